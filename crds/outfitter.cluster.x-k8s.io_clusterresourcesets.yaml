@@ -1,0 +1,365 @@
+# Generated from src/api by `npm run crds`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: clusterresourcesets.outfitter.cluster.x-k8s.io
+spec:
+  group: outfitter.cluster.x-k8s.io
+  scope: Namespaced
+  names:
+    kind: ClusterResourceSet
+    listKind: ClusterResourceSetList
+    plural: clusterresourcesets
+    singular: clusterresourceset
+    shortNames:
+      - addonset
+    categories:
+      - cluster-api
+      - outfitter
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Clusters
+          type: integer
+          jsonPath: .status.clusters.matched
+        - name: Updated
+          type: integer
+          jsonPath: .status.clusters.updated
+        - name: Failed
+          type: integer
+          jsonPath: .status.clusters.failed
+        - name: Revision
+          type: string
+          jsonPath: .status.revision
+          priority: 1
+        - name: Ready
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].status
+        - name: Reason
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].reason
+        - name: Paused
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Paused")].status
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+        - name: Message
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].message
+          priority: 1
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            apiVersion:
+              description: The group and version of this object.
+              type: string
+            kind:
+              description: The kind of this object.
+              type: string
+            metadata:
+              type: object
+            spec:
+              type: object
+              properties:
+                clusterSelector:
+                  description: Selects Clusters in the set's namespace. Without it, only AddonBindings that you write use the set.
+                  type: object
+                  properties:
+                    matchLabels:
+                      description: Labels that must all have these values.
+                      type: object
+                      additionalProperties:
+                        type: string
+                    matchExpressions:
+                      description: Requirements that must all hold.
+                      maxItems: 100
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          key:
+                            type: string
+                            minLength: 1
+                            maxLength: 317
+                            description: The label to look at.
+                          operator:
+                            type: string
+                            enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                            description: How the label relates to the values.
+                          values:
+                            description: The values for In and NotIn.
+                            type: array
+                            items:
+                              type: string
+                        required:
+                          - key
+                          - operator
+                        x-kubernetes-validations:
+                          - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                            message: In and NotIn need values; Exists and DoesNotExist take none
+                  x-kubernetes-map-type: atomic
+                  x-kubernetes-validations:
+                    - rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)
+                      message: "an empty selector would match every cluster: name a label, or leave the selector out"
+                strategy:
+                  description: ApplyOnce, the default, creates each resource once per cluster. Reconcile follows every change.
+                  type: string
+                  enum:
+                    - ApplyOnce
+                    - Reconcile
+                resources:
+                  minItems: 1
+                  maxItems: 100
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      kind:
+                        type: string
+                        enum:
+                          - ConfigMap
+                          - Secret
+                          - Addon
+                        description: Where the objects come from. A Secret must have the type addons.cluster.x-k8s.io/resource-set.
+                      name:
+                        type: string
+                        minLength: 1
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        description: A ConfigMap or Secret in the set's namespace, or a built-in add-on.
+                      template:
+                        description: Render the ConfigMap or Secret with Handlebars for each cluster. Default false.
+                        type: boolean
+                      version:
+                        description: An Addon's version, exact or a range. A cluster gets the highest that fits its Kubernetes version.
+                        type: string
+                        minLength: 1
+                        maxLength: 128
+                    required:
+                      - kind
+                      - name
+                    x-kubernetes-validations:
+                      - rule: (self.kind == 'Addon') == has(self.version)
+                        message: an Addon must give a version, and no other kind may
+                      - rule: self.kind != 'Addon' || !has(self.template)
+                        message: template is for a ConfigMap or a Secret
+                  x-kubernetes-validations:
+                    - rule: self.all(a, self.all(b, a.name != b.name || a.kind != b.kind || a == b))
+                      message: two resources of one kind and name must be the same
+                  description: What to install. Objects are ordered across all entries.
+                values:
+                  type: object
+                  description: Values for templates, merged over an add-on's defaults.
+                  x-kubernetes-preserve-unknown-fields: true
+                valuesFrom:
+                  description: ConfigMaps and Secrets whose keys become string values, merged in order over values.
+                  maxItems: 100
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      kind:
+                        type: string
+                        enum:
+                          - ConfigMap
+                          - Secret
+                        description: 'A Secret must have the resource-set type or the label outfitter.cluster.x-k8s.io/values: "true".'
+                      name:
+                        type: string
+                        minLength: 1
+                        maxLength: 253
+                        description: The name. It may use the cluster, as in "{{cluster.name}}-cloud".
+                      as:
+                        description: "The key of values that holds the data. Default: the top level."
+                        type: string
+                        minLength: 1
+                        maxLength: 253
+                      optional:
+                        description: Go on without these values if the object is missing. Default false.
+                        type: boolean
+                      from:
+                        description: Whose namespace to read. With Set the name is literal and the data is part of the set's revision.
+                        type: string
+                        enum:
+                          - Cluster
+                          - Set
+                    required:
+                      - kind
+                      - name
+                    x-kubernetes-validations:
+                      - rule: "!has(self.from) || self.from != 'Set' || !self.name.contains('{{')"
+                        message: "with from: Set the name is literal"
+                patches:
+                  description: JSON patches for the rendered objects.
+                  maxItems: 100
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      target:
+                        type: object
+                        properties:
+                          group:
+                            description: The API group. The core group is the empty string.
+                            type: string
+                            maxLength: 253
+                          kind:
+                            description: The kind.
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                          name:
+                            description: The name.
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                          namespace:
+                            description: The object's namespace, or targetNamespace if it names none.
+                            type: string
+                            maxLength: 63
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        minProperties: 1
+                        description: "The objects to patch: those that match every field given. Matching none is an error."
+                      operations:
+                        minItems: 1
+                        maxItems: 100
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            op:
+                              type: string
+                              enum:
+                                - add
+                                - remove
+                                - replace
+                                - move
+                                - copy
+                                - test
+                              description: The operation.
+                            path:
+                              type: string
+                              maxLength: 1024
+                              pattern: ^(\/.*)?$
+                              description: A JSON pointer to the field, such as /spec/replicas.
+                            from:
+                              description: A JSON pointer to the field that move and copy read.
+                              type: string
+                              maxLength: 1024
+                              pattern: ^(\/.*)?$
+                            value:
+                              description: The value for add, replace and test.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                          required:
+                            - op
+                            - path
+                          x-kubernetes-validations:
+                            - rule: "!(self.op in ['move', 'copy']) || has(self.from)"
+                              message: move and copy need from
+                        description: RFC 6902 operations, in order.
+                    required:
+                      - target
+                      - operations
+                targetNamespace:
+                  description: The namespace for namespaced objects that name none. Default "default".
+                  type: string
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                suspend:
+                  description: Stop all writes and new bindings for this set. Default false.
+                  type: boolean
+              required:
+                - resources
+              x-kubernetes-validations:
+                - rule: has(self.strategy) || self.resources.all(r, r.kind != 'Addon')
+                  message: "a set with an Addon must name its strategy: Reconcile upgrades it, ApplyOnce never does"
+              description: What to install, and on which clusters.
+            status:
+              type: object
+              properties:
+                observedGeneration:
+                  type: integer
+                  format: int64
+                  description: The metadata.generation that this report is about.
+                revision:
+                  description: "A digest of what all clusters share: the spec and its sources."
+                  type: string
+                clusters:
+                  description: Counts of clusters.
+                  type: object
+                  properties:
+                    matched:
+                      type: integer
+                      description: Clusters that the selector matches or a binding names.
+                    updated:
+                      type: integer
+                      description: Clusters that have the current revision.
+                    ready:
+                      type: integer
+                      description: Clusters that are reachable and have all that the strategy asks for.
+                    failed:
+                      type: integer
+                      description: Clusters whose binding reports a failure.
+                  required:
+                    - matched
+                    - updated
+                    - ready
+                    - failed
+                conditions:
+                  maxItems: 32
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        maxLength: 316
+                        description: What the condition is about.
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                        description: Whether it holds.
+                      reason:
+                        type: string
+                        maxLength: 1024
+                        description: The cause, as one word for programs.
+                      message:
+                        type: string
+                        maxLength: 32768
+                        description: The cause, for people.
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                        description: When the status last changed.
+                      observedGeneration:
+                        type: integer
+                        format: int64
+                        description: The metadata.generation that this report is about.
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                  description: Ready, ResourcesApplied and Paused.
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+              description: A report on the whole fleet. Each AddonBinding has the details for its cluster.
+          required:
+            - spec
+          description: A ClusterResourceSet installs add-ons on the Cluster API clusters that it selects.

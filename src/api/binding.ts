@@ -1,0 +1,51 @@
+import { z } from 'zod';
+import * as field from './fields.js';
+import type { KubeObject, NamespacedName } from './object.js';
+
+const immutable = field.rules({ 'cannot be changed: make a new AddonBinding': 'self == oldSelf' });
+
+const reference = field.objectName.meta(immutable);
+
+export const bindingSpec = z
+  .object({
+    clusterName: reference.describe("A Cluster in the binding's namespace."),
+    setName: reference.describe("A ClusterResourceSet in the binding's namespace."),
+    values: field.values("Values for this cluster alone, merged over the set's."),
+    patches: field.patches("JSON patches for this cluster alone, applied after the set's."),
+    suspend: z.boolean().optional().describe('Stop all writes for this set on this cluster. Default false.'),
+  })
+  .describe('Which set goes on which cluster.');
+
+const resourceStatus = z.object({
+  kind: z.string().describe("The entry's kind."),
+  name: z.string().describe("The entry's name."),
+  version: z.string().optional().describe('The version of an Addon that was last applied in full.'),
+  applied: z.boolean().describe("Whether all of the entry's objects are in the cluster."),
+  lastAppliedTime: field.time('When the entry was last applied in full.').optional(),
+});
+
+export const bindingStatus = z
+  .object({
+    observedGeneration: field.observedGeneration,
+    appliedRevision: z.string().optional().describe('The revision of the set that was last applied in full.'),
+    resources: z.array(resourceStatus).optional().describe("The state of each entry of the set's resources."),
+    conditions: field.conditions('Ready, Applied and Paused.'),
+  })
+  .describe('A report. What is installed is recorded in the workload cluster, so losing this loses nothing.');
+
+export type BindingSpec = z.infer<typeof bindingSpec>;
+export type BindingStatus = z.infer<typeof bindingStatus>;
+export type ResourceStatus = z.infer<typeof resourceStatus>;
+
+export interface Binding extends KubeObject {
+  spec: BindingSpec;
+  status?: BindingStatus;
+}
+
+export function setOfBinding({ metadata, spec }: Binding): NamespacedName {
+  return { namespace: metadata.namespace, name: spec.setName };
+}
+
+export function clusterOfBinding({ metadata, spec }: Binding): NamespacedName {
+  return { namespace: metadata.namespace, name: spec.clusterName };
+}

@@ -1,0 +1,125 @@
+import { stringify } from 'yaml';
+import { z } from 'zod';
+import { bindingSpec, bindingStatus } from './binding.js';
+import { BINDING_KIND, SET_KIND } from './kinds.js';
+import { GROUP, VERSION } from './names.js';
+import { setSpec, setStatus } from './set.js';
+
+interface Column {
+  name: string;
+  type: 'string' | 'integer' | 'date';
+  jsonPath: string;
+  priority?: number;
+}
+
+interface Definition {
+  kind: string;
+  plural: string;
+  shortName: string;
+  description: string;
+  spec: z.ZodType;
+  status: z.ZodType;
+  columns: Column[];
+}
+
+const READY = '.status.conditions[?(@.type=="Ready")]';
+
+const LAST_COLUMNS: Column[] = [
+  { name: 'Ready', type: 'string', jsonPath: `${READY}.status` },
+  { name: 'Reason', type: 'string', jsonPath: `${READY}.reason` },
+  { name: 'Paused', type: 'string', jsonPath: '.status.conditions[?(@.type=="Paused")].status' },
+  { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' },
+  { name: 'Message', type: 'string', jsonPath: `${READY}.message`, priority: 1 },
+];
+
+const DEFINITIONS: Definition[] = [
+  {
+    ...SET_KIND,
+    shortName: 'addonset',
+    description: 'A ClusterResourceSet installs add-ons on the Cluster API clusters that it selects.',
+    spec: setSpec,
+    status: setStatus,
+    columns: [
+      { name: 'Clusters', type: 'integer', jsonPath: '.status.clusters.matched' },
+      { name: 'Updated', type: 'integer', jsonPath: '.status.clusters.updated' },
+      { name: 'Failed', type: 'integer', jsonPath: '.status.clusters.failed' },
+      { name: 'Revision', type: 'string', jsonPath: '.status.revision', priority: 1 },
+    ],
+  },
+  {
+    ...BINDING_KIND,
+    shortName: 'ab',
+    description:
+      'An AddonBinding is one set on one cluster. Outfitter makes one for each match. Write your own to bind a cluster that the selector does not match, or to give one cluster its own values.',
+    spec: bindingSpec,
+    status: bindingStatus,
+    columns: [
+      { name: 'Cluster', type: 'string', jsonPath: '.spec.clusterName' },
+      { name: 'Set', type: 'string', jsonPath: '.spec.setName' },
+      { name: 'Revision', type: 'string', jsonPath: '.status.appliedRevision', priority: 1 },
+    ],
+  },
+];
+
+/** The contents of `crds/`, by file name. */
+export function crdFiles(): Map<string, string> {
+  const header = '# Generated from src/api by `npm run crds`.\n';
+  return new Map(
+    DEFINITIONS.map((definition) => [
+      `${GROUP}_${definition.plural}.yaml`,
+      header + stringify(crdOf(definition), { lineWidth: 0, aliasDuplicateObjects: false, version: '1.1' }),
+    ]),
+  );
+}
+
+function crdOf(definition: Definition): object {
+  const { kind, plural, shortName, columns } = definition;
+  return {
+    apiVersion: 'apiextensions.k8s.io/v1',
+    kind: 'CustomResourceDefinition',
+    metadata: { name: `${plural}.${GROUP}` },
+    spec: {
+      group: GROUP,
+      scope: 'Namespaced',
+      names: {
+        kind,
+        listKind: `${kind}List`,
+        plural,
+        singular: kind.toLowerCase(),
+        shortNames: [shortName],
+        categories: ['cluster-api', 'outfitter'],
+      },
+      versions: [
+        {
+          name: VERSION,
+          served: true,
+          storage: true,
+          subresources: { status: {} },
+          additionalPrinterColumns: [...columns, ...LAST_COLUMNS],
+          schema: { openAPIV3Schema: schemaOf(definition) },
+        },
+      ],
+    },
+  };
+}
+
+function schemaOf({ description, spec, status }: Definition): object {
+  const root = z
+    .object({
+      apiVersion: z.string().optional().describe('The group and version of this object.'),
+      kind: z.string().optional().describe('The kind of this object.'),
+      metadata: z.unknown().meta({ type: 'object' }).optional(),
+      spec,
+      status: status.optional(),
+    })
+    .describe(description);
+  return z.toJSONSchema(root, {
+    target: 'openapi-3.0',
+    io: 'input',
+    // zod gives each integer JavaScript's safe range, which says nothing to a reader of the CRD.
+    override: ({ jsonSchema }) => {
+      if (jsonSchema.minimum === Number.MIN_SAFE_INTEGER) delete jsonSchema.minimum;
+      if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
+    },
+  });
+}

@@ -1,0 +1,111 @@
+import { z } from 'zod';
+import type { Json, JsonObject } from './json.js';
+
+/** Schema metadata for CEL rules, given as message to rule. */
+export function rules(byMessage: Record<string, string>): Record<string, unknown> {
+  return { 'x-kubernetes-validations': Object.entries(byMessage).map(([message, rule]) => ({ rule, message })) };
+}
+
+const FREE_FORM = { 'x-kubernetes-preserve-unknown-fields': true };
+
+export const shortText = z.string().min(1).max(253);
+
+export const objectName = shortText.regex(/^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$/);
+
+export const namespaceName = z
+  .string()
+  .max(63)
+  .regex(/^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/);
+
+export function values(description: string): z.ZodOptional<z.ZodType<JsonObject>> {
+  return (z.unknown() as z.ZodType<JsonObject>).meta({ type: 'object', description, ...FREE_FORM }).optional();
+}
+
+const requirement = z
+  .object({
+    key: z.string().min(1).max(317).describe('The label to look at.'),
+    operator: z.enum(['In', 'NotIn', 'Exists', 'DoesNotExist']).describe('How the label relates to the values.'),
+    values: z.array(z.string()).optional().describe('The values for In and NotIn.'),
+  })
+  .meta(
+    rules({
+      'In and NotIn need values; Exists and DoesNotExist take none':
+        "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)",
+    }),
+  );
+
+export const labelSelector = z
+  .object({
+    matchLabels: z.record(z.string(), z.string()).optional().describe('Labels that must all have these values.'),
+    matchExpressions: z.array(requirement).max(100).optional().describe('Requirements that must all hold.'),
+  })
+  .meta({
+    'x-kubernetes-map-type': 'atomic',
+    ...rules({
+      'an empty selector would match every cluster: name a label, or leave the selector out':
+        '(has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)',
+    }),
+  });
+
+const pointer = z
+  .string()
+  .max(1024)
+  .regex(/^(\/.*)?$/);
+
+const operation = z
+  .object({
+    op: z.enum(['add', 'remove', 'replace', 'move', 'copy', 'test']).describe('The operation.'),
+    path: pointer.describe('A JSON pointer to the field, such as /spec/replicas.'),
+    from: pointer.optional().describe('A JSON pointer to the field that move and copy read.'),
+    value: (z.unknown() as z.ZodType<Json>)
+      .meta({ description: 'The value for add, replace and test.', nullable: true, ...FREE_FORM })
+      .optional(),
+  })
+  .meta(rules({ 'move and copy need from': "!(self.op in ['move', 'copy']) || has(self.from)" }));
+
+const patch = z.object({
+  target: z
+    .object({
+      group: z.string().max(253).optional().describe('The API group. The core group is the empty string.'),
+      kind: shortText.optional().describe('The kind.'),
+      name: shortText.optional().describe('The name.'),
+      namespace: namespaceName.optional().describe("The object's namespace, or targetNamespace if it names none."),
+    })
+    .meta({ minProperties: 1 })
+    .describe('The objects to patch: those that match every field given. Matching none is an error.'),
+  operations: z.array(operation).min(1).max(100).describe('RFC 6902 operations, in order.'),
+});
+
+export function patches(description: string): z.ZodOptional<z.ZodArray<typeof patch>> {
+  return z.array(patch).max(100).optional().describe(description);
+}
+
+export function time(description: string): z.ZodString {
+  return z.string().meta({ format: 'date-time', description });
+}
+
+export const observedGeneration = z
+  .int()
+  .meta({ format: 'int64', description: 'The metadata.generation that this report is about.' })
+  .optional();
+
+const condition = z.object({
+  type: z.string().max(316).describe('What the condition is about.'),
+  status: z.enum(['True', 'False', 'Unknown']).describe('Whether it holds.'),
+  reason: z.string().max(1024).describe('The cause, as one word for programs.'),
+  message: z.string().max(32768).describe('The cause, for people.'),
+  lastTransitionTime: time('When the status last changed.'),
+  observedGeneration,
+});
+
+export function conditions(description: string): z.ZodOptional<z.ZodArray<typeof condition>> {
+  return z
+    .array(condition)
+    .max(32)
+    .meta({ description, 'x-kubernetes-list-type': 'map', 'x-kubernetes-list-map-keys': ['type'] })
+    .optional();
+}
+
+export type LabelSelector = z.infer<typeof labelSelector>;
+export type Patch = z.infer<typeof patch>;
+export type Condition = z.infer<typeof condition>;

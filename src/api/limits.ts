@@ -1,0 +1,25 @@
+/** The bounds on what one binding may render. Each key is also a flag, in kebab case. */
+export const LIMITS = {
+  maxRenderBytes: { default: 32 * 1024 * 1024, description: 'bytes rendered for one binding' },
+  maxObjects: { default: 5000, description: 'objects rendered for one binding' },
+  maxYamlDepth: { default: 100, description: 'levels of nesting in a YAML document' },
+  maxAliasNodes: { default: 100_000, description: 'nodes that YAML aliases may add to one file' },
+  maxTemplateMs: { default: 2000, description: 'milliseconds that one template may run' },
+  maxRenderMs: { default: 60_000, description: 'milliseconds for all the rendering of one binding' },
+  maxRenderMemoryMib: { default: 512, description: 'MiB of heap for one rendering thread' },
+} as const;
+
+export type LimitName = keyof typeof LIMITS;
+export type Limits = Record<LimitName, number>;
+
+export const LIMIT_NAMES = Object.keys(LIMITS) as LimitName[];
+
+export const DEFAULT_LIMITS = Object.fromEntries(LIMIT_NAMES.map((name) => [name, LIMITS[name].default])) as Limits;
+
+export function limitFlag(name: LimitName): string {
+  return `--${name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
+}
+
+export function overLimit(name: LimitName, limits: Limits): string {
+  return `over the limit of ${limits[name]} ${LIMITS[name].description} (${limitFlag(name)})`;
+}

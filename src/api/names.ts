@@ -1,0 +1,57 @@
+import { sha256 } from './json.js';
+import { keyOf, type NamespacedName } from './object.js';
+
+export const GROUP = 'outfitter.cluster.x-k8s.io';
+export const VERSION = 'v1alpha1';
+export const API_VERSION = `${GROUP}/${VERSION}`;
+export const FINALIZER = `${GROUP}/finalizer`;
+
+export const Label = {
+  managed: `${GROUP}/managed`,
+  generated: `${GROUP}/generated`,
+  setName: `${GROUP}/set-name`,
+  record: `${GROUP}/record`,
+  values: `${GROUP}/values`,
+  clusterName: 'cluster.x-k8s.io/cluster-name',
+  move: 'clusterctl.cluster.x-k8s.io/move',
+} as const;
+
+export const Annotation = {
+  paused: 'cluster.x-k8s.io/paused',
+  deleteForMove: 'clusterctl.cluster.x-k8s.io/delete-for-move',
+  nodeClusterName: 'cluster.x-k8s.io/cluster-name',
+  nodeClusterNamespace: 'cluster.x-k8s.io/cluster-namespace',
+} as const;
+
+export const SecretType = {
+  resourceSet: 'addons.cluster.x-k8s.io/resource-set',
+  record: `${GROUP}/record`,
+} as const;
+
+// The derived names below are stored in clusters. Changing one makes Outfitter forget what it installed.
+
+/** The hash keeps `a-b` with `c` apart from `a` with `b-c`. */
+export function generatedBindingName(clusterName: string, set: NamespacedName): string {
+  return withHash(`${clusterName}-${set.name}`, `${clusterName}/${keyOf(set)}`, 253);
+}
+
+export function recordName(set: NamespacedName): string {
+  return withHash(`outfitter-${set.namespace}-${set.name}`, keyOf(set), 253);
+}
+
+export function fieldManager(set: NamespacedName): string {
+  return fitted(`outfitter/${keyOf(set)}`, 128);
+}
+
+export function labelValue(name: string): string {
+  return fitted(name, 63);
+}
+
+function fitted(text: string, maxLength: number): string {
+  return text.length <= maxLength ? text : withHash(text, text, maxLength);
+}
+
+function withHash(readable: string, identity: string, maxLength: number): string {
+  const hash = sha256(identity).slice(0, 10);
+  return `${readable.slice(0, maxLength - hash.length - 1).replace(/[.-]+$/, '')}-${hash}`;
+}

@@ -1,0 +1,47 @@
+import type { V1OwnerReference } from '@kubernetes/client-node';
+
+export interface NamespacedName {
+  namespace: string;
+  name: string;
+}
+
+/** Metadata as the server sends it. `namespace` is absent on cluster-scoped objects, which no loop here keeps. */
+export interface ObjectMeta extends NamespacedName {
+  uid: string;
+  resourceVersion: string;
+  creationTimestamp: string;
+  generation?: number;
+  deletionTimestamp?: string;
+  labels?: Record<string, string>;
+  annotations?: Record<string, string>;
+  finalizers?: string[];
+  ownerReferences?: V1OwnerReference[];
+  managedFields?: { manager?: string }[];
+}
+
+export interface KubeObject {
+  apiVersion: string;
+  kind: string;
+  metadata: ObjectMeta;
+}
+
+/** A ConfigMap or a Secret. */
+export interface DataObject extends KubeObject {
+  type?: string;
+  data?: Record<string, string>;
+  binaryData?: Record<string, string>;
+}
+
+/** A map key. Neither part can hold a slash. */
+export function keyOf({ namespace, name }: NamespacedName): string {
+  return `${namespace}/${name}`;
+}
+
+export function groupOf(apiVersion: string): string {
+  return apiVersion.slice(0, Math.max(apiVersion.indexOf('/'), 0));
+}
+
+/** An object as messages name it: `DaemonSet kube-system/proxy`. */
+export function describeObject(object: { kind: string; name: string; namespace?: string }): string {
+  return `${object.kind} ${object.namespace ? `${object.namespace}/` : ''}${object.name}`;
+}

@@ -1,0 +1,52 @@
+/** Why a binding is not ready, and whether that counts as a failure or as a wait in its set's status. */
+export const PROBLEM_REASONS = {
+  WaitingForCluster: 'waiting',
+  ClusterDeleting: 'waiting',
+  SetNotFound: 'waiting',
+  Progressing: 'waiting',
+  Paused: 'waiting',
+  ClusterUnreachable: 'failed',
+  InvalidKubeconfig: 'failed',
+  SourceNotFound: 'failed',
+  WrongSecretType: 'failed',
+  SourceUnreadable: 'failed',
+  NoMatchingVersion: 'failed',
+  RenderFailed: 'failed',
+  ApplyFailed: 'failed',
+  RecordUnreadable: 'failed',
+  Conflict: 'failed',
+} as const;
+
+export type ProblemReason = keyof typeof PROBLEM_REASONS;
+
+/** An expected bad outcome. The message is shown to users, so it names the cause and holds no secret. */
+export interface Problem {
+  reason: ProblemReason;
+  message: string;
+}
+
+export function isFailure(reason: string): boolean {
+  return (PROBLEM_REASONS as Record<string, string>)[reason] === 'failed';
+}
+
+export function isProblem(value: object): value is Problem {
+  return 'reason' in value && 'message' in value;
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** The first few of many causes, so that a message does not grow with the fleet or with a source. */
+export function firstFew(causes: readonly string[], shown = 3): string {
+  const rest = causes.length - shown;
+  return causes.slice(0, shown).join('; ') + (rest > 0 ? `; and ${rest} more` : '');
+}
+
+export function shorten(text: string, maxLength: number): string {
+  return text.length <= maxLength ? text : `${text.slice(0, maxLength - 3).replace(/[\ud800-\udbff]$/, '')}...`;
+}
+
+export function count(amount: number, noun: string): string {
+  return `${amount} ${noun}${amount === 1 ? '' : 's'}`;
+}

@@ -1,0 +1,138 @@
+import { z } from 'zod';
+import * as field from './fields.js';
+import type { KubeObject } from './object.js';
+
+const resource = z
+  .object({
+    kind: z
+      .enum(['ConfigMap', 'Secret', 'Addon'])
+      .describe('Where the objects come from. A Secret must have the type addons.cluster.x-k8s.io/resource-set.'),
+    name: field.objectName.describe("A ConfigMap or Secret in the set's namespace, or a built-in add-on."),
+    template: z
+      .boolean()
+      .optional()
+      .describe('Render the ConfigMap or Secret with Handlebars for each cluster. Default false.'),
+    version: z
+      .string()
+      .min(1)
+      .max(128)
+      .optional()
+      .describe("An Addon's version, exact or a range. A cluster gets the highest that fits its Kubernetes version."),
+  })
+  .meta(
+    field.rules({
+      'an Addon must give a version, and no other kind may': "(self.kind == 'Addon') == has(self.version)",
+      'template is for a ConfigMap or a Secret': "self.kind != 'Addon' || !has(self.template)",
+    }),
+  );
+
+const valuesSource = z
+  .object({
+    kind: z
+      .enum(['ConfigMap', 'Secret'])
+      .describe('A Secret must have the resource-set type or the label outfitter.cluster.x-k8s.io/values: "true".'),
+    name: field.shortText.describe('The name. It may use the cluster, as in "{{cluster.name}}-cloud".'),
+    as: field.shortText.optional().describe('The key of values that holds the data. Default: the top level.'),
+    optional: z.boolean().optional().describe('Go on without these values if the object is missing. Default false.'),
+    from: z
+      .enum(['Cluster', 'Set'])
+      .optional()
+      .describe("Whose namespace to read. With Set the name is literal and the data is part of the set's revision."),
+  })
+  .meta(
+    field.rules({
+      'with from: Set the name is literal': "!has(self.from) || self.from != 'Set' || !self.name.contains('{{')",
+    }),
+  );
+
+// Defaults are set in code, not here: the server fills a CRD's defaults in before CEL could see that a field is absent.
+export const setSpec = z
+  .object({
+    clusterSelector: field.labelSelector
+      .optional()
+      .describe("Selects Clusters in the set's namespace. Without it, only AddonBindings that you write use the set."),
+    strategy: z
+      .enum(['ApplyOnce', 'Reconcile'])
+      .optional()
+      .describe('ApplyOnce, the default, creates each resource once per cluster. Reconcile follows every change.'),
+    resources: z
+      .array(resource)
+      .min(1)
+      .max(100)
+      .meta(
+        field.rules({
+          'two resources of one kind and name must be the same':
+            'self.all(a, self.all(b, a.name != b.name || a.kind != b.kind || a == b))',
+        }),
+      )
+      .describe('What to install. Objects are ordered across all entries.'),
+    values: field.values("Values for templates, merged over an add-on's defaults."),
+    valuesFrom: z
+      .array(valuesSource)
+      .max(100)
+      .optional()
+      .describe('ConfigMaps and Secrets whose keys become string values, merged in order over values.'),
+    patches: field.patches('JSON patches for the rendered objects.'),
+    targetNamespace: field.namespaceName
+      .optional()
+      .describe('The namespace for namespaced objects that name none. Default "default".'),
+    suspend: z.boolean().optional().describe('Stop all writes and new bindings for this set. Default false.'),
+  })
+  .meta(
+    field.rules({
+      'a set with an Addon must name its strategy: Reconcile upgrades it, ApplyOnce never does':
+        "has(self.strategy) || self.resources.all(r, r.kind != 'Addon')",
+    }),
+  )
+  .describe('What to install, and on which clusters.');
+
+export const setStatus = z
+  .object({
+    observedGeneration: field.observedGeneration,
+    revision: z.string().optional().describe('A digest of what all clusters share: the spec and its sources.'),
+    clusters: z
+      .object({
+        matched: z.int().describe('Clusters that the selector matches or a binding names.'),
+        updated: z.int().describe('Clusters that have the current revision.'),
+        ready: z.int().describe('Clusters that are reachable and have all that the strategy asks for.'),
+        failed: z.int().describe('Clusters whose binding reports a failure.'),
+      })
+      .optional()
+      .describe('Counts of clusters.'),
+    conditions: field.conditions('Ready, ResourcesApplied and Paused.'),
+  })
+  .describe('A report on the whole fleet. Each AddonBinding has the details for its cluster.');
+
+export type SetSpec = z.infer<typeof setSpec>;
+export type SetStatus = z.infer<typeof setStatus>;
+export type ResourceRef = z.infer<typeof resource>;
+export type ValuesSource = z.infer<typeof valuesSource>;
+export type Strategy = NonNullable<SetSpec['strategy']>;
+
+/** What an entry of `resources` is known by. */
+export interface EntryId {
+  kind: string;
+  name: string;
+}
+
+export interface ResourceSet extends KubeObject {
+  spec: SetSpec;
+  status?: SetStatus;
+}
+
+export function strategyOf(spec: SetSpec): Strategy {
+  return spec.strategy ?? 'ApplyOnce';
+}
+
+export function targetNamespaceOf(spec: SetSpec): string {
+  return spec.targetNamespace ?? 'default';
+}
+
+export function sameEntry(a: EntryId, b: EntryId): boolean {
+  return a.kind === b.kind && a.name === b.name;
+}
+
+/** The entries of `resources` without repeats, which a core set may have. */
+export function entriesOf(spec: SetSpec): ResourceRef[] {
+  return spec.resources.filter((entry, index, all) => all.findIndex((other) => sameEntry(entry, other)) === index);
+}

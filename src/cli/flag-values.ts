@@ -1,0 +1,29 @@
+import { InvalidArgumentError } from 'commander';
+import type { NamespacedName } from '../api/object.js';
+import type { Address } from '../runtime/probes.js';
+
+/** The most that a timer can wait, and far more than any count here needs. */
+const MAX_NUMBER = 2 ** 31 - 1;
+
+export function positiveInteger(text: string): number {
+  if (/^[1-9]\d*$/.test(text) && Number(text) <= MAX_NUMBER) return Number(text);
+  throw new InvalidArgumentError(`It must be a whole number from 1 to ${MAX_NUMBER}.`);
+}
+
+export function namespaceName(text: string): string {
+  if (/^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)?$/.test(text)) return text;
+  throw new InvalidArgumentError('It must be the name of one namespace.');
+}
+
+export function namespacedName(text: string): NamespacedName {
+  const [, namespace, name] = /^([^/\s]+)\/([^/\s]+)$/.exec(text) ?? [];
+  if (namespace && name) return { namespace, name };
+  throw new InvalidArgumentError('It must be NAMESPACE/NAME.');
+}
+
+export function address(text: string): Address {
+  const [, bracketed, plain, port] = /^(?:\[([^\]]+)\]|([^:]*)):(\d{1,5})$/.exec(text) ?? [];
+  if (port !== undefined && Number(port) < 65_536)
+    return { host: bracketed ?? (plain || undefined), port: Number(port) };
+  throw new InvalidArgumentError('It must be HOST:PORT, or :PORT for every interface.');
+}

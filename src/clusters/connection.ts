@@ -1,0 +1,78 @@
+import { messageOf, type Problem } from '../api/reasons.js';
+import { KubeClient, type Credentials } from '../kube/client.js';
+import { Discovery } from '../kube/discovery.js';
+import { ApiError, hasCode, ignoring } from '../kube/errors.js';
+import { Transport } from '../kube/transport.js';
+import type { Kubeconfig, Route } from './kubeconfig.js';
+
+const PROBE = { timeoutMs: 10_000 };
+
+/** The last thing that a new API server makes, and what every CNI needs to find it. */
+const KUBERNETES_SERVICE = '/api/v1/namespaces/default/services/kubernetes';
+
+/** A client for one workload cluster, by one route. */
+export class Connection {
+  readonly client: KubeClient;
+  readonly discovery: Discovery;
+  /** What `/version` last said. */
+  version = '';
+
+  constructor(
+    readonly route: Route,
+    certificate: Kubeconfig['certificate'],
+    credentials: Credentials,
+    onTrouble: () => void,
+  ) {
+    const tls = { ...certificate, ca: route.ca, servername: route.serverName, rejectUnauthorized: !route.skipVerify };
+    const transport = new Transport({ server: new URL(route.server), tls: () => tls, onTrouble });
+    this.client = new KubeClient(transport, credentials);
+    this.discovery = new Discovery(this.client);
+  }
+
+  /** The tracker closed it. Whoever was using it is woken when there is news of the cluster. */
+  get retired(): boolean {
+    return this.client.transport.closed;
+  }
+
+  /** Why the API server cannot take add-ons yet, if it cannot. Nodes are not looked at: they need the CNI first. */
+  async probe(): Promise<Problem | undefined> {
+    const [ready, service, version] = await Promise.allSettled([
+      this.client.text('GET', '/readyz', PROBE).catch(ignoring(403)),
+      this.client.request('GET', KUBERNETES_SERVICE, { ...PROBE, metadata: 'object' }).catch(ignoring(403)),
+      this.readVersion(),
+    ]);
+    if (version.status === 'rejected') return this.problemOf(version.reason);
+    for (const [result, missing] of [
+      [ready, '/readyz does not pass'],
+      [service, 'the kubernetes Service does not exist'],
+    ] as const) {
+      if (result.status === 'fulfilled') continue;
+      if (!(result.reason instanceof ApiError) || result.reason.code === 401) return this.problemOf(result.reason);
+      return {
+        reason: 'WaitingForCluster',
+        message: `The API server at ${this.route.server} is not ready: ${missing}`,
+      };
+    }
+    return undefined;
+  }
+
+  /** Whether the server knows the credentials. `/readyz` and `/version` cannot tell, since they answer anyone. */
+  async acceptsCredentials(): Promise<boolean> {
+    return (await this.client.get(KUBERNETES_SERVICE, { ...PROBE, metadata: 'object' })) !== undefined;
+  }
+
+  async readVersion(): Promise<void> {
+    this.version = (await this.client.request<{ gitVersion?: string }>('GET', '/version', PROBE)).gitVersion ?? '';
+  }
+
+  problemOf(error: unknown): Problem {
+    const { server } = this.route;
+    return hasCode(error, 401)
+      ? { reason: 'InvalidKubeconfig', message: `The API server at ${server} refuses the kubeconfig's credentials` }
+      : { reason: 'ClusterUnreachable', message: `The API server at ${server} cannot be reached: ${messageOf(error)}` };
+  }
+
+  close(): void {
+    this.client.transport.close();
+  }
+}

@@ -1,0 +1,132 @@
+import { createPrivateKey, X509Certificate } from 'node:crypto';
+import { isJsonObject, stringAt, valueAt, type Json, type JsonObject } from '../api/json.js';
+import { DEFAULT_LIMITS } from '../api/limits.js';
+import { InputError } from '../render/errors.js';
+import { decodeText } from '../render/text.js';
+import { readYamlValue } from '../render/yaml-reader.js';
+
+/** Where an API server is, and how it is recognized. */
+export interface Route {
+  server: string;
+  ca?: string;
+  serverName?: string;
+  skipVerify?: boolean;
+}
+
+export interface Kubeconfig {
+  route: Route;
+  certificate?: { cert: string; key: string };
+  authorization?: string;
+}
+
+// It is parsed on the main thread, so it gets far less room than a source.
+const MAX_BYTES = 128 * 1024;
+const LIMITS = { ...DEFAULT_LIMITS, maxAliasNodes: 1000 };
+
+const REFUSED_FOR_USERS: Record<string, string> = {
+  exec: 'would run a command in the controller',
+  'auth-provider': 'would run a plugin in the controller',
+  tokenFile: "would read the controller's files; use token",
+  'token-file': "would read the controller's files; use token",
+  'client-certificate': "would read the controller's files; use client-certificate-data",
+  'client-key': "would read the controller's files; use client-key-data",
+  as: 'is not supported',
+  'as-groups': 'is not supported',
+};
+
+const REFUSED_FOR_CLUSTERS: Record<string, string> = {
+  'certificate-authority': "would read the controller's files; use certificate-authority-data",
+  'proxy-url': 'is not supported',
+};
+
+/** Reads a kubeconfig that anyone with a Secret could have written. Throws an InputError, which quotes no credential. */
+export function parseKubeconfig(bytes: Uint8Array): Kubeconfig {
+  if (bytes.length > MAX_BYTES) throw new InputError(`it is over the limit of ${MAX_BYTES} bytes`);
+  const file = readYamlValue(decodeText(bytes), LIMITS);
+  if (!isJsonObject(file)) throw new InputError('it is not a kubeconfig');
+  refuse(file, 'user', REFUSED_FOR_USERS);
+  refuse(file, 'cluster', REFUSED_FOR_CLUSTERS);
+  const context = named(file, 'context', file['current-context']);
+  const user = named(file, 'user', context.user);
+  const config = {
+    route: routeOf(named(file, 'cluster', context.cluster)),
+    certificate: certificateOf(user),
+    authorization: authorizationOf(user),
+  };
+  if (!config.certificate && !config.authorization) throw new InputError('the user has no certificate and no token');
+  return config;
+}
+
+/** The SHA-256 fingerprints of the certificates in a bundle. Throws if one of them is malformed. */
+export function fingerprints(bundle: string): string[] {
+  const blocks = bundle.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [];
+  return blocks.map((block) => new X509Certificate(block).fingerprint256);
+}
+
+function listOf(file: JsonObject, section: string): Json[] {
+  const list = file[`${section}s`];
+  return Array.isArray(list) ? list : [];
+}
+
+function refuse(file: JsonObject, section: string, refused: Record<string, string>): void {
+  listOf(file, section).forEach((item, index) => {
+    for (const [field, why] of Object.entries(refused)) {
+      if (valueAt(item, section, field)) throw new InputError(`${section}s[${index}].${section}.${field} ${why}`);
+    }
+  });
+}
+
+/** With no name given, the only one there is. */
+function named(file: JsonObject, section: string, name: Json | undefined): JsonObject {
+  const list = listOf(file, section);
+  const item = name ? list.find((item) => valueAt(item, 'name') === name) : list.length === 1 ? list[0] : undefined;
+  const found = valueAt(item, section);
+  if (isJsonObject(found)) return found;
+  throw new InputError(`${section === 'context' ? 'current-context' : 'the context'} names none of the ${section}s`);
+}
+
+function routeOf(cluster: JsonObject): Route {
+  const server = stringAt(cluster, 'server') ?? '';
+  const url = URL.canParse(server) ? new URL(server) : undefined;
+  if (url?.protocol !== 'https:') throw new InputError('server must be an https URL');
+  const ca = decoded(cluster, 'certificate-authority-data');
+  if (ca !== undefined && !succeeds(() => fingerprints(ca).length > 0)) {
+    throw new InputError('certificate-authority-data is not a PEM certificate in base64');
+  }
+  return {
+    server: url.origin + url.pathname.replace(/\/+$/, ''),
+    ca,
+    serverName: stringAt(cluster, 'tls-server-name'),
+    skipVerify: cluster['insecure-skip-tls-verify'] === true,
+  };
+}
+
+function certificateOf(user: JsonObject): Kubeconfig['certificate'] {
+  const cert = decoded(user, 'client-certificate-data');
+  const key = decoded(user, 'client-key-data');
+  if (cert === undefined && key === undefined) return undefined;
+  if (cert && key && succeeds(() => new X509Certificate(cert).checkPrivateKey(createPrivateKey(key))))
+    return { cert, key };
+  throw new InputError('client-certificate-data and client-key-data must be a PEM certificate and its key, in base64');
+}
+
+function authorizationOf(user: JsonObject): string | undefined {
+  const token = stringAt(user, 'token')?.trim();
+  const username = stringAt(user, 'username');
+  if (token && /[^ -~]/.test(token)) throw new InputError('token holds a character that HTTP does not allow');
+  if (token) return `Bearer ${token}`;
+  return username && `Basic ${Buffer.from(`${username}:${stringAt(user, 'password') ?? ''}`).toString('base64')}`;
+}
+
+function decoded(holder: JsonObject, field: string): string | undefined {
+  const text = stringAt(holder, field);
+  return text && Buffer.from(text, 'base64').toString();
+}
+
+function succeeds(check: () => boolean): boolean {
+  try {
+    return check();
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,186 @@
+import { sameJson } from '../api/json.js';
+import { keyOf, type NamespacedName } from '../api/object.js';
+import { isProblem, messageOf, type Problem } from '../api/reasons.js';
+import { Alarm } from '../runtime/alarm.js';
+import { jitter } from '../runtime/backoff.js';
+import type { Log } from '../runtime/log.js';
+import { Connection } from './connection.js';
+import type { KubeconfigSecret } from './kubeconfig-secret.js';
+import type { Kubeconfig, Route } from './kubeconfig.js';
+import type { SelfHosting } from './self-hosting.js';
+
+/** `connecting` is no verdict: nothing should be reported from it. */
+export type LinkState =
+  { phase: 'connecting' } | { phase: 'down'; problem: Problem } | { phase: 'connected'; connection: Connection };
+
+export interface LinkOptions {
+  cluster: NamespacedName;
+  secret: KubeconfigSecret;
+  selfHosting: SelfHosting;
+  /** The state changed, or the cluster may not be what it was. */
+  onNews: () => void;
+  log: Log;
+}
+
+const NEW_CLUSTER_MS = 30 * 60_000;
+const EAGER_RETRY_MS = 400;
+const MAX_RETRY_MS = 30_000;
+const PINGED_CHECK_MS = 60_000;
+const UNPINGED_CHECK_MS = 15_000;
+
+/** The loop that keeps one cluster connected. Nothing else waits for it. */
+export class ClusterLink {
+  state: LinkState = { phase: 'connecting' };
+  private readonly alarm = new Alarm();
+  /** Those of the current kubeconfig, connected or still being tried. */
+  private readonly connections = new Set<Connection>();
+  private config: Kubeconfig | undefined;
+  private suspect = false;
+  private everConnected = false;
+  private downSince = Date.now();
+  private stopped = false;
+
+  constructor(private readonly options: LinkOptions) {
+    void this.run();
+  }
+
+  secretChanged(): void {
+    // Not left to the loop, which may be waiting for an address that the new kubeconfig no longer names.
+    void this.adopt('cache')
+      .catch(() => undefined)
+      .finally(() => this.alarm.ring());
+  }
+
+  /** Something says that a cluster which is down may be up. */
+  nudge(): void {
+    if (this.state.phase === 'down') this.alarm.ring();
+  }
+
+  stop(): void {
+    this.stopped = true;
+    this.closeAll();
+    this.alarm.ring();
+  }
+
+  private async run(): Promise<void> {
+    while (!this.stopped) {
+      const waitMs = await this.check().catch((error: unknown) => {
+        const message = `The kubeconfig Secret cannot be read: ${messageOf(error)}`;
+        if (this.state.phase !== 'connected') this.fall({ reason: 'ClusterUnreachable', message });
+        return jitter(2000);
+      });
+      await this.alarm.sleep(waitMs);
+    }
+  }
+
+  /** Resolves to the time until the next check. */
+  private async check(): Promise<number> {
+    const config = await this.adopt('cache');
+    if (this.stopped) return 0;
+    if (isProblem(config)) {
+      this.fall(config);
+      return Infinity;
+    }
+    const result =
+      this.state.phase === 'connected' ? await this.recheck(this.state.connection) : await this.connect(config);
+    if (this.stopped || this.config !== config) return 0;
+    if (isProblem(result)) {
+      this.fall(result);
+      return this.retryDelay();
+    }
+    if (this.state.phase !== 'connected') {
+      this.everConnected = true;
+      this.options.log.info({ cluster: keyOf(this.options.cluster), server: result.route.server }, 'connected');
+      this.publish({ phase: 'connected', connection: result });
+    }
+    return jitter(result.client.transport.pinged ? PINGED_CHECK_MS : UNPINGED_CHECK_MS);
+  }
+
+  /** Reads the Secret and puts it to use. A new token takes effect on the open connection; any other change ends it. */
+  private async adopt(from: 'cache' | 'server'): Promise<Kubeconfig | Problem> {
+    const read = await this.options.secret.read(from);
+    const held = this.config;
+    if (held && !isProblem(read) && sameJson([held.route, held.certificate], [read.route, read.certificate])) {
+      held.authorization = read.authorization;
+      return held;
+    }
+    this.closeAll();
+    this.config = isProblem(read) ? undefined : { ...read };
+    if (this.config) [this.everConnected, this.downSince] = [false, Date.now()];
+    if (this.state.phase === 'connected') this.state = { phase: 'connecting' };
+    if (held) this.alarm.ring();
+    return this.config ?? read;
+  }
+
+  private async connect(config: Kubeconfig): Promise<Connection | Problem> {
+    const { cluster, selfHosting } = this.options;
+    const open = (route: Route): Connection => this.open(config, route);
+    const inside = await selfHosting.withoutEndpoint(cluster, config.route, open);
+    const first = inside ?? open(config.route);
+    const problem = await first.probe();
+    if (problem || inside) return problem ?? first;
+    const shortCircuit = await selfHosting.throughEndpoint(cluster, first, open);
+    if (!shortCircuit) return first;
+    first.close();
+    return (await shortCircuit.probe()) ?? shortCircuit;
+  }
+
+  private async recheck(connection: Connection): Promise<Connection | Problem> {
+    const { version } = connection;
+    const wasSuspect = this.suspect;
+    this.suspect = false;
+    const problem = wasSuspect
+      ? await connection.probe()
+      : await connection.readVersion().catch((error: unknown) => connection.problemOf(error));
+    if (problem) return problem;
+    // Behind a new connection there may be a restored or a rebuilt cluster.
+    if (wasSuspect || connection.version !== version) this.options.onNews();
+    return connection;
+  }
+
+  private open(config: Kubeconfig, route: Route): Connection {
+    const doubt = (): void => {
+      if (this.state.phase !== 'connected' || this.state.connection !== connection) return;
+      this.suspect = true;
+      this.alarm.ring();
+    };
+    const credentials = {
+      authorization: () => Promise.resolve(config.authorization),
+      renew: async (refused: string | undefined) => {
+        // While the cluster is down, the watch on the Secret is enough.
+        if (config.authorization === refused && this.state.phase !== 'down') await this.adopt('server');
+        if (config.authorization === refused) doubt();
+        return config.authorization !== refused;
+      },
+    };
+    const connection = new Connection(route, config.certificate, credentials, doubt);
+    if (this.stopped || this.config !== config) connection.close();
+    else this.connections.add(connection);
+    return connection;
+  }
+
+  /** A new cluster is asked often, since it is about to come up and cannot work without its CNI. */
+  private retryDelay(): number {
+    const isNew = !this.everConnected && Date.now() - this.options.secret.newSince < NEW_CLUSTER_MS;
+    const patience = isNew ? 0 : (Date.now() - this.downSince) / 8;
+    return jitter(Math.min(EAGER_RETRY_MS + patience, MAX_RETRY_MS));
+  }
+
+  private fall(problem: Problem): void {
+    this.closeAll();
+    if (this.state.phase === 'connected') this.downSince = Date.now();
+    if (this.state.phase === 'down' && sameJson(this.state.problem, problem)) return;
+    this.publish({ phase: 'down', problem });
+  }
+
+  private publish(state: LinkState): void {
+    this.state = state;
+    this.suspect = false;
+    if (!this.stopped) this.options.onNews();
+  }
+
+  private closeAll(): void {
+    for (const connection of this.connections) connection.close();
+    this.connections.clear();
+  }
+}

@@ -1,0 +1,90 @@
+import { Annotation } from '../api/names.js';
+import { keyOf, type KubeObject, type NamespacedName } from '../api/object.js';
+import { messageOf } from '../api/reasons.js';
+import { readInClusterCa, type InCluster } from '../kube/own-config.js';
+import { pathOf } from '../kube/paths.js';
+import type { Log } from '../runtime/log.js';
+import type { Connection } from './connection.js';
+import { fingerprints, type Route } from './kubeconfig.js';
+
+export interface SelfHostingOptions {
+  inCluster?: InCluster;
+  /** The Cluster that the operator says is this one. */
+  named?: NamespacedName;
+  ownPod?: NamespacedName & { uid: string };
+  log: Log;
+}
+
+/** Opens a connection by another route, with the Cluster's own credentials. */
+export type Open = (route: Route) => Connection;
+
+const NODES = { apiVersion: 'v1', plural: 'nodes' };
+const PODS = { apiVersion: 'v1', plural: 'pods' };
+const NODES_FRESH_MS = 1000;
+
+/**
+ * Finds out whether a Cluster is the one that the controller runs in, and if so connects through the in-cluster address.
+ * The credentials are always the Cluster's own, so the short-circuit gives a set no rights that it did not have.
+ */
+export class SelfHosting {
+  private nodeOwners = { clusters: new Set<string>(), readAt: 0 };
+
+  constructor(private readonly options: SelfHostingOptions) {}
+
+  /** By the flag or by the Nodes. Neither needs the external endpoint, which may never answer from inside. */
+  async withoutEndpoint(cluster: NamespacedName, external: Route, open: Open): Promise<Connection | undefined> {
+    const { named } = this.options;
+    if (named && keyOf(named) === keyOf(cluster)) return this.connect(cluster, open, () => Promise.resolve(true));
+    const route = await this.route();
+    const own = fingerprints(route?.ca ?? '');
+    // A CA alone proves nothing, since clusters can share one.
+    if (!fingerprints(external.ca ?? '').some((fingerprint) => own.includes(fingerprint))) return undefined;
+    return this.connect(cluster, open, (connection) => this.nodesBelongTo(cluster, connection));
+  }
+
+  /** By finding the controller's own Pod behind the external endpoint. */
+  async throughEndpoint(cluster: NamespacedName, external: Connection, open: Open): Promise<Connection | undefined> {
+    const { ownPod, inCluster } = this.options;
+    if (!ownPod || !inCluster) return undefined;
+    const reading = external.client.get<KubeObject>(pathOf(PODS, ownPod), { metadata: 'object', timeoutMs: 5000 });
+    const pod = await reading.catch(() => undefined);
+    return pod?.metadata.uid === ownPod.uid ? this.connect(cluster, open, () => Promise.resolve(true)) : undefined;
+  }
+
+  private async route(): Promise<Route | undefined> {
+    const { inCluster } = this.options;
+    const ca = inCluster && (await readInClusterCa(inCluster).catch(() => undefined));
+    return inCluster && ca ? { server: inCluster.server.origin, ca } : undefined;
+  }
+
+  private async connect(
+    cluster: NamespacedName,
+    open: Open,
+    proves: (connection: Connection) => Promise<boolean>,
+  ): Promise<Connection | undefined> {
+    const route = await this.route();
+    if (!route) return undefined;
+    const connection = open(route);
+    try {
+      if ((await proves(connection)) && (await connection.acceptsCredentials())) return connection;
+    } catch (error) {
+      this.options.log.debug({ cluster: keyOf(cluster), cause: messageOf(error) }, 'not taken for this cluster');
+    }
+    connection.close();
+    return undefined;
+  }
+
+  private async nodesBelongTo(cluster: NamespacedName, { client }: Connection): Promise<boolean> {
+    if (Date.now() - this.nodeOwners.readAt > NODES_FRESH_MS) {
+      const { items } = await client.list<KubeObject>(pathOf(NODES), { metadata: 'list', timeoutMs: 5000 });
+      const owners = items.map(({ metadata: { annotations = {} } }) =>
+        keyOf({
+          namespace: annotations[Annotation.nodeClusterNamespace] ?? '',
+          name: annotations[Annotation.nodeClusterName] ?? '',
+        }),
+      );
+      this.nodeOwners = { clusters: new Set(owners), readAt: Date.now() };
+    }
+    return this.nodeOwners.clusters.has(keyOf(cluster));
+  }
+}

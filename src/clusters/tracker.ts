@@ -1,0 +1,65 @@
+import { keyOf, type DataObject, type NamespacedName } from '../api/object.js';
+import type { OnDemand } from '../kube/on-demand.js';
+import type { Log } from '../runtime/log.js';
+import { clusterOfSecret, KubeconfigSecret } from './kubeconfig-secret.js';
+import { ClusterLink, type LinkState } from './link.js';
+import type { SelfHosting } from './self-hosting.js';
+
+export interface TrackerOptions {
+  secrets: OnDemand<DataObject>;
+  selfHosting: SelfHosting;
+  log: Log;
+}
+
+interface Tracked {
+  link: ClusterLink;
+  /** Each user's wake-up call. */
+  users: Map<string, () => void>;
+}
+
+/** One connection per Cluster, for as long as anyone uses it. */
+export class ClusterTracker {
+  private readonly tracked = new Map<string, Tracked>();
+  private stopped = false;
+
+  constructor(private readonly options: TrackerOptions) {
+    options.secrets.versions.onChange(({ object }) => {
+      const cluster = clusterOfSecret(object.metadata);
+      if (cluster) this.tracked.get(keyOf(cluster))?.link.secretChanged();
+    });
+  }
+
+  /** Answers at once. `wake` is called when there is news of the cluster, until `release`. */
+  use(cluster: NamespacedName, user: string, wake: () => void): LinkState {
+    if (this.stopped) return { phase: 'connecting' };
+    const tracked = this.tracked.get(keyOf(cluster)) ?? this.track(cluster);
+    tracked.users.set(user, wake);
+    return tracked.link.state;
+  }
+
+  release(cluster: NamespacedName, user: string): void {
+    const tracked = this.tracked.get(keyOf(cluster));
+    if (!tracked?.users.delete(user) || tracked.users.size > 0) return;
+    tracked.link.stop();
+    this.tracked.delete(keyOf(cluster));
+  }
+
+  nudge(cluster: NamespacedName): void {
+    this.tracked.get(keyOf(cluster))?.link.nudge();
+  }
+
+  stop(): void {
+    this.stopped = true;
+    for (const { link } of this.tracked.values()) link.stop();
+    this.tracked.clear();
+  }
+
+  private track(cluster: NamespacedName): Tracked {
+    const { secrets, selfHosting, log } = this.options;
+    const users = new Map<string, () => void>();
+    const onNews = (): void => users.forEach((wake) => wake());
+    const link = new ClusterLink({ cluster, secret: new KubeconfigSecret(cluster, secrets), selfHosting, onNews, log });
+    this.tracked.set(keyOf(cluster), { link, users });
+    return { link, users };
+  }
+}

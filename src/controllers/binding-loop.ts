@@ -1,0 +1,154 @@
+import type { Binding } from '../api/binding.js';
+import type { Cluster } from '../api/cluster.js';
+import { generatedBindingName } from '../api/names.js';
+import type { Problem } from '../api/reasons.js';
+import type { ResourceSet } from '../api/set.js';
+import type { LinkState } from '../clusters/link.js';
+import type { ClusterTracker } from '../clusters/tracker.js';
+import { bindingStatusOf, type BindingReport } from '../plan/binding-status.js';
+import { hasFinalizer, isLive, pairingOf, pauseOf, type Pairing, type PairView } from '../plan/pairing.js';
+import type { Dependencies, Track } from '../runtime/dependencies.js';
+import type { Log } from '../runtime/log.js';
+import { DONE, WorkQueue, type Outcome } from '../runtime/work-queue.js';
+import { generatedBinding, metadataInUse } from './binding-metadata.js';
+import type { Delivery } from './delivery.js';
+import { pairKey, type Fleet, type Pair } from './fleet.js';
+import { momentFor, retryIfOvertaken, type OwnObjects } from './own-objects.js';
+import type { Parting } from './parting.js';
+
+export interface BindingLoopParts {
+  fleet: Fleet;
+  bindings: OwnObjects<Binding>;
+  tracker: ClusterTracker;
+  delivery: Delivery;
+  parting: Parting;
+  dependencies: Dependencies;
+  concurrency: number;
+  log: Log;
+}
+
+interface Pass {
+  pair: Pair;
+  pairing: Pairing;
+  track: Track;
+  superseded: () => boolean;
+}
+
+/**
+ * Looks after one set on one cluster. It is keyed by that pair and not by a binding, so that one binding can take
+ * another's place without the two ever working at once.
+ */
+export class BindingLoop {
+  readonly queue: WorkQueue<Pair>;
+
+  constructor(private readonly parts: BindingLoopParts) {
+    const run = (pair: Pair, superseded: () => boolean): Promise<Outcome> =>
+      this.reconcile(pair, superseded).catch(retryIfOvertaken);
+    this.queue = new WorkQueue({ keyOf: pairKey, run, concurrency: parts.concurrency, log: parts.log });
+  }
+
+  private async reconcile(pair: Pair, superseded: () => boolean): Promise<Outcome> {
+    const track = this.parts.dependencies.begin(pairKey(pair), () => this.queue.add(pair));
+    const view = this.parts.fleet.view(pair);
+    const { set, cluster } = view;
+    const pass = { pair, pairing: pairingOf(view), track, superseded };
+    return pass.pairing.wanted && set && cluster ? this.keep(pass, set, cluster) : this.letGo(pass, view);
+  }
+
+  private async keep({ pair, pairing, track, superseded }: Pass, set: ResourceSet, cluster: Cluster): Promise<Outcome> {
+    const { bindings, delivery } = this.parts;
+    const pause = pauseOf({ set, cluster, binding: pairing.active });
+    // Connecting starts now, beside the writes below.
+    if (!pause) this.connect(pair);
+    const active = pairing.generate ? await this.generate(pair, cluster) : pairing.active;
+    const binding = active && (await bindings.updateMetadata(active, metadataInUse(active, pair, cluster)));
+    await this.clearAway(pairing);
+    if (!binding || pause) {
+      if (pause) this.disconnect(pair);
+      if (binding && pause) await this.report(binding, { found: 'paused', message: pause });
+      return DONE;
+    }
+    const link = this.connect(pair);
+    if (link.phase === 'down') await this.report(binding, { found: 'nothing', problem: link.problem });
+    if (link.phase !== 'connected') return DONE;
+    const { report, outcome } = await delivery.deliver({
+      set,
+      cluster,
+      binding,
+      connection: link.connection,
+      track,
+      superseded,
+    });
+    if (report) await this.report(binding, report);
+    return outcome;
+  }
+
+  private async letGo({ pair, pairing }: Pass, view: PairView): Promise<Outcome> {
+    const { fleet, bindings, parting } = this.parts;
+    const holder = view.bindings.find(hasFinalizer);
+    if (holder || pairing.leaving.length > 0) {
+      // Three watches can each be a moment behind. Nothing is given up on their word alone.
+      const fresh = await fleet.freshView(pair);
+      const confirmed = pairingOf(fresh);
+      if (confirmed.wanted || confirmed.leaving.length !== pairing.leaving.length)
+        return { next: 'retry', maxMs: 10_000 };
+      // The deletion comes first, since its timestamp bounds the wait for a silent cluster.
+      const unneeded = pairing.leaving.find(isLive);
+      if (unneeded) return bindings.delete(unneeded).then(() => DONE);
+      const waiting = holder && (await parting.part(fresh, holder, () => this.connect(pair)));
+      if (waiting) return waiting;
+    }
+    this.disconnect(pair);
+    await this.clearAway(pairing);
+    if (pairing.active) {
+      await this.report(await bindings.removeFinalizer(pairing.active), {
+        found: 'nothing',
+        problem: absence(pair, view),
+      });
+    }
+    return DONE;
+  }
+
+  private async generate(pair: Pair, cluster: Cluster): Promise<Binding | undefined> {
+    const { namespace } = pair.cluster;
+    const name = generatedBindingName(pair.cluster.name, pair.set);
+    if (this.parts.fleet.bindings.get({ namespace, name })) throw new Error(`AddonBinding ${name} is in the way`);
+    return this.parts.bindings.create(namespace, generatedBinding(pair, cluster));
+  }
+
+  /** Ends the bindings that do not speak for the pair. The cluster is not touched. */
+  private async clearAway({ active, leaving, duplicates }: Pairing): Promise<void> {
+    const { bindings } = this.parts;
+    for (const binding of leaving)
+      await (isLive(binding) ? bindings.delete(binding) : bindings.removeFinalizer(binding));
+    for (const binding of duplicates) {
+      const message = `AddonBinding ${active?.metadata.name} already binds this set to this cluster`;
+      await this.report(await bindings.removeFinalizer(binding), {
+        found: 'nothing',
+        problem: { reason: 'Conflict', message },
+      });
+    }
+  }
+
+  private async report(binding: Binding, report: BindingReport): Promise<void> {
+    await this.parts.bindings.updateStatus(binding, bindingStatusOf(binding.status, report, momentFor(binding)));
+  }
+
+  private connect(pair: Pair): LinkState {
+    return this.parts.tracker.use(pair.cluster, pairKey(pair), () => this.queue.add(pair));
+  }
+
+  private disconnect(pair: Pair): void {
+    this.parts.tracker.release(pair.cluster, pairKey(pair));
+  }
+}
+
+/** Why a binding that stays has nothing to do. */
+function absence(pair: Pair, { set, cluster }: PairView): Problem {
+  if (!cluster) return { reason: 'WaitingForCluster', message: `Cluster ${pair.cluster.name} does not exist` };
+  if (!isLive(cluster)) return { reason: 'ClusterDeleting', message: `Cluster ${pair.cluster.name} is being deleted` };
+  return {
+    reason: 'SetNotFound',
+    message: `ClusterResourceSet ${pair.set.name} ${set ? 'is being deleted' : 'does not exist'}`,
+  };
+}

@@ -1,0 +1,114 @@
+import { setOfBinding, type Binding } from '../api/binding.js';
+import type { Cluster } from '../api/cluster.js';
+import { stringAt } from '../api/json.js';
+import { keyOf } from '../api/object.js';
+import { isProblem, type Problem } from '../api/reasons.js';
+import { targetNamespaceOf, type EntryId } from '../api/set.js';
+import { NeedsInput, type ClusterInputs, type LateInput } from '../render/context.js';
+import { InputError, within } from '../render/errors.js';
+import { variesByCluster, type Rendered, type RenderResult, type Source } from '../render/job.js';
+import { NameTemplates } from '../render/name-template.js';
+import type { Track } from '../runtime/dependencies.js';
+import type { RenderPool } from '../runtime/render-pool.js';
+import type { DataObjects } from '../sources/data-objects.js';
+import type { ProviderObjects } from '../sources/provider-objects.js';
+import { problemAmong, sourcesOf, type Revision } from '../sources/revision.js';
+import { readValuesLayer, type ValuesLayer } from '../sources/values.js';
+
+export interface RenderRequest {
+  revision: Revision;
+  /** Absent: all of them. */
+  entries?: EntryId[];
+  binding: Binding;
+  cluster: Cluster;
+  /** What the cluster's `/version` says. */
+  serverVersion: string;
+  track: Track;
+  superseded: () => boolean;
+}
+
+export interface ClusterRender {
+  /** Undefined if the request was superseded. */
+  result: Rendered | Problem | undefined;
+  /** The values that no message may show. */
+  secrets: string[];
+}
+
+/** Renders a revision for one cluster. It gathers what is the cluster's own, and only as far as the render asks. */
+export class ClusterRenderer {
+  private readonly names = new NameTemplates();
+
+  constructor(
+    private readonly pool: RenderPool,
+    private readonly objects: DataObjects,
+    private readonly providers: ProviderObjects,
+  ) {}
+
+  async render(request: RenderRequest): Promise<ClusterRender> {
+    const sources = sourcesOf(request.revision, request.entries);
+    if (isProblem(sources)) return { result: sources, secrets: [] };
+    const inputs: ClusterInputs = { cluster: request.cluster };
+    for (;;) {
+      const layers = await this.layers(request, inputs);
+      const secrets = Array.isArray(layers) ? layers.flatMap((layer) => layer.secrets) : [];
+      const result = Array.isArray(layers) ? await this.attempt(request, sources, inputs, layers) : layers;
+      if (!result || !('needs' in result)) return { result, secrets };
+      const problem = await this.fetch(result.needs, inputs, request);
+      if (problem) return { result: problem, secrets };
+    }
+  }
+
+  private attempt(
+    request: RenderRequest,
+    sources: Source[],
+    inputs: ClusterInputs,
+    layers: ValuesLayer[],
+  ): Promise<RenderResult | undefined> {
+    const { spec } = request.revision;
+    const { binding, superseded } = request;
+    const job = {
+      sources,
+      inputs: variesByCluster(sources) ? inputs : undefined,
+      values: [spec.values ?? {}, ...layers.map(({ values }) => values), binding.spec.values ?? {}],
+      secretValues: layers.some(({ secrets }) => secrets.length > 0),
+      setPatches: spec.patches ?? [],
+      bindingPatches: binding.spec.patches ?? [],
+      targetNamespace: targetNamespaceOf(spec),
+    };
+    return this.pool.render(keyOf(setOfBinding(binding)), job, superseded);
+  }
+
+  private async layers(
+    { revision, track }: RenderRequest,
+    inputs: ClusterInputs,
+  ): Promise<ValuesLayer[] | Problem | { needs: LateInput }> {
+    const { namespace } = inputs.cluster.metadata;
+    try {
+      const layers = await Promise.all(
+        (revision.spec.valuesFrom ?? []).map(async (source, index) => {
+          const shared = revision.layers[index];
+          if (shared) return shared;
+          const name = within(`valuesFrom[${index}].name`, () => this.names.render(source.name, inputs));
+          return readValuesLayer(this.objects, source, { namespace, name }, track);
+        }),
+      );
+      return problemAmong(layers) ?? (layers as ValuesLayer[]);
+    } catch (error) {
+      if (error instanceof NeedsInput) return { needs: error.input };
+      if (error instanceof InputError) return { reason: error.reason, message: error.message };
+      throw error;
+    }
+  }
+
+  private async fetch(input: LateInput, inputs: ClusterInputs, request: RenderRequest): Promise<Problem | undefined> {
+    const role = input === 'kubernetesVersion' ? 'controlPlane' : input;
+    const found = await this.providers.read(inputs.cluster, role, request.track);
+    if (input === 'kubernetesVersion') {
+      // The control plane reports the lowest version among its nodes; `/version` is that of whichever one answers.
+      const version = stringAt(found, 'object', 'status', 'version') ?? request.serverVersion;
+      inputs.kubernetesVersion = version.replace(/^v?/, 'v');
+    } else if (isProblem(found)) return found;
+    else inputs[input] = found.object;
+    return undefined;
+  }
+}

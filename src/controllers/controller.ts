@@ -1,0 +1,111 @@
+import { setMaxListeners } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { BINDING_KIND, SET_KIND } from '../api/kinds.js';
+import type { Limits } from '../api/limits.js';
+import type { DataObject, KubeObject } from '../api/object.js';
+import { SelfHosting, type SelfHostingOptions } from '../clusters/self-hosting.js';
+import { ClusterTracker } from '../clusters/tracker.js';
+import type { KubeClient } from '../kube/client.js';
+import { EventRecorder } from '../kube/events.js';
+import type { Informer } from '../kube/informer.js';
+import { OnDemand } from '../kube/on-demand.js';
+import { CONFIG_MAPS, SECRETS } from '../kube/paths.js';
+import { Dependencies } from '../runtime/dependencies.js';
+import type { Log } from '../runtime/log.js';
+import { RenderPool } from '../runtime/render-pool.js';
+import { BUILT_IN_CATALOG, loadCatalog } from '../sources/catalog.js';
+import { DataObjects } from '../sources/data-objects.js';
+import { ProviderObjects } from '../sources/provider-objects.js';
+import { RevisionReader } from '../sources/revision.js';
+import { BindingLoop } from './binding-loop.js';
+import { ClusterRenderer } from './cluster-renderer.js';
+import { Delivery } from './delivery.js';
+import { Fleet } from './fleet.js';
+import { MoveLabels } from './move-labels.js';
+import { OwnObjects } from './own-objects.js';
+import { Parting } from './parting.js';
+import { SetLoop } from './set-loop.js';
+import { connectTriggers } from './triggers.js';
+
+export interface ControllerSettings {
+  /** For the management cluster. The controller closes it when it stops. */
+  client: KubeClient;
+  /** Absent: all namespaces. */
+  namespace?: string;
+  limits: Limits;
+  concurrency: number;
+  selfHosting: Omit<SelfHostingOptions, 'log'>;
+  log: Log;
+}
+
+export interface Controller {
+  /** Why it cannot work at the moment, if it cannot. */
+  notReady(): string | undefined;
+  stop(): Promise<void>;
+}
+
+/** How long work under way may go on after `stop`. The record makes it safe to cut off the rest. */
+const GRACE_MS = 5000;
+
+/** Puts the parts together and starts them. */
+export async function startController(settings: ControllerSettings): Promise<Controller> {
+  const { client, namespace, log } = settings;
+  const stopping = new AbortController();
+  const { signal } = stopping;
+  setMaxListeners(0, signal);
+
+  const fleet = new Fleet(client, namespace, log);
+  const secrets = new OnDemand<DataObject>({ client, type: SECRETS, namespace, log });
+  const configMaps = new OnDemand<DataObject>({ client, type: CONFIG_MAPS, namespace, log });
+  const events = new EventRecorder(client, log);
+  const dependencies = new Dependencies();
+  const moveLabels = new MoveLabels(client, log);
+  const objects = new DataObjects({ Secret: secrets, ConfigMap: configMaps }, dependencies, (used) =>
+    moveLabels.ensure(used),
+  );
+  const providers = new ProviderObjects({ client, namespace, dependencies, log, signal });
+  const revisions = new RevisionReader(objects, await loadCatalog(BUILT_IN_CATALOG));
+  const pool = new RenderPool(settings.limits);
+  const tracker = new ClusterTracker({ secrets, selfHosting: new SelfHosting({ ...settings.selfHosting, log }), log });
+
+  const sets = new OwnObjects(client, SET_KIND, fleet.sets, events);
+  const setLoop = new SetLoop({ fleet, sets, revisions, pool, dependencies, log });
+  const bindingLoop = new BindingLoop({
+    fleet,
+    bindings: new OwnObjects(client, BINDING_KIND, fleet.bindings, events),
+    tracker,
+    delivery: new Delivery(revisions, new ClusterRenderer(pool, objects, providers), events),
+    parting: new Parting(events),
+    dependencies,
+    concurrency: settings.concurrency,
+    log,
+  });
+  connectTriggers(fleet, tracker, { pairs: bindingLoop.queue, sets: setLoop.queue });
+
+  const queues = [setLoop.queue, bindingLoop.queue, moveLabels.queue];
+  const informers: Pick<Informer<KubeObject>, 'run' | 'synced' | 'trouble'>[] = [
+    fleet.clusters,
+    fleet.sets,
+    fleet.bindings,
+    secrets.versions,
+    configMaps.versions,
+  ];
+  for (const informer of informers) void informer.run(signal);
+  // No work starts on a cache that is not whole: what is missing from it would look deleted.
+  void Promise.all(informers.map(({ synced }) => synced)).then(() => {
+    log.info({ namespace }, 'caches are synced');
+    for (const queue of queues) queue.start();
+  });
+
+  return {
+    notReady: () => (signal.aborted ? 'stopping' : informers.map(({ trouble }) => trouble).find(Boolean)),
+    async stop() {
+      stopping.abort();
+      const finishing = Promise.all(queues.map((queue) => queue.stop())).then(() => events.flush());
+      await Promise.race([finishing, sleep(GRACE_MS, undefined, { ref: false })]);
+      tracker.stop();
+      client.transport.close();
+      await pool.close();
+    },
+  };
+}

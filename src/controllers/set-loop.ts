@@ -1,0 +1,66 @@
+import { keyOf, type NamespacedName } from '../api/object.js';
+import { isProblem } from '../api/reasons.js';
+import type { ResourceSet } from '../api/set.js';
+import { hasFinalizer, pairingOf, pauseOf } from '../plan/pairing.js';
+import { pausedSetStatusOf, setStatusOf, type Member } from '../plan/set-status.js';
+import type { Dependencies, Track } from '../runtime/dependencies.js';
+import type { Log } from '../runtime/log.js';
+import type { RenderPool } from '../runtime/render-pool.js';
+import { DONE, WorkQueue, type Outcome } from '../runtime/work-queue.js';
+import { sourcesOf, type RevisionReader } from '../sources/revision.js';
+import { nameOf, type Fleet } from './fleet.js';
+import { finalizersWithOurs, momentFor, retryIfOvertaken, type OwnObjects } from './own-objects.js';
+
+export interface SetLoopParts {
+  fleet: Fleet;
+  sets: OwnObjects<ResourceSet>;
+  revisions: RevisionReader;
+  pool: RenderPool;
+  dependencies: Dependencies;
+  log: Log;
+}
+
+const CONCURRENCY = 8;
+
+/** Holds a set's finalizer, checks its sources and sums up its bindings. It never calls a workload cluster. */
+export class SetLoop {
+  readonly queue: WorkQueue<NamespacedName>;
+
+  constructor(private readonly parts: SetLoopParts) {
+    const run = (name: NamespacedName): Promise<Outcome> => this.reconcile(name).catch(retryIfOvertaken);
+    this.queue = new WorkQueue({ keyOf, run, concurrency: CONCURRENCY, log: parts.log });
+  }
+
+  private async reconcile(name: NamespacedName): Promise<Outcome> {
+    const { fleet, sets, dependencies } = this.parts;
+    const track = dependencies.begin(keyOf(name), () => this.queue.add(name));
+    const set = fleet.sets.get(name);
+    if (!set) return DONE;
+    const pause = pauseOf({ set });
+    if (set.metadata.deletionTimestamp) {
+      if (!fleet.bindingsOfSet(name).some(hasFinalizer)) await sets.removeFinalizer(set);
+    } else if (pause) await sets.updateStatus(set, pausedSetStatusOf(set, pause, momentFor(set)));
+    else return this.report(await sets.updateMetadata(set, { finalizers: finalizersWithOurs(set) }), track);
+    return DONE;
+  }
+
+  private async report(set: ResourceSet, track: Track): Promise<Outcome> {
+    const { sets, revisions, pool } = this.parts;
+    const revision = await revisions.read(set, track);
+    const sources = sourcesOf(revision);
+    const problem = isProblem(sources) ? sources : await pool.check(keyOf(set.metadata), sources);
+    const report = { revision: isProblem(sources) ? undefined : revision.id, problem, members: this.membersOf(set) };
+    await sets.updateStatus(set, setStatusOf(set, report, momentFor(set)));
+    return problem?.reason === 'SourceUnreadable' ? { next: 'retry', maxMs: 60_000 } : DONE;
+  }
+
+  private membersOf(set: ResourceSet): Member[] {
+    const { fleet } = this.parts;
+    return fleet.pairsOfSet(nameOf(set)).flatMap((pair) => {
+      const view = fleet.view(pair);
+      const { wanted, active: binding } = pairingOf(view);
+      if (!wanted) return [];
+      return { clusterName: pair.cluster.name, binding, pause: pauseOf({ cluster: view.cluster, binding }) };
+    });
+  }
+}

@@ -1,0 +1,47 @@
+import { sameJson } from '../api/json.js';
+import type { KubeObject, NamespacedName } from '../api/object.js';
+import type { ClusterTracker } from '../clusters/tracker.js';
+import type { Change } from '../kube/informer.js';
+import type { WorkQueue } from '../runtime/work-queue.js';
+import { nameOf, pairOfBinding, type Fleet, type Pair } from './fleet.js';
+
+export interface Queues {
+  pairs: WorkQueue<Pair>;
+  sets: WorkQueue<NamespacedName>;
+}
+
+/** A set's status sums up all of its bindings, so their changes are gathered for this long. */
+const GATHER_MS = 200;
+
+/** Says which work each change in the management cluster causes. */
+export function connectTriggers(fleet: Fleet, tracker: ClusterTracker, { pairs, sets }: Queues): void {
+  fleet.clusters.onChange((change) => {
+    tracker.nudge(change.object.metadata);
+    if (onlyStatusChanged(change)) return;
+    for (const pair of [change.before, change.after].flatMap((cluster) =>
+      cluster ? fleet.pairsOfCluster(cluster) : [],
+    )) {
+      pairs.add(pair);
+      sets.addAfter(pair.set, GATHER_MS);
+    }
+  });
+  fleet.sets.onChange((change) => {
+    const name = nameOf(change.object);
+    if (!change.own) sets.add(name);
+    if (!onlyStatusChanged(change)) for (const pair of fleet.pairsOfSet(name)) pairs.add(pair);
+  });
+  fleet.bindings.onChange(({ before, after, own }) => {
+    for (const pair of [before, after].flatMap((binding) => (binding ? pairOfBinding(binding) : []))) {
+      if (!own) pairs.add(pair);
+      sets.addAfter(pair.set, GATHER_MS);
+    }
+  });
+}
+
+function onlyStatusChanged({ before, after }: Change<KubeObject & { spec?: object }>): boolean {
+  if (!before || !after) return false;
+  return sameJson(
+    [{ ...before.metadata, resourceVersion: '' }, before.spec],
+    [{ ...after.metadata, resourceVersion: '' }, after.spec],
+  );
+}

@@ -1,0 +1,132 @@
+import { keyOf, type KubeObject, type NamespacedName } from '../api/object.js';
+import type { Log } from '../runtime/log.js';
+import { MultiMap } from '../runtime/multi-map.js';
+import { listAndWatch, type WatchSource } from './watch.js';
+
+export interface Change<T> {
+  /** The newer of the two. */
+  object: T;
+  before?: T;
+  after?: T;
+  /** It came from `wrote`, not from the watch. */
+  own: boolean;
+}
+
+export interface InformerOptions<T> extends WatchSource<T> {
+  /** As logs name it. */
+  name: string;
+  log: Log;
+}
+
+/** A live copy of one collection. A failed list changes nothing in it. */
+export class Informer<T extends KubeObject> {
+  /** Resolves after the first whole list. Until then an absent object means nothing. */
+  readonly synced: Promise<void>;
+  private markSynced: () => void = () => undefined;
+  private failure: string | undefined = 'not listed yet';
+  private readonly objects = new Map<string, T>();
+  /** Keys whose copy is a write of ours that the watch has yet to deliver. */
+  private readonly ahead = new Set<string>();
+  private readonly indexes: { groupOf: (object: T) => string; groups: MultiMap<T> }[] = [];
+  private readonly listeners: ((change: Change<T>) => void)[] = [];
+
+  constructor(private readonly options: InformerOptions<T>) {
+    this.synced = new Promise((resolve) => (this.markSynced = resolve));
+  }
+
+  /** Why the copy may be out of date, if it may. */
+  get trouble(): string | undefined {
+    return this.failure && `${this.options.name}: ${this.failure}`;
+  }
+
+  run(signal: AbortSignal): Promise<void> {
+    return listAndWatch(
+      this.options,
+      {
+        replace: (objects) => this.replace(objects),
+        event: (type, object) => this.observe(type, object),
+        failed: (cause) => {
+          if (cause !== this.failure) this.options.log.warn({ watch: this.options.name, cause }, 'watch failed');
+          this.failure = cause;
+        },
+      },
+      signal,
+    );
+  }
+
+  get(name: NamespacedName): T | undefined {
+    return this.objects.get(keyOf(name));
+  }
+
+  /** Adds an index, and returns its lookup. Call it before `run`. */
+  index(groupOf: (object: T) => string): (group: string) => T[] {
+    const groups = new MultiMap<T>();
+    this.indexes.push({ groupOf, groups });
+    return (group) => groups.values(group);
+  }
+
+  onChange(listener: (change: Change<T>) => void): void {
+    this.listeners.push(listener);
+  }
+
+  /**
+   * Takes in the answer to a write of ours, so that the next reconcile does not act on an older copy. The write must
+   * have been guarded by the resourceVersion of `before`, or be a creation: then no other event can lie between.
+   */
+  wrote(before: T | undefined, answer: T): T {
+    const after = this.options.keep(answer);
+    const key = keyOf(after.metadata);
+    const held = this.objects.get(key)?.metadata.resourceVersion;
+    if (held === before?.metadata.resourceVersion && held !== after.metadata.resourceVersion) {
+      this.ahead.add(key);
+      this.store(key, after, true);
+    }
+    return after;
+  }
+
+  /** Drops an object that the server says is gone. */
+  gone({ metadata }: T): void {
+    const key = keyOf(metadata);
+    if (this.objects.get(key)?.metadata.uid !== metadata.uid) return;
+    this.ahead.delete(key);
+    this.store(key, undefined, false);
+  }
+
+  private replace(objects: T[]): void {
+    const listed = new Map(objects.map((object) => [keyOf(object.metadata), object]));
+    this.ahead.clear();
+    for (const key of this.objects.keys()) if (!listed.has(key)) this.store(key, undefined, false);
+    for (const [key, object] of listed) this.store(key, object, false);
+    this.failure = undefined;
+    this.markSynced();
+  }
+
+  private observe(type: 'changed' | 'deleted', object: T): void {
+    const key = keyOf(object.metadata);
+    const held = this.objects.get(key)?.metadata;
+    const older = held?.uid === object.metadata.uid && held.resourceVersion !== object.metadata.resourceVersion;
+    if (type === 'changed' && older && this.ahead.has(key)) return;
+    this.ahead.delete(key);
+    this.store(key, type === 'deleted' ? undefined : object, false);
+  }
+
+  private store(key: string, after: T | undefined, own: boolean): void {
+    const before = this.objects.get(key);
+    const object = after ?? before;
+    const sameVersion = before?.metadata.resourceVersion === after?.metadata.resourceVersion;
+    if (!object || (sameVersion && before?.metadata.uid === after?.metadata.uid)) return;
+    if (after) this.objects.set(key, after);
+    else this.objects.delete(key);
+    for (const { groupOf, groups } of this.indexes) {
+      if (before) groups.delete(groupOf(before), key);
+      if (after) groups.set(groupOf(after), key, after);
+    }
+    for (const listener of this.listeners) listener({ object, before, after, own });
+  }
+}
+
+/** For `keep`: nothing here reads `managedFields`, and it is often half of an object. */
+export function withoutManagedFields<T extends KubeObject>(object: T): T {
+  const { managedFields: _managedFields, ...metadata } = object.metadata;
+  return { ...object, metadata };
+}

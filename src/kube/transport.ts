@@ -1,0 +1,123 @@
+import { setMaxListeners } from 'node:events';
+import type { Channel, HttpRequest, ResponseSink } from './channel.js';
+import { dial, type TlsOptions } from './dial.js';
+import { TransportError, transportError } from './errors.js';
+import { Http1Channel } from './http1-channel.js';
+import { Http2Channel } from './http2-channel.js';
+
+export interface TransportOptions {
+  /** It may have a path prefix. */
+  server: URL;
+  tls: () => TlsOptions;
+  /** The connection broke, or a request got no answer. */
+  onTrouble?: () => void;
+  pingMs?: number;
+}
+
+export interface Exchange extends HttpRequest, Pick<ResponseSink, 'head' | 'data'> {
+  timeoutMs: number;
+  signal?: AbortSignal;
+}
+
+/** HTTP to one API server, on one connection that is opened when it is needed and again after it breaks. */
+export class Transport {
+  private readonly closing = new AbortController();
+  /** One that the server is draining stays here beside its successor. */
+  private readonly channels = new Set<Channel>();
+  private current: Channel | undefined;
+  private opening: Promise<Channel> | undefined;
+
+  constructor(private readonly options: TransportOptions) {
+    setMaxListeners(0, this.closing.signal);
+  }
+
+  /** Whether pings watch over the connection. Without them only a deadline shows that it died. */
+  get pinged(): boolean {
+    return this.current?.multiplexed ?? false;
+  }
+
+  get closed(): boolean {
+    return this.closing.signal.aborted;
+  }
+
+  /** Resolves when the whole response has gone to `exchange`. Throws a TransportError, or what `exchange` threw. */
+  async send(exchange: Exchange): Promise<void> {
+    try {
+      if ((await this.sendOnce(exchange, true)) === 'unsent') await this.sendOnce(exchange, false);
+    } catch (error) {
+      if (error instanceof TransportError && !this.closed && !exchange.signal?.aborted) this.options.onTrouble?.();
+      throw error;
+    }
+  }
+
+  /** Drops the connection, so that the next request presents the TLS credentials of that time. */
+  reconnect(): void {
+    for (const channel of this.channels) channel.close();
+    this.channels.clear();
+    this.current = undefined;
+  }
+
+  close(): void {
+    this.closing.abort();
+    this.reconnect();
+  }
+
+  private async open(): Promise<Channel> {
+    const { server, tls, onTrouble, pingMs = 10_000 } = this.options;
+    const socket = await dial(server, tls(), this.closing.signal);
+    if (socket.alpnProtocol !== 'h2' || this.closed) socket.destroy();
+    if (this.closed) throw new TransportError('the connection was closed');
+    const channel: Channel = socket.destroyed
+      ? new Http1Channel(server, tls)
+      : new Http2Channel(server, socket, pingMs, () => this.channels.delete(channel) && onTrouble?.());
+    this.channels.add(channel);
+    return (this.current = channel);
+  }
+
+  private async sendOnce(exchange: Exchange, mayRepeat: boolean): Promise<'sent' | 'unsent'> {
+    const channel = this.current?.usable
+      ? this.current
+      : await (this.opening ??= this.open().finally(() => (this.opening = undefined)));
+    const { method, headers, body, timeoutMs, signal } = exchange;
+    const path = this.options.server.pathname.replace(/\/+$/, '') + exchange.path;
+    return new Promise((resolve, reject) => {
+      let settled = false;
+      let answered = false;
+      let cancel: (() => void) | undefined;
+      const settle = (result: 'sent' | 'unsent' | Error): void => {
+        if (settled) return;
+        settled = true;
+        clearTimeout(timer);
+        signal?.removeEventListener('abort', abort);
+        if (result !== 'sent') cancel?.();
+        if (result instanceof Error) reject(result);
+        else resolve(result);
+      };
+      const deliver = (work: () => void): void => {
+        answered = true;
+        try {
+          if (!settled) work();
+        } catch (error) {
+          settle(error as Error);
+        }
+      };
+      const abort = (): void => settle(new TransportError('the request was cancelled'));
+      const timer = setTimeout(() => settle(new TransportError(`no answer in ${timeoutMs / 1000} s`)), timeoutMs);
+      signal?.addEventListener('abort', abort);
+      if (signal?.aborted) return abort();
+      try {
+        cancel = channel.send(
+          { method, path, headers, body },
+          {
+            head: (status, head) => deliver(() => exchange.head(status, head)),
+            data: (chunk) => deliver(() => exchange.data(chunk)),
+            end: () => settle('sent'),
+            fail: (error, unsent) => settle(unsent && mayRepeat && !answered ? 'unsent' : transportError(error)),
+          },
+        );
+      } catch (error) {
+        settle(mayRepeat ? 'unsent' : transportError(error));
+      }
+    });
+  }
+}

@@ -1,0 +1,89 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { valueAt } from '../api/json.js';
+import type { KubeObject } from '../api/object.js';
+import { messageOf } from '../api/reasons.js';
+import { backoff, jitter } from '../runtime/backoff.js';
+import { parseJson, type KubeClient } from './client.js';
+import { ApiError, hasCode, TransportError } from './errors.js';
+
+export interface WatchSource<T> {
+  client: KubeClient;
+  /** The collection's path. It is asked for before each list, so that it can follow discovery. */
+  locate: () => string | Promise<string>;
+  metadataOnly?: boolean;
+  labelSelector?: string;
+  /** Trims an object to what is worth keeping. */
+  keep: (object: T) => T;
+}
+
+export interface WatchSink<T> {
+  /** The whole collection, from a list that succeeded. */
+  replace(objects: T[]): void;
+  event(type: 'changed' | 'deleted', object: T): void;
+  failed(cause: string): void;
+}
+
+const MAX_BACKOFF_MS = 5000;
+const HEALTHY_AFTER_MS = 2000;
+const GRACE_SECONDS = 10;
+
+/**
+ * Lists, then watches, until `signal` aborts. A watch that the server ends in good order is resumed. After anything else
+ * it lists again: a server restored from a backup would accept our resourceVersion and never reach it.
+ */
+export async function listAndWatch<T extends KubeObject>(
+  source: WatchSource<T>,
+  sink: WatchSink<T>,
+  signal: AbortSignal,
+): Promise<void> {
+  const { client, metadataOnly, labelSelector, keep } = source;
+  for (let failures = 0; !signal.aborted;) {
+    const started = Date.now();
+    let listed = false;
+    try {
+      const path = await source.locate();
+      const metadata = metadataOnly ? 'list' : undefined;
+      const list = await client.list<T>(path, { metadata, query: { labelSelector }, signal }, keep);
+      listed = true;
+      sink.replace(list.items);
+      for (let version = list.resourceVersion; !signal.aborted;)
+        version = await watch(source, sink, path, version, signal);
+    } catch (error) {
+      if (signal.aborted) return;
+      if (!hasCode(error, 410)) sink.failed(messageOf(error));
+      failures = listed && Date.now() - started > HEALTHY_AFTER_MS ? 1 : failures + 1;
+      await sleep(backoff(failures, MAX_BACKOFF_MS), undefined, { signal }).catch(() => undefined);
+    }
+  }
+}
+
+/** Resolves to the resourceVersion to go on from. */
+async function watch<T extends KubeObject>(
+  { client, metadataOnly, labelSelector, keep }: WatchSource<T>,
+  sink: WatchSink<T>,
+  path: string,
+  from: string,
+  signal: AbortSignal,
+): Promise<string> {
+  const seconds = jitter(client.transport.pinged ? 450 : 30);
+  const started = Date.now();
+  let version = from;
+  const query = {
+    watch: 'true',
+    allowWatchBookmarks: 'true',
+    resourceVersion: from,
+    timeoutSeconds: `${seconds}`,
+    labelSelector,
+  };
+  const timeoutMs = (seconds + GRACE_SECONDS) * 1000;
+  await client.lines(path, { query, metadata: metadataOnly ? 'object' : undefined, timeoutMs, signal }, (line) => {
+    const event = parseJson(line) as { type: string; object: T } | undefined;
+    if (!event) throw new TransportError('a watch event is not JSON');
+    // An error, 410 included, comes as an event inside HTTP 200.
+    if (event.type === 'ERROR') throw new ApiError(Number(valueAt(event.object, 'code')), event.object);
+    version = event.object.metadata.resourceVersion;
+    if (event.type !== 'BOOKMARK') sink.event(event.type === 'DELETED' ? 'deleted' : 'changed', keep(event.object));
+  });
+  if (version === from && Date.now() - started < 1000) throw new Error('the server ended the watch at once');
+  return version;
+}

@@ -1,0 +1,63 @@
+import { describeObject, groupOf } from '../api/object.js';
+import type { Problem } from '../api/reasons.js';
+import { sameEntry, type EntryId } from '../api/set.js';
+import type { RenderedObject } from '../render/job.js';
+
+export interface KindScope {
+  plural: string;
+  namespaced: boolean;
+}
+
+/** A rendered object with its place in one cluster. Its `namespace` is the one that it will have. */
+export interface PlacedObject extends RenderedObject {
+  /** Absent if neither the cluster nor a CRD of the set knows the kind. */
+  plural?: string;
+  /** Every entry that renders it. */
+  entries: EntryId[];
+}
+
+export interface ObjectId {
+  apiVersion: string;
+  kind: string;
+  name: string;
+  namespace?: string;
+}
+
+/** A map key that is the same for every version of a kind. */
+export function objectKey({ apiVersion, kind, namespace = '', name }: ObjectId): string {
+  return `${groupOf(apiVersion)}/${kind}/${namespace}/${name}`;
+}
+
+export function kindKey({ apiVersion, kind }: Pick<ObjectId, 'apiVersion' | 'kind'>): string {
+  return `${apiVersion}/${kind}`;
+}
+
+/** Settles each object's namespace, and merges repeats. `served` is by `kindKey`. */
+export function placeObjects(
+  objects: readonly RenderedObject[],
+  served: ReadonlyMap<string, KindScope>,
+  targetNamespace: string,
+): PlacedObject[] | Problem {
+  const scopes = new Map([...definedKinds(objects), ...served]);
+  const placed = new Map<string, PlacedObject>();
+  for (const object of objects) {
+    const scope = scopes.get(kindKey(object));
+    const namespace = scope ? (scope.namespaced ? (object.namespace ?? targetNamespace) : undefined) : object.namespace;
+    const candidate = { ...object, namespace, plural: scope?.plural, entries: [object.entry] };
+    const earlier = placed.get(objectKey(candidate));
+    if (!earlier) placed.set(objectKey(candidate), candidate);
+    else if (earlier.hash !== object.hash) {
+      const message = `${describeObject(candidate)} is defined twice with different content (${earlier.place}; ${object.place})`;
+      return { reason: 'RenderFailed', message };
+    } else if (!earlier.entries.some((entry) => sameEntry(entry, object.entry))) earlier.entries.push(object.entry);
+  }
+  return [...placed.values()];
+}
+
+function definedKinds(objects: readonly RenderedObject[]): [string, KindScope][] {
+  return objects.flatMap(({ defines }) =>
+    (defines?.versions ?? []).flatMap((version): [string, KindScope][] =>
+      defines ? [[kindKey({ apiVersion: `${defines.group}/${version}`, kind: defines.kind }), defines]] : [],
+    ),
+  );
+}

@@ -1,0 +1,100 @@
+import type { Binding } from '../api/binding.js';
+import { count, firstFew, isFailure, shorten, type Problem } from '../api/reasons.js';
+import { entriesOf, sameEntry, strategyOf, type ResourceSet, type SetStatus } from '../api/set.js';
+import { conditionsOf, findCondition, NOT_PAUSED, pausedVerdicts, type Moment, type Verdict } from './conditions.js';
+
+/** A cluster that the set is meant for. */
+export interface Member {
+  clusterName: string;
+  binding?: Binding;
+  /** What pauses it, if anything does. */
+  pause?: string;
+}
+
+export interface SetReport {
+  /** Absent if a source could not be read. */
+  revision?: string;
+  /** A fault in the set or its sources, which no cluster is needed to find. */
+  problem?: Problem;
+  members: Member[];
+}
+
+interface Standing {
+  clusterName: string;
+  /** Why the member is not ready, if it is not. */
+  obstacle?: Pick<Verdict, 'reason' | 'message'>;
+  applied: boolean;
+}
+
+const MAX_CAUSE = 500;
+
+export function setStatusOf(set: ResourceSet, report: SetReport, moment: Moment): SetStatus {
+  const { revision, problem, members } = report;
+  const standings = members
+    .map((member) => standingOf(member, set, revision))
+    .sort((a, b) => (a.clusterName < b.clusterName ? -1 : 1));
+  const notReady = standings.filter(({ obstacle }) => obstacle);
+  const verdict = (behind: Standing[], done: string): Verdict =>
+    problem ? { status: 'False', ...problem } : fleetVerdict(behind, members.length, done);
+  const verdicts = {
+    Ready: verdict(notReady, 'Ready'),
+    ResourcesApplied: verdict(
+      standings.filter(({ applied }) => !applied),
+      'Applied',
+    ),
+    Paused: NOT_PAUSED,
+  };
+  return {
+    observedGeneration: moment.generation,
+    revision,
+    clusters: {
+      matched: members.length,
+      updated: members.filter(({ binding }) => revision && binding?.status?.appliedRevision === revision).length,
+      ready: members.length - notReady.length,
+      failed: notReady.filter(hasFailed).length,
+    },
+    conditions: conditionsOf(set.status?.conditions, verdicts, moment),
+  };
+}
+
+export function pausedSetStatusOf({ status }: ResourceSet, message: string, moment: Moment): SetStatus {
+  const verdicts = pausedVerdicts(status?.conditions, ['Ready', 'ResourcesApplied'], message);
+  return {
+    ...status,
+    observedGeneration: moment.generation,
+    conditions: conditionsOf(status?.conditions, verdicts, moment),
+  };
+}
+
+function standingOf({ clusterName, binding, pause }: Member, set: ResourceSet, revision: string | undefined): Standing {
+  const ready = findCondition(binding?.status?.conditions, 'Ready');
+  const applied = findCondition(binding?.status?.conditions, 'Applied');
+  const current = binding !== undefined && isCurrent(binding, set, revision);
+  const behind = pause ? { reason: 'Paused', message: pause } : { reason: 'Progressing', message: 'Not applied yet' };
+  const obstacle = ready && ready.status !== 'True' ? ready : current && ready ? undefined : behind;
+  return { clusterName, obstacle, applied: current && applied?.status === 'True' };
+}
+
+/** Whether the binding's report is about what the set asks for now. */
+function isCurrent({ metadata, status }: Binding, { spec }: ResourceSet, revision: string | undefined): boolean {
+  if (!status || status.observedGeneration !== metadata.generation) return false;
+  if (strategyOf(spec) === 'Reconcile') return revision !== undefined && status.appliedRevision === revision;
+  return entriesOf(spec).every((entry) => status.resources?.some((reported) => sameEntry(reported, entry)));
+}
+
+function hasFailed({ obstacle }: Standing): boolean {
+  return obstacle !== undefined && isFailure(obstacle.reason);
+}
+
+function fleetVerdict(behind: Standing[], total: number, done: string): Verdict {
+  if (total === 0) return { status: 'True', reason: 'NoClusters', message: 'No cluster is selected or bound' };
+  const word = done.toLowerCase();
+  const worstFirst = [...behind.filter(hasFailed), ...behind.filter((standing) => !hasFailed(standing))];
+  const [worst] = worstFirst;
+  if (!worst) return { status: 'True', reason: done, message: `${total} of ${count(total, 'cluster')} ${word}` };
+  const causes = worstFirst.map(
+    ({ clusterName, obstacle }) => `${clusterName}: ${shorten(obstacle?.message ?? '', MAX_CAUSE)}`,
+  );
+  const message = `${behind.length} of ${count(total, 'cluster')} not ${word}. ${firstFew(causes)}`;
+  return { status: 'False', reason: worst.obstacle?.reason ?? 'Progressing', message };
+}

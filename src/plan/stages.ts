@@ -1,0 +1,36 @@
+import { groupOf } from '../api/object.js';
+
+interface Staged {
+  apiVersion: string;
+  kind: string;
+  accountToken?: true;
+}
+
+const Stage = { definitions: 0, prerequisites: 1, workloads: 2, customResources: 3, hooks: 4 } as const;
+
+/** Listed, because custom groups can end in k8s.io too, as gateway.networking.k8s.io does. */
+const BUILT_IN_GROUPS = new Set([
+  '',
+  'autoscaling',
+  'policy',
+  ...'certificates coordination discovery events flowcontrol.apiserver networking node rbac.authorization resource scheduling storage'
+    .split(' ')
+    .map((name) => `${name}.k8s.io`),
+]);
+
+function stageOf({ apiVersion, kind, accountToken }: Staged): number {
+  const group = groupOf(apiVersion);
+  if (group === 'apiextensions.k8s.io' || (group === '' && kind === 'Namespace')) return Stage.definitions;
+  if (group === 'admissionregistration.k8s.io' || group === 'apiregistration.k8s.io') return Stage.hooks;
+  if (group === 'apps' || group === 'batch') return Stage.workloads;
+  // Kubernetes deletes a token Secret whose ServiceAccount does not exist yet.
+  if (group === '' && (kind === 'Pod' || kind === 'ReplicationController' || accountToken)) return Stage.workloads;
+  return BUILT_IN_GROUPS.has(group) ? Stage.prerequisites : Stage.customResources;
+}
+
+/** The objects in the order to write them. Those of one stage do not depend on each other. */
+export function inStages<T extends Staged>(objects: readonly T[]): T[][] {
+  const stages: T[][] = Object.values(Stage).map(() => []);
+  for (const object of objects) stages[stageOf(object)]?.push(object);
+  return stages.filter((stage) => stage.length > 0);
+}

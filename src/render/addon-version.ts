@@ -1,0 +1,15 @@
+import semver from 'semver';
+import { lateInput, type ClusterInputs } from './context.js';
+import { InputError } from './errors.js';
+import type { AddonVersion } from './job.js';
+
+/** The highest version that is for the Kubernetes version that the cluster runs. */
+export function chooseVersion(versions: readonly AddonVersion[], inputs: ClusterInputs): AddonVersion {
+  const running = (): string => lateInput(inputs, 'kubernetesVersion');
+  const chosen = versions
+    .toSorted((a, b) => semver.rcompare(a.version, b.version))
+    .find(({ kubernetes }) => kubernetes === undefined || semver.satisfies(semver.coerce(running()) ?? '', kubernetes));
+  if (chosen) return chosen;
+  const offer = versions.map(({ version, kubernetes }) => `${version} is for ${kubernetes}`).join(', ');
+  throw new InputError(`no version in range is for Kubernetes ${running()} (${offer})`, undefined, 'NoMatchingVersion');
+}

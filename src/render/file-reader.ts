@@ -1,0 +1,70 @@
+import { LRUCache } from 'lru-cache';
+import { sha256 } from '../api/json.js';
+import { atLine, InputError } from './errors.js';
+import type { SourceFile } from './job.js';
+import { manifestsOf, type Manifest } from './manifests.js';
+import { noteSlotStyle, skeletonOf, slotFiller } from './skeleton.js';
+import { compileTemplate, type Template, type TemplateBounds } from './template.js';
+import { readYaml, type YamlDocument } from './yaml-reader.js';
+
+/** In characters of source. What is kept for them takes several times as much memory. */
+const CACHE_SIZE = 16 * 1024 * 1024;
+
+type Cache<T extends object> = LRUCache<string, T | InputError>;
+
+/** Turns source files into objects. Each distinct text is compiled and parsed once, also when that fails. */
+export class FileReader {
+  private readonly templates: Cache<Template> = new LRUCache({ maxSize: CACHE_SIZE / 4 });
+  private readonly documents: Cache<YamlDocument[]> = new LRUCache({ maxSize: CACHE_SIZE });
+
+  constructor(private readonly bounds: TemplateBounds) {}
+
+  /** Finds the faults that need no cluster to show. */
+  check(file: SourceFile): void {
+    if (file.template) this.template(file);
+    else this.read(file, {});
+  }
+
+  /** The objects may be shared with other calls, and must not be changed. */
+  read(file: SourceFile, context: object): Manifest[] {
+    const { limits } = this.bounds;
+    if (!file.template) {
+      return remembered(this.documents, file.digest, file.text, (text) => readYaml(text, limits)).flatMap(manifestsOf);
+    }
+    const expansion = this.template(file)(context, this.bounds);
+    const { text, templateLine } = skeletonOf(expansion);
+    const fill = slotFiller(expansion.slots, limits);
+    const manifests = atLine(
+      (line) => line && templateLine(line),
+      () =>
+        remembered(this.documents, `skeleton ${sha256(text)}`, text, () =>
+          readYaml(text, limits, noteSlotStyle),
+        ).flatMap((document) =>
+          atLine(
+            (line) => line ?? document.line,
+            () => manifestsOf({ ...document, value: fill(document.value) }),
+          ),
+        ),
+    );
+    return manifests.map(({ object, line }) => ({ object, line: templateLine(line) }));
+  }
+
+  private template(file: SourceFile): Template {
+    return remembered(this.templates, file.digest, file.text, compileTemplate);
+  }
+}
+
+function remembered<T extends object>(cache: Cache<T>, key: string, text: string, make: (text: string) => T): T {
+  let result = cache.get(key);
+  if (result === undefined) {
+    try {
+      result = make(text);
+    } catch (error) {
+      if (!(error instanceof InputError)) throw error;
+      result = error;
+    }
+    cache.set(key, result, { size: text.length + 1024 });
+  }
+  if (result instanceof InputError) throw result;
+  return result;
+}

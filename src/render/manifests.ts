@@ -1,0 +1,110 @@
+import { canonicalJson, isJsonObject, setKey, sha256, stringAt, valueAt } from '../api/json.js';
+import type { Json, JsonObject } from '../api/json.js';
+import { Label } from '../api/names.js';
+import { describeObject } from '../api/object.js';
+import { InputError } from './errors.js';
+import type { RenderedObject } from './job.js';
+import type { YamlDocument } from './yaml-reader.js';
+
+export interface Manifest {
+  object: JsonObject;
+  line: number;
+}
+
+export type Identity = Pick<RenderedObject, 'apiVersion' | 'kind' | 'name' | 'namespace'>;
+
+export type Sealed = Omit<RenderedObject, 'entry' | 'place' | 'sensitive'>;
+
+/** Set by the server that an object was exported from, and refused by any other. */
+const EXPORTED_METADATA = ['resourceVersion', 'uid', 'managedFields', 'selfLink'];
+
+/** The objects in a document, with JSON arrays and kinds such as `List` and `RoleList` flattened. */
+export function manifestsOf({ value, line, itemLines }: YamlDocument): Manifest[] {
+  const items = Array.isArray(value) ? value : listItems(value);
+  if (items) {
+    return items.flatMap((item, index) => manifestsOf({ value: item, line: itemLines[index] ?? line, itemLines: [] }));
+  }
+  if (!isJsonObject(value)) throw new InputError('this is not a Kubernetes object: it must be a map', line);
+  identityOf(value, line);
+  return [{ object: value, line }];
+}
+
+function listItems(value: Json): Json[] | undefined {
+  const kind = stringAt(value, 'kind');
+  const items = valueAt(value, 'items');
+  if (!kind?.endsWith('List')) return undefined;
+  if (items === null || (items === undefined && kind === 'List')) return [];
+  if (!Array.isArray(items)) return undefined;
+  if (kind === 'List') return items;
+  // The server leaves the type off the items of a typed list.
+  const type = { apiVersion: valueAt(value, 'apiVersion') ?? null, kind: kind.slice(0, -'List'.length) };
+  return items.map((item) => (isJsonObject(item) && item.kind === undefined ? { ...type, ...item } : item));
+}
+
+export function identityOf(object: JsonObject, line?: number): Identity {
+  const field = (pattern: RegExp, ...path: string[]): string => {
+    const value = valueAt(object, ...path) ?? '';
+    const name = path.join('.');
+    if (value === '') throw new InputError(`the object has no ${name}`, line);
+    if (typeof value !== 'string') throw new InputError(`${name} must be a string; quote it`, line);
+    if (!pattern.test(value)) throw new InputError(`${name} is not valid`, line);
+    return value;
+  };
+  // Each of these becomes part of a URL.
+  const segment = /^(?!\.\.?$)[^/%\p{Cc}\p{Cs}]+$/u;
+  const namespace = valueAt(object, 'metadata', 'namespace') ?? '';
+  return {
+    kind: field(/^[A-Za-z][A-Za-z\d-]*$/, 'kind'),
+    apiVersion: field(/^([a-z\d][a-z\d.-]*\/)?[a-z][a-z\d-]*$/, 'apiVersion'),
+    name: field(segment, 'metadata', 'name'),
+    namespace: namespace === '' ? undefined : field(segment, 'metadata', 'namespace'),
+  };
+}
+
+/** Gives an object our label and turns it into the text to send. The object itself is not changed. */
+export function seal(object: JsonObject): Sealed {
+  const identity = identityOf(object);
+  const { metadata: written, ...content } = object;
+  const { namespace: _namespace, ...metadata } = written as JsonObject;
+  for (const key of EXPORTED_METADATA) delete metadata[key];
+  const labels = metadata.labels ?? {};
+  if (!isJsonObject(labels)) throw new InputError(`${describeObject(identity)}: metadata.labels must be a map`);
+  metadata.labels = { ...labels, [Label.managed]: 'true' };
+  const isSecret = identity.apiVersion === 'v1' && identity.kind === 'Secret';
+  const rest = canonicalJson(isSecret ? withoutStringData(content, identity) : content);
+  const body = `{"metadata":${canonicalJson(metadata)},${rest.slice(1)}`;
+  const sealed: Sealed = { ...identity, body, hash: sha256(body).slice(0, 32) };
+  if (isSecret && object.type === 'kubernetes.io/service-account-token') sealed.accountToken = true;
+  if (identity.kind === 'CustomResourceDefinition' && identity.apiVersion.startsWith('apiextensions.k8s.io/')) {
+    sealed.defines = definedKind(object.spec);
+  }
+  return sealed;
+}
+
+/** The server keeps a key in `data` after it is dropped from `stringData`, so `stringData` is never sent. */
+function withoutStringData({ stringData, ...secret }: JsonObject, identity: Identity): JsonObject {
+  if (stringData === undefined || stringData === null) return secret;
+  const written = secret.data ?? {};
+  if (!isJsonObject(stringData) || !isJsonObject(written)) {
+    throw new InputError(`${describeObject(identity)}: data and stringData must be maps`);
+  }
+  const data = { ...written };
+  for (const [key, value] of Object.entries(stringData)) {
+    if (typeof value !== 'string' && value !== null) {
+      throw new InputError(`${describeObject(identity)}: stringData.${key} must be a string; quote it`);
+    }
+    setKey(data, key, Buffer.from(value ?? '').toString('base64'));
+  }
+  return { ...secret, data };
+}
+
+function definedKind(spec: Json | undefined): RenderedObject['defines'] {
+  const group = stringAt(spec, 'group');
+  const kind = stringAt(spec, 'names', 'kind');
+  const plural = stringAt(spec, 'names', 'plural');
+  const versions = valueAt(spec, 'versions');
+  if (!group || !kind || !plural || !Array.isArray(versions)) return undefined;
+  const served = versions.filter((version) => valueAt(version, 'served') === true);
+  const namespaced = stringAt(spec, 'scope') === 'Namespaced';
+  return { group, kind, plural, namespaced, versions: served.flatMap((version) => stringAt(version, 'name') ?? []) };
+}

@@ -1,0 +1,92 @@
+import jsonPatch from 'fast-json-patch';
+import type { Patch } from '../api/fields.js';
+import { canonicalJson, copyJson, isJsonObject, type Json, type JsonObject } from '../api/json.js';
+import { overLimit, type Limits } from '../api/limits.js';
+import { describeObject, groupOf } from '../api/object.js';
+import { InputError, within } from './errors.js';
+import { identityOf, type Identity } from './manifests.js';
+
+type Operation = Patch['operations'][number];
+
+export interface PatchScope {
+  /** As messages name the list of patches. */
+  place: string;
+  targetNamespace: string;
+  limits: Limits;
+}
+
+const NO_SUCH_PATH = 'the path does not exist';
+
+// The library's own messages hold the whole document.
+const EXPLANATIONS: Record<string, string> = {
+  TEST_OPERATION_FAILED: 'the value there is another',
+  OPERATION_VALUE_REQUIRED: 'it needs a value',
+  OPERATION_PATH_CANNOT_ADD: 'the parent of the path does not exist',
+  OPERATION_PATH_ILLEGAL_ARRAY_INDEX: 'a list needs a number or "-" as its index',
+  OPERATION_VALUE_OUT_OF_BOUNDS: 'the index is past the end of the list',
+};
+
+/** Returns the items with their objects patched. Nothing passed in is changed, since caches share it between clusters. */
+export function applyPatches<T extends { object: JsonObject }>(items: T[], patches: Patch[], scope: PatchScope): T[] {
+  let added = 0;
+  const grow = (value: Json): void => {
+    added += canonicalJson(value).length;
+    if (added > scope.limits.maxRenderBytes) throw new InputError(overLimit('maxRenderBytes', scope.limits));
+  };
+  return patches.reduce(
+    (current, { target, operations }, index) =>
+      within(`${scope.place}[${index}]`, () => {
+        const patched = current.map((item) => {
+          const identity = identityOf(item.object);
+          if (!matches(target, identity, scope.targetNamespace)) return item;
+          return { ...item, object: within(describeObject(identity), () => patch(item.object, operations, grow)) };
+        });
+        if (patched.some((item, at) => item !== current[at])) return patched;
+        throw new InputError(`no rendered object matches the target ${canonicalJson(target)}`);
+      }),
+    items,
+  );
+}
+
+function matches(target: Patch['target'], identity: Identity, targetNamespace: string): boolean {
+  const actual = { ...identity, group: groupOf(identity.apiVersion), namespace: identity.namespace ?? targetNamespace };
+  const fields = ['group', 'kind', 'name', 'namespace'] as const;
+  return fields.every((field) => target[field] === undefined || target[field] === actual[field]);
+}
+
+function patch(object: JsonObject, operations: Operation[], grow: (value: Json) => void): JsonObject {
+  let document = copyJson(object);
+  for (const operation of operations) {
+    document = within(`${operation.op} ${operation.path}`, () => run(document, operation, grow));
+  }
+  if (!isJsonObject(document)) throw new InputError('the result is not an object');
+  identityOf(document);
+  return document;
+}
+
+function run(document: Json, { op, path, from = '', value }: Operation, grow: (value: Json) => void): Json {
+  // The library finds inherited keys such as `constructor`, and its move and copy cannot carry a bigint.
+  if (op === 'move' || op === 'copy') {
+    const found = ownValueAt(document, from);
+    if (found === undefined) throw new InputError(`from ${from} does not exist`);
+    const rest = op === 'move' ? run(document, { op: 'remove', path: from }, grow) : document;
+    return run(rest, { op: 'add', path, value: found }, grow);
+  }
+  if (op !== 'add' && ownValueAt(document, path) === undefined) throw new InputError(NO_SUCH_PATH);
+  if (value !== undefined) grow(value);
+  try {
+    const operation = { op, path, value: value === undefined ? value : copyJson(value) } as jsonPatch.Operation;
+    return jsonPatch.applyOperation(document, operation, true).newDocument;
+  } catch (error) {
+    throw new InputError(EXPLANATIONS[(error as Error).name] ?? NO_SUCH_PATH);
+  }
+}
+
+function ownValueAt(document: Json, pointer: string): Json | undefined {
+  let current: Json | undefined = document;
+  for (const key of pointer.split('/').slice(1).map(jsonPatch.unescapePathComponent)) {
+    if (Array.isArray(current)) current = /^\d+$/.test(key) ? current[Number(key)] : undefined;
+    else current = isJsonObject(current) && Object.hasOwn(current, key) ? current[key] : undefined;
+  }
+  return current;
+}

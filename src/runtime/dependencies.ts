@@ -1,0 +1,24 @@
+import { MultiMap } from './multi-map.js';
+
+/** Called with an input's key before the input is read, so that no change can fall between the read and the note. */
+export type Track = (input: string) => void;
+
+/** Remembers which inputs each piece of work read last time, and wakes it when one of them changes. */
+export class Dependencies {
+  private readonly wakers = new MultiMap<() => void>();
+  private readonly inputs = new Map<string, Set<string>>();
+
+  /** Forgets what the reader read before. */
+  begin(reader: string, wake: () => void): Track {
+    for (const input of this.inputs.get(reader) ?? []) this.wakers.delete(input, reader);
+    this.inputs.delete(reader);
+    return (input) => {
+      this.inputs.set(reader, (this.inputs.get(reader) ?? new Set<string>()).add(input));
+      this.wakers.set(input, reader, wake);
+    };
+  }
+
+  changed(input: string): void {
+    for (const wake of this.wakers.values(input)) wake();
+  }
+}

@@ -1,0 +1,99 @@
+import { LRUCache } from 'lru-cache';
+import PQueue from 'p-queue';
+import { Piscina } from 'piscina';
+import { canonicalJson, sha256 } from '../api/json.js';
+import { overLimit, type Limits } from '../api/limits.js';
+import { isProblem, type Problem } from '../api/reasons.js';
+import type { RenderJob, RenderResult, Source } from '../render/job.js';
+
+const THREADS = 4;
+const IDLE_THREAD_MS = 30_000;
+const SHARED_RESULT_BYTES = 64 * 1024 * 1024;
+
+/**
+ * Renders on other threads: a megabyte of YAML takes a second to parse, and a runaway input must be ended from outside.
+ * Each set has a lane that takes one thread at a time, so one set on a thousand clusters cannot crowd out the others.
+ */
+export class RenderPool {
+  private readonly threads: Piscina;
+  private readonly free = new PQueue({ concurrency: THREADS });
+  private readonly lanes = new Map<string, PQueue>();
+  private readonly shared = new LRUCache<string, RenderResult>({ maxSize: SHARED_RESULT_BYTES });
+  private readonly checked = new LRUCache<string, { problem?: Problem }>({ max: 10_000 });
+
+  constructor(private readonly limits: Limits) {
+    this.threads = new Piscina({
+      filename: new URL('./render-thread.js', import.meta.url).href,
+      workerData: limits,
+      minThreads: 1,
+      maxThreads: THREADS,
+      idleTimeout: IDLE_THREAD_MS,
+      recordTiming: false,
+      resourceLimits: { maxOldGenerationSizeMb: limits.maxRenderMemoryMib },
+    });
+  }
+
+  /** Resolves to undefined if `superseded` holds when the job's turn comes. */
+  async render(set: string, job: RenderJob, superseded: () => boolean): Promise<RenderResult | undefined> {
+    if (job.inputs)
+      return this.inLane(set, async () => (superseded() ? undefined : this.run('render', job, job.sources)));
+    const key = fingerprint(job.sources, job.setPatches, job.bindingPatches, job.targetNamespace);
+    return (
+      this.shared.get(key) ??
+      this.inLane(set, async () => {
+        const result = this.shared.get(key) ?? (await this.run<RenderResult>('render', job, job.sources));
+        const bodies = 'objects' in result ? result.objects.map(({ body }) => body.length + 256) : [];
+        this.shared.set(key, result, { size: bodies.reduce((sum, size) => sum + size, 1024) });
+        return result;
+      })
+    );
+  }
+
+  /** The first fault in the sources that needs no cluster to show. It leaves them parsed for the first cluster. */
+  async check(set: string, sources: Source[]): Promise<Problem | undefined> {
+    const key = fingerprint(sources);
+    const result = this.checked.get(key) ?? (await this.inLane(set, () => this.run<object>('check', sources, sources)));
+    const verdict: { problem?: Problem } = isProblem(result) ? { problem: result } : result;
+    this.checked.set(key, verdict);
+    return verdict.problem;
+  }
+
+  async close(): Promise<void> {
+    await this.threads.destroy();
+  }
+
+  private inLane<T>(set: string, work: () => Promise<T>): Promise<T> {
+    let lane = this.lanes.get(set);
+    if (!lane) {
+      lane = new PQueue({ concurrency: 1 }).on('idle', () => this.lanes.delete(set));
+      this.lanes.set(set, lane);
+    }
+    return lane.add(work);
+  }
+
+  private run<T = RenderResult>(name: string, task: unknown, sources: Source[]): Promise<T | Problem> {
+    return this.free.add(async () => {
+      const overrun = new AbortController();
+      const timer = setTimeout(() => overrun.abort(), this.limits.maxRenderMs);
+      try {
+        return (await this.threads.run(task, { name, signal: overrun.signal })) as T;
+      } catch (error) {
+        const outOfMemory = (error as NodeJS.ErrnoException).code === 'ERR_WORKER_OUT_OF_MEMORY';
+        if (!outOfMemory && !overrun.signal.aborted) throw error;
+        const names = sources.map(({ entry }) => `${entry.kind} ${entry.name}`).join(', ');
+        const limit = overLimit(outOfMemory ? 'maxRenderMemoryMib' : 'maxRenderMs', this.limits);
+        return { reason: 'RenderFailed', message: `${names}: ${limit}` } satisfies Problem;
+      } finally {
+        clearTimeout(timer);
+      }
+    });
+  }
+}
+
+function fingerprint(sources: Source[], ...rest: unknown[]): string {
+  const contents = sources.map((source) => {
+    const files = 'files' in source ? source.files : source.versions.flatMap((version) => version.files);
+    return [source.entry, files.map(({ place, digest, template }) => [place, digest, template])];
+  });
+  return sha256(canonicalJson([contents, rest]));
+}

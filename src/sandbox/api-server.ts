@@ -1,0 +1,108 @@
+import { mkdir, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { connectTo, kubeconfigOf, type Access } from './access.js';
+import type { Authority } from './authority.js';
+import { startChild, type Child } from './child.js';
+import { freePort } from './ports.js';
+
+export interface ApiServerOptions {
+  name: string;
+  program: string;
+  folder: string;
+  etcdUrl: string;
+  authority: Authority;
+  flags: string[];
+  signal: AbortSignal;
+}
+
+const START_MS = 120_000;
+
+/** A real kube-apiserver on loopback. Its port and its data last through `stop` and `start`. */
+export class ApiServer {
+  private child: Child | undefined;
+
+  private constructor(
+    private readonly options: ApiServerOptions,
+    readonly port: number,
+    readonly access: Access,
+  ) {}
+
+  static async prepare(options: ApiServerOptions): Promise<ApiServer> {
+    const { folder, authority } = options;
+    const [port, serving, user] = await Promise.all([
+      freePort(),
+      authority.serverCertificate(),
+      authority.clientCertificate('admin'),
+    ]);
+    const access = { url: `https://127.0.0.1:${port}`, ca: authority.pair.cert, user };
+    const files = {
+      'ca.crt': access.ca,
+      'tls.crt': serving.cert,
+      'tls.key': serving.key,
+      kubeconfig: kubeconfigOf(access),
+    };
+    await mkdir(folder);
+    await Promise.all(
+      Object.entries(files).map(([name, text]) => writeFile(join(folder, name), text, { mode: 0o600 })),
+    );
+    return new ApiServer(options, port, access);
+  }
+
+  get authority(): Authority {
+    return this.options.authority;
+  }
+
+  get kubeconfigFile(): string {
+    return this.file('kubeconfig');
+  }
+
+  /** Resolves when it is ready. `flags` are added for this run alone. */
+  async start(flags: string[] = []): Promise<void> {
+    const { name, program, signal } = this.options;
+    signal.throwIfAborted();
+    const child = startChild(program, [...this.flags(), ...flags], this.file('kube-apiserver.log'));
+    this.child = child;
+    const connection = connectTo(this.access);
+    try {
+      for (const deadline = Date.now() + START_MS; (await connection.probe()) !== undefined; await sleep(50)) {
+        signal.throwIfAborted();
+        if (child.running() && Date.now() < deadline) continue;
+        throw new Error(`the API server "${name}" did not start:\n${child.lastOutput()}`);
+      }
+    } finally {
+      connection.close();
+    }
+  }
+
+  async stop(): Promise<void> {
+    await this.child?.stop();
+  }
+
+  private file(name: string): string {
+    return join(this.options.folder, name);
+  }
+
+  private flags(): string[] {
+    const { name, etcdUrl, flags } = this.options;
+    return [
+      `--etcd-servers=${etcdUrl}`,
+      `--etcd-prefix=/${name}`,
+      '--bind-address=127.0.0.1',
+      `--secure-port=${this.port}`,
+      // A loopback address may be advertised only if no Endpoints are kept for it.
+      '--advertise-address=127.0.0.1',
+      '--endpoint-reconciler-type=none',
+      `--tls-cert-file=${this.file('tls.crt')}`,
+      `--tls-private-key-file=${this.file('tls.key')}`,
+      `--client-ca-file=${this.file('ca.crt')}`,
+      '--authorization-mode=RBAC',
+      '--service-account-issuer=https://kubernetes.default.svc',
+      `--service-account-key-file=${this.file('tls.crt')}`,
+      `--service-account-signing-key-file=${this.file('tls.key')}`,
+      '--service-cluster-ip-range=10.96.0.0/16',
+      '--allow-privileged',
+      ...flags,
+    ];
+  }
+}

@@ -1,0 +1,47 @@
+import { spawn } from 'node:child_process';
+import { closeSync, openSync, readFileSync } from 'node:fs';
+
+export interface Child {
+  /** Resolves when the program has ended, to its exit code. */
+  exited: Promise<number | null>;
+  running(): boolean;
+  /** The end of what it printed. */
+  lastOutput(): string;
+  stop(): Promise<void>;
+}
+
+// The shell kills the program when our end of a pipe closes, which the kernel does even if we die by SIGKILL. It sends
+// SIGKILL itself, since an API server hangs on SIGTERM while watches are open, and the sandbox keeps nothing.
+const GUARD = `
+exec 3<&0
+"$@" </dev/null 3<&- &
+program=$!
+{ read -r _ <&3; kill -9 "$program"; } &
+guard=$!
+wait "$program"
+code=$?
+kill "$guard" 2>/dev/null
+wait
+exit "$code"`;
+
+/** Starts a program that cannot outlive this process. Its output is added to `logFile`. */
+export function startChild(program: string, args: string[], logFile: string): Child {
+  const log = openSync(logFile, 'a');
+  // In a group of its own, so that Ctrl-C reaches us alone and we end it in good order.
+  const shell = spawn('/bin/sh', ['-c', GUARD, 'sh', program, ...args], { stdio: ['pipe', log, log], detached: true });
+  closeSync(log);
+  let running = true;
+  const exited = new Promise<number | null>((resolve) => {
+    shell.once('exit', resolve).once('error', () => resolve(null));
+  }).finally(() => (running = false));
+  shell.stdin?.on('error', () => undefined);
+  return {
+    exited,
+    running: () => running,
+    lastOutput: () => readFileSync(logFile, 'utf8').trimEnd().split('\n').slice(-8).join('\n'),
+    async stop() {
+      shell.stdin?.destroy();
+      await exited;
+    },
+  };
+}

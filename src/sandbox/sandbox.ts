@@ -1,0 +1,95 @@
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ApiServer } from './api-server.js';
+import { Authority } from './authority.js';
+import { startChild, type Child } from './child.js';
+import { freePort } from './ports.js';
+import { findPrograms, type ProgramSearch } from './programs.js';
+
+export interface ServerOptions {
+  /** Default: one of its own. */
+  authority?: Authority;
+  flags?: string[];
+}
+
+const ETCD_START_MS = 60_000;
+
+/** Real API servers on loopback that share one etcd. No kubelet runs, so no Pod does. */
+export class Sandbox {
+  private readonly servers: ApiServer[] = [];
+  private readonly stopping = new AbortController();
+
+  private constructor(
+    /** Scratch space, removed by `stop`. */
+    readonly folder: string,
+    private readonly program: string,
+    private readonly etcdUrl: string,
+    private readonly etcd: Child,
+  ) {}
+
+  static async start(search: ProgramSearch): Promise<Sandbox> {
+    if (process.platform === 'win32') throw new Error('the sandbox needs Linux or macOS; on Windows, use WSL');
+    const programs = await findPrograms(['etcd', 'kube-apiserver'], search);
+    const folder = await mkdtemp(join(tmpdir(), 'outfitter-'));
+    const [url, peer] = [`http://127.0.0.1:${await freePort()}`, `http://127.0.0.1:${await freePort()}`];
+    const flags = [
+      `--data-dir=${join(folder, 'etcd')}`,
+      `--listen-client-urls=${url}`,
+      `--advertise-client-urls=${url}`,
+      `--listen-peer-urls=${peer}`,
+      `--initial-advertise-peer-urls=${peer}`,
+      `--initial-cluster=default=${peer}`,
+      '--unsafe-no-fsync',
+    ];
+    const etcd = startChild(programs.etcd, flags, join(folder, 'etcd.log'));
+    const sandbox = new Sandbox(folder, programs['kube-apiserver'], url, etcd);
+    try {
+      await sandbox.untilEtcdAnswers(search.signal);
+    } catch (error) {
+      await sandbox.stop();
+      throw error;
+    }
+    return sandbox;
+  }
+
+  /** A server that has its address and credentials, but does not run yet. */
+  async prepareServer(name: string, options: ServerOptions = {}): Promise<ApiServer> {
+    const server = await ApiServer.prepare({
+      name,
+      program: this.program,
+      folder: join(this.folder, name),
+      etcdUrl: this.etcdUrl,
+      authority: options.authority ?? (await Authority.create(`${name}-ca`)),
+      flags: options.flags ?? [],
+      signal: this.stopping.signal,
+    });
+    this.servers.push(server);
+    return server;
+  }
+
+  async startServer(name: string, options?: ServerOptions): Promise<ApiServer> {
+    const server = await this.prepareServer(name, options);
+    await server.start();
+    return server;
+  }
+
+  async stop(): Promise<void> {
+    this.stopping.abort();
+    await Promise.all([...this.servers, this.etcd].map((running) => running.stop()));
+    await rm(this.folder, { recursive: true, force: true, maxRetries: 3 });
+  }
+
+  private async untilEtcdAnswers(signal: AbortSignal | undefined): Promise<void> {
+    const answers = (): Promise<boolean> =>
+      fetch(`${this.etcdUrl}/version`, { signal: AbortSignal.timeout(5000) }).then(
+        (response) => response.ok,
+        () => false,
+      );
+    for (const deadline = Date.now() + ETCD_START_MS; !(await answers()); await sleep(50, undefined, { signal })) {
+      if (!this.etcd.running() || Date.now() > deadline)
+        throw new Error(`etcd did not start:\n${this.etcd.lastOutput()}`);
+    }
+  }
+}

@@ -1,0 +1,84 @@
+import { readdir, readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
+import { CLUSTER_GROUP } from '../api/cluster.js';
+import { canonicalJson, type JsonObject } from '../api/json.js';
+import { DEFAULT_LIMITS } from '../api/limits.js';
+import { Label } from '../api/names.js';
+import type { KubeObject } from '../api/object.js';
+import type { Connection } from '../clusters/connection.js';
+import { pathOf } from '../kube/paths.js';
+import { identityOf, manifestsOf } from '../render/manifests.js';
+import { readYaml } from '../render/yaml-reader.js';
+
+const PACKAGE_ROOT = fileURLToPath(new URL('../..', import.meta.url));
+const KIND_MS = 30_000;
+
+/** The objects in one of the package's own files, or in all YAML files of one of its folders. */
+export async function packagedObjects(path: string): Promise<JsonObject[]> {
+  const full = join(PACKAGE_ROOT, path);
+  const files = path.endsWith('.yaml') ? [full] : (await readdir(full)).map((name) => join(full, name));
+  return (await Promise.all(files.map((file) => readFile(file, 'utf8')))).flatMap(objectsIn);
+}
+
+export function objectsIn(text: string): JsonObject[] {
+  return readYaml(text, DEFAULT_LIMITS)
+    .flatMap(manifestsOf)
+    .map(({ object }) => object);
+}
+
+/** Applies objects in the order given, as a user with kubectl would. It waits for a kind whose CRD is new. */
+export async function seed(
+  { client, discovery }: Connection,
+  objects: JsonObject[],
+  namespace = 'default',
+): Promise<KubeObject[]> {
+  const applied: KubeObject[] = [];
+  for (const object of objects) {
+    const { apiVersion, kind, name, namespace: own } = identityOf(object);
+    let served = await discovery.find(apiVersion, kind);
+    for (const deadline = Date.now() + KIND_MS; !served; served = await discovery.find(apiVersion, kind)) {
+      if (Date.now() > deadline) throw new Error(`the server does not serve ${kind} in ${apiVersion}`);
+      await sleep(50);
+    }
+    const path = pathOf(
+      { apiVersion, plural: served.plural },
+      { name, namespace: served.namespaced ? (own ?? namespace) : undefined },
+    );
+    applied.push(await client.apply(path, canonicalJson(object), { fieldManager: 'sandbox', force: 'true' }));
+  }
+  return applied;
+}
+
+/** A CRD that takes any content. It stands in for a kind of Cluster API or of a provider, neither of which runs here. */
+export function standInCrd(group: string, kind: string, versions: string[], labels: JsonObject = {}): JsonObject {
+  const plural = `${kind.toLowerCase()}s`;
+  const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
+  return {
+    apiVersion: 'apiextensions.k8s.io/v1',
+    kind: 'CustomResourceDefinition',
+    metadata: { name: `${plural}.${group}`, labels },
+    spec: {
+      group,
+      scope: 'Namespaced',
+      names: { kind, plural },
+      versions: versions.map((name, index) => ({ name, served: true, storage: index === 0, schema })),
+    },
+  };
+}
+
+export function standInClusterCrd(): JsonObject {
+  return standInCrd(CLUSTER_GROUP, 'Cluster', ['v1beta2']);
+}
+
+/** As Cluster API writes it. */
+export function kubeconfigSecret(clusterName: string, kubeconfig: string): JsonObject {
+  return {
+    apiVersion: 'v1',
+    kind: 'Secret',
+    metadata: { name: `${clusterName}-kubeconfig`, labels: { [Label.clusterName]: clusterName } },
+    type: 'cluster.x-k8s.io/secret',
+    data: { value: Buffer.from(kubeconfig).toString('base64') },
+  };
+}

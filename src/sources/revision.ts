@@ -1,0 +1,80 @@
+import { canonicalJson, sha256 } from '../api/json.js';
+import { firstFew, isProblem, type Problem } from '../api/reasons.js';
+import {
+  entriesOf,
+  sameEntry,
+  strategyOf,
+  type EntryId,
+  type ResourceRef,
+  type ResourceSet,
+  type SetSpec,
+} from '../api/set.js';
+import type { Source, SourceFile } from '../render/job.js';
+import type { Track } from '../runtime/dependencies.js';
+import { versionsInRange, type Catalog } from './catalog.js';
+import type { DataObjects } from './data-objects.js';
+import { readValuesLayer, type ValuesLayer } from './values.js';
+
+type Unread = Problem & { entry: EntryId };
+
+/** What all of a set's clusters share, as read at one moment. A part that could not be read is there as its Problem. */
+export interface Revision {
+  id: string;
+  spec: SetSpec;
+  sources: (Source | Unread)[];
+  /** For each item of `valuesFrom`: its layer if it is read `from: Set`. */
+  layers: (ValuesLayer | Problem | undefined)[];
+}
+
+export class RevisionReader {
+  constructor(
+    private readonly objects: DataObjects,
+    private readonly catalog: Catalog,
+  ) {}
+
+  async read({ metadata: { namespace }, spec }: ResourceSet, track: Track): Promise<Revision> {
+    const [sources, layers] = await Promise.all([
+      Promise.all(entriesOf(spec).map((resource) => this.source(resource, namespace, track))),
+      Promise.all(
+        (spec.valuesFrom ?? []).map(async (source) =>
+          source.from === 'Set'
+            ? readValuesLayer(this.objects, source, { namespace, name: source.name }, track)
+            : undefined,
+        ),
+      ),
+    ]);
+    // Which clusters get it, and when, is no part of what they get.
+    const { clusterSelector: _selector, suspend: _suspend, ...content } = spec;
+    const frozen = [{ ...content, strategy: strategyOf(spec) }, sources.map(digestOf), layers];
+    return { id: sha256(canonicalJson(frozen)).slice(0, 10), spec, sources, layers };
+  }
+
+  private async source(resource: ResourceRef, namespace: string, track: Track): Promise<Source | Unread> {
+    const { kind, name } = resource;
+    const entry = { kind, name };
+    if (kind === 'Addon') {
+      const versions = versionsInRange(this.catalog, name, resource.version ?? '');
+      return isProblem(versions) ? { entry, ...versions } : { entry, versions };
+    }
+    const files = await this.objects.files({ kind, namespace, name }, resource.template ?? false, track);
+    return isProblem(files) ? { entry, ...files } : { entry, files };
+  }
+}
+
+/** The sources of these entries, or of all. If any is unread there are none: a part must not pass for the whole. */
+export function sourcesOf(revision: Revision, entries?: readonly EntryId[]): Source[] | Problem {
+  const chosen = revision.sources.filter(({ entry }) => entries?.some((other) => sameEntry(entry, other)) ?? true);
+  return problemAmong([...chosen, ...revision.layers]) ?? (chosen as Source[]);
+}
+
+export function problemAmong(results: readonly (object | undefined)[]): Problem | undefined {
+  const problems = results.filter((result) => result !== undefined && isProblem(result));
+  return problems[0] && { reason: problems[0].reason, message: firstFew(problems.map(({ message }) => message)) };
+}
+
+function digestOf(source: Source | Unread): unknown {
+  const digests = (files: SourceFile[]): string[][] => files.map(({ place, digest }) => [place, digest]);
+  if (isProblem(source)) return null;
+  if ('files' in source) return digests(source.files);
+  return source.versions.map(({ version, kubernetes, values, files }) => [version, kubernetes, values, digests(files)]);
+}
