@@ -36,12 +36,17 @@ export function copyJson(value: Json): Json {
   return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, copyJson(item)]));
 }
 
-// The API server reads an apply body as YAML, which refuses or folds these characters unless they are escaped.
-const UNSAFE_IN_YAML = /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g;
+/** For quoted text that is read as YAML, as an apply body is: the parser refuses or folds these characters. */
+export function escapeForYaml(text: string): string {
+  return text.replace(
+    /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g,
+    (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+}
 
 /** JSON with sorted keys, so that equal content gives equal text. It is valid YAML too. */
 export function canonicalJson(value: unknown): string {
-  return sortedJson(value).replace(UNSAFE_IN_YAML, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`);
+  return escapeForYaml(sortedJson(value));
 }
 
 function sortedJson(value: unknown): string {

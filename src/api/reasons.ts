@@ -15,6 +15,7 @@ export const PROBLEM_REASONS = {
   ApplyFailed: 'failed',
   RecordUnreadable: 'failed',
   Conflict: 'failed',
+  InternalError: 'failed',
 } as const;
 
 export type ProblemReason = keyof typeof PROBLEM_REASONS;

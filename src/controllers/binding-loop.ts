@@ -1,7 +1,7 @@
 import type { Binding } from '../api/binding.js';
 import type { Cluster } from '../api/cluster.js';
 import { generatedBindingName } from '../api/names.js';
-import type { Problem } from '../api/reasons.js';
+import { messageOf, type Problem } from '../api/reasons.js';
 import type { ResourceSet } from '../api/set.js';
 import type { LinkState } from '../clusters/link.js';
 import type { ClusterTracker } from '../clusters/tracker.js';
@@ -71,14 +71,16 @@ export class BindingLoop {
     const link = this.connect(pair);
     if (link.phase === 'down') await this.report(binding, { found: 'nothing', problem: link.problem });
     if (link.phase !== 'connected') return DONE;
-    const { report, outcome } = await delivery.deliver({
-      set,
-      cluster,
-      binding,
-      connection: link.connection,
-      track,
-      superseded,
-    });
+    const { report, outcome } = await delivery
+      .deliver({ set, cluster, binding, connection: link.connection, track, superseded })
+      .catch(async (error: unknown) => {
+        // If the management cluster is what failed, this may fail too. The queue logs either error and tries again.
+        await this.report(binding, {
+          found: 'nothing',
+          problem: { reason: 'InternalError', message: messageOf(error) },
+        });
+        throw error;
+      });
     if (report) await this.report(binding, report);
     return outcome;
   }

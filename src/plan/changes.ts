@@ -91,7 +91,8 @@ export function settleChanges(changes: Changes, landed: ReadonlyMap<string, Land
   });
   const settled = { ...intent, entries, objects: [...recorded.values()] };
   if (unwritten.length > 0) return settled;
-  return { ...(once ? settled : onlyWanted(settled, wanted)), revision: wanted.revision };
+  const created = { ...settled, objects: settled.objects.filter(({ uid }) => uid !== undefined) };
+  return { ...(once ? created : onlyWanted(settled, wanted)), revision: wanted.revision };
 }
 
 /** What the set no longer renders stays in the cluster, and stops being the set's. */

@@ -23,7 +23,8 @@ export class NameTemplates {
   }
 
   private compile(name: string): Template {
-    if (/\beach\b[^}]*\s|fromYaml/.test(name)) throw new InputError('a name cannot use #each or fromYaml');
+    if (/\{\{~?\s*[#^]/.test(name))
+      throw new InputError('a name cannot use blocks; use default to choose between names');
     const template = this.compiled.get(name) ?? compileTemplate(name);
     this.compiled.set(name, template);
     return template;

@@ -15,17 +15,6 @@ export interface PatchScope {
   limits: Limits;
 }
 
-const NO_SUCH_PATH = 'the path does not exist';
-
-// The library's own messages hold the whole document.
-const EXPLANATIONS: Record<string, string> = {
-  TEST_OPERATION_FAILED: 'the value there is another',
-  OPERATION_VALUE_REQUIRED: 'it needs a value',
-  OPERATION_PATH_CANNOT_ADD: 'the parent of the path does not exist',
-  OPERATION_PATH_ILLEGAL_ARRAY_INDEX: 'a list needs a number or "-" as its index',
-  OPERATION_VALUE_OUT_OF_BOUNDS: 'the index is past the end of the list',
-};
-
 /** Returns the items with their objects patched. Nothing passed in is changed, since caches share it between clusters. */
 export function applyPatches<T extends { object: JsonObject }>(items: T[], patches: Patch[], scope: PatchScope): T[] {
   let added = 0;
@@ -64,21 +53,28 @@ function patch(object: JsonObject, operations: Operation[], grow: (value: Json) 
   return document;
 }
 
+// The causes are worked out here: the library's errors hold the whole document, it finds inherited keys such as
+// `constructor`, and its move and copy cannot carry a bigint.
 function run(document: Json, { op, path, from = '', value }: Operation, grow: (value: Json) => void): Json {
-  // The library finds inherited keys such as `constructor`, and its move and copy cannot carry a bigint.
   if (op === 'move' || op === 'copy') {
     const found = ownValueAt(document, from);
     if (found === undefined) throw new InputError(`from ${from} does not exist`);
     const rest = op === 'move' ? run(document, { op: 'remove', path: from }, grow) : document;
     return run(rest, { op: 'add', path, value: found }, grow);
   }
-  if (op !== 'add' && ownValueAt(document, path) === undefined) throw new InputError(NO_SUCH_PATH);
+  const parent = ownValueAt(document, path.slice(0, path.lastIndexOf('/')));
+  if (op !== 'add' && ownValueAt(document, path) === undefined) throw new InputError('the path does not exist');
+  if (typeof parent !== 'object' || parent === null) throw new InputError('the parent of the path does not exist');
+  if (op !== 'remove' && value === undefined) throw new InputError('it needs a value');
   if (value !== undefined) grow(value);
   try {
     const operation = { op, path, value: value === undefined ? value : copyJson(value) } as jsonPatch.Operation;
     return jsonPatch.applyOperation(document, operation, true).newDocument;
-  } catch (error) {
-    throw new InputError(EXPLANATIONS[(error as Error).name] ?? NO_SUCH_PATH);
+  } catch {
+    if (op === 'test') throw new InputError('the value there is another');
+    throw new InputError(
+      Array.isArray(parent) ? 'the index is past the end, or is not a number or "-"' : 'the path is not allowed',
+    );
   }
 }
 

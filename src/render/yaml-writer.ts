@@ -1,5 +1,5 @@
 import { Document, visit } from 'yaml';
-import type { Json } from '../api/json.js';
+import { escapeForYaml, type Json } from '../api/json.js';
 import { resolvePlain } from './yaml-scalars.js';
 
 const HARMLESS = /^[A-Za-z\d/_][\w./-]*$/;
@@ -14,5 +14,5 @@ export function writeYaml(value: Json): string {
       if (!HARMLESS.test(node.value) || resolvePlain(node.value) !== node.value) node.type = 'QUOTE_DOUBLE';
     },
   });
-  return document.toString({ lineWidth: 0, doubleQuotedAsJSON: true }).trimEnd();
+  return escapeForYaml(document.toString({ lineWidth: 0, doubleQuotedAsJSON: true }).trimEnd());
 }

@@ -5,7 +5,7 @@ import { fileURLToPath } from 'node:url';
 import { CLUSTER_GROUP } from '../api/cluster.js';
 import { canonicalJson, type JsonObject } from '../api/json.js';
 import { DEFAULT_LIMITS } from '../api/limits.js';
-import { Label } from '../api/names.js';
+import { Label, labelValue } from '../api/names.js';
 import type { KubeObject } from '../api/object.js';
 import type { Connection } from '../clusters/connection.js';
 import { pathOf } from '../kube/paths.js';
@@ -77,7 +77,7 @@ export function kubeconfigSecret(clusterName: string, kubeconfig: string): JsonO
   return {
     apiVersion: 'v1',
     kind: 'Secret',
-    metadata: { name: `${clusterName}-kubeconfig`, labels: { [Label.clusterName]: clusterName } },
+    metadata: { name: `${clusterName}-kubeconfig`, labels: { [Label.clusterName]: labelValue(clusterName) } },
     type: 'cluster.x-k8s.io/secret',
     data: { value: Buffer.from(kubeconfig).toString('base64') },
   };
