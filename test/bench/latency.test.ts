@@ -1,0 +1,102 @@
+// Measures and asserts no times. Run it on an idle machine: `npm run bench`.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { Sandbox } from '../../src/sandbox/sandbox.js';
+import { startController } from '../support/controller.js';
+import { SEARCH } from '../support/paths.js';
+import { startTcpProxy } from '../support/proxies.js';
+import { configMap, Scenario } from '../support/scenario.js';
+import { makeManagement, prepareAudited, startAudited } from '../support/servers.js';
+
+const FLANNEL = { resources: [{ kind: 'Addon', name: 'flannel', version: '0.28.x' }] };
+const PODS = { clusterNetwork: { pods: { cidrBlocks: ['10.1.0.0/16'] } } };
+const rows: any[] = [];
+let sandbox, management, workload, controller;
+
+beforeAll(async () => {
+  sandbox = await Sandbox.start(SEARCH);
+  [management, workload] = await Promise.all(['management', 'workload'].map((name) => startAudited(sandbox, name)));
+  await makeManagement(management);
+  controller = await startController(management.info.controllerAccess);
+  // An API server delays the creation of objects by 2 s while their CRD is less than 5 s old.
+  await sleep(6000);
+});
+
+afterAll(async () => {
+  await controller.stop();
+  await sandbox.stop();
+  process.stdout.write(`\n${rows.join('\n')}\n`);
+});
+
+const scenario = () => new Scenario(management, 'default', workload).prepare();
+const flannelOn = (server) => server.get('DaemonSet', 'kube-flannel-ds', 'kube-flannel');
+
+/** Milliseconds from the start of `cause` until `effect` holds. */
+async function timed(cause, effect) {
+  const start = performance.now();
+  await cause();
+  while (!(await effect())) await sleep(5);
+  return performance.now() - start;
+}
+
+async function measure(name, runs, once) {
+  const times: number[] = [];
+  for (let run = 0; run < runs; run++) times.push(Math.round(await once(run)));
+  times.sort((a, b) => a - b);
+  rows.push(
+    `${name.padEnd(60)} runs ${String(runs).padStart(2)}   median ${times[runs >> 1]} ms   worst ${times.at(-1)} ms`,
+  );
+  return times;
+}
+
+test('a label', async () => {
+  const times = await measure('Label to Flannel in the cluster, connecting included', 20, async () => {
+    const s = await scenario();
+    await s.cluster('a', { labelled: false, spec: PODS });
+    await s.set(FLANNEL);
+    await s.untilSet('NoClusters');
+    const time = await timed(
+      () => s.label('in'),
+      () => flannelOn(workload),
+    );
+    await s.until('Applied');
+    await s.delete('ClusterResourceSet', 'set');
+    await expect.poll(() => s.get('ClusterResourceSet', 'set')).toBeUndefined();
+    await workload.delete('DaemonSet', 'kube-flannel-ds', 'kube-flannel');
+    return time;
+  });
+  expect(times).toHaveLength(20);
+});
+
+test('a source edit', async () => {
+  const s = await scenario();
+  await s.installed([configMap('addon', { run: 'none' })]);
+  const times = await measure('Source edit to the object in the cluster', 20, async (run) => {
+    await sleep(300);
+    return timed(
+      () => s.source([configMap('addon', { run: `${run}` })]),
+      async () => (await s.data('addon')).run === `${run}`,
+    );
+  });
+  expect(times).toHaveLength(20);
+});
+
+test.for(['refuses', 'swallows'])('a new cluster whose endpoint %s connections until it is ready', async (kind) => {
+  const times = await measure(`API server ready to Flannel, endpoint ${kind} until then`, 7, async (run) => {
+    const [s, server] = [await scenario(), await prepareAudited(sandbox, `${kind}-${run}`)];
+    const balancer = await startTcpProxy(server, 'silent');
+    await s.cluster('a', { access: kind === 'refuses' ? server.info.controllerAccess : balancer.access, spec: PODS });
+    await s.set(FLANNEL);
+    await sleep(1000 + run * 700);
+    await server.process.start();
+    const time = await timed(
+      () => (balancer.mode = 'pass'),
+      () => flannelOn(server),
+    );
+    await s.delete('Cluster', 'a');
+    await server.process.stop();
+    balancer.close();
+    return time;
+  });
+  expect(times).toHaveLength(7);
+});

@@ -1,0 +1,48 @@
+import { expect } from 'vitest';
+import { test } from '../support/fixtures.js';
+import { API, configMap } from '../support/scenario.js';
+
+const source = { kind: 'ConfigMap', name: 'a' };
+const addon = { kind: 'Addon', name: 'flannel', version: '0.28.x' };
+const patches = (operation, target: any = { name: 'a' }) => ({ patches: [{ target, operations: [operation] }] });
+
+test.for([
+  [{ clusterSelector: {} }, 'an empty selector would match every cluster'],
+  [{ clusterSelector: { matchLabels: {}, matchExpressions: [] } }, 'an empty selector'],
+  [{ clusterSelector: { matchExpressions: [{ key: 'a', operator: 'NotIn' }] } }, 'In and NotIn need values'],
+  [{ clusterSelector: { matchExpressions: [{ key: 'a', operator: 'Is' }] } }, 'Unsupported value'],
+  [{ resources: [] }, 'at least 1 items'],
+  [{ resources: [{ ...source, name: '../b' }] }, 'should match'],
+  [{ resources: [addon] }, 'must name its strategy'],
+  [{ resources: [{ ...addon, version: undefined }], strategy: 'Reconcile' }, 'must give a version'],
+  [{ resources: [{ ...addon, template: true }], strategy: 'Reconcile' }, 'template is for a ConfigMap or a Secret'],
+  [{ resources: [source, { ...source, template: true }] }, 'two resources of one kind and name'],
+  [{ valuesFrom: [{ ...source, name: '{{cluster.name}}', from: 'Set' }] }, 'the name is literal'],
+  [{ targetNamespace: 'Not_A_Namespace' }, 'should match'],
+  [patches({ op: '_get', path: '/a' }), 'Unsupported value'],
+  [patches({ op: 'move', path: '/a' }), 'move and copy need from'],
+  [patches({ op: 'remove', path: 'a' }), 'should match'],
+  [patches({ op: 'remove', path: '/a' }, {}), 'at least 1 properties'],
+])('the CRD refuses %j', async ([spec, cause]: any, { s }) => {
+  await expect(s.set({ strategy: undefined, ...spec })).rejects.toThrow(cause);
+});
+
+test('a binding cannot be pointed at another cluster or set', async ({ s }) => {
+  await s.writeBinding('mine');
+  await expect(s.writeBinding('mine', { clusterName: 'other' })).rejects.toThrow('cannot be changed');
+  await expect(s.writeBinding('mine', { setName: 'other' })).rejects.toThrow('cannot be changed');
+});
+
+test('kubectl lists both kinds by short name and category, and explains their fields', async ({ s }) => {
+  await s.installed([configMap('addon')]);
+  await s.untilSet('Ready');
+  const kubectl = async (...args) => (await s.management.kubectl(['-n', s.namespace, ...args])).stdout;
+  expect(await kubectl('get', 'addonset', s.name('set'))).toMatch(
+    /CLUSTERS +UPDATED +FAILED +READY +REASON.*\n\S+ +1 +1 +0 +True +Ready/,
+  );
+  expect(await kubectl('get', 'ab')).toMatch(new RegExp(`${s.name('a')} +${s.name('set')} +True +Applied`));
+  expect(await kubectl('get', 'outfitter', '-o', 'name')).toMatch(/addonbinding[^]*clusterresourceset/);
+  expect(await kubectl('explain', 'addonset.spec.strategy', `--api-version=${API}`)).toContain(
+    'ApplyOnce, the default',
+  );
+});

@@ -1,0 +1,16 @@
+import { join, resolve } from 'node:path';
+import { findPrograms } from '../../src/sandbox/programs.js';
+
+export const ROOT = resolve(import.meta.dirname, '../..');
+
+/** The built command. `npm test` builds it first. */
+export const OUTFITTER = join(ROOT, 'dist/cli/main.js');
+
+/** Other people's manifests and Cluster API's CRDs. Tests that need them are skipped without it. */
+export const CORPUS = process.env.OUTFITTER_CORPUS ? resolve(ROOT, process.env.OUTFITTER_CORPUS) : undefined;
+
+export const SEARCH = { env: process.env, progress: (message) => console.error(message) };
+
+export async function kubectlPath() {
+  return (await findPrograms(['kubectl'], SEARCH)).kubectl;
+}

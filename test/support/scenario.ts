@@ -1,0 +1,218 @@
+import { randomBytes } from 'node:crypto';
+import { vi } from 'vitest';
+import { stringify } from 'yaml';
+import { recordName } from '../../src/api/names.js';
+import { decodeRecord } from '../../src/apply/record-store.js';
+import { kubeconfigOf } from '../../src/sandbox/access.js';
+import { kubeconfigSecret } from '../../src/sandbox/seed.js';
+
+export const API = 'outfitter.cluster.x-k8s.io/v1alpha1';
+export const SOURCE_TYPE = 'addons.cluster.x-k8s.io/resource-set';
+
+export const uniqueName = () => `t${randomBytes(4).toString('hex')}`;
+export const base64 = (text) => Buffer.from(text).toString('base64');
+export const configMap = (name, data = {}, metadata = {}) => ({
+  apiVersion: 'v1',
+  kind: 'ConfigMap',
+  metadata: { name, ...metadata },
+  data,
+});
+export const manifests = (...objects) => objects.map((object) => stringify(object, { version: '1.1' })).join('---\n');
+export const condition = (object, type = 'Ready') => object?.status?.conditions?.find((found) => found.type === type);
+
+export const daemonSet = (name, image = 'example.com/agent:1', metadata = {}) => ({
+  apiVersion: 'apps/v1',
+  kind: 'DaemonSet',
+  metadata: { name, ...metadata },
+  spec: {
+    selector: { matchLabels: { app: name } },
+    template: { metadata: { labels: { app: name } }, spec: { containers: [{ name: 'agent', image }] } },
+  },
+});
+
+/** Retries `check` until it stops throwing. */
+export const eventually = (check, timeout = 45_000) => vi.waitFor(check, { timeout, interval: 25 });
+
+/**
+ * One test's objects. Their names in the management cluster start with `id`, and `id` is also its namespace in the
+ * workload clusters. Unless told otherwise, a method means the Cluster `a`, the set `set` and the source `source`.
+ */
+export class Scenario {
+  id = uniqueName();
+
+  constructor(
+    public management,
+    public namespace,
+    public a?,
+    public b?,
+    public controller?,
+  ) {}
+
+  async prepare() {
+    for (const server of new Set([this.a, this.b])) await server?.createNamespace(this.id);
+    return this;
+  }
+
+  name(short) {
+    return `${this.id}-${short}`;
+  }
+
+  apply(objects) {
+    return this.management.apply(objects, this.namespace);
+  }
+
+  get(kind, short) {
+    return this.management.get(kind, this.name(short), this.namespace);
+  }
+
+  patch(kind, short, patch) {
+    return this.management.patch(kind, this.name(short), this.namespace, patch);
+  }
+
+  delete(kind, short) {
+    return this.management.delete(kind, this.name(short), this.namespace);
+  }
+
+  /** A Cluster that the scenario's sets select. With `access: null` it has no kubeconfig yet. */
+  async cluster(
+    short = 'a',
+    {
+      access = (short === 'b' ? this.b : this.a).info.controllerAccess,
+      labelled = true,
+      spec = {},
+      apiVersion = 'cluster.x-k8s.io/v1beta2',
+    }: any = {},
+  ) {
+    if (access) await this.kubeconfig(access, short);
+    const metadata = { name: this.name(short), labels: labelled ? { [this.id]: 'in' } : {} };
+    return (await this.apply({ apiVersion, kind: 'Cluster', metadata, spec: { paused: false, ...spec } }))[0];
+  }
+
+  kubeconfig(access, short = 'a') {
+    return this.apply(kubeconfigSecret(this.name(short), typeof access === 'string' ? access : kubeconfigOf(access)));
+  }
+
+  label(value, short = 'a') {
+    return this.patch('Cluster', short, { metadata: { labels: { [this.id]: value } } });
+  }
+
+  /** `content` is a text, a list of objects, or a map of keys to texts. */
+  source(content, short = 'source') {
+    const data =
+      typeof content === 'string'
+        ? { 'all.yaml': content }
+        : Array.isArray(content)
+          ? { 'all.yaml': manifests(...content) }
+          : content;
+    return this.apply(configMap(this.name(short), data));
+  }
+
+  secret(short, texts, { type = 'Opaque', labels = {} } = {}) {
+    const data = Object.fromEntries(Object.entries(texts).map(([key, text]) => [key, base64(text)]));
+    return this.apply({ apiVersion: 'v1', kind: 'Secret', metadata: { name: this.name(short), labels }, type, data });
+  }
+
+  ref(short = 'source', more = {}) {
+    return { kind: 'ConfigMap', name: this.name(short), ...more };
+  }
+
+  set(spec = {}, short = 'set') {
+    const usual = {
+      clusterSelector: { matchLabels: { [this.id]: 'in' } },
+      strategy: 'Reconcile',
+      targetNamespace: this.id,
+      resources: [this.ref()],
+    };
+    return this.apply({
+      apiVersion: API,
+      kind: 'ClusterResourceSet',
+      metadata: { name: this.name(short) },
+      spec: { ...usual, ...spec },
+    });
+  }
+
+  /** A source, a set and a Cluster, and the wait until they are Ready. */
+  async installed(content, spec = {}) {
+    await Promise.all([this.source(content), this.cluster()]);
+    await this.set(spec);
+    return this.until('Applied');
+  }
+
+  writeBinding(short, spec = {}) {
+    const usual = { clusterName: this.name('a'), setName: this.name('set') };
+    return this.apply({
+      apiVersion: API,
+      kind: 'AddonBinding',
+      metadata: { name: this.name(short) },
+      spec: { ...usual, ...spec },
+    });
+  }
+
+  async bindings({ cluster = 'a', set = 'set' } = {}) {
+    const all = await this.management.list('AddonBinding', this.namespace);
+    return all.filter(({ spec }) => spec.clusterName === this.name(cluster) && spec.setName === this.name(set));
+  }
+
+  /** Waits until the pair has one binding, whose current Ready condition has this reason and holds `message`. */
+  until(reason, { message = '', timeout, ...pair }: any = {}) {
+    return eventually(async () => {
+      const found = await this.bindings(pair);
+      const ready = condition(found[0]);
+      const current = found.length === 1 && ready?.observedGeneration === found[0].metadata.generation;
+      if (current && ready.reason === reason && ready.message.includes(message))
+        return { ...found[0], message: ready.message };
+      throw new Error(`wanted ${reason} "${message}", found ${JSON.stringify(found.map(({ status }) => status))}`);
+    }, timeout);
+  }
+
+  untilSet(reason, short = 'set') {
+    return eventually(async () => {
+      const set = await this.get('ClusterResourceSet', short);
+      const ready = condition(set);
+      if (ready?.reason === reason && ready.observedGeneration === set.metadata.generation)
+        return { ...set, message: ready.message };
+      throw new Error(`wanted ${reason}, found ${JSON.stringify(set?.status)}`);
+    });
+  }
+
+  /**
+   * Resolves once the controller has dealt with a ConfigMap, a set and a Cluster that were made after all that came
+   * before. It lets a test show that something does not happen without waiting for a fixed time.
+   */
+  async barrier() {
+    const other = new Scenario(this.management, this.namespace, this.a);
+    await other.installed([configMap(other.id)], { targetNamespace: 'default' });
+    await other.untilSet('Ready');
+  }
+
+  /** An object in the scenario's namespace of a workload cluster. */
+  live(kind, name, server = this.a) {
+    return server.get(kind, name, this.id);
+  }
+
+  async data(name, server = this.a) {
+    return (await this.live('ConfigMap', name, server))?.data;
+  }
+
+  recordName(set = 'set') {
+    return recordName({ namespace: this.namespace, name: this.name(set) });
+  }
+
+  async record(set = 'set', server = this.a): Promise<any> {
+    const secret = await server.get('Secret', this.recordName(set), 'kube-system');
+    return secret && decodeRecord(secret);
+  }
+
+  async events() {
+    const all = await this.management.list('Event', this.namespace);
+    return all.filter(({ involvedObject }) => involvedObject.name.startsWith(this.id));
+  }
+
+  /** All that a user could read without the right to read Secrets. */
+  async visibleText() {
+    const objects = await Promise.all(
+      ['AddonBinding', 'ClusterResourceSet'].map((kind) => this.management.list(kind, this.namespace)),
+    );
+    return JSON.stringify([objects.flat().map(({ status }) => status), await this.events()]) + this.controller.logs();
+  }
+}

@@ -1,0 +1,151 @@
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { ignoring } from '../../src/kube/errors.js';
+import { pathOf } from '../../src/kube/paths.js';
+import { connectTo } from '../../src/sandbox/access.js';
+import { objectsIn, packagedObjects, seed, standInClusterCrd } from '../../src/sandbox/seed.js';
+import { CORPUS, kubectlPath } from './paths.js';
+import { run } from './run.js';
+
+const AUDIT_POLICY = {
+  apiVersion: 'audit.k8s.io/v1',
+  kind: 'Policy',
+  omitStages: ['RequestReceived', 'ResponseStarted'],
+  rules: [{ level: 'None', users: ['admin', 'system:apiserver', 'system:anonymous'] }, { level: 'Metadata' }],
+};
+
+const API_VERSIONS = {
+  'apps/v1': ['DaemonSet', 'Deployment'],
+  'batch/v1': ['Job'],
+  'rbac.authorization.k8s.io/v1': ['Role', 'RoleBinding', 'ClusterRole', 'ClusterRoleBinding'],
+  'scheduling.k8s.io/v1': ['PriorityClass'],
+  'apiextensions.k8s.io/v1': ['CustomResourceDefinition'],
+  'cluster.x-k8s.io/v1beta2': ['Cluster'],
+  'outfitter.cluster.x-k8s.io/v1alpha1': ['ClusterResourceSet', 'AddonBinding'],
+};
+
+/**
+ * Prepares an API server with an audit log. Tests act as `admin`, who is left out of it; the controller acts as
+ * `outfitter`. `info` is plain data, so that it can be handed to other processes.
+ */
+export async function prepareAudited(sandbox, name, options: any = {}) {
+  const [policy, auditFile] = [join(sandbox.folder, `${name}-policy.json`), join(sandbox.folder, `${name}-audit.log`)];
+  writeFileSync(policy, JSON.stringify(AUDIT_POLICY));
+  const flags = [`--audit-policy-file=${policy}`, `--audit-log-path=${auditFile}`, '--audit-log-maxsize=0'];
+  const process = await sandbox.prepareServer(name, { ...options, flags: [...flags, ...(options.flags ?? [])] });
+  const info = {
+    access: process.access,
+    controllerAccess: { ...process.access, user: await process.authority.clientCertificate('outfitter') },
+    authority: process.authority.pair,
+    kubeconfigFile: process.kubeconfigFile,
+    auditFile,
+  };
+  return new Server(info, process);
+}
+
+export async function startAudited(sandbox, name, options?) {
+  const server = await prepareAudited(sandbox, name, options);
+  await server.process.start();
+  return server;
+}
+
+/** Cluster API's real Cluster CRD when the corpus is at hand. */
+export function clusterCrd(): any {
+  if (!CORPUS) return standInClusterCrd();
+  return objectsIn(readFileSync(join(CORPUS, 'capi/cluster.x-k8s.io_clusters.yaml'), 'utf8'))[0];
+}
+
+export async function makeManagement(server, crd = clusterCrd()) {
+  await server.apply([crd, ...(await packagedObjects('crds'))]);
+  return server;
+}
+
+/** A test's own hands on an API server. A kind is named alone if it is well known, or as `group/version Kind`. */
+export class Server {
+  connection;
+
+  constructor(
+    public info,
+    public process?,
+  ) {
+    this.connection = connectTo(info.access);
+  }
+
+  get client() {
+    return this.connection.client;
+  }
+
+  async path(type, name?, namespace?) {
+    const kind = type.split(' ').at(-1);
+    const known = Object.keys(API_VERSIONS).find((version) => API_VERSIONS[version].includes(kind)) ?? 'v1';
+    const apiVersion = type.includes(' ') ? type.split(' ')[0] : known;
+    const served = await this.connection.discovery.find(apiVersion, kind);
+    if (!served) throw new Error(`${type} is not served`);
+    return pathOf(
+      { apiVersion, plural: served.plural },
+      { name, namespace: served.namespaced ? namespace : undefined },
+    );
+  }
+
+  async get(type, name, namespace?) {
+    return this.client.get(await this.path(type, name, namespace));
+  }
+
+  async list(type, namespace?, labelSelector?) {
+    return (await this.client.list(await this.path(type, undefined, namespace), { query: { labelSelector } })).items;
+  }
+
+  apply(objects, namespace?) {
+    return seed(this.connection, typeof objects === 'string' ? objectsIn(objects) : [objects].flat(), namespace);
+  }
+
+  async patch(type, name, namespace, patch, subresource = '') {
+    return this.client.mergePatch((await this.path(type, name, namespace)) + subresource, patch, {
+      query: { fieldManager: 'tester' },
+    });
+  }
+
+  async delete(type, name, namespace?) {
+    const query = { propagationPolicy: 'Background' };
+    return this.client.request('DELETE', await this.path(type, name, namespace), { query }).catch(ignoring(404));
+  }
+
+  createNamespace(name) {
+    return this.apply({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } });
+  }
+
+  async kubectl(args, input?) {
+    const cache = `${this.info.kubeconfigFile}-cache`;
+    return run(await kubectlPath(), ['--kubeconfig', this.info.kubeconfigFile, '--cache-dir', cache, ...args], {
+      input,
+    });
+  }
+
+  /** The controller's requests whose URL holds `text`, from the server's audit log. */
+  requests(text = '') {
+    const lines = existsSync(this.info.auditFile)
+      ? readFileSync(this.info.auditFile, 'utf8').split('\n').slice(0, -1)
+      : [];
+    return lines
+      .filter((line) => line.includes(text))
+      .map((line) => JSON.parse(line))
+      .filter((event) => event.userAgent === 'outfitter')
+      .map(({ verb, objectRef, user, requestURI, responseStatus }) => ({
+        verb,
+        ...objectRef,
+        user: user.username,
+        uri: requestURI,
+        code: responseStatus?.code,
+      }));
+  }
+
+  writes(text = '') {
+    return this.requests(text).filter(
+      ({ verb, uri }) => !['get', 'list', 'watch'].includes(verb) && !uri.includes('dryRun'),
+    );
+  }
+
+  close() {
+    this.connection.close();
+  }
+}

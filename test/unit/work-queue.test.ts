@@ -1,0 +1,71 @@
+import { afterEach, expect, test, vi } from 'vitest';
+import { createLog } from '../../src/runtime/log.js';
+import { DONE, WorkQueue } from '../../src/runtime/work-queue.js';
+
+function queueOf(outcome, concurrency = 1) {
+  const ran: string[] = [];
+  const run = async (item, superseded) => (ran.push(item), outcome(item, superseded));
+  return { ran, queue: new WorkQueue<string>({ keyOf: (item) => item, run, concurrency, log: createLog('silent') }) };
+}
+
+afterEach(() => void vi.useRealTimers());
+
+test('equal keys are merged, and a key that is added while it runs gets one more run, afterwards', async () => {
+  const finishers: any[] = [];
+  const { ran, queue } = queueOf(
+    (_item, superseded) => new Promise((resolve) => finishers.push(() => (resolve(DONE), superseded()))),
+    5,
+  );
+  for (const item of ['a', 'a', 'a']) queue.add(item);
+  queue.start();
+  for (const item of ['a', 'a', 'b']) queue.add(item);
+  await expect.poll(() => ran).toEqual(['a', 'b']);
+  expect(finishers.map((finish) => finish())).toEqual([true, false]);
+  await expect.poll(() => ran).toEqual(['a', 'b', 'a']);
+  finishers[2]();
+  await queue.stop();
+});
+
+test('failures back off up to the most given, and a change clears the back-off', async () => {
+  vi.useFakeTimers();
+  const times: number[] = [];
+  const { queue } = queueOf(() => (times.push(Date.now()), { next: 'retry', maxMs: 8000 }));
+  queue.start();
+  queue.add('a');
+  await vi.advanceTimersByTimeAsync(60_000);
+  const gaps = times.slice(1).map((time, index) => time - times[index]!);
+  gaps.forEach((gap, index) => expect(Math.abs(gap / Math.min(250 * 2 ** index, 8000) - 1)).toBeLessThan(0.21));
+  times.length = 0;
+  queue.add('a');
+  await vi.advanceTimersByTimeAsync(301);
+  expect(times).toHaveLength(2);
+});
+
+test('a run that throws is tried again', async () => {
+  const { ran, queue } = queueOf(() => (ran.length === 1 ? Promise.reject(new Error('once')) : DONE));
+  queue.start();
+  queue.add('a');
+  await expect.poll(() => ran, { timeout: 30_000 }).toEqual(['a', 'a']);
+});
+
+test('a change overtakes rechecks, and stop waits for what runs but starts nothing more', async () => {
+  vi.useFakeTimers();
+  let finish;
+  const { ran, queue } = queueOf((item) =>
+    item === 'slow' || ran.length > 4 ? new Promise((resolve) => (finish = resolve)) : { next: 'recheck', afterMs: 10 },
+  );
+  queue.start();
+  for (const item of ['a', 'b', 'c', 'slow']) queue.add(item);
+  await vi.advanceTimersByTimeAsync(20);
+  queue.add('c');
+  finish(DONE);
+  await vi.advanceTimersByTimeAsync(0);
+  const stopped = vi.fn<() => void>();
+  void queue.stop().then(stopped);
+  await vi.advanceTimersByTimeAsync(10);
+  expect(stopped).not.toHaveBeenCalled();
+  finish(DONE);
+  await vi.advanceTimersByTimeAsync(1000);
+  expect(stopped).toHaveBeenCalled();
+  expect(ran).toEqual(['a', 'b', 'c', 'slow', 'c']);
+});

@@ -1,0 +1,18 @@
+import { defineConfig } from 'vitest/config';
+
+const onServers = { testTimeout: 120_000, hookTimeout: 180_000, expect: { poll: { timeout: 30_000, interval: 25 } } };
+const project = (name, options = {}) => ({ test: { name, include: [`${name}/**/*.test.ts`], ...options } });
+
+export default defineConfig({
+  root: import.meta.dirname,
+  cacheDir: '../node_modules/.vite',
+  test: {
+    maxWorkers: 2,
+    projects: [
+      project('unit', { testTimeout: 60_000 }),
+      project('integration', { ...onServers, globalSetup: 'support/shared-servers.ts' }),
+      project('e2e', { ...onServers, testTimeout: 300_000 }),
+      project('bench', { ...onServers, testTimeout: 600_000 }),
+    ],
+  },
+});
