@@ -240,7 +240,7 @@ spec:
                       - reason
                       - message
                       - lastTransitionTime
-                  description: Ready, Applied and Paused.
+                  description: Ready, Applied, Healthy and Paused; Drifted and Pruned where the set asks for those.
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - type

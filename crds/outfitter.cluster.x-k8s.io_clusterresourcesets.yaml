@@ -276,6 +276,85 @@ spec:
                   type: string
                   maxLength: 63
                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                prune:
+                  description: Delete the objects that the set no longer renders. For Reconcile only. Default false.
+                  type: boolean
+                deletionPolicy:
+                  description: What becomes of the objects when the set is deleted or a cluster stops matching. Default Orphan.
+                  type: string
+                  enum:
+                    - Orphan
+                    - Delete
+                driftPolicy:
+                  description: What to do when someone changes or deletes an object. For Reconcile only. Default Repair.
+                  type: string
+                  enum:
+                    - Repair
+                    - Report
+                    - Ignore
+                ignoreFields:
+                  description: Fields that are sent when an object is created, and keep their live value from then on.
+                  maxItems: 100
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      target:
+                        description: "The objects that match every field given. Default: all of them."
+                        type: object
+                        properties:
+                          group:
+                            description: The API group. The core group is the empty string.
+                            type: string
+                            maxLength: 253
+                          kind:
+                            description: The kind.
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                          name:
+                            description: The name.
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                          namespace:
+                            description: The object's namespace, or targetNamespace if it names none.
+                            type: string
+                            maxLength: 63
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        minProperties: 1
+                      paths:
+                        minItems: 1
+                        maxItems: 100
+                        type: array
+                        items:
+                          type: string
+                          maxLength: 1024
+                          pattern: ^\/.+$
+                        description: JSON pointers, such as /spec/replicas. A * stands for every item of a list or key of a map.
+                    required:
+                      - paths
+                dependsOn:
+                  description: Sets that must be Ready on a cluster before this one is installed or upgraded there.
+                  maxItems: 100
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        minLength: 1
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        description: A set in this set's namespace.
+                    required:
+                      - name
+                healthTimeout:
+                  description: How long objects may be Progressing before they count as Unhealthy, such as 90s or 1h30m. Default 10m.
+                  type: string
+                  minLength: 2
+                  maxLength: 32
+                  pattern: ^([0-9]+h)?([0-9]+m)?([0-9]+s)?$
                 suspend:
                   description: Stop all writes and new bindings for this set. Default false.
                   type: boolean
@@ -284,6 +363,10 @@ spec:
               x-kubernetes-validations:
                 - rule: has(self.strategy) || self.resources.all(r, r.kind != 'Addon')
                   message: "a set with an Addon must name its strategy: Reconcile upgrades it, ApplyOnce never does"
+                - rule: "!has(self.prune) || !self.prune || (has(self.strategy) && self.strategy == 'Reconcile')"
+                  message: "prune needs strategy: Reconcile, since ApplyOnce never prunes"
+                - rule: "!has(self.driftPolicy) || (has(self.strategy) && self.strategy == 'Reconcile')"
+                  message: "driftPolicy needs strategy: Reconcile, since ApplyOnce never looks for drift"
               description: What to install, and on which clusters.
             status:
               type: object
@@ -307,10 +390,13 @@ spec:
                       description: Clusters that have the current revision.
                     ready:
                       type: integer
-                      description: Clusters that are reachable and have all that the strategy asks for.
+                      description: Clusters that are reachable and healthy, and have all that the strategy asks for.
                     failed:
                       type: integer
                       description: Clusters whose binding reports a failure.
+                    drifted:
+                      description: Clusters with drift that has not been repaired. Absent if none.
+                      type: integer
                   required:
                     - matched
                     - updated

@@ -29,7 +29,9 @@ export const bindingStatus = z
     observedGeneration: field.observedGeneration,
     appliedRevision: z.string().optional().describe('The revision of the set that was last applied in full.'),
     resources: z.array(resourceStatus).optional().describe("The state of each entry of the set's resources."),
-    conditions: field.conditions('Ready, Applied and Paused.'),
+    conditions: field.conditions(
+      'Ready, Applied, Healthy and Paused; Drifted and Pruned where the set asks for those.',
+    ),
   })
   .describe('A report. What is installed is recorded in the workload cluster, so losing this loses nothing.');
 

@@ -1,5 +1,7 @@
 import { z } from 'zod';
+import { DURATION } from './duration.js';
 import type { Json, JsonObject } from './json.js';
+import { groupOf } from './object.js';
 
 /** Schema metadata for CEL rules, given as message to rule. */
 export function rules(byMessage: Record<string, string>): Record<string, unknown> {
@@ -63,22 +65,34 @@ const operation = z
   })
   .meta(rules({ 'move and copy need from': "!(self.op in ['move', 'copy']) || has(self.from)" }));
 
+export const target = z
+  .object({
+    group: z.string().max(253).optional().describe('The API group. The core group is the empty string.'),
+    kind: shortText.optional().describe('The kind.'),
+    name: shortText.optional().describe('The name.'),
+    namespace: namespaceName.optional().describe("The object's namespace, or targetNamespace if it names none."),
+  })
+  .meta({ minProperties: 1 });
+
+export function isTarget(
+  wanted: Target,
+  object: { apiVersion: string; kind: string; name: string; namespace?: string },
+): boolean {
+  const actual = { ...object, group: groupOf(object.apiVersion) };
+  const keys = ['group', 'kind', 'name', 'namespace'] as const;
+  return keys.every((key) => wanted[key] === undefined || wanted[key] === actual[key]);
+}
+
 const patch = z.object({
-  target: z
-    .object({
-      group: z.string().max(253).optional().describe('The API group. The core group is the empty string.'),
-      kind: shortText.optional().describe('The kind.'),
-      name: shortText.optional().describe('The name.'),
-      namespace: namespaceName.optional().describe("The object's namespace, or targetNamespace if it names none."),
-    })
-    .meta({ minProperties: 1 })
-    .describe('The objects to patch: those that match every field given. Matching none is an error.'),
+  target: target.describe('The objects to patch: those that match every field given. Matching none is an error.'),
   operations: z.array(operation).min(1).max(100).describe('RFC 6902 operations, in order.'),
 });
 
 export function patches(description: string): z.ZodOptional<z.ZodArray<typeof patch>> {
   return z.array(patch).max(100).optional().describe(description);
 }
+
+export const duration = z.string().min(2).max(32).regex(DURATION);
 
 export function time(description: string): z.ZodString {
   return z.string().meta({ format: 'date-time', description });
@@ -107,5 +121,6 @@ export function conditions(description: string): z.ZodOptional<z.ZodArray<typeof
 }
 
 export type LabelSelector = z.infer<typeof labelSelector>;
+export type Target = z.infer<typeof target>;
 export type Patch = z.infer<typeof patch>;
 export type Condition = z.infer<typeof condition>;

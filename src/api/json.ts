@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { createHash, randomUUID } from 'node:crypto';
 
 /** A bigint stands for an int64 that a double cannot hold, such as a CRD's `maximum`. */
 export type Json = null | boolean | number | bigint | string | Json[] | JsonObject;
@@ -60,10 +60,27 @@ function sortedJson(value: unknown): string {
     .join(',')}}`;
 }
 
+const STRING_OR_LONG_INTEGER = /"[^"\\]*(?:\\.[^"\\]*)*"|(?<![\d.eE+-])-?\d{16,}(?![\d.eE])/g;
+
+/** `JSON.parse`, with a bigint for each integer that a double would round. */
+export function parseExactJson(text: string): Json {
+  const mark = randomUUID();
+  const marked = text.replace(STRING_OR_LONG_INTEGER, (token) => (token.startsWith('"') ? token : `"${mark}${token}"`));
+  if (marked.length === text.length) return JSON.parse(text) as Json;
+  return JSON.parse(marked, (_key, value: unknown) =>
+    typeof value === 'string' && value.startsWith(mark) ? BigInt(value.slice(mark.length)) : value,
+  ) as Json;
+}
+
 export function sameJson(a: unknown, b: unknown): boolean {
   return sortedJson(a) === sortedJson(b);
 }
 
 export function sha256(content: string | Uint8Array): string {
   return createHash('sha256').update(content).digest('hex');
+}
+
+/** A short digest of a value's content. */
+export function digestOf(value: unknown): string {
+  return sha256(sortedJson(value)).slice(0, 16);
 }

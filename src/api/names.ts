@@ -17,6 +17,8 @@ export const Label = {
 } as const;
 
 export const Annotation = {
+  prune: `${GROUP}/prune`,
+  recreate: `${GROUP}/recreate`,
   paused: 'cluster.x-k8s.io/paused',
   deleteForMove: 'clusterctl.cluster.x-k8s.io/delete-for-move',
   nodeClusterName: 'cluster.x-k8s.io/cluster-name',
@@ -39,8 +41,17 @@ export function recordName(set: NamespacedName): string {
   return withHash(`outfitter-${set.namespace}-${set.name}`, keyOf(set), 253);
 }
 
+const MANAGER_PREFIX = 'outfitter/';
+
+/** Holds the fields of a set that has let go of an object. */
+export const RELEASED_MANAGER = `${MANAGER_PREFIX}released`;
+
 export function fieldManager(set: NamespacedName): string {
-  return fitted(`outfitter/${keyOf(set)}`, 128);
+  return fitted(`${MANAGER_PREFIX}${keyOf(set)}`, 128);
+}
+
+export function isOutfitterManager(manager: string | undefined): boolean {
+  return manager?.startsWith(MANAGER_PREFIX) ?? false;
 }
 
 export function labelValue(name: string): string {

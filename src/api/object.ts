@@ -1,4 +1,5 @@
 import type { V1OwnerReference } from '@kubernetes/client-node';
+import type { JsonObject } from './json.js';
 
 export interface NamespacedName {
   namespace: string;
@@ -16,7 +17,15 @@ export interface ObjectMeta extends NamespacedName {
   annotations?: Record<string, string>;
   finalizers?: string[];
   ownerReferences?: V1OwnerReference[];
-  managedFields?: { manager?: string }[];
+  managedFields?: ManagedFields[];
+}
+
+/** The fields that one manager owns. */
+export interface ManagedFields {
+  manager?: string;
+  operation?: string;
+  subresource?: string;
+  fieldsV1?: JsonObject;
 }
 
 export interface KubeObject {

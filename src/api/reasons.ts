@@ -4,6 +4,8 @@ export const PROBLEM_REASONS = {
   ClusterDeleting: 'waiting',
   SetNotFound: 'waiting',
   Progressing: 'waiting',
+  DependencyNotReady: 'waiting',
+  Uninstalling: 'waiting',
   Paused: 'waiting',
   ClusterUnreachable: 'failed',
   InvalidKubeconfig: 'failed',
@@ -15,6 +17,9 @@ export const PROBLEM_REASONS = {
   ApplyFailed: 'failed',
   RecordUnreadable: 'failed',
   Conflict: 'failed',
+  DependencyCycle: 'failed',
+  PruneFailed: 'failed',
+  Unhealthy: 'failed',
   InternalError: 'failed',
 } as const;
 

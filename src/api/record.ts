@@ -18,18 +18,34 @@ const object = z.object({
   name: z.string(),
   /** The first entry that renders it. */
   entry: z.object(entryId),
-  /** Absent until the object is known to exist. */
+  /** Absent until the object is known to exist, and while it is being made anew. */
   uid: z.string().optional(),
-  /** Of the content last written. Absent while a write is under way or has failed, so the object is sent again. */
+  /** Of the content last written. */
   hash: z.string().optional(),
+  /** The hash of content whose write is under way, has failed or is held by a conflict. The object is sent again. */
+  pending: z.string().optional(),
+  /** A digest of the set's `managedFields` entry after the last write. Whoever changes a field takes it from there. */
+  fields: z.string().optional(),
+  /** The set's place among those that want the object. The lowest live claim owns it. */
+  claim: z.int().optional(),
+  /** The set had a claim, wants the object no longer, and has yet to delete it or let it go. */
+  dropped: z.literal(true).optional(),
   /** ApplyOnce found it there already. Never to be deleted. */
   foreign: z.literal(true).optional(),
+  /** It is a Job that Kubernetes removes once it has finished. */
+  expires: z.literal(true).optional(),
+  /** It may hold secret values, which its status could repeat. */
+  sensitive: z.literal(true).optional(),
 });
+
+const name = z.object({ namespace: z.string(), name: z.string() });
 
 /** What one set has installed on one cluster, as stored in that cluster. */
 export const installRecord = z.object({
   format: z.literal(RECORD_FORMAT),
-  set: z.object({ namespace: z.string(), name: z.string() }),
+  set: name,
+  /** The Cluster through which the set last wrote, should two of them name one API server. */
+  cluster: name.optional(),
   strategy: z.enum(['ApplyOnce', 'Reconcile']),
   /** The last revision applied in full. */
   revision: z.string().optional(),

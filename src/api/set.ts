@@ -45,6 +45,22 @@ const valuesSource = z
     }),
   );
 
+const ignoreRule = z.object({
+  target: field.target.optional().describe('The objects that match every field given. Default: all of them.'),
+  paths: z
+    .array(
+      z
+        .string()
+        .max(1024)
+        .regex(/^\/.+$/),
+    )
+    .min(1)
+    .max(100)
+    .describe('JSON pointers, such as /spec/replicas. A * stands for every item of a list or key of a map.'),
+});
+
+const RECONCILES = "(has(self.strategy) && self.strategy == 'Reconcile')";
+
 // Defaults are set in code, not here: the server fills a CRD's defaults in before CEL could see that a field is absent.
 export const setSpec = z
   .object({
@@ -76,12 +92,41 @@ export const setSpec = z
     targetNamespace: field.namespaceName
       .optional()
       .describe('The namespace for namespaced objects that name none. Default "default".'),
+    prune: z
+      .boolean()
+      .optional()
+      .describe('Delete the objects that the set no longer renders. For Reconcile only. Default false.'),
+    deletionPolicy: z
+      .enum(['Orphan', 'Delete'])
+      .optional()
+      .describe('What becomes of the objects when the set is deleted or a cluster stops matching. Default Orphan.'),
+    driftPolicy: z
+      .enum(['Repair', 'Report', 'Ignore'])
+      .optional()
+      .describe('What to do when someone changes or deletes an object. For Reconcile only. Default Repair.'),
+    ignoreFields: z
+      .array(ignoreRule)
+      .max(100)
+      .optional()
+      .describe('Fields that are sent when an object is created, and keep their live value from then on.'),
+    dependsOn: z
+      .array(z.object({ name: field.objectName.describe("A set in this set's namespace.") }))
+      .max(100)
+      .optional()
+      .describe('Sets that must be Ready on a cluster before this one is installed or upgraded there.'),
+    healthTimeout: field.duration
+      .optional()
+      .describe(
+        'How long objects may be Progressing before they count as Unhealthy, such as 90s or 1h30m. Default 10m.',
+      ),
     suspend: z.boolean().optional().describe('Stop all writes and new bindings for this set. Default false.'),
   })
   .meta(
     field.rules({
       'a set with an Addon must name its strategy: Reconcile upgrades it, ApplyOnce never does':
         "has(self.strategy) || self.resources.all(r, r.kind != 'Addon')",
+      'prune needs strategy: Reconcile, since ApplyOnce never prunes': `!has(self.prune) || !self.prune || ${RECONCILES}`,
+      'driftPolicy needs strategy: Reconcile, since ApplyOnce never looks for drift': `!has(self.driftPolicy) || ${RECONCILES}`,
     }),
   )
   .describe('What to install, and on which clusters.');
@@ -94,8 +139,9 @@ export const setStatus = z
       .object({
         matched: z.int().describe('Clusters that the selector matches or a binding names.'),
         updated: z.int().describe('Clusters that have the current revision.'),
-        ready: z.int().describe('Clusters that are reachable and have all that the strategy asks for.'),
+        ready: z.int().describe('Clusters that are reachable and healthy, and have all that the strategy asks for.'),
         failed: z.int().describe('Clusters whose binding reports a failure.'),
+        drifted: z.int().optional().describe('Clusters with drift that has not been repaired. Absent if none.'),
       })
       .optional()
       .describe('Counts of clusters.'),
@@ -107,6 +153,8 @@ export type SetSpec = z.infer<typeof setSpec>;
 export type SetStatus = z.infer<typeof setStatus>;
 export type ResourceRef = z.infer<typeof resource>;
 export type ValuesSource = z.infer<typeof valuesSource>;
+export type IgnoreRule = z.infer<typeof ignoreRule>;
+export type DriftPolicy = NonNullable<SetSpec['driftPolicy']>;
 export type Strategy = NonNullable<SetSpec['strategy']>;
 
 /** What an entry of `resources` is known by. */
@@ -122,6 +170,14 @@ export interface ResourceSet extends KubeObject {
 
 export function strategyOf(spec: SetSpec): Strategy {
   return spec.strategy ?? 'ApplyOnce';
+}
+
+export function driftPolicyOf(spec: SetSpec): DriftPolicy {
+  return strategyOf(spec) === 'ApplyOnce' ? 'Ignore' : (spec.driftPolicy ?? 'Repair');
+}
+
+export function healthTimeoutOf(spec: SetSpec): string {
+  return spec.healthTimeout ?? '10m';
 }
 
 export function targetNamespaceOf(spec: SetSpec): string {

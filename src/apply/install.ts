@@ -1,100 +1,75 @@
-import PQueue from 'p-queue';
-import { fieldManager } from '../api/names.js';
 import { firstFew, type Problem } from '../api/reasons.js';
-import type { Connection } from '../clusters/connection.js';
-import { ApiError } from '../kube/errors.js';
-import { planChanges, settleChanges, type Landed, type Wanted } from '../plan/changes.js';
+import { planChanges, settle, type Changes, type Wanted } from '../plan/changes.js';
+import { claimObjects, isSecond, OtherRecords, type Claimed } from '../plan/claims.js';
 import { timestamp } from '../plan/conditions.js';
-import { kindKey, objectKey, placeObjects, type KindScope, type PlacedObject } from '../plan/placement.js';
-import { inStages } from '../plan/stages.js';
-import type { Rendered, RenderedObject } from '../render/job.js';
-import { ObjectWriter, type Refusal } from './object-writer.js';
-import type { RecordStore } from './record-store.js';
-
-export interface Installation extends Rendered, Pick<Wanted, 'set' | 'strategy' | 'revision'> {
-  targetNamespace: string;
-}
+import { objectKey } from '../plan/placement.js';
+import { finishedJobs } from './finished-jobs.js';
+import { ObjectWriter } from './object-writer.js';
+import { isRefused, problemOf } from './refusals.js';
+import { StagedWrites } from './staged-writes.js';
+import { readOthers, type Visit } from './visit.js';
 
 export interface InstallResult {
   /** The number of objects sent to the cluster. */
   written: number;
   problem?: Problem;
-  /** The only obstacle is a kind or a namespace that may appear at any moment. */
+  /** The only obstacle is a kind, a namespace or a webhook that may appear at any moment. */
   awaitsOthers?: boolean;
 }
 
-const PARALLEL_WRITES = 16;
-
-/** Brings one set's objects to one cluster, in stages, and keeps the record true whatever happens on the way. */
+/**
+ * Brings one set's objects to one cluster, and keeps the record true whatever happens on the way. `hold` is asked only
+ * if something is to change.
+ */
 export async function install(
-  connection: Connection,
-  store: RecordStore,
-  installation: Installation,
+  visit: Visit,
+  wanted: Wanted,
+  hold: () => Promise<Problem | undefined>,
 ): Promise<InstallResult> {
-  const { set, strategy, targetNamespace } = installation;
-  const objects = placeObjects(
-    installation.objects,
-    await servedKinds(connection, installation.objects),
-    targetNamespace,
-  );
-  if (!Array.isArray(objects)) return { written: 0, problem: objects };
-  const changes = planChanges(store.record, { ...installation, objects });
-  if (changes.toWrite.length > 0) await store.save(changes.intent);
-  const { landed, refusals } = await writeInStages(
-    new ObjectWriter(connection, fieldManager(set), strategy),
-    changes.toWrite,
-  );
-  await store.save(settleChanges(changes, landed, timestamp(new Date())));
+  const { store, site } = visit;
+  const changes = planChanges(store.record, wanted);
+  const { due, base } = changes;
+  const drops = wanted.strategy === 'Reconcile' && base.objects.some(({ dropped }) => dropped);
+  const problem = due.length > 0 || drops ? await hold() : undefined;
+  if (problem) {
+    // Its claims go all the same: the set that it waits for may be waiting for one of them.
+    if (store.record && !store.record.released) await store.save(base);
+    return { written: 0, problem };
+  }
+  if (due.length === 0 && !base.objects.some(isSecond)) {
+    return carryOut(visit, claimObjects(changes, new OtherRecords([], () => false), new Map()), false);
+  }
+  const turn = await site.inTurn(() => claimInTurn(visit, changes));
+  return typeof turn === 'function' ? turn() : turn;
+}
+
+/** Resolves to the result, or to the rest of the work if that need not keep other sets waiting. */
+async function claimInTurn(visit: Visit, changes: Changes): Promise<InstallResult | (() => Promise<InstallResult>)> {
+  const others = await readOthers(visit);
+  const finished = await finishedJobs(visit.connection, changes.due, [changes.base, ...others.records]);
+  const claimed = claimObjects(changes, others, finished);
+  const { intent, toWrite } = claimed;
+  const isUpdate =
+    changes.base.objects.some(({ hash }) => hash !== undefined) ||
+    toWrite.some((object) => others.of(object).length > 0);
+  if (toWrite.length > 0) await visit.store.save(intent);
+  const rest = (): Promise<InstallResult> => carryOut(visit, claimed, isUpdate);
+  // Once this turn ends, the owner of a shared object may upgrade it, and our write would undo that.
+  const shared = new Set(intent.objects.filter(isSecond).map(objectKey));
+  return toWrite.length === 0 || toWrite.some((object) => shared.has(objectKey(object))) ? rest() : rest;
+}
+
+async function carryOut(visit: Visit, claimed: Claimed, isUpdate: boolean): Promise<InstallResult> {
+  const { changes, intent, toWrite, ran, conflicts } = claimed;
+  const { strategy } = changes.wanted;
+  const writes = new StagedWrites(new ObjectWriter(visit, strategy));
+  // A lone object's write is its own check.
+  const checked = isUpdate && strategy === 'Reconcile' && toWrite.length > 1;
+  await (checked ? writes.update(toWrite) : writes.install(toWrite));
+  const { landed, refusals } = writes;
+  await visit.store.save(settle(changes, intent, new Map([...ran, ...landed]), timestamp(new Date())));
   const written = [...landed.values()].filter(({ foreign }) => !foreign).length;
-  if (refusals.length === 0) return { written };
-  const refused = refusals.filter(({ cause }) => cause === 'refused');
-  const message = firstFew(
-    [...refused, ...refusals.filter(({ cause }) => cause === 'absent')].map(({ message }) => message),
-  );
-  return { written, problem: { reason: 'ApplyFailed', message }, awaitsOthers: refused.length === 0 };
-}
-
-async function servedKinds({ discovery }: Connection, objects: RenderedObject[]): Promise<Map<string, KindScope>> {
-  const served = new Map<string, KindScope>();
-  const samples = new Map(objects.map((object) => [kindKey(object), object]));
-  await Promise.all(
-    [...samples].map(async ([key, { apiVersion, kind }]) => {
-      const scope = await discovery.find(apiVersion, kind).catch((error: unknown) => {
-        // An APIService whose backend is down answers 503. Its kinds wait, and the rest go ahead.
-        if (error instanceof ApiError && error.code === 503) return undefined;
-        throw error;
-      });
-      if (scope) served.set(key, scope);
-    }),
-  );
-  return served;
-}
-
-/** A refused object holds back the later stages, so that no workload is rolled out without what it needs. */
-async function writeInStages(
-  writer: ObjectWriter,
-  objects: PlacedObject[],
-): Promise<{ landed: Map<string, Landed>; refusals: Refusal[] }> {
-  const landed = new Map<string, Landed>();
-  const refusals: Refusal[] = [];
-  for (const stage of inStages(objects)) {
-    const results = await inParallel(stage, (object) => writer.write(object));
-    for (const [object, result] of results) {
-      if ('uid' in result) landed.set(objectKey(object), result);
-      else refusals.push(result);
-    }
-    if (refusals.some(({ cause }) => cause === 'refused')) break;
-  }
-  return { landed, refusals };
-}
-
-/** After a throw nothing more is started, and nothing is left running when the error is passed on. */
-async function inParallel<T, R>(items: T[], work: (item: T) => Promise<R>): Promise<[T, R][]> {
-  const queue = new PQueue({ concurrency: PARALLEL_WRITES });
-  try {
-    return await queue.addAll(items.map((item) => async (): Promise<[T, R]> => [item, await work(item)]));
-  } finally {
-    queue.clear();
-    await queue.onIdle();
-  }
+  const problem = problemOf(refusals);
+  if (problem) return { written, problem, awaitsOthers: !refusals.some(isRefused) };
+  return { written, problem: conflicts.length > 0 ? { reason: 'Conflict', message: firstFew(conflicts) } : undefined };
 }

@@ -1,96 +1,138 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { stringAt, valueAt } from '../api/json.js';
-import { describeObject, type KubeObject } from '../api/object.js';
-import { shorten } from '../api/reasons.js';
+import { parseExactJson } from '../api/json.js';
+import { fieldManager, isOutfitterManager } from '../api/names.js';
+import type { KubeObject } from '../api/object.js';
+import type { RecordedObject } from '../api/record.js';
 import type { Strategy } from '../api/set.js';
-import type { Connection } from '../clusters/connection.js';
 import { ApiError, ignoring } from '../kube/errors.js';
 import { pathOf } from '../kube/paths.js';
 import type { Landed } from '../plan/changes.js';
-import type { PlacedObject } from '../plan/placement.js';
-import { safeRefusal } from '../plan/redact.js';
-
-/** `absent`: the object's kind or namespace does not exist, and something later in the set may yet create it. */
-export interface Refusal {
-  cause: 'refused' | 'absent';
-  message: string;
-}
-
-const ESTABLISH_MS = 10_000;
-const MAX_REFUSAL = 600;
+import type { OtherRecords } from '../plan/claims.js';
+import { keepingLive } from '../plan/ignored-fields.js';
+import { handedTo, isAppliedBy } from '../plan/managed-fields.js';
+import { byObjectKey, isNamespace, objectKey, type PlacedObject } from '../plan/placement.js';
+import { fingerprintOf, pathsToKeep, stateOf } from './drift-check.js';
+import { untilEstablished } from './established.js';
+import { retryingConflicts, setManagedFields } from './field-ownership.js';
+import { sightingOf } from './managed-watch.js';
+import { clearTheWay, type Stuck } from './recreate.js';
+import { isOnlyImmutable, refusal, refusalOf, type Refusal } from './refusals.js';
+import { readOthers, refusalOnly, type Visit } from './visit.js';
 
 /** Writes one set's objects to one cluster. It throws only when the cluster stops answering or knowing us. */
 export class ObjectWriter {
-  constructor(
-    private readonly connection: Connection,
-    private readonly fieldManager: string,
-    private readonly strategy: Strategy,
-  ) {}
+  private readonly recorded: ReadonlyMap<string, RecordedObject>;
+  private others: Promise<OtherRecords> | undefined;
 
-  async write(object: PlacedObject): Promise<Landed | Refusal> {
-    const { apiVersion, kind, plural } = object;
-    if (plural === undefined) return refusal(object, 'absent', `the cluster does not serve ${kind} in ${apiVersion}`);
-    const path = pathOf({ apiVersion, plural }, object);
-    try {
-      const landed = await (this.strategy === 'Reconcile'
-        ? this.apply(path, object.body)
-        : this.create(path, object.body));
-      return (landed.foreign ? undefined : await this.unestablished(path, object)) ?? landed;
-    } catch (error) {
-      if (!(error instanceof ApiError) || error.code === 401) throw error;
-      if (error.code === 404) this.connection.discovery.forget(apiVersion);
-      return refusal(object, error.code === 404 ? 'absent' : 'refused', safeRefusal(error.message, object));
-    }
+  constructor(
+    private readonly visit: Visit,
+    private readonly strategy: Strategy,
+  ) {
+    this.recorded = byObjectKey(visit.store.record?.objects ?? []);
   }
 
-  private async apply(path: string, body: string): Promise<Landed> {
-    const { metadata } = await this.connection.client.apply(path, body, {
-      fieldManager: this.fieldManager,
-      force: 'true',
+  /** A dry run. No content is written, though another set's fields may be taken over. */
+  check(object: PlacedObject): Promise<Refusal | undefined> {
+    return this.at(object, async (path) => {
+      const result = await this.update(path, object, 'All');
+      return 'error' in result ? clearTheWay(this.visit, result, true) : undefined;
     });
-    return { uid: metadata.uid, foreign: false };
+  }
+
+  write(object: PlacedObject): Promise<Landed | Refusal> {
+    return this.at(object, async (path) => {
+      const result = await (this.strategy === 'Reconcile' ? this.apply(path, object) : this.create(path, object));
+      if ('cause' in result) return result;
+      const landed = this.landing(object, result);
+      return (landed.foreign ? undefined : await untilEstablished(this.visit.connection, path, object)) ?? landed;
+    });
+  }
+
+  private async at<T>(object: PlacedObject, work: (path: string) => Promise<T>): Promise<T | Refusal> {
+    const { apiVersion, kind, plural } = object;
+    if (plural === undefined) return refusal(object, 'absent', `the cluster does not serve ${kind} in ${apiVersion}`);
+    const result = await work(pathOf({ apiVersion, plural }, object)).catch(refusalOnly);
+    if (!(result instanceof ApiError)) return result;
+    if (result.code === 404) this.visit.connection.discovery.forget(apiVersion);
+    return refusalOf(object, result);
+  }
+
+  private landing(object: PlacedObject, { metadata }: KubeObject): Landed {
+    const { visit } = this;
+    const sighting = sightingOf(metadata);
+    // Our own write is no drift, and what was known of the object's health is about its old content.
+    if (sighting.deleting) visit.memory.drift.delete(objectKey(object));
+    else visit.memory.drift.set(objectKey(object), { state: stateOf(visit, object, sighting) });
+    visit.memory.health.delete(objectKey(object));
+    // It is ours also if we created it and were cut off before we could record that.
+    const foreign = this.strategy === 'ApplyOnce' && !isAppliedBy(metadata, visit.manager);
+    return { uid: metadata.uid, fields: fingerprintOf(visit, object, sighting), foreign };
+  }
+
+  private async apply(path: string, object: PlacedObject): Promise<KubeObject | Refusal> {
+    const isNew = this.recorded.get(objectKey(object))?.uid === undefined;
+    const created = isNew ? await this.createOnly(path, object).catch(ignoring(409, 422)) : undefined;
+    const result = created ?? (await this.update(path, object));
+    if (!('error' in result)) return result;
+    return (await clearTheWay(this.visit, result, false)) ?? this.createOnly(path, object);
+  }
+
+  private async create(path: string, object: PlacedObject): Promise<KubeObject> {
+    const { connection, manager } = this.visit;
+    const read = (): Promise<KubeObject | undefined> => connection.client.get<KubeObject>(path, { metadata: 'object' });
+    return (
+      (await read()) ??
+      (await this.createOnly(path, object).catch(ignoring(409))) ??
+      (await read()) ??
+      connection.client.apply(path, object.body, { fieldManager: manager })
+    );
   }
 
   /**
    * An apply that names a resourceVersion creates a missing object, and fails with 409 on one that has another version.
    * No object has version 1, so this creates and never updates, and unlike a POST it leaves the fields ours by Apply.
    */
-  private async create(path: string, body: string): Promise<Landed> {
-    const { client } = this.connection;
-    const { fieldManager } = this;
-    const read = (): Promise<KubeObject | undefined> => client.get<KubeObject>(path, { metadata: 'object' });
+  private createOnly(path: string, { body }: PlacedObject): Promise<KubeObject> {
     const guarded = body.replace('{"metadata":{', '{"metadata":{"resourceVersion":"1",');
-    const { metadata } =
-      (await read()) ??
-      (await client.apply(path, guarded, { fieldManager }).catch(ignoring(409))) ??
-      (await read()) ??
-      (await client.apply(path, body, { fieldManager }));
-    // It is ours also if we created it and were cut off before we could record that.
-    return { uid: metadata.uid, foreign: !metadata.managedFields?.some(({ manager }) => manager === fieldManager) };
+    return this.visit.connection.client.apply(path, guarded, { fieldManager: this.visit.manager });
   }
 
-  /** Waits until the kind that a CRD defines is served. Discovery shows that without sending the whole CRD back. */
-  private async unestablished(path: string, object: PlacedObject): Promise<Refusal | undefined> {
-    const { defines } = object;
-    if (!defines) return undefined;
-    const { client, discovery } = this.connection;
-    const served = async (version: string): Promise<boolean> =>
-      (await discovery.find(`${defines.group}/${version}`, defines.kind))?.plural === defines.plural;
-    const deadline = Date.now() + ESTABLISH_MS;
-    for (let waitMs = 10; !(await Promise.all(defines.versions.map(served))).every(Boolean); waitMs *= 1.5) {
-      const conditions = waitMs > 200 ? valueAt(await client.get(path), 'status', 'conditions') : undefined;
-      const names = Array.isArray(conditions)
-        ? conditions.find((c) => stringAt(c, 'type') === 'NamesAccepted')
-        : undefined;
-      if (stringAt(names, 'status') === 'False') return refusal(object, 'refused', stringAt(names, 'message') ?? '');
-      if (Date.now() > deadline) return refusal(object, 'absent', 'it is not established yet');
-      await sleep(Math.min(waitMs, 500));
+  private async update(path: string, object: PlacedObject, dryRun?: 'All'): Promise<KubeObject | Stuck> {
+    const { connection, manager } = this.visit;
+    const query = { fieldManager: manager, force: 'true', dryRun } as const;
+    try {
+      return await retryingConflicts(async () =>
+        connection.client.apply(path, await this.prepare(path, object), query),
+      );
+    } catch (error) {
+      if (!(error instanceof ApiError) || !isOnlyImmutable(error)) throw error;
+      return { path, object, recorded: this.recorded.get(objectKey(object)), error };
     }
-    return undefined;
   }
-}
 
-function refusal(object: PlacedObject, cause: Refusal['cause'], why: string): Refusal {
-  const reason = shorten(why.replace(/\s*\n\s*/g, ' '), MAX_REFUSAL);
-  return { cause, message: `${describeObject(object)} (${object.place}): ${reason}` };
+  /** Takes over what other sets left on the live object, and resolves to the body to send over it. */
+  private async prepare(path: string, object: PlacedObject): Promise<string> {
+    const { client } = this.visit.connection;
+    const paths = pathsToKeep(this.visit, object);
+    const text = await client
+      .text('GET', path, { metadata: paths.length > 0 ? undefined : 'object' })
+      .catch(ignoring(404));
+    if (text === undefined) return object.body;
+    const live = parseExactJson(text);
+    const { metadata } = await this.takeOver(path, object, live as unknown as KubeObject);
+    return paths.length > 0 ? keepingLive(object.body, live, paths, metadata.resourceVersion) : object.body;
+  }
+
+  /** Without this, a field that only the earlier set wanted would stay for ever, and two containers would merge. */
+  private async takeOver(path: string, object: PlacedObject, live: KubeObject): Promise<KubeObject> {
+    const { visit } = this;
+    if (isNamespace(object) || !handedTo(visit.manager, live.metadata, isOutfitterManager)) return live;
+    const others = await (this.others ??= readOthers(visit));
+    const sharers = new Set<string | undefined>(others.sharers(object, object.hash).map(fieldManager));
+    const managedFields = handedTo(
+      visit.manager,
+      live.metadata,
+      (other) => isOutfitterManager(other) && !sharers.has(other),
+    );
+    return managedFields ? setManagedFields(visit.connection.client, path, live, managedFields) : live;
+  }
 }

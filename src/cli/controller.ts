@@ -5,11 +5,11 @@ import { Option, type Command } from 'commander';
 import { LIMIT_NAMES, limitFlag, LIMITS, type Limits } from '../api/limits.js';
 import type { NamespacedName } from '../api/object.js';
 import { messageOf } from '../api/reasons.js';
-import { DEFAULT_CONCURRENCY } from '../controllers/defaults.js';
+import { DEFAULT_CONCURRENCY, DEFAULT_UNINSTALL_TIMEOUT_MS } from '../controllers/defaults.js';
 import { connectOwnCluster, inClusterConfig } from '../kube/own-config.js';
 import { createLog, LOG_LEVELS } from '../runtime/log.js';
 import { serveProbes, type Address } from '../runtime/probes.js';
-import { address, namespacedName, namespaceName, positiveInteger } from './flag-values.js';
+import { address, milliseconds, namespacedName, namespaceName, positiveInteger } from './flag-values.js';
 import { stopSignal, untilStopped } from './signals.js';
 
 interface Flags extends Limits {
@@ -18,6 +18,7 @@ interface Flags extends Limits {
   selfHostedCluster?: NamespacedName;
   serviceAccountDir: string;
   concurrency: number;
+  uninstallTimeout: number;
   healthAddr: Address;
   logLevel: string;
 }
@@ -42,6 +43,11 @@ export function addControllerCommand(program: Command): void {
       '/var/run/secrets/kubernetes.io/serviceaccount',
     )
     .option('--concurrency <count>', 'bindings that are worked on at once', positiveInteger, DEFAULT_CONCURRENCY)
+    .addOption(
+      new Option('--uninstall-timeout <duration>', 'how long an uninstall may hold up a deletion')
+        .argParser(milliseconds)
+        .default(DEFAULT_UNINSTALL_TIMEOUT_MS, '5m'),
+    )
     .addOption(
       new Option('--health-addr <host:port>', 'where to serve /healthz and /readyz')
         .argParser(address)
@@ -80,6 +86,7 @@ async function run(flags: Flags): Promise<void> {
       namespace: flags.namespace || undefined,
       limits: Object.fromEntries(LIMIT_NAMES.map((limit) => [limit, flags[limit]])) as Limits,
       concurrency: flags.concurrency,
+      uninstallTimeoutMs: flags.uninstallTimeout,
       selfHosting: { inCluster, named: flags.selfHostedCluster, ownPod },
       log,
     });

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { pino } from 'pino';
 import { DEFAULT_LIMITS } from '../api/limits.js';
 import { startController, type Controller } from '../controllers/controller.js';
-import { DEFAULT_CONCURRENCY } from '../controllers/defaults.js';
+import { DEFAULT_CONCURRENCY, DEFAULT_UNINSTALL_TIMEOUT_MS } from '../controllers/defaults.js';
 import { createLog } from '../runtime/log.js';
 import { connectTo } from '../sandbox/access.js';
 import { DEMO_LABELS, DEMO_SETS, DemoFleet, type Installed } from '../sandbox/demo-fleet.js';
@@ -30,6 +30,7 @@ export async function runDemo(keep: boolean, signal: AbortSignal): Promise<void>
       client: connectTo(fleet.management.access).client,
       limits: DEFAULT_LIMITS,
       concurrency: DEFAULT_CONCURRENCY,
+      uninstallTimeoutMs: DEFAULT_UNINSTALL_TIMEOUT_MS,
       selfHosting: {},
       log: createLog('info', pino.destination(logFile)),
     });

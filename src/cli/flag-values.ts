@@ -1,4 +1,5 @@
 import { InvalidArgumentError } from 'commander';
+import { durationMs } from '../api/duration.js';
 import type { NamespacedName } from '../api/object.js';
 import type { Address } from '../runtime/probes.js';
 
@@ -8,6 +9,11 @@ const MAX_NUMBER = 2 ** 31 - 1;
 export function positiveInteger(text: string): number {
   if (/^[1-9]\d*$/.test(text) && Number(text) <= MAX_NUMBER) return Number(text);
   throw new InvalidArgumentError(`It must be a whole number from 1 to ${MAX_NUMBER}.`);
+}
+
+export function milliseconds(text: string): number {
+  if (durationMs(text) > 0) return durationMs(text);
+  throw new InvalidArgumentError('It must be a time such as 90s, 5m or 1h30m.');
 }
 
 export function namespaceName(text: string): string {

@@ -7,31 +7,27 @@ import type { LinkState } from '../clusters/link.js';
 import type { ClusterTracker } from '../clusters/tracker.js';
 import { bindingStatusOf, type BindingReport } from '../plan/binding-status.js';
 import { hasFinalizer, isLive, pairingOf, pauseOf, type Pairing, type PairView } from '../plan/pairing.js';
-import type { Dependencies, Track } from '../runtime/dependencies.js';
+import type { Dependencies } from '../runtime/dependencies.js';
 import type { Log } from '../runtime/log.js';
 import { DONE, WorkQueue, type Outcome } from '../runtime/work-queue.js';
 import { generatedBinding, metadataInUse } from './binding-metadata.js';
 import type { Delivery } from './delivery.js';
+import type { Pass } from './errand.js';
 import { pairKey, type Fleet, type Pair } from './fleet.js';
 import { momentFor, retryIfOvertaken, type OwnObjects } from './own-objects.js';
 import type { Parting } from './parting.js';
+import type { Visits } from './visits.js';
 
 export interface BindingLoopParts {
   fleet: Fleet;
   bindings: OwnObjects<Binding>;
   tracker: ClusterTracker;
+  visits: Visits;
   delivery: Delivery;
   parting: Parting;
   dependencies: Dependencies;
   concurrency: number;
   log: Log;
-}
-
-interface Pass {
-  pair: Pair;
-  pairing: Pairing;
-  track: Track;
-  superseded: () => boolean;
 }
 
 /**
@@ -51,12 +47,15 @@ export class BindingLoop {
     const track = this.parts.dependencies.begin(pairKey(pair), () => this.queue.add(pair));
     const view = this.parts.fleet.view(pair);
     const { set, cluster } = view;
-    const pass = { pair, pairing: pairingOf(view), track, superseded };
-    return pass.pairing.wanted && set && cluster ? this.keep(pass, set, cluster) : this.letGo(pass, view);
+    const pass = { pair, track, superseded, wakeIn: (ms: number) => this.queue.addAfter(pair, ms) };
+    const pairing = pairingOf(view);
+    return pairing.wanted && set && cluster ? this.keep(pass, pairing, set, cluster) : this.letGo(pass, pairing, view);
   }
 
-  private async keep({ pair, pairing, track, superseded }: Pass, set: ResourceSet, cluster: Cluster): Promise<Outcome> {
-    const { bindings, delivery } = this.parts;
+  private async keep(pass: Pass, pairing: Pairing, set: ResourceSet, cluster: Cluster): Promise<Outcome> {
+    const { bindings, delivery, parting } = this.parts;
+    const { pair } = pass;
+    parting.forget(pair);
     const pause = pauseOf({ set, cluster, binding: pairing.active });
     // Connecting starts now, beside the writes below.
     if (!pause) this.connect(pair);
@@ -72,7 +71,7 @@ export class BindingLoop {
     if (link.phase === 'down') await this.report(binding, { found: 'nothing', problem: link.problem });
     if (link.phase !== 'connected') return DONE;
     const { report, outcome } = await delivery
-      .deliver({ set, cluster, binding, connection: link.connection, track, superseded })
+      .deliver({ ...pass, set, cluster, binding, connection: link.connection })
       .catch(async (error: unknown) => {
         // If the management cluster is what failed, this may fail too. The queue logs either error and tries again.
         await this.report(binding, {
@@ -85,8 +84,9 @@ export class BindingLoop {
     return outcome;
   }
 
-  private async letGo({ pair, pairing }: Pass, view: PairView): Promise<Outcome> {
+  private async letGo(pass: Pass, pairing: Pairing, view: PairView): Promise<Outcome> {
     const { fleet, bindings, parting } = this.parts;
+    const { pair } = pass;
     const holder = view.bindings.find(hasFinalizer);
     if (holder || pairing.leaving.length > 0) {
       // Three watches can each be a moment behind. Nothing is given up on their word alone.
@@ -94,12 +94,13 @@ export class BindingLoop {
       const confirmed = pairingOf(fresh);
       if (confirmed.wanted || confirmed.leaving.length !== pairing.leaving.length)
         return { next: 'retry', maxMs: 10_000 };
-      // The deletion comes first, since its timestamp bounds the wait for a silent cluster.
       const unneeded = pairing.leaving.find(isLive);
       if (unneeded) return bindings.delete(unneeded).then(() => DONE);
-      const waiting = holder && (await parting.part(fresh, holder, () => this.connect(pair)));
-      if (waiting) return waiting;
+      const lingering = holder && (await parting.part(pass, fresh, holder, () => this.connect(pair)));
+      if (holder && lingering?.problem) await this.report(holder, { found: 'nothing', problem: lingering.problem });
+      if (lingering) return lingering.outcome;
     }
+    parting.forget(pair);
     this.disconnect(pair);
     await this.clearAway(pairing);
     if (pairing.active) {
@@ -141,6 +142,7 @@ export class BindingLoop {
   }
 
   private disconnect(pair: Pair): void {
+    this.parts.visits.close(pair);
     this.parts.tracker.release(pair.cluster, pairKey(pair));
   }
 }

@@ -1,9 +1,12 @@
-import { setOfBinding, type Binding } from '../api/binding.js';
+import type { Binding } from '../api/binding.js';
 import type { Cluster } from '../api/cluster.js';
 import { stringAt } from '../api/json.js';
 import { keyOf } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
-import { targetNamespaceOf, type EntryId } from '../api/set.js';
+import type { InstallRecord } from '../api/record.js';
+import { entriesOf, strategyOf, targetNamespaceOf, type EntryId, type ResourceSet } from '../api/set.js';
+import type { Connection } from '../clusters/connection.js';
+import { isApplied } from '../plan/changes.js';
 import { NeedsInput, type ClusterInputs, type LateInput } from '../render/context.js';
 import { InputError, within } from '../render/errors.js';
 import { variesByCluster, type Rendered, type RenderResult, type Source } from '../render/job.js';
@@ -12,40 +15,61 @@ import type { Track } from '../runtime/dependencies.js';
 import type { RenderPool } from '../runtime/render-pool.js';
 import type { DataObjects } from '../sources/data-objects.js';
 import type { ProviderObjects } from '../sources/provider-objects.js';
-import { problemAmong, sourcesOf, type Revision } from '../sources/revision.js';
+import { problemAmong, sourcesOf, type Revision, type RevisionReader } from '../sources/revision.js';
 import { readValuesLayer, type ValuesLayer } from '../sources/values.js';
+import { managementFault } from './errand.js';
 
 export interface RenderRequest {
-  revision: Revision;
-  /** Absent: all of them. */
-  entries?: EntryId[];
-  binding: Binding;
+  set: ResourceSet;
   cluster: Cluster;
-  /** What the cluster's `/version` says. */
-  serverVersion: string;
+  /** Absent if it has yet to be generated. */
+  binding?: Binding;
+  /** It shows which entries ApplyOnce is done with. */
+  record: InstallRecord | undefined;
+  connection: Connection;
   track: Track;
   superseded: () => boolean;
 }
 
+type Job = RenderRequest & { revision: Revision };
+
 export interface ClusterRender {
   /** Undefined if the request was superseded. */
   result: Rendered | Problem | undefined;
+  revision: string;
   /** The values that no message may show. */
   secrets: string[];
 }
 
-/** Renders a revision for one cluster. It gathers what is the cluster's own, and only as far as the render asks. */
+/** Renders a set for one cluster. It gathers what is the cluster's own, and only as far as the render asks. */
 export class ClusterRenderer {
   private readonly names = new NameTemplates();
 
   constructor(
+    private readonly revisions: RevisionReader,
     private readonly pool: RenderPool,
     private readonly objects: DataObjects,
     private readonly providers: ProviderObjects,
   ) {}
 
   async render(request: RenderRequest): Promise<ClusterRender> {
-    const sources = sourcesOf(request.revision, request.entries);
+    const { set, binding, record, track } = request;
+    const open = entriesOf(set.spec).filter(
+      (entry) => strategyOf(set.spec) === 'Reconcile' || !isApplied(record, entry),
+    );
+    // What was applied once needs its sources no more.
+    if (open.length === 0) return { result: { entries: [], objects: [] }, revision: '', secrets: [] };
+    const revision = await this.revisions.read(set, track).catch(managementFault);
+    // A patch must match something, so it needs every entry to look in.
+    const entries = set.spec.patches?.length || binding?.spec.patches?.length ? undefined : open;
+    return {
+      ...(await this.renderEntries({ ...request, revision }, entries).catch(managementFault)),
+      revision: revision.id,
+    };
+  }
+
+  private async renderEntries(request: Job, entries: EntryId[] | undefined): Promise<Omit<ClusterRender, 'revision'>> {
+    const sources = sourcesOf(request.revision, entries);
     if (isProblem(sources)) return { result: sources, secrets: [] };
     const inputs: ClusterInputs = { cluster: request.cluster };
     for (;;) {
@@ -59,7 +83,7 @@ export class ClusterRenderer {
   }
 
   private attempt(
-    request: RenderRequest,
+    request: Job,
     sources: Source[],
     inputs: ClusterInputs,
     layers: ValuesLayer[],
@@ -69,17 +93,17 @@ export class ClusterRenderer {
     const job = {
       sources,
       inputs: variesByCluster(sources) ? inputs : undefined,
-      values: [spec.values ?? {}, ...layers.map(({ values }) => values), binding.spec.values ?? {}],
+      values: [spec.values ?? {}, ...layers.map(({ values }) => values), binding?.spec.values ?? {}],
       secretValues: layers.some(({ secrets }) => secrets.length > 0),
       setPatches: spec.patches ?? [],
-      bindingPatches: binding.spec.patches ?? [],
+      bindingPatches: binding?.spec.patches ?? [],
       targetNamespace: targetNamespaceOf(spec),
     };
-    return this.pool.render(keyOf(setOfBinding(binding)), job, superseded);
+    return this.pool.render(keyOf(request.set.metadata), job, superseded);
   }
 
   private async layers(
-    { revision, track }: RenderRequest,
+    { revision, track }: Job,
     inputs: ClusterInputs,
   ): Promise<ValuesLayer[] | Problem | { needs: LateInput }> {
     const { namespace } = inputs.cluster.metadata;
@@ -105,7 +129,7 @@ export class ClusterRenderer {
     const found = await this.providers.read(inputs.cluster, role, request.track);
     if (input === 'kubernetesVersion') {
       // The control plane reports the lowest version among its nodes; `/version` is that of whichever one answers.
-      const version = stringAt(found, 'object', 'status', 'version') ?? request.serverVersion;
+      const version = stringAt(found, 'object', 'status', 'version') ?? request.connection.version;
       inputs.kubernetesVersion = version.replace(/^v?/, 'v');
     } else if (isProblem(found)) return found;
     else inputs[input] = found.object;

@@ -20,12 +20,14 @@ import { RevisionReader } from '../sources/revision.js';
 import { BindingLoop } from './binding-loop.js';
 import { ClusterRenderer } from './cluster-renderer.js';
 import { Delivery } from './delivery.js';
+import { DependsOn } from './depends-on.js';
 import { Fleet } from './fleet.js';
 import { MoveLabels } from './move-labels.js';
 import { OwnObjects } from './own-objects.js';
 import { Parting } from './parting.js';
 import { SetLoop } from './set-loop.js';
 import { connectTriggers } from './triggers.js';
+import { Visits } from './visits.js';
 
 export interface ControllerSettings {
   /** For the management cluster. The controller closes it when it stops. */
@@ -34,6 +36,7 @@ export interface ControllerSettings {
   namespace?: string;
   limits: Limits;
   concurrency: number;
+  uninstallTimeoutMs: number;
   selfHosting: Omit<SelfHostingOptions, 'log'>;
   log: Log;
 }
@@ -68,21 +71,6 @@ export async function startController(settings: ControllerSettings): Promise<Con
   const pool = new RenderPool(settings.limits);
   const tracker = new ClusterTracker({ secrets, selfHosting: new SelfHosting({ ...settings.selfHosting, log }), log });
 
-  const sets = new OwnObjects(client, SET_KIND, fleet.sets, events);
-  const setLoop = new SetLoop({ fleet, sets, revisions, pool, dependencies, log });
-  const bindingLoop = new BindingLoop({
-    fleet,
-    bindings: new OwnObjects(client, BINDING_KIND, fleet.bindings, events),
-    tracker,
-    delivery: new Delivery(revisions, new ClusterRenderer(pool, objects, providers), events),
-    parting: new Parting(events),
-    dependencies,
-    concurrency: settings.concurrency,
-    log,
-  });
-  connectTriggers(fleet, tracker, { pairs: bindingLoop.queue, sets: setLoop.queue });
-
-  const queues = [setLoop.queue, bindingLoop.queue, moveLabels.queue];
   const informers: Pick<Informer<KubeObject>, 'run' | 'synced' | 'trouble'>[] = [
     fleet.clusters,
     fleet.sets,
@@ -90,6 +78,27 @@ export async function startController(settings: ControllerSettings): Promise<Con
     secrets.versions,
     configMaps.versions,
   ];
+  const cacheTrouble = (): string | undefined => informers.map(({ trouble }) => trouble).find(Boolean);
+  const renderer = new ClusterRenderer(revisions, pool, objects, providers);
+  const visits = new Visits({ fleet, renderer, cacheTrouble, dependencies, events });
+  const dependsOn = new DependsOn(fleet, revisions);
+
+  const sets = new OwnObjects(client, SET_KIND, fleet.sets, events);
+  const setLoop = new SetLoop({ fleet, sets, revisions, pool, dependsOn, dependencies, log });
+  const bindingLoop = new BindingLoop({
+    fleet,
+    bindings: new OwnObjects(client, BINDING_KIND, fleet.bindings, events),
+    tracker,
+    visits,
+    delivery: new Delivery(visits, renderer, dependsOn),
+    parting: new Parting(visits, events, settings.uninstallTimeoutMs),
+    dependencies,
+    concurrency: settings.concurrency,
+    log,
+  });
+  connectTriggers(fleet, tracker, dependencies, { pairs: bindingLoop.queue, sets: setLoop.queue });
+
+  const queues = [setLoop.queue, bindingLoop.queue, moveLabels.queue];
   for (const informer of informers) void informer.run(signal);
   // No work starts on a cache that is not whole: what is missing from it would look deleted.
   void Promise.all(informers.map(({ synced }) => synced)).then(() => {
@@ -98,7 +107,7 @@ export async function startController(settings: ControllerSettings): Promise<Con
   });
 
   return {
-    notReady: () => (signal.aborted ? 'stopping' : informers.map(({ trouble }) => trouble).find(Boolean)),
+    notReady: () => (signal.aborted ? 'stopping' : cacheTrouble()),
     async stop() {
       stopping.abort();
       const finishing = Promise.all(queues.map((queue) => queue.stop())).then(() => events.flush());

@@ -1,1 +1,2 @@
 export const DEFAULT_CONCURRENCY = 50;
+export const DEFAULT_UNINSTALL_TIMEOUT_MS = 5 * 60_000;

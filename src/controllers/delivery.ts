@@ -1,123 +1,179 @@
-import type { Binding } from '../api/binding.js';
-import type { Cluster } from '../api/cluster.js';
-import { count, isProblem, type Problem } from '../api/reasons.js';
-import { entriesOf, strategyOf, targetNamespaceOf, type ResourceSet } from '../api/set.js';
+import { keyOf } from '../api/object.js';
+import { count, firstFew, isProblem, type Problem } from '../api/reasons.js';
+import { driftPolicyOf, entriesOf, strategyOf, targetNamespaceOf, type SetSpec } from '../api/set.js';
+import { tendDrift } from '../apply/drift-repair.js';
+import { checkHealth } from '../apply/health-check.js';
 import { install, type InstallResult } from '../apply/install.js';
-import { RecordStore } from '../apply/record-store.js';
-import type { Connection } from '../clusters/connection.js';
-import { ApiError, TransportError } from '../kube/errors.js';
-import type { EventRecorder } from '../kube/events.js';
-import type { BindingReport } from '../plan/binding-status.js';
-import { isApplied } from '../plan/changes.js';
+import type { Sight } from '../apply/managed-watch.js';
+import { placeIn } from '../apply/place.js';
+import { deleteDropped, droppedObjects, releaseDropped } from '../apply/prune.js';
+import { RecordOvertaken } from '../apply/record-store.js';
+import type { Visit } from '../apply/visit.js';
+import { WrittenObjects } from '../apply/written-objects.js';
+import { healthDeadline, type BindingReport, type Findings, type PruneHold } from '../plan/binding-status.js';
+import { installedObjects } from '../plan/changes.js';
+import { findCondition, timestamp } from '../plan/conditions.js';
+import { hasHealth } from '../plan/health.js';
+import { objectKey, type PlacedObject } from '../plan/placement.js';
 import { hideValues } from '../plan/redact.js';
+import type { Rendered } from '../render/job.js';
 import { jitter } from '../runtime/backoff.js';
-import type { Track } from '../runtime/dependencies.js';
 import { DONE, type Outcome } from '../runtime/work-queue.js';
-import type { RevisionReader } from '../sources/revision.js';
 import type { ClusterRenderer } from './cluster-renderer.js';
-import { nameOf } from './fleet.js';
-
-export interface Errand {
-  set: ResourceSet;
-  cluster: Cluster;
-  binding: Binding;
-  connection: Connection;
-  track: Track;
-  superseded: () => boolean;
-}
+import type { DependsOn } from './depends-on.js';
+import { clusterFault, type Errand } from './errand.js';
+import type { Visits } from './visits.js';
 
 export interface Delivered {
-  /** Absent if the pass was cut short, and another is sure to follow. */
+  /** Absent if another pass is sure to follow, and this one has nothing to say. */
   report?: BindingReport;
   outcome: Outcome;
 }
 
+type Applied = InstallResult & { objects: PlacedObject[] };
+
 const RESYNC_MS = 10 * 60_000;
+const POLL_MS = 30_000;
 const REFUSED_MAX_MS = 2 * 60_000;
 const AWAITING_MAX_MS = 5000;
 
-/** One pass of one set over one connected cluster: read the record, render, write. */
+/** A rollout changes an object's status in bursts, so its events are gathered for this long. */
+const GATHER_MS = 50;
+
+/** Sets that change a shared object alike do so a moment apart. That is no conflict to report. */
+const CONFLICT_GRACE_MS = 1000;
+
+/** One pass of one set over one connected cluster: render, write, repair, prune, and look at health. */
 export class Delivery {
+  private readonly written = new WrittenObjects();
+
   constructor(
-    private readonly revisions: RevisionReader,
+    private readonly visits: Visits,
     private readonly renderer: ClusterRenderer,
-    private readonly events: EventRecorder,
+    private readonly dependsOn: DependsOn,
   ) {}
 
   async deliver(errand: Errand): Promise<Delivered> {
-    const { set, connection } = errand;
-    const store = await RecordStore.open(connection.client, nameOf(set)).catch((error: unknown) =>
-      clusterFault(error, connection),
-    );
-    if (!(store instanceof RecordStore)) return interrupted(store, connection);
-    const result = await this.renderAndInstall(errand, store);
-    if (!result) return { outcome: DONE };
-    if (isProblem(result)) return interrupted(result, connection);
-    const { problem, written } = result;
-    if (written > 0 && !problem) {
-      const message = `Wrote ${count(written, 'object')} for revision ${store.record?.revision}`;
-      this.events.record(errand.binding, { type: 'Normal', reason: 'Applied', message });
+    try {
+      const visit = await this.visits.open(errand, errand.binding);
+      return isProblem(visit) ? interrupted(visit, errand) : await this.tend(errand, visit);
+    } catch (error) {
+      if (error instanceof RecordOvertaken) return { outcome: { next: 'retry', maxMs: AWAITING_MAX_MS } };
+      return interrupted(clusterFault(error, errand.connection), errand);
     }
+  }
+
+  private async tend(errand: Errand, visit: Visit): Promise<Delivered> {
+    const { spec } = errand.set;
+    const { result, revision, secrets } = await this.renderer.render({ ...errand, record: visit.store.record });
+    if (!result) return { outcome: DONE };
+    const applied = isProblem(result) ? unapplied(result) : await this.apply(errand, visit, result, revision);
+    const sight = await watchInstalled(visit, spec);
+    const drift = await tendDrift(visit, driftPolicyOf(spec), sight, this.written.lookup(visit.set, applied.objects));
+    const pruneHold = await prune(visit, spec, applied);
+    const ailments = await checkHealth(visit, sight);
+    const seen = { spec, record: visit.store.record, problem: applied.problem, ...drift, ailments, pruneHold };
+    const findings = withoutSecrets(seen, secrets);
+    announce(errand, visit, applied, findings);
+    // A change between a write and the start of its watch shows only in the next pass.
+    if (applied.written > 0) visit.wakeIn(4 * GATHER_MS);
+    const untilUnhealthy = healthDeadline(errand.binding.status, findings, timestamp(new Date())) - Date.now();
+    if (ailments.length > 0 && untilUnhealthy > -1000) visit.wakeIn(Math.max(untilUnhealthy, 0) + GATHER_MS);
     return {
-      report: { found: 'record', record: store.record, entries: entriesOf(set.spec), problem },
-      outcome: outcomeOf(result),
+      report: isFreshConflict(errand, visit, applied.problem) ? undefined : { found: 'record', ...findings },
+      outcome: outcomeOf(findings, applied, sight),
     };
   }
 
-  /** A bare Problem is one with the cluster as a whole. Undefined: superseded. */
-  private async renderAndInstall(errand: Errand, store: RecordStore): Promise<InstallResult | Problem | undefined> {
-    const { set, binding, connection } = errand;
-    const { record } = store;
-    const strategy = strategyOf(set.spec);
-    const open = entriesOf(set.spec).filter((entry) => strategy === 'Reconcile' || !isApplied(record, entry));
-    const guarded = <T>(work: Promise<T>): Promise<T | Problem> =>
-      work.catch((error: unknown) => clusterFault(error, connection));
-    // What was applied once needs its sources no more.
-    if (record && open.length === 0)
-      return (await guarded(store.save({ ...record, strategy, released: undefined }))) ?? { written: 0 };
-    const revision = await this.revisions.read(set, errand.track);
-    // A patch must match something, so it needs every entry to look in.
-    const entries = set.spec.patches?.length || binding.spec.patches?.length ? undefined : open;
-    const { result, secrets } = await this.renderer.render({
-      ...errand,
+  private async apply(errand: Errand, visit: Visit, rendered: Rendered, revision: string): Promise<Applied> {
+    const { spec } = errand.set;
+    const objects = await placeIn(visit.connection, rendered.objects, targetNamespaceOf(spec));
+    if (!Array.isArray(objects)) return unapplied(objects);
+    const wanted = {
+      ...errand.pair,
+      ...rendered,
+      strategy: strategyOf(spec),
       revision,
-      entries,
-      serverVersion: connection.version,
-    });
-    if (!result) return undefined;
-    const installation = {
-      set: nameOf(set),
-      strategy,
-      revision: revision.id,
-      targetNamespace: targetNamespaceOf(set.spec),
+      listed: entriesOf(spec),
+      objects,
     };
-    const installed = isProblem(result)
-      ? { written: 0, problem: result }
-      : await guarded(install(connection, store, { ...installation, ...result }));
-    if (isProblem(installed) || !installed.problem) return installed;
-    return { ...installed, problem: { ...installed.problem, message: hideValues(installed.problem.message, secrets) } };
+    return { ...(await install(visit, wanted, () => this.dependsOn.hold(errand))), objects };
   }
 }
 
-/** For an error from a workload cluster that is not about one object. */
-export function clusterFault(error: unknown, connection: Connection): Problem {
-  if (error instanceof ApiError && error.code !== 401) {
-    return { reason: 'ApplyFailed', message: `The workload cluster refused a request: ${error.message}` };
-  }
-  if (error instanceof ApiError || error instanceof TransportError) return connection.problemOf(error);
-  throw error;
+function unapplied(problem: Problem): Applied {
+  return { written: 0, problem, objects: [] };
 }
 
-function interrupted(problem: Problem, connection: Connection): Delivered {
+function watchInstalled(visit: Visit, spec: SetSpec): Promise<Sight> {
+  const installed = installedObjects(visit.store.record);
+  const watched = driftPolicyOf(spec) === 'Ignore' ? installed.filter(hasHealth) : installed;
+  visit.memory.keepOnly(new Set(watched.map(objectKey)));
+  return visit.site.watch.observe(keyOf(visit.set), watched, () => visit.wakeIn(GATHER_MS));
+}
+
+async function prune(visit: Visit, spec: SetSpec, { problem, objects }: Applied): Promise<PruneHold | undefined> {
+  // ApplyOnce keeps what it dropped in the record, for `deletionPolicy: Delete`.
+  if (strategyOf(spec) === 'ApplyOnce') return undefined;
+  if (!problem && !spec.prune) return releaseDropped(visit).then(() => undefined);
+  if (!problem && objects.length > 0) return deleteDropped(visit);
+  visit.memory.waited('prune', []);
+  if (problem) return { reason: 'PruneHeld', message: 'Nothing is pruned until the set is applied in full' };
+  const left = droppedObjects(visit).length;
+  const message = `The set renders no objects for this cluster, so its ${count(left, 'earlier object')} will not be pruned`;
+  return left > 0 ? { reason: 'NothingRendered', message } : undefined;
+}
+
+function withoutSecrets(findings: Findings, secrets: readonly string[]): Findings {
+  const hidden = <T extends { message: string }>(said: T | undefined): T | undefined =>
+    said && { ...said, message: hideValues(said.message, secrets) };
+  const { problem, unrepaired, pruneHold } = findings;
+  return { ...findings, problem: hidden(problem), unrepaired: hidden(unrepaired), pruneHold: hidden(pruneHold) };
+}
+
+/** What is in the binding's status already is not news, so a restart posts nothing. */
+function announce({ binding }: Errand, visit: Visit, { written, problem }: Applied, findings: Findings): void {
+  const { spec, record, drift, pruneHold } = findings;
+  const reported = (type: string): string | undefined => findCondition(binding.status?.conditions, type)?.message;
+  if (written > 0 && !problem) {
+    const message = `Wrote ${count(written, 'object')} for revision ${record?.revision}`;
+    visit.notify({ type: 'Normal', reason: 'Applied', message });
+  }
+  if (driftPolicyOf(spec) === 'Report' && drift.length > 0 && firstFew(drift) !== reported('Drifted')) {
+    visit.notify({ type: 'Warning', reason: 'DriftDetected', message: firstFew(drift) });
+  }
+  if (pruneHold?.reason === 'NothingRendered' && pruneHold.message !== reported('Pruned')) {
+    visit.notify({ type: 'Warning', ...pruneHold });
+  }
+}
+
+function isFreshConflict({ binding }: Errand, visit: Visit, problem: Problem | undefined): boolean {
+  const isNews =
+    problem?.reason === 'Conflict' && findCondition(binding.status?.conditions, 'Applied')?.reason !== 'Conflict';
+  const left = CONFLICT_GRACE_MS - visit.memory.waited('conflict', isNews ? ['any'] : []);
+  if (left > 0) visit.wakeIn(left);
+  return left > 0;
+}
+
+function interrupted(problem: Problem, { connection }: Errand): Delivered {
   const outcome: Outcome = { next: 'retry', maxMs: 30_000 };
   // The tracker replaced the connection, as it does when a certificate is rotated. That is no fault.
   return connection.retired ? { outcome } : { report: { found: 'nothing', problem }, outcome };
 }
 
 /** A fault in an input waits for that input to change. What no watch would show is tried again. */
-function outcomeOf({ problem, awaitsOthers }: InstallResult): Outcome {
-  if (awaitsOthers || problem?.reason === 'WaitingForCluster') return { next: 'retry', maxMs: AWAITING_MAX_MS };
-  if (problem?.reason === 'ApplyFailed' || problem?.reason === 'SourceUnreadable')
+function outcomeOf({ problem, unrepaired, pruneHold }: Findings, { awaitsOthers }: Applied, sight: Sight): Outcome {
+  const reasons = new Set<string | undefined>([problem?.reason, unrepaired?.reason, pruneHold?.reason]);
+  if (
+    awaitsOthers ||
+    reasons.has('WaitingForCluster') ||
+    reasons.has('Pruning') ||
+    unrepaired?.reason === 'ApplyFailed'
+  ) {
+    return { next: 'retry', maxMs: AWAITING_MAX_MS };
+  }
+  if (['ApplyFailed', 'SourceUnreadable', 'PruneFailed'].some((reason) => reasons.has(reason))) {
     return { next: 'retry', maxMs: REFUSED_MAX_MS };
-  return { next: 'recheck', afterMs: jitter(RESYNC_MS) };
+  }
+  return { next: 'recheck', afterMs: jitter(sight.whole ? RESYNC_MS : POLL_MS) };
 }

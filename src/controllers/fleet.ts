@@ -41,7 +41,7 @@ export class Fleet {
 
   constructor(
     private readonly client: KubeClient,
-    namespace: string | undefined,
+    private readonly namespace: string | undefined,
     log: Log,
   ) {
     const ours = <T extends KubeObject>(type: ResourceType): Informer<T> =>
@@ -68,6 +68,11 @@ export class Fleet {
       set: this.bindings.index((binding) => keyOf(setOfBinding(binding))),
       cluster: this.bindings.index((binding) => keyOf(clusterOfBinding(binding))),
     };
+  }
+
+  /** Whether an object of this name would be in the caches. */
+  covers({ namespace }: NamespacedName): boolean {
+    return this.namespace === undefined || namespace === this.namespace;
   }
 
   view(pair: Pair): PairView {

@@ -1,51 +1,126 @@
 import type { Binding } from '../api/binding.js';
 import { Annotation } from '../api/names.js';
-import type { NamespacedName } from '../api/object.js';
-import { isProblem, type Problem } from '../api/reasons.js';
-import { RecordStore } from '../apply/record-store.js';
-import type { Connection } from '../clusters/connection.js';
+import { describeObject, type KubeObject } from '../api/object.js';
+import { firstFew, isProblem, type Problem } from '../api/reasons.js';
+import { releaseObjects } from '../apply/field-ownership.js';
+import { deleteDropped, droppedObjects } from '../apply/prune.js';
+import { RecordOvertaken } from '../apply/record-store.js';
+import type { Visit } from '../apply/visit.js';
 import type { LinkState } from '../clusters/link.js';
 import type { EventRecorder } from '../kube/events.js';
+import { released, uninstalling } from '../plan/changes.js';
 import { isAnnotated, isLive, pauseOf, type PairView } from '../plan/pairing.js';
 import type { Outcome } from '../runtime/work-queue.js';
-import { clusterFault } from './delivery.js';
-import { nameOf } from './fleet.js';
+import { clusterFault, type Errand, type Pass } from './errand.js';
+import { pairKey, type Pair } from './fleet.js';
+import type { Visits } from './visits.js';
+
+/** The binding must stay a while longer. */
+export interface Lingering {
+  outcome: Outcome;
+  /** What to report meanwhile. */
+  problem?: Problem;
+}
 
 /** How long a cluster that does not answer holds up a deletion. */
-const PATIENCE_MS = 10_000;
+const PATIENCE_MS = { Orphan: 10_000, Delete: 30_000 } as const;
+const AGAIN: Outcome = { next: 'retry', maxMs: 1000 };
+const NAMED_IN_EVENT = 10;
 
-/** Lets go of a cluster that a set no longer wants. The add-ons stay, and the record is marked released. */
+/** Takes a set off a cluster that it no longer wants: it leaves the add-ons there, or deletes them, by its policy. */
 export class Parting {
-  constructor(private readonly events: EventRecorder) {}
+  /** These are counted from this process's first try, so that time with no controller uses up no patience. */
+  private readonly clocks = new Map<string, { started: number; answered: number }>();
 
-  /** Resolves to when to come back, or to undefined once the binding may go. */
-  async part({ set, cluster }: PairView, binding: Binding, connect: () => LinkState): Promise<Outcome | undefined> {
+  constructor(
+    private readonly visits: Visits,
+    private readonly events: EventRecorder,
+    private readonly uninstallTimeoutMs: number,
+  ) {}
+
+  /** `view` is fresh from the server. Resolves to undefined once the binding may go. */
+  async part(pass: Pass, view: PairView, binding: Binding, connect: () => LinkState): Promise<Lingering | undefined> {
+    const { set, cluster } = view;
     if (!set || !isLive(cluster) || pauseOf({ set, cluster, binding })) return undefined;
     if ([set, cluster, binding].some((object) => isAnnotated(object, Annotation.deleteForMove))) return undefined;
+    const policy = isOwnedBy(binding, cluster) ? (set.spec.deletionPolicy ?? 'Orphan') : 'Orphan';
     const link = connect();
-    if (link.phase === 'connecting') return { next: 'recheck', afterMs: PATIENCE_MS };
-    const problem = link.phase === 'down' ? link.problem : await release(link.connection, nameOf(set));
-    if (!problem) {
-      const message = `Let go of Cluster ${cluster.metadata.name}; its add-ons stay`;
-      this.events.record(set, { type: 'Normal', reason: 'Released', message });
-      return undefined;
-    }
-    if (binding.status?.resources === undefined) return undefined;
-    const since = binding.metadata.deletionTimestamp ?? set.metadata.deletionTimestamp ?? '';
-    if (Date.now() - Date.parse(since) < PATIENCE_MS) return { next: 'retry', maxMs: 1000 };
-    const message = `Let go of Cluster ${cluster.metadata.name} without marking its record released; its add-ons stay. ${problem.message}`;
-    this.events.record(set, { type: 'Warning', reason: 'ReleaseSkipped', message });
+    if (link.phase === 'connecting') return { outcome: { next: 'recheck', afterMs: PATIENCE_MS.Orphan } };
+    const clock = this.clocks.get(pairKey(pass.pair)) ?? { started: Date.now(), answered: Date.now() };
+    this.clocks.set(pairKey(pass.pair), clock);
+    const overdue = Date.now() - clock.started >= this.uninstallTimeoutMs;
+    const problem =
+      link.phase === 'down'
+        ? link.problem
+        : await this.leave({ ...pass, set, cluster, binding, connection: link.connection }, policy, overdue);
+    if (problem?.reason === 'Uninstalling') clock.answered = Date.now();
+    if (!problem) return undefined;
+    const installed = binding.status?.resources;
+    if (problem.reason !== 'Uninstalling' && installed === undefined && policy === 'Orphan') return undefined;
+    if (!overdue && Date.now() - clock.answered < PATIENCE_MS[policy]) return { outcome: AGAIN, problem };
+    const entries = firstFew((installed ?? set.spec.resources).map(describeObject), NAMED_IN_EVENT);
+    const [reason, what] =
+      policy === 'Delete'
+        ? ['UninstallIncomplete', `uninstalling; the objects of ${entries} may be left`]
+        : ['ReleaseSkipped', 'marking its record released; its add-ons stay'];
+    const message = `Let go of Cluster ${cluster.metadata.name} without ${what}. ${problem.message}`;
+    this.events.record(set, { type: 'Warning', reason, message });
     return undefined;
+  }
+
+  /** The parting is over, or the set wants the cluster again. */
+  forget(pair: Pair): void {
+    this.clocks.delete(pairKey(pair));
+  }
+
+  /** Resolves to what is in the way, if anything is. */
+  private async leave(errand: Errand, policy: 'Orphan' | 'Delete', overdue: boolean): Promise<Problem | undefined> {
+    try {
+      const visit = await this.visits.open(errand, errand.set);
+      if (isProblem(visit)) return visit;
+      const { name } = errand.pair.cluster;
+      const named: Visit = {
+        ...visit,
+        notify: (notice) => visit.notify({ ...notice, message: `Cluster ${name}: ${notice.message}` }),
+      };
+      return await (policy === 'Delete' ? uninstall(named, overdue) : orphan(named));
+    } catch (error) {
+      if (error instanceof RecordOvertaken)
+        return { reason: 'Uninstalling', message: 'The record was changed meanwhile' };
+      return clusterFault(error, errand.connection);
+    }
   }
 }
 
-async function release(connection: Connection, set: NamespacedName): Promise<Problem | undefined> {
-  try {
-    const store = await RecordStore.open(connection.client, set);
-    if (isProblem(store)) return store;
-    if (store.record) await store.save({ ...store.record, released: true });
-    return undefined;
-  } catch (error) {
-    return clusterFault(error, connection);
-  }
+async function orphan(visit: Visit): Promise<undefined> {
+  const { record } = visit.store;
+  if (!record || record.released) return undefined;
+  await releaseObjects(visit, record.objects);
+  await visit.store.save(released(record));
+  visit.notify({ type: 'Normal', reason: 'Released', message: 'Let go of the add-ons, which stay' });
+  return undefined;
+}
+
+async function uninstall(visit: Visit, overdue: boolean): Promise<Problem | undefined> {
+  const { store } = visit;
+  // A released record gives no right to delete.
+  if (!store.record || store.record.released) return undefined;
+  await store.save(uninstalling(store.record));
+  const hold = await deleteDropped(visit);
+  if (hold && !overdue) return { reason: 'Uninstalling', message: hold.message };
+  const left = droppedObjects(visit);
+  await releaseObjects(visit, left);
+  await store.delete();
+  const message = `Gave up and left ${firstFew(left.map(describeObject), NAMED_IN_EVENT)}. ${hold?.message}`;
+  visit.notify(
+    hold
+      ? { type: 'Warning', reason: 'UninstallIncomplete', message }
+      : { type: 'Normal', reason: 'Uninstalled', message: 'Uninstalled' },
+  );
+  return undefined;
+}
+
+/** A Cluster that was made anew under its old name never had the label taken off it. */
+function isOwnedBy({ metadata }: Binding, cluster: KubeObject): boolean {
+  return metadata.ownerReferences?.some(({ uid }) => uid === cluster.metadata.uid) ?? false;
 }

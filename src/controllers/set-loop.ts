@@ -8,6 +8,7 @@ import type { Log } from '../runtime/log.js';
 import type { RenderPool } from '../runtime/render-pool.js';
 import { DONE, WorkQueue, type Outcome } from '../runtime/work-queue.js';
 import { sourcesOf, type RevisionReader } from '../sources/revision.js';
+import type { DependsOn } from './depends-on.js';
 import { nameOf, type Fleet } from './fleet.js';
 import { finalizersWithOurs, momentFor, retryIfOvertaken, type OwnObjects } from './own-objects.js';
 
@@ -16,6 +17,7 @@ export interface SetLoopParts {
   sets: OwnObjects<ResourceSet>;
   revisions: RevisionReader;
   pool: RenderPool;
+  dependsOn: DependsOn;
   dependencies: Dependencies;
   log: Log;
 }
@@ -45,10 +47,11 @@ export class SetLoop {
   }
 
   private async report(set: ResourceSet, track: Track): Promise<Outcome> {
-    const { sets, revisions, pool } = this.parts;
+    const { sets, revisions, pool, dependsOn } = this.parts;
     const revision = await revisions.read(set, track);
     const sources = sourcesOf(revision);
-    const problem = isProblem(sources) ? sources : await pool.check(keyOf(set.metadata), sources);
+    const fault = isProblem(sources) ? sources : await pool.check(keyOf(set.metadata), sources);
+    const problem = fault ?? dependsOn.cycleThrough(set.metadata, track);
     const report = { revision: isProblem(sources) ? undefined : revision.id, problem, members: this.membersOf(set) };
     await sets.updateStatus(set, setStatusOf(set, report, momentFor(set)));
     return problem?.reason === 'SourceUnreadable' ? { next: 'retry', maxMs: 60_000 } : DONE;

@@ -2,8 +2,11 @@ import { sameJson } from '../api/json.js';
 import type { KubeObject, NamespacedName } from '../api/object.js';
 import type { ClusterTracker } from '../clusters/tracker.js';
 import type { Change } from '../kube/informer.js';
+import type { Dependencies } from '../runtime/dependencies.js';
 import type { WorkQueue } from '../runtime/work-queue.js';
-import { nameOf, pairOfBinding, type Fleet, type Pair } from './fleet.js';
+import { specOf } from './depends-on.js';
+import { nameOf, pairKey, pairOfBinding, type Fleet, type Pair } from './fleet.js';
+import { neighboursOf } from './neighbours.js';
 
 export interface Queues {
   pairs: WorkQueue<Pair>;
@@ -14,7 +17,12 @@ export interface Queues {
 const GATHER_MS = 200;
 
 /** Says which work each change in the management cluster causes. */
-export function connectTriggers(fleet: Fleet, tracker: ClusterTracker, { pairs, sets }: Queues): void {
+export function connectTriggers(
+  fleet: Fleet,
+  tracker: ClusterTracker,
+  dependencies: Dependencies,
+  { pairs, sets }: Queues,
+): void {
   fleet.clusters.onChange((change) => {
     tracker.nudge(change.object.metadata);
     if (onlyStatusChanged(change)) return;
@@ -28,11 +36,17 @@ export function connectTriggers(fleet: Fleet, tracker: ClusterTracker, { pairs, 
   fleet.sets.onChange((change) => {
     const name = nameOf(change.object);
     if (!change.own) sets.add(name);
-    if (!onlyStatusChanged(change)) for (const pair of fleet.pairsOfSet(name)) pairs.add(pair);
+    if (onlyStatusChanged(change)) return;
+    dependencies.changed(specOf(name));
+    for (const pair of fleet.pairsOfSet(name)) {
+      pairs.add(pair);
+      dependencies.changed(neighboursOf(pair.cluster));
+    }
   });
   fleet.bindings.onChange(({ before, after, own }) => {
     for (const pair of [before, after].flatMap((binding) => (binding ? pairOfBinding(binding) : []))) {
       if (!own) pairs.add(pair);
+      dependencies.changed(neighboursOf(pair.cluster), pairKey(pair));
       sets.addAfter(pair.set, GATHER_MS);
     }
   });

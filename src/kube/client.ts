@@ -22,6 +22,12 @@ export interface RequestOptions {
   signal?: AbortSignal;
 }
 
+export interface ApplyQuery {
+  fieldManager: string;
+  force?: 'true';
+  dryRun?: 'All';
+}
+
 export interface List<T> {
   items: T[];
   resourceVersion: string;
@@ -57,14 +63,19 @@ export class KubeClient {
   }
 
   /** Server-side apply, with strict field validation. It answers with metadata. */
-  apply(path: string, body: string | object, query: { fieldManager: string; force?: 'true' }): Promise<KubeObject> {
-    const contentType = 'application/apply-patch+yaml';
-    return this.request('PATCH', path, {
-      body,
-      contentType,
-      metadata: 'object',
-      query: { ...query, fieldValidation: 'Strict' },
-    });
+  apply(path: string, body: string | object, query: ApplyQuery): Promise<KubeObject> {
+    return this.request('PATCH', path, { ...applying(body, query), metadata: 'object' });
+  }
+
+  /** The whole object as a forced apply would leave it. Nothing is written. */
+  preview(path: string, body: string, fieldManager: string): Promise<KubeObject> {
+    return this.request('PATCH', path, applying(body, { fieldManager, force: 'true', dryRun: 'All' }));
+  }
+
+  /** Resolves to false if the object is gone already, or another has taken its name. */
+  async delete(path: string, uid: string): Promise<boolean> {
+    const body = { preconditions: { uid }, propagationPolicy: 'Background' };
+    return (await this.request('DELETE', path, { body }).catch(ignoring(404, 409))) !== undefined;
   }
 
   /** All pages, or an error: never a part. `keep` trims each item as its page arrives. */
@@ -151,6 +162,10 @@ class Body {
   text(): string {
     return Buffer.concat(this.chunks).toString();
   }
+}
+
+function applying(body: string | object, query: ApplyQuery): RequestOptions {
+  return { body, contentType: 'application/apply-patch+yaml', query: { ...query, fieldValidation: 'Strict' } };
 }
 
 function headersOf(options: RequestOptions, authorization: string | undefined): Record<string, string> {

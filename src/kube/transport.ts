@@ -36,6 +36,11 @@ export class Transport {
     return this.current?.multiplexed ?? false;
   }
 
+  /** Aborts when it is closed for good. */
+  get signal(): AbortSignal {
+    return this.closing.signal;
+  }
+
   get closed(): boolean {
     return this.closing.signal.aborted;
   }

@@ -1,43 +1,111 @@
 import type { BindingStatus, ResourceStatus } from '../api/binding.js';
-import { count, type Problem } from '../api/reasons.js';
+import { durationMs } from '../api/duration.js';
+import { count, firstFew, type Problem } from '../api/reasons.js';
 import type { InstallRecord } from '../api/record.js';
-import { sameEntry, type EntryId } from '../api/set.js';
+import { driftPolicyOf, entriesOf, healthTimeoutOf, sameEntry, type EntryId, type SetSpec } from '../api/set.js';
+import { installedObjects } from './changes.js';
 import { conditionsOf, findCondition, NOT_PAUSED, pausedVerdicts, type Moment, type Verdict } from './conditions.js';
+import type { Ailment } from './health.js';
+
+/** What stands between a set's dropped objects and their deletion. */
+export interface PruneHold {
+  reason: 'Pruning' | 'NothingRendered' | 'PruneHeld' | 'PruneFailed';
+  message: string;
+}
+
+/** What a pass saw in a cluster that answered. */
+export interface Findings {
+  spec: SetSpec;
+  record: InstallRecord | undefined;
+  /** Why the set is not applied in full. */
+  problem?: Problem;
+  /** Drift that is still there, object by object. */
+  drift: string[];
+  /** Why it is still there, if it should have been repaired. */
+  unrepaired?: Problem;
+  /** Each opens with its object's identity. */
+  ailments: Ailment[];
+  pruneHold?: PruneHold;
+}
 
 /** What a pass over one binding found. */
 export type BindingReport =
   | { found: 'paused'; message: string }
   /** The cluster was not looked at, or did not answer. */
   | { found: 'nothing'; problem: Problem }
-  | { found: 'record'; record: InstallRecord | undefined; entries: EntryId[]; problem?: Problem };
+  | ({ found: 'record' } & Findings);
+
+type Verdicts = Record<string, Verdict | undefined>;
+
+const UNCHANGED = { Healthy: undefined, Drifted: undefined, Pruned: undefined };
 
 export function bindingStatusOf(previous: BindingStatus = {}, report: BindingReport, moment: Moment): BindingStatus {
   const installed =
     report.found === 'record'
-      ? { appliedRevision: report.record?.revision, resources: resourcesOf(report.record, report.entries) }
+      ? { appliedRevision: report.record?.revision, resources: resourcesOf(report.record, entriesOf(report.spec)) }
       : { appliedRevision: previous.appliedRevision, resources: previous.resources };
-  const conditions = conditionsOf(previous.conditions, verdictsOf(previous, report), moment);
+  const conditions = conditionsOf(previous.conditions, verdictsOf(previous, report, moment), moment);
   return { observedGeneration: moment.generation, ...installed, conditions };
 }
 
-function verdictsOf(previous: BindingStatus, report: BindingReport): Record<string, Verdict | undefined> {
-  if (report.found === 'paused') return pausedVerdicts(previous.conditions, ['Ready', 'Applied'], report.message);
-  const { problem } = report;
-  if (problem) {
-    const wasApplied = (findCondition(previous.conditions, 'Applied')?.status ?? 'False') !== 'False';
-    const status = report.found === 'nothing' && wasApplied ? 'Unknown' : 'False';
-    return { Ready: { status: 'False', ...problem }, Applied: { status, ...problem }, Paused: NOT_PAUSED };
+/** When Progressing turns to Unhealthy, in milliseconds. The wait starts when health is lost, and with each upgrade. */
+export function healthDeadline(previous: BindingStatus | undefined, { spec, record }: Findings, now: string): number {
+  const before = findCondition(previous?.conditions, 'Healthy');
+  const applied = (record?.entries ?? []).flatMap(({ lastAppliedTime }) => lastAppliedTime ?? []);
+  const starts = [before?.status === 'False' ? before.lastTransitionTime : now, ...applied];
+  return Math.max(...starts.map((time) => Date.parse(time))) + durationMs(healthTimeoutOf(spec));
+}
+
+function verdictsOf(previous: BindingStatus, report: BindingReport, moment: Moment): Verdicts {
+  if (report.found === 'paused') {
+    const { Paused, ...kept } = pausedVerdicts(previous.conditions, ['Ready', 'Applied'], report.message);
+    return { ...kept, ...UNCHANGED, Paused };
   }
-  const applied: Verdict = {
-    status: 'True',
-    reason: 'Applied',
-    message: report.found === 'record' ? summary(report.record) : '',
+  if (report.found === 'nothing') {
+    const { problem } = report;
+    const wasApplied = (findCondition(previous.conditions, 'Applied')?.status ?? 'False') !== 'False';
+    const Applied: Verdict = { status: wasApplied ? 'Unknown' : 'False', ...problem };
+    const Healthy: Verdict = { status: 'Unknown', ...problem };
+    return { Ready: failing(problem), Applied, ...UNCHANGED, Healthy, Paused: NOT_PAUSED };
+  }
+  const { spec, record, problem, unrepaired, pruneHold } = report;
+  const Applied: Verdict = problem ? failing(problem) : { status: 'True', reason: 'Applied', message: summary(record) };
+  const Healthy = healthVerdict(previous, report, moment);
+  const pruneFailure = pruneHold?.reason === 'PruneFailed' ? pruneHold : undefined;
+  const obstacle = problem ?? unrepaired ?? (Healthy.status === 'True' ? pruneFailure : Healthy);
+  return {
+    Ready: obstacle ? failing(obstacle) : Applied,
+    Applied,
+    Healthy,
+    ...(driftPolicyOf(spec) !== 'Ignore' && { Drifted: driftVerdict(report) }),
+    ...(spec.prune && { Pruned: pruneHold ? failing(pruneHold) : { status: 'True', reason: 'Pruned', message: '' } }),
+    Paused: NOT_PAUSED,
   };
-  return { Ready: applied, Applied: applied, Paused: NOT_PAUSED };
+}
+
+function healthVerdict(previous: BindingStatus, findings: Findings, { now }: Moment): Verdict {
+  const { record, problem, ailments } = findings;
+  if (ailments.length === 0) {
+    if (problem && installedObjects(record).length === 0) return { status: 'Unknown', ...problem };
+    return { status: 'True', reason: 'Healthy', message: '' };
+  }
+  const final = ailments.filter((ailment) => ailment.final);
+  const given = final.length > 0 || Date.parse(now) >= healthDeadline(previous, findings, now);
+  const message = firstFew([...final, ...ailments.filter((ailment) => !ailment.final)].map(({ why }) => why));
+  return failing({ reason: given ? 'Unhealthy' : 'Progressing', message });
+}
+
+function driftVerdict({ drift }: Findings): Verdict {
+  if (drift.length === 0) return { status: 'False', reason: 'NoDrift', message: '' };
+  return { status: 'True', reason: 'Drifted', message: firstFew(drift) };
+}
+
+function failing({ reason, message }: Pick<Verdict, 'reason' | 'message'>): Verdict {
+  return { status: 'False', reason, message };
 }
 
 function summary(record: InstallRecord | undefined): string {
-  const objects = record?.objects ?? [];
+  const objects = record?.objects.filter(({ dropped }) => !dropped) ?? [];
   if (objects.length === 0) return 'The set renders no objects for this cluster';
   const foreign = record?.strategy === 'ApplyOnce' ? objects.filter((object) => object.foreign).length : 0;
   const applied = `Applied ${count(objects.length - foreign, 'object')} at revision ${record?.revision}`;

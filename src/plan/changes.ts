@@ -2,29 +2,35 @@ import type { NamespacedName } from '../api/object.js';
 import { RECORD_FORMAT, type InstallRecord, type RecordedEntry, type RecordedObject } from '../api/record.js';
 import { sameEntry, type EntryId, type Strategy } from '../api/set.js';
 import type { Rendered } from '../render/job.js';
-import { objectKey, type PlacedObject } from './placement.js';
+import { byObjectKey, objectKey, type PlacedObject } from './placement.js';
 
 /** What one set wants on one cluster. */
 export interface Wanted {
   set: NamespacedName;
+  cluster: NamespacedName;
   strategy: Strategy;
   revision: string;
+  /** All that the spec lists. */
+  listed: EntryId[];
+  /** Those that were rendered. ApplyOnce renders only what it has yet to apply. */
   entries: Rendered['entries'];
   objects: PlacedObject[];
 }
 
 export interface Changes {
   wanted: Wanted;
+  /** The record, with what the set no longer wants marked as dropped. */
+  base: InstallRecord;
   /** The entries that this pass is about. */
   open: Rendered['entries'];
-  toWrite: PlacedObject[];
-  /** The record to store before any object is written, so that a crash forgets nothing. */
-  intent: InstallRecord;
+  /** The objects that the cluster does not have as they are wanted. */
+  due: PlacedObject[];
 }
 
 /** An object that is known to be in the cluster now. `foreign`: it was there already, and was left alone. */
 export interface Landed {
   uid: string;
+  fields?: string;
   foreign: boolean;
 }
 
@@ -32,85 +38,126 @@ export function isApplied(record: InstallRecord | undefined, entry: EntryId): bo
   return record?.entries.some((recorded) => recorded.applied && sameEntry(recorded, entry)) ?? false;
 }
 
+/** What the set has written to the cluster and still wants there. */
+export function installedObjects(record: InstallRecord | undefined): RecordedObject[] {
+  if (!record || record.released) return [];
+  const once = record.strategy === 'ApplyOnce';
+  return record.objects.filter(({ hash, dropped, foreign }) => hash !== undefined && !dropped && !(once && foreign));
+}
+
 export function planChanges(record: InstallRecord | undefined, wanted: Wanted): Changes {
-  const recorded = byKey(record?.objects ?? []);
-  const once = wanted.strategy === 'ApplyOnce';
+  const { set, strategy } = wanted;
+  const once = strategy === 'ApplyOnce';
+  const objects = once ? afterOnceEdits(record, wanted.listed) : afterEdits(record, wanted);
+  const { cluster, revision, entries = [] } = record ?? {};
+  const base: InstallRecord = { format: RECORD_FORMAT, set, cluster, strategy, revision, entries, objects };
+  const recorded = byObjectKey(objects);
   const open = wanted.entries.filter((entry) => !once || !isApplied(record, entry));
-  // Nobody looked after the objects while the set only created them, or while it had let go.
-  const trusted = record?.strategy === 'Reconcile' && !record.released;
-  const toWrite = wanted.objects.flatMap((object) => {
+  const due = wanted.objects.flatMap((object) => {
     const known = recorded.get(objectKey(object));
-    if (!once) return trusted && known?.hash === object.hash ? [] : [object];
+    const landed = known?.hash !== undefined && known.pending === undefined && !known.dropped;
+    if (!once) return landed && known.hash === object.hash && known.claim !== undefined ? [] : [object];
     const entry = object.entries.find((candidate) => open.some((other) => sameEntry(candidate, other)));
-    return !entry || (known?.hash !== undefined && sameEntry(known.entry, entry)) ? [] : [{ ...object, entry }];
+    return !entry || (landed && sameEntry(known.entry, entry)) ? [] : [{ ...object, entry }];
   });
-  for (const object of toWrite) {
-    // Until its kind is known, so is neither its scope nor its identity. It will not be written either.
-    if (object.plural === undefined) continue;
-    const { uid, foreign } = recorded.get(objectKey(object)) ?? {};
-    recorded.set(objectKey(object), { ...recordedFrom(object), uid, foreign });
+  return { wanted, base, open, due };
+}
+
+function afterEdits(record: InstallRecord | undefined, wanted: Wanted): RecordedObject[] {
+  const rendered = byObjectKey(wanted.objects);
+  return (record?.objects ?? []).flatMap((object) => {
+    const hash = rendered.get(objectKey(object))?.hash;
+    // Nobody looked after the objects while the set only created them. Each is sent again, and none is pruned.
+    if (record?.strategy === 'ApplyOnce') return hash === undefined ? [] : { ...object, pending: hash };
+    return hash === undefined ? dropped(object) : object;
+  });
+}
+
+function afterOnceEdits(record: InstallRecord | undefined, listed: readonly EntryId[]): RecordedObject[] {
+  return (record?.objects ?? []).flatMap((object) => {
+    if (!listed.some((entry) => sameEntry(entry, object.entry))) return dropped(object);
+    return object.hash !== undefined && isApplied(record, object.entry) ? { ...object, dropped: undefined } : object;
+  });
+}
+
+/** Only a claim gives the right to delete. An object that the set has none on is forgotten. */
+function dropped(object: RecordedObject): RecordedObject[] {
+  return object.claim !== undefined || object.dropped ? [{ ...object, claim: undefined, dropped: true }] : [];
+}
+
+/** The record of a set that is to delete all of its objects. Should it come back meanwhile, it starts afresh. */
+export function uninstalling(record: InstallRecord): InstallRecord {
+  return { ...record, revision: undefined, entries: [], objects: record.objects.flatMap(dropped) };
+}
+
+/** The record of a set that leaves its objects behind. */
+export function released(record: InstallRecord): InstallRecord {
+  const objects = record.objects.filter((object) => !object.dropped).map((object) => ({ ...object, claim: undefined }));
+  return { ...record, released: true, objects };
+}
+
+/** The record to store before any of `due` is written, so that a crash forgets nothing. */
+export function intentOf({ wanted, base, open }: Changes, due: readonly PlacedObject[]): InstallRecord {
+  const recorded = byObjectKey(base.objects);
+  // Until an object's kind is known, so is neither its scope nor its identity. It will not be written either.
+  for (const object of due.filter(({ plural }) => plural !== undefined)) {
+    const { uid, hash, fields, claim, foreign } = recorded.get(objectKey(object)) ?? {};
+    const pending = object.hash;
+    recorded.set(objectKey(object), { ...recordedFrom(object), uid, hash, pending, fields, claim, foreign });
   }
-  const touched = entriesIn(toWrite);
-  const entries = upserted(record?.entries ?? [], open, (entry, known) => ({
+  const touched = entriesIn(due);
+  const entries = upserted(base.entries, open, (entry, known) => ({
     ...known,
     kind: entry.kind,
     name: entry.name,
     applied: (known?.applied ?? false) && !touched(entry),
   }));
-  const { set, strategy } = wanted;
-  const objects = [...recorded.values()];
-  const intent: InstallRecord = { format: RECORD_FORMAT, set, strategy, revision: record?.revision, entries, objects };
-  return { wanted, open, toWrite, intent };
+  const cluster = due.length > 0 ? wanted.cluster : base.cluster;
+  return { ...base, cluster, entries, objects: [...recorded.values()] };
+}
+
+/** An object's part of the record after a write. */
+export function withLanding(known: RecordedObject, { uid, fields, foreign }: Landed): RecordedObject {
+  return { ...known, uid, fields, foreign: known.uid === uid ? known.foreign : foreign || undefined };
 }
 
 /** The record after the writes. `landed` is by `objectKey`. */
-export function settleChanges(changes: Changes, landed: ReadonlyMap<string, Landed>, now: string): InstallRecord {
-  const { wanted, open, toWrite, intent } = changes;
-  const recorded = byKey(intent.objects);
-  for (const object of toWrite) {
-    const result = landed.get(objectKey(object));
-    if (!result) continue;
-    const known = recorded.get(objectKey(object));
-    const foreign = known?.uid === result.uid ? known.foreign : result.foreign || undefined;
-    recorded.set(objectKey(object), { ...recordedFrom(object), uid: result.uid, hash: object.hash, foreign });
-  }
-  const unwritten = toWrite.filter((object) => !landed.has(objectKey(object)));
+export function settle(
+  { wanted, open, due }: Changes,
+  intent: InstallRecord,
+  landed: ReadonlyMap<string, Landed>,
+  now: string,
+): InstallRecord {
+  const once = wanted.strategy === 'ApplyOnce';
+  const objects = intent.objects.map((known) => {
+    const landing = landed.get(objectKey(known));
+    if (!landing) return known;
+    const object = { ...withLanding(known, landing), hash: known.pending, pending: undefined };
+    return once && object.foreign ? { ...object, claim: undefined } : object;
+  });
+  const unwritten = due.filter((object) => !landed.has(objectKey(object)));
   const unfinished = entriesIn(unwritten);
   const rendersSomething = entriesIn(wanted.objects);
-  const once = wanted.strategy === 'ApplyOnce';
   const entries = upserted(intent.entries, open, (entry, known) => {
     const held = { kind: entry.kind, name: entry.name, applied: false, ...known };
     // An empty source must not use up the one time that ApplyOnce applies it.
     if (unfinished(entry) || (once && !rendersSomething(entry))) return held;
-    return {
-      ...held,
-      applied: true,
-      version: entry.version,
-      lastAppliedTime: held.applied ? held.lastAppliedTime : now,
-    };
+    const lastAppliedTime = held.applied ? held.lastAppliedTime : now;
+    return { ...held, applied: true, version: entry.version, lastAppliedTime };
   });
-  const settled = { ...intent, entries, objects: [...recorded.values()] };
-  if (unwritten.length > 0) return settled;
-  const created = { ...settled, objects: settled.objects.filter(({ uid }) => uid !== undefined) };
-  return { ...(once ? created : onlyWanted(settled, wanted)), revision: wanted.revision };
+  if (unwritten.length > 0) return { ...intent, entries, objects };
+  if (once) {
+    // What was never created, and has since left its source, is wanted no longer.
+    const rest = objects.flatMap((object) => (object.uid === undefined ? dropped(object) : object));
+    return { ...intent, entries, objects: rest, revision: open.length > 0 ? wanted.revision : intent.revision };
+  }
+  const listed = entries.filter((entry) => wanted.listed.some((other) => sameEntry(entry, other)));
+  return { ...intent, entries: listed, objects, revision: wanted.revision };
 }
 
-/** What the set no longer renders stays in the cluster, and stops being the set's. */
-function onlyWanted(record: InstallRecord, wanted: Wanted): InstallRecord {
-  const keys = new Set(wanted.objects.map(objectKey));
-  return {
-    ...record,
-    entries: record.entries.filter((entry) => wanted.entries.some((other) => sameEntry(entry, other))),
-    objects: record.objects.filter((object) => keys.has(objectKey(object))),
-  };
-}
-
-function recordedFrom({ apiVersion, kind, namespace, name, entry }: PlacedObject): RecordedObject {
-  return { apiVersion, kind, namespace, name, entry: { kind: entry.kind, name: entry.name } };
-}
-
-function byKey(objects: readonly RecordedObject[]): Map<string, RecordedObject> {
-  return new Map(objects.map((object) => [objectKey(object), object]));
+function recordedFrom({ apiVersion, kind, namespace, name, entry, expires, sensitive }: PlacedObject): RecordedObject {
+  const from = { kind: entry.kind, name: entry.name };
+  return { apiVersion, kind, namespace, name, entry: from, expires, sensitive: sensitive || undefined };
 }
 
 /** A test for whether an entry renders any of the objects. */

@@ -28,6 +28,18 @@ export function objectKey({ apiVersion, kind, namespace = '', name }: ObjectId):
   return `${groupOf(apiVersion)}/${kind}/${namespace}/${name}`;
 }
 
+export function isNamespace({ apiVersion, kind }: Pick<ObjectId, 'apiVersion' | 'kind'>): boolean {
+  return apiVersion === 'v1' && kind === 'Namespace';
+}
+
+export function isCrd({ apiVersion, kind }: Pick<ObjectId, 'apiVersion' | 'kind'>): boolean {
+  return groupOf(apiVersion) === 'apiextensions.k8s.io' && kind === 'CustomResourceDefinition';
+}
+
+export function byObjectKey<T extends ObjectId>(objects: readonly T[]): Map<string, T> {
+  return new Map(objects.map((object) => [objectKey(object), object]));
+}
+
 export function kindKey({ apiVersion, kind }: Pick<ObjectId, 'apiVersion' | 'kind'>): string {
   return `${apiVersion}/${kind}`;
 }

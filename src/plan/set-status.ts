@@ -52,6 +52,7 @@ export function setStatusOf(set: ResourceSet, report: SetReport, moment: Moment)
       updated: members.filter(({ binding }) => revision && binding?.status?.appliedRevision === revision).length,
       ready: members.length - notReady.length,
       failed: notReady.filter(hasFailed).length,
+      drifted: members.filter(hasDrifted).length || undefined,
     },
     conditions: conditionsOf(set.status?.conditions, verdicts, moment),
   };
@@ -64,6 +65,11 @@ export function pausedSetStatusOf({ status }: ResourceSet, message: string, mome
     observedGeneration: moment.generation,
     conditions: conditionsOf(status?.conditions, verdicts, moment),
   };
+}
+
+/** Why a cluster does not have the set Ready at this revision, if it does not. */
+export function obstacleOf(member: Member, set: ResourceSet, revision: string | undefined): Standing['obstacle'] {
+  return standingOf(member, set, revision).obstacle;
 }
 
 function standingOf({ clusterName, binding, pause }: Member, set: ResourceSet, revision: string | undefined): Standing {
@@ -80,6 +86,10 @@ function isCurrent({ metadata, status }: Binding, { spec }: ResourceSet, revisio
   if (!status || status.observedGeneration !== metadata.generation) return false;
   if (strategyOf(spec) === 'Reconcile') return revision !== undefined && status.appliedRevision === revision;
   return entriesOf(spec).every((entry) => status.resources?.some((reported) => sameEntry(reported, entry)));
+}
+
+function hasDrifted({ binding }: Member): boolean {
+  return findCondition(binding?.status?.conditions, 'Drifted')?.status === 'True';
 }
 
 function hasFailed({ obstacle }: Standing): boolean {

@@ -1,4 +1,5 @@
 import { groupOf } from '../api/object.js';
+import { isCrd, isNamespace, type PlacedObject } from './placement.js';
 
 interface Staged {
   apiVersion: string;
@@ -20,7 +21,7 @@ const BUILT_IN_GROUPS = new Set([
 
 function stageOf({ apiVersion, kind, accountToken }: Staged): number {
   const group = groupOf(apiVersion);
-  if (group === 'apiextensions.k8s.io' || (group === '' && kind === 'Namespace')) return Stage.definitions;
+  if (isCrd({ apiVersion, kind }) || isNamespace({ apiVersion, kind })) return Stage.definitions;
   if (group === 'admissionregistration.k8s.io' || group === 'apiregistration.k8s.io') return Stage.hooks;
   if (group === 'apps' || group === 'batch') return Stage.workloads;
   // Kubernetes deletes a token Secret whose ServiceAccount does not exist yet.
@@ -33,4 +34,25 @@ export function inStages<T extends Staged>(objects: readonly T[]): T[][] {
   const stages: T[][] = Object.values(Stage).map(() => []);
   for (const object of objects) stages[stageOf(object)]?.push(object);
   return stages.filter((stage) => stage.length > 0);
+}
+
+export function isCustomResource(object: Staged): boolean {
+  return stageOf(object) === Stage.customResources;
+}
+
+/** Whether a dry run of other objects can turn on this one. */
+export function isFoundation(object: PlacedObject): boolean {
+  return isNamespace(object) || isCrd(object) || admitsPods(object);
+}
+
+/** Whether a dry run of `object` means nothing until `foundation` is written. */
+export function restsOn(object: PlacedObject, foundation: PlacedObject): boolean {
+  if (isNamespace(foundation)) return object.namespace === foundation.name;
+  const { defines } = foundation;
+  if (defines) return object.kind === defines.kind && groupOf(object.apiVersion) === defines.group;
+  return object.apiVersion === 'v1' && object.kind === 'Pod' && admitsPods(foundation);
+}
+
+function admitsPods(object: PlacedObject): boolean {
+  return ['PriorityClass', 'RuntimeClass', 'ServiceAccount'].includes(object.kind) && !isCustomResource(object);
 }

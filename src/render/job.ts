@@ -58,6 +58,12 @@ export interface RenderedObject {
   defines?: { group: string; kind: string; plural: string; namespaced: boolean; versions: string[] };
   /** It is a Secret that holds a ServiceAccount's token. */
   accountToken?: true;
+  /** It is a Job that Kubernetes removes once it has finished. */
+  expires?: true;
+  /** It is a ClusterRole whose rules Kubernetes fills in. */
+  aggregated?: true;
+  /** It may be deleted and made anew when an immutable field changes. */
+  recreate?: true;
 }
 
 export interface Rendered {

@@ -1,6 +1,6 @@
 import { canonicalJson, isJsonObject, setKey, sha256, stringAt, valueAt } from '../api/json.js';
 import type { Json, JsonObject } from '../api/json.js';
-import { Label } from '../api/names.js';
+import { Annotation, Label } from '../api/names.js';
 import { describeObject } from '../api/object.js';
 import { InputError } from './errors.js';
 import type { RenderedObject } from './job.js';
@@ -75,6 +75,10 @@ export function seal(object: JsonObject): Sealed {
   const body = `{"metadata":${canonicalJson(metadata)},${rest.slice(1)}`;
   const sealed: Sealed = { ...identity, body, hash: sha256(body).slice(0, 32) };
   if (isSecret && object.type === 'kubernetes.io/service-account-token') sealed.accountToken = true;
+  const ttl = valueAt(object, 'spec', 'ttlSecondsAfterFinished');
+  if (identity.apiVersion === 'batch/v1' && identity.kind === 'Job' && typeof ttl === 'number') sealed.expires = true;
+  if (identity.kind === 'ClusterRole' && isJsonObject(object.aggregationRule)) sealed.aggregated = true;
+  if (stringAt(metadata, 'annotations', Annotation.recreate) === 'enabled') sealed.recreate = true;
   if (identity.kind === 'CustomResourceDefinition' && identity.apiVersion.startsWith('apiextensions.k8s.io/')) {
     sealed.defines = definedKind(object.spec);
   }

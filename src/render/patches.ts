@@ -1,10 +1,10 @@
 import jsonPatch from 'fast-json-patch';
-import type { Patch } from '../api/fields.js';
+import { isTarget, type Patch } from '../api/fields.js';
 import { canonicalJson, copyJson, isJsonObject, type Json, type JsonObject } from '../api/json.js';
 import { overLimit, type Limits } from '../api/limits.js';
-import { describeObject, groupOf } from '../api/object.js';
+import { describeObject } from '../api/object.js';
 import { InputError, within } from './errors.js';
-import { identityOf, type Identity } from './manifests.js';
+import { identityOf } from './manifests.js';
 
 type Operation = Patch['operations'][number];
 
@@ -27,7 +27,7 @@ export function applyPatches<T extends { object: JsonObject }>(items: T[], patch
       within(`${scope.place}[${index}]`, () => {
         const patched = current.map((item) => {
           const identity = identityOf(item.object);
-          if (!matches(target, identity, scope.targetNamespace)) return item;
+          if (!isTarget(target, { ...identity, namespace: identity.namespace ?? scope.targetNamespace })) return item;
           return { ...item, object: within(describeObject(identity), () => patch(item.object, operations, grow)) };
         });
         if (patched.some((item, at) => item !== current[at])) return patched;
@@ -35,12 +35,6 @@ export function applyPatches<T extends { object: JsonObject }>(items: T[], patch
       }),
     items,
   );
-}
-
-function matches(target: Patch['target'], identity: Identity, targetNamespace: string): boolean {
-  const actual = { ...identity, group: groupOf(identity.apiVersion), namespace: identity.namespace ?? targetNamespace };
-  const fields = ['group', 'kind', 'name', 'namespace'] as const;
-  return fields.every((field) => target[field] === undefined || target[field] === actual[field]);
 }
 
 function patch(object: JsonObject, operations: Operation[], grow: (value: Json) => void): JsonObject {

@@ -18,7 +18,8 @@ export class Dependencies {
     };
   }
 
-  changed(input: string): void {
-    for (const wake of this.wakers.values(input)) wake();
+  /** `by` is the reader that made the change, and so knows of it. */
+  changed(input: string, by?: string): void {
+    for (const [reader, wake] of this.wakers.entries(input)) if (reader !== by) wake();
   }
 }

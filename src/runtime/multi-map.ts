@@ -11,6 +11,10 @@ export class MultiMap<T> {
     if (members?.delete(key) && members.size === 0) this.groups.delete(group);
   }
 
+  entries(group: string): [string, T][] {
+    return [...(this.groups.get(group) ?? [])];
+  }
+
   values(group: string): T[] {
     return [...(this.groups.get(group)?.values() ?? [])];
   }

@@ -10,7 +10,7 @@ export const DONE: Outcome = { next: 'done' };
 
 export interface WorkQueueOptions<T> {
   keyOf: (item: T) => string;
-  /** `superseded` tells whether the item was added again meanwhile, and so is sure to run once more. */
+  /** `superseded` tells whether `add` was called for the item meanwhile, and so is sure to run once more. */
   run: (item: T, superseded: () => boolean) => Promise<Outcome>;
   concurrency: number;
   log: Log;
@@ -20,6 +20,8 @@ interface Entry<T> {
   item: T;
   failures: number;
   running: boolean;
+  /** An input has changed since the last run began. */
+  outdated: boolean;
   /** The entry's one valid place in the queue, or its claim to one once the current run ends. */
   ticket?: { priority: number };
   timer?: { handle: NodeJS.Timeout; due: number };
@@ -28,6 +30,7 @@ interface Entry<T> {
 const Priority = { recheck: 0, change: 1 } as const;
 const ERROR_MAX_MS = 30_000;
 const PATIENCE_MS = 100;
+const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** Runs one item per key at a time, and merges the additions of a key that come before its turn. */
 export class WorkQueue<T> {
@@ -48,6 +51,7 @@ export class WorkQueue<T> {
   add(item: T): void {
     const entry = this.entryOf(item);
     entry.failures = 0;
+    entry.outdated = true;
     this.enqueue(entry, Priority.change);
   }
 
@@ -66,7 +70,7 @@ export class WorkQueue<T> {
 
   private entryOf(item: T): Entry<T> {
     const key = this.options.keyOf(item);
-    const entry = this.entries.get(key) ?? { item, failures: 0, running: false };
+    const entry = this.entries.get(key) ?? { item, failures: 0, running: false, outdated: false };
     this.entries.set(key, entry);
     return entry;
   }
@@ -75,7 +79,7 @@ export class WorkQueue<T> {
     const due = performance.now() + ms;
     if (this.stopped || (entry.timer && entry.timer.due <= due)) return;
     clearTimeout(entry.timer?.handle);
-    entry.timer = { due, handle: setTimeout(() => this.enqueue(entry, priority), ms) };
+    entry.timer = { due, handle: setTimeout(() => this.enqueue(entry, priority), Math.min(ms, MAX_TIMER_MS)) };
   }
 
   private enqueue(entry: Entry<T>, priority: number): void {
@@ -100,8 +104,9 @@ export class WorkQueue<T> {
   private async run(entry: Entry<T>): Promise<void> {
     const key = this.options.keyOf(entry.item);
     entry.running = true;
+    entry.outdated = false;
     const outcome = await this.options
-      .run(entry.item, () => entry.ticket !== undefined)
+      .run(entry.item, () => entry.outdated)
       .catch((err: unknown): Outcome => {
         if (!this.stopped) this.options.log.error({ key, err }, 'reconcile failed, and will be tried again');
         return { next: 'retry', maxMs: ERROR_MAX_MS };

@@ -5,8 +5,9 @@ import { Sandbox } from '../../src/sandbox/sandbox.js';
 import { startController } from '../support/controller.js';
 import { SEARCH } from '../support/paths.js';
 import { startTcpProxy } from '../support/proxies.js';
-import { configMap, Scenario } from '../support/scenario.js';
+import { condition, configMap, daemonSet, Scenario } from '../support/scenario.js';
 import { makeManagement, prepareAudited, startAudited } from '../support/servers.js';
+import { CONTROLLER_MANAGER, nodeOf, startWorkloads } from '../support/workloads.js';
 
 const FLANNEL = { resources: [{ kind: 'Addon', name: 'flannel', version: '0.28.x' }] };
 const PODS = { clusterNetwork: { pods: { cidrBlocks: ['10.1.0.0/16'] } } };
@@ -78,6 +79,45 @@ test('a source edit', async () => {
       async () => (await s.data('addon')).run === `${run}`,
     );
   });
+  expect(times).toHaveLength(20);
+});
+
+test.for([
+  ['deleted', (s, name) => workload.delete('DaemonSet', name, s.id)],
+  [
+    'edited',
+    (s, name) =>
+      workload.patch('DaemonSet', name, s.id, { spec: { template: daemonSet(name, 'other').spec.template } }),
+  ],
+])('a DaemonSet that is %s', async ([how, change]: any) => {
+  const s = await scenario();
+  await s.installed(Array.from({ length: 20 }, (_, run) => daemonSet(`agent-${run}`, 'ours')));
+  const image = async (name) => (await s.live('DaemonSet', name))?.spec.template.spec.containers[0].image;
+  const times = await measure(`A DaemonSet is ${how}, to its repair`, 20, async (run) => {
+    await sleep(300);
+    return timed(
+      () => change(s, `agent-${run}`),
+      async () => (await image(`agent-${run}`)) === 'ours',
+    );
+  });
+  expect(times).toHaveLength(20);
+});
+
+test.skipIf(!CONTROLLER_MANAGER)("a Pod's readiness", async () => {
+  const server = await startAudited(sandbox, 'living');
+  const workloads = await startWorkloads(server, 5);
+  const s = await new Scenario(management, 'default', server).prepare();
+  await s.installed([daemonSet('agent')]);
+  const times = await measure("A Pod's readiness changes, to the binding's Ready", 20, async (run) => {
+    await sleep(300);
+    const ready = run % 2 === 1;
+    return timed(
+      () => workloads.hold(s.id, (pod) => !ready && nodeOf(pod) === 'node-0'),
+      async () => (condition((await s.bindings())[0]).status === 'True') === ready,
+    );
+  });
+  await s.delete('Cluster', 'a');
+  await Promise.all([workloads.stop(), server.process.stop()]);
   expect(times).toHaveLength(20);
 });
 

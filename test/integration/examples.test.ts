@@ -26,6 +26,12 @@ async function applyExample(s, file) {
   expect([code, stderr]).toEqual([0, '']);
 }
 
+/** Its sets would otherwise own the add-ons for the tests that follow. */
+async function removeSets(s) {
+  const { code } = await s.management.kubectl(['delete', 'addonset', '--all', '-n', s.namespace]);
+  expect(code).toBe(0);
+}
+
 test('every example is run below', () => {
   expect(readdirSync(join(ROOT, 'examples'))).toEqual(EXAMPLES);
 });
@@ -59,6 +65,7 @@ test('the examples do what their comments say', async ({ own }) => {
     'vcenter.example.com.username': base64('edge-1@vsphere.local'),
     'vcenter.example.com.password': base64('an example: "replace" me'),
   });
+  await removeSets(s);
 });
 
 test('Flannel follows the address families and its values, and refuses values that it cannot use', async ({ own }) => {

@@ -22,6 +22,7 @@ test('the record names the revision, the entries and each object', async ({ s })
   expect(await s.record()).toEqual({
     format: 1,
     set: { namespace: s.namespace, name: s.name('set') },
+    cluster: { namespace: s.namespace, name: s.name('a') },
     strategy: 'Reconcile',
     revision: status.appliedRevision,
     entries: [{ ...s.ref(), applied: true, lastAppliedTime: status.resources[0].lastAppliedTime }],
@@ -33,6 +34,8 @@ test('the record names the revision, the entries and each object', async ({ s })
         name: 'addon',
         uid,
         hash: expect.any(String),
+        fields: expect.any(String),
+        claim: 1,
         entry: s.ref(),
       },
     ],

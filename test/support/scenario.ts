@@ -30,6 +30,27 @@ export const daemonSet = (name, image = 'example.com/agent:1', metadata = {}) =>
   },
 });
 
+export const deployment = (name, replicas = 1, image?) => {
+  const { spec, ...rest } = daemonSet(name, image);
+  return { ...rest, kind: 'Deployment', spec: { ...spec, replicas } };
+};
+
+export const job = (name, spec = {}, image = 'example.com/task:1', metadata = {}) => ({
+  apiVersion: 'batch/v1',
+  kind: 'Job',
+  metadata: { name, ...metadata },
+  spec: { template: { spec: { restartPolicy: 'Never', containers: [{ name: 'task', image }] } }, ...spec },
+});
+
+export const namespace = (name, metadata = {}) => ({
+  apiVersion: 'v1',
+  kind: 'Namespace',
+  metadata: { name, ...metadata },
+});
+
+/** Metadata with one of Outfitter's annotations. */
+export const annotated = (key, value) => ({ annotations: { [`outfitter.cluster.x-k8s.io/${key}`]: value } });
+
 /** Retries `check` until it stops throwing. */
 export const eventually = (check, timeout = 45_000) => vi.waitFor(check, { timeout, interval: 25 });
 
@@ -153,16 +174,44 @@ export class Scenario {
     return all.filter(({ spec }) => spec.clusterName === this.name(cluster) && spec.setName === this.name(set));
   }
 
-  /** Waits until the pair has one binding, whose current Ready condition has this reason and holds `message`. */
-  until(reason, { message = '', timeout, ...pair }: any = {}) {
+  /** Waits until the pair has one binding, whose current condition of `type` has this reason and holds `message`. */
+  until(reason, { message = '', type = 'Ready', timeout, ...pair }: any = {}) {
     return eventually(async () => {
       const found = await this.bindings(pair);
-      const ready = condition(found[0]);
+      const ready = condition(found[0], type);
       const current = found.length === 1 && ready?.observedGeneration === found[0].metadata.generation;
       if (current && ready.reason === reason && ready.message.includes(message))
         return { ...found[0], message: ready.message };
       throw new Error(`wanted ${reason} "${message}", found ${JSON.stringify(found.map(({ status }) => status))}`);
     }, timeout);
+  }
+
+  /** Waits until the pair is Ready at a revision that is not that of `before`. */
+  untilUpdated(before, pair = {}) {
+    return eventually(async () => {
+      const binding = await this.until('Applied', pair);
+      if (binding.status.appliedRevision !== before.status.appliedRevision) return binding;
+      throw new Error('still at the old revision');
+    });
+  }
+
+  /** Deletes a set, and waits until it is gone. */
+  async remove(short = 'set') {
+    await this.delete('ClusterResourceSet', short);
+    await eventually(async () => {
+      if (await this.get('ClusterResourceSet', short))
+        throw new Error(JSON.stringify(await this.bindings({ set: short })));
+    }, 90_000);
+  }
+
+  /** Waits for an Event, and resolves to its message. */
+  event(reason, text = '') {
+    return eventually(async () => {
+      const all = await this.events();
+      const found = all.find((event) => event.reason === reason && event.message.includes(text));
+      if (found) return found.message;
+      throw new Error(`wanted ${reason} "${text}", found ${JSON.stringify(all.map(({ message }) => message))}`);
+    });
   }
 
   untilSet(reason, short = 'set') {
@@ -192,6 +241,18 @@ export class Scenario {
 
   async data(name, server = this.a) {
     return (await this.live('ConfigMap', name, server))?.data;
+  }
+
+  async uid(name, kind = 'ConfigMap') {
+    return (await this.live(kind, name))?.metadata.uid;
+  }
+
+  /** The names of what the controller has deleted in the scenario's namespace of the cluster `a`, in order. */
+  deleted() {
+    return this.a
+      .writes(`/namespaces/${this.id}/`)
+      .filter(({ verb }) => verb === 'delete')
+      .map(({ name }) => name);
   }
 
   recordName(set = 'set') {

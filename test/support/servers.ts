@@ -15,9 +15,10 @@ const AUDIT_POLICY = {
 };
 
 const API_VERSIONS = {
-  'apps/v1': ['DaemonSet', 'Deployment'],
+  'apps/v1': ['DaemonSet', 'Deployment', 'StatefulSet'],
   'batch/v1': ['Job'],
   'rbac.authorization.k8s.io/v1': ['Role', 'RoleBinding', 'ClusterRole', 'ClusterRoleBinding'],
+  'admissionregistration.k8s.io/v1': ['ValidatingWebhookConfiguration'],
   'scheduling.k8s.io/v1': ['PriorityClass'],
   'apiextensions.k8s.io/v1': ['CustomResourceDefinition'],
   'cluster.x-k8s.io/v1beta2': ['Cluster'],

@@ -1,0 +1,112 @@
+import { digestOf, parseExactJson } from '../api/json.js';
+import { isOutfitterManager } from '../api/names.js';
+import type { KubeObject } from '../api/object.js';
+import { firstFew, shorten } from '../api/reasons.js';
+import type { RecordedObject } from '../api/record.js';
+import { ApiError, ignoring } from '../kube/errors.js';
+import { differingPaths } from '../plan/difference.js';
+import { ignoredPaths, keepingLive } from '../plan/ignored-fields.js';
+import { displacedManagers } from '../plan/managed-fields.js';
+import { isNamespace, objectKey, type ObjectId, type PlacedObject } from '../plan/placement.js';
+import { sightingOf, type Sighting } from './managed-watch.js';
+import { locate, refusalOnly, type Visit } from './visit.js';
+
+export interface Drift {
+  /** `unmarked`: the content is right, but the object is another, or lacks the set's fields. */
+  kind: 'deleted' | 'deleting' | 'changed' | 'unmarked';
+  /** It follows the object's identity in a message. */
+  words: string;
+  /** Of the live object. */
+  uid?: string;
+}
+
+const MAX_PATH = 100;
+
+/** The pointers at which an object keeps its live value. */
+export function pathsToKeep({ ignoreFields }: Visit, object: PlacedObject): string[] {
+  return [...ignoredPaths(ignoreFields, object), ...(object.aggregated ? ['/rules'] : [])];
+}
+
+/** For the record's `fields`. The ignored paths are part of it, so that a field which leaves them is looked at again. */
+export function fingerprintOf(visit: Visit, object: ObjectId, { fields }: Sighting): string | undefined {
+  const ours = fields[visit.manager];
+  return ours && digestOf([ours, ignoredPaths(visit.ignoreFields, object)]);
+}
+
+/** All that a verdict on an object rests on. */
+export function stateOf(visit: Visit, object: ObjectId & { hash?: string }, sighting: Sighting): string {
+  const { uid, content, deleting } = sighting;
+  return digestOf([uid, content, deleting, fingerprintOf(visit, object, sighting), object.hash]);
+}
+
+/**
+ * How an object differs from what the set last wrote, which is `written` if that is still at hand. Metadata is enough to
+ * clear an object. One that it does not clear is read, and compared with a dry run, which knows about defaults.
+ */
+export async function driftOf(
+  visit: Visit,
+  recorded: RecordedObject,
+  written: PlacedObject | undefined,
+  seen: Sighting | undefined,
+): Promise<Drift | undefined> {
+  const known = seen && recall(visit, recorded, seen);
+  if (known) return known.drift;
+  const path = await locate(visit.connection, recorded);
+  const text = path && (await visit.connection.client.text('GET', path).catch(ignoring(404)));
+  if (!text) return { kind: 'deleted', words: 'was deleted' };
+  const live = JSON.parse(text) as KubeObject;
+  const sighting = sightingOf(live.metadata);
+  const { uid } = sighting;
+  const current = recall(visit, recorded, sighting);
+  if (current) return current.drift;
+  if (sighting.deleting) return { kind: 'deleting', words: 'is being deleted', uid };
+  const compared = written && (await compare(visit, { path, text, live }, written));
+  if (!compared) {
+    const isClear = asRecorded(visit, recorded, sighting) || ignoredPaths(visit.ignoreFields, recorded).length > 0;
+    return isClear ? undefined : { kind: 'changed', words: 'was changed', uid };
+  }
+  const isMarked = uid === recorded.uid && sighting.fields[visit.manager] !== undefined;
+  const { words } = compared;
+  const drift: Drift | undefined = words
+    ? { kind: 'changed', words, uid }
+    : isMarked
+      ? undefined
+      : { kind: 'unmarked', words: '', uid };
+  visit.memory.drift.set(objectKey(recorded), { state: stateOf(visit, recorded, sighting), drift });
+  return drift;
+}
+
+/** The verdict, if none need be worked out. With no memory of the object, as after a restart, the record gives it. */
+function recall(visit: Visit, recorded: RecordedObject, sighting: Sighting): { drift?: Drift } | undefined {
+  const verdicts = visit.memory.drift;
+  const key = objectKey(recorded);
+  const state = stateOf(visit, recorded, sighting);
+  if (!verdicts.has(key) && asRecorded(visit, recorded, sighting)) verdicts.set(key, { state });
+  const verdict = verdicts.get(key);
+  return verdict?.state === state && (verdict.drift || recorded.uid === sighting.uid) ? verdict : undefined;
+}
+
+function asRecorded(visit: Visit, recorded: RecordedObject, sighting: Sighting): boolean {
+  const fields = fingerprintOf(visit, recorded, sighting);
+  return recorded.uid === sighting.uid && !sighting.deleting && fields !== undefined && fields === recorded.fields;
+}
+
+/** No words: it is as written. Undefined: the cluster refused the dry run. */
+async function compare(
+  visit: Visit,
+  { path, text, live }: { path: string; text: string; live: KubeObject },
+  written: PlacedObject,
+): Promise<{ words?: string } | undefined> {
+  const kept = pathsToKeep(visit, written);
+  const body = kept.length > 0 ? keepingLive(written.body, parseExactJson(text), kept) : written.body;
+  const repaired = await visit.connection.client.preview(path, body, visit.manager).catch(refusalOnly);
+  if (repaired instanceof ApiError) return undefined;
+  const paths = differingPaths(live, repaired);
+  const managers = displacedManagers(live.metadata, repaired.metadata, visit.manager);
+  // Sets that share a Namespace may disagree on a label. The last to write has its way.
+  const bySets = isNamespace(written) && managers.length > 0 && managers.every(isOutfitterManager);
+  if (paths.length === 0 || bySets) return {};
+  // Kubernetes does not record who removes a field.
+  const who = managers.length > 0 ? ` by ${managers.join(', ')}` : '';
+  return { words: `was changed${who} (${firstFew(paths.map((one) => shorten(one, MAX_PATH)))})` };
+}

@@ -1,0 +1,115 @@
+import { describeObject } from '../api/object.js';
+import { firstFew, type Problem } from '../api/reasons.js';
+import type { RecordedObject } from '../api/record.js';
+import type { DriftPolicy } from '../api/set.js';
+import { ApiError } from '../kube/errors.js';
+import type { Findings } from '../plan/binding-status.js';
+import { installedObjects, withLanding } from '../plan/changes.js';
+import { isSecond } from '../plan/claims.js';
+import { afterDrift } from '../plan/fights.js';
+import { objectKey, type PlacedObject } from '../plan/placement.js';
+import { driftOf, type Drift } from './drift-check.js';
+import { inParallel } from './in-parallel.js';
+import type { Sight } from './managed-watch.js';
+import { ObjectWriter } from './object-writer.js';
+import { problemOf } from './refusals.js';
+import { StagedWrites } from './staged-writes.js';
+import { readOthers, refusalOnly, type Visit } from './visit.js';
+
+export type DriftFindings = Pick<Findings, 'drift' | 'unrepaired'>;
+
+/** What the set last wrote as this object, if that is still at hand. */
+export type WrittenAs = (recorded: RecordedObject) => PlacedObject | undefined;
+
+interface Case {
+  recorded: RecordedObject;
+  written: PlacedObject | undefined;
+  drift: Drift;
+}
+
+const NAMED_IN_EVENT = 5;
+
+/** Finds drift and deals with it by the policy. It repairs to what was last written, so it goes on while an update cannot. */
+export async function tendDrift(
+  visit: Visit,
+  policy: DriftPolicy,
+  sight: Sight,
+  writtenAs: WrittenAs,
+): Promise<DriftFindings> {
+  if (policy === 'Ignore' || visit.store.record?.strategy !== 'Reconcile') return { drift: [] };
+  const cases = await findCases(visit, sight, writtenAs);
+  const act = async (ours: Case[]): Promise<DriftFindings> =>
+    policy === 'Repair' ? repair(visit, ours) : { drift: describe(ours) };
+  if (!cases.some(({ recorded }) => isSecond(recorded))) return act(cases);
+  // The owner of a shared object may have upgraded it. That is no drift.
+  return visit.site.inTurn(async () => {
+    const others = await readOthers(visit);
+    return act(cases.filter(({ recorded }) => !others.rival(recorded, recorded.hash ?? '')));
+  });
+}
+
+async function findCases(visit: Visit, sight: Sight, writtenAs: WrittenAs): Promise<Case[]> {
+  // A Job with a TTL is meant to vanish, and putting it back would run it again.
+  const tended = installedObjects(visit.store.record).filter(({ claim, expires }) => claim !== undefined && !expires);
+  const found = await inParallel(tended, async (recorded): Promise<Case[]> => {
+    const written = writtenAs(recorded);
+    const drift = await driftOf(visit, recorded, written, sight.of(recorded)).catch(refusalOnly);
+    if (drift && !(drift instanceof ApiError)) return [{ recorded, written, drift }];
+    const fight = visit.memory.fights.get(objectKey(recorded));
+    if (fight) fight.due = undefined;
+    return [];
+  });
+  return found.flatMap(([, cases]) => cases);
+}
+
+async function repair(visit: Visit, cases: Case[]): Promise<DriftFindings> {
+  const { store, memory } = visit;
+  const holds = new Map(cases.map((one) => [one, holdOn(visit, one)]));
+  const due = new Map(cases.filter((one) => !holds.get(one)).map((one) => [objectKey(one.recorded), one]));
+  // The old UID goes first, or a crash would leave an object that the record takes for someone else's.
+  await store.update((object) => {
+    const drift = due.get(objectKey(object))?.drift;
+    return drift && drift.uid !== object.uid ? { ...object, uid: undefined } : object;
+  });
+  const writes = new StagedWrites(new ObjectWriter(visit, 'Reconcile'));
+  await writes.repair([...due.values()].flatMap(({ written }) => written ?? []));
+  await store.update((object) => {
+    const landed = writes.landed.get(objectKey(object));
+    return landed ? withLanding(object, landed) : object;
+  });
+  const isRepaired = ({ recorded }: Case): boolean => writes.landed.has(objectKey(recorded));
+  for (const key of writes.landed.keys()) {
+    memory.fights.set(key, { strikes: memory.fights.get(key)?.strikes ?? 0, repairedAt: Date.now() });
+  }
+  const repaired = describe(cases.filter(isRepaired));
+  if (repaired.length > 0) {
+    visit.notify({
+      type: 'Normal',
+      reason: 'DriftRepaired',
+      message: `Put back: ${firstFew(repaired, NAMED_IN_EVENT)}`,
+    });
+  }
+  return {
+    drift: describe(cases.filter((one) => !isRepaired(one))),
+    unrepaired: problemOf(writes.refusals) ?? [...holds.values()].find(Boolean),
+  };
+}
+
+/** Why the object is not put back in this pass, if it is not. */
+function holdOn(visit: Visit, { recorded, written, drift }: Case): Problem | undefined {
+  const what = `${describeObject(recorded)} ${drift.words || 'was replaced'}`;
+  if (drift.kind === 'deleting') return { reason: 'Progressing', message: `${what}, and is put back once it is gone` };
+  if (!written) return { reason: 'Progressing', message: `${what}, and is put back once the set can be applied` };
+  const now = Date.now();
+  const fight = afterDrift(visit.memory.fights.get(objectKey(recorded)), now);
+  visit.memory.fights.set(objectKey(recorded), fight);
+  if (fight.due <= now) return undefined;
+  visit.wakeIn(fight.due - now);
+  const advice = 'Stop whatever does that, or list the field in ignoreFields';
+  return { reason: 'Conflict', message: `${what} after each repair, so repairs are backing off. ${advice}` };
+}
+
+function describe(cases: Case[]): string[] {
+  const real = cases.filter(({ drift }) => drift.kind !== 'unmarked');
+  return real.map(({ recorded, drift }) => `${describeObject(recorded)} ${drift.words}`);
+}

@@ -1,0 +1,48 @@
+import { RELEASED_MANAGER } from '../api/names.js';
+import type { KubeObject, ManagedFields } from '../api/object.js';
+import type { KubeClient } from '../kube/client.js';
+import { hasCode } from '../kube/errors.js';
+import { handedTo } from '../plan/managed-fields.js';
+import { isNamespace, type ObjectId } from '../plan/placement.js';
+import { inParallel } from './in-parallel.js';
+import { locate, refusalOnly, type Visit } from './visit.js';
+
+const MAX_TRIES = 5;
+
+/** For a read and a write that names the resourceVersion read. A busy status can come between the two. */
+export async function retryingConflicts<T>(attempt: () => Promise<T>): Promise<T> {
+  for (let tries = 1; ; tries++) {
+    try {
+      return await attempt();
+    } catch (error) {
+      if (!hasCode(error, 409) || tries === MAX_TRIES) throw error;
+    }
+  }
+}
+
+export function setManagedFields(
+  client: KubeClient,
+  path: string,
+  { metadata: { resourceVersion } }: KubeObject,
+  managedFields: ManagedFields[],
+): Promise<KubeObject> {
+  return client.mergePatch(path, { metadata: { resourceVersion, managedFields } }, { metadata: 'object' });
+}
+
+/**
+ * Takes the set's name off objects that stay; an empty apply would wipe them. An object that refuses is left as it is,
+ * since a later owner takes the fields over under either name. Nobody takes over a Namespace's, so those keep theirs.
+ */
+export async function releaseObjects({ connection, manager }: Visit, objects: readonly ObjectId[]): Promise<void> {
+  const { client } = connection;
+  const release = async (object: ObjectId): Promise<void> => {
+    const path = await locate(connection, object);
+    const live = path && (await client.get<KubeObject>(path, { metadata: 'object' }));
+    const managedFields = live && handedTo(RELEASED_MANAGER, live.metadata, (other) => other === manager);
+    if (managedFields) await setManagedFields(client, path, live, managedFields);
+  };
+  await inParallel(
+    objects.filter((object) => !isNamespace(object)),
+    (object) => retryingConflicts(() => release(object)).catch(refusalOnly),
+  );
+}

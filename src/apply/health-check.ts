@@ -1,0 +1,42 @@
+import { describeObject } from '../api/object.js';
+import type { RecordedObject } from '../api/record.js';
+import { ApiError } from '../kube/errors.js';
+import { installedObjects } from '../plan/changes.js';
+import { ailmentOf, hasHealth, type Ailment } from '../plan/health.js';
+import { objectKey } from '../plan/placement.js';
+import { inParallel } from './in-parallel.js';
+import type { Sight } from './managed-watch.js';
+import { readLive, refusalOnly, type Visit } from './visit.js';
+
+/** What is wrong with the set's objects. An object is read only when the watch shows that it changed. */
+export async function checkHealth(visit: Visit, sight: Sight): Promise<Ailment[]> {
+  const judged = await inParallel(installedObjects(visit.store.record).filter(hasHealth), async (recorded) => {
+    const known = visit.memory.health.get(objectKey(recorded));
+    return known && known.resourceVersion === sight.of(recorded)?.resourceVersion
+      ? known.ailment
+      : judge(visit, recorded);
+  });
+  const ailments = judged.flatMap(([object, ailment]) =>
+    ailment ? { ...ailment, why: `${describeObject(object)}: ${ailment.why}` } : [],
+  );
+  const nodeless = ailments.some(({ onlyWithNodes }) => onlyWithNodes) && !(await hasNodes(visit));
+  return nodeless ? ailments.filter(({ onlyWithNodes }) => !onlyWithNodes) : ailments;
+}
+
+async function judge({ connection, memory, store }: Visit, recorded: RecordedObject): Promise<Ailment | undefined> {
+  const live = await readLive(connection, recorded).catch(refusalOnly);
+  if (live instanceof ApiError) return { why: `it cannot be read: ${live.message}` };
+  // What ApplyOnce made is the user's to remove.
+  if (!live)
+    return recorded.expires || store.record?.strategy === 'ApplyOnce' ? undefined : { why: 'it does not exist' };
+  const ailment = recorded.expires && live.metadata.deletionTimestamp ? undefined : ailmentOf(recorded, live);
+  memory.health.set(objectKey(recorded), { resourceVersion: live.metadata.resourceVersion, ailment });
+  return ailment;
+}
+
+async function hasNodes({ connection }: Visit): Promise<boolean> {
+  const page = await connection.client
+    .request<{ items: unknown[] | null }>('GET', '/api/v1/nodes', { metadata: 'list', query: { limit: '1' } })
+    .catch(refusalOnly);
+  return page instanceof ApiError || (page.items ?? []).length > 0;
+}

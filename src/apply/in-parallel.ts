@@ -1,0 +1,14 @@
+import PQueue from 'p-queue';
+
+const PARALLEL_REQUESTS = 16;
+
+/** Each item with its result. After a throw nothing more is started, and nothing is left running when it is passed on. */
+export async function inParallel<T, R>(items: readonly T[], work: (item: T) => Promise<R>): Promise<[T, R][]> {
+  const queue = new PQueue({ concurrency: PARALLEL_REQUESTS });
+  try {
+    return await queue.addAll(items.map((item) => async (): Promise<[T, R]> => [item, await work(item)]));
+  } finally {
+    queue.clear();
+    await queue.onIdle();
+  }
+}

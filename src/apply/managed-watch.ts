@@ -1,0 +1,150 @@
+import { digestOf } from '../api/json.js';
+import { isOutfitterManager, Label } from '../api/names.js';
+import type { KubeObject, ObjectMeta } from '../api/object.js';
+import type { Connection } from '../clusters/connection.js';
+import { pathOf } from '../kube/paths.js';
+import { listAndWatch } from '../kube/watch.js';
+import { appliedEntries } from '../plan/managed-fields.js';
+import { kindKey, objectKey, type ObjectId } from '../plan/placement.js';
+
+/** What is kept of an object's metadata. */
+export interface Sighting {
+  uid: string;
+  resourceVersion: string;
+  /** Changes with the content, and where the kind counts generations, not with the status. */
+  content: string;
+  deleting: boolean;
+  /** A digest of each set's fields, by field manager. */
+  fields: Record<string, string>;
+}
+
+export interface Sight {
+  /** Undefined if the object is gone or has lost its label, or if its kind is not being watched: ask the server. */
+  of(object: ObjectId): Sighting | undefined;
+  /** Every kind is being watched, so no change will go unseen. */
+  whole: boolean;
+}
+
+interface Watcher {
+  keys: Set<string>;
+  kinds: Set<string>;
+  wake: () => void;
+}
+
+interface KindWatch {
+  /** Absent until it is listed, and while it fails. */
+  objects?: Map<string, Sighting>;
+  firstAnswer: Promise<void>;
+  startedAt: number;
+  stop: () => void;
+}
+
+/** A server allows 100 streams on a connection, and requests need some. Further kinds are polled. */
+const MAX_KINDS = 80;
+
+/** A watch that is older is started anew at the next look, in case it has missed something. */
+const RELIST_MS = 8 * 60_000;
+
+export function sightingOf(metadata: ObjectMeta): Sighting {
+  const { uid, resourceVersion, generation, labels, annotations, deletionTimestamp } = metadata;
+  const ours = appliedEntries(metadata).filter(({ manager }) => isOutfitterManager(manager));
+  return {
+    uid,
+    resourceVersion,
+    content: digestOf([generation ?? resourceVersion, labels, annotations]),
+    deleting: deletionTimestamp !== undefined,
+    fields: Object.fromEntries(ours.map(({ manager = '', fieldsV1 }) => [manager, digestOf(fieldsV1)])),
+  };
+}
+
+/** Watches the objects that carry our label in one cluster, as metadata, with one watch per kind for all sets. */
+export class ManagedWatch {
+  private readonly watchers = new Map<string, Watcher>();
+  private readonly kinds = new Map<string, KindWatch>();
+
+  constructor(private readonly connection: Connection) {
+    connection.client.transport.signal.addEventListener('abort', () => this.kinds.forEach(({ stop }) => stop()));
+  }
+
+  /** From now on `wake` is called when one of the objects may have changed, in place of what `who` watched before. */
+  async observe(who: string, objects: readonly ObjectId[], wake: () => void): Promise<Sight> {
+    const samples = new Map(objects.map((object) => [kindKey(object), object]));
+    this.watchers.set(who, { keys: new Set(objects.map(objectKey)), kinds: new Set(samples.keys()), wake });
+    this.stopUnused();
+    const watches = [...samples].map(([key, sample]) => this.watchOf(key, sample));
+    for (const watch of watches) await watch?.firstAnswer;
+    return {
+      of: (object) => this.kinds.get(kindKey(object))?.objects?.get(objectKey(object)),
+      whole: watches.every((watch) => watch?.objects),
+    };
+  }
+
+  leave(who: string): void {
+    this.watchers.delete(who);
+    this.stopUnused();
+  }
+
+  private stopUnused(): void {
+    const watchers = [...this.watchers.values()];
+    for (const [key, watch] of this.kinds) {
+      if (watchers.some(({ kinds }) => kinds.has(key))) continue;
+      watch.stop();
+      this.kinds.delete(key);
+    }
+  }
+
+  private watchOf(key: string, sample: ObjectId): KindWatch | undefined {
+    const running = this.kinds.get(key);
+    if (running && Date.now() - running.startedAt < RELIST_MS) return running;
+    if (this.connection.retired || (!running && this.kinds.size >= MAX_KINDS)) return undefined;
+    running?.stop();
+    const watch = this.start(key, sample, running?.objects);
+    this.kinds.set(key, watch);
+    return watch;
+  }
+
+  private start(key: string, { apiVersion, kind }: ObjectId, inherited: KindWatch['objects']): KindWatch {
+    const { client, discovery } = this.connection;
+    const stopping = new AbortController();
+    let answered = (): void => undefined;
+    const firstAnswer = new Promise<void>((resolve) => (answered = resolve));
+    stopping.signal.addEventListener('abort', answered);
+    const watch: KindWatch = { objects: inherited, firstAnswer, startedAt: Date.now(), stop: () => stopping.abort() };
+    const keyOf = ({ metadata }: KubeObject): string => objectKey({ apiVersion, kind, ...metadata });
+    let first = true;
+    const become = (after: KindWatch['objects']): void => {
+      const before = watch.objects;
+      watch.objects = after;
+      const same = (object: string): boolean =>
+        before?.get(object)?.resourceVersion === after?.get(object)?.resourceVersion;
+      if (before && after) this.wake(({ keys }) => ![...keys].every(same));
+      // Whoever asked for a new watch is waiting for its first answer.
+      else if (before || (after && !first)) this.wake(({ kinds }) => kinds.has(key));
+      first = false;
+      answered();
+    };
+    const locate = async (): Promise<string> => {
+      const served = await discovery.find(apiVersion, kind);
+      if (!served) throw new Error(`${kind} is not served`);
+      return pathOf({ apiVersion, plural: served.plural });
+    };
+    void listAndWatch<KubeObject>(
+      { client, locate, metadataOnly: true, labelSelector: `${Label.managed}=true`, keep: (object) => object },
+      {
+        replace: (objects) => become(new Map(objects.map((object) => [keyOf(object), sightingOf(object.metadata)]))),
+        failed: () => become(undefined),
+        event: (type, object) => {
+          if (type === 'deleted') watch.objects?.delete(keyOf(object));
+          else watch.objects?.set(keyOf(object), sightingOf(object.metadata));
+          this.wake(({ keys }) => keys.has(keyOf(object)));
+        },
+      },
+      stopping.signal,
+    );
+    return watch;
+  }
+
+  private wake(concerned: (watcher: Watcher) => boolean): void {
+    for (const watcher of this.watchers.values()) if (concerned(watcher)) watcher.wake();
+  }
+}

@@ -1,0 +1,141 @@
+import { describeObject, groupOf, keyOf, type KubeObject, type NamespacedName } from '../api/object.js';
+import { count, firstFew, isProblem, type Problem } from '../api/reasons.js';
+import type { RecordedObject } from '../api/record.js';
+import type { Connection } from '../clusters/connection.js';
+import { ApiError } from '../kube/errors.js';
+import type { PruneHold } from '../plan/binding-status.js';
+import { isCrd, objectKey } from '../plan/placement.js';
+import { fatesOf, type Candidate, type Fates, type WishedFor } from '../plan/prune-fates.js';
+import { inStages } from '../plan/stages.js';
+import { releaseObjects } from './field-ownership.js';
+import { inParallel } from './in-parallel.js';
+import { placeIn } from './place.js';
+import { locate, readOthers, refusalOnly, type Visit } from './visit.js';
+
+/** An object that moves between sets, or a set that is renamed, takes two changes, and they may come in either order. */
+const GRACE_MS = 3000;
+const LOOK_AGAIN_MS = 1000;
+const NAMED_IN_EVENT = 10;
+
+export function droppedObjects({ store }: Visit): RecordedObject[] {
+  return store.record?.objects.filter(({ dropped }) => dropped) ?? [];
+}
+
+/** Leaves the dropped objects in the cluster, and takes them out of the record. */
+export async function releaseDropped(visit: Visit): Promise<void> {
+  await releaseObjects(visit, droppedObjects(visit));
+  await visit.store.update((object) => (object.dropped ? [] : object));
+}
+
+/** Deletes the dropped objects that nothing protects, and lets go of the rest. Undefined: none is left. */
+export async function deleteDropped(visit: Visit): Promise<PruneHold | undefined> {
+  const dropped = droppedObjects(visit);
+  const pruning: PruneHold = { reason: 'Pruning', message: `Deleting ${count(dropped.length, 'object')}` };
+  const waited = visit.memory.waited('prune', dropped.map(objectKey));
+  if (dropped.length === 0) return undefined;
+  if (waited < GRACE_MS) {
+    visit.wakeIn(GRACE_MS - waited);
+    return pruning;
+  }
+  const wished = await wishesOfOthers(visit);
+  if (!Array.isArray(wished)) return wished;
+  return visit.site.inTurn(async () => {
+    const [others, candidates] = await Promise.all([readOthers(visit), readCandidates(visit.connection, dropped)]);
+    if (!Array.isArray(candidates)) return candidates;
+    const doubt = await visit.neighbours.doubt();
+    if (doubt) {
+      visit.wakeIn(LOOK_AGAIN_MS);
+      return { reason: 'Pruning', message: `${pruning.message} once ${doubt}` };
+    }
+    const own = visit.store.record?.objects.filter((object) => !object.dropped) ?? [];
+    const fates = fatesOf(candidates, { manager: visit.manager, own, others, wished });
+    if (fates.awaited.length > 0) return { reason: 'PruneHeld', message: firstFew(fates.awaited) };
+    return carryOut(visit, fates);
+  });
+}
+
+/** A set that cannot be rendered may want anything, so it holds every deletion on the cluster. */
+async function wishesOfOthers(visit: Visit): Promise<WishedFor[] | PruneHold> {
+  const wishes = await visit.neighbours.wishes((await readOthers(visit)).records);
+  if (isProblem(wishes)) return untold(wishes);
+  const wished: WishedFor[] = [];
+  for (const { set, objects, targetNamespace } of wishes) {
+    const placed = await placeIn(visit.connection, objects, targetNamespace);
+    if (!Array.isArray(placed)) return untold({ set, ...placed });
+    wished.push(...placed.map((object) => ({ set: keyOf(set), object })));
+  }
+  return wished;
+}
+
+function untold({ set, reason }: Problem & { set: NamespacedName }): PruneHold {
+  // Its message stays on its own binding: that set may be another tenant's.
+  const message = `Nothing is deleted while ClusterResourceSet ${keyOf(set)} has ${reason}, since it may want the objects`;
+  return { reason: 'PruneHeld', message };
+}
+
+async function readCandidates(connection: Connection, dropped: RecordedObject[]): Promise<Candidate[] | PruneHold> {
+  for (const { apiVersion } of dropped) connection.discovery.forget(apiVersion);
+  const results = await inParallel(dropped, (recorded) => readCandidate(connection, recorded).catch(refusalOnly));
+  return failureAmong(results, 'read') ?? results.map(([, candidate]) => candidate as Candidate);
+}
+
+/** The version in the record may have been retired since, while the object lives on under another. */
+async function readCandidate(connection: Connection, recorded: RecordedObject): Promise<Candidate> {
+  let path = await locate(connection, recorded);
+  const group = groupOf(recorded.apiVersion);
+  for (const version of path || !group ? [] : await connection.discovery.versions(group)) {
+    path ??= await locate(connection, { ...recorded, apiVersion: `${group}/${version}` });
+  }
+  if (!path) return { recorded };
+  const object = await connection.client.get<KubeObject>(path, { metadata: isCrd(recorded) ? undefined : 'object' });
+  return { recorded, live: object && { path, object } };
+}
+
+/** In reverse order. A stage waits for the one before it: an operator must outlive the finalizers that it holds. */
+async function carryOut(visit: Visit, { gone, kept, doomed }: Fates): Promise<PruneHold | undefined> {
+  const { client } = visit.connection;
+  const done = new Set([...gone, ...kept.map(({ recorded }) => recorded)].map(objectKey));
+  await releaseObjects(
+    visit,
+    kept.map(({ recorded }) => recorded),
+  );
+  const deleted: string[] = [];
+  let hold: PruneHold | undefined;
+  const stages = inStages(doomed).reverse();
+  for (const [index, stage] of stages.entries()) {
+    const results = await inParallel(stage, (object) =>
+      (async (): Promise<'gone' | 'lingers'> => {
+        if (!object.deleting && (await client.delete(object.path, object.uid))) deleted.push(describeObject(object));
+        const left = index + 1 < stages.length && (await client.get<KubeObject>(object.path, { metadata: 'object' }));
+        return left && left.metadata.uid === object.uid ? 'lingers' : 'gone';
+      })().catch(refusalOnly),
+    );
+    for (const [object, result] of results) if (result === 'gone') done.add(objectKey(object));
+    const lingering = results.filter(([, result]) => result === 'lingers').map(([object]) => describeObject(object));
+    hold = failureAmong(results, 'deleted');
+    if (lingering.length > 0)
+      hold ??= { reason: 'Pruning', message: `Waiting for the finalizers of ${firstFew(lingering)}` };
+    if (hold) break;
+  }
+  announce(visit, 'Pruned', 'Deleted', deleted);
+  announce(
+    visit,
+    'PruneSkipped',
+    'Kept',
+    kept.map(({ recorded, why }) => `${describeObject(recorded)}: ${why}`),
+  );
+  await visit.store.update((object) => (done.has(objectKey(object)) ? [] : object));
+  return hold;
+}
+
+function failureAmong(results: [{ kind: string; name: string }, unknown][], verb: string): PruneHold | undefined {
+  const failures = results.flatMap(([object, result]) =>
+    result instanceof ApiError ? `${describeObject(object)} cannot be ${verb}: ${result.message}` : [],
+  );
+  return failures.length > 0 ? { reason: 'PruneFailed', message: firstFew(failures) } : undefined;
+}
+
+function announce(visit: Visit, reason: string, verb: string, objects: string[]): void {
+  if (objects.length > 0)
+    visit.notify({ type: 'Normal', reason, message: `${verb} ${firstFew(objects, NAMED_IN_EVENT)}` });
+}

@@ -1,0 +1,47 @@
+import { describeObject } from '../api/object.js';
+import { firstFew, shorten, type Problem } from '../api/reasons.js';
+import type { ApiError } from '../kube/errors.js';
+import type { PlacedObject } from '../plan/placement.js';
+import { safeRefusal } from '../plan/redact.js';
+
+/** `absent`: the object's kind, namespace or webhook is not there, and something later in the set may yet bring it. */
+export interface Refusal {
+  cause: 'refused' | 'absent';
+  message: string;
+}
+
+const MAX_REFUSAL = 600;
+
+/** The API server has no code for this, and each kind has its own words. */
+const IMMUTABLE = /immutable|may not (?:be )?change|cannot (?:be )?change|updates to .* are forbidden/i;
+
+/** `advice` is ours, so it is neither cut nor searched for secrets. */
+export function refusal(object: PlacedObject, cause: Refusal['cause'], why: string, advice?: string): Refusal {
+  const reason = shorten(why.replace(/\s*\n\s*/g, ' '), MAX_REFUSAL);
+  return { cause, message: `${describeObject(object)} (${object.place}): ${reason}${advice ? `. ${advice}` : ''}` };
+}
+
+export function refusalOf(object: PlacedObject, error: ApiError): Refusal {
+  const isAbsent = error.code === 404 || (error.code === 500 && error.message.includes('failed calling webhook'));
+  return refusal(object, isAbsent ? 'absent' : 'refused', safeRefusal(error.message, object));
+}
+
+export function isOnlyImmutable({ code, causes }: ApiError): boolean {
+  return code === 422 && causes.length > 0 && causes.every(({ message = '' }) => IMMUTABLE.test(message));
+}
+
+/** It names the fields alone: the server's words repeat each whole value, such as a Job's template. */
+export function immutableRefusal(object: PlacedObject, { causes }: ApiError, advice: string): Refusal {
+  const fields = [...new Set(causes.map(({ field }) => field ?? 'a field'))];
+  return refusal(object, 'refused', `${fields.join(', ')} is immutable`, advice);
+}
+
+export function isRefused({ cause }: Refusal): boolean {
+  return cause === 'refused';
+}
+
+export function problemOf(refusals: readonly Refusal[]): Problem | undefined {
+  if (refusals.length === 0) return undefined;
+  const worstFirst = [...refusals.filter(isRefused), ...refusals.filter((other) => !isRefused(other))];
+  return { reason: 'ApplyFailed', message: firstFew(worstFirst.map(({ message }) => message)) };
+}

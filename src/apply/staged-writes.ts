@@ -1,0 +1,56 @@
+import type { Landed } from '../plan/changes.js';
+import { objectKey, type PlacedObject } from '../plan/placement.js';
+import { inStages, isFoundation, restsOn } from '../plan/stages.js';
+import { inParallel } from './in-parallel.js';
+import type { ObjectWriter } from './object-writer.js';
+import { isRefused, type Refusal } from './refusals.js';
+
+/** The writes of one pass, and what came of them. */
+export class StagedWrites {
+  /** By `objectKey`. */
+  readonly landed = new Map<string, Landed>();
+  readonly refusals: Refusal[] = [];
+
+  constructor(private readonly writer: ObjectWriter) {}
+
+  /** A refused object holds back the later stages, so that no workload is rolled out without what it needs. */
+  async install(objects: readonly PlacedObject[]): Promise<void> {
+    for (const stage of inStages(objects)) if (!this.refused) await this.write(stage);
+  }
+
+  /** What is put back ran before, so one refusal holds back nothing. */
+  async repair(objects: readonly PlacedObject[]): Promise<void> {
+    for (const stage of inStages(objects)) await this.write(stage);
+  }
+
+  /** Tries every object by dry run before any is written. Only what others cannot be tried without goes ahead. */
+  async update(objects: readonly PlacedObject[]): Promise<void> {
+    let passed: PlacedObject[] = [];
+    for (let untried = objects; untried.length > 0;) {
+      const foundations = [...untried, ...passed].filter(isFoundation);
+      const waiting = new Set(untried.filter((object) => foundations.some((other) => restsOn(object, other))));
+      const ready = untried.filter((object) => !waiting.has(object));
+      for (const [object, refusal] of await inParallel(ready, (one) => this.writer.check(one))) {
+        if (refusal) this.refusals.push(refusal);
+        else passed.push(object);
+      }
+      untried = [...waiting];
+      const needed = new Set(passed.filter((one) => isFoundation(one) && untried.some((other) => restsOn(other, one))));
+      await this.install([...needed]);
+      if (this.refused) return;
+      passed = passed.filter((object) => !needed.has(object));
+    }
+    await this.install(passed);
+  }
+
+  private get refused(): boolean {
+    return this.refusals.some(isRefused);
+  }
+
+  private async write(stage: PlacedObject[]): Promise<void> {
+    for (const [object, result] of await inParallel(stage, (one) => this.writer.write(one))) {
+      if ('uid' in result) this.landed.set(objectKey(object), result);
+      else this.refusals.push(result);
+    }
+  }
+}

@@ -1,0 +1,73 @@
+import type { KubeObject, NamespacedName } from '../api/object.js';
+import type { Problem } from '../api/reasons.js';
+import type { InstallRecord } from '../api/record.js';
+import type { IgnoreRule } from '../api/set.js';
+import type { Connection } from '../clusters/connection.js';
+import type { RequestOptions } from '../kube/client.js';
+import { ApiError } from '../kube/errors.js';
+import type { Notice } from '../kube/events.js';
+import { pathOf } from '../kube/paths.js';
+import { OtherRecords } from '../plan/claims.js';
+import type { ObjectId } from '../plan/placement.js';
+import type { RenderedObject } from '../render/job.js';
+import { readOtherRecords, type RecordStore } from './record-store.js';
+import type { Memory, Site } from './site.js';
+
+/** What another set renders for the cluster now, whether or not it has written any of it. */
+export interface Wish {
+  set: NamespacedName;
+  targetNamespace: string;
+  objects: RenderedObject[];
+}
+
+/** What the management cluster knows of the other sets on a cluster. */
+export interface Neighbours {
+  /** Runs the pass again when one of them, or its record, changes. */
+  follow(): void;
+  wantsCluster(record: InstallRecord): boolean;
+  /** Of every other set that wants the cluster, or why one of them cannot be told. */
+  wishes(records: readonly InstallRecord[]): Promise<Wish[] | (Problem & { set: NamespacedName })>;
+  /** Why what this pass has read of the management cluster may be out of date, if it may. */
+  doubt(): Promise<string | undefined>;
+}
+
+/** One pass of one set over one connected cluster. */
+export interface Visit {
+  set: NamespacedName;
+  manager: string;
+  ignoreFields: IgnoreRule[];
+  connection: Connection;
+  site: Site;
+  memory: Memory;
+  store: RecordStore;
+  neighbours: Neighbours;
+  notify(notice: Notice): void;
+  /** Asks for another pass within this time. */
+  wakeIn(ms: number): void;
+}
+
+export async function readOthers({ connection, set, neighbours }: Visit): Promise<OtherRecords> {
+  neighbours.follow();
+  return new OtherRecords(await readOtherRecords(connection.client, set), (record) => neighbours.wantsCluster(record));
+}
+
+/** Undefined if the cluster does not serve the object's kind in that version. */
+export async function locate({ discovery }: Connection, object: ObjectId): Promise<string | undefined> {
+  const served = await discovery.find(object.apiVersion, object.kind);
+  return served && pathOf({ apiVersion: object.apiVersion, plural: served.plural }, object);
+}
+
+export async function readLive(
+  connection: Connection,
+  object: ObjectId,
+  options?: RequestOptions,
+): Promise<KubeObject | undefined> {
+  const path = await locate(connection, object);
+  return path === undefined ? undefined : connection.client.get<KubeObject>(path, options);
+}
+
+/** For `.catch`: a refusal that is about one object becomes a value. Trouble with the whole cluster is thrown on. */
+export function refusalOnly(error: unknown): ApiError {
+  if (error instanceof ApiError && error.code !== 401) return error;
+  throw error;
+}

@@ -1,0 +1,42 @@
+import type { Cluster } from '../api/cluster.js';
+import { messageOf, type Problem } from '../api/reasons.js';
+import type { ResourceSet } from '../api/set.js';
+import type { Connection } from '../clusters/connection.js';
+import { ApiError, TransportError } from '../kube/errors.js';
+import type { Track } from '../runtime/dependencies.js';
+import type { Binding } from '../api/binding.js';
+import type { Pair } from './fleet.js';
+
+/** One run of the binding loop. */
+export interface Pass {
+  pair: Pair;
+  track: Track;
+  /** An input has changed, so another pass is sure to follow. */
+  superseded: () => boolean;
+  /** Asks for another pass within this time. */
+  wakeIn: (ms: number) => void;
+}
+
+/** A pass that has all that it needs to work on the cluster. */
+export interface Errand extends Pass {
+  set: ResourceSet;
+  cluster: Cluster;
+  binding: Binding;
+  connection: Connection;
+}
+
+/** For `.catch` on a read of the management cluster during an errand, so that `clusterFault` does not blame the other. */
+export function managementFault(error: unknown): never {
+  throw error instanceof ApiError || error instanceof TransportError
+    ? new Error(messageOf(error), { cause: error })
+    : error;
+}
+
+/** For an error from a workload cluster that is not about one object. */
+export function clusterFault(error: unknown, connection: Connection): Problem {
+  if (error instanceof ApiError && error.code !== 401) {
+    return { reason: 'ApplyFailed', message: `The workload cluster refused a request: ${error.message}` };
+  }
+  if (error instanceof ApiError || error instanceof TransportError) return connection.problemOf(error);
+  throw error;
+}

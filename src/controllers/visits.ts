@@ -1,0 +1,55 @@
+import { fieldManager } from '../api/names.js';
+import type { KubeObject } from '../api/object.js';
+import { isProblem, type Problem } from '../api/reasons.js';
+import { RecordStore } from '../apply/record-store.js';
+import { Site } from '../apply/site.js';
+import type { Visit } from '../apply/visit.js';
+import type { Connection } from '../clusters/connection.js';
+import type { EventRecorder } from '../kube/events.js';
+import type { Dependencies } from '../runtime/dependencies.js';
+import type { Errand } from './errand.js';
+import { pairKey, type Pair } from './fleet.js';
+import { FleetNeighbours, neighboursOf, type NeighbourParts } from './neighbours.js';
+
+export interface VisitParts extends NeighbourParts {
+  dependencies: Dependencies;
+  events: EventRecorder;
+}
+
+/** Opens a set's way into a cluster, and keeps what must last from one pass to the next. */
+export class Visits {
+  private readonly sites = new WeakMap<Connection, Site>();
+  private readonly lastSites = new Map<string, Site>();
+
+  constructor(private readonly parts: VisitParts) {}
+
+  /** Events are about `subject`. */
+  async open(errand: Errand, subject: KubeObject): Promise<Visit | Problem> {
+    const { pair, connection, wakeIn } = errand;
+    const { dependencies, events } = this.parts;
+    const site = this.sites.get(connection) ?? new Site(connection);
+    this.sites.set(connection, site);
+    this.lastSites.set(pairKey(pair), site);
+    const onWrite = (): void => dependencies.changed(neighboursOf(pair.cluster), pairKey(pair));
+    const store = await RecordStore.open(connection.client, pair.set, onWrite);
+    if (isProblem(store)) return store;
+    return {
+      set: pair.set,
+      manager: fieldManager(pair.set),
+      ignoreFields: errand.set.spec.ignoreFields ?? [],
+      connection,
+      site,
+      memory: site.memoryOf(pair.set),
+      store,
+      neighbours: new FleetNeighbours(this.parts, errand),
+      notify: (notice) => events.record(subject, notice),
+      wakeIn,
+    };
+  }
+
+  /** Ends the pair's watches. */
+  close(pair: Pair): void {
+    this.lastSites.get(pairKey(pair))?.leave(pair.set);
+    this.lastSites.delete(pairKey(pair));
+  }
+}

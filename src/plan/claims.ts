@@ -1,0 +1,116 @@
+import { describeObject, keyOf, type NamespacedName } from '../api/object.js';
+import type { InstallRecord, RecordedObject } from '../api/record.js';
+import { intentOf, type Changes, type Landed } from './changes.js';
+import { byObjectKey, isNamespace, objectKey, type ObjectId, type PlacedObject } from './placement.js';
+
+/** An object as another set's record has it. */
+export interface Mention {
+  set: NamespacedName;
+  object: RecordedObject;
+  /** That set still wants the cluster, and its record still wants the object. */
+  live: boolean;
+}
+
+/** What the other sets on a cluster have recorded, by object. */
+export class OtherRecords {
+  private readonly mentions = new Map<string, Mention[]>();
+
+  constructor(
+    readonly records: readonly InstallRecord[],
+    wantsCluster: (record: InstallRecord) => boolean,
+  ) {
+    for (const record of records) {
+      const live = !record.released && wantsCluster(record);
+      for (const object of record.objects) {
+        const mention = { set: record.set, object, live: live && !object.dropped };
+        this.mentions.set(objectKey(object), [...this.of(object), mention]);
+      }
+    }
+  }
+
+  of(object: ObjectId): Mention[] {
+    return this.mentions.get(objectKey(object)) ?? [];
+  }
+
+  /** The live sets that want this very content. */
+  sharers(object: ObjectId, hash: string): NamespacedName[] {
+    const sharing = this.of(object).filter((other) => other.live && wantedHash(other.object) === hash);
+    return sharing.map(({ set }) => set);
+  }
+
+  /** The set that owns the object ahead of this claim and wants other content, if there is one. */
+  rival(object: RecordedObject, hash: string): NamespacedName | undefined {
+    const [owner] = this.ahead(object).filter(({ live }) => live);
+    return owner && wantedHash(owner.object) !== hash ? owner.set : undefined;
+  }
+
+  /** A new claim goes behind all others, live or not, since a set that is gone may come back. */
+  claimFor(object: RecordedObject): number {
+    const ahead = this.ahead(object);
+    return ahead.length === 0 ? 1 : (object.claim ?? 1 + Math.max(...ahead.map(claimOf)));
+  }
+
+  /** A Namespace is always shared, so no claim on it is ahead of another. */
+  private ahead(object: RecordedObject): Mention[] {
+    const earlier = this.of(object).filter((other) => claimOf(other) < (object.claim ?? Infinity));
+    return isNamespace(object) ? [] : earlier.sort((a, b) => claimOf(a) - claimOf(b));
+  }
+}
+
+export interface Claimed {
+  /** With the objects that a rival has come to own among those that are due. */
+  changes: Changes;
+  intent: InstallRecord;
+  toWrite: PlacedObject[];
+  /** Jobs that have run with this content and may have been removed since, by `objectKey`. They are not sent. */
+  ran: Map<string, Landed>;
+  conflicts: string[];
+}
+
+/** Whether another set's claim may be ahead of this one. */
+export function isSecond({ claim = 1 }: RecordedObject): boolean {
+  return claim > 1;
+}
+
+/**
+ * Claims what is due, and finds what may be written. ApplyOnce only creates, so it has no conflicts. `finished` has the
+ * UIDs of Jobs that are not to run again.
+ */
+export function claimObjects(planned: Changes, others: OtherRecords, finished: ReadonlyMap<string, string>): Claimed {
+  const once = planned.wanted.strategy === 'ApplyOnce';
+  const before = byObjectKey(planned.base.objects);
+  const dueKeys = new Set(planned.due.map(objectKey));
+  const outranked = planned.wanted.objects.filter((object) => {
+    const known = before.get(objectKey(object));
+    return !once && known && !dueKeys.has(objectKey(object)) && others.rival(known, object.hash);
+  });
+  const changes = { ...planned, due: [...planned.due, ...outranked] };
+  const intent = intentOf(changes, changes.due);
+  const recorded = byObjectKey(intent.objects);
+  for (const [key, known] of recorded) {
+    if (dueKeys.has(key) || isSecond(known)) recorded.set(key, { ...known, claim: others.claimFor(known) });
+  }
+  const claimed: Omit<Claimed, 'intent'> = { changes, toWrite: [], ran: new Map(), conflicts: [] };
+  for (const object of changes.due) {
+    const key = objectKey(object);
+    const known = recorded.get(key);
+    const rival = known && !once ? others.rival(known, object.hash) : undefined;
+    const uid = finished.get(key);
+    if (known && rival) {
+      recorded.set(key, { ...known, hash: undefined, fields: undefined });
+      claimed.conflicts.push(
+        `${describeObject(object)} (${object.place}) belongs to ClusterResourceSet ${keyOf(rival)}, which wants other content`,
+      );
+    } else if (uid) claimed.ran.set(key, { uid, fields: known?.fields, foreign: false });
+    else claimed.toWrite.push(object);
+  }
+  return { ...claimed, intent: { ...intent, objects: [...recorded.values()] } };
+}
+
+function wantedHash({ pending, hash }: RecordedObject): string | undefined {
+  return pending ?? hash;
+}
+
+function claimOf({ object }: Mention): number {
+  return object.claim ?? Infinity;
+}

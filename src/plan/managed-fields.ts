@@ -1,0 +1,62 @@
+import { digestOf, isJsonObject, setKey, valueAt, type JsonObject } from '../api/json.js';
+import type { ManagedFields, ObjectMeta } from '../api/object.js';
+
+type Owned = Pick<ObjectMeta, 'managedFields'>;
+
+/** The entries that applies to the object itself have made. */
+export function appliedEntries({ managedFields = [] }: Owned): ManagedFields[] {
+  return managedFields.filter(({ operation, subresource }) => operation === 'Apply' && !subresource);
+}
+
+export function isAppliedBy(metadata: Owned, manager: string): boolean {
+  return appliedEntries(metadata).some((entry) => entry.manager === manager);
+}
+
+/** Of the fields that a manager has applied and still owns. */
+export function fieldsDigest(metadata: Owned, manager: string): string | undefined {
+  const entry = appliedEntries(metadata).find((candidate) => candidate.manager === manager);
+  return entry && digestOf(entry.fieldsV1);
+}
+
+/** The list with the chosen managers' fields given to `heir`, or undefined if it has none of those managers. */
+export function handedTo(
+  heir: string,
+  metadata: Owned,
+  chosen: (manager: string | undefined) => boolean,
+): ManagedFields[] | undefined {
+  const applied = appliedEntries(metadata);
+  const givers = applied.filter(({ manager }) => manager !== heir && chosen(manager));
+  if (givers.length === 0) return undefined;
+  const merged = [...applied.filter(({ manager }) => manager === heir), ...givers];
+  const fieldsV1 = merged.reduce<JsonObject>((all, entry) => union(all, entry.fieldsV1 ?? {}), {});
+  const rest = (metadata.managedFields ?? []).filter((entry) => !merged.includes(entry));
+  return [...rest, { ...merged[0], manager: heir, fieldsV1 }];
+}
+
+/** The managers that own a field in `before` and lose it in `after`, the result of a forced apply. */
+export function displacedManagers(before: Owned, after: Owned, ours: string): string[] {
+  const same = (a: ManagedFields, b: ManagedFields): boolean =>
+    a.manager === b.manager && a.operation === b.operation && a.subresource === b.subresource;
+  const losers = (before.managedFields ?? []).filter((entry) => {
+    if (entry.manager === ours || entry.subresource === 'status') return false;
+    const kept = (after.managedFields ?? []).filter((other) => same(entry, other));
+    return !kept.some((other) => digestOf(other.fieldsV1) === digestOf(entry.fieldsV1));
+  });
+  return [...new Set(losers.flatMap(({ manager }) => manager ?? []))].sort();
+}
+
+/** In this format `{}` is a field itself, and `.` stands for that where the field also has children. */
+function union(a: JsonObject, b: JsonObject): JsonObject {
+  const result = { ...a };
+  for (const [key, theirs] of Object.entries(b)) {
+    const ours = valueAt(a, key);
+    if (!isJsonObject(ours) || !isJsonObject(theirs)) setKey(result, key, theirs);
+    else if (isEmpty(ours) === isEmpty(theirs)) setKey(result, key, union(ours, theirs));
+    else setKey(result, key, { '.': {}, ...ours, ...theirs });
+  }
+  return result;
+}
+
+function isEmpty(fields: JsonObject): boolean {
+  return Object.keys(fields).length === 0;
+}

@@ -1,0 +1,70 @@
+import { describeObject, keyOf, type KubeObject } from '../api/object.js';
+import type { RecordedObject } from '../api/record.js';
+import type { OtherRecords } from './claims.js';
+import { objectKey, type ObjectId } from './placement.js';
+import { containerProtection, isOurs, protectionOf } from './prune-guards.js';
+
+/** A dropped object, and what the cluster has under its name. */
+export interface Candidate {
+  recorded: RecordedObject;
+  live?: { path: string; object: KubeObject };
+}
+
+/** An object that another set renders for the cluster. */
+export interface WishedFor {
+  set: string;
+  object: ObjectId;
+}
+
+export interface Surroundings {
+  manager: string;
+  /** What the set itself still wants. */
+  own: RecordedObject[];
+  others: OtherRecords;
+  wished: WishedFor[];
+}
+
+export interface Fates {
+  /** Missing, or not the object that the set wrote. */
+  gone: RecordedObject[];
+  kept: { recorded: RecordedObject; why: string }[];
+  doomed: (ObjectId & { path: string; uid: string; deleting: boolean })[];
+  /** Objects that another set has yet to take over. It may need the rest until it has, so nothing is deleted. */
+  awaited: string[];
+}
+
+/** Decides what becomes of each dropped object. Every guard against a wrong delete is called from here. */
+export function fatesOf(candidates: readonly Candidate[], { manager, own, others, wished }: Surroundings): Fates {
+  const fates: Fates = { gone: [], kept: [], doomed: [], awaited: [] };
+  const wishers = new Map(wished.map(({ set, object }) => [objectKey(object), set]));
+  const ownUids = new Set(own.map(({ uid }) => uid));
+  const unprotected: Required<Candidate>[] = [];
+  for (const { recorded, live } of candidates) {
+    const claimants = others.of(recorded).filter((other) => other.live);
+    const heir = claimants.find(({ object }) => !object.pending && (!live || object.uid === live.object.metadata.uid));
+    const wisher = claimants[0] ? keyOf(claimants[0].set) : wishers.get(objectKey(recorded));
+    const why = live && (heir ? `ClusterResourceSet ${keyOf(heir.set)} wants it` : protectionOf(recorded, live.object));
+    const awaited = `${describeObject(recorded)} waits to be taken over by ClusterResourceSet ${wisher}`;
+    // The record alone shows that a Job which has expired was run, so the next set must read it first.
+    if (!live && recorded.expires && wisher && !heir) fates.awaited.push(awaited);
+    // Two groups can serve one object, and the set may still want it through the other.
+    else if (!live || !isOurs(recorded, live.object, manager) || ownUids.has(live.object.metadata.uid))
+      fates.gone.push(recorded);
+    else if (why) fates.kept.push({ recorded, why });
+    else if (wisher) fates.awaited.push(awaited);
+    else unprotected.push({ recorded, live });
+  }
+  const staying = [
+    ...own,
+    ...fates.kept.map(({ recorded }) => recorded),
+    ...wished.map(({ object }) => object),
+    ...others.records.flatMap(({ objects }) => objects.filter(({ dropped }) => !dropped)),
+  ];
+  for (const { recorded, live } of unprotected) {
+    const why = containerProtection(recorded, live.object, staying);
+    const { uid, deletionTimestamp } = live.object.metadata;
+    if (why) fates.kept.push({ recorded, why });
+    else fates.doomed.push({ ...recorded, path: live.path, uid, deleting: deletionTimestamp !== undefined });
+  }
+  return fates;
+}

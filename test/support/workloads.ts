@@ -1,0 +1,80 @@
+// The real kube-controller-manager, and a stand-in for the kubelets: it reports on Pods and runs no container.
+import { dirname, join } from 'node:path';
+import { ignoring } from '../../src/kube/errors.js';
+import { listAndWatch } from '../../src/kube/watch.js';
+import { startChild } from '../../src/sandbox/child.js';
+import { allIn, findPrograms } from '../../src/sandbox/programs.js';
+import { SEARCH } from './paths.js';
+import { eventually } from './scenario.js';
+
+const CONTROLLERS = [
+  'clusterrole-aggregation-controller',
+  'daemonset-controller',
+  'deployment-controller',
+  'garbage-collector-controller',
+  'job-controller',
+  'namespace-controller',
+  'replicaset-controller',
+  'serviceaccount-controller',
+  'statefulset-controller',
+  'ttl-after-finished-controller',
+];
+
+const apiServer = (await findPrograms(['kube-apiserver'], SEARCH))['kube-apiserver'];
+
+/** The envtest release has none. */
+export const CONTROLLER_MANAGER = allIn(['kube-controller-manager'], [dirname(apiServer)])?.['kube-controller-manager'];
+
+/** Makes a server's workloads come to life. A Pod is ready, or for a Job has succeeded, unless `hold` says otherwise. */
+export async function startWorkloads(server, nodes = 0) {
+  const { kubeconfigFile } = server.info;
+  const flags = [`--kubeconfig=${kubeconfigFile}`, `--controllers=${CONTROLLERS.join(',')}`, '--kube-api-qps=200'];
+  const log = join(dirname(kubeconfigFile), 'kube-controller-manager.log');
+  const manager = startChild(CONTROLLER_MANAGER!, [...flags, '--leader-elect=false', '--secure-port=0'], log);
+  const stopping = new AbortController();
+  const holds = new Map<string, (pod) => boolean>();
+  const report = async (pod) => {
+    const { name, namespace, deletionTimestamp } = pod.metadata;
+    const ready = !holds.get(namespace)?.(pod);
+    const phase = ready && pod.spec.restartPolicy !== 'Always' ? 'Succeeded' : 'Running';
+    const status = ready && phase === 'Running' ? 'True' : 'False';
+    const same =
+      pod.status.phase === phase && pod.status.conditions?.some((c) => c.type === 'Ready' && c.status === status);
+    if (same || deletionTimestamp || pod.status.phase === 'Succeeded') return;
+    const conditions = [{ type: 'Ready', status, lastTransitionTime: new Date().toISOString() }];
+    await server.patch('Pod', name, namespace, { status: { phase, conditions } }, '/status').catch(ignoring(404));
+  };
+  const meanwhile = (pod) => void report(pod).catch((error) => stopping.signal.aborted || Promise.reject(error));
+  void listAndWatch(
+    { client: server.client, locate: () => '/api/v1/pods', keep: (pod) => pod },
+    {
+      replace: (pods) => pods.forEach(meanwhile),
+      event: (type, pod) => type === 'changed' && meanwhile(pod),
+      failed() {},
+    },
+    stopping.signal,
+  );
+  for (let index = 0; index < nodes; index++) {
+    await server.apply({ apiVersion: 'v1', kind: 'Node', metadata: { name: `node-${index}` } });
+    await server.patch('Node', `node-${index}`, undefined, { spec: { taints: null } });
+  }
+  await eventually(async () => {
+    if (!(await server.get('ServiceAccount', 'default', 'default'))) throw new Error(manager.lastOutput());
+  }, 120_000);
+  return {
+    /** The namespace's Pods for which `held` is true are not ready. */
+    async hold(namespace, held) {
+      holds.set(namespace, held);
+      await Promise.all((await server.list('Pod', namespace)).map(report));
+    },
+    async stop() {
+      stopping.abort();
+      await manager.stop();
+    },
+  };
+}
+
+/** The node that a DaemonSet's Pod is for. No scheduler runs, so it is not bound. */
+export const nodeOf = (pod) =>
+  pod.spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms[0].matchFields[0]
+    .values[0];
