@@ -20,6 +20,14 @@ export interface Drift {
   uid?: string;
 }
 
+export interface DriftVerdict {
+  /** The state of the object that it is about. */
+  state: string;
+  drift?: Drift;
+  /** The fingerprint of an object that a dry run has found right. */
+  fields?: string;
+}
+
 const MAX_PATH = 100;
 
 /** The pointers at which an object keeps its live value. */
@@ -72,12 +80,13 @@ export async function driftOf(
     : isMarked
       ? undefined
       : { kind: 'unmarked', words: '', uid };
-  visit.memory.drift.set(objectKey(recorded), { state: stateOf(visit, recorded, sighting), drift });
+  const fields = drift ? undefined : fingerprintOf(visit, recorded, sighting);
+  visit.memory.drift.set(objectKey(recorded), { state: stateOf(visit, recorded, sighting), drift, fields });
   return drift;
 }
 
 /** The verdict, if none need be worked out. With no memory of the object, as after a restart, the record gives it. */
-function recall(visit: Visit, recorded: RecordedObject, sighting: Sighting): { drift?: Drift } | undefined {
+function recall(visit: Visit, recorded: RecordedObject, sighting: Sighting): DriftVerdict | undefined {
   const verdicts = visit.memory.drift;
   const key = objectKey(recorded);
   const state = stateOf(visit, recorded, sighting);

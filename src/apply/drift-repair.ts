@@ -38,6 +38,12 @@ export async function tendDrift(
 ): Promise<DriftFindings> {
   if (policy === 'Ignore' || visit.store.record?.strategy !== 'Reconcile') return { drift: [] };
   const cases = await findCases(visit, sight, writtenAs);
+  // A set also loses fields harmlessly: an ignored one, or a `false` that the server does not store. Noting that once
+  // saves a dry run at every restart.
+  await visit.store.update((object) => ({
+    ...object,
+    fields: visit.memory.drift.get(objectKey(object))?.fields ?? object.fields,
+  }));
   const act = async (ours: Case[]): Promise<DriftFindings> =>
     policy === 'Repair' ? repair(visit, ours) : { drift: describe(ours) };
   if (!cases.some(({ recorded }) => isSecond(recorded))) return act(cases);

@@ -3,13 +3,12 @@ import { keyOf, type NamespacedName } from '../api/object.js';
 import type { Connection } from '../clusters/connection.js';
 import type { Fight } from '../plan/fights.js';
 import type { Ailment } from '../plan/health.js';
-import type { Drift } from './drift-check.js';
+import type { DriftVerdict } from './drift-check.js';
 import { ManagedWatch } from './managed-watch.js';
 
 /** What one set's passes over one cluster remember, by `objectKey`. Losing it costs reads and time, and nothing else. */
 export class Memory {
-  /** The last verdict on each object, and the state of the object that it was about. */
-  readonly drift = new Map<string, { state: string; drift?: Drift }>();
+  readonly drift = new Map<string, DriftVerdict>();
   readonly health = new Map<string, { resourceVersion: string; ailment?: Ailment }>();
   readonly fights = new Map<string, Fight>();
   private readonly waits = new Map<string, ReadonlyMap<string, number>>();

@@ -2,6 +2,8 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
+import { canonicalJson } from '../../src/api/json.js';
+import { objectsIn } from '../../src/sandbox/seed.js';
 import { test } from '../support/fixtures.js';
 import { CORPUS } from '../support/paths.js';
 import { condition } from '../support/scenario.js';
@@ -11,15 +13,8 @@ import { CONTROLLER_MANAGER, startWorkloads } from '../support/workloads.js';
 const REST_MS = 1000 * Number(process.env.OUTFITTER_REST_SECONDS ?? 5);
 const SOURCE_BYTES = 900_000;
 
-/** A file's documents, in as many parts as it takes for each to fit a ConfigMap. */
-function partsOf(text) {
-  const parts = [''];
-  for (const document of text.split(/^(?=---$)/m)) {
-    if (parts.at(-1)!.length + document.length > SOURCE_BYTES) parts.push('');
-    parts[parts.length - 1] += document;
-  }
-  return parts;
-}
+/** A file that fits no ConfigMap becomes one part for each object, as JSON, which is far shorter. */
+const partsOf = (text) => (text.length < SOURCE_BYTES ? [text] : objectsIn(text).map(canonicalJson));
 
 test.skipIf(!CORPUS || !CONTROLLER_MANAGER)(
   'with the whole corpus on one cluster, neither rest nor a restart causes a write, not even a dry run',
