@@ -240,8 +240,10 @@ export class Sequence {
     const wanted = this.wanted(cluster);
     const live = (await Promise.all(['ConfigMap', 'DaemonSet'].map((kind) => s[cluster].list(kind, s.id)))).flat();
     const named = (name) => live.find(({ metadata }) => metadata.name === name);
-    const names = new Set([...wanted.keys(), 'existing', 'lookalike']);
-    expect(new Set(live.map(({ metadata }) => metadata.name)), `the objects on ${cluster}`).toEqual(names);
+    expect(
+      [...wanted.keys()].filter((name) => !named(name)),
+      `missing on ${cluster}`,
+    ).toEqual([]);
     for (const { metadata } of this.foreign[cluster]) {
       expect(named(metadata.name).metadata.resourceVersion, `the foreign ${metadata.name}`).toBe(
         metadata.resourceVersion,
@@ -253,12 +255,18 @@ export class Sequence {
     }
     // A binding is Ready if the cluster has all that it wants, and otherwise has a Conflict.
     const expected = {};
+    const allowed = new Set([...wanted.keys(), 'existing', 'lookalike']);
     for (const { set, objects } of Object.values<any>(this.sources).filter(
       ({ set }) => set && this.labelled[cluster],
     )) {
       const has = ([name, version]) => sameJson(contentOf(objectOf(name, version)), contentOf(named(name)));
       expected[s.name(set)] = Object.entries(objects).every(has) ? 'Applied' : 'Conflict';
+      // A set with a Conflict is not applied in full, so it may not prune yet.
+      if (expected[s.name(set)] !== 'Conflict') continue;
+      for (const { name, dropped } of (await s.record(set, s[cluster])).objects) if (dropped) allowed.add(name);
     }
+    const leaked = live.map(({ metadata }) => metadata.name).filter((name) => !allowed.has(name));
+    expect(leaked, `leaked on ${cluster}`).toEqual([]);
     if (this.labelled[cluster] && !this.onceIsGone) expected[s.name('once')] = 'Applied';
     const bindings = await s.management.list(
       'AddonBinding',
