@@ -10,7 +10,7 @@ const test = base.extend<any>({
     async ({ sandbox }, use) => {
       const server = await startAudited(sandbox, 'living');
       const workloads = await startWorkloads(server, 5);
-      await use({ server, hold: workloads.hold });
+      await use({ server, workloads });
       await workloads.stop();
       server.close();
     },
@@ -19,7 +19,7 @@ const test = base.extend<any>({
   /** A scenario whose cluster has five nodes, and controllers for its workloads. */
   w: async ({ living, world }, use) => {
     const s = Object.assign(await world.scenario(), { a: living.server });
-    s.hold = (held) => living.hold(s.id, held);
+    s.hold = (held) => living.workloads.hold(s.id, held);
     await use(await s.prepare());
   },
 });

@@ -116,8 +116,10 @@ export class Sequence {
       },
       [`move ${object} out of ${name}`]: () => this.move(object, name),
       [`break ${name}`]: () => this.breakSource(name),
-      [`flip the label of ${cluster}`]: () =>
-        s.label((this.labelled[cluster] = !this.labelled[cluster]) ? 'in' : null, cluster),
+      [`flip the label of ${cluster}`]: () => {
+        this.labelled[cluster] = !this.labelled[cluster];
+        return s.label(this.labelled[cluster] ? 'in' : null, cluster);
+      },
       [`rename the set of ${name}`]: () => this.renameSet(name),
       [`delete or create the set of ${name}`]: () => (source.set ? this.deleteSet(source) : this.createSet(name)),
       [`edit ${object} on ${cluster}`]: () => this.edit(cluster, object),
