@@ -81,7 +81,15 @@ spec:
                   x-kubernetes-validations:
                     - rule: self == oldSelf
                       message: "cannot be changed: make a new AddonBinding"
-                  description: A ClusterResourceSet in the binding's namespace.
+                  description: A ClusterResourceSet.
+                setNamespace:
+                  description: "The set's namespace. Default: the binding's. Another only if that set's namespaceSelector admits this one."
+                  type: string
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                  x-kubernetes-validations:
+                    - rule: self == oldSelf
+                      message: "cannot be changed: make a new AddonBinding"
                 values:
                   type: object
                   description: Values for this cluster alone, merged over the set's.
@@ -164,6 +172,9 @@ spec:
               required:
                 - clusterName
                 - setName
+              x-kubernetes-validations:
+                - rule: has(self.setNamespace) == has(oldSelf.setNamespace)
+                  message: "setNamespace cannot be changed: make a new AddonBinding"
               description: Which set goes on which cluster.
             status:
               type: object
@@ -188,7 +199,7 @@ spec:
                         type: string
                         description: The entry's name.
                       version:
-                        description: The version of an Addon that was last applied in full.
+                        description: The version of an Addon or a HelmChart that was last applied in full.
                         type: string
                       applied:
                         type: boolean

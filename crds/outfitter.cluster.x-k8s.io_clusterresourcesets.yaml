@@ -111,6 +111,47 @@ spec:
                   x-kubernetes-validations:
                     - rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)
                       message: "an empty selector would match every cluster: name a label, or leave the selector out"
+                namespaceSelector:
+                  description: Admits Clusters of the namespaces that match, too; {} matches all. Honoured only in a --fleet-namespace.
+                  type: object
+                  properties:
+                    matchLabels:
+                      description: Labels that must all have these values.
+                      type: object
+                      additionalProperties:
+                        type: string
+                    matchExpressions:
+                      description: Requirements that must all hold.
+                      maxItems: 100
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          key:
+                            type: string
+                            minLength: 1
+                            maxLength: 317
+                            description: The label to look at.
+                          operator:
+                            type: string
+                            enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                            description: How the label relates to the values.
+                          values:
+                            description: The values for In and NotIn.
+                            type: array
+                            items:
+                              type: string
+                        required:
+                          - key
+                          - operator
+                        x-kubernetes-validations:
+                          - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                            message: In and NotIn need values; Exists and DoesNotExist take none
+                  x-kubernetes-map-type: atomic
                 strategy:
                   description: ApplyOnce, the default, creates each resource once per cluster. Reconcile follows every change.
                   type: string
@@ -130,13 +171,14 @@ spec:
                           - ConfigMap
                           - Secret
                           - Addon
+                          - HelmChart
                         description: Where the objects come from. A Secret must have the type addons.cluster.x-k8s.io/resource-set.
                       name:
                         type: string
                         minLength: 1
                         maxLength: 253
                         pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
-                        description: A ConfigMap or Secret in the set's namespace, or a built-in add-on.
+                        description: A ConfigMap or Secret in the set's namespace, an add-on, or a chart's release.
                       template:
                         description: Render the ConfigMap or Secret with Handlebars for each cluster. Default false.
                         type: boolean
@@ -145,14 +187,84 @@ spec:
                         type: string
                         minLength: 1
                         maxLength: 128
+                      catalog:
+                        description: "The AddonCatalog, in the set's namespace, that has the Addon. Default: the built-in catalog."
+                        type: string
+                        minLength: 1
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                      chart:
+                        description: Where a HelmChart comes from.
+                        type: object
+                        properties:
+                          repository:
+                            type: string
+                            maxLength: 1024
+                            pattern: ^(https?|oci):\/\/[A-Za-z0-9[][-A-Za-z0-9._:[\]]*(\/[^\s?#]*)?$
+                            description: A chart repository, or with oci:// the path in a registry under which the chart lies.
+                          name:
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                            pattern: ^[A-Za-z0-9][-A-Za-z0-9._]*$
+                            description: The chart's name.
+                          version:
+                            type: string
+                            maxLength: 128
+                            pattern: ^v?[0-9]+\.[0-9]+\.[0-9]+([-+][-+.0-9A-Za-z]+)?$
+                            description: The chart's exact version.
+                          secretRef:
+                            description: Credentials and a CA, in the keys username, password and ca.crt.
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                minLength: 1
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                description: 'A Secret in this namespace, with the label outfitter.cluster.x-k8s.io/values: "true" or the resource-set type.'
+                            required:
+                              - name
+                          plainHTTP:
+                            description: Reach an oci:// registry without TLS. Default false.
+                            type: boolean
+                        required:
+                          - repository
+                          - name
+                          - version
+                      namespace:
+                        description: "A HelmChart's release namespace, which is created. Default: targetNamespace."
+                        type: string
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      valuesTemplate:
+                        description: "A template for a HelmChart's values. It is all that the chart receives: {{toYaml values}} passes the set's."
+                        type: string
+                        maxLength: 262144
+                      hooks:
+                        description: Whether a chart's hooks run. Skip is for a CNI whose hook Jobs would need a network. Default Run.
+                        type: string
+                        enum:
+                          - Run
+                          - Skip
                     required:
                       - kind
                       - name
                     x-kubernetes-validations:
                       - rule: (self.kind == 'Addon') == has(self.version)
                         message: an Addon must give a version, and no other kind may
-                      - rule: self.kind != 'Addon' || !has(self.template)
+                      - rule: self.kind in ['ConfigMap', 'Secret'] || !has(self.template)
                         message: template is for a ConfigMap or a Secret
+                      - rule: self.kind == 'Addon' || !has(self.catalog)
+                        message: catalog is for an Addon
+                      - rule: (self.kind == 'HelmChart') == has(self.chart)
+                        message: a HelmChart must give a chart, and no other kind may
+                      - rule: self.kind == 'HelmChart' || (!has(self.__namespace__) && !has(self.valuesTemplate))
+                        message: namespace and valuesTemplate are for a HelmChart
+                      - rule: self.kind in ['HelmChart', 'Addon'] || !has(self.hooks)
+                        message: hooks is for a HelmChart or an Addon
+                      - rule: self.kind != 'HelmChart' || size(self.name) <= 53
+                        message: a release's name has at most 53 characters
                   x-kubernetes-validations:
                     - rule: self.all(a, self.all(b, a.name != b.name || a.kind != b.kind || a == b))
                       message: two resources of one kind and name must be the same
@@ -346,7 +458,12 @@ spec:
                         minLength: 1
                         maxLength: 253
                         pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
-                        description: A set in this set's namespace.
+                        description: A ClusterResourceSet.
+                      namespace:
+                        description: "Its namespace, for a fleet-wide set. Default: this set's."
+                        type: string
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                     required:
                       - name
                 healthTimeout:
@@ -361,8 +478,8 @@ spec:
               required:
                 - resources
               x-kubernetes-validations:
-                - rule: has(self.strategy) || self.resources.all(r, r.kind != 'Addon')
-                  message: "a set with an Addon must name its strategy: Reconcile upgrades it, ApplyOnce never does"
+                - rule: has(self.strategy) || self.resources.all(r, r.kind in ['ConfigMap', 'Secret'])
+                  message: "a set with an Addon or a HelmChart must name its strategy: Reconcile upgrades it, ApplyOnce never does"
                 - rule: "!has(self.prune) || !self.prune || (has(self.strategy) && self.strategy == 'Reconcile')"
                   message: "prune needs strategy: Reconcile, since ApplyOnce never prunes"
                 - rule: "!has(self.driftPolicy) || (has(self.strategy) && self.strategy == 'Reconcile')"

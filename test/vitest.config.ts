@@ -7,7 +7,10 @@ export default defineConfig({
   root: import.meta.dirname,
   cacheDir: '../node_modules/.vite',
   test: {
-    maxWorkers: 2,
+    // Most tests spend their time waiting for a server.
+    maxWorkers: 4,
+    maxConcurrency: 8,
+    globalSetup: 'support/install-helm.ts',
     projects: [
       project('unit', { testTimeout: 60_000 }),
       project('integration', { ...onServers, globalSetup: 'support/shared-servers.ts' }),

@@ -9,17 +9,28 @@ const reference = field.objectName.meta(immutable);
 export const bindingSpec = z
   .object({
     clusterName: reference.describe("A Cluster in the binding's namespace."),
-    setName: reference.describe("A ClusterResourceSet in the binding's namespace."),
+    setName: reference.describe('A ClusterResourceSet.'),
+    setNamespace: field.namespaceName
+      .meta(immutable)
+      .optional()
+      .describe(
+        "The set's namespace. Default: the binding's. Another only if that set's namespaceSelector admits this one.",
+      ),
     values: field.values("Values for this cluster alone, merged over the set's."),
     patches: field.patches("JSON patches for this cluster alone, applied after the set's."),
     suspend: z.boolean().optional().describe('Stop all writes for this set on this cluster. Default false.'),
   })
+  .meta(
+    field.rules({
+      'setNamespace cannot be changed: make a new AddonBinding': 'has(self.setNamespace) == has(oldSelf.setNamespace)',
+    }),
+  )
   .describe('Which set goes on which cluster.');
 
 const resourceStatus = z.object({
   kind: z.string().describe("The entry's kind."),
   name: z.string().describe("The entry's name."),
-  version: z.string().optional().describe('The version of an Addon that was last applied in full.'),
+  version: z.string().optional().describe('The version of an Addon or a HelmChart that was last applied in full.'),
   applied: z.boolean().describe("Whether all of the entry's objects are in the cluster."),
   lastAppliedTime: field.time('When the entry was last applied in full.').optional(),
 });
@@ -45,7 +56,7 @@ export interface Binding extends KubeObject {
 }
 
 export function setOfBinding({ metadata, spec }: Binding): NamespacedName {
-  return { namespace: metadata.namespace, name: spec.setName };
+  return { namespace: spec.setNamespace ?? metadata.namespace, name: spec.setName };
 }
 
 export function clusterOfBinding({ metadata, spec }: Binding): NamespacedName {

@@ -1,7 +1,8 @@
 import { stringify } from 'yaml';
 import { z } from 'zod';
 import { bindingSpec, bindingStatus } from './binding.js';
-import { BINDING_KIND, SET_KIND } from './kinds.js';
+import { catalogSpec, catalogStatus } from './catalog.js';
+import { BINDING_KIND, CATALOG_KIND, SET_KIND } from './kinds.js';
 import { GROUP, VERSION } from './names.js';
 import { setSpec, setStatus } from './set.js';
 
@@ -57,6 +58,17 @@ const DEFINITIONS: Definition[] = [
       { name: 'Cluster', type: 'string', jsonPath: '.spec.clusterName' },
       { name: 'Set', type: 'string', jsonPath: '.spec.setName' },
       { name: 'Revision', type: 'string', jsonPath: '.status.appliedRevision', priority: 1 },
+    ],
+  },
+  {
+    ...CATALOG_KIND,
+    shortName: 'addoncat',
+    description: 'An AddonCatalog is a folder of add-ons in Git, for the sets of its namespace.',
+    spec: catalogSpec,
+    status: catalogStatus,
+    columns: [
+      { name: 'Commit', type: 'string', jsonPath: '.status.commit' },
+      { name: 'URL', type: 'string', jsonPath: '.spec.git.url', priority: 1 },
     ],
   },
 ];

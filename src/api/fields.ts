@@ -19,6 +19,12 @@ export const namespaceName = z
   .max(63)
   .regex(/^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/);
 
+export const secretRef = z.object({
+  name: objectName.describe(
+    'A Secret in this namespace, with the label outfitter.cluster.x-k8s.io/values: "true" or the resource-set type.',
+  ),
+});
+
 export function values(description: string): z.ZodOptional<z.ZodType<JsonObject>> {
   return (z.unknown() as z.ZodType<JsonObject>).meta({ type: 'object', description, ...FREE_FORM }).optional();
 }
@@ -41,13 +47,15 @@ export const labelSelector = z
     matchLabels: z.record(z.string(), z.string()).optional().describe('Labels that must all have these values.'),
     matchExpressions: z.array(requirement).max(100).optional().describe('Requirements that must all hold.'),
   })
-  .meta({
-    'x-kubernetes-map-type': 'atomic',
-    ...rules({
-      'an empty selector would match every cluster: name a label, or leave the selector out':
-        '(has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)',
-    }),
-  });
+  .meta({ 'x-kubernetes-map-type': 'atomic' });
+
+export const clusterSelector = labelSelector.meta({
+  'x-kubernetes-map-type': 'atomic',
+  ...rules({
+    'an empty selector would match every cluster: name a label, or leave the selector out':
+      '(has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)',
+  }),
+});
 
 const pointer = z
   .string()

@@ -1,4 +1,4 @@
-/** The bounds on what one binding may render. Each key is also a flag, in kebab case. */
+/** The bounds on what one binding may fetch and render. Each key is also a flag, in kebab case. */
 export const LIMITS = {
   maxRenderBytes: { default: 32 * 1024 * 1024, description: 'bytes rendered for one binding' },
   maxObjects: { default: 5000, description: 'objects rendered for one binding' },
@@ -6,7 +6,9 @@ export const LIMITS = {
   maxAliasNodes: { default: 100_000, description: 'nodes that YAML aliases may add to one file' },
   maxTemplateMs: { default: 2000, description: 'milliseconds that one template may run' },
   maxRenderMs: { default: 60_000, description: 'milliseconds for all the rendering of one binding' },
-  maxRenderMemoryMib: { default: 512, description: 'MiB of heap for one rendering thread' },
+  maxRenderMemoryMib: { default: 512, description: 'MiB of heap for one rendering thread, helm or git' },
+  maxSourceBytes: { default: 64 * 1024 * 1024, description: 'bytes in a chart, a chart index or a Git checkout' },
+  maxFetchMs: { default: 120_000, description: 'milliseconds for one download' },
 } as const;
 
 export type LimitName = keyof typeof LIMITS;

@@ -18,6 +18,8 @@ export const Label = {
 
 export const Annotation = {
   prune: `${GROUP}/prune`,
+  hookRun: `${GROUP}/hook-run`,
+  helmHook: 'helm.sh/hook',
   recreate: `${GROUP}/recreate`,
   paused: 'cluster.x-k8s.io/paused',
   deleteForMove: 'clusterctl.cluster.x-k8s.io/delete-for-move',
@@ -28,7 +30,10 @@ export const Annotation = {
 export const SecretType = {
   resourceSet: 'addons.cluster.x-k8s.io/resource-set',
   record: `${GROUP}/record`,
+  catalog: `${GROUP}/catalog`,
 } as const;
+
+export const SYSTEM_NAMESPACES = new Set(['default', 'kube-system', 'kube-public', 'kube-node-lease']);
 
 // The derived names below are stored in clusters. Changing one makes Outfitter forget what it installed.
 
@@ -39,6 +44,11 @@ export function generatedBindingName(clusterName: string, set: NamespacedName): 
 
 export function recordName(set: NamespacedName): string {
   return withHash(`outfitter-${set.namespace}-${set.name}`, keyOf(set), 253);
+}
+
+/** Of the Secret that holds a catalog's last good commit. It leaves room for the suffix of a further part. */
+export function snapshotName(catalogName: string): string {
+  return withHash(`outfitter-catalog-${catalogName}`, catalogName, 220);
 }
 
 const MANAGER_PREFIX = 'outfitter/';

@@ -46,6 +46,11 @@ export function keyOf({ namespace, name }: NamespacedName): string {
   return `${namespace}/${name}`;
 }
 
+/** As messages name it to someone in the namespace `from`. */
+export function relativeName(name: NamespacedName, from: string): string {
+  return name.namespace === from ? name.name : keyOf(name);
+}
+
 export function groupOf(apiVersion: string): string {
   return apiVersion.slice(0, Math.max(apiVersion.indexOf('/'), 0));
 }

@@ -38,6 +38,40 @@ const object = z.object({
   sensitive: z.literal(true).optional(),
 });
 
+const hook = object.pick({ apiVersion: true, kind: true, namespace: true, name: true, expires: true }).extend({
+  body: z.string(),
+  place: z.string(),
+  sensitive: z.boolean(),
+  /** Helm's names, such as `pre-install`. */
+  events: z.array(z.string()),
+  deleteOnSuccess: z.boolean(),
+});
+
+/** A chart's hooks on their way through an install, an upgrade or a deletion. */
+const run = z.object({
+  /** The hook objects carry it, which tells them from those of an earlier run. */
+  id: z.string(),
+  event: z.enum(['install', 'upgrade', 'delete']),
+  /** Of the release that it leads to. */
+  digest: z.string().optional(),
+  phase: z.enum(['pre', 'post']),
+  /** How many of the phase's hooks have succeeded. */
+  done: z.int(),
+  /** What was last seen of the next one. */
+  next: z.enum(['started', 'failed']).optional(),
+});
+
+const release = z.object({
+  entry: z.object(entryId),
+  /** Of the inputs and objects whose hooks last ran to the end. */
+  digest: z.string().optional(),
+  /** The keys of its objects, Namespaces and CRDs aside. While any is wanted, its delete hooks must not run. */
+  objects: z.array(z.string()),
+  /** Kept whole, since the chart and its values may be gone when they are needed. */
+  deleteHooks: z.array(hook),
+  run: run.optional(),
+});
+
 const name = z.object({ namespace: z.string(), name: z.string() });
 
 /** What one set has installed on one cluster, as stored in that cluster. */
@@ -53,8 +87,13 @@ export const installRecord = z.object({
   released: z.literal(true).optional(),
   entries: z.array(entry),
   objects: z.array(object),
+  /** One for each entry that is a chart. */
+  releases: z.array(release).optional(),
 });
 
 export type InstallRecord = z.infer<typeof installRecord>;
 export type RecordedEntry = z.infer<typeof entry>;
 export type RecordedObject = z.infer<typeof object>;
+export type RecordedRelease = z.infer<typeof release>;
+export type HookRun = z.infer<typeof run>;
+export type Hook = z.infer<typeof hook>;

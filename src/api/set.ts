@@ -1,13 +1,14 @@
 import { z } from 'zod';
+import { chartRef, hookPolicy } from './chart.js';
 import * as field from './fields.js';
-import type { KubeObject } from './object.js';
+import type { KubeObject, NamespacedName } from './object.js';
 
 const resource = z
   .object({
     kind: z
-      .enum(['ConfigMap', 'Secret', 'Addon'])
+      .enum(['ConfigMap', 'Secret', 'Addon', 'HelmChart'])
       .describe('Where the objects come from. A Secret must have the type addons.cluster.x-k8s.io/resource-set.'),
-    name: field.objectName.describe("A ConfigMap or Secret in the set's namespace, or a built-in add-on."),
+    name: field.objectName.describe("A ConfigMap or Secret in the set's namespace, an add-on, or a chart's release."),
     template: z
       .boolean()
       .optional()
@@ -18,11 +19,34 @@ const resource = z
       .max(128)
       .optional()
       .describe("An Addon's version, exact or a range. A cluster gets the highest that fits its Kubernetes version."),
+    catalog: field.objectName
+      .optional()
+      .describe("The AddonCatalog, in the set's namespace, that has the Addon. Default: the built-in catalog."),
+    chart: chartRef.optional().describe('Where a HelmChart comes from.'),
+    namespace: field.namespaceName
+      .optional()
+      .describe("A HelmChart's release namespace, which is created. Default: targetNamespace."),
+    valuesTemplate: z
+      .string()
+      .max(256 * 1024)
+      .optional()
+      .describe(
+        "A template for a HelmChart's values. It is all that the chart receives: {{toYaml values}} passes the set's.",
+      ),
+    hooks: hookPolicy
+      .optional()
+      .describe("Whether a chart's hooks run. Skip is for a CNI whose hook Jobs would need a network. Default Run."),
   })
   .meta(
     field.rules({
       'an Addon must give a version, and no other kind may': "(self.kind == 'Addon') == has(self.version)",
-      'template is for a ConfigMap or a Secret': "self.kind != 'Addon' || !has(self.template)",
+      'template is for a ConfigMap or a Secret': "self.kind in ['ConfigMap', 'Secret'] || !has(self.template)",
+      'catalog is for an Addon': "self.kind == 'Addon' || !has(self.catalog)",
+      'a HelmChart must give a chart, and no other kind may': "(self.kind == 'HelmChart') == has(self.chart)",
+      'namespace and valuesTemplate are for a HelmChart':
+        "self.kind == 'HelmChart' || (!has(self.__namespace__) && !has(self.valuesTemplate))",
+      'hooks is for a HelmChart or an Addon': "self.kind in ['HelmChart', 'Addon'] || !has(self.hooks)",
+      "a release's name has at most 53 characters": "self.kind != 'HelmChart' || size(self.name) <= 53",
     }),
   );
 
@@ -45,7 +69,7 @@ const valuesSource = z
     }),
   );
 
-const ignoreRule = z.object({
+export const ignoreRule = z.object({
   target: field.target.optional().describe('The objects that match every field given. Default: all of them.'),
   paths: z
     .array(
@@ -59,14 +83,24 @@ const ignoreRule = z.object({
     .describe('JSON pointers, such as /spec/replicas. A * stands for every item of a list or key of a map.'),
 });
 
+const dependency = z.object({
+  name: field.objectName.describe('A ClusterResourceSet.'),
+  namespace: field.namespaceName.optional().describe("Its namespace, for a fleet-wide set. Default: this set's."),
+});
+
 const RECONCILES = "(has(self.strategy) && self.strategy == 'Reconcile')";
 
 // Defaults are set in code, not here: the server fills a CRD's defaults in before CEL could see that a field is absent.
 export const setSpec = z
   .object({
-    clusterSelector: field.labelSelector
+    clusterSelector: field.clusterSelector
       .optional()
       .describe("Selects Clusters in the set's namespace. Without it, only AddonBindings that you write use the set."),
+    namespaceSelector: field.labelSelector
+      .optional()
+      .describe(
+        'Admits Clusters of the namespaces that match, too; {} matches all. Honoured only in a --fleet-namespace.',
+      ),
     strategy: z
       .enum(['ApplyOnce', 'Reconcile'])
       .optional()
@@ -110,7 +144,7 @@ export const setSpec = z
       .optional()
       .describe('Fields that are sent when an object is created, and keep their live value from then on.'),
     dependsOn: z
-      .array(z.object({ name: field.objectName.describe("A set in this set's namespace.") }))
+      .array(dependency)
       .max(100)
       .optional()
       .describe('Sets that must be Ready on a cluster before this one is installed or upgraded there.'),
@@ -123,8 +157,8 @@ export const setSpec = z
   })
   .meta(
     field.rules({
-      'a set with an Addon must name its strategy: Reconcile upgrades it, ApplyOnce never does':
-        "has(self.strategy) || self.resources.all(r, r.kind != 'Addon')",
+      'a set with an Addon or a HelmChart must name its strategy: Reconcile upgrades it, ApplyOnce never does':
+        "has(self.strategy) || self.resources.all(r, r.kind in ['ConfigMap', 'Secret'])",
       'prune needs strategy: Reconcile, since ApplyOnce never prunes': `!has(self.prune) || !self.prune || ${RECONCILES}`,
       'driftPolicy needs strategy: Reconcile, since ApplyOnce never looks for drift': `!has(self.driftPolicy) || ${RECONCILES}`,
     }),
@@ -182,6 +216,19 @@ export function healthTimeoutOf(spec: SetSpec): string {
 
 export function targetNamespaceOf(spec: SetSpec): string {
   return spec.targetNamespace ?? 'default';
+}
+
+export function dependenciesOf({ metadata, spec }: ResourceSet): NamespacedName[] {
+  return (spec.dependsOn ?? []).map(({ name, namespace = metadata.namespace }) => ({ namespace, name }));
+}
+
+/** The pointers of the rules that are for this object. */
+export function ignoredPaths(rules: readonly IgnoreRule[], object: Parameters<typeof field.isTarget>[1]): string[] {
+  return rules.flatMap(({ target, paths }) => (!target || field.isTarget(target, object) ? paths : []));
+}
+
+export function describeEntry({ kind, name }: EntryId): string {
+  return `${kind} ${name}`;
 }
 
 export function sameEntry(a: EntryId, b: EntryId): boolean {

@@ -3,9 +3,10 @@ import { isOutfitterManager } from '../api/names.js';
 import type { KubeObject } from '../api/object.js';
 import { firstFew, shorten } from '../api/reasons.js';
 import type { RecordedObject } from '../api/record.js';
+import { ignoredPaths } from '../api/set.js';
 import { ApiError, ignoring } from '../kube/errors.js';
 import { differingPaths } from '../plan/difference.js';
-import { ignoredPaths, keepingLive } from '../plan/ignored-fields.js';
+import { keepingLive } from '../plan/ignored-fields.js';
 import { displacedManagers } from '../plan/managed-fields.js';
 import { isNamespace, objectKey, type ObjectId, type PlacedObject } from '../plan/placement.js';
 import { sightingOf, type Sighting } from './managed-watch.js';
@@ -32,7 +33,8 @@ const MAX_PATH = 100;
 
 /** The pointers at which an object keeps its live value. */
 export function pathsToKeep({ ignoreFields }: Visit, object: PlacedObject): string[] {
-  return [...ignoredPaths(ignoreFields, object), ...(object.aggregated ? ['/rules'] : [])];
+  const generated = object.renew ? [] : (object.generated ?? []);
+  return [...ignoredPaths(ignoreFields, object), ...(object.ignored ?? []), ...generated];
 }
 
 /** For the record's `fields`. The ignored paths are part of it, so that a field which leaves them is looked at again. */

@@ -7,6 +7,7 @@ import type { Findings } from '../plan/binding-status.js';
 import { installedObjects, withLanding } from '../plan/changes.js';
 import { isSecond } from '../plan/claims.js';
 import { afterDrift } from '../plan/fights.js';
+import { renewingOnly } from '../plan/generated.js';
 import { objectKey, type PlacedObject } from '../plan/placement.js';
 import { driftOf, type Drift } from './drift-check.js';
 import { inParallel } from './in-parallel.js';
@@ -45,7 +46,7 @@ export async function tendDrift(
     fields: visit.memory.drift.get(objectKey(object))?.fields ?? object.fields,
   }));
   const act = async (ours: Case[]): Promise<DriftFindings> =>
-    policy === 'Repair' ? repair(visit, ours) : { drift: describe(ours) };
+    policy === 'Repair' ? repair(visit, ours, writtenAs) : { drift: describe(ours) };
   if (!cases.some(({ recorded }) => isSecond(recorded))) return act(cases);
   // The owner of a shared object may have upgraded it. That is no drift.
   return visit.site.inTurn(async () => {
@@ -68,7 +69,7 @@ async function findCases(visit: Visit, sight: Sight, writtenAs: WrittenAs): Prom
   return found.flatMap(([, cases]) => cases);
 }
 
-async function repair(visit: Visit, cases: Case[]): Promise<DriftFindings> {
+async function repair(visit: Visit, cases: Case[], writtenAs: WrittenAs): Promise<DriftFindings> {
   const { store, memory } = visit;
   const holds = new Map(cases.map((one) => [one, holdOn(visit, one)]));
   const due = new Map(cases.filter((one) => !holds.get(one)).map((one) => [objectKey(one.recorded), one]));
@@ -78,7 +79,12 @@ async function repair(visit: Visit, cases: Case[]): Promise<DriftFindings> {
     return drift && drift.uid !== object.uid ? { ...object, uid: undefined } : object;
   });
   const writes = new StagedWrites(new ObjectWriter(visit, 'Reconcile'));
-  await writes.repair([...due.values()].flatMap(({ written }) => written ?? []));
+  const objectsOf = (some: Case[]): PlacedObject[] => some.flatMap(({ written }) => written ?? []);
+  const lost = objectsOf([...due.values()].filter(({ drift }) => drift.kind === 'deleted'));
+  const all = lost.some(({ generated }) => generated)
+    ? installedObjects(store.record).flatMap((one) => writtenAs(one) ?? [])
+    : [];
+  await writes.repair(renewingOnly(lost, objectsOf([...due.values()]), all));
   await store.update((object) => {
     const landed = writes.landed.get(objectKey(object));
     return landed ? withLanding(object, landed) : object;

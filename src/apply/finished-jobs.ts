@@ -25,10 +25,11 @@ export async function finishedJobs(
   return finished;
 }
 
-async function anyRemains(connection: Connection, objects: InstallRecord['objects']): Promise<boolean> {
+/** Whether the cluster still has any of these very objects. */
+export async function anyRemains(connection: Connection, objects: InstallRecord['objects']): Promise<boolean> {
   for (const object of objects) {
     const live = await readLive(connection, object, { metadata: 'object' }).catch(refusalOnly);
-    if (live instanceof ApiError || live?.metadata.uid === object.uid) return true;
+    if (live instanceof ApiError || (live && live.metadata.uid === object.uid)) return true;
   }
   return false;
 }

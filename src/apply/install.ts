@@ -3,9 +3,11 @@ import { planChanges, settle, type Changes, type Wanted } from '../plan/changes.
 import { claimObjects, isSecond, OtherRecords, type Claimed } from '../plan/claims.js';
 import { timestamp } from '../plan/conditions.js';
 import { objectKey } from '../plan/placement.js';
+import { isNewRelease, wantedReleases, withheldKeys, type WantedRelease } from '../plan/releases.js';
 import { finishedJobs } from './finished-jobs.js';
 import { ObjectWriter } from './object-writer.js';
 import { isRefused, problemOf } from './refusals.js';
+import { advanceReleases, beginReleases } from './releases.js';
 import { StagedWrites } from './staged-writes.js';
 import { readOthers, type Visit } from './visit.js';
 
@@ -13,9 +15,12 @@ export interface InstallResult {
   /** The number of objects sent to the cluster. */
   written: number;
   problem?: Problem;
-  /** The only obstacle is a kind, a namespace or a webhook that may appear at any moment. */
+  /** The only obstacle may go at any moment: a kind, a namespace or a webhook that is not there, or a hook. */
   awaitsOthers?: boolean;
 }
+
+/** `advanced`: some hooks have ended, so another round has more to do. */
+type Round = InstallResult & { advanced?: boolean };
 
 /**
  * Brings one set's objects to one cluster, and keeps the record true whatever happens on the way. `hold` is asked only
@@ -26,40 +31,54 @@ export async function install(
   wanted: Wanted,
   hold: () => Promise<Problem | undefined>,
 ): Promise<InstallResult> {
+  for (let written = 0; ;) {
+    const { advanced, ...result } = await round(visit, planChanges(visit.store.record, wanted), hold);
+    written += result.written;
+    if (!advanced) return { ...result, written };
+  }
+}
+
+async function round(visit: Visit, changes: Changes, hold: () => Promise<Problem | undefined>): Promise<Round> {
   const { store, site } = visit;
-  const changes = planChanges(store.record, wanted);
-  const { due, base } = changes;
+  const { due, base, wanted } = changes;
+  const releases = wantedReleases(changes);
+  const isDue = due.length > 0 || releases.some((release) => isNewRelease(base, release));
   const drops = wanted.strategy === 'Reconcile' && base.objects.some(({ dropped }) => dropped);
-  const problem = due.length > 0 || drops ? await hold() : undefined;
+  const problem = isDue || drops ? await hold() : undefined;
   if (problem) {
     // Its claims go all the same: the set that it waits for may be waiting for one of them.
     if (store.record && !store.record.released) await store.save(base);
     return { written: 0, problem };
   }
-  if (due.length === 0 && !base.objects.some(isSecond)) {
-    return carryOut(visit, claimObjects(changes, new OtherRecords([], () => false), new Map()), false);
+  if (!isDue && !base.objects.some(isSecond)) {
+    return carryOut(visit, claimObjects(changes, new OtherRecords([], () => false), new Map()), releases, false);
   }
-  const turn = await site.inTurn(() => claimInTurn(visit, changes));
+  const turn = await site.inTurn(() => claimInTurn(visit, changes, releases));
   return typeof turn === 'function' ? turn() : turn;
 }
 
 /** Resolves to the result, or to the rest of the work if that need not keep other sets waiting. */
-async function claimInTurn(visit: Visit, changes: Changes): Promise<InstallResult | (() => Promise<InstallResult>)> {
+async function claimInTurn(
+  visit: Visit,
+  changes: Changes,
+  releases: WantedRelease[],
+): Promise<Round | (() => Promise<Round>)> {
   const others = await readOthers(visit);
-  const finished = await finishedJobs(visit.connection, changes.due, [changes.base, ...others.records]);
-  const claimed = claimObjects(changes, others, finished);
-  const { intent, toWrite } = claimed;
+  const base = await beginReleases(visit, changes.base, releases, others);
+  const finished = await finishedJobs(visit.connection, changes.due, [base, ...others.records]);
+  const claimed = claimObjects({ ...changes, base }, others, finished);
+  const withheld = withheldKeys(base, releases);
+  const toWrite = claimed.toWrite.filter((object) => !withheld.has(objectKey(object)));
   const isUpdate =
-    changes.base.objects.some(({ hash }) => hash !== undefined) ||
-    toWrite.some((object) => others.of(object).length > 0);
-  if (toWrite.length > 0) await visit.store.save(intent);
-  const rest = (): Promise<InstallResult> => carryOut(visit, claimed, isUpdate);
+    base.objects.some(({ hash }) => hash !== undefined) || toWrite.some((object) => others.of(object).length > 0);
+  if (toWrite.length > 0) await visit.store.save(claimed.intent);
+  const rest = (): Promise<Round> => carryOut(visit, { ...claimed, toWrite }, releases, isUpdate);
   // Once this turn ends, the owner of a shared object may upgrade it, and our write would undo that.
-  const shared = new Set(intent.objects.filter(isSecond).map(objectKey));
+  const shared = new Set(claimed.intent.objects.filter(isSecond).map(objectKey));
   return toWrite.length === 0 || toWrite.some((object) => shared.has(objectKey(object))) ? rest() : rest;
 }
 
-async function carryOut(visit: Visit, claimed: Claimed, isUpdate: boolean): Promise<InstallResult> {
+async function carryOut(visit: Visit, claimed: Claimed, releases: WantedRelease[], isUpdate: boolean): Promise<Round> {
   const { changes, intent, toWrite, ran, conflicts } = claimed;
   const { strategy } = changes.wanted;
   const writes = new StagedWrites(new ObjectWriter(visit, strategy));
@@ -69,7 +88,11 @@ async function carryOut(visit: Visit, claimed: Claimed, isUpdate: boolean): Prom
   const { landed, refusals } = writes;
   await visit.store.save(settle(changes, intent, new Map([...ran, ...landed]), timestamp(new Date())));
   const written = [...landed.values()].filter(({ foreign }) => !foreign).length;
-  const problem = problemOf(refusals);
-  if (problem) return { written, problem, awaitsOthers: !refusals.some(isRefused) };
-  return { written, problem: conflicts.length > 0 ? { reason: 'Conflict', message: firstFew(conflicts) } : undefined };
+  if (refusals.some(isRefused)) return { written, problem: problemOf(refusals) };
+  const uncontested = releases.filter(({ objects }) => !objects.some((object) => conflicts.has(objectKey(object))));
+  const hooks = await advanceReleases(visit, uncontested);
+  const conflict: Problem | undefined =
+    conflicts.size > 0 ? { reason: 'Conflict', message: firstFew([...conflicts.values()]) } : undefined;
+  const wait = problemOf(refusals) ?? hooks.problem;
+  return { written, problem: wait ?? conflict, awaitsOthers: wait !== undefined, advanced: hooks.advanced };
 }

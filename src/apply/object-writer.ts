@@ -13,6 +13,7 @@ import { byObjectKey, isNamespace, objectKey, type PlacedObject } from '../plan/
 import { fingerprintOf, pathsToKeep, stateOf } from './drift-check.js';
 import { untilEstablished } from './established.js';
 import { retryingConflicts, setManagedFields } from './field-ownership.js';
+import { helmManagersOf } from './helm-release.js';
 import { sightingOf } from './managed-watch.js';
 import { clearTheWay, type Stuck } from './recreate.js';
 import { isOnlyImmutable, refusal, refusalOf, type Refusal } from './refusals.js';
@@ -109,7 +110,7 @@ export class ObjectWriter {
     }
   }
 
-  /** Takes over what other sets left on the live object, and resolves to the body to send over it. */
+  /** Takes over what other sets or Helm left on the live object, and resolves to the body to send over it. */
   private async prepare(path: string, object: PlacedObject): Promise<string> {
     const { client } = this.visit.connection;
     const paths = pathsToKeep(this.visit, object);
@@ -125,14 +126,14 @@ export class ObjectWriter {
   /** Without this, a field that only the earlier set wanted would stay for ever, and two containers would merge. */
   private async takeOver(path: string, object: PlacedObject, live: KubeObject): Promise<KubeObject> {
     const { visit } = this;
-    if (isNamespace(object) || !handedTo(visit.manager, live.metadata, isOutfitterManager)) return live;
-    const others = await (this.others ??= readOthers(visit));
-    const sharers = new Set<string | undefined>(others.sharers(object, object.hash).map(fieldManager));
-    const managedFields = handedTo(
-      visit.manager,
-      live.metadata,
-      (other) => isOutfitterManager(other) && !sharers.has(other),
-    );
+    if (isNamespace(object)) return live;
+    const hasSets = handedTo(visit.manager, live.metadata, isOutfitterManager) !== undefined;
+    const sharing = hasSets ? (await (this.others ??= readOthers(visit))).sharers(object, object.hash) : [];
+    const sharers = new Set<string | undefined>(sharing.map(fieldManager));
+    const isHelm = helmManagersOf(live, object.release);
+    const isEarlier = (other: string | undefined): boolean =>
+      isHelm(other) || (isOutfitterManager(other) && !sharers.has(other));
+    const managedFields = handedTo(visit.manager, live.metadata, isEarlier);
     return managedFields ? setManagedFields(visit.connection.client, path, live, managedFields) : live;
   }
 }

@@ -6,7 +6,9 @@ import { ApiError } from '../kube/errors.js';
 import type { PruneHold } from '../plan/binding-status.js';
 import { isCrd, objectKey } from '../plan/placement.js';
 import { fatesOf, type Candidate, type Fates, type WishedFor } from '../plan/prune-fates.js';
+import { departingReleases } from '../plan/releases.js';
 import { inStages } from '../plan/stages.js';
+import { afterDeletion, beforeDeletion, forgetReleases } from './delete-hooks.js';
 import { releaseObjects } from './field-ownership.js';
 import { inParallel } from './in-parallel.js';
 import { placeIn } from './place.js';
@@ -25,6 +27,7 @@ export function droppedObjects({ store }: Visit): RecordedObject[] {
 export async function releaseDropped(visit: Visit): Promise<void> {
   await releaseObjects(visit, droppedObjects(visit));
   await visit.store.update((object) => (object.dropped ? [] : object));
+  await forgetReleases(visit);
 }
 
 /** Deletes the dropped objects that nothing protects, and lets go of the rest. Undefined: none is left. */
@@ -32,7 +35,7 @@ export async function deleteDropped(visit: Visit): Promise<PruneHold | undefined
   const dropped = droppedObjects(visit);
   const pruning: PruneHold = { reason: 'Pruning', message: `Deleting ${count(dropped.length, 'object')}` };
   const waited = visit.memory.waited('prune', dropped.map(objectKey));
-  if (dropped.length === 0) return undefined;
+  if (dropped.length === 0 && departingReleases(visit.store.record).length === 0) return undefined;
   if (waited < GRACE_MS) {
     visit.wakeIn(GRACE_MS - waited);
     return pruning;
@@ -50,7 +53,7 @@ export async function deleteDropped(visit: Visit): Promise<PruneHold | undefined
     const own = visit.store.record?.objects.filter((object) => !object.dropped) ?? [];
     const fates = fatesOf(candidates, { manager: visit.manager, own, others, wished });
     if (fates.awaited.length > 0) return { reason: 'PruneHeld', message: firstFew(fates.awaited) };
-    return carryOut(visit, fates);
+    return (await beforeDeletion(visit, fates)) ?? (await carryOut(visit, fates)) ?? afterDeletion(visit);
   });
 }
 

@@ -36,6 +36,7 @@ export interface Visit {
   set: NamespacedName;
   manager: string;
   ignoreFields: IgnoreRule[];
+  healthTimeoutMs: number;
   connection: Connection;
   site: Site;
   memory: Memory;

@@ -7,14 +7,27 @@ import type { NamespacedName } from '../api/object.js';
 import { messageOf } from '../api/reasons.js';
 import { DEFAULT_CONCURRENCY, DEFAULT_UNINSTALL_TIMEOUT_MS } from '../controllers/defaults.js';
 import { connectOwnCluster, inClusterConfig } from '../kube/own-config.js';
+import type { Mirror } from '../render/mirrors.js';
 import { createLog, LOG_LEVELS } from '../runtime/log.js';
 import { serveProbes, type Address } from '../runtime/probes.js';
-import { address, milliseconds, namespacedName, namespaceName, positiveInteger } from './flag-values.js';
+import {
+  address,
+  certificates,
+  milliseconds,
+  mirror,
+  repeated,
+  namespacedName,
+  namespaceName,
+  positiveInteger,
+} from './flag-values.js';
 import { stopSignal, untilStopped } from './signals.js';
 
 interface Flags extends Limits {
   kubeconfig?: string;
   namespace?: string;
+  fleetNamespace?: string[];
+  registryMirror?: Mirror[];
+  caFile?: string;
   selfHostedCluster?: NamespacedName;
   serviceAccountDir: string;
   concurrency: number;
@@ -32,6 +45,13 @@ export function addControllerCommand(program: Command): void {
       "the management cluster (default: $KUBECONFIG, the Pod's own cluster, ~/.kube/config)",
     )
     .option('-n, --namespace <name>', 'work in this namespace alone (default: all)', namespaceName)
+    .option(
+      '--fleet-namespace <name>',
+      'let the sets there serve other namespaces; may be repeated',
+      repeated(namespaceName),
+    )
+    .option('--registry-mirror <from=to>', 'redirect charts and container images; may be repeated', repeated(mirror))
+    .option('--ca-file <file>', 'more CAs for chart repositories, registries and Git servers', certificates)
     .option(
       '--self-hosted-cluster <namespace/name>',
       'the Cluster that is the management cluster itself',
@@ -73,6 +93,9 @@ async function run(flags: Flags): Promise<void> {
   if (flags.selfHostedCluster && !inCluster) {
     throw new Error('--self-hosted-cluster needs KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT, which a Pod has');
   }
+  const fleetNamespaces = flags.fleetNamespace?.filter(Boolean) ?? [];
+  if (flags.namespace && fleetNamespaces.length > 0)
+    throw new Error('--fleet-namespace needs all namespaces: leave out --namespace');
   const { POD_NAMESPACE: namespace, POD_NAME: name, POD_UID: uid } = env;
   const ownPod = namespace && name && uid ? { namespace, name, uid } : undefined;
   let notReady = (): string | undefined => 'starting';
@@ -84,6 +107,10 @@ async function run(flags: Flags): Promise<void> {
     const controller = await startController({
       client: await connectOwnCluster(kubeconfigFiles(flags.kubeconfig, env, inCluster !== undefined), inCluster),
       namespace: flags.namespace || undefined,
+      fleetNamespaces,
+      mirrors: flags.registryMirror ?? [],
+      authority: flags.caFile,
+      env,
       limits: Object.fromEntries(LIMIT_NAMES.map((limit) => [limit, flags[limit]])) as Limits,
       concurrency: flags.concurrency,
       uninstallTimeoutMs: flags.uninstallTimeout,

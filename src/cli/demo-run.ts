@@ -29,6 +29,9 @@ export async function runDemo(keep: boolean, signal: AbortSignal): Promise<void>
     controller = await startController({
       client: connectTo(fleet.management.access).client,
       limits: DEFAULT_LIMITS,
+      env: process.env,
+      fleetNamespaces: [],
+      mirrors: [],
       concurrency: DEFAULT_CONCURRENCY,
       uninstallTimeoutMs: DEFAULT_UNINSTALL_TIMEOUT_MS,
       selfHosting: {},

@@ -1,6 +1,10 @@
+import { X509Certificate } from 'node:crypto';
+import { readFileSync } from 'node:fs';
 import { InvalidArgumentError } from 'commander';
 import { durationMs } from '../api/duration.js';
 import type { NamespacedName } from '../api/object.js';
+import { messageOf } from '../api/reasons.js';
+import type { Mirror } from '../render/mirrors.js';
 import type { Address } from '../runtime/probes.js';
 
 /** The most that a timer can wait, and far more than any count here needs. */
@@ -32,4 +36,27 @@ export function address(text: string): Address {
   if (port !== undefined && Number(port) < 65_536)
     return { host: bracketed ?? (plain || undefined), port: Number(port) };
   throw new InvalidArgumentError('It must be HOST:PORT, or :PORT for every interface.');
+}
+
+/** For a flag that may be repeated, or given a list with commas. */
+export function repeated<T>(parse: (text: string) => T): (text: string, earlier?: T[]) => T[] {
+  return (text, earlier = []) => [...earlier, ...text.split(',').map(parse)];
+}
+
+export function mirror(text: string): Mirror {
+  const [from, to, more] = text.split('=').map((side) => side.replace(/\/+$/, ''));
+  const isAddress = (side: string): boolean => /^((https?|oci):\/\/)?[\w[][\w.:[\]-]*(\/[\w.~-]+)*$/.test(side);
+  if (from && to && more === undefined && isAddress(from) && isAddress(to)) return { from, to };
+  throw new InvalidArgumentError('It must be FROM=TO, such as quay.io=registry.example.com/quay.');
+}
+
+/** The file's content. */
+export function certificates(file: string): string {
+  try {
+    const text = readFileSync(file, 'utf8');
+    void new X509Certificate(text);
+    return text;
+  } catch (error) {
+    throw new InvalidArgumentError(`It must be a file of PEM certificates: ${messageOf(error)}`);
+  }
 }

@@ -1,6 +1,7 @@
 import type { Binding } from '../api/binding.js';
 import type { Cluster } from '../api/cluster.js';
 import { generatedBindingName } from '../api/names.js';
+import { relativeName } from '../api/object.js';
 import { messageOf, type Problem } from '../api/reasons.js';
 import type { ResourceSet } from '../api/set.js';
 import type { LinkState } from '../clusters/link.js';
@@ -148,11 +149,13 @@ export class BindingLoop {
 }
 
 /** Why a binding that stays has nothing to do. */
-function absence(pair: Pair, { set, cluster }: PairView): Problem {
+function absence(pair: Pair, { set, cluster, admitted }: PairView): Problem {
   if (!cluster) return { reason: 'WaitingForCluster', message: `Cluster ${pair.cluster.name} does not exist` };
   if (!isLive(cluster)) return { reason: 'ClusterDeleting', message: `Cluster ${pair.cluster.name} is being deleted` };
+  const here = set ? 'is being deleted' : 'does not exist';
+  const why = admitted ? here : `does not exist, or does not admit the namespace ${pair.cluster.namespace}`;
   return {
     reason: 'SetNotFound',
-    message: `ClusterResourceSet ${pair.set.name} ${set ? 'is being deleted' : 'does not exist'}`,
+    message: `ClusterResourceSet ${relativeName(pair.set, pair.cluster.namespace)} ${why}`,
   };
 }

@@ -17,7 +17,11 @@ export function generatedBinding(pair: Pair, cluster: Cluster): object {
       ownerReferences: [ownerReferenceTo(cluster)],
       finalizers: [FINALIZER],
     },
-    spec: { clusterName: pair.cluster.name, setName: pair.set.name },
+    spec: {
+      clusterName: pair.cluster.name,
+      setName: pair.set.name,
+      setNamespace: pair.set.namespace === pair.cluster.namespace ? undefined : pair.set.namespace,
+    },
   };
 }
 

@@ -9,11 +9,20 @@ import type { Connection } from '../clusters/connection.js';
 import { isApplied } from '../plan/changes.js';
 import { NeedsInput, type ClusterInputs, type LateInput } from '../render/context.js';
 import { InputError, within } from '../render/errors.js';
-import { variesByCluster, type Rendered, type RenderResult, type Source } from '../render/job.js';
+import {
+  variesByCluster,
+  type ChartOutput,
+  type ChartRequest,
+  type Rendered,
+  type RenderResult,
+  type Source,
+} from '../render/job.js';
 import { NameTemplates } from '../render/name-template.js';
 import type { Track } from '../runtime/dependencies.js';
 import type { RenderPool } from '../runtime/render-pool.js';
+import type { Charts } from '../sources/charts.js';
 import type { DataObjects } from '../sources/data-objects.js';
+import type { Helm } from '../sources/helm.js';
 import type { ProviderObjects } from '../sources/provider-objects.js';
 import { problemAmong, sourcesOf, type Revision, type RevisionReader } from '../sources/revision.js';
 import { readValuesLayer, type ValuesLayer } from '../sources/values.js';
@@ -31,7 +40,7 @@ export interface RenderRequest {
   superseded: () => boolean;
 }
 
-type Job = RenderRequest & { revision: Revision };
+type Job = RenderRequest & { revision: Revision; charts: Record<string, ChartOutput> };
 
 export interface ClusterRender {
   /** Undefined if the request was superseded. */
@@ -41,16 +50,20 @@ export interface ClusterRender {
   secrets: string[];
 }
 
+export interface RendererParts {
+  revisions: RevisionReader;
+  pool: RenderPool;
+  objects: DataObjects;
+  providers: ProviderObjects;
+  charts: Charts;
+  helm: Helm;
+}
+
 /** Renders a set for one cluster. It gathers what is the cluster's own, and only as far as the render asks. */
 export class ClusterRenderer {
   private readonly names = new NameTemplates();
 
-  constructor(
-    private readonly revisions: RevisionReader,
-    private readonly pool: RenderPool,
-    private readonly objects: DataObjects,
-    private readonly providers: ProviderObjects,
-  ) {}
+  constructor(private readonly parts: RendererParts) {}
 
   async render(request: RenderRequest): Promise<ClusterRender> {
     const { set, binding, record, track } = request;
@@ -58,12 +71,12 @@ export class ClusterRenderer {
       (entry) => strategyOf(set.spec) === 'Reconcile' || !isApplied(record, entry),
     );
     // What was applied once needs its sources no more.
-    if (open.length === 0) return { result: { entries: [], objects: [] }, revision: '', secrets: [] };
-    const revision = await this.revisions.read(set, track).catch(managementFault);
+    if (open.length === 0) return { result: { entries: [], objects: [], releases: [] }, revision: '', secrets: [] };
+    const revision = await this.parts.revisions.read(set, track).catch(managementFault);
     // A patch must match something, so it needs every entry to look in.
     const entries = set.spec.patches?.length || binding?.spec.patches?.length ? undefined : open;
     return {
-      ...(await this.renderEntries({ ...request, revision }, entries).catch(managementFault)),
+      ...(await this.renderEntries({ ...request, revision, charts: {} }, entries)),
       revision: revision.id,
     };
   }
@@ -73,11 +86,14 @@ export class ClusterRenderer {
     if (isProblem(sources)) return { result: sources, secrets: [] };
     const inputs: ClusterInputs = { cluster: request.cluster };
     for (;;) {
-      const layers = await this.layers(request, inputs);
+      const layers = await this.layers(request, inputs).catch(managementFault);
       const secrets = Array.isArray(layers) ? layers.flatMap((layer) => layer.secrets) : [];
       const result = Array.isArray(layers) ? await this.attempt(request, sources, inputs, layers) : layers;
       if (!result || !('needs' in result)) return { result, secrets };
-      const problem = await this.fetch(result.needs, inputs, request);
+      const { needs } = result;
+      const problem = await (typeof needs === 'string'
+        ? this.fetch(needs, inputs, request).catch(managementFault)
+        : this.runHelm(needs, request));
       if (problem) return { result: problem, secrets };
     }
   }
@@ -98,8 +114,9 @@ export class ClusterRenderer {
       setPatches: spec.patches ?? [],
       bindingPatches: binding?.spec.patches ?? [],
       targetNamespace: targetNamespaceOf(spec),
+      charts: request.charts,
     };
-    return this.pool.render(keyOf(request.set.metadata), job, superseded);
+    return this.parts.pool.render(keyOf(request.set.metadata), job, superseded);
   }
 
   private async layers(
@@ -113,7 +130,7 @@ export class ClusterRenderer {
           const shared = revision.layers[index];
           if (shared) return shared;
           const name = within(`valuesFrom[${index}].name`, () => this.names.render(source.name, inputs));
-          return readValuesLayer(this.objects, source, { namespace, name }, track);
+          return readValuesLayer(this.parts.objects, source, { namespace, name }, track);
         }),
       );
       return problemAmong(layers) ?? (layers as ValuesLayer[]);
@@ -124,9 +141,28 @@ export class ClusterRenderer {
     }
   }
 
+  private async runHelm(
+    needs: ChartRequest,
+    { set, cluster, connection, track, charts }: Job,
+  ): Promise<Problem | undefined> {
+    const chart = await this.parts.charts
+      .get(needs.place, needs.ref, set.metadata.namespace, track)
+      .catch(managementFault);
+    if (isProblem(chart)) return chart;
+    const capabilities = {
+      key: cluster.metadata.uid,
+      version: connection.version,
+      apis: await connection.discovery.everything(),
+    };
+    const output = await this.parts.helm.render(chart, needs, capabilities);
+    if (isProblem(output)) return output;
+    charts[needs.place] = output;
+    return undefined;
+  }
+
   private async fetch(input: LateInput, inputs: ClusterInputs, request: RenderRequest): Promise<Problem | undefined> {
     const role = input === 'kubernetesVersion' ? 'controlPlane' : input;
-    const found = await this.providers.read(inputs.cluster, role, request.track);
+    const found = await this.parts.providers.read(inputs.cluster, role, request.track);
     if (input === 'kubernetesVersion') {
       // The control plane reports the lowest version among its nodes; `/version` is that of whichever one answers.
       const version = stringAt(found, 'object', 'status', 'version') ?? request.connection.version;

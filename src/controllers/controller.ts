@@ -1,27 +1,19 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { BINDING_KIND, SET_KIND } from '../api/kinds.js';
-import type { Limits } from '../api/limits.js';
-import type { DataObject, KubeObject } from '../api/object.js';
+import { BINDING_KIND, CATALOG_KIND, SET_KIND } from '../api/kinds.js';
+import type { KubeObject } from '../api/object.js';
 import { SelfHosting, type SelfHostingOptions } from '../clusters/self-hosting.js';
 import { ClusterTracker } from '../clusters/tracker.js';
-import type { KubeClient } from '../kube/client.js';
 import { EventRecorder } from '../kube/events.js';
 import type { Informer } from '../kube/informer.js';
-import { OnDemand } from '../kube/on-demand.js';
-import { CONFIG_MAPS, SECRETS } from '../kube/paths.js';
 import { Dependencies } from '../runtime/dependencies.js';
-import type { Log } from '../runtime/log.js';
-import { RenderPool } from '../runtime/render-pool.js';
-import { BUILT_IN_CATALOG, loadCatalog } from '../sources/catalog.js';
-import { DataObjects } from '../sources/data-objects.js';
-import { ProviderObjects } from '../sources/provider-objects.js';
-import { RevisionReader } from '../sources/revision.js';
+import { openSources, type SourceSettings } from '../sources/sources.js';
 import { BindingLoop } from './binding-loop.js';
+import { CatalogLoop } from './catalog-loop.js';
 import { ClusterRenderer } from './cluster-renderer.js';
 import { Delivery } from './delivery.js';
 import { DependsOn } from './depends-on.js';
-import { Fleet } from './fleet.js';
+import { Fleet, type Scope } from './fleet.js';
 import { MoveLabels } from './move-labels.js';
 import { OwnObjects } from './own-objects.js';
 import { Parting } from './parting.js';
@@ -29,16 +21,10 @@ import { SetLoop } from './set-loop.js';
 import { connectTriggers } from './triggers.js';
 import { Visits } from './visits.js';
 
-export interface ControllerSettings {
-  /** For the management cluster. The controller closes it when it stops. */
-  client: KubeClient;
-  /** Absent: all namespaces. */
-  namespace?: string;
-  limits: Limits;
+export interface ControllerSettings extends SourceSettings, Scope {
   concurrency: number;
   uninstallTimeoutMs: number;
   selfHosting: Omit<SelfHostingOptions, 'log'>;
-  log: Log;
 }
 
 export interface Controller {
@@ -57,18 +43,12 @@ export async function startController(settings: ControllerSettings): Promise<Con
   const { signal } = stopping;
   setMaxListeners(0, signal);
 
-  const fleet = new Fleet(client, namespace, log);
-  const secrets = new OnDemand<DataObject>({ client, type: SECRETS, namespace, log });
-  const configMaps = new OnDemand<DataObject>({ client, type: CONFIG_MAPS, namespace, log });
+  const fleet = new Fleet(client, settings, log);
   const events = new EventRecorder(client, log);
   const dependencies = new Dependencies();
   const moveLabels = new MoveLabels(client, log);
-  const objects = new DataObjects({ Secret: secrets, ConfigMap: configMaps }, dependencies, (used) =>
-    moveLabels.ensure(used),
-  );
-  const providers = new ProviderObjects({ client, namespace, dependencies, log, signal });
-  const revisions = new RevisionReader(objects, await loadCatalog(BUILT_IN_CATALOG));
-  const pool = new RenderPool(settings.limits);
+  const sources = await openSources(settings, dependencies, (used) => moveLabels.ensure(used), signal);
+  const { secrets, configMaps, revisions, pool } = sources;
   const tracker = new ClusterTracker({ secrets, selfHosting: new SelfHosting({ ...settings.selfHosting, log }), log });
 
   const informers: Pick<Informer<KubeObject>, 'run' | 'synced' | 'trouble'>[] = [
@@ -77,9 +57,11 @@ export async function startController(settings: ControllerSettings): Promise<Con
     fleet.bindings,
     secrets.versions,
     configMaps.versions,
+    sources.catalogObjects,
+    ...(fleet.namespaces ? [fleet.namespaces] : []),
   ];
   const cacheTrouble = (): string | undefined => informers.map(({ trouble }) => trouble).find(Boolean);
-  const renderer = new ClusterRenderer(revisions, pool, objects, providers);
+  const renderer = new ClusterRenderer(sources);
   const visits = new Visits({ fleet, renderer, cacheTrouble, dependencies, events });
   const dependsOn = new DependsOn(fleet, revisions);
 
@@ -96,9 +78,12 @@ export async function startController(settings: ControllerSettings): Promise<Con
     concurrency: settings.concurrency,
     log,
   });
+  const cache = sources.catalogObjects;
+  const writer = new OwnObjects(client, CATALOG_KIND, cache, events);
+  const catalogLoop = new CatalogLoop({ ...sources, cache, writer, dependencies, log });
   connectTriggers(fleet, tracker, dependencies, { pairs: bindingLoop.queue, sets: setLoop.queue });
 
-  const queues = [setLoop.queue, bindingLoop.queue, moveLabels.queue];
+  const queues = [catalogLoop.queue, setLoop.queue, bindingLoop.queue, moveLabels.queue];
   for (const informer of informers) void informer.run(signal);
   // No work starts on a cache that is not whole: what is missing from it would look deleted.
   void Promise.all(informers.map(({ synced }) => synced)).then(() => {

@@ -69,7 +69,12 @@ export class Delivery {
     if (!result) return { outcome: DONE };
     const applied = isProblem(result) ? unapplied(result) : await this.apply(errand, visit, result, revision);
     const sight = await watchInstalled(visit, spec);
-    const drift = await tendDrift(visit, driftPolicyOf(spec), sight, this.written.lookup(visit.set, applied.objects));
+    const drift = await tendDrift(
+      visit,
+      driftPolicyOf(spec),
+      sight,
+      this.written.lookup(visit.set, errand.pair.cluster, applied.objects),
+    );
     const pruneHold = await prune(visit, spec, applied);
     const ailments = await checkHealth(visit, sight);
     const seen = { spec, record: visit.store.record, problem: applied.problem, ...drift, ailments, pruneHold };
@@ -172,7 +177,7 @@ function outcomeOf({ problem, unrepaired, pruneHold }: Findings, { awaitsOthers 
   ) {
     return { next: 'retry', maxMs: AWAITING_MAX_MS };
   }
-  if (['ApplyFailed', 'SourceUnreadable', 'PruneFailed'].some((reason) => reasons.has(reason))) {
+  if (['ApplyFailed', 'SourceUnreadable', 'FetchFailed', 'PruneFailed'].some((reason) => reasons.has(reason))) {
     return { next: 'retry', maxMs: REFUSED_MAX_MS };
   }
   return { next: 'recheck', afterMs: jitter(sight.whole ? RESYNC_MS : POLL_MS) };

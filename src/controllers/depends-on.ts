@@ -1,5 +1,6 @@
-import { keyOf, type NamespacedName } from '../api/object.js';
+import { keyOf, relativeName, type NamespacedName } from '../api/object.js';
 import { firstFew, shorten, type Problem } from '../api/reasons.js';
+import { dependenciesOf } from '../api/set.js';
 import { dependencyCycle } from '../plan/dependency-cycle.js';
 import { pairingOf } from '../plan/pairing.js';
 import { obstacleOf } from '../plan/set-status.js';
@@ -23,23 +24,31 @@ export class DependsOn {
     private readonly revisions: RevisionReader,
   ) {}
 
-  cycleThrough({ namespace, name }: NamespacedName, track: Track): Problem | undefined {
-    return dependencyCycle(name, (other) => {
-      if (other !== name) track(specOf({ namespace, name: other }));
-      return this.fleet.sets.get({ namespace, name: other })?.spec.dependsOn?.map((set) => set.name) ?? [];
+  cycleThrough(start: NamespacedName, track: Track): Problem | undefined {
+    const { fleet } = this;
+    const nameFor = (set: NamespacedName): string => relativeName(set, start.namespace);
+    const named = new Map([[start.name, start]]);
+    return dependencyCycle(start.name, (name) => {
+      const other = named.get(name) ?? start;
+      if (other !== start) track(specOf(other));
+      const set = fleet.reaches(other, start.namespace) ? fleet.sets.get(other) : undefined;
+      const dependencies = set ? dependenciesOf(set) : [];
+      for (const dependency of dependencies)
+        if (!named.has(nameFor(dependency))) named.set(nameFor(dependency), dependency);
+      return dependencies.map(nameFor);
     });
   }
 
   /** Why the set may not be installed or upgraded on the cluster now, if it may not. */
   async hold({ pair, set, track }: Errand): Promise<Problem | undefined> {
-    const { dependsOn = [] } = set.spec;
+    const dependsOn = dependenciesOf(set);
     const cycle = this.cycleThrough(pair.set, track);
     if (cycle || dependsOn.length === 0) return cycle;
     track(neighboursOf(pair.cluster));
     const waits = await Promise.all(
-      dependsOn.map(async ({ name }) => {
-        const wait = await this.waitFor({ namespace: pair.set.namespace, name }, pair.cluster, track);
-        return wait ? [`ClusterResourceSet ${name} ${wait}`] : [];
+      dependsOn.map(async (name) => {
+        const wait = await this.waitFor(name, pair.cluster, track);
+        return wait ? [`ClusterResourceSet ${relativeName(name, pair.set.namespace)} ${wait}`] : [];
       }),
     ).catch(managementFault);
     return waits.flat().length > 0 ? { reason: 'DependencyNotReady', message: firstFew(waits.flat()) } : undefined;

@@ -8,7 +8,7 @@ import { Discovery } from '../kube/discovery.js';
 import { Informer, withoutManagedFields } from '../kube/informer.js';
 import { pathOf, type ResourceType } from '../kube/paths.js';
 import type { PairView } from '../plan/pairing.js';
-import { selects } from '../plan/selector.js';
+import { admits, selects } from '../plan/selector.js';
 import type { Log } from '../runtime/log.js';
 
 /** The unit of work: one set on one cluster, whichever binding stands for it. */
@@ -29,21 +29,33 @@ export function nameOf({ metadata: { namespace, name } }: KubeObject): Namespace
   return { namespace, name };
 }
 
+export interface Scope {
+  /** Absent: all namespaces. */
+  namespace?: string;
+  /** Those whose sets may serve other namespaces. */
+  fleetNamespaces: string[];
+}
+
+const NAMESPACES = { apiVersion: 'v1', plural: 'namespaces' };
+
 /** The management cluster's Clusters, sets and bindings, and the indexed ways between them. */
 export class Fleet {
   readonly clusters: Informer<Cluster>;
   readonly sets: Informer<ResourceSet>;
   readonly bindings: Informer<Binding>;
+  /** Only if there is a fleet namespace, since nothing else needs the right to list them. */
+  readonly namespaces: Informer<KubeObject> | undefined;
+  readonly clustersIn: (namespace: string) => Cluster[];
   private clusterType: ResourceType = { apiVersion: `${CLUSTER_GROUP}/${CLUSTER_VERSIONS[0]}`, plural: 'clusters' };
-  private readonly clustersIn: (namespace: string) => Cluster[];
   private readonly setsIn: (namespace: string) => ResourceSet[];
   private readonly bindingsBy: Record<'pair' | 'set' | 'cluster', (key: string) => Binding[]>;
 
   constructor(
     private readonly client: KubeClient,
-    private readonly namespace: string | undefined,
+    private readonly scope: Scope,
     log: Log,
   ) {
+    const { namespace, fleetNamespaces } = scope;
     const ours = <T extends KubeObject>(type: ResourceType): Informer<T> =>
       new Informer<T>({
         name: type.plural,
@@ -61,6 +73,16 @@ export class Fleet {
       locate: async () => pathOf(await this.discoverClusters(), { namespace }),
       keep: ({ apiVersion, kind, metadata, spec }) => withoutManagedFields({ apiVersion, kind, metadata, spec }),
     });
+    if (fleetNamespaces.length > 0) {
+      this.namespaces = new Informer<KubeObject>({
+        name: NAMESPACES.plural,
+        client,
+        log,
+        locate: () => pathOf(NAMESPACES),
+        metadataOnly: true,
+        keep: (object) => withoutManagedFields({ ...object, metadata: { ...object.metadata, namespace: '' } }),
+      });
+    }
     this.clustersIn = this.clusters.index(({ metadata }) => metadata.namespace);
     this.setsIn = this.sets.index(({ metadata }) => metadata.namespace);
     this.bindingsBy = {
@@ -72,21 +94,33 @@ export class Fleet {
 
   /** Whether an object of this name would be in the caches. */
   covers({ namespace }: NamespacedName): boolean {
-    return this.namespace === undefined || namespace === this.namespace;
+    return this.scope.namespace === undefined || namespace === this.scope.namespace;
+  }
+
+  /** Whether a set of this name may have to do with another namespace at all. */
+  reaches(set: NamespacedName, namespace: string): boolean {
+    return set.namespace === namespace || this.isFleetNamespace(set.namespace);
+  }
+
+  isFleetNamespace(namespace: string): boolean {
+    return this.scope.fleetNamespaces.includes(namespace);
   }
 
   view(pair: Pair): PairView {
-    const bindings = this.bindingsBy.pair(pairKey(pair));
-    return { set: this.sets.get(pair.set), cluster: this.clusters.get(pair.cluster), bindings };
+    return this.viewOf(pair, this.sets.get(pair.set), this.clusters.get(pair.cluster), this.home(pair.cluster));
   }
 
-  /** The set and the Cluster as the server has them now, for a step that must not rest on a cache. */
+  /** The set, the Cluster and its Namespace as the server has them now, for a step that must not rest on a cache. */
   async freshView(pair: Pair): Promise<PairView> {
-    const [set, cluster] = await Promise.all([
-      this.client.get<ResourceSet>(pathOf(SET_KIND, pair.set)),
+    const { namespace } = pair.cluster;
+    const crosses = namespace !== pair.set.namespace;
+    const reached = this.reaches(pair.set, namespace);
+    const [set, cluster, home] = await Promise.all([
+      reached ? this.client.get<ResourceSet>(pathOf(SET_KIND, pair.set)) : undefined,
       this.client.get<Cluster>(pathOf(this.clusterType, pair.cluster)),
+      reached && crosses ? this.client.get<KubeObject>(pathOf(NAMESPACES, { name: namespace })) : undefined,
     ]);
-    return { ...this.view(pair), set, cluster };
+    return this.viewOf(pair, set, cluster, home);
   }
 
   bindingsOfSet(set: NamespacedName): Binding[] {
@@ -95,22 +129,41 @@ export class Fleet {
 
   /** The set with each cluster that it selects or has a binding for. */
   pairsOfSet(set: NamespacedName): Pair[] {
-    const selector = this.sets.get(set)?.spec.clusterSelector;
-    const selected = this.clustersIn(set.namespace).filter(({ metadata }) => selects(selector, metadata.labels));
+    const spec = this.sets.get(set)?.spec;
+    const isWide = spec?.namespaceSelector && this.isFleetNamespace(set.namespace);
+    const candidates = isWide ? this.clusters.all() : this.clustersIn(set.namespace);
+    const selected = candidates.filter(({ metadata }) => selects(spec?.clusterSelector, metadata.labels));
     return distinct([
       ...selected.map((cluster) => ({ set, cluster: nameOf(cluster) })),
       ...this.bindingsOfSet(set).map(pairOfBinding),
     ]);
   }
 
-  /** The Cluster with each set that selects it or has a binding for it. */
+  /** The Cluster with each set whose cluster selector matches it, or that has a binding for it. */
   pairsOfCluster(object: Cluster): Pair[] {
     const cluster = nameOf(object);
-    const selecting = this.setsIn(cluster.namespace).filter(({ spec }) =>
+    const wide = this.scope.fleetNamespaces.flatMap(this.setsIn).filter(({ spec }) => spec.namespaceSelector);
+    const selecting = [...this.setsIn(cluster.namespace), ...wide].filter(({ spec }) =>
       selects(spec.clusterSelector, object.metadata.labels),
     );
     const bound = this.bindingsBy.cluster(keyOf(cluster)).map(pairOfBinding);
     return distinct([...selecting.map((set) => ({ cluster, set: nameOf(set) })), ...bound]);
+  }
+
+  /**
+   * Outside the fleet namespaces a set does not exist for other namespaces. So a controller that was started without
+   * its --fleet-namespace takes the sets there for missing, and uninstalls nothing.
+   */
+  private viewOf(pair: Pair, found?: ResourceSet, cluster?: Cluster, home?: KubeObject): PairView {
+    const set = this.reaches(pair.set, pair.cluster.namespace) ? found : undefined;
+    const admitted =
+      pair.set.namespace === pair.cluster.namespace ||
+      (home !== undefined && admits(set?.spec.namespaceSelector, home.metadata.labels));
+    return { set, cluster, admitted, bindings: this.bindingsBy.pair(pairKey(pair)) };
+  }
+
+  private home({ namespace }: NamespacedName): KubeObject | undefined {
+    return this.namespaces?.get({ namespace: '', name: namespace });
   }
 
   /** Asked before each list, so that an upgrade of Cluster API needs no restart. */

@@ -32,10 +32,11 @@ export class FleetNeighbours implements Neighbours {
     this.errand.track(neighboursOf(this.errand.pair.cluster));
   }
 
-  /** A set that this controller cannot see may be another controller's, so it counts. */
-  wantsCluster({ set, cluster }: InstallRecord): boolean {
-    if (!this.parts.fleet.covers(set)) return true;
-    return this.isWanted({ set, cluster: this.errand.pair.cluster }) || (!!cluster && this.isWanted({ set, cluster }));
+  /** A set that this controller cannot see, or may not serve there, may be another controller's. So it counts. */
+  wantsCluster({ set, cluster = this.errand.pair.cluster }: InstallRecord): boolean {
+    const { fleet } = this.parts;
+    if (!fleet.covers(set) || (!fleet.reaches(set, cluster.namespace) && fleet.sets.get(set))) return true;
+    return this.isWanted({ set, cluster: this.errand.pair.cluster }) || this.isWanted({ set, cluster });
   }
 
   async wishes(records: readonly InstallRecord[]): Promise<Wish[] | (Problem & { set: NamespacedName })> {
@@ -59,7 +60,9 @@ export class FleetNeighbours implements Neighbours {
     if (this.parts.cacheTrouble()) return 'the watches on the management cluster work again';
     const fresh = await this.parts.fleet.freshView(pair).catch(managementFault);
     const same = sameJson([intentOf(set), intentOf(cluster)], [intentOf(fresh.set), intentOf(fresh.cluster)]);
-    return same && !superseded() ? undefined : 'a newer change has been read';
+    return same && fresh.admitted === this.parts.fleet.view(pair).admitted && !superseded()
+      ? undefined
+      : 'a newer change has been read';
   }
 
   private isWanted(pair: Pair): boolean {

@@ -1,6 +1,6 @@
 import type { Binding } from '../api/binding.js';
 import { Annotation } from '../api/names.js';
-import { describeObject, type KubeObject } from '../api/object.js';
+import { describeObject, relativeName, type KubeObject } from '../api/object.js';
 import { firstFew, isProblem, type Problem } from '../api/reasons.js';
 import { releaseObjects } from '../apply/field-ownership.js';
 import { deleteDropped, droppedObjects } from '../apply/prune.js';
@@ -63,7 +63,7 @@ export class Parting {
       policy === 'Delete'
         ? ['UninstallIncomplete', `uninstalling; the objects of ${entries} may be left`]
         : ['ReleaseSkipped', 'marking its record released; its add-ons stay'];
-    const message = `Let go of Cluster ${cluster.metadata.name} without ${what}. ${problem.message}`;
+    const message = `Let go of Cluster ${relativeName(cluster.metadata, set.metadata.namespace)} without ${what}. ${problem.message}`;
     this.events.record(set, { type: 'Warning', reason, message });
     return undefined;
   }
@@ -78,7 +78,7 @@ export class Parting {
     try {
       const visit = await this.visits.open(errand, errand.set);
       if (isProblem(visit)) return visit;
-      const { name } = errand.pair.cluster;
+      const name = relativeName(errand.pair.cluster, errand.pair.set.namespace);
       const named: Visit = {
         ...visit,
         notify: (notice) => visit.notify({ ...notice, message: `Cluster ${name}: ${notice.message}` }),

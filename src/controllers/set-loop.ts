@@ -1,5 +1,5 @@
-import { keyOf, type NamespacedName } from '../api/object.js';
-import { isProblem } from '../api/reasons.js';
+import { keyOf, relativeName, type NamespacedName } from '../api/object.js';
+import { isProblem, type Problem } from '../api/reasons.js';
 import type { ResourceSet } from '../api/set.js';
 import { hasFinalizer, pairingOf, pauseOf } from '../plan/pairing.js';
 import { pausedSetStatusOf, setStatusOf, type Member } from '../plan/set-status.js';
@@ -51,10 +51,18 @@ export class SetLoop {
     const revision = await revisions.read(set, track);
     const sources = sourcesOf(revision);
     const fault = isProblem(sources) ? sources : await pool.check(keyOf(set.metadata), sources);
-    const problem = fault ?? dependsOn.cycleThrough(set.metadata, track);
+    const problem = fault ?? dependsOn.cycleThrough(nameOf(set), track) ?? this.unhonouredSelector(set);
     const report = { revision: isProblem(sources) ? undefined : revision.id, problem, members: this.membersOf(set) };
     await sets.updateStatus(set, setStatusOf(set, report, momentFor(set)));
-    return problem?.reason === 'SourceUnreadable' ? { next: 'retry', maxMs: 60_000 } : DONE;
+    return problem?.reason === 'SourceUnreadable' || problem?.reason === 'FetchFailed'
+      ? { next: 'retry', maxMs: 60_000 }
+      : DONE;
+  }
+
+  private unhonouredSelector({ metadata: { namespace }, spec }: ResourceSet): Problem | undefined {
+    if (!spec.namespaceSelector || this.parts.fleet.isFleetNamespace(namespace)) return undefined;
+    const message = `namespaceSelector is not honoured, since ${namespace} is not a --fleet-namespace of the controller. The set serves its own namespace alone`;
+    return { reason: 'NotFleetNamespace', message };
   }
 
   private membersOf(set: ResourceSet): Member[] {
@@ -63,7 +71,11 @@ export class SetLoop {
       const view = fleet.view(pair);
       const { wanted, active: binding } = pairingOf(view);
       if (!wanted) return [];
-      return { clusterName: pair.cluster.name, binding, pause: pauseOf({ cluster: view.cluster, binding }) };
+      return {
+        clusterName: relativeName(pair.cluster, pair.set.namespace),
+        binding,
+        pause: pauseOf({ cluster: view.cluster, binding }),
+      };
     });
   }
 }

@@ -1,3 +1,4 @@
+import type { Cluster } from '../api/cluster.js';
 import { sameJson } from '../api/json.js';
 import type { KubeObject, NamespacedName } from '../api/object.js';
 import type { ClusterTracker } from '../clusters/tracker.js';
@@ -23,15 +24,19 @@ export function connectTriggers(
   dependencies: Dependencies,
   { pairs, sets }: Queues,
 ): void {
-  fleet.clusters.onChange((change) => {
-    tracker.nudge(change.object.metadata);
-    if (onlyStatusChanged(change)) return;
-    for (const pair of [change.before, change.after].flatMap((cluster) =>
-      cluster ? fleet.pairsOfCluster(cluster) : [],
-    )) {
+  const revisit = (cluster: Cluster | undefined): void => {
+    for (const pair of cluster ? fleet.pairsOfCluster(cluster) : []) {
       pairs.add(pair);
       sets.addAfter(pair.set, GATHER_MS);
     }
+  };
+  fleet.clusters.onChange((change) => {
+    tracker.nudge(change.object.metadata);
+    if (!onlyStatusChanged(change)) [change.before, change.after].forEach(revisit);
+  });
+  fleet.namespaces?.onChange(({ object, before, after }) => {
+    if (!sameJson(before?.metadata.labels, after?.metadata.labels))
+      fleet.clustersIn(object.metadata.name).forEach(revisit);
   });
   fleet.sets.onChange((change) => {
     const name = nameOf(change.object);
@@ -52,7 +57,7 @@ export function connectTriggers(
   });
 }
 
-function onlyStatusChanged({ before, after }: Change<KubeObject & { spec?: object }>): boolean {
+export function onlyStatusChanged({ before, after }: Change<KubeObject & { spec?: object }>): boolean {
   if (!before || !after) return false;
   return sameJson(
     [{ ...before.metadata, resourceVersion: '' }, before.spec],

@@ -1,6 +1,8 @@
+import { durationMs } from '../api/duration.js';
 import { fieldManager } from '../api/names.js';
 import type { KubeObject } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
+import { healthTimeoutOf } from '../api/set.js';
 import { RecordStore } from '../apply/record-store.js';
 import { Site } from '../apply/site.js';
 import type { Visit } from '../apply/visit.js';
@@ -37,6 +39,7 @@ export class Visits {
       set: pair.set,
       manager: fieldManager(pair.set),
       ignoreFields: errand.set.spec.ignoreFields ?? [],
+      healthTimeoutMs: durationMs(healthTimeoutOf(errand.set.spec)),
       connection,
       site,
       memory: site.memoryOf(pair.set),

@@ -16,6 +16,7 @@ export interface RequestOptions {
   /** Text is sent as it is. */
   body?: string | object;
   contentType?: string;
+  accept?: string;
   /** Ask for the metadata of an object, or of a list's items. */
   metadata?: 'object' | 'list';
   timeoutMs?: number;
@@ -172,7 +173,7 @@ function headersOf(options: RequestOptions, authorization: string | undefined): 
   const partial = `application/json;as=PartialObjectMetadata${options.metadata === 'list' ? 'List' : ''};g=meta.k8s.io;v=v1`;
   return {
     'user-agent': 'outfitter',
-    accept: options.metadata ? `${partial},application/json` : 'application/json',
+    accept: options.metadata ? `${partial},application/json` : (options.accept ?? 'application/json'),
     ...(options.body !== undefined && { 'content-type': options.contentType ?? 'application/json' }),
     ...(authorization !== undefined && { authorization }),
   };

@@ -58,6 +58,10 @@ export class Informer<T extends KubeObject> {
     return this.objects.get(keyOf(name));
   }
 
+  all(): T[] {
+    return [...this.objects.values()];
+  }
+
   /** Adds an index, and returns its lookup. Call it before `run`. */
   index(groupOf: (object: T) => string): (group: string) => T[] {
     const groups = new MultiMap<T>();

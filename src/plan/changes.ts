@@ -15,6 +15,7 @@ export interface Wanted {
   /** Those that were rendered. ApplyOnce renders only what it has yet to apply. */
   entries: Rendered['entries'];
   objects: PlacedObject[];
+  releases: Rendered['releases'];
 }
 
 export interface Changes {
@@ -49,8 +50,8 @@ export function planChanges(record: InstallRecord | undefined, wanted: Wanted): 
   const { set, strategy } = wanted;
   const once = strategy === 'ApplyOnce';
   const objects = once ? afterOnceEdits(record, wanted.listed) : afterEdits(record, wanted);
-  const { cluster, revision, entries = [] } = record ?? {};
-  const base: InstallRecord = { format: RECORD_FORMAT, set, cluster, strategy, revision, entries, objects };
+  const { cluster, revision, entries = [], releases } = record ?? {};
+  const base: InstallRecord = { format: RECORD_FORMAT, set, cluster, strategy, revision, entries, objects, releases };
   const recorded = byObjectKey(objects);
   const open = wanted.entries.filter((entry) => !once || !isApplied(record, entry));
   const due = wanted.objects.flatMap((object) => {
@@ -136,7 +137,9 @@ export function settle(
     return once && object.foreign ? { ...object, claim: undefined } : object;
   });
   const unwritten = due.filter((object) => !landed.has(objectKey(object)));
-  const unfinished = entriesIn(unwritten);
+  const hasUnwritten = entriesIn(unwritten);
+  const unfinished = (entry: EntryId): boolean =>
+    hasUnwritten(entry) || (intent.releases ?? []).some((release) => release.run && sameEntry(release.entry, entry));
   const rendersSomething = entriesIn(wanted.objects);
   const entries = upserted(intent.entries, open, (entry, known) => {
     const held = { kind: entry.kind, name: entry.name, applied: false, ...known };
@@ -145,7 +148,7 @@ export function settle(
     const lastAppliedTime = held.applied ? held.lastAppliedTime : now;
     return { ...held, applied: true, version: entry.version, lastAppliedTime };
   });
-  if (unwritten.length > 0) return { ...intent, entries, objects };
+  if (unwritten.length > 0 || open.some(unfinished)) return { ...intent, entries, objects };
   if (once) {
     // What was never created, and has since left its source, is wanted no longer.
     const rest = objects.flatMap((object) => (object.uid === undefined ? dropped(object) : object));

@@ -1,6 +1,7 @@
 import { describeObject, keyOf, type NamespacedName } from '../api/object.js';
 import type { InstallRecord, RecordedObject } from '../api/record.js';
 import { intentOf, type Changes, type Landed } from './changes.js';
+import { renewingOnly } from './generated.js';
 import { byObjectKey, isNamespace, objectKey, type ObjectId, type PlacedObject } from './placement.js';
 
 /** An object as another set's record has it. */
@@ -64,7 +65,8 @@ export interface Claimed {
   toWrite: PlacedObject[];
   /** Jobs that have run with this content and may have been removed since, by `objectKey`. They are not sent. */
   ran: Map<string, Landed>;
-  conflicts: string[];
+  /** In words, by `objectKey`. */
+  conflicts: Map<string, string>;
 }
 
 /** Whether another set's claim may be ahead of this one. */
@@ -84,13 +86,19 @@ export function claimObjects(planned: Changes, others: OtherRecords, finished: R
     const known = before.get(objectKey(object));
     return !once && known && !dueKeys.has(objectKey(object)) && others.rival(known, object.hash);
   });
-  const changes = { ...planned, due: [...planned.due, ...outranked] };
+  // Generated values that some record shows in the cluster, as after a rename, are as good as new ones.
+  const isThere = (object: PlacedObject): boolean =>
+    [before.get(objectKey(object)), ...others.of(object).map((other) => other.object)].some(
+      (known) => known?.hash === object.hash,
+    );
+  const fresh = once ? [] : planned.due.filter((object) => object.generated && !isThere(object));
+  const changes = { ...planned, due: renewingOnly(fresh, [...planned.due, ...outranked], planned.wanted.objects) };
   const intent = intentOf(changes, changes.due);
   const recorded = byObjectKey(intent.objects);
   for (const [key, known] of recorded) {
     if (dueKeys.has(key) || isSecond(known)) recorded.set(key, { ...known, claim: others.claimFor(known) });
   }
-  const claimed: Omit<Claimed, 'intent'> = { changes, toWrite: [], ran: new Map(), conflicts: [] };
+  const claimed: Omit<Claimed, 'intent'> = { changes, toWrite: [], ran: new Map(), conflicts: new Map() };
   for (const object of changes.due) {
     const key = objectKey(object);
     const known = recorded.get(key);
@@ -98,7 +106,8 @@ export function claimObjects(planned: Changes, others: OtherRecords, finished: R
     const uid = finished.get(key);
     if (known && rival) {
       recorded.set(key, { ...known, hash: undefined, fields: undefined });
-      claimed.conflicts.push(
+      claimed.conflicts.set(
+        key,
         `${describeObject(object)} (${object.place}) belongs to ClusterResourceSet ${keyOf(rival)}, which wants other content`,
       );
     } else if (uid) claimed.ran.set(key, { uid, fields: known?.fields, foreign: false });

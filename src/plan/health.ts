@@ -91,6 +91,11 @@ export function ailmentOf(id: ObjectId & { sensitive?: boolean }, object: KubeOb
   });
 }
 
+/** For a Job or a Pod that is to run to its end. */
+export function isFinished(object: KubeObject): boolean {
+  return having(object, 'Complete', 'True') !== undefined || stringAt(object, 'status', 'phase') === 'Succeeded';
+}
+
 function judgeOf(object: ObjectId): Judge | undefined {
   const known = JUDGES[`${groupOf(object.apiVersion)}/${object.kind}`];
   return known ?? (isCustomResource(object) ? judgeByConditions : undefined);

@@ -1,15 +1,7 @@
-import jsonPatch from 'fast-json-patch';
-import { isTarget } from '../api/fields.js';
 import { canonicalJson, isJsonObject, parseExactJson, setKey, stringAt, valueAt } from '../api/json.js';
 import type { Json, JsonObject } from '../api/json.js';
+import { stepsOf } from '../api/json-pointers.js';
 import { Label } from '../api/names.js';
-import type { IgnoreRule } from '../api/set.js';
-import type { ObjectId } from './placement.js';
-
-/** The pointers of the rules that are for this object. */
-export function ignoredPaths(rules: readonly IgnoreRule[], object: ObjectId): string[] {
-  return rules.flatMap(({ target, paths }) => (!target || isTarget(target, object) ? paths : []));
-}
 
 /**
  * The body with the live value at each path, since leaving a field out of an apply would reset it. With a
@@ -19,7 +11,7 @@ export function keepingLive(body: string, live: Json, paths: readonly string[], 
   const wanted = parseExactJson(body) as JsonObject;
   const { apiVersion, kind } = wanted;
   const name = valueAt(wanted, 'metadata', 'name');
-  for (const path of paths) copyLive(wanted, live, path.split('/').slice(1).map(jsonPatch.unescapePathComponent));
+  for (const path of paths) copyLive(wanted, live, stepsOf(path));
   // However wide a path is, the object stays the one that was rendered, and stays labelled for the watch.
   const { managedFields: _managedFields, uid: _uid, ...metadata } = wanted.metadata as JsonObject;
   const labels = { ...(metadata.labels as JsonObject | undefined), [Label.managed]: 'true' };

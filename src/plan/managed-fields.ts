@@ -12,12 +12,6 @@ export function isAppliedBy(metadata: Owned, manager: string): boolean {
   return appliedEntries(metadata).some((entry) => entry.manager === manager);
 }
 
-/** Of the fields that a manager has applied and still owns. */
-export function fieldsDigest(metadata: Owned, manager: string): string | undefined {
-  const entry = appliedEntries(metadata).find((candidate) => candidate.manager === manager);
-  return entry && digestOf(entry.fieldsV1);
-}
-
 /** The list with the chosen managers' fields given to `heir`, or undefined if it has none of those managers. */
 export function handedTo(
   heir: string,
@@ -25,12 +19,14 @@ export function handedTo(
   chosen: (manager: string | undefined) => boolean,
 ): ManagedFields[] | undefined {
   const applied = appliedEntries(metadata);
-  const givers = applied.filter(({ manager }) => manager !== heir && chosen(manager));
+  const givers = (metadata.managedFields ?? []).filter(
+    ({ manager, subresource }) => !subresource && manager !== heir && chosen(manager),
+  );
   if (givers.length === 0) return undefined;
   const merged = [...applied.filter(({ manager }) => manager === heir), ...givers];
   const fieldsV1 = merged.reduce<JsonObject>((all, entry) => union(all, entry.fieldsV1 ?? {}), {});
   const rest = (metadata.managedFields ?? []).filter((entry) => !merged.includes(entry));
-  return [...rest, { ...merged[0], manager: heir, fieldsV1 }];
+  return [...rest, { ...merged[0], manager: heir, operation: 'Apply', fieldsV1 }];
 }
 
 /** The managers that own a field in `before` and lose it in `after`, the result of a forced apply. */

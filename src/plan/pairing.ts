@@ -10,6 +10,8 @@ export interface PairView {
   set?: ResourceSet;
   cluster?: Cluster;
   bindings: Binding[];
+  /** The set may serve the Cluster's namespace. */
+  admitted: boolean;
 }
 
 export interface Pairing {
@@ -25,19 +27,19 @@ export interface Pairing {
   leaving: Binding[];
 }
 
-export function pairingOf({ set, cluster, bindings }: PairView): Pairing {
+export function pairingOf({ set, cluster, bindings, admitted }: PairView): Pairing {
   const staying = bindings.filter(isLive);
   const generated = staying.find(isGenerated);
   const [written, ...duplicates] = staying.filter((binding) => binding !== generated).sort(byAge);
   const live = isLive(set) && isLive(cluster);
-  const selected = live && selects(set.spec.clusterSelector, cluster.metadata.labels);
+  const selected = live && admitted && selects(set.spec.clusterSelector, cluster.metadata.labels);
   const paused = pauseOf({ set, cluster, binding: generated }) !== undefined;
   // While `clusterctl move` has the Cluster paused, a binding can be there without its set.
   const awaitsSet = !set && isLive(cluster) && pauseOf({ cluster }) !== undefined;
   const active = written ?? (selected || (live && paused) || awaitsSet ? generated : undefined);
   const leaving = bindings.filter((binding) => !isLive(binding) || (binding === generated && binding !== active));
   return {
-    wanted: live && (selected || active !== undefined),
+    wanted: live && (selected || (active !== undefined && (admitted || active === generated))),
     active,
     // Without its finalizer the set could vanish before it has seen the new binding.
     generate: selected && !active && !paused && hasFinalizer(set) && !leaving.some(isGenerated),

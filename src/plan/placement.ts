@@ -14,6 +14,8 @@ export interface PlacedObject extends RenderedObject {
   plural?: string;
   /** Every entry that renders it. */
   entries: EntryId[];
+  /** Its generated values are to replace the live ones. */
+  renew?: boolean;
 }
 
 export interface ObjectId {

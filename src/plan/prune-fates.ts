@@ -2,7 +2,7 @@ import { describeObject, keyOf, type KubeObject } from '../api/object.js';
 import type { RecordedObject } from '../api/record.js';
 import type { OtherRecords } from './claims.js';
 import { objectKey, type ObjectId } from './placement.js';
-import { containerProtection, isOurs, protectionOf } from './prune-guards.js';
+import { containerProtection, isMarkedToStay, isOurs, protectionOf } from './prune-guards.js';
 
 /** A dropped object, and what the cluster has under its name. */
 export interface Candidate {
@@ -31,11 +31,20 @@ export interface Fates {
   doomed: (ObjectId & { path: string; uid: string; deleting: boolean })[];
   /** Objects that another set has yet to take over. It may need the rest until it has, so nothing is deleted. */
   awaited: string[];
+  /** The keys of the objects that a set wants, or that a user has protected. */
+  spared: Set<string>;
 }
 
 /** Decides what becomes of each dropped object. Every guard against a wrong delete is called from here. */
 export function fatesOf(candidates: readonly Candidate[], { manager, own, others, wished }: Surroundings): Fates {
-  const fates: Fates = { gone: [], kept: [], doomed: [], awaited: [] };
+  const claimed = candidates.filter(({ recorded }) => others.of(recorded).some((other) => other.live));
+  const guarded = candidates.filter(({ live }) => live && isMarkedToStay(live.object));
+  const spared = [
+    ...own,
+    ...wished.map(({ object }) => object),
+    ...[...claimed, ...guarded].map(({ recorded }) => recorded),
+  ];
+  const fates: Fates = { gone: [], kept: [], doomed: [], awaited: [], spared: new Set(spared.map(objectKey)) };
   const wishers = new Map(wished.map(({ set, object }) => [objectKey(object), set]));
   const ownUids = new Set(own.map(({ uid }) => uid));
   const unprotected: Required<Candidate>[] = [];

@@ -1,11 +1,9 @@
 import { stringAt } from '../api/json.js';
-import { Annotation } from '../api/names.js';
+import { Annotation, SYSTEM_NAMESPACES } from '../api/names.js';
 import { describeObject, groupOf, type KubeObject } from '../api/object.js';
 import type { RecordedObject } from '../api/record.js';
 import { isAppliedBy } from './managed-fields.js';
 import { isCrd, isNamespace, type ObjectId } from './placement.js';
-
-const SYSTEM_NAMESPACES = new Set(['default', 'kube-system', 'kube-public', 'kube-node-lease']);
 
 /** Whether the live object is the one that the set wrote. After a write that was cut off, only its fields can tell. */
 export function isOurs(recorded: RecordedObject, { metadata }: KubeObject, manager: string): boolean {
@@ -13,12 +11,18 @@ export function isOurs(recorded: RecordedObject, { metadata }: KubeObject, manag
   return (recorded.uid === undefined || recorded.pending !== undefined) && isAppliedBy(metadata, manager);
 }
 
+/** A misspelt "disabled" must protect too. */
+export function isMarkedToStay({ metadata }: Pick<KubeObject, 'metadata'>): boolean {
+  return (metadata.annotations?.[Annotation.prune] ?? 'enabled') !== 'enabled';
+}
+
 /** Why this object is never deleted, if it is not. */
 export function protectionOf(object: ObjectId & { foreign?: boolean }, { metadata }: KubeObject): string | undefined {
   const choice = metadata.annotations?.[Annotation.prune];
   if (object.foreign) return 'it was there before the set';
-  // A misspelt "disabled" must protect too.
-  if (choice !== undefined && choice !== 'enabled') return `it has the annotation ${Annotation.prune}`;
+  if (isMarkedToStay({ metadata })) return `it has the annotation ${Annotation.prune}`;
+  if (choice === undefined && metadata.annotations?.['helm.sh/resource-policy'] === 'keep')
+    return 'its chart says to keep it';
   if (isNamespace(object) && SYSTEM_NAMESPACES.has(object.name)) return 'Kubernetes needs it';
   if (choice === undefined && holdsData(object)) return `a ${object.kind} needs ${Annotation.prune}: enabled`;
   return undefined;

@@ -20,7 +20,10 @@ export function hideValues(text: string, values: readonly string[]): string {
  * An API server's refusal of an object, fit to show. For an object that may hold secrets, the places where the server
  * repeats a value are emptied first, and then every value of the object is hidden, since a webhook may say anything.
  */
-export function safeRefusal(message: string, object: RenderedObject): string {
+export function safeRefusal(
+  message: string,
+  object: Pick<RenderedObject, 'apiVersion' | 'kind' | 'name' | 'namespace' | 'body' | 'sensitive'>,
+): string {
   if (!object.sensitive) return message;
   const known = [object.apiVersion, object.kind, object.name, object.namespace];
   const emptied = message

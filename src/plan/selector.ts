@@ -1,10 +1,16 @@
 import type { LabelSelector } from '../api/fields.js';
 
 /** An absent or empty selector matches nothing. */
-export function selects(selector: LabelSelector | undefined, labels: Record<string, string> = {}): boolean {
-  const exact = Object.entries(selector?.matchLabels ?? {});
-  const expressions = selector?.matchExpressions ?? [];
-  if (exact.length + expressions.length === 0) return false;
+export function selects(selector: LabelSelector | undefined, labels?: Record<string, string>): boolean {
+  const size = Object.keys(selector?.matchLabels ?? {}).length + (selector?.matchExpressions?.length ?? 0);
+  return size > 0 && admits(selector, labels);
+}
+
+/** An absent selector matches nothing, and an empty one everything. */
+export function admits(selector: LabelSelector | undefined, labels: Record<string, string> = {}): boolean {
+  if (!selector) return false;
+  const exact = Object.entries(selector.matchLabels ?? {});
+  const expressions = selector.matchExpressions ?? [];
   const valueOf = (key: string): string | undefined => (Object.hasOwn(labels, key) ? labels[key] : undefined);
   return (
     exact.every(([key, value]) => valueOf(key) === value) &&

@@ -49,6 +49,7 @@ export function clusterContext(inputs: ClusterInputs): object {
     namespace: metadata.namespace,
     labels: metadata.labels ?? {},
     annotations: metadata.annotations ?? {},
+    infrastructureKind: spec?.infrastructureRef?.kind,
     podCIDR: podCIDRs[0],
     podCIDRs,
     podCIDRv4: podCIDRs.find((cidr) => !cidr.includes(':')),

@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import { sha256 } from '../api/json.js';
+import { isJsonObject, sha256, type JsonObject } from '../api/json.js';
 import { atLine, InputError } from './errors.js';
 import type { SourceFile } from './job.js';
 import { manifestsOf, type Manifest } from './manifests.js';
@@ -27,10 +27,23 @@ export class FileReader {
 
   /** The objects may be shared with other calls, and must not be changed. */
   read(file: SourceFile, context: object): Manifest[] {
+    if (file.template) return this.expand(file, context, manifestsOf);
     const { limits } = this.bounds;
-    if (!file.template) {
-      return remembered(this.documents, file.digest, file.text, (text) => readYaml(text, limits)).flatMap(manifestsOf);
-    }
+    return remembered(this.documents, file.digest, file.text, (text) => readYaml(text, limits)).flatMap(manifestsOf);
+  }
+
+  /** For a template that gives a chart's values. */
+  readValues(file: SourceFile, context: object): JsonObject {
+    const [first, second] = this.expand(file, context, ({ value, line }) => {
+      if (value !== null && !isJsonObject(value)) throw new InputError("a chart's values must be a map", line);
+      return [{ object: value ?? {}, line }];
+    });
+    if (second) throw new InputError('only one YAML document may stand here', second.line);
+    return first?.object ?? {};
+  }
+
+  private expand(file: SourceFile, context: object, objectsOf: (document: YamlDocument) => Manifest[]): Manifest[] {
+    const { limits } = this.bounds;
     const expansion = this.template(file)(context, this.bounds);
     const { text, templateLine } = skeletonOf(expansion);
     const fill = slotFiller(expansion.slots, limits);
@@ -42,7 +55,7 @@ export class FileReader {
         ).flatMap((document) =>
           atLine(
             (line) => line ?? document.line,
-            () => manifestsOf({ ...document, value: fill(document.value) }),
+            () => objectsOf({ ...document, value: fill(document.value) }),
           ),
         ),
     );

@@ -77,7 +77,7 @@ export function seal(object: JsonObject): Sealed {
   if (isSecret && object.type === 'kubernetes.io/service-account-token') sealed.accountToken = true;
   const ttl = valueAt(object, 'spec', 'ttlSecondsAfterFinished');
   if (identity.apiVersion === 'batch/v1' && identity.kind === 'Job' && typeof ttl === 'number') sealed.expires = true;
-  if (identity.kind === 'ClusterRole' && isJsonObject(object.aggregationRule)) sealed.aggregated = true;
+  if (identity.kind === 'ClusterRole' && isJsonObject(object.aggregationRule)) sealed.ignored = ['/rules'];
   if (stringAt(metadata, 'annotations', Annotation.recreate) === 'enabled') sealed.recreate = true;
   if (identity.kind === 'CustomResourceDefinition' && identity.apiVersion.startsWith('apiextensions.k8s.io/')) {
     sealed.defines = definedKind(object.spec);

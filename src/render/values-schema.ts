@@ -1,12 +1,12 @@
 import { Ajv, type ErrorObject, type ValidateFunction } from 'ajv';
+import { LRUCache } from 'lru-cache';
 import { canonicalJson, type JsonObject } from '../api/json.js';
-import { firstFew } from '../api/reasons.js';
+import { firstFew, messageOf } from '../api/reasons.js';
 import { InputError } from './errors.js';
 
 /** Checks values against add-ons' JSON Schemas, and compiles each schema once. */
 export class ValuesChecker {
-  private readonly ajv = new Ajv({ allErrors: true, strict: false, logger: false });
-  private readonly compiled = new Map<string, ValidateFunction>();
+  private readonly compiled = new LRUCache<string, ValidateFunction>({ max: 200 });
 
   check(values: JsonObject, schema: JsonObject): void {
     const validate = this.compile(schema);
@@ -15,9 +15,18 @@ export class ValuesChecker {
 
   compile(schema: JsonObject): ValidateFunction {
     const key = canonicalJson(schema);
-    const validate = this.compiled.get(key) ?? this.ajv.compile(schema);
+    const validate = this.compiled.get(key) ?? compile(schema);
     this.compiled.set(key, validate);
     return validate;
+  }
+}
+
+/** Each gets an Ajv of its own, so that one catalog's `$id` neither clashes with another's nor can be referred to. */
+function compile({ $schema: _dialect, $async: _async, ...schema }: JsonObject): ValidateFunction {
+  try {
+    return new Ajv({ allErrors: true, strict: false, logger: false }).compile(schema);
+  } catch (error) {
+    throw new InputError(`valuesSchema: ${messageOf(error)}`);
   }
 }
 

@@ -4,7 +4,10 @@ import { Piscina } from 'piscina';
 import { canonicalJson, sha256 } from '../api/json.js';
 import { overLimit, type Limits } from '../api/limits.js';
 import { isProblem, type Problem } from '../api/reasons.js';
-import type { RenderJob, RenderResult, Source } from '../render/job.js';
+import { describeEntry } from '../api/set.js';
+import type { CatalogFiles } from '../render/catalog-format.js';
+import { filesOf, type Catalog, type RenderJob, type RenderResult, type Source } from '../render/job.js';
+import type { Mirror } from '../render/mirrors.js';
 
 const THREADS = 4;
 const IDLE_THREAD_MS = 30_000;
@@ -21,10 +24,13 @@ export class RenderPool {
   private readonly shared = new LRUCache<string, RenderResult>({ maxSize: SHARED_RESULT_BYTES });
   private readonly checked = new LRUCache<string, { problem?: Problem }>({ max: 10_000 });
 
-  constructor(private readonly limits: Limits) {
+  constructor(
+    private readonly limits: Limits,
+    mirrors: readonly Mirror[],
+  ) {
     this.threads = new Piscina({
       filename: new URL('./render-thread.js', import.meta.url).href,
-      workerData: limits,
+      workerData: { limits, mirrors },
       minThreads: 1,
       maxThreads: THREADS,
       idleTimeout: IDLE_THREAD_MS,
@@ -36,12 +42,12 @@ export class RenderPool {
   /** Resolves to undefined if `superseded` holds when the job's turn comes. */
   async render(set: string, job: RenderJob, superseded: () => boolean): Promise<RenderResult | undefined> {
     if (job.inputs)
-      return this.inLane(set, async () => (superseded() ? undefined : this.run('render', job, job.sources)));
+      return this.inLane(set, async () => (superseded() ? undefined : this.run('render', job, namesOf(job.sources))));
     const key = fingerprint(job.sources, job.setPatches, job.bindingPatches, job.targetNamespace);
     return (
       this.shared.get(key) ??
       this.inLane(set, async () => {
-        const result = this.shared.get(key) ?? (await this.run<RenderResult>('render', job, job.sources));
+        const result = this.shared.get(key) ?? (await this.run<RenderResult>('render', job, namesOf(job.sources)));
         const bodies = 'objects' in result ? result.objects.map(({ body }) => body.length + 256) : [];
         this.shared.set(key, result, { size: bodies.reduce((sum, size) => sum + size, 1024) });
         return result;
@@ -52,10 +58,15 @@ export class RenderPool {
   /** The first fault in the sources that needs no cluster to show. It leaves them parsed for the first cluster. */
   async check(set: string, sources: Source[]): Promise<Problem | undefined> {
     const key = fingerprint(sources);
-    const result = this.checked.get(key) ?? (await this.inLane(set, () => this.run<object>('check', sources, sources)));
+    const result =
+      this.checked.get(key) ?? (await this.inLane(set, () => this.run<object>('check', sources, namesOf(sources))));
     const verdict: { problem?: Problem } = isProblem(result) ? { problem: result } : result;
     this.checked.set(key, verdict);
     return verdict.problem;
+  }
+
+  readCatalog(name: string, files: CatalogFiles): Promise<Catalog | Problem> {
+    return this.inLane(`AddonCatalog ${name}`, () => this.run<Catalog>('catalog', files, 'reading it'));
   }
 
   async close(): Promise<void> {
@@ -71,7 +82,7 @@ export class RenderPool {
     return lane.add(work);
   }
 
-  private run<T = RenderResult>(name: string, task: unknown, sources: Source[]): Promise<T | Problem> {
+  private run<T = RenderResult>(name: string, task: unknown, subject: string): Promise<T | Problem> {
     return this.free.add(async () => {
       const overrun = new AbortController();
       const timer = setTimeout(() => overrun.abort(), this.limits.maxRenderMs);
@@ -80,9 +91,8 @@ export class RenderPool {
       } catch (error) {
         const outOfMemory = (error as NodeJS.ErrnoException).code === 'ERR_WORKER_OUT_OF_MEMORY';
         if (!outOfMemory && !overrun.signal.aborted) throw error;
-        const names = sources.map(({ entry }) => `${entry.kind} ${entry.name}`).join(', ');
         const limit = overLimit(outOfMemory ? 'maxRenderMemoryMib' : 'maxRenderMs', this.limits);
-        return { reason: 'RenderFailed', message: `${names}: ${limit}` } satisfies Problem;
+        return { reason: 'RenderFailed', message: `${subject}: ${limit}` } satisfies Problem;
       } finally {
         clearTimeout(timer);
       }
@@ -90,10 +100,14 @@ export class RenderPool {
   }
 }
 
+function namesOf(sources: Source[]): string {
+  return sources.map(({ entry }) => describeEntry(entry)).join(', ');
+}
+
 function fingerprint(sources: Source[], ...rest: unknown[]): string {
-  const contents = sources.map((source) => {
-    const files = 'files' in source ? source.files : source.versions.flatMap((version) => version.files);
-    return [source.entry, files.map(({ place, digest, template }) => [place, digest, template])];
-  });
+  const contents = sources.map((source) => [
+    source.entry,
+    filesOf(source).map(({ place, digest, template }) => [place, digest, template]),
+  ]);
   return sha256(canonicalJson([contents, rest]));
 }

@@ -2,10 +2,13 @@ import { performance } from 'node:perf_hooks';
 import { workerData } from 'piscina';
 import type { Limits } from '../api/limits.js';
 import type { Problem } from '../api/reasons.js';
-import type { RenderJob, RenderResult, Source } from '../render/job.js';
+import type { CatalogFiles } from '../render/catalog-format.js';
+import type { Mirror } from '../render/mirrors.js';
+import type { Catalog, RenderJob, RenderResult, Source } from '../render/job.js';
 import { Renderer } from '../render/renderer.js';
 
-const renderer = new Renderer({ limits: workerData as Limits, now: () => performance.now() });
+const { limits, mirrors } = workerData as { limits: Limits; mirrors: Mirror[] };
+const renderer = new Renderer({ limits, now: () => performance.now() }, mirrors);
 
 export function render(job: RenderJob): RenderResult {
   return renderer.render(job);
@@ -13,6 +16,10 @@ export function render(job: RenderJob): RenderResult {
 
 export function check(sources: Source[]): { problem?: Problem } {
   return { problem: renderer.check(sources) };
+}
+
+export function catalog(files: CatalogFiles): Catalog | Problem {
+  return renderer.catalog(files);
 }
 
 export default render;

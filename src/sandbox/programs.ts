@@ -31,7 +31,7 @@ export async function findPrograms<N extends string>(
       `KUBEBUILDER_ASSETS is ${env.KUBEBUILDER_ASSETS}, but that and PATH do not hold all of ${names.join(', ')}`,
     );
   }
-  const cache = join(env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'outfitter');
+  const cache = cacheFolder(env);
   const cached = (): Record<N, string> | undefined =>
     allIn(names, [join(cache, CONDA_FOLDER, 'bin')]) ?? allIn(names, [join(cache, ENVTEST_FOLDER, 'bin')]);
   const found =
@@ -41,6 +41,10 @@ export async function findPrograms<N extends string>(
   if (!found)
     throw new Error(`${cache} does not hold all of ${names.join(', ')}; delete it, or set KUBEBUILDER_ASSETS`);
   return found;
+}
+
+export function cacheFolder(env: NodeJS.ProcessEnv): string {
+  return join(env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'outfitter');
 }
 
 export function allIn<N extends string>(names: readonly N[], folders: string[]): Record<N, string> | undefined {

@@ -1,71 +1,37 @@
 import { readdir, readFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { join, relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import semver from 'semver';
-import { addonFile } from '../api/addon.js';
-import { sha256 } from '../api/json.js';
 import { DEFAULT_LIMITS } from '../api/limits.js';
-import type { Problem } from '../api/reasons.js';
-import { mergeValues } from '../render/context.js';
-import { InputError, within } from '../render/errors.js';
-import type { AddonVersion, SourceFile } from '../render/job.js';
-import { decodeText } from '../render/text.js';
-import { readYamlValue } from '../render/yaml-reader.js';
-
-/** Every version of every add-on, by name. */
-export type Catalog = ReadonlyMap<string, AddonVersion[]>;
+import { firstFew, type Problem } from '../api/reasons.js';
+import { readCatalog } from '../render/catalog-format.js';
+import type { AddonVersion, Catalog } from '../render/job.js';
 
 export const BUILT_IN_CATALOG = fileURLToPath(new URL('../../addons', import.meta.url));
 
+const LISTED = 20;
+
 /** Throws an InputError that names the file. */
 export async function loadCatalog(folder: string): Promise<Catalog> {
-  const entries = await readdir(folder, { withFileTypes: true });
-  const names = entries.filter((entry) => entry.isDirectory()).map(({ name }) => name);
-  return new Map(await Promise.all(names.sort().map(async (name) => [name, await loadAddon(folder, name)] as const)));
+  const entries = await readdir(folder, { withFileTypes: true, recursive: true });
+  const paths = entries.filter((entry) => entry.isFile()).map(({ parentPath, name }) => join(parentPath, name));
+  const files = await Promise.all(paths.map(async (path) => [relative(folder, path), await readFile(path)] as const));
+  return readCatalog(new Map(files), DEFAULT_LIMITS);
 }
 
 export function versionsInRange(catalog: Catalog, name: string, range: string): AddonVersion[] | Problem {
+  const list = (items: string[]): string => firstFew(items, LISTED).replaceAll(';', ',');
   const versions = catalog.get(name);
   if (!versions) {
-    const message = `Addon ${name} is not in the catalog, which has ${[...catalog.keys()].join(', ')}`;
-    return { reason: 'SourceNotFound', message };
+    return {
+      reason: 'SourceNotFound',
+      message: `Addon ${name} is not in the catalog, which has ${list([...catalog.keys()])}`,
+    };
   }
   const inRange = versions.filter(({ version }) => semver.satisfies(version, range));
   if (inRange.length > 0) return inRange;
   const cause =
     semver.validRange(range) === null ? `"${range}" is not a version or a range` : `no version is in "${range}"`;
-  const message = `Addon ${name}: ${cause}; the catalog has ${versions.map(({ version }) => version).join(', ')}`;
+  const message = `Addon ${name}: ${cause}; the catalog has ${list(versions.map(({ version }) => version))}`;
   return { reason: 'NoMatchingVersion', message };
-}
-
-async function loadAddon(catalog: string, name: string): Promise<AddonVersion[]> {
-  const bytes = await readFile(join(catalog, name, 'addon.yaml'));
-  const addon = within(`${name}/addon.yaml`, () => {
-    const { data, error } = addonFile.safeParse(readYamlValue(decodeText(bytes), DEFAULT_LIMITS));
-    if (error)
-      throw new InputError(error.issues.map(({ path, message }) => `${path.join('.')}: ${message}`).join('; '));
-    if (data.name !== name) throw new InputError('name must be the name of its folder');
-    return data;
-  });
-  return Promise.all(
-    addon.versions.map(async ({ version, kubernetes, values, templates = 'templates' }) => ({
-      version,
-      kubernetes,
-      values: mergeValues([addon.values, values]),
-      valuesSchema: addon.valuesSchema,
-      files: await loadFiles(join(catalog, name, templates), `Addon ${name} ${version}, file ${templates}`),
-    })),
-  );
-}
-
-async function loadFiles(folder: string, folderPlace: string): Promise<SourceFile[]> {
-  const names = (await readdir(folder)).filter((name) => /\.ya?ml(\.hbs)?$/.test(name));
-  return Promise.all(
-    names.sort().map(async (name) => {
-      const place = `${folderPlace}/${name}`;
-      const bytes = await readFile(join(folder, name));
-      const text = within(place, () => decodeText(bytes));
-      return { place, text, digest: sha256(text), template: name.endsWith('.hbs') };
-    }),
-  );
 }

@@ -4,14 +4,19 @@ import {
   entriesOf,
   sameEntry,
   strategyOf,
+  targetNamespaceOf,
+  describeEntry,
   type EntryId,
   type ResourceRef,
   type ResourceSet,
   type SetSpec,
 } from '../api/set.js';
-import type { Source, SourceFile } from '../render/job.js';
+import { valuesTemplateOf } from '../render/catalog-format.js';
+import type { ChartSource, Source, SourceFile } from '../render/job.js';
 import type { Track } from '../runtime/dependencies.js';
-import { versionsInRange, type Catalog } from './catalog.js';
+import { versionsInRange } from './catalog.js';
+import type { Catalogs } from './catalogs.js';
+import type { Charts } from './charts.js';
 import type { DataObjects } from './data-objects.js';
 import { readValuesLayer, type ValuesLayer } from './values.js';
 
@@ -29,12 +34,13 @@ export interface Revision {
 export class RevisionReader {
   constructor(
     private readonly objects: DataObjects,
-    private readonly catalog: Catalog,
+    private readonly catalogs: Catalogs,
+    private readonly charts: Charts,
   ) {}
 
   async read({ metadata: { namespace }, spec }: ResourceSet, track: Track): Promise<Revision> {
     const [sources, layers] = await Promise.all([
-      Promise.all(entriesOf(spec).map((resource) => this.source(resource, namespace, track))),
+      Promise.all(entriesOf(spec).map((resource) => this.source(resource, namespace, targetNamespaceOf(spec), track))),
       Promise.all(
         (spec.valuesFrom ?? []).map(async (source) =>
           source.from === 'Set'
@@ -44,17 +50,36 @@ export class RevisionReader {
       ),
     ]);
     // Which clusters get it, and when, is no part of what they get.
-    const { clusterSelector: _selector, suspend: _suspend, ...content } = spec;
+    const { clusterSelector: _selector, namespaceSelector: _namespaces, suspend: _suspend, ...content } = spec;
     const frozen = [{ ...content, strategy: strategyOf(spec) }, sources.map(digestOf), layers];
     return { id: sha256(canonicalJson(frozen)).slice(0, 10), spec, sources, layers };
   }
 
-  private async source(resource: ResourceRef, namespace: string, track: Track): Promise<Source | Unread> {
-    const { kind, name } = resource;
+  private async source(
+    resource: ResourceRef,
+    namespace: string,
+    targetNamespace: string,
+    track: Track,
+  ): Promise<Source | Unread> {
+    const { kind, name, chart: ref, hooks, valuesTemplate } = resource;
     const entry = { kind, name };
     if (kind === 'Addon') {
-      const versions = versionsInRange(this.catalog, name, resource.version ?? '');
-      return isProblem(versions) ? { entry, ...versions } : { entry, versions };
+      const catalog = await this.catalogs.read(namespace, resource.catalog, track);
+      const versions = isProblem(catalog) ? catalog : versionsInRange(catalog, name, resource.version ?? '');
+      if (isProblem(versions)) return { entry, ...versions };
+      // An add-on's chart is fetched when a cluster needs that version.
+      return {
+        entry,
+        versions: versions.map((one) => (hooks && one.chart ? { ...one, chart: { ...one.chart, hooks } } : one)),
+      };
+    }
+    if (kind === 'HelmChart') {
+      if (!ref) throw new Error('a HelmChart has a chart');
+      const chart = await this.charts.get(describeEntry(entry), ref, namespace, track);
+      if (isProblem(chart)) return { entry, ...chart };
+      const values = valuesTemplate === undefined ? undefined : valuesTemplateOf(describeEntry(entry), valuesTemplate);
+      const release = { release: name, namespace: resource.namespace ?? targetNamespace };
+      return { entry, files: [], chart: { ref, ...release, hooks, values, digest: chart.digest } };
     }
     const files = await this.objects.files({ kind, namespace, name }, resource.template ?? false, track);
     return isProblem(files) ? { entry, ...files } : { entry, files };
@@ -75,6 +100,14 @@ export function problemAmong(results: readonly (object | undefined)[]): Problem 
 function digestOf(source: Source | Unread): unknown {
   const digests = (files: SourceFile[]): string[][] => files.map(({ place, digest }) => [place, digest]);
   if (isProblem(source)) return null;
-  if ('files' in source) return digests(source.files);
-  return source.versions.map(({ version, kubernetes, values, files }) => [version, kubernetes, values, digests(files)]);
+  if ('files' in source) return source.chart?.digest ?? digests(source.files);
+  const ofChart = (chart: ChartSource | undefined): unknown[] =>
+    chart ? [{ ...chart, values: chart.values?.digest }] : [];
+  return source.versions.map(({ version, kubernetes, values, files, chart }) => [
+    version,
+    kubernetes,
+    values,
+    digests(files),
+    ...ofChart(chart),
+  ]);
 }

@@ -1,11 +1,15 @@
-import { readdirSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect } from 'vitest';
+import { expect, onTestFinished } from 'vitest';
+import { parse } from 'yaml';
 import { kubeconfigOf } from '../../src/sandbox/access.js';
-import { kubeconfigSecret, standInCrd } from '../../src/sandbox/seed.js';
+import { kubeconfigSecret, objectsIn, standInCrd } from '../../src/sandbox/seed.js';
+import { startController } from '../support/controller.js';
 import { test } from '../support/fixtures.js';
 import { ROOT } from '../support/paths.js';
+import { HELM } from '../support/programs.js';
 import { base64, condition } from '../support/scenario.js';
+import { makeManagement, startAudited } from '../support/servers.js';
 
 // These use names that are fixed by the add-ons, so no other file may install them on the shared servers.
 const EXAMPLES = [
@@ -33,7 +37,9 @@ async function removeSets(s) {
 }
 
 test('every example is run below', () => {
-  expect(readdirSync(join(ROOT, 'examples'))).toEqual(EXAMPLES);
+  expect(new Set(readdirSync(join(ROOT, 'examples')))).toEqual(
+    new Set([...EXAMPLES, 'gitops', 'helm-chart.yaml', 'vsphere.yaml']),
+  );
 });
 
 test('the examples do what their comments say', async ({ own }) => {
@@ -68,6 +74,98 @@ test('the examples do what their comments say', async ({ own }) => {
   await removeSets(s);
 });
 
+test.skipIf(!HELM[4])('the chart example gives each cluster its values', async ({ own, remotes }) => {
+  const s = await own({
+    flags: [`--ca-file=${remotes.folder}/ca.crt`, `--registry-mirror=charts.example.com=${remotes.url}/charts`],
+  });
+  const dump = 'apiVersion: v1\nkind: ConfigMap\nmetadata: {name: dump}\ndata: {{ toJson .Values }}';
+  await remotes.publish({ 'templates/dump.yaml': dump }, { name: 'log-agent' });
+  await s.cluster();
+  await s.patch('Cluster', 'a', { metadata: { labels: { logs: 'central' } } });
+  await applyExample(s, 'helm-chart.yaml');
+  await expect
+    .poll(async () => (await s.a.get('ConfigMap', 'dump', 'logging'))?.data)
+    .toEqual({ clusterName: s.name('a'), destination: 'logs.example.com:4317' });
+});
+
+test('the vSphere example joins the VSphereCluster and a Secret of each cluster', async ({ own }) => {
+  const s = await own();
+  const infrastructureRef = { apiGroup: `${s.id}.example.com`, kind: 'VSphereCluster', name: 'edge-1' };
+  await s.apply([
+    standInCrd(infrastructureRef.apiGroup, 'VSphereCluster', ['v1'], { 'cluster.x-k8s.io/v1beta2': 'v1' }),
+    {
+      apiVersion: `${infrastructureRef.apiGroup}/v1`,
+      kind: 'VSphereCluster',
+      metadata: { name: 'edge-1' },
+      spec: { server: 'vcenter.example.com', thumbprint: '01:02' },
+    },
+    {
+      apiVersion: 'cluster.x-k8s.io/v1beta2',
+      kind: 'Cluster',
+      metadata: { name: 'edge-1', labels: { cloud: 'vsphere' } },
+      spec: { infrastructureRef },
+    },
+    kubeconfigSecret('edge-1', kubeconfigOf(s.a.info.controllerAccess)),
+  ]);
+  await applyExample(s, 'vsphere.yaml');
+  await expect
+    .poll(async () => (await container(s.a, 'kube-system', 'vsphere-cloud-controller-manager'))?.image)
+    .toMatch(/:v1\.34\./);
+  expect((await s.a.get('Secret', 'vsphere-cloud-secret', 'kube-system')).data).toEqual({
+    'vcenter.example.com.username': base64('edge-1@vsphere.local'),
+    'vcenter.example.com.password': base64('replace-me'),
+  });
+  expect(
+    parse((await s.a.get('ConfigMap', 'vsphere-cloud-config', 'kube-system')).data['vsphere.conf']).vcenter,
+  ).toEqual({
+    'vcenter.example.com': { server: 'vcenter.example.com', thumbprint: '01:02', datacenters: ['dc-1'] },
+  });
+  await removeSets(s);
+});
+
+test('the GitOps repository outfits a cluster of another namespace', async ({ sandbox, remotes }) => {
+  const server = await makeManagement(await startAudited(sandbox, 'gitops'));
+  const controller = await startController(server.info.controllerAccess, {
+    flags: ['--fleet-namespace=fleet', `--ca-file=${remotes.folder}/ca.crt`],
+  });
+  onTestFinished(() => controller.stop('SIGKILL'));
+  const folder = join(ROOT, 'examples/gitops');
+  const paths = readdirSync(folder, { recursive: true, encoding: 'utf8' }).filter((path) => /\.(yaml|hbs)$/.test(path));
+  const url = `${remotes.url}/public.git`;
+  const files = Object.fromEntries(
+    paths.map((path) => [
+      path,
+      readFileSync(join(folder, path), 'utf8').replaceAll('https://git.example.com/platform/fleet.git', url),
+    ]),
+  );
+  await remotes.push(files);
+  await remotes.git('clone', '--bare', '.', '../public.git');
+  const [source, kustomization, application]: any = objectsIn(
+    `${files['flux/fleet.yaml']}---\n${files['argocd/fleet.yaml']}`,
+  );
+  expect([source.spec.url, application.spec.source.repoURL, `./${application.spec.source.path}`]).toEqual([
+    url,
+    url,
+    kustomization.spec.path,
+  ]);
+  expect(
+    (await server.kubectl(['apply', '--server-side', '-k', join(remotes.folder, 'work', kustomization.spec.path)]))
+      .stderr,
+  ).toBe('');
+  const cluster = {
+    apiVersion: 'cluster.x-k8s.io/v1beta2',
+    kind: 'Cluster',
+    metadata: { name: 'edge', labels: { cni: 'flannel' } },
+    spec: pods('10.9.0.0/16'),
+  };
+  await server.apply([cluster, kubeconfigSecret('edge', kubeconfigOf(server.info.controllerAccess))], 'default');
+  await expect
+    .poll(async () => (await server.list('ClusterResourceSet', 'fleet')).map(({ status }) => status?.clusters.ready))
+    .toEqual([1, 1]);
+  expect((await netConf(server)).Network).toBe('10.9.0.0/16');
+  expect((await server.get('Namespace', 'apps')).metadata.labels['example.com/team']).toBe('default');
+});
+
 test('Flannel follows the address families and its values, and refuses values that it cannot use', async ({ own }) => {
   const s = await own();
   const set = (values) => s.set({ resources: [{ kind: 'Addon', name: 'flannel', version: '0.28.9' }], values });
@@ -87,31 +185,31 @@ test('Flannel follows the address families and its values, and refuses values th
   });
 });
 
-test('the cloud provider follows the Kubernetes version, and stays when none fits', async ({ own }) => {
+test("the cloud provider follows its cluster's upgrade and not its neighbour's, and stays when none fits", async ({
+  own,
+}) => {
   const s = await own();
   const group = `${s.id}.example.com`;
-  const runs = (version) =>
-    s.apply({ apiVersion: `${group}/v1`, kind: 'Plane', metadata: { name: 'a' }, status: { version } });
-  const image = async () => (await container(s.a, 'kube-system', 'aws-cloud-controller-manager'))?.image.split(':')[1];
+  const runs = (name, version) =>
+    s.apply({ apiVersion: `${group}/v1`, kind: 'Plane', metadata: { name }, status: { version } });
+  const images = () =>
+    Promise.all(
+      [s.a, s.b].map(
+        async (server) => (await container(server, 'kube-system', 'aws-cloud-controller-manager'))?.image.split(':')[1],
+      ),
+    );
   await s.apply(standInCrd(group, 'Plane', ['v1'], { 'cluster.x-k8s.io/v1beta2': 'v1' }));
-  await runs('v1.32.0');
-  await s.cluster('a', { spec: { controlPlaneRef: { apiGroup: group, kind: 'Plane', name: 'a' } } });
-  await s.set({
-    resources: [{ kind: 'Addon', name: 'cloud-provider-aws', version: '1.x' }],
-    values: { extraArgs: ['--leader-elect=true'] },
-  });
-  for (const [kubernetes, version] of [
-    ['v1.32.9', '1.32.8'],
-    ['v1.33.1-eks-1', '1.33.4'],
-    ['v1.34.0', '1.34.3'],
-    ['v1.35.0', '1.35.2'],
-    ['v1.36.2', '1.36.1'],
-  ]) {
-    await runs(kubernetes);
-    await expect.poll(image).toBe(`v${version}`);
-    await expect.poll(async () => (await s.bindings())[0].status?.resources?.[0].version).toBe(version);
+  for (const name of ['a', 'b']) {
+    await runs(name, 'v1.33.1-eks-1');
+    await s.cluster(name, { spec: { controlPlaneRef: { apiGroup: group, kind: 'Plane', name } } });
   }
-  await runs('v1.99.0');
+  await s.set({ resources: [{ kind: 'Addon', name: 'cloud-provider-aws', version: '1.x' }] });
+  await s.untilSet('Ready');
+  expect(await images()).toEqual(['v1.33.4', 'v1.33.4']);
+  await runs('a', 'v1.34.0');
+  await expect.poll(async () => (await s.bindings())[0].status.resources[0].version).toBe('1.34.3');
+  expect(await images()).toEqual(['v1.34.3', 'v1.33.4']);
+  await runs('a', 'v1.99.0');
   await s.until('NoMatchingVersion', { message: 'no version in range is for Kubernetes v1.99.0' });
-  expect(await image()).toBe('v1.36.1');
+  expect(await images()).toEqual(['v1.34.3', 'v1.33.4']);
 });

@@ -17,6 +17,6 @@ test.concurrent.for(SEEDS)(
       error.message += `\nafter these steps:\n  ${sequence.steps.join('\n  ')}`;
       throw error;
     });
-    expect(sequence.deleted).toBeGreaterThan(0);
+    expect(await s.management.list('AddonBinding', s.namespace)).toEqual([]);
   },
 );

@@ -4,6 +4,12 @@ import { API, configMap } from '../support/scenario.js';
 
 const source = { kind: 'ConfigMap', name: 'a' };
 const addon = { kind: 'Addon', name: 'flannel', version: '0.28.x' };
+const chart = (more = {}) => ({
+  kind: 'HelmChart',
+  name: 'a',
+  chart: { repository: 'https://example.com', name: 'a', version: '1.0.0', ...more },
+});
+const reconciled = (...resources) => ({ strategy: 'Reconcile', resources });
 const patches = (operation, target: any = { name: 'a' }) => ({ patches: [{ target, operations: [operation] }] });
 
 test.for([
@@ -18,6 +24,16 @@ test.for([
   [{ resources: [{ ...addon, template: true }], strategy: 'Reconcile' }, 'template is for a ConfigMap or a Secret'],
   [{ resources: [source, { ...source, template: true }] }, 'two resources of one kind and name'],
   [{ valuesFrom: [{ ...source, name: '{{cluster.name}}', from: 'Set' }] }, 'the name is literal'],
+  [{ resources: [chart()] }, 'must name its strategy'],
+  [reconciled({ ...chart(), chart: undefined }), 'a HelmChart must give a chart'],
+  [reconciled({ ...source, namespace: 'a' }), 'are for a HelmChart'],
+  [reconciled({ ...source, catalog: 'a' }), 'catalog is for an Addon'],
+  [reconciled(chart({ version: '1.x' })), 'should match'],
+  [reconciled(chart({ name: '../../etc' })), 'should match'],
+  ...['file:///etc', '/etc', '--help', 's3://bucket', 'https://user:password@example.com'].map((repository) => [
+    reconciled(chart({ repository })),
+    'should match',
+  ]),
   [{ prune: true }, 'prune needs strategy: Reconcile'],
   [{ driftPolicy: 'Repair', strategy: 'ApplyOnce' }, 'driftPolicy needs strategy: Reconcile'],
   [{ healthTimeout: '10' }, 'should match'],
@@ -31,10 +47,29 @@ test.for([
   await expect(s.set({ strategy: undefined, ...spec })).rejects.toThrow(cause);
 });
 
+test.for([
+  ...[
+    'ext::sh -c id',
+    'file:///etc',
+    '/etc',
+    '../repo',
+    '-u@host:path',
+    'ssh://-oProxyCommand=id/x',
+    'git@host:-x',
+    'https://u:p@example.com/x',
+  ].map((url) => ({ url })),
+  { url: 'https://example.com/x', ref: '--upload-pack=id' },
+])('the CRD refuses a catalog at %j', async (git, { s }) => {
+  await expect(
+    s.apply({ apiVersion: API, kind: 'AddonCatalog', metadata: { name: s.id }, spec: { git } }),
+  ).rejects.toThrow('should match');
+});
+
 test('a binding cannot be pointed at another cluster or set', async ({ s }) => {
   await s.writeBinding('mine');
   await expect(s.writeBinding('mine', { clusterName: 'other' })).rejects.toThrow('cannot be changed');
   await expect(s.writeBinding('mine', { setName: 'other' })).rejects.toThrow('cannot be changed');
+  await expect(s.writeBinding('mine', { setNamespace: 'other' })).rejects.toThrow('cannot be changed');
 });
 
 test('kubectl lists both kinds by short name and category, and explains their fields', async ({ s }) => {

@@ -1,9 +1,10 @@
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { vi } from 'vitest';
 import { kubeconfigOf } from '../../src/sandbox/access.js';
 import { OUTFITTER } from './paths.js';
+import { HELM } from './programs.js';
 import { launch } from './run.js';
 
 /** Runs the built controller as a process of its own. With no `access` it gets no --kubeconfig. */
@@ -12,9 +13,9 @@ export async function startController(access, { flags = [], env = {}, ready = tr
   const kubeconfig = join(folder, 'kubeconfig');
   if (access) writeFileSync(kubeconfig, kubeconfigOf(access));
   const args = [OUTFITTER, 'controller', '--health-addr=127.0.0.1:0', '--log-level=debug', ...flags];
-  // Nothing is inherited, so that the controller cannot find a cluster that the test did not start.
+  // Only PATH is inherited, so that the controller cannot find a cluster that the test did not start.
   const { child, output, ended } = launch(process.execPath, access ? [...args, `--kubeconfig=${kubeconfig}`] : args, {
-    env: { HOME: folder, ...env },
+    env: { HOME: folder, TMPDIR: folder, PATH: [HELM[4] && dirname(HELM[4]), process.env.PATH].join(':'), ...env },
   });
   void ended.then(() => rmSync(folder, { recursive: true, force: true }));
   const patiently = { timeout: 60_000, interval: 25 };

@@ -3,6 +3,7 @@ import { Sandbox } from '../../src/sandbox/sandbox.js';
 import { startController } from './controller.js';
 import { SEARCH } from './paths.js';
 import { startHttpProxy, startTcpProxy } from './proxies.js';
+import { Remotes } from './remotes.js';
 import { Scenario, uniqueName } from './scenario.js';
 import { Server } from './servers.js';
 
@@ -74,6 +75,11 @@ export const test = base.extend<any>({
       return s;
     });
     for (const s of scenarios) await s.controller.stop('SIGKILL');
+  },
+  remotes: async ({}, use) => {
+    const remotes = await new Remotes().start();
+    await use(remotes);
+    await remotes.stop();
   },
   proxies: async ({}, use) => {
     const started: any[] = [];

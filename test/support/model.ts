@@ -42,8 +42,6 @@ export class Sequence {
   foreign: any = {};
   names = 0;
   onceIsGone = false;
-  /** How many objects the controller has deleted. */
-  deleted = 0;
   random;
 
   constructor(
@@ -231,7 +229,6 @@ export class Sequence {
     }, 90_000);
     const wrong = this.deletions.filter(({ key, uid }) => !this.excused.has(key) && !this.deletedByUser.has(uid));
     expect(wrong, 'deleted while it stayed wanted').toEqual([]);
-    this.deleted += this.deletions.filter(({ uid }) => !this.deletedByUser.has(uid)).length;
     this.deletions = [];
     this.excused.clear();
     this.excuse();

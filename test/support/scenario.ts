@@ -133,6 +133,12 @@ export class Scenario {
     return this.apply({ apiVersion: 'v1', kind: 'Secret', metadata: { name: this.name(short), labels }, type, data });
   }
 
+  /** Writes a Secret that a `secretRef` may read, and resolves to that reference. */
+  async secretRef(texts, short = 'access') {
+    await this.secret(short, texts, { labels: { 'outfitter.cluster.x-k8s.io/values': 'true' } });
+    return { name: this.name(short) };
+  }
+
   ref(short = 'source', more = {}) {
     return { kind: 'ConfigMap', name: this.name(short), ...more };
   }

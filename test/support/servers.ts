@@ -22,7 +22,7 @@ const API_VERSIONS = {
   'scheduling.k8s.io/v1': ['PriorityClass'],
   'apiextensions.k8s.io/v1': ['CustomResourceDefinition'],
   'cluster.x-k8s.io/v1beta2': ['Cluster'],
-  'outfitter.cluster.x-k8s.io/v1alpha1': ['ClusterResourceSet', 'AddonBinding'],
+  'outfitter.cluster.x-k8s.io/v1alpha1': ['ClusterResourceSet', 'AddonBinding', 'AddonCatalog'],
 };
 
 /**

@@ -114,10 +114,10 @@ test("an heir gets the chosen managers' fields beside its own, and other entries
   const managedFields = [
     entry('heir', { a: {}, b: { x: {} } }),
     entry('old', { a: { y: {} }, b: { z: {} } }),
-    entry('old', {}, 'Update'),
+    entry('other', {}, 'Update'),
   ];
   expect(handedTo('heir', { managedFields }, (manager) => manager === 'old')).toEqual([
-    entry('old', {}, 'Update'),
+    entry('other', {}, 'Update'),
     entry('heir', { a: { '.': {}, y: {} }, b: { x: {}, z: {} } }),
   ]);
 });

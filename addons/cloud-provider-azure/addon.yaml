@@ -1,0 +1,42 @@
+name: cloud-provider-azure
+description: Cloud controller manager and node manager for Azure
+values:
+  podNetworking: true
+  cloudConfig: /etc/kubernetes/azure.json
+  caCertDir: /etc/ssl
+  verbosity: 2
+  extraArgs: []
+valuesSchema:
+  type: object
+  properties:
+    podNetworking:
+      description: Give each node a pod CIDR, and Azure a route to it. Switch it off for Azure CNI.
+      type: boolean
+    cloudConfig:
+      description: The provider's configuration on the control plane nodes.
+      type: string
+      pattern: '^/etc/kubernetes/.'
+    caCertDir:
+      description: The nodes' folder of CA certificates. On Flatcar it is /usr/share/ca-certificates.
+      type: string
+      pattern: '^/.'
+    clusterName:
+      description: The name that the controller knows the cluster by. Default, the Cluster's.
+      type: string
+      minLength: 1
+    verbosity:
+      description: The log level.
+      type: integer
+      minimum: 0
+      maximum: 10
+    extraArgs:
+      description: More arguments for the controller.
+      type: array
+      items: { type: string }
+# A cloud provider's minor version must be the cluster's.
+versions:
+  - { version: 1.32.17, kubernetes: 1.32.x }
+  - { version: 1.33.12, kubernetes: 1.33.x }
+  - { version: 1.34.9, kubernetes: 1.34.x }
+  - { version: 1.35.4, kubernetes: 1.35.x }
+  - { version: 1.36.0, kubernetes: 1.36.x }

@@ -1,0 +1,54 @@
+name: cloud-provider-vsphere
+description: Cloud controller manager for vSphere, which initializes Nodes
+values:
+  port: 443
+  insecure: false
+  verbosity: 2
+  extraArgs: []
+valuesSchema:
+  type: object
+  required: [datacenter, username, password]
+  properties:
+    datacenter:
+      description: The datacenter that holds the cluster's machines.
+      type: string
+      minLength: 1
+    username:
+      description: A vCenter user. Give it through valuesFrom.
+      type: string
+      minLength: 1
+    password:
+      description: That user's password. Give it through valuesFrom.
+      type: string
+      minLength: 1
+    server:
+      description: The vCenter's host name or IPv4 address. Default, the VSphereCluster's.
+      type: string
+      pattern: '^[A-Za-z0-9.-]+$'
+    port:
+      description: The vCenter's port.
+      type: integer
+      minimum: 1
+      maximum: 65535
+    thumbprint:
+      description: Of the vCenter's certificate. Default, the VSphereCluster's, unless server is given.
+      type: string
+    insecure:
+      description: Do not check the vCenter's certificate.
+      type: boolean
+    verbosity:
+      description: The log level.
+      type: integer
+      minimum: 0
+      maximum: 10
+    extraArgs:
+      description: More arguments for the controller.
+      type: array
+      items: { type: string }
+# A cloud provider's minor version must be the cluster's.
+versions:
+  - { version: 1.32.3, kubernetes: 1.32.x }
+  - { version: 1.33.1, kubernetes: 1.33.x }
+  - { version: 1.34.0, kubernetes: 1.34.x }
+  - { version: 1.35.1, kubernetes: 1.35.x }
+  - { version: 1.36.0, kubernetes: 1.36.x }

@@ -1,0 +1,26 @@
+apiVersion: outfitter.cluster.x-k8s.io/v1alpha1
+kind: ClusterResourceSet
+metadata:
+  name: flannel
+spec:
+  namespaceSelector: {}
+  clusterSelector:
+    matchLabels: { cni: flannel }
+  strategy: Reconcile
+  prune: true
+  resources:
+    # An exact version, so that the CNI changes only by a commit here.
+    - { kind: Addon, name: flannel, version: 0.28.9 }
+---
+apiVersion: outfitter.cluster.x-k8s.io/v1alpha1
+kind: ClusterResourceSet
+metadata:
+  name: tenant-baseline
+spec:
+  namespaceSelector: {}
+  clusterSelector:
+    matchExpressions: [{ key: cni, operator: Exists }]
+  strategy: Reconcile
+  prune: true
+  resources:
+    - { kind: Addon, name: tenant-baseline, version: 1.x, catalog: platform }

@@ -1,0 +1,61 @@
+import { z } from 'zod';
+import * as field from './fields.js';
+import type { KubeObject } from './object.js';
+
+const HOST = String.raw`[A-Za-z0-9[][-A-Za-z0-9._:[\]]*`;
+const USER = String.raw`[A-Za-z0-9_][-A-Za-z0-9._]*@`;
+
+// These become arguments of git and ssh. None can start with a dash, name a file or a helper, or hold a password.
+const git = z.object({
+  url: z
+    .string()
+    .max(1024)
+    .regex(
+      new RegExp(
+        String.raw`^((https?|ssh)://(${USER})?${HOST}/|${USER}[A-Za-z0-9][-A-Za-z0-9.]*:/?)[A-Za-z0-9_~.][-A-Za-z0-9_~.%/+]*$`,
+      ),
+    )
+    .describe('The repository: https://host/path, ssh://user@host/path or user@host:path.'),
+  ref: z
+    .string()
+    .max(255)
+    .regex(/^[A-Za-z0-9_][-A-Za-z0-9_./+@]*$/)
+    .optional()
+    .describe("A branch, a tag or a commit. Default: the repository's default branch."),
+  path: z.string().max(1024).optional().describe("The catalog's folder in the repository. Default: its root."),
+  secretRef: field.secretRef
+    .optional()
+    .describe('For HTTPS the keys username, password and ca.crt; for SSH the keys identity and known_hosts.'),
+});
+
+export const catalogSpec = z
+  .object({
+    git: git.describe('Where the catalog is.'),
+    interval: field.duration.optional().describe('How often to look for a new commit. Default 5m.'),
+  })
+  .describe('Where the catalog is, and how often it is read.');
+
+export const catalogStatus = z
+  .object({
+    observedGeneration: field.observedGeneration,
+    commit: z.string().optional().describe('The last good commit, which is the one in use.'),
+    addons: z
+      .array(
+        z.object({
+          name: z.string().describe("The add-on's name."),
+          versions: z.array(z.string()).describe('Its versions.'),
+        }),
+      )
+      .optional()
+      .describe('What that commit holds.'),
+    conditions: field.conditions('Ready, which is false while the newest commit cannot be used, and Paused.'),
+  })
+  .describe('What is in use, and why not something newer.');
+
+export type GitSource = z.infer<typeof git>;
+export type CatalogStatus = z.infer<typeof catalogStatus>;
+
+export interface AddonCatalog extends KubeObject {
+  spec: z.infer<typeof catalogSpec>;
+  status?: CatalogStatus;
+}

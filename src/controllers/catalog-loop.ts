@@ -1,0 +1,148 @@
+import type { AddonCatalog, CatalogStatus } from '../api/catalog.js';
+import { durationMs } from '../api/duration.js';
+import { digestOf } from '../api/json.js';
+import { Annotation } from '../api/names.js';
+import { keyOf, type NamespacedName } from '../api/object.js';
+import { count, isProblem, shorten, type Problem } from '../api/reasons.js';
+import type { Informer } from '../kube/informer.js';
+import { conditionsOf, NOT_PAUSED, pausedVerdicts, type Verdict } from '../plan/conditions.js';
+import { isAnnotated, isLive } from '../plan/pairing.js';
+import { hideValues } from '../plan/redact.js';
+import { jitter } from '../runtime/backoff.js';
+import type { Dependencies, Track } from '../runtime/dependencies.js';
+import type { Log } from '../runtime/log.js';
+import { ProgramError } from '../runtime/program.js';
+import { DONE, WorkQueue, type Outcome } from '../runtime/work-queue.js';
+import type { Catalogs, InUse } from '../sources/catalogs.js';
+import type { DataObjects } from '../sources/data-objects.js';
+import { fetchCatalog, type GitOptions } from '../sources/git.js';
+import { readAccess, secretsOf } from '../sources/remote-access.js';
+import { nameOf } from './fleet.js';
+import { momentFor, retryIfOvertaken, type OwnObjects } from './own-objects.js';
+import { onlyStatusChanged } from './triggers.js';
+
+export interface CatalogLoopParts {
+  cache: Informer<AddonCatalog>;
+  writer: OwnObjects<AddonCatalog>;
+  catalogs: Catalogs;
+  objects: DataObjects;
+  git: GitOptions;
+  dependencies: Dependencies;
+  log: Log;
+}
+
+/** The verdict on the commit that was last looked at, so that it is not fetched again. */
+interface Looked {
+  source: string;
+  tip: string;
+  problem?: Problem;
+}
+
+const CONCURRENCY = 4;
+const MIN_INTERVAL_MS = 1000;
+const MAX_RETRY_MS = 60_000;
+const MAX_CAUSE = 1000;
+
+/** Follows each AddonCatalog's ref, and puts each good commit to use. */
+export class CatalogLoop {
+  readonly queue: WorkQueue<NamespacedName>;
+  private readonly looked = new Map<string, Looked>();
+
+  constructor(private readonly parts: CatalogLoopParts) {
+    const run = (name: NamespacedName): Promise<Outcome> => this.reconcile(name).catch(retryIfOvertaken);
+    this.queue = new WorkQueue({ keyOf, run, concurrency: CONCURRENCY, log: parts.log });
+    parts.cache.onChange((change) => onlyStatusChanged(change) || this.queue.add(nameOf(change.object)));
+  }
+
+  private async reconcile(name: NamespacedName): Promise<Outcome> {
+    const { cache, writer, catalogs, dependencies } = this.parts;
+    const track = dependencies.begin(`AddonCatalog ${keyOf(name)}`, () => this.queue.add(name));
+    const catalog = cache.get(name);
+    if (!isLive(catalog)) {
+      this.looked.delete(keyOf(name));
+      return DONE;
+    }
+    const paused = isAnnotated(catalog, Annotation.paused);
+    const problem = paused ? undefined : await this.refresh(catalog, track);
+    const inUse = await catalogs.inUse(catalog);
+    const pause = `AddonCatalog ${name.name} has the annotation ${Annotation.paused}`;
+    const verdicts = paused
+      ? pausedVerdicts(catalog.status?.conditions, ['Ready'], pause)
+      : { Ready: verdictOn(inUse, problem), Paused: NOT_PAUSED };
+    await writer.updateStatus(catalog, statusOf(catalog, inUse, verdicts));
+    if (paused) return DONE;
+    const intervalMs = Math.max(durationMs(catalog.spec.interval ?? '5m'), MIN_INTERVAL_MS);
+    return problem?.reason === 'FetchFailed'
+      ? { next: 'retry', maxMs: Math.min(intervalMs, MAX_RETRY_MS) }
+      : { next: 'recheck', afterMs: jitter(intervalMs) };
+  }
+
+  /** Resolves to why the ref's commit is not the one in use, if it is not. */
+  private async refresh(catalog: AddonCatalog, track: Track): Promise<Problem | undefined> {
+    const { catalogs, objects, git } = this.parts;
+    const { metadata, spec } = catalog;
+    const found = await readAccess(objects, metadata.namespace, spec.git.secretRef, track);
+    if (isProblem(found)) return found;
+    const source = digestOf([metadata.uid, spec.git]);
+    const before = this.looked.get(keyOf(metadata));
+    const checkout = await fetchCatalog(
+      git,
+      spec.git,
+      found.access,
+      before?.source === source ? before.tip : undefined,
+    ).catch((error: unknown): Problem => {
+      if (!(error instanceof ProgramError)) throw error;
+      const cause = shorten(explained(hideValues(error.message, secretsOf(found.access))), MAX_CAUSE);
+      return { reason: 'FetchFailed', message: `${spec.git.url} cannot be fetched: ${cause}` };
+    });
+    if (!checkout || isProblem(checkout)) return checkout ?? before?.problem;
+    const { commit, tip, files } = checkout;
+    const { path = '' } = spec.git;
+    const inUse = await catalogs.inUse(catalog);
+    const isInUse = inUse?.commit === commit && inUse.path === path;
+    const fault = isInUse
+      ? undefined
+      : typeof files === 'string'
+        ? files
+        : (await catalogs.offer(catalog, { commit, path, files }))?.message;
+    const problem: Problem | undefined = fault
+      ? { reason: 'InvalidCatalog', message: `Commit ${short(commit)}: ${fault}` }
+      : undefined;
+    this.looked.set(keyOf(metadata), { source, tip, problem });
+    return problem;
+  }
+}
+
+/** Git speaks of its prompt where a user needs to hear of credentials. */
+function explained(said: string): string {
+  return said.includes('terminal prompts disabled') ? 'it needs a secretRef with a username and a password' : said;
+}
+
+function verdictOn(inUse: InUse | undefined, problem: Problem | undefined): Verdict {
+  if (problem) {
+    const fallback = inUse
+      ? `${problem.message.endsWith('.') ? '' : '.'} Commit ${short(inUse.commit)} stays in use`
+      : '';
+    return { status: 'False', reason: problem.reason, message: problem.message + fallback };
+  }
+  const message = `${count(inUse?.addons.size ?? 0, 'add-on')} at commit ${short(inUse?.commit ?? '')}`;
+  return { status: 'True', reason: 'Fetched', message };
+}
+
+function statusOf(
+  catalog: AddonCatalog,
+  inUse: InUse | undefined,
+  verdicts: Record<string, Verdict | undefined>,
+): CatalogStatus {
+  const moment = momentFor(catalog);
+  return {
+    observedGeneration: moment.generation,
+    commit: inUse?.commit,
+    addons: inUse && [...inUse.addons].map(([name, all]) => ({ name, versions: all.map(({ version }) => version) })),
+    conditions: conditionsOf(catalog.status?.conditions, verdicts, moment),
+  };
+}
+
+function short(commit: string): string {
+  return commit.slice(0, 7);
+}

@@ -1,0 +1,82 @@
+import type { AddonCatalog } from '../api/catalog.js';
+import { keyOf, type NamespacedName } from '../api/object.js';
+import { isFailure, isProblem, type Problem } from '../api/reasons.js';
+import type { Informer } from '../kube/informer.js';
+import { findCondition } from '../plan/conditions.js';
+import type { Catalog } from '../render/job.js';
+import type { Dependencies, Track } from '../runtime/dependencies.js';
+import type { RenderPool } from '../runtime/render-pool.js';
+import type { CatalogSnapshots, Snapshot } from './catalog-snapshot.js';
+
+/** The commit that a catalog's sets get. */
+export interface InUse extends Omit<Snapshot, 'files'> {
+  addons: Catalog;
+}
+
+export interface CatalogParts {
+  builtIn: Catalog;
+  objects: Informer<AddonCatalog>;
+  snapshots: CatalogSnapshots;
+  pool: RenderPool;
+  dependencies: Dependencies;
+}
+
+/** The built-in catalog, and the last good commit of each AddonCatalog. */
+export class Catalogs {
+  private readonly byUid = new Map<string, Promise<InUse | undefined>>();
+
+  constructor(private readonly parts: CatalogParts) {
+    parts.objects.onChange(({ object, before, after }) => {
+      if (before && before.metadata.uid !== after?.metadata.uid) this.byUid.delete(before.metadata.uid);
+      parts.dependencies.changed(inputKey(object.metadata));
+    });
+  }
+
+  /** No name means the built-in one. */
+  async read(namespace: string, name: string | undefined, track: Track): Promise<Catalog | Problem> {
+    if (name === undefined) return this.parts.builtIn;
+    track(inputKey({ namespace, name }));
+    const catalog = this.parts.objects.get({ namespace, name });
+    if (!catalog)
+      return { reason: 'SourceNotFound', message: `AddonCatalog ${name} does not exist in namespace ${namespace}` };
+    const inUse = await this.inUse(catalog);
+    if (inUse) return inUse.addons;
+    const ready = findCondition(catalog.status?.conditions, 'Ready');
+    return ready && isFailure(ready.reason)
+      ? { reason: 'SourceUnreadable', message: `AddonCatalog ${name} has no good commit yet: ${ready.message}` }
+      : { reason: 'Progressing', message: `AddonCatalog ${name} has not been fetched yet` };
+  }
+
+  inUse(catalog: AddonCatalog): Promise<InUse | undefined> {
+    const { uid } = catalog.metadata;
+    const known = this.byUid.get(uid);
+    if (known) return known;
+    const restoring = this.parts.snapshots.load(catalog).then(async (snapshot) => {
+      const read = snapshot && (await this.parse(catalog, snapshot));
+      return read && !isProblem(read) ? read : undefined;
+    });
+    this.byUid.set(uid, restoring);
+    restoring.catch(() => this.byUid.delete(uid));
+    return restoring;
+  }
+
+  /** Puts a commit to use if it is good. It is stored first, so that a restart never goes back to an older one. */
+  async offer(catalog: AddonCatalog, snapshot: Snapshot): Promise<Problem | undefined> {
+    const read = await this.parse(catalog, snapshot);
+    if (isProblem(read)) return read;
+    await this.parts.snapshots.save(catalog, snapshot);
+    if (this.parts.objects.get(catalog.metadata)?.metadata.uid !== catalog.metadata.uid) return undefined;
+    this.byUid.set(catalog.metadata.uid, Promise.resolve(read));
+    this.parts.dependencies.changed(inputKey(catalog.metadata));
+    return undefined;
+  }
+
+  private async parse({ metadata }: AddonCatalog, { commit, path, files }: Snapshot): Promise<InUse | Problem> {
+    const addons = await this.parts.pool.readCatalog(keyOf(metadata), files);
+    return isProblem(addons) ? addons : { commit, path, addons };
+  }
+}
+
+function inputKey(name: NamespacedName): string {
+  return `AddonCatalog/${keyOf(name)}`;
+}

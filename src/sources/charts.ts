@@ -1,0 +1,123 @@
+import { mkdir, readdir, readFile, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { LRUCache } from 'lru-cache';
+import PQueue from 'p-queue';
+import type { ChartRef } from '../api/chart.js';
+import { digestOf } from '../api/json.js';
+import type { Limits } from '../api/limits.js';
+import { isProblem, shorten, type Problem } from '../api/reasons.js';
+import { hideValues } from '../plan/redact.js';
+import { InputError } from '../render/errors.js';
+import { mirroredRepository, type Mirror } from '../render/mirrors.js';
+import type { Dependencies, Track } from '../runtime/dependencies.js';
+import { ProgramError, type Programs } from '../runtime/program.js';
+import { vetChart, type Chart } from './chart-archive.js';
+import type { DataObjects } from './data-objects.js';
+import { readAccess, secretsOf, writeTrust, type RemoteAccess } from './remote-access.js';
+
+export interface ChartOptions {
+  programs: Programs;
+  objects: DataObjects;
+  dependencies: Dependencies;
+  limits: Limits;
+  mirrors: readonly Mirror[];
+  /** From --ca-file. */
+  authority?: string;
+}
+
+const CACHE_BYTES = 128 * 1024 * 1024;
+const WORD_BYTES = 64;
+const PARALLEL_DOWNLOADS = 8;
+const MAX_CAUSE = 600;
+
+/** However many clusters wait for a chart, a failed download is tried again only this often. */
+const FAILURE_MS = 5000;
+
+/** Downloads each chart once, with `helm pull`. */
+export class Charts {
+  private readonly charts = new LRUCache<string, Chart>({ maxSize: CACHE_BYTES });
+  private readonly tries = new Map<string, Promise<Chart | Problem>>();
+  private readonly downloads = new PQueue({ concurrency: PARALLEL_DOWNLOADS });
+
+  constructor(private readonly options: ChartOptions) {}
+
+  /** `namespace` is where its Secret is. `place` opens a message. */
+  async get(place: string, ref: ChartRef, namespace: string, track: Track): Promise<Chart | Problem> {
+    const found = await readAccess(this.options.objects, namespace, ref.secretRef, track);
+    if (isProblem(found)) return { ...found, message: `${place}: ${found.message}` };
+    // What one tenant's credentials fetched is not there for another.
+    const key = `chart/${digestOf([ref, ref.secretRef && namespace])}`;
+    const known = this.charts.get(key);
+    if (known) return known;
+    const result = await this.download(key, ref, found.access);
+    if (!isProblem(result)) return result;
+    track(key);
+    return { ...result, message: `${place}: ${result.message}` };
+  }
+
+  private download(key: string, ref: ChartRef, access: RemoteAccess): Promise<Chart | Problem> {
+    const attempt = `${key}/${digestOf(access)}`;
+    const running = this.tries.get(attempt);
+    if (running) return running;
+    const forget = (): void => void this.tries.delete(attempt);
+    const started = this.downloads.add(() => this.pull(ref, access));
+    this.tries.set(attempt, started);
+    started.then((result) => {
+      if (isProblem(result)) return void setTimeout(forget, FAILURE_MS).unref();
+      this.charts.set(key, result, { size: result.archive.length + result.words.size * WORD_BYTES });
+      this.options.dependencies.changed(key);
+      return forget();
+    }, forget);
+    return started;
+  }
+
+  private async pull(ref: ChartRef, access: RemoteAccess): Promise<Chart | Problem> {
+    const { programs, mirrors, limits } = this.options;
+    const repository = mirroredRepository(ref.repository.replace(/\/+$/, ''), mirrors);
+    try {
+      return await programs.inScratch(async (folder) =>
+        vetChart(await this.helmPull(folder, { ...ref, repository }, access), folder, limits),
+      );
+    } catch (error) {
+      if (!(error instanceof ProgramError || error instanceof InputError)) throw error;
+      const cause = shorten(hideValues(error.message, secretsOf(access)), MAX_CAUSE);
+      return {
+        reason: 'FetchFailed',
+        message: `${ref.name} ${ref.version} cannot be fetched from ${repository}: ${cause}`,
+      };
+    }
+  }
+
+  /** The password goes by a file or by standard input, since other processes can read arguments. */
+  private async helmPull(
+    folder: string,
+    { repository, name, version, plainHTTP }: ChartRef,
+    access: RemoteAccess,
+  ): Promise<Buffer> {
+    const { programs, authority } = this.options;
+    const env = { HELM_REGISTRY_CONFIG: join(folder, 'registry.json') };
+    const helm = (args: string[], input?: string): Promise<Buffer> =>
+      programs.run({ program: 'helm', args, folder, env, input, time: 'maxFetchMs', output: 'maxSourceBytes' });
+    const trust = await writeTrust(folder, [access['ca.crt'], authority]);
+    const tls = trust ? [`--ca-file=${trust}`] : [];
+    const pulled = join(folder, 'pulled');
+    const pull = ['pull', `--version=${version}`, `--destination=${pulled}`];
+    await mkdir(pulled);
+    if (repository.startsWith('oci://')) {
+      await writeFile(env.HELM_REGISTRY_CONFIG, registryConfig(repository, access), { mode: 0o600 });
+      await helm([...pull, ...(plainHTTP ? ['--plain-http'] : tls), `${repository}/${name}`]);
+    } else {
+      const login = access.username === undefined ? [] : [`--username=${access.username}`, '--password-stdin'];
+      await helm(['repo', 'add', ...login, ...tls, 'source', repository], access.password);
+      await helm([...pull, ...tls, `source/${name}`]);
+    }
+    const [file = ''] = await readdir(pulled);
+    return readFile(join(pulled, file));
+  }
+}
+
+function registryConfig(repository: string, { username, password }: RemoteAccess): string {
+  const host = repository.split('/')[2] ?? '';
+  const auth = Buffer.from(`${username}:${password}`).toString('base64');
+  return JSON.stringify({ auths: username === undefined ? {} : { [host]: { auth } } });
+}

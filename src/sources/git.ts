@@ -1,0 +1,166 @@
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { GitSource } from '../api/catalog.js';
+import { overLimit, type Limits } from '../api/limits.js';
+import { addonFolders, type CatalogFiles } from '../render/catalog-format.js';
+import { InputError } from '../render/errors.js';
+import { ProgramError, type Programs } from '../runtime/program.js';
+import { writeTrust, type RemoteAccess } from './remote-access.js';
+
+export interface GitOptions {
+  programs: Programs;
+  limits: Limits;
+  /** From --ca-file. */
+  authority?: string;
+}
+
+export interface Checkout {
+  commit: string;
+  /** What the ref named on the server. For an annotated tag it is not the commit. */
+  tip: string;
+  /** Or why the commit holds no catalog that may be read. */
+  files: CatalogFiles | string;
+}
+
+type Git = (args: string[], input?: string) => Promise<Buffer>;
+
+const SSH = [
+  'ssh -F /dev/null -i "$HOME/identity" -o UserKnownHostsFile="$HOME/known_hosts" -o GlobalKnownHostsFile=/dev/null',
+  '-o StrictHostKeyChecking=yes -o BatchMode=yes -o IdentitiesOnly=yes -o IdentityAgent=none -o ConnectTimeout=20',
+].join(' ');
+
+const MAX_FILES = 20_000;
+
+/**
+ * The catalog at the source's ref, or undefined if that still names `knownTip`. Files are read from Git's object store
+ * and never checked out, so no link is followed and no filter or hook runs. Throws a ProgramError.
+ */
+export function fetchCatalog(
+  options: GitOptions,
+  source: GitSource,
+  access: RemoteAccess,
+  knownTip: string | undefined,
+): Promise<Checkout | undefined> {
+  const { programs } = options;
+  return programs.inScratch(async (folder) => {
+    const env = await prepare(folder, source.url, access, options.authority);
+    const git: Git = (args, input) =>
+      programs.run({ program: 'git', args, folder, env, input, time: 'maxFetchMs', output: 'maxSourceBytes' });
+    const { url, ref = 'HEAD' } = source;
+    await git(['init', '--quiet', '--bare', '--template=']);
+    const found = await resolve(git, url, ref);
+    if ((found?.tip ?? ref) === knownTip) return undefined;
+    const fetch = (...rest: string[]): Promise<Buffer> => git(['fetch', '--quiet', '--no-tags', ...rest]);
+    const revision = await fetch('--depth=1', '--', url, found?.name ?? ref).then(
+      () => 'FETCH_HEAD',
+      async (error: Error) => {
+        // Not every server gives out a single commit, and none does for an abbreviation.
+        if (!/shallow|unadvertised|not our ref|find remote ref/.test(error.message)) throw error;
+        await fetch('--', url, ...(found ? [found.name] : ['+refs/heads/*:refs/heads/*', '+refs/tags/*:refs/tags/*']));
+        return found ? 'FETCH_HEAD' : ref;
+      },
+    );
+    const parsed = await git(['rev-parse', '--verify', '--quiet', `${revision}^{commit}`]).catch(() => {
+      throw noSuchRef(ref);
+    });
+    const commit = parsed.toString().trim();
+    const files = await readFiles(git, commit, source.path ?? '', options.limits).catch((error: unknown) => {
+      if (error instanceof InputError) return error.message;
+      throw error;
+    });
+    return { commit, tip: found?.tip ?? ref, files };
+  });
+}
+
+/** Writes the credentials to the folder, and resolves to the environment that finds them and nothing else. */
+async function prepare(
+  folder: string,
+  url: string,
+  access: RemoteAccess,
+  authority?: string,
+): Promise<Record<string, string>> {
+  const write = (name: string, text: string): Promise<void> => writeFile(join(folder, name), text, { mode: 0o600 });
+  const { username, password, identity, known_hosts: knownHosts } = access;
+  const isSsh = !/^https?:/.test(url);
+  if (isSsh) {
+    if (!identity || !knownHosts)
+      throw new ProgramError('SSH needs a secretRef with the keys identity and known_hosts');
+    await Promise.all([
+      write('identity', `${identity.replaceAll('\r', '').trim()}\n`),
+      write('known_hosts', knownHosts),
+    ]);
+  } else if (username !== undefined && password !== undefined) {
+    // Stored for this host alone, so a redirect to another does not get them.
+    const [, scheme, host] = /^(\w+):\/\/(?:[^/@]*@)?([^/]*)/.exec(url) ?? [];
+    await write(
+      '.git-credentials',
+      `${scheme}://${encodeURIComponent(username)}:${encodeURIComponent(password)}@${host}\n`,
+    );
+  }
+  const trust = await writeTrust(folder, [access['ca.crt'], authority]);
+  // With everything in one pack, the limit on a file's size bounds the download.
+  await write(
+    '.gitconfig',
+    '[credential]\nhelper = store\n[fetch]\nunpackLimit = 1\n[gc]\nauto = 0\n[maintenance]\nauto = false\n[pack]\nthreads = 1\n',
+  );
+  return {
+    GIT_DIR: join(folder, 'repository'),
+    GIT_CONFIG_NOSYSTEM: '1',
+    GIT_TERMINAL_PROMPT: '0',
+    GIT_ALLOW_PROTOCOL: isSsh ? 'ssh' : url.startsWith('https:') ? 'https' : 'http:https',
+    GIT_SSH_COMMAND: SSH,
+    ...(trust && { GIT_SSL_CAINFO: trust }),
+  };
+}
+
+/** The full name of a branch or a tag, and what it points to. Undefined: the ref is a commit. */
+async function resolve(git: Git, url: string, ref: string): Promise<{ name: string; tip: string } | undefined> {
+  if (/^([0-9a-f]{40}|[0-9a-f]{64})$/.test(ref)) return undefined;
+  const names = [ref, `refs/heads/${ref}`, `refs/tags/${ref}`];
+  const lines = (await git(['ls-remote', '--', url, ...names])).toString().split('\n');
+  const tips = new Map(lines.map((line) => line.split('\t').reverse() as [string, string]));
+  const name = names.find((candidate) => tips.has(candidate));
+  if (name) return { name, tip: tips.get(name) ?? '' };
+  if (/^[0-9a-f]{7,}$/.test(ref)) return undefined;
+  throw noSuchRef(ref);
+}
+
+function noSuchRef(ref: string): ProgramError {
+  return new ProgramError(
+    ref === 'HEAD' ? 'the repository has no default branch' : `no branch, tag or commit is named ${ref}`,
+  );
+}
+
+async function readFiles(git: Git, commit: string, path: string, limits: Limits): Promise<CatalogFiles> {
+  const steps = path.split('/').filter((step) => step !== '' && step !== '.');
+  const tree = `${commit}:${steps.join('/')}`;
+  const type = steps.includes('..') ? undefined : await git(['cat-file', '-t', tree]).catch(() => undefined);
+  if (type?.toString().trim() !== 'tree') throw new InputError(`${path} is not a folder of the repository`);
+  const entries = (await git(['ls-tree', '-r', '-z', '-l', tree]))
+    .toString()
+    .split('\0')
+    .slice(0, -1)
+    .map((line) => {
+      const [mode = '', , id = '', size] = line.slice(0, line.indexOf('\t')).split(/ +/);
+      return { name: line.slice(line.indexOf('\t') + 1), isFile: mode.startsWith('100'), id, size: Number(size) };
+    });
+  const folders = new Set(addonFolders(entries.map(({ name }) => name)));
+  // A link beside the add-ons that could pass for one counts too.
+  const read = entries.filter(
+    ({ name, isFile }) => folders.has(name.split('/')[0] ?? '') || (!isFile && !/[./]/.test(name)),
+  );
+  const link = read.find(({ isFile }) => !isFile);
+  if (link) throw new InputError(`${link.name} is a symbolic link or a submodule, which a catalog may not have`);
+  if (read.length > MAX_FILES) throw new InputError(`it has more than ${MAX_FILES} files`);
+  if (read.reduce((sum, { size }) => sum + size, 0) > limits.maxSourceBytes)
+    throw new InputError(overLimit('maxSourceBytes', limits));
+  const contents = await git(['cat-file', '--batch='], read.map(({ id }) => `${id}\n`).join(''));
+  let offset = 0;
+  return new Map(
+    read.map(({ name, size }) => {
+      // Each content stands between two newlines.
+      offset += size + 2;
+      return [name, contents.subarray(offset - size - 1, offset - 1)];
+    }),
+  );
+}

@@ -1,0 +1,95 @@
+import type { AddonCatalog } from '../api/catalog.js';
+import { CATALOG_KIND } from '../api/kinds.js';
+import type { Limits } from '../api/limits.js';
+import type { DataObject } from '../api/object.js';
+import type { KubeClient } from '../kube/client.js';
+import { Informer, withoutManagedFields } from '../kube/informer.js';
+import { OnDemand } from '../kube/on-demand.js';
+import { CONFIG_MAPS, pathOf, SECRETS } from '../kube/paths.js';
+import type { Mirror } from '../render/mirrors.js';
+import type { Dependencies } from '../runtime/dependencies.js';
+import type { Log } from '../runtime/log.js';
+import { Programs } from '../runtime/program.js';
+import { RenderPool } from '../runtime/render-pool.js';
+import { CatalogSnapshots } from './catalog-snapshot.js';
+import { BUILT_IN_CATALOG, loadCatalog } from './catalog.js';
+import { Catalogs } from './catalogs.js';
+import { Charts } from './charts.js';
+import { DataObjects } from './data-objects.js';
+import type { GitOptions } from './git.js';
+import { Helm } from './helm.js';
+import { ProviderObjects } from './provider-objects.js';
+import { RevisionReader } from './revision.js';
+
+export interface SourceSettings {
+  /** For the management cluster. The controller closes it when it stops. */
+  client: KubeClient;
+  /** Absent: all namespaces. */
+  namespace?: string;
+  limits: Limits;
+  mirrors: Mirror[];
+  /** More CAs for charts and Git, in PEM. */
+  authority?: string;
+  /** Helm and Git get its PATH and its proxies. */
+  env: NodeJS.ProcessEnv;
+  log: Log;
+}
+
+/** All that a set can be rendered from. The watches among them are the caller's to run. */
+export interface Sources {
+  secrets: OnDemand<DataObject>;
+  configMaps: OnDemand<DataObject>;
+  catalogObjects: Informer<AddonCatalog>;
+  objects: DataObjects;
+  providers: ProviderObjects;
+  catalogs: Catalogs;
+  git: GitOptions;
+  charts: Charts;
+  helm: Helm;
+  revisions: RevisionReader;
+  pool: RenderPool;
+}
+
+/** `onUse` sees each ConfigMap and Secret that is referred to. */
+export async function openSources(
+  { client, namespace, limits, mirrors, authority, env, log }: SourceSettings,
+  dependencies: Dependencies,
+  onUse: (object: DataObject) => void,
+  signal: AbortSignal,
+): Promise<Sources> {
+  const secrets = new OnDemand<DataObject>({ client, type: SECRETS, namespace, log });
+  const configMaps = new OnDemand<DataObject>({ client, type: CONFIG_MAPS, namespace, log });
+  const locate = (): string => pathOf(CATALOG_KIND, { namespace });
+  const catalogObjects = new Informer<AddonCatalog>({
+    name: CATALOG_KIND.plural,
+    client,
+    log,
+    locate,
+    keep: withoutManagedFields,
+  });
+  const objects = new DataObjects({ Secret: secrets, ConfigMap: configMaps }, dependencies, onUse);
+  const builtIn = await loadCatalog(BUILT_IN_CATALOG);
+  const pool = new RenderPool(limits, mirrors);
+  const programs = new Programs(env, limits, signal);
+  const catalogs = new Catalogs({
+    builtIn,
+    objects: catalogObjects,
+    snapshots: new CatalogSnapshots(client),
+    pool,
+    dependencies,
+  });
+  const charts = new Charts({ programs, objects, dependencies, limits, mirrors, authority });
+  return {
+    secrets,
+    configMaps,
+    catalogObjects,
+    objects,
+    providers: new ProviderObjects({ client, namespace, dependencies, log, signal }),
+    catalogs,
+    git: { programs, limits, authority },
+    charts,
+    helm: new Helm(programs),
+    revisions: new RevisionReader(objects, catalogs, charts),
+    pool,
+  };
+}

@@ -1,0 +1,116 @@
+import { cpSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect } from 'vitest';
+import { objectsIn, standInCrd } from '../../src/sandbox/seed.js';
+import { CATALOG, NEEDED, NETWORKS } from '../support/addons.js';
+import { test as base } from '../support/fixtures.js';
+import { CORPUS } from '../support/paths.js';
+import { HELM } from '../support/programs.js';
+import { condition } from '../support/scenario.js';
+import { startAudited } from '../support/servers.js';
+
+/** A folder of the makers' chart archives, which are no part of this repository. */
+const CHARTS = process.env.OUTFITTER_CHARTS;
+
+const test = base.extend<any>({
+  server: [async ({ sandbox }, use) => use(await startAudited(sandbox, 'addons')), { scope: 'file' }],
+});
+
+const names = (isChart) =>
+  [...CATALOG].filter(([, [first]]) => (first!.chart !== undefined) === isChart).map(([name]) => name);
+const pods = (cidrBlocks) => ({ clusterNetwork: { pods: { cidrBlocks } } });
+const APPLIED = { type: 'Applied' };
+
+/** Waits until the binding has applied the set as it is now. */
+const applied = (s) =>
+  expect
+    .poll(
+      async () => [
+        condition(await s.get('ClusterResourceSet', 'set'), 'ResourcesApplied'),
+        (await s.get('ClusterResourceSet', 'set')).metadata.generation,
+      ],
+      { timeout: 90_000 },
+    )
+    .toSatisfy(
+      ([found, generation]) =>
+        found?.status === 'True' && found.reason === 'Applied' && found.observedGeneration === generation,
+    );
+
+test.for(names(false))(
+  '%s passes strict validation at every version, for IPv4 and dual-stack',
+  async (name, { s, server }) => {
+    const group = `${s.id}.example.com`;
+    const runs = (version) =>
+      s.apply({ apiVersion: `${group}/v1`, kind: 'Plane', metadata: { name: s.id }, status: { version } });
+    await s.apply(standInCrd(group, 'Plane', ['v1'], { 'cluster.x-k8s.io/v1beta2': 'v1' }));
+    const controlPlaneRef = { apiGroup: group, kind: 'Plane', name: s.id };
+    const seen: string[] = [];
+    for (const [network, cidrBlocks] of Object.entries(NETWORKS)) {
+      await s.cluster('a', { access: server.info.controllerAccess, spec: { controlPlaneRef, ...pods(cidrBlocks) } });
+      for (const { version, kubernetes = '1.34.x' } of CATALOG.get(name)!) {
+        await runs(kubernetes.replace('x', '0'));
+        await s.set({ resources: [{ kind: 'Addon', name, version }], values: { ...NEEDED, network } });
+        await applied(s);
+        seen.push((await s.until('Applied', APPLIED)).status.resources[0].version);
+      }
+    }
+    const versions = CATALOG.get(name)!.map(({ version }) => version);
+    expect(seen).toEqual([...versions, ...versions]);
+    await s.remove();
+  },
+);
+
+describe.skipIf(!CHARTS || !CORPUS || !HELM[4])("from its maker's chart", () => {
+  const OTHER_VALUES = {
+    hubble: true,
+    kubeProxyReplacement: true,
+    flowLogs: true,
+    kubeletInsecureTLS: true,
+    frr: true,
+  };
+
+  test.for(names(true))(
+    '%s is installed, changed, and left alone at a restart',
+    { timeout: 300_000 },
+    async (name, { own, sandbox, remotes }) => {
+      cpSync(CHARTS!, join(remotes.folder, 'charts'), { recursive: true });
+      await remotes.helm('repo', 'index', 'charts');
+      const mirror = `--registry-mirror=${CATALOG.get(name)![0]!.chart!.ref.repository}=${remotes.url}/charts`;
+      const server = await startAudited(sandbox, name);
+      const s = await own({ servers: { a: server }, flags: [mirror, `--ca-file=${remotes.folder}/ca.crt`] });
+      const spec = { controlPlaneEndpoint: { host: 'api.example.com', port: 6443 } };
+      const set = (values) =>
+        s.set({
+          resources: [{ kind: 'Addon', name, version: '*' }],
+          values: { addresses: ['192.0.2.0/28'], ...values },
+          prune: true,
+        });
+      await s.cluster('a', { spec: { ...spec, ...pods(NETWORKS.IPv4) } });
+      await set({});
+      if (name === 'calico') {
+        // Its operator, which does not run here, would create these.
+        await s.until('ApplyFailed', { message: 'does not serve Installation' });
+        await server.apply(
+          objectsIn(readFileSync(join(CORPUS!, 'corpus/manifests/tigera-operator-crds.yaml'), 'utf8')),
+        );
+      }
+      await applied(s);
+      await s.cluster('a', { spec: { ...spec, ...pods(NETWORKS['dual-stack']) } });
+      await set(OTHER_VALUES);
+      await applied(s);
+      await s.barrier();
+      let writes;
+      await s.restart('SIGTERM', async () => (writes = server.writes(s.name('set'))));
+      await s.patch('ClusterResourceSet', 'set', { spec: { healthTimeout: '1h' } });
+      await applied(s);
+      expect(
+        server
+          .writes(s.name('set'))
+          .slice(writes.length)
+          .map((write) => write.name),
+      ).toEqual([s.recordName()]);
+      expect(writes.length).toBeGreaterThan(8);
+      await server.process.stop();
+    },
+  );
+});

@@ -1,0 +1,148 @@
+import { describe, expect } from 'vitest';
+import { test as base } from '../support/fixtures.js';
+import { HELM } from '../support/programs.js';
+import { configMap, job, manifests } from '../support/scenario.js';
+import { startAudited } from '../support/servers.js';
+import { CONTROLLER_MANAGER, startWorkloads } from '../support/workloads.js';
+
+const hook = (events, weight = 0, policy?) => ({
+  annotations: { 'helm.sh/hook': events, 'helm.sh/hook-weight': `${weight}`, 'helm.sh/hook-delete-policy': policy },
+});
+const hookJob = (name, metadata, spec = {}) => job(name, spec, undefined, metadata);
+
+const EVERY_HOOK = [
+  configMap('settings', { level: '{{ .Values.level }}' }),
+  hookJob('a-second', hook('pre-install', 5)),
+  hookJob('b-first', hook('pre-install', -5, 'hook-succeeded')),
+  configMap('c-for-both', {}, hook('pre-install, pre-upgrade', -10, 'before-hook-creation,hook-succeeded')),
+  hookJob('installed', hook('post-install'), { ttlSecondsAfterFinished: 0 }),
+  hookJob('upgraded', hook('post-upgrade')),
+  hookJob('leaving', hook('pre-delete')),
+  hookJob('left', hook('post-delete')),
+  hookJob('test', hook('test')),
+];
+const INSTALL = ['+c-for-both', '+b-first', '+a-second', '-b-first', '-c-for-both', '+settings', '+installed'];
+const DELETE = { deletionPolicy: 'Delete', prune: true };
+
+const test = base.extend<any>({
+  living: [
+    async ({ sandbox }, use) => {
+      const server = await startAudited(sandbox, 'living');
+      const workloads = await startWorkloads(server);
+      await use({ server, workloads });
+      await workloads.stop();
+      server.close();
+    },
+    { scope: 'file' },
+  ],
+  /** A scenario whose Jobs run. `use` writes a set of the chart, and `story` tells what was written since it was last asked. */
+  h: async ({ own, living, remotes }, use) => {
+    const s = await own({ servers: { a: living.server } });
+    const secretRef = await s.secretRef(remotes.access);
+    const chart = { ...(await remotes.publish({ 'templates/all.yaml': manifests(...EVERY_HOOK) })), secretRef };
+    let told = 0;
+    s.entry = (level, more = {}) => ({
+      kind: 'HelmChart',
+      name: 'app',
+      chart,
+      valuesTemplate: `level: l${level}`,
+      ...more,
+    });
+    s.use = (level, spec = {}, set?) => s.set({ resources: [s.entry(level)], ...spec }, set);
+    s.hold = (name) => living.workloads.hold(s.id, ({ metadata }) => metadata.labels['job-name'] === name);
+    s.story = () => {
+      const writes = s.a
+        .writes(`/namespaces/${s.id}/`)
+        .filter(({ code, uri }) => code < 300 && /fieldManager|^[^?]*$/.test(uri));
+      const marks = writes
+        .filter(({ verb, uri }) => verb === 'delete' || uri.includes('?'))
+        .map(({ verb, code, name }) => (verb === 'delete' ? '-' : code === 201 ? '+' : '~') + name);
+      return marks.slice(told, (told = marks.length));
+    };
+    await s.cluster();
+    await use(s);
+  },
+});
+
+describe.skipIf(!HELM[4] || !CONTROLLER_MANAGER)("a chart's hooks", () => {
+  test("run in Helm's order, once for each install, upgrade and deletion", async ({ h }) => {
+    await h.use(1, DELETE);
+    const first = await h.until('Applied');
+    expect(h.story()).toEqual(INSTALL);
+    await h.restart('SIGKILL', () => h.source([configMap('other')]));
+    await h.set({ ...DELETE, resources: [h.entry(1), h.ref()] });
+    const second = await h.untilUpdated(first);
+    expect(h.story()).toEqual(['+other']);
+    await h.set({ ...DELETE, resources: [h.entry(2), h.ref()] });
+    const third = await h.untilUpdated(second);
+    expect(h.story()).toEqual(['+c-for-both', '-c-for-both', '~settings', '+upgraded']);
+    await h.set({ ...DELETE, resources: [h.entry(3), h.ref()] });
+    await h.untilUpdated(third);
+    expect(h.story()).toEqual(['+c-for-both', '-c-for-both', '~settings', '-upgraded', '+upgraded']);
+    await h.set({ ...DELETE, resources: [h.ref()] });
+    await expect.poll(async () => (await h.record()).releases).toBeUndefined();
+    expect(h.story()).toEqual(['+leaving', '-settings', '+left']);
+  });
+
+  test('hold the objects while they run, also across a restart, and under ApplyOnce', async ({ h, remotes }) => {
+    await h.hold('a-second');
+    await h.use(1, { strategy: 'ApplyOnce', deletionPolicy: 'Delete' });
+    await h.until('Progressing', { message: `The pre-install hook Job ${h.id}/a-second` });
+    await h.restart('SIGKILL');
+    await h.hold('installed');
+    const { status } = await h.until('Progressing', { message: 'The post-install hook' });
+    expect([status.appliedRevision, status.resources[0].applied]).toEqual([undefined, false]);
+    await h.hold(undefined);
+    await h.until('Applied');
+    expect(h.story()).toEqual(INSTALL);
+
+    // The delete hooks are in the record, so they do not need the chart.
+    await h.restart('SIGKILL', () => (remotes.down = true));
+    await h.remove();
+    expect(h.story()).toEqual(['+leaving', '-settings', '+left']);
+  });
+
+  test('that fail stop the install, and run again when the Job is deleted', async ({ h }) => {
+    await h.hold('b-first');
+    await h.use(1, {
+      patches: [
+        { target: { name: 'b-first' }, operations: [{ op: 'add', path: '/spec/activeDeadlineSeconds', value: 4 }] },
+      ],
+    });
+    await h.until('HookFailed', { message: 'Delete it to have it run again' });
+    expect(h.story()).toEqual(['+c-for-both', '+b-first']);
+    await h.hold(undefined);
+    await h.a.delete('Job', 'b-first', h.id);
+    await h.until('Applied');
+    expect(h.story()).toEqual(INSTALL.slice(1));
+  });
+
+  test('that never end name the way out, and Skip runs none', async ({ h }) => {
+    await h.hold('b-first');
+    await h.use(1, { healthTimeout: '1s' });
+    await h.until('HookFailed', { message: 'set hooks: Skip' });
+    h.story();
+    await h.set({ ...DELETE, resources: [h.entry(1, { hooks: 'Skip' })] });
+    await h.until('Applied');
+    await h.remove();
+    expect(h.story()).toEqual(['+settings', '-settings']);
+  });
+
+  test('do not run when the set or the entry is renamed, or the label comes back', async ({ h }) => {
+    const hooksRun = () => h.story().filter((mark) => mark !== '~settings');
+    await h.use(1, DELETE);
+    await h.until('Applied');
+    h.story();
+    await h.use(1, { prune: true }, 'renamed');
+    await h.remove();
+    await h.label(null);
+    await expect.poll(() => h.bindings({ set: 'renamed' })).toEqual([]);
+    await h.label('in');
+    await h.until('Applied', { set: 'renamed' });
+    expect(hooksRun()).toEqual([]);
+    await h.source([configMap('settings', { level: 'l1' })]);
+    await h.set(DELETE, 'renamed');
+    await expect.poll(async () => (await h.record('renamed')).releases).toBeUndefined();
+    expect(hooksRun()).toEqual([]);
+  });
+});

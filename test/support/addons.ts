@@ -1,0 +1,41 @@
+import { DEFAULT_LIMITS } from '../../src/api/limits.js';
+import { Renderer } from '../../src/render/renderer.js';
+import { BUILT_IN_CATALOG, loadCatalog } from '../../src/sources/catalog.js';
+
+export const CATALOG = await loadCatalog(BUILT_IN_CATALOG);
+export const NETWORKS = { IPv4: ['10.1.0.0/16'], 'dual-stack': ['10.1.0.0/16', 'fd00:1::/56'] };
+
+/** The values that some add-on cannot do without. */
+export const NEEDED = {
+  server: 'vcenter.example.com',
+  datacenter: 'dc-1',
+  username: 'someone',
+  password: 'something',
+  cloudName: 'openstack',
+  'clouds.yaml': 'clouds:\n  openstack: {}\n',
+};
+
+const renderer = new Renderer({ limits: DEFAULT_LIMITS, now: () => performance.now() });
+
+/** A built-in add-on's objects, or for a chart the request for it, with its values parsed. */
+export function renderAddon(
+  name,
+  { version, cidrBlocks = NETWORKS.IPv4, values = {}, spec = {}, ...inputs }: any = {},
+) {
+  const chosen = CATALOG.get(name)!.findLast((one) => (version ?? one.version) === one.version)!;
+  const cluster = {
+    metadata: { name: 'east', namespace: 'fleet' },
+    spec: { clusterNetwork: { pods: { cidrBlocks } }, ...spec },
+  };
+  const result: any = renderer.render({
+    sources: [{ entry: { kind: 'Addon', name }, versions: [chosen] }],
+    inputs: { cluster, kubernetesVersion: chosen.kubernetes?.replace('x', '0'), ...inputs },
+    values: [NEEDED, values],
+    secretValues: false,
+    setPatches: [],
+    bindingPatches: [],
+    targetNamespace: 'default',
+  });
+  const objects = result.objects?.map(({ body }) => JSON.parse(body));
+  return { ...result, objects, chartValues: result.needs?.values && JSON.parse(result.needs.values) };
+}
