@@ -3,6 +3,8 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   name: addonbindings.outfitter.cluster.x-k8s.io
+  labels:
+    clusterctl.cluster.x-k8s.io: ""
 spec:
   group: outfitter.cluster.x-k8s.io
   scope: Namespaced

@@ -3,6 +3,9 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   name: clusterresourcesets.outfitter.cluster.x-k8s.io
+  labels:
+    clusterctl.cluster.x-k8s.io: ""
+    clusterctl.cluster.x-k8s.io/move-hierarchy: ""
 spec:
   group: outfitter.cluster.x-k8s.io
   scope: Namespaced

@@ -10,7 +10,7 @@ export default defineConfig({
     // Most tests spend their time waiting for a server.
     maxWorkers: 4,
     maxConcurrency: 8,
-    globalSetup: 'support/install-helm.ts',
+    globalSetup: 'support/install-programs.ts',
     projects: [
       project('unit', { testTimeout: 60_000 }),
       project('integration', { ...onServers, globalSetup: 'support/shared-servers.ts' }),

@@ -21,7 +21,12 @@ interface Definition {
   spec: z.ZodType;
   status: z.ZodType;
   columns: Column[];
+  /** `clusterctl move` takes it though it has no owner, and with it what it owns. */
+  movesAlone: boolean;
 }
+
+/** `clusterctl move` sees only the kinds whose CRD has this label. */
+const CLUSTERCTL = 'clusterctl.cluster.x-k8s.io';
 
 const READY = '.status.conditions[?(@.type=="Ready")]';
 
@@ -37,6 +42,7 @@ const DEFINITIONS: Definition[] = [
   {
     ...SET_KIND,
     shortName: 'addonset',
+    movesAlone: true,
     description: 'A ClusterResourceSet installs add-ons on the Cluster API clusters that it selects.',
     spec: setSpec,
     status: setStatus,
@@ -50,6 +56,7 @@ const DEFINITIONS: Definition[] = [
   {
     ...BINDING_KIND,
     shortName: 'ab',
+    movesAlone: false,
     description:
       'An AddonBinding is one set on one cluster. Outfitter makes one for each match. Write your own to bind a cluster that the selector does not match, or to give one cluster its own values.',
     spec: bindingSpec,
@@ -63,6 +70,7 @@ const DEFINITIONS: Definition[] = [
   {
     ...CATALOG_KIND,
     shortName: 'addoncat',
+    movesAlone: true,
     description: 'An AddonCatalog is a folder of add-ons in Git, for the sets of its namespace.',
     spec: catalogSpec,
     status: catalogStatus,
@@ -89,7 +97,10 @@ function crdOf(definition: Definition): object {
   return {
     apiVersion: 'apiextensions.k8s.io/v1',
     kind: 'CustomResourceDefinition',
-    metadata: { name: `${plural}.${GROUP}` },
+    metadata: {
+      name: `${plural}.${GROUP}`,
+      labels: { [CLUSTERCTL]: '', ...(definition.movesAlone && { [`${CLUSTERCTL}/move-hierarchy`]: '' }) },
+    },
     spec: {
       group: GROUP,
       scope: 'Namespaced',

@@ -17,6 +17,10 @@ export const Label = {
 } as const;
 
 export const Annotation = {
+  adopt: `${GROUP}/adopt`,
+  adopted: `${GROUP}/adopted`,
+  mirror: `${GROUP}/mirror`,
+  imports: `${GROUP}/applied-by-core`,
   prune: `${GROUP}/prune`,
   hookRun: `${GROUP}/hook-run`,
   helmHook: 'helm.sh/hook',

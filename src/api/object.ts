@@ -59,3 +59,7 @@ export function groupOf(apiVersion: string): string {
 export function describeObject(object: { kind: string; name: string; namespace?: string }): string {
   return `${object.kind} ${object.namespace ? `${object.namespace}/` : ''}${object.name}`;
 }
+
+export function ownerReferenceTo({ apiVersion, kind, metadata: { name, uid } }: KubeObject): V1OwnerReference {
+  return { apiVersion, kind, name, uid };
+}

@@ -9,6 +9,8 @@ const entry = z.object({
   applied: z.boolean(),
   version: z.string().optional(),
   lastAppliedTime: z.string().optional(),
+  /** The core controller applied it, before its set was adopted. */
+  fromCore: z.literal(true).optional(),
 });
 
 const object = z.object({

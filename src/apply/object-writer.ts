@@ -1,3 +1,4 @@
+import { CORE_MANAGER } from '../api/core-set.js';
 import { parseExactJson } from '../api/json.js';
 import { fieldManager, isOutfitterManager } from '../api/names.js';
 import type { KubeObject } from '../api/object.js';
@@ -5,6 +6,7 @@ import type { RecordedObject } from '../api/record.js';
 import type { Strategy } from '../api/set.js';
 import { ApiError, ignoring } from '../kube/errors.js';
 import { pathOf } from '../kube/paths.js';
+import { isFromCore } from '../plan/adoption.js';
 import type { Landed } from '../plan/changes.js';
 import type { OtherRecords } from '../plan/claims.js';
 import { keepingLive } from '../plan/ignored-fields.js';
@@ -110,7 +112,7 @@ export class ObjectWriter {
     }
   }
 
-  /** Takes over what other sets or Helm left on the live object, and resolves to the body to send over it. */
+  /** Takes over what other sets, core or Helm left on the live object, and resolves to the body to send over it. */
   private async prepare(path: string, object: PlacedObject): Promise<string> {
     const { client } = this.visit.connection;
     const paths = pathsToKeep(this.visit, object);
@@ -130,9 +132,10 @@ export class ObjectWriter {
     const hasSets = handedTo(visit.manager, live.metadata, isOutfitterManager) !== undefined;
     const sharing = hasSets ? (await (this.others ??= readOthers(visit))).sharers(object, object.hash) : [];
     const sharers = new Set<string | undefined>(sharing.map(fieldManager));
+    const wasCores = this.recorded.get(objectKey(object))?.hash === undefined && isFromCore(visit.store.record, object);
     const isHelm = helmManagersOf(live, object.release);
     const isEarlier = (other: string | undefined): boolean =>
-      isHelm(other) || (isOutfitterManager(other) && !sharers.has(other));
+      (wasCores && other === CORE_MANAGER) || isHelm(other) || (isOutfitterManager(other) && !sharers.has(other));
     const managedFields = handedTo(visit.manager, live.metadata, isEarlier);
     return managedFields ? setManagedFields(visit.connection.client, path, live, managedFields) : live;
   }

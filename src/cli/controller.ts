@@ -1,15 +1,19 @@
+import { randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import { homedir } from 'node:os';
+import { homedir, hostname } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { Option, type Command } from 'commander';
+import { ADOPTION_MODES, type AdoptionMode } from '../api/core-set.js';
 import { LIMIT_NAMES, limitFlag, LIMITS, type Limits } from '../api/limits.js';
 import type { NamespacedName } from '../api/object.js';
 import { messageOf } from '../api/reasons.js';
+import type { Controller } from '../controllers/controller.js';
 import { DEFAULT_CONCURRENCY, DEFAULT_UNINSTALL_TIMEOUT_MS } from '../controllers/defaults.js';
+import type { LeaseOptions } from '../kube/lease.js';
 import { connectOwnCluster, inClusterConfig } from '../kube/own-config.js';
 import type { Mirror } from '../render/mirrors.js';
 import { createLog, LOG_LEVELS } from '../runtime/log.js';
-import { serveProbes, type Address } from '../runtime/probes.js';
+import { serveEndpoints, type Address, type Answer, type Endpoints } from '../runtime/endpoints.js';
 import {
   address,
   certificates,
@@ -32,7 +36,11 @@ interface Flags extends Limits {
   serviceAccountDir: string;
   concurrency: number;
   uninstallTimeout: number;
+  adoptCoreSets: AdoptionMode;
+  leaderElect?: boolean;
+  leaderElectLeaseDuration: number;
   healthAddr: Address;
+  metricsAddr?: Address;
   logLevel: string;
 }
 
@@ -62,6 +70,17 @@ export function addControllerCommand(program: Command): void {
       "the Pod's ca.crt and token",
       '/var/run/secrets/kubernetes.io/serviceaccount',
     )
+    .addOption(
+      new Option('--adopt-core-sets <which>', "which of Cluster API's own sets to take over")
+        .choices(ADOPTION_MODES)
+        .default('annotated'),
+    )
+    .option('--leader-elect', 'work only while holding a Lease in $POD_NAMESPACE')
+    .addOption(
+      new Option('--leader-elect-lease-duration <duration>', 'how long a standby waits for a leader that has died')
+        .argParser(milliseconds)
+        .default(35_000, '35s'),
+    )
     .option('--concurrency <count>', 'bindings that are worked on at once', positiveInteger, DEFAULT_CONCURRENCY)
     .addOption(
       new Option('--uninstall-timeout <duration>', 'how long an uninstall may hold up a deletion')
@@ -73,6 +92,7 @@ export function addControllerCommand(program: Command): void {
         .argParser(address)
         .default({ port: 9440 }, ':9440'),
     )
+    .option('--metrics-addr <host:port>', 'where to serve /metrics (default: nowhere)', address)
     .addOption(new Option('--log-level <level>', 'the least that is logged').choices(LOG_LEVELS).default('info'))
     .addHelpText(
       'after',
@@ -98,16 +118,38 @@ async function run(flags: Flags): Promise<void> {
     throw new Error('--fleet-namespace needs all namespaces: leave out --namespace');
   const { POD_NAMESPACE: namespace, POD_NAME: name, POD_UID: uid } = env;
   const ownPod = namespace && name && uid ? { namespace, name, uid } : undefined;
-  let notReady = (): string | undefined => 'starting';
-  const probes = await serveProbes(flags.healthAddr, () => notReady()).catch((error: unknown) => {
-    throw new Error(`cannot serve the probes (--health-addr): ${messageOf(error)}`);
+  const election = electionOf(flags, env);
+  let controller: Controller | undefined;
+  const servers: Endpoints[] = [];
+  const serve = async (flag: string, where: Address, routes: Parameters<typeof serveEndpoints>[1]): Promise<number> => {
+    const server = await serveEndpoints(where, routes).catch((error: unknown) => {
+      throw new Error(`cannot listen on ${flag}: ${messageOf(error)}`);
+    });
+    servers.push(server);
+    return server.port;
+  };
+  const readiness = (): Answer => {
+    const cause = controller ? controller.notReady() : 'starting';
+    return { ok: cause === undefined, text: cause ?? 'ok' };
+  };
+  const metrics = async (): Promise<Answer> => ({
+    ok: controller !== undefined,
+    text: (await controller?.metrics()) ?? 'starting',
   });
   try {
+    const healthPort = await serve('--health-addr', flags.healthAddr, {
+      '/healthz': () => ({ ok: true, text: 'ok' }),
+      '/readyz': readiness,
+    });
+    const metricsPort =
+      flags.metricsAddr && (await serve('--metrics-addr', flags.metricsAddr, { '/metrics': metrics }));
     const { startController } = await import('../controllers/controller.js');
-    const controller = await startController({
+    controller = await startController({
       client: await connectOwnCluster(kubeconfigFiles(flags.kubeconfig, env, inCluster !== undefined), inCluster),
       namespace: flags.namespace || undefined,
       fleetNamespaces,
+      adoption: flags.adoptCoreSets,
+      election,
       mirrors: flags.registryMirror ?? [],
       authority: flags.caFile,
       env,
@@ -117,14 +159,28 @@ async function run(flags: Flags): Promise<void> {
       selfHosting: { inCluster, named: flags.selfHostedCluster, ownPod },
       log,
     });
-    notReady = () => controller.notReady();
-    log.info({ healthPort: probes.port }, 'started');
-    await untilStopped(signal);
+    log.info({ healthPort, metricsPort }, 'started');
+    const lost = await Promise.race([untilStopped(signal), controller.lost]);
     await controller.stop();
+    if (lost) throw new Error(`the Lease was lost: ${lost}`);
     log.info('stopped');
   } finally {
-    probes.close();
+    for (const server of servers) server.close();
   }
+}
+
+/** Controllers for different namespaces do not stand in for each other, so each has a Lease of its own. */
+function electionOf(
+  flags: Flags,
+  { POD_NAMESPACE: namespace, POD_NAME: pod }: NodeJS.ProcessEnv,
+): LeaseOptions | undefined {
+  if (!flags.leaderElect) return undefined;
+  if (!namespace) throw new Error('--leader-elect needs POD_NAMESPACE, the namespace for its Lease');
+  return {
+    lease: { namespace, name: flags.namespace ? `outfitter-${flags.namespace}` : 'outfitter' },
+    identity: `${pod ?? hostname()}_${randomUUID()}`,
+    durationMs: flags.leaderElectLeaseDuration,
+  };
 }
 
 /** None means the Pod's service account. */

@@ -31,6 +31,7 @@ export async function runDemo(keep: boolean, signal: AbortSignal): Promise<void>
       limits: DEFAULT_LIMITS,
       env: process.env,
       fleetNamespaces: [],
+      adoption: 'none',
       mirrors: [],
       concurrency: DEFAULT_CONCURRENCY,
       uninstallTimeoutMs: DEFAULT_UNINSTALL_TIMEOUT_MS,

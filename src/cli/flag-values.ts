@@ -5,7 +5,7 @@ import { durationMs } from '../api/duration.js';
 import type { NamespacedName } from '../api/object.js';
 import { messageOf } from '../api/reasons.js';
 import type { Mirror } from '../render/mirrors.js';
-import type { Address } from '../runtime/probes.js';
+import type { Address } from '../runtime/endpoints.js';
 
 /** The most that a timer can wait, and far more than any count here needs. */
 const MAX_NUMBER = 2 ** 31 - 1;
@@ -54,7 +54,7 @@ export function mirror(text: string): Mirror {
 export function certificates(file: string): string {
   try {
     const text = readFileSync(file, 'utf8');
-    void new X509Certificate(text);
+    new X509Certificate(text);
     return text;
   } catch (error) {
     throw new InvalidArgumentError(`It must be a file of PEM certificates: ${messageOf(error)}`);

@@ -22,10 +22,11 @@ export class Connection {
     certificate: Kubeconfig['certificate'],
     credentials: Credentials,
     onTrouble: () => void,
+    mayWrite?: () => boolean,
   ) {
     const tls = { ...certificate, ca: route.ca, servername: route.serverName, rejectUnauthorized: !route.skipVerify };
     const transport = new Transport({ server: new URL(route.server), tls: () => tls, onTrouble });
-    this.client = new KubeClient(transport, credentials);
+    this.client = new KubeClient(transport, credentials, mayWrite);
     this.discovery = new Discovery(this.client);
   }
 

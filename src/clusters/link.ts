@@ -17,6 +17,7 @@ export interface LinkOptions {
   cluster: NamespacedName;
   secret: KubeconfigSecret;
   selfHosting: SelfHosting;
+  mayWrite: () => boolean;
   /** The state changed, or the cluster may not be what it was. */
   onNews: () => void;
   log: Log;
@@ -153,7 +154,7 @@ export class ClusterLink {
         return config.authorization !== refused;
       },
     };
-    const connection = new Connection(route, config.certificate, credentials, doubt);
+    const connection = new Connection(route, config.certificate, credentials, doubt, this.options.mayWrite);
     if (this.stopped || this.config !== config) connection.close();
     else this.connections.add(connection);
     return connection;

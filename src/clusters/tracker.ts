@@ -8,6 +8,8 @@ import type { SelfHosting } from './self-hosting.js';
 export interface TrackerOptions {
   secrets: OnDemand<DataObject>;
   selfHosting: SelfHosting;
+  /** Asked before each write to any cluster. */
+  mayWrite: () => boolean;
   log: Log;
 }
 
@@ -48,6 +50,10 @@ export class ClusterTracker {
     this.tracked.get(keyOf(cluster))?.link.nudge();
   }
 
+  phases(): LinkState['phase'][] {
+    return [...this.tracked.values()].map(({ link }) => link.state.phase);
+  }
+
   stop(): void {
     this.stopped = true;
     for (const { link } of this.tracked.values()) link.stop();
@@ -55,10 +61,10 @@ export class ClusterTracker {
   }
 
   private track(cluster: NamespacedName): Tracked {
-    const { secrets, selfHosting, log } = this.options;
+    const { secrets, ...shared } = this.options;
     const users = new Map<string, () => void>();
     const onNews = (): void => users.forEach((wake) => wake());
-    const link = new ClusterLink({ cluster, secret: new KubeconfigSecret(cluster, secrets), selfHosting, onNews, log });
+    const link = new ClusterLink({ ...shared, cluster, secret: new KubeconfigSecret(cluster, secrets), onNews });
     this.tracked.set(keyOf(cluster), { link, users });
     return { link, users };
   }

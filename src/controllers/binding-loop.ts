@@ -57,11 +57,13 @@ export class BindingLoop {
     const { bindings, delivery, parting } = this.parts;
     const { pair } = pass;
     parting.forget(pair);
-    const pause = pauseOf({ set, cluster, binding: pairing.active });
+    const pause = pauseOf({ set, cluster, binding: pairing.active }) ?? this.parts.fleet.holdOnMirror(set);
     // Connecting starts now, beside the writes below.
     if (!pause) this.connect(pair);
     const active = pairing.generate ? await this.generate(pair, cluster) : pairing.active;
     const binding = active && (await bindings.updateMetadata(active, metadataInUse(active, pair, cluster)));
+    // Until the binding had its finalizer, the set could vanish, and what this pass installed would never be uninstalled.
+    if (binding !== pairing.active && pass.superseded()) return DONE;
     await this.clearAway(pairing);
     if (!binding || pause) {
       if (pause) this.disconnect(pair);

@@ -1,9 +1,8 @@
-import type { V1OwnerReference } from '@kubernetes/client-node';
 import type { Binding } from '../api/binding.js';
 import { CLUSTER_GROUP, type Cluster } from '../api/cluster.js';
 import { BINDING_KIND } from '../api/kinds.js';
 import { FINALIZER, generatedBindingName, Label, labelValue } from '../api/names.js';
-import { groupOf, type ObjectMeta } from '../api/object.js';
+import { groupOf, ownerReferenceTo, type ObjectMeta } from '../api/object.js';
 import type { Pair } from './fleet.js';
 import { finalizersWithOurs } from './own-objects.js';
 
@@ -43,8 +42,4 @@ export function metadataInUse(binding: Binding, pair: Pair, cluster: Cluster): P
 
 function labelsFor({ cluster, set }: Pair): Record<string, string> {
   return { [Label.clusterName]: labelValue(cluster.name), [Label.setName]: labelValue(set.name) };
-}
-
-function ownerReferenceTo({ apiVersion, metadata: { name, uid } }: Cluster): V1OwnerReference {
-  return { apiVersion, kind: 'Cluster', name, uid };
 }

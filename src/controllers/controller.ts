@@ -1,19 +1,21 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { BINDING_KIND, CATALOG_KIND, SET_KIND } from '../api/kinds.js';
-import type { KubeObject } from '../api/object.js';
 import { SelfHosting, type SelfHostingOptions } from '../clusters/self-hosting.js';
 import { ClusterTracker } from '../clusters/tracker.js';
 import { EventRecorder } from '../kube/events.js';
-import type { Informer } from '../kube/informer.js';
+import { Election, type LeaseOptions } from '../kube/lease.js';
 import { Dependencies } from '../runtime/dependencies.js';
-import { openSources, type SourceSettings } from '../sources/sources.js';
+import type { WorkQueue } from '../runtime/work-queue.js';
+import { openSources, type Sources, type SourceSettings } from '../sources/sources.js';
+import { AdoptionLoop } from './adoption-loop.js';
 import { BindingLoop } from './binding-loop.js';
 import { CatalogLoop } from './catalog-loop.js';
 import { ClusterRenderer } from './cluster-renderer.js';
 import { Delivery } from './delivery.js';
 import { DependsOn } from './depends-on.js';
 import { Fleet, type Scope } from './fleet.js';
+import { createMetrics } from './metrics.js';
 import { MoveLabels } from './move-labels.js';
 import { OwnObjects } from './own-objects.js';
 import { Parting } from './parting.js';
@@ -25,81 +27,110 @@ export interface ControllerSettings extends SourceSettings, Scope {
   concurrency: number;
   uninstallTimeoutMs: number;
   selfHosting: Omit<SelfHostingOptions, 'log'>;
+  /** Absent: it works at once. */
+  election?: LeaseOptions;
 }
 
 export interface Controller {
-  /** Why it cannot work at the moment, if it cannot. */
+  /** Why it cannot work at the moment, if it cannot. A standby can. */
   notReady(): string | undefined;
+  /** In Prometheus's text format. */
+  metrics(): Promise<string>;
+  /** Resolves, to the cause, only if the lease is lost. From then on it writes nothing. */
+  lost: Promise<string>;
   stop(): Promise<void>;
 }
 
-/** How long work under way may go on after `stop`. The record makes it safe to cut off the rest. */
-const GRACE_MS = 5000;
+interface Shared {
+  fleet: Fleet;
+  sources: Sources;
+  tracker: ClusterTracker;
+  events: EventRecorder;
+  dependencies: Dependencies;
+  cacheTrouble: () => string | undefined;
+}
 
-/** Puts the parts together and starts them. */
-export async function startController(settings: ControllerSettings): Promise<Controller> {
-  const { client, namespace, log } = settings;
-  const stopping = new AbortController();
+type Queues = Record<string, Pick<WorkQueue<never>, 'start' | 'stop' | 'waiting' | 'onRun'>>;
+
+/** How long work under way may go on after `stop`. The record makes it safe to cut off the rest. */
+const GRACE_MS = 2500;
+
+/** Puts the parts together and starts them. A standby keeps its caches warm, and does nothing else. */
+export async function startController(given: ControllerSettings): Promise<Controller> {
+  const { namespace, log } = given;
+  const [stopping, resigning] = [new AbortController(), new AbortController()];
   const { signal } = stopping;
   setMaxListeners(0, signal);
+  const election = given.election && new Election(given.client, given.election, log);
+  const leads = (): boolean => election?.leads ?? true;
+  const client = given.client.writingOnlyIf(leads);
+  const settings = { ...given, client };
 
   const fleet = new Fleet(client, settings, log);
   const events = new EventRecorder(client, log);
   const dependencies = new Dependencies();
   const moveLabels = new MoveLabels(client, log);
   const sources = await openSources(settings, dependencies, (used) => moveLabels.ensure(used), signal);
-  const { secrets, configMaps, revisions, pool } = sources;
-  const tracker = new ClusterTracker({ secrets, selfHosting: new SelfHosting({ ...settings.selfHosting, log }), log });
-
-  const informers: Pick<Informer<KubeObject>, 'run' | 'synced' | 'trouble'>[] = [
-    fleet.clusters,
-    fleet.sets,
-    fleet.bindings,
-    secrets.versions,
-    configMaps.versions,
-    sources.catalogObjects,
-    ...(fleet.namespaces ? [fleet.namespaces] : []),
-  ];
+  const selfHosting = new SelfHosting({ ...settings.selfHosting, log });
+  const tracker = new ClusterTracker({ secrets: sources.secrets, selfHosting, mayWrite: leads, log });
+  const informers = [...fleet.informers, sources.secrets.versions, sources.configMaps.versions, sources.catalogObjects];
   const cacheTrouble = (): string | undefined => informers.map(({ trouble }) => trouble).find(Boolean);
-  const renderer = new ClusterRenderer(sources);
-  const visits = new Visits({ fleet, renderer, cacheTrouble, dependencies, events });
-  const dependsOn = new DependsOn(fleet, revisions);
+  const shared = { fleet, sources, tracker, events, dependencies, cacheTrouble };
+  const queues: Queues = { ...createLoops(settings, shared), labels: moveLabels.queue };
+  const registry = createMetrics({ ...shared, catalogs: sources.catalogObjects, queues, leads });
 
+  const work = async (): Promise<string | undefined> => {
+    for (const informer of informers) void informer.run(signal);
+    // No work starts on a cache that is not whole: what is missing from it would look deleted.
+    await Promise.all(informers.map(({ synced }) => synced));
+    log.info({ namespace }, 'caches are synced');
+    if (election && !(await election.win(signal))) return undefined;
+    if (election) log.info({ identity: given.election?.identity }, 'leading');
+    for (const queue of Object.values(queues)) queue.start();
+    return election?.hold(resigning.signal);
+  };
+
+  return {
+    notReady: () => (signal.aborted ? 'stopping' : cacheTrouble()),
+    metrics: () => registry.metrics(),
+    lost: new Promise((resolve) => void work().then((cause) => cause && resolve(cause))),
+    async stop() {
+      stopping.abort();
+      const finishing = Promise.all(Object.values(queues).map((queue) => queue.stop())).then(() => events.flush());
+      if (leads()) await Promise.race([finishing, sleep(GRACE_MS, undefined, { ref: false })]);
+      tracker.stop();
+      resigning.abort();
+      await election?.release();
+      client.transport.close();
+      await sources.pool.close();
+    },
+  };
+}
+
+function createLoops(settings: ControllerSettings, shared: Shared): Queues {
+  const { client, concurrency, adoption: mode, log } = settings;
+  const { fleet, sources, tracker, events, dependencies } = shared;
+  const renderer = new ClusterRenderer(sources);
+  const visits = new Visits({ ...shared, renderer });
+  const dependsOn = new DependsOn(fleet, sources.revisions);
   const sets = new OwnObjects(client, SET_KIND, fleet.sets, events);
-  const setLoop = new SetLoop({ fleet, sets, revisions, pool, dependsOn, dependencies, log });
+  const setLoop = new SetLoop({ ...sources, fleet, sets, dependsOn, dependencies, log });
   const bindingLoop = new BindingLoop({
-    fleet,
+    ...shared,
     bindings: new OwnObjects(client, BINDING_KIND, fleet.bindings, events),
-    tracker,
     visits,
     delivery: new Delivery(visits, renderer, dependsOn),
     parting: new Parting(visits, events, settings.uninstallTimeoutMs),
-    dependencies,
-    concurrency: settings.concurrency,
+    concurrency,
     log,
   });
   const cache = sources.catalogObjects;
   const writer = new OwnObjects(client, CATALOG_KIND, cache, events);
-  const catalogLoop = new CatalogLoop({ ...sources, cache, writer, dependencies, log });
   connectTriggers(fleet, tracker, dependencies, { pairs: bindingLoop.queue, sets: setLoop.queue });
-
-  const queues = [catalogLoop.queue, setLoop.queue, bindingLoop.queue, moveLabels.queue];
-  for (const informer of informers) void informer.run(signal);
-  // No work starts on a cache that is not whole: what is missing from it would look deleted.
-  void Promise.all(informers.map(({ synced }) => synced)).then(() => {
-    log.info({ namespace }, 'caches are synced');
-    for (const queue of queues) queue.start();
-  });
-
   return {
-    notReady: () => (signal.aborted ? 'stopping' : cacheTrouble()),
-    async stop() {
-      stopping.abort();
-      const finishing = Promise.all(queues.map((queue) => queue.stop())).then(() => events.flush());
-      await Promise.race([finishing, sleep(GRACE_MS, undefined, { ref: false })]);
-      tracker.stop();
-      client.transport.close();
-      await pool.close();
-    },
+    catalog: new CatalogLoop({ ...sources, cache, writer, dependencies, log }).queue,
+    set: setLoop.queue,
+    binding: bindingLoop.queue,
+    ...(fleet.core && { adoption: new AdoptionLoop({ ...shared, mode, client, core: fleet.core, log }).queue }),
   };
 }

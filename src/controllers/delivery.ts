@@ -10,6 +10,7 @@ import { deleteDropped, droppedObjects, releaseDropped } from '../apply/prune.js
 import { RecordOvertaken } from '../apply/record-store.js';
 import type { Visit } from '../apply/visit.js';
 import { WrittenObjects } from '../apply/written-objects.js';
+import { importsFor, withImports } from '../plan/adoption.js';
 import { healthDeadline, type BindingReport, type Findings, type PruneHold } from '../plan/binding-status.js';
 import { installedObjects } from '../plan/changes.js';
 import { findCondition, timestamp } from '../plan/conditions.js';
@@ -65,6 +66,8 @@ export class Delivery {
 
   private async tend(errand: Errand, visit: Visit): Promise<Delivered> {
     const { spec } = errand.set;
+    const imports = importsFor(errand.set, errand.cluster, errand.binding);
+    if (imports.length > 0) await visit.store.save(withImports(visit.store.record, visit.set, spec, imports));
     const { result, revision, secrets } = await this.renderer.render({ ...errand, record: visit.store.record });
     if (!result) return { outcome: DONE };
     const applied = isProblem(result) ? unapplied(result) : await this.apply(errand, visit, result, revision);

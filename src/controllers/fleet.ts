@@ -1,15 +1,19 @@
 import { clusterOfBinding, setOfBinding, type Binding } from '../api/binding.js';
 import { CLUSTER_GROUP, CLUSTER_VERSIONS, type Cluster } from '../api/cluster.js';
+import type { AdoptionMode } from '../api/core-set.js';
 import { BINDING_KIND, SET_KIND } from '../api/kinds.js';
+import { Annotation } from '../api/names.js';
 import { keyOf, type KubeObject, type NamespacedName } from '../api/object.js';
 import type { ResourceSet } from '../api/set.js';
 import type { KubeClient } from '../kube/client.js';
 import { Discovery } from '../kube/discovery.js';
 import { Informer, withoutManagedFields } from '../kube/informer.js';
 import { pathOf, type ResourceType } from '../kube/paths.js';
-import type { PairView } from '../plan/pairing.js';
+import { isMirror } from '../plan/adoption.js';
+import { isAnnotated, type PairView } from '../plan/pairing.js';
 import { admits, selects } from '../plan/selector.js';
 import type { Log } from '../runtime/log.js';
+import { CoreObjects } from './core-objects.js';
 
 /** The unit of work: one set on one cluster, whichever binding stands for it. */
 export interface Pair {
@@ -34,6 +38,7 @@ export interface Scope {
   namespace?: string;
   /** Those whose sets may serve other namespaces. */
   fleetNamespaces: string[];
+  adoption: AdoptionMode;
 }
 
 const NAMESPACES = { apiVersion: 'v1', plural: 'namespaces' };
@@ -45,6 +50,8 @@ export class Fleet {
   readonly bindings: Informer<Binding>;
   /** Only if there is a fleet namespace, since nothing else needs the right to list them. */
   readonly namespaces: Informer<KubeObject> | undefined;
+  /** Absent if no core set is ever adopted. */
+  readonly core: CoreObjects | undefined;
   readonly clustersIn: (namespace: string) => Cluster[];
   private clusterType: ResourceType = { apiVersion: `${CLUSTER_GROUP}/${CLUSTER_VERSIONS[0]}`, plural: 'clusters' };
   private readonly setsIn: (namespace: string) => ResourceSet[];
@@ -83,6 +90,7 @@ export class Fleet {
         keep: (object) => withoutManagedFields({ ...object, metadata: { ...object.metadata, namespace: '' } }),
       });
     }
+    if (scope.adoption !== 'none') this.core = new CoreObjects(client, namespace, log);
     this.clustersIn = this.clusters.index(({ metadata }) => metadata.namespace);
     this.setsIn = this.sets.index(({ metadata }) => metadata.namespace);
     this.bindingsBy = {
@@ -90,6 +98,17 @@ export class Fleet {
       set: this.bindings.index((binding) => keyOf(setOfBinding(binding))),
       cluster: this.bindings.index((binding) => keyOf(clusterOfBinding(binding))),
     };
+  }
+
+  get informers(): Pick<Informer<KubeObject>, 'run' | 'synced' | 'trouble'>[] {
+    const all = [this.clusters, this.sets, this.bindings, this.namespaces, this.core?.sets, this.core?.bindings];
+    return all.filter((informer) => informer !== undefined);
+  }
+
+  /** Why a mirror must not write, if it must not: core would be at work on the same objects. */
+  holdOnMirror(set: ResourceSet): string | undefined {
+    if (!isMirror(set) || isAnnotated(this.core?.sets.get(set.metadata), Annotation.paused)) return undefined;
+    return `The core set ${set.metadata.name}, which this mirrors, is not paused`;
   }
 
   /** Whether an object of this name would be in the caches. */

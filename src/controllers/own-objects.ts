@@ -25,6 +25,11 @@ export function retryIfOvertaken(error: unknown): Outcome {
   throw error;
 }
 
+/** For `.catch` on a guarded write. */
+export function overtakenIfStale(error: unknown): never {
+  throw hasCode(error, 404, 409) ? new Overtaken() : error;
+}
+
 export function momentFor({ metadata }: KubeObject): Moment {
   return { generation: metadata.generation, now: timestamp(new Date()) };
 }
@@ -93,7 +98,7 @@ export class OwnObjects<T extends Reporting> {
       return await writing;
     } catch (error) {
       if (object && hasCode(error, 404)) this.cache.gone(object);
-      throw hasCode(error, 404, 409) ? new Overtaken() : error;
+      return overtakenIfStale(error);
     }
   }
 }

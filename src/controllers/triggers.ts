@@ -48,6 +48,9 @@ export function connectTriggers(
       dependencies.changed(neighboursOf(pair.cluster));
     }
   });
+  fleet.core?.sets.onChange((change) => {
+    if (!onlyStatusChanged(change)) for (const pair of fleet.pairsOfSet(nameOf(change.object))) pairs.add(pair);
+  });
   fleet.bindings.onChange(({ before, after, own }) => {
     for (const pair of [before, after].flatMap((binding) => (binding ? pairOfBinding(binding) : []))) {
       if (!own) pairs.add(pair);

@@ -45,7 +45,13 @@ export class KubeClient {
   constructor(
     readonly transport: Transport,
     private readonly credentials: Credentials,
+    private readonly mayWrite: () => boolean = () => true,
   ) {}
+
+  /** A client on the same connection that asks before each write. */
+  writingOnlyIf(mayWrite: () => boolean): KubeClient {
+    return new KubeClient(this.transport, this.credentials, mayWrite);
+  }
 
   async request<T>(method: string, path: string, options: RequestOptions = {}): Promise<T> {
     const text = await this.text(method, path, options);
@@ -128,6 +134,7 @@ export class KubeClient {
     let renewed = false;
     for (let tries = 1; ; tries++) {
       const authorization = await this.credentials.authorization();
+      if (method !== 'GET' && !this.mayWrite()) throw new TransportError('this process no longer holds the Lease');
       const refusal = new Body();
       const answer = { status: 0, retryAfter: NaN };
       await this.transport.send({

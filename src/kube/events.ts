@@ -16,6 +16,7 @@ const MAX_WAITING = 1000;
 
 /** Logs a notice and posts it as an Event. No reconcile waits for that, and an Event that cannot be posted is dropped. */
 export class EventRecorder {
+  onRecord: ((reason: string) => void) | undefined;
   private readonly queue = new PQueue({ concurrency: 4 });
 
   constructor(
@@ -26,6 +27,7 @@ export class EventRecorder {
   record({ apiVersion, kind, metadata }: KubeObject, { type, reason, message }: Notice): void {
     const { namespace, name, uid } = metadata;
     this.log[type === 'Warning' ? 'warn' : 'info']({ kind, namespace, name, reason }, message);
+    this.onRecord?.(reason);
     if (this.queue.size >= MAX_WAITING) return;
     const now = new Date().toISOString();
     const body = {

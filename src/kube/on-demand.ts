@@ -29,9 +29,11 @@ export class OnDemand<T extends KubeObject> {
       log,
       locate: () => pathOf(type, { namespace }),
       metadataOnly: true,
-      // Annotations go: kubectl keeps a copy of a Secret's data in one.
-      keep: ({ metadata: { namespace, name, uid, resourceVersion } }) =>
-        ({ metadata: { namespace, name, uid, resourceVersion } }) as KubeObject,
+      // Annotations go: kubectl keeps a copy of a Secret's data in one. Owners matter only to the adoption of core sets.
+      keep: ({ metadata: { namespace, name, uid, resourceVersion, ownerReferences: owners } }) => {
+        const ownerReferences = owners?.some(({ kind }) => kind === 'ClusterResourceSet') ? owners : undefined;
+        return { metadata: { namespace, name, uid, resourceVersion, ownerReferences } } as KubeObject;
+      },
     });
     this.versions.onChange(({ object, after }) => after ?? this.cache.delete(keyOf(object.metadata)));
   }

@@ -8,8 +8,8 @@ import { ApiError, hasCode, TransportError } from './errors.js';
 
 export interface WatchSource<T> {
   client: KubeClient;
-  /** The collection's path. It is asked for before each list, so that it can follow discovery. */
-  locate: () => string | Promise<string>;
+  /** The collection's path. It is asked for before each list, so that it can follow discovery. None: it is empty for now. */
+  locate: () => string | Promise<string | undefined>;
   metadataOnly?: boolean;
   labelSelector?: string;
   /** Trims an object to what is worth keeping. */
@@ -25,6 +25,7 @@ export interface WatchSink<T> {
 
 const MAX_BACKOFF_MS = 5000;
 const HEALTHY_AFTER_MS = 2000;
+const ABSENT_MS = 10_000;
 const GRACE_SECONDS = 10;
 
 /**
@@ -42,6 +43,11 @@ export async function listAndWatch<T extends KubeObject>(
     let listed = false;
     try {
       const path = await source.locate();
+      if (path === undefined) {
+        sink.replace([]);
+        await sleep(jitter(ABSENT_MS), undefined, { signal });
+        continue;
+      }
       const metadata = metadataOnly ? 'list' : undefined;
       const list = await client.list<T>(path, { metadata, query: { labelSelector }, signal }, keep);
       listed = true;

@@ -106,6 +106,7 @@ function failing({ reason, message }: Pick<Verdict, 'reason' | 'message'>): Verd
 
 function summary(record: InstallRecord | undefined): string {
   const objects = record?.objects.filter(({ dropped }) => !dropped) ?? [];
+  if (objects.length === 0 && record?.entries.some(({ fromCore }) => fromCore)) return 'Applied by the core controller';
   if (objects.length === 0) return 'The set renders no objects for this cluster';
   const foreign = record?.strategy === 'ApplyOnce' ? objects.filter((object) => object.foreign).length : 0;
   const applied = `Applied ${count(objects.length - foreign, 'object')} at revision ${record?.revision}`;

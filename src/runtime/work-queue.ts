@@ -28,12 +28,13 @@ interface Entry<T> {
 }
 
 const Priority = { recheck: 0, change: 1 } as const;
-const ERROR_MAX_MS = 30_000;
+const FAILED: Outcome = { next: 'retry', maxMs: 30_000 };
 const PATIENCE_MS = 100;
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** Runs one item per key at a time, and merges the additions of a key that come before its turn. */
 export class WorkQueue<T> {
+  onRun: ((result: 'done' | 'retry' | 'error', seconds: number) => void) | undefined;
   private readonly entries = new Map<string, Entry<T>>();
   private readonly runs = new Set<Promise<void>>();
   private readonly slots: PQueue;
@@ -41,6 +42,10 @@ export class WorkQueue<T> {
 
   constructor(private readonly options: WorkQueueOptions<T>) {
     this.slots = new PQueue({ concurrency: options.concurrency, autoStart: false });
+  }
+
+  get waiting(): number {
+    return this.slots.size;
   }
 
   start(): void {
@@ -105,13 +110,18 @@ export class WorkQueue<T> {
     const key = this.options.keyOf(entry.item);
     entry.running = true;
     entry.outdated = false;
+    const started = performance.now();
     const outcome = await this.options
       .run(entry.item, () => entry.outdated)
       .catch((err: unknown): Outcome => {
         if (!this.stopped) this.options.log.error({ key, err }, 'reconcile failed, and will be tried again');
-        return { next: 'retry', maxMs: ERROR_MAX_MS };
+        return FAILED;
       });
     entry.running = false;
+    this.onRun?.(
+      outcome === FAILED ? 'error' : outcome.next === 'retry' ? 'retry' : 'done',
+      (performance.now() - started) / 1000,
+    );
     if (outcome.next !== 'retry') entry.failures = 0;
     if (entry.ticket) this.line(entry, entry.ticket);
     else if (outcome.next === 'retry') this.schedule(entry, backoff(++entry.failures, outcome.maxMs), Priority.recheck);

@@ -4,7 +4,7 @@ import { z } from 'zod';
 import type { AddonCatalog } from '../api/catalog.js';
 import { sha256 } from '../api/json.js';
 import { SecretType, snapshotName } from '../api/names.js';
-import type { DataObject } from '../api/object.js';
+import { ownerReferenceTo, type DataObject } from '../api/object.js';
 import { parseJson, type KubeClient } from '../kube/client.js';
 import { ignoring } from '../kube/errors.js';
 import { pathOf, SECRETS } from '../kube/paths.js';
@@ -73,8 +73,7 @@ export class CatalogSnapshots {
   }
 
   private async write(catalog: AddonCatalog, name: string, data: Record<string, string>): Promise<void> {
-    const { apiVersion, kind, metadata } = catalog;
-    const ownerReferences = [{ apiVersion, kind, name: metadata.name, uid: metadata.uid }];
+    const ownerReferences = [ownerReferenceTo(catalog)];
     const secret = {
       apiVersion: 'v1',
       kind: 'Secret',

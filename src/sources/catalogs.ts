@@ -1,4 +1,5 @@
 import type { AddonCatalog } from '../api/catalog.js';
+import { snapshotName } from '../api/names.js';
 import { keyOf, type NamespacedName } from '../api/object.js';
 import { isFailure, isProblem, type Problem } from '../api/reasons.js';
 import type { Informer } from '../kube/informer.js';
@@ -7,6 +8,7 @@ import type { Catalog } from '../render/job.js';
 import type { Dependencies, Track } from '../runtime/dependencies.js';
 import type { RenderPool } from '../runtime/render-pool.js';
 import type { CatalogSnapshots, Snapshot } from './catalog-snapshot.js';
+import { dataKey } from './data-objects.js';
 
 /** The commit that a catalog's sets get. */
 export interface InUse extends Omit<Snapshot, 'files'> {
@@ -41,6 +43,7 @@ export class Catalogs {
       return { reason: 'SourceNotFound', message: `AddonCatalog ${name} does not exist in namespace ${namespace}` };
     const inUse = await this.inUse(catalog);
     if (inUse) return inUse.addons;
+    track(dataKey({ kind: 'Secret', namespace, name: snapshotName(name) }));
     const ready = findCondition(catalog.status?.conditions, 'Ready');
     return ready && isFailure(ready.reason)
       ? { reason: 'SourceUnreadable', message: `AddonCatalog ${name} has no good commit yet: ${ready.message}` }
@@ -56,7 +59,9 @@ export class Catalogs {
       return read && !isProblem(read) ? read : undefined;
     });
     this.byUid.set(uid, restoring);
-    restoring.catch(() => this.byUid.delete(uid));
+    // After `clusterctl move`, the snapshot arrives later than its catalog.
+    const forget = (): boolean => this.byUid.get(uid) === restoring && this.byUid.delete(uid);
+    restoring.then((found) => found ?? forget(), forget);
     return restoring;
   }
 

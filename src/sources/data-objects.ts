@@ -28,7 +28,7 @@ export class DataObjects {
     private readonly onUse: (object: DataObject) => void,
   ) {
     for (const kind of ['ConfigMap', 'Secret'] as const) {
-      collections[kind].versions.onChange(({ object }) => dependencies.changed(inputKey({ kind, ...object.metadata })));
+      collections[kind].versions.onChange(({ object }) => dependencies.changed(dataKey({ kind, ...object.metadata })));
     }
   }
 
@@ -58,7 +58,7 @@ export class DataObjects {
     objection: (secret: DataObject) => string | undefined,
   ): Promise<Text[] | Problem> {
     const name = `${ref.kind} ${ref.name}`;
-    track(inputKey(ref));
+    track(dataKey(ref));
     let object: DataObject | undefined;
     try {
       object = await this.collections[ref.kind].get(ref);
@@ -76,7 +76,8 @@ export class DataObjects {
   }
 }
 
-function inputKey({ kind, namespace, name }: DataRef): string {
+/** The input that changes with the object. */
+export function dataKey({ kind, namespace, name }: DataRef): string {
   return `${kind}/${namespace}/${name}`;
 }
 

@@ -121,6 +121,33 @@ test.skipIf(!CONTROLLER_MANAGER)("a Pod's readiness", async () => {
   expect(times).toHaveLength(20);
 });
 
+test.for([
+  ['SIGTERM', 7],
+  ['SIGKILL', 3],
+] as any)('a leader that gets %s', async ([signal, runs]: any) => {
+  const namespace = signal.toLowerCase();
+  await management.createNamespace(namespace);
+  const options = { flags: [`--namespace=${namespace}`, '--leader-elect'], env: { POD_NAMESPACE: namespace } };
+  const start = () => startController(management.info.controllerAccess, options);
+  const lease = async () =>
+    (await management.get('coordination.k8s.io/v1 Lease', `outfitter-${namespace}`, namespace))?.spec;
+  let leader = await start();
+  await expect.poll(lease).toBeDefined();
+  const times = await measure(`${signal} to the standby holding the Lease`, runs, async () => {
+    const [standby, { renewTime, leaseTransitions }] = [await start(), await lease()];
+    // Right after a renewal the wait is longest.
+    await expect.poll(async () => (await lease()).renewTime).not.toBe(renewTime);
+    const time = await timed(
+      () => leader.signal(signal),
+      async () => (await lease()).leaseTransitions > leaseTransitions,
+    );
+    leader = standby;
+    return time;
+  });
+  await leader.stop();
+  expect(times).toHaveLength(runs);
+});
+
 test.for(['refuses', 'swallows'])('a new cluster whose endpoint %s connections until it is ready', async (kind) => {
   const times = await measure(`API server ready to Flannel, endpoint ${kind} until then`, 7, async (run) => {
     const [s, server] = [await scenario(), await prepareAudited(sandbox, `${kind}-${run}`)];

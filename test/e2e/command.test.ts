@@ -21,6 +21,11 @@ test.for([
   [['--namespace=a,b'], 'It must be the name of one namespace'],
   [['--self-hosted-cluster=name'], 'It must be NAMESPACE/NAME'],
   [['--self-hosted-cluster=a/b'], 'needs KUBERNETES_SERVICE_HOST'],
+  [['--leader-elect'], 'needs POD_NAMESPACE'],
+  [['--namespace=a', '--fleet-namespace=b'], 'leave out --namespace'],
+  [['--registry-mirror=quay.io'], 'It must be FROM=TO'],
+  [['--ca-file=broken'], 'It must be a file of PEM certificates'],
+  [['--uninstall-timeout=5'], 'It must be a time'],
   [['--log-level=loud'], 'Allowed choices are'],
 ])('controller %j ends with a message and no stack trace', async ([flags, cause]: any) => {
   const { code, stderr } = await outfitter('controller', '--health-addr=127.0.0.1:0', ...flags);

@@ -71,6 +71,23 @@ test('a binding that is deleted or replaced while the cluster still matches unin
   await expect.poll(() => s.deleted()).toEqual(['addon']);
 });
 
+test('a set that is deleted while its binding is being made installs nothing', async ({ own, shared, proxies }) => {
+  const proxy = await proxies.http(shared.management);
+  const s = await own({ access: proxy.access });
+  // Another set has the cluster connected already.
+  await Promise.all([s.source([configMap('addon')]), s.source([configMap('other')], 'other'), s.cluster()]);
+  await s.set({ resources: [s.ref('other')] }, 'other');
+  await s.until('Applied', { set: 'other' });
+  proxy.intercept = async ({ method, url }) => {
+    if (method !== 'POST' || !url.includes('/addonbindings')) return;
+    proxy.intercept = undefined;
+    await s.remove();
+  };
+  await s.set(DELETE);
+  await expect.poll(() => s.management.writes(s.name('a-')).map(({ verb }) => verb)).toContain('delete');
+  expect(await s.uid('addon')).toBeUndefined();
+});
+
 const MOVE = { metadata: { annotations: { 'clusterctl.cluster.x-k8s.io/delete-for-move': '' } } };
 
 test.for([

@@ -12,7 +12,14 @@ export async function startController(access, { flags = [], env = {}, ready = tr
   const folder = mkdtempSync(join(tmpdir(), 'outfitter-controller-'));
   const kubeconfig = join(folder, 'kubeconfig');
   if (access) writeFileSync(kubeconfig, kubeconfigOf(access));
-  const args = [OUTFITTER, 'controller', '--health-addr=127.0.0.1:0', '--log-level=debug', ...flags];
+  const args = [
+    OUTFITTER,
+    'controller',
+    '--log-level=debug',
+    ...flags,
+    '--health-addr=127.0.0.1:0',
+    '--metrics-addr=127.0.0.1:0',
+  ];
   // Only PATH is inherited, so that the controller cannot find a cluster that the test did not start.
   const { child, output, ended } = launch(process.execPath, access ? [...args, `--kubeconfig=${kubeconfig}`] : args, {
     env: { HOME: folder, TMPDIR: folder, PATH: [HELM[4] && dirname(HELM[4]), process.env.PATH].join(':'), ...env },
@@ -32,6 +39,10 @@ export async function startController(access, { flags = [], env = {}, ready = tr
       const response = await fetch(`http://127.0.0.1:${port}${path}`);
       return { status: response.status, text: await response.text() };
     },
+    ended,
+    signal: (name) => child.kill(name),
+    metrics: async () =>
+      (await fetch(`http://127.0.0.1:${/"metricsPort":(\d+)/.exec(output.stderr)![1]}/metrics`)).text(),
     async stop(signal: any = 'SIGTERM') {
       child.kill(signal);
       return (await ended).code;

@@ -3,12 +3,22 @@ import { allIn, cacheFolder } from '../../src/sandbox/programs.js';
 
 export const CACHE = cacheFolder(process.env);
 export const PATH = (process.env.PATH ?? '').split(delimiter);
-export const HELM_VERSIONS = { 3: '3.19.0', 4: '4.2.0' };
+
+/** From conda-forge, each into a folder of the cache. */
+export const PACKAGES = {
+  helm3: 'kubernetes-helm=3.19.0',
+  helm4: 'kubernetes-helm=4.2.0',
+  actionlint: 'actionlint=1.7.12',
+};
+
+export const folderOf = (spec) => join(CACHE, spec.replace('=', '-'));
 
 const find = (name, ...folders) => allIn([name], folders)?.[name];
-const cachedHelm = (major) => find('helm', join(CACHE, `helm-${HELM_VERSIONS[major]}/bin`));
+const from = (spec) => join(folderOf(spec), 'bin');
 
 // Tests that need one of these are skipped where it is missing. `.ci/run` has them all.
-export const HELM = { 3: cachedHelm(3), 4: cachedHelm(4) ?? find('helm', ...PATH) };
+export const HELM = { 3: find('helm', from(PACKAGES.helm3)), 4: find('helm', from(PACKAGES.helm4), ...PATH) };
+export const PROMTOOL = find('promtool', join(CACHE, 'debian/usr/bin'), ...PATH);
+export const ACTIONLINT = find('actionlint', from(PACKAGES.actionlint), ...PATH);
 export const REGISTRY = find('docker-registry', join(CACHE, 'debian/usr/bin'), ...PATH);
 export const SSHD = find('sshd', join(CACHE, 'debian/usr/sbin'));

@@ -1,19 +1,19 @@
 import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { allIn } from '../../src/sandbox/programs.js';
-import { CACHE, HELM_VERSIONS, PATH } from './programs.js';
+import { CACHE, folderOf, PACKAGES, PATH } from './programs.js';
 import { mustRun } from './run.js';
 
-/** Puts Helm 3 and 4 into the user's cache, where there is a micromamba to do it. */
+/** Puts Helm and actionlint into the user's cache, where there is a micromamba to do it. */
 export default async function setup() {
   const micromamba = allIn(['micromamba'], PATH)?.micromamba;
-  for (const version of micromamba ? Object.values(HELM_VERSIONS) : []) {
-    const folder = join(CACHE, `helm-${version}`);
+  for (const spec of micromamba ? Object.values(PACKAGES) : []) {
+    const folder = folderOf(spec);
     if (existsSync(folder)) continue;
     mkdirSync(CACHE, { recursive: true });
     const prefix = `${mkdtempSync(join(CACHE, 'installing-'))}/prefix`;
     const channel = ['--override-channels', '--channel=conda-forge'];
-    await mustRun(micromamba, ['create', '--yes', `--prefix=${prefix}`, ...channel, `kubernetes-helm=${version}`]);
+    await mustRun(micromamba, ['create', '--yes', `--prefix=${prefix}`, ...channel, spec]);
     renameSync(prefix, folder);
     rmSync(dirname(prefix), { recursive: true });
   }

@@ -1,0 +1,39 @@
+groups:
+  - name: outfitter
+    rules:
+      - alert: OutfitterHasNoLeader
+        expr: absent(outfitter_leader == 1)
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: No Outfitter controller is at work, so new clusters get no CNI and drift is not repaired.
+      - alert: OutfitterWatchFailing
+        expr: outfitter_watches_healthy == 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: Outfitter cannot watch the management cluster. The Pod's /readyz gives the cause.
+      - alert: OutfitterBindingsFailing
+        expr: sum by (set_namespace, set, reason) (outfitter_bindings{state="failed"}) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: The set {{ $labels.set_namespace }}/{{ $labels.set }} has {{ $labels.reason }} on {{ $value }} clusters.
+      - alert: OutfitterDriftRemains
+        expr: sum by (set_namespace, set) (outfitter_bindings_drifted) > 0
+        for: 30m
+        labels: { severity: info }
+        annotations:
+          summary: Objects of the set {{ $labels.set_namespace }}/{{ $labels.set }} have drifted on {{ $value }} clusters.
+      - alert: OutfitterCatalogBehind
+        expr: outfitter_catalog_ready == 0
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: The newest commit of the catalog {{ $labels.catalog_namespace }}/{{ $labels.catalog }} is not in use.
+      - alert: OutfitterPassesFailing
+        expr: sum by (loop) (rate(outfitter_pass_duration_seconds_count{result="error"}[10m])) > 0
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: The {{ $labels.loop }} loop keeps meeting unexpected errors.

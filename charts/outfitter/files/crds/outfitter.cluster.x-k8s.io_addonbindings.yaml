@@ -1,0 +1,263 @@
+# Generated from src/api by `npm run crds`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: addonbindings.outfitter.cluster.x-k8s.io
+  labels:
+    clusterctl.cluster.x-k8s.io: ""
+spec:
+  group: outfitter.cluster.x-k8s.io
+  scope: Namespaced
+  names:
+    kind: AddonBinding
+    listKind: AddonBindingList
+    plural: addonbindings
+    singular: addonbinding
+    shortNames:
+      - ab
+    categories:
+      - cluster-api
+      - outfitter
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Cluster
+          type: string
+          jsonPath: .spec.clusterName
+        - name: Set
+          type: string
+          jsonPath: .spec.setName
+        - name: Revision
+          type: string
+          jsonPath: .status.appliedRevision
+          priority: 1
+        - name: Ready
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].status
+        - name: Reason
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].reason
+        - name: Paused
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Paused")].status
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+        - name: Message
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].message
+          priority: 1
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            apiVersion:
+              description: The group and version of this object.
+              type: string
+            kind:
+              description: The kind of this object.
+              type: string
+            metadata:
+              type: object
+            spec:
+              type: object
+              properties:
+                clusterName:
+                  type: string
+                  minLength: 1
+                  maxLength: 253
+                  pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                  x-kubernetes-validations:
+                    - rule: self == oldSelf
+                      message: "cannot be changed: make a new AddonBinding"
+                  description: A Cluster in the binding's namespace.
+                setName:
+                  type: string
+                  minLength: 1
+                  maxLength: 253
+                  pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                  x-kubernetes-validations:
+                    - rule: self == oldSelf
+                      message: "cannot be changed: make a new AddonBinding"
+                  description: A ClusterResourceSet.
+                setNamespace:
+                  description: "The set's namespace. Default: the binding's. Another only if that set's namespaceSelector admits this one."
+                  type: string
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                  x-kubernetes-validations:
+                    - rule: self == oldSelf
+                      message: "cannot be changed: make a new AddonBinding"
+                values:
+                  type: object
+                  description: Values for this cluster alone, merged over the set's.
+                  x-kubernetes-preserve-unknown-fields: true
+                patches:
+                  description: JSON patches for this cluster alone, applied after the set's.
+                  maxItems: 100
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      target:
+                        type: object
+                        properties:
+                          group:
+                            description: The API group. The core group is the empty string.
+                            type: string
+                            maxLength: 253
+                          kind:
+                            description: The kind.
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                          name:
+                            description: The name.
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                          namespace:
+                            description: The object's namespace, or targetNamespace if it names none.
+                            type: string
+                            maxLength: 63
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        minProperties: 1
+                        description: "The objects to patch: those that match every field given. Matching none is an error."
+                      operations:
+                        minItems: 1
+                        maxItems: 100
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            op:
+                              type: string
+                              enum:
+                                - add
+                                - remove
+                                - replace
+                                - move
+                                - copy
+                                - test
+                              description: The operation.
+                            path:
+                              type: string
+                              maxLength: 1024
+                              pattern: ^(\/.*)?$
+                              description: A JSON pointer to the field, such as /spec/replicas.
+                            from:
+                              description: A JSON pointer to the field that move and copy read.
+                              type: string
+                              maxLength: 1024
+                              pattern: ^(\/.*)?$
+                            value:
+                              description: The value for add, replace and test.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                          required:
+                            - op
+                            - path
+                          x-kubernetes-validations:
+                            - rule: "!(self.op in ['move', 'copy']) || has(self.from)"
+                              message: move and copy need from
+                        description: RFC 6902 operations, in order.
+                    required:
+                      - target
+                      - operations
+                suspend:
+                  description: Stop all writes for this set on this cluster. Default false.
+                  type: boolean
+              required:
+                - clusterName
+                - setName
+              x-kubernetes-validations:
+                - rule: has(self.setNamespace) == has(oldSelf.setNamespace)
+                  message: "setNamespace cannot be changed: make a new AddonBinding"
+              description: Which set goes on which cluster.
+            status:
+              type: object
+              properties:
+                observedGeneration:
+                  type: integer
+                  format: int64
+                  description: The metadata.generation that this report is about.
+                appliedRevision:
+                  description: The revision of the set that was last applied in full.
+                  type: string
+                resources:
+                  description: The state of each entry of the set's resources.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      kind:
+                        type: string
+                        description: The entry's kind.
+                      name:
+                        type: string
+                        description: The entry's name.
+                      version:
+                        description: The version of an Addon or a HelmChart that was last applied in full.
+                        type: string
+                      applied:
+                        type: boolean
+                        description: Whether all of the entry's objects are in the cluster.
+                      lastAppliedTime:
+                        type: string
+                        format: date-time
+                        description: When the entry was last applied in full.
+                    required:
+                      - kind
+                      - name
+                      - applied
+                conditions:
+                  maxItems: 32
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        maxLength: 316
+                        description: What the condition is about.
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                        description: Whether it holds.
+                      reason:
+                        type: string
+                        maxLength: 1024
+                        description: The cause, as one word for programs.
+                      message:
+                        type: string
+                        maxLength: 32768
+                        description: The cause, for people.
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                        description: When the status last changed.
+                      observedGeneration:
+                        type: integer
+                        format: int64
+                        description: The metadata.generation that this report is about.
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                  description: Ready, Applied, Healthy and Paused; Drifted and Pruned where the set asks for those.
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+              description: A report. What is installed is recorded in the workload cluster, so losing this loses nothing.
+          required:
+            - spec
+          description: An AddonBinding is one set on one cluster. Outfitter makes one for each match. Write your own to bind a cluster that the selector does not match, or to give one cluster its own values.

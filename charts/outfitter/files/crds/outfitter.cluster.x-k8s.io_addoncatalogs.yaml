@@ -1,0 +1,181 @@
+# Generated from src/api by `npm run crds`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: addoncatalogs.outfitter.cluster.x-k8s.io
+  labels:
+    clusterctl.cluster.x-k8s.io: ""
+    clusterctl.cluster.x-k8s.io/move-hierarchy: ""
+spec:
+  group: outfitter.cluster.x-k8s.io
+  scope: Namespaced
+  names:
+    kind: AddonCatalog
+    listKind: AddonCatalogList
+    plural: addoncatalogs
+    singular: addoncatalog
+    shortNames:
+      - addoncat
+    categories:
+      - cluster-api
+      - outfitter
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Commit
+          type: string
+          jsonPath: .status.commit
+        - name: URL
+          type: string
+          jsonPath: .spec.git.url
+          priority: 1
+        - name: Ready
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].status
+        - name: Reason
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].reason
+        - name: Paused
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Paused")].status
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+        - name: Message
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].message
+          priority: 1
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            apiVersion:
+              description: The group and version of this object.
+              type: string
+            kind:
+              description: The kind of this object.
+              type: string
+            metadata:
+              type: object
+            spec:
+              type: object
+              properties:
+                git:
+                  type: object
+                  properties:
+                    url:
+                      type: string
+                      maxLength: 1024
+                      pattern: ^((https?|ssh):\/\/([A-Za-z0-9_][-A-Za-z0-9._]*@)?[A-Za-z0-9[][-A-Za-z0-9._:[\]]*\/|[A-Za-z0-9_][-A-Za-z0-9._]*@[A-Za-z0-9][-A-Za-z0-9.]*:\/?)[A-Za-z0-9_~.][-A-Za-z0-9_~.%/+]*$
+                      description: "The repository: https://host/path, ssh://user@host/path or user@host:path."
+                    ref:
+                      description: "A branch, a tag or a commit. Default: the repository's default branch."
+                      type: string
+                      maxLength: 255
+                      pattern: ^[A-Za-z0-9_][-A-Za-z0-9_./+@]*$
+                    path:
+                      description: "The catalog's folder in the repository. Default: its root."
+                      type: string
+                      maxLength: 1024
+                    secretRef:
+                      description: For HTTPS the keys username, password and ca.crt; for SSH the keys identity and known_hosts.
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                          minLength: 1
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          description: 'A Secret in this namespace, with the label outfitter.cluster.x-k8s.io/values: "true" or the resource-set type.'
+                      required:
+                        - name
+                  required:
+                    - url
+                  description: Where the catalog is.
+                interval:
+                  description: How often to look for a new commit. Default 5m.
+                  type: string
+                  minLength: 2
+                  maxLength: 32
+                  pattern: ^([0-9]+h)?([0-9]+m)?([0-9]+s)?$
+              required:
+                - git
+              description: Where the catalog is, and how often it is read.
+            status:
+              type: object
+              properties:
+                observedGeneration:
+                  type: integer
+                  format: int64
+                  description: The metadata.generation that this report is about.
+                commit:
+                  description: The last good commit, which is the one in use.
+                  type: string
+                addons:
+                  description: What that commit holds.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        description: The add-on's name.
+                      versions:
+                        type: array
+                        items:
+                          type: string
+                        description: Its versions.
+                    required:
+                      - name
+                      - versions
+                conditions:
+                  maxItems: 32
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        maxLength: 316
+                        description: What the condition is about.
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                        description: Whether it holds.
+                      reason:
+                        type: string
+                        maxLength: 1024
+                        description: The cause, as one word for programs.
+                      message:
+                        type: string
+                        maxLength: 32768
+                        description: The cause, for people.
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                        description: When the status last changed.
+                      observedGeneration:
+                        type: integer
+                        format: int64
+                        description: The metadata.generation that this report is about.
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                  description: Ready, which is false while the newest commit cannot be used, and Paused.
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+              description: What is in use, and why not something newer.
+          required:
+            - spec
+          description: An AddonCatalog is a folder of add-ons in Git, for the sets of its namespace.

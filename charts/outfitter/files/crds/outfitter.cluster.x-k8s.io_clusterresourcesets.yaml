@@ -1,0 +1,571 @@
+# Generated from src/api by `npm run crds`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: clusterresourcesets.outfitter.cluster.x-k8s.io
+  labels:
+    clusterctl.cluster.x-k8s.io: ""
+    clusterctl.cluster.x-k8s.io/move-hierarchy: ""
+spec:
+  group: outfitter.cluster.x-k8s.io
+  scope: Namespaced
+  names:
+    kind: ClusterResourceSet
+    listKind: ClusterResourceSetList
+    plural: clusterresourcesets
+    singular: clusterresourceset
+    shortNames:
+      - addonset
+    categories:
+      - cluster-api
+      - outfitter
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Clusters
+          type: integer
+          jsonPath: .status.clusters.matched
+        - name: Updated
+          type: integer
+          jsonPath: .status.clusters.updated
+        - name: Failed
+          type: integer
+          jsonPath: .status.clusters.failed
+        - name: Revision
+          type: string
+          jsonPath: .status.revision
+          priority: 1
+        - name: Ready
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].status
+        - name: Reason
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].reason
+        - name: Paused
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Paused")].status
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
+        - name: Message
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Ready")].message
+          priority: 1
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            apiVersion:
+              description: The group and version of this object.
+              type: string
+            kind:
+              description: The kind of this object.
+              type: string
+            metadata:
+              type: object
+            spec:
+              type: object
+              properties:
+                clusterSelector:
+                  description: Selects Clusters in the set's namespace. Without it, only AddonBindings that you write use the set.
+                  type: object
+                  properties:
+                    matchLabels:
+                      description: Labels that must all have these values.
+                      type: object
+                      additionalProperties:
+                        type: string
+                    matchExpressions:
+                      description: Requirements that must all hold.
+                      maxItems: 100
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          key:
+                            type: string
+                            minLength: 1
+                            maxLength: 317
+                            description: The label to look at.
+                          operator:
+                            type: string
+                            enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                            description: How the label relates to the values.
+                          values:
+                            description: The values for In and NotIn.
+                            type: array
+                            items:
+                              type: string
+                        required:
+                          - key
+                          - operator
+                        x-kubernetes-validations:
+                          - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                            message: In and NotIn need values; Exists and DoesNotExist take none
+                  x-kubernetes-map-type: atomic
+                  x-kubernetes-validations:
+                    - rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)
+                      message: "an empty selector would match every cluster: name a label, or leave the selector out"
+                namespaceSelector:
+                  description: Admits Clusters of the namespaces that match, too; {} matches all. Honoured only in a --fleet-namespace.
+                  type: object
+                  properties:
+                    matchLabels:
+                      description: Labels that must all have these values.
+                      type: object
+                      additionalProperties:
+                        type: string
+                    matchExpressions:
+                      description: Requirements that must all hold.
+                      maxItems: 100
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          key:
+                            type: string
+                            minLength: 1
+                            maxLength: 317
+                            description: The label to look at.
+                          operator:
+                            type: string
+                            enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                            description: How the label relates to the values.
+                          values:
+                            description: The values for In and NotIn.
+                            type: array
+                            items:
+                              type: string
+                        required:
+                          - key
+                          - operator
+                        x-kubernetes-validations:
+                          - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                            message: In and NotIn need values; Exists and DoesNotExist take none
+                  x-kubernetes-map-type: atomic
+                strategy:
+                  description: ApplyOnce, the default, creates each resource once per cluster. Reconcile follows every change.
+                  type: string
+                  enum:
+                    - ApplyOnce
+                    - Reconcile
+                resources:
+                  minItems: 1
+                  maxItems: 100
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      kind:
+                        type: string
+                        enum:
+                          - ConfigMap
+                          - Secret
+                          - Addon
+                          - HelmChart
+                        description: Where the objects come from. A Secret must have the type addons.cluster.x-k8s.io/resource-set.
+                      name:
+                        type: string
+                        minLength: 1
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        description: A ConfigMap or Secret in the set's namespace, an add-on, or a chart's release.
+                      template:
+                        description: Render the ConfigMap or Secret with Handlebars for each cluster. Default false.
+                        type: boolean
+                      version:
+                        description: An Addon's version, exact or a range. A cluster gets the highest that fits its Kubernetes version.
+                        type: string
+                        minLength: 1
+                        maxLength: 128
+                      catalog:
+                        description: "The AddonCatalog, in the set's namespace, that has the Addon. Default: the built-in catalog."
+                        type: string
+                        minLength: 1
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                      chart:
+                        description: Where a HelmChart comes from.
+                        type: object
+                        properties:
+                          repository:
+                            type: string
+                            maxLength: 1024
+                            pattern: ^(https?|oci):\/\/[A-Za-z0-9[][-A-Za-z0-9._:[\]]*(\/[^\s?#]*)?$
+                            description: A chart repository, or with oci:// the path in a registry under which the chart lies.
+                          name:
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                            pattern: ^[A-Za-z0-9][-A-Za-z0-9._]*$
+                            description: The chart's name.
+                          version:
+                            type: string
+                            maxLength: 128
+                            pattern: ^v?[0-9]+\.[0-9]+\.[0-9]+([-+][-+.0-9A-Za-z]+)?$
+                            description: The chart's exact version.
+                          secretRef:
+                            description: Credentials and a CA, in the keys username, password and ca.crt.
+                            type: object
+                            properties:
+                              name:
+                                type: string
+                                minLength: 1
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                description: 'A Secret in this namespace, with the label outfitter.cluster.x-k8s.io/values: "true" or the resource-set type.'
+                            required:
+                              - name
+                          plainHTTP:
+                            description: Reach an oci:// registry without TLS. Default false.
+                            type: boolean
+                        required:
+                          - repository
+                          - name
+                          - version
+                      namespace:
+                        description: "A HelmChart's release namespace, which is created. Default: targetNamespace."
+                        type: string
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      valuesTemplate:
+                        description: "A template for a HelmChart's values. It is all that the chart receives: {{toYaml values}} passes the set's."
+                        type: string
+                        maxLength: 262144
+                      hooks:
+                        description: Whether a chart's hooks run. Skip is for a CNI whose hook Jobs would need a network. Default Run.
+                        type: string
+                        enum:
+                          - Run
+                          - Skip
+                    required:
+                      - kind
+                      - name
+                    x-kubernetes-validations:
+                      - rule: (self.kind == 'Addon') == has(self.version)
+                        message: an Addon must give a version, and no other kind may
+                      - rule: self.kind in ['ConfigMap', 'Secret'] || !has(self.template)
+                        message: template is for a ConfigMap or a Secret
+                      - rule: self.kind == 'Addon' || !has(self.catalog)
+                        message: catalog is for an Addon
+                      - rule: (self.kind == 'HelmChart') == has(self.chart)
+                        message: a HelmChart must give a chart, and no other kind may
+                      - rule: self.kind == 'HelmChart' || (!has(self.__namespace__) && !has(self.valuesTemplate))
+                        message: namespace and valuesTemplate are for a HelmChart
+                      - rule: self.kind in ['HelmChart', 'Addon'] || !has(self.hooks)
+                        message: hooks is for a HelmChart or an Addon
+                      - rule: self.kind != 'HelmChart' || size(self.name) <= 53
+                        message: a release's name has at most 53 characters
+                  x-kubernetes-validations:
+                    - rule: self.all(a, self.all(b, a.name != b.name || a.kind != b.kind || a == b))
+                      message: two resources of one kind and name must be the same
+                  description: What to install. Objects are ordered across all entries.
+                values:
+                  type: object
+                  description: Values for templates, merged over an add-on's defaults.
+                  x-kubernetes-preserve-unknown-fields: true
+                valuesFrom:
+                  description: ConfigMaps and Secrets whose keys become string values, merged in order over values.
+                  maxItems: 100
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      kind:
+                        type: string
+                        enum:
+                          - ConfigMap
+                          - Secret
+                        description: 'A Secret must have the resource-set type or the label outfitter.cluster.x-k8s.io/values: "true".'
+                      name:
+                        type: string
+                        minLength: 1
+                        maxLength: 253
+                        description: The name. It may use the cluster, as in "{{cluster.name}}-cloud".
+                      as:
+                        description: "The key of values that holds the data. Default: the top level."
+                        type: string
+                        minLength: 1
+                        maxLength: 253
+                      optional:
+                        description: Go on without these values if the object is missing. Default false.
+                        type: boolean
+                      from:
+                        description: Whose namespace to read. With Set the name is literal and the data is part of the set's revision.
+                        type: string
+                        enum:
+                          - Cluster
+                          - Set
+                    required:
+                      - kind
+                      - name
+                    x-kubernetes-validations:
+                      - rule: "!has(self.from) || self.from != 'Set' || !self.name.contains('{{')"
+                        message: "with from: Set the name is literal"
+                patches:
+                  description: JSON patches for the rendered objects.
+                  maxItems: 100
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      target:
+                        type: object
+                        properties:
+                          group:
+                            description: The API group. The core group is the empty string.
+                            type: string
+                            maxLength: 253
+                          kind:
+                            description: The kind.
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                          name:
+                            description: The name.
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                          namespace:
+                            description: The object's namespace, or targetNamespace if it names none.
+                            type: string
+                            maxLength: 63
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        minProperties: 1
+                        description: "The objects to patch: those that match every field given. Matching none is an error."
+                      operations:
+                        minItems: 1
+                        maxItems: 100
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            op:
+                              type: string
+                              enum:
+                                - add
+                                - remove
+                                - replace
+                                - move
+                                - copy
+                                - test
+                              description: The operation.
+                            path:
+                              type: string
+                              maxLength: 1024
+                              pattern: ^(\/.*)?$
+                              description: A JSON pointer to the field, such as /spec/replicas.
+                            from:
+                              description: A JSON pointer to the field that move and copy read.
+                              type: string
+                              maxLength: 1024
+                              pattern: ^(\/.*)?$
+                            value:
+                              description: The value for add, replace and test.
+                              nullable: true
+                              x-kubernetes-preserve-unknown-fields: true
+                          required:
+                            - op
+                            - path
+                          x-kubernetes-validations:
+                            - rule: "!(self.op in ['move', 'copy']) || has(self.from)"
+                              message: move and copy need from
+                        description: RFC 6902 operations, in order.
+                    required:
+                      - target
+                      - operations
+                targetNamespace:
+                  description: The namespace for namespaced objects that name none. Default "default".
+                  type: string
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                prune:
+                  description: Delete the objects that the set no longer renders. For Reconcile only. Default false.
+                  type: boolean
+                deletionPolicy:
+                  description: What becomes of the objects when the set is deleted or a cluster stops matching. Default Orphan.
+                  type: string
+                  enum:
+                    - Orphan
+                    - Delete
+                driftPolicy:
+                  description: What to do when someone changes or deletes an object. For Reconcile only. Default Repair.
+                  type: string
+                  enum:
+                    - Repair
+                    - Report
+                    - Ignore
+                ignoreFields:
+                  description: Fields that are sent when an object is created, and keep their live value from then on.
+                  maxItems: 100
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      target:
+                        description: "The objects that match every field given. Default: all of them."
+                        type: object
+                        properties:
+                          group:
+                            description: The API group. The core group is the empty string.
+                            type: string
+                            maxLength: 253
+                          kind:
+                            description: The kind.
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                          name:
+                            description: The name.
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                          namespace:
+                            description: The object's namespace, or targetNamespace if it names none.
+                            type: string
+                            maxLength: 63
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        minProperties: 1
+                      paths:
+                        minItems: 1
+                        maxItems: 100
+                        type: array
+                        items:
+                          type: string
+                          maxLength: 1024
+                          pattern: ^\/.+$
+                        description: JSON pointers, such as /spec/replicas. A * stands for every item of a list or key of a map.
+                    required:
+                      - paths
+                dependsOn:
+                  description: Sets that must be Ready on a cluster before this one is installed or upgraded there.
+                  maxItems: 100
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        minLength: 1
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        description: A ClusterResourceSet.
+                      namespace:
+                        description: "Its namespace, for a fleet-wide set. Default: this set's."
+                        type: string
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    required:
+                      - name
+                healthTimeout:
+                  description: How long objects may be Progressing before they count as Unhealthy, such as 90s or 1h30m. Default 10m.
+                  type: string
+                  minLength: 2
+                  maxLength: 32
+                  pattern: ^([0-9]+h)?([0-9]+m)?([0-9]+s)?$
+                suspend:
+                  description: Stop all writes and new bindings for this set. Default false.
+                  type: boolean
+              required:
+                - resources
+              x-kubernetes-validations:
+                - rule: has(self.strategy) || self.resources.all(r, r.kind in ['ConfigMap', 'Secret'])
+                  message: "a set with an Addon or a HelmChart must name its strategy: Reconcile upgrades it, ApplyOnce never does"
+                - rule: "!has(self.prune) || !self.prune || (has(self.strategy) && self.strategy == 'Reconcile')"
+                  message: "prune needs strategy: Reconcile, since ApplyOnce never prunes"
+                - rule: "!has(self.driftPolicy) || (has(self.strategy) && self.strategy == 'Reconcile')"
+                  message: "driftPolicy needs strategy: Reconcile, since ApplyOnce never looks for drift"
+              description: What to install, and on which clusters.
+            status:
+              type: object
+              properties:
+                observedGeneration:
+                  type: integer
+                  format: int64
+                  description: The metadata.generation that this report is about.
+                revision:
+                  description: "A digest of what all clusters share: the spec and its sources."
+                  type: string
+                clusters:
+                  description: Counts of clusters.
+                  type: object
+                  properties:
+                    matched:
+                      type: integer
+                      description: Clusters that the selector matches or a binding names.
+                    updated:
+                      type: integer
+                      description: Clusters that have the current revision.
+                    ready:
+                      type: integer
+                      description: Clusters that are reachable and healthy, and have all that the strategy asks for.
+                    failed:
+                      type: integer
+                      description: Clusters whose binding reports a failure.
+                    drifted:
+                      description: Clusters with drift that has not been repaired. Absent if none.
+                      type: integer
+                  required:
+                    - matched
+                    - updated
+                    - ready
+                    - failed
+                conditions:
+                  maxItems: 32
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        maxLength: 316
+                        description: What the condition is about.
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                        description: Whether it holds.
+                      reason:
+                        type: string
+                        maxLength: 1024
+                        description: The cause, as one word for programs.
+                      message:
+                        type: string
+                        maxLength: 32768
+                        description: The cause, for people.
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                        description: When the status last changed.
+                      observedGeneration:
+                        type: integer
+                        format: int64
+                        description: The metadata.generation that this report is about.
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                  description: Ready, ResourcesApplied and Paused.
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+              description: A report on the whole fleet. Each AddonBinding has the details for its cluster.
+          required:
+            - spec
+          description: A ClusterResourceSet installs add-ons on the Cluster API clusters that it selects.

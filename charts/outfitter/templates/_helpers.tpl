@@ -1,0 +1,44 @@
+{{- define "outfitter.name" -}}
+{{ contains "outfitter" .Release.Name | ternary .Release.Name (printf "%s-outfitter" .Release.Name) | trunc 50 | trimSuffix "-" }}
+{{- end }}
+
+{{- define "outfitter.selector" -}}
+app.kubernetes.io/name: outfitter
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "outfitter.labels" -}}
+{{ include "outfitter.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end }}
+
+{{/* Takes the root, and optionally a suffix, a namespace (false for none) and more labels. */}}
+{{- define "outfitter.metadata" -}}
+metadata:
+  name: {{ include "outfitter.name" .root }}{{ .suffix }}
+  {{- if ne (toString .namespace) "false" }}
+  namespace: {{ .namespace | default .root.Release.Namespace | quote }}
+  {{- end }}
+  labels:
+    {{- include "outfitter.labels" .root | nindent 4 }}
+    {{- with .labels }}{{ toYaml . | nindent 4 }}{{ end }}
+{{- end }}
+
+{{/* A role and its binding. Takes the root, the rules, and as above a suffix and a namespace. */}}
+{{- define "outfitter.role" -}}
+{{- $kind := eq (toString .namespace) "false" | ternary "ClusterRole" "Role" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+{{ include "outfitter.metadata" . }}
+rules:
+{{ .rules }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+{{ include "outfitter.metadata" . }}
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ include "outfitter.name" .root }}{{ .suffix }} }
+subjects:
+  - { kind: ServiceAccount, name: {{ include "outfitter.name" .root }}, namespace: {{ .root.Release.Namespace | quote }} }
+{{- end }}

@@ -1,0 +1,128 @@
+{{- if and .Values.watchNamespace .Values.fleetNamespaces }}
+{{- fail "fleetNamespaces needs all namespaces: leave watchNamespace empty" }}
+{{- end -}}
+apiVersion: apps/v1
+kind: Deployment
+{{ include "outfitter.metadata" (dict "root" .) }}
+spec:
+  replicas: {{ .Values.replicas }}
+  {{- if .Values.hostNetwork }}
+  # Each Pod holds ports of its node, so an old one must go before a new one can start there.
+  strategy:
+    rollingUpdate: { maxSurge: 0, maxUnavailable: 100% }
+  {{- end }}
+  selector:
+    matchLabels: {{- include "outfitter.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- merge (include "outfitter.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      annotations:
+        outfitter.cluster.x-k8s.io/ca-bundle: {{ sha256sum .Values.caBundle | trunc 16 | quote }}
+        {{- with .Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
+    spec:
+      serviceAccountName: {{ include "outfitter.name" . }}
+      {{- if .Values.hostNetwork }}
+      # Cluster DNS needs the CNI too.
+      hostNetwork: true
+      dnsPolicy: Default
+      {{- end }}
+      {{- range $field := list "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+      {{- with index $.Values $field }}
+      {{ $field }}: {{ toJson . }}
+      {{- end }}
+      {{- end }}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "outfitter.selector" . | nindent 14 }}
+      terminationGracePeriodSeconds: 15
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile: { type: RuntimeDefault }
+      containers:
+        - name: manager
+          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - controller
+            - --leader-elect
+            - --health-addr=:{{ .Values.ports.health }}
+            {{- if .Values.metrics.enabled }}
+            - --metrics-addr=:{{ .Values.ports.metrics }}
+            {{- end }}
+            {{- if .Values.watchNamespace }}
+            - --namespace={{ .Values.watchNamespace }}
+            {{- else }}
+            {{- range prepend .Values.fleetNamespaces .Release.Namespace | uniq }}
+            - --fleet-namespace={{ . }}
+            {{- end }}
+            {{- end }}
+            - --adopt-core-sets={{ .Values.adoptCoreSets }}
+            {{- with .Values.selfHostedCluster }}
+            - --self-hosted-cluster={{ . }}
+            {{- end }}
+            {{- range $from, $to := .Values.registryMirrors }}
+            - {{ printf "--registry-mirror=%s=%s" $from $to | quote }}
+            {{- end }}
+            {{- if .Values.caBundle }}
+            - --ca-file=/etc/outfitter/ca.crt
+            {{- end }}
+            - --log-level={{ .Values.logLevel }}
+            {{- range .Values.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          env:
+            - { name: POD_NAMESPACE, valueFrom: { fieldRef: { fieldPath: metadata.namespace } } }
+            - { name: POD_NAME, valueFrom: { fieldRef: { fieldPath: metadata.name } } }
+            - { name: POD_UID, valueFrom: { fieldRef: { fieldPath: metadata.uid } } }
+            {{- with .Values.extraEnv }}{{ toYaml . | nindent 12 }}{{ end }}
+          ports:
+            - { name: health, containerPort: {{ .Values.ports.health }}, protocol: TCP }
+            {{- if .Values.metrics.enabled }}
+            - { name: metrics, containerPort: {{ .Values.ports.metrics }}, protocol: TCP }
+            {{- end }}
+          livenessProbe:
+            httpGet: { path: /healthz, port: health }
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: { path: /readyz, port: health }
+            timeoutSeconds: 5
+            periodSeconds: 5
+          resources: {{ toJson .Values.resources }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: { drop: [ALL] }
+          volumeMounts:
+            # Helm and Git work there.
+            - { name: scratch, mountPath: /tmp }
+            {{- if .Values.caBundle }}
+            - { name: ca, mountPath: /etc/outfitter, readOnly: true }
+            {{- end }}
+      volumes:
+        - { name: scratch, emptyDir: {} }
+        {{- if .Values.caBundle }}
+        - { name: ca, configMap: { name: {{ include "outfitter.name" . }}-ca } }
+        {{- end }}
+{{- if gt (int .Values.replicas) 1 }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+{{ include "outfitter.metadata" (dict "root" .) }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- include "outfitter.selector" . | nindent 6 }}
+{{- end }}
+{{- with .Values.caBundle }}
+---
+apiVersion: v1
+kind: ConfigMap
+{{ include "outfitter.metadata" (dict "root" $ "suffix" "-ca") }}
+data:
+  ca.crt: {{ toJson . }}
+{{- end }}

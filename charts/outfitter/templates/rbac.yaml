@@ -1,0 +1,51 @@
+{{- define "outfitter.workRules" }}
+  - { apiGroups: [cluster.x-k8s.io], resources: [clusters], verbs: [get, list, watch] }
+  {{- with .Values.providerGroups }}
+  - { apiGroups: {{ toJson . }}, resources: ['*'], verbs: [get, list, watch] }
+  {{- end }}
+  - { apiGroups: [outfitter.cluster.x-k8s.io], resources: [clusterresourcesets], verbs: [get, list, watch, patch] }
+  - { apiGroups: [outfitter.cluster.x-k8s.io], resources: [addonbindings], verbs: [list, watch, create, patch, delete] }
+  - { apiGroups: [outfitter.cluster.x-k8s.io], resources: [addoncatalogs], verbs: [list, watch] }
+  - apiGroups: [outfitter.cluster.x-k8s.io]
+    resources: [clusterresourcesets/status, addonbindings/status, addoncatalogs/status]
+    verbs: [patch]
+  # Sources, values and kubeconfigs. The patch is for the label that makes clusterctl move them.
+  - { apiGroups: [''], resources: [configmaps, secrets], verbs: [get, list, watch, patch] }
+  # A catalog's last good commit.
+  - { apiGroups: [''], resources: [secrets], verbs: [create, delete] }
+  - { apiGroups: [''], resources: [events], verbs: [create] }
+  {{- if ne .Values.adoptCoreSets "none" }}
+  # Adopting core sets.
+  - { apiGroups: [addons.cluster.x-k8s.io], resources: [clusterresourcesets], verbs: [list, watch, patch] }
+  - { apiGroups: [addons.cluster.x-k8s.io], resources: [clusterresourcesets/status], verbs: [patch] }
+  - { apiGroups: [addons.cluster.x-k8s.io], resources: [clusterresourcesetbindings], verbs: [list, watch, create, patch, delete] }
+  - { apiGroups: [outfitter.cluster.x-k8s.io], resources: [clusterresourcesets], verbs: [create, delete] }
+  {{- end }}
+{{- end }}
+
+{{- define "outfitter.clusterRules" }}
+  # Only a kind whose CRD has a Cluster API contract label is a provider's.
+  - { apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get] }
+  {{- if not .Values.watchNamespace }}
+  # For namespaceSelector.
+  - { apiGroups: [''], resources: [namespaces], verbs: [get, list, watch] }
+  {{- include "outfitter.workRules" . }}
+  {{- end }}
+{{- end }}
+
+{{- define "outfitter.leaseRules" }}
+  - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create] }
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [outfitter{{ with .Values.watchNamespace }}-{{ . }}{{ end }}]
+    verbs: [get, update]
+{{- end -}}
+
+apiVersion: v1
+kind: ServiceAccount
+{{ include "outfitter.metadata" (dict "root" .) }}
+{{ include "outfitter.role" (dict "root" . "suffix" "-lease" "rules" (include "outfitter.leaseRules" .)) }}
+{{ include "outfitter.role" (dict "root" . "suffix" (printf "-%s" .Release.Namespace) "namespace" false "rules" (include "outfitter.clusterRules" .)) }}
+{{- with .Values.watchNamespace }}
+{{ include "outfitter.role" (dict "root" $ "namespace" . "rules" (include "outfitter.workRules" $)) }}
+{{- end }}

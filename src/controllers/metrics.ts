@@ -1,0 +1,117 @@
+import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
+import type { AddonCatalog } from '../api/catalog.js';
+import type { Condition } from '../api/fields.js';
+import { isFailure, PROBLEM_REASONS } from '../api/reasons.js';
+import type { ClusterTracker } from '../clusters/tracker.js';
+import type { EventRecorder } from '../kube/events.js';
+import type { Informer } from '../kube/informer.js';
+import { findCondition } from '../plan/conditions.js';
+import type { WorkQueue } from '../runtime/work-queue.js';
+import { pairOfBinding, type Fleet } from './fleet.js';
+
+export interface Measured {
+  fleet: Fleet;
+  catalogs: Informer<AddonCatalog>;
+  tracker: ClusterTracker;
+  events: EventRecorder;
+  /** By the name of their loop. */
+  queues: Record<string, Pick<WorkQueue<never>, 'waiting' | 'onRun'>>;
+  leads: () => boolean;
+  cacheTrouble: () => string | undefined;
+}
+
+type Sample = [labels: Record<string, string>, value: number];
+
+/**
+ * The controller's metrics. No label names a cluster or an object, so the series grow with the sets and not with the
+ * fleet. Gauges are read from the caches at each scrape, so none outlives its set. Only the leader reports on the fleet.
+ */
+export function createMetrics({ fleet, catalogs, tracker, events, queues, leads, cacheTrouble }: Measured): Registry {
+  const registry = new Registry();
+  const registers = [registry];
+  collectDefaultMetrics({ register: registry });
+  const gauge = (name: string, help: string, labelNames: string[], samples: () => Sample[]): Gauge =>
+    new Gauge({
+      name: `outfitter_${name}`,
+      help,
+      labelNames,
+      registers,
+      collect() {
+        this.reset();
+        for (const [labels, value] of samples()) this.inc(labels, value);
+      },
+    });
+  const ofLeader = <T>(objects: T[]): T[] => (leads() ? objects : []);
+  // A binding to a set that does not exist could name anything.
+  const bindings = (): { set: Record<string, string>; conditions?: Condition[] }[] =>
+    ofLeader(fleet.bindings.all()).flatMap((binding) => {
+      const { set } = pairOfBinding(binding);
+      return fleet.sets.get(set)
+        ? { set: { set_namespace: set.namespace, set: set.name }, conditions: binding.status?.conditions }
+        : [];
+    });
+
+  gauge('leader', 'Whether this process is the one that works.', [], () => [[{}, Number(leads())]]);
+  gauge('watches_healthy', 'Whether every watch on the management cluster works.', [], () => [
+    [{}, Number(!cacheTrouble())],
+  ]);
+  gauge(
+    'bindings',
+    'Bindings, by the state and the reason of their Ready condition.',
+    ['set_namespace', 'set', 'state', 'reason'],
+    () => bindings().map(({ set, conditions }) => [{ ...set, ...stateOf(conditions) }, 1]),
+  );
+  gauge('bindings_drifted', 'Bindings with drift that has not been repaired.', ['set_namespace', 'set'], () =>
+    bindings().map(({ set, conditions }) => [set, holds(conditions, 'Drifted')]),
+  );
+  gauge('set_ready', 'Whether a set is Ready.', ['set_namespace', 'set'], () =>
+    ofLeader(fleet.sets.all()).map(({ metadata, status }) => [
+      { set_namespace: metadata.namespace, set: metadata.name },
+      holds(status?.conditions, 'Ready'),
+    ]),
+  );
+  gauge('catalog_ready', "Whether a catalog's newest commit is the one in use.", ['catalog_namespace', 'catalog'], () =>
+    ofLeader(catalogs.all()).map(({ metadata, status }) => [
+      { catalog_namespace: metadata.namespace, catalog: metadata.name },
+      holds(status?.conditions, 'Ready'),
+    ]),
+  );
+  gauge('clusters', 'Workload clusters, by the state of their connection.', ['state'], () =>
+    tracker.phases().map((state) => [{ state }, 1]),
+  );
+  gauge('queue_depth', 'Work that waits for its turn.', ['loop'], () =>
+    ofLeader(Object.entries(queues)).map(([loop, { waiting }]) => [{ loop }, waiting]),
+  );
+
+  const passes = new Histogram({
+    name: 'outfitter_pass_duration_seconds',
+    help: 'How long the passes of each loop take, by how they end.',
+    labelNames: ['loop', 'result'],
+    buckets: [0.01, 0.05, 0.25, 1, 5, 30],
+    registers,
+  });
+  for (const [loop, queue] of Object.entries(queues))
+    queue.onRun = (result, seconds) => passes.observe({ loop, result }, seconds);
+  const posted = new Counter({
+    name: 'outfitter_events_total',
+    help: 'Events, such as DriftRepaired and Pruned.',
+    labelNames: ['reason'],
+    registers,
+  });
+  events.onRecord = (reason) => posted.inc({ reason });
+  return registry;
+}
+
+function stateOf(conditions: Condition[] | undefined): Record<string, string> {
+  const { status, reason = '' } = findCondition(conditions, 'Ready') ?? {};
+  if (holds(conditions, 'Paused')) return { state: 'paused', reason: 'Paused' };
+  if (status === 'True') return { state: 'ready', reason: 'Applied' };
+  return {
+    state: isFailure(reason) ? 'failed' : 'waiting',
+    reason: Object.hasOwn(PROBLEM_REASONS, reason) ? reason : 'Progressing',
+  };
+}
+
+function holds(conditions: Condition[] | undefined, type: string): number {
+  return Number(findCondition(conditions, type)?.status === 'True');
+}

@@ -1,0 +1,146 @@
+import { performance } from 'node:perf_hooks';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { KubeObject, NamespacedName } from '../api/object.js';
+import { messageOf } from '../api/reasons.js';
+import type { Log } from '../runtime/log.js';
+import type { KubeClient, RequestOptions } from './client.js';
+import { hasCode } from './errors.js';
+import { pathOf } from './paths.js';
+
+export interface LeaseOptions {
+  lease: NamespacedName;
+  identity: string;
+  durationMs: number;
+}
+
+interface Lease extends KubeObject {
+  spec?: { holderIdentity?: string; leaseDurationSeconds?: number; acquireTime?: string; leaseTransitions?: number };
+}
+
+const LEASES = { apiVersion: 'coordination.k8s.io/v1', plural: 'leases' };
+
+// Times are in ticks, of which the lease's duration has 35. A standby looks once a tick, and may be two ticks early
+// about when the last renewal came. So it takes over after 32 at the earliest, and the leader has stopped at 30.
+const TICKS = { duration: 35, renewEvery: 5, writeUntil: 30, takeOver: 34, doubt: 2 } as const;
+
+/** Leader election on a Lease. It compares no clocks between machines: each times what it sees for itself. */
+export class Election {
+  private lease: Lease | undefined;
+  private validUntil = 0;
+  /** When another's hold on it runs out. */
+  private heldUntil = 0;
+  private readonly tickMs: number;
+
+  constructor(
+    private readonly client: KubeClient,
+    private readonly options: LeaseOptions,
+    private readonly log: Log,
+  ) {
+    this.tickMs = options.durationMs / TICKS.duration;
+  }
+
+  /** It is read before each write, so it also holds after the process has been frozen for a while. */
+  get leads(): boolean {
+    return performance.now() < this.validUntil;
+  }
+
+  /** Resolves to true once this process leads, or to false if `signal` aborts first. */
+  async win(signal: AbortSignal): Promise<boolean> {
+    const seen = { version: '', since: 0, lookedAt: -Infinity, trouble: '' };
+    while (!signal.aborted) {
+      try {
+        const asked = performance.now();
+        const lease = await this.client.get<Lease>(pathOf(LEASES, this.options.lease), this.patience(signal));
+        const now = performance.now();
+        const { holderIdentity, leaseDurationSeconds = 0 } = lease?.spec ?? {};
+        const theirTickMs = (leaseDurationSeconds * 1000) / TICKS.duration;
+        if (lease?.metadata.resourceVersion !== seen.version) {
+          seen.version = lease?.metadata.resourceVersion ?? '';
+          seen.since = Math.max(seen.lookedAt, now - TICKS.doubt * theirTickMs);
+        }
+        seen.lookedAt = asked;
+        // A Lease that was deleted under its holder still has to run out.
+        if (holderIdentity) this.heldUntil = seen.since + TICKS.takeOver * theirTickMs;
+        else if (lease) this.heldUntil = 0;
+        if (now >= this.heldUntil || holderIdentity === this.options.identity)
+          return await this.write(lease, signal).then(() => true);
+      } catch (error) {
+        const cause = messageOf(error);
+        if (!hasCode(error, 409) && !signal.aborted && cause !== seen.trouble)
+          this.log.warn({ cause }, 'the Lease cannot be had');
+        seen.trouble = cause;
+      }
+      await pause(Math.min(this.tickMs, 1000), signal);
+    }
+    return false;
+  }
+
+  /** Renews the lease. Resolves to why it was lost, or to undefined if `signal` aborts first. */
+  async hold(signal: AbortSignal): Promise<string | undefined> {
+    let trouble = 'the process stood still';
+    for (let ticks: number = TICKS.renewEvery; ;) {
+      await pause(Math.min(ticks * this.tickMs, this.validUntil - performance.now()), signal);
+      if (signal.aborted) return undefined;
+      if (!this.leads) return `it could not be renewed in time: ${trouble}`;
+      try {
+        if (ticks === 1 && !(await this.isStillOurs(signal))) return this.lose('another process has taken it');
+        await this.write(this.lease, signal);
+        ticks = TICKS.renewEvery;
+      } catch (error) {
+        if (hasCode(error, 409, 404) && !(await this.isStillOurs(signal).catch(() => true)))
+          return this.lose('another process has taken it');
+        [trouble, ticks] = [messageOf(error), 1];
+      }
+    }
+  }
+
+  /** Stops leading at once, and tells the standby, which then need not wait. */
+  async release(): Promise<void> {
+    if (!this.leads) return;
+    this.validUntil = 0;
+    try {
+      if (!(await this.isStillOurs()) || !this.lease) return;
+      const body = { ...this.lease, spec: { ...this.lease.spec, holderIdentity: '' } };
+      await this.client.request('PUT', pathOf(LEASES, this.options.lease), { ...this.patience(), body });
+    } catch (error) {
+      this.log.warn({ cause: messageOf(error) }, 'the Lease could not be released');
+    }
+  }
+
+  private lose(why: string): string {
+    this.validUntil = 0;
+    return why;
+  }
+
+  /** A write that got no answer may have happened, so the Lease is read again. One that is gone is made anew. */
+  private async isStillOurs(signal?: AbortSignal): Promise<boolean> {
+    this.lease = await this.client.get<Lease>(pathOf(LEASES, this.options.lease), this.patience(signal));
+    return !this.lease || this.lease.spec?.holderIdentity === this.options.identity;
+  }
+
+  private async write(before: Lease | undefined, signal: AbortSignal): Promise<void> {
+    const { lease: name, identity, durationMs } = this.options;
+    const sentAt = performance.now();
+    // The server wants six fractional digits.
+    const now = new Date().toISOString().replace('Z', '000Z');
+    const acquired = { acquireTime: now, leaseTransitions: (before?.spec?.leaseTransitions ?? -1) + 1 };
+    const spec = {
+      ...(before?.spec?.holderIdentity === identity ? before.spec : acquired),
+      holderIdentity: identity,
+      leaseDurationSeconds: Math.ceil(durationMs / 1000),
+      renewTime: now,
+    };
+    const body = { apiVersion: LEASES.apiVersion, kind: 'Lease', metadata: before?.metadata ?? name, spec };
+    const path = pathOf(LEASES, before ? name : { namespace: name.namespace });
+    this.lease = await this.client.request<Lease>(before ? 'PUT' : 'POST', path, { ...this.patience(signal), body });
+    this.validUntil = sentAt + TICKS.writeUntil * this.tickMs;
+  }
+
+  private patience(signal?: AbortSignal): RequestOptions {
+    return { timeoutMs: Math.max(TICKS.renewEvery * this.tickMs, 2000), signal };
+  }
+}
+
+function pause(ms: number, signal: AbortSignal): Promise<void> {
+  return sleep(Math.max(ms, 0), undefined, { signal }).catch(() => undefined);
+}

@@ -1,0 +1,139 @@
+import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import semver from 'semver';
+import { afterAll, describe, expect, test } from 'vitest';
+import { parse } from 'yaml';
+import { crdFiles } from '../../src/api/crds.js';
+import { objectsIn } from '../../src/sandbox/seed.js';
+import { CATALOG } from '../support/addons.js';
+import { ROOT } from '../support/paths.js';
+import { ACTIONLINT, HELM, PROMTOOL } from '../support/programs.js';
+import { mustRun, run } from '../support/run.js';
+
+const CHART = join(ROOT, 'charts/outfitter');
+const folder = mkdtempSync(join(tmpdir(), 'outfitter-packaging-'));
+afterAll(() => rmSync(folder, { recursive: true }));
+
+const read = (...path) => readFileSync(join(...path), 'utf8');
+const helm = (...args) => run(HELM[4], args, { env: { HOME: folder } });
+const render = async (...sets): Promise<any[]> =>
+  objectsIn((await helm('template', 'outfitter', CHART, ...sets.map((one) => `--set=${one}`))).stdout);
+const ofKind = (objects, kind) => objects.find((object) => object.kind === kind);
+
+test("the chart has the package's version and the current CRDs", () => {
+  const { version } = JSON.parse(read(ROOT, 'package.json'));
+  expect(parse(read(CHART, 'Chart.yaml'))).toMatchObject({ version, appVersion: version });
+  expect(
+    new Map(readdirSync(join(CHART, 'files/crds')).map((file) => [file, read(CHART, 'files/crds', file)])),
+  ).toEqual(crdFiles());
+});
+
+test('the chart pins each add-on to the first version that the catalog had for each version of Kubernetes', () => {
+  const { addons } = parse(read(CHART, 'values.yaml'));
+  const first = [...CATALOG].map(([name, versions]) => {
+    const oldestFirst = versions.toSorted((a, b) => semver.compare(a.version, b.version));
+    const pins = oldestFirst.filter(
+      (one, index) => oldestFirst.findIndex(({ kubernetes }) => kubernetes === one.kubernetes) === index,
+    );
+    return [name, { version: pins.map(({ version }) => version).join(' || ') }];
+  });
+  expect(addons).toMatchObject(Object.fromEntries(first));
+});
+
+describe.skipIf(!HELM[4])('with Helm', () => {
+  test.for([
+    ['replica=3', 'replica'],
+    ['addons.flanel.enabled=true', 'flanel'],
+    ['addons.flannel.version=0.x', 'version'],
+    ['adoptCoreSets=some', 'adoptCoreSets'],
+    ['watchNamespace=a,fleetNamespaces={b}', 'fleetNamespaces needs all namespaces'],
+    ['metrics.enabled=false,metrics.alerts.enabled=true', 'need metrics.enabled'],
+  ])('the chart refuses %s', async ([set, cause]) => {
+    expect(await helm('template', CHART, `--set=${set}`)).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining(cause!),
+    });
+  });
+
+  test('the options reach the objects', async () => {
+    expect((await helm('lint', '--strict', CHART)).code).toBe(0);
+    const objects = await render(
+      'hostNetwork=true,caBundle=pem,registryMirrors.quay\\.io=mirror.example.com,fleetNamespaces={fleet},adoptCoreSets=none',
+      'metrics.serviceMonitor.enabled=true,metrics.alerts.enabled=true,metrics.dashboard.enabled=true',
+      'addons.cloud-provider-vsphere.enabled=true,addons.cloud-provider-vsphere.spec.prune=false',
+    );
+    const { spec } = ofKind(objects, 'Deployment').spec.template;
+    expect(spec).toMatchObject({ hostNetwork: true, dnsPolicy: 'Default' });
+    expect(spec.containers[0].args).toEqual(
+      expect.arrayContaining([
+        '--fleet-namespace=fleet',
+        '--registry-mirror=quay.io=mirror.example.com',
+        '--ca-file=/etc/outfitter/ca.crt',
+      ]),
+    );
+    expect(JSON.stringify(ofKind(objects, 'ClusterRole'))).not.toContain('addons.cluster');
+    expect(ofKind(objects, 'ClusterResourceSet').spec).toMatchObject({
+      prune: false,
+      namespaceSelector: {},
+      valuesFrom: [{ name: '{{cluster.name}}-vsphere' }],
+    });
+    expect(ofKind(objects, 'Service').metadata.labels).toMatchObject(
+      ofKind(objects, 'ServiceMonitor').spec.selector.matchLabels,
+    );
+    expect(ofKind(objects, 'PrometheusRule').spec).toEqual(parse(read(CHART, 'files/alerts.yaml')));
+  });
+
+  test("the provider's files keep clusterctl's contract", async () => {
+    const script = join(ROOT, 'dist/cli/write-provider-files.js');
+    await mustRun(process.execPath, [script, folder, 'example.com/outfitter'], {
+      env: { HOME: folder, PATH: dirname(HELM[4]!) },
+    });
+    const text = read(folder, 'addon-components.yaml');
+    const objects: any[] = objectsIn(text);
+    expect(text).not.toMatch(/\$[{$]|helm\.sh/);
+    expect(objects.filter(({ kind }) => kind === 'Namespace')).toHaveLength(1);
+    expect(new Set(objects.map(({ metadata }) => metadata.labels['cluster.x-k8s.io/provider']))).toEqual(
+      new Set(['addon-outfitter']),
+    );
+    expect(ofKind(objects, 'Deployment').spec.template.spec.containers).toMatchObject([
+      {
+        name: 'manager',
+        image: expect.stringMatching(/^example.com\/outfitter:/),
+        args: expect.arrayContaining(['--fleet-namespace=$(POD_NAMESPACE)']),
+      },
+    ]);
+    expect(parse(read(folder, 'metadata.yaml'))).toMatchObject({
+      kind: 'Metadata',
+      releaseSeries: [{ contract: 'v1beta2' }],
+    });
+  });
+});
+
+test.skipIf(!PROMTOOL)("the alerts and the dashboard's queries pass promtool, and a lost leader fires", async () => {
+  const queries = JSON.parse(read(CHART, 'files/dashboard.json')).panels.flatMap(({ targets }) => targets);
+  const rules = queries.map(({ expr }, index) => ({ record: `panel:${index}`, expr }));
+  writeFileSync(join(folder, 'queries.yaml'), JSON.stringify({ groups: [{ name: 'dashboard', rules }] }));
+  const alerts = join(CHART, 'files/alerts.yaml');
+  expect(await mustRun(PROMTOOL, ['check', 'rules', alerts, join(folder, 'queries.yaml')])).toContain('SUCCESS');
+  const [{ alert: alertname, labels, annotations }] = parse(read(alerts)).groups[0].rules;
+  const expectations = [
+    { alertname, eval_time: '9m', exp_alerts: [] },
+    { alertname, eval_time: '19m', exp_alerts: [{ exp_labels: labels, exp_annotations: annotations }] },
+  ];
+  const tests = [
+    {
+      interval: '1m',
+      input_series: [{ series: 'outfitter_leader', values: '1+0x9 0+0x9' }],
+      alert_rule_test: expectations,
+    },
+  ];
+  writeFileSync(join(folder, 'test.yaml'), JSON.stringify({ rule_files: [alerts], tests }));
+  expect(await mustRun(PROMTOOL, ['test', 'rules', join(folder, 'test.yaml')])).toContain('SUCCESS');
+});
+
+test.skipIf(!ACTIONLINT)('the workflows pass actionlint', async () => {
+  const files = readdirSync(join(ROOT, '.github/workflows')).map((file) => join('.github/workflows', file));
+  const env = { PATH: `${dirname(ACTIONLINT!)}:${process.env.PATH}` };
+  expect(await run(ACTIONLINT, files, { cwd: ROOT, env })).toMatchObject({ code: 0, stdout: '' });
+});
