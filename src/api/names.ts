@@ -17,6 +17,7 @@ export const Label = {
 } as const;
 
 export const Annotation = {
+  fromChart: `${GROUP}/from-chart`,
   adopt: `${GROUP}/adopt`,
   adopted: `${GROUP}/adopted`,
   mirror: `${GROUP}/mirror`,

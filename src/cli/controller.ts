@@ -36,6 +36,7 @@ interface Flags extends Limits {
   serviceAccountDir: string;
   concurrency: number;
   uninstallTimeout: number;
+  setsFrom?: NamespacedName;
   adoptCoreSets: AdoptionMode;
   leaderElect?: boolean;
   leaderElectLeaseDuration: number;
@@ -75,6 +76,7 @@ export function addControllerCommand(program: Command): void {
         .choices(ADOPTION_MODES)
         .default('annotated'),
     )
+    .option('--sets-from <namespace/name>', 'a ConfigMap of sets to make, as the chart writes it', namespacedName)
     .option('--leader-elect', 'work only while holding a Lease in $POD_NAMESPACE')
     .addOption(
       new Option('--leader-elect-lease-duration <duration>', 'how long a standby waits for a leader that has died')
@@ -149,6 +151,7 @@ async function run(flags: Flags): Promise<void> {
       namespace: flags.namespace || undefined,
       fleetNamespaces,
       adoption: flags.adoptCoreSets,
+      setsFrom: flags.setsFrom,
       election,
       mirrors: flags.registryMirror ?? [],
       authority: flags.caFile,

@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { BINDING_KIND, CATALOG_KIND, SET_KIND } from '../api/kinds.js';
+import type { NamespacedName } from '../api/object.js';
 import { SelfHosting, type SelfHostingOptions } from '../clusters/self-hosting.js';
 import { ClusterTracker } from '../clusters/tracker.js';
 import { EventRecorder } from '../kube/events.js';
@@ -11,6 +12,7 @@ import { openSources, type Sources, type SourceSettings } from '../sources/sourc
 import { AdoptionLoop } from './adoption-loop.js';
 import { BindingLoop } from './binding-loop.js';
 import { CatalogLoop } from './catalog-loop.js';
+import { ChartSets } from './chart-sets.js';
 import { ClusterRenderer } from './cluster-renderer.js';
 import { Delivery } from './delivery.js';
 import { DependsOn } from './depends-on.js';
@@ -27,6 +29,8 @@ export interface ControllerSettings extends SourceSettings, Scope {
   concurrency: number;
   uninstallTimeoutMs: number;
   selfHosting: Omit<SelfHostingOptions, 'log'>;
+  /** A ConfigMap of sets to make. */
+  setsFrom?: NamespacedName;
   /** Absent: it works at once. */
   election?: LeaseOptions;
 }
@@ -108,7 +112,7 @@ export async function startController(given: ControllerSettings): Promise<Contro
 }
 
 function createLoops(settings: ControllerSettings, shared: Shared): Queues {
-  const { client, concurrency, adoption: mode, log } = settings;
+  const { client, concurrency, adoption: mode, setsFrom: source, log } = settings;
   const { fleet, sources, tracker, events, dependencies } = shared;
   const renderer = new ClusterRenderer(sources);
   const visits = new Visits({ ...shared, renderer });
@@ -131,6 +135,7 @@ function createLoops(settings: ControllerSettings, shared: Shared): Queues {
     catalog: new CatalogLoop({ ...sources, cache, writer, dependencies, log }).queue,
     set: setLoop.queue,
     binding: bindingLoop.queue,
+    ...(source && { chart: new ChartSets({ ...shared, ...sources, source, client, log }).queue }),
     ...(fleet.core && { adoption: new AdoptionLoop({ ...shared, mode, client, core: fleet.core, log }).queue }),
   };
 }

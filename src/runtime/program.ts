@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { mkdtemp, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { availableParallelism, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { overLimit, type LimitName, type Limits } from '../api/limits.js';
 
@@ -23,9 +23,10 @@ const INHERITED = ['PATH', 'HTTPS_PROXY', 'HTTP_PROXY', 'NO_PROXY', 'https_proxy
 const MAX_STDERR = 16 * 1024;
 const NOT_FOUND = 127;
 
-// The limits are in KiB and in blocks of 512 bytes. A system that will not set one still runs the program.
+// The limits are in KiB, in blocks of 512 bytes and in seconds. A system that will not set one still runs the program.
 // With XFSZ ignored, a file that grows too large is an error that the program names.
-const BOUNDED = 'trap "" XFSZ; ulimit -d "$1" 2>/dev/null; ulimit -f "$2" 2>/dev/null; shift 2; exec "$@"';
+const BOUNDED =
+  'trap "" XFSZ; ulimit -d "$1" 2>/dev/null; ulimit -f "$2" 2>/dev/null; ulimit -t "$3"; shift 3; exec "$@"';
 
 /** Runs other programs on users' input: with none of our environment or settings, and within the limits. */
 export class Programs {
@@ -52,7 +53,9 @@ export class Programs {
   async run({ program, args, folder, env, input, time, output }: ProgramRun): Promise<Buffer> {
     const { limits, signal } = this;
     signal.throwIfAborted();
-    const bounds = [limits.maxRenderMemoryMib * 1024, Math.ceil(limits.maxSourceBytes / 512)].map(String);
+    // The timer below comes first. This ends a runaway whose controller has been killed.
+    const cpuSeconds = Math.ceil(limits[time] / 1000) * availableParallelism() + 1;
+    const bounds = [limits.maxRenderMemoryMib * 1024, Math.ceil(limits.maxSourceBytes / 512), cpuSeconds].map(String);
     const child = spawn('/bin/sh', ['-c', BOUNDED, 'sh', ...bounds, program, ...args], {
       cwd: folder,
       env: { ...this.inherited, HOME: folder, TMPDIR: folder, LC_ALL: 'C', ...env },

@@ -73,7 +73,9 @@ describe.skipIf(!HELM[4])('with Helm', () => {
       ]),
     );
     expect(JSON.stringify(ofKind(objects, 'ClusterRole'))).not.toContain('addons.cluster');
-    expect(ofKind(objects, 'ClusterResourceSet').spec).toMatchObject({
+    expect(
+      JSON.parse(objects.find(({ metadata }) => metadata.name === 'outfitter-sets').data['cloud-provider-vsphere']),
+    ).toMatchObject({
       prune: false,
       namespaceSelector: {},
       valuesFrom: [{ name: '{{cluster.name}}-vsphere' }],

@@ -154,7 +154,7 @@ describe.skipIf(!CORPUS)('the chart', () => {
       await core.delete();
       await expect.poll(core.get).toBeUndefined();
 
-      // An upgrade changes a CRD and takes the set over from its hook, and leaves the CNI's version alone.
+      // An upgrade changes a CRD and the set's values, and leaves the CNI's version alone.
       const next = join(remotes.folder, 'next');
       cpSync(CHART, next, { recursive: true });
       const crdFile = join(next, 'files/crds/outfitter.cluster.x-k8s.io_addonbindings.yaml');
@@ -205,12 +205,19 @@ test.skipIf(!HELM[4])(
       'outfitter',
       CHART,
       '--set=watchNamespace=team',
-      '--set=metrics.dashboard.enabled=true',
+      '--set=metrics.dashboard.enabled=true,addons.kindnet.enabled=true',
+      '--set=addons.flannel.enabled=true,addons.flannel.spec.prun=true',
     );
     const controller = await runPod(server, sandbox);
     const s = await new Scenario(server, 'team', shared.a).prepare();
     await s.installed([configMap('addon')], { deletionPolicy: 'Delete' });
     await s.remove();
+    await expect
+      .poll(() => server.list('Event', 'team'))
+      .toContainEqual(
+        expect.objectContaining({ reason: 'InvalidSet', message: expect.stringMatching(/flannel.*prun/) }),
+      );
+    expect(await server.list('ClusterResourceSet', 'team')).toMatchObject([{ metadata: { name: 'kindnet' } }]);
     expect([await controller.stop(), asAccount(server).filter(({ code }) => code === 403)]).toEqual([0, []]);
     const { stdout } = await server.kubectl([
       'auth',

@@ -42,3 +42,18 @@ roleRef: { apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ incl
 subjects:
   - { kind: ServiceAccount, name: {{ include "outfitter.name" .root }}, namespace: {{ .root.Release.Namespace | quote }} }
 {{- end }}
+
+{{/* The spec of each enabled add-on's set, by name. */}}
+{{- define "outfitter.sets" -}}
+{{- range $name, $addon := .Values.addons }}
+{{- if $addon.enabled }}
+{{- $label := splitList "=" $addon.label }}
+{{- $spec := dict "strategy" "Reconcile" "prune" true }}
+{{- $_ := set $spec "clusterSelector" (dict "matchLabels" (dict (printf "outfitter.cluster.x-k8s.io/%s" (first $label)) (last $label))) }}
+{{- $_ := set $spec "resources" (list (dict "kind" "Addon" "name" $name "version" $addon.version)) }}
+{{- if not $.Values.watchNamespace }}{{ $_ := set $spec "namespaceSelector" dict }}{{ end }}
+{{- range $key, $value := $addon.spec }}{{ $_ := set $spec $key $value }}{{ end }}
+{{ $name }}: {{ toJson $spec }}
+{{- end }}
+{{- end }}
+{{- end }}

@@ -59,6 +59,9 @@ spec:
             - --fleet-namespace={{ . }}
             {{- end }}
             {{- end }}
+            {{- if include "outfitter.sets" . }}
+            - --sets-from={{ .Values.watchNamespace | default .Release.Namespace }}/{{ include "outfitter.name" . }}-sets
+            {{- end }}
             - --adopt-core-sets={{ .Values.adoptCoreSets }}
             {{- with .Values.selfHostedCluster }}
             - --self-hosted-cluster={{ . }}

@@ -14,6 +14,10 @@
   # A catalog's last good commit.
   - { apiGroups: [''], resources: [secrets], verbs: [create, delete] }
   - { apiGroups: [''], resources: [events], verbs: [create] }
+  {{- if include "outfitter.sets" . }}
+  # The sets of the enabled add-ons.
+  - { apiGroups: [outfitter.cluster.x-k8s.io], resources: [clusterresourcesets], verbs: [create] }
+  {{- end }}
   {{- if ne .Values.adoptCoreSets "none" }}
   # Adopting core sets.
   - { apiGroups: [addons.cluster.x-k8s.io], resources: [clusterresourcesets], verbs: [list, watch, patch] }
