@@ -104,11 +104,9 @@ describe.skipIf(!HELM[4] || !CONTROLLER_MANAGER)("a chart's hooks", () => {
 
   test('that fail stop the install, and run again when the Job is deleted', async ({ h }) => {
     await h.hold('b-first');
-    await h.use(1, {
-      patches: [
-        { target: { name: 'b-first' }, operations: [{ op: 'add', path: '/spec/activeDeadlineSeconds', value: 4 }] },
-      ],
-    });
+    await h.use(1);
+    await h.until('Progressing', { message: 'b-first' });
+    await h.a.patch('Job', 'b-first', h.id, { spec: { activeDeadlineSeconds: 1 } });
     await h.until('HookFailed', { message: 'Delete it to have it run again' });
     expect(h.story()).toEqual(['+c-for-both', '+b-first']);
     await h.hold(undefined);

@@ -204,8 +204,8 @@ test('a fight with another controller backs off, names it, and ends when it stop
       return condition((await s.bindings())[0]);
     })
     .toMatchObject({ reason: 'Conflict', message: expect.stringMatching(/by tester \(\/data\/key\).*ignoreFields/) });
+  await expect.poll(() => s.data('addon')).toEqual({ key: 'ours' });
   await s.until('Applied');
-  expect(await s.data('addon')).toEqual({ key: 'ours' });
 });
 
 test('an ignored field is sent at creation, and then keeps its live value through repairs and updates', async ({

@@ -1,10 +1,13 @@
 import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
+import { gzipSync } from 'node:zlib';
 import { expect } from 'vitest';
+import { sha256 } from '../../src/api/json.js';
+import { ownerReferenceTo } from '../../src/api/object.js';
 import { test } from '../support/fixtures.js';
 import { HELM, SSHD } from '../support/programs.js';
 import { LOGIN } from '../support/remotes.js';
-import { API, condition, configMap, eventually, manifests } from '../support/scenario.js';
+import { API, base64, condition, configMap, eventually, manifests } from '../support/scenario.js';
 
 const ADDON = 'name: agent\ndescription: An agent\nvalues: {level: 1}\nversions: [{version: 1.0.0}]\n';
 const settings = (release) => `apiVersion: v1
@@ -217,6 +220,26 @@ test('a large catalog is kept in parts, a larger one is refused, and at rest not
   await s.restart('SIGKILL');
   await s.cluster('b');
   await s.until('Applied', { cluster: 'b' });
+});
+
+test('a snapshot of format 1 is honoured', async ({ s, remotes }) => {
+  remotes.down = true;
+  await Promise.all([catalog(s, remotes), s.cluster(), useAgent(s)]);
+  const files = [
+    ['agent/addon.yaml', base64(ADDON)],
+    ['agent/templates/a.yaml.hbs', base64(settings('stored'))],
+  ];
+  const packed = gzipSync(JSON.stringify({ format: 1, commit: 'abcdef0123', path: 'addons', files }));
+  const name = `outfitter-catalog-${s.name('catalog')}-${sha256(s.name('catalog')).slice(0, 10)}`;
+  await s.apply({
+    apiVersion: 'v1',
+    kind: 'Secret',
+    metadata: { name, ownerReferences: [ownerReferenceTo(await s.get('AddonCatalog', 'catalog'))] },
+    type: 'outfitter.cluster.x-k8s.io/catalog',
+    data: { 'catalog.json.gz': packed.toString('base64'), parts: '' },
+  });
+  await expect.poll(() => s.data('settings')).toMatchObject({ release: 'stored' });
+  await catalogSays(s, 'FetchFailed', 'Commit abcdef0 stays in use');
 });
 
 test('an add-on may name fields that others fill in', async ({ s, remotes }) => {

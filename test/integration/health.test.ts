@@ -45,7 +45,7 @@ describe.skipIf(!CONTROLLER_MANAGER)('with the real controller manager', () => {
     w,
   }) => {
     await w.hold(({ spec }) => spec.containers[0].image !== 'web:3');
-    await start(w, [deployment('web', 2, 'web:1')], { healthTimeout: '5s' });
+    await start(w, [deployment('web', 2, 'web:1')], { healthTimeout: '8s' });
     await w.until('Unhealthy', { message: `Deployment ${w.id}/web: 0 of 2 pods ready` });
     expect((await w.untilSet('Unhealthy')).status.clusters).toMatchObject({ ready: 0, failed: 1 });
     await w.event('Unhealthy');
