@@ -1,6 +1,9 @@
 import { defineConfig } from 'vitest/config';
 
-const onServers = { testTimeout: 120_000, hookTimeout: 180_000, expect: { poll: { timeout: 30_000, interval: 25 } } };
+// The servers that the tests start inherit this. It trades memory for the time that they spend collecting garbage.
+process.env.GOGC ??= '300';
+
+const onServers = { testTimeout: 120_000, hookTimeout: 180_000, expect: { poll: { timeout: 30_000, interval: 100 } } };
 const project = (name, options = {}) => ({ test: { name, include: [`${name}/**/*.test.ts`], ...options } });
 
 export default defineConfig({

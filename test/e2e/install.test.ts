@@ -41,7 +41,8 @@ async function packed() {
 test.for([
   ['a git URL', async () => `git+file://${repository}`],
   ['npm pack', packed],
-])('the demo works when installed from %s', async ([name, spec]: any) => {
+])('the demo works when installed from %s', async ([name, spec]: any, { skip }) => {
+  skip(name === 'a git URL' && !process.env.OUTFITTER_GIT_INSTALL, 'it installs and builds everything a second time');
   const cwd = join(scratch, name);
   mkdirSync(cwd);
   writeFileSync(join(cwd, 'package.json'), '{}');

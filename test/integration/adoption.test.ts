@@ -1,6 +1,6 @@
 import { describe, expect } from 'vitest';
 import { ADOPT, appliedByCore, coreCrds, hashOf, PAUSED } from '../support/core.js';
-import { test as base } from '../support/fixtures.js';
+import { test as base, openWorld } from '../support/fixtures.js';
 import { CORPUS } from '../support/paths.js';
 import { API, condition, configMap, daemonSet } from '../support/scenario.js';
 import { makeManagement, startAudited } from '../support/servers.js';
@@ -22,10 +22,19 @@ const test = base.extend<any>({
     },
     { scope: 'file' },
   ],
-  /** Makes a scenario in which core has applied a set. */
-  withCore: async ({ hubs, own }, use) => {
+  worlds: [
+    async ({ hubs, shared }, use) => {
+      const open = async (version) => [version, await openWorld({ ...shared, management: hubs[version] })];
+      const worlds = Object.fromEntries(await Promise.all(Object.keys(hubs).map(open)));
+      await use(worlds);
+      for (const { controller } of Object.values<any>(worlds)) await controller.stop('SIGKILL');
+    },
+    { scope: 'file' },
+  ],
+  /** Makes a scenario in which core has applied a set. With `flags`, even none, it has a controller of its own. */
+  withCore: async ({ hubs, worlds, own }, use) => {
     await use(async (content, { version = 'v1beta2', flags, ...options }: any = {}) => {
-      const s = await own({ servers: { management: hubs[version] }, flags });
+      const s = await (flags ? own({ servers: { management: hubs[version] }, flags }) : worlds[version].scenario());
       return { s, core: await appliedByCore(s, content, { version, ...options }) };
     });
   },
@@ -40,7 +49,7 @@ describe.skipIf(!CORPUS || !CONTROLLER_MANAGER)('a core set', () => {
       withCore,
     }) => {
       const content = [configMap('kept'), configMap('removed-by-hand')];
-      const { s, core } = await withCore(content, { version });
+      const { s, core } = await withCore(content, { version, flags: [] });
       await s.a.delete('ConfigMap', 'removed-by-hand', s.id);
       await core.annotate({ [ADOPT]: 'true' });
       await s.until('Applied', { message: 'Applied by the core controller' });
@@ -112,7 +121,7 @@ describe.skipIf(!CORPUS || !CONTROLLER_MANAGER)('a core set', () => {
     ['a client-side apply, then the prune', [], false],
     ['both while the controller is down', ['--server-side'], true],
   ])('moves over in two commits, the second being %s', async ([, flags, isDown]: any, { withCore }) => {
-    const { s, core } = await withCore([configMap('removed-by-hand')]);
+    const { s, core } = await withCore([configMap('removed-by-hand')], { flags: isDown ? [] : undefined });
     await s.a.delete('ConfigMap', 'removed-by-hand', s.id);
     await core.annotate({ [ADOPT]: 'true' });
     await s.until('Applied');

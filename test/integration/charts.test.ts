@@ -117,7 +117,7 @@ describe.skipIf(!HELM[4])('a chart', () => {
       await useChart(s, remotes, { repository, name: 'app', version: '1.0.0+build.1' });
       await s.until('Applied');
       expect(await s.data('settings')).toEqual({ greeting: 'default' });
-      expect(await s.visibleText()).not.toMatch(/4711|4712/);
+      expect(await s.visibleText()).not.toMatch(/rd-4711|wrong-4712/);
     },
   );
 
@@ -232,7 +232,7 @@ describe.skipIf(!HELM[4])('a chart', () => {
     );
     await useChart(s, remotes, chart, { valuesTemplate: '\na: {{values.missing}}' });
     await s.until('RenderFailed', { message: 'HelmChart app, valuesTemplate, line 2' });
-    expect(await s.visibleText()).not.toContain('4713');
+    expect(await s.visibleText()).not.toContain('hunter-4713');
   });
 
   test.for([

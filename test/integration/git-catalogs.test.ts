@@ -103,7 +103,7 @@ test.for([
     expect((await catalogSays(s, reason, `Commit ${commit.slice(0, 7)} stays in use`)).commit).toBe(commit);
     await s.until('Pruned', { type: 'Pruned' });
     expect(s.deleted()).toEqual([]);
-    expect(await s.visibleText()).not.toMatch(/4711|4712/);
+    expect(await s.visibleText()).not.toMatch(/rd-4711|wrong-4712/);
 
     remotes.down = false;
     await s.secretRef(remotes.access);

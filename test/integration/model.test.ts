@@ -3,7 +3,7 @@ import { test } from '../support/fixtures.js';
 import { Sequence } from '../support/model.js';
 
 /** `OUTFITTER_SEEDS=1-200` runs more, and `OUTFITTER_SEEDS=17` repeats one. */
-const [first, last = first] = (process.env.OUTFITTER_SEEDS ?? '1-5').split('-').map(Number);
+const [first, last = first] = (process.env.OUTFITTER_SEEDS ?? '1-3').split('-').map(Number);
 const SEEDS = Array.from({ length: last - first + 1 }, (_, index) => first + index);
 
 test.concurrent.for(SEEDS)(

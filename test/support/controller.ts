@@ -25,7 +25,7 @@ export async function startController(access, { flags = [], env = {}, ready = tr
     env: { HOME: folder, TMPDIR: folder, PATH: [HELM[4] && dirname(HELM[4]), process.env.PATH].join(':'), ...env },
   });
   void ended.then(() => rmSync(folder, { recursive: true, force: true }));
-  const patiently = { timeout: 60_000, interval: 25 };
+  const patiently = { timeout: 60_000, interval: 100 };
   const port = await vi.waitUntil(() => {
     if (output.code !== undefined) throw new Error(`the controller ended: ${output.stderr}`);
     return /"healthPort":(\d+)/.exec(output.stderr)?.[1];

@@ -10,7 +10,7 @@ import { Server } from './servers.js';
 const perFile = { scope: 'file' } as const;
 
 /** A namespace on `management` and a controller for it, which a test may stop and start again. */
-async function openWorld({ management, a, b }, options: any = {}) {
+export async function openWorld({ management, a, b }, options: any = {}) {
   const namespace = uniqueName();
   await management.createNamespace(namespace);
   const start = () =>

@@ -52,7 +52,7 @@ export const namespace = (name, metadata = {}) => ({
 export const annotated = (key, value) => ({ annotations: { [`outfitter.cluster.x-k8s.io/${key}`]: value } });
 
 /** Retries `check` until it stops throwing. */
-export const eventually = (check, timeout = 45_000) => vi.waitFor(check, { timeout, interval: 25 });
+export const eventually = (check, timeout = 45_000) => vi.waitFor(check, { timeout, interval: 100 });
 
 /**
  * One test's objects. Their names in the management cluster start with `id`, and `id` is also its namespace in the
