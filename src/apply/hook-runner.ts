@@ -5,7 +5,7 @@ import { shorten, type Problem } from '../api/reasons.js';
 import type { Hook, HookRun } from '../api/record.js';
 import { ApiError } from '../kube/errors.js';
 import { ailmentOf, isFinished } from '../plan/health.js';
-import { isCrd, isNamespace, kindKey } from '../plan/placement.js';
+import { isDefinition, kindKey } from '../plan/placement.js';
 import { safeRefusal } from '../plan/redact.js';
 import { hooksFor } from '../plan/releases.js';
 import { locate, refusalOnly, type Visit } from './visit.js';
@@ -85,7 +85,7 @@ async function remove({ connection }: Visit, hook: Hook, mark: string): Promise<
 }
 
 function isDeletable(hook: Hook): boolean {
-  return !isCrd(hook) && !isNamespace(hook) && !hook.kind.startsWith('PersistentVolume');
+  return !isDefinition(hook) && !hook.kind.startsWith('PersistentVolume');
 }
 
 function markOf({ id, phase }: HookRun): string {

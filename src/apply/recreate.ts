@@ -3,7 +3,7 @@ import { Annotation } from '../api/names.js';
 import { describeObject, type KubeObject } from '../api/object.js';
 import type { RecordedObject } from '../api/record.js';
 import { ignoring, type ApiError } from '../kube/errors.js';
-import { isCrd, isNamespace, type PlacedObject } from '../plan/placement.js';
+import { isDefinition, type PlacedObject } from '../plan/placement.js';
 import { protectionOf } from '../plan/prune-guards.js';
 import { immutableRefusal, refusal, type Refusal } from './refusals.js';
 import type { Visit } from './visit.js';
@@ -42,8 +42,7 @@ export async function clearTheWay(visit: Visit, stuck: Stuck, dryRun: boolean): 
 }
 
 function obstacleOf({ object }: Stuck, live: KubeObject, foreign: boolean | undefined): string | undefined {
-  if (isNamespace(object) || isCrd(object))
-    return `A ${object.kind} is never recreated, since its contents would go too`;
+  if (isDefinition(object)) return `A ${object.kind} is never recreated, since its contents would go too`;
   if (!object.recreate && live.metadata.annotations?.[Annotation.recreate] !== 'enabled') {
     return `To have it deleted and made anew, annotate it ${Annotation.recreate}: enabled`;
   }

@@ -9,6 +9,7 @@ import { sameEntry, strategyOf, type EntryId, type ResourceSet, type SetSpec } f
 import { conditionsOf, findCondition, type Moment } from './conditions.js';
 import { appliedEntries } from './managed-fields.js';
 import { isAnnotated } from './pairing.js';
+import { isEmptySelector } from './selector.js';
 
 /** Enough of a UID to tell the Clusters of one namespace apart. */
 const UID_LENGTH = 13;
@@ -23,9 +24,7 @@ export function isToBeAdopted(core: CoreSet, mode: AdoptionMode): boolean {
 export function mirrorSpecOf({ spec = {} }: CoreSet): SetSpec {
   const { clusterSelector, resources = [], strategy = 'ApplyOnce' } = spec;
   // To core an empty selector matches nothing, as an absent one does to us.
-  const size =
-    Object.keys(clusterSelector?.matchLabels ?? {}).length + (clusterSelector?.matchExpressions?.length ?? 0);
-  return { clusterSelector: size > 0 ? clusterSelector : undefined, resources, strategy };
+  return { clusterSelector: isEmptySelector(clusterSelector) ? undefined : clusterSelector, resources, strategy };
 }
 
 export function isMirror(set: KubeObject | undefined): boolean {

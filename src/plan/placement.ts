@@ -38,6 +38,11 @@ export function isCrd({ apiVersion, kind }: Pick<ObjectId, 'apiVersion' | 'kind'
   return groupOf(apiVersion) === 'apiextensions.k8s.io' && kind === 'CustomResourceDefinition';
 }
 
+/** A Namespace or a CRD: other objects need it first, and go with it. */
+export function isDefinition(object: Pick<ObjectId, 'apiVersion' | 'kind'>): boolean {
+  return isNamespace(object) || isCrd(object);
+}
+
 export function byObjectKey<T extends ObjectId>(objects: readonly T[]): Map<string, T> {
   return new Map(objects.map((object) => [objectKey(object), object]));
 }

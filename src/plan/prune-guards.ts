@@ -3,7 +3,7 @@ import { Annotation, SYSTEM_NAMESPACES } from '../api/names.js';
 import { describeObject, groupOf, type KubeObject } from '../api/object.js';
 import type { RecordedObject } from '../api/record.js';
 import { isAppliedBy } from './managed-fields.js';
-import { isCrd, isNamespace, type ObjectId } from './placement.js';
+import { isCrd, isDefinition, isNamespace, type ObjectId } from './placement.js';
 
 /** Whether the live object is the one that the set wrote. After a write that was cut off, only its fields can tell. */
 export function isOurs(recorded: RecordedObject, { metadata }: KubeObject, manager: string): boolean {
@@ -34,7 +34,7 @@ export function containerProtection(
   live: KubeObject,
   staying: readonly ObjectId[],
 ): string | undefined {
-  if (!isNamespace(object) && !isCrd(object)) return undefined;
+  if (!isDefinition(object)) return undefined;
   const [group, kind] = [stringAt(live, 'spec', 'group'), stringAt(live, 'spec', 'names', 'kind')];
   const inside = staying.find((other) =>
     isCrd(object) ? other.kind === kind && groupOf(other.apiVersion) === group : other.namespace === object.name,
@@ -44,5 +44,5 @@ export function containerProtection(
 
 function holdsData(object: ObjectId): boolean {
   const isVolume = object.apiVersion === 'v1' && ['PersistentVolume', 'PersistentVolumeClaim'].includes(object.kind);
-  return isVolume || isNamespace(object) || isCrd(object);
+  return isVolume || isDefinition(object);
 }

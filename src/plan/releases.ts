@@ -3,7 +3,7 @@ import type { Hook, HookRun, InstallRecord, RecordedRelease } from '../api/recor
 import { sameEntry, type EntryId } from '../api/set.js';
 import type { RenderedRelease } from '../render/job.js';
 import type { Changes } from './changes.js';
-import { isCrd, isNamespace, objectKey, type ObjectId, type PlacedObject } from './placement.js';
+import { isDefinition, objectKey, type PlacedObject } from './placement.js';
 
 /** A chart's release as a set wants it now. */
 export interface WantedRelease extends RenderedRelease {
@@ -84,8 +84,4 @@ export function waitsForHooks(object: PlacedObject): boolean {
 /** The releases of entries that the set no longer has. */
 export function departingReleases(record: InstallRecord | undefined): RecordedRelease[] {
   return record?.releases?.filter(({ entry }) => !record.entries.some((other) => sameEntry(entry, other))) ?? [];
-}
-
-function isDefinition(object: ObjectId): boolean {
-  return isNamespace(object) || isCrd(object);
 }

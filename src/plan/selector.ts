@@ -2,8 +2,11 @@ import type { LabelSelector } from '../api/fields.js';
 
 /** An absent or empty selector matches nothing. */
 export function selects(selector: LabelSelector | undefined, labels?: Record<string, string>): boolean {
-  const size = Object.keys(selector?.matchLabels ?? {}).length + (selector?.matchExpressions?.length ?? 0);
-  return size > 0 && admits(selector, labels);
+  return !isEmptySelector(selector) && admits(selector, labels);
+}
+
+export function isEmptySelector(selector: LabelSelector | undefined): boolean {
+  return Object.keys(selector?.matchLabels ?? {}).length + (selector?.matchExpressions?.length ?? 0) === 0;
 }
 
 /** An absent selector matches nothing, and an empty one everything. */

@@ -1,5 +1,5 @@
 import { groupOf } from '../api/object.js';
-import { isCrd, isNamespace, type PlacedObject } from './placement.js';
+import { isDefinition, isNamespace, type PlacedObject } from './placement.js';
 
 interface Staged {
   apiVersion: string;
@@ -21,7 +21,7 @@ const BUILT_IN_GROUPS = new Set([
 
 function stageOf({ apiVersion, kind, accountToken }: Staged): number {
   const group = groupOf(apiVersion);
-  if (isCrd({ apiVersion, kind }) || isNamespace({ apiVersion, kind })) return Stage.definitions;
+  if (isDefinition({ apiVersion, kind })) return Stage.definitions;
   if (group === 'admissionregistration.k8s.io' || group === 'apiregistration.k8s.io') return Stage.hooks;
   if (group === 'apps' || group === 'batch') return Stage.workloads;
   // Kubernetes deletes a token Secret whose ServiceAccount does not exist yet.
@@ -42,7 +42,7 @@ export function isCustomResource(object: Staged): boolean {
 
 /** Whether a dry run of other objects can turn on this one. */
 export function isFoundation(object: PlacedObject): boolean {
-  return isNamespace(object) || isCrd(object) || admitsPods(object);
+  return isDefinition(object) || admitsPods(object);
 }
 
 /** Whether a dry run of `object` means nothing until `foundation` is written. */
