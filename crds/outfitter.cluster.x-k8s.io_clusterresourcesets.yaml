@@ -39,6 +39,10 @@ spec:
           type: string
           jsonPath: .status.revision
           priority: 1
+        - name: Rollout
+          type: string
+          jsonPath: .status.rollout.phase
+          priority: 1
         - name: Ready
           type: string
           jsonPath: .status.conditions[?(@.type=="Ready")].status
@@ -475,6 +479,95 @@ spec:
                   minLength: 2
                   maxLength: 32
                   pattern: ^([0-9]+h)?([0-9]+m)?([0-9]+s)?$
+                rollout:
+                  type: object
+                  properties:
+                    waves:
+                      description: In order. The clusters that no wave has form a last one, named rest.
+                      maxItems: 20
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            maxLength: 63
+                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                            description: The wave's name.
+                          clusterSelector:
+                            description: "Which clusters it has, of those that no earlier wave has. Default: all of them."
+                            type: object
+                            properties:
+                              matchLabels:
+                                description: Labels that must all have these values.
+                                type: object
+                                additionalProperties:
+                                  type: string
+                              matchExpressions:
+                                description: Requirements that must all hold.
+                                maxItems: 100
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    key:
+                                      type: string
+                                      minLength: 1
+                                      maxLength: 317
+                                      description: The label to look at.
+                                    operator:
+                                      type: string
+                                      enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                      description: How the label relates to the values.
+                                    values:
+                                      description: The values for In and NotIn.
+                                      type: array
+                                      items:
+                                        type: string
+                                  required:
+                                    - key
+                                    - operator
+                                  x-kubernetes-validations:
+                                    - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                      message: In and NotIn need values; Exists and DoesNotExist take none
+                            x-kubernetes-map-type: atomic
+                            x-kubernetes-validations:
+                              - rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)
+                                message: "an empty selector would match every cluster: name a label, or leave the selector out"
+                          soak:
+                            description: How long its clusters must stay healthy at the new revision before the rollout goes on. Default 0s.
+                            type: string
+                            minLength: 2
+                            maxLength: 32
+                            pattern: ^([0-9]+h)?([0-9]+m)?([0-9]+s)?$
+                        required:
+                          - name
+                      x-kubernetes-validations:
+                        - rule: self.all(a, self.exists_one(b, a.name == b.name))
+                          message: each wave needs a name of its own
+                        - rule: "self.all(w, has(w.clusterSelector) ? w.name != 'rest' : w.name == self[size(self) - 1].name)"
+                          message: only the last wave may leave out clusterSelector, and only such a wave may be named rest
+                    maxConcurrent:
+                      description: "How many clusters may be updating at once: a count, or a percentage of the set's. Default: a whole wave."
+                      x-kubernetes-int-or-string: true
+                      minimum: 1
+                      pattern: ^(100|[1-9][0-9]?)%$
+                    maxFailures:
+                      description: "How many clusters may fail without stopping the rollout: a count, or a percentage of the set's. Default 0."
+                      x-kubernetes-int-or-string: true
+                      minimum: 0
+                      pattern: ^(100|[1-9]?[0-9])%$
+                    onFailure:
+                      description: Past maxFailures, stay as things are, or return to the last good revision. Default Halt.
+                      type: string
+                      enum:
+                        - Halt
+                        - Rollback
+                  description: "Bring each change to the clusters in waves. For Reconcile only. Default: to all of them at once."
                 suspend:
                   description: Stop all writes and new bindings for this set. Default false.
                   type: boolean
@@ -487,6 +580,8 @@ spec:
                   message: "prune needs strategy: Reconcile, since ApplyOnce never prunes"
                 - rule: "!has(self.driftPolicy) || (has(self.strategy) && self.strategy == 'Reconcile')"
                   message: "driftPolicy needs strategy: Reconcile, since ApplyOnce never looks for drift"
+                - rule: "!has(self.rollout) || (has(self.strategy) && self.strategy == 'Reconcile')"
+                  message: "rollout needs strategy: Reconcile, since ApplyOnce never updates"
               description: What to install, and on which clusters.
             status:
               type: object
@@ -522,6 +617,65 @@ spec:
                     - updated
                     - ready
                     - failed
+                rollout:
+                  type: object
+                  properties:
+                    phase:
+                      type: string
+                      enum:
+                        - Progressing
+                        - Soaking
+                        - Held
+                        - Paused
+                        - Halted
+                        - RolledBack
+                        - Complete
+                      description: Held, Paused, Halted and RolledBack wait for someone to act.
+                    revision:
+                      type: string
+                      description: The revision that the clusters are being brought to.
+                    lastGoodRevision:
+                      description: The last revision to pass every wave. New clusters get it.
+                      type: string
+                    wave:
+                      description: The wave whose turn it is.
+                      type: string
+                    message:
+                      type: string
+                      description: What is happening, or what stands in the way.
+                    waves:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            description: The wave's name.
+                          clusters:
+                            type: integer
+                            description: Its clusters, but for those that are pinned.
+                          healthy:
+                            type: integer
+                            description: Those that are healthy at the revision.
+                          failed:
+                            type: integer
+                            description: Those that have failed since they got it.
+                          skipped:
+                            type: integer
+                            description: Those that are paused, or were unreachable before their turn.
+                        required:
+                          - name
+                          - clusters
+                          - healthy
+                          - failed
+                          - skipped
+                      description: Counts for each wave.
+                  required:
+                    - phase
+                    - revision
+                    - message
+                    - waves
+                  description: Where the rollout stands, if the set has one.
                 conditions:
                   maxItems: 32
                   type: array

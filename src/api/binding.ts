@@ -1,29 +1,35 @@
 import { z } from 'zod';
 import * as field from './fields.js';
 import type { KubeObject, NamespacedName } from './object.js';
+import { revisionId, turnStatus } from './rollout.js';
 
-const immutable = field.rules({ 'cannot be changed: make a new AddonBinding': 'self == oldSelf' });
+const IMMUTABLE: Record<string, field.Rule<string>> = {
+  'cannot be changed: make a new AddonBinding': ['self == oldSelf'],
+};
 
-const reference = field.objectName.meta(immutable);
+const reference = field.ruled(field.objectName, IMMUTABLE);
 
-export const bindingSpec = z
-  .object({
-    clusterName: reference.describe("A Cluster in the binding's namespace."),
-    setName: reference.describe('A ClusterResourceSet.'),
-    setNamespace: field.namespaceName
-      .meta(immutable)
-      .optional()
-      .describe(
-        "The set's namespace. Default: the binding's. Another only if that set's namespaceSelector admits this one.",
-      ),
-    values: field.values("Values for this cluster alone, merged over the set's."),
-    patches: field.patches("JSON patches for this cluster alone, applied after the set's."),
-    suspend: z.boolean().optional().describe('Stop all writes for this set on this cluster. Default false.'),
-  })
-  .meta(
-    field.rules({
-      'setNamespace cannot be changed: make a new AddonBinding': 'has(self.setNamespace) == has(oldSelf.setNamespace)',
+export const bindingSpec = field
+  .ruled(
+    z.object({
+      clusterName: reference.describe("A Cluster in the binding's namespace."),
+      setName: reference.describe('A ClusterResourceSet.'),
+      setNamespace: field
+        .ruled(field.namespaceName, IMMUTABLE)
+        .optional()
+        .describe(
+          "The set's namespace. Default: the binding's. Another only if that set's namespaceSelector admits this one.",
+        ),
+      values: field.values("Values for this cluster alone, merged over the set's."),
+      patches: field.patches("JSON patches for this cluster alone, applied after the set's."),
+      revision: revisionId.optional().describe("Keep this cluster at a revision from the set's rollout history."),
+      suspend: z.boolean().optional().describe('Stop all writes for this set on this cluster. Default false.'),
     }),
+    {
+      'setNamespace cannot be changed: make a new AddonBinding': [
+        'has(self.setNamespace) == has(oldSelf.setNamespace)',
+      ],
+    },
   )
   .describe('Which set goes on which cluster.');
 
@@ -40,6 +46,7 @@ export const bindingStatus = z
     observedGeneration: field.observedGeneration,
     appliedRevision: z.string().optional().describe('The revision of the set that was last applied in full.'),
     resources: z.array(resourceStatus).optional().describe("The state of each entry of the set's resources."),
+    rollout: turnStatus.optional(),
     conditions: field.conditions(
       'Ready, Applied, Healthy and Paused; Drifted and Pruned where the set asks for those.',
     ),

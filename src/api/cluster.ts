@@ -1,5 +1,5 @@
 import type { Json } from './json.js';
-import type { KubeObject } from './object.js';
+import { groupOf, type KubeObject } from './object.js';
 
 export const CLUSTER_GROUP = 'cluster.x-k8s.io';
 
@@ -30,4 +30,8 @@ export interface Cluster extends KubeObject {
     infrastructureRef?: ProviderRef;
     topology?: { variables?: { name: string; value: Json }[] };
   };
+}
+
+export function providerGroupOf({ apiGroup, apiVersion }: ProviderRef, role: ProviderRole): string {
+  return apiGroup ?? (apiVersion ? groupOf(apiVersion) : `${role.toLowerCase()}.${CLUSTER_GROUP}`);
 }

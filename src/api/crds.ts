@@ -51,6 +51,7 @@ const DEFINITIONS: Definition[] = [
       { name: 'Updated', type: 'integer', jsonPath: '.status.clusters.updated' },
       { name: 'Failed', type: 'integer', jsonPath: '.status.clusters.failed' },
       { name: 'Revision', type: 'string', jsonPath: '.status.revision', priority: 1 },
+      { name: 'Rollout', type: 'string', jsonPath: '.status.rollout.phase', priority: 1 },
     ],
   },
   {

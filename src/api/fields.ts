@@ -1,11 +1,19 @@
 import { z } from 'zod';
 import { DURATION } from './duration.js';
-import type { Json, JsonObject } from './json.js';
+import { isJsonObject, type Json, type JsonObject } from './json.js';
 import { groupOf } from './object.js';
 
-/** Schema metadata for CEL rules, given as message to rule. */
-export function rules(byMessage: Record<string, string>): Record<string, unknown> {
-  return { 'x-kubernetes-validations': Object.entries(byMessage).map(([message, rule]) => ({ rule, message })) };
+/** A rule in CEL, for the API server, and the same as a function, for files. A rule about a change has no function. */
+export type Rule<T> = [cel: string, holds?: (value: T) => boolean];
+
+/** The schema with rules, given by their messages. */
+export function ruled<S extends z.ZodType>(schema: S, rules: Record<string, Rule<z.output<S>>>): S {
+  const all = Object.entries(rules);
+  return schema
+    .superRefine((value, context) => {
+      for (const [message, [, holds]] of all) if (holds?.(value) === false) context.addIssue(message);
+    })
+    .meta({ ...schema.meta(), 'x-kubernetes-validations': all.map(([message, [rule]]) => ({ rule, message })) });
 }
 
 const FREE_FORM = { 'x-kubernetes-preserve-unknown-fields': true };
@@ -26,21 +34,23 @@ export const secretRef = z.object({
 });
 
 export function values(description: string): z.ZodOptional<z.ZodType<JsonObject>> {
-  return (z.unknown() as z.ZodType<JsonObject>).meta({ type: 'object', description, ...FREE_FORM }).optional();
+  const map = z.unknown().refine(isJsonObject, 'must be a map') as z.ZodType<JsonObject>;
+  return map.meta({ type: 'object', description, ...FREE_FORM }).optional();
 }
 
-const requirement = z
-  .object({
+const requirement = ruled(
+  z.object({
     key: z.string().min(1).max(317).describe('The label to look at.'),
     operator: z.enum(['In', 'NotIn', 'Exists', 'DoesNotExist']).describe('How the label relates to the values.'),
     values: z.array(z.string()).optional().describe('The values for In and NotIn.'),
-  })
-  .meta(
-    rules({
-      'In and NotIn need values; Exists and DoesNotExist take none':
-        "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)",
-    }),
-  );
+  }),
+  {
+    'In and NotIn need values; Exists and DoesNotExist take none': [
+      "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)",
+      ({ operator, values = [] }) => operator.endsWith('In') === values.length > 0,
+    ],
+  },
+);
 
 export const labelSelector = z
   .object({
@@ -49,12 +59,15 @@ export const labelSelector = z
   })
   .meta({ 'x-kubernetes-map-type': 'atomic' });
 
-export const clusterSelector = labelSelector.meta({
-  'x-kubernetes-map-type': 'atomic',
-  ...rules({
-    'an empty selector would match every cluster: name a label, or leave the selector out':
-      '(has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)',
-  }),
+export function isEmptySelector(selector: LabelSelector | undefined): boolean {
+  return Object.keys(selector?.matchLabels ?? {}).length + (selector?.matchExpressions?.length ?? 0) === 0;
+}
+
+export const clusterSelector = ruled(labelSelector, {
+  'an empty selector would match every cluster: name a label, or leave the selector out': [
+    '(has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)',
+    (selector) => !isEmptySelector(selector),
+  ],
 });
 
 const pointer = z
@@ -62,16 +75,22 @@ const pointer = z
   .max(1024)
   .regex(/^(\/.*)?$/);
 
-const operation = z
-  .object({
+const operation = ruled(
+  z.object({
     op: z.enum(['add', 'remove', 'replace', 'move', 'copy', 'test']).describe('The operation.'),
     path: pointer.describe('A JSON pointer to the field, such as /spec/replicas.'),
     from: pointer.optional().describe('A JSON pointer to the field that move and copy read.'),
     value: (z.unknown() as z.ZodType<Json>)
       .meta({ description: 'The value for add, replace and test.', nullable: true, ...FREE_FORM })
       .optional(),
-  })
-  .meta(rules({ 'move and copy need from': "!(self.op in ['move', 'copy']) || has(self.from)" }));
+  }),
+  {
+    'move and copy need from': [
+      "!(self.op in ['move', 'copy']) || has(self.from)",
+      ({ op, from }) => (op !== 'move' && op !== 'copy') || from !== undefined,
+    ],
+  },
+);
 
 export const target = z
   .object({
@@ -80,6 +99,7 @@ export const target = z
     name: shortText.optional().describe('The name.'),
     namespace: namespaceName.optional().describe("The object's namespace, or targetNamespace if it names none."),
   })
+  .refine((given) => Object.keys(given).length > 0, 'must give a group, a kind, a name or a namespace')
   .meta({ minProperties: 1 });
 
 export function isTarget(

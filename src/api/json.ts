@@ -72,6 +72,26 @@ export function parseExactJson(text: string): Json {
   ) as Json;
 }
 
+/** The counterpart of `parseExactJson`. Keys keep their order, which a template's `#each` shows. */
+export function exactJson(value: unknown, indent?: number): string {
+  const mark = randomUUID();
+  const text = JSON.stringify(
+    value,
+    (_key, item: unknown) => (typeof item === 'bigint' ? `${mark}${item}` : item),
+    indent,
+  );
+  return text.replace(new RegExp(`"${mark}(-?\\d+)"`, 'g'), '$1');
+}
+
+/** Undefined for what is not JSON. `JSON.parse`'s own error would quote the text. */
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
 export function sameJson(a: unknown, b: unknown): boolean {
   return sortedJson(a) === sortedJson(b);
 }

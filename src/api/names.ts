@@ -12,6 +12,7 @@ export const Label = {
   setName: `${GROUP}/set-name`,
   record: `${GROUP}/record`,
   values: `${GROUP}/values`,
+  shard: `${GROUP}/shard`,
   clusterName: 'cluster.x-k8s.io/cluster-name',
   move: 'clusterctl.cluster.x-k8s.io/move',
 } as const;
@@ -36,6 +37,8 @@ export const SecretType = {
   resourceSet: 'addons.cluster.x-k8s.io/resource-set',
   record: `${GROUP}/record`,
   catalog: `${GROUP}/catalog`,
+  rollout: `${GROUP}/rollout`,
+  revision: `${GROUP}/revision`,
 } as const;
 
 export const SYSTEM_NAMESPACES = new Set(['default', 'kube-system', 'kube-public', 'kube-node-lease']);
@@ -54,6 +57,15 @@ export function recordName(set: NamespacedName): string {
 /** Of the Secret that holds a catalog's last good commit. It leaves room for the suffix of a further part. */
 export function snapshotName(catalogName: string): string {
   return withHash(`outfitter-catalog-${catalogName}`, catalogName, 220);
+}
+
+/** Of the Secret that holds the position and the history of a set's rollout. */
+export function rolloutName(setName: string): string {
+  return withHash(`outfitter-rollout-${setName}`, setName, 253);
+}
+
+export function revisionName(setName: string, revision: string): string {
+  return `${withHash(`outfitter-revision-${setName}`, setName, 200)}-${revision}`;
 }
 
 const MANAGER_PREFIX = 'outfitter/';

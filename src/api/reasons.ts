@@ -5,6 +5,7 @@ export const PROBLEM_REASONS = {
   SetNotFound: 'waiting',
   Progressing: 'waiting',
   DependencyNotReady: 'waiting',
+  WaitingForRollout: 'waiting',
   Uninstalling: 'waiting',
   Paused: 'waiting',
   ClusterUnreachable: 'failed',
@@ -24,6 +25,11 @@ export const PROBLEM_REASONS = {
   DependencyCycle: 'failed',
   PruneFailed: 'failed',
   Unhealthy: 'failed',
+  RevisionNotFound: 'failed',
+  RolloutUnreadable: 'failed',
+  RolloutHeld: 'failed',
+  RolloutHalted: 'failed',
+  RolledBack: 'failed',
   InternalError: 'failed',
 } as const;
 

@@ -1,7 +1,7 @@
 import { gunzipSync } from 'node:zlib';
-import { stringAt } from '../api/json.js';
+import { parseJson, stringAt } from '../api/json.js';
 import type { DataObject, KubeObject, NamespacedName } from '../api/object.js';
-import { parseJson, type KubeClient } from '../kube/client.js';
+import type { KubeClient } from '../kube/client.js';
 import { pathOf, SECRETS } from '../kube/paths.js';
 
 const MAX_BYTES = 64 * 1024 * 1024;

@@ -1,6 +1,6 @@
 import { describeObject, groupOf, keyOf, type KubeObject, type NamespacedName } from '../api/object.js';
 import { count, firstFew, isProblem, type Problem } from '../api/reasons.js';
-import type { RecordedObject } from '../api/record.js';
+import type { InstallRecord, RecordedObject } from '../api/record.js';
 import type { Connection } from '../clusters/connection.js';
 import { ApiError } from '../kube/errors.js';
 import type { PruneHold } from '../plan/binding-status.js';
@@ -43,18 +43,29 @@ export async function deleteDropped(visit: Visit): Promise<PruneHold | undefined
   const wished = await wishesOfOthers(visit);
   if (!Array.isArray(wished)) return wished;
   return visit.site.inTurn(async () => {
-    const [others, candidates] = await Promise.all([readOthers(visit), readCandidates(visit.connection, dropped)]);
-    if (!Array.isArray(candidates)) return candidates;
+    const fates = await fatesIn(visit, visit.store.record?.objects ?? [], wished);
+    if (!('doomed' in fates)) return fates;
     const doubt = await visit.neighbours.doubt();
     if (doubt) {
       visit.wakeIn(LOOK_AGAIN_MS);
       return { reason: 'Pruning', message: `${pruning.message} once ${doubt}` };
     }
-    const own = visit.store.record?.objects.filter((object) => !object.dropped) ?? [];
-    const fates = fatesOf(candidates, { manager: visit.manager, own, others, wished });
-    if (fates.awaited.length > 0) return { reason: 'PruneHeld', message: firstFew(fates.awaited) };
+    const awaited = fates.awaited.map(({ recorded, why }) => `${describeObject(recorded)} ${why}`);
+    if (awaited.length > 0) return { reason: 'PruneHeld', message: firstFew(awaited) };
     return (await beforeDeletion(visit, fates)) ?? (await carryOut(visit, fates)) ?? afterDeletion(visit);
   });
+}
+
+/** What would become of the record's dropped objects. It only reads. */
+export async function foreseeFates(visit: Visit, { objects }: InstallRecord): Promise<Fates | PruneHold> {
+  const wished = await wishesOfOthers(visit);
+  return Array.isArray(wished) ? fatesIn(visit, objects, wished) : wished;
+}
+
+async function fatesIn(visit: Visit, objects: RecordedObject[], wished: WishedFor[]): Promise<Fates | PruneHold> {
+  const [dropped, own] = [objects.filter((object) => object.dropped), objects.filter((object) => !object.dropped)];
+  const [others, candidates] = await Promise.all([readOthers(visit), readCandidates(visit.connection, dropped)]);
+  return Array.isArray(candidates) ? fatesOf(candidates, { manager: visit.manager, own, others, wished }) : candidates;
 }
 
 /** A set that cannot be rendered may want anything, so it holds every deletion on the cluster. */

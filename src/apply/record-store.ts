@@ -1,10 +1,10 @@
 import { gunzipSync, gzipSync } from 'node:zlib';
-import { canonicalJson, sameJson, valueAt } from '../api/json.js';
+import { canonicalJson, parseJson, sameJson, valueAt } from '../api/json.js';
 import { fieldManager, Label, recordName, SecretType } from '../api/names.js';
 import type { DataObject, NamespacedName } from '../api/object.js';
 import type { Problem } from '../api/reasons.js';
 import { installRecord, RECORD_FORMAT, type InstallRecord, type RecordedObject } from '../api/record.js';
-import { parseJson, type KubeClient } from '../kube/client.js';
+import type { KubeClient } from '../kube/client.js';
 import { hasCode } from '../kube/errors.js';
 import { pathOf, SECRETS } from '../kube/paths.js';
 

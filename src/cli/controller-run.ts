@@ -1,20 +1,19 @@
 import { randomUUID } from 'node:crypto';
-import { existsSync } from 'node:fs';
-import { homedir, hostname } from 'node:os';
-import { delimiter, join } from 'node:path';
+import { hostname } from 'node:os';
 import type { AdoptionMode } from '../api/core-set.js';
 import { LIMIT_NAMES, type Limits } from '../api/limits.js';
 import type { NamespacedName } from '../api/object.js';
 import { messageOf } from '../api/reasons.js';
+import { connectManagement } from '../clusters/management.js';
 import type { Controller } from '../controllers/controller.js';
 import type { LeaseOptions } from '../kube/lease.js';
-import { connectOwnCluster, inClusterConfig } from '../kube/own-config.js';
+import { inClusterConfig } from '../kube/own-config.js';
 import type { Mirror } from '../render/mirrors.js';
 import { serveEndpoints, type Address, type Answer, type Endpoints } from '../runtime/endpoints.js';
 import { createLog } from '../runtime/log.js';
 import { stopSignal, untilStopped } from './signals.js';
 
-interface Flags extends Limits {
+export interface Flags extends Limits {
   kubeconfig?: string;
   namespace?: string;
   fleetNamespace?: string[];
@@ -73,7 +72,7 @@ export async function runController(flags: Flags): Promise<void> {
       flags.metricsAddr && (await serve('--metrics-addr', flags.metricsAddr, { '/metrics': metrics }));
     const { startController } = await import('../controllers/controller.js');
     controller = await startController({
-      client: await connectOwnCluster(kubeconfigFiles(flags.kubeconfig, env, inCluster !== undefined), inCluster),
+      client: (await connectManagement(flags, env, inCluster)).client,
       namespace: flags.namespace || undefined,
       fleetNamespaces,
       adoption: flags.adoptCoreSets,
@@ -110,16 +109,4 @@ function electionOf(
     identity: `${pod ?? hostname()}_${randomUUID()}`,
     durationMs: flags.leaderElectLeaseDuration,
   };
-}
-
-/** None means the Pod's service account. */
-function kubeconfigFiles(flag: string | undefined, env: NodeJS.ProcessEnv, inPod: boolean): string[] {
-  if (flag) return [flag];
-  if (!env.KUBECONFIG && inPod) return [];
-  const candidates = env.KUBECONFIG ? env.KUBECONFIG.split(delimiter) : [join(homedir(), '.kube', 'config')];
-  const files = candidates.filter((file) => existsSync(file));
-  if (files.length > 0) return files;
-  throw new Error(
-    `no management cluster: ${candidates.join(', ')} does not exist; give --kubeconfig, or try "outfitter demo"`,
-  );
 }

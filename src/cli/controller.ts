@@ -1,9 +1,13 @@
 import { Option, type Command } from 'commander';
 import { ADOPTION_MODES } from '../api/core-set.js';
 import { LIMIT_NAMES, limitFlag, LIMITS } from '../api/limits.js';
-import { DEFAULT_CONCURRENCY, DEFAULT_UNINSTALL_TIMEOUT_MS } from '../controllers/defaults.js';
-import { LOG_LEVELS } from '../runtime/log.js';
-import { runController } from './controller-run.js';
+import {
+  DEFAULT_CONCURRENCY,
+  DEFAULT_UNINSTALL_TIMEOUT_MS,
+  LOG_LEVELS,
+  SERVICE_ACCOUNT_DIR,
+} from '../controllers/defaults.js';
+import type { Flags } from './controller-run.js';
 import {
   address,
   certificates,
@@ -36,11 +40,7 @@ export function addControllerCommand(program: Command): void {
       'the Cluster that is the management cluster itself',
       namespacedName,
     )
-    .option(
-      '--service-account-dir <folder>',
-      "the Pod's ca.crt and token",
-      '/var/run/secrets/kubernetes.io/serviceaccount',
-    )
+    .option('--service-account-dir <folder>', "the Pod's ca.crt and token", SERVICE_ACCOUNT_DIR)
     .addOption(
       new Option('--adopt-core-sets <which>', "which of Cluster API's own sets to take over")
         .choices(ADOPTION_MODES)
@@ -70,7 +70,7 @@ export function addControllerCommand(program: Command): void {
       'after',
       '\nExample:\n  outfitter controller --kubeconfig management.kubeconfig --health-addr 127.0.0.1:9440',
     )
-    .action(runController)
+    .action(async (flags: Flags) => (await import('./controller-run.js')).runController(flags))
     .optionsGroup('Limits:');
   for (const name of LIMIT_NAMES) {
     command.option(`${limitFlag(name)} <count>`, LIMITS[name].description, positiveInteger, LIMITS[name].default);

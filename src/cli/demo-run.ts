@@ -6,26 +6,25 @@ import { startController, type Controller } from '../controllers/controller.js';
 import { DEFAULT_CONCURRENCY, DEFAULT_UNINSTALL_TIMEOUT_MS } from '../controllers/defaults.js';
 import { createLog } from '../runtime/log.js';
 import { connectTo } from '../sandbox/access.js';
-import { DEMO_LABELS, DEMO_SETS, DemoFleet, type Installed } from '../sandbox/demo-fleet.js';
+import { deleteFlannel, publishBadRevision, type Stopped } from '../sandbox/demo-faults.js';
+import { CANARY, DEMO_LABELS, DEMO_SETS, DemoFleet, type Installed } from '../sandbox/demo-fleet.js';
 import { Sandbox } from '../sandbox/sandbox.js';
 import { untilStopped } from './signals.js';
 import { table } from './table.js';
-
-const progress = (message: string): void => void process.stderr.write(`${message}\n`);
-const print = (text: string): void => void process.stdout.write(`${text}\n`);
+import { print, styleOf, warn, wrap } from './terminal.js';
 
 export async function runDemo(keep: boolean, signal: AbortSignal): Promise<void> {
-  const sandbox = await Sandbox.start({ env: process.env, progress, signal });
+  const sandbox = await Sandbox.start({ env: process.env, progress: warn, signal });
   const logFile = join(sandbox.folder, 'controller.log');
   const interrupted = untilStopped(signal).then(() => Promise.reject(new Error('interrupted')));
   let fleet: DemoFleet | undefined;
   let controller: Controller | undefined;
   try {
-    progress('Starting a management and two workload API servers on 127.0.0.1');
+    warn('Starting a management and two workload API servers on 127.0.0.1');
     fleet = await Promise.race([DemoFleet.start(sandbox), interrupted]);
-    progress(`Creating the Clusters, and the sets in ${DEMO_SETS}`);
+    warn(`Creating the Clusters, and the sets in ${DEMO_SETS}`);
     await fleet.populate();
-    progress('Starting the controller');
+    warn('Starting the controller');
     controller = await startController({
       client: connectTo(fleet.management.access).client,
       limits: DEFAULT_LIMITS,
@@ -41,6 +40,10 @@ export async function runDemo(keep: boolean, signal: AbortSignal): Promise<void>
     while (controller.notReady()) await sleep(20, undefined, { signal });
     await labelClusters(fleet, signal);
     print(`\n${report(await fleet.readBack())}`);
+    warn("\nDeleting Flannel's DaemonSet on west");
+    print(`Drift repaired: west had its DaemonSet back after ${await deleteFlannel(fleet, 'west', signal)} ms.`);
+    warn(`\nMaking ${CANARY} Flannel's canary, and publishing a revision with a mistake`);
+    print(haltReport(await publishBadRevision(fleet, signal)));
     if (!keep) return;
     print(`\n${invitation(fleet, logFile)}`);
     await untilStopped(signal);
@@ -53,7 +56,7 @@ export async function runDemo(keep: boolean, signal: AbortSignal): Promise<void>
 
 async function labelClusters(fleet: DemoFleet, signal: AbortSignal): Promise<void> {
   const labels = Object.entries(DEMO_LABELS).map(([key, value]) => `${key}=${value}`);
-  progress(`Labelling ${[...fleet.workloads.keys()].join(' and ')} with ${labels.join(' ')}`);
+  warn(`Labelling ${[...fleet.workloads.keys()].join(' and ')} with ${labels.join(' ')}`);
   for (const name of fleet.workloads.keys()) await fleet.label(name);
   await fleet.untilReady(signal);
 }
@@ -73,6 +76,12 @@ function report(clusters: Installed[]): string {
   ].join('\n');
 }
 
+function haltReport({ rollout, clusters }: Stopped): string {
+  const rows = clusters.map(({ name, revision, reason }) => [name, revision, reason]);
+  const said = wrap(`Rollout halted at wave ${rollout.wave}. ${rollout.message}`, styleOf());
+  return [...said, '', table([['CLUSTER', 'REVISION', 'STATE'], ...rows])].join('\n');
+}
+
 function invitation({ management, workloads }: DemoFleet, logFile: string): string {
   const files = [
     ['management', management.kubeconfigFile],
@@ -81,7 +90,11 @@ function invitation({ management, workloads }: DemoFleet, logFile: string): stri
   return [
     table([['CLUSTER', 'KUBECONFIG'], ...files]),
     '',
-    `Try: kubectl --kubeconfig ${management.kubeconfigFile} get outfitter`,
+    'In another terminal, try:',
+`  export KUBECONFIG=${management.kubeconfigFile}`,
+'  npx outfitter status',
+'  npx outfitter rollout undo flannel',
+'  kubectl get outfitter',
     `The controller logs to ${logFile}. Ctrl-C stops and removes everything.`,
   ].join('\n');
 }

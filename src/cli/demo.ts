@@ -4,7 +4,7 @@ import { stopSignal } from './signals.js';
 export function addDemoCommand(program: Command): void {
   program
     .command('demo')
-    .description('Outfit two clusters, on real API servers that it starts on loopback')
+    .description('See it work, on API servers that it starts')
     .option('--keep', 'leave the servers and the controller running until Ctrl-C, and print the kubeconfigs')
     .action(async ({ keep = false }: { keep?: boolean }) => {
       const signal = stopSignal();

@@ -20,6 +20,11 @@ export function milliseconds(text: string): number {
   throw new InvalidArgumentError('It must be a time such as 90s, 5m or 1h30m.');
 }
 
+export function trueOrFalse(text: string): boolean {
+  if (text === 'true' || text === 'false') return text === 'true';
+  throw new InvalidArgumentError('It must be true or false.');
+}
+
 export function namespaceName(text: string): string {
   if (/^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)?$/.test(text)) return text;
   throw new InvalidArgumentError('It must be the name of one namespace.');

@@ -1,23 +1,52 @@
 #!/usr/bin/env node
 import { createRequire } from 'node:module';
+import { basename } from 'node:path';
 import { Command } from 'commander';
 import { messageOf } from '../api/reasons.js';
+import { addCatalogCommand } from './catalog.js';
 import { addControllerCommand } from './controller.js';
 import { addDemoCommand } from './demo.js';
+import { addDiffCommand } from './diff.js';
+import { addLintCommand } from './lint.js';
+import { addMigrateCommand } from './migrate.js';
+import { addRenderCommand } from './render.js';
+import { addRolloutCommand } from './rollout.js';
+import { examples } from './shared-flags.js';
+import { addStatusCommand } from './status.js';
+import { warn } from './terminal.js';
 
 const { version, description } = createRequire(import.meta.url)('../../package.json') as Record<string, string>;
 
-const program = new Command('outfitter')
+const program = new Command(basename(process.argv[1] ?? '') === 'kubectl-outfitter' ? 'kubectl outfitter' : 'outfitter')
   .description(description ?? '')
   .version(version ?? '')
-  .showHelpAfterError('Add --help to see how it is used.');
+  .showHelpAfterError('Add --help to see how it is used.')
+  .addHelpText(
+    'after',
+    examples(
+      'outfitter demo',
+      'outfitter lint fleet/ && outfitter diff -f fleet/',
+      'outfitter rollout status network',
+      'outfitter status -A',
+    ),
+  );
 
-addControllerCommand(program);
 addDemoCommand(program);
+addLintCommand(program);
+addRenderCommand(program);
+addDiffCommand(program);
+addStatusCommand(program);
+addRolloutCommand(program);
+addCatalogCommand(program);
+addMigrateCommand(program);
+addControllerCommand(program);
+
+// A reader such as `head` may leave early.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? undefined : 2));
 
 try {
   await program.parseAsync();
 } catch (error) {
-  process.stderr.write(`error: ${messageOf(error)}\n`);
-  process.exitCode = 1;
+  warn(`error: ${messageOf(error)}`);
+  process.exitCode ||= 1;
 }

@@ -3,7 +3,7 @@ import { KubeClient, type Credentials } from '../kube/client.js';
 import { Discovery } from '../kube/discovery.js';
 import { ApiError, hasCode, ignoring } from '../kube/errors.js';
 import { Transport } from '../kube/transport.js';
-import type { Kubeconfig, Route } from './kubeconfig.js';
+import { tlsOf, type Kubeconfig, type Route } from './kubeconfig.js';
 
 const PROBE = { timeoutMs: 10_000 };
 
@@ -24,7 +24,7 @@ export class Connection {
     onTrouble: () => void,
     mayWrite?: () => boolean,
   ) {
-    const tls = { ...certificate, ca: route.ca, servername: route.serverName, rejectUnauthorized: !route.skipVerify };
+    const tls = tlsOf(route, certificate);
     const transport = new Transport({ server: new URL(route.server), tls: () => tls, onTrouble });
     this.client = new KubeClient(transport, credentials, mayWrite);
     this.discovery = new Discovery(this.client);

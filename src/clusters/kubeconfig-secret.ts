@@ -20,7 +20,7 @@ export class KubeconfigSecret {
 
   constructor(
     cluster: NamespacedName,
-    private readonly secrets: OnDemand<DataObject>,
+    private readonly secrets: Pick<OnDemand<DataObject>, 'get' | 'getFresh'>,
   ) {
     this.name = { namespace: cluster.namespace, name: cluster.name + SUFFIX };
   }

@@ -1,6 +1,7 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { isJsonObject, stringAt, valueAt, type Json, type JsonObject } from '../api/json.js';
 import { DEFAULT_LIMITS } from '../api/limits.js';
+import type { TlsOptions } from '../kube/dial.js';
 import { InputError } from '../render/errors.js';
 import { decodeText } from '../render/text.js';
 import { readYamlValue } from '../render/yaml-reader.js';
@@ -17,6 +18,7 @@ export interface Kubeconfig {
   route: Route;
   certificate?: { cert: string; key: string };
   authorization?: string;
+  namespace?: string;
 }
 
 // It is parsed on the main thread, so it gets far less room than a source.
@@ -40,21 +42,26 @@ const REFUSED_FOR_CLUSTERS: Record<string, string> = {
 };
 
 /** Reads a kubeconfig that anyone with a Secret could have written. Throws an InputError, which quotes no credential. */
-export function parseKubeconfig(bytes: Uint8Array): Kubeconfig {
+export function parseKubeconfig(bytes: Uint8Array, contextName?: string): Kubeconfig {
   if (bytes.length > MAX_BYTES) throw new InputError(`it is over the limit of ${MAX_BYTES} bytes`);
   const file = readYamlValue(decodeText(bytes), LIMITS);
   if (!isJsonObject(file)) throw new InputError('it is not a kubeconfig');
   refuse(file, 'user', REFUSED_FOR_USERS);
   refuse(file, 'cluster', REFUSED_FOR_CLUSTERS);
-  const context = named(file, 'context', file['current-context']);
+  const context = named(file, 'context', contextName ?? file['current-context']);
   const user = named(file, 'user', context.user);
   const config = {
     route: routeOf(named(file, 'cluster', context.cluster)),
     certificate: certificateOf(user),
     authorization: authorizationOf(user),
+    namespace: stringAt(context, 'namespace'),
   };
   if (!config.certificate && !config.authorization) throw new InputError('the user has no certificate and no token');
   return config;
+}
+
+export function tlsOf(route: Route, certificate: Kubeconfig['certificate']): TlsOptions {
+  return { ...certificate, ca: route.ca, servername: route.serverName, rejectUnauthorized: !route.skipVerify };
 }
 
 /** The SHA-256 fingerprints of the certificates in a bundle. Throws if one of them is malformed. */

@@ -8,12 +8,14 @@ import type { EventRecorder } from '../kube/events.js';
 import { coreFlagsOf, coreStatusOf, encodeImports, importsFor, isMirror, isToBeAdopted } from '../plan/adoption.js';
 import { findCondition } from '../plan/conditions.js';
 import { hasFinalizer, isAnnotated, isLive, pairingOf, pauseOf } from '../plan/pairing.js';
+import { UNTRACKED } from '../runtime/dependencies.js';
 import type { Log } from '../runtime/log.js';
 import { DONE, WorkQueue, type Outcome } from '../runtime/work-queue.js';
 import type { Sources } from '../sources/sources.js';
 import type { CoreObjects } from './core-objects.js';
 import { CoreSources } from './core-sources.js';
-import { nameOf, pairOfBinding, type Fleet } from './fleet.js';
+import { nameOf, pairOfBinding } from './fleet-index.js';
+import type { Fleet } from './fleet.js';
 import { MirrorSets } from './mirror-sets.js';
 import { finalizersWithOurs, momentFor, retryIfOvertaken } from './own-objects.js';
 
@@ -139,7 +141,7 @@ export class AdoptionLoop {
 
   private async writeFlags(core: CoreSet, mirror: ResourceSet): Promise<void> {
     const { core: objects, fleet, sources } = this.parts;
-    const revision = await sources.revisions.read(mirror, () => undefined);
+    const revision = await sources.revisions.read(mirror, UNTRACKED);
     const hashes = new Map(
       revision.sources.flatMap((source) =>
         'files' in source

@@ -14,8 +14,9 @@ import { DONE, WorkQueue, type Outcome } from '../runtime/work-queue.js';
 import { generatedBinding, metadataInUse } from './binding-metadata.js';
 import type { Delivery } from './delivery.js';
 import type { Pass } from './errand.js';
-import { pairKey, type Fleet, type Pair } from './fleet.js';
-import { momentFor, retryIfOvertaken, type OwnObjects } from './own-objects.js';
+import { pairKey, type Pair } from './fleet-index.js';
+import type { Fleet } from './fleet.js';
+import { isOvertaken, momentFor, retryIfOvertaken, type OwnObjects } from './own-objects.js';
 import type { Parting } from './parting.js';
 import type { Visits } from './visits.js';
 
@@ -73,17 +74,17 @@ export class BindingLoop {
     const link = this.connect(pair);
     if (link.phase === 'down') await this.report(binding, { found: 'nothing', problem: link.problem });
     if (link.phase !== 'connected') return DONE;
+    let latest = binding;
+    const tell = async (report: BindingReport): Promise<Binding> => (latest = await this.report(latest, report));
     const { report, outcome } = await delivery
-      .deliver({ ...pass, set, cluster, binding, connection: link.connection })
+      .deliver({ ...pass, set, cluster, binding, connection: link.connection }, tell)
       .catch(async (error: unknown) => {
         // If the management cluster is what failed, this may fail too. The queue logs either error and tries again.
-        await this.report(binding, {
-          found: 'nothing',
-          problem: { reason: 'InternalError', message: messageOf(error) },
-        });
+        if (!isOvertaken(error))
+          await tell({ found: 'nothing', problem: { reason: 'InternalError', message: messageOf(error) } });
         throw error;
       });
-    if (report) await this.report(binding, report);
+    if (report) await tell(report);
     return outcome;
   }
 
@@ -136,8 +137,8 @@ export class BindingLoop {
     }
   }
 
-  private async report(binding: Binding, report: BindingReport): Promise<void> {
-    await this.parts.bindings.updateStatus(binding, bindingStatusOf(binding.status, report, momentFor(binding)));
+  private report(binding: Binding, report: BindingReport): Promise<Binding> {
+    return this.parts.bindings.updateStatus(binding, bindingStatusOf(binding.status, report, momentFor(binding)));
   }
 
   private connect(pair: Pair): LinkState {

@@ -3,7 +3,7 @@ import { CLUSTER_GROUP, type Cluster } from '../api/cluster.js';
 import { BINDING_KIND } from '../api/kinds.js';
 import { FINALIZER, generatedBindingName, Label, labelValue } from '../api/names.js';
 import { groupOf, ownerReferenceTo, type ObjectMeta } from '../api/object.js';
-import type { Pair } from './fleet.js';
+import type { Pair } from './fleet-index.js';
 import { finalizersWithOurs } from './own-objects.js';
 
 export function generatedBinding(pair: Pair, cluster: Cluster): object {

@@ -5,6 +5,7 @@ import { Annotation } from '../api/names.js';
 import { keyOf, type NamespacedName } from '../api/object.js';
 import { count, isProblem, shorten, type Problem } from '../api/reasons.js';
 import type { Informer } from '../kube/informer.js';
+import { onlyStatusChanged } from '../kube/store.js';
 import { conditionsOf, NOT_PAUSED, pausedVerdicts, type Verdict } from '../plan/conditions.js';
 import { isAnnotated, isLive } from '../plan/pairing.js';
 import { hideValues } from '../plan/redact.js';
@@ -17,9 +18,8 @@ import type { Catalogs, InUse } from '../sources/catalogs.js';
 import type { DataObjects } from '../sources/data-objects.js';
 import { fetchCatalog, type GitOptions } from '../sources/git.js';
 import { readAccess, secretsOf } from '../sources/remote-access.js';
-import { nameOf } from './fleet.js';
+import { nameOf } from './fleet-index.js';
 import { momentFor, retryIfOvertaken, type OwnObjects } from './own-objects.js';
-import { onlyStatusChanged } from './triggers.js';
 
 export interface CatalogLoopParts {
   cache: Informer<AddonCatalog>;

@@ -1,8 +1,8 @@
-import { digestOf } from '../api/json.js';
+import { digestOf, parseJson } from '../api/json.js';
 import { SET_KIND } from '../api/kinds.js';
 import { Annotation } from '../api/names.js';
 import { keyOf, type DataObject, type NamespacedName } from '../api/object.js';
-import { parseJson, type KubeClient } from '../kube/client.js';
+import type { KubeClient } from '../kube/client.js';
 import { hasCode } from '../kube/errors.js';
 import type { EventRecorder } from '../kube/events.js';
 import type { OnDemand } from '../kube/on-demand.js';

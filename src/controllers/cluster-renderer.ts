@@ -24,7 +24,7 @@ import type { Charts } from '../sources/charts.js';
 import type { DataObjects } from '../sources/data-objects.js';
 import type { Helm } from '../sources/helm.js';
 import type { ProviderObjects } from '../sources/provider-objects.js';
-import { problemAmong, sourcesOf, type Revision, type RevisionReader } from '../sources/revision.js';
+import { chartKey, problemAmong, sourcesOf, type Revision, type RevisionReader } from '../sources/revision.js';
 import { readValuesLayer, type ValuesLayer } from '../sources/values.js';
 import { managementFault } from './errand.js';
 
@@ -35,7 +35,9 @@ export interface RenderRequest {
   binding?: Binding;
   /** It shows which entries ApplyOnce is done with. */
   record: InstallRecord | undefined;
-  connection: Connection;
+  /** A stored revision to render in place of the set's own, or why there is none. */
+  frozen?: Revision | Problem;
+  connection: Pick<Connection, 'version'> & { discovery: Pick<Connection['discovery'], 'everything'> };
   track: Track;
   superseded: () => boolean;
 }
@@ -52,11 +54,11 @@ export interface ClusterRender {
 
 export interface RendererParts {
   revisions: RevisionReader;
-  pool: RenderPool;
+  pool: Pick<RenderPool, 'render'>;
   objects: DataObjects;
-  providers: ProviderObjects;
-  charts: Charts;
-  helm: Helm;
+  providers: Pick<ProviderObjects, 'read'>;
+  charts: Pick<Charts, 'get' | 'restore'>;
+  helm: Pick<Helm, 'render'>;
 }
 
 /** Renders a set for one cluster. It gathers what is the cluster's own, and only as far as the render asks. */
@@ -66,15 +68,15 @@ export class ClusterRenderer {
   constructor(private readonly parts: RendererParts) {}
 
   async render(request: RenderRequest): Promise<ClusterRender> {
-    const { set, binding, record, track } = request;
-    const open = entriesOf(set.spec).filter(
-      (entry) => strategyOf(set.spec) === 'Reconcile' || !isApplied(record, entry),
-    );
+    const { set, binding, record, frozen, track } = request;
+    if (frozen && isProblem(frozen)) return { result: frozen, revision: '', secrets: [] };
+    const spec = frozen?.spec ?? set.spec;
+    const open = entriesOf(spec).filter((entry) => strategyOf(spec) === 'Reconcile' || !isApplied(record, entry));
     // What was applied once needs its sources no more.
     if (open.length === 0) return { result: { entries: [], objects: [], releases: [] }, revision: '', secrets: [] };
-    const revision = await this.parts.revisions.read(set, track).catch(managementFault);
+    const revision = frozen ?? (await this.parts.revisions.read(set, track).catch(managementFault));
     // A patch must match something, so it needs every entry to look in.
-    const entries = set.spec.patches?.length || binding?.spec.patches?.length ? undefined : open;
+    const entries = spec.patches?.length || binding?.spec.patches?.length ? undefined : open;
     return {
       ...(await this.renderEntries({ ...request, revision, charts: {} }, entries)),
       revision: revision.id,
@@ -143,11 +145,12 @@ export class ClusterRenderer {
 
   private async runHelm(
     needs: ChartRequest,
-    { set, cluster, connection, track, charts }: Job,
+    { set, cluster, revision, connection, track, charts }: Job,
   ): Promise<Problem | undefined> {
-    const chart = await this.parts.charts
-      .get(needs.place, needs.ref, set.metadata.namespace, track)
-      .catch(managementFault);
+    const stored = revision.archives?.get(chartKey(needs.ref));
+    const chart = await (stored
+      ? this.parts.charts.restore(needs.place, stored)
+      : this.parts.charts.get(needs.place, needs.ref, set.metadata.namespace, track).catch(managementFault));
     if (isProblem(chart)) return chart;
     const capabilities = {
       key: cluster.metadata.uid,

@@ -10,6 +10,7 @@ import { Dependencies } from '../runtime/dependencies.js';
 import type { WorkQueue } from '../runtime/work-queue.js';
 import { openSources, type Sources, type SourceSettings } from '../sources/sources.js';
 import { AdoptionLoop } from './adoption-loop.js';
+import { Assignments } from './assignments.js';
 import { BindingLoop } from './binding-loop.js';
 import { CatalogLoop } from './catalog-loop.js';
 import { ChartSets } from './chart-sets.js';
@@ -21,6 +22,8 @@ import { createMetrics } from './metrics.js';
 import { MoveLabels } from './move-labels.js';
 import { OwnObjects } from './own-objects.js';
 import { Parting } from './parting.js';
+import { RolloutFeed } from './rollout-feed.js';
+import { Rollouts } from './rollouts.js';
 import { SetLoop } from './set-loop.js';
 import { connectTriggers } from './triggers.js';
 import { Visits } from './visits.js';
@@ -115,15 +118,18 @@ function createLoops(settings: ControllerSettings, shared: Shared): Queues {
   const { client, concurrency, adoption: mode, setsFrom: source, log } = settings;
   const { fleet, sources, tracker, events, dependencies } = shared;
   const renderer = new ClusterRenderer(sources);
-  const visits = new Visits({ ...shared, renderer });
-  const dependsOn = new DependsOn(fleet, sources.revisions);
+  const feed = new RolloutFeed({ client, fleet, dependencies, log });
+  const assignments = new Assignments({ ...sources, feed });
+  const visits = new Visits({ ...shared, renderer, assignments });
+  const dependsOn = new DependsOn(fleet, sources.revisions, feed);
+  const rollouts = new Rollouts({ ...sources, client, events });
   const sets = new OwnObjects(client, SET_KIND, fleet.sets, events);
-  const setLoop = new SetLoop({ ...sources, fleet, sets, dependsOn, dependencies, log });
+  const setLoop = new SetLoop({ ...sources, fleet, sets, dependsOn, rollouts, dependencies, log });
   const bindingLoop = new BindingLoop({
     ...shared,
     bindings: new OwnObjects(client, BINDING_KIND, fleet.bindings, events),
     visits,
-    delivery: new Delivery(visits, renderer, dependsOn),
+    delivery: new Delivery(visits, renderer, assignments, dependsOn),
     parting: new Parting(visits, events, settings.uninstallTimeoutMs),
     concurrency,
     log,
@@ -134,6 +140,7 @@ function createLoops(settings: ControllerSettings, shared: Shared): Queues {
   return {
     catalog: new CatalogLoop({ ...sources, cache, writer, dependencies, log }).queue,
     set: setLoop.queue,
+    rollout: feed.queue,
     binding: bindingLoop.queue,
     ...(source && { chart: new ChartSets({ ...shared, ...sources, source, client, log }).queue }),
     ...(fleet.core && { adoption: new AdoptionLoop({ ...shared, mode, client, core: fleet.core, log }).queue }),

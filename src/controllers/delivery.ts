@@ -1,3 +1,4 @@
+import type { Binding } from '../api/binding.js';
 import { keyOf } from '../api/object.js';
 import { count, firstFew, isProblem, type Problem } from '../api/reasons.js';
 import { driftPolicyOf, entriesOf, strategyOf, targetNamespaceOf, type SetSpec } from '../api/set.js';
@@ -20,10 +21,11 @@ import { hideValues } from '../plan/redact.js';
 import type { Rendered } from '../render/job.js';
 import { jitter } from '../runtime/backoff.js';
 import { DONE, type Outcome } from '../runtime/work-queue.js';
+import { asOf, type Assignment, type Assignments } from './assignments.js';
 import type { ClusterRenderer } from './cluster-renderer.js';
 import type { DependsOn } from './depends-on.js';
-import { clusterFault, type Errand } from './errand.js';
-import type { Visits } from './visits.js';
+import { clusterFault, managementFault, type Errand } from './errand.js';
+import { termsOf, type Visits } from './visits.js';
 
 export interface Delivered {
   /** Absent if another pass is sure to follow, and this one has nothing to say. */
@@ -51,26 +53,38 @@ export class Delivery {
   constructor(
     private readonly visits: Visits,
     private readonly renderer: ClusterRenderer,
+    private readonly assignments: Assignments,
     private readonly dependsOn: DependsOn,
   ) {}
 
-  async deliver(errand: Errand): Promise<Delivered> {
+  /** `report` writes the binding's status in the middle of the pass. */
+  async deliver(errand: Errand, report: (early: BindingReport) => Promise<Binding>): Promise<Delivered> {
     try {
       const visit = await this.visits.open(errand, errand.binding);
-      return isProblem(visit) ? interrupted(visit, errand) : await this.tend(errand, visit);
+      if (isProblem(visit)) return interrupted(visit, errand);
+      const assignment = await this.assignments.of({ ...errand, record: visit.store.record });
+      if (!assignment) return { outcome: DONE };
+      const set = asOf(errand.set, assignment);
+      const binding = await takeTurn(errand, visit, assignment, report);
+      return await this.tend({ ...errand, set, binding }, { ...visit, ...termsOf(set.spec) }, assignment);
     } catch (error) {
       if (error instanceof RecordOvertaken) return { outcome: { next: 'retry', maxMs: AWAITING_MAX_MS } };
       return interrupted(clusterFault(error, errand.connection), errand);
     }
   }
 
-  private async tend(errand: Errand, visit: Visit): Promise<Delivered> {
+  private async tend(errand: Errand, visit: Visit, assignment: Assignment): Promise<Delivered> {
     const { spec } = errand.set;
     const imports = importsFor(errand.set, errand.cluster, errand.binding);
     if (imports.length > 0) await visit.store.save(withImports(visit.store.record, visit.set, spec, imports));
-    const { result, revision, secrets } = await this.renderer.render({ ...errand, record: visit.store.record });
+    const { frozen, waiting, turn, returning } = assignment;
+    const { record } = visit.store;
+    const { result, revision, secrets } = await this.renderer.render({ ...errand, record, frozen });
     if (!result) return { outcome: DONE };
-    const applied = isProblem(result) ? unapplied(result) : await this.apply(errand, visit, result, revision);
+    const isUpgrade = record?.revision !== undefined && record.revision !== revision;
+    const hold = async (): Promise<Problem | undefined> =>
+      returning ? undefined : this.dependsOn.hold(errand, isUpgrade);
+    const applied = isProblem(result) ? unapplied(result) : await apply(errand, visit, { ...result, revision }, hold);
     const sight = await watchInstalled(visit, spec);
     const drift = await tendDrift(
       visit,
@@ -80,7 +94,7 @@ export class Delivery {
     );
     const pruneHold = await prune(visit, spec, applied);
     const ailments = await checkHealth(visit, sight);
-    const seen = { spec, record: visit.store.record, problem: applied.problem, ...drift, ailments, pruneHold };
+    const seen = { spec, record: visit.store.record, problem: applied.problem, ...drift, ailments, pruneHold, waiting };
     const findings = withoutSecrets(seen, secrets);
     announce(errand, visit, applied, findings);
     // A change between a write and the start of its watch shows only in the next pass.
@@ -88,25 +102,43 @@ export class Delivery {
     const untilUnhealthy = healthDeadline(errand.binding.status, findings, timestamp(new Date())) - Date.now();
     if (ailments.length > 0 && untilUnhealthy > -1000) visit.wakeIn(Math.max(untilUnhealthy, 0) + GATHER_MS);
     return {
-      report: isFreshConflict(errand, visit, applied.problem) ? undefined : { found: 'record', ...findings },
+      report: isFreshConflict(errand, visit, applied.problem)
+        ? undefined
+        : { found: 'record', ...findings, turn: turn && { ticket: turn.ticket, awaiting: isAwaiting(applied) } },
       outcome: outcomeOf(findings, applied, sight),
     };
   }
+}
 
-  private async apply(errand: Errand, visit: Visit, rendered: Rendered, revision: string): Promise<Applied> {
-    const { spec } = errand.set;
-    const objects = await placeIn(visit.connection, rendered.objects, targetNamespaceOf(spec));
-    if (!Array.isArray(objects)) return unapplied(objects);
-    const wanted = {
-      ...errand.pair,
-      ...rendered,
-      strategy: strategyOf(spec),
-      revision,
-      listed: entriesOf(spec),
-      objects,
-    };
-    return { ...(await install(visit, wanted, () => this.dependsOn.hold(errand))), objects };
-  }
+/** A turn is reported before anything is written, so that a cluster which is lost over it counts as failed. */
+async function takeTurn(
+  { binding }: Errand,
+  visit: Visit,
+  { turn }: Assignment,
+  report: (early: BindingReport) => Promise<Binding>,
+): Promise<Binding> {
+  const reported = binding.status?.rollout?.ticket ?? 0;
+  if (!turn || reported === turn.ticket) return binding;
+  visit.memory.health.clear();
+  if (reported >= turn.first) return binding;
+  const problem: Problem = { reason: 'Progressing', message: 'Its turn in the rollout has come' };
+  return report({ found: 'nothing', problem, turn: { ticket: turn.first } }).catch(managementFault);
+}
+
+async function apply(
+  { pair, set: { spec } }: Errand,
+  visit: Visit,
+  rendered: Rendered & { revision: string },
+  hold: () => Promise<Problem | undefined>,
+): Promise<Applied> {
+  const objects = await placeIn(visit.connection, rendered.objects, targetNamespaceOf(spec));
+  if (!Array.isArray(objects)) return unapplied(objects);
+  const wanted = { ...pair, ...rendered, strategy: strategyOf(spec), listed: entriesOf(spec), objects };
+  return { ...(await install(visit, wanted, hold)), objects };
+}
+
+function isAwaiting({ awaitsOthers, problem }: Applied): true | undefined {
+  return (awaitsOthers && problem?.reason === 'ApplyFailed') || undefined;
 }
 
 function unapplied(problem: Problem): Applied {

@@ -1,11 +1,11 @@
+import type { Binding } from '../api/binding.js';
 import type { Cluster } from '../api/cluster.js';
 import { messageOf, type Problem } from '../api/reasons.js';
 import type { ResourceSet } from '../api/set.js';
 import type { Connection } from '../clusters/connection.js';
 import { ApiError, TransportError } from '../kube/errors.js';
 import type { Track } from '../runtime/dependencies.js';
-import type { Binding } from '../api/binding.js';
-import type { Pair } from './fleet.js';
+import type { Pair } from './fleet-index.js';
 
 /** One run of the binding loop. */
 export interface Pass {

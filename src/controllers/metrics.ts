@@ -7,7 +7,8 @@ import type { EventRecorder } from '../kube/events.js';
 import type { Informer } from '../kube/informer.js';
 import { findCondition } from '../plan/conditions.js';
 import type { WorkQueue } from '../runtime/work-queue.js';
-import { pairOfBinding, type Fleet } from './fleet.js';
+import { pairOfBinding } from './fleet-index.js';
+import type { Fleet } from './fleet.js';
 
 export interface Measured {
   fleet: Fleet;

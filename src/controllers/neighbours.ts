@@ -1,13 +1,13 @@
-import { sameJson } from '../api/json.js';
-import { keyOf, type KubeObject, type NamespacedName } from '../api/object.js';
+import { keyOf, type NamespacedName } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
 import type { InstallRecord } from '../api/record.js';
 import { targetNamespaceOf } from '../api/set.js';
 import type { Neighbours, Wish } from '../apply/visit.js';
 import { pairingOf } from '../plan/pairing.js';
+import { asOf, type Assignments } from './assignments.js';
 import type { ClusterRenderer } from './cluster-renderer.js';
-import { managementFault, type Errand } from './errand.js';
-import type { Fleet, Pair } from './fleet.js';
+import type { Errand } from './errand.js';
+import type { FleetIndex, Pair } from './fleet-index.js';
 
 /** The input that changes with any binding or record of a cluster. */
 export function neighboursOf(cluster: NamespacedName): string {
@@ -15,17 +15,19 @@ export function neighboursOf(cluster: NamespacedName): string {
 }
 
 export interface NeighbourParts {
-  fleet: Fleet;
+  fleet: FleetIndex;
   renderer: ClusterRenderer;
-  /** Why a cache of the management cluster may be out of date, if one may. */
-  cacheTrouble: () => string | undefined;
+  assignments: Pick<Assignments, 'of'>;
 }
+
+const UNTOLD: Problem = { reason: 'Progressing', message: '' };
 
 /** The other sets on an errand's cluster. */
 export class FleetNeighbours implements Neighbours {
   constructor(
     private readonly parts: NeighbourParts,
     private readonly errand: Errand,
+    readonly doubt: Neighbours['doubt'],
   ) {}
 
   follow(): void {
@@ -40,7 +42,7 @@ export class FleetNeighbours implements Neighbours {
   }
 
   async wishes(records: readonly InstallRecord[]): Promise<Wish[] | (Problem & { set: NamespacedName })> {
-    const { fleet, renderer } = this.parts;
+    const { fleet, renderer, assignments } = this.parts;
     const wishes: Wish[] = [];
     for (const pair of fleet.pairsOfCluster(this.errand.cluster)) {
       const view = fleet.view(pair);
@@ -48,29 +50,23 @@ export class FleetNeighbours implements Neighbours {
       const { set } = view;
       if (!set || !wanted || keyOf(pair.set) === keyOf(this.errand.pair.set)) continue;
       const record = records.find((candidate) => keyOf(candidate.set) === keyOf(pair.set));
-      const { result } = await renderer.render({ ...this.errand, set, binding, record, superseded: () => false });
-      if (!result || isProblem(result)) return { set: pair.set, reason: 'Progressing', message: '', ...result };
-      wishes.push({ set: pair.set, targetNamespace: targetNamespaceOf(set.spec), objects: result.objects });
+      const request = { ...this.errand, set, binding, record, superseded: () => false };
+      const assigned = (await assignments.of(request)) ?? { frozen: UNTOLD };
+      // A set in a rollout wants both what the cluster is to have now and what is on its way.
+      for (const one of assigned.frozen && assigned.frozen !== assigned.waiting ? [assigned, {}] : [{}]) {
+        const { result = UNTOLD } = await renderer.render({ ...request, ...one });
+        if (isProblem(result)) return { set: pair.set, ...result };
+        wishes.push({
+          set: pair.set,
+          targetNamespace: targetNamespaceOf(asOf(set, one).spec),
+          objects: result.objects,
+        });
+      }
     }
     return wishes;
-  }
-
-  async doubt(): Promise<string | undefined> {
-    const { pair, set, cluster, superseded } = this.errand;
-    if (this.parts.cacheTrouble()) return 'the watches on the management cluster work again';
-    const fresh = await this.parts.fleet.freshView(pair).catch(managementFault);
-    const same = sameJson([intentOf(set), intentOf(cluster)], [intentOf(fresh.set), intentOf(fresh.cluster)]);
-    return same && fresh.admitted === this.parts.fleet.view(pair).admitted && !superseded()
-      ? undefined
-      : 'a newer change has been read';
   }
 
   private isWanted(pair: Pair): boolean {
     return pairingOf(this.parts.fleet.view(pair)).wanted;
   }
-}
-
-function intentOf(object: KubeObject | undefined): unknown {
-  const { uid, generation, labels, annotations, deletionTimestamp } = object?.metadata ?? {};
-  return [uid, generation, labels, annotations, deletionTimestamp];
 }

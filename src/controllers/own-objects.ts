@@ -1,5 +1,5 @@
 import type { Condition } from '../api/fields.js';
-import { sameJson, valueAt } from '../api/json.js';
+import { isJsonObject, sameJson } from '../api/json.js';
 import { FINALIZER } from '../api/names.js';
 import type { KubeObject, ObjectMeta } from '../api/object.js';
 import { isFailure } from '../api/reasons.js';
@@ -19,9 +19,13 @@ interface Reporting extends KubeObject {
 /** A write met a newer object than the cache held. The pass ends, and the next one starts from the newer object. */
 class Overtaken extends Error {}
 
+export function isOvertaken(error: unknown): boolean {
+  return error instanceof Overtaken;
+}
+
 /** For `.catch` on a whole pass. */
 export function retryIfOvertaken(error: unknown): Outcome {
-  if (error instanceof Overtaken) return { next: 'retry', maxMs: 10_000 };
+  if (isOvertaken(error)) return { next: 'retry', maxMs: 10_000 };
   throw error;
 }
 
@@ -74,11 +78,7 @@ export class OwnObjects<T extends Reporting> {
   /** Also posts an Event when Ready turns to a new failure. */
   async updateStatus(object: T, status: NonNullable<T['status']>): Promise<T> {
     if (sameJson(object.status, status)) return object;
-    // A merge patch removes a field only by naming it with null.
-    const fields = Object.keys({ ...object.status, ...status }).map(
-      (key) => [key, valueAt(status, key) ?? null] as const,
-    );
-    const updated = await this.patch(object, '/status', {}, { status: Object.fromEntries(fields) });
+    const updated = await this.patch(object, '/status', {}, { status: replacing(object.status, status) });
     const before = findCondition(object.status?.conditions, 'Ready');
     const ready = findCondition(status.conditions, 'Ready');
     if (ready && isFailure(ready.reason) && ready.reason !== before?.reason) {
@@ -101,4 +101,12 @@ export class OwnObjects<T extends Reporting> {
       return overtakenIfStale(error);
     }
   }
+}
+
+/** A merge patch that leaves just `after`. It removes a field only by naming it with null. */
+function replacing(before: unknown, after: unknown): unknown {
+  if (!isJsonObject(before) || !isJsonObject(after)) return after ?? null;
+  return Object.fromEntries(
+    Object.keys({ ...before, ...after }).map((key) => [key, replacing(before[key], after[key])]),
+  );
 }

@@ -12,7 +12,7 @@ import { released, uninstalling } from '../plan/changes.js';
 import { isAnnotated, isLive, pauseOf, type PairView } from '../plan/pairing.js';
 import type { Outcome } from '../runtime/work-queue.js';
 import { clusterFault, type Errand, type Pass } from './errand.js';
-import { pairKey, type Pair } from './fleet.js';
+import { pairKey, type Pair } from './fleet-index.js';
 import type { Visits } from './visits.js';
 
 /** The binding must stay a while longer. */

@@ -1,7 +1,7 @@
-import { keyOf, relativeName, type NamespacedName } from '../api/object.js';
+import { keyOf, type NamespacedName } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
 import type { ResourceSet } from '../api/set.js';
-import { hasFinalizer, pairingOf, pauseOf } from '../plan/pairing.js';
+import { hasFinalizer, pauseOf } from '../plan/pairing.js';
 import { pausedSetStatusOf, setStatusOf, type Member } from '../plan/set-status.js';
 import type { Dependencies, Track } from '../runtime/dependencies.js';
 import type { Log } from '../runtime/log.js';
@@ -9,8 +9,10 @@ import type { RenderPool } from '../runtime/render-pool.js';
 import { DONE, WorkQueue, type Outcome } from '../runtime/work-queue.js';
 import { sourcesOf, type RevisionReader } from '../sources/revision.js';
 import type { DependsOn } from './depends-on.js';
-import { nameOf, type Fleet } from './fleet.js';
+import { nameOf } from './fleet-index.js';
+import type { Fleet } from './fleet.js';
 import { finalizersWithOurs, momentFor, retryIfOvertaken, type OwnObjects } from './own-objects.js';
+import type { Rollouts } from './rollouts.js';
 
 export interface SetLoopParts {
   fleet: Fleet;
@@ -18,13 +20,14 @@ export interface SetLoopParts {
   revisions: RevisionReader;
   pool: RenderPool;
   dependsOn: DependsOn;
+  rollouts: Rollouts;
   dependencies: Dependencies;
   log: Log;
 }
 
 const CONCURRENCY = 8;
 
-/** Holds a set's finalizer, checks its sources and sums up its bindings. It never calls a workload cluster. */
+/** Holds a set's finalizer, checks its sources, steers its rollout and sums up its bindings. It never calls a workload cluster. */
 export class SetLoop {
   readonly queue: WorkQueue<NamespacedName>;
 
@@ -47,13 +50,22 @@ export class SetLoop {
   }
 
   private async report(set: ResourceSet, track: Track): Promise<Outcome> {
-    const { sets, revisions, pool, dependsOn } = this.parts;
+    const { fleet, sets, revisions, pool, dependsOn, rollouts } = this.parts;
     const revision = await revisions.read(set, track);
     const sources = sourcesOf(revision);
     const fault = isProblem(sources) ? sources : await pool.check(keyOf(set.metadata), sources);
-    const problem = fault ?? dependsOn.cycleThrough(nameOf(set), track) ?? this.unhonouredSelector(set);
-    const report = { revision: isProblem(sources) ? undefined : revision.id, problem, members: this.membersOf(set) };
+    const members = (): Member[] => fleet.membersOf(nameOf(set));
+    const steered = await rollouts.steer(set, fault ? undefined : revision, members, track);
+    const problem =
+      fault ?? steered.problem ?? dependsOn.cycleThrough(nameOf(set), track) ?? this.unhonouredSelector(set);
+    const report = {
+      revision: isProblem(sources) ? undefined : revision.id,
+      problem,
+      members: members(),
+      rollout: steered.status,
+    };
     await sets.updateStatus(set, setStatusOf(set, report, momentFor(set)));
+    if (steered.afterMs !== undefined) this.queue.addAfter(nameOf(set), steered.afterMs);
     return problem?.reason === 'SourceUnreadable' || problem?.reason === 'FetchFailed'
       ? { next: 'retry', maxMs: 60_000 }
       : DONE;
@@ -63,19 +75,5 @@ export class SetLoop {
     if (!spec.namespaceSelector || this.parts.fleet.isFleetNamespace(namespace)) return undefined;
     const message = `namespaceSelector is not honoured, since ${namespace} is not a --fleet-namespace of the controller. The set serves its own namespace alone`;
     return { reason: 'NotFleetNamespace', message };
-  }
-
-  private membersOf(set: ResourceSet): Member[] {
-    const { fleet } = this.parts;
-    return fleet.pairsOfSet(nameOf(set)).flatMap((pair) => {
-      const view = fleet.view(pair);
-      const { wanted, active: binding } = pairingOf(view);
-      if (!wanted) return [];
-      return {
-        clusterName: relativeName(pair.cluster, pair.set.namespace),
-        binding,
-        pause: pauseOf({ cluster: view.cluster, binding }),
-      };
-    });
   }
 }

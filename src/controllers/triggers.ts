@@ -1,12 +1,13 @@
 import type { Cluster } from '../api/cluster.js';
 import { sameJson } from '../api/json.js';
-import type { KubeObject, NamespacedName } from '../api/object.js';
+import type { NamespacedName } from '../api/object.js';
 import type { ClusterTracker } from '../clusters/tracker.js';
-import type { Change } from '../kube/informer.js';
+import { onlyStatusChanged } from '../kube/store.js';
 import type { Dependencies } from '../runtime/dependencies.js';
 import type { WorkQueue } from '../runtime/work-queue.js';
 import { specOf } from './depends-on.js';
-import { nameOf, pairKey, pairOfBinding, type Fleet, type Pair } from './fleet.js';
+import { nameOf, pairKey, pairOfBinding, type Pair } from './fleet-index.js';
+import type { Fleet } from './fleet.js';
 import { neighboursOf } from './neighbours.js';
 
 export interface Queues {
@@ -58,12 +59,4 @@ export function connectTriggers(
       sets.addAfter(pair.set, GATHER_MS);
     }
   });
-}
-
-export function onlyStatusChanged({ before, after }: Change<KubeObject & { spec?: object }>): boolean {
-  if (!before || !after) return false;
-  return sameJson(
-    [{ ...before.metadata, resourceVersion: '' }, before.spec],
-    [{ ...after.metadata, resourceVersion: '' }, after.spec],
-  );
 }

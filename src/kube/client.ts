@@ -1,5 +1,6 @@
 import { StringDecoder } from 'node:string_decoder';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { parseJson } from '../api/json.js';
 import type { KubeObject } from '../api/object.js';
 import { ApiError, ignoring, TransportError } from './errors.js';
 import type { Transport } from './transport.js';
@@ -131,10 +132,11 @@ export class KubeClient {
   ): Promise<void> {
     const { query, timeoutMs = TIMEOUT_MS, signal } = options;
     const body = typeof options.body === 'object' ? JSON.stringify(options.body) : options.body;
+    const isWrite = method !== 'GET' && query?.dryRun === undefined;
     let renewed = false;
     for (let tries = 1; ; tries++) {
       const authorization = await this.credentials.authorization();
-      if (method !== 'GET' && !this.mayWrite()) throw new TransportError('this process no longer holds the Lease');
+      if (isWrite && !this.mayWrite()) throw new TransportError('this process may not write');
       const refusal = new Body();
       const answer = { status: 0, retryAfter: NaN };
       await this.transport.send({
@@ -189,13 +191,4 @@ function headersOf(options: RequestOptions, authorization: string | undefined): 
 function queryString(query: RequestOptions['query'] = {}): string {
   const given = Object.entries(query).filter((entry): entry is [string, string] => entry[1] !== undefined);
   return given.length > 0 ? `?${new URLSearchParams(given).toString()}` : '';
-}
-
-/** Undefined for what is not JSON. `JSON.parse`'s own error would quote the text. */
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }

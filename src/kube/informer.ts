@@ -1,16 +1,7 @@
-import { keyOf, type KubeObject, type NamespacedName } from '../api/object.js';
+import { keyOf, type KubeObject } from '../api/object.js';
 import type { Log } from '../runtime/log.js';
-import { MultiMap } from '../runtime/multi-map.js';
+import { Store } from './store.js';
 import { listAndWatch, type WatchSource } from './watch.js';
-
-export interface Change<T> {
-  /** The newer of the two. */
-  object: T;
-  before?: T;
-  after?: T;
-  /** It came from `wrote`, not from the watch. */
-  own: boolean;
-}
 
 export interface InformerOptions<T> extends WatchSource<T> {
   /** As logs name it. */
@@ -19,18 +10,16 @@ export interface InformerOptions<T> extends WatchSource<T> {
 }
 
 /** A live copy of one collection. A failed list changes nothing in it. */
-export class Informer<T extends KubeObject> {
+export class Informer<T extends KubeObject> extends Store<T> {
   /** Resolves after the first whole list. Until then an absent object means nothing. */
   readonly synced: Promise<void>;
   private markSynced: () => void = () => undefined;
   private failure: string | undefined = 'not listed yet';
-  private readonly objects = new Map<string, T>();
   /** Keys whose copy is a write of ours that the watch has yet to deliver. */
   private readonly ahead = new Set<string>();
-  private readonly indexes: { groupOf: (object: T) => string; groups: MultiMap<T> }[] = [];
-  private readonly listeners: ((change: Change<T>) => void)[] = [];
 
   constructor(private readonly options: InformerOptions<T>) {
+    super();
     this.synced = new Promise((resolve) => (this.markSynced = resolve));
   }
 
@@ -52,25 +41,6 @@ export class Informer<T extends KubeObject> {
       },
       signal,
     );
-  }
-
-  get(name: NamespacedName): T | undefined {
-    return this.objects.get(keyOf(name));
-  }
-
-  all(): T[] {
-    return [...this.objects.values()];
-  }
-
-  /** Adds an index, and returns its lookup. Call it before `run`. */
-  index(groupOf: (object: T) => string): (group: string) => T[] {
-    const groups = new MultiMap<T>();
-    this.indexes.push({ groupOf, groups });
-    return (group) => groups.values(group);
-  }
-
-  onChange(listener: (change: Change<T>) => void): void {
-    this.listeners.push(listener);
   }
 
   /**
@@ -112,20 +82,6 @@ export class Informer<T extends KubeObject> {
     if (type === 'changed' && older && this.ahead.has(key)) return;
     this.ahead.delete(key);
     this.store(key, type === 'deleted' ? undefined : object, false);
-  }
-
-  private store(key: string, after: T | undefined, own: boolean): void {
-    const before = this.objects.get(key);
-    const object = after ?? before;
-    const sameVersion = before?.metadata.resourceVersion === after?.metadata.resourceVersion;
-    if (!object || (sameVersion && before?.metadata.uid === after?.metadata.uid)) return;
-    if (after) this.objects.set(key, after);
-    else this.objects.delete(key);
-    for (const { groupOf, groups } of this.indexes) {
-      if (before) groups.delete(groupOf(before), key);
-      if (after) groups.set(groupOf(after), key, after);
-    }
-    for (const listener of this.listeners) listener({ object, before, after, own });
   }
 }
 

@@ -2,7 +2,6 @@ import { readFile } from 'node:fs/promises';
 import type { RequestOptions } from 'node:https';
 import { isIPv6 } from 'node:net';
 import { join } from 'node:path';
-import type { KubeConfig } from '@kubernetes/client-node';
 import { messageOf } from '../api/reasons.js';
 import { KubeClient } from './client.js';
 import type { TlsOptions } from './dial.js';
@@ -13,6 +12,14 @@ export interface InCluster {
   server: URL;
   /** The folder with `ca.crt` and `token`. */
   serviceAccountDir: string;
+}
+
+/** The operator's own way into an API server. It is trusted, so it may name files and run credential plugins. */
+export interface OwnConfig {
+  server: string;
+  /** The context's, if it has one. */
+  namespace?: string;
+  credentials(): Promise<{ tls: TlsOptions; authorization?: string }>;
 }
 
 const REREAD_MS = 30_000;
@@ -27,51 +34,20 @@ export function readInClusterCa({ serviceAccountDir }: InCluster): Promise<strin
   return readFile(join(serviceAccountDir, 'ca.crt'), 'utf8');
 }
 
-/**
- * A client with the operator's own credentials: from kubeconfig files, merged in order, or with none from the Pod's
- * service account. These are trusted, so they may name files and run credential plugins.
- */
-export async function connectOwnCluster(files: string[], inCluster: InCluster | undefined): Promise<KubeClient> {
-  let config = await loadConfig(files, inCluster);
-  const cluster = config.getCurrentCluster();
-  if (!cluster) throw new Error(`the kubeconfig ${files.join(', ')} has no current context with a cluster`);
-  if (!cluster.server.startsWith('https://')) throw new Error('the management API server must have an https address');
-  if (cluster.proxyUrl) throw new Error("the kubeconfig's proxy-url is not supported");
-  let current = await resolveCredentials(config);
-  let readAt = Date.now();
-  const transport = new Transport({ server: new URL(cluster.server), tls: () => current.tls });
-  const client = new KubeClient(transport, {
-    async authorization() {
-      if (Date.now() - readAt > REREAD_MS) {
-        readAt = Date.now();
-        current = await resolveCredentials(config);
-      }
-      return current.authorization;
+export function serviceAccountConfig(inCluster: InCluster): OwnConfig {
+  return {
+    server: inCluster.server.href,
+    async credentials() {
+      const token = await readFile(join(inCluster.serviceAccountDir, 'token'), 'utf8');
+      return { tls: { ca: await readInClusterCa(inCluster) }, authorization: `Bearer ${token.trim()}` };
     },
-    async renew(refused) {
-      const before = String(current.tls.cert);
-      config = await loadConfig(files, inCluster);
-      current = await resolveCredentials(config);
-      const newCertificate = String(current.tls.cert) !== before;
-      if (newCertificate) transport.reconnect();
-      return newCertificate || current.authorization !== refused;
-    },
-  });
-  return client;
+  };
 }
 
-async function loadConfig(files: string[], inCluster: InCluster | undefined): Promise<KubeConfig> {
-  // Importing it takes about a second, which commands that need no server should not pay.
+/** From kubeconfig files, merged in order. */
+export async function loadKubeconfigs(files: string[], context: string | undefined): Promise<OwnConfig> {
   const library = await import('@kubernetes/client-node');
   const config = new library.KubeConfig();
-  if (files.length === 0 && inCluster) {
-    const tokenFile = join(inCluster.serviceAccountDir, 'token');
-    const caFile = join(inCluster.serviceAccountDir, 'ca.crt');
-    config.loadFromClusterAndUser(
-      { name: 'in-cluster', server: inCluster.server.href, caFile, skipTLSVerify: false },
-      { name: 'in-cluster', authProvider: { name: 'tokenFile', config: { tokenFile } } },
-    );
-  }
   for (const file of files) {
     const part = new library.KubeConfig();
     try {
@@ -85,24 +61,53 @@ async function loadConfig(files: string[], inCluster: InCluster | undefined): Pr
       clusters: [...config.clusters, ...part.clusters],
       users: [...config.users, ...part.users],
       contexts: [...config.contexts, ...part.contexts],
-      currentContext: config.currentContext || part.currentContext,
+      currentContext: context ?? (config.currentContext || part.currentContext),
     });
   }
-  return config;
+  const cluster = config.getCurrentCluster();
+  const which = context === undefined ? 'current context' : `context "${context}"`;
+  if (!cluster) throw new Error(`the kubeconfig ${files.join(', ')} has no ${which} with a cluster`);
+  if (!cluster.server.startsWith('https://')) throw new Error('the management API server must have an https address');
+  if (cluster.proxyUrl) throw new Error("the kubeconfig's proxy-url is not supported");
+  return {
+    server: cluster.server,
+    namespace: config.getContextObject(config.currentContext)?.namespace,
+    async credentials() {
+      const options: RequestOptions & { headers: Record<string, string> } = { headers: {} };
+      await config.applyToHTTPSOptions(options);
+      const { ca, cert, key, rejectUnauthorized = true, auth, headers } = options;
+      return {
+        tls: { ca, cert, key, rejectUnauthorized, servername: cluster.tlsServerName },
+        authorization: auth ? `Basic ${Buffer.from(auth).toString('base64')}` : headers.Authorization?.trim(),
+      };
+    },
+  };
 }
 
-async function resolveCredentials(config: KubeConfig): Promise<{ tls: TlsOptions; authorization?: string }> {
-  const options: RequestOptions & { headers: Record<string, string> } = { headers: {} };
-  await config.applyToHTTPSOptions(options);
-  const { ca, cert, key, rejectUnauthorized, auth, headers } = options;
-  return {
-    tls: {
-      ca,
-      cert,
-      key,
-      rejectUnauthorized: rejectUnauthorized ?? true,
-      servername: config.getCurrentCluster()?.tlsServerName,
+/** A client whose credentials are read again now and then, and after a 401 together with their config. */
+export async function connectWith(first: OwnConfig, reload: () => Promise<OwnConfig>): Promise<KubeClient> {
+  let config = first;
+  let current = await config.credentials();
+  let readAt = Date.now();
+  const transport = new Transport({ server: new URL(config.server), tls: () => current.tls });
+  return new KubeClient(transport, {
+    async authorization() {
+      if (Date.now() - readAt > REREAD_MS) {
+        readAt = Date.now();
+        current = await config.credentials();
+      }
+      return current.authorization;
     },
-    authorization: auth ? `Basic ${Buffer.from(auth).toString('base64')}` : headers.Authorization?.trim(),
-  };
+    async renew(refused) {
+      const before = String(current.tls.cert);
+      const loaded = await reload();
+      // Someone may have switched the current context meanwhile.
+      if (loaded.server !== config.server) return false;
+      config = loaded;
+      current = await config.credentials();
+      const newCertificate = String(current.tls.cert) !== before;
+      if (newCertificate) transport.reconnect();
+      return newCertificate || current.authorization !== refused;
+    },
+  });
 }

@@ -5,6 +5,7 @@ export interface ResourceType {
 
 export const SECRETS = { apiVersion: 'v1', plural: 'secrets' } as const;
 export const CONFIG_MAPS = { apiVersion: 'v1', plural: 'configmaps' } as const;
+export const NAMESPACES = { apiVersion: 'v1', plural: 'namespaces' } as const;
 export const CRDS = { apiVersion: 'apiextensions.k8s.io/v1', plural: 'customresourcedefinitions' } as const;
 
 export function groupVersionPath(apiVersion: string): string {

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { valueAt } from '../api/json.js';
+import { parseJson, valueAt } from '../api/json.js';
 import type { KubeObject } from '../api/object.js';
 import { messageOf } from '../api/reasons.js';
 import { backoff, jitter } from '../runtime/backoff.js';
-import { parseJson, type KubeClient } from './client.js';
+import type { KubeClient } from './client.js';
 import { ApiError, hasCode, TransportError } from './errors.js';
 
 export interface WatchSource<T> {

@@ -1,7 +1,7 @@
 import type { Binding } from '../api/binding.js';
 import { CORE_GROUP, type AdoptionMode, type CoreFlag, type CoreSet } from '../api/core-set.js';
-import type { Condition } from '../api/fields.js';
-import { digestOf, isJsonObject, valueAt } from '../api/json.js';
+import { isEmptySelector, type Condition } from '../api/fields.js';
+import { digestOf, isJsonObject, parseJson, valueAt } from '../api/json.js';
 import { Annotation } from '../api/names.js';
 import { groupOf, type KubeObject, type NamespacedName } from '../api/object.js';
 import { RECORD_FORMAT, type InstallRecord } from '../api/record.js';
@@ -9,7 +9,6 @@ import { sameEntry, strategyOf, type EntryId, type ResourceSet, type SetSpec } f
 import { conditionsOf, findCondition, type Moment } from './conditions.js';
 import { appliedEntries } from './managed-fields.js';
 import { isAnnotated } from './pairing.js';
-import { isEmptySelector } from './selector.js';
 
 /** Enough of a UID to tell the Clusters of one namespace apart. */
 const UID_LENGTH = 13;
@@ -62,12 +61,7 @@ export function encodeImports(clusters: readonly { uid: string; flags: CoreFlag[
 export function importsFor(set: ResourceSet, cluster: KubeObject, binding: Binding | undefined): EntryId[] {
   const text = set.metadata.annotations?.[Annotation.imports];
   if (text === undefined || binding?.status?.resources) return [];
-  let decoded: unknown;
-  try {
-    decoded = JSON.parse(text);
-  } catch {
-    return [];
-  }
+  const decoded = parseJson(text);
   const uid = cluster.metadata.uid.slice(0, UID_LENGTH);
   const [entries] =
     Object.entries(isJsonObject(decoded) ? decoded : {}).find(

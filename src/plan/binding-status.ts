@@ -2,6 +2,7 @@ import type { BindingStatus, ResourceStatus } from '../api/binding.js';
 import { durationMs } from '../api/duration.js';
 import { count, firstFew, type Problem } from '../api/reasons.js';
 import type { InstallRecord } from '../api/record.js';
+import type { TurnStatus } from '../api/rollout.js';
 import { driftPolicyOf, entriesOf, healthTimeoutOf, sameEntry, type EntryId, type SetSpec } from '../api/set.js';
 import { installedObjects } from './changes.js';
 import { conditionsOf, findCondition, NOT_PAUSED, pausedVerdicts, type Moment, type Verdict } from './conditions.js';
@@ -26,14 +27,17 @@ export interface Findings {
   /** Each opens with its object's identity. */
   ailments: Ailment[];
   pruneHold?: PruneHold;
+  /** It has all of a revision, but a newer one is being rolled out. */
+  waiting?: Problem;
 }
 
 /** What a pass over one binding found. */
-export type BindingReport =
+export type BindingReport = { turn?: TurnStatus } & (
   | { found: 'paused'; message: string }
   /** The cluster was not looked at, or did not answer. */
   | { found: 'nothing'; problem: Problem }
-  | ({ found: 'record' } & Findings);
+  | ({ found: 'record' } & Findings)
+);
 
 type Verdicts = Record<string, Verdict | undefined>;
 
@@ -45,7 +49,8 @@ export function bindingStatusOf(previous: BindingStatus = {}, report: BindingRep
       ? { appliedRevision: report.record?.revision, resources: resourcesOf(report.record, entriesOf(report.spec)) }
       : { appliedRevision: previous.appliedRevision, resources: previous.resources };
   const conditions = conditionsOf(previous.conditions, verdictsOf(previous, report, moment), moment);
-  return { observedGeneration: moment.generation, ...installed, conditions };
+  const rollout = report.turn ?? (previous.rollout && { ticket: previous.rollout.ticket });
+  return { observedGeneration: moment.generation, ...installed, rollout, conditions };
 }
 
 /** When Progressing turns to Unhealthy, in milliseconds. The wait starts when health is lost, and with each upgrade. */
@@ -68,11 +73,11 @@ function verdictsOf(previous: BindingStatus, report: BindingReport, moment: Mome
     const Healthy: Verdict = { status: 'Unknown', ...problem };
     return { Ready: failing(problem), Applied, ...UNCHANGED, Healthy, Paused: NOT_PAUSED };
   }
-  const { spec, record, problem, unrepaired, pruneHold } = report;
+  const { spec, record, problem, unrepaired, pruneHold, waiting } = report;
   const Applied: Verdict = problem ? failing(problem) : { status: 'True', reason: 'Applied', message: summary(record) };
   const Healthy = healthVerdict(previous, report, moment);
   const pruneFailure = pruneHold?.reason === 'PruneFailed' ? pruneHold : undefined;
-  const obstacle = problem ?? unrepaired ?? (Healthy.status === 'True' ? pruneFailure : Healthy);
+  const obstacle = problem ?? unrepaired ?? (Healthy.status === 'True' ? (pruneFailure ?? waiting) : Healthy);
   return {
     Ready: obstacle ? failing(obstacle) : Applied,
     Applied,

@@ -6,7 +6,7 @@ export function differingPaths(a: KubeObject, b: KubeObject): string[] {
   return differences(contentOf(a), contentOf(b));
 }
 
-function contentOf(object: KubeObject): object {
+export function contentOf(object: KubeObject): object {
   const { managedFields: _fields, resourceVersion: _version, generation: _generation, ...metadata } = object.metadata;
   // The server counts a DaemonSet's templates in this annotation.
   const { 'deprecated.daemonset.template.generation': _count, ...annotations } = metadata.annotations ?? {};

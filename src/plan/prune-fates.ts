@@ -1,4 +1,4 @@
-import { describeObject, keyOf, type KubeObject } from '../api/object.js';
+import { keyOf, type KubeObject } from '../api/object.js';
 import type { RecordedObject } from '../api/record.js';
 import type { OtherRecords } from './claims.js';
 import { objectKey, type ObjectId } from './placement.js';
@@ -30,7 +30,7 @@ export interface Fates {
   kept: { recorded: RecordedObject; why: string }[];
   doomed: (ObjectId & { path: string; uid: string; deleting: boolean })[];
   /** Objects that another set has yet to take over. It may need the rest until it has, so nothing is deleted. */
-  awaited: string[];
+  awaited: { recorded: RecordedObject; why: string }[];
   /** The keys of the objects that a set wants, or that a user has protected. */
   spared: Set<string>;
 }
@@ -53,7 +53,7 @@ export function fatesOf(candidates: readonly Candidate[], { manager, own, others
     const heir = claimants.find(({ object }) => !object.pending && (!live || object.uid === live.object.metadata.uid));
     const wisher = claimants[0] ? keyOf(claimants[0].set) : wishers.get(objectKey(recorded));
     const why = live && (heir ? `ClusterResourceSet ${keyOf(heir.set)} wants it` : protectionOf(recorded, live.object));
-    const awaited = `${describeObject(recorded)} waits to be taken over by ClusterResourceSet ${wisher}`;
+    const awaited = { recorded, why: `waits to be taken over by ClusterResourceSet ${wisher}` };
     // The record alone shows that a Job which has expired was run, so the next set must read it first.
     if (!live && recorded.expires && wisher && !heir) fates.awaited.push(awaited);
     // Two groups can serve one object, and the set may still want it through the other.

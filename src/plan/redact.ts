@@ -1,7 +1,7 @@
 import { isJsonObject, valueAt, type Json } from '../api/json.js';
 import type { RenderedObject } from '../render/job.js';
 
-const HIDDEN = '[hidden]';
+export const HIDDEN = '[hidden]';
 
 /** Anything shorter turns up in ordinary words, and hiding it there would show what it is. */
 const MIN_LENGTH = 4;

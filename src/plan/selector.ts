@@ -1,26 +1,37 @@
-import type { LabelSelector } from '../api/fields.js';
+import { isEmptySelector, type LabelSelector } from '../api/fields.js';
+
+type Requirement = NonNullable<LabelSelector['matchExpressions']>[number];
+type Labels = Record<string, string>;
 
 /** An absent or empty selector matches nothing. */
-export function selects(selector: LabelSelector | undefined, labels?: Record<string, string>): boolean {
+export function selects(selector: LabelSelector | undefined, labels?: Labels): boolean {
   return !isEmptySelector(selector) && admits(selector, labels);
 }
 
-export function isEmptySelector(selector: LabelSelector | undefined): boolean {
-  return Object.keys(selector?.matchLabels ?? {}).length + (selector?.matchExpressions?.length ?? 0) === 0;
+/** An absent selector matches nothing, and an empty one everything. */
+export function admits(selector: LabelSelector | undefined, labels: Labels = {}): boolean {
+  return selector !== undefined && requirementsOf(selector).every((one) => holds(one, labels));
 }
 
-/** An absent selector matches nothing, and an empty one everything. */
-export function admits(selector: LabelSelector | undefined, labels: Record<string, string> = {}): boolean {
-  if (!selector) return false;
-  const exact = Object.entries(selector.matchLabels ?? {});
-  const expressions = selector.matchExpressions ?? [];
-  const valueOf = (key: string): string | undefined => (Object.hasOwn(labels, key) ? labels[key] : undefined);
-  return (
-    exact.every(([key, value]) => valueOf(key) === value) &&
-    expressions.every(({ key, operator, values }) => {
-      const value = valueOf(key);
-      const holds = value !== undefined && (operator.endsWith('In') ? (values?.includes(value) ?? false) : true);
-      return holds === (operator === 'In' || operator === 'Exists');
-    })
-  );
+/** The first requirement that the labels miss, in words that follow their object's name. */
+export function mismatchOf(selector: LabelSelector, labels: Labels = {}): string | undefined {
+  const missed = requirementsOf(selector).find((one) => !holds(one, labels));
+  if (!missed) return undefined;
+  const { key, operator, values = [] } = missed;
+  const has = Object.hasOwn(labels, key) ? `has ${key}=${labels[key]}` : `has no label ${key}`;
+  if (operator === 'In') return `${has}, and needs ${key}=${values.join(' or ')}`;
+  return operator === 'Exists' ? has : `${has}, which is excluded`;
+}
+
+function requirementsOf({ matchLabels = {}, matchExpressions = [] }: LabelSelector): Requirement[] {
+  return [
+    ...Object.entries(matchLabels).map(([key, value]): Requirement => ({ key, operator: 'In', values: [value] })),
+    ...matchExpressions,
+  ];
+}
+
+function holds({ key, operator, values }: Requirement, labels: Labels): boolean {
+  const value = Object.hasOwn(labels, key) ? labels[key] : undefined;
+  const isThere = value !== undefined && (operator.endsWith('In') ? (values?.includes(value) ?? false) : true);
+  return isThere === (operator === 'In' || operator === 'Exists');
 }

@@ -1,11 +1,16 @@
 import type { Binding } from '../api/binding.js';
 import { count, firstFew, isFailure, shorten, type Problem } from '../api/reasons.js';
+import type { RolloutStatus } from '../api/rollout.js';
 import { entriesOf, sameEntry, strategyOf, type ResourceSet, type SetStatus } from '../api/set.js';
 import { conditionsOf, findCondition, NOT_PAUSED, pausedVerdicts, type Moment, type Verdict } from './conditions.js';
 
 /** A cluster that the set is meant for. */
 export interface Member {
+  /** The Cluster's `namespace/name`. */
+  key: string;
+  /** As the set's messages name it. */
   clusterName: string;
+  labels?: Record<string, string>;
   binding?: Binding;
   /** What pauses it, if anything does. */
   pause?: string;
@@ -17,7 +22,10 @@ export interface SetReport {
   /** A fault in the set or its sources, which no cluster is needed to find. */
   problem?: Problem;
   members: Member[];
+  rollout?: RolloutStatus;
 }
+
+type Reporter = Pick<Member, 'clusterName' | 'binding' | 'pause'>;
 
 interface Standing {
   clusterName: string;
@@ -28,16 +36,23 @@ interface Standing {
 
 const MAX_CAUSE = 500;
 
+const STOPPAGES: Partial<Record<RolloutStatus['phase'], Problem['reason']>> = {
+  Held: 'RolloutHeld',
+  Halted: 'RolloutHalted',
+  RolledBack: 'RolledBack',
+};
+
 export function setStatusOf(set: ResourceSet, report: SetReport, moment: Moment): SetStatus {
-  const { revision, problem, members } = report;
+  const { revision, members, rollout } = report;
+  const problem = report.problem ?? (rollout && stoppageOf(rollout));
   const standings = members
-    .map((member) => standingOf(member, set, revision))
+    .map((member) => standingOf(member, set, rollout?.revision ?? revision))
     .sort((a, b) => (a.clusterName < b.clusterName ? -1 : 1));
   const notReady = standings.filter(({ obstacle }) => obstacle);
   const verdict = (behind: Standing[], done: string): Verdict =>
     problem ? { status: 'False', ...problem } : fleetVerdict(behind, members.length, done);
   const verdicts = {
-    Ready: verdict(notReady, 'Ready'),
+    Ready: problem || !rollout || !isUnderWay(rollout) ? verdict(notReady, 'Ready') : underWay(rollout),
     ResourcesApplied: verdict(
       standings.filter(({ applied }) => !applied),
       'Applied',
@@ -54,6 +69,7 @@ export function setStatusOf(set: ResourceSet, report: SetReport, moment: Moment)
       failed: notReady.filter(hasFailed).length,
       drifted: members.filter(hasDrifted).length || undefined,
     },
+    rollout,
     conditions: conditionsOf(set.status?.conditions, verdicts, moment),
   };
 }
@@ -68,14 +84,18 @@ export function pausedSetStatusOf({ status }: ResourceSet, message: string, mome
 }
 
 /** Why a cluster does not have the set Ready at this revision, if it does not. */
-export function obstacleOf(member: Member, set: ResourceSet, revision: string | undefined): Standing['obstacle'] {
+export function obstacleOf(member: Reporter, set: ResourceSet, revision: string | undefined): Standing['obstacle'] {
   return standingOf(member, set, revision).obstacle;
 }
 
-function standingOf({ clusterName, binding, pause }: Member, set: ResourceSet, revision: string | undefined): Standing {
+function standingOf(
+  { clusterName, binding, pause }: Reporter,
+  set: ResourceSet,
+  revision: string | undefined,
+): Standing {
   const ready = findCondition(binding?.status?.conditions, 'Ready');
   const applied = findCondition(binding?.status?.conditions, 'Applied');
-  const current = binding !== undefined && isCurrent(binding, set, revision);
+  const current = binding !== undefined && isCurrent(binding, set, binding.spec.revision ?? revision);
   const behind = pause ? { reason: 'Paused', message: pause } : { reason: 'Progressing', message: 'Not applied yet' };
   const obstacle = ready && ready.status !== 'True' ? ready : current && ready ? undefined : behind;
   return { clusterName, obstacle, applied: current && applied?.status === 'True' };
@@ -86,6 +106,20 @@ function isCurrent({ metadata, status }: Binding, { spec }: ResourceSet, revisio
   if (!status || status.observedGeneration !== metadata.generation) return false;
   if (strategyOf(spec) === 'Reconcile') return revision !== undefined && status.appliedRevision === revision;
   return entriesOf(spec).every((entry) => status.resources?.some((reported) => sameEntry(reported, entry)));
+}
+
+function stoppageOf({ phase, message }: RolloutStatus): Problem | undefined {
+  const reason = STOPPAGES[phase];
+  return reason && { reason, message };
+}
+
+/** A first revision is no change, so what its clusters report says most. */
+function isUnderWay({ phase, wave }: RolloutStatus): boolean {
+  return phase !== 'Complete' && wave !== undefined;
+}
+
+function underWay({ phase, message }: RolloutStatus): Verdict {
+  return { status: 'False', reason: phase === 'Paused' ? 'WaitingForRollout' : 'Progressing', message };
 }
 
 function hasDrifted({ binding }: Member): boolean {

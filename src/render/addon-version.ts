@@ -13,3 +13,10 @@ export function chooseVersion(versions: readonly AddonVersion[], inputs: Cluster
   const offer = versions.map(({ version, kubernetes }) => `${version} is for ${kubernetes}`).join(', ');
   throw new InputError(`no version in range is for Kubernetes ${running()} (${offer})`, undefined, 'NoMatchingVersion');
 }
+
+/** Without the versions that no cluster can get, since a higher one is for all of their Kubernetes versions. */
+export function reachableVersions(versions: readonly AddonVersion[]): AddonVersion[] {
+  const shadows = (higher: AddonVersion, { version, kubernetes = '*' }: AddonVersion): boolean =>
+    semver.gt(higher.version, version) && semver.subset(kubernetes, higher.kubernetes ?? '*');
+  return versions.filter((one) => !versions.some((other) => shadows(other, one)));
+}

@@ -7,7 +7,7 @@ import { mergeValues } from './context.js';
 import { InputError, within } from './errors.js';
 import type { AddonVersion, Catalog, ChartSource, SourceFile } from './job.js';
 import { decodeText } from './text.js';
-import { readYamlValue } from './yaml-reader.js';
+import { lineOfPath, readYaml, readYamlValue, type Path } from './yaml-reader.js';
 
 /** The files of the add-ons' folders, by their paths from the catalog's folder. */
 export type CatalogFiles = ReadonlyMap<string, Uint8Array>;
@@ -44,10 +44,16 @@ function readAddon(
 ): AddonVersion[] {
   const place = `${name}/addon.yaml`;
   const addon = within(place, () => {
-    const read = parsed(addonFile, readYamlValue(decodeText(contentOf(place)), limits));
-    if (read.name !== name) throw new InputError('name must be the name of its folder');
+    const text = decodeText(contentOf(place));
+    const lineOf = (path: Path): number => lineOfPath(text, readYaml(text, limits)[0]?.line ?? 1, path);
+    const read = parsed(addonFile, readYamlValue(text, limits), lineOf);
+    if (read.name !== name) throw new InputError('name must be the name of its folder', lineOf(['name']));
     const twice = read.versions.find(({ version }, index, all) => all.findIndex((v) => v.version === version) < index);
-    if (twice) throw new InputError(`version ${twice.version} is listed twice`);
+    if (twice)
+      throw new InputError(
+        `version ${twice.version} is listed twice`,
+        lineOf(['versions', read.versions.indexOf(twice)]),
+      );
     return read;
   });
   return addon.versions.map(({ version, kubernetes, values, templates, chart: ownChart }) => {
@@ -96,10 +102,13 @@ function sourceFile(place: string, path: string, bytes: Uint8Array): SourceFile 
   return { place, text, digest: sha256(text), template: path.endsWith('.hbs') };
 }
 
-function parsed<T>(schema: z.ZodType<T>, value: unknown): T {
+function parsed<T>(schema: z.ZodType<T>, value: unknown, lineOf?: (path: Path) => number): T {
   const { data, error } = schema.safeParse(value);
   if (!error) return data;
+  const [first] = error.issues;
+  const unknown = first?.code === 'unrecognized_keys' ? first.keys.slice(0, 1) : [];
   throw new InputError(
     firstFew(error.issues.map(({ path, message }) => (path.length > 0 ? `${path.join('.')}: ${message}` : message))),
+    lineOf?.([...((first?.path ?? []) as Path), ...unknown]),
   );
 }

@@ -1,4 +1,14 @@
-import { isMap, isSeq, LineCounter, parseDocument, type ErrorCode, type ParsedNode, type YAMLError } from 'yaml';
+import {
+  isMap,
+  isNode,
+  isScalar,
+  isSeq,
+  LineCounter,
+  parseDocument,
+  type ErrorCode,
+  type ParsedNode,
+  type YAMLError,
+} from 'yaml';
 import type { Json } from '../api/json.js';
 import { overLimit, type Limits } from '../api/limits.js';
 import { InputError } from './errors.js';
@@ -13,6 +23,8 @@ export interface YamlDocument {
   /** The line of each item, if the document is a list or has `items`. */
   itemLines: number[];
 }
+
+export type Path = (string | number)[];
 
 interface Parsed {
   root: ParsedNode | null;
@@ -64,6 +76,27 @@ export function readYamlValue(source: string, limits: Limits): Json {
   const [first, second] = readYaml(source, limits);
   if (second) throw new InputError('only one YAML document may stand here', second.line);
   return first?.value ?? null;
+}
+
+/**
+ * The line of a field in the object that starts at line `start`, or of the nearest field above it that is written. For
+ * a text in a block it is that text's first line.
+ */
+export function lineOfPath(source: string, start: number, path: Path): number {
+  const piece = splitDocuments(normalizeText(source)).findLast(({ line }) => line <= start);
+  if (!piece) return start;
+  const { root, lineAt } = parse({ ...piece, text: reindent(piece.text) });
+  const lineOf = (node: unknown): number | undefined =>
+    isNode(node) && node.range ? lineAt(node.range[0]) : undefined;
+  const list: unknown = isMap(root) && /List$/.test(String(root.get('kind'))) ? root.get('items', true) : root;
+  let node: unknown = isSeq(list) ? list.items.find((item) => lineOf(item) === start) : root;
+  let line = start;
+  for (const step of path) {
+    const pair = isMap(node) ? node.items.findLast(({ key }) => isScalar(key) && key.source === `${step}`) : undefined;
+    node = isSeq(node) ? node.items[Number(step)] : pair?.value;
+    line = lineOf(pair?.key ?? node) ?? line;
+  }
+  return isScalar(node) && node.type?.startsWith('BLOCK') ? line + 1 : line;
 }
 
 function parseLeniently(piece: Piece, limits: Limits): Parsed {

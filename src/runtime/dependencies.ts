@@ -3,6 +3,9 @@ import { MultiMap } from './multi-map.js';
 /** Called with an input's key before the input is read, so that no change can fall between the read and the note. */
 export type Track = (input: string) => void;
 
+/** For work that is done once. */
+export const UNTRACKED: Track = () => undefined;
+
 /** Remembers which inputs each piece of work read last time, and wakes it when one of them changes. */
 export class Dependencies {
   private readonly wakers = new MultiMap<() => void>();

@@ -2,8 +2,6 @@ import { pino, type DestinationStream, type Logger } from 'pino';
 
 export type Log = Logger;
 
-export const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent'] as const;
-
 /** JSON lines, on standard error unless told otherwise. */
 export function createLog(level: string, destination: DestinationStream = pino.destination(2)): Log {
   return pino(

@@ -89,7 +89,7 @@ export class Programs {
     if (code === 0 && !seen.exceeded) return Buffer.concat(seen.chunks);
     const limit = seen.exceeded ?? limitIn(seen.stderr);
     if (limit) throw new ProgramError(overLimit(limit, limits));
-    if (code === NOT_FOUND) throw new ProgramError(`the program ${program} is not on the controller's PATH`);
+    if (code === NOT_FOUND) throw new ProgramError(`the program ${program} is not on the PATH`);
     throw new ProgramError(tidy(seen.stderr.replaceAll(folder, '.')) || `${program} ended with ${code}`);
   }
 }

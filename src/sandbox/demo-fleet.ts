@@ -14,9 +14,11 @@ import { kubeconfigSecret, packagedObjects, seed, standInClusterCrd } from './se
 export const DEMO_LABELS = { cni: 'flannel', cloud: 'aws' };
 export const DEMO_SETS = 'examples/built-in-addons.yaml';
 
+export const CANARY = 'east';
+
 const POD_CIDRS = { east: '10.10.0.0/16', west: '10.20.0.0/16' };
 const CLUSTERS = { apiVersion: `${CLUSTER_GROUP}/v1beta2`, plural: 'clusters' };
-const DAEMON_SETS = { apiVersion: 'apps/v1', plural: 'daemonsets' };
+export const DAEMON_SETS = { apiVersion: 'apps/v1', plural: 'daemonsets' };
 const NAMESPACE = 'default';
 const READY_MS = 60_000;
 
@@ -32,7 +34,7 @@ export interface Installed {
 
 /** The demo's management cluster and its two workload clusters. */
 export class DemoFleet {
-  private readonly connection: Connection;
+  readonly connection: Connection;
 
   private constructor(
     readonly management: ApiServer,
@@ -47,13 +49,14 @@ export class DemoFleet {
     return new DemoFleet(management, new Map(started));
   }
 
-  /** The CRDs, the Clusters with no labels yet, and the sets. */
+  /** The CRDs, the Clusters, which have not opted in yet, and the sets. */
   async populate(): Promise<void> {
     await seed(this.connection, [standInClusterCrd(), ...(await packagedObjects('crds'))]);
     for (const [name, cidr] of Object.entries(POD_CIDRS)) {
       const access = this.workloads.get(name)?.access;
       const spec = { clusterNetwork: { pods: { cidrBlocks: [cidr] } } };
-      const cluster = { apiVersion: CLUSTERS.apiVersion, kind: 'Cluster', metadata: { name }, spec };
+ const metadata = { name, labels: { tier: name === CANARY ? 'canary' : 'production' } };
+ const cluster = { apiVersion: CLUSTERS.apiVersion, kind: 'Cluster', metadata, spec };
       if (access) await seed(this.connection, [cluster, kubeconfigSecret(name, kubeconfigOf(access))]);
     }
     await seed(this.connection, await packagedObjects(DEMO_SETS));
@@ -68,22 +71,28 @@ export class DemoFleet {
   /** Waits until each cluster has a Ready binding for each set. */
   async untilReady(signal: AbortSignal): Promise<void> {
     const expected = this.workloads.size * (await packagedObjects(DEMO_SETS)).length;
-    for (const deadline = Date.now() + READY_MS; ; await sleep(25, undefined, { signal })) {
+    await until('the add-ons to arrive', signal, async () => {
       const { items } = await this.connection.client.list<Binding>(pathOf(BINDING_KIND));
-      const conditions = items.map(({ status }) => findCondition(status?.conditions, 'Ready'));
-      const behind = conditions.filter((ready) => ready?.status !== 'True');
-      if (items.length === expected && behind.length === 0) return;
-      if (Date.now() > deadline)
-        throw new Error(`the add-ons did not arrive: ${behind[0]?.message ?? 'a binding is missing'}`);
-    }
+      const behind = items.map(({ status }) => findCondition(status?.conditions, 'Ready')).filter((ready) => ready?.status !== 'True');
+      return items.length === expected && behind.length === 0 ? { done: true } : (behind[0]?.message ?? 'a binding is missing');
+    });
   }
 
-  readBack(): Promise<Installed[]> {
+readBack(): Promise<Installed[]> {
     return Promise.all([...this.workloads].map(([name, server]) => installedOn(name, connectTo(server.access))));
   }
 
   close(): void {
     this.connection.close();
+  }
+}
+
+/** Waits until `look` finds something. A string says why it has not yet. */
+export async function until<T extends object>(what: string, signal: AbortSignal, look: () => Promise<T | string>): Promise<T> {
+  for (const deadline = Date.now() + READY_MS; ; await sleep(25, undefined, { signal })) {
+    const found = await look();
+    if (typeof found !== 'string') return found;
+    if (Date.now() > deadline) throw new Error(`gave up waiting for ${what}: ${found}`);
   }
 }
 

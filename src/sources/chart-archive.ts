@@ -3,15 +3,16 @@ import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { gunzip } from 'node:zlib';
 import { create, Parser, type ReadEntry } from 'tar';
-import { sha256 } from '../api/json.js';
+import { parseJson, sha256 } from '../api/json.js';
 import { overLimit, type Limits } from '../api/limits.js';
-import { parseJson } from '../kube/client.js';
 import { InputError } from '../render/errors.js';
 
 /** A chart that is safe to hand to Helm. */
 export interface Chart {
-  /** Of the archive as it was downloaded. */
+  downloaded: Buffer;
+  /** Of `downloaded`. */
   digest: string;
+  /** Packed anew. */
   archive: Buffer;
   /** Every word of its templates and values that could be an API group. */
   words: ReadonlySet<string>;
@@ -45,6 +46,7 @@ export async function vetChart(downloaded: Buffer, folder: string, limits: Limit
     .filter(([path]) => !/(^|\/)crds\/|\.(md|json)$/.test(path))
     .map(([, content]) => content.toString());
   return {
+    downloaded,
     digest: `sha256:${sha256(downloaded)}`,
     archive: await create({ cwd: folder, gzip: true, portable: true }, ['chart']).concat(),
     words: new Set(texts.flatMap(groupWords)),

@@ -37,6 +37,7 @@ const FAILURE_MS = 5000;
 export class Charts {
   private readonly charts = new LRUCache<string, Chart>({ maxSize: CACHE_BYTES });
   private readonly tries = new Map<string, Promise<Chart | Problem>>();
+  private readonly restored = new WeakMap<Buffer, Promise<Chart>>();
   private readonly downloads = new PQueue({ concurrency: PARALLEL_DOWNLOADS });
 
   constructor(private readonly options: ChartOptions) {}
@@ -55,6 +56,19 @@ export class Charts {
     return { ...result, message: `${place}: ${result.message}` };
   }
 
+  /** A chart from a stored revision, which is trusted no more than a download. */
+  async restore(place: string, downloaded: Buffer): Promise<Chart | Problem> {
+    const { programs, limits } = this.options;
+    const vetting =
+      this.restored.get(downloaded) ?? programs.inScratch((folder) => vetChart(downloaded, folder, limits));
+    this.restored.set(downloaded, vetting);
+    return vetting.catch((error: unknown) => {
+      this.restored.delete(downloaded);
+      if (!(error instanceof InputError)) throw error;
+      return { reason: 'RenderFailed', message: `${place}: ${error.message}` };
+    });
+  }
+
   private download(key: string, ref: ChartRef, access: RemoteAccess): Promise<Chart | Problem> {
     const attempt = `${key}/${digestOf(access)}`;
     const running = this.tries.get(attempt);
@@ -64,7 +78,9 @@ export class Charts {
     this.tries.set(attempt, started);
     started.then((result) => {
       if (isProblem(result)) return void setTimeout(forget, FAILURE_MS).unref();
-      this.charts.set(key, result, { size: result.archive.length + result.words.size * WORD_BYTES });
+      this.charts.set(key, result, {
+        size: result.downloaded.length + result.archive.length + result.words.size * WORD_BYTES,
+      });
       this.options.dependencies.changed(key);
       return forget();
     }, forget);

@@ -7,7 +7,7 @@ import type { OnDemand } from '../kube/on-demand.js';
 import { InputError, within } from '../render/errors.js';
 import type { SourceFile } from '../render/job.js';
 import { decodeText } from '../render/text.js';
-import type { Dependencies, Track } from '../runtime/dependencies.js';
+import type { Track } from '../runtime/dependencies.js';
 
 export type DataKind = 'ConfigMap' | 'Secret';
 
@@ -23,14 +23,9 @@ export class DataObjects {
 
   /** `onUse` sees each object that a set was allowed to read. */
   constructor(
-    private readonly collections: Record<DataKind, OnDemand<DataObject>>,
-    dependencies: Dependencies,
-    private readonly onUse: (object: DataObject) => void,
-  ) {
-    for (const kind of ['ConfigMap', 'Secret'] as const) {
-      collections[kind].versions.onChange(({ object }) => dependencies.changed(dataKey({ kind, ...object.metadata })));
-    }
-  }
+    private readonly collections: Record<DataKind, Pick<OnDemand<DataObject>, 'get'>>,
+    private readonly onUse?: (object: DataObject) => void,
+  ) {}
 
   /** Each key as a file, in sorted order. */
   async files(ref: DataRef, template: boolean, track: Track): Promise<SourceFile[] | Problem> {
@@ -69,7 +64,7 @@ export class DataObjects {
     if (!object) return { reason: 'SourceNotFound', message: `${name} does not exist in namespace ${ref.namespace}` };
     const refusal = ref.kind === 'Secret' ? objection(object) : undefined;
     if (refusal) return { reason: 'WrongSecretType', message: `${name} ${refusal}` };
-    this.onUse(object);
+    this.onUse?.(object);
     const texts = this.texts.get(object) ?? decode(name, ref.kind, object);
     this.texts.set(object, texts);
     return texts;

@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import { CLUSTER_GROUP, CLUSTER_VERSIONS, type Cluster, type ProviderRole } from '../api/cluster.js';
+import { CLUSTER_GROUP, CLUSTER_VERSIONS, providerGroupOf, type Cluster, type ProviderRole } from '../api/cluster.js';
 import type { JsonObject } from '../api/json.js';
 import { groupOf, keyOf, type KubeObject } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
@@ -37,7 +37,7 @@ export class ProviderObjects {
       if (!cluster.spec?.topology) return { object: null };
       return { reason: 'WaitingForCluster', message: `The Cluster's topology has not set ${role}Ref yet` };
     }
-    const group = ref.apiGroup ?? (ref.apiVersion ? groupOf(ref.apiVersion) : `${role.toLowerCase()}.${CLUSTER_GROUP}`);
+    const group = providerGroupOf(ref, role);
     // The reference's own namespace is ignored: a Cluster must not reach into another tenant's.
     const name = { namespace: cluster.metadata.namespace, name: ref.name };
     const described = `The Cluster's ${role}, ${ref.kind} ${ref.name},`;

@@ -1,4 +1,5 @@
-import { canonicalJson, sha256 } from '../api/json.js';
+import type { ChartRef } from '../api/chart.js';
+import { canonicalJson, sameJson, sha256, valueAt } from '../api/json.js';
 import { firstFew, isProblem, type Problem } from '../api/reasons.js';
 import {
   entriesOf,
@@ -11,8 +12,9 @@ import {
   type ResourceSet,
   type SetSpec,
 } from '../api/set.js';
+import { reachableVersions } from '../render/addon-version.js';
 import { valuesTemplateOf } from '../render/catalog-format.js';
-import type { ChartSource, Source, SourceFile } from '../render/job.js';
+import type { Source, SourceFile } from '../render/job.js';
 import type { Track } from '../runtime/dependencies.js';
 import { versionsInRange } from './catalog.js';
 import type { Catalogs } from './catalogs.js';
@@ -29,13 +31,15 @@ export interface Revision {
   sources: (Source | Unread)[];
   /** For each item of `valuesFrom`: its layer if it is read `from: Set`. */
   layers: (ValuesLayer | Problem | undefined)[];
+  /** If it is stored: its charts as they were downloaded, by `chartKey`. */
+  archives?: ReadonlyMap<string, Buffer>;
 }
 
 export class RevisionReader {
   constructor(
     private readonly objects: DataObjects,
-    private readonly catalogs: Catalogs,
-    private readonly charts: Charts,
+    private readonly catalogs: Pick<Catalogs, 'read'>,
+    private readonly charts: Pick<Charts, 'get'>,
   ) {}
 
   async read({ metadata: { namespace }, spec }: ResourceSet, track: Track): Promise<Revision> {
@@ -49,10 +53,22 @@ export class RevisionReader {
         ),
       ),
     ]);
-    // Which clusters get it, and when, is no part of what they get.
-    const { clusterSelector: _selector, namespaceSelector: _namespaces, suspend: _suspend, ...content } = spec;
-    const frozen = [{ ...content, strategy: strategyOf(spec) }, sources.map(digestOf), layers];
+    const frozen = [contentOf(spec), sources.map(digestOf), layers];
     return { id: sha256(canonicalJson(frozen)).slice(0, 10), spec, sources, layers };
+  }
+
+  /** The revision with every chart that a cluster could come to need. `namespace` is its set's. */
+  async withArchives(revision: Revision, namespace: string, track: Track): Promise<Revision | Problem> {
+    const archives = new Map<string, Buffer>();
+    for (const source of revision.sources) {
+      if (isProblem(source)) return source;
+      for (const { chart } of 'versions' in source ? reachableVersions(source.versions) : [source]) {
+        const found = chart && (await this.charts.get(describeEntry(source.entry), chart.ref, namespace, track));
+        if (found && isProblem(found)) return found;
+        if (found) archives.set(chartKey(chart.ref), found.downloaded);
+      }
+    }
+    return { ...revision, archives };
   }
 
   private async source(
@@ -97,17 +113,47 @@ export function problemAmong(results: readonly (object | undefined)[]): Problem 
   return problems[0] && { reason: problems[0].reason, message: firstFew(problems.map(({ message }) => message)) };
 }
 
+export function chartKey({ repository, name, version }: ChartRef): string {
+  return `${repository} ${name} ${version}`;
+}
+
+/** The fields of the spec and the entries that differ, by name. */
+export function changesBetween(before: Revision, after: Revision): string[] {
+  const [old, current] = [contentOf(before.spec), contentOf(after.spec)];
+  const fields = Object.keys({ ...old, ...current }).filter(
+    (key) => !sameJson(valueAt(old, key), valueAt(current, key)),
+  );
+  const stateOf = ({ spec, sources }: Revision, entry: EntryId): unknown => [
+    spec.resources.find((other) => sameEntry(entry, other)),
+    sources.filter((source) => sameEntry(entry, source.entry)).map(digestOf),
+  ];
+  const entries = [...after.spec.resources, ...before.spec.resources].filter(
+    (entry) => !sameJson(stateOf(before, entry), stateOf(after, entry)),
+  );
+  const values = sameJson(before.layers, after.layers) ? [] : ['valuesFrom'];
+  return [...new Set([...entries.map(describeEntry), ...fields.filter((key) => key !== 'resources'), ...values])];
+}
+
+/** Which clusters get it, and when, is no part of what they get. */
+function contentOf(spec: SetSpec): object {
+  const {
+    clusterSelector: _selector,
+    namespaceSelector: _namespaces,
+    rollout: _rollout,
+    suspend: _suspend,
+    ...content
+  } = spec;
+  return { ...content, strategy: strategyOf(spec) };
+}
+
+// A change to what goes into a revision's id would start a rollout of every set when Outfitter is upgraded.
 function digestOf(source: Source | Unread): unknown {
   const digests = (files: SourceFile[]): string[][] => files.map(({ place, digest }) => [place, digest]);
   if (isProblem(source)) return null;
   if ('files' in source) return source.chart?.digest ?? digests(source.files);
-  const ofChart = (chart: ChartSource | undefined): unknown[] =>
-    chart ? [{ ...chart, values: chart.values?.digest }] : [];
-  return source.versions.map(({ version, kubernetes, values, files, chart }) => [
-    version,
-    kubernetes,
-    values,
+  return source.versions.map(({ files, chart, ...rest }) => [
+    rest,
     digests(files),
-    ...ofChart(chart),
+    chart && { ...chart, values: chart.values?.digest },
   ]);
 }

@@ -15,10 +15,11 @@ import { CatalogSnapshots } from './catalog-snapshot.js';
 import { BUILT_IN_CATALOG, loadCatalog } from './catalog.js';
 import { Catalogs } from './catalogs.js';
 import { Charts } from './charts.js';
-import { DataObjects } from './data-objects.js';
+import { dataKey, DataObjects } from './data-objects.js';
 import type { GitOptions } from './git.js';
 import { Helm } from './helm.js';
 import { ProviderObjects } from './provider-objects.js';
+import { RevisionStore } from './revision-store.js';
 import { RevisionReader } from './revision.js';
 
 export interface SourceSettings {
@@ -47,6 +48,7 @@ export interface Sources {
   charts: Charts;
   helm: Helm;
   revisions: RevisionReader;
+  store: RevisionStore;
   pool: RenderPool;
 }
 
@@ -67,7 +69,11 @@ export async function openSources(
     locate,
     keep: withoutManagedFields,
   });
-  const objects = new DataObjects({ Secret: secrets, ConfigMap: configMaps }, dependencies, onUse);
+  const collections = { Secret: secrets, ConfigMap: configMaps };
+  for (const kind of ['ConfigMap', 'Secret'] as const) {
+    collections[kind].versions.onChange(({ object }) => dependencies.changed(dataKey({ kind, ...object.metadata })));
+  }
+  const objects = new DataObjects(collections, onUse);
   const builtIn = await loadCatalog(BUILT_IN_CATALOG);
   const pool = new RenderPool(limits, mirrors);
   const programs = new Programs(env, limits, signal);
@@ -90,6 +96,7 @@ export async function openSources(
     charts,
     helm: new Helm(programs),
     revisions: new RevisionReader(objects, catalogs, charts),
+    store: new RevisionStore(client),
     pool,
   };
 }

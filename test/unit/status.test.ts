@@ -15,7 +15,7 @@ function member(clusterName, reason, appliedRevision = 'new'): any {
   }));
   return {
     clusterName,
-    binding: { metadata: { generation: 1 }, status: { observedGeneration: 1, appliedRevision, conditions } },
+    binding: { metadata: { generation: 1 }, spec: {}, status: { observedGeneration: 1, appliedRevision, conditions } },
   };
 }
 

@@ -168,6 +168,10 @@ spec:
                     required:
                       - target
                       - operations
+                revision:
+                  description: Keep this cluster at a revision from the set's rollout history.
+                  type: string
+                  pattern: ^[0-9a-f]{10}$
                 suspend:
                   description: Stop all writes for this set on this cluster. Default false.
                   type: boolean
@@ -214,6 +218,19 @@ spec:
                       - kind
                       - name
                       - applied
+                rollout:
+                  type: object
+                  properties:
+                    ticket:
+                      type: integer
+                      format: int64
+                      description: Tells a report on this turn from an older one.
+                    awaiting:
+                      description: Only a kind, a namespace or a webhook is missing, which may yet come.
+                      type: boolean
+                  required:
+                    - ticket
+                  description: The cluster's latest turn in a rollout.
                 conditions:
                   maxItems: 32
                   type: array

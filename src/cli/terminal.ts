@@ -1,0 +1,68 @@
+const CODES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, cyan: 36 } as const;
+
+export type Colour = keyof typeof CODES;
+
+/** How text is to be laid out where it is going. */
+export interface Style {
+  width: number;
+  paint(colour: Colour | undefined, text: string): string;
+}
+
+const LINES_OF_NAMES = 2;
+
+/** Colour only on a terminal, and never with NO_COLOR. */
+export function styleOf(stream: NodeJS.WriteStream = process.stdout, env = process.env): Style {
+  const isColoured = stream.isTTY && !env.NO_COLOR && env.TERM !== 'dumb';
+  return {
+    width: Math.max((stream.isTTY && stream.columns) || Number(env.COLUMNS) || 80, 40),
+    paint: (colour, text) => (isColoured && colour && text !== '' ? `\x1b[${CODES[colour]}m${text}\x1b[0m` : text),
+  };
+}
+
+/** A message can come from a workload cluster, and must not steer the terminal. */
+export function harmless(text: string): string {
+  return text.replace(/[^\P{Cc}\n\t]/gu, '?');
+}
+
+export function print(text: string): void {
+  process.stdout.write(text.endsWith('\n') ? text : `${text}\n`);
+}
+
+export function warn(text: string): void {
+  process.stderr.write(`${harmless(text)}\n`);
+}
+
+/** Lines no longer than the width, each after `indent` spaces. A word that is longer is cut. */
+export function wrap(text: string, { width }: Style, indent = 0): string[] {
+  const room = width - indent;
+  const lines =
+    harmless(text)
+      .replace(/\s+/g, ' ')
+      .match(new RegExp(`\\S(.{0,${room - 1}}(?= |$)|\\S{${room - 1}})`, 'g')) ?? [];
+  return lines.map((line) => ' '.repeat(indent) + line.trimEnd());
+}
+
+/** As many of the names as fit a few lines, and how many more there are. */
+export function someNames(names: readonly string[], style: Style, indent: number): string[] {
+  for (let shown = Math.min(names.length, style.width); ; shown--) {
+    const rest = names.length - shown;
+    const lines = wrap(names.slice(0, shown).join(', ') + (rest > 0 ? `, and ${rest} more` : ''), style, indent);
+    if (lines.length <= LINES_OF_NAMES || shown <= 1) return lines;
+  }
+}
+
+/** Shows how far long work has come, on standard error: in place on a terminal, and otherwise now and then. */
+export function startProgress(): { show(text: string): void; end(): void } {
+  const { stderr } = process;
+  let shownAt = Date.now();
+  return {
+    show(text) {
+      if (stderr.isTTY) stderr.write(`\r\x1b[K${text}`);
+      else if (Date.now() - shownAt > 5000) {
+        shownAt = Date.now();
+        warn(text);
+      }
+    },
+    end() { if (stderr.isTTY) stderr.write('\r\x1b[K'); },
+  };
+}

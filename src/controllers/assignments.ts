@@ -1,0 +1,79 @@
+import type { Binding } from '../api/binding.js';
+import type { Cluster } from '../api/cluster.js';
+import { keyOf } from '../api/object.js';
+import { isProblem, type Problem } from '../api/reasons.js';
+import type { InstallRecord } from '../api/record.js';
+import type { ResourceSet } from '../api/set.js';
+import { isReturnFrom, orderFor, type Order } from '../plan/rollout-orders.js';
+import { waveNameOf } from '../plan/rollout-waves.js';
+import type { Track } from '../runtime/dependencies.js';
+import type { RevisionStore } from '../sources/revision-store.js';
+import { sourcesOf, type Revision, type RevisionReader } from '../sources/revision.js';
+import { managementFault } from './errand.js';
+import { isState, type RolloutFeed } from './rollout-feed.js';
+
+export interface AssignmentRequest {
+  set: ResourceSet;
+  cluster: Cluster;
+  binding?: Binding;
+  record: InstallRecord | undefined;
+  track: Track;
+}
+
+/** What a rollout or a pin has one cluster get. With neither it is empty, and the cluster follows the set. */
+export interface Assignment extends Pick<Order, 'turn'> {
+  /** A stored revision, or why there is none to apply. */
+  frozen?: Revision | Problem;
+  /** The set's revision has not come to it yet. */
+  waiting?: Problem;
+  /** It is going back to the last good revision. */
+  returning?: boolean;
+}
+
+export interface AssignmentParts {
+  feed: Pick<RolloutFeed, 'positionOf'>;
+  revisions: RevisionReader;
+  store: RevisionStore;
+}
+
+/** Says which of a set's revisions a cluster is to have. */
+export class Assignments {
+  constructor(private readonly parts: AssignmentParts) {}
+
+  /** Undefined: not known yet. The caller is woken when it is. */
+  of(request: AssignmentRequest): Promise<Assignment | undefined> {
+    const pin = request.binding?.spec.revision;
+    return (pin ? this.pinned(request, pin) : this.inTurn(request)).catch(managementFault);
+  }
+
+  private async pinned({ set, track }: AssignmentRequest, pin: string): Promise<Assignment> {
+    const frozen = await this.parts.store.load(set, pin, track);
+    return isProblem(frozen) && (await this.parts.revisions.read(set, track)).id === pin ? {} : { frozen };
+  }
+
+  private async inTurn({ set, cluster, record, track }: AssignmentRequest): Promise<Assignment | undefined> {
+    const { feed, revisions, store } = this.parts;
+    const { rollout } = set.spec;
+    if (!rollout) return {};
+    const position = feed.positionOf(set, cluster.metadata, track);
+    if (position === 'unread') return undefined;
+    if (position === 'absent') {
+      const sources = sourcesOf(await revisions.read(set, track));
+      const message = 'The set has yet to come to a revision that can be rolled out. Its status says why';
+      return { frozen: isProblem(sources) ? sources : { reason: 'WaitingForRollout', message } };
+    }
+    if (!isState(position)) return { frozen: position };
+    const { revision, turn, awaited } = orderFor(position, keyOf(cluster.metadata), record);
+    const frozen = await store.load(set, revision, track);
+    if (!awaited) return { frozen, turn, returning: isReturnFrom(position, record?.revision) };
+    const message = `Revision ${awaited} comes with wave ${waveNameOf(rollout, cluster.metadata.labels)}`;
+    const waiting: Problem = { reason: 'WaitingForRollout', message };
+    // What a cluster got before its set had a rollout was never stored.
+    return { frozen: isProblem(frozen) && revision === record?.revision ? waiting : frozen, waiting };
+  }
+}
+
+/** The set as that revision has it. */
+export function asOf(set: ResourceSet, { frozen }: Assignment): ResourceSet {
+  return frozen && !isProblem(frozen) ? { ...set, spec: frozen.spec } : set;
+}

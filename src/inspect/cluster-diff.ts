@@ -1,0 +1,225 @@
+import { parseExactJson, type Json, type JsonObject } from '../api/json.js';
+import { isOutfitterManager } from '../api/names.js';
+import { describeObject, type KubeObject } from '../api/object.js';
+import { isProblem, type Problem } from '../api/reasons.js';
+import type { InstallRecord } from '../api/record.js';
+import { entriesOf, strategyOf, targetNamespaceOf } from '../api/set.js';
+import { pathsToKeep } from '../apply/drift-check.js';
+import { finishedJobs } from '../apply/finished-jobs.js';
+import { helmManagersOf } from '../apply/helm-release.js';
+import { inParallel } from '../apply/in-parallel.js';
+import { placeIn } from '../apply/place.js';
+import { foreseeFates } from '../apply/prune.js';
+import { clearTheWay } from '../apply/recreate.js';
+import { isOnlyImmutable, isRefused, refusalOf, type Refusal } from '../apply/refusals.js';
+import { beginReleases } from '../apply/releases.js';
+import { readOthers, refusalOnly, type Visit } from '../apply/visit.js';
+import type { Errand } from '../controllers/errand.js';
+import { ApiError, ignoring } from '../kube/errors.js';
+import { pathOf } from '../kube/paths.js';
+import { planChanges, uninstalling } from '../plan/changes.js';
+import { claimObjects } from '../plan/claims.js';
+import { contentOf } from '../plan/difference.js';
+import { keepingLive } from '../plan/ignored-fields.js';
+import { handedTo } from '../plan/managed-fields.js';
+import { byObjectKey, isNamespace, objectKey, type PlacedObject } from '../plan/placement.js';
+import { hideValues } from '../plan/redact.js';
+import { hooksFor, releaseOf, wantedReleases, type WantedRelease } from '../plan/releases.js';
+import { inStages, isFoundation, restsOn } from '../plan/stages.js';
+import { fieldChanges, type FieldChange } from './field-changes.js';
+import { masksFor, UNMASKED, type Mask } from './masks.js';
+import type { Workspace } from './workspace.js';
+
+/** `keep`: the set lets go of the object, which stays. `run`: it is a hook. */
+export interface ObjectChange {
+  action: 'create' | 'update' | 'recreate' | 'delete' | 'keep' | 'run';
+  object: string;
+  note?: string;
+  fields?: FieldChange[];
+}
+
+export interface ClusterDiff {
+  changes: ObjectChange[];
+  problems: Problem[];
+}
+
+/** What the controller's next passes would write and delete, found by its own planning and by dry runs. */
+export async function diffDelivery(
+  workspace: Workspace,
+  errand: Errand,
+  visit: Visit,
+  showSecrets: boolean,
+): Promise<ClusterDiff> {
+  const { spec } = errand.set;
+  const { record } = visit.store;
+  const request = { ...errand, record };
+  const { result, revision, secrets } = await workspace.renderer.render(request);
+  const failure = (reason: Problem['reason'], message: string): Problem => ({
+    reason,
+    message: hideValues(message, showSecrets ? [] : secrets),
+  });
+  const objects =
+    !result || isProblem(result) ? result : await placeIn(visit.connection, result.objects, targetNamespaceOf(spec));
+  if (!result || isProblem(result) || !Array.isArray(objects)) {
+    return {
+      changes: [],
+      problems: objects && !Array.isArray(objects) ? [failure(objects.reason, objects.message)] : [],
+    };
+  }
+  const strategy = strategyOf(spec);
+  const planned = planChanges(record, {
+    ...errand.pair,
+    ...result,
+    strategy,
+    revision,
+    listed: entriesOf(spec),
+    objects,
+  });
+  const others = await readOthers(visit);
+  const releases = wantedReleases(planned);
+  const base = await beginReleases(visit, planned.base, releases, others);
+  const finished = await finishedJobs(visit.connection, planned.due, [base, ...others.records]);
+  const { toWrite, conflicts, intent } = claimObjects({ ...planned, base }, others, finished);
+  const recorded = byObjectKey(record?.objects ?? []);
+  const isSensitive = (object: PlacedObject): boolean =>
+    !showSecrets && (object.sensitive || recorded.get(objectKey(object))?.sensitive === true);
+  const maskOf = toWrite.some(isSensitive) ? await masksFor(workspace, request, secrets) : undefined;
+  const foundations = toWrite.filter(isFoundation);
+  const tried = await inParallel(inStages(toWrite).flat(), (object) =>
+    tryOut(visit, object, {
+      mask: maskOf && isSensitive(object) ? maskOf(object) : UNMASKED,
+      onlyCreates: strategy === 'ApplyOnce',
+      foundation: foundations.find((other) => restsOn(object, other)),
+    }),
+  );
+  const outcomes = tried.flatMap(([, outcome]) => outcome ?? []);
+  const problems = [
+    ...outcomes.flatMap((outcome) => ('cause' in outcome ? failure('ApplyFailed', outcome.message) : [])),
+    ...[...conflicts.values()].map((message) => failure('Conflict', message)),
+  ];
+  const leaving =
+    strategy === 'ApplyOnce'
+      ? []
+      : await droppedFrom(
+          visit,
+          intent,
+          spec.prune ? (objects.length > 0 ? undefined : 'the set renders nothing') : 'the set does not prune',
+        );
+  return {
+    changes: [
+      ...outcomes.flatMap((outcome) => ('cause' in outcome ? [] : outcome)),
+      ...hooksToRun(base, releases),
+      ...leaving,
+    ],
+    problems,
+  };
+}
+
+/** For a cluster that the set would no longer want. */
+export async function diffParting(visit: Visit, deletes: boolean): Promise<ClusterDiff> {
+  const { record } = visit.store;
+  if (!record || record.released) return { changes: [], problems: [] };
+  return {
+    changes: await droppedFrom(
+      visit,
+      uninstalling(record),
+      deletes ? undefined : 'the set leaves the cluster, with deletionPolicy Orphan',
+    ),
+    problems: [],
+  };
+}
+
+interface Trial {
+  mask: Mask;
+  onlyCreates: boolean;
+  /** An object of the same change without which a dry run of this one may fail. */
+  foundation?: PlacedObject;
+}
+
+async function tryOut(
+  visit: Visit,
+  object: PlacedObject,
+  { mask, onlyCreates, foundation }: Trial,
+): Promise<ObjectChange | Refusal | undefined> {
+  const { client } = visit.connection;
+  const { apiVersion, kind, plural } = object;
+  const identity = describeObject(object);
+  const whole = (action: ObjectChange['action'], note?: string): ObjectChange => ({
+    action,
+    object: identity,
+    note,
+    fields: fieldChanges(undefined, parseExactJson(object.body), mask),
+  });
+  if (plural === undefined) return whole('create', `it waits until the cluster serves ${kind} in ${apiVersion}`);
+  const path = pathOf({ apiVersion, plural }, object);
+  const text = await client.text('GET', path).catch(ignoring(404));
+  if (text !== undefined && onlyCreates) return undefined;
+  const live = text === undefined ? undefined : (JSON.parse(text) as KubeObject);
+  const kept = pathsToKeep(visit, object);
+  const body =
+    text !== undefined && kept.length > 0 ? keepingLive(object.body, parseExactJson(text), kept) : object.body;
+  const after = await client.preview(path, body, visit.manager).catch(refusalOnly);
+  if (after instanceof ApiError) {
+    if (live && isOnlyImmutable(after)) {
+      const stuck = {
+        path,
+        object,
+        recorded: byObjectKey(visit.store.record?.objects ?? []).get(objectKey(object)),
+        error: after,
+      };
+      const obstacle = await clearTheWay(visit, stuck, true).catch(refusalOnly);
+      return obstacle instanceof ApiError
+        ? refusalOf(object, obstacle)
+        : (obstacle ?? whole('recreate', 'an immutable field changes'));
+    }
+    const refusal = refusalOf(object, after);
+    const restsOnChange = foundation && (!isRefused(refusal) || !isNamespace(foundation));
+    if (!restsOnChange && (isRefused(refusal) || after.code === 404)) return refusal;
+    return whole(
+      live ? 'update' : 'create',
+      `no dry run is possible before ${restsOnChange ? describeObject(foundation) : 'its webhook'} is there`,
+    );
+  }
+  if (!live) return whole('create');
+  const fields = fieldChanges(contentOf(live) as Json, contentOf(after) as JsonObject, mask);
+  const isHelm = helmManagersOf(live, object.release);
+  const isTakenOver =
+    !isNamespace(object) &&
+    handedTo(visit.manager, live.metadata, (other) => isHelm(other) || isOutfitterManager(other));
+  const note = isTakenOver ? 'if it is taken over, fields that only its earlier owner set go too' : undefined;
+  return fields.length > 0 ? { action: 'update', object: identity, note, fields } : undefined;
+}
+
+function hooksToRun(record: InstallRecord, releases: WantedRelease[]): ObjectChange[] {
+  return releases.flatMap(({ entry, hooks }) => {
+    const event = releaseOf(record, entry)?.run?.event;
+    return (event ? (['pre', 'post'] as const) : []).flatMap((phase) =>
+      hooksFor(hooks, { phase, event: event ?? 'install' }).map((hook): ObjectChange => ({
+        action: 'run',
+        object: describeObject(hook),
+        note: `a ${phase}-${event} hook`,
+      })),
+    );
+  });
+}
+
+/** `stay` is why none of the record's dropped objects is deleted, if none is. */
+async function droppedFrom(visit: Visit, record: InstallRecord, stay: string | undefined): Promise<ObjectChange[]> {
+  const dropped = record.objects.filter((object) => object.dropped);
+  const all = (action: ObjectChange['action'], note: string): ObjectChange[] =>
+    dropped.map((object) => ({ action, object: describeObject(object), note }));
+  if (stay !== undefined || dropped.length === 0) return all('keep', stay ?? '');
+  const fates = await foreseeFates(visit, record);
+  if (!('doomed' in fates)) return all('delete', `not yet, and not if something protects it: ${fates.message}`);
+  return [
+    ...inStages(fates.doomed)
+      .reverse()
+      .flat()
+      .map((object): ObjectChange => ({ action: 'delete', object: describeObject(object) })),
+    ...[...fates.kept, ...fates.awaited].map(({ recorded, why }): ObjectChange => ({
+      action: 'keep',
+      object: describeObject(recorded),
+      note: why,
+    })),
+  ];
+}

@@ -1,0 +1,70 @@
+import { diffArrays } from 'diff';
+import { isJsonObject, sameJson, stringAt, valueAt, type Json } from '../api/json.js';
+import { displayYaml } from '../render/yaml-writer.js';
+import { masked, maskedLine, type Mask } from './masks.js';
+
+/** One place in an object, with the lines that go and come. Each opens with `-` or `+`. */
+export interface FieldChange {
+  /** Such as `spec.containers[agent].image`. Empty for the whole object. */
+  path: string;
+  lines: string[];
+}
+
+/** There are no lines of context: those differ between clusters whose change is the same. */
+export function fieldChanges(before: Json | undefined, after: Json | undefined, mask: Mask, path = ''): FieldChange[] {
+  if (sameJson(before, after)) return [];
+  if (isJsonObject(before) && isJsonObject(after)) {
+    return Object.keys({ ...before, ...after })
+      .sort()
+      .flatMap((key) => {
+        const step = /^[A-Za-z]\w*$/.test(key) ? `${path && '.'}${mask.key(key)}` : `[${mask.key(key)}]`;
+        return fieldChanges(valueAt(before, key), valueAt(after, key), mask, path + step);
+      });
+  }
+  const pairs = Array.isArray(before) && Array.isArray(after) ? paired(before, after) : undefined;
+  if (pairs) return pairs.flatMap(([label, a, b]) => fieldChanges(a, b, mask, `${path}[${maskedLabel(label, mask)}]`));
+  const isText = [before, after].every((side) => side === undefined || typeof side === 'string');
+  const linesOf = (side: Json | undefined): string[] => {
+    if (side === undefined) return [];
+    return typeof side === 'string' && isText
+      ? side.replace(/\n$/, '').split('\n')
+      : displayYaml(masked(side, mask)).trimEnd().split('\n');
+  };
+  const [old, current] = [linesOf(before), linesOf(after)];
+  const changed = diffArrays(old, current, { timeout: 2000 })?.filter(({ added, removed }) => added || removed) ?? [];
+  // What differs is hidden on both sides, or is only a last newline.
+  const parts =
+    changed.length > 0
+      ? changed
+      : [
+          { added: false, value: old },
+          { added: true, value: current },
+        ];
+  const lines = parts.flatMap(({ added, value }) =>
+    value.map((line) => `${added ? '+' : '-'} ${isText ? maskedLine(line, mask) : line}`),
+  );
+  return [{ path, lines }];
+}
+
+/** By name if the items have names and keep their order, or else by place if they are maps and as many as before. */
+function paired(before: Json[], after: Json[]): [string | number, Json | undefined, Json | undefined][] | undefined {
+  const byName = (items: Json[]): Map<string, Json> =>
+    new Map(items.flatMap((item) => (stringAt(item, 'name') ? [[stringAt(item, 'name') ?? '', item] as const] : [])));
+  const [old, current] = [byName(before), byName(after)];
+  const isInOrder = sameJson(
+    [...old.keys()].filter((name) => current.has(name)),
+    [...current.keys()].filter((name) => old.has(name)),
+  );
+  if (old.size === before.length && current.size === after.length) {
+    return isInOrder
+      ? [...new Set([...old.keys(), ...current.keys()])].map((name) => [name, old.get(name), current.get(name)])
+      : undefined;
+  }
+  return before.length === after.length && after.every(isJsonObject)
+    ? after.map((item, index) => [index, before[index], item])
+    : undefined;
+}
+
+function maskedLabel(label: string | number, mask: Mask): string {
+  return typeof label === 'number' ? `${label}` : maskedLine(label, mask);
+}

@@ -1,0 +1,124 @@
+import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from 'node:fs';
+import { basename, dirname, join, relative, resolve } from 'node:path';
+import { buffer } from 'node:stream/consumers';
+import { canonicalJson, isJsonObject, stringAt, type Json, type JsonObject } from '../api/json.js';
+import type { Limits } from '../api/limits.js';
+import type { CatalogFiles } from '../render/catalog-format.js';
+import { atLine, InputError } from '../render/errors.js';
+import { manifestsOf } from '../render/manifests.js';
+import { decodeText } from '../render/text.js';
+import { lineOfPath, readYaml, type Path } from '../render/yaml-reader.js';
+
+export interface Finding {
+  file: string;
+  line: number;
+  severity: 'error' | 'warning';
+  message: string;
+}
+
+/** An object in a user's file. */
+export interface Written {
+  /** With sorted keys, as an API server would give it back. */
+  object: JsonObject;
+  file: string;
+  /** Of the field, or of the nearest one above it that is written. For a text in a block, of its first line. */
+  lineOf(...path: Path): number;
+}
+
+export interface CatalogFolder {
+  folder: string;
+  files: CatalogFiles;
+}
+
+export interface Files {
+  written: Written[];
+  catalogs: CatalogFolder[];
+  findings: Finding[];
+}
+
+const MANIFEST = /\.(ya?ml|json)$/i;
+const MISNAMED_ADDON = /^addon\.(yaml|yml|json)$/i;
+
+/** Reads files, folders with all below them, and `-` for standard input. A folder of add-ons is a catalog. */
+export async function readFiles(paths: readonly string[], limits: Limits): Promise<Files> {
+  const found: Files = { written: [], catalogs: [], findings: [] };
+  const catalogs = new Map<string, Map<string, Uint8Array>>();
+  const seen = new Set<string>();
+  const visit = (path: string, named: boolean): void => {
+    const stats = statSync(path, { throwIfNoEntry: false });
+    if (!stats && named) throw new Error(`${path} does not exist`);
+    if (!stats || seen.has(realpathSync(path))) return;
+    seen.add(realpathSync(path));
+    if (!stats.isDirectory()) {
+      if (named && basename(path) === 'addon.yaml') visit(dirname(path), true);
+      else if (MISNAMED_ADDON.test(basename(path)) && existsSync(join(dirname(path), 'templates'))) {
+        found.findings.push({ file: path, line: 1, severity: 'error', message: 'it must be named addon.yaml' });
+      } else if (named || MANIFEST.test(path)) readInto(found, path, readFileSync(path), named, limits);
+    } else if (readdirSync(path).includes('addon.yaml') && isAddon(path)) {
+      const folder = join(path, '..');
+      catalogs.set(folder, new Map([...(catalogs.get(folder) ?? []), ...addonFiles(path)]));
+    } else if (!existsSync(join(path, 'Chart.yaml'))) {
+      const names = readdirSync(path).filter((name) => !name.startsWith('.') && name !== 'node_modules');
+      for (const name of names.sort()) visit(join(path, name), false);
+    }
+  };
+  for (const path of new Set(paths)) {
+    if (path === '-') readInto(found, 'stdin', await buffer(process.stdin), true, limits);
+    else visit(path, true);
+  }
+  return { ...found, catalogs: [...catalogs].map(([folder, files]) => ({ folder, files })) };
+}
+
+export function describeFinding({ file, line, message }: Finding): string {
+  return `${file}:${line}: ${message}`;
+}
+
+/** A folder of manifests may well have one that is named addon.yaml. */
+function isAddon(folder: string): boolean {
+  return !/^apiVersion:/m.test(readFileSync(join(folder, 'addon.yaml'), 'latin1').replaceAll('\0', ''));
+}
+
+function addonFiles(folder: string): [string, Uint8Array][] {
+  const entries = readdirSync(folder, { withFileTypes: true, recursive: true }).filter((entry) => !entry.isDirectory());
+  return entries.map(({ parentPath, name }) => {
+    const file = join(parentPath, name);
+    return [relative(resolve(folder, '..'), file).replaceAll('\\', '/'), readFileSync(file)];
+  });
+}
+
+function readInto({ written, findings }: Files, file: string, bytes: Uint8Array, named: boolean, limits: Limits): void {
+  const noting = (work: () => void): void => {
+    try {
+      work();
+    } catch (error) {
+      if (!(error instanceof InputError)) throw error;
+      findings.push({ file, line: error.line ?? 1, severity: 'error', message: error.message });
+    }
+  };
+  noting(() => {
+    const text = decodeText(bytes);
+    for (const document of readYaml(text, limits).filter(({ value }) => isForUs(value, named))) {
+      noting(() => {
+        for (const { object, line } of atLine(
+          (at) => at ?? document.line,
+          () => manifestsOf(document),
+        )) {
+          const sorted = JSON.parse(canonicalJson(object)) as JsonObject;
+          written.push({ object: sorted, file, lineOf: (...path) => lineOfPath(text, line, path) });
+        }
+      });
+    }
+  });
+}
+
+/** A repository also has values files, workflows and kustomizations. */
+function isForUs(value: Json, named: boolean): boolean {
+  if (stringAt(value, 'apiVersion')?.startsWith('kustomize.config.k8s.io/')) return false;
+  if (Array.isArray(value)) return named || value.some((item) => isForUs(item, false));
+  return (
+    named ||
+    (isJsonObject(value) &&
+      ['apiVersion', 'kind', 'metadata'].filter((key) => key in value).length > 1 &&
+      ('metadata' in value || 'items' in value || 'spec' in value))
+  );
+}

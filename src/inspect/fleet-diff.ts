@@ -1,0 +1,233 @@
+import PQueue from 'p-queue';
+import type { Cluster } from '../api/cluster.js';
+import { canonicalJson } from '../api/json.js';
+import { fieldManager, GROUP } from '../api/names.js';
+import { keyOf, relativeName, type KubeObject, type NamespacedName } from '../api/object.js';
+import { isProblem, type Problem } from '../api/reasons.js';
+import { isData, type ResourceSet } from '../api/set.js';
+import { RecordStore } from '../apply/record-store.js';
+import { Site } from '../apply/site.js';
+import type { Connection } from '../clusters/connection.js';
+import { clusterFault, type Errand } from '../controllers/errand.js';
+import { pairKey, type FleetIndex, type Pair } from '../controllers/fleet-index.js';
+import { FleetNeighbours } from '../controllers/neighbours.js';
+import { termsOf } from '../controllers/visits.js';
+import type { KubeClient } from '../kube/client.js';
+import { pairingOf, pauseOf } from '../plan/pairing.js';
+import { UNTRACKED } from '../runtime/dependencies.js';
+import { groupedProblems, type ProblemGroup } from './causes.js';
+import { diffDelivery, diffParting, type ClusterDiff, type ObjectChange } from './cluster-diff.js';
+import { indexOf } from './fleet-objects.js';
+import { reach } from './reach.js';
+import type { Workspace } from './workspace.js';
+
+export interface DiffOptions {
+  client: KubeClient;
+  chooses: (cluster: Cluster) => boolean;
+  showSecrets: boolean;
+  concurrency: number;
+  progress: (done: number, total: number) => void;
+}
+
+export interface SetDiff {
+  namespace: string;
+  name: string;
+  /** The same changes on each of the clusters. A cluster may be in several groups. */
+  groups: { clusters: string[]; changes: ObjectChange[] }[];
+  unchanged: string[];
+  /** What delays or stops the change there: a pause, a pin, or a Cluster that is only in the files. */
+  notes: { cluster: string; note: string }[];
+  /** The set cannot be applied there. */
+  problems: ProblemGroup[];
+  /** Nothing is known of these. */
+  unreachable: ProblemGroup[];
+}
+
+interface Outcome extends ClusterDiff {
+  pair: Pair;
+  unreachable?: Problem;
+  note?: string;
+}
+
+/** What the files would do to each cluster that they bear on. It writes nothing. */
+export async function diffFleet(workspace: Workspace, options: DiffOptions): Promise<SetDiff[]> {
+  const before = indexOf(workspace.settings.live);
+  const work = workspace.fleet.clusters
+    .all()
+    .filter(options.chooses)
+    .map((cluster) => ({ cluster, pairs: concerned(workspace, before, cluster) }))
+    .filter(({ pairs }) => pairs.length > 0);
+  let done = 0;
+  const outcomes = await new PQueue({ concurrency: options.concurrency }).addAll(
+    work.map(
+      ({ cluster, pairs }) =>
+        () =>
+          diffCluster(workspace, cluster, pairs, options).finally(() => options.progress(++done, work.length)),
+    ),
+  );
+  const sets = new Map<string, NamespacedName>(
+    [
+      ...workspace.settings.proposal.sets.map(({ metadata }) => metadata),
+      ...outcomes.flat().map(({ pair }) => pair.set),
+    ].map((name) => [keyOf(name), name]),
+  );
+  return [...sets]
+    .sort(([a], [b]) => a.localeCompare(b))
+    .map(([key, set]) =>
+      summed(
+        set,
+        outcomes.flat().filter(({ pair }) => keyOf(pair.set) === key),
+      ),
+    );
+}
+
+/** The pairs that are wanted before or after, and have an input among the files. */
+function concerned(workspace: Workspace, before: FleetIndex, cluster: Cluster): Pair[] {
+  const {
+    fleet,
+    settings: { proposal },
+  } = workspace;
+  const isWritten = (object: KubeObject | undefined, group = GROUP): boolean =>
+    object !== undefined && proposal.find(group, object.kind, object.metadata) !== undefined;
+  const old = before.clusters.get(cluster.metadata);
+  const pairs = new Map(
+    [...fleet.pairsOfCluster(cluster), ...(old ? before.pairsOfCluster(old) : [])].map((pair) => [pairKey(pair), pair]),
+  );
+  return [...pairs.values()].filter((pair) => {
+    const view = fleet.view(pair);
+    const [was, is] = [pairingOf(before.view(pair)).wanted, pairingOf(view).wanted];
+    if (!view.set || was !== is) return view.set !== undefined;
+    return (
+      is &&
+      (isWritten(cluster, 'cluster.x-k8s.io') ||
+        [view.set, ...view.bindings].some((one) => isWritten(one)) ||
+        readsFiles(workspace, view.set, cluster))
+    );
+  });
+}
+
+function readsFiles(
+  { catalogs, settings: { proposal } }: Workspace,
+  { metadata: { namespace }, spec }: ResourceSet,
+  cluster: Cluster,
+): boolean {
+  const hasSource = spec.resources.some((entry) => {
+    if (isData(entry)) return proposal.find('', entry.kind, { namespace, name: entry.name });
+    const catalog = entry.catalog === undefined ? undefined : { namespace, name: entry.catalog };
+    return catalog && (catalogs.folderOf(catalog) ?? proposal.find(GROUP, 'AddonCatalog', catalog));
+  });
+  const hasValues = spec.valuesFrom?.some(({ kind, name, from }) => {
+    const home = from === 'Set' ? namespace : cluster.metadata.namespace;
+    return proposal
+      .all('', kind)
+      .some(({ metadata }) => metadata.namespace === home && (name.includes('{{') || metadata.name === name));
+  });
+  const refs = [cluster.spec?.infrastructureRef, cluster.spec?.controlPlaneRef];
+  return (
+    hasSource ||
+    hasValues ||
+    refs.some((ref) => ref && proposal.hasAny(ref.kind, { namespace: cluster.metadata.namespace, name: ref.name }))
+  );
+}
+
+async function diffCluster(
+  workspace: Workspace,
+  cluster: Cluster,
+  pairs: Pair[],
+  options: DiffOptions,
+): Promise<Outcome[]> {
+  const nothing = (more: Partial<Outcome>): Outcome[] =>
+    pairs.map((pair) => ({ pair, changes: [], problems: [], ...more }));
+  if (cluster.metadata.resourceVersion === '')
+    return nothing({ note: 'it does not exist yet. "outfitter render" shows what it would get' });
+  const connection = await reach(options.client, cluster);
+  if (isProblem(connection)) return nothing({ unreachable: connection });
+  try {
+    return await Promise.all(
+      pairs.map((pair) =>
+        diffPair(workspace, pair, connection, options.showSecrets).catch((error: unknown) => ({
+          pair,
+          changes: [],
+          problems: [],
+          unreachable: clusterFault(error, connection),
+        })),
+      ),
+    );
+  } finally {
+    connection.close();
+  }
+}
+
+async function diffPair(
+  workspace: Workspace,
+  pair: Pair,
+  connection: Connection,
+  showSecrets: boolean,
+): Promise<Outcome> {
+  const { fleet, renderer } = workspace;
+  const view = fleet.view(pair);
+  const { wanted, active: binding } = pairingOf(view);
+  const pin = wanted ? binding?.spec.revision : undefined;
+  if (pin) return { pair, changes: [], problems: [], note: `it is pinned to revision ${pin}` };
+  const store = await RecordStore.open(connection.client, pair.set, () => undefined);
+  if (isProblem(store)) return { pair, changes: [], problems: [store] };
+  const pass = { pair, track: UNTRACKED, superseded: () => false, wakeIn: () => undefined };
+  const errand = { ...view, ...pass, binding, connection } as Errand;
+  const site = new Site(connection);
+  const neighbours = new FleetNeighbours(
+    { fleet, renderer, assignments: { of: () => Promise.resolve({}) } },
+    errand,
+    () => Promise.resolve(undefined),
+  );
+  const visit = {
+    ...pass,
+    ...termsOf(errand.set.spec),
+    set: pair.set,
+    manager: fieldManager(pair.set),
+    connection,
+    site,
+    memory: site.memoryOf(pair.set),
+    store,
+    neighbours,
+    notify: () => undefined,
+  };
+  const diff = await (wanted
+    ? diffDelivery(workspace, errand, visit, showSecrets)
+    : diffParting(visit, errand.set.spec.deletionPolicy === 'Delete'));
+  const pause = pauseOf({ ...view, binding });
+  return { pair, ...diff, note: pause && diff.changes.length > 0 ? `nothing is written while ${pause}` : undefined };
+}
+
+/** A change is listed once, with all the clusters that get it. So what they share stands apart from what is their own. */
+function summed({ namespace, name }: NamespacedName, unsorted: Outcome[]): SetDiff {
+  const outcomes = unsorted
+    .map((one) => ({ ...one, cluster: relativeName(one.pair.cluster, namespace) }))
+    .sort((a, b) => a.cluster.localeCompare(b.cluster, 'en', { numeric: true }));
+  const byChange = new Map<string, { change: ObjectChange; clusters: string[] }>();
+  for (const { cluster, changes } of outcomes) {
+    for (const change of changes) {
+      const known = byChange.get(canonicalJson(change)) ?? { change, clusters: [] };
+      byChange.set(canonicalJson(change), known);
+      known.clusters.push(cluster);
+    }
+  }
+  const groups = new Map<string, SetDiff['groups'][number]>();
+  for (const { change, clusters } of byChange.values()) {
+    groups.set(clusters.join(), { clusters, changes: [...(groups.get(clusters.join())?.changes ?? []), change] });
+  }
+  const grouped = (pick: (outcome: Outcome) => Problem[]): ProblemGroup[] =>
+    groupedProblems(
+      outcomes.flatMap((one) => pick(one).map((problem) => ({ ...problem, cluster: one.cluster, set: name }))),
+    );
+  return {
+    namespace,
+    name,
+    groups: [...groups.values()].sort((a, b) => b.clusters.length - a.clusters.length),
+    unchanged: outcomes
+      .filter((one) => one.changes.length + one.problems.length === 0 && !one.unreachable && !one.note)
+      .map(({ cluster }) => cluster),
+    notes: outcomes.flatMap(({ cluster, note }) => (note ? { cluster, note } : [])),
+    problems: grouped(({ problems }) => problems),
+    unreachable: grouped(({ unreachable }) => (unreachable ? [unreachable] : [])),
+  };
+}

@@ -1,0 +1,106 @@
+import { stringAt, valueAt } from '../api/json.js';
+import { BINDING_KIND, CATALOG_KIND, SET_KIND } from '../api/kinds.js';
+import { keyOf, type KubeObject } from '../api/object.js';
+import type { KubeClient } from '../kube/client.js';
+import { hasCode, ignoring } from '../kube/errors.js';
+import { NAMESPACES, pathOf, type ResourceType } from '../kube/paths.js';
+import { listAndWatch } from '../kube/watch.js';
+import { clusterTypeOf } from '../sources/cluster-type.js';
+import type { FleetObjects } from './fleet-objects.js';
+
+interface Collection {
+  field: keyof FleetObjects;
+  path: string;
+  objects: Map<string, KubeObject>;
+}
+
+/**
+ * Reads a fleet for a command. It reads all namespaces, since a fleet-wide set lives in another than its clusters. A
+ * user who may not do that gets those in `namespaces`.
+ */
+export class FleetReader {
+  private constructor(
+    private readonly client: KubeClient,
+    private readonly collections: Collection[],
+  ) {}
+
+  static async open(client: KubeClient, namespaces: readonly string[]): Promise<FleetReader> {
+    const types = {
+      clusters: await clusterTypeOf(client),
+      sets: SET_KIND,
+      bindings: BINDING_KIND,
+      catalogs: CATALOG_KIND,
+    };
+    const read = async (field: keyof FleetObjects, type: ResourceType, namespace?: string): Promise<Collection> => {
+      const path = pathOf(type, { namespace });
+      return { field, path, objects: byName((await client.list<KubeObject>(path)).items) };
+    };
+    const [homes, ...found] = await Promise.all([
+      read('namespaces', NAMESPACES).catch(ignoring(403)),
+      ...(Object.entries(types) as [keyof FleetObjects, ResourceType][]).map(([field, type]) =>
+        read(field, type).catch((error: unknown) => {
+          if (hasCode(error, 404))
+            throw new Error(`Outfitter is not installed: the server has no ${type.plural} in ${type.apiVersion}`);
+          if (!hasCode(error, 403) || namespaces.length === 0) throw error;
+          return Promise.all([...new Set(namespaces)].map((namespace) => read(field, type, namespace)));
+        }),
+      ),
+    ]);
+    return new FleetReader(client, [homes ?? [], ...found].flat());
+  }
+
+  get objects(): FleetObjects {
+    const of = <T>(field: keyof FleetObjects): T[] =>
+      this.collections.flatMap((one) => (one.field === field ? ([...one.objects.values()] as T[]) : []));
+    return {
+      clusters: of('clusters'),
+      sets: of('sets'),
+      bindings: of('bindings'),
+      catalogs: of('catalogs'),
+      namespaces: of('namespaces'),
+    };
+  }
+
+  /** Keeps `objects` current until `signal` aborts. `onChange` gets the cause if a watch has failed. */
+  follow(signal: AbortSignal, onChange: (trouble?: string) => void): void {
+    for (const collection of this.collections) {
+      const source = { client: this.client, locate: () => collection.path, keep: (object: KubeObject) => object };
+      void listAndWatch(
+        source,
+        {
+          replace(objects) {
+            collection.objects = byName(objects);
+            onChange();
+          },
+          event(type, object) {
+            if (type === 'deleted') collection.objects.delete(keyOf(object.metadata));
+            else collection.objects.set(keyOf(object.metadata), object);
+            onChange();
+          },
+          failed: onChange,
+        },
+        signal,
+      );
+    }
+  }
+}
+
+/** The values of one of the controller's flags, if the chart's Deployment can be read. */
+export async function controllerFlag(client: KubeClient, flag: string): Promise<string[]> {
+  const query = { labelSelector: 'app.kubernetes.io/name=outfitter' };
+  const found = await client
+    .list<KubeObject>(pathOf({ apiVersion: 'apps/v1', plural: 'deployments' }), { query })
+    .catch(ignoring(403));
+  const containers = valueAt(found?.items[0], 'spec', 'template', 'spec', 'containers');
+  const args = valueAt(
+    [containers].flat().find((one) => stringAt(one, 'name') === 'manager'),
+    'args',
+  );
+  return [args]
+    .flat()
+    .flatMap((arg) => (typeof arg === 'string' && arg.startsWith(`${flag}=`) ? arg.slice(flag.length + 1) : []));
+}
+
+function byName(objects: KubeObject[]): Map<string, KubeObject> {
+  return new Map(objects.map((object) => [keyOf(object.metadata), object]));
+}

@@ -1,0 +1,177 @@
+import type { ResourceStatus } from '../api/binding.js';
+import type { Cluster } from '../api/cluster.js';
+import { keyOf, relativeName, type KubeObject } from '../api/object.js';
+import { isFailure } from '../api/reasons.js';
+import type { RolloutStatus } from '../api/rollout.js';
+import type { ResourceSet } from '../api/set.js';
+import { nameOf, type FleetIndex } from '../controllers/fleet-index.js';
+import { findCondition } from '../plan/conditions.js';
+import { isLive, pauseOf } from '../plan/pairing.js';
+import { mismatchOf } from '../plan/selector.js';
+import { obstacleOf } from '../plan/set-status.js';
+import { groupedProblems, type ProblemGroup } from './causes.js';
+import { indexOf, type FleetObjects } from './fleet-objects.js';
+
+export interface ReportScope {
+  /** Its sets, and the sets on its clusters. Absent: all. */
+  namespace?: string;
+  /** Empty: all. */
+  sets: string[];
+  /** Absent: all, and also the sets that have none. */
+  chooses?: (cluster: Cluster) => boolean;
+  /** Say why the other sets are not for each cluster. */
+  explain: boolean;
+}
+
+export type State = 'ready' | 'waiting' | 'failed' | 'paused';
+
+/** One set on one cluster. */
+export interface Installation {
+  cluster: string;
+  set: string;
+  state: State;
+  reason: string;
+  message: string;
+  revision?: string;
+  pinned?: boolean;
+  drift?: string;
+  resources: ResourceStatus[];
+}
+
+export interface SetSummary extends Record<State, number> {
+  name: string;
+  revision?: string;
+  /** A fault of the set itself, or of its rollout. */
+  problem?: { reason: string; message: string };
+  rollout?: RolloutStatus;
+}
+
+export interface FleetReport {
+  /** Everything in scope is as the sets ask, paused clusters aside. */
+  ready: boolean;
+  sets: SetSummary[];
+  installations: Installation[];
+  failures: ProblemGroup[];
+  waits: ProblemGroup[];
+  drift: ProblemGroup[];
+  catalogs: { name: string; ready: boolean; message: string }[];
+  otherSets: { cluster: string; set: string; why: string }[];
+}
+
+/** What the sets and bindings report, summed up. */
+export function reportOn(objects: FleetObjects, scope: ReportScope): FleetReport {
+  const fleet = indexOf(objects);
+  const { namespace } = scope;
+  const isHere = ({ metadata }: KubeObject): boolean => namespace === undefined || metadata.namespace === namespace;
+  const spansNamespaces =
+    new Set([...objects.sets, ...objects.clusters].map(({ metadata }) => metadata.namespace)).size > 1;
+  const label = ({ metadata }: KubeObject): string =>
+    spansNamespaces ? relativeName(metadata, namespace ?? '') : metadata.name;
+  const clusters = new Map(
+    objects.clusters.filter((one) => scope.chooses?.(one) ?? true).map((one) => [keyOf(one.metadata), one]),
+  );
+  const named = objects.sets.filter(
+    (set) =>
+      scope.sets.length === 0 || scope.sets.includes(set.metadata.name) || scope.sets.includes(keyOf(set.metadata)),
+  );
+  const reports = named.flatMap((set) => {
+    const found = installationsOf(fleet, set, (key) => {
+      const cluster = clusters.get(key);
+      return cluster && (isHere(set) || isHere(cluster)) ? label(cluster) : undefined;
+    }).map((one) => ({ ...one, set: label(set) }));
+    return found.length > 0 || (isHere(set) && !scope.chooses)
+      ? { summary: summaryOf(set, label(set), found), found }
+      : [];
+  });
+  const byName = new Intl.Collator('en', { numeric: true });
+  const installations = reports
+    .flatMap(({ found }) => found)
+    .sort((a, b) => byName.compare(a.cluster, b.cluster) || byName.compare(a.set, b.set));
+  const sets = reports.map(({ summary }) => summary).sort((a, b) => byName.compare(a.name, b.name));
+  const inState = (...states: State[]): Installation[] => installations.filter(({ state }) => states.includes(state));
+  const isDone = ({ rollout, problem }: SetSummary): boolean =>
+    scope.chooses !== undefined || (!problem && (rollout?.phase ?? 'Complete') === 'Complete');
+  return {
+    ready: inState('waiting', 'failed').length === 0 && sets.every(isDone),
+    sets,
+    installations,
+    failures: groupedProblems(inState('failed')),
+    waits: groupedProblems(inState('waiting', 'paused')),
+    drift: groupedProblems(
+      installations.flatMap((one) => (one.drift ? { ...one, reason: 'Drifted', message: one.drift } : [])),
+    ),
+    catalogs: objects.catalogs.filter(isHere).map((catalog) => {
+      const { status, message = 'Not fetched yet' } = findCondition(catalog.status?.conditions, 'Ready') ?? {};
+      return { name: label(catalog), ready: status === 'True', message };
+    }),
+    otherSets: (scope.explain ? [...clusters.values()].filter(isHere) : []).flatMap((cluster) =>
+      named.flatMap((set) => {
+        const isOn = installations.some((one) => one.cluster === label(cluster) && one.set === label(set));
+        const why = isOn ? undefined : whyNot(fleet, set, cluster);
+        return why ? { cluster: label(cluster), set: label(set), why } : [];
+      }),
+    ),
+  };
+}
+
+function installationsOf(
+  fleet: FleetIndex,
+  set: ResourceSet,
+  labelOf: (cluster: string) => string | undefined,
+): Omit<Installation, 'set'>[] {
+  const { metadata, status } = set;
+  // Until the set has reported on its spec, its revision is the one before.
+  const revision =
+    status?.observedGeneration === metadata.generation ? (status?.rollout?.revision ?? status?.revision) : undefined;
+  return fleet.membersOf(nameOf(set)).flatMap((member) => {
+    const cluster = labelOf(member.key);
+    if (cluster === undefined) return [];
+    const { spec, status: own } = member.binding ?? {};
+    const pause = member.pause ?? pauseOf({ set });
+    const obstacle = pause ? { reason: 'Paused', message: pause } : obstacleOf(member, set, revision);
+    const { reason, message } = obstacle ?? findCondition(own?.conditions, 'Ready') ?? { reason: '', message: '' };
+    const state: State = pause ? 'paused' : !obstacle ? 'ready' : isFailure(reason) ? 'failed' : 'waiting';
+    const drifted = findCondition(own?.conditions, 'Drifted');
+    const drift = drifted?.status === 'True' ? drifted.message : undefined;
+    return {
+      cluster,
+      state,
+      reason,
+      message,
+      revision: own?.appliedRevision,
+      pinned: spec?.revision ? true : undefined,
+      drift,
+      resources: own?.resources ?? [],
+    };
+  });
+}
+
+function summaryOf({ metadata, status }: ResourceSet, name: string, found: Installation[]): SetSummary {
+  const tally = (state: State): number => found.filter((one) => one.state === state).length;
+  const { reason = '', message = '' } = findCondition(status?.conditions, 'Ready') ?? {};
+  // A message that sums up the clusters says nothing that they do not.
+  const isOwn = isFailure(reason) && !/^\d+ of \d+ clusters? not /.test(message);
+  const unseen = { reason: 'Progressing', message: 'The controller has not reported on its latest change' };
+  const problem = status?.observedGeneration !== metadata.generation ? unseen : isOwn ? { reason, message } : undefined;
+  const counts = { ready: tally('ready'), waiting: tally('waiting'), failed: tally('failed'), paused: tally('paused') };
+  return { name, revision: status?.revision, ...counts, problem, rollout: status?.rollout };
+}
+
+/** Undefined for a set of another namespace that could never be for the cluster. */
+function whyNot(fleet: FleetIndex, set: ResourceSet, cluster: Cluster): string | undefined {
+  const { namespace, labels } = cluster.metadata;
+  const { clusterSelector, namespaceSelector } = set.spec;
+  if (set.metadata.namespace !== namespace) {
+    if (!namespaceSelector) return undefined;
+    if (!fleet.isFleetNamespace(set.metadata.namespace))
+      return `its namespace is not a --fleet-namespace of the controller`;
+    const mismatch = mismatchOf(
+      namespaceSelector,
+      fleet.namespaces?.get({ namespace: '', name: namespace })?.metadata.labels,
+    );
+    if (mismatch) return `namespace ${namespace} ${mismatch}`;
+  }
+  if (!isLive(set) || !isLive(cluster)) return `the ${isLive(set) ? 'Cluster' : 'set'} is being deleted`;
+  if (!clusterSelector) return 'it has no clusterSelector, and no binding names the cluster';
+  return `the Cluster ${mismatchOf(clusterSelector, labels) ?? 'matches, and has no binding yet'}`;
+}

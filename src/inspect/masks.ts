@@ -1,0 +1,106 @@
+import { isJsonObject, parseExactJson, type Json, type JsonObject } from '../api/json.js';
+import { isProblem } from '../api/reasons.js';
+import { ClusterRenderer, type RenderRequest } from '../controllers/cluster-renderer.js';
+import type { ObjectId } from '../plan/placement.js';
+import { HIDDEN, hideValues } from '../plan/redact.js';
+import { withoutValuesAt } from '../render/chart-objects.js';
+import type { Rendered, RenderedObject } from '../render/job.js';
+import type { Workspace } from './workspace.js';
+
+/** Makes the parts of one object fit to show. */
+export interface Mask {
+  /** For a value, or one line of a text. */
+  shows(line: string): boolean;
+  key(key: string): string;
+}
+
+export type Masked = ObjectId &
+  Pick<RenderedObject, 'body' | 'sensitive' | 'place'> &
+  Partial<Pick<RenderedObject, 'entry' | 'generated'>>;
+
+export const UNMASKED: Mask = { shows: () => true, key: (key) => key };
+
+/**
+ * Masks for a render's objects. A secret can be encoded, hashed or cut on its way into an object, so searching for it is
+ * not enough. The set is rendered again with other secrets, and only what comes out the same both times is shown.
+ */
+export async function masksFor(
+  workspace: Workspace,
+  request: RenderRequest,
+  secrets: string[],
+): Promise<(object: Masked) => Mask> {
+  const decoy = secrets.length > 0 ? await decoyOf(workspace, request, new Set(secrets)) : undefined;
+  const twins = new Map(
+    decoy && [...decoy.objects, ...decoy.releases.flatMap(({ hooks }) => hooks)].map((one) => [twinKey(one), one.body]),
+  );
+  return (object) => {
+    const own = publicPart(object, object.body);
+    const twin = secrets.length > 0 && object.sensitive ? twins.get(twinKey(object)) : object.body;
+    const same = new Set(twin === undefined ? [] : linesOf(publicPart(object, twin)));
+    const shown = new Set([
+      ...linesOf(own).filter((line) => same.has(line)),
+      object.apiVersion,
+      object.kind,
+      object.name,
+      object.namespace,
+    ]);
+    // Whatever is in the data of a Secret stays hidden, also if the same text stands elsewhere in it.
+    const { data } = object.kind === 'Secret' ? (parseExactJson(object.body) as JsonObject) : {};
+    for (const line of linesOf(data ?? null)) shown.delete(line);
+    return { shows: (line) => shown.has(line), key: (key) => hideValues(key, secrets) };
+  };
+}
+
+export function masked(value: Json, mask: Mask): Json {
+  if (Array.isArray(value)) return value.map((item) => masked(item, mask));
+  if (isJsonObject(value))
+    return Object.fromEntries(Object.entries(value).map(([key, item]) => [mask.key(key), masked(item, mask)]));
+  if (typeof value !== 'string') return value === null || mask.shows(String(value)) ? value : HIDDEN;
+  return value
+    .split('\n')
+    .map((line) => maskedLine(line, mask))
+    .join('\n');
+}
+
+export function maskedLine(line: string, mask: Mask): string {
+  return line === '' || mask.shows(line) ? line : HIDDEN;
+}
+
+/** Undefined if the set does not render with other secrets. Then nothing of a sensitive object is shown. */
+async function decoyOf(
+  { parts }: Workspace,
+  request: RenderRequest,
+  secrets: ReadonlySet<string>,
+): Promise<Rendered | undefined> {
+  const disguised = (value: Json): Json => {
+    if (isJsonObject(value))
+      return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, disguised(item)]));
+    return typeof value === 'string' && secrets.has(value) ? disguise(value) : value;
+  };
+  const pool: typeof parts.pool = {
+    render: (set, job, superseded) =>
+      parts.pool.render(set, { ...job, values: job.values.map(disguised) as JsonObject[] }, superseded),
+  };
+  const { result } = await new ClusterRenderer({ ...parts, pool }).render(request);
+  return !result || isProblem(result) ? undefined : result;
+}
+
+/** Every letter and digit becomes the next, so that the text keeps its shape. A line without any gets one. */
+function disguise(text: string): string {
+  const wraps: Record<string, string> = { z: 'a', Z: 'A', 9: '0' };
+  const next = (char: string): string => wraps[char] ?? String.fromCodePoint((char.codePointAt(0) ?? 0) + 1);
+  return text.replace(/.+/g, (line) => (/[\p{L}\d]/u.test(line) ? line.replace(/[\p{L}\d]/gu, next) : `${line}x`));
+}
+
+function publicPart({ entry, generated = [] }: Masked, body: string): Json {
+  return entry?.kind === 'Secret' ? null : withoutValuesAt(parseExactJson(body) as JsonObject, generated);
+}
+
+function linesOf(value: Json): string[] {
+  if (value === null) return [];
+  return typeof value === 'object' ? Object.values(value).flatMap(linesOf) : String(value).split('\n');
+}
+
+function twinKey({ kind, name, place }: Masked): string {
+  return `${kind}/${name}/${place}`;
+}

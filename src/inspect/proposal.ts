@@ -1,0 +1,125 @@
+import type { Binding } from '../api/binding.js';
+import type { AddonCatalog } from '../api/catalog.js';
+import { CLUSTER_GROUP, type Cluster } from '../api/cluster.js';
+import { isJsonObject, sameJson, type Json, type JsonObject } from '../api/json.js';
+import { BINDING_KIND, CATALOG_KIND, SET_KIND } from '../api/kinds.js';
+import { GROUP } from '../api/names.js';
+import { describeObject, groupOf, type DataObject, type KubeObject, type NamespacedName } from '../api/object.js';
+import type { ResourceSet } from '../api/set.js';
+import type { CatalogFolder, Files, Finding, Written } from './files.js';
+import { faultsIn } from './validation.js';
+
+/** Later than any object on a server. */
+const NOT_YET = '9999-01-01T00:00:00Z';
+
+/** Maps in which a null has a meaning, so that the API server keeps it. */
+const FREE_FORM = new Set(['values', 'value']);
+
+/** What a user's files would put on the management cluster. An object that would be refused is left out. */
+export class Proposal {
+  readonly findings: Finding[];
+  readonly folders: CatalogFolder[];
+  private readonly objects = new Map<string, KubeObject>();
+  private readonly origins = new Map<KubeObject, Written>();
+  private readonly refused = new Set<string>();
+
+  /** `namespace` is for the objects that name none. */
+  constructor({ written, catalogs, findings }: Files, namespace: string) {
+    this.findings = [...findings];
+    this.folders = catalogs;
+    for (const one of written) {
+      const isOurs = groupOf(one.object.apiVersion as string) === GROUP;
+      const origin = isOurs ? { ...one, object: withoutNulls(one.object) as JsonObject } : one;
+      const faults = faultsIn(origin);
+      const object = asStored(origin.object, namespace, faults.length === 0);
+      const key = keyFor(groupOf(object.apiVersion), object.kind, object.metadata);
+      const earlier = this.objects.get(key);
+      this.findings.push(...faults);
+      if (faults.length > 0) this.refused.add(key);
+      // SOPS leaves a Secret's values encrypted.
+      else if (!('sops' in object)) this.add(key, object, origin, earlier);
+    }
+  }
+
+  get sets(): ResourceSet[] {
+    return this.all(GROUP, SET_KIND.kind);
+  }
+
+  get bindings(): Binding[] {
+    return this.all(GROUP, BINDING_KIND.kind);
+  }
+
+  get catalogs(): AddonCatalog[] {
+    return this.all(GROUP, CATALOG_KIND.kind);
+  }
+
+  get clusters(): Cluster[] {
+    return this.all(CLUSTER_GROUP, 'Cluster');
+  }
+
+  all<T extends KubeObject>(group: string, kind: string): T[] {
+    return [...this.objects.values()].filter(
+      (object) => object.kind === kind && groupOf(object.apiVersion) === group,
+    ) as T[];
+  }
+
+  find<T extends KubeObject>(group: string, kind: string, name: NamespacedName): T | undefined {
+    return this.objects.get(keyFor(group, kind, name)) as T | undefined;
+  }
+
+  /** In whichever group. */
+  hasAny(kind: string, name: NamespacedName): boolean {
+    return [...this.objects.keys()].some((key) => key.endsWith(keyFor('', kind, name)));
+  }
+
+  /** Whether the files have it, with a fault that is among the findings. */
+  refuses(group: string, kind: string, name: NamespacedName): boolean {
+    return this.refused.has(keyFor(group, kind, name));
+  }
+
+  originOf(object: KubeObject | undefined): Written | undefined {
+    return object && this.origins.get(object);
+  }
+
+  private add(key: string, object: KubeObject, origin: Written, earlier: KubeObject | undefined): void {
+    const first = this.originOf(earlier);
+    const isRead = [GROUP, CLUSTER_GROUP].includes(groupOf(object.apiVersion)) || 'data' in object;
+    if (first && isRead && !sameJson(earlier, object)) {
+      const message = `${describeObject({ kind: object.kind, ...object.metadata })} is also in ${first.file}:${first.lineOf()}, with other content`;
+      this.findings.push({ file: origin.file, line: origin.lineOf(), severity: 'error', message });
+    }
+    this.objects.set(key, object);
+    this.origins.set(object, origin);
+  }
+}
+
+function keyFor(group: string, kind: string, { namespace, name }: NamespacedName): string {
+  return `${group}/${kind}/${namespace}/${name}`;
+}
+
+function asStored(written: JsonObject, fallback: string, isValid: boolean): KubeObject {
+  const { stringData, ...object } = written as unknown as DataObject & { stringData?: Record<string, string | null> };
+  const namespace = object.kind === 'Namespace' ? '' : object.metadata.namespace || fallback;
+  const uid = `file/${namespace}/${object.metadata.name}`;
+  const metadata = { ...object.metadata, namespace, uid, resourceVersion: '', creationTimestamp: NOT_YET };
+  if (!isValid || object.apiVersion !== 'v1' || !['ConfigMap', 'Secret'].includes(object.kind))
+    return { ...object, metadata };
+  const texts = Object.entries(stringData ?? {}).map(([key, text]) => [
+    key,
+    Buffer.from(text ?? '').toString('base64'),
+  ]);
+  const data = Object.fromEntries([
+    ...Object.entries(object.data ?? {}).map(([key, text]) => [key, text ?? '']),
+    ...texts,
+  ]) as Record<string, string>;
+  const stored: DataObject = { type: 'Opaque', ...object, metadata, data, binaryData: object.binaryData ?? {} };
+  return stored;
+}
+
+/** The API server drops a field that is null. */
+function withoutNulls(value: Json): Json {
+  if (Array.isArray(value)) return value.map(withoutNulls);
+  if (!isJsonObject(value)) return value;
+  const kept = Object.entries(value).filter(([key, item]) => item !== null || key === 'value');
+  return Object.fromEntries(kept.map(([key, item]) => [key, FREE_FORM.has(key) ? item : withoutNulls(item)]));
+}

@@ -1,0 +1,34 @@
+import type { Cluster } from '../api/cluster.js';
+import type { DataObject } from '../api/object.js';
+import { isProblem, type Problem } from '../api/reasons.js';
+import { Connection } from '../clusters/connection.js';
+import { KubeconfigSecret } from '../clusters/kubeconfig-secret.js';
+import { ignoring } from '../kube/errors.js';
+import type { KubeClient } from '../kube/client.js';
+import { pathOf, SECRETS } from '../kube/paths.js';
+
+/** A connection to a workload cluster, with the controller's credentials for it, that refuses every write. */
+export async function reach(management: KubeClient, cluster: Cluster): Promise<Connection | Problem> {
+  const get = (name: { namespace: string; name: string }): Promise<DataObject | undefined> =>
+    management.get(pathOf(SECRETS, name));
+  const config = await new KubeconfigSecret(cluster.metadata, { get, getFresh: get })
+    .read('server')
+    .catch(ignoring(403));
+  if (!config)
+    return { reason: 'InvalidKubeconfig', message: `You may not read Secret ${cluster.metadata.name}-kubeconfig` };
+  if (isProblem(config)) return config;
+  const credentials = {
+    authorization: () => Promise.resolve(config.authorization),
+    renew: () => Promise.resolve(false),
+  };
+  const connection = new Connection(
+    config.route,
+    config.certificate,
+    credentials,
+    () => undefined,
+    () => false,
+  );
+  const problem = await connection.probe();
+  if (problem) connection.close();
+  return problem ?? connection;
+}

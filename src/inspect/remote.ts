@@ -1,0 +1,70 @@
+import type { AddonCatalog } from '../api/catalog.js';
+import type { Limits } from '../api/limits.js';
+import { isProblem, type Problem } from '../api/reasons.js';
+import type { KubeClient } from '../kube/client.js';
+import { hideValues } from '../plan/redact.js';
+import type { CatalogFiles } from '../render/catalog-format.js';
+import type { Mirror } from '../render/mirrors.js';
+import { Dependencies, UNTRACKED } from '../runtime/dependencies.js';
+import { createLog } from '../runtime/log.js';
+import { ProgramError, Programs } from '../runtime/program.js';
+import { CatalogSnapshots } from '../sources/catalog-snapshot.js';
+import { Charts } from '../sources/charts.js';
+import type { DataObjects } from '../sources/data-objects.js';
+import { fetchCatalog } from '../sources/git.js';
+import { Helm } from '../sources/helm.js';
+import { ProviderObjects } from '../sources/provider-objects.js';
+import { readAccess, secretsOf } from '../sources/remote-access.js';
+
+export interface RemoteSettings {
+  /** For the management cluster, if it is to be read. */
+  client?: KubeClient;
+  limits: Limits;
+  mirrors: readonly Mirror[];
+  authority?: string;
+  env: NodeJS.ProcessEnv;
+  signal: AbortSignal;
+}
+
+/** What a command needs another program or a server for. It is loaded only then, so that the rest starts fast. */
+export class Remote {
+  readonly charts: Charts;
+  readonly helm: Helm;
+  readonly providers: ProviderObjects | undefined;
+  private readonly programs: Programs;
+
+  constructor(
+    private readonly settings: RemoteSettings,
+    private readonly objects: DataObjects,
+  ) {
+    const { client, env, limits, signal } = settings;
+    const dependencies = new Dependencies();
+    this.programs = new Programs(env, limits, signal);
+    this.charts = new Charts({ ...settings, programs: this.programs, objects, dependencies });
+    this.helm = new Helm(this.programs);
+    this.providers =
+      client && new ProviderObjects({ client, dependencies, log: createLog('silent'), signal: AbortSignal.abort() });
+  }
+
+  /** `inUse`: the commit that the controller has stored, if it has. Otherwise the one that its ref names now. */
+  async catalogFiles(catalog: AddonCatalog, inUse: boolean): Promise<{ files: CatalogFiles } | Problem> {
+    const { client, limits, authority } = this.settings;
+    const { metadata, spec } = catalog;
+    const snapshot = inUse && client ? await new CatalogSnapshots(client).load(catalog) : undefined;
+    if (snapshot) return snapshot;
+    const failure = (cause: string): Problem => ({
+      reason: 'FetchFailed',
+      message: `AddonCatalog ${metadata.name}: ${cause}. For a folder in its place, give --catalog ${metadata.name}=FOLDER`,
+    });
+    const found = await readAccess(this.objects, metadata.namespace, spec.git.secretRef, UNTRACKED);
+    if (isProblem(found)) return failure(found.message);
+    try {
+      const { files = '' } =
+        (await fetchCatalog({ programs: this.programs, limits, authority }, spec.git, found.access, undefined)) ?? {};
+      return typeof files === 'string' ? failure(files) : { files };
+    } catch (error) {
+      if (!(error instanceof ProgramError)) throw error;
+      return failure(`${spec.git.url} cannot be fetched: ${hideValues(error.message, secretsOf(found.access))}`);
+    }
+  }
+}

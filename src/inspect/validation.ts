@@ -1,0 +1,103 @@
+import { z } from 'zod';
+import { bindingSpec } from '../api/binding.js';
+import { catalogSpec } from '../api/catalog.js';
+import { objectName } from '../api/fields.js';
+import { isJsonObject, stringAt, valueAt } from '../api/json.js';
+import { BINDING_KIND, CATALOG_KIND, SET_KIND } from '../api/kinds.js';
+import { API_VERSION, GROUP } from '../api/names.js';
+import { groupOf } from '../api/object.js';
+import { setSpec } from '../api/set.js';
+import type { Path } from '../render/yaml-reader.js';
+import type { Finding, Written } from './files.js';
+
+type Fault = [path: Path, message: string];
+
+const SPECS = new Map<unknown, z.ZodType>([
+  [SET_KIND.kind, setSpec],
+  [BINDING_KIND.kind, bindingSpec],
+  [CATALOG_KIND.kind, catalogSpec],
+]);
+
+const TEXTS = ['data', 'binaryData', 'stringData'];
+
+/** What the management cluster would refuse in one of our kinds, or in the parts of other kinds that we read. */
+export function faultsIn(written: Written): Finding[] {
+  const { object, file } = written;
+  const what = `${stringAt(object, 'kind')} ${stringAt(object, 'metadata', 'name')}`;
+  const faults = groupOf(stringAt(object, 'apiVersion') ?? '') === GROUP ? ownFaults(written) : dataFaults(written);
+  return [...textFaults(object, ['metadata', 'labels']), ...faults].map(([path, message]) => ({
+    file,
+    line: written.lineOf(...path),
+    severity: 'error',
+    message: `${what}: ${pathText(path)}: ${message}`,
+  }));
+}
+
+function ownFaults({ object }: Written): Fault[] {
+  const spec = SPECS.get(object.kind);
+  if (object.apiVersion !== API_VERSION) return [[['apiVersion'], `must be ${API_VERSION}`]];
+  if (!spec) return [[['kind'], `must be one of ${[...SPECS.keys()].join(', ')}`]];
+  const any = z.unknown().optional();
+  const schema = z.object({
+    apiVersion: any,
+    kind: any,
+    metadata: z.looseObject({ name: objectName }),
+    spec,
+    status: any,
+  });
+  const issues = schema.safeParse(object, { error: wording }).error?.issues ?? [];
+  return [...unknownFields(schema, object, []), ...issues.map(({ path, message }): Fault => [path as Path, message])];
+}
+
+function dataFaults({ object }: Written): Fault[] {
+  const isData = object.apiVersion === 'v1' && (object.kind === 'ConfigMap' || object.kind === 'Secret');
+  return isData ? TEXTS.flatMap((field) => textFaults(object, [field])) : [];
+}
+
+function textFaults(object: unknown, path: string[]): Fault[] {
+  const texts = valueAt(object, ...path) ?? {};
+  if (!isJsonObject(texts)) return [[path, 'must be a map']];
+  return Object.entries(texts).flatMap(([key, text]): Fault[] =>
+    typeof text === 'string' || text === null
+      ? []
+      : [
+          [
+            [...path, key],
+            typeof text === 'object' ? 'must be a text; put | after the colon' : 'must be a string; quote it',
+          ],
+        ],
+  );
+}
+
+function wording(issue: z.core.$ZodRawIssue): string | undefined {
+  if (issue.input === undefined) return 'is required';
+  if (issue.code === 'invalid_value') return `must be one of ${issue.values.join(', ')}`;
+  if (issue.code === 'invalid_format') return `${JSON.stringify(issue.input)} must match ${issue.pattern}`;
+  if (issue.code !== 'invalid_type') return undefined;
+  if (issue.expected === 'string')
+    return typeof issue.input === 'object' ? 'must be a string' : 'must be a string; quote it';
+  return `must be ${{ array: 'a list', object: 'a map', record: 'a map', boolean: 'true or false' }[issue.expected as string] ?? issue.expected}`;
+}
+
+/** The schemas let unknown fields pass, since a CRD cannot say otherwise. kubectl and Flux have them refused. */
+function unknownFields(schema: unknown, value: unknown, path: Path): Fault[] {
+  if (schema instanceof z.ZodOptional) return unknownFields(schema.unwrap(), value, path);
+  if (schema instanceof z.ZodArray && Array.isArray(value)) {
+    return value.flatMap((item, index) => unknownFields(schema.element, item, [...path, index]));
+  }
+  if (!(schema instanceof z.ZodObject) || schema.def.catchall || !isJsonObject(value)) return [];
+  const shape = schema.shape as Record<string, unknown>;
+  return Object.entries(value).flatMap(([key, item]): Fault[] => {
+    if (Object.hasOwn(shape, key)) return unknownFields(shape[key], item, [...path, key]);
+    const start = (name: string): string => name.slice(0, 3).toLowerCase();
+    const near = Object.keys(shape).filter((name) => start(name) === start(key));
+    return [[[...path, key], `there is no such field${near.length > 0 ? `. Is it ${near.join(' or ')}?` : ''}`]];
+  });
+}
+
+function pathText(path: Path): string {
+  return path
+    .map((step) => (typeof step === 'number' ? `[${step}]` : `.${step}`))
+    .join('')
+    .slice(1);
+}

@@ -1,0 +1,103 @@
+import { performance } from 'node:perf_hooks';
+import { providerGroupOf, type Cluster, type ProviderRole } from '../api/cluster.js';
+import type { JsonObject } from '../api/json.js';
+import { keyOf, type DataObject, type KubeObject, type NamespacedName } from '../api/object.js';
+import type { Problem } from '../api/reasons.js';
+import { ClusterRenderer, type RendererParts } from '../controllers/cluster-renderer.js';
+import type { FleetIndex } from '../controllers/fleet-index.js';
+import { CONFIG_MAPS, pathOf, SECRETS } from '../kube/paths.js';
+import { mergeValues } from '../render/context.js';
+import { Renderer } from '../render/renderer.js';
+import { UNTRACKED } from '../runtime/dependencies.js';
+import { DataObjects, type DataKind } from '../sources/data-objects.js';
+import { RevisionReader } from '../sources/revision.js';
+import type { CatalogFolder } from './files.js';
+import { indexOf, overlaid, type FleetObjects } from './fleet-objects.js';
+import { LocalCatalogs } from './local-catalogs.js';
+import type { Proposal } from './proposal.js';
+import type { Remote, RemoteSettings } from './remote.js';
+
+export interface WorkspaceSettings extends RemoteSettings {
+  proposal: Proposal;
+  /** What the management cluster has, if it is read. */
+  live: FleetObjects;
+  named: ReadonlyMap<string, CatalogFolder>;
+  /** Sets to take for deleted. */
+  deleted?: NamespacedName[];
+  /** In place of the real one. */
+  remote?: Pick<Remote, 'catalogFiles' | 'providers'> & Pick<RendererParts, 'charts' | 'helm'>;
+}
+
+/** A user's files laid over the management cluster, behind the controller's own renderer. */
+export class Workspace {
+  readonly fleet: FleetIndex;
+  readonly catalogs: LocalCatalogs;
+  readonly parts: RendererParts;
+  readonly renderer: ClusterRenderer;
+  readonly engine: Renderer;
+  private readonly stored = new Map<string, Promise<DataObject | undefined>>();
+
+  constructor(readonly settings: WorkspaceSettings) {
+    const { proposal, live, limits, mirrors } = settings;
+    const objects = new DataObjects({
+      ConfigMap: { get: (name) => this.data('ConfigMap', name) },
+      Secret: { get: (name) => this.data('Secret', name) },
+    });
+    let loading: Promise<NonNullable<WorkspaceSettings['remote']>> | undefined;
+    const remote = async (): NonNullable<typeof loading> =>
+      settings.remote ?? (loading ??= import('./remote.js').then(({ Remote }) => new Remote(settings, objects)));
+    const charts: RendererParts['charts'] = {
+      get: async (...args) => (await remote()).charts.get(...args),
+      restore: async (...args) => (await remote()).charts.restore(...args),
+    };
+    this.fleet = indexOf(overlaid(live, proposal, settings.deleted));
+    this.engine = new Renderer({ limits, now: () => performance.now() }, mirrors);
+    this.catalogs = new LocalCatalogs({ ...settings, renderer: this.engine, remote });
+    this.parts = {
+      objects,
+      charts,
+      helm: { render: async (...args) => (await remote()).helm.render(...args) },
+      revisions: new RevisionReader(objects, this.catalogs, charts),
+      pool: { render: (_set, job) => Promise.resolve(this.engine.render(job)) },
+      providers: {
+        read: async (cluster, role) => this.provider(cluster, role, settings.client && (await remote()).providers),
+      },
+    };
+    this.renderer = new ClusterRenderer(this.parts);
+  }
+
+  /** From the files, or else from the management cluster. */
+  data(kind: DataKind, name: NamespacedName): Promise<DataObject | undefined> {
+    const { proposal, client } = this.settings;
+    const written = proposal.find<DataObject>('', kind, name);
+    if (written || !client) return Promise.resolve(written);
+    const key = `${kind}/${keyOf(name)}`;
+    const reading =
+      this.stored.get(key) ?? client.get<DataObject>(pathOf(kind === 'Secret' ? SECRETS : CONFIG_MAPS, name));
+    this.stored.set(key, reading);
+    return reading;
+  }
+
+  private async provider(
+    cluster: Cluster,
+    role: ProviderRole,
+    server: Remote['providers'],
+  ): Promise<{ object: JsonObject | null } | Problem> {
+    const ref = cluster.spec?.[`${role}Ref`];
+    const name = { namespace: cluster.metadata.namespace, name: ref?.name ?? '' };
+    const written = ref && this.settings.proposal.find<KubeObject>(providerGroupOf(ref, role), ref.kind, name);
+    const stored = await server?.read(cluster, role, UNTRACKED);
+    if (written)
+      return {
+        object: mergeValues([
+          stored && 'object' in stored ? (stored.object ?? {}) : {},
+          written as unknown as JsonObject,
+        ]),
+      };
+    if (stored || !ref) return stored ?? { object: null };
+    return {
+      reason: 'WaitingForCluster',
+      message: `The Cluster's ${role}, ${ref.kind} ${ref.name}, is not in the files`,
+    };
+  }
+}

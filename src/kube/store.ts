@@ -1,0 +1,66 @@
+import { sameJson } from '../api/json.js';
+import { keyOf, type KubeObject, type NamespacedName } from '../api/object.js';
+import { MultiMap } from '../runtime/multi-map.js';
+
+export interface Change<T> {
+  /** The newer of the two. */
+  object: T;
+  before?: T;
+  after?: T;
+  /** It is a write of ours, which the watch has yet to deliver. */
+  own: boolean;
+}
+
+/** The objects of one kind, by name and by indexes. */
+export class Store<T extends KubeObject> {
+  protected readonly objects = new Map<string, T>();
+  private readonly indexes: { groupOf: (object: T) => string; groups: MultiMap<T> }[] = [];
+  private readonly listeners: ((change: Change<T>) => void)[] = [];
+
+  /** Of two with one name, the later counts. */
+  constructor(objects: readonly T[] = []) {
+    for (const object of objects) this.objects.set(keyOf(object.metadata), object);
+  }
+
+  get(name: NamespacedName): T | undefined {
+    return this.objects.get(keyOf(name));
+  }
+
+  all(): T[] {
+    return [...this.objects.values()];
+  }
+
+  /** Adds an index, and returns its lookup. */
+  index(groupOf: (object: T) => string): (group: string) => T[] {
+    const groups = new MultiMap<T>();
+    for (const [key, object] of this.objects) groups.set(groupOf(object), key, object);
+    this.indexes.push({ groupOf, groups });
+    return (group) => groups.values(group);
+  }
+
+  onChange(listener: (change: Change<T>) => void): void {
+    this.listeners.push(listener);
+  }
+
+  protected store(key: string, after: T | undefined, own: boolean): void {
+    const before = this.objects.get(key);
+    const object = after ?? before;
+    const sameVersion = before?.metadata.resourceVersion === after?.metadata.resourceVersion;
+    if (!object || (sameVersion && before?.metadata.uid === after?.metadata.uid)) return;
+    if (after) this.objects.set(key, after);
+    else this.objects.delete(key);
+    for (const { groupOf, groups } of this.indexes) {
+      if (before) groups.delete(groupOf(before), key);
+      if (after) groups.set(groupOf(after), key, after);
+    }
+    for (const listener of this.listeners) listener({ object, before, after, own });
+  }
+}
+
+export function onlyStatusChanged({ before, after }: Change<KubeObject & { spec?: object }>): boolean {
+  if (!before || !after) return false;
+  return sameJson(
+    [{ ...before.metadata, resourceVersion: '' }, before.spec],
+    [{ ...after.metadata, resourceVersion: '' }, after.spec],
+  );
+}

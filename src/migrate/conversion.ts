@@ -1,0 +1,34 @@
+import type { JsonObject } from '../api/json.js';
+import { SET_KIND } from '../api/kinds.js';
+import type { KubeObject } from '../api/object.js';
+import type { SetSpec } from '../api/set.js';
+
+/** What became of one core set or HelmChartProxy. */
+export interface Conversion {
+  from: { kind: string; name: string; namespace?: string };
+  /** Absent if anything is in `obstacles`. */
+  set?: JsonObject;
+  /** What cannot be converted. */
+  obstacles: string[];
+  /** What is left out, or will behave otherwise. */
+  notes: string[];
+}
+
+/** Labels by which a GitOps tool or Helm knows the old object as its own. */
+const TRACKING =
+  /^(kustomize|helm)\.toolkit\.fluxcd\.io\/|^argocd\.argoproj\.io\/|^app\.kubernetes\.io\/(instance|managed-by)$|^clusterctl\./;
+
+export function conversionOf(
+  { kind, metadata }: KubeObject,
+  spec: SetSpec,
+  obstacles: string[],
+  notes: string[],
+): Conversion {
+  const { name, namespace } = metadata;
+  const labels = Object.entries(metadata.labels ?? {}).filter(([key]) => !TRACKING.test(key));
+  const own = { name, namespace, labels: labels.length > 0 ? Object.fromEntries(labels) : undefined };
+  const set = JSON.parse(
+    JSON.stringify({ apiVersion: SET_KIND.apiVersion, kind: SET_KIND.kind, metadata: own, spec }),
+  ) as JsonObject;
+  return { from: { kind, name, namespace }, set: obstacles.length > 0 ? undefined : set, obstacles, notes };
+}

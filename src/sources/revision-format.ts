@@ -1,0 +1,80 @@
+import { z } from 'zod';
+import { chartRef, hookPolicy } from '../api/chart.js';
+import { exactJson, parseExactJson, sha256, valueAt, type JsonObject } from '../api/json.js';
+import { ignoreRule, setSpec } from '../api/set.js';
+import type { Revision } from './revision.js';
+
+const REVISION_FORMAT = 1;
+
+const map = z.custom<JsonObject>((value) => typeof value === 'object' && value !== null);
+
+// A digest keys caches that all tenants share, so none is taken on a Secret's word.
+const file = z
+  .object({ place: z.string(), text: z.string(), template: z.boolean() })
+  .transform((read) => ({ ...read, digest: sha256(read.text) }));
+
+const chart = z.object({
+  ref: chartRef,
+  release: z.string().regex(/^[a-z0-9][-.a-z0-9]*$/),
+  namespace: z.string(),
+  hooks: hookPolicy.optional(),
+  values: file.optional(),
+  digest: z.string().optional(),
+});
+
+const entry = z.object({ kind: z.string(), name: z.string() });
+
+const version = z.object({
+  version: z.string(),
+  kubernetes: z.string().optional(),
+  values: map,
+  valuesSchema: map.optional(),
+  files: z.array(file),
+  chart: chart.optional(),
+  ignoreFields: z.array(ignoreRule).optional(),
+});
+
+const stored = z.object({
+  format: z.literal(REVISION_FORMAT),
+  id: z.string(),
+  spec: setSpec,
+  sources: z.array(
+    z.union([
+      z.object({ entry, versions: z.array(version) }),
+      z.object({ entry, files: z.array(file), chart: chart.optional() }),
+    ]),
+  ),
+  /** Null where the item of `valuesFrom` is read for each cluster. */
+  layers: z.array(z.object({ values: map, secrets: z.array(z.string()) }).nullable()),
+  /** Pairs of a `chartKey` and that chart as it was downloaded, in base64. */
+  archives: z.array(z.tuple([z.string(), z.string()])),
+});
+
+/** For a revision whose every part could be read. */
+export function encodeRevision({ id, spec, sources, layers, archives = new Map() }: Revision): string {
+  const encoded = [...archives].map(([key, bytes]: [string, Buffer]) => [key, bytes.toString('base64')]);
+  return exactJson({ format: REVISION_FORMAT, id, spec, sources, layers, archives: encoded });
+}
+
+/** The revision, or what is wrong with it. */
+export function decodeRevision(text: string): Revision | string {
+  let content: unknown;
+  try {
+    content = parseExactJson(text);
+  } catch {
+    return 'is damaged';
+  }
+  const format = valueAt(content, 'format');
+  if (typeof format === 'number' && format > REVISION_FORMAT)
+    return `has format ${format}, which needs a newer Outfitter`;
+  const { data } = stored.safeParse(content);
+  if (!data) return 'is damaged';
+  const archives = new Map(data.archives.map(([key, bytes]) => [key, Buffer.from(bytes, 'base64')]));
+  return {
+    id: data.id,
+    spec: data.spec,
+    sources: data.sources,
+    layers: data.layers.map((layer) => layer ?? undefined),
+    archives,
+  };
+}
