@@ -1,5 +1,5 @@
 import semver from 'semver';
-import { z } from 'zod';
+import * as z from 'zod';
 import { chartRef, hookPolicy } from './chart.js';
 import { namespaceName, objectName } from './fields.js';
 import type { JsonObject } from './json.js';

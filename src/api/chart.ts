@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import * as field from './fields.js';
 
 // These become arguments of helm. None can start with a dash, name a file or a plugin's scheme, or hold a password.

@@ -1,5 +1,5 @@
 import { stringify } from 'yaml';
-import { z } from 'zod';
+import * as z from 'zod';
 import { bindingSpec, bindingStatus } from './binding.js';
 import { catalogSpec, catalogStatus } from './catalog.js';
 import { BINDING_KIND, CATALOG_KIND, SET_KIND } from './kinds.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { DURATION } from './duration.js';
 import { isJsonObject, type Json, type JsonObject } from './json.js';
 import { groupOf } from './object.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { revisionId } from './rollout.js';
 
 export const ROLLOUT_FORMAT = 1;

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import * as field from './fields.js';
 
 /** The wave of the clusters that no other wave selects. */
@@ -67,8 +67,8 @@ const waveStatus = z.object({
 export const rolloutStatus = z
   .object({
     phase: z
-      .enum(['Progressing', 'Soaking', 'Held', 'Paused', 'Halted', 'RolledBack', 'Complete'])
-      .describe('Held, Paused, Halted and RolledBack wait for someone to act.'),
+      .enum(['Progressing', 'Soaking', 'Held', 'Paused', 'Halted', 'RolledBack', 'Undone', 'Complete'])
+      .describe('Held, Paused, Halted, RolledBack and Undone wait for someone to act.'),
     revision: z.string().describe('The revision that the clusters are being brought to.'),
     lastGoodRevision: z.string().optional().describe('The last revision to pass every wave. New clusters get it.'),
     wave: z.string().optional().describe('The wave whose turn it is.'),

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { chartRef, hookPolicy } from './chart.js';
 import * as field from './fields.js';
 import { sameJson } from './json.js';

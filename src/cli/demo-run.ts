@@ -91,10 +91,10 @@ function invitation({ management, workloads }: DemoFleet, logFile: string): stri
     table([['CLUSTER', 'KUBECONFIG'], ...files]),
     '',
     'In another terminal, try:',
-`  export KUBECONFIG=${management.kubeconfigFile}`,
-'  npx outfitter status',
-'  npx outfitter rollout undo flannel',
-'  kubectl get outfitter',
+    `  export KUBECONFIG=${management.kubeconfigFile}`,
+    '  npx outfitter status',
+    '  npx outfitter rollout undo flannel',
+    '  kubectl get outfitter',
     `The controller logs to ${logFile}. Ctrl-C stops and removes everything.`,
   ].join('\n');
 }

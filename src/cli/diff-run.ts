@@ -35,8 +35,8 @@ export async function runDiff(flags: Flags): Promise<number> {
       concurrency: flags.concurrency,
       progress: (done, total) => progress.show(`Compared ${done} of ${total} clusters`),
     }).finally(() => progress.end());
-    if (flags.output) printData({ sets }, flags.output);
-    else print(diffText(sets, styleOf()));
+    if (flags.output && flags.output !== 'wide') printData({ sets }, flags.output);
+    else print(diffText(sets, styleOf(), flags.output === 'wide'));
     if (
       sets.some(
         ({ problems, unreachable }) => problems.length > 0 || (unreachable.length > 0 && !flags.skipUnreachable),

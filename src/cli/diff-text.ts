@@ -2,8 +2,8 @@ import { count } from '../api/reasons.js';
 import { groupedProblems } from '../inspect/causes.js';
 import type { ObjectChange } from '../inspect/cluster-diff.js';
 import type { SetDiff } from '../inspect/fleet-diff.js';
-import { problemText } from './problem-text.js';
-import { harmless, someNames, wrap, type Colour, type Style } from './terminal.js';
+import { clusterLines, problemText } from './problem-text.js';
+import { harmless, wrap, type Colour, type Style } from './terminal.js';
 
 const COLOURS: Record<ObjectChange['action'], Colour> = {
   create: 'green',
@@ -14,30 +14,60 @@ const COLOURS: Record<ObjectChange['action'], Colour> = {
   run: 'cyan',
 };
 
-export function diffText(sets: readonly SetDiff[], style: Style): string {
+const MAX_VARIANTS = 3;
+
+/** Unless it is `wide`, a change that differs between clusters is shown once in full, and for a few more where it differs. */
+export function diffText(sets: readonly SetDiff[], style: Style, wide: boolean): string {
   if (sets.length === 0) return 'No set on any cluster reads what is in the files.';
-  return [
-    ...sets.flatMap((set) => detailsOf(set, style)),
-    sets.flatMap((set) => wrap(summaryOf(set), style)).join('\n'),
-  ].join('\n\n');
+  const summaries = sets.flatMap((set) => [...wrap(summaryOf(set), style), ...wrap(set.pace ?? '', style, 2)]);
+  return [...sets.flatMap((set) => detailsOf(set, style, wide)), summaries.join('\n')].join('\n\n');
 }
 
-function detailsOf({ name, groups, notes, problems, unreachable }: SetDiff, style: Style): string[] {
+function detailsOf({ name, groups, notes, problems, unreachable }: SetDiff, style: Style, wide: boolean): string[] {
   const noted = groupedProblems(
     notes.map(({ cluster, note }) => ({ reason: 'Note', message: note, cluster, set: name })),
   );
-  const options = { withSets: true, whole: true };
+  const options = { withSets: true, whole: wide };
+  const firsts = new Map<string, { change: ObjectChange; cluster?: string }>();
+  const [paragraphs, unshown]: [string[], string[]] = [[], []];
+  let variants = 0;
+  for (const { clusters, changes } of groups) {
+    const models = changes.map(({ action, object }) => (wide ? undefined : firsts.get(`${action} ${object}`)));
+    changes.forEach(
+      (change, index) =>
+        models[index] ?? firsts.set(`${change.action} ${change.object}`, { change, cluster: clusters[0] }),
+    );
+    if (models.every(Boolean) && ++variants > MAX_VARIANTS) unshown.push(...clusters);
+    else {
+      const lines = changes.flatMap((change, index) =>
+        linesOf(models[index] ? beside(change, models[index]) : change, style),
+      );
+      paragraphs.push(
+        [
+          style.paint('bold', `Set ${name}, ${count(clusters.length, 'cluster')}`),
+          ...clusterLines(clusters, style, wide),
+          ...lines,
+        ].join('\n'),
+      );
+    }
+  }
+  const more = `Set ${name} changes the same objects in other ways on ${count(new Set(unshown).size, 'more cluster')}. -o wide shows all.`;
   return [
-    ...groups.map(({ clusters, changes }) =>
-      [
-        style.paint('bold', `Set ${name} on ${count(clusters.length, 'cluster')}`),
-        ...someNames(clusters, style, 2).map((line) => style.paint('dim', line)),
-        ...changes.flatMap((change) => linesOf(change, style)),
-      ].join('\n'),
-    ),
+    ...paragraphs,
+    ...(unshown.length > 0 ? [wrap(more, style).join('\n')] : []),
     ...problemText(noted, 'cyan', style, options),
     ...problemText([...problems, ...unreachable], 'red', style, options),
   ];
+}
+
+/** For an object that is written whole, only the lines that the same one on another cluster does not have. */
+function beside(change: ObjectChange, model: { change: ObjectChange; cluster?: string }): ObjectChange {
+  const [{ path, lines = [] } = {}] = change.fields ?? [];
+  const known = new Set(model.change.fields?.[0]?.lines);
+  const own = lines.filter((line) => !known.has(line));
+  const lacks = known.size - new Set(lines).size + new Set(own).size;
+  if (path !== '' || own.length === 0 || lacks > own.length) return change;
+  return { ...change, note: `as on ${model.cluster}, but for these lines`, fields: [{ path, lines: own }] };
 }
 
 function linesOf({ action, object, note, fields = [] }: ObjectChange, style: Style): string[] {

@@ -12,7 +12,7 @@ export function addDiffCommand(program: Command): void {
     .option('--delete <set>', 'as if this set were deleted too; may be repeated', repeated(String))
     .option('--skip-unreachable', 'report a cluster that cannot be reached, but do not count it as an error')
     .option('--concurrency <count>', 'clusters that are asked at once', positiveInteger, 50)
-    .addOption(outputOption())
+    .addOption(outputOption('wide'))
     .addHelpText(
       'after',
       examples(

@@ -1,8 +1,9 @@
 import { count } from '../api/reasons.js';
 import type { ProblemGroup } from '../inspect/causes.js';
-import { someNames, wrap, type Colour, type Style } from './terminal.js';
+import { wrap, type Colour, type Style } from './terminal.js';
 
 const MAX_GROUPS = 8;
+const LINES_OF_NAMES = 2;
 const MAX_MESSAGE_LINES = 6;
 
 /** A paragraph for each cause. With `whole` nothing is left out. */
@@ -21,12 +22,19 @@ export function problemText(
         style.paint(colour, line),
       ),
       ...(whole || said.length <= MAX_MESSAGE_LINES ? said : [...said.slice(0, MAX_MESSAGE_LINES), '  ...']),
-      ...(whole ? wrap(clusters.join(', '), style, 2) : someNames(clusters, style, 2)).map((line) =>
-        style.paint('dim', line),
-      ),
+      ...clusterLines(clusters, style, whole),
     ].join('\n');
   });
   return groups.length > shown.length
     ? [...paragraphs, `And ${count(groups.length - shown.length, 'more cause')}. -o wide shows all.`]
     : paragraphs;
+}
+
+/** As many of the names as fit a few lines, and how many more there are. */
+export function clusterLines(names: readonly string[], style: Style, whole: boolean): string[] {
+  for (let shown = whole ? names.length : Math.min(names.length, style.width); ; shown--) {
+    const rest = names.length - shown;
+    const lines = wrap(`On ${names.slice(0, shown).join(', ')}${rest > 0 ? `, and ${rest} more` : ''}`, style, 2);
+    if (whole || lines.length <= LINES_OF_NAMES || shown <= 1) return lines.map((line) => style.paint('dim', line));
+  }
 }

@@ -1,6 +1,6 @@
 import { durationText } from '../api/duration.js';
 import { SET_KIND } from '../api/kinds.js';
-import { isFailure, isProblem, shorten } from '../api/reasons.js';
+import { count, isProblem, shorten } from '../api/reasons.js';
 import { isSettled, type RolloutState } from '../api/rollout-state.js';
 import type { RolloutStatus } from '../api/rollout.js';
 import type { ResourceSet } from '../api/set.js';
@@ -12,6 +12,7 @@ import { findCondition } from '../plan/conditions.js';
 import { entryFor, paused, resumed, undone } from '../plan/rollout-moves.js';
 import { currentWave } from '../plan/rollout-progress.js';
 import { wavesOf } from '../plan/rollout-waves.js';
+import { ownFaultOf } from '../plan/set-status.js';
 import { UNTRACKED } from '../runtime/dependencies.js';
 import { RevisionStore } from '../sources/revision-store.js';
 import { readRollout, writeRollout, type StoredRollout } from '../sources/rollout-store.js';
@@ -30,10 +31,14 @@ export interface Flags extends ServerFlags {
   toRevision?: string;
 }
 
+const RETRY = 'Apply a correction. Or, to try the same revision again:\n  outfitter rollout resume SET';
+
 const WAYS_ON: Partial<Record<RolloutStatus['phase'], string>> = {
   Halted:
-    'Apply a correction, or run "outfitter rollout undo SET". To go on regardless, "outfitter rollout resume SET"',
-  RolledBack: 'Apply a correction. To try the same revision again, run "outfitter rollout resume SET"',
+    'Apply a correction. Or:\n  outfitter rollout undo SET     # return to the last good revision\n  outfitter rollout resume SET   # go on regardless',
+  Held: 'Give the wave a healthy cluster. Or:\n  outfitter rollout resume SET --skip-wave',
+  RolledBack: RETRY,
+  Undone: RETRY,
 };
 
 export function status(name: string, flags: Flags): Promise<void> {
@@ -78,7 +83,7 @@ export function status(name: string, flags: Flags): Promise<void> {
       ]) ?? [];
     if (rows.length > 0) print(`\n${table([['WAVE', 'CLUSTERS', 'HEALTHY', 'FAILED', 'SKIPPED'], ...rows])}`);
     const advice = rollout && WAYS_ON[rollout.phase];
-    if (advice) print(`\n${wrap(advice.replaceAll('SET', name), style).join('\n')}`);
+    if (advice) print(`\n${advice.replaceAll('SET', flags.namespace ? `${name} -n ${namespace}` : name)}`);
   });
 }
 
@@ -162,26 +167,20 @@ async function readState(client: KubeClient, set: ResourceSet): Promise<StoredRo
   return { ...stored, state: stored.state };
 }
 
-/** A set with no rollout is done when it is Ready. */
-function progressOf({ metadata, status: reported }: ResourceSet): { message: string; ended?: 'success' | 'failure' } {
-  const ready = findCondition(reported?.conditions, 'Ready');
-  if (!ready || reported?.observedGeneration !== metadata.generation)
+/** A set with no rollout is done when it is Ready. A rollout is done without the clusters that it has passed over. */
+function progressOf(set: ResourceSet): { message: string; ended?: 'success' | 'failure' } {
+  const { conditions, rollout, observedGeneration } = set.status ?? {};
+  const [ready, pause] = [findCondition(conditions, 'Ready'), findCondition(conditions, 'Paused')];
+  if (!ready || observedGeneration !== set.metadata.generation)
     return { message: 'Waiting for the controller to see the change' };
-  const pause = findCondition(reported?.conditions, 'Paused');
   if (pause?.status === 'True') return { message: pause.message };
-  const { rollout, clusters } = reported ?? {};
-  if (ready.status === 'True') return { message: rollout?.message ?? ready.message, ended: 'success' };
-  const isOfClusters = /^\d+ of \d+ clusters? not /.test(ready.message);
-  if (rollout?.phase === 'Complete' && isOfClusters) {
-    const isOver = rollout.waves.every((wave) => wave.healthy + wave.failed + wave.skipped === wave.clusters);
-    return isOver ? { message: rollout.message, ended: 'success' } : { message: ready.message };
-  }
-  if (
-    ready.reason === 'RolledBack' &&
-    clusters &&
-    rollout?.waves.some((wave) => wave.healthy + wave.failed + wave.skipped < wave.clusters)
-  )
-    return { message: `Going back to revision ${rollout.revision}` };
-  const hasStopped = isFailure(ready.reason) && !isOfClusters && ready.reason !== 'RolloutHeld';
-  return { message: ready.message, ended: hasStopped ? 'failure' : undefined };
+  const fault = ownFaultOf(set);
+  if (fault && fault.message !== rollout?.message) return { message: fault.message, ended: 'failure' };
+  if (!rollout) return { message: ready.message, ended: ready.status === 'True' ? 'success' : undefined };
+  const { phase, message, revision, waves } = rollout;
+  if (phase === 'Halted') return { message, ended: 'failure' };
+  if (!['Complete', 'Undone', 'RolledBack'].includes(phase)) return { message };
+  const left = waves.reduce((sum, wave) => sum + wave.clusters - wave.healthy - wave.failed - wave.skipped, 0);
+  if (left > 0) return { message: `Waiting for ${count(left, 'cluster')} to be healthy at revision ${revision}` };
+  return { message, ended: phase === 'RolledBack' ? 'failure' : 'success' };
 }

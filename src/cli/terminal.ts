@@ -8,8 +8,6 @@ export interface Style {
   paint(colour: Colour | undefined, text: string): string;
 }
 
-const LINES_OF_NAMES = 2;
-
 /** Colour only on a terminal, and never with NO_COLOR. */
 export function styleOf(stream: NodeJS.WriteStream = process.stdout, env = process.env): Style {
   const isColoured = stream.isTTY && !env.NO_COLOR && env.TERM !== 'dumb';
@@ -42,15 +40,6 @@ export function wrap(text: string, { width }: Style, indent = 0): string[] {
   return lines.map((line) => ' '.repeat(indent) + line.trimEnd());
 }
 
-/** As many of the names as fit a few lines, and how many more there are. */
-export function someNames(names: readonly string[], style: Style, indent: number): string[] {
-  for (let shown = Math.min(names.length, style.width); ; shown--) {
-    const rest = names.length - shown;
-    const lines = wrap(names.slice(0, shown).join(', ') + (rest > 0 ? `, and ${rest} more` : ''), style, indent);
-    if (lines.length <= LINES_OF_NAMES || shown <= 1) return lines;
-  }
-}
-
 /** Shows how far long work has come, on standard error: in place on a terminal, and otherwise now and then. */
 export function startProgress(): { show(text: string): void; end(): void } {
   const { stderr } = process;
@@ -63,6 +52,8 @@ export function startProgress(): { show(text: string): void; end(): void } {
         warn(text);
       }
     },
-    end() { if (stderr.isTTY) stderr.write('\r\x1b[K'); },
+    end() {
+      if (stderr.isTTY) stderr.write('\r\x1b[K');
+    },
   };
 }

@@ -66,7 +66,7 @@ export class Assignments {
     const { revision, turn, awaited } = orderFor(position, keyOf(cluster.metadata), record);
     const frozen = await store.load(set, revision, track);
     if (!awaited) return { frozen, turn, returning: isReturnFrom(position, record?.revision) };
-    const message = `Revision ${awaited} comes with wave ${waveNameOf(rollout, cluster.metadata.labels)}`;
+    const message = `It gets revision ${awaited} in the wave "${waveNameOf(rollout, cluster.metadata.labels)}"`;
     const waiting: Problem = { reason: 'WaitingForRollout', message };
     // What a cluster got before its set had a rollout was never stored.
     return { frozen: isProblem(frozen) && revision === record?.revision ? waiting : frozen, waiting };

@@ -14,6 +14,7 @@ import { FleetNeighbours } from '../controllers/neighbours.js';
 import { termsOf } from '../controllers/visits.js';
 import type { KubeClient } from '../kube/client.js';
 import { pairingOf, pauseOf } from '../plan/pairing.js';
+import { wavesOf } from '../plan/rollout-waves.js';
 import { UNTRACKED } from '../runtime/dependencies.js';
 import { groupedProblems, type ProblemGroup } from './causes.js';
 import { diffDelivery, diffParting, type ClusterDiff, type ObjectChange } from './cluster-diff.js';
@@ -34,6 +35,8 @@ export interface SetDiff {
   name: string;
   /** The same changes on each of the clusters. A cluster may be in several groups. */
   groups: { clusters: string[]; changes: ObjectChange[] }[];
+  /** How the change would reach them, if a rollout has a say. */
+  pace?: string;
   unchanged: string[];
   /** What delays or stops the change there: a pause, a pin, or a Cluster that is only in the files. */
   notes: { cluster: string; note: string }[];
@@ -71,7 +74,7 @@ export async function diffFleet(workspace: Workspace, options: DiffOptions): Pro
       ...outcomes.flat().map(({ pair }) => pair.set),
     ].map((name) => [keyOf(name), name]),
   );
-  return [...sets]
+  const diffs = [...sets]
     .sort(([a], [b]) => a.localeCompare(b))
     .map(([key, set]) =>
       summed(
@@ -79,6 +82,21 @@ export async function diffFleet(workspace: Workspace, options: DiffOptions): Pro
         outcomes.flat().filter(({ pair }) => keyOf(pair.set) === key),
       ),
     );
+  return Promise.all(
+    diffs.map(async (diff) => ({ ...diff, pace: diff.groups.length > 0 ? await paceOf(workspace, diff) : undefined })),
+  );
+}
+
+async function paceOf({ fleet, parts }: Workspace, name: NamespacedName): Promise<string | undefined> {
+  const set = fleet.sets.get(name);
+  const { rollout, revision } = set?.status ?? {};
+  if (!set?.spec.rollout) return rollout && 'The files take its rollout away, so all clusters get this at once';
+  const { id } = await parts.revisions.read(set, UNTRACKED);
+  if (id === revision && rollout && rollout.phase !== 'Complete')
+    return `It has revision ${id} already, and its rollout is ${rollout.phase}. Applying it again does not move that`;
+  if (id === revision || id === rollout?.lastGoodRevision) return 'This needs no waves, so all clusters get it at once';
+  const waves = wavesOf({ spec: { ...set.spec, rollout: set.spec.rollout }, members: fleet.membersOf(name) });
+  return `Revision ${id} goes by the waves ${waves.map((wave) => `${wave.name} (${wave.members.length})`).join(', ')}`;
 }
 
 /** The pairs that are wanted before or after, and have an input among the files. */

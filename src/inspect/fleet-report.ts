@@ -8,7 +8,7 @@ import { nameOf, type FleetIndex } from '../controllers/fleet-index.js';
 import { findCondition } from '../plan/conditions.js';
 import { isLive, pauseOf } from '../plan/pairing.js';
 import { mismatchOf } from '../plan/selector.js';
-import { obstacleOf } from '../plan/set-status.js';
+import { obstacleOf, ownFaultOf } from '../plan/set-status.js';
 import { groupedProblems, type ProblemGroup } from './causes.js';
 import { indexOf, type FleetObjects } from './fleet-objects.js';
 
@@ -146,13 +146,11 @@ function installationsOf(
   });
 }
 
-function summaryOf({ metadata, status }: ResourceSet, name: string, found: Installation[]): SetSummary {
+function summaryOf(set: ResourceSet, name: string, found: Installation[]): SetSummary {
+  const { metadata, status } = set;
   const tally = (state: State): number => found.filter((one) => one.state === state).length;
-  const { reason = '', message = '' } = findCondition(status?.conditions, 'Ready') ?? {};
-  // A message that sums up the clusters says nothing that they do not.
-  const isOwn = isFailure(reason) && !/^\d+ of \d+ clusters? not /.test(message);
   const unseen = { reason: 'Progressing', message: 'The controller has not reported on its latest change' };
-  const problem = status?.observedGeneration !== metadata.generation ? unseen : isOwn ? { reason, message } : undefined;
+  const problem = status?.observedGeneration !== metadata.generation ? unseen : ownFaultOf(set);
   const counts = { ready: tally('ready'), waiting: tally('waiting'), failed: tally('failed'), paused: tally('paused') };
   return { name, revision: status?.revision, ...counts, problem, rollout: status?.rollout };
 }

@@ -120,7 +120,7 @@ async function lintSet(workspace: Workspace, set: ResourceSet): Promise<Finding[
   const faults = [
     ...revision.sources
       .filter(({ entry }) => !isRefused(entry))
-      .map((source) => (isProblem(source) ? source : engine.check([source]))),
+      .map((source) => (isProblem(source) ? source : 'files' in source ? engine.check([source]) : undefined)),
     ...revision.layers,
   ].filter((part) => part !== undefined && isProblem(part));
   const findings = faults.flatMap((fault) =>

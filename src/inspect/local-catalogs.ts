@@ -4,6 +4,7 @@ import { sameJson } from '../api/json.js';
 import { GROUP } from '../api/names.js';
 import { keyOf, type NamespacedName } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
+import type { ResourceRef } from '../api/set.js';
 import type { Catalog } from '../render/job.js';
 import type { Renderer } from '../render/renderer.js';
 import { BUILT_IN_CATALOG, loadCatalog } from '../sources/catalog.js';
@@ -27,10 +28,11 @@ export class LocalCatalogs {
 
   constructor(private readonly choice: CatalogChoice) {}
 
-  read(namespace: string, name: string | undefined): Promise<Catalog | Problem> {
-    const key = name === undefined ? '' : keyOf({ namespace, name });
+  read(namespace: string, { catalog: name, name: addon }: ResourceRef): Promise<Catalog | Problem> {
+    const key = name === undefined ? addon : keyOf({ namespace, name });
     const reading =
-      this.known.get(key) ?? (name === undefined ? loadCatalog(BUILT_IN_CATALOG) : this.load({ namespace, name }));
+      this.known.get(key) ??
+      (name === undefined ? loadCatalog(BUILT_IN_CATALOG, addon) : this.load({ namespace, name }));
     this.known.set(key, reading);
     return reading;
   }

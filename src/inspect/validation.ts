@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { bindingSpec } from '../api/binding.js';
 import { catalogSpec } from '../api/catalog.js';
 import { objectName } from '../api/fields.js';

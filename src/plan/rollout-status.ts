@@ -31,8 +31,11 @@ function stageOf(course: Course, waves: Wave[]): Stage {
   const { state, members } = course;
   const { target, observed, failure } = state;
   if (isSettled(state) && observed !== target) {
-    const why = failure ?? `Revision ${observed} was undone`;
-    return { phase: 'RolledBack', message: `Rolled back to revision ${target}. ${why}` };
+    if (failure) return { phase: 'RolledBack', message: `Rolled back to revision ${target}. ${failure}` };
+    return {
+      phase: 'Undone',
+      message: `Revision ${observed} was undone. The clusters get revision ${target} until the set changes`,
+    };
   }
   if (isSettled(state) || members.length === 0) {
     const skipped = named('. Skipped for now: ', having(course, members, 'skipped'));

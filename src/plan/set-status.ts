@@ -40,6 +40,7 @@ const STOPPAGES: Partial<Record<RolloutStatus['phase'], Problem['reason']>> = {
   Held: 'RolloutHeld',
   Halted: 'RolloutHalted',
   RolledBack: 'RolledBack',
+  Undone: 'RolledBack',
 };
 
 export function setStatusOf(set: ResourceSet, report: SetReport, moment: Moment): SetStatus {
@@ -81,6 +82,12 @@ export function pausedSetStatusOf({ status }: ResourceSet, message: string, mome
     observedGeneration: moment.generation,
     conditions: conditionsOf(status?.conditions, verdicts, moment),
   };
+}
+
+/** The fault of the set itself or of its rollout, if Ready names one and does not merely sum up the clusters. */
+export function ownFaultOf({ status }: ResourceSet): Pick<Verdict, 'reason' | 'message'> | undefined {
+  const { reason = '', message = '' } = findCondition(status?.conditions, 'Ready') ?? {};
+  return isFailure(reason) && !/^\d+ of \d+ clusters? not /.test(message) ? { reason, message } : undefined;
 }
 
 /** Why a cluster does not have the set Ready at this revision, if it does not. */

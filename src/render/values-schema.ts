@@ -9,22 +9,32 @@ export class ValuesChecker {
   private readonly compiled = new LRUCache<string, ValidateFunction>({ max: 200 });
 
   check(values: JsonObject, schema: JsonObject): void {
-    const validate = this.compile(schema);
+    const validate = this.compile(schema, false);
     if (!validate(values)) throw new InputError(firstFew((validate.errors ?? []).map(explain)));
   }
 
-  compile(schema: JsonObject): ValidateFunction {
-    const key = canonicalJson(schema);
-    const validate = this.compiled.get(key) ?? compile(schema);
+  /** Checking a schema against the meta-schema takes a tenth of a second, and is done when its catalog is read. */
+  compile(schema: JsonObject, validateSchema = true): ValidateFunction {
+    const key = canonicalJson([schema, validateSchema]);
+    const validate = this.compiled.get(key) ?? compile(schema, validateSchema);
     this.compiled.set(key, validate);
     return validate;
   }
 }
 
 /** Each gets an Ajv of its own, so that one catalog's `$id` neither clashes with another's nor can be referred to. */
-function compile({ $schema: _dialect, $async: _async, ...schema }: JsonObject): ValidateFunction {
+function compile(
+  { $schema: _dialect, $async: _async, ...schema }: JsonObject,
+  validateSchema: boolean,
+): ValidateFunction {
   try {
-    return new Ajv({ allErrors: true, strict: false, logger: false }).compile(schema);
+    return new Ajv({
+      allErrors: true,
+      strict: false,
+      logger: false,
+      validateSchema,
+      code: { optimize: false },
+    }).compile(schema);
   } catch (error) {
     throw new InputError(`valuesSchema: ${messageOf(error)}`);
   }

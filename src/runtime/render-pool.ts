@@ -29,7 +29,7 @@ export class RenderPool {
     mirrors: readonly Mirror[],
   ) {
     this.threads = new Piscina({
-      filename: new URL('./render-thread.js', import.meta.url).href,
+      filename: new URL('../runtime/render-thread.js', import.meta.url).href,
       workerData: { limits, mirrors },
       minThreads: 1,
       maxThreads: THREADS,

@@ -49,10 +49,12 @@ export async function publishBadRevision({ connection: { client } }: DemoFleet, 
   await client.mergePatch(FLANNEL_SET, { spec: { patches: [{ target: { kind: 'DaemonSet' }, operations }] } });
   const rollout = await untilPhase('Halted');
   const { items } = await client.list<Binding>(pathOf(BINDING_KIND));
-  const clusters = items.filter(({ spec }) => spec.setName === 'flannel').map(({ spec, status }) => ({
-    name: spec.clusterName,
-    revision: status?.appliedRevision ?? '',
-    reason: findCondition(status?.conditions, 'Ready')?.reason ?? '',
-  }));
+  const clusters = items
+    .filter(({ spec }) => spec.setName === 'flannel')
+    .map(({ spec, status }) => ({
+      name: spec.clusterName,
+      revision: status?.appliedRevision ?? '',
+      reason: findCondition(status?.conditions, 'Ready')?.reason ?? '',
+    }));
   return { rollout, clusters };
 }

@@ -55,8 +55,8 @@ export class DemoFleet {
     for (const [name, cidr] of Object.entries(POD_CIDRS)) {
       const access = this.workloads.get(name)?.access;
       const spec = { clusterNetwork: { pods: { cidrBlocks: [cidr] } } };
- const metadata = { name, labels: { tier: name === CANARY ? 'canary' : 'production' } };
- const cluster = { apiVersion: CLUSTERS.apiVersion, kind: 'Cluster', metadata, spec };
+      const metadata = { name, labels: { tier: name === CANARY ? 'canary' : 'production' } };
+      const cluster = { apiVersion: CLUSTERS.apiVersion, kind: 'Cluster', metadata, spec };
       if (access) await seed(this.connection, [cluster, kubeconfigSecret(name, kubeconfigOf(access))]);
     }
     await seed(this.connection, await packagedObjects(DEMO_SETS));
@@ -73,12 +73,16 @@ export class DemoFleet {
     const expected = this.workloads.size * (await packagedObjects(DEMO_SETS)).length;
     await until('the add-ons to arrive', signal, async () => {
       const { items } = await this.connection.client.list<Binding>(pathOf(BINDING_KIND));
-      const behind = items.map(({ status }) => findCondition(status?.conditions, 'Ready')).filter((ready) => ready?.status !== 'True');
-      return items.length === expected && behind.length === 0 ? { done: true } : (behind[0]?.message ?? 'a binding is missing');
+      const behind = items
+        .map(({ status }) => findCondition(status?.conditions, 'Ready'))
+        .filter((ready) => ready?.status !== 'True');
+      return items.length === expected && behind.length === 0
+        ? { done: true }
+        : (behind[0]?.message ?? 'a binding is missing');
     });
   }
 
-readBack(): Promise<Installed[]> {
+  readBack(): Promise<Installed[]> {
     return Promise.all([...this.workloads].map(([name, server]) => installedOn(name, connectTo(server.access))));
   }
 
@@ -88,7 +92,11 @@ readBack(): Promise<Installed[]> {
 }
 
 /** Waits until `look` finds something. A string says why it has not yet. */
-export async function until<T extends object>(what: string, signal: AbortSignal, look: () => Promise<T | string>): Promise<T> {
+export async function until<T extends object>(
+  what: string,
+  signal: AbortSignal,
+  look: () => Promise<T | string>,
+): Promise<T> {
   for (const deadline = Date.now() + READY_MS; ; await sleep(25, undefined, { signal })) {
     const found = await look();
     if (typeof found !== 'string') return found;

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { AddonCatalog } from '../api/catalog.js';
 import { parseJson } from '../api/json.js';
 import { SecretType, snapshotName } from '../api/names.js';

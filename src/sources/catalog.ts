@@ -1,5 +1,5 @@
 import { readdir, readFile } from 'node:fs/promises';
-import { join, relative } from 'node:path';
+import { join, relative, sep } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import semver from 'semver';
 import { DEFAULT_LIMITS } from '../api/limits.js';
@@ -11,11 +11,14 @@ export const BUILT_IN_CATALOG = fileURLToPath(new URL('../../addons', import.met
 
 const LISTED = 20;
 
-/** Throws an InputError that names the file. */
-export async function loadCatalog(folder: string): Promise<Catalog> {
-  const entries = await readdir(folder, { withFileTypes: true, recursive: true });
+/** With `only`, just that add-on, if the folder has it. Throws an InputError that names the file. */
+export async function loadCatalog(folder: string, only?: string): Promise<Catalog> {
+  const start = only !== undefined && (await readdir(folder)).includes(only) ? join(folder, only) : folder;
+  const entries = await readdir(start, { withFileTypes: true, recursive: true });
   const paths = entries.filter((entry) => entry.isFile()).map(({ parentPath, name }) => join(parentPath, name));
-  const files = await Promise.all(paths.map(async (path) => [relative(folder, path), await readFile(path)] as const));
+  const files = await Promise.all(
+    paths.map(async (path) => [relative(folder, path).replaceAll(sep, '/'), await readFile(path)] as const),
+  );
   return readCatalog(new Map(files), DEFAULT_LIMITS);
 }
 

@@ -2,6 +2,7 @@ import type { AddonCatalog } from '../api/catalog.js';
 import { snapshotName } from '../api/names.js';
 import { keyOf, type NamespacedName } from '../api/object.js';
 import { isFailure, isProblem, type Problem } from '../api/reasons.js';
+import type { ResourceRef } from '../api/set.js';
 import type { Informer } from '../kube/informer.js';
 import { findCondition } from '../plan/conditions.js';
 import type { Catalog } from '../render/job.js';
@@ -34,8 +35,8 @@ export class Catalogs {
     });
   }
 
-  /** No name means the built-in one. */
-  async read(namespace: string, name: string | undefined, track: Track): Promise<Catalog | Problem> {
+  /** The catalog that has an entry's add-on. */
+  async read(namespace: string, { catalog: name }: ResourceRef, track: Track): Promise<Catalog | Problem> {
     if (name === undefined) return this.parts.builtIn;
     track(inputKey({ namespace, name }));
     const catalog = this.parts.objects.get({ namespace, name });

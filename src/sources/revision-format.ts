@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { chartRef, hookPolicy } from '../api/chart.js';
 import { exactJson, parseExactJson, sha256, valueAt, type JsonObject } from '../api/json.js';
 import { ignoreRule, setSpec } from '../api/set.js';

@@ -80,7 +80,7 @@ export class RevisionReader {
     const { kind, name, chart: ref, hooks, valuesTemplate } = resource;
     const entry = { kind, name };
     if (kind === 'Addon') {
-      const catalog = await this.catalogs.read(namespace, resource.catalog, track);
+      const catalog = await this.catalogs.read(namespace, resource, track);
       const versions = isProblem(catalog) ? catalog : versionsInRange(catalog, name, resource.version ?? '');
       if (isProblem(versions)) return { entry, ...versions };
       // An add-on's chart is fetched when a cluster needs that version.
