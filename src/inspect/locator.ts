@@ -40,7 +40,11 @@ export function locate(
       message.startsWith(`AddonCatalog ${entry.catalog}`),
   );
   const entry = set.spec.resources[position];
-  if (!entry) return at(originOf(set));
+  // One broken add-on spoils its whole catalog, so the message may be about another than the set's.
+  const spoiled = set.spec.resources
+    .filter(({ catalog }) => catalog)
+    .map((one) => inSource(workspace, set, one, message));
+  if (!entry) return spoiled.find(Boolean) ?? at(originOf(set));
   const [, line] = /^[^:]*valuesTemplate, line (\d+)/.exec(message) ?? [];
   const own = at(originOf(set), 'spec', 'resources', position, ...(line ? ['valuesTemplate'] : []));
   const inSpec = own && { ...own, line: own.line + Number(line ?? 1) - 1 };

@@ -47,7 +47,13 @@ export function fromGoTemplate(source: string): string {
     ACTION,
     (action, left: string | undefined, inner: string, right: string | undefined, at: number) => {
       try {
-        return `{{${left ? '~' : ''}${statement(inner.trim(), blocks)}${right ? '~' : ''}}}`;
+        const ours = statement(inner.trim(), blocks);
+        const isAlone =
+          /(^|\n)[ \t]*$/.test(source.slice(0, at)) && /^[ \t]*(\n|$)/.test(source.slice(at + action.length));
+        // Handlebars by itself takes out the line of a tag that stands alone, which is what Go's dash is there for.
+        if (isAlone && /^([#/!]|else\b)/.test(ours))
+          return left && right ? refuse('it joins two lines') : `{{${ours}}}`;
+        return `{{${left ? '~' : ''}${ours}${right ? '~' : ''}}}`;
       } catch (error) {
         if (!(error instanceof InputError)) throw error;
         throw new InputError(`${action}: ${error.message}`, countNewlines(source.slice(0, at)) + 1);

@@ -5,7 +5,7 @@ import { atLine, InputError } from './errors.js';
 import { HELPERS, isMissing, Output, outputOf, textOf } from './template-helpers.js';
 import { slotMark } from './template-marks.js';
 import { Internal, rewriteProgram } from './template-rewrite.js';
-import { normalizeText } from './text.js';
+import { countNewlines, normalizeText } from './text.js';
 
 /** A template's text with marks in it, and what goes in place of each slot mark. */
 export interface Expansion {
@@ -50,7 +50,7 @@ function parse(source: string): hbs.AST.Program {
     if (error instanceof RangeError) cause = 'it is nested too deeply';
     else if (message.includes("doesn't match")) cause = 'a block is closed under another name';
     else if (message.endsWith("got 'EOF'")) cause = 'a block or a {{ is never closed';
-    throw new InputError(`invalid template: ${cause}`, line);
+    throw new InputError(`invalid template: ${cause}`, Math.min(line, countNewlines(source.trimEnd()) + 1));
   }
 }
 

@@ -315,7 +315,7 @@ describe.skipIf(!HELM[4])('a chart', () => {
   test('with no helm at hand says so', async ({ own, remotes }) => {
     const s = await own({ env: { PATH: remotes.folder } });
     await useChart(s, remotes, { repository: remotes.url, name: 'app', version: '1.0.0' });
-    expect((await s.untilSet('FetchFailed')).message).toContain("the program helm is not on the PATH");
+    expect((await s.untilSet('FetchFailed')).message).toContain('the program helm is not on the PATH');
   });
 
   test.for([3, 4].filter((major) => HELM[major]))(

@@ -38,7 +38,7 @@ async function removeSets(s) {
 
 test('every example is run below', () => {
   expect(new Set(readdirSync(join(ROOT, 'examples')))).toEqual(
-    new Set([...EXAMPLES, 'gitops', 'helm-chart.yaml', 'vsphere.yaml']),
+    new Set([...EXAMPLES, 'gitops', 'helm-chart.yaml', 'staged-rollout.yaml', 'vsphere.yaml']),
   );
 });
 
@@ -71,6 +71,27 @@ test('the examples do what their comments say', async ({ own }) => {
     'vcenter.example.com.username': base64('edge-1@vsphere.local'),
     'vcenter.example.com.password': base64('an example: "replace" me'),
   });
+  await removeSets(s);
+});
+
+test('the rollout example installs at once, and takes a change to the canary first', async ({ own }) => {
+  const s = await own();
+  for (const [name, tier] of [
+    ['a', 'canary'],
+    ['b', 'production'],
+  ]) {
+    await s.cluster(name, { spec: pods('10.1.0.0/16') });
+    await s.patch('Cluster', name, { metadata: { labels: { cni: 'flannel', tier } } });
+  }
+  await applyExample(s, 'staged-rollout.yaml');
+  const phase = async () =>
+    (await s.management.get('ClusterResourceSet', 'network', s.namespace)).status?.rollout?.phase;
+  await expect.poll(phase).toBe('Complete');
+  await s.management.patch('ClusterResourceSet', 'network', s.namespace, {
+    spec: { values: { backend: 'wireguard' } },
+  });
+  await expect.poll(phase).toBe('Soaking');
+  expect([(await netConf(s.a)).Backend.Type, (await netConf(s.b)).Backend.Type]).toEqual(['wireguard', 'vxlan']);
   await removeSets(s);
 });
 

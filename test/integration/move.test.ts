@@ -4,6 +4,7 @@ import { startController } from '../support/controller.js';
 import { ADOPT, appliedByCore, coreCrds } from '../support/core.js';
 import { test } from '../support/fixtures.js';
 import { CORPUS } from '../support/paths.js';
+import { canary, version } from '../support/rollouts.js';
 import { API, condition, configMap, daemonSet, manifests, Scenario, uniqueName } from '../support/scenario.js';
 import { clusterCrd, makeManagement, startAudited } from '../support/servers.js';
 import { CONTROLLER_MANAGER, startWorkloads } from '../support/workloads.js';
@@ -130,13 +131,24 @@ test.skipIf(!CORPUS || !CONTROLLER_MANAGER)(
       ]);
     await expect.poll(async () => (await states(source)).map(([, reason]) => reason)).toEqual(Array(8).fill('Applied'));
     await expect.poll(() => s.data('own')).toEqual({ level: 'special' });
+    await Promise.all([
+      s.source(version('1'), 'staged'),
+      s.patch('Cluster', 'a', { metadata: { labels: { tier: 'canary' } } }),
+    ]);
+    await s.set({ resources: [s.ref('staged')], rollout: { waves: [canary('1h')] } }, 'staged');
+    await s.untilSet('Ready', 'staged');
+    await s.source(version('2'), 'staged');
+    const rolloutOn = async (scenario) => (await scenario.get('ClusterResourceSet', 'staged')).status.rollout;
+    await expect.poll(() => rolloutOn(s)).toMatchObject({ phase: 'Soaking' });
+    const { message: _until, ...position } = await rolloutOn(s);
+    await s.until('WaitingForRollout', { set: 'staged', cluster: 'b' });
     await s.a.delete('ConfigMap', 'once', s.id);
     await expect
       .poll(
         async () =>
           (await movingGroups(source, namespace))[0]!.filter(({ kind }) => /ConfigMap|Secret/.test(kind)).length,
       )
-      .toBe(6);
+      .toBe(7);
     const [before, writes] = [await states(source), [s.a.writes(s.id), s.b.writes(s.id)]];
     remotes.down = true;
 
@@ -166,5 +178,8 @@ test.skipIf(!CORPUS || !CONTROLLER_MANAGER)(
     expect((await t.get('AddonBinding', 'written')).spec.values).toEqual({ level: 'special' });
     expect([s.a.writes(s.id), s.b.writes(s.id)]).toEqual(writes);
     expect(await s.uid('once')).toBeUndefined();
+    await expect.poll(() => rolloutOn(t)).toMatchObject(position);
+    await s.b.delete('ConfigMap', 'addon', s.id);
+    await expect.poll(() => s.data('addon', s.b)).toEqual({ version: '1' });
   },
 );

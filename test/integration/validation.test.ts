@@ -1,4 +1,5 @@
 import { expect } from 'vitest';
+import { faultsIn } from '../../src/inspect/validation.js';
 import { test } from '../support/fixtures.js';
 import { API, configMap } from '../support/scenario.js';
 
@@ -10,6 +11,8 @@ const chart = (more = {}) => ({
   chart: { repository: 'https://example.com', name: 'a', version: '1.0.0', ...more },
 });
 const reconciled = (...resources) => ({ strategy: 'Reconcile', resources });
+const rollout = (given) => ({ strategy: 'Reconcile', rollout: given });
+const wave = (name) => ({ name, clusterSelector: { matchLabels: { a: 'b' } } });
 const patches = (operation, target: any = { name: 'a' }) => ({ patches: [{ target, operations: [operation] }] });
 
 test.for([
@@ -43,7 +46,22 @@ test.for([
   [patches({ op: 'move', path: '/a' }), 'move and copy need from'],
   [patches({ op: 'remove', path: 'a' }), 'should match'],
   [patches({ op: 'remove', path: '/a' }, {}), 'at least 1 properties'],
-])('the CRD refuses %j', async ([spec, cause]: any, { s }) => {
+  [{ rollout: {} }, 'rollout needs strategy: Reconcile'],
+  [rollout({ maxConcurrent: 0 }), 'greater than or equal to 1'],
+  [rollout({ maxFailures: '5' }), 'should match'],
+  [rollout({ waves: [wave('a'), wave('a')] }), 'a name of its own'],
+  [rollout({ waves: [{ name: 'a' }, wave('b')] }), 'only the last wave may leave out'],
+  [rollout({ waves: [wave('rest')] }), 'only such a wave may be named rest'],
+])('the CRD refuses %j, and so does lint', async ([spec, cause]: any, { s }) => {
+  const object = JSON.parse(
+    JSON.stringify({
+      apiVersion: API,
+      kind: 'ClusterResourceSet',
+      metadata: { name: 'a' },
+      spec: { resources: [source], ...spec },
+    }),
+  );
+  expect(faultsIn({ object, file: 'file', lineOf: () => 1 })).toHaveLength(1);
   await expect(s.set({ strategy: undefined, ...spec })).rejects.toThrow(cause);
 });
 

@@ -7,5 +7,7 @@ export function expectDemoOutput(stdout) {
     expect(stdout).toMatch(new RegExp(`${name} +cloud-provider-aws +\\S+:v1\\.\\d+\\.\\d+ +--cluster-name=${name}`));
   expect(stdout).toContain('Kubelets do not run');
   expect(stdout).toMatch(/Drift repaired: west had its DaemonSet back after \d+ ms/);
-  expect(stdout).toMatch(/Rollout halted at wave canary[^]*minReadySeconds[^]*east +(\w{10}) +ApplyFailed\nwest +\1 +WaitingForRollout/);
+  expect(stdout).toMatch(
+    /Rollout halted at wave canary[^]*minReadySeconds[^]*east +(\w{10}) +ApplyFailed\nwest +\1 +WaitingForRollout/,
+  );
 }

@@ -629,8 +629,9 @@ spec:
                         - Paused
                         - Halted
                         - RolledBack
+                        - Undone
                         - Complete
-                      description: Held, Paused, Halted and RolledBack wait for someone to act.
+                      description: Held, Paused, Halted, RolledBack and Undone wait for someone to act.
                     revision:
                       type: string
                       description: The revision that the clusters are being brought to.

@@ -1,0 +1,79 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect } from 'vitest';
+import { objectsIn, standInCrd } from '../../src/sandbox/seed.js';
+import { command, commandIn } from '../support/command.js';
+import { test } from '../support/fixtures.js';
+import { CORPUS } from '../support/paths.js';
+import { HELM } from '../support/programs.js';
+import { API } from '../support/scenario.js';
+
+test.skipIf(!CORPUS).for([
+  ['aws', 2],
+  ['vsphere', 1],
+])(
+  'migrate turns the core sets of the %s template into sets that the server takes',
+  async ([name, amount]: any, { s }) => {
+    const file = join(CORPUS!, `corpus/sets/${name}/cluster-template.yaml`);
+    const { code, stdout, stderr } = await command(['migrate', '-f', file]);
+    expect([code, stderr]).toEqual([0, '']);
+    expect(stdout).toMatch(/^# Core sets, in this order:\n# 1\. Have Outfitter adopt them/);
+    const filled = (text) =>
+      objectsIn(text.replaceAll('${NAMESPACE}', s.namespace).replaceAll('${CLUSTER_NAME}', s.id)) as any[];
+    const cores = filled(readFileSync(file, 'utf8')).filter(({ kind }) => kind === 'ClusterResourceSet');
+    expect([cores.length, filled(stdout)]).toMatchObject([amount, cores.map((core) => ({ ...core, apiVersion: API }))]);
+    await s.apply(filled(stdout));
+  },
+);
+
+test.skipIf(!HELM[4])(
+  "a HelmChartProxy's set takes its release over in place, and one that cannot be converted is named",
+  async ({ s, remotes }) => {
+    const files = {
+      'templates/a.yaml':
+        'apiVersion: v1\nkind: ConfigMap\nmetadata: {name: app}\ndata: {cidrs: "{{ .Values.cidrs }}"}',
+    };
+    const { repository: repoURL } = await remotes.publish(files);
+    await remotes.helm(
+      'install',
+      'app',
+      'charts/app-1.0.0.tgz',
+      `--namespace=${s.id}`,
+      '--set=cidrs=10.1.0.0/16',
+      `--kubeconfig=${s.a.info.kubeconfigFile}`,
+    );
+    const uid = await s.uid('app');
+    await s.cluster('a', { spec: { clusterNetwork: { pods: { cidrBlocks: ['10.1.0.0/16'] } } } });
+    const valuesTemplate = 'cidrs: {{ .Cluster.spec.clusterNetwork.pods.cidrBlocks | join "," }}';
+    const spec = {
+      clusterSelector: { matchLabels: { [s.id]: 'in' } },
+      repoURL,
+      chartName: 'app',
+      releaseName: 'app',
+      namespace: s.id,
+      valuesTemplate,
+      tlsConfig: { caSecret: { name: 'ca' } },
+    };
+    const proxy = (name, more) => ({
+      apiVersion: 'addons.cluster.x-k8s.io/v1alpha1',
+      kind: 'HelmChartProxy',
+      metadata: { name },
+      spec: { ...spec, ...more },
+    });
+    const crd: any = standInCrd('addons.cluster.x-k8s.io', 'HelmChartProxy', ['v1alpha1']);
+    await s.apply([crd, proxy(s.name('set'), { version: '1.0.0' }), proxy('latest', {})]);
+    const { code, stdout, stderr } = await commandIn(s, ['migrate']);
+    expect([code, stderr]).toEqual([
+      1,
+      expect.stringMatching(/latest is not converted:\n +a chart needs an exact version/),
+    ]);
+    await s.secretRef({ 'ca.crt': remotes.ca }, 'set-chart');
+    const diff = await commandIn(s, ['diff', '-f', '-', '-o', 'json'], { input: stdout });
+    expect(
+      JSON.parse(diff.stdout).sets[0].groups[0].changes.flatMap(({ fields }) => fields.map(({ path }) => path)),
+    ).toEqual(Array(2).fill('metadata.labels[outfitter.cluster.x-k8s.io/managed]'));
+    await s.apply(stdout);
+    await s.until('Applied');
+    expect([await s.uid('app'), await s.data('app')]).toEqual([uid, { cidrs: '10.1.0.0/16' }]);
+  },
+);

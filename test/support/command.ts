@@ -1,0 +1,34 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { onTestFinished } from 'vitest';
+import { OUTFITTER } from './paths.js';
+import { HELM } from './programs.js';
+import { writeTree } from './remotes.js';
+import { launch } from './run.js';
+
+/** A folder with these files, for the length of the test. */
+export function folderOf(files = {}) {
+  const folder = mkdtempSync(join(tmpdir(), 'outfitter-files-'));
+  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
+  writeTree(folder, files);
+  return folder;
+}
+
+/** Starts the built command in `cwd`, which is also its home, so that it finds no cluster but `kubeconfig`. */
+export function startCommand(args, { cwd = folderOf(), kubeconfig = undefined, env = {}, input = '' }: any = {}) {
+  const PATH = [HELM[4] && dirname(HELM[4]), process.env.PATH].join(':');
+  const started = launch(process.execPath, [OUTFITTER, ...args], {
+    cwd,
+    input,
+    env: { HOME: cwd, PATH, KUBECONFIG: kubeconfig, ...env },
+  });
+  onTestFinished(() => void started.child.kill('SIGKILL'));
+  return started;
+}
+
+export const command = (args, options?) => startCommand(args, options).ended;
+
+/** The command against a scenario's management cluster and namespace. */
+export const commandIn = (s, args, options = {}) =>
+  command([...args, '-n', s.namespace], { kubeconfig: s.management.info.kubeconfigFile, ...options });
