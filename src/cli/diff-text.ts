@@ -62,7 +62,7 @@ function detailsOf({ name, groups, notes, problems, unreachable }: SetDiff, styl
 
 /** For an object that is written whole, only the lines that the same one on another cluster does not have. */
 function beside(change: ObjectChange, model: { change: ObjectChange; cluster?: string }): ObjectChange {
-  const [{ path, lines = [] } = {}] = change.fields ?? [];
+  const { path, lines } = change.fields?.[0] ?? { path: undefined, lines: [] };
   const known = new Set(model.change.fields?.[0]?.lines);
   const own = lines.filter((line) => !known.has(line));
   const lacks = known.size - new Set(lines).size + new Set(own).size;

@@ -4,7 +4,7 @@ import { sameJson } from '../api/json.js';
 import { GROUP } from '../api/names.js';
 import { keyOf, type NamespacedName } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
-import type { ResourceRef } from '../api/set.js';
+import type { ResourceRef, ResourceSet } from '../api/set.js';
 import type { Catalog } from '../render/job.js';
 import type { Renderer } from '../render/renderer.js';
 import { BUILT_IN_CATALOG, loadCatalog } from '../sources/catalog.js';
@@ -39,14 +39,15 @@ export class LocalCatalogs {
 
   /** The folder that stands for a catalog: by --catalog, by its name or its `path`, or since there is no other. */
   folderOf(name: NamespacedName): CatalogFolder | undefined {
-    const { proposal, live, named } = this.choice;
+    const { proposal, named } = this.choice;
     const { written, stored } = this.objectsOf(name);
     const path = basename((written ?? stored)?.spec.git.path ?? '');
     const withName = (wanted: string): CatalogFolder[] =>
       proposal.folders.filter(({ folder }) => basename(resolve(folder)) === wanted);
-    const used = new Set(
-      [...live.sets, ...proposal.sets].flatMap(({ spec }) => spec.resources.flatMap(({ catalog }) => catalog ?? [])),
-    );
+    const sets = this.setsConcerned();
+    if (sets.length > 0 && !sets.some(({ metadata }) => metadata.namespace === name.namespace))
+      return named.get(name.name);
+    const used = new Set(sets.flatMap(({ spec }) => spec.resources.flatMap(({ catalog }) => catalog ?? [])));
     const fitting = [withName(name.name), withName(path), used.size <= 1 ? proposal.folders : []].find(
       (some) => some.length > 0,
     );
@@ -55,9 +56,18 @@ export class LocalCatalogs {
 
   /** Whether the folder stands for a catalog that some set names. */
   isUsed(folder: CatalogFolder): boolean {
-    return [...this.choice.live.sets, ...this.choice.proposal.sets].some(({ metadata: { namespace }, spec }) =>
+    return this.setsConcerned().some(({ metadata: { namespace }, spec }) =>
       spec.resources.some(({ catalog: name }) => name !== undefined && this.folderOf({ namespace, name }) === folder),
     );
+  }
+
+  /** Those with a catalog in the command's and the files' namespaces, or else anywhere. Other teams have an `addons` too. */
+  private setsConcerned(): ResourceSet[] {
+    const { proposal, live } = this.choice;
+    const written = [...proposal.sets, ...proposal.catalogs].map(({ metadata }) => metadata.namespace);
+    const all = [...live.sets, ...proposal.sets].filter(({ spec }) => spec.resources.some(({ catalog }) => catalog));
+    const near = all.filter(({ metadata }) => [proposal.namespace, ...written].includes(metadata.namespace));
+    return near.length > 0 ? near : all;
   }
 
   private async load(name: NamespacedName): Promise<Catalog | Problem> {

@@ -24,7 +24,10 @@ export class Proposal {
   private readonly refused = new Set<string>();
 
   /** `namespace` is for the objects that name none. */
-  constructor({ written, catalogs, findings }: Files, namespace: string) {
+  constructor(
+    { written, catalogs, findings }: Files,
+    readonly namespace: string,
+  ) {
     this.findings = [...findings];
     this.folders = catalogs;
     for (const one of written) {

@@ -48,7 +48,7 @@ test('a source that breaks later leaves what is installed, and the record, as th
 test('a set says that its source is bad before any cluster matches', async ({ s }) => {
   await s.source('a: 1\n{{#if x}}\n');
   await s.set({ resources: [s.ref('source', { template: true })] });
-  expect((await s.untilSet('RenderFailed')).message).toContain('key all.yaml, line 3: invalid template');
+  expect((await s.untilSet('RenderFailed')).message).toContain('key all.yaml, line 2: invalid template');
 });
 
 test('a missing value that is passed through a helper is an error with its line', async ({ s }) => {

@@ -1,7 +1,7 @@
 import { expect } from 'vitest';
 import { standInCrd } from '../../src/sandbox/seed.js';
 import { test } from '../support/fixtures.js';
-import { configMap } from '../support/scenario.js';
+import { configMap, eventually } from '../support/scenario.js';
 import { clusterCrd, makeManagement, startAudited } from '../support/servers.js';
 
 const CONTRACT = { 'cluster.x-k8s.io/v1beta2': 'v1beta1_v1beta2' };
@@ -85,7 +85,8 @@ test('a management cluster that serves only v1beta1 gives the same context, and 
   expect(await s.data('seen')).toEqual({ value: 'north 10.1.0.0/16 6443' });
 
   await management.apply(serving({ ...beta1, storage: false, served: false }, { ...beta2, storage: true }));
-  await s.cluster('b');
+  // Discovery can show a new version a moment before it is served.
+  await eventually(() => s.cluster('b'));
   await expect
     .poll(async () => (await s.bindings({ cluster: 'b' }))[0]?.metadata.ownerReferences[0].apiVersion)
     .toBe('cluster.x-k8s.io/v1beta2');

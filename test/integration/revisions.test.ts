@@ -5,7 +5,7 @@ import { commandIn, folderOf } from '../support/command.js';
 import { test } from '../support/fixtures.js';
 import { HELM } from '../support/programs.js';
 import { canary, REFUSED, staged, version } from '../support/rollouts.js';
-import { API, deployment, manifests } from '../support/scenario.js';
+import { API, deployment, manifests, Scenario } from '../support/scenario.js';
 
 test('after a restart with its source gone, a held cluster is repaired to its own revision, and the halt stands', async ({
   own,
@@ -173,9 +173,13 @@ test.skipIf(!HELM[4])(
     });
     expect((await commandIn(s, ['catalog', 'list', '--catalog=platform'])).stdout).toMatch(/app +1\.0\.0 +An app/);
 
-    // The commit shows in a diff before it is pushed.
+    // The commit shows in a diff before it is pushed, and is not taken for another team's.
+    await s.management.createNamespace(s.id);
+    const theirs = { resources: [{ kind: 'Addon', name: 'other', version: '*', catalog: 'theirs' }] };
+    await new Scenario(s.management, s.id).set(theirs);
     const cwd = folderOf({ 'addons/app/addon.yaml': addon('1.0.0', '2.0.0') });
     expect(await commandIn(s, ['diff', '-f', 'addons'], { cwd })).toMatchObject({
+      stderr: '',
       code: 1,
       stdout: expect.stringMatching(/2 clusters[^]*- 1\n +\+ 2[^]*waves canary \(1\), rest \(1\)/),
     });

@@ -16,7 +16,7 @@ export function folderOf(files = {}) {
 }
 
 /** Starts the built command in `cwd`, which is also its home, so that it finds no cluster but `kubeconfig`. */
-export function startCommand(args, { cwd = folderOf(), kubeconfig = undefined, env = {}, input = '' }: any = {}) {
+export function startCommand(args, { cwd = folderOf(), kubeconfig, env = {}, input = '' }: any = {}) {
   const PATH = [HELM[4] && dirname(HELM[4]), process.env.PATH].join(':');
   const started = launch(process.execPath, [OUTFITTER, ...args], {
     cwd,

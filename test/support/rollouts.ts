@@ -7,10 +7,7 @@ export const REFUSED = configMap('Not_A_Name');
 export const canary = (soak?) => ({ name: 'canary', clusterSelector: { matchLabels: { tier: 'canary' } }, soak });
 
 /** A set that is rolled out to the canary `a` and then to `b`, with its first revision on both. */
-export async function staged(
-  s,
-  { rollout = {}, spec = {}, content = version('1'), access = undefined, soak = undefined }: any = {},
-) {
+export async function staged(s, { rollout = {}, spec = {}, content = version('1'), access, soak }: any = {}) {
   await Promise.all([content && s.source(content), s.cluster('a', { access }), s.cluster('b')]);
   await s.patch('Cluster', 'a', { metadata: { labels: { tier: 'canary' } } });
   const apply = (more = {}) => s.set({ prune: true, rollout: { waves: [canary(soak)], ...rollout }, ...spec, ...more });

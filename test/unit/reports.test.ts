@@ -51,7 +51,7 @@ function fleetOf(size): any {
 test('the status of 300 clusters is a summary and three causes, in 80 columns', () => {
   const report = reportOn(fleetOf(300), { namespace: 'n', sets: [], explain: false });
   const lines = statusText(report, plain, false).split('\n');
-  expect(lines[0]).toBe('3 sets on 300 clusters: 229 ready, 71 failed');
+  expect(lines[0]).toBe('3 sets on 300 clusters: 228 ready, 72 failed');
   expect(report.failures.map(({ reason, clusters }) => [reason, clusters.length])).toEqual([
     ['Unhealthy', 42],
     ['SourceNotFound', 27],

@@ -169,7 +169,10 @@ test('a revision that a silent cluster runs is not collected', () => {
   fleet.members[1].pause = 'It is paused';
   for (let number = 10; number < 30; number++) {
     fleet.publish(`${number}`.repeat(5));
-    for (let reports = 0; reports < 2; reports++) (fleet.report(fleet.members[0]), fleet.step());
+    for (let reports = 0; reports < 2; reports++) {
+      fleet.report(fleet.members[0]);
+      fleet.step();
+    }
     if (number === 15) delete fleet.members[1].binding.status;
     fleet.state.history = collected(fleet.state, []);
   }
