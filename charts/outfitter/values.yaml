@@ -9,6 +9,13 @@ imagePullSecrets: []
 # One works, and the others stand by.
 replicas: 2
 
+# Each name adds a Deployment for the Clusters labelled outfitter.cluster.x-k8s.io/shard=NAME. The main one keeps the rest.
+# With hostNetwork, each one's ports are 10 above those of the one before.
+shards: []
+
+# Work only on the sets and catalogs labelled cluster.x-k8s.io/watch-filter with this value.
+watchFilter: ''
+
 # Switch it off for every release but one, if a cluster has several.
 installCRDs: true
 

@@ -1,4 +1,4 @@
-import { createHash, randomUUID } from 'node:crypto';
+import { hash, randomUUID } from 'node:crypto';
 
 /** A bigint stands for an int64 that a double cannot hold, such as a CRD's `maximum`. */
 export type Json = null | boolean | number | bigint | string | Json[] | JsonObject;
@@ -53,11 +53,11 @@ function sortedJson(value: unknown): string {
   if (typeof value === 'bigint') return value.toString();
   if (Array.isArray(value)) return `[${value.map(sortedJson).join(',')}]`;
   if (!isJsonObject(value)) return JSON.stringify(value ?? null);
-  const keys = Object.keys(value).filter((key) => value[key] !== undefined);
-  return `{${keys
-    .sort()
-    .map((key) => `${JSON.stringify(key)}:${sortedJson(value[key])}`)
-    .join(',')}}`;
+  let members = '';
+  for (const key of Object.keys(value).sort()) {
+    if (value[key] !== undefined) members += `${members && ','}${JSON.stringify(key)}:${sortedJson(value[key])}`;
+  }
+  return `{${members}}`;
 }
 
 const STRING_OR_LONG_INTEGER = /"[^"\\]*(?:\\.[^"\\]*)*"|(?<![\d.eE+-])-?\d{16,}(?![\d.eE])/g;
@@ -92,12 +92,19 @@ export function parseJson(text: string): unknown {
   }
 }
 
+/** Whether the two have the same canonical JSON. A key whose value is undefined is absent. */
 export function sameJson(a: unknown, b: unknown): boolean {
-  return sortedJson(a) === sortedJson(b);
+  if (a === b) return true;
+  if (Array.isArray(a) && Array.isArray(b))
+    return a.length === b.length && a.every((item, index) => sameJson(item, b[index]));
+  if (!isJsonObject(a) || !isJsonObject(b)) return sortedJson(a) === sortedJson(b);
+  const keys = Object.keys(a).filter((key) => a[key] !== undefined);
+  const isInB = (key: string): boolean => valueAt(b, key) !== undefined && sameJson(a[key], b[key]);
+  return keys.length === Object.values(b).filter((item) => item !== undefined).length && keys.every(isInB);
 }
 
 export function sha256(content: string | Uint8Array): string {
-  return createHash('sha256').update(content).digest('hex');
+  return hash('sha256', content, 'hex');
 }
 
 /** A short digest of a value's content. */

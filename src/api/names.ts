@@ -13,6 +13,7 @@ export const Label = {
   record: `${GROUP}/record`,
   values: `${GROUP}/values`,
   shard: `${GROUP}/shard`,
+  watchFilter: 'cluster.x-k8s.io/watch-filter',
   clusterName: 'cluster.x-k8s.io/cluster-name',
   move: 'clusterctl.cluster.x-k8s.io/move',
 } as const;

@@ -74,9 +74,13 @@ export class ManagedWatch {
     const watches = [...samples].map(([key, sample]) => this.watchOf(key, sample));
     for (const watch of watches) await watch?.firstAnswer;
     return {
-      of: (object) => this.kinds.get(kindKey(object))?.objects?.get(objectKey(object)),
+      of: (object) => this.sighting(object),
       whole: watches.every((watch) => watch?.objects),
     };
+  }
+
+  sighting(object: ObjectId): Sighting | undefined {
+    return this.kinds.get(kindKey(object))?.objects?.get(objectKey(object));
   }
 
   leave(who: string): void {

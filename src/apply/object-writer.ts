@@ -116,6 +116,7 @@ export class ObjectWriter {
   private async prepare(path: string, object: PlacedObject): Promise<string> {
     const { client } = this.visit.connection;
     const paths = pathsToKeep(this.visit, object);
+    if (paths.length === 0 && this.isOursAlone(object)) return object.body;
     const text = await client
       .text('GET', path, { metadata: paths.length > 0 ? undefined : 'object' })
       .catch(ignoring(404));
@@ -123,6 +124,14 @@ export class ObjectWriter {
     const live = parseExactJson(text);
     const { metadata } = await this.takeOver(path, object, live as unknown as KubeObject);
     return paths.length > 0 ? keepingLive(object.body, live, paths, metadata.resourceVersion) : object.body;
+  }
+
+  /** The set has written it before, and the watch shows no other set on it. There is nothing to take over. */
+  private isOursAlone(object: PlacedObject): boolean {
+    const { site, manager } = this.visit;
+    const [recorded, seen] = [this.recorded.get(objectKey(object)), site.watch.sighting(object)];
+    const isKnown = recorded?.hash !== undefined && recorded.uid === seen?.uid && object.release === undefined;
+    return isKnown && Object.keys(seen?.fields ?? {}).join() === manager;
   }
 
   /** Without this, a field that only the earlier set wanted would stay for ever, and two containers would merge. */

@@ -17,7 +17,7 @@ const IMMUTABLE = /immutable|may not (?:be )?change|cannot (?:be )?change|update
 
 /** `advice` is ours, so it is neither cut nor searched for secrets. */
 export function refusal(object: PlacedObject, cause: Refusal['cause'], why: string, advice?: string): Refusal {
-  const reason = shorten(why.replace(/\s*\n\s*/g, ' '), MAX_REFUSAL);
+  const reason = shorten(why, MAX_REFUSAL).replace(/\s*\n\s*/g, ' ');
   return { cause, message: `${describeObject(object)} (${object.place}): ${reason}${advice ? `. ${advice}` : ''}` };
 }
 

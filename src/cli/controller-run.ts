@@ -1,11 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
+import { setFlagsFromString } from 'node:v8';
 import type { AdoptionMode } from '../api/core-set.js';
 import { LIMIT_NAMES, type Limits } from '../api/limits.js';
 import type { NamespacedName } from '../api/object.js';
 import { messageOf } from '../api/reasons.js';
 import { connectManagement } from '../clusters/management.js';
 import type { Controller } from '../controllers/controller.js';
+import { leaseNameOf, type Share } from '../controllers/share.js';
 import type { LeaseOptions } from '../kube/lease.js';
 import { inClusterConfig } from '../kube/own-config.js';
 import type { Mirror } from '../render/mirrors.js';
@@ -13,7 +15,7 @@ import { serveEndpoints, type Address, type Answer, type Endpoints } from '../ru
 import { createLog } from '../runtime/log.js';
 import { stopSignal, untilStopped } from './signals.js';
 
-export interface Flags extends Limits {
+export interface Flags extends Limits, Share {
   kubeconfig?: string;
   namespace?: string;
   fleetNamespace?: string[];
@@ -33,6 +35,8 @@ export interface Flags extends Limits {
 }
 
 export async function runController(flags: Flags): Promise<void> {
+  // With memory to spare, V8 lets garbage grow to three times the live heap, and a Pod has no limit by default.
+  setFlagsFromString('--heap-growing-percent=30');
   const { env } = process;
   const signal = stopSignal();
   const log = createLog(flags.logLevel);
@@ -75,6 +79,8 @@ export async function runController(flags: Flags): Promise<void> {
       client: (await connectManagement(flags, env, inCluster)).client,
       namespace: flags.namespace || undefined,
       fleetNamespaces,
+      shard: flags.shard || undefined,
+      watchFilter: flags.watchFilter || undefined,
       adoption: flags.adoptCoreSets,
       setsFrom: flags.setsFrom,
       election,
@@ -97,7 +103,6 @@ export async function runController(flags: Flags): Promise<void> {
   }
 }
 
-/** Controllers for different namespaces do not stand in for each other, so each has a Lease of its own. */
 function electionOf(
   flags: Flags,
   { POD_NAMESPACE: namespace, POD_NAME: pod }: NodeJS.ProcessEnv,
@@ -105,7 +110,7 @@ function electionOf(
   if (!flags.leaderElect) return undefined;
   if (!namespace) throw new Error('--leader-elect needs POD_NAMESPACE, the namespace for its Lease');
   return {
-    lease: { namespace, name: flags.namespace ? `outfitter-${flags.namespace}` : 'outfitter' },
+    lease: { namespace, name: leaseNameOf(flags) },
     identity: `${pod ?? hostname()}_${randomUUID()}`,
     durationMs: flags.leaderElectLeaseDuration,
   };

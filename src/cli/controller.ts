@@ -1,6 +1,7 @@
 import { Option, type Command } from 'commander';
 import { ADOPTION_MODES } from '../api/core-set.js';
 import { LIMIT_NAMES, limitFlag, LIMITS } from '../api/limits.js';
+import { Label } from '../api/names.js';
 import {
   DEFAULT_CONCURRENCY,
   DEFAULT_UNINSTALL_TIMEOUT_MS,
@@ -11,6 +12,7 @@ import type { Flags } from './controller-run.js';
 import {
   address,
   certificates,
+  dnsLabel,
   milliseconds,
   mirror,
   namespacedName,
@@ -32,6 +34,12 @@ export function addControllerCommand(program: Command): void {
       '--fleet-namespace <name>',
       'let the sets there serve other namespaces; may be repeated',
       repeated(namespaceName),
+    )
+    .option('--shard <name>', `work on the Clusters labelled ${Label.shard}=NAME (default: those without)`, dnsLabel)
+    .option(
+      '--watch-filter <value>',
+      `work on the sets and catalogs labelled ${Label.watchFilter}=VALUE alone`,
+      dnsLabel,
     )
     .option('--registry-mirror <from=to>', 'redirect charts and container images; may be repeated', repeated(mirror))
     .option('--ca-file <file>', 'more CAs for chart repositories, registries and Git servers', certificates)

@@ -4,11 +4,14 @@ import { InvalidArgumentError } from 'commander';
 import { durationMs } from '../api/duration.js';
 import type { NamespacedName } from '../api/object.js';
 import { messageOf } from '../api/reasons.js';
+import { withoutFinalSlashes } from '../api/urls.js';
 import type { Mirror } from '../render/mirrors.js';
 import type { Address } from '../runtime/endpoints.js';
 
 /** The most that a timer can wait, and far more than any count here needs. */
 const MAX_NUMBER = 2 ** 31 - 1;
+
+const DNS_LABEL = /^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)?$/;
 
 export function positiveInteger(text: string): number {
   if (/^[1-9]\d*$/.test(text) && Number(text) <= MAX_NUMBER) return Number(text);
@@ -26,8 +29,13 @@ export function trueOrFalse(text: string): boolean {
 }
 
 export function namespaceName(text: string): string {
-  if (/^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)?$/.test(text)) return text;
+  if (DNS_LABEL.test(text)) return text;
   throw new InvalidArgumentError('It must be the name of one namespace.');
+}
+
+export function dnsLabel(text: string): string {
+  if (DNS_LABEL.test(text)) return text;
+  throw new InvalidArgumentError('It must be up to 63 lower-case letters, digits and inner hyphens.');
 }
 
 export function namespacedName(text: string): NamespacedName {
@@ -49,7 +57,7 @@ export function repeated<T>(parse: (text: string) => T): (text: string, earlier?
 }
 
 export function mirror(text: string): Mirror {
-  const [from, to, more] = text.split('=').map((side) => side.replace(/\/+$/, ''));
+  const [from, to, more] = text.split('=').map((side) => withoutFinalSlashes(side));
   const isAddress = (side: string): boolean => /^((https?|oci):\/\/)?[\w[][\w.:[\]-]*(\/[\w.~-]+)*$/.test(side);
   if (from && to && more === undefined && isAddress(from) && isAddress(to)) return { from, to };
   throw new InvalidArgumentError('It must be FROM=TO, such as quay.io=registry.example.com/quay.');

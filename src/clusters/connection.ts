@@ -1,9 +1,16 @@
 import { messageOf, type Problem } from '../api/reasons.js';
 import { KubeClient, type Credentials } from '../kube/client.js';
+import type { TlsOptions } from '../kube/dial.js';
 import { Discovery } from '../kube/discovery.js';
 import { ApiError, hasCode, ignoring } from '../kube/errors.js';
-import { Transport } from '../kube/transport.js';
-import { tlsOf, type Kubeconfig, type Route } from './kubeconfig.js';
+import { Transport, type TransportOptions } from '../kube/transport.js';
+import type { Route } from './kubeconfig.js';
+
+export interface ConnectionOptions extends Pick<TransportOptions, 'onTrouble' | 'redialMs'> {
+  tls: TlsOptions;
+  credentials: Credentials;
+  mayWrite?: () => boolean;
+}
 
 const PROBE = { timeoutMs: 10_000 };
 
@@ -19,13 +26,9 @@ export class Connection {
 
   constructor(
     readonly route: Route,
-    certificate: Kubeconfig['certificate'],
-    credentials: Credentials,
-    onTrouble: () => void,
-    mayWrite?: () => boolean,
+    { tls, credentials, mayWrite, ...more }: ConnectionOptions,
   ) {
-    const tls = tlsOf(route, certificate);
-    const transport = new Transport({ server: new URL(route.server), tls: () => tls, onTrouble });
+    const transport = new Transport({ ...more, server: new URL(route.server), tls: () => tls });
     this.client = new KubeClient(transport, credentials, mayWrite);
     this.discovery = new Discovery(this.client);
   }

@@ -1,6 +1,9 @@
-import { createPrivateKey, X509Certificate } from 'node:crypto';
+import { X509Certificate } from 'node:crypto';
+import { createSecureContext } from 'node:tls';
+import { Lexer } from 'yaml';
 import { isJsonObject, stringAt, valueAt, type Json, type JsonObject } from '../api/json.js';
 import { DEFAULT_LIMITS } from '../api/limits.js';
+import { withoutFinalSlashes } from '../api/urls.js';
 import type { TlsOptions } from '../kube/dial.js';
 import { InputError } from '../render/errors.js';
 import { decodeText } from '../render/text.js';
@@ -17,13 +20,18 @@ export interface Route {
 export interface Kubeconfig {
   route: Route;
   certificate?: { cert: string; key: string };
+  /** For its own route. */
+  tls: TlsOptions;
   authorization?: string;
   namespace?: string;
 }
 
 // It is parsed on the main thread, so it gets far less room than a source.
 const MAX_BYTES = 128 * 1024;
+const MAX_TOKENS = 5000;
 const LIMITS = { ...DEFAULT_LIMITS, maxAliasNodes: 1000 };
+
+const BAD_CERTIFICATE = 'client-certificate-data and client-key-data must be a PEM certificate and its key, in base64';
 
 const REFUSED_FOR_USERS: Record<string, string> = {
   exec: 'would run a command in the controller',
@@ -44,7 +52,12 @@ const REFUSED_FOR_CLUSTERS: Record<string, string> = {
 /** Reads a kubeconfig that anyone with a Secret could have written. Throws an InputError, which quotes no credential. */
 export function parseKubeconfig(bytes: Uint8Array, contextName?: string): Kubeconfig {
   if (bytes.length > MAX_BYTES) throw new InputError(`it is over the limit of ${MAX_BYTES} bytes`);
-  const file = readYamlValue(decodeText(bytes), LIMITS);
+  const text = decodeText(bytes);
+  const tokens = new Lexer().lex(text);
+  for (let seen = 0; !tokens.next().done; seen++) {
+    if (seen === MAX_TOKENS) throw new InputError(`it is over the limit of ${MAX_TOKENS} YAML tokens`);
+  }
+  const file = readYamlValue(text, LIMITS);
   if (!isJsonObject(file)) throw new InputError('it is not a kubeconfig');
   refuse(file, 'user', REFUSED_FOR_USERS);
   refuse(file, 'cluster', REFUSED_FOR_CLUSTERS);
@@ -57,11 +70,22 @@ export function parseKubeconfig(bytes: Uint8Array, contextName?: string): Kubeco
     namespace: stringAt(context, 'namespace'),
   };
   if (!config.certificate && !config.authorization) throw new InputError('the user has no certificate and no token');
-  return config;
+  try {
+    return { ...config, tls: tlsOf(config.route, config.certificate) };
+  } catch {
+    throw new InputError(BAD_CERTIFICATE);
+  }
 }
 
+/** Reading the certificates costs more than a handshake, so it is done once for all tries. Throws if the key is another's. */
 export function tlsOf(route: Route, certificate: Kubeconfig['certificate']): TlsOptions {
-  return { ...certificate, ca: route.ca, servername: route.serverName, rejectUnauthorized: !route.skipVerify };
+  const secureContext = createSecureContext({ ...certificate, ca: route.ca });
+  return {
+    cert: certificate?.cert,
+    secureContext,
+    servername: route.serverName,
+    rejectUnauthorized: !route.skipVerify,
+  };
 }
 
 /** The SHA-256 fingerprints of the certificates in a bundle. Throws if one of them is malformed. */
@@ -101,7 +125,7 @@ function routeOf(cluster: JsonObject): Route {
     throw new InputError('certificate-authority-data is not a PEM certificate in base64');
   }
   return {
-    server: url.origin + url.pathname.replace(/\/+$/, ''),
+    server: url.origin + withoutFinalSlashes(url.pathname),
     ca,
     serverName: stringAt(cluster, 'tls-server-name'),
     skipVerify: cluster['insecure-skip-tls-verify'] === true,
@@ -112,9 +136,8 @@ function certificateOf(user: JsonObject): Kubeconfig['certificate'] {
   const cert = decoded(user, 'client-certificate-data');
   const key = decoded(user, 'client-key-data');
   if (cert === undefined && key === undefined) return undefined;
-  if (cert && key && succeeds(() => new X509Certificate(cert).checkPrivateKey(createPrivateKey(key))))
-    return { cert, key };
-  throw new InputError('client-certificate-data and client-key-data must be a PEM certificate and its key, in base64');
+  if (cert && key) return { cert, key };
+  throw new InputError(BAD_CERTIFICATE);
 }
 
 function authorizationOf(user: JsonObject): string | undefined {

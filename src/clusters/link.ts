@@ -4,9 +4,11 @@ import { isProblem, messageOf, type Problem } from '../api/reasons.js';
 import { Alarm } from '../runtime/alarm.js';
 import { jitter } from '../runtime/backoff.js';
 import type { Log } from '../runtime/log.js';
+import { Priority } from '../runtime/work-queue.js';
 import { Connection } from './connection.js';
+import type { Dialling, DialTurn } from './dialling.js';
 import type { KubeconfigSecret } from './kubeconfig-secret.js';
-import type { Kubeconfig, Route } from './kubeconfig.js';
+import { tlsOf, type Kubeconfig, type Route } from './kubeconfig.js';
 import type { SelfHosting } from './self-hosting.js';
 
 /** `connecting` is no verdict: nothing should be reported from it. */
@@ -17,6 +19,7 @@ export interface LinkOptions {
   cluster: NamespacedName;
   secret: KubeconfigSecret;
   selfHosting: SelfHosting;
+  dialling: Dialling;
   mayWrite: () => boolean;
   /** The state changed, or the cluster may not be what it was. */
   onNews: () => void;
@@ -24,7 +27,6 @@ export interface LinkOptions {
 }
 
 const NEW_CLUSTER_MS = 30 * 60_000;
-const EAGER_RETRY_MS = 400;
 const MAX_RETRY_MS = 30_000;
 const PINGED_CHECK_MS = 60_000;
 const UNPINGED_CHECK_MS = 15_000;
@@ -40,9 +42,20 @@ export class ClusterLink {
   private everConnected = false;
   private downSince = Date.now();
   private stopped = false;
+  private turn: DialTurn | undefined;
 
-  constructor(private readonly options: LinkOptions) {
+  /** `priority` is its place among the links that wait to connect. */
+  constructor(
+    private readonly options: LinkOptions,
+    private priority: number,
+  ) {
     void this.run();
+  }
+
+  hurry(priority: number): void {
+    if (priority <= this.priority || this.state.phase === 'connected') return;
+    this.priority = priority;
+    this.turn?.raise(priority);
   }
 
   secretChanged(): void {
@@ -65,19 +78,27 @@ export class ClusterLink {
 
   private async run(): Promise<void> {
     while (!this.stopped) {
+      // Another try comes after the first tries of its rank.
+      const { phase } = this.state;
+      this.turn =
+        phase === 'connected' ? undefined : this.options.dialling.turn(this.priority - Number(phase === 'down'));
+      await this.turn?.come;
       const waitMs = await this.check().catch((error: unknown) => {
         const message = `The kubeconfig Secret cannot be read: ${messageOf(error)}`;
         if (this.state.phase !== 'connected') this.fall({ reason: 'ClusterUnreachable', message });
         return jitter(2000);
       });
+      this.turn?.end();
+      if (this.state.phase === 'connected' || waitMs === Infinity) this.options.dialling.forget(this);
       await this.alarm.sleep(waitMs);
     }
+    this.options.dialling.forget(this);
   }
 
   /** Resolves to the time until the next check. */
   private async check(): Promise<number> {
-    const config = await this.adopt('cache');
-    if (this.stopped) return 0;
+    const config = this.stopped ? undefined : await this.adopt('cache');
+    if (this.stopped || !config) return 0;
     if (isProblem(config)) {
       this.fall(config);
       return Infinity;
@@ -90,7 +111,7 @@ export class ClusterLink {
       return this.retryDelay();
     }
     if (this.state.phase !== 'connected') {
-      this.everConnected = true;
+      [this.everConnected, this.priority] = [true, Priority.change];
       this.options.log.info({ cluster: keyOf(this.options.cluster), server: result.route.server }, 'connected');
       this.publish({ phase: 'connected', connection: result });
     }
@@ -154,17 +175,23 @@ export class ClusterLink {
         return config.authorization !== refused;
       },
     };
-    const connection = new Connection(route, config.certificate, credentials, doubt, this.options.mayWrite);
+    const { dialling, mayWrite } = this.options;
+    const tls = route === config.route ? config.tls : tlsOf(route, config.certificate);
+    const { redialMs } = dialling.pace(this, this.isNew);
+    const connection = new Connection(route, { tls, credentials, onTrouble: doubt, mayWrite, redialMs });
     if (this.stopped || this.config !== config) connection.close();
     else this.connections.add(connection);
     return connection;
   }
 
+  private get isNew(): boolean {
+    return !this.everConnected && Date.now() - this.options.secret.newSince < NEW_CLUSTER_MS;
+  }
+
   /** A new cluster is asked often, since it is about to come up and cannot work without its CNI. */
   private retryDelay(): number {
-    const isNew = !this.everConnected && Date.now() - this.options.secret.newSince < NEW_CLUSTER_MS;
-    const patience = isNew ? 0 : (Date.now() - this.downSince) / 8;
-    return jitter(Math.min(EAGER_RETRY_MS + patience, MAX_RETRY_MS));
+    const patience = this.isNew ? 0 : (Date.now() - this.downSince) / 8;
+    return jitter(Math.min(this.options.dialling.pace(this, this.isNew).retryMs + patience, MAX_RETRY_MS));
   }
 
   private fall(problem: Problem): void {

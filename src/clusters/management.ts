@@ -10,7 +10,7 @@ import {
   type InCluster,
   type OwnConfig,
 } from '../kube/own-config.js';
-import { parseKubeconfig, tlsOf } from './kubeconfig.js';
+import { parseKubeconfig } from './kubeconfig.js';
 
 /** The operator's connection to the management cluster. */
 export interface Management {
@@ -53,11 +53,11 @@ function kubeconfigFiles(env: NodeJS.ProcessEnv): string[] {
 async function inlineConfig([file, second]: string[], context: string | undefined): Promise<OwnConfig | undefined> {
   if (file === undefined || second !== undefined) return undefined;
   try {
-    const { route, certificate, authorization, namespace } = parseKubeconfig(await readFile(file), context);
+    const { route, tls, authorization, namespace } = parseKubeconfig(await readFile(file), context);
     return {
       server: route.server,
       namespace,
-      credentials: () => Promise.resolve({ tls: tlsOf(route, certificate), authorization }),
+      credentials: () => Promise.resolve({ tls, authorization }),
     };
   } catch {
     return undefined;

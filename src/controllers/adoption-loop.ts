@@ -18,6 +18,7 @@ import { nameOf, pairOfBinding } from './fleet-index.js';
 import type { Fleet } from './fleet.js';
 import { MirrorSets } from './mirror-sets.js';
 import { finalizersWithOurs, momentFor, retryIfOvertaken } from './own-objects.js';
+import { filterLabels, passesFilter } from './share.js';
 
 export interface AdoptionParts {
   mode: AdoptionMode;
@@ -44,7 +45,7 @@ export class AdoptionLoop {
     const { client, core, fleet, sources, events, log } = parts;
     const run = (name: NamespacedName): Promise<Outcome> => this.reconcile(name).then(() => DONE, retryIfOvertaken);
     this.queue = new WorkQueue({ keyOf, run, concurrency: CONCURRENCY, log });
-    this.mirrors = new MirrorSets(client, events);
+    this.mirrors = new MirrorSets(client, events, filterLabels(fleet.share));
     this.coreSources = new CoreSources(client, sources, (name) => {
       this.owning.add(keyOf(name));
       this.queue.add(name);
@@ -62,6 +63,7 @@ export class AdoptionLoop {
   private async reconcile(name: NamespacedName): Promise<void> {
     const { mode, fleet } = this.parts;
     const core = this.parts.core.sets.get(name);
+    if (!passesFilter(fleet.share, core)) return;
     const isWanted = isLive(core) && isToBeAdopted(core, mode);
     const isOurs = core !== undefined && (isAnnotated(core, Annotation.adopted) || hasFinalizer(core));
     if (!isWanted && !isOurs && !isMirror(fleet.sets.get(name))) return;

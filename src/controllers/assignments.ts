@@ -59,7 +59,7 @@ export class Assignments {
     if (position === 'unread') return undefined;
     if (position === 'absent') {
       const sources = sourcesOf(await revisions.read(set, track));
-      const message = 'The set has yet to come to a revision that can be rolled out. Its status says why';
+      const message = 'The set has not stored its first revision yet. If this lasts, its status says why';
       return { frozen: isProblem(sources) ? sources : { reason: 'WaitingForRollout', message } };
     }
     if (!isState(position)) return { frozen: position };

@@ -10,7 +10,7 @@ import { bindingStatusOf, type BindingReport } from '../plan/binding-status.js';
 import { hasFinalizer, isLive, pairingOf, pauseOf, type Pairing, type PairView } from '../plan/pairing.js';
 import type { Dependencies } from '../runtime/dependencies.js';
 import type { Log } from '../runtime/log.js';
-import { DONE, WorkQueue, type Outcome } from '../runtime/work-queue.js';
+import { DONE, Priority, WorkQueue, type Outcome } from '../runtime/work-queue.js';
 import { generatedBinding, metadataInUse } from './binding-metadata.js';
 import type { Delivery } from './delivery.js';
 import type { Pass } from './errand.js';
@@ -18,6 +18,7 @@ import { pairKey, type Pair } from './fleet-index.js';
 import type { Fleet } from './fleet.js';
 import { isOvertaken, momentFor, retryIfOvertaken, type OwnObjects } from './own-objects.js';
 import type { Parting } from './parting.js';
+import { urgencyOf } from './urgency.js';
 import type { Visits } from './visits.js';
 
 export interface BindingLoopParts {
@@ -40,16 +41,26 @@ export class BindingLoop {
   readonly queue: WorkQueue<Pair>;
 
   constructor(private readonly parts: BindingLoopParts) {
-    const run = (pair: Pair, superseded: () => boolean): Promise<Outcome> =>
-      this.reconcile(pair, superseded).catch(retryIfOvertaken);
-    this.queue = new WorkQueue({ keyOf: pairKey, run, concurrency: parts.concurrency, log: parts.log });
+    const { fleet, concurrency, log } = parts;
+    this.queue = new WorkQueue({
+      keyOf: pairKey,
+      run: (...args) => this.reconcile(...args).catch(retryIfOvertaken),
+      priorityOf: (pair, atStart) => urgencyOf(fleet, pair, atStart),
+      concurrency,
+      log,
+    });
   }
 
-  private async reconcile(pair: Pair, superseded: () => boolean): Promise<Outcome> {
+  private async reconcile(pair: Pair, superseded: () => boolean, priority: number): Promise<Outcome> {
     const track = this.parts.dependencies.begin(pairKey(pair), () => this.queue.add(pair));
+    if (!this.parts.fleet.isOurs(pair)) {
+      this.parts.parting.forget(pair);
+      this.disconnect(pair);
+      return DONE;
+    }
     const view = this.parts.fleet.view(pair);
     const { set, cluster } = view;
-    const pass = { pair, track, superseded, wakeIn: (ms: number) => this.queue.addAfter(pair, ms) };
+    const pass = { pair, priority, track, superseded, wakeIn: (ms: number) => this.queue.addAfter(pair, ms) };
     const pairing = pairingOf(view);
     return pairing.wanted && set && cluster ? this.keep(pass, pairing, set, cluster) : this.letGo(pass, pairing, view);
   }
@@ -60,7 +71,7 @@ export class BindingLoop {
     parting.forget(pair);
     const pause = pauseOf({ set, cluster, binding: pairing.active }) ?? this.parts.fleet.holdOnMirror(set);
     // Connecting starts now, beside the writes below.
-    if (!pause) this.connect(pair);
+    if (!pause) this.connect(pass);
     const active = pairing.generate ? await this.generate(pair, cluster) : pairing.active;
     const binding = active && (await bindings.updateMetadata(active, metadataInUse(active, pair, cluster)));
     // Until the binding had its finalizer, the set could vanish, and what this pass installed would never be uninstalled.
@@ -71,7 +82,7 @@ export class BindingLoop {
       if (binding && pause) await this.report(binding, { found: 'paused', message: pause });
       return DONE;
     }
-    const link = this.connect(pair);
+    const link = this.connect(pass);
     if (link.phase === 'down') await this.report(binding, { found: 'nothing', problem: link.problem });
     if (link.phase !== 'connected') return DONE;
     let latest = binding;
@@ -100,7 +111,7 @@ export class BindingLoop {
         return { next: 'retry', maxMs: 10_000 };
       const unneeded = pairing.leaving.find(isLive);
       if (unneeded) return bindings.delete(unneeded).then(() => DONE);
-      const lingering = holder && (await parting.part(pass, fresh, holder, () => this.connect(pair)));
+      const lingering = holder && (await parting.part(pass, fresh, holder, () => this.connect(pass)));
       if (holder && lingering?.problem) await this.report(holder, { found: 'nothing', problem: lingering.problem });
       if (lingering) return lingering.outcome;
     }
@@ -141,8 +152,16 @@ export class BindingLoop {
     return this.parts.bindings.updateStatus(binding, bindingStatusOf(binding.status, report, momentFor(binding)));
   }
 
-  private connect(pair: Pair): LinkState {
-    return this.parts.tracker.use(pair.cluster, pairKey(pair), () => this.queue.add(pair));
+  private connect({ pair, priority }: Pass): LinkState {
+    const { fleet, tracker } = this.parts;
+    // The Cluster may have moved to another shard during this pass.
+    if (!fleet.isOurs(pair)) return { phase: 'connecting' };
+    const before = tracker.use(pair.cluster, pairKey(pair), priority, ({ phase }) => {
+      // What has begun is finished first, and clusters that answer go before reports on those that do not.
+      if (phase === 'down') this.queue.add(pair, Priority.recheck + 1);
+      else this.queue.add(pair, before.phase === 'connecting' ? priority + 1 : undefined);
+    });
+    return before;
   }
 
   private disconnect(pair: Pair): void {

@@ -20,6 +20,7 @@ import { fetchCatalog, type GitOptions } from '../sources/git.js';
 import { readAccess, secretsOf } from '../sources/remote-access.js';
 import { nameOf } from './fleet-index.js';
 import { momentFor, retryIfOvertaken, type OwnObjects } from './own-objects.js';
+import { passesFilter, type Share } from './share.js';
 
 export interface CatalogLoopParts {
   cache: Informer<AddonCatalog>;
@@ -27,6 +28,7 @@ export interface CatalogLoopParts {
   catalogs: Catalogs;
   objects: DataObjects;
   git: GitOptions;
+  share: Share;
   dependencies: Dependencies;
   log: Log;
 }
@@ -58,7 +60,7 @@ export class CatalogLoop {
     const { cache, writer, catalogs, dependencies } = this.parts;
     const track = dependencies.begin(`AddonCatalog ${keyOf(name)}`, () => this.queue.add(name));
     const catalog = cache.get(name);
-    if (!isLive(catalog)) {
+    if (!isLive(catalog) || !passesFilter(this.parts.share, catalog)) {
       this.looked.delete(keyOf(name));
       return DONE;
     }

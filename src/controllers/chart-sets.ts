@@ -10,6 +10,7 @@ import { pathOf } from '../kube/paths.js';
 import type { Log } from '../runtime/log.js';
 import { DONE, WorkQueue, type Outcome } from '../runtime/work-queue.js';
 import type { Fleet } from './fleet.js';
+import { filterLabels } from './share.js';
 
 export interface ChartSetParts {
   /** The ConfigMap. Each key is a set's name, and holds its spec as JSON. */
@@ -44,7 +45,7 @@ export class ChartSets {
       const where = { namespace: source.namespace, name };
       const digest = digestOf(text);
       if (!configMap || fleet.sets.get(where)?.metadata.annotations?.[Annotation.fromChart] === digest) continue;
-      const metadata = { name, annotations: { [Annotation.fromChart]: digest } };
+      const metadata = { name, labels: filterLabels(fleet.share), annotations: { [Annotation.fromChart]: digest } };
       const set = { apiVersion: SET_KIND.apiVersion, kind: SET_KIND.kind, metadata, spec: parseJson(text) };
       await client
         .apply(pathOf(SET_KIND, where), set, { fieldManager: 'outfitter-chart', force: 'true' })

@@ -115,16 +115,13 @@ export async function startController(given: ControllerSettings): Promise<Contro
 }
 
 function createLoops(settings: ControllerSettings, shared: Shared): Queues {
-  const { client, concurrency, adoption: mode, setsFrom: source, log } = settings;
+  const { client, concurrency, log } = settings;
   const { fleet, sources, tracker, events, dependencies } = shared;
   const renderer = new ClusterRenderer(sources);
   const feed = new RolloutFeed({ client, fleet, dependencies, log });
   const assignments = new Assignments({ ...sources, feed });
   const visits = new Visits({ ...shared, renderer, assignments });
   const dependsOn = new DependsOn(fleet, sources.revisions, feed);
-  const rollouts = new Rollouts({ ...sources, client, events });
-  const sets = new OwnObjects(client, SET_KIND, fleet.sets, events);
-  const setLoop = new SetLoop({ ...sources, fleet, sets, dependsOn, rollouts, dependencies, log });
   const bindingLoop = new BindingLoop({
     ...shared,
     bindings: new OwnObjects(client, BINDING_KIND, fleet.bindings, events),
@@ -134,14 +131,27 @@ function createLoops(settings: ControllerSettings, shared: Shared): Queues {
     concurrency,
     log,
   });
+  const central = settings.shard ? undefined : createCentralLoops(settings, shared, dependsOn);
+  if (settings.shard || settings.watchFilter) sources.catalogs.follow(sources.secrets.versions);
+  connectTriggers(fleet, tracker, dependencies, { pairs: bindingLoop.queue, sets: central?.set });
+  return { ...central, rollout: feed.queue, binding: bindingLoop.queue };
+}
+
+/** Those that are about no one cluster, and so run in no shard. */
+function createCentralLoops(
+  settings: ControllerSettings,
+  shared: Shared,
+  dependsOn: DependsOn,
+): Queues & { set: SetLoop['queue'] } {
+  const { client, adoption: mode, setsFrom: source, log } = settings;
+  const { fleet, sources, events, dependencies } = shared;
+  const rollouts = new Rollouts({ ...sources, client, events });
+  const sets = new OwnObjects(client, SET_KIND, fleet.sets, events);
   const cache = sources.catalogObjects;
   const writer = new OwnObjects(client, CATALOG_KIND, cache, events);
-  connectTriggers(fleet, tracker, dependencies, { pairs: bindingLoop.queue, sets: setLoop.queue });
   return {
-    catalog: new CatalogLoop({ ...sources, cache, writer, dependencies, log }).queue,
-    set: setLoop.queue,
-    rollout: feed.queue,
-    binding: bindingLoop.queue,
+    catalog: new CatalogLoop({ ...sources, cache, writer, share: settings, dependencies, log }).queue,
+    set: new SetLoop({ ...sources, fleet, sets, dependsOn, rollouts, dependencies, log }).queue,
     ...(source && { chart: new ChartSets({ ...shared, ...sources, source, client, log }).queue }),
     ...(fleet.core && { adoption: new AdoptionLoop({ ...shared, mode, client, core: fleet.core, log }).queue }),
   };

@@ -97,8 +97,6 @@ export class Delivery {
     const seen = { spec, record: visit.store.record, problem: applied.problem, ...drift, ailments, pruneHold, waiting };
     const findings = withoutSecrets(seen, secrets);
     announce(errand, visit, applied, findings);
-    // A change between a write and the start of its watch shows only in the next pass.
-    if (applied.written > 0) visit.wakeIn(4 * GATHER_MS);
     const untilUnhealthy = healthDeadline(errand.binding.status, findings, timestamp(new Date())) - Date.now();
     if (ailments.length > 0 && untilUnhealthy > -1000) visit.wakeIn(Math.max(untilUnhealthy, 0) + GATHER_MS);
     return {

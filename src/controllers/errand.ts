@@ -10,6 +10,7 @@ import type { Pair } from './fleet-index.js';
 /** One run of the binding loop. */
 export interface Pass {
   pair: Pair;
+  priority: number;
   track: Track;
   /** An input has changed, so another pass is sure to follow. */
   superseded: () => boolean;

@@ -86,6 +86,10 @@ export class FleetIndex<S extends FleetStores = FleetStores> {
     return this.bindingsBy.set(keyOf(set));
   }
 
+  bindingsOfCluster(cluster: NamespacedName): Binding[] {
+    return this.bindingsBy.cluster(keyOf(cluster));
+  }
+
   /** The set with each cluster that it selects or has a binding for. */
   pairsOfSet(set: NamespacedName): Pair[] {
     const spec = this.sets.get(set)?.spec;
@@ -105,7 +109,7 @@ export class FleetIndex<S extends FleetStores = FleetStores> {
     const selecting = [...this.setsIn(cluster.namespace), ...wide].filter(({ spec }) =>
       selects(spec.clusterSelector, object.metadata.labels),
     );
-    const bound = this.bindingsBy.cluster(keyOf(cluster)).map(pairOfBinding);
+    const bound = this.bindingsOfCluster(cluster).map(pairOfBinding);
     return distinct([...selecting.map((set) => ({ cluster, set: nameOf(set) })), ...bound]);
   }
 

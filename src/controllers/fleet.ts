@@ -14,8 +14,9 @@ import type { Log } from '../runtime/log.js';
 import { clusterTypeOf } from '../sources/cluster-type.js';
 import { CoreObjects } from './core-objects.js';
 import { FleetIndex, type Pair, type Reach } from './fleet-index.js';
+import { isInShard, passesFilter, type Share } from './share.js';
 
-export interface Scope extends Reach {
+export interface Scope extends Reach, Share {
   adoption: AdoptionMode;
 }
 
@@ -33,16 +34,21 @@ export class Fleet extends FleetIndex<Informers> {
 
   constructor(
     private readonly client: KubeClient,
-    scope: Scope,
+    readonly share: Scope,
     log: Log,
   ) {
-    super(informersFor(client, scope, log), scope);
-    if (scope.adoption !== 'none') this.core = new CoreObjects(client, scope.namespace, log);
+    super(informersFor(client, share, log), share);
+    if (share.adoption !== 'none') this.core = new CoreObjects(client, share.namespace, log);
   }
 
   get informers(): Pick<Informer<KubeObject>, 'run' | 'synced' | 'trouble'>[] {
     const all = [this.clusters, this.sets, this.bindings, this.namespaces, this.core?.sets, this.core?.bindings];
     return all.filter((informer) => informer !== undefined);
+  }
+
+  /** Whether the pair is this controller's to work on. The caches hold the other pairs too. */
+  isOurs({ cluster, set }: Pair): boolean {
+    return isInShard(this.share, this.clusters.get(cluster)) && passesFilter(this.share, this.sets.get(set));
   }
 
   /** Why a mirror must not write, if it must not: core would be at work on the same objects. */

@@ -1,6 +1,7 @@
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
 import type { AddonCatalog } from '../api/catalog.js';
 import type { Condition } from '../api/fields.js';
+import type { KubeObject } from '../api/object.js';
 import { isFailure, PROBLEM_REASONS } from '../api/reasons.js';
 import type { ClusterTracker } from '../clusters/tracker.js';
 import type { EventRecorder } from '../kube/events.js';
@@ -9,6 +10,7 @@ import { findCondition } from '../plan/conditions.js';
 import type { WorkQueue } from '../runtime/work-queue.js';
 import { pairOfBinding } from './fleet-index.js';
 import type { Fleet } from './fleet.js';
+import { passesFilter } from './share.js';
 
 export interface Measured {
   fleet: Fleet;
@@ -42,17 +44,22 @@ export function createMetrics({ fleet, catalogs, tracker, events, queues, leads,
         for (const [labels, value] of samples()) this.inc(labels, value);
       },
     });
+  const { share } = fleet;
+  const central = <T extends KubeObject>(objects: T[]): T[] =>
+    share.shard ? [] : ofLeader(objects).filter((object) => passesFilter(share, object));
   const ofLeader = <T>(objects: T[]): T[] => (leads() ? objects : []);
   // A binding to a set that does not exist could name anything.
   const bindings = (): { set: Record<string, string>; conditions?: Condition[] }[] =>
     ofLeader(fleet.bindings.all()).flatMap((binding) => {
-      const { set } = pairOfBinding(binding);
-      return fleet.sets.get(set)
+      const { set, cluster } = pairOfBinding(binding);
+      return fleet.sets.get(set) && fleet.isOurs({ set, cluster })
         ? { set: { set_namespace: set.namespace, set: set.name }, conditions: binding.status?.conditions }
         : [];
     });
 
-  gauge('leader', 'Whether this process is the one that works.', [], () => [[{}, Number(leads())]]);
+  gauge('leader', 'Whether this process is the one that works.', ['shard'], () => [
+    [{ ...(share.shard && { shard: share.shard }) }, Number(leads())],
+  ]);
   gauge('watches_healthy', 'Whether every watch on the management cluster works.', [], () => [
     [{}, Number(!cacheTrouble())],
   ]);
@@ -66,13 +73,13 @@ export function createMetrics({ fleet, catalogs, tracker, events, queues, leads,
     bindings().map(({ set, conditions }) => [set, holds(conditions, 'Drifted')]),
   );
   gauge('set_ready', 'Whether a set is Ready.', ['set_namespace', 'set'], () =>
-    ofLeader(fleet.sets.all()).map(({ metadata, status }) => [
+    central(fleet.sets.all()).map(({ metadata, status }) => [
       { set_namespace: metadata.namespace, set: metadata.name },
       holds(status?.conditions, 'Ready'),
     ]),
   );
   gauge('catalog_ready', "Whether a catalog's newest commit is the one in use.", ['catalog_namespace', 'catalog'], () =>
-    ofLeader(catalogs.all()).map(({ metadata, status }) => [
+    central(catalogs.all()).map(({ metadata, status }) => [
       { catalog_namespace: metadata.namespace, catalog: metadata.name },
       holds(status?.conditions, 'Ready'),
     ]),

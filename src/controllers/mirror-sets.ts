@@ -16,6 +16,7 @@ export class MirrorSets {
   constructor(
     private readonly client: KubeClient,
     private readonly events: EventRecorder,
+    private readonly labels: Record<string, string> | undefined,
   ) {}
 
   /** Our set of that name, from the server. A mirror that a user has applied or edited is made a set in its own right. */
@@ -79,7 +80,7 @@ export class MirrorSets {
     const body = {
       apiVersion: SET_KIND.apiVersion,
       kind: SET_KIND.kind,
-      metadata: { name, annotations, ownerReferences: [ownerReferenceTo(core)] },
+      metadata: { name, labels: this.labels, annotations, ownerReferences: [ownerReferenceTo(core)] },
       spec,
     };
     return this.client.request<ResourceSet>('POST', pathOf(SET_KIND, { namespace }), { body, query: { dryRun } });

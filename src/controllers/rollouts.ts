@@ -48,7 +48,7 @@ export class Rollouts {
     const { client, store } = this.parts;
     const { rollout } = set.spec;
     track(dataKey({ kind: 'Secret', ...rolloutSecretOf(set.metadata) }));
-    if (!rollout) return this.clearAway(set, members()).then(() => ({}));
+    if (!rollout) return this.clearAway(set, members).then(() => ({}));
     const stored = await readRollout(client, set);
     if (isProblem(stored)) return { problem: stored };
     const before = stored.state;
@@ -91,9 +91,9 @@ export class Rollouts {
     return { ...state, history };
   }
 
-  private async clearAway(set: ResourceSet, members: Member[]): Promise<void> {
+  private async clearAway(set: ResourceSet, members: () => Member[]): Promise<void> {
     const { client, secrets, store } = this.parts;
-    if (!secrets.versions.get(rolloutSecretOf(set.metadata)) || pinsOf(members).length > 0) return;
+    if (!secrets.versions.get(rolloutSecretOf(set.metadata)) || pinsOf(members()).length > 0) return;
     const stored = await readRollout(client, set);
     if (isProblem(stored)) return;
     for (const { revision } of stored.state?.history ?? []) await store.delete(set, revision);

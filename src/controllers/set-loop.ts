@@ -13,6 +13,7 @@ import { nameOf } from './fleet-index.js';
 import type { Fleet } from './fleet.js';
 import { finalizersWithOurs, momentFor, retryIfOvertaken, type OwnObjects } from './own-objects.js';
 import type { Rollouts } from './rollouts.js';
+import { passesFilter } from './share.js';
 
 export interface SetLoopParts {
   fleet: Fleet;
@@ -40,7 +41,7 @@ export class SetLoop {
     const { fleet, sets, dependencies } = this.parts;
     const track = dependencies.begin(keyOf(name), () => this.queue.add(name));
     const set = fleet.sets.get(name);
-    if (!set) return DONE;
+    if (!set || !passesFilter(fleet.share, set)) return DONE;
     const pause = pauseOf({ set });
     if (set.metadata.deletionTimestamp) {
       if (!fleet.bindingsOfSet(name).some(hasFinalizer)) await sets.removeFinalizer(set);

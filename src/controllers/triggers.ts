@@ -9,14 +9,18 @@ import { specOf } from './depends-on.js';
 import { nameOf, pairKey, pairOfBinding, type Pair } from './fleet-index.js';
 import type { Fleet } from './fleet.js';
 import { neighboursOf } from './neighbours.js';
+import { isInShard } from './share.js';
 
 export interface Queues {
   pairs: WorkQueue<Pair>;
-  sets: WorkQueue<NamespacedName>;
+  /** Absent in a shard. */
+  sets?: WorkQueue<NamespacedName>;
 }
 
-/** A set's status sums up all of its bindings, so their changes are gathered for this long. */
+/** A set's status sums up all of its bindings, so their changes are gathered: for longer in a large fleet. */
 const GATHER_MS = 200;
+const GATHER_MS_PER_BINDING = 0.4;
+const MAX_GATHER_MS = 2000;
 
 /** Says which work each change in the management cluster causes. */
 export function connectTriggers(
@@ -25,13 +29,17 @@ export function connectTriggers(
   dependencies: Dependencies,
   { pairs, sets }: Queues,
 ): void {
+  const sumUp = (set: NamespacedName): void =>
+    sets?.addAfter(set, Math.min(Math.max(GATHER_MS, fleet.bindings.size * GATHER_MS_PER_BINDING), MAX_GATHER_MS));
   const revisit = (cluster: Cluster | undefined): void => {
     for (const pair of cluster ? fleet.pairsOfCluster(cluster) : []) {
       pairs.add(pair);
-      sets.addAfter(pair.set, GATHER_MS);
+      sumUp(pair.set);
     }
   };
   fleet.clusters.onChange((change) => {
+    // Another shard is about to start on it, so nothing more may be sent.
+    if (!isInShard(fleet.share, change.object)) tracker.drop(change.object.metadata);
     tracker.nudge(change.object.metadata);
     if (!onlyStatusChanged(change)) [change.before, change.after].forEach(revisit);
   });
@@ -41,7 +49,7 @@ export function connectTriggers(
   });
   fleet.sets.onChange((change) => {
     const name = nameOf(change.object);
-    if (!change.own) sets.add(name);
+    if (!change.own) sets?.add(name);
     if (onlyStatusChanged(change)) return;
     dependencies.changed(specOf(name));
     for (const pair of fleet.pairsOfSet(name)) {
@@ -56,7 +64,7 @@ export function connectTriggers(
     for (const pair of [before, after].flatMap((binding) => (binding ? pairOfBinding(binding) : []))) {
       if (!own) pairs.add(pair);
       dependencies.changed(neighboursOf(pair.cluster), pairKey(pair));
-      sets.addAfter(pair.set, GATHER_MS);
+      sumUp(pair.set);
     }
   });
 }

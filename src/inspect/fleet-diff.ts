@@ -94,8 +94,11 @@ async function paceOf({ fleet, parts }: Workspace, name: NamespacedName): Promis
   const { id } = await parts.revisions.read(set, UNTRACKED);
   if (id === revision && rollout && rollout.phase !== 'Complete')
     return `It has revision ${id} already, and its rollout is ${rollout.phase}. Applying it again does not move that`;
-  if (id === revision || id === rollout?.lastGoodRevision) return 'This needs no waves, so all clusters get it at once';
-  const waves = wavesOf({ spec: { ...set.spec, rollout: set.spec.rollout }, members: fleet.membersOf(name) });
+  const members = fleet.membersOf(name);
+  const isFirst = !rollout?.lastGoodRevision && !members.some(({ binding }) => binding?.status?.appliedRevision);
+  if (isFirst || id === revision || id === rollout?.lastGoodRevision)
+    return 'This needs no waves, so all clusters get it at once';
+  const waves = wavesOf({ spec: { ...set.spec, rollout: set.spec.rollout }, members });
   return `Revision ${id} goes by the waves ${waves.map((wave) => `${wave.name} (${wave.members.length})`).join(', ')}`;
 }
 
@@ -189,7 +192,7 @@ async function diffPair(
   if (pin) return { pair, changes: [], problems: [], note: `it is pinned to revision ${pin}` };
   const store = await RecordStore.open(connection.client, pair.set, () => undefined);
   if (isProblem(store)) return { pair, changes: [], problems: [store] };
-  const pass = { pair, track: UNTRACKED, superseded: () => false, wakeIn: () => undefined };
+  const pass = { pair, track: UNTRACKED, superseded: () => false, priority: 0, wakeIn: () => undefined };
   const errand = { ...view, ...pass, binding, connection } as Errand;
   const site = new Site(connection);
   const neighbours = new FleetNeighbours(

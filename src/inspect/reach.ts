@@ -4,7 +4,7 @@ import { isProblem, type Problem } from '../api/reasons.js';
 import { Connection } from '../clusters/connection.js';
 import { KubeconfigSecret } from '../clusters/kubeconfig-secret.js';
 import { ignoring } from '../kube/errors.js';
-import type { KubeClient } from '../kube/client.js';
+import { fixedCredentials, type KubeClient } from '../kube/client.js';
 import { pathOf, SECRETS } from '../kube/paths.js';
 
 /** A connection to a workload cluster, with the controller's credentials for it, that refuses every write. */
@@ -17,17 +17,8 @@ export async function reach(management: KubeClient, cluster: Cluster): Promise<C
   if (!config)
     return { reason: 'InvalidKubeconfig', message: `You may not read Secret ${cluster.metadata.name}-kubeconfig` };
   if (isProblem(config)) return config;
-  const credentials = {
-    authorization: () => Promise.resolve(config.authorization),
-    renew: () => Promise.resolve(false),
-  };
-  const connection = new Connection(
-    config.route,
-    config.certificate,
-    credentials,
-    () => undefined,
-    () => false,
-  );
+  const credentials = fixedCredentials(config.authorization);
+  const connection = new Connection(config.route, { tls: config.tls, credentials, mayWrite: () => false });
   const problem = await connection.probe();
   if (problem) connection.close();
   return problem ?? connection;

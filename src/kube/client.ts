@@ -12,6 +12,11 @@ export interface Credentials {
   renew(refused: string | undefined): Promise<boolean>;
 }
 
+/** For credentials that never change. */
+export function fixedCredentials(authorization: string | undefined): Credentials {
+  return { authorization: () => Promise.resolve(authorization), renew: () => Promise.resolve(false) };
+}
+
 export interface RequestOptions {
   query?: Record<string, string | undefined>;
   /** Text is sent as it is. */

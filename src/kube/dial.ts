@@ -2,10 +2,13 @@ import { isIP } from 'node:net';
 import { connect, type ConnectionOptions, type TLSSocket } from 'node:tls';
 import { TransportError, transportError } from './errors.js';
 
-export type TlsOptions = Pick<ConnectionOptions, 'ca' | 'cert' | 'key' | 'servername' | 'rejectUnauthorized'>;
+export type TlsOptions = Pick<
+  ConnectionOptions,
+  'ca' | 'cert' | 'key' | 'secureContext' | 'servername' | 'rejectUnauthorized'
+>;
 
 const DIAL_SECONDS = 5;
-const REDIAL_MS = 750;
+export const REDIAL_MS = 750;
 
 export function socketOptions(server: URL, tls: TlsOptions): TlsOptions & { host: string; port: number } {
   const host = server.hostname.replace(/^\[|\]$/g, '');
@@ -17,7 +20,7 @@ export function socketOptions(server: URL, tls: TlsOptions): TlsOptions & { host
  * Opens a TLS connection. A load balancer with no backend yet swallows a connection for good, so while the first try is
  * silent a second one is started, and replaced again and again. The first stays, for links that are merely slow.
  */
-export function dial(server: URL, tls: TlsOptions, signal: AbortSignal): Promise<TLSSocket> {
+export function dial(server: URL, tls: TlsOptions, signal: AbortSignal, redialMs = REDIAL_MS): Promise<TLSSocket> {
   return new Promise((resolve, reject) => {
     const tries: TLSSocket[] = [];
     const settle = (result: TLSSocket | TransportError): void => {
@@ -41,7 +44,7 @@ export function dial(server: URL, tls: TlsOptions, signal: AbortSignal): Promise
       }
     };
     const abort = (): void => settle(new TransportError('the connection was closed'));
-    const redial = setInterval(attempt, REDIAL_MS);
+    const redial = setInterval(attempt, redialMs);
     const deadline = setTimeout(
       () => settle(new TransportError(`no answer in ${DIAL_SECONDS} s`)),
       DIAL_SECONDS * 1000,

@@ -38,8 +38,9 @@ export class Http2Channel implements Channel {
 
   send({ method, path, headers, body }: HttpRequest, sink: ResponseSink): () => void {
     const stream = this.session.request({ ':method': method, ':path': path, ...headers }, { endStream: !body });
-    let answered = false;
+    let [answered, ended] = [false, false];
     const cut = (): void => {
+      if (ended) return;
       const refused = stream.rstCode === constants.NGHTTP2_REFUSED_STREAM;
       sink.fail(this.failure ?? new TransportError('the connection was cut'), refused);
     };
@@ -49,7 +50,11 @@ export class Http2Channel implements Channel {
     });
     stream.on('data', (chunk: Buffer) => sink.data(chunk));
     // A stream that was reset ends too.
-    stream.on('end', () => (answered && !stream.rstCode && !this.session.destroyed ? sink.end() : cut()));
+    stream.on('end', () => {
+      ended = answered && !stream.rstCode && !this.session.destroyed;
+      if (ended) sink.end();
+      else cut();
+    });
     stream.on('error', cut).on('close', cut);
     if (body) stream.end(body);
     return () => stream.close(constants.NGHTTP2_CANCEL);

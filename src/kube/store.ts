@@ -22,6 +22,10 @@ export class Store<T extends KubeObject> {
     for (const object of objects) this.objects.set(keyOf(object.metadata), object);
   }
 
+  get size(): number {
+    return this.objects.size;
+  }
+
   get(name: NamespacedName): T | undefined {
     return this.objects.get(keyOf(name));
   }

@@ -1,4 +1,5 @@
 import { setMaxListeners } from 'node:events';
+import { withoutFinalSlashes } from '../api/urls.js';
 import type { Channel, HttpRequest, ResponseSink } from './channel.js';
 import { dial, type TlsOptions } from './dial.js';
 import { TransportError, transportError } from './errors.js';
@@ -12,6 +13,8 @@ export interface TransportOptions {
   /** The connection broke, or a request got no answer. */
   onTrouble?: () => void;
   pingMs?: number;
+  /** How long a new connection may be silent before another is tried beside it. */
+  redialMs?: number;
 }
 
 export interface Exchange extends HttpRequest, Pick<ResponseSink, 'head' | 'data'> {
@@ -68,8 +71,8 @@ export class Transport {
   }
 
   private async open(): Promise<Channel> {
-    const { server, tls, onTrouble, pingMs = 10_000 } = this.options;
-    const socket = await dial(server, tls(), this.closing.signal);
+    const { server, tls, onTrouble, redialMs, pingMs = 10_000 } = this.options;
+    const socket = await dial(server, tls(), this.closing.signal, redialMs);
     if (socket.alpnProtocol !== 'h2' || this.closed) socket.destroy();
     if (this.closed) throw new TransportError('the connection was closed');
     const channel: Channel = socket.destroyed
@@ -84,7 +87,7 @@ export class Transport {
       ? this.current
       : await (this.opening ??= this.open().finally(() => (this.opening = undefined)));
     const { method, headers, body, timeoutMs, signal } = exchange;
-    const path = this.options.server.pathname.replace(/\/+$/, '') + exchange.path;
+    const path = withoutFinalSlashes(this.options.server.pathname) + exchange.path;
     return new Promise((resolve, reject) => {
       let settled = false;
       let answered = false;

@@ -71,7 +71,7 @@ async function watch<T extends KubeObject>(
   from: string,
   signal: AbortSignal,
 ): Promise<string> {
-  const seconds = jitter(client.transport.pinged ? 450 : 30);
+  const seconds = jitter(client.transport.pinged ? 900 : 30);
   const started = Date.now();
   let version = from;
   const query = {

@@ -4,6 +4,7 @@ import { valueAt, type JsonObject } from '../api/json.js';
 import { Label } from '../api/names.js';
 import type { KubeObject } from '../api/object.js';
 import type { ResourceRef, SetSpec } from '../api/set.js';
+import { withoutFinalSlashes } from '../api/urls.js';
 import { InputError, within } from '../render/errors.js';
 import { conversionOf, type Conversion } from './conversion.js';
 import { fromGoTemplate } from './go-template.js';
@@ -79,7 +80,7 @@ export function fromHelmChartProxy(proxy: HelmChartProxy): Conversion {
     kind: 'HelmChart',
     name: releaseName ?? '',
     namespace: spec.namespace || 'default',
-    chart: { repository: repoURL.replace(/\/+$/, ''), name: chartName, version: version ?? '', secretRef },
+    chart: { repository: withoutFinalSlashes(repoURL), name: chartName, version: version ?? '', secretRef },
     valuesTemplate: templateOf(spec.valuesTemplate, obstacles, notes),
     hooks: options.disableHooks ? 'Skip' : undefined,
   };

@@ -24,7 +24,7 @@ export function safeRefusal(
   message: string,
   object: Pick<RenderedObject, 'apiVersion' | 'kind' | 'name' | 'namespace' | 'body' | 'sensitive'>,
 ): string {
-  if (!object.sensitive) return message;
+  if (!object.sensitive) return message.replace(/&value\.\w+\{Value:(.{0,200})\}$/gm, '$1');
   const known = [object.apiVersion, object.kind, object.name, object.namespace];
   const emptied = message
     .replace(/(expected \w+), got .*/g, '$1')

@@ -1,4 +1,5 @@
 import type { Binding } from '../api/binding.js';
+import { Label } from '../api/names.js';
 import { count, firstFew, isFailure, shorten, type Problem } from '../api/reasons.js';
 import type { RolloutStatus } from '../api/rollout.js';
 import { entriesOf, sameEntry, strategyOf, type ResourceSet, type SetStatus } from '../api/set.js';
@@ -25,7 +26,7 @@ export interface SetReport {
   rollout?: RolloutStatus;
 }
 
-type Reporter = Pick<Member, 'clusterName' | 'binding' | 'pause'>;
+type Reporter = Pick<Member, 'clusterName' | 'binding' | 'pause' | 'labels'>;
 
 interface Standing {
   clusterName: string;
@@ -96,14 +97,16 @@ export function obstacleOf(member: Reporter, set: ResourceSet, revision: string 
 }
 
 function standingOf(
-  { clusterName, binding, pause }: Reporter,
+  { clusterName, binding, pause, labels }: Reporter,
   set: ResourceSet,
   revision: string | undefined,
 ): Standing {
   const ready = findCondition(binding?.status?.conditions, 'Ready');
   const applied = findCondition(binding?.status?.conditions, 'Applied');
   const current = binding !== undefined && isCurrent(binding, set, binding.spec.revision ?? revision);
-  const behind = pause ? { reason: 'Paused', message: pause } : { reason: 'Progressing', message: 'Not applied yet' };
+  const shard = labels?.[Label.shard];
+  const message = `Not applied yet${shard ? ` by the shard ${shard}` : ''}`;
+  const behind = pause ? { reason: 'Paused', message: pause } : { reason: 'Progressing', message };
   const obstacle = ready && ready.status !== 'True' ? ready : current && ready ? undefined : behind;
   return { clusterName, obstacle, applied: current && applied?.status === 'True' };
 }

@@ -6,12 +6,15 @@ import { overLimit, type Limits } from '../api/limits.js';
 import { isProblem, type Problem } from '../api/reasons.js';
 import { describeEntry } from '../api/set.js';
 import type { CatalogFiles } from '../render/catalog-format.js';
-import { filesOf, type Catalog, type RenderJob, type RenderResult, type Source } from '../render/job.js';
+import type { Catalog, RenderJob, RenderResult, Source, SourceFile } from '../render/job.js';
 import type { Mirror } from '../render/mirrors.js';
 
 const THREADS = 4;
 const IDLE_THREAD_MS = 30_000;
-const SHARED_RESULT_BYTES = 64 * 1024 * 1024;
+const RESULT_BYTES = 64 * 1024 * 1024;
+
+/** How long one cluster's own result is kept. While its Pods come up, each change of their status brings a pass. */
+const OWN_RESULT_MS = 10_000;
 
 /**
  * Renders on other threads: a megabyte of YAML takes a second to parse, and a runaway input must be ended from outside.
@@ -21,7 +24,7 @@ export class RenderPool {
   private readonly threads: Piscina;
   private readonly free = new PQueue({ concurrency: THREADS });
   private readonly lanes = new Map<string, PQueue>();
-  private readonly shared = new LRUCache<string, RenderResult>({ maxSize: SHARED_RESULT_BYTES });
+  private readonly results = new LRUCache<string, RenderResult>({ maxSize: RESULT_BYTES, ttlAutopurge: true });
   private readonly checked = new LRUCache<string, { problem?: Problem }>({ max: 10_000 });
 
   constructor(
@@ -35,21 +38,22 @@ export class RenderPool {
       maxThreads: THREADS,
       idleTimeout: IDLE_THREAD_MS,
       recordTiming: false,
-      resourceLimits: { maxOldGenerationSizeMb: limits.maxRenderMemoryMib },
+      resourceLimits: { maxOldGenerationSizeMb: limits.maxRenderMemoryMib, maxYoungGenerationSizeMb: 16 },
     });
   }
 
   /** Resolves to undefined if `superseded` holds when the job's turn comes. */
   async render(set: string, job: RenderJob, superseded: () => boolean): Promise<RenderResult | undefined> {
-    if (job.inputs)
-      return this.inLane(set, async () => (superseded() ? undefined : this.run('render', job, namesOf(job.sources))));
-    const key = fingerprint(job.sources, job.setPatches, job.bindingPatches, job.targetNamespace);
+    const key = fingerprint(job.sources, ...variablesOf(job));
     return (
-      this.shared.get(key) ??
+      this.results.get(key) ??
       this.inLane(set, async () => {
-        const result = this.shared.get(key) ?? (await this.run<RenderResult>('render', job, namesOf(job.sources)));
-        const bodies = 'objects' in result ? result.objects.map(({ body }) => body.length + 256) : [];
-        this.shared.set(key, result, { size: bodies.reduce((sum, size) => sum + size, 1024) });
+        const known = this.results.get(key);
+        if (known || superseded()) return known;
+        const result = await this.run<RenderResult>('render', job, namesOf(job.sources));
+        const bodies = 'objects' in result ? result.objects.map(({ body }) => body.length + 512) : [];
+        const size = bodies.reduce((sum, more) => sum + more, 1024);
+        this.results.set(key, result, { size, ttl: job.inputs && OWN_RESULT_MS });
         return result;
       })
     );
@@ -104,10 +108,20 @@ function namesOf(sources: Source[]): string {
   return sources.map(({ entry }) => describeEntry(entry)).join(', ');
 }
 
+/** What a result turns on beside its sources. With no `inputs` nothing is a template, and the values do not count. */
+function variablesOf({ sources: _sources, values, charts = {}, ...rest }: RenderJob): unknown[] {
+  const outputs = Object.values(charts).map(({ input, files, again }) => [input, digestsOf(files), digestsOf(again)]);
+  return [rest, rest.inputs && values, outputs];
+}
+
 function fingerprint(sources: Source[], ...rest: unknown[]): string {
   const contents = sources.map((source) => [
     source.entry,
-    filesOf(source).map(({ place, digest, template }) => [place, digest, template]),
+    ('versions' in source ? source.versions : [source]).map((one) => ({ ...one, files: digestsOf(one.files) })),
   ]);
   return sha256(canonicalJson([contents, rest]));
+}
+
+function digestsOf(files: SourceFile[] = []): unknown {
+  return files.map(({ place, digest, template }) => [place, digest, template]);
 }

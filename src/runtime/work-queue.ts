@@ -1,17 +1,22 @@
 import { performance } from 'node:perf_hooks';
-import PQueue from 'p-queue';
 import { backoff } from './backoff.js';
 import type { Log } from './log.js';
+import { Slots } from './slots.js';
 
 /** `done` waits for the next change. `retry` backs off up to `maxMs`. `recheck` comes back behind all real changes. */
 export type Outcome = { next: 'done' } | { next: 'retry'; maxMs: number } | { next: 'recheck'; afterMs: number };
 
 export const DONE: Outcome = { next: 'done' };
 
+/** The higher goes first. */
+export const Priority = { recheck: 0, change: 10, urgent: 20 } as const;
+
 export interface WorkQueueOptions<T> {
   keyOf: (item: T) => string;
   /** `superseded` tells whether `add` was called for the item meanwhile, and so is sure to run once more. */
-  run: (item: T, superseded: () => boolean) => Promise<Outcome>;
+  run: (item: T, superseded: () => boolean, priority: number) => Promise<Outcome>;
+  /** That of an addition. `atStart`: it came before `start`, as all that exists does. Default: that of a change. */
+  priorityOf?: (item: T, atStart: boolean) => number;
   concurrency: number;
   log: Log;
 }
@@ -27,9 +32,8 @@ interface Entry<T> {
   timer?: { handle: NodeJS.Timeout; due: number };
 }
 
-const Priority = { recheck: 0, change: 1 } as const;
 const FAILED: Outcome = { next: 'retry', maxMs: 30_000 };
-const PATIENCE_MS = 100;
+const MAX_HOLD_MS = 5000;
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** Runs one item per key at a time, and merges the additions of a key that come before its turn. */
@@ -37,27 +41,32 @@ export class WorkQueue<T> {
   onRun: ((result: 'done' | 'retry' | 'error', seconds: number) => void) | undefined;
   private readonly entries = new Map<string, Entry<T>>();
   private readonly runs = new Set<Promise<void>>();
-  private readonly slots: PQueue;
-  private stopped = false;
+  private readonly slots: Slots;
+  private state: 'new' | 'started' | 'stopped' = 'new';
 
   constructor(private readonly options: WorkQueueOptions<T>) {
-    this.slots = new PQueue({ concurrency: options.concurrency, autoStart: false });
+    this.slots = new Slots(options.concurrency, MAX_HOLD_MS);
   }
 
   get waiting(): number {
-    return this.slots.size;
+    return this.slots.waiting;
   }
 
   start(): void {
-    this.slots.start();
+    if (this.state !== 'new') return;
+    this.state = 'started';
+    const due = [...this.entries.values()].filter(({ ticket }) => ticket);
+    const ranked = due.map((entry) => ({ entry, priority: this.priorityOf(entry.item, true) }));
+    for (const { entry, priority } of ranked.sort((a, b) => b.priority - a.priority))
+      this.line(entry, (entry.ticket = { priority }));
   }
 
   /** For a changed input, so it also clears the back-off. */
-  add(item: T): void {
+  add(item: T, priority = this.priorityOf(item, false)): void {
     const entry = this.entryOf(item);
     entry.failures = 0;
     entry.outdated = true;
-    this.enqueue(entry, Priority.change);
+    this.enqueue(entry, priority);
   }
 
   /** Gathers a burst of changes into one run, at most `ms` after the first. */
@@ -67,10 +76,14 @@ export class WorkQueue<T> {
 
   /** Starts nothing more, and resolves when what is running has ended. */
   async stop(): Promise<void> {
-    this.stopped = true;
+    this.state = 'stopped';
     this.slots.clear();
     for (const entry of this.entries.values()) clearTimeout(entry.timer?.handle);
     await Promise.all(this.runs);
+  }
+
+  private priorityOf(item: T, atStart: boolean): number {
+    return this.options.priorityOf?.(item, atStart) ?? Priority.change;
   }
 
   private entryOf(item: T): Entry<T> {
@@ -82,7 +95,7 @@ export class WorkQueue<T> {
 
   private schedule(entry: Entry<T>, ms: number, priority: number): void {
     const due = performance.now() + ms;
-    if (this.stopped || (entry.timer && entry.timer.due <= due)) return;
+    if (this.state === 'stopped' || (entry.timer && entry.timer.due <= due)) return;
     clearTimeout(entry.timer?.handle);
     entry.timer = { due, handle: setTimeout(() => this.enqueue(entry, priority), Math.min(ms, MAX_TIMER_MS)) };
   }
@@ -96,25 +109,25 @@ export class WorkQueue<T> {
   }
 
   private line(entry: Entry<T>, ticket: { priority: number }): void {
-    if (this.stopped) return;
-    void this.slots.add(async () => {
-      if (entry.ticket !== ticket) return;
+    if (this.state !== 'started') return;
+    this.slots.add(() => {
+      if (entry.ticket !== ticket) return undefined;
       entry.ticket = undefined;
-      const run = this.run(entry).finally(() => this.runs.delete(run));
+      const run = this.run(entry, ticket.priority).finally(() => this.runs.delete(run));
       this.runs.add(run);
-      await doneOrMerelyWaiting(run);
-    }, ticket);
+      return run;
+    }, ticket.priority);
   }
 
-  private async run(entry: Entry<T>): Promise<void> {
+  private async run(entry: Entry<T>, priority: number): Promise<void> {
     const key = this.options.keyOf(entry.item);
     entry.running = true;
     entry.outdated = false;
     const started = performance.now();
     const outcome = await this.options
-      .run(entry.item, () => entry.outdated)
+      .run(entry.item, () => entry.outdated, priority)
       .catch((err: unknown): Outcome => {
-        if (!this.stopped) this.options.log.error({ key, err }, 'reconcile failed, and will be tried again');
+        if (this.state !== 'stopped') this.options.log.error({ key, err }, 'reconcile failed, and will be tried again');
         return FAILED;
       });
     entry.running = false;
@@ -128,22 +141,4 @@ export class WorkQueue<T> {
     else if (outcome.next === 'recheck') this.schedule(entry, outcome.afterMs, Priority.recheck);
     else if (!entry.timer) this.entries.delete(key);
   }
-}
-
-/**
- * The slots bound the load on this process. A run during which the process has stood idle is only waiting, say for a
- * cluster that fell silent, so it gives up its slot. Its key stays taken until it ends.
- */
-function doneOrMerelyWaiting(run: Promise<void>): Promise<void> {
-  const start = performance.eventLoopUtilization();
-  return new Promise((resolve) => {
-    const free = (): void => {
-      clearInterval(timer);
-      resolve();
-    };
-    const timer = setInterval(() => {
-      if (performance.eventLoopUtilization(start).idle >= PATIENCE_MS * 0.8) free();
-    }, PATIENCE_MS);
-    void run.then(free);
-  });
 }

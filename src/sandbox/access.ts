@@ -1,5 +1,7 @@
 import { stringify } from 'yaml';
 import { Connection } from '../clusters/connection.js';
+import { tlsOf } from '../clusters/kubeconfig.js';
+import { fixedCredentials } from '../kube/client.js';
 import type { KeyPair } from './authority.js';
 
 /** All that it takes to use one of the sandbox's API servers. */
@@ -10,9 +12,9 @@ export interface Access {
 }
 
 export function connectTo({ url, ca, user }: Access): Connection {
-  const authorization = 'token' in user ? `Bearer ${user.token}` : undefined;
-  const credentials = { authorization: () => Promise.resolve(authorization), renew: () => Promise.resolve(false) };
-  return new Connection({ server: url, ca }, 'token' in user ? undefined : user, credentials, () => undefined);
+  const route = { server: url, ca };
+  const credentials = fixedCredentials('token' in user ? `Bearer ${user.token}` : undefined);
+  return new Connection(route, { tls: tlsOf(route, 'token' in user ? undefined : user), credentials });
 }
 
 export function kubeconfigOf({ url, ca, user }: Access): string {

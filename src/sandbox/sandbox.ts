@@ -19,6 +19,7 @@ const ETCD_START_MS = 60_000;
 /** Real API servers on loopback that share one etcd. No kubelet runs, so no Pod does. */
 export class Sandbox {
   private readonly servers: ApiServer[] = [];
+  private etcd: Child;
   private readonly stopping = new AbortController();
 
   private constructor(
@@ -26,8 +27,10 @@ export class Sandbox {
     readonly folder: string,
     private readonly program: string,
     private readonly etcdUrl: string,
-    private readonly etcd: Child,
-  ) {}
+    private readonly startEtcd: () => Child,
+  ) {
+    this.etcd = startEtcd();
+  }
 
   static async start(search: ProgramSearch): Promise<Sandbox> {
     if (process.platform === 'win32') throw new Error('the sandbox needs Linux or macOS; on Windows, use WSL');
@@ -43,7 +46,7 @@ export class Sandbox {
       `--initial-cluster=default=${peer}`,
       '--unsafe-no-fsync',
     ];
-    const etcd = startChild(programs.etcd, flags, join(folder, 'etcd.log'));
+    const etcd = (): Child => startChild(programs.etcd, flags, join(folder, 'etcd.log'));
     const sandbox = new Sandbox(folder, programs['kube-apiserver'], url, etcd);
     try {
       await sandbox.untilEtcdAnswers(search.signal);
@@ -73,6 +76,14 @@ export class Sandbox {
     const server = await this.prepareServer(name, options);
     await server.start();
     return server;
+  }
+
+  /** For a backup or a restore. `work` gets the folder with the data of all servers. */
+  async withoutEtcd(work: (data: string) => Promise<void>): Promise<void> {
+    await this.etcd.stop();
+    await work(join(this.folder, 'etcd'));
+    this.etcd = this.startEtcd();
+    await this.untilEtcdAnswers(this.stopping.signal);
   }
 
   async stop(): Promise<void> {

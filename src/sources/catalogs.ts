@@ -1,9 +1,10 @@
 import type { AddonCatalog } from '../api/catalog.js';
 import { snapshotName } from '../api/names.js';
-import { keyOf, type NamespacedName } from '../api/object.js';
+import { keyOf, type KubeObject, type NamespacedName } from '../api/object.js';
 import { isFailure, isProblem, type Problem } from '../api/reasons.js';
 import type { ResourceRef } from '../api/set.js';
 import type { Informer } from '../kube/informer.js';
+import type { Store } from '../kube/store.js';
 import { findCondition } from '../plan/conditions.js';
 import type { Catalog } from '../render/job.js';
 import type { Dependencies, Track } from '../runtime/dependencies.js';
@@ -32,6 +33,19 @@ export class Catalogs {
     parts.objects.onChange(({ object, before, after }) => {
       if (before && before.metadata.uid !== after?.metadata.uid) this.byUid.delete(before.metadata.uid);
       parts.dependencies.changed(inputKey(object.metadata));
+    });
+  }
+
+  /** For a process that does not fetch every catalog itself: it uses each commit that another has stored. */
+  follow(secrets: Store<KubeObject>): void {
+    const withSnapshot = this.parts.objects.index(({ metadata }) =>
+      keyOf({ ...metadata, name: snapshotName(metadata.name) }),
+    );
+    secrets.onChange(({ after }) => {
+      for (const { metadata } of after ? withSnapshot(keyOf(after.metadata)) : []) {
+        this.byUid.delete(metadata.uid);
+        this.parts.dependencies.changed(inputKey(metadata));
+      }
     });
   }
 

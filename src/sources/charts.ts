@@ -6,6 +6,7 @@ import type { ChartRef } from '../api/chart.js';
 import { digestOf } from '../api/json.js';
 import type { Limits } from '../api/limits.js';
 import { isProblem, shorten, type Problem } from '../api/reasons.js';
+import { withoutFinalSlashes } from '../api/urls.js';
 import { hideValues } from '../plan/redact.js';
 import { InputError } from '../render/errors.js';
 import { mirroredRepository, type Mirror } from '../render/mirrors.js';
@@ -89,7 +90,7 @@ export class Charts {
 
   private async pull(ref: ChartRef, access: RemoteAccess): Promise<Chart | Problem> {
     const { programs, mirrors, limits } = this.options;
-    const repository = mirroredRepository(ref.repository.replace(/\/+$/, ''), mirrors);
+    const repository = mirroredRepository(withoutFinalSlashes(ref.repository), mirrors);
     try {
       return await programs.inScratch(async (folder) =>
         vetChart(await this.helmPull(folder, { ...ref, repository }, access), folder, limits),

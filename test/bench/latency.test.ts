@@ -2,16 +2,17 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { Sandbox } from '../../src/sandbox/sandbox.js';
+import { command, folderOf } from '../support/command.js';
 import { startController } from '../support/controller.js';
 import { SEARCH } from '../support/paths.js';
 import { startTcpProxy } from '../support/proxies.js';
-import { condition, configMap, daemonSet, Scenario } from '../support/scenario.js';
+import { API, condition, configMap, daemonSet, manifests, Scenario } from '../support/scenario.js';
 import { makeManagement, prepareAudited, startAudited } from '../support/servers.js';
 import { CONTROLLER_MANAGER, nodeOf, startWorkloads } from '../support/workloads.js';
+import { median, report, timed } from './support/measure.js';
 
 const FLANNEL = { resources: [{ kind: 'Addon', name: 'flannel', version: '0.28.x' }] };
 const PODS = { clusterNetwork: { pods: { cidrBlocks: ['10.1.0.0/16'] } } };
-const rows: any[] = [];
 let sandbox, management, workload, controller;
 
 beforeAll(async () => {
@@ -26,29 +27,40 @@ beforeAll(async () => {
 afterAll(async () => {
   await controller.stop();
   await sandbox.stop();
-  process.stdout.write(`\n${rows.join('\n')}\n`);
 });
 
 const scenario = () => new Scenario(management, 'default', workload).prepare();
 const flannelOn = (server) => server.get('DaemonSet', 'kube-flannel-ds', 'kube-flannel');
 
-/** Milliseconds from the start of `cause` until `effect` holds. */
-async function timed(cause, effect) {
-  const start = performance.now();
-  await cause();
-  while (!(await effect())) await sleep(5);
-  return performance.now() - start;
-}
-
 async function measure(name, runs, once) {
   const times: number[] = [];
   for (let run = 0; run < runs; run++) times.push(Math.round(await once(run)));
-  times.sort((a, b) => a - b);
-  rows.push(
-    `${name.padEnd(60)} runs ${String(runs).padStart(2)}   median ${times[runs >> 1]} ms   worst ${times.at(-1)} ms`,
-  );
+  report(name, `runs ${runs}, median ${median(times)} ms, worst ${Math.max(...times)} ms`);
   return times;
 }
+
+test.for([
+  ['render', 'a template', [{ kind: 'ConfigMap', name: 'source', template: true }]],
+  ['lint', 'a template', [{ kind: 'ConfigMap', name: 'source', template: true }]],
+  ['render', 'Flannel', FLANNEL.resources],
+  ['lint', 'Flannel', FLANNEL.resources],
+])('%s of %s', async ([verb, what, resources]: any) => {
+  const labels = { cni: 'yes' };
+  const all = manifests(
+    { apiVersion: 'cluster.x-k8s.io/v1beta2', kind: 'Cluster', metadata: { name: 'edge', labels }, spec: PODS },
+    configMap('source', { 'all.yaml': manifests(configMap('addon', { of: 'the {{cluster.name}}' })) }),
+    {
+      apiVersion: API,
+      kind: 'ClusterResourceSet',
+      metadata: { name: 'set' },
+      spec: { clusterSelector: { matchLabels: labels }, strategy: 'Reconcile', resources },
+    },
+  );
+  const cwd = folderOf({ 'all.yaml': all });
+  const run = async () =>
+    expect((await command(verb === 'lint' ? [verb, '.'] : [verb, '-f', '.'], { cwd })).code).toBe(0);
+  await measure(`outfitter ${verb} of ${what}, from start to exit`, 11, () => timed(run));
+});
 
 test('a label', async () => {
   const times = await measure('Label to Flannel in the cluster, connecting included', 20, async () => {

@@ -5,6 +5,8 @@ import semver from 'semver';
 import { afterAll, describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { crdFiles } from '../../src/api/crds.js';
+import { leaseNameOf } from '../../src/controllers/share.js';
+import { selects } from '../../src/plan/selector.js';
 import { objectsIn } from '../../src/sandbox/seed.js';
 import { CATALOG } from '../support/addons.js';
 import { ROOT } from '../support/paths.js';
@@ -46,6 +48,7 @@ describe.skipIf(!HELM[4])('with Helm', () => {
     ['replica=3', 'replica'],
     ['addons.flanel.enabled=true', 'flanel'],
     ['addons.flannel.version=0.x', 'version'],
+    ['shards={East}', 'shards'],
     ['adoptCoreSets=some', 'adoptCoreSets'],
     ['watchNamespace=a,fleetNamespaces={b}', 'fleetNamespaces needs all namespaces'],
     ['metrics.enabled=false,metrics.alerts.enabled=true', 'need metrics.enabled'],
@@ -84,6 +87,25 @@ describe.skipIf(!HELM[4])('with Helm', () => {
       ofKind(objects, 'ServiceMonitor').spec.selector.matchLabels,
     );
     expect(ofKind(objects, 'PrometheusRule').spec).toEqual(parse(read(CHART, 'files/alerts.yaml')));
+  });
+
+  test('each shard has a Deployment, a Service and a Lease of its own, and shares no Pod and no port', async () => {
+    const objects = await render('shards={east,west},watchFilter=blue,hostNetwork=true,metrics.alerts.enabled=true');
+    const all = (kind) => objects.filter((object) => object.kind === kind).map(({ spec }) => spec);
+    const pods = all('Deployment').map(({ template }) => template);
+    const shards = pods.map(({ spec }) => spec.containers[0].args.find((arg) => arg.startsWith('--shard='))?.slice(8));
+    expect(shards).toEqual([undefined, 'east', 'west']);
+    const selected = (matchLabels) =>
+      pods.flatMap(({ metadata }, at) => (selects({ matchLabels }, metadata.labels) ? at : []));
+    for (const kind of ['Deployment', 'PodDisruptionBudget', 'Service'])
+      expect(all(kind).map(({ selector }) => selected(selector.matchLabels ?? selector))).toEqual([[0], [1], [2]]);
+    expect(new Set(pods.flatMap(({ spec }) => spec.containers[0].ports.map((port) => port.containerPort))).size).toBe(
+      6,
+    );
+    expect(ofKind(objects, 'Role').rules[1].resourceNames).toEqual(
+      shards.map((shard) => leaseNameOf({ shard, watchFilter: 'blue' })),
+    );
+    expect(all('PrometheusRule')[0].groups[0].rules.at(-1).expr).toBe('absent(outfitter_leader{shard="west"} == 1)');
   });
 
   test("the provider's files keep clusterctl's contract", async () => {

@@ -1,4 +1,4 @@
-import { expect } from 'vitest';
+import { expect, onTestFinished } from 'vitest';
 import { test } from '../support/fixtures.js';
 import { configMap } from '../support/scenario.js';
 
@@ -12,10 +12,12 @@ const aliasBomb = range(9).map(
       .join(', ')}]`,
 );
 
+const VALUES = { list: range(1000), big: 'x'.repeat(100_000) };
+
 async function refusal(s, text, template) {
   await s.source(text);
   await s.cluster();
-  await s.set({ resources: [s.ref('source', { template })], values: { list: range(1000), big: 'x'.repeat(100_000) } });
+  await s.set({ resources: [s.ref('source', { template })], values: VALUES });
   const { message } = await s.until('RenderFailed');
   expect(message).toContain(`ConfigMap ${s.name('source')}`);
   expect(s.a.writes(s.id)).toEqual([]);
@@ -23,7 +25,7 @@ async function refusal(s, text, template) {
   return message;
 }
 
-test.for([
+const TOO_MUCH = [
   [
     '--max-objects',
     range(5001)
@@ -36,8 +38,59 @@ test.for([
   ['--max-alias-nodes', HEAD + aliasBomb.join('\n'), false],
   ['--max-render-bytes', `${HEAD}data: ${loops(1, '{{@root.values.big}}')}`, true],
   ['--max-template-ms', HEAD + loops(4, ''), true],
-])('input past the default of %s is refused, and the flag is named', async ([flag, text, template], { s }) => {
-  expect(await refusal(s, text, template)).toContain(`(${flag})`);
+] as const;
+
+const KUBECONFIGS = [
+  ['131072 bytes', `a: ${'x'.repeat(200_000)}`],
+  ['YAML tokens', `a: ${']'.repeat(120_000)}`],
+  ['levels of nesting', `a: ${'['.repeat(2000)}`],
+  [
+    'no certificate',
+    JSON.stringify({
+      clusters: [{ cluster: { server: `https://127.0.0.1${'/'.repeat(120_000)}x` } }],
+      users: [{ user: {} }],
+      contexts: [{ context: {} }],
+    }),
+  ],
+  ['YAML aliases', aliasBomb.join('\n')],
+];
+
+test('input past each default is refused under a memory cap, while the probes and the lease answer', async ({
+  own,
+}) => {
+  const env = { NODE_OPTIONS: '--max-old-space-size=192', POD_NAMESPACE: 'default' };
+  const s = await own({ flags: ['--leader-elect'], env });
+  const lease = async () =>
+    (await s.management.get('coordination.k8s.io/v1 Lease', `outfitter-${s.namespace}`, 'default'))?.spec;
+  await expect.poll(lease).toBeDefined();
+  const [before, answers] = [await lease(), [] as Promise<any>[]];
+  const probing = setInterval(
+    () => answers.push(s.controller.probe('/readyz').catch((error) => ({ status: error }))),
+    200,
+  );
+  onTestFinished(() => clearInterval(probing));
+  await s.cluster();
+  const sources = TOO_MUCH.map(async ([flag, text, template], index) => {
+    await s.source(text, `n${index}`);
+    await s.set({ resources: [s.ref(`n${index}`, { template })], values: VALUES }, `n${index}`);
+    await s.until('RenderFailed', { set: `n${index}`, message: `(${flag})` });
+  });
+  await s.set({ resources: [s.ref('n1')], clusterSelector: undefined });
+  const kubeconfigs = KUBECONFIGS.map(async ([message, access], index) => {
+    await s.cluster(`k${index}`, { access, labelled: false });
+    await s.writeBinding(`k${index}`, { clusterName: s.name(`k${index}`) });
+    await s.until('InvalidKubeconfig', { cluster: `k${index}`, message });
+  });
+  await Promise.all([...sources, ...kubeconfigs]);
+  await expect.poll(async () => (await lease()).renewTime).not.toBe(before.renewTime);
+  clearInterval(probing);
+  expect(new Set((await Promise.all(answers)).map(({ status }) => status))).toEqual(new Set([200]));
+  expect([(await lease()).holderIdentity, s.a.writes(s.id), s.controller.errors()]).toEqual([
+    before.holderIdentity,
+    [],
+    [],
+  ]);
+  await s.barrier();
 });
 
 test('a render that runs too long is ended from outside', async ({ own }) => {

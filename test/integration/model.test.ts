@@ -1,12 +1,9 @@
 import { expect } from 'vitest';
 import { test } from '../support/fixtures.js';
 import { Sequence } from '../support/model.js';
+import { seeds } from '../support/random.js';
 
-/** `OUTFITTER_SEEDS=1-200` runs more, and `OUTFITTER_SEEDS=17` repeats one. */
-const [first, last = first] = (process.env.OUTFITTER_SEEDS ?? '1-3').split('-').map(Number);
-const SEEDS = Array.from({ length: last - first + 1 }, (_, index) => first + index);
-
-test.concurrent.for(SEEDS)(
+test.concurrent.for(seeds(3))(
   'sequence %i ends with every object right, and none wrongly deleted, touched or leaked',
   { timeout: 400_000 },
   async (seed, { own, shared, proxies }) => {

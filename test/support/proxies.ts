@@ -44,7 +44,7 @@ export async function startTcpProxy(target, mode = 'pass') {
 
 /**
  * Ends TLS and passes requests on as the controller. `intercept(request, response)` may return true to deal with one
- * itself. Its options: `http1` to offer no HTTP/2, and `prefix` for a path that the server sits under.
+ * itself, and so may `tamper(request, response, answer)` once the server has acted. Its options: `http1` to offer no HTTP/2, and `prefix` for a path that the server sits under.
  */
 export async function startHttpProxy(target, { http1 = false, prefix = '' } = {}) {
   const { url, ca, user } = target.info.controllerAccess;
@@ -61,6 +61,14 @@ export async function startHttpProxy(target, { http1 = false, prefix = '' } = {}
       url + request.url.slice(prefix.length),
       { method: request.method, headers, agent },
       (answer) => {
+        if (
+          proxy.tamper?.(
+            request,
+            response,
+            answer.on('error', () => {}),
+          )
+        )
+          return;
         response.writeHead(answer.statusCode, { 'content-type': answer.headers['content-type'] ?? 'text/plain' });
         response.flushHeaders();
         answer.on('error', () => response.destroy()).pipe(response);

@@ -28,6 +28,7 @@ test('inline credentials are read', () => {
       skipVerify: false,
     },
     certificate: pair,
+    tls: expect.objectContaining({ servername: 'inner', rejectUnauthorized: true }),
     authorization: 'Bearer hunter2',
   });
 });

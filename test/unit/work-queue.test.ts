@@ -1,11 +1,17 @@
 import { afterEach, expect, test, vi } from 'vitest';
+import { FleetIndex } from '../../src/controllers/fleet-index.js';
+import { urgencyOf } from '../../src/controllers/urgency.js';
+import { Store } from '../../src/kube/store.js';
 import { createLog } from '../../src/runtime/log.js';
 import { DONE, WorkQueue } from '../../src/runtime/work-queue.js';
 
-function queueOf(outcome, concurrency = 1) {
+function queueOf(outcome, concurrency = 1, priorityOf?) {
   const ran: string[] = [];
   const run = async (item, superseded) => (ran.push(item), outcome(item, superseded));
-  return { ran, queue: new WorkQueue<string>({ keyOf: (item) => item, run, concurrency, log: createLog('silent') }) };
+  return {
+    ran,
+    queue: new WorkQueue<string>({ keyOf: (item) => item, run, concurrency, priorityOf, log: createLog('silent') }),
+  };
 }
 
 afterEach(() => void vi.useRealTimers());
@@ -68,4 +74,26 @@ test('a change overtakes rechecks, and stop waits for what runs but starts nothi
   await vi.advanceTimersByTimeAsync(1000);
   expect(stopped).toHaveBeenCalled();
   expect(ran).toEqual(['a', 'b', 'c', 'slow', 'c']);
+});
+
+test('after a start a new cluster goes first, then what is behind, and the resync last', async () => {
+  const metadata = (name) => ({ namespace: 'n', name, generation: 1, creationTimestamp: '2020-01-01T00:00:00Z' });
+  const bindingOf = (name, appliedRevision) => ({
+    metadata: metadata(name),
+    spec: { clusterName: name, setName: 'set' },
+    status: { appliedRevision, conditions: [{ type: 'Ready', status: 'True' }] },
+  });
+  const names = ['settled', 'behind', 'new', 'edited'];
+  const stores: any = {
+    clusters: new Store(names.map((name) => ({ metadata: metadata(name) })) as any),
+    sets: new Store([{ metadata: metadata('set'), spec: {}, status: { observedGeneration: 1, revision: 'b' } }] as any),
+    bindings: new Store([bindingOf('settled', 'b'), bindingOf('edited', 'b'), bindingOf('behind', 'a')] as any),
+  };
+  const fleet = new FleetIndex(stores, { fleetNamespaces: [] });
+  const priorityOf = (name, atStart) => urgencyOf(fleet, { cluster: metadata(name), set: metadata('set') }, atStart);
+  const { ran, queue } = queueOf(() => DONE, 1, priorityOf);
+  for (const name of names) queue.add(name);
+  queue.start();
+  queue.add('edited');
+  await expect.poll(() => ran).toEqual(['new', 'behind', 'edited', 'settled']);
 });

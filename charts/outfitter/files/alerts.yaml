@@ -2,7 +2,7 @@ groups:
   - name: outfitter
     rules:
       - alert: OutfitterHasNoLeader
-        expr: absent(outfitter_leader == 1)
+        expr: absent(outfitter_leader{shard=""} == 1)
         for: 5m
         labels: { severity: critical }
         annotations:

@@ -57,3 +57,21 @@ subjects:
 {{- end }}
 {{- end }}
 {{- end }}
+
+{{/* The main controller and each shard. The main one's selector cannot be changed, so a shard's Pods have another name. */}}
+{{- define "outfitter.parts" -}}
+{{- range $index, $shard := prepend .Values.shards "" }}
+{{- $offset := $.Values.hostNetwork | ternary (mul $index 10) 0 }}
+- shard: {{ quote $shard }}
+  suffix: {{ and $shard (printf "-shard-%s" $shard) | quote }}
+  lease: outfitter{{ with $.Values.watchNamespace }}-{{ . }}{{ end }}{{ with $.Values.watchFilter }}.filter-{{ . }}{{ end }}{{ with $shard }}.shard-{{ . }}{{ end }}
+  health: {{ add $.Values.ports.health $offset }}
+  metrics: {{ add $.Values.ports.metrics $offset }}
+  selector:
+    app.kubernetes.io/name: outfitter{{ if $shard }}-shard{{ end }}
+    app.kubernetes.io/instance: {{ quote $.Release.Name }}
+    {{- with $shard }}
+    outfitter.cluster.x-k8s.io/shard: {{ quote . }}
+    {{- end }}
+{{- end }}
+{{- end }}

@@ -1,9 +1,14 @@
 {{- if and .Values.watchNamespace .Values.fleetNamespaces }}
 {{- fail "fleetNamespaces needs all namespaces: leave watchNamespace empty" }}
-{{- end -}}
+{{- end }}
+{{- range $part := include "outfitter.parts" . | fromYamlArray }}
+{{- $_ := set $part "root" $ }}
+{{- $selector := $part.selector }}
+{{- with $ }}
+---
 apiVersion: apps/v1
 kind: Deployment
-{{ include "outfitter.metadata" (dict "root" .) }}
+{{ include "outfitter.metadata" $part }}
 spec:
   replicas: {{ .Values.replicas }}
   {{- if .Values.hostNetwork }}
@@ -12,10 +17,10 @@ spec:
     rollingUpdate: { maxSurge: 0, maxUnavailable: 100% }
   {{- end }}
   selector:
-    matchLabels: {{- include "outfitter.selector" . | nindent 6 }}
+    matchLabels: {{- toYaml $selector | nindent 6 }}
   template:
     metadata:
-      labels: {{- merge (include "outfitter.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      labels: {{- merge (dict) $selector (include "outfitter.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
       annotations:
         outfitter.cluster.x-k8s.io/ca-bundle: {{ sha256sum .Values.caBundle | trunc 16 | quote }}
         {{- with .Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
@@ -36,7 +41,7 @@ spec:
           maxSkew: 1
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
-            matchLabels: {{- include "outfitter.selector" . | nindent 14 }}
+            matchLabels: {{- toYaml $selector | nindent 14 }}
       terminationGracePeriodSeconds: 15
       securityContext:
         runAsNonRoot: true
@@ -48,9 +53,15 @@ spec:
           args:
             - controller
             - --leader-elect
-            - --health-addr=:{{ .Values.ports.health }}
+            {{- with $part.shard }}
+            - --shard={{ . }}
+            {{- end }}
+            {{- with .Values.watchFilter }}
+            - --watch-filter={{ . }}
+            {{- end }}
+            - --health-addr=:{{ $part.health }}
             {{- if .Values.metrics.enabled }}
-            - --metrics-addr=:{{ .Values.ports.metrics }}
+            - --metrics-addr=:{{ $part.metrics }}
             {{- end }}
             {{- if .Values.watchNamespace }}
             - --namespace={{ .Values.watchNamespace }}
@@ -82,9 +93,9 @@ spec:
             - { name: POD_UID, valueFrom: { fieldRef: { fieldPath: metadata.uid } } }
             {{- with .Values.extraEnv }}{{ toYaml . | nindent 12 }}{{ end }}
           ports:
-            - { name: health, containerPort: {{ .Values.ports.health }}, protocol: TCP }
+            - { name: health, containerPort: {{ $part.health }}, protocol: TCP }
             {{- if .Values.metrics.enabled }}
-            - { name: metrics, containerPort: {{ .Values.ports.metrics }}, protocol: TCP }
+            - { name: metrics, containerPort: {{ $part.metrics }}, protocol: TCP }
             {{- end }}
           livenessProbe:
             httpGet: { path: /healthz, port: health }
@@ -114,12 +125,14 @@ spec:
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
-{{ include "outfitter.metadata" (dict "root" .) }}
+{{ include "outfitter.metadata" $part }}
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
-    matchLabels: {{- include "outfitter.selector" . | nindent 6 }}
+    matchLabels: {{- toYaml $selector | nindent 6 }}
+{{- end }}
+{{- end }}
 {{- end }}
 {{- with .Values.caBundle }}
 ---

@@ -41,7 +41,10 @@
   - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create] }
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    resourceNames: [outfitter{{ with .Values.watchNamespace }}-{{ . }}{{ end }}]
+    resourceNames:
+      {{- range include "outfitter.parts" . | fromYamlArray }}
+      - {{ .lease }}
+      {{- end }}
     verbs: [get, update]
 {{- end -}}
 

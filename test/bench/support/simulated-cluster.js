@@ -1,0 +1,117 @@
+// A stand-in for an API server, for benchmarks of large fleets alone. It stores and watches what it is sent, in replies
+// of about the real size. It validates, defaults and merges nothing, so no behaviour is tested against it.
+import { randomUUID } from 'node:crypto';
+
+const KINDS = {
+  v1: { Namespace: false, Node: false, ConfigMap: true, Secret: true, ServiceAccount: true, Service: true },
+  'apps/v1': { DaemonSet: true, Deployment: true },
+  'rbac.authorization.k8s.io/v1': { ClusterRole: false, ClusterRoleBinding: false, Role: true, RoleBinding: true },
+};
+const PATH = /^\/apis?\/((?:[^/]+\/)??v1)(?:\/namespaces\/([^/]+)(?=\/))?(?:\/([^/]+))?(?:\/([^/]+))?$/;
+
+/** How soon a workload's controller reports on it. */
+const STATUS_MS = 50;
+const REMEMBERED_EVENTS = 50;
+
+const refusal = (code) => ({ code, body: { kind: 'Status', code, message: `the stand-in answers ${code}` } });
+export const metadataOf = ({ metadata }) => ({ kind: 'PartialObjectMetadata', apiVersion: 'meta.k8s.io/v1', metadata });
+
+function fieldsOf(value) {
+  if (typeof value !== 'object' || value === null) return {};
+  const entries = Array.isArray(value)
+    ? value.filter((item) => item.name).map((item) => [`k:{"name":"${item.name}"}`, item])
+    : Object.entries(value).map(([key, item]) => [`f:${key}`, item]);
+  return Object.fromEntries(entries.map(([key, item]) => [key, fieldsOf(item)]));
+}
+
+function matcherOf(plural, namespace, query) {
+  const [label, value] = query.get('labelSelector')?.split('=') ?? [];
+  const excluded = query.get('fieldSelector')?.split('!=')[1];
+  return (key, { metadata }) =>
+    key.startsWith(namespace ? `${plural}/${namespace}/` : `${plural}/`) &&
+    metadata.name !== excluded &&
+    (!label || (metadata.labels?.[label] !== undefined && (!value || metadata.labels[label] === value)));
+}
+
+export class SimulatedCluster {
+  objects = new Map([['services/default/kubernetes', { metadata: { name: 'kubernetes' } }]]);
+  watchers = new Set();
+  events = [];
+  version = 100;
+
+  /** Gives `{code, body}`, or for a watch `{subscribe}`. */
+  answer({ method, path, query, body, partial }) {
+    if (path === '/readyz') return { code: 200, body: 'ok' };
+    if (path === '/version') return { code: 200, body: { gitVersion: 'v1.34.3' } };
+    const [, apiVersion, namespace = '', plural, name] = PATH.exec(path) ?? [];
+    if (!KINDS[apiVersion]) return refusal(404);
+    if (!plural) {
+      const kinds = Object.entries(KINDS[apiVersion]);
+      const resources = kinds.map(([kind, namespaced]) => ({ name: `${kind.toLowerCase()}s`, kind, namespaced }));
+      return { code: 200, body: { resources } };
+    }
+    const shown = partial ? metadataOf : (object) => object;
+    if (method === 'GET' && !name) return this.collection(matcherOf(plural, namespace, query), query, shown);
+    const key = `${plural}/${namespace}/${name ?? body.metadata.name}`;
+    const before = this.objects.get(key);
+    const expected = body?.metadata?.resourceVersion;
+    if (!before && method !== 'POST' && !query.has('fieldValidation')) return refusal(404);
+    if (before && (method === 'POST' || (expected && expected !== before.metadata.resourceVersion)))
+      return refusal(409);
+    if (method === 'GET') return { code: 200, body: shown(before) };
+    if (method === 'DELETE') return { code: 200, body: shown(this.store(key, before, 'DELETED')) };
+    const after = this.written(before, body, namespace, query);
+    if (query.has('dryRun')) return { code: 200, body: shown(after) };
+    if (apiVersion === 'apps/v1') setTimeout(() => this.report(key), STATUS_MS);
+    return { code: 200, body: shown(this.store(key, after, before ? 'MODIFIED' : 'ADDED')) };
+  }
+
+  written(before, body, namespace, query) {
+    if (!body.kind) return { ...before, metadata: { ...before.metadata, ...body.metadata } };
+    const operation = query.has('fieldValidation') ? 'Apply' : 'Update';
+    const { apiVersion, kind: _kind, metadata: given, ...content } = body;
+    const fieldsV1 = fieldsOf({ ...content, metadata: { labels: given.labels } });
+    const metadata = {
+      ...given,
+      namespace: namespace || undefined,
+      uid: before?.metadata.uid ?? randomUUID(),
+      creationTimestamp: before?.metadata.creationTimestamp ?? new Date().toISOString(),
+      generation: body.spec && (before?.metadata.generation ?? 0) + 1,
+      managedFields: [{ manager: query.get('fieldManager'), operation, apiVersion, fieldsType: 'FieldsV1', fieldsV1 }],
+    };
+    return { ...body, metadata, status: before?.status };
+  }
+
+  /** As for a cluster that has no nodes yet. */
+  report(key) {
+    const object = this.objects.get(key);
+    const status = { observedGeneration: object?.metadata.generation, desiredNumberScheduled: 0, numberReady: 0 };
+    if (object) this.store(key, { ...object, status }, 'MODIFIED');
+  }
+
+  store(key, object, type) {
+    const stored = { ...object, metadata: { ...object.metadata, resourceVersion: `${++this.version}` } };
+    if (type === 'DELETED') this.objects.delete(key);
+    else this.objects.set(key, stored);
+    const event = { key, type, object: stored };
+    if (this.events.push(event) > REMEMBERED_EVENTS) this.events.shift();
+    for (const watcher of this.watchers) watcher(event);
+    return stored;
+  }
+
+  collection(matches, query, shown) {
+    if (!query.has('watch')) {
+      const items = [...this.objects].filter(([key, object]) => matches(key, object));
+      const metadata = { resourceVersion: `${this.version}` };
+      return { code: 200, body: { metadata, items: items.map(([, object]) => shown(object)) } };
+    }
+    const from = Number(query.get('resourceVersion'));
+    const subscribe = (send) => {
+      const watcher = ({ key, type, object }) => matches(key, object) && send({ type, object: shown(object) });
+      for (const event of this.events) if (Number(event.object.metadata.resourceVersion) > from) watcher(event);
+      this.watchers.add(watcher);
+      return () => this.watchers.delete(watcher);
+    };
+    return { subscribe };
+  }
+}
