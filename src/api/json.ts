@@ -109,5 +109,5 @@ export function sha256(content: string | Uint8Array): string {
 
 /** A short digest of a value's content. */
 export function digestOf(value: unknown): string {
-  return sha256(sortedJson(value)).slice(0, 16);
+  return hash('sha256', sortedJson(value), 'buffer').toString('hex', 0, 8);
 }

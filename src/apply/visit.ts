@@ -44,7 +44,7 @@ export interface Visit {
   neighbours: Neighbours;
   notify(notice: Notice): void;
   /** Asks for another pass within this time. */
-  wakeIn(ms: number): void;
+  wakeIn: (ms: number) => void;
 }
 
 export async function readOthers({ connection, set, neighbours }: Visit): Promise<OtherRecords> {

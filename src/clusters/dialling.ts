@@ -14,7 +14,7 @@ const MAX_HOLD_MS = 1000;
 const EAGER_RETRY_MS = 400;
 
 /** What each cluster that is not connected adds to the time between two tries, once there are many. */
-const SHARE_MS = 10;
+const SHARE_MS = 20;
 
 /**
  * Paces the fleet's tries to connect. A handshake costs milliseconds of processor time, so a thousand at once would time
@@ -45,7 +45,7 @@ export class Dialling {
   pace(link: object, isNew: boolean): { retryMs: number; redialMs: number } {
     this.forget(link);
     const shared = this.unconnected[isNew ? 'new' : 'old'].add(link).size * SHARE_MS;
-    return { retryMs: Math.max(EAGER_RETRY_MS, shared), redialMs: Math.max(REDIAL_MS, 2 * shared) };
+    return { retryMs: Math.max(EAGER_RETRY_MS, shared), redialMs: Math.max(REDIAL_MS, 1.5 * shared) };
   }
 
   forget(link: object): void {

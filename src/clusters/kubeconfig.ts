@@ -1,4 +1,3 @@
-import { X509Certificate } from 'node:crypto';
 import { createSecureContext } from 'node:tls';
 import { Lexer } from 'yaml';
 import { isJsonObject, stringAt, valueAt, type Json, type JsonObject } from '../api/json.js';
@@ -88,10 +87,10 @@ export function tlsOf(route: Route, certificate: Kubeconfig['certificate']): Tls
   };
 }
 
-/** The SHA-256 fingerprints of the certificates in a bundle. Throws if one of them is malformed. */
-export function fingerprints(bundle: string): string[] {
-  const blocks = bundle.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [];
-  return blocks.map((block) => new X509Certificate(block).fingerprint256);
+/** The certificates in a bundle, each as base64 with no white space. Parsing one would cost a millisecond. */
+export function certificatesIn(bundle: string): string[] {
+  const blocks = bundle.matchAll(/-----BEGIN CERTIFICATE-----(\s*MI[\sA-Za-z\d+/=]+)-----END CERTIFICATE-----/g);
+  return [...blocks].map(([, body = '']) => body.replace(/\s/g, ''));
 }
 
 function listOf(file: JsonObject, section: string): Json[] {
@@ -121,7 +120,7 @@ function routeOf(cluster: JsonObject): Route {
   const url = URL.canParse(server) ? new URL(server) : undefined;
   if (url?.protocol !== 'https:') throw new InputError('server must be an https URL');
   const ca = decoded(cluster, 'certificate-authority-data');
-  if (ca !== undefined && !succeeds(() => fingerprints(ca).length > 0)) {
+  if (ca !== undefined && certificatesIn(ca).length === 0) {
     throw new InputError('certificate-authority-data is not a PEM certificate in base64');
   }
   return {
@@ -153,10 +152,3 @@ function decoded(holder: JsonObject, field: string): string | undefined {
   return text && Buffer.from(text, 'base64').toString();
 }
 
-function succeeds(check: () => boolean): boolean {
-  try {
-    return check();
-  } catch {
-    return false;
-  }
-}

@@ -28,7 +28,7 @@ export interface LinkOptions {
 
 const NEW_CLUSTER_MS = 30 * 60_000;
 const MAX_RETRY_MS = 30_000;
-const PINGED_CHECK_MS = 60_000;
+const PINGED_CHECK_MS = 120_000;
 const UNPINGED_CHECK_MS = 15_000;
 
 /** The loop that keeps one cluster connected. Nothing else waits for it. */

@@ -5,7 +5,7 @@ import { readInClusterCa, type InCluster } from '../kube/own-config.js';
 import { pathOf } from '../kube/paths.js';
 import type { Log } from '../runtime/log.js';
 import type { Connection } from './connection.js';
-import { fingerprints, type Route } from './kubeconfig.js';
+import { certificatesIn, type Route } from './kubeconfig.js';
 
 export interface SelfHostingOptions {
   inCluster?: InCluster;
@@ -36,9 +36,9 @@ export class SelfHosting {
     const { named } = this.options;
     if (named && keyOf(named) === keyOf(cluster)) return this.connect(cluster, open, () => Promise.resolve(true));
     const route = await this.route();
-    const own = fingerprints(route?.ca ?? '');
+    const own = certificatesIn(route?.ca ?? '');
     // A CA alone proves nothing, since clusters can share one.
-    if (!fingerprints(external.ca ?? '').some((fingerprint) => own.includes(fingerprint))) return undefined;
+    if (!certificatesIn(external.ca ?? '').some((certificate) => own.includes(certificate))) return undefined;
     return this.connect(cluster, open, (connection) => this.nodesBelongTo(cluster, connection));
   }
 

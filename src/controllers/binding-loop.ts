@@ -71,7 +71,9 @@ export class BindingLoop {
     parting.forget(pair);
     const pause = pauseOf({ set, cluster, binding: pairing.active }) ?? this.parts.fleet.holdOnMirror(set);
     // Connecting starts now, beside the writes below.
-    if (!pause) this.connect(pass);
+    const isConnecting = !pause && this.connect(pass).phase === 'connecting';
+    // With a backlog, the clusters that answer get their bindings first.
+    if (isConnecting && pairing.generate && this.queue.waiting > 0) return DONE;
     const active = pairing.generate ? await this.generate(pair, cluster) : pairing.active;
     const binding = active && (await bindings.updateMetadata(active, metadataInUse(active, pair, cluster)));
     // Until the binding had its finalizer, the set could vanish, and what this pass installed would never be uninstalled.

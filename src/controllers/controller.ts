@@ -126,7 +126,7 @@ function createLoops(settings: ControllerSettings, shared: Shared): Queues {
     ...shared,
     bindings: new OwnObjects(client, BINDING_KIND, fleet.bindings, events),
     visits,
-    delivery: new Delivery(visits, renderer, assignments, dependsOn),
+    delivery: new Delivery(fleet.bindings, visits, renderer, assignments, dependsOn),
     parting: new Parting(visits, events, settings.uninstallTimeoutMs),
     concurrency,
     log,

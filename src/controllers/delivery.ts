@@ -35,7 +35,9 @@ export interface Delivered {
 
 type Applied = InstallResult & { objects: PlacedObject[] };
 
+/** A large fleet is rechecked less often, so that it costs no more than five passes a second. */
 const RESYNC_MS = 10 * 60_000;
+const RESYNC_MS_PER_BINDING = 200;
 const POLL_MS = 30_000;
 const REFUSED_MAX_MS = 2 * 60_000;
 const AWAITING_MAX_MS = 5000;
@@ -51,6 +53,7 @@ export class Delivery {
   private readonly written = new WrittenObjects();
 
   constructor(
+    private readonly bindings: { size: number },
     private readonly visits: Visits,
     private readonly renderer: ClusterRenderer,
     private readonly assignments: Assignments,
@@ -97,13 +100,14 @@ export class Delivery {
     const seen = { spec, record: visit.store.record, problem: applied.problem, ...drift, ailments, pruneHold, waiting };
     const findings = withoutSecrets(seen, secrets);
     announce(errand, visit, applied, findings);
+    const resyncMs = Math.max(RESYNC_MS, this.bindings.size * RESYNC_MS_PER_BINDING);
     const untilUnhealthy = healthDeadline(errand.binding.status, findings, timestamp(new Date())) - Date.now();
     if (ailments.length > 0 && untilUnhealthy > -1000) visit.wakeIn(Math.max(untilUnhealthy, 0) + GATHER_MS);
     return {
       report: isFreshConflict(errand, visit, applied.problem)
         ? undefined
         : { found: 'record', ...findings, turn: turn && { ticket: turn.ticket, awaiting: isAwaiting(applied) } },
-      outcome: outcomeOf(findings, applied, sight),
+      outcome: retryFor(findings, applied) ?? { next: 'recheck', afterMs: jitter(sight.whole ? resyncMs : POLL_MS) },
     };
   }
 }
@@ -143,11 +147,12 @@ function unapplied(problem: Problem): Applied {
   return { written: 0, problem, objects: [] };
 }
 
-function watchInstalled(visit: Visit, spec: SetSpec): Promise<Sight> {
-  const installed = installedObjects(visit.store.record);
+/** The watch outlasts the pass, so it is given no hold on the visit. */
+function watchInstalled({ set, store, memory, site, wakeIn }: Visit, spec: SetSpec): Promise<Sight> {
+  const installed = installedObjects(store.record);
   const watched = driftPolicyOf(spec) === 'Ignore' ? installed.filter(hasHealth) : installed;
-  visit.memory.keepOnly(new Set(watched.map(objectKey)));
-  return visit.site.watch.observe(keyOf(visit.set), watched, () => visit.wakeIn(GATHER_MS));
+  memory.keepOnly(new Set(watched.map(objectKey)));
+  return site.watch.observe(keyOf(set), watched, () => wakeIn(GATHER_MS));
 }
 
 async function prune(visit: Visit, spec: SetSpec, { problem, objects }: Applied): Promise<PruneHold | undefined> {
@@ -200,7 +205,7 @@ function interrupted(problem: Problem, { connection }: Errand): Delivered {
 }
 
 /** A fault in an input waits for that input to change. What no watch would show is tried again. */
-function outcomeOf({ problem, unrepaired, pruneHold }: Findings, { awaitsOthers }: Applied, sight: Sight): Outcome {
+function retryFor({ problem, unrepaired, pruneHold }: Findings, { awaitsOthers }: Applied): Outcome | undefined {
   const reasons = new Set<string | undefined>([problem?.reason, unrepaired?.reason, pruneHold?.reason]);
   if (
     awaitsOthers ||
@@ -213,5 +218,5 @@ function outcomeOf({ problem, unrepaired, pruneHold }: Findings, { awaitsOthers 
   if (['ApplyFailed', 'SourceUnreadable', 'FetchFailed', 'PruneFailed'].some((reason) => reasons.has(reason))) {
     return { next: 'retry', maxMs: REFUSED_MAX_MS };
   }
-  return { next: 'recheck', afterMs: jitter(sight.whole ? RESYNC_MS : POLL_MS) };
+  return undefined;
 }

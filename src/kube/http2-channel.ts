@@ -65,16 +65,16 @@ export class Http2Channel implements Channel {
     this.socket.destroy();
   }
 
-  /** Only a ping shows that a connection which carries nothing but quiet watches has died. */
+  /** Only a ping shows that a connection which carries nothing but quiet watches has died. One is sent at every other tick. */
   private keepPinging(pingMs: number): NodeJS.Timeout {
     let unanswered = false;
-    let lastRead = -1;
+    let [lastRead, ticks] = [-1, 0];
     return setInterval(() => {
       const read = this.socket.bytesRead;
       if (unanswered && read === lastRead) {
         this.failure ??= new TransportError('the server stopped answering');
         this.close();
-      } else if (!unanswered && !this.session.destroyed) {
+      } else if (!unanswered && ++ticks % 2 === 0 && !this.session.destroyed) {
         unanswered = true;
         this.session.ping((error) => (unanswered = error !== null));
       }

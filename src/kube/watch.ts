@@ -37,7 +37,6 @@ export async function listAndWatch<T extends KubeObject>(
   sink: WatchSink<T>,
   signal: AbortSignal,
 ): Promise<void> {
-  const { client, metadataOnly, labelSelector, keep } = source;
   for (let failures = 0; !signal.aborted;) {
     const started = Date.now();
     let listed = false;
@@ -48,12 +47,9 @@ export async function listAndWatch<T extends KubeObject>(
         await sleep(jitter(ABSENT_MS), undefined, { signal });
         continue;
       }
-      const metadata = metadataOnly ? 'list' : undefined;
-      const list = await client.list<T>(path, { metadata, query: { labelSelector }, signal }, keep);
+      let version = await list(source, sink, path, signal);
       listed = true;
-      sink.replace(list.items);
-      for (let version = list.resourceVersion; !signal.aborted;)
-        version = await watch(source, sink, path, version, signal);
+      while (!signal.aborted) version = await watch(source, sink, path, version, signal);
     } catch (error) {
       if (signal.aborted) return;
       if (!hasCode(error, 410)) sink.failed(messageOf(error));
@@ -61,6 +57,19 @@ export async function listAndWatch<T extends KubeObject>(
       await sleep(backoff(failures, MAX_BACKOFF_MS), undefined, { signal }).catch(() => undefined);
     }
   }
+}
+
+/** Resolves to the resourceVersion alone, so that the items are not kept for as long as the watch lasts. */
+async function list<T extends KubeObject>(
+  { client, metadataOnly, labelSelector, keep }: WatchSource<T>,
+  sink: WatchSink<T>,
+  path: string,
+  signal: AbortSignal,
+): Promise<string> {
+  const metadata = metadataOnly ? 'list' : undefined;
+  const { items, resourceVersion } = await client.list<T>(path, { metadata, query: { labelSelector }, signal }, keep);
+  sink.replace(items);
+  return resourceVersion;
 }
 
 /** Resolves to the resourceVersion to go on from. */
@@ -71,7 +80,7 @@ async function watch<T extends KubeObject>(
   from: string,
   signal: AbortSignal,
 ): Promise<string> {
-  const seconds = jitter(client.transport.pinged ? 900 : 30);
+  const seconds = jitter(client.transport.pinged ? 1500 : 30);
   const started = Date.now();
   let version = from;
   const query = {

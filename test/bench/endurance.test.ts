@@ -9,7 +9,7 @@ import { FLANNEL, FLANNEL_KEY } from './support/simulated-fleet.js';
 const SIZE = 1000;
 
 /** Long enough for every binding to be rechecked, and every watch renewed. */
-const REST_MS = Number(process.env.OUTFITTER_REST_SECONDS ?? 13 * 60) * 1000;
+const REST_MS = Number(process.env.OUTFITTER_REST_SECONDS ?? 21 * 60) * 1000;
 const CHURN_MS = Number(process.env.OUTFITTER_CHURN_SECONDS ?? 20 * 60) * 1000;
 
 /** A set of five objects, one of which differs from cluster to cluster. */
