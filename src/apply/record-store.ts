@@ -1,16 +1,15 @@
-import { gunzipSync, gzipSync } from 'node:zlib';
-import { canonicalJson, parseJson, sameJson, valueAt } from '../api/json.js';
+import { sameJson } from '../api/json.js';
 import { fieldManager, Label, recordName, SecretType } from '../api/names.js';
 import type { DataObject, NamespacedName } from '../api/object.js';
 import type { Problem } from '../api/reasons.js';
 import { installRecord, RECORD_FORMAT, type InstallRecord, type RecordedObject } from '../api/record.js';
+import { opened, packed, unpacked } from '../api/stored.js';
 import type { KubeClient } from '../kube/client.js';
 import { hasCode } from '../kube/errors.js';
 import { pathOf, SECRETS } from '../kube/paths.js';
 
 const NAMESPACE = 'kube-system';
 const KEY = 'record.json.gz';
-const MAX_BYTES = 16 * 1024 * 1024;
 
 /** Someone else wrote the record since it was read. */
 export class RecordOvertaken extends Error {}
@@ -47,7 +46,7 @@ export class RecordStore {
       kind: 'Secret',
       metadata: this.secret?.metadata ?? { name, labels: { [Label.record]: 'true' } },
       type: SecretType.record,
-      data: { [KEY]: gzipSync(canonicalJson(record)).toString('base64') },
+      data: { [KEY]: packed(record) },
     };
     const path = pathOf(SECRETS, { namespace: NAMESPACE, name: this.secret && name });
     const options = { body, metadata: 'object', query: { fieldManager: fieldManager(this.set) } } as const;
@@ -92,21 +91,11 @@ export async function readOtherRecords(client: KubeClient, set: NamespacedName):
   });
 }
 
-export function describeRecord(set: NamespacedName): string {
+function describeRecord(set: NamespacedName): string {
   return `The record in the workload cluster, Secret ${NAMESPACE}/${recordName(set)},`;
 }
 
 /** The record, or what is wrong with it. */
 export function decodeRecord(secret: DataObject): InstallRecord | string {
-  let content: unknown;
-  try {
-    const packed = Buffer.from(secret.data?.[KEY] ?? '', 'base64');
-    content = parseJson(gunzipSync(packed, { maxOutputLength: MAX_BYTES }).toString());
-  } catch {
-    content = undefined;
-  }
-  const format = valueAt(content, 'format');
-  if (typeof format === 'number' && format > RECORD_FORMAT)
-    return `has format ${format}, which needs a newer Outfitter`;
-  return installRecord.safeParse(content).data ?? 'is damaged. Restore it, or delete it to start afresh';
+  return opened(unpacked(secret.data?.[KEY]), installRecord, RECORD_FORMAT, 'Restore it, or delete it to start afresh');
 }

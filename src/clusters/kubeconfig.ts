@@ -151,4 +151,3 @@ function decoded(holder: JsonObject, field: string): string | undefined {
   const text = stringAt(holder, field);
   return text && Buffer.from(text, 'base64').toString();
 }
-

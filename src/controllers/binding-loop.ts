@@ -167,7 +167,7 @@ export class BindingLoop {
   }
 
   private disconnect(pair: Pair): void {
-    this.parts.visits.close(pair);
+    if (this.parts.visits.close(pair)) this.parts.delivery.forget(pair);
     this.parts.tracker.release(pair.cluster, pairKey(pair));
   }
 }

@@ -25,6 +25,7 @@ import { asOf, type Assignment, type Assignments } from './assignments.js';
 import type { ClusterRenderer } from './cluster-renderer.js';
 import type { DependsOn } from './depends-on.js';
 import { clusterFault, managementFault, type Errand } from './errand.js';
+import type { Pair } from './fleet-index.js';
 import { termsOf, type Visits } from './visits.js';
 
 export interface Delivered {
@@ -74,6 +75,11 @@ export class Delivery {
       if (error instanceof RecordOvertaken) return { outcome: { next: 'retry', maxMs: AWAITING_MAX_MS } };
       return interrupted(clusterFault(error, errand.connection), errand);
     }
+  }
+
+  /** The set has left the cluster. */
+  forget({ set, cluster }: Pair): void {
+    this.written.forget(set, cluster);
   }
 
   private async tend(errand: Errand, visit: Visit, assignment: Assignment): Promise<Delivered> {

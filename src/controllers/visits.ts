@@ -54,10 +54,10 @@ export class Visits {
     };
   }
 
-  /** Ends the pair's watches. */
-  close(pair: Pair): void {
+  /** Ends the pair's watches. False if it has had no visit. */
+  close(pair: Pair): boolean {
     this.lastSites.get(pairKey(pair))?.leave(pair.set);
-    this.lastSites.delete(pairKey(pair));
+    return this.lastSites.delete(pairKey(pair));
   }
 
   private async doubt({ pair, set, cluster, superseded }: Errand): Promise<string | undefined> {

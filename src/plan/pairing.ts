@@ -76,7 +76,7 @@ export function hasFinalizer(object: KubeObject): boolean {
 }
 
 /** The label is not enough: a user may start their own binding from a copy of a generated one. */
-export function isGenerated(binding: Binding): boolean {
+function isGenerated(binding: Binding): boolean {
   const { name, labels } = binding.metadata;
   return (
     labels?.[Label.generated] === 'true' &&

@@ -8,8 +8,10 @@ import { describeEntry } from '../api/set.js';
 import type { CatalogFiles } from '../render/catalog-format.js';
 import type { Catalog, RenderJob, RenderResult, Source, SourceFile } from '../render/job.js';
 import type { Mirror } from '../render/mirrors.js';
+import { Slots } from './slots.js';
 
 const THREADS = 4;
+const SHORT_RENDER_MS = 200;
 const IDLE_THREAD_MS = 30_000;
 const RESULT_BYTES = 64 * 1024 * 1024;
 
@@ -23,6 +25,8 @@ const OWN_RESULT_MS = 10_000;
 export class RenderPool {
   private readonly threads: Piscina;
   private readonly free = new PQueue({ concurrency: THREADS });
+  /** A thread takes 25 MiB, so a further one is used only beside a render that takes long. */
+  private readonly turns = new Slots(1, SHORT_RENDER_MS);
   private readonly lanes = new Map<string, PQueue>();
   private readonly results = new LRUCache<string, RenderResult>({ maxSize: RESULT_BYTES, ttlAutopurge: true });
   private readonly checked = new LRUCache<string, { problem?: Problem }>({ max: 10_000 });
@@ -87,20 +91,23 @@ export class RenderPool {
   }
 
   private run<T = RenderResult>(name: string, task: unknown, subject: string): Promise<T | Problem> {
-    return this.free.add(async () => {
-      const overrun = new AbortController();
-      const timer = setTimeout(() => overrun.abort(), this.limits.maxRenderMs);
-      try {
-        return (await this.threads.run(task, { name, signal: overrun.signal })) as T;
-      } catch (error) {
-        const outOfMemory = (error as NodeJS.ErrnoException).code === 'ERR_WORKER_OUT_OF_MEMORY';
-        if (!outOfMemory && !overrun.signal.aborted) throw error;
-        const limit = overLimit(outOfMemory ? 'maxRenderMemoryMib' : 'maxRenderMs', this.limits);
-        return { reason: 'RenderFailed', message: `${subject}: ${limit}` } satisfies Problem;
-      } finally {
-        clearTimeout(timer);
-      }
-    });
+    const work = (): Promise<T | Problem> => this.free.add(() => this.onThread<T>(name, task, subject));
+    return new Promise((resolve, reject) => this.turns.add(() => work().then(resolve, reject), 0));
+  }
+
+  private async onThread<T>(name: string, task: unknown, subject: string): Promise<T | Problem> {
+    const overrun = new AbortController();
+    const timer = setTimeout(() => overrun.abort(), this.limits.maxRenderMs);
+    try {
+      return (await this.threads.run(task, { name, signal: overrun.signal })) as T;
+    } catch (error) {
+      const outOfMemory = (error as NodeJS.ErrnoException).code === 'ERR_WORKER_OUT_OF_MEMORY';
+      if (!outOfMemory && !overrun.signal.aborted) throw error;
+      const limit = overLimit(outOfMemory ? 'maxRenderMemoryMib' : 'maxRenderMs', this.limits);
+      return { reason: 'RenderFailed', message: `${subject}: ${limit}` } satisfies Problem;
+    } finally {
+      clearTimeout(timer);
+    }
   }
 }
 

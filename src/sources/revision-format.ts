@@ -1,7 +1,8 @@
 import * as z from 'zod';
 import { chartRef, hookPolicy } from '../api/chart.js';
-import { exactJson, parseExactJson, sha256, valueAt, type JsonObject } from '../api/json.js';
+import { exactJson, parseExactJson, sha256, type JsonObject } from '../api/json.js';
 import { ignoreRule, setSpec } from '../api/set.js';
+import { opened } from '../api/stored.js';
 import type { Revision } from './revision.js';
 
 const REVISION_FORMAT = 1;
@@ -64,11 +65,8 @@ export function decodeRevision(text: string): Revision | string {
   } catch {
     return 'is damaged';
   }
-  const format = valueAt(content, 'format');
-  if (typeof format === 'number' && format > REVISION_FORMAT)
-    return `has format ${format}, which needs a newer Outfitter`;
-  const { data } = stored.safeParse(content);
-  if (!data) return 'is damaged';
+  const data = opened(content, stored, REVISION_FORMAT);
+  if (typeof data === 'string') return data;
   const archives = new Map(data.archives.map(([key, bytes]) => [key, Buffer.from(bytes, 'base64')]));
   return {
     id: data.id,

@@ -1,10 +1,9 @@
-import { gunzipSync, gzipSync } from 'node:zlib';
-import { canonicalJson, parseJson, valueAt } from '../api/json.js';
 import { rolloutName, SecretType } from '../api/names.js';
 import { ownerReferenceTo, type DataObject, type NamespacedName } from '../api/object.js';
 import type { Problem } from '../api/reasons.js';
 import { ROLLOUT_FORMAT, rolloutState, type RolloutState } from '../api/rollout-state.js';
 import type { ResourceSet } from '../api/set.js';
+import { opened, packed, unpacked } from '../api/stored.js';
 import type { KubeClient } from '../kube/client.js';
 import { pathOf, SECRETS } from '../kube/paths.js';
 import { belongsTo } from './owned-secrets.js';
@@ -17,7 +16,6 @@ export interface StoredRollout {
 }
 
 const KEY = 'rollout.json.gz';
-const MAX_BYTES = 16 * 1024 * 1024;
 
 export function rolloutSecretOf({ namespace, name }: NamespacedName): NamespacedName {
   return { namespace, name: rolloutName(name) };
@@ -48,7 +46,7 @@ export async function writeRollout(
     ownerReferences: [ownerReferenceTo(set)],
     resourceVersion: secret?.metadata.resourceVersion,
   };
-  const content = { metadata, data: { [KEY]: gzipSync(canonicalJson(state)).toString('base64') } };
+  const content = { metadata, data: { [KEY]: packed(state) } };
   if (secret) await client.mergePatch(pathOf(SECRETS, { namespace, name }), content, { metadata: 'object' });
   else
     await client.request('POST', pathOf(SECRETS, { namespace }), {
@@ -64,18 +62,6 @@ export async function deleteRollout(client: KubeClient, { secret }: StoredRollou
 /** The state, or what is wrong with it. */
 export function decodeRollout({ type, data }: DataObject): RolloutState | string {
   if (type !== SecretType.rollout) return `does not have the type ${SecretType.rollout}`;
-  let content: unknown;
-  try {
-    content = parseJson(
-      gunzipSync(Buffer.from(data?.[KEY] ?? '', 'base64'), { maxOutputLength: MAX_BYTES }).toString(),
-    );
-  } catch {
-    content = undefined;
-  }
-  const format = valueAt(content, 'format');
-  if (typeof format === 'number' && format > ROLLOUT_FORMAT)
-    return `has format ${format}, which needs a newer Outfitter`;
-  return (
-    rolloutState.safeParse(content).data ?? 'is damaged. Restore it, or delete it to start from what the clusters have'
-  );
+  const advice = 'Restore it, or delete it to start from what the clusters have';
+  return opened(unpacked(data?.[KEY]), rolloutState, ROLLOUT_FORMAT, advice);
 }

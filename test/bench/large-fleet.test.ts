@@ -25,12 +25,11 @@ test('installing and changing', async ({ simulate }) => {
       const { fleet, time } = await install(simulate, size);
       await fleet.untilQuiet();
       const installed = await fleet.usage();
-      const [{ requests, watches }] = [await fleet.ask('counts')];
+      const { requests, watches } = await fleet.ask('counts');
       const changed = { ...FLANNEL, values: { interface: 'eth1' } };
       const change = await timed(() => fleet.s.set(changed).then(() => fleet.untilReady(size)));
       await fleet.untilQuiet();
       const mib = Math.max(installed.residentMib, (await fleet.usage()).residentMib);
-      if (process.env.DETAIL) console.log(installed, await fleet.usage(), await fleet.ask('counts'));
       await fleet.controller.stop();
       runs.push({ time, change, mib, watches, requests, floor: await fleet.floor(size) });
       await fleet.stop();

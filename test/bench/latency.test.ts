@@ -10,8 +10,8 @@ import { API, condition, configMap, daemonSet, manifests, Scenario } from '../su
 import { makeManagement, prepareAudited, startAudited } from '../support/servers.js';
 import { CONTROLLER_MANAGER, nodeOf, startWorkloads } from '../support/workloads.js';
 import { median, report, timed } from './support/measure.js';
+import { FLANNEL } from './support/simulated-fleet.js';
 
-const FLANNEL = { resources: [{ kind: 'Addon', name: 'flannel', version: '0.28.x' }] };
 const PODS = { clusterNetwork: { pods: { cidrBlocks: ['10.1.0.0/16'] } } };
 let sandbox, management, workload, controller;
 

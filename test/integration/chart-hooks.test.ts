@@ -2,8 +2,7 @@ import { describe, expect } from 'vitest';
 import { test as base } from '../support/fixtures.js';
 import { HELM } from '../support/programs.js';
 import { configMap, job, manifests } from '../support/scenario.js';
-import { startAudited } from '../support/servers.js';
-import { CONTROLLER_MANAGER, startWorkloads } from '../support/workloads.js';
+import { CONTROLLER_MANAGER, livingServer } from '../support/workloads.js';
 
 const hook = (events, weight = 0, policy?) => ({
   annotations: { 'helm.sh/hook': events, 'helm.sh/hook-weight': `${weight}`, 'helm.sh/hook-delete-policy': policy },
@@ -25,16 +24,7 @@ const INSTALL = ['+c-for-both', '+b-first', '+a-second', '-b-first', '-c-for-bot
 const DELETE = { deletionPolicy: 'Delete', prune: true };
 
 const test = base.extend<any>({
-  living: [
-    async ({ sandbox }, use) => {
-      const server = await startAudited(sandbox, 'living');
-      const workloads = await startWorkloads(server);
-      await use({ server, workloads });
-      await workloads.stop();
-      server.close();
-    },
-    { scope: 'file' },
-  ],
+  living: livingServer(0),
   /** A scenario whose Jobs run. `use` writes a set of the chart, and `story` tells what was written since it was last asked. */
   h: async ({ own, living, remotes }, use) => {
     const s = await own({ servers: { a: living.server } });

@@ -2,20 +2,10 @@ import { describe, expect } from 'vitest';
 import { standInCrd } from '../../src/sandbox/seed.js';
 import { test as base } from '../support/fixtures.js';
 import { condition, configMap, daemonSet, deployment, job, namespace } from '../support/scenario.js';
-import { startAudited } from '../support/servers.js';
-import { CONTROLLER_MANAGER, nodeOf, startWorkloads } from '../support/workloads.js';
+import { CONTROLLER_MANAGER, nodeOf, livingServer } from '../support/workloads.js';
 
 const test = base.extend<any>({
-  living: [
-    async ({ sandbox }, use) => {
-      const server = await startAudited(sandbox, 'living');
-      const workloads = await startWorkloads(server, 5);
-      await use({ server, workloads });
-      await workloads.stop();
-      server.close();
-    },
-    { scope: 'file' },
-  ],
+  living: livingServer(5),
   /** A scenario whose cluster has five nodes, and controllers for its workloads. */
   w: async ({ living, world }, use) => {
     const s = Object.assign(await world.scenario(), { a: living.server });

@@ -9,7 +9,7 @@ import { test } from '../support/fixtures.js';
 import { CORPUS, ROOT } from '../support/paths.js';
 import { HELM } from '../support/programs.js';
 import { run } from '../support/run.js';
-import { API, configMap, manifests, Scenario } from '../support/scenario.js';
+import { configMap, manifests, Scenario } from '../support/scenario.js';
 import { clusterCrd, startAudited } from '../support/servers.js';
 
 const CHART = join(ROOT, 'charts/outfitter');
@@ -118,13 +118,7 @@ describe.skipIf(!CORPUS)('the chart', () => {
         'agent/templates/a.yaml.hbs': template,
         'agent/noise.txt': randomBytes(1_000_000),
       });
-      const git = { url: remotes.gitUrl, secretRef: await s.secretRef(remotes.access) };
-      await s.apply({
-        apiVersion: API,
-        kind: 'AddonCatalog',
-        metadata: { name: 'platform' },
-        spec: { git, interval: '1s' },
-      });
+      await s.catalog(remotes);
       const core = await appliedByCore(s, [configMap('by-core')], { strategy: 'Reconcile' });
       const refs = {
         infrastructureRef: { apiGroup: PROVIDERS, kind: 'Site', name: 'one' },

@@ -5,7 +5,7 @@ import { commandIn, folderOf } from '../support/command.js';
 import { test } from '../support/fixtures.js';
 import { HELM } from '../support/programs.js';
 import { canary, REFUSED, staged, version } from '../support/rollouts.js';
-import { API, deployment, manifests, Scenario } from '../support/scenario.js';
+import { deployment, manifests, Scenario } from '../support/scenario.js';
 
 test('after a restart with its source gone, a held cluster is repaired to its own revision, and the halt stands', async ({
   own,
@@ -160,12 +160,7 @@ test.skipIf(!HELM[4])(
         versions: versions.map((one) => ({ version: one })),
       });
     await remotes.push({ 'app/addon.yaml': addon('1.0.0') });
-    await s.apply({
-      apiVersion: API,
-      kind: 'AddonCatalog',
-      metadata: { name: 'platform' },
-      spec: { git: { url: remotes.gitUrl, secretRef }, interval: '1s' },
-    });
+    await s.catalog(remotes);
     const r = await staged(s, {
       content: null,
       soak: '1h',

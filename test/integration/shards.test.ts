@@ -3,7 +3,7 @@ import { Authority } from '../../src/sandbox/authority.js';
 import { startController } from '../support/controller.js';
 import { test } from '../support/fixtures.js';
 import { canary, version } from '../support/rollouts.js';
-import { API, configMap, manifests } from '../support/scenario.js';
+import { configMap, manifests } from '../support/scenario.js';
 
 const SHARD = 'outfitter.cluster.x-k8s.io/shard';
 
@@ -83,13 +83,7 @@ test("a shard follows a catalog's commits, and takes its turn in a rollout", asy
       'plain/templates/a.yaml': manifests(configMap('plain', { version: name })),
     });
   await push('1');
-  const git = { url: remotes.gitUrl, secretRef: await s.secretRef(remotes.access) };
-  await s.apply({
-    apiVersion: API,
-    kind: 'AddonCatalog',
-    metadata: { name: 'platform' },
-    spec: { git, interval: '1s' },
-  });
+  await s.catalog(remotes);
   await Promise.all([s.cluster('a'), s.cluster('b')]);
   await s.patch('Cluster', 'a', { metadata: { labels: { tier: 'canary', [SHARD]: 'east' } } });
   const from = (name) => ({ resources: [{ kind: 'Addon', name, version: '*', catalog: 'platform' }] });

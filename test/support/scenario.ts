@@ -139,6 +139,17 @@ export class Scenario {
     return { name: this.name(short) };
   }
 
+  /** The AddonCatalog `platform`, which follows the Git server of `remotes` closely. */
+  async catalog(remotes) {
+    const git = { url: remotes.gitUrl, secretRef: await this.secretRef(remotes.access) };
+    return this.apply({
+      apiVersion: API,
+      kind: 'AddonCatalog',
+      metadata: { name: 'platform' },
+      spec: { git, interval: '1s' },
+    });
+  }
+
   ref(short = 'source', more = {}) {
     return { kind: 'ConfigMap', name: this.name(short), ...more };
   }

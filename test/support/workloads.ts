@@ -6,6 +6,7 @@ import { startChild } from '../../src/sandbox/child.js';
 import { allIn, findPrograms } from '../../src/sandbox/programs.js';
 import { SEARCH } from './paths.js';
 import { eventually } from './scenario.js';
+import { startAudited } from './servers.js';
 
 const CONTROLLERS = [
   'clusterrole-aggregation-controller',
@@ -78,3 +79,15 @@ export async function startWorkloads(server, nodes = 0) {
 export const nodeOf = (pod) =>
   pod.spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms[0].matchFields[0]
     .values[0];
+
+/** A fixture for a file: an API server whose workloads come to life on so many nodes. */
+export const livingServer = (nodes) => [
+  async ({ sandbox }, use) => {
+    const server = await startAudited(sandbox, 'living');
+    const workloads = await startWorkloads(server, nodes);
+    await use({ server, workloads });
+    await workloads.stop();
+    server.close();
+  },
+  { scope: 'file' },
+];

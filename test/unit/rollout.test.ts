@@ -11,7 +11,7 @@ import { decodeRevision, encodeRevision } from '../../src/sources/revision-forma
 import { RevisionReader } from '../../src/sources/revision.js';
 import { decodeRollout } from '../../src/sources/rollout-store.js';
 import { CATALOG } from '../support/addons.js';
-import { seeded } from '../support/random.js';
+import { seeded, seeds } from '../support/random.js';
 
 const [A, B, C] = ['a', 'b', 'c'].map((letter) => letter.repeat(10));
 const SOAK_MS = 60_000;
@@ -71,41 +71,38 @@ class Fleet {
   }
 }
 
-test.for(Array.from({ length: 40 }, (_, seed) => seed))(
-  'in any order of reports, waves, soaks and maxConcurrent hold: seed %i',
-  (seed) => {
-    const random = seeded(seed);
-    const tiers = [
-      'canary',
-      'staging',
-      ...Array.from({ length: 18 }, () => random.pick(['canary', 'staging', 'other', 'other'])),
-    ];
-    const [maxConcurrent, limit] = random.pick([
-      [1, 1],
-      [3, 3],
-      ['25%', 5],
-      ['1%', 1],
-    ]);
-    const fleet = new Fleet(tiers, { maxConcurrent });
-    const rank = ({ labels }) => ['canary', 'staging', 'other'].indexOf(labels.tier);
-    fleet.publish(B);
-    for (let steps = 0; fleet.state.lastGood !== B; steps++) {
-      expect(steps).toBeLessThan(20_000);
-      const member = random.pick(fleet.members);
-      fleet.report(
-        member,
-        member.since === undefined && fleet.order(member).turn && random.below(2) ? 'Progressing' : 'Applied',
-      );
-      if (member.has === B && member.binding.status.conditions[0].status === 'True') member.since ??= fleet.now;
-      if (random.below(200) === 0) fleet.process = `${steps}`;
-      fleet.step(random.pick([0, 100, 5000]));
-      const admitted = fleet.members.filter(({ key }) => fleet.state.turns[key]);
-      const furthest = Math.max(0, ...admitted.map(rank));
-      expect(admitted.filter(({ since }) => since === undefined).length).toBeLessThanOrEqual(limit);
-      expect(fleet.members.filter((one) => rank(one) < furthest && !(fleet.now - one.since >= SOAK_MS))).toEqual([]);
-    }
-  },
-);
+test.for(seeds(20))('in any order of reports, waves, soaks and maxConcurrent hold: seed %i', (seed) => {
+  const random = seeded(seed);
+  const tiers = [
+    'canary',
+    'staging',
+    ...Array.from({ length: 18 }, () => random.pick(['canary', 'staging', 'other', 'other'])),
+  ];
+  const [maxConcurrent, limit] = random.pick([
+    [1, 1],
+    [3, 3],
+    ['25%', 5],
+    ['1%', 1],
+  ]);
+  const fleet = new Fleet(tiers, { maxConcurrent });
+  const rank = ({ labels }) => ['canary', 'staging', 'other'].indexOf(labels.tier);
+  fleet.publish(B);
+  for (let steps = 0; fleet.state.lastGood !== B; steps++) {
+    expect(steps).toBeLessThan(20_000);
+    const member = random.pick(fleet.members);
+    fleet.report(
+      member,
+      member.since === undefined && fleet.order(member).turn && random.below(2) ? 'Progressing' : 'Applied',
+    );
+    if (member.has === B && member.binding.status.conditions[0].status === 'True') member.since ??= fleet.now;
+    if (random.below(200) === 0) fleet.process = `${steps}`;
+    fleet.step(random.pick([0, 100, 5000]));
+    const admitted = fleet.members.filter(({ key }) => fleet.state.turns[key]);
+    const furthest = Math.max(0, ...admitted.map(rank));
+    expect(admitted.filter(({ since }) => since === undefined).length).toBeLessThanOrEqual(limit);
+    expect(fleet.members.filter((one) => rank(one) < furthest && !(fleet.now - one.since >= SOAK_MS))).toEqual([]);
+  }
+});
 
 test.for([
   [0, 'Halted'],

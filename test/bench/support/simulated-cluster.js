@@ -14,7 +14,7 @@ const STATUS_MS = 50;
 const REMEMBERED_EVENTS = 50;
 
 const refusal = (code) => ({ code, body: { kind: 'Status', code, message: `the stand-in answers ${code}` } });
-export const metadataOf = ({ metadata }) => ({ kind: 'PartialObjectMetadata', apiVersion: 'meta.k8s.io/v1', metadata });
+const metadataOf = ({ metadata }) => ({ kind: 'PartialObjectMetadata', apiVersion: 'meta.k8s.io/v1', metadata });
 
 function fieldsOf(value) {
   if (typeof value !== 'object' || value === null) return {};

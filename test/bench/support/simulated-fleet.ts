@@ -46,12 +46,11 @@ export class SimulatedFleet {
     return this;
   }
 
-  async startController({ env = {}, ...options } = {}) {
+  async startController(options = {}) {
     const flags = [`--namespace=${this.s.namespace}`, '--log-level=info'];
-    const { NODE_OPTIONS_OF_CONTROLLER: NODE_OPTIONS } = process.env;
     this.controller = await startController(this.management.info.access, {
       flags,
-      env: { NODE_OPTIONS, ...env },
+
       ...options,
     });
   }

@@ -7,16 +7,12 @@ import { SimulatedCluster } from './simulated-cluster.js';
 const [{ tls, roundTripMs }] = await once(process, 'message');
 const clusters = new Map();
 const counts = { requests: 0, writes: 0, dryRuns: 0, watches: 0, connections: 0 };
-const byRequest = {};
 
 function serve(cluster, stream, headers, text) {
   const [path, search] = headers[':path'].split('?');
   const [method, query] = [headers[':method'], new URLSearchParams(search)];
-  const verb = query.has('watch') ? 'WATCH' : query.has('dryRun') ? 'DRY-RUN' : method;
-  const tally = `${verb} ${path.replace(/outfitter-.*/, 'RECORD')}`;
-  byRequest[tally] = (byRequest[tally] ?? 0) + 1;
   counts.requests++;
-  if (method !== 'GET') counts[verb === 'DRY-RUN' ? 'dryRuns' : 'writes']++;
+  if (method !== 'GET') counts[query.has('dryRun') ? 'dryRuns' : 'writes']++;
   const partial = headers.accept?.includes('PartialObjectMetadata');
   const { code, body, subscribe } = cluster.answer({ method, path, query, body: text && JSON.parse(text), partial });
   const later = (send) => setTimeout(() => stream.writable && !stream.closed && send(), roundTripMs / 2);
@@ -59,7 +55,7 @@ const orders = {
     for (const port of ports) clusters.get(port).listener.close();
     for (const port of ports) clusters.delete(port);
   },
-  counts: () => ({ ...counts, byRequest }),
+  counts: () => counts,
   holding: (key) => [...clusters].filter(([, { cluster }]) => cluster.objects.has(key)).map(([port]) => port),
 };
 process.on('message', async ({ id, order, argument }) => process.send({ id, result: await orders[order](argument) }));
