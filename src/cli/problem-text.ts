@@ -15,7 +15,9 @@ export function problemText(
 ): string[] {
   const shown = whole ? groups : groups.slice(0, MAX_GROUPS);
   const paragraphs = shown.map(({ reason, message, varies, clusters, sets }) => {
-    const ofSets = withSets ? `, ${sets.length > 2 ? count(sets.length, 'set') : `set ${sets.join(' and ')}`}` : '';
+    const ofSets = withSets
+      ? `, ${sets.length > 2 ? count(sets.length, 'set') : `set${sets.length > 1 ? 's' : ''} ${sets.join(' and ')}`}`
+      : '';
     const said = wrap(varies ? `As on ${clusters[0]}: ${message}` : message, style, 2);
     return [
       ...wrap(`${reason}: ${count(clusters.length, 'cluster')}${ofSets}`, style).map((line) =>

@@ -21,6 +21,7 @@ test.for([
   [['--namespace=a,b'], 'It must be the name of one namespace'],
   [['--self-hosted-cluster=name'], 'It must be NAMESPACE/NAME'],
   [['--self-hosted-cluster=a/b'], 'needs KUBERNETES_SERVICE_HOST'],
+  [['--shard=East'], 'lower-case letters'],
   [['--leader-elect'], 'needs POD_NAMESPACE'],
   [['--namespace=a', '--fleet-namespace=b'], 'leave out --namespace'],
   [['--registry-mirror=quay.io'], 'It must be FROM=TO'],

@@ -89,6 +89,10 @@ describe.skipIf(!HELM[4])('with Helm', () => {
     expect(ofKind(objects, 'PrometheusRule').spec).toEqual(parse(read(CHART, 'files/alerts.yaml')));
   });
 
+  test('values from before there were shards still serve, as with --reuse-values', async () => {
+    expect(ofKind(await render('shards=null,watchFilter=null'), 'Role').rules[1].resourceNames).toEqual(['outfitter']);
+  });
+
   test('each shard has a Deployment, a Service and a Lease of its own, and shares no Pod and no port', async () => {
     const objects = await render('shards={east,west},watchFilter=blue,hostNetwork=true,metrics.alerts.enabled=true');
     const all = (kind) => objects.filter((object) => object.kind === kind).map(({ spec }) => spec);

@@ -197,3 +197,15 @@ test('diff ends with 2 and no stack trace after any error', async ({ s, proxies 
   expect(results).toMatchObject(causes.map((cause) => ({ code: 2, stderr: expect.stringContaining(cause) })));
   expect(results.map(({ stderr }) => stderr).join()).not.toMatch(/^\s+at /m);
 });
+
+test("diff does not say that a set's first revision goes by waves", async ({ s }) => {
+  await s.cluster();
+  const spec = {
+    clusterSelector: { matchLabels: { [s.id]: 'in' } },
+    strategy: 'Reconcile',
+    resources: [s.ref()],
+    rollout: {},
+  };
+  const set = { apiVersion: API, kind: 'ClusterResourceSet', metadata: { name: s.name('set') }, spec };
+  expect((await diff(s, [set, sourceOf(s, [configMap(s.id)])])).stdout).toContain('This needs no waves');
+});

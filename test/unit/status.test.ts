@@ -48,4 +48,6 @@ test("a webhook's free text cannot repeat a Secret's value", () => {
     'admission webhook "guard.example.com" denied the request: keys holds [hidden], [hidden] and [hidden]',
   );
   expect(safeRefusal(said, { ...object, sensitive: false })).toBe(said);
+  const mistyped = '.data.ttl: expected string, got &value.valueUnstructured{Value:60}';
+  expect(safeRefusal(mistyped, { ...object, sensitive: false })).toBe('.data.ttl: expected string, got 60');
 });

@@ -60,7 +60,7 @@ subjects:
 
 {{/* The main controller and each shard. The main one's selector cannot be changed, so a shard's Pods have another name. */}}
 {{- define "outfitter.parts" -}}
-{{- range $index, $shard := prepend .Values.shards "" }}
+{{- range $index, $shard := prepend (.Values.shards | default list) "" }}
 {{- $offset := $.Values.hostNetwork | ternary (mul $index 10) 0 }}
 - shard: {{ quote $shard }}
   suffix: {{ and $shard (printf "-shard-%s" $shard) | quote }}
