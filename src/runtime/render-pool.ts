@@ -30,6 +30,7 @@ export class RenderPool {
   private readonly lanes = new Map<string, PQueue>();
   private readonly results = new LRUCache<string, RenderResult>({ maxSize: RESULT_BYTES, ttlAutopurge: true });
   private readonly checked = new LRUCache<string, { problem?: Problem }>({ max: 10_000 });
+  private isClosed = false;
 
   constructor(
     private readonly limits: Limits,
@@ -78,6 +79,7 @@ export class RenderPool {
   }
 
   async close(): Promise<void> {
+    this.isClosed = true;
     await this.threads.destroy();
   }
 
@@ -96,6 +98,8 @@ export class RenderPool {
   }
 
   private async onThread<T>(name: string, task: unknown, subject: string): Promise<T | Problem> {
+    // Piscina would start a thread for it, and the process would not end.
+    if (this.isClosed) throw new Error('the rendering threads have been closed');
     const overrun = new AbortController();
     const timer = setTimeout(() => overrun.abort(), this.limits.maxRenderMs);
     try {
