@@ -54,8 +54,7 @@ export class BindingLoop {
   private async reconcile(pair: Pair, superseded: () => boolean, priority: number): Promise<Outcome> {
     const track = this.parts.dependencies.begin(pairKey(pair), () => this.queue.add(pair));
     if (!this.parts.fleet.isOurs(pair)) {
-      this.parts.parting.forget(pair);
-      this.disconnect(pair);
+      this.forget(pair);
       return DONE;
     }
     const view = this.parts.fleet.view(pair);
@@ -117,8 +116,7 @@ export class BindingLoop {
       if (holder && lingering?.problem) await this.report(holder, { found: 'nothing', problem: lingering.problem });
       if (lingering) return lingering.outcome;
     }
-    parting.forget(pair);
-    this.disconnect(pair);
+    this.forget(pair);
     await this.clearAway(pairing);
     if (pairing.active) {
       await this.report(await bindings.removeFinalizer(pairing.active), {
@@ -166,9 +164,16 @@ export class BindingLoop {
     return before;
   }
 
-  private disconnect(pair: Pair): void {
-    if (this.parts.visits.close(pair)) this.parts.delivery.forget(pair);
+  /** False if the cluster was not being visited. */
+  private disconnect(pair: Pair): boolean {
+    const wasVisited = this.parts.visits.close(pair);
     this.parts.tracker.release(pair.cluster, pairKey(pair));
+    return wasVisited;
+  }
+
+  private forget(pair: Pair): void {
+    this.parts.parting.forget(pair);
+    if (this.disconnect(pair)) this.parts.delivery.forget(pair);
   }
 }
 

@@ -13,7 +13,7 @@ export class Slots {
   /** No work keeps its slot for longer than `maxHoldMs`. */
   constructor(
     concurrency: number,
-    private readonly maxHoldMs: number,
+    private readonly maxHoldMs = Infinity,
   ) {
     this.queue = new PQueue({ concurrency });
   }

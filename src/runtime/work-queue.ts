@@ -33,7 +33,6 @@ interface Entry<T> {
 }
 
 const FAILED: Outcome = { next: 'retry', maxMs: 30_000 };
-const MAX_HOLD_MS = 5000;
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** Runs one item per key at a time, and merges the additions of a key that come before its turn. */
@@ -45,7 +44,7 @@ export class WorkQueue<T> {
   private state: 'new' | 'started' | 'stopped' = 'new';
 
   constructor(private readonly options: WorkQueueOptions<T>) {
-    this.slots = new Slots(options.concurrency, MAX_HOLD_MS);
+    this.slots = new Slots(options.concurrency);
   }
 
   get waiting(): number {
