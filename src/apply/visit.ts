@@ -55,7 +55,9 @@ export async function readOthers({ connection, set, neighbours }: Visit): Promis
 /** Undefined if the cluster does not serve the object's kind in that version. */
 export async function locate({ discovery }: Connection, object: ObjectId): Promise<string | undefined> {
   const served = await discovery.find(object.apiVersion, object.kind);
-  return served && pathOf({ apiVersion: object.apiVersion, plural: served.plural }, object);
+  // A chart's hook has the release's namespace, also if its kind has none.
+  const where = { name: object.name, namespace: served?.namespaced ? object.namespace : undefined };
+  return served && pathOf({ apiVersion: object.apiVersion, plural: served.plural }, where);
 }
 
 export async function readLive(

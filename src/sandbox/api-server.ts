@@ -102,6 +102,8 @@ export class ApiServer {
       `--service-account-signing-key-file=${this.file('tls.key')}`,
       '--service-cluster-ip-range=10.96.0.0/16',
       '--allow-privileged',
+      // Without this it dials the Service address of a webhook or an APIService, where nothing of ours listens.
+      '--enable-aggregator-routing',
       ...flags,
     ];
   }
