@@ -27,6 +27,7 @@ export const Annotation = {
   prune: `${GROUP}/prune`,
   hookRun: `${GROUP}/hook-run`,
   helmHook: 'helm.sh/hook',
+  helmResourcePolicy: 'helm.sh/resource-policy',
   recreate: `${GROUP}/recreate`,
   paused: 'cluster.x-k8s.io/paused',
   deleteForMove: 'clusterctl.cluster.x-k8s.io/delete-for-move',

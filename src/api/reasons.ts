@@ -39,6 +39,8 @@ export type ProblemReason = keyof typeof PROBLEM_REASONS;
 export interface Problem {
   reason: ProblemReason;
   message: string;
+  /** It may pass with no change to any input, so the work is tried again with back-off. */
+  transient?: true;
 }
 
 export function isFailure(reason: string): boolean {

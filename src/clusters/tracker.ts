@@ -1,3 +1,4 @@
+import type { Limits } from '../api/limits.js';
 import { keyOf, type DataObject, type NamespacedName } from '../api/object.js';
 import type { OnDemand } from '../kube/on-demand.js';
 import type { Log } from '../runtime/log.js';
@@ -9,6 +10,7 @@ import type { SelfHosting } from './self-hosting.js';
 export interface TrackerOptions {
   secrets: OnDemand<DataObject>;
   selfHosting: SelfHosting;
+  limits: Limits;
   /** Asked before each write to any cluster. */
   mayWrite: () => boolean;
   log: Log;

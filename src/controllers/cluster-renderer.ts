@@ -22,6 +22,7 @@ import type { Track } from '../runtime/dependencies.js';
 import type { RenderPool } from '../runtime/render-pool.js';
 import type { Charts } from '../sources/charts.js';
 import type { DataObjects } from '../sources/data-objects.js';
+import { emptyInputsOf, type EmptyInputs } from '../sources/empty-inputs.js';
 import type { Helm } from '../sources/helm.js';
 import type { ProviderObjects } from '../sources/provider-objects.js';
 import { chartKey, problemAmong, sourcesOf, type Revision, type RevisionReader } from '../sources/revision.js';
@@ -50,6 +51,8 @@ export interface ClusterRender {
   revision: string;
   /** The values that no message may show. */
   secrets: string[];
+  /** Absent if nothing was rendered. */
+  empty?: EmptyInputs;
 }
 
 export interface RendererParts {
@@ -91,6 +94,8 @@ export class ClusterRenderer {
       const layers = await this.layers(request, inputs).catch(managementFault);
       const secrets = Array.isArray(layers) ? layers.flatMap((layer) => layer.secrets) : [];
       const result = Array.isArray(layers) ? await this.attempt(request, sources, inputs, layers) : layers;
+      if (result && 'objects' in result && Array.isArray(layers))
+        return { result, secrets, empty: emptyInputsOf(request.revision.spec, sources, layers, result) };
       if (!result || !('needs' in result)) return { result, secrets };
       const { needs } = result;
       const problem = await (typeof needs === 'string'

@@ -79,7 +79,13 @@ export async function startController(given: ControllerSettings): Promise<Contro
   const moveLabels = new MoveLabels(client, log);
   const sources = await openSources(settings, dependencies, (used) => moveLabels.ensure(used), signal);
   const selfHosting = new SelfHosting({ ...settings.selfHosting, log });
-  const tracker = new ClusterTracker({ secrets: sources.secrets, selfHosting, mayWrite: leads, log });
+  const tracker = new ClusterTracker({
+    secrets: sources.secrets,
+    selfHosting,
+    limits: given.limits,
+    mayWrite: leads,
+    log,
+  });
   const informers = [...fleet.informers, sources.secrets.versions, sources.configMaps.versions, sources.catalogObjects];
   const cacheTrouble = (): string | undefined => informers.map(({ trouble }) => trouble).find(Boolean);
   const shared = { fleet, sources, tracker, events, dependencies, cacheTrouble };

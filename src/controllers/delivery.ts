@@ -221,7 +221,10 @@ function retryFor({ problem, unrepaired, pruneHold }: Findings, { awaitsOthers }
   ) {
     return { next: 'retry', maxMs: AWAITING_MAX_MS };
   }
-  if (['ApplyFailed', 'SourceUnreadable', 'FetchFailed', 'PruneFailed'].some((reason) => reasons.has(reason))) {
+  if (
+    problem?.transient ||
+    ['ApplyFailed', 'SourceUnreadable', 'FetchFailed', 'PruneFailed'].some((reason) => reasons.has(reason))
+  ) {
     return { next: 'retry', maxMs: REFUSED_MAX_MS };
   }
   return undefined;

@@ -67,7 +67,7 @@ export class SetLoop {
     };
     await sets.updateStatus(set, setStatusOf(set, report, momentFor(set)));
     if (steered.afterMs !== undefined) this.queue.addAfter(nameOf(set), steered.afterMs);
-    return problem?.reason === 'SourceUnreadable' || problem?.reason === 'FetchFailed'
+    return problem?.transient || problem?.reason === 'SourceUnreadable' || problem?.reason === 'FetchFailed'
       ? { next: 'retry', maxMs: 60_000 }
       : DONE;
   }

@@ -100,6 +100,8 @@ export interface RenderedObject {
   ignored?: string[];
   /** It may be deleted and made anew when an immutable field changes. */
   recreate?: true;
+  /** Its annotations that allow or forbid its deletion. They count before they are in the cluster. */
+  policy?: Record<string, string>;
   /** The name of the release that it is part of, if it comes from a chart. */
   release?: string;
   /** Pointers to what its chart generates anew in each run. The hash does not cover those values. */

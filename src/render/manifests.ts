@@ -79,6 +79,10 @@ export function seal(object: JsonObject): Sealed {
   if (identity.apiVersion === 'batch/v1' && identity.kind === 'Job' && typeof ttl === 'number') sealed.expires = true;
   if (identity.kind === 'ClusterRole' && isJsonObject(object.aggregationRule)) sealed.ignored = ['/rules'];
   if (stringAt(metadata, 'annotations', Annotation.recreate) === 'enabled') sealed.recreate = true;
+  for (const key of [Annotation.prune, Annotation.helmResourcePolicy]) {
+    const value = valueAt(metadata, 'annotations', key);
+    if (value !== undefined) sealed.policy = { ...sealed.policy, [key]: typeof value === 'string' ? value : '' };
+  }
   if (identity.kind === 'CustomResourceDefinition' && identity.apiVersion.startsWith('apiextensions.k8s.io/')) {
     sealed.defines = definedKind(object.spec);
   }

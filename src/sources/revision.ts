@@ -110,7 +110,9 @@ export function sourcesOf(revision: Revision, entries?: readonly EntryId[]): Sou
 
 export function problemAmong(results: readonly (object | undefined)[]): Problem | undefined {
   const problems = results.filter((result) => result !== undefined && isProblem(result));
-  return problems[0] && { reason: problems[0].reason, message: firstFew(problems.map(({ message }) => message)) };
+  const message = firstFew(problems.map((problem) => problem.message));
+  const transient = problems.find((problem) => problem.transient)?.transient;
+  return problems[0] && { reason: problems[0].reason, message, ...(transient && { transient }) };
 }
 
 export function chartKey({ repository, name, version }: ChartRef): string {

@@ -1,0 +1,33 @@
+import { isJsonObject, type Json } from '../api/json.js';
+import { describeEntry, sameEntry, type SetSpec } from '../api/set.js';
+import { filesOf, type Rendered, type Source } from '../render/job.js';
+import type { ValuesLayer } from './values.js';
+
+/** The inputs of a render that have no content at all, as messages name them. */
+export interface EmptyInputs {
+  entries: string[];
+  /** Items of `valuesFrom`. An optional one that is missing counts. */
+  values: string[];
+}
+
+const CONTENT = /^(?![^\S\n]*(#.*|---|\.\.\.)?[^\S\n]*$)/m;
+
+/** A template or a chart that has content and renders nothing is not empty: it has been switched off. */
+export function emptyInputsOf(
+  spec: SetSpec,
+  sources: readonly Source[],
+  layers: readonly ValuesLayer[],
+  { objects, releases }: Rendered,
+): EmptyInputs {
+  const isEmpty = (source: Source): boolean =>
+    ![...releases, ...objects].some(({ entry }) => sameEntry(entry, source.entry)) &&
+    !filesOf(source).some(({ template, text }) => template && CONTENT.test(text));
+  return {
+    entries: sources.filter(isEmpty).map(({ entry }) => describeEntry(entry)),
+    values: (spec.valuesFrom ?? []).filter((_, index) => isBlank(layers[index]?.values)).map(describeEntry),
+  };
+}
+
+function isBlank(value: Json | undefined): boolean {
+  return isJsonObject(value) ? Object.values(value).every(isBlank) : typeof value === 'string' && value.trim() === '';
+}
