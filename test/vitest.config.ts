@@ -17,6 +17,7 @@ export default defineConfig({
     projects: [
       project('unit', { testTimeout: 60_000 }),
       project('integration', { ...onServers, globalSetup: 'support/shared-servers.ts' }),
+      project('slow', { ...onServers, globalSetup: 'support/shared-servers.ts' }),
       project('e2e', { ...onServers, testTimeout: 300_000 }),
       project('bench', { ...onServers, testTimeout: 3_600_000 }),
     ],
