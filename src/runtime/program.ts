@@ -17,7 +17,15 @@ export interface ProgramRun {
 }
 
 /** The program could not do the work. The message is its own, or names a limit. */
-export class ProgramError extends Error {}
+export class ProgramError extends Error {
+  constructor(
+    message: string,
+    /** The limit that ended it, if one did. That is the run's `time` when it took too long, which may not recur. */
+    readonly limit?: LimitName,
+  ) {
+    super(message);
+  }
+}
 
 const INHERITED = ['PATH', 'HTTPS_PROXY', 'HTTP_PROXY', 'NO_PROXY', 'https_proxy', 'http_proxy', 'no_proxy'];
 const MAX_STDERR = 16 * 1024;
@@ -88,7 +96,7 @@ export class Programs {
     signal.throwIfAborted();
     if (code === 0 && !seen.exceeded) return Buffer.concat(seen.chunks);
     const limit = seen.exceeded ?? limitIn(seen.stderr);
-    if (limit) throw new ProgramError(overLimit(limit, limits));
+    if (limit) throw new ProgramError(overLimit(limit, limits), limit);
     if (code === NOT_FOUND) throw new ProgramError(`the program ${program} is not on the PATH`);
     throw new ProgramError(tidy(seen.stderr.replaceAll(folder, '.')) || `${program} ended with ${code}`);
   }
