@@ -3,7 +3,7 @@ import { Lexer } from 'yaml';
 import { isJsonObject, stringAt, valueAt, type Json, type JsonObject } from '../api/json.js';
 import { DEFAULT_LIMITS } from '../api/limits.js';
 import { withoutFinalSlashes } from '../api/urls.js';
-import type { TlsOptions } from '../kube/dial.js';
+import { trusting, type TlsOptions } from '../kube/dial.js';
 import { InputError } from '../render/errors.js';
 import { decodeText } from '../render/text.js';
 import { readYamlValue } from '../render/yaml-reader.js';
@@ -78,7 +78,7 @@ export function parseKubeconfig(bytes: Uint8Array, contextName?: string): Kubeco
 
 /** Reading the certificates costs more than a handshake, so it is done once for all tries. Throws if the key is another's. */
 export function tlsOf(route: Route, certificate: Kubeconfig['certificate']): TlsOptions {
-  const secureContext = createSecureContext({ ...certificate, ca: route.ca });
+  const secureContext = createSecureContext({ ...certificate, ...trusting(route.ca) });
   return {
     cert: certificate?.cert,
     secureContext,

@@ -10,10 +10,16 @@ export type TlsOptions = Pick<
 const DIAL_SECONDS = 5;
 export const REDIAL_MS = 750;
 
+/** As in kubectl, each certificate in `ca` is trusted by itself, though it may be an intermediate whose root is absent. */
+export function trusting(ca: TlsOptions['ca']): Pick<ConnectionOptions, 'ca' | 'allowPartialTrustChain'> {
+  return { ca, allowPartialTrustChain: ca !== undefined };
+}
+
 export function socketOptions(server: URL, tls: TlsOptions): TlsOptions & { host: string; port: number } {
   const host = server.hostname.replace(/^\[|\]$/g, '');
   // An address is not allowed as a server name.
-  return { ...tls, host, port: Number(server.port || 443), servername: tls.servername ?? (isIP(host) ? '' : host) };
+  const servername = tls.servername ?? (isIP(host) ? '' : host);
+  return { ...tls, ...trusting(tls.ca), host, port: Number(server.port || 443), servername };
 }
 
 /**

@@ -11,9 +11,11 @@ const KEY = { keyType: 'ec', algorithm: 'sha256' } as const;
 export class Authority {
   constructor(readonly pair: KeyPair) {}
 
-  static async create(name: string): Promise<Authority> {
+  /** With an `issuer` it is an intermediate. */
+  static async create(name: string, issuer?: Authority): Promise<Authority> {
     const made = await generate([{ name: 'commonName', value: name }], {
       ...KEY,
+      ca: issuer?.pair,
       extensions: [
         { name: 'basicConstraints', cA: true, critical: true },
         { name: 'keyUsage', keyCertSign: true, digitalSignature: true, critical: true },

@@ -48,7 +48,7 @@ export async function startTcpProxy(target, mode = 'pass') {
  */
 export async function startHttpProxy(target, { http1 = false, prefix = '' } = {}) {
   const { url, ca, user } = target.info.controllerAccess;
-  const agent = new Agent({ ca, ...user, keepAlive: true });
+  const agent = new Agent({ ca, ...user, keepAlive: true, allowPartialTrustChain: true });
   const handle = async (request, response) => {
     if (!request.url.startsWith(prefix)) return void response.writeHead(404).end();
     if (await proxy.intercept?.(request, response)) return;
