@@ -3,17 +3,30 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { sha256 } from '../../src/api/json.js';
 import { ownerReferenceTo } from '../../src/api/object.js';
-import { objectsIn } from '../../src/sandbox/seed.js';
+import { objectsIn, standInCrd } from '../../src/sandbox/seed.js';
 import { CORPUS } from './paths.js';
 import { manifests } from './scenario.js';
 
 export const ADOPT = 'outfitter.cluster.x-k8s.io/adopt';
 export const PAUSED = 'cluster.x-k8s.io/paused';
 
-/** Core's two CRDs, serving one version. */
+const CORE_GROUP = 'addons.cluster.x-k8s.io';
+
+function realCoreCrd(kind): any {
+  return objectsIn(readFileSync(join(CORPUS!, `capi/${CORE_GROUP}_${kind.toLowerCase()}s.yaml`), 'utf8'))[0];
+}
+
+/** A stand-in for one of core's CRDs. It takes any content, so it validates and defaults nothing. */
+function standInCoreCrd(kind, version) {
+  const crd: any = standInCrd(CORE_GROUP, kind, [version]);
+  crd.spec.versions[0].subresources = { status: {} };
+  return crd;
+}
+
+/** Core's two CRDs, serving one version. Without the corpus they are stand-ins. */
 export function coreCrds(version = 'v1beta2') {
-  return ['clusterresourcesets', 'clusterresourcesetbindings'].map((plural) => {
-    const [crd]: any = objectsIn(readFileSync(join(CORPUS!, `capi/addons.cluster.x-k8s.io_${plural}.yaml`), 'utf8'));
+  return ['ClusterResourceSet', 'ClusterResourceSetBinding'].map((kind) => {
+    const crd = CORPUS ? realCoreCrd(kind) : standInCoreCrd(kind, version);
     const versions = crd.spec.versions.filter(({ name }) => name === version).map((one) => ({ ...one, storage: true }));
     return {
       ...crd,
