@@ -8,12 +8,12 @@ import { HELM } from './programs.js';
 import { launch } from './run.js';
 
 /** Runs the built controller as a process of its own. With no `access` it gets no --kubeconfig. */
-export async function startController(access, { flags = [], env = {}, ready = true }: any = {}) {
+export async function startController(access, { flags = [], env = {}, ready = true, program = OUTFITTER }: any = {}) {
   const folder = mkdtempSync(join(tmpdir(), 'outfitter-controller-'));
   const kubeconfig = join(folder, 'kubeconfig');
   if (access) writeFileSync(kubeconfig, kubeconfigOf(access));
   const args = [
-    OUTFITTER,
+    program,
     'controller',
     '--log-level=debug',
     ...flags,
