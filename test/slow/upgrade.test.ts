@@ -288,7 +288,7 @@ describe.skipIf(obstacle)('after an upgrade from the release, the controller', (
     stops.unshift(() => remotes.stop());
     const servers = await Promise.all(['management', ...CLUSTERS].map((name) => startAudited(sandbox, name)));
     stops.unshift(() => servers.forEach((server) => server.close()));
-    const [management, a, b] = servers;
+    const [management, a, b]: any[] = servers;
     await management.apply([clusterCrd(), ...coreCrds(), ...release.crds]);
     await management.createNamespace('fleet');
     s = await new Scenario(management, 'fleet', a, b).prepare();
