@@ -1,7 +1,9 @@
 import * as z from 'zod';
 import type { AddonCatalog } from '../api/catalog.js';
-import { parseJson } from '../api/json.js';
+import { parseJson, valueAt } from '../api/json.js';
 import { SecretType, snapshotName } from '../api/names.js';
+import { isProblem, type Problem } from '../api/reasons.js';
+import { opened } from '../api/stored.js';
 import type { KubeClient } from '../kube/client.js';
 import type { CatalogFiles } from '../render/catalog-format.js';
 import { OwnedSecrets } from './owned-secrets.js';
@@ -12,6 +14,9 @@ export interface Snapshot {
   path: string;
   files: CatalogFiles;
 }
+
+/** `isNewer`: a later Outfitter wrote it, and it must not be overwritten. */
+export type UnreadableSnapshot = Problem & { isNewer?: boolean };
 
 const SNAPSHOT_FORMAT = 1;
 
@@ -31,10 +36,25 @@ export class CatalogSnapshots {
     this.secrets = new OwnedSecrets(client, SecretType.catalog, 'catalog.json.gz');
   }
 
+  /** Undefined if none is stored. */
+  async read(catalog: AddonCatalog): Promise<Snapshot | UnreadableSnapshot | undefined> {
+    const name = snapshotName(catalog.metadata.name);
+    const text = await this.secrets.load(catalog, name);
+    if (text === undefined) return undefined;
+    const stored = typeof text === 'string' ? parseJson(text) : undefined;
+    const data = typeof text === 'string' ? opened(stored, content, SNAPSHOT_FORMAT) : text.fault;
+    if (typeof data !== 'string')
+      return { ...data, files: new Map(data.files.map(([path, bytes]) => [path, Buffer.from(bytes, 'base64')])) };
+    const isNewer = Number(valueAt(stored, 'format')) > SNAPSHOT_FORMAT;
+    const advice = isNewer ? 'Upgrade, or delete that Secret' : 'The next good commit that is fetched replaces it';
+    return { reason: 'SourceUnreadable', message: `the stored commit, in Secret ${name}, ${data}. ${advice}`, isNewer };
+  }
+
+  /** As `read`, but throws if the snapshot cannot be read. */
   async load(catalog: AddonCatalog): Promise<Snapshot | undefined> {
-    const text = await this.secrets.load(catalog, snapshotName(catalog.metadata.name));
-    const { data } = content.safeParse(parseJson(text ?? ''));
-    return data && { ...data, files: new Map(data.files.map(([name, bytes]) => [name, Buffer.from(bytes, 'base64')])) };
+    const snapshot = await this.read(catalog);
+    if (snapshot && isProblem(snapshot)) throw new Error(`AddonCatalog ${catalog.metadata.name}: ${snapshot.message}`);
+    return snapshot;
   }
 
   save(catalog: AddonCatalog, { commit, path, files }: Snapshot): Promise<void> {

@@ -9,6 +9,14 @@ import { pathOf, SECRETS } from '../kube/paths.js';
 const PART_BYTES = 900 * 1024;
 const MAX_BYTES = 256 * 1024 * 1024;
 
+/** A stored text that is there but cannot be read. */
+export interface Unreadable {
+  /** In words that follow its name. */
+  fault: string;
+  /** A part is missing, which after a move or a restore may still arrive. */
+  transient?: true;
+}
+
 /** False for what an earlier object of the owner's name has left. A restore from a backup may drop owners altogether. */
 export function belongsTo({ metadata: { ownerReferences = [] } }: KubeObject, owner: KubeObject): boolean {
   return ownerReferences.length === 0 || ownerReferences.some(({ uid }) => uid === owner.metadata.uid);
@@ -25,13 +33,19 @@ export class OwnedSecrets {
     private readonly key: string,
   ) {}
 
-  /** Undefined if there is none that is whole. */
-  async load(owner: KubeObject, name: string): Promise<string | undefined> {
-    const first = await this.read(owner, name);
+  /** Undefined if there is none. */
+  async load(owner: KubeObject, name: string): Promise<string | Unreadable | undefined> {
+    const first = await this.client.get<DataObject>(secretPath(owner, name));
     if (!first || !belongsTo(first, owner)) return undefined;
-    const parts = [first, ...(await Promise.all(furtherParts(first).map((other) => this.read(owner, other))))];
-    const packed = Buffer.concat(parts.map((part) => Buffer.from(part?.data?.[this.key] ?? '', 'base64')));
-    return promisify(gunzip)(packed, { maxOutputLength: MAX_BYTES }).then(String, () => undefined);
+    if (first.type !== this.type) return { fault: `does not have the type ${this.type}` };
+    const names = furtherParts(first);
+    const further = await Promise.all(names.map((other) => this.read(owner, other)));
+    const missing = names.find((_, index) => !further[index]);
+    if (missing) return { fault: `lacks its part in Secret ${missing}`, transient: true };
+    const packed = Buffer.concat(
+      [first, ...further].map((part) => Buffer.from(part?.data?.[this.key] ?? '', 'base64')),
+    );
+    return promisify(gunzip)(packed, { maxOutputLength: MAX_BYTES }).then(String, () => ({ fault: 'is damaged' }));
   }
 
   async save(owner: KubeObject, name: string, text: string): Promise<void> {

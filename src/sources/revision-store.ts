@@ -6,11 +6,12 @@ import type { KubeClient } from '../kube/client.js';
 import { notInHistory } from '../plan/rollout-moves.js';
 import type { Track } from '../runtime/dependencies.js';
 import { dataKey } from './data-objects.js';
-import { OwnedSecrets } from './owned-secrets.js';
+import { OwnedSecrets, type Unreadable } from './owned-secrets.js';
 import { decodeRevision, encodeRevision } from './revision-format.js';
 import type { Revision } from './revision.js';
 
 const CACHE_BYTES = 128 * 1024 * 1024;
+const ADVICE = "Restore it, or delete it: the set's current revision is stored anew, and an earlier one is lost";
 
 /** The revisions of sets that have a rollout, whole: no source, catalog or chart repository is needed to render one. */
 export class RevisionStore {
@@ -51,9 +52,14 @@ export class RevisionStore {
     const name = revisionName(set.metadata.name, id);
     const text = await this.secrets.load(set, name);
     if (text === undefined) return notInHistory(id);
+    const unreadable = ({ fault, ...rest }: Unreadable): Problem => ({
+      reason: 'RolloutUnreadable',
+      message: `Revision ${id}, in Secret ${name}, ${fault}. ${ADVICE}`,
+      ...rest,
+    });
+    if (typeof text !== 'string') return unreadable(text);
     const revision = decodeRevision(text);
-    if (typeof revision === 'string')
-      return { reason: 'RolloutUnreadable', message: `Revision ${id}, in Secret ${name}, ${revision}` };
+    if (typeof revision === 'string') return unreadable({ fault: revision });
     this.cache.set(cacheKey(set, id), revision, { size: text.length });
     return revision;
   }
