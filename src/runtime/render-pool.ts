@@ -1,19 +1,24 @@
+import { performance } from 'node:perf_hooks';
 import { LRUCache } from 'lru-cache';
 import PQueue from 'p-queue';
 import { Piscina } from 'piscina';
-import { canonicalJson, sha256 } from '../api/json.js';
+import { digestOf, exactJson, sha256 } from '../api/json.js';
 import { overLimit, type Limits } from '../api/limits.js';
 import { isProblem, type Problem } from '../api/reasons.js';
 import { describeEntry } from '../api/set.js';
 import type { CatalogFiles } from '../render/catalog-format.js';
 import type { Catalog, RenderJob, RenderResult, Source, SourceFile } from '../render/job.js';
 import type { Mirror } from '../render/mirrors.js';
+import { RetryGate, type WorkId } from './retry-gate.js';
 import { Slots } from './slots.js';
 
 const THREADS = 4;
 const SHORT_RENDER_MS = 200;
 const IDLE_THREAD_MS = 30_000;
 const RESULT_BYTES = 64 * 1024 * 1024;
+
+/** With less than this share of a core, the process was frozen or starved. */
+const MIN_CPU_SHARE = 0.5;
 
 /** How long one cluster's own result is kept. While its Pods come up, each change of their status brings a pass. */
 const OWN_RESULT_MS = 10_000;
@@ -30,6 +35,7 @@ export class RenderPool {
   private readonly lanes = new Map<string, PQueue>();
   private readonly results = new LRUCache<string, RenderResult>({ maxSize: RESULT_BYTES, ttlAutopurge: true });
   private readonly checked = new LRUCache<string, { problem?: Problem }>({ max: 10_000 });
+  private readonly retries = new RetryGate();
   private isClosed = false;
 
   constructor(
@@ -50,12 +56,15 @@ export class RenderPool {
   /** Resolves to undefined if `superseded` holds when the job's turn comes. */
   async render(set: string, job: RenderJob, superseded: () => boolean): Promise<RenderResult | undefined> {
     const key = fingerprint(job.sources, ...variablesOf(job));
+    const id = { key, group: `${set} ${fingerprint(job.sources)}` };
     return (
       this.results.get(key) ??
+      this.retries.held(id) ??
       this.inLane(set, async () => {
         const known = this.results.get(key);
         if (known || superseded()) return known;
-        const result = await this.run<RenderResult>('render', job, namesOf(job.sources));
+        const result = await this.run<RenderResult>(id, 'render', job, namesOf(job.sources));
+        if (isTransient(result)) return result;
         const bodies = 'objects' in result ? result.objects.map(({ body }) => body.length + 512) : [];
         const size = bodies.reduce((sum, more) => sum + more, 1024);
         this.results.set(key, result, { size, ttl: job.inputs && OWN_RESULT_MS });
@@ -67,15 +76,21 @@ export class RenderPool {
   /** The first fault in the sources that needs no cluster to show. It leaves them parsed for the first cluster. */
   async check(set: string, sources: Source[]): Promise<Problem | undefined> {
     const key = fingerprint(sources);
+    const id = { key, group: key };
     const result =
-      this.checked.get(key) ?? (await this.inLane(set, () => this.run<object>('check', sources, namesOf(sources))));
+      this.checked.get(key) ??
+      this.retries.held(id) ??
+      (await this.inLane(set, () => this.run<object>(id, 'check', sources, namesOf(sources))));
     const verdict: { problem?: Problem } = isProblem(result) ? { problem: result } : result;
-    this.checked.set(key, verdict);
+    if (!verdict.problem?.transient) this.checked.set(key, verdict);
     return verdict.problem;
   }
 
   readCatalog(name: string, files: CatalogFiles): Promise<Catalog | Problem> {
-    return this.inLane(`AddonCatalog ${name}`, () => this.run<Catalog>('catalog', files, 'reading it'));
+    const key = digestOf([...files].map(([path, content]) => [path, sha256(content)]));
+    return this.inLane(`AddonCatalog ${name}`, () =>
+      this.run<Catalog>({ key, group: key }, 'catalog', files, 'reading it'),
+    );
   }
 
   async close(): Promise<void> {
@@ -92,9 +107,21 @@ export class RenderPool {
     return lane.add(work);
   }
 
-  private run<T = RenderResult>(name: string, task: unknown, subject: string): Promise<T | Problem> {
-    const work = (): Promise<T | Problem> => this.free.add(() => this.onThread<T>(name, task, subject));
-    return new Promise((resolve, reject) => this.turns.add(() => work().then(resolve, reject), 0));
+  private run<T extends object>(id: WorkId, name: string, task: unknown, subject: string): Promise<T | Problem> {
+    const work = (): Promise<T | Problem> => this.free.add(() => this.againIfStalled<T>(name, task, subject));
+    return this.retries.run(
+      id,
+      () => new Promise<T | Problem>((resolve, reject) => this.turns.add(() => work().then(resolve, reject), 0)),
+    );
+  }
+
+  /** A limit that passed while the process hardly ran says nothing of the input, and must not halt a rollout. */
+  private async againIfStalled<T extends object>(name: string, task: unknown, subject: string): Promise<T | Problem> {
+    const [started, usage] = [performance.now(), process.cpuUsage()];
+    const result = await this.onThread<T>(name, task, subject);
+    const { user, system } = process.cpuUsage(usage);
+    const wasStalled = (user + system) / 1000 < (performance.now() - started) * MIN_CPU_SHARE;
+    return isTransient(result) && wasStalled ? this.onThread<T>(name, task, subject) : result;
   }
 
   private async onThread<T>(name: string, task: unknown, subject: string): Promise<T | Problem> {
@@ -108,11 +135,16 @@ export class RenderPool {
       const outOfMemory = (error as NodeJS.ErrnoException).code === 'ERR_WORKER_OUT_OF_MEMORY';
       if (!outOfMemory && !overrun.signal.aborted) throw error;
       const limit = overLimit(outOfMemory ? 'maxRenderMemoryMib' : 'maxRenderMs', this.limits);
-      return { reason: 'RenderFailed', message: `${subject}: ${limit}` } satisfies Problem;
+      // A thread's memory also holds what it has parsed for other sets, so that limit too may not be passed again.
+      return { reason: 'RenderFailed', message: `${subject}: ${limit}`, transient: true } satisfies Problem;
     } finally {
       clearTimeout(timer);
     }
   }
+}
+
+function isTransient(result: object): boolean {
+  return isProblem(result) && result.transient === true;
 }
 
 function namesOf(sources: Source[]): string {
@@ -120,17 +152,21 @@ function namesOf(sources: Source[]): string {
 }
 
 /** What a result turns on beside its sources. With no `inputs` nothing is a template, and the values do not count. */
-function variablesOf({ sources: _sources, values, charts = {}, ...rest }: RenderJob): unknown[] {
+function variablesOf({ sources: _sources, values, inputs, charts = {}, ...rest }: RenderJob): unknown[] {
   const outputs = Object.values(charts).map(({ input, files, again }) => [input, digestsOf(files), digestsOf(again)]);
-  return [rest, rest.inputs && values, outputs];
+  // No template sees a Cluster's status or resourceVersion, and a change to those must not count as a new input.
+  const { namespace, name, labels, annotations } = inputs?.cluster.metadata ?? {};
+  const seen = inputs && [{ ...inputs, cluster: [namespace, name, labels, annotations, inputs.cluster.spec] }, values];
+  return [rest, seen, outputs];
 }
 
+/** The order of keys counts, since `#each` shows it. */
 function fingerprint(sources: Source[], ...rest: unknown[]): string {
   const contents = sources.map((source) => [
     source.entry,
     ('versions' in source ? source.versions : [source]).map((one) => ({ ...one, files: digestsOf(one.files) })),
   ]);
-  return sha256(canonicalJson([contents, rest]));
+  return sha256(exactJson([contents, rest]));
 }
 
 function digestsOf(files: SourceFile[] = []): unknown {

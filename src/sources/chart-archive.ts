@@ -1,10 +1,11 @@
+import { constants } from 'node:buffer';
 import { mkdir, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { gunzip } from 'node:zlib';
 import { create, Parser, type ReadEntry } from 'tar';
 import { parseJson, sha256 } from '../api/json.js';
-import { overLimit, type Limits } from '../api/limits.js';
+import { DEFAULT_LIMITS, overLimit, type Limits } from '../api/limits.js';
 import { InputError } from '../render/errors.js';
 
 /** A chart that is safe to hand to Helm. */
@@ -27,6 +28,15 @@ const MAX_NESTING = 10;
 const SUBCHART = /^(charts\/[^/]+\/)*charts\/[^/]+\.tgz$/;
 const CHANCE = /\b(rand[A-Z]\w*|gen[A-Z]\w*|uuidv4|htpasswd|bcrypt|encryptAES|shuffle)\b/;
 const CLOCK = /\{\{[^}]{0,500}\b(now|ago)\b/;
+/** What a path in the archive can cause. Anything else, such as a full disk, is this machine's fault. */
+const BAD_PATH = new Set<string | undefined>([
+  'EEXIST',
+  'EISDIR',
+  'ENOTDIR',
+  'ENAMETOOLONG',
+  'EILSEQ',
+  'ERR_INVALID_ARG_VALUE',
+]);
 const DIALECT = /^https?:\/\/json-schema\.org\/((draft-0[467]|draft\/20(19-09|20-12))\/)?schema#?$/;
 
 /** Packs a downloaded chart anew from its plain files, so that Helm sees nothing that was not looked at here. */
@@ -38,8 +48,8 @@ export async function vetChart(downloaded: Buffer, folder: string, limits: Limit
     const file = join(folder, 'chart', path);
     await mkdir(dirname(file), { recursive: true })
       .then(() => writeFile(file, content))
-      .catch(() => {
-        throw new InputError(`the archive's ${path} cannot be unpacked`);
+      .catch((error: NodeJS.ErrnoException) => {
+        throw BAD_PATH.has(error.code) ? new InputError(`the archive's ${path} cannot be unpacked`) : error;
       });
   }
   const texts = [...files]
@@ -52,6 +62,11 @@ export async function vetChart(downloaded: Buffer, folder: string, limits: Limit
     words: new Set(texts.flatMap(groupWords)),
     uses: { chance: texts.some((text) => CHANCE.test(text)), clock: texts.some((text) => CLOCK.test(text)) },
   };
+}
+
+/** By path from the chart's folder. It has passed the limits already. */
+export function filesOfChart({ downloaded }: Chart): Promise<Files> {
+  return unpack(downloaded, DEFAULT_LIMITS, { bytes: constants.MAX_LENGTH, files: MAX_FILES }, 0);
 }
 
 /** An API group is asked for as `group/version`, or is a whole quoted string or value. */

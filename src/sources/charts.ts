@@ -15,6 +15,7 @@ import { ProgramError, type Programs } from '../runtime/program.js';
 import { vetChart, type Chart } from './chart-archive.js';
 import type { DataObjects } from './data-objects.js';
 import { readAccess, secretsOf, writeTrust, type RemoteAccess } from './remote-access.js';
+import { scratchFault } from './scratch-fault.js';
 
 export interface ChartOptions {
   programs: Programs;
@@ -65,8 +66,8 @@ export class Charts {
     this.restored.set(downloaded, vetting);
     return vetting.catch((error: unknown) => {
       this.restored.delete(downloaded);
-      if (!(error instanceof InputError)) throw error;
-      return { reason: 'RenderFailed', message: `${place}: ${error.message}` };
+      if (error instanceof InputError) return { reason: 'RenderFailed', message: `${place}: ${error.message}` };
+      return { reason: 'RenderFailed', message: `${place}: ${scratchFault(error)}`, transient: true };
     });
   }
 
@@ -96,8 +97,8 @@ export class Charts {
         vetChart(await this.helmPull(folder, { ...ref, repository }, access), folder, limits),
       );
     } catch (error) {
-      if (!(error instanceof ProgramError || error instanceof InputError)) throw error;
-      const cause = shorten(hideValues(error.message, secretsOf(access)), MAX_CAUSE);
+      const said = error instanceof ProgramError || error instanceof InputError ? error.message : scratchFault(error);
+      const cause = shorten(hideValues(said, secretsOf(access)), MAX_CAUSE);
       return {
         reason: 'FetchFailed',
         message: `${ref.name} ${ref.version} cannot be fetched from ${repository}: ${cause}`,
@@ -128,7 +129,8 @@ export class Charts {
       await helm(['repo', 'add', ...login, ...tls, 'source', repository], access.password);
       await helm([...pull, ...tls, `source/${name}`]);
     }
-    const [file = ''] = await readdir(pulled);
+    const [file] = await readdir(pulled);
+    if (file === undefined) throw new ProgramError('helm pull wrote no archive');
     return readFile(join(pulled, file));
   }
 }

@@ -1,0 +1,59 @@
+import { performance } from 'node:perf_hooks';
+import { LRUCache } from 'lru-cache';
+import { isProblem, type Problem } from '../api/reasons.js';
+
+/** One piece of work, and the group of those that differ from it only by their cluster. */
+export interface WorkId {
+  key: string;
+  group: string;
+}
+
+interface Hold {
+  failures: number;
+  until: number;
+}
+
+const FIRST_HOLD_MS = 2000;
+const MAX_HOLD_MS = 30 * 60_000;
+const REMEMBERED = 50_000;
+
+/**
+ * Spaces out the retries of costly work that ended in a transient Problem, such as a render past its time limit. The
+ * Problem is the answer for a time that grows with each failure. A group retries one piece at a time, with a growing wait of
+ * its own, so a runaway's retries cost the same on a thousand clusters as on one. A first try is never held.
+ */
+export class RetryGate {
+  private readonly failed = new LRUCache<string, Hold & { problem: Problem }>({ max: REMEMBERED });
+  private readonly groups = new LRUCache<string, Hold>({ max: REMEMBERED });
+
+  constructor(private readonly now: () => number = () => performance.now()) {}
+
+  /** The last Problem, if it is too early to try again. */
+  held({ key, group }: WorkId): Problem | undefined {
+    const last = this.failed.get(key);
+    return last && this.now() < Math.max(last.until, this.groups.get(group)?.until ?? 0) ? last.problem : undefined;
+  }
+
+  async run<T extends object>(id: WorkId, work: () => Promise<T | Problem>): Promise<T | Problem> {
+    const held = this.held(id);
+    if (held) return held;
+    const failures = (this.failed.get(id.key)?.failures ?? 0) + 1;
+    const groupFailures = this.groups.get(id.group)?.failures ?? 0;
+    const isRetry = failures > 1;
+    if (isRetry) this.groups.set(id.group, { failures: groupFailures, until: Infinity });
+    const result = await work().finally(() => isRetry && this.groups.delete(id.group));
+    if (!isProblem(result) || !result.transient) {
+      this.failed.delete(id.key);
+      return result;
+    }
+    this.failed.set(id.key, { problem: result, failures, until: this.now() + holdMs(failures) });
+    // The group's wait is the shorter, so that one runaway cannot take every turn.
+    const until = this.now() + holdMs(groupFailures + 2) / 2;
+    if (isRetry) this.groups.set(id.group, { failures: groupFailures + 1, until });
+    return result;
+  }
+}
+
+function holdMs(failures: number): number {
+  return Math.min(FIRST_HOLD_MS * 4 ** (failures - 1), MAX_HOLD_MS);
+}
