@@ -51,6 +51,7 @@ export async function openWorkspace(
     authority: flags.caFile,
     env: process.env,
     signal: programsSignal(),
+    showSecrets: flags.showSecrets,
   };
   if (!server || !client) return new Workspace({ ...settings, live: NO_OBJECTS, mirrors: flags.registryMirror ?? [] });
   const { controllerFlag, FleetReader } = await import('../inspect/fleet-reader.js');

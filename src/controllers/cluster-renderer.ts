@@ -7,6 +7,7 @@ import type { InstallRecord } from '../api/record.js';
 import { entriesOf, strategyOf, targetNamespaceOf, type EntryId, type ResourceSet } from '../api/set.js';
 import type { Connection } from '../clusters/connection.js';
 import { isApplied } from '../plan/changes.js';
+import { hideValues } from '../plan/redact.js';
 import { NeedsInput, type ClusterInputs, type LateInput } from '../render/context.js';
 import { InputError, within } from '../render/errors.js';
 import {
@@ -62,6 +63,8 @@ export interface RendererParts {
   providers: Pick<ProviderObjects, 'read'>;
   charts: Pick<Charts, 'get' | 'restore'>;
   helm: Pick<Helm, 'render'>;
+  /** For a command's --show-secrets: no value counts as secret. */
+  showSecrets?: boolean;
 }
 
 /** Renders a set for one cluster. It gathers what is the cluster's own, and only as far as the render asks. */
@@ -92,17 +95,27 @@ export class ClusterRenderer {
     const inputs: ClusterInputs = { cluster: request.cluster };
     for (;;) {
       const layers = await this.layers(request, inputs).catch(managementFault);
-      const secrets = Array.isArray(layers) ? layers.flatMap((layer) => layer.secrets) : [];
+      const secrets = Array.isArray(layers) ? layers.flatMap((layer) => this.secretsOf(layer)) : [];
+      // The message may also go into another set's status, which does not know these secrets.
+      const failure = (problem: Problem): Omit<ClusterRender, 'revision'> => ({
+        result: { ...problem, message: hideValues(problem.message, secrets) },
+        secrets,
+      });
       const result = Array.isArray(layers) ? await this.attempt(request, sources, inputs, layers) : layers;
       if (result && 'objects' in result && Array.isArray(layers))
         return { result, secrets, empty: emptyInputsOf(request.revision.spec, sources, layers, result) };
+      if (result && isProblem(result)) return failure(result);
       if (!result || !('needs' in result)) return { result, secrets };
       const { needs } = result;
       const problem = await (typeof needs === 'string'
         ? this.fetch(needs, inputs, request).catch(managementFault)
         : this.runHelm(needs, request));
-      if (problem) return { result: problem, secrets };
+      if (problem) return failure(problem);
     }
+  }
+
+  private secretsOf(layer: ValuesLayer): string[] {
+    return this.parts.showSecrets ? [] : layer.secrets;
   }
 
   private attempt(
@@ -113,11 +126,14 @@ export class ClusterRenderer {
   ): Promise<RenderResult | undefined> {
     const { spec } = request.revision;
     const { binding, superseded } = request;
+    // The set's own values are layer 0.
+    const secretLayers = layers.flatMap((layer, index) => (this.secretsOf(layer).length > 0 ? index + 1 : []));
     const job = {
       sources,
       inputs: variesByCluster(sources) ? inputs : undefined,
       values: [spec.values ?? {}, ...layers.map(({ values }) => values), binding?.spec.values ?? {}],
-      secretValues: layers.some(({ secrets }) => secrets.length > 0),
+      secretValues: secretLayers.length > 0,
+      secretLayers,
       setPatches: spec.patches ?? [],
       bindingPatches: binding?.spec.patches ?? [],
       targetNamespace: targetNamespaceOf(spec),

@@ -1,10 +1,13 @@
 import { isJsonObject, parseExactJson, type Json, type JsonObject } from '../api/json.js';
+import { Label } from '../api/names.js';
 import { isProblem } from '../api/reasons.js';
 import { ClusterRenderer, type RenderRequest } from '../controllers/cluster-renderer.js';
 import type { ObjectId } from '../plan/placement.js';
 import { HIDDEN, hideValues } from '../plan/redact.js';
 import { withoutValuesAt } from '../render/chart-objects.js';
-import type { Rendered, RenderedObject } from '../render/job.js';
+import { filesOf, type Rendered, type RenderedObject } from '../render/job.js';
+import { keysOf, publicNames } from '../render/public-names.js';
+import { chartTextOf } from '../sources/chart-text.js';
 import type { Workspace } from './workspace.js';
 
 /** Makes the parts of one object fit to show. */
@@ -18,6 +21,9 @@ export type Masked = ObjectId &
   Pick<RenderedObject, 'body' | 'sensitive' | 'place'> &
   Partial<Pick<RenderedObject, 'entry' | 'generated'>>;
 
+/** The keys that Outfitter itself gives an object. */
+const OWN_KEYS = ['metadata', 'namespace', 'labels', 'data', Label.managed];
+
 export const UNMASKED: Mask = { shows: () => true, key: (key) => key };
 
 /**
@@ -30,6 +36,7 @@ export async function masksFor(
   secrets: string[],
 ): Promise<(object: Masked) => Mask> {
   const decoy = secrets.length > 0 ? await decoyOf(workspace, request, new Set(secrets)) : undefined;
+  const names = secrets.length > 0 ? await namesOf(workspace, request) : undefined;
   const twins = new Map(
     decoy && [...decoy.objects, ...decoy.releases.flatMap(({ hooks }) => hooks)].map((one) => [twinKey(one), one.body]),
   );
@@ -47,7 +54,26 @@ export async function masksFor(
     // Whatever is in the data of a Secret stays hidden, also if the same text stands elsewhere in it.
     const { data } = object.kind === 'Secret' ? (parseExactJson(object.body) as JsonObject) : {};
     for (const line of linesOf(data ?? null)) shown.delete(line);
-    return { shows: (line) => shown.has(line), key: (key) => hideValues(key, secrets) };
+    const keyMask = names ? keyMaskOf(object.body, twin, names) : (key: string): string => key;
+    return { shows: (line) => shown.has(line), key: (key) => hideValues(keyMask(key), secrets) };
+  };
+}
+
+/**
+ * A key can be made from a secret too. It is shown if the decoy has it, or if it is among the public names. If all of the
+ * object's keys are, then so are those that only the live object has.
+ */
+function keyMaskOf(body: string, twin: string | undefined, names: ReadonlySet<string>): Mask['key'] {
+  const same = new Set(twin === undefined ? [] : keysOf(parseExactJson(twin)));
+  const isPublic = (key: string): boolean => same.has(key) || names.has(key);
+  if (keysOf(parseExactJson(body)).every(isPublic)) return (key) => key;
+  // They are numbered, or a map would keep only one of them.
+  const numbers = new Map<string, number>();
+  return (key) => {
+    if (isPublic(key)) return key;
+    const number = numbers.get(key) ?? numbers.size + 1;
+    numbers.set(key, number);
+    return `[hidden key ${number}]`;
   };
 }
 
@@ -66,7 +92,7 @@ export function maskedLine(line: string, mask: Mask): string {
   return line === '' || mask.shows(line) ? line : HIDDEN;
 }
 
-/** Undefined if the set does not render with other secrets. Then nothing of a sensitive object is shown. */
+/** Undefined if the set does not render with other secrets. Then no value of a sensitive object is shown. */
 async function decoyOf(
   { parts }: Workspace,
   request: RenderRequest,
@@ -83,6 +109,26 @@ async function decoyOf(
   };
   const { result } = await new ClusterRenderer({ ...parts, pool }).render(request);
   return !result || isProblem(result) ? undefined : result;
+}
+
+/** The names that no secret can have made, in the sources, the values and the charts that a render uses. */
+async function namesOf({ parts }: Workspace, request: RenderRequest): Promise<Set<string>> {
+  const lists: Iterable<string>[] = [OWN_KEYS];
+  const pool: typeof parts.pool = {
+    render: (set, job, superseded) => {
+      lists.push(publicNames(job.sources.flatMap(filesOf), job.values));
+      return parts.pool.render(set, job, superseded);
+    },
+  };
+  const helm: typeof parts.helm = {
+    render: async (chart, ...rest) => {
+      const { filesOfChart } = await import('../sources/chart-archive.js');
+      lists.push(chartTextOf(await filesOfChart(chart)).names);
+      return parts.helm.render(chart, ...rest);
+    },
+  };
+  await new ClusterRenderer({ ...parts, pool, helm }).render(request);
+  return new Set(lists.flatMap((list) => [...list]));
 }
 
 /** Every letter and digit becomes the next, so that the text keeps its shape. A line without any gets one. */

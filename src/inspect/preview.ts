@@ -54,9 +54,9 @@ export async function preview(workspace: Workspace, pair: Pair, options: Preview
     revision,
     secrets,
   } = await workspace.renderer.render(request);
-  if (isProblem(result)) return { ...result, message: hideValues(result.message, options.showSecrets ? [] : secrets) };
+  if (isProblem(result)) return result;
   const placed = await place(result.objects, targetNamespaceOf(set.spec), options.connection);
-  if (!Array.isArray(placed)) return placed;
+  if (!Array.isArray(placed)) return { ...placed, message: hideValues(placed.message, secrets) };
   const hooks = result.releases.flatMap((release) => release.hooks);
   const isSensitive = !options.showSecrets && [...placed, ...hooks].some(({ sensitive }) => sensitive);
   const maskOf = isSensitive ? await masksFor(workspace, request, secrets) : undefined;

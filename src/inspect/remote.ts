@@ -24,6 +24,7 @@ export interface RemoteSettings {
   authority?: string;
   env: NodeJS.ProcessEnv;
   signal: AbortSignal;
+  showSecrets?: boolean;
 }
 
 /** What a command needs another program or a server for. It is loaded only then, so that the rest starts fast. */
@@ -41,7 +42,7 @@ export class Remote {
     const dependencies = new Dependencies();
     this.programs = new Programs(env, limits, signal);
     this.charts = new Charts({ ...settings, programs: this.programs, objects, dependencies });
-    this.helm = new Helm(this.programs);
+    this.helm = new Helm(this.programs, settings.showSecrets);
     this.providers =
       client && new ProviderObjects({ client, dependencies, log: createLog('silent'), signal: AbortSignal.abort() });
   }
@@ -50,12 +51,12 @@ export class Remote {
   async catalogFiles(catalog: AddonCatalog, inUse: boolean): Promise<{ files: CatalogFiles } | Problem> {
     const { client, limits, authority } = this.settings;
     const { metadata, spec } = catalog;
-    const snapshot = inUse && client ? await new CatalogSnapshots(client).load(catalog) : undefined;
-    if (snapshot) return snapshot;
     const failure = (cause: string): Problem => ({
       reason: 'FetchFailed',
       message: `AddonCatalog ${metadata.name}: ${cause}. For a folder in its place, give --catalog ${metadata.name}=FOLDER`,
     });
+    const snapshot = inUse && client ? await new CatalogSnapshots(client).read(catalog) : undefined;
+    if (snapshot) return isProblem(snapshot) ? { ...failure(snapshot.message), reason: snapshot.reason } : snapshot;
     const found = await readAccess(this.objects, metadata.namespace, spec.git.secretRef, UNTRACKED);
     if (isProblem(found)) return failure(found.message);
     try {

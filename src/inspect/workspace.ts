@@ -56,6 +56,7 @@ export class Workspace {
     this.parts = {
       objects,
       charts,
+      showSecrets: settings.showSecrets,
       helm: { render: async (...args) => (await remote()).helm.render(...args) },
       revisions: new RevisionReader(objects, this.catalogs, charts),
       pool: { render: (_set, job) => Promise.resolve(this.engine.render(job)) },

@@ -1,14 +1,27 @@
 import type { ProblemReason } from '../api/reasons.js';
 
-/** A fault in a user's input. The message never quotes a value, since the input may be a Secret. */
+export interface InputErrorDetails {
+  /** A time limit was passed, which may not happen in another run. */
+  transient?: true;
+  /** The end of the message: a text that a template worked out, perhaps from a secret value, and the words after it. */
+  computed?: { text: string; after: string };
+}
+
+/** A fault in a user's input. The message quotes no value but `details.computed`, since the input may be a Secret. */
 export class InputError extends Error {
   constructor(
     message: string,
     readonly line?: number,
     readonly reason: ProblemReason = 'RenderFailed',
+    readonly details: InputErrorDetails = {},
   ) {
     super(message);
   }
+}
+
+/** For a message that has to quote something which a template worked out. */
+export function computedError(before: string, text: string, after = ''): InputError {
+  return new InputError(before + text + after, undefined, 'RenderFailed', { computed: { text, after } });
 }
 
 /** Runs `work`, and opens the message of an InputError from it with the place and the line. */
@@ -18,7 +31,7 @@ export function within<T>(place: string, work: () => T): T {
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
     const line = error.line === undefined ? '' : `, line ${error.line}`;
-    throw new InputError(`${place}${line}: ${error.message}`, undefined, error.reason);
+    throw new InputError(`${place}${line}: ${error.message}`, undefined, error.reason, error.details);
   }
 }
 
@@ -27,6 +40,7 @@ export function atLine<T>(lineOf: (line: number | undefined) => number | undefin
   try {
     return work();
   } catch (error) {
-    throw error instanceof InputError ? new InputError(error.message, lineOf(error.line), error.reason) : error;
+    if (!(error instanceof InputError)) throw error;
+    throw new InputError(error.message, lineOf(error.line), error.reason, error.details);
   }
 }

@@ -33,6 +33,8 @@ export interface ChartRequest extends Pick<ChartSource, 'ref' | 'release' | 'nam
   place: string;
   /** JSON. */
   values: string;
+  /** Present if the values may hold secret ones. Then Helm's errors may show only the chart's text and these names. */
+  tainted?: { names: string[] };
 }
 
 export interface ChartOutput {
@@ -69,6 +71,8 @@ export interface RenderJob {
   values: JsonObject[];
   /** Whether any of the values came from a Secret. */
   secretValues: boolean;
+  /** The indexes of the layers that did. Absent: it may be any. */
+  secretLayers?: number[];
   setPatches: Patch[];
   bindingPatches: Patch[];
   targetNamespace: string;

@@ -2,7 +2,7 @@ import { canonicalJson, isJsonObject, setKey, sha256, stringAt, valueAt } from '
 import type { Json, JsonObject } from '../api/json.js';
 import { Annotation, Label } from '../api/names.js';
 import { describeObject } from '../api/object.js';
-import { InputError } from './errors.js';
+import { computedError, InputError } from './errors.js';
 import type { RenderedObject } from './job.js';
 import type { YamlDocument } from './yaml-reader.js';
 
@@ -99,7 +99,8 @@ function withoutStringData({ stringData, ...secret }: JsonObject, identity: Iden
   const data = { ...written };
   for (const [key, value] of Object.entries(stringData)) {
     if (typeof value !== 'string' && value !== null) {
-      throw new InputError(`${describeObject(identity)}: stringData.${key} must be a string; quote it`);
+      const opening = `${describeObject(identity)}: stringData.`;
+      throw computedError(opening, key, ' must be a string; quote it');
     }
     setKey(data, key, Buffer.from(value ?? '').toString('base64'));
   }

@@ -3,6 +3,7 @@ import { overLimit } from '../api/limits.js';
 import { SYSTEM_NAMESPACES } from '../api/names.js';
 import type { Problem } from '../api/reasons.js';
 import { describeEntry, ignoredPaths, sameEntry, type EntryId, type IgnoreRule } from '../api/set.js';
+import { HIDDEN, SHOW_SECRETS } from '../plan/redact.js';
 import { chooseVersion } from './addon-version.js';
 import { readCatalog, type CatalogFiles } from './catalog-format.js';
 import { chartObjects, hookEvents, hooksInOrder, NeedsChart, withoutValuesAt } from './chart-objects.js';
@@ -14,6 +15,7 @@ import type { RenderedRelease, RenderJob, RenderResult, Source, SourceFile } fro
 import { seal, type Sealed } from './manifests.js';
 import { withMirroredImages, type Mirror } from './mirrors.js';
 import { applyPatches } from './patches.js';
+import { publicNames } from './public-names.js';
 import type { TemplateBounds } from './template.js';
 import { ValuesChecker } from './values-schema.js';
 
@@ -54,7 +56,8 @@ export class Renderer {
       return this.renderOrThrow(job);
     } catch (error) {
       if (error instanceof NeedsChart) return { needs: error.request };
-      return error instanceof NeedsInput ? { needs: error.input } : problemOf(error);
+      if (error instanceof NeedsInput) return { needs: error.input };
+      return problemOf(job.secretValues ? withoutComputed(error, job) : error);
     }
   }
 
@@ -101,7 +104,7 @@ export class Renderer {
       for (const file of prepared.files)
         add(file.place, prepared, () => this.draft(file, prepared.context, entry, job));
       if (!prepared.chart) continue;
-      const { release, objects } = this.draftChart(prepared.chart, prepared, entry, job);
+      const { release, objects } = this.draftChart(prepared.chart, prepared, source, job);
       releases.push(release);
       add(describeEntry(entry), prepared, () => objects);
     }
@@ -163,17 +166,18 @@ export class Renderer {
 
   private draftChart(
     { ref, release: name, namespace, hooks, values: file }: ChartSource,
-    { context, overrides = {} }: Prepared,
-    entry: EntryId,
+    prepared: Prepared,
+    source: Source,
     job: RenderJob,
   ): { release: Release; objects: Draft[] } {
+    const { entry } = source;
     const place = describeEntry(entry);
     const output = job.charts?.[place];
     if (!output) {
-      const own = file ? within(file.place, () => this.reader.readValues(file, context)) : {};
-      // A null must reach Helm, where it removes one of the chart's defaults. Merging would drop it.
-      const values = canonicalJson(Object.keys(overrides).length > 0 ? mergeValues([own, overrides]) : own);
-      throw new NeedsChart({ place, ref, release: name, namespace, values });
+      const values = this.chartValues(prepared);
+      const isTainted = job.secretValues && values !== this.chartValuesWithoutSecrets(source, job);
+      const tainted = isTainted ? { names: publicNames(file ? [file] : [], job.values) } : undefined;
+      throw new NeedsChart({ place, ref, release: name, namespace, values, tainted });
     }
     const { input } = output;
     const objects = chartObjects(this.reader, output, namespace)
@@ -183,6 +187,24 @@ export class Renderer {
         return { ...one, entry, sensitive, release: name, input };
       });
     return { release: { entry, name, namespace, version: ref.version, input }, objects };
+  }
+
+  private chartValues({ chart, context, overrides = {} }: Prepared): string {
+    const file = chart?.values;
+    const own = file ? within(file.place, () => this.reader.readValues(file, context)) : {};
+    // A null must reach Helm, where it removes one of the chart's defaults. Merging would drop it.
+    return canonicalJson(Object.keys(overrides).length > 0 ? mergeValues([own, overrides]) : own);
+  }
+
+  /** A set's entries share its values. If a chart gets the same without the Secrets, then nothing of them reaches it. */
+  private chartValuesWithoutSecrets(source: Source, job: RenderJob): string | undefined {
+    const values = job.values.filter((_, index) => job.secretLayers?.includes(index) === false);
+    try {
+      return this.chartValues(this.prepare(source, { ...job, values }));
+    } catch (error) {
+      if (error instanceof InputError || error instanceof NeedsInput) return undefined;
+      throw error;
+    }
   }
 
   private sealAll(drafts: Draft[]): { object: JsonObject; sealed: RenderedObject }[] {
@@ -222,7 +244,17 @@ function missingNamespace({ entry, namespace }: Release, drafts: readonly Draft[
   return [{ object, entry, place: `${describeEntry(entry)}, its namespace`, sensitive: false }];
 }
 
+/** The error without the text that a template worked out, unless that is a name which no secret can have made. */
+function withoutComputed(error: unknown, { sources, values }: RenderJob): unknown {
+  if (!(error instanceof InputError) || !error.details.computed) return error;
+  const { text, after } = error.details.computed;
+  if (publicNames(sources.flatMap(filesOf), values).includes(text)) return error;
+  const before = error.message.slice(0, error.message.length - text.length - after.length);
+  return new InputError(before + HIDDEN + after + SHOW_SECRETS, error.line, error.reason);
+}
+
 function problemOf(error: unknown): Problem {
-  if (error instanceof InputError) return { reason: error.reason, message: error.message };
-  throw error;
+  if (!(error instanceof InputError)) throw error;
+  const { transient } = error.details;
+  return { reason: error.reason, message: error.message, ...(transient && { transient }) };
 }

@@ -1,7 +1,7 @@
 import semver from 'semver';
 import { canonicalJson, isJsonObject, sameJson, sha256, type Json } from '../api/json.js';
 import type { Limits } from '../api/limits.js';
-import { atLine, InputError } from './errors.js';
+import { atLine, computedError, InputError } from './errors.js';
 import { decodeText } from './text.js';
 import { readYamlValue } from './yaml-reader.js';
 import { writeYaml } from './yaml-writer.js';
@@ -36,7 +36,7 @@ export const HELPERS: Record<string, Helper> = {
   b64dec: { arity: [1, 1], run: ([text]) => b64dec(textOf(text)) },
   sha256: { arity: [1, 1], run: ([text]) => sha256(textOf(text)) },
   default: { arity: [2, Infinity], swappable: true, run: (args) => args.find((value) => !isMissing(value)) },
-  required: { arity: [1, 2], swappable: true, run: ([value, message]) => required(value, message) },
+  required: { arity: [1, 2], swappable: true, run: required },
   join: { arity: [2, 2], swappable: true, run: ([list, separator]) => join(list, textOf(separator)) },
   lookup: { arity: [2, 2], run: ([holder, key]) => lookup(holder, textOf(key)) },
   eq: { arity: [2, 2], run: ([a, b]) => sameJson(dataOf(a), dataOf(b)) },
@@ -105,9 +105,9 @@ function b64dec(text: string): string {
   return decodeText(Buffer.from(compact, 'base64'));
 }
 
-function required(value: unknown, message: unknown): unknown {
-  if (isMissing(value) || value === '') throw new InputError(textOf(message));
-  return value;
+function required([value, message, isComputed]: unknown[]): unknown {
+  if (!isMissing(value) && value !== '') return value;
+  throw isComputed ? computedError('', textOf(message)) : new InputError(textOf(message));
 }
 
 function join(list: unknown, separator: string): string {

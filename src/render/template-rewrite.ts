@@ -76,6 +76,8 @@ function checkedCall(call: Call, strictness: Strictness): Expression {
   }
   if (name === 'required' && first && !second) params = [first, text(`${nameOf(first)} is required`, call.loc)];
   const args = params.map((param, index) => checked(param, argumentStrictness(name, index, strictness)));
+  // A third argument tells `required` that its message is worked out, and so may hold a secret.
+  if (name === 'required' && !params.slice(1).every(isLiteral)) args.push(text('computed', call.loc));
   const result = internal(Internal.call, call.loc, [text(name, call.loc), ...args]);
   const description = `the result of (${[name, ...params.map(nameOf)].join(' ')})`;
   return strictness === 'strict' ? needed(result, description) : result;

@@ -63,7 +63,8 @@ function checkingHelpers(
   let emitted = 0;
   const guard = (size: number, line: number): void => {
     if (size > limits.maxRenderBytes) throw new InputError(overLimit('maxRenderBytes', limits), line);
-    if (now() > deadline) throw new InputError(overLimit('maxTemplateMs', limits), line);
+    if (now() > deadline)
+      throw new InputError(overLimit('maxTemplateMs', limits), line, 'RenderFailed', { transient: true });
   };
   return {
     [Internal.need]: (line: number, description: string, value: unknown) => {

@@ -115,8 +115,22 @@ test.for([
     '"NodePort"',
   ],
   ['a name', 'kind: ConfigMap\nmetadata: {name: {{values.p}} }', 'metadata.name'],
+  ['a decoded name', 'kind: ConfigMap\nmetadata: {name: {{b64dec values.encoded}} }', 'metadata.name'],
+  [
+    'a parsed value',
+    'kind: ConfigMap\nmetadata: {name: x, labels: {{toJson (fromYaml values.labels)}} }',
+    'metadata.labels',
+  ],
+  [
+    'a parsed key',
+    'kind: ConfigMap\nmetadata: {name: x}\ndata: {{toJson (fromYaml values.keys)}}',
+    'a valid config key',
+  ],
 ])("the server's refusal does not repeat a secret value: %s", async ([, text, cause], { s }) => {
-  await s.secret('values', { p: SECRET }, VALUES_LABEL);
+  const all = { p: SECRET, encoded: base64(SECRET), labels: `{a: "${SECRET}"}`, keys: `{"${SECRET}": a}` };
+  // Only the one that is used, so that no other gives the secret away to a search.
+  const used = Object.entries(all).filter(([key]) => text.includes(`values.${key}`));
+  await s.secret('values', Object.fromEntries(used), VALUES_LABEL);
   await s.source(`apiVersion: v1\n${text}\n`);
   await s.cluster();
   await s.set({ resources: [s.ref('source', { template: true })], valuesFrom: [s.ref('values', { kind: 'Secret' })] });

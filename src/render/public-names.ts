@@ -1,0 +1,22 @@
+import { isJsonObject, type Json } from '../api/json.js';
+
+/** What stands between white space, quotes, brackets and punctuation. `app.kubernetes.io/name` is one word. */
+export const WORD = /[^\s"'`<>(){}[\]|,:;=\\]+/g;
+
+export function wordsOf(text: string): string[] {
+  return text.match(WORD) ?? [];
+}
+
+/** Every key, at any depth. */
+export function keysOf(value: Json): string[] {
+  if (Array.isArray(value)) return value.flatMap(keysOf);
+  return isJsonObject(value) ? Object.entries(value).flatMap(([key, item]) => [key, ...keysOf(item)]) : [];
+}
+
+/**
+ * The names that no secret value can have made: the words of templates, and the keys of values. A Secret gives only
+ * strings, so a key that comes out of one with `fromYaml` is not among them.
+ */
+export function publicNames(templates: readonly { text: string }[], values: Json[]): string[] {
+  return [...new Set([...templates.flatMap(({ text }) => wordsOf(text)), ...keysOf(values)])];
+}
