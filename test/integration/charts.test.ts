@@ -4,12 +4,14 @@ import { dirname, join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { Header } from 'tar';
 import { describe, expect } from 'vitest';
+import { kubeconfigOf } from '../../src/sandbox/access.js';
 import { standInCrd } from '../../src/sandbox/seed.js';
+import { commandIn } from '../support/command.js';
 import { test } from '../support/fixtures.js';
 import { HELM, REGISTRY } from '../support/programs.js';
 import { LOGIN, writeTree } from '../support/remotes.js';
 import { mustRun } from '../support/run.js';
-import { configMap, daemonSet, manifests } from '../support/scenario.js';
+import { base64, configMap, daemonSet, manifests, uniqueName } from '../support/scenario.js';
 
 const settings = (data) => ({
   'templates/settings.yaml': `apiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}\ndata:\n  ${data}\n`,
@@ -234,6 +236,131 @@ describe.skipIf(!HELM[4])('a chart', () => {
     await s.until('RenderFailed', { message: 'HelmChart app, valuesTemplate, line 2' });
     expect(await s.visibleText()).not.toContain('hunter-4713');
   });
+
+  test('whose schema refuses a token shows it nowhere, however it was derived, but to --show-secrets', async ({
+    s,
+    remotes,
+  }) => {
+    const schema = { additionalProperties: { pattern: '^[a-z]*$' }, properties: { token: { pattern: '^[a-z]*$' } } };
+    const chart = await remotes.publish({ ...GREETING, 'values.schema.json': JSON.stringify(schema) });
+    const long = `Zq7${randomBytes(548).toString('hex')}Z`;
+    const texts = { yaml: '{token: Zq7parsed, Zq7key: X}', encoded: base64('Zq7decoded'), long };
+    const valuesFrom = [{ kind: 'Secret', ...(await s.secretRef(texts, 'values')) }];
+    await s.cluster();
+    for (const [set, valuesTemplate, token] of [
+      ['parsed', '{{toYaml (fromYaml values.yaml)}}', 'Zq7parsed'],
+      ['decoded', 'token: {{b64dec values.encoded}}', 'Zq7decoded'],
+      ['long', 'token: {{values.long}}', long],
+    ]) {
+      await useChart(s, remotes, chart, { valuesTemplate }, { valuesFrom }, set);
+      const { message } = await s.until('RenderFailed', { set });
+      expect(message).toContain("at '/token': '[hidden]' does not match pattern '^[a-z]*$'");
+      expect(message).toContain('outfitter render --show-secrets');
+      const input = manifests(await s.get('ClusterResourceSet', set));
+      const render = (...flags) => commandIn(s, ['render', '-f', '-', '--cluster', s.name('a'), ...flags], { input });
+      const [hidden, whole] = await Promise.all([render(), render('--show-secrets')]);
+      expect(hidden.stderr).toContain('does not match pattern');
+      expect(hidden.stderr).not.toContain('Zq7');
+      expect(whole.stderr).toContain(`'${token}' does not match pattern '^[a-z]*$'`);
+    }
+    await s.event('RenderFailed', 'does not match pattern');
+    expect(await s.visibleText()).not.toContain('Zq7');
+  });
+
+  test('keeps its whole message in a set whose Secret it does not read, though a set that does shares the run', async ({
+    own,
+    remotes,
+  }) => {
+    const s = await withCountedHelm(own, remotes);
+    const chart = await remotes.publish({
+      'templates/a.yaml': '{{ fail (print "bad token " (upper .Values.token)) }}',
+    });
+    const valuesFrom = [{ kind: 'Secret', ...(await s.secretRef({ token: 'same-4714' }, 'values')) }];
+    await s.cluster();
+    await useChart(s, remotes, chart, { valuesTemplate: 'token: same-4714' }, {}, 'open');
+    await s.until('RenderFailed', { set: 'open', message: 'bad token SAME-4714' });
+    await useChart(s, remotes, chart, { valuesTemplate: 'token: {{values.token}}' }, { valuesFrom }, 'secret');
+    await s.until('RenderFailed', { set: 'secret', message: 'bad token [hidden]' });
+    await useChart(s, remotes, chart, { valuesTemplate: 'token: same-4714' }, { valuesFrom }, 'beside');
+    await s.until('RenderFailed', { set: 'beside', message: 'bad token SAME-4714' });
+    expect(s.runs('template')).toBe(1);
+  });
+
+  test.for([3, 4].filter((major) => HELM[major]))(
+    'with cluster-scoped hooks is installed and upgraded as by Helm %i',
+    async (major, { s, remotes }) => {
+      const rbac = { apiVersion: 'rbac.authorization.k8s.io/v1' };
+      const hook = (name, policy) => ({
+        name: `{{ .Release.Namespace }}-${name}`,
+        labels: { level: '{{ .Values.level }}' },
+        annotations: {
+          'helm.sh/hook': 'pre-install,pre-upgrade,post-install,post-upgrade',
+          'helm.sh/hook-delete-policy': policy,
+        },
+      });
+      const admission = hook('admission', 'before-hook-creation,hook-succeeded');
+      const roleRef = { apiGroup: 'rbac.authorization.k8s.io', kind: 'ClusterRole', name: admission.name };
+      const chart = await remotes.publish({
+        ...settings('level: {{ .Values.level }}'),
+        'templates/hooks.yaml': manifests(
+          { ...rbac, kind: 'ClusterRole', metadata: admission },
+          { ...rbac, kind: 'ClusterRoleBinding', metadata: { ...admission }, roleRef },
+          { ...rbac, kind: 'ClusterRole', metadata: hook('stays', 'before-hook-creation') },
+        ),
+      });
+      // Helm acts as the controller's user, so that the audit log has its requests too.
+      const oracle = uniqueName();
+      await s.a.createNamespace(oracle);
+      writeTree(remotes.folder, { kubeconfig: kubeconfigOf(s.a.info.controllerAccess) });
+      const outcome = async (namespace) => {
+        const events = readFileSync(s.a.info.auditFile, 'utf8')
+          .split('\n')
+          .slice(0, -1)
+          .filter((line) => line.includes(`"name":"${namespace}-`) && line.includes('"resource":"clusterrole'))
+          .map((line) => JSON.parse(line))
+          .filter(({ verb, responseStatus }) => verb !== 'get' && responseStatus.code < 300);
+        const story = (resource, name) =>
+          events
+            .filter(({ objectRef }) => objectRef.resource === resource && objectRef.name === `${namespace}-${name}`)
+            .map(({ verb }) => (verb === 'delete' ? '-' : '+'))
+            .join('');
+        return {
+          stories: [
+            story('clusterroles', 'admission'),
+            story('clusterrolebindings', 'admission'),
+            story('clusterroles', 'stays'),
+          ],
+          left: [
+            await s.a.get('ClusterRole', `${namespace}-admission`),
+            await s.a.get('ClusterRoleBinding', `${namespace}-admission`),
+          ],
+          stays: (await s.a.get('ClusterRole', `${namespace}-stays`))?.metadata.labels.level,
+          settings: (await s.a.get('ConfigMap', 'settings', namespace))?.data,
+        };
+      };
+      await s.cluster();
+      for (const [level, story] of [
+        ['one', '+-+-'],
+        ['two', '+-+-+-+-'],
+      ]) {
+        const archive = join(remotes.folder, 'charts/app-1.0.0.tgz');
+        const flags = [`--namespace=${oracle}`, `--kubeconfig=${remotes.folder}/kubeconfig`, `--set=level=${level}`];
+        await mustRun(HELM[major], ['upgrade', '--install', 'app', archive, ...flags], {
+          env: { HOME: remotes.folder },
+        });
+        const expected = {
+          stories: [story, story, story.slice(0, -1)],
+          left: [undefined, undefined],
+          stays: level,
+          settings: { level },
+        };
+        await expect.poll(() => outcome(oracle)).toEqual(expected);
+        await useChart(s, remotes, chart, { valuesTemplate: `level: ${level}` });
+        await expect.poll(() => outcome(s.id)).toEqual(expected);
+        await s.until('Applied');
+      }
+    },
+  );
 
   test.for([
     [

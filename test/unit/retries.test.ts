@@ -1,0 +1,128 @@
+import { mkdirSync, symlinkSync, existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { create } from 'tar';
+import { expect, onTestFinished, test } from 'vitest';
+import { sha256 } from '../../src/api/json.js';
+import { DEFAULT_LIMITS } from '../../src/api/limits.js';
+import { RetryGate } from '../../src/runtime/retry-gate.js';
+import { Charts } from '../../src/sources/charts.js';
+import { folderOf } from '../support/command.js';
+import { CLUSTER, HEAD } from '../support/render.js';
+
+const OVERRUN = { reason: 'RenderFailed', message: 'over the limit', transient: true } as const;
+
+/** Asks for each key every `stepMs`, and resolves to the tries that were let through. */
+async function tries(keys, { stepMs, forMs, fails = (_key, _count) => true }) {
+  let now = 0;
+  const gate = new RetryGate(() => now);
+  const made: { key: string; at: number }[] = [];
+  const open = new Set<string>(keys);
+  for (; now < forMs; now += stepMs) {
+    for (const key of open) {
+      const result = await gate.run({ key, group: 'set' }, () => {
+        made.push({ key, at: now });
+        return Promise.resolve(fails(key, made.filter((one) => one.key === key).length) ? OVERRUN : {});
+      });
+      if (result !== OVERRUN) open.delete(key);
+    }
+  }
+  return made;
+}
+
+test('a runaway is tried again after a time that grows to half an hour', async () => {
+  const made = await tries(['a'], { stepMs: 1000, forMs: 2 * 3600_000 });
+  expect(made.slice(1).map(({ at }, index) => (at - made[index].at) / 1000)).toEqual([
+    2, 8, 32, 128, 512, 1800, 1800, 1800,
+  ]);
+});
+
+test('a runaway on many clusters is tried once for each, and then a few times an hour in all', async () => {
+  const keys = Array.from({ length: 200 }, (_, index) => `c${index}`);
+  expect((await tries(keys, { stepMs: 60_000, forMs: 3 * 3600_000 })).length - keys.length).toBeLessThan(20);
+});
+
+test("clusters that failed once come back, also behind another's runaway", async () => {
+  const fails = (key, count) => key === 'runaway' || count === 1;
+  const made = await tries(['runaway', 'a', 'b'], { stepMs: 1000, forMs: 10_000, fails });
+  expect(made.map(({ key }) => key).filter((key) => key !== 'runaway')).toEqual(['a', 'b', 'a', 'b']);
+});
+
+test('a retry that throws does not hold its group', async () => {
+  let now = 0;
+  const gate = new RetryGate(() => now);
+  const id = { key: 'a', group: 'set' };
+  await gate.run(id, () => Promise.resolve(OVERRUN));
+  now += 2000;
+  await expect(gate.run(id, () => Promise.reject(new Error('closed')))).rejects.toThrow('closed');
+  expect(gate.held(id)).toBeUndefined();
+});
+
+/** The built pool, since its threads load JavaScript. It reads `limits.maxRenderMs` anew for each task. */
+async function poolOf(limits) {
+  const { RenderPool } = await import(new URL('../../dist/runtime/render-pool.js', import.meta.url).href);
+  const pool = new RenderPool(limits, []);
+  onTestFinished(() => pool.close());
+  return pool;
+}
+
+const sourcesOf = (text) => [
+  { entry: { kind: 'ConfigMap', name: 'a' }, files: [{ place: 'file', text, digest: sha256(text), template: true }] },
+];
+const jobOf = (text, values) => ({
+  sources: sourcesOf(text),
+  inputs: { cluster: CLUSTER },
+  values: [values],
+  setPatches: [],
+  bindingPatches: [],
+  targetNamespace: 'default',
+});
+const CATALOG = new Map([
+  ['a/addon.yaml', Buffer.from('name: a\ndescription: A\nversions: [{version: 1.0.0}]\n')],
+  ['a/templates/a.yaml', Buffer.from(HEAD)],
+]);
+
+test.for([
+  ['a render', (pool) => pool.render('set', { ...jobOf(HEAD, {}), inputs: undefined }, () => false)],
+  ['a check', (pool) => pool.check('set', sourcesOf(HEAD))],
+  ['a catalog', (pool) => pool.readCatalog('catalog', CATALOG)],
+] as const)('%s that passed its time limit once is not failed for ever', async ([, ask]) => {
+  const limits = { ...DEFAULT_LIMITS, maxRenderMs: 1 };
+  const pool = await poolOf(limits);
+  expect(await ask(pool)).toMatchObject({ transient: true, message: expect.stringContaining('--max-render-ms') });
+  limits.maxRenderMs = DEFAULT_LIMITS.maxRenderMs;
+  await expect.poll(async () => (await ask(pool))?.reason, { timeout: 45_000 }).toBeUndefined();
+});
+
+test("a template's time limit is transient too", async () => {
+  const pool = await poolOf({ ...DEFAULT_LIMITS, maxTemplateMs: -1 });
+  expect(await pool.render('set', jobOf(`${HEAD}a: {{cluster.name}}`, {}), () => false)).toMatchObject({
+    transient: true,
+  });
+});
+
+test('values that differ only in the order of their keys do not share a result', async () => {
+  const pool = await poolOf(DEFAULT_LIMITS);
+  const text = `${HEAD}spec: "{{#each values}}{{@key}}{{/each}}"`;
+  const specOf = async (values) =>
+    JSON.parse((await pool.render('set', jobOf(text, values), () => false)).objects[0].body).spec;
+  expect([await specOf({ a: 1, z: 1 }), await specOf({ z: 1, a: 1 })]).toEqual(['az', 'za']);
+});
+
+test.skipIf(!existsSync('/dev/full'))("a full disk is not the stored chart's fault, and passes", async () => {
+  const cwd = folderOf({ 'app/Chart.yaml': 'apiVersion: v2\nname: app\nversion: 1.0.0\n' });
+  const archive = await create({ cwd, gzip: true }, ['app']).concat();
+  const full = folderOf();
+  mkdirSync(join(full, 'chart'));
+  symlinkSync('/dev/full', join(full, 'chart/Chart.yaml'));
+  const folders = [full, folderOf()];
+  const charts = new Charts({
+    limits: DEFAULT_LIMITS,
+    programs: { inScratch: (work) => work(folders.shift()) },
+  } as any);
+  expect(await charts.restore('HelmChart app', archive)).toEqual({
+    reason: 'RenderFailed',
+    message: 'HelmChart app: Outfitter cannot use its temporary folder: no space left on device (ENOSPC)',
+    transient: true,
+  });
+  expect(await charts.restore('HelmChart app', archive)).toHaveProperty('digest');
+});
