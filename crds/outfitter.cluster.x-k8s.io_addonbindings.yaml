@@ -231,6 +231,40 @@ spec:
                   required:
                     - ticket
                   description: The cluster's latest turn in a rollout.
+                heldPrune:
+                  type: object
+                  properties:
+                    digest:
+                      type: string
+                      description: Identifies the objects that would be deleted.
+                    since:
+                      type: string
+                      format: date-time
+                      description: When it was first held.
+                    cause:
+                      type: string
+                      description: Why it is held.
+                    objects:
+                      type: string
+                      description: The objects that would be deleted, or the first few.
+                  required:
+                    - digest
+                    - since
+                    - cause
+                    - objects
+                  description: A prune that waits for an AddonApproval.
+                keep:
+                  type: object
+                  properties:
+                    dropped:
+                      description: prune was off at some time while the cluster was behind, so its next update prunes nothing.
+                      type: boolean
+                    objects:
+                      description: "Objects that the source annotates prune: disabled, as group/kind/namespace/name."
+                      type: array
+                      items:
+                        type: string
+                  description: What must not be deleted because of changes that have not reached the cluster.
                 conditions:
                   maxItems: 32
                   type: array
@@ -274,7 +308,7 @@ spec:
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - type
-              description: A report. What is installed is recorded in the workload cluster, so losing this loses nothing.
+              description: A report. What is installed is recorded in the workload cluster.
           required:
             - spec
           description: An AddonBinding is one set on one cluster. Outfitter makes one for each match. Write your own to bind a cluster that the selector does not match, or to give one cluster its own values.

@@ -404,6 +404,21 @@ spec:
                   enum:
                     - Orphan
                     - Delete
+                deletionGuard:
+                  type: object
+                  properties:
+                    maxClusters:
+                      description: "How many clusters may be uninstalled from within ten minutes after selector or label changes: a count, or a percentage of those that have the set. At least one may."
+                      x-kubernetes-int-or-string: true
+                      minimum: 1
+                      pattern: ^(100|[1-9][0-9]?)%$
+                    maxObjects:
+                      description: "How many objects one prune may delete on one cluster: a count, or a percentage of the set's."
+                      x-kubernetes-int-or-string: true
+                      minimum: 0
+                      pattern: ^(100|[1-9]?[0-9])%$
+                  minProperties: 1
+                  description: Hold larger deletions until an AddonApproval names them.
                 driftPolicy:
                   description: What to do when someone changes or deletes an object. For Reconcile only. Default Repair.
                   type: string
@@ -453,6 +468,14 @@ spec:
                         description: JSON pointers, such as /spec/replicas. A * stands for every item of a list or key of a map.
                     required:
                       - paths
+                takeOverFrom:
+                  description: Prefixes of field managers, such as kubectl, whose fields become the set's. For Reconcile only.
+                  maxItems: 20
+                  type: array
+                  items:
+                    type: string
+                    minLength: 1
+                    maxLength: 128
                 dependsOn:
                   description: Sets that must be Ready on a cluster before this one is installed or upgraded there.
                   maxItems: 100
@@ -580,6 +603,8 @@ spec:
                   message: "prune needs strategy: Reconcile, since ApplyOnce never prunes"
                 - rule: "!has(self.driftPolicy) || (has(self.strategy) && self.strategy == 'Reconcile')"
                   message: "driftPolicy needs strategy: Reconcile, since ApplyOnce never looks for drift"
+                - rule: "!has(self.takeOverFrom) || (has(self.strategy) && self.strategy == 'Reconcile')"
+                  message: "takeOverFrom needs strategy: Reconcile, since ApplyOnce leaves existing objects alone"
                 - rule: "!has(self.rollout) || (has(self.strategy) && self.strategy == 'Reconcile')"
                   message: "rollout needs strategy: Reconcile, since ApplyOnce never updates"
               description: What to install, and on which clusters.
@@ -677,6 +702,257 @@ spec:
                     - message
                     - waves
                   description: Where the rollout stands, if the set has one.
+                approvals:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      id:
+                        type: string
+                        description: What an AddonApproval must name. It changes when the action does.
+                      action:
+                        type: string
+                        enum:
+                          - Uninstall
+                          - Prune
+                        description: What is held.
+                      message:
+                        type: string
+                        description: What would be deleted, and why that is held.
+                    required:
+                      - id
+                      - action
+                      - message
+                  description: The actions that wait for an AddonApproval.
+                deletions:
+                  type: object
+                  properties:
+                    selectors:
+                      description: The selectors before any edit whose uninstalls have yet to start.
+                      type: object
+                      properties:
+                        clusterSelector:
+                          description: The set's field of this name.
+                          type: object
+                          properties:
+                            matchLabels:
+                              description: Labels that must all have these values.
+                              type: object
+                              additionalProperties:
+                                type: string
+                            matchExpressions:
+                              description: Requirements that must all hold.
+                              maxItems: 100
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  key:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 317
+                                    description: The label to look at.
+                                  operator:
+                                    type: string
+                                    enum:
+                                      - In
+                                      - NotIn
+                                      - Exists
+                                      - DoesNotExist
+                                    description: How the label relates to the values.
+                                  values:
+                                    description: The values for In and NotIn.
+                                    type: array
+                                    items:
+                                      type: string
+                                required:
+                                  - key
+                                  - operator
+                                x-kubernetes-validations:
+                                  - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                    message: In and NotIn need values; Exists and DoesNotExist take none
+                          x-kubernetes-map-type: atomic
+                        namespaceSelector:
+                          description: The set's field of this name.
+                          type: object
+                          properties:
+                            matchLabels:
+                              description: Labels that must all have these values.
+                              type: object
+                              additionalProperties:
+                                type: string
+                            matchExpressions:
+                              description: Requirements that must all hold.
+                              maxItems: 100
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  key:
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 317
+                                    description: The label to look at.
+                                  operator:
+                                    type: string
+                                    enum:
+                                      - In
+                                      - NotIn
+                                      - Exists
+                                      - DoesNotExist
+                                    description: How the label relates to the values.
+                                  values:
+                                    description: The values for In and NotIn.
+                                    type: array
+                                    items:
+                                      type: string
+                                required:
+                                  - key
+                                  - operator
+                                x-kubernetes-validations:
+                                  - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                    message: In and NotIn need values; Exists and DoesNotExist take none
+                          x-kubernetes-map-type: atomic
+                    edits:
+                      description: The selectors that the set has had since those.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          clusterSelector:
+                            description: The set's field of this name.
+                            type: object
+                            properties:
+                              matchLabels:
+                                description: Labels that must all have these values.
+                                type: object
+                                additionalProperties:
+                                  type: string
+                              matchExpressions:
+                                description: Requirements that must all hold.
+                                maxItems: 100
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    key:
+                                      type: string
+                                      minLength: 1
+                                      maxLength: 317
+                                      description: The label to look at.
+                                    operator:
+                                      type: string
+                                      enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                      description: How the label relates to the values.
+                                    values:
+                                      description: The values for In and NotIn.
+                                      type: array
+                                      items:
+                                        type: string
+                                  required:
+                                    - key
+                                    - operator
+                                  x-kubernetes-validations:
+                                    - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                      message: In and NotIn need values; Exists and DoesNotExist take none
+                            x-kubernetes-map-type: atomic
+                          namespaceSelector:
+                            description: The set's field of this name.
+                            type: object
+                            properties:
+                              matchLabels:
+                                description: Labels that must all have these values.
+                                type: object
+                                additionalProperties:
+                                  type: string
+                              matchExpressions:
+                                description: Requirements that must all hold.
+                                maxItems: 100
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    key:
+                                      type: string
+                                      minLength: 1
+                                      maxLength: 317
+                                      description: The label to look at.
+                                    operator:
+                                      type: string
+                                      enum:
+                                        - In
+                                        - NotIn
+                                        - Exists
+                                        - DoesNotExist
+                                      description: How the label relates to the values.
+                                    values:
+                                      description: The values for In and NotIn.
+                                      type: array
+                                      items:
+                                        type: string
+                                  required:
+                                    - key
+                                    - operator
+                                  x-kubernetes-validations:
+                                    - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                      message: In and NotIn need values; Exists and DoesNotExist take none
+                            x-kubernetes-map-type: atomic
+                    held:
+                      description: Uninstalls that wait for an approval, each by the start of its binding's UID.
+                      type: array
+                      items:
+                        type: string
+                    heldSince:
+                      type: string
+                      format: date-time
+                      description: When the first of those was held.
+                    waiting:
+                      description: Uninstalls that wait for their wave.
+                      type: array
+                      items:
+                        type: string
+                    allowed:
+                      description: Uninstalls that may go ahead.
+                      type: array
+                      items:
+                        type: string
+                    wave:
+                      description: The wave that was last allowed.
+                      type: string
+                    allowedAt:
+                      type: string
+                      format: date-time
+                      description: When that last allowed a cluster.
+                    soakUntil:
+                      type: string
+                      format: date-time
+                      description: When the next wave may start.
+                    recent:
+                      description: The uninstalls of the last ten minutes that needed no approval.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          time:
+                            type: string
+                            format: date-time
+                            description: When.
+                          clusters:
+                            type: integer
+                            description: How many.
+                        required:
+                          - time
+                          - clusters
+                    prunes:
+                      description: The digests of the held prunes that have been approved.
+                      type: array
+                      items:
+                        type: string
+                  description: Which deletions may go ahead. If this is lost, they wait and are judged again.
                 conditions:
                   maxItems: 32
                   type: array

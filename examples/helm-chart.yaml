@@ -8,6 +8,7 @@ spec:
     matchLabels: { logs: central }
   strategy: Reconcile
   prune: true
+  deletionGuard: { maxClusters: 10%, maxObjects: 50% }
   resources:
     - kind: HelmChart
       name: log-agent

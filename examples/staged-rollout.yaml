@@ -9,6 +9,7 @@ spec:
     matchLabels: { cni: flannel }
   strategy: Reconcile
   prune: true
+  deletionGuard: { maxClusters: 10%, maxObjects: 50% }
   resources:
     - { kind: Addon, name: flannel, version: 0.28.9 }
   rollout:

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { heldPrune } from './deletion-guard.js';
 import * as field from './fields.js';
 import type { KubeObject, NamespacedName } from './object.js';
 import { revisionId, turnStatus } from './rollout.js';
@@ -41,20 +42,36 @@ const resourceStatus = z.object({
   lastAppliedTime: field.time('When the entry was last applied in full.').optional(),
 });
 
+const keep = z
+  .object({
+    dropped: z
+      .boolean()
+      .optional()
+      .describe('prune was off at some time while the cluster was behind, so its next update prunes nothing.'),
+    objects: z
+      .array(z.string())
+      .optional()
+      .describe('Objects that the source annotates prune: disabled, as group/kind/namespace/name.'),
+  })
+  .describe('What must not be deleted because of changes that have not reached the cluster.');
+
 export const bindingStatus = z
   .object({
     observedGeneration: field.observedGeneration,
     appliedRevision: z.string().optional().describe('The revision of the set that was last applied in full.'),
     resources: z.array(resourceStatus).optional().describe("The state of each entry of the set's resources."),
     rollout: turnStatus.optional(),
+    heldPrune: heldPrune.optional(),
+    keep: keep.optional(),
     conditions: field.conditions(
       'Ready, Applied, Healthy and Paused; Drifted and Pruned where the set asks for those.',
     ),
   })
-  .describe('A report. What is installed is recorded in the workload cluster, so losing this loses nothing.');
+  .describe('A report. What is installed is recorded in the workload cluster.');
 
 export type BindingSpec = z.infer<typeof bindingSpec>;
 export type BindingStatus = z.infer<typeof bindingStatus>;
+export type Keep = z.infer<typeof keep>;
 export type ResourceStatus = z.infer<typeof resourceStatus>;
 
 export interface Binding extends KubeObject {

@@ -2,7 +2,8 @@ import { stringify } from 'yaml';
 import * as z from 'zod';
 import { bindingSpec, bindingStatus } from './binding.js';
 import { catalogSpec, catalogStatus } from './catalog.js';
-import { BINDING_KIND, CATALOG_KIND, SET_KIND } from './kinds.js';
+import { approvalSpec, approvalStatus } from './deletion-guard.js';
+import { APPROVAL_KIND, BINDING_KIND, CATALOG_KIND, SET_KIND } from './kinds.js';
 import { GROUP, VERSION } from './names.js';
 import { setSpec, setStatus } from './set.js';
 
@@ -23,6 +24,7 @@ interface Definition {
   columns: Column[];
   /** `clusterctl move` takes it though it has no owner, and with it what it owns. */
   movesAlone: boolean;
+  neverPauses?: true;
 }
 
 /** `clusterctl move` sees only the kinds whose CRD has this label. */
@@ -80,6 +82,19 @@ const DEFINITIONS: Definition[] = [
       { name: 'URL', type: 'string', jsonPath: '.spec.git.url', priority: 1 },
     ],
   },
+  {
+    ...APPROVAL_KIND,
+    shortName: 'addonok',
+    movesAlone: false,
+    neverPauses: true,
+    description: 'An AddonApproval lets one held action of a set go ahead, once.',
+    spec: approvalSpec,
+    status: approvalStatus,
+    columns: [
+      { name: 'Set', type: 'string', jsonPath: '.spec.setName' },
+      { name: 'ID', type: 'string', jsonPath: '.spec.id' },
+    ],
+  },
 ];
 
 /** The contents of `crds/`, by file name. */
@@ -94,7 +109,7 @@ export function crdFiles(): Map<string, string> {
 }
 
 function crdOf(definition: Definition): object {
-  const { kind, plural, shortName, columns } = definition;
+  const { kind, plural, shortName, columns, neverPauses } = definition;
   return {
     apiVersion: 'apiextensions.k8s.io/v1',
     kind: 'CustomResourceDefinition',
@@ -119,7 +134,10 @@ function crdOf(definition: Definition): object {
           served: true,
           storage: true,
           subresources: { status: {} },
-          additionalPrinterColumns: [...columns, ...LAST_COLUMNS],
+          additionalPrinterColumns: [
+            ...columns,
+            ...LAST_COLUMNS.filter(({ name }) => !neverPauses || name !== 'Paused'),
+          ],
           schema: { openAPIV3Schema: schemaOf(definition) },
         },
       ],

@@ -122,6 +122,20 @@ export function patches(description: string): z.ZodOptional<z.ZodArray<typeof pa
 
 export const duration = z.string().min(2).max(32).regex(DURATION);
 
+/** A count, or a percentage. */
+export function amount(least: 0 | 1): z.ZodType<number | string> {
+  const pattern = least === 0 ? '^(100|[1-9]?[0-9])%$' : '^(100|[1-9][0-9]?)%$';
+  const isAmount = (value: unknown): boolean =>
+    typeof value === 'string' ? new RegExp(pattern).test(value) : Number.isInteger(value) && Number(value) >= least;
+  const schema = z.unknown().refine(isAmount, `must be a count from ${least}, or a percentage such as 25%`);
+  return schema.meta({ 'x-kubernetes-int-or-string': true, minimum: least, pattern }) as z.ZodType<number | string>;
+}
+
+/** An `amount` as a count, which need not be whole. */
+export function amountOf(given: number | string, total: number): number {
+  return typeof given === 'number' ? given : (parseInt(given) * total) / 100;
+}
+
 export function time(description: string): z.ZodString {
   return z.string().meta({ format: 'date-time', description });
 }

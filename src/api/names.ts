@@ -25,6 +25,9 @@ export const Annotation = {
   mirror: `${GROUP}/mirror`,
   imports: `${GROUP}/applied-by-core`,
   prune: `${GROUP}/prune`,
+  found: `${GROUP}/found`,
+  installation: `${GROUP}/installation`,
+  replaces: `${GROUP}/replaces`,
   hookRun: `${GROUP}/hook-run`,
   helmHook: 'helm.sh/hook',
   helmResourcePolicy: 'helm.sh/resource-policy',
@@ -70,10 +73,17 @@ export function revisionName(setName: string, revision: string): string {
   return `${withHash(`outfitter-revision-${setName}`, setName, 200)}-${revision}`;
 }
 
+export function approvalName(setName: string, id: string): string {
+  return `${fitted(setName, 240)}-${id}`;
+}
+
 const MANAGER_PREFIX = 'outfitter/';
 
 /** Holds the fields of a set that has let go of an object. */
 export const RELEASED_MANAGER = `${MANAGER_PREFIX}released`;
+
+/** Holds the annotation on a found object. It is no set's, so no set's apply removes that. */
+export const FOUND_MANAGER = 'outfitter-found';
 
 export function fieldManager(set: NamespacedName): string {
   return fitted(`${MANAGER_PREFIX}${keyOf(set)}`, 128);

@@ -25,6 +25,8 @@ export interface ManagedFields {
   manager?: string;
   operation?: string;
   subresource?: string;
+  /** When the manager last changed the object. */
+  time?: string;
   fieldsV1?: JsonObject;
 }
 

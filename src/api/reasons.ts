@@ -6,6 +6,7 @@ export const PROBLEM_REASONS = {
   Progressing: 'waiting',
   DependencyNotReady: 'waiting',
   WaitingForRollout: 'waiting',
+  WaitingForApproval: 'waiting',
   Uninstalling: 'waiting',
   Paused: 'waiting',
   ClusterUnreachable: 'failed',
@@ -25,6 +26,7 @@ export const PROBLEM_REASONS = {
   DependencyCycle: 'failed',
   PruneFailed: 'failed',
   Unhealthy: 'failed',
+  CheckFailed: 'failed',
   RevisionNotFound: 'failed',
   RolloutUnreadable: 'failed',
   RolloutHeld: 'failed',
@@ -59,6 +61,11 @@ export function messageOf(error: unknown): string {
 export function firstFew(causes: readonly string[], shown = 3): string {
   const rest = causes.length - shown;
   return causes.slice(0, shown).join('; ') + (rest > 0 ? `; and ${rest} more` : '');
+}
+
+/** The first few of many names: `a, b, c and 37 more`. */
+export function namesOf(names: readonly string[], shown = 5): string {
+  return names.slice(0, shown).join(', ') + (names.length > shown ? ` and ${names.length - shown} more` : '');
 }
 
 export function shorten(text: string, maxLength: number): string {

@@ -32,8 +32,12 @@ const object = z.object({
   claim: z.int().optional(),
   /** The set had a claim, wants the object no longer, and has yet to delete it or let it go. */
   dropped: z.literal(true).optional(),
-  /** ApplyOnce found it there already. Never to be deleted. */
+  /** Someone has approved its deletion. */
+  approved: z.literal(true).optional(),
+  /** It was there before the set, and was not taken over. */
   foreign: z.literal(true).optional(),
+  /** The set made it or took it over. An object from an early record may have neither this nor `foreign`. */
+  owned: z.literal(true).optional(),
   /** It is a Job that Kubernetes removes once it has finished. */
   expires: z.literal(true).optional(),
   /** It may hold secret values, which its status could repeat. */
@@ -80,13 +84,21 @@ const name = z.object({ namespace: z.string(), name: z.string() });
 export const installRecord = z.object({
   format: z.literal(RECORD_FORMAT),
   set: name,
-  /** The Cluster through which the set last wrote, should two of them name one API server. */
+  /** The Cluster that it belongs to. */
   cluster: name.optional(),
+  /** The binding's annotation of this name. Another value shows that the set has let go of the cluster in between. */
+  installation: z.string().optional(),
   strategy: z.enum(['ApplyOnce', 'Reconcile']),
   /** The last revision applied in full. */
   revision: z.string().optional(),
   /** The set let go of the cluster: the applied flags still count, but the objects are no longer the set's. */
   released: z.literal(true).optional(),
+  /** The set's field of this name, as the objects were last sent. */
+  takeOverFrom: z.array(z.string()).optional(),
+  /** The inputs that were empty when nothing was left to prune. */
+  emptyInputs: z.array(z.string()).optional(),
+  /** While objects are dropped: how many the set had before. */
+  sizeBeforeDrop: z.int().optional(),
   entries: z.array(entry),
   objects: z.array(object),
   /** One for each entry that is a chart. */

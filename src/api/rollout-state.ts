@@ -18,6 +18,12 @@ const historyEntry = z.object({
 const turn = z.object({
   /** A binding's status counts only if it repeats a ticket of this attempt. */
   ticket: z.int(),
+  /** When it got the ticket. */
+  askedAt: z.int().optional(),
+  /** Since when it has waited for another set or for an approval. */
+  blockedSince: z.int().optional(),
+  /** It has not answered its ticket in time, or has been blocked for too long. */
+  stalled: z.enum(['silent', 'blocked']).optional(),
   /** The cluster may have been written to, so from here on losing it is a failure. */
   begun: z.literal(true).optional(),
   healthySince: z.int().optional(),

@@ -6,15 +6,6 @@ export const LAST_WAVE = 'rest';
 
 export const revisionId = z.string().regex(/^[0-9a-f]{10}$/);
 
-/** A count of clusters, or a percentage of those that the set is for. */
-function amount(least: 0 | 1): z.ZodType<number | string> {
-  const pattern = least === 0 ? '^(100|[1-9]?[0-9])%$' : '^(100|[1-9][0-9]?)%$';
-  const isAmount = (value: unknown): boolean =>
-    typeof value === 'string' ? new RegExp(pattern).test(value) : Number.isInteger(value) && Number(value) >= least;
-  const schema = z.unknown().refine(isAmount, `must be a count from ${least}, or a percentage such as 25%`);
-  return schema.meta({ 'x-kubernetes-int-or-string': true, minimum: least, pattern }) as z.ZodType<number | string>;
-}
-
 const wave = z.object({
   name: field.namespaceName.describe("The wave's name."),
   clusterSelector: field.clusterSelector
@@ -39,12 +30,14 @@ const waves = field.ruled(z.array(wave).max(20), {
 export const rolloutSpec = z
   .object({
     waves: waves.optional().describe(`In order. The clusters that no wave has form a last one, named ${LAST_WAVE}.`),
-    maxConcurrent: amount(1)
+    maxConcurrent: field
+      .amount(1)
       .optional()
       .describe(
         "How many clusters may be updating at once: a count, or a percentage of the set's. Default: a whole wave.",
       ),
-    maxFailures: amount(0)
+    maxFailures: field
+      .amount(0)
       .optional()
       .describe(
         "How many clusters may fail without stopping the rollout: a count, or a percentage of the set's. Default 0.",

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { chartRef, hookPolicy } from './chart.js';
+import { deletionGuard, deletionsStatus, pendingApprovals } from './deletion-guard.js';
 import * as field from './fields.js';
 import { sameJson } from './json.js';
 import type { KubeObject, NamespacedName } from './object.js';
@@ -157,6 +158,7 @@ export const setSpec = field
         .enum(['Orphan', 'Delete'])
         .optional()
         .describe('What becomes of the objects when the set is deleted or a cluster stops matching. Default Orphan.'),
+      deletionGuard: deletionGuard.optional(),
       driftPolicy: z
         .enum(['Repair', 'Report', 'Ignore'])
         .optional()
@@ -166,6 +168,11 @@ export const setSpec = field
         .max(100)
         .optional()
         .describe('Fields that are sent when an object is created, and keep their live value from then on.'),
+      takeOverFrom: z
+        .array(z.string().min(1).max(128))
+        .max(20)
+        .optional()
+        .describe("Prefixes of field managers, such as kubectl, whose fields become the set's. For Reconcile only."),
       dependsOn: z
         .array(dependency)
         .max(100)
@@ -192,6 +199,10 @@ export const setSpec = field
         `!has(self.driftPolicy) || ${RECONCILES}`,
         ({ driftPolicy, strategy }) => !driftPolicy || strategy === 'Reconcile',
       ],
+      'takeOverFrom needs strategy: Reconcile, since ApplyOnce leaves existing objects alone': [
+        `!has(self.takeOverFrom) || ${RECONCILES}`,
+        ({ takeOverFrom, strategy }) => !takeOverFrom || strategy === 'Reconcile',
+      ],
       'rollout needs strategy: Reconcile, since ApplyOnce never updates': [
         `!has(self.rollout) || ${RECONCILES}`,
         ({ rollout, strategy }) => !rollout || strategy === 'Reconcile',
@@ -215,6 +226,8 @@ export const setStatus = z
       .optional()
       .describe('Counts of clusters.'),
     rollout: rolloutStatus.optional(),
+    approvals: pendingApprovals.optional(),
+    deletions: deletionsStatus.optional(),
     conditions: field.conditions('Ready, ResourcesApplied and Paused.'),
   })
   .describe('A report on the whole fleet. Each AddonBinding has the details for its cluster.');

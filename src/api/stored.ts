@@ -2,18 +2,22 @@ import { gunzipSync, gzipSync } from 'node:zlib';
 import type { ZodType } from 'zod';
 import { canonicalJson, parseJson, valueAt } from './json.js';
 
-const MAX_BYTES = 16 * 1024 * 1024;
+export const MAX_UNPACKED_BYTES = 16 * 1024 * 1024;
 
 /** Gzipped JSON in base64, for a Secret's `data`. */
 export function packed(content: object): string {
   return gzipSync(canonicalJson(content)).toString('base64');
 }
 
-/** Undefined if it is not what `packed` makes. */
-export function unpacked(encoded = ''): unknown {
+/** Undefined if it is not what `packed` makes, or needs more than is left of `budget`, which it draws on. */
+export function unpacked(encoded = '', budget = { bytes: MAX_UNPACKED_BYTES }): unknown {
+  const maxOutputLength = Math.min(budget.bytes, MAX_UNPACKED_BYTES);
   try {
-    return parseJson(gunzipSync(Buffer.from(encoded, 'base64'), { maxOutputLength: MAX_BYTES }).toString());
-  } catch {
+    const bytes = gunzipSync(Buffer.from(encoded, 'base64'), { maxOutputLength });
+    budget.bytes -= bytes.length;
+    return parseJson(bytes.toString());
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === 'ERR_BUFFER_TOO_LARGE') budget.bytes -= maxOutputLength;
     return undefined;
   }
 }

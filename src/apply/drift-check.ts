@@ -9,12 +9,13 @@ import { differingPaths } from '../plan/difference.js';
 import { keepingLive } from '../plan/ignored-fields.js';
 import { displacedManagers } from '../plan/managed-fields.js';
 import { isNamespace, objectKey, type ObjectId, type PlacedObject } from '../plan/placement.js';
+import { safeRefusal } from '../plan/redact.js';
 import { sightingOf, type Sighting } from './managed-watch.js';
 import { locate, refusalOnly, type Visit } from './visit.js';
 
 export interface Drift {
   /** `unmarked`: the content is right, but the object is another, or lacks the set's fields. */
-  kind: 'deleted' | 'deleting' | 'changed' | 'unmarked';
+  kind: 'deleted' | 'deleting' | 'changed' | 'unmarked' | 'unknown';
   /** It follows the object's identity in a message. */
   words: string;
   /** Of the live object. */
@@ -30,6 +31,7 @@ export interface DriftVerdict {
 }
 
 const MAX_PATH = 100;
+const MAX_CAUSE = 600;
 
 /** The pointers at which an object keeps its live value. */
 export function pathsToKeep({ ignoreFields }: Visit, object: PlacedObject): string[] {
@@ -71,9 +73,15 @@ export async function driftOf(
   if (current) return current.drift;
   if (sighting.deleting) return { kind: 'deleting', words: 'is being deleted', uid };
   const compared = written && (await compare(visit, { path, text, live }, written));
-  if (!compared) {
-    const isClear = asRecorded(visit, recorded, sighting) || ignoredPaths(visit.ignoreFields, recorded).length > 0;
-    return isClear ? undefined : { kind: 'changed', words: 'was changed', uid };
+  if (!compared || compared instanceof ApiError) {
+    if (asRecorded(visit, recorded, sighting)) return undefined;
+    const ignored = written ? pathsToKeep(visit, written) : ignoredPaths(visit.ignoreFields, recorded);
+    if (ignored.length === 0) return { kind: 'changed', words: 'was changed', uid };
+    const why =
+      written && compared
+        ? `its dry run is refused: ${safeRefusal(compared.message, written)}`
+        : 'the set cannot be rendered';
+    return { kind: 'unknown', words: `was changed, perhaps only in ignored fields, and ${shorten(why, MAX_CAUSE)}` };
   }
   const isMarked = uid === recorded.uid && sighting.fields[visit.manager] !== undefined;
   const { words } = compared;
@@ -102,16 +110,16 @@ function asRecorded(visit: Visit, recorded: RecordedObject, sighting: Sighting):
   return recorded.uid === sighting.uid && !sighting.deleting && fields !== undefined && fields === recorded.fields;
 }
 
-/** No words: it is as written. Undefined: the cluster refused the dry run. */
+/** An empty result means no drift. */
 async function compare(
   visit: Visit,
   { path, text, live }: { path: string; text: string; live: KubeObject },
   written: PlacedObject,
-): Promise<{ words?: string } | undefined> {
+): Promise<{ words?: string } | ApiError> {
   const kept = pathsToKeep(visit, written);
   const body = kept.length > 0 ? keepingLive(written.body, parseExactJson(text), kept) : written.body;
   const repaired = await visit.connection.client.preview(path, body, visit.manager).catch(refusalOnly);
-  if (repaired instanceof ApiError) return undefined;
+  if (repaired instanceof ApiError) return repaired;
   const paths = differingPaths(live, repaired);
   const managers = displacedManagers(live.metadata, repaired.metadata, visit.manager);
   // Sets that share a Namespace may disagree on a label. The last to write has its way.

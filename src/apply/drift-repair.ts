@@ -6,7 +6,7 @@ import { ApiError } from '../kube/errors.js';
 import type { Findings } from '../plan/binding-status.js';
 import { installedObjects, withLanding } from '../plan/changes.js';
 import { isSecond } from '../plan/claims.js';
-import { afterDrift } from '../plan/fights.js';
+import { afterDrift, contestedUntil, type Fight } from '../plan/fights.js';
 import { renewingOnly } from '../plan/generated.js';
 import { objectKey, type PlacedObject } from '../plan/placement.js';
 import { driftOf, type Drift } from './drift-check.js';
@@ -17,7 +17,7 @@ import { problemOf } from './refusals.js';
 import { StagedWrites } from './staged-writes.js';
 import { readOthers, refusalOnly, type Visit } from './visit.js';
 
-export type DriftFindings = Pick<Findings, 'drift' | 'unrepaired'>;
+export type DriftFindings = Pick<Findings, 'drift' | 'unrepaired' | 'unchecked'>;
 
 /** What the set last wrote as this object, if that is still at hand. */
 export type WrittenAs = (recorded: RecordedObject) => PlacedObject | undefined;
@@ -38,15 +38,19 @@ export async function tendDrift(
   writtenAs: WrittenAs,
 ): Promise<DriftFindings> {
   if (policy === 'Ignore' || visit.store.record?.strategy !== 'Reconcile') return { drift: [] };
-  const cases = await findCases(visit, sight, writtenAs);
+  const found = await findCases(visit, sight, writtenAs);
+  const cases = found.filter(({ drift }) => drift.kind !== 'unknown');
+  const unchecked = describe(found.filter(({ drift }) => drift.kind === 'unknown'));
   // A set also loses fields harmlessly: an ignored one, or a `false` that the server does not store. Noting that once
   // saves a dry run at every restart.
   await visit.store.update((object) => ({
     ...object,
     fields: visit.memory.drift.get(objectKey(object))?.fields ?? object.fields,
   }));
-  const act = async (ours: Case[]): Promise<DriftFindings> =>
-    policy === 'Repair' ? repair(visit, ours, writtenAs) : { drift: describe(ours) };
+  const act = async (ours: Case[]): Promise<DriftFindings> => ({
+    ...(policy === 'Repair' ? await repair(visit, ours, writtenAs) : { drift: describe(ours) }),
+    unchecked,
+  });
   if (!cases.some(({ recorded }) => isSecond(recorded))) return act(cases);
   // The owner of a shared object may have upgraded it. That is no drift.
   return visit.site.inTurn(async () => {
@@ -61,7 +65,9 @@ async function findCases(visit: Visit, sight: Sight, writtenAs: WrittenAs): Prom
   const found = await inParallel(tended, async (recorded): Promise<Case[]> => {
     const written = writtenAs(recorded);
     const drift = await driftOf(visit, recorded, written, sight.of(recorded)).catch(refusalOnly);
-    if (drift && !(drift instanceof ApiError)) return [{ recorded, written, drift }];
+    if (drift instanceof ApiError)
+      return [{ recorded, written, drift: { kind: 'unknown', words: `cannot be read: ${drift.message}` } }];
+    if (drift) return [{ recorded, written, drift }];
     const fight = visit.memory.fights.get(objectKey(recorded));
     if (fight) fight.due = undefined;
     return [];
@@ -91,7 +97,8 @@ async function repair(visit: Visit, cases: Case[], writtenAs: WrittenAs): Promis
   });
   const isRepaired = ({ recorded }: Case): boolean => writes.landed.has(objectKey(recorded));
   for (const key of writes.landed.keys()) {
-    memory.fights.set(key, { strikes: memory.fights.get(key)?.strikes ?? 0, repairedAt: Date.now() });
+    const fight = memory.fights.get(key);
+    if (fight) memory.fights.set(key, { ...fight, repairedAt: Date.now(), due: undefined });
   }
   const repaired = describe(cases.filter(isRepaired));
   if (repaired.length > 0) {
@@ -103,22 +110,37 @@ async function repair(visit: Visit, cases: Case[], writtenAs: WrittenAs): Promis
   }
   return {
     drift: describe(cases.filter((one) => !isRepaired(one))),
-    unrepaired: problemOf(writes.refusals) ?? [...holds.values()].find(Boolean),
+    unrepaired: problemOf(writes.refusals) ?? [...holds.values()].find(Boolean) ?? unsettledFight(visit),
   };
 }
 
 /** Why the object is not put back in this pass, if it is not. */
 function holdOn(visit: Visit, { recorded, written, drift }: Case): Problem | undefined {
   const what = `${describeObject(recorded)} ${drift.words || 'was replaced'}`;
-  if (drift.kind === 'deleting') return { reason: 'Progressing', message: `${what}, and is put back once it is gone` };
+  if (drift.kind === 'deleting')
+    return {
+      reason: 'Progressing',
+      message: `${what}, and is put back once it is gone. If that lasts, remove its finalizers`,
+    };
   if (!written) return { reason: 'Progressing', message: `${what}, and is put back once the set can be applied` };
   const now = Date.now();
-  const fight = afterDrift(visit.memory.fights.get(objectKey(recorded)), now);
+  const fight = afterDrift(visit.memory.fights.get(objectKey(recorded)), what, drift.kind === 'changed', now);
   visit.memory.fights.set(objectKey(recorded), fight);
   if (fight.due <= now) return undefined;
   visit.wakeIn(fight.due - now);
+  return conflictOver(fight);
+}
+
+/** A repair does not end a fight. That has ended once the other side has not come back. */
+function unsettledFight({ memory, wakeIn }: Visit): Problem | undefined {
+  const fight = [...memory.fights.values()].find((one) => contestedUntil(one) > Date.now());
+  if (fight) wakeIn(contestedUntil(fight) - Date.now());
+  return fight && conflictOver(fight);
+}
+
+function conflictOver({ change }: Fight): Problem {
   const advice = 'Stop whatever does that, or list the field in ignoreFields';
-  return { reason: 'Conflict', message: `${what} after each repair, so repairs are backing off. ${advice}` };
+  return { reason: 'Conflict', message: `${change} after each repair, so repairs are backing off. ${advice}` };
 }
 
 function describe(cases: Case[]): string[] {

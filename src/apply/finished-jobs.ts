@@ -1,8 +1,7 @@
 import type { InstallRecord } from '../api/record.js';
 import type { Connection } from '../clusters/connection.js';
-import { ApiError } from '../kube/errors.js';
 import { objectKey, type PlacedObject } from '../plan/placement.js';
-import { readLive, refusalOnly } from './visit.js';
+import { readLive } from './visit.js';
 
 /**
  * The UIDs, by `objectKey`, of the Jobs among `due` that a record shows to have run with this content. Their TTL removes
@@ -28,8 +27,8 @@ export async function finishedJobs(
 /** Whether the cluster still has any of these very objects. */
 export async function anyRemains(connection: Connection, objects: InstallRecord['objects']): Promise<boolean> {
   for (const object of objects) {
-    const live = await readLive(connection, object, { metadata: 'object' }).catch(refusalOnly);
-    if (live instanceof ApiError || (live && live.metadata.uid === object.uid)) return true;
+    const live = await readLive(connection, object, { metadata: 'object' });
+    if (live && live.metadata.uid === object.uid) return true;
   }
   return false;
 }

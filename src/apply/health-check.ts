@@ -19,13 +19,16 @@ export async function checkHealth(visit: Visit, sight: Sight): Promise<Ailment[]
   const ailments = judged.flatMap(([object, ailment]) =>
     ailment ? { ...ailment, why: `${describeObject(object)}: ${ailment.why}` } : [],
   );
-  const nodeless = ailments.some(({ onlyWithNodes }) => onlyWithNodes) && !(await hasNodes(visit));
-  return nodeless ? ailments.filter(({ onlyWithNodes }) => !onlyWithNodes) : ailments;
+  const certain = ailments.filter(({ onlyWithNodes }) => !onlyWithNodes);
+  const nodes = certain.length < ailments.length && (await hasNodes(visit).catch(refusalOnly));
+  if (nodes instanceof ApiError)
+    return [...certain, { why: `The Nodes cannot be read: ${nodes.message}`, unknown: true }];
+  return nodes ? ailments : certain;
 }
 
 async function judge({ connection, memory, store }: Visit, recorded: RecordedObject): Promise<Ailment | undefined> {
   const live = await readLive(connection, recorded).catch(refusalOnly);
-  if (live instanceof ApiError) return { why: `it cannot be read: ${live.message}` };
+  if (live instanceof ApiError) return { why: `it cannot be read: ${live.message}`, unknown: true };
   // What ApplyOnce made is the user's to remove.
   if (!live)
     return recorded.expires || store.record?.strategy === 'ApplyOnce' ? undefined : { why: 'it does not exist' };
@@ -35,8 +38,7 @@ async function judge({ connection, memory, store }: Visit, recorded: RecordedObj
 }
 
 async function hasNodes({ connection }: Visit): Promise<boolean> {
-  const page = await connection.client
-    .request<{ items: unknown[] | null }>('GET', '/api/v1/nodes', { metadata: 'list', query: { limit: '1' } })
-    .catch(refusalOnly);
-  return page instanceof ApiError || (page.items ?? []).length > 0;
+  const options = { metadata: 'list', query: { limit: '1' } } as const;
+  const page = await connection.client.request<{ items: unknown[] | null }>('GET', '/api/v1/nodes', options);
+  return (page.items ?? []).length > 0;
 }

@@ -5,7 +5,8 @@ import { shorten, type Problem } from '../api/reasons.js';
 import type { Hook, HookRun } from '../api/record.js';
 import { ApiError } from '../kube/errors.js';
 import { ailmentOf, isFinished } from '../plan/health.js';
-import { isDefinition, kindKey } from '../plan/placement.js';
+import { kindKey } from '../plan/placement.js';
+import { isMarkedToStay, needsOptIn } from '../plan/prune-guards.js';
 import { safeRefusal } from '../plan/redact.js';
 import { hooksFor } from '../plan/releases.js';
 import { locate, refusalOnly, type Visit } from './visit.js';
@@ -42,7 +43,9 @@ export async function runPhase(
   }
   // Only now, since a later hook may need an earlier one, such as its ServiceAccount.
   for (const hook of hooks.filter(({ deleteOnSuccess }) => deleteOnSuccess).reverse()) {
-    await remove(visit, hook, markOf(start)).catch(refusalOnly);
+    const error = await remove(visit, hook, markOf(start)).catch(refusalOnly);
+    if (error instanceof ApiError)
+      return { reason: 'HookFailed', message: `The hook ${describeObject(hook)} cannot be deleted: ${error.message}` };
   }
   return undefined;
 }
@@ -50,17 +53,22 @@ export async function runPhase(
 async function step(visit: Visit, hook: Hook, run: HookRun): Promise<Wait | undefined> {
   const { client } = visit.connection;
   const path = await locate(visit.connection, hook);
-  if (!path) return { why: `the cluster does not serve ${hook.kind} in ${hook.apiVersion}` };
+  if (!path)
+    return {
+      why: `the cluster does not serve ${hook.kind} in ${hook.apiVersion}. Install its CRD, or set hooks: Skip`,
+    };
   const runs = ['batch/v1/Job', 'v1/Pod'].includes(kindKey(hook));
   let live = await client.get<KubeObject>(path);
   if (!live && run.next === 'started' && hook.expires) return undefined;
   if (live && live.metadata.annotations?.[Annotation.hookRun] !== markOf(run)) {
     const isHook = live.metadata.annotations?.[Annotation.helmHook] !== undefined;
     if (!isHook) return runs ? { why: 'an object that is no hook has its name', failed: true } : undefined;
-    if (isDeletable(hook)) {
+    if (runs && !isDeletable(hook, live))
+      return { why: `that of an earlier run has the annotation ${Annotation.prune}. Delete it yourself`, failed: true };
+    if (isDeletable(hook, live)) {
       if (!live.metadata.deletionTimestamp) await client.delete(path, live.metadata.uid);
       if (await client.get(path, { metadata: 'object' }))
-        return { why: 'that of an earlier run is still being deleted' };
+        return { why: 'that of an earlier run is still being deleted. If that lasts, remove its finalizers' };
     }
     live = undefined;
   }
@@ -78,14 +86,15 @@ async function step(visit: Visit, hook: Hook, run: HookRun): Promise<Wait | unde
 }
 
 async function remove({ connection }: Visit, hook: Hook, mark: string): Promise<void> {
-  const path = isDeletable(hook) ? await locate(connection, hook) : undefined;
+  const path = await locate(connection, hook);
   const live = path && (await connection.client.get<KubeObject>(path, { metadata: 'object' }));
-  if (live && live.metadata.annotations?.[Annotation.hookRun] === mark)
+  if (live && live.metadata.annotations?.[Annotation.hookRun] === mark && isDeletable(hook, live))
     await connection.client.delete(path, live.metadata.uid);
 }
 
-function isDeletable(hook: Hook): boolean {
-  return !isDefinition(hook) && !hook.kind.startsWith('PersistentVolume');
+function isDeletable(hook: Hook, { metadata }: KubeObject): boolean {
+  const own = (parseExactJson(hook.body) as unknown as KubeObject).metadata.annotations;
+  return !needsOptIn(hook) && !isMarkedToStay(metadata.annotations) && !isMarkedToStay(own);
 }
 
 function markOf({ id, phase }: HookRun): string {

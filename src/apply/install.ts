@@ -71,6 +71,8 @@ async function claimInTurn(
   const toWrite = claimed.toWrite.filter((object) => !withheld.has(objectKey(object)));
   const isUpdate =
     base.objects.some(({ hash }) => hash !== undefined) || toWrite.some((object) => others.of(object).length > 0);
+  const overflow = visit.store.overflowOf(claimed.intent);
+  if (overflow) return { written: 0, problem: overflow };
   if (toWrite.length > 0) await visit.store.save(claimed.intent);
   const rest = (): Promise<Round> => carryOut(visit, { ...claimed, toWrite }, releases, isUpdate);
   // Once this turn ends, the owner of a shared object may upgrade it, and our write would undo that.
@@ -85,9 +87,13 @@ async function carryOut(visit: Visit, claimed: Claimed, releases: WantedRelease[
   // A lone object's write is its own check.
   const checked = isUpdate && strategy === 'Reconcile' && toWrite.length > 1;
   await (checked ? writes.update(toWrite) : writes.install(toWrite));
-  const { landed, refusals } = writes;
-  await visit.store.save(settle(changes, intent, new Map([...ran, ...landed]), timestamp(new Date())));
-  const written = [...landed.values()].filter(({ foreign }) => !foreign).length;
+  const { landed, refusals, doubted } = writes;
+  // A new claim would tie with the one in a record that cannot be read, once that is restored.
+  const objects = intent.objects.map((object) =>
+    object.hash === undefined && doubted.has(objectKey(object)) ? { ...object, claim: undefined } : object,
+  );
+  await visit.store.save(settle(changes, { ...intent, objects }, new Map([...ran, ...landed]), timestamp(new Date())));
+  const written = [...landed.values()].filter(({ origin }) => strategy === 'Reconcile' || origin !== 'found').length;
   if (refusals.some(isRefused)) return { written, problem: problemOf(refusals) };
   const uncontested = releases.filter(({ objects }) => !objects.some((object) => conflicts.has(objectKey(object))));
   const hooks = await advanceReleases(visit, uncontested);

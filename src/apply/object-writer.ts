@@ -1,39 +1,38 @@
-import { CORE_MANAGER } from '../api/core-set.js';
 import { parseExactJson } from '../api/json.js';
-import { fieldManager, isOutfitterManager } from '../api/names.js';
 import type { KubeObject } from '../api/object.js';
 import type { RecordedObject } from '../api/record.js';
 import type { Strategy } from '../api/set.js';
 import { ApiError, ignoring } from '../kube/errors.js';
 import { pathOf } from '../kube/paths.js';
-import { isFromCore } from '../plan/adoption.js';
 import type { Landed } from '../plan/changes.js';
-import type { OtherRecords } from '../plan/claims.js';
 import { keepingLive } from '../plan/ignored-fields.js';
-import { handedTo, isAppliedBy } from '../plan/managed-fields.js';
-import { byObjectKey, isNamespace, objectKey, type PlacedObject } from '../plan/placement.js';
+import { leftoverAdvice } from '../plan/leftover-fields.js';
+import { isAppliedBy } from '../plan/managed-fields.js';
+import type { Origin } from '../plan/origin.js';
+import { byObjectKey, objectKey, type PlacedObject } from '../plan/placement.js';
 import { fingerprintOf, pathsToKeep, stateOf } from './drift-check.js';
 import { untilEstablished } from './established.js';
-import { retryingConflicts, setManagedFields } from './field-ownership.js';
-import { helmManagersOf } from './helm-release.js';
+import { retryingConflicts } from './field-ownership.js';
 import { sightingOf } from './managed-watch.js';
 import { clearTheWay, type Stuck } from './recreate.js';
 import { isOnlyImmutable, refusal, refusalOf, type Refusal } from './refusals.js';
-import { readOthers, refusalOnly, type Visit } from './visit.js';
+import { OwnerUnknown, Takeover } from './takeover.js';
+import { refusalOnly, type Visit } from './visit.js';
 
 /** Writes one set's objects to one cluster. It throws only when the cluster stops answering or knowing us. */
 export class ObjectWriter {
   private readonly recorded: ReadonlyMap<string, RecordedObject>;
-  private others: Promise<OtherRecords> | undefined;
+  private readonly takeover: Takeover;
 
   constructor(
     private readonly visit: Visit,
     private readonly strategy: Strategy,
   ) {
     this.recorded = byObjectKey(visit.store.record?.objects ?? []);
+    this.takeover = new Takeover(visit);
   }
 
-  /** A dry run. No content is written, though another set's fields may be taken over. */
+  /** A dry run. No content is written, though fields may be taken over and a found object marked. */
   check(object: PlacedObject): Promise<Refusal | undefined> {
     return this.at(object, async (path) => {
       const result = await this.update(path, object, 'All');
@@ -46,17 +45,26 @@ export class ObjectWriter {
       const result = await (this.strategy === 'Reconcile' ? this.apply(path, object) : this.create(path, object));
       if ('cause' in result) return result;
       const landed = this.landing(object, result);
-      return (landed.foreign ? undefined : await untilEstablished(this.visit.connection, path, object)) ?? landed;
+      const isLeftAlone = this.strategy === 'ApplyOnce' && landed.origin === 'found';
+      return (isLeftAlone ? undefined : await untilEstablished(this.visit.connection, path, object)) ?? landed;
     });
   }
 
   private async at<T>(object: PlacedObject, work: (path: string) => Promise<T>): Promise<T | Refusal> {
     const { apiVersion, kind, plural } = object;
     if (plural === undefined) return refusal(object, 'absent', `the cluster does not serve ${kind} in ${apiVersion}`);
-    const result = await work(pathOf({ apiVersion, plural }, object)).catch(refusalOnly);
-    if (!(result instanceof ApiError)) return result;
-    if (result.code === 404) this.visit.connection.discovery.forget(apiVersion);
-    return refusalOf(object, result);
+    const { client, discovery } = this.visit.connection;
+    const path = pathOf({ apiVersion, plural }, object);
+    try {
+      return await work(path);
+    } catch (thrown) {
+      if (thrown instanceof OwnerUnknown)
+        return { ...refusal(object, 'absent', thrown.message), reason: 'RecordUnreadable' };
+      const error = refusalOnly(thrown);
+      if (error.code === 404) discovery.forget(apiVersion);
+      const live = error.code === 422 ? await client.get<KubeObject>(path, { metadata: 'object' }) : undefined;
+      return refusalOf(object, error, leftoverAdvice(error.causes, live?.metadata.managedFields));
+    }
   }
 
   private landing(object: PlacedObject, { metadata }: KubeObject): Landed {
@@ -66,9 +74,25 @@ export class ObjectWriter {
     if (sighting.deleting) visit.memory.drift.delete(objectKey(object));
     else visit.memory.drift.set(objectKey(object), { state: stateOf(visit, object, sighting) });
     visit.memory.health.delete(objectKey(object));
-    // It is ours also if we created it and were cut off before we could record that.
-    const foreign = this.strategy === 'ApplyOnce' && !isAppliedBy(metadata, visit.manager);
-    return { uid: metadata.uid, fields: fingerprintOf(visit, object, sighting), foreign };
+    return {
+      uid: metadata.uid,
+      fields: fingerprintOf(visit, object, sighting),
+      origin: this.originOf(object, metadata),
+    };
+  }
+
+  private originOf(object: PlacedObject, metadata: KubeObject['metadata']): Origin | undefined {
+    const key = objectKey(object);
+    const recorded = this.recorded.get(key);
+    const isKnown = recorded?.uid === metadata.uid;
+    if (this.strategy === 'ApplyOnce') {
+      // It is ours also if we created it and were cut off before we could record that.
+      if (isKnown ? recorded.foreign : !isAppliedBy(metadata, this.visit.manager)) return 'found';
+      return isKnown ? undefined : 'owned';
+    }
+    if (this.takeover.origins.has(key)) return this.takeover.origins.get(key);
+    // A found object stays so when it is put back: whoever made it still needs it.
+    return isKnown || recorded?.foreign ? undefined : 'owned';
   }
 
   private async apply(path: string, object: PlacedObject): Promise<KubeObject | Refusal> {
@@ -108,11 +132,12 @@ export class ObjectWriter {
       );
     } catch (error) {
       if (!(error instanceof ApiError) || !isOnlyImmutable(error)) throw error;
-      return { path, object, recorded: this.recorded.get(objectKey(object)), error };
+      const key = objectKey(object);
+      return { path, object, recorded: this.recorded.get(key), origin: this.takeover.origins.get(key), error };
     }
   }
 
-  /** Takes over what other sets, core or Helm left on the live object, and resolves to the body to send over it. */
+  /** Takes over what others left on the live object, and resolves to the body to send over it. */
   private async prepare(path: string, object: PlacedObject): Promise<string> {
     const { client } = this.visit.connection;
     const paths = pathsToKeep(this.visit, object);
@@ -122,30 +147,18 @@ export class ObjectWriter {
       .catch(ignoring(404));
     if (text === undefined) return object.body;
     const live = parseExactJson(text);
-    const { metadata } = await this.takeOver(path, object, live as unknown as KubeObject);
+    const recorded = this.recorded.get(objectKey(object));
+    const { metadata } = await this.takeover.takeFields(path, object, recorded, live as unknown as KubeObject);
     return paths.length > 0 ? keepingLive(object.body, live, paths, metadata.resourceVersion) : object.body;
   }
 
   /** The set has written it before, and the watch shows no other set on it. There is nothing to take over. */
   private isOursAlone(object: PlacedObject): boolean {
-    const { site, manager } = this.visit;
+    const { site, manager, takeOverFrom } = this.visit;
     const [recorded, seen] = [this.recorded.get(objectKey(object)), site.watch.sighting(object)];
     const isKnown = recorded?.hash !== undefined && recorded.uid === seen?.uid && object.release === undefined;
-    return isKnown && Object.keys(seen?.fields ?? {}).join() === manager;
-  }
-
-  /** Without this, a field that only the earlier set wanted would stay for ever, and two containers would merge. */
-  private async takeOver(path: string, object: PlacedObject, live: KubeObject): Promise<KubeObject> {
-    const { visit } = this;
-    if (isNamespace(object)) return live;
-    const hasSets = handedTo(visit.manager, live.metadata, isOutfitterManager) !== undefined;
-    const sharing = hasSets ? (await (this.others ??= readOthers(visit))).sharers(object, object.hash) : [];
-    const sharers = new Set<string | undefined>(sharing.map(fieldManager));
-    const wasCores = this.recorded.get(objectKey(object))?.hash === undefined && isFromCore(visit.store.record, object);
-    const isHelm = helmManagersOf(live, object.release);
-    const isEarlier = (other: string | undefined): boolean =>
-      (wasCores && other === CORE_MANAGER) || isHelm(other) || (isOutfitterManager(other) && !sharers.has(other));
-    const managedFields = handedTo(visit.manager, live.metadata, isEarlier);
-    return managedFields ? setManagedFields(visit.connection.client, path, live, managedFields) : live;
+    return (
+      isKnown && !recorded.foreign && takeOverFrom.length === 0 && Object.keys(seen?.fields ?? {}).join() === manager
+    );
   }
 }

@@ -5,7 +5,7 @@ import type { Connection } from '../clusters/connection.js';
 import { ApiError } from '../kube/errors.js';
 import type { PruneHold } from '../plan/binding-status.js';
 import { isCrd, objectKey } from '../plan/placement.js';
-import { fatesOf, type Candidate, type Fates, type WishedFor } from '../plan/prune-fates.js';
+import { fatesOf, type Candidate, type Doomed, type Fates, type WishedFor } from '../plan/prune-fates.js';
 import { departingReleases } from '../plan/releases.js';
 import { inStages } from '../plan/stages.js';
 import { afterDeletion, beforeDeletion, forgetReleases } from './delete-hooks.js';
@@ -17,6 +17,7 @@ import { locate, readOthers, refusalOnly, type Visit } from './visit.js';
 /** An object that moves between sets, or a set that is renamed, takes two changes, and they may come in either order. */
 const GRACE_MS = 3000;
 const LOOK_AGAIN_MS = 1000;
+const UNREADABLE_RETRY_MS = 5000;
 const NAMED_IN_EVENT = 10;
 
 export function droppedObjects({ store }: Visit): RecordedObject[] {
@@ -30,15 +31,29 @@ export async function releaseDropped(visit: Visit): Promise<void> {
   await forgetReleases(visit);
 }
 
+/** Holds a prune that needs an approval. An uninstall has none: it is judged for the fleet, before it starts. */
+export interface PruneGate {
+  /** The hold that the last pass found. It stands until the objects have been looked at again. */
+  standing?: PruneHold;
+  check(doomed: Doomed[]): Promise<PruneHold | undefined>;
+}
+
 /** Deletes the dropped objects that nothing protects, and lets go of the rest. Undefined: none is left. */
-export async function deleteDropped(visit: Visit): Promise<PruneHold | undefined> {
+export async function deleteDropped(visit: Visit, gate?: PruneGate): Promise<PruneHold | undefined> {
   const dropped = droppedObjects(visit);
   const pruning: PruneHold = { reason: 'Pruning', message: `Deleting ${count(dropped.length, 'object')}` };
   const waited = visit.memory.waited('prune', dropped.map(objectKey));
   if (dropped.length === 0 && departingReleases(visit.store.record).length === 0) return undefined;
   if (waited < GRACE_MS) {
     visit.wakeIn(GRACE_MS - waited);
-    return pruning;
+    return gate?.standing ?? pruning;
+  }
+  if (visit.store.writers.holdsDeletes) {
+    visit.wakeIn(LOOK_AGAIN_MS);
+    return {
+      reason: 'PruneHeld',
+      message: "Nothing is deleted for now, since someone else has changed the set's record",
+    };
   }
   const wished = await wishesOfOthers(visit);
   if (!Array.isArray(wished)) return wished;
@@ -48,11 +63,16 @@ export async function deleteDropped(visit: Visit): Promise<PruneHold | undefined
     const doubt = await visit.neighbours.doubt();
     if (doubt) {
       visit.wakeIn(LOOK_AGAIN_MS);
-      return { reason: 'Pruning', message: `${pruning.message} once ${doubt}` };
+      return gate?.standing ?? { reason: 'Pruning', message: `${pruning.message} once ${doubt}` };
     }
     const awaited = fates.awaited.map(({ recorded, why }) => `${describeObject(recorded)} ${why}`);
     if (awaited.length > 0) return { reason: 'PruneHeld', message: firstFew(awaited) };
-    return (await beforeDeletion(visit, fates)) ?? (await carryOut(visit, fates)) ?? afterDeletion(visit);
+    return (
+      (await gate?.check(fates.doomed)) ??
+      (await beforeDeletion(visit, fates)) ??
+      (await carryOut(visit, fates)) ??
+      afterDeletion(visit)
+    );
   });
 }
 
@@ -65,7 +85,11 @@ export async function foreseeFates(visit: Visit, { objects }: InstallRecord): Pr
 async function fatesIn(visit: Visit, objects: RecordedObject[], wished: WishedFor[]): Promise<Fates | PruneHold> {
   const [dropped, own] = [objects.filter((object) => object.dropped), objects.filter((object) => !object.dropped)];
   const [others, candidates] = await Promise.all([readOthers(visit), readCandidates(visit.connection, dropped)]);
-  return Array.isArray(candidates) ? fatesOf(candidates, { manager: visit.manager, own, others, wished }) : candidates;
+  if (!Array.isArray(candidates)) return candidates;
+  // Nothing watches the records.
+  if (others.unreadable.length > 0) visit.wakeIn(UNREADABLE_RETRY_MS);
+  const { manager, keep, store } = visit;
+  return fatesOf(candidates, { manager, own, others, wished, keep, recordedSince: store.createdAt });
 }
 
 /** A set that cannot be rendered may want anything, so it holds every deletion on the cluster. */
@@ -76,14 +100,17 @@ async function wishesOfOthers(visit: Visit): Promise<WishedFor[] | PruneHold> {
   for (const { set, objects, targetNamespace } of wishes) {
     const placed = await placeIn(visit.connection, objects, targetNamespace);
     if (!Array.isArray(placed)) return untold({ set, ...placed });
-    wished.push(...placed.map((object) => ({ set: keyOf(set), object })));
+    // An object whose kind is not served at the moment may be meant for the target namespace.
+    const unplaced = placed.filter(({ plural, namespace }) => plural === undefined && namespace === undefined);
+    const all = [...placed, ...unplaced.map((object) => ({ ...object, namespace: targetNamespace }))];
+    wished.push(...all.map((object) => ({ set: keyOf(set), object })));
   }
   return wished;
 }
 
 function untold({ set, reason }: Problem & { set: NamespacedName }): PruneHold {
   // Its message stays on its own binding: that set may be another tenant's.
-  const message = `Nothing is deleted while ClusterResourceSet ${keyOf(set)} has ${reason}, since it may want the objects`;
+  const message = `Nothing is deleted while ClusterResourceSet ${keyOf(set)} has ${reason}, since it may want the objects. Correct or delete that set`;
   return { reason: 'PruneHeld', message };
 }
 
@@ -115,20 +142,16 @@ async function carryOut(visit: Visit, { gone, kept, doomed }: Fates): Promise<Pr
   );
   const deleted: string[] = [];
   let hold: PruneHold | undefined;
-  const stages = inStages(doomed).reverse();
-  for (const [index, stage] of stages.entries()) {
-    const results = await inParallel(stage, (object) =>
-      (async (): Promise<'gone' | 'lingers'> => {
-        if (!object.deleting && (await client.delete(object.path, object.uid))) deleted.push(describeObject(object));
-        const left = index + 1 < stages.length && (await client.get<KubeObject>(object.path, { metadata: 'object' }));
-        return left && left.metadata.uid === object.uid ? 'lingers' : 'gone';
-      })().catch(refusalOnly),
-    );
-    for (const [object, result] of results) if (result === 'gone') done.add(objectKey(object));
-    const lingering = results.filter(([, result]) => result === 'lingers').map(([object]) => describeObject(object));
-    hold = failureAmong(results, 'deleted');
-    if (lingering.length > 0)
-      hold ??= { reason: 'Pruning', message: `Waiting for the finalizers of ${firstFew(lingering)}` };
+  const remove = async (object: Doomed): Promise<KubeObject | undefined> => {
+    if (!object.deleting && (await client.delete(object.path, object.uid))) deleted.push(describeObject(object));
+    const left = await client.get<KubeObject>(object.path, { metadata: 'object' });
+    return left?.metadata.uid === object.uid ? left : undefined;
+  };
+  for (const stage of inStages(doomed).reverse()) {
+    const results = await inParallel(stage, (object) => remove(object).catch(refusalOnly));
+    for (const [object, left] of results) if (!left) done.add(objectKey(object));
+    const lingering = results.flatMap(([object, left]) => (!left || left instanceof ApiError ? [] : { object, left }));
+    hold = failureAmong(results, 'deleted') ?? waitFor(lingering, visit.healthTimeoutMs);
     if (hold) break;
   }
   announce(visit, 'Pruned', 'Deleted', deleted);
@@ -140,6 +163,17 @@ async function carryOut(visit: Visit, { gone, kept, doomed }: Fates): Promise<Pr
   );
   await visit.store.update((object) => (done.has(objectKey(object)) ? [] : object));
   return hold;
+}
+
+/** Finalizers get as long as health does. */
+function waitFor(lingering: { object: Doomed; left: KubeObject }[], timeoutMs: number): PruneHold | undefined {
+  if (lingering.length === 0) return undefined;
+  const message = `Waiting for the finalizers of ${firstFew(lingering.map(({ object }) => describeObject(object)))}`;
+  const isLate = lingering.some(
+    ({ left }) => Date.now() - Date.parse(left.metadata.deletionTimestamp ?? '') > timeoutMs,
+  );
+  const advice = 'Start the controller that holds them, or remove them';
+  return isLate ? { reason: 'PruneFailed', message: `${message}. ${advice}` } : { reason: 'Pruning', message };
 }
 
 function failureAmong(results: [{ kind: string; name: string }, unknown][], verb: string): PruneHold | undefined {

@@ -3,8 +3,9 @@ import { Annotation } from '../api/names.js';
 import { describeObject, type KubeObject } from '../api/object.js';
 import type { RecordedObject } from '../api/record.js';
 import { ignoring, type ApiError } from '../kube/errors.js';
+import { wasFound, type Origin } from '../plan/origin.js';
 import { isDefinition, type PlacedObject } from '../plan/placement.js';
-import { protectionOf } from '../plan/prune-guards.js';
+import { isMarkedToStay, protectionOf } from '../plan/prune-guards.js';
 import { immutableRefusal, refusal, type Refusal } from './refusals.js';
 import type { Visit } from './visit.js';
 
@@ -13,6 +14,8 @@ export interface Stuck {
   path: string;
   object: PlacedObject;
   recorded: RecordedObject | undefined;
+  /** What the write has found out, if anything. */
+  origin?: Origin;
   error: ApiError;
 }
 
@@ -21,11 +24,12 @@ const GONE_MS = 3000;
 /** Deletes the object so that it can be made anew, or says why not. With `dryRun` it only finds out. */
 export async function clearTheWay(visit: Visit, stuck: Stuck, dryRun: boolean): Promise<Refusal | undefined> {
   const { client } = visit.connection;
-  const { path, object, recorded, error } = stuck;
+  const { path, object, recorded = {}, origin, error } = stuck;
   const read = (): Promise<KubeObject | undefined> => client.get<KubeObject>(path, { metadata: 'object' });
   const live = await read();
   if (!live) return undefined;
-  const advice = obstacleOf(stuck, live, recorded?.uid === live.metadata.uid && recorded.foreign);
+  const found = origin ? origin === 'found' : wasFound(recorded, live.metadata, visit.store.createdAt);
+  const advice = obstacleOf(object, live, found);
   if (advice) return immutableRefusal(object, error, advice);
   // An update stops at the immutable field. Only a creation shows whether the new object is good: it gets as far as 409.
   const query = { dryRun: 'All', fieldValidation: 'Strict' };
@@ -41,11 +45,13 @@ export async function clearTheWay(visit: Visit, stuck: Stuck, dryRun: boolean): 
   return undefined;
 }
 
-function obstacleOf({ object }: Stuck, live: KubeObject, foreign: boolean | undefined): string | undefined {
+function obstacleOf(object: PlacedObject, live: KubeObject, found: boolean): string | undefined {
   if (isDefinition(object)) return `A ${object.kind} is never recreated, since its contents would go too`;
   if (!object.recreate && live.metadata.annotations?.[Annotation.recreate] !== 'enabled') {
     return `To have it deleted and made anew, annotate it ${Annotation.recreate}: enabled`;
   }
-  const protection = protectionOf({ ...object, foreign }, live);
+  // The source's annotations cannot reach an object whose update is refused, so they count as they are.
+  const own = live.metadata.annotations;
+  const protection = protectionOf(object, isMarkedToStay(own) ? own : { ...own, ...object.policy }, found);
   return protection && `It is not recreated: ${protection}`;
 }

@@ -7,6 +7,8 @@ import { safeRefusal } from '../plan/redact.js';
 /** `absent`: the object's kind, namespace or webhook is not there, and something later in the set may yet bring it. */
 export interface Refusal {
   cause: 'refused' | 'absent';
+  /** Default: ApplyFailed. */
+  reason?: 'RecordUnreadable';
   message: string;
 }
 
@@ -21,9 +23,9 @@ export function refusal(object: PlacedObject, cause: Refusal['cause'], why: stri
   return { cause, message: `${describeObject(object)} (${object.place}): ${reason}${advice ? `. ${advice}` : ''}` };
 }
 
-export function refusalOf(object: PlacedObject, error: ApiError): Refusal {
+export function refusalOf(object: PlacedObject, error: ApiError, advice?: string): Refusal {
   const isAbsent = error.code === 404 || (error.code === 500 && error.message.includes('failed calling webhook'));
-  return refusal(object, isAbsent ? 'absent' : 'refused', safeRefusal(error.message, object));
+  return refusal(object, isAbsent ? 'absent' : 'refused', safeRefusal(error.message, object), advice);
 }
 
 export function isOnlyImmutable({ code, causes }: ApiError): boolean {
@@ -43,5 +45,8 @@ export function isRefused({ cause }: Refusal): boolean {
 export function problemOf(refusals: readonly Refusal[]): Problem | undefined {
   if (refusals.length === 0) return undefined;
   const worstFirst = [...refusals.filter(isRefused), ...refusals.filter((other) => !isRefused(other))];
-  return { reason: 'ApplyFailed', message: firstFew(worstFirst.map(({ message }) => message)) };
+  return {
+    reason: worstFirst[0]?.reason ?? 'ApplyFailed',
+    message: firstFew(worstFirst.map(({ message }) => message)),
+  };
 }

@@ -10,6 +10,8 @@ export class StagedWrites {
   /** By `objectKey`. */
   readonly landed = new Map<string, Landed>();
   readonly refusals: Refusal[] = [];
+  /** The keys of the objects that may belong to a set whose record cannot be read. */
+  readonly doubted = new Set<string>();
 
   constructor(private readonly writer: ObjectWriter) {}
 
@@ -31,7 +33,7 @@ export class StagedWrites {
       const waiting = new Set(untried.filter((object) => foundations.some((other) => restsOn(object, other))));
       const ready = untried.filter((object) => !waiting.has(object));
       for (const [object, refusal] of await inParallel(ready, (one) => this.writer.check(one))) {
-        if (refusal) this.refusals.push(refusal);
+        if (refusal) this.refuse(object, refusal);
         else passed.push(object);
       }
       untried = [...waiting];
@@ -47,10 +49,15 @@ export class StagedWrites {
     return this.refusals.some(isRefused);
   }
 
+  private refuse(object: PlacedObject, refusal: Refusal): void {
+    this.refusals.push(refusal);
+    if (refusal.reason === 'RecordUnreadable') this.doubted.add(objectKey(object));
+  }
+
   private async write(stage: PlacedObject[]): Promise<void> {
     for (const [object, result] of await inParallel(stage, (one) => this.writer.write(one))) {
       if ('uid' in result) this.landed.set(objectKey(object), result);
-      else this.refusals.push(result);
+      else this.refuse(object, result);
     }
   }
 }

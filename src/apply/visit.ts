@@ -36,7 +36,10 @@ export interface Visit {
   set: NamespacedName;
   manager: string;
   ignoreFields: IgnoreRule[];
+  takeOverFrom: string[];
   healthTimeoutMs: number;
+  /** The objects that the source protects, though the cluster may not have heard of it. */
+  keep?: readonly string[];
   connection: Connection;
   site: Site;
   memory: Memory;
@@ -49,7 +52,8 @@ export interface Visit {
 
 export async function readOthers({ connection, set, neighbours }: Visit): Promise<OtherRecords> {
   neighbours.follow();
-  return new OtherRecords(await readOtherRecords(connection.client, set), (record) => neighbours.wantsCluster(record));
+  const { records, unreadable } = await readOtherRecords(connection.client, set);
+  return new OtherRecords(records, (record) => neighbours.wantsCluster(record), unreadable);
 }
 
 /** Undefined if the cluster does not serve the object's kind in that version. */

@@ -19,7 +19,15 @@ const MAX_VARIANTS = 3;
 /** Unless it is `wide`, a change that differs between clusters is shown once in full, and for a few more where it differs. */
 export function diffText(sets: readonly SetDiff[], style: Style, wide: boolean): string {
   if (sets.length === 0) return 'No set on any cluster reads what is in the files.';
-  const summaries = sets.flatMap((set) => [...wrap(summaryOf(set), style), ...wrap(set.pace ?? '', style, 2)]);
+  const summaries = sets.flatMap((set) => [
+    ...wrap(summaryOf(set), style),
+    ...wrap(set.pace ?? '', style, 2),
+    ...(set.holds ?? []).flatMap(({ action, message }) =>
+      wrap(`The ${action.toLowerCase()} would wait for approval. ${message}`, style, 2).map((line) =>
+        style.paint('yellow', line),
+      ),
+    ),
+  ]);
   return [...sets.flatMap((set) => detailsOf(set, style, wide)), summaries.join('\n')].join('\n\n');
 }
 

@@ -73,3 +73,8 @@ export function certificates(file: string): string {
     throw new InvalidArgumentError(`It must be a file of PEM certificates: ${messageOf(error)}`);
   }
 }
+
+/** With or without the kind, as kubectl takes it. */
+export function setName(text: string): string {
+  return text.replace(/^(addonset|clusterresourceset)s?\//, '');
+}

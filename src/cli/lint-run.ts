@@ -1,7 +1,7 @@
 import { DEFAULT_LIMITS } from '../api/limits.js';
 import { count } from '../api/reasons.js';
 import { readFiles } from '../inspect/files.js';
-import { lint } from '../inspect/lint.js';
+import { lint, suggestions } from '../inspect/lint.js';
 import { Proposal } from '../inspect/proposal.js';
 import { addonFolders } from '../render/catalog-format.js';
 import { printData } from './data-output.js';
@@ -12,6 +12,8 @@ import { harmless, print, styleOf } from './terminal.js';
 export interface Flags extends Partial<Pick<RenderingFlags, 'filename' | 'catalog' | 'namespace' | 'output'>> {
   strict?: boolean;
 }
+
+const COLOURS = { error: 'red', warning: 'yellow', note: 'cyan' } as const;
 
 export async function runLint(given: string[], flags: Flags): Promise<void> {
   const paths = [...given, ...(flags.filename ?? [])];
@@ -32,11 +34,12 @@ export async function runLint(given: string[], flags: Flags): Promise<void> {
     throw new Error(`there is nothing to check: no add-on, and ${noSetIn(proposal)}`);
   const errors = findings.filter(({ severity }) => severity === 'error').length;
   if (errors > 0 || (flags.strict && findings.length > 0)) process.exitCode = 1;
-  if (flags.output) return printData({ findings }, flags.output);
+  const notes = suggestions(proposal);
+  if (flags.output) return printData({ findings, notes: notes.length > 0 ? notes : undefined }, flags.output);
   const style = styleOf();
-  for (const { file, line, severity, message } of findings) {
+  for (const { file, line, severity, message } of [...findings, ...notes]) {
     print(
-      `${style.paint('bold', `${file}:${line}:`)} ${style.paint(severity === 'error' ? 'red' : 'yellow', `${severity}:`)} ${harmless(message)}`,
+      `${style.paint('bold', `${file}:${line}:`)} ${style.paint(COLOURS[severity], `${severity}:`)} ${harmless(message)}`,
     );
   }
   print(

@@ -17,7 +17,7 @@ import { UNTRACKED } from '../runtime/dependencies.js';
 import { RevisionStore } from '../sources/revision-store.js';
 import { readRollout, writeRollout, type StoredRollout } from '../sources/rollout-store.js';
 import { printData } from './data-output.js';
-import { lookUntil, withManagement, type Server } from './server.js';
+import { lookUntil, readSet, withManagement } from './server.js';
 import type { ServerFlags } from './shared-flags.js';
 import { table, widthOfTable } from './table.js';
 import { print, styleOf, wrap } from './terminal.js';
@@ -150,12 +150,6 @@ function steer(
     });
     print(`${name} ${outcome(state)}`);
   });
-}
-
-async function readSet({ client, namespace }: Server, name: string): Promise<ResourceSet> {
-  const set = await client.get<ResourceSet>(pathOf(SET_KIND, { namespace, name }));
-  if (!set) throw new Error(`there is no set ${name} in namespace ${namespace}`);
-  return set;
 }
 
 async function readState(client: KubeClient, set: ResourceSet): Promise<StoredRollout & { state: RolloutState }> {

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { milliseconds, trueOrFalse } from './flag-values.js';
+import { milliseconds, setName, trueOrFalse } from './flag-values.js';
 import type * as Run from './rollout-run.js';
 import { examples, outputOption, withServer } from './shared-flags.js';
 
@@ -18,11 +18,9 @@ export function addRolloutCommand(program: Command): void {
       ),
     );
   const add = (name: keyof typeof Run, description: string, ...lines: string[]): Command =>
-    withServer(rollout.command(name).description(description).argument('<set>', "the set's name"))
+    withServer(rollout.command(name).description(description).argument('<set>', "the set's name", setName))
       .addHelpText('after', examples(...lines.map((line) => `outfitter rollout ${name} ${line}`)))
-      .action(async (set: string, flags: Run.Flags) =>
-        (await import('./rollout-run.js'))[name](set.replace(/^(addonset|clusterresourceset)s?\//, ''), flags),
-      );
+      .action(async (set: string, flags: Run.Flags) => (await import('./rollout-run.js'))[name](set, flags));
   add(
     'status',
     'Follow it to its end. It exits with 1 if the rollout has stopped',

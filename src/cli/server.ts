@@ -1,9 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { durationText } from '../api/duration.js';
+import { SET_KIND } from '../api/kinds.js';
+import type { ResourceSet } from '../api/set.js';
 import { connectManagement } from '../clusters/management.js';
 import type { KubeClient } from '../kube/client.js';
 import { hasCode, TransportError } from '../kube/errors.js';
 import { inClusterConfig } from '../kube/own-config.js';
+import { pathOf } from '../kube/paths.js';
 import { Alarm } from '../runtime/alarm.js';
 import { SERVICE_ACCOUNT_DIR } from '../controllers/defaults.js';
 import type { ServerFlags } from './shared-flags.js';
@@ -31,6 +34,12 @@ export async function withManagement<T>(flags: ServerFlags, work: (server: Serve
   } finally {
     client.transport.close();
   }
+}
+
+export async function readSet({ client, namespace }: Server, name: string): Promise<ResourceSet> {
+  const set = await client.get<ResourceSet>(pathOf(SET_KIND, { namespace, name }));
+  if (!set) throw new Error(`there is no set ${name} in namespace ${namespace}`);
+  return set;
 }
 
 /** Calls `look` now, and after each change that `follow` tells of, until it returns true or the time is over. */

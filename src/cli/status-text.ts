@@ -20,6 +20,8 @@ export function statusText(report: FleetReport, style: Style, wide: boolean): st
   const failures = report.failures.filter(
     ({ message }) => !report.sets.some(({ problem }) => problem?.message === message),
   );
+  // The set's own paragraph names a held action.
+  const waits = report.waits.filter(({ reason }) => wide || reason !== 'WaitingForApproval');
   return [
     wrap(headline(report), style)
       .map((line) => style.paint('bold', line))
@@ -31,7 +33,7 @@ export function statusText(report: FleetReport, style: Style, wide: boolean): st
       .filter(({ ready }) => !ready)
       .map(({ name, message }) => paragraph(`Catalog ${name}`, message, 'red', style)),
     ...problemText(failures, 'red', style, options),
-    ...problemText([...report.drift, ...report.waits], 'yellow', style, options),
+    ...problemText([...report.drift, ...waits], 'yellow', style, options),
   ].join('\n\n');
 }
 
@@ -135,7 +137,7 @@ function gridOf({ installations, sets }: FleetReport, style: Style): string[][] 
   ];
 }
 
-function setNews({ name, problem, rollout }: SetSummary, style: Style): string[] {
+function setNews({ name, problem, rollout, approvals = [] }: SetSummary, style: Style): string[] {
   const isMoving = rollout && rollout.phase !== 'Complete' && rollout.message !== problem?.message;
   return [
     ...(problem
@@ -149,6 +151,13 @@ function setNews({ name, problem, rollout }: SetSummary, style: Style): string[]
         ]
       : []),
     ...(isMoving ? [paragraph(`Rollout of ${name}: ${rollout.phase}`, rollout.message, 'yellow', style)] : []),
+    ...approvals.map(({ id, action, message, command }) =>
+      [
+        paragraph(`Set ${name}: ${action} ${id} waits for approval`, message, 'yellow', style),
+        '  If that is a mistake, undo the change. Otherwise:',
+        `    ${command}`,
+      ].join('\n'),
+    ),
   ];
 }
 

@@ -26,6 +26,8 @@ export interface Assignment extends Pick<Order, 'turn'> {
   frozen?: Revision | Problem;
   /** The set's revision has not come to it yet. */
   waiting?: Problem;
+  /** It is to have another revision than the set's newest. */
+  behind?: boolean;
   /** It is going back to the last good revision. */
   returning?: boolean;
 }
@@ -48,7 +50,9 @@ export class Assignments {
 
   private async pinned({ set, track }: AssignmentRequest, pin: string): Promise<Assignment> {
     const frozen = await this.parts.store.load(set, pin, track);
-    return isProblem(frozen) && (await this.parts.revisions.read(set, track)).id === pin ? {} : { frozen };
+    return isProblem(frozen) && (await this.parts.revisions.read(set, track)).id === pin
+      ? {}
+      : { frozen, behind: true };
   }
 
   private async inTurn({ set, cluster, record, track }: AssignmentRequest): Promise<Assignment | undefined> {
@@ -65,15 +69,19 @@ export class Assignments {
     if (!isState(position)) return { frozen: position };
     const { revision, turn, awaited } = orderFor(position, keyOf(cluster.metadata), record);
     const frozen = await store.load(set, revision, track);
-    if (!awaited) return { frozen, turn, returning: isReturnFrom(position, record?.revision) };
+    const behind = revision !== position.observed;
+    if (!awaited) return { frozen, turn, behind, returning: isReturnFrom(position, record?.revision) };
     const message = `It gets revision ${awaited} in the wave "${waveNameOf(rollout, cluster.metadata.labels)}"`;
     const waiting: Problem = { reason: 'WaitingForRollout', message };
     // What a cluster got before its set had a rollout was never stored.
-    return { frozen: isProblem(frozen) && revision === record?.revision ? waiting : frozen, waiting };
+    const wasNeverStored = isProblem(frozen) && frozen.reason === 'RevisionNotFound' && revision === record?.revision;
+    return { frozen: wasNeverStored ? waiting : frozen, waiting, behind };
   }
 }
 
-/** The set as that revision has it. */
+/** The set as that revision has it. A guard is no part of a revision, and counts at once. */
 export function asOf(set: ResourceSet, { frozen }: Assignment): ResourceSet {
-  return frozen && !isProblem(frozen) ? { ...set, spec: frozen.spec } : set;
+  return frozen && !isProblem(frozen)
+    ? { ...set, spec: { ...frozen.spec, deletionGuard: set.spec.deletionGuard } }
+    : set;
 }

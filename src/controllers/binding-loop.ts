@@ -1,9 +1,7 @@
 import type { Binding } from '../api/binding.js';
-import type { Cluster } from '../api/cluster.js';
 import { generatedBindingName } from '../api/names.js';
 import { relativeName } from '../api/object.js';
 import { messageOf, type Problem } from '../api/reasons.js';
-import type { ResourceSet } from '../api/set.js';
 import type { LinkState } from '../clusters/link.js';
 import type { ClusterTracker } from '../clusters/tracker.js';
 import { bindingStatusOf, type BindingReport } from '../plan/binding-status.js';
@@ -16,6 +14,7 @@ import type { Delivery } from './delivery.js';
 import type { Pass } from './errand.js';
 import { pairKey, type Pair } from './fleet-index.js';
 import type { Fleet } from './fleet.js';
+import type { KeepNotes, KeepRequest } from './keep-notes.js';
 import { isOvertaken, momentFor, retryIfOvertaken, type OwnObjects } from './own-objects.js';
 import type { Parting } from './parting.js';
 import { urgencyOf } from './urgency.js';
@@ -28,6 +27,7 @@ export interface BindingLoopParts {
   visits: Visits;
   delivery: Delivery;
   parting: Parting;
+  keepNotes: KeepNotes;
   dependencies: Dependencies;
   concurrency: number;
   log: Log;
@@ -39,6 +39,8 @@ export interface BindingLoopParts {
  */
 export class BindingLoop {
   readonly queue: WorkQueue<Pair>;
+  /** A generated binding that someone has deleted, until the next one, which has its name, can be made. */
+  private readonly deleted = new Map<string, Binding>();
 
   constructor(private readonly parts: BindingLoopParts) {
     const { fleet, concurrency, log } = parts;
@@ -61,10 +63,14 @@ export class BindingLoop {
     const { set, cluster } = view;
     const pass = { pair, priority, track, superseded, wakeIn: (ms: number) => this.queue.addAfter(pair, ms) };
     const pairing = pairingOf(view);
-    return pairing.wanted && set && cluster ? this.keep(pass, pairing, set, cluster) : this.letGo(pass, pairing, view);
+    const stays = pairing.wanted || pairing.retained;
+    return stays && set && cluster
+      ? this.keep(pass, pairing, { ...view, set, cluster })
+      : this.letGo(pass, pairing, view);
   }
 
-  private async keep(pass: Pass, pairing: Pairing, set: ResourceSet, cluster: Cluster): Promise<Outcome> {
+  private async keep(pass: Pass, pairing: Pairing, view: Required<PairView>): Promise<Outcome> {
+    const { set, cluster } = view;
     const { bindings, delivery, parting } = this.parts;
     const { pair } = pass;
     parting.forget(pair);
@@ -73,31 +79,45 @@ export class BindingLoop {
     const isConnecting = !pause && this.connect(pass).phase === 'connecting';
     // With a backlog, the clusters that answer get their bindings first.
     if (isConnecting && pairing.generate && this.queue.waiting > 0) return DONE;
-    const active = pairing.generate ? await this.generate(pair, cluster) : pairing.active;
-    const binding = active && (await bindings.updateMetadata(active, metadataInUse(active, pair, cluster)));
+    const active = pairing.generate ? await this.generate(pair, view) : pairing.active;
+    const binding =
+      active && (await bindings.updateMetadata(active, metadataInUse(active, pair, cluster, view.bindings)));
     // Until the binding had its finalizer, the set could vanish, and what this pass installed would never be uninstalled.
     if (binding !== pairing.active && pass.superseded()) return DONE;
+    const gone = binding ? undefined : pairing.leaving.find(hasFinalizer);
+    if (gone) this.deleted.set(pairKey(pair), gone);
+    if (binding) this.deleted.delete(pairKey(pair));
     await this.clearAway(pairing);
     if (!binding || pause) {
       if (pause) this.disconnect(pair);
-      if (binding && pause) await this.report(binding, { found: 'paused', message: pause });
+      if (binding && pause) await this.reportNoting({ ...pass, ...view, binding }, { found: 'paused', message: pause });
       return DONE;
     }
     const link = this.connect(pass);
-    if (link.phase === 'down') await this.report(binding, { found: 'nothing', problem: link.problem });
+    if (link.phase === 'down')
+      await this.reportNoting({ ...pass, ...view, binding }, { found: 'nothing', problem: link.problem });
     if (link.phase !== 'connected') return DONE;
     let latest = binding;
     const tell = async (report: BindingReport): Promise<Binding> => (latest = await this.report(latest, report));
-    const { report, outcome } = await delivery
-      .deliver({ ...pass, set, cluster, binding, connection: link.connection }, tell)
-      .catch(async (error: unknown) => {
-        // If the management cluster is what failed, this may fail too. The queue logs either error and tries again.
-        if (!isOvertaken(error))
-          await tell({ found: 'nothing', problem: { reason: 'InternalError', message: messageOf(error) } });
-        throw error;
-      });
-    if (report) await tell(report);
+    const errand = { ...pass, set, cluster, binding, connection: link.connection, retained: pairing.retained };
+    const { report, outcome, isCurrent } = await delivery.deliver(errand, tell).catch(async (error: unknown) => {
+      // If the management cluster is what failed, this may fail too. The queue logs either error and tries again.
+      if (!isOvertaken(error))
+        await tell({ found: 'nothing', problem: { reason: 'InternalError', message: messageOf(error) } });
+      throw error;
+    });
+    const connection = report?.found === 'record' ? link.connection : undefined;
+    if (report) await this.reportNoting({ ...errand, binding: latest, connection }, report, isCurrent);
     return outcome;
+  }
+
+  /** The report is written also if what must be kept cannot be worked out. That is then tried again. */
+  private async reportNoting(request: KeepRequest, report: BindingReport, isCurrent = false): Promise<void> {
+    const keep = await this.parts.keepNotes.after(request, isCurrent).catch(async (error: unknown) => {
+      await this.report(request.binding, report);
+      throw error;
+    });
+    await this.report(request.binding, { ...report, kept: { keep } });
   }
 
   private async letGo(pass: Pass, pairing: Pairing, view: PairView): Promise<Outcome> {
@@ -108,16 +128,18 @@ export class BindingLoop {
       // Three watches can each be a moment behind. Nothing is given up on their word alone.
       const fresh = await fleet.freshView(pair);
       const confirmed = pairingOf(fresh);
-      if (confirmed.wanted || confirmed.leaving.length !== pairing.leaving.length)
+      if (confirmed.wanted || confirmed.retained || confirmed.leaving.length !== pairing.leaving.length)
         return { next: 'retry', maxMs: 10_000 };
-      const unneeded = pairing.leaving.find(isLive);
-      if (unneeded) return bindings.delete(unneeded).then(() => DONE);
       const lingering = holder && (await parting.part(pass, fresh, holder, () => this.connect(pass)));
       if (holder && lingering?.problem) await this.report(holder, { found: 'nothing', problem: lingering.problem });
       if (lingering) return lingering.outcome;
     }
     this.forget(pair);
-    await this.clearAway(pairing);
+    // A binding outlasts the uninstall, so that a label which comes back meanwhile finds it as it was.
+    const leaving = await Promise.all(
+      pairing.leaving.map((one) => (isLive(one) ? bindings.removeFinalizer(one) : Promise.resolve(one))),
+    );
+    await this.clearAway({ ...pairing, leaving });
     if (pairing.active) {
       await this.report(await bindings.removeFinalizer(pairing.active), {
         found: 'nothing',
@@ -127,11 +149,14 @@ export class BindingLoop {
     return DONE;
   }
 
-  private async generate(pair: Pair, cluster: Cluster): Promise<Binding | undefined> {
+  private async generate(pair: Pair, { cluster, bindings }: Required<PairView>): Promise<Binding | undefined> {
     const { namespace } = pair.cluster;
     const name = generatedBindingName(pair.cluster.name, pair.set);
     if (this.parts.fleet.bindings.get({ namespace, name })) throw new Error(`AddonBinding ${name} is in the way`);
-    return this.parts.bindings.create(namespace, generatedBinding(pair, cluster));
+    return this.parts.bindings.create(
+      namespace,
+      generatedBinding(pair, cluster, bindings.concat(this.deleted.get(pairKey(pair)) ?? [])),
+    );
   }
 
   /** Ends the bindings that do not speak for the pair. The cluster is not touched. */
@@ -173,6 +198,7 @@ export class BindingLoop {
 
   private forget(pair: Pair): void {
     this.parts.parting.forget(pair);
+    this.deleted.delete(pairKey(pair));
     if (this.disconnect(pair)) this.parts.delivery.forget(pair);
   }
 }

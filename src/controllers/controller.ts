@@ -1,10 +1,12 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { BINDING_KIND, CATALOG_KIND, SET_KIND } from '../api/kinds.js';
+import type { Approval } from '../api/deletion-guard.js';
+import { APPROVAL_KIND, BINDING_KIND, CATALOG_KIND, SET_KIND } from '../api/kinds.js';
 import type { NamespacedName } from '../api/object.js';
 import { SelfHosting, type SelfHostingOptions } from '../clusters/self-hosting.js';
 import { ClusterTracker } from '../clusters/tracker.js';
 import { EventRecorder } from '../kube/events.js';
+import type { Informer } from '../kube/informer.js';
 import { Election, type LeaseOptions } from '../kube/lease.js';
 import { Dependencies } from '../runtime/dependencies.js';
 import type { WorkQueue } from '../runtime/work-queue.js';
@@ -15,9 +17,11 @@ import { BindingLoop } from './binding-loop.js';
 import { CatalogLoop } from './catalog-loop.js';
 import { ChartSets } from './chart-sets.js';
 import { ClusterRenderer } from './cluster-renderer.js';
+import { DeletionGuards } from './deletion-guards.js';
 import { Delivery } from './delivery.js';
 import { DependsOn } from './depends-on.js';
 import { Fleet, type Scope } from './fleet.js';
+import { KeepNotes } from './keep-notes.js';
 import { createMetrics } from './metrics.js';
 import { MoveLabels } from './move-labels.js';
 import { OwnObjects } from './own-objects.js';
@@ -128,16 +132,18 @@ function createLoops(settings: ControllerSettings, shared: Shared): Queues {
   const assignments = new Assignments({ ...sources, feed });
   const visits = new Visits({ ...shared, renderer, assignments });
   const dependsOn = new DependsOn(fleet, sources.revisions, feed);
+  const keepNotes = new KeepNotes(sources.revisions, renderer);
   const bindingLoop = new BindingLoop({
     ...shared,
     bindings: new OwnObjects(client, BINDING_KIND, fleet.bindings, events),
     visits,
+    keepNotes,
     delivery: new Delivery(fleet.bindings, visits, renderer, assignments, dependsOn),
-    parting: new Parting(visits, events, settings.uninstallTimeoutMs),
+    parting: new Parting({ fleet, visits, keepNotes, events, uninstallTimeoutMs: settings.uninstallTimeoutMs }),
     concurrency,
     log,
   });
-  const central = settings.shard ? undefined : createCentralLoops(settings, shared, dependsOn);
+  const central = fleet.approvals && createCentralLoops(settings, shared, dependsOn, fleet.approvals);
   if (settings.shard || settings.watchFilter) sources.catalogs.follow(sources.secrets.versions);
   connectTriggers(fleet, tracker, dependencies, { pairs: bindingLoop.queue, sets: central?.set });
   return { ...central, rollout: feed.queue, binding: bindingLoop.queue };
@@ -148,16 +154,19 @@ function createCentralLoops(
   settings: ControllerSettings,
   shared: Shared,
   dependsOn: DependsOn,
+  approvals: Informer<Approval>,
 ): Queues & { set: SetLoop['queue'] } {
   const { client, adoption: mode, setsFrom: source, log } = settings;
   const { fleet, sources, events, dependencies } = shared;
   const rollouts = new Rollouts({ ...sources, client, events });
   const sets = new OwnObjects(client, SET_KIND, fleet.sets, events);
+  const spending = new OwnObjects(client, APPROVAL_KIND, approvals, events);
+  const guards = new DeletionGuards({ fleet, approvals, writer: spending, events });
   const cache = sources.catalogObjects;
   const writer = new OwnObjects(client, CATALOG_KIND, cache, events);
   return {
     catalog: new CatalogLoop({ ...sources, cache, writer, share: settings, dependencies, log }).queue,
-    set: new SetLoop({ ...sources, fleet, sets, dependsOn, rollouts, dependencies, log }).queue,
+    set: new SetLoop({ ...sources, fleet, sets, dependsOn, rollouts, guards, dependencies, log }).queue,
     ...(source && { chart: new ChartSets({ ...shared, ...sources, source, client, log }).queue }),
     ...(fleet.core && { adoption: new AdoptionLoop({ ...shared, mode, client, core: fleet.core, log }).queue }),
   };

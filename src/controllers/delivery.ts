@@ -1,19 +1,18 @@
 import type { Binding } from '../api/binding.js';
 import { keyOf } from '../api/object.js';
 import { count, firstFew, isProblem, type Problem } from '../api/reasons.js';
-import { driftPolicyOf, entriesOf, strategyOf, targetNamespaceOf, type SetSpec } from '../api/set.js';
+import { driftPolicyOf, strategyOf, targetNamespaceOf, type SetSpec } from '../api/set.js';
 import { tendDrift } from '../apply/drift-repair.js';
 import { checkHealth } from '../apply/health-check.js';
 import { install, type InstallResult } from '../apply/install.js';
 import type { Sight } from '../apply/managed-watch.js';
 import { placeIn } from '../apply/place.js';
-import { deleteDropped, droppedObjects, releaseDropped } from '../apply/prune.js';
 import { RecordOvertaken } from '../apply/record-store.js';
 import type { Visit } from '../apply/visit.js';
 import { WrittenObjects } from '../apply/written-objects.js';
 import { importsFor, withImports } from '../plan/adoption.js';
-import { healthDeadline, type BindingReport, type Findings, type PruneHold } from '../plan/binding-status.js';
-import { installedObjects } from '../plan/changes.js';
+import { healthDeadline, type BindingReport, type Findings } from '../plan/binding-status.js';
+import { installedObjects, wantedBy } from '../plan/changes.js';
 import { findCondition, timestamp } from '../plan/conditions.js';
 import { hasHealth } from '../plan/health.js';
 import { objectKey, type PlacedObject } from '../plan/placement.js';
@@ -21,16 +20,21 @@ import { hideValues } from '../plan/redact.js';
 import type { Rendered } from '../render/job.js';
 import { jitter } from '../runtime/backoff.js';
 import { DONE, type Outcome } from '../runtime/work-queue.js';
+import { namesOfEmpty } from '../sources/empty-inputs.js';
 import { asOf, type Assignment, type Assignments } from './assignments.js';
+import { installationOf } from './binding-metadata.js';
 import type { ClusterRenderer } from './cluster-renderer.js';
 import type { DependsOn } from './depends-on.js';
 import { clusterFault, managementFault, type Errand } from './errand.js';
 import type { Pair } from './fleet-index.js';
+import { prune } from './pruning.js';
 import { termsOf, type Visits } from './visits.js';
 
 export interface Delivered {
   /** Absent if another pass is sure to follow, and this one has nothing to say. */
   report?: BindingReport;
+  /** The cluster has all that its strategy will bring it of the set as it is now. */
+  isCurrent?: boolean;
   outcome: Outcome;
 }
 
@@ -84,16 +88,20 @@ export class Delivery {
 
   private async tend(errand: Errand, visit: Visit, assignment: Assignment): Promise<Delivered> {
     const { spec } = errand.set;
+    const { retained } = errand;
     const imports = importsFor(errand.set, errand.cluster, errand.binding);
     if (imports.length > 0) await visit.store.save(withImports(visit.store.record, visit.set, spec, imports));
     const { frozen, waiting, turn, returning } = assignment;
     const { record } = visit.store;
-    const { result, revision, secrets } = await this.renderer.render({ ...errand, record, frozen });
+    const { result, revision, secrets, empty } = await this.renderer.render({ ...errand, record, frozen });
     if (!result) return { outcome: DONE };
     const isUpgrade = record?.revision !== undefined && record.revision !== revision;
+    const emptyInputs = namesOfEmpty(empty);
     const hold = async (): Promise<Problem | undefined> =>
       returning ? undefined : this.dependsOn.hold(errand, isUpgrade);
-    const applied = isProblem(result) ? unapplied(result) : await apply(errand, visit, { ...result, revision }, hold);
+    const applied = isProblem(result)
+      ? unapplied(result)
+      : await apply(errand, visit, { ...result, revision, emptyInputs }, hold);
     const sight = await watchInstalled(visit, spec);
     const drift = await tendDrift(
       visit,
@@ -101,9 +109,18 @@ export class Delivery {
       sight,
       this.written.lookup(visit.set, errand.pair.cluster, applied.objects),
     );
-    const pruneHold = await prune(visit, spec, applied);
+    const pruneHold = retained ? undefined : await prune(errand, visit, { ...applied, emptyInputs });
     const ailments = await checkHealth(visit, sight);
-    const seen = { spec, record: visit.store.record, problem: applied.problem, ...drift, ailments, pruneHold, waiting };
+    const seen = {
+      spec,
+      record: visit.store.record,
+      problem: applied.problem,
+      ...drift,
+      ailments,
+      pruneHold,
+      waiting,
+      retained,
+    };
     const findings = withoutSecrets(seen, secrets);
     announce(errand, visit, applied, findings);
     const resyncMs = Math.max(RESYNC_MS, this.bindings.size * RESYNC_MS_PER_BINDING);
@@ -113,6 +130,7 @@ export class Delivery {
       report: isFreshConflict(errand, visit, applied.problem)
         ? undefined
         : { found: 'record', ...findings, turn: turn && { ticket: turn.ticket, awaiting: isAwaiting(applied) } },
+      isCurrent: !applied.problem && !assignment.behind && !retained && !hasLeftToPrune(spec, findings),
       outcome: retryFor(findings, applied) ?? { next: 'recheck', afterMs: jitter(sight.whole ? resyncMs : POLL_MS) },
     };
   }
@@ -134,15 +152,20 @@ async function takeTurn(
 }
 
 async function apply(
-  { pair, set: { spec } }: Errand,
+  { pair, set: { spec }, binding, retained }: Errand,
   visit: Visit,
-  rendered: Rendered & { revision: string },
+  rendered: Rendered & { revision: string; emptyInputs: string[] },
   hold: () => Promise<Problem | undefined>,
 ): Promise<Applied> {
   const objects = await placeIn(visit.connection, rendered.objects, targetNamespaceOf(spec));
   if (!Array.isArray(objects)) return unapplied(objects);
-  const wanted = { ...pair, ...rendered, strategy: strategyOf(spec), listed: entriesOf(spec), objects };
+  if (retained) return { written: 0, objects };
+  const wanted = { ...pair, ...rendered, ...wantedBy(spec), installation: installationOf(binding), objects };
   return { ...(await install(visit, wanted, hold)), objects };
+}
+
+function hasLeftToPrune(spec: SetSpec, { pruneHold }: Findings): boolean {
+  return strategyOf(spec) === 'Reconcile' && pruneHold !== undefined;
 }
 
 function isAwaiting({ awaitsOthers, problem }: Applied): true | undefined {
@@ -161,23 +184,18 @@ function watchInstalled({ set, store, memory, site, wakeIn }: Visit, spec: SetSp
   return site.watch.observe(keyOf(set), watched, () => wakeIn(GATHER_MS));
 }
 
-async function prune(visit: Visit, spec: SetSpec, { problem, objects }: Applied): Promise<PruneHold | undefined> {
-  // ApplyOnce keeps what it dropped in the record, for `deletionPolicy: Delete`.
-  if (strategyOf(spec) === 'ApplyOnce') return undefined;
-  if (!problem && !spec.prune) return releaseDropped(visit).then(() => undefined);
-  if (!problem && objects.length > 0) return deleteDropped(visit);
-  visit.memory.waited('prune', []);
-  if (problem) return { reason: 'PruneHeld', message: 'Nothing is pruned until the set is applied in full' };
-  const left = droppedObjects(visit).length;
-  const message = `The set renders no objects for this cluster, so its ${count(left, 'earlier object')} will not be pruned`;
-  return left > 0 ? { reason: 'NothingRendered', message } : undefined;
-}
-
 function withoutSecrets(findings: Findings, secrets: readonly string[]): Findings {
   const hidden = <T extends { message: string }>(said: T | undefined): T | undefined =>
     said && { ...said, message: hideValues(said.message, secrets) };
   const { problem, unrepaired, pruneHold } = findings;
-  return { ...findings, problem: hidden(problem), unrepaired: hidden(unrepaired), pruneHold: hidden(pruneHold) };
+  const unchecked = findings.unchecked?.map((cause) => hideValues(cause, secrets));
+  return {
+    ...findings,
+    unchecked,
+    problem: hidden(problem),
+    unrepaired: hidden(unrepaired),
+    pruneHold: hidden(pruneHold),
+  };
 }
 
 /** What is in the binding's status already is not news, so a restart posts nothing. */
@@ -211,16 +229,19 @@ function interrupted(problem: Problem, { connection }: Errand): Delivered {
 }
 
 /** A fault in an input waits for that input to change. What no watch would show is tried again. */
-function retryFor({ problem, unrepaired, pruneHold }: Findings, { awaitsOthers }: Applied): Outcome | undefined {
+function retryFor(findings: Findings, { awaitsOthers }: Applied): Outcome | undefined {
+  const { problem, unrepaired, pruneHold, unchecked = [], ailments } = findings;
   const reasons = new Set<string | undefined>([problem?.reason, unrepaired?.reason, pruneHold?.reason]);
   if (
     awaitsOthers ||
     reasons.has('WaitingForCluster') ||
     reasons.has('Pruning') ||
+    reasons.has('RecordUnreadable') ||
     unrepaired?.reason === 'ApplyFailed'
   ) {
     return { next: 'retry', maxMs: AWAITING_MAX_MS };
   }
+  if (unchecked.length > 0 || ailments.some(({ unknown }) => unknown)) return { next: 'retry', maxMs: POLL_MS };
   if (
     problem?.transient ||
     ['ApplyFailed', 'SourceUnreadable', 'FetchFailed', 'PruneFailed'].some((reason) => reasons.has(reason))

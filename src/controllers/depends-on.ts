@@ -1,12 +1,13 @@
 import { keyOf, relativeName, type NamespacedName } from '../api/object.js';
-import { firstFew, shorten, type Problem } from '../api/reasons.js';
+import { firstFew, isProblem, shorten, type Problem } from '../api/reasons.js';
 import { dependenciesOf } from '../api/set.js';
 import { findCondition } from '../plan/conditions.js';
 import { dependencyCycle } from '../plan/dependency-cycle.js';
 import { pairingOf } from '../plan/pairing.js';
-import { obstacleOf } from '../plan/set-status.js';
+import { isLeftBehind } from '../plan/rollout-orders.js';
+import { obstacleOf, ownFaultOf } from '../plan/set-status.js';
 import type { Track } from '../runtime/dependencies.js';
-import type { RevisionReader } from '../sources/revision.js';
+import { sourcesOf, type RevisionReader } from '../sources/revision.js';
 import { managementFault, type Errand } from './errand.js';
 import type { Fleet } from './fleet.js';
 import { neighboursOf } from './neighbours.js';
@@ -17,6 +18,11 @@ const MAX_CAUSE = 300;
 /** The input that changes with a set's spec. */
 export function specOf(set: NamespacedName): string {
   return `set/${keyOf(set)}`;
+}
+
+/** The input that changes with the phase of a set's rollout, and with the set's own fault. */
+export function progressOf(set: NamespacedName): string {
+  return `progress/${keyOf(set)}`;
 }
 
 /** Answers for `dependsOn`. */
@@ -57,7 +63,7 @@ export class DependsOn {
     return waits.flat().length > 0 ? { reason: 'DependencyNotReady', message: firstFew(waits.flat()) } : undefined;
   }
 
-  /** Ready at an older revision does not count: one commit may upgrade both sets. */
+  /** It must be Ready at the revision that the cluster is meant to have: one commit may upgrade both sets. */
   private async waitFor(
     name: NamespacedName,
     cluster: NamespacedName,
@@ -65,18 +71,27 @@ export class DependsOn {
     track: Track,
   ): Promise<string | undefined> {
     const view = this.fleet.view({ set: name, cluster });
-    const { wanted, active: binding } = pairingOf(view);
-    if (!view.set) return 'does not exist';
-    if (!wanted) return 'is not bound to this cluster';
-    let { id: revision } = await this.revisions.read(view.set, track);
-    if (view.set.spec.rollout) {
-      const position = this.feed.positionOf(view.set, cluster, track);
+    const { wanted, retained, active: binding } = pairingOf(view);
+    const { set } = view;
+    if (!set) return 'does not exist';
+    if (!wanted && !retained) return 'is not bound to this cluster';
+    const holds = (type: string): boolean => findCondition(binding?.status?.conditions, type)?.status === 'True';
+    if (holds('Applied') && holds('Healthy') && retained) return undefined;
+    const live = await this.revisions.read(set, track);
+    let revision = live.id;
+    if (set.spec.rollout) {
+      track(progressOf(name));
+      const position = this.feed.positionOf(set, cluster, track);
+      // A set with a fault rolls nothing new out. Otherwise a revision that the rollout has yet to see is on its way.
+      const isFaulty =
+        isProblem(sourcesOf(live)) || (set.status?.revision === live.id && ownFaultOf(set) !== undefined);
+      const isSeen = isState(position) && (position.observed === live.id || isFaulty);
+      const staysBehind = isSeen && isLeftBehind(position, set.status?.rollout, keyOf(cluster));
       // A new cluster has the last good revision, and must not wait for a rollout to get the rest of its add-ons.
-      const holds = (type: string): boolean => findCondition(binding?.status?.conditions, type)?.status === 'True';
-      if (!isUpgrade && holds('Applied') && holds('Healthy')) return undefined;
-      if (isState(position) && position.observed === revision) revision = position.target;
+      if ((!isUpgrade || staysBehind) && holds('Applied') && holds('Healthy')) return undefined;
+      if (isSeen) revision = position.target;
     }
-    const obstacle = obstacleOf({ clusterName: cluster.name, binding }, view.set, revision);
+    const obstacle = obstacleOf({ clusterName: cluster.name, binding }, set, revision);
     return obstacle && `is not ready: ${shorten(obstacle.message, MAX_CAUSE)}`;
   }
 }

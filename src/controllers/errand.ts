@@ -2,6 +2,7 @@ import type { Binding } from '../api/binding.js';
 import type { Cluster } from '../api/cluster.js';
 import { messageOf, type Problem } from '../api/reasons.js';
 import type { ResourceSet } from '../api/set.js';
+import { RecordContended } from '../apply/writer-watch.js';
 import type { Connection } from '../clusters/connection.js';
 import { ApiError, TransportError } from '../kube/errors.js';
 import type { Track } from '../runtime/dependencies.js';
@@ -24,6 +25,8 @@ export interface Errand extends Pass {
   cluster: Cluster;
   binding: Binding;
   connection: Connection;
+  /** Why the set, which no longer selects the cluster, is not uninstalled yet. It only repairs meanwhile. */
+  retained?: Problem;
 }
 
 /** For `.catch` on a read of the management cluster during an errand, so that `clusterFault` does not blame the other. */
@@ -35,6 +38,7 @@ export function managementFault(error: unknown): never {
 
 /** For an error from a workload cluster that is not about one object. */
 export function clusterFault(error: unknown, connection: Connection): Problem {
+  if (error instanceof RecordContended) return error.problem;
   if (error instanceof ApiError && error.code !== 401) {
     return { reason: 'ApplyFailed', message: `The workload cluster refused a request: ${error.message}` };
   }

@@ -1,11 +1,15 @@
 import { clusterOfBinding, setOfBinding, type Binding } from '../api/binding.js';
 import type { Cluster } from '../api/cluster.js';
+import type { Selectors } from '../api/deletion-guard.js';
+import { sameJson } from '../api/json.js';
 import { keyOf, relativeName, type KubeObject, type NamespacedName } from '../api/object.js';
 import type { ResourceSet } from '../api/set.js';
 import type { Store } from '../kube/store.js';
 import { pairingOf, pauseOf, type PairView } from '../plan/pairing.js';
 import { admits, selects } from '../plan/selector.js';
 import type { Member } from '../plan/set-status.js';
+import type { Departure, GuardInput } from '../plan/uninstall-guard.js';
+import { bindingId, selectorsOf } from '../plan/uninstall-holds.js';
 
 /** The unit of work: one set on one cluster, whichever binding stands for it. */
 export interface Pair {
@@ -113,16 +117,50 @@ export class FleetIndex<S extends FleetStores = FleetStores> {
     return distinct([...selecting.map((set) => ({ cluster, set: nameOf(set) })), ...bound]);
   }
 
-  /** The clusters that the set is meant for. */
-  membersOf(set: NamespacedName): Member[] {
+  /** The clusters that the set is meant for, and if asked those whose uninstall waits. */
+  membersOf(set: NamespacedName, withRetained = false): Member[] {
     return this.pairsOfSet(set).flatMap((pair) => {
       const view = this.view(pair);
-      const { wanted, active: binding } = pairingOf(view);
+      const { wanted, retained, active: binding } = pairingOf(view);
       const { cluster } = view;
-      if (!wanted) return [];
+      if (!wanted && !(withRetained && retained)) return [];
       const names = { key: keyOf(pair.cluster), clusterName: relativeName(pair.cluster, set.namespace) };
-      return { ...names, labels: cluster?.metadata.labels, binding, pause: pauseOf({ cluster, binding }) };
+      return { ...names, labels: cluster?.metadata.labels, binding, pause: pauseOf({ cluster, binding }), retained };
     });
+  }
+
+  /** The clusters that have the set: those that it no longer selects, and counts of the rest. */
+  departuresOf(set: ResourceSet): Pick<GuardInput, 'departures' | 'staying'> {
+    const { selectors: settled, edits = [] } = set.status?.deletions ?? {};
+    const now = selectorsOf(set.spec);
+    const earlier = [settled ?? now, ...edits.filter((edit) => !sameJson(edit, now))];
+    const result = { departures: [] as Departure[], staying: { all: 0, selected: 0 } };
+    for (const pair of distinct(this.bindingsOfSet(set.metadata).map(pairOfBinding))) {
+      const view = this.viewOf(pair, set, this.clusters.get(pair.cluster), this.home(pair.cluster));
+      const { wanted, departing } = pairingOf(view);
+      const { labels } = view.cluster?.metadata ?? {};
+      const isAdmitted = ({ namespaceSelector }: Selectors): boolean =>
+        pair.set.namespace === pair.cluster.namespace ||
+        admits(namespaceSelector, this.home(pair.cluster)?.metadata.labels);
+      const matches = (given: Selectors): boolean => isAdmitted(given) && selects(given.clusterSelector, labels);
+      if (departing) {
+        // A written binding needs no cluster selector. With the earlier selectors unknown, an edit is assumed.
+        const bySelector = !settled || earlier.some((one) => matches(one) || (isAdmitted(one) && !isAdmitted(now)));
+        const paused = pauseOf({ cluster: view.cluster, binding: departing }) !== undefined;
+        const clusterName = relativeName(pair.cluster, pair.set.namespace);
+        result.departures.push({ id: bindingId(departing), clusterName, labels, paused, bySelector });
+      } else if (wanted) {
+        result.staying.all++;
+        // A written binding must not make a mistyped cluster selector look like a narrower one.
+        const isUntouched = (one: Selectors): boolean =>
+          isAdmitted(one) &&
+          (sameJson(one.clusterSelector, now.clusterSelector)
+            ? settled !== undefined || matches(now)
+            : matches(one) && matches(now));
+        if (isUntouched(settled ?? now)) result.staying.selected++;
+      }
+    }
+    return result;
   }
 
   /**

@@ -1,15 +1,17 @@
 import type { Binding } from '../api/binding.js';
 import type { Cluster } from '../api/cluster.js';
 import type { AdoptionMode } from '../api/core-set.js';
-import { BINDING_KIND, SET_KIND } from '../api/kinds.js';
-import { Annotation } from '../api/names.js';
+import type { Approval } from '../api/deletion-guard.js';
+import { APPROVAL_KIND, BINDING_KIND, SET_KIND } from '../api/kinds.js';
+import { Annotation, GROUP } from '../api/names.js';
 import type { KubeObject } from '../api/object.js';
 import type { ResourceSet } from '../api/set.js';
 import type { KubeClient } from '../kube/client.js';
+import { Discovery } from '../kube/discovery.js';
 import { Informer, withoutManagedFields } from '../kube/informer.js';
-import { NAMESPACES, pathOf, type ResourceType } from '../kube/paths.js';
+import { CRDS, NAMESPACES, pathOf, type ResourceType } from '../kube/paths.js';
 import { isMirror } from '../plan/adoption.js';
-import { isAnnotated, type PairView } from '../plan/pairing.js';
+import { isAnnotated, isLive, type PairView } from '../plan/pairing.js';
 import type { Log } from '../runtime/log.js';
 import { clusterTypeOf } from '../sources/cluster-type.js';
 import { CoreObjects } from './core-objects.js';
@@ -31,6 +33,8 @@ interface Informers {
 export class Fleet extends FleetIndex<Informers> {
   /** Absent if no core set is ever adopted. */
   readonly core: CoreObjects | undefined;
+  /** Absent in a shard. */
+  readonly approvals: Informer<Approval> | undefined;
 
   constructor(
     private readonly client: KubeClient,
@@ -39,10 +43,19 @@ export class Fleet extends FleetIndex<Informers> {
   ) {
     super(informersFor(client, share, log), share);
     if (share.adoption !== 'none') this.core = new CoreObjects(client, share.namespace, log);
+    if (!share.shard) this.approvals = approvalsOf(client, share, log);
   }
 
   get informers(): Pick<Informer<KubeObject>, 'run' | 'synced' | 'trouble'>[] {
-    const all = [this.clusters, this.sets, this.bindings, this.namespaces, this.core?.sets, this.core?.bindings];
+    const all = [
+      this.clusters,
+      this.sets,
+      this.bindings,
+      this.namespaces,
+      this.approvals,
+      this.core?.sets,
+      this.core?.bindings,
+    ];
     return all.filter((informer) => informer !== undefined);
   }
 
@@ -70,12 +83,34 @@ export class Fleet extends FleetIndex<Informers> {
     return this.viewOf(pair, set, cluster, home);
   }
 
+  /** What is being deleted around a set or a binding that is, and takes it along, if anything is. */
+  async sweptAwayBy(objects: readonly (ResourceSet | Binding)[]): Promise<string | undefined> {
+    for (const { kind, metadata } of objects.filter((object) => object.metadata.deletionTimestamp)) {
+      const crd = `${(kind === SET_KIND.kind ? SET_KIND : BINDING_KIND).plural}.${GROUP}`;
+      for (const [type, name, words] of [
+        [CRDS, crd, `the CRD ${crd}`],
+        [NAMESPACES, metadata.namespace, `the namespace ${metadata.namespace}`],
+      ] as const) {
+        if (!isLive(await this.client.get<KubeObject>(pathOf(type, { name }), { metadata: 'object' }))) return words;
+      }
+    }
+    return undefined;
+  }
+
   private async freshCluster({ cluster }: Pair): Promise<Cluster | undefined> {
     const apiVersion = this.clusters.get(cluster)?.apiVersion;
     const found = apiVersion && (await this.client.get<Cluster>(pathOf({ apiVersion, plural: 'clusters' }, cluster)));
     // A version that is no longer served answers 404 too.
     return found || this.client.get<Cluster>(pathOf(await clusterTypeOf(this.client), cluster));
   }
+}
+
+/** Until their CRD is installed there are none, so an upgrade may bring it after the controller. */
+function approvalsOf(client: KubeClient, { namespace }: Reach, log: Log): Informer<Approval> {
+  const { apiVersion, kind, plural: name } = APPROVAL_KIND;
+  const locate = async (): Promise<string | undefined> =>
+    (await new Discovery(client).find(apiVersion, kind)) && pathOf(APPROVAL_KIND, { namespace });
+  return new Informer<Approval>({ name, client, log, locate, keep: withoutManagedFields });
 }
 
 function informersFor(client: KubeClient, { namespace, fleetNamespaces }: Reach, log: Log): Informers {

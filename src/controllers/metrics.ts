@@ -78,6 +78,18 @@ export function createMetrics({ fleet, catalogs, tracker, events, queues, leads,
       holds(status?.conditions, 'Ready'),
     ]),
   );
+  gauge(
+    'approvals_pending',
+    'Deletions that are held until someone approves them.',
+    ['set_namespace', 'set', 'action'],
+    () =>
+      central(fleet.sets.all()).flatMap(({ metadata, status }) =>
+        (status?.approvals ?? []).map(({ action }): Sample => [
+          { set_namespace: metadata.namespace, set: metadata.name, action },
+          1,
+        ]),
+      ),
+  );
   gauge('catalog_ready', "Whether a catalog's newest commit is the one in use.", ['catalog_namespace', 'catalog'], () =>
     central(catalogs.all()).map(({ metadata, status }) => [
       { catalog_namespace: metadata.namespace, catalog: metadata.name },

@@ -67,6 +67,7 @@ export class FleetNeighbours implements Neighbours {
   }
 
   private isWanted(pair: Pair): boolean {
-    return pairingOf(this.parts.fleet.view(pair)).wanted;
+    const { wanted, retained } = pairingOf(this.parts.fleet.view(pair));
+    return wanted || retained !== undefined;
   }
 }

@@ -1,7 +1,7 @@
 import type { Binding } from '../api/binding.js';
 import { Annotation } from '../api/names.js';
-import { describeObject, relativeName, type KubeObject } from '../api/object.js';
-import { firstFew, isProblem, type Problem } from '../api/reasons.js';
+import { describeObject, relativeName } from '../api/object.js';
+import { firstFew, isProblem, messageOf, type Problem } from '../api/reasons.js';
 import { releaseObjects } from '../apply/field-ownership.js';
 import { deleteDropped, droppedObjects } from '../apply/prune.js';
 import { RecordOvertaken } from '../apply/record-store.js';
@@ -9,10 +9,13 @@ import type { Visit } from '../apply/visit.js';
 import type { LinkState } from '../clusters/link.js';
 import type { EventRecorder } from '../kube/events.js';
 import { released, uninstalling } from '../plan/changes.js';
-import { isAnnotated, isLive, pauseOf, type PairView } from '../plan/pairing.js';
+import { isAnnotated, isLive, isOwnedBy, pauseOf, type PairView } from '../plan/pairing.js';
 import type { Outcome } from '../runtime/work-queue.js';
+import { installationOf } from './binding-metadata.js';
 import { clusterFault, type Errand, type Pass } from './errand.js';
 import { pairKey, type Pair } from './fleet-index.js';
+import type { Fleet } from './fleet.js';
+import type { KeepNotes } from './keep-notes.js';
 import type { Visits } from './visits.js';
 
 /** The binding must stay a while longer. */
@@ -20,6 +23,14 @@ export interface Lingering {
   outcome: Outcome;
   /** What to report meanwhile. */
   problem?: Problem;
+}
+
+export interface PartingParts {
+  fleet: Fleet;
+  visits: Visits;
+  keepNotes: KeepNotes;
+  events: EventRecorder;
+  uninstallTimeoutMs: number;
 }
 
 /** How long a cluster that does not answer holds up a deletion. */
@@ -32,11 +43,7 @@ export class Parting {
   /** These are counted from this process's first try, so that time with no controller uses up no patience. */
   private readonly clocks = new Map<string, { started: number; answered: number }>();
 
-  constructor(
-    private readonly visits: Visits,
-    private readonly events: EventRecorder,
-    private readonly uninstallTimeoutMs: number,
-  ) {}
+  constructor(private readonly parts: PartingParts) {}
 
   /** `view` is fresh from the server. Resolves to undefined once the binding may go. */
   async part(pass: Pass, view: PairView, binding: Binding, connect: () => LinkState): Promise<Lingering | undefined> {
@@ -48,7 +55,7 @@ export class Parting {
     if (link.phase === 'connecting') return { outcome: { next: 'recheck', afterMs: PATIENCE_MS.Orphan } };
     const clock = this.clocks.get(pairKey(pass.pair)) ?? { started: Date.now(), answered: Date.now() };
     this.clocks.set(pairKey(pass.pair), clock);
-    const overdue = Date.now() - clock.started >= this.uninstallTimeoutMs;
+    const overdue = Date.now() - clock.started >= this.parts.uninstallTimeoutMs;
     const problem =
       link.phase === 'down'
         ? link.problem
@@ -64,7 +71,7 @@ export class Parting {
         ? ['UninstallIncomplete', `uninstalling; the objects of ${entries} may be left`]
         : ['ReleaseSkipped', 'marking its record released; its add-ons stay'];
     const message = `Let go of Cluster ${relativeName(cluster.metadata, set.metadata.namespace)} without ${what}. ${problem.message}`;
-    this.events.record(set, { type: 'Warning', reason, message });
+    this.parts.events.record(set, { type: 'Warning', reason, message });
     return undefined;
   }
 
@@ -76,36 +83,59 @@ export class Parting {
   /** Resolves to what is in the way, if anything is. */
   private async leave(errand: Errand, policy: 'Orphan' | 'Delete', overdue: boolean): Promise<Problem | undefined> {
     try {
-      const visit = await this.visits.open(errand, errand.set);
+      const visit = await this.parts.visits.open(errand, errand.set);
       if (isProblem(visit)) return visit;
       const name = relativeName(errand.pair.cluster, errand.pair.set.namespace);
       const named: Visit = {
         ...visit,
         notify: (notice) => visit.notify({ ...notice, message: `Cluster ${name}: ${notice.message}` }),
       };
-      return await (policy === 'Delete' ? uninstall(named, overdue) : orphan(named));
+      const { record } = visit.store;
+      // A record that is released, or is from before the set last let go, gives no right to delete.
+      const mayDelete = record && !record.released && record.installation === installationOf(errand.binding);
+      if (policy === 'Orphan' || !mayDelete) return await orphan(named);
+      return await this.uninstallUnlessSwept(errand, named, overdue);
     } catch (error) {
       if (error instanceof RecordOvertaken)
         return { reason: 'Uninstalling', message: 'The record was changed meanwhile' };
       return clusterFault(error, errand.connection);
     }
   }
+
+  private async uninstallUnlessSwept(errand: Errand, visit: Visit, overdue: boolean): Promise<Problem | undefined> {
+    const { fleet, keepNotes } = this.parts;
+    const [swept, keep] = await Promise.all([
+      fleet
+        .sweptAwayBy([errand.set, errand.binding])
+        .catch(unknown('whether its CRD or its namespace is being deleted')),
+      keepNotes.forUninstall(errand),
+    ]);
+    if (typeof swept === 'string') return orphan(visit, `, since ${swept} is being deleted`);
+    if (swept) return swept;
+    if (Array.isArray(keep)) return uninstall({ ...visit, keep }, overdue);
+    const message = `Nothing is deleted while the source, which may annotate objects prune: disabled, has a fault. ${keep.message}`;
+    return overdue ? orphan(visit, `. ${message}`) : { reason: 'Uninstalling', message };
+  }
 }
 
-async function orphan(visit: Visit): Promise<undefined> {
+/** For `.catch` on a read of the management cluster that an uninstall must not go ahead without. */
+function unknown(what: string): (error: unknown) => Problem {
+  return (error) => ({ reason: 'InternalError', message: `It is not known ${what}: ${messageOf(error)}` });
+}
+
+/** `why` follows the Event's message. */
+async function orphan(visit: Visit, why = ''): Promise<undefined> {
   const { record } = visit.store;
   if (!record || record.released) return undefined;
   await releaseObjects(visit, record.objects);
   await visit.store.save(released(record));
-  visit.notify({ type: 'Normal', reason: 'Released', message: 'Let go of the add-ons, which stay' });
+  visit.notify({ type: 'Normal', reason: 'Released', message: `Let go of the add-ons, which stay${why}` });
   return undefined;
 }
 
 async function uninstall(visit: Visit, overdue: boolean): Promise<Problem | undefined> {
   const { store } = visit;
-  // A released record gives no right to delete.
-  if (!store.record || store.record.released) return undefined;
-  await store.save(uninstalling(store.record));
+  if (store.record) await store.save(uninstalling(store.record));
   const hold = await deleteDropped(visit);
   if (hold && !overdue) return { reason: 'Uninstalling', message: hold.message };
   const left = droppedObjects(visit);
@@ -118,9 +148,4 @@ async function uninstall(visit: Visit, overdue: boolean): Promise<Problem | unde
       : { type: 'Normal', reason: 'Uninstalled', message: 'Uninstalled' },
   );
   return undefined;
-}
-
-/** A Cluster that was made anew under its old name never had the label taken off it. */
-function isOwnedBy({ metadata }: Binding, cluster: KubeObject): boolean {
-  return metadata.ownerReferences?.some(({ uid }) => uid === cluster.metadata.uid) ?? false;
 }

@@ -33,6 +33,7 @@ export interface Steered {
   status?: RolloutStatus;
   /** Why the set's revision cannot be rolled out. An earlier one may be all the same. */
   problem?: Problem;
+  isPaused?: boolean;
   /** When to look again, in milliseconds. */
   afterMs?: number;
 }
@@ -40,6 +41,7 @@ export interface Steered {
 /** Stores each revision of a set, and moves its rollout on. It is the set loop's, and never calls a workload cluster. */
 export class Rollouts {
   private readonly process = randomUUID().slice(0, 8);
+  private workingSince: number | undefined;
 
   constructor(private readonly parts: RolloutParts) {}
 
@@ -50,7 +52,7 @@ export class Rollouts {
     track(dataKey({ kind: 'Secret', ...rolloutSecretOf(set.metadata) }));
     if (!rollout) return this.clearAway(set, members).then(() => ({}));
     const stored = await readRollout(client, set);
-    if (isProblem(stored)) return { problem: stored };
+    if (isProblem(stored)) return { problem: stored, isPaused: true };
     const before = stored.state;
     const problem = live && (await this.keep(set, live, live.id !== before?.observed, track));
     const isNew = live !== undefined && !problem && live.id !== before?.observed;
@@ -65,12 +67,13 @@ export class Rollouts {
       this.announce(set, before, state);
     }
     const next = nextMoment(at(state));
-    return { status: rolloutStatusOf(at(state)), problem, afterMs: next && next - Date.now() };
+    return { status: rolloutStatusOf(at(state)), problem, isPaused: state.paused, afterMs: next && next - Date.now() };
   }
 
   private courseOf({ spec }: ResourceSet, rollout: RolloutSpec, members: Member[]): (state: RolloutState) => Course {
     const now = Date.now();
-    return (state) => ({ state, spec: { ...spec, rollout }, members, now });
+    const workingSince = (this.workingSince ??= now);
+    return (state) => ({ state, spec: { ...spec, rollout }, members, now, workingSince });
   }
 
   /** A revision is stored before anything names it, and again if someone has deleted it. */

@@ -8,6 +8,7 @@ import type { Log } from '../runtime/log.js';
 import type { RenderPool } from '../runtime/render-pool.js';
 import { DONE, WorkQueue, type Outcome } from '../runtime/work-queue.js';
 import { sourcesOf, type RevisionReader } from '../sources/revision.js';
+import type { DeletionGuards } from './deletion-guards.js';
 import type { DependsOn } from './depends-on.js';
 import { nameOf } from './fleet-index.js';
 import type { Fleet } from './fleet.js';
@@ -22,6 +23,7 @@ export interface SetLoopParts {
   pool: RenderPool;
   dependsOn: DependsOn;
   rollouts: Rollouts;
+  guards: DeletionGuards;
   dependencies: Dependencies;
   log: Log;
 }
@@ -41,6 +43,7 @@ export class SetLoop {
     const { fleet, sets, dependencies } = this.parts;
     const track = dependencies.begin(keyOf(name), () => this.queue.add(name));
     const set = fleet.sets.get(name);
+    if (!set) this.parts.guards.forget(name);
     if (!set || !passesFilter(fleet.share, set)) return DONE;
     const pause = pauseOf({ set });
     if (set.metadata.deletionTimestamp) {
@@ -51,7 +54,7 @@ export class SetLoop {
   }
 
   private async report(set: ResourceSet, track: Track): Promise<Outcome> {
-    const { fleet, sets, revisions, pool, dependsOn, rollouts } = this.parts;
+    const { fleet, sets, revisions, pool, dependsOn, rollouts, guards } = this.parts;
     const revision = await revisions.read(set, track);
     const sources = sourcesOf(revision);
     const fault = isProblem(sources) ? sources : await pool.check(keyOf(set.metadata), sources);
@@ -59,14 +62,19 @@ export class SetLoop {
     const steered = await rollouts.steer(set, fault ? undefined : revision, members, track);
     const problem =
       fault ?? steered.problem ?? dependsOn.cycleThrough(nameOf(set), track) ?? this.unhonouredSelector(set);
+    const current = members();
+    const { deletions, approvals, ...judgement } = guards.judge(set, current, steered.isPaused ?? false);
     const report = {
       revision: isProblem(sources) ? undefined : revision.id,
       problem,
-      members: members(),
+      members: current,
       rollout: steered.status,
+      deletions,
+      approvals,
     };
     await sets.updateStatus(set, setStatusOf(set, report, momentFor(set)));
-    if (steered.afterMs !== undefined) this.queue.addAfter(nameOf(set), steered.afterMs);
+    await judgement.conclude();
+    for (const ms of [steered.afterMs, judgement.afterMs]) if (ms !== undefined) this.queue.addAfter(nameOf(set), ms);
     return problem?.transient || problem?.reason === 'SourceUnreadable' || problem?.reason === 'FetchFailed'
       ? { next: 'retry', maxMs: 60_000 }
       : DONE;

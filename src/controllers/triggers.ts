@@ -3,13 +3,17 @@ import { sameJson } from '../api/json.js';
 import type { NamespacedName } from '../api/object.js';
 import type { ClusterTracker } from '../clusters/tracker.js';
 import { onlyStatusChanged } from '../kube/store.js';
+import { pairingOf } from '../plan/pairing.js';
+import { ownFaultOf } from '../plan/set-status.js';
 import type { Dependencies } from '../runtime/dependencies.js';
 import type { WorkQueue } from '../runtime/work-queue.js';
-import { specOf } from './depends-on.js';
+import { setOfApproval } from './deletion-guards.js';
+import { progressOf, specOf } from './depends-on.js';
 import { nameOf, pairKey, pairOfBinding, type Pair } from './fleet-index.js';
 import type { Fleet } from './fleet.js';
 import { neighboursOf } from './neighbours.js';
 import { isInShard } from './share.js';
+import { existenceOf } from './visits.js';
 
 export interface Queues {
   pairs: WorkQueue<Pair>;
@@ -41,6 +45,7 @@ export function connectTriggers(
     // Another shard is about to start on it, so nothing more may be sent.
     if (!isInShard(fleet.share, change.object)) tracker.drop(change.object.metadata);
     tracker.nudge(change.object.metadata);
+    if (!change.after) dependencies.changed(existenceOf(change.object.metadata));
     if (!onlyStatusChanged(change)) [change.before, change.after].forEach(revisit);
   });
   fleet.namespaces?.onChange(({ object, before, after }) => {
@@ -50,6 +55,18 @@ export function connectTriggers(
   fleet.sets.onChange((change) => {
     const name = nameOf(change.object);
     if (!change.own) sets?.add(name);
+    const [before, after] = [change.before?.status, change.after?.status];
+    if (
+      before?.rollout?.phase !== after?.rollout?.phase ||
+      ownFaultOf(change.before ?? {})?.reason !== ownFaultOf(change.object)?.reason
+    )
+      dependencies.changed(progressOf(name));
+    if (!sameJson(before?.deletions, after?.deletions)) {
+      for (const binding of fleet.bindingsOfSet(name)) {
+        const pair = pairOfBinding(binding);
+        if (binding.status?.heldPrune || !pairingOf(fleet.view(pair)).wanted) pairs.add(pair);
+      }
+    }
     if (onlyStatusChanged(change)) return;
     dependencies.changed(specOf(name));
     for (const pair of fleet.pairsOfSet(name)) {
@@ -57,6 +74,7 @@ export function connectTriggers(
       dependencies.changed(neighboursOf(pair.cluster));
     }
   });
+  fleet.approvals?.onChange(({ after }) => after && !after.status && sets?.add(setOfApproval(after)));
   fleet.core?.sets.onChange((change) => {
     if (!onlyStatusChanged(change)) for (const pair of fleet.pairsOfSet(nameOf(change.object))) pairs.add(pair);
   });

@@ -1,12 +1,14 @@
 import { durationMs } from '../api/duration.js';
 import { sameJson } from '../api/json.js';
 import { fieldManager } from '../api/names.js';
-import type { KubeObject } from '../api/object.js';
+import { keyOf, type KubeObject, type NamespacedName } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
 import { healthTimeoutOf, type SetSpec } from '../api/set.js';
+import { checkOwner } from '../apply/cluster-owner.js';
 import { RecordStore } from '../apply/record-store.js';
 import { Site } from '../apply/site.js';
 import type { Visit } from '../apply/visit.js';
+import { WriterWatch } from '../apply/writer-watch.js';
 import type { Connection } from '../clusters/connection.js';
 import type { EventRecorder } from '../kube/events.js';
 import type { Dependencies } from '../runtime/dependencies.js';
@@ -23,27 +25,49 @@ export interface VisitParts extends NeighbourParts {
   events: EventRecorder;
 }
 
+const CONTENDED_POLL_MS = 5000;
+
+/** The input that changes when a Cluster is gone. */
+export function existenceOf(cluster: NamespacedName): string {
+  return `cluster/${keyOf(cluster)}`;
+}
+
 /** Opens a set's way into a cluster, and keeps what must last from one pass to the next. */
 export class Visits {
   private readonly sites = new WeakMap<Connection, Site>();
   private readonly lastSites = new Map<string, Site>();
+  private readonly writers = new Map<string, WriterWatch>();
 
   constructor(private readonly parts: VisitParts) {}
 
   /** Events are about `subject`. */
   async open(errand: Errand, subject: KubeObject): Promise<Visit | Problem> {
     const { pair, connection, wakeIn } = errand;
-    const { dependencies, events } = this.parts;
+    const { fleet, dependencies, events } = this.parts;
     const site = this.sites.get(connection) ?? new Site(connection);
     this.sites.set(connection, site);
     this.lastSites.set(pairKey(pair), site);
     const onWrite = (): void => dependencies.changed(neighboursOf(pair.cluster), pairKey(pair));
-    const store = await RecordStore.open(connection.client, pair.set, onWrite);
+    const writers = this.writers.get(pairKey(pair)) ?? new WriterWatch();
+    this.writers.set(pairKey(pair), writers);
+    const store = await RecordStore.open(connection.client, pair.set, onWrite, writers);
     if (isProblem(store)) return store;
+    const exists = (owner: NamespacedName): boolean => {
+      errand.track(existenceOf(owner));
+      return fleet.clusters.get(owner) !== undefined;
+    };
+    const conflict = await checkOwner(connection.client, { ...pair, record: store.record }, errand.cluster, exists);
+    if (conflict) {
+      site.leave(pair.set);
+      return conflict;
+    }
+    store.noteRead();
+    if (writers.isContended) wakeIn(CONTENDED_POLL_MS);
     return {
       set: pair.set,
       manager: fieldManager(pair.set),
       ...termsOf(errand.set.spec),
+      keep: errand.binding.status?.keep?.objects,
       connection,
       site,
       memory: site.memoryOf(pair.set),
@@ -57,6 +81,7 @@ export class Visits {
   /** Ends the pair's watches. False if it has had no visit. */
   close(pair: Pair): boolean {
     this.lastSites.get(pairKey(pair))?.leave(pair.set);
+    this.writers.delete(pairKey(pair));
     return this.lastSites.delete(pairKey(pair));
   }
 
@@ -71,8 +96,9 @@ export class Visits {
   }
 }
 
-export function termsOf(spec: SetSpec): Pick<Visit, 'ignoreFields' | 'healthTimeoutMs'> {
-  return { ignoreFields: spec.ignoreFields ?? [], healthTimeoutMs: durationMs(healthTimeoutOf(spec)) };
+export function termsOf(spec: SetSpec): Pick<Visit, 'ignoreFields' | 'takeOverFrom' | 'healthTimeoutMs'> {
+  const { ignoreFields = [], takeOverFrom = [] } = spec;
+  return { ignoreFields, takeOverFrom, healthTimeoutMs: durationMs(healthTimeoutOf(spec)) };
 }
 
 function intentOf(object: KubeObject | undefined): unknown {

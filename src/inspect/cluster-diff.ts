@@ -1,31 +1,38 @@
+import type { Binding } from '../api/binding.js';
 import { parseExactJson, type Json, type JsonObject } from '../api/json.js';
 import { isOutfitterManager } from '../api/names.js';
 import { describeObject, type KubeObject } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
 import type { InstallRecord } from '../api/record.js';
-import { entriesOf, strategyOf, targetNamespaceOf } from '../api/set.js';
+import { strategyOf, targetNamespaceOf, type SetSpec } from '../api/set.js';
 import { pathsToKeep } from '../apply/drift-check.js';
 import { finishedJobs } from '../apply/finished-jobs.js';
-import { helmManagersOf } from '../apply/helm-release.js';
 import { inParallel } from '../apply/in-parallel.js';
 import { placeIn } from '../apply/place.js';
 import { foreseeFates } from '../apply/prune.js';
 import { clearTheWay } from '../apply/recreate.js';
 import { isOnlyImmutable, isRefused, refusalOf, type Refusal } from '../apply/refusals.js';
 import { beginReleases } from '../apply/releases.js';
+import { predecessorsOf } from '../apply/takeover.js';
 import { readOthers, refusalOnly, type Visit } from '../apply/visit.js';
+import { installationOf } from '../controllers/binding-metadata.js';
 import type { Errand } from '../controllers/errand.js';
 import { ApiError, ignoring } from '../kube/errors.js';
 import { pathOf } from '../kube/paths.js';
-import { planChanges, uninstalling } from '../plan/changes.js';
+import { planChanges, uninstalling, wantedBy } from '../plan/changes.js';
 import { claimObjects } from '../plan/claims.js';
 import { contentOf } from '../plan/difference.js';
 import { keepingLive } from '../plan/ignored-fields.js';
+import { leftoverAdvice } from '../plan/leftover-fields.js';
 import { handedTo } from '../plan/managed-fields.js';
+import { isPredecessor, originOf } from '../plan/origin.js';
+import { hasFinalizer } from '../plan/pairing.js';
 import { byObjectKey, isNamespace, objectKey, type PlacedObject } from '../plan/placement.js';
+import { pruneToApprove, type PruneLimits } from '../plan/prune-approval.js';
 import { hideValues } from '../plan/redact.js';
 import { hooksFor, releaseOf, wantedReleases, type WantedRelease } from '../plan/releases.js';
 import { inStages, isFoundation, restsOn } from '../plan/stages.js';
+import { namesOfEmpty } from '../sources/empty-inputs.js';
 import { fieldChanges, type FieldChange } from './field-changes.js';
 import { masksFor, UNMASKED, type Mask } from './masks.js';
 import type { Workspace } from './workspace.js';
@@ -41,6 +48,8 @@ export interface ObjectChange {
 export interface ClusterDiff {
   changes: ObjectChange[];
   problems: Problem[];
+  /** Why its prune would wait for an approval, if it would. */
+  held?: string;
 }
 
 /** What the controller's next passes would write and delete, found by its own planning and by dry runs. */
@@ -53,7 +62,7 @@ export async function diffDelivery(
   const { spec } = errand.set;
   const { record } = visit.store;
   const request = { ...errand, record };
-  const { result, revision, secrets } = await workspace.renderer.render(request);
+  const { result, revision, secrets, empty } = await workspace.renderer.render(request);
   const failure = (reason: Problem['reason'], message: string): Problem => ({
     reason,
     message: hideValues(message, showSecrets ? [] : secrets),
@@ -67,14 +76,11 @@ export async function diffDelivery(
     };
   }
   const strategy = strategyOf(spec);
-  const planned = planChanges(record, {
-    ...errand.pair,
-    ...result,
-    strategy,
-    revision,
-    listed: entriesOf(spec),
-    objects,
-  });
+  const holder = workspace.fleet.view(errand.pair).bindings.find(hasFinalizer);
+  const emptyInputs = namesOfEmpty(empty);
+  const installation = installationOf(holder);
+  const wanted = { ...errand.pair, ...result, ...wantedBy(spec), installation, revision, emptyInputs, objects };
+  const planned = planChanges(record, wanted);
   const others = await readOthers(visit);
   const releases = wantedReleases(planned);
   const base = await beginReleases(visit, planned.base, releases, others);
@@ -97,36 +103,34 @@ export async function diffDelivery(
     ...outcomes.flatMap((outcome) => ('cause' in outcome ? failure('ApplyFailed', outcome.message) : [])),
     ...[...conflicts.values()].map((message) => failure('Conflict', message)),
   ];
+  const limits = { ...spec.deletionGuard, emptyInputs };
   const leaving =
     strategy === 'ApplyOnce'
-      ? []
-      : await droppedFrom(
-          visit,
-          intent,
-          spec.prune ? (objects.length > 0 ? undefined : 'the set renders nothing') : 'the set does not prune',
-        );
+      ? { changes: [] }
+      : await droppedFrom(visit, intent, whyNotPruned(spec, holder, objects), limits);
   return {
     changes: [
       ...outcomes.flatMap((outcome) => ('cause' in outcome ? [] : outcome)),
       ...hooksToRun(base, releases),
-      ...leaving,
+      ...leaving.changes,
     ],
     problems,
+    held: leaving.held,
   };
+}
+
+function whyNotPruned(spec: SetSpec, binding: Binding | undefined, objects: PlacedObject[]): string | undefined {
+  if (!spec.prune) return 'the set does not prune';
+  if (binding?.status?.keep?.dropped) return 'prune was off while this cluster was behind';
+  return objects.length > 0 ? undefined : 'the set renders nothing';
 }
 
 /** For a cluster that the set would no longer want. */
 export async function diffParting(visit: Visit, deletes: boolean): Promise<ClusterDiff> {
   const { record } = visit.store;
   if (!record || record.released) return { changes: [], problems: [] };
-  return {
-    changes: await droppedFrom(
-      visit,
-      uninstalling(record),
-      deletes ? undefined : 'the set leaves the cluster, with deletionPolicy Orphan',
-    ),
-    problems: [],
-  };
+  const stay = deletes ? undefined : 'the set leaves the cluster, with deletionPolicy Orphan';
+  return { ...(await droppedFrom(visit, uninstalling(record), stay)), problems: [] };
 }
 
 interface Trial {
@@ -155,24 +159,28 @@ async function tryOut(
   const text = await client.text('GET', path).catch(ignoring(404));
   if (text !== undefined && onlyCreates) return undefined;
   const live = text === undefined ? undefined : (JSON.parse(text) as KubeObject);
+  const recorded = visit.store.record?.objects.find((known) => objectKey(known) === objectKey(object));
   const kept = pathsToKeep(visit, object);
   const body =
     text !== undefined && kept.length > 0 ? keepingLive(object.body, parseExactJson(text), kept) : object.body;
   const after = await client.preview(path, body, visit.manager).catch(refusalOnly);
   if (after instanceof ApiError) {
     if (live && isOnlyImmutable(after)) {
-      const stuck = {
-        path,
-        object,
-        recorded: byObjectKey(visit.store.record?.objects ?? []).get(objectKey(object)),
-        error: after,
-      };
+      const origin = originOf(live.metadata, recorded, [], predecessorsOf(visit, object, recorded, live));
+      const stuck = { path, object, recorded, origin, error: after };
       const obstacle = await clearTheWay(visit, stuck, true).catch(refusalOnly);
       return obstacle instanceof ApiError
         ? refusalOf(object, obstacle)
         : (obstacle ?? whole('recreate', 'an immutable field changes'));
     }
-    const refusal = refusalOf(object, after);
+    const leftovers = after.code === 422 ? live?.metadata.managedFields : undefined;
+    const advice = leftoverAdvice(after.causes, leftovers);
+    const staying =
+      live &&
+      leftovers?.filter(({ manager }) => !isPredecessor(manager, predecessorsOf(visit, object, recorded, live)));
+    if (advice && !leftoverAdvice(after.causes, staying))
+      return whole('update', "no dry run is possible before its earlier owner's fields are taken over");
+    const refusal = refusalOf(object, after, advice);
     const restsOnChange = foundation && (!isRefused(refusal) || !isNamespace(foundation));
     if (!restsOnChange && (isRefused(refusal) || after.code === 404)) return refusal;
     return whole(
@@ -182,10 +190,10 @@ async function tryOut(
   }
   if (!live) return whole('create');
   const fields = fieldChanges(contentOf(live) as Json, contentOf(after) as JsonObject, mask);
-  const isHelm = helmManagersOf(live, object.release);
+  const predecessors = predecessorsOf(visit, object, recorded, live);
   const isTakenOver =
     !isNamespace(object) &&
-    handedTo(visit.manager, live.metadata, (other) => isHelm(other) || isOutfitterManager(other));
+    handedTo(visit.manager, live.metadata, (other) => isPredecessor(other, predecessors) || isOutfitterManager(other));
   const note = isTakenOver ? 'if it is taken over, fields that only its earlier owner set go too' : undefined;
   return fields.length > 0 ? { action: 'update', object: identity, note, fields } : undefined;
 }
@@ -204,14 +212,20 @@ function hooksToRun(record: InstallRecord, releases: WantedRelease[]): ObjectCha
 }
 
 /** `stay` is why none of the record's dropped objects is deleted, if none is. */
-async function droppedFrom(visit: Visit, record: InstallRecord, stay: string | undefined): Promise<ObjectChange[]> {
+async function droppedFrom(
+  visit: Visit,
+  record: InstallRecord,
+  stay: string | undefined,
+  limits?: PruneLimits,
+): Promise<Omit<ClusterDiff, 'problems'>> {
   const dropped = record.objects.filter((object) => object.dropped);
-  const all = (action: ObjectChange['action'], note: string): ObjectChange[] =>
-    dropped.map((object) => ({ action, object: describeObject(object), note }));
+  const all = (action: ObjectChange['action'], note: string): Pick<ClusterDiff, 'changes'> => ({
+    changes: dropped.map((object) => ({ action, object: describeObject(object), note })),
+  });
   if (stay !== undefined || dropped.length === 0) return all('keep', stay ?? '');
   const fates = await foreseeFates(visit, record);
   if (!('doomed' in fates)) return all('delete', `not yet, and not if something protects it: ${fates.message}`);
-  return [
+  const changes = [
     ...inStages(fates.doomed)
       .reverse()
       .flat()
@@ -222,4 +236,5 @@ async function droppedFrom(visit: Visit, record: InstallRecord, stay: string | u
       note: why,
     })),
   ];
+  return { changes, held: limits && pruneToApprove(record, fates.doomed, limits)?.cause };
 }

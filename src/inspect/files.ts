@@ -12,7 +12,7 @@ import { lineOfPath, readYaml, type Path } from '../render/yaml-reader.js';
 export interface Finding {
   file: string;
   line: number;
-  severity: 'error' | 'warning';
+  severity: 'error' | 'warning' | 'note';
   message: string;
 }
 

@@ -5,19 +5,22 @@ import { fieldManager, GROUP } from '../api/names.js';
 import { keyOf, relativeName, type KubeObject, type NamespacedName } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
 import { isData, type ResourceSet } from '../api/set.js';
+import { checkOwner } from '../apply/cluster-owner.js';
 import { RecordStore } from '../apply/record-store.js';
 import { Site } from '../apply/site.js';
 import type { Connection } from '../clusters/connection.js';
 import { clusterFault, type Errand } from '../controllers/errand.js';
 import { pairKey, type FleetIndex, type Pair } from '../controllers/fleet-index.js';
+import { KeepNotes } from '../controllers/keep-notes.js';
 import { FleetNeighbours } from '../controllers/neighbours.js';
 import { termsOf } from '../controllers/visits.js';
 import type { KubeClient } from '../kube/client.js';
-import { pairingOf, pauseOf } from '../plan/pairing.js';
+import { hasFinalizer, pairingOf, pauseOf } from '../plan/pairing.js';
 import { wavesOf } from '../plan/rollout-waves.js';
 import { UNTRACKED } from '../runtime/dependencies.js';
 import { groupedProblems, type ProblemGroup } from './causes.js';
 import { diffDelivery, diffParting, type ClusterDiff, type ObjectChange } from './cluster-diff.js';
+import { foreseenHolds, type ForeseenHold } from './diff-holds.js';
 import { indexOf } from './fleet-objects.js';
 import { reach } from './reach.js';
 import type { Workspace } from './workspace.js';
@@ -37,6 +40,8 @@ export interface SetDiff {
   groups: { clusters: string[]; changes: ObjectChange[] }[];
   /** How the change would reach them, if a rollout has a say. */
   pace?: string;
+  /** The deletions that would wait for an approval. Absent if none would. */
+  holds?: ForeseenHold[];
   unchanged: string[];
   /** What delays or stops the change there: a pause, a pin, or a Cluster that is only in the files. */
   notes: { cluster: string; note: string }[];
@@ -78,6 +83,7 @@ export async function diffFleet(workspace: Workspace, options: DiffOptions): Pro
     .sort(([a], [b]) => a.localeCompare(b))
     .map(([key, set]) =>
       summed(
+        workspace.fleet,
         set,
         outcomes.flat().filter(({ pair }) => keyOf(pair.set) === key),
       ),
@@ -116,7 +122,9 @@ function concerned(workspace: Workspace, before: FleetIndex, cluster: Cluster): 
   );
   return [...pairs.values()].filter((pair) => {
     const view = fleet.view(pair);
-    const [was, is] = [pairingOf(before.view(pair)).wanted, pairingOf(view).wanted];
+    const [earlier, is] = [pairingOf(before.view(pair)), pairingOf(view).wanted];
+    // An uninstall that is held already stays so unless the files undo it.
+    const was = earlier.wanted || (earlier.retained !== undefined && isWritten(view.set));
     if (!view.set || was !== is) return view.set !== undefined;
     return (
       is &&
@@ -192,8 +200,13 @@ async function diffPair(
   if (pin) return { pair, changes: [], problems: [], note: `it is pinned to revision ${pin}` };
   const store = await RecordStore.open(connection.client, pair.set, () => undefined);
   if (isProblem(store)) return { pair, changes: [], problems: [store] };
+  const exists = (owner: NamespacedName): boolean => fleet.clusters.get(owner) !== undefined;
+  const conflict =
+    view.cluster && (await checkOwner(connection.client, { ...pair, record: store.record }, view.cluster, exists));
+  if (conflict) return { pair, changes: [], problems: [conflict] };
   const pass = { pair, track: UNTRACKED, superseded: () => false, priority: 0, wakeIn: () => undefined };
   const errand = { ...view, ...pass, binding, connection } as Errand;
+  const holder = view.bindings.find(hasFinalizer);
   const site = new Site(connection);
   const neighbours = new FleetNeighbours(
     { fleet, renderer, assignments: { of: () => Promise.resolve({}) } },
@@ -211,16 +224,20 @@ async function diffPair(
     store,
     neighbours,
     notify: () => undefined,
+    keep: holder?.status?.keep?.objects,
   };
-  const diff = await (wanted
-    ? diffDelivery(workspace, errand, visit, showSecrets)
-    : diffParting(visit, errand.set.spec.deletionPolicy === 'Delete'));
+  const deletes = errand.set.spec.deletionPolicy === 'Delete';
+  if (!wanted && deletes && holder) {
+    const keep = await new KeepNotes(workspace.parts.revisions, renderer).forUninstall({ ...errand, binding: holder });
+    if (Array.isArray(keep)) visit.keep = keep;
+  }
+  const diff = await (wanted ? diffDelivery(workspace, errand, visit, showSecrets) : diffParting(visit, deletes));
   const pause = pauseOf({ ...view, binding });
   return { pair, ...diff, note: pause && diff.changes.length > 0 ? `nothing is written while ${pause}` : undefined };
 }
 
 /** A change is listed once, with all the clusters that get it. So what they share stands apart from what is their own. */
-function summed({ namespace, name }: NamespacedName, unsorted: Outcome[]): SetDiff {
+function summed(fleet: FleetIndex, { namespace, name }: NamespacedName, unsorted: Outcome[]): SetDiff {
   const outcomes = unsorted
     .map((one) => ({ ...one, cluster: relativeName(one.pair.cluster, namespace) }))
     .sort((a, b) => a.cluster.localeCompare(b.cluster, 'en', { numeric: true }));
@@ -240,9 +257,11 @@ function summed({ namespace, name }: NamespacedName, unsorted: Outcome[]): SetDi
     groupedProblems(
       outcomes.flatMap((one) => pick(one).map((problem) => ({ ...problem, cluster: one.cluster, set: name }))),
     );
+  const holds = foreseenHolds(fleet, { namespace, name }, outcomes);
   return {
     namespace,
     name,
+    holds: holds.length > 0 ? holds : undefined,
     groups: [...groups.values()].sort((a, b) => b.clusters.length - a.clusters.length),
     unchanged: outcomes
       .filter((one) => one.changes.length + one.problems.length === 0 && !one.unreachable && !one.note)

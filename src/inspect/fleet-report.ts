@@ -1,5 +1,6 @@
 import type { ResourceStatus } from '../api/binding.js';
 import type { Cluster } from '../api/cluster.js';
+import type { PendingApproval } from '../api/deletion-guard.js';
 import { keyOf, relativeName, type KubeObject } from '../api/object.js';
 import { isFailure } from '../api/reasons.js';
 import type { RolloutStatus } from '../api/rollout.js';
@@ -9,6 +10,7 @@ import { findCondition } from '../plan/conditions.js';
 import { isLive, pauseOf } from '../plan/pairing.js';
 import { mismatchOf } from '../plan/selector.js';
 import { obstacleOf, ownFaultOf } from '../plan/set-status.js';
+import { approveCommand } from '../plan/uninstall-holds.js';
 import { groupedProblems, type ProblemGroup } from './causes.js';
 import { indexOf, type FleetObjects } from './fleet-objects.js';
 
@@ -44,6 +46,8 @@ export interface SetSummary extends Record<State, number> {
   /** A fault of the set itself, or of its rollout. */
   problem?: { reason: string; message: string };
   rollout?: RolloutStatus;
+  /** What it holds until someone approves, each with the command that does. */
+  approvals?: (PendingApproval & { command: string })[];
 }
 
 export interface FleetReport {
@@ -89,8 +93,8 @@ export function reportOn(objects: FleetObjects, scope: ReportScope): FleetReport
     .sort((a, b) => byName.compare(a.cluster, b.cluster) || byName.compare(a.set, b.set));
   const sets = reports.map(({ summary }) => summary).sort((a, b) => byName.compare(a.name, b.name));
   const inState = (...states: State[]): Installation[] => installations.filter(({ state }) => states.includes(state));
-  const isDone = ({ rollout, problem }: SetSummary): boolean =>
-    scope.chooses !== undefined || (!problem && (rollout?.phase ?? 'Complete') === 'Complete');
+  const isDone = ({ rollout, problem, approvals }: SetSummary): boolean =>
+    scope.chooses !== undefined || (!problem && !approvals && (rollout?.phase ?? 'Complete') === 'Complete');
   return {
     ready: inState('waiting', 'failed').length === 0 && sets.every(isDone),
     sets,
@@ -123,12 +127,15 @@ function installationsOf(
   // Until the set has reported on its spec, its revision is the one before.
   const revision =
     status?.observedGeneration === metadata.generation ? (status?.rollout?.revision ?? status?.revision) : undefined;
-  return fleet.membersOf(nameOf(set)).flatMap((member) => {
+  return fleet.membersOf(nameOf(set), true).flatMap((member) => {
     const cluster = labelOf(member.key);
     if (cluster === undefined) return [];
     const { spec, status: own } = member.binding ?? {};
     const pause = member.pause ?? pauseOf({ set });
-    const obstacle = pause ? { reason: 'Paused', message: pause } : obstacleOf(member, set, revision);
+    const held = own?.heldPrune && findCondition(own.conditions, 'Pruned');
+    const obstacle = pause
+      ? { reason: 'Paused', message: pause }
+      : (member.retained ?? obstacleOf(member, set, revision) ?? held);
     const { reason, message } = obstacle ?? findCondition(own?.conditions, 'Ready') ?? { reason: '', message: '' };
     const state: State = pause ? 'paused' : !obstacle ? 'ready' : isFailure(reason) ? 'failed' : 'waiting';
     const drifted = findCondition(own?.conditions, 'Drifted');
@@ -152,7 +159,8 @@ function summaryOf(set: ResourceSet, name: string, found: Installation[]): SetSu
   const unseen = { reason: 'Progressing', message: 'The controller has not reported on its latest change' };
   const problem = status?.observedGeneration !== metadata.generation ? unseen : ownFaultOf(set);
   const counts = { ready: tally('ready'), waiting: tally('waiting'), failed: tally('failed'), paused: tally('paused') };
-  return { name, revision: status?.revision, ...counts, problem, rollout: status?.rollout };
+  const approvals = status?.approvals?.map((one) => ({ ...one, command: `${approveCommand(set)} --id ${one.id}` }));
+  return { name, revision: status?.revision, ...counts, problem, rollout: status?.rollout, approvals };
 }
 
 /** Undefined for a set of another namespace that could never be for the cluster. */

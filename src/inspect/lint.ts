@@ -82,6 +82,18 @@ export async function lint(
   return [...distinct.values()].sort((a, b) => a.file.localeCompare(b.file) || a.line - b.line);
 }
 
+/** Advice that fails no run, not even a strict one. */
+export function suggestions(proposal: Proposal): Finding[] {
+  return proposal.sets.flatMap((set) => {
+    const { prune, deletionPolicy, deletionGuard } = set.spec;
+    const bounds = [deletionPolicy === 'Delete' && 'maxClusters: 10%', prune && 'maxObjects: 50%'].filter(Boolean);
+    const message = `${set.metadata.name} can delete with no bound. To hold a large deletion for approval, add deletionGuard: {${bounds.join(', ')}}`;
+    return deletionGuard || bounds.length === 0
+      ? []
+      : at(proposal, set, 'note', message, 'spec', prune ? 'prune' : 'deletionPolicy');
+  });
+}
+
 /** Each add-on by itself, so that one fault does not hide the next. */
 function lintCatalog({ engine }: Workspace, catalog: CatalogFolder): Finding[] {
   const names = new Set([...catalog.files.keys()].map((path) => path.split('/')[0] ?? ''));

@@ -1,9 +1,10 @@
 import * as z from 'zod';
 import { bindingSpec } from '../api/binding.js';
 import { catalogSpec } from '../api/catalog.js';
+import { approvalSpec } from '../api/deletion-guard.js';
 import { objectName } from '../api/fields.js';
 import { isJsonObject, stringAt, valueAt } from '../api/json.js';
-import { BINDING_KIND, CATALOG_KIND, SET_KIND } from '../api/kinds.js';
+import { APPROVAL_KIND, BINDING_KIND, CATALOG_KIND, SET_KIND } from '../api/kinds.js';
 import { API_VERSION, GROUP } from '../api/names.js';
 import { groupOf } from '../api/object.js';
 import { setSpec } from '../api/set.js';
@@ -16,6 +17,7 @@ const SPECS = new Map<unknown, z.ZodType>([
   [SET_KIND.kind, setSpec],
   [BINDING_KIND.kind, bindingSpec],
   [CATALOG_KIND.kind, catalogSpec],
+  [APPROVAL_KIND.kind, approvalSpec],
 ]);
 
 const TEXTS = ['data', 'binaryData', 'stringData'];

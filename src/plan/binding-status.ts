@@ -1,4 +1,5 @@
-import type { BindingStatus, ResourceStatus } from '../api/binding.js';
+import type { BindingStatus, Keep, ResourceStatus } from '../api/binding.js';
+import type { HeldPrune } from '../api/deletion-guard.js';
 import { durationMs } from '../api/duration.js';
 import { count, firstFew, type Problem } from '../api/reasons.js';
 import type { InstallRecord } from '../api/record.js';
@@ -10,8 +11,10 @@ import type { Ailment } from './health.js';
 
 /** What stands between a set's dropped objects and their deletion. */
 export interface PruneHold {
-  reason: 'Pruning' | 'NothingRendered' | 'PruneHeld' | 'PruneFailed';
+  reason: 'Pruning' | 'NothingRendered' | 'PruneHeld' | 'PruneFailed' | 'WaitingForApproval';
   message: string;
+  /** With WaitingForApproval. */
+  held?: Omit<HeldPrune, 'since'>;
 }
 
 /** What a pass saw in a cluster that answered. */
@@ -24,15 +27,23 @@ export interface Findings {
   drift: string[];
   /** Why it is still there, if it should have been repaired. */
   unrepaired?: Problem;
+  /** The objects that could not be checked for drift, each with the cause. */
+  unchecked?: string[];
   /** Each opens with its object's identity. */
   ailments: Ailment[];
   pruneHold?: PruneHold;
   /** It has all of a revision, but a newer one is being rolled out. */
   waiting?: Problem;
+  /** The cluster is no longer selected, and its uninstall may not start yet. */
+  retained?: Problem;
 }
 
 /** What a pass over one binding found. */
-export type BindingReport = { turn?: TurnStatus } & (
+export type BindingReport = {
+  turn?: TurnStatus;
+  /** Absent: as before. */
+  kept?: { keep?: Keep };
+} & (
   | { found: 'paused'; message: string }
   /** The cluster was not looked at, or did not answer. */
   | { found: 'nothing'; problem: Problem }
@@ -50,7 +61,18 @@ export function bindingStatusOf(previous: BindingStatus = {}, report: BindingRep
       : { appliedRevision: previous.appliedRevision, resources: previous.resources };
   const conditions = conditionsOf(previous.conditions, verdictsOf(previous, report, moment), moment);
   const rollout = report.turn ?? (previous.rollout && { ticket: previous.rollout.ticket });
-  return { observedGeneration: moment.generation, ...installed, rollout, conditions };
+  const heldPrune = report.found === 'record' ? heldPruneOf(previous, report, moment) : previous.heldPrune;
+  const { keep } = report.kept ?? previous;
+  return { observedGeneration: moment.generation, ...installed, rollout, heldPrune, keep, conditions };
+}
+
+function heldPruneOf(
+  { heldPrune: before }: BindingStatus,
+  { pruneHold }: Findings,
+  { now }: Moment,
+): HeldPrune | undefined {
+  const held = pruneHold?.held;
+  return held && { ...held, since: before?.digest === held.digest ? before.since : now };
 }
 
 /** When Progressing turns to Unhealthy, in milliseconds. The wait starts when health is lost, and with each upgrade. */
@@ -71,15 +93,19 @@ function verdictsOf(previous: BindingStatus, report: BindingReport, moment: Mome
     const wasApplied = (findCondition(previous.conditions, 'Applied')?.status ?? 'False') !== 'False';
     const Applied: Verdict = { status: wasApplied ? 'Unknown' : 'False', ...problem };
     const Healthy: Verdict = { status: 'Unknown', ...problem };
-    return { Ready: failing(problem), Applied, ...UNCHANGED, Healthy, Paused: NOT_PAUSED };
+    // Drift that was seen has not gone by itself, but new drift may have come.
+    const drifted = findCondition(previous.conditions, 'Drifted');
+    const Drifted = drifted && drifted.status !== 'True' ? Healthy : undefined;
+    return { Ready: failing(problem), Applied, ...UNCHANGED, Healthy, Drifted, Paused: NOT_PAUSED };
   }
-  const { spec, record, problem, unrepaired, pruneHold, waiting } = report;
+  const { spec, record, problem, unrepaired, pruneHold, waiting, retained } = report;
   const Applied: Verdict = problem ? failing(problem) : { status: 'True', reason: 'Applied', message: summary(record) };
   const Healthy = healthVerdict(previous, report, moment);
   const pruneFailure = pruneHold?.reason === 'PruneFailed' ? pruneHold : undefined;
-  const obstacle = problem ?? unrepaired ?? (Healthy.status === 'True' ? (pruneFailure ?? waiting) : Healthy);
+  const obstacle = retained ?? problem ?? unrepaired ?? (Healthy.status === 'False' ? Healthy : pruneFailure);
+  const doubt = Healthy.status === 'Unknown' ? Healthy : uncheckedVerdict(report.unchecked);
   return {
-    Ready: obstacle ? failing(obstacle) : Applied,
+    Ready: obstacle ? failing(obstacle) : (doubt ?? (waiting ? failing(waiting) : Applied)),
     Applied,
     Healthy,
     ...(driftPolicyOf(spec) !== 'Ignore' && { Drifted: driftVerdict(report) }),
@@ -89,10 +115,13 @@ function verdictsOf(previous: BindingStatus, report: BindingReport, moment: Mome
 }
 
 function healthVerdict(previous: BindingStatus, findings: Findings, { now }: Moment): Verdict {
-  const { record, problem, ailments } = findings;
+  const { record, problem } = findings;
+  const ailments = findings.ailments.filter(({ unknown }) => !unknown);
   if (ailments.length === 0) {
     if (problem && installedObjects(record).length === 0) return { status: 'Unknown', ...problem };
-    return { status: 'True', reason: 'Healthy', message: '' };
+    return (
+      uncheckedVerdict(findings.ailments.map(({ why }) => why)) ?? { status: 'True', reason: 'Healthy', message: '' }
+    );
   }
   const final = ailments.filter((ailment) => ailment.final);
   const given = final.length > 0 || Date.parse(now) >= healthDeadline(previous, findings, now);
@@ -100,8 +129,12 @@ function healthVerdict(previous: BindingStatus, findings: Findings, { now }: Mom
   return failing({ reason: given ? 'Unhealthy' : 'Progressing', message });
 }
 
-function driftVerdict({ drift }: Findings): Verdict {
-  if (drift.length === 0) return { status: 'False', reason: 'NoDrift', message: '' };
+function uncheckedVerdict(causes: readonly string[] = []): Verdict | undefined {
+  return causes.length > 0 ? { status: 'Unknown', reason: 'CheckFailed', message: firstFew(causes) } : undefined;
+}
+
+function driftVerdict({ drift, unchecked }: Findings): Verdict {
+  if (drift.length === 0) return uncheckedVerdict(unchecked) ?? { status: 'False', reason: 'NoDrift', message: '' };
   return { status: 'True', reason: 'Drifted', message: firstFew(drift) };
 }
 

@@ -1,15 +1,21 @@
 import type { NamespacedName } from '../api/object.js';
 import { RECORD_FORMAT, type InstallRecord, type RecordedEntry, type RecordedObject } from '../api/record.js';
-import { sameEntry, type EntryId, type Strategy } from '../api/set.js';
+import { entriesOf, sameEntry, strategyOf, type EntryId, type SetSpec, type Strategy } from '../api/set.js';
 import type { Rendered } from '../render/job.js';
+import type { Origin } from './origin.js';
 import { byObjectKey, objectKey, type PlacedObject } from './placement.js';
 
 /** What one set wants on one cluster. */
 export interface Wanted {
   set: NamespacedName;
   cluster: NamespacedName;
+  /** The binding's annotation of this name. */
+  installation?: string;
   strategy: Strategy;
   revision: string;
+  takeOverFrom?: string[];
+  /** The sources and `valuesFrom` objects that have no content. */
+  emptyInputs?: string[];
   /** All that the spec lists. */
   listed: EntryId[];
   /** Those that were rendered. ApplyOnce renders only what it has yet to apply. */
@@ -28,11 +34,17 @@ export interface Changes {
   due: PlacedObject[];
 }
 
-/** An object that is known to be in the cluster now. `foreign`: it was there already, and was left alone. */
+/** An object that is known to be in the cluster now. */
 export interface Landed {
   uid: string;
   fields?: string;
-  foreign: boolean;
+  /** Absent: the write showed nothing new about it. */
+  origin?: Origin;
+}
+
+/** The part of `Wanted` that is the spec's. */
+export function wantedBy(spec: SetSpec): Pick<Wanted, 'strategy' | 'listed' | 'takeOverFrom'> {
+  return { strategy: strategyOf(spec), listed: entriesOf(spec), takeOverFrom: spec.takeOverFrom };
 }
 
 export function isApplied(record: InstallRecord | undefined, entry: EntryId): boolean {
@@ -47,11 +59,23 @@ export function installedObjects(record: InstallRecord | undefined): RecordedObj
 }
 
 export function planChanges(record: InstallRecord | undefined, wanted: Wanted): Changes {
-  const { set, strategy } = wanted;
+  const { set, cluster, installation, strategy, takeOverFrom } = wanted;
   const once = strategy === 'ApplyOnce';
-  const objects = once ? afterOnceEdits(record, wanted.listed) : afterEdits(record, wanted);
-  const { cluster, revision, entries = [], releases } = record ?? {};
-  const base: InstallRecord = { format: RECORD_FORMAT, set, cluster, strategy, revision, entries, objects, releases };
+  const edited = once ? afterOnceEdits(record, wanted.listed) : afterEdits(record, wanted);
+  const objects = record?.installation === installation ? edited : afterLettingGo(edited, once);
+  const { revision, entries = [], releases } = record ?? {};
+  const identity = { format: RECORD_FORMAT, set, cluster, installation } as const;
+  const baseline = once ? {} : pruneBaseline(record, objects, wanted.emptyInputs);
+  const base: InstallRecord = {
+    ...identity,
+    ...baseline,
+    strategy,
+    revision,
+    takeOverFrom,
+    entries,
+    objects,
+    releases,
+  };
   const recorded = byObjectKey(objects);
   const open = wanted.entries.filter((entry) => !once || !isApplied(record, entry));
   const due = wanted.objects.flatMap((object) => {
@@ -70,8 +94,31 @@ function afterEdits(record: InstallRecord | undefined, wanted: Wanted): Recorded
     const hash = rendered.get(objectKey(object))?.hash;
     // Nobody looked after the objects while the set only created them. Each is sent again, and none is pruned.
     if (record?.strategy === 'ApplyOnce') return hash === undefined ? [] : { ...object, pending: hash };
-    return hash === undefined ? dropped(object) : object;
+    if (hash === undefined) return dropped(object);
+    // Fields are taken over when an object is written.
+    const takesMore = wanted.takeOverFrom?.some((prefix) => !record?.takeOverFrom?.includes(prefix));
+    return takesMore ? { ...object, pending: hash } : object;
   });
+}
+
+/** A set that has let go of the cluster may delete only what Reconcile has looked after since. */
+function afterLettingGo(objects: RecordedObject[], once: boolean): RecordedObject[] {
+  const wanted = objects.filter((object) => !object.dropped);
+  return once ? wanted.map((object) => ({ ...object, claim: undefined })) : wanted;
+}
+
+/** What a prune is measured against: the state before the first of `objects` was dropped. */
+export function pruneBaseline(
+  before: InstallRecord | undefined,
+  objects: readonly RecordedObject[],
+  emptyInputs: readonly string[] = [],
+): Pick<InstallRecord, 'emptyInputs' | 'sizeBeforeDrop'> {
+  const isPruning = objects.some((object) => object.dropped);
+  const known = emptyInputs.filter((input) => !isPruning || before?.emptyInputs?.includes(input));
+  return {
+    emptyInputs: known.length > 0 ? known : undefined,
+    sizeBeforeDrop: isPruning ? (before?.sizeBeforeDrop ?? before?.objects.length) : undefined,
+  };
 }
 
 function afterOnceEdits(record: InstallRecord | undefined, listed: readonly EntryId[]): RecordedObject[] {
@@ -98,13 +145,13 @@ export function released(record: InstallRecord): InstallRecord {
 }
 
 /** The record to store before any of `due` is written, so that a crash forgets nothing. */
-export function intentOf({ wanted, base, open }: Changes, due: readonly PlacedObject[]): InstallRecord {
+export function intentOf({ base, open }: Changes, due: readonly PlacedObject[]): InstallRecord {
   const recorded = byObjectKey(base.objects);
   // Until an object's kind is known, so is neither its scope nor its identity. It will not be written either.
   for (const object of due.filter(({ plural }) => plural !== undefined)) {
-    const { uid, hash, fields, claim, foreign } = recorded.get(objectKey(object)) ?? {};
+    const { uid, hash, fields, claim, foreign, owned } = recorded.get(objectKey(object)) ?? {};
     const pending = object.hash;
-    recorded.set(objectKey(object), { ...recordedFrom(object), uid, hash, pending, fields, claim, foreign });
+    recorded.set(objectKey(object), { ...recordedFrom(object), uid, hash, pending, fields, claim, foreign, owned });
   }
   const touched = entriesIn(due);
   const entries = upserted(base.entries, open, (entry, known) => ({
@@ -113,13 +160,13 @@ export function intentOf({ wanted, base, open }: Changes, due: readonly PlacedOb
     name: entry.name,
     applied: (known?.applied ?? false) && !touched(entry),
   }));
-  const cluster = due.length > 0 ? wanted.cluster : base.cluster;
-  return { ...base, cluster, entries, objects: [...recorded.values()] };
+  return { ...base, entries, objects: [...recorded.values()] };
 }
 
 /** An object's part of the record after a write. */
-export function withLanding(known: RecordedObject, { uid, fields, foreign }: Landed): RecordedObject {
-  return { ...known, uid, fields, foreign: known.uid === uid ? known.foreign : foreign || undefined };
+export function withLanding(known: RecordedObject, { uid, fields, origin }: Landed): RecordedObject {
+  const flags = origin && { foreign: origin === 'found' || undefined, owned: origin === 'owned' || undefined };
+  return { ...known, uid, fields, ...flags };
 }
 
 /** The record after the writes. `landed` is by `objectKey`. */

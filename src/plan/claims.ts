@@ -1,4 +1,6 @@
-import { describeObject, keyOf, type NamespacedName } from '../api/object.js';
+import { fieldManager, isOutfitterManager, RELEASED_MANAGER } from '../api/names.js';
+import { describeObject, keyOf, type NamespacedName, type ObjectMeta } from '../api/object.js';
+import { firstFew } from '../api/reasons.js';
 import type { InstallRecord, RecordedObject } from '../api/record.js';
 import { intentOf, type Changes, type Landed } from './changes.js';
 import { renewingOnly } from './generated.js';
@@ -19,6 +21,8 @@ export class OtherRecords {
   constructor(
     readonly records: readonly InstallRecord[],
     wantsCluster: (record: InstallRecord) => boolean,
+    /** The names of the Secrets whose records cannot be read. */
+    readonly unreadable: readonly string[] = [],
   ) {
     for (const record of records) {
       const live = !record.released && wantsCluster(record);
@@ -31,6 +35,21 @@ export class OtherRecords {
 
   of(object: ObjectId): Mention[] {
     return this.mentions.get(objectKey(object)) ?? [];
+  }
+
+  /** Why nothing may be done to an object that these managers have written, if one may be of an unreadable record. */
+  doubtAbout({ managedFields = [] }: Pick<ObjectMeta, 'managedFields'>, own: string): string | undefined {
+    if (this.unreadable.length === 0) return undefined;
+    const known = new Set([own, RELEASED_MANAGER, ...this.records.map(({ set }) => fieldManager(set))]);
+    const isUnknown = managedFields.some(({ manager = '' }) => isOutfitterManager(manager) && !known.has(manager));
+    return isUnknown ? this.doubt : undefined;
+  }
+
+  /** What cannot be read, and what to do about that. It follows an object's identity. */
+  get doubt(): string | undefined {
+    const names = firstFew(this.unreadable.map((name) => `kube-system/${name}`));
+    const advice = 'Restore or delete that Secret, or upgrade Outfitter';
+    return names ? `may be needed by a set whose record cannot be read (Secret ${names}). ${advice}` : undefined;
   }
 
   /** The live sets that want this very content. */
@@ -110,7 +129,7 @@ export function claimObjects(planned: Changes, others: OtherRecords, finished: R
         key,
         `${describeObject(object)} (${object.place}) belongs to ClusterResourceSet ${keyOf(rival)}, which wants other content`,
       );
-    } else if (uid) claimed.ran.set(key, { uid, fields: known?.fields, foreign: false });
+    } else if (uid) claimed.ran.set(key, { uid, fields: known?.fields });
     else claimed.toWrite.push(object);
   }
   return { ...claimed, intent: { ...intent, objects: [...recorded.values()] } };

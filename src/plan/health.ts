@@ -9,6 +9,8 @@ export interface Ailment {
   why: string;
   /** Waiting will not mend it. */
   final?: boolean;
+  /** The object could not be read, so it may be healthy. */
+  unknown?: boolean;
   /** It is a DaemonSet that its controller has not seen, which does not matter while there are no nodes. */
   onlyWithNodes?: boolean;
 }

@@ -2,8 +2,10 @@ import { setOfBinding, type Binding } from '../api/binding.js';
 import type { Cluster } from '../api/cluster.js';
 import { Annotation, FINALIZER, generatedBindingName, Label } from '../api/names.js';
 import type { KubeObject } from '../api/object.js';
+import type { Problem } from '../api/reasons.js';
 import type { ResourceSet } from '../api/set.js';
 import { selects } from './selector.js';
+import { uninstallHold } from './uninstall-holds.js';
 
 /** One set and one cluster, and the bindings that name both. */
 export interface PairView {
@@ -19,6 +21,10 @@ export interface Pairing {
   wanted: boolean;
   /** The binding that speaks for the pair. One that a user wrote stays even while the pair is not wanted. */
   active?: Binding;
+  /** The binding of a cluster that has the set and has stopped matching, paused or not. */
+  departing?: Binding;
+  /** Why its uninstall may not start yet. Meanwhile that binding is the active one, and only repairs. */
+  retained?: Problem;
   /** A binding is to be generated. */
   generate: boolean;
   /** User-written bindings that came after the active one. */
@@ -36,11 +42,21 @@ export function pairingOf({ set, cluster, bindings, admitted }: PairView): Pairi
   const paused = pauseOf({ set, cluster, binding: generated }) !== undefined;
   // While `clusterctl move` has the Cluster paused, a binding can be there without its set.
   const awaitsSet = !set && isLive(cluster) && pauseOf({ cluster }) !== undefined;
-  const active = written ?? (selected || (live && paused) || awaitsSet ? generated : undefined);
-  const leaving = bindings.filter((binding) => !isLive(binding) || (binding === generated && binding !== active));
+  const isPaused = live && paused && generated !== undefined && isOwnedBy(generated, cluster);
+  const chosen = written ?? (selected || isPaused || awaitsSet ? generated : undefined);
+  const wanted = live && (selected || (chosen !== undefined && (admitted || chosen === generated)));
+  // Deleting a written binding is meant. Deleting a generated one does not get round a hold.
+  const unmatched = selected || (written && admitted) ? undefined : (written ?? bindings.find(isGenerated));
+  const departing =
+    live && unmatched && hasFinalizer(unmatched) && isOwnedBy(unmatched, cluster) ? unmatched : undefined;
+  const retained = set && departing && !wanted ? uninstallHold(set, departing) : undefined;
+  const active = retained ? departing : chosen;
+  const leaving = bindings.filter((binding) => binding !== active && (!isLive(binding) || binding === generated));
   return {
-    wanted: live && (selected || (active !== undefined && (admitted || active === generated))),
+    wanted,
     active,
+    departing,
+    retained,
     // Without its finalizer the set could vanish before it has seen the new binding.
     generate: selected && !active && !paused && hasFinalizer(set) && !leaving.some(isGenerated),
     duplicates,
@@ -69,6 +85,11 @@ export function isLive<T extends KubeObject>(object: T | undefined): object is T
 
 export function isAnnotated(object: KubeObject | undefined, annotation: string): boolean {
   return object?.metadata.annotations?.[annotation] !== undefined;
+}
+
+/** A Cluster that was made anew under its old name does not own the old bindings, and never had a label taken off it. */
+export function isOwnedBy({ metadata }: Binding, cluster: KubeObject): boolean {
+  return metadata.ownerReferences?.some(({ uid }) => uid === cluster.metadata.uid) ?? false;
 }
 
 export function hasFinalizer(object: KubeObject): boolean {

@@ -1,7 +1,10 @@
+import { Annotation } from '../api/names.js';
 import { keyOf, type KubeObject } from '../api/object.js';
 import type { RecordedObject } from '../api/record.js';
 import type { OtherRecords } from './claims.js';
-import { objectKey, type ObjectId } from './placement.js';
+import { isKept } from './keep.js';
+import { wasFound } from './origin.js';
+import { isDefinition, objectKey, type ObjectId } from './placement.js';
 import { containerProtection, isMarkedToStay, isOurs, protectionOf } from './prune-guards.js';
 
 /** A dropped object, and what the cluster has under its name. */
@@ -22,23 +25,36 @@ export interface Surroundings {
   own: RecordedObject[];
   others: OtherRecords;
   wished: WishedFor[];
+  /** When the set's record was made. */
+  recordedSince?: string;
+  /** What the source protects, though the cluster may not have heard of it. See `isKept`. */
+  keep?: readonly string[];
 }
+
+export type Doomed = RecordedObject & { path: string; uid: string; deleting: boolean };
 
 export interface Fates {
   /** Missing, or not the object that the set wrote. */
   gone: RecordedObject[];
   kept: { recorded: RecordedObject; why: string }[];
-  doomed: (ObjectId & { path: string; uid: string; deleting: boolean })[];
-  /** Objects that another set has yet to take over. It may need the rest until it has, so nothing is deleted. */
+  doomed: Doomed[];
+  /** Objects that another set has yet to take over, or may want. It may need the rest too, so nothing is deleted. */
   awaited: { recorded: RecordedObject; why: string }[];
   /** The keys of the objects that a set wants, or that a user has protected. */
   spared: Set<string>;
 }
 
 /** Decides what becomes of each dropped object. Every guard against a wrong delete is called from here. */
-export function fatesOf(candidates: readonly Candidate[], { manager, own, others, wished }: Surroundings): Fates {
+export function fatesOf(candidates: readonly Candidate[], surroundings: Surroundings): Fates {
+  const { manager, own, others, wished, recordedSince } = surroundings;
+  const keep = new Set(surroundings.keep);
   const claimed = candidates.filter(({ recorded }) => others.of(recorded).some((other) => other.live));
-  const guarded = candidates.filter(({ live }) => live && isMarkedToStay(live.object));
+  const guarded = candidates.filter(
+    ({ recorded, live }) => live && (isMarkedToStay(live.object.metadata.annotations) || isKept(keep, recorded)),
+  );
+  const protection = (recorded: RecordedObject, { metadata }: KubeObject): string | undefined =>
+    protectionOf(recorded, metadata.annotations, wasFound(recorded, metadata, recordedSince)) ??
+    (isKept(keep, recorded) ? `the source has given it the annotation ${Annotation.prune}` : undefined);
   const spared = [
     ...own,
     ...wished.map(({ object }) => object),
@@ -52,7 +68,7 @@ export function fatesOf(candidates: readonly Candidate[], { manager, own, others
     const claimants = others.of(recorded).filter((other) => other.live);
     const heir = claimants.find(({ object }) => !object.pending && (!live || object.uid === live.object.metadata.uid));
     const wisher = claimants[0] ? keyOf(claimants[0].set) : wishers.get(objectKey(recorded));
-    const why = live && (heir ? `ClusterResourceSet ${keyOf(heir.set)} wants it` : protectionOf(recorded, live.object));
+    const why = live && (heir ? `ClusterResourceSet ${keyOf(heir.set)} wants it` : protection(recorded, live.object));
     const awaited = { recorded, why: `waits to be taken over by ClusterResourceSet ${wisher}` };
     // The record alone shows that a Job which has expired was run, so the next set must read it first.
     if (!live && recorded.expires && wisher && !heir) fates.awaited.push(awaited);
@@ -72,7 +88,10 @@ export function fatesOf(candidates: readonly Candidate[], { manager, own, others
   for (const { recorded, live } of unprotected) {
     const why = containerProtection(recorded, live.object, staying);
     const { uid, deletionTimestamp } = live.object.metadata;
+    // What an unreadable record lists is not known, so any of it may lie in a Namespace or be of a CRD's kind.
+    const doubt = isDefinition(recorded) ? others.doubt : others.doubtAbout(live.object.metadata, manager);
     if (why) fates.kept.push({ recorded, why });
+    else if (doubt) fates.awaited.push({ recorded, why: doubt });
     else fates.doomed.push({ ...recorded, path: live.path, uid, deleting: deletionTimestamp !== undefined });
   }
   return fates;

@@ -5,6 +5,8 @@ import type { RecordedObject } from '../api/record.js';
 import { isAppliedBy } from './managed-fields.js';
 import { isCrd, isDefinition, isNamespace, type ObjectId } from './placement.js';
 
+type Annotations = Record<string, string> | undefined;
+
 /** Whether the live object is the one that the set wrote. After a write that was cut off, only its fields can tell. */
 export function isOurs(recorded: RecordedObject, { metadata }: KubeObject, manager: string): boolean {
   if (recorded.uid === metadata.uid) return true;
@@ -12,20 +14,18 @@ export function isOurs(recorded: RecordedObject, { metadata }: KubeObject, manag
 }
 
 /** A misspelt "disabled" must protect too. */
-export function isMarkedToStay({ metadata }: Pick<KubeObject, 'metadata'>): boolean {
-  return (metadata.annotations?.[Annotation.prune] ?? 'enabled') !== 'enabled';
+export function isMarkedToStay(annotations: Annotations): boolean {
+  return (annotations?.[Annotation.prune] ?? 'enabled') !== 'enabled';
 }
 
-/** Why this object is never deleted, if it is not. */
-export function protectionOf(object: ObjectId & { foreign?: boolean }, { metadata }: KubeObject): string | undefined {
-  const choice = metadata.annotations?.[Annotation.prune];
-  if (object.foreign) return 'it was there before the set';
-  if (isMarkedToStay({ metadata })) return `it has the annotation ${Annotation.prune}`;
-  if (choice === undefined && metadata.annotations?.['helm.sh/resource-policy'] === 'keep')
-    return 'its chart says to keep it';
+/** Why this object is never deleted, if it is not. `found`: it was there before the set. */
+export function protectionOf(object: ObjectId, annotations: Annotations, found: boolean): string | undefined {
+  if (isMarkedToStay(annotations)) return `it has the annotation ${Annotation.prune}`;
   if (isNamespace(object) && SYSTEM_NAMESPACES.has(object.name)) return 'Kubernetes needs it';
-  if (choice === undefined && holdsData(object)) return `a ${object.kind} needs ${Annotation.prune}: enabled`;
-  return undefined;
+  if (annotations?.[Annotation.prune] === 'enabled') return undefined;
+  if (annotations?.[Annotation.helmResourcePolicy] === 'keep') return 'its chart says to keep it';
+  if (needsOptIn(object)) return `a ${object.kind} needs ${Annotation.prune}: enabled`;
+  return found ? 'it was there before the set' : undefined;
 }
 
 /** Why a Namespace or a CRD must stay: deleting it would delete one of `staying`. `live` is the whole object. */
@@ -42,7 +42,8 @@ export function containerProtection(
   return inside && `${describeObject(inside)} would go with it`;
 }
 
-function holdsData(object: ObjectId): boolean {
-  const isVolume = object.apiVersion === 'v1' && ['PersistentVolume', 'PersistentVolumeClaim'].includes(object.kind);
-  return isVolume || isDefinition(object);
+/** The kinds that take data, workloads or other objects with them. */
+export function needsOptIn(object: ObjectId): boolean {
+  const kinds = ['Node', 'PersistentVolume', 'PersistentVolumeClaim'];
+  return isDefinition(object) || (object.apiVersion === 'v1' && kinds.includes(object.kind));
 }

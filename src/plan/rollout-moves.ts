@@ -32,7 +32,9 @@ export function observing(
 
 export function completed(state: RolloutState): RolloutState {
   const history = withResult(state.history, state.target, 'Good');
-  return { ...state, lastGood: state.target, history, passed: [], turns: {}, askedBy: undefined };
+  // The status goes on naming the clusters that were passed over.
+  const turns = Object.fromEntries(Object.entries(state.turns).filter(([, { stalled }]) => stalled));
+  return { ...state, lastGood: state.target, history, passed: [], turns, askedBy: undefined };
 }
 
 /** With `goBack`, and a revision to go back to, every cluster returns to it at once. */

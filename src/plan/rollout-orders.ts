@@ -1,6 +1,7 @@
 import { sameJson } from '../api/json.js';
 import type { InstallRecord } from '../api/record.js';
 import { isSettled, type RolloutState } from '../api/rollout-state.js';
+import type { RolloutStatus } from '../api/rollout.js';
 
 /** Which revision a cluster is to have now. */
 export interface Order {
@@ -20,6 +21,12 @@ export function orderFor(state: RolloutState, cluster: string, record: InstallRe
   const own = record?.released && lastGood ? undefined : record?.revision;
   const revision = own ?? lastGood ?? target;
   return { revision, awaited: revision === target ? undefined : target };
+}
+
+/** Whether the rollout has stopped short of the cluster, which therefore keeps the revision that it has. */
+export function isLeftBehind(state: RolloutState, status: RolloutStatus | undefined, cluster: string): boolean {
+  const hasStopped = status?.revision === state.target && ['Halted', 'Held', 'Paused'].includes(status.phase);
+  return hasStopped && !isSettled(state) && state.turns[cluster] === undefined;
 }
 
 /** The clusters whose order may differ between two states. */

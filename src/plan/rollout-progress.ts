@@ -1,6 +1,8 @@
+import { amountOf } from '../api/fields.js';
 import { count, firstFew, shorten } from '../api/reasons.js';
 import { isSettled, type RolloutState, type Turn } from '../api/rollout-state.js';
 import { completed, failed } from './rollout-moves.js';
+import { answerDueAt, blockEndsAt, hasAnswered, timed } from './rollout-stalls.js';
 import { causesOf, failsAt, hasReported, having, signOf, wavesOf, type Course, type Wave } from './rollout-waves.js';
 import type { Member } from './set-status.js';
 
@@ -22,15 +24,15 @@ export function advanced(before: Course, process: string): RolloutState {
     'failed',
   );
   const { maxFailures = 0, onFailure } = course.spec.rollout;
-  if (failures.length > Math.floor(amountOf(maxFailures, course))) {
-    const causes = firstFew(causesOf(failures).map((cause) => shorten(cause, MAX_CAUSE)));
+  if (failures.length > Math.floor(amountOf(maxFailures, course.members.length))) {
+    const causes = firstFew(causesOf(state, failures).map((cause) => shorten(cause, MAX_CAUSE)));
     return failed(
       state,
       `Revision ${state.target} failed on ${count(failures.length, 'cluster')}. ${causes}`,
       onFailure === 'Rollback',
     );
   }
-  return state.paused ? state : throughWaves(course, waves, process);
+  return state.paused ? state : throughWaves({ ...course, state: askingAgain(course) }, waves, process);
 }
 
 /** The state to build on when the set has come to a new revision. */
@@ -53,7 +55,13 @@ export function nextMoment(course: Course): number | undefined {
   const moments = wavesOf(course).flatMap(({ members, soakMs }) =>
     members.flatMap((member) => {
       const turn = state.turns[member.key];
-      return [turn?.troubledSince ? failsAt(course, member) : 0, turn?.healthySince ? turn.healthySince + soakMs : 0];
+      if (!turn || isSettled(state)) return [];
+      const stalls = [answerDueAt(turn, course), blockEndsAt(turn, course)].filter(Number.isFinite);
+      return [
+        turn.troubledSince ? failsAt(course, member) : 0,
+        turn.healthySince ? turn.healthySince + soakMs : 0,
+        ...stalls,
+      ];
     }),
   );
   return moments.filter((moment) => moment > now).sort((a, b) => a - b)[0];
@@ -61,8 +69,8 @@ export function nextMoment(course: Course): number | undefined {
 
 /** A set's first revision has no waves. It is good once a cluster is healthy with it, and no other may have an older. */
 function isProven({ state, members }: Course): boolean {
-  const hasAnswered = ({ binding, pause }: Member): boolean => Boolean(pause ?? binding?.status?.conditions);
-  return members.every(hasAnswered) && members.some((member) => signOf(state, member) === 'healthy');
+  const isKnown = ({ binding, pause }: Member): boolean => Boolean(pause ?? binding?.status?.conditions);
+  return members.every(isKnown) && members.some((member) => signOf(state, member) === 'healthy');
 }
 
 /** Notes what the bindings say now, since their status can be lost and does not tell for how long. */
@@ -81,17 +89,35 @@ function withReports(course: Course): RolloutState {
   if (isSettled(state)) return state;
   const turns = wavesOf(course).flatMap(({ members: some, soakMs }) =>
     some.flatMap((member): [string, Turn][] => {
-      const before = state.turns[member.key];
-      const sign = signOf(state, member);
-      if (!before?.begun && !hasReported(state, member))
-        return before && sign !== 'skipped' ? [[member.key, before]] : [];
+      const given = state.turns[member.key];
+      const isBegun = given?.begun ?? (hasReported(state, member) || undefined);
+      // A cluster that begins late gets its full time from then.
+      const askedAt = isBegun && !given?.begun ? now : given?.askedAt;
+      const before = given && timed({ ...given, begun: isBegun, askedAt }, member, course);
+      const sign = signOf({ ...state, turns: before ? { [member.key]: before } : {} }, member);
+      // A silent cluster keeps its ticket, for when its shard starts.
+      if (!isBegun) return before && (sign !== 'skipped' || before.stalled) ? [[member.key, before]] : [];
       const healthySince = sign === 'healthy' ? (before?.healthySince ?? now) : undefined;
       const troubledSince = sign === 'troubled' ? (before?.troubledSince ?? now) : undefined;
       // Among many clusters some node is always joining, so each cluster soaks on its own.
       const soaked = !troubledSince && (before?.soaked ?? now - (healthySince ?? Infinity) >= soakMs);
       const ticket = before?.ticket ?? state.tickets.first;
       const excused = healthySince ? undefined : before?.excused;
-      return [[member.key, { ticket, begun: true, healthySince, troubledSince, soaked: soaked || undefined, excused }]];
+      return [
+        [
+          member.key,
+          {
+            askedAt: now,
+            ...before,
+            ticket,
+            begun: true,
+            healthySince,
+            troubledSince,
+            soaked: soaked || undefined,
+            excused,
+          },
+        ],
+      ];
     }),
   );
   return { ...state, turns: Object.fromEntries(turns) };
@@ -109,11 +135,11 @@ function throughWaves(course: Course, waves: Wave[], process: string): RolloutSt
     const hasSoaked = proving.length > 0 && proving.every(({ key }) => state.turns[key]?.soaked);
     if (!hasSoaked) return { ...state, askedBy: undefined };
     // A cluster can fall silent, and a status can be older than this process. So each must answer once more.
-    if (state.askedBy !== process) return { ...withTickets(state, proving), askedBy: process };
-    const hasAnswered = (member: Member): boolean =>
+    if (state.askedBy !== process) return { ...withTickets(course, proving), askedBy: process };
+    const hasConfirmed = (member: Member): boolean =>
       signOf(state, member) === 'healthy' &&
       member.binding?.status?.rollout?.ticket === state.turns[member.key]?.ticket;
-    if (!proving.every(hasAnswered)) return state;
+    if (!proving.every(hasConfirmed)) return state;
   }
   return throughWaves(
     { ...course, state: { ...state, passed: [...state.passed, wave.name], askedBy: undefined } },
@@ -128,18 +154,23 @@ function admitting(course: Course, open: Member[]): RolloutState {
   const isDoubtful = having(course, busy, 'troubled').some(({ binding }) => !binding?.status?.rollout?.awaiting);
   const room = isDoubtful
     ? 0
-    : Math.ceil(amountOf(course.spec.rollout.maxConcurrent ?? Infinity, course)) - busy.length;
+    : Math.ceil(amountOf(course.spec.rollout.maxConcurrent ?? Infinity, course.members.length)) - busy.length;
   const admitted = having(course, open, 'waiting').slice(0, Math.max(room, 0));
-  return { ...withTickets(course.state, admitted), askedBy: undefined };
+  return { ...withTickets(course, admitted), askedBy: undefined };
 }
 
-function withTickets(state: RolloutState, members: readonly Member[]): RolloutState {
+/** A shard can stop in the middle of an update. Only a new ticket shows that its last report is no longer current. */
+function askingAgain(course: Course): RolloutState {
+  const overdue = having(course, course.members, 'updating').filter((member) => {
+    const turn = course.state.turns[member.key];
+    return turn?.begun && hasAnswered(turn, member) && course.now >= answerDueAt(turn, course);
+  });
+  return withTickets(course, overdue);
+}
+
+function withTickets({ state, now }: Course, members: readonly Member[]): RolloutState {
   if (members.length === 0) return state;
   const ticket = state.tickets.last + 1;
-  const turns = Object.fromEntries(members.map(({ key }) => [key, { ...state.turns[key], ticket }]));
+  const turns = Object.fromEntries(members.map(({ key }) => [key, { ...state.turns[key], ticket, askedAt: now }]));
   return { ...state, tickets: { ...state.tickets, last: ticket }, turns: { ...state.turns, ...turns } };
-}
-
-function amountOf(amount: number | string, { members }: Course): number {
-  return typeof amount === 'number' ? amount : (parseInt(amount) * members.length) / 100;
 }

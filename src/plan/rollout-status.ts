@@ -1,5 +1,5 @@
 import { count, firstFew, shorten } from '../api/reasons.js';
-import { isSettled } from '../api/rollout-state.js';
+import { isSettled, type RolloutState } from '../api/rollout-state.js';
 import type { RolloutStatus } from '../api/rollout.js';
 import { timestamp } from './conditions.js';
 import { currentWave } from './rollout-progress.js';
@@ -38,13 +38,13 @@ function stageOf(course: Course, waves: Wave[]): Stage {
     };
   }
   if (isSettled(state) || members.length === 0) {
-    const skipped = named('. Skipped for now: ', having(course, members, 'skipped'));
+    const skipped = named(state, '. Skipped for now: ', having(course, members, 'skipped'));
     if (state.paused)
       return { phase: 'Complete', message: `Revision ${target} is rolled out, and the next is paused${skipped}` };
     return { phase: 'Complete', message: `Revision ${target} is rolled out${skipped}` };
   }
   if (!state.lastGood && !state.replaces) {
-    const behind = named('. ', having(course, members, 'updating', 'failed', 'skipped'));
+    const behind = named(state, '. ', having(course, members, 'updating', 'failed', 'skipped'));
     return { phase: 'Progressing', message: `Revision ${target} is the first, so no cluster waits for it${behind}` };
   }
   const wave = currentWave(state, waves);
@@ -59,17 +59,17 @@ function stageOf(course: Course, waves: Wave[]): Stage {
 function stageOfWave(course: Course, { name, members, soakMs }: Wave): Stage {
   const { state } = course;
   const [healthy, behind] = [having(course, members, 'healthy'), having(course, members, 'troubled', 'updating')];
-  const skipped = named('. Skipped: ', having(course, members, 'skipped'));
+  const skipped = named(state, '. Skipped: ', having(course, members, 'skipped'));
   const tally = `Wave ${name}: ${healthy.length} of ${count(members.length, 'cluster')} healthy at revision ${state.target}`;
   if (behind.length > 0 || having(course, members, 'waiting').length > 0) {
-    return { phase: 'Progressing', message: `${tally}${named('. ', behind)}${skipped}` };
+    return { phase: 'Progressing', message: `${tally}${named(state, '. ', behind)}${skipped}` };
   }
   if (healthy.length === 0) {
     const why =
       members.length === 0
         ? `Wave ${name} has no clusters`
         : `No cluster of wave ${name} is healthy at revision ${state.target}`;
-    return { phase: 'Held', message: `${why}, so the rollout does not go on${named('. ', members)}` };
+    return { phase: 'Held', message: `${why}, so the rollout does not go on${named(state, '. ', members)}` };
   }
   const unsoaked = healthy.flatMap(({ key }) =>
     state.turns[key]?.soaked ? [] : (state.turns[key]?.healthySince ?? []),
@@ -81,6 +81,8 @@ function stageOfWave(course: Course, { name, members, soakMs }: Wave): Stage {
   };
 }
 
-function named(lead: string, members: readonly Member[]): string {
-  return members.length === 0 ? '' : lead + firstFew(causesOf(members).map((cause) => shorten(cause, MAX_CAUSE)));
+function named(state: RolloutState, lead: string, members: readonly Member[]): string {
+  return members.length === 0
+    ? ''
+    : lead + firstFew(causesOf(state, members).map((cause) => shorten(cause, MAX_CAUSE)));
 }

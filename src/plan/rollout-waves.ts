@@ -4,6 +4,7 @@ import { isSettled, type RolloutState } from '../api/rollout-state.js';
 import { LAST_WAVE, type RolloutSpec } from '../api/rollout.js';
 import { healthTimeoutOf, type SetSpec } from '../api/set.js';
 import { findCondition } from './conditions.js';
+import { blockOn, silenceOf, stallOf, type Clock } from './rollout-stalls.js';
 import { selects } from './selector.js';
 import type { Member } from './set-status.js';
 
@@ -23,12 +24,10 @@ export interface Wave {
 }
 
 /** A set's rollout at one moment. */
-export interface Course {
+export interface Course extends Clock {
   state: RolloutState;
   spec: SetSpec & { rollout: RolloutSpec };
   members: Member[];
-  /** In milliseconds. */
-  now: number;
 }
 
 /** Time enough for a connection that was merely cut, or a request that failed once, to be tried again. */
@@ -66,15 +65,19 @@ export function signOf(
   const { reason = '', status: ready } = findCondition(status?.conditions, 'Ready') ?? {};
   const turn = state.turns[member.key];
   const isLost = OUT_OF_REACH.includes(reason);
-  if (member.pause) return 'skipped';
+  const stall = stallOf(turn, member);
+  if (member.pause || stall === 'blocked') return 'skipped';
   const needsNoTurn = isSettled(state) || !(state.lastGood || state.replaces);
   const hasTarget = status?.appliedRevision === state.target && status.observedGeneration === metadata?.generation;
+  if (stall && !(needsNoTurn && hasTarget)) return turn?.begun ? 'troubled' : 'skipped';
   if (!needsNoTurn && !turn?.begun && !hasReported(state, member))
     return isLost ? 'skipped' : turn ? 'updating' : 'waiting';
   if (needsNoTurn && isLost && !hasTarget) return 'skipped';
   if (isLost || isFailure(reason)) return 'troubled';
   // What a revision takes away can do as much harm as what it brings, and is deleted a moment later.
-  const isPruning = ['Pruning', 'PruneHeld'].includes(findCondition(status?.conditions, 'Pruned')?.reason ?? '');
+  const isPruning = ['Pruning', 'PruneHeld', 'WaitingForApproval'].includes(
+    findCondition(status?.conditions, 'Pruned')?.reason ?? '',
+  );
   const isFresh = needsNoTurn || hasReported(state, member);
   return ready === 'True' && hasTarget && isFresh && !isPruning ? 'healthy' : 'updating';
 }
@@ -89,7 +92,8 @@ export function standingOf(course: Course, member: Member): Standing {
 /** When a troubled cluster comes to count as failed. What may pass by itself gets as long as health does. */
 export function failsAt({ state, spec }: Course, { key, binding }: Member): number {
   const status = binding?.status;
-  const mayPass = status?.rollout?.awaiting || findCondition(status?.conditions, 'Ready')?.reason === 'InternalError';
+  const { reason = '' } = findCondition(status?.conditions, 'Ready') ?? {};
+  const mayPass = status?.rollout?.awaiting || ['InternalError', 'CheckFailed'].includes(reason);
   return (state.turns[key]?.troubledSince ?? -Infinity) + (mayPass ? durationMs(healthTimeoutOf(spec)) : GRACE_MS);
 }
 
@@ -98,9 +102,11 @@ export function having(course: Course, members: readonly Member[], ...standings:
 }
 
 /** Each cluster with what its binding says. */
-export function causesOf(members: readonly Member[]): string[] {
-  return members.map(
-    ({ clusterName, binding, pause }) =>
-      `${clusterName}: ${pause ?? findCondition(binding?.status?.conditions, 'Ready')?.message ?? 'no report yet'}`,
-  );
+export function causesOf({ turns }: RolloutState, members: readonly Member[]): string[] {
+  return members.map((member) => {
+    const { key, clusterName, binding, pause } = member;
+    const said = blockOn(member) ?? findCondition(binding?.status?.conditions, 'Ready');
+    const silence = stallOf(turns[key], member) === 'silent' ? silenceOf(member) : undefined;
+    return `${clusterName}: ${pause ?? silence ?? said?.message ?? 'no report yet'}`;
+  });
 }

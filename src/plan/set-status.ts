@@ -1,9 +1,11 @@
 import type { Binding } from '../api/binding.js';
+import type { DeletionsStatus, PendingApproval } from '../api/deletion-guard.js';
 import { Label } from '../api/names.js';
 import { count, firstFew, isFailure, shorten, type Problem } from '../api/reasons.js';
 import type { RolloutStatus } from '../api/rollout.js';
 import { entriesOf, sameEntry, strategyOf, type ResourceSet, type SetStatus } from '../api/set.js';
 import { conditionsOf, findCondition, NOT_PAUSED, pausedVerdicts, type Moment, type Verdict } from './conditions.js';
+import { approveCommand } from './uninstall-holds.js';
 
 /** A cluster that the set is meant for. */
 export interface Member {
@@ -15,6 +17,8 @@ export interface Member {
   binding?: Binding;
   /** What pauses it, if anything does. */
   pause?: string;
+  /** Why it still has the set, if that no longer selects it. */
+  retained?: Problem;
 }
 
 export interface SetReport {
@@ -24,6 +28,8 @@ export interface SetReport {
   problem?: Problem;
   members: Member[];
   rollout?: RolloutStatus;
+  deletions?: DeletionsStatus;
+  approvals?: PendingApproval[];
 }
 
 type Reporter = Pick<Member, 'clusterName' | 'binding' | 'pause' | 'labels'>;
@@ -45,7 +51,7 @@ const STOPPAGES: Partial<Record<RolloutStatus['phase'], Problem['reason']>> = {
 };
 
 export function setStatusOf(set: ResourceSet, report: SetReport, moment: Moment): SetStatus {
-  const { revision, members, rollout } = report;
+  const { revision, members, rollout, deletions, approvals = [] } = report;
   const problem = report.problem ?? (rollout && stoppageOf(rollout));
   const standings = members
     .map((member) => standingOf(member, set, rollout?.revision ?? revision))
@@ -54,7 +60,9 @@ export function setStatusOf(set: ResourceSet, report: SetReport, moment: Moment)
   const verdict = (behind: Standing[], done: string): Verdict =>
     problem ? { status: 'False', ...problem } : fleetVerdict(behind, members.length, done);
   const verdicts = {
-    Ready: problem || !rollout || !isUnderWay(rollout) ? verdict(notReady, 'Ready') : underWay(rollout),
+    Ready:
+      (problem ? undefined : heldVerdict(set, report)) ??
+      (problem || !rollout || !isUnderWay(rollout) ? verdict(notReady, 'Ready') : underWay(rollout)),
     ResourcesApplied: verdict(
       standings.filter(({ applied }) => !applied),
       'Applied',
@@ -72,6 +80,8 @@ export function setStatusOf(set: ResourceSet, report: SetReport, moment: Moment)
       drifted: members.filter(hasDrifted).length || undefined,
     },
     rollout,
+    approvals: approvals.length > 0 ? approvals : undefined,
+    deletions,
     conditions: conditionsOf(set.status?.conditions, verdicts, moment),
   };
 }
@@ -86,7 +96,7 @@ export function pausedSetStatusOf({ status }: ResourceSet, message: string, mome
 }
 
 /** The fault of the set itself or of its rollout, if Ready names one and does not merely sum up the clusters. */
-export function ownFaultOf({ status }: ResourceSet): Pick<Verdict, 'reason' | 'message'> | undefined {
+export function ownFaultOf({ status }: Pick<ResourceSet, 'status'>): Pick<Verdict, 'reason' | 'message'> | undefined {
   const { reason = '', message = '' } = findCondition(status?.conditions, 'Ready') ?? {};
   return isFailure(reason) && !/^\d+ of \d+ clusters? not /.test(message) ? { reason, message } : undefined;
 }
@@ -116,6 +126,19 @@ function isCurrent({ metadata, status }: Binding, { spec }: ResourceSet, revisio
   if (!status || status.observedGeneration !== metadata.generation) return false;
   if (strategyOf(spec) === 'Reconcile') return revision !== undefined && status.appliedRevision === revision;
   return entriesOf(spec).every((entry) => status.resources?.some((reported) => sameEntry(reported, entry)));
+}
+
+function heldVerdict(set: ResourceSet, { approvals = [], deletions = {} }: SetReport): Verdict | undefined {
+  if (approvals.length > 0) {
+    const actions = firstFew(approvals.map(({ message }) => shorten(message, MAX_CAUSE)));
+    const message = `${actions}. Undo the change, or run: ${approveCommand(set)}`;
+    return { status: 'False', reason: 'WaitingForApproval', message };
+  }
+  const { waiting, soakUntil, wave } = deletions;
+  if (!waiting) return undefined;
+  const when = soakUntil ? `, after the wave ${wave} has soaked until ${soakUntil}` : ', unless the rollout is paused';
+  const message = `The set no longer selects ${count(waiting.length, 'cluster')} that it is uninstalled from wave by wave${when}`;
+  return { status: 'False', reason: 'WaitingForRollout', message };
 }
 
 function stoppageOf({ phase, message }: RolloutStatus): Problem | undefined {

@@ -10,7 +10,7 @@ export interface EmptyInputs {
   values: string[];
 }
 
-const CONTENT = /^(?![^\S\n]*(#.*|---|\.\.\.)?[^\S\n]*$)/m;
+const CONTENT = /^(?![^\S\n]*(---|\.\.\.)?[^\S\n]*(#.*)?$)/m;
 
 /** A template or a chart that has content and renders nothing is not empty: it has been switched off. */
 export function emptyInputsOf(
@@ -26,6 +26,10 @@ export function emptyInputsOf(
     entries: sources.filter(isEmpty).map(({ entry }) => describeEntry(entry)),
     values: (spec.valuesFrom ?? []).filter((_, index) => isBlank(layers[index]?.values)).map(describeEntry),
   };
+}
+
+export function namesOfEmpty({ entries = [], values = [] }: Partial<EmptyInputs> = {}): string[] {
+  return [...entries, ...values.map((name) => `valuesFrom ${name}`)];
 }
 
 function isBlank(value: Json | undefined): boolean {

@@ -142,6 +142,7 @@ function contentOf(spec: SetSpec): object {
     clusterSelector: _selector,
     namespaceSelector: _namespaces,
     rollout: _rollout,
+    deletionGuard: _guard,
     suspend: _suspend,
     ...content
   } = spec;

@@ -19,6 +19,12 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: The set {{ $labels.set_namespace }}/{{ $labels.set }} has {{ $labels.reason }} on {{ $value }} clusters.
+      - alert: OutfitterDeletionHeld
+        expr: outfitter_approvals_pending > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: The set {{ $labels.set_namespace }}/{{ $labels.set }} holds a deletion ({{ $labels.action }}). Undo its cause, or approve it.
       - alert: OutfitterDriftRemains
         expr: sum by (set_namespace, set) (outfitter_bindings_drifted) > 0
         for: 30m

@@ -48,7 +48,7 @@ subjects:
 {{- range $name, $addon := .Values.addons }}
 {{- if $addon.enabled }}
 {{- $label := splitList "=" $addon.label }}
-{{- $spec := dict "strategy" "Reconcile" "prune" true }}
+{{- $spec := dict "strategy" "Reconcile" "prune" true "deletionGuard" (dict "maxClusters" "10%" "maxObjects" "50%") }}
 {{- $_ := set $spec "clusterSelector" (dict "matchLabels" (dict (printf "outfitter.cluster.x-k8s.io/%s" (first $label)) (last $label))) }}
 {{- $_ := set $spec "resources" (list (dict "kind" "Addon" "name" $name "version" $addon.version)) }}
 {{- if not $.Values.watchNamespace }}{{ $_ := set $spec "namespaceSelector" dict }}{{ end }}

@@ -5,15 +5,17 @@
   {{- end }}
   - { apiGroups: [outfitter.cluster.x-k8s.io], resources: [clusterresourcesets], verbs: [get, list, watch, patch] }
   - { apiGroups: [outfitter.cluster.x-k8s.io], resources: [addonbindings], verbs: [list, watch, create, patch, delete] }
-  - { apiGroups: [outfitter.cluster.x-k8s.io], resources: [addoncatalogs], verbs: [list, watch] }
+  - { apiGroups: [outfitter.cluster.x-k8s.io], resources: [addoncatalogs, addonapprovals], verbs: [list, watch] }
   - apiGroups: [outfitter.cluster.x-k8s.io]
-    resources: [clusterresourcesets/status, addonbindings/status, addoncatalogs/status]
+    resources: [clusterresourcesets/status, addonbindings/status, addoncatalogs/status, addonapprovals/status]
     verbs: [patch]
   # Sources, values and kubeconfigs. The patch is for the label that makes clusterctl move them.
   - { apiGroups: [''], resources: [configmaps, secrets], verbs: [get, list, watch, patch] }
   # A catalog's last good commit, and a rollout's position and revisions.
   - { apiGroups: [''], resources: [secrets], verbs: [create, delete] }
   - { apiGroups: [''], resources: [events], verbs: [create] }
+  # A set that goes with its namespace uninstalls nothing. In a Role this is for that one namespace.
+  - { apiGroups: [''], resources: [namespaces], verbs: [get] }
   {{- if include "outfitter.sets" . }}
   # The sets of the enabled add-ons.
   - { apiGroups: [outfitter.cluster.x-k8s.io], resources: [clusterresourcesets], verbs: [create] }
@@ -28,11 +30,11 @@
 {{- end }}
 
 {{- define "outfitter.clusterRules" }}
-  # Only a kind whose CRD has a Cluster API contract label is a provider's.
+  # Only a kind whose CRD has a Cluster API contract label is a provider's, and a set that goes with its CRD uninstalls nothing.
   - { apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get] }
   {{- if not .Values.watchNamespace }}
   # For namespaceSelector.
-  - { apiGroups: [''], resources: [namespaces], verbs: [get, list, watch] }
+  - { apiGroups: [''], resources: [namespaces], verbs: [list, watch] }
   {{- include "outfitter.workRules" . }}
   {{- end }}
 {{- end }}

@@ -8,6 +8,7 @@ spec:
     matchLabels: { cni: flannel }
   strategy: Reconcile
   prune: true
+  deletionGuard: { maxClusters: 10%, maxObjects: 50% }
   resources:
     # An exact version, so that the CNI changes only by a commit here.
     - { kind: Addon, name: flannel, version: 0.28.9 }
@@ -22,5 +23,6 @@ spec:
     matchExpressions: [{ key: cni, operator: Exists }]
   strategy: Reconcile
   prune: true
+  deletionGuard: { maxClusters: 10%, maxObjects: 50% }
   resources:
     - { kind: Addon, name: tenant-baseline, version: 1.x, catalog: platform }

@@ -1,0 +1,72 @@
+import type { HeldPrune } from '../api/deletion-guard.js';
+import { describeObject } from '../api/object.js';
+import { count, firstFew, type Problem } from '../api/reasons.js';
+import { strategyOf } from '../api/set.js';
+import { deleteDropped, droppedObjects, releaseDropped, type PruneGate } from '../apply/prune.js';
+import type { Visit } from '../apply/visit.js';
+import type { PruneHold } from '../plan/binding-status.js';
+import { pruneBaseline } from '../plan/changes.js';
+import { objectKey, type PlacedObject } from '../plan/placement.js';
+import { pruneToApprove } from '../plan/prune-approval.js';
+import { approveCommand } from '../plan/uninstall-holds.js';
+import type { Errand } from './errand.js';
+
+/** What the pass has applied. */
+export interface PruneBasis {
+  problem?: Problem;
+  objects: PlacedObject[];
+  emptyInputs: string[];
+}
+
+/** Deletes or lets go of what the set no longer renders. Resolves to what stands in the way, if anything does. */
+export async function prune(errand: Errand, visit: Visit, basis: PruneBasis): Promise<PruneHold | undefined> {
+  // ApplyOnce keeps what it dropped in the record, for `deletionPolicy: Delete`.
+  if (strategyOf(errand.set.spec) === 'ApplyOnce') return undefined;
+  const hold = await dealWithDropped(errand, visit, basis);
+  const { record } = visit.store;
+  if (record && !hold)
+    await visit.store.save({ ...record, ...pruneBaseline(record, record.objects, basis.emptyInputs) });
+  return hold;
+}
+
+async function dealWithDropped(errand: Errand, visit: Visit, basis: PruneBasis): Promise<PruneHold | undefined> {
+  const { problem, objects, emptyInputs } = basis;
+  const { set, binding } = errand;
+  if (!problem && !set.spec.prune) return releaseDropped(visit).then(() => undefined);
+  if (!problem && binding.status?.keep?.dropped) return keepDropped(visit).then(() => undefined);
+  if (!problem && objects.length > 0) return deleteDropped(visit, gateFor(errand, visit, emptyInputs));
+  visit.memory.waited('prune', []);
+  if (problem) return { reason: 'PruneHeld', message: 'Nothing is pruned until the set is applied in full' };
+  const left = droppedObjects(visit).length;
+  const message = `The set renders no objects for this cluster, so its ${count(left, 'earlier object')} will not be pruned`;
+  return left > 0 ? { reason: 'NothingRendered', message } : undefined;
+}
+
+async function keepDropped(visit: Visit): Promise<void> {
+  const names = droppedObjects(visit).map(describeObject);
+  await releaseDropped(visit);
+  const message = `Kept ${firstFew(names, 10)}: prune was off at some time while this cluster was behind`;
+  if (names.length > 0) visit.notify({ type: 'Normal', reason: 'PruneSkipped', message });
+}
+
+function gateFor({ set, binding }: Errand, { store }: Visit, emptyInputs: string[]): PruneGate {
+  const isApproved = ({ digest }: Pick<HeldPrune, 'digest'>): boolean =>
+    set.status?.deletions?.prunes?.includes(digest) ?? false;
+  const holdOf = (held: Omit<HeldPrune, 'since'>): PruneHold => ({
+    reason: 'WaitingForApproval',
+    message: `Held, since ${held.cause}. Undo the change, or run: ${approveCommand(set)}. It would delete ${held.objects}`,
+    held,
+  });
+  const before = binding.status?.heldPrune;
+  return {
+    standing: before && holdOf(before),
+    async check(doomed) {
+      const held = store.record && pruneToApprove(store.record, doomed, { ...set.spec.deletionGuard, emptyInputs });
+      if (!held || !isApproved(held)) return held && holdOf(held);
+      // A prune may take several passes, and what is left of it has another digest.
+      const keys = new Set(doomed.map(objectKey));
+      await store.update((object) => (keys.has(objectKey(object)) ? { ...object, approved: true } : object));
+      return undefined;
+    },
+  };
+}
