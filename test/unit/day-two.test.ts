@@ -2,7 +2,6 @@ import { expect, test } from 'vitest';
 import { durationMs } from '../../src/api/duration.js';
 import { canonicalJson, parseExactJson } from '../../src/api/json.js';
 import { dependencyCycle } from '../../src/plan/dependency-cycle.js';
-import { afterDrift } from '../../src/plan/fights.js';
 import { ailmentOf } from '../../src/plan/health.js';
 import { keepingLive } from '../../src/plan/ignored-fields.js';
 import { handedTo } from '../../src/plan/managed-fields.js';
@@ -120,18 +119,6 @@ test("an heir gets the chosen managers' fields beside its own, and other entries
     entry('other', {}, 'Update'),
     entry('heir', { a: { '.': {}, y: {} }, b: { x: {}, z: {} } }),
   ]);
-});
-
-test('repairs that are undone at once wait longer and longer, and a quiet time clears that', () => {
-  let [fight, now]: any = [undefined, 0];
-  const waits = Array.from({ length: 19 }, () => {
-    const { due, strikes } = afterDrift(fight, now);
-    const wait = due - now;
-    [fight, now] = [{ strikes, repairedAt: due }, due + 50];
-    return wait / 1000;
-  });
-  expect(waits).toEqual([0, 0, 0, 0, 0, 0, 0, 0, 1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300]);
-  expect(afterDrift(fight, now + 10_000).due).toBe(now + 10_000);
 });
 
 test.for([

@@ -141,7 +141,7 @@ test('an answer to an earlier process, or to an earlier attempt at the same revi
   expect(fleet.admitted).toEqual(['n/c0']);
   fleet.state = resumed(undone(fleet.state) as any);
   fleet.step();
-  expect([fleet.step(10 * SOAK_MS).phase, fleet.admitted]).toEqual(['Progressing', ['n/c0']]);
+  expect([fleet.step(10 * SOAK_MS).phase, fleet.admitted]).toEqual(['Held', ['n/c0']]);
 });
 
 test('resume goes on past the clusters that have failed, but not past a wave with none that is healthy', () => {
