@@ -76,6 +76,7 @@ test('a label', async () => {
     await s.delete('ClusterResourceSet', 'set');
     await expect.poll(() => s.get('ClusterResourceSet', 'set')).toBeUndefined();
     await workload.delete('DaemonSet', 'kube-flannel-ds', 'kube-flannel');
+    await s.deleteClusters();
     return time;
   });
   expect(times).toHaveLength(20);

@@ -33,10 +33,13 @@ const test = base.extend<any>({
   ],
   /** Makes a scenario in which core has applied a set. With `flags`, even none, it has a controller of its own. */
   withCore: async ({ hubs, worlds, own }, use) => {
+    const scenarios: any[] = [];
     await use(async (content, { version = 'v1beta2', flags, ...options }: any = {}) => {
       const s = await (flags ? own({ servers: { management: hubs[version] }, flags }) : worlds[version].scenario());
+      scenarios.push(s);
       return { s, core: await appliedByCore(s, content, { version, ...options }) };
     });
+    for (const s of scenarios) await s.deleteClusters();
   },
 });
 

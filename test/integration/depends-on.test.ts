@@ -1,5 +1,6 @@
 import { expect } from 'vitest';
 import { test } from '../support/fixtures.js';
+import { REFUSED, staged, version } from '../support/rollouts.js';
 import { configMap, daemonSet } from '../support/scenario.js';
 
 const after = (s, ...sets) => ({ dependsOn: sets.map((set) => ({ name: s.name(set) })) });
@@ -75,4 +76,24 @@ test('a cycle is named on the sets and the bindings, until it is broken', async 
   expect((await s.untilSet('DependencyCycle')).message).toBe(message);
   await base(s);
   await s.untilSet('Ready');
+});
+
+test('a running rollout of the dependency holds an upgrade, and a halted one only where it has been', async ({ s }) => {
+  const dependent = (name) => s.source([configMap('dependent', { version: name })], 'dependent');
+  await dependent('1');
+  await s.set({ resources: [s.ref('dependent')], ...after(s, 'set') }, 'dependent');
+  const r = await staged(s, { soak: '1h' });
+  await s.untilSet('Ready', 'dependent');
+  await s.source(version('2'));
+  await r.phase('Soaking');
+  await dependent('2');
+  await expect.poll(() => s.data('dependent')).toEqual({ version: '2' });
+  await s.until('DependencyNotReady', { set: 'dependent', cluster: 'b' });
+
+  await s.source(version('3', REFUSED));
+  await r.phase('Halted');
+  await expect.poll(() => s.data('dependent', s.b)).toEqual({ version: '2' });
+  await dependent('3');
+  await expect.poll(() => s.data('dependent', s.b)).toEqual({ version: '3' });
+  await s.until('DependencyNotReady', { set: 'dependent' });
 });

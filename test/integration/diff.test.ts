@@ -199,7 +199,9 @@ test('diff ends with 2 and no stack trace after any error', async ({ s, proxies 
 });
 
 test("diff does not say that a set's first revision goes by waves", async ({ s }) => {
-  await s.cluster();
+  await s.source([configMap('other')], 'other');
+  await Promise.all([s.cluster(), s.set({ resources: [s.ref('other')] }, 'other')]);
+  await s.until('Applied', { set: 'other' });
   const spec = {
     clusterSelector: { matchLabels: { [s.id]: 'in' } },
     strategy: 'Reconcile',

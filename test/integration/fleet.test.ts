@@ -33,6 +33,7 @@ const test = base.extend<any>({
     const admit = (tenant, value) =>
       hub.management.patch('Namespace', tenant.namespace, undefined, { metadata: { labels: { [fleet.id]: value } } });
     await use({ fleet, one, two, admit, admitted: { matchLabels: { [fleet.id]: 'yes' } } });
+    await Promise.all([one.deleteClusters(), two.deleteClusters()]);
     expect(hub.controller.errors()).toEqual([]);
   },
 });
@@ -125,5 +126,6 @@ test('a controller that is started without its --fleet-namespace uninstalls noth
   await expect.poll(() => one.bindings()).toEqual([]);
   await hub.restart(FLAGS);
   expect(condition(await one.until('Applied'), 'Drifted').status).toBe('False');
-  expect(fleet.a.writes(fleet.id)).toEqual(writes);
+  // The record gets the id of the new binding.
+  expect(fleet.a.writes(fleet.id).slice(writes.length)).toMatchObject([{ name: fleet.recordName() }]);
 });

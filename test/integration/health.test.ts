@@ -11,6 +11,7 @@ const test = base.extend<any>({
     const s = Object.assign(await world.scenario(), { a: living.server });
     s.hold = (held) => living.workloads.hold(s.id, held);
     await use(await s.prepare());
+    await s.deleteClusters();
   },
 });
 

@@ -3,6 +3,7 @@ import { cpSync, mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished } from 'vitest';
 import { standInCrd } from '../../src/sandbox/seed.js';
+import { approval } from '../support/approvals.js';
 import { startController } from '../support/controller.js';
 import { ADOPT, appliedByCore, coreCrds } from '../support/core.js';
 import { test } from '../support/fixtures.js';
@@ -147,6 +148,9 @@ describe.skipIf(!CORPUS)('the chart', () => {
       await expect.poll(() => core.flags()).not.toEqual(core.resources);
       await core.delete();
       await expect.poll(core.get).toBeUndefined();
+
+      await approval(s, '0123456789', 'agent');
+      await expect.poll(async () => (await s.get('AddonApproval', '0123456789')).status).toBeDefined();
 
       // An upgrade changes a CRD and the set's values, and leaves the CNI's version alone.
       const next = join(remotes.folder, 'next');

@@ -7,6 +7,7 @@ import { test } from '../support/fixtures.js';
 import { CORPUS } from '../support/paths.js';
 import { HELM } from '../support/programs.js';
 import { API } from '../support/scenario.js';
+import { startAudited } from '../support/servers.js';
 
 test.skipIf(!CORPUS).for([
   ['aws', 2],
@@ -28,7 +29,10 @@ test.skipIf(!CORPUS).for([
 
 test.skipIf(!HELM[4])(
   "a HelmChartProxy's set takes its release over in place, and one that cannot be converted is named",
-  async ({ s, remotes }) => {
+  async ({ s, remotes, sandbox }) => {
+    // `diff` sees the Clusters of other tests, to which a shared server belongs.
+    s.a = await startAudited(sandbox, 'released');
+    await s.prepare();
     const files = {
       'templates/a.yaml':
         'apiVersion: v1\nkind: ConfigMap\nmetadata: {name: app}\ndata: {cidrs: "{{ .Values.cidrs }}"}',

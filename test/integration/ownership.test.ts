@@ -90,8 +90,10 @@ test('a Namespace that two sets render stays when one drops it, and goes with th
   await s.source([configMap('one')]);
   await s.event('PruneSkipped', `ClusterResourceSet ${s.namespace}/${s.name('second')} wants it`);
   expect((await live()).deletionTimestamp).toBeUndefined();
-  await s.remove('second');
-  expect((await live()).deletionTimestamp).toBeDefined();
+  await s.delete('ClusterResourceSet', 'second');
+  await expect.poll(async () => (await live()).deletionTimestamp).toBeDefined();
+  await s.a.finalizeNamespace(s.name('space'));
+  await s.event('Uninstalled');
 });
 
 test('sets that want the same content share it, upgrade it together, and the last one deletes it', async ({ s }) => {

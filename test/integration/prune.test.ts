@@ -96,6 +96,8 @@ test('an enabled Namespace or CRD is deleted, unless something that stays would 
   const containers = [namespace(s.name('used'), enabled), namespace(s.name('idle'), enabled), crd('Used'), crd('Idle')];
   await s.installed([...staying, ...containers], PRUNE);
   await s.source(staying);
+  await s.until('Pruning', { type: 'Pruned', message: `the finalizers of Namespace ${s.name('idle')}` });
+  await s.a.finalizeNamespace(s.name('idle'));
   await settled(s, 'inside', 'instance');
   const deletes = s.a.writes(s.id).filter(({ verb }) => verb === 'delete');
   expect(new Set(deletes.map(({ name }) => name))).toEqual(new Set([s.name('idle'), `idles.${group}`]));

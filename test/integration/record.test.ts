@@ -1,5 +1,5 @@
 import { gzipSync } from 'node:zlib';
-import { expect } from 'vitest';
+import { expect, onTestFinished } from 'vitest';
 import { test } from '../support/fixtures.js';
 import { base64, configMap } from '../support/scenario.js';
 
@@ -17,12 +17,13 @@ function storeRecord(s, data) {
 }
 
 test('the record names the revision, the entries and each object', async ({ s }) => {
-  const { status } = await s.installed([configMap('addon')]);
+  const { status, metadata } = await s.installed([configMap('addon')]);
   const { uid } = (await s.live('ConfigMap', 'addon')).metadata;
   expect(await s.record()).toEqual({
     format: 1,
     set: { namespace: s.namespace, name: s.name('set') },
     cluster: { namespace: s.namespace, name: s.name('a') },
+    installation: metadata.annotations['outfitter.cluster.x-k8s.io/installation'],
     strategy: 'Reconcile',
     revision: status.appliedRevision,
     entries: [{ ...s.ref(), applied: true, lastAppliedTime: status.resources[0].lastAppliedTime }],
@@ -36,6 +37,7 @@ test('the record names the revision, the entries and each object', async ({ s })
         hash: expect.any(String),
         fields: expect.any(String),
         claim: 1,
+        owned: true,
         entry: s.ref(),
       },
     ],
@@ -100,7 +102,7 @@ test('a record of format 1 is honoured', async ({ s }) => {
   const { status } = await s.installed([configMap('addon')], { strategy: 'ApplyOnce' });
   expect(status).toMatchObject({ appliedRevision: 'abc', resources: entries });
   expect(await s.live('ConfigMap', 'addon')).toBeUndefined();
-  expect(await s.record()).toEqual({ format: 1, set, strategy: 'ApplyOnce', revision: 'abc', entries, objects });
+  expect(await s.record()).toMatchObject({ format: 1, set, strategy: 'ApplyOnce', revision: 'abc', entries, objects });
 });
 
 test.for([
@@ -109,6 +111,8 @@ test.for([
   ['has format 99, which needs a newer Outfitter', packed({ format: 99 })],
 ])('a record that %s is neither taken for empty nor overwritten', async ([cause, data], { s }) => {
   await storeRecord(s, data);
+  // It would hold up other tests' deletions of Namespaces and CRDs.
+  onTestFinished(() => s.a.delete('Secret', s.recordName(), 'kube-system'));
   await s.source([configMap('addon')]);
   await s.cluster();
   await s.set();

@@ -56,7 +56,9 @@ export const test = base.extend<any>({
   /** A scenario under the file's controller, which must log no error meanwhile. */
   s: async ({ world }, use) => {
     const before = world.controller.errors().length;
-    await use(await world.scenario());
+    const s = await world.scenario();
+    await use(s);
+    await s.deleteClusters();
     const errors = world.controller.errors().slice(before);
     if (errors.length > 0) throw new Error(`the controller logged errors:\n${errors.join('\n')}`);
   },

@@ -60,6 +60,8 @@ export const eventually = (check, timeout = 45_000) => vi.waitFor(check, { timeo
  */
 export class Scenario {
   id = uniqueName();
+  /** The API server that `barrier` installs on. Default: the management cluster's. */
+  spare;
 
   constructor(
     public management,
@@ -246,9 +248,20 @@ export class Scenario {
    * before. It lets a test show that something does not happen without waiting for a fixed time.
    */
   async barrier() {
-    const other = new Scenario(this.management, this.namespace, this.a);
+    const other = new Scenario(this.management, this.namespace, this.spare ?? this.management);
     await other.installed([configMap(other.id)], { targetNamespace: 'default' });
     await other.untilSet('Ready');
+    await other.deleteClusters();
+  }
+
+  /** An API server belongs to one Cluster at a time, so a scenario gives its servers up for the next. */
+  async deleteClusters() {
+    for (const { metadata } of await this.management.list('Cluster', this.namespace)) {
+      if (!metadata.name.startsWith(this.id)) continue;
+      const where = ['Cluster', metadata.name, this.namespace];
+      if (metadata.finalizers) await this.management.patch(...where, { metadata: { finalizers: null } });
+      await this.management.delete(...where);
+    }
   }
 
   /** An object in the scenario's namespace of a workload cluster. */

@@ -22,7 +22,7 @@ const API_VERSIONS = {
   'scheduling.k8s.io/v1': ['PriorityClass'],
   'apiextensions.k8s.io/v1': ['CustomResourceDefinition'],
   'cluster.x-k8s.io/v1beta2': ['Cluster'],
-  'outfitter.cluster.x-k8s.io/v1alpha1': ['ClusterResourceSet', 'AddonBinding', 'AddonCatalog'],
+  'outfitter.cluster.x-k8s.io/v1alpha1': ['ClusterResourceSet', 'AddonBinding', 'AddonCatalog', 'AddonApproval'],
 };
 
 /**
@@ -113,6 +113,12 @@ export class Server {
 
   createNamespace(name) {
     return this.apply({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } });
+  }
+
+  /** Stands in for the namespace controller, for a Namespace that has been deleted. */
+  async finalizeNamespace(name) {
+    const body = { ...(await this.get('Namespace', name)), spec: { finalizers: [] } };
+    await this.client.request('PUT', `/api/v1/namespaces/${name}/finalize`, { body });
   }
 
   async kubectl(args, input?) {

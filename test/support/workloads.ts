@@ -27,9 +27,15 @@ const apiServer = (await findPrograms(['kube-apiserver'], SEARCH))['kube-apiserv
 export const CONTROLLER_MANAGER = allIn(['kube-controller-manager'], [dirname(apiServer)])?.['kube-controller-manager'];
 
 /** Makes a server's workloads come to life. A Pod is ready, or for a Job has succeeded, unless `hold` says otherwise. */
-export async function startWorkloads(server, nodes = 0) {
+export async function startWorkloads(server, nodes = 0, more: any = {}) {
   const { kubeconfigFile } = server.info;
-  const flags = [`--kubeconfig=${kubeconfigFile}`, `--controllers=${CONTROLLERS.join(',')}`, '--kube-api-qps=200'];
+  const controllers = CONTROLLERS.concat(more.controllers ?? []).join(',');
+  const flags = [
+    `--kubeconfig=${kubeconfigFile}`,
+    `--controllers=${controllers}`,
+    '--kube-api-qps=200',
+    ...(more.flags ?? []),
+  ];
   const log = join(dirname(kubeconfigFile), 'kube-controller-manager.log');
   const manager = startChild(CONTROLLER_MANAGER!, [...flags, '--leader-elect=false', '--secure-port=0'], log);
   const stopping = new AbortController();

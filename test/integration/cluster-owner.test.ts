@@ -1,0 +1,91 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { expect, onTestFinished } from 'vitest';
+import { commandIn, folderOf } from '../support/command.js';
+import { test } from '../support/fixtures.js';
+import { condition, configMap, daemonSet, manifests } from '../support/scenario.js';
+import { secondManagement } from '../support/second-management.js';
+import { makeManagement, startAudited } from '../support/servers.js';
+
+const TIDY = { prune: true, deletionPolicy: 'Delete' };
+const B = { cluster: 'b' };
+
+test("a kubeconfig that leads to another Cluster's API server writes and deletes nothing there", async ({ s }) => {
+  await s.cluster('b');
+  await s.installed([daemonSet('cni')], TIDY);
+  await s.source([configMap('only-for-b')], 'extra');
+  await s.set({ ...TIDY, clusterSelector: undefined, resources: [s.ref('extra')] }, 'extra');
+  await s.writeBinding('extra', { clusterName: s.name('b'), setName: s.name('extra') });
+  await Promise.all([s.until('Applied', B), s.until('Applied', { ...B, set: 'extra' })]);
+  const writes = s.a.writes(s.id);
+
+  await s.kubeconfig(s.a.info.controllerAccess, 'b');
+  const message = `The kubeconfig leads to the API server of Cluster ${s.name('a')}`;
+  await Promise.all(['set', 'extra'].map((set) => s.until('Conflict', { ...B, set, message })));
+  const cwd = folderOf({ 'source.yaml': manifests(configMap(s.name('source'), { a: manifests(daemonSet('cni')) })) });
+  expect(await commandIn(s, ['diff', '-f', '.'], { cwd })).toMatchObject({
+    code: 2,
+    stdout: expect.stringContaining('Conflict'),
+  });
+  await s.label(null, 'b');
+  await s.event('UninstallIncomplete', message);
+  expect(s.a.writes(s.id)).toEqual(writes);
+  await s.until('Applied');
+
+  await s.kubeconfig(s.b.info.controllerAccess, 'b');
+  await s.until('Applied', { ...B, set: 'extra' });
+});
+
+test('of two Clusters for one API server one writes, and the other takes over when that is gone', async ({ s }) => {
+  const image = async () => (await s.live('DaemonSet', 'cni')).spec.template.spec.containers[0].image;
+  await s.source([daemonSet('cni', 'example.com/{{cluster.name}}')]);
+  await Promise.all(['a', 'twin'].map((name) => s.cluster(name)));
+  await s.set({ resources: [s.ref('source', { template: true })] });
+  await s.untilSet('Conflict');
+  await expect.poll(() => s.uid('cni', 'DaemonSet')).toBeDefined();
+  const [owner, other] = (await image()).endsWith('twin') ? ['twin', 'a'] : ['a', 'twin'];
+  await s.until('Conflict', { cluster: other, message: `Cluster ${s.name(owner)}` });
+  await s.barrier();
+  expect(s.a.writes(`${s.id}/daemonsets`)).toHaveLength(1);
+  await s.delete('Cluster', owner);
+  await expect.poll(image).toBe(`example.com/${s.name(other)}`);
+});
+
+test('a Cluster that says it replaces the owner takes the API server over in place', async ({ s }) => {
+  await s.installed([daemonSet('cni')], TIDY);
+  const uid = await s.uid('cni', 'DaemonSet');
+  await s.cluster('right');
+  const { message } = await s.until('Conflict', { cluster: 'right' });
+  const [, annotation] = /annotate this Cluster (\S+)$/.exec(message)!;
+  await s.management.kubectl(['annotate', 'cluster', s.name('right'), '-n', s.namespace, annotation]);
+  await s.until('Applied', { cluster: 'right' });
+  await s.kubeconfig(s.b.info.controllerAccess);
+  await s.until('Applied');
+  expect([await s.uid('cni', 'DaemonSet'), (await s.record()).cluster.name]).toEqual([uid, s.name('right')]);
+});
+
+test('a restored management cluster that is one edit behind backs off, says so, and prunes nothing', async ({
+  own,
+  sandbox,
+}) => {
+  const server = await makeManagement(await startAudited(sandbox, 'restored'));
+  const s = await own();
+  const before = await s.installed([daemonSet('cni', 'example.com/agent:1')], TIDY);
+  const copy = await secondManagement(s, server);
+  onTestFinished(() => copy.stop());
+  await s.source([daemonSet('cni', 'example.com/agent:2'), configMap('added')]);
+  await s.untilUpdated(before);
+  await copy.start();
+  const message = 'Another controller, such as that of a second management cluster';
+  await Promise.all([s, copy.s].map((side) => side.until('Conflict', { message, timeout: 90_000 })));
+  // It takes a prune 3 s to start.
+  await sleep(4000);
+  expect(s.a.writes(`${s.id}/daemonsets`).length).toBeLessThan(10);
+  expect(s.deleted()).toEqual([]);
+
+  await copy.s.patch('Cluster', 'a', { spec: { paused: true } });
+  await expect.poll(async () => condition((await copy.s.bindings())[0], 'Paused').status).toBe('True');
+  await expect
+    .poll(async () => (await s.live('DaemonSet', 'cni')).spec.template.spec.containers[0].image, { timeout: 60_000 })
+    .toBe('example.com/agent:2');
+  await s.until('Applied');
+});
