@@ -11,12 +11,13 @@ import { isAnnotated, isLive } from '../plan/pairing.js';
 import { hideValues } from '../plan/redact.js';
 import { jitter } from '../runtime/backoff.js';
 import type { Dependencies, Track } from '../runtime/dependencies.js';
+import { FairSlots } from '../runtime/fair-slots.js';
 import type { Log } from '../runtime/log.js';
 import { ProgramError } from '../runtime/program.js';
 import { DONE, WorkQueue, type Outcome } from '../runtime/work-queue.js';
 import type { Catalogs, InUse } from '../sources/catalogs.js';
 import type { DataObjects } from '../sources/data-objects.js';
-import { fetchCatalog, type GitOptions } from '../sources/git.js';
+import { fetchCatalog, hostOf, type GitOptions } from '../sources/git.js';
 import { readAccess, secretsOf } from '../sources/remote-access.js';
 import { nameOf } from './fleet-index.js';
 import { momentFor, retryIfOvertaken, type OwnObjects } from './own-objects.js';
@@ -49,23 +50,46 @@ const MAX_CAUSE = 1000;
 export class CatalogLoop {
   readonly queue: WorkQueue<NamespacedName>;
   private readonly looked = new Map<string, Looked>();
+  /** The queue does not count a pass that waits for Git, so it does not bound the processes. */
+  private readonly fetches = new FairSlots(CONCURRENCY);
+  private readonly passes = new Map<string, AbortController>();
 
   constructor(private readonly parts: CatalogLoopParts) {
-    const run = (name: NamespacedName): Promise<Outcome> => this.reconcile(name).catch(retryIfOvertaken);
+    const run = (name: NamespacedName): Promise<Outcome> => this.pass(name).catch(retryIfOvertaken);
     this.queue = new WorkQueue({ keyOf, run, concurrency: CONCURRENCY, log: parts.log });
-    parts.cache.onChange((change) => onlyStatusChanged(change) || this.queue.add(nameOf(change.object)));
+    parts.cache.onChange((change) => onlyStatusChanged(change) || this.changed(nameOf(change.object)));
   }
 
-  private async reconcile(name: NamespacedName): Promise<Outcome> {
+  /** A catalog that waits in line for a silent server may just have been given another address. */
+  private changed(name: NamespacedName): void {
+    // In this order, since adding may start the next pass at once.
+    this.passes.get(keyOf(name))?.abort();
+    this.queue.add(name);
+  }
+
+  private async pass(name: NamespacedName): Promise<Outcome> {
+    const outdated = new AbortController();
+    this.passes.set(keyOf(name), outdated);
+    try {
+      return await this.reconcile(name, outdated.signal);
+    } catch (error) {
+      if (error === outdated.signal.reason) return DONE;
+      throw error;
+    } finally {
+      this.passes.delete(keyOf(name));
+    }
+  }
+
+  private async reconcile(name: NamespacedName, outdated: AbortSignal): Promise<Outcome> {
     const { cache, writer, catalogs, dependencies } = this.parts;
-    const track = dependencies.begin(`AddonCatalog ${keyOf(name)}`, () => this.queue.add(name));
+    const track = dependencies.begin(`AddonCatalog ${keyOf(name)}`, () => this.changed(name));
     const catalog = cache.get(name);
     if (!isLive(catalog) || !passesFilter(this.parts.share, catalog)) {
       this.looked.delete(keyOf(name));
       return DONE;
     }
     const paused = isAnnotated(catalog, Annotation.paused);
-    const problem = paused ? undefined : await this.refresh(catalog, track);
+    const problem = paused ? undefined : await this.refresh(catalog, track, outdated);
     const inUse = await catalogs.inUse(catalog);
     const pause = `AddonCatalog ${name.name} has the annotation ${Annotation.paused}`;
     const verdicts = paused
@@ -74,28 +98,26 @@ export class CatalogLoop {
     await writer.updateStatus(catalog, statusOf(catalog, inUse, verdicts));
     if (paused) return DONE;
     const intervalMs = Math.max(durationMs(catalog.spec.interval ?? '5m'), MIN_INTERVAL_MS);
-    return problem?.reason === 'FetchFailed'
+    return problem?.transient
       ? { next: 'retry', maxMs: Math.min(intervalMs, MAX_RETRY_MS) }
       : { next: 'recheck', afterMs: jitter(intervalMs) };
   }
 
   /** Resolves to why the ref's commit is not the one in use, if it is not. */
-  private async refresh(catalog: AddonCatalog, track: Track): Promise<Problem | undefined> {
+  private async refresh(catalog: AddonCatalog, track: Track, outdated: AbortSignal): Promise<Problem | undefined> {
     const { catalogs, objects, git } = this.parts;
     const { metadata, spec } = catalog;
     const found = await readAccess(objects, metadata.namespace, spec.git.secretRef, track);
     if (isProblem(found)) return found;
     const source = digestOf([metadata.uid, spec.git]);
     const before = this.looked.get(keyOf(metadata));
-    const checkout = await fetchCatalog(
-      git,
-      spec.git,
-      found.access,
-      before?.source === source ? before.tip : undefined,
-    ).catch((error: unknown): Problem => {
+    const knownTip = before?.source === source ? before.tip : undefined;
+    const party = { namespace: metadata.namespace, host: hostOf(spec.git.url) };
+    const fetching = this.fetches.run(party, () => fetchCatalog(git, spec.git, found.access, knownTip), outdated);
+    const checkout = await fetching.catch((error: unknown): Problem => {
       if (!(error instanceof ProgramError)) throw error;
       const cause = shorten(explained(hideValues(error.message, secretsOf(found.access))), MAX_CAUSE);
-      return { reason: 'FetchFailed', message: `${spec.git.url} cannot be fetched: ${cause}` };
+      return { reason: 'FetchFailed', message: `${spec.git.url} cannot be fetched: ${cause}`, transient: true };
     });
     if (!checkout || isProblem(checkout)) return checkout ?? before?.problem;
     const { commit, tip, files } = checkout;
@@ -105,10 +127,13 @@ export class CatalogLoop {
     const fault = isInUse
       ? undefined
       : typeof files === 'string'
-        ? files
-        : (await catalogs.offer(catalog, { commit, path, files }))?.message;
+        ? { message: files, transient: false }
+        : await catalogs.offer(catalog, { commit, path, files });
+    if (fault?.transient) {
+      return { reason: 'FetchFailed', message: `Commit ${short(commit)}: ${fault.message}`, transient: true };
+    }
     const problem: Problem | undefined = fault
-      ? { reason: 'InvalidCatalog', message: `Commit ${short(commit)}: ${fault}` }
+      ? { reason: 'InvalidCatalog', message: `Commit ${short(commit)}: ${fault.message}` }
       : undefined;
     this.looked.set(keyOf(metadata), { source, tip, problem });
     return problem;

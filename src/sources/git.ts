@@ -60,16 +60,19 @@ export function fetchCatalog(
         return found ? 'FETCH_HEAD' : ref;
       },
     );
-    const parsed = await git(['rev-parse', '--verify', '--quiet', `${revision}^{commit}`]).catch(() => {
-      throw noSuchRef(ref);
-    });
-    const commit = parsed.toString().trim();
+    const commit = await lookUp(git, `${revision}^{commit}`, 'objectname');
+    if (!/^[0-9a-f]+$/.test(commit)) throw noSuchRef(ref);
     const files = await readFiles(git, commit, source.path ?? '', options.limits).catch((error: unknown) => {
       if (error instanceof InputError) return error.message;
       throw error;
     });
     return { commit, tip: found?.tip ?? ref, files };
   });
+}
+
+/** The server of an `https://`, `ssh://` or `user@host:path` address. */
+export function hostOf(url: string): string {
+  return (URL.canParse(url) && new URL(url).host) || url.replace(/^[^@]*@|:.*$/g, '');
 }
 
 /** Writes the credentials to the folder, and resolves to the environment that finds them and nothing else. */
@@ -125,6 +128,11 @@ async function resolve(git: Git, url: string, ref: string): Promise<{ name: stri
   throw noSuchRef(ref);
 }
 
+/** For a name that is unknown, Git succeeds and prints several words. So a failure is never taken for that. */
+async function lookUp(git: Git, name: string, field: 'objectname' | 'objecttype'): Promise<string> {
+  return (await git(['cat-file', `--batch-check=%(${field})`], `${name}\n`)).toString().trim();
+}
+
 function noSuchRef(ref: string): ProgramError {
   return new ProgramError(
     ref === 'HEAD' ? 'the repository has no default branch' : `no branch, tag or commit is named ${ref}`,
@@ -134,8 +142,8 @@ function noSuchRef(ref: string): ProgramError {
 async function readFiles(git: Git, commit: string, path: string, limits: Limits): Promise<CatalogFiles> {
   const steps = path.split('/').filter((step) => step !== '' && step !== '.');
   const tree = `${commit}:${steps.join('/')}`;
-  const type = steps.includes('..') ? undefined : await git(['cat-file', '-t', tree]).catch(() => undefined);
-  if (type?.toString().trim() !== 'tree') throw new InputError(`${path} is not a folder of the repository`);
+  const type = steps.includes('..') ? undefined : await lookUp(git, tree, 'objecttype');
+  if (type !== 'tree') throw new InputError(`${path} is not a folder of the repository`);
   const entries = (await git(['ls-tree', '-r', '-z', '-l', tree]))
     .toString()
     .split('\0')
@@ -155,6 +163,8 @@ async function readFiles(git: Git, commit: string, path: string, limits: Limits)
   if (read.reduce((sum, { size }) => sum + size, 0) > limits.maxSourceBytes)
     throw new InputError(overLimit('maxSourceBytes', limits));
   const contents = await git(['cat-file', '--batch='], read.map(({ id }) => `${id}\n`).join(''));
+  if (contents.length !== read.reduce((sum, { size }) => sum + size + 2, 0))
+    throw new ProgramError('the server did not send all files of the commit');
   let offset = 0;
   return new Map(
     read.map(({ name, size }) => {

@@ -1,12 +1,15 @@
 import { randomBytes } from 'node:crypto';
+import { chmodSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { expect } from 'vitest';
 import { sha256 } from '../../src/api/json.js';
 import { ownerReferenceTo } from '../../src/api/object.js';
+import { folderOf } from '../support/command.js';
 import { test } from '../support/fixtures.js';
 import { HELM, SSHD } from '../support/programs.js';
 import { LOGIN } from '../support/remotes.js';
+import { mustRun } from '../support/run.js';
 import { API, base64, condition, configMap, eventually, manifests } from '../support/scenario.js';
 
 const ADDON = 'name: agent\ndescription: An agent\nvalues: {level: 1}\nversions: [{version: 1.0.0}]\n';
@@ -285,5 +288,61 @@ test.skipIf(!HELM[4])(
     });
     await s.writeBinding('own', { values: { level: 'high' } });
     await s.until('RenderFailed', { message: 'Addon agent: values.level must be integer' });
+  },
+);
+
+test('catalogs on silent servers share four processes, and leave one for the rest', async ({
+  own,
+  remotes,
+  proxies,
+}) => {
+  const s = await own();
+  // Stand-ins for Git servers that accept a connection and never answer.
+  const silent = await Promise.all([1, 2, 3].map(() => proxies.tcp(s.a, 'silent')));
+  const open = () => silent.map((server) => server.open());
+  const point = (name: string, url: string) =>
+    s.apply({ apiVersion: API, kind: 'AddonCatalog', metadata: { name: s.name(name) }, spec: { git: { url } } });
+  for (let index = 0; index < 20; index++) await point(`silent${index}`, `${silent[0].access.url}/${index}.git`);
+  await expect.poll(open).toEqual([2, 0, 0]);
+  // It is last in line for the silent server when it is given its right address.
+  await point('catalog', `${silent[0].access.url}/last.git`);
+  await s.barrier();
+  await remotes.push(FILES);
+  await catalog(s, remotes);
+  await catalogSays(s, 'Fetched');
+  for (let index = 20; index < 60; index++)
+    await point(`silent${index}`, `${silent[1 + (index % 2)].access.url}/a.git`);
+  await s.barrier();
+  await expect.poll(() => open().reduce((sum, more) => sum + more)).toBe(3);
+  expect(silent.reduce((sum, { accepted }) => sum + accepted, 0)).toBe(3);
+});
+
+test('the wait for a process does not count against its time', async ({ own, remotes, proxies }) => {
+  const s = await own({ flags: ['--max-fetch-ms=4000'] });
+  await remotes.push(FILES);
+  const silent = await Promise.all([1, 2, 3, 4, 5, 6].map(() => proxies.tcp(s.a, 'silent')));
+  for (const [index, { access }] of silent.entries()) {
+    const spec = { git: { url: `${access.url}/a.git` } };
+    await s.apply({ apiVersion: API, kind: 'AddonCatalog', metadata: { name: s.name(`silent${index}`) }, spec });
+  }
+  await catalog(s, remotes);
+  const first = await eventually(async () => condition(await s.get('AddonCatalog', 'catalog')).reason);
+  expect(first).toBe('Fetched');
+});
+
+test.for(['objectname', 'objecttype'])(
+  'a timeout while Git looks up an %s is named, and is no verdict on the commit',
+  async (field, { own, remotes }) => {
+    const git = (await mustRun('sh', ['-c', 'command -v git'])).trim();
+    // A stand-in for Git, which hangs in that step for as long as the file "slow" is there.
+    const script = `#!/bin/sh\ncase "$*" in *${field}*) [ -e "\${0%/*}/slow" ] && sleep 60;; esac\nexec ${git} "$@"\n`;
+    const bin = folderOf({ git: script, slow: '' });
+    chmodSync(join(bin, 'git'), 0o755);
+    const s = await own({ flags: ['--max-fetch-ms=3000'], env: { PATH: `${bin}:${process.env.PATH}` } });
+    await remotes.push(FILES);
+    await catalog(s, remotes);
+    await catalogSays(s, 'FetchFailed', '--max-fetch-ms');
+    rmSync(join(bin, 'slow'));
+    await catalogSays(s, 'Fetched');
   },
 );
