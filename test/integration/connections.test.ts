@@ -138,8 +138,8 @@ test('nor do clusters that fall silent in the middle of their work', async ({ ow
   expect(held.filter(({ stream }) => !stream.closed)).toHaveLength(6);
 });
 
-test('all sets on a cluster share one connection', async ({ s, proxies }) => {
-  const proxy = await proxies.tcp(s.a);
+test('all sets on a cluster share one connection, also after a slow handshake', async ({ s, proxies }) => {
+  const proxy = await proxies.tcp(s.a, 'late');
   await through(
     s,
     proxy.access,
@@ -148,7 +148,8 @@ test('all sets on a cluster share one connection', async ({ s, proxies }) => {
   await s.source(version(1), 'other');
   await s.set({ resources: [s.ref('other')] }, 'other');
   await Promise.all([s.until('Applied'), s.until('Applied', { set: 'other' })]);
-  expect(proxy.open()).toBe(1);
+  expect(proxy.accepted).toBeGreaterThan(1);
+  await expect.poll(() => proxy.open()).toBe(1);
 });
 
 test('an endpoint may speak only HTTP/1.1 and sit under a path', async ({ s, proxies }) => {

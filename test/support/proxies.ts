@@ -5,27 +5,42 @@ import { Agent, createServer as createHttpsServer, request as httpsRequest } fro
 import { connect, createServer } from 'node:net';
 import { Authority } from '../../src/sandbox/authority.js';
 
+/**
+ * A proxy keeps its port until the test file ends, and after `close` it resets every connection. The Clusters of earlier
+ * tests go on dialling their proxies, and would reach a later one that got the same port.
+ */
 async function listen(server, target) {
   const sockets = new Set<any>();
-  server.on('connection', (socket) => {
+  let closed = false;
+  const front = createServer({ noDelay: true }, (socket) => {
+    if (closed) return void socket.resetAndDestroy();
     sockets.add(socket.on('error', () => {}).on('close', () => sockets.delete(socket)));
     proxy.accepted++;
+    server.emit('connection', socket);
   });
-  await once(server.listen(0, '127.0.0.1'), 'listening');
+  await once(front.listen(0, '127.0.0.1').unref(), 'listening');
   const proxy: any = {
-    access: { ...target.info.controllerAccess, url: `https://127.0.0.1:${server.address().port}` },
+    access: { ...target.info.controllerAccess, url: `https://127.0.0.1:${(front.address() as any).port}` },
     accepted: 0,
     open: () => sockets.size,
     cut: () => sockets.forEach((socket) => socket.destroy()),
-    close: () => (server.close(), proxy.cut()),
+    close() {
+      closed = true;
+      proxy.cut();
+      server.emit('close');
+    },
   };
   return proxy;
 }
 
-/** `mode` is for new connections: `pass`, `silent` (accepted and never answered) or `reset`. `freeze` silences the open ones. */
+/**
+ * `mode` is for new connections: `pass`, `silent` (accepted and never answered), `reset`, or `late` (answered once a
+ * second one has come). `freeze` silences the open ones.
+ */
 export async function startTcpProxy(target, mode = 'pass') {
   const freezers = new Set<() => void>();
-  const server = createServer({ noDelay: true }, (socket) => {
+  const late: any[] = [];
+  const server = createServer((socket) => {
     if (proxy.mode === 'reset') return void socket.resetAndDestroy();
     if (proxy.mode === 'silent') return void socket.resume();
     const upstream = connect({ host: '127.0.0.1', port: Number(new URL(target.info.access.url).port), noDelay: true });
@@ -34,6 +49,8 @@ export async function startTcpProxy(target, mode = 'pass') {
     socket.on('data', (chunk) => frozen || upstream.write(chunk)).on('close', () => upstream.destroy());
     upstream.on('data', (chunk) => frozen || socket.write(chunk)).on('close', () => frozen || socket.destroy());
     upstream.on('error', () => {});
+    if (proxy.mode !== 'late') return;
+    if (late.push(upstream.pause()) > 1) for (const held of late) held.resume();
   });
   const proxy = Object.assign(await listen(server, target), {
     mode,
@@ -79,7 +96,7 @@ export async function startHttpProxy(target, { http1 = false, prefix = '' } = {}
   };
   const tls = await new Authority(target.info.authority).serverCertificate();
   const server = (http1 ? createHttpsServer : (createSecureServer as any))(
-    tls,
+    { ...tls, maxSessionMemory: 256 },
     (...args: [any, any]) => void handle(...args),
   );
   const proxy = await listen(
