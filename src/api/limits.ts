@@ -1,4 +1,4 @@
-/** The bounds on what one binding may fetch and render. Each key is also a flag, in kebab case. */
+/** The bounds on what one binding may fetch and render, and on what a workload cluster may send. Each key is also a flag, in kebab case. */
 export const LIMITS = {
   maxRenderBytes: { default: 32 * 1024 * 1024, description: 'bytes rendered for one binding' },
   maxObjects: { default: 5000, description: 'objects rendered for one binding' },
@@ -9,6 +9,12 @@ export const LIMITS = {
   maxRenderMemoryMib: { default: 512, description: 'MiB of heap for one rendering thread, helm or git' },
   maxSourceBytes: { default: 64 * 1024 * 1024, description: 'bytes in a chart, a chart index or a Git checkout' },
   maxFetchMs: { default: 120_000, description: 'milliseconds for one download' },
+  maxReplyBytes: { default: 24 * 1024 * 1024, description: 'bytes of memory for one object from a workload cluster' },
+  maxRequestMs: { default: 30_000, description: 'milliseconds for one request to a workload cluster' },
+  maxListMs: { default: 120_000, description: 'milliseconds for all pages of a list from a workload cluster' },
+  maxWatchBytes: { default: 128 * 1024 * 1024, description: 'bytes of events a minute from one workload cluster' },
+  maxClusterMemoryMib: { default: 128, description: 'MiB for what one workload cluster sends' },
+  maxFleetMemoryMib: { default: 256, description: 'MiB for what all workload clusters send' },
 } as const;
 
 export type LimitName = keyof typeof LIMITS;

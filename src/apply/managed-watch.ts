@@ -31,9 +31,17 @@ interface Watcher {
   wake: () => void;
 }
 
+/** An object's name, and all that is kept of the rest. */
+type Listed = KubeObject & { sighting: Kept };
+
+interface Kept extends Sighting {
+  /** What it takes of its cluster's budget. */
+  charge: number;
+}
+
 interface KindWatch {
   /** Absent until it is listed, and while it fails. */
-  objects?: Map<string, Sighting>;
+  objects?: Map<string, Kept>;
   firstAnswer: Promise<void>;
   startedAt: number;
   stop: () => void;
@@ -44,6 +52,9 @@ const MAX_KINDS = 80;
 
 /** A watch that is older is started anew at the next look, in case it has missed something. */
 const RELIST_MS = 8 * 60_000;
+
+/** An object that a set has installed takes so much free of charge: its cluster's inventories bound their number. */
+const INSTALLED_BYTES = 2048;
 
 export function sightingOf(metadata: ObjectMeta): Sighting {
   const { uid, resourceVersion, generation, labels, annotations, deletionTimestamp } = metadata;
@@ -57,13 +68,30 @@ export function sightingOf(metadata: ObjectMeta): Sighting {
   };
 }
 
+function trimmed({ metadata }: KubeObject): Listed {
+  const { namespace, name } = metadata;
+  return { metadata: { namespace, name }, sighting: Object.assign(sightingOf(metadata), { charge: 0 }) } as Listed;
+}
+
+/** About the memory that a sighting takes under its key. */
+function bytesOf(key: string, { uid = '', resourceVersion = '', fields = {} }: Partial<Sighting>): number {
+  return [key, uid, resourceVersion, ...Object.keys(fields)].reduce((sum, text) => sum + 64 + 2 * text.length, 192);
+}
+
 /** Watches the objects that carry our label in one cluster, as metadata, with one watch per kind for all sets. */
 export class ManagedWatch {
   private readonly watchers = new Map<string, Watcher>();
   private readonly kinds = new Map<string, KindWatch>();
 
   constructor(private readonly connection: Connection) {
-    connection.client.transport.signal.addEventListener('abort', () => this.kinds.forEach(({ stop }) => stop()));
+    connection.client.transport.signal.addEventListener('abort', () => {
+      for (const watch of this.kinds.values()) {
+        watch.stop();
+        // A pass that is still under way must not take them for current.
+        watch.objects = undefined;
+      }
+      this.kinds.clear();
+    });
   }
 
   /** From now on `wake` is called when one of the objects may have changed, in place of what `who` watched before. */
@@ -71,11 +99,15 @@ export class ManagedWatch {
     const samples = new Map(objects.map((object) => [kindKey(object), object]));
     this.watchers.set(who, { keys: new Set(objects.map(objectKey)), kinds: new Set(samples.keys()), wake });
     this.stopUnused();
+    for (const object of objects) {
+      const kept = this.kinds.get(kindKey(object))?.objects?.get(objectKey(object));
+      if (kept?.charge) this.charge(objectKey(object), kept);
+    }
     const watches = [...samples].map(([key, sample]) => this.watchOf(key, sample));
     for (const watch of watches) await watch?.firstAnswer;
     return {
       of: (object) => this.sighting(object),
-      whole: watches.every((watch) => watch?.objects),
+      whole: !this.connection.retired && watches.every((watch) => watch?.objects),
     };
   }
 
@@ -93,6 +125,7 @@ export class ManagedWatch {
     for (const [key, watch] of this.kinds) {
       if (watchers.some(({ kinds }) => kinds.has(key))) continue;
       watch.stop();
+      this.refund(watch.objects?.values());
       this.kinds.delete(key);
     }
   }
@@ -119,6 +152,8 @@ export class ManagedWatch {
     const become = (after: KindWatch['objects']): void => {
       const before = watch.objects;
       watch.objects = after;
+      this.refund(before?.values());
+      after?.forEach((kept, object) => this.charge(object, kept));
       const same = (object: string): boolean =>
         before?.get(object)?.resourceVersion === after?.get(object)?.resourceVersion;
       if (before && after) this.wake(({ keys }) => ![...keys].every(same));
@@ -132,20 +167,39 @@ export class ManagedWatch {
       if (!served) throw new Error(`${kind} is not served`);
       return pathOf({ apiVersion, plural: served.plural });
     };
-    void listAndWatch<KubeObject>(
-      { client, locate, metadataOnly: true, labelSelector: `${Label.managed}=true`, keep: (object) => object },
+    const sizeOf = (object: Listed): number => bytesOf(keyOf(object), object.sighting);
+    void listAndWatch<Listed>(
+      { client, locate, metadataOnly: true, labelSelector: `${Label.managed}=true`, keep: trimmed, sizeOf },
       {
-        replace: (objects) => become(new Map(objects.map((object) => [keyOf(object), sightingOf(object.metadata)]))),
+        replace: (objects) => become(new Map(objects.map((object) => [keyOf(object), object.sighting]))),
         failed: () => become(undefined),
         event: (type, object) => {
-          if (type === 'deleted') watch.objects?.delete(keyOf(object));
-          else watch.objects?.set(keyOf(object), sightingOf(object.metadata));
+          this.store(watch, keyOf(object), type === 'deleted' ? undefined : object.sighting);
           this.wake(({ keys }) => keys.has(keyOf(object)));
         },
       },
       stopping.signal,
     );
     return watch;
+  }
+
+  private store({ objects }: KindWatch, key: string, kept: Kept | undefined): void {
+    if (!objects) return;
+    this.connection.client.budget?.keep(-(objects.get(key)?.charge ?? 0));
+    if (!kept) return void objects.delete(key);
+    objects.set(key, kept);
+    this.charge(key, kept);
+  }
+
+  private charge(key: string, kept: Kept): void {
+    const isInstalled = [...this.watchers.values()].some(({ keys }) => keys.has(key));
+    const before = kept.charge;
+    kept.charge = Math.max(bytesOf(key, kept) - (isInstalled ? INSTALLED_BYTES : 0), 0);
+    this.connection.client.budget?.keep(kept.charge - before);
+  }
+
+  private refund(all: Iterable<Kept> = []): void {
+    for (const { charge } of all) this.connection.client.budget?.keep(-charge);
   }
 
   private wake(concerned: (watcher: Watcher) => boolean): void {

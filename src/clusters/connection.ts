@@ -1,8 +1,10 @@
 import { messageOf, type Problem } from '../api/reasons.js';
+import { ClusterBudget, type FleetBudget } from '../kube/budget.js';
 import { KubeClient, type Credentials } from '../kube/client.js';
 import type { TlsOptions } from '../kube/dial.js';
 import { Discovery } from '../kube/discovery.js';
-import { ApiError, hasCode, ignoring } from '../kube/errors.js';
+import { ApiError, hasCode, ignoring, ReplyError, TransportError } from '../kube/errors.js';
+import { isName, malformed } from '../kube/shapes.js';
 import { Transport, type TransportOptions } from '../kube/transport.js';
 import type { Route } from './kubeconfig.js';
 
@@ -10,6 +12,10 @@ export interface ConnectionOptions extends Pick<TransportOptions, 'onTrouble' | 
   tls: TlsOptions;
   credentials: Credentials;
   mayWrite?: () => boolean;
+  /** Without it the server is trusted as the management cluster is. */
+  budget?: FleetBudget;
+  /** The server has sent more than it may, and the connection has been closed. */
+  onExceeded?: (problem: Problem) => void;
 }
 
 const PROBE = { timeoutMs: 10_000 };
@@ -26,14 +32,18 @@ export class Connection {
 
   constructor(
     readonly route: Route,
-    { tls, credentials, mayWrite, ...more }: ConnectionOptions,
+    { tls, credentials, mayWrite, budget, onExceeded, ...more }: ConnectionOptions,
   ) {
     const transport = new Transport({ ...more, server: new URL(route.server), tls: () => tls });
-    this.client = new KubeClient(transport, credentials, mayWrite);
+    const exceeded = (error: Error): void => {
+      this.close();
+      onExceeded?.(this.problemOf(error));
+    };
+    this.client = new KubeClient(transport, credentials, mayWrite, budget && new ClusterBudget(budget, exceeded));
     this.discovery = new Discovery(this.client);
   }
 
-  /** The tracker closed it. Whoever was using it is woken when there is news of the cluster. */
+  /** It has been closed. Whoever was using it is woken when there is news of the cluster. */
   get retired(): boolean {
     return this.client.transport.closed;
   }
@@ -66,17 +76,27 @@ export class Connection {
   }
 
   async readVersion(): Promise<void> {
-    this.version = (await this.client.request<{ gitVersion?: string }>('GET', '/version', PROBE)).gitVersion ?? '';
+    const { gitVersion } = await this.client.request<{ gitVersion?: unknown }>('GET', '/version', PROBE);
+    if (!isName(gitVersion)) throw malformed('the reply to /version', 'it has no gitVersion');
+    this.version = gitVersion;
   }
 
   problemOf(error: unknown): Problem {
     const { server } = this.route;
-    return hasCode(error, 401)
-      ? { reason: 'InvalidKubeconfig', message: `The API server at ${server} refuses the kubeconfig's credentials` }
-      : { reason: 'ClusterUnreachable', message: `The API server at ${server} cannot be reached: ${messageOf(error)}` };
+    // A limit ends all requests, and is the cause of whatever they say.
+    const cause = this.client.budget?.exceeded ?? error;
+    if (hasCode(cause, 401)) {
+      return {
+        reason: 'InvalidKubeconfig',
+        message: `The API server at ${server} refuses the kubeconfig's credentials`,
+      };
+    }
+    const what = cause instanceof ReplyError ? 'cannot be used' : 'cannot be reached';
+    return { reason: 'ClusterUnreachable', message: `The API server at ${server} ${what}: ${messageOf(cause)}` };
   }
 
   close(): void {
     this.client.transport.close();
+    this.client.budget?.close(new TransportError('the connection was closed'));
   }
 }

@@ -1,8 +1,10 @@
+import { performance } from 'node:perf_hooks';
 import { sameJson } from '../api/json.js';
 import { keyOf, type NamespacedName } from '../api/object.js';
 import { isProblem, messageOf, type Problem } from '../api/reasons.js';
+import type { FleetBudget } from '../kube/budget.js';
 import { Alarm } from '../runtime/alarm.js';
-import { jitter } from '../runtime/backoff.js';
+import { jitter, Strikes } from '../runtime/backoff.js';
 import type { Log } from '../runtime/log.js';
 import { Priority } from '../runtime/work-queue.js';
 import { Connection } from './connection.js';
@@ -20,6 +22,7 @@ export interface LinkOptions {
   secret: KubeconfigSecret;
   selfHosting: SelfHosting;
   dialling: Dialling;
+  budget: FleetBudget;
   mayWrite: () => boolean;
   /** The state changed, or the cluster may not be what it was. */
   onNews: () => void;
@@ -30,6 +33,12 @@ const NEW_CLUSTER_MS = 30 * 60_000;
 const MAX_RETRY_MS = 30_000;
 const PINGED_CHECK_MS = 120_000;
 const UNPINGED_CHECK_MS = 15_000;
+
+/** How long a server that has passed a limit is left alone. */
+const SHUT_OUT = { free: 0, firstMs: 5000, maxMs: 5 * 60_000, forgetMs: 15 * 60_000 };
+
+/** Each doubt runs the cluster's bindings again, so a request that always fails would never let them back off. */
+const DOUBTS = { free: 3, firstMs: 250, maxMs: 5000, forgetMs: 10_000 };
 
 /** The loop that keeps one cluster connected. Nothing else waits for it. */
 export class ClusterLink {
@@ -43,6 +52,10 @@ export class ClusterLink {
   private downSince = Date.now();
   private stopped = false;
   private turn: DialTurn | undefined;
+  private readonly excesses = new Strikes(SHUT_OUT);
+  private readonly doubts = new Strikes(DOUBTS);
+  /** No check runs before this time, unless the kubeconfig leads elsewhere. */
+  private notBefore = 0;
 
   /** `priority` is its place among the links that wait to connect. */
   constructor(
@@ -78,6 +91,10 @@ export class ClusterLink {
 
   private async run(): Promise<void> {
     while (!this.stopped) {
+      if (performance.now() < this.notBefore) {
+        await this.alarm.sleep(this.notBefore - performance.now());
+        continue;
+      }
       // Another try comes after the first tries of its rank.
       const { phase } = this.state;
       this.turn =
@@ -103,9 +120,10 @@ export class ClusterLink {
       this.fall(config);
       return Infinity;
     }
+    const shutOuts = this.excesses.total;
     const result =
       this.state.phase === 'connected' ? await this.recheck(this.state.connection) : await this.connect(config);
-    if (this.stopped || this.config !== config) return 0;
+    if (this.stopped || this.config !== config || this.excesses.total !== shutOuts) return 0;
     if (isProblem(result)) {
       this.fall(result);
       return this.retryDelay();
@@ -127,6 +145,7 @@ export class ClusterLink {
       return held;
     }
     this.closeAll();
+    this.notBefore = 0;
     this.config = isProblem(read) ? undefined : { ...read };
     if (this.config) [this.everConnected, this.downSince] = [false, Date.now()];
     if (this.state.phase === 'connected') this.state = { phase: 'connecting' };
@@ -163,7 +182,16 @@ export class ClusterLink {
   private open(config: Kubeconfig, route: Route): Connection {
     const doubt = (): void => {
       if (this.state.phase !== 'connected' || this.state.connection !== connection) return;
+      if (!this.suspect) this.notBefore = performance.now() + this.doubts.add();
       this.suspect = true;
+      this.alarm.ring();
+    };
+    const onExceeded = (problem: Problem): void => {
+      if (!this.connections.has(connection)) return;
+      const waitMs = this.excesses.add();
+      this.options.log.warn({ cluster: keyOf(this.options.cluster), waitMs }, problem.message);
+      this.notBefore = performance.now() + waitMs;
+      this.fall(problem);
       this.alarm.ring();
     };
     const credentials = {
@@ -175,10 +203,18 @@ export class ClusterLink {
         return config.authorization !== refused;
       },
     };
-    const { dialling, mayWrite } = this.options;
+    const { dialling, mayWrite, budget } = this.options;
     const tls = route === config.route ? config.tls : tlsOf(route, config.certificate);
     const { redialMs } = dialling.pace(this, this.isNew);
-    const connection = new Connection(route, { tls, credentials, onTrouble: doubt, mayWrite, redialMs });
+    const connection = new Connection(route, {
+      tls,
+      credentials,
+      onTrouble: doubt,
+      mayWrite,
+      redialMs,
+      budget,
+      onExceeded,
+    });
     if (this.stopped || this.config !== config) connection.close();
     else this.connections.add(connection);
     return connection;

@@ -18,6 +18,9 @@ export interface SelfHostingOptions {
 /** Opens a connection by another route, with the Cluster's own credentials. */
 export type Open = (route: Route) => Connection;
 
+/** A Node as it is listed, or the Cluster that it names, which is all that is kept of it. */
+type Node = Partial<KubeObject> & { owner?: string };
+
 const NODES = { apiVersion: 'v1', plural: 'nodes' };
 const PODS = { apiVersion: 'v1', plural: 'pods' };
 const NODES_FRESH_MS = 1000;
@@ -76,13 +79,18 @@ export class SelfHosting {
 
   private async nodesBelongTo(cluster: NamespacedName, { client }: Connection): Promise<boolean> {
     if (Date.now() - this.nodeOwners.readAt > NODES_FRESH_MS) {
-      const { items } = await client.list<KubeObject>(pathOf(NODES), { metadata: 'list', timeoutMs: 5000 });
-      const owners = items.map(({ metadata: { annotations = {} } }) =>
-        keyOf({
-          namespace: annotations[Annotation.nodeClusterNamespace] ?? '',
-          name: annotations[Annotation.nodeClusterName] ?? '',
+      const options = {
+        metadata: 'list',
+        timeoutMs: 5000,
+        sizeOf: ({ owner = '' }: Node) => 64 + owner.length,
+      } as const;
+      const { items } = await client.list<Node>(pathOf(NODES), options, ({ metadata }) => ({
+        owner: keyOf({
+          namespace: metadata?.annotations?.[Annotation.nodeClusterNamespace] ?? '',
+          name: metadata?.annotations?.[Annotation.nodeClusterName] ?? '',
         }),
-      );
+      }));
+      const owners = items.flatMap(({ owner }) => owner ?? []);
       this.nodeOwners = { clusters: new Set(owners), readAt: Date.now() };
     }
     return this.nodeOwners.clusters.has(keyOf(cluster));

@@ -1,5 +1,6 @@
 import type { Limits } from '../api/limits.js';
 import { keyOf, type DataObject, type NamespacedName } from '../api/object.js';
+import { FleetBudget } from '../kube/budget.js';
 import type { OnDemand } from '../kube/on-demand.js';
 import type { Log } from '../runtime/log.js';
 import { Dialling } from './dialling.js';
@@ -28,9 +29,11 @@ interface Tracked {
 export class ClusterTracker {
   private readonly tracked = new Map<string, Tracked>();
   private readonly dialling = new Dialling();
+  private readonly budget: FleetBudget;
   private stopped = false;
 
   constructor(private readonly options: TrackerOptions) {
+    this.budget = new FleetBudget(options.limits);
     options.secrets.versions.onChange(({ object }) => {
       const cluster = clusterOfSecret(object.metadata);
       if (cluster) this.tracked.get(keyOf(cluster))?.link.secretChanged();
@@ -77,7 +80,7 @@ export class ClusterTracker {
     const onNews = (): void => users.forEach((wake) => wake(link.state));
     const secret = new KubeconfigSecret(cluster, secrets);
     const link: ClusterLink = new ClusterLink(
-      { ...shared, dialling: this.dialling, cluster, secret, onNews },
+      { ...shared, dialling: this.dialling, budget: this.budget, cluster, secret, onNews },
       priority,
     );
     this.tracked.set(keyOf(cluster), { link, users });

@@ -1,11 +1,16 @@
 import type { Cluster } from '../api/cluster.js';
+import { DEFAULT_LIMITS } from '../api/limits.js';
 import type { DataObject } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
 import { Connection } from '../clusters/connection.js';
 import { KubeconfigSecret } from '../clusters/kubeconfig-secret.js';
+import { FleetBudget } from '../kube/budget.js';
 import { ignoring } from '../kube/errors.js';
 import { fixedCredentials, type KubeClient } from '../kube/client.js';
 import { pathOf, SECRETS } from '../kube/paths.js';
+
+/** The workload clusters of one management cluster share a budget, as they do in the controller. */
+const budgets = new WeakMap<KubeClient, FleetBudget>();
 
 /** A connection to a workload cluster, with the controller's credentials for it, that refuses every write. */
 export async function reach(management: KubeClient, cluster: Cluster): Promise<Connection | Problem> {
@@ -18,7 +23,9 @@ export async function reach(management: KubeClient, cluster: Cluster): Promise<C
     return { reason: 'InvalidKubeconfig', message: `You may not read Secret ${cluster.metadata.name}-kubeconfig` };
   if (isProblem(config)) return config;
   const credentials = fixedCredentials(config.authorization);
-  const connection = new Connection(config.route, { tls: config.tls, credentials, mayWrite: () => false });
+  const budget = budgets.get(management) ?? new FleetBudget(DEFAULT_LIMITS);
+  budgets.set(management, budget);
+  const connection = new Connection(config.route, { tls: config.tls, credentials, budget, mayWrite: () => false });
   const problem = await connection.probe();
   if (problem) connection.close();
   return problem ?? connection;

@@ -1,5 +1,8 @@
 import type { IncomingHttpHeaders } from 'node:http';
 
+/** What a server may send on one HTTP/2 stream ahead of its reader. */
+export const STREAM_WINDOW_BYTES = 1024 * 1024;
+
 export interface HttpRequest {
   method: string;
   path: string;
@@ -15,12 +18,18 @@ export interface ResponseSink {
   fail(error: unknown, unsent?: boolean): void;
 }
 
+/** A request that is under way. */
+export interface Sent {
+  pause(): void;
+  resume(): void;
+  cancel(): void;
+}
+
 /** A way to send requests to one server, in one version of HTTP. */
 export interface Channel {
   readonly multiplexed: boolean;
   /** False once it takes no new requests. Those under way may still finish. */
   readonly usable: boolean;
-  /** Returns a function that cancels the request. */
-  send(request: HttpRequest, sink: ResponseSink): () => void;
+  send(request: HttpRequest, sink: ResponseSink): Sent;
   close(): void;
 }

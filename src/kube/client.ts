@@ -1,8 +1,13 @@
-import { StringDecoder } from 'node:string_decoder';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { parseJson } from '../api/json.js';
+import { parseJson, type JsonObject } from '../api/json.js';
+import { overLimit } from '../api/limits.js';
 import type { KubeObject } from '../api/object.js';
-import { ApiError, ignoring, TransportError } from './errors.js';
+import { backoff } from '../runtime/backoff.js';
+import type { ClusterBudget } from './budget.js';
+import { ApiError, ignoring, NoRoomError, ReplyError, TransportError } from './errors.js';
+import { isResourcePath } from './paths.js';
+import { Reading, type Receiver } from './reading.js';
+import { arrayAt, checkNamed, malformed, metadataOf, parseObject } from './shapes.js';
 import type { Transport } from './transport.js';
 
 export interface Credentials {
@@ -29,6 +34,11 @@ export interface RequestOptions {
   signal?: AbortSignal;
 }
 
+export interface ListOptions<T> extends RequestOptions {
+  /** The bytes that an item takes once it has been trimmed. Default: those of the whole item. */
+  sizeOf?: (kept: T) => number;
+}
+
 export interface ApplyQuery {
   fieldManager: string;
   force?: 'true';
@@ -41,10 +51,16 @@ export interface List<T> {
 }
 
 const TIMEOUT_MS = 30_000;
-const MAX_RESPONSE_BYTES = 128 * 1024 * 1024;
 const MAX_THROTTLED_TRIES = 5;
-const MAX_RETRY_AFTER_SECONDS = 60;
+const MAX_NO_ROOM_WAIT_MS = 10_000;
 const PAGE_SIZE = '500';
+const MAX_PAGES = 1000;
+
+/** A refusal may quote what was sent, and a secret in it can be hidden only if it is whole. */
+const REFUSAL_LENGTH = { least: 4096, perCharacterSent: 16 };
+
+/** One such character makes its string take two bytes for each. */
+const WIDE = /[\u0100-\uffff]|\\u(?!00)/;
 
 /** Raw JSON to and from one API server. No model stands between, so no field is dropped. */
 export class KubeClient {
@@ -52,18 +68,17 @@ export class KubeClient {
     readonly transport: Transport,
     private readonly credentials: Credentials,
     private readonly mayWrite: () => boolean = () => true,
+    /** Every workload cluster has one. The management cluster has none. */
+    readonly budget?: ClusterBudget,
   ) {}
 
   /** A client on the same connection that asks before each write. */
   writingOnlyIf(mayWrite: () => boolean): KubeClient {
-    return new KubeClient(this.transport, this.credentials, mayWrite);
+    return new KubeClient(this.transport, this.credentials, mayWrite, this.budget);
   }
 
-  async request<T>(method: string, path: string, options: RequestOptions = {}): Promise<T> {
-    const text = await this.text(method, path, options);
-    const decoded = parseJson(text);
-    if (typeof decoded !== 'object' || decoded === null) throw new TransportError('the answer is not JSON');
-    return decoded as T;
+  request<T>(method: string, path: string, options: RequestOptions = {}): Promise<T> {
+    return this.whole(method, path, options, (text) => decode(text, method, path, options) as T);
   }
 
   /** Undefined if there is no such object. */
@@ -91,92 +106,149 @@ export class KubeClient {
     return (await this.request('DELETE', path, { body }).catch(ignoring(404, 409))) !== undefined;
   }
 
-  /** All pages, or an error: never a part. `keep` trims each item as its page arrives. */
-  async list<T>(path: string, options: RequestOptions = {}, keep: (item: T) => T = (item) => item): Promise<List<T>> {
-    const items: T[] = [];
-    for (let next: string | undefined; ;) {
-      const page = await this.request<{ items: T[] | null; metadata: { resourceVersion: string; continue?: string } }>(
-        'GET',
-        path,
-        { ...options, query: { ...options.query, limit: PAGE_SIZE, continue: next } },
-      );
-      for (const item of page.items ?? []) items.push(keep(item));
-      next = page.metadata.continue;
-      if (!next) return { items, resourceVersion: page.metadata.resourceVersion };
-    }
-  }
-
-  /** Hands each line of a streamed answer to `onLine`, and resolves when the server ends it. */
-  async lines(path: string, options: RequestOptions, onLine: (line: string) => void): Promise<void> {
-    const decoder = new StringDecoder();
-    let pending = '';
-    await this.send('GET', path, options, (chunk) => {
-      const parts = decoder.write(chunk).split('\n');
-      const rest = parts.pop() ?? '';
-      for (const part of parts) {
-        const line = pending + part;
-        pending = '';
-        if (line !== '') onLine(line);
+  /** All pages, or an error: never a part. `keep` trims each item as it arrives. */
+  list<T>(path: string, options: ListOptions<T> = {}, keep: (item: T) => T = (item) => item): Promise<List<T>> {
+    const { budget } = this;
+    return this.withReading(true, options, async (reading: Reading<T>) => {
+      const started = Date.now();
+      let page: { resourceVersion?: string; continue?: string } = {};
+      let itemsOnPage = 0;
+      const receiver: Receiver = {
+        cut: 'items',
+        item(text, size) {
+          const item = parseObject(text, 'an item of a list');
+          checkNamed(item, 'an item of a list');
+          const kept = keep(item as T);
+          reading.addItem(kept, options.sizeOf?.(kept) ?? size + (budget && WIDE.test(text) ? text.length : 0));
+          itemsOnPage++;
+        },
+        piece(text) {
+          const list = parseObject(text, 'a list');
+          page = metadataOf(list, 'a list');
+          if (arrayAt(list, 'items', 'a list').length !== itemsOnPage)
+            throw malformed('a list', 'an item is no object');
+          itemsOnPage = 0;
+        },
+      };
+      for (let pages = 1; ; pages++) {
+        const query = { ...options.query, limit: PAGE_SIZE, continue: page.continue };
+        await this.send('GET', path, { ...options, query }, reading, receiver);
+        if (!page.continue) return { items: reading.allItems(), resourceVersion: page.resourceVersion ?? '' };
+        if (budget && pages === MAX_PAGES) throw budget.exceed('a list', { fixed: `${MAX_PAGES} pages` });
+        if (budget && Date.now() - started > budget.limits.maxListMs) throw budget.exceed('a list', 'maxListMs');
       }
-      pending += rest;
-      if (pending.length > MAX_RESPONSE_BYTES) throw new TransportError('the answer is too large');
     });
   }
 
-  async text(method: string, path: string, options: RequestOptions = {}): Promise<string> {
-    const body = new Body();
-    await this.send(method, path, options, (chunk) => body.add(chunk));
-    return body.text();
+  /** Hands each line of a streamed answer to `onLine`, and resolves when the server ends it. */
+  lines(path: string, options: RequestOptions, onLine: (line: string) => void): Promise<void> {
+    const piece = (line: string): void => {
+      // What was waiting to be read when the caller stopped is of no use to it.
+      if (options.signal?.aborted) return;
+      this.budget?.noteEvents(0, 1);
+      onLine(line);
+    };
+    return this.withReading(false, options, (reading) =>
+      this.send('GET', path, options, reading, { cut: 'lines', piece }),
+    );
   }
 
-  private async send(
+  /** The text of an object is checked as `request` checks it, so its caller can parse it. */
+  text(method: string, path: string, options: RequestOptions = {}): Promise<string> {
+    return this.whole(method, path, options, (text) => {
+      if (isResourcePath(path) && options.accept === undefined) decode(text, method, path, options);
+      return text;
+    });
+  }
+
+  private whole<T>(method: string, path: string, options: RequestOptions, convert: (text: string) => T): Promise<T> {
+    return this.withReading(!isWrite(method, options), options, async (reading) => {
+      let result: T | undefined;
+      await this.send(method, path, options, reading, { cut: 'whole', piece: (text) => (result = convert(text)) });
+      return result as T;
+    });
+  }
+
+  /** Work that had to make room for other replies starts again, if it `mayRepeat`. */
+  private async withReading<T, Item = never>(
+    mayRepeat: boolean,
+    { signal }: RequestOptions,
+    work: (reading: Reading<Item>) => Promise<T>,
+  ): Promise<T> {
+    const deadline = Date.now() + (this.budget?.limits.maxListMs ?? 0);
+    for (let tries = 1; ; tries++) {
+      const reading = new Reading<Item>(this.budget);
+      try {
+        return await work(reading);
+      } catch (error) {
+        if (!(error instanceof NoRoomError) || !mayRepeat || Date.now() > deadline) throw error;
+      } finally {
+        reading.close();
+      }
+      await this.wait(backoff(tries + 2, MAX_NO_ROOM_WAIT_MS), signal);
+    }
+  }
+
+  private async send<Item>(
     method: string,
     path: string,
     options: RequestOptions,
-    onData: (chunk: Buffer) => void,
+    reading: Reading<Item>,
+    receiver: Receiver,
   ): Promise<void> {
-    const { query, timeoutMs = TIMEOUT_MS, signal } = options;
+    const { budget } = this;
+    const allowedMs = budget?.limits.maxRequestMs ?? TIMEOUT_MS;
+    const { query, timeoutMs = allowedMs, signal } = options;
     const body = typeof options.body === 'object' ? JSON.stringify(options.body) : options.body;
-    const isWrite = method !== 'GET' && query?.dryRun === undefined;
+    const limit = budget && options.timeoutMs === undefined ? overLimit('maxRequestMs', budget.limits) : undefined;
+    const overdue = (): Error =>
+      new TransportError(`a reply did not end${limit ? `, and is ${limit}` : ` in ${timeoutMs / 1000} s`}`);
+    const throttledUntil = Date.now() + Math.min(timeoutMs, allowedMs);
     let renewed = false;
     for (let tries = 1; ; tries++) {
       const authorization = await this.credentials.authorization();
-      if (isWrite && !this.mayWrite()) throw new TransportError('this process may not write');
-      const refusal = new Body();
-      const answer = { status: 0, retryAfter: NaN };
-      await this.transport.send({
-        method,
-        path: path + queryString(query),
-        headers: headersOf(options, authorization),
-        body,
-        timeoutMs,
-        signal,
-        head: (status, headers) => Object.assign(answer, { status, retryAfter: Number(headers['retry-after']) }),
-        data: (chunk) => (answer.status < 300 ? onData(chunk) : refusal.add(chunk)),
+      if (isWrite(method, options)) {
+        if (!this.mayWrite()) throw new TransportError('this process may not write');
+        budget?.noteWrite();
+      }
+      const headers = headersOf(options, authorization);
+      const request = { method, path: path + queryString(query), headers, body, timeoutMs, overdue, signal };
+      const answer: { refusal?: ApiError; retryAfterMs: number } = { retryAfterMs: 0 };
+      await reading.receive(this.transport, request, (status, head) => {
+        if (status < 300) return receiver;
+        answer.retryAfterMs = Math.max(Number(head['retry-after']) || 1, 1) * 1000;
+        const maxLength = REFUSAL_LENGTH.least + REFUSAL_LENGTH.perCharacterSent * (body?.length ?? 0);
+        return { cut: 'whole', piece: (text) => (answer.refusal = new ApiError(status, parseJson(text), maxLength)) };
       });
-      if (answer.status < 300) return;
-      if (answer.status === 401 && !renewed && (await this.credentials.renew(authorization))) renewed = true;
-      else if (answer.status === 429 && tries < MAX_THROTTLED_TRIES) {
-        const seconds = Math.min(answer.retryAfter || 1, MAX_RETRY_AFTER_SECONDS);
-        await sleep(seconds * 1000, undefined, { signal, ref: false });
-      } else throw new ApiError(answer.status, parseJson(refusal.text()));
+      const { refusal, retryAfterMs } = answer;
+      if (!refusal) return;
+      if (refusal.code === 401 && !renewed && (await this.credentials.renew(authorization))) renewed = true;
+      else if (refusal.code !== 429) throw refusal;
+      else if (tries < MAX_THROTTLED_TRIES && Date.now() + retryAfterMs < throttledUntil) {
+        await this.wait(retryAfterMs, signal);
+      } else {
+        // Taken for a refusal of one object, it would be waited out again for each of thousands.
+        const seconds = Math.min(timeoutMs, allowedMs) / 1000;
+        throw new ReplyError(`it answers 429 Too Many Requests, past ${MAX_THROTTLED_TRIES} tries or ${seconds} s`);
+      }
     }
+  }
+
+  /** It is cut short for the request that follows to fail. */
+  private wait(ms: number, signal = this.transport.signal): Promise<void> {
+    return sleep(ms, undefined, { signal, ref: false }).catch(() => undefined);
   }
 }
 
-class Body {
-  private readonly chunks: Buffer[] = [];
-  private size = 0;
+function isWrite(method: string, { query }: RequestOptions): boolean {
+  return method !== 'GET' && query?.dryRun === undefined;
+}
 
-  add(chunk: Buffer): void {
-    this.size += chunk.length;
-    if (this.size > MAX_RESPONSE_BYTES) throw new TransportError('the answer is too large');
-    this.chunks.push(chunk);
-  }
-
-  text(): string {
-    return Buffer.concat(this.chunks).toString();
-  }
+function decode(text: string, method: string, path: string, { metadata }: RequestOptions): JsonObject {
+  const reply = parseObject(text, 'a reply');
+  if (method !== 'DELETE' && isResourcePath(path)) metadataOf(reply, 'a reply');
+  if (metadata === 'list') arrayAt(reply, 'items', 'a list');
+  return reply;
 }
 
 function applying(body: string | object, query: ApplyQuery): RequestOptions {

@@ -1,5 +1,8 @@
+import { isJsonObject, stringAt, valueAt, type Json } from '../api/json.js';
 import type { KubeClient } from './client.js';
+import { ignoring } from './errors.js';
 import { groupVersionPath } from './paths.js';
+import { arrayAt, isName, malformed } from './shapes.js';
 
 export interface ServedKind {
   plural: string;
@@ -8,15 +11,19 @@ export interface ServedKind {
 
 type Kinds = ReadonlyMap<string, ServedKind>;
 
-interface AggregatedGroup {
-  metadata: { name?: string };
-  versions?: { version: string; resources?: { responseKind?: { kind: string } }[] }[];
-}
-
 const AGGREGATED = ['v2', 'v2beta1']
   .map((version) => `application/json;g=apidiscovery.k8s.io;v=${version};as=APIGroupDiscoveryList`)
+  .concat('application/json')
   .join();
 const EVERYTHING_MS = 10_000;
+const SUBJECT = 'a discovery reply';
+const MAX_GROUP_VERSIONS = 2000;
+
+/** What a remembered name takes beside its characters. */
+const NAME_BYTES = 64;
+
+/** So much of each answer is not counted, so that a large fleet of usual clusters uses none of the budget. */
+const USUAL_BYTES = 16 * 1024;
 
 /**
  * What one API server serves, asked for one group and version at a time. That is less to read and keep than aggregated
@@ -36,30 +43,34 @@ export class Discovery {
   }
 
   forget(apiVersion: string): void {
-    this.known.delete(apiVersion);
+    this.remember(apiVersion, new Map());
     this.all = undefined;
   }
 
   /** Each `group/version` and `group/version/Kind`, sorted, as a chart may ask for them. It is kept only briefly. */
   everything(): Promise<string[]> {
     if (this.all) return this.all;
-    const asking = Promise.all(
-      ['/api', '/apis'].map((path) =>
-        this.client.request<{ items?: AggregatedGroup[] }>('GET', path, { accept: AGGREGATED }),
-      ),
-    );
-    const all = asking.then((lists) => lists.flatMap(({ items = [] }) => items.flatMap(apisOf)).sort());
+    const all = this.readEverything().then((apis) => {
+      const bytes = countedBytes(apis);
+      this.client.budget?.keep(bytes);
+      if (this.client.budget?.exceeded) throw this.client.budget.exceeded;
+      setTimeout(() => {
+        this.client.budget?.keep(-bytes);
+        drop();
+      }, EVERYTHING_MS).unref();
+      return apis.sort();
+    });
     const drop = (): void => {
       if (this.all === all) this.all = undefined;
     };
-    all.then(() => setTimeout(drop, EVERYTHING_MS).unref(), drop);
+    all.catch(drop);
     return (this.all = all);
   }
 
   /** The served versions of a group, never from the cache. */
   async versions(group: string): Promise<string[]> {
-    const found = await this.client.get<{ versions?: { version: string }[] }>(`/apis/${encodeURIComponent(group)}`);
-    return found?.versions?.map(({ version }) => version) ?? [];
+    const found = await this.client.get(`/apis/${encodeURIComponent(group)}`);
+    return found ? arrayAt(found, 'versions', SUBJECT).map((version) => nameAt(version, 'version')) : [];
   }
 
   private ask(apiVersion: string): Promise<Kinds> {
@@ -69,21 +80,72 @@ export class Discovery {
   }
 
   private async read(apiVersion: string): Promise<Kinds> {
-    type Resource = { name: string; kind: string; namespaced: boolean };
-    const list = await this.client.get<{ resources?: Resource[] }>(groupVersionPath(apiVersion));
-    const resources = (list?.resources ?? []).filter(({ name }) => !name.includes('/'));
-    const kinds = new Map(resources.map(({ name, kind, namespaced }) => [kind, { plural: name, namespaced }]));
-    if (kinds.size > 0) this.known.set(apiVersion, kinds);
+    const kinds = await this.readKinds(apiVersion);
+    this.remember(apiVersion, kinds);
     return kinds;
+  }
+
+  private async readKinds(apiVersion: string): Promise<Kinds> {
+    const list = await this.client.get(groupVersionPath(apiVersion));
+    // Every API server has it. The 404 is from something in front of one, and would make every object look deleted.
+    if (!list && apiVersion === 'v1') throw malformed(SUBJECT, 'the core API is not found');
+    const kinds = new Map<string, ServedKind>();
+    for (const resource of list ? arrayAt(list, 'resources', SUBJECT) : []) {
+      const [plural, namespaced] = [nameAt(resource, 'name'), valueAt(resource, 'namespaced')];
+      if (plural.includes('/')) continue;
+      if (typeof namespaced !== 'boolean') throw malformed(SUBJECT, 'a resource has no scope');
+      kinds.set(nameAt(resource, 'kind'), { plural, namespaced });
+    }
+    return kinds;
+  }
+
+  private remember(apiVersion: string, kinds: Kinds): void {
+    const bytesOf = (some: Kinds = new Map()): number =>
+      countedBytes([...some].flatMap(([kind, { plural }]) => [kind, plural]));
+    this.client.budget?.keep(bytesOf(kinds) - bytesOf(this.known.get(apiVersion)));
+    if (kinds.size > 0) this.known.set(apiVersion, kinds);
+    else this.known.delete(apiVersion);
+  }
+
+  private async readEverything(): Promise<string[]> {
+    const get = (path: string): Promise<Json> => this.client.request('GET', path, { accept: AGGREGATED });
+    const [core, named] = await Promise.all([get('/api'), get('/apis')]);
+    if (valueAt(named, 'groups') === undefined) {
+      return [core, named].flatMap((list) => arrayAt(list, 'items', SUBJECT).flatMap(apisOf));
+    }
+    // A server before Kubernetes 1.27, or a proxy, answers with the names of the groups alone.
+    const versions = arrayAt(named, 'groups', SUBJECT).flatMap((group) => arrayAt(group, 'versions', SUBJECT));
+    if (versions.length > MAX_GROUP_VERSIONS)
+      throw malformed(SUBJECT, `it has over ${MAX_GROUP_VERSIONS} API versions`);
+    const apis: string[][] = [];
+    for (const apiVersion of new Set(['v1', ...versions.map((version) => nameAt(version, 'groupVersion'))])) {
+      // Helm too goes on without the kinds of an APIService that has no backend.
+      const kinds = await this.ask(apiVersion).catch(ignoring(503));
+      apis.push([apiVersion, ...[...(kinds?.keys() ?? [])].map((kind) => `${apiVersion}/${kind}`)]);
+    }
+    return apis.flat();
   }
 }
 
-function apisOf({ metadata: { name }, versions = [] }: AggregatedGroup): string[] {
-  return versions.flatMap(({ version, resources = [] }) => {
-    const apiVersion = name ? `${name}/${version}` : version;
-    return [
-      apiVersion,
-      ...resources.flatMap(({ responseKind }) => (responseKind?.kind ? `${apiVersion}/${responseKind.kind}` : [])),
-    ];
+function apisOf(group: Json): string[] {
+  const name = stringAt(group, 'metadata', 'name');
+  return optionalArrayAt(group, 'versions').flatMap((version) => {
+    const apiVersion = (name ? `${name}/` : '') + nameAt(version, 'version');
+    const kinds = optionalArrayAt(version, 'resources').flatMap((one) => stringAt(one, 'responseKind', 'kind') ?? []);
+    return [apiVersion, ...kinds.map((kind) => `${apiVersion}/${kind}`)];
   });
+}
+
+function optionalArrayAt(holder: Json, field: string): Json[] {
+  return isJsonObject(holder) && holder[field] === undefined ? [] : arrayAt(holder, field, SUBJECT);
+}
+
+function nameAt(holder: Json, field: string): string {
+  const name = valueAt(holder, field);
+  if (!isName(name)) throw malformed(SUBJECT, `an entry has no ${field}`);
+  return name;
+}
+
+function countedBytes(names: string[]): number {
+  return Math.max(names.reduce((sum, name) => sum + NAME_BYTES + 2 * name.length, 0) - USUAL_BYTES, 0);
 }

@@ -3,22 +3,36 @@ import { stringAt, valueAt } from '../api/json.js';
 /** No whole answer came. A write may or may not have happened. */
 export class TransportError extends Error {}
 
+/** The server answers, but with too much or with nonsense. That says nothing against the connection. */
+export class ReplyError extends TransportError {}
+
+/** The reply was dropped to make room for others. It may well fit later. */
+export class NoRoomError extends ReplyError {}
+
+const MAX_CAUSES = 1000;
+
 /** The server answered with a refusal. The message can repeat what was sent, secret values included. */
 export class ApiError extends Error {
   readonly reason: string | undefined;
   readonly causes: { field?: string; message?: string }[];
 
-  /** `status` is the decoded `Status` object, if the body was one. */
+  /** `status` is the decoded `Status` object, if the body was one. No text of it is kept beyond `maxLength`. */
   constructor(
     readonly code: number,
     status: unknown,
+    maxLength = Infinity,
   ) {
-    super(stringAt(status, 'message') ?? `the server answered ${code}`);
-    this.reason = stringAt(status, 'reason');
+    const textAt = (holder: unknown, field: string): string | undefined => {
+      const text = stringAt(holder, field);
+      // A slice would keep the whole text alive.
+      return text && text.length > maxLength ? Buffer.from(text.slice(0, maxLength)).toString() : text;
+    };
+    super(textAt(status, 'message') ?? `the server answered ${code}`);
+    this.reason = textAt(status, 'reason');
     const causes = valueAt(status, 'details', 'causes');
-    this.causes = (Array.isArray(causes) ? causes : []).map((cause) => ({
-      field: stringAt(cause, 'field'),
-      message: stringAt(cause, 'message'),
+    this.causes = (Array.isArray(causes) ? causes.slice(0, MAX_CAUSES) : []).map((cause) => ({
+      field: textAt(cause, 'field'),
+      message: textAt(cause, 'message'),
     }));
   }
 }

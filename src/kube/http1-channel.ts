@@ -1,5 +1,6 @@
+import type { IncomingMessage } from 'node:http';
 import { Agent, request as httpsRequest } from 'node:https';
-import type { Channel, HttpRequest, ResponseSink } from './channel.js';
+import type { Channel, HttpRequest, ResponseSink, Sent } from './channel.js';
 import { socketOptions, type TlsOptions } from './dial.js';
 
 /** For an endpoint that does not speak HTTP/2: a connection for each request under way, kept for the next. */
@@ -13,7 +14,7 @@ export class Http1Channel implements Channel {
     private readonly tls: () => TlsOptions,
   ) {}
 
-  send({ method, path, headers, body }: HttpRequest, sink: ResponseSink): () => void {
+  send({ method, path, headers, body }: HttpRequest, sink: ResponseSink): Sent {
     const request = httpsRequest({
       ...socketOptions(this.server, this.tls()),
       agent: this.agent,
@@ -21,7 +22,9 @@ export class Http1Channel implements Channel {
       path,
       headers: { ...headers, ...(body && { 'content-length': Buffer.byteLength(body) }) },
     });
+    let reply: IncomingMessage | undefined;
     request.on('response', (response) => {
+      reply = response;
       sink.head(response.statusCode ?? 0, response.headers);
       response.on('data', (chunk: Buffer) => sink.data(chunk));
       response.on('end', () => sink.end());
@@ -30,7 +33,7 @@ export class Http1Channel implements Channel {
     // The server may close an idle connection just as it is used again.
     request.on('error', (error) => sink.fail(error, request.reusedSocket && method === 'GET'));
     request.end(body);
-    return () => request.destroy();
+    return { pause: () => reply?.pause(), resume: () => reply?.resume(), cancel: () => request.destroy() };
   }
 
   close(): void {

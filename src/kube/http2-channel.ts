@@ -1,6 +1,6 @@
 import { connect, constants, type ClientHttp2Session } from 'node:http2';
 import type { TLSSocket } from 'node:tls';
-import type { Channel, HttpRequest, ResponseSink } from './channel.js';
+import { STREAM_WINDOW_BYTES, type Channel, type HttpRequest, type ResponseSink, type Sent } from './channel.js';
 import { TransportError } from './errors.js';
 
 const WINDOW_BYTES = 4 * 1024 * 1024;
@@ -19,7 +19,7 @@ export class Http2Channel implements Channel {
   ) {
     this.session = connect(server.origin, {
       createConnection: () => socket,
-      settings: { enablePush: false, initialWindowSize: WINDOW_BYTES },
+      settings: { enablePush: false, initialWindowSize: STREAM_WINDOW_BYTES },
       // In MiB. Bodies that wait to be sent count, and the default of 10 would refuse a stage of large CRDs.
       maxSessionMemory: 256,
     });
@@ -36,7 +36,7 @@ export class Http2Channel implements Channel {
     return !this.session.closed && !this.session.destroyed;
   }
 
-  send({ method, path, headers, body }: HttpRequest, sink: ResponseSink): () => void {
+  send({ method, path, headers, body }: HttpRequest, sink: ResponseSink): Sent {
     const stream = this.session.request({ ':method': method, ':path': path, ...headers }, { endStream: !body });
     let [answered, ended] = [false, false];
     const cut = (): void => {
@@ -57,7 +57,12 @@ export class Http2Channel implements Channel {
     });
     stream.on('error', cut).on('close', cut);
     if (body) stream.end(body);
-    return () => stream.close(constants.NGHTTP2_CANCEL);
+    return {
+      pause: () => stream.pause(),
+      resume: () => stream.resume(),
+      // A stream that is paused would keep what it has buffered.
+      cancel: () => stream.resume().close(constants.NGHTTP2_CANCEL),
+    };
   }
 
   close(): void {

@@ -18,3 +18,8 @@ export function pathOf(type: ResourceType, { namespace, name }: { namespace?: st
   const object = name === undefined ? '' : `/${encodeURIComponent(name)}`;
   return `${groupVersionPath(type.apiVersion)}${scope}/${encodeURIComponent(type.plural)}${object}`;
 }
+
+/** Whether the path is that of objects, and not of discovery or of a probe. */
+export function isResourcePath(path: string): boolean {
+  return /^\/(?:api|apis\/[^/]+)\/[^/]+\/[^?]+$/.test(path);
+}

@@ -1,8 +1,8 @@
 import { setMaxListeners } from 'node:events';
 import { withoutFinalSlashes } from '../api/urls.js';
-import type { Channel, HttpRequest, ResponseSink } from './channel.js';
+import type { Channel, HttpRequest, ResponseSink, Sent } from './channel.js';
 import { dial, type TlsOptions } from './dial.js';
-import { TransportError, transportError } from './errors.js';
+import { ReplyError, TransportError, transportError } from './errors.js';
 import { Http1Channel } from './http1-channel.js';
 import { Http2Channel } from './http2-channel.js';
 
@@ -17,9 +17,17 @@ export interface TransportOptions {
   redialMs?: number;
 }
 
+/** A reader's hold on a reply. */
+export interface Flow extends Pick<Sent, 'pause' | 'resume'> {
+  fail(error: Error): void;
+}
+
 export interface Exchange extends HttpRequest, Pick<ResponseSink, 'head' | 'data'> {
   timeoutMs: number;
+  /** The error for a reply that has begun and is not whole in time. */
+  overdue?: () => Error;
   signal?: AbortSignal;
+  sent?: (flow: Flow) => void;
 }
 
 /** HTTP to one API server, on one connection that is opened when it is needed and again after it breaks. */
@@ -53,7 +61,8 @@ export class Transport {
     try {
       if ((await this.sendOnce(exchange, true)) === 'unsent') await this.sendOnce(exchange, false);
     } catch (error) {
-      if (error instanceof TransportError && !this.closed && !exchange.signal?.aborted) this.options.onTrouble?.();
+      const isTrouble = error instanceof TransportError && !(error instanceof ReplyError);
+      if (isTrouble && !this.closed && !exchange.signal?.aborted) this.options.onTrouble?.();
       throw error;
     }
   }
@@ -91,13 +100,13 @@ export class Transport {
     return new Promise((resolve, reject) => {
       let settled = false;
       let answered = false;
-      let cancel: (() => void) | undefined;
+      let sent: Sent | undefined;
       const settle = (result: 'sent' | 'unsent' | Error): void => {
         if (settled) return;
         settled = true;
         clearTimeout(timer);
         signal?.removeEventListener('abort', abort);
-        if (result !== 'sent') cancel?.();
+        if (result !== 'sent') sent?.cancel();
         if (result instanceof Error) reject(result);
         else resolve(result);
       };
@@ -110,11 +119,13 @@ export class Transport {
         }
       };
       const abort = (): void => settle(new TransportError('the request was cancelled'));
-      const timer = setTimeout(() => settle(new TransportError(`no answer in ${timeoutMs / 1000} s`)), timeoutMs);
+      const late = (): Error =>
+        (answered ? exchange.overdue?.() : undefined) ?? new TransportError(`no answer in ${timeoutMs / 1000} s`);
+      const timer = setTimeout(() => settle(late()), timeoutMs);
       signal?.addEventListener('abort', abort);
       if (signal?.aborted) return abort();
       try {
-        cancel = channel.send(
+        sent = channel.send(
           { method, path, headers, body },
           {
             head: (status, head) => deliver(() => exchange.head(status, head)),
@@ -123,6 +134,7 @@ export class Transport {
             fail: (error, unsent) => settle(unsent && mayRepeat && !answered ? 'unsent' : transportError(error)),
           },
         );
+        exchange.sent?.({ ...sent, fail: settle });
       } catch (error) {
         settle(mayRepeat ? 'unsent' : transportError(error));
       }

@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { parseJson, valueAt } from '../api/json.js';
+import { valueAt } from '../api/json.js';
 import type { KubeObject } from '../api/object.js';
 import { messageOf } from '../api/reasons.js';
 import { backoff, jitter } from '../runtime/backoff.js';
 import type { KubeClient } from './client.js';
-import { ApiError, hasCode, TransportError } from './errors.js';
+import { ApiError, hasCode } from './errors.js';
+import { parseEvent } from './shapes.js';
 
 export interface WatchSource<T> {
   client: KubeClient;
@@ -14,6 +15,8 @@ export interface WatchSource<T> {
   labelSelector?: string;
   /** Trims an object to what is worth keeping. */
   keep: (object: T) => T;
+  /** The bytes that a trimmed object takes. */
+  sizeOf?: (kept: T) => number;
 }
 
 export interface WatchSink<T> {
@@ -26,6 +29,7 @@ export interface WatchSink<T> {
 const MAX_BACKOFF_MS = 5000;
 const HEALTHY_AFTER_MS = 2000;
 const ABSENT_MS = 10_000;
+const MIN_WATCH_MS = 1000;
 const GRACE_SECONDS = 10;
 
 /**
@@ -52,7 +56,7 @@ export async function listAndWatch<T extends KubeObject>(
       while (!signal.aborted) version = await watch(source, sink, path, version, signal);
     } catch (error) {
       if (signal.aborted) return;
-      if (!hasCode(error, 410)) sink.failed(messageOf(error));
+      if (!listed || !hasCode(error, 410)) sink.failed(messageOf(error));
       failures = listed && Date.now() - started > HEALTHY_AFTER_MS ? 1 : failures + 1;
       await sleep(backoff(failures, MAX_BACKOFF_MS), undefined, { signal }).catch(() => undefined);
     }
@@ -61,13 +65,15 @@ export async function listAndWatch<T extends KubeObject>(
 
 /** Resolves to the resourceVersion alone, so that the items are not kept for as long as the watch lasts. */
 async function list<T extends KubeObject>(
-  { client, metadataOnly, labelSelector, keep }: WatchSource<T>,
+  { client, metadataOnly, labelSelector, keep, sizeOf }: WatchSource<T>,
   sink: WatchSink<T>,
   path: string,
   signal: AbortSignal,
 ): Promise<string> {
   const metadata = metadataOnly ? 'list' : undefined;
-  const { items, resourceVersion } = await client.list<T>(path, { metadata, query: { labelSelector }, signal }, keep);
+  const options = { metadata, query: { labelSelector }, signal, sizeOf } as const;
+  const { items, resourceVersion } = await client.list<T>(path, options, keep);
+  signal.throwIfAborted();
   sink.replace(items);
   return resourceVersion;
 }
@@ -92,13 +98,14 @@ async function watch<T extends KubeObject>(
   };
   const timeoutMs = (seconds + GRACE_SECONDS) * 1000;
   await client.lines(path, { query, metadata: metadataOnly ? 'object' : undefined, timeoutMs, signal }, (line) => {
-    const event = parseJson(line) as { type: string; object: T } | undefined;
-    if (!event) throw new TransportError('a watch event is not JSON');
+    const event = parseEvent(line) as unknown as { type: string; object: T };
     // An error, 410 included, comes as an event inside HTTP 200.
     if (event.type === 'ERROR') throw new ApiError(Number(valueAt(event.object, 'code')), event.object);
     version = event.object.metadata.resourceVersion;
     if (event.type !== 'BOOKMARK') sink.event(event.type === 'DELETED' ? 'deleted' : 'changed', keep(event.object));
   });
-  if (version === from && Date.now() - started < 1000) throw new Error('the server ended the watch at once');
+  const earlyMs = MIN_WATCH_MS - (Date.now() - started);
+  if (earlyMs > 0 && version === from) throw new Error('the server ended the watch at once');
+  if (earlyMs > 0) await sleep(earlyMs, undefined, { signal });
   return version;
 }

@@ -7,3 +7,30 @@ export function jitter(ms: number): number {
 export function backoff(failures: number, maxMs: number): number {
   return jitter(Math.min(250 * 2 ** Math.max(failures - 1, 0), maxMs));
 }
+
+export interface StrikeRule {
+  /** So many in a row cost no wait. */
+  free: number;
+  firstMs: number;
+  maxMs: number;
+  /** After this long without one, the count starts again. */
+  forgetMs: number;
+}
+
+/** A back-off for a fault that comes back after each seeming success, so that only time can clear it. */
+export class Strikes {
+  total = 0;
+  private inARow = 0;
+  private lastAt = -Infinity;
+
+  constructor(private readonly rule: StrikeRule) {}
+
+  /** Counts one, and returns the wait for it. */
+  add(now = performance.now()): number {
+    const { free, firstMs, maxMs, forgetMs } = this.rule;
+    this.inARow = now - this.lastAt > forgetMs ? 1 : this.inARow + 1;
+    this.lastAt = now;
+    this.total++;
+    return this.inARow <= free ? 0 : jitter(Math.min(firstMs * 2 ** (this.inARow - free - 1), maxMs));
+  }
+}

@@ -1,0 +1,171 @@
+import type { IncomingHttpHeaders } from 'node:http';
+import type { ClusterBudget, Holder } from './budget.js';
+import { STREAM_WINDOW_BYTES } from './channel.js';
+import { ReplyError } from './errors.js';
+import { JsonCutter, type Cut, type CutterSink } from './json-cutter.js';
+import type { Backlog } from './pacer.js';
+import type { Exchange, Flow, Transport } from './transport.js';
+
+/** How a reply is to be cut, and who gets the pieces. */
+export interface Receiver extends Omit<CutterSink, 'check'> {
+  cut: Cut;
+}
+
+type Request = Omit<Exchange, 'sent' | 'head' | 'data'>;
+
+/** For a server that has no budget, which is the management cluster's. */
+const MAX_TRUSTED_BYTES = 128 * 1024 * 1024;
+
+/** Code that walks an object calls itself for each level. */
+const MAX_DEPTH = 1000;
+
+/** What handling a chunk costs, however small it is. */
+const CHUNK_BYTES = 256;
+const PAUSE_AT_BYTES = 256 * 1024;
+const END = null;
+
+/** Reads the reply to one request, or all pages of one list, within its cluster's budget and at its cluster's pace. */
+export class Reading<T = never> implements Holder, Backlog {
+  private items: T[] = [];
+  private itemBytes = 0;
+  private queue: (Buffer | typeof END)[] = [];
+  private queuedBytes = 0;
+  private isPaused = false;
+  private isWatch = false;
+  /** When the watch event that is not complete yet began. */
+  private eventSince: number | undefined;
+  private flow: Flow | undefined;
+  private cutter: JsonCutter | undefined;
+  private failure: Error | undefined;
+  private onEnd: (() => void) | undefined;
+
+  constructor(private readonly budget: ClusterBudget | undefined) {}
+
+  get load(): number {
+    return this.budget?.load ?? 0;
+  }
+
+  /** Resolves when the whole reply has gone to the receiver. */
+  async receive(
+    transport: Transport,
+    request: Request,
+    receiverFor: (status: number, headers: IncomingHttpHeaders) => Receiver,
+  ): Promise<void> {
+    this.throwIfFailed();
+    await transport.send({
+      ...request,
+      sent: (flow) => (this.flow = flow),
+      head: (status, headers) => this.begin(receiverFor(status, headers)),
+      data: (chunk) => this.arrive(chunk),
+    });
+    await new Promise<void>((resolve) => {
+      this.onEnd = resolve;
+      if (this.failure) resolve();
+      else this.arrive(END);
+    });
+    this.throwIfFailed();
+  }
+
+  addItem(item: T, bytes: number): void {
+    this.items.push(item);
+    this.itemBytes += bytes;
+  }
+
+  /** A reading that has failed has dropped its items, which must not pass for an empty list. */
+  allItems(): T[] {
+    this.throwIfFailed();
+    return this.items;
+  }
+
+  step(): boolean {
+    const chunk = this.queue.shift();
+    if (chunk === undefined) return false;
+    if (chunk !== END) this.queuedBytes -= chunk.length + CHUNK_BYTES;
+    if (this.queue.length === 0) this.setPaused(false);
+    this.read(chunk);
+    return this.queue.length > 0;
+  }
+
+  fail(error: Error): void {
+    this.failure ??= error;
+    this.close();
+    this.flow?.fail(error);
+    this.onEnd?.();
+  }
+
+  close(): void {
+    [this.items, this.queue] = [[], []];
+    this.cutter?.clear();
+    this.budget?.hold(this, 0);
+  }
+
+  private throwIfFailed(): void {
+    const failure = this.budget?.exceeded ?? this.failure;
+    if (failure) throw failure;
+  }
+
+  private begin({ cut, ...sink }: Receiver): void {
+    const { budget } = this;
+    this.isWatch = cut === 'lines';
+    const subject = this.isWatch ? 'a watch event' : 'a reply';
+    const check = (size: number, depth: number): void => {
+      // The chunk may hold further pieces after one that has ended the reading.
+      this.throwIfFailed();
+      if (!budget && size > MAX_TRUSTED_BYTES) throw new ReplyError(`${subject} is too large`);
+      if (budget && size > budget.limits.maxReplyBytes) throw budget.exceed(subject, 'maxReplyBytes');
+      if (budget && depth > MAX_DEPTH) throw budget.exceed(subject, { fixed: `${MAX_DEPTH} levels of nesting` });
+    };
+    const piece = (text: string, size: number): void => {
+      this.eventSince = undefined;
+      sink.piece(text, size);
+    };
+    this.cutter = new JsonCutter(cut, { ...sink, piece, check });
+  }
+
+  private arrive(chunk: Buffer | typeof END): void {
+    if (this.failure) return this.flow?.fail(this.failure);
+    if (!this.budget || (this.queue.length === 0 && !this.budget.isBusy)) return this.read(chunk);
+    this.queue.push(chunk);
+    if (chunk !== END) this.queuedBytes += chunk.length + CHUNK_BYTES;
+    if (this.queuedBytes > PAUSE_AT_BYTES) this.setPaused(true);
+    this.budget.fleet.pacer.add(this);
+    this.account();
+  }
+
+  private read(chunk: Buffer | typeof END): void {
+    try {
+      if (chunk === END) {
+        this.cutter?.end();
+        this.onEnd?.();
+      } else {
+        const bytes = (this.cutter?.write(chunk) ?? 0) + CHUNK_BYTES;
+        this.budget?.noteRead(bytes);
+        if (this.isWatch && this.budget) this.checkWatch(this.budget, bytes);
+      }
+      this.account();
+    } catch (error) {
+      this.fail(error as Error);
+    }
+  }
+
+  private checkWatch(budget: ClusterBudget, bytes: number): void {
+    budget.noteEvents(bytes, 0);
+    if (!this.cutter?.buffered) return;
+    this.eventSince ??= Date.now();
+    if (Date.now() - this.eventSince > budget.limits.maxRequestMs) throw budget.exceed('a watch event', 'maxRequestMs');
+  }
+
+  private setPaused(isPaused: boolean): void {
+    if (isPaused === this.isPaused) return;
+    this.isPaused = isPaused;
+    if (isPaused) this.flow?.pause();
+    else this.flow?.resume();
+  }
+
+  /** A server may send a paused stream one more window, which waits inside Node.js. */
+  private account(): void {
+    if (this.failure) return;
+    const unread = this.queuedBytes + (this.isPaused ? STREAM_WINDOW_BYTES : 0);
+    this.budget?.hold(this, this.itemBytes + unread + (this.cutter?.buffered ?? 0));
+  }
+}

@@ -1,0 +1,76 @@
+// The checks that let the rest of the code take a reply for what its type says. Each throws a ReplyError.
+import { isJsonObject, parseJson, type Json, type JsonObject } from '../api/json.js';
+import { ReplyError } from './errors.js';
+
+type Test = (value: Json) => boolean;
+
+/** Names from discovery, UIDs and versions are remembered, and none of a real server's comes near this. */
+const MAX_NAME = 512;
+
+const EVENT_TYPES = new Set<Json | undefined>(['ADDED', 'MODIFIED', 'DELETED', 'BOOKMARK', 'ERROR']);
+
+const isString: Test = (value) => typeof value === 'string';
+const isStringMap: Test = (value) => isJsonObject(value) && Object.values(value).every(isString);
+const isManagedFields: Test = (entry) => isJsonObject(entry) && isName(entry.manager ?? '');
+
+const METADATA = Object.entries<Test>({
+  name: isString,
+  namespace: isString,
+  uid: isName,
+  resourceVersion: isName,
+  continue: isString,
+  generation: (value) => typeof value === 'number',
+  deletionTimestamp: isName,
+  labels: isStringMap,
+  annotations: isStringMap,
+  finalizers: (value) => Array.isArray(value) && value.every(isString),
+  ownerReferences: (value) => Array.isArray(value) && value.every(isJsonObject),
+  managedFields: (value) => Array.isArray(value) && value.every(isManagedFields),
+});
+
+export function isName(value: unknown): value is string {
+  return typeof value === 'string' && value.length <= MAX_NAME;
+}
+
+export function malformed(subject: string, fault: string): ReplyError {
+  return new ReplyError(`${subject} is malformed: ${fault}`);
+}
+
+export function parseObject(text: string, subject: string): JsonObject {
+  const value = parseJson(text);
+  if (!isJsonObject(value)) throw malformed(subject, 'it is not a JSON object');
+  return value;
+}
+
+export function metadataOf(object: Json | undefined, subject: string): JsonObject {
+  const metadata = isJsonObject(object) ? object.metadata : undefined;
+  if (!isJsonObject(metadata)) throw malformed(subject, 'it has no metadata');
+  for (const [field, isValid] of METADATA) {
+    const value = metadata[field];
+    if (value !== undefined && !isValid(value)) throw malformed(subject, `metadata.${field} is not valid`);
+  }
+  return metadata;
+}
+
+export function checkNamed(object: Json | undefined, subject: string): void {
+  if (!metadataOf(object, subject).name) throw malformed(subject, 'it has no name');
+}
+
+/** Go writes an empty array as null. One that is missing is not empty. */
+export function arrayAt(holder: unknown, field: string, subject: string): Json[] {
+  const value = isJsonObject(holder) ? holder[field] : undefined;
+  if (value === null || Array.isArray(value)) return value ?? [];
+  throw malformed(subject, `it has no ${field}`);
+}
+
+export function parseEvent(line: string): JsonObject {
+  const subject = 'a watch event';
+  const event = parseObject(line, subject);
+  const { type, object } = event;
+  if (!EVENT_TYPES.has(type)) throw malformed(subject, 'it has no known type');
+  if (!isJsonObject(object)) throw malformed(subject, 'it has no object');
+  if (type === 'ERROR') return event;
+  const { name, resourceVersion } = metadataOf(object, subject);
+  if (!resourceVersion || !(name || type === 'BOOKMARK')) throw malformed(subject, 'it has no name or version');
+  return event;
+}
