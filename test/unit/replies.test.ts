@@ -37,7 +37,7 @@ function fleet() {
   const dropped: string[] = [];
   const cluster = () => new ClusterBudget(budget, () => undefined);
   const read = (from: ClusterBudget, name: string, mib: number): void =>
-    from.hold({ fail: (error) => void (error instanceof NoRoomError && dropped.push(name)) }, mib * MIB);
+    from.hold({ fail: (error) => error instanceof NoRoomError && dropped.push(name) }, mib * MIB);
   return { cluster, read, dropped };
 }
 
