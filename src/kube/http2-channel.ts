@@ -47,8 +47,9 @@ export class Http2Channel implements Channel {
     stream.on('response', (head) => {
       answered = true;
       sink.head(head[':status'] ?? 0, head);
+      // Not before: on a busy connection, Node.js can emit a body's first chunk ahead of its head.
+      stream.on('data', (chunk: Buffer) => sink.data(chunk));
     });
-    stream.on('data', (chunk: Buffer) => sink.data(chunk));
     // A stream that was reset ends too.
     stream.on('end', () => {
       ended = answered && !stream.rstCode && !this.session.destroyed;

@@ -199,3 +199,10 @@ test('a cluster is outfitted when its API server first comes up, and again after
   expect((await server.get('ConfigMap', 'addon', 'default')).data).toEqual({ version: '2' });
   server.close();
 });
+
+test('no reply loses its body when far more requests are sent than the connection has streams', async ({ s }) => {
+  for (let round = 0; round < 4; round++) {
+    await Promise.all(Array.from({ length: 500 }, (_, index) => s.a.apply(configMap(`n${index}`), s.id)));
+  }
+  expect(await s.a.list('ConfigMap', s.id)).toHaveLength(500);
+});
