@@ -67,7 +67,7 @@ export class FleetBudget {
     const now = performance.now();
     const leader = greatest(this.clusters, (cluster) => cluster.largestGrowing(now));
     const others = [...this.clusters].filter((one) => one !== leader && one.bytes - one.kept > SMALL_BYTES);
-    return greatest(others.length > 0 ? others : this.clusters, (cluster) => cluster.byteMs(now));
+    return greatest(others.length > 0 ? others : this.clusters, (cluster) => cluster.burden(now));
   }
 }
 
@@ -108,6 +108,12 @@ export class ClusterBudget {
 
   noteRead(bytes: number): void {
     this.recent.add(bytes);
+  }
+
+  /** A read that comes to its end makes up for one of its size that was dropped. */
+  noteFinished(holder: Holder): void {
+    const bytes = this.holdings.get(holder)?.bytes ?? 0;
+    if (bytes > 0) this.wasted.add(-Math.min(WASTE_WEIGHT * bytes, this.wasted.value));
   }
 
   noteWrite(): void {
@@ -171,8 +177,10 @@ export class ClusterBudget {
     );
   }
 
-  byteMs(now: number): number {
-    return [...this.holdings.values()].reduce((sum, { bytes, since }) => sum + bytes * (now - since + 1), 0);
+  /** How much it holds and for how long, and more so if its reads have had to be dropped before. */
+  burden(now: number): number {
+    const byteMs = [...this.holdings.values()].reduce((sum, { bytes, since }) => sum + bytes * (now - since + 1), 0);
+    return byteMs * (1 + this.wasted.value / SMALL_BYTES);
   }
 
   /** Drops the largest read but `spared`. */

@@ -179,7 +179,9 @@ export class KubeClient {
     for (let tries = 1; ; tries++) {
       const reading = new Reading<Item>(this.budget);
       try {
-        return await work(reading);
+        const result = await work(reading);
+        this.budget?.noteFinished(reading);
+        return result;
       } catch (error) {
         if (!(error instanceof NoRoomError) || !mayRepeat || Date.now() > deadline) throw error;
       } finally {

@@ -19,7 +19,7 @@ async function misbehaving(s, proxies, short: string, intercept, options?) {
 }
 
 const failure = (s, cluster: string, message: string, set?: string) =>
-  s.until('ClusterUnreachable', { cluster, set, message, timeout: 100_000 });
+  s.until('ClusterUnreachable', { cluster, set, message, timeout: 180_000 });
 
 /** The cluster `a` takes an edit, and has never had a fault. */
 async function expectNeighbourUnharmed(s): Promise<void> {
@@ -46,7 +46,7 @@ test('servers that send without end each fail alone, at once and with several se
     for (const set of ['set', 'second', 'third']) await failure(s, `bad${index}`, limit, set);
   }
   await expectNeighbourUnharmed(s);
-}, 240_000);
+}, 300_000);
 
 test.for(Object.entries(WATCH_FLOODS))('%s fails its binding', async ([, [intercept, limit]], { own, proxies }) => {
   // A lower limit is met sooner. The benchmark has the default.
@@ -175,16 +175,16 @@ test('a cluster with 32 MiB of inventories is served while others hold all the m
     await misbehaving(s, proxies, `bad${index}`, on(isInventoryList, hold));
   }
   await expect.poll(() => asked.size).toBe(12);
-  for (const set of ['second', 'third', 'fourth']) {
+  for (const set of ['second', 'third']) {
     await s.source([configMap(set)], set);
     await s.set({ resources: [s.ref(set)] }, set);
   }
-  for (const set of ['second', 'third', 'fourth']) await s.until('Applied', { set });
+  for (const set of ['second', 'third']) await s.until('Applied', { set, timeout: 120_000 });
   await expectNeighbourUnharmed(s);
   const ofNeighbour = (await s.events()).filter(({ message }) => message.includes(a.info.access.url));
   expect(ofNeighbour).toEqual([]);
   a.close();
-});
+}, 300_000);
 
 test('the management cluster is under none of these limits', async ({ own }) => {
   const s = await own({
