@@ -20,6 +20,9 @@ const MIB = 1024 * 1024;
 /** A cluster is paced while it has sent more than this, of which half is forgotten every second. */
 const BUSY_BYTES = 2 * MIB;
 
+/** Many clusters that begin to flood together are paced sooner: past `each`, while all have sent more than `all`. */
+const CROWD_BYTES = { each: MIB / 4, all: 8 * MIB };
+
 /** A cluster that is reading less than this makes no room for a larger read. */
 const SMALL_BYTES = 4 * MIB;
 const STALLED_MS = 2000;
@@ -39,6 +42,7 @@ const EVENT_BYTES_PER_WRITE = 32 * 1024;
  */
 export class FleetBudget {
   readonly pacer = new Pacer();
+  readonly recent = new FadingSum(1000);
   private readonly clusters = new Set<ClusterBudget>();
   private reading = 0;
   private kept = 0;
@@ -103,11 +107,13 @@ export class ClusterBudget {
   }
 
   get isBusy(): boolean {
-    return this.recent.value > BUSY_BYTES;
+    const { value } = this.recent;
+    return value > BUSY_BYTES || (value > CROWD_BYTES.each && this.fleet.recent.value > CROWD_BYTES.all);
   }
 
   noteRead(bytes: number): void {
     this.recent.add(bytes);
+    this.fleet.recent.add(bytes);
   }
 
   /** A read that comes to its end makes up for one of its size that was dropped. */

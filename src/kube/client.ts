@@ -202,9 +202,12 @@ export class KubeClient {
     const allowedMs = budget?.limits.maxRequestMs ?? TIMEOUT_MS;
     const { query, timeoutMs = allowedMs, signal } = options;
     const body = typeof options.body === 'object' ? JSON.stringify(options.body) : options.body;
-    const limit = budget && options.timeoutMs === undefined ? overLimit('maxRequestMs', budget.limits) : undefined;
     const overdue = (): Error =>
-      new TransportError(`a reply did not end${limit ? `, and is ${limit}` : ` in ${timeoutMs / 1000} s`}`);
+      new TransportError(
+        budget && options.timeoutMs === undefined
+          ? `a reply did not end, and is ${overLimit('maxRequestMs', budget.limits)}`
+          : `a reply did not end in ${timeoutMs / 1000} s`,
+      );
     const throttledUntil = Date.now() + Math.min(timeoutMs, allowedMs);
     let renewed = false;
     for (let tries = 1; ; tries++) {

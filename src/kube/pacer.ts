@@ -1,4 +1,5 @@
 import { performance } from 'node:perf_hooks';
+import { setTimeout as sleep } from 'node:timers/promises';
 
 /** Data that has arrived and waits to be read. */
 export interface Backlog {
@@ -10,8 +11,14 @@ export interface Backlog {
 
 const SLICE_MS = 4;
 
+/** With so many replies waiting, a rest is as long as the work before it. With fewer it is shorter. */
+const CROWD = 5;
+
+/** In a process that other work keeps busy, a rest ends after so many times its length. */
+const MAX_REST = 8;
+
 /**
- * Reads for the clusters that send a lot, in short slices and in half of the time at most, the least busy first.
+ * Reads for the clusters that send a lot, in short slices with rests between, the least busy first.
  * However many of them there are, the event loop stays free for the rest.
  */
 export class Pacer {
@@ -33,9 +40,9 @@ export class Pacer {
     });
     // Promises settle between the two, so what the callers do with their replies is timed too.
     setImmediate(() => {
-      this.restMs += performance.now() - started;
+      this.restMs += (performance.now() - started) * Math.min(Math.max(this.waiting.size, 1) / CROWD, 1);
       if (this.restMs < SLICE_MS) return this.resume();
-      setTimeout(() => this.resume(), this.restMs);
+      void rest(this.restMs).then(() => this.resume());
       this.restMs = 0;
     });
   }
@@ -49,5 +56,14 @@ export class Pacer {
     const next = [...this.waiting].reduce((least, other) => (other.load < least.load ? other : least));
     this.waiting.delete(next);
     if (next.step()) this.waiting.add(next);
+  }
+}
+
+/** Waits until the process has stood idle for `ms`. Only in idle time do passes that wait give up their slots. */
+async function rest(ms: number): Promise<void> {
+  const start = performance.eventLoopUtilization();
+  for (let passed = { idle: 0, active: 0 }; passed.idle < ms && passed.idle + passed.active < MAX_REST * ms;) {
+    await sleep(Math.ceil(ms - passed.idle));
+    passed = performance.eventLoopUtilization(start);
   }
 }

@@ -21,6 +21,9 @@ const MAX_DEPTH = 1000;
 
 /** What handling a chunk costs, however small it is. */
 const CHUNK_BYTES = 256;
+
+/** A reply of this size is read at once, since it is Outfitter's own requests that set the pace of such replies. */
+const SMALL_REPLY_BYTES = 16 * 1024;
 const PAUSE_AT_BYTES = 256 * 1024;
 const END = null;
 
@@ -30,6 +33,7 @@ export class Reading<T = never> implements Holder, Backlog {
   private itemBytes = 0;
   private queue: (Buffer | typeof END)[] = [];
   private queuedBytes = 0;
+  private unpacedBytes = 0;
   private isPaused = false;
   private isWatch = false;
   /** When the watch event that is not complete yet began. */
@@ -107,6 +111,7 @@ export class Reading<T = never> implements Holder, Backlog {
   private begin({ cut, ...sink }: Receiver): void {
     const { budget } = this;
     this.isWatch = cut === 'lines';
+    this.unpacedBytes = cut === 'whole' ? SMALL_REPLY_BYTES : 0;
     const subject = this.isWatch ? 'a watch event' : 'a reply';
     const check = (size: number, depth: number): void => {
       // The chunk may hold further pieces after one that has ended the reading.
@@ -124,7 +129,9 @@ export class Reading<T = never> implements Holder, Backlog {
 
   private arrive(chunk: Buffer | typeof END): void {
     if (this.failure) return this.flow?.fail(this.failure);
-    if (!this.budget || (this.queue.length === 0 && !this.budget.isBusy)) return this.read(chunk);
+    this.unpacedBytes -= chunk?.length ?? 0;
+    const isPaced = this.queue.length > 0 || (this.unpacedBytes < 0 && this.budget?.isBusy);
+    if (!this.budget || !isPaced) return this.read(chunk);
     this.queue.push(chunk);
     if (chunk !== END) this.queuedBytes += chunk.length + CHUNK_BYTES;
     if (this.queuedBytes > PAUSE_AT_BYTES) this.setPaused(true);
