@@ -111,13 +111,11 @@ export class BindingLoop {
     return outcome;
   }
 
-  /** The report is written also if what must be kept cannot be worked out. That is then tried again. */
+  /** The report goes first: working out what must be kept may take a chart's download, or fail. */
   private async reportNoting(request: KeepRequest, report: BindingReport, isCurrent = false): Promise<void> {
-    const keep = await this.parts.keepNotes.after(request, isCurrent).catch(async (error: unknown) => {
-      await this.report(request.binding, report);
-      throw error;
-    });
-    await this.report(request.binding, { ...report, kept: { keep } });
+    const binding = await this.report(request.binding, report);
+    const keep = await this.parts.keepNotes.after({ ...request, binding }, isCurrent);
+    await this.parts.bindings.updateStatus(binding, { ...binding.status, keep });
   }
 
   private async letGo(pass: Pass, pairing: Pairing, view: PairView): Promise<Outcome> {

@@ -1,8 +1,9 @@
-import { keyOf, type NamespacedName } from '../api/object.js';
+import { clusterOfBinding } from '../api/binding.js';
+import { keyOf, relativeName, type NamespacedName } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
 import type { ResourceSet } from '../api/set.js';
 import { hasFinalizer, pauseOf } from '../plan/pairing.js';
-import { pausedSetStatusOf, setStatusOf, type Member } from '../plan/set-status.js';
+import { deletingSetStatusOf, pausedSetStatusOf, setStatusOf, type Member } from '../plan/set-status.js';
 import type { Dependencies, Track } from '../runtime/dependencies.js';
 import type { Log } from '../runtime/log.js';
 import type { RenderPool } from '../runtime/render-pool.js';
@@ -47,7 +48,19 @@ export class SetLoop {
     if (!set || !passesFilter(fleet.share, set)) return DONE;
     const pause = pauseOf({ set });
     if (set.metadata.deletionTimestamp) {
-      if (!fleet.bindingsOfSet(name).some(hasFinalizer)) await sets.removeFinalizer(set);
+      const left = fleet
+        .bindingsOfSet(name)
+        .filter(hasFinalizer)
+        .map((binding) => {
+          const cluster = clusterOfBinding(binding);
+          return {
+            clusterName: relativeName(cluster, name.namespace),
+            labels: fleet.clusters.get(cluster)?.metadata.labels,
+          };
+        });
+      await (left.length > 0
+        ? sets.updateStatus(set, deletingSetStatusOf(set, left, momentFor(set)))
+        : sets.removeFinalizer(set));
     } else if (pause) await sets.updateStatus(set, pausedSetStatusOf(set, pause, momentFor(set)));
     else return this.report(await sets.updateMetadata(set, { finalizers: finalizersWithOurs(set) }), track);
     return DONE;

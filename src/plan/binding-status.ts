@@ -1,4 +1,4 @@
-import type { BindingStatus, Keep, ResourceStatus } from '../api/binding.js';
+import type { BindingStatus, ResourceStatus } from '../api/binding.js';
 import type { HeldPrune } from '../api/deletion-guard.js';
 import { durationMs } from '../api/duration.js';
 import { count, firstFew, type Problem } from '../api/reasons.js';
@@ -39,11 +39,7 @@ export interface Findings {
 }
 
 /** What a pass over one binding found. */
-export type BindingReport = {
-  turn?: TurnStatus;
-  /** Absent: as before. */
-  kept?: { keep?: Keep };
-} & (
+export type BindingReport = { turn?: TurnStatus } & (
   | { found: 'paused'; message: string }
   /** The cluster was not looked at, or did not answer. */
   | { found: 'nothing'; problem: Problem }
@@ -62,7 +58,7 @@ export function bindingStatusOf(previous: BindingStatus = {}, report: BindingRep
   const conditions = conditionsOf(previous.conditions, verdictsOf(previous, report, moment), moment);
   const rollout = report.turn ?? (previous.rollout && { ticket: previous.rollout.ticket });
   const heldPrune = report.found === 'record' ? heldPruneOf(previous, report, moment) : previous.heldPrune;
-  const { keep } = report.kept ?? previous;
+  const { keep } = previous;
   return { observedGeneration: moment.generation, ...installed, rollout, heldPrune, keep, conditions };
 }
 

@@ -28,7 +28,9 @@ export class OtherRecords {
       const live = !record.released && wantsCluster(record);
       for (const object of record.objects) {
         const mention = { set: record.set, object, live: live && !object.dropped };
-        this.mentions.set(objectKey(object), [...this.of(object), mention]);
+        const known = this.of(object);
+        known.push(mention);
+        this.mentions.set(objectKey(object), known);
       }
     }
   }

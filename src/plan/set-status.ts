@@ -1,7 +1,7 @@
 import type { Binding } from '../api/binding.js';
 import type { DeletionsStatus, PendingApproval } from '../api/deletion-guard.js';
 import { Label } from '../api/names.js';
-import { count, firstFew, isFailure, shorten, type Problem } from '../api/reasons.js';
+import { count, firstFew, isFailure, namesOf, shorten, type Problem } from '../api/reasons.js';
 import type { RolloutStatus } from '../api/rollout.js';
 import { entriesOf, sameEntry, strategyOf, type ResourceSet, type SetStatus } from '../api/set.js';
 import { conditionsOf, findCondition, NOT_PAUSED, pausedVerdicts, type Moment, type Verdict } from './conditions.js';
@@ -93,6 +93,28 @@ export function pausedSetStatusOf({ status }: ResourceSet, message: string, mome
     observedGeneration: moment.generation,
     conditions: conditionsOf(status?.conditions, verdicts, moment),
   };
+}
+
+/** For a set that is being deleted, and has yet to leave these clusters. */
+export function deletingSetStatusOf(
+  { status }: ResourceSet,
+  left: readonly Pick<Member, 'clusterName' | 'labels'>[],
+  moment: Moment,
+): SetStatus {
+  const shards = [...new Set(left.flatMap(({ labels }) => labels?.[Label.shard] ?? []))].sort();
+  const advice = shards.length > 0 ? `. If that lasts, see that the shard ${shards.join(' and the shard ')} runs` : '';
+  const names = namesOf(left.map(({ clusterName }) => clusterName).sort());
+  const Ready: Verdict = {
+    status: 'False',
+    reason: 'Uninstalling',
+    message: `The set is being deleted, and has yet to leave ${names}${advice}`,
+  };
+  const conditions = conditionsOf(
+    status?.conditions,
+    { Ready, ResourcesApplied: undefined, Paused: undefined },
+    moment,
+  );
+  return { ...status, observedGeneration: moment.generation, approvals: undefined, conditions };
 }
 
 /** The fault of the set itself or of its rollout, if Ready names one and does not merely sum up the clusters. */

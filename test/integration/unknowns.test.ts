@@ -90,6 +90,7 @@ test('an uninstall waits for a finalizer in its last stage', async ({ s }) => {
   await s.installed([configMap('addon', {}, { finalizers: ['example.com/hold'] })], TIDY);
   await s.delete('ClusterResourceSet', 'set');
   await s.until('Uninstalling', { message: `Waiting for the finalizers of ConfigMap ${s.id}/addon` });
+  expect((await s.untilSet('Uninstalling')).message).toContain(`has yet to leave ${s.name('a')}`);
   await s.a.patch('ConfigMap', 'addon', s.id, { metadata: { finalizers: null } });
   await s.event('Uninstalled');
 });

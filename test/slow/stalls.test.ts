@@ -1,5 +1,5 @@
 // Waits that take real time to run out.
-import { describe, expect } from 'vitest';
+import { describe } from 'vitest';
 import { test } from '../support/fixtures.js';
 import { staged, version } from '../support/rollouts.js';
 import { condition, configMap, deployment, eventually } from '../support/scenario.js';
@@ -9,7 +9,10 @@ import { CONTROLLER_MANAGER, startWorkloads } from '../support/workloads.js';
 const ONE_BY_ONE = { rollout: { waves: [], maxConcurrent: 1 }, spec: { healthTimeout: '1s' } };
 
 describe.concurrent('a wait', { timeout: 300_000 }, () => {
-  test("for a tenant's broken set costs a rollout one cluster, which is skipped with that cause", async ({ own }) => {
+  test("for a tenant's broken set costs a rollout one cluster, which is skipped with that cause", async ({
+    own,
+    expect,
+  }) => {
     const s = await own();
     const r = await staged(s, { ...ONE_BY_ONE, content: version('1', configMap('extra')) });
     await s.source('kind: [', 'tenant');
@@ -25,6 +28,7 @@ describe.concurrent('a wait', { timeout: 300_000 }, () => {
 
   test('for a shard that does not run costs a rollout one cluster, which is skipped with that cause', async ({
     own,
+    expect,
   }) => {
     const s = await own();
     const r = await staged(s, ONE_BY_ONE);
@@ -35,12 +39,12 @@ describe.concurrent('a wait', { timeout: 300_000 }, () => {
     await r.phase('Complete', { not: r.first, message: `${s.name('a')}: the shard absent has not answered` });
     expect([await s.data('addon'), await s.data('addon', s.b)]).toEqual([{ version: '1' }, { version: '2' }]);
     await shard(null);
-    await r.has(s.a, '2');
+    await expect.poll(() => s.data('addon')).toEqual({ version: '2' });
   });
 
   test.skipIf(!CONTROLLER_MANAGER)(
     'comes between the repairs of replicas that an autoscaler sets',
-    async ({ own, sandbox, onTestFinished }) => {
+    async ({ own, sandbox, expect, onTestFinished }) => {
       const server = await startAudited(sandbox, 'scaling');
       const flags = ['--horizontal-pod-autoscaler-sync-period=11s'];
       const workloads = await startWorkloads(server, 0, {

@@ -170,18 +170,6 @@ test.for([
   ['a held prune outlasts the connection', [holding('x'), UNREACHABLE], 'heldPrune', { digest: 'x', since: NOW }],
   ['a held prune goes when it is undone', [holding('x'), seen()], 'heldPrune', undefined],
   [
-    'what must be kept outlasts a report that does not know',
-    [seen({ kept: { keep: { dropped: true } } }), PAUSE],
-    'keep',
-    { dropped: true },
-  ],
-  [
-    'it goes once the cluster has caught up',
-    [seen({ kept: { keep: { dropped: true } } }), seen({ kept: {} })],
-    'keep',
-    undefined,
-  ],
-  [
     'a ticket outlasts its report, and `awaiting` does not',
     [seen({ turn: { ticket: 7, awaiting: true } }), UNREACHABLE],
     'rollout',
@@ -216,4 +204,9 @@ test.for([
   ["credits core's work to core", record([], { entries: [{ ...ENTRY, fromCore: true }] }), 'core controller'],
 ])("Ready's message %s", ([, stored, expected]: any) => {
   expect(after([seen({ record: stored })]).conditions[0].message).toMatch(expected);
+});
+
+test.for([seen(), UNREACHABLE, PAUSE])('what must be kept outlasts a report that found $found', (report) => {
+  const keep = { dropped: true };
+  expect(bindingStatusOf({ keep }, report as any, { generation: 1, now: NOW }).keep).toEqual(keep);
 });

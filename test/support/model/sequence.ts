@@ -52,6 +52,7 @@ export class Sequence {
   misplaced: string[] = [];
   untouched: any = {};
   lasting: (() => Promise<unknown>)[] = [];
+  editedUnseen: string[] = [];
   names = 0;
   random;
   wishes: Wishes;
@@ -174,7 +175,7 @@ export class Sequence {
       [`break ${name}`]: () => this.breakSource(addon),
       [`empty the second source of ${name}`]: () => this.empty(addon, 'second'),
       [`empty the values of ${name}`]: () => this.empty(addon, 'values'),
-      [`mistype the selector of ${name}`]: () => addon.set && ((addon.mistyped = true), this.writeSet(addon)),
+      [`mistype the selector of ${name}`]: () => addon.set && this.mistype(addon),
       'approve what is held': () => this.approve(),
       [`flip the label of ${cluster}`]: () => {
         wishes.labelled[cluster] = !wishes.labelled[cluster];
@@ -281,6 +282,12 @@ export class Sequence {
     return s.set({ ...TIDY, ...spec, ...typo, resources, valuesFrom: [s.ref(`${name}-values`)] }, set);
   }
 
+  async mistype(addon) {
+    const { status } = await this.s.get('ClusterResourceSet', addon.set);
+    if (!status?.deletions?.selectors) this.editedUnseen.push(addon.set);
+    await this.writeSet(Object.assign(addon, { mistyped: true }));
+  }
+
   createSet(addon) {
     Object.assign(addon, { set: `${addon.name}${this.names++}`, mistyped: false, steady: false });
     return this.writeSet(addon);
@@ -331,6 +338,13 @@ export class Sequence {
       await writeRollout(this.s.management.client, set, stored, state).catch(ignoring(409));
   }
 
+  /** The controller never saw the set's first selector, so it cannot tell a cluster that left by its label from the typo's. */
+  async approveLeftovers({ metadata, status }) {
+    const set = this.editedUnseen.find((one) => this.s.name(one) === metadata.name);
+    if (!set || status?.observedGeneration !== metadata.generation) return;
+    for (const { id, action } of status.approvals ?? []) if (action === 'Uninstall') await approval(this.s, id, set);
+  }
+
   async settle() {
     const { s, wishes } = this;
     this.steps.push('undo every mistake, end the faults, and wait for rest');
@@ -348,7 +362,7 @@ export class Sequence {
       const lasting = [...wrongSince].filter(([, since]) => Date.now() - since > NOTICE_MS).map(([pair]) => pair);
       expect(lasting, 'Ready while the cluster is wrong').toEqual([]);
       const sets = await s.management.list('ClusterResourceSet', s.namespace);
-      for (const set of sets) await this.resume(set);
+      for (const set of sets) await Promise.all([this.resume(set), this.approveLeftovers(set)]);
       try {
         for (const one of seen) await checkAtRest(s, wishes, one, this.untouched[one.cluster]);
         const isBusy = ({ metadata, status }) =>
