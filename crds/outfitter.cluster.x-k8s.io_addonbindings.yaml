@@ -259,6 +259,9 @@ spec:
                     dropped:
                       description: prune was off at some time while the cluster was behind, so its next update prunes nothing.
                       type: boolean
+                    released:
+                      description: The cluster left the set under deletionPolicy Orphan, so it is not uninstalled from.
+                      type: boolean
                     objects:
                       description: "Objects that the source annotates prune: disabled, as group/kind/namespace/name."
                       type: array

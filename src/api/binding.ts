@@ -48,6 +48,10 @@ const keep = z
       .boolean()
       .optional()
       .describe('prune was off at some time while the cluster was behind, so its next update prunes nothing.'),
+    released: z
+      .boolean()
+      .optional()
+      .describe('The cluster left the set under deletionPolicy Orphan, so it is not uninstalled from.'),
     objects: z
       .array(z.string())
       .optional()

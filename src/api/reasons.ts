@@ -25,6 +25,7 @@ export const PROBLEM_REASONS = {
   NotFleetNamespace: 'failed',
   DependencyCycle: 'failed',
   PruneFailed: 'failed',
+  NothingRendered: 'failed',
   Unhealthy: 'failed',
   CheckFailed: 'failed',
   RevisionNotFound: 'failed',

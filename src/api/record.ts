@@ -65,6 +65,8 @@ const run = z.object({
   done: z.int(),
   /** What was last seen of the next one. */
   next: z.enum(['started', 'failed']).optional(),
+  /** The phase's hooks that go when it ends. They also go if the chart is removed before that. */
+  temporary: z.array(hook.pick({ apiVersion: true, kind: true, namespace: true, name: true })).optional(),
 });
 
 const release = z.object({

@@ -5,6 +5,7 @@ import type { PruneHold } from '../plan/binding-status.js';
 import { objectKey } from '../plan/placement.js';
 import type { Fates } from '../plan/prune-fates.js';
 import { departingReleases } from '../plan/releases.js';
+import { removeTemporary } from './hook-runner.js';
 import { advance } from './releases.js';
 import type { Visit } from './visit.js';
 
@@ -17,7 +18,10 @@ export async function beforeDeletion(visit: Visit, { doomed, spared }: Fates): P
   for (const release of departingReleases(visit.store.record)) {
     const { objects, run, deleteHooks } = release;
     const isBegun = run?.event === 'delete';
-    if (objects.some((key) => spared.has(key)) || !(isBegun || objects.some((key) => doomedKeys.has(key)))) {
+    const isWanted = objects.some((key) => spared.has(key));
+    const leftover = run && !isBegun && !isWanted ? holdOf(await removeTemporary(visit, run)) : undefined;
+    if (leftover) return leftover;
+    if (isWanted || !(isBegun || objects.some((key) => doomedKeys.has(key)))) {
       await forgetReleases(visit, [release]);
     } else if (!isBegun || run.phase === 'pre') {
       const first: HookRun = { id: randomUUID().slice(0, 8), event: 'delete', phase: 'pre', done: 0 };

@@ -5,7 +5,7 @@ import { shorten, type Problem } from '../api/reasons.js';
 import type { Hook, HookRun } from '../api/record.js';
 import { ApiError } from '../kube/errors.js';
 import { ailmentOf, isFinished } from '../plan/health.js';
-import { kindKey } from '../plan/placement.js';
+import { kindKey, type ObjectId } from '../plan/placement.js';
 import { isMarkedToStay, needsOptIn } from '../plan/prune-guards.js';
 import { safeRefusal } from '../plan/redact.js';
 import { hooksFor } from '../plan/releases.js';
@@ -31,7 +31,11 @@ export async function runPhase(
   save: (run: HookRun) => Promise<void>,
 ): Promise<Problem | undefined> {
   const hooks = hooksFor(all, start);
-  for (let run = start, hook = hooks[run.done]; hook; hook = hooks[run.done]) {
+  const temporary = hooks
+    .filter((hook) => hook.deleteOnSuccess && !isGuarded(hook))
+    .map(({ apiVersion, kind, namespace, name }) => ({ apiVersion, kind, namespace, name }));
+  const noted: HookRun = { ...start, temporary };
+  for (let run = noted, hook = hooks[run.done]; hook; hook = hooks[run.done]) {
     const result = await step(visit, hook, run).catch(refusalOnly);
     const wait: Wait | undefined =
       result instanceof ApiError ? { why: safeRefusal(result.message, hook), failed: true, next: run.next } : result;
@@ -42,8 +46,12 @@ export async function runPhase(
     return { reason: wait.failed ? 'HookFailed' : 'Progressing', message };
   }
   // Only now, since a later hook may need an earlier one, such as its ServiceAccount.
-  for (const hook of hooks.filter(({ deleteOnSuccess }) => deleteOnSuccess).reverse()) {
-    const error = await remove(visit, hook, markOf(start)).catch(refusalOnly);
+  return removeTemporary(visit, noted);
+}
+
+export async function removeTemporary(visit: Visit, run: HookRun): Promise<Problem | undefined> {
+  for (const hook of run.temporary?.toReversed() ?? []) {
+    const error = await remove(visit, hook, markOf(run)).catch(refusalOnly);
     if (error instanceof ApiError)
       return { reason: 'HookFailed', message: `The hook ${describeObject(hook)} cannot be deleted: ${error.message}` };
   }
@@ -85,16 +93,19 @@ async function step(visit: Visit, hook: Hook, run: HookRun): Promise<Wait | unde
   return { why: `it is not complete${isLate ? advice : ''}`, failed: isLate, next: run.next ?? 'started' };
 }
 
-async function remove({ connection }: Visit, hook: Hook, mark: string): Promise<void> {
+async function remove({ connection }: Visit, hook: ObjectId, mark: string): Promise<void> {
   const path = await locate(connection, hook);
   const live = path && (await connection.client.get<KubeObject>(path, { metadata: 'object' }));
-  if (live && live.metadata.annotations?.[Annotation.hookRun] === mark && isDeletable(hook, live))
+  if (live && live.metadata.annotations?.[Annotation.hookRun] === mark && !isMarkedToStay(live.metadata.annotations))
     await connection.client.delete(path, live.metadata.uid);
 }
 
 function isDeletable(hook: Hook, { metadata }: KubeObject): boolean {
-  const own = (parseExactJson(hook.body) as unknown as KubeObject).metadata.annotations;
-  return !needsOptIn(hook) && !isMarkedToStay(metadata.annotations) && !isMarkedToStay(own);
+  return !isGuarded(hook) && !isMarkedToStay(metadata.annotations);
+}
+
+function isGuarded(hook: Hook): boolean {
+  return needsOptIn(hook) || isMarkedToStay((parseExactJson(hook.body) as unknown as KubeObject).metadata.annotations);
 }
 
 function markOf({ id, phase }: HookRun): string {

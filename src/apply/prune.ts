@@ -56,9 +56,9 @@ export async function deleteDropped(visit: Visit, gate?: PruneGate): Promise<Pru
     };
   }
   const wished = await wishesOfOthers(visit);
-  if (!Array.isArray(wished)) return wished;
   return visit.site.inTurn(async () => {
-    const fates = await fatesIn(visit, visit.store.record?.objects ?? [], wished);
+    const fates = await fatesIn(visit, visit.store.record?.objects ?? [], Array.isArray(wished) ? wished : []);
+    if (!Array.isArray(wished) && !('doomed' in fates && isHarmless(fates, visit.store.record))) return wished;
     if (!('doomed' in fates)) return fates;
     const doubt = await visit.neighbours.doubt();
     if (doubt) {
@@ -76,10 +76,27 @@ export async function deleteDropped(visit: Visit, gate?: PruneGate): Promise<Pru
   });
 }
 
-/** What would become of the record's dropped objects. It only reads. */
-export async function foreseeFates(visit: Visit, { objects }: InstallRecord): Promise<Fates | PruneHold> {
+/** The dropped objects that are still there. If that cannot be read, all may be. */
+export async function remainingObjects(visit: Visit): Promise<RecordedObject[]> {
+  const dropped = droppedObjects(visit);
+  const candidates = await readCandidates(visit.connection, dropped);
+  return Array.isArray(candidates) ? candidates.flatMap(({ recorded, live }) => (live ? recorded : [])) : dropped;
+}
+
+/** What would become of the record's dropped objects. `unless`: what other sets want is not known. It only reads. */
+export async function foreseeFates(
+  visit: Visit,
+  { objects }: InstallRecord,
+): Promise<(Fates & { unless?: PruneHold }) | PruneHold> {
   const wished = await wishesOfOthers(visit);
-  return Array.isArray(wished) ? fatesIn(visit, objects, wished) : wished;
+  const fates = await fatesIn(visit, objects, Array.isArray(wished) ? wished : []);
+  return Array.isArray(wished) || !('doomed' in fates) ? fates : { ...fates, unless: wished };
+}
+
+/** Whatever another set wants: nothing is deleted, no delete hook runs, and no expired Job is forgotten. */
+function isHarmless({ doomed, gone }: Fates, record: InstallRecord | undefined): boolean {
+  const runsHooks = departingReleases(record).some(({ run }) => run?.event === 'delete');
+  return doomed.length === 0 && !runsHooks && !gone.some(({ expires, hash }) => expires && hash !== undefined);
 }
 
 async function fatesIn(visit: Visit, objects: RecordedObject[], wished: WishedFor[]): Promise<Fates | PruneHold> {

@@ -93,7 +93,7 @@ export async function advance(
   if (problem) return problem;
   await save(
     run.phase === 'pre'
-      ? { ...release, run: { ...run, phase: 'post', done: 0, next: undefined } }
+      ? { ...release, run: { ...run, phase: 'post', done: 0, next: undefined, temporary: undefined } }
       : { ...release, digest: run.digest, run: undefined },
   );
   return undefined;

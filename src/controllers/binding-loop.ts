@@ -2,9 +2,11 @@ import type { Binding } from '../api/binding.js';
 import { generatedBindingName } from '../api/names.js';
 import { relativeName } from '../api/object.js';
 import { messageOf, type Problem } from '../api/reasons.js';
+import type { ResourceSet } from '../api/set.js';
 import type { LinkState } from '../clusters/link.js';
 import type { ClusterTracker } from '../clusters/tracker.js';
 import { bindingStatusOf, type BindingReport } from '../plan/binding-status.js';
+import { keepOnLeaving } from '../plan/keep.js';
 import { hasFinalizer, isLive, pairingOf, pauseOf, type Pairing, type PairView } from '../plan/pairing.js';
 import type { Dependencies } from '../runtime/dependencies.js';
 import type { Log } from '../runtime/log.js';
@@ -90,7 +92,9 @@ export class BindingLoop {
     await this.clearAway(pairing);
     if (!binding || pause) {
       if (pause) this.disconnect(pair);
-      if (binding && pause) await this.reportNoting({ ...pass, ...view, binding }, { found: 'paused', message: pause });
+      if (!binding || !pause) return DONE;
+      const noted = pairing.departing ? await this.noteLeaving(binding, set) : binding;
+      await this.reportNoting({ ...pass, ...view, binding: noted }, { found: 'paused', message: pause });
       return DONE;
     }
     const link = this.connect(pass);
@@ -118,6 +122,11 @@ export class BindingLoop {
     await this.parts.bindings.updateStatus(binding, { ...binding.status, keep });
   }
 
+  private noteLeaving(binding: Binding, { spec }: ResourceSet): Promise<Binding> {
+    const { status } = binding;
+    return this.parts.bindings.updateStatus(binding, { ...status, keep: keepOnLeaving(status?.keep, spec) });
+  }
+
   private async letGo(pass: Pass, pairing: Pairing, view: PairView): Promise<Outcome> {
     const { fleet, bindings, parting } = this.parts;
     const { pair } = pass;
@@ -129,8 +138,11 @@ export class BindingLoop {
       if (confirmed.wanted || confirmed.retained || confirmed.leaving.length !== pairing.leaving.length)
         return { next: 'retry', maxMs: 10_000 };
       const lingering = holder && (await parting.part(pass, fresh, holder, () => this.connect(pass)));
-      if (holder && lingering?.problem) await this.report(holder, { found: 'nothing', problem: lingering.problem });
-      if (lingering) return lingering.outcome;
+      if (holder && lingering) {
+        const noted = fresh.set ? await this.noteLeaving(holder, fresh.set) : holder;
+        if (lingering.problem) await this.report(noted, { found: 'nothing', problem: lingering.problem });
+        return lingering.outcome;
+      }
     }
     this.forget(pair);
     // A binding outlasts the uninstall, so that a label which comes back meanwhile finds it as it was.

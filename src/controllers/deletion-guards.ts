@@ -48,7 +48,7 @@ export class DeletionGuards {
 
   judge(set: ResourceSet, members: Member[], isRolloutPaused: boolean): Judgement {
     const { metadata, spec, status } = set;
-    const unspent = this.approvalsOf(keyOf(metadata)).filter((one) => isLive(one) && !one.status);
+    const unspent = this.unspent(metadata);
     const approved = new Set(unspent.map((one) => one.spec.id));
     const fleet = spec.deletionPolicy === 'Delete' ? this.parts.fleet.departuresOf(set) : NOBODY;
     const now = Date.now();
@@ -69,8 +69,21 @@ export class DeletionGuards {
     };
   }
 
-  forget(set: NamespacedName): void {
+  /** For a set that does not exist. */
+  async forget(set: NamespacedName): Promise<void> {
     this.lastDepartures.delete(keyOf(set));
+    const message = `ClusterResourceSet ${set.name} does not exist in namespace ${set.namespace}`;
+    for (const approval of this.unspent(set))
+      await this.spend(approval, { status: 'False', reason: 'SetNotFound', message });
+  }
+
+  private unspent(set: NamespacedName): Approval[] {
+    return this.approvalsOf(keyOf(set)).filter((one) => isLive(one) && !one.status);
+  }
+
+  private async spend(approval: Approval, Ready: Verdict): Promise<void> {
+    const conditions = conditionsOf(undefined, { Ready }, momentFor(approval));
+    await this.parts.writer.updateStatus(approval, { conditions });
   }
 
   private grewAt({ metadata }: ResourceSet, departures: GuardInput['departures'], now: number): number {
@@ -86,7 +99,7 @@ export class DeletionGuards {
     used: PendingApproval[],
     read: Approval[],
   ): Promise<void> {
-    const { events, writer } = this.parts;
+    const { events } = this.parts;
     for (const { action, message } of pending) {
       // An action's id changes with each cluster that joins it.
       if (set.status?.approvals?.some((before) => before.action === action)) continue;
@@ -100,7 +113,7 @@ export class DeletionGuards {
       const Ready: Verdict = message
         ? { status: 'True', reason: 'Used', message }
         : { status: 'False', reason: 'NothingHeld', message: "No action had this id. See the set's status.approvals" };
-      await writer.updateStatus(approval, { conditions: conditionsOf(undefined, { Ready }, momentFor(approval)) });
+      await this.spend(approval, Ready);
     }
   }
 }

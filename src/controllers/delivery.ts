@@ -11,8 +11,9 @@ import { RecordOvertaken } from '../apply/record-store.js';
 import type { Visit } from '../apply/visit.js';
 import { WrittenObjects } from '../apply/written-objects.js';
 import { importsFor, withImports } from '../plan/adoption.js';
-import { healthDeadline, type BindingReport, type Findings } from '../plan/binding-status.js';
+import { expectsRecord, healthDeadline, type BindingReport, type Findings } from '../plan/binding-status.js';
 import { installedObjects, wantedBy } from '../plan/changes.js';
+import { noRecord } from '../plan/cluster-owner.js';
 import { findCondition, timestamp } from '../plan/conditions.js';
 import { hasHealth } from '../plan/health.js';
 import { objectKey, type PlacedObject } from '../plan/placement.js';
@@ -89,6 +90,8 @@ export class Delivery {
   private async tend(errand: Errand, visit: Visit, assignment: Assignment): Promise<Delivered> {
     const { spec } = errand.set;
     const { retained } = errand;
+    if (!visit.store.record && expectsRecord(errand.binding.status))
+      visit.notify({ type: 'Warning', reason: 'RecordMissing', message: noRecord(errand.cluster) });
     const imports = importsFor(errand.set, errand.cluster, errand.binding);
     if (imports.length > 0) await visit.store.save(withImports(visit.store.record, visit.set, spec, imports));
     const { frozen, waiting, turn, returning } = assignment;
@@ -210,7 +213,7 @@ function announce({ binding }: Errand, visit: Visit, { written, problem }: Appli
     visit.notify({ type: 'Warning', reason: 'DriftDetected', message: firstFew(drift) });
   }
   if (pruneHold?.reason === 'NothingRendered' && pruneHold.message !== reported('Pruned')) {
-    visit.notify({ type: 'Warning', ...pruneHold });
+    visit.notify({ type: 'Warning', reason: pruneHold.reason, message: pruneHold.message });
   }
 }
 

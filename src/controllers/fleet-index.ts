@@ -5,6 +5,7 @@ import { sameJson } from '../api/json.js';
 import { keyOf, relativeName, type KubeObject, type NamespacedName } from '../api/object.js';
 import type { ResourceSet } from '../api/set.js';
 import type { Store } from '../kube/store.js';
+import { isReleased } from '../plan/keep.js';
 import { pairingOf, pauseOf, type PairView } from '../plan/pairing.js';
 import { admits, selects } from '../plan/selector.js';
 import type { Member } from '../plan/set-status.js';
@@ -143,6 +144,7 @@ export class FleetIndex<S extends FleetStores = FleetStores> {
         pair.set.namespace === pair.cluster.namespace ||
         admits(namespaceSelector, this.home(pair.cluster)?.metadata.labels);
       const matches = (given: Selectors): boolean => isAdmitted(given) && selects(given.clusterSelector, labels);
+      if (isReleased(departing)) continue;
       if (departing) {
         // A written binding needs no cluster selector. With the earlier selectors unknown, an edit is assumed.
         const bySelector = !settled || earlier.some((one) => matches(one) || (isAdmitted(one) && !isAdmitted(now)));

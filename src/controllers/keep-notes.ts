@@ -40,9 +40,9 @@ export class KeepNotes {
     if (isCurrent && !once) return undefined;
     if (!isCurrent && appliedRevision === undefined) return keep;
     const dropped = !isCurrent && (keep?.dropped || !spec.prune);
-    if (!spec.prune && spec.deletionPolicy !== 'Delete') return keepOf(dropped, keep?.objects);
-    const objects = await this.protectedObjects(request, false);
-    return keepOf(dropped, Array.isArray(objects) ? objects : keep?.objects);
+    const objects = (spec.prune || spec.deletionPolicy === 'Delete') && (await this.protectedObjects(request, false));
+    const noted = keepOf(dropped, Array.isArray(objects) ? objects : keep?.objects);
+    return keep?.released && !isCurrent ? { ...noted, released: true } : noted;
   }
 
   /** The objects that an uninstall must leave, or why they cannot be told. */

@@ -3,12 +3,15 @@ import { Annotation } from '../api/names.js';
 import { describeObject, relativeName } from '../api/object.js';
 import { firstFew, isProblem, messageOf, type Problem } from '../api/reasons.js';
 import { releaseObjects } from '../apply/field-ownership.js';
-import { deleteDropped, droppedObjects } from '../apply/prune.js';
+import { deleteDropped, remainingObjects } from '../apply/prune.js';
 import { RecordOvertaken } from '../apply/record-store.js';
 import type { Visit } from '../apply/visit.js';
 import type { LinkState } from '../clusters/link.js';
 import type { EventRecorder } from '../kube/events.js';
+import { expectsRecord } from '../plan/binding-status.js';
 import { released, uninstalling } from '../plan/changes.js';
+import { noRecord } from '../plan/cluster-owner.js';
+import { isReleased } from '../plan/keep.js';
 import { isAnnotated, isLive, isOwnedBy, pauseOf, type PairView } from '../plan/pairing.js';
 import type { Outcome } from '../runtime/work-queue.js';
 import { installationOf } from './binding-metadata.js';
@@ -48,9 +51,22 @@ export class Parting {
   /** `view` is fresh from the server. Resolves to undefined once the binding may go. */
   async part(pass: Pass, view: PairView, binding: Binding, connect: () => LinkState): Promise<Lingering | undefined> {
     const { set, cluster } = view;
-    if (!set || !isLive(cluster) || pauseOf({ set, cluster, binding })) return undefined;
+    if (!set || !isLive(cluster)) return undefined;
     if ([set, cluster, binding].some((object) => isAnnotated(object, Annotation.deleteForMove))) return undefined;
-    const policy = isOwnedBy(binding, cluster) ? (set.spec.deletionPolicy ?? 'Orphan') : 'Orphan';
+    const policy = (isOwnedBy(binding, cluster) && !isReleased(binding) && set.spec.deletionPolicy) || 'Orphan';
+    const installed = binding.status?.resources;
+    const giveUp = (cause: string): undefined => {
+      const entries = firstFew((installed ?? set.spec.resources).map(describeObject), NAMED_IN_EVENT);
+      const [reason, what] =
+        policy === 'Delete'
+          ? ['UninstallIncomplete', `uninstalling; the objects of ${entries} may be left`]
+          : ['ReleaseSkipped', 'marking its record released; its add-ons stay'];
+      const message = `Let go of Cluster ${relativeName(cluster.metadata, set.metadata.namespace)} without ${what}. ${cause}`;
+      this.parts.events.record(set, { type: 'Warning', reason, message });
+      return undefined;
+    };
+    const pause = pauseOf({ set, cluster, binding });
+    if (pause) return policy === 'Delete' && installed ? giveUp(pause) : undefined;
     const link = connect();
     if (link.phase === 'connecting') return { outcome: { next: 'recheck', afterMs: PATIENCE_MS.Orphan } };
     const clock = this.clocks.get(pairKey(pass.pair)) ?? { started: Date.now(), answered: Date.now() };
@@ -62,17 +78,9 @@ export class Parting {
         : await this.leave({ ...pass, set, cluster, binding, connection: link.connection }, policy, overdue);
     if (problem?.reason === 'Uninstalling') clock.answered = Date.now();
     if (!problem) return undefined;
-    const installed = binding.status?.resources;
     if (problem.reason !== 'Uninstalling' && installed === undefined && policy === 'Orphan') return undefined;
     if (!overdue && Date.now() - clock.answered < PATIENCE_MS[policy]) return { outcome: AGAIN, problem };
-    const entries = firstFew((installed ?? set.spec.resources).map(describeObject), NAMED_IN_EVENT);
-    const [reason, what] =
-      policy === 'Delete'
-        ? ['UninstallIncomplete', `uninstalling; the objects of ${entries} may be left`]
-        : ['ReleaseSkipped', 'marking its record released; its add-ons stay'];
-    const message = `Let go of Cluster ${relativeName(cluster.metadata, set.metadata.namespace)} without ${what}. ${problem.message}`;
-    this.parts.events.record(set, { type: 'Warning', reason, message });
-    return undefined;
+    return giveUp(problem.message);
   }
 
   /** The parting is over, or the set wants the cluster again. */
@@ -91,6 +99,10 @@ export class Parting {
         notify: (notice) => visit.notify({ ...notice, message: `Cluster ${name}: ${notice.message}` }),
       };
       const { record } = visit.store;
+      if (!record && policy === 'Delete' && expectsRecord(errand.binding.status)) {
+        const message = `Nothing was deleted. ${noRecord(errand.cluster)}`;
+        named.notify({ type: 'Warning', reason: 'UninstallIncomplete', message });
+      }
       // A record that is released, or is from before the set last let go, gives no right to delete.
       const mayDelete = record && !record.released && record.installation === installationOf(errand.binding);
       if (policy === 'Orphan' || !mayDelete) return await orphan(named);
@@ -138,10 +150,11 @@ async function uninstall(visit: Visit, overdue: boolean): Promise<Problem | unde
   if (store.record) await store.save(uninstalling(store.record));
   const hold = await deleteDropped(visit);
   if (hold && !overdue) return { reason: 'Uninstalling', message: hold.message };
-  const left = droppedObjects(visit);
+  const left = await remainingObjects(visit);
   await releaseObjects(visit, left);
   await store.delete();
-  const message = `Gave up and left ${firstFew(left.map(describeObject), NAMED_IN_EVENT)}. ${hold?.message}`;
+  const names = left.length > 0 ? ` and left ${firstFew(left.map(describeObject), NAMED_IN_EVENT)}` : '';
+  const message = `Gave up${names}. ${hold?.message}`;
   visit.notify(
     hold
       ? { type: 'Warning', reason: 'UninstallIncomplete', message }

@@ -7,7 +7,7 @@ import type { Visit } from '../apply/visit.js';
 import type { PruneHold } from '../plan/binding-status.js';
 import { pruneBaseline } from '../plan/changes.js';
 import { objectKey, type PlacedObject } from '../plan/placement.js';
-import { pruneToApprove } from '../plan/prune-approval.js';
+import { newlyEmpty, pruneToApprove } from '../plan/prune-approval.js';
 import { approveCommand } from '../plan/uninstall-holds.js';
 import type { Errand } from './errand.js';
 
@@ -38,8 +38,12 @@ async function dealWithDropped(errand: Errand, visit: Visit, basis: PruneBasis):
   visit.memory.waited('prune', []);
   if (problem) return { reason: 'PruneHeld', message: 'Nothing is pruned until the set is applied in full' };
   const left = droppedObjects(visit).length;
-  const message = `The set renders no objects for this cluster, so its ${count(left, 'earlier object')} will not be pruned`;
-  return left > 0 ? { reason: 'NothingRendered', message } : undefined;
+  if (left === 0) return undefined;
+  const message = `The set renders no objects for this cluster, so its ${count(left, 'earlier object')} will not be pruned or repaired`;
+  const emptied = newlyEmpty(visit.store.record, emptyInputs);
+  return emptied
+    ? { reason: 'NothingRendered', message: `${message}. ${emptied}: restore that, or delete the set`, isMistake: true }
+    : { reason: 'NothingRendered', message };
 }
 
 async function keepDropped(visit: Visit): Promise<void> {

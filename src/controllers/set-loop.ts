@@ -44,7 +44,7 @@ export class SetLoop {
     const { fleet, sets, dependencies } = this.parts;
     const track = dependencies.begin(keyOf(name), () => this.queue.add(name));
     const set = fleet.sets.get(name);
-    if (!set) this.parts.guards.forget(name);
+    if (!set) await this.parts.guards.forget(name);
     if (!set || !passesFilter(fleet.share, set)) return DONE;
     const pause = pauseOf({ set });
     if (set.metadata.deletionTimestamp) {

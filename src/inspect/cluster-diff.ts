@@ -9,6 +9,7 @@ import { pathsToKeep } from '../apply/drift-check.js';
 import { finishedJobs } from '../apply/finished-jobs.js';
 import { inParallel } from '../apply/in-parallel.js';
 import { placeIn } from '../apply/place.js';
+import { needsOptIn } from '../plan/prune-guards.js';
 import { foreseeFates } from '../apply/prune.js';
 import { clearTheWay } from '../apply/recreate.js';
 import { isOnlyImmutable, isRefused, refusalOf, type Refusal } from '../apply/refusals.js';
@@ -194,7 +195,12 @@ async function tryOut(
   const isTakenOver =
     !isNamespace(object) &&
     handedTo(visit.manager, live.metadata, (other) => isPredecessor(other, predecessors) || isOutfitterManager(other));
-  const note = isTakenOver ? 'if it is taken over, fields that only its earlier owner set go too' : undefined;
+  const isFound = !recorded && !needsOptIn(object) && originOf(live.metadata, recorded, [], predecessors) === 'found';
+  const note = isFound
+    ? 'it was there first, so the set marks it as found and never deletes it'
+    : isTakenOver
+      ? 'if it is taken over, fields that only its earlier owner set go too'
+      : undefined;
   return fields.length > 0 ? { action: 'update', object: identity, note, fields } : undefined;
 }
 
@@ -225,11 +231,12 @@ async function droppedFrom(
   if (stay !== undefined || dropped.length === 0) return all('keep', stay ?? '');
   const fates = await foreseeFates(visit, record);
   if (!('doomed' in fates)) return all('delete', `not yet, and not if something protects it: ${fates.message}`);
+  const note = fates.unless && `not yet: ${fates.unless.message}`;
   const changes = [
     ...inStages(fates.doomed)
       .reverse()
       .flat()
-      .map((object): ObjectChange => ({ action: 'delete', object: describeObject(object) })),
+      .map((object): ObjectChange => ({ action: 'delete', object: describeObject(object), note })),
     ...[...fates.kept, ...fates.awaited].map(({ recorded, why }): ObjectChange => ({
       action: 'keep',
       object: describeObject(recorded),

@@ -15,6 +15,7 @@ import { KeepNotes } from '../controllers/keep-notes.js';
 import { FleetNeighbours } from '../controllers/neighbours.js';
 import { termsOf } from '../controllers/visits.js';
 import type { KubeClient } from '../kube/client.js';
+import { isReleased } from '../plan/keep.js';
 import { hasFinalizer, pairingOf, pauseOf } from '../plan/pairing.js';
 import { wavesOf } from '../plan/rollout-waves.js';
 import { UNTRACKED } from '../runtime/dependencies.js';
@@ -226,7 +227,7 @@ async function diffPair(
     notify: () => undefined,
     keep: holder?.status?.keep?.objects,
   };
-  const deletes = errand.set.spec.deletionPolicy === 'Delete';
+  const deletes = errand.set.spec.deletionPolicy === 'Delete' && !isReleased(holder);
   if (!wanted && deletes && holder) {
     const keep = await new KeepNotes(workspace.parts.revisions, renderer).forUninstall({ ...errand, binding: holder });
     if (Array.isArray(keep)) visit.keep = keep;

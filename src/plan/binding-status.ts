@@ -15,6 +15,8 @@ export interface PruneHold {
   message: string;
   /** With WaitingForApproval. */
   held?: Omit<HeldPrune, 'since'>;
+  /** With NothingRendered: an input has become empty, which unlike a template that is switched off is hardly meant. */
+  isMistake?: boolean;
 }
 
 /** What a pass saw in a cluster that answered. */
@@ -62,6 +64,12 @@ export function bindingStatusOf(previous: BindingStatus = {}, report: BindingRep
   return { observedGeneration: moment.generation, ...installed, rollout, heldPrune, keep, conditions };
 }
 
+/** The set was applied, and has not been seen to leave since. */
+export function expectsRecord({ appliedRevision, conditions }: BindingStatus = {}): boolean {
+  const reason = findCondition(conditions, 'Applied')?.reason;
+  return appliedRevision !== undefined && reason !== 'Uninstalling' && reason !== 'SetNotFound';
+}
+
 function heldPruneOf(
   { heldPrune: before }: BindingStatus,
   { pruneHold }: Findings,
@@ -97,7 +105,7 @@ function verdictsOf(previous: BindingStatus, report: BindingReport, moment: Mome
   const { spec, record, problem, unrepaired, pruneHold, waiting, retained } = report;
   const Applied: Verdict = problem ? failing(problem) : { status: 'True', reason: 'Applied', message: summary(record) };
   const Healthy = healthVerdict(previous, report, moment);
-  const pruneFailure = pruneHold?.reason === 'PruneFailed' ? pruneHold : undefined;
+  const pruneFailure = pruneHold?.reason === 'PruneFailed' || pruneHold?.isMistake ? pruneHold : undefined;
   const obstacle = retained ?? problem ?? unrepaired ?? (Healthy.status === 'False' ? Healthy : pruneFailure);
   const doubt = Healthy.status === 'Unknown' ? Healthy : uncheckedVerdict(report.unchecked);
   return {

@@ -19,6 +19,11 @@ export function ownerConflict(
     reason: 'Conflict',
     message:
       `The kubeconfig leads to the API server of Cluster ${name}, so nothing is written or deleted there. ` +
-      `Correct Secret ${metadata.name}-kubeconfig. If it is right, annotate this Cluster ${Annotation.replaces}=${name}`,
+      `Correct Secret ${metadata.name}-kubeconfig. Or, to take its add-ons from ${name}, annotate this Cluster ${Annotation.replaces}=${name}`,
   };
+}
+
+/** For an API server without the record that the binding has seen there. It may be another one. */
+export function noRecord({ metadata }: KubeObject): string {
+  return `The API server has no record of the set, though it had. Unless the cluster was rebuilt, check Secret ${metadata.name}-kubeconfig`;
 }

@@ -1,6 +1,7 @@
 // A cluster that is paused, unreachable, ahead of its wave or under ApplyOnce misses some states of its set. What those
 // states protect from deletion is noted in the binding's status until the cluster has caught up.
-import type { Keep } from '../api/binding.js';
+import type { Binding, Keep } from '../api/binding.js';
+import type { SetSpec } from '../api/set.js';
 import type { RenderedObject } from '../render/job.js';
 import { objectKey, type ObjectId } from './placement.js';
 import { isMarkedToStay } from './prune-guards.js';
@@ -32,4 +33,13 @@ export function keptAfter(
 export function keepOf(dropped: boolean | undefined, objects: string[] = []): Keep | undefined {
   if (!dropped && objects.length === 0) return undefined;
   return { dropped: dropped || undefined, objects: objects.length > 0 ? objects : undefined };
+}
+
+/** The note once a cluster that cannot be told has left the set. Under Orphan it keeps all, whatever the policy becomes. */
+export function keepOnLeaving(keep: Keep | undefined, { deletionPolicy }: SetSpec): Keep | undefined {
+  return deletionPolicy === 'Delete' ? keep : { ...keep, dropped: true, released: true };
+}
+
+export function isReleased(binding: Binding | undefined): boolean {
+  return binding?.status?.keep?.released === true;
 }

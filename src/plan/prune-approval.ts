@@ -23,18 +23,22 @@ export function pruneToApprove(
 ): Omit<HeldPrune, 'since'> | undefined {
   const open = doomed.filter(({ approved }) => !approved);
   if (open.length === 0) return undefined;
-  const emptied = emptyInputs.filter((input) => !record.emptyInputs?.includes(input));
+  const emptied = newlyEmpty(record, emptyInputs);
   const size = record.sizeBeforeDrop ?? record.objects.length;
   const isOver = maxObjects !== undefined && open.length > amountOf(maxObjects, size);
-  if (emptied.length === 0 && !isOver) return undefined;
+  if (!emptied && !isOver) return undefined;
   return {
     digest: digestOf(open.map(({ uid }) => uid ?? '').sort()),
-    cause:
-      emptied.length > 0
-        ? `${emptied.join(' and ')} ${emptied.length > 1 ? 'have' : 'has'} become empty`
-        : `deletionGuard.maxObjects is ${maxObjects}`,
+    cause: emptied ?? `deletionGuard.maxObjects is ${maxObjects}`,
     objects: `${open.length} of ${count(size, 'object')}: ${firstFew(open.map(describeObject), NAMED)}`,
   };
+}
+
+/** Says which inputs had content before the record's objects were dropped and have none now, if any. */
+export function newlyEmpty(record: InstallRecord | undefined, emptyInputs: readonly string[]): string | undefined {
+  const emptied = emptyInputs.filter((input) => !record?.emptyInputs?.includes(input));
+  if (emptied.length === 0) return undefined;
+  return `${emptied.join(' and ')} ${emptied.length > 1 ? 'have' : 'has'} become empty`;
 }
 
 /** The prunes that the set's bindings hold, grouped into actions, and the digests of those that may go ahead. */

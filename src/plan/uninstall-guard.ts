@@ -111,7 +111,7 @@ function approvalFor(
   { setUid, departures, staying }: GuardInput,
   held: Departure[],
   since: string,
-  cause = 'It stays held until it is approved or undone',
+  cause = 'It is what remains of a larger change that was held',
 ): PendingApproval {
   const names = namesOf(held.map(({ clusterName }) => clusterName).sort());
   const total = count(staying.all + departures.length, 'cluster');

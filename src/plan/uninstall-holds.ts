@@ -5,6 +5,7 @@ import type { Selectors } from '../api/deletion-guard.js';
 import { sameJson } from '../api/json.js';
 import type { Problem } from '../api/reasons.js';
 import type { ResourceSet, SetSpec } from '../api/set.js';
+import { isReleased } from './keep.js';
 
 /** Enough of a UID to tell the bindings of one set apart. */
 const UID_LENGTH = 13;
@@ -24,7 +25,7 @@ export function approveCommand({ metadata: { namespace, name } }: ResourceSet): 
 /** Why the set is not uninstalled yet from a cluster that it no longer selects, if it is not. */
 export function uninstallHold(set: ResourceSet, binding: Binding): Problem | undefined {
   const { spec, status } = set;
-  if (spec.deletionPolicy !== 'Delete') return undefined;
+  if (spec.deletionPolicy !== 'Delete' || isReleased(binding)) return undefined;
   const { selectors, edits, held, waiting, allowed } = status?.deletions ?? {};
   const isUnguarded = spec.deletionGuard?.maxClusters === undefined && !edits && sameJson(selectors, selectorsOf(spec));
   const id = bindingId(binding);

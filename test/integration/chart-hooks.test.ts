@@ -105,6 +105,17 @@ describe.skipIf(!HELM[4] || !CONTROLLER_MANAGER)("a chart's hooks", () => {
     expect(h.story()).toEqual(INSTALL.slice(1));
   });
 
+  test('that are temporary go with an install that is given up, also beside a broken set', async ({ h }) => {
+    await h.hold('b-first');
+    await h.use(1, DELETE);
+    await h.set({ resources: [h.ref('missing')] }, 'broken');
+    await Promise.all([h.until('Progressing', { message: 'b-first' }), h.until('SourceNotFound', { set: 'broken' })]);
+    await h.restart('SIGKILL');
+    await h.remove();
+    await h.event('Uninstalled');
+    expect(h.story()).toEqual(['+c-for-both', '+b-first', '-b-first', '-c-for-both']);
+  });
+
   test('that never end name the way out, and Skip runs none', async ({ h }) => {
     await h.hold('b-first');
     await h.use(1, { healthTimeout: '1s' });

@@ -35,6 +35,22 @@ test("a kubeconfig that leads to another Cluster's API server writes and deletes
   await s.until('Applied', { ...B, set: 'extra' });
 });
 
+test('an API server without the record that the set had there is named, on an install and on an uninstall', async ({
+  own,
+}) => {
+  const s = await own();
+  await s.installed([daemonSet('cni')], TIDY);
+  await s.kubeconfig(s.b.info.controllerAccess);
+  await s.event('RecordMissing', `check Secret ${s.name('a')}-kubeconfig`);
+  await expect.poll(async () => (await s.record('set', s.b))?.revision).toBeDefined();
+  await s.restart('SIGKILL', async () => {
+    await s.b.delete('Secret', s.recordName('set'), 'kube-system');
+    await s.delete('ClusterResourceSet', 'set');
+  });
+  await s.event('UninstallIncomplete', 'Nothing was deleted. The API server has no record');
+  await s.a.delete('Secret', s.recordName('set'), 'kube-system');
+});
+
 test('of two Clusters for one API server one writes, and the other takes over when that is gone', async ({ s }) => {
   const image = async () => (await s.live('DaemonSet', 'cni')).spec.template.spec.containers[0].image;
   await s.source([daemonSet('cni', 'example.com/{{cluster.name}}')]);

@@ -101,6 +101,8 @@ test('a user who may only read sets and create approvals approves, and the appro
   expect(await approve('--dry-run')).toMatchObject({ code: 0, stdout: expect.stringContaining('3 of 3 clusters') });
   await approval(s, '0123456789');
   await expect.poll(async () => condition(await s.get('AddonApproval', '0123456789'))?.reason).toBe('NothingHeld');
+  await approval(s, id, 'mistyped');
+  await expect.poll(async () => condition(await s.get('AddonApproval', id))?.reason).toBe('SetNotFound');
   expect(await having(s)).toEqual(NAMES);
 
   expect(await approve()).toMatchObject({ code: 0, stdout: expect.stringContaining(`Uninstall ${id}`) });

@@ -92,6 +92,29 @@ test.for(Object.keys(ABSENCES))(
   },
 );
 
+test.for(Object.keys(ABSENCES))(
+  'a cluster that left under Orphan while it was %s keeps all, though the policy is Delete again',
+  async (absence, { s }) => {
+    await s.installed([stays], TIDY);
+    const comeBack = await ABSENCES[absence](s);
+    await s.set({ prune: true });
+    await s.label(null);
+    await expect.poll(() => keepOf(s)).toMatchObject({ released: true });
+    await s.set(TIDY);
+    await comeBack();
+    await s.event('Released');
+    expect(s.deleted()).toEqual([]);
+  },
+);
+
+test('deleting a Delete set says what it leaves on a paused cluster', async ({ s }) => {
+  await s.installed([stays], TIDY);
+  await ABSENCES.paused(s);
+  await s.remove();
+  expect(await s.event('UninstallIncomplete', 'is paused')).toContain(`ConfigMap ${s.name('source')}`);
+  expect(s.deleted()).toEqual([]);
+});
+
 test('what left while prune was off and the set had a fault stays', async ({ s }) => {
   await s.installed([stays, precious]);
   await s.source([stays, configMap('Not_A_Name')]);

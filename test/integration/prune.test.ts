@@ -51,11 +51,19 @@ test('a set that renders nothing prunes nothing and says so, until it renders so
   await s.source('# nothing\n');
   await s.until('NothingRendered', { type: 'Pruned', message: 'its 2 earlier objects will not be pruned' });
   await s.event('NothingRendered');
+  expect((await s.untilSet('NothingRendered')).message).toContain('has become empty: restore that');
   await pruneElsewhere(s);
   expect(s.deleted()).toEqual([]);
   await s.source([kept]);
   await settled(s, 'kept');
   expect(s.deleted()).toEqual(['dropped']);
+});
+
+test('a template that is switched off leaves the set Ready', async ({ s }) => {
+  await s.installed([kept], { ...PRUNE, resources: [s.ref('source', { template: true })] });
+  await s.source('{{#if values.on}}\nkind: ConfigMap\n{{/if}}\n');
+  await s.until('NothingRendered', { type: 'Pruned' });
+  await s.until('Applied');
 });
 
 test('CRDs, Namespaces, volumes and annotated objects are kept', async ({ s }) => {
