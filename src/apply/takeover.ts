@@ -1,5 +1,5 @@
 import { Annotation, fieldManager, FOUND_MANAGER, isOutfitterManager } from '../api/names.js';
-import type { KubeObject } from '../api/object.js';
+import { keyOf, type KubeObject } from '../api/object.js';
 import type { InstallRecord, RecordedObject } from '../api/record.js';
 import { isFromCore } from '../plan/adoption.js';
 import { OtherRecords } from '../plan/claims.js';
@@ -49,6 +49,9 @@ export class Takeover {
     const others = hasSets ? await (this.others ??= readOthers(visit)) : NO_OTHERS;
     const doubt = others.doubtAbout(live.metadata, visit.manager);
     if (doubt) throw new OwnerUnknown(`it ${doubt}`);
+    // A record may have become readable since the claim was made.
+    const rival = recorded && recorded.hash === undefined ? others.rival(recorded, object.hash) : undefined;
+    if (rival) throw new OwnerUnknown(`it belongs to ClusterResourceSet ${keyOf(rival)}`);
     const predecessors = predecessorsOf(visit, object, recorded, live);
     const key = objectKey(object);
     const mentions = others.of(object).map((mention) => mention.object);

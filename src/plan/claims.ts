@@ -69,12 +69,19 @@ export class OtherRecords {
   /** A new claim goes behind all others, live or not, since a set that is gone may come back. */
   claimFor(object: RecordedObject): number {
     const ahead = this.ahead(object);
-    return ahead.length === 0 ? 1 : (object.claim ?? 1 + Math.max(...ahead.map(claimOf)));
+    const last = Math.max(0, ...ahead.map(claimOf));
+    return last > 0 && object.claim !== undefined && object.claim > last ? object.claim : last + 1;
   }
 
-  /** A Namespace is always shared, so no claim on it is ahead of another. */
+  /**
+   * A Namespace is always shared, so no claim on it is ahead of another. Two claims are equal if one was made while the
+   * other's record could not be read. The set that has written the object is then ahead.
+   */
   private ahead(object: RecordedObject): Mention[] {
-    const earlier = this.of(object).filter((other) => claimOf(other) < (object.claim ?? Infinity));
+    const { claim = Infinity, hash } = object;
+    const winsTie = ({ object: other }: Mention): boolean =>
+      other.claim === claim && hash === undefined && other.hash !== undefined;
+    const earlier = this.of(object).filter((other) => claimOf(other) < claim || winsTie(other));
     return isNamespace(object) ? [] : earlier.sort((a, b) => claimOf(a) - claimOf(b));
   }
 }
