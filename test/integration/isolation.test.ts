@@ -9,6 +9,8 @@ import { startAudited } from '../support/servers.js';
 
 const { isDiscovery, isInventory, isInventoryList, isWatch, isWatchedList } = REQUESTS;
 const env = { NODE_OPTIONS: '--max-old-space-size=512' };
+/** On a busy machine a limit on time would come before the one on memory. */
+const UNHURRIED = ['--max-request-ms=600000', '--max-list-ms=600000'];
 const version = (number: number) => [configMap('addon', { version: `${number}` })];
 
 /** A Cluster behind a stand-in for the server `b`. */
@@ -32,7 +34,9 @@ async function expectNeighbourUnharmed(s): Promise<void> {
 }
 
 test('servers that send without end each fail alone, at once and with several sets', async ({ own, proxies }) => {
-  const s = await own({ env });
+  // Lower limits are met sooner. The benchmark has the defaults.
+  const limits = ['--max-reply-bytes=4000000', '--max-cluster-memory-mib=16', '--max-fleet-memory-mib=64'];
+  const s = await own({ env, flags: [...UNHURRIED, ...limits] });
   await s.installed(version(1));
   for (const set of ['second', 'third']) {
     await s.source([configMap(set)], set);
@@ -50,7 +54,10 @@ test('servers that send without end each fail alone, at once and with several se
 
 test.for(Object.entries(WATCH_FLOODS))('%s fails its binding', async ([, [intercept, limit]], { own, proxies }) => {
   // A lower limit is met sooner. The benchmark has the default.
-  const s = await own({ env, flags: ['--max-cluster-memory-mib=48'] });
+  const s = await own({
+    env,
+    flags: [...UNHURRIED, '--max-cluster-memory-mib=24', '--max-watch-bytes=33554432', '--max-reply-bytes=4000000'],
+  });
   await s.installed(version(1));
   await misbehaving(s, proxies, 'bad', intercept);
   expect(condition(await failure(s, 'bad', limit), 'Applied').status).not.toBe('True');
@@ -154,24 +161,24 @@ test('a request that is always cut is sent less and less often', async ({ own, p
   await expect.poll(longestGap).toBeGreaterThan(1500);
 });
 
-test('a cluster with 32 MiB of inventories is served while others hold all the memory', async ({
+test('a cluster with 8 MiB of inventories is served while others hold all the memory', async ({
   sandbox,
   own,
   proxies,
 }) => {
   const a = await startAudited(sandbox, 'large');
-  const s = await own({ env, servers: { a } });
+  const s = await own({ env, servers: { a }, flags: [...UNHURRIED, '--max-fleet-memory-mib=64'] });
   // Copies under other names, which are read like any inventory and speak for no set.
   await s.installed(version(1));
   const { type, data, metadata } = await a.get('Secret', s.recordName(), 'kube-system');
   const padding = randomBytes(1000 * 1024).toString('base64');
-  for (let index = 0; index < 32; index++) {
+  for (let index = 0; index < 8; index++) {
     const body = { metadata: { name: `copy${index}`, labels: metadata.labels }, type, data: { ...data, padding } };
     await a.client.request('POST', '/api/v1/namespaces/kube-system/secrets', { body });
   }
   const asked = new Set<number>();
   for (let index = 0; index < 12; index++) {
-    const hold = (...args: [any, any]) => (asked.add(index), stalled(30)(...args));
+    const hold = (...args: [any, any]) => (asked.add(index), stalled(8)(...args));
     await misbehaving(s, proxies, `bad${index}`, on(isInventoryList, hold));
   }
   await expect.poll(() => asked.size).toBe(12);

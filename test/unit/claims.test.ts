@@ -34,6 +34,14 @@ test.for([
   ['a sharer has a conflict once the owner changes', { claim: 2 }, [has('x', OTHER)], 2, 'fleet/x'],
   ['a sharer at rest writes nothing', { claim: 2 }, [has('x')], 2, undefined],
   ['a sharer moves up when the owner is gone', { claim: 2 }, [], 1, undefined],
+  [
+    'a claim made while a record was unreadable goes behind it',
+    { hash: undefined, pending: 'v1' },
+    [has('x', OTHER)],
+    2,
+    'fleet/x',
+  ],
+  ['the restored owner keeps its place', { hash: 'v0' }, [has('x', { hash: undefined, pending: 'v2' })], 1, 'written'],
   ['a conflict ends when the owner is gone', { claim: 2, hash: undefined, pending: 'v1' }, [], 1, 'written'],
 ])('%s', ([, own, records, claim, outcome]: any) => {
   const { intent, toWrite, conflicts } = claimed(own && record([recorded('a', own)]), wanted([placed('a')]), records);
