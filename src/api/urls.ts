@@ -2,3 +2,8 @@
 export function withoutFinalSlashes(text: string): string {
   return text.replace(/(?<!\/)\/+$/, '');
 }
+
+/** The server of a URL, or of Git's `user@host:path`. */
+export function hostOf(url: string): string {
+  return (URL.canParse(url) && new URL(url).host) || url.replace(/^[^@]*@|:.*$/g, '');
+}

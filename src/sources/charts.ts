@@ -1,16 +1,16 @@
 import { mkdir, readdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { LRUCache } from 'lru-cache';
-import PQueue from 'p-queue';
 import type { ChartRef } from '../api/chart.js';
 import { digestOf } from '../api/json.js';
 import type { Limits } from '../api/limits.js';
 import { isProblem, shorten, type Problem } from '../api/reasons.js';
-import { withoutFinalSlashes } from '../api/urls.js';
+import { hostOf, withoutFinalSlashes } from '../api/urls.js';
 import { hideValues } from '../plan/redact.js';
 import { InputError } from '../render/errors.js';
 import { mirroredRepository, type Mirror } from '../render/mirrors.js';
 import type { Dependencies, Track } from '../runtime/dependencies.js';
+import { FairSlots } from '../runtime/fair-slots.js';
 import { ProgramError, type Programs } from '../runtime/program.js';
 import { vetChart, type Chart } from './chart-archive.js';
 import type { DataObjects } from './data-objects.js';
@@ -40,7 +40,7 @@ export class Charts {
   private readonly charts = new LRUCache<string, Chart>({ maxSize: CACHE_BYTES });
   private readonly tries = new Map<string, Promise<Chart | Problem>>();
   private readonly restored = new WeakMap<Buffer, Promise<Chart>>();
-  private readonly downloads = new PQueue({ concurrency: PARALLEL_DOWNLOADS });
+  private readonly downloads = new FairSlots(PARALLEL_DOWNLOADS);
 
   constructor(private readonly options: ChartOptions) {}
 
@@ -52,7 +52,7 @@ export class Charts {
     const key = `chart/${digestOf([ref, ref.secretRef && namespace])}`;
     const known = this.charts.get(key);
     if (known) return known;
-    const result = await this.download(key, ref, found.access);
+    const result = await this.download(key, ref, namespace, found.access);
     if (!isProblem(result)) return result;
     track(key);
     return { ...result, message: `${place}: ${result.message}` };
@@ -71,12 +71,14 @@ export class Charts {
     });
   }
 
-  private download(key: string, ref: ChartRef, access: RemoteAccess): Promise<Chart | Problem> {
+  private download(key: string, ref: ChartRef, namespace: string, access: RemoteAccess): Promise<Chart | Problem> {
     const attempt = `${key}/${digestOf(access)}`;
     const running = this.tries.get(attempt);
     if (running) return running;
     const forget = (): void => void this.tries.delete(attempt);
-    const started = this.downloads.add(() => this.pull(ref, access));
+    const repository = mirroredRepository(withoutFinalSlashes(ref.repository), this.options.mirrors);
+    const party = { namespace, host: hostOf(repository) };
+    const started = this.downloads.run(party, () => this.pull({ ...ref, repository }, access));
     this.tries.set(attempt, started);
     started.then((result) => {
       if (isProblem(result)) return void setTimeout(forget, FAILURE_MS).unref();
@@ -90,18 +92,17 @@ export class Charts {
   }
 
   private async pull(ref: ChartRef, access: RemoteAccess): Promise<Chart | Problem> {
-    const { programs, mirrors, limits } = this.options;
-    const repository = mirroredRepository(withoutFinalSlashes(ref.repository), mirrors);
+    const { programs, limits } = this.options;
     try {
       return await programs.inScratch(async (folder) =>
-        vetChart(await this.helmPull(folder, { ...ref, repository }, access), folder, limits),
+        vetChart(await this.helmPull(folder, ref, access), folder, limits),
       );
     } catch (error) {
       const said = error instanceof ProgramError || error instanceof InputError ? error.message : scratchFault(error);
       const cause = shorten(hideValues(said, secretsOf(access)), MAX_CAUSE);
       return {
         reason: 'FetchFailed',
-        message: `${ref.name} ${ref.version} cannot be fetched from ${repository}: ${cause}`,
+        message: `${ref.name} ${ref.version} cannot be fetched from ${ref.repository}: ${cause}`,
       };
     }
   }

@@ -70,11 +70,6 @@ export function fetchCatalog(
   });
 }
 
-/** The server of an `https://`, `ssh://` or `user@host:path` address. */
-export function hostOf(url: string): string {
-  return (URL.canParse(url) && new URL(url).host) || url.replace(/^[^@]*@|:.*$/g, '');
-}
-
 /** Writes the credentials to the folder, and resolves to the environment that finds them and nothing else. */
 async function prepare(
   folder: string,

@@ -472,4 +472,19 @@ describe.skipIf(!HELM[4])('a chart', () => {
       expect(s.a.writes(`${s.id}/configmaps/hook`)).toEqual([]);
     },
   );
+
+  test('is fetched while many others wait for a silent repository', async ({ own, remotes, proxies }) => {
+    const s = await own();
+    // A stand-in for a repository that accepts a connection and never answers.
+    const silent = await proxies.tcp(s.a, 'silent');
+    await s.cluster();
+    for (let index = 0; index < 10; index++) {
+      const chart = { repository: silent.access.url, name: `silent${index}`, version: '1.0.0' };
+      await s.set({ resources: [{ kind: 'HelmChart', name: 'app', chart }] }, `silent${index}`);
+    }
+    await expect.poll(() => silent.open()).toBe(4);
+    await useChart(s, remotes, await remotes.publish(GREETING));
+    await s.until('Applied');
+    silent.close();
+  });
 });
