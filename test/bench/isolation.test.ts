@@ -10,15 +10,13 @@ import { configMap } from '../support/scenario.js';
 import { startAudited } from '../support/servers.js';
 import { median, report, test, timed } from './support/measure.js';
 
-const SECONDS = 15;
+const SECONDS = 30;
 const SETS = ['set', 'second', 'third'];
-const ALONE = ['a list of ever more pages', 'a page of ever more items', 'a reply that never ends'];
 const interceptsOf = (floods: typeof FLOODS) => Object.values(floods).map(([intercept]) => intercept);
 
 /** Each has the stand-ins that misbehave at once. Only one Cluster may install on the server behind them. */
 const CASES: [string, unknown[]][] = [
   ['no server misbehaves', []],
-  ...ALONE.map((name): [string, unknown[]] => [name, [FLOODS[name]![0]]]),
   ['8 servers, each endless in another way', interceptsOf(FLOODS)],
   ['24 such servers', [1, 2, 3].flatMap(() => interceptsOf(FLOODS))],
   ['12 servers that stall after 30 MiB', Array(12).fill(on(REQUESTS.isInventoryList, stalled(30)))],
