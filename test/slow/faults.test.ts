@@ -180,6 +180,12 @@ describe.concurrent('when', { timeout: 300_000 }, () => {
     await untilChanged(s, s.a);
     expect(await namesOn(s, s.b)).toEqual(['changed', 'dropped']);
     await s.cluster('b');
+    // A new binding cannot show that the set never let go of `b`, so what left the set meanwhile stays there.
+    await s.until('Pruned', { cluster: 'b', type: 'Pruned' });
+    const { objects } = await s.record('set', s.b);
+    expect(objects.map(({ name }) => name).sort()).toEqual(['added', 'agent', 'changed']);
+    expect(await namesOn(s, s.b)).toEqual(['added', 'changed', 'dropped']);
+    await s.b.delete('ConfigMap', 'dropped', s.id);
     await converges(s);
     for (const workload of [s.a, s.b]) expect(await s.live('DaemonSet', 'later', workload)).toBeDefined();
   });
