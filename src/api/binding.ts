@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { heldPrune } from './deletion-guard.js';
 import * as field from './fields.js';
+import { Annotation } from './names.js';
 import type { KubeObject, NamespacedName } from './object.js';
 import { revisionId, turnStatus } from './rollout.js';
 
@@ -89,4 +90,12 @@ export function setOfBinding({ metadata, spec }: Binding): NamespacedName {
 
 export function clusterOfBinding({ metadata, spec }: Binding): NamespacedName {
   return { namespace: metadata.namespace, name: spec.clusterName };
+}
+
+export function installationOf(binding: Binding | undefined): string | undefined {
+  return binding?.metadata.annotations?.[Annotation.installation];
+}
+
+export function isReleased(binding: Binding | undefined): boolean {
+  return binding?.status?.keep?.released === true;
 }

@@ -111,3 +111,9 @@ export function sha256(content: string | Uint8Array): string {
 export function digestOf(value: unknown): string {
   return hash('sha256', sortedJson(value), 'buffer').toString('hex', 0, 8);
 }
+
+/** Every key, at any depth. */
+export function keysOf(value: Json): string[] {
+  if (Array.isArray(value)) return value.flatMap(keysOf);
+  return isJsonObject(value) ? Object.entries(value).flatMap(([key, item]) => [key, ...keysOf(item)]) : [];
+}

@@ -1,5 +1,5 @@
 import { sha256 } from './json.js';
-import { keyOf, type NamespacedName } from './object.js';
+import { keyOf, type KubeObject, type NamespacedName } from './object.js';
 
 export const GROUP = 'outfitter.cluster.x-k8s.io';
 export const VERSION = 'v1alpha1';
@@ -10,7 +10,7 @@ export const Label = {
   managed: `${GROUP}/managed`,
   generated: `${GROUP}/generated`,
   setName: `${GROUP}/set-name`,
-  record: `${GROUP}/record`,
+  inventory: `${GROUP}/record`,
   values: `${GROUP}/values`,
   shard: `${GROUP}/shard`,
   watchFilter: 'cluster.x-k8s.io/watch-filter',
@@ -40,7 +40,7 @@ export const Annotation = {
 
 export const SecretType = {
   resourceSet: 'addons.cluster.x-k8s.io/resource-set',
-  record: `${GROUP}/record`,
+  inventory: `${GROUP}/record`,
   catalog: `${GROUP}/catalog`,
   rollout: `${GROUP}/rollout`,
   revision: `${GROUP}/revision`,
@@ -55,7 +55,7 @@ export function generatedBindingName(clusterName: string, set: NamespacedName): 
   return withHash(`${clusterName}-${set.name}`, `${clusterName}/${keyOf(set)}`, 253);
 }
 
-export function recordName(set: NamespacedName): string {
+export function inventoryName(set: NamespacedName): string {
   return withHash(`outfitter-${set.namespace}-${set.name}`, keyOf(set), 253);
 }
 
@@ -104,4 +104,12 @@ function fitted(text: string, maxLength: number): string {
 function withHash(readable: string, identity: string, maxLength: number): string {
   const hash = sha256(identity).slice(0, 10);
   return `${readable.slice(0, maxLength - hash.length - 1).replace(/[.-]+$/, '')}-${hash}`;
+}
+
+export function hasFinalizer(object: KubeObject): boolean {
+  return object.metadata.finalizers?.includes(FINALIZER) ?? false;
+}
+
+export function finalizersWithOurs({ metadata }: KubeObject): string[] {
+  return [...new Set([...(metadata.finalizers ?? []), FINALIZER])];
 }

@@ -65,3 +65,15 @@ export function describeObject(object: { kind: string; name: string; namespace?:
 export function ownerReferenceTo({ apiVersion, kind, metadata: { name, uid } }: KubeObject): V1OwnerReference {
   return { apiVersion, kind, name, uid };
 }
+
+export function isLive<T extends KubeObject>(object: T | undefined): object is T {
+  return object !== undefined && object.metadata.deletionTimestamp === undefined;
+}
+
+export function isAnnotated(object: KubeObject | undefined, annotation: string): boolean {
+  return object?.metadata.annotations?.[annotation] !== undefined;
+}
+
+export function nameOf({ metadata: { namespace, name } }: KubeObject): NamespacedName {
+  return { namespace, name };
+}

@@ -9,6 +9,8 @@ export const PROBLEM_REASONS = {
   WaitingForApproval: 'waiting',
   Uninstalling: 'waiting',
   Paused: 'waiting',
+  Pruning: 'waiting',
+  PruneHeld: 'waiting',
   ClusterUnreachable: 'failed',
   InvalidKubeconfig: 'failed',
   SourceNotFound: 'failed',
@@ -38,12 +40,33 @@ export const PROBLEM_REASONS = {
 
 export type ProblemReason = keyof typeof PROBLEM_REASONS;
 
-/** An expected bad outcome. The message is shown to users, so it names the cause and holds no secret. */
+/** `soon` is for what may clear within seconds, and `backoff` for the rest. `never` waits for an input to change. */
+export type Retry = 'never' | 'soon' | 'backoff';
+
+/** No watch shows when these clear. */
+const RETRY_BY_REASON: Partial<Record<ProblemReason, Retry>> = {
+  WaitingForCluster: 'soon',
+  RecordUnreadable: 'soon',
+  Pruning: 'soon',
+  ApplyFailed: 'backoff',
+  SourceUnreadable: 'backoff',
+  FetchFailed: 'backoff',
+  PruneFailed: 'backoff',
+};
+
+/**
+ * An expected failure, returned as a value: `T | Problem`, told apart by `isProblem`. The message is shown to users, so
+ * it names the cause and holds no secret. Code never parses it.
+ */
 export interface Problem {
   reason: ProblemReason;
   message: string;
-  /** It may pass with no change to any input, so the work is tried again with back-off. */
-  transient?: true;
+  /** Set when the problem may clear with no change to any input. Default: by the reason; see `retryOf`. */
+  retry?: Exclude<Retry, 'never'>;
+}
+
+export function retryOf({ reason, retry }: Problem): Retry {
+  return retry ?? RETRY_BY_REASON[reason] ?? 'never';
 }
 
 export function isFailure(reason: string): boolean {

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { stringAt, valueAt } from '../api/json.js';
 import type { Connection } from '../clusters/connection.js';
-import type { PlacedObject } from '../plan/placement.js';
-import { refusal, type Refusal } from './refusals.js';
+import type { PlacedObject } from '../inventory/objects.js';
+import { refusal, type ApplyError } from './errors.js';
 
 const ESTABLISH_MS = 10_000;
 
@@ -11,7 +11,7 @@ export async function untilEstablished(
   { client, discovery }: Connection,
   path: string,
   object: PlacedObject,
-): Promise<Refusal | undefined> {
+): Promise<ApplyError | undefined> {
   const { defines } = object;
   if (!defines) return undefined;
   // The CRD may have been deleted since its kind was last seen.

@@ -2,10 +2,10 @@ import { RELEASED_MANAGER } from '../api/names.js';
 import type { KubeObject, ManagedFields } from '../api/object.js';
 import type { KubeClient } from '../kube/client.js';
 import { hasCode } from '../kube/errors.js';
-import { handedTo } from '../plan/managed-fields.js';
-import { isNamespace, type ObjectId } from '../plan/placement.js';
+import { handedTo } from '../kube/managed-fields.js';
+import { isNamespace, type ObjectId } from '../inventory/objects.js';
 import { inParallel } from './in-parallel.js';
-import { locate, refusalOnly, type Visit } from './visit.js';
+import { locate, refusalOnly, type ApplyContext } from './context.js';
 
 const MAX_TRIES = 5;
 
@@ -33,7 +33,10 @@ export function setManagedFields(
  * Takes the set's name off objects that stay; an empty apply would wipe them. An object that refuses is left as it is,
  * since a later owner takes the fields over under either name. Nobody takes over a Namespace's, so those keep theirs.
  */
-export async function releaseObjects({ connection, manager }: Visit, objects: readonly ObjectId[]): Promise<void> {
+export async function releaseObjects(
+  { connection, manager }: ApplyContext,
+  objects: readonly ObjectId[],
+): Promise<void> {
   const { client } = connection;
   const release = async (object: ObjectId): Promise<void> => {
     const path = await locate(connection, object);

@@ -4,11 +4,11 @@ import type { KubeObject, ObjectMeta } from '../api/object.js';
 import type { Connection } from '../clusters/connection.js';
 import { pathOf } from '../kube/paths.js';
 import { listAndWatch } from '../kube/watch.js';
-import { appliedEntries } from '../plan/managed-fields.js';
-import { kindKey, objectKey, type ObjectId } from '../plan/placement.js';
+import { appliedEntries } from '../kube/managed-fields.js';
+import { kindKey, objectKey, type ObjectId } from '../inventory/objects.js';
 
 /** What is kept of an object's metadata. */
-export interface Sighting {
+export interface ObservedMetadata {
   uid: string;
   resourceVersion: string;
   /** Changes with the content, and where the kind counts generations, not with the status. */
@@ -20,7 +20,7 @@ export interface Sighting {
 
 export interface Sight {
   /** Undefined if the object is gone or has lost its label, or if its kind is not being watched: ask the server. */
-  of(object: ObjectId): Sighting | undefined;
+  of(object: ObjectId): ObservedMetadata | undefined;
   /** Every kind is being watched, so no change will go unseen. */
   whole: boolean;
 }
@@ -34,7 +34,7 @@ interface Watcher {
 /** An object's name, and all that is kept of the rest. */
 type Listed = KubeObject & { sighting: Kept };
 
-interface Kept extends Sighting {
+interface Kept extends ObservedMetadata {
   /** What it takes of its cluster's budget. */
   charge: number;
 }
@@ -56,7 +56,7 @@ const RELIST_MS = 8 * 60_000;
 /** An object that a set has installed takes so much free of charge: its cluster's inventories bound their number. */
 const INSTALLED_BYTES = 2048;
 
-export function sightingOf(metadata: ObjectMeta): Sighting {
+export function observedMetadataOf(metadata: ObjectMeta): ObservedMetadata {
   const { uid, resourceVersion, generation, labels, annotations, deletionTimestamp } = metadata;
   const ours = appliedEntries(metadata).filter(({ manager }) => isOutfitterManager(manager));
   return {
@@ -70,11 +70,14 @@ export function sightingOf(metadata: ObjectMeta): Sighting {
 
 function trimmed({ metadata }: KubeObject): Listed {
   const { namespace, name } = metadata;
-  return { metadata: { namespace, name }, sighting: Object.assign(sightingOf(metadata), { charge: 0 }) } as Listed;
+  return {
+    metadata: { namespace, name },
+    sighting: Object.assign(observedMetadataOf(metadata), { charge: 0 }),
+  } as Listed;
 }
 
 /** About the memory that a sighting takes under its key. */
-function bytesOf(key: string, { uid = '', resourceVersion = '', fields = {} }: Partial<Sighting>): number {
+function bytesOf(key: string, { uid = '', resourceVersion = '', fields = {} }: Partial<ObservedMetadata>): number {
   return [key, uid, resourceVersion, ...Object.keys(fields)].reduce((sum, text) => sum + 64 + 2 * text.length, 192);
 }
 
@@ -111,7 +114,7 @@ export class ManagedWatch {
     };
   }
 
-  sighting(object: ObjectId): Sighting | undefined {
+  sighting(object: ObjectId): ObservedMetadata | undefined {
     return this.kinds.get(kindKey(object))?.objects?.get(objectKey(object));
   }
 

@@ -1,46 +1,46 @@
 import { parseExactJson } from '../api/json.js';
 import type { KubeObject } from '../api/object.js';
-import type { RecordedObject } from '../api/record.js';
+import type { InventoryObject } from '../api/inventory.js';
 import type { Strategy } from '../api/set.js';
 import { ApiError, ignoring } from '../kube/errors.js';
 import { pathOf } from '../kube/paths.js';
-import type { Landed } from '../plan/changes.js';
-import { keepingLive } from '../plan/ignored-fields.js';
-import { leftoverAdvice } from '../plan/leftover-fields.js';
-import { isAppliedBy } from '../plan/managed-fields.js';
-import type { Origin } from '../plan/origin.js';
-import { byObjectKey, objectKey, type PlacedObject } from '../plan/placement.js';
-import { fingerprintOf, pathsToKeep, stateOf } from './drift-check.js';
+import type { Applied } from '../inventory/changes.js';
+import { keepingLive } from './ignored-fields.js';
+import { leftoverAdvice } from './leftover-fields.js';
+import { isAppliedBy } from '../kube/managed-fields.js';
+import type { Origin } from './ownership.js';
+import { byObjectKey, objectKey, type PlacedObject } from '../inventory/objects.js';
+import { fingerprintOf, pathsToKeep, stateOf } from './drift/check.js';
 import { untilEstablished } from './established.js';
 import { retryingConflicts } from './field-ownership.js';
-import { sightingOf } from './managed-watch.js';
+import { observedMetadataOf } from './managed-watch.js';
 import { clearTheWay, type Stuck } from './recreate.js';
-import { isOnlyImmutable, refusal, refusalOf, type Refusal } from './refusals.js';
+import { isOnlyImmutable, refusal, refusalOf, type ApplyError } from './errors.js';
 import { OwnerUnknown, Takeover } from './takeover.js';
-import { refusalOnly, type Visit } from './visit.js';
+import { refusalOnly, type ApplyContext } from './context.js';
 
 /** Writes one set's objects to one cluster. It throws only when the cluster stops answering or knowing us. */
 export class ObjectWriter {
-  private readonly recorded: ReadonlyMap<string, RecordedObject>;
+  private readonly recorded: ReadonlyMap<string, InventoryObject>;
   private readonly takeover: Takeover;
 
   constructor(
-    private readonly visit: Visit,
+    private readonly visit: ApplyContext,
     private readonly strategy: Strategy,
   ) {
-    this.recorded = byObjectKey(visit.store.record?.objects ?? []);
+    this.recorded = byObjectKey(visit.store.inventory?.objects ?? []);
     this.takeover = new Takeover(visit);
   }
 
   /** A dry run. No content is written, though fields may be taken over and a found object marked. */
-  check(object: PlacedObject): Promise<Refusal | undefined> {
+  check(object: PlacedObject): Promise<ApplyError | undefined> {
     return this.at(object, async (path) => {
       const result = await this.update(path, object, 'All');
       return 'error' in result ? clearTheWay(this.visit, result, true) : undefined;
     });
   }
 
-  write(object: PlacedObject): Promise<Landed | Refusal> {
+  write(object: PlacedObject): Promise<Applied | ApplyError> {
     return this.at(object, async (path) => {
       const result = await (this.strategy === 'Reconcile' ? this.apply(path, object) : this.create(path, object));
       if ('cause' in result) return result;
@@ -50,7 +50,7 @@ export class ObjectWriter {
     });
   }
 
-  private async at<T>(object: PlacedObject, work: (path: string) => Promise<T>): Promise<T | Refusal> {
+  private async at<T>(object: PlacedObject, work: (path: string) => Promise<T>): Promise<T | ApplyError> {
     const { apiVersion, kind, plural } = object;
     if (plural === undefined) return refusal(object, 'absent', `the cluster does not serve ${kind} in ${apiVersion}`);
     const { client, discovery } = this.visit.connection;
@@ -67,9 +67,9 @@ export class ObjectWriter {
     }
   }
 
-  private landing(object: PlacedObject, { metadata }: KubeObject): Landed {
+  private landing(object: PlacedObject, { metadata }: KubeObject): Applied {
     const { visit } = this;
-    const sighting = sightingOf(metadata);
+    const sighting = observedMetadataOf(metadata);
     // Our own write is no drift, and what was known of the object's health is about its old content.
     if (sighting.deleting) visit.memory.drift.delete(objectKey(object));
     else visit.memory.drift.set(objectKey(object), { state: stateOf(visit, object, sighting) });
@@ -95,7 +95,7 @@ export class ObjectWriter {
     return isKnown || recorded?.foreign ? undefined : 'owned';
   }
 
-  private async apply(path: string, object: PlacedObject): Promise<KubeObject | Refusal> {
+  private async apply(path: string, object: PlacedObject): Promise<KubeObject | ApplyError> {
     const isNew = this.recorded.get(objectKey(object))?.uid === undefined;
     const created = isNew ? await this.createOnly(path, object).catch(ignoring(409, 422)) : undefined;
     const result = created ?? (await this.update(path, object));

@@ -1,19 +1,19 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Annotation } from '../api/names.js';
 import { describeObject, type KubeObject } from '../api/object.js';
-import type { RecordedObject } from '../api/record.js';
+import type { InventoryObject } from '../api/inventory.js';
 import { ignoring, type ApiError } from '../kube/errors.js';
-import { wasFound, type Origin } from '../plan/origin.js';
-import { isDefinition, type PlacedObject } from '../plan/placement.js';
-import { isMarkedToStay, protectionOf } from '../plan/prune-guards.js';
-import { immutableRefusal, refusal, type Refusal } from './refusals.js';
-import type { Visit } from './visit.js';
+import { wasFound, type Origin } from './ownership.js';
+import { isDefinition, type PlacedObject } from '../inventory/objects.js';
+import { isMarkedToStay, protectionOf } from './prune/filters.js';
+import { immutableRefusal, refusal, type ApplyError } from './errors.js';
+import type { ApplyContext } from './context.js';
 
 /** An object that the cluster has with another value in an immutable field. */
 export interface Stuck {
   path: string;
   object: PlacedObject;
-  recorded: RecordedObject | undefined;
+  recorded: InventoryObject | undefined;
   /** What the write has found out, if anything. */
   origin?: Origin;
   error: ApiError;
@@ -22,7 +22,7 @@ export interface Stuck {
 const GONE_MS = 3000;
 
 /** Deletes the object so that it can be made anew, or says why not. With `dryRun` it only finds out. */
-export async function clearTheWay(visit: Visit, stuck: Stuck, dryRun: boolean): Promise<Refusal | undefined> {
+export async function clearTheWay(visit: ApplyContext, stuck: Stuck, dryRun: boolean): Promise<ApplyError | undefined> {
   const { client } = visit.connection;
   const { path, object, recorded = {}, origin, error } = stuck;
   const read = (): Promise<KubeObject | undefined> => client.get<KubeObject>(path, { metadata: 'object' });

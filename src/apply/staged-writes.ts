@@ -1,16 +1,16 @@
-import type { Landed } from '../plan/changes.js';
-import { objectKey, type PlacedObject } from '../plan/placement.js';
-import { inStages, isFoundation, restsOn } from '../plan/stages.js';
+import type { Applied } from '../inventory/changes.js';
+import { objectKey, type PlacedObject } from '../inventory/objects.js';
+import { inStages, isFoundation, restsOn } from '../inventory/stages.js';
 import { inParallel } from './in-parallel.js';
 import type { ObjectWriter } from './object-writer.js';
-import { isRefused, type Refusal } from './refusals.js';
+import { isRefused, type ApplyError } from './errors.js';
 
 /** The writes of one pass, and what came of them. */
 export class StagedWrites {
   /** By `objectKey`. */
-  readonly landed = new Map<string, Landed>();
-  readonly refusals: Refusal[] = [];
-  /** The keys of the objects that may belong to a set whose record cannot be read. */
+  readonly landed = new Map<string, Applied>();
+  readonly refusals: ApplyError[] = [];
+  /** The keys of the objects that may belong to a set whose inventory cannot be read. */
   readonly doubted = new Set<string>();
 
   constructor(private readonly writer: ObjectWriter) {}
@@ -49,7 +49,7 @@ export class StagedWrites {
     return this.refusals.some(isRefused);
   }
 
-  private refuse(object: PlacedObject, refusal: Refusal): void {
+  private refuse(object: PlacedObject, refusal: ApplyError): void {
     this.refusals.push(refusal);
     if (refusal.reason === 'RecordUnreadable') this.doubted.add(objectKey(object));
   }

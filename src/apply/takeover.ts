@@ -1,28 +1,26 @@
 import { Annotation, fieldManager, FOUND_MANAGER, isOutfitterManager } from '../api/names.js';
 import { keyOf, type KubeObject } from '../api/object.js';
-import type { InstallRecord, RecordedObject } from '../api/record.js';
-import { isFromCore } from '../plan/adoption.js';
-import { OtherRecords } from '../plan/claims.js';
-import { handedTo } from '../plan/managed-fields.js';
-import { isMarkedFound, isPredecessor, originOf, type Origin, type Predecessors } from '../plan/origin.js';
-import { isNamespace, objectKey, type PlacedObject } from '../plan/placement.js';
-import { needsOptIn } from '../plan/prune-guards.js';
+import type { Inventory, InventoryObject } from '../api/inventory.js';
+import { isFromCore } from '../fleet/adoption.js';
+import { PeerInventories } from '../inventory/claims.js';
+import { handedTo } from '../kube/managed-fields.js';
+import { isMarkedFound, isPredecessor, originOf, type Origin, type Predecessors } from './ownership.js';
+import { isNamespace, objectKey, type PlacedObject } from '../inventory/objects.js';
+import { needsOptIn } from './prune/filters.js';
 import { setManagedFields } from './field-ownership.js';
-import { helmManagersOf } from './helm-release.js';
-import { readOthers, type Visit } from './visit.js';
+import { helmManagersOf } from './helm-hooks/helm-release.js';
+import { readOthers, type ApplyContext } from './context.js';
 
-/** The object may belong to a set whose record cannot be read. The message follows the object's identity. */
+/** The object may belong to a set whose inventory cannot be read. The message follows the object's identity. */
 export class OwnerUnknown extends Error {}
 
-const NO_OTHERS = new OtherRecords([], () => false);
-
 export function predecessorsOf(
-  { store, takeOverFrom }: { store: { record: InstallRecord | undefined }; takeOverFrom: string[] },
+  { store, takeOverFrom }: { store: { inventory: Inventory | undefined }; takeOverFrom: string[] },
   object: PlacedObject,
-  recorded: RecordedObject | undefined,
+  recorded: InventoryObject | undefined,
   live: KubeObject,
 ): Predecessors {
-  const core = recorded?.hash === undefined && isFromCore(store.record, object);
+  const core = recorded?.hash === undefined && isFromCore(store.inventory, object);
   return { core, isHelm: helmManagersOf(live, object.release), takeOverFrom };
 }
 
@@ -30,9 +28,9 @@ export function predecessorsOf(
 export class Takeover {
   /** By `objectKey`. It is worked out once, since taking the fields over removes the evidence. */
   readonly origins = new Map<string, Origin | undefined>();
-  private others: Promise<OtherRecords> | undefined;
+  private others: Promise<PeerInventories> | undefined;
 
-  constructor(private readonly visit: Visit) {}
+  constructor(private readonly visit: ApplyContext) {}
 
   /**
    * Gives the set the fields of other sets and of its predecessors. Without this, a field that only they wanted would
@@ -41,15 +39,17 @@ export class Takeover {
   async takeFields(
     path: string,
     object: PlacedObject,
-    recorded: RecordedObject | undefined,
+    recorded: InventoryObject | undefined,
     live: KubeObject,
   ): Promise<KubeObject> {
     const { visit } = this;
     const hasSets = !isNamespace(object) && handedTo(visit.manager, live.metadata, isOutfitterManager) !== undefined;
-    const others = hasSets ? await (this.others ??= readOthers(visit)) : NO_OTHERS;
+    const others = hasSets
+      ? await (this.others ??= readOthers(visit))
+      : new PeerInventories(visit.set, [], () => false);
     const doubt = others.doubtAbout(live.metadata, visit.manager);
     if (doubt) throw new OwnerUnknown(`it ${doubt}`);
-    // A record may have become readable since the claim was made.
+    // An inventory may have become readable since the claim was made.
     const rival = recorded && recorded.hash === undefined ? others.rival(recorded, object.hash) : undefined;
     if (rival) throw new OwnerUnknown(`it belongs to ClusterResourceSet ${keyOf(rival)}`);
     const predecessors = predecessorsOf(visit, object, recorded, live);
@@ -69,7 +69,7 @@ export class Takeover {
 
   /**
    * Annotates a found object before the set has any field in it, since afterwards nothing shows that it was there first.
-   * Unlike the record, that outlasts a crash, a renamed set, and a set that drops the object and wants it again.
+   * Unlike the inventory, that outlasts a crash, a renamed set, and a set that drops the object and wants it again.
    */
   private async markFound(path: string, object: PlacedObject, live: KubeObject): Promise<KubeObject> {
     if (isMarkedFound(live.metadata) || needsOptIn(object)) return live;

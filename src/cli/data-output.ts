@@ -1,5 +1,5 @@
 import { exactJson, parseExactJson } from '../api/json.js';
-import { displayYaml } from '../render/yaml-writer.js';
+import { displayYaml } from '../render/yaml/writer.js';
 import { print } from './terminal.js';
 
 /** For `-o json` and `-o yaml`. */

@@ -7,6 +7,7 @@ import { messageOf } from '../api/reasons.js';
 import { withoutFinalSlashes } from '../api/urls.js';
 import type { Mirror } from '../render/mirrors.js';
 import type { Address } from '../runtime/endpoints.js';
+import { DEFAULT_TIMINGS, type Timings } from '../runtime/timings.js';
 
 /** The most that a timer can wait, and far more than any count here needs. */
 const MAX_NUMBER = 2 ** 31 - 1;
@@ -77,4 +78,11 @@ export function certificates(file: string): string {
 /** With or without the kind, as kubectl takes it. */
 export function setName(text: string): string {
   return text.replace(/^(addonset|clusterresourceset)s?\//, '');
+}
+
+export function timing(text: string, earlier: Partial<Timings> = {}): Partial<Timings> {
+  const [name = '', ms = ''] = text.split('=');
+  if (!Object.hasOwn(DEFAULT_TIMINGS, name))
+    throw new InvalidArgumentError(`It must be NAME=MS, with one of ${Object.keys(DEFAULT_TIMINGS).join(', ')}.`);
+  return { ...earlier, [name]: positiveInteger(ms) };
 }

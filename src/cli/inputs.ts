@@ -7,7 +7,7 @@ import { describeFinding, readFiles, type CatalogFolder, type Files } from '../i
 import { NO_OBJECTS } from '../inspect/fleet-objects.js';
 import { Proposal } from '../inspect/proposal.js';
 import { Workspace } from '../inspect/workspace.js';
-import { admits } from '../plan/selector.js';
+import { admits } from '../fleet/selector.js';
 import { mirror } from './flag-values.js';
 import type { Server } from './server.js';
 import type { RenderingFlags } from './shared-flags.js';

@@ -39,7 +39,8 @@ export class Connection {
       this.close();
       onExceeded?.(this.problemOf(error));
     };
-    this.client = new KubeClient(transport, credentials, mayWrite, budget && new ClusterBudget(budget, exceeded));
+    const clusterBudget = budget && new ClusterBudget(budget, exceeded);
+    this.client = new KubeClient(transport, credentials, mayWrite, clusterBudget, 'workload');
     this.discovery = new Discovery(this.client);
   }
 

@@ -6,7 +6,7 @@ import { withoutFinalSlashes } from '../api/urls.js';
 import { trusting, type TlsOptions } from '../kube/dial.js';
 import { InputError } from '../render/errors.js';
 import { decodeText } from '../render/text.js';
-import { readYamlValue } from '../render/yaml-reader.js';
+import { readYamlValue } from '../render/yaml/reader.js';
 
 /** Where an API server is, and how it is recognized. */
 export interface Route {

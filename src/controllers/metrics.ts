@@ -6,14 +6,14 @@ import { isFailure, PROBLEM_REASONS } from '../api/reasons.js';
 import type { ClusterTracker } from '../clusters/tracker.js';
 import type { EventRecorder } from '../kube/events.js';
 import type { Informer } from '../kube/informer.js';
-import { findCondition } from '../plan/conditions.js';
+import { findCondition } from '../api/conditions.js';
 import type { WorkQueue } from '../runtime/work-queue.js';
-import { pairOfBinding } from './fleet-index.js';
-import type { Fleet } from './fleet.js';
-import { passesFilter } from './share.js';
+import { pairOfBinding } from '../fleet/fleet-index.js';
+import type { FleetCache } from './cache/fleet-cache.js';
+import { passesFilter } from '../fleet/shard-filter.js';
 
 export interface Measured {
-  fleet: Fleet;
+  fleet: FleetCache;
   catalogs: Informer<AddonCatalog>;
   tracker: ClusterTracker;
   events: EventRecorder;

@@ -1,38 +1,36 @@
-import type { Binding } from '../api/binding.js';
+import { installationOf, type Binding } from '../api/binding.js';
+import type { Inventory } from '../api/inventory.js';
 import { parseExactJson, type Json, type JsonObject } from '../api/json.js';
-import { isOutfitterManager } from '../api/names.js';
+import { hasFinalizer, isOutfitterManager } from '../api/names.js';
 import { describeObject, type KubeObject } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
-import type { InstallRecord } from '../api/record.js';
 import { strategyOf, targetNamespaceOf, type SetSpec } from '../api/set.js';
-import { pathsToKeep } from '../apply/drift-check.js';
+import { readOthers, refusalOnly, type ApplyContext } from '../apply/context.js';
+import { pathsToKeep } from '../apply/drift/check.js';
+import { contentOf } from '../apply/drift/difference.js';
+import { isOnlyImmutable, isRefused, refusalOf, type ApplyError } from '../apply/errors.js';
 import { finishedJobs } from '../apply/finished-jobs.js';
+import { beginReleases } from '../apply/helm-hooks/releases.js';
+import { keepingLive } from '../apply/ignored-fields.js';
 import { inParallel } from '../apply/in-parallel.js';
-import { placeIn } from '../apply/place.js';
-import { needsOptIn } from '../plan/prune-guards.js';
-import { foreseeFates } from '../apply/prune.js';
+import { leftoverAdvice } from '../apply/leftover-fields.js';
+import { isPredecessor, originOf } from '../apply/ownership.js';
+import { pruneToApprove, type PruneLimits } from '../apply/prune/approval.js';
+import { foreseeFates } from '../apply/prune/delete.js';
+import { needsOptIn } from '../apply/prune/filters.js';
 import { clearTheWay } from '../apply/recreate.js';
-import { isOnlyImmutable, isRefused, refusalOf, type Refusal } from '../apply/refusals.js';
-import { beginReleases } from '../apply/releases.js';
+import { resolveScope } from '../apply/resolve-scope.js';
 import { predecessorsOf } from '../apply/takeover.js';
-import { readOthers, refusalOnly, type Visit } from '../apply/visit.js';
-import { installationOf } from '../controllers/binding-metadata.js';
-import type { Errand } from '../controllers/errand.js';
+import type { BindingScope } from '../controllers/binding/scope.js';
+import { planChanges, uninstalling, wantedBy } from '../inventory/changes.js';
+import { claimObjects } from '../inventory/claims.js';
+import { byObjectKey, isNamespace, objectKey, type PlacedObject } from '../inventory/objects.js';
+import { hooksFor, releaseOf, wantedReleases, type WantedRelease } from '../inventory/releases.js';
+import { inStages, isFoundation, restsOn } from '../inventory/stages.js';
 import { ApiError, ignoring } from '../kube/errors.js';
+import { handedTo } from '../kube/managed-fields.js';
 import { pathOf } from '../kube/paths.js';
-import { planChanges, uninstalling, wantedBy } from '../plan/changes.js';
-import { claimObjects } from '../plan/claims.js';
-import { contentOf } from '../plan/difference.js';
-import { keepingLive } from '../plan/ignored-fields.js';
-import { leftoverAdvice } from '../plan/leftover-fields.js';
-import { handedTo } from '../plan/managed-fields.js';
-import { isPredecessor, originOf } from '../plan/origin.js';
-import { hasFinalizer } from '../plan/pairing.js';
-import { byObjectKey, isNamespace, objectKey, type PlacedObject } from '../plan/placement.js';
-import { pruneToApprove, type PruneLimits } from '../plan/prune-approval.js';
-import { hideValues } from '../plan/redact.js';
-import { hooksFor, releaseOf, wantedReleases, type WantedRelease } from '../plan/releases.js';
-import { inStages, isFoundation, restsOn } from '../plan/stages.js';
+import { hideValues } from '../render/redact.js';
 import { namesOfEmpty } from '../sources/empty-inputs.js';
 import { fieldChanges, type FieldChange } from './field-changes.js';
 import { masksFor, UNMASKED, type Mask } from './masks.js';
@@ -56,20 +54,22 @@ export interface ClusterDiff {
 /** What the controller's next passes would write and delete, found by its own planning and by dry runs. */
 export async function diffDelivery(
   workspace: Workspace,
-  errand: Errand,
-  visit: Visit,
+  errand: BindingScope,
+  visit: ApplyContext,
   showSecrets: boolean,
 ): Promise<ClusterDiff> {
   const { spec } = errand.set;
-  const { record } = visit.store;
-  const request = { ...errand, record };
+  const { inventory } = visit.store;
+  const request = { ...errand, inventory };
   const { result, revision, secrets, empty } = await workspace.renderer.render(request);
   const failure = (reason: Problem['reason'], message: string): Problem => ({
     reason,
     message: hideValues(message, showSecrets ? [] : secrets),
   });
   const objects =
-    !result || isProblem(result) ? result : await placeIn(visit.connection, result.objects, targetNamespaceOf(spec));
+    !result || isProblem(result)
+      ? result
+      : await resolveScope(visit.connection, result.objects, targetNamespaceOf(spec));
   if (!result || isProblem(result) || !Array.isArray(objects)) {
     return {
       changes: [],
@@ -81,13 +81,13 @@ export async function diffDelivery(
   const emptyInputs = namesOfEmpty(empty);
   const installation = installationOf(holder);
   const wanted = { ...errand.pair, ...result, ...wantedBy(spec), installation, revision, emptyInputs, objects };
-  const planned = planChanges(record, wanted);
+  const planned = planChanges(inventory, wanted);
   const others = await readOthers(visit);
   const releases = wantedReleases(planned);
   const base = await beginReleases(visit, planned.base, releases, others);
-  const finished = await finishedJobs(visit.connection, planned.due, [base, ...others.records]);
+  const finished = await finishedJobs(visit.connection, planned.due, [base, ...others.inventories]);
   const { toWrite, conflicts, intent } = claimObjects({ ...planned, base }, others, finished);
-  const recorded = byObjectKey(record?.objects ?? []);
+  const recorded = byObjectKey(inventory?.objects ?? []);
   const isSensitive = (object: PlacedObject): boolean =>
     !showSecrets && (object.sensitive || recorded.get(objectKey(object))?.sensitive === true);
   const maskOf = toWrite.some(isSensitive) ? await masksFor(workspace, request, secrets) : undefined;
@@ -127,11 +127,11 @@ function whyNotPruned(spec: SetSpec, binding: Binding | undefined, objects: Plac
 }
 
 /** For a cluster that the set would no longer want. */
-export async function diffParting(visit: Visit, deletes: boolean): Promise<ClusterDiff> {
-  const { record } = visit.store;
-  if (!record || record.released) return { changes: [], problems: [] };
+export async function diffParting(visit: ApplyContext, deletes: boolean): Promise<ClusterDiff> {
+  const { inventory } = visit.store;
+  if (!inventory || inventory.released) return { changes: [], problems: [] };
   const stay = deletes ? undefined : 'the set leaves the cluster, with deletionPolicy Orphan';
-  return { ...(await droppedFrom(visit, uninstalling(record), stay)), problems: [] };
+  return { ...(await droppedFrom(visit, uninstalling(inventory), stay)), problems: [] };
 }
 
 interface Trial {
@@ -142,10 +142,10 @@ interface Trial {
 }
 
 async function tryOut(
-  visit: Visit,
+  visit: ApplyContext,
   object: PlacedObject,
   { mask, onlyCreates, foundation }: Trial,
-): Promise<ObjectChange | Refusal | undefined> {
+): Promise<ObjectChange | ApplyError | undefined> {
   const { client } = visit.connection;
   const { apiVersion, kind, plural } = object;
   const identity = describeObject(object);
@@ -160,7 +160,7 @@ async function tryOut(
   const text = await client.text('GET', path).catch(ignoring(404));
   if (text !== undefined && onlyCreates) return undefined;
   const live = text === undefined ? undefined : (JSON.parse(text) as KubeObject);
-  const recorded = visit.store.record?.objects.find((known) => objectKey(known) === objectKey(object));
+  const recorded = visit.store.inventory?.objects.find((known) => objectKey(known) === objectKey(object));
   const kept = pathsToKeep(visit, object);
   const body =
     text !== undefined && kept.length > 0 ? keepingLive(object.body, parseExactJson(text), kept) : object.body;
@@ -204,9 +204,9 @@ async function tryOut(
   return fields.length > 0 ? { action: 'update', object: identity, note, fields } : undefined;
 }
 
-function hooksToRun(record: InstallRecord, releases: WantedRelease[]): ObjectChange[] {
+function hooksToRun(inventory: Inventory, releases: WantedRelease[]): ObjectChange[] {
   return releases.flatMap(({ entry, hooks }) => {
-    const event = releaseOf(record, entry)?.run?.event;
+    const event = releaseOf(inventory, entry)?.run?.event;
     return (event ? (['pre', 'post'] as const) : []).flatMap((phase) =>
       hooksFor(hooks, { phase, event: event ?? 'install' }).map((hook): ObjectChange => ({
         action: 'run',
@@ -217,19 +217,19 @@ function hooksToRun(record: InstallRecord, releases: WantedRelease[]): ObjectCha
   });
 }
 
-/** `stay` is why none of the record's dropped objects is deleted, if none is. */
+/** `stay` is why none of the inventory's dropped objects is deleted, if none is. */
 async function droppedFrom(
-  visit: Visit,
-  record: InstallRecord,
+  visit: ApplyContext,
+  inventory: Inventory,
   stay: string | undefined,
   limits?: PruneLimits,
 ): Promise<Omit<ClusterDiff, 'problems'>> {
-  const dropped = record.objects.filter((object) => object.dropped);
+  const dropped = inventory.objects.filter((object) => object.dropped);
   const all = (action: ObjectChange['action'], note: string): Pick<ClusterDiff, 'changes'> => ({
     changes: dropped.map((object) => ({ action, object: describeObject(object), note })),
   });
   if (stay !== undefined || dropped.length === 0) return all('keep', stay ?? '');
-  const fates = await foreseeFates(visit, record);
+  const fates = await foreseeFates(visit, inventory);
   if (!('doomed' in fates)) return all('delete', `not yet, and not if something protects it: ${fates.message}`);
   const note = fates.unless && `not yet: ${fates.unless.message}`;
   const changes = [
@@ -243,5 +243,5 @@ async function droppedFrom(
       note: why,
     })),
   ];
-  return { changes, held: limits && pruneToApprove(record, fates.doomed, limits)?.cause };
+  return { changes, held: limits && pruneToApprove(inventory, fates.doomed, limits)?.cause };
 }

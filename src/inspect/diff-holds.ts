@@ -1,8 +1,7 @@
-import type { NamespacedName } from '../api/object.js';
+import { isLive, type NamespacedName } from '../api/object.js';
 import { count, namesOf } from '../api/reasons.js';
-import type { FleetIndex } from '../controllers/fleet-index.js';
-import { isLive } from '../plan/pairing.js';
-import { guardUninstalls } from '../plan/uninstall-guard.js';
+import type { FleetIndex } from '../fleet/fleet-index.js';
+import { guardUninstalls } from '../rollout/uninstall-guard.js';
 
 /** A deletion that would wait for an approval. */
 export interface ForeseenHold {

@@ -1,6 +1,6 @@
 import { diffArrays } from 'diff';
 import { isJsonObject, sameJson, stringAt, valueAt, type Json } from '../api/json.js';
-import { displayYaml } from '../render/yaml-writer.js';
+import { displayYaml } from '../render/yaml/writer.js';
 import { masked, maskedLine, type Mask } from './masks.js';
 
 /** One place in an object, with the lines that go and come. Each opens with `-` or `+`. */

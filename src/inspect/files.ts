@@ -7,7 +7,7 @@ import type { CatalogFiles } from '../render/catalog-format.js';
 import { atLine, InputError } from '../render/errors.js';
 import { manifestsOf } from '../render/manifests.js';
 import { decodeText } from '../render/text.js';
-import { lineOfPath, readYaml, type Path } from '../render/yaml-reader.js';
+import { lineOfPath, readYaml, type Path } from '../render/yaml/reader.js';
 
 export interface Finding {
   file: string;

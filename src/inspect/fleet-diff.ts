@@ -1,23 +1,23 @@
 import PQueue from 'p-queue';
+import { isReleased } from '../api/binding.js';
 import type { Cluster } from '../api/cluster.js';
 import { canonicalJson } from '../api/json.js';
-import { fieldManager, GROUP } from '../api/names.js';
+import { fieldManager, GROUP, hasFinalizer } from '../api/names.js';
 import { keyOf, relativeName, type KubeObject, type NamespacedName } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
 import { isData, type ResourceSet } from '../api/set.js';
-import { checkOwner } from '../apply/cluster-owner.js';
-import { RecordStore } from '../apply/record-store.js';
-import { Site } from '../apply/site.js';
+import { ClusterState } from '../apply/cluster-state.js';
 import type { Connection } from '../clusters/connection.js';
-import { clusterFault, type Errand } from '../controllers/errand.js';
-import { pairKey, type FleetIndex, type Pair } from '../controllers/fleet-index.js';
-import { KeepNotes } from '../controllers/keep-notes.js';
-import { FleetNeighbours } from '../controllers/neighbours.js';
-import { termsOf } from '../controllers/visits.js';
+import { clusterFault, type BindingScope } from '../controllers/binding/scope.js';
+import { termsOf } from '../controllers/binding/targets.js';
+import { KeepNotes } from '../engine/keep-notes.js';
+import { FleetNeighbours } from '../engine/peer-sets.js';
+import { pairKey, type FleetIndex, type Pair } from '../fleet/fleet-index.js';
+import { pairingOf, pauseOf } from '../fleet/pairing.js';
+import { checkOwner } from '../inventory/owner-check.js';
+import { InventoryStore } from '../inventory/store.js';
 import type { KubeClient } from '../kube/client.js';
-import { isReleased } from '../plan/keep.js';
-import { hasFinalizer, pairingOf, pauseOf } from '../plan/pairing.js';
-import { wavesOf } from '../plan/rollout-waves.js';
+import { wavesOf } from '../rollout/waves.js';
 import { UNTRACKED } from '../runtime/dependencies.js';
 import { groupedProblems, type ProblemGroup } from './causes.js';
 import { diffDelivery, diffParting, type ClusterDiff, type ObjectChange } from './cluster-diff.js';
@@ -199,16 +199,17 @@ async function diffPair(
   const { wanted, active: binding } = pairingOf(view);
   const pin = wanted ? binding?.spec.revision : undefined;
   if (pin) return { pair, changes: [], problems: [], note: `it is pinned to revision ${pin}` };
-  const store = await RecordStore.open(connection.client, pair.set, () => undefined);
+  const store = await InventoryStore.open(connection.client, pair.set, () => undefined);
   if (isProblem(store)) return { pair, changes: [], problems: [store] };
   const exists = (owner: NamespacedName): boolean => fleet.clusters.get(owner) !== undefined;
   const conflict =
-    view.cluster && (await checkOwner(connection.client, { ...pair, record: store.record }, view.cluster, exists));
+    view.cluster &&
+    (await checkOwner(connection.client, { ...pair, inventory: store.inventory }, view.cluster, exists));
   if (conflict) return { pair, changes: [], problems: [conflict] };
   const pass = { pair, track: UNTRACKED, superseded: () => false, priority: 0, wakeIn: () => undefined };
-  const errand = { ...view, ...pass, binding, connection } as Errand;
+  const errand = { ...view, ...pass, binding, connection } as BindingScope;
   const holder = view.bindings.find(hasFinalizer);
-  const site = new Site(connection);
+  const site = new ClusterState(connection);
   const neighbours = new FleetNeighbours(
     { fleet, renderer, assignments: { of: () => Promise.resolve({}) } },
     errand,

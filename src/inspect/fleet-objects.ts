@@ -4,10 +4,10 @@ import type { Cluster } from '../api/cluster.js';
 import { valueAt, type JsonObject } from '../api/json.js';
 import { keyOf, type KubeObject, type NamespacedName } from '../api/object.js';
 import type { ResourceSet } from '../api/set.js';
-import { FleetIndex } from '../controllers/fleet-index.js';
+import { FleetIndex } from '../fleet/fleet-index.js';
 import { Store } from '../kube/store.js';
-import { findCondition } from '../plan/conditions.js';
-import { mergeValues } from '../render/context.js';
+import { findCondition } from '../api/conditions.js';
+import { mergeValues } from '../render/template/context.js';
 import type { Proposal } from './proposal.js';
 
 /** A management cluster's objects at one moment. */

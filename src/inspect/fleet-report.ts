@@ -1,16 +1,16 @@
 import type { ResourceStatus } from '../api/binding.js';
 import type { Cluster } from '../api/cluster.js';
+import { findCondition } from '../api/conditions.js';
 import type { PendingApproval } from '../api/deletion-guard.js';
-import { keyOf, relativeName, type KubeObject } from '../api/object.js';
+import { isLive, keyOf, nameOf, relativeName, type KubeObject } from '../api/object.js';
 import { isFailure } from '../api/reasons.js';
 import type { RolloutStatus } from '../api/rollout.js';
 import type { ResourceSet } from '../api/set.js';
-import { nameOf, type FleetIndex } from '../controllers/fleet-index.js';
-import { findCondition } from '../plan/conditions.js';
-import { isLive, pauseOf } from '../plan/pairing.js';
-import { mismatchOf } from '../plan/selector.js';
-import { obstacleOf, ownFaultOf } from '../plan/set-status.js';
-import { approveCommand } from '../plan/uninstall-holds.js';
+import type { FleetIndex } from '../fleet/fleet-index.js';
+import { pauseOf } from '../fleet/pairing.js';
+import { mismatchOf } from '../fleet/selector.js';
+import { obstacleOf, ownFaultOf } from '../fleet/set-status.js';
+import { approveCommand } from '../fleet/uninstall-holds.js';
 import { groupedProblems, type ProblemGroup } from './causes.js';
 import { indexOf, type FleetObjects } from './fleet-objects.js';
 

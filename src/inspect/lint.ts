@@ -3,21 +3,20 @@ import { setOfBinding, type Binding } from '../api/binding.js';
 import type { Cluster } from '../api/cluster.js';
 import type { Limits } from '../api/limits.js';
 import { GROUP } from '../api/names.js';
-import { keyOf, type KubeObject } from '../api/object.js';
+import { keyOf, nameOf, type KubeObject } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
+import { hideValues } from '../render/redact.js';
 import { dependenciesOf, targetNamespaceOf, type EntryId, type ResourceSet } from '../api/set.js';
-import { nameOf } from '../controllers/fleet-index.js';
-import { dependencyCycle } from '../plan/dependency-cycle.js';
-import { hideValues } from '../plan/redact.js';
-import { wavesOf } from '../plan/rollout-waves.js';
+import { dependencyCycle } from '../fleet/dependency-cycle.js';
 import type { AddonVersion } from '../render/job.js';
+import { wavesOf } from '../rollout/waves.js';
 import { UNTRACKED } from '../runtime/dependencies.js';
 import type { Chart } from '../sources/chart-archive.js';
 import type { Revision } from '../sources/revision.js';
 import type { CatalogFolder, Finding } from './files.js';
 import { NO_OBJECTS } from './fleet-objects.js';
 import { amongFiles, inCatalog, locate } from './locator.js';
-import { assumedConnection, ASSUMED_VERSION, place } from './preview.js';
+import { ASSUMED_VERSION, assumedConnection, place } from './preview.js';
 import type { Proposal } from './proposal.js';
 import { Workspace, type WorkspaceSettings } from './workspace.js';
 
@@ -176,7 +175,7 @@ async function tryOn(
     cluster,
     binding: binding && { ...binding, spec: unpatched(binding.spec) },
     frozen: { ...revision, spec: unpatched(revision.spec) },
-    record: undefined,
+    inventory: undefined,
     connection,
     track: UNTRACKED,
     superseded: () => false,

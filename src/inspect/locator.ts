@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import type { Binding } from '../api/binding.js';
 import { valueAt } from '../api/json.js';
 import { describeEntry, isData, type ResourceRef, type ResourceSet } from '../api/set.js';
-import type { Path } from '../render/yaml-reader.js';
+import type { Path } from '../render/yaml/reader.js';
 import type { CatalogFolder, Finding, Written } from './files.js';
 import type { Workspace } from './workspace.js';
 

@@ -1,12 +1,12 @@
-import { isJsonObject, parseExactJson, type Json, type JsonObject } from '../api/json.js';
+import { isJsonObject, keysOf, parseExactJson, type Json, type JsonObject } from '../api/json.js';
 import { Label } from '../api/names.js';
 import { isProblem } from '../api/reasons.js';
-import { ClusterRenderer, type RenderRequest } from '../controllers/cluster-renderer.js';
-import type { ObjectId } from '../plan/placement.js';
-import { HIDDEN, hideValues } from '../plan/redact.js';
+import { ClusterRenderer, type RenderRequest } from '../engine/cluster-renderer.js';
+import type { ObjectId } from '../inventory/objects.js';
 import { withoutValuesAt } from '../render/chart-objects.js';
 import { filesOf, type Rendered, type RenderedObject } from '../render/job.js';
-import { keysOf, publicNames } from '../render/public-names.js';
+import { publicNames } from '../render/public-names.js';
+import { HIDDEN, hideValues } from '../render/redact.js';
 import { chartTextOf } from '../sources/chart-text.js';
 import type { Workspace } from './workspace.js';
 

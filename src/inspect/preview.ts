@@ -4,12 +4,12 @@ import { keyOf, type NamespacedName } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
 import { targetNamespaceOf } from '../api/set.js';
 import type { Connection } from '../clusters/connection.js';
-import type { RenderRequest } from '../controllers/cluster-renderer.js';
-import type { Pair } from '../controllers/fleet-index.js';
-import { pairingOf } from '../plan/pairing.js';
-import { kindKey, placeObjects, type KindScope, type PlacedObject } from '../plan/placement.js';
-import { hideValues } from '../plan/redact.js';
-import { inStages, isCustomResource } from '../plan/stages.js';
+import type { RenderRequest } from '../engine/cluster-renderer.js';
+import type { Pair } from '../fleet/fleet-index.js';
+import { pairingOf } from '../fleet/pairing.js';
+import { kindKey, placeObjects, type KindScope, type PlacedObject } from '../inventory/objects.js';
+import { hideValues } from '../render/redact.js';
+import { inStages, isCustomResource } from '../inventory/stages.js';
 import type { RenderedObject } from '../render/job.js';
 import { UNTRACKED } from '../runtime/dependencies.js';
 import { masked, masksFor, type Masked } from './masks.js';
@@ -48,7 +48,15 @@ export async function preview(workspace: Workspace, pair: Pair, options: Preview
   if (!set || !cluster) throw new Error(`${keyOf(pair.set)} is not for ${keyOf(pair.cluster)}`);
   const { active: binding } = pairingOf(view);
   const connection = options.connection ?? (await assumedConnection(workspace, cluster, options));
-  const request = { set, cluster, binding, record: undefined, connection, track: UNTRACKED, superseded: () => false };
+  const request = {
+    set,
+    cluster,
+    binding,
+    inventory: undefined,
+    connection,
+    track: UNTRACKED,
+    superseded: () => false,
+  };
   const {
     result = { entries: [], objects: [], releases: [] },
     revision,
@@ -106,7 +114,7 @@ export async function place(
   targetNamespace: string,
   connection?: Connection,
 ): Promise<PlacedObject[] | Problem> {
-  if (connection) return (await import('../apply/place.js')).placeIn(connection, objects, targetNamespace);
+  if (connection) return (await import('../apply/resolve-scope.js')).resolveScope(connection, objects, targetNamespace);
   const builtIn = objects.filter((object) => !isCustomResource(object));
   const scopes = builtIn.map((object): [string, KindScope] => [
     kindKey(object),

@@ -2,7 +2,7 @@ import type { AddonCatalog } from '../api/catalog.js';
 import type { Limits } from '../api/limits.js';
 import { isProblem, type Problem } from '../api/reasons.js';
 import type { KubeClient } from '../kube/client.js';
-import { hideValues } from '../plan/redact.js';
+import { hideValues } from '../render/redact.js';
 import type { CatalogFiles } from '../render/catalog-format.js';
 import type { Mirror } from '../render/mirrors.js';
 import { Dependencies, UNTRACKED } from '../runtime/dependencies.js';

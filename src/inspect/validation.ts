@@ -8,7 +8,7 @@ import { APPROVAL_KIND, BINDING_KIND, CATALOG_KIND, SET_KIND } from '../api/kind
 import { API_VERSION, GROUP } from '../api/names.js';
 import { groupOf } from '../api/object.js';
 import { setSpec } from '../api/set.js';
-import type { Path } from '../render/yaml-reader.js';
+import type { Path } from '../render/yaml/reader.js';
 import type { Finding, Written } from './files.js';
 
 type Fault = [path: Path, message: string];

@@ -3,10 +3,10 @@ import { providerGroupOf, type Cluster, type ProviderRole } from '../api/cluster
 import type { JsonObject } from '../api/json.js';
 import { keyOf, type DataObject, type KubeObject, type NamespacedName } from '../api/object.js';
 import type { Problem } from '../api/reasons.js';
-import { ClusterRenderer, type RendererParts } from '../controllers/cluster-renderer.js';
-import type { FleetIndex } from '../controllers/fleet-index.js';
+import { ClusterRenderer, type RendererParts } from '../engine/cluster-renderer.js';
+import type { FleetIndex } from '../fleet/fleet-index.js';
 import { CONFIG_MAPS, pathOf, SECRETS } from '../kube/paths.js';
-import { mergeValues } from '../render/context.js';
+import { mergeValues } from '../render/template/context.js';
 import { Renderer } from '../render/renderer.js';
 import { UNTRACKED } from '../runtime/dependencies.js';
 import { DataObjects, type DataKind } from '../sources/data-objects.js';

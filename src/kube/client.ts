@@ -4,7 +4,15 @@ import { overLimit } from '../api/limits.js';
 import type { KubeObject } from '../api/object.js';
 import { backoff } from '../runtime/backoff.js';
 import type { ClusterBudget } from './budget.js';
-import { ApiError, ignoring, NoRoomError, ReplyError, TransportError } from './errors.js';
+import {
+  ApiError,
+  ignoring,
+  NoRoomError,
+  ReplyError,
+  RequestError,
+  TransportError,
+  type ClusterRole,
+} from './errors.js';
 import { isResourcePath } from './paths.js';
 import { Reading, type Receiver } from './reading.js';
 import { arrayAt, checkNamed, malformed, metadataOf, parseObject } from './shapes.js';
@@ -70,11 +78,12 @@ export class KubeClient {
     private readonly mayWrite: () => boolean = () => true,
     /** Every workload cluster has one. The management cluster has none. */
     readonly budget?: ClusterBudget,
+    private readonly cluster: ClusterRole = 'management',
   ) {}
 
   /** A client on the same connection that asks before each write. */
   writingOnlyIf(mayWrite: () => boolean): KubeClient {
-    return new KubeClient(this.transport, this.credentials, mayWrite, this.budget);
+    return new KubeClient(this.transport, this.credentials, mayWrite, this.budget, this.cluster);
   }
 
   request<T>(method: string, path: string, options: RequestOptions = {}): Promise<T> {
@@ -183,6 +192,7 @@ export class KubeClient {
         this.budget?.noteFinished(reading);
         return result;
       } catch (error) {
+        if (error instanceof RequestError) error.cluster ??= this.cluster;
         if (!(error instanceof NoRoomError) || !mayRepeat || Date.now() > deadline) throw error;
       } finally {
         reading.close();

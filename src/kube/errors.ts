@@ -1,7 +1,15 @@
 import { stringAt, valueAt } from '../api/json.js';
 
+export type ClusterRole = 'management' | 'workload';
+
+/** A request to an API server failed. */
+export class RequestError extends Error {
+  /** Set by the client that sent the request, so that a status never blames one cluster for the other's failure. */
+  cluster: ClusterRole | undefined;
+}
+
 /** No whole answer came. A write may or may not have happened. */
-export class TransportError extends Error {}
+export class TransportError extends RequestError {}
 
 /** The server answers, but with too much or with nonsense. That says nothing against the connection. */
 export class ReplyError extends TransportError {}
@@ -12,7 +20,7 @@ export class NoRoomError extends ReplyError {}
 const MAX_CAUSES = 1000;
 
 /** The server answered with a refusal. The message can repeat what was sent, secret values included. */
-export class ApiError extends Error {
+export class ApiError extends RequestError {
   readonly reason: string | undefined;
   readonly causes: { field?: string; message?: string }[];
 

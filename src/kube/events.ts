@@ -5,7 +5,7 @@ import type { Log } from '../runtime/log.js';
 import type { KubeClient } from './client.js';
 import { pathOf } from './paths.js';
 
-export interface Notice {
+export interface Event {
   type: 'Normal' | 'Warning';
   reason: string;
   message: string;
@@ -24,7 +24,7 @@ export class EventRecorder {
     private readonly log: Log,
   ) {}
 
-  record({ apiVersion, kind, metadata }: KubeObject, { type, reason, message }: Notice): void {
+  record({ apiVersion, kind, metadata }: KubeObject, { type, reason, message }: Event): void {
     const { namespace, name, uid } = metadata;
     this.log[type === 'Warning' ? 'warn' : 'info']({ kind, namespace, name, reason }, message);
     this.onRecord?.(reason);

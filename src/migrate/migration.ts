@@ -1,12 +1,11 @@
 import { CORE_GROUP, type CoreSet } from '../api/core-set.js';
 import { Annotation } from '../api/names.js';
-import { groupOf, type KubeObject } from '../api/object.js';
+import { groupOf, isAnnotated, type KubeObject } from '../api/object.js';
 import { setSpec } from '../api/set.js';
+import { mirrorSpecOf } from '../fleet/adoption.js';
 import type { KubeClient } from '../kube/client.js';
 import { Discovery } from '../kube/discovery.js';
 import { pathOf } from '../kube/paths.js';
-import { mirrorSpecOf } from '../plan/adoption.js';
-import { isAnnotated } from '../plan/pairing.js';
 import { conversionOf, type Conversion } from './conversion.js';
 import { fromHelmChartProxy } from './helm-chart-proxy.js';
 

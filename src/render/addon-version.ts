@@ -1,5 +1,5 @@
 import semver from 'semver';
-import { lateInput, type ClusterInputs } from './context.js';
+import { lateInput, type ClusterInputs } from './template/context.js';
 import { InputError } from './errors.js';
 import type { AddonVersion } from './job.js';
 

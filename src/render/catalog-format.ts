@@ -3,11 +3,11 @@ import { addonChart, addonFile } from '../api/addon.js';
 import { sha256 } from '../api/json.js';
 import { overLimit, type Limits } from '../api/limits.js';
 import { firstFew } from '../api/reasons.js';
-import { mergeValues } from './context.js';
+import { mergeValues } from './template/context.js';
 import { InputError, within } from './errors.js';
 import type { AddonVersion, Catalog, ChartSource, SourceFile } from './job.js';
 import { decodeText } from './text.js';
-import { lineOfPath, readYaml, readYamlValue, type Path } from './yaml-reader.js';
+import { lineOfPath, readYaml, readYamlValue, type Path } from './yaml/reader.js';
 
 /** The files of the add-ons' folders, by their paths from the catalog's folder. */
 export type CatalogFiles = ReadonlyMap<string, Uint8Array>;

@@ -1,8 +1,8 @@
-import type { ProblemReason } from '../api/reasons.js';
+import type { Problem, ProblemReason } from '../api/reasons.js';
 
 export interface InputErrorDetails {
   /** A time limit was passed, which may not happen in another run. */
-  transient?: true;
+  retry?: Problem['retry'];
   /** The end of the message: a text that a template worked out, perhaps from a secret value, and the words after it. */
   computed?: { text: string; after: string };
 }

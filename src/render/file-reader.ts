@@ -4,8 +4,8 @@ import { atLine, InputError } from './errors.js';
 import type { SourceFile } from './job.js';
 import { manifestsOf, type Manifest } from './manifests.js';
 import { noteSlotStyle, skeletonOf, slotFiller } from './skeleton.js';
-import { compileTemplate, type Template, type TemplateBounds } from './template.js';
-import { readYaml, type YamlDocument } from './yaml-reader.js';
+import { compileTemplate, type Template, type TemplateBounds } from './template/template.js';
+import { readYaml, type YamlDocument } from './yaml/reader.js';
 
 /** In characters of source. What is kept for them takes several times as much memory. */
 const CACHE_SIZE = 16 * 1024 * 1024;

@@ -2,9 +2,9 @@ import type { ChartRef, HookPolicy } from '../api/chart.js';
 import type { Patch } from '../api/fields.js';
 import type { JsonObject } from '../api/json.js';
 import type { Problem } from '../api/reasons.js';
-import type { Hook } from '../api/record.js';
+import type { Hook } from '../api/inventory.js';
 import type { EntryId, IgnoreRule } from '../api/set.js';
-import type { ClusterInputs, LateInput } from './context.js';
+import type { ClusterInputs, LateInput } from './template/context.js';
 
 // What goes into a render and what comes out. It is all plain data, since it crosses between threads.
 

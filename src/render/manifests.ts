@@ -1,10 +1,18 @@
-import { canonicalJson, isJsonObject, setKey, sha256, stringAt, valueAt } from '../api/json.js';
-import type { Json, JsonObject } from '../api/json.js';
+import {
+  canonicalJson,
+  isJsonObject,
+  setKey,
+  sha256,
+  stringAt,
+  valueAt,
+  type Json,
+  type JsonObject,
+} from '../api/json.js';
 import { Annotation, Label } from '../api/names.js';
 import { describeObject } from '../api/object.js';
 import { computedError, InputError } from './errors.js';
 import type { RenderedObject } from './job.js';
-import type { YamlDocument } from './yaml-reader.js';
+import type { YamlDocument } from './yaml/reader.js';
 
 export interface Manifest {
   object: JsonObject;

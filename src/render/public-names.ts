@@ -1,16 +1,10 @@
-import { isJsonObject, type Json } from '../api/json.js';
+import { keysOf, type Json } from '../api/json.js';
 
 /** What stands between white space, quotes, brackets and punctuation. `app.kubernetes.io/name` is one word. */
 export const WORD = /[^\s"'`<>(){}[\]|,:;=\\]+/g;
 
 export function wordsOf(text: string): string[] {
   return text.match(WORD) ?? [];
-}
-
-/** Every key, at any depth. */
-export function keysOf(value: Json): string[] {
-  if (Array.isArray(value)) return value.flatMap(keysOf);
-  return isJsonObject(value) ? Object.entries(value).flatMap(([key, item]) => [key, ...keysOf(item)]) : [];
 }
 
 /**

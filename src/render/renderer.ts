@@ -2,21 +2,31 @@ import { canonicalJson, digestOf, isJsonObject, stringAt, valueAt, type JsonObje
 import { overLimit } from '../api/limits.js';
 import { SYSTEM_NAMESPACES } from '../api/names.js';
 import type { Problem } from '../api/reasons.js';
+import { HIDDEN, SHOW_SECRETS } from './redact.js';
 import { describeEntry, ignoredPaths, sameEntry, type EntryId, type IgnoreRule } from '../api/set.js';
-import { HIDDEN, SHOW_SECRETS } from '../plan/redact.js';
 import { chooseVersion } from './addon-version.js';
 import { readCatalog, type CatalogFiles } from './catalog-format.js';
 import { chartObjects, hookEvents, hooksInOrder, NeedsChart, withoutValuesAt } from './chart-objects.js';
-import { mergeValues, NeedsInput, templateContext } from './context.js';
 import { InputError, within } from './errors.js';
 import { FileReader } from './file-reader.js';
-import { filesOf, type Catalog, type ChartSource, type Rendered, type RenderedObject } from './job.js';
-import type { RenderedRelease, RenderJob, RenderResult, Source, SourceFile } from './job.js';
+import {
+  filesOf,
+  type Catalog,
+  type ChartSource,
+  type Rendered,
+  type RenderedObject,
+  type RenderedRelease,
+  type RenderJob,
+  type RenderResult,
+  type Source,
+  type SourceFile,
+} from './job.js';
 import { seal, type Sealed } from './manifests.js';
 import { withMirroredImages, type Mirror } from './mirrors.js';
 import { applyPatches } from './patches.js';
 import { publicNames } from './public-names.js';
-import type { TemplateBounds } from './template.js';
+import { mergeValues, NeedsInput, templateContext } from './template/context.js';
+import type { TemplateBounds } from './template/template.js';
 import { ValuesChecker } from './values-schema.js';
 
 interface Draft extends Pick<RenderedObject, 'entry' | 'place' | 'sensitive' | 'release' | 'generated'> {
@@ -255,6 +265,6 @@ function withoutComputed(error: unknown, { sources, values }: RenderJob): unknow
 
 function problemOf(error: unknown): Problem {
   if (!(error instanceof InputError)) throw error;
-  const { transient } = error.details;
-  return { reason: error.reason, message: error.message, ...(transient && { transient }) };
+  const { retry } = error.details;
+  return { reason: error.reason, message: error.message, ...(retry && { retry }) };
 }

@@ -1,10 +1,10 @@
 import { isJsonObject, setKey, type Json, type JsonObject } from '../api/json.js';
 import { overLimit, type Limits } from '../api/limits.js';
 import { InputError } from './errors.js';
-import type { Output } from './template-helpers.js';
-import { hasMark, LINE_MARK, SLOT, SlotEnd } from './template-marks.js';
-import type { Expansion } from './template.js';
-import type { ScalarStyle } from './yaml-values.js';
+import type { Output } from './template/helpers.js';
+import { hasMark, LINE_MARK, SLOT, SlotEnd } from './template/marks.js';
+import type { Expansion } from './template/template.js';
+import type { ScalarStyle } from './yaml/values.js';
 
 export interface Skeleton {
   text: string;

@@ -42,7 +42,7 @@ export class RetryGate {
     const isRetry = failures > 1;
     if (isRetry) this.groups.set(id.group, { failures: groupFailures, until: Infinity });
     const result = await work().finally(() => isRetry && this.groups.delete(id.group));
-    if (!isProblem(result) || !result.transient) {
+    if (!isProblem(result) || !result.retry) {
       this.failed.delete(id.key);
       return result;
     }

@@ -4,7 +4,7 @@ import type { KubeObject } from '../api/object.js';
 import type { RolloutStatus } from '../api/rollout.js';
 import type { ResourceSet } from '../api/set.js';
 import { pathOf } from '../kube/paths.js';
-import { findCondition } from '../plan/conditions.js';
+import { findCondition } from '../api/conditions.js';
 import { connectTo } from './access.js';
 import { DAEMON_SETS, until, type DemoFleet } from './demo-fleet.js';
 

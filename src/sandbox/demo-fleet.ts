@@ -5,7 +5,7 @@ import { stringAt } from '../api/json.js';
 import { BINDING_KIND } from '../api/kinds.js';
 import type { Connection } from '../clusters/connection.js';
 import { CONFIG_MAPS, pathOf } from '../kube/paths.js';
-import { findCondition } from '../plan/conditions.js';
+import { findCondition } from '../api/conditions.js';
 import { connectTo, kubeconfigOf } from './access.js';
 import type { ApiServer } from './api-server.js';
 import type { Sandbox } from './sandbox.js';

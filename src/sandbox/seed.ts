@@ -10,7 +10,7 @@ import type { KubeObject } from '../api/object.js';
 import type { Connection } from '../clusters/connection.js';
 import { pathOf } from '../kube/paths.js';
 import { identityOf, manifestsOf } from '../render/manifests.js';
-import { readYaml } from '../render/yaml-reader.js';
+import { readYaml } from '../render/yaml/reader.js';
 
 const PACKAGE_ROOT = fileURLToPath(new URL('../..', import.meta.url));
 const KIND_MS = 30_000;

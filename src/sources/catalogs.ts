@@ -1,15 +1,14 @@
 import type { AddonCatalog } from '../api/catalog.js';
+import { findCondition } from '../api/conditions.js';
 import { Annotation, snapshotName } from '../api/names.js';
-import { keyOf, type KubeObject, type NamespacedName } from '../api/object.js';
+import { isAnnotated, keyOf, type KubeObject, type NamespacedName } from '../api/object.js';
 import { isFailure, isProblem, type Problem } from '../api/reasons.js';
 import type { ResourceRef } from '../api/set.js';
 import type { Informer } from '../kube/informer.js';
 import type { Store } from '../kube/store.js';
-import { findCondition } from '../plan/conditions.js';
-import { isAnnotated } from '../plan/pairing.js';
 import type { Catalog } from '../render/job.js';
+import type { RenderPool } from '../render/pool.js';
 import type { Dependencies, Track } from '../runtime/dependencies.js';
-import type { RenderPool } from '../runtime/render-pool.js';
 import type { CatalogSnapshots, Snapshot, UnreadableSnapshot } from './catalog-snapshot.js';
 import { dataKey } from './data-objects.js';
 
@@ -85,7 +84,7 @@ export class Catalogs {
   async offer(catalog: AddonCatalog, snapshot: Snapshot): Promise<Problem | undefined> {
     const stored = await this.stored(catalog);
     if (stored && isProblem(stored) && stored.isNewer)
-      return { reason: stored.reason, message: stored.message, transient: true };
+      return { reason: stored.reason, message: stored.message, retry: 'backoff' };
     const read = await this.parse(catalog, snapshot);
     if (isProblem(read)) return read;
     await this.parts.snapshots.save(catalog, snapshot);

@@ -6,7 +6,7 @@ import { digestOf } from '../api/json.js';
 import type { Limits } from '../api/limits.js';
 import { isProblem, shorten, type Problem } from '../api/reasons.js';
 import { hostOf, withoutFinalSlashes } from '../api/urls.js';
-import { hideValues } from '../plan/redact.js';
+import { hideValues } from '../render/redact.js';
 import { InputError } from '../render/errors.js';
 import { mirroredRepository, type Mirror } from '../render/mirrors.js';
 import type { Dependencies, Track } from '../runtime/dependencies.js';
@@ -67,7 +67,7 @@ export class Charts {
     return vetting.catch((error: unknown) => {
       this.restored.delete(downloaded);
       if (error instanceof InputError) return { reason: 'RenderFailed', message: `${place}: ${error.message}` };
-      return { reason: 'RenderFailed', message: `${place}: ${scratchFault(error)}`, transient: true };
+      return { reason: 'RenderFailed', message: `${place}: ${scratchFault(error)}`, retry: 'backoff' };
     });
   }
 

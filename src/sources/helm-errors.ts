@@ -1,4 +1,4 @@
-import { HIDDEN } from '../plan/redact.js';
+import { HIDDEN } from '../render/redact.js';
 import { WORD } from '../render/public-names.js';
 import { pairKey, type ChartText } from './chart-text.js';
 

@@ -6,7 +6,7 @@ import { LRUCache } from 'lru-cache';
 import PQueue from 'p-queue';
 import { digestOf, sha256 } from '../api/json.js';
 import { isProblem, shorten, type Problem } from '../api/reasons.js';
-import { HIDDEN, SHOW_SECRETS } from '../plan/redact.js';
+import { HIDDEN, SHOW_SECRETS } from '../render/redact.js';
 import type { ChartOutput, ChartRequest, SourceFile } from '../render/job.js';
 import { ProgramError, type Programs } from '../runtime/program.js';
 import { RetryGate, type WorkId } from '../runtime/retry-gate.js';
@@ -102,7 +102,7 @@ export class Helm {
     const known = this.runs.get(key);
     if (known) return Promise.resolve(known);
     const remember = (run: Run): Run => {
-      if (isProblem(run) && run.transient) return run;
+      if (isProblem(run) && run.retry) return run;
       const files = isProblem(run)
         ? []
         : run.files.map((file, at) => (common[at]?.digest === file.digest ? common[at] : file));
@@ -149,10 +149,10 @@ export class Helm {
 
 function failureOf(error: unknown): Failure {
   const reason = 'RenderFailed';
-  if (!(error instanceof ProgramError)) return { reason, message: scratchFault(error), transient: true };
+  if (!(error instanceof ProgramError)) return { reason, message: scratchFault(error), retry: 'backoff' };
   const { message, limit } = error;
   if (limit === 'maxRenderMs' || limit === 'maxRenderMemoryMib' || DID_NOT_RUN.test(message))
-    return { reason, message, transient: true };
+    return { reason, message, retry: 'backoff' };
   return { reason, message, fromHelm: limit === undefined };
 }
 

@@ -2,6 +2,7 @@ import { promisify } from 'node:util';
 import { gunzip, gzip } from 'node:zlib';
 import { sha256 } from '../api/json.js';
 import { ownerReferenceTo, type DataObject, type KubeObject } from '../api/object.js';
+import type { Problem } from '../api/reasons.js';
 import type { KubeClient } from '../kube/client.js';
 import { ignoring } from '../kube/errors.js';
 import { pathOf, SECRETS } from '../kube/paths.js';
@@ -14,7 +15,7 @@ export interface Unreadable {
   /** In words that follow its name. */
   fault: string;
   /** A part is missing, which after a move or a restore may still arrive. */
-  transient?: true;
+  retry?: Problem['retry'];
 }
 
 /** False for what an earlier object of the owner's name has left. A restore from a backup may drop owners altogether. */
@@ -41,7 +42,7 @@ export class OwnedSecrets {
     const names = furtherParts(first);
     const further = await Promise.all(names.map((other) => this.read(owner, other)));
     const missing = names.find((_, index) => !further[index]);
-    if (missing) return { fault: `lacks its part in Secret ${missing}`, transient: true };
+    if (missing) return { fault: `lacks its part in Secret ${missing}`, retry: 'backoff' };
     const packed = Buffer.concat(
       [first, ...further].map((part) => Buffer.from(part?.data?.[this.key] ?? '', 'base64')),
     );

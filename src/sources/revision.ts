@@ -111,8 +111,8 @@ export function sourcesOf(revision: Revision, entries?: readonly EntryId[]): Sou
 export function problemAmong(results: readonly (object | undefined)[]): Problem | undefined {
   const problems = results.filter((result) => result !== undefined && isProblem(result));
   const message = firstFew(problems.map((problem) => problem.message));
-  const transient = problems.find((problem) => problem.transient)?.transient;
-  return problems[0] && { reason: problems[0].reason, message, ...(transient && { transient }) };
+  const retry = problems.find((problem) => problem.retry)?.retry;
+  return problems[0] && { reason: problems[0].reason, message, ...(retry && { retry }) };
 }
 
 export function chartKey({ repository, name, version }: ChartRef): string {

@@ -7,10 +7,10 @@ import { Informer, withoutManagedFields } from '../kube/informer.js';
 import { OnDemand } from '../kube/on-demand.js';
 import { CONFIG_MAPS, pathOf, SECRETS } from '../kube/paths.js';
 import type { Mirror } from '../render/mirrors.js';
+import { RenderPool } from '../render/pool.js';
 import type { Dependencies } from '../runtime/dependencies.js';
 import type { Log } from '../runtime/log.js';
 import { Programs } from '../runtime/program.js';
-import { RenderPool } from '../runtime/render-pool.js';
 import { CatalogSnapshots } from './catalog-snapshot.js';
 import { BUILT_IN_CATALOG, loadCatalog } from './catalog.js';
 import { Catalogs } from './catalogs.js';
@@ -19,7 +19,6 @@ import { dataKey, DataObjects } from './data-objects.js';
 import type { GitOptions } from './git.js';
 import { Helm } from './helm.js';
 import { ProviderObjects } from './provider-objects.js';
-import { RevisionStore } from './revision-store.js';
 import { RevisionReader } from './revision.js';
 
 export interface SourceSettings {
@@ -48,7 +47,6 @@ export interface Sources {
   charts: Charts;
   helm: Helm;
   revisions: RevisionReader;
-  store: RevisionStore;
   pool: RenderPool;
 }
 
@@ -96,7 +94,6 @@ export async function openSources(
     charts,
     helm: new Helm(programs),
     revisions: new RevisionReader(objects, catalogs, charts),
-    store: new RevisionStore(client),
     pool,
   };
 }

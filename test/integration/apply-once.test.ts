@@ -26,7 +26,7 @@ test('an object that exists is left as it is, and recorded as foreign', async ({
     ONCE,
   );
   expect(await Promise.all([s.live('ConfigMap', 'theirs'), s.live('Service', 'fixed')])).toEqual(before);
-  expect((await s.record()).objects.map(({ name, foreign }) => [name, foreign])).toEqual([
+  expect((await s.inventory()).objects.map(({ name, foreign }) => [name, foreign])).toEqual([
     ['theirs', true],
     ['fixed', true],
     ['new', undefined],
@@ -44,7 +44,7 @@ test('an object that appears between the read and the write is left as it is too
   await s.set(ONCE);
   await s.until('Applied');
   expect(await s.data('raced')).toEqual({ theirs: 'x' });
-  expect((await s.record()).objects).toMatchObject([{ foreign: true }]);
+  expect((await s.inventory()).objects).toMatchObject([{ foreign: true }]);
 });
 
 test('an entry added later is applied, and an applied one needs its source no more', async ({ s }) => {

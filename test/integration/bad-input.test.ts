@@ -35,7 +35,7 @@ test('bad YAML names its source, key and line, and the binding recovers when it 
   await s.untilSet('Ready');
 });
 
-test('a source that breaks later leaves what is installed, and the record, as they are', async ({ s }) => {
+test('a source that breaks later leaves what is installed, and the inventory, as they are', async ({ s }) => {
   await s.installed([configMap('addon', { key: 'old' })]);
   const writes = s.a.writes(s.id);
   await s.source({ 'a.yaml': manifests(configMap('addon', { key: 'new' })), 'b.yaml': 'kind: [' });

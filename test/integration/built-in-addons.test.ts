@@ -108,7 +108,7 @@ describe.skipIf(!CHARTS || !CORPUS || !HELM[4])("from its maker's chart", () => 
           .writes(s.name('set'))
           .slice(writes.length)
           .map((write) => write.name),
-      ).toEqual([s.recordName()]);
+      ).toEqual([s.inventoryName()]);
       expect(writes.length).toBeGreaterThan(8);
       await server.process.stop();
     },

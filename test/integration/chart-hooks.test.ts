@@ -70,7 +70,7 @@ describe.skipIf(!HELM[4] || !CONTROLLER_MANAGER)("a chart's hooks", () => {
     await h.untilUpdated(third);
     expect(h.story()).toEqual(['+c-for-both', '-c-for-both', '~settings', '-upgraded', '+upgraded']);
     await h.set({ ...DELETE, resources: [h.ref()] });
-    await expect.poll(async () => (await h.record()).releases).toBeUndefined();
+    await expect.poll(async () => (await h.inventory()).releases).toBeUndefined();
     expect(h.story()).toEqual(['+leaving', '-settings', '+left']);
   });
 
@@ -86,7 +86,7 @@ describe.skipIf(!HELM[4] || !CONTROLLER_MANAGER)("a chart's hooks", () => {
     await h.until('Applied');
     expect(h.story()).toEqual(INSTALL);
 
-    // The delete hooks are in the record, so they do not need the chart.
+    // The delete hooks are in the inventory, so they do not need the chart.
     await h.restart('SIGKILL', () => (remotes.down = true));
     await h.remove();
     expect(h.story()).toEqual(['+leaving', '-settings', '+left']);
@@ -141,7 +141,7 @@ describe.skipIf(!HELM[4] || !CONTROLLER_MANAGER)("a chart's hooks", () => {
     expect(hooksRun()).toEqual([]);
     await h.source([configMap('settings', { level: 'l1' })]);
     await h.set(DELETE, 'renamed');
-    await expect.poll(async () => (await h.record('renamed')).releases).toBeUndefined();
+    await expect.poll(async () => (await h.inventory('renamed')).releases).toBeUndefined();
     expect(hooksRun()).toEqual([]);
   });
 });

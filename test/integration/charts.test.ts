@@ -207,7 +207,7 @@ describe.skipIf(!HELM[4])('a chart', () => {
       s.a
         .writes(s.id)
         .slice(writes.length)
-        .filter(({ name }) => name !== s.recordName()),
+        .filter(({ name }) => name !== s.inventoryName()),
     ).toMatchObject([{ name: 'server' }]);
     await useChart(s, remotes, chart, {}, {}, 'renamed');
     await s.remove();

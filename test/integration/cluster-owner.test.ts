@@ -35,20 +35,20 @@ test("a kubeconfig that leads to another Cluster's API server writes and deletes
   await s.until('Applied', { ...B, set: 'extra' });
 });
 
-test('an API server without the record that the set had there is named, on an install and on an uninstall', async ({
+test('an API server without the inventory that the set had there is named, on an install and on an uninstall', async ({
   own,
 }) => {
   const s = await own();
   await s.installed([daemonSet('cni')], TIDY);
   await s.kubeconfig(s.b.info.controllerAccess);
   await s.event('RecordMissing', `check Secret ${s.name('a')}-kubeconfig`);
-  await expect.poll(async () => (await s.record('set', s.b))?.revision).toBeDefined();
+  await expect.poll(async () => (await s.inventory('set', s.b))?.revision).toBeDefined();
   await s.restart('SIGKILL', async () => {
-    await s.b.delete('Secret', s.recordName('set'), 'kube-system');
+    await s.b.delete('Secret', s.inventoryName('set'), 'kube-system');
     await s.delete('ClusterResourceSet', 'set');
   });
-  await s.event('UninstallIncomplete', 'Nothing was deleted. The API server has no record');
-  await s.a.delete('Secret', s.recordName('set'), 'kube-system');
+  await s.event('UninstallIncomplete', 'Nothing was deleted. The API server has no inventory');
+  await s.a.delete('Secret', s.inventoryName('set'), 'kube-system');
 });
 
 test('of two Clusters for one API server one writes, and the other takes over when that is gone', async ({ s }) => {
@@ -76,7 +76,7 @@ test('a Cluster that says it replaces the owner takes the API server over in pla
   await s.until('Applied', { cluster: 'right' });
   await s.kubeconfig(s.b.info.controllerAccess);
   await s.until('Applied');
-  expect([await s.uid('cni', 'DaemonSet'), (await s.record()).cluster.name]).toEqual([uid, s.name('right')]);
+  expect([await s.uid('cni', 'DaemonSet'), (await s.inventory()).cluster.name]).toEqual([uid, s.name('right')]);
 });
 
 test('a restored management cluster that is one edit behind backs off, says so, and prunes nothing', async ({

@@ -103,7 +103,7 @@ test.for(['Reconcile', 'ApplyOnce'])(
     expect(condition(cut, 'Applied').status).toBe('False');
     expect(cut.status.appliedRevision).toBeUndefined();
     expect(await s.a.get('Namespace', s.name('first'))).toBeDefined();
-    expect((await s.record()).entries).toMatchObject([{ applied: false }]);
+    expect((await s.inventory()).entries).toMatchObject([{ applied: false }]);
     proxy.intercept = undefined;
     await s.until('Applied', { message: 'Applied 3 objects' });
     expect(await s.live('DaemonSet', 'third')).toBeDefined();

@@ -22,7 +22,7 @@ test('deleting a set finishes, and leaves the add-ons and the sources', async ({
   await expect.poll(() => gone(s)).toBe(true);
   expect((await s.live('ConfigMap', 'addon')).metadata.uid).toBe(uid);
   expect((await s.get('ConfigMap', 'source')).metadata.ownerReferences).toBeUndefined();
-  expect(await s.record()).toMatchObject({ released: true, entries: [{ applied: true }] });
+  expect(await s.inventory()).toMatchObject({ released: true, entries: [{ applied: true }] });
 });
 
 test('deleting a Cluster ends its bindings and its connection, with no write to it', async ({ s, proxies }) => {

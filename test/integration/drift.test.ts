@@ -11,7 +11,7 @@ test("Reconcile restores the CNI's deleted DaemonSet", async ({ s }) => {
   await s.a.delete('DaemonSet', 'cni', s.id);
   expect(await s.event('DriftRepaired')).toBe(`Put back: DaemonSet ${s.id}/cni was deleted`);
   const restored = await s.uid('cni', 'DaemonSet');
-  expect([restored, restored === uid]).toEqual([(await s.record()).objects[0].uid, false]);
+  expect([restored, restored === uid]).toEqual([(await s.inventory()).objects[0].uid, false]);
   await s.until('NoDrift', { type: 'Drifted' });
 });
 

@@ -126,6 +126,6 @@ test('a controller that is started without its --fleet-namespace uninstalls noth
   await expect.poll(() => one.bindings()).toEqual([]);
   await hub.restart(FLAGS);
   expect(condition(await one.until('Applied'), 'Drifted').status).toBe('False');
-  // The record gets the id of the new binding.
-  expect(fleet.a.writes(fleet.id).slice(writes.length)).toMatchObject([{ name: fleet.recordName() }]);
+  // The inventory gets the id of the new binding.
+  expect(fleet.a.writes(fleet.id).slice(writes.length)).toMatchObject([{ name: fleet.inventoryName() }]);
 });

@@ -16,7 +16,7 @@ async function create(s, object, fieldManager) {
 const byKubeadm = (s) => create(s, configMap('coredns', { Corefile: '.:53 {}' }), 'kubeadm');
 const kubectlApply = (s, ...objects) => s.a.kubectl(['apply', '-n', s.id, '-f', '-'], manifests(...objects));
 const untilOnlyOwn = (s) =>
-  expect.poll(async () => (await s.record()).objects.map(({ name }) => name)).toEqual(['own']);
+  expect.poll(async () => (await s.inventory()).objects.map(({ name }) => name)).toEqual(['own']);
 
 test('a ConfigMap and a Node that a pruning set only added to stay when it drops them, twice', async ({
   s,
@@ -89,7 +89,7 @@ test('a found object is not recreated, unless the source also says prune: enable
   await expect.poll(() => s.data('frozen')).toEqual({ value: 'ours' });
 });
 
-test('where an early record does not say whose an object is, an older one with another writer stays', async ({
+test('where an early inventory does not say whose an object is, an older one with another writer stays', async ({
   own: alone,
 }) => {
   const s = await alone();
@@ -98,10 +98,10 @@ test('where an early record does not say whose an object is, an older one with a
   await sleep(1000);
   await s.installed([own, ourKey(), configMap('made')], TIDY);
   await s.restart('SIGKILL', async () => {
-    const record = await s.record();
-    const objects = record.objects.map(({ owned: _owned, foreign: _foreign, ...object }) => object);
-    await s.a.patch('Secret', s.recordName(), 'kube-system', {
-      data: { 'record.json.gz': packed({ ...record, objects }) },
+    const inventory = await s.inventory();
+    const objects = inventory.objects.map(({ owned: _owned, foreign: _foreign, ...object }) => object);
+    await s.a.patch('Secret', s.inventoryName(), 'kube-system', {
+      data: { 'record.json.gz': packed({ ...inventory, objects }) },
     });
     await s.a.patch('ConfigMap', 'coredns', s.id, { metadata: annotated('found', null) });
     await s.a.patch('ConfigMap', 'made', s.id, { data: { theirs: 'added' } });

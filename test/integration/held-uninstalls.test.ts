@@ -216,7 +216,7 @@ test(
       await s.installed([configMap('addon')], DELETE);
       await s.until('Applied', { cluster: 'b' });
       await sweep(server, s);
-      await expect.poll(() => s.record('set', s.b)).toMatchObject({ released: true });
+      await expect.poll(() => s.inventory('set', s.b)).toMatchObject({ released: true });
       await expect
         .poll(async () =>
           (await server.list('CustomResourceDefinition')).filter(({ metadata }) => metadata.deletionTimestamp),

@@ -170,7 +170,7 @@ test('a cluster with 8 MiB of inventories is served while others hold all the me
   const s = await own({ env, servers: { a }, flags: [...UNHURRIED, '--max-fleet-memory-mib=64'] });
   // Copies under other names, which are read like any inventory and speak for no set.
   await s.installed(version(1));
-  const { type, data, metadata } = await a.get('Secret', s.recordName(), 'kube-system');
+  const { type, data, metadata } = await a.get('Secret', s.inventoryName(), 'kube-system');
   const padding = randomBytes(1000 * 1024).toString('base64');
   for (let index = 0; index < 8; index++) {
     const body = { metadata: { name: `copy${index}`, labels: metadata.labels }, type, data: { ...data, padding } };

@@ -108,7 +108,7 @@ test('a set whose template never ends holds up neither other sets nor the probes
   await s.source(HEAD + loops(4, ''));
   await s.set({ resources: [s.ref('source', { template: true })], values: { list: range(1000) } });
   for (const index of range(6)) await s.cluster(`c${index}`);
-  await expect.poll(() => s.a.requests(`/secrets/${s.recordName()}`)).toHaveLength(6);
+  await expect.poll(() => s.a.requests(`/secrets/${s.inventoryName()}`)).toHaveLength(6);
 
   await s.source([configMap('other', { name: '{{cluster.name}}' })], 'other');
   await s.set({ resources: [s.ref('other', { template: true })], clusterSelector: undefined }, 'other');

@@ -26,7 +26,7 @@ test.for(['Reconcile', 'ApplyOnce'])('%s orders objects across sources, in one p
   await expect.poll(() => objectWrites(s).map(({ code }) => code)).toEqual(Array(6).fill(201));
   const order = objectWrites(s).map(({ resource }) => resource);
   expect(order.slice(2)).toEqual(['secrets', 'daemonsets', 'widgets', 'validatingwebhookconfigurations']);
-  expect((await s.record()).objects).toContainEqual(expect.objectContaining({ kind: 'Widget', namespace }));
+  expect((await s.inventory()).objects).toContainEqual(expect.objectContaining({ kind: 'Widget', namespace }));
 });
 
 test('a kind that does not exist yet is retried, and does not hold back the operator that will create it', async ({
@@ -75,5 +75,5 @@ test('a namespace on a cluster-scoped object is ignored, as kubectl ignores it',
     },
   ]);
   expect(await s.a.get('ClusterRole', `system:${s.id}`)).toBeDefined();
-  expect((await s.record()).objects[0]).not.toHaveProperty('namespace');
+  expect((await s.inventory()).objects[0]).not.toHaveProperty('namespace');
 });

@@ -6,7 +6,7 @@ import { annotated, configMap, daemonSet, namespace } from '../support/scenario.
 const PRUNE = { prune: true };
 const [kept, dropped] = [configMap('kept'), configMap('dropped')];
 
-const recorded = async (s) => (await s.record()).objects.map(({ name }) => name);
+const recorded = async (s) => (await s.inventory()).objects.map(({ name }) => name);
 const settled = (s, ...names) => expect.poll(() => recorded(s)).toEqual(names);
 
 /** Another set prunes an object from start to finish, so any deletion that was due before has had its time. */

@@ -25,10 +25,10 @@ test('a key dropped from stringData leaves the Secret', async ({ s }) => {
   await expect.poll(async () => (await s.live('Secret', 'keys')).data).toEqual({ kept: base64('a') });
 });
 
-test('an object that leaves the source stays in the cluster, and leaves the record', async ({ s }) => {
+test('an object that leaves the source stays in the cluster, and leaves the inventory', async ({ s }) => {
   await s.installed([configMap('kept'), configMap('dropped')]);
   await s.source([configMap('kept')]);
-  await expect.poll(async () => (await s.record()).objects.map(({ name }) => name)).toEqual(['kept']);
+  await expect.poll(async () => (await s.inventory()).objects.map(({ name }) => name)).toEqual(['kept']);
   expect(await s.live('ConfigMap', 'dropped')).toBeDefined();
 });
 
@@ -43,10 +43,10 @@ test("a Cluster's status, and an input that changes nothing, cause no write", as
   await s.untilSet('Ready');
   await s.barrier();
   const writes = [s.a.writes(s.id), s.management.writes(s.id)];
-  const reads = s.a.requests(s.recordName()).length;
+  const reads = s.a.requests(s.inventoryName()).length;
   await s.patch('Cluster', 'a', { metadata: { annotations: { note: 'unused' } } });
   await s.patch('ConfigMap', 'source', { metadata: { annotations: { note: 'unused' } } });
-  await expect.poll(() => s.a.requests(s.recordName()).length).toBeGreaterThan(reads);
+  await expect.poll(() => s.a.requests(s.inventoryName()).length).toBeGreaterThan(reads);
   await s.barrier();
   expect([s.a.writes(s.id), s.management.writes(s.id)]).toEqual(writes);
 });

@@ -51,7 +51,7 @@ test('ten sets that reach a new cluster together give ten true bindings', async 
   await s.cluster();
   for (const set of names) {
     expect((await s.until('Applied', { set })).status.resources).toMatchObject([{ name: s.name(set), applied: true }]);
-    expect((await s.record(set)).objects).toMatchObject([
+    expect((await s.inventory(set)).objects).toMatchObject([
       { name: set, uid: (await s.live('ConfigMap', set)).metadata.uid },
     ]);
   }

@@ -49,10 +49,10 @@ test('a Cluster moves between shards with no write to it, and each works on its 
     [null, [1, 1, 0]],
     ['west', [0, 1, 1]],
   ] as any) {
-    const reads = s.a.requests(s.recordName()).length;
+    const reads = s.a.requests(s.inventoryName()).length;
     await move(s, 'a', shard);
     await Promise.all([s.controller, east, west].map((controller, index) => connected(controller, amounts[index])));
-    await expect.poll(() => s.a.requests(s.recordName()).length).toBeGreaterThan(reads);
+    await expect.poll(() => s.a.requests(s.inventoryName()).length).toBeGreaterThan(reads);
   }
   await s.untilSet('Ready');
   expect(s.a.writes(s.id)).toEqual(before);

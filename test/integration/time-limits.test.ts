@@ -25,8 +25,8 @@ test.for([
   await Promise.all([s.source(`${manifests(configMap('addon'))}${busy}`), s.cluster()]);
   await s.set({ resources: [s.ref('source', { template: true })], values: { list: Array(170).fill(0) } });
   await s.untilSet('Progressing');
-  // The record is read just before the render, which keeps a thread busy for far longer than this pause.
-  await expect.poll(() => s.a.requests(s.recordName()), { interval: 20 }).not.toEqual([]);
+  // The inventory is read just before the render, which keeps a thread busy for far longer than this pause.
+  await expect.poll(() => s.a.requests(s.inventoryName()), { interval: 20 }).not.toEqual([]);
   await sleep(200);
   expect(await s.live('ConfigMap', 'addon')).toBeUndefined();
   await freeze(s);

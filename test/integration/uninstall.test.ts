@@ -5,14 +5,14 @@ import { annotated, configMap, daemonSet, namespace } from '../support/scenario.
 const DELETE = { deletionPolicy: 'Delete' };
 
 test.for(['Reconcile', 'ApplyOnce'])(
-  'deleting a %s set deletes its objects and its record, and its sources stay',
+  'deleting a %s set deletes its objects and its inventory, and its sources stay',
   async (strategy, { s }) => {
     const guarded = [namespace(s.name('space')), configMap('guarded', {}, annotated('prune', 'disabled'))];
     await s.installed([configMap('addon'), daemonSet('agent'), ...guarded], { ...DELETE, strategy });
     await s.remove();
     expect(s.deleted()).toEqual(['agent', 'addon']);
     expect((await s.a.get('Namespace', s.name('space'))).metadata.deletionTimestamp).toBeUndefined();
-    expect([await s.record(), await s.bindings()]).toEqual([undefined, []]);
+    expect([await s.inventory(), await s.bindings()]).toEqual([undefined, []]);
     expect((await s.get('ConfigMap', 'source')).metadata).not.toHaveProperty('ownerReferences');
     await s.event('Uninstalled', s.name('a'));
   },
@@ -170,5 +170,5 @@ test('a finalizer that never ends holds a deletion only until --uninstall-timeou
   await s.installed([configMap('addon'), daemonSet('agent', undefined, { finalizers: ['example.com/hold'] })], DELETE);
   await s.remove();
   await s.event('UninstallIncomplete', `Gave up and left ConfigMap ${s.id}/addon; DaemonSet ${s.id}/agent`);
-  expect(await s.record()).toBeUndefined();
+  expect(await s.inventory()).toBeUndefined();
 });

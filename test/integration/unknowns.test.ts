@@ -59,31 +59,56 @@ test('a cluster that cannot be reached is not said to have no drift', async ({ s
 test.for([
   ['damaged', base64('not gzip')],
   ['in a later format', packed({ format: 99 })],
-])("while another set's record is %s, its objects are neither overwritten nor deleted", async ([, damage], { s }) => {
-  const store = (content) =>
-    s.a.patch('Secret', s.recordName('other'), 'kube-system', { data: { 'record.json.gz': content } });
-  await s.source([configMap('theirs', { by: 'other' }), configMap('shared')], 'other');
-  await s.set({ resources: [s.ref('other')] }, 'other');
-  await s.installed([configMap('own'), configMap('shared')], TIDY);
-  await s.until('Applied', { set: 'other' });
-  // The record is then all that is known of the other set.
-  await s.set({ resources: [s.ref('other')], strategy: 'Reconcile', suspend: true }, 'other');
-  await s.source([configMap('theirs', { by: 'other' })], 'other');
-  const whole = packed(await s.record('other'));
-  onTestFinished(() => store(whole));
-  await store(damage);
+])(
+  "while another set's inventory is %s, its objects are neither overwritten nor deleted",
+  async ([, damage], { s }) => {
+    const store = (content) =>
+      s.a.patch('Secret', s.inventoryName('other'), 'kube-system', { data: { 'record.json.gz': content } });
+    await s.source([configMap('theirs', { by: 'other' }), configMap('shared')], 'other');
+    await s.set({ resources: [s.ref('other')] }, 'other');
+    await s.installed([configMap('own'), configMap('shared')], TIDY);
+    await s.until('Applied', { set: 'other' });
+    // The inventory is then all that is known of the other set.
+    await s.set({ resources: [s.ref('other')], strategy: 'Reconcile', suspend: true }, 'other');
+    await s.source([configMap('theirs', { by: 'other' })], 'other');
+    const whole = packed(await s.inventory('other'));
+    onTestFinished(() => store(whole));
+    await store(damage);
 
-  await s.source([configMap('own')]);
-  await s.until('PruneHeld', {
-    type: 'Pruned',
-    message: `cannot be read (Secret kube-system/${s.recordName('other')}`,
-  });
-  await s.source([configMap('own', { updated: 'yes' }), configMap('new'), configMap('theirs', { by: 'set' })]);
-  await s.until('RecordUnreadable', { message: `ConfigMap ${s.id}/theirs` });
-  expect([await s.data('own'), await s.uid('new')]).toEqual([{ updated: 'yes' }, expect.any(String)]);
+    await s.source([configMap('own')]);
+    await s.until('PruneHeld', {
+      type: 'Pruned',
+      message: `cannot be read (Secret kube-system/${s.inventoryName('other')}`,
+    });
+    await s.source([configMap('own', { updated: 'yes' }), configMap('new'), configMap('theirs', { by: 'set' })]);
+    await s.until('RecordUnreadable', { message: `ConfigMap ${s.id}/theirs` });
+    expect([await s.data('own'), await s.uid('new')]).toEqual([{ updated: 'yes' }, expect.any(String)]);
+    await store(whole);
+    await s.until('Conflict', { message: s.name('other') });
+    expect([await s.data('theirs'), s.deleted()]).toEqual([{ by: 'other' }, []]);
+  },
+);
+
+test("two sets that each made an object while the other's inventory was unreadable do not fight over it", async ({
+  s,
+}) => {
+  const store = (content) =>
+    s.a.patch('Secret', s.inventoryName('other'), 'kube-system', { data: { 'record.json.gz': content } });
+  await s.source([configMap('theirs'), configMap('contested', { by: 'other' })], 'other');
+  await s.set({ resources: [s.ref('other')] }, 'other');
+  await s.installed([configMap('own')]);
+  await s.until('Applied', { set: 'other' });
+  const whole = packed(await s.inventory('other'));
+  onTestFinished(() => store(whole));
+  await store(base64('not gzip'));
+  await s.a.delete('ConfigMap', 'contested', s.id);
+  await s.until('RecordUnreadable', { set: 'other' });
+  await s.source([configMap('own'), configMap('contested', { by: 'set' })]);
+  await expect.poll(() => s.data('contested')).toEqual({ by: 'set' });
   await store(whole);
-  await s.until('Conflict', { message: s.name('other') });
-  expect([await s.data('theirs'), s.deleted()]).toEqual([{ by: 'other' }, []]);
+  await s.until('Conflict', { message: `belongs to ClusterResourceSet ${s.namespace}/${s.name('other')}` });
+  await s.until('Applied', { set: 'other' });
+  expect(await s.data('contested')).toEqual({ by: 'other' });
 });
 
 test('an uninstall waits for a finalizer in its last stage', async ({ s }) => {
@@ -104,7 +129,7 @@ test('a prune that waits for a finalizer fails after healthTimeout, and says wha
   await s.until('Applied');
 });
 
-test('a record that would outgrow its Secret only with the writes is refused before any of them', async ({ s }) => {
+test('an inventory that would outgrow its Secret only with the writes is refused before any of them', async ({ s }) => {
   const names = Array.from(
     { length: 5000 },
     () =>

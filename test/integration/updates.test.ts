@@ -102,7 +102,7 @@ test.for([
   await s.source([make('two', RECREATE), configMap('other', { version: '2' })]);
   await s.until('Applied', APPLIED);
   expect(s.deleted()).toEqual(['frozen']);
-  expect((await s.record()).objects[0].uid).toBe(await s.uid('frozen', kind));
+  expect((await s.inventory()).objects[0].uid).toBe(await s.uid('frozen', kind));
   await s.event('Recreating', `${kind} ${s.id}/frozen`);
 });
 

@@ -58,5 +58,5 @@ test('a written binding waits for its Cluster and its set, and outlives the set'
   await s.delete('ClusterResourceSet', 'set');
   await expect.poll(() => s.get('ClusterResourceSet', 'set')).toBeUndefined();
   expect((await s.until('SetNotFound')).metadata.finalizers).toBeUndefined();
-  expect((await s.record()).released).toBe(true);
+  expect((await s.inventory()).released).toBe(true);
 });

@@ -1,8 +1,8 @@
 import { expect } from 'vitest';
 import { canonicalJson } from '../../src/api/json.js';
 import { DEFAULT_LIMITS } from '../../src/api/limits.js';
-import { readYaml } from '../../src/render/yaml-reader.js';
-import { writeYaml } from '../../src/render/yaml-writer.js';
+import { readYaml } from '../../src/render/yaml/reader.js';
+import { writeYaml } from '../../src/render/yaml/writer.js';
 import { standInCrd } from '../../src/sandbox/seed.js';
 import { test } from '../support/fixtures.js';
 import { kubectlPath } from '../support/paths.js';

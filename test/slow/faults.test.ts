@@ -38,8 +38,8 @@ async function converges(s) {
   for (const server of [s.a, s.b]) await untilChanged(s, server);
   await eventually(async () => {
     const { status } = await s.untilSet('Ready');
-    expect([status.clusters.ready, (await s.record()).revision]).toEqual([2, status.revision]);
-    expect((await s.record()).objects.map(({ name }) => name).sort()).toEqual(['added', 'agent', 'changed']);
+    expect([status.clusters.ready, (await s.inventory()).revision]).toEqual([2, status.revision]);
+    expect((await s.inventory()).objects.map(({ name }) => name).sort()).toEqual(['added', 'agent', 'changed']);
   }, 150_000);
   expect([new Set(s.deleted()), await s.uid('agent', 'DaemonSet')]).toEqual([new Set(['dropped']), s.agent]);
 }
@@ -176,13 +176,18 @@ describe.concurrent('when', { timeout: 300_000 }, () => {
     ]);
     await restore();
     expect(await s.get('ClusterResourceSet', 'later')).toBeUndefined();
+    // Each watch finds the restore by itself. Until that of Clusters has, `b` would get the change too.
+    await eventually(async () => {
+      const clusters = (await s.controller.metrics()).match(/^outfitter_clusters\{.*/gm);
+      expect(clusters).toEqual(['outfitter_clusters{state="connected"} 1']);
+    }, 150_000);
     await s.source(AFTER);
     await untilChanged(s, s.a);
     expect(await namesOn(s, s.b)).toEqual(['changed', 'dropped']);
     await s.cluster('b');
     // A new binding cannot show that the set never let go of `b`, so what left the set meanwhile stays there.
     await s.until('Pruned', { cluster: 'b', type: 'Pruned' });
-    const { objects } = await s.record('set', s.b);
+    const { objects } = await s.inventory('set', s.b);
     expect(objects.map(({ name }) => name).sort()).toEqual(['added', 'agent', 'changed']);
     expect(await namesOn(s, s.b)).toEqual(['added', 'changed', 'dropped']);
     await s.b.delete('ConfigMap', 'dropped', s.id);

@@ -384,7 +384,7 @@ describe.skipIf(obstacle)('after an upgrade from the release, the controller', (
       await s.remove('pruning');
       await expectWrites({ a: ['delete with-values'], b: ['delete with-values'] });
       for (const set of ['chart', 'pruning'])
-        for (const cluster of CLUSTERS) expect(await s.record(set, s[cluster])).toBeUndefined();
+        for (const cluster of CLUSTERS) expect(await s.inventory(set, s[cluster])).toBeUndefined();
     });
 
     test('has touched nothing else by the time it stops', async () => {

@@ -1,6 +1,6 @@
 // Builders for the tables of `src/plan`. Each makes the ordinary case, and a row gives only what differs from it.
 import { FINALIZER, generatedBindingName, Label } from '../../src/api/names.js';
-import { OtherRecords } from '../../src/plan/claims.js';
+import { PeerInventories } from '../../src/inventory/claims.js';
 
 export const SET = { namespace: 'fleet', name: 'network' };
 export const MANAGER = 'outfitter/fleet/network';
@@ -44,18 +44,18 @@ export function dropped(text: string, more = {}): any {
   return recorded(text, { claim: undefined, dropped: true, ...more });
 }
 
-export function record(objects: any[] = [], more = {}): any {
+export function inventory(objects: any[] = [], more = {}): any {
   const entries = [{ ...ENTRY, applied: true, lastAppliedTime: EARLIER }];
   return { format: 1, set: SET, strategy: 'Reconcile', revision: 'old', entries, objects, ...more };
 }
 
-export function recordOf(name: string, objects: any[], more = {}): any {
-  return record(objects, { set: { ...SET, name }, ...more });
+export function inventoryOf(name: string, objects: any[], more = {}): any {
+  return inventory(objects, { set: { ...SET, name }, ...more });
 }
 
 /** The set named `gone` no longer wants the cluster. */
-export function otherRecords(records: any[] = [], unreadable: string[] = []): OtherRecords {
-  return new OtherRecords(records, ({ set }) => set.name !== 'gone', unreadable);
+export function peerInventories(inventories: any[] = [], unreadable: string[] = []): PeerInventories {
+  return new PeerInventories(SET, inventories, ({ set }) => set.name !== 'gone', unreadable);
 }
 
 export function wanted(objects: any[], more = {}): any {

@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { vi } from 'vitest';
 import { stringify } from 'yaml';
-import { recordName } from '../../src/api/names.js';
-import { decodeRecord } from '../../src/apply/record-store.js';
+import { inventoryName } from '../../src/api/names.js';
+import { decodeInventory } from '../../src/inventory/store.js';
 import { kubeconfigOf } from '../../src/sandbox/access.js';
 import { kubeconfigSecret } from '../../src/sandbox/seed.js';
 
@@ -285,13 +285,13 @@ export class Scenario {
       .map(({ name }) => name);
   }
 
-  recordName(set = 'set') {
-    return recordName({ namespace: this.namespace, name: this.name(set) });
+  inventoryName(set = 'set') {
+    return inventoryName({ namespace: this.namespace, name: this.name(set) });
   }
 
-  async record(set = 'set', server = this.a): Promise<any> {
-    const secret = await server.get('Secret', this.recordName(set), 'kube-system');
-    return secret && decodeRecord(secret);
+  async inventory(set = 'set', server = this.a): Promise<any> {
+    const secret = await server.get('Secret', this.inventoryName(set), 'kube-system');
+    return secret && decodeInventory(secret);
   }
 
   async events() {

@@ -11,8 +11,8 @@ import {
   isToBeAdopted,
   mirrorSpecOf,
   withImports,
-} from '../../src/plan/adoption.js';
-import { planChanges } from '../../src/plan/changes.js';
+} from '../../src/fleet/adoption.js';
+import { planChanges } from '../../src/inventory/changes.js';
 import {
   cluster,
   EARLIER,

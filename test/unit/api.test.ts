@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { crdFiles } from '../../src/api/crds.js';
-import { fieldManager, generatedBindingName, recordName } from '../../src/api/names.js';
-import { selects } from '../../src/plan/selector.js';
+import { fieldManager, generatedBindingName, inventoryName } from '../../src/api/names.js';
+import { selects } from '../../src/fleet/selector.js';
 import { ROOT } from '../support/paths.js';
 
 test('crds/ is current: if not, run `npm run crds`', () => {
@@ -26,7 +26,7 @@ test('every field has a description', () => {
 
 test('the names that are stored in clusters never change', () => {
   const set = { namespace: 'fleet', name: 'network' };
-  expect([generatedBindingName('east', set), recordName(set), fieldManager(set)]).toEqual([
+  expect([generatedBindingName('east', set), inventoryName(set), fieldManager(set)]).toEqual([
     'east-network-574acc8fe5',
     'outfitter-fleet-network-67d41fda18',
     'outfitter/fleet/network',

@@ -1,13 +1,13 @@
 import { expect, test } from 'vitest';
-import { bindingStatusOf } from '../../src/plan/binding-status.js';
-import { dropped, EARLIER, ENTRY, LATER, NOW, record, recorded, resourceSet } from '../support/plan.js';
+import { bindingStatusOf } from '../../src/controllers/binding/status.js';
+import { dropped, EARLIER, ENTRY, LATER, NOW, inventory, recorded, resourceSet } from '../support/plan.js';
 
 const { spec } = resourceSet({ prune: true });
 const because = (reason, more = {}) => ({ reason, message: `because of ${reason}`, ...more });
 const seen = (more = {}): any => ({
   found: 'record',
   spec,
-  record: record([recorded('a')]),
+  inventory: inventory([recorded('a')]),
   drift: [],
   ailments: [],
   ...more,
@@ -44,7 +44,7 @@ test.for([
   ],
   [
     'with nothing installed, health is unknown',
-    [seen({ problem: because('RenderFailed'), record: undefined })],
+    [seen({ problem: because('RenderFailed'), inventory: undefined })],
     { Healthy: 'Unknown RenderFailed' },
   ],
   ['Pods that are starting are Progressing', [seen(SICK)], { Ready: 'False Progressing', Applied: 'True Applied' }],
@@ -63,7 +63,7 @@ test.for([
   ['that time starts when health is lost', [seen(), seen(SICK)], { Ready: 'False Progressing' }, LATER],
   [
     'it starts again with an upgrade',
-    [seen(SICK), seen({ ...SICK, record: record([], { entries: [{ ...ENTRY, lastAppliedTime: LATER }] }) })],
+    [seen(SICK), seen({ ...SICK, inventory: inventory([], { entries: [{ ...ENTRY, lastAppliedTime: LATER }] }) })],
     { Ready: 'False Progressing' },
     LATER,
   ],
@@ -176,16 +176,16 @@ test.for([
     { ticket: 7 },
   ],
   ['the revision outlasts the connection', [seen(), UNREACHABLE], 'appliedRevision', 'old'],
-  ['a rebuilt cluster has no revision', [seen(), seen({ record: undefined })], 'appliedRevision', undefined],
+  ['a rebuilt cluster has no revision', [seen(), seen({ inventory: undefined })], 'appliedRevision', undefined],
   [
-    'the entries are as the record has them',
+    'the entries are as the inventory has them',
     [seen()],
     'resources',
     [{ ...ENTRY, applied: true, lastAppliedTime: EARLIER }],
   ],
   [
-    'an entry that the record lacks is not applied',
-    [seen({ record: undefined })],
+    'an entry that the inventory lacks is not applied',
+    [seen({ inventory: undefined })],
     'resources',
     [{ ...ENTRY, applied: false }],
   ],
@@ -194,16 +194,16 @@ test.for([
 });
 
 test.for([
-  ['counts no dropped object', record([recorded('a'), dropped('b')]), 'Applied 1 object at revision old'],
+  ['counts no dropped object', inventory([recorded('a'), dropped('b')]), 'Applied 1 object at revision old'],
   [
     'counts apart what ApplyOnce found',
-    record([recorded('a'), recorded('b', { foreign: true })], { strategy: 'ApplyOnce' }),
+    inventory([recorded('a'), recorded('b', { foreign: true })], { strategy: 'ApplyOnce' }),
     /^Applied 1 object .*left 1 alone/,
   ],
-  ['says that nothing is rendered', record(), 'renders no objects'],
-  ["credits core's work to core", record([], { entries: [{ ...ENTRY, fromCore: true }] }), 'core controller'],
+  ['says that nothing is rendered', inventory(), 'renders no objects'],
+  ["credits core's work to core", inventory([], { entries: [{ ...ENTRY, fromCore: true }] }), 'core controller'],
 ])("Ready's message %s", ([, stored, expected]: any) => {
-  expect(after([seen({ record: stored })]).conditions[0].message).toMatch(expected);
+  expect(after([seen({ inventory: stored })]).conditions[0].message).toMatch(expected);
 });
 
 test.for([seen(), UNREACHABLE, PAUSE])('what must be kept outlasts a report that found $found', (report) => {

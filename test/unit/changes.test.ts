@@ -7,14 +7,14 @@ import {
   released,
   settle,
   uninstalling,
-} from '../../src/plan/changes.js';
-import { dropped, EARLIER, ENTRY, namesIn, NOW, placed, record, recorded, wanted } from '../support/plan.js';
+} from '../../src/inventory/changes.js';
+import { dropped, EARLIER, ENTRY, namesIn, NOW, placed, inventory, recorded, wanted } from '../support/plan.js';
 
 const ONCE = { strategy: 'ApplyOnce' };
 const SECOND = { kind: 'Secret', name: 'second' };
 const FOREIGN = { owned: undefined, foreign: true };
 const [a, b, a2] = [placed('a'), placed('b'), placed('a', { hash: 'v2' })];
-const both = (more?) => record([recorded('a'), recorded('b')], more);
+const both = (more?) => inventory([recorded('a'), recorded('b')], more);
 const droppedIn = ({ objects }) => namesIn(objects.filter((object) => object.dropped));
 
 test.for([
@@ -23,17 +23,17 @@ test.for([
   ['only what has changed is written', both(), wanted([a2, b]), ['a'], []],
   [
     'a write that was cut off is sent again, even after a revert',
-    record([recorded('a', { pending: 'v2' })]),
+    inventory([recorded('a', { pending: 'v2' })]),
     wanted([a]),
     ['a'],
     [],
   ],
   ['an object that leaves the set is dropped', both(), wanted([a]), [], ['b']],
-  ['a drop lasts until it is dealt with', record([dropped('b')]), wanted([]), [], ['b']],
-  ['an object that comes back is written', record([dropped('a')]), wanted([a]), ['a'], ['a']],
+  ['a drop lasts until it is dealt with', inventory([dropped('b')]), wanted([]), [], ['b']],
+  ['an object that comes back is written', inventory([dropped('a')]), wanted([a]), ['a'], ['a']],
   [
     'another version of a kind is the same object',
-    record([recorded('Pool p')]),
+    inventory([recorded('Pool p')]),
     wanted([placed('Pool p', { apiVersion: 'example.com/v2', hash: 'v2' })]),
     ['p'],
     [],
@@ -41,14 +41,14 @@ test.for([
   ['a move to another entry drops nothing', both(), wanted([a, { ...b, entry: SECOND, entries: [SECOND] }]), [], []],
   [
     'an object with no claim is forgotten, not dropped',
-    record([recorded('b', { claim: undefined })]),
+    inventory([recorded('b', { claim: undefined })]),
     wanted([]),
     [],
     [],
   ],
   ['after a release the rest is claimed anew, and nothing is dropped', released(both()), wanted([a]), ['a'], []],
   [
-    'nothing is dropped after a release that did not reach the record',
+    'nothing is dropped after a release that did not reach the inventory',
     both({ installation: '1' }),
     wanted([a], { installation: '2' }),
     [],
@@ -67,7 +67,7 @@ test.for([
   ['ApplyOnce remembers across a release', released(both(ONCE)), wanted([a, b], ONCE), [], []],
   [
     'ApplyOnce finishes an entry without repeating it',
-    record([recorded('a')], { ...ONCE, entries: [] }),
+    inventory([recorded('a')], { ...ONCE, entries: [] }),
     wanted([a2, b], ONCE),
     ['b'],
     [],
@@ -79,16 +79,16 @@ test.for([
     [],
     ['a', 'b'],
   ],
-  ['ApplyOnce takes them back with their entry', record([dropped('a')], ONCE), wanted([], ONCE), [], []],
+  ['ApplyOnce takes them back with their entry', inventory([dropped('a')], ONCE), wanted([], ONCE), [], []],
 ])('%s', ([, before, want, due, drops]: any) => {
   const changes = planChanges(before, want);
   expect([namesIn(changes.due), droppedIn(changes.base)]).toEqual([due, drops]);
 });
 
 test.for([
-  ['deletes what the set has claimed or dropped', record([recorded('a'), dropped('b')]), ['a', 'b']],
-  ['leaves what ApplyOnce found', record([recorded('a', { ...FOREIGN, claim: undefined })], ONCE), []],
-  ['leaves what was released', released(record([recorded('a'), dropped('b')])), []],
+  ['deletes what the set has claimed or dropped', inventory([recorded('a'), dropped('b')]), ['a', 'b']],
+  ['leaves what ApplyOnce found', inventory([recorded('a', { ...FOREIGN, claim: undefined })], ONCE), []],
+  ['leaves what was released', released(inventory([recorded('a'), dropped('b')])), []],
   ['leaves what ApplyOnce had released and came back to', planChanges(released(both(ONCE)), wanted([], ONCE)).base, []],
 ])('an uninstall %s', ([, before, expected]: any) => {
   expect(droppedIn(uninstalling(before))).toEqual(expected);
@@ -106,11 +106,11 @@ test('a set that comes back in the middle of its uninstall starts afresh', () =>
 test.for([
   [
     'are those written and still wanted',
-    record([recorded('a'), dropped('b'), recorded('c', { hash: undefined })]),
+    inventory([recorded('a'), dropped('b'), recorded('c', { hash: undefined })]),
     ['a'],
   ],
-  ['include what Reconcile found', record([recorded('a', FOREIGN)]), ['a']],
-  ['leave out what ApplyOnce found', record([recorded('a', FOREIGN)], ONCE), []],
+  ['include what Reconcile found', inventory([recorded('a', FOREIGN)]), ['a']],
+  ['leave out what ApplyOnce found', inventory([recorded('a', FOREIGN)], ONCE), []],
   ['are none after a release', released(both()), []],
 ])('installed objects %s', ([, before, expected]: any) => {
   expect(namesIn(installedObjects(before))).toEqual(expected);
@@ -141,10 +141,10 @@ function intent(before, want) {
 test.for([
   ['a new object is pending before it is written', undefined, a, { pending: 'v1', hash: undefined, uid: undefined }],
   ['an update keeps the UID and the last hash', both(), a2, { pending: 'v2', hash: 'v1', uid: 'uid-a', owned: true }],
-  ['an update keeps the object found', record([recorded('a', FOREIGN)]), a2, { foreign: true }],
+  ['an update keeps the object found', inventory([recorded('a', FOREIGN)]), a2, { foreign: true }],
   [
     'an object that comes back is neither dropped nor approved',
-    record([dropped('a', { approved: true })]),
+    inventory([dropped('a', { approved: true })]),
     a,
     { dropped: undefined, approved: undefined },
   ],
@@ -154,7 +154,7 @@ test.for([
 });
 
 test('an object of an unknown kind is not recorded, and keeps its entry unapplied', () => {
-  expect(intent(record(), wanted([{ ...a, plural: undefined }]))).toMatchObject({
+  expect(intent(inventory(), wanted([{ ...a, plural: undefined }]))).toMatchObject({
     objects: [],
     entries: [{ applied: false }],
   });
@@ -204,7 +204,7 @@ test.for([
   ],
   [
     'a write with no news of the origin keeps it',
-    record([recorded('a', FOREIGN)]),
+    inventory([recorded('a', FOREIGN)]),
     wanted([a2]),
     { a: undefined },
     { objects: [{ foreign: true, owned: undefined }] },
@@ -218,14 +218,14 @@ test.for([
   ],
   [
     'ApplyOnce has no claim on what it found',
-    record([recorded('a', { hash: undefined })], { ...ONCE, entries: [] }),
+    inventory([recorded('a', { hash: undefined })], { ...ONCE, entries: [] }),
     wanted([a], ONCE),
     { a: 'found' },
     { objects: [{ foreign: true, claim: undefined }] },
   ],
   [
     'ApplyOnce drops what it never created and no longer renders',
-    record([recorded('a'), recorded('b', { uid: undefined, hash: undefined, pending: 'v1' })], {
+    inventory([recorded('a'), recorded('b', { uid: undefined, hash: undefined, pending: 'v1' })], {
       ...ONCE,
       entries: [],
     }),

@@ -1,24 +1,24 @@
 import { expect, test } from 'vitest';
-import { planChanges } from '../../src/plan/changes.js';
-import { claimObjects } from '../../src/plan/claims.js';
+import { planChanges } from '../../src/inventory/changes.js';
+import { claimObjects } from '../../src/inventory/claims.js';
 import {
   dropped,
   id,
   MANAGER,
   namesIn,
-  otherRecords,
+  peerInventories,
   placed,
-  record,
+  inventory,
   recorded,
-  recordOf,
+  inventoryOf,
   wanted,
   writer,
 } from '../support/plan.js';
 
 const OTHER = { hash: 'v2' };
-const has = (name, flags = {}, more = {}) => recordOf(name, [recorded('a', flags)], more);
-const claimed = (before, want, records, finished = new Map()) =>
-  claimObjects(planChanges(before, want), otherRecords(records), finished);
+const has = (name, flags = {}, more = {}) => inventoryOf(name, [recorded('a', flags)], more);
+const claimed = (before, want, inventories, finished = new Map()) =>
+  claimObjects(planChanges(before, want), peerInventories(inventories), finished);
 
 test.for([
   ['the first set to claim an object owns it', undefined, [], 1, 'written'],
@@ -29,22 +29,28 @@ test.for([
   ['the lowest claim decides', undefined, [has('y', { claim: 2 }), has('x', OTHER)], 3, 'fleet/x'],
   ['a set that has left is no rival, but keeps its place', undefined, [has('gone', OTHER)], 2, 'written'],
   ['the next live claim owns it after that', undefined, [has('gone'), has('y', { ...OTHER, claim: 2 })], 3, 'fleet/y'],
-  ['a set that has dropped it is no rival', undefined, [recordOf('x', [dropped('a', OTHER)])], 1, 'written'],
+  ['a set that has dropped it is no rival', undefined, [inventoryOf('x', [dropped('a', OTHER)])], 1, 'written'],
   ['the owner writes in spite of a later claim', { hash: 'v0' }, [has('y', { ...OTHER, claim: 2 })], 1, 'written'],
   ['a sharer has a conflict once the owner changes', { claim: 2 }, [has('x', OTHER)], 2, 'fleet/x'],
   ['a sharer at rest writes nothing', { claim: 2 }, [has('x')], 2, undefined],
   ['a sharer moves up when the owner is gone', { claim: 2 }, [], 1, undefined],
   [
-    'a claim made while a record was unreadable goes behind it',
+    'a claim made while an inventory was unreadable goes behind it',
     { hash: undefined, pending: 'v1' },
     [has('x', OTHER)],
     2,
     'fleet/x',
   ],
   ['the restored owner keeps its place', { hash: 'v0' }, [has('x', { hash: undefined, pending: 'v2' })], 1, 'written'],
+  ['of two that wrote with equal claims, the first by name owns it', { hash: 'v0' }, [has('x', OTHER)], 1, 'written'],
+  ['and the other goes behind it', { hash: 'v0' }, [has('first', OTHER)], 2, 'fleet/first'],
   ['a conflict ends when the owner is gone', { claim: 2, hash: undefined, pending: 'v1' }, [], 1, 'written'],
-])('%s', ([, own, records, claim, outcome]: any) => {
-  const { intent, toWrite, conflicts } = claimed(own && record([recorded('a', own)]), wanted([placed('a')]), records);
+])('%s', ([, own, inventories, claim, outcome]: any) => {
+  const { intent, toWrite, conflicts } = claimed(
+    own && inventory([recorded('a', own)]),
+    wanted([placed('a')]),
+    inventories,
+  );
   const rivals = [...conflicts.values()].map((message) => /fleet\/\w+/.exec(message)?.[0]);
   expect([intent.objects[0]?.claim, ...toWrite.map(() => 'written'), ...rivals]).toEqual([claim, outcome ?? []].flat());
 });
@@ -54,12 +60,12 @@ test.for([
   ['a Namespace is always shared', wanted([placed('Namespace n')]), ['n']],
   ['ApplyOnce only creates, so it has no conflict', wanted([placed('a')], { strategy: 'ApplyOnce' }), ['a']],
 ])('%s', ([, want, expected]: any) => {
-  const owner = recordOf('x', [recorded('a', OTHER), recorded('Namespace n', OTHER)]);
+  const owner = inventoryOf('x', [recorded('a', OTHER), recorded('Namespace n', OTHER)]);
   expect(namesIn(claimed(undefined, want, [owner]).toWrite)).toEqual(expected);
 });
 
 test('a sharer that loses an object no longer counts it as written, so it repairs nothing', () => {
-  const { intent } = claimed(record([recorded('a', { claim: 2 })]), wanted([placed('a')]), [has('x', OTHER)]);
+  const { intent } = claimed(inventory([recorded('a', { claim: 2 })]), wanted([placed('a')]), [has('x', OTHER)]);
   expect(intent.objects[0]?.hash).toBeUndefined();
 });
 
@@ -69,26 +75,26 @@ test('a Job that has run is not sent again', () => {
 });
 
 test.for([
-  ['are renewed together when one changes', record([recorded('ca'), recorded('cert', OTHER)]), [], ['ca', 'cert']],
-  ['survive a rename of the set', undefined, [recordOf('gone', [recorded('ca'), recorded('cert')])], []],
-])('generated values %s', ([, before, records, expected]: any) => {
+  ['are renewed together when one changes', inventory([recorded('ca'), recorded('cert', OTHER)]), [], ['ca', 'cert']],
+  ['survive a rename of the set', undefined, [inventoryOf('gone', [recorded('ca'), recorded('cert')])], []],
+])('generated values %s', ([, before, inventories, expected]: any) => {
   const want = wanted(['ca', 'cert'].map((name) => placed(name, { generated: ['/data/key'] })));
-  expect(namesIn(claimed(before, want, records).toWrite.filter(({ renew }) => renew))).toEqual(expected);
+  expect(namesIn(claimed(before, want, inventories).toWrite.filter(({ renew }) => renew))).toEqual(expected);
 });
 
 test('sharers are the live sets that want the very content', () => {
-  const others = otherRecords([has('x'), has('y', OTHER), has('gone'), has('z', {}, { released: true })]);
+  const others = peerInventories([has('x'), has('y', OTHER), has('gone'), has('z', {}, { released: true })]);
   expect(namesIn(others.sharers(id('a'), 'v1'))).toEqual(['x']);
 });
 
 test.for([
-  ['an unknown set may be that of an unreadable record', 'outfitter/fleet/y', ['secret'], true],
-  ['an unknown set is no worry while every record can be read', 'outfitter/fleet/y', [], false],
-  ['a set with a readable record is no worry', 'outfitter/fleet/x', ['secret'], false],
+  ['an unknown set may be that of an unreadable inventory', 'outfitter/fleet/y', ['secret'], true],
+  ['an unknown set is no worry while every inventory can be read', 'outfitter/fleet/y', [], false],
+  ['a set with a readable inventory is no worry', 'outfitter/fleet/x', ['secret'], false],
   ['the set itself is no worry', MANAGER, ['secret'], false],
   ['released fields are no worry', 'outfitter/released', ['secret'], false],
   ['another tool is no worry', 'kubeadm', ['secret'], false],
 ])('%s', ([, manager, unreadable, expected]: any) => {
-  const doubt = otherRecords([has('x')], unreadable).doubtAbout({ managedFields: [writer(manager)] }, MANAGER);
+  const doubt = peerInventories([has('x')], unreadable).doubtAbout({ managedFields: [writer(manager)] }, MANAGER);
   expect(doubt !== undefined).toBe(expected);
 });

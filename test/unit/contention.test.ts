@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { afterForeignWrite, deletesResumeAt, writesResumeAt } from '../../src/plan/contention.js';
+import { afterForeignWrite, deletesResumeAt, writesResumeAt } from '../../src/inventory/contention.js';
 import { MINUTE } from '../support/plan.js';
 
 const struck = (strikes, answered = true) => ({ strikes, since: 0, answered });

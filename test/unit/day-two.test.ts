@@ -1,10 +1,10 @@
 import { expect, test } from 'vitest';
 import { durationMs } from '../../src/api/duration.js';
 import { canonicalJson, parseExactJson } from '../../src/api/json.js';
-import { dependencyCycle } from '../../src/plan/dependency-cycle.js';
-import { ailmentOf } from '../../src/plan/health.js';
-import { keepingLive } from '../../src/plan/ignored-fields.js';
-import { handedTo } from '../../src/plan/managed-fields.js';
+import { dependencyCycle } from '../../src/fleet/dependency-cycle.js';
+import { healthOf } from '../../src/health/checks.js';
+import { keepingLive } from '../../src/apply/ignored-fields.js';
+import { handedTo } from '../../src/kube/managed-fields.js';
 
 const conditions = (...list) => ({ conditions: list.map(([type, status, reason]) => ({ type, status, reason })) });
 const pods = (replicas, updatedReplicas, readyReplicas, availableReplicas = readyReplicas) => ({
@@ -61,14 +61,14 @@ test.for([
   ['example.com/v1 Thing', {}, { conditions: 'not a list' }, undefined],
 ])('the health of a %s with the spec %j and the status %j is %s', ([type, spec, status, expected]: any) => {
   const [apiVersion, kind] = type.split(' ');
-  const ailment = ailmentOf({ apiVersion, kind, name: 'x' }, { metadata: { generation: 2 }, spec, status } as any);
+  const ailment = healthOf({ apiVersion, kind, name: 'x' }, { metadata: { generation: 2 }, spec, status } as any);
   expect(ailment && ailment.why + (ailment.final ? '!' : '')).toBe(expected);
 });
 
 test("a sensitive object's condition is not quoted", () => {
   const status = { conditions: [{ type: 'Ready', status: 'False', reason: 'Refused', message: 'bad token hunter2' }] };
   const id = { apiVersion: 'example.com/v1', kind: 'Thing', name: 'x', sensitive: true };
-  expect(ailmentOf(id, { metadata: {}, status } as any)?.why).toBe('it is not ready: Refused');
+  expect(healthOf(id, { metadata: {}, status } as any)?.why).toBe('it is not ready: Refused');
 });
 
 const item = (name, cpu?) => ({ name, cpu });

@@ -2,7 +2,7 @@ import { dirname } from 'node:path';
 import { create } from 'tar';
 import { describe, expect, test } from 'vitest';
 import { DEFAULT_LIMITS } from '../../src/api/limits.js';
-import { SHOW_SECRETS } from '../../src/plan/redact.js';
+import { SHOW_SECRETS } from '../../src/render/redact.js';
 import { Programs } from '../../src/runtime/program.js';
 import { vetChart } from '../../src/sources/chart-archive.js';
 import { Helm } from '../../src/sources/helm.js';
@@ -28,7 +28,7 @@ async function failure(major, files, tainted: any = { names: ['replicaCuont'] })
     { key: 'a', version: 'v1.34.0', apis: [] },
   );
   expect(result).toMatchObject({ reason: 'RenderFailed' });
-  expect(result.transient).toBeUndefined();
+  expect(result.retry).toBeUndefined();
   expect(SECRETS.exec(result.message)?.[0]).toBe(tainted ? undefined : 'Zq7');
   expect(result.message.endsWith(SHOW_SECRETS)).toBe(result.message.includes('[hidden]'));
   return result.message;

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { DEFAULT_LIMITS } from '../../src/api/limits.js';
 import { fromGoTemplate } from '../../src/migrate/go-template.js';
 import { migrationOf } from '../../src/migrate/migration.js';
-import { readYamlValue } from '../../src/render/yaml-reader.js';
+import { readYamlValue } from '../../src/render/yaml/reader.js';
 import { CLUSTER, HEAD, render } from '../support/render.js';
 
 const PODS = '.Cluster.spec.clusterNetwork.pods.cidrBlocks';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { pairingOf, pauseOf } from '../../src/plan/pairing.js';
+import { pairingOf, pauseOf } from '../../src/fleet/pairing.js';
 import { binding, cluster, EARLIER, NOW, PAUSED, resourceSet, selector } from '../support/plan.js';
 
 const DELETING = { deletionTimestamp: NOW };

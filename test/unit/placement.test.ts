@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { describeObject } from '../../src/api/object.js';
-import { objectKey, placeObjects } from '../../src/plan/placement.js';
+import { objectKey, placeObjects } from '../../src/inventory/objects.js';
 import { ENTRY, id, placed } from '../support/plan.js';
 
 const SERVED = new Map([

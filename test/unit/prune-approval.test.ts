@@ -1,13 +1,14 @@
 import { expect, test } from 'vitest';
-import { planChanges } from '../../src/plan/changes.js';
-import { guardPrunes, pruneToApprove } from '../../src/plan/prune-approval.js';
-import { dropped, LATER, NOW, placed, record, recorded, wanted } from '../support/plan.js';
+import { pruneToApprove } from '../../src/apply/prune/approval.js';
+import { planChanges } from '../../src/inventory/changes.js';
+import { guardPrunes } from '../../src/rollout/prune-guard.js';
+import { dropped, inventory, LATER, NOW, placed, recorded, wanted } from '../support/plan.js';
 
 const TEN = 'abcdefghij'.split('');
 const doomed = (amount, flags?) => TEN.slice(0, amount).map((name) => dropped(name, flags));
 const holdOf = (objects, limits, more?) =>
   pruneToApprove(
-    record(
+    inventory(
       TEN.map((name) => recorded(name)),
       more,
     ),
@@ -61,7 +62,7 @@ test.for([
 
 test('the hold for an emptied input outlasts any number of passes', () => {
   const emptyInputs = ['Secret s'];
-  let stored = record([recorded('a'), recorded('b')]);
+  let stored = inventory([recorded('a'), recorded('b')]);
   for (let pass = 0; pass < 3; pass++) {
     stored = planChanges(stored, wanted([placed('a')], { emptyInputs })).base;
     expect(pruneToApprove(stored, [dropped('b')], { emptyInputs })?.objects).toBe('1 of 2 objects: ConfigMap net/b');

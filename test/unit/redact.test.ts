@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { shorten } from '../../src/api/reasons.js';
-import { hideValues, safeRefusal, SHOW_SECRETS } from '../../src/plan/redact.js';
+import { hideValues, safeRefusal, SHOW_SECRETS } from '../../src/render/redact.js';
 import { command, folderOf } from '../support/command.js';
 import { HEAD, render } from '../support/render.js';
 import { API, base64, configMap, manifests } from '../support/scenario.js';

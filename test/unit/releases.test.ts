@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { planChanges } from '../../src/plan/changes.js';
+import { planChanges } from '../../src/inventory/changes.js';
 import {
   begun,
   departingReleases,
@@ -7,8 +7,8 @@ import {
   wantedReleases,
   withheldKeys,
   withRelease,
-} from '../../src/plan/releases.js';
-import { ENTRY, placed, record, wanted } from '../support/plan.js';
+} from '../../src/inventory/releases.js';
+import { ENTRY, placed, inventory, wanted } from '../support/plan.js';
 
 const hook = (...events) => ({ name: events.join(), events, hash: 'v1' });
 const OBJECTS = ['a', 'Namespace net', 'CustomResourceDefinition pools'].map((text) => placed(text, { release: 'r' }));
@@ -36,7 +36,7 @@ test.for([
 
 test('ApplyOnce runs no hook of an entry that it has applied', () => {
   const want = wanted(OBJECTS, { strategy: 'ApplyOnce', releases: [release()] });
-  expect(wantedReleases(planChanges(record(), want))).toEqual([]);
+  expect(wantedReleases(planChanges(inventory(), want))).toEqual([]);
 });
 
 test.for([
@@ -74,7 +74,7 @@ test.for([
     true,
   ],
 ])('a release %s', ([, releases, expected]: any) => {
-  expect(isNewRelease(record([], { releases }), release())).toBe(expected);
+  expect(isNewRelease(inventory([], { releases }), release())).toBe(expected);
 });
 
 test.for([
@@ -82,7 +82,7 @@ test.for([
   ['nothing waits for post hooks', { phase: 'post' }, []],
   ['nothing waits after the hooks', undefined, []],
 ])('%s', ([, run, expected]: any) => {
-  const stored = withRelease(record([], { releases: [KNOWN] }), { ...KNOWN, run });
+  const stored = withRelease(inventory([], { releases: [KNOWN] }), { ...KNOWN, run });
   expect([...withheldKeys(stored, [{ ...release(), objects: [...OBJECTS, placed('beside')] }])]).toEqual(expected);
 });
 
@@ -90,5 +90,5 @@ test.for([
   ['stays while the set has its entry, applied or not', [{ ...ENTRY, applied: false }], []],
   ['departs with its entry', [], [KNOWN]],
 ])('a release %s', ([, entries, expected]: any) => {
-  expect(departingReleases(record([], { entries, releases: [KNOWN] }))).toEqual(expected);
+  expect(departingReleases(inventory([], { entries, releases: [KNOWN] }))).toEqual(expected);
 });

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { diffText } from '../../src/cli/diff-text.js';
-import { statusText } from '../../src/cli/status-text.js';
+import { diffText } from '../../src/cli/diff/text.js';
+import { statusText } from '../../src/cli/status/text.js';
 import { styleOf, wrap } from '../../src/cli/terminal.js';
 import { fieldChanges } from '../../src/inspect/field-changes.js';
 import { reportOn } from '../../src/inspect/fleet-report.js';

@@ -9,7 +9,7 @@ import { Charts } from '../../src/sources/charts.js';
 import { folderOf } from '../support/command.js';
 import { CLUSTER, HEAD } from '../support/render.js';
 
-const OVERRUN = { reason: 'RenderFailed', message: 'over the limit', transient: true } as const;
+const OVERRUN = { reason: 'RenderFailed', message: 'over the limit', retry: 'backoff' } as const;
 
 /** Asks for each key every `stepMs`, and resolves to the tries that were let through. */
 async function tries(keys, { stepMs, forMs, fails = (_key, _count) => true }) {
@@ -59,7 +59,7 @@ test('a retry that throws does not hold its group', async () => {
 
 /** The built pool, since its threads load JavaScript. It reads `limits.maxRenderMs` anew for each task. */
 async function poolOf(limits) {
-  const { RenderPool } = await import(new URL('../../dist/runtime/render-pool.js', import.meta.url).href);
+  const { RenderPool } = await import(new URL('../../dist/render/pool.js', import.meta.url).href);
   const pool = new RenderPool(limits, []);
   onTestFinished(() => pool.close());
   return pool;
@@ -88,7 +88,7 @@ test.for([
 ] as const)('%s that passed its time limit once is not failed for ever', async ([, ask]) => {
   const limits = { ...DEFAULT_LIMITS, maxRenderMs: 1 };
   const pool = await poolOf(limits);
-  expect(await ask(pool)).toMatchObject({ transient: true, message: expect.stringContaining('--max-render-ms') });
+  expect(await ask(pool)).toMatchObject({ retry: 'backoff', message: expect.stringContaining('--max-render-ms') });
   limits.maxRenderMs = DEFAULT_LIMITS.maxRenderMs;
   await expect.poll(async () => (await ask(pool))?.reason, { timeout: 45_000 }).toBeUndefined();
 });
@@ -96,7 +96,7 @@ test.for([
 test("a template's time limit is transient too", async () => {
   const pool = await poolOf({ ...DEFAULT_LIMITS, maxTemplateMs: -1 });
   expect(await pool.render('set', jobOf(`${HEAD}a: {{cluster.name}}`, {}), () => false)).toMatchObject({
-    transient: true,
+    retry: 'backoff',
   });
 });
 
@@ -122,7 +122,7 @@ test.skipIf(!existsSync('/dev/full'))("a full disk is not the stored chart's fau
   expect(await charts.restore('HelmChart app', archive)).toEqual({
     reason: 'RenderFailed',
     message: 'HelmChart app: Outfitter cannot use its temporary folder: no space left on device (ENOSPC)',
-    transient: true,
+    retry: 'backoff',
   });
   expect(await charts.restore('HelmChart app', archive)).toHaveProperty('digest');
 });

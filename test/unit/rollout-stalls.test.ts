@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
 import { Label } from '../../src/api/names.js';
-import { completed, observing, resumed } from '../../src/plan/rollout-moves.js';
-import { isLeftBehind, orderFor } from '../../src/plan/rollout-orders.js';
-import { advanced, concluded, nextMoment } from '../../src/plan/rollout-progress.js';
-import { rolloutStatusOf } from '../../src/plan/rollout-status.js';
+import { completed, observing, resumed } from '../../src/rollout/transitions.js';
+import { isLeftBehind, orderFor } from '../../src/rollout/orders.js';
+import { advanced, concluded, nextMoment } from '../../src/rollout/progress.js';
+import { rolloutStatusOf } from '../../src/rollout/status.js';
 import { MINUTE, wave } from '../support/plan.js';
 
 const START = 1_000_000;
@@ -20,7 +20,7 @@ const pruning = (reason) => () => [READY, { ...notReady(reason), type: 'Pruned' 
 const onlyOnce = (behaviour) => (answers) => (answers === 0 ? behaviour() : undefined);
 
 /** A rollout from `old` to `new` that is woken only by a report or by `nextMoment`. Only `c0` is a canary. */
-class Fleet {
+class FleetCache {
   now = START;
   workingSince = 0;
   state: any = observing(completed(observing(undefined, 'old', [], 1)), 'new', [], START);
@@ -97,7 +97,7 @@ test.for(
     ],
   ].flatMap(([name, ...rest]) => [{}, ONE].map((rollout) => [name, rollout, ...rest])),
 )('a cluster %s in bounded time, with the rollout %j', ([, rollout, behaviour, phase, cause, minutes]: any) => {
-  const fleet = new Fleet([behaviour, healthy, healthy], rollout);
+  const fleet = new FleetCache([behaviour, healthy, healthy], rollout);
   expect(fleet.run(minutes * MINUTE)).toMatchObject({ phase, message: expect.stringContaining(cause) });
 });
 
@@ -106,7 +106,7 @@ test.for([
   ['a blocked cluster keeps its place for healthTimeout', pruning('PruneHeld'), { healthTimeout: '1m' }, MINUTE],
   ['a tiny healthTimeout still leaves time to answer', silent, { healthTimeout: '1s' }, 15_000],
 ])('%s, and then the next has its turn', ([, behaviour, spec, ms]: any) => {
-  const fleet = new Fleet([behaviour, healthy], ONE, spec);
+  const fleet = new FleetCache([behaviour, healthy], ONE, spec);
   fleet.run(ms - 1);
   expect(fleet.updated).not.toContain('c1');
   fleet.run();
@@ -143,23 +143,23 @@ test.for([
   ],
   ['a long soak is no silence', [healthy, healthy], { waves: [wave('canary', '2h')] }, {}, 'Complete', ['c0', 'c1']],
 ])('%s', ([, behaviours, rollout, spec, phase, updated]: any) => {
-  const fleet = new Fleet(behaviours, rollout, spec);
+  const fleet = new FleetCache(behaviours, rollout, spec);
   expect([fleet.run().phase, fleet.updated]).toEqual([phase, updated]);
 });
 
 test('a tiny healthTimeout does not fail a cluster whose controller is busy', () => {
-  expect(new Fleet([onlyOnce(healthy)], {}, { healthTimeout: '1s' }).run(9 * MINUTE).phase).toBe('Progressing');
+  expect(new FleetCache([onlyOnce(healthy)], {}, { healthTimeout: '1s' }).run(9 * MINUTE).phase).toBe('Progressing');
 });
 
 test('time with no controller does not count as silence', () => {
-  const fleet = new Fleet([onlyOnce(healthy)], {});
+  const fleet = new FleetCache([onlyOnce(healthy)], {});
   fleet.run(0);
   fleet.workingSince = fleet.now += 60 * MINUTE;
   expect(fleet.run(9 * MINUTE).phase).toBe('Progressing');
 });
 
 test('resume goes on past a cluster whose shard has stopped', () => {
-  const fleet = new Fleet([onlyOnce(reporting('Progressing')), healthy], ONE);
+  const fleet = new FleetCache([onlyOnce(reporting('Progressing')), healthy], ONE);
   fleet.run();
   fleet.state = resumed(fleet.state);
   expect(fleet.run().phase).toBe('Complete');
@@ -169,7 +169,7 @@ test.for([
   ['its shard starts', silent, () => {}],
   ['its prune is done', pruning('PruneHeld'), (status) => status.conditions.pop()],
 ])('a rollout that a canary holds goes on once %s', ([, behaviour, mend]: any) => {
-  const fleet = new Fleet([behaviour, healthy], CANARY);
+  const fleet = new FleetCache([behaviour, healthy], CANARY);
   expect(fleet.run().phase).toBe('Held');
   mend(fleet.members[0].binding.status);
   fleet.members[0].behaviour = healthy;
@@ -177,7 +177,7 @@ test.for([
 });
 
 test('a shard that starts late is not failed while it writes', () => {
-  const fleet = new Fleet([silent, healthy], CANARY);
+  const fleet = new FleetCache([silent, healthy], CANARY);
   fleet.run();
   const rollout = { ticket: fleet.state.tickets.first };
   fleet.members[0].binding.status = { appliedRevision: 'old', conditions: [notReady('Progressing')], rollout };
@@ -185,11 +185,11 @@ test('a shard that starts late is not failed while it writes', () => {
 });
 
 test('a prune that never starts does not hold the fleet for ever', () => {
-  expect(new Fleet([pruning('Pruning'), healthy], ONE).run().phase).not.toBe('Progressing');
+  expect(new FleetCache([pruning('Pruning'), healthy], ONE).run().phase).not.toBe('Progressing');
 });
 
 test("a cluster that never reported on a set's first revision does not hold the second", () => {
-  const fleet = new Fleet([silent, healthy], ONE);
+  const fleet = new FleetCache([silent, healthy], ONE);
   delete fleet.members[0].binding.status;
   fleet.state = observing(undefined, 'old', [], START);
   fleet.run();

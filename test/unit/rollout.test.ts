@@ -1,15 +1,15 @@
 import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { revisionName, rolloutName } from '../../src/api/names.js';
-import { collected, observing, resumed, undone } from '../../src/plan/rollout-moves.js';
-import { orderFor } from '../../src/plan/rollout-orders.js';
-import { advanced, concluded } from '../../src/plan/rollout-progress.js';
-import { rolloutStatusOf } from '../../src/plan/rollout-status.js';
+import { collected, observing, resumed, undone } from '../../src/rollout/transitions.js';
+import { orderFor } from '../../src/rollout/orders.js';
+import { advanced, concluded } from '../../src/rollout/progress.js';
+import { rolloutStatusOf } from '../../src/rollout/status.js';
 import { reachableVersions } from '../../src/render/addon-version.js';
 import { DataObjects } from '../../src/sources/data-objects.js';
 import { decodeRevision, encodeRevision } from '../../src/sources/revision-format.js';
 import { RevisionReader } from '../../src/sources/revision.js';
-import { decodeRollout } from '../../src/sources/rollout-store.js';
+import { decodeRollout } from '../../src/rollout/store.js';
 import { CATALOG } from '../support/addons.js';
 import { seeded, seeds } from '../support/random.js';
 
@@ -18,7 +18,7 @@ const SOAK_MS = 60_000;
 const waveOf = (name) => ({ name, clusterSelector: { matchLabels: { tier: name } }, soak: '1m' });
 
 /** The rollout's pure part, over bindings that report when they are told to. */
-class Fleet {
+class FleetCache {
   now = 1_000_000;
   process = 'first';
   state: any = observing(undefined, A, [], this.now);
@@ -84,7 +84,7 @@ test.for(seeds(20))('in any order of reports, waves, soaks and maxConcurrent hol
     ['25%', 5],
     ['1%', 1],
   ]);
-  const fleet = new Fleet(tiers, { maxConcurrent });
+  const fleet = new FleetCache(tiers, { maxConcurrent });
   const rank = ({ labels }) => ['canary', 'staging', 'other'].indexOf(labels.tier);
   fleet.publish(B);
   for (let steps = 0; fleet.state.lastGood !== B; steps++) {
@@ -110,14 +110,14 @@ test.for([
   ['9%', 'Halted'],
   ['10%', 'Complete'],
 ])('with maxFailures %s, one failure among ten ends %s', ([maxFailures, phase]) => {
-  const fleet = new Fleet(['canary', 'canary', 'staging', ...Array(7).fill('other')], { maxFailures });
+  const fleet = new FleetCache(['canary', 'canary', 'staging', ...Array(7).fill('other')], { maxFailures });
   fleet.publish(B);
   const rounds = Array.from({ length: 10 }, () => fleet.round(({ key }) => (key === 'n/c0' ? 'Unhealthy' : undefined)));
   expect(rounds.at(-1)!.phase).toBe(phase);
 });
 
 test('a failure that passes at once only starts the soak again', () => {
-  const fleet = new Fleet(['canary', 'staging']);
+  const fleet = new FleetCache(['canary', 'staging']);
   fleet.publish(B);
   for (const [reason, ms] of [
     ['Applied', 59_000],
@@ -132,7 +132,7 @@ test('a failure that passes at once only starts the soak again', () => {
 });
 
 test('an answer to an earlier process, or to an earlier attempt at the same revision, passes no wave', () => {
-  const fleet = new Fleet(['canary', 'staging']);
+  const fleet = new FleetCache(['canary', 'staging']);
   fleet.publish(B);
   fleet.round();
   fleet.report(fleet.members[0]);
@@ -145,7 +145,7 @@ test('an answer to an earlier process, or to an earlier attempt at the same revi
 });
 
 test('resume goes on past the clusters that have failed, but not past a wave with none that is healthy', () => {
-  const fleet = new Fleet(['canary', 'staging']);
+  const fleet = new FleetCache(['canary', 'staging']);
   fleet.publish(B);
   expect(fleet.round(() => 'Unhealthy').phase).toBe('Halted');
   fleet.state = resumed(fleet.state);
@@ -153,7 +153,7 @@ test('resume goes on past the clusters that have failed, but not past a wave wit
 });
 
 test('a cluster that was lost after its turn has failed, also when its status has been dropped since', () => {
-  const fleet = new Fleet(['canary', 'canary', 'staging']);
+  const fleet = new FleetCache(['canary', 'canary', 'staging']);
   fleet.publish(B);
   fleet.round();
   fleet.members[0].binding.status = { conditions: [{ type: 'Ready', status: 'False', reason: 'ClusterUnreachable' }] };
@@ -162,7 +162,7 @@ test('a cluster that was lost after its turn has failed, also when its status ha
 });
 
 test('a revision that a silent cluster runs is not collected', () => {
-  const fleet = new Fleet(['canary', 'other'], { waves: [] });
+  const fleet = new FleetCache(['canary', 'other'], { waves: [] });
   fleet.members[1].pause = 'It is paused';
   for (let number = 10; number < 30; number++) {
     fleet.publish(`${number}`.repeat(5));
@@ -180,7 +180,7 @@ test('a revision that a silent cluster runs is not collected', () => {
 });
 
 test('undo goes to the last good revision at once, and to an older one by the waves', () => {
-  const fleet = new Fleet(['canary', 'staging']);
+  const fleet = new FleetCache(['canary', 'staging']);
   for (const revision of [B, C]) for (fleet.publish(revision); fleet.round().phase !== 'Complete';);
   expect(undone(fleet.state)).toMatchObject({ observed: C, target: B, lastGood: B });
   expect(undone(fleet.state, '1')).toMatchObject({ observed: C, target: A, lastGood: C });

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { inStages, isFoundation, restsOn } from '../../src/plan/stages.js';
+import { inStages, isFoundation, restsOn } from '../../src/inventory/stages.js';
 import { placed } from '../support/plan.js';
 
 const of = (type, more = {}) => ({ apiVersion: type.split(' ')[0], kind: type.split(' ')[1], ...more });

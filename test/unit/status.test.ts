@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { safeRefusal } from '../../src/plan/redact.js';
-import { setStatusOf } from '../../src/plan/set-status.js';
+import { safeRefusal } from '../../src/render/redact.js';
+import { setStatusOf } from '../../src/fleet/set-status.js';
 import { base64, condition } from '../support/scenario.js';
 
 const set: any = { spec: { strategy: 'Reconcile', resources: [] } };

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { NameTemplates } from '../../src/render/name-template.js';
+import { NameTemplates } from '../../src/render/template/name-template.js';
 import { seeded } from '../support/random.js';
 import { CLUSTER, HEAD, render } from '../support/render.js';
 

@@ -1,6 +1,6 @@
 import { afterEach, expect, test, vi } from 'vitest';
-import { FleetIndex } from '../../src/controllers/fleet-index.js';
-import { urgencyOf } from '../../src/controllers/urgency.js';
+import { FleetIndex } from '../../src/fleet/fleet-index.js';
+import { priorityOf } from '../../src/controllers/binding/priority.js';
 import { Store } from '../../src/kube/store.js';
 import { createLog } from '../../src/runtime/log.js';
 import { DONE, WorkQueue } from '../../src/runtime/work-queue.js';
@@ -90,8 +90,8 @@ test('after a start a new cluster goes first, then what is behind, and the resyn
     bindings: new Store([bindingOf('settled', 'b'), bindingOf('edited', 'b'), bindingOf('behind', 'a')] as any),
   };
   const fleet = new FleetIndex(stores, { fleetNamespaces: [] });
-  const priorityOf = (name, atStart) => urgencyOf(fleet, { cluster: metadata(name), set: metadata('set') }, atStart);
-  const { ran, queue } = queueOf(() => DONE, 1, priorityOf);
+  const rank = (name, atStart) => priorityOf(fleet, { cluster: metadata(name), set: metadata('set') }, atStart);
+  const { ran, queue } = queueOf(() => DONE, 1, rank);
   for (const name of names) queue.add(name);
   queue.start();
   queue.add('edited');

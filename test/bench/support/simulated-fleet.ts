@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import PQueue from 'p-queue';
 import { pathOf } from '../../../src/kube/paths.js';
-import { inStages } from '../../../src/plan/stages.js';
+import { inStages } from '../../../src/inventory/stages.js';
 import { Renderer } from '../../../src/render/renderer.js';
 import { DEFAULT_LIMITS } from '../../../src/api/limits.js';
 import { Authority } from '../../../src/sandbox/authority.js';

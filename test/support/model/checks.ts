@@ -57,7 +57,7 @@ export async function checkAtRest(s, wishes, { cluster, live, isRight, ready }, 
   const allowed = new Set([...wanted.keys(), 'existing', 'lookalike', 'found', 'anchor', 'hook-done']);
   if (wishes.hasChart(cluster)) allowed.add('settings');
   for (const set of rivals)
-    for (const { name, dropped } of (await s.record(set, s[cluster])).objects) if (dropped) allowed.add(name);
+    for (const { name, dropped } of (await s.inventory(set, s[cluster])).objects) if (dropped) allowed.add(name);
   expect(
     [...live.keys()].filter((name) => !allowed.has(name)),
     `leaked on ${cluster}`,

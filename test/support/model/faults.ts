@@ -30,7 +30,7 @@ export async function swapKubeconfigs(s, links, clusters) {
 }
 
 export async function damageRecord(s, set, cluster) {
-  const where = ['Secret', s.recordName(set), 'kube-system'];
+  const where = ['Secret', s.inventoryName(set), 'kube-system'];
   const { metadata, data } = (await s[cluster].get(...where)) ?? {};
   const damage = {
     metadata: { resourceVersion: metadata?.resourceVersion },

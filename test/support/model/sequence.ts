@@ -3,8 +3,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
 import { ignoring } from '../../../src/kube/errors.js';
 import { listAndWatch } from '../../../src/kube/watch.js';
-import { resumed } from '../../../src/plan/rollout-moves.js';
-import { readRollout, writeRollout } from '../../../src/sources/rollout-store.js';
+import { resumed } from '../../../src/rollout/transitions.js';
+import { readRollout, writeRollout } from '../../../src/rollout/store.js';
 import { approval } from '../approvals.js';
 import { seeded } from '../random.js';
 import { canary } from '../rollouts.js';
@@ -86,7 +86,7 @@ export class Sequence {
     } finally {
       watching.abort();
       await this.endFaults();
-      for (const cluster of CLUSTERS) await s[cluster].delete('Secret', s.recordName('anchor'), 'kube-system');
+      for (const cluster of CLUSTERS) await s[cluster].delete('Secret', s.inventoryName('anchor'), 'kube-system');
     }
   }
 
@@ -112,7 +112,7 @@ export class Sequence {
       { clusterSelector: { matchLabels: { anchor: 'yes' } }, resources: [s.ref('anchor', { template: true })] },
       'anchor',
     );
-    // Until an API server has a record, nothing shows whose it is.
+    // Until an API server has an inventory, nothing shows whose it is.
     for (const cluster of CLUSTERS) await s.until('Applied', { cluster, set: 'anchor' });
     if (this.chart) await this.writeChart();
     for (const addon of wishes.addons) {
@@ -211,7 +211,7 @@ export class Sequence {
         faults.swapKubeconfigs(s, this.links, wrong),
       ),
       ...(set && {
-        [`damage the record of ${set} on ${cluster}`]: lasting(() => faults.damageRecord(s, set, cluster)),
+        [`damage the inventory of ${set} on ${cluster}`]: lasting(() => faults.damageRecord(s, set, cluster)),
       }),
       ...(wishes.anchor === 1 && {
         'start a second management cluster that is one edit behind': lasting(() =>

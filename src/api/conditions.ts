@@ -1,0 +1,60 @@
+import type { Condition } from './fields.js';
+import type { KubeObject } from './object.js';
+import { shorten } from './reasons.js';
+
+export type ConditionState = Pick<Condition, 'status' | 'reason' | 'message'>;
+
+export interface ConditionStamp {
+  generation: number | undefined;
+  /** RFC 3339, in whole seconds. */
+  now: string;
+}
+
+const MAX_MESSAGE = 2048;
+
+export function findCondition(conditions: readonly Condition[] | undefined, type: string): Condition | undefined {
+  return conditions?.find((condition) => condition.type === type);
+}
+
+/** The conditions for these verdicts, by type. Where the verdict is undefined, the condition stays as it was. */
+export function conditionsOf(
+  previous: readonly Condition[] | undefined,
+  verdicts: Record<string, ConditionState | undefined>,
+  { generation, now }: ConditionStamp,
+): Condition[] {
+  return Object.entries(verdicts).flatMap(([type, verdict]) => {
+    const before = findCondition(previous, type);
+    if (!verdict) return before ?? [];
+    return {
+      type,
+      status: verdict.status,
+      reason: verdict.reason,
+      message: shorten(verdict.message, MAX_MESSAGE),
+      lastTransitionTime: before?.status === verdict.status ? before.lastTransitionTime : now,
+      observedGeneration: generation,
+    };
+  });
+}
+
+export const NOT_PAUSED: ConditionState = { status: 'False', reason: 'NotPaused', message: '' };
+
+/** A pause keeps the last report, if there is one. */
+export function pausedVerdicts(
+  previous: readonly Condition[] | undefined,
+  types: readonly string[],
+  message: string,
+): Record<string, ConditionState | undefined> {
+  const untried: ConditionState = { status: 'False', reason: 'Paused', message };
+  return {
+    ...Object.fromEntries(types.map((type) => [type, findCondition(previous, type) ? undefined : untried])),
+    Paused: { status: 'True', reason: 'Paused', message },
+  };
+}
+
+export function timestamp(date: Date): string {
+  return date.toISOString().replace(/\.\d+Z$/, 'Z');
+}
+
+export function stampFor({ metadata }: KubeObject): ConditionStamp {
+  return { generation: metadata.generation, now: timestamp(new Date()) };
+}

@@ -1,0 +1,115 @@
+import * as z from 'zod';
+
+export const INVENTORY_FORMAT = 1;
+
+const entryId = { kind: z.string(), name: z.string() };
+
+const entry = z.object({
+  ...entryId,
+  applied: z.boolean(),
+  version: z.string().optional(),
+  lastAppliedTime: z.string().optional(),
+  /** The core controller applied it, before its set was adopted. */
+  fromCore: z.literal(true).optional(),
+});
+
+const object = z.object({
+  apiVersion: z.string(),
+  kind: z.string(),
+  namespace: z.string().optional(),
+  name: z.string(),
+  /** The first entry that renders it. */
+  entry: z.object(entryId),
+  /** Absent until the object is known to exist, and while it is being made anew. */
+  uid: z.string().optional(),
+  /** Of the content last written. */
+  hash: z.string().optional(),
+  /** The hash of content whose write is under way, has failed or is held by a conflict. The object is sent again. */
+  pending: z.string().optional(),
+  /** A digest of the set's `managedFields` entry after the last write. Whoever changes a field takes it from there. */
+  fields: z.string().optional(),
+  /** The set's place among those that want the object. The lowest live claim owns it. */
+  claim: z.int().optional(),
+  /** The set had a claim, wants the object no longer, and has yet to delete it or let it go. */
+  dropped: z.literal(true).optional(),
+  /** Someone has approved its deletion. */
+  approved: z.literal(true).optional(),
+  /** It was there before the set, and was not taken over. */
+  foreign: z.literal(true).optional(),
+  /** The set made it or took it over. An object from an early inventory may have neither this nor `foreign`. */
+  owned: z.literal(true).optional(),
+  /** It is a Job that Kubernetes removes once it has finished. */
+  expires: z.literal(true).optional(),
+  /** It may hold secret values, which its status could repeat. */
+  sensitive: z.literal(true).optional(),
+});
+
+const hook = object.pick({ apiVersion: true, kind: true, namespace: true, name: true, expires: true }).extend({
+  body: z.string(),
+  place: z.string(),
+  sensitive: z.boolean(),
+  /** Helm's names, such as `pre-install`. */
+  events: z.array(z.string()),
+  deleteOnSuccess: z.boolean(),
+});
+
+/** A chart's hooks on their way through an install, an upgrade or a deletion. */
+const run = z.object({
+  /** The hook objects carry it, which tells them from those of an earlier run. */
+  id: z.string(),
+  event: z.enum(['install', 'upgrade', 'delete']),
+  /** Of the release that it leads to. */
+  digest: z.string().optional(),
+  phase: z.enum(['pre', 'post']),
+  /** How many of the phase's hooks have succeeded. */
+  done: z.int(),
+  /** What was last seen of the next one. */
+  next: z.enum(['started', 'failed']).optional(),
+  /** The phase's hooks that go when it ends. They also go if the chart is removed before that. */
+  temporary: z.array(hook.pick({ apiVersion: true, kind: true, namespace: true, name: true })).optional(),
+});
+
+const release = z.object({
+  entry: z.object(entryId),
+  /** Of the inputs and objects whose hooks last ran to the end. */
+  digest: z.string().optional(),
+  /** The keys of its objects, Namespaces and CRDs aside. While any is wanted, its delete hooks must not run. */
+  objects: z.array(z.string()),
+  /** Kept whole, since the chart and its values may be gone when they are needed. */
+  deleteHooks: z.array(hook),
+  run: run.optional(),
+});
+
+const name = z.object({ namespace: z.string(), name: z.string() });
+
+/** What one set has installed on one cluster, as stored in that cluster. */
+export const inventorySchema = z.object({
+  format: z.literal(INVENTORY_FORMAT),
+  set: name,
+  /** The Cluster that it belongs to. */
+  cluster: name.optional(),
+  /** The binding's annotation of this name. Another value shows that the set has let go of the cluster in between. */
+  installation: z.string().optional(),
+  strategy: z.enum(['ApplyOnce', 'Reconcile']),
+  /** The last revision applied in full. */
+  revision: z.string().optional(),
+  /** The set let go of the cluster: the applied flags still count, but the objects are no longer the set's. */
+  released: z.literal(true).optional(),
+  /** The set's field of this name, as the objects were last sent. */
+  takeOverFrom: z.array(z.string()).optional(),
+  /** The inputs that were empty when nothing was left to prune. */
+  emptyInputs: z.array(z.string()).optional(),
+  /** While objects are dropped: how many the set had before. */
+  sizeBeforeDrop: z.int().optional(),
+  entries: z.array(entry),
+  objects: z.array(object),
+  /** One for each entry that is a chart. */
+  releases: z.array(release).optional(),
+});
+
+export type Inventory = z.infer<typeof inventorySchema>;
+export type InventoryEntry = z.infer<typeof entry>;
+export type InventoryObject = z.infer<typeof object>;
+export type InventoryRelease = z.infer<typeof release>;
+export type HookRun = z.infer<typeof run>;
+export type Hook = z.infer<typeof hook>;

@@ -1,0 +1,53 @@
+import { stepsOf } from '../api/json-pointers.js';
+import {
+  canonicalJson,
+  isJsonObject,
+  parseExactJson,
+  setKey,
+  stringAt,
+  valueAt,
+  type Json,
+  type JsonObject,
+} from '../api/json.js';
+import { Label } from '../api/names.js';
+
+/**
+ * The body with the live value at each path, since leaving a field out of an apply would reset it. With a
+ * `resourceVersion`, the apply fails rather than put back a value that has changed since.
+ */
+export function keepingLive(body: string, live: Json, paths: readonly string[], resourceVersion?: string): string {
+  const wanted = parseExactJson(body) as JsonObject;
+  const { apiVersion, kind } = wanted;
+  const name = valueAt(wanted, 'metadata', 'name');
+  for (const path of paths) copyLive(wanted, live, stepsOf(path));
+  // However wide a path is, the object stays the one that was rendered, and stays labelled for the watch.
+  const { managedFields: _managedFields, uid: _uid, ...metadata } = wanted.metadata as JsonObject;
+  const labels = { ...(metadata.labels as JsonObject | undefined), [Label.managed]: 'true' };
+  return canonicalJson({ ...wanted, apiVersion, kind, metadata: { ...metadata, name, labels, resourceVersion } });
+}
+
+function copyLive(wanted: Json | undefined, live: Json | undefined, [step, ...rest]: string[]): void {
+  if (Array.isArray(wanted) && Array.isArray(live)) {
+    wanted.forEach((item, index) => {
+      if (step !== '*' && step !== `${index}`) return;
+      const counterpart = counterpartOf(item, index, live);
+      // An item that is new in the source has no live values to keep.
+      if (counterpart === undefined) return;
+      if (rest.length > 0) copyLive(item, counterpart, rest);
+      else wanted[index] = counterpart;
+    });
+  } else if (isJsonObject(wanted) && step !== undefined) {
+    for (const key of step === '*' ? Object.keys(wanted) : [step]) {
+      const value = valueAt(live, key);
+      if (rest.length > 0) copyLive(valueAt(wanted, key), value, rest);
+      else if (value === undefined) delete wanted[key];
+      else setKey(wanted, key, value);
+    }
+  }
+}
+
+/** An injected sidecar shifts a list, so items that have names are paired by those. */
+function counterpartOf(item: Json, index: number, live: Json[]): Json | undefined {
+  const name = stringAt(item, 'name');
+  return name === undefined ? live[index] : live.find((other) => stringAt(other, 'name') === name);
+}

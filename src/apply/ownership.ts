@@ -1,0 +1,97 @@
+// Whose an object is: the set's own, or one that was there first and must outlive the set.
+import { CORE_MANAGER } from '../api/core-set.js';
+import { valueAt } from '../api/json.js';
+import { Annotation, FOUND_MANAGER, isOutfitterManager } from '../api/names.js';
+import type { ManagedFields, ObjectMeta } from '../api/object.js';
+import type { InventoryObject } from '../api/inventory.js';
+
+export type Origin = 'owned' | 'found';
+
+/** The tools that a set may take an object over from. */
+export interface Predecessors {
+  /** The object's entry was applied by core, and the set has yet to write it. */
+  core: boolean;
+  isHelm: (manager: string | undefined) => boolean;
+  takeOverFrom: readonly string[];
+}
+
+type Live = Pick<ObjectMeta, 'annotations' | 'managedFields'>;
+type Known = Pick<InventoryObject, 'uid' | 'hash' | 'foreign' | 'owned'>;
+
+/** These commands of kubectl change an object and never make one. */
+const EDITORS = /^kubectl-(annotate|cordon|drain|edit|label|patch|rollout|scale|set|taint|uncordon)$/;
+
+/** Whether the manager's fields are to become the set's. */
+export function isPredecessor(manager: string | undefined, { core, isHelm, takeOverFrom }: Predecessors): boolean {
+  if (manager === undefined || manager === FOUND_MANAGER || isOutfitterManager(manager)) return false;
+  return (
+    (core && manager === CORE_MANAGER) || isHelm(manager) || takeOverFrom.some((prefix) => manager.startsWith(prefix))
+  );
+}
+
+/**
+ * Whether a predecessor made the object. Helm writes no object but its own. The others may only have changed it, as
+ * kubectl does to kubeadm's `coredns`, so they must have been its first writer.
+ */
+export function isTakenOver(live: Live, predecessors: Predecessors): boolean {
+  const writers = outsiders(live);
+  const taken = writers.filter(({ manager }) => isPredecessor(manager, predecessors));
+  const rest = writers.filter((entry) => !taken.includes(entry) && !EDITORS.test(entry.manager ?? ''));
+  return taken.some(
+    ({ manager = '', time = '' }) =>
+      predecessors.isHelm(manager) ||
+      (!EDITORS.test(manager) && rest.every((other) => (other.time ?? '') > time && !isMaker(other))),
+  );
+}
+
+/**
+ * The origin of an existing object that the set is about to write. `others` has it as other sets have recorded it.
+ * Undefined: nothing new is known.
+ */
+export function originOf(
+  live: Live,
+  recorded: Known | undefined,
+  others: readonly Known[],
+  predecessors: Predecessors,
+): Origin | undefined {
+  if (isTakenOver(live, predecessors)) return 'owned';
+  if (recorded?.foreign || isMarkedFound(live)) return 'found';
+  if (recorded?.uid !== undefined || recorded?.hash !== undefined) return undefined;
+  if (!live.managedFields?.some(({ manager }) => isOutfitterManager(manager))) return 'found';
+  // A set has written it, and would have marked it first if it had found it. Only an early inventory leaves that open.
+  const written = others.filter(({ hash }) => hash !== undefined);
+  if (written.length === 0 || written.some(({ owned }) => owned)) return 'owned';
+  return written.every(({ foreign }) => foreign) ? 'found' : undefined;
+}
+
+/**
+ * Whether the object was there before the set. Where an early inventory does not say, it was if it is older than that
+ * inventory, which was made at `recordedSince`, and someone else still has fields in it.
+ */
+export function wasFound(
+  { foreign, owned }: Known,
+  live: Live & Pick<ObjectMeta, 'creationTimestamp'>,
+  recordedSince: string | undefined,
+): boolean {
+  if (foreign || isMarkedFound(live)) return true;
+  return !owned && live.creationTimestamp < (recordedSince ?? '') && outsiders(live).length > 0;
+}
+
+export function isMarkedFound({ annotations }: Live): boolean {
+  return annotations?.[Annotation.found] !== undefined;
+}
+
+/** An entry has only the time of its manager's last write, but whoever made `data`, `spec` or a selector keeps that field. */
+function isMaker({ fieldsV1 = {} }: ManagedFields): boolean {
+  const made = Object.keys(fieldsV1).filter(
+    (key) => key !== 'f:metadata' && key !== 'f:status' && valueAt(fieldsV1, key, '.'),
+  );
+  return made.length > 0 || valueAt(fieldsV1, 'f:spec', 'f:selector') !== undefined;
+}
+
+/** The writers of the object's content that are not Outfitter. */
+function outsiders({ managedFields = [] }: Live): ManagedFields[] {
+  return managedFields.filter(
+    ({ manager, subresource }) => !subresource && manager !== FOUND_MANAGER && !isOutfitterManager(manager),
+  );
+}

@@ -1,0 +1,72 @@
+// `npm run provider-files -- FOLDER REPOSITORY`: writes what clusterctl needs of an AddonProvider, from the Helm chart.
+import { execFileSync } from 'node:child_process';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import semver from 'semver';
+import { stringAt, valueAt, type JsonObject } from '../api/json.js';
+import { DEFAULT_LIMITS } from '../api/limits.js';
+import { readYaml, readYamlValue } from '../render/yaml/reader.js';
+import { writeYaml } from '../render/yaml/writer.js';
+
+const NAMESPACE = 'outfitter-system';
+const PROVIDER = { 'cluster.x-k8s.io/provider': 'addon-outfitter' };
+
+/** Every series that has been released stays here: clusterctl plans upgrades by it. */
+const RELEASE_SERIES = [{ major: 0, minor: 1, contract: 'v1beta2' }];
+
+const [folder, repository] = process.argv.slice(2);
+const chart = fileURLToPath(new URL('../../charts/outfitter', import.meta.url));
+const version =
+  stringAt(readYamlValue(readFileSync(join(chart, 'Chart.yaml'), 'utf8'), DEFAULT_LIMITS), 'appVersion') ?? '';
+
+if (!folder || !repository) fail('give a folder and the repository of the image');
+if (
+  !RELEASE_SERIES.some(({ major, minor }) =>
+    semver.satisfies(version, `${major}.${minor}.x`, { includePrerelease: true }),
+  )
+) {
+  fail(`add the series of ${version} to RELEASE_SERIES`);
+}
+
+const args = [
+  'template',
+  'outfitter',
+  chart,
+  `--namespace=${NAMESPACE}`,
+  `--set-string=image.repository=${repository}`,
+];
+// clusterctl may install into another namespace, and does not look into arguments.
+const rendered = execFileSync('helm', args, { encoding: 'utf8' }).replace(
+  `--fleet-namespace=${NAMESPACE}`,
+  () => '--fleet-namespace=$(POD_NAMESPACE)',
+);
+const namespace = { apiVersion: 'v1', kind: 'Namespace', metadata: { name: NAMESPACE } };
+const objects = [namespace, ...readYaml(rendered, DEFAULT_LIMITS).map(({ value }) => value as JsonObject)].map(
+  forClusterctl,
+);
+const metadata = {
+  apiVersion: 'clusterctl.cluster.x-k8s.io/v1alpha3',
+  kind: 'Metadata',
+  releaseSeries: RELEASE_SERIES,
+};
+
+mkdirSync(folder, { recursive: true });
+writeFileSync(join(folder, 'addon-components.yaml'), `${objects.map(writeYaml).join('\n---\n')}\n`);
+writeFileSync(join(folder, 'metadata.yaml'), `${writeYaml(metadata)}\n`);
+
+/** Gives an object, and a Deployment's Pods, the provider's label in place of Helm's marks. */
+function forClusterctl(object: JsonObject): JsonObject {
+  for (const found of [object.metadata, valueAt(object, 'spec', 'template', 'metadata')]) {
+    const own = (found ?? {}) as JsonObject;
+    const { 'app.kubernetes.io/managed-by': _helm, ...labels } = (own.labels ?? {}) as JsonObject;
+    own.labels = { ...labels, ...PROVIDER };
+    if (object.kind === 'CustomResourceDefinition') delete own.annotations;
+  }
+  return object;
+}
+
+function fail(message: string): never {
+  process.stderr.write(`error: ${message}\n`);
+  process.exit(1);
+}

@@ -1,0 +1,122 @@
+import semver from 'semver';
+import type { AddonCatalog } from '../../api/catalog.js';
+import { canonicalJson, isJsonObject, stringAt, valueAt, type JsonObject } from '../../api/json.js';
+import { CATALOG_KIND } from '../../api/kinds.js';
+import { DEFAULT_LIMITS } from '../../api/limits.js';
+import { isProblem, shorten } from '../../api/reasons.js';
+import { pathOf } from '../../kube/paths.js';
+import { readCatalog, type CatalogFiles } from '../../render/catalog-format.js';
+import { decodeText } from '../../render/text.js';
+import { readYamlValue } from '../../render/yaml/reader.js';
+import { BUILT_IN_CATALOG, versionsInRange } from '../../sources/catalog.js';
+import { printData } from '../data-output.js';
+import { namedCatalogs } from '../inputs.js';
+import type { ServerFlags } from '../shared-flags.js';
+import { table, widthOfTable } from '../table.js';
+import { harmless, print, styleOf, wrap, type Style } from '../terminal.js';
+
+export interface Flags extends ServerFlags {
+  filename?: string;
+  catalog?: string;
+  output?: string;
+}
+
+interface Addon {
+  name: string;
+  description: string;
+  /** Newest first. */
+  versions: { version: string; kubernetes?: string; chart?: string; values: JsonObject }[];
+  valuesSchema?: JsonObject;
+}
+
+export async function list(flags: Flags): Promise<void> {
+  const files = await filesOf(flags);
+  const addons = [...readCatalog(files, DEFAULT_LIMITS).keys()].map((name) => addonOf(files, name));
+  if (flags.output) return printData({ addons }, flags.output);
+  const rows = [['NAME', 'NEWEST'], ...addons.map(({ name, versions }) => [name, versions[0]?.version ?? ''])];
+  const room = Math.max(styleOf().width - widthOfTable(rows) - 3, 20);
+  const descriptions = [
+    'DESCRIPTION',
+    ...addons.map(({ description }) => shorten(harmless(description).replace(/\s+/g, ' '), room)),
+  ];
+  print(table(rows.map((row, index) => [...row, descriptions[index] ?? ''])));
+}
+
+export async function show(name: string, flags: Flags): Promise<void> {
+  const addon = addonOf(await filesOf(flags), name);
+  if (flags.output) return printData(addon, flags.output);
+  const style = styleOf();
+  const rows = addon.versions.map(({ version, kubernetes = 'any', chart = '-' }) => [version, kubernetes, chart]);
+  const entry = `{kind: Addon, name: ${name}, version: "${addon.versions.map(({ version }) => version).at(0)}"${flags.catalog ? `, catalog: ${flags.catalog}` : ''}}`;
+  const perMinor = addon.versions.filter(({ kubernetes }) => kubernetes).length > 1;
+  const paragraphs = [
+    [style.paint('bold', name), ...wrap(addon.description, style, 2)].join('\n'),
+    table([['VERSION', 'KUBERNETES', 'CHART'], ...rows]),
+    valuesText(addon, style),
+    `In a set's resources:\n  - ${perMinor ? entry.replace(/"(\d+)\..*?"/, '"$1.x"') : entry}`,
+  ];
+  print(paragraphs.join('\n\n'));
+}
+
+async function filesOf(flags: Flags): Promise<CatalogFiles> {
+  const { filename = BUILT_IN_CATALOG, catalog: name } = flags;
+  if (name === undefined) return (await namedCatalogs([['', filename]])).get('')?.files ?? new Map();
+  const [{ withManagement }, { CatalogSnapshots }] = await Promise.all([
+    import('../server.js'),
+    import('../../sources/catalog-snapshot.js'),
+  ]);
+  return withManagement(flags, async ({ client, namespace }) => {
+    const catalog = await client.get<AddonCatalog>(pathOf(CATALOG_KIND, { namespace, name }));
+    if (!catalog) throw new Error(`there is no AddonCatalog ${name} in namespace ${namespace}`);
+    const snapshot = await new CatalogSnapshots(client).load(catalog);
+    if (!snapshot)
+      throw new Error(
+        `AddonCatalog ${name} has no good commit yet: ${catalog.status?.conditions?.[0]?.message ?? 'it has not been fetched'}`,
+      );
+    return snapshot.files;
+  });
+}
+
+function addonOf(files: CatalogFiles, name: string): Addon {
+  const own = new Map([...files].filter(([path]) => path.startsWith(`${name}/`)));
+  const catalog = readCatalog(own.size > 0 ? own : files, DEFAULT_LIMITS);
+  const versions = catalog.get(name) ?? versionsInRange(catalog, name, '*');
+  if (isProblem(versions)) throw new Error(versions.message);
+  return {
+    name,
+    description:
+      stringAt(
+        readYamlValue(decodeText(own.get(`${name}/addon.yaml`) ?? new Uint8Array()), DEFAULT_LIMITS),
+        'description',
+      ) ?? '',
+    versions: versions
+      .toSorted((a, b) => semver.rcompare(a.version, b.version))
+      .map(({ version, kubernetes, values, chart }) => ({
+        version,
+        kubernetes,
+        values,
+        chart: chart && `${chart.ref.repository} ${chart.ref.name} ${chart.ref.version}`,
+      })),
+    valuesSchema: versions[0]?.valuesSchema,
+  };
+}
+
+/** The defaults are the newest version's. */
+function valuesText({ versions, valuesSchema }: Addon, style: Style): string {
+  const defaults = versions[0]?.values ?? {};
+  const properties = valueAt(valuesSchema, 'properties');
+  const required = [valueAt(valuesSchema, 'required')].flat();
+  const lines = Object.keys({ ...(isJsonObject(properties) && properties), ...defaults }).flatMap((key) => {
+    const choices = valueAt(properties, key, 'enum');
+    const given = Object.hasOwn(defaults, key)
+      ? `: ${canonicalJson(defaults[key])}`
+      : required.includes(key)
+        ? ' (required)'
+        : '';
+    const about = [stringAt(properties, key, 'description'), choices && `One of ${canonicalJson(choices)}.`]
+      .filter(Boolean)
+      .join(' ');
+    return [...wrap(key + given, style, 2).map((line) => style.paint('cyan', line)), ...wrap(about, style, 4)];
+  });
+  return lines.length > 0 ? ['Values:', ...lines].join('\n') : 'It has no values.';
+}

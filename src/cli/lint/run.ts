@@ -1,0 +1,50 @@
+import { DEFAULT_LIMITS } from '../../api/limits.js';
+import { count } from '../../api/reasons.js';
+import { readFiles } from '../../inspect/files.js';
+import { lint, suggestions } from '../../inspect/lint.js';
+import { Proposal } from '../../inspect/proposal.js';
+import { addonFolders } from '../../render/catalog-format.js';
+import { printData } from '../data-output.js';
+import { namedCatalogs, noSetIn } from '../inputs.js';
+import type { RenderingFlags } from '../shared-flags.js';
+import { harmless, print, styleOf } from '../terminal.js';
+
+export interface Flags extends Partial<Pick<RenderingFlags, 'filename' | 'catalog' | 'namespace' | 'output'>> {
+  strict?: boolean;
+}
+
+const COLOURS = { error: 'red', warning: 'yellow', note: 'cyan' } as const;
+
+export async function runLint(given: string[], flags: Flags): Promise<void> {
+  const paths = [...given, ...(flags.filename ?? [])];
+  if (paths.length === 0) throw new Error('give a file or a folder, such as "outfitter lint ."');
+  const proposal = new Proposal(await readFiles(paths, DEFAULT_LIMITS), flags.namespace || 'default');
+  const named = await namedCatalogs(flags.catalog);
+  const findings = await lint(proposal, named, DEFAULT_LIMITS);
+  const addons = new Set([...proposal.folders, ...named.values()].flatMap(({ files }) => addonFolders(files.keys())));
+  const checked = {
+    set: proposal.sets.length,
+    binding: proposal.bindings.length,
+    catalog: proposal.catalogs.length,
+    'add-on': addons.size,
+  };
+  const tally = Object.entries(checked).flatMap(([noun, amount]) => (amount > 0 ? count(amount, noun) : []));
+  // A wrong path must not pass for a clean one.
+  if (tally.length === 0 && findings.length === 0)
+    throw new Error(`there is nothing to check: no add-on, and ${noSetIn(proposal)}`);
+  const errors = findings.filter(({ severity }) => severity === 'error').length;
+  if (errors > 0 || (flags.strict && findings.length > 0)) process.exitCode = 1;
+  const notes = suggestions(proposal);
+  if (flags.output) return printData({ findings, notes: notes.length > 0 ? notes : undefined }, flags.output);
+  const style = styleOf();
+  for (const { file, line, severity, message } of [...findings, ...notes]) {
+    print(
+      `${style.paint('bold', `${file}:${line}:`)} ${style.paint(COLOURS[severity], `${severity}:`)} ${harmless(message)}`,
+    );
+  }
+  print(
+    findings.length > 0
+      ? `${count(errors, 'error')}, ${count(findings.length - errors, 'warning')}`
+      : `No findings in ${tally.join(', ')}`,
+  );
+}

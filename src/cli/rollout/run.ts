@@ -1,0 +1,180 @@
+import { durationText } from '../../api/duration.js';
+import { SET_KIND } from '../../api/kinds.js';
+import { count, isProblem, shorten } from '../../api/reasons.js';
+import { isSettled, type RolloutState } from '../../api/rollout-state.js';
+import type { RolloutStatus } from '../../api/rollout.js';
+import type { ResourceSet } from '../../api/set.js';
+import { retryingConflicts } from '../../apply/field-ownership.js';
+import type { KubeClient } from '../../kube/client.js';
+import { pathOf } from '../../kube/paths.js';
+import { listAndWatch } from '../../kube/watch.js';
+import { findCondition } from '../../api/conditions.js';
+import { entryFor, paused, resumed, undone } from '../../rollout/transitions.js';
+import { currentWave } from '../../rollout/progress.js';
+import { wavesOf } from '../../rollout/waves.js';
+import { ownFaultOf } from '../../fleet/set-status.js';
+import { UNTRACKED } from '../../runtime/dependencies.js';
+import { RevisionStore } from '../../rollout/revision-store.js';
+import { readRollout, writeRollout, type StoredRollout } from '../../rollout/store.js';
+import { printData } from '../data-output.js';
+import { lookUntil, readSet, withManagement } from '../server.js';
+import type { ServerFlags } from '../shared-flags.js';
+import { table, widthOfTable } from '../table.js';
+import { print, styleOf, wrap } from '../terminal.js';
+
+export interface Flags extends ServerFlags {
+  output?: string;
+  watch?: boolean;
+  timeout?: number;
+  revision?: string;
+  skipWave?: boolean;
+  toRevision?: string;
+}
+
+const RETRY = 'Apply a correction. Or, to try the same revision again:\n  outfitter rollout resume SET';
+
+const WAYS_ON: Partial<Record<RolloutStatus['phase'], string>> = {
+  Halted:
+    'Apply a correction. Or:\n  outfitter rollout undo SET     # return to the last good revision\n  outfitter rollout resume SET   # go on regardless',
+  Held: 'Give the wave a healthy cluster. Or:\n  outfitter rollout resume SET --skip-wave',
+  RolledBack: RETRY,
+  Undone: RETRY,
+};
+
+export function status(name: string, flags: Flags): Promise<void> {
+  return withManagement(flags, async (server) => {
+    let set: ResourceSet | undefined = await readSet(server, name);
+    const style = styleOf();
+    let said = '';
+    const look = (): boolean => {
+      if (!set) throw new Error(`the set ${name} has been deleted`);
+      const { message, ended } = progressOf(set);
+      if (message !== said && !flags.output) print(wrap((said = message), style).join('\n'));
+      return ended !== undefined || !flags.watch;
+    };
+    const { client, namespace } = server;
+    const source = { client, locate: () => pathOf(SET_KIND, { namespace }), keep: (one: ResourceSet) => one };
+    await lookUntil(
+      look,
+      (signal, onChange) => {
+        const see = (found: ResourceSet | undefined): void => {
+          set = found;
+          onChange();
+        };
+        void listAndWatch(
+          source,
+          {
+            replace: (all) => see(all.find(({ metadata }) => metadata.name === name)),
+            event: (type, one) => one.metadata.name === name && see(type === 'deleted' ? undefined : one),
+            failed: onChange,
+          },
+          signal,
+        );
+      },
+      flags.timeout,
+    );
+    const { rollout } = set.status ?? {};
+    if (progressOf(set).ended === 'failure') process.exitCode = 1;
+    if (flags.output) return printData(rollout ?? set.status, flags.output);
+    const rows =
+      rollout?.waves.map((wave) => [
+        wave.name,
+        ...[wave.clusters, wave.healthy, wave.failed, wave.skipped].map(String),
+      ]) ?? [];
+    if (rows.length > 0) print(`\n${table([['WAVE', 'CLUSTERS', 'HEALTHY', 'FAILED', 'SKIPPED'], ...rows])}`);
+    const advice = rollout && WAYS_ON[rollout.phase];
+    if (advice) print(`\n${advice.replaceAll('SET', flags.namespace ? `${name} -n ${namespace}` : name)}`);
+  });
+}
+
+export function history(name: string, flags: Flags): Promise<void> {
+  return withManagement(flags, async (server) => {
+    const set = await readSet(server, name);
+    const { state } = await readState(server.client, set);
+    if (flags.revision !== undefined) {
+      const id = entryFor(state, flags.revision)?.revision;
+      const found = id ? await new RevisionStore(server.client).load(set, id, UNTRACKED) : undefined;
+      if (!found || isProblem(found))
+        throw new Error(found?.message ?? `revision ${flags.revision} is not in the history of ${name}`);
+      return printData({ revision: id, spec: found.spec }, flags.output ?? 'yaml');
+    }
+    if (flags.output)
+      return printData({ current: state.target, lastGood: state.lastGood, revisions: state.history }, flags.output);
+    const rows = state.history.map(({ number, revision, time, result = 'Rolling out' }) => [
+      `${number}`,
+      revision,
+      durationText(Date.now() - Date.parse(time)),
+      revision === state.target && result === 'Good' ? 'Current' : result,
+    ]);
+    const header = ['REVISION', 'ID', 'AGE', 'RESULT'];
+    const room = styleOf().width - widthOfTable([header, ...rows]) - 3;
+    const changes = state.history.map((entry) => shorten(entry.changes.join(', ') || '-', Math.max(room, 20)));
+    print(table([[...header, 'CHANGED'], ...rows.map((row, index) => [...row, changes[index] ?? ''])]));
+  });
+}
+
+export function pause(name: string, flags: Flags): Promise<void> {
+  return steer(name, flags, paused, () => 'is paused. No more clusters get their turn');
+}
+
+export function resume(name: string, flags: Flags): Promise<void> {
+  const move = (state: RolloutState, { spec }: ResourceSet): RolloutState | string => {
+    const waves = wavesOf({ spec: { ...spec, rollout: spec.rollout ?? {} }, members: [] });
+    return resumed(state, flags.skipWave && !isSettled(state) ? currentWave(state, waves)?.name : undefined);
+  };
+  return steer(name, flags, move, ({ failure, target }) =>
+    failure ? 'is no longer paused, but its rollout has still failed' : `goes on with revision ${target}`,
+  );
+}
+
+export function undo(name: string, flags: Flags): Promise<void> {
+  const outcome = (state: RolloutState): string =>
+    `goes back to revision ${state.target}${isSettled(state) ? ' on all clusters at once' : ', wave by wave'}`;
+  return steer(name, flags, (state) => undone(state, flags.toRevision), outcome);
+}
+
+function steer(
+  name: string,
+  flags: Flags,
+  move: (state: RolloutState, set: ResourceSet) => RolloutState | string,
+  outcome: (state: RolloutState) => string,
+): Promise<void> {
+  return withManagement(flags, async (server) => {
+    const set = await readSet(server, name);
+    const state = await retryingConflicts(async () => {
+      const stored = await readState(server.client, set);
+      const moved = move(stored.state, set);
+      if (typeof moved === 'string') throw new Error(`${name}: ${moved}`);
+      await writeRollout(server.client, set, stored, moved);
+      return moved;
+    });
+    print(`${name} ${outcome(state)}`);
+  });
+}
+
+async function readState(client: KubeClient, set: ResourceSet): Promise<StoredRollout & { state: RolloutState }> {
+  const { name } = set.metadata;
+  if (!set.spec.rollout) throw new Error(`the set ${name} has no spec.rollout, so it keeps no revisions`);
+  const stored = await readRollout(client, set);
+  if (isProblem(stored)) throw new Error(stored.message);
+  if (!stored.state) throw new Error(`the set ${name} has no revision yet. "outfitter status ${name}" says why`);
+  return { ...stored, state: stored.state };
+}
+
+/** A set with no rollout is done when it is Ready. A rollout is done without the clusters that it has passed over. */
+function progressOf(set: ResourceSet): { message: string; ended?: 'success' | 'failure' } {
+  const { conditions, rollout, observedGeneration } = set.status ?? {};
+  const [ready, pause] = [findCondition(conditions, 'Ready'), findCondition(conditions, 'Paused')];
+  if (!ready || observedGeneration !== set.metadata.generation)
+    return { message: 'Waiting for the controller to see the change' };
+  if (pause?.status === 'True') return { message: pause.message };
+  const fault = ownFaultOf(set);
+  if (fault && fault.message !== rollout?.message) return { message: fault.message, ended: 'failure' };
+  if (!rollout) return { message: ready.message, ended: ready.status === 'True' ? 'success' : undefined };
+  const { phase, message, revision, waves } = rollout;
+  if (phase === 'Halted') return { message, ended: 'failure' };
+  if (!['Complete', 'Undone', 'RolledBack'].includes(phase)) return { message };
+  const left = waves.reduce((sum, wave) => sum + wave.clusters - wave.healthy - wave.failed - wave.skipped, 0);
+  if (left > 0) return { message: `Waiting for ${count(left, 'cluster')} to be healthy at revision ${revision}` };
+  return { message, ended: phase === 'RolledBack' ? 'failure' : 'success' };
+}

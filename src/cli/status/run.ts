@@ -1,0 +1,73 @@
+import { keyOf } from '../../api/object.js';
+import { FleetReader } from '../../inspect/fleet-reader.js';
+import { reportOn, type FleetReport } from '../../inspect/fleet-report.js';
+import { printData } from '../data-output.js';
+import { chooserOf, requireClusters } from '../inputs.js';
+import { lookUntil, withManagement } from '../server.js';
+import type { RenderingFlags, ServerFlags } from '../shared-flags.js';
+import { clusterText, statusText } from './text.js';
+import { print, startProgress, styleOf } from '../terminal.js';
+
+export interface Flags extends ServerFlags, Pick<RenderingFlags, 'cluster' | 'selector' | 'output'> {
+  watch?: boolean;
+  wait?: boolean;
+  timeout?: number;
+}
+
+export function runStatus(sets: string[], flags: Flags): Promise<void> {
+  return withManagement(flags, async (server) => {
+    // A name with its namespace needs no -n.
+    const isEverywhere = flags.allNamespaces || [...sets, ...(flags.cluster ?? [])].some((name) => name.includes('/'));
+    const namespace = isEverywhere ? undefined : server.namespace;
+    const reader = await FleetReader.open(server.client, namespace ? [namespace] : []);
+    const where = namespace ? `in namespace ${namespace}` : 'in any namespace';
+    const scope = {
+      namespace,
+      sets,
+      explain: flags.cluster !== undefined,
+      chooses: (flags.cluster ?? flags.selector) && chooserOf(flags),
+    };
+    const { clusters, sets: known } = reader.objects;
+    requireClusters(
+      flags.cluster,
+      clusters.filter(({ metadata }) => !namespace || metadata.namespace === namespace),
+      where,
+    );
+    const missing = sets.find((name) => !known.some(({ metadata }) => [metadata.name, keyOf(metadata)].includes(name)));
+    if (missing) throw new Error(`there is no set ${missing}`);
+    const progress = startProgress();
+    let shown = '';
+    const show = (report: FleetReport): void => {
+      progress.end();
+      const text =
+        flags.output === 'json' || flags.output === 'yaml' ? JSON.stringify(report) : textOf(report, flags, where);
+      if (text === shown) return;
+      if (flags.output === 'json' || flags.output === 'yaml') {
+        if (shown && flags.output === 'yaml') print('---');
+        printData(report, flags.output);
+      } else print(!flags.watch ? text : process.stdout.isTTY ? `\x1b[H\x1b[2J${text}` : `${text}\n\n`);
+      shown = text;
+    };
+    const look = (): boolean => {
+      const report = reportOn(reader.objects, scope);
+      // With nothing in scope, a misspelt label or namespace would pass for success.
+      const isDone = flags.wait ? report.ready && report.sets.length > 0 : !flags.watch;
+      if (isDone || flags.watch) show(report);
+      else
+        progress.show(
+          `Waiting: ${report.installations.filter(({ state }) => state === 'ready').length} of ${report.installations.length} ready`,
+        );
+      return isDone;
+    };
+    await lookUntil(look, (...args) => reader.follow(...args), flags.timeout).catch((error: unknown) => {
+      show(reportOn(reader.objects, scope));
+      throw error;
+    });
+  });
+}
+
+function textOf(report: FleetReport, flags: Flags, where: string): string {
+  if (flags.cluster && report.sets.length + report.otherSets.length > 0) return clusterText(report, styleOf());
+  if (report.sets.length > 0) return statusText(report, styleOf(), flags.output === 'wide');
+  return `There is no set ${(flags.selector ?? flags.cluster) ? 'for those clusters ' : ''}${where}.`;
+}

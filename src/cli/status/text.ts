@@ -1,0 +1,166 @@
+import { count, shorten } from '../../api/reasons.js';
+import type { FleetReport, Installation, SetSummary, State } from '../../inspect/fleet-report.js';
+import { problemText } from '../problem-text.js';
+import { table, widthOfTable } from '../table.js';
+import { wrap, type Colour, type Style } from '../terminal.js';
+
+const COLOURS: Record<State, Colour> = { ready: 'green', waiting: 'yellow', failed: 'red', paused: 'cyan' };
+
+/** A larger fleet gets a row for each cluster only with -o wide. */
+const MAX_ROWS = 12;
+const MIN_VERSION_WIDTH = 16;
+
+/** A summary, then what is wrong by cause. It does not grow with the fleet, unless it is `wide`. */
+export function statusText(report: FleetReport, style: Style, wide: boolean): string {
+  const options = { withSets: true, whole: wide };
+  const grid = gridOf(report, style);
+  const showsGrid = grid.length > 1 && (wide || (grid.length <= MAX_ROWS + 1 && widthOfTable(grid) <= style.width));
+  const ofSets = report.sets.flatMap((set) => setNews(set, style));
+  // A fault of a set shows on each of its bindings too.
+  const failures = report.failures.filter(
+    ({ message }) => !report.sets.some(({ problem }) => problem?.message === message),
+  );
+  // The set's own paragraph names a held action.
+  const waits = report.waits.filter(({ reason }) => wide || reason !== 'WaitingForApproval');
+  return [
+    wrap(headline(report), style)
+      .map((line) => style.paint('bold', line))
+      .join('\n'),
+    setTable(report, style, wide),
+    ...(showsGrid ? [table(grid)] : []),
+    ...ofSets,
+    ...report.catalogs
+      .filter(({ ready }) => !ready)
+      .map(({ name, message }) => paragraph(`Catalog ${name}`, message, 'red', style)),
+    ...problemText(failures, 'red', style, options),
+    ...problemText([...report.drift, ...waits], 'yellow', style, options),
+  ].join('\n\n');
+}
+
+/** Each set of each cluster in full, and why the others are not for it. */
+export function clusterText({ installations, otherSets, sets }: FleetReport, style: Style): string {
+  const clusters = new Set([...installations, ...otherSets].map(({ cluster }) => cluster));
+  return [...clusters]
+    .flatMap((name) => {
+      const own = installations.filter(({ cluster }) => cluster === name);
+      const others = otherSets
+        .filter(({ cluster }) => cluster === name)
+        .flatMap(({ set, why }) => wrap(`${set}: ${why}`, style, 2));
+      return [
+        style.paint(
+          'bold',
+          `Cluster ${name}: ${own.filter(({ state }) => state === 'ready').length} of ${count(own.length, 'set')} ready`,
+        ),
+        ...own.map((one) => installationText(one, style)),
+        ...sets
+          .filter((set) =>
+            own.some((one) => one.set === set.name && one.state !== 'ready' && one.message !== set.problem?.message),
+          )
+          .flatMap((set) => setNews(set, style)),
+        ...(others.length > 0 ? [['Not for this cluster', ...others].join('\n')] : []),
+      ];
+    })
+    .join('\n\n');
+}
+
+function installationText(
+  { set, state, reason, message, pinned, drift, resources }: Installation,
+  style: Style,
+): string {
+  const entries = resources.map(
+    ({ kind, name, version, applied }) =>
+      `${kind} ${name}${version ? ` ${version}` : ''}${applied ? '' : ' (not applied)'}`,
+  );
+  return [
+    style.paint(COLOURS[state], `${set}: ${state === 'ready' ? 'Ready' : reason}${pinned ? ', pinned' : ''}`),
+    ...[message, drift && `Drift: ${drift}`].flatMap((text) => wrap(text ?? '', style, 2)),
+    ...wrap(entries.join(', '), style, 2).map((line) => style.paint('dim', line)),
+  ].join('\n');
+}
+
+function headline({ installations, sets }: FleetReport): string {
+  const clustersIn = (...states: State[]): Set<string> =>
+    new Set(installations.filter(({ state }) => states.includes(state)).map(({ cluster }) => cluster));
+  // A cluster counts under the worst state among its sets.
+  const [failed, waiting, paused, all] = [
+    clustersIn('failed'),
+    clustersIn('failed', 'waiting'),
+    clustersIn('failed', 'waiting', 'paused'),
+    clustersIn('failed', 'waiting', 'paused', 'ready'),
+  ];
+  const tallies = { failed: failed.size, waiting: waiting.size - failed.size, paused: paused.size - waiting.size };
+  const behind = Object.entries(tallies).flatMap(([word, amount]) => (amount > 0 ? `, ${amount} ${word}` : []));
+  return `${count(sets.length, 'set')} on ${count(all.size, 'cluster')}: ${all.size - paused.size} ready${behind.join('')}`;
+}
+
+function setTable({ sets, installations }: FleetReport, style: Style, wide: boolean): string {
+  const rows = sets.map(({ name, ready, waiting, failed, paused }) => [
+    name,
+    `${ready}/${ready + waiting + failed + paused}`,
+    style.paint(failed > 0 ? 'red' : undefined, `${failed}`),
+  ]);
+  const header = ['SET', 'READY', 'FAILED'];
+  const excess = wide ? 0 : Math.max(widthOfTable([header, ...rows]) + 3 + MIN_VERSION_WIDTH - style.width, 0);
+  const nameWidth = Math.max(...sets.map(({ name }) => name.length)) - excess;
+  const fitted = rows.map(([name = '', ...rest]) => [shorten(name, Math.max(nameWidth, 8)), ...rest]);
+  const room = wide ? Infinity : style.width - widthOfTable([header, ...fitted]) - 3;
+  const versions = sets.map(({ name }) => shorten(versionsOf(installations.filter(({ set }) => set === name)), room));
+  return table([[...header, 'VERSIONS'], ...fitted.map((row, index) => [...row, versions[index] ?? ''])]);
+}
+
+/** The most common first, with their counts if there are several. */
+function versionsOf(installations: Installation[]): string {
+  const tally = new Map<string, number>();
+  for (const version of installations.map(versionOf).filter(Boolean)) tally.set(version, (tally.get(version) ?? 0) + 1);
+  return (
+    [...tally]
+      .sort((a, b) => b[1] - a[1])
+      .map(([version, amount]) => (tally.size > 1 ? `${version} (${amount})` : version))
+      .join(', ') || '-'
+  );
+}
+
+/** The versions of its add-ons and charts, or else its revision. */
+function versionOf({ resources, revision = '' }: Installation): string {
+  return resources.flatMap(({ version }) => version ?? []).join('+') || revision;
+}
+
+function gridOf({ installations, sets }: FleetReport, style: Style): string[][] {
+  const cells = new Map(installations.map((one) => [`${one.cluster} ${one.set}`, one]));
+  const cell = (one: Installation | undefined): string =>
+    one ? style.paint(COLOURS[one.state], one.state === 'ready' ? versionOf(one) || 'ready' : one.reason) : '-';
+  const used = sets.filter(({ name }) => installations.some(({ set }) => set === name));
+  const clusters = [...new Set(installations.map(({ cluster }) => cluster))];
+  return [
+    ['CLUSTER', ...used.map(({ name }) => name)],
+    ...clusters.map((cluster) => [cluster, ...used.map(({ name }) => cell(cells.get(`${cluster} ${name}`)))]),
+  ];
+}
+
+function setNews({ name, problem, rollout, approvals = [] }: SetSummary, style: Style): string[] {
+  const isMoving = rollout && rollout.phase !== 'Complete' && rollout.message !== problem?.message;
+  return [
+    ...(problem
+      ? [
+          paragraph(
+            `Set ${name}: ${problem.reason}`,
+            problem.message,
+            problem.reason === 'Progressing' ? 'yellow' : 'red',
+            style,
+          ),
+        ]
+      : []),
+    ...(isMoving ? [paragraph(`Rollout of ${name}: ${rollout.phase}`, rollout.message, 'yellow', style)] : []),
+    ...approvals.map(({ id, action, message, command }) =>
+      [
+        paragraph(`Set ${name}: ${action} ${id} waits for approval`, message, 'yellow', style),
+        '  If that is a mistake, undo the change. Otherwise:',
+        `    ${command}`,
+      ].join('\n'),
+    ),
+  ];
+}
+
+function paragraph(title: string, message: string, colour: Colour, style: Style): string {
+  return [...wrap(title, style).map((line) => style.paint(colour, line)), ...wrap(message, style, 2)].join('\n');
+}

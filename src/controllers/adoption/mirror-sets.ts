@@ -1,0 +1,93 @@
+import type { CoreSet } from '../../api/core-set.js';
+import { digestOf, sameJson } from '../../api/json.js';
+import { SET_KIND } from '../../api/kinds.js';
+import { Annotation } from '../../api/names.js';
+import { ownerReferenceTo, type NamespacedName } from '../../api/object.js';
+import type { ResourceSet } from '../../api/set.js';
+import type { KubeClient } from '../../kube/client.js';
+import { hasCode } from '../../kube/errors.js';
+import type { EventRecorder } from '../../kube/events.js';
+import { pathOf } from '../../kube/paths.js';
+import { isClaimedByUser, isCoreOwner, isMirror, mirrorSpecOf } from '../../fleet/adoption.js';
+import { overtakenIfStale } from '../object-client.js';
+
+/** The sets of ours that stand for adopted core sets. Each write is guarded by the resourceVersion. */
+export class MirrorSets {
+  constructor(
+    private readonly client: KubeClient,
+    private readonly events: EventRecorder,
+    private readonly labels: Record<string, string> | undefined,
+  ) {}
+
+  /** Our set of that name, from the server. A mirror that a user has applied or edited is made a set in its own right. */
+  async read(name: NamespacedName): Promise<ResourceSet | undefined> {
+    const set = await this.client.get<ResourceSet>(pathOf(SET_KIND, name));
+    if (!set || !isMirror(set) || !isClaimedByUser(set)) return set;
+    const ownerReferences = set.metadata.ownerReferences?.filter((owner) => !isCoreOwner(owner));
+    const own = await this.patch(set, { ownerReferences, annotations: { [Annotation.mirror]: null } });
+    const message = 'It no longer mirrors the core set, which may now be deleted';
+    this.events.record(set, { type: 'Normal', reason: 'Independent', message });
+    return own;
+  }
+
+  /** Why the core set cannot be mirrored, if it cannot. */
+  async objection(core: CoreSet): Promise<string | undefined> {
+    try {
+      await this.post(core, undefined, 'All');
+      return undefined;
+    } catch (error) {
+      if (hasCode(error, 422)) return error.message;
+      return overtakenIfStale(error);
+    }
+  }
+
+  create(core: CoreSet, imports: string | undefined): Promise<ResourceSet> {
+    return this.post(core, imports).catch(overtakenIfStale);
+  }
+
+  /** `keepImports`: some cluster's inventory has yet to get core's flags. */
+  async update(mirror: ResourceSet, core: CoreSet, keepImports: boolean): Promise<ResourceSet> {
+    const spec = mirrorSpecOf(core);
+    const dropsImports = !keepImports && mirror.metadata.annotations?.[Annotation.imports] !== undefined;
+    if (sameJson(spec, mirror.spec) && !dropsImports) return mirror;
+    const annotations = {
+      ...mirror.metadata.annotations,
+      [Annotation.mirror]: digestOf(spec),
+      ...(dropsImports && { [Annotation.imports]: undefined }),
+    };
+    // A merge would keep a label that has left the selector.
+    const body = [
+      { op: 'replace', path: '/metadata/resourceVersion', value: mirror.metadata.resourceVersion },
+      { op: 'add', path: '/metadata/annotations', value: annotations },
+      { op: 'replace', path: '/spec', value: spec },
+    ];
+    const options = { body, contentType: 'application/json-patch+json' };
+    return this.client
+      .request<ResourceSet>('PATCH', pathOf(SET_KIND, mirror.metadata), options)
+      .catch(overtakenIfStale);
+  }
+
+  async delete({ metadata }: ResourceSet): Promise<void> {
+    if (metadata.deletionTimestamp) return;
+    const body = { preconditions: { resourceVersion: metadata.resourceVersion } };
+    await this.client.request('DELETE', pathOf(SET_KIND, metadata), { body }).catch(overtakenIfStale);
+  }
+
+  private post(core: CoreSet, imports: string | undefined, dryRun?: 'All'): Promise<ResourceSet> {
+    const { namespace, name } = core.metadata;
+    const spec = mirrorSpecOf(core);
+    const annotations = { [Annotation.mirror]: digestOf(spec), [Annotation.imports]: imports };
+    const body = {
+      apiVersion: SET_KIND.apiVersion,
+      kind: SET_KIND.kind,
+      metadata: { name, labels: this.labels, annotations, ownerReferences: [ownerReferenceTo(core)] },
+      spec,
+    };
+    return this.client.request<ResourceSet>('POST', pathOf(SET_KIND, { namespace }), { body, query: { dryRun } });
+  }
+
+  private patch({ metadata }: ResourceSet, changes: object): Promise<ResourceSet> {
+    const patch = { metadata: { ...changes, resourceVersion: metadata.resourceVersion } };
+    return this.client.mergePatch<ResourceSet>(pathOf(SET_KIND, metadata), patch).catch(overtakenIfStale);
+  }
+}

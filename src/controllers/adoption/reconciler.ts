@@ -1,0 +1,201 @@
+import { findCondition, stampFor } from '../../api/conditions.js';
+import { CORE_FINALIZER, type AdoptionMode, type CoreSet } from '../../api/core-set.js';
+import { sameJson, sha256 } from '../../api/json.js';
+import { Annotation, FINALIZER, finalizersWithOurs, hasFinalizer } from '../../api/names.js';
+import { isAnnotated, isLive, keyOf, nameOf, type NamespacedName } from '../../api/object.js';
+import { strategyOf, type ResourceSet } from '../../api/set.js';
+import { coreFlagsOf, coreStatusOf, encodeImports, importsFor, isMirror, isToBeAdopted } from '../../fleet/adoption.js';
+import { pairOfBinding } from '../../fleet/fleet-index.js';
+import { pairingOf, pauseOf } from '../../fleet/pairing.js';
+import { filterLabels, passesFilter } from '../../fleet/shard-filter.js';
+import type { KubeClient } from '../../kube/client.js';
+import type { EventRecorder } from '../../kube/events.js';
+import { UNTRACKED } from '../../runtime/dependencies.js';
+import type { Log } from '../../runtime/log.js';
+import { DONE, WorkQueue, type Outcome } from '../../runtime/work-queue.js';
+import type { Sources } from '../../sources/sources.js';
+import type { CoreObjects } from '../cache/core-objects.js';
+import type { FleetCache } from '../cache/fleet-cache.js';
+import { retryIfOvertaken } from '../object-client.js';
+import { CoreSources } from './core-sources.js';
+import { MirrorSets } from './mirror-sets.js';
+
+export interface AdoptionParts {
+  mode: AdoptionMode;
+  client: KubeClient;
+  core: CoreObjects;
+  fleet: FleetCache;
+  sources: Sources;
+  events: EventRecorder;
+  log: Log;
+}
+
+const CONCURRENCY = 4;
+const GATHER_MS = 200;
+
+/** Takes core sets over in place, keeps core's view of them true, and gives them back. */
+export class AdoptionReconciler {
+  readonly queue: WorkQueue<NamespacedName>;
+  private readonly mirrors: MirrorSets;
+  private readonly coreSources: CoreSources;
+  /** The core sets that may own a source. */
+  private readonly owning = new Set<string>();
+
+  constructor(private readonly parts: AdoptionParts) {
+    const { client, core, fleet, sources, events, log } = parts;
+    const run = (name: NamespacedName): Promise<Outcome> => this.reconcile(name).then(() => DONE, retryIfOvertaken);
+    this.queue = new WorkQueue({ keyOf, run, concurrency: CONCURRENCY, log });
+    this.mirrors = new MirrorSets(client, events, filterLabels(fleet.share));
+    this.coreSources = new CoreSources(client, sources, (name) => {
+      this.owning.add(keyOf(name));
+      this.queue.add(name);
+    });
+    core.sets.onChange(({ object, own }) => own || this.queue.add(nameOf(object)));
+    fleet.sets.onChange(
+      ({ object }) => (isMirror(object) || core.sets.get(object.metadata)) && this.queue.add(nameOf(object)),
+    );
+    fleet.bindings.onChange(({ object }) => {
+      const { set } = pairOfBinding(object);
+      if (core.sets.get(set)) this.queue.addAfter(set, GATHER_MS);
+    });
+  }
+
+  private async reconcile(name: NamespacedName): Promise<void> {
+    const { mode, fleet } = this.parts;
+    const core = this.parts.core.sets.get(name);
+    if (!passesFilter(fleet.share, core)) return;
+    const isWanted = isLive(core) && isToBeAdopted(core, mode);
+    const isOurs = core !== undefined && (isAnnotated(core, Annotation.adopted) || hasFinalizer(core));
+    if (!isWanted && !isOurs && !isMirror(fleet.sets.get(name))) return;
+    const set = await this.mirrors.read(name);
+    // A mirror whose core set is gone is the garbage collector's.
+    if (!core) return;
+    if (isWanted && (isOurs || (await this.canAdopt(core, set)))) await this.keep(core, set);
+    else if (isOurs) await (isLive(core) ? this.giveBack(core, set) : this.finish(core, set));
+  }
+
+  private async canAdopt(core: CoreSet, set: ResourceSet | undefined): Promise<boolean> {
+    const taken = isMirror(set) ? undefined : 'an Outfitter set has its name already';
+    const objection = set ? taken : await this.mirrors.objection(core);
+    if (objection)
+      this.parts.events.record(core, {
+        type: 'Warning',
+        reason: 'NotAdopted',
+        message: `It stays with core: ${objection}`,
+      });
+    return objection === undefined;
+  }
+
+  private async keep(found: CoreSet, existing: ResourceSet | undefined): Promise<void> {
+    const { core: objects, fleet } = this.parts;
+    const core = await this.pause(found);
+    await this.disown(core, false);
+    const clusters = fleet.clustersIn(core.metadata.namespace);
+    if (!existing) {
+      const flags = clusters.map(({ metadata }) => ({
+        uid: metadata.uid,
+        flags: objects.flagsOf(core, metadata.name),
+      }));
+      await this.mirrors.create(core, encodeImports(flags));
+      return;
+    }
+    if (!isMirror(existing) || !isLive(existing)) return;
+    const awaitsImport = clusters.some((cluster) => {
+      const { active } = pairingOf(fleet.view({ set: nameOf(core), cluster: nameOf(cluster) }));
+      return importsFor(existing, cluster, active).length > 0;
+    });
+    const mirror = await this.mirrors.update(existing, core, awaitsImport);
+    await this.writeFlags(core, mirror);
+    const applied = findCondition(mirror.status?.conditions, 'ResourcesApplied');
+    if (!applied || applied.observedGeneration !== mirror.metadata.generation) return;
+    const status = coreStatusOf(core, applied, stampFor(core));
+    if (!sameJson(status, core.status)) await objects.patchSet(core, { status });
+  }
+
+  /** The annotation `adopted` remembers whether the pause is ours to lift. */
+  private async pause(core: CoreSet): Promise<CoreSet> {
+    const [isPaused, isAdopted] = [isAnnotated(core, Annotation.paused), isAnnotated(core, Annotation.adopted)];
+    if (isPaused && isAdopted && hasFinalizer(core)) return core;
+    const annotations = {
+      ...(!isPaused && { [Annotation.paused]: '' }),
+      ...(!isAdopted && { [Annotation.adopted]: isPaused ? 'was-paused' : 'true' }),
+    };
+    const paused = await this.parts.core.patchSet(core, {
+      metadata: { annotations, finalizers: finalizersWithOurs(core) },
+    });
+    if (!isAdopted)
+      this.parts.events.record(core, {
+        type: 'Normal',
+        reason: 'Adopted',
+        message: 'Outfitter has paused it for core, and applies it now',
+      });
+    return paused;
+  }
+
+  private async disown(core: CoreSet, always: boolean): Promise<void> {
+    const key = keyOf(core.metadata);
+    if (!this.owning.delete(key) && !always) return;
+    await this.coreSources.disown(core).catch((error: unknown) => {
+      this.owning.add(key);
+      throw error;
+    });
+  }
+
+  private async writeFlags(core: CoreSet, mirror: ResourceSet): Promise<void> {
+    const { core: objects, fleet, sources } = this.parts;
+    const revision = await sources.revisions.read(mirror, UNTRACKED);
+    const hashes = new Map(
+      revision.sources.flatMap((source) =>
+        'files' in source
+          ? [
+              [
+                `${source.entry.kind}/${source.entry.name}`,
+                `sha256:${sha256(source.files.map(({ text }) => text).join(''))}`,
+              ] as const,
+            ]
+          : [],
+      ),
+    );
+    for (const pair of fleet.pairsOfSet(nameOf(core))) {
+      const view = fleet.view(pair);
+      const { wanted, active } = pairingOf(view);
+      if (!wanted || !active?.status?.resources || pauseOf({ cluster: view.cluster })) continue;
+      const before = objects.flagsOf(core, pair.cluster.name);
+      const isCurrent =
+        active.status.appliedRevision === revision.id &&
+        (strategyOf(mirror.spec) === 'Reconcile' || !before.some(({ applied }) => applied));
+      await objects.writeFlags(core, pair.cluster.name, coreFlagsOf(active, before, hashes, isCurrent));
+    }
+  }
+
+  /** Core runs again only once the mirror is gone, so that the two never write at once. */
+  private async giveBack(core: CoreSet, set: ResourceSet | undefined): Promise<void> {
+    if (set && isMirror(set)) {
+      if (isLive(set)) await this.writeFlags(core, set);
+      return this.mirrors.delete(set);
+    }
+    const staysPaused = core.metadata.annotations?.[Annotation.adopted] === 'was-paused';
+    const annotations = { [Annotation.adopted]: null, ...(!staysPaused && { [Annotation.paused]: null }) };
+    const finalizers = core.metadata.finalizers?.filter((name) => name !== FINALIZER);
+    await this.parts.core.patchSet(core, { metadata: { annotations, finalizers } });
+    this.parts.events.record(core, {
+      type: 'Normal',
+      reason: 'GivenBack',
+      message: 'Outfitter has given it back to core',
+    });
+  }
+
+  /** Core does not finish the deletion of a set that is paused, so this does what it would have done. */
+  private async finish(core: CoreSet, set: ResourceSet | undefined): Promise<void> {
+    const { core: objects } = this.parts;
+    if (!isAnnotated(core, Annotation.deleteForMove)) {
+      await this.disown(core, true);
+      if (set && isMirror(set)) return this.mirrors.delete(set);
+      for (const { metadata } of objects.bindingsIn(core.metadata.namespace))
+        await objects.writeFlags(core, metadata.name, undefined);
+    }
+    const finalizers = core.metadata.finalizers?.filter((name) => name !== FINALIZER && name !== CORE_FINALIZER);
+    if (finalizers?.length !== core.metadata.finalizers?.length)
+      await objects.patchSet(core, { metadata: { finalizers } });
+  }
+}

@@ -1,0 +1,97 @@
+import { findCondition } from '../../api/conditions.js';
+import { keyOf, relativeName, type NamespacedName } from '../../api/object.js';
+import { firstFew, isProblem, shorten, type Problem } from '../../api/reasons.js';
+import { dependenciesOf } from '../../api/set.js';
+import { neighboursOf } from '../../engine/peer-sets.js';
+import { dependencyCycle } from '../../fleet/dependency-cycle.js';
+import { pairingOf } from '../../fleet/pairing.js';
+import { obstacleOf, ownFaultOf } from '../../fleet/set-status.js';
+import { isLeftBehind, isState } from '../../rollout/orders.js';
+import type { Track } from '../../runtime/dependencies.js';
+import { sourcesOf, type RevisionReader } from '../../sources/revision.js';
+import type { FleetCache } from '../cache/fleet-cache.js';
+import type { RolloutCache } from '../cache/rollout-cache.js';
+import type { BindingScope } from './scope.js';
+
+const MAX_CAUSE = 300;
+
+/** The input that changes with a set's spec. */
+export function specOf(set: NamespacedName): string {
+  return `set/${keyOf(set)}`;
+}
+
+/** The input that changes with the phase of a set's rollout, and with the set's own fault. */
+export function progressOf(set: NamespacedName): string {
+  return `progress/${keyOf(set)}`;
+}
+
+/** Answers for `dependsOn`. */
+export class DependsOn {
+  constructor(
+    private readonly fleet: FleetCache,
+    private readonly revisions: RevisionReader,
+    private readonly feed: RolloutCache,
+  ) {}
+
+  cycleThrough(start: NamespacedName, track: Track): Problem | undefined {
+    const { fleet } = this;
+    const nameFor = (set: NamespacedName): string => relativeName(set, start.namespace);
+    const named = new Map([[start.name, start]]);
+    return dependencyCycle(start.name, (name) => {
+      const other = named.get(name) ?? start;
+      if (other !== start) track(specOf(other));
+      const set = fleet.reaches(other, start.namespace) ? fleet.sets.get(other) : undefined;
+      const dependencies = set ? dependenciesOf(set) : [];
+      for (const dependency of dependencies)
+        if (!named.has(nameFor(dependency))) named.set(nameFor(dependency), dependency);
+      return dependencies.map(nameFor);
+    });
+  }
+
+  /** Why the set may not be installed or upgraded on the cluster now, if it may not. */
+  async hold({ pair, set, track }: BindingScope, isUpgrade: boolean): Promise<Problem | undefined> {
+    const dependsOn = dependenciesOf(set);
+    const cycle = this.cycleThrough(pair.set, track);
+    if (cycle || dependsOn.length === 0) return cycle;
+    track(neighboursOf(pair.cluster));
+    const waits = await Promise.all(
+      dependsOn.map(async (name) => {
+        const wait = await this.waitFor(name, pair.cluster, isUpgrade, track);
+        return wait ? [`ClusterResourceSet ${relativeName(name, pair.set.namespace)} ${wait}`] : [];
+      }),
+    );
+    return waits.flat().length > 0 ? { reason: 'DependencyNotReady', message: firstFew(waits.flat()) } : undefined;
+  }
+
+  /** It must be Ready at the revision that the cluster is meant to have: one commit may upgrade both sets. */
+  private async waitFor(
+    name: NamespacedName,
+    cluster: NamespacedName,
+    isUpgrade: boolean,
+    track: Track,
+  ): Promise<string | undefined> {
+    const view = this.fleet.view({ set: name, cluster });
+    const { wanted, retained, active: binding } = pairingOf(view);
+    const { set } = view;
+    if (!set) return 'does not exist';
+    if (!wanted && !retained) return 'is not bound to this cluster';
+    const holds = (type: string): boolean => findCondition(binding?.status?.conditions, type)?.status === 'True';
+    if (holds('Applied') && holds('Healthy') && retained) return undefined;
+    const live = await this.revisions.read(set, track);
+    let revision = live.id;
+    if (set.spec.rollout) {
+      track(progressOf(name));
+      const position = this.feed.positionOf(set, cluster, track);
+      // A set with a fault rolls nothing new out. Otherwise a revision that the rollout has yet to see is on its way.
+      const isFaulty =
+        isProblem(sourcesOf(live)) || (set.status?.revision === live.id && ownFaultOf(set) !== undefined);
+      const isSeen = isState(position) && (position.observed === live.id || isFaulty);
+      const staysBehind = isSeen && isLeftBehind(position, set.status?.rollout, keyOf(cluster));
+      // A new cluster has the last good revision, and must not wait for a rollout to get the rest of its add-ons.
+      if ((!isUpgrade || staysBehind) && holds('Applied') && holds('Healthy')) return undefined;
+      if (isSeen) revision = position.target;
+    }
+    const obstacle = obstacleOf({ clusterName: cluster.name, binding }, set, revision);
+    return obstacle && `is not ready: ${shorten(obstacle.message, MAX_CAUSE)}`;
+  }
+}

@@ -1,0 +1,72 @@
+import { randomUUID } from 'node:crypto';
+import { installationOf, type Binding } from '../../api/binding.js';
+import { CLUSTER_GROUP, type Cluster } from '../../api/cluster.js';
+import { BINDING_KIND } from '../../api/kinds.js';
+import {
+  Annotation,
+  FINALIZER,
+  finalizersWithOurs,
+  generatedBindingName,
+  hasFinalizer,
+  Label,
+  labelValue,
+} from '../../api/names.js';
+import { groupOf, ownerReferenceTo, type ObjectMeta } from '../../api/object.js';
+import type { Pair } from '../../fleet/fleet-index.js';
+
+/** `earlier` has the bindings that the pair has now. */
+export function generatedBinding(pair: Pair, cluster: Cluster, earlier: readonly Binding[]): object {
+  return {
+    apiVersion: BINDING_KIND.apiVersion,
+    kind: BINDING_KIND.kind,
+    metadata: {
+      name: generatedBindingName(pair.cluster.name, pair.set),
+      labels: { ...labelsFor(pair), [Label.generated]: 'true' },
+      annotations: installationAfter(earlier),
+      ownerReferences: [ownerReferenceTo(cluster)],
+      finalizers: [FINALIZER],
+    },
+    spec: {
+      clusterName: pair.cluster.name,
+      setName: pair.set.name,
+      setNamespace: pair.set.namespace === pair.cluster.namespace ? undefined : pair.set.namespace,
+    },
+  };
+}
+
+/** What a binding in use must have. The set is no owner: an object moves only if all of its owners do. */
+export function metadataInUse(
+  binding: Binding,
+  pair: Pair,
+  cluster: Cluster,
+  earlier: readonly Binding[],
+): Partial<ObjectMeta> {
+  const { labels, annotations, ownerReferences = [] } = binding.metadata;
+  const others = ownerReferences.filter(
+    ({ apiVersion, kind }) => kind !== 'Cluster' || groupOf(apiVersion) !== CLUSTER_GROUP,
+  );
+  const owned = ownerReferences.some(
+    ({ uid, apiVersion }) => uid === cluster.metadata.uid && apiVersion === cluster.apiVersion,
+  );
+  const installation = hasFinalizer(binding) ? undefined : installationAfter(earlier);
+  return {
+    labels: { ...labels, ...labelsFor(pair) },
+    ...(installation && { annotations: { ...annotations, ...installation } }),
+    ownerReferences: owned ? ownerReferences : [...others, ownerReferenceTo(cluster)],
+    finalizers: finalizersWithOurs(binding),
+  };
+}
+
+/**
+ * An id that lasts for as long as some binding joins the set and the cluster. Unlike a UID it outlasts a move. A set that
+ * let go of a paused or a dead cluster could not mark its inventory, and the new id shows that when it comes back.
+ */
+function installationAfter(earlier: readonly Binding[]): Record<string, string> | undefined {
+  const predecessor = earlier.find(hasFinalizer);
+  const id = predecessor ? installationOf(predecessor) : randomUUID().slice(0, 8);
+  return id === undefined ? undefined : { [Annotation.installation]: id };
+}
+
+function labelsFor({ cluster, set }: Pair): Record<string, string> {
+  return { [Label.clusterName]: labelValue(cluster.name), [Label.setName]: labelValue(set.name) };
+}

@@ -1,0 +1,29 @@
+import type { Binding } from '../../api/binding.js';
+import { findCondition } from '../../api/conditions.js';
+import { Priority } from '../../runtime/work-queue.js';
+import type { FleetIndex, Pair } from '../../fleet/fleet-index.js';
+
+/** A cluster that has one add-on may be waiting for another. */
+const YOUNG_MS = 60_000;
+
+/**
+ * A new cluster cannot work without its CNI, so it goes first. Then come changes, and last what is merely looked at again
+ * because the controller has started.
+ */
+export function priorityOf(fleet: FleetIndex, pair: Pair, atStart: boolean): number {
+  const hasHadAny = fleet.bindingsOfCluster(pair.cluster).some(hasInstalled);
+  const { set, cluster, bindings } = fleet.view(pair);
+  const { status } = bindings[0] ?? {};
+  const isYoung = Date.now() - Date.parse(cluster?.metadata.creationTimestamp ?? '') < YOUNG_MS;
+  if (cluster && !bindings.some(hasInstalled) && (!hasHadAny || isYoung)) return Priority.urgent;
+  if (!atStart) return Priority.change;
+  const isSettled =
+    findCondition(status?.conditions, 'Ready')?.status === 'True' &&
+    status?.appliedRevision === set?.status?.revision &&
+    set?.status?.observedGeneration === set?.metadata.generation;
+  return isSettled ? Priority.recheck : Priority.change;
+}
+
+function hasInstalled({ status }: Binding): boolean {
+  return status?.appliedRevision !== undefined || (status?.resources?.some(({ applied }) => applied) ?? false);
+}

@@ -1,0 +1,105 @@
+import { CLUSTER_VERSIONS } from '../../api/cluster.js';
+import { CORE_GROUP, type CoreBinding, type CoreFlag, type CoreSet } from '../../api/core-set.js';
+import { sameJson } from '../../api/json.js';
+import { ownerReferenceTo, type KubeObject } from '../../api/object.js';
+import type { KubeClient } from '../../kube/client.js';
+import { Discovery } from '../../kube/discovery.js';
+import { Informer, withoutManagedFields } from '../../kube/informer.js';
+import { pathOf } from '../../kube/paths.js';
+import { isCoreOwner } from '../../fleet/adoption.js';
+import type { Log } from '../../runtime/log.js';
+import { overtakenIfStale } from '../object-client.js';
+
+const PLURALS = {
+  ClusterResourceSet: 'clusterresourcesets',
+  ClusterResourceSetBinding: 'clusterresourcesetbindings',
+} as const;
+
+/** Core's sets and bindings, in whichever version is served. Where its CRDs are absent there are none. */
+export class CoreObjects {
+  readonly sets: Informer<CoreSet>;
+  readonly bindings: Informer<CoreBinding>;
+  readonly bindingsIn: (namespace: string) => CoreBinding[];
+
+  constructor(
+    private readonly client: KubeClient,
+    namespace: string | undefined,
+    log: Log,
+  ) {
+    const watch = <T extends KubeObject>(kind: keyof typeof PLURALS): Informer<T> => {
+      const locate = async (): Promise<string | undefined> => {
+        const discovery = new Discovery(client);
+        for (const apiVersion of CLUSTER_VERSIONS.map((version) => `${CORE_GROUP}/${version}`)) {
+          if (await discovery.find(apiVersion, kind))
+            return pathOf({ apiVersion, plural: PLURALS[kind] }, { namespace });
+        }
+        return undefined;
+      };
+      return new Informer<T>({
+        name: `${PLURALS[kind]}.${CORE_GROUP}`,
+        client,
+        log,
+        locate,
+        keep: withoutManagedFields,
+      });
+    };
+    this.sets = watch('ClusterResourceSet');
+    this.bindings = watch('ClusterResourceSetBinding');
+    this.bindingsIn = this.bindings.index(({ metadata }) => metadata.namespace);
+  }
+
+  /** A merge patch, guarded by the resourceVersion. */
+  async patchSet(core: CoreSet, { metadata, status }: { metadata?: object; status?: object }): Promise<CoreSet> {
+    const patch = { metadata: { ...metadata, resourceVersion: core.metadata.resourceVersion }, status };
+    const path = pathOfCore(core) + (status ? '/status' : '');
+    return this.sets.wrote(core, await this.client.mergePatch<CoreSet>(path, patch).catch(overtakenIfStale));
+  }
+
+  flagsOf({ metadata }: CoreSet, clusterName: string): CoreFlag[] {
+    const binding = this.bindings.get({ namespace: metadata.namespace, name: clusterName });
+    return binding?.spec?.bindings?.find((one) => one.clusterResourceSetName === metadata.name)?.resources ?? [];
+  }
+
+  /** Sets what a cluster's binding says of one set, as core would. With no flags, the set leaves the binding. */
+  async writeFlags(core: CoreSet, clusterName: string, resources: CoreFlag[] | undefined): Promise<void> {
+    const { namespace, name } = core.metadata;
+    const binding = this.bindings.get({ namespace, name: clusterName });
+    const before = binding?.spec?.bindings ?? [];
+    if (sameJson(before.find((one) => one.clusterResourceSetName === name)?.resources, resources)) return;
+    const bindings = before
+      .filter((one) => one.clusterResourceSetName !== name)
+      .concat(resources ? { clusterResourceSetName: name, resources } : []);
+    const others = (binding?.metadata.ownerReferences ?? []).filter(
+      (owner) => !isCoreOwner(owner) || owner.name !== name,
+    );
+    const ownerReferences = resources ? [...others, ownerReferenceTo(core)] : others;
+    const spec = { clusterName, bindings };
+    const { client } = this;
+    const { resourceVersion } = binding?.metadata ?? {};
+    if (!binding) {
+      const body = {
+        apiVersion: core.apiVersion,
+        kind: 'ClusterResourceSetBinding',
+        metadata: { name: clusterName, ownerReferences },
+        spec,
+      };
+      const path = pathOf({ apiVersion: core.apiVersion, plural: PLURALS.ClusterResourceSetBinding }, { namespace });
+      this.bindings.wrote(undefined, await client.request<CoreBinding>('POST', path, { body }).catch(overtakenIfStale));
+    } else if (bindings.length > 0) {
+      const patch = { metadata: { resourceVersion, ownerReferences }, spec };
+      this.bindings.wrote(
+        binding,
+        await client.mergePatch<CoreBinding>(pathOfCore(binding), patch).catch(overtakenIfStale),
+      );
+    } else {
+      await client
+        .request('DELETE', pathOfCore(binding), { body: { preconditions: { resourceVersion } } })
+        .catch(overtakenIfStale);
+      this.bindings.gone(binding);
+    }
+  }
+}
+
+function pathOfCore({ apiVersion, kind, metadata }: KubeObject): string {
+  return pathOf({ apiVersion, plural: PLURALS[kind as keyof typeof PLURALS] }, metadata);
+}

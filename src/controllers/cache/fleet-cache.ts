@@ -1,0 +1,147 @@
+import type { Binding } from '../../api/binding.js';
+import type { Cluster } from '../../api/cluster.js';
+import type { AdoptionMode } from '../../api/core-set.js';
+import type { Approval } from '../../api/deletion-guard.js';
+import { APPROVAL_KIND, BINDING_KIND, SET_KIND } from '../../api/kinds.js';
+import { Annotation, GROUP } from '../../api/names.js';
+import { isAnnotated, isLive, type KubeObject } from '../../api/object.js';
+import type { ResourceSet } from '../../api/set.js';
+import { isMirror } from '../../fleet/adoption.js';
+import { FleetIndex, type Pair, type WatchScope } from '../../fleet/fleet-index.js';
+import type { PairView } from '../../fleet/pairing.js';
+import { isInShard, passesFilter, type ShardFilter } from '../../fleet/shard-filter.js';
+import type { KubeClient } from '../../kube/client.js';
+import { Discovery } from '../../kube/discovery.js';
+import { Informer, withoutManagedFields } from '../../kube/informer.js';
+import { CRDS, NAMESPACES, pathOf, type ResourceType } from '../../kube/paths.js';
+import type { Log } from '../../runtime/log.js';
+import { clusterTypeOf } from '../../sources/cluster-type.js';
+import { CoreObjects } from './core-objects.js';
+
+export interface Scope extends WatchScope, ShardFilter {
+  adoption: AdoptionMode;
+}
+
+interface Informers {
+  clusters: Informer<Cluster>;
+  sets: Informer<ResourceSet>;
+  bindings: Informer<Binding>;
+  namespaces?: Informer<KubeObject>;
+}
+
+/** The management cluster's Clusters, sets and bindings, kept current by watches. */
+export class FleetCache extends FleetIndex<Informers> {
+  /** Absent if no core set is ever adopted. */
+  readonly core: CoreObjects | undefined;
+  /** Absent in a shard. */
+  readonly approvals: Informer<Approval> | undefined;
+
+  constructor(
+    private readonly client: KubeClient,
+    readonly share: Scope,
+    log: Log,
+  ) {
+    super(informersFor(client, share, log), share);
+    if (share.adoption !== 'none') this.core = new CoreObjects(client, share.namespace, log);
+    if (!share.shard) this.approvals = approvalsOf(client, share, log);
+  }
+
+  get informers(): Pick<Informer<KubeObject>, 'run' | 'synced' | 'trouble'>[] {
+    const all = [
+      this.clusters,
+      this.sets,
+      this.bindings,
+      this.namespaces,
+      this.approvals,
+      this.core?.sets,
+      this.core?.bindings,
+    ];
+    return all.filter((informer) => informer !== undefined);
+  }
+
+  /** Whether the pair is this controller's to work on. The caches hold the other pairs too. */
+  isOurs({ cluster, set }: Pair): boolean {
+    return isInShard(this.share, this.clusters.get(cluster)) && passesFilter(this.share, this.sets.get(set));
+  }
+
+  /** Why a mirror must not write, if it must not: core would be at work on the same objects. */
+  holdOnMirror(set: ResourceSet): string | undefined {
+    if (!isMirror(set) || isAnnotated(this.core?.sets.get(set.metadata), Annotation.paused)) return undefined;
+    return `The core set ${set.metadata.name}, which this mirrors, is not paused`;
+  }
+
+  /** The set, the Cluster and its Namespace as the server has them now, for a step that must not rest on a cache. */
+  async freshView(pair: Pair): Promise<PairView> {
+    const { namespace } = pair.cluster;
+    const crosses = namespace !== pair.set.namespace;
+    const reached = this.reaches(pair.set, namespace);
+    const [set, cluster, home] = await Promise.all([
+      reached ? this.client.get<ResourceSet>(pathOf(SET_KIND, pair.set)) : undefined,
+      this.freshCluster(pair),
+      reached && crosses ? this.client.get<KubeObject>(pathOf(NAMESPACES, { name: namespace })) : undefined,
+    ]);
+    return this.viewOf(pair, set, cluster, home);
+  }
+
+  /** What is being deleted around a set or a binding that is, and takes it along, if anything is. */
+  async sweptAwayBy(objects: readonly (ResourceSet | Binding)[]): Promise<string | undefined> {
+    for (const { kind, metadata } of objects.filter((object) => object.metadata.deletionTimestamp)) {
+      const crd = `${(kind === SET_KIND.kind ? SET_KIND : BINDING_KIND).plural}.${GROUP}`;
+      for (const [type, name, words] of [
+        [CRDS, crd, `the CRD ${crd}`],
+        [NAMESPACES, metadata.namespace, `the namespace ${metadata.namespace}`],
+      ] as const) {
+        if (!isLive(await this.client.get<KubeObject>(pathOf(type, { name }), { metadata: 'object' }))) return words;
+      }
+    }
+    return undefined;
+  }
+
+  private async freshCluster({ cluster }: Pair): Promise<Cluster | undefined> {
+    const apiVersion = this.clusters.get(cluster)?.apiVersion;
+    const found = apiVersion && (await this.client.get<Cluster>(pathOf({ apiVersion, plural: 'clusters' }, cluster)));
+    // A version that is no longer served answers 404 too.
+    return found || this.client.get<Cluster>(pathOf(await clusterTypeOf(this.client), cluster));
+  }
+}
+
+/** Until their CRD is installed there are none, so an upgrade may bring it after the controller. */
+function approvalsOf(client: KubeClient, { namespace }: WatchScope, log: Log): Informer<Approval> {
+  const { apiVersion, kind, plural: name } = APPROVAL_KIND;
+  const locate = async (): Promise<string | undefined> =>
+    (await new Discovery(client).find(apiVersion, kind)) && pathOf(APPROVAL_KIND, { namespace });
+  return new Informer<Approval>({ name, client, log, locate, keep: withoutManagedFields });
+}
+
+function informersFor(client: KubeClient, { namespace, fleetNamespaces }: WatchScope, log: Log): Informers {
+  const ours = <T extends KubeObject>(type: ResourceType): Informer<T> =>
+    new Informer<T>({
+      name: type.plural,
+      client,
+      log,
+      locate: () => pathOf(type, { namespace }),
+      keep: withoutManagedFields,
+    });
+  const clusters = new Informer<Cluster>({
+    name: 'clusters',
+    client,
+    log,
+    // Asked before each list, so that an upgrade of Cluster API needs no restart.
+    locate: async () => pathOf(await clusterTypeOf(client), { namespace }),
+    keep: ({ apiVersion, kind, metadata, spec }) => withoutManagedFields({ apiVersion, kind, metadata, spec }),
+  });
+  const namespaces = new Informer<KubeObject>({
+    name: NAMESPACES.plural,
+    client,
+    log,
+    locate: () => pathOf(NAMESPACES),
+    metadataOnly: true,
+    keep: (object) => withoutManagedFields({ ...object, metadata: { ...object.metadata, namespace: '' } }),
+  });
+  return {
+    clusters,
+    sets: ours(SET_KIND),
+    bindings: ours(BINDING_KIND),
+    namespaces: fleetNamespaces.length > 0 ? namespaces : undefined,
+  };
+}

@@ -1,0 +1,70 @@
+import { keyOf, nameOf, type NamespacedName } from '../../api/object.js';
+import { isProblem } from '../../api/reasons.js';
+import type { ResourceSet } from '../../api/set.js';
+import type { KubeClient } from '../../kube/client.js';
+import { onlyStatusChanged } from '../../kube/store.js';
+import { isState, reordered, type Position } from '../../rollout/orders.js';
+import { readRollout, rolloutSecretOf } from '../../rollout/store.js';
+import type { Dependencies, Track } from '../../runtime/dependencies.js';
+import type { Log } from '../../runtime/log.js';
+import { DONE, WorkQueue, type Outcome } from '../../runtime/work-queue.js';
+import { dataKey } from '../../sources/data-objects.js';
+import type { FleetCache } from './fleet-cache.js';
+
+export interface FeedParts {
+  client: KubeClient;
+  fleet: FleetCache;
+  dependencies: Dependencies;
+  log: Log;
+}
+
+const CONCURRENCY = 8;
+
+/** Follows each rollout's stored position, whoever writes it, and wakes only the bindings that a change is for. */
+export class RolloutCache {
+  readonly queue: WorkQueue<NamespacedName>;
+  private readonly known = new Map<string, { uid: string; position: Position }>();
+
+  constructor(private readonly parts: FeedParts) {
+    this.queue = new WorkQueue({
+      keyOf,
+      run: (name) => this.reconcile(name),
+      concurrency: CONCURRENCY,
+      log: parts.log,
+    });
+    parts.fleet.sets.onChange((change) => onlyStatusChanged(change) || this.queue.add(nameOf(change.object)));
+  }
+
+  positionOf({ metadata }: ResourceSet, cluster: NamespacedName, track: Track): Position {
+    track(inputKey(metadata));
+    track(inputKey(metadata, keyOf(cluster)));
+    const known = this.known.get(keyOf(metadata));
+    return known?.uid === metadata.uid ? known.position : 'unread';
+  }
+
+  private async reconcile(name: NamespacedName): Promise<Outcome> {
+    const { client, fleet, dependencies } = this.parts;
+    const track = dependencies.begin(inputKey(name), () => this.queue.add(name));
+    const set = fleet.sets.get(name);
+    if (!set?.spec.rollout) {
+      this.known.delete(keyOf(name));
+      return DONE;
+    }
+    track(dataKey({ kind: 'Secret', ...rolloutSecretOf(name) }));
+    const stored = await readRollout(client, set);
+    const position = isProblem(stored) ? stored : (stored.state ?? 'absent');
+    const before = this.known.get(keyOf(name));
+    this.known.set(keyOf(name), { uid: set.metadata.uid, position });
+    const clusters =
+      before?.uid === set.metadata.uid && isState(before.position) && isState(position)
+        ? reordered(before.position, position)
+        : 'all';
+    if (clusters === 'all') dependencies.changed(inputKey(name));
+    else for (const cluster of clusters) dependencies.changed(inputKey(name, cluster));
+    return DONE;
+  }
+}
+
+function inputKey(set: NamespacedName, cluster = ''): string {
+  return `rollout/${keyOf(set)}/${cluster}`;
+}

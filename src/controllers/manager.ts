@@ -1,0 +1,179 @@
+import { setMaxListeners } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Approval } from '../api/deletion-guard.js';
+import { APPROVAL_KIND, BINDING_KIND, CATALOG_KIND, SET_KIND } from '../api/kinds.js';
+import type { NamespacedName } from '../api/object.js';
+import { SelfHosting, type SelfHostingOptions } from '../clusters/self-hosting.js';
+import { ClusterTracker } from '../clusters/tracker.js';
+import { ClusterRenderer } from '../engine/cluster-renderer.js';
+import { KeepNotes } from '../engine/keep-notes.js';
+import { EventRecorder } from '../kube/events.js';
+import type { Informer } from '../kube/informer.js';
+import { Election, type LeaseOptions } from '../kube/lease.js';
+import { Assignments } from '../rollout/assignments.js';
+import { RevisionStore } from '../rollout/revision-store.js';
+import { Dependencies } from '../runtime/dependencies.js';
+import type { Clock, Timings } from '../runtime/timings.js';
+import type { WorkQueue } from '../runtime/work-queue.js';
+import { openSources, type Sources, type SourceSettings } from '../sources/sources.js';
+import { AdoptionReconciler } from './adoption/reconciler.js';
+import { DependsOn } from './binding/depends-on.js';
+import { Parting } from './binding/finalize.js';
+import { BindingReconciler } from './binding/reconciler.js';
+import { Delivery } from './binding/sync.js';
+import { Visits } from './binding/targets.js';
+import { FleetCache, type Scope } from './cache/fleet-cache.js';
+import { RolloutCache } from './cache/rollout-cache.js';
+import { CatalogReconciler } from './catalog/reconciler.js';
+import { createMetrics } from './metrics.js';
+import { MoveLabels } from './move-labels.js';
+import { ObjectClient } from './object-client.js';
+import { ChartSets } from './set/chart-sets.js';
+import { DeletionGuards } from './set/deletion-guards.js';
+import { SetReconciler } from './set/reconciler.js';
+import { Rollouts } from './set/rollouts.js';
+import { connectTriggers } from './watches.js';
+
+export interface ControllerSettings extends SourceSettings, Scope {
+  concurrency: number;
+  uninstallTimeoutMs: number;
+  timings: Timings;
+  clock: Clock;
+  selfHosting: Omit<SelfHostingOptions, 'log'>;
+  /** A ConfigMap of sets to make. */
+  setsFrom?: NamespacedName;
+  /** Absent: it works at once. */
+  election?: LeaseOptions;
+}
+
+export interface Controller {
+  /** Why it cannot work at the moment, if it cannot. A standby can. */
+  notReady(): string | undefined;
+  /** In Prometheus's text format. */
+  metrics(): Promise<string>;
+  /** Resolves, to the cause, only if the lease is lost. From then on it writes nothing. */
+  lost: Promise<string>;
+  stop(): Promise<void>;
+}
+
+interface Shared {
+  fleet: FleetCache;
+  sources: Sources;
+  tracker: ClusterTracker;
+  events: EventRecorder;
+  dependencies: Dependencies;
+  cacheTrouble: () => string | undefined;
+}
+
+type Queues = Record<string, Pick<WorkQueue<never>, 'start' | 'stop' | 'waiting' | 'onRun'>>;
+
+/** How long work under way may go on after `stop`. The inventory makes it safe to cut off the rest. */
+const GRACE_MS = 2500;
+
+/** Puts the parts together and starts them. A standby keeps its caches warm, and does nothing else. */
+export async function startController(given: ControllerSettings): Promise<Controller> {
+  const { namespace, log } = given;
+  const [stopping, resigning] = [new AbortController(), new AbortController()];
+  const { signal } = stopping;
+  setMaxListeners(0, signal);
+  const election = given.election && new Election(given.client, given.election, log);
+  const leads = (): boolean => election?.leads ?? true;
+  const client = given.client.writingOnlyIf(leads);
+  const settings = { ...given, client };
+
+  const fleet = new FleetCache(client, settings, log);
+  const events = new EventRecorder(client, log);
+  const dependencies = new Dependencies();
+  const moveLabels = new MoveLabels(client, log);
+  const sources = await openSources(settings, dependencies, (used) => moveLabels.ensure(used), signal);
+  const selfHosting = new SelfHosting({ ...settings.selfHosting, log });
+  const tracker = new ClusterTracker({
+    secrets: sources.secrets,
+    selfHosting,
+    limits: given.limits,
+    mayWrite: leads,
+    log,
+  });
+  const informers = [...fleet.informers, sources.secrets.versions, sources.configMaps.versions, sources.catalogObjects];
+  const cacheTrouble = (): string | undefined => informers.map(({ trouble }) => trouble).find(Boolean);
+  const shared = { fleet, sources, tracker, events, dependencies, cacheTrouble };
+  const queues: Queues = { ...createLoops(settings, shared), labels: moveLabels.queue };
+  const registry = createMetrics({ ...shared, catalogs: sources.catalogObjects, queues, leads });
+
+  const work = async (): Promise<string | undefined> => {
+    for (const informer of informers) void informer.run(signal);
+    // No work starts on a cache that is not whole: what is missing from it would look deleted.
+    await Promise.all(informers.map(({ synced }) => synced));
+    log.info({ namespace }, 'caches are synced');
+    if (election && !(await election.win(signal))) return undefined;
+    if (election) log.info({ identity: given.election?.identity }, 'leading');
+    for (const queue of Object.values(queues)) queue.start();
+    return election?.hold(resigning.signal);
+  };
+
+  return {
+    notReady: () => (signal.aborted ? 'stopping' : cacheTrouble()),
+    metrics: () => registry.metrics(),
+    lost: new Promise((resolve) => void work().then((cause) => cause && resolve(cause))),
+    async stop() {
+      stopping.abort();
+      const finishing = Promise.all(Object.values(queues).map((queue) => queue.stop())).then(() => events.flush());
+      if (leads()) await Promise.race([finishing, sleep(GRACE_MS, undefined, { ref: false })]);
+      tracker.stop();
+      resigning.abort();
+      await election?.release();
+      client.transport.close();
+      await sources.pool.close();
+    },
+  };
+}
+
+function createLoops(settings: ControllerSettings, shared: Shared): Queues {
+  const { client, concurrency, log } = settings;
+  const { fleet, sources, tracker, events, dependencies } = shared;
+  const renderer = new ClusterRenderer(sources);
+  const store = new RevisionStore(client);
+  const feed = new RolloutCache({ client, fleet, dependencies, log });
+  const assignments = new Assignments({ ...sources, store, feed });
+  const visits = new Visits({ ...shared, renderer, assignments });
+  const dependsOn = new DependsOn(fleet, sources.revisions, feed);
+  const keepNotes = new KeepNotes(sources.revisions, renderer);
+  const bindingLoop = new BindingReconciler({
+    ...shared,
+    bindings: new ObjectClient(client, BINDING_KIND, fleet.bindings, events),
+    visits,
+    keepNotes,
+    delivery: new Delivery(fleet.bindings, visits, renderer, assignments, dependsOn),
+    parting: new Parting({ fleet, visits, keepNotes, events, uninstallTimeoutMs: settings.uninstallTimeoutMs }),
+    concurrency,
+    log,
+  });
+  const central = fleet.approvals && createCentralLoops(settings, shared, dependsOn, store, fleet.approvals);
+  if (settings.shard || settings.watchFilter) sources.catalogs.follow(sources.secrets.versions);
+  connectTriggers(fleet, tracker, dependencies, { pairs: bindingLoop.queue, sets: central?.set });
+  return { ...central, rollout: feed.queue, binding: bindingLoop.queue };
+}
+
+/** Those that are about no one cluster, and so run in no shard. */
+function createCentralLoops(
+  settings: ControllerSettings,
+  shared: Shared,
+  dependsOn: DependsOn,
+  store: RevisionStore,
+  approvals: Informer<Approval>,
+): Queues & { set: SetReconciler['queue'] } {
+  const { client, adoption: mode, setsFrom: source, log } = settings;
+  const { fleet, sources, events, dependencies } = shared;
+  const rollouts = new Rollouts({ ...sources, store, client, events });
+  const sets = new ObjectClient(client, SET_KIND, fleet.sets, events);
+  const spending = new ObjectClient(client, APPROVAL_KIND, approvals, events);
+  const guards = new DeletionGuards({ fleet, approvals, writer: spending, events });
+  const cache = sources.catalogObjects;
+  const writer = new ObjectClient(client, CATALOG_KIND, cache, events);
+  return {
+    catalog: new CatalogReconciler({ ...sources, cache, writer, share: settings, dependencies, log }).queue,
+    set: new SetReconciler({ ...sources, fleet, sets, dependsOn, rollouts, guards, dependencies, log }).queue,
+    ...(source && { chart: new ChartSets({ ...shared, ...sources, source, client, log }).queue }),
+    ...(fleet.core && { adoption: new AdoptionReconciler({ ...shared, mode, client, core: fleet.core, log }).queue }),
+  };
+}

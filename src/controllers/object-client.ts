@@ -1,0 +1,103 @@
+import { findCondition } from '../api/conditions.js';
+import type { Condition } from '../api/fields.js';
+import { isJsonObject, sameJson } from '../api/json.js';
+import { FINALIZER, hasFinalizer } from '../api/names.js';
+import type { KubeObject, ObjectMeta } from '../api/object.js';
+import { isFailure } from '../api/reasons.js';
+import type { KubeClient } from '../kube/client.js';
+import { hasCode } from '../kube/errors.js';
+import type { EventRecorder } from '../kube/events.js';
+import type { Informer } from '../kube/informer.js';
+import { pathOf, type ResourceType } from '../kube/paths.js';
+import type { Outcome } from '../runtime/work-queue.js';
+
+interface Reporting extends KubeObject {
+  status?: { conditions?: Condition[] };
+}
+
+/** A write met a newer object than the cache held. The pass ends, and the next one starts from the newer object. */
+class Overtaken extends Error {}
+
+export function isOvertaken(error: unknown): boolean {
+  return error instanceof Overtaken;
+}
+
+/** For `.catch` on a whole pass. */
+export function retryIfOvertaken(error: unknown): Outcome {
+  if (isOvertaken(error)) return { next: 'retry', maxMs: 10_000 };
+  throw error;
+}
+
+/** For `.catch` on a guarded write. */
+export function overtakenIfStale(error: unknown): never {
+  throw hasCode(error, 404, 409) ? new Overtaken() : error;
+}
+
+/** Writes to our own kinds. Each is guarded by the resourceVersion, and none is sent if it would change nothing. */
+export class ObjectClient<T extends Reporting> {
+  constructor(
+    private readonly client: KubeClient,
+    private readonly type: ResourceType,
+    private readonly cache: Informer<T>,
+    private readonly events: EventRecorder,
+  ) {}
+
+  async create(namespace: string, body: object): Promise<T> {
+    const creating = this.client.request<T>('POST', pathOf(this.type, { namespace }), { body });
+    return this.cache.wrote(undefined, await this.guarded(undefined, creating));
+  }
+
+  async updateMetadata(object: T, changes: Partial<ObjectMeta>): Promise<T> {
+    if (sameJson(object.metadata, { ...object.metadata, ...changes })) return object;
+    return this.patch(object, '', changes, {});
+  }
+
+  async removeFinalizer(object: T): Promise<T> {
+    if (!hasFinalizer(object)) return object;
+    return this.updateMetadata(object, {
+      finalizers: object.metadata.finalizers?.filter((name) => name !== FINALIZER),
+    });
+  }
+
+  /** The watch brings the outcome. */
+  async delete(object: T): Promise<void> {
+    const { uid, resourceVersion } = object.metadata;
+    const body = { preconditions: { uid, resourceVersion } };
+    await this.guarded(object, this.client.request('DELETE', pathOf(this.type, object.metadata), { body }));
+  }
+
+  /** Also posts an Event when Ready turns to a new failure. */
+  async updateStatus(object: T, status: NonNullable<T['status']>): Promise<T> {
+    if (sameJson(object.status, status)) return object;
+    const updated = await this.patch(object, '/status', {}, { status: replacing(object.status, status) });
+    const before = findCondition(object.status?.conditions, 'Ready');
+    const ready = findCondition(status.conditions, 'Ready');
+    if (ready && isFailure(ready.reason) && ready.reason !== before?.reason) {
+      this.events.record(object, { type: 'Warning', reason: ready.reason, message: ready.message });
+    }
+    return updated;
+  }
+
+  private async patch(object: T, subresource: string, metadata: object, rest: object): Promise<T> {
+    const patch = { metadata: { ...metadata, resourceVersion: object.metadata.resourceVersion }, ...rest };
+    const patching = this.client.mergePatch<T>(pathOf(this.type, object.metadata) + subresource, patch);
+    return this.cache.wrote(object, await this.guarded(object, patching));
+  }
+
+  private async guarded<R>(object: T | undefined, writing: Promise<R>): Promise<R> {
+    try {
+      return await writing;
+    } catch (error) {
+      if (object && hasCode(error, 404)) this.cache.gone(object);
+      return overtakenIfStale(error);
+    }
+  }
+}
+
+/** A merge patch that leaves just `after`. It removes a field only by naming it with null. */
+function replacing(before: unknown, after: unknown): unknown {
+  if (!isJsonObject(before) || !isJsonObject(after)) return after ?? null;
+  return Object.fromEntries(
+    Object.keys({ ...before, ...after }).map((key) => [key, replacing(before[key], after[key])]),
+  );
+}

@@ -1,0 +1,119 @@
+import { conditionsOf, stampFor, type ConditionState } from '../../api/conditions.js';
+import type { Approval, DeletionsStatus, PendingApproval } from '../../api/deletion-guard.js';
+import { isLive, keyOf, type NamespacedName } from '../../api/object.js';
+import type { ResourceSet } from '../../api/set.js';
+import type { FleetIndex, Member } from '../../fleet/fleet-index.js';
+import { approveCommand } from '../../fleet/uninstall-holds.js';
+import type { EventRecorder } from '../../kube/events.js';
+import type { Store } from '../../kube/store.js';
+import { guardPrunes } from '../../rollout/prune-guard.js';
+import { guardUninstalls, type GuardInput } from '../../rollout/uninstall-guard.js';
+import type { ObjectClient } from '../object-client.js';
+
+export interface GuardParts {
+  fleet: FleetIndex;
+  approvals: Store<Approval>;
+  writer: ObjectClient<Approval>;
+  events: EventRecorder;
+}
+
+/** What is to go into the set's status. */
+export interface Judgement {
+  deletions?: DeletionsStatus;
+  approvals: PendingApproval[];
+  /** When to judge again, in milliseconds. */
+  afterMs?: number;
+  /** For once that status is stored: posts Events, and marks the approvals that were read as spent. */
+  conclude(): Promise<void>;
+}
+
+/** `kubectl label --all` changes one Cluster after the other. The guard judges the whole command, not its first few. */
+const QUIET_MS = 2000;
+const WAVE_RECHECK_MS = 60_000;
+
+export function setOfApproval({ metadata, spec }: Approval): NamespacedName {
+  return { namespace: metadata.namespace, name: spec.setName };
+}
+
+/** Holds a set's deletions, and lets them go ahead once they are approved. It is the set reconciler's. */
+export class DeletionGuards {
+  private readonly approvalsOf: (set: string) => Approval[];
+  private readonly lastDepartures = new Map<string, { ids: Set<string>; grewAt: number }>();
+
+  constructor(private readonly parts: GuardParts) {
+    this.approvalsOf = parts.approvals.index((approval) => keyOf(setOfApproval(approval)));
+  }
+
+  judge(set: ResourceSet, members: Member[], isRolloutPaused: boolean): Judgement {
+    const { metadata, spec, status } = set;
+    const unspent = this.unspent(metadata);
+    const approved = new Set(unspent.map((one) => one.spec.id));
+    const fleet = spec.deletionPolicy === 'Delete' ? this.parts.fleet.departuresOf(set) : NOBODY;
+    const now = Date.now();
+    const quietAt = this.grewAt(set, fleet.departures, now) + QUIET_MS;
+    const input = { ...fleet, setUid: metadata.uid, spec, before: status?.deletions, approved, isRolloutPaused, now };
+    const uninstalls = guardUninstalls({ ...input, isUnderWay: now < quietAt });
+    const { prunes, ...held } = guardPrunes(metadata.uid, members, status?.deletions?.prunes, approved);
+    const deletions = { ...uninstalls.status, prunes };
+    const approvals = [uninstalls.pending ?? [], held.pending].flat();
+    const used = [uninstalls.used ?? [], held.used].flat();
+    const recheckAt = deletions.waiting ? now + WAVE_RECHECK_MS : 0;
+    const next = Math.min(...[quietAt, recheckAt, Date.parse(deletions.soakUntil ?? '')].filter((time) => time > now));
+    return {
+      deletions: Object.values(deletions).some(Boolean) ? deletions : undefined,
+      approvals,
+      afterMs: next === Infinity ? undefined : next - now,
+      conclude: () => this.conclude(set, approvals, used, unspent),
+    };
+  }
+
+  /** For a set that does not exist. */
+  async forget(set: NamespacedName): Promise<void> {
+    this.lastDepartures.delete(keyOf(set));
+    const message = `ClusterResourceSet ${set.name} does not exist in namespace ${set.namespace}`;
+    for (const approval of this.unspent(set))
+      await this.spend(approval, { status: 'False', reason: 'SetNotFound', message });
+  }
+
+  private unspent(set: NamespacedName): Approval[] {
+    return this.approvalsOf(keyOf(set)).filter((one) => isLive(one) && !one.status);
+  }
+
+  private async spend(approval: Approval, Ready: ConditionState): Promise<void> {
+    const conditions = conditionsOf(undefined, { Ready }, stampFor(approval));
+    await this.parts.writer.updateStatus(approval, { conditions });
+  }
+
+  private grewAt({ metadata }: ResourceSet, departures: GuardInput['departures'], now: number): number {
+    const before = this.lastDepartures.get(keyOf(metadata));
+    const grewAt = departures.some(({ id }) => !before?.ids.has(id)) ? now : (before?.grewAt ?? 0);
+    this.lastDepartures.set(keyOf(metadata), { ids: new Set(departures.map(({ id }) => id)), grewAt });
+    return grewAt;
+  }
+
+  private async conclude(
+    set: ResourceSet,
+    pending: PendingApproval[],
+    used: PendingApproval[],
+    read: Approval[],
+  ): Promise<void> {
+    const { events } = this.parts;
+    for (const { action, message } of pending) {
+      // An action's id changes with each cluster that joins it.
+      if (set.status?.approvals?.some((before) => before.action === action)) continue;
+      const advice = `Undo the change, or run: ${approveCommand(set)}`;
+      events.record(set, { type: 'Warning', reason: 'WaitingForApproval', message: `${message}. ${advice}` });
+    }
+    for (const { id, message } of used)
+      events.record(set, { type: 'Normal', reason: 'Approved', message: `${id}: ${message}` });
+    for (const approval of read) {
+      const { message } = used.find(({ id }) => id === approval.spec.id) ?? {};
+      const Ready: ConditionState = message
+        ? { status: 'True', reason: 'Used', message }
+        : { status: 'False', reason: 'NothingHeld', message: "No action had this id. See the set's status.approvals" };
+      await this.spend(approval, Ready);
+    }
+  }
+}
+
+const NOBODY: Pick<GuardInput, 'departures' | 'staying'> = { departures: [], staying: { all: 0, selected: 0 } };

@@ -1,0 +1,88 @@
+import type { Cluster } from '../api/cluster.js';
+import { sameJson } from '../api/json.js';
+import { nameOf, type NamespacedName } from '../api/object.js';
+import type { ClusterTracker } from '../clusters/tracker.js';
+import { neighboursOf } from '../engine/peer-sets.js';
+import { pairKey, pairOfBinding, type Pair } from '../fleet/fleet-index.js';
+import { pairingOf } from '../fleet/pairing.js';
+import { ownFaultOf } from '../fleet/set-status.js';
+import { isInShard } from '../fleet/shard-filter.js';
+import { onlyStatusChanged } from '../kube/store.js';
+import type { Dependencies } from '../runtime/dependencies.js';
+import type { WorkQueue } from '../runtime/work-queue.js';
+import { progressOf, specOf } from './binding/depends-on.js';
+import { existenceOf } from './binding/targets.js';
+import type { FleetCache } from './cache/fleet-cache.js';
+import { setOfApproval } from './set/deletion-guards.js';
+
+export interface Queues {
+  pairs: WorkQueue<Pair>;
+  /** Absent in a shard. */
+  sets?: WorkQueue<NamespacedName>;
+}
+
+/** A set's status sums up all of its bindings, so their changes are gathered: for longer in a large fleet. */
+const GATHER_MS = 200;
+const GATHER_MS_PER_BINDING = 0.4;
+const MAX_GATHER_MS = 2000;
+
+/** Says which work each change in the management cluster causes. */
+export function connectTriggers(
+  fleet: FleetCache,
+  tracker: ClusterTracker,
+  dependencies: Dependencies,
+  { pairs, sets }: Queues,
+): void {
+  const sumUp = (set: NamespacedName): void =>
+    sets?.addAfter(set, Math.min(Math.max(GATHER_MS, fleet.bindings.size * GATHER_MS_PER_BINDING), MAX_GATHER_MS));
+  const revisit = (cluster: Cluster | undefined): void => {
+    for (const pair of cluster ? fleet.pairsOfCluster(cluster) : []) {
+      pairs.add(pair);
+      sumUp(pair.set);
+    }
+  };
+  fleet.clusters.onChange((change) => {
+    // Another shard is about to start on it, so nothing more may be sent.
+    if (!isInShard(fleet.share, change.object)) tracker.drop(change.object.metadata);
+    tracker.nudge(change.object.metadata);
+    if (!change.after) dependencies.changed(existenceOf(change.object.metadata));
+    if (!onlyStatusChanged(change)) [change.before, change.after].forEach(revisit);
+  });
+  fleet.namespaces?.onChange(({ object, before, after }) => {
+    if (!sameJson(before?.metadata.labels, after?.metadata.labels))
+      fleet.clustersIn(object.metadata.name).forEach(revisit);
+  });
+  fleet.sets.onChange((change) => {
+    const name = nameOf(change.object);
+    if (!change.own) sets?.add(name);
+    const [before, after] = [change.before?.status, change.after?.status];
+    if (
+      before?.rollout?.phase !== after?.rollout?.phase ||
+      ownFaultOf(change.before ?? {})?.reason !== ownFaultOf(change.object)?.reason
+    )
+      dependencies.changed(progressOf(name));
+    if (!sameJson(before?.deletions, after?.deletions)) {
+      for (const binding of fleet.bindingsOfSet(name)) {
+        const pair = pairOfBinding(binding);
+        if (binding.status?.heldPrune || !pairingOf(fleet.view(pair)).wanted) pairs.add(pair);
+      }
+    }
+    if (onlyStatusChanged(change)) return;
+    dependencies.changed(specOf(name));
+    for (const pair of fleet.pairsOfSet(name)) {
+      pairs.add(pair);
+      dependencies.changed(neighboursOf(pair.cluster));
+    }
+  });
+  fleet.approvals?.onChange(({ after }) => after && !after.status && sets?.add(setOfApproval(after)));
+  fleet.core?.sets.onChange((change) => {
+    if (!onlyStatusChanged(change)) for (const pair of fleet.pairsOfSet(nameOf(change.object))) pairs.add(pair);
+  });
+  fleet.bindings.onChange(({ before, after, own }) => {
+    for (const pair of [before, after].flatMap((binding) => (binding ? pairOfBinding(binding) : []))) {
+      if (!own) pairs.add(pair);
+      dependencies.changed(neighboursOf(pair.cluster), pairKey(pair));
+      sumUp(pair.set);
+    }
+  });
+}

@@ -1,0 +1,197 @@
+import type { Binding } from '../api/binding.js';
+import type { Cluster } from '../api/cluster.js';
+import type { Inventory } from '../api/inventory.js';
+import { stringAt } from '../api/json.js';
+import { keyOf } from '../api/object.js';
+import { isProblem, type Problem } from '../api/reasons.js';
+import { entriesOf, strategyOf, targetNamespaceOf, type EntryId, type ResourceSet } from '../api/set.js';
+import type { Connection } from '../clusters/connection.js';
+import { isApplied } from '../inventory/changes.js';
+import { InputError, within } from '../render/errors.js';
+import {
+  variesByCluster,
+  type ChartOutput,
+  type ChartRequest,
+  type Rendered,
+  type RenderResult,
+  type Source,
+} from '../render/job.js';
+import type { RenderPool } from '../render/pool.js';
+import { hideValues } from '../render/redact.js';
+import { NeedsInput, type ClusterInputs, type LateInput } from '../render/template/context.js';
+import { NameTemplates } from '../render/template/name-template.js';
+import type { Track } from '../runtime/dependencies.js';
+import type { Charts } from '../sources/charts.js';
+import type { DataObjects } from '../sources/data-objects.js';
+import { emptyInputsOf, type EmptyInputs } from '../sources/empty-inputs.js';
+import type { Helm } from '../sources/helm.js';
+import type { ProviderObjects } from '../sources/provider-objects.js';
+import { chartKey, problemAmong, sourcesOf, type Revision, type RevisionReader } from '../sources/revision.js';
+import { readValuesLayer, type ValuesLayer } from '../sources/values.js';
+
+export interface RenderRequest {
+  set: ResourceSet;
+  cluster: Cluster;
+  /** Absent if it has yet to be generated. */
+  binding?: Binding;
+  /** It shows which entries ApplyOnce is done with. */
+  inventory: Inventory | undefined;
+  /** A stored revision to render in place of the set's own, or why there is none. */
+  frozen?: Revision | Problem;
+  connection: Pick<Connection, 'version'> & { discovery: Pick<Connection['discovery'], 'everything'> };
+  track: Track;
+  superseded: () => boolean;
+}
+
+type Job = RenderRequest & { revision: Revision; charts: Record<string, ChartOutput> };
+
+export interface ClusterRender {
+  /** Undefined if the request was superseded. */
+  result: Rendered | Problem | undefined;
+  revision: string;
+  /** The values that no message may show. */
+  secrets: string[];
+  /** Absent if nothing was rendered. */
+  empty?: EmptyInputs;
+}
+
+export interface RendererParts {
+  revisions: RevisionReader;
+  pool: Pick<RenderPool, 'render'>;
+  objects: DataObjects;
+  providers: Pick<ProviderObjects, 'read'>;
+  charts: Pick<Charts, 'get' | 'restore'>;
+  helm: Pick<Helm, 'render'>;
+  /** For a command's --show-secrets: no value counts as secret. */
+  showSecrets?: boolean;
+}
+
+/** Renders a set for one cluster. It gathers what is the cluster's own, and only as far as the render asks. */
+export class ClusterRenderer {
+  private readonly names = new NameTemplates();
+
+  constructor(private readonly parts: RendererParts) {}
+
+  async render(request: RenderRequest): Promise<ClusterRender> {
+    const { set, binding, inventory, frozen, track } = request;
+    if (frozen && isProblem(frozen)) return { result: frozen, revision: '', secrets: [] };
+    const spec = frozen?.spec ?? set.spec;
+    const open = entriesOf(spec).filter((entry) => strategyOf(spec) === 'Reconcile' || !isApplied(inventory, entry));
+    // What was applied once needs its sources no more.
+    if (open.length === 0) return { result: { entries: [], objects: [], releases: [] }, revision: '', secrets: [] };
+    const revision = frozen ?? (await this.parts.revisions.read(set, track));
+    // A patch must match something, so it needs every entry to look in.
+    const entries = spec.patches?.length || binding?.spec.patches?.length ? undefined : open;
+    return {
+      ...(await this.renderEntries({ ...request, revision, charts: {} }, entries)),
+      revision: revision.id,
+    };
+  }
+
+  private async renderEntries(request: Job, entries: EntryId[] | undefined): Promise<Omit<ClusterRender, 'revision'>> {
+    const sources = sourcesOf(request.revision, entries);
+    if (isProblem(sources)) return { result: sources, secrets: [] };
+    const inputs: ClusterInputs = { cluster: request.cluster };
+    for (;;) {
+      const layers = await this.layers(request, inputs);
+      const secrets = Array.isArray(layers) ? layers.flatMap((layer) => this.secretsOf(layer)) : [];
+      // The message may also go into another set's status, which does not know these secrets.
+      const failure = (problem: Problem): Omit<ClusterRender, 'revision'> => ({
+        result: { ...problem, message: hideValues(problem.message, secrets) },
+        secrets,
+      });
+      const result = Array.isArray(layers) ? await this.attempt(request, sources, inputs, layers) : layers;
+      if (result && 'objects' in result && Array.isArray(layers))
+        return { result, secrets, empty: emptyInputsOf(request.revision.spec, sources, layers, result) };
+      if (result && isProblem(result)) return failure(result);
+      if (!result || !('needs' in result)) return { result, secrets };
+      const { needs } = result;
+      const problem = await (typeof needs === 'string'
+        ? this.fetch(needs, inputs, request)
+        : this.runHelm(needs, request));
+      if (problem) return failure(problem);
+    }
+  }
+
+  private secretsOf(layer: ValuesLayer): string[] {
+    return this.parts.showSecrets ? [] : layer.secrets;
+  }
+
+  private attempt(
+    request: Job,
+    sources: Source[],
+    inputs: ClusterInputs,
+    layers: ValuesLayer[],
+  ): Promise<RenderResult | undefined> {
+    const { spec } = request.revision;
+    const { binding, superseded } = request;
+    // The set's own values are layer 0.
+    const secretLayers = layers.flatMap((layer, index) => (this.secretsOf(layer).length > 0 ? index + 1 : []));
+    const job = {
+      sources,
+      inputs: variesByCluster(sources) ? inputs : undefined,
+      values: [spec.values ?? {}, ...layers.map(({ values }) => values), binding?.spec.values ?? {}],
+      secretValues: secretLayers.length > 0,
+      secretLayers,
+      setPatches: spec.patches ?? [],
+      bindingPatches: binding?.spec.patches ?? [],
+      targetNamespace: targetNamespaceOf(spec),
+      charts: request.charts,
+    };
+    return this.parts.pool.render(keyOf(request.set.metadata), job, superseded);
+  }
+
+  private async layers(
+    { revision, track }: Job,
+    inputs: ClusterInputs,
+  ): Promise<ValuesLayer[] | Problem | { needs: LateInput }> {
+    const { namespace } = inputs.cluster.metadata;
+    try {
+      const layers = await Promise.all(
+        (revision.spec.valuesFrom ?? []).map(async (source, index) => {
+          const shared = revision.layers[index];
+          if (shared) return shared;
+          const name = within(`valuesFrom[${index}].name`, () => this.names.render(source.name, inputs));
+          return readValuesLayer(this.parts.objects, source, { namespace, name }, track);
+        }),
+      );
+      return problemAmong(layers) ?? (layers as ValuesLayer[]);
+    } catch (error) {
+      if (error instanceof NeedsInput) return { needs: error.input };
+      if (error instanceof InputError) return { reason: error.reason, message: error.message };
+      throw error;
+    }
+  }
+
+  private async runHelm(
+    needs: ChartRequest,
+    { set, cluster, revision, connection, track, charts }: Job,
+  ): Promise<Problem | undefined> {
+    const stored = revision.archives?.get(chartKey(needs.ref));
+    const chart = await (stored
+      ? this.parts.charts.restore(needs.place, stored)
+      : this.parts.charts.get(needs.place, needs.ref, set.metadata.namespace, track));
+    if (isProblem(chart)) return chart;
+    const capabilities = {
+      key: cluster.metadata.uid,
+      version: connection.version,
+      apis: await connection.discovery.everything(),
+    };
+    const output = await this.parts.helm.render(chart, needs, capabilities);
+    if (isProblem(output)) return output;
+    charts[needs.place] = output;
+    return undefined;
+  }
+
+  private async fetch(input: LateInput, inputs: ClusterInputs, request: RenderRequest): Promise<Problem | undefined> {
+    const role = input === 'kubernetesVersion' ? 'controlPlane' : input;
+    const found = await this.parts.providers.read(inputs.cluster, role, request.track);
+    if (input === 'kubernetesVersion') {
+      // The control plane reports the lowest version among its nodes; `/version` is that of whichever one answers.
+      const version = stringAt(found, 'object', 'status', 'version') ?? request.connection.version;
+      inputs.kubernetesVersion = version.replace(/^v?/, 'v');
+    } else if (isProblem(found)) return found;
+    else inputs[input] = found.object;
+    return undefined;
+  }
+}

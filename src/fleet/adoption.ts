@@ -1,0 +1,141 @@
+import type { Binding } from '../api/binding.js';
+import { conditionsOf, findCondition, type ConditionStamp } from '../api/conditions.js';
+import { CORE_GROUP, type AdoptionMode, type CoreFlag, type CoreSet } from '../api/core-set.js';
+import { isEmptySelector, type Condition } from '../api/fields.js';
+import { INVENTORY_FORMAT, type Inventory } from '../api/inventory.js';
+import { digestOf, isJsonObject, parseJson, valueAt } from '../api/json.js';
+import { Annotation } from '../api/names.js';
+import { groupOf, isAnnotated, type KubeObject, type NamespacedName } from '../api/object.js';
+import { sameEntry, strategyOf, type EntryId, type ResourceSet, type SetSpec } from '../api/set.js';
+import { appliedEntries } from '../kube/managed-fields.js';
+
+/** Enough of a UID to tell the Clusters of one namespace apart. */
+const UID_LENGTH = 13;
+
+export function isToBeAdopted(core: CoreSet, mode: AdoptionMode): boolean {
+  const choice = core.metadata.annotations?.[Annotation.adopt];
+  if (choice !== undefined) return choice === 'true';
+  // Someone who has paused a set has not asked for it to run again.
+  return mode === 'all' && (isAnnotated(core, Annotation.adopted) || !isAnnotated(core, Annotation.paused));
+}
+
+export function mirrorSpecOf({ spec = {} }: CoreSet): SetSpec {
+  const { clusterSelector, resources = [], strategy = 'ApplyOnce' } = spec;
+  // To core an empty selector matches nothing, as an absent one does to us.
+  return { clusterSelector: isEmptySelector(clusterSelector) ? undefined : clusterSelector, resources, strategy };
+}
+
+export function isMirror(set: KubeObject | undefined): boolean {
+  return isAnnotated(set, Annotation.mirror);
+}
+
+/** Whether someone has applied or edited a mirror. It needs `managedFields`, since an apply may change no value. */
+export function isClaimedByUser({ metadata, spec }: ResourceSet): boolean {
+  const { annotations = {} } = metadata;
+  return (
+    annotations[Annotation.mirror] !== digestOf(spec) ||
+    annotations['kubectl.kubernetes.io/last-applied-configuration'] !== undefined ||
+    appliedEntries(metadata).some(({ fieldsV1 }) => valueAt(fieldsV1, 'f:spec') !== undefined)
+  );
+}
+
+export function isCoreOwner({ apiVersion, kind }: { apiVersion: string; kind: string }): boolean {
+  return kind === 'ClusterResourceSet' && groupOf(apiVersion) === CORE_GROUP;
+}
+
+/**
+ * Core's applied flags as an annotation: for each list of entries, the Clusters that have them. They are frozen at the
+ * adoption, and go by UID, so that a cluster which is made anew under an old name gets its add-ons.
+ */
+export function encodeImports(clusters: readonly { uid: string; flags: CoreFlag[] }[]): string | undefined {
+  const byEntries: Record<string, string[]> = {};
+  for (const { uid, flags } of clusters) {
+    const entries = flags.filter(({ applied }) => applied).map(({ kind, name }) => `${kind}/${name}`);
+    if (entries.length > 0) (byEntries[entries.join()] ??= []).push(uid.slice(0, UID_LENGTH));
+  }
+  return Object.keys(byEntries).length > 0 ? JSON.stringify(byEntries) : undefined;
+}
+
+/** The entries that core applied to the cluster, until its binding shows that the inventory has them. */
+export function importsFor(set: ResourceSet, cluster: KubeObject, binding: Binding | undefined): EntryId[] {
+  const text = set.metadata.annotations?.[Annotation.imports];
+  if (text === undefined || binding?.status?.resources) return [];
+  const decoded = parseJson(text);
+  const uid = cluster.metadata.uid.slice(0, UID_LENGTH);
+  const [entries] =
+    Object.entries(isJsonObject(decoded) ? decoded : {}).find(
+      ([, uids]) => Array.isArray(uids) && uids.includes(uid),
+    ) ?? [];
+  return (entries?.split(',') ?? []).map((entry) => {
+    const [kind = '', name = ''] = entry.split('/');
+    return { kind, name };
+  });
+}
+
+export function withImports(
+  inventory: Inventory | undefined,
+  set: NamespacedName,
+  spec: SetSpec,
+  imports: EntryId[],
+): Inventory {
+  const base = inventory ?? { format: INVENTORY_FORMAT, set, strategy: strategyOf(spec), entries: [], objects: [] };
+  const others = base.entries.filter((entry) => !imports.some((other) => sameEntry(entry, other)));
+  const imported = imports.map((entry) => ({
+    ...base.entries.find((known) => sameEntry(known, entry)),
+    ...entry,
+    applied: true,
+    fromCore: true as const,
+  }));
+  return { ...base, entries: [...others, ...imported] };
+}
+
+export function isFromCore(inventory: Inventory | undefined, { entries }: { entries: EntryId[] }): boolean {
+  return (
+    inventory?.entries.some((known) => known.fromCore && entries.some((entry) => sameEntry(entry, known))) ?? false
+  );
+}
+
+/**
+ * What core's binding is to say of a set, so that core would carry on from there. `hashes` are those of the sources, by
+ * `kind/name`, and `isCurrent` tells whether the cluster has those contents.
+ */
+export function coreFlagsOf(
+  binding: Binding,
+  before: readonly CoreFlag[],
+  hashes: ReadonlyMap<string, string>,
+  isCurrent: boolean,
+): CoreFlag[] {
+  return (binding.status?.resources ?? []).map(({ kind, name, applied, lastAppliedTime }) => {
+    const known = before.find((flag) => sameEntry(flag, { kind, name }));
+    const current = hashes.get(`${kind}/${name}`);
+    const hash = applied ? (isCurrent ? (current ?? known?.hash) : known?.hash || undefined) : undefined;
+    if (known?.applied === applied && (known.hash || undefined) === hash) return known;
+    return {
+      kind: kind as CoreFlag['kind'],
+      name,
+      applied,
+      hash,
+      lastAppliedTime: lastAppliedTime ?? known?.lastAppliedTime,
+    };
+  });
+}
+
+/** Core's status with the mirror's ResourcesApplied in it. v1beta1 has that condition in two forms. */
+export function coreStatusOf(
+  { apiVersion, status }: CoreSet,
+  applied: Condition,
+  moment: ConditionStamp,
+): CoreSet['status'] {
+  const merged = (before: Condition[] = []): Condition[] => {
+    const [condition] = conditionsOf(before, { ResourcesApplied: applied }, moment);
+    if (!condition) return before;
+    return findCondition(before, condition.type)
+      ? before.map((one) => (one.type === condition.type ? condition : one))
+      : [...before, condition];
+  };
+  const observedGeneration = moment.generation;
+  if (!apiVersion.endsWith('/v1beta1'))
+    return { ...status, observedGeneration, conditions: merged(status?.conditions) };
+  const conditions = merged(status?.conditions).map(({ observedGeneration: _generation, ...condition }) => condition);
+  return { ...status, observedGeneration, conditions, v1beta2: { conditions: merged(status?.v1beta2?.conditions) } };
+}

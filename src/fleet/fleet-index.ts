@@ -1,0 +1,196 @@
+import { clusterOfBinding, isReleased, setOfBinding, type Binding } from '../api/binding.js';
+import type { Cluster } from '../api/cluster.js';
+import type { Selectors } from '../api/deletion-guard.js';
+import { sameJson } from '../api/json.js';
+import { keyOf, nameOf, relativeName, type KubeObject, type NamespacedName } from '../api/object.js';
+import type { Problem } from '../api/reasons.js';
+import type { ResourceSet } from '../api/set.js';
+import type { Store } from '../kube/store.js';
+import type { GuardInput } from '../rollout/uninstall-guard.js';
+import { pairingOf, pauseOf, type PairView } from './pairing.js';
+import { admits, selects } from './selector.js';
+import { bindingId, selectorsOf, type Departure } from './uninstall-holds.js';
+
+/** The unit of work: one set on one cluster, whichever binding stands for it. */
+export interface Pair {
+  cluster: NamespacedName;
+  set: NamespacedName;
+}
+
+export function pairKey({ cluster, set }: Pair): string {
+  return `${keyOf(set)} on ${keyOf(cluster)}`;
+}
+
+export function pairOfBinding(binding: Binding): Pair {
+  return { cluster: clusterOfBinding(binding), set: setOfBinding(binding) };
+}
+
+export interface WatchScope {
+  /** Absent: all namespaces. */
+  namespace?: string;
+  /** Those whose sets may serve other namespaces. */
+  fleetNamespaces: string[];
+}
+
+export interface FleetStores {
+  clusters: Store<Cluster>;
+  sets: Store<ResourceSet>;
+  bindings: Store<Binding>;
+  /** Each with the namespace "". Only if there is a fleet namespace, since nothing else needs the right to list them. */
+  namespaces?: Store<KubeObject>;
+}
+
+/** Clusters, sets and bindings, and the indexed ways between them. */
+export class FleetIndex<S extends FleetStores = FleetStores> {
+  readonly clusters: S['clusters'];
+  readonly sets: S['sets'];
+  readonly bindings: S['bindings'];
+  readonly namespaces: S['namespaces'];
+  readonly clustersIn: (namespace: string) => Cluster[];
+  private readonly setsIn: (namespace: string) => ResourceSet[];
+  private readonly bindingsBy: Record<'pair' | 'set' | 'cluster', (key: string) => Binding[]>;
+
+  constructor(
+    stores: S,
+    private readonly scope: WatchScope,
+  ) {
+    ({ clusters: this.clusters, sets: this.sets, bindings: this.bindings, namespaces: this.namespaces } = stores);
+    this.clustersIn = this.clusters.index(({ metadata }) => metadata.namespace);
+    this.setsIn = this.sets.index(({ metadata }) => metadata.namespace);
+    this.bindingsBy = {
+      pair: this.bindings.index((binding) => pairKey(pairOfBinding(binding))),
+      set: this.bindings.index((binding) => keyOf(setOfBinding(binding))),
+      cluster: this.bindings.index((binding) => keyOf(clusterOfBinding(binding))),
+    };
+  }
+
+  /** Whether an object of this name would be in the caches. */
+  covers({ namespace }: NamespacedName): boolean {
+    return this.scope.namespace === undefined || namespace === this.scope.namespace;
+  }
+
+  /** Whether a set of this name may have to do with another namespace at all. */
+  reaches(set: NamespacedName, namespace: string): boolean {
+    return set.namespace === namespace || this.isFleetNamespace(set.namespace);
+  }
+
+  isFleetNamespace(namespace: string): boolean {
+    return this.scope.fleetNamespaces.includes(namespace);
+  }
+
+  view(pair: Pair): PairView {
+    return this.viewOf(pair, this.sets.get(pair.set), this.clusters.get(pair.cluster), this.home(pair.cluster));
+  }
+
+  bindingsOfSet(set: NamespacedName): Binding[] {
+    return this.bindingsBy.set(keyOf(set));
+  }
+
+  bindingsOfCluster(cluster: NamespacedName): Binding[] {
+    return this.bindingsBy.cluster(keyOf(cluster));
+  }
+
+  /** The set with each cluster that it selects or has a binding for. */
+  pairsOfSet(set: NamespacedName): Pair[] {
+    const spec = this.sets.get(set)?.spec;
+    const isWide = spec?.namespaceSelector && this.isFleetNamespace(set.namespace);
+    const candidates = isWide ? this.clusters.all() : this.clustersIn(set.namespace);
+    const selected = candidates.filter(({ metadata }) => selects(spec?.clusterSelector, metadata.labels));
+    return distinct([
+      ...selected.map((cluster) => ({ set, cluster: nameOf(cluster) })),
+      ...this.bindingsOfSet(set).map(pairOfBinding),
+    ]);
+  }
+
+  /** The Cluster with each set whose cluster selector matches it, or that has a binding for it. */
+  pairsOfCluster(object: Cluster): Pair[] {
+    const cluster = nameOf(object);
+    const wide = this.scope.fleetNamespaces.flatMap(this.setsIn).filter(({ spec }) => spec.namespaceSelector);
+    const selecting = [...this.setsIn(cluster.namespace), ...wide].filter(({ spec }) =>
+      selects(spec.clusterSelector, object.metadata.labels),
+    );
+    const bound = this.bindingsOfCluster(cluster).map(pairOfBinding);
+    return distinct([...selecting.map((set) => ({ cluster, set: nameOf(set) })), ...bound]);
+  }
+
+  /** The clusters that the set is meant for, and if asked those whose uninstall waits. */
+  membersOf(set: NamespacedName, withRetained = false): Member[] {
+    return this.pairsOfSet(set).flatMap((pair) => {
+      const view = this.view(pair);
+      const { wanted, retained, active: binding } = pairingOf(view);
+      const { cluster } = view;
+      if (!wanted && !(withRetained && retained)) return [];
+      const names = { key: keyOf(pair.cluster), clusterName: relativeName(pair.cluster, set.namespace) };
+      return { ...names, labels: cluster?.metadata.labels, binding, pause: pauseOf({ cluster, binding }), retained };
+    });
+  }
+
+  /** The clusters that have the set: those that it no longer selects, and counts of the rest. */
+  departuresOf(set: ResourceSet): Pick<GuardInput, 'departures' | 'staying'> {
+    const { selectors: settled, edits = [] } = set.status?.deletions ?? {};
+    const now = selectorsOf(set.spec);
+    const earlier = [settled ?? now, ...edits.filter((edit) => !sameJson(edit, now))];
+    const result = { departures: [] as Departure[], staying: { all: 0, selected: 0 } };
+    for (const pair of distinct(this.bindingsOfSet(set.metadata).map(pairOfBinding))) {
+      const view = this.viewOf(pair, set, this.clusters.get(pair.cluster), this.home(pair.cluster));
+      const { wanted, departing } = pairingOf(view);
+      const { labels } = view.cluster?.metadata ?? {};
+      const isAdmitted = ({ namespaceSelector }: Selectors): boolean =>
+        pair.set.namespace === pair.cluster.namespace ||
+        admits(namespaceSelector, this.home(pair.cluster)?.metadata.labels);
+      const matches = (given: Selectors): boolean => isAdmitted(given) && selects(given.clusterSelector, labels);
+      if (isReleased(departing)) continue;
+      if (departing) {
+        // A written binding needs no cluster selector. With the earlier selectors unknown, an edit is assumed.
+        const bySelector = !settled || earlier.some((one) => matches(one) || (isAdmitted(one) && !isAdmitted(now)));
+        const paused = pauseOf({ cluster: view.cluster, binding: departing }) !== undefined;
+        const clusterName = relativeName(pair.cluster, pair.set.namespace);
+        result.departures.push({ id: bindingId(departing), clusterName, labels, paused, bySelector });
+      } else if (wanted) {
+        result.staying.all++;
+        // A written binding must not make a mistyped cluster selector look like a narrower one.
+        const isUntouched = (one: Selectors): boolean =>
+          isAdmitted(one) &&
+          (sameJson(one.clusterSelector, now.clusterSelector)
+            ? settled !== undefined || matches(now)
+            : matches(one) && matches(now));
+        if (isUntouched(settled ?? now)) result.staying.selected++;
+      }
+    }
+    return result;
+  }
+
+  /**
+   * Outside the fleet namespaces a set does not exist for other namespaces. So a controller that was started without
+   * its --fleet-namespace takes the sets there for missing, and uninstalls nothing.
+   */
+  protected viewOf(pair: Pair, found?: ResourceSet, cluster?: Cluster, home?: KubeObject): PairView {
+    const set = this.reaches(pair.set, pair.cluster.namespace) ? found : undefined;
+    const admitted =
+      pair.set.namespace === pair.cluster.namespace ||
+      (home !== undefined && admits(set?.spec.namespaceSelector, home.metadata.labels));
+    return { set, cluster, admitted, bindings: this.bindingsBy.pair(pairKey(pair)) };
+  }
+
+  private home({ namespace }: NamespacedName): KubeObject | undefined {
+    return this.namespaces?.get({ namespace: '', name: namespace });
+  }
+}
+
+function distinct(pairs: Pair[]): Pair[] {
+  return [...new Map(pairs.map((pair) => [pairKey(pair), pair])).values()];
+}
+
+/** A cluster that the set is meant for. */
+export interface Member {
+  /** The Cluster's `namespace/name`. */
+  key: string;
+  /** As the set's messages name it. */
+  clusterName: string;
+  labels?: Record<string, string>;
+  binding?: Binding;
+  /** What pauses it, if anything does. */
+  pause?: string;
+  /** Why it still has the set, if that no longer selects it. */
+  retained?: Problem;
+}

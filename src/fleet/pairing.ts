@@ -1,0 +1,100 @@
+import { setOfBinding, type Binding } from '../api/binding.js';
+import type { Cluster } from '../api/cluster.js';
+import { Annotation, FINALIZER, generatedBindingName, hasFinalizer, Label } from '../api/names.js';
+import { isAnnotated, isLive, type KubeObject } from '../api/object.js';
+import type { Problem } from '../api/reasons.js';
+import type { ResourceSet } from '../api/set.js';
+import { selects } from './selector.js';
+import { uninstallHold } from './uninstall-holds.js';
+
+/** One set and one cluster, and the bindings that name both. */
+export interface PairView {
+  set?: ResourceSet;
+  cluster?: Cluster;
+  bindings: Binding[];
+  /** The set may serve the Cluster's namespace. */
+  admitted: boolean;
+}
+
+export interface Pairing {
+  /** The set and the Cluster both exist and stay, and a selector or a binding joins them. */
+  wanted: boolean;
+  /** The binding that speaks for the pair. One that a user wrote stays even while the pair is not wanted. */
+  active?: Binding;
+  /** The binding of a cluster that has the set and has stopped matching, paused or not. */
+  departing?: Binding;
+  /** Why its uninstall may not start yet. Meanwhile that binding is the active one, and only repairs. */
+  retained?: Problem;
+  /** A binding is to be generated. */
+  generate: boolean;
+  /** User-written bindings that came after the active one. */
+  duplicates: Binding[];
+  /** Bindings that are being deleted, or are generated and no longer needed. */
+  leaving: Binding[];
+}
+
+export function pairingOf({ set, cluster, bindings, admitted }: PairView): Pairing {
+  const staying = bindings.filter(isLive);
+  const generated = staying.find(isGenerated);
+  const [written, ...duplicates] = staying.filter((binding) => binding !== generated).sort(byAge);
+  const live = isLive(set) && isLive(cluster);
+  const selected = live && admitted && selects(set.spec.clusterSelector, cluster.metadata.labels);
+  const paused = pauseOf({ set, cluster, binding: generated }) !== undefined;
+  // While `clusterctl move` has the Cluster paused, a binding can be there without its set.
+  const awaitsSet = !set && isLive(cluster) && pauseOf({ cluster }) !== undefined;
+  const isPaused = live && paused && generated !== undefined && isOwnedBy(generated, cluster);
+  const chosen = written ?? (selected || isPaused || awaitsSet ? generated : undefined);
+  const wanted = live && (selected || (chosen !== undefined && (admitted || chosen === generated)));
+  // Deleting a written binding is meant. Deleting a generated one does not get round a hold.
+  const unmatched = selected || (written && admitted) ? undefined : (written ?? bindings.find(isGenerated));
+  const departing =
+    live && unmatched && hasFinalizer(unmatched) && isOwnedBy(unmatched, cluster) ? unmatched : undefined;
+  const retained = set && departing && !wanted ? uninstallHold(set, departing) : undefined;
+  const active = retained ? departing : chosen;
+  const leaving = bindings.filter((binding) => binding !== active && (!isLive(binding) || binding === generated));
+  return {
+    wanted,
+    active,
+    departing,
+    retained,
+    // Without its finalizer the set could vanish before it has seen the new binding.
+    generate: selected && !active && !paused && hasFinalizer(set) && !leaving.some(isGenerated),
+    duplicates,
+    leaving,
+  };
+}
+
+/** What pauses the work, in words, if anything does. */
+export function pauseOf(objects: { set?: ResourceSet; cluster?: Cluster; binding?: Binding }): string | undefined {
+  const { set, cluster, binding } = objects;
+  if (cluster?.spec?.paused || isAnnotated(cluster, Annotation.paused))
+    return `Cluster ${cluster?.metadata.name} is paused`;
+  for (const [object, name] of [
+    [set, `ClusterResourceSet ${set?.metadata.name}`],
+    [binding, `AddonBinding ${binding?.metadata.name}`],
+  ] as const) {
+    if (object?.spec.suspend) return `${name} is suspended`;
+    if (isAnnotated(object, Annotation.paused)) return `${name} has the annotation ${Annotation.paused}`;
+  }
+  return undefined;
+}
+
+/** A Cluster that was made anew under its old name does not own the old bindings, and never had a label taken off it. */
+export function isOwnedBy({ metadata }: Binding, cluster: KubeObject): boolean {
+  return metadata.ownerReferences?.some(({ uid }) => uid === cluster.metadata.uid) ?? false;
+}
+
+/** The label is not enough: a user may start their own binding from a copy of a generated one. */
+function isGenerated(binding: Binding): boolean {
+  const { name, labels } = binding.metadata;
+  return (
+    labels?.[Label.generated] === 'true' &&
+    name === generatedBindingName(binding.spec.clusterName, setOfBinding(binding))
+  );
+}
+
+function byAge({ metadata: a }: Binding, { metadata: b }: Binding): number {
+  // Timestamps have whole seconds. Within one, the binding that was taken up first stays in charge.
+  const taken = Number(b.finalizers?.includes(FINALIZER) ?? false) - Number(a.finalizers?.includes(FINALIZER) ?? false);
+  return a.creationTimestamp.localeCompare(b.creationTimestamp) || taken || (a.name < b.name ? -1 : 1);
+}

@@ -1,0 +1,195 @@
+import type { Binding } from '../api/binding.js';
+import {
+  conditionsOf,
+  findCondition,
+  NOT_PAUSED,
+  pausedVerdicts,
+  type ConditionStamp,
+  type ConditionState,
+} from '../api/conditions.js';
+import type { DeletionsStatus, PendingApproval } from '../api/deletion-guard.js';
+import { Label } from '../api/names.js';
+import { count, firstFew, isFailure, namesOf, shorten, type Problem } from '../api/reasons.js';
+import type { RolloutStatus } from '../api/rollout.js';
+import { entriesOf, sameEntry, strategyOf, type ResourceSet, type SetStatus } from '../api/set.js';
+import type { Member } from './fleet-index.js';
+import { approveCommand } from './uninstall-holds.js';
+
+export interface SetReport {
+  /** Absent if a source could not be read. */
+  revision?: string;
+  /** A fault in the set or its sources, which no cluster is needed to find. */
+  problem?: Problem;
+  members: Member[];
+  rollout?: RolloutStatus;
+  deletions?: DeletionsStatus;
+  approvals?: PendingApproval[];
+}
+
+type Reporter = Pick<Member, 'clusterName' | 'binding' | 'pause' | 'labels'>;
+
+interface Standing {
+  clusterName: string;
+  /** Why the member is not ready, if it is not. */
+  obstacle?: Pick<ConditionState, 'reason' | 'message'>;
+  applied: boolean;
+}
+
+const MAX_CAUSE = 500;
+
+const STOPPAGES: Partial<Record<RolloutStatus['phase'], Problem['reason']>> = {
+  Held: 'RolloutHeld',
+  Halted: 'RolloutHalted',
+  RolledBack: 'RolledBack',
+  Undone: 'RolledBack',
+};
+
+export function setStatusOf(set: ResourceSet, report: SetReport, moment: ConditionStamp): SetStatus {
+  const { revision, members, rollout, deletions, approvals = [] } = report;
+  const problem = report.problem ?? (rollout && stoppageOf(rollout));
+  const standings = members
+    .map((member) => standingOf(member, set, rollout?.revision ?? revision))
+    .sort((a, b) => (a.clusterName < b.clusterName ? -1 : 1));
+  const notReady = standings.filter(({ obstacle }) => obstacle);
+  const verdict = (behind: Standing[], done: string): ConditionState =>
+    problem ? { status: 'False', ...problem } : fleetVerdict(behind, members.length, done);
+  const verdicts = {
+    Ready:
+      (problem ? undefined : heldVerdict(set, report)) ??
+      (problem || !rollout || !isUnderWay(rollout) ? verdict(notReady, 'Ready') : underWay(rollout)),
+    ResourcesApplied: verdict(
+      standings.filter(({ applied }) => !applied),
+      'Applied',
+    ),
+    Paused: NOT_PAUSED,
+  };
+  return {
+    observedGeneration: moment.generation,
+    revision,
+    clusters: {
+      matched: members.length,
+      updated: members.filter(({ binding }) => revision && binding?.status?.appliedRevision === revision).length,
+      ready: members.length - notReady.length,
+      failed: notReady.filter(hasFailed).length,
+      drifted: members.filter(hasDrifted).length || undefined,
+    },
+    rollout,
+    approvals: approvals.length > 0 ? approvals : undefined,
+    deletions,
+    conditions: conditionsOf(set.status?.conditions, verdicts, moment),
+  };
+}
+
+export function pausedSetStatusOf({ status }: ResourceSet, message: string, moment: ConditionStamp): SetStatus {
+  const verdicts = pausedVerdicts(status?.conditions, ['Ready', 'ResourcesApplied'], message);
+  return {
+    ...status,
+    observedGeneration: moment.generation,
+    conditions: conditionsOf(status?.conditions, verdicts, moment),
+  };
+}
+
+/** For a set that is being deleted, and has yet to leave these clusters. */
+export function deletingSetStatusOf(
+  { status }: ResourceSet,
+  left: readonly Pick<Member, 'clusterName' | 'labels'>[],
+  moment: ConditionStamp,
+): SetStatus {
+  const shards = [...new Set(left.flatMap(({ labels }) => labels?.[Label.shard] ?? []))].sort();
+  const advice = shards.length > 0 ? `. If that lasts, see that the shard ${shards.join(' and the shard ')} runs` : '';
+  const names = namesOf(left.map(({ clusterName }) => clusterName).sort());
+  const Ready: ConditionState = {
+    status: 'False',
+    reason: 'Uninstalling',
+    message: `The set is being deleted, and has yet to leave ${names}${advice}`,
+  };
+  const conditions = conditionsOf(
+    status?.conditions,
+    { Ready, ResourcesApplied: undefined, Paused: undefined },
+    moment,
+  );
+  return { ...status, observedGeneration: moment.generation, approvals: undefined, conditions };
+}
+
+/** The fault of the set itself or of its rollout, if Ready names one and does not merely sum up the clusters. */
+export function ownFaultOf({
+  status,
+}: Pick<ResourceSet, 'status'>): Pick<ConditionState, 'reason' | 'message'> | undefined {
+  const { reason = '', message = '' } = findCondition(status?.conditions, 'Ready') ?? {};
+  return isFailure(reason) && !/^\d+ of \d+ clusters? not /.test(message) ? { reason, message } : undefined;
+}
+
+/** Why a cluster does not have the set Ready at this revision, if it does not. */
+export function obstacleOf(member: Reporter, set: ResourceSet, revision: string | undefined): Standing['obstacle'] {
+  return standingOf(member, set, revision).obstacle;
+}
+
+function standingOf(
+  { clusterName, binding, pause, labels }: Reporter,
+  set: ResourceSet,
+  revision: string | undefined,
+): Standing {
+  const ready = findCondition(binding?.status?.conditions, 'Ready');
+  const applied = findCondition(binding?.status?.conditions, 'Applied');
+  const current = binding !== undefined && isCurrent(binding, set, binding.spec.revision ?? revision);
+  const shard = labels?.[Label.shard];
+  const message = `Not applied yet${shard ? ` by the shard ${shard}` : ''}`;
+  const behind = pause ? { reason: 'Paused', message: pause } : { reason: 'Progressing', message };
+  const obstacle = ready && ready.status !== 'True' ? ready : current && ready ? undefined : behind;
+  return { clusterName, obstacle, applied: current && applied?.status === 'True' };
+}
+
+/** Whether the binding's report is about what the set asks for now. */
+function isCurrent({ metadata, status }: Binding, { spec }: ResourceSet, revision: string | undefined): boolean {
+  if (!status || status.observedGeneration !== metadata.generation) return false;
+  if (strategyOf(spec) === 'Reconcile') return revision !== undefined && status.appliedRevision === revision;
+  return entriesOf(spec).every((entry) => status.resources?.some((reported) => sameEntry(reported, entry)));
+}
+
+function heldVerdict(set: ResourceSet, { approvals = [], deletions = {} }: SetReport): ConditionState | undefined {
+  if (approvals.length > 0) {
+    const actions = firstFew(approvals.map(({ message }) => shorten(message, MAX_CAUSE)));
+    const message = `${actions}. Undo the change, or run: ${approveCommand(set)}`;
+    return { status: 'False', reason: 'WaitingForApproval', message };
+  }
+  const { waiting, soakUntil, wave } = deletions;
+  if (!waiting) return undefined;
+  const when = soakUntil ? `, after the wave ${wave} has soaked until ${soakUntil}` : ', unless the rollout is paused';
+  const message = `The set no longer selects ${count(waiting.length, 'cluster')} that it is uninstalled from wave by wave${when}`;
+  return { status: 'False', reason: 'WaitingForRollout', message };
+}
+
+function stoppageOf({ phase, message }: RolloutStatus): Problem | undefined {
+  const reason = STOPPAGES[phase];
+  return reason && { reason, message };
+}
+
+/** A first revision is no change, so what its clusters report says most. */
+function isUnderWay({ phase, wave }: RolloutStatus): boolean {
+  return phase !== 'Complete' && wave !== undefined;
+}
+
+function underWay({ phase, message }: RolloutStatus): ConditionState {
+  return { status: 'False', reason: phase === 'Paused' ? 'WaitingForRollout' : 'Progressing', message };
+}
+
+function hasDrifted({ binding }: Member): boolean {
+  return findCondition(binding?.status?.conditions, 'Drifted')?.status === 'True';
+}
+
+function hasFailed({ obstacle }: Standing): boolean {
+  return obstacle !== undefined && isFailure(obstacle.reason);
+}
+
+function fleetVerdict(behind: Standing[], total: number, done: string): ConditionState {
+  if (total === 0) return { status: 'True', reason: 'NoClusters', message: 'No cluster is selected or bound' };
+  const word = done.toLowerCase();
+  const worstFirst = [...behind.filter(hasFailed), ...behind.filter((standing) => !hasFailed(standing))];
+  const [worst] = worstFirst;
+  if (!worst) return { status: 'True', reason: done, message: `${total} of ${count(total, 'cluster')} ${word}` };
+  const causes = worstFirst.map(
+    ({ clusterName, obstacle }) => `${clusterName}: ${shorten(obstacle?.message ?? '', MAX_CAUSE)}`,
+  );
+  const message = `${behind.length} of ${count(total, 'cluster')} not ${word}. ${firstFew(causes)}`;
+  return { status: 'False', reason: worst.obstacle?.reason ?? 'Progressing', message };
+}

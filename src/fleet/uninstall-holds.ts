@@ -1,0 +1,51 @@
+// What a binding makes of the set's `status.deletions`. An uninstall that the set's reconciler must judge waits until
+// it is listed as allowed, so a status that is stale or lost deletes nothing.
+import { isReleased, type Binding } from '../api/binding.js';
+import type { Selectors } from '../api/deletion-guard.js';
+import { sameJson } from '../api/json.js';
+import type { Problem } from '../api/reasons.js';
+import type { ResourceSet, SetSpec } from '../api/set.js';
+
+/** Enough of a UID to tell the bindings of one set apart. */
+const UID_LENGTH = 13;
+
+export function bindingId({ metadata }: Binding): string {
+  return metadata.uid.slice(0, UID_LENGTH);
+}
+
+export function selectorsOf({ clusterSelector, namespaceSelector }: SetSpec): Selectors {
+  return { clusterSelector, namespaceSelector };
+}
+
+export function approveCommand({ metadata: { namespace, name } }: ResourceSet): string {
+  return `outfitter approve ${name} -n ${namespace}`;
+}
+
+/** Why the set is not uninstalled yet from a cluster that it no longer selects, if it is not. */
+export function uninstallHold(set: ResourceSet, binding: Binding): Problem | undefined {
+  const { spec, status } = set;
+  if (spec.deletionPolicy !== 'Delete' || isReleased(binding)) return undefined;
+  const { selectors, edits, held, waiting, allowed } = status?.deletions ?? {};
+  const isUnguarded = spec.deletionGuard?.maxClusters === undefined && !edits && sameJson(selectors, selectorsOf(spec));
+  const id = bindingId(binding);
+  if (isUnguarded || allowed?.includes(id)) return undefined;
+  const lead = 'The set no longer selects this cluster';
+  if (held?.includes(id)) {
+    const message = `${lead}, and its uninstall is held. Undo the change, or run: ${approveCommand(set)}`;
+    return { reason: 'WaitingForApproval', message };
+  }
+  return waiting?.includes(id)
+    ? { reason: 'WaitingForRollout', message: `${lead}, and is uninstalled when its wave comes` }
+    : { reason: 'Uninstalling', message: `${lead}. The main controller has yet to allow the uninstall` };
+}
+
+/** A cluster that has the set and is no longer selected. */
+export interface Departure {
+  /** Its `bindingId`. */
+  id: string;
+  clusterName: string;
+  labels?: Record<string, string>;
+  paused: boolean;
+  /** It matches selectors from before an edit. */
+  bySelector: boolean;
+}

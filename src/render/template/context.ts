@@ -1,0 +1,84 @@
+import type { Cluster, ProviderRole } from '../../api/cluster.js';
+import { isJsonObject, setKey, type Json, type JsonObject } from '../../api/json.js';
+
+/** Inputs that cost a read and a watch, so they are fetched only when a render reaches for them. */
+export type LateInput = ProviderRole | 'kubernetesVersion';
+
+/** What is a cluster's own. A late input is absent until fetched; a provider object is null if the Cluster has none. */
+export interface ClusterInputs {
+  cluster: Cluster;
+  kubernetesVersion?: string;
+  infrastructure?: JsonObject | null;
+  controlPlane?: JsonObject | null;
+}
+
+/** Ends a render that reached for a late input. The caller fetches it and renders again. */
+export class NeedsInput extends Error {
+  constructor(readonly input: LateInput) {
+    super(`needs ${input}`);
+  }
+}
+
+export function lateInput<K extends LateInput>(inputs: ClusterInputs, name: K): Exclude<ClusterInputs[K], undefined> {
+  const value = inputs[name];
+  if (value === undefined) throw new NeedsInput(name);
+  return value as Exclude<ClusterInputs[K], undefined>;
+}
+
+/** What a template sees. It is the same for every Cluster API version. */
+export function templateContext(inputs: ClusterInputs, values: JsonObject, addon?: JsonObject): object {
+  return {
+    cluster: clusterContext(inputs),
+    get infrastructure(): Json {
+      return lateInput(inputs, 'infrastructure');
+    },
+    get controlPlane(): Json {
+      return lateInput(inputs, 'controlPlane');
+    },
+    values,
+    addon,
+  };
+}
+
+export function clusterContext(inputs: ClusterInputs): object {
+  const { metadata, spec } = inputs.cluster;
+  const podCIDRs = spec?.clusterNetwork?.pods?.cidrBlocks ?? [];
+  const serviceCIDRs = spec?.clusterNetwork?.services?.cidrBlocks ?? [];
+  return {
+    name: metadata.name,
+    namespace: metadata.namespace,
+    labels: metadata.labels ?? {},
+    annotations: metadata.annotations ?? {},
+    infrastructureKind: spec?.infrastructureRef?.kind,
+    podCIDR: podCIDRs[0],
+    podCIDRs,
+    podCIDRv4: podCIDRs.find((cidr) => !cidr.includes(':')),
+    podCIDRv6: podCIDRs.find((cidr) => cidr.includes(':')),
+    serviceCIDR: serviceCIDRs[0],
+    serviceCIDRs,
+    serviceDomain: spec?.clusterNetwork?.serviceDomain || 'cluster.local',
+    // v1beta1 writes an endpoint that is not known yet as "" and 0.
+    endpoint: {
+      host: spec?.controlPlaneEndpoint?.host || undefined,
+      port: spec?.controlPlaneEndpoint?.port || undefined,
+    },
+    get kubernetesVersion(): string {
+      return lateInput(inputs, 'kubernetesVersion');
+    },
+    get kubernetesMinor(): string | undefined {
+      return /\d+\.\d+/.exec(lateInput(inputs, 'kubernetesVersion'))?.[0];
+    },
+    variables: Object.fromEntries((spec?.topology?.variables ?? []).map(({ name, value }) => [name, value])),
+  };
+}
+
+/** Later layers win. Maps merge key by key, a list replaces a list, and null removes a key. */
+export function mergeValues(layers: readonly (JsonObject | undefined)[]): JsonObject {
+  const merged: JsonObject = {};
+  for (const [key, value] of layers.flatMap((layer) => Object.entries(layer ?? {}))) {
+    const earlier = Object.hasOwn(merged, key) ? merged[key] : undefined;
+    if (value === null) delete merged[key];
+    else setKey(merged, key, isJsonObject(value) ? mergeValues([isJsonObject(earlier) ? earlier : {}, value]) : value);
+  }
+  return merged;
+}

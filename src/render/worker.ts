@@ -1,0 +1,25 @@
+import { performance } from 'node:perf_hooks';
+import { workerData } from 'piscina';
+import type { Limits } from '../api/limits.js';
+import type { Problem } from '../api/reasons.js';
+import type { CatalogFiles } from './catalog-format.js';
+import type { Mirror } from './mirrors.js';
+import type { Catalog, RenderJob, RenderResult, Source } from './job.js';
+import { Renderer } from './renderer.js';
+
+const { limits, mirrors } = workerData as { limits: Limits; mirrors: Mirror[] };
+const renderer = new Renderer({ limits, now: () => performance.now() }, mirrors);
+
+export function render(job: RenderJob): RenderResult {
+  return renderer.render(job);
+}
+
+export function check(sources: Source[]): { problem?: Problem } {
+  return { problem: renderer.check(sources) };
+}
+
+export function catalog(files: CatalogFiles): Catalog | Problem {
+  return renderer.catalog(files);
+}
+
+export default render;

@@ -1,0 +1,24 @@
+/** The time, in milliseconds since the epoch. */
+export type Clock = () => number;
+
+/** The controller's deliberate waits, in milliseconds. Tests shorten them with the hidden flag `--timing NAME=MS`. */
+export const DEFAULT_TIMINGS = {
+  /** Before a delete. Moving an object between sets, or renaming a set, takes two changes that come in either order. */
+  pruneGraceMs: 3000,
+  /** Before a Conflict is reported. Sets that make the same change to a shared object make it a moment apart. */
+  conflictGraceMs: 1000,
+  /** After the last cluster left a set, so that the deletion guard judges all of a `kubectl label --all` at once. */
+  guardQuietMs: 2000,
+  /** How long an unreachable cluster holds up the deletion of a binding, under each `deletionPolicy`. */
+  orphanUnreachableMs: 10_000,
+  deleteUnreachableMs: 30_000,
+  /** The longest back-off for each kind of `Retry`. */
+  retrySoonMs: 5000,
+  retryBackoffMs: 2 * 60_000,
+  /** Between reconciles of a binding that has objects which no watch covers. */
+  pollMs: 30_000,
+  /** Between reconciles of a binding at rest. */
+  resyncMs: 10 * 60_000,
+};
+
+export type Timings = typeof DEFAULT_TIMINGS;
