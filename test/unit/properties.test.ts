@@ -1,4 +1,5 @@
-// Seeded properties of all that reads a user's text. A failure names its seed, which OUTFITTER_SEEDS runs alone.
+// Properties of everything that reads a user's text. A failure prints its seed and a shrunk counterexample.
+import fc from 'fast-check';
 import jsonPatch from 'fast-json-patch';
 import { expect, test } from 'vitest';
 import { canonicalJson, sameJson } from '../../src/api/json.js';
@@ -10,18 +11,58 @@ import { readYaml, readYamlValue } from '../../src/render/yaml/reader.js';
 import { displayYaml, writeYaml } from '../../src/render/yaml/writer.js';
 import { kubeconfigOf } from '../../src/sandbox/access.js';
 import { Authority } from '../../src/sandbox/authority.js';
-import { awkwardText, awkwardValue, mangled, seeded, seeds } from '../support/random.js';
+import { seeds } from '../support/random.js';
 import { HEAD, render } from '../support/render.js';
 
 const SECRET = 'hunter2';
 
-function forAll(check) {
-  for (const seed of seeds(400)) {
-    try {
-      check(seeded(seed));
-    } catch (error: any) {
-      throw Object.assign(error, { message: `seed ${seed}: ${error.message}` });
-    }
+/** Pieces of text that YAML, JSON Pointer or JavaScript gives a meaning to. */
+const AWKWARD = [
+  ...['', ' ', '\n', '\t', '\r', ': ', ' #', '- '],
+  ...'--- ... " \' \\ { } [ ] , &a *a ! | > << = ? % @ / ~1 0 -'.split(' '),
+  ...'yes N null ~ 0644 1_000 1e3 .inf 12:30 2027-01-05'.split(' '),
+  ...['é', '😀', '\u0085', '\u2028', '\ufeff', '__proto__', 'constructor', 'word'],
+];
+
+const FEW = { maxLength: 3 };
+const awkwardText = fc.string({ unit: fc.constantFrom(...AWKWARD.filter(Boolean)), ...FEW });
+
+/** A JSON value whose keys and strings are awkward. */
+function awkwardValue(depth = 3): fc.Arbitrary<any> {
+  const scalars = [fc.constantFrom(null, true, false, 0, -7, 1.5, 1e21, 2 ** 40), awkwardText, awkwardText];
+  if (depth === 0) return fc.oneof(...scalars);
+  const inner = awkwardValue(depth - 1);
+  const [list, map] = [fc.array(inner, FEW), fc.array(fc.tuple(awkwardText, inner), FEW).map(Object.fromEntries)];
+  return fc.oneof(...scalars, list, list, map, map);
+}
+
+/** Picks from a list, or a position in a text, whose length is not known until the property runs. */
+const index = fc.noBias(fc.nat());
+const pick = (items, at) => items[at % items.length];
+
+/** The text after a few cuts, repeats and insertions. */
+function mangled(original: fc.Arbitrary<string>, insertions = AWKWARD) {
+  const edit = fc.record({
+    position: index,
+    // A number repeats that much of the text before the position.
+    insert: fc.oneof(fc.constant(''), { arbitrary: fc.constantFrom(...insertions), weight: 2 }, index),
+    cut: fc.constantFrom(0, 0, 1, 5),
+  });
+  const apply = (text, { position, insert, cut }) => {
+    const at = position % (text.length + 1);
+    const inserted = typeof insert === 'string' ? insert : text.slice(at - (insert % (at + 1)), at);
+    return text.slice(0, at) + inserted + text.slice(at + cut);
+  };
+  return fc
+    .tuple(original, fc.array(edit, { minLength: 1, maxLength: 4 }))
+    .map(([text, edits]) => edits.reduce(apply, text));
+}
+
+/** Checks 100 cases for each seed. No case may pollute Object.prototype. */
+function forAll(arbitraries: fc.Arbitrary<any>[], check) {
+  for (const seed of seeds(4)) {
+    const property = fc.property(fc.tuple(...arbitraries), (values) => void check(...values));
+    fc.assert(property, { seed, numRuns: 100 });
   }
   expect(Object.keys(Object.prototype)).toEqual([]);
 }
@@ -37,41 +78,36 @@ function resultOf(read) {
 }
 
 test('YAML: any value reads back as it was written, in each style and with any line ends', () => {
-  forAll((random) => {
-    const value = { value: awkwardValue(random) };
+  forAll([awkwardValue(), fc.constantFrom('', '\ufeff'), fc.constantFrom('\n', '\r\n')], (inner, bom, lineEnd) => {
+    const value = { value: inner };
     for (const text of [writeYaml(value), displayYaml(value), canonicalJson(value)]) {
-      const saved = random.pick(['', '\ufeff']) + text.replaceAll('\n', random.pick(['\n', '\r\n']));
+      const saved = bom + text.replaceAll('\n', lineEnd);
       expect(canonicalJson(readYamlValue(saved, limits))).toBe(canonicalJson(value));
     }
   });
 });
 
 test('YAML: a mangled file is read as JSON values, or refused without being quoted', () => {
-  forAll((random) => {
-    const whole = `a: &a {b: [${SECRET}, "${SECRET}"]}\nc:\n  <<: *a\n  d: |\n    ${SECRET}\n---\n${displayYaml(awkwardValue(random))}`;
-    for (const { value } of resultOf(() => readYaml(mangled(random, whole), limits)) ?? [])
+  const head = `a: &a {b: [${SECRET}, "${SECRET}"]}\nc:\n  <<: *a\n  d: |\n    ${SECRET}\n---\n`;
+  forAll([mangled(awkwardValue().map((value) => head + displayYaml(value)))], (text) => {
+    for (const { value } of resultOf(() => readYaml(text, limits)) ?? [])
       expect(canonicalJson(readYamlValue(writeYaml(value), limits))).toBe(canonicalJson(value));
   });
 });
 
 test('sameJson agrees with canonical JSON', () => {
-  forAll((random) => {
-    const a = awkwardValue(random, 2);
-    const b = random.pick([
-      JSON.parse(canonicalJson(a)),
-      awkwardValue(random, 2),
-      { ...a, gone: undefined },
-      { ...a, more: null },
-    ]);
-    const same = canonicalJson(a) === canonicalJson(b);
-    expect([sameJson(a, b), sameJson(b, a)]).toEqual([same, same]);
+  forAll([awkwardValue(2), awkwardValue(2)], (a, other) => {
+    for (const b of [JSON.parse(canonicalJson(a)), other, { ...a, gone: undefined }, { ...a, more: null }]) {
+      const same = canonicalJson(a) === canonicalJson(b);
+      expect([sameJson(a, b), sameJson(b, a)]).toEqual([same, same]);
+    }
   });
 });
 
 test('templates: toYaml and toJson give any value whole, wherever they stand', () => {
   const text = `${HEAD}spec:\n  inline: {{toYaml values.v}}\n  json: {{toJson values.v}}\n  below:\n    {{toYaml values.v}}\n  list:\n    - {{toYaml values.v}}\n`;
-  forAll((random) => {
-    const v = [awkwardValue(random)];
+  forAll([awkwardValue()], (value) => {
+    const v = [value];
     const { spec, message } = render(text, { values: { v } });
     expect(message ?? canonicalJson(spec)).toBe(canonicalJson({ inline: v, json: v, below: v, list: [v] }));
   });
@@ -98,9 +134,8 @@ test('templates: a mangled one renders or names its line, and shows no value', (
     ...pieces,
     ...words.flatMap((word) => [` ${word} `, `{{${word} values.secret}}`, `{{#${word} values}}{{/${word}}}`]),
   ];
-  forAll((random) => {
-    const values = { secret: SECRET, n: 1, list: [awkwardText(random), 2] };
-    const { objects, message = '' } = render(mangled(random, whole, insertions), { values });
+  forAll([mangled(fc.constant(whole), insertions), awkwardText], (text, item) => {
+    const { objects, message = '' } = render(text, { values: { secret: SECRET, n: 1, list: [item, 2] } });
     expect(objects ? 'rendered' : message).toMatch(/^rendered$|^file, line \d+: /);
     expect(message).not.toContain(SECRET);
   });
@@ -113,31 +148,31 @@ function pointersInto(value, path) {
 }
 
 test('patches: the difference between two values turns one into the other', () => {
-  const tame = (random) => JSON.parse(JSON.stringify(awkwardValue(random)).replace(/__proto__|constructor/g, 'word'));
-  forAll((random) => {
-    const [before, after] = [0, 1].map(() => ({
-      apiVersion: 'v1',
-      kind: 'Thing',
-      metadata: { name: 'a' },
-      spec: { v: tame(random) },
-    }));
-    const patches: any = [{ target: { kind: 'Thing' }, operations: jsonPatch.compare(before!, after!) }];
+  const thing = awkwardValue().map((value) => ({
+    apiVersion: 'v1',
+    kind: 'Thing',
+    metadata: { name: 'a' },
+    spec: { v: JSON.parse(JSON.stringify(value).replace(/__proto__|constructor/g, 'word')) },
+  }));
+  forAll([thing, thing], (before, after) => {
+    const patches: any = [{ target: { kind: 'Thing' }, operations: jsonPatch.compare(before, after) }];
     expect(
-      applyPatches([{ object: before! }], patches, { place: 'patches', targetNamespace: 'default', limits }),
+      applyPatches([{ object: before }], patches, { place: 'patches', targetNamespace: 'default', limits }),
     ).toEqual([{ object: after }]);
   });
 });
 
 test('patches: any operations give the same result twice or a refusal, and change nothing that they are given', () => {
-  forAll((random) => {
-    const object = { apiVersion: 'v1', kind: 'Thing', metadata: { name: 'a' }, spec: [SECRET, awkwardValue(random)] };
+  const operation = fc.record({
+    op: fc.constantFrom('add', 'add', 'remove', 'replace', 'move', 'copy', 'test'),
+    path: index,
+    from: index,
+    value: awkwardValue(1),
+  });
+  forAll([awkwardValue(), fc.array(operation, { minLength: 1, maxLength: 3 })], (value, drawn) => {
+    const object = { apiVersion: 'v1', kind: 'Thing', metadata: { name: 'a' }, spec: [SECRET, value] };
     const pointers = pointersInto(object.spec, '/spec');
-    const operations = Array.from({ length: 1 + random.below(3) }, () => ({
-      op: random.pick(['add', 'add', 'remove', 'replace', 'move', 'copy', 'test']),
-      path: random.pick(pointers),
-      from: random.pick(pointers),
-      value: awkwardValue(random, 1),
-    }));
+    const operations = drawn.map((one) => ({ ...one, path: pick(pointers, one.path), from: pick(pointers, one.from) }));
     const given = canonicalJson([object, operations]);
     const scope = { place: 'patches', targetNamespace: 'default', limits };
     const once = () => canonicalJson(resultOf(() => applyPatches([{ object }], [{ target: {}, operations }], scope)));
@@ -161,14 +196,15 @@ test('kubeconfigs: a mangled one gives inline credentials for https, or is refus
     'user',
     'name',
   ];
-  forAll((random) => {
-    const lines = random.pick(files).split('\n');
-    const at = random.below(lines.length);
-    const field = `${/^ */.exec(lines[at])![0]}${random.pick(fields)}: ${canonicalJson(awkwardValue(random, 1))}`;
-    const text = random.pick([
-      mangled(random, lines.join('\n')),
-      lines.toSpliced(at, random.below(2), field).join('\n'),
-    ]);
+  const file = fc.constantFrom(...files);
+  const withOddField = fc
+    .tuple(file, index, fc.constantFrom(...fields), awkwardValue(1), fc.nat(1))
+    .map(([text, position, field, value, replaced]) => {
+      const lines = text.split('\n');
+      const at = position % lines.length;
+      return lines.toSpliced(at, replaced, `${/^ */.exec(lines[at])![0]}${field}: ${canonicalJson(value)}`).join('\n');
+    });
+  forAll([fc.oneof(mangled(file), withOddField)], (text) => {
     const { route, authorization = '' } = resultOf(() => parseKubeconfig(Buffer.from(text))) ?? {
       route: { server: 'https://' },
     };
@@ -176,10 +212,10 @@ test('kubeconfigs: a mangled one gives inline credentials for https, or is refus
       expect.stringMatching(/^https:\/\//),
       expect.stringMatching(/^[ -~]*$/),
     ]);
-    const unsafe = random.pick(['exec', 'auth-provider', 'tokenFile', 'client-key', 'client-certificate']);
-    const hostile = lines
-      .join('\n')
-      .replace(/^ {4}user:\n/m, `$&      ${unsafe}: ${writeYaml(`${SECRET}${awkwardText(random)}`)}\n`);
+  });
+  const unsafeField = fc.constantFrom('exec', 'auth-provider', 'tokenFile', 'client-key', 'client-certificate');
+  forAll([file, unsafeField, awkwardText], (text, unsafe, suffix) => {
+    const hostile = text.replace(/^ {4}user:\n/m, `$&      ${unsafe}: ${writeYaml(`${SECRET}${suffix}`)}\n`);
     expect(() => parseKubeconfig(Buffer.from(hostile))).toThrow(`user.${unsafe} `);
   });
 });
