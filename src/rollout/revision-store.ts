@@ -1,68 +1,74 @@
-import { LRUCache } from 'lru-cache';
 import { revisionName, SecretType } from '../api/names.js';
+import type { NamespacedName } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
 import type { ResourceSet } from '../api/set.js';
 import type { KubeClient } from '../kube/client.js';
-import { notInHistory } from './transitions.js';
+import { MAX_MULTIPART_BYTES, SecretStore } from '../kube/secret-store.js';
+import { LoadingCache } from '../runtime/cache.js';
 import type { Track } from '../runtime/dependencies.js';
 import { dataKey } from '../sources/data-objects.js';
-import { OwnedSecrets, type Unreadable } from '../sources/owned-secrets.js';
 import { decodeRevision, encodeRevision } from '../sources/revision-format.js';
 import type { Revision } from '../sources/revision.js';
+import { notInHistory } from './transitions.js';
+
+type Loaded = { revision: Revision; size?: number } | Problem;
 
 const CACHE_BYTES = 128 * 1024 * 1024;
 const ADVICE = "Restore it, or delete it: the set's current revision is stored anew, and an earlier one is lost";
 
-/** The revisions of sets that have a rollout, whole: no source, catalog or chart repository is needed to render one. */
+/** The revisions of sets that have a rollout. Each is complete: rendering it needs no source, catalog or chart repository. */
 export class RevisionStore {
-  private readonly secrets: OwnedSecrets;
-  private readonly cache = new LRUCache<string, Revision>({ maxSize: CACHE_BYTES });
-  private readonly loading = new Map<string, Promise<Revision | Problem>>();
+  private readonly cache = new LoadingCache<Loaded>(CACHE_BYTES, (one) => !isProblem(one) && { size: one.size });
 
-  constructor(client: KubeClient) {
-    this.secrets = new OwnedSecrets(client, SecretType.revision, 'revision.json.gz');
-  }
+  constructor(private readonly client: KubeClient) {}
 
   async load(set: ResourceSet, id: string, track: Track): Promise<Revision | Problem> {
     const key = cacheKey(set, id);
-    const known = this.cache.get(key);
-    if (known) return known;
-    // After `clusterctl move`, it arrives later than its set.
-    track(dataKey({ kind: 'Secret', namespace: set.metadata.namespace, name: revisionName(set.metadata.name, id) }));
-    const reading = this.loading.get(key) ?? this.read(set, id).finally(() => this.loading.delete(key));
-    this.loading.set(key, reading);
-    return reading;
+    // After `clusterctl move`, the Secret arrives later than its set.
+    if (!this.cache.get(key)) track(dataKey({ kind: 'Secret', ...secretOf(set, id) }));
+    const loaded = await this.cache.fetch(key, () => this.read(set, id));
+    return isProblem(loaded) ? loaded : loaded.revision;
   }
 
   /** Asks the server, where `load` may answer from memory. */
   async has(set: ResourceSet, id: string): Promise<boolean> {
-    return !isProblem(await this.read(set, id));
+    const loaded = await this.read(set, id);
+    if (!isProblem(loaded)) this.cache.set(cacheKey(set, id), loaded);
+    return !isProblem(loaded);
   }
 
   save(set: ResourceSet, revision: Revision): Promise<void> {
-    return this.secrets.save(set, revisionName(set.metadata.name, revision.id), encodeRevision(revision));
+    return this.storeOf(revision.id).writeParts(secretOf(set, revision.id), set, encodeRevision(revision));
   }
 
   delete(set: ResourceSet, id: string): Promise<void> {
     this.cache.delete(cacheKey(set, id));
-    return this.secrets.delete(set, revisionName(set.metadata.name, id));
+    return this.storeOf(id).deleteParts(secretOf(set, id));
   }
 
-  private async read(set: ResourceSet, id: string): Promise<Revision | Problem> {
-    const name = revisionName(set.metadata.name, id);
-    const text = await this.secrets.load(set, name);
-    if (text === undefined) return notInHistory(id);
-    const unreadable = ({ fault, ...rest }: Unreadable): Problem => ({
-      reason: 'RolloutUnreadable',
-      message: `Revision ${id}, in Secret ${name}, ${fault}. ${ADVICE}`,
-      ...rest,
-    });
-    if (typeof text !== 'string') return unreadable(text);
-    const revision = decodeRevision(text);
-    if (typeof revision === 'string') return unreadable({ fault: revision });
-    this.cache.set(cacheKey(set, id), revision, { size: text.length });
-    return revision;
+  private async read(set: ResourceSet, id: string): Promise<Loaded> {
+    const stored = await this.storeOf(id).read(secretOf(set, id), set);
+    if (isProblem(stored)) return stored;
+    return stored.value ? { revision: stored.value, size: stored.bytes } : notInHistory(id);
   }
+
+  private storeOf(id: string): SecretStore<Revision> {
+    return new SecretStore(this.client, {
+      type: SecretType.revision,
+      key: 'revision.json.gz',
+      version: 1,
+      maxBytes: MAX_MULTIPART_BYTES,
+      decode: (text) => [decodeRevision(text)].find((revision) => typeof revision === 'object'),
+      unreadable: (name, cause) => ({
+        reason: 'RolloutUnreadable',
+        message: `Revision ${id}, in Secret ${name}, ${cause}. ${ADVICE}`,
+      }),
+    });
+  }
+}
+
+function secretOf({ metadata: { namespace, name } }: ResourceSet, id: string): NamespacedName {
+  return { namespace, name: revisionName(name, id) };
 }
 
 function cacheKey({ metadata }: ResourceSet, id: string): string {

@@ -1,12 +1,13 @@
+import { parseJson } from '../api/json.js';
 import { rolloutName, SecretType } from '../api/names.js';
-import { ownerReferenceTo, type DataObject, type NamespacedName } from '../api/object.js';
-import type { Problem } from '../api/reasons.js';
+import type { DataObject, NamespacedName } from '../api/object.js';
+import { isProblem, type Problem } from '../api/reasons.js';
 import { ROLLOUT_FORMAT, rolloutState, type RolloutState } from '../api/rollout-state.js';
 import type { ResourceSet } from '../api/set.js';
-import { opened, packed, unpacked } from '../api/stored.js';
+import { MAX_UNPACKED_BYTES, packed } from '../api/stored.js';
 import type { KubeClient } from '../kube/client.js';
 import { pathOf, SECRETS } from '../kube/paths.js';
-import { belongsTo } from '../sources/owned-secrets.js';
+import { decodeSecret, SecretStore, type SecretFormat } from '../kube/secret-store.js';
 
 export interface StoredRollout {
   /** Absent if the set has not had a rollout. */
@@ -15,7 +16,19 @@ export interface StoredRollout {
   secret?: DataObject;
 }
 
-const KEY = 'rollout.json.gz';
+const ADVICE = '. Restore it, or delete it to start from what the clusters have';
+
+const ROLLOUT: SecretFormat<RolloutState> = {
+  type: SecretType.rollout,
+  key: 'rollout.json.gz',
+  version: ROLLOUT_FORMAT,
+  maxBytes: MAX_UNPACKED_BYTES,
+  decode: (text) => rolloutState.safeParse(parseJson(text)).data,
+  unreadable: (name, cause, isNewer) => ({
+    reason: 'RolloutUnreadable',
+    message: `The rollout's position, in Secret ${name}, ${cause}${isNewer ? '' : ADVICE}`,
+  }),
+};
 
 export function rolloutSecretOf({ namespace, name }: NamespacedName): NamespacedName {
   return { namespace, name: rolloutName(name) };
@@ -23,14 +36,8 @@ export function rolloutSecretOf({ namespace, name }: NamespacedName): Namespaced
 
 /** A state that cannot be read is never taken for none: that would send a halted revision everywhere. */
 export async function readRollout(client: KubeClient, set: ResourceSet): Promise<StoredRollout | Problem> {
-  const secret = await client.get<DataObject>(pathOf(SECRETS, rolloutSecretOf(set.metadata)));
-  if (!secret || !belongsTo(secret, set)) return { secret };
-  const state = decodeRollout(secret);
-  if (typeof state !== 'string') return { state, secret };
-  return {
-    reason: 'RolloutUnreadable',
-    message: `The rollout's position, in Secret ${secret.metadata.name}, ${state}`,
-  };
+  const stored = await new SecretStore(client, ROLLOUT).read(rolloutSecretOf(set.metadata), set);
+  return isProblem(stored) ? stored : { state: stored.value, secret: stored.secret };
 }
 
 /** Fails with 409 if the Secret has changed since it was read. */
@@ -40,28 +47,13 @@ export async function writeRollout(
   { secret }: StoredRollout,
   state: RolloutState,
 ): Promise<void> {
-  const { namespace, name } = rolloutSecretOf(set.metadata);
-  const metadata = {
-    name,
-    ownerReferences: [ownerReferenceTo(set)],
-    resourceVersion: secret?.metadata.resourceVersion,
-  };
-  const content = { metadata, data: { [KEY]: packed(state) } };
-  if (secret) await client.mergePatch(pathOf(SECRETS, { namespace, name }), content, { metadata: 'object' });
-  else
-    await client.request('POST', pathOf(SECRETS, { namespace }), {
-      body: { ...content, type: SecretType.rollout },
-      metadata: 'object',
-    });
+  await new SecretStore(client, ROLLOUT).write(rolloutSecretOf(set.metadata), secret, packed(state), { owner: set });
 }
 
 export async function deleteRollout(client: KubeClient, { secret }: StoredRollout): Promise<void> {
   if (secret?.type === SecretType.rollout) await client.delete(pathOf(SECRETS, secret.metadata), secret.metadata.uid);
 }
 
-/** The state, or what is wrong with it. */
-export function decodeRollout({ type, data }: DataObject): RolloutState | string {
-  if (type !== SecretType.rollout) return `does not have the type ${SecretType.rollout}`;
-  const advice = 'Restore it, or delete it to start from what the clusters have';
-  return opened(unpacked(data?.[KEY]), rolloutState, ROLLOUT_FORMAT, advice);
+export function decodeRollout(secret: DataObject): RolloutState | Problem {
+  return decodeSecret(ROLLOUT, secret);
 }

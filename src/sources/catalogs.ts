@@ -5,11 +5,12 @@ import { isAnnotated, keyOf, type KubeObject, type NamespacedName } from '../api
 import { isFailure, isProblem, type Problem } from '../api/reasons.js';
 import type { ResourceRef } from '../api/set.js';
 import type { Informer } from '../kube/informer.js';
+import type { Unreadable } from '../kube/secret-store.js';
 import type { Store } from '../kube/store.js';
 import type { Catalog } from '../render/job.js';
 import type { RenderPool } from '../render/pool.js';
 import type { Dependencies, Track } from '../runtime/dependencies.js';
-import type { CatalogSnapshots, Snapshot, UnreadableSnapshot } from './catalog-snapshot.js';
+import type { CatalogSnapshots, Snapshot } from './catalog-snapshot.js';
 import { dataKey } from './data-objects.js';
 
 /** The commit that a catalog's sets get. */
@@ -17,7 +18,7 @@ export interface InUse extends Omit<Snapshot, 'files'> {
   addons: Catalog;
 }
 
-type Stored = InUse | UnreadableSnapshot | undefined;
+type Stored = InUse | Unreadable | undefined;
 
 export interface CatalogParts {
   builtIn: Catalog;

@@ -1,0 +1,184 @@
+import { promisify } from 'node:util';
+import { gunzipSync, gzip } from 'node:zlib';
+import { parseJson, sha256, valueAt } from '../api/json.js';
+import { ownerReferenceTo, type DataObject, type KubeObject, type NamespacedName } from '../api/object.js';
+import { isProblem, type Problem } from '../api/reasons.js';
+import type { KubeClient, RequestOptions } from './client.js';
+import { ignoring } from './errors.js';
+import { pathOf, SECRETS } from './paths.js';
+
+/** How one kind of document is kept in a Secret, as gzipped JSON. */
+export interface SecretFormat<T> {
+  type: string;
+  key: string;
+  /** The highest `format` field that this release can read. */
+  version: number;
+  /** The most that a document may take once unpacked. */
+  maxBytes: number;
+  /** Undefined if the text is not a valid document. */
+  decode(text: string): T | undefined;
+  /** The Problem for a Secret that cannot be read. `cause` ends a sentence, as "is damaged" does. */
+  unreadable(name: string, cause: string, isNewer: boolean): Problem;
+}
+
+/** `isNewer`: a later release wrote the document, so it must not be overwritten. */
+export type Unreadable = Problem & { isNewer?: boolean };
+
+export interface Stored<T> {
+  /** Absent if no document is stored. */
+  value?: T;
+  /** What a write replaces. It can be there without a value, if an earlier owner of the same name left it. */
+  secret?: DataObject;
+  /** The unpacked size. */
+  bytes?: number;
+}
+
+/** For `maxBytes`, in a format that is written with `writeParts`. */
+export const MAX_MULTIPART_BYTES = 256 * 1024 * 1024;
+
+const PART_BYTES = 900 * 1024;
+
+/** Documents of one format in Secrets. One that cannot be read is a Problem, and is never taken for an absent one. */
+export class SecretStore<T extends object> {
+  constructor(
+    private readonly client: KubeClient,
+    private readonly format: SecretFormat<T>,
+  ) {}
+
+  /** With `owner`, the Secret must have the format's type, counts only if it is that object's, and may have parts. */
+  async read(name: NamespacedName, owner?: KubeObject): Promise<Stored<T> | Unreadable> {
+    const { format } = this;
+    const secret = await this.client.get<DataObject>(pathOf(SECRETS, name));
+    if (!secret || (owner && !belongsTo(secret, owner))) return { secret };
+    if (owner && secret.type !== format.type)
+      return format.unreadable(name.name, `does not have the type ${format.type}`, false);
+    const names = owner ? partNames(secret) : [];
+    const parts = await Promise.all(names.map((part) => this.getTyped({ ...name, name: part })));
+    const missing = names.find((_, index) => !parts[index]);
+    // After a move or a restore, the part may still arrive.
+    if (missing)
+      return { ...format.unreadable(name.name, `lacks its part in Secret ${missing}`, false), retry: 'backoff' };
+    const budget = { bytes: format.maxBytes };
+    const value = decodeSecret(format, secret, budget, parts);
+    return isProblem(value) ? value : { value, secret, bytes: format.maxBytes - budget.bytes };
+  }
+
+  /** The documents may take `maxBytes` together once unpacked. Those past that count as damaged. */
+  async list(
+    namespace: string,
+    query: RequestOptions['query'],
+    maxBytes: number,
+  ): Promise<{ name: string; value: T | Unreadable }[]> {
+    const { items } = await this.client.list<DataObject>(pathOf(SECRETS, { namespace }), { query });
+    const budget = { bytes: maxBytes };
+    return items.map((secret) => ({ name: secret.metadata.name, value: decodeSecret(this.format, secret, budget) }));
+  }
+
+  /**
+   * Creates the Secret, or replaces `before`, and resolves to the new metadata. `content` comes from `packed`. It fails
+   * with 409 or 404 if the Secret has changed since it was read.
+   */
+  write(
+    { namespace, name }: NamespacedName,
+    before: DataObject | undefined,
+    content: string,
+    { owner, labels, fieldManager }: { owner?: KubeObject; labels?: Record<string, string>; fieldManager?: string },
+  ): Promise<DataObject> {
+    const path = pathOf(SECRETS, { namespace, name: before && name });
+    const options = { metadata: 'object', query: { fieldManager } } as const;
+    const ownerReferences = owner && [ownerReferenceTo(owner)];
+    const data = { [this.format.key]: content };
+    // Owned Secrets are on the management cluster, where the controller may patch but not update.
+    if (before && owner) {
+      const metadata = { ownerReferences, resourceVersion: before.metadata.resourceVersion };
+      return this.client.mergePatch(path, { metadata, data }, options);
+    }
+    const body = this.secretOf(before?.metadata ?? { name, labels, ownerReferences }, data);
+    return this.client.request(before ? 'PUT' : 'POST', path, { ...options, body });
+  }
+
+  /** Fails with 409 or 404 if the Secret has changed since it was read. */
+  async delete({ metadata }: DataObject): Promise<void> {
+    const body = { preconditions: { resourceVersion: metadata.resourceVersion } };
+    await this.client.request('DELETE', pathOf(SECRETS, metadata), { body });
+  }
+
+  /**
+   * Overwrites a document of any size. The first Secret names any further parts and is written after them, so a crash
+   * leaves either the old document or the new one.
+   */
+  async writeParts({ namespace, name }: NamespacedName, owner: KubeObject, text: string): Promise<void> {
+    const bytes = await promisify(gzip)(text);
+    const prefix = `${name}-${sha256(bytes).slice(0, 10)}`;
+    const parts = Array.from({ length: Math.ceil(bytes.length / PART_BYTES) - 1 }, (_, at) => `${prefix}-${at + 1}`);
+    const apply = (part: string, index: number, more?: Record<string, string>): Promise<unknown> => {
+      const content = bytes.subarray(index * PART_BYTES, (index + 1) * PART_BYTES).toString('base64');
+      const metadata = { name: part, ownerReferences: [ownerReferenceTo(owner)] };
+      const body = this.secretOf(metadata, { [this.format.key]: content, ...more });
+      const path = pathOf(SECRETS, { namespace, name: part });
+      return this.client.apply(path, body, { fieldManager: 'outfitter', force: 'true' });
+    };
+    const obsolete = partNames(await this.getTyped({ namespace, name })).filter((part) => !parts.includes(part));
+    for (const [index, part] of parts.entries()) await apply(part, index + 1);
+    await apply(name, 0, { parts: Buffer.from(parts.join(' ')).toString('base64') });
+    await this.deleteAll(namespace, obsolete);
+  }
+
+  /** Deletes what `writeParts` wrote. */
+  async deleteParts(name: NamespacedName): Promise<void> {
+    const first = await this.getTyped(name);
+    if (first) await this.deleteAll(name.namespace, [...partNames(first), name.name]);
+  }
+
+  private async getTyped(name: NamespacedName): Promise<DataObject | undefined> {
+    const secret = await this.client.get<DataObject>(pathOf(SECRETS, name));
+    return secret?.type === this.format.type ? secret : undefined;
+  }
+
+  private async deleteAll(namespace: string, names: string[]): Promise<void> {
+    for (const name of names)
+      await this.client.request('DELETE', pathOf(SECRETS, { namespace, name })).catch(ignoring(404));
+  }
+
+  private secretOf(metadata: object, data: Record<string, string>): object {
+    return { apiVersion: 'v1', kind: 'Secret', metadata, type: this.format.type, data };
+  }
+}
+
+/** What is unpacked is taken from `budget`, also if the document turns out too large. */
+export function decodeSecret<T extends object>(
+  format: SecretFormat<T>,
+  secret: DataObject,
+  budget = { bytes: format.maxBytes },
+  parts: (DataObject | undefined)[] = [],
+): T | Unreadable {
+  const gzipped = [secret, ...parts].map((part) => Buffer.from(part?.data?.[format.key] ?? '', 'base64'));
+  const maxOutputLength = Math.min(budget.bytes, format.maxBytes);
+  let text = '';
+  try {
+    const bytes = gunzipSync(Buffer.concat(gzipped), { maxOutputLength });
+    budget.bytes -= bytes.length;
+    text = bytes.toString();
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === 'ERR_BUFFER_TOO_LARGE') budget.bytes -= maxOutputLength;
+  }
+  const value = format.decode(text);
+  if (value) return value;
+  const version = valueAt(parseJson(text), 'format');
+  const isNewer = typeof version === 'number' && version > format.version;
+  const cause = isNewer ? `has format ${version}, which needs a newer Outfitter` : 'is damaged';
+  return { ...format.unreadable(secret.metadata.name, cause, isNewer), isNewer };
+}
+
+/** False for what an earlier object of the owner's name has left. A restore from a backup may drop owners altogether. */
+function belongsTo({ metadata: { ownerReferences = [] } }: KubeObject, owner: KubeObject): boolean {
+  return ownerReferences.length === 0 || ownerReferences.some(({ uid }) => uid === owner.metadata.uid);
+}
+
+/** Only names that `writeParts` could have given count, so an edited list cannot point at another Secret. */
+function partNames(first: DataObject | undefined): string[] {
+  const list = Buffer.from(first?.data?.parts ?? '', 'base64').toString();
+  return list
+    .split(' ')
+    .filter((name) => name.startsWith(`${first?.metadata.name}-`) && /-[0-9a-f]{10}-\d+$/.test(name));
+}

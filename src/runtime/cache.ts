@@ -1,0 +1,53 @@
+import { LRUCache } from 'lru-cache';
+
+/** How a value is kept. Default: it has the size 1, and stays until it is evicted. */
+export interface Retention {
+  size?: number;
+  ttl?: number;
+}
+
+/** An LRU cache in which concurrent calls for one key share one load. A load that throws is not kept. */
+export class LoadingCache<T extends object> {
+  private readonly entries: LRUCache<string, T, () => Promise<T>>;
+
+  /** `retain` returns false for a value that only the calls which waited for it should get. */
+  constructor(
+    private readonly maxSize: number,
+    private readonly retain: (value: T) => Retention | false = () => ({}),
+  ) {
+    this.entries = new LRUCache({
+      maxSize,
+      ttlAutopurge: true,
+      // A load whose entry is evicted, deleted or set still answers those who wait for it, but is not kept.
+      ignoreFetchAbort: true,
+      fetchMethod: async (_key, _stale, { context: load, options }) => {
+        const value = await load();
+        Object.assign(options, this.optionsFor(value));
+        return value;
+      },
+    });
+  }
+
+  fetch(key: string, load: () => Promise<T>): Promise<T> {
+    return this.entries.forceFetch(key, { context: load });
+  }
+
+  /** Undefined unless the value is loaded. */
+  get(key: string): T | undefined {
+    return this.entries.get(key);
+  }
+
+  set(key: string, value: T): void {
+    this.entries.set(key, value, this.optionsFor(value));
+  }
+
+  /** Later calls do not join a load that is under way. */
+  delete(key: string): void {
+    this.entries.delete(key);
+  }
+
+  /** lru-cache does not keep what is larger than the whole cache. */
+  private optionsFor(value: T): Retention {
+    return { size: 1, ...(this.retain(value) || { size: this.maxSize + 1 }) };
+  }
+}
