@@ -7,7 +7,7 @@ import type { ResourceSet } from '../api/set.js';
 import type { RolloutCache } from '../controllers/cache/rollout-cache.js';
 import type { Track } from '../runtime/dependencies.js';
 import { sourcesOf, type Revision, type RevisionReader } from '../sources/revision.js';
-import { isReturnFrom, isState, orderFor, type Order } from './orders.js';
+import { isReturnFrom, isState, orderFor, type Order } from './desired-revision.js';
 import type { RevisionStore } from './revision-store.js';
 import { waveNameOf } from './waves.js';
 

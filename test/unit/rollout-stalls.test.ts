@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { Label } from '../../src/api/names.js';
 import { completed, observing, resumed } from '../../src/rollout/transitions.js';
-import { isLeftBehind, orderFor } from '../../src/rollout/orders.js';
+import { isLeftBehind, orderFor } from '../../src/rollout/desired-revision.js';
 import { advanced, concluded, nextMoment } from '../../src/rollout/progress.js';
 import { rolloutStatusOf } from '../../src/rollout/status.js';
 import { MINUTE, wave } from '../support/plan.js';

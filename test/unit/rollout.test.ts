@@ -2,7 +2,7 @@ import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { revisionName, rolloutName } from '../../src/api/names.js';
 import { collected, observing, resumed, undone } from '../../src/rollout/transitions.js';
-import { orderFor } from '../../src/rollout/orders.js';
+import { orderFor } from '../../src/rollout/desired-revision.js';
 import { advanced, concluded } from '../../src/rollout/progress.js';
 import { rolloutStatusOf } from '../../src/rollout/status.js';
 import { reachableVersions } from '../../src/render/addon-version.js';

@@ -6,7 +6,7 @@ import { neighboursOf } from '../../engine/peer-sets.js';
 import { dependencyCycle } from '../../fleet/dependency-cycle.js';
 import { pairingOf } from '../../fleet/pairing.js';
 import { obstacleOf, ownFaultOf } from '../../fleet/set-status.js';
-import { isLeftBehind, isState } from '../../rollout/orders.js';
+import { isLeftBehind, isState } from '../../rollout/desired-revision.js';
 import type { Track } from '../../runtime/dependencies.js';
 import { sourcesOf, type RevisionReader } from '../../sources/revision.js';
 import type { FleetCache } from '../cache/fleet-cache.js';

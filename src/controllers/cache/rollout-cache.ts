@@ -3,7 +3,7 @@ import { isProblem } from '../../api/reasons.js';
 import type { ResourceSet } from '../../api/set.js';
 import type { KubeClient } from '../../kube/client.js';
 import { onlyStatusChanged } from '../../kube/store.js';
-import { isState, reordered, type Position } from '../../rollout/orders.js';
+import { isState, reordered, type Position } from '../../rollout/desired-revision.js';
 import { readRollout, rolloutSecretOf } from '../../rollout/store.js';
 import type { Dependencies, Track } from '../../runtime/dependencies.js';
 import type { Log } from '../../runtime/log.js';
