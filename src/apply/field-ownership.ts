@@ -1,24 +1,11 @@
 import { RELEASED_MANAGER } from '../api/names.js';
 import type { KubeObject, ManagedFields } from '../api/object.js';
-import type { KubeClient } from '../kube/client.js';
-import { hasCode } from '../kube/errors.js';
-import { handedTo } from '../kube/managed-fields.js';
 import { isNamespace, type ObjectId } from '../inventory/objects.js';
-import { inParallel } from './in-parallel.js';
+import type { KubeClient } from '../kube/client.js';
+import { retryOnConflict } from '../kube/conflicts.js';
+import { handedTo } from '../kube/managed-fields.js';
 import { locate, refusalOnly, type ApplyContext } from './context.js';
-
-const MAX_TRIES = 5;
-
-/** For a read and a write that names the resourceVersion read. A busy status can come between the two. */
-export async function retryingConflicts<T>(attempt: () => Promise<T>): Promise<T> {
-  for (let tries = 1; ; tries++) {
-    try {
-      return await attempt();
-    } catch (error) {
-      if (!hasCode(error, 409) || tries === MAX_TRIES) throw error;
-    }
-  }
-}
+import { inParallel } from './in-parallel.js';
 
 export function setManagedFields(
   client: KubeClient,
@@ -46,6 +33,6 @@ export async function releaseObjects(
   };
   await inParallel(
     objects.filter((object) => !isNamespace(object)),
-    (object) => retryingConflicts(() => release(object)).catch(refusalOnly),
+    (object) => retryOnConflict(() => release(object)).catch(refusalOnly),
   );
 }

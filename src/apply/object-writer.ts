@@ -1,23 +1,23 @@
+import type { InventoryObject } from '../api/inventory.js';
 import { parseExactJson } from '../api/json.js';
 import type { KubeObject } from '../api/object.js';
-import type { InventoryObject } from '../api/inventory.js';
 import type { Strategy } from '../api/set.js';
-import { ApiError, ignoring } from '../kube/errors.js';
-import { pathOf } from '../kube/paths.js';
 import type { Applied } from '../inventory/changes.js';
+import { byObjectKey, objectKey, type PlacedObject } from '../inventory/objects.js';
+import { retryOnConflict } from '../kube/conflicts.js';
+import { ApiError, ignoring } from '../kube/errors.js';
+import { isAppliedBy } from '../kube/managed-fields.js';
+import { pathOf } from '../kube/paths.js';
+import { refusalOnly, type ApplyContext } from './context.js';
+import { fingerprintOf, pathsToKeep, stateOf } from './drift/check.js';
+import { isOnlyImmutable, refusal, refusalOf, type ApplyError } from './errors.js';
+import { untilEstablished } from './established.js';
 import { keepingLive } from './ignored-fields.js';
 import { leftoverAdvice } from './leftover-fields.js';
-import { isAppliedBy } from '../kube/managed-fields.js';
-import type { Origin } from './ownership.js';
-import { byObjectKey, objectKey, type PlacedObject } from '../inventory/objects.js';
-import { fingerprintOf, pathsToKeep, stateOf } from './drift/check.js';
-import { untilEstablished } from './established.js';
-import { retryingConflicts } from './field-ownership.js';
 import { observedMetadataOf } from './managed-watch.js';
+import type { Origin } from './ownership.js';
 import { clearTheWay, type Stuck } from './recreate.js';
-import { isOnlyImmutable, refusal, refusalOf, type ApplyError } from './errors.js';
 import { OwnerUnknown, Takeover } from './takeover.js';
-import { refusalOnly, type ApplyContext } from './context.js';
 
 /** Writes one set's objects to one cluster. It throws only when the cluster stops answering or knowing us. */
 export class ObjectWriter {
@@ -127,9 +127,7 @@ export class ObjectWriter {
     const { connection, manager } = this.visit;
     const query = { fieldManager: manager, force: 'true', dryRun } as const;
     try {
-      return await retryingConflicts(async () =>
-        connection.client.apply(path, await this.prepare(path, object), query),
-      );
+      return await retryOnConflict(async () => connection.client.apply(path, await this.prepare(path, object), query));
     } catch (error) {
       if (!(error instanceof ApiError) || !isOnlyImmutable(error)) throw error;
       const key = objectKey(object);

@@ -2,11 +2,12 @@ import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Approval } from '../api/deletion-guard.js';
 import { APPROVAL_KIND, BINDING_KIND, CATALOG_KIND, SET_KIND } from '../api/kinds.js';
-import type { NamespacedName } from '../api/object.js';
+import { keyOf, type NamespacedName } from '../api/object.js';
 import { SelfHosting, type SelfHostingOptions } from '../clusters/self-hosting.js';
 import { ClusterTracker } from '../clusters/tracker.js';
 import { ClusterRenderer } from '../engine/cluster-renderer.js';
 import { KeepNotes } from '../engine/keep-notes.js';
+import { pairKey, type Pair } from '../fleet/fleet-index.js';
 import { EventRecorder } from '../kube/events.js';
 import type { Informer } from '../kube/informer.js';
 import { Election, type LeaseOptions } from '../kube/lease.js';
@@ -14,11 +15,12 @@ import { Assignments } from '../rollout/assignments.js';
 import { RevisionStore } from '../rollout/revision-store.js';
 import { Dependencies } from '../runtime/dependencies.js';
 import type { Clock, Timings } from '../runtime/timings.js';
-import type { WorkQueue } from '../runtime/work-queue.js';
+import { WorkQueue } from '../runtime/work-queue.js';
 import { openSources, type Sources, type SourceSettings } from '../sources/sources.js';
 import { AdoptionReconciler } from './adoption/reconciler.js';
 import { DependsOn } from './binding/depends-on.js';
 import { Parting } from './binding/finalize.js';
+import { priorityOf } from './binding/priority.js';
 import { BindingReconciler } from './binding/reconciler.js';
 import { Delivery } from './binding/sync.js';
 import { Visits } from './binding/targets.js';
@@ -65,7 +67,9 @@ interface Shared {
   cacheTrouble: () => string | undefined;
 }
 
-type Queues = Record<string, Pick<WorkQueue<never>, 'start' | 'stop' | 'waiting' | 'onRun'>>;
+type Queue = Pick<WorkQueue<never>, 'name' | 'start' | 'stop' | 'waiting' | 'onFinish'>;
+
+const SET_CONCURRENCY = 8;
 
 /** How long work under way may go on after `stop`. The inventory makes it safe to cut off the rest. */
 const GRACE_MS = 2500;
@@ -97,7 +101,7 @@ export async function startController(given: ControllerSettings): Promise<Contro
   const informers = [...fleet.informers, sources.secrets.versions, sources.configMaps.versions, sources.catalogObjects];
   const cacheTrouble = (): string | undefined => informers.map(({ trouble }) => trouble).find(Boolean);
   const shared = { fleet, sources, tracker, events, dependencies, cacheTrouble };
-  const queues: Queues = { ...createLoops(settings, shared), labels: moveLabels.queue };
+  const queues = [...createLoops(settings, shared), moveLabels.queue];
   const registry = createMetrics({ ...shared, catalogs: sources.catalogObjects, queues, leads });
 
   const work = async (): Promise<string | undefined> => {
@@ -107,7 +111,7 @@ export async function startController(given: ControllerSettings): Promise<Contro
     log.info({ namespace }, 'caches are synced');
     if (election && !(await election.win(signal))) return undefined;
     if (election) log.info({ identity: given.election?.identity }, 'leading');
-    for (const queue of Object.values(queues)) queue.start();
+    for (const queue of queues) queue.start();
     return election?.hold(resigning.signal);
   };
 
@@ -117,7 +121,7 @@ export async function startController(given: ControllerSettings): Promise<Contro
     lost: new Promise((resolve) => void work().then((cause) => cause && resolve(cause))),
     async stop() {
       stopping.abort();
-      const finishing = Promise.all(Object.values(queues).map((queue) => queue.stop())).then(() => events.flush());
+      const finishing = Promise.all(queues.map((queue) => queue.stop())).then(() => events.flush());
       if (leads()) await Promise.race([finishing, sleep(GRACE_MS, undefined, { ref: false })]);
       tracker.stop();
       resigning.abort();
@@ -128,7 +132,7 @@ export async function startController(given: ControllerSettings): Promise<Contro
   };
 }
 
-function createLoops(settings: ControllerSettings, shared: Shared): Queues {
+function createLoops(settings: ControllerSettings, shared: Shared): Queue[] {
   const { client, concurrency, log } = settings;
   const { fleet, sources, tracker, events, dependencies } = shared;
   const renderer = new ClusterRenderer(sources);
@@ -138,20 +142,28 @@ function createLoops(settings: ControllerSettings, shared: Shared): Queues {
   const visits = new Visits({ ...shared, renderer, assignments });
   const dependsOn = new DependsOn(fleet, sources.revisions, feed);
   const keepNotes = new KeepNotes(sources.revisions, renderer);
-  const bindingLoop = new BindingReconciler({
+  const bindings: BindingReconciler = new BindingReconciler({
     ...shared,
     bindings: new ObjectClient(client, BINDING_KIND, fleet.bindings, events),
     visits,
     keepNotes,
     delivery: new Delivery(fleet.bindings, visits, renderer, assignments, dependsOn),
     parting: new Parting({ fleet, visits, keepNotes, events, uninstallTimeoutMs: settings.uninstallTimeoutMs }),
+    hasBacklog: () => pairs.waiting > 0,
+  });
+  const pairs = new WorkQueue<Pair>({
+    name: 'binding',
+    keyOf: pairKey,
+    reconcile: (pair, context) => bindings.reconcile(pair, context),
+    priorityOf: (pair, atStart) => priorityOf(fleet, pair, atStart),
     concurrency,
+    dependencies,
     log,
   });
   const central = fleet.approvals && createCentralLoops(settings, shared, dependsOn, store, fleet.approvals);
   if (settings.shard || settings.watchFilter) sources.catalogs.follow(sources.secrets.versions);
-  connectTriggers(fleet, tracker, dependencies, { pairs: bindingLoop.queue, sets: central?.set });
-  return { ...central, rollout: feed.queue, binding: bindingLoop.queue };
+  connectTriggers(fleet, tracker, dependencies, { pairs, sets: central?.sets });
+  return [...(central?.all ?? []), feed.queue, pairs];
 }
 
 /** Those that are about no one cluster, and so run in no shard. */
@@ -161,7 +173,7 @@ function createCentralLoops(
   dependsOn: DependsOn,
   store: RevisionStore,
   approvals: Informer<Approval>,
-): Queues & { set: SetReconciler['queue'] } {
+): { sets: WorkQueue<NamespacedName>; all: Queue[] } {
   const { client, adoption: mode, setsFrom: source, log } = settings;
   const { fleet, sources, events, dependencies } = shared;
   const rollouts = new Rollouts({ ...sources, store, client, events });
@@ -170,10 +182,14 @@ function createCentralLoops(
   const guards = new DeletionGuards({ fleet, approvals, writer: spending, events });
   const cache = sources.catalogObjects;
   const writer = new ObjectClient(client, CATALOG_KIND, cache, events);
-  return {
-    catalog: new CatalogReconciler({ ...sources, cache, writer, share: settings, dependencies, log }).queue,
-    set: new SetReconciler({ ...sources, fleet, sets, dependsOn, rollouts, guards, dependencies, log }).queue,
-    ...(source && { chart: new ChartSets({ ...shared, ...sources, source, client, log }).queue }),
-    ...(fleet.core && { adoption: new AdoptionReconciler({ ...shared, mode, client, core: fleet.core, log }).queue }),
-  };
+  const reconciler = new SetReconciler({ ...sources, fleet, sets, dependsOn, rollouts, guards });
+  const reconcile = reconciler.reconcile.bind(reconciler);
+  const queue = new WorkQueue({ name: 'set', keyOf, reconcile, concurrency: SET_CONCURRENCY, dependencies, log });
+  const all = [
+    new CatalogReconciler({ ...sources, cache, writer, share: settings, dependencies, log }).queue,
+    queue,
+    source && new ChartSets({ ...shared, ...sources, source, client, log }).queue,
+    fleet.core && new AdoptionReconciler({ ...shared, mode, client, core: fleet.core, log }).queue,
+  ];
+  return { sets: queue, all: all.filter((one) => one !== undefined) };
 }

@@ -17,8 +17,7 @@ export interface Measured {
   catalogs: Informer<AddonCatalog>;
   tracker: ClusterTracker;
   events: EventRecorder;
-  /** By the name of their loop. */
-  queues: Record<string, Pick<WorkQueue<never>, 'waiting' | 'onRun'>>;
+  queues: Pick<WorkQueue<never>, 'name' | 'waiting' | 'onFinish'>[];
   leads: () => boolean;
   cacheTrouble: () => string | undefined;
 }
@@ -100,7 +99,7 @@ export function createMetrics({ fleet, catalogs, tracker, events, queues, leads,
     tracker.phases().map((state) => [{ state }, 1]),
   );
   gauge('queue_depth', 'Work that waits for its turn.', ['loop'], () =>
-    ofLeader(Object.entries(queues)).map(([loop, { waiting }]) => [{ loop }, waiting]),
+    ofLeader(queues).map(({ name, waiting }) => [{ loop: name }, waiting]),
   );
 
   const passes = new Histogram({
@@ -110,8 +109,8 @@ export function createMetrics({ fleet, catalogs, tracker, events, queues, leads,
     buckets: [0.01, 0.05, 0.25, 1, 5, 30],
     registers,
   });
-  for (const [loop, queue] of Object.entries(queues))
-    queue.onRun = (result, seconds) => passes.observe({ loop, result }, seconds);
+  for (const queue of queues)
+    queue.onFinish = (result, seconds) => passes.observe({ loop: queue.name, result }, seconds);
   const posted = new Counter({
     name: 'outfitter_events_total',
     help: 'Events, such as DriftRepaired and Pruned.',

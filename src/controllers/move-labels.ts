@@ -5,7 +5,8 @@ import type { KubeClient } from '../kube/client.js';
 import { ignoring } from '../kube/errors.js';
 import { CONFIG_MAPS, pathOf, SECRETS } from '../kube/paths.js';
 import type { Log } from '../runtime/log.js';
-import { DONE, WorkQueue, type Outcome } from '../runtime/work-queue.js';
+import type { Result } from '../runtime/reconcile.js';
+import { WorkQueue } from '../runtime/work-queue.js';
 
 /** Labels what sets refer to, so that `clusterctl move` takes it along. An owner reference would get it deleted. */
 export class MoveLabels {
@@ -16,22 +17,28 @@ export class MoveLabels {
     private readonly client: KubeClient,
     log: Log,
   ) {
-    this.queue = new WorkQueue({ keyOf: versionKey, run: (object) => this.label(object), concurrency: 4, log });
+    this.queue = new WorkQueue({
+      name: 'labels',
+      keyOf: versionKey,
+      reconcile: (object) => this.label(object),
+      concurrency: 4,
+      log,
+    });
   }
 
   ensure({ apiVersion, kind, metadata }: DataObject): void {
     const object = { apiVersion, kind, metadata };
     if (metadata.labels?.[Label.move] !== undefined || this.seen.has(versionKey(object))) return;
     this.seen.set(versionKey(object), true);
-    this.queue.add(object);
+    this.queue.add(object, 'a set uses it');
   }
 
-  private async label({ kind, metadata }: KubeObject): Promise<Outcome> {
+  private async label({ kind, metadata }: KubeObject): Promise<Result> {
     const patch = { metadata: { resourceVersion: metadata.resourceVersion, labels: { [Label.move]: '' } } };
     const path = pathOf(kind === 'Secret' ? SECRETS : CONFIG_MAPS, metadata);
     // If it has changed, it is read again and comes back here.
     await this.client.mergePatch(path, patch, { metadata: 'object' }).catch(ignoring(404, 409));
-    return DONE;
+    return {};
   }
 }
 

@@ -5,32 +5,14 @@ import { FINALIZER, hasFinalizer } from '../api/names.js';
 import type { KubeObject, ObjectMeta } from '../api/object.js';
 import { isFailure } from '../api/reasons.js';
 import type { KubeClient } from '../kube/client.js';
+import { conflictIfStale } from '../kube/conflicts.js';
 import { hasCode } from '../kube/errors.js';
 import type { EventRecorder } from '../kube/events.js';
 import type { Informer } from '../kube/informer.js';
 import { pathOf, type ResourceType } from '../kube/paths.js';
-import type { Outcome } from '../runtime/work-queue.js';
 
 interface Reporting extends KubeObject {
   status?: { conditions?: Condition[] };
-}
-
-/** A write met a newer object than the cache held. The pass ends, and the next one starts from the newer object. */
-class Overtaken extends Error {}
-
-export function isOvertaken(error: unknown): boolean {
-  return error instanceof Overtaken;
-}
-
-/** For `.catch` on a whole pass. */
-export function retryIfOvertaken(error: unknown): Outcome {
-  if (isOvertaken(error)) return { next: 'retry', maxMs: 10_000 };
-  throw error;
-}
-
-/** For `.catch` on a guarded write. */
-export function overtakenIfStale(error: unknown): never {
-  throw hasCode(error, 404, 409) ? new Overtaken() : error;
 }
 
 /** Writes to our own kinds. Each is guarded by the resourceVersion, and none is sent if it would change nothing. */
@@ -89,7 +71,7 @@ export class ObjectClient<T extends Reporting> {
       return await writing;
     } catch (error) {
       if (object && hasCode(error, 404)) this.cache.gone(object);
-      return overtakenIfStale(error);
+      return conflictIfStale(error);
     }
   }
 }

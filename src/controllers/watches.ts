@@ -3,7 +3,7 @@ import { sameJson } from '../api/json.js';
 import { nameOf, type NamespacedName } from '../api/object.js';
 import type { ClusterTracker } from '../clusters/tracker.js';
 import { neighboursOf } from '../engine/peer-sets.js';
-import { pairKey, pairOfBinding, type Pair } from '../fleet/fleet-index.js';
+import { pairOfBinding, type Pair } from '../fleet/fleet-index.js';
 import { pairingOf } from '../fleet/pairing.js';
 import { ownFaultOf } from '../fleet/set-status.js';
 import { isInShard } from '../fleet/shard-filter.js';
@@ -34,10 +34,14 @@ export function connectTriggers(
   { pairs, sets }: Queues,
 ): void {
   const sumUp = (set: NamespacedName): void =>
-    sets?.addAfter(set, Math.min(Math.max(GATHER_MS, fleet.bindings.size * GATHER_MS_PER_BINDING), MAX_GATHER_MS));
+    sets?.addAfter(
+      set,
+      'a binding or a Cluster changed',
+      Math.min(Math.max(GATHER_MS, fleet.bindings.size * GATHER_MS_PER_BINDING), MAX_GATHER_MS),
+    );
   const revisit = (cluster: Cluster | undefined): void => {
     for (const pair of cluster ? fleet.pairsOfCluster(cluster) : []) {
-      pairs.add(pair);
+      pairs.add(pair, 'the Cluster or its Namespace changed');
       sumUp(pair.set);
     }
   };
@@ -54,7 +58,7 @@ export function connectTriggers(
   });
   fleet.sets.onChange((change) => {
     const name = nameOf(change.object);
-    if (!change.own) sets?.add(name);
+    if (!change.own) sets?.add(name, 'the set changed');
     const [before, after] = [change.before?.status, change.after?.status];
     if (
       before?.rollout?.phase !== after?.rollout?.phase ||
@@ -64,24 +68,28 @@ export function connectTriggers(
     if (!sameJson(before?.deletions, after?.deletions)) {
       for (const binding of fleet.bindingsOfSet(name)) {
         const pair = pairOfBinding(binding);
-        if (binding.status?.heldPrune || !pairingOf(fleet.view(pair)).wanted) pairs.add(pair);
+        if (binding.status?.heldPrune || !pairingOf(fleet.view(pair)).wanted)
+          pairs.add(pair, "the set's status.deletions changed");
       }
     }
     if (onlyStatusChanged(change)) return;
     dependencies.changed(specOf(name));
     for (const pair of fleet.pairsOfSet(name)) {
-      pairs.add(pair);
+      pairs.add(pair, 'the set changed');
       dependencies.changed(neighboursOf(pair.cluster));
     }
   });
-  fleet.approvals?.onChange(({ after }) => after && !after.status && sets?.add(setOfApproval(after)));
+  fleet.approvals?.onChange(
+    ({ after }) => after && !after.status && sets?.add(setOfApproval(after), 'an AddonApproval was created'),
+  );
   fleet.core?.sets.onChange((change) => {
-    if (!onlyStatusChanged(change)) for (const pair of fleet.pairsOfSet(nameOf(change.object))) pairs.add(pair);
+    if (!onlyStatusChanged(change))
+      for (const pair of fleet.pairsOfSet(nameOf(change.object))) pairs.add(pair, 'the core set changed');
   });
   fleet.bindings.onChange(({ before, after, own }) => {
     for (const pair of [before, after].flatMap((binding) => (binding ? pairOfBinding(binding) : []))) {
-      if (!own) pairs.add(pair);
-      dependencies.changed(neighboursOf(pair.cluster), pairKey(pair));
+      if (!own) pairs.add(pair, 'the binding changed');
+      dependencies.changed(neighboursOf(pair.cluster), pairs.readerOf(pair));
       sumUp(pair.set);
     }
   });

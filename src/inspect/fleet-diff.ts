@@ -207,7 +207,7 @@ async function diffPair(
     (await checkOwner(connection.client, { ...pair, inventory: store.inventory }, view.cluster, exists));
   if (conflict) return { pair, changes: [], problems: [conflict] };
   const pass = { pair, track: UNTRACKED, superseded: () => false, priority: 0, wakeIn: () => undefined };
-  const errand = { ...view, ...pass, binding, connection } as BindingScope;
+  const errand = { ...view, ...pass, binding, connection } as unknown as BindingScope;
   const holder = view.bindings.find(hasFinalizer);
   const site = new ClusterState(connection);
   const neighbours = new FleetNeighbours(

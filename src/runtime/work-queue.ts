@@ -1,23 +1,22 @@
-import { performance } from 'node:perf_hooks';
 import { backoff } from './backoff.js';
+import { UNTRACKED, type Dependencies } from './dependencies.js';
 import type { Log } from './log.js';
+import { ConflictError, type ReconcileContext, type Result } from './reconcile.js';
 import { Slots } from './slots.js';
 
-/** `done` waits for the next change. `retry` backs off up to `maxMs`. `recheck` comes back behind all real changes. */
-export type Outcome = { next: 'done' } | { next: 'retry'; maxMs: number } | { next: 'recheck'; afterMs: number };
-
-export const DONE: Outcome = { next: 'done' };
-
 /** The higher goes first. */
-export const Priority = { recheck: 0, change: 10, urgent: 20 } as const;
+export const Priority = { resync: 0, change: 10, urgent: 20 } as const;
 
 export interface WorkQueueOptions<T> {
+  /** The controller's name in logs and metrics. */
+  name: string;
   keyOf: (item: T) => string;
-  /** `superseded` tells whether `add` was called for the item meanwhile, and so is sure to run once more. */
-  run: (item: T, superseded: () => boolean, priority: number) => Promise<Outcome>;
-  /** That of an addition. `atStart`: it came before `start`, as all that exists does. Default: that of a change. */
+  reconcile: (item: T, context: ReconcileContext) => Promise<Result>;
+  /** `atStart`: the item was added before `start`, as every existing object is. Default: `Priority.change`. */
   priorityOf?: (item: T, atStart: boolean) => number;
   concurrency: number;
+  /** Needed if `reconcile` tracks its inputs. */
+  dependencies?: Dependencies;
   log: Log;
 }
 
@@ -25,19 +24,23 @@ interface Entry<T> {
   item: T;
   failures: number;
   running: boolean;
-  /** An input has changed since the last run began. */
+  /** An input has changed since the last reconcile began. */
   outdated: boolean;
-  /** The entry's one valid place in the queue, or its claim to one once the current run ends. */
-  ticket?: { priority: number };
+  /** Why the next reconcile is due. */
+  causes: Set<string>;
+  /** Set while the item is queued. A higher priority replaces this object, which voids the earlier place in the queue. */
+  queued?: { priority: number };
   timer?: { handle: NodeJS.Timeout; due: number };
 }
 
-const FAILED: Outcome = { next: 'retry', maxMs: 30_000 };
+const FAILED: Result = { maxBackoff: 30_000 };
+const CONFLICTED: Result = { maxBackoff: 10_000 };
 const MAX_TIMER_MS = 2 ** 31 - 1;
+const MAX_CAUSES = 5;
 
-/** Runs one item per key at a time, and merges the additions of a key that come before its turn. */
+/** Reconciles each key once at a time, and merges the additions of a key that is already queued. */
 export class WorkQueue<T> {
-  onRun: ((result: 'done' | 'retry' | 'error', seconds: number) => void) | undefined;
+  onFinish: ((result: 'done' | 'retry' | 'error', seconds: number) => void) | undefined;
   private readonly entries = new Map<string, Entry<T>>();
   private readonly runs = new Set<Promise<void>>();
   private readonly slots: Slots;
@@ -47,6 +50,10 @@ export class WorkQueue<T> {
     this.slots = new Slots(options.concurrency);
   }
 
+  get name(): string {
+    return this.options.name;
+  }
+
   get waiting(): number {
     return this.slots.waiting;
   }
@@ -54,26 +61,31 @@ export class WorkQueue<T> {
   start(): void {
     if (this.state !== 'new') return;
     this.state = 'started';
-    const due = [...this.entries.values()].filter(({ ticket }) => ticket);
+    const due = [...this.entries.values()].filter(({ queued }) => queued);
     const ranked = due.map((entry) => ({ entry, priority: this.priorityOf(entry.item, true) }));
     for (const { entry, priority } of ranked.sort((a, b) => b.priority - a.priority))
-      this.line(entry, (entry.ticket = { priority }));
+      this.dispatch(entry, (entry.queued = { priority }));
   }
 
   /** For a changed input, so it also clears the back-off. */
-  add(item: T, priority = this.priorityOf(item, false)): void {
+  add(item: T, cause: string, priority = this.priorityOf(item, false)): void {
     const entry = this.entryOf(item);
     entry.failures = 0;
     entry.outdated = true;
-    this.enqueue(entry, priority);
+    this.enqueue(entry, cause, priority);
   }
 
-  /** Gathers a burst of changes into one run, at most `ms` after the first. */
-  addAfter(item: T, ms: number): void {
-    this.schedule(this.entryOf(item), ms, Priority.change);
+  /** Batches a burst of changes into one reconcile, at most `ms` after the first. */
+  addAfter(item: T, cause: string, ms: number): void {
+    this.schedule(this.entryOf(item), cause, ms, Priority.change);
   }
 
-  /** Starts nothing more, and resolves when what is running has ended. */
+  /** The item's name in `Dependencies`. */
+  readerOf(item: T): string {
+    return `${this.name} ${this.options.keyOf(item)}`;
+  }
+
+  /** Starts nothing more, and resolves when the running reconciles have ended. */
   async stop(): Promise<void> {
     this.state = 'stopped';
     this.slots.clear();
@@ -87,57 +99,78 @@ export class WorkQueue<T> {
 
   private entryOf(item: T): Entry<T> {
     const key = this.options.keyOf(item);
-    const entry = this.entries.get(key) ?? { item, failures: 0, running: false, outdated: false };
+    const entry = this.entries.get(key) ?? { item, failures: 0, running: false, outdated: false, causes: new Set() };
     this.entries.set(key, entry);
     return entry;
   }
 
-  private schedule(entry: Entry<T>, ms: number, priority: number): void {
+  private schedule(entry: Entry<T>, cause: string, ms: number, priority: number): void {
     const due = performance.now() + ms;
     if (this.state === 'stopped' || (entry.timer && entry.timer.due <= due)) return;
     clearTimeout(entry.timer?.handle);
-    entry.timer = { due, handle: setTimeout(() => this.enqueue(entry, priority), Math.min(ms, MAX_TIMER_MS)) };
+    entry.timer = { due, handle: setTimeout(() => this.enqueue(entry, cause, priority), Math.min(ms, MAX_TIMER_MS)) };
   }
 
-  private enqueue(entry: Entry<T>, priority: number): void {
+  private enqueue(entry: Entry<T>, cause: string, priority: number): void {
     clearTimeout(entry.timer?.handle);
     entry.timer = undefined;
-    if (entry.ticket && entry.ticket.priority >= priority) return;
-    entry.ticket = { priority };
-    if (!entry.running) this.line(entry, entry.ticket);
+    if (entry.causes.size < MAX_CAUSES) entry.causes.add(cause);
+    if (entry.queued && entry.queued.priority >= priority) return;
+    entry.queued = { priority };
+    if (!entry.running) this.dispatch(entry, entry.queued);
   }
 
-  private line(entry: Entry<T>, ticket: { priority: number }): void {
+  private dispatch(entry: Entry<T>, queued: { priority: number }): void {
     if (this.state !== 'started') return;
     this.slots.add(() => {
-      if (entry.ticket !== ticket) return undefined;
-      entry.ticket = undefined;
-      const run = this.run(entry, ticket.priority).finally(() => this.runs.delete(run));
+      if (entry.queued !== queued) return undefined;
+      entry.queued = undefined;
+      const run = this.run(entry, queued.priority).finally(() => this.runs.delete(run));
       this.runs.add(run);
       return run;
-    }, ticket.priority);
+    }, queued.priority);
   }
 
   private async run(entry: Entry<T>, priority: number): Promise<void> {
-    const key = this.options.keyOf(entry.item);
+    const { keyOf, reconcile, log } = this.options;
+    const [key, started] = [keyOf(entry.item), performance.now()];
+    const context = this.contextOf(entry, priority);
+    context.debug('reconcile started', () => ({ causes: [...entry.causes] }));
+    entry.causes.clear();
     entry.running = true;
     entry.outdated = false;
-    const started = performance.now();
-    const outcome = await this.options
-      .run(entry.item, () => entry.outdated, priority)
-      .catch((err: unknown): Outcome => {
-        if (this.state !== 'stopped') this.options.log.error({ key, err }, 'reconcile failed, and will be tried again');
-        return FAILED;
-      });
+    const result = await reconcile(entry.item, context).catch((err: unknown): Result => {
+      if (err instanceof ConflictError) return CONFLICTED;
+      if (this.state !== 'stopped') log.error({ controller: this.name, key, err }, 'reconcile failed; retrying');
+      return FAILED;
+    });
     entry.running = false;
-    this.onRun?.(
-      outcome === FAILED ? 'error' : outcome.next === 'retry' ? 'retry' : 'done',
-      (performance.now() - started) / 1000,
-    );
-    if (outcome.next !== 'retry') entry.failures = 0;
-    if (entry.ticket) this.line(entry, entry.ticket);
-    else if (outcome.next === 'retry') this.schedule(entry, backoff(++entry.failures, outcome.maxMs), Priority.recheck);
-    else if (outcome.next === 'recheck') this.schedule(entry, outcome.afterMs, Priority.recheck);
+    const { requeueAfter, maxBackoff, resyncAfter } = result;
+    const ms = performance.now() - started;
+    context.debug('reconcile finished', () => ({ ...result, durationMs: Math.round(ms) }));
+    this.onFinish?.(result === FAILED ? 'error' : maxBackoff === undefined ? 'done' : 'retry', ms / 1000);
+    if (maxBackoff === undefined) entry.failures = 0;
+    if (requeueAfter !== undefined) this.schedule(entry, 'requeue', requeueAfter, Priority.change);
+    if (entry.queued) this.dispatch(entry, entry.queued);
+    else if (maxBackoff) this.schedule(entry, 'retry', backoff(++entry.failures, maxBackoff), Priority.resync);
+    else if (resyncAfter) this.schedule(entry, 'resync', resyncAfter, Priority.resync);
     else if (!entry.timer) this.entries.delete(key);
+  }
+
+  private contextOf(entry: Entry<T>, priority: number): ReconcileContext {
+    const { name: controller, keyOf, dependencies, log } = this.options;
+    const { item } = entry;
+    const reader = this.readerOf(item);
+    return {
+      priority,
+      track: dependencies?.begin(reader, (input) => this.add(item, `${input} changed`)) ?? UNTRACKED,
+      changed: (input) => dependencies?.changed(input, reader),
+      superseded: () => entry.outdated,
+      enqueue: (cause, { afterMs, priority: given } = {}) =>
+        afterMs === undefined ? this.add(item, cause, given) : this.addAfter(item, cause, afterMs),
+      debug(message, fields) {
+        if (log.isLevelEnabled('debug')) log.debug({ controller, key: keyOf(item), ...fields() }, message);
+      },
+    };
   }
 }

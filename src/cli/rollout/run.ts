@@ -1,21 +1,21 @@
+import { findCondition } from '../../api/conditions.js';
 import { durationText } from '../../api/duration.js';
 import { SET_KIND } from '../../api/kinds.js';
 import { count, isProblem, shorten } from '../../api/reasons.js';
 import { isSettled, type RolloutState } from '../../api/rollout-state.js';
 import type { RolloutStatus } from '../../api/rollout.js';
 import type { ResourceSet } from '../../api/set.js';
-import { retryingConflicts } from '../../apply/field-ownership.js';
+import { ownFaultOf } from '../../fleet/set-status.js';
 import type { KubeClient } from '../../kube/client.js';
+import { retryOnConflict } from '../../kube/conflicts.js';
 import { pathOf } from '../../kube/paths.js';
 import { listAndWatch } from '../../kube/watch.js';
-import { findCondition } from '../../api/conditions.js';
-import { entryFor, paused, resumed, undone } from '../../rollout/transitions.js';
 import { currentWave } from '../../rollout/progress.js';
-import { wavesOf } from '../../rollout/waves.js';
-import { ownFaultOf } from '../../fleet/set-status.js';
-import { UNTRACKED } from '../../runtime/dependencies.js';
 import { RevisionStore } from '../../rollout/revision-store.js';
 import { readRollout, writeRollout, type StoredRollout } from '../../rollout/store.js';
+import { entryFor, paused, resumed, undone } from '../../rollout/transitions.js';
+import { wavesOf } from '../../rollout/waves.js';
+import { UNTRACKED } from '../../runtime/dependencies.js';
 import { printData } from '../data-output.js';
 import { lookUntil, readSet, withManagement } from '../server.js';
 import type { ServerFlags } from '../shared-flags.js';
@@ -141,7 +141,7 @@ function steer(
 ): Promise<void> {
   return withManagement(flags, async (server) => {
     const set = await readSet(server, name);
-    const state = await retryingConflicts(async () => {
+    const state = await retryOnConflict(async () => {
       const stored = await readState(server.client, set);
       const moved = move(stored.state, set);
       if (typeof moved === 'string') throw new Error(`${name}: ${moved}`);

@@ -1,12 +1,12 @@
 import type { CoreSet } from '../../api/core-set.js';
 import { Label } from '../../api/names.js';
 import type { KubeObject, NamespacedName } from '../../api/object.js';
+import { isCoreOwner } from '../../fleet/adoption.js';
 import type { KubeClient } from '../../kube/client.js';
+import { conflictIfStale } from '../../kube/conflicts.js';
 import { ignoring } from '../../kube/errors.js';
 import { CONFIG_MAPS, pathOf, SECRETS } from '../../kube/paths.js';
-import { isCoreOwner } from '../../fleet/adoption.js';
 import type { Sources } from '../../sources/sources.js';
-import { overtakenIfStale } from '../object-client.js';
 
 /** Core makes a set the owner of its sources, so that deleting the set deletes them. This undoes that. */
 export class CoreSources {
@@ -39,7 +39,7 @@ export class CoreSources {
         await this.client
           .mergePatch(pathOf(type, metadata), patch, { metadata: 'object' })
           .catch(ignoring(404))
-          .catch(overtakenIfStale);
+          .catch(conflictIfStale);
       }
     }
   }

@@ -4,12 +4,12 @@ import { SET_KIND } from '../../api/kinds.js';
 import { Annotation } from '../../api/names.js';
 import { ownerReferenceTo, type NamespacedName } from '../../api/object.js';
 import type { ResourceSet } from '../../api/set.js';
+import { isClaimedByUser, isCoreOwner, isMirror, mirrorSpecOf } from '../../fleet/adoption.js';
 import type { KubeClient } from '../../kube/client.js';
+import { conflictIfStale } from '../../kube/conflicts.js';
 import { hasCode } from '../../kube/errors.js';
 import type { EventRecorder } from '../../kube/events.js';
 import { pathOf } from '../../kube/paths.js';
-import { isClaimedByUser, isCoreOwner, isMirror, mirrorSpecOf } from '../../fleet/adoption.js';
-import { overtakenIfStale } from '../object-client.js';
 
 /** The sets of ours that stand for adopted core sets. Each write is guarded by the resourceVersion. */
 export class MirrorSets {
@@ -37,12 +37,12 @@ export class MirrorSets {
       return undefined;
     } catch (error) {
       if (hasCode(error, 422)) return error.message;
-      return overtakenIfStale(error);
+      return conflictIfStale(error);
     }
   }
 
   create(core: CoreSet, imports: string | undefined): Promise<ResourceSet> {
-    return this.post(core, imports).catch(overtakenIfStale);
+    return this.post(core, imports).catch(conflictIfStale);
   }
 
   /** `keepImports`: some cluster's inventory has yet to get core's flags. */
@@ -62,15 +62,13 @@ export class MirrorSets {
       { op: 'replace', path: '/spec', value: spec },
     ];
     const options = { body, contentType: 'application/json-patch+json' };
-    return this.client
-      .request<ResourceSet>('PATCH', pathOf(SET_KIND, mirror.metadata), options)
-      .catch(overtakenIfStale);
+    return this.client.request<ResourceSet>('PATCH', pathOf(SET_KIND, mirror.metadata), options).catch(conflictIfStale);
   }
 
   async delete({ metadata }: ResourceSet): Promise<void> {
     if (metadata.deletionTimestamp) return;
     const body = { preconditions: { resourceVersion: metadata.resourceVersion } };
-    await this.client.request('DELETE', pathOf(SET_KIND, metadata), { body }).catch(overtakenIfStale);
+    await this.client.request('DELETE', pathOf(SET_KIND, metadata), { body }).catch(conflictIfStale);
   }
 
   private post(core: CoreSet, imports: string | undefined, dryRun?: 'All'): Promise<ResourceSet> {
@@ -88,6 +86,6 @@ export class MirrorSets {
 
   private patch({ metadata }: ResourceSet, changes: object): Promise<ResourceSet> {
     const patch = { metadata: { ...changes, resourceVersion: metadata.resourceVersion } };
-    return this.client.mergePatch<ResourceSet>(pathOf(SET_KIND, metadata), patch).catch(overtakenIfStale);
+    return this.client.mergePatch<ResourceSet>(pathOf(SET_KIND, metadata), patch).catch(conflictIfStale);
   }
 }

@@ -12,11 +12,11 @@ import type { KubeClient } from '../../kube/client.js';
 import type { EventRecorder } from '../../kube/events.js';
 import { UNTRACKED } from '../../runtime/dependencies.js';
 import type { Log } from '../../runtime/log.js';
-import { DONE, WorkQueue, type Outcome } from '../../runtime/work-queue.js';
+import type { Result } from '../../runtime/reconcile.js';
+import { WorkQueue } from '../../runtime/work-queue.js';
 import type { Sources } from '../../sources/sources.js';
 import type { CoreObjects } from '../cache/core-objects.js';
 import type { FleetCache } from '../cache/fleet-cache.js';
-import { retryIfOvertaken } from '../object-client.js';
 import { CoreSources } from './core-sources.js';
 import { MirrorSets } from './mirror-sets.js';
 
@@ -31,7 +31,7 @@ export interface AdoptionParts {
 }
 
 const CONCURRENCY = 4;
-const GATHER_MS = 200;
+const BATCH_MS = 200;
 
 /** Takes core sets over in place, keeps core's view of them true, and gives them back. */
 export class AdoptionReconciler {
@@ -43,20 +43,21 @@ export class AdoptionReconciler {
 
   constructor(private readonly parts: AdoptionParts) {
     const { client, core, fleet, sources, events, log } = parts;
-    const run = (name: NamespacedName): Promise<Outcome> => this.reconcile(name).then(() => DONE, retryIfOvertaken);
-    this.queue = new WorkQueue({ keyOf, run, concurrency: CONCURRENCY, log });
+    const reconcile = (name: NamespacedName): Promise<Result> => this.reconcile(name).then(() => ({}));
+    this.queue = new WorkQueue({ name: 'adoption', keyOf, reconcile, concurrency: CONCURRENCY, log });
     this.mirrors = new MirrorSets(client, events, filterLabels(fleet.share));
     this.coreSources = new CoreSources(client, sources, (name) => {
       this.owning.add(keyOf(name));
-      this.queue.add(name);
+      this.queue.add(name, 'it owns a source');
     });
-    core.sets.onChange(({ object, own }) => own || this.queue.add(nameOf(object)));
+    core.sets.onChange(({ object, own }) => own || this.queue.add(nameOf(object), 'the core set changed'));
     fleet.sets.onChange(
-      ({ object }) => (isMirror(object) || core.sets.get(object.metadata)) && this.queue.add(nameOf(object)),
+      ({ object }) =>
+        (isMirror(object) || core.sets.get(object.metadata)) && this.queue.add(nameOf(object), 'the mirror changed'),
     );
     fleet.bindings.onChange(({ object }) => {
       const { set } = pairOfBinding(object);
-      if (core.sets.get(set)) this.queue.addAfter(set, GATHER_MS);
+      if (core.sets.get(set)) this.queue.addAfter(set, 'a binding changed', BATCH_MS);
     });
   }
 

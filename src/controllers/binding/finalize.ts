@@ -13,7 +13,7 @@ import { released, uninstalling } from '../../inventory/changes.js';
 import { missingInventory } from '../../inventory/owner.js';
 import { RecordOvertaken } from '../../inventory/store.js';
 import type { EventRecorder } from '../../kube/events.js';
-import type { Outcome } from '../../runtime/work-queue.js';
+import type { Result } from '../../runtime/reconcile.js';
 import type { FleetCache } from '../cache/fleet-cache.js';
 import { clusterFault, type BindingScope, type Pass } from './scope.js';
 import { expectsInventory } from './status.js';
@@ -21,7 +21,7 @@ import type { Visits } from './targets.js';
 
 /** The binding must stay a while longer. */
 export interface Lingering {
-  outcome: Outcome;
+  outcome: Result;
   /** What to report meanwhile. */
   problem?: Problem;
 }
@@ -36,7 +36,7 @@ export interface PartingParts {
 
 /** How long a cluster that does not answer holds up a deletion. */
 const PATIENCE_MS = { Orphan: 10_000, Delete: 30_000 } as const;
-const AGAIN: Outcome = { next: 'retry', maxMs: 1000 };
+const AGAIN: Result = { maxBackoff: 1000 };
 const NAMED_IN_EVENT = 10;
 
 /** Takes a set off a cluster that it no longer wants: it leaves the add-ons there, or deletes them, by its policy. */
@@ -66,7 +66,7 @@ export class Parting {
     const pause = pauseOf({ set, cluster, binding });
     if (pause) return policy === 'Delete' && installed ? giveUp(pause) : undefined;
     const link = connect();
-    if (link.phase === 'connecting') return { outcome: { next: 'recheck', afterMs: PATIENCE_MS.Orphan } };
+    if (link.phase === 'connecting') return { outcome: { resyncAfter: PATIENCE_MS.Orphan } };
     const clock = this.clocks.get(pairKey(pass.pair)) ?? { started: Date.now(), answered: Date.now() };
     this.clocks.set(pairKey(pass.pair), clock);
     const overdue = Date.now() - clock.started >= this.parts.uninstallTimeoutMs;

@@ -1,7 +1,7 @@
 import type { Binding } from '../../api/binding.js';
 import { findCondition } from '../../api/conditions.js';
-import { Priority } from '../../runtime/work-queue.js';
 import type { FleetIndex, Pair } from '../../fleet/fleet-index.js';
+import { Priority } from '../../runtime/work-queue.js';
 
 /** A cluster that has one add-on may be waiting for another. */
 const YOUNG_MS = 60_000;
@@ -21,7 +21,7 @@ export function priorityOf(fleet: FleetIndex, pair: Pair, atStart: boolean): num
     findCondition(status?.conditions, 'Ready')?.status === 'True' &&
     status?.appliedRevision === set?.status?.revision &&
     set?.status?.observedGeneration === set?.metadata.generation;
-  return isSettled ? Priority.recheck : Priority.change;
+  return isSettled ? Priority.resync : Priority.change;
 }
 
 function hasInstalled({ status }: Binding): boolean {

@@ -10,14 +10,12 @@ import type { ClusterTracker } from '../../clusters/tracker.js';
 import type { KeepNotes, KeepRequest } from '../../engine/keep-notes.js';
 import { pairKey, type Pair } from '../../fleet/fleet-index.js';
 import { pairingOf, pauseOf, type Pairing, type PairView } from '../../fleet/pairing.js';
-import type { Dependencies } from '../../runtime/dependencies.js';
-import type { Log } from '../../runtime/log.js';
-import { DONE, Priority, WorkQueue, type Outcome } from '../../runtime/work-queue.js';
+import { ConflictError, type ReconcileContext, type Result } from '../../runtime/reconcile.js';
+import { Priority } from '../../runtime/work-queue.js';
 import type { FleetCache } from '../cache/fleet-cache.js';
-import { isOvertaken, retryIfOvertaken, type ObjectClient } from '../object-client.js';
+import type { ObjectClient } from '../object-client.js';
 import type { Parting } from './finalize.js';
 import { generatedBinding, metadataInUse } from './metadata.js';
-import { priorityOf } from './priority.js';
 import type { Pass } from './scope.js';
 import { bindingStatusOf, type BindingReport } from './status.js';
 import type { Delivery } from './sync.js';
@@ -31,9 +29,7 @@ export interface BindingReconcilerOptions {
   delivery: Delivery;
   parting: Parting;
   keepNotes: KeepNotes;
-  dependencies: Dependencies;
-  concurrency: number;
-  log: Log;
+  hasBacklog: () => boolean;
 }
 
 /**
@@ -41,30 +37,19 @@ export interface BindingReconcilerOptions {
  * another's place without the two ever working at once.
  */
 export class BindingReconciler {
-  readonly queue: WorkQueue<Pair>;
   /** A generated binding that someone has deleted, until the next one, which has its name, can be made. */
   private readonly deleted = new Map<string, Binding>();
 
-  constructor(private readonly parts: BindingReconcilerOptions) {
-    const { fleet, concurrency, log } = parts;
-    this.queue = new WorkQueue({
-      keyOf: pairKey,
-      run: (...args) => this.reconcile(...args).catch(retryIfOvertaken),
-      priorityOf: (pair, atStart) => priorityOf(fleet, pair, atStart),
-      concurrency,
-      log,
-    });
-  }
+  constructor(private readonly parts: BindingReconcilerOptions) {}
 
-  private async reconcile(pair: Pair, superseded: () => boolean, priority: number): Promise<Outcome> {
-    const track = this.parts.dependencies.begin(pairKey(pair), () => this.queue.add(pair));
+  async reconcile(pair: Pair, context: ReconcileContext): Promise<Result> {
     if (!this.parts.fleet.isOurs(pair)) {
       this.forget(pair);
-      return DONE;
+      return {};
     }
     const view = this.parts.fleet.view(pair);
     const { set, cluster } = view;
-    const pass = { pair, priority, track, superseded, wakeIn: (ms: number) => this.queue.addAfter(pair, ms) };
+    const pass = { ...context, pair, wakeIn: (afterMs: number) => context.enqueue('requeue', { afterMs }) };
     const pairing = pairingOf(view);
     const stays = pairing.wanted || pairing.retained;
     return stays && set && cluster
@@ -72,7 +57,7 @@ export class BindingReconciler {
       : this.letGo(pass, pairing, view);
   }
 
-  private async keep(pass: Pass, pairing: Pairing, view: Required<PairView>): Promise<Outcome> {
+  private async keep(pass: Pass, pairing: Pairing, view: Required<PairView>): Promise<Result> {
     const { set, cluster } = view;
     const { bindings, delivery, parting } = this.parts;
     const { pair } = pass;
@@ -81,33 +66,33 @@ export class BindingReconciler {
     // Connecting starts now, beside the writes below.
     const isConnecting = !pause && this.connect(pass).phase === 'connecting';
     // With a backlog, the clusters that answer get their bindings first.
-    if (isConnecting && pairing.generate && this.queue.waiting > 0) return DONE;
+    if (isConnecting && pairing.generate && this.parts.hasBacklog()) return {};
     const active = pairing.generate ? await this.generate(pair, view) : pairing.active;
     const binding =
       active && (await bindings.updateMetadata(active, metadataInUse(active, pair, cluster, view.bindings)));
     // Until the binding had its finalizer, the set could vanish, and what this pass installed would never be uninstalled.
-    if (binding !== pairing.active && pass.superseded()) return DONE;
+    if (binding !== pairing.active && pass.superseded()) return {};
     const gone = binding ? undefined : pairing.leaving.find(hasFinalizer);
     if (gone) this.deleted.set(pairKey(pair), gone);
     if (binding) this.deleted.delete(pairKey(pair));
     await this.clearAway(pairing);
     if (!binding || pause) {
       if (pause) this.disconnect(pair);
-      if (!binding || !pause) return DONE;
+      if (!binding || !pause) return {};
       const noted = pairing.departing ? await this.noteLeaving(binding, set) : binding;
       await this.reportNoting({ ...pass, ...view, binding: noted }, { found: 'paused', message: pause });
-      return DONE;
+      return {};
     }
     const link = this.connect(pass);
     if (link.phase === 'down')
       await this.reportNoting({ ...pass, ...view, binding }, { found: 'nothing', problem: link.problem });
-    if (link.phase !== 'connected') return DONE;
+    if (link.phase !== 'connected') return {};
     let latest = binding;
     const tell = async (report: BindingReport): Promise<Binding> => (latest = await this.report(latest, report));
     const errand = { ...pass, set, cluster, binding, connection: link.connection, retained: pairing.retained };
     const { report, outcome, isCurrent } = await delivery.deliver(errand, tell).catch(async (error: unknown) => {
       // If the management cluster is what failed, this may fail too. The queue logs either error and tries again.
-      if (!isOvertaken(error))
+      if (!(error instanceof ConflictError))
         await tell({ found: 'nothing', problem: { reason: 'InternalError', message: messageOf(error) } });
       throw error;
     });
@@ -128,7 +113,7 @@ export class BindingReconciler {
     return this.parts.bindings.updateStatus(binding, { ...status, keep: keepOnLeaving(status?.keep, spec) });
   }
 
-  private async letGo(pass: Pass, pairing: Pairing, view: PairView): Promise<Outcome> {
+  private async letGo(pass: Pass, pairing: Pairing, view: PairView): Promise<Result> {
     const { fleet, bindings, parting } = this.parts;
     const { pair } = pass;
     const holder = view.bindings.find(hasFinalizer);
@@ -137,7 +122,7 @@ export class BindingReconciler {
       const fresh = await fleet.freshView(pair);
       const confirmed = pairingOf(fresh);
       if (confirmed.wanted || confirmed.retained || confirmed.leaving.length !== pairing.leaving.length)
-        return { next: 'retry', maxMs: 10_000 };
+        return { maxBackoff: 10_000 };
       const lingering = holder && (await parting.part(pass, fresh, holder, () => this.connect(pass)));
       if (holder && lingering) {
         const noted = fresh.set ? await this.noteLeaving(holder, fresh.set) : holder;
@@ -157,7 +142,7 @@ export class BindingReconciler {
         problem: absence(pair, view),
       });
     }
-    return DONE;
+    return {};
   }
 
   private async generate(pair: Pair, { cluster, bindings }: Required<PairView>): Promise<Binding | undefined> {
@@ -188,14 +173,14 @@ export class BindingReconciler {
     return this.parts.bindings.updateStatus(binding, bindingStatusOf(binding.status, report, stampFor(binding)));
   }
 
-  private connect({ pair, priority }: Pass): LinkState {
+  private connect({ pair, priority, enqueue }: Pass): LinkState {
     const { fleet, tracker } = this.parts;
     // The Cluster may have moved to another shard during this pass.
     if (!fleet.isOurs(pair)) return { phase: 'connecting' };
     const before = tracker.use(pair.cluster, pairKey(pair), priority, ({ phase }) => {
       // What has begun is finished first, and clusters that answer go before reports on those that do not.
-      if (phase === 'down') this.queue.add(pair, Priority.recheck + 1);
-      else this.queue.add(pair, before.phase === 'connecting' ? priority + 1 : undefined);
+      if (phase === 'down') enqueue('the cluster is down', { priority: Priority.resync + 1 });
+      else enqueue('the cluster is connected', { priority: before.phase === 'connecting' ? priority + 1 : undefined });
     });
     return before;
   }

@@ -7,9 +7,10 @@ import type { Pair } from '../../fleet/fleet-index.js';
 import { RecordContended } from '../../inventory/foreign-writes.js';
 import { ApiError, RequestError, TransportError } from '../../kube/errors.js';
 import type { Track } from '../../runtime/dependencies.js';
+import type { ReconcileContext } from '../../runtime/reconcile.js';
 
 /** One run of the binding loop. */
-export interface Pass {
+export interface Pass extends ReconcileContext {
   pair: Pair;
   priority: number;
   track: Track;

@@ -23,7 +23,7 @@ import type { Rendered } from '../../render/job.js';
 import { hideValues } from '../../render/redact.js';
 import { asOf, type Assignment, type Assignments } from '../../rollout/assignments.js';
 import { jitter } from '../../runtime/backoff.js';
-import { DONE, type Outcome } from '../../runtime/work-queue.js';
+import type { Result } from '../../runtime/reconcile.js';
 import { namesOfEmpty } from '../../sources/empty-inputs.js';
 import type { DependsOn } from './depends-on.js';
 import { clusterFault, type BindingScope } from './scope.js';
@@ -35,7 +35,7 @@ export interface Delivered {
   report?: BindingReport;
   /** The cluster has all that its strategy will bring it of the set as it is now. */
   isCurrent?: boolean;
-  outcome: Outcome;
+  outcome: Result;
 }
 
 type Applied = InstallResult & { objects: PlacedObject[] };
@@ -71,12 +71,12 @@ export class Delivery {
       const visit = await this.visits.open(errand, errand.binding);
       if (isProblem(visit)) return interrupted(visit, errand);
       const assignment = await this.assignments.of({ ...errand, inventory: visit.store.inventory });
-      if (!assignment) return { outcome: DONE };
+      if (!assignment) return { outcome: {} };
       const set = asOf(errand.set, assignment);
       const binding = await takeTurn(errand, visit, assignment, report);
       return await this.tend({ ...errand, set, binding }, { ...visit, ...termsOf(set.spec) }, assignment);
     } catch (error) {
-      if (error instanceof RecordOvertaken) return { outcome: { next: 'retry', maxMs: AWAITING_MAX_MS } };
+      if (error instanceof RecordOvertaken) return { outcome: { maxBackoff: AWAITING_MAX_MS } };
       return interrupted(clusterFault(error, errand.connection), errand);
     }
   }
@@ -96,7 +96,7 @@ export class Delivery {
     const { frozen, waiting, turn, returning } = assignment;
     const { inventory } = visit.store;
     const { result, revision, secrets, empty } = await this.renderer.render({ ...errand, inventory, frozen });
-    if (!result) return { outcome: DONE };
+    if (!result) return { outcome: {} };
     const isUpgrade = inventory?.revision !== undefined && inventory.revision !== revision;
     const emptyInputs = namesOfEmpty(empty);
     const hold = async (): Promise<Problem | undefined> =>
@@ -133,7 +133,7 @@ export class Delivery {
         ? undefined
         : { found: 'record', ...findings, turn: turn && { ticket: turn.ticket, awaiting: isAwaiting(applied) } },
       isCurrent: !applied.problem && !assignment.behind && !retained && !hasLeftToPrune(spec, findings),
-      outcome: retryFor(findings, applied) ?? { next: 'recheck', afterMs: jitter(sight.whole ? resyncMs : POLL_MS) },
+      outcome: retryFor(findings, applied) ?? { resyncAfter: jitter(sight.whole ? resyncMs : POLL_MS) },
     };
   }
 }
@@ -230,13 +230,13 @@ function isFreshConflict({ binding }: BindingScope, visit: ApplyContext, problem
 }
 
 function interrupted(problem: Problem, { connection }: BindingScope): Delivered {
-  const outcome: Outcome = { next: 'retry', maxMs: 30_000 };
+  const outcome: Result = { maxBackoff: 30_000 };
   // The tracker replaced the connection, as it does when a certificate is rotated. That is no fault.
   return connection.retired ? { outcome } : { report: { found: 'nothing', problem }, outcome };
 }
 
 /** A fault in an input waits for that input to change. What no watch would show is tried again. */
-function retryFor(findings: Findings, { awaitsOthers }: Applied): Outcome | undefined {
+function retryFor(findings: Findings, { awaitsOthers }: Applied): Result | undefined {
   const { problem, unrepaired, pruneHold, unchecked = [], ailments } = findings;
   const reasons = new Set<string | undefined>([problem?.reason, unrepaired?.reason, pruneHold?.reason]);
   if (
@@ -246,14 +246,14 @@ function retryFor(findings: Findings, { awaitsOthers }: Applied): Outcome | unde
     reasons.has('RecordUnreadable') ||
     unrepaired?.reason === 'ApplyFailed'
   ) {
-    return { next: 'retry', maxMs: AWAITING_MAX_MS };
+    return { maxBackoff: AWAITING_MAX_MS };
   }
-  if (unchecked.length > 0 || ailments.some(({ unknown }) => unknown)) return { next: 'retry', maxMs: POLL_MS };
+  if (unchecked.length > 0 || ailments.some(({ unknown }) => unknown)) return { maxBackoff: POLL_MS };
   if (
     problem?.retry ||
     ['ApplyFailed', 'SourceUnreadable', 'FetchFailed', 'PruneFailed'].some((reason) => reasons.has(reason))
   ) {
-    return { next: 'retry', maxMs: REFUSED_MAX_MS };
+    return { maxBackoff: REFUSED_MAX_MS };
   }
   return undefined;
 }

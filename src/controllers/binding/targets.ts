@@ -43,11 +43,11 @@ export class Visits {
   /** Events are about `subject`. */
   async open(errand: BindingScope, subject: KubeObject): Promise<ApplyContext | Problem> {
     const { pair, connection, wakeIn } = errand;
-    const { fleet, dependencies, events } = this.parts;
+    const { fleet, events } = this.parts;
     const site = this.sites.get(connection) ?? new ClusterState(connection);
     this.sites.set(connection, site);
     this.lastSites.set(pairKey(pair), site);
-    const onWrite = (): void => dependencies.changed(neighboursOf(pair.cluster), pairKey(pair));
+    const onWrite = (): void => errand.changed(neighboursOf(pair.cluster));
     const writers = this.writers.get(pairKey(pair)) ?? new ForeignWriteDetector();
     this.writers.set(pairKey(pair), writers);
     const store = await InventoryStore.open(connection.client, pair.set, onWrite, writers);

@@ -2,13 +2,13 @@ import { CLUSTER_VERSIONS } from '../../api/cluster.js';
 import { CORE_GROUP, type CoreBinding, type CoreFlag, type CoreSet } from '../../api/core-set.js';
 import { sameJson } from '../../api/json.js';
 import { ownerReferenceTo, type KubeObject } from '../../api/object.js';
+import { isCoreOwner } from '../../fleet/adoption.js';
 import type { KubeClient } from '../../kube/client.js';
+import { conflictIfStale } from '../../kube/conflicts.js';
 import { Discovery } from '../../kube/discovery.js';
 import { Informer, withoutManagedFields } from '../../kube/informer.js';
 import { pathOf } from '../../kube/paths.js';
-import { isCoreOwner } from '../../fleet/adoption.js';
 import type { Log } from '../../runtime/log.js';
-import { overtakenIfStale } from '../object-client.js';
 
 const PLURALS = {
   ClusterResourceSet: 'clusterresourcesets',
@@ -52,7 +52,7 @@ export class CoreObjects {
   async patchSet(core: CoreSet, { metadata, status }: { metadata?: object; status?: object }): Promise<CoreSet> {
     const patch = { metadata: { ...metadata, resourceVersion: core.metadata.resourceVersion }, status };
     const path = pathOfCore(core) + (status ? '/status' : '');
-    return this.sets.wrote(core, await this.client.mergePatch<CoreSet>(path, patch).catch(overtakenIfStale));
+    return this.sets.wrote(core, await this.client.mergePatch<CoreSet>(path, patch).catch(conflictIfStale));
   }
 
   flagsOf({ metadata }: CoreSet, clusterName: string): CoreFlag[] {
@@ -84,17 +84,17 @@ export class CoreObjects {
         spec,
       };
       const path = pathOf({ apiVersion: core.apiVersion, plural: PLURALS.ClusterResourceSetBinding }, { namespace });
-      this.bindings.wrote(undefined, await client.request<CoreBinding>('POST', path, { body }).catch(overtakenIfStale));
+      this.bindings.wrote(undefined, await client.request<CoreBinding>('POST', path, { body }).catch(conflictIfStale));
     } else if (bindings.length > 0) {
       const patch = { metadata: { resourceVersion, ownerReferences }, spec };
       this.bindings.wrote(
         binding,
-        await client.mergePatch<CoreBinding>(pathOfCore(binding), patch).catch(overtakenIfStale),
+        await client.mergePatch<CoreBinding>(pathOfCore(binding), patch).catch(conflictIfStale),
       );
     } else {
       await client
         .request('DELETE', pathOfCore(binding), { body: { preconditions: { resourceVersion } } })
-        .catch(overtakenIfStale);
+        .catch(conflictIfStale);
       this.bindings.gone(binding);
     }
   }

@@ -7,7 +7,8 @@ import { isState, reordered, type Position } from '../../rollout/desired-revisio
 import { readRollout, rolloutSecretOf } from '../../rollout/store.js';
 import type { Dependencies, Track } from '../../runtime/dependencies.js';
 import type { Log } from '../../runtime/log.js';
-import { DONE, WorkQueue, type Outcome } from '../../runtime/work-queue.js';
+import type { ReconcileContext, Result } from '../../runtime/reconcile.js';
+import { WorkQueue } from '../../runtime/work-queue.js';
 import { dataKey } from '../../sources/data-objects.js';
 import type { FleetCache } from './fleet-cache.js';
 
@@ -26,13 +27,12 @@ export class RolloutCache {
   private readonly known = new Map<string, { uid: string; position: Position }>();
 
   constructor(private readonly parts: FeedParts) {
-    this.queue = new WorkQueue({
-      keyOf,
-      run: (name) => this.reconcile(name),
-      concurrency: CONCURRENCY,
-      log: parts.log,
-    });
-    parts.fleet.sets.onChange((change) => onlyStatusChanged(change) || this.queue.add(nameOf(change.object)));
+    const { dependencies, log } = parts;
+    const reconcile = this.reconcile.bind(this);
+    this.queue = new WorkQueue({ name: 'rollout', keyOf, reconcile, concurrency: CONCURRENCY, dependencies, log });
+    parts.fleet.sets.onChange(
+      (change) => onlyStatusChanged(change) || this.queue.add(nameOf(change.object), 'the set changed'),
+    );
   }
 
   positionOf({ metadata }: ResourceSet, cluster: NamespacedName, track: Track): Position {
@@ -42,13 +42,12 @@ export class RolloutCache {
     return known?.uid === metadata.uid ? known.position : 'unread';
   }
 
-  private async reconcile(name: NamespacedName): Promise<Outcome> {
+  private async reconcile(name: NamespacedName, { track }: ReconcileContext): Promise<Result> {
     const { client, fleet, dependencies } = this.parts;
-    const track = dependencies.begin(inputKey(name), () => this.queue.add(name));
     const set = fleet.sets.get(name);
     if (!set?.spec.rollout) {
       this.known.delete(keyOf(name));
-      return DONE;
+      return {};
     }
     track(dataKey({ kind: 'Secret', ...rolloutSecretOf(name) }));
     const stored = await readRollout(client, set);
@@ -61,7 +60,7 @@ export class RolloutCache {
         : 'all';
     if (clusters === 'all') dependencies.changed(inputKey(name));
     else for (const cluster of clusters) dependencies.changed(inputKey(name, cluster));
-    return DONE;
+    return {};
   }
 }
 

@@ -5,22 +5,23 @@ import { digestOf } from '../../api/json.js';
 import { Annotation } from '../../api/names.js';
 import { isAnnotated, isLive, keyOf, nameOf, type NamespacedName } from '../../api/object.js';
 import { count, isProblem, shorten, type Problem } from '../../api/reasons.js';
-import { hideValues } from '../../render/redact.js';
 import { hostOf } from '../../api/urls.js';
 import { passesFilter, type ShardFilter } from '../../fleet/shard-filter.js';
 import type { Informer } from '../../kube/informer.js';
 import { onlyStatusChanged } from '../../kube/store.js';
+import { hideValues } from '../../render/redact.js';
 import { jitter } from '../../runtime/backoff.js';
 import type { Dependencies, Track } from '../../runtime/dependencies.js';
 import { FairSlots } from '../../runtime/fair-slots.js';
 import type { Log } from '../../runtime/log.js';
 import { ProgramError } from '../../runtime/program.js';
-import { DONE, WorkQueue, type Outcome } from '../../runtime/work-queue.js';
+import type { Result } from '../../runtime/reconcile.js';
+import { WorkQueue } from '../../runtime/work-queue.js';
 import type { Catalogs, InUse } from '../../sources/catalogs.js';
 import type { DataObjects } from '../../sources/data-objects.js';
 import { fetchCatalog, type GitOptions } from '../../sources/git.js';
 import { readAccess, secretsOf } from '../../sources/remote-access.js';
-import { retryIfOvertaken, type ObjectClient } from '../object-client.js';
+import type { ObjectClient } from '../object-client.js';
 
 export interface CatalogReconcilerOptions {
   cache: Informer<AddonCatalog>;
@@ -54,8 +55,8 @@ export class CatalogReconciler {
   private readonly passes = new Map<string, AbortController>();
 
   constructor(private readonly parts: CatalogReconcilerOptions) {
-    const run = (name: NamespacedName): Promise<Outcome> => this.pass(name).catch(retryIfOvertaken);
-    this.queue = new WorkQueue({ keyOf, run, concurrency: CONCURRENCY, log: parts.log });
+    const reconcile = (name: NamespacedName): Promise<Result> => this.pass(name);
+    this.queue = new WorkQueue({ name: 'catalog', keyOf, reconcile, concurrency: CONCURRENCY, log: parts.log });
     parts.cache.onChange((change) => onlyStatusChanged(change) || this.changed(nameOf(change.object)));
   }
 
@@ -63,29 +64,29 @@ export class CatalogReconciler {
   private changed(name: NamespacedName): void {
     // In this order, since adding may start the next pass at once.
     this.passes.get(keyOf(name))?.abort();
-    this.queue.add(name);
+    this.queue.add(name, 'the catalog or its Secret changed');
   }
 
-  private async pass(name: NamespacedName): Promise<Outcome> {
+  private async pass(name: NamespacedName): Promise<Result> {
     const outdated = new AbortController();
     this.passes.set(keyOf(name), outdated);
     try {
       return await this.reconcile(name, outdated.signal);
     } catch (error) {
-      if (error === outdated.signal.reason) return DONE;
+      if (error === outdated.signal.reason) return {};
       throw error;
     } finally {
       this.passes.delete(keyOf(name));
     }
   }
 
-  private async reconcile(name: NamespacedName, outdated: AbortSignal): Promise<Outcome> {
+  private async reconcile(name: NamespacedName, outdated: AbortSignal): Promise<Result> {
     const { cache, writer, catalogs, dependencies } = this.parts;
     const track = dependencies.begin(`AddonCatalog ${keyOf(name)}`, () => this.changed(name));
     const catalog = cache.get(name);
     if (!isLive(catalog) || !passesFilter(this.parts.share, catalog)) {
       this.looked.delete(keyOf(name));
-      return DONE;
+      return {};
     }
     const paused = isAnnotated(catalog, Annotation.paused);
     const problem = paused ? undefined : await this.refresh(catalog, track, outdated);
@@ -95,11 +96,9 @@ export class CatalogReconciler {
       ? pausedVerdicts(catalog.status?.conditions, ['Ready'], pause)
       : { Ready: verdictOn(inUse, problem), Paused: NOT_PAUSED };
     await writer.updateStatus(catalog, statusOf(catalog, inUse, verdicts));
-    if (paused) return DONE;
+    if (paused) return {};
     const intervalMs = Math.max(durationMs(catalog.spec.interval ?? '5m'), MIN_INTERVAL_MS);
-    return problem?.retry
-      ? { next: 'retry', maxMs: Math.min(intervalMs, MAX_RETRY_MS) }
-      : { next: 'recheck', afterMs: jitter(intervalMs) };
+    return problem?.retry ? { maxBackoff: Math.min(intervalMs, MAX_RETRY_MS) } : { resyncAfter: jitter(intervalMs) };
   }
 
   /** Resolves to why the ref's commit is not the one in use, if it is not. */

@@ -2,15 +2,16 @@ import { digestOf, parseJson } from '../../api/json.js';
 import { SET_KIND } from '../../api/kinds.js';
 import { Annotation } from '../../api/names.js';
 import { keyOf, type DataObject, type NamespacedName } from '../../api/object.js';
+import { filterLabels } from '../../fleet/shard-filter.js';
 import type { KubeClient } from '../../kube/client.js';
 import { hasCode } from '../../kube/errors.js';
 import type { EventRecorder } from '../../kube/events.js';
 import type { OnDemand } from '../../kube/on-demand.js';
 import { pathOf } from '../../kube/paths.js';
 import type { Log } from '../../runtime/log.js';
-import { DONE, WorkQueue, type Outcome } from '../../runtime/work-queue.js';
+import type { Result } from '../../runtime/reconcile.js';
+import { WorkQueue } from '../../runtime/work-queue.js';
 import type { FleetCache } from '../cache/fleet-cache.js';
-import { filterLabels } from '../../fleet/shard-filter.js';
 
 export interface ChartSetParts {
   /** The ConfigMap. Each key is a set's name, and holds its spec as JSON. */
@@ -31,14 +32,17 @@ export class ChartSets {
 
   constructor(private readonly parts: ChartSetParts) {
     const { source, configMaps, fleet, log } = parts;
-    this.queue = new WorkQueue({ keyOf, run: () => this.reconcile(), concurrency: 1, log });
-    configMaps.versions.onChange(({ object }) => keyOf(object.metadata) === keyOf(source) && this.queue.add(source));
+    this.queue = new WorkQueue({ name: 'chart', keyOf, reconcile: () => this.reconcile(), concurrency: 1, log });
+    configMaps.versions.onChange(
+      ({ object }) => keyOf(object.metadata) === keyOf(source) && this.queue.add(source, 'the ConfigMap changed'),
+    );
     fleet.sets.onChange(
-      ({ object, after }) => !after && object.metadata.namespace === source.namespace && this.queue.add(source),
+      ({ object, after }) =>
+        !after && object.metadata.namespace === source.namespace && this.queue.add(source, 'a set was deleted'),
     );
   }
 
-  private async reconcile(): Promise<Outcome> {
+  private async reconcile(): Promise<Result> {
     const { source, client, configMaps, fleet, events } = this.parts;
     const configMap = await configMaps.get(source);
     for (const [name, text] of Object.entries(configMap?.data ?? {})) {
@@ -59,6 +63,6 @@ export class ChartSets {
           });
         });
     }
-    return DONE;
+    return {};
   }
 }

@@ -2,20 +2,19 @@ import { clusterOfBinding } from '../../api/binding.js';
 import { stampFor } from '../../api/conditions.js';
 import { finalizersWithOurs, hasFinalizer } from '../../api/names.js';
 import { keyOf, nameOf, relativeName, type NamespacedName } from '../../api/object.js';
-import { isProblem, type Problem } from '../../api/reasons.js';
+import { isProblem, retryOf, type Problem } from '../../api/reasons.js';
 import type { ResourceSet } from '../../api/set.js';
 import type { Member } from '../../fleet/fleet-index.js';
 import { pauseOf } from '../../fleet/pairing.js';
 import { deletingSetStatusOf, pausedSetStatusOf, setStatusOf } from '../../fleet/set-status.js';
 import { passesFilter } from '../../fleet/shard-filter.js';
 import type { RenderPool } from '../../render/pool.js';
-import type { Dependencies, Track } from '../../runtime/dependencies.js';
-import type { Log } from '../../runtime/log.js';
-import { DONE, WorkQueue, type Outcome } from '../../runtime/work-queue.js';
+import type { Track } from '../../runtime/dependencies.js';
+import { earliest, type ReconcileContext, type Result } from '../../runtime/reconcile.js';
 import { sourcesOf, type RevisionReader } from '../../sources/revision.js';
 import type { DependsOn } from '../binding/depends-on.js';
 import type { FleetCache } from '../cache/fleet-cache.js';
-import { retryIfOvertaken, type ObjectClient } from '../object-client.js';
+import type { ObjectClient } from '../object-client.js';
 import type { DeletionGuards } from './deletion-guards.js';
 import type { Rollouts } from './rollouts.js';
 
@@ -27,27 +26,19 @@ export interface SetReconcilerOptions {
   dependsOn: DependsOn;
   rollouts: Rollouts;
   guards: DeletionGuards;
-  dependencies: Dependencies;
-  log: Log;
 }
 
-const CONCURRENCY = 8;
+const MAX_BACKOFF_MS = 60_000;
 
 /** Holds a set's finalizer, checks its sources, steers its rollout and sums up its bindings. It never calls a workload cluster. */
 export class SetReconciler {
-  readonly queue: WorkQueue<NamespacedName>;
+  constructor(private readonly parts: SetReconcilerOptions) {}
 
-  constructor(private readonly parts: SetReconcilerOptions) {
-    const run = (name: NamespacedName): Promise<Outcome> => this.reconcile(name).catch(retryIfOvertaken);
-    this.queue = new WorkQueue({ keyOf, run, concurrency: CONCURRENCY, log: parts.log });
-  }
-
-  private async reconcile(name: NamespacedName): Promise<Outcome> {
-    const { fleet, sets, dependencies } = this.parts;
-    const track = dependencies.begin(keyOf(name), () => this.queue.add(name));
+  async reconcile(name: NamespacedName, { track }: ReconcileContext): Promise<Result> {
+    const { fleet, sets } = this.parts;
     const set = fleet.sets.get(name);
     if (!set) await this.parts.guards.forget(name);
-    if (!set || !passesFilter(fleet.share, set)) return DONE;
+    if (!set || !passesFilter(fleet.share, set)) return {};
     const pause = pauseOf({ set });
     if (set.metadata.deletionTimestamp) {
       const left = fleet
@@ -65,10 +56,10 @@ export class SetReconciler {
         : sets.removeFinalizer(set));
     } else if (pause) await sets.updateStatus(set, pausedSetStatusOf(set, pause, stampFor(set)));
     else return this.report(await sets.updateMetadata(set, { finalizers: finalizersWithOurs(set) }), track);
-    return DONE;
+    return {};
   }
 
-  private async report(set: ResourceSet, track: Track): Promise<Outcome> {
+  private async report(set: ResourceSet, track: Track): Promise<Result> {
     const { fleet, sets, revisions, pool, dependsOn, rollouts, guards } = this.parts;
     const revision = await revisions.read(set, track);
     const sources = sourcesOf(revision);
@@ -89,10 +80,10 @@ export class SetReconciler {
     };
     await sets.updateStatus(set, setStatusOf(set, report, stampFor(set)));
     await judgement.conclude();
-    for (const ms of [steered.afterMs, judgement.afterMs]) if (ms !== undefined) this.queue.addAfter(nameOf(set), ms);
-    return problem?.retry || problem?.reason === 'SourceUnreadable' || problem?.reason === 'FetchFailed'
-      ? { next: 'retry', maxMs: 60_000 }
-      : DONE;
+    return {
+      requeueAfter: earliest(steered.afterMs, judgement.afterMs),
+      maxBackoff: problem && retryOf(problem) !== 'never' ? MAX_BACKOFF_MS : undefined,
+    };
   }
 
   private unhonouredSelector({ metadata: { namespace }, spec }: ResourceSet): Problem | undefined {

@@ -8,6 +8,7 @@ import type { RolloutSpec, RolloutStatus } from '../../api/rollout.js';
 import type { ResourceSet } from '../../api/set.js';
 import type { Member } from '../../fleet/fleet-index.js';
 import type { KubeClient } from '../../kube/client.js';
+import { conflictIfStale } from '../../kube/conflicts.js';
 import type { EventRecorder } from '../../kube/events.js';
 import type { OnDemand } from '../../kube/on-demand.js';
 import { advanced, concluded, nextMoment } from '../../rollout/progress.js';
@@ -19,7 +20,6 @@ import type { Course } from '../../rollout/waves.js';
 import type { Track } from '../../runtime/dependencies.js';
 import { dataKey } from '../../sources/data-objects.js';
 import { changesBetween, type Revision, type RevisionReader } from '../../sources/revision.js';
-import { overtakenIfStale } from '../object-client.js';
 
 export interface RolloutParts {
   client: KubeClient;
@@ -63,7 +63,7 @@ export class Rollouts {
     if (!begun) return { problem };
     const state = await this.collect(set, at(advanced(at(begun), this.process)));
     if (!sameJson(state, before) || !stored.secret?.metadata.ownerReferences) {
-      await writeRollout(client, set, stored, state).catch(overtakenIfStale);
+      await writeRollout(client, set, stored, state).catch(conflictIfStale);
       this.announce(set, before, state);
     }
     const next = nextMoment(at(state));
