@@ -7,13 +7,14 @@ import { isProblem, type Problem } from '../api/reasons.js';
 import type { ResourceRef, ResourceSet } from '../api/set.js';
 import type { Catalog } from '../render/job.js';
 import type { Renderer } from '../render/renderer.js';
+import { LoadingCache } from '../runtime/cache.js';
 import { BUILT_IN_CATALOG, loadCatalog } from '../sources/catalog.js';
 import type { CatalogFolder } from './files.js';
 import type { FleetObjects } from './fleet-objects.js';
 import type { Proposal } from './proposal.js';
 import type { Remote } from './remote.js';
 
-export interface CatalogChoice {
+export interface LocalCatalogsOptions {
   proposal: Proposal;
   live: FleetObjects;
   /** Folders that the user has given for catalogs, by the catalog's name. */
@@ -22,29 +23,25 @@ export interface CatalogChoice {
   remote: () => Promise<Pick<Remote, 'catalogFiles'>>;
 }
 
-/** Catalogs for a command: a folder among the files, else the commit in use, else what a new or edited one would fetch. */
+/** Finds catalogs for a command: a local folder if there is one, else the stored commit, else a fetch from Git. */
 export class LocalCatalogs {
-  private readonly known = new Map<string, Promise<Catalog | Problem>>();
+  private readonly cache = new LoadingCache<Catalog | Problem>(10_000);
 
-  constructor(private readonly choice: CatalogChoice) {}
+  constructor(private readonly options: LocalCatalogsOptions) {}
 
   read(namespace: string, { catalog: name, name: addon }: ResourceRef): Promise<Catalog | Problem> {
-    const key = name === undefined ? addon : keyOf({ namespace, name });
-    const reading =
-      this.known.get(key) ??
-      (name === undefined ? loadCatalog(BUILT_IN_CATALOG, addon) : this.load({ namespace, name }));
-    this.known.set(key, reading);
-    return reading;
+    if (name === undefined) return this.cache.fetch(addon, () => loadCatalog(BUILT_IN_CATALOG, addon));
+    return this.cache.fetch(keyOf({ namespace, name }), () => this.load({ namespace, name }));
   }
 
-  /** The folder that stands for a catalog: by --catalog, by its name or its `path`, or since there is no other. */
+  /** The folder that stands for a catalog: by --catalog, by its name or its `path`, or because it is the only one. */
   folderOf(name: NamespacedName): CatalogFolder | undefined {
-    const { proposal, named } = this.choice;
+    const { proposal, named } = this.options;
     const { written, stored } = this.objectsOf(name);
     const path = basename((written ?? stored)?.spec.git.path ?? '');
     const withName = (wanted: string): CatalogFolder[] =>
       proposal.folders.filter(({ folder }) => basename(resolve(folder)) === wanted);
-    const sets = this.setsConcerned();
+    const sets = this.relevantSets();
     if (sets.length > 0 && !sets.some(({ metadata }) => metadata.namespace === name.namespace))
       return named.get(name.name);
     const used = new Set(sets.flatMap(({ spec }) => spec.resources.flatMap(({ catalog }) => catalog ?? [])));
@@ -56,14 +53,14 @@ export class LocalCatalogs {
 
   /** Whether the folder stands for a catalog that some set names. */
   isUsed(folder: CatalogFolder): boolean {
-    return this.setsConcerned().some(({ metadata: { namespace }, spec }) =>
+    return this.relevantSets().some(({ metadata: { namespace }, spec }) =>
       spec.resources.some(({ catalog: name }) => name !== undefined && this.folderOf({ namespace, name }) === folder),
     );
   }
 
-  /** Those with a catalog in the command's and the files' namespaces, or else anywhere. Other teams have an `addons` too. */
-  private setsConcerned(): ResourceSet[] {
-    const { proposal, live } = this.choice;
+  /** The sets that use a catalog. Those in the command's or the files' namespaces win: catalog names recur across teams. */
+  private relevantSets(): ResourceSet[] {
+    const { proposal, live } = this.options;
     const written = [...proposal.sets, ...proposal.catalogs].map(({ metadata }) => metadata.namespace);
     const all = [...live.sets, ...proposal.sets].filter(({ spec }) => spec.resources.some(({ catalog }) => catalog));
     const near = all.filter(({ metadata }) => [proposal.namespace, ...written].includes(metadata.namespace));
@@ -79,12 +76,12 @@ export class LocalCatalogs {
       return { reason: 'SourceNotFound', message };
     }
     const found =
-      folder ?? (await (await this.choice.remote()).catalogFiles(catalog as AddonCatalog, catalog === stored));
-    return isProblem(found) ? found : this.choice.renderer.catalog(found.files);
+      folder ?? (await (await this.options.remote()).catalogFiles(catalog as AddonCatalog, catalog === stored));
+    return isProblem(found) ? found : this.options.renderer.catalog(found.files);
   }
 
   private objectsOf(name: NamespacedName): { written?: AddonCatalog; stored?: AddonCatalog } {
-    const { proposal, live } = this.choice;
+    const { proposal, live } = this.options;
     const stored = live.catalogs.find(({ metadata }) => keyOf(metadata) === keyOf(name));
     return { written: proposal.find<AddonCatalog>(GROUP, 'AddonCatalog', name), stored };
   }

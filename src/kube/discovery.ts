@@ -1,4 +1,5 @@
 import { isJsonObject, stringAt, valueAt, type Json } from '../api/json.js';
+import { LoadingCache } from '../runtime/cache.js';
 import type { KubeClient } from './client.js';
 import { ignoring } from './errors.js';
 import { groupVersionPath } from './paths.js';
@@ -19,10 +20,10 @@ const EVERYTHING_MS = 10_000;
 const SUBJECT = 'a discovery reply';
 const MAX_GROUP_VERSIONS = 2000;
 
-/** What a remembered name takes beside its characters. */
+/** The memory that a cached name takes beside its characters. */
 const NAME_BYTES = 64;
 
-/** So much of each answer is not counted, so that a large fleet of usual clusters uses none of the budget. */
+/** This much of each reply is not counted, so that a large fleet of ordinary clusters uses none of the budget. */
 const USUAL_BYTES = 16 * 1024;
 
 /**
@@ -31,40 +32,32 @@ const USUAL_BYTES = 16 * 1024;
  */
 export class Discovery {
   private readonly known = new Map<string, Kinds>();
-  private readonly asking = new Map<string, Promise<Kinds>>();
-
-  private all: Promise<string[]> | undefined;
+  private readonly requests = new LoadingCache<Kinds>(MAX_GROUP_VERSIONS, () => false);
+  private readonly all = new LoadingCache<string[]>(1, () => ({ ttl: EVERYTHING_MS }));
 
   constructor(private readonly client: KubeClient) {}
 
-  /** A kind that is not known is asked for again each time, since its CRD may have come. */
+  /** A kind that is not known is asked for again each time, since its CRD may have been created. */
   async find(apiVersion: string, kind: string): Promise<ServedKind | undefined> {
     return this.known.get(apiVersion)?.get(kind) ?? (await this.ask(apiVersion)).get(kind);
   }
 
   forget(apiVersion: string): void {
     this.remember(apiVersion, new Map());
-    this.all = undefined;
+    this.all.delete('');
   }
 
   /** Each `group/version` and `group/version/Kind`, sorted, as a chart may ask for them. It is kept only briefly. */
   everything(): Promise<string[]> {
-    if (this.all) return this.all;
-    const all = this.readEverything().then((apis) => {
+    return this.all.fetch('', async () => {
+      const { budget } = this.client;
+      const apis = await this.readEverything();
       const bytes = countedBytes(apis);
-      this.client.budget?.keep(bytes);
-      if (this.client.budget?.exceeded) throw this.client.budget.exceeded;
-      setTimeout(() => {
-        this.client.budget?.keep(-bytes);
-        drop();
-      }, EVERYTHING_MS).unref();
+      budget?.keep(bytes);
+      if (budget?.exceeded) throw budget.exceeded;
+      setTimeout(() => budget?.keep(-bytes), EVERYTHING_MS).unref();
       return apis.sort();
     });
-    const drop = (): void => {
-      if (this.all === all) this.all = undefined;
-    };
-    all.catch(drop);
-    return (this.all = all);
   }
 
   /** The served versions of a group, never from the cache. */
@@ -74,20 +67,12 @@ export class Discovery {
   }
 
   private ask(apiVersion: string): Promise<Kinds> {
-    const answer = this.asking.get(apiVersion) ?? this.read(apiVersion).finally(() => this.asking.delete(apiVersion));
-    this.asking.set(apiVersion, answer);
-    return answer;
+    return this.requests.fetch(apiVersion, () => this.read(apiVersion));
   }
 
   private async read(apiVersion: string): Promise<Kinds> {
-    const kinds = await this.readKinds(apiVersion);
-    this.remember(apiVersion, kinds);
-    return kinds;
-  }
-
-  private async readKinds(apiVersion: string): Promise<Kinds> {
     const list = await this.client.get(groupVersionPath(apiVersion));
-    // Every API server has it. The 404 is from something in front of one, and would make every object look deleted.
+    // Every API server serves v1, so this 404 is a proxy's. Believing it would make every object look deleted.
     if (!list && apiVersion === 'v1') throw malformed(SUBJECT, 'the core API is not found');
     const kinds = new Map<string, ServedKind>();
     for (const resource of list ? arrayAt(list, 'resources', SUBJECT) : []) {
@@ -96,6 +81,7 @@ export class Discovery {
       if (typeof namespaced !== 'boolean') throw malformed(SUBJECT, 'a resource has no scope');
       kinds.set(nameAt(resource, 'kind'), { plural, namespaced });
     }
+    this.remember(apiVersion, kinds);
     return kinds;
   }
 

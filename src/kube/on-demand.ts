@@ -1,5 +1,5 @@
-import { LRUCache } from 'lru-cache';
 import { keyOf, type KubeObject, type NamespacedName } from '../api/object.js';
+import { LoadingCache } from '../runtime/cache.js';
 import type { Log } from '../runtime/log.js';
 import type { KubeClient } from './client.js';
 import { Informer, withoutManagedFields } from './informer.js';
@@ -18,8 +18,10 @@ export interface OnDemandOptions {
 /** A collection that is watched as metadata. An object is read only when asked for, and once per resourceVersion. */
 export class OnDemand<T extends KubeObject> {
   readonly versions: Informer<KubeObject>;
-  private readonly cache = new LRUCache<string, T>({ maxSize: CACHE_BYTES });
-  private readonly reading = new Map<string, Promise<T | undefined>>();
+  /** Keyed by resourceVersion, so a read that began before a change is never served after it. */
+  private readonly cache = new LoadingCache<T | undefined>(CACHE_BYTES, (object) =>
+    object ? { size: JSON.stringify(object).length } : false,
+  );
 
   constructor(private readonly options: OnDemandOptions) {
     const { client, type, namespace, log } = options;
@@ -29,31 +31,30 @@ export class OnDemand<T extends KubeObject> {
       log,
       locate: () => pathOf(type, { namespace }),
       metadataOnly: true,
-      // Annotations go: kubectl keeps a copy of a Secret's data in one. Owners matter only to the adoption of core sets.
+      // Annotations are dropped: kubectl keeps a copy of a Secret's data in one. Only adoption needs owners.
       keep: ({ metadata: { namespace, name, uid, resourceVersion, ownerReferences: owners } }) => {
         const ownerReferences = owners?.some(({ kind }) => kind === 'ClusterResourceSet') ? owners : undefined;
         return { metadata: { namespace, name, uid, resourceVersion, ownerReferences } } as KubeObject;
       },
     });
-    this.versions.onChange(({ object, after }) => after ?? this.cache.delete(keyOf(object.metadata)));
+    this.versions.onChange(({ object, before }) => this.cache.delete(cacheKey(object.metadata, before)));
   }
 
   /** An object that the watch has not shown is asked for all the same, since the watch may be a moment behind. */
-  async get(name: NamespacedName): Promise<T | undefined> {
-    const version = this.versions.get(name)?.metadata.resourceVersion;
-    const cached = this.cache.get(keyOf(name));
-    if (cached && cached.metadata.resourceVersion === version) return cached;
-    const key = `${keyOf(name)}@${version}`;
-    const answer = this.reading.get(key) ?? this.getFresh(name).finally(() => this.reading.delete(key));
-    this.reading.set(key, answer);
-    return answer;
+  get(name: NamespacedName): Promise<T | undefined> {
+    return this.cache.fetch(cacheKey(name, this.versions.get(name)), () => this.getFresh(name));
   }
 
+  /** Reads from the server. From then on `get` does not go back to an older version, though the watch still shows it. */
   async getFresh(name: NamespacedName): Promise<T | undefined> {
     const found = await this.options.client.get<T>(pathOf(this.options.type, name));
     const object = found && withoutManagedFields(found);
-    if (object) this.cache.set(keyOf(name), object, { size: JSON.stringify(object).length });
-    else this.cache.delete(keyOf(name));
+    this.cache.delete(cacheKey(name, this.versions.get(name)));
+    if (object) this.cache.set(cacheKey(name, object), object);
     return object;
   }
+}
+
+function cacheKey(name: NamespacedName, object: KubeObject | undefined): string {
+  return `${keyOf(name)}@${object?.metadata.resourceVersion}`;
 }

@@ -6,11 +6,10 @@ import { digestOf, exactJson, sha256 } from '../api/json.js';
 import { overLimit, type Limits } from '../api/limits.js';
 import { isProblem, type Problem } from '../api/reasons.js';
 import { describeEntry } from '../api/set.js';
+import { RetryGate, type WorkId } from '../runtime/retry-gate.js';
 import type { CatalogFiles } from './catalog-format.js';
 import type { Catalog, RenderJob, RenderResult, Source, SourceFile } from './job.js';
 import type { Mirror } from './mirrors.js';
-import { RetryGate, type WorkId } from '../runtime/retry-gate.js';
-import { Slots } from '../runtime/slots.js';
 
 const THREADS = 4;
 const SHORT_RENDER_MS = 200;
@@ -20,19 +19,20 @@ const RESULT_BYTES = 64 * 1024 * 1024;
 /** With less than this share of a core, the process was frozen or starved. */
 const MIN_CPU_SHARE = 0.5;
 
-/** How long one cluster's own result is kept. While its Pods come up, each change of their status brings a pass. */
+/** How long a result for a single cluster is kept. While its Pods come up, each status change brings a reconcile. */
 const OWN_RESULT_MS = 10_000;
 
 /**
  * Renders on other threads: a megabyte of YAML takes a second to parse, and a runaway input must be ended from outside.
- * Each set has a lane that takes one thread at a time, so one set on a thousand clusters cannot crowd out the others.
+ * A job waits in its set's queue, then in the shared one. So a set uses one thread at a time, and one set on a thousand
+ * clusters cannot crowd out the others.
  */
 export class RenderPool {
   private readonly threads: Piscina;
-  private readonly free = new PQueue({ concurrency: THREADS });
-  /** A thread takes 25 MiB, so a further one is used only beside a render that takes long. */
-  private readonly turns = new Slots(1, SHORT_RENDER_MS);
-  private readonly lanes = new Map<string, PQueue>();
+  private readonly setQueues = new Map<string, PQueue>();
+  /** A thread takes 25 MiB, so this runs one job at a time, and one more beside each slow job. */
+  private readonly queue = new PQueue({ concurrency: 1 });
+  private slowJobs = 0;
   private readonly results = new LRUCache<string, RenderResult>({ maxSize: RESULT_BYTES, ttlAutopurge: true });
   private readonly checked = new LRUCache<string, { problem?: Problem }>({ max: 10_000 });
   private readonly retries = new RetryGate();
@@ -53,14 +53,16 @@ export class RenderPool {
     });
   }
 
-  /** Resolves to undefined if `superseded` holds when the job's turn comes. */
+  /** Resolves to undefined if `superseded` is true by the time the job could start. */
   async render(set: string, job: RenderJob, superseded: () => boolean): Promise<RenderResult | undefined> {
-    const key = fingerprint(job.sources, ...variablesOf(job));
-    const id = { key, group: `${set} ${fingerprint(job.sources)}` };
+    const sources = fingerprint(job.sources);
+    const key = sha256(sources + exactJson(variablesOf(job)));
+    const id = { key, group: `${set} ${sources}` };
     return (
       this.results.get(key) ??
       this.retries.held(id) ??
-      this.inLane(set, async () => {
+      this.inSetQueue(set, async () => {
+        // The job ahead in the queue may have had the same input.
         const known = this.results.get(key);
         if (known || superseded()) return known;
         const result = await this.run<RenderResult>(id, 'render', job, namesOf(job.sources));
@@ -73,14 +75,14 @@ export class RenderPool {
     );
   }
 
-  /** The first fault in the sources that needs no cluster to show. It leaves them parsed for the first cluster. */
+  /** The first problem in the sources that shows without a cluster. The thread keeps them parsed for the first render. */
   async check(set: string, sources: Source[]): Promise<Problem | undefined> {
     const key = fingerprint(sources);
     const id = { key, group: key };
     const result =
       this.checked.get(key) ??
       this.retries.held(id) ??
-      (await this.inLane(set, () => this.run<object>(id, 'check', sources, namesOf(sources))));
+      (await this.inSetQueue(set, () => this.run<object>(id, 'check', sources, namesOf(sources))));
     const verdict: { problem?: Problem } = isProblem(result) ? { problem: result } : result;
     if (!verdict.problem?.retry) this.checked.set(key, verdict);
     return verdict.problem;
@@ -88,7 +90,7 @@ export class RenderPool {
 
   readCatalog(name: string, files: CatalogFiles): Promise<Catalog | Problem> {
     const key = digestOf([...files].map(([path, content]) => [path, sha256(content)]));
-    return this.inLane(`AddonCatalog ${name}`, () =>
+    return this.inSetQueue(`AddonCatalog ${name}`, () =>
       this.run<Catalog>({ key, group: key }, 'catalog', files, 'reading it'),
     );
   }
@@ -98,24 +100,33 @@ export class RenderPool {
     await this.threads.destroy();
   }
 
-  private inLane<T>(set: string, work: () => Promise<T>): Promise<T> {
-    let lane = this.lanes.get(set);
-    if (!lane) {
-      lane = new PQueue({ concurrency: 1 }).on('idle', () => this.lanes.delete(set));
-      this.lanes.set(set, lane);
-    }
-    return lane.add(work);
+  private inSetQueue<T>(set: string, work: () => Promise<T>): Promise<T> {
+    const queue =
+      this.setQueues.get(set) ?? new PQueue({ concurrency: 1 }).on('idle', () => this.setQueues.delete(set));
+    this.setQueues.set(set, queue);
+    return queue.add(work);
   }
 
   private run<T extends object>(id: WorkId, name: string, task: unknown, subject: string): Promise<T | Problem> {
-    const work = (): Promise<T | Problem> => this.free.add(() => this.againIfStalled<T>(name, task, subject));
-    return this.retries.run(
-      id,
-      () => new Promise<T | Problem>((resolve, reject) => this.turns.add(() => work().then(resolve, reject), 0)),
-    );
+    const work = async (): Promise<T | Problem> => {
+      let slow = 0;
+      const timer = setTimeout(() => this.addSlowJobs((slow = 1)), SHORT_RENDER_MS);
+      try {
+        return await this.againIfStalled<T>(name, task, subject);
+      } finally {
+        clearTimeout(timer);
+        this.addSlowJobs(-slow);
+      }
+    };
+    return this.retries.run(id, () => this.queue.add(work));
   }
 
-  /** A limit that passed while the process hardly ran says nothing of the input, and must not halt a rollout. */
+  private addSlowJobs(amount: number): void {
+    this.slowJobs += amount;
+    this.queue.concurrency = Math.min(1 + this.slowJobs, THREADS);
+  }
+
+  /** A time limit that passed while the process hardly ran says nothing about the input, and must not halt a rollout. */
   private async againIfStalled<T extends object>(name: string, task: unknown, subject: string): Promise<T | Problem> {
     const [started, usage] = [performance.now(), process.cpuUsage()];
     const result = await this.onThread<T>(name, task, subject);
@@ -135,7 +146,7 @@ export class RenderPool {
       const outOfMemory = (error as NodeJS.ErrnoException).code === 'ERR_WORKER_OUT_OF_MEMORY';
       if (!outOfMemory && !overrun.signal.aborted) throw error;
       const limit = overLimit(outOfMemory ? 'maxRenderMemoryMib' : 'maxRenderMs', this.limits);
-      // A thread's memory also holds what it has parsed for other sets, so that limit too may not be passed again.
+      // A thread's memory also holds what it has parsed for other sets, so the memory limit too may not be hit again.
       return { reason: 'RenderFailed', message: `${subject}: ${limit}`, retry: 'backoff' } satisfies Problem;
     } finally {
       clearTimeout(timer);
@@ -151,7 +162,7 @@ function namesOf(sources: Source[]): string {
   return sources.map(({ entry }) => describeEntry(entry)).join(', ');
 }
 
-/** What a result turns on beside its sources. With no `inputs` nothing is a template, and the values do not count. */
+/** What a result depends on beside its sources. With no `inputs` nothing is a template, and the values do not count. */
 function variablesOf({ sources: _sources, values, inputs, charts = {}, ...rest }: RenderJob): unknown[] {
   const outputs = Object.values(charts).map(({ input, files, again }) => [input, digestsOf(files), digestsOf(again)]);
   // No template sees a Cluster's status or resourceVersion, and a change to those must not count as a new input.
@@ -161,14 +172,14 @@ function variablesOf({ sources: _sources, values, inputs, charts = {}, ...rest }
 }
 
 /** The order of keys counts, since `#each` shows it. */
-function fingerprint(sources: Source[], ...rest: unknown[]): string {
+function fingerprint(sources: Source[]): string {
   const contents = sources.map((source) => [
     source.entry,
     ('versions' in source ? source.versions : [source]).map((one) => ({ ...one, files: digestsOf(one.files) })),
   ]);
-  return sha256(exactJson([contents, rest]));
+  return sha256(exactJson(contents));
 }
 
 function digestsOf(files: SourceFile[] = []): unknown {
-  return files.map(({ place, digest, template }) => [place, digest, template]);
+  return files.map(({ text: _text, ...rest }) => rest);
 }

@@ -7,8 +7,8 @@ export interface Retention {
 }
 
 /** An LRU cache in which concurrent calls for one key share one load. A load that throws is not kept. */
-export class LoadingCache<T extends object> {
-  private readonly entries: LRUCache<string, T, () => Promise<T>>;
+export class LoadingCache<T> {
+  private readonly entries: LRUCache<string, { value: T }, () => Promise<T>>;
 
   /** `retain` returns false for a value that only the calls which waited for it should get. */
   constructor(
@@ -23,22 +23,22 @@ export class LoadingCache<T extends object> {
       fetchMethod: async (_key, _stale, { context: load, options }) => {
         const value = await load();
         Object.assign(options, this.optionsFor(value));
-        return value;
+        return { value };
       },
     });
   }
 
-  fetch(key: string, load: () => Promise<T>): Promise<T> {
-    return this.entries.forceFetch(key, { context: load });
+  async fetch(key: string, load: () => Promise<T>): Promise<T> {
+    return (await this.entries.forceFetch(key, { context: load })).value;
   }
 
   /** Undefined unless the value is loaded. */
   get(key: string): T | undefined {
-    return this.entries.get(key);
+    return this.entries.get(key)?.value;
   }
 
   set(key: string, value: T): void {
-    this.entries.set(key, value, this.optionsFor(value));
+    this.entries.set(key, { value }, this.optionsFor(value));
   }
 
   /** Later calls do not join a load that is under way. */

@@ -2,6 +2,7 @@ import { spawn } from 'node:child_process';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { availableParallelism, tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { getSystemErrorMap } from 'node:util';
 import { overLimit, type LimitName, type Limits } from '../api/limits.js';
 
 export interface ProgramRun {
@@ -16,12 +17,12 @@ export interface ProgramRun {
   output: LimitName;
 }
 
-/** The program could not do the work. The message is its own, or names a limit. */
+/** Git or Helm failed. */
 export class ProgramError extends Error {
   constructor(
     message: string,
-    /** The limit that ended it, if one did. That is the run's `time` when it took too long, which may not recur. */
-    readonly limit?: LimitName,
+    /** `reported`: the message is what the program printed. `transient`: the same input may succeed next time. */
+    readonly kind: 'reported' | 'limit' | 'transient' = 'reported',
   ) {
     super(message);
   }
@@ -31,8 +32,8 @@ const INHERITED = ['PATH', 'HTTPS_PROXY', 'HTTP_PROXY', 'NO_PROXY', 'https_proxy
 const MAX_STDERR = 16 * 1024;
 const NOT_FOUND = 127;
 
-// The limits are in KiB, in blocks of 512 bytes and in seconds. A system that will not set one still runs the program.
-// With XFSZ ignored, a file that grows too large is an error that the program names.
+// The limits are in KiB, in blocks of 512 bytes and in seconds. A system that cannot set one still runs the program.
+// With XFSZ ignored, a file that grows too large is an error that the program reports.
 const BOUNDED =
   'trap "" XFSZ; ulimit -d "$1" 2>/dev/null; ulimit -f "$2" 2>/dev/null; ulimit -t "$3"; shift 3; exec "$@"';
 
@@ -61,13 +62,13 @@ export class Programs {
   async run({ program, args, folder, env, input, time, output }: ProgramRun): Promise<Buffer> {
     const { limits, signal } = this;
     signal.throwIfAborted();
-    // The timer below comes first. This ends a runaway whose controller has been killed.
+    // The timer below normally fires first. The CPU limit ends a runaway program after the controller has been killed.
     const cpuSeconds = Math.ceil(limits[time] / 1000) * availableParallelism() + 1;
     const bounds = [limits.maxRenderMemoryMib * 1024, Math.ceil(limits.maxSourceBytes / 512), cpuSeconds].map(String);
     const child = spawn('/bin/sh', ['-c', BOUNDED, 'sh', ...bounds, program, ...args], {
       cwd: folder,
       env: { ...this.inherited, HOME: folder, TMPDIR: folder, LC_ALL: 'C', ...env },
-      // In a group of its own, so that its children end with it.
+      // A process group of its own, so that its children end with it.
       detached: true,
     });
     const seen = { chunks: [] as Buffer[], bytes: 0, stderr: '', exceeded: undefined as LimitName | undefined };
@@ -96,10 +97,26 @@ export class Programs {
     signal.throwIfAborted();
     if (code === 0 && !seen.exceeded) return Buffer.concat(seen.chunks);
     const limit = seen.exceeded ?? limitIn(seen.stderr);
-    if (limit) throw new ProgramError(overLimit(limit, limits), limit);
-    if (code === NOT_FOUND) throw new ProgramError(`the program ${program} is not on the PATH`);
-    throw new ProgramError(tidy(seen.stderr.replaceAll(folder, '.')) || `${program} ended with ${code}`);
+    const mayPassLater = limit === time || limit === 'maxRenderMemoryMib';
+    if (limit) throw new ProgramError(overLimit(limit, limits), mayPassLater ? 'transient' : 'limit');
+    if (code === NOT_FOUND) throw new ProgramError(`the program ${program} is not on the PATH`, 'transient');
+    const said = tidy(seen.stderr.replaceAll(folder, '.'));
+    // A program that was killed from outside says nothing.
+    throw said ? new ProgramError(said) : new ProgramError(`${program} ended with ${code}`, 'transient');
   }
+}
+
+/**
+ * Turns an error of this machine, such as a full disk, into a ProgramError that blames neither the chart nor its
+ * repository. The message leaves out the scratch folder's name, which differs in each try. Other errors are rethrown.
+ */
+export function asProgramError(error: unknown): ProgramError {
+  if (error instanceof ProgramError) return error;
+  const { errno, syscall } = error as NodeJS.ErrnoException;
+  const [code, cause] = getSystemErrorMap().get(errno ?? 0) ?? [];
+  if (!syscall || !code) throw error;
+  const failure = syscall.startsWith('spawn') ? 'start helm' : 'use its temporary folder';
+  return new ProgramError(`Outfitter cannot ${failure}: ${cause} (${code})`, 'transient');
 }
 
 function limitIn(said: string): LimitName | undefined {

@@ -1,6 +1,6 @@
 import type { AddonCatalog } from '../api/catalog.js';
 import { findCondition } from '../api/conditions.js';
-import { Annotation, snapshotName } from '../api/names.js';
+import { Annotation } from '../api/names.js';
 import { isAnnotated, keyOf, type KubeObject, type NamespacedName } from '../api/object.js';
 import { isFailure, isProblem, type Problem } from '../api/reasons.js';
 import type { ResourceRef } from '../api/set.js';
@@ -9,8 +9,9 @@ import type { Unreadable } from '../kube/secret-store.js';
 import type { Store } from '../kube/store.js';
 import type { Catalog } from '../render/job.js';
 import type { RenderPool } from '../render/pool.js';
+import { LoadingCache } from '../runtime/cache.js';
 import type { Dependencies, Track } from '../runtime/dependencies.js';
-import type { CatalogSnapshots, Snapshot } from './catalog-snapshot.js';
+import { snapshotSecretOf, type CatalogSnapshots, type Snapshot } from './catalog-snapshot.js';
 import { dataKey } from './data-objects.js';
 
 /** The commit that a catalog's sets get. */
@@ -20,7 +21,7 @@ export interface InUse extends Omit<Snapshot, 'files'> {
 
 type Stored = InUse | Unreadable | undefined;
 
-export interface CatalogParts {
+export interface CatalogsOptions {
   builtIn: Catalog;
   objects: Informer<AddonCatalog>;
   snapshots: CatalogSnapshots;
@@ -30,38 +31,40 @@ export interface CatalogParts {
 
 /** The built-in catalog, and the last good commit of each AddonCatalog. */
 export class Catalogs {
-  private readonly byUid = new Map<string, Promise<Stored>>();
+  /** Only a good commit is kept. After `clusterctl move`, the snapshot and its parts arrive later than their catalog. */
+  private readonly byUid = new LoadingCache<Stored>(
+    10_000,
+    (stored) => stored !== undefined && !isProblem(stored) && {},
+  );
 
-  constructor(private readonly parts: CatalogParts) {
-    parts.objects.onChange(({ object, before, after }) => {
+  constructor(private readonly options: CatalogsOptions) {
+    options.objects.onChange(({ object, before, after }) => {
       if (before && before.metadata.uid !== after?.metadata.uid) this.byUid.delete(before.metadata.uid);
-      parts.dependencies.changed(inputKey(object.metadata));
+      options.dependencies.changed(inputKey(object.metadata));
     });
   }
 
   /** For a process that does not fetch every catalog itself: it uses each commit that another has stored. */
   follow(secrets: Store<KubeObject>): void {
-    const withSnapshot = this.parts.objects.index(({ metadata }) =>
-      keyOf({ ...metadata, name: snapshotName(metadata.name) }),
-    );
+    const withSnapshot = this.options.objects.index((catalog) => keyOf(snapshotSecretOf(catalog)));
     secrets.onChange(({ after }) => {
       for (const { metadata } of after ? withSnapshot(keyOf(after.metadata)) : []) {
         this.byUid.delete(metadata.uid);
-        this.parts.dependencies.changed(inputKey(metadata));
+        this.options.dependencies.changed(inputKey(metadata));
       }
     });
   }
 
   /** The catalog that has an entry's add-on. */
   async read(namespace: string, { catalog: name }: ResourceRef, track: Track): Promise<Catalog | Problem> {
-    if (name === undefined) return this.parts.builtIn;
+    if (name === undefined) return this.options.builtIn;
     track(inputKey({ namespace, name }));
-    const catalog = this.parts.objects.get({ namespace, name });
+    const catalog = this.options.objects.get({ namespace, name });
     if (!catalog)
       return { reason: 'SourceNotFound', message: `AddonCatalog ${name} does not exist in namespace ${namespace}` };
     const stored = await this.stored(catalog);
     if (stored && !isProblem(stored)) return stored.addons;
-    track(dataKey({ kind: 'Secret', namespace, name: snapshotName(name) }));
+    track(dataKey({ kind: 'Secret', ...snapshotSecretOf(catalog) }));
     if (stored) return { reason: stored.reason, message: `AddonCatalog ${name}: ${stored.message}` };
     const ready = findCondition(catalog.status?.conditions, 'Ready');
     if (ready && isFailure(ready.reason))
@@ -79,8 +82,8 @@ export class Catalogs {
   }
 
   /**
-   * Puts a commit to use if it is good. It is stored first, so that a restart never goes back to an older one. After a
-   * transient Problem, the same commit should be offered again.
+   * Starts using a commit if it is valid. It is stored first, so that a restart never goes back to an older one. After a
+   * Problem with `retry`, the same commit should be offered again.
    */
   async offer(catalog: AddonCatalog, snapshot: Snapshot): Promise<Problem | undefined> {
     const stored = await this.stored(catalog);
@@ -88,27 +91,19 @@ export class Catalogs {
       return { reason: stored.reason, message: stored.message, retry: 'backoff' };
     const read = await this.parse(catalog, snapshot);
     if (isProblem(read)) return read;
-    await this.parts.snapshots.save(catalog, snapshot);
-    if (this.parts.objects.get(catalog.metadata)?.metadata.uid !== catalog.metadata.uid) return undefined;
-    this.byUid.set(catalog.metadata.uid, Promise.resolve(read));
-    this.parts.dependencies.changed(inputKey(catalog.metadata));
+    await this.options.snapshots.save(catalog, snapshot);
+    if (this.options.objects.get(catalog.metadata)?.metadata.uid !== catalog.metadata.uid) return undefined;
+    this.byUid.set(catalog.metadata.uid, read);
+    this.options.dependencies.changed(inputKey(catalog.metadata));
     return undefined;
   }
 
   private stored(catalog: AddonCatalog): Promise<Stored> {
-    const { uid } = catalog.metadata;
-    const known = this.byUid.get(uid);
-    if (known) return known;
-    const restoring = this.restore(catalog);
-    this.byUid.set(uid, restoring);
-    // Only a commit is kept. After `clusterctl move`, the snapshot and its parts arrive later than their catalog.
-    const forget = (): boolean => this.byUid.get(uid) === restoring && this.byUid.delete(uid);
-    restoring.then((found) => (found && !isProblem(found)) || forget(), forget);
-    return restoring;
+    return this.byUid.fetch(catalog.metadata.uid, () => this.restore(catalog));
   }
 
   private async restore(catalog: AddonCatalog): Promise<Stored> {
-    const snapshot = await this.parts.snapshots.read(catalog);
+    const snapshot = await this.options.snapshots.read(catalog);
     if (!snapshot || isProblem(snapshot)) return snapshot;
     const read = await this.parse(catalog, snapshot);
     if (!isProblem(read)) return read;
@@ -119,7 +114,7 @@ export class Catalogs {
   }
 
   private async parse({ metadata }: AddonCatalog, { commit, path, files }: Snapshot): Promise<InUse | Problem> {
-    const addons = await this.parts.pool.readCatalog(keyOf(metadata), files);
+    const addons = await this.options.pool.readCatalog(keyOf(metadata), files);
     return isProblem(addons) ? addons : { commit, path, addons };
   }
 }

@@ -6,16 +6,16 @@ import { digestOf } from '../api/json.js';
 import type { Limits } from '../api/limits.js';
 import { isProblem, shorten, type Problem } from '../api/reasons.js';
 import { hostOf, withoutFinalSlashes } from '../api/urls.js';
-import { hideValues } from '../render/redact.js';
 import { InputError } from '../render/errors.js';
 import { mirroredRepository, type Mirror } from '../render/mirrors.js';
+import { hideValues } from '../render/redact.js';
+import { LoadingCache } from '../runtime/cache.js';
 import type { Dependencies, Track } from '../runtime/dependencies.js';
 import { FairSlots } from '../runtime/fair-slots.js';
-import { ProgramError, type Programs } from '../runtime/program.js';
+import { asProgramError, ProgramError, type Programs } from '../runtime/program.js';
 import { vetChart, type Chart } from './chart-archive.js';
 import type { DataObjects } from './data-objects.js';
 import { readAccess, secretsOf, writeTrust, type RemoteAccess } from './remote-access.js';
-import { scratchFault } from './scratch-fault.js';
 
 export interface ChartOptions {
   programs: Programs;
@@ -38,27 +38,26 @@ const FAILURE_MS = 5000;
 /** Downloads each chart once, with `helm pull`. */
 export class Charts {
   private readonly charts = new LRUCache<string, Chart>({ maxSize: CACHE_BYTES });
-  private readonly tries = new Map<string, Promise<Chart | Problem>>();
+  private readonly attempts = new LoadingCache<Chart | Problem>(10_000, (one) => isProblem(one) && { ttl: FAILURE_MS });
   private readonly restored = new WeakMap<Buffer, Promise<Chart>>();
   private readonly downloads = new FairSlots(PARALLEL_DOWNLOADS);
 
   constructor(private readonly options: ChartOptions) {}
 
-  /** `namespace` is where its Secret is. `place` opens a message. */
+  /** `namespace` is that of `ref.secretRef`. `place` is the prefix of any message. */
   async get(place: string, ref: ChartRef, namespace: string, track: Track): Promise<Chart | Problem> {
     const found = await readAccess(this.options.objects, namespace, ref.secretRef, track);
     if (isProblem(found)) return { ...found, message: `${place}: ${found.message}` };
-    // What one tenant's credentials fetched is not there for another.
+    // A chart fetched with one namespace's credentials is never served to another namespace.
     const key = `chart/${digestOf([ref, ref.secretRef && namespace])}`;
-    const known = this.charts.get(key);
-    if (known) return known;
-    const result = await this.download(key, ref, namespace, found.access);
+    const download = (): Promise<Chart | Problem> => this.download(key, ref, namespace, found.access);
+    const result = this.charts.get(key) ?? (await this.attempts.fetch(`${key}/${digestOf(found.access)}`, download));
     if (!isProblem(result)) return result;
     track(key);
     return { ...result, message: `${place}: ${result.message}` };
   }
 
-  /** A chart from a stored revision, which is trusted no more than a download. */
+  /** Checks a chart from a stored revision, which is trusted no more than a download. */
   async restore(place: string, downloaded: Buffer): Promise<Chart | Problem> {
     const { programs, limits } = this.options;
     const vetting =
@@ -67,42 +66,33 @@ export class Charts {
     return vetting.catch((error: unknown) => {
       this.restored.delete(downloaded);
       if (error instanceof InputError) return { reason: 'RenderFailed', message: `${place}: ${error.message}` };
-      return { reason: 'RenderFailed', message: `${place}: ${scratchFault(error)}`, retry: 'backoff' };
+      return { reason: 'RenderFailed', message: `${place}: ${asProgramError(error).message}`, retry: 'backoff' };
     });
   }
 
-  private download(key: string, ref: ChartRef, namespace: string, access: RemoteAccess): Promise<Chart | Problem> {
-    const attempt = `${key}/${digestOf(access)}`;
-    const running = this.tries.get(attempt);
-    if (running) return running;
-    const forget = (): void => void this.tries.delete(attempt);
-    const repository = mirroredRepository(withoutFinalSlashes(ref.repository), this.options.mirrors);
-    const party = { namespace, host: hostOf(repository) };
-    const started = this.downloads.run(party, () => this.pull({ ...ref, repository }, access));
-    this.tries.set(attempt, started);
-    started.then((result) => {
-      if (isProblem(result)) return void setTimeout(forget, FAILURE_MS).unref();
-      this.charts.set(key, result, {
-        size: result.downloaded.length + result.archive.length + result.words.size * WORD_BYTES,
-      });
-      this.options.dependencies.changed(key);
-      return forget();
-    }, forget);
-    return started;
-  }
-
-  private async pull(ref: ChartRef, access: RemoteAccess): Promise<Chart | Problem> {
-    const { programs, limits } = this.options;
+  private async download(
+    key: string,
+    ref: ChartRef,
+    namespace: string,
+    access: RemoteAccess,
+  ): Promise<Chart | Problem> {
+    const { programs, limits, mirrors, dependencies } = this.options;
+    const repository = mirroredRepository(withoutFinalSlashes(ref.repository), mirrors);
+    const pull = async (folder: string): Promise<Chart> =>
+      vetChart(await this.helmPull(folder, { ...ref, repository }, access), folder, limits);
     try {
-      return await programs.inScratch(async (folder) =>
-        vetChart(await this.helmPull(folder, ref, access), folder, limits),
-      );
+      const chart = await this.downloads.run({ namespace, host: hostOf(repository) }, () => programs.inScratch(pull));
+      this.charts.set(key, chart, {
+        size: chart.downloaded.length + chart.archive.length + chart.words.size * WORD_BYTES,
+      });
+      dependencies.changed(key);
+      return chart;
     } catch (error) {
-      const said = error instanceof ProgramError || error instanceof InputError ? error.message : scratchFault(error);
+      const said = (error instanceof InputError ? error : asProgramError(error)).message;
       const cause = shorten(hideValues(said, secretsOf(access)), MAX_CAUSE);
       return {
         reason: 'FetchFailed',
-        message: `${ref.name} ${ref.version} cannot be fetched from ${ref.repository}: ${cause}`,
+        message: `${ref.name} ${ref.version} cannot be fetched from ${repository}: ${cause}`,
       };
     }
   }

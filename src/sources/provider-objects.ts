@@ -1,4 +1,3 @@
-import { LRUCache } from 'lru-cache';
 import { CLUSTER_GROUP, CLUSTER_VERSIONS, providerGroupOf, type Cluster, type ProviderRole } from '../api/cluster.js';
 import type { JsonObject } from '../api/json.js';
 import { groupOf, keyOf, type KubeObject } from '../api/object.js';
@@ -8,6 +7,7 @@ import { Discovery } from '../kube/discovery.js';
 import { hasCode } from '../kube/errors.js';
 import { OnDemand } from '../kube/on-demand.js';
 import { CRDS, pathOf, type ResourceType } from '../kube/paths.js';
+import { LoadingCache } from '../runtime/cache.js';
 import type { Dependencies, Track } from '../runtime/dependencies.js';
 import type { Log } from '../runtime/log.js';
 
@@ -25,7 +25,9 @@ const NOT_FOUND_MS = 500;
 
 /** A Cluster's infrastructure and control plane objects. A kind is watched from the first time that one is needed. */
 export class ProviderObjects {
-  private readonly types = new LRUCache<string, Promise<ResourceType | Problem>>({ max: 500, ttl: FOUND_MS });
+  private readonly types = new LoadingCache<ResourceType | Problem>(500, (type) => ({
+    ttl: isProblem(type) ? NOT_FOUND_MS : FOUND_MS,
+  }));
   private readonly watched = new Map<string, OnDemand<KubeObject>>();
 
   constructor(private readonly options: ProviderObjectsOptions) {}
@@ -42,7 +44,9 @@ export class ProviderObjects {
     const name = { namespace: cluster.metadata.namespace, name: ref.name };
     const described = `The Cluster's ${role}, ${ref.kind} ${ref.name},`;
     try {
-      const type = await this.typeOf(group, ref.kind, ref.apiVersion);
+      const type = await this.types.fetch(`${ref.apiVersion ?? group}/${ref.kind}`, () =>
+        this.findType(group, ref.kind, ref.apiVersion?.split('/')[1]),
+      );
       if (isProblem(type)) return { ...type, message: `${described} ${type.message}` };
       track(inputKey(type, keyOf(name)));
       const object = await this.collection(type).get(name);
@@ -52,19 +56,6 @@ export class ProviderObjects {
       if (!hasCode(error, 403)) throw error;
       return { reason: 'SourceUnreadable', message: `${described} cannot be read: ${error.message}` };
     }
-  }
-
-  private typeOf(group: string, kind: string, apiVersion: string | undefined): Promise<ResourceType | Problem> {
-    const key = `${apiVersion ?? group}/${kind}`;
-    const known = this.types.get(key);
-    if (known) return known;
-    const finding = this.findType(group, kind, apiVersion?.split('/')[1]);
-    this.types.set(key, finding);
-    finding.then(
-      (type) => isProblem(type) && this.types.set(key, finding, { ttl: NOT_FOUND_MS }),
-      () => this.types.delete(key),
-    );
-    return finding;
   }
 
   /** Only a kind whose CRD has a contract label is a provider's. Otherwise a Cluster could point a template at a Secret. */
