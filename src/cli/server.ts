@@ -2,13 +2,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { durationText } from '../api/duration.js';
 import { SET_KIND } from '../api/kinds.js';
 import type { ResourceSet } from '../api/set.js';
-import { connectManagement } from '../clusters/management.js';
+import { connectManagement, inClusterConfig } from '../clusters/management.js';
+import { SERVICE_ACCOUNT_DIR } from '../controllers/defaults.js';
 import type { KubeClient } from '../kube/client.js';
 import { hasCode, TransportError } from '../kube/errors.js';
-import { inClusterConfig } from '../kube/own-config.js';
 import { pathOf } from '../kube/paths.js';
 import { Alarm } from '../runtime/alarm.js';
-import { SERVICE_ACCOUNT_DIR } from '../controllers/defaults.js';
 import type { ServerFlags } from './shared-flags.js';
 import { warn } from './terminal.js';
 

@@ -1,4 +1,4 @@
-import { messageOf, type Problem } from '../api/reasons.js';
+import { messageOf, type Problem, type ProblemReason } from '../api/reasons.js';
 import { ClusterBudget, type FleetBudget } from '../kube/budget.js';
 import { KubeClient, type Credentials } from '../kube/client.js';
 import type { TlsOptions } from '../kube/dial.js';
@@ -12,7 +12,7 @@ export interface ConnectionOptions extends Pick<TransportOptions, 'onTrouble' | 
   tls: TlsOptions;
   credentials: Credentials;
   mayWrite?: () => boolean;
-  /** Without it the server is trusted as the management cluster is. */
+  /** Absent: replies are not limited, as on the management cluster. */
   budget?: FleetBudget;
   /** The server has sent more than it may, and the connection has been closed. */
   onExceeded?: (problem: Problem) => void;
@@ -20,7 +20,7 @@ export interface ConnectionOptions extends Pick<TransportOptions, 'onTrouble' | 
 
 const PROBE = { timeoutMs: 10_000 };
 
-/** The last thing that a new API server makes, and what every CNI needs to find it. */
+/** The last object that a new API server creates. Every CNI needs it to find the server. */
 const KUBERNETES_SERVICE = '/api/v1/namespaces/default/services/kubernetes';
 
 /** A client for one workload cluster, by one route. */
@@ -44,7 +44,7 @@ export class Connection {
     this.discovery = new Discovery(this.client);
   }
 
-  /** It has been closed. Whoever was using it is woken when there is news of the cluster. */
+  /** It has been closed. The tracker requeues its users when the cluster's state changes. */
   get retired(): boolean {
     return this.client.transport.closed;
   }
@@ -63,10 +63,7 @@ export class Connection {
     ] as const) {
       if (result.status === 'fulfilled') continue;
       if (!(result.reason instanceof ApiError) || result.reason.code === 401) return this.problemOf(result.reason);
-      return {
-        reason: 'WaitingForCluster',
-        message: `The API server at ${this.route.server} is not ready: ${missing}`,
-      };
+      return this.problem('WaitingForCluster', `is not ready: ${missing}`);
     }
     return undefined;
   }
@@ -83,21 +80,19 @@ export class Connection {
   }
 
   problemOf(error: unknown): Problem {
-    const { server } = this.route;
-    // A limit ends all requests, and is the cause of whatever they say.
+    // Exceeding a limit fails all requests, so it is the real cause of any error.
     const cause = this.client.budget?.exceeded ?? error;
-    if (hasCode(cause, 401)) {
-      return {
-        reason: 'InvalidKubeconfig',
-        message: `The API server at ${server} refuses the kubeconfig's credentials`,
-      };
-    }
+    if (hasCode(cause, 401)) return this.problem('InvalidKubeconfig', "refuses the kubeconfig's credentials");
     const what = cause instanceof ReplyError ? 'cannot be used' : 'cannot be reached';
-    return { reason: 'ClusterUnreachable', message: `The API server at ${server} ${what}: ${messageOf(cause)}` };
+    return this.problem('ClusterUnreachable', `${what}: ${messageOf(cause)}`);
   }
 
   close(): void {
     this.client.transport.close();
     this.client.budget?.close(new TransportError('the connection was closed'));
+  }
+
+  private problem(reason: ProblemReason, cause: string): Problem {
+    return { reason, message: `The API server at ${this.route.server} ${cause}` };
   }
 }

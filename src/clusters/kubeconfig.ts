@@ -8,7 +8,7 @@ import { InputError } from '../render/errors.js';
 import { decodeText } from '../render/text.js';
 import { readYamlValue } from '../render/yaml/reader.js';
 
-/** Where an API server is, and how it is recognized. */
+/** Where an API server is, and how its certificate is verified. */
 export interface Route {
   server: string;
   ca?: string;
@@ -19,7 +19,7 @@ export interface Route {
 export interface Kubeconfig {
   route: Route;
   certificate?: { cert: string; key: string };
-  /** For its own route. */
+  /** For `route`. */
   tls: TlsOptions;
   authorization?: string;
   namespace?: string;
@@ -76,7 +76,7 @@ export function parseKubeconfig(bytes: Uint8Array, contextName?: string): Kubeco
   }
 }
 
-/** Reading the certificates costs more than a handshake, so it is done once for all tries. Throws if the key is another's. */
+/** Reading the certificates costs more than a handshake, so it is done once for all tries. Throws if the key does not fit. */
 export function tlsOf(route: Route, certificate: Kubeconfig['certificate']): TlsOptions {
   const secureContext = createSecureContext({ ...certificate, ...trusting(route.ca) });
   return {
@@ -106,7 +106,7 @@ function refuse(file: JsonObject, section: string, refused: Record<string, strin
   });
 }
 
-/** With no name given, the only one there is. */
+/** The entry of that name, or with no name the only entry. */
 function named(file: JsonObject, section: string, name: Json | undefined): JsonObject {
   const list = listOf(file, section);
   const item = name ? list.find((item) => valueAt(item, 'name') === name) : list.length === 1 ? list[0] : undefined;

@@ -1,7 +1,7 @@
 import { Annotation } from '../api/names.js';
 import { keyOf, type KubeObject, type NamespacedName } from '../api/object.js';
 import { messageOf } from '../api/reasons.js';
-import { readInClusterCa, type InCluster } from '../kube/own-config.js';
+import { readInClusterCa, type InCluster } from '../clusters/management.js';
 import { pathOf } from '../kube/paths.js';
 import type { Log } from '../runtime/log.js';
 import type { Connection } from './connection.js';
@@ -9,7 +9,7 @@ import { certificatesIn, type Route } from './kubeconfig.js';
 
 export interface SelfHostingOptions {
   inCluster?: InCluster;
-  /** The Cluster that the operator says is this one. */
+  /** The Cluster that, by a flag, the controller runs in. */
   named?: NamespacedName;
   ownPod?: NamespacedName & { uid: string };
   log: Log;
@@ -18,26 +18,23 @@ export interface SelfHostingOptions {
 /** Opens a connection by another route, with the Cluster's own credentials. */
 export type Open = (route: Route) => Connection;
 
-/** A Node as it is listed, or the Cluster that it names, which is all that is kept of it. */
-type Node = Partial<KubeObject> & { owner?: string };
-
 const NODES = { apiVersion: 'v1', plural: 'nodes' };
 const PODS = { apiVersion: 'v1', plural: 'pods' };
 const NODES_FRESH_MS = 1000;
 
 /**
  * Finds out whether a Cluster is the one that the controller runs in, and if so connects through the in-cluster address.
- * The credentials are always the Cluster's own, so the short-circuit gives a set no rights that it did not have.
+ * The credentials are always the Cluster's own, so that gives a set no rights that it did not have.
  */
 export class SelfHosting {
   private nodeOwners = { clusters: new Set<string>(), readAt: 0 };
 
   constructor(private readonly options: SelfHostingOptions) {}
 
-  /** By the flag or by the Nodes. Neither needs the external endpoint, which may never answer from inside. */
+  /** Recognizes the Cluster by the flag or by its Nodes. Neither needs the external endpoint, which may never answer from inside. */
   async withoutEndpoint(cluster: NamespacedName, external: Route, open: Open): Promise<Connection | undefined> {
     const { named } = this.options;
-    if (named && keyOf(named) === keyOf(cluster)) return this.connect(cluster, open, () => Promise.resolve(true));
+    if (named && keyOf(named) === keyOf(cluster)) return this.connect(cluster, open);
     const route = await this.route();
     const own = certificatesIn(route?.ca ?? '');
     // A CA alone proves nothing, since clusters can share one.
@@ -45,13 +42,13 @@ export class SelfHosting {
     return this.connect(cluster, open, (connection) => this.nodesBelongTo(cluster, connection));
   }
 
-  /** By finding the controller's own Pod behind the external endpoint. */
+  /** Recognizes the Cluster by finding the controller's own Pod behind the external endpoint. */
   async throughEndpoint(cluster: NamespacedName, external: Connection, open: Open): Promise<Connection | undefined> {
     const { ownPod, inCluster } = this.options;
     if (!ownPod || !inCluster) return undefined;
     const reading = external.client.get<KubeObject>(pathOf(PODS, ownPod), { metadata: 'object', timeoutMs: 5000 });
     const pod = await reading.catch(() => undefined);
-    return pod?.metadata.uid === ownPod.uid ? this.connect(cluster, open, () => Promise.resolve(true)) : undefined;
+    return pod?.metadata.uid === ownPod.uid ? this.connect(cluster, open) : undefined;
   }
 
   private async route(): Promise<Route | undefined> {
@@ -63,15 +60,18 @@ export class SelfHosting {
   private async connect(
     cluster: NamespacedName,
     open: Open,
-    proves: (connection: Connection) => Promise<boolean>,
+    proves?: (connection: Connection) => Promise<boolean>,
   ): Promise<Connection | undefined> {
     const route = await this.route();
     if (!route) return undefined;
     const connection = open(route);
     try {
-      if ((await proves(connection)) && (await connection.acceptsCredentials())) return connection;
+      if ((!proves || (await proves(connection))) && (await connection.acceptsCredentials())) return connection;
     } catch (error) {
-      this.options.log.debug({ cluster: keyOf(cluster), cause: messageOf(error) }, 'not taken for this cluster');
+      this.options.log.debug(
+        { cluster: keyOf(cluster), cause: messageOf(error) },
+        'failed to reach the Cluster by the in-cluster address',
+      );
     }
     connection.close();
     return undefined;
@@ -79,20 +79,19 @@ export class SelfHosting {
 
   private async nodesBelongTo(cluster: NamespacedName, { client }: Connection): Promise<boolean> {
     if (Date.now() - this.nodeOwners.readAt > NODES_FRESH_MS) {
-      const options = {
-        metadata: 'list',
-        timeoutMs: 5000,
-        sizeOf: ({ owner = '' }: Node) => 64 + owner.length,
-      } as const;
-      const { items } = await client.list<Node>(pathOf(NODES), options, ({ metadata }) => ({
-        owner: keyOf({
-          namespace: metadata?.annotations?.[Annotation.nodeClusterNamespace] ?? '',
-          name: metadata?.annotations?.[Annotation.nodeClusterName] ?? '',
-        }),
-      }));
-      const owners = items.flatMap(({ owner }) => owner ?? []);
-      this.nodeOwners = { clusters: new Set(owners), readAt: Date.now() };
+      const options = { metadata: 'list', timeoutMs: 5000, sizeOf: (owner: string) => 64 + owner.length } as const;
+      const { items } = await client.list(pathOf(NODES), options, ownerOfNode);
+      this.nodeOwners = { clusters: new Set(items), readAt: Date.now() };
     }
     return this.nodeOwners.clusters.has(keyOf(cluster));
   }
+}
+
+/** The key of the Cluster that Cluster API has annotated the Node with. */
+function ownerOfNode({ metadata: { annotations = {} } }: KubeObject): string {
+  const [namespace = '', name = ''] = [
+    annotations[Annotation.nodeClusterNamespace],
+    annotations[Annotation.nodeClusterName],
+  ];
+  return keyOf({ namespace, name });
 }

@@ -27,7 +27,7 @@ export interface RemoteSettings {
   showSecrets?: boolean;
 }
 
-/** What a command needs another program or a server for. It is loaded only then, so that the rest starts fast. */
+/** The sources that need Git, Helm or a server. A command imports this only when it needs one, so that it starts fast. */
 export class Remote {
   readonly charts: Charts;
   readonly helm: Helm;

@@ -1,11 +1,11 @@
 import { performance } from 'node:perf_hooks';
 import { overLimit, type LimitName, type Limits } from '../api/limits.js';
 import { NoRoomError, ReplyError } from './errors.js';
-import { Pacer } from './pacer.js';
+import { ReadThrottle } from './read-throttle.js';
 
 /** A request that holds memory while its reply is read. */
-export interface Holder {
-  /** Makes it give up all that it holds. */
+export interface MemoryHolder {
+  /** Fails the request, which frees all that it holds. */
   fail(error: Error): void;
 }
 
@@ -17,32 +17,32 @@ interface Holding {
 
 const MIB = 1024 * 1024;
 
-/** A cluster is paced while it has sent more than this, of which half is forgotten every second. */
+/** A cluster is throttled while it has lately sent more than this. The sum halves every second. */
 const BUSY_BYTES = 2 * MIB;
 
-/** Many clusters that begin to flood together are paced sooner: past `each`, while all have sent more than `all`. */
+/** Many clusters that begin to flood together are throttled sooner: past `each`, while all have sent more than `all`. */
 const CROWD_BYTES = { each: MIB / 4, all: 8 * MIB };
 
-/** A cluster that is reading less than this makes no room for a larger read. */
+/** A cluster that is reading less than this is not made to drop a read for a larger one. */
 const SMALL_BYTES = 4 * MIB;
 const STALLED_MS = 2000;
 
-/** A dropped byte counts for so many that were read. */
+/** In a cluster's `load`, a dropped byte counts as this many read ones. */
 const WASTE_WEIGHT = 4;
 
-/** What handling a watch event costs, however small it is. */
+/** The fixed cost of handling a watch event, counted as bytes. */
 const EVENT_BYTES = 1024;
 
-/** So that a large install is not taken for a flood. */
+/** The watch traffic that each write of ours excuses, so that a large install is not taken for a flood. */
 const EVENT_BYTES_PER_WRITE = 32 * 1024;
 
 /**
- * The memory and the processor time that all workload clusters share. When memory runs short, the cluster that has held
- * the most for the longest drops its largest read, and sends that again later.
+ * The memory and the CPU time that all workload clusters share. When memory runs short, the cluster that has held
+ * the most for the longest drops its largest read, and repeats that request later.
  */
 export class FleetBudget {
-  readonly pacer = new Pacer();
-  readonly recent = new FadingSum(1000);
+  readonly throttle = new ReadThrottle();
+  readonly recent = new DecayingSum(1000);
   private readonly clusters = new Set<ClusterBudget>();
   private reading = 0;
   private kept = 0;
@@ -59,15 +59,15 @@ export class FleetBudget {
 
   enforce(): void {
     const max = this.limits.maxFleetMemoryMib * MIB;
-    // What is kept cannot be read again later, so it must leave room for the reads.
+    // What watches and discovery keep cannot be dropped and read again, so it may take only half.
     while (this.kept > max / 2) {
       greatest(this.clusters, ({ kept }) => kept)?.exceed('what its watches and discovery hold', 'maxFleetMemoryMib');
     }
-    while (this.reading + this.kept > max) this.mustGiveWay()?.makeRoom('maxFleetMemoryMib');
+    while (this.reading + this.kept > max) this.chooseVictim()?.makeRoom('maxFleetMemoryMib');
   }
 
-  /** The largest read that still grows is spared, so that one after the other ends or meets its own cluster's limit. */
-  private mustGiveWay(): ClusterBudget | undefined {
+  /** The largest read that still grows is spared, so that each in turn finishes or hits its own cluster's limit. */
+  private chooseVictim(): ClusterBudget | undefined {
     const now = performance.now();
     const leader = greatest(this.clusters, (cluster) => cluster.largestGrowing(now));
     const others = [...this.clusters].filter((one) => one !== leader && one.bytes - one.kept > SMALL_BYTES);
@@ -75,17 +75,17 @@ export class FleetBudget {
   }
 }
 
-/** What one connection to a workload cluster may cost. Once it is past a limit of its own, it is used no more. */
+/** What one connection to a workload cluster may cost. The connection is closed once it exceeds a per-cluster limit. */
 export class ClusterBudget {
-  /** Why it is used no more. */
+  /** The limit that closed the connection, if one did. */
   exceeded: ReplyError | undefined;
   /** The bytes that outlast their request. */
   kept = 0;
   private reading = 0;
-  private readonly holdings = new Map<Holder, Holding>();
+  private readonly holdings = new Map<MemoryHolder, Holding>();
   private isClosed = false;
-  private readonly recent = new FadingSum(1000);
-  private readonly wasted = new FadingSum(60_000);
+  private readonly recent = new DecayingSum(1000);
+  private readonly wasted = new DecayingSum(60_000);
   private readonly events = { bytes: 0, at: 0 };
 
   constructor(
@@ -116,8 +116,8 @@ export class ClusterBudget {
     this.fleet.recent.add(bytes);
   }
 
-  /** A read that comes to its end makes up for one of its size that was dropped. */
-  noteFinished(holder: Holder): void {
+  /** A read that finishes makes up for one of its size that was dropped. */
+  noteFinished(holder: MemoryHolder): void {
     const bytes = this.holdings.get(holder)?.bytes ?? 0;
     if (bytes > 0) this.wasted.add(-Math.min(WASTE_WEIGHT * bytes, this.wasted.value));
   }
@@ -126,7 +126,7 @@ export class ClusterBudget {
     this.events.bytes = Math.max(this.events.bytes - EVENT_BYTES_PER_WRITE, -this.limits.maxWatchBytes);
   }
 
-  /** For what a watch has sent. Throws if the cluster's watches have sent too much within about a minute. */
+  /** Counts what a watch has sent. Throws if the cluster's watches have sent too much within about a minute. */
   noteEvents(bytes: number, count: number): void {
     const { events, limits } = this;
     const now = performance.now();
@@ -136,8 +136,8 @@ export class ClusterBudget {
     if (events.bytes > limits.maxWatchBytes) throw this.exceed('what its watches send', 'maxWatchBytes');
   }
 
-  /** Sets what `holder` holds. That may fail it, or another. */
-  hold(holder: Holder, bytes: number): void {
+  /** Sets what `holder` holds. That may fail this holder or another one. */
+  hold(holder: MemoryHolder, bytes: number): void {
     const known = this.holdings.get(holder);
     const more = bytes - (known?.bytes ?? 0);
     if (more === 0) return;
@@ -189,15 +189,15 @@ export class ClusterBudget {
     return byteMs * (1 + this.wasted.value / SMALL_BYTES);
   }
 
-  /** Drops the largest read but `spared`. */
-  makeRoom(limit: LimitName, spared?: Holder): void {
+  /** Drops the largest read other than `spared`. */
+  makeRoom(limit: LimitName, spared?: MemoryHolder): void {
     const largest = this.largest(spared);
     if (!largest) return;
     if (!spared) this.wasted.add(WASTE_WEIGHT * (this.holdings.get(largest)?.bytes ?? 0));
     this.drop(largest, new NoRoomError(`the replies being read are ${overLimit(limit, this.limits)}`));
   }
 
-  /** Many reads at once are no fault of the server's. The largest goes on, and the others come again later. */
+  /** Many reads at once are not the server's fault. The largest goes on, and the others are repeated later. */
   private enforce(): void {
     const max = this.limits.maxClusterMemoryMib * MIB;
     while (this.bytes > max) {
@@ -213,17 +213,17 @@ export class ClusterBudget {
     this.fleet.enforce();
   }
 
-  private largest(spared?: Holder): Holder | undefined {
+  private largest(spared?: MemoryHolder): MemoryHolder | undefined {
     return greatest(this.holdings, ([holder, { bytes }]) => (holder === spared ? 0 : bytes))?.[0];
   }
 
-  private drop(holder: Holder, cause: Error): void {
+  private drop(holder: MemoryHolder, cause: Error): void {
     this.hold(holder, 0);
     holder.fail(cause);
   }
 }
 
-class FadingSum {
+class DecayingSum {
   private sum = 0;
   private at = 0;
 

@@ -1,7 +1,13 @@
-import type { IncomingHttpHeaders } from 'node:http';
+import type { IncomingHttpHeaders, IncomingMessage } from 'node:http';
+import { connect, constants, type ClientHttp2Session } from 'node:http2';
+import { Agent, request as httpsRequest } from 'node:https';
+import type { TLSSocket } from 'node:tls';
+import { socketOptions, type TlsOptions } from './dial.js';
+import { TransportError } from './errors.js';
 
 /** What a server may send on one HTTP/2 stream ahead of its reader. */
 export const STREAM_WINDOW_BYTES = 1024 * 1024;
+const SESSION_WINDOW_BYTES = 4 * STREAM_WINDOW_BYTES;
 
 export interface HttpRequest {
   method: string;
@@ -18,8 +24,7 @@ export interface ResponseSink {
   fail(error: unknown, unsent?: boolean): void;
 }
 
-/** A request that is under way. */
-export interface Sent {
+export interface PendingRequest {
   pause(): void;
   resume(): void;
   cancel(): void;
@@ -30,6 +35,128 @@ export interface Channel {
   readonly multiplexed: boolean;
   /** False once it takes no new requests. Those under way may still finish. */
   readonly usable: boolean;
-  send(request: HttpRequest, sink: ResponseSink): Sent;
+  send(request: HttpRequest, sink: ResponseSink): PendingRequest;
   close(): void;
+}
+
+/** For an endpoint that does not speak HTTP/2: a connection for each request under way, kept for the next. */
+export class Http1Channel implements Channel {
+  readonly multiplexed = false;
+  readonly usable = true;
+  private readonly agent = new Agent({ keepAlive: true, maxFreeSockets: 8, timeout: 30_000 });
+
+  constructor(
+    private readonly server: URL,
+    private readonly tls: () => TlsOptions,
+  ) {}
+
+  send({ method, path, headers, body }: HttpRequest, sink: ResponseSink): PendingRequest {
+    const request = httpsRequest({
+      ...socketOptions(this.server, this.tls()),
+      agent: this.agent,
+      method,
+      path,
+      headers: { ...headers, ...(body && { 'content-length': Buffer.byteLength(body) }) },
+    });
+    let reply: IncomingMessage | undefined;
+    request.on('response', (response) => {
+      reply = response;
+      sink.head(response.statusCode ?? 0, response.headers);
+      response.on('data', (chunk: Buffer) => sink.data(chunk));
+      response.on('end', () => sink.end());
+      response.on('error', (error) => sink.fail(error));
+    });
+    // The server may close an idle connection just as it is used again.
+    request.on('error', (error) => sink.fail(error, request.reusedSocket && method === 'GET'));
+    request.end(body);
+    return { pause: () => reply?.pause(), resume: () => reply?.resume(), cancel: () => request.destroy() };
+  }
+
+  close(): void {
+    this.agent.destroy();
+  }
+}
+
+/** All requests and watches on one connection. Past the server's limit of streams, Node.js queues them. */
+export class Http2Channel implements Channel {
+  readonly multiplexed = true;
+  private readonly session: ClientHttp2Session;
+  private failure: unknown;
+
+  constructor(
+    server: URL,
+    private readonly socket: TLSSocket,
+    pingMs: number,
+    onClose: () => void,
+  ) {
+    this.session = connect(server.origin, {
+      createConnection: () => socket,
+      settings: { enablePush: false, initialWindowSize: STREAM_WINDOW_BYTES },
+      // In MiB. Bodies that wait to be sent count, and the default of 10 would refuse a stage of large CRDs.
+      maxSessionMemory: 256,
+    });
+    this.session.once('connect', () => this.session.setLocalWindowSize(SESSION_WINDOW_BYTES));
+    this.session.on('error', (error: Error) => (this.failure ??= error));
+    const pinger = this.keepPinging(pingMs);
+    this.session.once('close', () => {
+      clearInterval(pinger);
+      onClose();
+    });
+  }
+
+  get usable(): boolean {
+    return !this.session.closed && !this.session.destroyed;
+  }
+
+  send({ method, path, headers, body }: HttpRequest, sink: ResponseSink): PendingRequest {
+    const stream = this.session.request({ ':method': method, ':path': path, ...headers }, { endStream: !body });
+    let [answered, ended] = [false, false];
+    const cut = (): void => {
+      if (ended) return;
+      const refused = stream.rstCode === constants.NGHTTP2_REFUSED_STREAM;
+      sink.fail(this.failure ?? new TransportError('the connection was cut'), refused);
+    };
+    stream.on('response', (head) => {
+      answered = true;
+      sink.head(head[':status'] ?? 0, head);
+      // Listen only from here on: on a busy connection, Node.js can emit a body's first chunk ahead of its head.
+      stream.on('data', (chunk: Buffer) => sink.data(chunk));
+    });
+    // A stream that was reset ends too.
+    stream.on('end', () => {
+      ended = answered && !stream.rstCode && !this.session.destroyed;
+      if (ended) sink.end();
+      else cut();
+    });
+    stream.on('error', cut).on('close', cut);
+    if (body) stream.end(body);
+    return {
+      pause: () => stream.pause(),
+      resume: () => stream.resume(),
+      // A stream that is paused would keep what it has buffered.
+      cancel: () => stream.resume().close(constants.NGHTTP2_CANCEL),
+    };
+  }
+
+  close(): void {
+    this.session.destroy();
+    this.socket.destroy();
+  }
+
+  /** Only a ping shows that a connection which carries nothing but quiet watches has died. One is sent at every other tick. */
+  private keepPinging(pingMs: number): NodeJS.Timeout {
+    let unanswered = false;
+    let [lastRead, ticks] = [-1, 0];
+    return setInterval(() => {
+      const read = this.socket.bytesRead;
+      if (unanswered && read === lastRead) {
+        this.failure ??= new TransportError('the server stopped answering');
+        this.close();
+      } else if (!unanswered && ++ticks % 2 === 0 && !this.session.destroyed) {
+        unanswered = true;
+        this.session.ping((error) => (unanswered = error !== null));
+      }
+      lastRead = read;
+    }, pingMs);
+  }
 }

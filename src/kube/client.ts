@@ -14,7 +14,7 @@ import {
   type ClusterRole,
 } from './errors.js';
 import { isResourcePath } from './paths.js';
-import { Reading, type Receiver } from './reading.js';
+import { ReplyReader, type Receiver } from './reply-reader.js';
 import { arrayAt, checkNamed, malformed, metadataOf, parseObject } from './shapes.js';
 import type { Transport } from './transport.js';
 
@@ -64,13 +64,13 @@ const MAX_NO_ROOM_WAIT_MS = 10_000;
 const PAGE_SIZE = '500';
 const MAX_PAGES = 1000;
 
-/** A refusal may quote what was sent, and a secret in it can be hidden only if it is whole. */
-const REFUSAL_LENGTH = { least: 4096, perCharacterSent: 16 };
+/** An error may quote the request, and a secret in it can be redacted only if it is not cut off. */
+const ERROR_LENGTH = { least: 4096, perCharacterSent: 16 };
 
 /** One such character makes its string take two bytes for each. */
 const WIDE = /[\u0100-\uffff]|\\u(?!00)/;
 
-/** Raw JSON to and from one API server. No model stands between, so no field is dropped. */
+/** Raw JSON to and from one API server. There are no typed models, so no field is dropped. */
 export class KubeClient {
   constructor(
     readonly transport: Transport,
@@ -115,10 +115,10 @@ export class KubeClient {
     return (await this.request('DELETE', path, { body }).catch(ignoring(404, 409))) !== undefined;
   }
 
-  /** All pages, or an error: never a part. `keep` trims each item as it arrives. */
-  list<T>(path: string, options: ListOptions<T> = {}, keep: (item: T) => T = (item) => item): Promise<List<T>> {
+  /** Resolves to all pages or fails: it never returns part of a list. `keep` trims each item as it arrives. */
+  list<T, Item = T>(path: string, options: ListOptions<T> = {}, keep?: (item: Item) => T): Promise<List<T>> {
     const { budget } = this;
-    return this.withReading(true, options, async (reading: Reading<T>) => {
+    return this.withReader(true, options, async (reader: ReplyReader<T>) => {
       const started = Date.now();
       let page: { resourceVersion?: string; continue?: string } = {};
       let itemsOnPage = 0;
@@ -127,8 +127,8 @@ export class KubeClient {
         item(text, size) {
           const item = parseObject(text, 'an item of a list');
           checkNamed(item, 'an item of a list');
-          const kept = keep(item as T);
-          reading.addItem(kept, options.sizeOf?.(kept) ?? size + (budget && WIDE.test(text) ? text.length : 0));
+          const kept = keep ? keep(item as Item) : (item as T);
+          reader.addItem(kept, options.sizeOf?.(kept) ?? size + (budget && WIDE.test(text) ? text.length : 0));
           itemsOnPage++;
         },
         piece(text) {
@@ -141,8 +141,8 @@ export class KubeClient {
       };
       for (let pages = 1; ; pages++) {
         const query = { ...options.query, limit: PAGE_SIZE, continue: page.continue };
-        await this.send('GET', path, { ...options, query }, reading, receiver);
-        if (!page.continue) return { items: reading.allItems(), resourceVersion: page.resourceVersion ?? '' };
+        await this.send('GET', path, { ...options, query }, reader, receiver);
+        if (!page.continue) return { items: reader.allItems(), resourceVersion: page.resourceVersion ?? '' };
         if (budget && pages === MAX_PAGES) throw budget.exceed('a list', { fixed: `${MAX_PAGES} pages` });
         if (budget && Date.now() - started > budget.limits.maxListMs) throw budget.exceed('a list', 'maxListMs');
       }
@@ -152,13 +152,13 @@ export class KubeClient {
   /** Hands each line of a streamed answer to `onLine`, and resolves when the server ends it. */
   lines(path: string, options: RequestOptions, onLine: (line: string) => void): Promise<void> {
     const piece = (line: string): void => {
-      // What was waiting to be read when the caller stopped is of no use to it.
+      // Lines that were still buffered when the caller aborted are dropped.
       if (options.signal?.aborted) return;
       this.budget?.noteEvents(0, 1);
       onLine(line);
     };
-    return this.withReading(false, options, (reading) =>
-      this.send('GET', path, options, reading, { cut: 'lines', piece }),
+    return this.withReader(false, options, (reader) =>
+      this.send('GET', path, options, reader, { cut: 'lines', piece }),
     );
   }
 
@@ -171,31 +171,31 @@ export class KubeClient {
   }
 
   private whole<T>(method: string, path: string, options: RequestOptions, convert: (text: string) => T): Promise<T> {
-    return this.withReading(!isWrite(method, options), options, async (reading) => {
+    return this.withReader(!isWrite(method, options), options, async (reader) => {
       let result: T | undefined;
-      await this.send(method, path, options, reading, { cut: 'whole', piece: (text) => (result = convert(text)) });
+      await this.send(method, path, options, reader, { cut: 'whole', piece: (text) => (result = convert(text)) });
       return result as T;
     });
   }
 
-  /** Work that had to make room for other replies starts again, if it `mayRepeat`. */
-  private async withReading<T, Item = never>(
+  /** If `mayRepeat`, work whose reply was dropped to free memory starts again. */
+  private async withReader<T, Item = never>(
     mayRepeat: boolean,
     { signal }: RequestOptions,
-    work: (reading: Reading<Item>) => Promise<T>,
+    work: (reader: ReplyReader<Item>) => Promise<T>,
   ): Promise<T> {
     const deadline = Date.now() + (this.budget?.limits.maxListMs ?? 0);
     for (let tries = 1; ; tries++) {
-      const reading = new Reading<Item>(this.budget);
+      const reader = new ReplyReader<Item>(this.budget);
       try {
-        const result = await work(reading);
-        this.budget?.noteFinished(reading);
+        const result = await work(reader);
+        this.budget?.noteFinished(reader);
         return result;
       } catch (error) {
         if (error instanceof RequestError) error.cluster ??= this.cluster;
         if (!(error instanceof NoRoomError) || !mayRepeat || Date.now() > deadline) throw error;
       } finally {
-        reading.close();
+        reader.close();
       }
       await this.wait(backoff(tries + 2, MAX_NO_ROOM_WAIT_MS), signal);
     }
@@ -205,7 +205,7 @@ export class KubeClient {
     method: string,
     path: string,
     options: RequestOptions,
-    reading: Reading<Item>,
+    reader: ReplyReader<Item>,
     receiver: Receiver,
   ): Promise<void> {
     const { budget } = this;
@@ -229,10 +229,10 @@ export class KubeClient {
       const headers = headersOf(options, authorization);
       const request = { method, path: path + queryString(query), headers, body, timeoutMs, overdue, signal };
       const answer: { refusal?: ApiError; retryAfterMs: number } = { retryAfterMs: 0 };
-      await reading.receive(this.transport, request, (status, head) => {
+      await reader.receive(this.transport, request, (status, head) => {
         if (status < 300) return receiver;
         answer.retryAfterMs = Math.max(Number(head['retry-after']) || 1, 1) * 1000;
-        const maxLength = REFUSAL_LENGTH.least + REFUSAL_LENGTH.perCharacterSent * (body?.length ?? 0);
+        const maxLength = ERROR_LENGTH.least + ERROR_LENGTH.perCharacterSent * (body?.length ?? 0);
         return { cut: 'whole', piece: (text) => (answer.refusal = new ApiError(status, parseJson(text), maxLength)) };
       });
       const { refusal, retryAfterMs } = answer;
@@ -242,14 +242,14 @@ export class KubeClient {
       else if (tries < MAX_THROTTLED_TRIES && Date.now() + retryAfterMs < throttledUntil) {
         await this.wait(retryAfterMs, signal);
       } else {
-        // Taken for a refusal of one object, it would be waited out again for each of thousands.
+        // As an ApiError this would fail one object only, and the same wait would follow for each of thousands.
         const seconds = Math.min(timeoutMs, allowedMs) / 1000;
         throw new ReplyError(`it answers 429 Too Many Requests, past ${MAX_THROTTLED_TRIES} tries or ${seconds} s`);
       }
     }
   }
 
-  /** It is cut short for the request that follows to fail. */
+  /** An abort ends the wait early, and the request that follows then fails. */
   private wait(ms: number, signal = this.transport.signal): Promise<void> {
     return sleep(ms, undefined, { signal, ref: false }).catch(() => undefined);
   }

@@ -23,8 +23,8 @@ export function socketOptions(server: URL, tls: TlsOptions): TlsOptions & { host
 }
 
 /**
- * Opens a TLS connection. A load balancer with no backend yet swallows a connection for good, so while the first try is
- * silent a second one is started, and replaced again and again. The first stays, for links that are merely slow.
+ * Opens a TLS connection. A load balancer with no backend yet accepts a connection and never answers, so while the first
+ * attempt is silent a second runs beside it, restarted every `redialMs`. The first stays, for networks that are just slow.
  */
 export function dial(server: URL, tls: TlsOptions, signal: AbortSignal, redialMs = REDIAL_MS): Promise<TLSSocket> {
   return new Promise((resolve, reject) => {

@@ -8,10 +8,10 @@ export class RequestError extends Error {
   cluster: ClusterRole | undefined;
 }
 
-/** No whole answer came. A write may or may not have happened. */
+/** No complete reply came. A write may or may not have happened. */
 export class TransportError extends RequestError {}
 
-/** The server answers, but with too much or with nonsense. That says nothing against the connection. */
+/** The server answers, but the reply is too large or malformed. The connection itself may be fine. */
 export class ReplyError extends TransportError {}
 
 /** The reply was dropped to make room for others. It may well fit later. */
@@ -19,7 +19,7 @@ export class NoRoomError extends ReplyError {}
 
 const MAX_CAUSES = 1000;
 
-/** The server answered with a refusal. The message can repeat what was sent, secret values included. */
+/** The server answered with an error status. The message can repeat what was sent, secret values included. */
 export class ApiError extends RequestError {
   readonly reason: string | undefined;
   readonly causes: { field?: string; message?: string }[];
@@ -49,7 +49,7 @@ export function hasCode(error: unknown, ...codes: number[]): error is ApiError {
   return error instanceof ApiError && codes.includes(error.code);
 }
 
-/** For `.catch`: these answers become undefined. */
+/** For `.catch`: these status codes become undefined. */
 export function ignoring(...codes: number[]): (error: unknown) => undefined {
   return (error) => {
     if (hasCode(error, ...codes)) return undefined;
@@ -68,7 +68,7 @@ const CAUSES: Record<string, string> = {
   ETIMEDOUT: 'the connection timed out',
 };
 
-/** Words that stay the same from one try to the next, so that a status which quotes them is not rewritten. */
+/** The message stays the same from one try to the next, so that a status which quotes it is not rewritten. */
 export function transportError(error: unknown): TransportError {
   if (error instanceof TransportError) return error;
   const { code = '', message, reason } = error as NodeJS.ErrnoException & { reason?: string };

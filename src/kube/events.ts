@@ -14,7 +14,7 @@ export interface Event {
 const EVENTS = { apiVersion: 'v1', plural: 'events' };
 const MAX_WAITING = 1000;
 
-/** Logs a notice and posts it as an Event. No reconcile waits for that, and an Event that cannot be posted is dropped. */
+/** Logs an Event and posts it. No reconcile waits for that, and an Event that cannot be posted is dropped. */
 export class EventRecorder {
   onRecord: ((reason: string) => void) | undefined;
   private readonly queue = new PQueue({ concurrency: 4 });

@@ -4,14 +4,14 @@ import { Store } from './store.js';
 import { listAndWatch, type WatchSource } from './watch.js';
 
 export interface InformerOptions<T> extends WatchSource<T> {
-  /** As logs name it. */
+  /** The name in logs. */
   name: string;
   log: Log;
 }
 
 /** A live copy of one collection. A failed list changes nothing in it. */
 export class Informer<T extends KubeObject> extends Store<T> {
-  /** Resolves after the first whole list. Until then an absent object means nothing. */
+  /** Resolves after the first complete list. Until then an absent object means nothing. */
   readonly synced: Promise<void>;
   private markSynced: () => void = () => undefined;
   private failure: string | undefined = 'not listed yet';
@@ -44,7 +44,7 @@ export class Informer<T extends KubeObject> extends Store<T> {
   }
 
   /**
-   * Takes in the answer to a write of ours, so that the next reconcile does not act on an older copy. The write must
+   * Stores the reply to a write of ours, so that the next reconcile does not act on an older copy. The write must
    * have been guarded by the resourceVersion of `before`, or be a creation: then no other event can lie between.
    */
   wrote(before: T | undefined, answer: T): T {

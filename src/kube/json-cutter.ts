@@ -1,4 +1,4 @@
-/** What a cutter hands on: the whole reply, each line of a watch, or each item of a list and then the list without them. */
+/** How a reply is split: the whole reply, each line of a watch, or each item of a list and then the list without them. */
 export type Cut = 'whole' | 'lines' | 'items';
 
 export interface CutterSink {
@@ -6,11 +6,11 @@ export interface CutterSink {
   piece(text: string, size: number): void;
   /** Only for `items`. In the list that follows as a piece, each of them is a 0. */
   item?(text: string, size: number): void;
-  /** Told before any text is handed on. It throws to refuse it. */
+  /** Called before any text is handed on. It throws to refuse the text. */
   check(size: number, depth: number): void;
 }
 
-/** What each key, value and container counts for beside its text. Parsed, `{}` takes twenty times its length. */
+/** The memory that each key, value and container takes beside its text. Parsed, `{}` takes twenty times its length. */
 const TOKEN_BYTES = 32;
 
 const NEWLINE = 0x0a;
@@ -53,7 +53,7 @@ export class JsonCutter {
     return this.outer.capacity + this.item.capacity;
   }
 
-  /** Returns what the chunk counts for. */
+  /** Returns roughly the memory that the chunk takes once parsed. */
   write(chunk: Buffer): number {
     const [byLine, byItem] = [this.cut === 'lines', this.cut === 'items'];
     let { inString, escaped, depth } = this;
@@ -131,7 +131,7 @@ function endOfPlainText(chunk: Buffer, from: number): number {
   return end;
 }
 
-/** It copies what it is given: a chunk of one byte may keep a whole read buffer alive. */
+/** A growing piece of text. It copies what it is given, since a chunk of one byte may keep a whole read buffer alive. */
 class Piece {
   tokens = 0;
   private buffer = EMPTY;

@@ -21,13 +21,13 @@ const LEASES = { apiVersion: 'coordination.k8s.io/v1', plural: 'leases' };
 
 // Times are in ticks, of which the lease's duration has 35. A standby looks once a tick, and may be two ticks early
 // about when the last renewal came. So it takes over after 32 at the earliest, and the leader has stopped at 30.
-const TICKS = { duration: 35, renewEvery: 5, writeUntil: 30, takeOver: 34, doubt: 2 } as const;
+const TICKS = { duration: 35, renewEvery: 5, writeUntil: 30, takeOver: 34, uncertainty: 2 } as const;
 
-/** Leader election on a Lease. It compares no clocks between machines: each times what it sees for itself. */
+/** Leader election on a Lease. It compares no clocks between machines: each process times what it observes. */
 export class Election {
   private lease: Lease | undefined;
   private validUntil = 0;
-  /** When another's hold on it runs out. */
+  /** When another holder's lease runs out. */
   private heldUntil = 0;
   private readonly tickMs: number;
 
@@ -39,7 +39,7 @@ export class Election {
     this.tickMs = options.durationMs / TICKS.duration;
   }
 
-  /** It is read before each write, so it also holds after the process has been frozen for a while. */
+  /** This is read before each write, so it is right even after the process has been frozen for a while. */
   get leads(): boolean {
     return performance.now() < this.validUntil;
   }
@@ -50,13 +50,13 @@ export class Election {
     while (!signal.aborted) {
       try {
         const asked = performance.now();
-        const lease = await this.client.get<Lease>(pathOf(LEASES, this.options.lease), this.patience(signal));
+        const lease = await this.read(signal);
         const now = performance.now();
         const { holderIdentity, leaseDurationSeconds = 0 } = lease?.spec ?? {};
         const theirTickMs = (leaseDurationSeconds * 1000) / TICKS.duration;
         if (lease?.metadata.resourceVersion !== seen.version) {
           seen.version = lease?.metadata.resourceVersion ?? '';
-          seen.since = Math.max(seen.lookedAt, now - TICKS.doubt * theirTickMs);
+          seen.since = Math.max(seen.lookedAt, now - TICKS.uncertainty * theirTickMs);
         }
         seen.lookedAt = asked;
         // A Lease that was deleted under its holder still has to run out.
@@ -67,7 +67,7 @@ export class Election {
       } catch (error) {
         const cause = messageOf(error);
         if (!hasCode(error, 409) && !signal.aborted && cause !== seen.trouble)
-          this.log.warn({ cause }, 'the Lease cannot be had');
+          this.log.warn({ cause }, 'failed to acquire the Lease');
         seen.trouble = cause;
       }
       await pause(Math.min(this.tickMs, 1000), signal);
@@ -77,18 +77,17 @@ export class Election {
 
   /** Renews the lease. Resolves to why it was lost, or to undefined if `signal` aborts first. */
   async hold(signal: AbortSignal): Promise<string | undefined> {
-    let trouble = 'the process stood still';
+    let trouble = 'the process was paused';
     for (let ticks: number = TICKS.renewEvery; ;) {
       await pause(Math.min(ticks * this.tickMs, this.validUntil - performance.now()), signal);
       if (signal.aborted) return undefined;
       if (!this.leads) return `it could not be renewed in time: ${trouble}`;
       try {
-        if (ticks === 1 && !(await this.isStillOurs(signal))) return this.lose('another process has taken it');
+        if (ticks === 1 && !(await this.isStillOurs(signal))) return this.lose();
         await this.write(this.lease, signal);
         ticks = TICKS.renewEvery;
       } catch (error) {
-        if (hasCode(error, 409, 404) && !(await this.isStillOurs(signal).catch(() => true)))
-          return this.lose('another process has taken it');
+        if (hasCode(error, 409, 404) && !(await this.isStillOurs(signal).catch(() => true))) return this.lose();
         [trouble, ticks] = [messageOf(error), 1];
       }
     }
@@ -101,20 +100,20 @@ export class Election {
     try {
       if (!(await this.isStillOurs()) || !this.lease) return;
       const body = { ...this.lease, spec: { ...this.lease.spec, holderIdentity: '' } };
-      await this.client.request('PUT', pathOf(LEASES, this.options.lease), { ...this.patience(), body });
+      await this.client.request('PUT', pathOf(LEASES, this.options.lease), { ...this.requestOptions(), body });
     } catch (error) {
-      this.log.warn({ cause: messageOf(error) }, 'the Lease could not be released');
+      this.log.warn({ cause: messageOf(error) }, 'failed to release the Lease');
     }
   }
 
-  private lose(why: string): string {
+  private lose(): string {
     this.validUntil = 0;
-    return why;
+    return 'another process has taken it';
   }
 
   /** A write that got no answer may have happened, so the Lease is read again. One that is gone is made anew. */
   private async isStillOurs(signal?: AbortSignal): Promise<boolean> {
-    this.lease = await this.client.get<Lease>(pathOf(LEASES, this.options.lease), this.patience(signal));
+    this.lease = await this.read(signal);
     return !this.lease || this.lease.spec?.holderIdentity === this.options.identity;
   }
 
@@ -132,11 +131,18 @@ export class Election {
     };
     const body = { apiVersion: LEASES.apiVersion, kind: 'Lease', metadata: before?.metadata ?? name, spec };
     const path = pathOf(LEASES, before ? name : { namespace: name.namespace });
-    this.lease = await this.client.request<Lease>(before ? 'PUT' : 'POST', path, { ...this.patience(signal), body });
+    this.lease = await this.client.request<Lease>(before ? 'PUT' : 'POST', path, {
+      ...this.requestOptions(signal),
+      body,
+    });
     this.validUntil = sentAt + TICKS.writeUntil * this.tickMs;
   }
 
-  private patience(signal?: AbortSignal): RequestOptions {
+  private read(signal?: AbortSignal): Promise<Lease | undefined> {
+    return this.client.get(pathOf(LEASES, this.options.lease), this.requestOptions(signal));
+  }
+
+  private requestOptions(signal?: AbortSignal): RequestOptions {
     return { timeoutMs: Math.max(TICKS.renewEvery * this.tickMs, 2000), signal };
   }
 }

@@ -3,7 +3,7 @@ import type { ManagedFields, ObjectMeta } from '../api/object.js';
 
 type Owned = Pick<ObjectMeta, 'managedFields'>;
 
-/** The entries that applies to the object itself have made. */
+/** The entries of server-side applies, without those for subresources. */
 export function appliedEntries({ managedFields = [] }: Owned): ManagedFields[] {
   return managedFields.filter(({ operation, subresource }) => operation === 'Apply' && !subresource);
 }
@@ -12,7 +12,7 @@ export function isAppliedBy(metadata: Owned, manager: string): boolean {
   return appliedEntries(metadata).some((entry) => entry.manager === manager);
 }
 
-/** The list with the chosen managers' fields given to `heir`, or undefined if it has none of those managers. */
+/** `managedFields` with the chosen managers' fields given to `heir`, or undefined if it has none of those managers. */
 export function handedTo(
   heir: string,
   metadata: Owned,

@@ -12,7 +12,7 @@ export function groupVersionPath(apiVersion: string): string {
   return apiVersion.includes('/') ? `/apis/${apiVersion}` : `/api/${apiVersion}`;
 }
 
-/** Of one object, or without a name of a collection. */
+/** The path of one object or, without a name, of a collection. */
 export function pathOf(type: ResourceType, { namespace, name }: { namespace?: string; name?: string } = {}): string {
   const scope = namespace ? `/namespaces/${encodeURIComponent(namespace)}` : '';
   const object = name === undefined ? '' : `/${encodeURIComponent(name)}`;

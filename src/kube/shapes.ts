@@ -1,10 +1,10 @@
-// The checks that let the rest of the code take a reply for what its type says. Each throws a ReplyError.
+// Checks that a reply has the shape that its TypeScript type claims. Each throws a ReplyError.
 import { isJsonObject, parseJson, type Json, type JsonObject } from '../api/json.js';
 import { ReplyError } from './errors.js';
 
 type Test = (value: Json) => boolean;
 
-/** Names from discovery, UIDs and versions are remembered, and none of a real server's comes near this. */
+/** Names from discovery, UIDs and versions are cached. No real server sends one anywhere near this long. */
 const MAX_NAME = 512;
 
 const EVENT_TYPES = new Set<Json | undefined>(['ADDED', 'MODIFIED', 'DELETED', 'BOOKMARK', 'ERROR']);
@@ -32,8 +32,8 @@ export function isName(value: unknown): value is string {
   return typeof value === 'string' && value.length <= MAX_NAME;
 }
 
-export function malformed(subject: string, fault: string): ReplyError {
-  return new ReplyError(`${subject} is malformed: ${fault}`);
+export function malformed(subject: string, cause: string): ReplyError {
+  return new ReplyError(`${subject} is malformed: ${cause}`);
 }
 
 export function parseObject(text: string, subject: string): JsonObject {

@@ -3,11 +3,11 @@ import { keyOf, type KubeObject, type NamespacedName } from '../api/object.js';
 import { MultiMap } from '../runtime/multi-map.js';
 
 export interface Change<T> {
-  /** The newer of the two. */
+  /** `after`, or `before` for a deletion. */
   object: T;
   before?: T;
   after?: T;
-  /** It is a write of ours, which the watch has yet to deliver. */
+  /** The change is a write of ours, which the watch has yet to deliver. */
   own: boolean;
 }
 
@@ -17,7 +17,7 @@ export class Store<T extends KubeObject> {
   private readonly indexes: { groupOf: (object: T) => string; groups: MultiMap<T> }[] = [];
   private readonly listeners: ((change: Change<T>) => void)[] = [];
 
-  /** Of two with one name, the later counts. */
+  /** Of two objects with one name, the later wins. */
   constructor(objects: readonly T[] = []) {
     for (const object of objects) this.objects.set(keyOf(object.metadata), object);
   }

@@ -1,13 +1,18 @@
 import { setMaxListeners } from 'node:events';
 import { withoutFinalSlashes } from '../api/urls.js';
-import type { Channel, HttpRequest, ResponseSink, Sent } from './channel.js';
+import {
+  Http1Channel,
+  Http2Channel,
+  type Channel,
+  type HttpRequest,
+  type PendingRequest,
+  type ResponseSink,
+} from './channel.js';
 import { dial, type TlsOptions } from './dial.js';
 import { ReplyError, TransportError, transportError } from './errors.js';
-import { Http1Channel } from './http1-channel.js';
-import { Http2Channel } from './http2-channel.js';
 
 export interface TransportOptions {
-  /** It may have a path prefix. */
+  /** The URL may have a path prefix. */
   server: URL;
   tls: () => TlsOptions;
   /** The connection broke, or a request got no answer. */
@@ -17,23 +22,23 @@ export interface TransportOptions {
   redialMs?: number;
 }
 
-/** A reader's hold on a reply. */
-export interface Flow extends Pick<Sent, 'pause' | 'resume'> {
+/** Lets the reader of a reply slow it down or end it. */
+export interface ReplyControl extends Pick<PendingRequest, 'pause' | 'resume'> {
   fail(error: Error): void;
 }
 
 export interface Exchange extends HttpRequest, Pick<ResponseSink, 'head' | 'data'> {
   timeoutMs: number;
-  /** The error for a reply that has begun and is not whole in time. */
+  /** The error for a reply that has begun but does not end in time. */
   overdue?: () => Error;
   signal?: AbortSignal;
-  sent?: (flow: Flow) => void;
+  sent?: (control: ReplyControl) => void;
 }
 
 /** HTTP to one API server, on one connection that is opened when it is needed and again after it breaks. */
 export class Transport {
   private readonly closing = new AbortController();
-  /** One that the server is draining stays here beside its successor. */
+  /** `current`, and any older channel that the server is still draining. */
   private readonly channels = new Set<Channel>();
   private current: Channel | undefined;
   private opening: Promise<Channel> | undefined;
@@ -42,12 +47,12 @@ export class Transport {
     setMaxListeners(0, this.closing.signal);
   }
 
-  /** Whether pings watch over the connection. Without them only a deadline shows that it died. */
+  /** Whether the connection is checked with pings. Without them, only a timeout shows that it has died. */
   get pinged(): boolean {
     return this.current?.multiplexed ?? false;
   }
 
-  /** Aborts when it is closed for good. */
+  /** Aborts on `close`. */
   get signal(): AbortSignal {
     return this.closing.signal;
   }
@@ -67,7 +72,7 @@ export class Transport {
     }
   }
 
-  /** Drops the connection, so that the next request presents the TLS credentials of that time. */
+  /** Drops the connection, so that the next request presents the latest TLS credentials. */
   reconnect(): void {
     for (const channel of this.channels) channel.close();
     this.channels.clear();
@@ -100,7 +105,7 @@ export class Transport {
     return new Promise((resolve, reject) => {
       let settled = false;
       let answered = false;
-      let sent: Sent | undefined;
+      let sent: PendingRequest | undefined;
       const settle = (result: 'sent' | 'unsent' | Error): void => {
         if (settled) return;
         settled = true;

@@ -9,7 +9,7 @@ import { parseEvent } from './shapes.js';
 
 export interface WatchSource<T> {
   client: KubeClient;
-  /** The collection's path. It is asked for before each list, so that it can follow discovery. None: it is empty for now. */
+  /** The collection's path. It is asked for before each list, so it can follow discovery. Undefined: not served. */
   locate: () => string | Promise<string | undefined>;
   metadataOnly?: boolean;
   labelSelector?: string;
@@ -33,7 +33,7 @@ const MIN_WATCH_MS = 1000;
 const GRACE_SECONDS = 10;
 
 /**
- * Lists, then watches, until `signal` aborts. A watch that the server ends in good order is resumed. After anything else
+ * Lists, then watches, until `signal` aborts. A watch that the server ends cleanly is resumed. After anything else
  * it lists again: a server restored from a backup would accept our resourceVersion and never reach it.
  */
 export async function listAndWatch<T extends KubeObject>(

@@ -1,4 +1,4 @@
-/** A sleep that can be cut short. A ring that comes while nobody sleeps cuts the next sleep short, so none is lost. */
+/** A sleep that `ring` ends early. If nobody sleeps, it ends the next sleep, like a send on a buffered channel of one. */
 export class Alarm {
   private rung = false;
   private wake: (() => void) | undefined;

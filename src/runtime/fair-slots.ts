@@ -1,21 +1,20 @@
 import { performance } from 'node:perf_hooks';
 
-/** For whom a download runs, and from where. */
-export interface Party {
+/** For which namespace a download runs, and from which host. */
+export interface Download {
   namespace: string;
   host: string;
 }
 
-interface Waiter {
-  party: Party;
+interface Waiter extends Download {
   since: number;
   start: () => void;
 }
 
 /**
- * A hard bound on the downloads that run at once, shared so that a silent server or one tenant cannot take it all. A host
- * gets half of the slots at most, and the last slot is for a namespace and a host that have none. Whoever has held a slot
- * goes behind the others for as long again.
+ * A hard limit on concurrent downloads, shared so that a silent server or one tenant cannot take all slots. A host gets
+ * half of them at most, and the last one is for a namespace and a host that have none. A namespace or a host that has
+ * held a slot goes behind the others for as long as it held it.
  */
 export class FairSlots {
   private readonly running = new Set<Waiter>();
@@ -25,8 +24,14 @@ export class FairSlots {
   constructor(private readonly size: number) {}
 
   /** `signal` ends the wait, with its reason as the error. It does not end the work. */
-  async run<T>(party: Party, work: () => Promise<T>, signal?: AbortSignal): Promise<T> {
-    const slot = await this.acquire(party, signal);
+  async run<T>(download: Download, work: () => Promise<T>, signal?: AbortSignal): Promise<T> {
+    const slot = await new Promise<Waiter>((resolve, reject) => {
+      signal?.throwIfAborted();
+      const waiter: Waiter = { ...download, since: performance.now(), start: () => resolve(waiter) };
+      signal?.addEventListener('abort', () => this.waiting.delete(waiter) && reject(signal.reason), { once: true });
+      this.waiting.add(waiter);
+      this.fill();
+    });
     const started = performance.now();
     try {
       return await work();
@@ -35,28 +40,10 @@ export class FairSlots {
     }
   }
 
-  private acquire(party: Party, signal: AbortSignal | undefined): Promise<Waiter> {
-    return new Promise((resolve, reject) => {
-      signal?.throwIfAborted();
-      const leave = (): void => {
-        this.waiting.delete(waiter);
-        reject(signal?.reason);
-      };
-      const start = (): void => {
-        signal?.removeEventListener('abort', leave);
-        resolve(waiter);
-      };
-      const waiter: Waiter = { party, since: performance.now(), start };
-      signal?.addEventListener('abort', leave, { once: true });
-      this.waiting.add(waiter);
-      this.fill();
-    });
-  }
-
   private release(slot: Waiter, heldMs: number): void {
     const now = performance.now();
     this.running.delete(slot);
-    for (const key of keysOf(slot.party)) {
+    for (const key of keysOf(slot)) {
       this.behindUntil.set(key, Math.max(this.behindUntil.get(key) ?? 0, now + heldMs));
     }
     const [longestWaiting] = this.waiting;
@@ -68,7 +55,7 @@ export class FairSlots {
 
   private fill(): void {
     while (this.running.size < this.size) {
-      const allowed = [...this.waiting].filter(({ party }) => this.mayStart(party));
+      const allowed = [...this.waiting].filter((waiter) => this.mayStart(waiter));
       if (allowed.length === 0) return;
       const next = allowed.reduce((first, other) => (this.rankOf(other) < this.rankOf(first) ? other : first));
       this.waiting.delete(next);
@@ -77,18 +64,18 @@ export class FairSlots {
     }
   }
 
-  private mayStart({ namespace, host }: Party): boolean {
-    const others = [...this.running].map(({ party }) => party);
+  private mayStart({ namespace, host }: Download): boolean {
+    const others = [...this.running];
     const free = this.size - others.length;
     const onHost = others.filter((other) => other.host === host).length;
     return free > onHost && (free > 1 || !others.some((other) => other.namespace === namespace));
   }
 
-  private rankOf({ party, since }: Waiter): number {
-    return keysOf(party).reduce((sum, key) => sum + Math.max(since, this.behindUntil.get(key) ?? 0), 0);
+  private rankOf(waiter: Waiter): number {
+    return keysOf(waiter).reduce((sum, key) => sum + Math.max(waiter.since, this.behindUntil.get(key) ?? 0), 0);
   }
 }
 
-function keysOf({ namespace, host }: Party): string[] {
+function keysOf({ namespace, host }: Download): string[] {
   return [`namespace ${namespace}`, `host ${host}`];
 }

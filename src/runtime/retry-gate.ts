@@ -2,7 +2,7 @@ import { performance } from 'node:perf_hooks';
 import { LRUCache } from 'lru-cache';
 import { isProblem, type Problem } from '../api/reasons.js';
 
-/** One piece of work, and the group of those that differ from it only by their cluster. */
+/** `key` identifies one job, and `group` all jobs that differ from it only by their cluster. */
 export interface WorkId {
   key: string;
   group: string;
@@ -18,9 +18,9 @@ const MAX_HOLD_MS = 30 * 60_000;
 const REMEMBERED = 50_000;
 
 /**
- * Spaces out the retries of costly work that ended in a transient Problem, such as a render past its time limit. The
- * Problem is the answer for a time that grows with each failure. A group retries one piece at a time, with a growing wait of
- * its own, so a runaway's retries cost the same on a thousand clusters as on one. A first try is never held.
+ * Spaces out the retries of costly work that ended in a transient Problem, such as a render past its time limit. That
+ * Problem is returned for a time that grows with each failure. A group retries one job at a time, with a back-off of its
+ * own, so retrying a runaway costs the same on a thousand clusters as on one. A first try is never delayed.
  */
 export class RetryGate {
   private readonly failed = new LRUCache<string, Hold & { problem: Problem }>({ max: REMEMBERED });
@@ -47,7 +47,7 @@ export class RetryGate {
       return result;
     }
     this.failed.set(id.key, { problem: result, failures, until: this.now() + holdMs(failures) });
-    // The group's wait is the shorter, so that one runaway cannot take every turn.
+    // The group waits less than the job does, so that one runaway cannot take all of the group's retries.
     const until = this.now() + holdMs(groupFailures + 2) / 2;
     if (isRetry) this.groups.set(id.group, { failures: groupFailures + 1, until });
     return result;

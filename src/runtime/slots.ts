@@ -1,11 +1,11 @@
 import { performance } from 'node:perf_hooks';
 import PQueue from 'p-queue';
 
-const PATIENCE_MS = 100;
+const IDLE_MS = 100;
 
 /**
- * Bounds the load on this process. Work during which the process has stood idle is only waiting, say for a cluster that
- * fell silent, so it gives up its slot and runs on.
+ * A concurrency limit that bounds CPU load. If the process goes idle while some work runs, that work is only waiting, say
+ * for a cluster that fell silent, so it gives up its slot and runs on.
  */
 export class Slots {
   private readonly queue: PQueue;
@@ -22,11 +22,11 @@ export class Slots {
     return this.queue.size;
   }
 
-  /** The highest priority goes first. `work` must not reject, and gives undefined if there is nothing left to do. */
+  /** The highest priority goes first. `work` must not reject, and returns undefined if there is nothing left to do. */
   add(work: () => Promise<unknown> | undefined, priority: number): void {
     const hold = async (): Promise<void> => {
       const running = work();
-      if (running) await this.doneOrMerelyWaiting(running);
+      if (running) await this.untilDoneOrIdle(running);
     };
     void this.queue.add(hold, { priority });
   }
@@ -35,18 +35,18 @@ export class Slots {
     this.queue.clear();
   }
 
-  private doneOrMerelyWaiting(running: Promise<unknown>): Promise<void> {
+  private untilDoneOrIdle(running: Promise<unknown>): Promise<void> {
     const start = performance.eventLoopUtilization();
     return new Promise((resolve) => {
       const free = (): void => {
         clearInterval(timer);
-        // A long line of work that needs no I/O must not keep the probes and the lease waiting.
+        // A long queue of work that needs no I/O must not keep the probes and the lease waiting.
         setImmediate(resolve);
       };
       const timer = setInterval(() => {
         const { idle, active } = performance.eventLoopUtilization(start);
-        if (idle >= PATIENCE_MS * 0.8 || idle + active >= this.maxHoldMs) free();
-      }, PATIENCE_MS);
+        if (idle >= IDLE_MS * 0.8 || idle + active >= this.maxHoldMs) free();
+      }, IDLE_MS);
       void running.then(free);
     });
   }

@@ -11,13 +11,13 @@ import { InputError } from '../render/errors.js';
 /** A chart that is safe to hand to Helm. */
 export interface Chart {
   downloaded: Buffer;
-  /** Of `downloaded`. */
+  /** The digest of `downloaded`. */
   digest: string;
-  /** Packed anew. */
+  /** The checked files, packed again for Helm. */
   archive: Buffer;
   /** Every word of its templates and values that could be an API group. */
   words: ReadonlySet<string>;
-  /** What could make two runs of it differ. */
+  /** Whether it calls random or time functions, which can make two runs differ. */
   uses: { chance: boolean; clock: boolean };
 }
 
@@ -28,7 +28,7 @@ const MAX_NESTING = 10;
 const SUBCHART = /^(charts\/[^/]+\/)*charts\/[^/]+\.tgz$/;
 const CHANCE = /\b(rand[A-Z]\w*|gen[A-Z]\w*|uuidv4|htpasswd|bcrypt|encryptAES|shuffle)\b/;
 const CLOCK = /\{\{[^}]{0,500}\b(now|ago)\b/;
-/** What a path in the archive can cause. Anything else, such as a full disk, is this machine's fault. */
+/** The errors that a bad path in the archive can cause. Anything else, such as a full disk, is this machine's fault. */
 const BAD_PATH = new Set<string | undefined>([
   'EEXIST',
   'EISDIR',
@@ -64,7 +64,7 @@ export async function vetChart(downloaded: Buffer, folder: string, limits: Limit
   };
 }
 
-/** By path from the chart's folder. It has passed the limits already. */
+/** The chart's files by relative path. No size limit applies, since `vetChart` has checked it. */
 export function filesOfChart({ downloaded }: Chart): Promise<Files> {
   return unpack(downloaded, DEFAULT_LIMITS, { bytes: constants.MAX_LENGTH, files: MAX_FILES }, 0);
 }
@@ -99,7 +99,7 @@ async function unpack(
   return files;
 }
 
-/** By path from the chart's folder. */
+/** The archive's files, by their path from the chart's folder. */
 function entriesOf(tar: Buffer, left: { files: number }): Promise<Files> {
   return new Promise((resolve, reject) => {
     const files: Files = new Map();

@@ -1,7 +1,7 @@
 import { isJsonObject, parseJson } from '../api/json.js';
 import { wordsOf } from '../render/public-names.js';
 
-/** What stands literally in a chart's own files, and so is no secret. */
+/** What appears literally in a chart's own files, and so is no secret. */
 export interface ChartText {
   /** The words of its templates and values, the strings of its schemas, and the steps of its paths. */
   names: ReadonlySet<string>;
@@ -9,7 +9,7 @@ export interface ChartText {
   pairs: ReadonlySet<string>;
 }
 
-/** This is read on the main thread. What lies past it is taken to be unknown. */
+/** How much of a chart is read, since that happens on the main thread. The rest counts as unknown. */
 const MAX_BYTES = 4 * 1024 * 1024;
 
 const TEMPLATE = /(^|\/)templates\//;

@@ -12,7 +12,7 @@ const QUOTED = String.raw`'(?:[^'\\]|\\.)*'`;
 const LIST = `(?<quoted>${QUOTED}(?:, ${QUOTED})*)`;
 
 /**
- * What Helm and its libraries say. A match is shown, but for its groups: of `path`, `words` and `quoted` only the parts
+ * What Helm and its libraries say. A match is shown except for its named groups: of `path`, `words` and `quoted` only the parts
  * that are known names, and of `value` nothing.
  */
 const PHRASES = [
@@ -100,7 +100,7 @@ export function safeHelmError(error: string, chart: ChartText, names: readonly s
   return runs.join('') + (error.length > MAX_TEXT ? '...' : '');
 }
 
-/** The punctuation that joins it to the text around it stays. */
+/** Hides `part`, but keeps the punctuation that joins it to the text around it. */
 function hidden(part: string): string {
   const [before = ''] = /^(?:[")>]{0,2}[:,]? ["'(]?)?/.exec(part) ?? [];
   const [after = ''] = /(?:["')]?[:,]? )?$/.exec(part.slice(before.length)) ?? [];

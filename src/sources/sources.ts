@@ -35,7 +35,7 @@ export interface SourceSettings {
   log: Log;
 }
 
-/** All that a set can be rendered from. The watches among them are the caller's to run. */
+/** Everything that a set is rendered from. The caller must run the informers among them. */
 export interface Sources {
   secrets: OnDemand<DataObject>;
   configMaps: OnDemand<DataObject>;

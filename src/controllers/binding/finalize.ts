@@ -5,7 +5,7 @@ import { firstFew, isProblem, messageOf, type Problem } from '../../api/reasons.
 import type { ApplyContext } from '../../apply/context.js';
 import { releaseObjects } from '../../apply/field-ownership.js';
 import { deleteDropped, remainingObjects } from '../../apply/prune/delete.js';
-import type { LinkState } from '../../clusters/link.js';
+import type { LinkState } from '../../clusters/accessor.js';
 import type { KeepNotes } from '../../engine/keep-notes.js';
 import { pairKey, type Pair } from '../../fleet/fleet-index.js';
 import { isOwnedBy, pauseOf, type PairView } from '../../fleet/pairing.js';

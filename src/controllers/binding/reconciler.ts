@@ -5,7 +5,7 @@ import { isLive, relativeName } from '../../api/object.js';
 import { messageOf, type Problem } from '../../api/reasons.js';
 import type { ResourceSet } from '../../api/set.js';
 import { keepOnLeaving } from '../../apply/prune/keep.js';
-import type { LinkState } from '../../clusters/link.js';
+import type { LinkState } from '../../clusters/accessor.js';
 import type { ClusterTracker } from '../../clusters/tracker.js';
 import type { KeepNotes, KeepRequest } from '../../engine/keep-notes.js';
 import { pairKey, type Pair } from '../../fleet/fleet-index.js';

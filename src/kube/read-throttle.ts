@@ -11,20 +11,20 @@ export interface Backlog {
 
 const SLICE_MS = 4;
 
-/** With so many replies waiting, a rest is as long as the work before it. With fewer it is shorter. */
-const CROWD = 5;
+/** With this many replies waiting, a pause is as long as the work before it. With fewer it is shorter. */
+const FULL_PAUSE_AT = 5;
 
-/** In a process that other work keeps busy, a rest ends after so many times its length. */
-const MAX_REST = 8;
+/** In a process that other work keeps busy, a pause ends after this many times its length. */
+const MAX_PAUSE_FACTOR = 8;
 
 /**
- * Reads for the clusters that send a lot, in short slices with rests between, the least busy first.
- * However many of them there are, the event loop stays free for the rest.
+ * Reads the replies of clusters that send a lot in short time slices with pauses between, the least busy cluster first.
+ * However many such clusters there are, the event loop stays free for other work.
  */
-export class Pacer {
+export class ReadThrottle {
   private readonly waiting = new Set<Backlog>();
   private isScheduled = false;
-  private restMs = 0;
+  private pauseMs = 0;
 
   add(backlog: Backlog): void {
     this.waiting.add(backlog);
@@ -38,12 +38,12 @@ export class Pacer {
       started = performance.now();
       while (this.waiting.size > 0 && performance.now() - started < SLICE_MS) this.step();
     });
-    // Promises settle between the two, so what the callers do with their replies is timed too.
+    // Promises settle between the two callbacks, so what the callers do with their replies is timed too.
     setImmediate(() => {
-      this.restMs += (performance.now() - started) * Math.min(Math.max(this.waiting.size, 1) / CROWD, 1);
-      if (this.restMs < SLICE_MS) return this.resume();
-      void rest(this.restMs).then(() => this.resume());
-      this.restMs = 0;
+      this.pauseMs += (performance.now() - started) * Math.min(Math.max(this.waiting.size, 1) / FULL_PAUSE_AT, 1);
+      if (this.pauseMs < SLICE_MS) return this.resume();
+      void untilIdleFor(this.pauseMs).then(() => this.resume());
+      this.pauseMs = 0;
     });
   }
 
@@ -59,10 +59,10 @@ export class Pacer {
   }
 }
 
-/** Waits until the process has stood idle for `ms`. Only in idle time do passes that wait give up their slots. */
-async function rest(ms: number): Promise<void> {
+/** Waits until the process has been idle for `ms`. Waiting reconciles give up their `Slots` only in idle time. */
+async function untilIdleFor(ms: number): Promise<void> {
   const start = performance.eventLoopUtilization();
-  for (let passed = { idle: 0, active: 0 }; passed.idle < ms && passed.idle + passed.active < MAX_REST * ms;) {
+  for (let passed = { idle: 0, active: 0 }; passed.idle < ms && passed.idle + passed.active < MAX_PAUSE_FACTOR * ms;) {
     await sleep(Math.ceil(ms - passed.idle));
     passed = performance.eventLoopUtilization(start);
   }

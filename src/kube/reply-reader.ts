@@ -1,44 +1,44 @@
 import type { IncomingHttpHeaders } from 'node:http';
-import type { ClusterBudget, Holder } from './budget.js';
+import type { ClusterBudget, MemoryHolder } from './budget.js';
 import { STREAM_WINDOW_BYTES } from './channel.js';
 import { ReplyError } from './errors.js';
 import { JsonCutter, type Cut, type CutterSink } from './json-cutter.js';
-import type { Backlog } from './pacer.js';
-import type { Exchange, Flow, Transport } from './transport.js';
+import type { Backlog } from './read-throttle.js';
+import type { Exchange, ReplyControl, Transport } from './transport.js';
 
-/** How a reply is to be cut, and who gets the pieces. */
+/** How a reply is to be split, and who gets the pieces. */
 export interface Receiver extends Omit<CutterSink, 'check'> {
   cut: Cut;
 }
 
 type Request = Omit<Exchange, 'sent' | 'head' | 'data'>;
 
-/** For a server that has no budget, which is the management cluster's. */
+/** The limit for the management cluster, which has no budget. */
 const MAX_TRUSTED_BYTES = 128 * 1024 * 1024;
 
-/** Code that walks an object calls itself for each level. */
+/** Deeper objects would overflow the stack of the recursive code that walks them. */
 const MAX_DEPTH = 1000;
 
-/** What handling a chunk costs, however small it is. */
+/** The fixed cost of handling a chunk, counted as bytes. */
 const CHUNK_BYTES = 256;
 
-/** A reply of this size is read at once, since it is Outfitter's own requests that set the pace of such replies. */
+/** A reply of this size is never throttled, since Outfitter's own requests limit the rate of such replies. */
 const SMALL_REPLY_BYTES = 16 * 1024;
 const PAUSE_AT_BYTES = 256 * 1024;
 const END = null;
 
-/** Reads the reply to one request, or all pages of one list, within its cluster's budget and at its cluster's pace. */
-export class Reading<T = never> implements Holder, Backlog {
+/** Reads the reply to one request, or all pages of one list, within its cluster's memory budget and rate limit. */
+export class ReplyReader<T = never> implements MemoryHolder, Backlog {
   private items: T[] = [];
   private itemBytes = 0;
   private queue: (Buffer | typeof END)[] = [];
   private queuedBytes = 0;
-  private unpacedBytes = 0;
+  private unthrottledBytes = 0;
   private isPaused = false;
   private isWatch = false;
-  /** When the watch event that is not complete yet began. */
+  /** When the watch event that is still incomplete began. */
   private eventSince: number | undefined;
-  private flow: Flow | undefined;
+  private control: ReplyControl | undefined;
   private cutter: JsonCutter | undefined;
   private failure: Error | undefined;
   private onEnd: (() => void) | undefined;
@@ -58,7 +58,7 @@ export class Reading<T = never> implements Holder, Backlog {
     this.throwIfFailed();
     await transport.send({
       ...request,
-      sent: (flow) => (this.flow = flow),
+      sent: (control) => (this.control = control),
       head: (status, headers) => this.begin(receiverFor(status, headers)),
       data: (chunk) => this.arrive(chunk),
     });
@@ -75,7 +75,7 @@ export class Reading<T = never> implements Holder, Backlog {
     this.itemBytes += bytes;
   }
 
-  /** A reading that has failed has dropped its items, which must not pass for an empty list. */
+  /** A reader that has failed has dropped its items, which must not pass for an empty list. */
   allItems(): T[] {
     this.throwIfFailed();
     return this.items;
@@ -93,7 +93,7 @@ export class Reading<T = never> implements Holder, Backlog {
   fail(error: Error): void {
     this.failure ??= error;
     this.close();
-    this.flow?.fail(error);
+    this.control?.fail(error);
     this.onEnd?.();
   }
 
@@ -111,10 +111,10 @@ export class Reading<T = never> implements Holder, Backlog {
   private begin({ cut, ...sink }: Receiver): void {
     const { budget } = this;
     this.isWatch = cut === 'lines';
-    this.unpacedBytes = cut === 'whole' ? SMALL_REPLY_BYTES : 0;
+    this.unthrottledBytes = cut === 'whole' ? SMALL_REPLY_BYTES : 0;
     const subject = this.isWatch ? 'a watch event' : 'a reply';
     const check = (size: number, depth: number): void => {
-      // The chunk may hold further pieces after one that has ended the reading.
+      // The chunk may hold further pieces after one that failed the reader.
       this.throwIfFailed();
       if (!budget && size > MAX_TRUSTED_BYTES) throw new ReplyError(`${subject} is too large`);
       if (budget && size > budget.limits.maxReplyBytes) throw budget.exceed(subject, 'maxReplyBytes');
@@ -128,14 +128,14 @@ export class Reading<T = never> implements Holder, Backlog {
   }
 
   private arrive(chunk: Buffer | typeof END): void {
-    if (this.failure) return this.flow?.fail(this.failure);
-    this.unpacedBytes -= chunk?.length ?? 0;
-    const isPaced = this.queue.length > 0 || (this.unpacedBytes < 0 && this.budget?.isBusy);
-    if (!this.budget || !isPaced) return this.read(chunk);
+    if (this.failure) return this.control?.fail(this.failure);
+    this.unthrottledBytes -= chunk?.length ?? 0;
+    const isThrottled = this.queue.length > 0 || (this.unthrottledBytes < 0 && this.budget?.isBusy);
+    if (!this.budget || !isThrottled) return this.read(chunk);
     this.queue.push(chunk);
     if (chunk !== END) this.queuedBytes += chunk.length + CHUNK_BYTES;
     if (this.queuedBytes > PAUSE_AT_BYTES) this.setPaused(true);
-    this.budget.fleet.pacer.add(this);
+    this.budget.fleet.throttle.add(this);
     this.account();
   }
 
@@ -165,8 +165,8 @@ export class Reading<T = never> implements Holder, Backlog {
   private setPaused(isPaused: boolean): void {
     if (isPaused === this.isPaused) return;
     this.isPaused = isPaused;
-    if (isPaused) this.flow?.pause();
-    else this.flow?.resume();
+    if (isPaused) this.control?.pause();
+    else this.control?.resume();
   }
 
   /** A server may send a paused stream one more window, which waits inside Node.js. */
