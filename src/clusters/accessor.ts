@@ -10,8 +10,7 @@ import type { Log } from '../runtime/log.js';
 import { Priority } from '../runtime/work-queue.js';
 import { Connection } from './connection.js';
 import type { DialLimiter } from './dial-limiter.js';
-import { KubeconfigSecret } from './kubeconfig-secret.js';
-import { tlsOf, type Kubeconfig, type Route } from './kubeconfig.js';
+import { KubeconfigSecret, tlsOf, type Kubeconfig, type Route } from './kubeconfig.js';
 import type { SelfHosting } from './self-hosting.js';
 
 /** `connecting` says nothing about the cluster yet, so no status should be written from it. */

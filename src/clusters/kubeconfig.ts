@@ -2,9 +2,12 @@ import { createSecureContext } from 'node:tls';
 import { Lexer } from 'yaml';
 import { isJsonObject, stringAt, valueAt, type Json, type JsonObject } from '../api/json.js';
 import { DEFAULT_LIMITS } from '../api/limits.js';
+import type { DataObject, NamespacedName } from '../api/object.js';
+import type { Problem } from '../api/reasons.js';
 import { withoutFinalSlashes } from '../api/urls.js';
 import { trusting, type TlsOptions } from '../kube/dial.js';
-import { InputError } from '../render/errors.js';
+import type { OnDemand } from '../kube/on-demand.js';
+import { InputError, within } from '../render/errors.js';
 import { decodeText } from '../render/text.js';
 import { readYamlValue } from '../render/yaml/reader.js';
 
@@ -29,6 +32,8 @@ export interface Kubeconfig {
 const MAX_BYTES = 128 * 1024;
 const MAX_TOKENS = 5000;
 const LIMITS = { ...DEFAULT_LIMITS, maxAliasNodes: 1000 };
+
+const SECRET_SUFFIX = '-kubeconfig';
 
 const BAD_CERTIFICATE = 'client-certificate-data and client-key-data must be a PEM certificate and its key, in base64';
 
@@ -91,6 +96,48 @@ export function tlsOf(route: Route, certificate: Kubeconfig['certificate']): Tls
 export function certificatesIn(bundle: string): string[] {
   const blocks = bundle.matchAll(/-----BEGIN CERTIFICATE-----(\s*MI[\sA-Za-z\d+/=]+)-----END CERTIFICATE-----/g);
   return [...blocks].map(([, body = '']) => body.replace(/\s/g, ''));
+}
+
+/** The Cluster that a Secret of this name would hold the kubeconfig of. */
+export function clusterOfSecret({ namespace, name }: NamespacedName): NamespacedName | undefined {
+  return name.endsWith(SECRET_SUFFIX) ? { namespace, name: name.slice(0, -SECRET_SUFFIX.length) } : undefined;
+}
+
+/** One Cluster's kubeconfig, parsed once for each content. */
+export class KubeconfigSecret {
+  private readonly name: NamespacedName;
+  private last: { encoded: string; result: Kubeconfig | Problem } | undefined;
+  /** When the Secret was made, or when its content was last seen to change. */
+  newSince = 0;
+
+  constructor(
+    cluster: NamespacedName,
+    private readonly secrets: Pick<OnDemand<DataObject>, 'get' | 'getFresh'>,
+  ) {
+    this.name = { namespace: cluster.namespace, name: cluster.name + SECRET_SUFFIX };
+  }
+
+  async read(from: 'cache' | 'server'): Promise<Kubeconfig | Problem> {
+    const place = `Secret ${this.name.name}`;
+    const secret = await (from === 'cache' ? this.secrets.get(this.name) : this.secrets.getFresh(this.name));
+    if (!secret) return { reason: 'WaitingForCluster', message: `${place} does not exist yet` };
+    const encoded = secret.data?.value;
+    if (!encoded) return { reason: 'InvalidKubeconfig', message: `${place} has no key "value"` };
+    if (this.last?.encoded !== encoded) {
+      this.newSince = this.last ? Date.now() : Date.parse(secret.metadata.creationTimestamp);
+      this.last = { encoded, result: parseSecret(`${place}, key value`, encoded) };
+    }
+    return this.last.result;
+  }
+}
+
+function parseSecret(place: string, encoded: string): Kubeconfig | Problem {
+  try {
+    return within(place, () => parseKubeconfig(Buffer.from(encoded, 'base64')));
+  } catch (error) {
+    if (error instanceof InputError) return { reason: 'InvalidKubeconfig', message: error.message };
+    throw error;
+  }
 }
 
 function listOf(file: JsonObject, section: string): Json[] {

@@ -3,7 +3,7 @@ import { keyOf, type NamespacedName } from '../api/object.js';
 import { FleetBudget } from '../kube/budget.js';
 import { ClusterAccessor, type AccessorOptions, type LinkState } from './accessor.js';
 import { DialLimiter } from './dial-limiter.js';
-import { clusterOfSecret } from './kubeconfig-secret.js';
+import { clusterOfSecret } from './kubeconfig.js';
 
 /** One connection per Cluster, for as long as anyone uses it. */
 export class ClusterTracker {

@@ -3,7 +3,7 @@ import { DEFAULT_LIMITS } from '../api/limits.js';
 import type { DataObject } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
 import { Connection } from '../clusters/connection.js';
-import { KubeconfigSecret } from '../clusters/kubeconfig-secret.js';
+import { KubeconfigSecret } from '../clusters/kubeconfig.js';
 import { FleetBudget } from '../kube/budget.js';
 import { ignoring } from '../kube/errors.js';
 import { fixedCredentials, type KubeClient } from '../kube/client.js';
