@@ -1,3 +1,4 @@
+// The stored state of a rollout. Its keys are a released format, and keep their spelling.
 import * as z from 'zod';
 import { revisionId } from './rollout.js';
 
@@ -5,58 +6,67 @@ export const ROLLOUT_FORMAT = 1;
 
 const historyEntry = z.object({
   revision: revisionId,
-  /** It counts up, as a Deployment's revisions do. */
+  /** Counts up, as a Deployment's revisions do. */
   number: z.int(),
   time: z.string(),
-  /** What differs from the revision before, in words. */
+  /** What differs from the previous revision, for `rollout history` to show. */
   changes: z.array(z.string()),
-  /** Absent while it is being rolled out. */
+  /** Absent while the revision is being rolled out. */
   result: z.enum(['Good', 'Failed', 'Undone', 'Superseded']).optional(),
 });
 
-/** One cluster's admission to the target. Times are in milliseconds. */
+/** A turn is one cluster's admission to the target revision, and its progress since. Times are epoch milliseconds. */
 const turn = z.object({
-  /** A binding's status counts only if it repeats a ticket of this attempt. */
+  /**
+   * A ticket is a serial number that requests a fresh status. The binding echoes it in `status.rollout.ticket`, much
+   * like an `observedGeneration`, so a stale status cannot pass a wave.
+   */
   ticket: z.int(),
-  /** When it got the ticket. */
+  /** When the ticket was issued. */
   askedAt: z.int().optional(),
-  /** Since when it has waited for another set or for an approval. */
+  /** Since when the binding has been waiting for another set, a prune or an approval. */
   blockedSince: z.int().optional(),
-  /** It has not answered its ticket in time, or has been blocked for too long. */
+  /** `silent`: the binding has not echoed the ticket in time. `blocked`: it has been blocked for too long. */
   stalled: z.enum(['silent', 'blocked']).optional(),
-  /** The cluster may have been written to, so from here on losing it is a failure. */
+  /** The cluster may have been written to, so from here on it counts as failed if it becomes unreachable. */
   begun: z.literal(true).optional(),
   healthySince: z.int().optional(),
+  /** The cluster has stayed healthy for its wave's `soak`. */
   soaked: z.literal(true).optional(),
+  /** Since when the cluster has been failing. */
   troubledSince: z.int().optional(),
-  /** The rollout was resumed in spite of its failure. */
+  /** `rollout resume` was run while the cluster was failing, so it does not count towards `maxFailures`. */
   excused: z.literal(true).optional(),
 });
 
-/** The position and the history of one set's rollout, as stored in a Secret that the set owns. */
+/**
+ * The progress and the history of one set's rollout, stored in a Secret that the set owns. Each change of `target`
+ * starts a new attempt, which clears `passed` and `turns`.
+ */
 export const rolloutState = z.object({
   format: z.literal(ROLLOUT_FORMAT),
-  /** What the spec and the sources last came to. Only a change of this starts a rollout. */
+  /** The latest revision of the set's spec and sources. Only a change of this starts a rollout. */
   observed: revisionId,
-  /** What the clusters are being brought to. Once it is `lastGood`, no cluster waits for it. */
+  /** The revision that the clusters are being updated to. It differs from `observed` after an undo or a rollback. */
   target: revisionId,
+  /** The last revision to pass every wave: what Argo Rollouts calls the stable one. */
   lastGood: revisionId.optional(),
-  /** Some cluster had another revision. Without `lastGood` and this, the set is new and needs no waves. */
+  /** Some cluster has had another revision than the target. */
   replaces: z.literal(true).optional(),
   paused: z.literal(true).optional(),
-  /** Why it is halted, or why it went back. */
+  /** Why the rollout was halted or rolled back. */
   failure: z.string().optional(),
-  /** Oldest first. Each has its content stored. */
+  /** Oldest first. The content of each revision is stored in a Secret of its own. */
   history: z.array(historyEntry),
-  /** The last ticket given out, and the first of this attempt. */
+  /** The last ticket issued, and the first of this attempt. A status with an earlier ticket is not about the target. */
   tickets: z.object({ last: z.int(), first: z.int() }),
   /** The names of the waves that are done. */
   passed: z.array(z.string()),
-  /** The controller process that has asked the current wave for a last report. */
+  /** The controller process that has asked the current wave's clusters to confirm their health after the soak. */
   askedBy: z.string().optional(),
   /** By the Cluster's `namespace/name`. */
   turns: z.record(z.string(), turn),
-  /** The revisions of the clusters that have neither the target nor the last good one. Status can be lost. */
+  /** By Cluster, the revision of each that runs neither `target` nor `lastGood`. Those revisions stay stored. */
   laggards: z.record(z.string(), z.string()),
 });
 
@@ -64,7 +74,12 @@ export type RolloutState = z.infer<typeof rolloutState>;
 export type HistoryEntry = z.infer<typeof historyEntry>;
 export type Turn = z.infer<typeof turn>;
 
-/** Whether clusters get the target without waiting for a turn. */
-export function isSettled({ target, lastGood }: RolloutState): boolean {
+/** Whether the target is the last good revision, which every cluster gets without waiting for a turn. */
+export function isFullyPromoted({ target, lastGood }: RolloutState): boolean {
   return target === lastGood;
+}
+
+/** Whether the target replaces nothing on any cluster, and so needs no waves. */
+export function isInitialInstall({ lastGood, replaces }: RolloutState): boolean {
+  return !lastGood && !replaces;
 }

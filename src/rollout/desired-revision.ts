@@ -1,51 +1,50 @@
+// How the binding reconciler reads a rollout's state: which revision a cluster should have now.
 import type { Inventory } from '../api/inventory.js';
-import { sameJson } from '../api/json.js';
 import { isProblem, type Problem } from '../api/reasons.js';
-import { isSettled, type RolloutState } from '../api/rollout-state.js';
+import { isFullyPromoted, type RolloutState } from '../api/rollout-state.js';
 import type { RolloutStatus } from '../api/rollout.js';
 
-/** Which revision a cluster is to have now. */
 export interface Order {
+  /** The revision that the cluster should have now. */
   revision: string;
-  /** Its turn has come. `first` is the attempt's first ticket. */
+  /** Set once the cluster's turn has come: the ticket to echo, and the first ticket of the attempt. */
   turn?: { ticket: number; first: number };
-  /** It has yet to get this one. */
+  /** The target revision, while the cluster still waits for its turn. */
   awaited?: string;
 }
 
-/** What the cluster has is taken from its inventory, since a status can be lost. */
+/** A cluster that waits for its turn keeps the revision in its inventory, which unlike a status cannot be lost. */
 export function orderFor(state: RolloutState, cluster: string, inventory: Inventory | undefined): Order {
   const { target, lastGood, turns, tickets } = state;
   const turn = turns[cluster];
-  if (isSettled(state)) return { revision: target };
+  if (isFullyPromoted(state)) return { revision: target };
   if (turn) return { revision: target, turn: { ticket: turn.ticket, first: tickets.first } };
-  const own = inventory?.released && lastGood ? undefined : inventory?.revision;
-  const revision = own ?? lastGood ?? target;
+  const installed = inventory?.released && lastGood ? undefined : inventory?.revision;
+  const revision = installed ?? lastGood ?? target;
   return { revision, awaited: revision === target ? undefined : target };
 }
 
-/** Whether the rollout has stopped short of the cluster, which therefore keeps the revision that it has. */
+/** Whether the rollout stopped before it reached the cluster, which therefore keeps the revision that it has. */
 export function isLeftBehind(state: RolloutState, status: RolloutStatus | undefined, cluster: string): boolean {
   const hasStopped = status?.revision === state.target && ['Halted', 'Held', 'Paused'].includes(status.phase);
-  return hasStopped && !isSettled(state) && state.turns[cluster] === undefined;
+  return hasStopped && !isFullyPromoted(state) && state.turns[cluster] === undefined;
 }
 
-/** The clusters whose order may differ between two states. */
+/** The clusters for which `orderFor` may differ between two states, and whose bindings must be reconciled. */
 export function reordered(before: RolloutState, after: RolloutState): 'all' | string[] {
-  const shared = ({ observed, target, lastGood }: RolloutState): unknown => [observed, target, lastGood];
-  if (!sameJson(shared(before), shared(after))) return 'all';
+  if ((['observed', 'target', 'lastGood'] as const).some((key) => before[key] !== after[key])) return 'all';
   return Object.keys({ ...before.turns, ...after.turns }).filter(
     (key) => before.turns[key]?.ticket !== after.turns[key]?.ticket,
   );
 }
 
-/** Whether the target takes a cluster that has this revision back from one that did not prove good. */
+/** Whether applying the target to a cluster that has `revision` is a rollback. */
 export function isReturnFrom(state: RolloutState, revision: string | undefined): boolean {
   const { result } = state.history.find((entry) => entry.revision === revision) ?? {};
-  return isSettled(state) && result !== undefined && (result !== 'Good' || state.observed !== state.target);
+  return isFullyPromoted(state) && result !== undefined && (result !== 'Good' || state.observed !== state.target);
 }
 
-/** `unread`: not known yet. `absent`: the set loop has yet to store a first revision. */
+/** A cached rollout state. `unread`: not read yet. `absent`: the set reconciler has not stored one yet. */
 export type Position = RolloutState | Problem | 'unread' | 'absent';
 
 export function isState(position: Position): position is RolloutState {

@@ -4,7 +4,10 @@ import { digestOf } from '../api/json.js';
 import { count, namesOf } from '../api/reasons.js';
 import type { Member } from '../fleet/fleet-index.js';
 
-/** The prunes that the set's bindings hold, grouped into actions, and the digests of those that may go ahead. */
+/**
+ * Groups the prunes that the set's bindings hold by revision and cause, so that one approval covers a group. `prunes`
+ * lists the digests of those that may go ahead, and `before` is that list from the set's status.
+ */
 export function guardPrunes(
   setUid: string,
   members: readonly Member[],
@@ -12,18 +15,18 @@ export function guardPrunes(
   approved: ReadonlySet<string>,
 ): { pending: PendingApproval[]; used: PendingApproval[]; prunes?: string[] } {
   const holds = members
-    .flatMap(({ binding, ...member }) => {
+    .flatMap(({ binding, clusterName, pause }) => {
       const { heldPrune, appliedRevision, conditions } = binding?.status ?? {};
-      // What a paused or an unreachable cluster last said may have been undone since.
-      const isFresh = !member.pause && findCondition(conditions, 'Applied')?.status === 'True';
-      return heldPrune ? { ...heldPrune, ...member, isFresh, group: `${appliedRevision} ${heldPrune.cause}` } : [];
+      // The status of a paused or unreachable cluster may describe a change that has been reverted since.
+      const isFresh = !pause && findCondition(conditions, 'Applied')?.status === 'True';
+      return heldPrune ? { ...heldPrune, clusterName, isFresh, group: `${appliedRevision} ${heldPrune.cause}` } : [];
     })
     .sort((a, b) => (a.clusterName < b.clusterName ? -1 : 1));
   const allowed = new Set(before);
-  const open = holds.filter(({ digest, isFresh }) => isFresh && !allowed.has(digest));
+  const unapproved = holds.filter(({ digest, isFresh }) => isFresh && !allowed.has(digest));
   const [pending, used]: [PendingApproval[], PendingApproval[]] = [[], []];
-  for (const first of new Map(open.toReversed().map((one) => [one.group, one])).values()) {
-    const group = open.filter((one) => one.group === first.group);
+  for (const first of new Map(unapproved.toReversed().map((hold) => [hold.group, hold])).values()) {
+    const group = unapproved.filter((hold) => hold.group === first.group);
     const id = digestOf([setUid, group.map(({ digest, since }) => [digest, since])]).slice(0, 10);
     const where = `${count(group.length, 'cluster')}, since ${first.cause}: ${namesOf(group.map(({ clusterName }) => clusterName))}`;
     const message = `A prune is held on ${where}. On ${first.clusterName} it deletes ${first.objects}`;

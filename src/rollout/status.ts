@@ -1,88 +1,81 @@
 import { timestamp } from '../api/conditions.js';
-import { count, firstFew, shorten } from '../api/reasons.js';
-import { isSettled, type RolloutState } from '../api/rollout-state.js';
+import { count } from '../api/reasons.js';
+import { isFullyPromoted, isInitialInstall, type RolloutState } from '../api/rollout-state.js';
 import type { RolloutStatus } from '../api/rollout.js';
 import type { Member } from '../fleet/fleet-index.js';
-import { currentWave } from './progress.js';
-import { causesOf, having, wavesOf, type Course, type Wave } from './waves.js';
+import { describeClusters, inPhase, type RolloutSnapshot } from './cluster-phase.js';
+import { currentWave, wavesOf, type Wave } from './waves.js';
 
-type Stage = Pick<RolloutStatus, 'phase' | 'message' | 'wave'>;
+type Summary = Pick<RolloutStatus, 'phase' | 'message' | 'wave'>;
 
-const MAX_CAUSE = 300;
+const MAX_CAUSE_LENGTH = 300;
 
-export function rolloutStatusOf(course: Course): RolloutStatus {
-  const { state } = course;
-  const waves = wavesOf(course).filter(({ chosen, members }) => chosen || members.length > 0);
+/** The set's `status.rollout`. */
+export function rolloutStatusOf(snapshot: RolloutSnapshot): RolloutStatus {
+  const { state } = snapshot;
+  const waves = wavesOf(snapshot).filter(({ chosen, members }) => chosen || members.length > 0);
   return {
-    ...stageOf(course, waves),
+    ...summarizeRollout(snapshot, waves),
     revision: state.target,
     lastGoodRevision: state.lastGood,
     waves: waves.map(({ name, members }) => ({
       name,
       clusters: members.length,
-      healthy: having(course, members, 'healthy').length,
-      failed: having(course, members, 'failed', 'excused').length,
-      skipped: having(course, members, 'skipped').length,
+      healthy: inPhase(snapshot, members, 'healthy').length,
+      failed: inPhase(snapshot, members, 'failed', 'excused').length,
+      skipped: inPhase(snapshot, members, 'skipped').length,
     })),
   };
 }
 
-function stageOf(course: Course, waves: Wave[]): Stage {
-  const { state, members } = course;
-  const { target, observed, failure } = state;
-  if (isSettled(state) && observed !== target) {
+function summarizeRollout(snapshot: RolloutSnapshot, waves: Wave[]): Summary {
+  const { state, members } = snapshot;
+  const { target, observed, failure, paused } = state;
+  if (isFullyPromoted(state) && observed !== target) {
     if (failure) return { phase: 'RolledBack', message: `Rolled back to revision ${target}. ${failure}` };
-    return {
-      phase: 'Undone',
-      message: `Revision ${observed} was undone. The clusters get revision ${target} until the set changes`,
-    };
+    const message = `Revision ${observed} was undone. The clusters get revision ${target} until the set changes`;
+    return { phase: 'Undone', message };
   }
-  if (isSettled(state) || members.length === 0) {
-    const skipped = named(state, '. Skipped for now: ', having(course, members, 'skipped'));
-    if (state.paused)
-      return { phase: 'Complete', message: `Revision ${target} is rolled out, and the next is paused${skipped}` };
-    return { phase: 'Complete', message: `Revision ${target} is rolled out${skipped}` };
+  if (isFullyPromoted(state) || members.length === 0) {
+    const skipped = details(state, inPhase(snapshot, members, 'skipped'), 'Skipped for now: ');
+    const next = paused ? ', and the next is paused' : '';
+    return { phase: 'Complete', message: `Revision ${target} is rolled out${next}${skipped}` };
   }
-  if (!state.lastGood && !state.replaces) {
-    const behind = named(state, '. ', having(course, members, 'updating', 'failed', 'skipped'));
+  if (isInitialInstall(state)) {
+    const behind = details(state, inPhase(snapshot, members, 'updating', 'failed', 'skipped'));
     return { phase: 'Progressing', message: `Revision ${target} is the first, so no cluster waits for it${behind}` };
   }
   const wave = currentWave(state, waves);
   if (failure) return { phase: 'Halted', wave: wave?.name, message: failure };
-  if (state.paused)
-    return { phase: 'Paused', wave: wave?.name, message: `The rollout of revision ${target} is paused` };
-  return wave
-    ? { ...stageOfWave(course, wave), wave: wave.name }
-    : { phase: 'Progressing', message: 'Every wave is done' };
+  if (paused) return { phase: 'Paused', wave: wave?.name, message: `The rollout of revision ${target} is paused` };
+  if (!wave) return { phase: 'Progressing', message: 'Every wave is done' };
+  return { ...summarizeWave(snapshot, wave), wave: wave.name };
 }
 
-function stageOfWave(course: Course, { name, members, soakMs }: Wave): Stage {
-  const { state } = course;
-  const [healthy, behind] = [having(course, members, 'healthy'), having(course, members, 'troubled', 'updating')];
-  const skipped = named(state, '. Skipped: ', having(course, members, 'skipped'));
+function summarizeWave(snapshot: RolloutSnapshot, { name, members, soakMs }: Wave): Summary {
+  const { state } = snapshot;
+  const healthy = inPhase(snapshot, members, 'healthy');
+  const busy = inPhase(snapshot, members, 'failing', 'updating');
+  const skipped = details(state, inPhase(snapshot, members, 'skipped'), 'Skipped: ');
   const tally = `Wave ${name}: ${healthy.length} of ${count(members.length, 'cluster')} healthy at revision ${state.target}`;
-  if (behind.length > 0 || having(course, members, 'waiting').length > 0) {
-    return { phase: 'Progressing', message: `${tally}${named(state, '. ', behind)}${skipped}` };
-  }
+  if (busy.length > 0 || inPhase(snapshot, members, 'waiting').length > 0)
+    return { phase: 'Progressing', message: `${tally}${details(state, busy)}${skipped}` };
   if (healthy.length === 0) {
     const why =
       members.length === 0
         ? `Wave ${name} has no clusters`
         : `No cluster of wave ${name} is healthy at revision ${state.target}`;
-    return { phase: 'Held', message: `${why}, so the rollout does not go on${named(state, '. ', members)}` };
+    return { phase: 'Held', message: `${why}, so the rollout does not go on${details(state, members)}` };
   }
-  const unsoaked = healthy.flatMap(({ key }) =>
-    state.turns[key]?.soaked ? [] : (state.turns[key]?.healthySince ?? []),
-  );
-  if (unsoaked.length === 0) return { phase: 'Progressing', message: `${tally}${skipped}` };
-  return {
-    phase: 'Soaking',
-    message: `${tally}, soaking until ${timestamp(new Date(Math.max(...unsoaked) + soakMs))}${skipped}`,
-  };
+  const soakStarts = healthy
+    .map(({ key }) => state.turns[key])
+    .flatMap((turn) => (turn?.soaked ? [] : (turn?.healthySince ?? [])));
+  if (soakStarts.length === 0) return { phase: 'Progressing', message: `${tally}${skipped}` };
+  const soakEnd = timestamp(new Date(Math.max(...soakStarts) + soakMs));
+  return { phase: 'Soaking', message: `${tally}, soaking until ${soakEnd}${skipped}` };
 }
 
-function named(state: RolloutState, lead: string, members: readonly Member[]): string {
-  return members.length === 0
-    ? ''
-    : lead + firstFew(causesOf(state, members).map((cause) => shorten(cause, MAX_CAUSE)));
+/** A sentence to append to a message, about these clusters. Empty if there are none. */
+function details(state: RolloutState, members: readonly Member[], prefix = ''): string {
+  return members.length === 0 ? '' : `. ${prefix}${describeClusters(state, members, MAX_CAUSE_LENGTH)}`;
 }

@@ -1,100 +1,94 @@
-// The steps that change where a rollout is going. The controller and the `rollout` command both take them.
-import type { Problem } from '../api/reasons.js';
-import { isSettled, ROLLOUT_FORMAT, type HistoryEntry, type RolloutState } from '../api/rollout-state.js';
+// The transitions that start, end or redirect a rollout. The controller and the `rollout` command share them.
 import { timestamp } from '../api/conditions.js';
+import type { Problem } from '../api/reasons.js';
+import {
+  isFullyPromoted,
+  ROLLOUT_FORMAT,
+  type HistoryEntry,
+  type RolloutState,
+  type Turn,
+} from '../api/rollout-state.js';
+import type { RolloutSpec } from '../api/rollout.js';
 
 const HISTORY_LENGTH = 10;
 
-/** The state once the set has come to another revision. `now` is in milliseconds. */
-export function observing(
+/** Adds the set's new revision to the history, and makes it the target. `now` is in epoch milliseconds. */
+export function startRollout(
   before: RolloutState | undefined,
   revision: string,
   changes: string[],
   now: number,
 ): RolloutState {
-  // Bindings may still show the tickets of a state that was deleted.
-  const tickets = { first: now, last: now };
-  const state = before ?? {
-    format: ROLLOUT_FORMAT,
-    target: revision,
-    history: [],
-    tickets,
-    passed: [],
-    turns: {},
-    laggards: {},
-  };
+  // Tickets start from the time, since bindings may still echo those of a state that was deleted.
+  const empty = { history: [], tickets: { first: now, last: now }, passed: [], turns: {}, laggards: {} };
+  const state = before ?? { format: ROLLOUT_FORMAT, target: revision, ...empty };
   const earlier = state.history.find((entry) => entry.revision === revision);
   const number = (state.history.at(-1)?.number ?? 0) + 1;
   const entry = { revision, number, time: timestamp(new Date(now)), changes, result: earlier?.result };
   const history = [...state.history.filter((other) => other !== earlier), entry];
-  return headingFor({ ...state, observed: revision, history }, revision, 'Superseded');
+  return startAttempt({ ...state, observed: revision, history }, revision, 'Superseded');
 }
 
-export function completed(state: RolloutState): RolloutState {
-  const history = withResult(state.history, state.target, 'Good');
-  // The status goes on naming the clusters that were passed over.
-  const turns = Object.fromEntries(Object.entries(state.turns).filter(([, { stalled }]) => stalled));
+/** Makes the target the last good revision. Stalled turns stay, so that the status still names the skipped clusters. */
+export function completeRollout(state: RolloutState): RolloutState {
+  const history = withTargetResult(state, 'Good');
+  const turns = turnsThatAre(state, 'stalled');
   return { ...state, lastGood: state.target, history, passed: [], turns, askedBy: undefined };
 }
 
-/** With `goBack`, and a revision to go back to, every cluster returns to it at once. */
-export function failed(state: RolloutState, failure: string, goBack: boolean): RolloutState {
-  const history = withResult(state.history, state.target, 'Failed');
-  if (goBack && state.lastGood) return { ...headingFor({ ...state, history }, state.lastGood, 'Failed'), failure };
-  const turns = Object.fromEntries(Object.entries(state.turns).filter(([, { begun }]) => begun));
-  return { ...state, history, turns, failure };
+/** Halts the rollout. With `Rollback` and a last good revision, every cluster returns to that at once instead. */
+export function failRollout(state: RolloutState, failure: string, onFailure: RolloutSpec['onFailure']): RolloutState {
+  const failed = { ...state, history: withTargetResult(state, 'Failed') };
+  if (onFailure === 'Rollback' && state.lastGood) return { ...startAttempt(failed, state.lastGood, 'Failed'), failure };
+  return { ...failed, turns: turnsThatAre(state, 'begun'), failure };
 }
 
-export function paused(state: RolloutState): RolloutState {
-  const turns = Object.fromEntries(Object.entries(state.turns).filter(([, { begun }]) => begun));
-  return { ...state, turns, paused: true };
+export function pauseRollout(state: RolloutState): RolloutState {
+  return { ...state, turns: turnsThatAre(state, 'begun'), paused: true };
 }
 
-/** Lifts a pause, or else goes on in spite of the clusters that have failed, or else tries the set's revision again. */
-export function resumed(state: RolloutState, skippedWave?: string): RolloutState | string {
-  const passed = skippedWave ? [...state.passed, skippedWave] : state.passed;
+/**
+ * Does the first that applies: lifts a pause, retries the set's revision after a rollback, or excuses the failing
+ * clusters and goes on. With nothing to resume, it returns `state` itself.
+ */
+export function resumed(state: RolloutState, skippedWave?: string): RolloutState {
   if (state.paused && !skippedWave) return { ...state, paused: undefined };
-  if (isSettled(state)) {
-    return state.observed === state.target
-      ? 'the rollout is complete'
-      : headingFor(state, state.observed, 'Superseded');
-  }
-  if (!state.failure && !skippedWave) return 'the rollout is neither paused nor halted';
-  const turns = Object.fromEntries(
-    Object.entries(state.turns).map(([key, turn]) => [
-      key,
-      turn.troubledSince ? { ...turn, excused: true as const } : turn,
-    ]),
-  );
-  const history = withResult(state.history, state.target, undefined);
+  if (isFullyPromoted(state))
+    return state.observed === state.target ? state : startAttempt(state, state.observed, 'Superseded');
+  if (!state.failure && !skippedWave) return state;
+  const passed = skippedWave ? [...state.passed, skippedWave] : state.passed;
+  const turns = { ...state.turns };
+  for (const [key, turn] of Object.entries(turns)) if (turn.troubledSince) turns[key] = { ...turn, excused: true };
+  const history = withTargetResult(state, undefined);
   return { ...state, history, passed, turns, paused: undefined, failure: undefined, askedBy: undefined };
 }
 
-/** Returns to the last good revision at once, or to any other by way of the waves. A string says why not. */
-export function undone(state: RolloutState, to?: string): RolloutState | string {
-  const isGood = ({ revision, result }: HistoryEntry): boolean => result === 'Good' && revision !== state.target;
-  const back = isSettled(state) ? state.history.findLast(isGood)?.revision : state.lastGood;
-  if (to === undefined && isSettled(state) && state.observed !== state.target) {
-    return `it has gone back to revision ${state.target} already. To go further, give --to-revision`;
-  }
-  const chosen = to === undefined ? back : entryFor(state, to)?.revision;
-  if (!chosen)
-    return to ? `revision ${to} is not in its history` : 'it has no earlier good revision. Give --to-revision';
-  if (chosen === state.target) return `it is at revision ${chosen} already`;
-  const history = withResult(state.history, state.target, state.failure && !isSettled(state) ? 'Failed' : 'Undone');
-  return headingFor({ ...state, history, lastGood: chosen === back ? back : state.lastGood }, chosen, 'Undone');
+/** Returns to the last good revision at once, or to any other through the waves. Throws if the request is invalid. */
+export function undoRollout(state: RolloutState, to?: string): RolloutState {
+  const isPromoted = isFullyPromoted(state);
+  if (to === undefined && isPromoted && state.observed !== state.target)
+    throw new Error(`it has gone back to revision ${state.target} already. To go further, give --to-revision`);
+  const isOtherGood = ({ revision, result }: HistoryEntry): boolean => result === 'Good' && revision !== state.target;
+  const previousGood = isPromoted ? state.history.findLast(isOtherGood)?.revision : state.lastGood;
+  const target = to === undefined ? previousGood : findRevision(state, to);
+  if (!target && to) throw new Error(`revision ${to} is not in its history`);
+  if (!target) throw new Error('it has no earlier good revision. Give --to-revision');
+  if (target === state.target) throw new Error(`it is at revision ${target} already`);
+  const history = withTargetResult(state, state.failure && !isPromoted ? 'Failed' : 'Undone');
+  const lastGood = target === previousGood ? target : state.lastGood;
+  return startAttempt({ ...state, history, lastGood }, target, 'Undone');
 }
 
-/** By its id or its number. */
-export function entryFor({ history }: RolloutState, named: string): HistoryEntry | undefined {
-  return history.find(({ revision, number }) => named === revision || named === `${number}`);
+/** The id of the revision in the history that has this id or number. */
+export function findRevision({ history }: RolloutState, idOrNumber: string): string | undefined {
+  return history.find(({ revision, number }) => idOrNumber === revision || idOrNumber === `${number}`)?.revision;
 }
 
-/** The history without the old revisions that nothing needs. */
-export function collected(state: RolloutState, pinned: readonly string[]): HistoryEntry[] {
-  const needed = new Set([state.observed, state.target, state.lastGood, ...Object.values(state.laggards), ...pinned]);
+/** The latest entries of the history, and any older one that is still running or pinned. */
+export function trimHistory(state: RolloutState, pinned: readonly string[]): HistoryEntry[] {
+  const inUse = new Set([state.observed, state.target, state.lastGood, ...Object.values(state.laggards), ...pinned]);
   return state.history.filter(
-    ({ revision }, index, all) => needed.has(revision) || index >= all.length - HISTORY_LENGTH,
+    ({ revision }, index, all) => inUse.has(revision) || index >= all.length - HISTORY_LENGTH,
   );
 }
 
@@ -103,18 +97,21 @@ export function notInHistory(revision: string): Problem {
   return { reason: 'RevisionNotFound', message };
 }
 
-/** Starts an attempt. `result` is for the one that it cuts short. */
-function headingFor(state: RolloutState, target: string, result: HistoryEntry['result']): RolloutState {
-  const history = state.history.map((entry) => {
-    if (entry.revision === target)
-      return { ...entry, result: target === state.lastGood ? ('Good' as const) : undefined };
-    return { ...entry, result: entry.result ?? result };
+/** Starts from the first wave with a new target. An unfinished attempt goes into the history as `interrupted`. */
+function startAttempt(state: RolloutState, target: string, interrupted: HistoryEntry['result']): RolloutState {
+  const history = state.history.map((entry): HistoryEntry => {
+    if (entry.revision === target) return { ...entry, result: target === state.lastGood ? 'Good' : undefined };
+    return { ...entry, result: entry.result ?? interrupted };
   });
   const first = state.tickets.last + 1;
-  const fresh = { passed: [], turns: {}, failure: undefined, askedBy: undefined };
-  return { ...state, ...fresh, target, history, tickets: { first, last: first } };
+  const cleared = { passed: [], turns: {}, failure: undefined, askedBy: undefined };
+  return { ...state, ...cleared, target, history, tickets: { first, last: first } };
 }
 
-function withResult(history: HistoryEntry[], revision: string, result: HistoryEntry['result']): HistoryEntry[] {
-  return history.map((entry) => (entry.revision === revision ? { ...entry, result } : entry));
+function withTargetResult({ history, target }: RolloutState, result: HistoryEntry['result']): HistoryEntry[] {
+  return history.map((entry) => (entry.revision === target ? { ...entry, result } : entry));
+}
+
+function turnsThatAre({ turns }: RolloutState, flag: 'begun' | 'stalled'): Record<string, Turn> {
+  return Object.fromEntries(Object.entries(turns).filter(([, turn]) => turn[flag]));
 }

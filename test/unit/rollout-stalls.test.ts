@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
 import { Label } from '../../src/api/names.js';
-import { completed, observing, resumed } from '../../src/rollout/transitions.js';
+import { completeRollout, startRollout, resumed } from '../../src/rollout/transitions.js';
 import { isLeftBehind, orderFor } from '../../src/rollout/desired-revision.js';
-import { advanced, concluded, nextMoment } from '../../src/rollout/progress.js';
+import { advanceRollout, closeAttempt, nextDeadline } from '../../src/rollout/progress.js';
 import { rolloutStatusOf } from '../../src/rollout/status.js';
 import { MINUTE, wave } from '../support/plan.js';
 
@@ -19,11 +19,11 @@ const reporting = (reason) => () => [notReady(reason)];
 const pruning = (reason) => () => [READY, { ...notReady(reason), type: 'Pruned' }];
 const onlyOnce = (behaviour) => (answers) => (answers === 0 ? behaviour() : undefined);
 
-/** A rollout from `old` to `new` that is woken only by a report or by `nextMoment`. Only `c0` is a canary. */
-class FleetCache {
+/** A rollout from `old` to `new` that is woken only by a report or by `nextDeadline`. Only `c0` is a canary. */
+class SimulatedRollout {
   now = START;
-  workingSince = 0;
-  state: any = observing(completed(observing(undefined, 'old', [], 1)), 'new', [], START);
+  activeSince = 0;
+  state: any = startRollout(completeRollout(startRollout(undefined, 'old', [], 1)), 'new', [], START);
   spec: any;
   members: any[];
 
@@ -43,9 +43,9 @@ class FleetCache {
   run(ms = 24 * 60 * MINUTE) {
     const end = this.now + ms;
     for (;;) {
-      do this.state = advanced(this, 'process');
+      do this.state = advanceRollout(this, 'process');
       while (this.members.filter((member) => this.answer(member)).length > 0);
-      const next = this.state.failure ? undefined : nextMoment(this);
+      const next = this.state.failure ? undefined : nextDeadline(this);
       if (next === undefined || next > end) return rolloutStatusOf(this);
       this.now = next;
     }
@@ -97,7 +97,7 @@ test.for(
     ],
   ].flatMap(([name, ...rest]) => [{}, ONE].map((rollout) => [name, rollout, ...rest])),
 )('a cluster %s in bounded time, with the rollout %j', ([, rollout, behaviour, phase, cause, minutes]: any) => {
-  const fleet = new FleetCache([behaviour, healthy, healthy], rollout);
+  const fleet = new SimulatedRollout([behaviour, healthy, healthy], rollout);
   expect(fleet.run(minutes * MINUTE)).toMatchObject({ phase, message: expect.stringContaining(cause) });
 });
 
@@ -106,7 +106,7 @@ test.for([
   ['a blocked cluster keeps its place for healthTimeout', pruning('PruneHeld'), { healthTimeout: '1m' }, MINUTE],
   ['a tiny healthTimeout still leaves time to answer', silent, { healthTimeout: '1s' }, 15_000],
 ])('%s, and then the next has its turn', ([, behaviour, spec, ms]: any) => {
-  const fleet = new FleetCache([behaviour, healthy], ONE, spec);
+  const fleet = new SimulatedRollout([behaviour, healthy], ONE, spec);
   fleet.run(ms - 1);
   expect(fleet.updated).not.toContain('c1');
   fleet.run();
@@ -143,23 +143,25 @@ test.for([
   ],
   ['a long soak is no silence', [healthy, healthy], { waves: [wave('canary', '2h')] }, {}, 'Complete', ['c0', 'c1']],
 ])('%s', ([, behaviours, rollout, spec, phase, updated]: any) => {
-  const fleet = new FleetCache(behaviours, rollout, spec);
+  const fleet = new SimulatedRollout(behaviours, rollout, spec);
   expect([fleet.run().phase, fleet.updated]).toEqual([phase, updated]);
 });
 
 test('a tiny healthTimeout does not fail a cluster whose controller is busy', () => {
-  expect(new FleetCache([onlyOnce(healthy)], {}, { healthTimeout: '1s' }).run(9 * MINUTE).phase).toBe('Progressing');
+  expect(new SimulatedRollout([onlyOnce(healthy)], {}, { healthTimeout: '1s' }).run(9 * MINUTE).phase).toBe(
+    'Progressing',
+  );
 });
 
 test('time with no controller does not count as silence', () => {
-  const fleet = new FleetCache([onlyOnce(healthy)], {});
+  const fleet = new SimulatedRollout([onlyOnce(healthy)], {});
   fleet.run(0);
-  fleet.workingSince = fleet.now += 60 * MINUTE;
+  fleet.activeSince = fleet.now += 60 * MINUTE;
   expect(fleet.run(9 * MINUTE).phase).toBe('Progressing');
 });
 
 test('resume goes on past a cluster whose shard has stopped', () => {
-  const fleet = new FleetCache([onlyOnce(reporting('Progressing')), healthy], ONE);
+  const fleet = new SimulatedRollout([onlyOnce(reporting('Progressing')), healthy], ONE);
   fleet.run();
   fleet.state = resumed(fleet.state);
   expect(fleet.run().phase).toBe('Complete');
@@ -169,7 +171,7 @@ test.for([
   ['its shard starts', silent, () => {}],
   ['its prune is done', pruning('PruneHeld'), (status) => status.conditions.pop()],
 ])('a rollout that a canary holds goes on once %s', ([, behaviour, mend]: any) => {
-  const fleet = new FleetCache([behaviour, healthy], CANARY);
+  const fleet = new SimulatedRollout([behaviour, healthy], CANARY);
   expect(fleet.run().phase).toBe('Held');
   mend(fleet.members[0].binding.status);
   fleet.members[0].behaviour = healthy;
@@ -177,7 +179,7 @@ test.for([
 });
 
 test('a shard that starts late is not failed while it writes', () => {
-  const fleet = new FleetCache([silent, healthy], CANARY);
+  const fleet = new SimulatedRollout([silent, healthy], CANARY);
   fleet.run();
   const rollout = { ticket: fleet.state.tickets.first };
   fleet.members[0].binding.status = { appliedRevision: 'old', conditions: [notReady('Progressing')], rollout };
@@ -185,15 +187,15 @@ test('a shard that starts late is not failed while it writes', () => {
 });
 
 test('a prune that never starts does not hold the fleet for ever', () => {
-  expect(new FleetCache([pruning('Pruning'), healthy], ONE).run().phase).not.toBe('Progressing');
+  expect(new SimulatedRollout([pruning('Pruning'), healthy], ONE).run().phase).not.toBe('Progressing');
 });
 
 test("a cluster that never reported on a set's first revision does not hold the second", () => {
-  const fleet = new FleetCache([silent, healthy], ONE);
+  const fleet = new SimulatedRollout([silent, healthy], ONE);
   delete fleet.members[0].binding.status;
-  fleet.state = observing(undefined, 'old', [], START);
+  fleet.state = startRollout(undefined, 'old', [], START);
   fleet.run();
-  fleet.state = observing(concluded(fleet), 'new', [], fleet.now);
+  fleet.state = startRollout(closeAttempt(fleet), 'new', [], fleet.now);
   expect(fleet.run()).toMatchObject({ phase: 'Complete', revision: 'new', message: expect.stringContaining(SHARD) });
 });
 

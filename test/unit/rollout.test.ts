@@ -1,9 +1,9 @@
 import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { revisionName, rolloutName } from '../../src/api/names.js';
-import { collected, observing, resumed, undone } from '../../src/rollout/transitions.js';
+import { trimHistory, startRollout, resumed, undoRollout } from '../../src/rollout/transitions.js';
 import { orderFor } from '../../src/rollout/desired-revision.js';
-import { advanced, concluded } from '../../src/rollout/progress.js';
+import { advanceRollout, closeAttempt } from '../../src/rollout/progress.js';
 import { rolloutStatusOf } from '../../src/rollout/status.js';
 import { reachableVersions } from '../../src/render/addon-version.js';
 import { DataObjects } from '../../src/sources/data-objects.js';
@@ -18,10 +18,10 @@ const SOAK_MS = 60_000;
 const waveOf = (name) => ({ name, clusterSelector: { matchLabels: { tier: name } }, soak: '1m' });
 
 /** The rollout's pure part, over bindings that report when they are told to. */
-class FleetCache {
+class SimulatedRollout {
   now = 1_000_000;
   process = 'first';
-  state: any = observing(undefined, A, [], this.now);
+  state: any = startRollout(undefined, A, [], this.now);
   members: any[];
   spec: any;
 
@@ -39,12 +39,12 @@ class FleetCache {
 
   step(ms = 0) {
     this.now += ms;
-    this.state = advanced(this, this.process);
+    this.state = advanceRollout(this, this.process);
     return rolloutStatusOf(this);
   }
 
   publish(revision) {
-    this.state = observing(concluded(this), revision, [], this.now);
+    this.state = startRollout(closeAttempt(this), revision, [], this.now);
     return this.step();
   }
 
@@ -84,7 +84,7 @@ test.for(seeds(20))('in any order of reports, waves, soaks and maxConcurrent hol
     ['25%', 5],
     ['1%', 1],
   ]);
-  const fleet = new FleetCache(tiers, { maxConcurrent });
+  const fleet = new SimulatedRollout(tiers, { maxConcurrent });
   const rank = ({ labels }) => ['canary', 'staging', 'other'].indexOf(labels.tier);
   fleet.publish(B);
   for (let steps = 0; fleet.state.lastGood !== B; steps++) {
@@ -110,14 +110,14 @@ test.for([
   ['9%', 'Halted'],
   ['10%', 'Complete'],
 ])('with maxFailures %s, one failure among ten ends %s', ([maxFailures, phase]) => {
-  const fleet = new FleetCache(['canary', 'canary', 'staging', ...Array(7).fill('other')], { maxFailures });
+  const fleet = new SimulatedRollout(['canary', 'canary', 'staging', ...Array(7).fill('other')], { maxFailures });
   fleet.publish(B);
   const rounds = Array.from({ length: 10 }, () => fleet.round(({ key }) => (key === 'n/c0' ? 'Unhealthy' : undefined)));
   expect(rounds.at(-1)!.phase).toBe(phase);
 });
 
 test('a failure that passes at once only starts the soak again', () => {
-  const fleet = new FleetCache(['canary', 'staging']);
+  const fleet = new SimulatedRollout(['canary', 'staging']);
   fleet.publish(B);
   for (const [reason, ms] of [
     ['Applied', 59_000],
@@ -132,28 +132,35 @@ test('a failure that passes at once only starts the soak again', () => {
 });
 
 test('an answer to an earlier process, or to an earlier attempt at the same revision, passes no wave', () => {
-  const fleet = new FleetCache(['canary', 'staging']);
+  const fleet = new SimulatedRollout(['canary', 'staging']);
   fleet.publish(B);
   fleet.round();
   fleet.report(fleet.members[0]);
   fleet.process = 'second';
   fleet.step();
   expect(fleet.admitted).toEqual(['n/c0']);
-  fleet.state = resumed(undone(fleet.state) as any);
+  fleet.state = resumed(undoRollout(fleet.state));
   fleet.step();
   expect([fleet.step(10 * SOAK_MS).phase, fleet.admitted]).toEqual(['Held', ['n/c0']]);
 });
 
 test('resume goes on past the clusters that have failed, but not past a wave with none that is healthy', () => {
-  const fleet = new FleetCache(['canary', 'staging']);
+  const fleet = new SimulatedRollout(['canary', 'staging']);
   fleet.publish(B);
   expect(fleet.round(() => 'Unhealthy').phase).toBe('Halted');
   fleet.state = resumed(fleet.state);
   expect([fleet.round(() => 'Unhealthy').phase, fleet.admitted]).toEqual(['Held', ['n/c0']]);
 });
 
+test('resume changes nothing in a rollout that is complete or under way', () => {
+  const fleet = new SimulatedRollout(['canary', 'staging']);
+  expect(resumed(fleet.state)).toBe(fleet.state);
+  fleet.publish(B);
+  expect(resumed(fleet.state)).toBe(fleet.state);
+});
+
 test('a cluster that was lost after its turn has failed, also when its status has been dropped since', () => {
-  const fleet = new FleetCache(['canary', 'canary', 'staging']);
+  const fleet = new SimulatedRollout(['canary', 'canary', 'staging']);
   fleet.publish(B);
   fleet.round();
   fleet.members[0].binding.status = { conditions: [{ type: 'Ready', status: 'False', reason: 'ClusterUnreachable' }] };
@@ -162,7 +169,7 @@ test('a cluster that was lost after its turn has failed, also when its status ha
 });
 
 test('a revision that a silent cluster runs is not collected', () => {
-  const fleet = new FleetCache(['canary', 'other'], { waves: [] });
+  const fleet = new SimulatedRollout(['canary', 'other'], { waves: [] });
   fleet.members[1].pause = 'It is paused';
   for (let number = 10; number < 30; number++) {
     fleet.publish(`${number}`.repeat(5));
@@ -171,7 +178,7 @@ test('a revision that a silent cluster runs is not collected', () => {
       fleet.step();
     }
     if (number === 15) delete fleet.members[1].binding.status;
-    fleet.state.history = collected(fleet.state, []);
+    fleet.state.history = trimHistory(fleet.state, []);
   }
   expect(fleet.state.history.map(({ number }) => number)).toEqual([
     1,
@@ -180,14 +187,12 @@ test('a revision that a silent cluster runs is not collected', () => {
 });
 
 test('undo goes to the last good revision at once, and to an older one by the waves', () => {
-  const fleet = new FleetCache(['canary', 'staging']);
+  const fleet = new SimulatedRollout(['canary', 'staging']);
   for (const revision of [B, C]) for (fleet.publish(revision); fleet.round().phase !== 'Complete';);
-  expect(undone(fleet.state)).toMatchObject({ observed: C, target: B, lastGood: B });
-  expect(undone(fleet.state, '1')).toMatchObject({ observed: C, target: A, lastGood: C });
-  expect([undone(fleet.state, '9'), undone(undone(fleet.state) as any)]).toEqual([
-    expect.stringContaining('not in its history'),
-    expect.stringContaining('gone back'),
-  ]);
+  expect(undoRollout(fleet.state)).toMatchObject({ observed: C, target: B, lastGood: B });
+  expect(undoRollout(fleet.state, '1')).toMatchObject({ observed: C, target: A, lastGood: C });
+  expect(() => undoRollout(fleet.state, '9')).toThrow('not in its history');
+  expect(() => undoRollout(undoRollout(fleet.state))).toThrow('gone back');
 });
 
 test('only the charts that some cluster could get are stored', () => {

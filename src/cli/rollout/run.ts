@@ -1,20 +1,19 @@
 import { findCondition } from '../../api/conditions.js';
 import { durationText } from '../../api/duration.js';
 import { SET_KIND } from '../../api/kinds.js';
-import { count, isProblem, shorten } from '../../api/reasons.js';
-import { isSettled, type RolloutState } from '../../api/rollout-state.js';
+import { count, isProblem, messageOf, shorten } from '../../api/reasons.js';
+import { isFullyPromoted, type RolloutState } from '../../api/rollout-state.js';
 import type { RolloutStatus } from '../../api/rollout.js';
 import type { ResourceSet } from '../../api/set.js';
 import { ownFaultOf } from '../../fleet/set-status.js';
 import type { KubeClient } from '../../kube/client.js';
 import { retryOnConflict } from '../../kube/conflicts.js';
 import { pathOf } from '../../kube/paths.js';
-import { listAndWatch } from '../../kube/watch.js';
-import { currentWave } from '../../rollout/progress.js';
+import { listAndWatch, type WatchSink } from '../../kube/watch.js';
 import { RevisionStore } from '../../rollout/revision-store.js';
 import { readRollout, writeRollout, type StoredRollout } from '../../rollout/store.js';
-import { entryFor, paused, resumed, undone } from '../../rollout/transitions.js';
-import { wavesOf } from '../../rollout/waves.js';
+import { findRevision, pauseRollout, resumed, undoRollout } from '../../rollout/transitions.js';
+import { currentWave, wavesOf } from '../../rollout/waves.js';
 import { UNTRACKED } from '../../runtime/dependencies.js';
 import { printData } from '../data-output.js';
 import { lookUntil, readSet, withManagement } from '../server.js';
@@ -31,58 +30,51 @@ export interface Flags extends ServerFlags {
   toRevision?: string;
 }
 
-const RETRY = 'Apply a correction. Or, to try the same revision again:\n  outfitter rollout resume SET';
+const RETRY_ADVICE = 'Apply a correction. Or, to try the same revision again:\n  outfitter rollout resume SET';
 
-const WAYS_ON: Partial<Record<RolloutStatus['phase'], string>> = {
+/** What the user can do about a rollout that has stopped. */
+const ADVICE: Partial<Record<RolloutStatus['phase'], string>> = {
   Halted:
     'Apply a correction. Or:\n  outfitter rollout undo SET     # return to the last good revision\n  outfitter rollout resume SET   # go on regardless',
   Held: 'Give the wave a healthy cluster. Or:\n  outfitter rollout resume SET --skip-wave',
-  RolledBack: RETRY,
-  Undone: RETRY,
+  RolledBack: RETRY_ADVICE,
+  Undone: RETRY_ADVICE,
 };
 
 export function status(name: string, flags: Flags): Promise<void> {
   return withManagement(flags, async (server) => {
     let set: ResourceSet | undefined = await readSet(server, name);
     const style = styleOf();
-    let said = '';
-    const look = (): boolean => {
+    let lastMessage = '';
+    const check = (): boolean => {
       if (!set) throw new Error(`the set ${name} has been deleted`);
       const { message, ended } = progressOf(set);
-      if (message !== said && !flags.output) print(wrap((said = message), style).join('\n'));
+      if (message !== lastMessage && !flags.output) print(wrap((lastMessage = message), style).join('\n'));
       return ended !== undefined || !flags.watch;
     };
     const { client, namespace } = server;
     const source = { client, locate: () => pathOf(SET_KIND, { namespace }), keep: (one: ResourceSet) => one };
-    await lookUntil(
-      look,
-      (signal, onChange) => {
-        const see = (found: ResourceSet | undefined): void => {
-          set = found;
-          onChange();
-        };
-        void listAndWatch(
-          source,
-          {
-            replace: (all) => see(all.find(({ metadata }) => metadata.name === name)),
-            event: (type, one) => one.metadata.name === name && see(type === 'deleted' ? undefined : one),
-            failed: onChange,
-          },
-          signal,
-        );
-      },
-      flags.timeout,
-    );
+    const follow = (signal: AbortSignal, onChange: (error?: string) => void): void => {
+      const update = (found: ResourceSet | undefined): void => {
+        set = found;
+        onChange();
+      };
+      const sink: WatchSink<ResourceSet> = {
+        replace: (all) => update(all.find(({ metadata }) => metadata.name === name)),
+        event: (type, one) => one.metadata.name === name && update(type === 'deleted' ? undefined : one),
+        failed: onChange,
+      };
+      void listAndWatch(source, sink, signal);
+    };
+    await lookUntil(check, follow, flags.timeout);
     const { rollout } = set.status ?? {};
     if (progressOf(set).ended === 'failure') process.exitCode = 1;
     if (flags.output) return printData(rollout ?? set.status, flags.output);
-    const rows =
-      rollout?.waves.map((wave) => [
-        wave.name,
-        ...[wave.clusters, wave.healthy, wave.failed, wave.skipped].map(String),
-      ]) ?? [];
+    const rows = (rollout?.waves ?? []).map((wave) =>
+      [wave.name, wave.clusters, wave.healthy, wave.failed, wave.skipped].map(String),
+    );
     if (rows.length > 0) print(`\n${table([['WAVE', 'CLUSTERS', 'HEALTHY', 'FAILED', 'SKIPPED'], ...rows])}`);
-    const advice = rollout && WAYS_ON[rollout.phase];
+    const advice = rollout && ADVICE[rollout.phase];
     if (advice) print(`\n${advice.replaceAll('SET', flags.namespace ? `${name} -n ${namespace}` : name)}`);
   });
 }
@@ -92,7 +84,7 @@ export function history(name: string, flags: Flags): Promise<void> {
     const set = await readSet(server, name);
     const { state } = await readState(server.client, set);
     if (flags.revision !== undefined) {
-      const id = entryFor(state, flags.revision)?.revision;
+      const id = findRevision(state, flags.revision);
       const found = id ? await new RevisionStore(server.client).load(set, id, UNTRACKED) : undefined;
       if (!found || isProblem(found))
         throw new Error(found?.message ?? `revision ${flags.revision} is not in the history of ${name}`);
@@ -114,39 +106,46 @@ export function history(name: string, flags: Flags): Promise<void> {
 }
 
 export function pause(name: string, flags: Flags): Promise<void> {
-  return steer(name, flags, paused, () => 'is paused. No more clusters get their turn');
+  return updateRollout(name, flags, pauseRollout, () => 'is paused. No more clusters get their turn');
 }
 
 export function resume(name: string, flags: Flags): Promise<void> {
-  const move = (state: RolloutState, { spec }: ResourceSet): RolloutState | string => {
-    const waves = wavesOf({ spec: { ...spec, rollout: spec.rollout ?? {} }, members: [] });
-    return resumed(state, flags.skipWave && !isSettled(state) ? currentWave(state, waves)?.name : undefined);
+  const transition = (state: RolloutState, { spec }: ResourceSet): RolloutState => {
+    const wave = isFullyPromoted(state) ? undefined : currentWave(state, wavesOf({ spec, members: [] }));
+    const next = resumed(state, flags.skipWave ? wave?.name : undefined);
+    if (next !== state) return next;
+    throw new Error(`the rollout is ${isFullyPromoted(state) ? 'complete' : 'neither paused nor halted'}`);
   };
-  return steer(name, flags, move, ({ failure, target }) =>
+  return updateRollout(name, flags, transition, ({ failure, target }) =>
     failure ? 'is no longer paused, but its rollout has still failed' : `goes on with revision ${target}`,
   );
 }
 
 export function undo(name: string, flags: Flags): Promise<void> {
   const outcome = (state: RolloutState): string =>
-    `goes back to revision ${state.target}${isSettled(state) ? ' on all clusters at once' : ', wave by wave'}`;
-  return steer(name, flags, (state) => undone(state, flags.toRevision), outcome);
+    `goes back to revision ${state.target}${isFullyPromoted(state) ? ' on all clusters at once' : ', wave by wave'}`;
+  return updateRollout(name, flags, (state) => undoRollout(state, flags.toRevision), outcome);
 }
 
-function steer(
+/** Applies a transition to the stored state, and prints the outcome. A transition throws to refuse. */
+function updateRollout(
   name: string,
   flags: Flags,
-  move: (state: RolloutState, set: ResourceSet) => RolloutState | string,
+  transition: (state: RolloutState, set: ResourceSet) => RolloutState,
   outcome: (state: RolloutState) => string,
 ): Promise<void> {
   return withManagement(flags, async (server) => {
     const set = await readSet(server, name);
     const state = await retryOnConflict(async () => {
       const stored = await readState(server.client, set);
-      const moved = move(stored.state, set);
-      if (typeof moved === 'string') throw new Error(`${name}: ${moved}`);
-      await writeRollout(server.client, set, stored, moved);
-      return moved;
+      let next: RolloutState;
+      try {
+        next = transition(stored.state, set);
+      } catch (error) {
+        throw new Error(`${name}: ${messageOf(error)}`);
+      }
+      await writeRollout(server.client, set, stored, next);
+      return next;
     });
     print(`${name} ${outcome(state)}`);
   });
@@ -161,7 +160,7 @@ async function readState(client: KubeClient, set: ResourceSet): Promise<StoredRo
   return { ...stored, state: stored.state };
 }
 
-/** A set with no rollout is done when it is Ready. A rollout is done without the clusters that it has passed over. */
+/** A set with no rollout is done when it is Ready. A rollout does not wait for the clusters that it has skipped. */
 function progressOf(set: ResourceSet): { message: string; ended?: 'success' | 'failure' } {
   const { conditions, rollout, observedGeneration } = set.status ?? {};
   const [ready, pause] = [findCondition(conditions, 'Ready'), findCondition(conditions, 'Paused')];
@@ -174,7 +173,8 @@ function progressOf(set: ResourceSet): { message: string; ended?: 'success' | 'f
   const { phase, message, revision, waves } = rollout;
   if (phase === 'Halted') return { message, ended: 'failure' };
   if (!['Complete', 'Undone', 'RolledBack'].includes(phase)) return { message };
-  const left = waves.reduce((sum, wave) => sum + wave.clusters - wave.healthy - wave.failed - wave.skipped, 0);
-  if (left > 0) return { message: `Waiting for ${count(left, 'cluster')} to be healthy at revision ${revision}` };
+  const remaining = waves.reduce((sum, wave) => sum + wave.clusters - wave.healthy - wave.failed - wave.skipped, 0);
+  if (remaining > 0)
+    return { message: `Waiting for ${count(remaining, 'cluster')} to be healthy at revision ${revision}` };
   return { message, ended: phase === 'RolledBack' ? 'failure' : 'success' };
 }
