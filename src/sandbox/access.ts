@@ -4,7 +4,7 @@ import { tlsOf } from '../clusters/kubeconfig.js';
 import { fixedCredentials } from '../kube/client.js';
 import type { KeyPair } from './authority.js';
 
-/** All that it takes to use one of the sandbox's API servers. */
+/** The address, CA and credentials of one of the sandbox's API servers. */
 export interface Access {
   url: string;
   ca: string;

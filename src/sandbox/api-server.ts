@@ -18,7 +18,7 @@ export interface ApiServerOptions {
 
 const START_MS = 120_000;
 
-/** A real kube-apiserver on loopback. Its port and its data last through `stop` and `start`. */
+/** A real kube-apiserver on loopback. It keeps its port and its data across `stop` and `start`. */
 export class ApiServer {
   private child: Child | undefined;
 
@@ -43,9 +43,7 @@ export class ApiServer {
       kubeconfig: kubeconfigOf(access),
     };
     await mkdir(folder);
-    await Promise.all(
-      Object.entries(files).map(([name, text]) => writeFile(join(folder, name), text, { mode: 0o600 })),
-    );
+    for (const [name, text] of Object.entries(files)) await writeFile(join(folder, name), text, { mode: 0o600 });
     return new ApiServer(options, port, access);
   }
 
@@ -57,7 +55,7 @@ export class ApiServer {
     return this.file('kubeconfig');
   }
 
-  /** Resolves when it is ready. `flags` are added for this run alone. */
+  /** Resolves when the server is ready. `flags` apply to this run only. */
   async start(flags: string[] = []): Promise<void> {
     const { name, program, signal } = this.options;
     signal.throwIfAborted();
@@ -102,7 +100,7 @@ export class ApiServer {
       `--service-account-signing-key-file=${this.file('tls.key')}`,
       '--service-cluster-ip-range=10.96.0.0/16',
       '--allow-privileged',
-      // Without this it dials the Service address of a webhook or an APIService, where nothing of ours listens.
+      // Without this the server dials the Service address of a webhook or an APIService, where nothing of ours listens.
       '--enable-aggregator-routing',
       ...flags,
     ];

@@ -5,48 +5,42 @@ export interface KeyPair {
   key: string;
 }
 
-const KEY = { keyType: 'ec', algorithm: 'sha256' } as const;
+type Extensions = NonNullable<Parameters<typeof generate>[1]>['extensions'];
 
 /** A throwaway certificate authority. */
 export class Authority {
   constructor(readonly pair: KeyPair) {}
 
-  /** With an `issuer` it is an intermediate. */
+  /** A root CA, or an intermediate one if it has an `issuer`. */
   static async create(name: string, issuer?: Authority): Promise<Authority> {
-    const made = await generate([{ name: 'commonName', value: name }], {
-      ...KEY,
-      ca: issuer?.pair,
-      extensions: [
-        { name: 'basicConstraints', cA: true, critical: true },
-        { name: 'keyUsage', keyCertSign: true, digitalSignature: true, critical: true },
-      ],
-    });
-    return new Authority({ cert: made.cert, key: made.private });
+    const pair = await issue(issuer?.pair, { commonName: name }, [
+      { name: 'basicConstraints', cA: true, critical: true },
+      { name: 'keyUsage', keyCertSign: true, digitalSignature: true, critical: true },
+    ]);
+    return new Authority(pair);
   }
 
-  async serverCertificate(): Promise<KeyPair> {
-    const made = await generate([{ name: 'commonName', value: 'kube-apiserver' }], {
-      ...KEY,
-      ca: this.pair,
-      extensions: [
-        { name: 'extKeyUsage', serverAuth: true },
-        { name: 'subjectAltName', altNames: [{ type: 7, ip: '127.0.0.1' }] },
-      ],
-    });
-    return { cert: made.cert, key: made.private };
+  serverCertificate(): Promise<KeyPair> {
+    return issue(this.pair, { commonName: 'kube-apiserver' }, [
+      { name: 'extKeyUsage', serverAuth: true },
+      { name: 'subjectAltName', altNames: [{ type: 7, ip: '127.0.0.1' }] },
+    ]);
   }
 
-  /** For an administrator, as Cluster API's kubeconfigs are. */
-  async clientCertificate(user: string): Promise<KeyPair> {
-    const subject = [
-      { name: 'organizationName', value: 'system:masters' },
-      { name: 'commonName', value: user },
-    ];
-    const made = await generate(subject, {
-      ...KEY,
-      ca: this.pair,
-      extensions: [{ name: 'extKeyUsage', clientAuth: true }],
-    });
-    return { cert: made.cert, key: made.private };
+  /** A cluster administrator's certificate, like those in Cluster API's kubeconfigs. */
+  clientCertificate(user: string): Promise<KeyPair> {
+    const subject = { organizationName: 'system:masters', commonName: user };
+    return issue(this.pair, subject, [{ name: 'extKeyUsage', clientAuth: true }]);
   }
+}
+
+/** Without a `ca`, the certificate is self-signed. */
+async function issue(
+  ca: KeyPair | undefined,
+  subject: Record<string, string>,
+  extensions: Extensions,
+): Promise<KeyPair> {
+  const attributes = Object.entries(subject).map(([name, value]) => ({ name, value }));
+  const { cert, private: key } = await generate(attributes, { keyType: 'ec', algorithm: 'sha256', ca, extensions });
+  return { cert, key };
 }

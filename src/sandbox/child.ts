@@ -2,10 +2,10 @@ import { spawn } from 'node:child_process';
 import { closeSync, openSync, readFileSync } from 'node:fs';
 
 export interface Child {
-  /** Resolves when the program has ended, to its exit code. */
+  /** Resolves to the program's exit code. */
   exited: Promise<number | null>;
   running(): boolean;
-  /** The end of what it printed. */
+  /** The last lines of the program's output. */
   lastOutput(): string;
   stop(): Promise<void>;
 }
@@ -24,10 +24,10 @@ kill "$guard" 2>/dev/null
 wait
 exit "$code"`;
 
-/** Starts a program that cannot outlive this process. Its output is added to `logFile`. */
+/** Starts a program that cannot outlive this process. Its output is appended to `logFile`. */
 export function startChild(program: string, args: string[], logFile: string): Child {
   const log = openSync(logFile, 'a');
-  // In a group of its own, so that Ctrl-C reaches us alone and we end it in good order.
+  // A separate process group keeps Ctrl-C from the program, so that this process can shut it down in order.
   const shell = spawn('/bin/sh', ['-c', GUARD, 'sh', program, ...args], { stdio: ['pipe', log, log], detached: true });
   closeSync(log);
   let running = true;

@@ -1,11 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Binding } from '../api/binding.js';
 import { CLUSTER_GROUP } from '../api/cluster.js';
+import { findCondition } from '../api/conditions.js';
 import { stringAt } from '../api/json.js';
-import { BINDING_KIND } from '../api/kinds.js';
+import { BINDING_KIND, SET_KIND } from '../api/kinds.js';
+import type { KubeObject } from '../api/object.js';
+import { isProblem, type Problem } from '../api/reasons.js';
+import type { RolloutStatus } from '../api/rollout.js';
+import type { ResourceSet } from '../api/set.js';
 import type { Connection } from '../clusters/connection.js';
 import { CONFIG_MAPS, pathOf } from '../kube/paths.js';
-import { findCondition } from '../api/conditions.js';
 import { connectTo, kubeconfigOf } from './access.js';
 import type { ApiServer } from './api-server.js';
 import type { Sandbox } from './sandbox.js';
@@ -13,16 +17,27 @@ import { kubeconfigSecret, packagedObjects, seed, standInClusterCrd } from './se
 
 export const DEMO_LABELS = { cni: 'flannel', cloud: 'aws' };
 export const DEMO_SETS = 'examples/built-in-addons.yaml';
-
 export const CANARY = 'east';
 
 const POD_CIDRS = { east: '10.10.0.0/16', west: '10.20.0.0/16' };
 const CLUSTERS = { apiVersion: `${CLUSTER_GROUP}/v1beta2`, plural: 'clusters' };
-export const DAEMON_SETS = { apiVersion: 'apps/v1', plural: 'daemonsets' };
-const NAMESPACE = 'default';
-const READY_MS = 60_000;
+const DAEMON_SETS = { apiVersion: 'apps/v1', plural: 'daemonsets' };
+const FLANNEL_SET = pathOf(SET_KIND, { namespace: 'default', name: 'flannel' });
+const FLANNEL = pathOf(DAEMON_SETS, { namespace: 'kube-flannel', name: 'kube-flannel-ds' });
+const FLANNEL_CONFIG = pathOf(CONFIG_MAPS, { namespace: 'kube-flannel', name: 'kube-flannel-cfg' });
+const CLOUD_PROVIDER = pathOf(DAEMON_SETS, { namespace: 'kube-system', name: 'aws-cloud-controller-manager' });
+const TIMEOUT_MS = 60_000;
 
-/** What a workload cluster's own API server says it has. */
+type DaemonSet = { spec: { template: { spec: { containers: [{ image: string; args: string[] }] } } } };
+
+interface Workload {
+  name: string;
+  podCidr: string;
+  server: ApiServer;
+  connection: Connection;
+}
+
+/** The add-ons of one workload cluster, as read back from its own API server. */
 export interface Installed {
   cluster: string;
   kubernetes: string;
@@ -32,102 +47,121 @@ export interface Installed {
   cloudClusterName: string;
 }
 
-/** The demo's management cluster and its two workload clusters. */
+/** The demo's management cluster and two workload clusters, and the steps that the demo takes on them. */
 export class DemoFleet {
-  readonly connection: Connection;
+  private readonly connection: Connection;
 
   private constructor(
     readonly management: ApiServer,
-    readonly workloads: Map<string, ApiServer>,
+    readonly workloads: Workload[],
+    private readonly signal: AbortSignal,
   ) {
     this.connection = connectTo(management.access);
   }
 
-  static async start(sandbox: Sandbox): Promise<DemoFleet> {
-    const workloads = Object.keys(POD_CIDRS).map(async (name) => [name, await sandbox.startServer(name)] as const);
-    const [management, started] = await Promise.all([sandbox.startServer('management'), Promise.all(workloads)]);
-    return new DemoFleet(management, new Map(started));
+  static async start(sandbox: Sandbox, signal: AbortSignal): Promise<DemoFleet> {
+    const starting = Object.entries(POD_CIDRS).map(async ([name, podCidr]) => {
+      const server = await sandbox.startServer(name);
+      return { name, podCidr, server, connection: connectTo(server.access) };
+    });
+    const [management, workloads] = await Promise.all([sandbox.startServer('management'), Promise.all(starting)]);
+    return new DemoFleet(management, workloads, signal);
   }
 
-  /** The CRDs, the Clusters, which have not opted in yet, and the sets. */
+  /** Creates the CRDs, the sets, and the Clusters, which no set selects yet. */
   async populate(): Promise<void> {
     await seed(this.connection, [standInClusterCrd(), ...(await packagedObjects('crds'))]);
-    for (const [name, cidr] of Object.entries(POD_CIDRS)) {
-      const access = this.workloads.get(name)?.access;
-      const spec = { clusterNetwork: { pods: { cidrBlocks: [cidr] } } };
+    for (const { name, podCidr, server } of this.workloads) {
+      const spec = { clusterNetwork: { pods: { cidrBlocks: [podCidr] } } };
       const metadata = { name, labels: { tier: name === CANARY ? 'canary' : 'production' } };
       const cluster = { apiVersion: CLUSTERS.apiVersion, kind: 'Cluster', metadata, spec };
-      if (access) await seed(this.connection, [cluster, kubeconfigSecret(name, kubeconfigOf(access))]);
+      await seed(this.connection, [cluster, kubeconfigSecret(name, kubeconfigOf(server.access))]);
     }
     await seed(this.connection, await packagedObjects(DEMO_SETS));
   }
 
-  async label(name: string): Promise<void> {
-    await this.connection.client.mergePatch(pathOf(CLUSTERS, { namespace: NAMESPACE, name }), {
-      metadata: { labels: DEMO_LABELS },
-    });
-  }
-
-  /** Waits until each cluster has a Ready binding for each set. */
-  async untilReady(signal: AbortSignal): Promise<void> {
-    const expected = this.workloads.size * (await packagedObjects(DEMO_SETS)).length;
-    await until('the add-ons to arrive', signal, async () => {
-      const { items } = await this.connection.client.list<Binding>(pathOf(BINDING_KIND));
-      const behind = items
-        .map(({ status }) => findCondition(status?.conditions, 'Ready'))
-        .filter((ready) => ready?.status !== 'True');
-      return items.length === expected && behind.length === 0
-        ? { done: true }
-        : (behind[0]?.message ?? 'a binding is missing');
+  /** Labels the Clusters, and waits until each has a Ready binding for each set. */
+  async labelClusters(): Promise<void> {
+    const patch = { metadata: { labels: DEMO_LABELS } };
+    for (const { name } of this.workloads)
+      await this.connection.client.mergePatch(pathOf(CLUSTERS, { namespace: 'default', name }), patch);
+    const expected = this.workloads.length * (await packagedObjects(DEMO_SETS)).length;
+    await this.waitFor('the add-ons to arrive', async () => {
+      const conditions = (await this.bindings()).map(({ status }) => findCondition(status?.conditions, 'Ready'));
+      const notReady = conditions.filter((ready) => ready?.status !== 'True');
+      const isDone = conditions.length === expected && notReady.length === 0;
+      return isDone ? conditions : pending(notReady[0]?.message ?? 'a binding is missing');
     });
   }
 
   readBack(): Promise<Installed[]> {
-    return Promise.all([...this.workloads].map(([name, server]) => installedOn(name, connectTo(server.access))));
+    return Promise.all(this.workloads.map(installedOn));
+  }
+
+  /** Deletes Flannel's DaemonSet on a cluster. Resolves to the milliseconds that the repair took. */
+  async deleteFlannel(cluster: string): Promise<number> {
+    const client = this.workloads.find(({ name }) => name === cluster)?.connection.client;
+    if (!client) throw new Error(`the demo has no cluster ${cluster}`);
+    const { uid } = (await client.request<KubeObject>('GET', FLANNEL)).metadata;
+    const started = Date.now();
+    await client.delete(FLANNEL, uid);
+    await this.waitFor('the repair', async () => {
+      const found = await client.get<KubeObject>(FLANNEL);
+      return found && found.metadata.uid !== uid ? found : pending('the DaemonSet is still gone');
+    });
+    return Date.now() - started;
+  }
+
+  /** Gives the Flannel set a canary wave, and then a revision that API servers reject. Resolves once that has halted. */
+  async publishBadRevision(): Promise<RolloutStatus> {
+    const { client } = this.connection;
+    const waitForPhase = (phase: string): Promise<RolloutStatus> =>
+      this.waitFor(`the phase ${phase}`, async () => {
+        const { rollout } = (await client.request<ResourceSet>('GET', FLANNEL_SET)).status ?? {};
+        return rollout?.phase === phase ? rollout : pending(rollout?.message ?? 'the set has no rollout');
+      });
+    const waves = [{ name: 'canary', clusterSelector: { matchLabels: { tier: 'canary' } } }];
+    await client.mergePatch(FLANNEL_SET, { spec: { rollout: { waves } } });
+    await waitForPhase('Complete');
+    const operations = [{ op: 'add', path: '/spec/minReadySeconds', value: -10 }];
+    await client.mergePatch(FLANNEL_SET, { spec: { patches: [{ target: { kind: 'DaemonSet' }, operations }] } });
+    return waitForPhase('Halted');
+  }
+
+  async bindings(): Promise<Binding[]> {
+    return (await this.connection.client.list<Binding>(pathOf(BINDING_KIND))).items;
   }
 
   close(): void {
+    for (const { connection } of this.workloads) connection.close();
     this.connection.close();
   }
-}
 
-/** Waits until `look` finds something. A string says why it has not yet. */
-export async function until<T extends object>(
-  what: string,
-  signal: AbortSignal,
-  look: () => Promise<T | string>,
-): Promise<T> {
-  for (const deadline = Date.now() + READY_MS; ; await sleep(25, undefined, { signal })) {
-    const found = await look();
-    if (typeof found !== 'string') return found;
-    if (Date.now() > deadline) throw new Error(`gave up waiting for ${what}: ${found}`);
+  private async waitFor<T extends object>(what: string, check: () => Promise<T | Problem>): Promise<T> {
+    for (const deadline = Date.now() + TIMEOUT_MS; ; await sleep(25, undefined, { signal: this.signal })) {
+      const result = await check();
+      if (!isProblem(result)) return result;
+      if (Date.now() > deadline) throw new Error(`gave up waiting for ${what}: ${result.message}`);
+    }
   }
 }
 
-async function installedOn(cluster: string, connection: Connection): Promise<Installed> {
-  type Container = { image: string; args: string[] };
+function pending(message: string): Problem {
+  return { reason: 'Progressing', message };
+}
+
+async function installedOn({ name, connection }: Workload): Promise<Installed> {
   const { client } = connection;
-  const containerOf = async (namespace: string, name: string): Promise<Container> => {
-    type DaemonSet = { spec: { template: { spec: { containers: [Container] } } } };
-    return (await client.request<DaemonSet>('GET', pathOf(DAEMON_SETS, { namespace, name }))).spec.template.spec
-      .containers[0];
+  await connection.readVersion();
+  const config = await client.request('GET', FLANNEL_CONFIG);
+  const [flannel] = (await client.request<DaemonSet>('GET', FLANNEL)).spec.template.spec.containers;
+  const [cloud] = (await client.request<DaemonSet>('GET', CLOUD_PROVIDER)).spec.template.spec.containers;
+  return {
+    cluster: name,
+    kubernetes: connection.version,
+    flannelNetwork: stringAt(JSON.parse(stringAt(config, 'data', 'net-conf.json') ?? '{}'), 'Network') ?? '',
+    flannelImage: flannel.image,
+    cloudImage: cloud.image,
+    cloudClusterName: cloud.args.find((arg) => arg.startsWith('--cluster-name=')) ?? '',
   };
-  try {
-    await connection.readVersion();
-    const config = await client.request(
-      'GET',
-      pathOf(CONFIG_MAPS, { namespace: 'kube-flannel', name: 'kube-flannel-cfg' }),
-    );
-    const cloud = await containerOf('kube-system', 'aws-cloud-controller-manager');
-    return {
-      cluster,
-      kubernetes: connection.version,
-      flannelNetwork: stringAt(JSON.parse(stringAt(config, 'data', 'net-conf.json') ?? '{}'), 'Network') ?? '',
-      flannelImage: (await containerOf('kube-flannel', 'kube-flannel-ds')).image,
-      cloudImage: cloud.image,
-      cloudClusterName: cloud.args.find((arg) => arg.startsWith('--cluster-name=')) ?? '',
-    };
-  } finally {
-    connection.close();
-  }
 }

@@ -17,7 +17,7 @@ const CONDA_FOLDER = 'conda-1.34.3';
 const ENVTEST_FOLDER = `envtest-${ENVTEST_VERSION}`;
 const STILL_WORKING_MS = 10_000;
 
-/** The programs' paths: from KUBEBUILDER_ASSETS, PATH or the user's cache, where they are installed if need be. */
+/** Finds the programs in KUBEBUILDER_ASSETS, on PATH or in the user's cache. If they are missing, installs them there. */
 export async function findPrograms<N extends string>(
   names: readonly N[],
   search: ProgramSearch,
@@ -47,6 +47,7 @@ export function cacheFolder(env: NodeJS.ProcessEnv): string {
   return join(env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'outfitter');
 }
 
+/** The path of each program, or undefined unless the folders hold all of them. */
 export function allIn<N extends string>(names: readonly N[], folders: string[]): Record<N, string> | undefined {
   const found = names.map((name) => [name, folders.map((folder) => resolve(folder, name)).find(isProgram)] as const);
   return found.every(([, file]) => file) ? (Object.fromEntries(found) as Record<N, string>) : undefined;
@@ -61,7 +62,7 @@ function isProgram(file: string): boolean {
   }
 }
 
-/** The folder gets its name only when it is whole, so an interrupted install is never taken for a finished one. */
+/** Installs into a scratch folder and then renames it, so that an interrupted install never looks finished. */
 async function install(cache: string, micromamba: string | undefined, search: ProgramSearch): Promise<void> {
   const { progress, signal } = search;
   await mkdir(cache, { recursive: true });
@@ -69,20 +70,18 @@ async function install(cache: string, micromamba: string | undefined, search: Pr
   const prefix = join(scratch, 'prefix');
   const ticker = setInterval(() => progress('Still installing'), STILL_WORKING_MS);
   try {
-    progress(
-      `Installing etcd and kube-apiserver from ${micromamba ? 'conda-forge' : 'the envtest release'} into ${cache}, once`,
-    );
+    const origin = micromamba ? 'conda-forge' : 'the envtest release';
+    progress(`Installing etcd and kube-apiserver from ${origin} into ${cache}, once`);
     if (micromamba) await installConda(micromamba, prefix, join(scratch, 'log'), signal);
     else {
       await mkdir(join(prefix, 'bin'), { recursive: true });
       await installEnvtest(envtestRelease(process.platform, process.arch), join(prefix, 'bin'), progress, signal);
     }
-    await rename(prefix, join(cache, micromamba ? CONDA_FOLDER : ENVTEST_FOLDER)).catch(
-      (error: NodeJS.ErrnoException) => {
-        // Another process got there first.
-        if (error.code !== 'ENOTEMPTY' && error.code !== 'EEXIST') throw error;
-      },
-    );
+    const folder = join(cache, micromamba ? CONDA_FOLDER : ENVTEST_FOLDER);
+    await rename(prefix, folder).catch((error: NodeJS.ErrnoException) => {
+      // These two mean that another process has finished the same install.
+      if (error.code !== 'ENOTEMPTY' && error.code !== 'EEXIST') throw error;
+    });
   } catch (error) {
     throw new Error(
       `${messageOf(error)}\nPut etcd and kube-apiserver on PATH, or name their folder in KUBEBUILDER_ASSETS.`,
@@ -95,17 +94,8 @@ async function install(cache: string, micromamba: string | undefined, search: Pr
 
 async function installConda(micromamba: string, prefix: string, logFile: string, signal?: AbortSignal): Promise<void> {
   signal?.throwIfAborted();
-  const args = [
-    'create',
-    '--yes',
-    '--prefix',
-    prefix,
-    '--override-channels',
-    '--channel',
-    'conda-forge',
-    ...CONDA_PACKAGES,
-  ];
-  const child = startChild(micromamba, args, logFile);
+  const channel = ['--override-channels', '--channel', 'conda-forge'];
+  const child = startChild(micromamba, ['create', '--yes', '--prefix', prefix, ...channel, ...CONDA_PACKAGES], logFile);
   const stop = (): void => void child.stop();
   signal?.addEventListener('abort', stop);
   const code = await child.exited;

@@ -9,7 +9,7 @@ import { freePort } from './ports.js';
 import { findPrograms, type ProgramSearch } from './programs.js';
 
 export interface ServerOptions {
-  /** Default: one of its own. */
+  /** Default: a new CA for this server alone. */
   authority?: Authority;
   flags?: string[];
 }
@@ -78,7 +78,7 @@ export class Sandbox {
     return server;
   }
 
-  /** For a backup or a restore. `work` gets the folder with the data of all servers. */
+  /** Stops etcd while `work` backs up or restores its data folder, which all servers share. */
   async withoutEtcd(work: (data: string) => Promise<void>): Promise<void> {
     await this.etcd.stop();
     await work(join(this.folder, 'etcd'));

@@ -42,16 +42,14 @@ export async function seed(
       if (Date.now() > deadline) throw new Error(`the server does not serve ${kind} in ${apiVersion}`);
       await sleep(50);
     }
-    const path = pathOf(
-      { apiVersion, plural: served.plural },
-      { name, namespace: served.namespaced ? (own ?? namespace) : undefined },
-    );
+    const where = { name, namespace: served.namespaced ? (own ?? namespace) : undefined };
+    const path = pathOf({ apiVersion, plural: served.plural }, where);
     applied.push(await client.apply(path, canonicalJson(object), { fieldManager: 'sandbox', force: 'true' }));
   }
   return applied;
 }
 
-/** A CRD that takes any content. It stands in for a kind of Cluster API or of a provider, neither of which runs here. */
+/** A CRD with no schema. It stands in for a kind of Cluster API or of a provider, neither of which runs here. */
 export function standInCrd(group: string, kind: string, versions: string[], labels: JsonObject = {}): JsonObject {
   const plural = `${kind.toLowerCase()}s`;
   const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
@@ -72,7 +70,7 @@ export function standInClusterCrd(): JsonObject {
   return standInCrd(CLUSTER_GROUP, 'Cluster', ['v1beta2']);
 }
 
-/** As Cluster API writes it. */
+/** A Cluster's kubeconfig Secret, as Cluster API writes it. */
 export function kubeconfigSecret(clusterName: string, kubeconfig: string): JsonObject {
   return {
     apiVersion: 'v1',

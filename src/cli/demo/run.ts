@@ -1,13 +1,15 @@
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { pino } from 'pino';
+import type { Binding } from '../../api/binding.js';
+import { findCondition } from '../../api/conditions.js';
 import { DEFAULT_LIMITS } from '../../api/limits.js';
+import type { RolloutStatus } from '../../api/rollout.js';
 import { DEFAULT_CONCURRENCY, DEFAULT_UNINSTALL_TIMEOUT_MS } from '../../controllers/defaults.js';
 import { startController, type Controller } from '../../controllers/manager.js';
 import { createLog } from '../../runtime/log.js';
 import { DEFAULT_TIMINGS } from '../../runtime/timings.js';
 import { connectTo } from '../../sandbox/access.js';
-import { deleteFlannel, publishBadRevision, type Stopped } from '../../sandbox/demo-faults.js';
 import { CANARY, DEMO_LABELS, DEMO_SETS, DemoFleet, type Installed } from '../../sandbox/demo-fleet.js';
 import { Sandbox } from '../../sandbox/sandbox.js';
 import { untilStopped } from '../signals.js';
@@ -22,7 +24,7 @@ export async function runDemo(keep: boolean, signal: AbortSignal): Promise<void>
   let controller: Controller | undefined;
   try {
     warn('Starting a management and two workload API servers on 127.0.0.1');
-    fleet = await Promise.race([DemoFleet.start(sandbox), interrupted]);
+    fleet = await Promise.race([DemoFleet.start(sandbox, signal), interrupted]);
     warn(`Creating the Clusters, and the sets in ${DEMO_SETS}`);
     await fleet.populate();
     warn('Starting the controller');
@@ -41,14 +43,16 @@ export async function runDemo(keep: boolean, signal: AbortSignal): Promise<void>
       log: createLog('info', pino.destination(logFile)),
     });
     while (controller.notReady()) await sleep(20, undefined, { signal });
-    await labelClusters(fleet, signal);
-    print(`\n${report(await fleet.readBack())}`);
+    const labels = Object.entries(DEMO_LABELS).map(([key, value]) => `${key}=${value}`);
+    warn(`Labelling ${fleet.workloads.map(({ name }) => name).join(' and ')} with ${labels.join(' ')}`);
+    await fleet.labelClusters();
+    print(`\n${installReport(await fleet.readBack())}`);
     warn("\nDeleting Flannel's DaemonSet on west");
-    print(`Drift repaired: west had its DaemonSet back after ${await deleteFlannel(fleet, 'west', signal)} ms.`);
+    print(`Drift repaired: west had its DaemonSet back after ${await fleet.deleteFlannel('west')} ms.`);
     warn(`\nMaking ${CANARY} Flannel's canary, and publishing a revision with a mistake`);
-    print(haltReport(await publishBadRevision(fleet, signal)));
+    print(haltReport(await fleet.publishBadRevision(), await fleet.bindings()));
     if (!keep) return;
-    print(`\n${invitation(fleet, logFile)}`);
+    print(`\n${nextSteps(fleet, logFile)}`);
     await untilStopped(signal);
   } finally {
     await controller?.stop();
@@ -57,14 +61,7 @@ export async function runDemo(keep: boolean, signal: AbortSignal): Promise<void>
   }
 }
 
-async function labelClusters(fleet: DemoFleet, signal: AbortSignal): Promise<void> {
-  const labels = Object.entries(DEMO_LABELS).map(([key, value]) => `${key}=${value}`);
-  warn(`Labelling ${[...fleet.workloads.keys()].join(' and ')} with ${labels.join(' ')}`);
-  for (const name of fleet.workloads.keys()) await fleet.label(name);
-  await fleet.untilReady(signal);
-}
-
-function report(clusters: Installed[]): string {
+function installReport(clusters: Installed[]): string {
   const short = (image: string): string => image.slice(image.lastIndexOf('/') + 1);
   const rows = clusters.flatMap((found) => [
     [found.cluster, 'flannel', short(found.flannelImage), `Network ${found.flannelNetwork}`],
@@ -79,19 +76,21 @@ function report(clusters: Installed[]): string {
   ].join('\n');
 }
 
-function haltReport({ rollout, clusters }: Stopped): string {
-  const rows = clusters.map(({ name, revision, reason }) => [name, revision, reason]);
-  const said = wrap(`Rollout halted at wave ${rollout.wave}. ${rollout.message}`, styleOf());
-  return [...said, '', table([['CLUSTER', 'REVISION', 'STATE'], ...rows])].join('\n');
+function haltReport(rollout: RolloutStatus, bindings: Binding[]): string {
+  const rows = bindings
+    .filter(({ spec }) => spec.setName === 'flannel')
+    .map(({ spec, status }) => {
+      const { reason = '' } = findCondition(status?.conditions, 'Ready') ?? {};
+      return [spec.clusterName, status?.appliedRevision ?? '', reason];
+    });
+  const summary = wrap(`Rollout halted at wave ${rollout.wave}. ${rollout.message}`, styleOf());
+  return [...summary, '', table([['CLUSTER', 'REVISION', 'STATE'], ...rows])].join('\n');
 }
 
-function invitation({ management, workloads }: DemoFleet, logFile: string): string {
-  const files = [
-    ['management', management.kubeconfigFile],
-    ...[...workloads].map(([name, server]) => [name, server.kubeconfigFile]),
-  ];
+function nextSteps({ management, workloads }: DemoFleet, logFile: string): string {
+  const files = workloads.map(({ name, server }) => [name, server.kubeconfigFile]);
   return [
-    table([['CLUSTER', 'KUBECONFIG'], ...files]),
+    table([['CLUSTER', 'KUBECONFIG'], ['management', management.kubeconfigFile], ...files]),
     '',
     'In another terminal, try:',
     `  export KUBECONFIG=${management.kubeconfigFile}`,
