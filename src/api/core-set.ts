@@ -28,7 +28,7 @@ export interface CoreFlag extends CoreEntry {
   lastAppliedTime?: string;
 }
 
-/** What core has applied to one cluster. It has the Cluster's name. */
+/** Cluster API's ClusterResourceSetBinding: what core has applied to one cluster. It is named after the Cluster. */
 export interface CoreBinding extends KubeObject {
   spec?: { clusterName?: string; bindings?: { clusterResourceSetName: string; resources?: CoreFlag[] }[] };
 }

@@ -8,7 +8,7 @@ export function durationMs(text: string): number {
   return ((hours * 60 + minutes) * 60 + seconds) * 1000;
 }
 
-/** In the largest unit that is not zero, and the next one. */
+/** Formats a duration in its two largest units, such as `2d3h`. */
 export function durationText(ms: number): string {
   const seconds = Math.max(Math.round(ms / 1000), 0);
   const parts = [
@@ -18,10 +18,7 @@ export function durationText(ms: number): string {
     [seconds % 60, 's'],
   ] as const;
   const first = parts.findIndex(([amount]) => amount > 0);
-  return first === -1
-    ? '0s'
-    : parts
-        .slice(first, first + 2)
-        .map(([amount, unit]) => (amount > 0 ? `${amount}${unit}` : ''))
-        .join('');
+  if (first === -1) return '0s';
+  const shown = parts.slice(first, first + 2).filter(([amount]) => amount > 0);
+  return shown.map(([amount, unit]) => `${amount}${unit}`).join('');
 }

@@ -36,7 +36,7 @@ export function copyJson(value: Json): Json {
   return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, copyJson(item)]));
 }
 
-/** For quoted text that is read as YAML, as an apply body is: the parser refuses or folds these characters. */
+/** Escapes the characters that a YAML parser rejects or folds in quoted text. An apply's body is parsed as YAML. */
 export function escapeForYaml(text: string): string {
   return text.replace(
     /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g,
@@ -83,7 +83,7 @@ export function exactJson(value: unknown, indent?: number): string {
   return text.replace(new RegExp(`"${mark}(-?\\d+)"`, 'g'), '$1');
 }
 
-/** Undefined for what is not JSON. `JSON.parse`'s own error would quote the text. */
+/** Returns undefined for invalid JSON, since `JSON.parse`'s error would quote text that may be secret. */
 export function parseJson(text: string): unknown {
   try {
     return JSON.parse(text);

@@ -59,12 +59,12 @@ export function inventoryName(set: NamespacedName): string {
   return withHash(`outfitter-${set.namespace}-${set.name}`, keyOf(set), 253);
 }
 
-/** Of the Secret that holds a catalog's last good commit. It leaves room for the suffix of a further part. */
+/** Names the Secret that holds a catalog's last good commit, leaving room for the suffix of an overflow Secret. */
 export function snapshotName(catalogName: string): string {
   return withHash(`outfitter-catalog-${catalogName}`, catalogName, 220);
 }
 
-/** Of the Secret that holds the position and the history of a set's rollout. */
+/** Names the Secret that holds the state of a set's rollout. */
 export function rolloutName(setName: string): string {
   return withHash(`outfitter-rollout-${setName}`, setName, 253);
 }
@@ -79,10 +79,10 @@ export function approvalName(setName: string, id: string): string {
 
 const MANAGER_PREFIX = 'outfitter/';
 
-/** Holds the fields of a set that has let go of an object. */
+/** The field manager that takes over a set's fields when the set stops managing an object. */
 export const RELEASED_MANAGER = `${MANAGER_PREFIX}released`;
 
-/** Holds the annotation on a found object. It is no set's, so no set's apply removes that. */
+/** The field manager of the `found` annotation on a pre-existing object, so that no set's apply removes it. */
 export const FOUND_MANAGER = 'outfitter-found';
 
 export function fieldManager(set: NamespacedName): string {

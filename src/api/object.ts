@@ -6,7 +6,7 @@ export interface NamespacedName {
   name: string;
 }
 
-/** Metadata as the server sends it. `namespace` is absent on cluster-scoped objects, which no loop here keeps. */
+/** Metadata as the server sends it. `namespace` is absent on cluster-scoped objects, which no reconciler caches. */
 export interface ObjectMeta extends NamespacedName {
   uid: string;
   resourceVersion: string;
@@ -43,12 +43,12 @@ export interface DataObject extends KubeObject {
   binaryData?: Record<string, string>;
 }
 
-/** A map key. Neither part can hold a slash. */
+/** `namespace/name`, which is unambiguous since neither part can contain a slash. */
 export function keyOf({ namespace, name }: NamespacedName): string {
   return `${namespace}/${name}`;
 }
 
-/** As messages name it to someone in the namespace `from`. */
+/** A name for messages: it omits the namespace if that is `from`. */
 export function relativeName(name: NamespacedName, from: string): string {
   return name.namespace === from ? name.name : keyOf(name);
 }

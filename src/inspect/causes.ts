@@ -1,48 +1,42 @@
-/** One cause, on many clusters. */
+/** The clusters and sets that report the same problem. */
 export interface ProblemGroup {
   reason: string;
-  /** That of the first cluster. */
+  /** The first cluster's message. */
   message: string;
-  /** The others' messages differ from it in names, addresses or counts. */
+  /** The other clusters' messages differ in names, addresses or counts. */
   varies: boolean;
   clusters: string[];
   sets: string[];
 }
 
-export interface Occurrence {
+interface Occurrence {
   reason: string;
   message: string;
   cluster: string;
   set: string;
 }
 
-/** Groups what is the same but for a cluster's own name, addresses and counts. The largest group comes first. */
+/** Groups the problems that differ only in a cluster's name, addresses and counts. The largest group comes first. */
 export function groupedProblems(occurrences: readonly Occurrence[]): ProblemGroup[] {
-  const groups = new Map<string, { first: Occurrence; varies: boolean; clusters: Set<string>; sets: Set<string> }>();
-  for (const one of occurrences) {
-    const key = `${one.reason} ${gistOf(one)}`;
-    const group = groups.get(key) ?? {
-      first: one,
-      varies: false,
-      clusters: new Set<string>(),
-      sets: new Set<string>(),
-    };
-    groups.set(key, { ...group, varies: group.varies || one.message !== group.first.message });
-    group.clusters.add(one.cluster);
-    group.sets.add(one.set);
+  const groups = new Map<string, ProblemGroup>();
+  for (const { reason, message, cluster, set } of occurrences) {
+    const key = `${reason} ${normalized(message, cluster)}`;
+    const group = groups.get(key) ?? { reason, message, varies: false, clusters: [], sets: [] };
+    groups.set(key, group);
+    group.varies ||= message !== group.message;
+    group.clusters.push(cluster);
+    group.sets.push(set);
   }
   return [...groups.values()]
-    .map(({ first: { reason, message }, varies, clusters, sets }) => ({
-      reason,
-      message,
-      varies,
-      clusters: [...clusters],
-      sets: [...sets],
-    }))
+    .map((group) => ({ ...group, clusters: [...new Set(group.clusters)], sets: [...new Set(group.sets)] }))
     .sort((a, b) => b.clusters.length - a.clusters.length);
 }
 
-function gistOf({ message, cluster }: Occurrence): string {
+/**
+ * Blanks out what is specific to one cluster. This works on text because the messages come from conditions, which any
+ * version of the controller may have written. The result only groups lines for display, and decides nothing.
+ */
+function normalized(message: string, cluster: string): string {
   const name = cluster.slice(cluster.indexOf('/') + 1).replaceAll('.', '\\.');
   return message
     .replace(/https?:\/\/\S+|\b\d+(\.\d+){3}(\/\d+)?|\b\d+ of \d+|in namespace \S+/g, '*')

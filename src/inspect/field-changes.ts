@@ -3,14 +3,14 @@ import { isJsonObject, sameJson, stringAt, valueAt, type Json } from '../api/jso
 import { displayYaml } from '../render/yaml/writer.js';
 import { masked, maskedLine, type Mask } from './masks.js';
 
-/** One place in an object, with the lines that go and come. Each opens with `-` or `+`. */
+/** One changed field of an object. Each line starts with `-` or `+`. */
 export interface FieldChange {
   /** Such as `spec.containers[agent].image`. Empty for the whole object. */
   path: string;
   lines: string[];
 }
 
-/** There are no lines of context: those differ between clusters whose change is the same. */
+/** A diff by field. It has no context lines, since those differ between clusters that get the same change. */
 export function fieldChanges(before: Json | undefined, after: Json | undefined, mask: Mask, path = ''): FieldChange[] {
   if (sameJson(before, after)) return [];
   if (isJsonObject(before) && isJsonObject(after)) {
@@ -21,7 +21,7 @@ export function fieldChanges(before: Json | undefined, after: Json | undefined, 
         return fieldChanges(valueAt(before, key), valueAt(after, key), mask, path + step);
       });
   }
-  const pairs = Array.isArray(before) && Array.isArray(after) ? paired(before, after) : undefined;
+  const pairs = Array.isArray(before) && Array.isArray(after) ? pairItems(before, after) : undefined;
   if (pairs) return pairs.flatMap(([label, a, b]) => fieldChanges(a, b, mask, `${path}[${maskedLabel(label, mask)}]`));
   const isText = [before, after].every((side) => side === undefined || typeof side === 'string');
   const linesOf = (side: Json | undefined): string[] => {
@@ -32,22 +32,15 @@ export function fieldChanges(before: Json | undefined, after: Json | undefined, 
   };
   const [old, current] = [linesOf(before), linesOf(after)];
   const changed = diffArrays(old, current, { timeout: 2000 })?.filter(({ added, removed }) => added || removed) ?? [];
-  // What differs is hidden on both sides, or is only a last newline.
-  const parts =
-    changed.length > 0
-      ? changed
-      : [
-          { added: false, value: old },
-          { added: true, value: current },
-        ];
-  const lines = parts.flatMap(({ added, value }) =>
-    value.map((line) => `${added ? '+' : '-'} ${isText ? maskedLine(line, mask) : line}`),
-  );
-  return [{ path, lines }];
+  const format = (sign: string, lines: string[]): string[] =>
+    lines.map((line) => `${sign} ${isText ? maskedLine(line, mask) : line}`);
+  // No line differs if the change is masked on both sides, or is only a final newline. Show both sides then.
+  if (changed.length === 0) return [{ path, lines: [...format('-', old), ...format('+', current)] }];
+  return [{ path, lines: changed.flatMap(({ added, value }) => format(added ? '+' : '-', value)) }];
 }
 
-/** By name if the items have names and keep their order, or else by place if they are maps and as many as before. */
-function paired(before: Json[], after: Json[]): [string | number, Json | undefined, Json | undefined][] | undefined {
+/** Pairs list items by name if all have one and keep their order, or by index if they are maps of equal number. */
+function pairItems(before: Json[], after: Json[]): [string | number, Json | undefined, Json | undefined][] | undefined {
   const byName = (items: Json[]): Map<string, Json> =>
     new Map(items.flatMap((item) => (stringAt(item, 'name') ? [[stringAt(item, 'name') ?? '', item] as const] : [])));
   const [old, current] = [byName(before), byName(after)];

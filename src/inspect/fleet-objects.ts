@@ -21,53 +21,51 @@ export interface FleetObjects {
 
 export const NO_OBJECTS: FleetObjects = { clusters: [], sets: [], bindings: [], catalogs: [], namespaces: [] };
 
-/** The controller's --fleet-namespace is not known here, so a `namespaceSelector` counts unless its set says otherwise. */
+/** A command cannot see --fleet-namespace, so it honours a `namespaceSelector` unless the set's status rejects it. */
 export function indexOf({ clusters, sets, bindings, namespaces }: FleetObjects): FleetIndex {
-  const wide = sets.filter(
+  const fleetWide = sets.filter(
     ({ spec, status }) =>
       spec.namespaceSelector && findCondition(status?.conditions, 'Ready')?.reason !== 'NotFleetNamespace',
   );
-  const homes = [
-    ...clusters.map(({ metadata }) => ({ metadata: { name: metadata.namespace } }) as KubeObject),
-    ...namespaces,
-  ].map((home): KubeObject => {
-    const labels = { ...home.metadata.labels, 'kubernetes.io/metadata.name': home.metadata.name };
-    return { ...home, metadata: { ...home.metadata, namespace: '', labels } };
+  // The user may lack the right to list Namespaces, so each Cluster's namespace gets a placeholder.
+  const placeholders = clusters.map(({ metadata }) => ({ metadata: { name: metadata.namespace } }) as KubeObject);
+  const allNamespaces = [...placeholders, ...namespaces].map(({ metadata, ...rest }): KubeObject => {
+    const labels = { ...metadata.labels, 'kubernetes.io/metadata.name': metadata.name };
+    return { ...rest, metadata: { ...metadata, namespace: '', labels } };
   });
   const stores = {
     clusters: new Store(clusters),
     sets: new Store(sets),
     bindings: new Store(bindings),
-    namespaces: new Store(homes),
+    namespaces: new Store(allNamespaces),
   };
-  return new FleetIndex(stores, { fleetNamespaces: [...new Set(wide.map(({ metadata }) => metadata.namespace))] });
+  return new FleetIndex(stores, { fleetNamespaces: [...new Set(fleetWide.map(({ metadata }) => metadata.namespace))] });
 }
 
-/** The objects as they would be once the files were applied, and those sets deleted. */
+/** The objects as they would be after applying the proposal's files and deleting the sets in `deleted`. */
 export function overlaid(
   live: FleetObjects,
   proposal: Proposal,
   deleted: readonly NamespacedName[] = [],
 ): FleetObjects {
-  const sets = new Map(over(live.sets, proposal.sets).map((set) => [keyOf(set.metadata), set]));
+  const sets = new Map(overlay(live.sets, proposal.sets).map((set) => [keyOf(set.metadata), set]));
   for (const name of deleted) {
     const set = sets.get(keyOf(name));
     if (!set) throw new Error(`there is no set ${name.name} in namespace ${name.namespace}`);
     sets.set(keyOf(name), { ...set, metadata: { ...set.metadata, deletionTimestamp: 'now' } });
   }
+  // Controllers fill in much of a Cluster's spec, so it is merged rather than replaced.
+  const mergedSpec = (a: Cluster, b: Cluster): unknown => mergeValues([a.spec as JsonObject, b.spec as JsonObject]);
   return {
-    // Controllers fill in much of a Cluster's spec.
-    clusters: over(live.clusters, proposal.clusters, (a, b) =>
-      mergeValues([a.spec as JsonObject, b.spec as JsonObject]),
-    ),
+    clusters: overlay(live.clusters, proposal.clusters, mergedSpec),
     sets: [...sets.values()],
-    bindings: over(live.bindings, proposal.bindings),
-    catalogs: over(live.catalogs, proposal.catalogs),
-    namespaces: over(live.namespaces, proposal.all('', 'Namespace')),
+    bindings: overlay(live.bindings, proposal.bindings),
+    catalogs: overlay(live.catalogs, proposal.catalogs),
+    namespaces: overlay(live.namespaces, proposal.all('', 'Namespace')),
   };
 }
 
-function over<T extends KubeObject & { spec?: object }>(
+function overlay<T extends KubeObject & { spec?: object }>(
   live: T[],
   proposed: T[],
   specOf = (_live: T, written: T): unknown => written.spec,
@@ -79,17 +77,13 @@ function over<T extends KubeObject & { spec?: object }>(
     const before = all.get(keyOf(written.metadata));
     const labels = { ...(before && labelsOfOthers(before)), ...written.metadata.labels };
     const annotations = { ...before?.metadata.annotations, ...written.metadata.annotations };
-    all.set(
-      keyOf(written.metadata),
-      before
-        ? { ...before, metadata: { ...before.metadata, labels, annotations }, spec: specOf(before, written) }
-        : written,
-    );
+    const merged = before && { ...before, metadata: { ...before.metadata, labels, annotations } };
+    all.set(keyOf(written.metadata), merged ? { ...merged, spec: specOf(merged, written) } : written);
   }
   return [...all.values()];
 }
 
-/** An apply removes the labels that an earlier one set, and leaves those from `kubectl label` or a controller. */
+/** The labels that survive an apply: those from `kubectl label` or a controller, but not from an earlier apply. */
 function labelsOfOthers({ metadata: { labels = {}, managedFields = [] } }: KubeObject): Record<string, string> {
   const applies = managedFields.filter(
     ({ manager, operation }) =>

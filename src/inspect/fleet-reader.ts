@@ -4,38 +4,40 @@ import { keyOf, type KubeObject } from '../api/object.js';
 import type { KubeClient } from '../kube/client.js';
 import { hasCode, ignoring } from '../kube/errors.js';
 import { NAMESPACES, pathOf, type ResourceType } from '../kube/paths.js';
-import { listAndWatch } from '../kube/watch.js';
+import { listAndWatch, type WatchSink } from '../kube/watch.js';
 import { clusterTypeOf } from '../sources/cluster-type.js';
 import type { FleetObjects } from './fleet-objects.js';
 
-interface Collection {
-  field: keyof FleetObjects;
+interface Collection<T> {
   path: string;
-  objects: Map<string, KubeObject>;
+  /** By `namespace/name`. */
+  objects: Map<string, T>;
 }
 
+type FleetCollection = Collection<KubeObject> & { field: keyof FleetObjects };
+
 /**
- * Reads a fleet for a command. It reads all namespaces, since a fleet-wide set lives in another than its clusters. A
- * user who may not do that gets those in `namespaces`.
+ * Reads a fleet for a command. It lists across all namespaces, since a fleet-wide set is not in its clusters'
+ * namespaces. If the user may not do that, it falls back to the given `namespaces`.
  */
 export class FleetReader {
   private constructor(
     private readonly client: KubeClient,
-    private readonly collections: Collection[],
+    private readonly collections: FleetCollection[],
   ) {}
 
   static async open(client: KubeClient, namespaces: readonly string[]): Promise<FleetReader> {
-    const types = {
-      clusters: await clusterTypeOf(client),
-      sets: SET_KIND,
-      bindings: BINDING_KIND,
-      catalogs: CATALOG_KIND,
-    };
-    const read = async (field: keyof FleetObjects, type: ResourceType, namespace?: string): Promise<Collection> => {
+    const clusters = await clusterTypeOf(client);
+    const types = { clusters, sets: SET_KIND, bindings: BINDING_KIND, catalogs: CATALOG_KIND };
+    const read = async (
+      field: keyof FleetObjects,
+      type: ResourceType,
+      namespace?: string,
+    ): Promise<FleetCollection> => {
       const path = pathOf(type, { namespace });
       return { field, path, objects: byName((await client.list<KubeObject>(path)).items) };
     };
-    const [homes, ...found] = await Promise.all([
+    const [namespaceList, ...found] = await Promise.all([
       read('namespaces', NAMESPACES).catch(ignoring(403)),
       ...(Object.entries(types) as [keyof FleetObjects, ResourceType][]).map(([field, type]) =>
         read(field, type).catch((error: unknown) => {
@@ -46,7 +48,7 @@ export class FleetReader {
         }),
       ),
     ]);
-    return new FleetReader(client, [homes ?? [], ...found].flat());
+    return new FleetReader(client, [namespaceList ?? [], ...found].flat());
   }
 
   get objects(): FleetObjects {
@@ -61,28 +63,32 @@ export class FleetReader {
     };
   }
 
-  /** Keeps `objects` current until `signal` aborts. `onChange` gets the cause if a watch has failed. */
-  follow(signal: AbortSignal, onChange: (trouble?: string) => void): void {
-    for (const collection of this.collections) {
-      const source = { client: this.client, locate: () => collection.path, keep: (object: KubeObject) => object };
-      void listAndWatch(
-        source,
-        {
-          replace(objects) {
-            collection.objects = byName(objects);
-            onChange();
-          },
-          event(type, object) {
-            if (type === 'deleted') collection.objects.delete(keyOf(object.metadata));
-            else collection.objects.set(keyOf(object.metadata), object);
-            onChange();
-          },
-          failed: onChange,
-        },
-        signal,
-      );
-    }
+  /** Keeps `objects` current until `signal` aborts. */
+  follow(signal: AbortSignal, onChange: (error?: string) => void): void {
+    for (const collection of this.collections) followCollection(this.client, collection, signal, onChange);
   }
+}
+
+/** Keeps `collection.objects` current until `signal` aborts. `onChange` gets the error if the watch has failed. */
+export function followCollection<T extends KubeObject>(
+  client: KubeClient,
+  collection: Collection<T>,
+  signal: AbortSignal,
+  onChange: (error?: string) => void,
+): void {
+  const sink: WatchSink<T> = {
+    replace(objects) {
+      collection.objects = byName(objects);
+      onChange();
+    },
+    event(type, object) {
+      if (type === 'deleted') collection.objects.delete(keyOf(object.metadata));
+      else collection.objects.set(keyOf(object.metadata), object);
+      onChange();
+    },
+    failed: onChange,
+  };
+  void listAndWatch({ client, locate: () => collection.path, keep: (object: T) => object }, sink, signal);
 }
 
 /** The values of one of the controller's flags, if the chart's Deployment can be read. */
@@ -92,15 +98,13 @@ export async function controllerFlag(client: KubeClient, flag: string): Promise<
     .list<KubeObject>(pathOf({ apiVersion: 'apps/v1', plural: 'deployments' }), { query })
     .catch(ignoring(403));
   const containers = valueAt(found?.items[0], 'spec', 'template', 'spec', 'containers');
-  const args = valueAt(
-    [containers].flat().find((one) => stringAt(one, 'name') === 'manager'),
-    'args',
+  const manager = [containers].flat().find((one) => stringAt(one, 'name') === 'manager');
+  const args = [valueAt(manager, 'args')].flat();
+  return args.flatMap((arg) =>
+    typeof arg === 'string' && arg.startsWith(`${flag}=`) ? arg.slice(flag.length + 1) : [],
   );
-  return [args]
-    .flat()
-    .flatMap((arg) => (typeof arg === 'string' && arg.startsWith(`${flag}=`) ? arg.slice(flag.length + 1) : []));
 }
 
-function byName(objects: KubeObject[]): Map<string, KubeObject> {
+function byName<T extends KubeObject>(objects: T[]): Map<string, T> {
   return new Map(objects.map((object) => [keyOf(object.metadata), object]));
 }

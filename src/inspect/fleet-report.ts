@@ -15,13 +15,13 @@ import { groupedProblems, type ProblemGroup } from './causes.js';
 import { indexOf, type FleetObjects } from './fleet-objects.js';
 
 export interface ReportScope {
-  /** Its sets, and the sets on its clusters. Absent: all. */
+  /** Report the sets in this namespace, and any set on a cluster in it. Absent: all namespaces. */
   namespace?: string;
-  /** Empty: all. */
+  /** Set names. Empty: all sets. */
   sets: string[];
-  /** Absent: all, and also the sets that have none. */
+  /** Filters the clusters. Absent: all clusters, and also the sets that have no cluster. */
   chooses?: (cluster: Cluster) => boolean;
-  /** Say why the other sets are not for each cluster. */
+  /** Explain for each cluster why the other sets do not select it. */
   explain: boolean;
 }
 
@@ -43,15 +43,15 @@ export interface Installation {
 export interface SetSummary extends Record<State, number> {
   name: string;
   revision?: string;
-  /** A fault of the set itself, or of its rollout. */
+  /** A problem of the set itself or of its rollout, rather than of one cluster. */
   problem?: { reason: string; message: string };
   rollout?: RolloutStatus;
-  /** What it holds until someone approves, each with the command that does. */
+  /** The deletions that wait for an approval, each with the command that approves it. */
   approvals?: (PendingApproval & { command: string })[];
 }
 
 export interface FleetReport {
-  /** Everything in scope is as the sets ask, paused clusters aside. */
+  /** Everything in scope is ready, apart from paused clusters. */
   ready: boolean;
   sets: SetSummary[];
   installations: Installation[];
@@ -62,30 +62,27 @@ export interface FleetReport {
   otherSets: { cluster: string; set: string; why: string }[];
 }
 
-/** What the sets and bindings report, summed up. */
+/** Sums up the statuses of the sets and bindings, for `outfitter status`. */
 export function reportOn(objects: FleetObjects, scope: ReportScope): FleetReport {
   const fleet = indexOf(objects);
   const { namespace } = scope;
-  const isHere = ({ metadata }: KubeObject): boolean => namespace === undefined || metadata.namespace === namespace;
-  const spansNamespaces =
-    new Set([...objects.sets, ...objects.clusters].map(({ metadata }) => metadata.namespace)).size > 1;
-  const label = ({ metadata }: KubeObject): string =>
-    spansNamespaces ? relativeName(metadata, namespace ?? '') : metadata.name;
+  const isInScope = ({ metadata }: KubeObject): boolean => namespace === undefined || metadata.namespace === namespace;
+  const namespaces = new Set([...objects.sets, ...objects.clusters].map(({ metadata }) => metadata.namespace));
+  const displayName = ({ metadata }: KubeObject): string =>
+    namespaces.size > 1 ? relativeName(metadata, namespace ?? '') : metadata.name;
   const clusters = new Map(
     objects.clusters.filter((one) => scope.chooses?.(one) ?? true).map((one) => [keyOf(one.metadata), one]),
   );
-  const named = objects.sets.filter(
-    (set) =>
-      scope.sets.length === 0 || scope.sets.includes(set.metadata.name) || scope.sets.includes(keyOf(set.metadata)),
-  );
+  const isNamed = ({ metadata }: ResourceSet): boolean =>
+    scope.sets.includes(metadata.name) || scope.sets.includes(keyOf(metadata));
+  const named = scope.sets.length === 0 ? objects.sets : objects.sets.filter(isNamed);
   const reports = named.flatMap((set) => {
     const found = installationsOf(fleet, set, (key) => {
       const cluster = clusters.get(key);
-      return cluster && (isHere(set) || isHere(cluster)) ? label(cluster) : undefined;
-    }).map((one) => ({ ...one, set: label(set) }));
-    return found.length > 0 || (isHere(set) && !scope.chooses)
-      ? { summary: summaryOf(set, label(set), found), found }
-      : [];
+      return cluster && (isInScope(set) || isInScope(cluster)) ? displayName(cluster) : undefined;
+    }).map((one) => ({ ...one, set: displayName(set) }));
+    const isListed = found.length > 0 || (isInScope(set) && !scope.chooses);
+    return isListed ? { summary: summaryOf(set, displayName(set), found), found } : [];
   });
   const byName = new Intl.Collator('en', { numeric: true });
   const installations = reports
@@ -104,15 +101,15 @@ export function reportOn(objects: FleetObjects, scope: ReportScope): FleetReport
     drift: groupedProblems(
       installations.flatMap((one) => (one.drift ? { ...one, reason: 'Drifted', message: one.drift } : [])),
     ),
-    catalogs: objects.catalogs.filter(isHere).map((catalog) => {
+    catalogs: objects.catalogs.filter(isInScope).map((catalog) => {
       const { status, message = 'Not fetched yet' } = findCondition(catalog.status?.conditions, 'Ready') ?? {};
-      return { name: label(catalog), ready: status === 'True', message };
+      return { name: displayName(catalog), ready: status === 'True', message };
     }),
-    otherSets: (scope.explain ? [...clusters.values()].filter(isHere) : []).flatMap((cluster) =>
+    otherSets: (scope.explain ? [...clusters.values()].filter(isInScope) : []).flatMap((cluster) =>
       named.flatMap((set) => {
-        const isOn = installations.some((one) => one.cluster === label(cluster) && one.set === label(set));
-        const why = isOn ? undefined : whyNot(fleet, set, cluster);
-        return why ? { cluster: label(cluster), set: label(set), why } : [];
+        const isOn = installations.some((one) => one.cluster === displayName(cluster) && one.set === displayName(set));
+        const why = isOn ? undefined : whyNotSelected(fleet, set, cluster);
+        return why ? { cluster: displayName(cluster), set: displayName(set), why } : [];
       }),
     ),
   };
@@ -121,14 +118,14 @@ export function reportOn(objects: FleetObjects, scope: ReportScope): FleetReport
 function installationsOf(
   fleet: FleetIndex,
   set: ResourceSet,
-  labelOf: (cluster: string) => string | undefined,
+  displayNameOf: (cluster: string) => string | undefined,
 ): Omit<Installation, 'set'>[] {
   const { metadata, status } = set;
-  // Until the set has reported on its spec, its revision is the one before.
+  // Until the controller has observed the set's generation, the revision in its status is out of date.
   const revision =
     status?.observedGeneration === metadata.generation ? (status?.rollout?.revision ?? status?.revision) : undefined;
   return fleet.membersOf(nameOf(set), true).flatMap((member) => {
-    const cluster = labelOf(member.key);
+    const cluster = displayNameOf(member.key);
     if (cluster === undefined) return [];
     const { spec, status: own } = member.binding ?? {};
     const pause = member.pause ?? pauseOf({ set });
@@ -156,25 +153,23 @@ function installationsOf(
 function summaryOf(set: ResourceSet, name: string, found: Installation[]): SetSummary {
   const { metadata, status } = set;
   const tally = (state: State): number => found.filter((one) => one.state === state).length;
-  const unseen = { reason: 'Progressing', message: 'The controller has not reported on its latest change' };
-  const problem = status?.observedGeneration !== metadata.generation ? unseen : ownFaultOf(set);
+  const notObserved = { reason: 'Progressing', message: 'The controller has not reported on its latest change' };
+  const problem = status?.observedGeneration !== metadata.generation ? notObserved : ownFaultOf(set);
   const counts = { ready: tally('ready'), waiting: tally('waiting'), failed: tally('failed'), paused: tally('paused') };
   const approvals = status?.approvals?.map((one) => ({ ...one, command: `${approveCommand(set)} --id ${one.id}` }));
   return { name, revision: status?.revision, ...counts, problem, rollout: status?.rollout, approvals };
 }
 
-/** Undefined for a set of another namespace that could never be for the cluster. */
-function whyNot(fleet: FleetIndex, set: ResourceSet, cluster: Cluster): string | undefined {
+/** Why the set is not on the cluster. Undefined for a set of another namespace that has no `namespaceSelector`. */
+function whyNotSelected(fleet: FleetIndex, set: ResourceSet, cluster: Cluster): string | undefined {
   const { namespace, labels } = cluster.metadata;
   const { clusterSelector, namespaceSelector } = set.spec;
   if (set.metadata.namespace !== namespace) {
     if (!namespaceSelector) return undefined;
     if (!fleet.isFleetNamespace(set.metadata.namespace))
       return `its namespace is not a --fleet-namespace of the controller`;
-    const mismatch = mismatchOf(
-      namespaceSelector,
-      fleet.namespaces?.get({ namespace: '', name: namespace })?.metadata.labels,
-    );
+    const found = fleet.namespaces?.get({ namespace: '', name: namespace });
+    const mismatch = mismatchOf(namespaceSelector, found?.metadata.labels);
     if (mismatch) return `namespace ${namespace} ${mismatch}`;
   }
   if (!isLive(set) || !isLive(cluster)) return `the ${isLive(set) ? 'Cluster' : 'set'} is being deleted`;

@@ -3,18 +3,18 @@ import { SET_KIND } from '../api/kinds.js';
 import type { KubeObject } from '../api/object.js';
 import type { SetSpec } from '../api/set.js';
 
-/** What became of one core set or HelmChartProxy. */
+/** The result of converting one core ClusterResourceSet or HelmChartProxy. */
 export interface Conversion {
   from: { kind: string; name: string; namespace?: string };
   /** Absent if anything is in `obstacles`. */
   set?: JsonObject;
   /** What cannot be converted. */
   obstacles: string[];
-  /** What is left out, or will behave otherwise. */
+  /** What is left out, or will behave differently. */
   notes: string[];
 }
 
-/** Labels by which a GitOps tool or Helm knows the old object as its own. */
+/** The labels by which a GitOps tool, Helm or clusterctl tracks the old object. The new set must not inherit them. */
 const TRACKING =
   /^(kustomize|helm)\.toolkit\.fluxcd\.io\/|^argocd\.argoproj\.io\/|^app\.kubernetes\.io\/(instance|managed-by)$|^clusterctl\./;
 
@@ -27,8 +27,8 @@ export function conversionOf(
   const { name, namespace } = metadata;
   const labels = Object.entries(metadata.labels ?? {}).filter(([key]) => !TRACKING.test(key));
   const own = { name, namespace, labels: labels.length > 0 ? Object.fromEntries(labels) : undefined };
-  const set = JSON.parse(
-    JSON.stringify({ apiVersion: SET_KIND.apiVersion, kind: SET_KIND.kind, metadata: own, spec }),
-  ) as JsonObject;
+  const manifest = { apiVersion: SET_KIND.apiVersion, kind: SET_KIND.kind, metadata: own, spec };
+  // The round trip drops the fields that are undefined.
+  const set = JSON.parse(JSON.stringify(manifest)) as JsonObject;
   return { from: { kind, name, namespace }, set: obstacles.length > 0 ? undefined : set, obstacles, notes };
 }

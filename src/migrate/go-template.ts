@@ -1,7 +1,7 @@
 import { InputError } from '../render/errors.js';
 import { countNewlines } from '../render/text.js';
 
-/** The fields of a Cluster that a template's `cluster` has, as the Helm add-on provider's templates name them. */
+/** Maps each path under the Helm add-on provider's `.Cluster` to its field in our templates' `cluster`. */
 const CLUSTER_FIELDS: Record<string, string> = {
   'metadata.name': 'name',
   'metadata.namespace': 'namespace',
@@ -16,14 +16,11 @@ const CLUSTER_FIELDS: Record<string, string> = {
 
 const PROVIDERS: Record<string, string> = { InfraCluster: 'infrastructure', ControlPlane: 'controlPlane' };
 
-/** Go's functions that have a helper of the same meaning. The arguments come in Go's order. */
+/** Go's functions of one argument that have a helper of the same name and meaning. */
+const UNARY_FUNCTIONS = ['quote', 'b64enc', 'b64dec', 'toJson', 'not'];
+
+/** Converts a call of any other Go function that has an equivalent helper. The arguments come in Go's order. */
 const FUNCTIONS: Record<string, (args: string[]) => string[] | undefined> = {
-  ...Object.fromEntries(
-    ['quote', 'b64enc', 'b64dec', 'toJson', 'not'].map((name) => [
-      name,
-      (args: string[]) => (args.length === 1 ? [name, ...args] : undefined),
-    ]),
-  ),
   and: (args) => ['and', ...args],
   or: (args) => ['or', ...args],
   eq: (args) => (args.length === 2 ? ['eq', ...args] : undefined),
@@ -40,7 +37,7 @@ interface Block {
   variables: string[];
 }
 
-/** A HelmChartProxy's values template as one of ours. Throws an InputError at the first action with no counterpart. */
+/** Converts a HelmChartProxy's Go template to Handlebars. Throws an InputError at the first unsupported action. */
 export function fromGoTemplate(source: string): string {
   const blocks: Block[] = [];
   const converted = source.replace(
@@ -50,9 +47,9 @@ export function fromGoTemplate(source: string): string {
         const ours = statement(inner.trim(), blocks);
         const isAlone =
           /(^|\n)[ \t]*$/.test(source.slice(0, at)) && /^[ \t]*(\n|$)/.test(source.slice(at + action.length));
-        // Handlebars by itself takes out the line of a tag that stands alone, which is what Go's dash is there for.
+        // Handlebars already removes the line of a standalone block tag, so Go's trim marker is not needed.
         if (isAlone && /^([#/!]|else\b)/.test(ours))
-          return left && right ? refuse('it joins two lines') : `{{${ours}}}`;
+          return left && right ? unsupported('it joins two lines') : `{{${ours}}}`;
         return `{{${left ? '~' : ''}${ours}${right ? '~' : ''}}}`;
       } catch (error) {
         if (!(error instanceof InputError)) throw error;
@@ -61,7 +58,7 @@ export function fromGoTemplate(source: string): string {
     },
   );
   if (blocks.length > 0) throw new InputError('a block has no {{ end }}');
-  // Handlebars would take a brace beside an action for part of it.
+  // Handlebars would read a brace beside an action as part of the tag.
   if (/\{\{\{|\}\}\}|\\\{\{/.test(converted))
     throw new InputError('an action stands right beside a brace or a backslash');
   return converted;
@@ -70,43 +67,39 @@ export function fromGoTemplate(source: string): string {
 function statement(text: string, blocks: Block[]): string {
   if (text.startsWith('/*')) return '!';
   const [keyword, ...rest]: string[] = text.match(TOKEN) ?? [];
-  if (keyword === 'end') return `/${blocks.pop()?.name ?? refuse('it closes nothing')}`;
+  if (keyword === 'end') return `/${blocks.pop()?.name ?? unsupported('it closes nothing')}`;
   if (keyword === 'else')
-    return rest[0] === 'if' ? `else if ${pipeline(rest.slice(1), blocks)}` : rest.length === 0 ? 'else' : refuse();
+    return rest[0] === 'if' ? `else if ${pipeline(rest.slice(1), blocks)}` : rest.length === 0 ? 'else' : unsupported();
   if (keyword !== 'if' && keyword !== 'range' && keyword !== 'with')
     return pipeline([keyword ?? '', ...rest], blocks).replace(/^\((.*)\)$/s, '$1');
   const assigned = rest.indexOf(':=');
   const variables = rest.slice(0, Math.max(assigned, 0)).filter((token) => token !== ',');
   const subject = pipeline(rest.slice(assigned + 1), blocks);
-  if (keyword === 'if' && variables.length > 0) refuse();
+  if (keyword === 'if' && variables.length > 0) unsupported();
   const name = keyword === 'range' ? 'each' : keyword;
   blocks.push({ name, variables });
-  // Go passes over what is missing, and Outfitter calls that an error.
+  // Go's `with` skips a missing value, which in our templates would be an error.
   const lenient = keyword === 'with' ? `(default ${subject} false)` : subject;
   const names = variables.toReversed().map((variable) => variable.slice(1));
   return `#${name} ${lenient}${names.length > 0 ? ` as |${names.join(' ')}|` : ''}`;
 }
 
-/** Takes tokens up to a closing bracket, or all of them. */
+/** Converts a pipeline, consuming the tokens up to a closing parenthesis or the end. */
 function pipeline(tokens: string[], blocks: Block[]): string {
   const commands: string[][] = [[]];
   for (let token = tokens.shift(); token !== undefined && token !== ')'; token = tokens.shift()) {
     const command = commands.at(-1) ?? [];
+    const isFunction = command.length === 0 && /^[a-z]\w*$/i.test(token) && !/^(true|false)$/.test(token);
     if (token === '|') commands.push([]);
     else if (token === '(') command.push(pipeline(tokens, blocks));
-    else
-      command.push(
-        command.length === 0 && /^[a-z]\w*$/i.test(token) && !/^(true|false)$/.test(token)
-          ? `!${token}`
-          : operand(token, blocks),
-      );
+    else command.push(isFunction ? `!${token}` : operand(token, blocks));
   }
   return commands.reduce<string[]>((piped, [head = '', ...args]) => [call(head, [...args, ...piped])], []).join();
 }
 
-/** A function's name has `!` before it. */
+/** Converts one command of a pipeline. `head` is an operand, or a function's name marked with a leading `!`. */
 function call(head: string, args: string[]): string {
-  if (!head.startsWith('!')) return head !== '' && args.length === 0 ? head : refuse();
+  if (!head.startsWith('!')) return head !== '' && args.length === 0 ? head : unsupported();
   const name = head.slice(1);
   if (name === 'index') {
     return args.reduce((holder, key) =>
@@ -115,18 +108,19 @@ function call(head: string, args: string[]): string {
         : `(lookup ${holder} ${key})`,
     );
   }
+  if (UNARY_FUNCTIONS.includes(name) && args.length === 1) return `(${name} ${args[0]})`;
   const parts = Object.hasOwn(FUNCTIONS, name) ? FUNCTIONS[name]?.(args) : undefined;
-  return parts ? `(${parts.join(' ')})` : refuse(`${name} has no helper of the same meaning`);
+  return parts ? `(${parts.join(' ')})` : unsupported(`${name} has no helper of the same meaning`);
 }
 
 function operand(token: string, blocks: Block[]): string {
   if (/^("[^\\]*"|-?\d+|true|false)$/.test(token)) return token;
-  const [, variable, path = ''] = /^(\$\w*)?((?:\.\w+)*|\.)$/.exec(token) ?? refuse();
+  const [, variable, path = ''] = /^(\$\w*)?((?:\.\w+)*|\.)$/.exec(token) ?? unsupported();
   const steps = path.split('.').filter(Boolean);
   if (variable && variable !== '$') {
     return blocks.some(({ variables }) => variables.includes(variable))
       ? [variable.slice(1), ...steps].join('.')
-      : refuse('variables outside range and with are not converted');
+      : unsupported('variables outside range and with are not converted');
   }
   const isNested = blocks.some(({ name }) => name !== 'if');
   if (isNested && !variable) return ['this', ...steps].join('.');
@@ -139,9 +133,9 @@ function fromRoot([root = '', ...steps]: string[]): string {
   const [theirs, ours] = Object.entries(CLUSTER_FIELDS).find(([field]) => `${path}.`.startsWith(`${field}.`)) ?? [];
   return root === 'Cluster' && theirs
     ? `cluster.${ours}${path.slice(theirs.length)}`
-    : refuse(`a template does not see .${[root, ...steps].join('.')}`);
+    : unsupported(`a template does not see .${[root, ...steps].join('.')}`);
 }
 
-function refuse(why = 'it has no counterpart'): never {
+function unsupported(why = 'it has no counterpart'): never {
   throw new InputError(why);
 }

@@ -9,7 +9,7 @@ import { InputError, within } from '../render/errors.js';
 import { conversionOf, type Conversion } from './conversion.js';
 import { fromGoTemplate } from './go-template.js';
 
-/** The Helm add-on provider's kind. */
+/** The fields that are read from the Helm add-on provider's HelmChartProxy. */
 export interface HelmChartProxy extends KubeObject {
   spec?: {
     clusterSelector?: LabelSelector;
@@ -41,7 +41,7 @@ const IGNORED_OPTIONS: Record<string, string> = {
   'upgrade.resetThenReuseValues': 'the chart gets valuesTemplate alone',
 };
 
-/** A set may not have an empty selector, and no Cluster has this label. */
+/** Stands in for an empty selector, which a set may not have. No Cluster has this label. */
 const EVERY_CLUSTER: LabelSelector = {
   matchExpressions: [{ key: 'outfitter.cluster.x-k8s.io/excluded', operator: 'DoesNotExist' }],
 };

@@ -1,6 +1,6 @@
 import { CORE_GROUP, type CoreSet } from '../api/core-set.js';
 import { Annotation } from '../api/names.js';
-import { groupOf, isAnnotated, type KubeObject } from '../api/object.js';
+import { groupOf, isAnnotated, keyOf, type KubeObject } from '../api/object.js';
 import { setSpec } from '../api/set.js';
 import { mirrorSpecOf } from '../fleet/adoption.js';
 import type { KubeClient } from '../kube/client.js';
@@ -11,7 +11,7 @@ import { fromHelmChartProxy } from './helm-chart-proxy.js';
 
 export interface Migration {
   conversions: Conversion[];
-  /** In the order that deletes nothing. */
+  /** Instructions for the user, in an order that uninstalls nothing. */
   steps: { title: string; steps: string[] }[];
 }
 
@@ -28,59 +28,57 @@ export async function readPredecessors(
   const lists = KINDS.map(async (kind) => {
     for (const apiVersion of apiVersions) {
       const served = await discovery.find(apiVersion, kind);
-      if (served)
-        return (
-          await client.list<KubeObject>(pathOf({ apiVersion, ...served }, { namespace }), { query: { labelSelector } })
-        ).items;
+      if (!served) continue;
+      const path = pathOf({ apiVersion, ...served }, { namespace });
+      return (await client.list<KubeObject>(path, { query: { labelSelector } })).items;
     }
     return [];
   });
   return (await Promise.all(lists)).flat();
 }
 
-/** Objects of other kinds are passed over. */
+/** Converts the core sets and HelmChartProxies among these objects, and ignores the rest. */
 export function migrationOf(objects: readonly KubeObject[]): Migration {
-  const theirs = objects.filter(({ apiVersion, kind }) => groupOf(apiVersion) === CORE_GROUP && KINDS.includes(kind));
-  const conversions = theirs
-    .map((object) => checked(object.kind === 'HelmChartProxy' ? fromHelmChartProxy(object) : fromCoreSet(object)))
-    .map((one, _index, all) => {
-      const twin = all.find(
-        ({ from }) => from.kind === KINDS[0] && from.name === one.from.name && from.namespace === one.from.namespace,
-      );
-      return twin && one.from.kind !== KINDS[0]
-        ? { ...one, set: undefined, obstacles: [...one.obstacles, 'a core set has its name'] }
-        : one;
-    });
+  const predecessors = objects.filter(
+    ({ apiVersion, kind }) => groupOf(apiVersion) === CORE_GROUP && KINDS.includes(kind),
+  );
+  const coreSets = new Set(
+    predecessors.flatMap(({ kind, metadata }) => (kind === 'HelmChartProxy' ? [] : keyOf(metadata))),
+  );
+  const conversions = predecessors.map((object) => {
+    if (object.kind !== 'HelmChartProxy') return validated(fromCoreSet(object));
+    const conversion = validated(fromHelmChartProxy(object));
+    return coreSets.has(keyOf(object.metadata)) ? rejected(conversion, ['a core set has its name']) : conversion;
+  });
   const [sets = [], proxies = []] = KINDS.map((kind) =>
     conversions.filter(({ from, set }) => set && from.kind === kind).map(({ from }) => from),
   );
-  return {
-    conversions,
-    steps: [...(sets.length > 0 ? [coreSteps(sets)] : []), ...(proxies.length > 0 ? [proxySteps(proxies)] : [])],
-  };
+  const steps = [sets.length > 0 ? coreSteps(sets) : [], proxies.length > 0 ? proxySteps(proxies) : []].flat();
+  return { conversions, steps };
 }
 
 function fromCoreSet(core: CoreSet): Conversion {
   const spec = mirrorSpecOf(core);
-  const notes = [
-    spec.clusterSelector ? [] : 'Its empty selector matches no Cluster, so it is left out',
-    spec.strategy === 'Reconcile'
-      ? 'Drift is repaired from now on. To keep things as they were, add driftPolicy: Ignore'
-      : [],
-    isAnnotated(core, Annotation.paused) && !isAnnotated(core, Annotation.adopted)
-      ? 'It is paused. The new set is not, unless you add suspend: true'
-      : [],
-  ];
-  return conversionOf(core, spec, [], notes.flat());
+  const notes: string[] = [];
+  if (!spec.clusterSelector) notes.push('Its empty selector matches no Cluster, so it is left out');
+  if (spec.strategy === 'Reconcile')
+    notes.push('Drift is repaired from now on. To keep things as they were, add driftPolicy: Ignore');
+  if (isAnnotated(core, Annotation.paused) && !isAnnotated(core, Annotation.adopted))
+    notes.push('It is paused. The new set is not, unless you add suspend: true');
+  return conversionOf(core, spec, [], notes);
 }
 
-/** A variable of clusterctl's stands for something valid. */
-function checked(conversion: Conversion): Conversion {
+/** Validates the new set against the schema. A clusterctl `${VARIABLE}` is assumed to have a valid value. */
+function validated(conversion: Conversion): Conversion {
   if (!conversion.set) return conversion;
   const issues =
     setSpec.safeParse(JSON.parse(JSON.stringify(conversion.set.spec).replace(/\$\{[^}]*\}/g, 'x'))).error?.issues ?? [];
   const obstacles = issues.map(({ path, message }) => `spec.${path.join('.')}: ${message}`);
-  return obstacles.length > 0 ? { ...conversion, set: undefined, obstacles } : conversion;
+  return obstacles.length > 0 ? rejected(conversion, obstacles) : conversion;
+}
+
+function rejected(conversion: Conversion, obstacles: string[]): Conversion {
+  return { ...conversion, set: undefined, obstacles: [...conversion.obstacles, ...obstacles] };
 }
 
 function commands(objects: Conversion['from'][], command: (name: string) => string): string {

@@ -58,11 +58,8 @@ export function guardUninstalls(input: GuardInput): GuardResult {
   const used = approval && input.approved.has(approval.id) ? approval : undefined;
   const clearedNow = isGuarded && input.isUnderWay ? [] : undecided.filter((one) => !held.includes(one));
   if (isGuarded && clearedNow.length > 0) recent.push({ time: timestamp(new Date(now)), clusters: clearedNow.length });
-  const { allowed, ...wave } = allowByWave(
-    input,
-    [...clearedEarlier, ...clearedNow, ...(used ? held : [])],
-    wasAllowed,
-  );
+  const cleared = [...clearedEarlier, ...clearedNow, ...(used ? held : [])];
+  const { allowed, ...wave } = allowByWave(input, cleared, wasAllowed);
   const areEditsDone = departures.every(({ id, bySelector }) => !bySelector || allowed.has(id));
   return {
     status: {
@@ -132,10 +129,8 @@ function allowByWave(
   const { admitted = [], ...progress } =
     rollout && queued.length > 0 ? nextWave(input, rollout, queued, inProgress) : {};
   const waiting = nonEmpty(queued.flatMap((one) => (admitted.includes(one) ? [] : one.id)).sort());
-  return {
-    allowed: new Set([...inProgress, ...admitted].map(({ id }) => id)),
-    ...(waiting && { waiting, ...progress }),
-  };
+  const allowed = new Set([...inProgress, ...admitted].map(({ id }) => id));
+  return waiting ? { allowed, waiting, ...progress } : { allowed };
 }
 
 function nextWave(

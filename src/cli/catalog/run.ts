@@ -35,11 +35,9 @@ export async function list(flags: Flags): Promise<void> {
   if (flags.output) return printData({ addons }, flags.output);
   const rows = [['NAME', 'NEWEST'], ...addons.map(({ name, versions }) => [name, versions[0]?.version ?? ''])];
   const room = Math.max(styleOf().width - widthOfTable(rows) - 3, 20);
-  const descriptions = [
-    'DESCRIPTION',
-    ...addons.map(({ description }) => shorten(harmless(description).replace(/\s+/g, ' '), room)),
-  ];
-  print(table(rows.map((row, index) => [...row, descriptions[index] ?? ''])));
+  const descriptions = addons.map(({ description }) => shorten(harmless(description).replace(/\s+/g, ' '), room));
+  const column = ['DESCRIPTION', ...descriptions];
+  print(table(rows.map((row, index) => [...row, column[index] ?? ''])));
 }
 
 export async function show(name: string, flags: Flags): Promise<void> {
@@ -47,7 +45,8 @@ export async function show(name: string, flags: Flags): Promise<void> {
   if (flags.output) return printData(addon, flags.output);
   const style = styleOf();
   const rows = addon.versions.map(({ version, kubernetes = 'any', chart = '-' }) => [version, kubernetes, chart]);
-  const entry = `{kind: Addon, name: ${name}, version: "${addon.versions.map(({ version }) => version).at(0)}"${flags.catalog ? `, catalog: ${flags.catalog}` : ''}}`;
+  const entry = `{kind: Addon, name: ${name}, version: "${addon.versions[0]?.version}"${flags.catalog ? `, catalog: ${flags.catalog}` : ''}}`;
+  // An add-on with a version for each Kubernetes minor needs a range, so that each cluster gets its own.
   const perMinor = addon.versions.filter(({ kubernetes }) => kubernetes).length > 1;
   const paragraphs = [
     [style.paint('bold', name), ...wrap(addon.description, style, 2)].join('\n'),
@@ -69,11 +68,9 @@ async function filesOf(flags: Flags): Promise<CatalogFiles> {
     const catalog = await client.get<AddonCatalog>(pathOf(CATALOG_KIND, { namespace, name }));
     if (!catalog) throw new Error(`there is no AddonCatalog ${name} in namespace ${namespace}`);
     const snapshot = await new CatalogSnapshots(client).load(catalog);
-    if (!snapshot)
-      throw new Error(
-        `AddonCatalog ${name} has no good commit yet: ${catalog.status?.conditions?.[0]?.message ?? 'it has not been fetched'}`,
-      );
-    return snapshot.files;
+    if (snapshot) return snapshot.files;
+    const why = catalog.status?.conditions?.[0]?.message ?? 'it has not been fetched';
+    throw new Error(`AddonCatalog ${name} has no good commit yet: ${why}`);
   });
 }
 
@@ -82,13 +79,10 @@ function addonOf(files: CatalogFiles, name: string): Addon {
   const catalog = readCatalog(own.size > 0 ? own : files, DEFAULT_LIMITS);
   const versions = catalog.get(name) ?? versionsInRange(catalog, name, '*');
   if (isProblem(versions)) throw new Error(versions.message);
+  const manifest = readYamlValue(decodeText(own.get(`${name}/addon.yaml`) ?? new Uint8Array()), DEFAULT_LIMITS);
   return {
     name,
-    description:
-      stringAt(
-        readYamlValue(decodeText(own.get(`${name}/addon.yaml`) ?? new Uint8Array()), DEFAULT_LIMITS),
-        'description',
-      ) ?? '',
+    description: stringAt(manifest, 'description') ?? '',
     versions: versions
       .toSorted((a, b) => semver.rcompare(a.version, b.version))
       .map(({ version, kubernetes, values, chart }) => ({
@@ -101,18 +95,15 @@ function addonOf(files: CatalogFiles, name: string): Addon {
   };
 }
 
-/** The defaults are the newest version's. */
+/** Documents the add-on's values, with the defaults of its newest version. */
 function valuesText({ versions, valuesSchema }: Addon, style: Style): string {
   const defaults = versions[0]?.values ?? {};
   const properties = valueAt(valuesSchema, 'properties');
   const required = [valueAt(valuesSchema, 'required')].flat();
   const lines = Object.keys({ ...(isJsonObject(properties) && properties), ...defaults }).flatMap((key) => {
     const choices = valueAt(properties, key, 'enum');
-    const given = Object.hasOwn(defaults, key)
-      ? `: ${canonicalJson(defaults[key])}`
-      : required.includes(key)
-        ? ' (required)'
-        : '';
+    const requiredNote = required.includes(key) ? ' (required)' : '';
+    const given = Object.hasOwn(defaults, key) ? `: ${canonicalJson(defaults[key])}` : requiredNote;
     const about = [stringAt(properties, key, 'description'), choices && `One of ${canonicalJson(choices)}.`]
       .filter(Boolean)
       .join(' ');

@@ -17,37 +17,34 @@ export interface Flags extends ServerFlags {
 
 export async function runMigrate(flags: Flags): Promise<void> {
   if (flags.filename && flags.selector) throw new Error('--selector is for the management cluster, not for files');
-  const migration = migrationOf(await (flags.filename ? inFiles(flags.filename) : onServer(flags)));
+  const migration = migrationOf(await (flags.filename ? readFromFiles(flags.filename) : readFromServer(flags)));
   const { conversions } = migration;
-  if (conversions.length === 0)
-    throw new Error(
-      `there is no core ClusterResourceSet and no HelmChartProxy ${flags.filename ? 'in the files' : flags.allNamespaces ? 'in any namespace' : 'in this namespace. Try -A'}`,
-    );
+  const onCluster = flags.allNamespaces ? 'in any namespace' : 'in this namespace. Try -A';
+  const where = flags.filename ? 'in the files' : onCluster;
+  if (conversions.length === 0) throw new Error(`there is no core ClusterResourceSet and no HelmChartProxy ${where}`);
   const converted = conversions.flatMap(({ from, set, notes }) =>
     set ? { set, about: [`From ${describeObject(from)}`, ...notes] } : [],
   );
+  const instructions = comment(stepsOf(migration));
   if (flags.output === 'json') {
     printData(listOf(converted.map(({ set }) => set)), 'json');
-    warn([...converted.map(({ about }) => comment(about)), comment(stepsOf(migration))].join(''));
+    warn(converted.map(({ about }) => comment(about)).join('') + instructions);
   } else if (converted.length > 0)
-    print(
-      comment(stepsOf(migration)) +
-        converted.map(({ set, about }) => `---\n${comment(about)}${displayYaml(set)}`).join(''),
-    );
-  const left = conversions.filter(({ set }) => !set);
-  for (const { from, obstacles } of left)
+    print(instructions + converted.map(({ set, about }) => `---\n${comment(about)}${displayYaml(set)}`).join(''));
+  const unconverted = conversions.filter(({ set }) => !set);
+  for (const { from, obstacles } of unconverted)
     warn(`${describeObject(from)} is not converted:${obstacles.map((one) => `\n  ${one}`).join('')}`);
-  if (left.length > 0)
-    throw new Error(`${left.length} of ${count(conversions.length, 'object')} could not be converted`);
+  if (unconverted.length > 0)
+    throw new Error(`${unconverted.length} of ${count(conversions.length, 'object')} could not be converted`);
 }
 
-async function inFiles(paths: string[]): Promise<KubeObject[]> {
+async function readFromFiles(paths: string[]): Promise<KubeObject[]> {
   const { written, findings } = await readFiles(paths, DEFAULT_LIMITS);
   if (findings.length > 0) throw new Error(findings.map(describeFinding).join('\n'));
   return written.map(({ object }) => object as unknown as KubeObject);
 }
 
-function onServer(flags: Flags): Promise<KubeObject[]> {
+function readFromServer(flags: Flags): Promise<KubeObject[]> {
   return withManagement(flags, ({ client, namespace }) =>
     readPredecessors(client, flags.allNamespaces ? undefined : namespace, flags.selector),
   );
@@ -60,7 +57,7 @@ function stepsOf({ steps }: Migration): string[] {
   ]);
 }
 
-/** Commands stand on lines of their own, and are not wrapped. */
+/** Formats paragraphs as a YAML comment. An indented line is a command, and is not wrapped. */
 function comment(paragraphs: string[]): string {
   const style = { ...styleOf(), width: 98 };
   const lines = paragraphs

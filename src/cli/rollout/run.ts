@@ -1,15 +1,16 @@
 import { findCondition } from '../../api/conditions.js';
 import { durationText } from '../../api/duration.js';
 import { SET_KIND } from '../../api/kinds.js';
+import { keyOf } from '../../api/object.js';
 import { count, isProblem, messageOf, shorten } from '../../api/reasons.js';
 import { isFullyPromoted, type RolloutState } from '../../api/rollout-state.js';
 import type { RolloutStatus } from '../../api/rollout.js';
 import type { ResourceSet } from '../../api/set.js';
 import { ownFaultOf } from '../../fleet/set-status.js';
+import { followCollection } from '../../inspect/fleet-reader.js';
 import type { KubeClient } from '../../kube/client.js';
 import { retryOnConflict } from '../../kube/conflicts.js';
 import { pathOf } from '../../kube/paths.js';
-import { listAndWatch, type WatchSink } from '../../kube/watch.js';
 import { RevisionStore } from '../../rollout/revision-store.js';
 import { readRollout, writeRollout, type StoredRollout } from '../../rollout/store.js';
 import { findRevision, pauseRollout, resumed, undoRollout } from '../../rollout/transitions.js';
@@ -43,30 +44,20 @@ const ADVICE: Partial<Record<RolloutStatus['phase'], string>> = {
 
 export function status(name: string, flags: Flags): Promise<void> {
   return withManagement(flags, async (server) => {
-    let set: ResourceSet | undefined = await readSet(server, name);
-    const style = styleOf();
+    const { client, namespace } = server;
+    const key = keyOf({ namespace, name });
+    let set = await readSet(server, name);
+    const sets = { path: pathOf(SET_KIND, { namespace }), objects: new Map([[key, set]]) };
     let lastMessage = '';
     const check = (): boolean => {
-      if (!set) throw new Error(`the set ${name} has been deleted`);
+      const current = sets.objects.get(key);
+      if (!current) throw new Error(`the set ${name} has been deleted`);
+      set = current;
       const { message, ended } = progressOf(set);
-      if (message !== lastMessage && !flags.output) print(wrap((lastMessage = message), style).join('\n'));
+      if (message !== lastMessage && !flags.output) print(wrap((lastMessage = message), styleOf()).join('\n'));
       return ended !== undefined || !flags.watch;
     };
-    const { client, namespace } = server;
-    const source = { client, locate: () => pathOf(SET_KIND, { namespace }), keep: (one: ResourceSet) => one };
-    const follow = (signal: AbortSignal, onChange: (error?: string) => void): void => {
-      const update = (found: ResourceSet | undefined): void => {
-        set = found;
-        onChange();
-      };
-      const sink: WatchSink<ResourceSet> = {
-        replace: (all) => update(all.find(({ metadata }) => metadata.name === name)),
-        event: (type, one) => one.metadata.name === name && update(type === 'deleted' ? undefined : one),
-        failed: onChange,
-      };
-      void listAndWatch(source, sink, signal);
-    };
-    await lookUntil(check, follow, flags.timeout);
+    await lookUntil(check, (signal, onChange) => followCollection(client, sets, signal, onChange), flags.timeout);
     const { rollout } = set.status ?? {};
     if (progressOf(set).ended === 'failure') process.exitCode = 1;
     if (flags.output) return printData(rollout ?? set.status, flags.output);

@@ -16,7 +16,7 @@ export interface Flags extends ServerFlags, Pick<RenderingFlags, 'cluster' | 'se
 
 export function runStatus(sets: string[], flags: Flags): Promise<void> {
   return withManagement(flags, async (server) => {
-    // A name with its namespace needs no -n.
+    // A name written as namespace/name needs no -n.
     const isEverywhere = flags.allNamespaces || [...sets, ...(flags.cluster ?? [])].some((name) => name.includes('/'));
     const namespace = isEverywhere ? undefined : server.namespace;
     const reader = await FleetReader.open(server.client, namespace ? [namespace] : []);
@@ -28,38 +28,33 @@ export function runStatus(sets: string[], flags: Flags): Promise<void> {
       chooses: (flags.cluster ?? flags.selector) && chooserOf(flags),
     };
     const { clusters, sets: known } = reader.objects;
-    requireClusters(
-      flags.cluster,
-      clusters.filter(({ metadata }) => !namespace || metadata.namespace === namespace),
-      where,
-    );
+    const inScope = clusters.filter(({ metadata }) => !namespace || metadata.namespace === namespace);
+    requireClusters(flags.cluster, inScope, where);
     const missing = sets.find((name) => !known.some(({ metadata }) => [metadata.name, keyOf(metadata)].includes(name)));
     if (missing) throw new Error(`there is no set ${missing}`);
     const progress = startProgress();
+    const format = flags.output === 'wide' ? undefined : flags.output;
     let shown = '';
     const show = (report: FleetReport): void => {
       progress.end();
-      const text =
-        flags.output === 'json' || flags.output === 'yaml' ? JSON.stringify(report) : textOf(report, flags, where);
+      const text = format ? JSON.stringify(report) : textOf(report, flags, where);
       if (text === shown) return;
-      if (flags.output === 'json' || flags.output === 'yaml') {
-        if (shown && flags.output === 'yaml') print('---');
-        printData(report, flags.output);
+      if (format) {
+        if (shown && format === 'yaml') print('---');
+        printData(report, format);
       } else print(!flags.watch ? text : process.stdout.isTTY ? `\x1b[H\x1b[2J${text}` : `${text}\n\n`);
       shown = text;
     };
-    const look = (): boolean => {
+    const check = (): boolean => {
       const report = reportOn(reader.objects, scope);
       // With nothing in scope, a misspelt label or namespace would pass for success.
       const isDone = flags.wait ? report.ready && report.sets.length > 0 : !flags.watch;
+      const ready = report.installations.filter(({ state }) => state === 'ready');
       if (isDone || flags.watch) show(report);
-      else
-        progress.show(
-          `Waiting: ${report.installations.filter(({ state }) => state === 'ready').length} of ${report.installations.length} ready`,
-        );
+      else progress.show(`Waiting: ${ready.length} of ${report.installations.length} ready`);
       return isDone;
     };
-    await lookUntil(look, (...args) => reader.follow(...args), flags.timeout).catch((error: unknown) => {
+    await lookUntil(check, (...args) => reader.follow(...args), flags.timeout).catch((error: unknown) => {
       show(reportOn(reader.objects, scope));
       throw error;
     });
