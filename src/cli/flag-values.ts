@@ -9,7 +9,7 @@ import type { Mirror } from '../render/mirrors.js';
 import type { Address } from '../runtime/endpoints.js';
 import { DEFAULT_TIMINGS, type Timings } from '../runtime/timings.js';
 
-/** The most that a timer can wait, and far more than any count here needs. */
+/** The longest delay that setTimeout accepts. No count comes near it either. */
 const MAX_NUMBER = 2 ** 31 - 1;
 
 const DNS_LABEL = /^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)?$/;
@@ -52,7 +52,7 @@ export function address(text: string): Address {
   throw new InvalidArgumentError('It must be HOST:PORT, or :PORT for every interface.');
 }
 
-/** For a flag that may be repeated, or given a list with commas. */
+/** For a flag that may be repeated, or given as a comma-separated list. */
 export function repeated<T>(parse: (text: string) => T): (text: string, earlier?: T[]) => T[] {
   return (text, earlier = []) => [...earlier, ...text.split(',').map(parse)];
 }
@@ -64,7 +64,7 @@ export function mirror(text: string): Mirror {
   throw new InvalidArgumentError('It must be FROM=TO, such as quay.io=registry.example.com/quay.');
 }
 
-/** The file's content. */
+/** Reads a file of PEM certificates, and returns its content. */
 export function certificates(file: string): string {
   try {
     const text = readFileSync(file, 'utf8');
@@ -75,7 +75,7 @@ export function certificates(file: string): string {
   }
 }
 
-/** With or without the kind, as kubectl takes it. */
+/** Accepts `NAME` or `KIND/NAME`, as kubectl does. */
 export function setName(text: string): string {
   return text.replace(/^(addonset|clusterresourceset)s?\//, '');
 }

@@ -13,9 +13,9 @@ import type { Server } from './server.js';
 import type { RenderingFlags } from './shared-flags.js';
 import { stopSignal } from './signals.js';
 
-const LISTED = 10;
+const MAX_LISTED_CLUSTERS = 10;
 
-/** The folders that --catalog names. */
+/** Reads the folders given with --catalog, by catalog name. */
 export async function namedCatalogs(given: RenderingFlags['catalog'] = []): Promise<Map<string, CatalogFolder>> {
   const named = new Map<string, CatalogFolder>();
   for (const [name, path] of given) {
@@ -27,14 +27,14 @@ export async function namedCatalogs(given: RenderingFlags['catalog'] = []): Prom
   return named;
 }
 
-/** Throws if any of the files has a fault: a part of them must not pass for the whole. */
+/** Throws if any file is invalid, so that a partial input is never mistaken for the whole. */
 export function proposalOf(files: Files, namespace: string): Proposal {
   const proposal = new Proposal(files, namespace);
   if (proposal.findings.length > 0) throw new Error(proposal.findings.map(describeFinding).join('\n'));
   return proposal;
 }
 
-/** The files over the management cluster, or by themselves. Nothing can be written through it. */
+/** Overlays the files on the management cluster's objects, if there is a server. The workspace is read-only. */
 export async function openWorkspace(
   flags: RenderingFlags,
   proposal: Proposal,
@@ -74,23 +74,23 @@ export function chooserOf({
     (!selector || admits(selector, metadata.labels));
 }
 
-/** Throws if --cluster names one that is not there. */
+/** Throws if --cluster names a Cluster that does not exist. */
 export function requireClusters(names: string[] | undefined, clusters: Cluster[], where: string): void {
   const missing = names?.find((name) => !clusters.some(chooserOf({ cluster: [name] })));
   const known = firstFew(
     clusters.map(({ metadata }) => metadata.name),
-    LISTED,
+    MAX_LISTED_CLUSTERS,
   ).replaceAll(';', ',');
   if (missing) throw new Error(`there is no Cluster ${missing} ${where}${known && `; there are ${known}`}`);
 }
 
-/** Why files that were meant to hold a set may hold none. */
+/** The error message for files that contain no set. */
 export function noSetIn(proposal: Proposal): string {
   const hasCore = proposal.all(CORE_GROUP, 'ClusterResourceSet').length > 0;
-  return `the files have no set of Outfitter's${hasCore ? '. "outfitter migrate -f" converts the core sets in them' : ''}`;
+  return `the files contain no Outfitter set${hasCore ? '. "outfitter migrate -f" converts the core sets in them' : ''}`;
 }
 
-/** Helm and Git run in process groups of their own, which a Ctrl-C does not reach. */
+/** Stops helm and git on Ctrl-C, which does not reach them: they run in their own process groups. */
 function programsSignal(): AbortSignal {
   const signal = stopSignal();
   signal.addEventListener('abort', () => setTimeout(() => process.exit(signal.reason as number), 100));

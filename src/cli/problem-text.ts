@@ -6,7 +6,7 @@ const MAX_GROUPS = 8;
 const LINES_OF_NAMES = 2;
 const MAX_MESSAGE_LINES = 6;
 
-/** A paragraph for each cause. With `whole` nothing is left out. */
+/** One paragraph per cause. `whole` turns off truncation. */
 export function problemText(
   groups: readonly ProblemGroup[],
   colour: Colour,
@@ -18,12 +18,12 @@ export function problemText(
     const ofSets = withSets
       ? `, ${sets.length > 2 ? count(sets.length, 'set') : `set${sets.length > 1 ? 's' : ''} ${sets.join(' and ')}`}`
       : '';
-    const said = wrap(varies ? `As on ${clusters[0]}: ${message}` : message, style, 2);
+    const body = wrap(varies ? `As on ${clusters[0]}: ${message}` : message, style, 2);
     return [
       ...wrap(`${reason}: ${count(clusters.length, 'cluster')}${ofSets}`, style).map((line) =>
         style.paint(colour, line),
       ),
-      ...(whole || said.length <= MAX_MESSAGE_LINES ? said : [...said.slice(0, MAX_MESSAGE_LINES), '  ...']),
+      ...(whole || body.length <= MAX_MESSAGE_LINES ? body : [...body.slice(0, MAX_MESSAGE_LINES), '  ...']),
       ...clusterLines(clusters, style, whole),
     ].join('\n');
   });
@@ -32,7 +32,7 @@ export function problemText(
     : paragraphs;
 }
 
-/** As many of the names as fit a few lines, and how many more there are. */
+/** Lists as many cluster names as fit in a few lines, and counts the rest. */
 export function clusterLines(names: readonly string[], style: Style, whole: boolean): string[] {
   for (let shown = whole ? names.length : Math.min(names.length, style.width); ; shown--) {
     const rest = names.length - shown;

@@ -13,13 +13,13 @@ import { warn } from './terminal.js';
 
 export interface Server {
   client: KubeClient;
-  /** By the flag, or else the context. */
+  /** From --namespace, or else from the kubeconfig's context. */
   namespace: string;
 }
 
-const GATHER_MS = 250;
+const DEBOUNCE_MS = 250;
 
-/** Connects to the management cluster for the length of `work`. */
+/** Connects to the management cluster while `work` runs. */
 export async function withManagement<T>(flags: ServerFlags, work: (server: Server) => Promise<T>): Promise<T> {
   const { env } = process;
   const { client, server, namespace } = await connectManagement(flags, env, inClusterConfig(env, SERVICE_ACCOUNT_DIR));
@@ -29,7 +29,7 @@ export async function withManagement<T>(flags: ServerFlags, work: (server: Serve
     const cause = error instanceof Error && error.cause instanceof TransportError ? error.cause : error;
     if (cause instanceof TransportError)
       throw new Error(`the management cluster at ${server} cannot be reached: ${cause.message}`);
-    throw hasCode(error, 401) ? new Error(`the management cluster at ${server} refuses your credentials`) : error;
+    throw hasCode(error, 401) ? new Error(`the management cluster at ${server} rejected your credentials`) : error;
   } finally {
     client.transport.close();
   }
@@ -41,26 +41,26 @@ export async function readSet({ client, namespace }: Server, name: string): Prom
   return set;
 }
 
-/** Calls `look` now, and after each change that `follow` tells of, until it returns true or the time is over. */
+/** Calls `look` at once and after each change that `follow` reports, until it returns true. Throws on timeout. */
 export async function lookUntil(
   look: () => boolean,
-  follow: (signal: AbortSignal, onChange: (trouble?: string) => void) => void,
+  follow: (signal: AbortSignal, onChange: (error?: string) => void) => void,
   timeoutMs = Infinity,
 ): Promise<void> {
   if (look()) return;
   const [alarm, ending] = [new Alarm(), new AbortController()];
   const deadline = Date.now() + timeoutMs;
-  let said: string | undefined;
-  follow(ending.signal, (trouble) => {
-    if (trouble && trouble !== said) warn(`The management cluster cannot be watched, and is tried again: ${trouble}`);
-    said = trouble;
+  let lastError: string | undefined;
+  follow(ending.signal, (error) => {
+    if (error && error !== lastError) warn(`Failed to watch the management cluster, retrying: ${error}`);
+    lastError = error;
     alarm.ring();
   });
   try {
     do {
       if (Date.now() >= deadline) throw new Error(`timed out after ${durationText(timeoutMs)}`);
       await alarm.sleep(Math.min(deadline - Date.now(), 60_000));
-      await sleep(GATHER_MS);
+      await sleep(DEBOUNCE_MS);
     } while (!look());
   } finally {
     ending.abort();

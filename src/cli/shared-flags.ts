@@ -1,4 +1,4 @@
-import { InvalidArgumentError, Option, type Command } from 'commander';
+import { Command, InvalidArgumentError, Option } from 'commander';
 import type { LabelSelector } from '../api/fields.js';
 import type { Mirror } from '../render/mirrors.js';
 import { certificates, mirror, namespaceName, repeated } from './flag-values.js';
@@ -21,46 +21,50 @@ export interface RenderingFlags extends ServerFlags {
   output?: string;
 }
 
-export function withServer(command: Command, namespace = "the namespace (default: the context's)"): Command {
-  return command
-    .option('-n, --namespace <name>', namespace, namespaceName)
-    .option('--kubeconfig <file>', 'the management cluster (default: $KUBECONFIG, ~/.kube/config)')
-    .option('--context <name>', "the kubeconfig's context to use");
-}
+/** A command that has the flags and help sections which several commands share. Its subcommands have them too. */
+export class CliCommand extends Command {
+  override createCommand(name?: string): CliCommand {
+    return new CliCommand(name);
+  }
 
-export function withRendering(command: Command): Command {
-  command
-    .addOption(filenameOption().makeOptionMandatory())
-    .addOption(new Option('-R, --recursive').hideHelp())
-    .addOption(catalogOption())
-    .option('--cluster <name>', 'this Cluster alone, as NAME or NAMESPACE/NAME; may be repeated', repeated(String))
-    .addOption(selectorOption())
-    .option('--show-secrets', 'do not hide what comes from Secrets')
-    .option('--registry-mirror <from=to>', "as the controller's (default: those of its Deployment)", repeated(mirror))
-    .option('--ca-file <file>', 'more CAs for chart repositories and Git servers', certificates);
-  return withServer(command, 'the namespace for objects that name none');
+  serverOptions(namespace = "namespace to use (default: the context's)"): this {
+    return this.option('-n, --namespace <name>', namespace, namespaceName)
+      .option('--kubeconfig <file>', 'kubeconfig of the management cluster (default: $KUBECONFIG, ~/.kube/config)')
+      .option('--context <name>', 'kubeconfig context to use');
+  }
+
+  renderingOptions(): this {
+    return this.addOption(filenameOption().makeOptionMandatory())
+      .addOption(new Option('-R, --recursive').hideHelp())
+      .catalogOption()
+      .option('--cluster <name>', 'only this Cluster, as NAME or NAMESPACE/NAME (repeatable)', repeated(String))
+      .selectorOption()
+      .option('--show-secrets', 'show values that come from Secrets')
+      .option('--registry-mirror <from=to>', "redirect charts and images (default: the controller's)", repeated(mirror))
+      .option('--ca-file <file>', 'extra CA certificates for chart repositories and Git servers', certificates)
+      .serverOptions('namespace for objects that specify none');
+  }
+
+  catalogOption(): this {
+    const description = 'use a local folder in place of the named AddonCatalog (repeatable)';
+    return this.option('--catalog <name=folder>', description, repeated(namedFolder));
+  }
+
+  selectorOption(): this {
+    return this.option('-l, --selector <labels>', 'only Clusters that match, e.g. tier=canary,zone!=b', labelSelector);
+  }
+
+  outputOption(...more: string[]): this {
+    return this.addOption(new Option('-o, --output <format>', 'output format').choices(['json', 'yaml', ...more]));
+  }
+
+  examples(...lines: string[]): this {
+    return this.addHelpText('after', `\nExamples:\n${lines.map((line) => `  ${line}`).join('\n')}`);
+  }
 }
 
 export function filenameOption(): Option {
-  return new Option('-f, --filename <path...>', 'files, folders with all below them, or - for standard input');
-}
-
-export function catalogOption(): Option {
-  return new Option('--catalog <name=folder>', 'a folder to take for that AddonCatalog; may be repeated').argParser(
-    repeated(namedFolder),
-  );
-}
-
-export function selectorOption(description = 'the Clusters with these labels, such as tier=canary,zone!=b'): Option {
-  return new Option('-l, --selector <labels>', description).argParser(labelSelector);
-}
-
-export function outputOption(...more: string[]): Option {
-  return new Option('-o, --output <format>', 'the format').choices(['json', 'yaml', ...more]);
-}
-
-export function examples(...lines: string[]): string {
-  return `\nExamples:\n${lines.map((line) => `  ${line}`).join('\n')}`;
+  return new Option('-f, --filename <path...>', 'files, folders (read recursively), or - for standard input');
 }
 
 function namedFolder(text: string): [string, string] {
@@ -69,7 +73,7 @@ function namedFolder(text: string): [string, string] {
   throw new InvalidArgumentError('It must be NAME=FOLDER.');
 }
 
-/** kubectl's forms: `a=b`, `a!=b`, `a`, `!a`, `a in (b,c)` and `a notin (b,c)`. */
+/** Parses kubectl's selector syntax: `a=b`, `a!=b`, `a`, `!a`, `a in (b,c)` and `a notin (b,c)`. */
 function labelSelector(text: string): LabelSelector {
   const matchExpressions = text
     .split(/,(?![^(]*\))/)

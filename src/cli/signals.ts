@@ -2,11 +2,11 @@ import { once } from 'node:events';
 import { constants } from 'node:os';
 
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
-const IMPATIENT_MS = 1000;
+const DUPLICATE_SIGNAL_MS = 1000;
 
 /**
- * Aborts at the first request to stop, with the shell's exit code for it as the reason. A later one ends the process at
- * once, unless it comes right behind the first, as when npm passes on a Ctrl-C that reached us too.
+ * Aborts on the first stop signal, with that signal's exit code as the reason. A second signal exits at once, unless it
+ * follows the first immediately, as when npm forwards a Ctrl-C that this process also received.
  */
 export function stopSignal(): AbortSignal {
   const controller = new AbortController();
@@ -15,7 +15,7 @@ export function stopSignal(): AbortSignal {
     process.on(name, () => {
       const code = 128 + constants.signals[name];
       firstAt ||= Date.now();
-      if (Date.now() - firstAt > IMPATIENT_MS) process.exit(code);
+      if (Date.now() - firstAt > DUPLICATE_SIGNAL_MS) process.exit(code);
       controller.abort(code);
     });
   }

@@ -2,7 +2,7 @@ const CODES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, cyan: 36 } as c
 
 export type Colour = keyof typeof CODES;
 
-/** How text is to be laid out where it is going. */
+/** The width and colours of an output stream. */
 export interface Style {
   width: number;
   paint(colour: Colour | undefined, text: string): string;
@@ -17,7 +17,7 @@ export function styleOf(stream: NodeJS.WriteStream = process.stdout, env = proce
   };
 }
 
-/** A message can come from a workload cluster, and must not steer the terminal. */
+/** Replaces control characters: a message can come from a workload cluster, and must not control the terminal. */
 export function harmless(text: string): string {
   return text.replace(/[^\P{Cc}\n\t]/gu, '?');
 }
@@ -30,7 +30,7 @@ export function warn(text: string): void {
   process.stderr.write(`${harmless(text)}\n`);
 }
 
-/** Lines no longer than the width, each after `indent` spaces. A word that is longer is cut. */
+/** Wraps text to the width, indented by `indent` spaces. A word longer than a line is split. */
 export function wrap(text: string, { width }: Style, indent = 0): string[] {
   const room = width - indent;
   const lines =
@@ -40,7 +40,7 @@ export function wrap(text: string, { width }: Style, indent = 0): string[] {
   return lines.map((line) => ' '.repeat(indent) + line.trimEnd());
 }
 
-/** Shows how far long work has come, on standard error: in place on a terminal, and otherwise now and then. */
+/** Shows progress on standard error: in place on a terminal, and otherwise every five seconds. */
 export function startProgress(): { show(text: string): void; end(): void } {
   const { stderr } = process;
   let shownAt = Date.now();

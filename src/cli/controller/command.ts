@@ -1,4 +1,4 @@
-import { Option, type Command } from 'commander';
+import { Option } from 'commander';
 import { ADOPTION_MODES } from '../../api/core-set.js';
 import { LIMIT_NAMES, limitFlag, LIMITS } from '../../api/limits.js';
 import { Label } from '../../api/names.js';
@@ -20,69 +20,58 @@ import {
   repeated,
   timing,
 } from '../flag-values.js';
+import type { CliCommand } from '../shared-flags.js';
 import type { Flags } from './run.js';
 
-export function addControllerCommand(program: Command): void {
+export function addControllerCommand(program: CliCommand): void {
+  const duration = (flags: string, description: string): Option =>
+    new Option(`${flags} <duration>`, description).argParser(milliseconds);
   const command = program
     .command('controller')
     .description('Run the controller against a Cluster API management cluster')
-    .option(
-      '--kubeconfig <file>',
-      "the management cluster (default: $KUBECONFIG, the Pod's own cluster, ~/.kube/config)",
-    )
-    .option('-n, --namespace <name>', 'work in this namespace alone (default: all)', namespaceName)
+    .option('--kubeconfig <file>', 'management cluster kubeconfig (default: $KUBECONFIG, in-cluster, ~/.kube/config)')
+    .option('-n, --namespace <name>', 'watch only this namespace (default: all)', namespaceName)
     .option(
       '--fleet-namespace <name>',
-      'let the sets there serve other namespaces; may be repeated',
+      'allow sets in this namespace to select Clusters in other namespaces (repeatable)',
       repeated(namespaceName),
     )
-    .option('--shard <name>', `work on the Clusters labelled ${Label.shard}=NAME (default: those without)`, dnsLabel)
-    .option(
-      '--watch-filter <value>',
-      `work on the sets and catalogs labelled ${Label.watchFilter}=VALUE alone`,
-      dnsLabel,
-    )
-    .option('--registry-mirror <from=to>', 'redirect charts and container images; may be repeated', repeated(mirror))
-    .option('--ca-file <file>', 'more CAs for chart repositories, registries and Git servers', certificates)
-    .option(
-      '--self-hosted-cluster <namespace/name>',
-      'the Cluster that is the management cluster itself',
-      namespacedName,
-    )
-    .option('--service-account-dir <folder>', "the Pod's ca.crt and token", SERVICE_ACCOUNT_DIR)
+    .option('--shard <name>', `reconcile only Clusters labelled ${Label.shard}=NAME (default: unlabelled)`, dnsLabel)
+    .option('--watch-filter <value>', `reconcile only sets and catalogs labelled ${Label.watchFilter}=VALUE`, dnsLabel)
+    .option('--registry-mirror <from=to>', 'redirect charts and container images (repeatable)', repeated(mirror))
+    .option('--ca-file <file>', 'extra CA certificates for chart repositories, registries and Git', certificates)
+    .option('--self-hosted-cluster <namespace/name>', 'the Cluster that is the management cluster', namespacedName)
+    .option('--service-account-dir <folder>', "folder that holds the Pod's ca.crt and token", SERVICE_ACCOUNT_DIR)
     .addOption(
-      new Option('--adopt-core-sets <which>', "which of Cluster API's own sets to take over")
+      new Option('--adopt-core-sets <which>', 'which core ClusterResourceSets to adopt')
         .choices(ADOPTION_MODES)
         .default('annotated'),
     )
-    .option('--sets-from <namespace/name>', 'a ConfigMap of sets to make, as the chart writes it', namespacedName)
-    .option('--leader-elect', 'work only while holding a Lease in $POD_NAMESPACE')
+    .option('--sets-from <namespace/name>', 'ConfigMap in which the Helm chart lists sets to create', namespacedName)
+    .option('--leader-elect', 'enable leader election, with a Lease in $POD_NAMESPACE')
     .addOption(
-      new Option('--leader-elect-lease-duration <duration>', 'how long a standby waits for a leader that has died')
-        .argParser(milliseconds)
-        .default(35_000, '35s'),
+      duration('--leader-elect-lease-duration', 'how long a standby waits for a dead leader').default(35_000, '35s'),
     )
-    .option('--concurrency <count>', 'bindings that are worked on at once', positiveInteger, DEFAULT_CONCURRENCY)
+    .option('--concurrency <count>', 'number of bindings to reconcile at once', positiveInteger, DEFAULT_CONCURRENCY)
     .addOption(
-      new Option('--uninstall-timeout <duration>', 'how long an uninstall may hold up a deletion')
-        .argParser(milliseconds)
-        .default(DEFAULT_UNINSTALL_TIMEOUT_MS, '5m'),
+      duration('--uninstall-timeout', 'how long an uninstall may block the deletion of a set or binding').default(
+        DEFAULT_UNINSTALL_TIMEOUT_MS,
+        '5m',
+      ),
     )
     .addOption(
-      new Option('--health-addr <host:port>', 'where to serve /healthz and /readyz')
+      new Option('--health-addr <host:port>', 'address for /healthz and /readyz')
         .argParser(address)
         .default({ port: 9440 }, ':9440'),
     )
-    .option('--metrics-addr <host:port>', 'where to serve /metrics (default: nowhere)', address)
-    .addOption(new Option('--log-level <level>', 'the least that is logged').choices(LOG_LEVELS).default('info'))
-    .addOption(new Option('--timing <name=ms>', 'change one of the waits, for tests').argParser(timing).hideHelp())
-    .addHelpText(
-      'after',
-      '\nExample:\n  outfitter controller --kubeconfig management.kubeconfig --health-addr 127.0.0.1:9440',
-    )
+    .option('--metrics-addr <host:port>', 'address for /metrics (default: not served)', address)
+    .addOption(new Option('--log-level <level>', 'minimum log level').choices(LOG_LEVELS).default('info'))
+    .addOption(new Option('--timing <name=ms>', 'override an internal delay, for tests').argParser(timing).hideHelp())
+    .examples('outfitter controller --kubeconfig management.kubeconfig --health-addr 127.0.0.1:9440')
     .action(async (flags: Flags) => (await import('./run.js')).runController(flags))
     .optionsGroup('Limits:');
   for (const name of LIMIT_NAMES) {
-    command.option(`${limitFlag(name)} <count>`, LIMITS[name].description, positiveInteger, LIMITS[name].default);
+    const { description, default: value } = LIMITS[name];
+    command.option(`${limitFlag(name)} <count>`, `maximum ${description}`, positiveInteger, value);
   }
 }

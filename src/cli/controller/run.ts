@@ -36,7 +36,7 @@ export interface Flags extends Limits, ShardFilter {
 }
 
 export async function runController(flags: Flags): Promise<void> {
-  // With memory to spare, V8 lets garbage grow to three times the live heap, and a Pod has no limit by default.
+  // Without a memory limit, which is the chart's default, V8 lets garbage grow to three times the live heap.
   setFlagsFromString('--heap-growing-percent=30');
   const { env } = process;
   const signal = stopSignal();

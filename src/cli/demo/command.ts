@@ -4,8 +4,8 @@ import { stopSignal } from '../signals.js';
 export function addDemoCommand(program: Command): void {
   program
     .command('demo')
-    .description('See it work, on API servers that it starts')
-    .option('--keep', 'leave the servers and the controller running until Ctrl-C, and print the kubeconfigs')
+    .description('Run a demo on local API servers that this command starts')
+    .option('--keep', 'keep the servers and the controller running until Ctrl-C, and print their kubeconfigs')
     .action(async ({ keep = false }: { keep?: boolean }) => {
       const signal = stopSignal();
       const { runDemo } = await import('./run.js');

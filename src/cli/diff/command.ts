@@ -1,28 +1,27 @@
-import type { Command } from 'commander';
-import type { Flags } from './run.js';
 import { positiveInteger, repeated } from '../flag-values.js';
-import { examples, outputOption, withRendering } from '../shared-flags.js';
+import type { CliCommand } from '../shared-flags.js';
+import type { Flags } from './run.js';
 
-export function addDiffCommand(program: Command): void {
-  withRendering(program.command('diff'))
+export function addDiffCommand(program: CliCommand): void {
+  program
+    .command('diff')
     .summary('Show what a change would do across the fleet')
     .description(
-      'Show what applying the files would create, change and prune on each cluster, by dry run. It writes nothing. It exits with 0 if nothing would change, 1 if something would, and 2 after an error.',
+      'Show what applying the files would create, update and prune on each cluster. Uses server-side dry runs and writes nothing. Exits with 0 if nothing would change, 1 if something would, and 2 on an error.',
     )
-    .option('--delete <set>', 'as if this set were deleted too; may be repeated', repeated(String))
-    .option('--skip-unreachable', 'report a cluster that cannot be reached, but do not count it as an error')
-    .option('--concurrency <count>', 'clusters that are asked at once', positiveInteger, 50)
-    .addOption(outputOption('wide'))
-    .addHelpText(
-      'after',
-      examples(
-        'outfitter diff -f fleet/',
-        'outfitter diff -f addons/ -l tier=canary',
-        'outfitter diff -f new-name.yaml --delete old-name',
-      ),
+    .renderingOptions()
+    .option('--delete <set>', 'also preview the deletion of this set (repeatable)', repeated(String))
+    .option('--skip-unreachable', 'report unreachable clusters, but do not treat them as an error')
+    .option('--concurrency <count>', 'number of clusters to compare at once', positiveInteger, 50)
+    .outputOption('wide')
+    .examples(
+      'outfitter diff -f fleet/',
+      'outfitter diff -f addons/ -l tier=canary',
+      'outfitter diff -f new-name.yaml --delete old-name',
     )
     .exitOverride(({ exitCode }) => process.exit(exitCode && 2))
     .action(async (flags: Flags) => {
+      // Set first, so that a thrown error exits with 2: for diff, 1 means that there are changes.
       process.exitCode = 2;
       process.exitCode = await (await import('./run.js')).runDiff(flags);
     });

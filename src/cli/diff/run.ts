@@ -14,7 +14,7 @@ export interface Flags extends RenderingFlags {
   concurrency: number;
 }
 
-/** Resolves to the exit code. */
+/** Returns the exit code. */
 export async function runDiff(flags: Flags): Promise<number> {
   const files = await readFiles(flags.filename, DEFAULT_LIMITS);
   return withManagement(flags, async (server) => {

@@ -16,9 +16,9 @@ const COLOURS: Record<ObjectChange['action'], Colour> = {
 
 const MAX_VARIANTS = 3;
 
-/** Unless it is `wide`, a change that differs between clusters is shown once in full, and for a few more where it differs. */
+/** Unless `wide`, a change that varies by cluster is shown once in full, then as differences for a few more. */
 export function diffText(sets: readonly SetDiff[], style: Style, wide: boolean): string {
-  if (sets.length === 0) return 'No set on any cluster reads what is in the files.';
+  if (sets.length === 0) return 'The files affect no set on any cluster.';
   const summaries = sets.flatMap((set) => [
     ...wrap(summaryOf(set), style),
     ...wrap(set.pace ?? '', style, 2),
@@ -48,7 +48,7 @@ function detailsOf({ name, groups, notes, problems, unreachable }: SetDiff, styl
     if (models.every(Boolean) && ++variants > MAX_VARIANTS) unshown.push(...clusters);
     else {
       const lines = changes.flatMap((change, index) =>
-        linesOf(models[index] ? beside(change, models[index]) : change, style),
+        linesOf(models[index] ? relativeTo(change, models[index]) : change, style),
       );
       paragraphs.push(
         [
@@ -68,8 +68,8 @@ function detailsOf({ name, groups, notes, problems, unreachable }: SetDiff, styl
   ];
 }
 
-/** For an object that is written whole, only the lines that the same one on another cluster does not have. */
-function beside(change: ObjectChange, model: { change: ObjectChange; cluster?: string }): ObjectChange {
+/** For an object printed in full, keeps only the lines that differ from the same object on another cluster. */
+function relativeTo(change: ObjectChange, model: { change: ObjectChange; cluster?: string }): ObjectChange {
   const { path, lines } = change.fields?.[0] ?? { path: undefined, lines: [] };
   const known = new Set(model.change.fields?.[0]?.lines);
   const own = lines.filter((line) => !known.has(line));
@@ -105,5 +105,5 @@ function summaryOf({ name, groups, unchanged, problems, unreachable, notes }: Se
   const parts = Object.entries(tallies)
     .filter(([, amount]) => amount > 0)
     .map(([words, amount], index) => `${index === 0 ? count(amount, 'cluster') : amount} ${words}`);
-  return `${name}: ${parts.join(', ') || (notes.length > 0 ? 'no cluster would change now' : 'it is for no cluster')}`;
+  return `${name}: ${parts.join(', ') || (notes.length > 0 ? 'no cluster would change now' : 'it selects no cluster')}`;
 }

@@ -1,28 +1,24 @@
-import type { Command } from 'commander';
 import { namespaceName } from '../flag-values.js';
+import { filenameOption, type CliCommand } from '../shared-flags.js';
 import type { Flags } from './run.js';
-import { catalogOption, examples, filenameOption, outputOption } from '../shared-flags.js';
 
-export function addLintCommand(program: Command): void {
+export function addLintCommand(program: CliCommand): void {
   program
     .command('lint')
-    .summary('Check sets and catalogs, with no server')
+    .summary('Check sets and catalogs offline')
     .description(
-      'Check sets, bindings, catalogs and their sources, with no server and no network. Each set is rendered for the Clusters in the files, or else for a sample. It exits with 1 if it finds an error.',
+      'Check sets, bindings, catalogs and their sources, without a server or a network. Each set is rendered for the Clusters in the files, or for a sample Cluster if there are none. Exits with 1 if it finds an error.',
     )
-    .argument('[path...]', 'files, folders with all below them, or - for standard input')
+    .argument('[path...]', filenameOption().description)
     .addOption(filenameOption().hideHelp())
-    .addOption(catalogOption())
-    .option('-n, --namespace <name>', 'the namespace for objects that name none', namespaceName)
-    .option('--strict', 'let warnings fail it too')
-    .addOption(outputOption())
-    .addHelpText(
-      'after',
-      examples(
-        'outfitter lint .',
-        'outfitter lint addons/agent',
-        'kustomize build fleet | outfitter lint - --catalog platform=addons/',
-      ),
+    .catalogOption()
+    .option('-n, --namespace <name>', 'namespace for objects that specify none', namespaceName)
+    .option('--strict', 'treat warnings as errors')
+    .outputOption()
+    .examples(
+      'outfitter lint .',
+      'outfitter lint addons/agent',
+      'kustomize build fleet | outfitter lint - --catalog platform=addons/',
     )
     .action(async (paths: string[], flags: Flags) => (await import('./run.js')).runLint(paths, flags));
 }

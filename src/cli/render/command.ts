@@ -1,24 +1,23 @@
-import { InvalidArgumentError, type Command } from 'commander';
+import { InvalidArgumentError } from 'commander';
 import { repeated } from '../flag-values.js';
+import type { CliCommand } from '../shared-flags.js';
 import type { Flags } from './run.js';
-import { examples, outputOption, withRendering } from '../shared-flags.js';
 
-export function addRenderCommand(program: Command): void {
-  withRendering(program.command('render'))
-    .summary('Print what a cluster would get')
+export function addRenderCommand(program: CliCommand): void {
+  program
+    .command('render')
+    .summary('Print the objects that a cluster would get')
     .description(
-      'Print the objects that the sets in the files give each cluster. It needs no server if the files hold the Cluster. Otherwise, or with --kubeconfig or --context, what is not in the files is read from the management cluster.',
+      'Print the objects that the sets in the files render for each cluster. No server is needed if the files include the Cluster. Otherwise, or with --kubeconfig or --context, anything missing from the files is read from the management cluster.',
     )
-    .option('--set <name>', 'this set alone; may be repeated', repeated(String))
-    .option('--kubernetes-version <version>', 'what a cluster runs, where nothing else tells', kubernetesVersion)
-    .addOption(outputOption())
-    .addHelpText(
-      'after',
-      examples(
-        'outfitter render -f fleet/ --cluster edge-1',
-        'outfitter render -f set.yaml -f cluster.yaml --catalog platform=addons/',
-        'kustomize build fleet | outfitter render -f - --cluster edge-1 -o json',
-      ),
+    .renderingOptions()
+    .option('--set <name>', 'only this set (repeatable)', repeated(String))
+    .option('--kubernetes-version <version>', "version to assume if a cluster's is unknown", kubernetesVersion)
+    .outputOption()
+    .examples(
+      'outfitter render -f fleet/ --cluster edge-1',
+      'outfitter render -f set.yaml -f cluster.yaml --catalog platform=addons/',
+      'kustomize build fleet | outfitter render -f - --cluster edge-1 -o json',
     )
     .action(async (flags: Flags) => (await import('./run.js')).runRender(flags));
 }

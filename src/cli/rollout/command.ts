@@ -1,47 +1,40 @@
-import type { Command } from 'commander';
 import { milliseconds, setName, trueOrFalse } from '../flag-values.js';
+import type { CliCommand } from '../shared-flags.js';
 import type * as Run from './run.js';
-import { examples, outputOption, withServer } from '../shared-flags.js';
 
-export function addRolloutCommand(program: Command): void {
+export function addRolloutCommand(program: CliCommand): void {
   const rollout = program
     .command('rollout')
-    .summary("Follow, pause, resume or undo a set's rollout")
-    .description("Follow and steer a set's rollout. None of these changes the set, so GitOps does not revert them.")
-    .addHelpText(
-      'after',
-      examples(
-        'outfitter rollout status network -n fleet',
-        'outfitter rollout history network',
-        'outfitter rollout undo network',
-        'outfitter rollout resume network',
-      ),
+    .summary("Watch, pause, resume or undo a set's rollout")
+    .description("Manage a set's rollout. These commands do not edit the set, so GitOps tools do not revert them.")
+    .examples(
+      'outfitter rollout status network -n fleet',
+      'outfitter rollout history network',
+      'outfitter rollout undo network',
+      'outfitter rollout resume network',
     );
-  const add = (name: keyof typeof Run, description: string, ...lines: string[]): Command =>
-    withServer(rollout.command(name).description(description).argument('<set>', "the set's name", setName))
-      .addHelpText('after', examples(...lines.map((line) => `outfitter rollout ${name} ${line}`)))
+  const add = (name: keyof typeof Run, description: string, ...exampleFlags: string[]): CliCommand =>
+    rollout
+      .command(name)
+      .description(description)
+      .argument('<set>', 'name of the set', setName)
+      .serverOptions()
+      .examples(...['', ...exampleFlags].map((flags) => `outfitter rollout ${name} network ${flags}`.trim()))
       .action(async (set: string, flags: Run.Flags) => (await import('./run.js'))[name](set, flags));
-  add(
-    'status',
-    'Follow it to its end. It exits with 1 if the rollout has stopped',
-    'network --timeout 1h',
-    'network --watch=false -o json',
-  )
-    .option('-w, --watch [bool]', 'wait for the end', trueOrFalse, true)
-    .option('--timeout <duration>', 'how long to wait, after which it exits with 1', milliseconds)
-    .addOption(outputOption());
-  add('history', 'List the stored revisions', 'network', 'network --revision 3')
-    .option('--revision <number|id>', "print that revision's spec")
-    .addOption(outputOption());
-  add('pause', 'Give no more clusters their turn. Repairs go on', 'network');
-  add(
-    'resume',
-    'Lift a pause, go on in spite of the clusters that have failed, or after a rollback try again',
-    'network',
-    'network --skip-wave',
-  ).option('--skip-wave', 'count the current wave as done, whatever its clusters say');
-  add('undo', 'Return every cluster to the last good revision at once', 'network', 'network --to-revision 3').option(
+  add('status', 'Watch the rollout until it ends. Exits with 1 if it stops', '--timeout 1h', '--watch=false -o json')
+    .option('-w, --watch [bool]', 'wait for the rollout to end', trueOrFalse, true)
+    .option('--timeout <duration>', 'stop waiting after this long, and exit with 1', milliseconds)
+    .outputOption();
+  add('history', 'List the stored revisions', '--revision 3')
+    .option('--revision <number|id>', 'print the spec of this revision')
+    .outputOption();
+  add('pause', 'Stop updating further clusters. Drift is still repaired');
+  add('resume', 'Continue after a pause or past failed clusters, or retry after a rollback', '--skip-wave').option(
+    '--skip-wave',
+    'treat the current wave as done, whatever the state of its clusters',
+  );
+  add('undo', 'Return all clusters to the last good revision at once', '--to-revision 3').option(
     '--to-revision <number|id>',
-    'go to that revision, by way of the waves unless it is the last good one',
+    'go to this revision instead, through the waves unless it is the last good one',
   );
 }

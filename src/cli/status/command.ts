@@ -1,29 +1,25 @@
-import type { Command } from 'commander';
 import { milliseconds, repeated } from '../flag-values.js';
-import { examples, outputOption, selectorOption, withServer } from '../shared-flags.js';
+import type { CliCommand } from '../shared-flags.js';
 import type { Flags } from './run.js';
 
-export function addStatusCommand(program: Command): void {
-  const command = program
+export function addStatusCommand(program: CliCommand): void {
+  program
     .command('status')
     .summary('Show what each cluster has, and why anything is not ready')
-    .description('Show the sets and their clusters, then whatever is not ready, grouped by cause.')
-    .argument('[set...]', 'these sets alone')
-    .option('--cluster <name>', 'this Cluster in full, with why other sets are not for it', repeated(String))
-    .addOption(selectorOption())
-    .option('-A, --all-namespaces', 'every namespace')
-    .option('-w, --watch', 'show it again after each change')
-    .option('--wait', 'end only when everything is ready')
-    .option('--timeout <duration>', 'how long to watch or wait, after which it exits with 1', milliseconds)
-    .addOption(outputOption('wide'));
-  withServer(command)
-    .addHelpText(
-      'after',
-      examples(
-        'outfitter status -A',
-        'outfitter status --cluster edge-1',
-        'outfitter status network -l tier=canary --wait --timeout 10m',
-      ),
+    .description('Show the sets and their clusters, then everything that is not ready, grouped by cause.')
+    .argument('[set...]', 'only these sets')
+    .option('--cluster <name>', 'show this Cluster in detail, and why other sets skip it', repeated(String))
+    .selectorOption()
+    .option('-A, --all-namespaces', 'read all namespaces')
+    .option('-w, --watch', 'print the status again after each change')
+    .option('--wait', 'wait until everything is ready')
+    .option('--timeout <duration>', 'stop watching or waiting after this long, and exit with 1', milliseconds)
+    .outputOption('wide')
+    .serverOptions()
+    .examples(
+      'outfitter status -A',
+      'outfitter status --cluster edge-1',
+      'outfitter status network -l tier=canary --wait --timeout 10m',
     )
     .action(async (sets: string[], flags: Flags) => (await import('./run.js')).runStatus(sets, flags));
 }

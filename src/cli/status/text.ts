@@ -10,17 +10,17 @@ const COLOURS: Record<State, Colour> = { ready: 'green', waiting: 'yellow', fail
 const MAX_ROWS = 12;
 const MIN_VERSION_WIDTH = 16;
 
-/** A summary, then what is wrong by cause. It does not grow with the fleet, unless it is `wide`. */
+/** A summary, then the problems grouped by cause. Unless `wide`, its length does not grow with the fleet. */
 export function statusText(report: FleetReport, style: Style, wide: boolean): string {
   const options = { withSets: true, whole: wide };
   const grid = gridOf(report, style);
   const showsGrid = grid.length > 1 && (wide || (grid.length <= MAX_ROWS + 1 && widthOfTable(grid) <= style.width));
-  const ofSets = report.sets.flatMap((set) => setNews(set, style));
-  // A fault of a set shows on each of its bindings too.
+  const ofSets = report.sets.flatMap((set) => setParagraphs(set, style));
+  // A set's own problem is repeated on each of its bindings: show it once.
   const failures = report.failures.filter(
     ({ message }) => !report.sets.some(({ problem }) => problem?.message === message),
   );
-  // The set's own paragraph names a held action.
+  // The set's paragraph already shows a held deletion.
   const waits = report.waits.filter(({ reason }) => wide || reason !== 'WaitingForApproval');
   return [
     wrap(headline(report), style)
@@ -37,7 +37,7 @@ export function statusText(report: FleetReport, style: Style, wide: boolean): st
   ].join('\n\n');
 }
 
-/** Each set of each cluster in full, and why the others are not for it. */
+/** For --cluster: each set on the cluster in detail, and why the other sets do not apply to it. */
 export function clusterText({ installations, otherSets, sets }: FleetReport, style: Style): string {
   const clusters = new Set([...installations, ...otherSets].map(({ cluster }) => cluster));
   return [...clusters]
@@ -56,7 +56,7 @@ export function clusterText({ installations, otherSets, sets }: FleetReport, sty
           .filter((set) =>
             own.some((one) => one.set === set.name && one.state !== 'ready' && one.message !== set.problem?.message),
           )
-          .flatMap((set) => setNews(set, style)),
+          .flatMap((set) => setParagraphs(set, style)),
         ...(others.length > 0 ? [['Not for this cluster', ...others].join('\n')] : []),
       ];
     })
@@ -108,7 +108,7 @@ function setTable({ sets, installations }: FleetReport, style: Style, wide: bool
   return table([[...header, 'VERSIONS'], ...fitted.map((row, index) => [...row, versions[index] ?? ''])]);
 }
 
-/** The most common first, with their counts if there are several. */
+/** Lists versions, most common first, with counts if there are several. */
 function versionsOf(installations: Installation[]): string {
   const tally = new Map<string, number>();
   for (const version of installations.map(versionOf).filter(Boolean)) tally.set(version, (tally.get(version) ?? 0) + 1);
@@ -120,7 +120,7 @@ function versionsOf(installations: Installation[]): string {
   );
 }
 
-/** The versions of its add-ons and charts, or else its revision. */
+/** The versions of the set's add-ons and charts, or its revision if it has none. */
 function versionOf({ resources, revision = '' }: Installation): string {
   return resources.flatMap(({ version }) => version ?? []).join('+') || revision;
 }
@@ -137,7 +137,7 @@ function gridOf({ installations, sets }: FleetReport, style: Style): string[][] 
   ];
 }
 
-function setNews({ name, problem, rollout, approvals = [] }: SetSummary, style: Style): string[] {
+function setParagraphs({ name, problem, rollout, approvals = [] }: SetSummary, style: Style): string[] {
   const isMoving = rollout && rollout.phase !== 'Complete' && rollout.message !== problem?.message;
   return [
     ...(problem
