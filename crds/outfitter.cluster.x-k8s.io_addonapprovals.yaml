@@ -64,7 +64,7 @@ spec:
                   minLength: 1
                   maxLength: 253
                   pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
-                  description: A ClusterResourceSet in the approval's namespace.
+                  description: Name of a ClusterResourceSet in the approval's namespace.
                 id:
                   type: string
                   pattern: ^[0-9a-f]{10}$
@@ -88,22 +88,22 @@ spec:
                       type:
                         type: string
                         maxLength: 316
-                        description: What the condition is about.
+                        description: The type of the condition.
                       status:
                         type: string
                         enum:
                           - "True"
                           - "False"
                           - Unknown
-                        description: Whether it holds.
+                        description: Whether the condition is true.
                       reason:
                         type: string
                         maxLength: 1024
-                        description: The cause, as one word for programs.
+                        description: The cause, as a CamelCase identifier.
                       message:
                         type: string
                         maxLength: 32768
-                        description: The cause, for people.
+                        description: The cause, in human-readable form.
                       lastTransitionTime:
                         type: string
                         format: date-time
@@ -111,18 +111,18 @@ spec:
                       observedGeneration:
                         type: integer
                         format: int64
-                        description: The metadata.generation that this report is about.
+                        description: The metadata.generation that was last observed.
                     required:
                       - type
                       - status
                       - reason
                       - message
                       - lastTransitionTime
-                  description: "Ready: Used, or NothingHeld if no action had that id."
+                  description: Ready, with the reason Used, NothingHeld (no such id) or SetNotFound.
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - type
-              description: What came of it. An approval that has a status is spent.
+              description: The outcome. An approval that has a status cannot be used again.
           required:
             - spec
-          description: An AddonApproval lets one held action of a set go ahead, once.
+          description: An AddonApproval approves one held deletion of a set. It is used once.

@@ -74,7 +74,7 @@ spec:
                   x-kubernetes-validations:
                     - rule: self == oldSelf
                       message: "cannot be changed: make a new AddonBinding"
-                  description: A Cluster in the binding's namespace.
+                  description: Name of a Cluster in the binding's namespace.
                 setName:
                   type: string
                   minLength: 1
@@ -83,9 +83,9 @@ spec:
                   x-kubernetes-validations:
                     - rule: self == oldSelf
                       message: "cannot be changed: make a new AddonBinding"
-                  description: A ClusterResourceSet.
+                  description: Name of a ClusterResourceSet.
                 setNamespace:
-                  description: "The set's namespace. Default: the binding's. Another only if that set's namespaceSelector admits this one."
+                  description: "Namespace of a fleet-wide set whose namespaceSelector matches this one. Default: the binding's."
                   type: string
                   maxLength: 63
                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
@@ -94,10 +94,10 @@ spec:
                       message: "cannot be changed: make a new AddonBinding"
                 values:
                   type: object
-                  description: Values for this cluster alone, merged over the set's.
+                  description: Values for this cluster only, merged over the set's.
                   x-kubernetes-preserve-unknown-fields: true
                 patches:
-                  description: JSON patches for this cluster alone, applied after the set's.
+                  description: JSON patches for this cluster only, applied after the set's.
                   maxItems: 100
                   type: array
                   items:
@@ -111,22 +111,22 @@ spec:
                             type: string
                             maxLength: 253
                           kind:
-                            description: The kind.
+                            description: The object's kind.
                             type: string
                             minLength: 1
                             maxLength: 253
                           name:
-                            description: The name.
+                            description: The object's name.
                             type: string
                             minLength: 1
                             maxLength: 253
                           namespace:
-                            description: The object's namespace, or targetNamespace if it names none.
+                            description: The object's namespace, or targetNamespace if it specifies none.
                             type: string
                             maxLength: 63
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                         minProperties: 1
-                        description: "The objects to patch: those that match every field given. Matching none is an error."
+                        description: Selects the objects that match every field given. It is an error if none does.
                       operations:
                         minItems: 1
                         maxItems: 100
@@ -169,11 +169,11 @@ spec:
                       - target
                       - operations
                 revision:
-                  description: Keep this cluster at a revision from the set's rollout history.
+                  description: Pin this cluster to a revision from the set's rollout history.
                   type: string
                   pattern: ^[0-9a-f]{10}$
                 suspend:
-                  description: Stop all writes for this set on this cluster. Default false.
+                  description: "Pause the binding: write nothing for this set to this cluster. Default: false."
                   type: boolean
               required:
                 - clusterName
@@ -188,7 +188,7 @@ spec:
                 observedGeneration:
                   type: integer
                   format: int64
-                  description: The metadata.generation that this report is about.
+                  description: The metadata.generation that was last observed.
                 appliedRevision:
                   description: The revision of the set that was last applied in full.
                   type: string
@@ -224,13 +224,13 @@ spec:
                     ticket:
                       type: integer
                       format: int64
-                      description: Tells a report on this turn from an older one.
+                      description: Identifies the assignment that this status reports on.
                     awaiting:
-                      description: Only a kind, a namespace or a webhook is missing, which may yet come.
+                      description: The update is blocked only by a missing kind, namespace or webhook, which may still appear.
                       type: boolean
                   required:
                     - ticket
-                  description: The cluster's latest turn in a rollout.
+                  description: The rollout's latest assignment of a revision to this cluster.
                 heldPrune:
                   type: object
                   properties:
@@ -257,17 +257,17 @@ spec:
                   type: object
                   properties:
                     dropped:
-                      description: prune was off at some time while the cluster was behind, so its next update prunes nothing.
+                      description: The set had prune off while this cluster was behind, so the next update prunes nothing.
                       type: boolean
                     released:
-                      description: The cluster left the set under deletionPolicy Orphan, so it is not uninstalled from.
+                      description: The cluster left the set under deletionPolicy Orphan, so its objects are not uninstalled.
                       type: boolean
                     objects:
                       description: "Objects that the source annotates prune: disabled, as group/kind/namespace/name."
                       type: array
                       items:
                         type: string
-                  description: What must not be deleted because of changes that have not reached the cluster.
+                  description: Protections from deletion, recorded from changes to the set that this cluster has missed.
                 conditions:
                   maxItems: 32
                   type: array
@@ -277,22 +277,22 @@ spec:
                       type:
                         type: string
                         maxLength: 316
-                        description: What the condition is about.
+                        description: The type of the condition.
                       status:
                         type: string
                         enum:
                           - "True"
                           - "False"
                           - Unknown
-                        description: Whether it holds.
+                        description: Whether the condition is true.
                       reason:
                         type: string
                         maxLength: 1024
-                        description: The cause, as one word for programs.
+                        description: The cause, as a CamelCase identifier.
                       message:
                         type: string
                         maxLength: 32768
-                        description: The cause, for people.
+                        description: The cause, in human-readable form.
                       lastTransitionTime:
                         type: string
                         format: date-time
@@ -300,18 +300,18 @@ spec:
                       observedGeneration:
                         type: integer
                         format: int64
-                        description: The metadata.generation that this report is about.
+                        description: The metadata.generation that was last observed.
                     required:
                       - type
                       - status
                       - reason
                       - message
                       - lastTransitionTime
-                  description: Ready, Applied, Healthy and Paused; Drifted and Pruned where the set asks for those.
+                  description: Ready, Applied, Healthy and Paused. Also Drifted and Pruned, if the set uses them.
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - type
-              description: A report. What is installed is recorded in the workload cluster.
+              description: The observed state. The source of truth is the inventory in the workload cluster.
           required:
             - spec
-          description: An AddonBinding is one set on one cluster. Outfitter makes one for each match. Write your own to bind a cluster that the selector does not match, or to give one cluster its own values.
+          description: An AddonBinding is one set on one cluster. Outfitter generates one for each cluster that a set selects. Write your own to bind a cluster that the selector does not match, or to give one cluster its own values.

@@ -75,7 +75,7 @@ spec:
               type: object
               properties:
                 clusterSelector:
-                  description: Selects Clusters in the set's namespace. Without it, only AddonBindings that you write use the set.
+                  description: Selects Clusters in the set's namespace. Without it, only AddonBindings that you write apply.
                   type: object
                   properties:
                     matchLabels:
@@ -84,7 +84,7 @@ spec:
                       additionalProperties:
                         type: string
                     matchExpressions:
-                      description: Requirements that must all hold.
+                      description: Label requirements that must all be met.
                       maxItems: 100
                       type: array
                       items:
@@ -94,7 +94,7 @@ spec:
                             type: string
                             minLength: 1
                             maxLength: 317
-                            description: The label to look at.
+                            description: The label key.
                           operator:
                             type: string
                             enum:
@@ -119,7 +119,7 @@ spec:
                     - rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)
                       message: "an empty selector would match every cluster: name a label, or leave the selector out"
                 namespaceSelector:
-                  description: Admits Clusters of the namespaces that match, too; {} matches all. Honoured only in a --fleet-namespace.
+                  description: Extends the set to matching namespaces; {} matches all. The set must be in a --fleet-namespace.
                   type: object
                   properties:
                     matchLabels:
@@ -128,7 +128,7 @@ spec:
                       additionalProperties:
                         type: string
                     matchExpressions:
-                      description: Requirements that must all hold.
+                      description: Label requirements that must all be met.
                       maxItems: 100
                       type: array
                       items:
@@ -138,7 +138,7 @@ spec:
                             type: string
                             minLength: 1
                             maxLength: 317
-                            description: The label to look at.
+                            description: The label key.
                           operator:
                             type: string
                             enum:
@@ -160,7 +160,7 @@ spec:
                             message: In and NotIn need values; Exists and DoesNotExist take none
                   x-kubernetes-map-type: atomic
                 strategy:
-                  description: ApplyOnce, the default, creates each resource once per cluster. Reconcile follows every change.
+                  description: "ApplyOnce creates each entry once per cluster. Reconcile applies every change. Default: ApplyOnce."
                   type: string
                   enum:
                     - ApplyOnce
@@ -185,30 +185,30 @@ spec:
                         minLength: 1
                         maxLength: 253
                         pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
-                        description: A ConfigMap or Secret in the set's namespace, an add-on, or a chart's release.
+                        description: An add-on, a Helm release, or a ConfigMap or Secret in the set's namespace.
                       template:
-                        description: Render the ConfigMap or Secret with Handlebars for each cluster. Default false.
+                        description: "Render the ConfigMap or Secret as a Handlebars template for each cluster. Default: false."
                         type: boolean
                       version:
-                        description: An Addon's version, exact or a range. A cluster gets the highest that fits its Kubernetes version.
+                        description: An Addon's version or range. Each cluster gets the highest one that supports its Kubernetes version.
                         type: string
                         minLength: 1
                         maxLength: 128
                       catalog:
-                        description: "The AddonCatalog, in the set's namespace, that has the Addon. Default: the built-in catalog."
+                        description: "The AddonCatalog, in the set's namespace, that provides the Addon. Default: the built-in catalog."
                         type: string
                         minLength: 1
                         maxLength: 253
                         pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                       chart:
-                        description: Where a HelmChart comes from.
+                        description: Where to download a HelmChart.
                         type: object
                         properties:
                           repository:
                             type: string
                             maxLength: 1024
                             pattern: ^(https?|oci):\/\/[A-Za-z0-9[][-A-Za-z0-9._:[\]]*(\/[^\s?#]*)?$
-                            description: A chart repository, or with oci:// the path in a registry under which the chart lies.
+                            description: URL of a chart repository, or the oci:// registry path that contains the chart.
                           name:
                             type: string
                             minLength: 1
@@ -229,27 +229,27 @@ spec:
                                 minLength: 1
                                 maxLength: 253
                                 pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
-                                description: 'A Secret in this namespace, with the label outfitter.cluster.x-k8s.io/values: "true" or the resource-set type.'
+                                description: 'Name of a Secret in the same namespace. It must have the label outfitter.cluster.x-k8s.io/values: "true" or the type addons.cluster.x-k8s.io/resource-set.'
                             required:
                               - name
                           plainHTTP:
-                            description: Reach an oci:// registry without TLS. Default false.
+                            description: "Connect to an oci:// registry without TLS. Default: false."
                             type: boolean
                         required:
                           - repository
                           - name
                           - version
                       namespace:
-                        description: "A HelmChart's release namespace, which is created. Default: targetNamespace."
+                        description: "A HelmChart's release namespace, which is created if missing. Default: targetNamespace."
                         type: string
                         maxLength: 63
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       valuesTemplate:
-                        description: "A template for a HelmChart's values. It is all that the chart receives: {{toYaml values}} passes the set's."
+                        description: "Template for a HelmChart's values. The chart gets no others: {{toYaml values}} passes the set's."
                         type: string
                         maxLength: 262144
                       hooks:
-                        description: Whether a chart's hooks run. Skip is for a CNI whose hook Jobs would need a network. Default Run.
+                        description: "Whether a chart's hooks run. Use Skip for a CNI whose hook Jobs need the Pod network. Default: Run."
                         type: string
                         enum:
                           - Run
@@ -275,13 +275,13 @@ spec:
                   x-kubernetes-validations:
                     - rule: self.all(a, self.all(b, a.name != b.name || a.kind != b.kind || a == b))
                       message: two resources of one kind and name must be the same
-                  description: What to install. Objects are ordered across all entries.
+                  description: The entries to install. Their objects are sorted together into apply order.
                 values:
                   type: object
                   description: Values for templates, merged over an add-on's defaults.
                   x-kubernetes-preserve-unknown-fields: true
                 valuesFrom:
-                  description: ConfigMaps and Secrets whose keys become string values, merged in order over values.
+                  description: ConfigMaps and Secrets whose keys are merged over values, in order.
                   maxItems: 100
                   type: array
                   items:
@@ -297,17 +297,17 @@ spec:
                         type: string
                         minLength: 1
                         maxLength: 253
-                        description: The name. It may use the cluster, as in "{{cluster.name}}-cloud".
+                        description: Name of the object. It may be a template, such as "{{cluster.name}}-cloud".
                       as:
-                        description: "The key of values that holds the data. Default: the top level."
+                        description: "Put the data under this key of values. Default: the top level."
                         type: string
                         minLength: 1
                         maxLength: 253
                       optional:
-                        description: Go on without these values if the object is missing. Default false.
+                        description: "Continue without these values if the object is missing. Default: false."
                         type: boolean
                       from:
-                        description: Whose namespace to read. With Set the name is literal and the data is part of the set's revision.
+                        description: "Whose namespace to read. With Set, the data is part of the set's revision. Default: Cluster."
                         type: string
                         enum:
                           - Cluster
@@ -333,22 +333,22 @@ spec:
                             type: string
                             maxLength: 253
                           kind:
-                            description: The kind.
+                            description: The object's kind.
                             type: string
                             minLength: 1
                             maxLength: 253
                           name:
-                            description: The name.
+                            description: The object's name.
                             type: string
                             minLength: 1
                             maxLength: 253
                           namespace:
-                            description: The object's namespace, or targetNamespace if it names none.
+                            description: The object's namespace, or targetNamespace if it specifies none.
                             type: string
                             maxLength: 63
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                         minProperties: 1
-                        description: "The objects to patch: those that match every field given. Matching none is an error."
+                        description: Selects the objects that match every field given. It is an error if none does.
                       operations:
                         minItems: 1
                         maxItems: 100
@@ -391,15 +391,15 @@ spec:
                       - target
                       - operations
                 targetNamespace:
-                  description: The namespace for namespaced objects that name none. Default "default".
+                  description: 'Namespace for namespaced objects that specify none. It is not created. Default: "default".'
                   type: string
                   maxLength: 63
                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                 prune:
-                  description: Delete the objects that the set no longer renders. For Reconcile only. Default false.
+                  description: "Delete objects that the set no longer renders. Reconcile only. Default: false."
                   type: boolean
                 deletionPolicy:
-                  description: What becomes of the objects when the set is deleted or a cluster stops matching. Default Orphan.
+                  description: "What happens to the objects when the set is deleted or a cluster stops matching. Default: Orphan."
                   type: string
                   enum:
                     - Orphan
@@ -408,7 +408,7 @@ spec:
                   type: object
                   properties:
                     maxClusters:
-                      description: "How many clusters may be uninstalled from within ten minutes after selector or label changes: a count, or a percentage of those that have the set. At least one may."
+                      description: "How many clusters may lose the set within ten minutes through selector or label changes: a count, or a percentage of the clusters that have the set. One is always allowed."
                       x-kubernetes-int-or-string: true
                       minimum: 1
                       pattern: ^(100|[1-9][0-9]?)%$
@@ -418,23 +418,23 @@ spec:
                       minimum: 0
                       pattern: ^(100|[1-9]?[0-9])%$
                   minProperties: 1
-                  description: Hold larger deletions until an AddonApproval names them.
+                  description: Hold larger deletions until an AddonApproval approves them.
                 driftPolicy:
-                  description: What to do when someone changes or deletes an object. For Reconcile only. Default Repair.
+                  description: "What to do when someone changes or deletes an object. Reconcile only. Default: Repair."
                   type: string
                   enum:
                     - Repair
                     - Report
                     - Ignore
                 ignoreFields:
-                  description: Fields that are sent when an object is created, and keep their live value from then on.
+                  description: Fields that are set on creation, and keep their live value afterwards.
                   maxItems: 100
                   type: array
                   items:
                     type: object
                     properties:
                       target:
-                        description: "The objects that match every field given. Default: all of them."
+                        description: "Selects the objects that match every field given. Default: all objects."
                         type: object
                         properties:
                           group:
@@ -442,17 +442,17 @@ spec:
                             type: string
                             maxLength: 253
                           kind:
-                            description: The kind.
+                            description: The object's kind.
                             type: string
                             minLength: 1
                             maxLength: 253
                           name:
-                            description: The name.
+                            description: The object's name.
                             type: string
                             minLength: 1
                             maxLength: 253
                           namespace:
-                            description: The object's namespace, or targetNamespace if it names none.
+                            description: The object's namespace, or targetNamespace if it specifies none.
                             type: string
                             maxLength: 63
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
@@ -469,7 +469,7 @@ spec:
                     required:
                       - paths
                 takeOverFrom:
-                  description: Prefixes of field managers, such as kubectl, whose fields become the set's. For Reconcile only.
+                  description: Prefixes of field managers, such as kubectl, whose fields the set takes over. Reconcile only.
                   maxItems: 20
                   type: array
                   items:
@@ -477,7 +477,7 @@ spec:
                     minLength: 1
                     maxLength: 128
                 dependsOn:
-                  description: Sets that must be Ready on a cluster before this one is installed or upgraded there.
+                  description: Sets that must be Ready on a cluster before this set is applied there.
                   maxItems: 100
                   type: array
                   items:
@@ -488,16 +488,16 @@ spec:
                         minLength: 1
                         maxLength: 253
                         pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
-                        description: A ClusterResourceSet.
+                        description: Name of a ClusterResourceSet.
                       namespace:
-                        description: "Its namespace, for a fleet-wide set. Default: this set's."
+                        description: "Namespace of a fleet-wide set. Default: this set's."
                         type: string
                         maxLength: 63
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                     required:
                       - name
                 healthTimeout:
-                  description: How long objects may be Progressing before they count as Unhealthy, such as 90s or 1h30m. Default 10m.
+                  description: "How long objects may be Progressing before they are Unhealthy, such as 90s or 1h30m. Default: 10m."
                   type: string
                   minLength: 2
                   maxLength: 32
@@ -506,7 +506,7 @@ spec:
                   type: object
                   properties:
                     waves:
-                      description: In order. The clusters that no wave has form a last one, named rest.
+                      description: In order. Clusters in no wave form a final wave named rest.
                       maxItems: 20
                       type: array
                       items:
@@ -518,7 +518,7 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                             description: The wave's name.
                           clusterSelector:
-                            description: "Which clusters it has, of those that no earlier wave has. Default: all of them."
+                            description: "Selects from the clusters that are in no earlier wave. Default: all of them."
                             type: object
                             properties:
                               matchLabels:
@@ -527,7 +527,7 @@ spec:
                                 additionalProperties:
                                   type: string
                               matchExpressions:
-                                description: Requirements that must all hold.
+                                description: Label requirements that must all be met.
                                 maxItems: 100
                                 type: array
                                 items:
@@ -537,7 +537,7 @@ spec:
                                       type: string
                                       minLength: 1
                                       maxLength: 317
-                                      description: The label to look at.
+                                      description: The label key.
                                     operator:
                                       type: string
                                       enum:
@@ -562,7 +562,7 @@ spec:
                               - rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)
                                 message: "an empty selector would match every cluster: name a label, or leave the selector out"
                           soak:
-                            description: How long its clusters must stay healthy at the new revision before the rollout goes on. Default 0s.
+                            description: "How long each cluster must stay healthy at the new revision before the next wave. Default: 0s."
                             type: string
                             minLength: 2
                             maxLength: 32
@@ -575,24 +575,24 @@ spec:
                         - rule: "self.all(w, has(w.clusterSelector) ? w.name != 'rest' : w.name == self[size(self) - 1].name)"
                           message: only the last wave may leave out clusterSelector, and only such a wave may be named rest
                     maxConcurrent:
-                      description: "How many clusters may be updating at once: a count, or a percentage of the set's. Default: a whole wave."
+                      description: "Clusters that may update at once: a count, or a percentage of the set's. Default: a whole wave."
                       x-kubernetes-int-or-string: true
                       minimum: 1
                       pattern: ^(100|[1-9][0-9]?)%$
                     maxFailures:
-                      description: "How many clusters may fail without stopping the rollout: a count, or a percentage of the set's. Default 0."
+                      description: "Clusters that may fail without stopping the rollout: a count, or a percentage of the set's. Default: 0."
                       x-kubernetes-int-or-string: true
                       minimum: 0
                       pattern: ^(100|[1-9]?[0-9])%$
                     onFailure:
-                      description: Past maxFailures, stay as things are, or return to the last good revision. Default Halt.
+                      description: "When maxFailures is exceeded: stop, or return to the last good revision. Default: Halt."
                       type: string
                       enum:
                         - Halt
                         - Rollback
-                  description: "Bring each change to the clusters in waves. For Reconcile only. Default: to all of them at once."
+                  description: "Roll each change out in waves. Reconcile only. Default: all clusters are updated at once."
                 suspend:
-                  description: Stop all writes and new bindings for this set. Default false.
+                  description: "Pause the set: write nothing to its clusters, and create no bindings. Default: false."
                   type: boolean
               required:
                 - resources
@@ -614,9 +614,9 @@ spec:
                 observedGeneration:
                   type: integer
                   format: int64
-                  description: The metadata.generation that this report is about.
+                  description: The metadata.generation that was last observed.
                 revision:
-                  description: "A digest of what all clusters share: the spec and its sources."
+                  description: "Digest of the inputs that all clusters share: the spec and its sources."
                   type: string
                 clusters:
                   description: Counts of clusters.
@@ -630,7 +630,7 @@ spec:
                       description: Clusters that have the current revision.
                     ready:
                       type: integer
-                      description: Clusters that are reachable and healthy, and have all that the strategy asks for.
+                      description: Clusters that are reachable and healthy, and fully applied under the strategy.
                     failed:
                       type: integer
                       description: Clusters whose binding reports a failure.
@@ -659,16 +659,16 @@ spec:
                       description: Held, Paused, Halted, RolledBack and Undone wait for someone to act.
                     revision:
                       type: string
-                      description: The revision that the clusters are being brought to.
+                      description: The revision that is being rolled out.
                     lastGoodRevision:
                       description: The last revision to pass every wave. New clusters get it.
                       type: string
                     wave:
-                      description: The wave whose turn it is.
+                      description: The current wave.
                       type: string
                     message:
                       type: string
-                      description: What is happening, or what stands in the way.
+                      description: What the rollout is doing, or what blocks it.
                     waves:
                       type: array
                       items:
@@ -679,16 +679,16 @@ spec:
                             description: The wave's name.
                           clusters:
                             type: integer
-                            description: Its clusters, but for those that are pinned.
+                            description: Clusters in the wave, not counting pinned ones.
                           healthy:
                             type: integer
-                            description: Those that are healthy at the revision.
+                            description: Clusters that are healthy at the revision.
                           failed:
                             type: integer
-                            description: Those that have failed since they got it.
+                            description: Clusters that have failed since they got the revision.
                           skipped:
                             type: integer
-                            description: Those that are paused, or were unreachable before their turn.
+                            description: Clusters that were skipped, for example as paused or already unreachable.
                         required:
                           - name
                           - clusters
@@ -701,7 +701,7 @@ spec:
                     - revision
                     - message
                     - waves
-                  description: Where the rollout stands, if the set has one.
+                  description: The progress of the rollout, if the set has one.
                 approvals:
                   type: array
                   items:
@@ -709,13 +709,13 @@ spec:
                     properties:
                       id:
                         type: string
-                        description: What an AddonApproval must name. It changes when the action does.
+                        description: The id to give in an AddonApproval. It changes when the action does.
                       action:
                         type: string
                         enum:
                           - Uninstall
                           - Prune
-                        description: What is held.
+                        description: The kind of deletion that is held.
                       message:
                         type: string
                         description: What would be deleted, and why that is held.
@@ -728,7 +728,7 @@ spec:
                   type: object
                   properties:
                     selectors:
-                      description: The selectors before any edit whose uninstalls have yet to start.
+                      description: The selectors from before any edit whose uninstalls are pending.
                       type: object
                       properties:
                         clusterSelector:
@@ -741,7 +741,7 @@ spec:
                               additionalProperties:
                                 type: string
                             matchExpressions:
-                              description: Requirements that must all hold.
+                              description: Label requirements that must all be met.
                               maxItems: 100
                               type: array
                               items:
@@ -751,7 +751,7 @@ spec:
                                     type: string
                                     minLength: 1
                                     maxLength: 317
-                                    description: The label to look at.
+                                    description: The label key.
                                   operator:
                                     type: string
                                     enum:
@@ -782,7 +782,7 @@ spec:
                               additionalProperties:
                                 type: string
                             matchExpressions:
-                              description: Requirements that must all hold.
+                              description: Label requirements that must all be met.
                               maxItems: 100
                               type: array
                               items:
@@ -792,7 +792,7 @@ spec:
                                     type: string
                                     minLength: 1
                                     maxLength: 317
-                                    description: The label to look at.
+                                    description: The label key.
                                   operator:
                                     type: string
                                     enum:
@@ -814,7 +814,7 @@ spec:
                                     message: In and NotIn need values; Exists and DoesNotExist take none
                           x-kubernetes-map-type: atomic
                     edits:
-                      description: The selectors that the set has had since those.
+                      description: The selectors that the set has had since then.
                       type: array
                       items:
                         type: object
@@ -829,7 +829,7 @@ spec:
                                 additionalProperties:
                                   type: string
                               matchExpressions:
-                                description: Requirements that must all hold.
+                                description: Label requirements that must all be met.
                                 maxItems: 100
                                 type: array
                                 items:
@@ -839,7 +839,7 @@ spec:
                                       type: string
                                       minLength: 1
                                       maxLength: 317
-                                      description: The label to look at.
+                                      description: The label key.
                                     operator:
                                       type: string
                                       enum:
@@ -870,7 +870,7 @@ spec:
                                 additionalProperties:
                                   type: string
                               matchExpressions:
-                                description: Requirements that must all hold.
+                                description: Label requirements that must all be met.
                                 maxItems: 100
                                 type: array
                                 items:
@@ -880,7 +880,7 @@ spec:
                                       type: string
                                       minLength: 1
                                       maxLength: 317
-                                      description: The label to look at.
+                                      description: The label key.
                                     operator:
                                       type: string
                                       enum:
@@ -902,14 +902,14 @@ spec:
                                       message: In and NotIn need values; Exists and DoesNotExist take none
                             x-kubernetes-map-type: atomic
                     held:
-                      description: Uninstalls that wait for an approval, each by the start of its binding's UID.
+                      description: Uninstalls that wait for an approval, as prefixes of their bindings' UIDs.
                       type: array
                       items:
                         type: string
                     heldSince:
                       type: string
                       format: date-time
-                      description: When the first of those was held.
+                      description: When the first of the held uninstalls was held.
                     waiting:
                       description: Uninstalls that wait for their wave.
                       type: array
@@ -926,7 +926,7 @@ spec:
                     allowedAt:
                       type: string
                       format: date-time
-                      description: When that last allowed a cluster.
+                      description: When an uninstall in that wave was last allowed.
                     soakUntil:
                       type: string
                       format: date-time
@@ -940,10 +940,10 @@ spec:
                           time:
                             type: string
                             format: date-time
-                            description: When.
+                            description: When they began.
                           clusters:
                             type: integer
-                            description: How many.
+                            description: How many clusters.
                         required:
                           - time
                           - clusters
@@ -952,7 +952,7 @@ spec:
                       type: array
                       items:
                         type: string
-                  description: Which deletions may go ahead. If this is lost, they wait and are judged again.
+                  description: Which deletions may go ahead. If this is lost, they wait until they are evaluated again.
                 conditions:
                   maxItems: 32
                   type: array
@@ -962,22 +962,22 @@ spec:
                       type:
                         type: string
                         maxLength: 316
-                        description: What the condition is about.
+                        description: The type of the condition.
                       status:
                         type: string
                         enum:
                           - "True"
                           - "False"
                           - Unknown
-                        description: Whether it holds.
+                        description: Whether the condition is true.
                       reason:
                         type: string
                         maxLength: 1024
-                        description: The cause, as one word for programs.
+                        description: The cause, as a CamelCase identifier.
                       message:
                         type: string
                         maxLength: 32768
-                        description: The cause, for people.
+                        description: The cause, in human-readable form.
                       lastTransitionTime:
                         type: string
                         format: date-time
@@ -985,7 +985,7 @@ spec:
                       observedGeneration:
                         type: integer
                         format: int64
-                        description: The metadata.generation that this report is about.
+                        description: The metadata.generation that was last observed.
                     required:
                       - type
                       - status
@@ -996,7 +996,7 @@ spec:
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - type
-              description: A report on the whole fleet. Each AddonBinding has the details for its cluster.
+              description: A summary of all selected clusters. Each AddonBinding has the details for its cluster.
           required:
             - spec
           description: A ClusterResourceSet installs add-ons on the Cluster API clusters that it selects.

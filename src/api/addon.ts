@@ -7,43 +7,50 @@ import { ignoreRule } from './set.js';
 
 const map = z.record(z.string(), z.unknown()) as z.ZodType<JsonObject>;
 
-const chart = z.strictObject({
+/** A version's chart, after its fields are merged over the add-on's. */
+export const addonChart = z.strictObject({
   ...chartRef.shape,
-  /** Default: the add-on's version. */
-  version: chartRef.shape.version.optional(),
-  /** Default: the add-on's name. */
-  releaseName: objectName.max(53).optional(),
-  namespace: namespaceName,
-  hooks: hookPolicy.optional(),
-  /** Default: the file values.yaml.hbs beside addon.yaml, if there is one. */
-  valuesTemplate: z.string().optional(),
+  version: chartRef.shape.version.optional().describe("The chart's exact version. Default: the add-on's version."),
+  releaseName: objectName.max(53).optional().describe("The release name. Default: the add-on's name."),
+  namespace: namespaceName.describe('The release namespace.'),
+  hooks: hookPolicy.optional().describe("Whether the chart's hooks run. Default: Run."),
+  valuesTemplate: z.string().optional().describe("Template for the chart's values. Default: the file values.yaml.hbs."),
 });
 
+const chart = addonChart.partial().optional();
+
 const version = z.strictObject({
-  version: z.string().refine((text) => semver.valid(text) !== null, 'must be a version such as 1.2.3'),
+  version: z
+    .string()
+    .refine((text) => semver.valid(text) !== null, 'must be a version such as 1.2.3')
+    .describe('A semantic version, such as 1.2.3.'),
   kubernetes: z
     .string()
     .refine((text) => semver.validRange(text) !== null, 'must be a range such as 1.34.x')
-    .optional(),
-  values: map.optional(),
-  /** Merged over the add-on's. */
-  chart: chart.partial().optional(),
+    .optional()
+    .describe('The Kubernetes versions that this version supports, such as 1.34.x. Default: all.'),
+  values: map.optional().describe("Default values for this version, merged over the add-on's."),
+  chart: chart.describe("Chart fields for this version, merged over the add-on's."),
   templates: z
     .string()
     .regex(/^\w[\w.-]*$/, 'must name a folder beside addon.yaml')
-    .optional(),
+    .optional()
+    .describe("The folder beside addon.yaml that holds this version's manifests. Default: templates."),
 });
 
-/** A catalog's `<name>/addon.yaml`. */
-export const addonFile = z.strictObject({
-  name: z.string().min(1),
-  description: z.string().min(1),
-  values: map.optional(),
-  valuesSchema: map.optional(),
-  chart: chart.partial().optional(),
-  ignoreFields: z.array(ignoreRule).optional(),
-  versions: z.array(version).min(1),
-});
-
-/** What a version's chart must come to. */
-export const addonChart = chart;
+export const addonFile = z
+  .strictObject({
+    name: z.string().min(1).describe("The add-on's name, which must be the name of its folder."),
+    description: z.string().min(1).describe('What the add-on is.'),
+    values: map.optional().describe('Default values.'),
+    valuesSchema: map
+      .optional()
+      .describe("JSON Schema (draft 7) for the values. Allow other keys: a set's entries share values."),
+    chart: chart.describe('A Helm chart. Its repository, name and namespace are required, here or in each version.'),
+    ignoreFields: z
+      .array(ignoreRule)
+      .optional()
+      .describe("As in a set, for fields that the add-on's controller rewrites."),
+    versions: z.array(version).min(1).describe('The versions of the add-on.'),
+  })
+  .describe('Defines one add-on, in a folder of a catalog.');

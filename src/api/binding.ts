@@ -14,18 +14,16 @@ const reference = field.ruled(field.objectName, IMMUTABLE);
 export const bindingSpec = field
   .ruled(
     z.object({
-      clusterName: reference.describe("A Cluster in the binding's namespace."),
-      setName: reference.describe('A ClusterResourceSet.'),
+      clusterName: reference.describe("Name of a Cluster in the binding's namespace."),
+      setName: reference.describe('Name of a ClusterResourceSet.'),
       setNamespace: field
         .ruled(field.namespaceName, IMMUTABLE)
         .optional()
-        .describe(
-          "The set's namespace. Default: the binding's. Another only if that set's namespaceSelector admits this one.",
-        ),
-      values: field.values("Values for this cluster alone, merged over the set's."),
-      patches: field.patches("JSON patches for this cluster alone, applied after the set's."),
-      revision: revisionId.optional().describe("Keep this cluster at a revision from the set's rollout history."),
-      suspend: z.boolean().optional().describe('Stop all writes for this set on this cluster. Default false.'),
+        .describe("Namespace of a fleet-wide set whose namespaceSelector matches this one. Default: the binding's."),
+      values: field.values("Values for this cluster only, merged over the set's."),
+      patches: field.list(field.patch, "JSON patches for this cluster only, applied after the set's."),
+      revision: revisionId.optional().describe("Pin this cluster to a revision from the set's rollout history."),
+      suspend: field.flag('Pause the binding: write nothing for this set to this cluster. Default: false.'),
     }),
     {
       'setNamespace cannot be changed: make a new AddonBinding': [
@@ -45,20 +43,14 @@ const resourceStatus = z.object({
 
 const keep = z
   .object({
-    dropped: z
-      .boolean()
-      .optional()
-      .describe('prune was off at some time while the cluster was behind, so its next update prunes nothing.'),
-    released: z
-      .boolean()
-      .optional()
-      .describe('The cluster left the set under deletionPolicy Orphan, so it is not uninstalled from.'),
+    dropped: field.flag('The set had prune off while this cluster was behind, so the next update prunes nothing.'),
+    released: field.flag('The cluster left the set under deletionPolicy Orphan, so its objects are not uninstalled.'),
     objects: z
       .array(z.string())
       .optional()
       .describe('Objects that the source annotates prune: disabled, as group/kind/namespace/name.'),
   })
-  .describe('What must not be deleted because of changes that have not reached the cluster.');
+  .describe('Protections from deletion, recorded from changes to the set that this cluster has missed.');
 
 export const bindingStatus = z
   .object({
@@ -68,11 +60,9 @@ export const bindingStatus = z
     rollout: turnStatus.optional(),
     heldPrune: heldPrune.optional(),
     keep: keep.optional(),
-    conditions: field.conditions(
-      'Ready, Applied, Healthy and Paused; Drifted and Pruned where the set asks for those.',
-    ),
+    conditions: field.conditions('Ready, Applied, Healthy and Paused. Also Drifted and Pruned, if the set uses them.'),
   })
-  .describe('A report. What is installed is recorded in the workload cluster.');
+  .describe('The observed state. The source of truth is the inventory in the workload cluster.');
 
 export type BindingSpec = z.infer<typeof bindingSpec>;
 export type BindingStatus = z.infer<typeof bindingStatus>;

@@ -5,7 +5,8 @@ import type { KubeObject } from './object.js';
 const HOST = String.raw`[A-Za-z0-9[][-A-Za-z0-9._:[\]]*`;
 const USER = String.raw`[A-Za-z0-9_][-A-Za-z0-9._]*@`;
 
-// These become arguments of git and ssh. None can start with a dash, name a file or a helper, or hold a password.
+// These fields become arguments of git and ssh. The patterns ensure that none can
+// start with a dash, name a file or a helper, or hold a password.
 const git = z.object({
   url: z
     .string()
@@ -25,13 +26,13 @@ const git = z.object({
   path: z.string().max(1024).optional().describe("The catalog's folder in the repository. Default: its root."),
   secretRef: field.secretRef
     .optional()
-    .describe('For HTTPS the keys username, password and ca.crt; for SSH the keys identity and known_hosts.'),
+    .describe('Credentials. Keys for HTTPS: username, password and ca.crt. Keys for SSH: identity and known_hosts.'),
 });
 
 export const catalogSpec = z
   .object({
-    git: git.describe('Where the catalog is.'),
-    interval: field.duration.optional().describe('How often to look for a new commit. Default 5m.'),
+    git: git.describe('The Git repository that holds the catalog.'),
+    interval: field.duration.optional().describe('How often to check for a new commit. Default: 5m.'),
   })
   .describe('Where the catalog is, and how often it is read.');
 
@@ -43,14 +44,14 @@ export const catalogStatus = z
       .array(
         z.object({
           name: z.string().describe("The add-on's name."),
-          versions: z.array(z.string()).describe('Its versions.'),
+          versions: z.array(z.string()).describe("The add-on's versions."),
         }),
       )
       .optional()
-      .describe('What that commit holds.'),
+      .describe('The add-ons in that commit.'),
     conditions: field.conditions('Ready, which is false while the newest commit cannot be used, and Paused.'),
   })
-  .describe('What is in use, and why not something newer.');
+  .describe('The commit in use, and whether a newer one was rejected.');
 
 export type GitSource = z.infer<typeof git>;
 export type CatalogStatus = z.infer<typeof catalogStatus>;

@@ -1,13 +1,14 @@
 import * as z from 'zod';
 import * as field from './fields.js';
 
-// These become arguments of helm. None can start with a dash, name a file or a plugin's scheme, or hold a password.
+// These fields become arguments of helm. The patterns ensure that none can
+// start with a dash, name a file or a plugin's scheme, or hold a password.
 export const chartRef = z.object({
   repository: z
     .string()
     .max(1024)
     .regex(/^(https?|oci):\/\/[A-Za-z0-9[][-A-Za-z0-9._:[\]]*(\/[^\s?#]*)?$/)
-    .describe('A chart repository, or with oci:// the path in a registry under which the chart lies.'),
+    .describe('URL of a chart repository, or the oci:// registry path that contains the chart.'),
   name: field.shortText.regex(/^[A-Za-z0-9][-A-Za-z0-9._]*$/).describe("The chart's name."),
   version: z
     .string()
@@ -15,7 +16,7 @@ export const chartRef = z.object({
     .regex(/^v?[0-9]+\.[0-9]+\.[0-9]+([-+][-+.0-9A-Za-z]+)?$/)
     .describe("The chart's exact version."),
   secretRef: field.secretRef.optional().describe('Credentials and a CA, in the keys username, password and ca.crt.'),
-  plainHTTP: z.boolean().optional().describe('Reach an oci:// registry without TLS. Default false.'),
+  plainHTTP: field.flag('Connect to an oci:// registry without TLS. Default: false.'),
 });
 
 export const hookPolicy = z.enum(['Run', 'Skip']);

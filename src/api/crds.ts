@@ -22,7 +22,7 @@ interface Definition {
   spec: z.ZodType;
   status: z.ZodType;
   columns: Column[];
-  /** `clusterctl move` takes it though it has no owner, and with it what it owns. */
+  /** `clusterctl move` moves objects of this kind, and what they own, even though they have no owner. */
   movesAlone: boolean;
   neverPauses?: true;
 }
@@ -40,7 +40,7 @@ const LAST_COLUMNS: Column[] = [
   { name: 'Message', type: 'string', jsonPath: `${READY}.message`, priority: 1 },
 ];
 
-const DEFINITIONS: Definition[] = [
+export const DEFINITIONS: Definition[] = [
   {
     ...SET_KIND,
     shortName: 'addonset',
@@ -61,7 +61,7 @@ const DEFINITIONS: Definition[] = [
     shortName: 'ab',
     movesAlone: false,
     description:
-      'An AddonBinding is one set on one cluster. Outfitter makes one for each match. Write your own to bind a cluster that the selector does not match, or to give one cluster its own values.',
+      'An AddonBinding is one set on one cluster. Outfitter generates one for each cluster that a set selects. Write your own to bind a cluster that the selector does not match, or to give one cluster its own values.',
     spec: bindingSpec,
     status: bindingStatus,
     columns: [
@@ -74,7 +74,7 @@ const DEFINITIONS: Definition[] = [
     ...CATALOG_KIND,
     shortName: 'addoncat',
     movesAlone: true,
-    description: 'An AddonCatalog is a folder of add-ons in Git, for the sets of its namespace.',
+    description: 'An AddonCatalog is a folder of add-ons in Git that the sets in its namespace can use.',
     spec: catalogSpec,
     status: catalogStatus,
     columns: [
@@ -87,7 +87,7 @@ const DEFINITIONS: Definition[] = [
     shortName: 'addonok',
     movesAlone: false,
     neverPauses: true,
-    description: 'An AddonApproval lets one held action of a set go ahead, once.',
+    description: 'An AddonApproval approves one held deletion of a set. It is used once.',
     spec: approvalSpec,
     status: approvalStatus,
     columns: [

@@ -8,7 +8,7 @@ export const deletionGuard = z
       .amount(1)
       .optional()
       .describe(
-        'How many clusters may be uninstalled from within ten minutes after selector or label changes: a count, or a percentage of those that have the set. At least one may.',
+        'How many clusters may lose the set within ten minutes through selector or label changes: a count, or a percentage of the clusters that have the set. One is always allowed.',
       ),
     maxObjects: field
       .amount(0)
@@ -17,11 +17,11 @@ export const deletionGuard = z
   })
   .refine((given) => Object.keys(given).length > 0, 'must give maxClusters or maxObjects')
   .meta({ minProperties: 1 })
-  .describe('Hold larger deletions until an AddonApproval names them.');
+  .describe('Hold larger deletions until an AddonApproval approves them.');
 
 const pendingApproval = z.object({
-  id: z.string().describe('What an AddonApproval must name. It changes when the action does.'),
-  action: z.enum(['Uninstall', 'Prune']).describe('What is held.'),
+  id: z.string().describe('The id to give in an AddonApproval. It changes when the action does.'),
+  action: z.enum(['Uninstall', 'Prune']).describe('The kind of deletion that is held.'),
   message: z.string().describe('What would be deleted, and why that is held.'),
 });
 
@@ -37,22 +37,22 @@ const selectors = z.object({
 
 export const deletionsStatus = z
   .object({
-    selectors: selectors.optional().describe('The selectors before any edit whose uninstalls have yet to start.'),
-    edits: z.array(selectors).optional().describe('The selectors that the set has had since those.'),
-    held: bindingIds("Uninstalls that wait for an approval, each by the start of its binding's UID."),
-    heldSince: field.time('When the first of those was held.').optional(),
+    selectors: selectors.optional().describe('The selectors from before any edit whose uninstalls are pending.'),
+    edits: z.array(selectors).optional().describe('The selectors that the set has had since then.'),
+    held: bindingIds("Uninstalls that wait for an approval, as prefixes of their bindings' UIDs."),
+    heldSince: field.time('When the first of the held uninstalls was held.').optional(),
     waiting: bindingIds('Uninstalls that wait for their wave.'),
     allowed: bindingIds('Uninstalls that may go ahead.'),
     wave: z.string().optional().describe('The wave that was last allowed.'),
-    allowedAt: field.time('When that last allowed a cluster.').optional(),
+    allowedAt: field.time('When an uninstall in that wave was last allowed.').optional(),
     soakUntil: field.time('When the next wave may start.').optional(),
     recent: z
-      .array(z.object({ time: field.time('When.'), clusters: z.int().describe('How many.') }))
+      .array(z.object({ time: field.time('When they began.'), clusters: z.int().describe('How many clusters.') }))
       .optional()
       .describe('The uninstalls of the last ten minutes that needed no approval.'),
     prunes: z.array(z.string()).optional().describe('The digests of the held prunes that have been approved.'),
   })
-  .describe('Which deletions may go ahead. If this is lost, they wait and are judged again.');
+  .describe('Which deletions may go ahead. If this is lost, they wait until they are evaluated again.');
 
 export const heldPrune = z
   .object({
@@ -66,7 +66,7 @@ export const heldPrune = z
 export const approvalSpec = field
   .ruled(
     z.object({
-      setName: field.objectName.describe("A ClusterResourceSet in the approval's namespace."),
+      setName: field.objectName.describe("Name of a ClusterResourceSet in the approval's namespace."),
       id: z
         .string()
         .regex(/^[0-9a-f]{10}$/)
@@ -77,8 +77,8 @@ export const approvalSpec = field
   .describe('The held action to approve.');
 
 export const approvalStatus = z
-  .object({ conditions: field.conditions('Ready: Used, or NothingHeld if no action had that id.') })
-  .describe('What came of it. An approval that has a status is spent.');
+  .object({ conditions: field.conditions('Ready, with the reason Used, NothingHeld (no such id) or SetNotFound.') })
+  .describe('The outcome. An approval that has a status cannot be used again.');
 
 export type DeletionGuard = z.infer<typeof deletionGuard>;
 export type PendingApproval = z.infer<typeof pendingApproval>;

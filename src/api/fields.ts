@@ -3,10 +3,10 @@ import { DURATION } from './duration.js';
 import { isJsonObject, type Json, type JsonObject } from './json.js';
 import { groupOf } from './object.js';
 
-/** A rule in CEL, for the API server, and the same as a function, for files. A rule about a change has no function. */
+/** A validation rule: CEL for the API server, and a function for local files. A transition rule has no function. */
 export type Rule<T> = [cel: string, holds?: (value: T) => boolean];
 
-/** The schema with rules, given by their messages. */
+/** Adds validation rules, keyed by their error messages, to a schema. */
 export function ruled<S extends z.ZodType>(schema: S, rules: Record<string, Rule<z.output<S>>>): S {
   const all = Object.entries(rules);
   return schema
@@ -27,9 +27,17 @@ export const namespaceName = z
   .max(63)
   .regex(/^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/);
 
+export function flag(description: string): z.ZodOptional<z.ZodBoolean> {
+  return z.boolean().optional().describe(description);
+}
+
+export function list<S extends z.ZodType>(item: S, description: string, max = 100): z.ZodOptional<z.ZodArray<S>> {
+  return z.array(item).max(max).optional().describe(description);
+}
+
 export const secretRef = z.object({
   name: objectName.describe(
-    'A Secret in this namespace, with the label outfitter.cluster.x-k8s.io/values: "true" or the resource-set type.',
+    'Name of a Secret in the same namespace. It must have the label outfitter.cluster.x-k8s.io/values: "true" or the type addons.cluster.x-k8s.io/resource-set.',
   ),
 });
 
@@ -40,7 +48,7 @@ export function values(description: string): z.ZodOptional<z.ZodType<JsonObject>
 
 const requirement = ruled(
   z.object({
-    key: z.string().min(1).max(317).describe('The label to look at.'),
+    key: z.string().min(1).max(317).describe('The label key.'),
     operator: z.enum(['In', 'NotIn', 'Exists', 'DoesNotExist']).describe('How the label relates to the values.'),
     values: z.array(z.string()).optional().describe('The values for In and NotIn.'),
   }),
@@ -55,7 +63,7 @@ const requirement = ruled(
 export const labelSelector = z
   .object({
     matchLabels: z.record(z.string(), z.string()).optional().describe('Labels that must all have these values.'),
-    matchExpressions: z.array(requirement).max(100).optional().describe('Requirements that must all hold.'),
+    matchExpressions: list(requirement, 'Label requirements that must all be met.'),
   })
   .meta({ 'x-kubernetes-map-type': 'atomic' });
 
@@ -95,9 +103,9 @@ const operation = ruled(
 export const target = z
   .object({
     group: z.string().max(253).optional().describe('The API group. The core group is the empty string.'),
-    kind: shortText.optional().describe('The kind.'),
-    name: shortText.optional().describe('The name.'),
-    namespace: namespaceName.optional().describe("The object's namespace, or targetNamespace if it names none."),
+    kind: shortText.optional().describe("The object's kind."),
+    name: shortText.optional().describe("The object's name."),
+    namespace: namespaceName.optional().describe("The object's namespace, or targetNamespace if it specifies none."),
   })
   .refine((given) => Object.keys(given).length > 0, 'must give a group, a kind, a name or a namespace')
   .meta({ minProperties: 1 });
@@ -111,14 +119,10 @@ export function isTarget(
   return keys.every((key) => wanted[key] === undefined || wanted[key] === actual[key]);
 }
 
-const patch = z.object({
-  target: target.describe('The objects to patch: those that match every field given. Matching none is an error.'),
+export const patch = z.object({
+  target: target.describe('Selects the objects that match every field given. It is an error if none does.'),
   operations: z.array(operation).min(1).max(100).describe('RFC 6902 operations, in order.'),
 });
-
-export function patches(description: string): z.ZodOptional<z.ZodArray<typeof patch>> {
-  return z.array(patch).max(100).optional().describe(description);
-}
 
 export const duration = z.string().min(2).max(32).regex(DURATION);
 
@@ -131,7 +135,7 @@ export function amount(least: 0 | 1): z.ZodType<number | string> {
   return schema.meta({ 'x-kubernetes-int-or-string': true, minimum: least, pattern }) as z.ZodType<number | string>;
 }
 
-/** An `amount` as a count, which need not be whole. */
+/** Converts an `amount` to a count, which may be fractional. */
 export function amountOf(given: number | string, total: number): number {
   return typeof given === 'number' ? given : (parseInt(given) * total) / 100;
 }
@@ -142,14 +146,14 @@ export function time(description: string): z.ZodString {
 
 export const observedGeneration = z
   .int()
-  .meta({ format: 'int64', description: 'The metadata.generation that this report is about.' })
+  .meta({ format: 'int64', description: 'The metadata.generation that was last observed.' })
   .optional();
 
 const condition = z.object({
-  type: z.string().max(316).describe('What the condition is about.'),
-  status: z.enum(['True', 'False', 'Unknown']).describe('Whether it holds.'),
-  reason: z.string().max(1024).describe('The cause, as one word for programs.'),
-  message: z.string().max(32768).describe('The cause, for people.'),
+  type: z.string().max(316).describe('The type of the condition.'),
+  status: z.enum(['True', 'False', 'Unknown']).describe('Whether the condition is true.'),
+  reason: z.string().max(1024).describe('The cause, as a CamelCase identifier.'),
+  message: z.string().max(32768).describe('The cause, in human-readable form.'),
   lastTransitionTime: time('When the status last changed.'),
   observedGeneration,
 });

@@ -1,4 +1,4 @@
-/** The bounds on what one binding may fetch and render, and on what a workload cluster may send. Each key is also a flag, in kebab case. */
+/** Limits on fetching, rendering and workload clusters' replies. Each key, in kebab case, is a controller flag. */
 export const LIMITS = {
   maxRenderBytes: { default: 32 * 1024 * 1024, description: 'bytes rendered for one binding' },
   maxObjects: { default: 5000, description: 'objects rendered for one binding' },
@@ -13,8 +13,8 @@ export const LIMITS = {
   maxRequestMs: { default: 30_000, description: 'milliseconds for one request to a workload cluster' },
   maxListMs: { default: 120_000, description: 'milliseconds for all pages of a list from a workload cluster' },
   maxWatchBytes: { default: 128 * 1024 * 1024, description: 'bytes of events a minute from one workload cluster' },
-  maxClusterMemoryMib: { default: 128, description: 'MiB for what one workload cluster sends' },
-  maxFleetMemoryMib: { default: 256, description: 'MiB for what all workload clusters send' },
+  maxClusterMemoryMib: { default: 128, description: 'MiB of memory for data from one workload cluster' },
+  maxFleetMemoryMib: { default: 256, description: 'MiB of memory for data from all workload clusters' },
 } as const;
 
 export type LimitName = keyof typeof LIMITS;

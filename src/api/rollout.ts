@@ -10,10 +10,10 @@ const wave = z.object({
   name: field.namespaceName.describe("The wave's name."),
   clusterSelector: field.clusterSelector
     .optional()
-    .describe('Which clusters it has, of those that no earlier wave has. Default: all of them.'),
+    .describe('Selects from the clusters that are in no earlier wave. Default: all of them.'),
   soak: field.duration
     .optional()
-    .describe('How long its clusters must stay healthy at the new revision before the rollout goes on. Default 0s.'),
+    .describe('How long each cluster must stay healthy at the new revision before the next wave. Default: 0s.'),
 });
 
 const waves = field.ruled(z.array(wave).max(20), {
@@ -29,32 +29,30 @@ const waves = field.ruled(z.array(wave).max(20), {
 
 export const rolloutSpec = z
   .object({
-    waves: waves.optional().describe(`In order. The clusters that no wave has form a last one, named ${LAST_WAVE}.`),
+    waves: waves.optional().describe(`In order. Clusters in no wave form a final wave named ${LAST_WAVE}.`),
     maxConcurrent: field
       .amount(1)
       .optional()
-      .describe(
-        "How many clusters may be updating at once: a count, or a percentage of the set's. Default: a whole wave.",
-      ),
+      .describe("Clusters that may update at once: a count, or a percentage of the set's. Default: a whole wave."),
     maxFailures: field
       .amount(0)
       .optional()
       .describe(
-        "How many clusters may fail without stopping the rollout: a count, or a percentage of the set's. Default 0.",
+        "Clusters that may fail without stopping the rollout: a count, or a percentage of the set's. Default: 0.",
       ),
     onFailure: z
       .enum(['Halt', 'Rollback'])
       .optional()
-      .describe('Past maxFailures, stay as things are, or return to the last good revision. Default Halt.'),
+      .describe('When maxFailures is exceeded: stop, or return to the last good revision. Default: Halt.'),
   })
-  .describe('Bring each change to the clusters in waves. For Reconcile only. Default: to all of them at once.');
+  .describe('Roll each change out in waves. Reconcile only. Default: all clusters are updated at once.');
 
 const waveStatus = z.object({
   name: z.string().describe("The wave's name."),
-  clusters: z.int().describe('Its clusters, but for those that are pinned.'),
-  healthy: z.int().describe('Those that are healthy at the revision.'),
-  failed: z.int().describe('Those that have failed since they got it.'),
-  skipped: z.int().describe('Those that are paused, or were unreachable before their turn.'),
+  clusters: z.int().describe('Clusters in the wave, not counting pinned ones.'),
+  healthy: z.int().describe('Clusters that are healthy at the revision.'),
+  failed: z.int().describe('Clusters that have failed since they got the revision.'),
+  skipped: z.int().describe('Clusters that were skipped, for example as paused or already unreachable.'),
 });
 
 export const rolloutStatus = z
@@ -62,20 +60,20 @@ export const rolloutStatus = z
     phase: z
       .enum(['Progressing', 'Soaking', 'Held', 'Paused', 'Halted', 'RolledBack', 'Undone', 'Complete'])
       .describe('Held, Paused, Halted, RolledBack and Undone wait for someone to act.'),
-    revision: z.string().describe('The revision that the clusters are being brought to.'),
+    revision: z.string().describe('The revision that is being rolled out.'),
     lastGoodRevision: z.string().optional().describe('The last revision to pass every wave. New clusters get it.'),
-    wave: z.string().optional().describe('The wave whose turn it is.'),
-    message: z.string().describe('What is happening, or what stands in the way.'),
+    wave: z.string().optional().describe('The current wave.'),
+    message: z.string().describe('What the rollout is doing, or what blocks it.'),
     waves: z.array(waveStatus).describe('Counts for each wave.'),
   })
-  .describe('Where the rollout stands, if the set has one.');
+  .describe('The progress of the rollout, if the set has one.');
 
 export const turnStatus = z
   .object({
-    ticket: z.int().meta({ format: 'int64', description: 'Tells a report on this turn from an older one.' }),
-    awaiting: z.boolean().optional().describe('Only a kind, a namespace or a webhook is missing, which may yet come.'),
+    ticket: z.int().meta({ format: 'int64', description: 'Identifies the assignment that this status reports on.' }),
+    awaiting: field.flag('The update is blocked only by a missing kind, namespace or webhook, which may still appear.'),
   })
-  .describe("The cluster's latest turn in a rollout.");
+  .describe("The rollout's latest assignment of a revision to this cluster.");
 
 export type RolloutSpec = z.infer<typeof rolloutSpec>;
 export type RolloutStatus = z.infer<typeof rolloutStatus>;

@@ -11,34 +11,29 @@ const resource = field.ruled(
     kind: z
       .enum(['ConfigMap', 'Secret', 'Addon', 'HelmChart'])
       .describe('Where the objects come from. A Secret must have the type addons.cluster.x-k8s.io/resource-set.'),
-    name: field.objectName.describe("A ConfigMap or Secret in the set's namespace, an add-on, or a chart's release."),
-    template: z
-      .boolean()
-      .optional()
-      .describe('Render the ConfigMap or Secret with Handlebars for each cluster. Default false.'),
+    name: field.objectName.describe("An add-on, a Helm release, or a ConfigMap or Secret in the set's namespace."),
+    template: field.flag('Render the ConfigMap or Secret as a Handlebars template for each cluster. Default: false.'),
     version: z
       .string()
       .min(1)
       .max(128)
       .optional()
-      .describe("An Addon's version, exact or a range. A cluster gets the highest that fits its Kubernetes version."),
+      .describe("An Addon's version or range. Each cluster gets the highest one that supports its Kubernetes version."),
     catalog: field.objectName
       .optional()
-      .describe("The AddonCatalog, in the set's namespace, that has the Addon. Default: the built-in catalog."),
-    chart: chartRef.optional().describe('Where a HelmChart comes from.'),
+      .describe("The AddonCatalog, in the set's namespace, that provides the Addon. Default: the built-in catalog."),
+    chart: chartRef.optional().describe('Where to download a HelmChart.'),
     namespace: field.namespaceName
       .optional()
-      .describe("A HelmChart's release namespace, which is created. Default: targetNamespace."),
+      .describe("A HelmChart's release namespace, which is created if missing. Default: targetNamespace."),
     valuesTemplate: z
       .string()
       .max(256 * 1024)
       .optional()
-      .describe(
-        "A template for a HelmChart's values. It is all that the chart receives: {{toYaml values}} passes the set's.",
-      ),
+      .describe("Template for a HelmChart's values. The chart gets no others: {{toYaml values}} passes the set's."),
     hooks: hookPolicy
       .optional()
-      .describe("Whether a chart's hooks run. Skip is for a CNI whose hook Jobs would need a network. Default Run."),
+      .describe("Whether a chart's hooks run. Use Skip for a CNI whose hook Jobs need the Pod network. Default: Run."),
   }),
   {
     'an Addon must give a version, and no other kind may': [
@@ -84,13 +79,13 @@ const valuesSource = field.ruled(
     kind: z
       .enum(['ConfigMap', 'Secret'])
       .describe('A Secret must have the resource-set type or the label outfitter.cluster.x-k8s.io/values: "true".'),
-    name: field.shortText.describe('The name. It may use the cluster, as in "{{cluster.name}}-cloud".'),
-    as: field.shortText.optional().describe('The key of values that holds the data. Default: the top level.'),
-    optional: z.boolean().optional().describe('Go on without these values if the object is missing. Default false.'),
+    name: field.shortText.describe('Name of the object. It may be a template, such as "{{cluster.name}}-cloud".'),
+    as: field.shortText.optional().describe('Put the data under this key of values. Default: the top level.'),
+    optional: field.flag('Continue without these values if the object is missing. Default: false.'),
     from: z
       .enum(['Cluster', 'Set'])
       .optional()
-      .describe("Whose namespace to read. With Set the name is literal and the data is part of the set's revision."),
+      .describe("Whose namespace to read. With Set, the data is part of the set's revision. Default: Cluster."),
   }),
   {
     'with from: Set the name is literal': [
@@ -101,7 +96,7 @@ const valuesSource = field.ruled(
 );
 
 export const ignoreRule = z.object({
-  target: field.target.optional().describe('The objects that match every field given. Default: all of them.'),
+  target: field.target.optional().describe('Selects the objects that match every field given. Default: all objects.'),
   paths: z
     .array(
       z
@@ -115,76 +110,60 @@ export const ignoreRule = z.object({
 });
 
 const dependency = z.object({
-  name: field.objectName.describe('A ClusterResourceSet.'),
-  namespace: field.namespaceName.optional().describe("Its namespace, for a fleet-wide set. Default: this set's."),
+  name: field.objectName.describe('Name of a ClusterResourceSet.'),
+  namespace: field.namespaceName.optional().describe("Namespace of a fleet-wide set. Default: this set's."),
 });
 
 const RECONCILES = "(has(self.strategy) && self.strategy == 'Reconcile')";
 
-// Defaults are set in code, not here: the server fills a CRD's defaults in before CEL could see that a field is absent.
+/** The rule that a field may be set only with strategy Reconcile. */
+function needsReconcile<K extends string>(name: K): field.Rule<{ strategy?: string } & { [key in K]?: unknown }> {
+  return [`!has(self.${name}) || ${RECONCILES}`, (spec) => !spec[name] || spec.strategy === 'Reconcile'];
+}
+
+// Defaults are applied in code: the API server fills in a CRD's defaults before CEL can see that a field is absent.
 export const setSpec = field
   .ruled(
     z.object({
       clusterSelector: field.clusterSelector
         .optional()
-        .describe(
-          "Selects Clusters in the set's namespace. Without it, only AddonBindings that you write use the set.",
-        ),
+        .describe("Selects Clusters in the set's namespace. Without it, only AddonBindings that you write apply."),
       namespaceSelector: field.labelSelector
         .optional()
-        .describe(
-          'Admits Clusters of the namespaces that match, too; {} matches all. Honoured only in a --fleet-namespace.',
-        ),
+        .describe('Extends the set to matching namespaces; {} matches all. The set must be in a --fleet-namespace.'),
       strategy: z
         .enum(['ApplyOnce', 'Reconcile'])
         .optional()
-        .describe('ApplyOnce, the default, creates each resource once per cluster. Reconcile follows every change.'),
-      resources: resources.describe('What to install. Objects are ordered across all entries.'),
+        .describe('ApplyOnce creates each entry once per cluster. Reconcile applies every change. Default: ApplyOnce.'),
+      resources: resources.describe('The entries to install. Their objects are sorted together into apply order.'),
       values: field.values("Values for templates, merged over an add-on's defaults."),
-      valuesFrom: z
-        .array(valuesSource)
-        .max(100)
-        .optional()
-        .describe('ConfigMaps and Secrets whose keys become string values, merged in order over values.'),
-      patches: field.patches('JSON patches for the rendered objects.'),
+      valuesFrom: field.list(valuesSource, 'ConfigMaps and Secrets whose keys are merged over values, in order.'),
+      patches: field.list(field.patch, 'JSON patches for the rendered objects.'),
       targetNamespace: field.namespaceName
         .optional()
-        .describe('The namespace for namespaced objects that name none. Default "default".'),
-      prune: z
-        .boolean()
-        .optional()
-        .describe('Delete the objects that the set no longer renders. For Reconcile only. Default false.'),
+        .describe('Namespace for namespaced objects that specify none. It is not created. Default: "default".'),
+      prune: field.flag('Delete objects that the set no longer renders. Reconcile only. Default: false.'),
       deletionPolicy: z
         .enum(['Orphan', 'Delete'])
         .optional()
-        .describe('What becomes of the objects when the set is deleted or a cluster stops matching. Default Orphan.'),
+        .describe('What happens to the objects when the set is deleted or a cluster stops matching. Default: Orphan.'),
       deletionGuard: deletionGuard.optional(),
       driftPolicy: z
         .enum(['Repair', 'Report', 'Ignore'])
         .optional()
-        .describe('What to do when someone changes or deletes an object. For Reconcile only. Default Repair.'),
-      ignoreFields: z
-        .array(ignoreRule)
-        .max(100)
-        .optional()
-        .describe('Fields that are sent when an object is created, and keep their live value from then on.'),
-      takeOverFrom: z
-        .array(z.string().min(1).max(128))
-        .max(20)
-        .optional()
-        .describe("Prefixes of field managers, such as kubectl, whose fields become the set's. For Reconcile only."),
-      dependsOn: z
-        .array(dependency)
-        .max(100)
-        .optional()
-        .describe('Sets that must be Ready on a cluster before this one is installed or upgraded there.'),
+        .describe('What to do when someone changes or deletes an object. Reconcile only. Default: Repair.'),
+      ignoreFields: field.list(ignoreRule, 'Fields that are set on creation, and keep their live value afterwards.'),
+      takeOverFrom: field.list(
+        z.string().min(1).max(128),
+        'Prefixes of field managers, such as kubectl, whose fields the set takes over. Reconcile only.',
+        20,
+      ),
+      dependsOn: field.list(dependency, 'Sets that must be Ready on a cluster before this set is applied there.'),
       healthTimeout: field.duration
         .optional()
-        .describe(
-          'How long objects may be Progressing before they count as Unhealthy, such as 90s or 1h30m. Default 10m.',
-        ),
+        .describe('How long objects may be Progressing before they are Unhealthy, such as 90s or 1h30m. Default: 10m.'),
       rollout: rolloutSpec.optional(),
-      suspend: z.boolean().optional().describe('Stop all writes and new bindings for this set. Default false.'),
+      suspend: field.flag('Pause the set: write nothing to its clusters, and create no bindings. Default: false.'),
     }),
     {
       'a set with an Addon or a HelmChart must name its strategy: Reconcile upgrades it, ApplyOnce never does': [
@@ -195,18 +174,10 @@ export const setSpec = field
         `!has(self.prune) || !self.prune || ${RECONCILES}`,
         ({ prune, strategy }) => !prune || strategy === 'Reconcile',
       ],
-      'driftPolicy needs strategy: Reconcile, since ApplyOnce never looks for drift': [
-        `!has(self.driftPolicy) || ${RECONCILES}`,
-        ({ driftPolicy, strategy }) => !driftPolicy || strategy === 'Reconcile',
-      ],
-      'takeOverFrom needs strategy: Reconcile, since ApplyOnce leaves existing objects alone': [
-        `!has(self.takeOverFrom) || ${RECONCILES}`,
-        ({ takeOverFrom, strategy }) => !takeOverFrom || strategy === 'Reconcile',
-      ],
-      'rollout needs strategy: Reconcile, since ApplyOnce never updates': [
-        `!has(self.rollout) || ${RECONCILES}`,
-        ({ rollout, strategy }) => !rollout || strategy === 'Reconcile',
-      ],
+      'driftPolicy needs strategy: Reconcile, since ApplyOnce never looks for drift': needsReconcile('driftPolicy'),
+      'takeOverFrom needs strategy: Reconcile, since ApplyOnce leaves existing objects alone':
+        needsReconcile('takeOverFrom'),
+      'rollout needs strategy: Reconcile, since ApplyOnce never updates': needsReconcile('rollout'),
     },
   )
   .describe('What to install, and on which clusters.');
@@ -214,12 +185,12 @@ export const setSpec = field
 export const setStatus = z
   .object({
     observedGeneration: field.observedGeneration,
-    revision: z.string().optional().describe('A digest of what all clusters share: the spec and its sources.'),
+    revision: z.string().optional().describe('Digest of the inputs that all clusters share: the spec and its sources.'),
     clusters: z
       .object({
         matched: z.int().describe('Clusters that the selector matches or a binding names.'),
         updated: z.int().describe('Clusters that have the current revision.'),
-        ready: z.int().describe('Clusters that are reachable and healthy, and have all that the strategy asks for.'),
+        ready: z.int().describe('Clusters that are reachable and healthy, and fully applied under the strategy.'),
         failed: z.int().describe('Clusters whose binding reports a failure.'),
         drifted: z.int().optional().describe('Clusters with drift that has not been repaired. Absent if none.'),
       })
@@ -230,7 +201,7 @@ export const setStatus = z
     deletions: deletionsStatus.optional(),
     conditions: field.conditions('Ready, ResourcesApplied and Paused.'),
   })
-  .describe('A report on the whole fleet. Each AddonBinding has the details for its cluster.');
+  .describe('A summary of all selected clusters. Each AddonBinding has the details for its cluster.');
 
 export type SetSpec = z.infer<typeof setSpec>;
 export type SetStatus = z.infer<typeof setStatus>;
@@ -240,7 +211,7 @@ export type IgnoreRule = z.infer<typeof ignoreRule>;
 export type DriftPolicy = NonNullable<SetSpec['driftPolicy']>;
 export type Strategy = NonNullable<SetSpec['strategy']>;
 
-/** What an entry of `resources` is known by. */
+/** Identifies an entry of `resources`. */
 export interface EntryId {
   kind: string;
   name: string;
@@ -271,7 +242,7 @@ export function dependenciesOf({ metadata, spec }: ResourceSet): NamespacedName[
   return (spec.dependsOn ?? []).map(({ name, namespace = metadata.namespace }) => ({ namespace, name }));
 }
 
-/** The pointers of the rules that are for this object. */
+/** The JSON pointers of the rules that target this object. */
 export function ignoredPaths(rules: readonly IgnoreRule[], object: Parameters<typeof field.isTarget>[1]): string[] {
   return rules.flatMap(({ target, paths }) => (!target || field.isTarget(target, object) ? paths : []));
 }
@@ -289,7 +260,7 @@ export function sameEntry(a: EntryId, b: EntryId): boolean {
   return a.kind === b.kind && a.name === b.name;
 }
 
-/** The entries of `resources` without repeats, which a core set may have. */
+/** The entries of `resources` without duplicates, which a core set may have. */
 export function entriesOf(spec: SetSpec): ResourceRef[] {
   return spec.resources.filter((entry, index, all) => all.findIndex((other) => sameEntry(entry, other)) === index);
 }

@@ -1,5 +1,5 @@
-// Part of `npm run build`: replaces the command and the rendering thread with bundles. Finding and reading their
-// hundreds of modules one by one would take `render` and `lint` longer than all of their work.
+// Part of `npm run build`: replaces the command and the rendering thread with bundles. Loading hundreds of modules
+// one by one would take longer than the real work of `render` and `lint`.
 import { rm } from 'node:fs/promises';
 import { fileURLToPath } from 'node:url';
 import { build } from 'rolldown';
@@ -10,10 +10,10 @@ await rm(fromRoot('dist/bundled'), { recursive: true, force: true });
 await build({
   input: Object.fromEntries(['cli/main', 'render/worker'].map((name) => [name, fromRoot(`src/${name}.ts`)])),
   platform: 'node',
-  // These find files of their own, or are seldom loaded.
+  // These packages load their own files at run time, or are rarely imported.
   external: ['@kubernetes/client-node', 'pino', 'piscina', 'prom-client', 'selfsigned'],
   // Handlebars' main file also loads its tools for source maps and for `require`.
   resolve: { alias: { handlebars: 'handlebars/dist/handlebars.min.js' } },
-  // The chunks lie as deep in dist/ as every module does, so paths from `import.meta.url` hold.
+  // Chunks are one folder deep in dist/, like the modules, so paths relative to `import.meta.url` still work.
   output: { dir: fromRoot('dist'), chunkFileNames: 'bundled/[name].js' },
 });

@@ -1,4 +1,4 @@
-// `npm run provider-files -- FOLDER REPOSITORY`: writes what clusterctl needs of an AddonProvider, from the Helm chart.
+// `npm run provider-files -- FOLDER REPOSITORY`: renders the Helm chart as a clusterctl AddonProvider.
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -12,7 +12,7 @@ import { writeYaml } from '../render/yaml/writer.js';
 const NAMESPACE = 'outfitter-system';
 const PROVIDER = { 'cluster.x-k8s.io/provider': 'addon-outfitter' };
 
-/** Every series that has been released stays here: clusterctl plans upgrades by it. */
+/** Never remove a released series: clusterctl plans upgrades from this list. */
 const RELEASE_SERIES = [{ major: 0, minor: 1, contract: 'v1beta2' }];
 
 const [folder, repository] = process.argv.slice(2);
@@ -36,7 +36,7 @@ const args = [
   `--namespace=${NAMESPACE}`,
   `--set-string=image.repository=${repository}`,
 ];
-// clusterctl may install into another namespace, and does not look into arguments.
+// clusterctl may install into another namespace, and does not rewrite container arguments.
 const rendered = execFileSync('helm', args, { encoding: 'utf8' }).replace(
   `--fleet-namespace=${NAMESPACE}`,
   () => '--fleet-namespace=$(POD_NAMESPACE)',
@@ -55,7 +55,7 @@ mkdirSync(folder, { recursive: true });
 writeFileSync(join(folder, 'addon-components.yaml'), `${objects.map(writeYaml).join('\n---\n')}\n`);
 writeFileSync(join(folder, 'metadata.yaml'), `${writeYaml(metadata)}\n`);
 
-/** Gives an object, and a Deployment's Pods, the provider's label in place of Helm's marks. */
+/** Replaces Helm's label and annotations with the provider label, on an object and on its Pod template. */
 function forClusterctl(object: JsonObject): JsonObject {
   for (const found of [object.metadata, valueAt(object, 'spec', 'template', 'metadata')]) {
     const own = (found ?? {}) as JsonObject;

@@ -82,7 +82,7 @@ spec:
                       type: string
                       maxLength: 1024
                     secretRef:
-                      description: For HTTPS the keys username, password and ca.crt; for SSH the keys identity and known_hosts.
+                      description: "Credentials. Keys for HTTPS: username, password and ca.crt. Keys for SSH: identity and known_hosts."
                       type: object
                       properties:
                         name:
@@ -90,14 +90,14 @@ spec:
                           minLength: 1
                           maxLength: 253
                           pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
-                          description: 'A Secret in this namespace, with the label outfitter.cluster.x-k8s.io/values: "true" or the resource-set type.'
+                          description: 'Name of a Secret in the same namespace. It must have the label outfitter.cluster.x-k8s.io/values: "true" or the type addons.cluster.x-k8s.io/resource-set.'
                       required:
                         - name
                   required:
                     - url
-                  description: Where the catalog is.
+                  description: The Git repository that holds the catalog.
                 interval:
-                  description: How often to look for a new commit. Default 5m.
+                  description: "How often to check for a new commit. Default: 5m."
                   type: string
                   minLength: 2
                   maxLength: 32
@@ -111,12 +111,12 @@ spec:
                 observedGeneration:
                   type: integer
                   format: int64
-                  description: The metadata.generation that this report is about.
+                  description: The metadata.generation that was last observed.
                 commit:
                   description: The last good commit, which is the one in use.
                   type: string
                 addons:
-                  description: What that commit holds.
+                  description: The add-ons in that commit.
                   type: array
                   items:
                     type: object
@@ -128,7 +128,7 @@ spec:
                         type: array
                         items:
                           type: string
-                        description: Its versions.
+                        description: The add-on's versions.
                     required:
                       - name
                       - versions
@@ -141,22 +141,22 @@ spec:
                       type:
                         type: string
                         maxLength: 316
-                        description: What the condition is about.
+                        description: The type of the condition.
                       status:
                         type: string
                         enum:
                           - "True"
                           - "False"
                           - Unknown
-                        description: Whether it holds.
+                        description: Whether the condition is true.
                       reason:
                         type: string
                         maxLength: 1024
-                        description: The cause, as one word for programs.
+                        description: The cause, as a CamelCase identifier.
                       message:
                         type: string
                         maxLength: 32768
-                        description: The cause, for people.
+                        description: The cause, in human-readable form.
                       lastTransitionTime:
                         type: string
                         format: date-time
@@ -164,7 +164,7 @@ spec:
                       observedGeneration:
                         type: integer
                         format: int64
-                        description: The metadata.generation that this report is about.
+                        description: The metadata.generation that was last observed.
                     required:
                       - type
                       - status
@@ -175,7 +175,7 @@ spec:
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - type
-              description: What is in use, and why not something newer.
+              description: The commit in use, and whether a newer one was rejected.
           required:
             - spec
-          description: An AddonCatalog is a folder of add-ons in Git, for the sets of its namespace.
+          description: An AddonCatalog is a folder of add-ons in Git that the sets in its namespace can use.
