@@ -21,5 +21,5 @@ spec:
     matchLabels: { cloud: aws }
   strategy: Reconcile
   resources:
-    # Each cluster gets the version in this range that is for the Kubernetes version it runs.
+    # Each cluster gets the version in this range that supports its Kubernetes version.
     - { kind: Addon, name: cloud-provider-aws, version: 1.x }

@@ -1,4 +1,4 @@
-# A chart, with values for each cluster. No Helm release is made: its objects are kept right like any others.
+# A chart, with values for each cluster. No Helm release is stored: the chart's objects are reconciled like any others.
 apiVersion: outfitter.cluster.x-k8s.io/v1alpha1
 kind: ClusterResourceSet
 metadata:

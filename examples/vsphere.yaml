@@ -15,7 +15,7 @@ spec:
   valuesFrom:
     - { kind: Secret, name: '{{cluster.name}}-vsphere' }
 ---
-# One of these for each cluster. Without the label, Outfitter will not read it.
+# Create one such Secret for each cluster. Without the label, Outfitter will not read it.
 apiVersion: v1
 kind: Secret
 metadata:

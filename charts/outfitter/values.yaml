@@ -1,43 +1,44 @@
 image:
-  # A released chart names the released image here. From a checkout, name the one that you have built.
+  # A released chart sets this to the released image. When installing from a checkout, set it to the image you built.
   repository: outfitter
   # Default: the chart's appVersion.
   tag: ''
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# One works, and the others stand by.
+# One replica is the leader, and the others are standbys.
 replicas: 2
 
-# Each name adds a Deployment for the Clusters labelled outfitter.cluster.x-k8s.io/shard=NAME. The main one keeps the rest.
-# With hostNetwork, each one's ports are 10 above those of the one before.
+# Each name adds a Deployment for the Clusters labelled outfitter.cluster.x-k8s.io/shard=NAME. The main
+# Deployment handles all other Clusters. With hostNetwork, each Deployment's ports are 10 above the previous one's.
 shards: []
 
-# Work only on the sets and catalogs labelled cluster.x-k8s.io/watch-filter with this value.
+# Reconcile only the sets and catalogs labelled cluster.x-k8s.io/watch-filter with this value.
 watchFilter: ''
 
-# Switch it off for every release but one, if a cluster has several.
+# If a cluster has several releases of this chart, leave this on in only one of them.
 installCRDs: true
 
-# Work in this namespace alone, with rights in no other.
+# Watch only this namespace, and limit the controller's RBAC to it.
 watchNamespace: ''
 
-# Namespaces whose sets may serve other namespaces. The release's own is always one, unless watchNamespace is set.
+# Namespaces whose sets may select Clusters in other namespaces. The release's namespace is always included, unless
+# watchNamespace is set.
 fleetNamespaces: []
 
-# Which of Cluster API's own ClusterResourceSets to take over: annotated, all, or none, which needs no right to them.
+# Which core ClusterResourceSets to adopt: annotated, all or none. With none, the controller gets no RBAC for them.
 adoptCoreSets: annotated
 
-# NAMESPACE/NAME of the Cluster that is this cluster. Usually that is found out without it.
+# NAMESPACE/NAME of the Cluster that represents this management cluster. It is usually detected automatically.
 selfHostedCluster: ''
 
-# For a cluster that manages itself and gets its CNI from Outfitter. The restricted Pod Security profile forbids it.
+# Turn this on for a self-hosted cluster that gets its CNI from Outfitter. The restricted Pod Security profile forbids it.
 hostNetwork: false
 
-# FROM: TO, such as quay.io: registry.example.com/quay
+# Redirects charts and container images. Each entry is FROM: TO, such as quay.io: registry.example.com/quay
 registryMirrors: {}
 
-# More CAs for chart repositories, registries and Git servers, in PEM.
+# Extra CA certificates for chart repositories, registries and Git servers, in PEM.
 caBundle: ''
 
 # The API groups of the providers whose objects templates may read.
@@ -55,7 +56,7 @@ ports:
 
 metrics:
   enabled: true
-  # These two need the Prometheus operator's CRDs. Their labels are for its selectors.
+  # These two need the Prometheus operator's CRDs. Set labels to match its selectors.
   serviceMonitor: { enabled: false, labels: {} }
   alerts: { enabled: false, labels: {} }
   # A ConfigMap for Grafana's dashboard sidecar.
@@ -64,7 +65,7 @@ metrics:
 resources:
   requests: { cpu: 100m, memory: 256Mi }
 
-# It must start on a self-hosted cluster whose nodes are waiting for the add-ons that it brings.
+# The controller must be able to start on a self-hosted cluster whose nodes still lack the CNI and the cloud provider.
 tolerations:
   - { operator: Exists, key: node-role.kubernetes.io/control-plane }
   - { operator: Exists, key: node.kubernetes.io/not-ready, effect: NoSchedule }
@@ -77,11 +78,11 @@ priorityClassName: ''
 podLabels: {}
 podAnnotations: {}
 
-# Each add-on that is enabled becomes a set for every cluster that has the label outfitter.cluster.x-k8s.io/<label>.
-# Each field of `spec`, such as `values`, replaces that of the set.
+# Each enabled add-on becomes a set that selects every Cluster labelled outfitter.cluster.x-k8s.io/<label>.
+# Each field under `spec`, such as `values`, replaces the same field in the set's spec.
 #
 # No release of this chart ever raises a version below, so upgrading Outfitter upgrades no add-on. To upgrade one, set its
-# version. A cloud provider has one for each minor version of Kubernetes.
+# version. A cloud provider lists one version for each minor version of Kubernetes.
 addons:
   flannel: { enabled: false, label: cni=flannel, version: 0.28.9 }
   kindnet: { enabled: false, label: cni=kindnet, version: 1.0.0 }

@@ -6,7 +6,7 @@ groups:
         for: 5m
         labels: { severity: critical }
         annotations:
-          summary: No Outfitter controller is at work, so new clusters get no CNI and drift is not repaired.
+          summary: No Outfitter controller is the leader, so new clusters get no CNI and drift is not repaired.
       - alert: OutfitterWatchFailing
         expr: outfitter_watches_healthy == 0
         for: 10m
@@ -24,7 +24,7 @@ groups:
         for: 5m
         labels: { severity: warning }
         annotations:
-          summary: The set {{ $labels.set_namespace }}/{{ $labels.set }} holds a deletion ({{ $labels.action }}). Undo its cause, or approve it.
+          summary: The set {{ $labels.set_namespace }}/{{ $labels.set }} has a deletion ({{ $labels.action }}) waiting for approval. Undo the change, or approve it.
       - alert: OutfitterDriftRemains
         expr: sum by (set_namespace, set) (outfitter_bindings_drifted) > 0
         for: 30m
@@ -42,4 +42,4 @@ groups:
         for: 30m
         labels: { severity: warning }
         annotations:
-          summary: The {{ $labels.loop }} loop keeps meeting unexpected errors.
+          summary: The {{ $labels.loop }} reconciler keeps failing with unexpected errors.

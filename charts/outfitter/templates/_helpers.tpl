@@ -13,7 +13,7 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 
-{{/* Takes the root, and optionally a suffix, a namespace (false for none) and more labels. */}}
+{{/* An object's metadata. Takes the root context, and optionally a suffix, a namespace (false for none) and more labels. */}}
 {{- define "outfitter.metadata" -}}
 metadata:
   name: {{ include "outfitter.name" .root }}{{ .suffix }}
@@ -25,7 +25,7 @@ metadata:
     {{- with .labels }}{{ toYaml . | nindent 4 }}{{ end }}
 {{- end }}
 
-{{/* A role and its binding. Takes the root, the rules, and as above a suffix and a namespace. */}}
+{{/* A role and its binding. Takes the root context, the rules, and a suffix and a namespace as above. */}}
 {{- define "outfitter.role" -}}
 {{- $kind := eq (toString .namespace) "false" | ternary "ClusterRole" "Role" }}
 ---
@@ -58,7 +58,7 @@ subjects:
 {{- end }}
 {{- end }}
 
-{{/* The main controller and each shard. The main one's selector cannot be changed, so a shard's Pods have another name. */}}
+{{/* The main controller and each shard. The main Deployment's selector is immutable, so a shard's Pods get a different name label. */}}
 {{- define "outfitter.parts" -}}
 {{- range $index, $shard := prepend (.Values.shards | default list) "" }}
 {{- $offset := $.Values.hostNetwork | ternary (mul $index 10) 0 }}

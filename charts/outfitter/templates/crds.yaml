@@ -1,4 +1,4 @@
-{{- /* As templates, since Helm never upgrades a crds folder. They are kept, since their deletion would delete every set. */}}
+{{- /* The CRDs are templates because Helm never upgrades a crds folder. An uninstall keeps them: deleting them would delete every set. */}}
 {{- if .Values.installCRDs }}
 {{- range $path, $_ := .Files.Glob "files/crds/*.yaml" }}
 {{- $crd := $.Files.Get $path | fromYaml }}

@@ -12,7 +12,7 @@ kind: Deployment
 spec:
   replicas: {{ .Values.replicas }}
   {{- if .Values.hostNetwork }}
-  # Each Pod holds ports of its node, so an old one must go before a new one can start there.
+  # Each Pod uses host ports, so the old Pod must stop before a new one can start on its node.
   strategy:
     rollingUpdate: { maxSurge: 0, maxUnavailable: 100% }
   {{- end }}
@@ -111,7 +111,7 @@ spec:
             readOnlyRootFilesystem: true
             capabilities: { drop: [ALL] }
           volumeMounts:
-            # Helm and Git work there.
+            # Scratch space for helm and git.
             - { name: scratch, mountPath: /tmp }
             {{- if .Values.caBundle }}
             - { name: ca, mountPath: /etc/outfitter, readOnly: true }

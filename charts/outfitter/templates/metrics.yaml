@@ -11,7 +11,7 @@ metadata:
   labels: {{- include "outfitter.labels" $ | nindent 4 }}
 spec:
   clusterIP: None
-  # A Pod that is not ready has the most to tell.
+  # Scrape unready Pods too: their metrics show what is wrong.
   publishNotReadyAddresses: true
   selector: {{- toYaml .selector | nindent 4 }}
   ports:

@@ -14,7 +14,7 @@
   # A catalog's last good commit, and a rollout's position and revisions.
   - { apiGroups: [''], resources: [secrets], verbs: [create, delete] }
   - { apiGroups: [''], resources: [events], verbs: [create] }
-  # A set that goes with its namespace uninstalls nothing. In a Role this is for that one namespace.
+  # To detect a set that is deleted along with its namespace, which uninstalls nothing. In a Role this covers only that namespace.
   - { apiGroups: [''], resources: [namespaces], verbs: [get] }
   {{- if include "outfitter.sets" . }}
   # The sets of the enabled add-ons.
@@ -30,7 +30,7 @@
 {{- end }}
 
 {{- define "outfitter.clusterRules" }}
-  # Only a kind whose CRD has a Cluster API contract label is a provider's, and a set that goes with its CRD uninstalls nothing.
+  # To check a provider's CRD for the Cluster API contract label, and to detect a set that is deleted along with its CRD, which uninstalls nothing.
   - { apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get] }
   {{- if not .Values.watchNamespace }}
   # For namespaceSelector.

@@ -1,5 +1,5 @@
 {{- with include "outfitter.sets" . | fromYaml }}
-# The controller makes a set of each key, since Helm cannot make an object along with its CRD.
+# The controller creates a set from each key, because Helm cannot create an object in the same release as its CRD.
 apiVersion: v1
 kind: ConfigMap
 {{ include "outfitter.metadata" (dict "root" $ "suffix" "-sets" "namespace" $.Values.watchNamespace) }}
