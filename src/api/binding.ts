@@ -50,7 +50,7 @@ const keep = z
       .optional()
       .describe('Objects that the source annotates prune: disabled, as group/kind/namespace/name.'),
   })
-  .describe('Protections from deletion, recorded from changes to the set that this cluster has missed.');
+  .describe('What must not be deleted, because of changes to the set that this cluster has missed.');
 
 export const bindingStatus = z
   .object({

@@ -267,7 +267,7 @@ spec:
                       type: array
                       items:
                         type: string
-                  description: Protections from deletion, recorded from changes to the set that this cluster has missed.
+                  description: What must not be deleted, because of changes to the set that this cluster has missed.
                 conditions:
                   maxItems: 32
                   type: array
