@@ -2,19 +2,18 @@ import type { AddonCatalog } from '../api/catalog.js';
 import type { Limits } from '../api/limits.js';
 import { isProblem, type Problem } from '../api/reasons.js';
 import type { KubeClient } from '../kube/client.js';
-import { hideValues } from '../render/redact.js';
 import type { CatalogFiles } from '../render/catalog-format.js';
 import type { Mirror } from '../render/mirrors.js';
 import { Dependencies, UNTRACKED } from '../runtime/dependencies.js';
 import { createLog } from '../runtime/log.js';
-import { ProgramError, Programs } from '../runtime/program.js';
+import { Programs } from '../runtime/program.js';
 import { CatalogSnapshots } from '../sources/catalog-snapshot.js';
 import { Charts } from '../sources/charts.js';
 import type { DataObjects } from '../sources/data-objects.js';
 import { fetchCatalog } from '../sources/git.js';
 import { Helm } from '../sources/helm.js';
 import { ProviderObjects } from '../sources/provider-objects.js';
-import { readAccess, secretsOf } from '../sources/remote-access.js';
+import { readAccess } from '../sources/remote-access.js';
 
 export interface RemoteSettings {
   /** For the management cluster, if it is to be read. */
@@ -47,7 +46,7 @@ export class Remote {
       client && new ProviderObjects({ client, dependencies, log: createLog('silent'), signal: AbortSignal.abort() });
   }
 
-  /** `inUse`: the commit that the controller has stored, if it has. Otherwise the one that its ref names now. */
+  /** With `inUse`, the files of the commit that the controller has stored, if any. Otherwise those at the catalog's ref. */
   async catalogFiles(catalog: AddonCatalog, inUse: boolean): Promise<{ files: CatalogFiles } | Problem> {
     const { client, limits, authority } = this.settings;
     const { metadata, spec } = catalog;
@@ -59,13 +58,8 @@ export class Remote {
     if (snapshot) return isProblem(snapshot) ? { ...failure(snapshot.message), reason: snapshot.reason } : snapshot;
     const found = await readAccess(this.objects, metadata.namespace, spec.git.secretRef, UNTRACKED);
     if (isProblem(found)) return failure(found.message);
-    try {
-      const { files = '' } =
-        (await fetchCatalog({ programs: this.programs, limits, authority }, spec.git, found.access, undefined)) ?? {};
-      return typeof files === 'string' ? failure(files) : { files };
-    } catch (error) {
-      if (!(error instanceof ProgramError)) throw error;
-      return failure(`${spec.git.url} cannot be fetched: ${hideValues(error.message, secretsOf(found.access))}`);
-    }
+    const checkout = await fetchCatalog({ programs: this.programs, limits, authority }, spec.git, found.access);
+    if (isProblem(checkout)) return failure(checkout.message);
+    return isProblem(checkout.files) ? failure(checkout.files.message) : { files: checkout.files };
   }
 }

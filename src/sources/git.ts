@@ -2,10 +2,11 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { GitSource } from '../api/catalog.js';
 import { overLimit, type Limits } from '../api/limits.js';
+import { shorten, type Problem } from '../api/reasons.js';
 import { addonFolders, type CatalogFiles } from '../render/catalog-format.js';
-import { InputError } from '../render/errors.js';
+import { hideValues } from '../render/redact.js';
 import { ProgramError, type Programs } from '../runtime/program.js';
-import { writeTrust, type RemoteAccess } from './remote-access.js';
+import { secretsOf, writeTrust, type RemoteAccess } from './remote-access.js';
 
 export interface GitOptions {
   programs: Programs;
@@ -18,8 +19,8 @@ export interface Checkout {
   commit: string;
   /** What the ref named on the server. For an annotated tag it is not the commit. */
   tip: string;
-  /** Or why the commit holds no catalog that may be read. */
-  files: CatalogFiles | string;
+  /** A Problem if the commit holds no catalog that may be read. */
+  files: CatalogFiles | Problem;
 }
 
 type Git = (args: string[], input?: string) => Promise<Buffer>;
@@ -30,26 +31,28 @@ const SSH = [
 ].join(' ');
 
 const MAX_FILES = 20_000;
+const MAX_CAUSE = 1000;
 
 /**
- * The catalog at the source's ref, or undefined if that still names `knownTip`. Files are read from Git's object store
- * and never checked out, so no link is followed and no filter or hook runs. Throws a ProgramError.
+ * The catalog at the source's ref, or `known` if the ref still names its tip. Files are read from Git's object store and
+ * never checked out, so no link is followed and no filter or hook runs.
  */
-export function fetchCatalog(
+export function fetchCatalog<Known extends { tip: string } = never>(
   options: GitOptions,
   source: GitSource,
   access: RemoteAccess,
-  knownTip: string | undefined,
-): Promise<Checkout | undefined> {
+  known?: Known,
+): Promise<Checkout | Known | Problem> {
   const { programs } = options;
-  return programs.inScratch(async (folder) => {
+  const checkout = programs.inScratch(async (folder) => {
     const env = await prepare(folder, source.url, access, options.authority);
     const git: Git = (args, input) =>
       programs.run({ program: 'git', args, folder, env, input, time: 'maxFetchMs', output: 'maxSourceBytes' });
     const { url, ref = 'HEAD' } = source;
     await git(['init', '--quiet', '--bare', '--template=']);
     const found = await resolve(git, url, ref);
-    if ((found?.tip ?? ref) === knownTip) return undefined;
+    const tip = found?.tip ?? ref;
+    if (tip === known?.tip) return known;
     const fetch = (...rest: string[]): Promise<Buffer> => git(['fetch', '--quiet', '--no-tags', ...rest]);
     const revision = await fetch('--depth=1', '--', url, found?.name ?? ref).then(
       () => 'FETCH_HEAD',
@@ -62,11 +65,15 @@ export function fetchCatalog(
     );
     const commit = await lookUp(git, `${revision}^{commit}`, 'objectname');
     if (!/^[0-9a-f]+$/.test(commit)) throw noSuchRef(ref);
-    const files = await readFiles(git, commit, source.path ?? '', options.limits).catch((error: unknown) => {
-      if (error instanceof InputError) return error.message;
-      throw error;
-    });
-    return { commit, tip: found?.tip ?? ref, files };
+    return { commit, tip, files: await readFiles(git, commit, source.path ?? '', options.limits) };
+  });
+  return checkout.catch((error: unknown): Problem => {
+    if (!(error instanceof ProgramError)) throw error;
+    // Git reports that it cannot prompt, where the user needs to hear about credentials.
+    const cause = error.message.includes('terminal prompts disabled')
+      ? 'it needs a secretRef with a username and a password'
+      : shorten(hideValues(error.message, secretsOf(access)), MAX_CAUSE);
+    return { reason: 'FetchFailed', message: `${source.url} cannot be fetched: ${cause}`, retry: 'backoff' };
   });
 }
 
@@ -123,7 +130,7 @@ async function resolve(git: Git, url: string, ref: string): Promise<{ name: stri
   throw noSuchRef(ref);
 }
 
-/** For a name that is unknown, Git succeeds and prints several words. So a failure is never taken for that. */
+/** For an unknown name this command succeeds and prints several words, so a failure is never mistaken for "not found". */
 async function lookUp(git: Git, name: string, field: 'objectname' | 'objecttype'): Promise<string> {
   return (await git(['cat-file', `--batch-check=%(${field})`], `${name}\n`)).toString().trim();
 }
@@ -134,11 +141,12 @@ function noSuchRef(ref: string): ProgramError {
   );
 }
 
-async function readFiles(git: Git, commit: string, path: string, limits: Limits): Promise<CatalogFiles> {
+async function readFiles(git: Git, commit: string, path: string, limits: Limits): Promise<CatalogFiles | Problem> {
+  const invalid = (message: string): Problem => ({ reason: 'InvalidCatalog', message });
   const steps = path.split('/').filter((step) => step !== '' && step !== '.');
   const tree = `${commit}:${steps.join('/')}`;
   const type = steps.includes('..') ? undefined : await lookUp(git, tree, 'objecttype');
-  if (type !== 'tree') throw new InputError(`${path} is not a folder of the repository`);
+  if (type !== 'tree') return invalid(`${path} is not a folder of the repository`);
   const entries = (await git(['ls-tree', '-r', '-z', '-l', tree]))
     .toString()
     .split('\0')
@@ -148,15 +156,15 @@ async function readFiles(git: Git, commit: string, path: string, limits: Limits)
       return { name: line.slice(line.indexOf('\t') + 1), isFile: mode.startsWith('100'), id, size: Number(size) };
     });
   const folders = new Set(addonFolders(entries.map(({ name }) => name)));
-  // A link beside the add-ons that could pass for one counts too.
+  // A top-level link whose name could be an add-on's is checked too.
   const read = entries.filter(
     ({ name, isFile }) => folders.has(name.split('/')[0] ?? '') || (!isFile && !/[./]/.test(name)),
   );
   const link = read.find(({ isFile }) => !isFile);
-  if (link) throw new InputError(`${link.name} is a symbolic link or a submodule, which a catalog may not have`);
-  if (read.length > MAX_FILES) throw new InputError(`it has more than ${MAX_FILES} files`);
+  if (link) return invalid(`${link.name} is a symbolic link or a submodule, which a catalog may not have`);
+  if (read.length > MAX_FILES) return invalid(`it has more than ${MAX_FILES} files`);
   if (read.reduce((sum, { size }) => sum + size, 0) > limits.maxSourceBytes)
-    throw new InputError(overLimit('maxSourceBytes', limits));
+    return invalid(overLimit('maxSourceBytes', limits));
   const contents = await git(['cat-file', '--batch='], read.map(({ id }) => `${id}\n`).join(''));
   if (contents.length !== read.reduce((sum, { size }) => sum + size + 2, 0))
     throw new ProgramError('the server did not send all files of the commit');
