@@ -1,9 +1,7 @@
 import type { AddonCatalog } from '../api/catalog.js';
-import type { Limits } from '../api/limits.js';
 import { isProblem, type Problem } from '../api/reasons.js';
 import type { KubeClient } from '../kube/client.js';
 import type { CatalogFiles } from '../render/catalog-format.js';
-import type { Mirror } from '../render/mirrors.js';
 import { Dependencies, UNTRACKED } from '../runtime/dependencies.js';
 import { createLog } from '../runtime/log.js';
 import { Programs } from '../runtime/program.js';
@@ -14,14 +12,11 @@ import { fetchCatalog } from '../sources/git.js';
 import { Helm } from '../sources/helm.js';
 import { ProviderObjects } from '../sources/provider-objects.js';
 import { readAccess } from '../sources/remote-access.js';
+import type { SourceSettings } from '../sources/sources.js';
 
-export interface RemoteSettings {
+export interface RemoteSettings extends Pick<SourceSettings, 'limits' | 'mirrors' | 'authority' | 'env'> {
   /** For the management cluster, if it is to be read. */
   client?: KubeClient;
-  limits: Limits;
-  mirrors: readonly Mirror[];
-  authority?: string;
-  env: NodeJS.ProcessEnv;
   signal: AbortSignal;
   showSecrets?: boolean;
 }

@@ -47,9 +47,11 @@ export class OnDemand<T extends KubeObject> {
 
   /** Reads from the server. From then on `get` does not go back to an older version, though the watch still shows it. */
   async getFresh(name: NamespacedName): Promise<T | undefined> {
+    const shown = this.versions.get(name)?.metadata.resourceVersion;
     const found = await this.options.client.get<T>(pathOf(this.options.type, name));
     const object = found && withoutManagedFields(found);
-    this.cache.delete(cacheKey(name, this.versions.get(name)));
+    if (!object || object.metadata.resourceVersion !== shown)
+      this.cache.delete(cacheKey(name, this.versions.get(name)));
     if (object) this.cache.set(cacheKey(name, object), object);
     return object;
   }

@@ -32,7 +32,7 @@ export class RenderPool {
   private readonly setQueues = new Map<string, PQueue>();
   /** A thread takes 25 MiB, so this runs one job at a time, and one more beside each slow job. */
   private readonly queue = new PQueue({ concurrency: 1 });
-  private slowJobs = 0;
+  private readonly slowJobs = new Set<WorkId>();
   private readonly results = new LRUCache<string, RenderResult>({ maxSize: RESULT_BYTES, ttlAutopurge: true });
   private readonly checked = new LRUCache<string, { problem?: Problem }>({ max: 10_000 });
   private readonly retries = new RetryGate();
@@ -108,22 +108,20 @@ export class RenderPool {
   }
 
   private run<T extends object>(id: WorkId, name: string, task: unknown, subject: string): Promise<T | Problem> {
-    const work = async (): Promise<T | Problem> => {
-      let slow = 0;
-      const timer = setTimeout(() => this.addSlowJobs((slow = 1)), SHORT_RENDER_MS);
-      try {
-        return await this.againIfStalled<T>(name, task, subject);
-      } finally {
+    const work = (): Promise<T | Problem> => {
+      const timer = setTimeout(() => this.setSlow(id, true), SHORT_RENDER_MS);
+      return this.againIfStalled<T>(name, task, subject).finally(() => {
         clearTimeout(timer);
-        this.addSlowJobs(-slow);
-      }
+        this.setSlow(id, false);
+      });
     };
     return this.retries.run(id, () => this.queue.add(work));
   }
 
-  private addSlowJobs(amount: number): void {
-    this.slowJobs += amount;
-    this.queue.concurrency = Math.min(1 + this.slowJobs, THREADS);
+  private setSlow(id: WorkId, isSlow: boolean): void {
+    if (isSlow) this.slowJobs.add(id);
+    else this.slowJobs.delete(id);
+    this.queue.concurrency = Math.min(1 + this.slowJobs.size, THREADS);
   }
 
   /** A time limit that passed while the process hardly ran says nothing about the input, and must not halt a rollout. */

@@ -3,7 +3,6 @@ import { join } from 'node:path';
 import { LRUCache } from 'lru-cache';
 import type { ChartRef } from '../api/chart.js';
 import { digestOf } from '../api/json.js';
-import type { Limits } from '../api/limits.js';
 import { isProblem, shorten, type Problem } from '../api/reasons.js';
 import { hostOf, withoutFinalSlashes } from '../api/urls.js';
 import { InputError } from '../render/errors.js';
@@ -12,19 +11,15 @@ import { hideValues } from '../render/redact.js';
 import { LoadingCache } from '../runtime/cache.js';
 import type { Dependencies, Track } from '../runtime/dependencies.js';
 import { FairSlots } from '../runtime/fair-slots.js';
-import { asProgramError, ProgramError, type Programs } from '../runtime/program.js';
+import { asProgramError, ProgramError } from '../runtime/program.js';
 import { vetChart, type Chart } from './chart-archive.js';
 import type { DataObjects } from './data-objects.js';
-import { readAccess, secretsOf, writeTrust, type RemoteAccess } from './remote-access.js';
+import { readAccess, secretsOf, writeTrust, type FetchOptions, type RemoteAccess } from './remote-access.js';
 
-export interface ChartOptions {
-  programs: Programs;
+export interface ChartOptions extends FetchOptions {
   objects: DataObjects;
   dependencies: Dependencies;
-  limits: Limits;
   mirrors: readonly Mirror[];
-  /** From --ca-file. */
-  authority?: string;
 }
 
 const CACHE_BYTES = 128 * 1024 * 1024;

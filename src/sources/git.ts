@@ -5,15 +5,8 @@ import { overLimit, type Limits } from '../api/limits.js';
 import { shorten, type Problem } from '../api/reasons.js';
 import { addonFolders, type CatalogFiles } from '../render/catalog-format.js';
 import { hideValues } from '../render/redact.js';
-import { ProgramError, type Programs } from '../runtime/program.js';
-import { secretsOf, writeTrust, type RemoteAccess } from './remote-access.js';
-
-export interface GitOptions {
-  programs: Programs;
-  limits: Limits;
-  /** From --ca-file. */
-  authority?: string;
-}
+import { ProgramError } from '../runtime/program.js';
+import { secretsOf, writeTrust, type FetchOptions, type RemoteAccess } from './remote-access.js';
 
 export interface Checkout {
   commit: string;
@@ -38,7 +31,7 @@ const MAX_CAUSE = 1000;
  * never checked out, so no link is followed and no filter or hook runs.
  */
 export function fetchCatalog<Known extends { tip: string } = never>(
-  options: GitOptions,
+  options: FetchOptions,
   source: GitSource,
   access: RemoteAccess,
   known?: Known,

@@ -2,20 +2,15 @@ import { CLUSTER_GROUP, CLUSTER_VERSIONS, providerGroupOf, type Cluster, type Pr
 import type { JsonObject } from '../api/json.js';
 import { groupOf, keyOf, type KubeObject } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
-import type { KubeClient } from '../kube/client.js';
 import { Discovery } from '../kube/discovery.js';
 import { hasCode } from '../kube/errors.js';
-import { OnDemand } from '../kube/on-demand.js';
+import { OnDemand, type OnDemandOptions } from '../kube/on-demand.js';
 import { CRDS, pathOf, type ResourceType } from '../kube/paths.js';
 import { LoadingCache } from '../runtime/cache.js';
 import type { Dependencies, Track } from '../runtime/dependencies.js';
-import type { Log } from '../runtime/log.js';
 
-export interface ProviderObjectsOptions {
-  client: KubeClient;
-  namespace?: string;
+export interface ProviderObjectsOptions extends Omit<OnDemandOptions, 'type'> {
   dependencies: Dependencies;
-  log: Log;
   /** Ends the watches. */
   signal: AbortSignal;
 }
@@ -80,11 +75,11 @@ export class ProviderObjects {
   }
 
   private collection(type: ResourceType): OnDemand<KubeObject> {
-    const { client, namespace, dependencies, log, signal } = this.options;
+    const { dependencies, signal } = this.options;
     const key = `${type.apiVersion}/${type.plural}`;
     const known = this.watched.get(key);
     if (known) return known;
-    const objects = new OnDemand<KubeObject>({ client, type, namespace, log });
+    const objects = new OnDemand<KubeObject>({ ...this.options, type });
     objects.versions.onChange(({ object }) => dependencies.changed(inputKey(type, keyOf(object.metadata))));
     this.watched.set(key, objects);
     void objects.versions.run(signal);

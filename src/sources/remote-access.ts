@@ -1,9 +1,19 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { rootCertificates } from 'node:tls';
+import type { Limits } from '../api/limits.js';
 import { isProblem, type Problem } from '../api/reasons.js';
 import type { Track } from '../runtime/dependencies.js';
+import type { Programs } from '../runtime/program.js';
 import type { DataObjects } from './data-objects.js';
+
+/** What Git and Helm need to download. */
+export interface FetchOptions {
+  programs: Programs;
+  limits: Limits;
+  /** From --ca-file. */
+  authority?: string;
+}
 
 /** What a `secretRef` holds. The keys are Flux's. */
 export type RemoteAccess = Partial<Record<'username' | 'password' | 'ca.crt' | 'identity' | 'known_hosts', string>>;
@@ -19,10 +29,8 @@ export async function readAccess(
   if (isProblem(found)) return { ...found, message: `secretRef: ${found.message}` };
   const access = found.data as RemoteAccess;
   if ((access.username === undefined) !== (access.password === undefined)) {
-    return {
-      reason: 'SourceUnreadable',
-      message: `secretRef: Secret ${secretRef.name} needs both username and password`,
-    };
+    const message = `secretRef: Secret ${secretRef.name} needs both username and password`;
+    return { reason: 'SourceUnreadable', message };
   }
   // A Secret made from a file usually ends in a newline that is no part of the value.
   const [username, password] = [access.username, access.password].map((text) => text?.replace(/\r?\n$/, ''));
@@ -31,9 +39,8 @@ export async function readAccess(
 
 /** The values that no message may show. */
 export function secretsOf({ username, password, identity }: RemoteAccess): string[] {
-  return [password, password && encodeURIComponent(password), password && `${username}:${password}`, identity].flatMap(
-    (value) => value ?? [],
-  );
+  const withPassword = password ? [password, encodeURIComponent(password), `${username}:${password}`] : [];
+  return identity ? [...withPassword, identity] : withPassword;
 }
 
 /** A file with the usual CAs and these, or undefined if there are none to add. */

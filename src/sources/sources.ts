@@ -16,9 +16,9 @@ import { BUILT_IN_CATALOG, loadCatalog } from './catalog.js';
 import { Catalogs } from './catalogs.js';
 import { Charts } from './charts.js';
 import { dataKey, DataObjects } from './data-objects.js';
-import type { GitOptions } from './git.js';
 import { Helm } from './helm.js';
 import { ProviderObjects } from './provider-objects.js';
+import type { FetchOptions } from './remote-access.js';
 import { RevisionReader } from './revision.js';
 
 export interface SourceSettings {
@@ -27,7 +27,7 @@ export interface SourceSettings {
   /** Absent: all namespaces. */
   namespace?: string;
   limits: Limits;
-  mirrors: Mirror[];
+  mirrors: readonly Mirror[];
   /** More CAs for charts and Git, in PEM. */
   authority?: string;
   /** Helm and Git get its PATH and its proxies. */
@@ -43,7 +43,7 @@ export interface Sources {
   objects: DataObjects;
   providers: ProviderObjects;
   catalogs: Catalogs;
-  git: GitOptions;
+  git: FetchOptions;
   charts: Charts;
   helm: Helm;
   revisions: RevisionReader;
@@ -74,26 +74,12 @@ export async function openSources(
   const objects = new DataObjects(collections, onUse);
   const builtIn = await loadCatalog(BUILT_IN_CATALOG);
   const pool = new RenderPool(limits, mirrors);
-  const programs = new Programs(env, limits, signal);
-  const catalogs = new Catalogs({
-    builtIn,
-    objects: catalogObjects,
-    snapshots: new CatalogSnapshots(client),
-    pool,
-    dependencies,
-  });
-  const charts = new Charts({ programs, objects, dependencies, limits, mirrors, authority });
-  return {
-    secrets,
-    configMaps,
-    catalogObjects,
-    objects,
-    providers: new ProviderObjects({ client, namespace, dependencies, log, signal }),
-    catalogs,
-    git: { programs, limits, authority },
-    charts,
-    helm: new Helm(programs),
-    revisions: new RevisionReader(objects, catalogs, charts),
-    pool,
-  };
+  const git = { programs: new Programs(env, limits, signal), limits, authority };
+  const snapshots = new CatalogSnapshots(client);
+  const catalogs = new Catalogs({ builtIn, objects: catalogObjects, snapshots, pool, dependencies });
+  const charts = new Charts({ ...git, objects, dependencies, mirrors });
+  const providers = new ProviderObjects({ client, namespace, dependencies, log, signal });
+  const helm = new Helm(git.programs);
+  const revisions = new RevisionReader(objects, catalogs, charts);
+  return { secrets, configMaps, catalogObjects, objects, providers, catalogs, git, charts, helm, revisions, pool };
 }

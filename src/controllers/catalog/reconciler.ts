@@ -17,8 +17,8 @@ import type { Result } from '../../runtime/reconcile.js';
 import { WorkQueue } from '../../runtime/work-queue.js';
 import type { Catalogs, InUse } from '../../sources/catalogs.js';
 import type { DataObjects } from '../../sources/data-objects.js';
-import { fetchCatalog, type Checkout, type GitOptions } from '../../sources/git.js';
-import { readAccess } from '../../sources/remote-access.js';
+import { fetchCatalog, type Checkout } from '../../sources/git.js';
+import { readAccess, type FetchOptions } from '../../sources/remote-access.js';
 import type { ObjectClient } from '../object-client.js';
 
 export interface CatalogReconcilerOptions {
@@ -26,7 +26,7 @@ export interface CatalogReconcilerOptions {
   writer: ObjectClient<AddonCatalog>;
   catalogs: Catalogs;
   objects: DataObjects;
-  git: GitOptions;
+  git: FetchOptions;
   share: ShardFilter;
   dependencies: Dependencies;
   log: Log;
