@@ -43,7 +43,7 @@ export type ProblemReason = keyof typeof PROBLEM_REASONS;
 /** `soon` is for what may clear within seconds, and `backoff` for the rest. `never` waits for an input to change. */
 export type Retry = 'never' | 'soon' | 'backoff';
 
-/** No watch shows when these clear. */
+/** No watch event tells when these problems clear, so they are retried. */
 const RETRY_BY_REASON: Partial<Record<ProblemReason, Retry>> = {
   WaitingForCluster: 'soon',
   RecordUnreadable: 'soon',
@@ -54,15 +54,36 @@ const RETRY_BY_REASON: Partial<Record<ProblemReason, Retry>> = {
   PruneFailed: 'backoff',
 };
 
+/** Where in a user's input a problem lies. It holds names and numbers, never a value. */
+export interface Origin {
+  /** The entry of the set's `resources`. */
+  entry?: { kind: string; name: string };
+  /** The object that the entry is read from, if the problem is with all of it: an AddonCatalog. */
+  source?: { kind: string; name: string };
+  /** A key of a ConfigMap or Secret, or a path in a catalog. */
+  file?: string;
+  /** A field of the entry, or of the set's or the binding's spec. `index` is the item of a list. */
+  field?: { of: 'entry' | 'set' | 'binding'; name: string; index?: number };
+  /** Counted from the start of the file's or the field's text. */
+  line?: number;
+}
+
 /**
  * An expected failure, returned as a value: `T | Problem`, told apart by `isProblem`. The message is shown to users, so
- * it names the cause and holds no secret. Code never parses it.
+ * it names the cause and holds no secret. Code never parses it. Only `reason` and `message` are stored or printed.
  */
 export interface Problem {
   reason: ProblemReason;
   message: string;
   /** Set when the problem may clear with no change to any input. Default: by the reason; see `retryOf`. */
   retry?: Exclude<Retry, 'never'>;
+  origin?: Origin;
+  /** The message without the opening words that name its origin. */
+  detail?: string;
+  /** The template expression that had no value, as written: `cluster.nme`, or a call such as `(lookup values ...)`. */
+  missing?: string;
+  /** The input has a wrong syntax, shape or type, which another cluster's values are unlikely to change. */
+  malformed?: boolean;
 }
 
 export function retryOf({ reason, retry }: Problem): Retry {

@@ -3,11 +3,11 @@ import type { Cluster } from '../api/cluster.js';
 import type { Inventory } from '../api/inventory.js';
 import { stringAt } from '../api/json.js';
 import { keyOf } from '../api/object.js';
-import { isProblem, type Problem } from '../api/reasons.js';
+import { isProblem, type Origin, type Problem } from '../api/reasons.js';
 import { entriesOf, strategyOf, targetNamespaceOf, type EntryId, type ResourceSet } from '../api/set.js';
 import type { Connection } from '../clusters/connection.js';
 import { isApplied } from '../inventory/changes.js';
-import { InputError, within } from '../render/errors.js';
+import { inputProblem, within } from '../render/errors.js';
 import {
   variesByCluster,
   type ChartOutput,
@@ -17,7 +17,7 @@ import {
   type Source,
 } from '../render/job.js';
 import type { RenderPool } from '../render/pool.js';
-import { hideValues } from '../render/redact.js';
+import { hideValues, redacted } from '../render/redact.js';
 import { NeedsInput, type ClusterInputs, type LateInput } from '../render/template/context.js';
 import { NameTemplates } from '../render/template/name-template.js';
 import type { Track } from '../runtime/dependencies.js';
@@ -32,11 +32,11 @@ import { readValuesLayer, type ValuesLayer } from '../sources/values.js';
 export interface RenderRequest {
   set: ResourceSet;
   cluster: Cluster;
-  /** Absent if it has yet to be generated. */
+  /** Absent if the binding has not been generated yet. */
   binding?: Binding;
-  /** It shows which entries ApplyOnce is done with. */
+  /** Under ApplyOnce, the entries that it marks as applied are skipped. */
   inventory: Inventory | undefined;
-  /** A stored revision to render in place of the set's own, or why there is none. */
+  /** A stored revision to render instead of the set's current one, or why it cannot be loaded. */
   frozen?: Revision | Problem;
   connection: Pick<Connection, 'version'> & { discovery: Pick<Connection['discovery'], 'everything'> };
   track: Track;
@@ -66,7 +66,7 @@ export interface RendererParts {
   showSecrets?: boolean;
 }
 
-/** Renders a set for one cluster. It gathers what is the cluster's own, and only as far as the render asks. */
+/** Renders a set for one cluster. The cluster's own inputs are read only if the render uses them. */
 export class ClusterRenderer {
   private readonly names = new NameTemplates();
 
@@ -76,41 +76,46 @@ export class ClusterRenderer {
     const { set, binding, inventory, frozen, track } = request;
     if (frozen && isProblem(frozen)) return { result: frozen, revision: '', secrets: [] };
     const spec = frozen?.spec ?? set.spec;
-    const open = entriesOf(spec).filter((entry) => strategyOf(spec) === 'Reconcile' || !isApplied(inventory, entry));
-    // What was applied once needs its sources no more.
-    if (open.length === 0) return { result: { entries: [], objects: [], releases: [] }, revision: '', secrets: [] };
+    const pending = entriesOf(spec).filter((entry) => strategyOf(spec) === 'Reconcile' || !isApplied(inventory, entry));
+    // Once ApplyOnce has applied every entry, the sources need not exist.
+    if (pending.length === 0) return { result: { entries: [], objects: [], releases: [] }, revision: '', secrets: [] };
     const revision = frozen ?? (await this.parts.revisions.read(set, track));
     // A patch must match something, so it needs every entry to look in.
-    const entries = spec.patches?.length || binding?.spec.patches?.length ? undefined : open;
-    return {
-      ...(await this.renderEntries({ ...request, revision, charts: {} }, entries)),
-      revision: revision.id,
-    };
+    const entries = spec.patches?.length || binding?.spec.patches?.length ? undefined : pending;
+    const rendered = await this.renderEntries({ ...request, revision, charts: {} }, entries);
+    return { ...rendered, revision: revision.id };
   }
 
+  /** Renders again and again, each time with one more of the inputs or charts that the render asked for. */
   private async renderEntries(request: Job, entries: EntryId[] | undefined): Promise<Omit<ClusterRender, 'revision'>> {
     const sources = sourcesOf(request.revision, entries);
     if (isProblem(sources)) return { result: sources, secrets: [] };
     const inputs: ClusterInputs = { cluster: request.cluster };
     for (;;) {
-      const layers = await this.layers(request, inputs);
+      const layers = await this.readLayers(request, inputs);
       const secrets = Array.isArray(layers) ? layers.flatMap((layer) => this.secretsOf(layer)) : [];
-      // The message may also go into another set's status, which does not know these secrets.
-      const failure = (problem: Problem): Omit<ClusterRender, 'revision'> => ({
-        result: { ...problem, message: hideValues(problem.message, secrets) },
-        secrets,
-      });
       const result = Array.isArray(layers) ? await this.attempt(request, sources, inputs, layers) : layers;
-      if (result && 'objects' in result && Array.isArray(layers))
-        return { result, secrets, empty: emptyInputsOf(request.revision.spec, sources, layers, result) };
-      if (result && isProblem(result)) return failure(result);
-      if (!result || !('needs' in result)) return { result, secrets };
-      const { needs } = result;
-      const problem = await (typeof needs === 'string'
-        ? this.fetch(needs, inputs, request)
-        : this.runHelm(needs, request));
-      if (problem) return failure(problem);
+      if (!result) return { result, secrets };
+      if ('objects' in result)
+        return {
+          result,
+          secrets,
+          empty: emptyInputsOf(request.revision.spec, sources, layers as ValuesLayer[], result),
+        };
+      const problem = isProblem(result) ? result : await this.provide(result.needs, inputs, request);
+      // The message may also go into another set's status, which does not know these secrets.
+      if (problem) return { result: redacted(problem, (text) => hideValues(text, secrets)), secrets };
     }
+  }
+
+  private async provide(
+    needs: LateInput | ChartRequest,
+    inputs: ClusterInputs,
+    job: Job,
+  ): Promise<Problem | undefined> {
+    if (typeof needs === 'string') return this.readInput(needs, inputs, job);
+    const problem = await this.runHelm(needs, job);
+    return problem && { ...problem, origin: { entry: needs.entry } };
   }
 
   private secretsOf(layer: ValuesLayer): string[] {
@@ -118,13 +123,11 @@ export class ClusterRenderer {
   }
 
   private attempt(
-    request: Job,
+    { set, binding, superseded, charts, revision: { spec } }: Job,
     sources: Source[],
     inputs: ClusterInputs,
     layers: ValuesLayer[],
   ): Promise<RenderResult | undefined> {
-    const { spec } = request.revision;
-    const { binding, superseded } = request;
     // The set's own values are layer 0.
     const secretLayers = layers.flatMap((layer, index) => (this.secretsOf(layer).length > 0 ? index + 1 : []));
     const job = {
@@ -136,12 +139,12 @@ export class ClusterRenderer {
       setPatches: spec.patches ?? [],
       bindingPatches: binding?.spec.patches ?? [],
       targetNamespace: targetNamespaceOf(spec),
-      charts: request.charts,
+      charts,
     };
-    return this.parts.pool.render(keyOf(request.set.metadata), job, superseded);
+    return this.parts.pool.render(keyOf(set.metadata), job, superseded);
   }
 
-  private async layers(
+  private async readLayers(
     { revision, track }: Job,
     inputs: ClusterInputs,
   ): Promise<ValuesLayer[] | Problem | { needs: LateInput }> {
@@ -151,15 +154,15 @@ export class ClusterRenderer {
         (revision.spec.valuesFrom ?? []).map(async (source, index) => {
           const shared = revision.layers[index];
           if (shared) return shared;
-          const name = within(`valuesFrom[${index}].name`, () => this.names.render(source.name, inputs));
-          return readValuesLayer(this.parts.objects, source, { namespace, name }, track);
+          const origin: Origin = { field: { of: 'set', name: 'valuesFrom', index } };
+          const label = { place: `valuesFrom[${index}].name`, origin };
+          const name = within(label, () => this.names.render(source.name, inputs));
+          return readValuesLayer(this.parts.objects, { ...source, name }, namespace, track);
         }),
       );
       return problemAmong(layers) ?? (layers as ValuesLayer[]);
     } catch (error) {
-      if (error instanceof NeedsInput) return { needs: error.input };
-      if (error instanceof InputError) return { reason: error.reason, message: error.message };
-      throw error;
+      return error instanceof NeedsInput ? { needs: error.input } : inputProblem(error);
     }
   }
 
@@ -172,18 +175,15 @@ export class ClusterRenderer {
       ? this.parts.charts.restore(needs.place, stored)
       : this.parts.charts.get(needs.place, needs.ref, set.metadata.namespace, track));
     if (isProblem(chart)) return chart;
-    const capabilities = {
-      key: cluster.metadata.uid,
-      version: connection.version,
-      apis: await connection.discovery.everything(),
-    };
+    const { version, discovery } = connection;
+    const capabilities = { key: cluster.metadata.uid, version, apis: await discovery.everything() };
     const output = await this.parts.helm.render(chart, needs, capabilities);
     if (isProblem(output)) return output;
     charts[needs.place] = output;
     return undefined;
   }
 
-  private async fetch(input: LateInput, inputs: ClusterInputs, request: RenderRequest): Promise<Problem | undefined> {
+  private async readInput(input: LateInput, inputs: ClusterInputs, request: Job): Promise<Problem | undefined> {
     const role = input === 'kubernetesVersion' ? 'controlPlane' : input;
     const found = await this.parts.providers.read(inputs.cluster, role, request.track);
     if (input === 'kubernetesVersion') {

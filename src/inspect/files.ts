@@ -4,16 +4,21 @@ import { buffer } from 'node:stream/consumers';
 import { canonicalJson, isJsonObject, stringAt, type Json, type JsonObject } from '../api/json.js';
 import type { Limits } from '../api/limits.js';
 import type { CatalogFiles } from '../render/catalog-format.js';
-import { atLine, InputError } from '../render/errors.js';
+import { InputError } from '../render/errors.js';
 import { manifestsOf } from '../render/manifests.js';
 import { decodeText } from '../render/text.js';
 import { lineOfPath, readYaml, type Path } from '../render/yaml/reader.js';
 
-export interface Finding {
+export type Severity = 'error' | 'warning' | 'note';
+
+export interface Located {
   file: string;
   line: number;
-  severity: 'error' | 'warning' | 'note';
   message: string;
+}
+
+export interface Finding extends Located {
+  severity: Severity;
 }
 
 /** An object in a user's file. */
@@ -21,7 +26,7 @@ export interface Written {
   /** With sorted keys, as an API server would give it back. */
   object: JsonObject;
   file: string;
-  /** Of the field, or of the nearest one above it that is written. For a text in a block, of its first line. */
+  /** The line of a field; see `lineOfPath`. */
   lineOf(...path: Path): number;
 }
 
@@ -39,7 +44,7 @@ export interface Files {
 const MANIFEST = /\.(ya?ml|json)$/i;
 const MISNAMED_ADDON = /^addon\.(yaml|yml|json)$/i;
 
-/** Reads files, folders with all below them, and `-` for standard input. A folder of add-ons is a catalog. */
+/** Reads files, folders recursively, and `-` for standard input. A folder of add-ons is a catalog. */
 export async function readFiles(paths: readonly string[], limits: Limits): Promise<Files> {
   const found: Files = { written: [], catalogs: [], findings: [] };
   const catalogs = new Map<string, Map<string, Uint8Array>>();
@@ -69,7 +74,7 @@ export async function readFiles(paths: readonly string[], limits: Limits): Promi
   return { ...found, catalogs: [...catalogs].map(([folder, files]) => ({ folder, files })) };
 }
 
-export function describeFinding({ file, line, message }: Finding): string {
+export function describeFinding({ file, line, message }: Located): string {
   return `${file}:${line}: ${message}`;
 }
 
@@ -87,7 +92,7 @@ function addonFiles(folder: string): [string, Uint8Array][] {
 }
 
 function readInto({ written, findings }: Files, file: string, bytes: Uint8Array, named: boolean, limits: Limits): void {
-  const noting = (work: () => void): void => {
+  const collectingErrors = (work: () => void): void => {
     try {
       work();
     } catch (error) {
@@ -95,14 +100,11 @@ function readInto({ written, findings }: Files, file: string, bytes: Uint8Array,
       findings.push({ file, line: error.line ?? 1, severity: 'error', message: error.message });
     }
   };
-  noting(() => {
+  collectingErrors(() => {
     const text = decodeText(bytes);
-    for (const document of readYaml(text, limits).filter(({ value }) => isForUs(value, named))) {
-      noting(() => {
-        for (const { object, line } of atLine(
-          (at) => at ?? document.line,
-          () => manifestsOf(document),
-        )) {
+    for (const document of readYaml(text, limits).filter(({ value }) => isManifest(value, named))) {
+      collectingErrors(() => {
+        for (const { object, line } of manifestsOf(document)) {
           const sorted = JSON.parse(canonicalJson(object)) as JsonObject;
           written.push({ object: sorted, file, lineOf: (...path) => lineOfPath(text, line, path) });
         }
@@ -111,14 +113,11 @@ function readInto({ written, findings }: Files, file: string, bytes: Uint8Array,
   });
 }
 
-/** A repository also has values files, workflows and kustomizations. */
-function isForUs(value: Json, named: boolean): boolean {
+/** Whether to read a document as a manifest. A repository also has values files, workflows and kustomizations. */
+function isManifest(value: Json, named: boolean): boolean {
   if (stringAt(value, 'apiVersion')?.startsWith('kustomize.config.k8s.io/')) return false;
-  if (Array.isArray(value)) return named || value.some((item) => isForUs(item, false));
-  return (
-    named ||
-    (isJsonObject(value) &&
-      ['apiVersion', 'kind', 'metadata'].filter((key) => key in value).length > 1 &&
-      ('metadata' in value || 'items' in value || 'spec' in value))
-  );
+  if (Array.isArray(value)) return named || value.some((item) => isManifest(item, false));
+  if (named || !isJsonObject(value)) return named;
+  const present = (...keys: string[]): number => keys.filter((key) => key in value).length;
+  return present('apiVersion', 'kind', 'metadata') > 1 && present('metadata', 'items', 'spec') > 0;
 }

@@ -5,22 +5,22 @@ import type { Limits } from '../api/limits.js';
 import { GROUP } from '../api/names.js';
 import { keyOf, nameOf, type KubeObject } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
-import { hideValues } from '../render/redact.js';
-import { dependenciesOf, targetNamespaceOf, type EntryId, type ResourceSet } from '../api/set.js';
+import { dependenciesOf, type ResourceSet } from '../api/set.js';
 import { dependencyCycle } from '../fleet/dependency-cycle.js';
-import type { AddonVersion } from '../render/job.js';
+import { contentsOf, type AddonVersion } from '../render/job.js';
+import type { Path } from '../render/yaml/reader.js';
 import { wavesOf } from '../rollout/waves.js';
 import { UNTRACKED } from '../runtime/dependencies.js';
 import type { Chart } from '../sources/chart-archive.js';
 import type { Revision } from '../sources/revision.js';
-import type { CatalogFolder, Finding } from './files.js';
+import { describeFinding, type CatalogFolder, type Finding, type Severity } from './files.js';
 import { NO_OBJECTS } from './fleet-objects.js';
-import { amongFiles, inCatalog, locate } from './locator.js';
-import { ASSUMED_VERSION, assumedConnection, place } from './preview.js';
+import { inCatalog, locate } from './locator.js';
+import { ASSUMED_VERSION, assumedConnection, FROM_SCRATCH, renderAndPlace } from './preview.js';
 import type { Proposal } from './proposal.js';
 import { Workspace, type WorkspaceSettings } from './workspace.js';
 
-/** It has all that every Cluster can have, so that a name which a template misses on it is misspelt. */
+/** A Cluster with every standard field set. If a template misses such a field on it, the name is misspelt. */
 const SAMPLE = {
   metadata: { name: 'sample', namespace: 'default', uid: 'sample' },
   spec: {
@@ -33,12 +33,14 @@ const SAMPLE = {
   },
 } as Cluster;
 
-/** What fails on the sample alone: a real cluster, a binding or a Secret may bring what is missed. */
-const UNKNOWABLE =
-  /(values|infrastructure|controlPlane|cluster\.(labels|annotations|variables))\b[^:]* (is missing|is required|must have required)|the result of|no version in range/;
+/** Template expressions that the sample lacks, but that a real Cluster, a binding or a Secret may supply; and any call. */
+const NOT_IN_SAMPLE = /(values|infrastructure|controlPlane|cluster\.(labels|annotations|variables))\b|^\(/;
 
-/** Lint fetches nothing, so to it a chart has no objects and a catalog in Git is unknown. */
-const OFFLINE: WorkspaceSettings['remote'] = {
+/** Template expressions that providers fill in, so that a Cluster in a file lacks them. */
+const SET_BY_PROVIDERS = /\b(cluster\.endpoint|infrastructure|controlPlane)\b/;
+
+/** Lint fetches nothing, so a chart has no objects and a catalog in Git is unknown. */
+const NO_FETCHING: WorkspaceSettings['remote'] = {
   charts: {
     get: () => Promise.resolve({ digest: '' } as Chart),
     restore: () => Promise.resolve({ digest: '' } as Chart),
@@ -52,139 +54,104 @@ const OFFLINE: WorkspaceSettings['remote'] = {
     }),
 };
 
-/** All that can be found wrong in the files with no server and no network. */
+/** A finding, with the cluster that it was rendered for. */
+type ClusterFinding = Finding & { cluster?: string };
+
+/** Checks the files, with no server and no network. */
 export async function lint(
   proposal: Proposal,
   named: ReadonlyMap<string, CatalogFolder>,
   limits: Limits,
 ): Promise<Finding[]> {
-  const workspace = new Workspace({
-    proposal,
-    named,
-    limits,
-    live: NO_OBJECTS,
-    mirrors: [],
-    env: {},
-    signal: AbortSignal.abort(),
-    remote: OFFLINE,
-  });
-  const findings = [
+  const offline = { live: NO_OBJECTS, mirrors: [], env: {}, signal: AbortSignal.abort(), remote: NO_FETCHING };
+  const workspace = new Workspace({ ...offline, proposal, named, limits });
+  const findings: ClusterFinding[] = [
     ...proposal.findings,
     ...[...proposal.folders, ...named.values()].flatMap((folder) => lintCatalog(workspace, folder)),
     ...(await Promise.all(proposal.sets.map((set) => lintSet(workspace, set)))).flat(),
     ...proposal.bindings.flatMap((binding) => lintBinding(proposal, binding)),
   ];
-  // One fault in a source shows for each cluster, and for each set that has the source.
-  const distinct = new Map(
-    findings.reverse().map((one) => [`${one.file}:${one.line}:${one.message.replace(/ \(on .*\)$/, '')}`, one]),
-  );
-  return [...distinct.values()].sort((a, b) => a.file.localeCompare(b.file) || a.line - b.line);
+  // One mistake in a source shows for each cluster, and for each set that has the source. The first is kept.
+  const distinct = new Map(findings.reverse().map((one) => [describeFinding(one), one]));
+  return [...distinct.values()]
+    .map(({ cluster, ...one }) => (cluster ? { ...one, message: `${one.message} (on ${cluster})` } : one))
+    .sort((a, b) => a.file.localeCompare(b.file) || a.line - b.line);
 }
 
-/** Advice that fails no run, not even a strict one. */
+/** Advice that never fails a run, even with --strict. */
 export function suggestions(proposal: Proposal): Finding[] {
   return proposal.sets.flatMap((set) => {
     const { prune, deletionPolicy, deletionGuard } = set.spec;
     const bounds = [deletionPolicy === 'Delete' && 'maxClusters: 10%', prune && 'maxObjects: 50%'].filter(Boolean);
     const message = `${set.metadata.name} can delete with no bound. To hold a large deletion for approval, add deletionGuard: {${bounds.join(', ')}}`;
-    return deletionGuard || bounds.length === 0
-      ? []
-      : at(proposal, set, 'note', message, 'spec', prune ? 'prune' : 'deletionPolicy');
+    if (deletionGuard || bounds.length === 0) return [];
+    return at(proposal, set, ['spec', prune ? 'prune' : 'deletionPolicy'], 'note', message);
   });
 }
 
-/** Each add-on by itself, so that one fault does not hide the next. */
-function lintCatalog({ engine }: Workspace, catalog: CatalogFolder): Finding[] {
+/** Checks each add-on by itself, so that one problem does not hide the next. */
+function lintCatalog({ jobRenderer }: Workspace, catalog: CatalogFolder): Finding[] {
   const names = new Set([...catalog.files.keys()].map((path) => path.split('/')[0] ?? ''));
+  const inputs = { cluster: SAMPLE, kubernetesVersion: ASSUMED_VERSION, infrastructure: {}, controlPlane: {} };
+  const job = { inputs, values: [], secretValues: false, setPatches: [], bindingPatches: [] };
   return [...names].flatMap((name) => {
-    const read = engine.catalog(new Map([...catalog.files].filter(([path]) => path.startsWith(`${name}/`))));
-    const trial = (one: AddonVersion): Problem | [] => {
-      const inputs = { cluster: SAMPLE, kubernetesVersion: ASSUMED_VERSION, infrastructure: {}, controlPlane: {} };
-      const sources = [{ entry: { kind: 'Addon', name }, versions: [{ ...one, kubernetes: undefined }] }];
-      const result = engine.render({
-        sources,
-        inputs,
-        values: [],
-        secretValues: false,
-        setPatches: [],
-        bindingPatches: [],
-        targetNamespace: 'default',
-      });
-      return isProblem(result) && !isUnknowable(result) ? result : [];
+    const read = jobRenderer.catalog(new Map([...catalog.files].filter(([path]) => path.startsWith(`${name}/`))));
+    const renderOnSample = (version: AddonVersion): Problem | [] => {
+      const sources = [{ entry: { kind: 'Addon', name }, versions: [{ ...version, kubernetes: undefined }] }];
+      const result = jobRenderer.render({ ...job, sources, targetNamespace: 'default' });
+      return isProblem(result) && holdsBeyondSample(result) ? result : [];
     };
-    return (isProblem(read) ? [read] : (read.get(name) ?? []).flatMap(trial)).map(({ message }): Finding => {
-      const anywhere = { file: join(catalog.folder, name, 'addon.yaml'), line: 1, message };
-      return { severity: 'error', ...(inCatalog(catalog, message) ?? anywhere) };
+    return (isProblem(read) ? [read] : (read.get(name) ?? []).flatMap(renderOnSample)).map((problem): Finding => {
+      const fallback = { file: join(catalog.folder, name, 'addon.yaml'), line: 1, message: problem.message };
+      return { severity: 'error', ...(inCatalog(catalog, problem) ?? fallback) };
     });
   });
 }
 
-async function lintSet(workspace: Workspace, set: ResourceSet): Promise<Finding[]> {
-  const { fleet, engine, parts, settings } = workspace;
-  const finding = (severity: Finding['severity'], message: string, binding?: Binding): Finding[] => {
-    const located = locate(workspace, set, binding, message);
-    return located ? [{ severity, ...located }] : [];
+/** Checks the set's sources. If they are sound, renders it for its Clusters in the files, or else for the sample. */
+async function lintSet(workspace: Workspace, set: ResourceSet): Promise<ClusterFinding[]> {
+  const { fleet, jobRenderer, parts, settings } = workspace;
+  const findings: ClusterFinding[] = [];
+  const report = (problem: Problem, severity = severityOf(problem), binding?: Binding, cluster?: string): void => {
+    const located = locate(workspace, set, binding, problem);
+    if (located) findings.push({ severity, ...located, cluster });
   };
   const revision = await parts.revisions.read(set, UNTRACKED);
-  const isRefused = ({ kind, name }: EntryId): boolean =>
-    settings.proposal.refuses('', kind, { ...set.metadata, name });
-  const faults = [
-    ...revision.sources
-      .filter(({ entry }) => !isRefused(entry))
-      .map((source) => (isProblem(source) ? source : 'files' in source ? engine.check([source]) : undefined)),
-    ...revision.layers,
-  ].filter((part) => part !== undefined && isProblem(part));
-  const findings = faults.flatMap((fault) =>
-    finding(isElsewhere(fault) ? 'warning' : 'error', amongFiles(fault.message)),
-  );
-  const isWhole = findings.length === 0 && !revision.sources.some(isProblem);
+  const checked = revision.sources
+    .filter(({ entry: { kind, name } }) => !settings.proposal.isInvalid('', kind, { ...set.metadata, name }))
+    // An add-on's versions were checked with their catalog.
+    .map((source) => (!isProblem(source) && 'files' in source ? jobRenderer.check([source]) : source));
+  for (const part of [...checked, ...revision.layers]) if (part && isProblem(part)) report(part);
+  if (findings.length > 0 || revision.sources.some(isProblem)) return [...findings, ...lintOrder(workspace, set)];
   const members = fleet.membersOf(nameOf(set));
-  for (const { key, clusterName, binding } of isWhole ? members : []) {
+  for (const { key, clusterName, binding } of members) {
     const cluster = fleet.clusters.all().find(({ metadata }) => keyOf(metadata) === key) ?? SAMPLE;
-    const problem = await tryOn(workspace, set, revision, cluster, binding);
-    if (problem)
-      findings.push(
-        ...finding(
-          isElsewhere(problem) ? 'warning' : 'error',
-          `${amongFiles(problem.message)} (on ${clusterName})`,
-          binding,
-        ),
-      );
+    const problem = await renderProblem(workspace, set, revision, cluster, binding);
+    if (problem) report(problem, severityOf(problem), binding, clusterName);
   }
-  const onSample = isWhole && members.length === 0 ? await tryOn(workspace, set, revision, SAMPLE) : undefined;
-  if (onSample?.reason === 'RenderFailed' && !isUnknowable(onSample))
-    findings.push(...finding('error', onSample.message));
+  const onSample = members.length === 0 ? await renderProblem(workspace, set, revision, SAMPLE) : undefined;
+  if (onSample && holdsBeyondSample(onSample)) report(onSample, 'error');
   return [...findings, ...lintOrder(workspace, set)];
 }
 
-async function tryOn(
+async function renderProblem(
   workspace: Workspace,
   set: ResourceSet,
   revision: Revision,
   cluster: Cluster,
   binding?: Binding,
 ): Promise<Problem | undefined> {
-  // A patch may be for one of a chart's objects.
-  const hasChart = revision.sources.some((one) =>
-    ('versions' in one ? one.versions : [one]).some((part) => 'chart' in part && part.chart),
-  );
-  const unpatched = <T extends object>(spec: T): T => (hasChart ? { ...spec, patches: undefined } : spec);
+  // A patch may target an object of a chart, and lint renders no chart.
+  const hasChart = revision.sources.some((one) => !isProblem(one) && contentsOf(one).some(({ chart }) => chart));
+  const unpatched = <T extends { spec: object }>(owner: T): T =>
+    hasChart ? { ...owner, spec: { ...owner.spec, patches: undefined } } : owner;
   const connection = await assumedConnection(workspace, cluster, { note: () => undefined });
-  const { result, secrets } = await workspace.renderer.render({
-    set,
-    cluster,
-    binding: binding && { ...binding, spec: unpatched(binding.spec) },
-    frozen: { ...revision, spec: unpatched(revision.spec) },
-    inventory: undefined,
-    connection,
-    track: UNTRACKED,
-    superseded: () => false,
-  });
-  const placed = !result || isProblem(result) ? result : await place(result.objects, targetNamespaceOf(set.spec));
-  return !placed || Array.isArray(placed) ? undefined : { ...placed, message: hideValues(placed.message, secrets) };
+  const request = { ...FROM_SCRATCH, set, cluster, connection, binding: binding && unpatched(binding) };
+  const result = await renderAndPlace(workspace, { ...request, frozen: unpatched(revision) });
+  return isProblem(result) ? result : undefined;
 }
 
-/** What holds a set back though it renders. */
+/** Finds what would block a set that renders: a cycle in `dependsOn`, or an empty wave. */
 function lintOrder({ fleet, settings: { proposal } }: Workspace, set: ResourceSet): Finding[] {
   const cycle = dependencyCycle(keyOf(set.metadata), (key) => {
     const other = proposal.sets.find(({ metadata }) => keyOf(metadata) === key);
@@ -193,66 +160,37 @@ function lintOrder({ fleet, settings: { proposal } }: Workspace, set: ResourceSe
   const { rollout } = set.spec;
   const members = fleet.membersOf(nameOf(set));
   const waves = rollout && members.length > 0 ? wavesOf({ spec: { ...set.spec, rollout }, members }) : [];
-  return [
-    ...(cycle ? at(proposal, set, 'error', cycle.message, 'spec', 'dependsOn') : []),
-    ...waves.flatMap(({ name, chosen, members: some }, index) =>
-      chosen && some.length === 0
-        ? at(
-            proposal,
-            set,
-            'warning',
-            `wave ${name} has none of the Clusters in the files, and a wave with no cluster holds a rollout`,
-            'spec',
-            'rollout',
-            'waves',
-            index,
-          )
-        : [],
-    ),
-  ];
+  const emptyWaves = waves.flatMap((wave, index) => {
+    const message = `wave ${wave.name} has none of the Clusters in the files, and a wave with no cluster holds a rollout`;
+    const isEmpty = wave.chosen && wave.members.length === 0;
+    return isEmpty ? at(proposal, set, ['spec', 'rollout', 'waves', index], 'warning', message) : [];
+  });
+  return [...(cycle ? at(proposal, set, ['spec', 'dependsOn'], 'error', cycle.message) : []), ...emptyWaves];
 }
 
 function lintBinding(proposal: Proposal, binding: Binding): Finding[] {
   const name = setOfBinding(binding);
   const set = proposal.find<ResourceSet>(GROUP, 'ClusterResourceSet', name);
   if (!set || set.spec.rollout || !binding.spec.revision) return [];
-  return at(
-    proposal,
-    binding,
-    'error',
-    `a pin needs a set with a rollout, and ${name.name} has none`,
-    'spec',
-    'revision',
-  );
+  const message = `a pin needs a set with a rollout, and ${name.name} has none`;
+  return at(proposal, binding, ['spec', 'revision'], 'error', message);
 }
 
-function at(
-  proposal: Proposal,
-  object: KubeObject,
-  severity: Finding['severity'],
-  message: string,
-  ...path: (string | number)[]
-): Finding[] {
-  const origin = proposal.originOf(object);
-  return origin ? [{ file: origin.file, line: origin.lineOf(...path), severity, message }] : [];
+function at(proposal: Proposal, owner: KubeObject, path: Path, severity: Severity, message: string): Finding[] {
+  const located = proposal.locate(owner, path, message);
+  return located ? [{ file: located.file, line: located.line, severity, message }] : [];
 }
 
-/** Secrets, catalogs and what is a cluster's own are often kept outside the repository. A ConfigMap of a set is not. */
-function isElsewhere({ reason, message }: Problem): boolean {
-  if (reason === 'SourceNotFound') return !/^(ConfigMap|Addon) /.test(message);
-  return (
-    reason === 'FetchFailed' ||
-    reason === 'WaitingForCluster' ||
-    /\b(cluster\.endpoint|infrastructure|controlPlane)\b[^:]* is missing/.test(message)
-  );
+/** Secrets, catalogs, values and provider objects are often kept outside the repository, so their absence only warns. */
+function severityOf({ reason, origin, missing = '' }: Problem): Severity {
+  if (reason === 'SourceNotFound')
+    return ['ConfigMap', 'Addon'].includes(origin?.entry?.kind ?? '') ? 'error' : 'warning';
+  return reason === 'FetchFailed' || reason === 'WaitingForCluster' || SET_BY_PROVIDERS.test(missing)
+    ? 'warning'
+    : 'error';
 }
 
-/** A `required` helper has words of its own, so only a fault in the template's form, or in a name, is certain. */
-function isUnknowable({ message }: Problem): boolean {
-  return (
-    UNKNOWABLE.test(message) ||
-    !/is missing|invalid YAML|the object has no|is not valid|must be|stands where|patches\[|not a Kubernetes object|defined twice/.test(
-      message,
-    )
-  );
+/** Whether a problem on the sample would occur on a real cluster too: a misspelt name, malformed input or a bad patch. */
+function holdsBeyondSample({ missing, malformed = false, origin }: Problem): boolean {
+  return missing === undefined ? malformed || origin?.field?.name === 'patches' : !NOT_IN_SAMPLE.test(missing);
 }

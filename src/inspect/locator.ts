@@ -1,82 +1,58 @@
 import { join } from 'node:path';
 import type { Binding } from '../api/binding.js';
 import { valueAt } from '../api/json.js';
-import { describeEntry, isData, type ResourceRef, type ResourceSet } from '../api/set.js';
+import { CATALOG_KIND } from '../api/kinds.js';
+import type { KubeObject, NamespacedName } from '../api/object.js';
+import type { Problem } from '../api/reasons.js';
+import { sameEntry, type ResourceSet } from '../api/set.js';
 import type { Path } from '../render/yaml/reader.js';
-import type { CatalogFolder, Finding, Written } from './files.js';
+import { SOURCE_KINDS } from '../sources/kinds/registry.js';
+import type { CatalogFolder, Located } from './files.js';
 import type { Workspace } from './workspace.js';
 
-/** A finding that has yet to get its severity. */
-export type Located = Omit<Finding, 'severity'>;
-
-/** A fault of an add-on, in the file of its folder that the message opens with. */
-export function inCatalog({ folder }: CatalogFolder, message: string): Located | undefined {
-  const [, addon, template, own, line = 1, rest] =
-    /^(?:Addon (\S+) \S+, file ([^:,]+)|([^\s:,]+\/[^:,]+))(?:, line (\d+))?[:,] (.*)/s.exec(message) ?? [];
-  const path = own ?? (template && `${addon}/${template}`);
-  return path && rest ? { file: join(folder, path), line: Number(line), message: rest } : undefined;
+/** Locates a problem of an add-on in its catalog's folder. Undefined if its origin is not a file. */
+export function inCatalog({ folder }: CatalogFolder, { origin, message, detail }: Problem): Located | undefined {
+  const { file, line = 1 } = origin ?? {};
+  return file === undefined ? undefined : { file: join(folder, file), line, message: detail ?? message };
 }
 
-/** Finds the place in a user's files that a message about a set opens with. Undefined if none of it is in the files. */
+/** Locates a problem of a set in the user's files. Undefined if the object that has the problem is not in the files. */
 export function locate(
   workspace: Workspace,
   set: ResourceSet,
   binding: Binding | undefined,
-  message: string,
+  problem: Problem,
 ): Located | undefined {
-  const { proposal } = workspace.settings;
-  const originOf = (object: ResourceSet | Binding | undefined): Written | undefined =>
-    object && proposal.originOf(proposal.find(object.apiVersion.split('/')[0] ?? '', object.kind, object.metadata));
-  const at = (origin: Written | undefined, ...path: Path): Located | undefined =>
-    origin && { file: origin.file, line: origin.lineOf(...path), message };
-  const [, list, index] = /^(The set's patches|The binding's patches|valuesFrom)(?:\[(\d+)\])?/.exec(message) ?? [];
-  if (list) {
-    const origin = originOf(list.includes('binding') ? binding : set);
-    return at(origin, 'spec', list === 'valuesFrom' ? list : 'patches', Number(index ?? 0));
-  }
-  const position = set.spec.resources.findIndex(
-    (entry) =>
-      new RegExp(`^${describeEntry(entry).replaceAll('.', '\\.')}[ ,:]`).test(message) ||
-      message.startsWith(`AddonCatalog ${entry.catalog}`),
-  );
-  const entry = set.spec.resources[position];
-  // One broken add-on spoils its whole catalog, so the message may be about another than the set's.
-  const spoiled = set.spec.resources
-    .filter(({ catalog }) => catalog)
-    .map((one) => inSource(workspace, set, one, message));
-  if (!entry) return spoiled.find(Boolean) ?? at(originOf(set));
-  const [, line] = /^[^:]*valuesTemplate, line (\d+)/.exec(message) ?? [];
-  const own = at(originOf(set), 'spec', 'resources', position, ...(line ? ['valuesTemplate'] : []));
-  const inSpec = own && { ...own, line: own.line + Number(line ?? 1) - 1 };
-  return inSource(workspace, set, entry, message) ?? inSpec;
+  const { entry, source, file, field, line } = problem.origin ?? {};
+  const at = (object: KubeObject | undefined, ...path: Path): Located | undefined =>
+    object && workspace.settings.proposal.locate(object, path, problem.message);
+  if (field && field.of !== 'entry')
+    return at(field.of === 'set' ? set : binding, 'spec', field.name, field.index ?? 0);
+  const refs = set.spec.resources.map((one) => SOURCE_KINDS[one.kind].sourceRef(one));
+  // A problem with a whole source is reported once, at the first entry that uses the source.
+  const index = entry
+    ? set.spec.resources.findIndex((one) => sameEntry(one, entry))
+    : refs.findIndex((ref) => ref && source && !file && sameEntry(ref, source));
+  // One broken add-on fails its whole catalog, so the file may belong to an add-on that the set does not have.
+  const ref = source ?? refs[index];
+  const inFile = ref && inSource(workspace, { ...ref, namespace: set.metadata.namespace }, problem);
+  if (inFile || index === -1) return inFile ?? at(set);
+  if (!field || line === undefined) return at(set, 'spec', 'resources', index);
+  const start = at(set, 'spec', 'resources', index, field.name);
+  return start && { ...start, line: start.line + line - 1 };
 }
 
-function inSource(
-  workspace: Workspace,
-  { metadata: { namespace } }: ResourceSet,
-  entry: ResourceRef,
-  message: string,
-): Located | undefined {
-  const { proposal } = workspace.settings;
-  if (!isData(entry)) {
-    const folder =
-      entry.catalog === undefined ? undefined : workspace.catalogs.folderOf({ namespace, name: entry.catalog });
-    return folder && inCatalog(folder, message);
+function inSource(workspace: Workspace, ref: NamespacedName & { kind: string }, problem: Problem): Located | undefined {
+  if (ref.kind === CATALOG_KIND.kind) {
+    const folder = workspace.catalogs.folderOf(ref);
+    return folder && inCatalog(folder, problem);
   }
-  const [, key, line = 1] = /^\S+ \S+, key ([\w.-]+)(?:, line (\d+))?: /.exec(message) ?? [];
-  const origin = proposal.originOf(proposal.find('', entry.kind, { namespace, name: entry.name }));
-  if (!origin || key === undefined) return undefined;
-  const field = entry.kind === 'Secret' ? 'stringData' : 'data';
+  const { file: key, line = 1 } = problem.origin ?? {};
+  const written = workspace.settings.proposal.fileObjectOf('', ref.kind, ref);
+  if (!written || key === undefined) return undefined;
+  const field = ref.kind === 'Secret' ? 'stringData' : 'data';
   // Base64 has no lines to count.
-  const isPlain = valueAt(origin.object, field, key) !== undefined;
-  return {
-    file: origin.file,
-    line: isPlain ? origin.lineOf(field, key) + Number(line) - 1 : origin.lineOf('data', key),
-    message,
-  };
-}
-
-/** For a message about files that were read with no server. */
-export function amongFiles(message: string): string {
-  return message.replace(/does not exist in namespace (\S+?)(;|$)/g, 'of namespace $1 is not in the files$2');
+  const isPlain = valueAt(written.object, field, key) !== undefined;
+  const inFile = isPlain ? written.lineOf(field, key) + line - 1 : written.lineOf('data', key);
+  return { file: written.file, line: inFile, message: problem.message };
 }

@@ -10,9 +10,9 @@ import { HIDDEN, hideValues } from '../render/redact.js';
 import { chartTextOf } from '../sources/chart-text.js';
 import type { Workspace } from './workspace.js';
 
-/** Makes the parts of one object fit to show. */
+/** Decides which values and keys of one object may be shown. */
 export interface Mask {
-  /** For a value, or one line of a text. */
+  /** Whether a value, or one line of a text, may be shown. */
   shows(line: string): boolean;
   key(key: string): string;
 }
@@ -36,7 +36,7 @@ export async function masksFor(
   secrets: string[],
 ): Promise<(object: Masked) => Mask> {
   const decoy = secrets.length > 0 ? await decoyOf(workspace, request, new Set(secrets)) : undefined;
-  const names = secrets.length > 0 ? await namesOf(workspace, request) : undefined;
+  const names = secrets.length > 0 ? await publicNamesOf(workspace, request) : undefined;
   const twins = new Map(
     decoy && [...decoy.objects, ...decoy.releases.flatMap(({ hooks }) => hooks)].map((one) => [twinKey(one), one.body]),
   );
@@ -51,7 +51,7 @@ export async function masksFor(
       object.name,
       object.namespace,
     ]);
-    // Whatever is in the data of a Secret stays hidden, also if the same text stands elsewhere in it.
+    // Whatever is in the data of a Secret stays hidden, even if the same text occurs elsewhere in the object.
     const { data } = object.kind === 'Secret' ? (parseExactJson(object.body) as JsonObject) : {};
     for (const line of linesOf(data ?? null)) shown.delete(line);
     const keyMask = names ? keyMaskOf(object.body, twin, names) : (key: string): string => key;
@@ -61,13 +61,13 @@ export async function masksFor(
 
 /**
  * A key can be made from a secret too. It is shown if the decoy has it, or if it is among the public names. If all of the
- * object's keys are, then so are those that only the live object has.
+ * object's keys are, then so are the keys that only the live object has.
  */
 function keyMaskOf(body: string, twin: string | undefined, names: ReadonlySet<string>): Mask['key'] {
   const same = new Set(twin === undefined ? [] : keysOf(parseExactJson(twin)));
   const isPublic = (key: string): boolean => same.has(key) || names.has(key);
   if (keysOf(parseExactJson(body)).every(isPublic)) return (key) => key;
-  // They are numbered, or a map would keep only one of them.
+  // Hidden keys are numbered, or a map would keep only one of them.
   const numbers = new Map<string, number>();
   return (key) => {
     if (isPublic(key)) return key;
@@ -82,17 +82,14 @@ export function masked(value: Json, mask: Mask): Json {
   if (isJsonObject(value))
     return Object.fromEntries(Object.entries(value).map(([key, item]) => [mask.key(key), masked(item, mask)]));
   if (typeof value !== 'string') return value === null || mask.shows(String(value)) ? value : HIDDEN;
-  return value
-    .split('\n')
-    .map((line) => maskedLine(line, mask))
-    .join('\n');
+  return value.replace(/[^\n]+/g, (line) => maskedLine(line, mask));
 }
 
 export function maskedLine(line: string, mask: Mask): string {
   return line === '' || mask.shows(line) ? line : HIDDEN;
 }
 
-/** Undefined if the set does not render with other secrets. Then no value of a sensitive object is shown. */
+/** The set rendered with altered secrets. Undefined if that fails; then no value of a sensitive object is shown. */
 async function decoyOf(
   { parts }: Workspace,
   request: RenderRequest,
@@ -111,8 +108,8 @@ async function decoyOf(
   return !result || isProblem(result) ? undefined : result;
 }
 
-/** The names that no secret can have made, in the sources, the values and the charts that a render uses. */
-async function namesOf({ parts }: Workspace, request: RenderRequest): Promise<Set<string>> {
+/** The names that no secret can have produced, in the sources, the values and the charts that a render uses. */
+async function publicNamesOf({ parts }: Workspace, request: RenderRequest): Promise<Set<string>> {
   const lists: Iterable<string>[] = [OWN_KEYS];
   const pool: typeof parts.pool = {
     render: (set, job, superseded) => {

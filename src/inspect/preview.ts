@@ -1,26 +1,27 @@
 import type { Cluster } from '../api/cluster.js';
+import type { Hook } from '../api/inventory.js';
 import { parseExactJson, stringAt, type JsonObject } from '../api/json.js';
 import { keyOf, type NamespacedName } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
 import { targetNamespaceOf } from '../api/set.js';
 import type { Connection } from '../clusters/connection.js';
-import type { RenderRequest } from '../engine/cluster-renderer.js';
+import type { ClusterRender, RenderRequest } from '../engine/cluster-renderer.js';
 import type { Pair } from '../fleet/fleet-index.js';
 import { pairingOf } from '../fleet/pairing.js';
 import { kindKey, placeObjects, type KindScope, type PlacedObject } from '../inventory/objects.js';
-import { hideValues } from '../render/redact.js';
 import { inStages, isCustomResource } from '../inventory/stages.js';
 import type { RenderedObject } from '../render/job.js';
+import { hideValues, redacted } from '../render/redact.js';
 import { UNTRACKED } from '../runtime/dependencies.js';
 import { masked, masksFor, type Masked } from './masks.js';
 import type { Workspace } from './workspace.js';
 
 export interface PreviewOptions {
-  /** Absent: what only the cluster could tell is assumed. */
+  /** Without it, the cluster's version and APIs are assumed. */
   connection?: Connection;
   kubernetesVersion?: string;
   showSecrets: boolean;
-  /** Told of each assumption. */
+  /** Called with each assumption that is made. */
   note: (message: string) => void;
 }
 
@@ -31,7 +32,12 @@ export interface Preview {
   objects: { place: string; hook?: string; object: JsonObject }[];
 }
 
+type PlacedRender = Pick<ClusterRender, 'revision' | 'secrets'> & { placed: PlacedObject[]; hooks: Hook[] };
+
 export const ASSUMED_VERSION = 'v1.34.0';
+
+/** The part of a RenderRequest for a command, which renders every entry once and watches nothing. */
+export const FROM_SCRATCH = { inventory: undefined, track: UNTRACKED, superseded: (): boolean => false };
 
 const CLUSTER_SCOPED = new Set(
   `APIService CSIDriver CSINode CertificateSigningRequest ClusterRole ClusterRoleBinding ClusterTrustBundle CustomResourceDefinition
@@ -48,44 +54,26 @@ export async function preview(workspace: Workspace, pair: Pair, options: Preview
   if (!set || !cluster) throw new Error(`${keyOf(pair.set)} is not for ${keyOf(pair.cluster)}`);
   const { active: binding } = pairingOf(view);
   const connection = options.connection ?? (await assumedConnection(workspace, cluster, options));
-  const request = {
-    set,
-    cluster,
-    binding,
-    inventory: undefined,
-    connection,
-    track: UNTRACKED,
-    superseded: () => false,
-  };
-  const {
-    result = { entries: [], objects: [], releases: [] },
-    revision,
-    secrets,
-  } = await workspace.renderer.render(request);
-  if (isProblem(result)) return result;
-  const placed = await place(result.objects, targetNamespaceOf(set.spec), options.connection);
-  if (!Array.isArray(placed)) return { ...placed, message: hideValues(placed.message, secrets) };
-  const hooks = result.releases.flatMap((release) => release.hooks);
+  const request = { ...FROM_SCRATCH, set, cluster, binding, connection };
+  const rendered = await renderAndPlace(workspace, request, options.connection);
+  if (isProblem(rendered)) return rendered;
+  const { placed, hooks, revision, secrets } = rendered;
   const isSensitive = !options.showSecrets && [...placed, ...hooks].some(({ sensitive }) => sensitive);
   const maskOf = isSensitive ? await masksFor(workspace, request, secrets) : undefined;
   const shown = (one: Masked): JsonObject => {
     const body = parseExactJson(one.body);
     const object = (one.sensitive && maskOf ? masked(body, maskOf(one)) : body) as JsonObject;
-    return {
-      ...object,
-      metadata: { ...(object.metadata as JsonObject), ...(one.namespace && { namespace: one.namespace }) },
-    };
+    const metadata = { ...(object.metadata as JsonObject), ...(one.namespace && { namespace: one.namespace }) };
+    return { ...object, metadata };
   };
   const objects = [
-    ...inStages(placed)
-      .flat()
-      .map((one) => ({ place: one.place, object: shown(one) })),
+    ...inStages(placed).flatMap((stage) => stage.map((one) => ({ place: one.place, object: shown(one) }))),
     ...hooks.map((one) => ({ place: one.place, hook: one.events.join(', '), object: shown(one) })),
   ];
   return { set: pair.set, revision, objects };
 }
 
-/** It knows the version that the files give, and no API but those that Helm assumes by itself. */
+/** Stands in for a connection. It has the version that the files give, and only the APIs that Helm assumes by default. */
 export async function assumedConnection(
   { parts }: Workspace,
   cluster: Cluster,
@@ -98,18 +86,30 @@ export async function assumedConnection(
     stringAt(cluster, 'spec', 'topology', 'version');
   return {
     get version(): string {
-      if (!given)
-        note(
-          `Cluster ${cluster.metadata.name} is taken to run ${ASSUMED_VERSION}. Give --kubernetes-version for another`,
-        );
+      const { name } = cluster.metadata;
+      if (!given) note(`Cluster ${name} is taken to run ${ASSUMED_VERSION}. Give --kubernetes-version for another`);
       return given ?? ASSUMED_VERSION;
     },
     discovery: { everything: () => Promise.resolve([]) },
   };
 }
 
+/** Renders a set for a cluster, and resolves each object's namespace. */
+export async function renderAndPlace(
+  { renderer }: Workspace,
+  request: RenderRequest,
+  connection?: Connection,
+): Promise<PlacedRender | Problem> {
+  const { result = { objects: [], releases: [] }, revision, secrets } = await renderer.render(request);
+  if (isProblem(result)) return result;
+  const placed = await place(result.objects, targetNamespaceOf(request.set.spec), connection);
+  // Placing fails if two entries define one object differently.
+  if (isProblem(placed)) return { ...redacted(placed, (text) => hideValues(text, secrets)), malformed: true };
+  return { placed, hooks: result.releases.flatMap(({ hooks }) => hooks), revision, secrets };
+}
+
 /** With no cluster to ask, a custom resource whose CRD is not in the set keeps the namespace that it was written with. */
-export async function place(
+async function place(
   objects: RenderedObject[],
   targetNamespace: string,
   connection?: Connection,

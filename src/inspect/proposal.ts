@@ -6,22 +6,23 @@ import { BINDING_KIND, CATALOG_KIND, SET_KIND } from '../api/kinds.js';
 import { GROUP } from '../api/names.js';
 import { describeObject, groupOf, type DataObject, type KubeObject, type NamespacedName } from '../api/object.js';
 import type { ResourceSet } from '../api/set.js';
-import type { CatalogFolder, Files, Finding, Written } from './files.js';
-import { faultsIn } from './validation.js';
+import type { Path } from '../render/yaml/reader.js';
+import type { CatalogFolder, Files, Finding, Located, Written } from './files.js';
+import { validateObject } from './validation.js';
 
-/** Later than any object on a server. */
+/** A creation time later than that of any object on a server. */
 const NOT_YET = '9999-01-01T00:00:00Z';
 
-/** Maps in which a null has a meaning, so that the API server keeps it. */
+/** Maps in which a null has a meaning, so the API server keeps it. */
 const FREE_FORM = new Set(['values', 'value']);
 
-/** What a user's files would put on the management cluster. An object that would be refused is left out. */
+/** What a user's files would put on the management cluster. An invalid object is left out. */
 export class Proposal {
   readonly findings: Finding[];
   readonly folders: CatalogFolder[];
   private readonly objects = new Map<string, KubeObject>();
-  private readonly origins = new Map<KubeObject, Written>();
-  private readonly refused = new Set<string>();
+  private readonly written = new Map<string, Written>();
+  private readonly invalid = new Set<string>();
 
   /** `namespace` is for the objects that name none. */
   constructor(
@@ -32,15 +33,14 @@ export class Proposal {
     this.folders = catalogs;
     for (const one of written) {
       const isOurs = groupOf(one.object.apiVersion as string) === GROUP;
-      const origin = isOurs ? { ...one, object: withoutNulls(one.object) as JsonObject } : one;
-      const faults = faultsIn(origin);
-      const object = asStored(origin.object, namespace, faults.length === 0);
+      const given = isOurs ? { ...one, object: withoutNulls(one.object) as JsonObject } : one;
+      const errors = validateObject(given);
+      const object = asStored(given.object, namespace, errors.length === 0);
       const key = keyFor(groupOf(object.apiVersion), object.kind, object.metadata);
-      const earlier = this.objects.get(key);
-      this.findings.push(...faults);
-      if (faults.length > 0) this.refused.add(key);
+      this.findings.push(...errors);
+      if (errors.length > 0) this.invalid.add(key);
       // SOPS leaves a Secret's values encrypted.
-      else if (!('sops' in object)) this.add(key, object, origin, earlier);
+      else if (!('sops' in object)) this.add(key, object, given);
     }
   }
 
@@ -61,38 +61,43 @@ export class Proposal {
   }
 
   all<T extends KubeObject>(group: string, kind: string): T[] {
-    return [...this.objects.values()].filter(
-      (object) => object.kind === kind && groupOf(object.apiVersion) === group,
-    ) as T[];
+    const objects = [...this.objects.values()] as T[];
+    return objects.filter((object) => object.kind === kind && groupOf(object.apiVersion) === group);
   }
 
   find<T extends KubeObject>(group: string, kind: string, name: NamespacedName): T | undefined {
     return this.objects.get(keyFor(group, kind, name)) as T | undefined;
   }
 
-  /** In whichever group. */
+  /** Whether the files have such an object, in any API group. */
   hasAny(kind: string, name: NamespacedName): boolean {
     return [...this.objects.keys()].some((key) => key.endsWith(keyFor('', kind, name)));
   }
 
-  /** Whether the files have it, with a fault that is among the findings. */
-  refuses(group: string, kind: string, name: NamespacedName): boolean {
-    return this.refused.has(keyFor(group, kind, name));
+  /** Whether the files have the object, but with an error that is among the findings. */
+  isInvalid(group: string, kind: string, name: NamespacedName): boolean {
+    return this.invalid.has(keyFor(group, kind, name));
   }
 
-  originOf(object: KubeObject | undefined): Written | undefined {
-    return object && this.origins.get(object);
+  fileObjectOf(group: string, kind: string, name: NamespacedName): Written | undefined {
+    return this.written.get(keyFor(group, kind, name));
   }
 
-  private add(key: string, object: KubeObject, origin: Written, earlier: KubeObject | undefined): void {
-    const first = this.originOf(earlier);
+  /** The message at the file and line of an object's field. Undefined if the object is not in the files. */
+  locate({ apiVersion, kind, metadata }: KubeObject, path: Path, message: string): Located | undefined {
+    const written = this.fileObjectOf(groupOf(apiVersion), kind, metadata);
+    return written && { file: written.file, line: written.lineOf(...path), message };
+  }
+
+  private add(key: string, object: KubeObject, given: Written): void {
+    const first = this.written.get(key);
     const isRead = [GROUP, CLUSTER_GROUP].includes(groupOf(object.apiVersion)) || 'data' in object;
-    if (first && isRead && !sameJson(earlier, object)) {
+    if (first && isRead && !sameJson(this.objects.get(key), object)) {
       const message = `${describeObject({ kind: object.kind, ...object.metadata })} is also in ${first.file}:${first.lineOf()}, with other content`;
-      this.findings.push({ file: origin.file, line: origin.lineOf(), severity: 'error', message });
+      this.findings.push({ file: given.file, line: given.lineOf(), severity: 'error', message });
     }
     this.objects.set(key, object);
-    this.origins.set(object, origin);
+    this.written.set(key, given);
   }
 }
 
@@ -100,6 +105,7 @@ function keyFor(group: string, kind: string, { namespace, name }: NamespacedName
   return `${group}/${kind}/${namespace}/${name}`;
 }
 
+/** The object as an API server would store it. */
 function asStored(written: JsonObject, fallback: string, isValid: boolean): KubeObject {
   const { stringData, ...object } = written as unknown as DataObject & { stringData?: Record<string, string | null> };
   const namespace = object.kind === 'Namespace' ? '' : object.metadata.namespace || fallback;
@@ -107,13 +113,9 @@ function asStored(written: JsonObject, fallback: string, isValid: boolean): Kube
   const metadata = { ...object.metadata, namespace, uid, resourceVersion: '', creationTimestamp: NOT_YET };
   if (!isValid || object.apiVersion !== 'v1' || !['ConfigMap', 'Secret'].includes(object.kind))
     return { ...object, metadata };
-  const texts = Object.entries(stringData ?? {}).map(([key, text]) => [
-    key,
-    Buffer.from(text ?? '').toString('base64'),
-  ]);
   const data = Object.fromEntries([
     ...Object.entries(object.data ?? {}).map(([key, text]) => [key, text ?? '']),
-    ...texts,
+    ...Object.entries(stringData ?? {}).map(([key, text]) => [key, Buffer.from(text ?? '').toString('base64')]),
   ]) as Record<string, string>;
   const stored: DataObject = { type: 'Opaque', ...object, metadata, data, binaryData: object.binaryData ?? {} };
   return stored;

@@ -11,7 +11,7 @@ import { setSpec } from '../api/set.js';
 import type { Path } from '../render/yaml/reader.js';
 import type { Finding, Written } from './files.js';
 
-type Fault = [path: Path, message: string];
+type FieldError = [path: Path, message: string];
 
 const SPECS = new Map<unknown, z.ZodType>([
   [SET_KIND.kind, setSpec],
@@ -22,12 +22,12 @@ const SPECS = new Map<unknown, z.ZodType>([
 
 const TEXTS = ['data', 'binaryData', 'stringData'];
 
-/** What the management cluster would refuse in one of our kinds, or in the parts of other kinds that we read. */
-export function faultsIn(written: Written): Finding[] {
+/** What the management cluster would reject in an Outfitter kind, or in the fields of other kinds that Outfitter reads. */
+export function validateObject(written: Written): Finding[] {
   const { object, file } = written;
   const what = `${stringAt(object, 'kind')} ${stringAt(object, 'metadata', 'name')}`;
-  const faults = groupOf(stringAt(object, 'apiVersion') ?? '') === GROUP ? ownFaults(written) : dataFaults(written);
-  return [...textFaults(object, ['metadata', 'labels']), ...faults].map(([path, message]) => ({
+  const errors = groupOf(stringAt(object, 'apiVersion') ?? '') === GROUP ? ownErrors(written) : dataErrors(written);
+  return [...stringMapErrors(object, ['metadata', 'labels']), ...errors].map(([path, message]) => ({
     file,
     line: written.lineOf(...path),
     severity: 'error',
@@ -35,40 +35,32 @@ export function faultsIn(written: Written): Finding[] {
   }));
 }
 
-function ownFaults({ object }: Written): Fault[] {
+function ownErrors({ object }: Written): FieldError[] {
   const spec = SPECS.get(object.kind);
   if (object.apiVersion !== API_VERSION) return [[['apiVersion'], `must be ${API_VERSION}`]];
   if (!spec) return [[['kind'], `must be one of ${[...SPECS.keys()].join(', ')}`]];
   const any = z.unknown().optional();
-  const schema = z.object({
-    apiVersion: any,
-    kind: any,
-    metadata: z.looseObject({ name: objectName }),
-    spec,
-    status: any,
-  });
+  const metadata = z.looseObject({ name: objectName });
+  const schema = z.object({ apiVersion: any, kind: any, metadata, spec, status: any });
   const issues = schema.safeParse(object, { error: wording }).error?.issues ?? [];
-  return [...unknownFields(schema, object, []), ...issues.map(({ path, message }): Fault => [path as Path, message])];
+  return [
+    ...unknownFields(schema, object, []),
+    ...issues.map(({ path, message }): FieldError => [path as Path, message]),
+  ];
 }
 
-function dataFaults({ object }: Written): Fault[] {
+function dataErrors({ object }: Written): FieldError[] {
   const isData = object.apiVersion === 'v1' && (object.kind === 'ConfigMap' || object.kind === 'Secret');
-  return isData ? TEXTS.flatMap((field) => textFaults(object, [field])) : [];
+  return isData ? TEXTS.flatMap((field) => stringMapErrors(object, [field])) : [];
 }
 
-function textFaults(object: unknown, path: string[]): Fault[] {
+function stringMapErrors(object: unknown, path: string[]): FieldError[] {
   const texts = valueAt(object, ...path) ?? {};
   if (!isJsonObject(texts)) return [[path, 'must be a map']];
-  return Object.entries(texts).flatMap(([key, text]): Fault[] =>
-    typeof text === 'string' || text === null
-      ? []
-      : [
-          [
-            [...path, key],
-            typeof text === 'object' ? 'must be a text; put | after the colon' : 'must be a string; quote it',
-          ],
-        ],
-  );
+  return Object.entries(texts).flatMap(([key, text]): FieldError[] => {
+    const message = typeof text === 'object' ? 'must be a text; put | after the colon' : 'must be a string; quote it';
+    return typeof text === 'string' || text === null ? [] : [[[...path, key], message]];
+  });
 }
 
 function wording(issue: z.core.$ZodRawIssue): string | undefined {
@@ -81,15 +73,15 @@ function wording(issue: z.core.$ZodRawIssue): string | undefined {
   return `must be ${{ array: 'a list', object: 'a map', record: 'a map', boolean: 'true or false' }[issue.expected as string] ?? issue.expected}`;
 }
 
-/** The schemas let unknown fields pass, since a CRD cannot say otherwise. kubectl and Flux have them refused. */
-function unknownFields(schema: unknown, value: unknown, path: Path): Fault[] {
+/** The schemas let unknown fields pass, since a CRD cannot say otherwise. kubectl and Flux ask the server to reject them. */
+function unknownFields(schema: unknown, value: unknown, path: Path): FieldError[] {
   if (schema instanceof z.ZodOptional) return unknownFields(schema.unwrap(), value, path);
   if (schema instanceof z.ZodArray && Array.isArray(value)) {
     return value.flatMap((item, index) => unknownFields(schema.element, item, [...path, index]));
   }
   if (!(schema instanceof z.ZodObject) || schema.def.catchall || !isJsonObject(value)) return [];
   const shape = schema.shape as Record<string, unknown>;
-  return Object.entries(value).flatMap(([key, item]): Fault[] => {
+  return Object.entries(value).flatMap(([key, item]): FieldError[] => {
     if (Object.hasOwn(shape, key)) return unknownFields(shape[key], item, [...path, key]);
     const start = (name: string): string => name.slice(0, 3).toLowerCase();
     const near = Object.keys(shape).filter((name) => start(name) === start(key));
@@ -98,8 +90,6 @@ function unknownFields(schema: unknown, value: unknown, path: Path): Fault[] {
 }
 
 function pathText(path: Path): string {
-  return path
-    .map((step) => (typeof step === 'number' ? `[${step}]` : `.${step}`))
-    .join('')
-    .slice(1);
+  const steps = path.map((step) => (typeof step === 'number' ? `[${step}]` : `.${step}`));
+  return steps.join('').slice(1);
 }

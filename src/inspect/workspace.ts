@@ -22,27 +22,30 @@ export interface WorkspaceSettings extends RemoteSettings {
   /** What the management cluster has, if it is read. */
   live: FleetObjects;
   named: ReadonlyMap<string, CatalogFolder>;
-  /** Sets to take for deleted. */
+  /** Sets to treat as deleted. */
   deleted?: NamespacedName[];
-  /** In place of the real one. */
+  /** Replaces the real Remote, for a command that must fetch nothing. */
   remote?: Pick<Remote, 'catalogFiles' | 'providers'> & Pick<RendererParts, 'charts' | 'helm'>;
 }
 
-/** A user's files laid over the management cluster, behind the controller's own renderer. */
+/** A user's files laid over the management cluster, with the controller's own renderer. */
 export class Workspace {
   readonly fleet: FleetIndex;
   readonly catalogs: LocalCatalogs;
   readonly parts: RendererParts;
   readonly renderer: ClusterRenderer;
-  readonly engine: Renderer;
+  /** Runs render jobs on this thread, where the controller uses a pool. */
+  readonly jobRenderer: Renderer;
   private readonly stored = new Map<string, Promise<DataObject | undefined>>();
 
   constructor(readonly settings: WorkspaceSettings) {
-    const { proposal, live, limits, mirrors } = settings;
-    const objects = new DataObjects({
-      ConfigMap: { get: (name) => this.data('ConfigMap', name) },
-      Secret: { get: (name) => this.data('Secret', name) },
-    });
+    const { proposal, live, limits, mirrors, client } = settings;
+    const collections = {
+      ConfigMap: { get: (name: NamespacedName) => this.data('ConfigMap', name) },
+      Secret: { get: (name: NamespacedName) => this.data('Secret', name) },
+    };
+    const notInFiles = (namespace: string): string => `of namespace ${namespace} is not in the files`;
+    const objects = new DataObjects(collections, undefined, client ? undefined : notInFiles);
     let loading: Promise<NonNullable<WorkspaceSettings['remote']>> | undefined;
     const remote = async (): NonNullable<typeof loading> =>
       settings.remote ?? (loading ??= import('./remote.js').then(({ Remote }) => new Remote(settings, objects)));
@@ -51,23 +54,23 @@ export class Workspace {
       restore: async (...args) => (await remote()).charts.restore(...args),
     };
     this.fleet = indexOf(overlaid(live, proposal, settings.deleted));
-    this.engine = new Renderer({ limits, now: () => performance.now() }, mirrors);
-    this.catalogs = new LocalCatalogs({ ...settings, renderer: this.engine, remote });
+    this.jobRenderer = new Renderer({ limits, now: () => performance.now() }, mirrors);
+    this.catalogs = new LocalCatalogs({ ...settings, renderer: this.jobRenderer, remote });
     this.parts = {
       objects,
       charts,
       showSecrets: settings.showSecrets,
       helm: { render: async (...args) => (await remote()).helm.render(...args) },
       revisions: new RevisionReader(objects, this.catalogs, charts),
-      pool: { render: (_set, job) => Promise.resolve(this.engine.render(job)) },
+      pool: { render: (_set, job) => Promise.resolve(this.jobRenderer.render(job)) },
       providers: {
-        read: async (cluster, role) => this.provider(cluster, role, settings.client && (await remote()).providers),
+        read: async (cluster, role) => this.provider(cluster, role, client && (await remote()).providers),
       },
     };
     this.renderer = new ClusterRenderer(this.parts);
   }
 
-  /** From the files, or else from the management cluster. */
+  /** A ConfigMap or Secret from the files, or else from the management cluster. */
   data(kind: DataKind, name: NamespacedName): Promise<DataObject | undefined> {
     const { proposal, client } = this.settings;
     const written = proposal.find<DataObject>('', kind, name);
@@ -88,17 +91,10 @@ export class Workspace {
     const name = { namespace: cluster.metadata.namespace, name: ref?.name ?? '' };
     const written = ref && this.settings.proposal.find<KubeObject>(providerGroupOf(ref, role), ref.kind, name);
     const stored = await server?.read(cluster, role, UNTRACKED);
-    if (written)
-      return {
-        object: mergeValues([
-          stored && 'object' in stored ? (stored.object ?? {}) : {},
-          written as unknown as JsonObject,
-        ]),
-      };
+    const live = stored && 'object' in stored ? stored.object : null;
+    if (written) return { object: mergeValues([live ?? {}, written as unknown as JsonObject]) };
     if (stored || !ref) return stored ?? { object: null };
-    return {
-      reason: 'WaitingForCluster',
-      message: `The Cluster's ${role}, ${ref.kind} ${ref.name}, is not in the files`,
-    };
+    const message = `The Cluster's ${role}, ${ref.kind} ${ref.name}, is not in the files`;
+    return { reason: 'WaitingForCluster', message };
   }
 }

@@ -2,10 +2,11 @@ import type { z } from 'zod';
 import { addonChart, addonFile } from '../api/addon.js';
 import { sha256 } from '../api/json.js';
 import { overLimit, type Limits } from '../api/limits.js';
-import { firstFew } from '../api/reasons.js';
-import { mergeValues } from './template/context.js';
-import { InputError, within } from './errors.js';
+import { firstFew, type Origin } from '../api/reasons.js';
+import { describeEntry, type EntryId } from '../api/set.js';
+import { InputError, within, type Labelled } from './errors.js';
 import type { AddonVersion, Catalog, ChartSource, SourceFile } from './job.js';
+import { mergeValues } from './template/context.js';
 import { decodeText } from './text.js';
 import { lineOfPath, readYaml, readYamlValue, type Path } from './yaml/reader.js';
 
@@ -13,7 +14,7 @@ import { lineOfPath, readYaml, readYamlValue, type Path } from './yaml/reader.js
 export type CatalogFiles = ReadonlyMap<string, Uint8Array>;
 
 const MANIFEST = /\.(ya?ml|json)(\.hbs)?$/;
-const ASIDE = /(^|\/)\.|\.(md|txt)$/;
+const IGNORED = /(^|\/)\.|\.(md|txt)$/;
 const VALUES_FILE = 'values.yaml.hbs';
 
 /** The folders that are add-ons. */
@@ -42,64 +43,70 @@ function readAddon(
   contentOf: (path: string) => Uint8Array,
   limits: Limits,
 ): AddonVersion[] {
-  const place = `${name}/addon.yaml`;
-  const addon = within(place, () => {
-    const text = decodeText(contentOf(place));
-    const lineOf = (path: Path): number => lineOfPath(text, readYaml(text, limits)[0]?.line ?? 1, path);
-    const read = parsed(addonFile, readYamlValue(text, limits), lineOf);
-    if (read.name !== name) throw new InputError('name must be the name of its folder', lineOf(['name']));
-    const twice = read.versions.find(({ version }, index, all) => all.findIndex((v) => v.version === version) < index);
-    if (twice)
-      throw new InputError(
-        `version ${twice.version} is listed twice`,
-        lineOf(['versions', read.versions.indexOf(twice)]),
-      );
-    return read;
-  });
+  const entry = { kind: 'Addon', name };
+  const labelOf = (file: string): Labelled => ({ place: file, origin: { file } });
+  const fail = (file: string, message: string): never =>
+    within(labelOf(file), () => {
+      throw new InputError(message);
+    });
+  const addonPath = `${name}/addon.yaml`;
+  const addon = within(labelOf(addonPath), () => parseAddon(name, decodeText(contentOf(addonPath)), limits));
   return addon.versions.map(({ version, kubernetes, values, templates, chart: ownChart }) => {
-    const file = (path: string): SourceFile =>
-      sourceFile(`Addon ${name} ${version}, file ${path}`, path, contentOf(`${name}/${path}`));
+    const file = (path: string): SourceFile => {
+      const place = `Addon ${name} ${version}, file ${path.slice(name.length + 1)}`;
+      const label = { place, origin: { entry, file: path } };
+      const bytes = contentOf(path);
+      const text = within(label, () => decodeText(bytes));
+      return { ...label, text, digest: sha256(text), template: path.endsWith('.hbs') };
+    };
     const folder = `${name}/${templates ?? 'templates'}/`;
-    const paths = all.filter((path) => path.startsWith(folder) && !ASIDE.test(path));
+    const paths = all.filter((path) => path.startsWith(folder) && !IGNORED.test(path));
     const given = (addon.chart ?? ownChart) && { version, ...addon.chart, ...ownChart };
-    // A file that is passed over in silence would have its objects pruned.
+    // A file that is silently skipped would have its objects pruned.
     const stray = paths.find((path) => !MANIFEST.test(path));
-    if (stray)
-      throw new InputError(`${stray}: a template's name must end in .yaml, .yml or .json, with or without .hbs`);
-    if (paths.length === 0 && (templates || !given))
-      throw new InputError(`${place}: version ${version} has no files in ${folder}`);
-    const chart = given && within(`${place}, the chart of version ${version}`, () => parsed(addonChart, given));
-    const valuesFile = all.includes(`${name}/${VALUES_FILE}`) ? file(VALUES_FILE) : undefined;
+    if (stray) fail(stray, "a template's name must end in .yaml, .yml or .json, with or without .hbs");
+    if (paths.length === 0 && (templates || !given)) fail(addonPath, `version ${version} has no files in ${folder}`);
+    const chart =
+      given &&
+      within(labelOf(addonPath), () => within(`the chart of version ${version}`, () => parsed(addonChart, given)));
+    const valuesFile = all.includes(`${name}/${VALUES_FILE}`) ? file(`${name}/${VALUES_FILE}`) : undefined;
     return {
       version,
       kubernetes,
       values: mergeValues([addon.values, values]),
       valuesSchema: addon.valuesSchema,
       ignoreFields: addon.ignoreFields,
-      files: paths.map((path) => file(path.slice(name.length + 1))),
-      chart: chart && chartSource(name, version, chart, valuesFile),
+      files: paths.map(file),
+      chart: chart && chartSource(entry, version, chart, valuesFile),
     };
   });
 }
 
+function parseAddon(name: string, text: string, limits: Limits): z.infer<typeof addonFile> {
+  const lineOf = (path: Path): number => lineOfPath(text, readYaml(text, limits)[0]?.line ?? 1, path);
+  const addon = parsed(addonFile, readYamlValue(text, limits), lineOf);
+  if (addon.name !== name) throw new InputError('name must be the name of its folder', lineOf(['name']));
+  const versions = addon.versions.map(({ version }) => version);
+  const repeat = versions.findIndex((version, index) => versions.indexOf(version) < index);
+  if (repeat !== -1) throw new InputError(`version ${versions[repeat]} is listed twice`, lineOf(['versions', repeat]));
+  return addon;
+}
+
 function chartSource(
-  addon: string,
+  entry: EntryId,
   addonVersion: string,
-  { releaseName = addon, namespace, hooks, valuesTemplate, version = addonVersion, ...ref }: z.infer<typeof addonChart>,
+  { releaseName, namespace, hooks, valuesTemplate, version = addonVersion, ...ref }: z.infer<typeof addonChart>,
   valuesFile: SourceFile | undefined,
 ): ChartSource {
-  const values =
-    valuesTemplate === undefined ? valuesFile : valuesTemplateOf(`Addon ${addon} ${addonVersion}`, valuesTemplate);
-  return { ref: { ...ref, version }, release: releaseName, namespace, hooks, values };
+  const values = valuesTemplateOf(entry, valuesTemplate, `${describeEntry(entry)} ${addonVersion}`) ?? valuesFile;
+  return { ref: { ...ref, version }, release: releaseName ?? entry.name, namespace, hooks, values };
 }
 
-export function valuesTemplateOf(owner: string, text: string): SourceFile {
-  return { place: `${owner}, valuesTemplate`, text, digest: sha256(text), template: true };
-}
-
-function sourceFile(place: string, path: string, bytes: Uint8Array): SourceFile {
-  const text = within(place, () => decodeText(bytes));
-  return { place, text, digest: sha256(text), template: path.endsWith('.hbs') };
+/** A `valuesTemplate` field as a file. `owner` is the entry's name in messages. */
+export function valuesTemplateOf(entry: EntryId, text: string | undefined, owner: string): SourceFile | undefined {
+  if (text === undefined) return undefined;
+  const origin: Origin = { entry, field: { of: 'entry', name: 'valuesTemplate' } };
+  return { place: `${owner}, valuesTemplate`, origin, text, digest: sha256(text), template: true };
 }
 
 function parsed<T>(schema: z.ZodType<T>, value: unknown, lineOf?: (path: Path) => number): T {

@@ -1,46 +1,62 @@
-import type { Problem, ProblemReason } from '../api/reasons.js';
+import type { Origin, Problem } from '../api/reasons.js';
 
-export interface InputErrorDetails {
-  /** A time limit was passed, which may not happen in another run. */
-  retry?: Problem['retry'];
-  /** The end of the message: a text that a template worked out, perhaps from a secret value, and the words after it. */
+interface InputErrorFacts extends Partial<Omit<Problem, 'message'>> {
+  /** The end of the message: text that a template computed, perhaps from a secret value, and the words after it. */
   computed?: { text: string; after: string };
 }
 
-/** A fault in a user's input. The message quotes no value but `details.computed`, since the input may be a Secret. */
+/** A part of the input. `place` is its name in messages, such as `ConfigMap cni, key flannel.yaml`. */
+export interface Labelled {
+  place: string;
+  origin?: Origin;
+}
+
+/**
+ * Unwinds a parser or a template on bad input; `inputProblem` makes a Problem of it. The message quotes no value but
+ * `facts.computed`, since the input may be a Secret.
+ */
 export class InputError extends Error {
   constructor(
     message: string,
     readonly line?: number,
-    readonly reason: ProblemReason = 'RenderFailed',
-    readonly details: InputErrorDetails = {},
+    readonly facts: InputErrorFacts = {},
   ) {
     super(message);
   }
 }
 
-/** For a message that has to quote something which a template worked out. */
-export function computedError(before: string, text: string, after = ''): InputError {
-  return new InputError(before + text + after, undefined, 'RenderFailed', { computed: { text, after } });
+/** See `Problem.malformed`. */
+export function malformedInput(message: string, line?: number): InputError {
+  return new InputError(message, line, { malformed: true });
 }
 
-/** Runs `work`, and opens the message of an InputError from it with the place and the line. */
-export function within<T>(place: string, work: () => T): T {
+/** Rethrows any error but an InputError. */
+export function inputProblem(error: unknown): Problem {
+  if (!(error instanceof InputError)) throw error;
+  const { computed: _computed, ...facts } = error.facts;
+  return { reason: 'RenderFailed', ...facts, message: error.message };
+}
+
+/** Runs `work`. An InputError from it gets the part's name and the line as a prefix, and the part's origin. */
+export function within<T>(part: string | Labelled, work: () => T): T {
   try {
     return work();
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
-    const line = error.line === undefined ? '' : `, line ${error.line}`;
-    throw new InputError(`${place}${line}: ${error.message}`, undefined, error.reason, error.details);
+    const { place, origin }: Labelled = typeof part === 'string' ? { place: part } : part;
+    const { message, line, facts } = error;
+    const located = origin && { origin: { line, ...origin }, detail: message };
+    const prefix = line === undefined ? place : `${place}, line ${line}`;
+    throw new InputError(`${prefix}: ${message}`, undefined, { ...facts, ...located });
   }
 }
 
-/** Runs `work`, and gives an InputError from it the line that `lineOf` makes of the one it has. */
-export function atLine<T>(lineOf: (line: number | undefined) => number | undefined, work: () => T): T {
+/** Runs `work`. An InputError from it gets `line`, or what that function makes of the line that it has. */
+export function atLine<T>(line: number | ((own: number | undefined) => number | undefined), work: () => T): T {
   try {
     return work();
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
-    throw new InputError(error.message, lineOf(error.line), error.reason, error.details);
+    throw new InputError(error.message, typeof line === 'number' ? line : line(error.line), error.facts);
   }
 }

@@ -1,13 +1,13 @@
 import { LRUCache } from 'lru-cache';
 import { isJsonObject, sha256, type JsonObject } from '../api/json.js';
-import { atLine, InputError } from './errors.js';
+import { atLine, InputError, malformedInput } from './errors.js';
 import type { SourceFile } from './job.js';
 import { manifestsOf, type Manifest } from './manifests.js';
 import { noteSlotStyle, skeletonOf, slotFiller } from './skeleton.js';
 import { compileTemplate, type Template, type TemplateBounds } from './template/template.js';
 import { readYaml, type YamlDocument } from './yaml/reader.js';
 
-/** In characters of source. What is kept for them takes several times as much memory. */
+/** In characters of source. The parsed form takes several times as much memory. */
 const CACHE_SIZE = 16 * 1024 * 1024;
 
 type Cache<T extends object> = LRUCache<string, T | InputError>;
@@ -19,7 +19,7 @@ export class FileReader {
 
   constructor(private readonly bounds: TemplateBounds) {}
 
-  /** Finds the faults that need no cluster to show. */
+  /** Throws the errors that need no cluster to be found. */
   check(file: SourceFile): void {
     if (file.template) this.template(file);
     else this.read(file, {});
@@ -29,13 +29,13 @@ export class FileReader {
   read(file: SourceFile, context: object): Manifest[] {
     if (file.template) return this.expand(file, context, manifestsOf);
     const { limits } = this.bounds;
-    return remembered(this.documents, file.digest, file.text, (text) => readYaml(text, limits)).flatMap(manifestsOf);
+    return cached(this.documents, file.digest, file.text, (text) => readYaml(text, limits)).flatMap(manifestsOf);
   }
 
-  /** For a template that gives a chart's values. */
+  /** Renders a chart's values template. */
   readValues(file: SourceFile, context: object): JsonObject {
     const [first, second] = this.expand(file, context, ({ value, line }) => {
-      if (value !== null && !isJsonObject(value)) throw new InputError("a chart's values must be a map", line);
+      if (value !== null && !isJsonObject(value)) throw malformedInput("a chart's values must be a map", line);
       return [{ object: value ?? {}, line }];
     });
     if (second) throw new InputError('only one YAML document may stand here', second.line);
@@ -47,27 +47,25 @@ export class FileReader {
     const expansion = this.template(file)(context, this.bounds);
     const { text, templateLine } = skeletonOf(expansion);
     const fill = slotFiller(expansion.slots, limits);
+    const parse = (): YamlDocument[] => readYaml(text, limits, noteSlotStyle);
+    const filled = (document: YamlDocument): Manifest[] =>
+      atLine(
+        (line) => line ?? document.line,
+        () => objectsOf({ ...document, value: fill(document.value) }),
+      );
     const manifests = atLine(
       (line) => line && templateLine(line),
-      () =>
-        remembered(this.documents, `skeleton ${sha256(text)}`, text, () =>
-          readYaml(text, limits, noteSlotStyle),
-        ).flatMap((document) =>
-          atLine(
-            (line) => line ?? document.line,
-            () => objectsOf({ ...document, value: fill(document.value) }),
-          ),
-        ),
+      () => cached(this.documents, `skeleton ${sha256(text)}`, text, parse).flatMap(filled),
     );
     return manifests.map(({ object, line }) => ({ object, line: templateLine(line) }));
   }
 
   private template(file: SourceFile): Template {
-    return remembered(this.templates, file.digest, file.text, compileTemplate);
+    return cached(this.templates, file.digest, file.text, compileTemplate);
   }
 }
 
-function remembered<T extends object>(cache: Cache<T>, key: string, text: string, make: (text: string) => T): T {
+function cached<T extends object>(cache: Cache<T>, key: string, text: string, make: (text: string) => T): T {
   let result = cache.get(key);
   if (result === undefined) {
     try {

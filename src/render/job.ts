@@ -1,18 +1,18 @@
 import type { ChartRef, HookPolicy } from '../api/chart.js';
 import type { Patch } from '../api/fields.js';
+import type { Hook } from '../api/inventory.js';
 import type { JsonObject } from '../api/json.js';
 import type { Problem } from '../api/reasons.js';
-import type { Hook } from '../api/inventory.js';
-import type { EntryId, IgnoreRule } from '../api/set.js';
+import { describeEntry, type EntryId, type IgnoreRule } from '../api/set.js';
+import type { Labelled } from './errors.js';
 import type { ClusterInputs, LateInput } from './template/context.js';
 
-// What goes into a render and what comes out. It is all plain data, since it crosses between threads.
+// The input and the output of a render. All of it is plain data, since it is sent between threads.
 
-export interface SourceFile {
-  /** As messages name it: `ConfigMap cni, key flannel.yaml`. */
-  place: string;
+/** The files of a stored revision have no `origin`. */
+export interface SourceFile extends Labelled {
   text: string;
-  /** Of the text. It keys the caches. */
+  /** The SHA-256 of the text, used as a cache key. */
   digest: string;
   template: boolean;
 }
@@ -23,13 +23,14 @@ export interface ChartSource {
   namespace: string;
   hooks?: HookPolicy;
   values?: SourceFile;
-  /** Of the archive, if it has been fetched. */
+  /** The archive's digest, if it has been fetched. */
   digest?: string;
 }
 
-/** What a render needs Helm for. */
+/** A `helm template` run that a render needs. */
 export interface ChartRequest extends Pick<ChartSource, 'ref' | 'release' | 'namespace'> {
-  /** As messages name it: `HelmChart cilium`. It is also the key of the answer. */
+  entry: EntryId;
+  /** The entry's name in messages, such as `HelmChart cilium`, and the key of the output in `RenderJob.charts`. */
   place: string;
   /** JSON. */
   values: string;
@@ -42,26 +43,33 @@ export interface ChartOutput {
   input: string;
   /** One for each document. */
   files: SourceFile[];
-  /** The same from another run, if runs differ. It only shows where, and is never applied. */
+  /** The output of another run, if runs differ. It shows which values are generated, and is never applied. */
   again?: SourceFile[];
 }
 
-export interface AddonVersion {
+/** What is rendered: manifests, a chart, or both. */
+export interface Content {
+  files: SourceFile[];
+  chart?: ChartSource;
+}
+
+export interface AddonVersion extends Content {
   version: string;
   /** The range of Kubernetes versions that it is for. Absent: all. */
   kubernetes?: string;
   values: JsonObject;
   valuesSchema?: JsonObject;
-  files: SourceFile[];
-  chart?: ChartSource;
   ignoreFields?: IgnoreRule[];
 }
 
 /** Every version of every add-on, by name. */
 export type Catalog = ReadonlyMap<string, AddonVersion[]>;
 
-/** An entry of a set's `resources`, read. An add-on brings every version in the set's range. */
-export type Source = { entry: EntryId } & ({ files: SourceFile[]; chart?: ChartSource } | { versions: AddonVersion[] });
+/** What a source kind fetches: one content for all clusters, or versions of which each cluster gets one. */
+export type Artifact = Content | { versions: AddonVersion[] };
+
+/** An entry of a set's `resources`, fetched. */
+export type Source = Artifact & { entry: EntryId };
 
 export interface RenderJob {
   sources: Source[];
@@ -71,12 +79,12 @@ export interface RenderJob {
   values: JsonObject[];
   /** Whether any of the values came from a Secret. */
   secretValues: boolean;
-  /** The indexes of the layers that did. Absent: it may be any. */
+  /** The indexes of the layers that came from a Secret. Absent: any of them may have. */
   secretLayers?: number[];
   setPatches: Patch[];
   bindingPatches: Patch[];
   targetNamespace: string;
-  /** The answers to the chart requests so far, by their `place`. */
+  /** Helm's output for the chart requests so far, by their `place`. */
   charts?: Record<string, ChartOutput>;
 }
 
@@ -90,25 +98,25 @@ export interface RenderedObject {
   body: string;
   hash: string;
   entry: EntryId;
-  /** Its source, key and line. */
+  /** Its source, key and line, as messages name them. */
   place: string;
   /** It may hold secret values, which an API server's refusal could repeat. */
   sensitive: boolean;
   /** For a CRD, the kind that it defines. */
   defines?: { group: string; kind: string; plural: string; namespaced: boolean; versions: string[] };
-  /** It is a Secret that holds a ServiceAccount's token. */
+  /** Set for a Secret that holds a ServiceAccount's token. */
   accountToken?: true;
-  /** It is a Job that Kubernetes removes once it has finished. */
+  /** Set for a Job that Kubernetes removes once it has finished. */
   expires?: true;
-  /** Pointers to what others are known to fill in, by its kind or by its add-on. They keep their live values. */
+  /** Pointers to fields that others fill in, known from its kind or its add-on. They keep their live values. */
   ignored?: string[];
-  /** It may be deleted and made anew when an immutable field changes. */
+  /** It may be deleted and recreated when an immutable field changes. */
   recreate?: true;
-  /** Its annotations that allow or forbid its deletion. They count before they are in the cluster. */
+  /** Its annotations that allow or forbid its deletion. They take effect even before they are applied. */
   policy?: Record<string, string>;
   /** The name of the release that it is part of, if it comes from a chart. */
   release?: string;
-  /** Pointers to what its chart generates anew in each run. The hash does not cover those values. */
+  /** Pointers to values that its chart generates anew in each run. The hash does not cover them. */
   generated?: string[];
 }
 
@@ -134,9 +142,16 @@ export function variesByCluster(sources: readonly Source[]): boolean {
   return sources.some((source) => 'versions' in source || source.chart || source.files.some((file) => file.template));
 }
 
+/** Every content that some cluster may get from the artifact. */
+export function contentsOf(artifact: Artifact): Content[] {
+  return 'versions' in artifact ? artifact.versions : [artifact];
+}
+
 /** Every file that the source may read, in any version. */
 export function filesOf(source: Source): SourceFile[] {
-  return ('versions' in source ? source.versions : [source]).flatMap(({ files, chart }) =>
-    chart?.values ? [...files, chart.values] : files,
-  );
+  return contentsOf(source).flatMap(({ files, chart }) => (chart?.values ? [...files, chart.values] : files));
+}
+
+export function labelOfEntry(entry: EntryId): Labelled {
+  return { place: describeEntry(entry), origin: { entry } };
 }

@@ -10,7 +10,7 @@ import {
 } from '../api/json.js';
 import { Annotation, Label } from '../api/names.js';
 import { describeObject } from '../api/object.js';
-import { computedError, InputError } from './errors.js';
+import { InputError, malformedInput } from './errors.js';
 import type { RenderedObject } from './job.js';
 import type { YamlDocument } from './yaml/reader.js';
 
@@ -32,7 +32,7 @@ export function manifestsOf({ value, line, itemLines }: YamlDocument): Manifest[
   if (items) {
     return items.flatMap((item, index) => manifestsOf({ value: item, line: itemLines[index] ?? line, itemLines: [] }));
   }
-  if (!isJsonObject(value)) throw new InputError('this is not a Kubernetes object: it must be a map', line);
+  if (!isJsonObject(value)) throw malformedInput('this is not a Kubernetes object: it must be a map', line);
   identityOf(value, line);
   return [{ object: value, line }];
 }
@@ -53,9 +53,9 @@ export function identityOf(object: JsonObject, line?: number): Identity {
   const field = (pattern: RegExp, ...path: string[]): string => {
     const value = valueAt(object, ...path) ?? '';
     const name = path.join('.');
-    if (value === '') throw new InputError(`the object has no ${name}`, line);
-    if (typeof value !== 'string') throw new InputError(`${name} must be a string; quote it`, line);
-    if (!pattern.test(value)) throw new InputError(`${name} is not valid`, line);
+    if (value === '') throw malformedInput(`the object has no ${name}`, line);
+    if (typeof value !== 'string') throw malformedInput(`${name} must be a string; quote it`, line);
+    if (!pattern.test(value)) throw malformedInput(`${name} is not valid`, line);
     return value;
   };
   // Each of these becomes part of a URL.
@@ -69,14 +69,14 @@ export function identityOf(object: JsonObject, line?: number): Identity {
   };
 }
 
-/** Gives an object our label and turns it into the text to send. The object itself is not changed. */
+/** The text to send for an object, with Outfitter's label added. The object itself is not changed. */
 export function seal(object: JsonObject): Sealed {
   const identity = identityOf(object);
   const { metadata: written, ...content } = object;
   const { namespace: _namespace, ...metadata } = written as JsonObject;
   for (const key of EXPORTED_METADATA) delete metadata[key];
   const labels = metadata.labels ?? {};
-  if (!isJsonObject(labels)) throw new InputError(`${describeObject(identity)}: metadata.labels must be a map`);
+  if (!isJsonObject(labels)) throw malformedInput(`${describeObject(identity)}: metadata.labels must be a map`);
   metadata.labels = { ...labels, [Label.managed]: 'true' };
   const isSecret = identity.apiVersion === 'v1' && identity.kind === 'Secret';
   const rest = canonicalJson(isSecret ? withoutStringData(content, identity) : content);
@@ -102,13 +102,14 @@ function withoutStringData({ stringData, ...secret }: JsonObject, identity: Iden
   if (stringData === undefined || stringData === null) return secret;
   const written = secret.data ?? {};
   if (!isJsonObject(stringData) || !isJsonObject(written)) {
-    throw new InputError(`${describeObject(identity)}: data and stringData must be maps`);
+    throw malformedInput(`${describeObject(identity)}: data and stringData must be maps`);
   }
   const data = { ...written };
   for (const [key, value] of Object.entries(stringData)) {
     if (typeof value !== 'string' && value !== null) {
-      const opening = `${describeObject(identity)}: stringData.`;
-      throw computedError(opening, key, ' must be a string; quote it');
+      const computed = { text: key, after: ' must be a string; quote it' };
+      const message = `${describeObject(identity)}: stringData.${key}${computed.after}`;
+      throw new InputError(message, undefined, { computed, malformed: true });
     }
     setKey(data, key, Buffer.from(value ?? '').toString('base64'));
   }

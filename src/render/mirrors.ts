@@ -22,7 +22,7 @@ export function mirroredImage(image: string, mirrors: readonly Mirror[]): string
   return redirect(withRegistry(image), fitting)?.replace(SCHEME, '') ?? image;
 }
 
-/** Redirects the image of each container, wherever in the object it stands. The object itself is not changed. */
+/** Redirects the image of each container, anywhere in the object. The object itself is not changed. */
 export function withMirroredImages(object: JsonObject, mirrors: readonly Mirror[]): JsonObject {
   const visit = (value: Json, isContainer: boolean): Json => {
     if (Array.isArray(value)) return value.map((item) => visit(item, isContainer));
@@ -37,7 +37,7 @@ export function withMirroredImages(object: JsonObject, mirrors: readonly Mirror[
   return mirrors.length === 0 ? object : (visit(object, false) as JsonObject);
 }
 
-/** The longest match wins, and a match ends where a part of the path does. */
+/** The longest match wins, and a match ends at the end of a path segment. */
 function redirect(address: string, mirrors: readonly Mirror[]): string | undefined {
   const [best] = mirrors
     .map(({ from, to }) => ({ from: from.replace(SCHEME, ''), to }))

@@ -1,5 +1,6 @@
 import jsonPatch from 'fast-json-patch';
 import { isTarget, type Patch } from '../api/fields.js';
+import { stepsOf } from '../api/json-pointers.js';
 import { canonicalJson, copyJson, isJsonObject, type Json, type JsonObject } from '../api/json.js';
 import { overLimit, type Limits } from '../api/limits.js';
 import { describeObject } from '../api/object.js';
@@ -9,8 +10,8 @@ import { identityOf } from './manifests.js';
 type Operation = Patch['operations'][number];
 
 export interface PatchScope {
-  /** As messages name the list of patches. */
-  place: string;
+  /** Whose `patches` they are. */
+  owner: 'set' | 'binding';
   targetNamespace: string;
   limits: Limits;
 }
@@ -22,19 +23,18 @@ export function applyPatches<T extends { object: JsonObject }>(items: T[], patch
     added += canonicalJson(value).length;
     if (added > scope.limits.maxRenderBytes) throw new InputError(overLimit('maxRenderBytes', scope.limits));
   };
-  return patches.reduce(
-    (current, { target, operations }, index) =>
-      within(`${scope.place}[${index}]`, () => {
-        const patched = current.map((item) => {
-          const identity = identityOf(item.object);
-          if (!isTarget(target, { ...identity, namespace: identity.namespace ?? scope.targetNamespace })) return item;
-          return { ...item, object: within(describeObject(identity), () => patch(item.object, operations, grow)) };
-        });
-        if (patched.some((item, at) => item !== current[at])) return patched;
-        throw new InputError(`no rendered object matches the target ${canonicalJson(target)}`);
-      }),
-    items,
-  );
+  return patches.reduce((current, { target, operations }, index) => {
+    const origin = { field: { of: scope.owner, name: 'patches', index } };
+    return within({ place: `The ${scope.owner}'s patches[${index}]`, origin }, () => {
+      const patched = current.map((item) => {
+        const identity = identityOf(item.object);
+        if (!isTarget(target, { ...identity, namespace: identity.namespace ?? scope.targetNamespace })) return item;
+        return { ...item, object: within(describeObject(identity), () => patch(item.object, operations, grow)) };
+      });
+      if (patched.some((item, at) => item !== current[at])) return patched;
+      throw new InputError(`no rendered object matches the target ${canonicalJson(target)}`);
+    });
+  }, items);
 }
 
 function patch(object: JsonObject, operations: Operation[], grow: (value: Json) => void): JsonObject {
@@ -47,7 +47,7 @@ function patch(object: JsonObject, operations: Operation[], grow: (value: Json) 
   return document;
 }
 
-// The causes are worked out here: the library's errors hold the whole document, it finds inherited keys such as
+// Paths are checked here, not by the library: its errors hold the whole document, it finds inherited keys such as
 // `constructor`, and its move and copy cannot carry a bigint.
 function run(document: Json, { op, path, from = '', value }: Operation, grow: (value: Json) => void): Json {
   if (op === 'move' || op === 'copy') {
@@ -65,16 +65,17 @@ function run(document: Json, { op, path, from = '', value }: Operation, grow: (v
     const operation = { op, path, value: value === undefined ? value : copyJson(value) } as jsonPatch.Operation;
     return jsonPatch.applyOperation(document, operation, true).newDocument;
   } catch {
-    if (op === 'test') throw new InputError('the value there is another');
+    if (op === 'test') throw new InputError('test failed: the value differs');
     throw new InputError(
       Array.isArray(parent) ? 'the index is past the end, or is not a number or "-"' : 'the path is not allowed',
     );
   }
 }
 
-function ownValueAt(document: Json, pointer: string): Json | undefined {
+/** The value at a JSON pointer, by own keys only. */
+export function ownValueAt(document: Json, pointer: string): Json | undefined {
   let current: Json | undefined = document;
-  for (const key of pointer.split('/').slice(1).map(jsonPatch.unescapePathComponent)) {
+  for (const key of stepsOf(pointer)) {
     if (Array.isArray(current)) current = /^\d+$/.test(key) ? current[Number(key)] : undefined;
     else current = isJsonObject(current) && Object.hasOwn(current, key) ? current[key] : undefined;
   }

@@ -1,6 +1,6 @@
 import { keysOf, type Json } from '../api/json.js';
 
-/** What stands between white space, quotes, brackets and punctuation. `app.kubernetes.io/name` is one word. */
+/** A run of text between white space, quotes, brackets and punctuation. `app.kubernetes.io/name` is one word. */
 export const WORD = /[^\s"'`<>(){}[\]|,:;=\\]+/g;
 
 export function wordsOf(text: string): string[] {
@@ -8,7 +8,7 @@ export function wordsOf(text: string): string[] {
 }
 
 /**
- * The names that no secret value can have made: the words of templates, and the keys of values. A Secret gives only
+ * The names that no secret value can have produced: the words of templates, and the keys of values. A Secret gives only
  * strings, so a key that comes out of one with `fromYaml` is not among them.
  */
 export function publicNames(templates: readonly { text: string }[], values: Json[]): string[] {

@@ -1,20 +1,21 @@
 import { isJsonObject, keysOf, parseExactJson, valueAt, type Json } from '../api/json.js';
+import type { Problem } from '../api/reasons.js';
 import type { RenderedObject } from './job.js';
 
 export const HIDDEN = '[hidden]';
 
-/** Ends a message of which a part is hidden. */
+/** Appended to a message that has a hidden part. */
 export const SHOW_SECRETS =
   ' (What could come from a Secret is hidden. "outfitter render --show-secrets" shows the whole message.)';
 
-/** Anything shorter turns up in ordinary words, and hiding it there would show what it is. */
+/** A shorter value occurs in ordinary words, and hiding it there would reveal it. */
 const MIN_LENGTH = 4;
 
-/** A word of a refusal that shares so many characters in a row with a value is taken for a part of that value. */
+/** A word that shares this many consecutive characters with a value counts as a part of that value. */
 const FRAGMENT = 6;
 const MAX_REFUSAL = 2000;
 
-/** What the server quotes that is its own, and not the object's. */
+/** Quoted text that comes from the API server, not from the object. */
 const SERVER_QUOTES = String.raw`(?:webhook |supported values: (?:"[^"]*", )*)"[^"]*"`;
 const QUOTED = new RegExp(
   String.raw`${SERVER_QUOTES}|unknown field "[^"]*"|("(?:[^"\\]|\\.)*"|(?<![\\\w])"[^"]*$)`,
@@ -27,7 +28,7 @@ const ALPHANUMERIC = /[\p{L}\p{N}]+/gu;
 /** A field's name, a label's key, a file's name or a variable's. A token does not look like one. */
 const PLAIN_KEY = /^(?:(?:[a-z]+(?:[A-Z]{1,6}[a-z]+){0,6}[A-Z]{0,5}|[A-Z]+|k8s)\d{0,3}(?:[./_-]|$))+$/;
 
-/** The API server's own words. They stay, though a script or a configuration file in the object has them too. */
+/** The API server's own words. They are shown even if a script or a file in the object contains them. */
 const SERVER_WORDS = new Set(
   `a admission an and are be by calling cannot character characters consist create declared denied duplicate empty end error
   exceeded expected failed field for forbidden found from in invalid is it key least long may more must name no not object of or
@@ -35,9 +36,14 @@ const SERVER_WORDS = new Set(
   webhook when with`.split(/\s+/),
 );
 
+/** The problem with `hide` applied to each of its texts. */
+export function redacted(problem: Problem, hide: (text: string) => string): Problem {
+  return { ...problem, message: hide(problem.message), detail: problem.detail && hide(problem.detail) };
+}
+
 /**
  * Hides each of the values in a text: whole or line by line, as it is, escaped, to or from base64, or cut short by "...".
- * It cannot find what else was made from them.
+ * It cannot find other text that was derived from them.
  */
 export function hideValues(text: string, values: readonly string[]): string {
   const forms = values
@@ -50,7 +56,7 @@ export function hideValues(text: string, values: readonly string[]): string {
 }
 
 /**
- * An API server's refusal of an object, fit to show. For an object that may hold secrets, the places where the server
+ * An API server's error about an object, safe to show. For an object that may hold secrets, the parts where the server
  * repeats a value are emptied first. Then every value of the object and every piece of one is hidden, since a webhook may
  * say anything.
  */
@@ -99,7 +105,7 @@ function hidePieces(text: string, values: readonly string[], names: readonly str
   });
 }
 
-/** The starts of `form` that stand in the text before "...". */
+/** The prefixes of `form` that occur in the text before "...". */
 function cutsOf(form: string, text: string): string[] {
   const head = form.slice(0, MIN_LENGTH);
   const cuts: string[] = [];
@@ -111,7 +117,7 @@ function cutsOf(form: string, text: string): string[] {
   return cuts;
 }
 
-/** The text that a value stands for, if it is text in base64. */
+/** The decoded value, if it is text in base64. */
 function decoded(value: string): string[] {
   const text = /^[A-Za-z\d+/=\s]+$/.test(value) ? Buffer.from(value, 'base64').toString() : '';
   return text === '' || text.includes('\ufffd') ? [] : [text];

@@ -2,17 +2,18 @@ import { canonicalJson, digestOf, isJsonObject, stringAt, valueAt, type JsonObje
 import { overLimit } from '../api/limits.js';
 import { SYSTEM_NAMESPACES } from '../api/names.js';
 import type { Problem } from '../api/reasons.js';
-import { HIDDEN, SHOW_SECRETS } from './redact.js';
 import { describeEntry, ignoredPaths, sameEntry, type EntryId, type IgnoreRule } from '../api/set.js';
 import { chooseVersion } from './addon-version.js';
 import { readCatalog, type CatalogFiles } from './catalog-format.js';
 import { chartObjects, hookEvents, hooksInOrder, NeedsChart, withoutValuesAt } from './chart-objects.js';
-import { InputError, within } from './errors.js';
+import { InputError, inputProblem, malformedInput, within, type Labelled } from './errors.js';
 import { FileReader } from './file-reader.js';
 import {
   filesOf,
+  labelOfEntry,
   type Catalog,
   type ChartSource,
+  type Content,
   type Rendered,
   type RenderedObject,
   type RenderedRelease,
@@ -25,22 +26,23 @@ import { seal, type Sealed } from './manifests.js';
 import { withMirroredImages, type Mirror } from './mirrors.js';
 import { applyPatches } from './patches.js';
 import { publicNames } from './public-names.js';
+import { HIDDEN, redacted, SHOW_SECRETS } from './redact.js';
 import { mergeValues, NeedsInput, templateContext } from './template/context.js';
 import type { TemplateBounds } from './template/template.js';
 import { ValuesChecker } from './values-schema.js';
 
-interface Draft extends Pick<RenderedObject, 'entry' | 'place' | 'sensitive' | 'release' | 'generated'> {
+/** An object that is parsed, but not yet patched or serialized. */
+interface Draft extends Pick<RenderedObject, 'entry' | 'sensitive' | 'release' | 'generated'>, Labelled {
   object: JsonObject;
   /** For an object from a chart, the digest of what Helm was given. */
   input?: string;
   ignoreFields?: IgnoreRule[];
 }
 
-interface Prepared {
-  files: SourceFile[];
-  chart?: ChartSource;
+/** The content that one cluster gets from a source, with the context for its templates. */
+interface Prepared extends Content {
   context: object;
-  /** What the user gave for an add-on's chart, over what its template yields. */
+  /** The user's `chartValues` for an add-on's chart. They override its values template. */
   overrides?: JsonObject;
   ignoreFields?: IgnoreRule[];
   version?: string;
@@ -48,7 +50,7 @@ interface Prepared {
 
 type Release = Omit<RenderedRelease, 'hooks'>;
 
-/** Sources to the objects that one cluster gets. It keeps what does not vary between clusters. */
+/** Renders sources into the objects that one cluster gets, and caches what does not vary between clusters. */
 export class Renderer {
   private readonly reader: FileReader;
   private readonly values = new ValuesChecker();
@@ -67,33 +69,32 @@ export class Renderer {
     } catch (error) {
       if (error instanceof NeedsChart) return { needs: error.request };
       if (error instanceof NeedsInput) return { needs: error.input };
-      return problemOf(job.secretValues ? withoutComputed(error, job) : error);
+      return job.secretValues ? withoutComputed(error, job) : inputProblem(error);
     }
   }
 
-  /** The first fault in the sources that would show on any cluster. */
+  /** The first problem in the sources that needs no cluster to be found. */
   check(sources: readonly Source[]): Problem | undefined {
     try {
       for (const source of sources) {
-        for (const file of filesOf(source)) within(file.place, () => this.reader.check(file));
+        for (const file of filesOf(source)) within(file, () => this.reader.check(file));
         const schema = 'versions' in source ? source.versions[0]?.valuesSchema : undefined;
-        if (schema) within(describeEntry(source.entry), () => this.values.compile(schema));
+        if (schema) within(labelOfEntry(source.entry), () => this.values.compile(schema));
       }
       return undefined;
     } catch (error) {
-      return problemOf(error);
+      return inputProblem(error);
     }
   }
 
-  /** The catalog, if none of its add-ons has such a fault. */
+  /** Reads a catalog, and checks every add-on in it. */
   catalog(files: CatalogFiles): Catalog | Problem {
     try {
       const catalog = readCatalog(files, this.bounds.limits);
-      return (
-        this.check([...catalog].map(([name, versions]) => ({ entry: { kind: 'Addon', name }, versions }))) ?? catalog
-      );
+      const sources = [...catalog].map(([name, versions]) => ({ entry: { kind: 'Addon', name }, versions }));
+      return this.check(sources) ?? catalog;
     } catch (error) {
-      return problemOf(error);
+      return inputProblem(error);
     }
   }
 
@@ -102,35 +103,33 @@ export class Renderer {
     const entries: Rendered['entries'] = [];
     const releases: Release[] = [];
     let drafts: Draft[] = [];
-    const add = (place: string, { ignoreFields }: Prepared, more: () => Draft[]): void =>
-      within(place, () => {
+    const add = (part: Labelled, { ignoreFields }: Prepared, more: () => Draft[]): void =>
+      within(part, () => {
         drafts = drafts.concat(more().map((draft) => ({ ...draft, ignoreFields })));
         if (drafts.length > limits.maxObjects) throw new InputError(overLimit('maxObjects', limits));
       });
     for (const source of job.sources) {
       const { entry } = source;
-      const prepared = within(describeEntry(entry), () => this.prepare(source, job));
+      const prepared = within(labelOfEntry(entry), () => this.prepare(source, job));
       entries.push({ ...entry, version: prepared.version });
-      for (const file of prepared.files)
-        add(file.place, prepared, () => this.draft(file, prepared.context, entry, job));
+      for (const file of prepared.files) add(file, prepared, () => this.draft(file, prepared.context, entry, job));
       if (!prepared.chart) continue;
       const { release, objects } = this.draftChart(prepared.chart, prepared, source, job);
       releases.push(release);
-      add(describeEntry(entry), prepared, () => objects);
+      add(labelOfEntry(entry), prepared, () => objects);
     }
     for (const release of releases) drafts = drafts.concat(missingNamespace(release, drafts));
     const scope = { targetNamespace: job.targetNamespace, limits };
-    drafts = applyPatches(drafts, job.setPatches, { ...scope, place: "The set's patches" });
-    drafts = applyPatches(drafts, job.bindingPatches, { ...scope, place: "The binding's patches" });
+    drafts = applyPatches(drafts, job.setPatches, { ...scope, owner: 'set' });
+    drafts = applyPatches(drafts, job.bindingPatches, { ...scope, owner: 'binding' });
     const all = this.sealAll(drafts);
-    const hooks = new Set(
-      all.filter(({ object, sealed }) => sealed.release !== undefined && hookEvents(object).length > 0),
-    );
+    const isHook = ({ object, sealed }: (typeof all)[number]): boolean =>
+      sealed.release !== undefined && hookEvents(object).length > 0;
     const hooksOf = (entry: EntryId): RenderedRelease['hooks'] =>
-      hooksInOrder([...hooks].filter(({ sealed }) => sameEntry(sealed.entry, entry)));
+      hooksInOrder(all.filter((one) => isHook(one) && sameEntry(one.sealed.entry, entry)));
     return {
       entries,
-      objects: all.filter((one) => !hooks.has(one)).map(({ sealed }) => sealed),
+      objects: all.filter((one) => !isHook(one)).map(({ sealed }) => sealed),
       releases: releases.map((release) => ({ ...release, hooks: hooksOf(release.entry) })),
     };
   }
@@ -142,26 +141,12 @@ export class Renderer {
     }
     if (!inputs) throw new Error('an add-on is rendered for a cluster');
     const { name } = source.entry;
-    const {
-      version,
-      files,
-      chart,
-      ignoreFields,
-      valuesSchema,
-      values: defaults,
-    } = chooseVersion(source.versions, inputs);
-    const merged = mergeValues([defaults, ...values]);
-    if (valuesSchema) this.values.check(merged, valuesSchema);
+    const chosen = chooseVersion(source.versions, inputs);
+    const merged = mergeValues([chosen.values, ...values]);
+    if (chosen.valuesSchema) this.values.check(merged, chosen.valuesSchema);
     const overrides = valueAt(merged, 'chartValues', name) ?? {};
-    if (!isJsonObject(overrides)) throw new InputError(`values.chartValues.${name} must be a map`);
-    return {
-      files,
-      chart,
-      version,
-      overrides,
-      ignoreFields,
-      context: templateContext(inputs, merged, { name, version }),
-    };
+    if (!isJsonObject(overrides)) throw malformedInput(`values.chartValues.${name} must be a map`);
+    return { ...chosen, overrides, context: templateContext(inputs, merged, { name, version: chosen.version }) };
   }
 
   private draft(file: SourceFile, context: object, entry: EntryId, job: RenderJob): Draft[] {
@@ -170,6 +155,7 @@ export class Renderer {
       object,
       entry,
       place: `${file.place}, line ${line}`,
+      origin: { ...file.origin, line },
       sensitive: sensitive || object.kind === 'Secret',
     }));
   }
@@ -187,10 +173,10 @@ export class Renderer {
       const values = this.chartValues(prepared);
       const isTainted = job.secretValues && values !== this.chartValuesWithoutSecrets(source, job);
       const tainted = isTainted ? { names: publicNames(file ? [file] : [], job.values) } : undefined;
-      throw new NeedsChart({ place, ref, release: name, namespace, values, tainted });
+      throw new NeedsChart({ entry, place, ref, release: name, namespace, values, tainted });
     }
     const { input } = output;
-    const objects = chartObjects(this.reader, output, namespace)
+    const objects = chartObjects(this.reader, output, namespace, { entry })
       .filter(({ object }) => hooks !== 'Skip' || hookEvents(object).length === 0)
       .map((one) => {
         const sensitive = job.secretValues || one.object.kind === 'Secret' || one.generated !== undefined;
@@ -201,12 +187,12 @@ export class Renderer {
 
   private chartValues({ chart, context, overrides = {} }: Prepared): string {
     const file = chart?.values;
-    const own = file ? within(file.place, () => this.reader.readValues(file, context)) : {};
+    const own = file ? within(file, () => this.reader.readValues(file, context)) : {};
     // A null must reach Helm, where it removes one of the chart's defaults. Merging would drop it.
     return canonicalJson(Object.keys(overrides).length > 0 ? mergeValues([own, overrides]) : own);
   }
 
-  /** A set's entries share its values. If a chart gets the same without the Secrets, then nothing of them reaches it. */
+  /** A set's entries share its values. If a chart's values are the same without the Secrets, no secret reaches it. */
   private chartValuesWithoutSecrets(source: Source, job: RenderJob): string | undefined {
     const values = job.values.filter((_, index) => job.secretLayers?.includes(index) === false);
     try {
@@ -220,14 +206,14 @@ export class Renderer {
   private sealAll(drafts: Draft[]): { object: JsonObject; sealed: RenderedObject }[] {
     const { limits } = this.bounds;
     let bytes = 0;
-    return drafts.map(({ object, input, generated, ignoreFields, ...origin }) =>
-      within(origin.place, () => {
-        const sealed = { ...this.seal(object), ...origin };
+    return drafts.map(({ object, input, generated, ignoreFields, origin, ...rest }) =>
+      within({ place: rest.place, origin }, () => {
+        const sealed = { ...this.seal(object), ...rest };
         if (ignoreFields) sealed.ignored = [...(sealed.ignored ?? []), ...ignoredPaths(ignoreFields, sealed)];
         bytes += Buffer.byteLength(sealed.body);
         if (bytes > limits.maxRenderBytes) throw new InputError(overLimit('maxRenderBytes', limits));
         if (!generated) return { object, sealed };
-        // A generated value may have an input mixed into it, so the inputs stand in for it.
+        // A generated value may depend on the chart's inputs, so the hash covers those in its place.
         const hash = digestOf([this.seal(withoutValuesAt(object, generated)).hash, input]);
         const sent = generated.map((path) =>
           object.kind === 'Secret' ? path.replace(/^\/stringData\//, '/data/') : path,
@@ -251,20 +237,14 @@ function missingNamespace({ entry, namespace }: Release, drafts: readonly Draft[
   );
   if (isThere || SYSTEM_NAMESPACES.has(namespace) || !drafts.some((draft) => sameEntry(draft.entry, entry))) return [];
   const object = { apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } };
-  return [{ object, entry, place: `${describeEntry(entry)}, its namespace`, sensitive: false }];
+  return [{ object, entry, place: `${describeEntry(entry)}, its namespace`, origin: { entry }, sensitive: false }];
 }
 
-/** The error without the text that a template worked out, unless that is a name which no secret can have made. */
-function withoutComputed(error: unknown, { sources, values }: RenderJob): unknown {
-  if (!(error instanceof InputError) || !error.details.computed) return error;
-  const { text, after } = error.details.computed;
-  if (publicNames(sources.flatMap(filesOf), values).includes(text)) return error;
-  const before = error.message.slice(0, error.message.length - text.length - after.length);
-  return new InputError(before + HIDDEN + after + SHOW_SECRETS, error.line, error.reason);
-}
-
-function problemOf(error: unknown): Problem {
-  if (!(error instanceof InputError)) throw error;
-  const { retry } = error.details;
-  return { reason: error.reason, message: error.message, ...(retry && { retry }) };
+/** The error's Problem with the text that a template computed hidden, unless no secret can have produced that text. */
+function withoutComputed(error: unknown, { sources, values }: RenderJob): Problem {
+  const problem = inputProblem(error);
+  const { text, after } = (error as InputError).facts.computed ?? {};
+  if (text === undefined || publicNames(sources.flatMap(filesOf), values).includes(text)) return problem;
+  const ending = text + after;
+  return redacted(problem, (said) => said.slice(0, said.length - ending.length) + HIDDEN + after + SHOW_SECRETS);
 }

@@ -20,30 +20,30 @@ const ENDING_LINE_MARK = new RegExp(`${LINE_MARK}$`);
 /** The YAML to parse. `toYaml` on a line of its own is written out here, aligned with where it starts. */
 export function skeletonOf({ marked, slots }: Expansion): Skeleton {
   const lines: string[] = [];
-  const origins: number[] = [];
+  const sourceLines: number[] = [];
   for (const markedLine of marked.split('\n')) {
     const mark = ENDING_LINE_MARK.exec(markedLine);
-    const origin = mark ? Number(mark[1]) : (origins.at(-1) ?? 0) + 1;
+    const sourceLine = mark ? Number(mark[1]) : (sourceLines.at(-1) ?? 0) + 1;
     const line = mark ? markedLine.slice(0, mark.index) : markedLine;
     const [, lead = '', index] = SLOT_ON_OWN_LINE.exec(line) ?? [];
     const slot = slots[Number(index)];
     const written = slot?.layout.structure ? aligned(slot.text, lead.length) : undefined;
     for (const part of written === undefined ? [line] : (lead + written).split('\n')) {
       lines.push(part);
-      origins.push(origin);
+      sourceLines.push(sourceLine);
     }
   }
-  return { text: lines.join('\n'), templateLine: (line) => origins[line - 1] ?? line };
+  return { text: lines.join('\n'), templateLine: (line) => sourceLines[line - 1] ?? line };
 }
 
-/** The parser's string hook: notes on each slot how it was written, which the parsed value no longer shows. */
+/** The parser's string callback: records on each slot how it was written, which the parsed value no longer shows. */
 export function noteSlotStyle(text: string, style: ScalarStyle): string {
   if (!hasMark(text)) return text;
   if (style === 'block') return text.replaceAll(SlotEnd.text, SlotEnd.block);
   return style === 'plain' && ONLY_SLOT.test(text) ? text.replace(SlotEnd.text, SlotEnd.whole) : text;
 }
 
-/** Makes a function that puts the values into a parsed skeleton. What holds no slot is returned as it is, not copied. */
+/** Makes a function that puts the values into a parsed skeleton. Parts with no slot are shared, not copied. */
 export function slotFiller(slots: readonly Output[], limits: Limits): (value: Json) => Json {
   // An alias can repeat a slot, so the template's own count of its output is not enough.
   let size = 0;
@@ -86,7 +86,7 @@ export function slotFiller(slots: readonly Output[], limits: Limits): (value: Js
   return fill;
 }
 
-/** A template's result as plain text, for what is not YAML. */
+/** A template's result as plain text, for a template that is not YAML. */
 export function plainTextOf({ marked, slots }: Expansion): string {
   return marked
     .replace(new RegExp(LINE_MARK, 'g'), '')

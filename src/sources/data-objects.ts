@@ -4,7 +4,7 @@ import type { DataObject, NamespacedName } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
 import { hasCode } from '../kube/errors.js';
 import type { OnDemand } from '../kube/on-demand.js';
-import { InputError, within } from '../render/errors.js';
+import { inputProblem, within } from '../render/errors.js';
 import type { SourceFile } from '../render/job.js';
 import { decodeText } from '../render/text.js';
 import type { Track } from '../runtime/dependencies.js';
@@ -15,16 +15,18 @@ export interface DataRef extends NamespacedName {
   kind: DataKind;
 }
 
-type Text = Omit<SourceFile, 'template'> & { key: string };
+/** The files of an object, by key. */
+type Texts = Map<string, Omit<SourceFile, 'template'>>;
 
-/** Reads ConfigMaps and Secrets for sets. The right to write a set is not the right to read any Secret. */
+/** Reads ConfigMaps and Secrets for sets. A Secret must opt in, or writing a set would give access to any Secret. */
 export class DataObjects {
-  private readonly texts = new WeakMap<DataObject, Text[] | Problem>();
+  private readonly texts = new WeakMap<DataObject, Texts | Problem>();
 
-  /** `onUse` sees each object that a set was allowed to read. */
+  /** `onUse` is called with each object that a set was allowed to read. `absence` ends the message for a missing one. */
   constructor(
     private readonly collections: Record<DataKind, Pick<OnDemand<DataObject>, 'get'>>,
     private readonly onUse?: (object: DataObject) => void,
+    private readonly absence = (namespace: string): string => `does not exist in namespace ${namespace}`,
   ) {}
 
   /** Each key as a file, in sorted order. */
@@ -34,7 +36,7 @@ export class DataObjects {
         ? undefined
         : `has the type ${type}; a source must have the type ${SecretType.resourceSet}`,
     );
-    return isProblem(texts) ? texts : texts.map(({ place, text, digest }) => ({ place, text, digest, template }));
+    return isProblem(texts) ? texts : [...texts.values()].map((file) => ({ ...file, template }));
   }
 
   /** Each key as a string. */
@@ -44,14 +46,14 @@ export class DataObjects {
         ? undefined
         : `may not be read for values: it needs the label ${Label.values}=true or the type ${SecretType.resourceSet}`,
     );
-    return isProblem(texts) ? texts : { data: Object.fromEntries(texts.map(({ key, text }) => [key, text])) };
+    return isProblem(texts) ? texts : { data: Object.fromEntries([...texts].map(([key, { text }]) => [key, text])) };
   }
 
   private async read(
     ref: DataRef,
     track: Track,
-    objection: (secret: DataObject) => string | undefined,
-  ): Promise<Text[] | Problem> {
+    whyForbidden: (secret: DataObject) => string | undefined,
+  ): Promise<Texts | Problem> {
     const name = `${ref.kind} ${ref.name}`;
     track(dataKey(ref));
     let object: DataObject | undefined;
@@ -61,33 +63,33 @@ export class DataObjects {
       if (!hasCode(error, 400, 403)) throw error;
       return { reason: 'SourceUnreadable', message: `${name} cannot be read: ${error.message}` };
     }
-    if (!object) return { reason: 'SourceNotFound', message: `${name} does not exist in namespace ${ref.namespace}` };
-    const refusal = ref.kind === 'Secret' ? objection(object) : undefined;
-    if (refusal) return { reason: 'WrongSecretType', message: `${name} ${refusal}` };
+    if (!object) return { reason: 'SourceNotFound', message: `${name} ${this.absence(ref.namespace)}` };
+    const forbidden = ref.kind === 'Secret' ? whyForbidden(object) : undefined;
+    if (forbidden) return { reason: 'WrongSecretType', message: `${name} ${forbidden}` };
     this.onUse?.(object);
-    const texts = this.texts.get(object) ?? decode(name, ref.kind, object);
+    const texts = this.texts.get(object) ?? decode(ref, object);
     this.texts.set(object, texts);
     return texts;
   }
 }
 
-/** The input that changes with the object. */
+/** The object's key in the dependency tracker. */
 export function dataKey({ kind, namespace, name }: DataRef): string {
   return `${kind}/${namespace}/${name}`;
 }
 
 /** `kubectl create configmap` puts a UTF-16 file in `binaryData`, so that is read too. */
-function decode(name: string, kind: DataKind, { data = {}, binaryData = {} }: DataObject): Text[] | Problem {
-  const contents = Object.entries({ ...data, ...binaryData }).sort(([a], [b]) => (a < b ? -1 : 1));
+function decode({ kind, name }: DataRef, { data = {}, binaryData = {} }: DataObject): Texts | Problem {
+  const texts: Texts = new Map();
   try {
-    return contents.map(([key, content]) => {
-      const place = `${name}, key ${key}`;
+    for (const [key, content] of Object.entries({ ...data, ...binaryData }).sort(([a], [b]) => (a < b ? -1 : 1))) {
+      const label = { place: `${kind} ${name}, key ${key}`, origin: { entry: { kind, name }, file: key } };
       const encoded = kind === 'Secret' || Object.hasOwn(binaryData, key);
-      const text = encoded ? within(place, () => decodeText(Buffer.from(content, 'base64'))) : content;
-      return { key, place, text, digest: sha256(text) };
-    });
+      const text = encoded ? within(label, () => decodeText(Buffer.from(content, 'base64'))) : content;
+      texts.set(key, { ...label, text, digest: sha256(text) });
+    }
+    return texts;
   } catch (error) {
-    if (error instanceof InputError) return { reason: 'SourceUnreadable', message: error.message };
-    throw error;
+    return { ...inputProblem(error), reason: 'SourceUnreadable' };
   }
 }

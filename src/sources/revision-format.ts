@@ -3,13 +3,14 @@ import { chartRef, hookPolicy } from '../api/chart.js';
 import { exactJson, parseExactJson, sha256, type JsonObject } from '../api/json.js';
 import { ignoreRule, setSpec } from '../api/set.js';
 import { opened } from '../api/stored.js';
+import type { Content, Source, SourceFile } from '../render/job.js';
 import type { Revision } from './revision.js';
 
 const REVISION_FORMAT = 1;
 
 const map = z.custom<JsonObject>((value) => typeof value === 'object' && value !== null);
 
-// A digest keys caches that all tenants share, so none is taken on a Secret's word.
+// Digests are keys of caches that all tenants share, so a stored digest is never trusted.
 const file = z
   .object({ place: z.string(), text: z.string(), template: z.boolean() })
   .transform((read) => ({ ...read, digest: sha256(read.text) }));
@@ -51,10 +52,23 @@ const stored = z.object({
   archives: z.array(z.tuple([z.string(), z.string()])),
 });
 
-/** For a revision whose every part could be read. */
+/** Every part of the revision must have been read. */
 export function encodeRevision({ id, spec, sources, layers, archives = new Map() }: Revision): string {
   const encoded = [...archives].map(([key, bytes]: [string, Buffer]) => [key, bytes.toString('base64')]);
-  return exactJson({ format: REVISION_FORMAT, id, spec, sources, layers, archives: encoded });
+  const kept = (sources as Source[]).map((source) =>
+    'versions' in source ? { ...source, versions: source.versions.map(withoutOrigins) } : withoutOrigins(source),
+  );
+  return exactJson({ format: REVISION_FORMAT, id, spec, sources: kept, layers, archives: encoded });
+}
+
+function withoutOrigins(content: Content): Content {
+  const { files, chart } = content;
+  const bare = ({ origin: _origin, ...rest }: SourceFile): SourceFile => rest;
+  return {
+    ...content,
+    files: files.map(bare),
+    chart: chart?.values ? { ...chart, values: bare(chart.values) } : chart,
+  };
 }
 
 /** The revision, or what is wrong with it. */
@@ -68,11 +82,6 @@ export function decodeRevision(text: string): Revision | string {
   const data = opened(content, stored, REVISION_FORMAT);
   if (typeof data === 'string') return data;
   const archives = new Map(data.archives.map(([key, bytes]) => [key, Buffer.from(bytes, 'base64')]));
-  return {
-    id: data.id,
-    spec: data.spec,
-    sources: data.sources,
-    layers: data.layers.map((layer) => layer ?? undefined),
-    archives,
-  };
+  const layers = data.layers.map((layer) => layer ?? undefined);
+  return { id: data.id, spec: data.spec, sources: data.sources, layers, archives };
 }

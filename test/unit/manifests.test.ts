@@ -87,7 +87,7 @@ test.for([
   [{ op: 'add', path: '/spec/x' }, 'it needs a value'],
   [{ op: 'add', path: '/__proto__/x', value: 1 }, 'the parent of the path does not exist'],
   [{ op: 'copy', from: '/spec/constructor', path: '/spec/x' }, 'from /spec/constructor does not exist'],
-  [{ op: 'test', path: '/spec/list/0', value: 2 }, 'the value there is another'],
+  [{ op: 'test', path: '/spec/list/0', value: 2 }, 'test failed: the value differs'],
   [{ op: 'remove', path: '/kind' }, 'the object has no kind'],
 ])('the patch %j fails without quoting the object', ([operation, cause]: any) => {
   const { message } = patched(operation);

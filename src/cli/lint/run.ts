@@ -29,7 +29,7 @@ export async function runLint(given: string[], flags: Flags): Promise<void> {
     'add-on': addons.size,
   };
   const tally = Object.entries(checked).flatMap(([noun, amount]) => (amount > 0 ? count(amount, noun) : []));
-  // A wrong path must not pass for a clean one.
+  // A wrong path must not look like a clean result.
   if (tally.length === 0 && findings.length === 0)
     throw new Error(`there is nothing to check: no add-on, and ${noSetIn(proposal)}`);
   const errors = findings.filter(({ severity }) => severity === 'error').length;
@@ -38,13 +38,9 @@ export async function runLint(given: string[], flags: Flags): Promise<void> {
   if (flags.output) return printData({ findings, notes: notes.length > 0 ? notes : undefined }, flags.output);
   const style = styleOf();
   for (const { file, line, severity, message } of [...findings, ...notes]) {
-    print(
-      `${style.paint('bold', `${file}:${line}:`)} ${style.paint(COLOURS[severity], `${severity}:`)} ${harmless(message)}`,
-    );
+    const position = style.paint('bold', `${file}:${line}:`);
+    print(`${position} ${style.paint(COLOURS[severity], `${severity}:`)} ${harmless(message)}`);
   }
-  print(
-    findings.length > 0
-      ? `${count(errors, 'error')}, ${count(findings.length - errors, 'warning')}`
-      : `No findings in ${tally.join(', ')}`,
-  );
+  if (findings.length > 0) print(`${count(errors, 'error')}, ${count(findings.length - errors, 'warning')}`);
+  else print(`No findings in ${tally.join(', ')}`);
 }

@@ -1,15 +1,15 @@
 import type { Cluster } from '../../api/cluster.js';
 import { DEFAULT_LIMITS } from '../../api/limits.js';
 import { keyOf } from '../../api/object.js';
-import { isProblem, messageOf } from '../../api/reasons.js';
+import { isProblem, messageOf, type Problem } from '../../api/reasons.js';
 import type { Connection } from '../../clusters/connection.js';
 import type { Pair } from '../../fleet/fleet-index.js';
-import { readFiles } from '../../inspect/files.js';
-import { amongFiles, locate } from '../../inspect/locator.js';
-import { preview, type Preview } from '../../inspect/preview.js';
-import type { Workspace } from '../../inspect/workspace.js';
 import { pairingOf } from '../../fleet/pairing.js';
 import { mismatchOf } from '../../fleet/selector.js';
+import { describeFinding, readFiles } from '../../inspect/files.js';
+import { locate } from '../../inspect/locator.js';
+import { preview, type Preview } from '../../inspect/preview.js';
+import type { Workspace } from '../../inspect/workspace.js';
 import { displayYaml } from '../../render/yaml/writer.js';
 import { listOf, printData } from '../data-output.js';
 import { chooserOf, noSetIn, openWorkspace, proposalOf, requireClusters } from '../inputs.js';
@@ -57,7 +57,7 @@ async function show(workspace: Workspace, flags: Flags): Promise<void> {
     .filter(({ pairs }) => pairs.length > 0);
   if (work.length === 0) throw new Error(nothingToRender(workspace, clusters, flags));
   const progress = startProgress();
-  const results: (Shown | string)[] = [];
+  const results: (Shown | Problem)[] = [];
   const notes = new Set<string>();
   for (const [index, { cluster, pairs }] of work.entries()) {
     if (work.length > 1) progress.show(`Rendering for cluster ${index + 1} of ${work.length}`);
@@ -65,10 +65,10 @@ async function show(workspace: Workspace, flags: Flags): Promise<void> {
   }
   progress.end();
   notes.forEach((note) => warn(`note: ${note}`));
-  const failures = results.filter((result) => typeof result === 'string');
-  // Half of a render must not reach a pipe.
-  if (failures.length > 0) throw new Error(failures.join('\n'));
-  const previews = results.filter((result) => typeof result !== 'string');
+  const failures = results.filter(isProblem);
+  // Print nothing if any part failed, so that a partial render is never piped to kubectl.
+  if (failures.length > 0) throw new Error(failures.map(({ message }) => message).join('\n'));
+  const previews = results.filter((result): result is Shown => !isProblem(result));
   if (flags.output === 'json')
     printData(listOf(previews.flatMap(({ objects }) => objects.map(({ object }) => object))), 'json');
   else print(previews.map(asYaml).join('') || '# The sets render no objects');
@@ -80,27 +80,20 @@ async function forCluster(
   pairs: Pair[],
   flags: Flags,
   note: (message: string) => void,
-): Promise<(Shown | string)[]> {
+): Promise<(Shown | Problem)[]> {
   const connection = await connectionTo(workspace, cluster, note);
-  const options = {
-    connection,
-    note,
-    kubernetesVersion: flags.kubernetesVersion,
-    showSecrets: flags.showSecrets ?? false,
-  };
+  const options = { connection, note, kubernetesVersion: flags.kubernetesVersion, showSecrets: !!flags.showSecrets };
   const { name } = cluster.metadata;
-  const rendering = pairs.map(async (pair): Promise<Shown | string> => {
+  const rendering = pairs.map(async (pair): Promise<Shown | Problem> => {
     const view = workspace.fleet.view(pair);
     const { active } = pairingOf(view);
-    if (active?.spec.revision)
-      note(
-        `${name} is pinned to revision ${active.spec.revision} of ${pair.set.name}. This is what it gets without the pin`,
-      );
+    const pin = active?.spec.revision;
+    if (pin) note(`${name} is pinned to revision ${pin} of ${pair.set.name}. This is what it gets without the pin`);
     const result = await preview(workspace, pair, options);
     if (!isProblem(result)) return { ...result, cluster: name };
-    const at = view.set && locate(workspace, view.set, active, result.message);
-    const message = workspace.settings.client ? (at ?? result).message : amongFiles((at ?? result).message);
-    return `${at ? `${at.file}:${at.line}: ` : ''}${message} (set ${pair.set.name} on ${name})`;
+    const at = view.set && locate(workspace, view.set, active, result);
+    const said = at ? describeFinding(at) : result.message;
+    return { reason: result.reason, message: `${said} (set ${pair.set.name} on ${name})` };
   });
   return Promise.all(rendering).finally(() => connection?.close());
 }
@@ -126,10 +119,8 @@ function nothingToRender(
     ({ metadata }) => flags.set?.includes(metadata.name) ?? true,
   );
   if (sets.length === 0) return flags.set ? `there is no set ${flags.set.join(' or ')}` : noSetIn(proposal);
-  if (!cluster)
-    return flags.selector
-      ? 'no Cluster has those labels'
-      : 'there is no Cluster in the files or on the management cluster';
+  if (!cluster && flags.selector) return 'no Cluster has those labels';
+  if (!cluster) return 'there is no Cluster in the files or on the management cluster';
   const causes = sets.map(({ metadata, spec }) => {
     const elsewhere = metadata.namespace !== cluster.metadata.namespace && !spec.namespaceSelector;
     const mismatch = spec.clusterSelector

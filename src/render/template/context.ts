@@ -1,10 +1,10 @@
 import type { Cluster, ProviderRole } from '../../api/cluster.js';
 import { isJsonObject, setKey, type Json, type JsonObject } from '../../api/json.js';
 
-/** Inputs that cost a read and a watch, so they are fetched only when a render reaches for them. */
+/** Inputs that cost a read and a watch, so they are fetched only when a render uses them. */
 export type LateInput = ProviderRole | 'kubernetesVersion';
 
-/** What is a cluster's own. A late input is absent until fetched; a provider object is null if the Cluster has none. */
+/** One cluster's inputs. A late input is absent until fetched; a provider object is null if the Cluster has none. */
 export interface ClusterInputs {
   cluster: Cluster;
   kubernetesVersion?: string;
@@ -12,7 +12,7 @@ export interface ClusterInputs {
   controlPlane?: JsonObject | null;
 }
 
-/** Ends a render that reached for a late input. The caller fetches it and renders again. */
+/** Aborts a render that uses a late input which is absent. The caller fetches it and renders again. */
 export class NeedsInput extends Error {
   constructor(readonly input: LateInput) {
     super(`needs ${input}`);

@@ -1,7 +1,7 @@
 import semver from 'semver';
 import { canonicalJson, isJsonObject, sameJson, sha256, type Json } from '../../api/json.js';
 import type { Limits } from '../../api/limits.js';
-import { atLine, computedError, InputError } from '../errors.js';
+import { InputError, malformedInput } from '../errors.js';
 import { decodeText } from '../text.js';
 import { readYamlValue } from '../yaml/reader.js';
 import { writeYaml } from '../yaml/writer.js';
@@ -19,7 +19,7 @@ export class Output {
 export interface Helper {
   /** The fewest and the most arguments. */
   arity: [number, number];
-  /** Helm has these two arguments the other way round. A literal in first place shows that order, and it is accepted. */
+  /** Helm takes the two arguments in the other order. That order is accepted too, told by a literal first argument. */
   swappable?: true;
   run(args: unknown[], limits: Limits): unknown;
 }
@@ -30,7 +30,7 @@ export const HELPERS: Record<string, Helper> = {
   quote: { arity: [1, 1], run: ([value]) => new Output(canonicalJson(textOf(value)), textOf(value)) },
   toJson: { arity: [1, 1], run: ([value]) => new Output(canonicalJson(dataOf(value)), dataOf(value)) },
   toYaml: { arity: [1, 1], run: ([value]) => toYaml(dataOf(value)) },
-  fromYaml: { arity: [1, 1], run: ([text], limits) => fromYaml(textOf(text), limits) },
+  fromYaml: { arity: [1, 1], run: ([text], limits) => readYamlValue(textOf(text), limits) },
   indent: { arity: [2, 2], swappable: true, run: ([value, spaces]) => indent(outputOf(value), spaces) },
   b64enc: { arity: [1, 1], run: ([text]) => Buffer.from(textOf(text)).toString('base64') },
   b64dec: { arity: [1, 1], run: ([text]) => b64dec(textOf(text)) },
@@ -61,7 +61,7 @@ export function textOf(value: unknown): string {
   }
   if (typeof value === 'string') return value;
   if (typeof value === 'number' || typeof value === 'bigint' || typeof value === 'boolean') return String(value);
-  throw new InputError(
+  throw malformedInput(
     Array.isArray(value)
       ? 'a list stands where text is needed; use toYaml, toJson, join or #each'
       : 'a map stands where text is needed; use toYaml, toJson or #each',
@@ -72,7 +72,7 @@ function dataOf(value: unknown): Json {
   return value instanceof Output ? textOf(value) : (value as Json);
 }
 
-/** As `#if` sees it. */
+/** Truthiness as `#if` defines it. */
 function isTruthy(value: unknown): boolean {
   return Array.isArray(value) ? value.length > 0 : Boolean(value);
 }
@@ -80,14 +80,6 @@ function isTruthy(value: unknown): boolean {
 function toYaml(value: Json): Output {
   const structure = typeof value === 'object' && value !== null && Object.keys(value).length > 0;
   return new Output(writeYaml(value), value, { structure });
-}
-
-function fromYaml(text: string, limits: Limits): Json {
-  // The line that helps is the template's, not one inside the value.
-  return atLine(
-    () => undefined,
-    () => readYamlValue(text, limits),
-  );
 }
 
 function indent({ text, value, layout }: Output, spaces: unknown): Output {
@@ -107,7 +99,8 @@ function b64dec(text: string): string {
 
 function required([value, message, isComputed]: unknown[]): unknown {
   if (!isMissing(value) && value !== '') return value;
-  throw isComputed ? computedError('', textOf(message)) : new InputError(textOf(message));
+  const text = textOf(message);
+  throw new InputError(text, undefined, isComputed ? { computed: { text, after: '' } } : {});
 }
 
 function join(list: unknown, separator: string): string {

@@ -4,7 +4,7 @@
 
 const OPEN = '\ue0f0\ue0f1';
 
-/** How a slot stands in the parsed YAML: as a whole unquoted value, in a block scalar, or in other text. */
+/** How a slot appears in the parsed YAML: as a whole unquoted value, in a block scalar, or in other text. */
 export const SlotEnd = { text: '\ue0f2', whole: '\ue0f3', block: '\ue0f4' } as const;
 
 const LINE_END = '\ue0f5';

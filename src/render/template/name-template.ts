@@ -7,10 +7,10 @@ import { compileTemplate, type Template } from './template.js';
 
 const OBJECT_NAME = /^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$/;
 
-// A name is short, cannot loop and gets little room, so it needs neither a thread nor a clock.
+// A name is short, cannot loop and has a small size limit, so it needs neither a thread nor a clock.
 const BOUNDS = { limits: { ...DEFAULT_LIMITS, maxRenderBytes: 4096, maxAliasNodes: 0 }, now: () => 0 };
 
-/** Renders the names in `valuesFrom`, which see `cluster` alone. */
+/** Renders the names in `valuesFrom`, which can use only `cluster`. */
 export class NameTemplates {
   private readonly compiled = new LRUCache<string, Template>({ max: 500 });
 

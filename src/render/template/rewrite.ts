@@ -76,11 +76,10 @@ function checkedCall(call: Call, strictness: Strictness): Expression {
   }
   if (name === 'required' && first && !second) params = [first, text(`${nameOf(first)} is required`, call.loc)];
   const args = params.map((param, index) => checked(param, argumentStrictness(name, index, strictness)));
-  // A third argument tells `required` that its message is worked out, and so may hold a secret.
+  // A third argument tells `required` that its message is computed, and so may hold a secret.
   if (name === 'required' && !params.slice(1).every(isLiteral)) args.push(text('computed', call.loc));
   const result = internal(Internal.call, call.loc, [text(name, call.loc), ...args]);
-  const description = `the result of (${[name, ...params.map(nameOf)].join(' ')})`;
-  return strictness === 'strict' ? needed(result, description) : result;
+  return strictness === 'strict' ? needed(result, `(${[name, ...params.map(nameOf)].join(' ')})`) : result;
 }
 
 function argumentStrictness(helper: string, index: number, outer: Strictness): Strictness {
@@ -89,8 +88,8 @@ function argumentStrictness(helper: string, index: number, outer: Strictness): S
   return outer === 'condition' && ['and', 'or', 'not'].includes(helper) ? 'condition' : 'strict';
 }
 
-function needed(expression: Expression, description: string): Expression {
-  return internal(Internal.need, expression.loc, [text(description, expression.loc), expression]);
+function needed(expression: Expression, asWritten: string): Expression {
+  return internal(Internal.need, expression.loc, [text(asWritten, expression.loc), expression]);
 }
 
 function internal(helper: string, loc: hbs.AST.SourceLocation, params: Expression[]): Expression {

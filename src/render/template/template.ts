@@ -15,7 +15,7 @@ export interface Expansion {
 
 export interface TemplateBounds {
   limits: Limits;
-  /** Milliseconds from any fixed moment. It only ends a template that runs too long. */
+  /** Milliseconds from any fixed moment. It is used only to stop a template that runs too long. */
   now: () => number;
 }
 
@@ -31,7 +31,7 @@ export function compileTemplate(source: string): Template {
     const slots: Output[] = [];
     const marked = run(context, {
       helpers: checkingHelpers(slots, each, bounds),
-      // Saying so, rather than leaving the default, keeps Handlebars from writing a warning to the console.
+      // These are the defaults, but Handlebars writes a warning to the console unless they are given.
       allowProtoPropertiesByDefault: false,
       allowProtoMethodsByDefault: false,
     });
@@ -63,27 +63,21 @@ function checkingHelpers(
   let emitted = 0;
   const guard = (size: number, line: number): void => {
     if (size > limits.maxRenderBytes) throw new InputError(overLimit('maxRenderBytes', limits), line);
-    if (now() > deadline)
-      throw new InputError(overLimit('maxTemplateMs', limits), line, 'RenderFailed', { retry: 'backoff' });
+    if (now() > deadline) throw new InputError(overLimit('maxTemplateMs', limits), line, { retry: 'backoff' });
   };
   return {
-    [Internal.need]: (line: number, description: string, value: unknown) => {
-      if (isMissing(value)) throw new InputError(`${description} is missing; set it, or use default or #if`, line);
-      return value;
+    [Internal.need]: (line: number, missing: string, value: unknown) => {
+      if (!isMissing(value)) return value;
+      const subject = missing.startsWith('(') ? `the result of ${missing}` : missing;
+      throw new InputError(`${subject} is missing; set it, or use default or #if`, line, { missing });
     },
     [Internal.call]: (line: number, name: string, ...args: unknown[]) => {
-      const result = atLine(
-        () => line,
-        () => HELPERS[name]?.run(args.slice(0, -1), limits),
-      );
+      const result = atLine(line, () => HELPERS[name]?.run(args.slice(0, -1), limits));
       guard(typeof result === 'string' || result instanceof Output ? textOf(result).length : 0, line);
       return result;
     },
     [Internal.emit]: (line: number, value: unknown) => {
-      const output = atLine(
-        () => line,
-        () => outputOf(value),
-      );
+      const output = atLine(line, () => outputOf(value));
       guard((emitted += output.text.length + 1), line);
       return ' '.repeat(output.layout.indent ?? 0) + slotMark(slots.push(output) - 1);
     },

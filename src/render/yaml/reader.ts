@@ -11,7 +11,7 @@ import {
 } from 'yaml';
 import type { Json } from '../../api/json.js';
 import { overLimit, type Limits } from '../../api/limits.js';
-import { InputError } from '../errors.js';
+import { InputError, malformedInput } from '../errors.js';
 import { countNewlines, normalizeText } from '../text.js';
 import { reindent } from './reindent.js';
 import { splitDocuments, type Piece } from './split.js';
@@ -54,9 +54,8 @@ const CONTROL_CHARACTER = /[\x00-\x08\x0b\x0c\x0e-\x1f]/;
 export function readYaml(source: string, limits: Limits, onString?: StringHook): YamlDocument[] {
   const text = normalizeText(source);
   const control = text.search(CONTROL_CHARACTER);
-  if (control !== -1) {
-    throw new InputError('invalid YAML: it holds a control character', countNewlines(text.slice(0, control)) + 1);
-  }
+  if (control !== -1)
+    throw malformedInput('invalid YAML: it holds a control character', countNewlines(text.slice(0, control)) + 1);
   const builder = new ValueBuilder(limits, onString);
   const documents: YamlDocument[] = [];
   for (const piece of splitDocuments(text)) {
@@ -79,8 +78,8 @@ export function readYamlValue(source: string, limits: Limits): Json {
 }
 
 /**
- * The line of a field in the object that starts at line `start`, or of the nearest field above it that is written. For
- * a text in a block it is that text's first line.
+ * The line of a field in the object that starts at line `start`, or of its nearest ancestor that is present. For a
+ * block scalar it is the first line of the text.
  */
 export function lineOfPath(source: string, start: number, path: Path): number {
   const piece = splitDocuments(normalizeText(source)).findLast(({ line }) => line <= start);
@@ -109,7 +108,7 @@ function parseLeniently(piece: Piece, limits: Limits): Parsed {
   const repaired = text === piece.text ? strict : parse({ ...piece, text });
   if (!repaired.error) return repaired;
   const explanation = EXPLANATIONS[error.code] ?? error.code.toLowerCase().replaceAll('_', ' ');
-  throw new InputError(`invalid YAML: ${explanation}`, line);
+  throw malformedInput(`invalid YAML: ${explanation}`, line);
 }
 
 function parse({ text, line }: Piece): Parsed {
@@ -122,7 +121,7 @@ function parse({ text, line }: Piece): Parsed {
     logLevel: 'error',
     lineCounter,
   });
-  // An error at the very end belongs to the last line that holds anything.
+  // An error at the very end belongs to the last line that is not blank.
   const lastOffset = Math.max(text.trimEnd().length - 1, 0);
   return {
     root: document.contents,

@@ -27,7 +27,7 @@ export function reindent(original: string): string {
   return text;
 }
 
-/** Where the first value starts that the lexer gave up on for want of indentation. */
+/** Where the first value starts that the lexer gave up on because it lacks indentation. */
 function firstCutShort(text: string): number | undefined {
   const open: number[] = [];
   for (const token of tokensOf(text)) {
@@ -39,7 +39,7 @@ function firstCutShort(text: string): number | undefined {
   return undefined;
 }
 
-/** The length of the value that opens `text`. At the top level the lexer asks for no indentation. */
+/** The length of the value that opens `text`. At the top level the lexer needs no indentation. */
 function lengthOfValue(text: string): number | undefined {
   let depth = 0;
   for (const token of tokensOf(text)) {

@@ -13,7 +13,7 @@ export function splitDocuments(text: string): Piece[] {
 }
 
 function splitYaml(text: string): Piece[] {
-  // kubectl ends the last line too, which shows in a block scalar that closes the file.
+  // kubectl adds a missing final newline, which matters to a block scalar at the end of the file.
   const lines = text.replace(/\n$/, '').split('\n');
   const pieces: Piece[] = [];
   let start = 0;

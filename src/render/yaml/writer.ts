@@ -5,7 +5,7 @@ import { resolvePlain } from './scalars.js';
 const HARMLESS = /^[A-Za-z\d/_][\w./-]*$/;
 const READABLE = /^(--)?[A-Za-z\d/_]([\w./=@-]|:(?=\w))*$/;
 
-/** A text of several lines that means the same in a block. */
+/** A text of several lines that a block scalar can hold unchanged. */
 const FITS_BLOCK = /^[!-~][ -~]*\n([ -~\n]*[!-~]\n?)?$/;
 
 /** YAML that kubectl reads back as the same value. No string spans lines, and the text ends without a newline. */
@@ -13,7 +13,7 @@ export function writeYaml(value: Json): string {
   return write(value, false).trimEnd();
 }
 
-/** The same for people: a text of several lines stands in a block. It ends with a newline. */
+/** YAML for people to read: a text of several lines is a block scalar. It ends with a newline. */
 export function displayYaml(value: Json): string {
   return write(value, true);
 }

@@ -1,0 +1,17 @@
+import { CATALOG_KIND } from '../../api/kinds.js';
+import { isProblem } from '../../api/reasons.js';
+import { versionsInRange } from '../catalog.js';
+import type { SourceKind } from './source-kind.js';
+
+/** An add-on from a catalog, in every version of the entry's range. A version's chart is fetched when it is needed. */
+export const addonKind: SourceKind = {
+  sourceRef: ({ catalog }) => (catalog === undefined ? undefined : { kind: CATALOG_KIND.kind, name: catalog }),
+  async fetch(entry, { metadata }, { catalogs }, track) {
+    const { name, version = '', hooks } = entry;
+    const catalog = await catalogs.read(metadata.namespace, entry, track);
+    if (isProblem(catalog)) return { ...catalog, origin: { ...catalog.origin, source: addonKind.sourceRef(entry) } };
+    const versions = versionsInRange(catalog, name, version);
+    if (isProblem(versions)) return versions;
+    return { versions: versions.map((one) => (hooks && one.chart ? { ...one, chart: { ...one.chart, hooks } } : one)) };
+  },
+};
