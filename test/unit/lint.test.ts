@@ -1,0 +1,82 @@
+import { expect, test } from 'vitest';
+import { DEFAULT_LIMITS } from '../../src/api/limits.js';
+import { readFiles } from '../../src/inspect/files.js';
+import { lint } from '../../src/inspect/lint.js';
+import { FROM_SCRATCH } from '../../src/inspect/preview.js';
+import { NO_OBJECTS } from '../../src/inspect/fleet-objects.js';
+import { Proposal } from '../../src/inspect/proposal.js';
+import { Workspace } from '../../src/inspect/workspace.js';
+import { folderOf } from '../support/command.js';
+
+const SECRET = 'hunter2-password';
+const CLUSTER = 'apiVersion: cluster.x-k8s.io/v1beta2\nkind: Cluster\nmetadata: {name: east, labels: {a: b}}';
+
+/** A set with one template, whose `value` is on line 4 of the template and line 14 of the file. */
+async function proposalOf({ value = '1', entry = '', spec = '', cluster = '' }) {
+  const text = `apiVersion: v1
+kind: Secret
+metadata: {name: cloud, labels: {outfitter.cluster.x-k8s.io/values: "true"}}
+stringData: {password: ${SECRET}}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: extra}
+data:
+  a.yaml: |
+    apiVersion: v1
+    kind: Thing
+    metadata: {name: a}
+    spec: ${value}
+---
+apiVersion: outfitter.cluster.x-k8s.io/v1alpha1
+kind: ClusterResourceSet
+metadata: {name: network}
+spec:
+  clusterSelector: {matchLabels: {a: b}}
+  valuesFrom: [{kind: Secret, name: cloud}]
+  resources:
+    - {kind: ConfigMap, name: extra, template: true}
+    ${entry && `- ${entry}`}
+  ${spec}
+---
+${cluster}`;
+  return new Proposal(await readFiles([folderOf({ 'all.yaml': text })], DEFAULT_LIMITS), 'default');
+}
+
+const BAD_PATCH = 'patches: [{target: {name: b}, operations: [{op: remove, path: /spec}]}]';
+
+test.for([
+  ['a misspelt name', { value: '{{cluster.nme}}' }, 'error 14', 'error 14'],
+  ['a missing value', { value: '{{values.size}}' }, '', 'error 14'],
+  ['a call with no result', { value: '{{lookup cluster "a"}}' }, '', 'error 14'],
+  ['a name that a provider sets', { value: '{{infrastructure.spec}}' }, '', 'warning 14'],
+  ['`required`, whatever its words', { value: '{{required values.a "infrastructure is missing"}}' }, '', 'error 14'],
+  ['invalid YAML', { value: 'a: b' }, 'error 14', 'error 14'],
+  ['a patch that matches nothing', { spec: BAD_PATCH }, 'error 25', 'error 25'],
+  ['a missing ConfigMap', { entry: '{kind: ConfigMap, name: gone}' }, 'error 24', 'error 24'],
+  ['a missing Secret', { entry: '{kind: Secret, name: gone}' }, 'warning 24', 'warning 24'],
+  ['a missing add-on', { entry: '{kind: Addon, name: a, version: 1.x}' }, 'error 24', 'error 24'],
+  ['a missing catalog', { entry: '{kind: Addon, name: a, version: 1.x, catalog: b}' }, 'warning 24', 'warning 24'],
+])('the severity and line of %s, on the sample and on a Cluster', async ([, given, onSample, onCluster]: any) => {
+  const found = async (cluster) => {
+    const findings = await lint(await proposalOf({ ...given, cluster }), new Map(), DEFAULT_LIMITS);
+    return findings.map(({ severity, line }) => `${severity} ${line}`).join();
+  };
+  expect([await found(''), await found(CLUSTER)]).toEqual([onSample, onCluster]);
+});
+
+test.for([
+  ['a secret value', '{{required values.a values.password}}', SECRET],
+  ['text computed from a secret value', '{{required values.a (b64enc (b64enc values.password))}}', btoa(btoa(SECRET))],
+  ['a secret value that the template spells', `{{required values.a "not ${SECRET}"}}`, SECRET],
+])('a problem has its origin as data, and no field of it holds %s', async ([, value, secret]) => {
+  const proposal = await proposalOf({ value, cluster: CLUSTER });
+  const settings: any = { proposal, live: NO_OBJECTS, limits: DEFAULT_LIMITS, named: new Map() };
+  const request: any = { ...FROM_SCRATCH, set: proposal.sets[0], cluster: proposal.clusters[0] };
+  const { result } = await new Workspace(settings).renderer.render(request);
+  expect(result).toMatchObject({
+    origin: { entry: { kind: 'ConfigMap', name: 'extra' }, file: 'a.yaml', line: 4 },
+    detail: expect.stringContaining('[hidden]'),
+  });
+  expect(JSON.stringify(result)).not.toContain(secret);
+});
