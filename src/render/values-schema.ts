@@ -31,7 +31,8 @@ export class ValuesChecker {
 }
 
 /** Each schema gets an Ajv of its own, so that one catalog's `$id` neither clashes with another's nor can be referred to. */
-function compile({ $schema: _, $async: _async, ...schema }: JsonObject, validateSchema: boolean): ValidateFunction {
+function compile(given: JsonObject, validateSchema: boolean): ValidateFunction {
+  const { $schema: _dialect, $async: _async, ...schema } = given;
   try {
     const ajv = new Ajv({ allErrors: true, strict: false, logger: false, validateSchema, code: { optimize: false } });
     return ajv.compile(schema);

@@ -2,7 +2,6 @@ import * as z from 'zod';
 import { chartRef, hookPolicy } from '../api/chart.js';
 import { exactJson, parseExactJson, sha256, type JsonObject } from '../api/json.js';
 import { ignoreRule, setSpec } from '../api/set.js';
-import { opened } from '../api/stored.js';
 import type { Content, Source, SourceFile } from '../render/job.js';
 import type { Revision } from './revision.js';
 
@@ -71,16 +70,16 @@ function withoutOrigins(content: Content): Content {
   };
 }
 
-/** The revision, or what is wrong with it. */
-export function decodeRevision(text: string): Revision | string {
+/** Undefined if the text is damaged or has another format. */
+export function decodeRevision(text: string): Revision | undefined {
   let content: unknown;
   try {
     content = parseExactJson(text);
   } catch {
-    return 'is damaged';
+    return undefined;
   }
-  const data = opened(content, stored, REVISION_FORMAT);
-  if (typeof data === 'string') return data;
+  const { data } = stored.safeParse(content);
+  if (!data) return undefined;
   const archives = new Map(data.archives.map(([key, bytes]) => [key, Buffer.from(bytes, 'base64')]));
   const layers = data.layers.map((layer) => layer ?? undefined);
   return { id: data.id, spec: data.spec, sources: data.sources, layers, archives };

@@ -38,6 +38,7 @@ spec:
     - {kind: ConfigMap, name: extra, template: true}
     ${entry && `- ${entry}`}
   ${spec}
+  strategy: Reconcile
 ---
 ${cluster}`;
   return new Proposal(await readFiles([folderOf({ 'all.yaml': text })], DEFAULT_LIMITS), 'default');

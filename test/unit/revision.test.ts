@@ -76,11 +76,12 @@ test('a revision is stored without origins, and still compares with a live one',
     { kind: 'Addon', name: 'charted', version: '*' },
     { kind: 'HelmChart', name: 'a', chart: CHART, valuesTemplate: 'a: 1' },
   ];
-  const live = await read({ resources });
+  const spec = { strategy: 'Reconcile', resources };
+  const live = await read(spec);
   expect(encodeRevision(live)).not.toContain('origin');
   const stored: any = decodeRevision(encodeRevision(live));
   expect(changesBetween(stored, live)).toEqual([]);
   const { 'b.yaml': text, ...data } = OBJECTS.ConfigMap.data;
   const objects = { ConfigMap: { ...OBJECTS.ConfigMap, data: { ...data, 'bb.yaml': text } } };
-  expect(changesBetween(stored, await read({ resources }, { objects }))).toEqual(['ConfigMap a']);
+  expect(changesBetween(stored, await read(spec, { objects }))).toEqual(['ConfigMap a']);
 });
