@@ -58,7 +58,7 @@ export class RevisionStore {
       key: 'revision.json.gz',
       version: 1,
       maxBytes: MAX_MULTIPART_BYTES,
-      decode: (text) => [decodeRevision(text)].find((revision) => typeof revision === 'object'),
+      decode: decodeRevision,
       unreadable: (name, cause) => ({
         reason: 'RolloutUnreadable',
         message: `Revision ${id}, in Secret ${name}, ${cause}. ${ADVICE}`,
