@@ -89,13 +89,18 @@ test.for(seeds(20))('in any order of reports, waves, soaks and maxConcurrent hol
   fleet.publish(B);
   for (let steps = 0; fleet.state.lastGood !== B; steps++) {
     expect(steps).toBeLessThan(20_000);
-    const member = random.pick(fleet.members);
+    // Any cluster may report, but mostly one that has a ticket to answer, since other reports rarely change anything.
+    const due = fleet.members.filter((one) => {
+      const { turn } = fleet.order(one);
+      return turn && (one.since === undefined || turn.ticket !== one.binding.status.rollout?.ticket);
+    });
+    const member = random.pick(due.length > 0 && random.below(3) > 0 ? due : fleet.members);
     fleet.report(
       member,
       member.since === undefined && fleet.order(member).turn && random.below(2) ? 'Progressing' : 'Applied',
     );
     if (member.has === B && member.binding.status.conditions[0].status === 'True') member.since ??= fleet.now;
-    if (random.below(200) === 0) fleet.process = `${steps}`;
+    if (random.below(30) === 0) fleet.process = `${steps}`;
     fleet.step(random.pick([0, 100, 5000]));
     const admitted = fleet.members.filter(({ key }) => fleet.state.turns[key]);
     const furthest = Math.max(0, ...admitted.map(rank));
