@@ -1,5 +1,4 @@
 import type { Condition } from './fields.js';
-import type { KubeObject } from './object.js';
 import { shorten } from './reasons.js';
 
 export type ConditionState = Pick<Condition, 'status' | 'reason' | 'message'>;
@@ -16,21 +15,21 @@ export function findCondition(conditions: readonly Condition[] | undefined, type
   return conditions?.find((condition) => condition.type === type);
 }
 
-/** The conditions for these verdicts, by type. Where the verdict is undefined, the condition stays as it was. */
+/** The conditions for these states, by type. Where the state is undefined, the condition stays as it was. */
 export function conditionsOf(
   previous: readonly Condition[] | undefined,
-  verdicts: Record<string, ConditionState | undefined>,
+  states: Record<string, ConditionState | undefined>,
   { generation, now }: ConditionStamp,
 ): Condition[] {
-  return Object.entries(verdicts).flatMap(([type, verdict]) => {
+  return Object.entries(states).flatMap(([type, state]) => {
     const before = findCondition(previous, type);
-    if (!verdict) return before ?? [];
+    if (!state) return before ?? [];
     return {
       type,
-      status: verdict.status,
-      reason: verdict.reason,
-      message: shorten(verdict.message, MAX_MESSAGE),
-      lastTransitionTime: before?.status === verdict.status ? before.lastTransitionTime : now,
+      status: state.status,
+      reason: state.reason,
+      message: shorten(state.message, MAX_MESSAGE),
+      lastTransitionTime: before?.status === state.status ? before.lastTransitionTime : now,
       observedGeneration: generation,
     };
   });
@@ -38,7 +37,7 @@ export function conditionsOf(
 
 export const NOT_PAUSED: ConditionState = { status: 'False', reason: 'NotPaused', message: '' };
 
-/** A pause keeps the last report, if there is one. */
+/** A pause leaves the conditions of these types as they are, if they exist. */
 export function pausedVerdicts(
   previous: readonly Condition[] | undefined,
   types: readonly string[],
@@ -53,8 +52,4 @@ export function pausedVerdicts(
 
 export function timestamp(date: Date): string {
   return date.toISOString().replace(/\.\d+Z$/, 'Z');
-}
-
-export function stampFor({ metadata }: KubeObject): ConditionStamp {
-  return { generation: metadata.generation, now: timestamp(new Date()) };
 }

@@ -22,15 +22,15 @@ const object = z.object({
   entry: z.object(entryId),
   /** Absent until the object is known to exist, and while it is being made anew. */
   uid: z.string().optional(),
-  /** Of the content last written. */
+  /** The hash of the content last written. */
   hash: z.string().optional(),
   /** The hash of content whose write is under way, has failed or is held by a conflict. The object is sent again. */
   pending: z.string().optional(),
-  /** A digest of the set's `managedFields` entry after the last write. Whoever changes a field takes it from there. */
+  /** A digest of the set's `managedFields` entry after the last write. It changes when someone else edits one of the set's fields. */
   fields: z.string().optional(),
   /** The set's place among those that want the object. The lowest live claim owns it. */
   claim: z.int().optional(),
-  /** The set had a claim, wants the object no longer, and has yet to delete it or let it go. */
+  /** The object has left the set, and is yet to be pruned or orphaned. */
   dropped: z.literal(true).optional(),
   /** Someone has approved its deletion. */
   approved: z.literal(true).optional(),
@@ -53,25 +53,25 @@ const hook = object.pick({ apiVersion: true, kind: true, namespace: true, name: 
   deleteOnSuccess: z.boolean(),
 });
 
-/** A chart's hooks on their way through an install, an upgrade or a deletion. */
+/** The progress of a chart's hooks during an install, an upgrade or a deletion. */
 const run = z.object({
   /** The hook objects carry it, which tells them from those of an earlier run. */
   id: z.string(),
   event: z.enum(['install', 'upgrade', 'delete']),
-  /** Of the release that it leads to. */
+  /** The digest of the release that the run leads to. */
   digest: z.string().optional(),
   phase: z.enum(['pre', 'post']),
   /** How many of the phase's hooks have succeeded. */
   done: z.int(),
-  /** What was last seen of the next one. */
+  /** The last observed state of the next hook. */
   next: z.enum(['started', 'failed']).optional(),
-  /** The phase's hooks that go when it ends. They also go if the chart is removed before that. */
+  /** The hooks to delete when the phase ends, or if the chart is removed before that. */
   temporary: z.array(hook.pick({ apiVersion: true, kind: true, namespace: true, name: true })).optional(),
 });
 
 const release = z.object({
   entry: z.object(entryId),
-  /** Of the inputs and objects whose hooks last ran to the end. */
+  /** The digest of the inputs and objects whose hooks last ran to the end. */
   digest: z.string().optional(),
   /** The keys of its objects, Namespaces and CRDs aside. While any is wanted, its delete hooks must not run. */
   objects: z.array(z.string()),
@@ -88,14 +88,14 @@ export const inventorySchema = z.object({
   set: name,
   /** The Cluster that it belongs to. */
   cluster: name.optional(),
-  /** The binding's annotation of this name. Another value shows that the set has let go of the cluster in between. */
+  /** The binding's `installation` annotation. If that differs, the set was unbound from the cluster in between. */
   installation: z.string().optional(),
   strategy: z.enum(['ApplyOnce', 'Reconcile']),
   /** The last revision applied in full. */
   revision: z.string().optional(),
-  /** The set let go of the cluster: the applied flags still count, but the objects are no longer the set's. */
+  /** The set orphaned its objects. The applied flags still count, but it may not delete anything. */
   released: z.literal(true).optional(),
-  /** The set's field of this name, as the objects were last sent. */
+  /** `spec.takeOverFrom` when the objects were last applied. */
   takeOverFrom: z.array(z.string()).optional(),
   /** The inputs that were empty when nothing was left to prune. */
   emptyInputs: z.array(z.string()).optional(),

@@ -1,65 +1,40 @@
-import type { KubeObject, NamespacedName } from '../api/object.js';
-import type { Problem } from '../api/reasons.js';
-import type { Inventory } from '../api/inventory.js';
+import type { KubeObject } from '../api/object.js';
 import type { IgnoreRule } from '../api/set.js';
 import type { Connection } from '../clusters/connection.js';
-import type { RequestOptions } from '../kube/client.js';
-import { ApiError } from '../kube/errors.js';
-import type { Event } from '../kube/events.js';
-import { pathOf } from '../kube/paths.js';
-import { PeerInventories } from '../inventory/claims.js';
+import type { HealthRegistry } from '../health/registry.js';
 import type { ObjectId } from '../inventory/objects.js';
-import type { RenderedObject } from '../render/job.js';
-import { readPeerInventories, type InventoryStore } from '../inventory/store.js';
-import type { ObservationCache, ClusterState } from './cluster-state.js';
+import type { InventoryStore } from '../inventory/store.js';
+import type { RequestOptions } from '../kube/client.js';
+import { pathOf } from '../kube/paths.js';
+import type { ChangeSet } from './change-set.js';
+import type { ObservationCache } from './cluster-state.js';
 
-/** What another set renders for the cluster now, whether or not it has written any of it. */
-export interface Wish {
-  set: NamespacedName;
-  targetNamespace: string;
-  objects: RenderedObject[];
-}
-
-/** What the management cluster knows of the other sets on a cluster. */
-export interface Neighbours {
-  /** Runs the pass again when one of them, or its inventory, changes. */
-  follow(): void;
-  wantsCluster(inventory: Inventory): boolean;
-  /** Of every other set that wants the cluster, or why one of them cannot be told. */
-  wishes(inventories: readonly Inventory[]): Promise<Wish[] | (Problem & { set: NamespacedName })>;
-  /** Why what this pass has read of the management cluster may be out of date, if it may. */
-  doubt(): Promise<string | undefined>;
-}
-
-/** One pass of one set over one connected cluster. */
-export interface ApplyContext {
-  set: NamespacedName;
+/** The parts of a set's spec that say how its objects are written and checked. */
+export interface ApplyPolicy {
+  /** The set's field manager. */
   manager: string;
   ignoreFields: IgnoreRule[];
   takeOverFrom: string[];
+  healthChecks: HealthRegistry;
   healthTimeoutMs: number;
-  /** The objects that the source protects, though the cluster may not have heard of it. */
-  keep?: readonly string[];
+}
+
+/** One set on one connected cluster, for the length of one reconcile. */
+export interface ApplyContext {
   connection: Connection;
-  site: ClusterState;
-  memory: ObservationCache;
+  policy: ApplyPolicy;
   store: InventoryStore;
-  neighbours: Neighbours;
-  notify(notice: Event): void;
-  /** Asks for another pass within this time. */
-  wakeIn: (ms: number) => void;
+  cache: ObservationCache;
+  /** Each step appends to it, so it is complete even if the cluster stops answering halfway. */
+  changes: ChangeSet;
+  /** Nothing is written or deleted. */
+  dryRun: boolean;
 }
 
-export async function readOthers({ connection, set, neighbours }: ApplyContext): Promise<PeerInventories> {
-  neighbours.follow();
-  const { inventories, unreadable } = await readPeerInventories(connection.client, set);
-  return new PeerInventories(set, inventories, (inventory) => neighbours.wantsCluster(inventory), unreadable);
-}
-
-/** Undefined if the cluster does not serve the object's kind in that version. */
-export async function locate({ discovery }: Connection, object: ObjectId): Promise<string | undefined> {
+/** The object's URL path. Undefined if the cluster does not serve its kind in that version. */
+export async function objectPath({ discovery }: Connection, object: ObjectId): Promise<string | undefined> {
   const served = await discovery.find(object.apiVersion, object.kind);
-  // A chart's hook has the release's namespace, also if its kind has none.
+  // A chart's hook has the release's namespace even if its kind is cluster-scoped.
   const where = { name: object.name, namespace: served?.namespaced ? object.namespace : undefined };
   return served && pathOf({ apiVersion: object.apiVersion, plural: served.plural }, where);
 }
@@ -69,12 +44,6 @@ export async function readLive(
   object: ObjectId,
   options?: RequestOptions,
 ): Promise<KubeObject | undefined> {
-  const path = await locate(connection, object);
+  const path = await objectPath(connection, object);
   return path === undefined ? undefined : connection.client.get<KubeObject>(path, options);
-}
-
-/** For `.catch`: a refusal that is about one object becomes a value. Trouble with the whole cluster is thrown on. */
-export function refusalOnly(error: unknown): ApiError {
-  if (error instanceof ApiError && error.cluster !== 'management' && error.code !== 401) return error;
-  throw error;
 }

@@ -1,52 +1,51 @@
 import { describeObject } from '../api/object.js';
 import { firstFew, shorten, type Problem } from '../api/reasons.js';
-import type { ApiError } from '../kube/errors.js';
-import type { PlacedObject } from '../inventory/objects.js';
+import type { ObjectProblem, PlacedObject } from '../inventory/objects.js';
+import { ApiError } from '../kube/errors.js';
 import { safeRefusal } from '../render/redact.js';
 
-/** `absent`: the object's kind, namespace or webhook is not there, and something later in the set may yet bring it. */
-export interface ApplyError {
-  cause: 'refused' | 'absent';
-  /** Default: ApplyFailed. */
-  reason?: 'RecordUnreadable';
-  message: string;
-}
+/** With `retry: 'soon'`, the object's kind, namespace or webhook is missing, and a later object may bring it. */
+export type ApplyError = ObjectProblem;
 
-const MAX_REFUSAL = 600;
+const MAX_CAUSE = 600;
 
-/** The API server has no code for this, and each kind has its own words. */
+/** The API server has no code for an immutable field, and each kind words it differently. */
 const IMMUTABLE = /immutable|may not (?:be )?change|cannot (?:be )?change|updates to .* are forbidden/i;
 
-/** `advice` is ours, so it is neither cut nor searched for secrets. */
-export function refusal(object: PlacedObject, cause: ApplyError['cause'], why: string, advice?: string): ApplyError {
-  const reason = shorten(why, MAX_REFUSAL).replace(/\s*\n\s*/g, ' ');
-  return { cause, message: `${describeObject(object)} (${object.place}): ${reason}${advice ? `. ${advice}` : ''}` };
+/** For `.catch`: the workload cluster's refusal of one request becomes a value. Any other failure is thrown on. */
+export function catchRefusal(error: unknown): ApiError {
+  if (error instanceof ApiError && error.cluster !== 'management' && error.code !== 401) return error;
+  throw error;
 }
 
-export function refusalOf(object: PlacedObject, error: ApiError, advice?: string): ApplyError {
-  const isAbsent = error.code === 404 || (error.code === 500 && error.message.includes('failed calling webhook'));
-  return refusal(object, isAbsent ? 'absent' : 'refused', safeRefusal(error.message, object), advice);
+/** `advice` is our own text, so it is neither cut nor searched for secrets. */
+export function refused(object: PlacedObject, cause: string, advice?: string): ApplyError {
+  const why = shorten(cause, MAX_CAUSE).replace(/\s*\n\s*/g, ' ');
+  const message = `${describeObject(object)} (${object.place}): ${why}${advice ? `. ${advice}` : ''}`;
+  return { reason: 'ApplyFailed', message, object };
+}
+
+/** The object cannot be written yet. Unlike a refusal, that does not hold back the later stages. */
+export function notYet(object: PlacedObject, cause: string, advice?: string): ApplyError {
+  return { ...refused(object, cause, advice), retry: 'soon' };
+}
+
+export function isRefused({ retry }: ApplyError): boolean {
+  return retry !== 'soon';
+}
+
+export function applyErrorOf(object: PlacedObject, error: ApiError, advice?: string): ApplyError {
+  const isMissing = error.code === 404 || (error.code === 500 && error.message.includes('failed calling webhook'));
+  return (isMissing ? notYet : refused)(object, safeRefusal(error.message, object), advice);
 }
 
 export function isOnlyImmutable({ code, causes }: ApiError): boolean {
   return code === 422 && causes.length > 0 && causes.every(({ message = '' }) => IMMUTABLE.test(message));
 }
 
-/** It names the fields alone: the server's words repeat each whole value, such as a Job's template. */
-export function immutableRefusal(object: PlacedObject, { causes }: ApiError, advice: string): ApplyError {
-  const fields = [...new Set(causes.map(({ field }) => field ?? 'a field'))];
-  return refusal(object, 'refused', `${fields.join(', ')} is immutable`, advice);
-}
-
-export function isRefused({ cause }: ApplyError): boolean {
-  return cause === 'refused';
-}
-
-export function problemOf(refusals: readonly ApplyError[]): Problem | undefined {
-  if (refusals.length === 0) return undefined;
-  const worstFirst = [...refusals.filter(isRefused), ...refusals.filter((other) => !isRefused(other))];
-  return {
-    reason: worstFirst[0]?.reason ?? 'ApplyFailed',
-    message: firstFew(worstFirst.map(({ message }) => message)),
-  };
+/** One Problem for many errors, with the refusals first. */
+export function problemOf(errors: readonly ApplyError[]): Problem | undefined {
+  const sorted = [...errors.filter(isRefused), ...errors.filter((error) => !isRefused(error))];
+  const [first] = sorted;
+  return first && { reason: first.reason, message: firstFew(sorted.map(({ message }) => message)), retry: first.retry };
 }

@@ -4,16 +4,16 @@ import { objectKey, type PlacedObject } from '../inventory/objects.js';
 import { readLive } from './context.js';
 
 /**
- * The UIDs, by `objectKey`, of the Jobs among `due` that an inventory shows to have run with this content. Their TTL removes
- * them, so only an inventory can tell. A run counts no longer once the installation that it was part of has been removed.
+ * The UIDs, by `objectKey`, of the Jobs among `toApply` that an inventory shows to have run with this content. Their TTL removes
+ * them, so only an inventory can tell. A run stops counting once the objects installed beside the Job are gone.
  */
 export async function finishedJobs(
   connection: Connection,
-  due: readonly PlacedObject[],
+  toApply: readonly PlacedObject[],
   inventories: readonly Pick<Inventory, 'objects'>[],
 ): Promise<Map<string, string>> {
   const finished = new Map<string, string>();
-  for (const job of due.filter(({ expires }) => expires)) {
+  for (const job of toApply.filter(({ expires }) => expires)) {
     for (const { objects } of inventories) {
       const run = objects.find((object) => object.hash === job.hash && objectKey(object) === objectKey(job));
       const beside = objects.filter(({ namespace, uid, expires }) => namespace === job.namespace && uid && !expires);
@@ -24,7 +24,7 @@ export async function finishedJobs(
   return finished;
 }
 
-/** Whether the cluster still has any of these very objects. */
+/** Whether the cluster still has any of these objects, by UID. */
 export async function anyRemains(connection: Connection, objects: Inventory['objects']): Promise<boolean> {
   for (const object of objects) {
     const live = await readLive(connection, object, { metadata: 'object' });

@@ -1,43 +1,43 @@
-import { describeObject } from '../api/object.js';
 import type { InventoryObject } from '../api/inventory.js';
-import { ApiError } from '../kube/errors.js';
-import { installedObjects } from '../inventory/changes.js';
-import { healthOf, hasHealth, type HealthResult } from '../health/checks.js';
+import { describeObject } from '../api/object.js';
+import type { HealthResult } from '../health/checks.js';
+import { installedObjects } from '../inventory/delta.js';
 import { objectKey } from '../inventory/objects.js';
+import { ApiError } from '../kube/errors.js';
+import { readLive, type ApplyContext } from './context.js';
+import { catchRefusal } from './errors.js';
 import { inParallel } from './in-parallel.js';
-import type { Sight } from './managed-watch.js';
-import { readLive, refusalOnly, type ApplyContext } from './context.js';
+import type { WatchView } from './managed-watch.js';
 
-/** What is wrong with the set's objects. An object is read only when the watch shows that it changed. */
-export async function checkHealth(visit: ApplyContext, sight: Sight): Promise<HealthResult[]> {
-  const judged = await inParallel(installedObjects(visit.store.inventory).filter(hasHealth), async (recorded) => {
-    const known = visit.memory.health.get(objectKey(recorded));
-    return known && known.resourceVersion === sight.of(recorded)?.resourceVersion
-      ? known.ailment
-      : judge(visit, recorded);
+/** The set's objects that are not healthy. An object is read only when the watch shows that it changed. */
+export async function checkHealth(context: ApplyContext, view: WatchView): Promise<HealthResult[]> {
+  const { store, cache, policy } = context;
+  const checked = installedObjects(store.inventory).filter((object) => policy.healthChecks.has(object));
+  const results = await inParallel(checked, async (object) => {
+    const known = cache.health.get(objectKey(object));
+    return known && known.resourceVersion === view.of(object)?.resourceVersion ? known.result : check(context, object);
   });
-  const ailments = judged.flatMap(([object, ailment]) =>
-    ailment ? { ...ailment, why: `${describeObject(object)}: ${ailment.why}` } : [],
+  const unhealthy = results.flatMap(([object, result]) =>
+    result ? { ...result, why: `${describeObject(object)}: ${result.why}` } : [],
   );
-  const certain = ailments.filter(({ onlyWithNodes }) => !onlyWithNodes);
-  const nodes = certain.length < ailments.length && (await hasNodes(visit).catch(refusalOnly));
+  const certain = unhealthy.filter(({ onlyWithNodes }) => !onlyWithNodes);
+  const nodes = certain.length < unhealthy.length && (await hasNodes(context).catch(catchRefusal));
   if (nodes instanceof ApiError)
     return [...certain, { why: `The Nodes cannot be read: ${nodes.message}`, unknown: true }];
-  return nodes ? ailments : certain;
+  return nodes ? unhealthy : certain;
 }
 
-async function judge(
-  { connection, memory, store }: ApplyContext,
-  recorded: InventoryObject,
-): Promise<HealthResult | undefined> {
-  const live = await readLive(connection, recorded).catch(refusalOnly);
+async function check(context: ApplyContext, object: InventoryObject): Promise<HealthResult | undefined> {
+  const { connection, cache, store, policy } = context;
+  const live = await readLive(connection, object).catch(catchRefusal);
   if (live instanceof ApiError) return { why: `it cannot be read: ${live.message}`, unknown: true };
-  // What ApplyOnce made is the user's to remove.
+  // Users may delete what ApplyOnce created.
   if (!live)
-    return recorded.expires || store.inventory?.strategy === 'ApplyOnce' ? undefined : { why: 'it does not exist' };
-  const ailment = recorded.expires && live.metadata.deletionTimestamp ? undefined : healthOf(recorded, live);
-  memory.health.set(objectKey(recorded), { resourceVersion: live.metadata.resourceVersion, ailment });
-  return ailment;
+    return object.expires || store.inventory?.strategy === 'ApplyOnce' ? undefined : { why: 'it does not exist' };
+  const result =
+    object.expires && live.metadata.deletionTimestamp ? undefined : policy.healthChecks.check(object, live);
+  cache.health.set(objectKey(object), { resourceVersion: live.metadata.resourceVersion, result });
+  return result;
 }
 
 async function hasNodes({ connection }: ApplyContext): Promise<boolean> {

@@ -10,6 +10,8 @@ import {
   type JsonObject,
 } from '../api/json.js';
 import { Label } from '../api/names.js';
+import { ignoredPaths, type IgnoreRule } from '../api/set.js';
+import type { PlacedObject } from '../inventory/objects.js';
 
 /**
  * The body with the live value at each path, since leaving a field out of an apply would reset it. With a
@@ -50,4 +52,10 @@ function copyLive(wanted: Json | undefined, live: Json | undefined, [step, ...re
 function counterpartOf(item: Json, index: number, live: Json[]): Json | undefined {
   const name = stringAt(item, 'name');
   return name === undefined ? live[index] : live.find((other) => stringAt(other, 'name') === name);
+}
+
+/** The JSON pointers at which an object keeps its live value. */
+export function pathsToKeep(ignoreFields: IgnoreRule[], object: PlacedObject): string[] {
+  const generated = object.renew ? [] : (object.generated ?? []);
+  return [...ignoredPaths(ignoreFields, object), ...(object.ignored ?? []), ...generated];
 }

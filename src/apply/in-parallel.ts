@@ -2,7 +2,7 @@ import PQueue from 'p-queue';
 
 const PARALLEL_REQUESTS = 16;
 
-/** Each item with its result. After a throw nothing more is started, and nothing is left running when it is passed on. */
+/** Each item with its result. After an error nothing more starts, and it is thrown once the running work has ended. */
 export async function inParallel<T, R>(items: readonly T[], work: (item: T) => Promise<R>): Promise<[T, R][]> {
   const queue = new PQueue({ concurrency: PARALLEL_REQUESTS });
   try {

@@ -7,7 +7,7 @@ import { listAndWatch } from '../kube/watch.js';
 import { appliedEntries } from '../kube/managed-fields.js';
 import { kindKey, objectKey, type ObjectId } from '../inventory/objects.js';
 
-/** What is kept of an object's metadata. */
+/** The part of a live object's metadata that the watch caches. */
 export interface ObservedMetadata {
   uid: string;
   resourceVersion: string;
@@ -18,30 +18,30 @@ export interface ObservedMetadata {
   fields: Record<string, string>;
 }
 
-export interface Sight {
+export interface WatchView {
   /** Undefined if the object is gone or has lost its label, or if its kind is not being watched: ask the server. */
   of(object: ObjectId): ObservedMetadata | undefined;
   /** Every kind is being watched, so no change will go unseen. */
   whole: boolean;
 }
 
-interface Watcher {
+interface Subscriber {
   keys: Set<string>;
   kinds: Set<string>;
   wake: () => void;
 }
 
-/** An object's name, and all that is kept of the rest. */
-type Listed = KubeObject & { sighting: Kept };
+/** A listed object, trimmed to its name and its observed metadata. */
+type Listed = KubeObject & { observed: Cached };
 
-interface Kept extends ObservedMetadata {
-  /** What it takes of its cluster's budget. */
+interface Cached extends ObservedMetadata {
+  /** The bytes that it is charged to its cluster's budget. */
   charge: number;
 }
 
 interface KindWatch {
   /** Absent until it is listed, and while it fails. */
-  objects?: Map<string, Kept>;
+  objects?: Map<string, Cached>;
   firstAnswer: Promise<void>;
   startedAt: number;
   stop: () => void;
@@ -50,10 +50,10 @@ interface KindWatch {
 /** A server allows 100 streams on a connection, and requests need some. Further kinds are polled. */
 const MAX_KINDS = 80;
 
-/** A watch that is older is started anew at the next look, in case it has missed something. */
+/** An older watch is restarted at the next reconcile, in case it has missed an event. */
 const RELIST_MS = 8 * 60_000;
 
-/** An object that a set has installed takes so much free of charge: its cluster's inventories bound their number. */
+/** So much of an installed object is not charged, since the cluster's inventories bound the number of those. */
 const INSTALLED_BYTES = 2048;
 
 export function observedMetadataOf(metadata: ObjectMeta): ObservedMetadata {
@@ -72,61 +72,61 @@ function trimmed({ metadata }: KubeObject): Listed {
   const { namespace, name } = metadata;
   return {
     metadata: { namespace, name },
-    sighting: Object.assign(observedMetadataOf(metadata), { charge: 0 }),
+    observed: Object.assign(observedMetadataOf(metadata), { charge: 0 }),
   } as Listed;
 }
 
-/** About the memory that a sighting takes under its key. */
+/** An estimate of the memory that one cached object takes. */
 function bytesOf(key: string, { uid = '', resourceVersion = '', fields = {} }: Partial<ObservedMetadata>): number {
   return [key, uid, resourceVersion, ...Object.keys(fields)].reduce((sum, text) => sum + 64 + 2 * text.length, 192);
 }
 
 /** Watches the objects that carry our label in one cluster, as metadata, with one watch per kind for all sets. */
 export class ManagedWatch {
-  private readonly watchers = new Map<string, Watcher>();
+  private readonly subscribers = new Map<string, Subscriber>();
   private readonly kinds = new Map<string, KindWatch>();
 
   constructor(private readonly connection: Connection) {
     connection.client.transport.signal.addEventListener('abort', () => {
       for (const watch of this.kinds.values()) {
         watch.stop();
-        // A pass that is still under way must not take them for current.
+        // A running reconcile must not take the cached objects for current.
         watch.objects = undefined;
       }
       this.kinds.clear();
     });
   }
 
-  /** From now on `wake` is called when one of the objects may have changed, in place of what `who` watched before. */
-  async observe(who: string, objects: readonly ObjectId[], wake: () => void): Promise<Sight> {
+  /** Replaces the subscription of `set`. From now on, `wake` is called when one of the objects may have changed. */
+  async subscribe(set: string, objects: readonly ObjectId[], wake: () => void): Promise<WatchView> {
     const samples = new Map(objects.map((object) => [kindKey(object), object]));
-    this.watchers.set(who, { keys: new Set(objects.map(objectKey)), kinds: new Set(samples.keys()), wake });
+    this.subscribers.set(set, { keys: new Set(objects.map(objectKey)), kinds: new Set(samples.keys()), wake });
     this.stopUnused();
     for (const object of objects) {
-      const kept = this.kinds.get(kindKey(object))?.objects?.get(objectKey(object));
-      if (kept?.charge) this.charge(objectKey(object), kept);
+      const cached = this.kinds.get(kindKey(object))?.objects?.get(objectKey(object));
+      if (cached?.charge) this.charge(objectKey(object), cached);
     }
     const watches = [...samples].map(([key, sample]) => this.watchOf(key, sample));
     for (const watch of watches) await watch?.firstAnswer;
     return {
-      of: (object) => this.sighting(object),
+      of: (object) => this.observed(object),
       whole: !this.connection.retired && watches.every((watch) => watch?.objects),
     };
   }
 
-  sighting(object: ObjectId): ObservedMetadata | undefined {
+  observed(object: ObjectId): ObservedMetadata | undefined {
     return this.kinds.get(kindKey(object))?.objects?.get(objectKey(object));
   }
 
-  leave(who: string): void {
-    this.watchers.delete(who);
+  unsubscribe(set: string): void {
+    this.subscribers.delete(set);
     this.stopUnused();
   }
 
   private stopUnused(): void {
-    const watchers = [...this.watchers.values()];
+    const subscribers = [...this.subscribers.values()];
     for (const [key, watch] of this.kinds) {
-      if (watchers.some(({ kinds }) => kinds.has(key))) continue;
+      if (subscribers.some(({ kinds }) => kinds.has(key))) continue;
       watch.stop();
       this.refund(watch.objects?.values());
       this.kinds.delete(key);
@@ -152,11 +152,11 @@ export class ManagedWatch {
     const watch: KindWatch = { objects: inherited, firstAnswer, startedAt: Date.now(), stop: () => stopping.abort() };
     const keyOf = ({ metadata }: KubeObject): string => objectKey({ apiVersion, kind, ...metadata });
     let first = true;
-    const become = (after: KindWatch['objects']): void => {
+    const replaceAll = (after: KindWatch['objects']): void => {
       const before = watch.objects;
       watch.objects = after;
       this.refund(before?.values());
-      after?.forEach((kept, object) => this.charge(object, kept));
+      after?.forEach((cached, object) => this.charge(object, cached));
       const same = (object: string): boolean =>
         before?.get(object)?.resourceVersion === after?.get(object)?.resourceVersion;
       if (before && after) this.wake(({ keys }) => ![...keys].every(same));
@@ -170,14 +170,14 @@ export class ManagedWatch {
       if (!served) throw new Error(`${kind} is not served`);
       return pathOf({ apiVersion, plural: served.plural });
     };
-    const sizeOf = (object: Listed): number => bytesOf(keyOf(object), object.sighting);
+    const sizeOf = (object: Listed): number => bytesOf(keyOf(object), object.observed);
     void listAndWatch<Listed>(
       { client, locate, metadataOnly: true, labelSelector: `${Label.managed}=true`, keep: trimmed, sizeOf },
       {
-        replace: (objects) => become(new Map(objects.map((object) => [keyOf(object), object.sighting]))),
-        failed: () => become(undefined),
+        replace: (objects) => replaceAll(new Map(objects.map((object) => [keyOf(object), object.observed]))),
+        failed: () => replaceAll(undefined),
         event: (type, object) => {
-          this.store(watch, keyOf(object), type === 'deleted' ? undefined : object.sighting);
+          this.store(watch, keyOf(object), type === 'deleted' ? undefined : object.observed);
           this.wake(({ keys }) => keys.has(keyOf(object)));
         },
       },
@@ -186,26 +186,26 @@ export class ManagedWatch {
     return watch;
   }
 
-  private store({ objects }: KindWatch, key: string, kept: Kept | undefined): void {
+  private store({ objects }: KindWatch, key: string, cached: Cached | undefined): void {
     if (!objects) return;
     this.connection.client.budget?.keep(-(objects.get(key)?.charge ?? 0));
-    if (!kept) return void objects.delete(key);
-    objects.set(key, kept);
-    this.charge(key, kept);
+    if (!cached) return void objects.delete(key);
+    objects.set(key, cached);
+    this.charge(key, cached);
   }
 
-  private charge(key: string, kept: Kept): void {
-    const isInstalled = [...this.watchers.values()].some(({ keys }) => keys.has(key));
-    const before = kept.charge;
-    kept.charge = Math.max(bytesOf(key, kept) - (isInstalled ? INSTALLED_BYTES : 0), 0);
-    this.connection.client.budget?.keep(kept.charge - before);
+  private charge(key: string, cached: Cached): void {
+    const isInstalled = [...this.subscribers.values()].some(({ keys }) => keys.has(key));
+    const before = cached.charge;
+    cached.charge = Math.max(bytesOf(key, cached) - (isInstalled ? INSTALLED_BYTES : 0), 0);
+    this.connection.client.budget?.keep(cached.charge - before);
   }
 
-  private refund(all: Iterable<Kept> = []): void {
+  private refund(all: Iterable<Cached> = []): void {
     for (const { charge } of all) this.connection.client.budget?.keep(-charge);
   }
 
-  private wake(concerned: (watcher: Watcher) => boolean): void {
-    for (const watcher of this.watchers.values()) if (concerned(watcher)) watcher.wake();
+  private wake(concerned: (subscriber: Subscriber) => boolean): void {
+    for (const subscriber of this.subscribers.values()) if (concerned(subscriber)) subscriber.wake();
   }
 }

@@ -1,97 +1,108 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { InventoryObject } from '../api/inventory.js';
-import { parseExactJson } from '../api/json.js';
+import { parseExactJson, stringAt, valueAt } from '../api/json.js';
 import type { KubeObject } from '../api/object.js';
+import { isProblem } from '../api/reasons.js';
 import type { Strategy } from '../api/set.js';
-import type { Applied } from '../inventory/changes.js';
+import type { Connection } from '../clusters/connection.js';
+import type { Applied, Ownership } from '../inventory/delta.js';
 import { byObjectKey, objectKey, type PlacedObject } from '../inventory/objects.js';
 import { retryOnConflict } from '../kube/conflicts.js';
 import { ApiError, ignoring } from '../kube/errors.js';
 import { isAppliedBy } from '../kube/managed-fields.js';
 import { pathOf } from '../kube/paths.js';
-import { refusalOnly, type ApplyContext } from './context.js';
-import { fingerprintOf, pathsToKeep, stateOf } from './drift/check.js';
-import { isOnlyImmutable, refusal, refusalOf, type ApplyError } from './errors.js';
-import { untilEstablished } from './established.js';
-import { keepingLive } from './ignored-fields.js';
+import type { ApplyContext } from './context.js';
+import { fingerprintOf, stateOf } from './drift/check.js';
+import { applyErrorOf, catchRefusal, isOnlyImmutable, notYet, refused, type ApplyError } from './errors.js';
+import { keepingLive, pathsToKeep } from './ignored-fields.js';
 import { leftoverAdvice } from './leftover-fields.js';
 import { observedMetadataOf } from './managed-watch.js';
-import type { Origin } from './ownership.js';
-import { clearTheWay, type Stuck } from './recreate.js';
+import { deleteForRecreate, type ImmutableChange } from './recreate.js';
+import type { Writer, WriteResult } from './staged-writes.js';
 import { OwnerUnknown, Takeover } from './takeover.js';
 
-/** Writes one set's objects to one cluster. It throws only when the cluster stops answering or knowing us. */
-export class ObjectWriter {
+const ESTABLISH_MS = 10_000;
+
+/** Runs `work` with the object's URL path. A failure that is about this one object becomes an ApplyError. */
+export async function atPathOf<T>(
+  { client, discovery }: Connection,
+  object: PlacedObject,
+  work: (path: string) => Promise<T>,
+): Promise<T | ApplyError> {
+  const { apiVersion, kind, plural } = object;
+  if (plural === undefined) return notYet(object, `the cluster does not serve ${kind} in ${apiVersion}`);
+  const path = pathOf({ apiVersion, plural }, object);
+  try {
+    return await work(path);
+  } catch (thrown) {
+    if (thrown instanceof OwnerUnknown) return { ...notYet(object, thrown.message), reason: 'RecordUnreadable' };
+    const error = catchRefusal(thrown);
+    if (error.code === 404) discovery.forget(apiVersion);
+    const live = error.code === 422 ? await client.get<KubeObject>(path, { metadata: 'object' }) : undefined;
+    return applyErrorOf(object, error, leftoverAdvice(error.causes, live?.metadata.managedFields));
+  }
+}
+
+/** Writes one set's objects to one cluster. It throws only if the cluster stops answering or rejects the credentials. */
+export class ObjectWriter implements Writer {
   private readonly recorded: ReadonlyMap<string, InventoryObject>;
   private readonly takeover: Takeover;
+  private readonly created = new Set<string>();
 
   constructor(
-    private readonly visit: ApplyContext,
+    private readonly context: ApplyContext,
     private readonly strategy: Strategy,
   ) {
-    this.recorded = byObjectKey(visit.store.inventory?.objects ?? []);
-    this.takeover = new Takeover(visit);
+    this.recorded = byObjectKey(context.store.inventory?.objects ?? []);
+    this.takeover = new Takeover(context);
   }
 
-  /** A dry run. No content is written, though fields may be taken over and a found object marked. */
+  /** No content is written, but fields may be taken over and a found object marked. */
   check(object: PlacedObject): Promise<ApplyError | undefined> {
-    return this.at(object, async (path) => {
+    return atPathOf(this.context.connection, object, async (path) => {
       const result = await this.update(path, object, 'All');
-      return 'error' in result ? clearTheWay(this.visit, result, true) : undefined;
+      return 'error' in result ? deleteForRecreate(this.context, result, true) : undefined;
     });
   }
 
-  write(object: PlacedObject): Promise<Applied | ApplyError> {
-    return this.at(object, async (path) => {
+  write(object: PlacedObject): Promise<WriteResult | ApplyError> {
+    return atPathOf(this.context.connection, object, async (path) => {
       const result = await (this.strategy === 'Reconcile' ? this.apply(path, object) : this.create(path, object));
-      if ('cause' in result) return result;
-      const landed = this.landing(object, result);
-      const isLeftAlone = this.strategy === 'ApplyOnce' && landed.origin === 'found';
-      return (isLeftAlone ? undefined : await untilEstablished(this.visit.connection, path, object)) ?? landed;
+      if (isProblem(result)) return result;
+      const applied = this.applied(object, result);
+      if (this.strategy === 'ApplyOnce' && applied.ownership === 'found') return applied;
+      const action = this.strategy === 'ApplyOnce' || this.created.has(objectKey(object)) ? 'create' : 'update';
+      return (
+        (await untilEstablished(this.context.connection, path, object)) ?? { ...applied, change: { action, object } }
+      );
     });
   }
 
-  private async at<T>(object: PlacedObject, work: (path: string) => Promise<T>): Promise<T | ApplyError> {
-    const { apiVersion, kind, plural } = object;
-    if (plural === undefined) return refusal(object, 'absent', `the cluster does not serve ${kind} in ${apiVersion}`);
-    const { client, discovery } = this.visit.connection;
-    const path = pathOf({ apiVersion, plural }, object);
-    try {
-      return await work(path);
-    } catch (thrown) {
-      if (thrown instanceof OwnerUnknown)
-        return { ...refusal(object, 'absent', thrown.message), reason: 'RecordUnreadable' };
-      const error = refusalOnly(thrown);
-      if (error.code === 404) discovery.forget(apiVersion);
-      const live = error.code === 422 ? await client.get<KubeObject>(path, { metadata: 'object' }) : undefined;
-      return refusalOf(object, error, leftoverAdvice(error.causes, live?.metadata.managedFields));
-    }
-  }
-
-  private landing(object: PlacedObject, { metadata }: KubeObject): Applied {
-    const { visit } = this;
-    const sighting = observedMetadataOf(metadata);
-    // Our own write is no drift, and what was known of the object's health is about its old content.
-    if (sighting.deleting) visit.memory.drift.delete(objectKey(object));
-    else visit.memory.drift.set(objectKey(object), { state: stateOf(visit, object, sighting) });
-    visit.memory.health.delete(objectKey(object));
+  private applied(object: PlacedObject, { metadata }: KubeObject): Applied {
+    const { context } = this;
+    const observed = observedMetadataOf(metadata);
+    // The set's own write is no drift, and the cached health is that of the old content.
+    if (observed.deleting) context.cache.drift.delete(objectKey(object));
+    else context.cache.drift.set(objectKey(object), { state: stateOf(context, object, observed) });
+    context.cache.health.delete(objectKey(object));
     return {
       uid: metadata.uid,
-      fields: fingerprintOf(visit, object, sighting),
-      origin: this.originOf(object, metadata),
+      fields: fingerprintOf(context, object, observed),
+      ownership: this.ownershipOf(object, metadata),
     };
   }
 
-  private originOf(object: PlacedObject, metadata: KubeObject['metadata']): Origin | undefined {
+  private ownershipOf(object: PlacedObject, metadata: KubeObject['metadata']): Ownership | undefined {
     const key = objectKey(object);
     const recorded = this.recorded.get(key);
     const isKnown = recorded?.uid === metadata.uid;
     if (this.strategy === 'ApplyOnce') {
-      // It is ours also if we created it and were cut off before we could record that.
-      if (isKnown ? recorded.foreign : !isAppliedBy(metadata, this.visit.manager)) return 'found';
+      // The field manager shows that the set created it, if a crash came before the inventory's update.
+      if (isKnown ? recorded.foreign : !isAppliedBy(metadata, this.context.policy.manager)) return 'found';
       return isKnown ? undefined : 'owned';
     }
-    if (this.takeover.origins.has(key)) return this.takeover.origins.get(key);
-    // A found object stays so when it is put back: whoever made it still needs it.
+    if (this.takeover.ownerships.has(key)) return this.takeover.ownerships.get(key);
+    // A found object that a repair recreates still counts as found: whoever made it needs it.
     return isKnown || recorded?.foreign ? undefined : 'owned';
   }
 
@@ -100,17 +111,17 @@ export class ObjectWriter {
     const created = isNew ? await this.createOnly(path, object).catch(ignoring(409, 422)) : undefined;
     const result = created ?? (await this.update(path, object));
     if (!('error' in result)) return result;
-    return (await clearTheWay(this.visit, result, false)) ?? this.createOnly(path, object);
+    return (await deleteForRecreate(this.context, result, false)) ?? this.createOnly(path, object);
   }
 
   private async create(path: string, object: PlacedObject): Promise<KubeObject> {
-    const { connection, manager } = this.visit;
+    const { connection, policy } = this.context;
     const read = (): Promise<KubeObject | undefined> => connection.client.get<KubeObject>(path, { metadata: 'object' });
     return (
       (await read()) ??
       (await this.createOnly(path, object).catch(ignoring(409))) ??
       (await read()) ??
-      connection.client.apply(path, object.body, { fieldManager: manager })
+      connection.client.apply(path, object.body, { fieldManager: policy.manager })
     );
   }
 
@@ -118,27 +129,30 @@ export class ObjectWriter {
    * An apply that names a resourceVersion creates a missing object, and fails with 409 on one that has another version.
    * No object has version 1, so this creates and never updates, and unlike a POST it leaves the fields ours by Apply.
    */
-  private createOnly(path: string, { body }: PlacedObject): Promise<KubeObject> {
-    const guarded = body.replace('{"metadata":{', '{"metadata":{"resourceVersion":"1",');
-    return this.visit.connection.client.apply(path, guarded, { fieldManager: this.visit.manager });
+  private async createOnly(path: string, object: PlacedObject): Promise<KubeObject> {
+    const { connection, policy } = this.context;
+    const guarded = object.body.replace('{"metadata":{', '{"metadata":{"resourceVersion":"1",');
+    const created = await connection.client.apply(path, guarded, { fieldManager: policy.manager });
+    this.created.add(objectKey(object));
+    return created;
   }
 
-  private async update(path: string, object: PlacedObject, dryRun?: 'All'): Promise<KubeObject | Stuck> {
-    const { connection, manager } = this.visit;
-    const query = { fieldManager: manager, force: 'true', dryRun } as const;
+  private async update(path: string, object: PlacedObject, dryRun?: 'All'): Promise<KubeObject | ImmutableChange> {
+    const { connection, policy } = this.context;
+    const query = { fieldManager: policy.manager, force: 'true', dryRun } as const;
     try {
       return await retryOnConflict(async () => connection.client.apply(path, await this.prepare(path, object), query));
     } catch (error) {
       if (!(error instanceof ApiError) || !isOnlyImmutable(error)) throw error;
       const key = objectKey(object);
-      return { path, object, recorded: this.recorded.get(key), origin: this.takeover.origins.get(key), error };
+      return { path, object, recorded: this.recorded.get(key), ownership: this.takeover.ownerships.get(key), error };
     }
   }
 
-  /** Takes over what others left on the live object, and resolves to the body to send over it. */
+  /** Takes over earlier managers' fields, and resolves to the body to apply. */
   private async prepare(path: string, object: PlacedObject): Promise<string> {
-    const { client } = this.visit.connection;
-    const paths = pathsToKeep(this.visit, object);
+    const { client } = this.context.connection;
+    const paths = pathsToKeep(this.context.policy.ignoreFields, object);
     if (paths.length === 0 && this.isOursAlone(object)) return object.body;
     const text = await client
       .text('GET', path, { metadata: paths.length > 0 ? undefined : 'object' })
@@ -152,11 +166,36 @@ export class ObjectWriter {
 
   /** The set has written it before, and the watch shows no other set on it. There is nothing to take over. */
   private isOursAlone(object: PlacedObject): boolean {
-    const { site, manager, takeOverFrom } = this.visit;
-    const [recorded, seen] = [this.recorded.get(objectKey(object)), site.watch.sighting(object)];
+    const { manager, takeOverFrom } = this.context.policy;
+    const [recorded, seen] = [this.recorded.get(objectKey(object)), this.context.cache.watch.observed(object)];
     const isKnown = recorded?.hash !== undefined && recorded.uid === seen?.uid && object.release === undefined;
     return (
       isKnown && !recorded.foreign && takeOverFrom.length === 0 && Object.keys(seen?.fields ?? {}).join() === manager
     );
   }
+}
+
+/** Waits until the kind that a CRD defines is served. Discovery shows that without sending the whole CRD back. */
+async function untilEstablished(
+  { client, discovery }: Connection,
+  path: string,
+  object: PlacedObject,
+): Promise<ApplyError | undefined> {
+  const { defines } = object;
+  if (!defines) return undefined;
+  // The CRD may have been deleted since its kind was last seen.
+  for (const version of defines.versions) discovery.forget(`${defines.group}/${version}`);
+  const served = async (version: string): Promise<boolean> =>
+    (await discovery.find(`${defines.group}/${version}`, defines.kind))?.plural === defines.plural;
+  const deadline = Date.now() + ESTABLISH_MS;
+  for (let waitMs = 10; !(await Promise.all(defines.versions.map(served))).every(Boolean); waitMs *= 1.5) {
+    const conditions = waitMs > 200 ? valueAt(await client.get(path), 'status', 'conditions') : undefined;
+    const names = Array.isArray(conditions)
+      ? conditions.find((c) => stringAt(c, 'type') === 'NamesAccepted')
+      : undefined;
+    if (stringAt(names, 'status') === 'False') return refused(object, stringAt(names, 'message') ?? '');
+    if (Date.now() > deadline) return notYet(object, 'it is not established yet');
+    await sleep(Math.min(waitMs, 500));
+  }
+  return undefined;
 }

@@ -1,14 +1,13 @@
-// Whose an object is: the set's own, or one that was there first and must outlive the set.
+// Decides whether an existing object is the set's own, or was there first and must outlive the set.
 import { CORE_MANAGER } from '../api/core-set.js';
+import type { InventoryObject } from '../api/inventory.js';
 import { valueAt } from '../api/json.js';
 import { Annotation, FOUND_MANAGER, isOutfitterManager } from '../api/names.js';
 import type { ManagedFields, ObjectMeta } from '../api/object.js';
-import type { InventoryObject } from '../api/inventory.js';
-
-export type Origin = 'owned' | 'found';
+import type { Ownership } from '../inventory/delta.js';
 
 /** The tools that a set may take an object over from. */
-export interface Predecessors {
+export interface PriorManagers {
   /** The object's entry was applied by core, and the set has yet to write it. */
   core: boolean;
   isHelm: (manager: string | undefined) => boolean;
@@ -22,7 +21,7 @@ type Known = Pick<InventoryObject, 'uid' | 'hash' | 'foreign' | 'owned'>;
 const EDITORS = /^kubectl-(annotate|cordon|drain|edit|label|patch|rollout|scale|set|taint|uncordon)$/;
 
 /** Whether the manager's fields are to become the set's. */
-export function isPredecessor(manager: string | undefined, { core, isHelm, takeOverFrom }: Predecessors): boolean {
+export function isPriorManager(manager: string | undefined, { core, isHelm, takeOverFrom }: PriorManagers): boolean {
   if (manager === undefined || manager === FOUND_MANAGER || isOutfitterManager(manager)) return false;
   return (
     (core && manager === CORE_MANAGER) || isHelm(manager) || takeOverFrom.some((prefix) => manager.startsWith(prefix))
@@ -30,42 +29,42 @@ export function isPredecessor(manager: string | undefined, { core, isHelm, takeO
 }
 
 /**
- * Whether a predecessor made the object. Helm writes no object but its own. The others may only have changed it, as
+ * Whether a prior manager created the object. Helm writes no object but its own. The others may only have changed it, as
  * kubectl does to kubeadm's `coredns`, so they must have been its first writer.
  */
-export function isTakenOver(live: Live, predecessors: Predecessors): boolean {
+export function isTakenOver(live: Live, priorManagers: PriorManagers): boolean {
   const writers = outsiders(live);
-  const taken = writers.filter(({ manager }) => isPredecessor(manager, predecessors));
+  const taken = writers.filter(({ manager }) => isPriorManager(manager, priorManagers));
   const rest = writers.filter((entry) => !taken.includes(entry) && !EDITORS.test(entry.manager ?? ''));
   return taken.some(
     ({ manager = '', time = '' }) =>
-      predecessors.isHelm(manager) ||
+      priorManagers.isHelm(manager) ||
       (!EDITORS.test(manager) && rest.every((other) => (other.time ?? '') > time && !isMaker(other))),
   );
 }
 
 /**
- * The origin of an existing object that the set is about to write. `others` has it as other sets have recorded it.
+ * The ownership of an existing object that the set is about to write. `peers` has it as other sets have recorded it.
  * Undefined: nothing new is known.
  */
-export function originOf(
+export function ownershipOf(
   live: Live,
   recorded: Known | undefined,
-  others: readonly Known[],
-  predecessors: Predecessors,
-): Origin | undefined {
-  if (isTakenOver(live, predecessors)) return 'owned';
+  peers: readonly Known[],
+  priorManagers: PriorManagers,
+): Ownership | undefined {
+  if (isTakenOver(live, priorManagers)) return 'owned';
   if (recorded?.foreign || isMarkedFound(live)) return 'found';
   if (recorded?.uid !== undefined || recorded?.hash !== undefined) return undefined;
   if (!live.managedFields?.some(({ manager }) => isOutfitterManager(manager))) return 'found';
-  // A set has written it, and would have marked it first if it had found it. Only an early inventory leaves that open.
-  const written = others.filter(({ hash }) => hash !== undefined);
+  // A set has written it, and would have marked it first if it had found it. Only an inventory from before the `owned` flag leaves that open.
+  const written = peers.filter(({ hash }) => hash !== undefined);
   if (written.length === 0 || written.some(({ owned }) => owned)) return 'owned';
   return written.every(({ foreign }) => foreign) ? 'found' : undefined;
 }
 
 /**
- * Whether the object was there before the set. Where an early inventory does not say, it was if it is older than that
+ * Whether the object was there before the set. Where an inventory has neither flag, it was if it is older than that
  * inventory, which was made at `recordedSince`, and someone else still has fields in it.
  */
 export function wasFound(

@@ -4,7 +4,7 @@ import { ignoring } from '../kube/errors.js';
 import { kindKey, placeObjects, type KindScope, type PlacedObject } from '../inventory/objects.js';
 import type { RenderedObject } from '../render/job.js';
 
-/** Asks the cluster which kinds have namespaces, and places the objects by that. */
+/** Asks the cluster which kinds are namespaced, and resolves each object's namespace. */
 export async function resolveScope(
   { discovery }: Connection,
   objects: readonly RenderedObject[],

@@ -1,40 +1,68 @@
-import { Annotation, fieldManager, FOUND_MANAGER, isOutfitterManager } from '../api/names.js';
-import { keyOf, type KubeObject } from '../api/object.js';
-import type { Inventory, InventoryObject } from '../api/inventory.js';
-import { isFromCore } from '../fleet/adoption.js';
-import { PeerInventories } from '../inventory/claims.js';
+import type { InventoryObject } from '../api/inventory.js';
+import { Annotation, fieldManager, FOUND_MANAGER, isOutfitterManager, RELEASED_MANAGER } from '../api/names.js';
+import { keyOf, type KubeObject, type ManagedFields } from '../api/object.js';
+import { NO_PEERS, type PeerInventories } from '../inventory/claims.js';
+import { isFromCore, type Ownership } from '../inventory/delta.js';
+import { isNamespace, objectKey, type ObjectId, type PlacedObject } from '../inventory/objects.js';
+import type { KubeClient } from '../kube/client.js';
+import { retryOnConflict } from '../kube/conflicts.js';
 import { handedTo } from '../kube/managed-fields.js';
-import { isMarkedFound, isPredecessor, originOf, type Origin, type Predecessors } from './ownership.js';
-import { isNamespace, objectKey, type PlacedObject } from '../inventory/objects.js';
-import { needsOptIn } from './prune/filters.js';
-import { setManagedFields } from './field-ownership.js';
+import { objectPath, type ApplyContext } from './context.js';
+import { catchRefusal } from './errors.js';
 import { helmManagersOf } from './helm-hooks/helm-release.js';
-import { readOthers, type ApplyContext } from './context.js';
+import { inParallel } from './in-parallel.js';
+import { isMarkedFound, isPriorManager, ownershipOf } from './ownership.js';
+import { needsOptIn } from './prune/filters.js';
 
-/** The object may belong to a set whose inventory cannot be read. The message follows the object's identity. */
+/** The object may belong to a set whose inventory cannot be read. The message follows the object's name. */
 export class OwnerUnknown extends Error {}
 
-export function predecessorsOf(
-  { store, takeOverFrom }: { store: { inventory: Inventory | undefined }; takeOverFrom: string[] },
-  object: PlacedObject,
-  recorded: InventoryObject | undefined,
-  live: KubeObject,
-): Predecessors {
-  const core = recorded?.hash === undefined && isFromCore(store.inventory, object);
-  return { core, isHelm: helmManagersOf(live, object.release), takeOverFrom };
+/** What a set's write does about those who wrote the object before. */
+export interface TakeoverPlan {
+  ownership: Ownership | undefined;
+  /** Whether a manager's fields become the set's. */
+  takesFrom: (manager: string | undefined) => boolean;
 }
 
-/** Prepares existing objects for a set's writes, during one pass. */
+/** Prepares existing objects for a set's writes, during one reconcile. */
 export class Takeover {
-  /** By `objectKey`. It is worked out once, since taking the fields over removes the evidence. */
-  readonly origins = new Map<string, Origin | undefined>();
-  private others: Promise<PeerInventories> | undefined;
+  /** By `objectKey`. Each is worked out once, since taking the fields over removes the evidence. */
+  readonly ownerships = new Map<string, Ownership | undefined>();
+  private peers: Promise<PeerInventories> | undefined;
 
-  constructor(private readonly visit: ApplyContext) {}
+  constructor(private readonly context: ApplyContext) {}
+
+  /** Only reads. Throws an OwnerUnknown. */
+  async plan(object: PlacedObject, recorded: InventoryObject | undefined, live: KubeObject): Promise<TakeoverPlan> {
+    const { store, policy } = this.context;
+    const hasPeers = !isNamespace(object) && handedTo(policy.manager, live.metadata, isOutfitterManager) !== undefined;
+    const peers = hasPeers ? await (this.peers ??= store.readPeers()) : NO_PEERS;
+    const unknownOwner = peers.unknownOwnerOf(live.metadata, policy.manager);
+    if (unknownOwner) throw new OwnerUnknown(`it ${unknownOwner}`);
+    // An inventory may have become readable since the claim was made.
+    const rival = recorded && recorded.hash === undefined ? peers.rival(recorded, object.hash) : undefined;
+    if (rival) throw new OwnerUnknown(`it belongs to ClusterResourceSet ${keyOf(rival)}`);
+    const priorManagers = {
+      core: recorded?.hash === undefined && isFromCore(store.inventory, object),
+      isHelm: helmManagersOf(live, object.release),
+      takeOverFrom: policy.takeOverFrom,
+    };
+    const key = objectKey(object);
+    const asPeersHaveIt = peers.of(object).map((peer) => peer.object);
+    if (!this.ownerships.has(key))
+      this.ownerships.set(key, ownershipOf(live.metadata, recorded, asPeersHaveIt, priorManagers));
+    const ownership = this.ownerships.get(key);
+    const sharers = new Set<string | undefined>(peers.sharers(object, object.hash).map(fieldManager));
+    const takesFrom = (manager: string | undefined): boolean =>
+      isPriorManager(manager, priorManagers) ||
+      (isOutfitterManager(manager) && !sharers.has(manager)) ||
+      (manager === FOUND_MANAGER && ownership === 'owned');
+    return { ownership, takesFrom: isNamespace(object) ? () => false : takesFrom };
+  }
 
   /**
-   * Gives the set the fields of other sets and of its predecessors. Without this, a field that only they wanted would
-   * stay for ever, and two containers would merge. Resolves to the object's new metadata. Throws an OwnerUnknown.
+   * Gives the set the fields of the earlier managers. Without this, a field that only they wanted would stay for ever,
+   * and their containers would merge with the set's. Resolves to the object's new metadata.
    */
   async takeFields(
     path: string,
@@ -42,39 +70,48 @@ export class Takeover {
     recorded: InventoryObject | undefined,
     live: KubeObject,
   ): Promise<KubeObject> {
-    const { visit } = this;
-    const hasSets = !isNamespace(object) && handedTo(visit.manager, live.metadata, isOutfitterManager) !== undefined;
-    const others = hasSets
-      ? await (this.others ??= readOthers(visit))
-      : new PeerInventories(visit.set, [], () => false);
-    const doubt = others.doubtAbout(live.metadata, visit.manager);
-    if (doubt) throw new OwnerUnknown(`it ${doubt}`);
-    // An inventory may have become readable since the claim was made.
-    const rival = recorded && recorded.hash === undefined ? others.rival(recorded, object.hash) : undefined;
-    if (rival) throw new OwnerUnknown(`it belongs to ClusterResourceSet ${keyOf(rival)}`);
-    const predecessors = predecessorsOf(visit, object, recorded, live);
-    const key = objectKey(object);
-    const mentions = others.of(object).map((mention) => mention.object);
-    if (!this.origins.has(key)) this.origins.set(key, originOf(live.metadata, recorded, mentions, predecessors));
-    if (isNamespace(object)) return live;
-    const marked = this.origins.get(key) === 'found' ? await this.markFound(path, object, live) : live;
-    const sharers = new Set<string | undefined>(others.sharers(object, object.hash).map(fieldManager));
-    const isEarlier = (other: string | undefined): boolean =>
-      isPredecessor(other, predecessors) ||
-      (isOutfitterManager(other) && !sharers.has(other)) ||
-      (other === FOUND_MANAGER && this.origins.get(key) === 'owned');
-    const managedFields = handedTo(visit.manager, marked.metadata, isEarlier);
-    return managedFields ? setManagedFields(visit.connection.client, path, marked, managedFields) : marked;
+    const { connection, policy } = this.context;
+    const { ownership, takesFrom } = await this.plan(object, recorded, live);
+    const marked = ownership === 'found' ? await this.markFound(path, object, live) : live;
+    const managedFields = handedTo(policy.manager, marked.metadata, takesFrom);
+    return managedFields ? setManagedFields(connection.client, path, marked, managedFields) : marked;
   }
 
   /**
    * Annotates a found object before the set has any field in it, since afterwards nothing shows that it was there first.
-   * Unlike the inventory, that outlasts a crash, a renamed set, and a set that drops the object and wants it again.
+   * Unlike the inventory, the annotation outlasts a crash, a renamed set, and a set that drops the object and adds it again.
    */
   private async markFound(path: string, object: PlacedObject, live: KubeObject): Promise<KubeObject> {
     if (isMarkedFound(live.metadata) || needsOptIn(object)) return live;
     const metadata = { resourceVersion: live.metadata.resourceVersion, annotations: { [Annotation.found]: 'true' } };
     const options = { metadata: 'object', query: { fieldManager: FOUND_MANAGER } } as const;
-    return this.visit.connection.client.mergePatch(path, { metadata }, options);
+    return this.context.connection.client.mergePatch(path, { metadata }, options);
   }
+}
+
+/**
+ * Hands the set's fields to a neutral manager, since an empty apply would remove them. A refusal is ignored: a later
+ * owner takes the fields over under either name. Nobody takes over a Namespace's fields, so those keep their manager.
+ */
+export async function orphanObjects(context: ApplyContext, objects: readonly ObjectId[]): Promise<void> {
+  const { connection, policy, dryRun } = context;
+  const orphan = async (object: ObjectId): Promise<void> => {
+    const path = await objectPath(connection, object);
+    const live = path && (await connection.client.get<KubeObject>(path, { metadata: 'object' }));
+    const managedFields = live && handedTo(RELEASED_MANAGER, live.metadata, (other) => other === policy.manager);
+    if (managedFields) await setManagedFields(connection.client, path, live, managedFields);
+  };
+  await inParallel(
+    objects.filter((object) => !dryRun && !isNamespace(object)),
+    (object) => retryOnConflict(() => orphan(object)).catch(catchRefusal),
+  );
+}
+
+function setManagedFields(
+  client: KubeClient,
+  path: string,
+  { metadata: { resourceVersion } }: KubeObject,
+  managedFields: ManagedFields[],
+): Promise<KubeObject> {
+  return client.mergePatch(path, { metadata: { resourceVersion, managedFields } }, { metadata: 'object' });
 }

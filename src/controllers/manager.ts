@@ -6,7 +6,7 @@ import { keyOf, type NamespacedName } from '../api/object.js';
 import { SelfHosting, type SelfHostingOptions } from '../clusters/self-hosting.js';
 import { ClusterTracker } from '../clusters/tracker.js';
 import { ClusterRenderer } from '../engine/cluster-renderer.js';
-import { KeepNotes } from '../engine/keep-notes.js';
+import { DependsOn } from '../engine/depends-on.js';
 import { pairKey, type Pair } from '../fleet/fleet-index.js';
 import { EventRecorder } from '../kube/events.js';
 import type { Informer } from '../kube/informer.js';
@@ -18,12 +18,9 @@ import type { Clock, Timings } from '../runtime/timings.js';
 import { WorkQueue } from '../runtime/work-queue.js';
 import { openSources, type Sources, type SourceSettings } from '../sources/sources.js';
 import { AdoptionReconciler } from './adoption/reconciler.js';
-import { DependsOn } from './binding/depends-on.js';
-import { Parting } from './binding/finalize.js';
+import { BindingConnections } from './binding/connections.js';
 import { priorityOf } from './binding/priority.js';
 import { BindingReconciler } from './binding/reconciler.js';
-import { Delivery } from './binding/sync.js';
-import { Visits } from './binding/targets.js';
 import { FleetCache, type Scope } from './cache/fleet-cache.js';
 import { RolloutCache } from './cache/rollout-cache.js';
 import { CatalogReconciler } from './catalog/reconciler.js';
@@ -34,7 +31,7 @@ import { ChartSets } from './set/chart-sets.js';
 import { DeletionGuards } from './set/deletion-guards.js';
 import { SetReconciler } from './set/reconciler.js';
 import { Rollouts } from './set/rollouts.js';
-import { connectTriggers } from './watches.js';
+import { setUpWatches } from './watches.js';
 
 export interface ControllerSettings extends SourceSettings, Scope {
   concurrency: number;
@@ -42,14 +39,14 @@ export interface ControllerSettings extends SourceSettings, Scope {
   timings: Timings;
   clock: Clock;
   selfHosting: Omit<SelfHostingOptions, 'log'>;
-  /** A ConfigMap of sets to make. */
+  /** A ConfigMap of sets to create. */
   setsFrom?: NamespacedName;
-  /** Absent: it works at once. */
+  /** Absent: no leader election. */
   election?: LeaseOptions;
 }
 
 export interface Controller {
-  /** Why it cannot work at the moment, if it cannot. A standby can. */
+  /** Why the controller is not ready, if it is not. A standby is ready. */
   notReady(): string | undefined;
   /** In Prometheus's text format. */
   metrics(): Promise<string>;
@@ -64,7 +61,6 @@ interface Shared {
   tracker: ClusterTracker;
   events: EventRecorder;
   dependencies: Dependencies;
-  cacheTrouble: () => string | undefined;
 }
 
 type Queue = Pick<WorkQueue<never>, 'name' | 'start' | 'stop' | 'waiting' | 'onFinish'>;
@@ -74,7 +70,7 @@ const SET_CONCURRENCY = 8;
 /** How long work under way may go on after `stop`. The inventory makes it safe to cut off the rest. */
 const GRACE_MS = 2500;
 
-/** Puts the parts together and starts them. A standby keeps its caches warm, and does nothing else. */
+/** Creates the caches and the controllers, and starts them. A standby keeps its caches warm, and does nothing else. */
 export async function startController(given: ControllerSettings): Promise<Controller> {
   const { namespace, log } = given;
   const [stopping, resigning] = [new AbortController(), new AbortController()];
@@ -85,7 +81,6 @@ export async function startController(given: ControllerSettings): Promise<Contro
   const client = given.client.writingOnlyIf(leads);
   const settings = { ...given, client };
 
-  const fleet = new FleetCache(client, settings, log);
   const events = new EventRecorder(client, log);
   const dependencies = new Dependencies();
   const moveLabels = new MoveLabels(client, log);
@@ -98,15 +93,16 @@ export async function startController(given: ControllerSettings): Promise<Contro
     mayWrite: leads,
     log,
   });
-  const informers = [...fleet.informers, sources.secrets.versions, sources.configMaps.versions, sources.catalogObjects];
-  const cacheTrouble = (): string | undefined => informers.map(({ trouble }) => trouble).find(Boolean);
-  const shared = { fleet, sources, tracker, events, dependencies, cacheTrouble };
-  const queues = [...createLoops(settings, shared), moveLabels.queue];
+  const sourceInformers = [sources.secrets.versions, sources.configMaps.versions, sources.catalogObjects];
+  const fleet = new FleetCache(client, settings, sourceInformers, log);
+  const { informers } = fleet;
+  const shared = { fleet, sources, tracker, events, dependencies };
+  const queues = [...createControllers(settings, shared), moveLabels.queue];
   const registry = createMetrics({ ...shared, catalogs: sources.catalogObjects, queues, leads });
 
   const work = async (): Promise<string | undefined> => {
     for (const informer of informers) void informer.run(signal);
-    // No work starts on a cache that is not whole: what is missing from it would look deleted.
+    // Wait until every cache is synced, or what is missing from one would look deleted.
     await Promise.all(informers.map(({ synced }) => synced));
     log.info({ namespace }, 'caches are synced');
     if (election && !(await election.win(signal))) return undefined;
@@ -116,7 +112,7 @@ export async function startController(given: ControllerSettings): Promise<Contro
   };
 
   return {
-    notReady: () => (signal.aborted ? 'stopping' : cacheTrouble()),
+    notReady: () => (signal.aborted ? 'stopping' : fleet.trouble),
     metrics: () => registry.metrics(),
     lost: new Promise((resolve) => void work().then((cause) => cause && resolve(cause))),
     async stop() {
@@ -132,42 +128,39 @@ export async function startController(given: ControllerSettings): Promise<Contro
   };
 }
 
-function createLoops(settings: ControllerSettings, shared: Shared): Queue[] {
-  const { client, concurrency, log } = settings;
+function createControllers(settings: ControllerSettings, shared: Shared): Queue[] {
+  const { client, concurrency, clock, log } = settings;
   const { fleet, sources, tracker, events, dependencies } = shared;
-  const renderer = new ClusterRenderer(sources);
+  const { revisions } = sources;
   const store = new RevisionStore(client);
-  const feed = new RolloutCache({ client, fleet, dependencies, log });
-  const assignments = new Assignments({ ...sources, store, feed });
-  const visits = new Visits({ ...shared, renderer, assignments });
-  const dependsOn = new DependsOn(fleet, sources.revisions, feed);
-  const keepNotes = new KeepNotes(sources.revisions, renderer);
-  const bindings: BindingReconciler = new BindingReconciler({
-    ...shared,
+  const rollouts = new RolloutCache({ client, fleet, dependencies, log });
+  const dependsOn = new DependsOn(fleet, revisions, rollouts);
+  const assignments = new Assignments({ revisions, store, rollouts });
+  const reconciler: BindingReconciler = new BindingReconciler({
+    engine: { fleet, revisions, renderer: new ClusterRenderer(sources), assignments, gates: [dependsOn.gate] },
     bindings: new ObjectClient(client, BINDING_KIND, fleet.bindings, events),
-    visits,
-    keepNotes,
-    delivery: new Delivery(fleet.bindings, visits, renderer, assignments, dependsOn),
-    parting: new Parting({ fleet, visits, keepNotes, events, uninstallTimeoutMs: settings.uninstallTimeoutMs }),
+    connections: new BindingConnections(fleet, tracker, clock),
+    events,
+    settings,
     hasBacklog: () => pairs.waiting > 0,
   });
   const pairs = new WorkQueue<Pair>({
     name: 'binding',
     keyOf: pairKey,
-    reconcile: (pair, context) => bindings.reconcile(pair, context),
+    reconcile: reconciler.reconcile.bind(reconciler),
     priorityOf: (pair, atStart) => priorityOf(fleet, pair, atStart),
     concurrency,
     dependencies,
     log,
   });
-  const central = fleet.approvals && createCentralLoops(settings, shared, dependsOn, store, fleet.approvals);
+  const central = fleet.approvals && createCentralControllers(settings, shared, dependsOn, store, fleet.approvals);
   if (settings.shard || settings.watchFilter) sources.catalogs.follow(sources.secrets.versions);
-  connectTriggers(fleet, tracker, dependencies, { pairs, sets: central?.sets });
-  return [...(central?.all ?? []), feed.queue, pairs];
+  setUpWatches(fleet, tracker, dependencies, { pairs, sets: central?.sets });
+  return [...(central?.all ?? []), rollouts.queue, pairs];
 }
 
-/** Those that are about no one cluster, and so run in no shard. */
-function createCentralLoops(
+/** The controllers that only the unsharded process runs. */
+function createCentralControllers(
   settings: ControllerSettings,
   shared: Shared,
   dependsOn: DependsOn,
@@ -179,7 +172,7 @@ function createCentralLoops(
   const rollouts = new Rollouts({ ...sources, store, client, events });
   const sets = new ObjectClient(client, SET_KIND, fleet.sets, events);
   const spending = new ObjectClient(client, APPROVAL_KIND, approvals, events);
-  const guards = new DeletionGuards({ fleet, approvals, writer: spending, events });
+  const guards = new DeletionGuards({ fleet, approvals, writer: spending, events, ...settings });
   const cache = sources.catalogObjects;
   const writer = new ObjectClient(client, CATALOG_KIND, cache, events);
   const reconciler = new SetReconciler({ ...sources, fleet, sets, dependsOn, rollouts, guards });

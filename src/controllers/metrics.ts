@@ -19,7 +19,6 @@ export interface Measured {
   events: EventRecorder;
   queues: Pick<WorkQueue<never>, 'name' | 'waiting' | 'onFinish'>[];
   leads: () => boolean;
-  cacheTrouble: () => string | undefined;
 }
 
 type Sample = [labels: Record<string, string>, value: number];
@@ -28,7 +27,7 @@ type Sample = [labels: Record<string, string>, value: number];
  * The controller's metrics. No label names a cluster or an object, so the series grow with the sets and not with the
  * fleet. Gauges are read from the caches at each scrape, so none outlives its set. Only the leader reports on the fleet.
  */
-export function createMetrics({ fleet, catalogs, tracker, events, queues, leads, cacheTrouble }: Measured): Registry {
+export function createMetrics({ fleet, catalogs, tracker, events, queues, leads }: Measured): Registry {
   const registry = new Registry();
   const registers = [registry];
   collectDefaultMetrics({ register: registry });
@@ -56,11 +55,11 @@ export function createMetrics({ fleet, catalogs, tracker, events, queues, leads,
         : [];
     });
 
-  gauge('leader', 'Whether this process is the one that works.', ['shard'], () => [
+  gauge('leader', 'Whether this process is the leader.', ['shard'], () => [
     [{ ...(share.shard && { shard: share.shard }) }, Number(leads())],
   ]);
   gauge('watches_healthy', 'Whether every watch on the management cluster works.', [], () => [
-    [{}, Number(!cacheTrouble())],
+    [{}, Number(!fleet.trouble)],
   ]);
   gauge(
     'bindings',
@@ -98,13 +97,13 @@ export function createMetrics({ fleet, catalogs, tracker, events, queues, leads,
   gauge('clusters', 'Workload clusters, by the state of their connection.', ['state'], () =>
     tracker.phases().map((state) => [{ state }, 1]),
   );
-  gauge('queue_depth', 'Work that waits for its turn.', ['loop'], () =>
+  gauge('queue_depth', 'Items waiting in each work queue.', ['loop'], () =>
     ofLeader(queues).map(({ name, waiting }) => [{ loop: name }, waiting]),
   );
 
   const passes = new Histogram({
     name: 'outfitter_pass_duration_seconds',
-    help: 'How long the passes of each loop take, by how they end.',
+    help: 'Duration of reconciles, by controller (the label loop) and result.',
     labelNames: ['loop', 'result'],
     buckets: [0.01, 0.05, 0.25, 1, 5, 30],
     registers,

@@ -1,4 +1,4 @@
-import { findCondition } from '../api/conditions.js';
+import { findCondition, timestamp, type ConditionStamp } from '../api/conditions.js';
 import type { Condition } from '../api/fields.js';
 import { isJsonObject, sameJson } from '../api/json.js';
 import { FINALIZER, hasFinalizer } from '../api/names.js';
@@ -15,7 +15,7 @@ interface Reporting extends KubeObject {
   status?: { conditions?: Condition[] };
 }
 
-/** Writes to our own kinds. Each is guarded by the resourceVersion, and none is sent if it would change nothing. */
+/** Writes Outfitter's own kinds. Each write names the resourceVersion, and none is sent if it would change nothing. */
 export class ObjectClient<T extends Reporting> {
   constructor(
     private readonly client: KubeClient,
@@ -41,7 +41,7 @@ export class ObjectClient<T extends Reporting> {
     });
   }
 
-  /** The watch brings the outcome. */
+  /** The cache learns of the deletion from its watch. */
   async delete(object: T): Promise<void> {
     const { uid, resourceVersion } = object.metadata;
     const body = { preconditions: { uid, resourceVersion } };
@@ -82,4 +82,8 @@ function replacing(before: unknown, after: unknown): unknown {
   return Object.fromEntries(
     Object.keys({ ...before, ...after }).map((key) => [key, replacing(before[key], after[key])]),
   );
+}
+
+export function stampFor({ metadata }: KubeObject, now = Date.now()): ConditionStamp {
+  return { generation: metadata.generation, now: timestamp(new Date(now)) };
 }

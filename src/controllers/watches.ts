@@ -2,16 +2,16 @@ import type { Cluster } from '../api/cluster.js';
 import { sameJson } from '../api/json.js';
 import { nameOf, type NamespacedName } from '../api/object.js';
 import type { ClusterTracker } from '../clusters/tracker.js';
-import { neighboursOf } from '../engine/peer-sets.js';
+import { progressOf, specOf } from '../engine/depends-on.js';
+import { existenceOf } from '../engine/target.js';
 import { pairOfBinding, type Pair } from '../fleet/fleet-index.js';
 import { pairingOf } from '../fleet/pairing.js';
 import { ownFaultOf } from '../fleet/set-status.js';
 import { isInShard } from '../fleet/shard-filter.js';
+import { peersOf } from '../inventory/store.js';
 import { onlyStatusChanged } from '../kube/store.js';
 import type { Dependencies } from '../runtime/dependencies.js';
 import type { WorkQueue } from '../runtime/work-queue.js';
-import { progressOf, specOf } from './binding/depends-on.js';
-import { existenceOf } from './binding/targets.js';
 import type { FleetCache } from './cache/fleet-cache.js';
 import { setOfApproval } from './set/deletion-guards.js';
 
@@ -21,28 +21,28 @@ export interface Queues {
   sets?: WorkQueue<NamespacedName>;
 }
 
-/** A set's status sums up all of its bindings, so their changes are gathered: for longer in a large fleet. */
-const GATHER_MS = 200;
-const GATHER_MS_PER_BINDING = 0.4;
-const MAX_GATHER_MS = 2000;
+/** A set's status sums up all of its bindings, so their changes are batched, and for longer in a large fleet. */
+const BATCH_MS = 200;
+const BATCH_MS_PER_BINDING = 0.4;
+const MAX_BATCH_MS = 2000;
 
-/** Says which work each change in the management cluster causes. */
-export function connectTriggers(
+/** Maps each change in the management cluster to the reconciles that it causes. */
+export function setUpWatches(
   fleet: FleetCache,
   tracker: ClusterTracker,
   dependencies: Dependencies,
   { pairs, sets }: Queues,
 ): void {
-  const sumUp = (set: NamespacedName): void =>
+  const enqueueSet = (set: NamespacedName): void =>
     sets?.addAfter(
       set,
       'a binding or a Cluster changed',
-      Math.min(Math.max(GATHER_MS, fleet.bindings.size * GATHER_MS_PER_BINDING), MAX_GATHER_MS),
+      Math.min(Math.max(BATCH_MS, fleet.bindings.size * BATCH_MS_PER_BINDING), MAX_BATCH_MS),
     );
-  const revisit = (cluster: Cluster | undefined): void => {
+  const enqueueCluster = (cluster: Cluster | undefined): void => {
     for (const pair of cluster ? fleet.pairsOfCluster(cluster) : []) {
       pairs.add(pair, 'the Cluster or its Namespace changed');
-      sumUp(pair.set);
+      enqueueSet(pair.set);
     }
   };
   fleet.clusters.onChange((change) => {
@@ -50,11 +50,11 @@ export function connectTriggers(
     if (!isInShard(fleet.share, change.object)) tracker.drop(change.object.metadata);
     tracker.nudge(change.object.metadata);
     if (!change.after) dependencies.changed(existenceOf(change.object.metadata));
-    if (!onlyStatusChanged(change)) [change.before, change.after].forEach(revisit);
+    if (!onlyStatusChanged(change)) [change.before, change.after].forEach(enqueueCluster);
   });
   fleet.namespaces?.onChange(({ object, before, after }) => {
     if (!sameJson(before?.metadata.labels, after?.metadata.labels))
-      fleet.clustersIn(object.metadata.name).forEach(revisit);
+      fleet.clustersIn(object.metadata.name).forEach(enqueueCluster);
   });
   fleet.sets.onChange((change) => {
     const name = nameOf(change.object);
@@ -76,7 +76,7 @@ export function connectTriggers(
     dependencies.changed(specOf(name));
     for (const pair of fleet.pairsOfSet(name)) {
       pairs.add(pair, 'the set changed');
-      dependencies.changed(neighboursOf(pair.cluster));
+      dependencies.changed(peersOf(pair.cluster));
     }
   });
   fleet.approvals?.onChange(
@@ -89,8 +89,8 @@ export function connectTriggers(
   fleet.bindings.onChange(({ before, after, own }) => {
     for (const pair of [before, after].flatMap((binding) => (binding ? pairOfBinding(binding) : []))) {
       if (!own) pairs.add(pair, 'the binding changed');
-      dependencies.changed(neighboursOf(pair.cluster), pairs.readerOf(pair));
-      sumUp(pair.set);
+      dependencies.changed(peersOf(pair.cluster), pairs.readerOf(pair));
+      enqueueSet(pair.set);
     }
   });
 }

@@ -1,114 +1,118 @@
-import { firstFew, type Problem } from '../api/reasons.js';
-import { planChanges, settle, type Changes, type DesiredState } from '../inventory/changes.js';
-import { claimObjects, isSecond, PeerInventories, type Claimed } from '../inventory/claims.js';
 import { timestamp } from '../api/conditions.js';
-import { objectKey } from '../inventory/objects.js';
-import { isNewRelease, wantedReleases, withheldKeys, type WantedRelease } from '../inventory/releases.js';
-import { finishedJobs } from '../apply/finished-jobs.js';
-import { ObjectWriter } from '../apply/object-writer.js';
+import type { ApplyContext } from '../apply/context.js';
+import { DryRunWriter } from '../apply/dry-run.js';
 import { isRefused, problemOf } from '../apply/errors.js';
-import { advanceReleases, beginReleases } from '../apply/helm-hooks/releases.js';
+import { finishedJobs } from '../apply/finished-jobs.js';
+import { advanceReleases, observeReleases } from '../apply/helm-hooks/releases.js';
+import { ObjectWriter } from '../apply/object-writer.js';
 import { StagedWrites } from '../apply/staged-writes.js';
-import { readOthers, type ApplyContext } from '../apply/context.js';
+import { hasLaterClaim, NO_PEERS } from '../inventory/claims.js';
+import { commitInventory, diffInventory, droppedObjects, type Delta, type DesiredState } from '../inventory/delta.js';
+import { objectKey, type ObjectProblem } from '../inventory/objects.js';
+import { desiredReleases, isNewRelease, type DesiredRelease } from '../inventory/releases.js';
+import type { Hold } from '../runtime/reconcile.js';
+import { checkGates, type Gate, type GateInput } from './gates.js';
+import { plan, type ObservedState, type Plan } from './plan.js';
+import type { ClusterTarget } from './target.js';
 
-export interface InstallResult {
-  /** The number of objects sent to the cluster. */
-  written: number;
-  problem?: Problem;
-  /** The only obstacle may go at any moment: a kind, a namespace or a webhook that is not there, or a hook. */
-  awaitsOthers?: boolean;
+export interface ApplyResult {
+  /** Why the set is not applied in full. */
+  problem?: Hold;
+  /** The objects that are the cause of it. */
+  failures: ObjectProblem[];
 }
 
-/** `advanced`: some hooks have ended, so another round has more to do. */
-type Round = InstallResult & { advanced?: boolean };
+/** `hooksAdvanced`: a phase of hooks has ended, so there is more to plan. */
+type Round = ApplyResult & { hooksAdvanced?: boolean };
+
+const NOTHING_OBSERVED: ObservedState = { peers: NO_PEERS, releases: [], finishedJobs: new Map() };
 
 /**
- * Brings one set's objects to one cluster, and keeps the inventory true whatever happens on the way. `hold` is asked only
- * if something is to change.
+ * Brings the desired objects to the cluster: observe, plan, write ahead, execute. The inventory stays true wherever that
+ * is cut off. A chart with hooks takes a round for each phase. What was done is in `target.changes`.
  */
-export async function install(
-  visit: ApplyContext,
-  wanted: DesiredState,
-  hold: () => Promise<Problem | undefined>,
-): Promise<InstallResult> {
-  for (let written = 0; ;) {
-    const { advanced, ...result } = await round(visit, planChanges(visit.store.inventory, wanted), hold);
-    written += result.written;
-    if (!advanced) return { ...result, written };
+export async function applySet(
+  target: ClusterTarget,
+  desired: DesiredState,
+  gating: { gates: readonly Gate[]; input: GateInput } | undefined,
+): Promise<ApplyResult> {
+  const { store } = target;
+  for (;;) {
+    const delta = diffInventory(store.inventory, desired);
+    const releases = desiredReleases(delta);
+    const writes = delta.toApply.length > 0 || releases.some((release) => isNewRelease(delta.base, release));
+    const prunes = desired.strategy === 'Reconcile' && droppedObjects(delta.base).length > 0;
+    const hold = gating && (writes || prunes) ? await checkGates(gating.gates, gating.input) : undefined;
+    if (hold) {
+      // Release dropped claims even when held, or two sets can deadlock.
+      if (store.inventory && !store.inventory.released) await store.save(delta.base);
+      return { problem: hold, failures: [] };
+    }
+    // With nothing to write and no claim behind another set's, the other sets do not matter.
+    const round = await (writes || delta.base.objects.some(hasLaterClaim)
+      ? planAndExecute(target, delta, releases)
+      : execute(plan(delta, releases, NOTHING_OBSERVED), target));
+    if (!round.hooksAdvanced) return round;
   }
 }
 
-async function round(visit: ApplyContext, changes: Changes, hold: () => Promise<Problem | undefined>): Promise<Round> {
-  const { store, site } = visit;
-  const { due, base, wanted } = changes;
-  const releases = wantedReleases(changes);
-  const isDue = due.length > 0 || releases.some((release) => isNewRelease(base, release));
-  const drops = wanted.strategy === 'Reconcile' && base.objects.some(({ dropped }) => dropped);
-  const problem = isDue || drops ? await hold() : undefined;
-  if (problem) {
-    // Its claims go all the same: the set that it waits for may be waiting for one of them.
-    if (store.inventory && !store.inventory.released) await store.save(base);
-    return { written: 0, problem };
-  }
-  if (!isDue && !base.objects.some(isSecond)) {
-    return carryOut(
-      visit,
-      claimObjects(changes, new PeerInventories(visit.set, [], () => false), new Map()),
-      releases,
-      false,
-    );
-  }
-  const turn = await site.inTurn(() => claimInTurn(visit, changes, releases));
-  return typeof turn === 'function' ? turn() : turn;
+/** Planning and the write-ahead hold the cluster's lock, so that two sets never claim one object at once. */
+async function planAndExecute(target: ClusterTarget, delta: Delta, releases: DesiredRelease[]): Promise<Round> {
+  const { store, state } = target;
+  const locked = await state.withClusterLock(async (): Promise<Round | { next: Plan }> => {
+    const next = plan(delta, releases, await observe(target, delta, releases));
+    const tooLarge = store.checkSize(next.writeAhead);
+    if (tooLarge) return { problem: tooLarge, failures: [] };
+    if (next.toWrite.length > 0) await store.save(next.writeAhead);
+    // A shared object is written under the lock too. Afterwards its owner may upgrade it, and a late write would undo that.
+    const shared = new Set(next.writeAhead.objects.filter(hasLaterClaim).map(objectKey));
+    const needsLock = next.toWrite.length === 0 || next.toWrite.some((object) => shared.has(objectKey(object)));
+    return needsLock ? execute(next, target) : { next };
+  });
+  return 'next' in locked ? execute(locked.next, target) : locked;
 }
 
-/** Resolves to the result, or to the rest of the work if that need not keep other sets waiting. */
-async function claimInTurn(
-  visit: ApplyContext,
-  changes: Changes,
-  releases: WantedRelease[],
-): Promise<Round | (() => Promise<Round>)> {
-  const others = await readOthers(visit);
-  const base = await beginReleases(visit, changes.base, releases, others);
-  const finished = await finishedJobs(visit.connection, changes.due, [base, ...others.inventories]);
-  const claimed = claimObjects({ ...changes, base }, others, finished);
-  const withheld = withheldKeys(base, releases);
-  const toWrite = claimed.toWrite.filter((object) => !withheld.has(objectKey(object)));
-  const isUpdate =
-    base.objects.some(({ hash }) => hash !== undefined) || toWrite.some((object) => others.of(object).length > 0);
-  const overflow = visit.store.overflowOf(claimed.intent);
-  if (overflow) return { written: 0, problem: overflow };
-  if (toWrite.length > 0) await visit.store.save(claimed.intent);
-  const rest = (): Promise<Round> => carryOut(visit, { ...claimed, toWrite }, releases, isUpdate);
-  // Once this turn ends, the owner of a shared object may upgrade it, and our write would undo that.
-  const shared = new Set(claimed.intent.objects.filter(isSecond).map(objectKey));
-  return toWrite.length === 0 || toWrite.some((object) => shared.has(objectKey(object))) ? rest() : rest;
+async function observe(
+  target: ClusterTarget,
+  { base, toApply }: Delta,
+  desired: DesiredRelease[],
+): Promise<ObservedState> {
+  const peers = await target.store.readPeers();
+  const releases = await observeReleases(target, base, desired, peers);
+  return {
+    peers,
+    releases,
+    finishedJobs: await finishedJobs(target.connection, toApply, [base, ...peers.inventories]),
+  };
 }
 
-async function carryOut(
-  visit: ApplyContext,
-  claimed: Claimed,
-  releases: WantedRelease[],
-  isUpdate: boolean,
-): Promise<Round> {
-  const { changes, intent, toWrite, ran, conflicts } = claimed;
-  const { strategy } = changes.wanted;
-  const writes = new StagedWrites(new ObjectWriter(visit, strategy));
-  // A lone object's write is its own check.
-  const checked = isUpdate && strategy === 'Reconcile' && toWrite.length > 1;
-  await (checked ? writes.update(toWrite) : writes.install(toWrite));
-  const { landed, refusals, doubted } = writes;
-  // A new claim would tie with the one in an inventory that cannot be read, once that is restored.
-  const objects = intent.objects.map((object) =>
-    object.hash === undefined && doubted.has(objectKey(object)) ? { ...object, claim: undefined } : object,
+/** Step 3 of a sync: writes the planned objects, commits the inventory, and runs the hooks that are due. */
+async function execute(planned: Plan, context: ApplyContext): Promise<Round> {
+  const { delta, writeAhead, toWrite, ran, conflicts, releases } = planned;
+  const { strategy } = delta.desired;
+  const writer = context.dryRun ? new DryRunWriter(context, strategy, toWrite) : new ObjectWriter(context, strategy);
+  const writes = new StagedWrites(writer, context.changes);
+  await (planned.dryRunFirst ? writes.update(toWrite) : writes.install(toWrite));
+  const { applied, errors } = writes;
+
+  // Drop a new claim on an object of unknown owner. It would tie with the owner's, once that inventory is restored.
+  const ownerUnknown = keysOfObjects(errors.filter(({ reason }) => reason === 'RecordUnreadable'));
+  const objects = writeAhead.objects.map((object) =>
+    object.hash === undefined && ownerUnknown.has(objectKey(object)) ? { ...object, claim: undefined } : object,
   );
-  await visit.store.save(settle(changes, { ...intent, objects }, new Map([...ran, ...landed]), timestamp(new Date())));
-  const written = [...landed.values()].filter(({ origin }) => strategy === 'Reconcile' || origin !== 'found').length;
-  if (refusals.some(isRefused)) return { written, problem: problemOf(refusals) };
-  const uncontested = releases.filter(({ objects }) => !objects.some((object) => conflicts.has(objectKey(object))));
-  const hooks = await advanceReleases(visit, uncontested);
-  const conflict: Problem | undefined =
-    conflicts.size > 0 ? { reason: 'Conflict', message: firstFew([...conflicts.values()]) } : undefined;
-  const wait = problemOf(refusals) ?? hooks.problem;
-  return { written, problem: wait ?? conflict, awaitsOthers: wait !== undefined, advanced: hooks.advanced };
+  const now = timestamp(new Date(context.cache.now()));
+  await context.store.save(commitInventory(delta, { ...writeAhead, objects }, new Map([...ran, ...applied]), now));
+  const failures = [...errors, ...conflicts];
+  if (errors.some(isRefused)) return { problem: problemOf(errors), failures };
+
+  // No hooks run for a chart of which another set owns a part.
+  const contested = keysOfObjects(conflicts);
+  const uncontested = releases.filter((release) => !release.objects.some((one) => contested.has(objectKey(one))));
+  const hooks = await advanceReleases(context, uncontested);
+  const problem = problemOf(errors) ?? (hooks.problem && { ...hooks.problem, retry: 'soon' }) ?? problemOf(conflicts);
+  return { problem, failures, hooksAdvanced: hooks.advanced };
+}
+
+function keysOfObjects(problems: readonly ObjectProblem[]): Set<string> {
+  return new Set(problems.map(({ object }) => objectKey(object)));
 }

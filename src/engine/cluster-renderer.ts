@@ -6,7 +6,7 @@ import { keyOf } from '../api/object.js';
 import { isProblem, type Origin, type Problem } from '../api/reasons.js';
 import { entriesOf, strategyOf, targetNamespaceOf, type EntryId, type ResourceSet } from '../api/set.js';
 import type { Connection } from '../clusters/connection.js';
-import { isApplied } from '../inventory/changes.js';
+import { isApplied } from '../inventory/delta.js';
 import { inputProblem, within } from '../render/errors.js';
 import {
   variesByCluster,

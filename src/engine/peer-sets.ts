@@ -1,73 +1,70 @@
+import type { Inventory } from '../api/inventory.js';
 import { keyOf, type NamespacedName } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
-import type { Inventory } from '../api/inventory.js';
 import { targetNamespaceOf } from '../api/set.js';
-import type { Neighbours, Wish } from '../apply/context.js';
+import type { PruneHold, WantedByPeer } from '../apply/prune/plan.js';
+import { resolveScope } from '../apply/resolve-scope.js';
 import { pairingOf } from '../fleet/pairing.js';
-import { asOf, type Assignments } from '../rollout/assignments.js';
-import type { ClusterRenderer } from './cluster-renderer.js';
-import type { BindingScope } from '../controllers/binding/scope.js';
-import type { FleetIndex, Pair } from '../fleet/fleet-index.js';
+import { asOf } from '../rollout/assignments.js';
+import type { BindingScope, Engine } from './target.js';
 
-/** The input that changes with any binding or inventory of a cluster. */
-export function neighboursOf(cluster: NamespacedName): string {
-  return `neighbours/${keyOf(cluster)}`;
-}
+const NOT_KNOWN_YET: Problem = { reason: 'Progressing', message: '' };
 
-export interface NeighbourParts {
-  fleet: FleetIndex;
-  renderer: ClusterRenderer;
-  assignments: Pick<Assignments, 'of'>;
-}
-
-const UNTOLD: Problem = { reason: 'Progressing', message: '' };
-
-/** The other sets on an errand's cluster. */
-export class FleetNeighbours implements Neighbours {
+/** What the management cluster says of the other sets on one cluster. */
+export class PeerSets {
   constructor(
-    private readonly parts: NeighbourParts,
-    private readonly errand: BindingScope,
-    readonly doubt: Neighbours['doubt'],
+    private readonly engine: Engine,
+    private readonly scope: BindingScope,
   ) {}
 
-  follow(): void {
-    this.errand.track(neighboursOf(this.errand.pair.cluster));
-  }
-
-  /** A set that this controller cannot see, or may not serve there, may be another controller's. So it counts. */
-  wantsCluster({ set, cluster = this.errand.pair.cluster }: Inventory): boolean {
-    const { fleet } = this.parts;
+  /** A set that this controller cannot see, or may not serve there, may be another controller's, so it counts as bound. */
+  isBound({ set, cluster = this.scope.pair.cluster }: Inventory): boolean {
+    const { fleet } = this.engine;
     if (!fleet.covers(set) || (!fleet.reaches(set, cluster.namespace) && fleet.sets.get(set))) return true;
-    return this.isWanted({ set, cluster: this.errand.pair.cluster }) || this.isWanted({ set, cluster });
+    return [this.scope.pair.cluster, cluster].some((one) => {
+      const { wanted, retained } = pairingOf(fleet.view({ set, cluster: one }));
+      return wanted || retained !== undefined;
+    });
   }
 
-  async wishes(inventories: readonly Inventory[]): Promise<Wish[] | (Problem & { set: NamespacedName })> {
-    const { fleet, renderer, assignments } = this.parts;
-    const wishes: Wish[] = [];
-    for (const pair of fleet.pairsOfCluster(this.errand.cluster)) {
+  /** Why the set and the Cluster that this reconcile has read may be out of date, if they may. */
+  async checkStale(): Promise<string | undefined> {
+    const { pair, set, cluster, superseded } = this.scope;
+    return (
+      (await this.engine.fleet.checkStale(pair, set, cluster)) ?? (superseded() ? 'an input has changed' : undefined)
+    );
+  }
+
+  /** What the other sets render, written yet or not. One that cannot be rendered may want anything, so it is a hold. */
+  async desiredObjects(inventories: readonly Inventory[]): Promise<WantedByPeer[] | PruneHold> {
+    const { fleet, renderer, assignments } = this.engine;
+    const wanted: WantedByPeer[] = [];
+    for (const pair of fleet.pairsOfCluster(this.scope.cluster)) {
       const view = fleet.view(pair);
-      const { wanted, active: binding } = pairingOf(view);
+      const { wanted: isWanted, active: binding } = pairingOf(view);
       const { set } = view;
-      if (!set || !wanted || keyOf(pair.set) === keyOf(this.errand.pair.set)) continue;
+      if (!set || !isWanted || keyOf(pair.set) === keyOf(this.scope.pair.set)) continue;
       const inventory = inventories.find((candidate) => keyOf(candidate.set) === keyOf(pair.set));
-      const request = { ...this.errand, set, binding, inventory, superseded: () => false };
-      const assigned = (await assignments.of(request)) ?? { frozen: UNTOLD };
-      // A set in a rollout wants both what the cluster is to have now and what is on its way.
+      const request = { ...this.scope, set, binding, inventory, superseded: () => false };
+      const assigned = (await assignments.of(request)) ?? { frozen: NOT_KNOWN_YET };
+      // A set in a rollout wants both the cluster's present revision and the one that is on its way.
       for (const one of assigned.frozen && assigned.frozen !== assigned.waiting ? [assigned, {}] : [{}]) {
-        const { result = UNTOLD } = await renderer.render({ ...request, ...one });
-        if (isProblem(result)) return { set: pair.set, ...result };
-        wishes.push({
-          set: pair.set,
-          targetNamespace: targetNamespaceOf(asOf(set, one).spec),
-          objects: result.objects,
-        });
+        const { result = NOT_KNOWN_YET } = await renderer.render({ ...request, ...one });
+        const namespace = targetNamespaceOf(asOf(set, one).spec);
+        const objects = isProblem(result) ? result : await resolveScope(request.connection, result.objects, namespace);
+        if (isProblem(objects)) return heldBy(pair.set, objects);
+        // An object whose kind is not served at the moment may be meant for the target namespace.
+        const unscoped = objects.filter((object) => object.plural === undefined && object.namespace === undefined);
+        for (const object of [...objects, ...unscoped.map((other) => ({ ...other, namespace }))])
+          wanted.push({ set: keyOf(pair.set), object });
       }
     }
-    return wishes;
+    return wanted;
   }
+}
 
-  private isWanted(pair: Pair): boolean {
-    const { wanted, retained } = pairingOf(this.parts.fleet.view(pair));
-    return wanted || retained !== undefined;
-  }
+/** The other set's message is left out, since that set may be another tenant's. */
+function heldBy(set: NamespacedName, { reason }: Problem): PruneHold {
+  const message = `Nothing is deleted while ClusterResourceSet ${keyOf(set)} has ${reason}, since it may want the objects. Correct or delete that set`;
+  return { reason: 'PruneHeld', message };
 }

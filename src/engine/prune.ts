@@ -1,85 +1,139 @@
-import type { HeldPrune } from '../api/deletion-guard.js';
-import { describeObject } from '../api/object.js';
-import { count, firstFew, type Problem } from '../api/reasons.js';
+import type { InventoryObject } from '../api/inventory.js';
+import { count, isProblem } from '../api/reasons.js';
 import { strategyOf } from '../api/set.js';
-import { deleteDropped, droppedObjects, releaseDropped, type PruneGate } from '../apply/prune/delete.js';
-import type { ApplyContext } from '../apply/context.js';
-import type { PruneHold } from '../controllers/binding/status.js';
-import { pruneBaseline } from '../inventory/changes.js';
-import { objectKey, type PlacedObject } from '../inventory/objects.js';
-import { newlyEmpty, pruneToApprove } from '../apply/prune/approval.js';
+import type { ChangeSetEntry } from '../apply/change-set.js';
+import { forgetReleases } from '../apply/helm-hooks/delete-hooks.js';
+import { executePrune, readCandidates } from '../apply/prune/delete.js';
+import { planPrune, type PruneHold } from '../apply/prune/plan.js';
+import { orphanObjects } from '../apply/takeover.js';
 import { approveCommand } from '../fleet/uninstall-holds.js';
-import type { BindingScope } from '../controllers/binding/scope.js';
+import { droppedObjects, orphaned, pruneBaseline, uninstalling, type DesiredState } from '../inventory/delta.js';
+import { objectKey } from '../inventory/objects.js';
+import { removedReleases } from '../inventory/releases.js';
+import { approvalHold, checkPrune, decidePrune, type PruneGuard } from './plan.js';
+import type { BindingScope, ClusterTarget } from './target.js';
 
-/** What the pass has applied. */
-export interface PruneBasis {
-  problem?: Problem;
-  objects: PlacedObject[];
-  emptyInputs: string[];
+const DELAYED_RETRY_MS = 1000;
+
+/** Nothing watches the inventories, so one that cannot be read is polled. */
+const UNREADABLE_RETRY_MS = 5000;
+
+/**
+ * Deletes or orphans the objects that have left the set. `applied` is absent unless the set is applied in full.
+ * Resolves to what is in the way, if anything is.
+ */
+export async function pruneSet(
+  target: ClusterTarget,
+  { set, binding }: BindingScope,
+  applied: DesiredState | undefined,
+): Promise<PruneHold | undefined> {
+  const { store, cache } = target;
+  // ApplyOnce keeps dropped objects in the inventory, for `deletionPolicy: Delete`.
+  if (strategyOf(set.spec) === 'ApplyOnce') return undefined;
+  const { keep, heldPrune } = binding?.status ?? {};
+  const emptyInputs = applied?.emptyInputs ?? [];
+  const decision = decidePrune(set.spec, keep, applied, store.inventory);
+  if (decision.action === 'delete') {
+    const approved = set.status?.deletions?.prunes ?? [];
+    const guard = { ...set.spec.deletionGuard, emptyInputs, approved, command: approveCommand(set) };
+    const reported = heldPrune && approvalHold(heldPrune, guard);
+    const hold = await deleteDropped(target, { keep: keep?.objects, guard, reported });
+    if (hold) return hold;
+  } else {
+    // The grace period starts again.
+    cache.waited('prune', []);
+    if (decision.action === 'hold') return decision.hold;
+    if ('note' in decision) await orphanDropped(target, decision);
+  }
+  const { inventory } = store;
+  if (inventory) await store.save({ ...inventory, ...pruneBaseline(inventory, inventory.objects, emptyInputs) });
+  return undefined;
 }
 
-/** Deletes or lets go of what the set no longer renders. Resolves to what stands in the way, if anything does. */
-export async function prune(
-  errand: BindingScope,
-  visit: ApplyContext,
-  basis: PruneBasis,
-): Promise<PruneHold | undefined> {
-  // ApplyOnce keeps what it dropped in the inventory, for `deletionPolicy: Delete`.
-  if (strategyOf(errand.set.spec) === 'ApplyOnce') return undefined;
-  const hold = await dealWithDropped(errand, visit, basis);
-  const { inventory } = visit.store;
-  if (inventory && !hold)
-    await visit.store.save({ ...inventory, ...pruneBaseline(inventory, inventory.objects, basis.emptyInputs) });
+/** Leaves all of the set's objects in the cluster, and marks its inventory as orphaned. False if it is so already. */
+export async function orphanSet(target: ClusterTarget, note: string): Promise<boolean> {
+  const { inventory } = target.store;
+  if (!inventory || inventory.released) return false;
+  await orphanObjects(target, inventory.objects);
+  await target.store.save(orphaned(inventory));
+  for (const object of uninstalling(inventory).objects) target.changes.push({ action: 'orphan', object, note });
+  return true;
+}
+
+/** Deletes all of the set's objects that nothing protects, and then its inventory. `keep` is from `objectsToKeep`. */
+export async function uninstallSet(target: ClusterTarget, keep: readonly string[]): Promise<PruneHold | undefined> {
+  const { store } = target;
+  if (store.inventory) await store.save(uninstalling(store.inventory));
+  const hold = await deleteDropped(target, { keep });
+  if (!hold) await store.delete();
   return hold;
 }
 
-async function dealWithDropped(
-  errand: BindingScope,
-  visit: ApplyContext,
-  basis: PruneBasis,
+/** Gives an uninstall up. Resolves to the objects that stay in the cluster, or that may if they cannot be read. */
+export async function abandonUninstall(target: ClusterTarget): Promise<InventoryObject[]> {
+  const dropped = droppedObjects(target.store.inventory);
+  const candidates = await readCandidates(target.connection, dropped);
+  const left = isProblem(candidates) ? dropped : candidates.flatMap(({ recorded, live }) => (live ? recorded : []));
+  await orphanObjects(target, left);
+  await target.store.delete();
+  return left;
+}
+
+/** An inventory that is orphaned, or dates from before the set was last bound, gives no right to delete. */
+export function mayUninstall({ store: { inventory } }: ClusterTarget, { installation }: BindingScope): boolean {
+  return inventory !== undefined && !inventory.released && inventory.installation === installation;
+}
+
+async function orphanDropped(target: ClusterTarget, change: Omit<ChangeSetEntry, 'object'>): Promise<void> {
+  const dropped = droppedObjects(target.store.inventory);
+  await orphanObjects(target, dropped);
+  await target.store.update((object) => (object.dropped ? [] : object));
+  await forgetReleases(target);
+  for (const object of dropped) target.changes.push({ ...change, object });
+}
+
+/** `reported` is the hold in the binding's status. It stays there while the prune is merely delayed. */
+async function deleteDropped(
+  target: ClusterTarget,
+  { keep, guard, reported }: { keep?: readonly string[]; guard?: PruneGuard; reported?: PruneHold },
 ): Promise<PruneHold | undefined> {
-  const { problem, objects, emptyInputs } = basis;
-  const { set, binding } = errand;
-  if (!problem && !set.spec.prune) return releaseDropped(visit).then(() => undefined);
-  if (!problem && binding.status?.keep?.dropped) return keepDropped(visit).then(() => undefined);
-  if (!problem && objects.length > 0) return deleteDropped(visit, gateFor(errand, visit, emptyInputs));
-  visit.memory.waited('prune', []);
-  if (problem) return { reason: 'PruneHeld', message: 'Nothing is pruned until the set is applied in full' };
-  const left = droppedObjects(visit).length;
-  if (left === 0) return undefined;
-  const message = `The set renders no objects for this cluster, so its ${count(left, 'earlier object')} will not be pruned or repaired`;
-  const emptied = newlyEmpty(visit.store.inventory, emptyInputs);
-  return emptied
-    ? { reason: 'NothingRendered', message: `${message}. ${emptied}: restore that, or delete the set`, isMistake: true }
-    : { reason: 'NothingRendered', message };
-}
-
-async function keepDropped(visit: ApplyContext): Promise<void> {
-  const names = droppedObjects(visit).map(describeObject);
-  await releaseDropped(visit);
-  const message = `Kept ${firstFew(names, 10)}: prune was off at some time while this cluster was behind`;
-  if (names.length > 0) visit.notify({ type: 'Normal', reason: 'PruneSkipped', message });
-}
-
-function gateFor({ set, binding }: BindingScope, { store }: ApplyContext, emptyInputs: string[]): PruneGate {
-  const isApproved = ({ digest }: Pick<HeldPrune, 'digest'>): boolean =>
-    set.status?.deletions?.prunes?.includes(digest) ?? false;
-  const holdOf = (held: Omit<HeldPrune, 'since'>): PruneHold => ({
-    reason: 'WaitingForApproval',
-    message: `Held, since ${held.cause}. Undo the change, or run: ${approveCommand(set)}. It would delete ${held.objects}`,
-    held,
+  const { store, cache, peers, connection } = target;
+  const dropped = droppedObjects(store.inventory);
+  const amount = count(dropped.length, 'object');
+  const delayed = (message: string, requeueAfter: number): PruneHold => ({
+    ...(reported ?? { reason: 'Pruning', message }),
+    requeueAfter,
   });
-  const before = binding.status?.heldPrune;
-  return {
-    standing: before && holdOf(before),
-    async check(doomed) {
-      const held =
-        store.inventory && pruneToApprove(store.inventory, doomed, { ...set.spec.deletionGuard, emptyInputs });
-      if (!held || !isApproved(held)) return held && holdOf(held);
-      // A prune may take several passes, and what is left of it has another digest.
-      const keys = new Set(doomed.map(objectKey));
-      await store.update((object) => (keys.has(objectKey(object)) ? { ...object, approved: true } : object));
-      return undefined;
-    },
-  };
+  const graceLeft = target.pruneGraceMs - cache.waited('prune', dropped.map(objectKey));
+  if (dropped.length === 0 && removedReleases(store.inventory).length === 0) return undefined;
+  if (graceLeft > 0) return delayed(`Deleting ${amount}`, graceLeft);
+  if (store.holdsDeletes) {
+    const message = "Nothing is deleted for now, since someone else has changed the set's inventory";
+    return { reason: 'PruneHeld', message, requeueAfter: DELAYED_RETRY_MS };
+  }
+
+  // The other sets are rendered only here, and outside the lock, since that may take a chart's download.
+  const wanted = await peers.desiredObjects((await store.readPeers()).inventories);
+  const [wantedByPeers, peerProblem] = isProblem(wanted) ? [[], wanted] : [wanted];
+  return target.state.withClusterLock(async () => {
+    const [inventories, candidates] = await Promise.all([store.readPeers(), readCandidates(connection, dropped)]);
+    if (isProblem(candidates)) return peerProblem ?? candidates;
+    const planned = planPrune(candidates, {
+      manager: target.policy.manager,
+      own: store.inventory?.objects.filter((object) => !object.dropped) ?? [],
+      peers: inventories,
+      wantedByPeers,
+      keep,
+      recordedSince: store.createdAt,
+    });
+    const stale = await peers.checkStale();
+    if (stale) return delayed(`Prune of ${amount} delayed: ${stale}`, DELAYED_RETRY_MS);
+    const { hold, isApproved } = checkPrune(planned, store.inventory, { peerProblem, guard });
+    const requeueAfter = inventories.unreadable.length > 0 ? UNREADABLE_RETRY_MS : undefined;
+    if (hold) return { ...hold, plan: planned, requeueAfter };
+    // Store the approval, since a prune may take several reconciles and the rest of it has another digest.
+    const approved = new Set(isApproved ? planned.delete.map(objectKey) : []);
+    await store.update((object) => (approved.has(objectKey(object)) ? { ...object, approved: true } : object));
+    return executePrune(target, planned);
+  });
 }

@@ -89,12 +89,6 @@ export function withImports(
   return { ...base, entries: [...others, ...imported] };
 }
 
-export function isFromCore(inventory: Inventory | undefined, { entries }: { entries: EntryId[] }): boolean {
-  return (
-    inventory?.entries.some((known) => known.fromCore && entries.some((entry) => sameEntry(entry, known))) ?? false
-  );
-}
-
 /**
  * What core's binding is to say of a set, so that core would carry on from there. `hashes` are those of the sources, by
  * `kind/name`, and `isCurrent` tells whether the cluster has those contents.
@@ -124,16 +118,16 @@ export function coreFlagsOf(
 export function coreStatusOf(
   { apiVersion, status }: CoreSet,
   applied: Condition,
-  moment: ConditionStamp,
+  stamp: ConditionStamp,
 ): CoreSet['status'] {
   const merged = (before: Condition[] = []): Condition[] => {
-    const [condition] = conditionsOf(before, { ResourcesApplied: applied }, moment);
+    const [condition] = conditionsOf(before, { ResourcesApplied: applied }, stamp);
     if (!condition) return before;
     return findCondition(before, condition.type)
       ? before.map((one) => (one.type === condition.type ? condition : one))
       : [...before, condition];
   };
-  const observedGeneration = moment.generation;
+  const observedGeneration = stamp.generation;
   if (!apiVersion.endsWith('/v1beta1'))
     return { ...status, observedGeneration, conditions: merged(status?.conditions) };
   const conditions = merged(status?.conditions).map(({ observedGeneration: _generation, ...condition }) => condition);

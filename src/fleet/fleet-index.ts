@@ -6,12 +6,11 @@ import { keyOf, nameOf, relativeName, type KubeObject, type NamespacedName } fro
 import type { Problem } from '../api/reasons.js';
 import type { ResourceSet } from '../api/set.js';
 import type { Store } from '../kube/store.js';
-import type { GuardInput } from '../rollout/uninstall-guard.js';
 import { pairingOf, pauseOf, type PairView } from './pairing.js';
 import { admits, selects } from './selector.js';
-import { bindingId, selectorsOf, type Departure } from './uninstall-holds.js';
+import { bindingId, selectorsOf, type Departure, type Departures } from './uninstall-holds.js';
 
-/** The unit of work: one set on one cluster, whichever binding stands for it. */
+/** The unit of work: one set on one cluster, whichever binding represents it. */
 export interface Pair {
   cluster: NamespacedName;
   set: NamespacedName;
@@ -28,7 +27,7 @@ export function pairOfBinding(binding: Binding): Pair {
 export interface WatchScope {
   /** Absent: all namespaces. */
   namespace?: string;
-  /** Those whose sets may serve other namespaces. */
+  /** The namespaces whose sets may serve other namespaces. */
   fleetNamespaces: string[];
 }
 
@@ -36,11 +35,11 @@ export interface FleetStores {
   clusters: Store<Cluster>;
   sets: Store<ResourceSet>;
   bindings: Store<Binding>;
-  /** Each with the namespace "". Only if there is a fleet namespace, since nothing else needs the right to list them. */
+  /** Keyed with the namespace "". Present only with a fleet namespace, since nothing else needs the right to list them. */
   namespaces?: Store<KubeObject>;
 }
 
-/** Clusters, sets and bindings, and the indexed ways between them. */
+/** Clusters, sets and bindings, with indexes from each to the others. */
 export class FleetIndex<S extends FleetStores = FleetStores> {
   readonly clusters: S['clusters'];
   readonly sets: S['sets'];
@@ -69,7 +68,7 @@ export class FleetIndex<S extends FleetStores = FleetStores> {
     return this.scope.namespace === undefined || namespace === this.scope.namespace;
   }
 
-  /** Whether a set of this name may have to do with another namespace at all. */
+  /** Whether a set of this name may serve the namespace at all. */
   reaches(set: NamespacedName, namespace: string): boolean {
     return set.namespace === namespace || this.isFleetNamespace(set.namespace);
   }
@@ -79,7 +78,17 @@ export class FleetIndex<S extends FleetStores = FleetStores> {
   }
 
   view(pair: Pair): PairView {
-    return this.viewOf(pair, this.sets.get(pair.set), this.clusters.get(pair.cluster), this.home(pair.cluster));
+    return this.viewOf(
+      pair,
+      this.sets.get(pair.set),
+      this.clusters.get(pair.cluster),
+      this.clusterNamespace(pair.cluster),
+    );
+  }
+
+  /** Why the set and the Cluster may have changed since they were read, if they may. A snapshot is taken as it is. */
+  checkStale(_pair: Pair, _set: ResourceSet, _cluster: Cluster): Promise<string | undefined> {
+    return Promise.resolve(undefined);
   }
 
   bindingsOfSet(set: NamespacedName): Binding[] {
@@ -113,7 +122,7 @@ export class FleetIndex<S extends FleetStores = FleetStores> {
     return distinct([...selecting.map((set) => ({ cluster, set: nameOf(set) })), ...bound]);
   }
 
-  /** The clusters that the set is meant for, and if asked those whose uninstall waits. */
+  /** The clusters that the set is meant for, and with `withRetained` those whose uninstall is held. */
   membersOf(set: NamespacedName, withRetained = false): Member[] {
     return this.pairsOfSet(set).flatMap((pair) => {
       const view = this.view(pair);
@@ -126,18 +135,18 @@ export class FleetIndex<S extends FleetStores = FleetStores> {
   }
 
   /** The clusters that have the set: those that it no longer selects, and counts of the rest. */
-  departuresOf(set: ResourceSet): Pick<GuardInput, 'departures' | 'staying'> {
+  departuresOf(set: ResourceSet): Departures {
     const { selectors: settled, edits = [] } = set.status?.deletions ?? {};
     const now = selectorsOf(set.spec);
     const earlier = [settled ?? now, ...edits.filter((edit) => !sameJson(edit, now))];
     const result = { departures: [] as Departure[], staying: { all: 0, selected: 0 } };
     for (const pair of distinct(this.bindingsOfSet(set.metadata).map(pairOfBinding))) {
-      const view = this.viewOf(pair, set, this.clusters.get(pair.cluster), this.home(pair.cluster));
+      const view = this.viewOf(pair, set, this.clusters.get(pair.cluster), this.clusterNamespace(pair.cluster));
       const { wanted, departing } = pairingOf(view);
       const { labels } = view.cluster?.metadata ?? {};
       const isAdmitted = ({ namespaceSelector }: Selectors): boolean =>
         pair.set.namespace === pair.cluster.namespace ||
-        admits(namespaceSelector, this.home(pair.cluster)?.metadata.labels);
+        admits(namespaceSelector, this.clusterNamespace(pair.cluster)?.metadata.labels);
       const matches = (given: Selectors): boolean => isAdmitted(given) && selects(given.clusterSelector, labels);
       if (isReleased(departing)) continue;
       if (departing) {
@@ -164,15 +173,15 @@ export class FleetIndex<S extends FleetStores = FleetStores> {
    * Outside the fleet namespaces a set does not exist for other namespaces. So a controller that was started without
    * its --fleet-namespace takes the sets there for missing, and uninstalls nothing.
    */
-  protected viewOf(pair: Pair, found?: ResourceSet, cluster?: Cluster, home?: KubeObject): PairView {
+  protected viewOf(pair: Pair, found?: ResourceSet, cluster?: Cluster, clusterNamespace?: KubeObject): PairView {
     const set = this.reaches(pair.set, pair.cluster.namespace) ? found : undefined;
     const admitted =
       pair.set.namespace === pair.cluster.namespace ||
-      (home !== undefined && admits(set?.spec.namespaceSelector, home.metadata.labels));
+      (clusterNamespace !== undefined && admits(set?.spec.namespaceSelector, clusterNamespace.metadata.labels));
     return { set, cluster, admitted, bindings: this.bindingsBy.pair(pairKey(pair)) };
   }
 
-  private home({ namespace }: NamespacedName): KubeObject | undefined {
+  private clusterNamespace({ namespace }: NamespacedName): KubeObject | undefined {
     return this.namespaces?.get({ namespace: '', name: namespace });
   }
 }

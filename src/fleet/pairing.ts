@@ -1,4 +1,4 @@
-import { setOfBinding, type Binding } from '../api/binding.js';
+import { isReleased, setOfBinding, type Binding } from '../api/binding.js';
 import type { Cluster } from '../api/cluster.js';
 import { Annotation, FINALIZER, generatedBindingName, hasFinalizer, Label } from '../api/names.js';
 import { isAnnotated, isLive, type KubeObject } from '../api/object.js';
@@ -19,7 +19,7 @@ export interface PairView {
 export interface Pairing {
   /** The set and the Cluster both exist and stay, and a selector or a binding joins them. */
   wanted: boolean;
-  /** The binding that speaks for the pair. One that a user wrote stays even while the pair is not wanted. */
+  /** The binding in use. One that a user wrote stays even while the pair is not wanted. */
   active?: Binding;
   /** The binding of a cluster that has the set and has stopped matching, paused or not. */
   departing?: Binding;
@@ -64,7 +64,7 @@ export function pairingOf({ set, cluster, bindings, admitted }: PairView): Pairi
   };
 }
 
-/** What pauses the work, in words, if anything does. */
+/** Why the pair is paused, if it is. */
 export function pauseOf(objects: { set?: ResourceSet; cluster?: Cluster; binding?: Binding }): string | undefined {
   const { set, cluster, binding } = objects;
   if (cluster?.spec?.paused || isAnnotated(cluster, Annotation.paused))
@@ -79,7 +79,7 @@ export function pauseOf(objects: { set?: ResourceSet; cluster?: Cluster; binding
   return undefined;
 }
 
-/** A Cluster that was made anew under its old name does not own the old bindings, and never had a label taken off it. */
+/** A Cluster that was recreated under its old name does not own the old bindings, so its missing label is no unbinding. */
 export function isOwnedBy({ metadata }: Binding, cluster: KubeObject): boolean {
   return metadata.ownerReferences?.some(({ uid }) => uid === cluster.metadata.uid) ?? false;
 }
@@ -94,7 +94,12 @@ function isGenerated(binding: Binding): boolean {
 }
 
 function byAge({ metadata: a }: Binding, { metadata: b }: Binding): number {
-  // Timestamps have whole seconds. Within one, the binding that was taken up first stays in charge.
+  // Timestamps have whole seconds. Within one, the binding that already has the finalizer stays active.
   const taken = Number(b.finalizers?.includes(FINALIZER) ?? false) - Number(a.finalizers?.includes(FINALIZER) ?? false);
   return a.creationTimestamp.localeCompare(b.creationTimestamp) || taken || (a.name < b.name ? -1 : 1);
+}
+
+/** What becomes of a set's objects when its binding goes. */
+export function deletionPolicyOf(set: ResourceSet, cluster: Cluster, binding: Binding): 'Orphan' | 'Delete' {
+  return (isOwnedBy(binding, cluster) && !isReleased(binding) && set.spec.deletionPolicy) || 'Orphan';
 }

@@ -26,9 +26,9 @@ export interface SetReport {
   approvals?: PendingApproval[];
 }
 
-type Reporter = Pick<Member, 'clusterName' | 'binding' | 'pause' | 'labels'>;
+type ReportingMember = Pick<Member, 'clusterName' | 'binding' | 'pause' | 'labels'>;
 
-interface Standing {
+interface MemberState {
   clusterName: string;
   /** Why the member is not ready, if it is not. */
   obstacle?: Pick<ConditionState, 'reason' | 'message'>;
@@ -37,34 +37,34 @@ interface Standing {
 
 const MAX_CAUSE = 500;
 
-const STOPPAGES: Partial<Record<RolloutStatus['phase'], Problem['reason']>> = {
+const STOP_REASONS: Partial<Record<RolloutStatus['phase'], Problem['reason']>> = {
   Held: 'RolloutHeld',
   Halted: 'RolloutHalted',
   RolledBack: 'RolledBack',
   Undone: 'RolledBack',
 };
 
-export function setStatusOf(set: ResourceSet, report: SetReport, moment: ConditionStamp): SetStatus {
+export function setStatusOf(set: ResourceSet, report: SetReport, stamp: ConditionStamp): SetStatus {
   const { revision, members, rollout, deletions, approvals = [] } = report;
-  const problem = report.problem ?? (rollout && stoppageOf(rollout));
-  const standings = members
-    .map((member) => standingOf(member, set, rollout?.revision ?? revision))
+  const problem = report.problem ?? (rollout && stopOf(rollout));
+  const memberStates = members
+    .map((member) => memberStateOf(member, set, rollout?.revision ?? revision))
     .sort((a, b) => (a.clusterName < b.clusterName ? -1 : 1));
-  const notReady = standings.filter(({ obstacle }) => obstacle);
-  const verdict = (behind: Standing[], done: string): ConditionState =>
-    problem ? { status: 'False', ...problem } : fleetVerdict(behind, members.length, done);
-  const verdicts = {
+  const notReady = memberStates.filter(({ obstacle }) => obstacle);
+  const state = (behind: MemberState[], done: string): ConditionState =>
+    problem ? { status: 'False', ...problem } : fleetCondition(behind, members.length, done);
+  const states = {
     Ready:
-      (problem ? undefined : heldVerdict(set, report)) ??
-      (problem || !rollout || !isUnderWay(rollout) ? verdict(notReady, 'Ready') : underWay(rollout)),
-    ResourcesApplied: verdict(
-      standings.filter(({ applied }) => !applied),
+      (problem ? undefined : heldCondition(set, report)) ??
+      (problem || !rollout || !isUnderWay(rollout) ? state(notReady, 'Ready') : underWay(rollout)),
+    ResourcesApplied: state(
+      memberStates.filter(({ applied }) => !applied),
       'Applied',
     ),
     Paused: NOT_PAUSED,
   };
   return {
-    observedGeneration: moment.generation,
+    observedGeneration: stamp.generation,
     revision,
     clusters: {
       matched: members.length,
@@ -76,16 +76,16 @@ export function setStatusOf(set: ResourceSet, report: SetReport, moment: Conditi
     rollout,
     approvals: approvals.length > 0 ? approvals : undefined,
     deletions,
-    conditions: conditionsOf(set.status?.conditions, verdicts, moment),
+    conditions: conditionsOf(set.status?.conditions, states, stamp),
   };
 }
 
-export function pausedSetStatusOf({ status }: ResourceSet, message: string, moment: ConditionStamp): SetStatus {
-  const verdicts = pausedVerdicts(status?.conditions, ['Ready', 'ResourcesApplied'], message);
+export function pausedSetStatusOf({ status }: ResourceSet, message: string, stamp: ConditionStamp): SetStatus {
+  const states = pausedVerdicts(status?.conditions, ['Ready', 'ResourcesApplied'], message);
   return {
     ...status,
-    observedGeneration: moment.generation,
-    conditions: conditionsOf(status?.conditions, verdicts, moment),
+    observedGeneration: stamp.generation,
+    conditions: conditionsOf(status?.conditions, states, stamp),
   };
 }
 
@@ -93,7 +93,7 @@ export function pausedSetStatusOf({ status }: ResourceSet, message: string, mome
 export function deletingSetStatusOf(
   { status }: ResourceSet,
   left: readonly Pick<Member, 'clusterName' | 'labels'>[],
-  moment: ConditionStamp,
+  stamp: ConditionStamp,
 ): SetStatus {
   const shards = [...new Set(left.flatMap(({ labels }) => labels?.[Label.shard] ?? []))].sort();
   const advice = shards.length > 0 ? `. If that lasts, see that the shard ${shards.join(' and the shard ')} runs` : '';
@@ -103,12 +103,8 @@ export function deletingSetStatusOf(
     reason: 'Uninstalling',
     message: `The set is being deleted, and has yet to leave ${names}${advice}`,
   };
-  const conditions = conditionsOf(
-    status?.conditions,
-    { Ready, ResourcesApplied: undefined, Paused: undefined },
-    moment,
-  );
-  return { ...status, observedGeneration: moment.generation, approvals: undefined, conditions };
+  const conditions = conditionsOf(status?.conditions, { Ready, ResourcesApplied: undefined, Paused: undefined }, stamp);
+  return { ...status, observedGeneration: stamp.generation, approvals: undefined, conditions };
 }
 
 /** The fault of the set itself or of its rollout, if Ready names one and does not merely sum up the clusters. */
@@ -116,19 +112,25 @@ export function ownFaultOf({
   status,
 }: Pick<ResourceSet, 'status'>): Pick<ConditionState, 'reason' | 'message'> | undefined {
   const { reason = '', message = '' } = findCondition(status?.conditions, 'Ready') ?? {};
-  return isFailure(reason) && !/^\d+ of \d+ clusters? not /.test(message) ? { reason, message } : undefined;
+  // A fault of the set is in both conditions. A summary of the clusters is worded for each.
+  const isOwn = isFailure(reason) && message === findCondition(status?.conditions, 'ResourcesApplied')?.message;
+  return isOwn ? { reason, message } : undefined;
 }
 
 /** Why a cluster does not have the set Ready at this revision, if it does not. */
-export function obstacleOf(member: Reporter, set: ResourceSet, revision: string | undefined): Standing['obstacle'] {
-  return standingOf(member, set, revision).obstacle;
-}
-
-function standingOf(
-  { clusterName, binding, pause, labels }: Reporter,
+export function obstacleOf(
+  member: ReportingMember,
   set: ResourceSet,
   revision: string | undefined,
-): Standing {
+): MemberState['obstacle'] {
+  return memberStateOf(member, set, revision).obstacle;
+}
+
+function memberStateOf(
+  { clusterName, binding, pause, labels }: ReportingMember,
+  set: ResourceSet,
+  revision: string | undefined,
+): MemberState {
   const ready = findCondition(binding?.status?.conditions, 'Ready');
   const applied = findCondition(binding?.status?.conditions, 'Applied');
   const current = binding !== undefined && isCurrent(binding, set, binding.spec.revision ?? revision);
@@ -146,7 +148,7 @@ function isCurrent({ metadata, status }: Binding, { spec }: ResourceSet, revisio
   return entriesOf(spec).every((entry) => status.resources?.some((reported) => sameEntry(reported, entry)));
 }
 
-function heldVerdict(set: ResourceSet, { approvals = [], deletions = {} }: SetReport): ConditionState | undefined {
+function heldCondition(set: ResourceSet, { approvals = [], deletions = {} }: SetReport): ConditionState | undefined {
   if (approvals.length > 0) {
     const actions = firstFew(approvals.map(({ message }) => shorten(message, MAX_CAUSE)));
     const message = `${actions}. Undo the change, or run: ${approveCommand(set)}`;
@@ -159,8 +161,8 @@ function heldVerdict(set: ResourceSet, { approvals = [], deletions = {} }: SetRe
   return { status: 'False', reason: 'WaitingForRollout', message };
 }
 
-function stoppageOf({ phase, message }: RolloutStatus): Problem | undefined {
-  const reason = STOPPAGES[phase];
+function stopOf({ phase, message }: RolloutStatus): Problem | undefined {
+  const reason = STOP_REASONS[phase];
   return reason && { reason, message };
 }
 
@@ -177,14 +179,14 @@ function hasDrifted({ binding }: Member): boolean {
   return findCondition(binding?.status?.conditions, 'Drifted')?.status === 'True';
 }
 
-function hasFailed({ obstacle }: Standing): boolean {
+function hasFailed({ obstacle }: MemberState): boolean {
   return obstacle !== undefined && isFailure(obstacle.reason);
 }
 
-function fleetVerdict(behind: Standing[], total: number, done: string): ConditionState {
+function fleetCondition(behind: MemberState[], total: number, done: string): ConditionState {
   if (total === 0) return { status: 'True', reason: 'NoClusters', message: 'No cluster is selected or bound' };
   const word = done.toLowerCase();
-  const worstFirst = [...behind.filter(hasFailed), ...behind.filter((standing) => !hasFailed(standing))];
+  const worstFirst = [...behind.filter(hasFailed), ...behind.filter((member) => !hasFailed(member))];
   const [worst] = worstFirst;
   if (!worst) return { status: 'True', reason: done, message: `${total} of ${count(total, 'cluster')} ${word}` };
   const causes = worstFirst.map(

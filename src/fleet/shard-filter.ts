@@ -9,22 +9,22 @@ export interface ShardFilter {
   watchFilter?: string;
 }
 
-/** What is left of a Cluster that is gone falls to the controller that is no shard. */
+/** The unsharded controller cleans up after deleted Clusters. */
 export function isInShard({ shard }: ShardFilter, cluster: KubeObject | undefined): boolean {
   return (cluster?.metadata.labels?.[Label.shard] || undefined) === shard;
 }
 
-/** What is left of a set that is gone falls to anyone. */
+/** Any controller cleans up after a deleted set. */
 export function passesFilter({ watchFilter }: ShardFilter, object: KubeObject | undefined): boolean {
   return !watchFilter || !object || object.metadata.labels?.[Label.watchFilter] === watchFilter;
 }
 
-/** For a set that this controller makes, and must then work on. */
+/** The labels that a set needs if this controller creates it. */
 export function filterLabels({ watchFilter }: ShardFilter): Record<string, string> | undefined {
   return watchFilter ? { [Label.watchFilter]: watchFilter } : undefined;
 }
 
-/** Controllers with different shares do not stand in for each other. A dot is in none of the parts. */
+/** Controllers with different filters get different Leases. No part of the name contains a dot. */
 export function leaseNameOf({ namespace, shard, watchFilter }: ShardFilter & { namespace?: string }): string {
   const parts = [namespace && `-${namespace}`, watchFilter && `.filter-${watchFilter}`, shard && `.shard-${shard}`];
   return `outfitter${parts.filter(Boolean).join('')}`;

@@ -1,5 +1,5 @@
-// What a binding makes of the set's `status.deletions`. An uninstall that the set's reconciler must judge waits until
-// it is listed as allowed, so a status that is stale or lost deletes nothing.
+// How a binding reads its set's `status.deletions`. A guarded uninstall waits until the set's reconciler lists it as
+// allowed, so a stale or lost status deletes nothing.
 import { isReleased, type Binding } from '../api/binding.js';
 import type { Selectors } from '../api/deletion-guard.js';
 import { sameJson } from '../api/json.js';
@@ -48,4 +48,10 @@ export interface Departure {
   paused: boolean;
   /** It matches selectors from before an edit. */
   bySelector: boolean;
+}
+
+export interface Departures {
+  departures: Departure[];
+  /** The clusters that keep the set, and how many of those match its selectors both before and after an edit. */
+  staying: { all: number; selected: number };
 }

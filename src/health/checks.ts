@@ -1,13 +1,11 @@
 import { stringAt, valueAt, type Json } from '../api/json.js';
-import { groupOf, type KubeObject } from '../api/object.js';
-import { count, shorten } from '../api/reasons.js';
-import type { ObjectId } from '../inventory/objects.js';
-import { isCustomResource } from '../inventory/stages.js';
+import type { KubeObject } from '../api/object.js';
+import { count } from '../api/reasons.js';
 
-/** What is wrong with an object. */
+/** Why an object is not healthy. */
 export interface HealthResult {
   why: string;
-  /** Waiting will not mend it. */
+  /** It has failed, so waiting will not help. */
   final?: boolean;
   /** The object could not be read, so it may be healthy. */
   unknown?: boolean;
@@ -15,92 +13,76 @@ export interface HealthResult {
   onlyWithNodes?: boolean;
 }
 
-type Judge = (object: KubeObject, said: (condition: Json | undefined) => string) => HealthResult | undefined;
+/** Returns undefined for a healthy object. `quote` gives a condition's message in a form that is safe to show. */
+export type HealthCheck = (
+  object: KubeObject,
+  quote: (condition: Json | undefined) => string,
+) => HealthResult | undefined;
 
-const UNSEEN = 'its controller has not seen the change yet';
-const MAX_QUOTE = 200;
+const NOT_OBSERVED = 'its controller has not seen the change yet';
 
-// These follow the rules of kstatus, except that a Job must be complete.
-const JUDGES: Record<string, Judge> = {
+/** By `group/Kind`. They follow the rules of kstatus, except that a Job must be complete. */
+export const BUILT_IN_CHECKS: Record<string, HealthCheck> = {
   'apps/DaemonSet': (object) => {
-    if (!isObserved(object)) return { why: UNSEEN, onlyWithNodes: true };
+    if (!isObserved(object)) return { why: NOT_OBSERVED, onlyWithNodes: true };
     const counts = { updated: 'updatedNumberScheduled', ready: 'numberReady', available: 'numberAvailable' };
     return shortOf(object, numberAt(object, 'status', 'desiredNumberScheduled'), counts);
   },
-  'apps/Deployment': (object, said) => {
-    if (!isObserved(object)) return { why: UNSEEN };
+  'apps/Deployment': (object, quote) => {
+    if (!isObserved(object)) return { why: NOT_OBSERVED };
     const progressing = conditionOf(object, 'Progressing');
     const behind = replicasBehind(object, { updated: 'updatedReplicas', ...RUNNING });
-    const failure = having(object, 'ReplicaFailure', 'True');
-    const why = behind && (failure ? `${behind.why}: ${said(failure)}` : behind.why);
+    const failure = conditionWith(object, 'ReplicaFailure', 'True');
+    const why = behind && (failure ? `${behind.why}: ${quote(failure)}` : behind.why);
     if (stringAt(progressing, 'reason') !== 'ProgressDeadlineExceeded') return why ? { why } : undefined;
     return { why: `${why ?? 'its rollout has stopped'}, past its progress deadline`, final: true };
   },
   'apps/StatefulSet': (object) => {
-    if (!isObserved(object)) return { why: UNSEEN };
+    if (!isObserved(object)) return { why: NOT_OBSERVED };
     const held = numberAt(object, 'spec', 'updateStrategy', 'rollingUpdate', 'partition');
     const toUpdate = updatesOnDelete(object) ? 0 : replicasOf(object) - held;
     return replicasBehind(object, RUNNING) ?? shortOf(object, toUpdate, { updated: 'updatedReplicas' });
   },
-  'apps/ReplicaSet': (object) => (isObserved(object) ? replicasBehind(object, RUNNING) : { why: UNSEEN }),
-  'batch/Job': (object, said) => {
-    const failed = having(object, 'Failed', 'True');
-    if (failed) return { why: `it has failed: ${said(failed)}`, final: true };
-    return having(object, 'Complete', 'True') ? undefined : { why: 'it is not complete' };
+  'apps/ReplicaSet': (object) => (isObserved(object) ? replicasBehind(object, RUNNING) : { why: NOT_OBSERVED }),
+  'batch/Job': (object, quote) => {
+    const failed = conditionWith(object, 'Failed', 'True');
+    if (failed) return { why: `it has failed: ${quote(failed)}`, final: true };
+    return conditionWith(object, 'Complete', 'True') ? undefined : { why: 'it is not complete' };
   },
   '/Pod': (object) => {
     const phase = stringAt(object, 'status', 'phase') ?? 'Pending';
-    if (phase === 'Succeeded' || having(object, 'Ready', 'True')) return undefined;
+    if (phase === 'Succeeded' || conditionWith(object, 'Ready', 'True')) return undefined;
     return phase === 'Failed' ? { why: 'it has failed', final: true } : { why: `it is ${phase} and not ready` };
   },
   '/PersistentVolumeClaim': (object) =>
     stringAt(object, 'status', 'phase') === 'Bound' ? undefined : { why: 'it is not bound' },
-  'apiregistration.k8s.io/APIService': (object, said) =>
-    having(object, 'Available', 'True')
+  'apiregistration.k8s.io/APIService': (object, quote) =>
+    conditionWith(object, 'Available', 'True')
       ? undefined
-      : { why: `it is not available: ${said(conditionOf(object, 'Available'))}` },
+      : { why: `it is not available: ${quote(conditionOf(object, 'Available'))}` },
 };
 
 const RUNNING = { ready: 'readyReplicas', available: 'availableReplicas' };
 
-/** One with no status at all is healthy: many kinds never get one. */
-const judgeByConditions: Judge = (object, said) => {
+/** For custom resources. One with no status is healthy, since many kinds never get one. */
+export const checkConditions: HealthCheck = (object, quote) => {
   const observed = [valueAt(object, 'status'), conditionOf(object, 'Ready')].map((at) =>
     valueAt(at, 'observedGeneration'),
   );
   if (observed.some((seen) => typeof seen === 'number' && seen < (object.metadata.generation ?? 0)))
-    return { why: UNSEEN };
-  const stalled = having(object, 'Stalled', 'True');
-  if (stalled) return { why: `it is stalled: ${said(stalled)}`, final: true };
-  const reconciling = having(object, 'Reconciling', 'True');
-  if (reconciling) return { why: `it is reconciling: ${said(reconciling)}` };
+    return { why: NOT_OBSERVED };
+  const stalled = conditionWith(object, 'Stalled', 'True');
+  if (stalled) return { why: `it is stalled: ${quote(stalled)}`, final: true };
+  const reconciling = conditionWith(object, 'Reconciling', 'True');
+  if (reconciling) return { why: `it is reconciling: ${quote(reconciling)}` };
   const main = conditionOf(object, 'Ready') ?? conditionOf(object, 'Available');
   if (!main || stringAt(main, 'status') === 'True') return undefined;
-  return { why: `it is not ${stringAt(main, 'type')?.toLowerCase()}: ${said(main)}` };
+  return { why: `it is not ${stringAt(main, 'type')?.toLowerCase()}: ${quote(main)}` };
 };
-
-/** Objects of other kinds are healthy by being there. */
-export function hasHealth(object: ObjectId): boolean {
-  return judgeOf(object) !== undefined;
-}
-
-/** Undefined if the object is healthy. A `sensitive` object's conditions are not quoted: they may repeat its values. */
-export function healthOf(id: ObjectId & { sensitive?: boolean }, object: KubeObject): HealthResult | undefined {
-  if (object.metadata.deletionTimestamp) return { why: 'it is being deleted' };
-  return judgeOf(id)?.(object, (condition) => {
-    const message = id.sensitive ? undefined : stringAt(condition, 'message');
-    return shorten(message ?? stringAt(condition, 'reason') ?? 'no reason is given', MAX_QUOTE);
-  });
-}
 
 /** For a Job or a Pod that is to run to its end. */
 export function isFinished(object: KubeObject): boolean {
-  return having(object, 'Complete', 'True') !== undefined || stringAt(object, 'status', 'phase') === 'Succeeded';
-}
-
-function judgeOf(object: ObjectId): Judge | undefined {
-  const known = JUDGES[`${groupOf(object.apiVersion)}/${object.kind}`];
-  return known ?? (isCustomResource(object) ? judgeByConditions : undefined);
+  return conditionWith(object, 'Complete', 'True') !== undefined || stringAt(object, 'status', 'phase') === 'Succeeded';
 }
 
 function replicasBehind(object: KubeObject, counts: Record<string, string>): HealthResult | undefined {
@@ -144,7 +126,7 @@ function conditionOf(object: KubeObject, type: string): Json | undefined {
   return Array.isArray(conditions) ? conditions.find((condition) => stringAt(condition, 'type') === type) : undefined;
 }
 
-function having(object: KubeObject, type: string, status: string): Json | undefined {
+function conditionWith(object: KubeObject, type: string, status: string): Json | undefined {
   const condition = conditionOf(object, type);
   return stringAt(condition, 'status') === status ? condition : undefined;
 }

@@ -1,247 +1,293 @@
 import { installationOf, type Binding } from '../api/binding.js';
+import { findCondition } from '../api/conditions.js';
 import type { Inventory } from '../api/inventory.js';
-import { parseExactJson, type Json, type JsonObject } from '../api/json.js';
-import { hasFinalizer, isOutfitterManager } from '../api/names.js';
-import { describeObject, type KubeObject } from '../api/object.js';
+import { canonicalJson, parseExactJson, type Json } from '../api/json.js';
+import { hasFinalizer } from '../api/names.js';
+import { describeObject } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
-import { strategyOf, targetNamespaceOf, type SetSpec } from '../api/set.js';
-import { readOthers, refusalOnly, type ApplyContext } from '../apply/context.js';
-import { pathsToKeep } from '../apply/drift/check.js';
+import type { ResourceSet } from '../api/set.js';
+import type { ChangeSetEntry } from '../apply/change-set.js';
+import { ClusterState } from '../apply/cluster-state.js';
 import { contentOf } from '../apply/drift/difference.js';
-import { isOnlyImmutable, isRefused, refusalOf, type ApplyError } from '../apply/errors.js';
-import { finishedJobs } from '../apply/finished-jobs.js';
-import { beginReleases } from '../apply/helm-hooks/releases.js';
-import { keepingLive } from '../apply/ignored-fields.js';
+import { DryRunWriter } from '../apply/dry-run.js';
 import { inParallel } from '../apply/in-parallel.js';
-import { leftoverAdvice } from '../apply/leftover-fields.js';
-import { isPredecessor, originOf } from '../apply/ownership.js';
-import { pruneToApprove, type PruneLimits } from '../apply/prune/approval.js';
-import { foreseeFates } from '../apply/prune/delete.js';
-import { needsOptIn } from '../apply/prune/filters.js';
-import { clearTheWay } from '../apply/recreate.js';
-import { resolveScope } from '../apply/resolve-scope.js';
-import { predecessorsOf } from '../apply/takeover.js';
-import type { BindingScope } from '../controllers/binding/scope.js';
-import { planChanges, uninstalling, wantedBy } from '../inventory/changes.js';
-import { claimObjects } from '../inventory/claims.js';
-import { byObjectKey, isNamespace, objectKey, type PlacedObject } from '../inventory/objects.js';
-import { hooksFor, releaseOf, wantedReleases, type WantedRelease } from '../inventory/releases.js';
-import { inStages, isFoundation, restsOn } from '../inventory/stages.js';
-import { ApiError, ignoring } from '../kube/errors.js';
-import { handedTo } from '../kube/managed-fields.js';
-import { pathOf } from '../kube/paths.js';
+import type { PruneHold } from '../apply/prune/plan.js';
+import type { Connection } from '../clusters/connection.js';
+import { applySet, type ApplyResult } from '../engine/apply.js';
+import { DependsOn } from '../engine/depends-on.js';
+import { changeOf, checkGates } from '../engine/gates.js';
+import { objectsToKeep } from '../engine/keep.js';
+import { mayUninstall, orphanSet, pruneSet, uninstallSet } from '../engine/prune.js';
+import { importFromCore, resolveDesired, type Resolved } from '../engine/resolve.js';
+import { openTarget, type BindingScope, type ClusterTarget, type Engine } from '../engine/target.js';
+import { pairKey, type Pair } from '../fleet/fleet-index.js';
+import { deletionPolicyOf, pairingOf, pauseOf, type PairView } from '../fleet/pairing.js';
+import { hasLaterClaim } from '../inventory/claims.js';
+import { ForeignWriteDetector } from '../inventory/contention.js';
+import { diffInventory, droppedObjects } from '../inventory/delta.js';
+import { objectKey, type PlacedObject } from '../inventory/objects.js';
+import { inStages } from '../inventory/stages.js';
+import type { DryRunInventories } from '../inventory/store.js';
 import { hideValues } from '../render/redact.js';
-import { namesOfEmpty } from '../sources/empty-inputs.js';
+import { UNTRACKED } from '../runtime/dependencies.js';
 import { fieldChanges, type FieldChange } from './field-changes.js';
 import { masksFor, UNMASKED, type Mask } from './masks.js';
 import type { Workspace } from './workspace.js';
-
-/** `keep`: the set lets go of the object, which stays. `run`: it is a hook. */
+/** `keep`: the object leaves the set and stays in the cluster. `run`: it is a hook. */
 export interface ObjectChange {
   action: 'create' | 'update' | 'recreate' | 'delete' | 'keep' | 'run';
   object: string;
   note?: string;
   fields?: FieldChange[];
+  /** The controller would not do it yet: it waits for an approval, or for what the note says. */
+  held?: true;
 }
 
-export interface ClusterDiff {
+/** What would happen to one set on one cluster. */
+export interface PairDiff {
+  pair: Pair;
   changes: ObjectChange[];
   problems: Problem[];
   /** Why its prune would wait for an approval, if it would. */
   held?: string;
+  /** What would delay the whole change. */
+  note?: string;
 }
 
-/** What the controller's next passes would write and delete, found by its own planning and by dry runs. */
-export async function diffDelivery(
-  workspace: Workspace,
-  errand: BindingScope,
-  visit: ApplyContext,
-  showSecrets: boolean,
-): Promise<ClusterDiff> {
-  const { spec } = errand.set;
-  const { inventory } = visit.store;
-  const request = { ...errand, inventory };
-  const { result, revision, secrets, empty } = await workspace.renderer.render(request);
-  const failure = (reason: Problem['reason'], message: string): Problem => ({
-    reason,
-    message: hideValues(message, showSecrets ? [] : secrets),
-  });
-  const objects =
-    !result || isProblem(result)
-      ? result
-      : await resolveScope(visit.connection, result.objects, targetNamespaceOf(spec));
-  if (!result || isProblem(result) || !Array.isArray(objects)) {
+export interface ClusterDiffOptions {
+  showSecrets: boolean;
+  /** Whether the set's uninstall from this binding's cluster would wait for an approval. */
+  isUninstallHeld: (set: ResourceSet, binding: Binding) => boolean;
+}
+
+/** One pair's dry run. */
+interface Simulation {
+  scope: BindingScope;
+  target: ClusterTarget;
+  /** The inventory as the cluster has it. */
+  before?: Inventory;
+  /** Absent if the set would leave the cluster. */
+  resolved?: Resolved;
+  note?: string;
+  applied?: ApplyResult;
+  pruneHold?: PruneHold;
+}
+
+/** Moving an object takes several rounds: one set drops it, the next takes it over, and the first then prunes the rest. */
+const MAX_ROUNDS = 4;
+
+/** Runs the controller's engine as a dry run for several sets on one cluster, so that each sees what the others would do. */
+export class ClusterDiff {
+  private readonly engine: Engine;
+  private readonly state: ClusterState;
+  private readonly inventories: DryRunInventories = new Map();
+
+  constructor(
+    private readonly workspace: Workspace,
+    private readonly connection: Connection,
+    private readonly options: ClusterDiffOptions,
+  ) {
+    const {
+      fleet,
+      renderer,
+      parts: { revisions },
+    } = workspace;
+    // Every cluster is shown with the newest revision, which is what a rollout brings it in the end.
+    const assignments = { of: () => Promise.resolve({}) };
+    const dependsOn = new DependsOn(fleet, revisions, { positionOf: () => 'unread' });
+    this.engine = { fleet, renderer, revisions, assignments, gates: [dependsOn.gate] };
+    this.state = new ClusterState(connection, Date.now);
+  }
+
+  async run(pairs: Pair[]): Promise<PairDiff[]> {
+    const opened = await Promise.all(pairs.map((pair) => this.open(pair)));
+    const asked = opened.filter((one) => 'target' in one);
+    const sharing = await Promise.all((await this.sharingPairs(asked, pairs)).map((pair) => this.open(pair)));
+    const bystanders = sharing.filter((one) => 'target' in one);
+    const all = [...asked, ...bystanders];
+    for (let round = 0, before = ''; round < (all.length > 1 ? MAX_ROUNDS : 1); round++) {
+      for (const simulation of all) await this.simulate(simulation);
+      const after = canonicalJson([...this.inventories]);
+      if (after === before) break;
+      before = after;
+    }
+    const diffs = await Promise.all(opened.map(async (one) => ('target' in one ? this.describe(one) : one)));
+    for (const simulation of bystanders) {
+      // Of a set that is not in the files, only what the files bring about is shown.
+      const diff = await this.describe(simulation);
+      const wasApplied = findCondition(simulation.scope.binding?.status?.conditions, 'Applied')?.status === 'True';
+      const problems = diff.problems.filter(({ reason }) => wasApplied && reason === 'Conflict');
+      if (problems.length > 0 || diff.changes.some(({ held }) => !held)) diffs.push({ ...diff, problems });
+    }
+    return diffs;
+  }
+
+  private async open(pair: Pair): Promise<Simulation | PairDiff> {
+    const { engine, connection, state } = this;
+    const view = engine.fleet.view(pair);
+    const { set, cluster } = view as Required<PairView>;
+    const { wanted, active } = pairingOf(view);
+    const unchanged = { pair, changes: [], problems: [] };
+    if (wanted && active?.spec.revision)
+      return { ...unchanged, note: `it is pinned to revision ${active.spec.revision}` };
+    const inUse = view.bindings.find(hasFinalizer);
+    const binding = wanted ? active : inUse;
+    const context = { track: UNTRACKED, changed: () => undefined, superseded: () => false };
+    const scope = {
+      ...context,
+      pair,
+      set,
+      cluster,
+      binding,
+      installation: inUse ? installationOf(inUse) : 'new',
+      connection,
+    };
+    // The other sets must not see the end of an uninstall that is held.
+    const isHeld = !wanted && inUse && this.options.isUninstallHeld(set, inUse);
+    const dryRun = isHeld ? new Map() : this.inventories;
+    const target = await openTarget(engine, scope, {
+      state,
+      foreignWrites: new ForeignWriteDetector(Date.now),
+      pruneGraceMs: 0,
+      dryRun,
+    });
+    if (isProblem(target)) return { ...unchanged, problems: [target] };
+    const pause = pauseOf({ set, cluster, binding });
+    const note = pause && `nothing is written while ${pause}`;
+    if (!wanted) return { scope, target, note };
+    await importFromCore(scope, target.store);
+    const before = target.store.inventory;
+    const resolved = await resolveDesired(engine, scope, before);
+    if (!resolved) return unchanged;
+    const { desired } = resolved;
+    // A gate only delays a change, so the change is shown with a note.
+    const hold = isProblem(desired)
+      ? undefined
+      : await checkGates(engine.gates, { ...scope, change: changeOf(before, desired) });
+    return { scope, target, before, resolved, note: note ?? (hold && `it waits: ${hold.message}`) };
+  }
+
+  /** The other sets whose next step may depend on these: they share an object, or have a prune pending. */
+  private async sharingPairs([first]: Simulation[], asked: Pair[]): Promise<Pair[]> {
+    const { inventories = [] } = (await first?.target.store.readPeers()) ?? {};
+    return inventories.flatMap(({ set: name, objects }) => {
+      const pair = { set: name, cluster: first?.scope.pair.cluster ?? name };
+      const view = this.engine.fleet.view(pair);
+      const { wanted, active: binding } = pairingOf(view);
+      const isSteady =
+        (view.set?.status?.rollout?.phase ?? 'Complete') === 'Complete' && !pauseOf({ ...view, binding });
+      const isNew = !asked.some((one) => pairKey(one) === pairKey(pair));
+      return wanted && isSteady && isNew && objects.some((object) => hasLaterClaim(object) || object.dropped)
+        ? pair
+        : [];
+    });
+  }
+
+  /** The steps of the binding reconciler that write or delete. */
+  private async simulate(simulation: Simulation): Promise<void> {
+    const { scope, target, resolved } = simulation;
+    const { set, cluster, binding } = scope;
+    if (resolved) {
+      if (isProblem(resolved.desired)) return;
+      simulation.applied = await applySet(target, resolved.desired, undefined);
+      simulation.pruneHold = await pruneSet(target, scope, simulation.applied.problem ? undefined : resolved.desired);
+    } else if (binding && deletionPolicyOf(set, cluster, binding) === 'Delete' && mayUninstall(target, scope)) {
+      const keep = await objectsToKeep(this.engine, { ...scope, binding });
+      simulation.pruneHold = await uninstallSet(target, isProblem(keep) ? (binding.status?.keep?.objects ?? []) : keep);
+    } else await orphanSet(target, 'the set leaves the cluster, with deletionPolicy Orphan');
+  }
+
+  private async describe(simulation: Simulation): Promise<PairDiff> {
+    const { scope, target, resolved, applied, pruneHold } = simulation;
+    const { pair, set, binding } = scope;
+    const { showSecrets, isUninstallHeld } = this.options;
+    const secrets = showSecrets ? [] : (resolved?.secrets ?? []);
+    const waiting = [...(await heldWrites(simulation)), ...heldDeletions(target.store.inventory, pruneHold)];
+    // An object whose kind is not served is shown as a change that waits.
+    const failures = applied?.failures.filter(({ object }) => object.plural !== undefined) ?? [];
+    const overall =
+      resolved && isProblem(resolved.desired)
+        ? resolved.desired
+        : applied?.failures.length
+          ? undefined
+          : applied?.problem;
+    const problems = [overall ?? [], failures]
+      .flat()
+      .map(({ reason, message }) => ({ reason, message: hideValues(message, secrets) }));
+
+    const isAllHeld = !resolved && binding && isUninstallHeld(set, binding);
+    const all = [...target.changes, ...waiting];
+    const wasSensitive = new Set(simulation.before?.objects.filter(({ sensitive }) => sensitive).map(objectKey));
+    const isSensitive = (object: PlacedObject): boolean =>
+      !showSecrets && (object.sensitive || wasSensitive.has(objectKey(object)));
+    const request = { ...scope, inventory: simulation.before };
+    const needsMasks = all.some(({ preview }) => preview && isSensitive(preview.desired));
+    const maskOf = needsMasks ? await masksFor(this.workspace, request, secrets) : undefined;
+    const changes = all.flatMap((change): ObjectChange | [] => {
+      const { action, object, note, preview } = change;
+      if (action === 'takeOver' || action === 'repair') return [];
+      const fields =
+        preview && fieldsOf(preview, maskOf && isSensitive(preview.desired) ? maskOf(preview.desired) : UNMASKED);
+      if (fields?.length === 0) return [];
+      const held = ((isAllHeld || waiting.includes(change)) && action !== 'keep') || undefined;
+      return { action: action === 'orphan' ? 'keep' : action, object: describeObject(object), note, fields, held };
+    });
     return {
-      changes: [],
-      problems: objects && !Array.isArray(objects) ? [failure(objects.reason, objects.message)] : [],
+      pair,
+      changes,
+      problems,
+      held: pruneHold?.held?.cause,
+      note: changes.length > 0 ? simulation.note : undefined,
     };
   }
-  const strategy = strategyOf(spec);
-  const holder = workspace.fleet.view(errand.pair).bindings.find(hasFinalizer);
-  const emptyInputs = namesOfEmpty(empty);
-  const installation = installationOf(holder);
-  const wanted = { ...errand.pair, ...result, ...wantedBy(spec), installation, revision, emptyInputs, objects };
-  const planned = planChanges(inventory, wanted);
-  const others = await readOthers(visit);
-  const releases = wantedReleases(planned);
-  const base = await beginReleases(visit, planned.base, releases, others);
-  const finished = await finishedJobs(visit.connection, planned.due, [base, ...others.inventories]);
-  const { toWrite, conflicts, intent } = claimObjects({ ...planned, base }, others, finished);
-  const recorded = byObjectKey(inventory?.objects ?? []);
-  const isSensitive = (object: PlacedObject): boolean =>
-    !showSecrets && (object.sensitive || recorded.get(objectKey(object))?.sensitive === true);
-  const maskOf = toWrite.some(isSensitive) ? await masksFor(workspace, request, secrets) : undefined;
-  const foundations = toWrite.filter(isFoundation);
-  const tried = await inParallel(inStages(toWrite).flat(), (object) =>
-    tryOut(visit, object, {
-      mask: maskOf && isSensitive(object) ? maskOf(object) : UNMASKED,
-      onlyCreates: strategy === 'ApplyOnce',
-      foundation: foundations.find((other) => restsOn(object, other)),
-    }),
-  );
-  const outcomes = tried.flatMap(([, outcome]) => outcome ?? []);
-  const problems = [
-    ...outcomes.flatMap((outcome) => ('cause' in outcome ? failure('ApplyFailed', outcome.message) : [])),
-    ...[...conflicts.values()].map((message) => failure('Conflict', message)),
-  ];
-  const limits = { ...spec.deletionGuard, emptyInputs };
-  const leaving =
-    strategy === 'ApplyOnce'
-      ? { changes: [] }
-      : await droppedFrom(visit, intent, whyNotPruned(spec, holder, objects), limits);
-  return {
-    changes: [
-      ...outcomes.flatMap((outcome) => ('cause' in outcome ? [] : outcome)),
-      ...hooksToRun(base, releases),
-      ...leaving.changes,
-    ],
-    problems,
-    held: leaving.held,
-  };
 }
 
-function whyNotPruned(spec: SetSpec, binding: Binding | undefined, objects: PlacedObject[]): string | undefined {
-  if (!spec.prune) return 'the set does not prune';
-  if (binding?.status?.keep?.dropped) return 'prune was off while this cluster was behind';
-  return objects.length > 0 ? undefined : 'the set renders nothing';
-}
-
-/** For a cluster that the set would no longer want. */
-export async function diffParting(visit: ApplyContext, deletes: boolean): Promise<ClusterDiff> {
-  const { inventory } = visit.store;
-  if (!inventory || inventory.released) return { changes: [], problems: [] };
-  const stay = deletes ? undefined : 'the set leaves the cluster, with deletionPolicy Orphan';
-  return { ...(await droppedFrom(visit, uninstalling(inventory), stay)), problems: [] };
-}
-
-interface Trial {
-  mask: Mask;
-  onlyCreates: boolean;
-  /** An object of the same change without which a dry run of this one may fail. */
-  foundation?: PlacedObject;
-}
-
-async function tryOut(
-  visit: ApplyContext,
-  object: PlacedObject,
-  { mask, onlyCreates, foundation }: Trial,
-): Promise<ObjectChange | ApplyError | undefined> {
-  const { client } = visit.connection;
-  const { apiVersion, kind, plural } = object;
-  const identity = describeObject(object);
-  const whole = (action: ObjectChange['action'], note?: string): ObjectChange => ({
-    action,
-    object: identity,
-    note,
-    fields: fieldChanges(undefined, parseExactJson(object.body), mask),
-  });
-  if (plural === undefined) return whole('create', `it waits until the cluster serves ${kind} in ${apiVersion}`);
-  const path = pathOf({ apiVersion, plural }, object);
-  const text = await client.text('GET', path).catch(ignoring(404));
-  if (text !== undefined && onlyCreates) return undefined;
-  const live = text === undefined ? undefined : (JSON.parse(text) as KubeObject);
-  const recorded = visit.store.inventory?.objects.find((known) => objectKey(known) === objectKey(object));
-  const kept = pathsToKeep(visit, object);
-  const body =
-    text !== undefined && kept.length > 0 ? keepingLive(object.body, parseExactJson(text), kept) : object.body;
-  const after = await client.preview(path, body, visit.manager).catch(refusalOnly);
-  if (after instanceof ApiError) {
-    if (live && isOnlyImmutable(after)) {
-      const origin = originOf(live.metadata, recorded, [], predecessorsOf(visit, object, recorded, live));
-      const stuck = { path, object, recorded, origin, error: after };
-      const obstacle = await clearTheWay(visit, stuck, true).catch(refusalOnly);
-      return obstacle instanceof ApiError
-        ? refusalOf(object, obstacle)
-        : (obstacle ?? whole('recreate', 'an immutable field changes'));
-    }
-    const leftovers = after.code === 422 ? live?.metadata.managedFields : undefined;
-    const advice = leftoverAdvice(after.causes, leftovers);
-    const staying =
-      live &&
-      leftovers?.filter(({ manager }) => !isPredecessor(manager, predecessorsOf(visit, object, recorded, live)));
-    if (advice && !leftoverAdvice(after.causes, staying))
-      return whole('update', "no dry run is possible before its earlier owner's fields are taken over");
-    const refusal = refusalOf(object, after, advice);
-    const restsOnChange = foundation && (!isRefused(refusal) || !isNamespace(foundation));
-    if (!restsOnChange && (isRefused(refusal) || after.code === 404)) return refusal;
-    return whole(
-      live ? 'update' : 'create',
-      `no dry run is possible before ${restsOnChange ? describeObject(foundation) : 'its webhook'} is there`,
-    );
-  }
-  if (!live) return whole('create');
-  const fields = fieldChanges(contentOf(live) as Json, contentOf(after) as JsonObject, mask);
-  const predecessors = predecessorsOf(visit, object, recorded, live);
-  const isTakenOver =
-    !isNamespace(object) &&
-    handedTo(visit.manager, live.metadata, (other) => isPredecessor(other, predecessors) || isOutfitterManager(other));
-  const isFound = !recorded && !needsOptIn(object) && originOf(live.metadata, recorded, [], predecessors) === 'found';
-  const note = isFound
-    ? 'it was there first, so the set marks it as found and never deletes it'
-    : isTakenOver
-      ? 'if it is taken over, fields that only its earlier owner set go too'
+/** The objects that would be written if their kind were served, or if no other object were refused. */
+async function heldWrites({ target, resolved, applied }: Simulation): Promise<ChangeSetEntry[]> {
+  if (!resolved || isProblem(resolved.desired) || !applied?.failures.length) return [];
+  const failed = new Set(applied.failures.map(({ object }) => objectKey(object)));
+  const { toApply } = diffInventory(target.store.inventory, resolved.desired);
+  const writer = new DryRunWriter(target, resolved.desired.strategy, toApply);
+  const results = await inParallel(inStages(toApply).flat(), async (object): Promise<ChangeSetEntry | undefined> => {
+    const note = `it waits until the cluster serves ${object.kind} in ${object.apiVersion}`;
+    if (object.plural === undefined) return { action: 'create', object, note, preview: { desired: object } };
+    const result = failed.has(objectKey(object)) ? undefined : await writer.write(object);
+    if (result && isProblem(result)) applied.failures.push(result);
+    return result && !isProblem(result) && result.change
+      ? { ...result.change, note: 'not yet: another object cannot be applied' }
       : undefined;
-  return fields.length > 0 ? { action: 'update', object: identity, note, fields } : undefined;
+  });
+  return results.flatMap(([, change]) => change ?? []);
 }
 
-function hooksToRun(inventory: Inventory, releases: WantedRelease[]): ObjectChange[] {
-  return releases.flatMap(({ entry, hooks }) => {
-    const event = releaseOf(inventory, entry)?.run?.event;
-    return (event ? (['pre', 'post'] as const) : []).flatMap((phase) =>
-      hooksFor(hooks, { phase, event: event ?? 'install' }).map((hook): ObjectChange => ({
-        action: 'run',
-        object: describeObject(hook),
-        note: `a ${phase}-${event} hook`,
-      })),
-    );
-  });
-}
-
-/** `stay` is why none of the inventory's dropped objects is deleted, if none is. */
-async function droppedFrom(
-  visit: ApplyContext,
-  inventory: Inventory,
-  stay: string | undefined,
-  limits?: PruneLimits,
-): Promise<Omit<ClusterDiff, 'problems'>> {
-  const dropped = inventory.objects.filter((object) => object.dropped);
-  const all = (action: ObjectChange['action'], note: string): Pick<ClusterDiff, 'changes'> => ({
-    changes: dropped.map((object) => ({ action, object: describeObject(object), note })),
-  });
-  if (stay !== undefined || dropped.length === 0) return all('keep', stay ?? '');
-  const fates = await foreseeFates(visit, inventory);
-  if (!('doomed' in fates)) return all('delete', `not yet, and not if something protects it: ${fates.message}`);
-  const note = fates.unless && `not yet: ${fates.unless.message}`;
-  const changes = [
-    ...inStages(fates.doomed)
+/** What would become of the dropped objects once the hold ends. */
+function heldDeletions(inventory: Inventory | undefined, hold: PruneHold | undefined): ChangeSetEntry[] {
+  if (!hold) return [];
+  const { plan, reason, message } = hold;
+  if (!plan) {
+    const change =
+      reason === 'NothingRendered'
+        ? ({ action: 'keep', note: 'the set renders nothing' } as const)
+        : ({ action: 'delete', note: `not yet, and not if something protects it: ${message}` } as const);
+    return droppedObjects(inventory).map((object) => ({ ...change, object }));
+  }
+  // The set's summary names a hold for approval.
+  const note = reason === 'WaitingForApproval' ? undefined : `not yet: ${message}`;
+  return [
+    ...inStages(plan.delete)
       .reverse()
       .flat()
-      .map((object): ObjectChange => ({ action: 'delete', object: describeObject(object), note })),
-    ...[...fates.kept, ...fates.awaited].map(({ recorded, why }): ObjectChange => ({
+      .map((object): ChangeSetEntry => ({ action: 'delete', object, note })),
+    ...[...plan.protected, ...plan.awaited].map(({ recorded, why }): ChangeSetEntry => ({
       action: 'keep',
-      object: describeObject(recorded),
+      object: recorded,
       note: why,
     })),
   ];
-  return { changes, held: limits && pruneToApprove(inventory, fates.doomed, limits)?.cause };
+}
+
+function fieldsOf({ desired, live, merged }: NonNullable<ChangeSetEntry['preview']>, mask: Mask): FieldChange[] {
+  return live && merged
+    ? fieldChanges(contentOf(live) as Json, contentOf(merged) as Json, mask)
+    : fieldChanges(undefined, parseExactJson(desired.body), mask);
 }

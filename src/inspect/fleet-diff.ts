@@ -1,27 +1,23 @@
 import PQueue from 'p-queue';
-import { isReleased } from '../api/binding.js';
+import type { Binding } from '../api/binding.js';
 import type { Cluster } from '../api/cluster.js';
+import type { PendingApproval } from '../api/deletion-guard.js';
 import { canonicalJson } from '../api/json.js';
-import { fieldManager, GROUP, hasFinalizer } from '../api/names.js';
+import { GROUP } from '../api/names.js';
 import { keyOf, relativeName, type KubeObject, type NamespacedName } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
-import { isData, type ResourceSet } from '../api/set.js';
-import { ClusterState } from '../apply/cluster-state.js';
-import type { Connection } from '../clusters/connection.js';
-import { clusterFault, type BindingScope } from '../controllers/binding/scope.js';
-import { termsOf } from '../controllers/binding/targets.js';
-import { KeepNotes } from '../engine/keep-notes.js';
-import { FleetNeighbours } from '../engine/peer-sets.js';
+import type { ResourceSet } from '../api/set.js';
+import { clusterProblemOf } from '../engine/target.js';
 import { pairKey, type FleetIndex, type Pair } from '../fleet/fleet-index.js';
-import { pairingOf, pauseOf } from '../fleet/pairing.js';
-import { checkOwner } from '../inventory/owner-check.js';
-import { InventoryStore } from '../inventory/store.js';
+import { pairingOf } from '../fleet/pairing.js';
+import { bindingId } from '../fleet/uninstall-holds.js';
 import type { KubeClient } from '../kube/client.js';
 import { wavesOf } from '../rollout/waves.js';
 import { UNTRACKED } from '../runtime/dependencies.js';
+import { SOURCE_KINDS } from '../sources/kinds/registry.js';
 import { groupedProblems, type ProblemGroup } from './causes.js';
-import { diffDelivery, diffParting, type ClusterDiff, type ObjectChange } from './cluster-diff.js';
-import { foreseenHolds, type ForeseenHold } from './diff-holds.js';
+import { ClusterDiff, type ClusterDiffOptions, type ObjectChange, type PairDiff } from './cluster-diff.js';
+import { foreseenHolds, guardOf, type ForeseenHold } from './diff-holds.js';
 import { indexOf } from './fleet-objects.js';
 import { reach } from './reach.js';
 import type { Workspace } from './workspace.js';
@@ -52,11 +48,7 @@ export interface SetDiff {
   unreachable: ProblemGroup[];
 }
 
-interface Outcome extends ClusterDiff {
-  pair: Pair;
-  unreachable?: Problem;
-  note?: string;
-}
+type Outcome = PairDiff & { unreachable?: Problem };
 
 /** What the files would do to each cluster that they bear on. It writes nothing. */
 export async function diffFleet(workspace: Workspace, options: DiffOptions): Promise<SetDiff[]> {
@@ -66,12 +58,19 @@ export async function diffFleet(workspace: Workspace, options: DiffOptions): Pro
     .filter(options.chooses)
     .map((cluster) => ({ cluster, pairs: concerned(workspace, before, cluster) }))
     .filter(({ pairs }) => pairs.length > 0);
+  const guarded = new Map(
+    workspace.fleet.sets.all().map((set) => [keyOf(set.metadata), guardOf(workspace.fleet, set)]),
+  );
+  const isUninstallHeld = (set: ResourceSet, binding: Binding): boolean =>
+    guarded.get(keyOf(set.metadata))?.status.held?.includes(bindingId(binding)) ?? false;
   let done = 0;
   const outcomes = await new PQueue({ concurrency: options.concurrency }).addAll(
     work.map(
       ({ cluster, pairs }) =>
         () =>
-          diffCluster(workspace, cluster, pairs, options).finally(() => options.progress(++done, work.length)),
+          diffCluster(workspace, cluster, pairs, { ...options, isUninstallHeld }).finally(() =>
+            options.progress(++done, work.length),
+          ),
     ),
   );
   const sets = new Map<string, NamespacedName>(
@@ -83,9 +82,9 @@ export async function diffFleet(workspace: Workspace, options: DiffOptions): Pro
   const diffs = [...sets]
     .sort(([a], [b]) => a.localeCompare(b))
     .map(([key, set]) =>
-      summed(
-        workspace.fleet,
+      summarize(
         set,
+        guarded.get(key)?.pending,
         outcomes.flat().filter(({ pair }) => keyOf(pair.set) === key),
       ),
     );
@@ -142,9 +141,10 @@ function readsFiles(
   cluster: Cluster,
 ): boolean {
   const hasSource = spec.resources.some((entry) => {
-    if (isData(entry)) return proposal.find('', entry.kind, { namespace, name: entry.name });
-    const catalog = entry.catalog === undefined ? undefined : { namespace, name: entry.catalog };
-    return catalog && (catalogs.folderOf(catalog) ?? proposal.find(GROUP, 'AddonCatalog', catalog));
+    const { kind, name = '' } = SOURCE_KINDS[entry.kind].sourceRef(entry) ?? {};
+    const source = { namespace, name };
+    if (kind !== 'AddonCatalog') return kind && proposal.find('', kind, source);
+    return catalogs.folderOf(source) ?? proposal.find(GROUP, kind, source);
   });
   const hasValues = spec.valuesFrom?.some(({ kind, name, from }) => {
     const home = from === 'Set' ? namespace : cluster.metadata.namespace;
@@ -164,82 +164,26 @@ async function diffCluster(
   workspace: Workspace,
   cluster: Cluster,
   pairs: Pair[],
-  options: DiffOptions,
+  options: DiffOptions & ClusterDiffOptions,
 ): Promise<Outcome[]> {
-  const nothing = (more: Partial<Outcome>): Outcome[] =>
+  const unknown = (more: Partial<Outcome>): Outcome[] =>
     pairs.map((pair) => ({ pair, changes: [], problems: [], ...more }));
   if (cluster.metadata.resourceVersion === '')
-    return nothing({ note: 'it does not exist yet. "outfitter render" shows what it would get' });
+    return unknown({ note: 'it does not exist yet. "outfitter render" shows what it would get' });
   const connection = await reach(options.client, cluster);
-  if (isProblem(connection)) return nothing({ unreachable: connection });
-  try {
-    return await Promise.all(
-      pairs.map((pair) =>
-        diffPair(workspace, pair, connection, options.showSecrets).catch((error: unknown) => ({
-          pair,
-          changes: [],
-          problems: [],
-          unreachable: clusterFault(error, connection),
-        })),
-      ),
-    );
-  } finally {
-    connection.close();
-  }
+  if (isProblem(connection)) return unknown({ unreachable: connection });
+  return new ClusterDiff(workspace, connection, options)
+    .run(pairs)
+    .catch((error: unknown) => unknown({ unreachable: clusterProblemOf(error, connection) }))
+    .finally(() => connection.close());
 }
 
-async function diffPair(
-  workspace: Workspace,
-  pair: Pair,
-  connection: Connection,
-  showSecrets: boolean,
-): Promise<Outcome> {
-  const { fleet, renderer } = workspace;
-  const view = fleet.view(pair);
-  const { wanted, active: binding } = pairingOf(view);
-  const pin = wanted ? binding?.spec.revision : undefined;
-  if (pin) return { pair, changes: [], problems: [], note: `it is pinned to revision ${pin}` };
-  const store = await InventoryStore.open(connection.client, pair.set, () => undefined);
-  if (isProblem(store)) return { pair, changes: [], problems: [store] };
-  const exists = (owner: NamespacedName): boolean => fleet.clusters.get(owner) !== undefined;
-  const conflict =
-    view.cluster &&
-    (await checkOwner(connection.client, { ...pair, inventory: store.inventory }, view.cluster, exists));
-  if (conflict) return { pair, changes: [], problems: [conflict] };
-  const pass = { pair, track: UNTRACKED, superseded: () => false, priority: 0, wakeIn: () => undefined };
-  const errand = { ...view, ...pass, binding, connection } as unknown as BindingScope;
-  const holder = view.bindings.find(hasFinalizer);
-  const site = new ClusterState(connection);
-  const neighbours = new FleetNeighbours(
-    { fleet, renderer, assignments: { of: () => Promise.resolve({}) } },
-    errand,
-    () => Promise.resolve(undefined),
-  );
-  const visit = {
-    ...pass,
-    ...termsOf(errand.set.spec),
-    set: pair.set,
-    manager: fieldManager(pair.set),
-    connection,
-    site,
-    memory: site.memoryOf(pair.set),
-    store,
-    neighbours,
-    notify: () => undefined,
-    keep: holder?.status?.keep?.objects,
-  };
-  const deletes = errand.set.spec.deletionPolicy === 'Delete' && !isReleased(holder);
-  if (!wanted && deletes && holder) {
-    const keep = await new KeepNotes(workspace.parts.revisions, renderer).forUninstall({ ...errand, binding: holder });
-    if (Array.isArray(keep)) visit.keep = keep;
-  }
-  const diff = await (wanted ? diffDelivery(workspace, errand, visit, showSecrets) : diffParting(visit, deletes));
-  const pause = pauseOf({ ...view, binding });
-  return { pair, ...diff, note: pause && diff.changes.length > 0 ? `nothing is written while ${pause}` : undefined };
-}
-
-/** A change is listed once, with all the clusters that get it. So what they share stands apart from what is their own. */
-function summed(fleet: FleetIndex, { namespace, name }: NamespacedName, unsorted: Outcome[]): SetDiff {
+/** A change is listed once, with all the clusters that get it. That separates what they share from what is their own. */
+function summarize(
+  { namespace, name }: NamespacedName,
+  uninstall: PendingApproval | undefined,
+  unsorted: Outcome[],
+): SetDiff {
   const outcomes = unsorted
     .map((one) => ({ ...one, cluster: relativeName(one.pair.cluster, namespace) }))
     .sort((a, b) => a.cluster.localeCompare(b.cluster, 'en', { numeric: true }));
@@ -259,7 +203,7 @@ function summed(fleet: FleetIndex, { namespace, name }: NamespacedName, unsorted
     groupedProblems(
       outcomes.flatMap((one) => pick(one).map((problem) => ({ ...problem, cluster: one.cluster, set: name }))),
     );
-  const holds = foreseenHolds(fleet, { namespace, name }, outcomes);
+  const holds = foreseenHolds(uninstall, outcomes);
   return {
     namespace,
     name,

@@ -1,61 +1,68 @@
+import type { Inventory, InventoryObject } from '../api/inventory.js';
 import { fieldManager, isOutfitterManager, RELEASED_MANAGER } from '../api/names.js';
 import { describeObject, keyOf, type NamespacedName, type ObjectMeta } from '../api/object.js';
 import { firstFew } from '../api/reasons.js';
-import type { Inventory, InventoryObject } from '../api/inventory.js';
-import { intentOf, type Changes, type Applied } from './changes.js';
+import { writeAheadOf, type Applied, type Delta } from './delta.js';
 import { renewingOnly } from './generated.js';
-import { byObjectKey, isNamespace, objectKey, type ObjectId, type PlacedObject } from './objects.js';
+import {
+  byObjectKey,
+  isNamespace,
+  objectKey,
+  type ObjectId,
+  type ObjectProblem,
+  type PlacedObject,
+} from './objects.js';
 
 /** An object as another set's inventory has it. */
-export interface Mention {
+export interface PeerObject {
   set: NamespacedName;
   object: InventoryObject;
-  /** That set still wants the cluster, and its inventory still wants the object. */
+  /** That set is still bound to the cluster, and has not dropped the object. */
   live: boolean;
 }
 
-/** What the other sets on a cluster have recorded, by object. */
+/** The inventories of the other sets on a cluster, by object. Of the sets that want an object, the lowest claim owns it. */
 export class PeerInventories {
-  private readonly mentions = new Map<string, Mention[]>();
+  private readonly peerObjects = new Map<string, PeerObject[]>();
 
   constructor(
     private readonly self: NamespacedName,
     readonly inventories: readonly Inventory[],
-    wantsCluster: (inventory: Inventory) => boolean,
+    isBound: (inventory: Inventory) => boolean,
     /** The names of the Secrets whose inventories cannot be read. */
     readonly unreadable: readonly string[] = [],
   ) {
     for (const inventory of inventories) {
-      const live = !inventory.released && wantsCluster(inventory);
+      const live = !inventory.released && isBound(inventory);
       for (const object of inventory.objects) {
-        const mention = { set: inventory.set, object, live: live && !object.dropped };
+        const peer = { set: inventory.set, object, live: live && !object.dropped };
         const known = this.of(object);
-        known.push(mention);
-        this.mentions.set(objectKey(object), known);
+        known.push(peer);
+        this.peerObjects.set(objectKey(object), known);
       }
     }
   }
 
-  of(object: ObjectId): Mention[] {
-    return this.mentions.get(objectKey(object)) ?? [];
+  of(object: ObjectId): PeerObject[] {
+    return this.peerObjects.get(objectKey(object)) ?? [];
   }
 
-  /** Why nothing may be done to an object that these managers have written, if one may be of an unreadable inventory. */
-  doubtAbout({ managedFields = [] }: Pick<ObjectMeta, 'managedFields'>, own: string): string | undefined {
+  /** Why the object must be left alone, if one of its field managers may be a set whose inventory is unreadable. */
+  unknownOwnerOf({ managedFields = [] }: Pick<ObjectMeta, 'managedFields'>, own: string): string | undefined {
     if (this.unreadable.length === 0) return undefined;
     const known = new Set([own, RELEASED_MANAGER, ...this.inventories.map(({ set }) => fieldManager(set))]);
     const isUnknown = managedFields.some(({ manager = '' }) => isOutfitterManager(manager) && !known.has(manager));
-    return isUnknown ? this.doubt : undefined;
+    return isUnknown ? this.unknownOwner : undefined;
   }
 
-  /** What cannot be read, and what to do about that. It follows an object's identity. */
-  get doubt(): string | undefined {
+  /** Names the unreadable inventories, in words that follow an object's name. */
+  get unknownOwner(): string | undefined {
     const names = firstFew(this.unreadable.map((name) => `kube-system/${name}`));
     const advice = 'Restore or delete that Secret, or upgrade Outfitter';
     return names ? `may be needed by a set whose inventory cannot be read (Secret ${names}). ${advice}` : undefined;
   }
 
-  /** The live sets that want this very content. */
+  /** The bound sets that want the same content. */
   sharers(object: ObjectId, hash: string): NamespacedName[] {
     const sharing = this.of(object).filter((other) => other.live && wantedHash(other.object) === hash);
     return sharing.map(({ set }) => set);
@@ -67,7 +74,7 @@ export class PeerInventories {
     return owner && wantedHash(owner.object) !== hash ? owner.set : undefined;
   }
 
-  /** A new claim goes behind all others, live or not, since a set that is gone may come back. */
+  /** A new claim goes behind all others, even those of unbound sets, which may be bound again. */
   claimFor(object: InventoryObject): number {
     const ahead = this.ahead(object);
     const last = Math.max(0, ...ahead.map(claimOf));
@@ -79,9 +86,9 @@ export class PeerInventories {
    * other's inventory could not be read. The set that has written the object is then ahead. If both or neither have, the
    * first by name is.
    */
-  private ahead(object: InventoryObject): Mention[] {
+  private ahead(object: InventoryObject): PeerObject[] {
     const { claim = Infinity, hash } = object;
-    const winsTie = ({ set, object: other }: Mention): boolean =>
+    const winsTie = ({ set, object: other }: PeerObject): boolean =>
       other.claim === claim &&
       ((hash === undefined) === (other.hash === undefined) ? keyOf(set) < keyOf(this.self) : hash === undefined);
     const earlier = this.of(object).filter((other) => claimOf(other) < claim || winsTie(other));
@@ -89,72 +96,71 @@ export class PeerInventories {
   }
 }
 
+export const NO_PEERS = new PeerInventories({ namespace: '', name: '' }, [], () => false);
+
 export interface Claimed {
-  /** With the objects that a rival has come to own among those that are due. */
-  changes: Changes;
-  intent: Inventory;
+  /** Its `toApply` also has the shared objects whose owner now wants other content. */
+  delta: Delta;
+  writeAhead: Inventory;
   toWrite: PlacedObject[];
   /** Jobs that have run with this content and may have been removed since, by `objectKey`. They are not sent. */
   ran: Map<string, Applied>;
-  /** In words, by `objectKey`. */
-  conflicts: Map<string, string>;
+  /** The objects that another set owns with other content. */
+  conflicts: ObjectProblem[];
 }
 
 /** Whether another set's claim may be ahead of this one. */
-export function isSecond({ claim = 1 }: InventoryObject): boolean {
+export function hasLaterClaim({ claim = 1 }: InventoryObject): boolean {
   return claim > 1;
 }
 
 /**
- * Claims what is due, and finds what may be written. ApplyOnce only creates, so it has no conflicts. `finished` has the
+ * Claims the objects to apply, and finds which of them may be written. ApplyOnce only creates, so it has no conflicts. `finished` has the
  * UIDs of Jobs that are not to run again.
  */
-export function claimObjects(
-  planned: Changes,
-  others: PeerInventories,
-  finished: ReadonlyMap<string, string>,
-): Claimed {
-  const once = planned.wanted.strategy === 'ApplyOnce';
+export function claimObjects(planned: Delta, peers: PeerInventories, finished: ReadonlyMap<string, string>): Claimed {
+  const once = planned.desired.strategy === 'ApplyOnce';
   const before = byObjectKey(planned.base.objects);
-  const dueKeys = new Set(planned.due.map(objectKey));
-  const outranked = planned.wanted.objects.filter((object) => {
+  const keysToApply = new Set(planned.toApply.map(objectKey));
+  const outranked = planned.desired.objects.filter((object) => {
     const known = before.get(objectKey(object));
-    return !once && known && !dueKeys.has(objectKey(object)) && others.rival(known, object.hash);
+    return !once && known && !keysToApply.has(objectKey(object)) && peers.rival(known, object.hash);
   });
-  // Generated values that some inventory shows in the cluster, as after a rename, are as good as new ones.
+  // Keep the generated values that any set's inventory shows in the cluster, as it does after a rename.
   const isThere = (object: PlacedObject): boolean =>
-    [before.get(objectKey(object)), ...others.of(object).map((other) => other.object)].some(
+    [before.get(objectKey(object)), ...peers.of(object).map((other) => other.object)].some(
       (known) => known?.hash === object.hash,
     );
-  const fresh = once ? [] : planned.due.filter((object) => object.generated && !isThere(object));
-  const changes = { ...planned, due: renewingOnly(fresh, [...planned.due, ...outranked], planned.wanted.objects) };
-  const intent = intentOf(changes, changes.due);
-  const recorded = byObjectKey(intent.objects);
+  const fresh = once ? [] : planned.toApply.filter((object) => object.generated && !isThere(object));
+  const delta = {
+    ...planned,
+    toApply: renewingOnly(fresh, [...planned.toApply, ...outranked], planned.desired.objects),
+  };
+  const writeAhead = writeAheadOf(delta, delta.toApply);
+  const recorded = byObjectKey(writeAhead.objects);
   for (const [key, known] of recorded) {
-    if (dueKeys.has(key) || isSecond(known)) recorded.set(key, { ...known, claim: others.claimFor(known) });
+    if (keysToApply.has(key) || hasLaterClaim(known)) recorded.set(key, { ...known, claim: peers.claimFor(known) });
   }
-  const claimed: Omit<Claimed, 'intent'> = { changes, toWrite: [], ran: new Map(), conflicts: new Map() };
-  for (const object of changes.due) {
+  const claimed: Omit<Claimed, 'writeAhead'> = { delta, toWrite: [], ran: new Map(), conflicts: [] };
+  for (const object of delta.toApply) {
     const key = objectKey(object);
     const known = recorded.get(key);
-    const rival = known && !once ? others.rival(known, object.hash) : undefined;
+    const rival = known && !once ? peers.rival(known, object.hash) : undefined;
     const uid = finished.get(key);
     if (known && rival) {
       recorded.set(key, { ...known, hash: undefined, fields: undefined });
-      claimed.conflicts.set(
-        key,
-        `${describeObject(object)} (${object.place}) belongs to ClusterResourceSet ${keyOf(rival)}, which wants other content`,
-      );
+      const message = `${describeObject(object)} (${object.place}) belongs to ClusterResourceSet ${keyOf(rival)}, which wants other content`;
+      claimed.conflicts.push({ reason: 'Conflict', message, object });
     } else if (uid) claimed.ran.set(key, { uid, fields: known?.fields });
     else claimed.toWrite.push(object);
   }
-  return { ...claimed, intent: { ...intent, objects: [...recorded.values()] } };
+  return { ...claimed, writeAhead: { ...writeAhead, objects: [...recorded.values()] } };
 }
 
 function wantedHash({ pending, hash }: InventoryObject): string | undefined {
   return pending ?? hash;
 }
 
-function claimOf({ object }: Mention): number {
+function claimOf({ object }: PeerObject): number {
   return object.claim ?? Infinity;
 }

@@ -1,5 +1,8 @@
-// Two controllers that keep one inventory, as after the restore of a management cluster whose original still runs. A restore
-// copies every UID, so nothing tells the two apart but that each finds the inventory changed by the other.
+// Two controllers can write one inventory, as when a management cluster is restored while its original still runs.
+// A restore copies every UID, so the only sign is that each finds the inventory changed by the other.
+import { timestamp } from '../api/conditions.js';
+import { sha256 } from '../api/json.js';
+import type { Clock } from '../runtime/timings.js';
 
 /** Times are in milliseconds. */
 export interface Contention {
@@ -34,7 +37,54 @@ export function writesResumeAt({ strikes, since }: Contention): number {
   return since + waitAfter(strikes);
 }
 
-/** Later than the other controller's next write can come, so that it can take back what we have dropped. */
+/** After the other controller's next write is due, so that it can first restore what this one has dropped. */
 export function deletesResumeAt(contention: Contention): number {
   return writesResumeAt(contention) + 2 * waitAfter(contention.strikes + 1);
+}
+
+const MAX_UNCONFIRMED = 8;
+
+/** Another controller writes the inventory too, and this one is backing off. */
+export class ContentionError extends Error {}
+
+/** Notices when someone else writes one set's inventory in one cluster. A content is the Secret's data, or "" for none. */
+export class ForeignWriteDetector {
+  /** Digests of the last confirmed content, and of those sent since, which may have arrived. */
+  private known: string[] = [];
+  private contention: Contention | undefined;
+
+  constructor(private readonly now: Clock) {}
+
+  /** Nothing watches the inventory, so it must be polled while this is true. */
+  get isContended(): boolean {
+    return isCurrent(this.contention, this.now());
+  }
+
+  get holdsDeletes(): boolean {
+    return this.contention !== undefined && this.now() < deletesResumeAt(this.contention);
+  }
+
+  read(content: string): void {
+    const digest = sha256(content);
+    if (this.known.includes(digest)) return;
+    if (this.known.length > 0) this.contention = afterForeignWrite(this.contention, this.now());
+    this.known = [digest];
+  }
+
+  /** Throws a ContentionError while backing off. */
+  beforeWrite(content: string): void {
+    const resumeAt = this.contention ? writesResumeAt(this.contention) : 0;
+    if (this.now() < resumeAt) {
+      throw new ContentionError(
+        `Another controller, such as that of a second management cluster, keeps this set on this cluster in another state. ` +
+          `Nothing is written before ${timestamp(new Date(resumeAt))}. Pause the Cluster in one of them`,
+      );
+    }
+    this.known = [...this.known.slice(0, 1), ...this.known.slice(1).slice(-MAX_UNCONFIRMED), sha256(content)];
+  }
+
+  wrote(content: string): void {
+    this.known = [sha256(content)];
+    if (this.contention) this.contention.answered = true;
+  }
 }

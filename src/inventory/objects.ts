@@ -8,7 +8,7 @@ export interface KindScope {
   namespaced: boolean;
 }
 
-/** A rendered object with its place in one cluster. Its `namespace` is the one that it will have. */
+/** A rendered object whose scope is resolved for one cluster. Its `namespace` is the one that it will have. */
 export interface PlacedObject extends RenderedObject {
   /** Absent if neither the cluster nor a CRD of the set knows the kind. */
   plural?: string;
@@ -16,6 +16,11 @@ export interface PlacedObject extends RenderedObject {
   entries: EntryId[];
   /** Its generated values are to replace the live ones. */
   renew?: boolean;
+}
+
+/** Why one object is not applied. */
+export interface ObjectProblem extends Problem {
+  object: PlacedObject;
 }
 
 export interface ObjectId {
@@ -38,7 +43,7 @@ export function isCrd({ apiVersion, kind }: Pick<ObjectId, 'apiVersion' | 'kind'
   return groupOf(apiVersion) === 'apiextensions.k8s.io' && kind === 'CustomResourceDefinition';
 }
 
-/** A Namespace or a CRD: other objects need it first, and go with it. */
+/** A Namespace or a CRD: other objects need it first, and are deleted with it. */
 export function isDefinition(object: Pick<ObjectId, 'apiVersion' | 'kind'>): boolean {
   return isNamespace(object) || isCrd(object);
 }
@@ -51,7 +56,7 @@ export function kindKey({ apiVersion, kind }: Pick<ObjectId, 'apiVersion' | 'kin
   return `${apiVersion}/${kind}`;
 }
 
-/** Settles each object's namespace, and merges repeats. `served` is by `kindKey`. */
+/** Resolves each object's namespace, and merges identical duplicates. `served` is by `kindKey`. */
 export function placeObjects(
   objects: readonly RenderedObject[],
   served: ReadonlyMap<string, KindScope>,

@@ -23,7 +23,7 @@ export function ownerConflict(
   };
 }
 
-/** For an API server without the inventory that the binding has seen there. It may be another one. */
+/** The inventory that the binding reported is gone, so the kubeconfig may lead to another API server. */
 export function missingInventory({ metadata }: KubeObject): string {
   return `The API server has no inventory of the set, though it had. Unless the cluster was rebuilt, check Secret ${metadata.name}-kubeconfig`;
 }

@@ -2,24 +2,31 @@ import { digestOf } from '../api/json.js';
 import type { Hook, HookRun, Inventory, InventoryRelease } from '../api/inventory.js';
 import { sameEntry, type EntryId } from '../api/set.js';
 import type { RenderedRelease } from '../render/job.js';
-import type { Changes } from './changes.js';
+import type { Delta } from './delta.js';
 import { isDefinition, objectKey, type PlacedObject } from './objects.js';
 
 /** A chart's release as a set wants it now. */
-export interface WantedRelease extends RenderedRelease {
-  /** Its hooks run once for each of these. */
+export interface DesiredRelease extends RenderedRelease {
+  /** The hooks run once for each digest. */
   digest: string;
   objects: PlacedObject[];
 }
 
-/** What is on the cluster of a release that the set has not finished installing there. */
-export type Prior = 'nothing' | 'same' | 'other';
+/** What the cluster has of a release that is new to the set: nothing, the same digest or version, or another. */
+export type PriorRelease = 'nothing' | 'same' | 'other';
 
-/** The releases of the entries that this pass is about. */
-export function wantedReleases({ wanted, open }: Changes): WantedRelease[] {
-  const releases = wanted.releases.filter(({ entry }) => open.some((other) => sameEntry(entry, other)));
+export interface ObservedRelease {
+  desired: DesiredRelease;
+  prior: PriorRelease;
+  /** A fresh id for the run of its hooks. */
+  runId: string;
+}
+
+/** The releases of the entries to apply. */
+export function desiredReleases({ desired, open }: Delta): DesiredRelease[] {
+  const releases = desired.releases.filter(({ entry }) => open.some((other) => sameEntry(entry, other)));
   return releases.map((release) => {
-    const objects = wanted.objects.filter(({ entries }) => entries.some((entry) => sameEntry(entry, release.entry)));
+    const objects = desired.objects.filter(({ entries }) => entries.some((entry) => sameEntry(entry, release.entry)));
     const hashes = [...objects.filter((object) => object.release), ...release.hooks].map(({ hash }) => hash);
     return { ...release, objects, digest: digestOf([release.input, hashes]) };
   });
@@ -29,8 +36,8 @@ export function releaseOf(inventory: Inventory | undefined, entry: EntryId): Inv
   return inventory?.releases?.find((release) => sameEntry(release.entry, entry));
 }
 
-/** Whether the inventory has yet to hear of this digest. */
-export function isNewRelease(inventory: Inventory, { entry, digest }: WantedRelease): boolean {
+/** Whether the inventory has neither finished nor started this digest. */
+export function isNewRelease(inventory: Inventory, { entry, digest }: DesiredRelease): boolean {
   const known = releaseOf(inventory, entry);
   return (known?.run ?? known)?.digest !== digest;
 }
@@ -40,23 +47,23 @@ export function withRelease(inventory: Inventory, release: InventoryRelease): In
   return { ...inventory, releases: [...others, release] };
 }
 
-/** A release's record at the start of its hooks. With none to run, it is finished at once. */
-export function begun(
-  wanted: WantedRelease,
+/** A release as the inventory has it before its hooks run. With no hooks, it is finished at once. */
+export function beginRelease(
+  desired: DesiredRelease,
   known: InventoryRelease | undefined,
-  prior: Prior,
+  prior: PriorRelease,
   id: string,
 ): InventoryRelease {
-  const { entry, digest, hooks } = wanted;
+  const { entry, digest, hooks } = desired;
   const event = prior === 'nothing' ? 'install' : 'upgrade';
   const phase = (['pre', 'post'] as const).find((one) => hooksFor(hooks, { phase: one, event }).length > 0);
   const release = {
     entry,
-    // Those of an earlier version stay on the list, in case the upgrade never happens.
+    // The objects of an earlier version stay on the list, in case the upgrade never happens.
     objects: [
       ...new Set([
         ...(known?.objects ?? []),
-        ...wanted.objects.filter((object) => !isDefinition(object)).map(objectKey),
+        ...desired.objects.filter((object) => !isDefinition(object)).map(objectKey),
       ]),
     ],
     deleteHooks: hooks
@@ -72,7 +79,7 @@ export function hooksFor<T extends Hook>(hooks: readonly T[], { phase, event }: 
 }
 
 /** The keys of the objects that wait for hooks. A chart's CRDs and its Namespace go before those, as under Helm. */
-export function withheldKeys(inventory: Inventory, releases: readonly WantedRelease[]): Set<string> {
+export function withheldKeys(inventory: Inventory, releases: readonly DesiredRelease[]): Set<string> {
   const waiting = releases.filter(({ entry }) => releaseOf(inventory, entry)?.run?.phase === 'pre');
   return new Set(waiting.flatMap(({ objects }) => objects.filter(waitsForHooks).map(objectKey)));
 }
@@ -82,6 +89,6 @@ export function waitsForHooks(object: PlacedObject): boolean {
 }
 
 /** The releases of entries that the set no longer has. */
-export function departingReleases(inventory: Inventory | undefined): InventoryRelease[] {
+export function removedReleases(inventory: Inventory | undefined): InventoryRelease[] {
   return inventory?.releases?.filter(({ entry }) => !inventory.entries.some((other) => sameEntry(entry, other))) ?? [];
 }

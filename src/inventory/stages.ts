@@ -7,7 +7,7 @@ interface Staged {
   accountToken?: true;
 }
 
-const Stage = { definitions: 0, prerequisites: 1, workloads: 2, customResources: 3, hooks: 4 } as const;
+const Stage = { definitions: 0, prerequisites: 1, workloads: 2, customResources: 3, webhooks: 4 } as const;
 
 /** Listed, because custom groups can end in k8s.io too, as gateway.networking.k8s.io does. */
 const BUILT_IN_GROUPS = new Set([
@@ -22,7 +22,7 @@ const BUILT_IN_GROUPS = new Set([
 function stageOf({ apiVersion, kind, accountToken }: Staged): number {
   const group = groupOf(apiVersion);
   if (isDefinition({ apiVersion, kind })) return Stage.definitions;
-  if (group === 'admissionregistration.k8s.io' || group === 'apiregistration.k8s.io') return Stage.hooks;
+  if (group === 'admissionregistration.k8s.io' || group === 'apiregistration.k8s.io') return Stage.webhooks;
   if (group === 'apps' || group === 'batch') return Stage.workloads;
   // Kubernetes deletes a token Secret whose ServiceAccount does not exist yet.
   if (group === '' && (kind === 'Pod' || kind === 'ReplicationController' || accountToken)) return Stage.workloads;
@@ -40,7 +40,7 @@ export function isCustomResource(object: Staged): boolean {
   return stageOf(object) === Stage.customResources;
 }
 
-/** Whether a dry run of other objects can turn on this one. */
+/** Whether the dry run of other objects may need this one to exist. */
 export function isFoundation(object: PlacedObject): boolean {
   return isDefinition(object) || admitsPods(object);
 }

@@ -1,165 +1,187 @@
-import { canonicalJson, sameJson } from '../api/json.js';
-import { fieldManager, Label, inventoryName, SecretType } from '../api/names.js';
-import type { DataObject, NamespacedName } from '../api/object.js';
-import { count, type Problem } from '../api/reasons.js';
-import { inventorySchema, INVENTORY_FORMAT, type Inventory, type InventoryObject } from '../api/inventory.js';
-import { MAX_UNPACKED_BYTES, opened, packed, unpacked } from '../api/stored.js';
+import { INVENTORY_FORMAT, inventorySchema, type Inventory, type InventoryObject } from '../api/inventory.js';
+import { canonicalJson, parseJson, sameJson } from '../api/json.js';
+import { fieldManager, inventoryName, Label, SecretType } from '../api/names.js';
+import { keyOf, type DataObject, type KubeObject, type NamespacedName } from '../api/object.js';
+import { count, isProblem, type Problem } from '../api/reasons.js';
+import { packed } from '../api/stored.js';
 import type { KubeClient } from '../kube/client.js';
+import { conflictIfStale } from '../kube/conflicts.js';
 import { hasCode } from '../kube/errors.js';
-import { pathOf, SECRETS } from '../kube/paths.js';
-import { ForeignWriteDetector } from './foreign-writes.js';
+import { decodeSecret, SecretStore, type SecretFormat, type Stored } from '../kube/secret-store.js';
+import type { ReconcileContext } from '../runtime/reconcile.js';
+import { PeerInventories } from './claims.js';
+import type { ForeignWriteDetector } from './contention.js';
+import { ownerConflict } from './owner.js';
 
 const NAMESPACE = 'kube-system';
-const KEY = 'record.json.gz';
-const RECORD_NAME = /^outfitter-.+-[0-9a-f]{10}$/;
+const INVENTORY_NAME = /^outfitter-.+-[0-9a-f]{10}$/;
 const MAX_SECRET_BYTES = 1024 * 1024;
 
 /** What a write adds to an object's part of the inventory: a UID, a digest and a flag. */
 const GROWTH_BYTES = { packed: 48, unpacked: 100 };
 const RESERVE_BYTES = 4096;
 
-/** Unpacked, for all the other inventories of one cluster together. */
-const OTHER_RECORDS_BYTES = 48 * 1024 * 1024;
+/** The unpacked size of all other inventories on one cluster together. */
+const MAX_PEER_BYTES = 48 * 1024 * 1024;
 
-/** Someone else wrote the inventory since it was read. */
-export class RecordOvertaken extends Error {}
+export const INVENTORY_SECRET: SecretFormat<Inventory> = {
+  type: SecretType.inventory,
+  key: 'record.json.gz',
+  version: INVENTORY_FORMAT,
+  maxBytes: 16 * 1024 * 1024,
+  decode: (text) => inventorySchema.safeParse(parseJson(text)).data,
+  unreadable: (name, cause, isNewer) => ({
+    reason: 'RecordUnreadable',
+    message: `${describeInventory(name)} ${cause}${isNewer ? '' : '. Restore it, or delete it to start afresh'}`,
+  }),
+};
 
-/** One set's inventory in one cluster. */
+/** The inventories that a dry run has "written" to one cluster, by Secret name. Undefined: deleted. */
+export type DryRunInventories = Map<string, Inventory | undefined>;
+
+export interface InventoryStoreOptions extends Pick<ReconcileContext, 'track' | 'changed'> {
+  set: NamespacedName;
+  cluster: NamespacedName;
+  /** Whether the set of another inventory is still bound to the cluster. */
+  isBound: (peer: Inventory) => boolean;
+  foreignWrites: ForeignWriteDetector;
+  /** Writes go here instead of to the cluster. */
+  dryRun?: DryRunInventories;
+}
+
+/** The input that changes with any binding or inventory of a cluster. */
+export function peersOf(cluster: NamespacedName): string {
+  return `another set on Cluster ${keyOf(cluster)}`;
+}
+
+/** One set's inventory in one cluster. A write throws a ConflictError if someone else has written since the read. */
 export class InventoryStore {
-  private constructor(
-    private readonly client: KubeClient,
-    private readonly set: NamespacedName,
-    private secret: DataObject | undefined,
-    private current: Inventory | undefined,
-    private readonly onWrite: () => void,
-    readonly writers: ForeignWriteDetector,
-  ) {}
+  private readonly name: string;
 
-  /** An inventory that cannot be read is never taken for an empty one, and never overwritten. */
-  static async open(
-    client: KubeClient,
-    set: NamespacedName,
-    onWrite: () => void,
-    writers = new ForeignWriteDetector(),
-  ): Promise<InventoryStore | Problem> {
-    const secret = await client.get<DataObject>(pathOf(SECRETS, { namespace: NAMESPACE, name: inventoryName(set) }));
-    const inventory = secret && decodeInventory(secret);
-    if (typeof inventory === 'string')
-      return { reason: 'RecordUnreadable', message: `${describeInventory(set)} ${inventory}` };
-    return new InventoryStore(client, set, secret, inventory, onWrite, writers);
+  private constructor(
+    private readonly secrets: SecretStore<Inventory>,
+    private readonly options: InventoryStoreOptions,
+    private stored: Stored<Inventory>,
+  ) {
+    this.name = inventoryName(options.set);
+  }
+
+  /** An unreadable inventory is never taken for an empty one, and never overwritten. */
+  static async open(client: KubeClient, options: InventoryStoreOptions): Promise<InventoryStore | Problem> {
+    const secrets = new SecretStore(client, INVENTORY_SECRET);
+    const stored = await secrets.read({ namespace: NAMESPACE, name: inventoryName(options.set) });
+    return isProblem(stored) ? stored : new InventoryStore(secrets, options, stored);
   }
 
   /** Undefined if the set has never been on this cluster. */
   get inventory(): Inventory | undefined {
-    return this.current;
+    return this.stored.value;
   }
 
   get createdAt(): string | undefined {
-    return this.secret?.metadata.creationTimestamp;
+    return this.stored.secret?.metadata.creationTimestamp;
   }
 
-  /** For once it is known to be this Cluster's: an inventory in another Cluster's API server is no rival's doing. */
-  noteRead(): void {
-    this.writers.read(this.content);
+  get holdsDeletes(): boolean {
+    return this.options.foreignWrites.holdsDeletes;
   }
 
-  /** Why the inventory would not fit its Secret once its pending objects are written, if it would not. */
-  overflowOf(intent: Inventory): Problem | undefined {
-    const unwritten = intent.objects.filter(({ uid }) => uid === undefined).length;
-    const text = canonicalJson(intent);
+  /**
+   * A Conflict if the API server belongs to another Cluster. A set with no inventory of this Cluster's there goes by the
+   * other sets' inventories, so that a wrong kubeconfig cannot install a new set either.
+   */
+  async checkOwner(cluster: KubeObject, exists: (cluster: NamespacedName) => boolean): Promise<Problem | undefined> {
+    const isOurs = (one: Inventory | undefined): boolean =>
+      one?.cluster !== undefined && keyOf(one.cluster) === keyOf(cluster.metadata);
+    let conflict = this.inventory && ownerConflict(cluster, [this.inventory], exists);
+    if (!conflict && !isOurs(this.inventory)) {
+      const { inventories } = await this.listPeers();
+      if (!inventories.some(isOurs)) conflict = ownerConflict(cluster, inventories, exists);
+    }
+    // An inventory in another Cluster's API server is no sign of a second controller.
+    if (!conflict) this.options.foreignWrites.read(this.stored.secret?.data?.[INVENTORY_SECRET.key] ?? '');
+    return conflict;
+  }
+
+  /** The set is reconciled again when one of them changes. */
+  readPeers(): Promise<PeerInventories> {
+    this.options.track(peersOf(this.options.cluster));
+    return this.listPeers();
+  }
+
+  /** A Problem if the inventory would not fit its Secret once its pending objects are written. */
+  checkSize(writeAhead: Inventory): Problem | undefined {
+    const unwritten = writeAhead.objects.filter(({ uid }) => uid === undefined).length;
+    const bytes = Buffer.byteLength(canonicalJson(writeAhead));
     const growth = unwritten * GROWTH_BYTES.packed + RESERVE_BYTES;
     const fits =
-      Buffer.byteLength(text) + unwritten * GROWTH_BYTES.unpacked <= MAX_UNPACKED_BYTES &&
-      (Buffer.byteLength(text) + growth <= MAX_SECRET_BYTES ||
-        Buffer.byteLength(packed(intent), 'base64') + growth <= MAX_SECRET_BYTES);
-    const size = `would be over a Secret's 1 MiB with its ${count(intent.objects.length, 'object')}`;
-    const message = `${describeInventory(this.set)} ${size}, so none is written. Split the set in two`;
+      bytes + unwritten * GROWTH_BYTES.unpacked <= INVENTORY_SECRET.maxBytes &&
+      (bytes + growth <= MAX_SECRET_BYTES ||
+        Buffer.byteLength(packed(writeAhead), 'base64') + growth <= MAX_SECRET_BYTES);
+    const size = `would be over a Secret's 1 MiB with its ${count(writeAhead.objects.length, 'object')}`;
+    const message = `${describeInventory(this.name)} ${size}, so none is written. Split the set in two`;
     return fits ? undefined : { reason: 'ApplyFailed', message };
   }
 
   /** Writes nothing if nothing changed. */
   async save(inventory: Inventory): Promise<void> {
-    if (sameJson(inventory, this.current)) return;
-    const [name, content] = [inventoryName(this.set), packed(inventory)];
-    const body = {
-      apiVersion: 'v1',
-      kind: 'Secret',
-      metadata: this.secret?.metadata ?? { name, labels: { [Label.inventory]: 'true' } },
-      type: SecretType.inventory,
-      data: { [KEY]: content },
-    };
-    const path = pathOf(SECRETS, { namespace: NAMESPACE, name: this.secret && name });
-    const options = { body, metadata: 'object', query: { fieldManager: fieldManager(this.set) } } as const;
-    await this.write(inventory, content, () =>
-      this.client.request<DataObject>(this.secret ? 'PUT' : 'POST', path, options),
-    );
+    if (sameJson(inventory, this.inventory)) return;
+    const [name, content] = [{ namespace: NAMESPACE, name: this.name }, packed(inventory)];
+    const options = { labels: { [Label.inventory]: 'true' }, fieldManager: fieldManager(this.options.set) };
+    await this.write(inventory, content, () => this.secrets.write(name, this.stored.secret, content, options));
   }
 
-  /** Saves the inventory with each object replaced by what `change` makes of it. */
+  /** Saves the inventory with each object replaced by what `change` returns. `[]` removes it. */
   async update(change: (object: InventoryObject) => InventoryObject | []): Promise<void> {
-    if (this.current) await this.save({ ...this.current, objects: this.current.objects.flatMap(change) });
+    if (this.inventory) await this.save({ ...this.inventory, objects: this.inventory.objects.flatMap(change) });
   }
 
   async delete(): Promise<void> {
-    if (!this.secret) return;
-    const { metadata } = this.secret;
-    const body = { preconditions: { resourceVersion: metadata.resourceVersion } };
-    await this.write(undefined, '', () =>
-      this.client.request('DELETE', pathOf(SECRETS, metadata), { body }).then(() => undefined),
-    );
-  }
-
-  private get content(): string {
-    return this.secret?.data?.[KEY] ?? '';
+    const { secret } = this.stored;
+    if (secret) await this.write(undefined, '', () => this.secrets.delete(secret).then(() => undefined));
   }
 
   private async write(
-    inventory: Inventory | undefined,
+    value: Inventory | undefined,
     content: string,
     send: () => Promise<DataObject | undefined>,
   ): Promise<void> {
-    this.writers.beforeWrite(content);
-    try {
-      this.secret = await send();
-      this.current = inventory;
-    } catch (error) {
-      throw hasCode(error, 409) || (this.secret && hasCode(error, 404)) ? new RecordOvertaken() : error;
+    const { cluster, foreignWrites, dryRun, changed } = this.options;
+    if (dryRun) {
+      dryRun.set(this.name, value);
+      this.stored = { ...this.stored, value };
+      return;
     }
-    this.writers.wrote(content);
-    this.onWrite();
+    foreignWrites.beforeWrite(content);
+    const secret = await send().catch((error: unknown) => {
+      // On a create, 404 is about the namespace.
+      if (!this.stored.secret && hasCode(error, 404)) throw error;
+      return conflictIfStale(error);
+    });
+    this.stored = { secret, value };
+    foreignWrites.wrote(content);
+    changed(peersOf(cluster));
+  }
+
+  private async listPeers(): Promise<PeerInventories> {
+    const { set, isBound, dryRun = [] } = this.options;
+    const query = { labelSelector: Label.inventory, fieldSelector: `metadata.name!=${this.name}` };
+    const listed = await this.secrets.list(NAMESPACE, query, MAX_PEER_BYTES);
+    const [inventories, unreadable]: [Inventory[], string[]] = [[], []];
+    for (const [name, value] of new Map([...listed.map(({ name, value }) => [name, value] as const), ...dryRun])) {
+      if (!value || name === this.name) continue;
+      // A copy under another name, such as a backup, belongs to no set.
+      if (!isProblem(value) && inventoryName(value.set) === name) inventories.push(value);
+      else if (isProblem(value) && INVENTORY_NAME.test(name)) unreadable.push(name);
+    }
+    return new PeerInventories(set, inventories, isBound, unreadable);
   }
 }
 
-/** The inventories of the other sets, and the names of the Secrets that should hold one and cannot be read. */
-export async function readPeerInventories(
-  client: KubeClient,
-  set: NamespacedName,
-): Promise<{ inventories: Inventory[]; unreadable: string[] }> {
-  const query = { labelSelector: Label.inventory, fieldSelector: `metadata.name!=${inventoryName(set)}` };
-  const { items } = await client.list<DataObject>(pathOf(SECRETS, { namespace: NAMESPACE }), { query });
-  const budget = { bytes: OTHER_RECORDS_BYTES };
-  const decoded = items.map((secret) => ({ name: secret.metadata.name, inventory: decodeInventory(secret, budget) }));
-  // A copy under another name, such as a backup, speaks for no set.
-  return {
-    inventories: decoded.flatMap(({ name, inventory }) =>
-      typeof inventory !== 'string' && inventoryName(inventory.set) === name ? inventory : [],
-    ),
-    unreadable: decoded.flatMap(({ name, inventory }) =>
-      typeof inventory === 'string' && RECORD_NAME.test(name) ? name : [],
-    ),
-  };
+export function decodeInventory(secret: DataObject): Inventory | Problem {
+  return decodeSecret(INVENTORY_SECRET, secret);
 }
 
-function describeInventory(set: NamespacedName): string {
-  return `The inventory in the workload cluster, Secret ${NAMESPACE}/${inventoryName(set)},`;
-}
-
-/** The inventory, or what is wrong with it. */
-export function decodeInventory(secret: DataObject, budget?: { bytes: number }): Inventory | string {
-  return opened(
-    unpacked(secret.data?.[KEY], budget),
-    inventorySchema,
-    INVENTORY_FORMAT,
-    'Restore it, or delete it to start afresh',
-  );
+function describeInventory(name: string): string {
+  return `The inventory in the workload cluster, Secret ${NAMESPACE}/${name},`;
 }

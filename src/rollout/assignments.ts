@@ -1,13 +1,12 @@
 import type { Binding } from '../api/binding.js';
 import type { Cluster } from '../api/cluster.js';
 import type { Inventory } from '../api/inventory.js';
-import { keyOf } from '../api/object.js';
+import { keyOf, type NamespacedName } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
 import type { ResourceSet } from '../api/set.js';
-import type { RolloutCache } from '../controllers/cache/rollout-cache.js';
 import type { Track } from '../runtime/dependencies.js';
 import { sourcesOf, type Revision, type RevisionReader } from '../sources/revision.js';
-import { isReturnFrom, isState, orderFor, type Order } from './desired-revision.js';
+import { isReturnFrom, isState, orderFor, type Order, type Position } from './desired-revision.js';
 import type { RevisionStore } from './revision-store.js';
 import { waveNameOf } from './waves.js';
 
@@ -19,46 +18,51 @@ export interface AssignmentRequest {
   track: Track;
 }
 
-/** What a rollout or a pin has one cluster get. With neither it is empty, and the cluster follows the set. */
+/** The revision that a rollout or a pin assigns to one cluster. With neither it is empty, and the set's own counts. */
 export interface Assignment extends Pick<Order, 'turn'> {
   /** A stored revision, or why there is none to apply. */
   frozen?: Revision | Problem;
-  /** The set's revision has not come to it yet. */
+  /** The rollout has not reached the cluster yet. */
   waiting?: Problem;
-  /** It is to have another revision than the set's newest. */
+  /** The cluster is to have another revision than the set's newest. */
   behind?: boolean;
-  /** It is going back to the last good revision. */
+  /** The cluster is going back to the last good revision. */
   returning?: boolean;
 }
 
-export interface AssignmentParts {
-  feed: Pick<RolloutCache, 'positionOf'>;
+export interface RolloutPositions {
+  /** The reconcile that `track` belongs to runs again when the answer changes for that cluster. */
+  positionOf(set: ResourceSet, cluster: NamespacedName, track: Track): Position;
+}
+
+export interface AssignmentsOptions {
+  rollouts: RolloutPositions;
   revisions: RevisionReader;
   store: RevisionStore;
 }
 
 /** Says which of a set's revisions a cluster is to have. */
 export class Assignments {
-  constructor(private readonly parts: AssignmentParts) {}
+  constructor(private readonly options: AssignmentsOptions) {}
 
   /** Undefined: not known yet. The caller is woken when it is. */
   of(request: AssignmentRequest): Promise<Assignment | undefined> {
     const pin = request.binding?.spec.revision;
-    return pin ? this.pinned(request, pin) : this.inTurn(request);
+    return pin ? this.pinned(request, pin) : this.byRollout(request);
   }
 
   private async pinned({ set, track }: AssignmentRequest, pin: string): Promise<Assignment> {
-    const frozen = await this.parts.store.load(set, pin, track);
-    return isProblem(frozen) && (await this.parts.revisions.read(set, track)).id === pin
+    const frozen = await this.options.store.load(set, pin, track);
+    return isProblem(frozen) && (await this.options.revisions.read(set, track)).id === pin
       ? {}
       : { frozen, behind: true };
   }
 
-  private async inTurn({ set, cluster, inventory, track }: AssignmentRequest): Promise<Assignment | undefined> {
-    const { feed, revisions, store } = this.parts;
+  private async byRollout({ set, cluster, inventory, track }: AssignmentRequest): Promise<Assignment | undefined> {
+    const { rollouts, revisions, store } = this.options;
     const { rollout } = set.spec;
     if (!rollout) return {};
-    const position = feed.positionOf(set, cluster.metadata, track);
+    const position = rollouts.positionOf(set, cluster.metadata, track);
     if (position === 'unread') return undefined;
     if (position === 'absent') {
       const sources = sourcesOf(await revisions.read(set, track));

@@ -1,3 +1,4 @@
+import type { Problem } from '../api/reasons.js';
 import type { Track } from './dependencies.js';
 
 /** When to reconcile again if no input changes. The earliest counts, and `{}` waits for the next change. */
@@ -9,6 +10,9 @@ export interface Result {
   /** A periodic check, which queues behind all real changes. It is ignored beside `maxBackoff`. */
   resyncAfter?: number;
 }
+
+/** Why a step does not go ahead, and when to try it again if no watch would tell. */
+export type Hold = Problem & Pick<Result, 'requeueAfter'>;
 
 /** What the work queue gives one reconcile. */
 export interface ReconcileContext {

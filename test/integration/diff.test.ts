@@ -106,7 +106,7 @@ test('diff shows what a narrower selector or a deleted set would uninstall, and 
   const narrowed = await diff(s, [setOf('set', { clusterSelector: { matchLabels: { only: s.id } } })]);
   expect(narrowed.stdout).toContain(`On ${s.name('b')}\ndelete ConfigMap ${s.id}/addon\n`);
   const renamed = await diff(s, [setOf('renamed')], '--delete', s.name('set'));
-  expect(renamed.stdout).toMatch(/keep ConfigMap \S+\/addon\n +\(waits to be taken over/);
+  expect(renamed.stdout).toMatch(/keep ConfigMap \S+\/addon\n +\(ClusterResourceSet \S+-renamed wants it/);
   expect(renamed.stdout).not.toContain('delete ');
   const rival = await diff(s, [
     setOf('rival', {

@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { faultsIn } from '../../src/inspect/validation.js';
+import { validateObject } from '../../src/inspect/validation.js';
 import { test } from '../support/fixtures.js';
 import { API, configMap } from '../support/scenario.js';
 
@@ -61,7 +61,7 @@ test.for([
       spec: { resources: [source], ...spec },
     }),
   );
-  expect(faultsIn({ object, file: 'file', lineOf: () => 1 })).toHaveLength(1);
+  expect(validateObject({ object, file: 'file', lineOf: () => 1 })).toHaveLength(1);
   await expect(s.set({ strategy: undefined, ...spec })).rejects.toThrow(cause);
 });
 

@@ -7,12 +7,11 @@ import {
   encodeImports,
   importsFor,
   isClaimedByUser,
-  isFromCore,
   isToBeAdopted,
   mirrorSpecOf,
   withImports,
 } from '../../src/fleet/adoption.js';
-import { planChanges } from '../../src/inventory/changes.js';
+import { diffInventory, isFromCore } from '../../src/inventory/delta.js';
 import {
   cluster,
   EARLIER,
@@ -94,7 +93,7 @@ test("ApplyOnce does not repeat core's work, and does the rest", () => {
   const stored = withImports(undefined, SET, spec, [ENTRY]);
   const objects = [placed('a'), placed('b', { entry: SECOND, entries: [SECOND] })];
   const want = wanted(objects, { strategy: 'ApplyOnce', listed: [ENTRY, SECOND], entries: [ENTRY, SECOND] });
-  expect(namesIn(planChanges(stored, want).due)).toEqual(['b']);
+  expect(namesIn(diffInventory(stored, want).toApply)).toEqual(['b']);
   expect(objects.map((object) => isFromCore(stored, object))).toEqual([true, false]);
 });
 

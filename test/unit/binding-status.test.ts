@@ -5,16 +5,16 @@ import { dropped, EARLIER, ENTRY, LATER, NOW, inventory, recorded, resourceSet }
 const { spec } = resourceSet({ prune: true });
 const because = (reason, more = {}) => ({ reason, message: `because of ${reason}`, ...more });
 const seen = (more = {}): any => ({
-  found: 'record',
+  found: 'inventory',
   spec,
   inventory: inventory([recorded('a')]),
   drift: [],
-  ailments: [],
+  unhealthy: [],
   ...more,
 });
 const UNREACHABLE = { found: 'nothing', problem: because('ClusterUnreachable') };
 const PAUSE = { found: 'paused', message: 'paused' };
-const SICK = { ailments: [{ why: '1 of 2 pods ready' }] };
+const SICK = { unhealthy: [{ why: '1 of 2 pods ready' }] };
 const holding = (digest) => seen({ pruneHold: because('WaitingForApproval', { held: { digest } }) });
 
 /** The last report comes at `now`, and any before it at NOW. */
@@ -69,17 +69,17 @@ test.for([
   ],
   [
     'a failed Job is Unhealthy at once',
-    [seen({ ailments: [{ why: 'failed', final: true }] })],
+    [seen({ unhealthy: [{ why: 'failed', final: true }] })],
     { Ready: 'False Unhealthy' },
   ],
   [
     'health that could not be read is Unknown',
-    [seen({ ailments: [{ why: '500', unknown: true }] })],
+    [seen({ unhealthy: [{ why: '500', unknown: true }] })],
     { Ready: 'Unknown CheckFailed', Healthy: 'Unknown CheckFailed' },
   ],
   [
     'a known ailment outweighs an unknown one',
-    [seen({ ailments: [{ why: '500', unknown: true }, ...SICK.ailments] })],
+    [seen({ unhealthy: [{ why: '500', unknown: true }, ...SICK.unhealthy] })],
     { Ready: 'False Progressing' },
   ],
   [

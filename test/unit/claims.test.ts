@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { planChanges } from '../../src/inventory/changes.js';
+import { diffInventory } from '../../src/inventory/delta.js';
 import { claimObjects } from '../../src/inventory/claims.js';
 import {
   dropped,
@@ -18,7 +18,7 @@ import {
 const OTHER = { hash: 'v2' };
 const has = (name, flags = {}, more = {}) => inventoryOf(name, [recorded('a', flags)], more);
 const claimed = (before, want, inventories, finished = new Map()) =>
-  claimObjects(planChanges(before, want), peerInventories(inventories), finished);
+  claimObjects(diffInventory(before, want), peerInventories(inventories), finished);
 
 test.for([
   ['the first set to claim an object owns it', undefined, [], 1, 'written'],
@@ -46,13 +46,15 @@ test.for([
   ['and the other goes behind it', { hash: 'v0' }, [has('first', OTHER)], 2, 'fleet/first'],
   ['a conflict ends when the owner is gone', { claim: 2, hash: undefined, pending: 'v1' }, [], 1, 'written'],
 ])('%s', ([, own, inventories, claim, outcome]: any) => {
-  const { intent, toWrite, conflicts } = claimed(
+  const { writeAhead, toWrite, conflicts } = claimed(
     own && inventory([recorded('a', own)]),
     wanted([placed('a')]),
     inventories,
   );
-  const rivals = [...conflicts.values()].map((message) => /fleet\/\w+/.exec(message)?.[0]);
-  expect([intent.objects[0]?.claim, ...toWrite.map(() => 'written'), ...rivals]).toEqual([claim, outcome ?? []].flat());
+  const rivals = conflicts.map(({ message }) => /fleet\/\w+/.exec(message)?.[0]);
+  expect([writeAhead.objects[0]?.claim, ...toWrite.map(() => 'written'), ...rivals]).toEqual(
+    [claim, outcome ?? []].flat(),
+  );
 });
 
 test.for([
@@ -65,8 +67,8 @@ test.for([
 });
 
 test('a sharer that loses an object no longer counts it as written, so it repairs nothing', () => {
-  const { intent } = claimed(inventory([recorded('a', { claim: 2 })]), wanted([placed('a')]), [has('x', OTHER)]);
-  expect(intent.objects[0]?.hash).toBeUndefined();
+  const { writeAhead } = claimed(inventory([recorded('a', { claim: 2 })]), wanted([placed('a')]), [has('x', OTHER)]);
+  expect(writeAhead.objects[0]?.hash).toBeUndefined();
 });
 
 test('a Job that has run is not sent again', () => {
@@ -95,6 +97,9 @@ test.for([
   ['released fields are no worry', 'outfitter/released', ['secret'], false],
   ['another tool is no worry', 'kubeadm', ['secret'], false],
 ])('%s', ([, manager, unreadable, expected]: any) => {
-  const doubt = peerInventories([has('x')], unreadable).doubtAbout({ managedFields: [writer(manager)] }, MANAGER);
-  expect(doubt !== undefined).toBe(expected);
+  const unknownOwner = peerInventories([has('x')], unreadable).unknownOwnerOf(
+    { managedFields: [writer(manager)] },
+    MANAGER,
+  );
+  expect(unknownOwner !== undefined).toBe(expected);
 });

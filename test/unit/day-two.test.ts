@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { durationMs } from '../../src/api/duration.js';
 import { canonicalJson, parseExactJson } from '../../src/api/json.js';
 import { dependencyCycle } from '../../src/fleet/dependency-cycle.js';
-import { healthOf } from '../../src/health/checks.js';
+import { HealthRegistry } from '../../src/health/registry.js';
 import { keepingLive } from '../../src/apply/ignored-fields.js';
 import { handedTo } from '../../src/kube/managed-fields.js';
 
@@ -61,14 +61,18 @@ test.for([
   ['example.com/v1 Thing', {}, { conditions: 'not a list' }, undefined],
 ])('the health of a %s with the spec %j and the status %j is %s', ([type, spec, status, expected]: any) => {
   const [apiVersion, kind] = type.split(' ');
-  const ailment = healthOf({ apiVersion, kind, name: 'x' }, { metadata: { generation: 2 }, spec, status } as any);
+  const ailment = new HealthRegistry().check({ apiVersion, kind, name: 'x' }, {
+    metadata: { generation: 2 },
+    spec,
+    status,
+  } as any);
   expect(ailment && ailment.why + (ailment.final ? '!' : '')).toBe(expected);
 });
 
 test("a sensitive object's condition is not quoted", () => {
   const status = { conditions: [{ type: 'Ready', status: 'False', reason: 'Refused', message: 'bad token hunter2' }] };
   const id = { apiVersion: 'example.com/v1', kind: 'Thing', name: 'x', sensitive: true };
-  expect(healthOf(id, { metadata: {}, status } as any)?.why).toBe('it is not ready: Refused');
+  expect(new HealthRegistry().check(id, { metadata: {}, status } as any)?.why).toBe('it is not ready: Refused');
 });
 
 const item = (name, cpu?) => ({ name, cpu });
@@ -132,4 +136,15 @@ test.for([
 
 test('a duration adds up its parts', () => {
   expect(['90s', '1h30m', '1h1s', '0s', 'soon'].map(durationMs)).toEqual([90_000, 5_400_000, 3_601_000, 0, 0]);
+});
+
+test('a health check for a kind goes before the built-in one, and gives a kind without one its health', () => {
+  const closed = (live, quote) => (live.spec.open ? undefined : { why: quote({ message: 'closed' }) });
+  const registry = new HealthRegistry({ 'apps/DaemonSet': closed, '/Service': closed });
+  const [agent, service] = ['apps/v1 DaemonSet', 'v1 Service'].map((text): any => {
+    const [apiVersion, kind] = text.split(' ');
+    return { apiVersion, kind, metadata: { generation: 1 }, spec: { open: kind === 'DaemonSet' } };
+  });
+  expect([new HealthRegistry().has(service), registry.has(service)]).toEqual([false, true]);
+  expect([registry.check(agent, agent), registry.check(service, service)]).toEqual([undefined, { why: 'closed' }]);
 });

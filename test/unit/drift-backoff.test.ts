@@ -3,11 +3,11 @@ import { afterDrift, contestedUntil } from '../../src/apply/drift/backoff.js';
 
 /** The seconds that each repair waits, when the one before it lasted for the given seconds. */
 function waits(lasted, isEdit, changeOf: any = () => 'replicas') {
-  let fight: any;
+  let backoff: any;
   return [0, ...lasted].map((seconds, index) => {
-    const now = (fight?.repairedAt ?? 0) + seconds * 1000;
-    const { due, ...rest } = afterDrift(fight, changeOf(index), isEdit, now);
-    fight = { ...rest, repairedAt: due };
+    const now = (backoff?.repairedAt ?? 0) + seconds * 1000;
+    const { due, ...rest } = afterDrift(backoff, changeOf(index), isEdit, now);
+    backoff = { ...rest, repairedAt: due };
     return (due - now) / 1000;
   });
 }
@@ -35,8 +35,8 @@ test.for([
 });
 
 test('seeing the same drift again does not put its repair off', () => {
-  const fight = { strikes: 9, repairedAt: 0, change: 'replicas', lastedMs: 50, due: 2050 };
-  expect(afterDrift(fight, 'replicas', true, 1000)).toEqual(fight);
+  const backoff = { strikes: 9, repairedAt: 0, change: 'replicas', lastedMs: 50, due: 2050 };
+  expect(afterDrift(backoff, 'replicas', true, 1000)).toEqual(backoff);
 });
 
 test.for([

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { isPredecessor, originOf, wasFound } from '../../src/apply/ownership.js';
+import { isPriorManager, ownershipOf, wasFound } from '../../src/apply/ownership.js';
 import { EARLIER, FOUND, LATER, MANAGER, NOW, writer } from '../support/plan.js';
 
 const from = (more = {}) => ({ core: false, isHelm: () => false, takeOverFrom: [], ...more });
@@ -15,8 +15,8 @@ test.for([
   ["core's manager is anybody's name otherwise", 'manager', {}, false],
   ["no prefix takes another set's fields", EARLIER_SET, { takeOverFrom: ['o'] }, false],
   ['no prefix takes the mark of a found object', 'outfitter-found', { takeOverFrom: ['o'] }, false],
-])('%s', ([, manager, predecessors, expected]: any) => {
-  expect(isPredecessor(manager, from(predecessors))).toBe(expected);
+])('%s', ([, manager, priorManagers, expected]: any) => {
+  expect(isPriorManager(manager, from(priorManagers))).toBe(expected);
 });
 
 test.for([
@@ -64,8 +64,8 @@ test.for([
   ['what another set made is taken over', 'owned', by(EARLIER_SET), {}, undefined, [{ hash: 'v1', owned: true }]],
   ['what another set found is found', 'found', by(EARLIER_SET), {}, undefined, [{ hash: 'v1', foreign: true }]],
   ["another set's early inventory leaves it open", undefined, by(EARLIER_SET), {}, undefined, [{ hash: 'v1' }]],
-])('%s', ([, expected, live, predecessors, recorded, others = []]: any) => {
-  expect(originOf(live, recorded, others, from(predecessors))).toBe(expected);
+])('%s', ([, expected, live, priorManagers, recorded, others = []]: any) => {
+  expect(ownershipOf(live, recorded, others, from(priorManagers))).toBe(expected);
 });
 
 test("kubeadm's coredns stays found when kubeadm has upgraded it since a kubectl apply", () => {
@@ -73,7 +73,7 @@ test("kubeadm's coredns stays found when kubeadm has upgraded it since a kubectl
     ...by(APPLY, { ...at('kubeadm', LATER), fieldsV1: { 'f:data': { '.': {} } } }),
     creationTimestamp: EARLIER,
   };
-  expect(originOf(live, undefined, [], from(KUBECTL))).toBe('found');
+  expect(ownershipOf(live, undefined, [], from(KUBECTL))).toBe('found');
 });
 
 test.for([

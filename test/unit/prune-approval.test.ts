@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { pruneToApprove } from '../../src/apply/prune/approval.js';
-import { planChanges } from '../../src/inventory/changes.js';
+import { diffInventory } from '../../src/inventory/delta.js';
 import { guardPrunes } from '../../src/rollout/prune-guard.js';
 import { dropped, inventory, LATER, NOW, placed, recorded, wanted } from '../support/plan.js';
 
@@ -64,7 +64,7 @@ test('the hold for an emptied input outlasts any number of passes', () => {
   const emptyInputs = ['Secret s'];
   let stored = inventory([recorded('a'), recorded('b')]);
   for (let pass = 0; pass < 3; pass++) {
-    stored = planChanges(stored, wanted([placed('a')], { emptyInputs })).base;
+    stored = diffInventory(stored, wanted([placed('a')], { emptyInputs })).base;
     expect(pruneToApprove(stored, [dropped('b')], { emptyInputs })?.objects).toBe('1 of 2 objects: ConfigMap net/b');
   }
 });

@@ -28,28 +28,28 @@ function candidate(text, live: any = {}, flags = {}): any {
   return { recorded: dropped(text, flags), live: live ? { path: '/p', object: { metadata, spec } } : undefined };
 }
 
-function fates(candidates, { inventories, unreadable, wished = [], ...more }: any = {}) {
+function planOf(candidates, { inventories, unreadable, wished = [], ...more }: any = {}) {
   const wishes = wished.map((text) => ({ set: 'fleet/next', object: id(text) }));
-  const others = peerInventories(inventories, unreadable);
-  return planPrune(candidates, { manager: MANAGER, own: [], others, wished: wishes, recordedSince: NOW, ...more });
+  const peers = peerInventories(inventories, unreadable);
+  return planPrune(candidates, { manager: MANAGER, own: [], peers, wantedByPeers: wishes, recordedSince: NOW, ...more });
 }
 
 /** Every list that the first candidate is in. */
-function fateOf(candidates, surroundings?) {
-  const all = fates(candidates, surroundings);
+function listsOf(candidates, input?) {
+  const all = planOf(candidates, input);
   const { kind, name } = candidates[0].recorded;
   const isIt = (one) => (one.recorded ?? one).kind === kind && (one.recorded ?? one).name === name;
-  return ['doomed', 'gone', 'kept', 'awaited'].filter((fate) => all[fate].some(isIt)).join();
+  return ['delete', 'gone', 'protected', 'awaited'].filter((list) => all[list].some(isIt)).join();
 }
 
 const next = (object, more?) => ({ inventories: [inventoryOf('next', [object], more)] });
 
 test.for([
-  ['an object that the set made is deleted', 'doomed', candidate('a')],
+  ['an object that the set made is deleted', 'delete', candidate('a')],
   ['a missing object is forgotten', 'gone', candidate('a', null)],
   ["an object with another UID is not the set's", 'gone', candidate('a', { uid: 'other' })],
-  ['a create that was cut off is known by its manager', 'doomed', candidate('a', {}, { uid: undefined })],
-  ['a recreate that was cut off is known by its manager', 'doomed', candidate('a', { uid: 'new' }, { pending: 'v2' })],
+  ['a create that was cut off is known by its manager', 'delete', candidate('a', {}, { uid: undefined })],
+  ['a recreate that was cut off is known by its manager', 'delete', candidate('a', { uid: 'new' }, { pending: 'v2' })],
   [
     "a write that never arrived gives no right to another's object",
     'gone',
@@ -60,53 +60,53 @@ test.for([
     'gone',
     candidate('a', { managedFields: [writer(`${MANAGER}-2`)] }, { uid: undefined }),
   ],
-  ['prune: disabled protects', 'kept', candidate('a', DISABLED)],
-  ['a misspelt value of prune protects', 'kept', candidate('a', { annotations: { [PRUNE]: 'Enabled' } })],
-  ['an empty value of prune protects', 'kept', candidate('a', { annotations: { [PRUNE]: '' } })],
-  ['prune: disabled in the source alone protects', 'kept', candidate('a'), { keep: ['/ConfigMap/net/a'] }],
+  ['prune: disabled protects', 'protected', candidate('a', DISABLED)],
+  ['a misspelt value of prune protects', 'protected', candidate('a', { annotations: { [PRUNE]: 'Enabled' } })],
+  ['an empty value of prune protects', 'protected', candidate('a', { annotations: { [PRUNE]: '' } })],
+  ['prune: disabled in the source alone protects', 'protected', candidate('a'), { keep: ['/ConfigMap/net/a'] }],
   [
     "the source's disabled beats the cluster's enabled",
-    'kept',
+    'protected',
     candidate('a', ENABLED),
     { keep: ['/ConfigMap/net/a'] },
   ],
-  ["Helm's keep protects", 'kept', candidate('a', { annotations: HELM_KEEP })],
-  ["prune: enabled beats Helm's keep", 'doomed', candidate('a', { annotations: { ...HELM_KEEP, [PRUNE]: 'enabled' } })],
+  ["Helm's keep protects", 'protected', candidate('a', { annotations: HELM_KEEP })],
+  ["prune: enabled beats Helm's keep", 'delete', candidate('a', { annotations: { ...HELM_KEEP, [PRUNE]: 'enabled' } })],
   ...[NAMESPACE, CRD, 'PersistentVolume v', 'PersistentVolumeClaim net/c', 'Node n'].flatMap((text) => [
-    [`a ${id(text).kind} is kept by default`, 'kept', candidate(text)],
-    [`a ${id(text).kind} goes with prune: enabled`, 'doomed', candidate(text, ENABLED)],
+    [`a ${id(text).kind} is kept by default`, 'protected', candidate(text)],
+    [`a ${id(text).kind} goes with prune: enabled`, 'delete', candidate(text, ENABLED)],
   ]),
-  ['a custom kind named Node needs no opt-in', 'doomed', candidate('Node n', {}, { apiVersion: 'longhorn.io/v1' })],
+  ['a custom kind named Node needs no opt-in', 'delete', candidate('Node n', {}, { apiVersion: 'longhorn.io/v1' })],
   ...['default', 'kube-system', 'kube-public', 'kube-node-lease'].map((name) => [
     `the Namespace ${name} stays even with prune: enabled`,
-    'kept',
+    'protected',
     candidate(`Namespace ${name}`, ENABLED),
   ]),
-  ['an object that the inventory has as found stays', 'kept', candidate('a', {}, { owned: undefined, foreign: true })],
+  ['an object that the inventory has as found stays', 'protected', candidate('a', {}, { owned: undefined, foreign: true })],
   [
     'an object that is marked as found stays, whatever the inventory says',
-    'kept',
+    'protected',
     candidate('a', { annotations: FOUND }),
   ],
-  ['a found object goes with prune: enabled', 'doomed', candidate('a', ENABLED, { owned: undefined, foreign: true })],
-  ["under an early inventory, kubeadm's older object stays", 'kept', candidate('a', KUBEADM, { owned: undefined })],
-  ['an older object that was taken over goes', 'doomed', candidate('a', KUBEADM)],
+  ['a found object goes with prune: enabled', 'delete', candidate('a', ENABLED, { owned: undefined, foreign: true })],
+  ["under an early inventory, kubeadm's older object stays", 'protected', candidate('a', KUBEADM, { owned: undefined })],
+  ['an older object that was taken over goes', 'delete', candidate('a', KUBEADM)],
   [
     'an object that the set still wants through another group stays',
     'gone',
     candidate('a'),
     { own: [recorded('Pool net/a')] },
   ],
-  ['an object that another set has taken over stays', 'kept', candidate('a'), next(recorded('a'))],
+  ['an object that another set has taken over stays', 'protected', candidate('a'), next(recorded('a'))],
   ["another set's unfinished write is waited for", 'awaited', candidate('a'), next(recorded('a', { pending: 'v2' }))],
   ['a set that knows an earlier UID is waited for', 'awaited', candidate('a'), next(recorded('a', { uid: 'earlier' }))],
   ['a set that only renders it so far is waited for', 'awaited', candidate('a'), { wished: ['a'] }],
-  ['a protected object waits for no other set', 'kept', candidate('a', DISABLED), { wished: ['a'] }],
-  ['a set that has dropped it too does not hold it', 'doomed', candidate('a'), next(dropped('a'))],
-  ['a set that has let go does not hold it', 'doomed', candidate('a'), next(recorded('a'), { released: true })],
+  ['a protected object waits for no other set', 'protected', candidate('a', DISABLED), { wished: ['a'] }],
+  ['a set that has dropped it too does not hold it', 'delete', candidate('a'), next(dropped('a'))],
+  ['a set that has let go does not hold it', 'delete', candidate('a'), next(recorded('a'), { released: true })],
   [
     'a set that has left the cluster does not hold it',
-    'doomed',
+    'delete',
     candidate('a'),
     { inventories: [inventoryOf('gone', [recorded('a')])] },
   ],
@@ -131,14 +131,14 @@ test.for([
   ],
   [
     'an unreadable inventory does not hold an object that only this set wrote',
-    'doomed',
+    'delete',
     candidate('a'),
     { unreadable: ['x'] },
   ],
   ['an unreadable inventory holds a Namespace', 'awaited', candidate(NAMESPACE, ENABLED), { unreadable: ['x'] }],
   ['an unreadable inventory holds a CRD', 'awaited', candidate(CRD, ENABLED), { unreadable: ['x'] }],
-])('%s', ([, fate, one, surroundings]: any) => {
-  expect(fateOf([one], surroundings)).toBe(fate);
+])('%s', ([, list, one, input]: any) => {
+  expect(listsOf([one], input)).toBe(list);
 });
 
 test.for(
@@ -147,24 +147,24 @@ test.for(
     [CRD, POOL],
   ].flatMap(([container, inner]) =>
     [
-      ['stays for an object that the set still wants', 'kept', [], { own: [recorded(inner!)] }],
-      ['stays for an object that another set renders', 'kept', [], { wished: [inner] }],
-      ["stays for another set's object", 'kept', [], next(recorded(inner!))],
-      ['stays for an object that another set has orphaned', 'kept', [], next(recorded(inner!), { released: true })],
-      ['stays for a protected object', 'kept', [candidate(inner, DISABLED)]],
-      ['stays for a found object', 'kept', [candidate(inner, { annotations: FOUND })]],
-      ['goes along with its objects', 'doomed', [candidate(inner)]],
-      ['goes when another set is deleting what it holds', 'doomed', [], next(dropped(inner!))],
+      ['stays for an object that the set still wants', 'protected', [], { own: [recorded(inner!)] }],
+      ['stays for an object that another set renders', 'protected', [], { wished: [inner] }],
+      ["stays for another set's object", 'protected', [], next(recorded(inner!))],
+      ['stays for an object that another set has orphaned', 'protected', [], next(recorded(inner!), { released: true })],
+      ['stays for a protected object', 'protected', [candidate(inner, DISABLED)]],
+      ['stays for a found object', 'protected', [candidate(inner, { annotations: FOUND })]],
+      ['goes along with its objects', 'delete', [candidate(inner)]],
+      ['goes when another set is deleting what it holds', 'delete', [], next(dropped(inner!))],
       [
         'goes when what stays lies elsewhere',
-        'doomed',
+        'delete',
         [],
         { own: [recorded(POOL, { apiVersion: 'other.io/v1' }), recorded(POOL, { kind: 'Peer' })] },
       ],
     ].map((row) => [container, ...row]),
   ),
-)('%s with prune: enabled %s', ([container, , fate, beside, surroundings]: any) => {
-  expect(fateOf([candidate(container, ENABLED), ...beside], surroundings)).toBe(fate);
+)('%s with prune: enabled %s', ([container, , list, beside, input]: any) => {
+  expect(listsOf([candidate(container, ENABLED), ...beside], input)).toBe(list);
 });
 
 test.for([
@@ -174,31 +174,31 @@ test.for([
   ['the awaited set', candidate('a'), { wished: ['a'] }, 'fleet/next'],
   ['what a Namespace holds', candidate(NAMESPACE, ENABLED), { own: [recorded('a')] }, 'ConfigMap net/a'],
   ['the unreadable Secret', candidate(CRD, ENABLED), { unreadable: ['x'] }, 'kube-system/x'],
-])('the reason for not deleting names %s', ([, one, surroundings, words]: any) => {
-  const { kept, awaited } = fates([one], surroundings);
+])('the reason for not deleting names %s', ([, one, input, words]: any) => {
+  const { kept, awaited } = planOf([one], input);
   expect([...kept, ...awaited][0]?.why).toContain(words);
 });
 
 test('a deletion is bound to the live UID, and knows whether it has begun', () => {
-  const { doomed } = fates([
+  const { delete: deletions } = planOf([
     candidate('a', { uid: 'live' }, { uid: undefined }),
     candidate('b', { deletionTimestamp: NOW }),
   ]);
-  expect(doomed).toMatchObject([
+  expect(deletions).toMatchObject([
     { uid: 'live', deleting: false },
     { uid: 'uid-b', deleting: true },
   ]);
 });
 
 test('what a set wants or a user has protected is spared from delete hooks', () => {
-  const candidates = [candidate('doomed'), candidate('marked', DISABLED), candidate('noted'), candidate('claimed')];
+  const candidates = [candidate('unwanted'), candidate('marked', DISABLED), candidate('noted'), candidate('claimed')];
   const around = {
     own: [recorded('own')],
     wished: ['wished'],
     keep: ['/ConfigMap/net/noted'],
     ...next(recorded('claimed')),
   };
-  expect(fates(candidates, around).spared).toEqual(
+  expect(planOf(candidates, around).spared).toEqual(
     new Set(['own', 'wished', 'marked', 'noted', 'claimed'].map((name) => `/ConfigMap/net/${name}`)),
   );
 });

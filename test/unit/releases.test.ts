@@ -1,10 +1,10 @@
 import { expect, test } from 'vitest';
-import { planChanges } from '../../src/inventory/changes.js';
+import { diffInventory } from '../../src/inventory/delta.js';
 import {
-  begun,
-  departingReleases,
+  beginRelease,
+  removedReleases,
   isNewRelease,
-  wantedReleases,
+  desiredReleases,
   withheldKeys,
   withRelease,
 } from '../../src/inventory/releases.js';
@@ -17,7 +17,7 @@ const KNOWN: any = { entry: ENTRY, digest: 'old', objects: ['/ConfigMap/net/earl
 
 function digestOf({ objects = OBJECTS, ...more }: any) {
   const releases = [{ entry: ENTRY, input: 'i', hooks: [hook('pre-install')], ...more }];
-  return wantedReleases(planChanges(undefined, wanted(objects, { releases })))[0]?.digest;
+  return desiredReleases(diffInventory(undefined, wanted(objects, { releases })))[0]?.digest;
 }
 
 test.for([
@@ -36,7 +36,7 @@ test.for([
 
 test('ApplyOnce runs no hook of an entry that it has applied', () => {
   const want = wanted(OBJECTS, { strategy: 'ApplyOnce', releases: [release()] });
-  expect(wantedReleases(planChanges(inventory(), want))).toEqual([]);
+  expect(desiredReleases(diffInventory(inventory(), want))).toEqual([]);
 });
 
 test.for([
@@ -51,13 +51,13 @@ test.for([
   ['an upgrade with no such hook is finished at once', 'other', [hook('pre-install'), hook('pre-delete')], undefined],
   ['a release that is there already runs no hook', 'same', [hook('pre-install', 'pre-upgrade')], undefined],
 ])('%s', ([, prior, hooks, expected]: any) => {
-  const { run, digest } = begun(release(...hooks), KNOWN, prior, 'id');
+  const { run, digest } = beginRelease(release(...hooks), KNOWN, prior, 'id');
   expect([run && `${run.phase}-${run.event}`, digest]).toEqual([expected, expected ? 'old' : 'new']);
 });
 
 test("a release records its delete hooks, and its objects with the earlier version's", () => {
   expect(
-    begun(release(hook('pre-install'), hook('pre-delete'), hook('post-delete')), KNOWN, 'other', 'id'),
+    beginRelease(release(hook('pre-install'), hook('pre-delete'), hook('post-delete')), KNOWN, 'other', 'id'),
   ).toMatchObject({
     objects: ['/ConfigMap/net/earlier', '/ConfigMap/net/a'],
     deleteHooks: [{ name: 'pre-delete' }, { name: 'post-delete' }],
@@ -90,5 +90,5 @@ test.for([
   ['stays while the set has its entry, applied or not', [{ ...ENTRY, applied: false }], []],
   ['departs with its entry', [], [KNOWN]],
 ])('a release %s', ([, entries, expected]: any) => {
-  expect(departingReleases(inventory([], { entries, releases: [KNOWN] }))).toEqual(expected);
+  expect(removedReleases(inventory([], { entries, releases: [KNOWN] }))).toEqual(expected);
 });

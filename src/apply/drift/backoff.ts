@@ -20,30 +20,30 @@ const FIRST_WAIT_MS = 1000;
 const MAX_WAIT_MS = 5 * 60_000;
 
 /**
- * The fight after drift is seen. Whoever undoes every repair gets longer and longer waits: at once in any way, or
- * later with the same edit. `isEdit` is false for a deletion, which must not wait for having happened before.
+ * The back-off after drift is seen. A repair counts as undone if any drift follows at once, or the same edit follows
+ * within minutes. `isEdit` is false for a deletion, whose repair must not wait because of an earlier one.
  */
 export function afterDrift(
-  fight: DriftBackoff | undefined,
+  backoff: DriftBackoff | undefined,
   change: string,
   isEdit: boolean,
   now: number,
 ): Required<DriftBackoff> {
-  if (fight?.due !== undefined) return { ...fight, due: fight.due };
-  const lastedMs = fight ? now - fight.repairedAt : Infinity;
-  const isUndone = lastedMs < (isEdit && change === fight?.change ? PERIODIC_MS : AT_ONCE_MS);
+  if (backoff?.due !== undefined) return { ...backoff, due: backoff.due };
+  const lastedMs = backoff ? now - backoff.repairedAt : Infinity;
+  const isUndone = lastedMs < (isEdit && change === backoff?.change ? PERIODIC_MS : AT_ONCE_MS);
   const next = {
-    strikes: fight && isUndone ? fight.strikes + 1 : 0,
-    repairedAt: fight?.repairedAt ?? now,
+    strikes: backoff && isUndone ? backoff.strikes + 1 : 0,
+    repairedAt: backoff?.repairedAt ?? now,
     change,
     lastedMs,
   };
   return { ...next, due: now + waitOf(next) };
 }
 
-/** Until when a fight that is backing off still counts as a Conflict after a repair: the other side has yet to come back. */
-export function contestedUntil(fight: DriftBackoff): number {
-  return waitOf(fight) > 0 ? fight.repairedAt + Math.max(AT_ONCE_MS, 2 * fight.lastedMs) : 0;
+/** Until when an object that is backing off is still a Conflict after its repair, since the other writer may come back. */
+export function contestedUntil(backoff: DriftBackoff): number {
+  return waitOf(backoff) > 0 ? backoff.repairedAt + Math.max(AT_ONCE_MS, 2 * backoff.lastedMs) : 0;
 }
 
 function waitOf({ strikes, lastedMs }: DriftBackoff): number {

@@ -1,133 +1,159 @@
+import type { InventoryObject } from '../../api/inventory.js';
 import { digestOf, parseExactJson } from '../../api/json.js';
 import { isOutfitterManager } from '../../api/names.js';
 import type { KubeObject } from '../../api/object.js';
 import { firstFew, shorten } from '../../api/reasons.js';
-import type { InventoryObject } from '../../api/inventory.js';
 import { ignoredPaths } from '../../api/set.js';
-import { ApiError, ignoring } from '../../kube/errors.js';
-import { differingPaths } from './difference.js';
-import { keepingLive } from '../ignored-fields.js';
-import { displacedManagers } from '../../kube/managed-fields.js';
 import { isNamespace, objectKey, type ObjectId, type PlacedObject } from '../../inventory/objects.js';
+import { ApiError, ignoring } from '../../kube/errors.js';
+import { displacedManagers } from '../../kube/managed-fields.js';
 import { safeRefusal } from '../../render/redact.js';
+import { objectPath, type ApplyContext } from '../context.js';
+import { catchRefusal } from '../errors.js';
+import { keepingLive, pathsToKeep } from '../ignored-fields.js';
 import { observedMetadataOf, type ObservedMetadata } from '../managed-watch.js';
-import { locate, refusalOnly, type ApplyContext } from '../context.js';
+import { differingPaths } from './difference.js';
 
 export interface Drift {
-  /** `unmarked`: the content is right, but the object is another, or lacks the set's fields. */
+  /** `unmarked`: the content is right, but the object has another UID or lacks the set's field manager. */
   kind: 'deleted' | 'deleting' | 'changed' | 'unmarked' | 'unknown';
-  /** It follows the object's identity in a message. */
-  words: string;
-  /** Of the live object. */
+  /** It follows the object's name in a message. */
+  description: string;
+  /** The live object's UID. */
   uid?: string;
   /** Another set has fields in the live object. */
   isShared?: boolean;
 }
 
-export interface DriftVerdict {
-  /** The state of the object that it is about. */
+export interface DriftObservation {
+  /** The `stateOf` the object when it was checked. */
   state: string;
   drift?: Drift;
-  /** The fingerprint of an object that a dry run has found right. */
+  /** The fingerprint of an object in which a dry run found no drift. */
   fields?: string;
 }
 
 const MAX_PATH = 100;
 const MAX_CAUSE = 600;
 
-/** The pointers at which an object keeps its live value. */
-export function pathsToKeep({ ignoreFields }: ApplyContext, object: PlacedObject): string[] {
-  const generated = object.renew ? [] : (object.generated ?? []);
-  return [...ignoredPaths(ignoreFields, object), ...(object.ignored ?? []), ...generated];
+/** For the inventory's `fields`. The ignored paths are part of it, so that a field which is no longer ignored is checked again. */
+export function fingerprintOf(
+  context: ApplyContext,
+  object: ObjectId,
+  { fields }: ObservedMetadata,
+): string | undefined {
+  const ours = fields[context.policy.manager];
+  return ours && digestOf([ours, ignoredPaths(context.policy.ignoreFields, object)]);
 }
 
-/** For the inventory's `fields`. The ignored paths are part of it, so that a field which leaves them is looked at again. */
-export function fingerprintOf(visit: ApplyContext, object: ObjectId, { fields }: ObservedMetadata): string | undefined {
-  const ours = fields[visit.manager];
-  return ours && digestOf([ours, ignoredPaths(visit.ignoreFields, object)]);
-}
-
-/** All that a verdict on an object rests on. */
-export function stateOf(visit: ApplyContext, object: ObjectId & { hash?: string }, sighting: ObservedMetadata): string {
-  const { uid, content, deleting } = sighting;
-  return digestOf([uid, content, deleting, fingerprintOf(visit, object, sighting), object.hash]);
+/** A digest of everything that the drift check of an object depends on. */
+export function stateOf(
+  context: ApplyContext,
+  object: ObjectId & { hash?: string },
+  observed: ObservedMetadata,
+): string {
+  const { uid, content, deleting } = observed;
+  return digestOf([uid, content, deleting, fingerprintOf(context, object, observed), object.hash]);
 }
 
 /**
- * How an object differs from what the set last wrote, which is `written` if that is still at hand. Metadata is enough to
- * clear an object. One that it does not clear is read, and compared with a dry run, which knows about defaults.
+ * How an object differs from what the set last wrote, which is `lastApplied` if that is still known. Unchanged metadata
+ * rules drift out. Otherwise the object is read and compared with a dry run, which accounts for defaults.
  */
 export async function driftOf(
-  visit: ApplyContext,
+  context: ApplyContext,
   recorded: InventoryObject,
-  written: PlacedObject | undefined,
+  lastApplied: PlacedObject | undefined,
   seen: ObservedMetadata | undefined,
 ): Promise<Drift | undefined> {
-  const known = seen && recall(visit, recorded, seen);
+  const known = seen && cachedDrift(context, recorded, seen);
   if (known) return known.drift;
-  const path = await locate(visit.connection, recorded);
-  const text = path && (await visit.connection.client.text('GET', path).catch(ignoring(404)));
-  if (!text) return { kind: 'deleted', words: 'was deleted' };
+  const path = await objectPath(context.connection, recorded);
+  const text = path && (await context.connection.client.text('GET', path).catch(ignoring(404)));
+  if (!text) return { kind: 'deleted', description: 'was deleted' };
   const live = JSON.parse(text) as KubeObject;
-  const sighting = observedMetadataOf(live.metadata);
-  const { uid } = sighting;
-  const current = recall(visit, recorded, sighting);
+  const observed = observedMetadataOf(live.metadata);
+  const { uid } = observed;
+  const current = cachedDrift(context, recorded, observed);
   if (current) return current.drift;
-  if (sighting.deleting) return { kind: 'deleting', words: 'is being deleted', uid };
-  const compared = written && (await compare(visit, { path, text, live }, written));
+  if (observed.deleting) return { kind: 'deleting', description: 'is being deleted', uid };
+  const compared = lastApplied && (await compare(context, { path, text, live }, lastApplied));
   if (!compared || compared instanceof ApiError) {
-    if (asRecorded(visit, recorded, sighting)) return undefined;
-    const ignored = written ? pathsToKeep(visit, written) : ignoredPaths(visit.ignoreFields, recorded);
-    if (ignored.length === 0) return { kind: 'changed', words: 'was changed', uid };
+    if (asRecorded(context, recorded, observed)) return undefined;
+    const ignored = lastApplied
+      ? pathsToKeep(context.policy.ignoreFields, lastApplied)
+      : ignoredPaths(context.policy.ignoreFields, recorded);
+    if (ignored.length === 0) return { kind: 'changed', description: 'was changed', uid };
     const why =
-      written && compared
-        ? `its dry run is refused: ${safeRefusal(compared.message, written)}`
+      lastApplied && compared
+        ? `its dry run is refused: ${safeRefusal(compared.message, lastApplied)}`
         : 'the set cannot be rendered';
-    return { kind: 'unknown', words: `was changed, perhaps only in ignored fields, and ${shorten(why, MAX_CAUSE)}` };
+    return {
+      kind: 'unknown',
+      description: `was changed, perhaps only in ignored fields, and ${shorten(why, MAX_CAUSE)}`,
+    };
   }
-  const isMarked = uid === recorded.uid && sighting.fields[visit.manager] !== undefined;
-  const { words } = compared;
-  const drift: Drift | undefined = words
-    ? { kind: 'changed', words, uid, isShared: Object.keys(sighting.fields).some((one) => one !== visit.manager) }
+  const isMarked = uid === recorded.uid && observed.fields[context.policy.manager] !== undefined;
+  const { description } = compared;
+  const drift: Drift | undefined = description
+    ? {
+        kind: 'changed',
+        description,
+        uid,
+        isShared: Object.keys(observed.fields).some((one) => one !== context.policy.manager),
+      }
     : isMarked
       ? undefined
-      : { kind: 'unmarked', words: '', uid };
-  const fields = drift ? undefined : fingerprintOf(visit, recorded, sighting);
-  visit.memory.drift.set(objectKey(recorded), { state: stateOf(visit, recorded, sighting), drift, fields });
+      : { kind: 'unmarked', description: '', uid };
+  const fields = drift ? undefined : fingerprintOf(context, recorded, observed);
+  context.cache.drift.set(objectKey(recorded), { state: stateOf(context, recorded, observed), drift, fields });
   return drift;
 }
 
-/** The verdict, if none need be worked out. With no memory of the object, as after a restart, the inventory gives it. */
-function recall(visit: ApplyContext, recorded: InventoryObject, sighting: ObservedMetadata): DriftVerdict | undefined {
-  const verdicts = visit.memory.drift;
-  const key = objectKey(recorded);
-  const state = stateOf(visit, recorded, sighting);
-  if (!verdicts.has(key) && asRecorded(visit, recorded, sighting)) verdicts.set(key, { state });
-  const verdict = verdicts.get(key);
-  return verdict?.state === state && (verdict.drift || recorded.uid === sighting.uid) ? verdict : undefined;
+function asRecorded(context: ApplyContext, recorded: InventoryObject, observed: ObservedMetadata): boolean {
+  const fields = fingerprintOf(context, recorded, observed);
+  return recorded.uid === observed.uid && !observed.deleting && fields !== undefined && fields === recorded.fields;
 }
 
-function asRecorded(visit: ApplyContext, recorded: InventoryObject, sighting: ObservedMetadata): boolean {
-  const fields = fingerprintOf(visit, recorded, sighting);
-  return recorded.uid === sighting.uid && !sighting.deleting && fields !== undefined && fields === recorded.fields;
+/** The last check's result, if it still holds. With nothing cached, as after a restart, the inventory may rule drift out. */
+function cachedDrift(
+  context: ApplyContext,
+  recorded: InventoryObject,
+  observed: ObservedMetadata,
+): DriftObservation | undefined {
+  const { drift } = context.cache;
+  const [key, state] = [objectKey(recorded), stateOf(context, recorded, observed)];
+  if (!drift.has(key) && asRecorded(context, recorded, observed)) drift.set(key, { state });
+  const cached = drift.get(key);
+  return cached?.state === state && (cached.drift || recorded.uid === observed.uid) ? cached : undefined;
 }
 
 /** An empty result means no drift. */
 async function compare(
-  visit: ApplyContext,
+  context: ApplyContext,
   { path, text, live }: { path: string; text: string; live: KubeObject },
-  written: PlacedObject,
-): Promise<{ words?: string } | ApiError> {
-  const kept = pathsToKeep(visit, written);
-  const body = kept.length > 0 ? keepingLive(written.body, parseExactJson(text), kept) : written.body;
-  const repaired = await visit.connection.client.preview(path, body, visit.manager).catch(refusalOnly);
+  lastApplied: PlacedObject,
+): Promise<{ description?: string } | ApiError> {
+  const repaired = await previewApply(context, path, lastApplied, text);
   if (repaired instanceof ApiError) return repaired;
   const paths = differingPaths(live, repaired);
-  const managers = displacedManagers(live.metadata, repaired.metadata, visit.manager);
-  // Sets that share a Namespace may disagree on a label. The last to write has its way.
-  const bySets = isNamespace(written) && managers.length > 0 && managers.every(isOutfitterManager);
+  const managers = displacedManagers(live.metadata, repaired.metadata, context.policy.manager);
+  // Sets that share a Namespace may disagree on a label. The last to write wins.
+  const bySets = isNamespace(lastApplied) && managers.length > 0 && managers.every(isOutfitterManager);
   if (paths.length === 0 || bySets) return {};
   // Kubernetes does not record who removes a field.
   const who = managers.length > 0 ? ` by ${managers.join(', ')}` : '';
-  return { words: `was changed${who} (${firstFew(paths.map((one) => shorten(one, MAX_PATH)))})` };
+  return { description: `was changed${who} (${firstFew(paths.map((one) => shorten(one, MAX_PATH)))})` };
+}
+
+/** The object as an apply would leave it, with its ignored fields as `liveText` has them. Nothing is written. */
+export function previewApply(
+  { connection, policy }: ApplyContext,
+  path: string,
+  object: PlacedObject,
+  liveText: string | undefined,
+): Promise<KubeObject | ApiError> {
+  const kept = pathsToKeep(policy.ignoreFields, object);
+  const body = liveText && kept.length > 0 ? keepingLive(object.body, parseExactJson(liveText), kept) : object.body;
+  return connection.client.preview(path, body, policy.manager).catch(catchRefusal);
 }

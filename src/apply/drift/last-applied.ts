@@ -1,14 +1,14 @@
 import { LRUCache } from 'lru-cache';
 import { keyOf, type NamespacedName } from '../../api/object.js';
 import { byObjectKey, objectKey, type PlacedObject } from '../../inventory/objects.js';
-import type { WrittenAs } from './repair.js';
+import type { LastAppliedOf } from './repair.js';
 
 const CACHE_BYTES = 32 * 1024 * 1024;
 const OVERHEAD_BYTES = 512;
 
 interface Content {
   object: PlacedObject;
-  /** The set and the cluster, while no other cluster has it. */
+  /** The one set and cluster that use this content, if no other does. */
   onlyFor?: string;
 }
 
@@ -17,7 +17,7 @@ export class LastApplied {
   private readonly recent = new LRUCache<string, Content>({ maxSize: CACHE_BYTES });
 
   /** `rendered` is what the set wants now, or nothing if it cannot be rendered. */
-  lookup(set: NamespacedName, cluster: NamespacedName, rendered: readonly PlacedObject[]): WrittenAs {
+  lookup(set: NamespacedName, cluster: NamespacedName, rendered: readonly PlacedObject[]): LastAppliedOf {
     // An inventory comes from a workload cluster, so a hash in it must not fetch another set's content, nor the keys that
     // were generated for another cluster.
     const keyFor = (hash: string | undefined, generated: boolean): string =>

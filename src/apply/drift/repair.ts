@@ -1,156 +1,121 @@
-import { describeObject } from '../../api/object.js';
-import { firstFew, type Problem } from '../../api/reasons.js';
 import type { InventoryObject } from '../../api/inventory.js';
-import type { DriftPolicy } from '../../api/set.js';
-import { ApiError } from '../../kube/errors.js';
-import type { Findings } from '../../controllers/binding/status.js';
-import { installedObjects, withApplied } from '../../inventory/changes.js';
-import { isSecond } from '../../inventory/claims.js';
-import { afterDrift, contestedUntil, type DriftBackoff } from './backoff.js';
+import { describeObject } from '../../api/object.js';
+import { installedObjects, withApplied } from '../../inventory/delta.js';
 import { renewingOnly } from '../../inventory/generated.js';
 import { objectKey, type PlacedObject } from '../../inventory/objects.js';
-import { driftOf, type Drift } from './check.js';
+import { ApiError } from '../../kube/errors.js';
+import { earliest, type Hold } from '../../runtime/reconcile.js';
+import type { ObservationCache } from '../cluster-state.js';
+import type { ApplyContext } from '../context.js';
+import { catchRefusal, problemOf } from '../errors.js';
 import { inParallel } from '../in-parallel.js';
-import type { Sight } from '../managed-watch.js';
+import type { WatchView } from '../managed-watch.js';
 import { ObjectWriter } from '../object-writer.js';
-import { problemOf } from '../errors.js';
 import { StagedWrites } from '../staged-writes.js';
-import { readOthers, refusalOnly, type ApplyContext } from '../context.js';
+import { afterDrift, contestedUntil, type DriftBackoff } from './backoff.js';
+import { driftOf, type Drift } from './check.js';
 
-export type DriftFindings = Pick<Findings, 'drift' | 'unrepaired' | 'unchecked'>;
+/** The content that the set last wrote as this object, if it is still known. */
+export type LastAppliedOf = (recorded: InventoryObject) => PlacedObject | undefined;
 
-/** What the set last wrote as this object, if that is still at hand. */
-export type WrittenAs = (recorded: InventoryObject) => PlacedObject | undefined;
-
-interface Case {
+export interface DriftedObject {
   recorded: InventoryObject;
-  written: PlacedObject | undefined;
+  lastApplied: PlacedObject | undefined;
   drift: Drift;
 }
 
-const NAMED_IN_EVENT = 5;
-
-/** Finds drift and deals with it by the policy. It repairs to what was last written, so it goes on while an update cannot. */
-export async function tendDrift(
-  visit: ApplyContext,
-  policy: DriftPolicy,
-  sight: Sight,
-  writtenAs: WrittenAs,
-): Promise<DriftFindings> {
-  if (policy === 'Ignore' || visit.store.inventory?.strategy !== 'Reconcile') return { drift: [] };
-  const found = await findCases(visit, sight, writtenAs);
-  const cases = found.filter(({ drift }) => drift.kind !== 'unknown');
-  const unchecked = describe(found.filter(({ drift }) => drift.kind === 'unknown'));
-  // A set also loses fields harmlessly: an ignored one, or a `false` that the server does not store. Noting that once
-  // saves a dry run at every restart.
-  await visit.store.update((object) => ({
-    ...object,
-    fields: visit.memory.drift.get(objectKey(object))?.fields ?? object.fields,
-  }));
-  const act = async (ours: Case[]): Promise<DriftFindings> => ({
-    ...(policy === 'Repair' ? await repair(visit, ours, writtenAs) : { drift: describe(ours) }),
-    unchecked,
-  });
-  if (!cases.some(({ recorded, drift }) => isSecond(recorded) || drift.isShared)) return act(cases);
-  // The owner of a shared object may have upgraded it. That is no drift.
-  return visit.site.inTurn(async () => {
-    const others = await readOthers(visit);
-    const lost = cases.filter(({ recorded }) => others.rival(recorded, recorded.hash ?? ''));
-    // The loser of two equal claims takes a later one. Its next reconcile then reports the Conflict.
-    const tied = new Set(lost.flatMap(({ recorded }) => (isSecond(recorded) ? [] : objectKey(recorded))));
-    await visit.store.update((one) => (tied.has(objectKey(one)) ? { ...one, claim: others.claimFor(one) } : one));
-    if (tied.size > 0) visit.wakeIn(0);
-    return act(cases.filter((one) => !lost.includes(one)));
-  });
-}
-
-async function findCases(visit: ApplyContext, sight: Sight, writtenAs: WrittenAs): Promise<Case[]> {
-  // A Job with a TTL is meant to vanish, and putting it back would run it again.
-  const tended = installedObjects(visit.store.inventory).filter(
-    ({ claim, expires }) => claim !== undefined && !expires,
-  );
-  const found = await inParallel(tended, async (recorded): Promise<Case[]> => {
-    const written = writtenAs(recorded);
-    const drift = await driftOf(visit, recorded, written, sight.of(recorded)).catch(refusalOnly);
+/** The installed objects that have drifted, or could not be checked. */
+export async function findDrift(
+  context: ApplyContext,
+  view: WatchView,
+  lastAppliedOf: LastAppliedOf,
+): Promise<DriftedObject[]> {
+  const { store, cache } = context;
+  // A Job with a TTL is meant to disappear, and recreating it would run it again.
+  const checked = installedObjects(store.inventory).filter(({ claim, expires }) => claim !== undefined && !expires);
+  const found = await inParallel(checked, async (recorded): Promise<DriftedObject[]> => {
+    const lastApplied = lastAppliedOf(recorded);
+    const drift = await driftOf(context, recorded, lastApplied, view.of(recorded)).catch(catchRefusal);
     if (drift instanceof ApiError)
-      return [{ recorded, written, drift: { kind: 'unknown', words: `cannot be read: ${drift.message}` } }];
-    if (drift) return [{ recorded, written, drift }];
-    const fight = visit.memory.fights.get(objectKey(recorded));
-    if (fight) fight.due = undefined;
+      return [{ recorded, lastApplied, drift: { kind: 'unknown', description: `cannot be read: ${drift.message}` } }];
+    if (drift) return [{ recorded, lastApplied, drift }];
+    const backoff = cache.backoffs.get(objectKey(recorded));
+    if (backoff) backoff.due = undefined;
     return [];
   });
-  return found.flatMap(([, cases]) => cases);
+  // A set can lose a field without drift: an ignored one, or a `false` that the server does not store. Storing the new
+  // fingerprint saves a dry run at every restart.
+  await store.update((object) => ({ ...object, fields: cache.drift.get(objectKey(object))?.fields ?? object.fields }));
+  return found.flatMap(([, drifted]) => drifted);
 }
 
-async function repair(visit: ApplyContext, cases: Case[], writtenAs: WrittenAs): Promise<DriftFindings> {
-  const { store, memory } = visit;
-  const holds = new Map(cases.map((one) => [one, holdOn(visit, one)]));
-  const due = new Map(cases.filter((one) => !holds.get(one)).map((one) => [objectKey(one.recorded), one]));
-  // The old UID goes first, or a crash would leave an object that the inventory takes for someone else's.
+/** Restores what was last written, so repairs go on while an update is held. `hold` says why some drift remains. */
+export async function repairDrift(
+  context: ApplyContext,
+  drifted: DriftedObject[],
+  lastAppliedOf: LastAppliedOf,
+): Promise<{ remaining: DriftedObject[]; hold?: Hold }> {
+  const { store, cache, changes } = context;
+  const holds = new Map(drifted.map((one) => [one, holdOn(cache, one)]));
+  const due = new Map(drifted.filter((one) => !holds.get(one)).map((one) => [objectKey(one.recorded), one]));
+  // Forget the old UID first, or a crash would leave an object that the inventory takes for someone else's.
   await store.update((object) => {
     const drift = due.get(objectKey(object))?.drift;
     return drift && drift.uid !== object.uid ? { ...object, uid: undefined } : object;
   });
-  const writes = new StagedWrites(new ObjectWriter(visit, 'Reconcile'));
-  const objectsOf = (some: Case[]): PlacedObject[] => some.flatMap(({ written }) => written ?? []);
-  const lost = objectsOf([...due.values()].filter(({ drift }) => drift.kind === 'deleted'));
-  const all = lost.some(({ generated }) => generated)
-    ? installedObjects(store.inventory).flatMap((one) => writtenAs(one) ?? [])
+  const writes = new StagedWrites(new ObjectWriter(context, 'Reconcile'));
+  const contentsOf = (some: DriftedObject[]): PlacedObject[] => some.flatMap(({ lastApplied }) => lastApplied ?? []);
+  const deleted = contentsOf([...due.values()].filter(({ drift }) => drift.kind === 'deleted'));
+  const all = deleted.some(({ generated }) => generated)
+    ? installedObjects(store.inventory).flatMap((one) => lastAppliedOf(one) ?? [])
     : [];
-  await writes.repair(renewingOnly(lost, objectsOf([...due.values()]), all));
+  await writes.repair(renewingOnly(deleted, contentsOf([...due.values()]), all));
   await store.update((object) => {
-    const landed = writes.landed.get(objectKey(object));
-    return landed ? withApplied(object, landed) : object;
+    const applied = writes.applied.get(objectKey(object));
+    return applied ? withApplied(object, applied) : object;
   });
-  const isRepaired = ({ recorded }: Case): boolean => writes.landed.has(objectKey(recorded));
-  for (const key of writes.landed.keys()) {
-    const fight = memory.fights.get(key);
-    if (fight) memory.fights.set(key, { ...fight, repairedAt: Date.now(), due: undefined });
+  for (const key of writes.applied.keys()) {
+    const backoff = cache.backoffs.get(key);
+    if (backoff) cache.backoffs.set(key, { ...backoff, repairedAt: cache.now(), due: undefined });
   }
-  const repaired = describe(cases.filter(isRepaired));
-  if (repaired.length > 0) {
-    visit.notify({
-      type: 'Normal',
-      reason: 'DriftRepaired',
-      message: `Put back: ${firstFew(repaired, NAMED_IN_EVENT)}`,
-    });
-  }
-  return {
-    drift: describe(cases.filter((one) => !isRepaired(one))),
-    unrepaired: problemOf(writes.refusals) ?? [...holds.values()].find(Boolean) ?? unsettledFight(visit),
-  };
+  const remaining = drifted.filter(({ recorded }) => !writes.applied.has(objectKey(recorded)));
+  for (const { recorded, drift } of drifted.filter((one) => !remaining.includes(one) && one.drift.kind !== 'unmarked'))
+    changes.push({ action: 'repair', object: recorded, note: drift.description });
+  const failure = problemOf(writes.errors);
+  const waits = [...holds.values()].filter((hold) => hold !== undefined);
+  const hold = failure ? { ...failure, retry: 'soon' as const } : (waits[0] ?? stillContested(cache));
+  const requeueAfter = earliest(...waits.concat(hold ?? []).map((one) => one.requeueAfter));
+  return { remaining, hold: hold && { ...hold, requeueAfter } };
 }
 
-/** Why the object is not put back in this pass, if it is not. */
-function holdOn(visit: ApplyContext, { recorded, written, drift }: Case): Problem | undefined {
-  const what = `${describeObject(recorded)} ${drift.words || 'was replaced'}`;
-  if (drift.kind === 'deleting')
-    return {
-      reason: 'Progressing',
-      message: `${what}, and is put back once it is gone. If that lasts, remove its finalizers`,
-    };
-  if (!written) return { reason: 'Progressing', message: `${what}, and is put back once the set can be applied` };
-  const now = Date.now();
-  const fight = afterDrift(visit.memory.fights.get(objectKey(recorded)), what, drift.kind === 'changed', now);
-  visit.memory.fights.set(objectKey(recorded), fight);
-  if (fight.due <= now) return undefined;
-  visit.wakeIn(fight.due - now);
-  return conflictOver(fight);
+export function describeDrift(drifted: DriftedObject[]): string[] {
+  const real = drifted.filter(({ drift }) => drift.kind !== 'unmarked');
+  return real.map(({ recorded, drift }) => `${describeObject(recorded)} ${drift.description}`);
 }
 
-/** A repair does not end a fight. That has ended once the other side has not come back. */
-function unsettledFight({ memory, wakeIn }: ApplyContext): Problem | undefined {
-  const fight = [...memory.fights.values()].find((one) => contestedUntil(one) > Date.now());
-  if (fight) wakeIn(contestedUntil(fight) - Date.now());
-  return fight && conflictOver(fight);
+/** Why the object is not repaired in this reconcile, if it is not. */
+function holdOn(cache: ObservationCache, { recorded, lastApplied, drift }: DriftedObject): Hold | undefined {
+  const what = `${describeObject(recorded)} ${drift.description || 'was replaced'}`;
+  const waitsUntil = (event: string): Hold => ({
+    reason: 'Progressing',
+    message: `${what}, and is put back once ${event}`,
+  });
+  if (drift.kind === 'deleting') return waitsUntil('it is gone. If that lasts, remove its finalizers');
+  if (!lastApplied) return waitsUntil('the set can be applied');
+  const now = cache.now();
+  const backoff = afterDrift(cache.backoffs.get(objectKey(recorded)), what, drift.kind === 'changed', now);
+  cache.backoffs.set(objectKey(recorded), backoff);
+  return backoff.due > now ? conflictOver(backoff, backoff.due - now) : undefined;
 }
 
-function conflictOver({ change }: DriftBackoff): Problem {
+/** A Conflict outlasts the repair, until the other writer has had time to come back and has not. */
+function stillContested({ backoffs, now }: ObservationCache): Hold | undefined {
+  const backoff = [...backoffs.values()].find((one) => contestedUntil(one) > now());
+  return backoff && conflictOver(backoff, contestedUntil(backoff) - now());
+}
+
+function conflictOver({ change }: DriftBackoff, requeueAfter: number): Hold {
   const advice = 'Stop whatever does that, or list the field in ignoreFields';
-  return { reason: 'Conflict', message: `${change} after each repair, so repairs are backing off. ${advice}` };
-}
-
-function describe(cases: Case[]): string[] {
-  const real = cases.filter(({ drift }) => drift.kind !== 'unmarked');
-  return real.map(({ recorded, drift }) => `${describeObject(recorded)} ${drift.words}`);
+  const message = `${change} after each repair, so repairs are backing off. ${advice}`;
+  return { reason: 'Conflict', message, requeueAfter };
 }

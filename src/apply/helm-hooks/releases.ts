@@ -1,83 +1,83 @@
 import { randomUUID } from 'node:crypto';
-import type { Problem } from '../../api/reasons.js';
 import type { Hook, HookRun, Inventory, InventoryRelease } from '../../api/inventory.js';
+import type { Problem } from '../../api/reasons.js';
 import type { PeerInventories } from '../../inventory/claims.js';
 import { byObjectKey, objectKey } from '../../inventory/objects.js';
 import {
-  begun,
   isNewRelease,
   releaseOf,
   waitsForHooks,
   withRelease,
-  type Prior,
-  type WantedRelease,
+  type DesiredRelease,
+  type ObservedRelease,
+  type PriorRelease,
 } from '../../inventory/releases.js';
+import type { ApplyContext } from '../context.js';
 import { anyRemains } from '../finished-jobs.js';
 import { deployedByHelm } from './helm-release.js';
 import { runPhase } from './hook-runner.js';
-import type { ApplyContext } from '../context.js';
 
-/** The inventory with a run begun for each release that has changed. */
-export async function beginReleases(
-  visit: ApplyContext,
+/** What the cluster has of each release that is new to the set, so that it is known whether to install or to upgrade. */
+export async function observeReleases(
+  context: ApplyContext,
   base: Inventory,
-  releases: readonly WantedRelease[],
-  others: PeerInventories,
-): Promise<Inventory> {
-  let inventory = base;
-  for (const wanted of releases) {
-    const known = releaseOf(base, wanted.entry);
-    // A set that let go may come back to a cluster from which the release has been removed by hand.
-    if (!isNewRelease(base, wanted) && !(known?.digest && visit.store.inventory?.released)) continue;
-    const release = begun(wanted, known, await priorOf(visit, base, wanted, others), randomUUID().slice(0, 8));
-    // Sets that share a chart share its hooks, or each would delete the other's.
-    const shared = others.inventories
-      .map((other) => releaseOf(other, wanted.entry)?.run)
-      .find((run) => run?.digest === wanted.digest);
-    inventory = withRelease(inventory, release.run && shared ? { ...release, run: shared } : release);
+  releases: readonly DesiredRelease[],
+  peers: PeerInventories,
+): Promise<ObservedRelease[]> {
+  const observed: ObservedRelease[] = [];
+  for (const desired of releases) {
+    // While the set had orphaned the release, someone may have removed it.
+    const wasOrphaned = releaseOf(base, desired.entry)?.digest && context.store.inventory?.released;
+    if (!isNewRelease(base, desired) && !wasOrphaned) continue;
+    const prior = (await priorInInventories(context, base, desired, peers)) ?? (await priorInHelm(context, desired));
+    observed.push({ desired, prior, runId: randomUUID().slice(0, 8) });
   }
-  return inventory;
+  return observed;
 }
 
-async function priorOf(
-  visit: ApplyContext,
+/** A release in an inventory counts if it is the set's current one, or if one of its objects is still in the cluster. */
+async function priorInInventories(
+  { connection, store }: ApplyContext,
   base: Inventory,
-  wanted: WantedRelease,
-  others: PeerInventories,
-): Promise<Prior> {
-  const keys = new Set(wanted.objects.filter(waitsForHooks).map(objectKey));
-  let prior: Prior = 'nothing';
-  for (const inventory of [base, ...others.inventories]) {
-    const ownDigest = inventory === base && !visit.store.inventory?.released && releaseOf(base, wanted.entry)?.digest;
+  desired: DesiredRelease,
+  peers: PeerInventories,
+): Promise<PriorRelease | undefined> {
+  const keys = new Set(desired.objects.filter(waitsForHooks).map(objectKey));
+  let prior: PriorRelease | undefined;
+  for (const inventory of [base, ...peers.inventories]) {
+    const ownDigest = inventory === base && !store.inventory?.released && releaseOf(base, desired.entry)?.digest;
     for (const { digest, objects, run } of inventory.releases ?? []) {
+      if (digest === undefined && run?.event !== 'upgrade') continue;
       const shared = new Set(objects.filter((key) => keys.has(key)));
-      const witnesses = inventory.objects.filter((object) => shared.has(objectKey(object)));
-      const isFinished = digest !== undefined || run?.event === 'upgrade';
-      if (!isFinished || !((ownDigest && digest === ownDigest) || (await anyRemains(visit.connection, witnesses))))
-        continue;
+      const recorded = inventory.objects.filter((object) => shared.has(objectKey(object)));
+      if (!(ownDigest && digest === ownDigest) && !(await anyRemains(connection, recorded))) continue;
       // An upgrade that got past its first hooks has written objects, so going back is an upgrade too.
-      if (digest === wanted.digest && run?.phase !== 'post') return 'same';
+      if (digest === desired.digest && run?.phase !== 'post') return 'same';
       prior = 'other';
     }
   }
-  const deployed = prior === 'nothing' ? await deployedByHelm(visit.connection.client, wanted) : undefined;
-  if (!deployed) return prior;
-  const message = `Taking over the Helm release ${wanted.namespace}/${wanted.name}. Do not run helm uninstall: delete its Secrets, labelled owner=helm,name=${wanted.name}`;
-  visit.notify({ type: 'Normal', reason: 'HelmReleaseTakenOver', message });
-  return deployed.version?.replace(/^v/, '') === wanted.version.replace(/^v/, '') ? 'same' : 'other';
+  return prior;
 }
 
-/** Runs the hooks whose turn has come. `advanced`: a phase has ended, so there is more to write or to settle. */
+async function priorInHelm({ connection, changes }: ApplyContext, desired: DesiredRelease): Promise<PriorRelease> {
+  const deployed = await deployedByHelm(connection.client, desired);
+  if (!deployed) return 'nothing';
+  const { namespace, name } = desired;
+  changes.push({ action: 'takeOver', object: { apiVersion: '', kind: 'Helm release', namespace, name } });
+  return deployed.version?.replace(/^v/, '') === desired.version.replace(/^v/, '') ? 'same' : 'other';
+}
+
+/** Runs the hooks that are due. `advanced`: a phase has ended, so there is more to write or to record. */
 export async function advanceReleases(
-  visit: ApplyContext,
-  releases: readonly WantedRelease[],
+  context: ApplyContext,
+  releases: readonly DesiredRelease[],
 ): Promise<{ advanced: boolean; problem?: Problem }> {
   const problems: Problem[] = [];
   let advanced = false;
-  for (const wanted of releases) {
-    const release = releaseOf(visit.store.inventory, wanted.entry);
-    if (!release?.run || !hasItsObjects(visit, wanted, release.run)) continue;
-    const problem = await advance(visit, release, release.run, wanted.hooks);
+  for (const desired of releases) {
+    const release = releaseOf(context.store.inventory, desired.entry);
+    if (!release?.run || !hasItsObjects(context, desired, release.run)) continue;
+    const problem = await advance(context, release, release.run, desired.hooks);
     if (problem) problems.push(problem);
     else advanced = true;
   }
@@ -86,15 +86,15 @@ export async function advanceReleases(
 
 /** Runs one phase, and once it has ended moves the release on to the next or finishes it. */
 export async function advance(
-  visit: ApplyContext,
+  context: ApplyContext,
   release: InventoryRelease,
   run: HookRun,
   hooks: readonly Hook[],
 ): Promise<Problem | undefined> {
-  const { store } = visit;
+  const { store } = context;
   const save = async (changed: InventoryRelease): Promise<void> =>
     store.inventory && store.save(withRelease(store.inventory, changed));
-  const problem = await runPhase(visit, run, hooks, (next) => save({ ...release, run: next }));
+  const problem = await runPhase(context, run, hooks, (next) => save({ ...release, run: next }));
   if (problem) return problem;
   await save(
     run.phase === 'pre'
@@ -104,8 +104,8 @@ export async function advance(
   return undefined;
 }
 
-/** The first hooks need the chart's definitions, and the last need all of it. None run for a chart that a rival owns. */
-function hasItsObjects({ store }: ApplyContext, { objects }: WantedRelease, { phase }: HookRun): boolean {
+/** Pre hooks need the chart's CRDs and Namespace, and post hooks all of its objects. */
+function hasItsObjects({ store }: ApplyContext, { objects }: DesiredRelease, { phase }: HookRun): boolean {
   const recorded = byObjectKey(store.inventory?.objects ?? []);
   return objects.every((object) => {
     const known = recorded.get(objectKey(object));

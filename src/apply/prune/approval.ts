@@ -13,13 +13,13 @@ export interface PruneLimits extends Pick<DeletionGuard, 'maxObjects'> {
 
 const NAMED = 10;
 
-/** The hold on deleting `doomed`, if that needs an approval which it does not have. */
+/** The hold on deleting `objects`, if that needs an approval which it does not have. */
 export function pruneToApprove(
   inventory: Inventory,
-  doomed: readonly InventoryObject[],
+  objects: readonly InventoryObject[],
   { maxObjects, emptyInputs }: PruneLimits,
 ): Omit<HeldPrune, 'since'> | undefined {
-  const open = doomed.filter(({ approved }) => !approved);
+  const open = objects.filter(({ approved }) => !approved);
   if (open.length === 0) return undefined;
   const emptied = newlyEmpty(inventory, emptyInputs);
   const size = inventory.sizeBeforeDrop ?? inventory.objects.length;

@@ -8,7 +8,7 @@ import { isMarkedToStay } from './filters.js';
 
 const MAX_OBJECTS = 5000;
 
-/** An object's scope is not known without its cluster, so `keep` has each with a namespace, and in none for a match. */
+/** `keep` is made without discovery, so each key has a namespace. A cluster-scoped object matches in any namespace. */
 export function isKept(keep: ReadonlySet<string>, object: ObjectId): boolean {
   if (object.namespace !== undefined) return keep.has(objectKey(object));
   const [kind, name] = [objectKey({ ...object, name: '' }).slice(0, -1), `/${object.name}`];
@@ -35,7 +35,7 @@ export function keepOf(dropped: boolean | undefined, objects: string[] = []): Ke
   return { dropped: dropped || undefined, objects: objects.length > 0 ? objects : undefined };
 }
 
-/** The note once a cluster that cannot be told has left the set. Under Orphan it keeps all, whatever the policy becomes. */
+/** For a paused or unreachable cluster that has left the set. Under Orphan it keeps everything, even if the policy changes. */
 export function keepOnLeaving(keep: Keep | undefined, { deletionPolicy }: SetSpec): Keep | undefined {
   return deletionPolicy === 'Delete' ? keep : { ...keep, dropped: true, released: true };
 }

@@ -1,4 +1,4 @@
-import { findCondition, stampFor } from '../../api/conditions.js';
+import { findCondition } from '../../api/conditions.js';
 import { CORE_FINALIZER, type AdoptionMode, type CoreSet } from '../../api/core-set.js';
 import { sameJson, sha256 } from '../../api/json.js';
 import { Annotation, FINALIZER, finalizersWithOurs, hasFinalizer } from '../../api/names.js';
@@ -17,10 +17,11 @@ import { WorkQueue } from '../../runtime/work-queue.js';
 import type { Sources } from '../../sources/sources.js';
 import type { CoreObjects } from '../cache/core-objects.js';
 import type { FleetCache } from '../cache/fleet-cache.js';
+import { stampFor } from '../object-client.js';
 import { CoreSources } from './core-sources.js';
 import { MirrorSets } from './mirror-sets.js';
 
-export interface AdoptionParts {
+export interface AdoptionReconcilerOptions {
   mode: AdoptionMode;
   client: KubeClient;
   core: CoreObjects;
@@ -41,8 +42,8 @@ export class AdoptionReconciler {
   /** The core sets that may own a source. */
   private readonly owning = new Set<string>();
 
-  constructor(private readonly parts: AdoptionParts) {
-    const { client, core, fleet, sources, events, log } = parts;
+  constructor(private readonly options: AdoptionReconcilerOptions) {
+    const { client, core, fleet, sources, events, log } = options;
     const reconcile = (name: NamespacedName): Promise<Result> => this.reconcile(name).then(() => ({}));
     this.queue = new WorkQueue({ name: 'adoption', keyOf, reconcile, concurrency: CONCURRENCY, log });
     this.mirrors = new MirrorSets(client, events, filterLabels(fleet.share));
@@ -62,8 +63,8 @@ export class AdoptionReconciler {
   }
 
   private async reconcile(name: NamespacedName): Promise<void> {
-    const { mode, fleet } = this.parts;
-    const core = this.parts.core.sets.get(name);
+    const { mode, fleet } = this.options;
+    const core = this.options.core.sets.get(name);
     if (!passesFilter(fleet.share, core)) return;
     const isWanted = isLive(core) && isToBeAdopted(core, mode);
     const isOurs = core !== undefined && (isAnnotated(core, Annotation.adopted) || hasFinalizer(core));
@@ -79,7 +80,7 @@ export class AdoptionReconciler {
     const taken = isMirror(set) ? undefined : 'an Outfitter set has its name already';
     const objection = set ? taken : await this.mirrors.objection(core);
     if (objection)
-      this.parts.events.record(core, {
+      this.options.events.record(core, {
         type: 'Warning',
         reason: 'NotAdopted',
         message: `It stays with core: ${objection}`,
@@ -88,7 +89,7 @@ export class AdoptionReconciler {
   }
 
   private async keep(found: CoreSet, existing: ResourceSet | undefined): Promise<void> {
-    const { core: objects, fleet } = this.parts;
+    const { core: objects, fleet } = this.options;
     const core = await this.pause(found);
     await this.disown(core, false);
     const clusters = fleet.clustersIn(core.metadata.namespace);
@@ -121,11 +122,11 @@ export class AdoptionReconciler {
       ...(!isPaused && { [Annotation.paused]: '' }),
       ...(!isAdopted && { [Annotation.adopted]: isPaused ? 'was-paused' : 'true' }),
     };
-    const paused = await this.parts.core.patchSet(core, {
+    const paused = await this.options.core.patchSet(core, {
       metadata: { annotations, finalizers: finalizersWithOurs(core) },
     });
     if (!isAdopted)
-      this.parts.events.record(core, {
+      this.options.events.record(core, {
         type: 'Normal',
         reason: 'Adopted',
         message: 'Outfitter has paused it for core, and applies it now',
@@ -143,7 +144,7 @@ export class AdoptionReconciler {
   }
 
   private async writeFlags(core: CoreSet, mirror: ResourceSet): Promise<void> {
-    const { core: objects, fleet, sources } = this.parts;
+    const { core: objects, fleet, sources } = this.options;
     const revision = await sources.revisions.read(mirror, UNTRACKED);
     const hashes = new Map(
       revision.sources.flatMap((source) =>
@@ -178,8 +179,8 @@ export class AdoptionReconciler {
     const staysPaused = core.metadata.annotations?.[Annotation.adopted] === 'was-paused';
     const annotations = { [Annotation.adopted]: null, ...(!staysPaused && { [Annotation.paused]: null }) };
     const finalizers = core.metadata.finalizers?.filter((name) => name !== FINALIZER);
-    await this.parts.core.patchSet(core, { metadata: { annotations, finalizers } });
-    this.parts.events.record(core, {
+    await this.options.core.patchSet(core, { metadata: { annotations, finalizers } });
+    this.options.events.record(core, {
       type: 'Normal',
       reason: 'GivenBack',
       message: 'Outfitter has given it back to core',
@@ -188,7 +189,7 @@ export class AdoptionReconciler {
 
   /** Core does not finish the deletion of a set that is paused, so this does what it would have done. */
   private async finish(core: CoreSet, set: ResourceSet | undefined): Promise<void> {
-    const { core: objects } = this.parts;
+    const { core: objects } = this.options;
     if (!isAnnotated(core, Annotation.deleteForMove)) {
       await this.disown(core, true);
       if (set && isMirror(set)) return this.mirrors.delete(set);

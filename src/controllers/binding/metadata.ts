@@ -14,7 +14,7 @@ import {
 import { groupOf, ownerReferenceTo, type ObjectMeta } from '../../api/object.js';
 import type { Pair } from '../../fleet/fleet-index.js';
 
-/** `earlier` has the bindings that the pair has now. */
+/** `earlier` has the pair's other bindings. */
 export function generatedBinding(pair: Pair, cluster: Cluster, earlier: readonly Binding[]): object {
   return {
     apiVersion: BINDING_KIND.apiVersion,
@@ -34,7 +34,7 @@ export function generatedBinding(pair: Pair, cluster: Cluster, earlier: readonly
   };
 }
 
-/** What a binding in use must have. The set is no owner: an object moves only if all of its owners do. */
+/** The metadata of a binding in use. The set is not an owner, since clusterctl moves an object only with all its owners. */
 export function metadataInUse(
   binding: Binding,
   pair: Pair,
@@ -59,7 +59,7 @@ export function metadataInUse(
 
 /**
  * An id that lasts for as long as some binding joins the set and the cluster. Unlike a UID it outlasts a move. A set that
- * let go of a paused or a dead cluster could not mark its inventory, and the new id shows that when it comes back.
+ * was unbound from a paused or unreachable cluster could not mark its inventory. A new id shows that when it is bound again.
  */
 function installationAfter(earlier: readonly Binding[]): Record<string, string> | undefined {
   const predecessor = earlier.find(hasFinalizer);

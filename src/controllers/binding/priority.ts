@@ -3,12 +3,12 @@ import { findCondition } from '../../api/conditions.js';
 import type { FleetIndex, Pair } from '../../fleet/fleet-index.js';
 import { Priority } from '../../runtime/work-queue.js';
 
-/** A cluster that has one add-on may be waiting for another. */
+/** A cluster this young counts as new even if it has some add-ons, since its CNI may not be among them. */
 const YOUNG_MS = 60_000;
 
 /**
- * A new cluster cannot work without its CNI, so it goes first. Then come changes, and last what is merely looked at again
- * because the controller has started.
+ * A new cluster cannot work without its CNI, so it goes first. Then come changes, and last the bindings that are
+ * only checked because the controller has started.
  */
 export function priorityOf(fleet: FleetIndex, pair: Pair, atStart: boolean): number {
   const hasHadAny = fleet.bindingsOfCluster(pair.cluster).some(hasInstalled);

@@ -1,212 +1,452 @@
-import type { Binding } from '../../api/binding.js';
-import { stampFor } from '../../api/conditions.js';
-import { generatedBindingName, hasFinalizer } from '../../api/names.js';
-import { isLive, relativeName } from '../../api/object.js';
-import { messageOf, type Problem } from '../../api/reasons.js';
-import type { ResourceSet } from '../../api/set.js';
+import { installationOf, type Binding } from '../../api/binding.js';
+import { findCondition, timestamp } from '../../api/conditions.js';
+import { Annotation, generatedBindingName, hasFinalizer } from '../../api/names.js';
+import { describeObject, isAnnotated, isLive, keyOf, relativeName, type NamespacedName } from '../../api/object.js';
+import { isProblem, messageOf, type Problem } from '../../api/reasons.js';
+import { driftPolicyOf, type ResourceSet, type SetSpec } from '../../api/set.js';
+import type { ChangeSet } from '../../apply/change-set.js';
+import type { ObservationCache } from '../../apply/cluster-state.js';
+import { checkHealth } from '../../apply/health-check.js';
+import type { WatchView } from '../../apply/managed-watch.js';
 import { keepOnLeaving } from '../../apply/prune/keep.js';
-import type { LinkState } from '../../clusters/accessor.js';
-import type { ClusterTracker } from '../../clusters/tracker.js';
-import type { KeepNotes, KeepRequest } from '../../engine/keep-notes.js';
+import { applySet } from '../../engine/apply.js';
+import { reconcileDrift } from '../../engine/drift.js';
+import { changeOf } from '../../engine/gates.js';
+import { keepStatusOf, objectsToKeep, type KeepRequest } from '../../engine/keep.js';
+import { abandonUninstall, mayUninstall, orphanSet, pruneSet, uninstallSet } from '../../engine/prune.js';
+import { importFromCore, resolveDesired } from '../../engine/resolve.js';
+import {
+  clusterProblemOf,
+  openTarget,
+  policyOf,
+  type BindingScope,
+  type ClusterTarget,
+  type Engine,
+} from '../../engine/target.js';
 import { pairKey, type Pair } from '../../fleet/fleet-index.js';
-import { pairingOf, pauseOf, type Pairing, type PairView } from '../../fleet/pairing.js';
-import { ConflictError, type ReconcileContext, type Result } from '../../runtime/reconcile.js';
-import { Priority } from '../../runtime/work-queue.js';
+import { deletionPolicyOf, pairingOf, pauseOf, type Pairing, type PairView } from '../../fleet/pairing.js';
+import { installedObjects, type DesiredState } from '../../inventory/delta.js';
+import { objectKey } from '../../inventory/objects.js';
+import { missingInventory } from '../../inventory/owner.js';
+import type { Event, EventRecorder } from '../../kube/events.js';
+import { asOf, type Assignment } from '../../rollout/assignments.js';
+import { jitter } from '../../runtime/backoff.js';
+import { ConflictError, earliest, type Hold, type ReconcileContext, type Result } from '../../runtime/reconcile.js';
+import type { Clock, Timings } from '../../runtime/timings.js';
 import type { FleetCache } from '../cache/fleet-cache.js';
-import type { ObjectClient } from '../object-client.js';
-import type { Parting } from './finalize.js';
+import { stampFor, type ObjectClient } from '../object-client.js';
+import type { BindingConnections } from './connections.js';
+import { abandonedEvent, eventsAfterSync, eventsOf, gaveUpEvent } from './events.js';
 import { generatedBinding, metadataInUse } from './metadata.js';
-import type { Pass } from './scope.js';
-import { bindingStatusOf, type BindingReport } from './status.js';
-import type { Delivery } from './sync.js';
-import type { Visits } from './targets.js';
-
+import {
+  bindingStatusOf,
+  expectsInventory,
+  healthDeadline,
+  idleProblemOf,
+  maxBackoffOf,
+  withoutSecrets,
+  type BindingReport,
+  type Observation,
+} from './status.js';
 export interface BindingReconcilerOptions {
-  fleet: FleetCache;
+  engine: Engine & { fleet: FleetCache };
   bindings: ObjectClient<Binding>;
-  tracker: ClusterTracker;
-  visits: Visits;
-  delivery: Delivery;
-  parting: Parting;
-  keepNotes: KeepNotes;
+  connections: BindingConnections;
+  events: EventRecorder;
+  settings: { timings: Timings; clock: Clock; uninstallTimeoutMs: number };
+  /** Whether other bindings are waiting in the queue. */
   hasBacklog: () => boolean;
 }
 
+type Scope = BindingScope & ReconcileContext & { binding: Binding };
+
+interface Synced {
+  result: Result;
+  /** Absent if another reconcile is sure to follow, and this one has nothing to say. */
+  report?: BindingReport;
+  /** The cluster has all that its strategy will bring it of the set as it is now. */
+  isCurrent?: boolean;
+}
+
+/** A Pod's status changes in bursts, so watch events are batched for this long. */
+const BATCH_MS = 50;
+/** A large fleet is resynced less often, so that it costs at most five reconciles a second. */
+const RESYNC_MS_PER_BINDING = 200;
+const FINALIZE_BACKOFF_MS = 1000;
+const MAX_LOGGED_CHANGES = 50;
+
 /**
- * Looks after one set on one cluster. It is keyed by that pair and not by a binding, so that one binding can take
- * another's place without the two ever working at once.
+ * Reconciles one set on one cluster. The key is that pair and not a binding's name, so that a user's binding can replace
+ * a generated one without the two ever running at once.
  */
 export class BindingReconciler {
-  /** A generated binding that someone has deleted, until the next one, which has its name, can be made. */
+  /** A generated binding that someone has deleted, until its replacement of the same name can be created. */
   private readonly deleted = new Map<string, Binding>();
+  /** Counted from this process's first try, so that the controller's own downtime uses up no timeout. */
+  private readonly finalizing = new Map<string, { startedAt: number; answeredAt: number }>();
 
-  constructor(private readonly parts: BindingReconcilerOptions) {}
+  constructor(private readonly options: BindingReconcilerOptions) {}
 
   async reconcile(pair: Pair, context: ReconcileContext): Promise<Result> {
-    if (!this.parts.fleet.isOurs(pair)) {
+    const { fleet } = this.options.engine;
+    if (!fleet.isOurs(pair)) {
       this.forget(pair);
       return {};
     }
-    const view = this.parts.fleet.view(pair);
+    const view = fleet.view(pair);
     const { set, cluster } = view;
-    const pass = { ...context, pair, wakeIn: (afterMs: number) => context.enqueue('requeue', { afterMs }) };
     const pairing = pairingOf(view);
-    const stays = pairing.wanted || pairing.retained;
-    return stays && set && cluster
-      ? this.keep(pass, pairing, { ...view, set, cluster })
-      : this.letGo(pass, pairing, view);
+    // A retained pair is no longer selected, but its uninstall is held. Meanwhile its objects are repaired.
+    return (pairing.wanted || pairing.retained) && set && cluster
+      ? this.reconcileNormal(pair, context, pairing, { ...view, set, cluster })
+      : this.reconcileDelete(pair, context, pairing, view);
   }
 
-  private async keep(pass: Pass, pairing: Pairing, view: Required<PairView>): Promise<Result> {
+  /** The set is bound to the cluster: make sure that there is a binding, connect, and sync. */
+  private async reconcileNormal(
+    pair: Pair,
+    context: ReconcileContext,
+    pairing: Pairing,
+    view: Required<PairView>,
+  ): Promise<Result> {
+    const { engine, bindings, connections, hasBacklog } = this.options;
     const { set, cluster } = view;
-    const { bindings, delivery, parting } = this.parts;
-    const { pair } = pass;
-    parting.forget(pair);
-    const pause = pauseOf({ set, cluster, binding: pairing.active }) ?? this.parts.fleet.holdOnMirror(set);
-    // Connecting starts now, beside the writes below.
-    const isConnecting = !pause && this.connect(pass).phase === 'connecting';
-    // With a backlog, the clusters that answer get their bindings first.
-    if (isConnecting && pairing.generate && this.parts.hasBacklog()) return {};
-    const active = pairing.generate ? await this.generate(pair, view) : pairing.active;
+    this.finalizing.delete(pairKey(pair));
+    const pause = pauseOf({ set, cluster, binding: pairing.active }) ?? engine.fleet.holdOnMirror(set);
+
+    // Start to connect now, while the binding is written. With a backlog, clusters that answer get their bindings first.
+    const isConnecting = !pause && connections.connect(pair, context).phase === 'connecting';
+    if (isConnecting && pairing.generate && hasBacklog()) return {};
+    const active = pairing.generate ? await this.generateBinding(pair, view) : pairing.active;
     const binding =
       active && (await bindings.updateMetadata(active, metadataInUse(active, pair, cluster, view.bindings)));
-    // Until the binding had its finalizer, the set could vanish, and what this pass installed would never be uninstalled.
-    if (binding !== pairing.active && pass.superseded()) return {};
-    const gone = binding ? undefined : pairing.leaving.find(hasFinalizer);
-    if (gone) this.deleted.set(pairKey(pair), gone);
+    // The set may have been deleted before the binding had its finalizer. Nothing would then uninstall what is applied now.
+    if (binding !== pairing.active && context.superseded()) return {};
+    const deleted = pairing.leaving.find(hasFinalizer);
     if (binding) this.deleted.delete(pairKey(pair));
-    await this.clearAway(pairing);
-    if (!binding || pause) {
-      if (pause) this.disconnect(pair);
-      if (!binding || !pause) return {};
+    else if (deleted) this.deleted.set(pairKey(pair), deleted);
+    await this.removeUnusedBindings(pairing);
+    if (pause) connections.disconnect(pair);
+    if (!binding) return {};
+
+    const subject = { ...context, pair, set, cluster, binding };
+    if (pause) {
       const noted = pairing.departing ? await this.noteLeaving(binding, set) : binding;
-      await this.reportNoting({ ...pass, ...view, binding: noted }, { found: 'paused', message: pause });
+      await this.reportAndKeep({ ...subject, binding: noted }, { found: 'paused', message: pause });
       return {};
     }
-    const link = this.connect(pass);
-    if (link.phase === 'down')
-      await this.reportNoting({ ...pass, ...view, binding }, { found: 'nothing', problem: link.problem });
+    const link = connections.connect(pair, context);
+    if (link.phase === 'down') await this.reportAndKeep(subject, { found: 'nothing', problem: link.problem });
     if (link.phase !== 'connected') return {};
-    let latest = binding;
-    const tell = async (report: BindingReport): Promise<Binding> => (latest = await this.report(latest, report));
-    const errand = { ...pass, set, cluster, binding, connection: link.connection, retained: pairing.retained };
-    const { report, outcome, isCurrent } = await delivery.deliver(errand, tell).catch(async (error: unknown) => {
-      // If the management cluster is what failed, this may fail too. The queue logs either error and tries again.
-      if (!(error instanceof ConflictError))
-        await tell({ found: 'nothing', problem: { reason: 'InternalError', message: messageOf(error) } });
+
+    const scope = { ...subject, installation: installationOf(binding), connection: link.connection };
+    const record = (event: Event): void => this.options.events.record(binding, event);
+    const synced = await this.withTarget(scope, record, (target) =>
+      this.syncBinding(scope, target, pairing.retained),
+    ).catch(async (error: unknown) => {
+      // If it is the management cluster that failed, this report fails too. The queue logs either error and retries.
+      const problem: Problem = { reason: 'InternalError', message: messageOf(error) };
+      if (!(error instanceof ConflictError)) await this.report(scope.binding, { found: 'nothing', problem });
       throw error;
     });
-    const connection = report?.found === 'record' ? link.connection : undefined;
-    if (report) await this.reportNoting({ ...errand, binding: latest, connection }, report, isCurrent);
-    return outcome;
+    const { retrySoonMs, pollMs } = this.options.settings.timings;
+    // The tracker replaces a connection when its certificate is rotated. That is no failure to report.
+    if (isProblem(synced) && !link.connection.retired)
+      await this.reportAndKeep({ ...scope, connection: undefined }, { found: 'nothing', problem: synced });
+    const { result, report, isCurrent }: Synced = isProblem(synced) ? { result: { maxBackoff: pollMs } } : synced;
+    if (report) await this.reportAndKeep(scope, report, isCurrent);
+    // Nothing watches the inventory, so it is polled while a second controller writes it too.
+    const poll = connections.isContended(pair) ? retrySoonMs : undefined;
+    return { ...result, requeueAfter: earliest(result.requeueAfter, poll) };
   }
 
-  /** The report goes first: working out what must be kept may take a chart's download, or fail. */
-  private async reportNoting(request: KeepRequest, report: BindingReport, isCurrent = false): Promise<void> {
-    const binding = await this.report(request.binding, report);
-    const keep = await this.parts.keepNotes.after({ ...request, binding }, isCurrent);
-    await this.parts.bindings.updateStatus(binding, { ...binding.status, keep });
+  /** Resolves, applies, repairs, prunes and checks health. */
+  private async syncBinding(scope: Scope, target: ClusterTarget, retained: Problem | undefined): Promise<Synced> {
+    const { engine, connections, events, settings } = this.options;
+    const { pair, cluster, enqueue } = scope;
+    const { store, cache } = target;
+
+    // A rollout or a pin may assign this cluster another revision than the set's newest.
+    const assignment = await engine.assignments.of({ ...scope, inventory: store.inventory });
+    if (!assignment) return { result: {} };
+    await this.reportTurn(scope, cache, assignment);
+    const assigned = { ...scope, set: asOf(scope.set, assignment) };
+    const { spec } = assigned.set;
+    target.policy = policyOf(assigned.set);
+    if (!store.inventory && expectsInventory(scope.binding.status))
+      events.record(scope.binding, { type: 'Warning', reason: 'RecordMissing', message: missingInventory(cluster) });
+
+    // Resolve: render the set for this cluster.
+    await importFromCore(assigned, store);
+    const resolved = await resolveDesired(engine, assigned, store.inventory, assignment.frozen);
+    if (!resolved) return { result: {} };
+    const [desired, renderProblem] = isProblem(resolved.desired) ? [undefined, resolved.desired] : [resolved.desired];
+
+    // Plan and execute the writes.
+    let problem: Hold | undefined = renderProblem;
+    if (desired && !retained) {
+      const change = assignment.returning ? 'rollback' : changeOf(store.inventory, desired);
+      ({ problem } = await applySet(target, desired, { gates: engine.gates, input: { ...assigned, change } }));
+    }
+
+    // Repairs and health checks go on even if the set cannot be rendered or applied.
+    const view = await watchInstalled(target, pair.set, spec, enqueue);
+    const lastAppliedOf = connections.lastAppliedOf(pair, desired?.objects ?? []);
+    const drift = await reconcileDrift(target, driftPolicyOf(spec), view, lastAppliedOf);
+    const pruneHold = retained ? undefined : await pruneSet(target, assigned, problem ? undefined : desired);
+    const unhealthy = await checkHealth(target, view);
+
+    // Work out the status, the Events and when to come back.
+    const { waiting, turn, behind } = assignment;
+    const found = { spec, inventory: store.inventory, problem, ...drift, unhealthy, pruneHold, waiting, retained };
+    const observation = withoutSecrets(found, resolved.secrets);
+    scope.debug('plan', () => summaryOf(observation, desired, target.changes));
+    for (const event of eventsAfterSync(scope.binding, target.changes, observation))
+      events.record(scope.binding, event);
+    const now = settings.clock();
+    const untilUnhealthy = healthDeadline(scope.binding.status, observation, timestamp(new Date(now))) - now;
+    const wasConflict = findCondition(scope.binding.status?.conditions, 'Applied')?.reason === 'Conflict';
+    const isNewConflict = problem?.reason === 'Conflict' && !wasConflict;
+    const conflictGrace = settings.timings.conflictGraceMs - cache.waited('conflict', isNewConflict ? ['any'] : []);
+    const awaiting = (problem?.reason === 'ApplyFailed' && problem.retry === 'soon') || undefined;
+    const report: BindingReport = {
+      found: 'inventory',
+      ...observation,
+      turn: turn && { ticket: turn.ticket, awaiting },
+    };
+
+    const resyncMs = Math.max(settings.timings.resyncMs, engine.fleet.bindings.size * RESYNC_MS_PER_BINDING);
+    const result = {
+      requeueAfter: earliest(
+        ...[problem, drift.unrepaired, pruneHold].map((hold) => hold?.requeueAfter),
+        drift.isOutranked ? 0 : undefined,
+        conflictGrace > 0 ? conflictGrace : undefined,
+        unhealthy.length > 0 && untilUnhealthy > -1000 ? Math.max(untilUnhealthy, 0) + BATCH_MS : undefined,
+      ),
+      maxBackoff: maxBackoffOf(observation, settings.timings),
+      resyncAfter: jitter(view.whole ? resyncMs : settings.timings.pollMs),
+    };
+    const isCurrent = !problem && !behind && !retained && !pruneHold;
+    return { result, report: conflictGrace > 0 ? undefined : report, isCurrent };
   }
 
-  private noteLeaving(binding: Binding, { spec }: ResourceSet): Promise<Binding> {
-    const { status } = binding;
-    return this.parts.bindings.updateStatus(binding, { ...status, keep: keepOnLeaving(status?.keep, spec) });
-  }
-
-  private async letGo(pass: Pass, pairing: Pairing, view: PairView): Promise<Result> {
-    const { fleet, bindings, parting } = this.parts;
-    const { pair } = pass;
-    const holder = view.bindings.find(hasFinalizer);
-    if (holder || pairing.leaving.length > 0) {
-      // Three watches can each be a moment behind. Nothing is given up on their word alone.
-      const fresh = await fleet.freshView(pair);
+  /** The set is no longer bound to the cluster: finalize, then remove the binding. */
+  private async reconcileDelete(
+    pair: Pair,
+    context: ReconcileContext,
+    pairing: Pairing,
+    view: PairView,
+  ): Promise<Result> {
+    const { engine, bindings } = this.options;
+    const binding = view.bindings.find(hasFinalizer);
+    if (binding || pairing.leaving.length > 0) {
+      // Each of the three caches can be a moment behind, so ask the API server before anything is removed.
+      const fresh = await engine.fleet.freshView(pair);
       const confirmed = pairingOf(fresh);
       if (confirmed.wanted || confirmed.retained || confirmed.leaving.length !== pairing.leaving.length)
-        return { maxBackoff: 10_000 };
-      const lingering = holder && (await parting.part(pass, fresh, holder, () => this.connect(pass)));
-      if (holder && lingering) {
-        const noted = fresh.set ? await this.noteLeaving(holder, fresh.set) : holder;
-        if (lingering.problem) await this.report(noted, { found: 'nothing', problem: lingering.problem });
-        return lingering.outcome;
-      }
+        throw new ConflictError('the cache is behind');
+      const { set, cluster } = fresh;
+      const unfinished =
+        binding && set && isLive(cluster) && (await this.finalizeBinding({ ...context, pair, set, cluster, binding }));
+      if (unfinished) return unfinished;
     }
     this.forget(pair);
-    // A binding outlasts the uninstall, so that a label which comes back meanwhile finds it as it was.
+    // The binding is deleted last, so that a label which comes back during the uninstall finds it as it was.
     const leaving = await Promise.all(
       pairing.leaving.map((one) => (isLive(one) ? bindings.removeFinalizer(one) : Promise.resolve(one))),
     );
-    await this.clearAway({ ...pairing, leaving });
+    await this.removeUnusedBindings({ ...pairing, leaving });
     if (pairing.active) {
-      await this.report(await bindings.removeFinalizer(pairing.active), {
-        found: 'nothing',
-        problem: absence(pair, view),
-      });
+      const problem = idleProblemOf(pair, view);
+      await this.report(await bindings.removeFinalizer(pairing.active), { found: 'nothing', problem });
     }
     return {};
   }
 
-  private async generate(pair: Pair, { cluster, bindings }: Required<PairView>): Promise<Binding | undefined> {
-    const { namespace } = pair.cluster;
-    const name = generatedBindingName(pair.cluster.name, pair.set);
-    if (this.parts.fleet.bindings.get({ namespace, name })) throw new Error(`AddonBinding ${name} is in the way`);
-    return this.parts.bindings.create(
-      namespace,
-      generatedBinding(pair, cluster, bindings.concat(this.deleted.get(pairKey(pair)) ?? [])),
-    );
+  /** Orphans or uninstalls the add-ons, within the timeouts. Resolves to undefined once the binding may go. */
+  private async finalizeBinding(subject: Omit<Scope, 'connection' | 'installation'>): Promise<Result | undefined> {
+    const { connections, events, settings } = this.options;
+    const { timings, clock, uninstallTimeoutMs } = settings;
+    const { pair, set, cluster, binding } = subject;
+    if ([set, cluster, binding].some((object) => isAnnotated(object, Annotation.deleteForMove))) return undefined;
+    const deletes = deletionPolicyOf(set, cluster, binding) === 'Delete';
+    const wasInstalled = binding.status?.resources !== undefined;
+    const pause = pauseOf({ set, cluster, binding });
+    if (pause && deletes && wasInstalled) events.record(set, gaveUpEvent(subject, pause));
+    if (pause) return undefined;
+
+    const link = connections.connect(pair, subject);
+    if (link.phase === 'connecting') {
+      await this.noteLeaving(binding, set);
+      return { resyncAfter: timings.orphanUnreachableMs };
+    }
+    const times = this.finalizing.get(pairKey(pair)) ?? { startedAt: clock(), answeredAt: clock() };
+    this.finalizing.set(pairKey(pair), times);
+    const isOverdue = clock() - times.startedAt >= uninstallTimeoutMs;
+    const hold: Hold | undefined =
+      link.phase === 'down'
+        ? link.problem
+        : await this.removeAddons(
+            { ...subject, installation: installationOf(binding), connection: link.connection },
+            isOverdue,
+          );
+    if (!hold) return undefined;
+
+    if (hold.reason === 'Uninstalling') times.answeredAt = clock();
+    else if (!wasInstalled && !deletes) return undefined;
+    const unreachableMs = deletes ? timings.deleteUnreachableMs : timings.orphanUnreachableMs;
+    if (isOverdue || clock() - times.answeredAt >= unreachableMs) {
+      events.record(set, gaveUpEvent(subject, hold.message));
+      return undefined;
+    }
+    await this.report(await this.noteLeaving(binding, set), { found: 'nothing', problem: hold });
+    return { maxBackoff: FINALIZE_BACKOFF_MS, requeueAfter: hold.requeueAfter };
   }
 
-  /** Ends the bindings that do not speak for the pair. The cluster is not touched. */
-  private async clearAway({ active, leaving, duplicates }: Pairing): Promise<void> {
-    const { bindings } = this.parts;
+  /** Carries out the `deletionPolicy`. Resolves to what is in the way, with the reason Uninstalling if the cluster answers. */
+  private async removeAddons(scope: Scope, isOverdue: boolean): Promise<Hold | undefined> {
+    const { engine, events } = this.options;
+    const { pair, set, cluster, binding } = scope;
+    const deletes = deletionPolicyOf(set, cluster, binding) === 'Delete';
+    // The Events go on the set, since the binding is about to be deleted.
+    const prefix = `Cluster ${relativeName(pair.cluster, pair.set.namespace)}: `;
+    const record = (event: Event): undefined => void events.record(set, { ...event, message: prefix + event.message });
+    const orphan = async (target: ClusterTarget, why = ''): Promise<undefined> =>
+      (await orphanSet(target, why))
+        ? record({ type: 'Normal', reason: 'Released', message: `Orphaned the add-ons, which stay${why}` })
+        : undefined;
+
+    const remove = async (target: ClusterTarget): Promise<Hold | undefined> => {
+      if (deletes && !target.store.inventory && expectsInventory(binding.status))
+        record({
+          type: 'Warning',
+          reason: 'UninstallIncomplete',
+          message: `Nothing was deleted. ${missingInventory(cluster)}`,
+        });
+      if (!deletes || !mayUninstall(target, scope)) return orphan(target);
+      const [cascade, keep] = await Promise.all([
+        engine.fleet.cascadingDeletionOf([set, binding]),
+        objectsToKeep(engine, scope),
+      ]);
+      if (cascade) return isProblem(cascade) ? cascade : orphan(target, `, since ${cascade.name} is being deleted`);
+      if (isProblem(keep)) {
+        const message = `Nothing is deleted while the source, which may annotate objects prune: disabled, has a fault. ${keep.message}`;
+        return isOverdue ? orphan(target, `. ${message}`) : { reason: 'Uninstalling', message };
+      }
+      const hold = await uninstallSet(target, keep);
+      scope.debug('plan', () => ({ changes: describeChanges(target.changes), uninstall: hold?.message }));
+      if (!hold) return record({ type: 'Normal', reason: 'Uninstalled', message: 'Uninstalled' });
+      if (isOverdue) return record(abandonedEvent(await abandonUninstall(target), hold));
+      return { reason: 'Uninstalling', message: hold.message, requeueAfter: hold.requeueAfter };
+    };
+    return this.withTarget(scope, record, remove).catch((error: unknown) => {
+      if (error instanceof ConflictError)
+        return { reason: 'Uninstalling', message: 'The inventory was changed meanwhile' };
+      throw error;
+    });
+  }
+
+  /** Opens the cluster for `work`, and posts Events for what that changed, even if the cluster then stops answering. */
+  private async withTarget<T>(
+    scope: Scope,
+    record: (event: Event) => void,
+    work: (target: ClusterTarget) => Promise<T>,
+  ): Promise<T | Problem> {
+    const { engine, connections, settings } = this.options;
+    const { pruneGraceMs } = settings.timings;
+    try {
+      const target = await openTarget(engine, scope, {
+        ...connections.stateOf(scope.pair, scope.connection),
+        pruneGraceMs,
+      });
+      return isProblem(target) ? target : await work(target).finally(() => eventsOf(target.changes).forEach(record));
+    } catch (error) {
+      return clusterProblemOf(error, scope.connection);
+    }
+  }
+
+  /** A rollout's turn is reported before anything is written, so that a cluster which the update cuts off counts as failed. */
+  private async reportTurn(scope: Scope, cache: ObservationCache, { turn }: Assignment): Promise<void> {
+    const reported = scope.binding.status?.rollout?.ticket ?? 0;
+    if (!turn || reported === turn.ticket) return;
+    // A new ticket asks for health to be read afresh.
+    cache.health.clear();
+    if (reported >= turn.first) return;
+    const problem: Problem = { reason: 'Progressing', message: 'Its turn in the rollout has come' };
+    scope.binding = await this.report(scope.binding, { found: 'nothing', problem, turn: { ticket: turn.first } });
+  }
+
+  private report(binding: Binding, report: BindingReport): Promise<Binding> {
+    const stamp = stampFor(binding, this.options.settings.clock());
+    return this.options.bindings.updateStatus(binding, bindingStatusOf(binding.status, report, stamp));
+  }
+
+  /** The report goes first, since working out `status.keep` may take a chart's download, or fail. */
+  private async reportAndKeep(request: KeepRequest, report: BindingReport, isCurrent = false): Promise<void> {
+    const binding = await this.report(request.binding, report);
+    const keep = await keepStatusOf(this.options.engine, { ...request, binding }, isCurrent);
+    await this.options.bindings.updateStatus(binding, { ...binding.status, keep });
+  }
+
+  /** Remembers a `deletionPolicy` of Orphan for a cluster that cannot be told of it now. */
+  private noteLeaving(binding: Binding, { spec }: ResourceSet): Promise<Binding> {
+    const { status } = binding;
+    return this.options.bindings.updateStatus(binding, { ...status, keep: keepOnLeaving(status?.keep, spec) });
+  }
+
+  private generateBinding(pair: Pair, { cluster, bindings }: Required<PairView>): Promise<Binding> {
+    const { namespace } = pair.cluster;
+    const name = generatedBindingName(pair.cluster.name, pair.set);
+    if (this.options.engine.fleet.bindings.get({ namespace, name }))
+      throw new Error(`AddonBinding ${name} is in the way`);
+    const earlier = bindings.concat(this.deleted.get(pairKey(pair)) ?? []);
+    return this.options.bindings.create(namespace, generatedBinding(pair, cluster, earlier));
+  }
+
+  /** Deletes generated bindings that are no longer needed, and marks duplicates. The cluster is not touched. */
+  private async removeUnusedBindings({ active, leaving, duplicates }: Pairing): Promise<void> {
+    const { bindings } = this.options;
     for (const binding of leaving)
       await (isLive(binding) ? bindings.delete(binding) : bindings.removeFinalizer(binding));
-    for (const binding of duplicates) {
-      const message = `AddonBinding ${active?.metadata.name} already binds this set to this cluster`;
+    const message = `AddonBinding ${active?.metadata.name} already binds this set to this cluster`;
+    for (const binding of duplicates)
       await this.report(await bindings.removeFinalizer(binding), {
         found: 'nothing',
         problem: { reason: 'Conflict', message },
       });
-    }
-  }
-
-  private report(binding: Binding, report: BindingReport): Promise<Binding> {
-    return this.parts.bindings.updateStatus(binding, bindingStatusOf(binding.status, report, stampFor(binding)));
-  }
-
-  private connect({ pair, priority, enqueue }: Pass): LinkState {
-    const { fleet, tracker } = this.parts;
-    // The Cluster may have moved to another shard during this pass.
-    if (!fleet.isOurs(pair)) return { phase: 'connecting' };
-    const before = tracker.use(pair.cluster, pairKey(pair), priority, ({ phase }) => {
-      // What has begun is finished first, and clusters that answer go before reports on those that do not.
-      if (phase === 'down') enqueue('the cluster is down', { priority: Priority.resync + 1 });
-      else enqueue('the cluster is connected', { priority: before.phase === 'connecting' ? priority + 1 : undefined });
-    });
-    return before;
-  }
-
-  /** False if the cluster was not being visited. */
-  private disconnect(pair: Pair): boolean {
-    const wasVisited = this.parts.visits.close(pair);
-    this.parts.tracker.release(pair.cluster, pairKey(pair));
-    return wasVisited;
   }
 
   private forget(pair: Pair): void {
-    this.parts.parting.forget(pair);
+    this.finalizing.delete(pairKey(pair));
     this.deleted.delete(pairKey(pair));
-    if (this.disconnect(pair)) this.parts.delivery.forget(pair);
+    this.options.connections.disconnect(pair, true);
   }
 }
 
-/** Why a binding that stays has nothing to do. */
-function absence(pair: Pair, { set, cluster, admitted }: PairView): Problem {
-  if (!cluster) return { reason: 'WaitingForCluster', message: `Cluster ${pair.cluster.name} does not exist` };
-  if (!isLive(cluster)) return { reason: 'ClusterDeleting', message: `Cluster ${pair.cluster.name} is being deleted` };
-  const here = set ? 'is being deleted' : 'does not exist';
-  const why = admitted ? here : `does not exist, or does not admit the namespace ${pair.cluster.namespace}`;
-  return {
-    reason: 'SetNotFound',
-    message: `ClusterResourceSet ${relativeName(pair.set, pair.cluster.namespace)} ${why}`,
-  };
+/** The watch outlasts the reconcile, so its callback is made here, where it keeps nothing of the reconcile in memory. */
+function watchInstalled(
+  { store, cache, policy }: ClusterTarget,
+  set: NamespacedName,
+  spec: SetSpec,
+  enqueue: ReconcileContext['enqueue'],
+): Promise<WatchView> {
+  const installed = installedObjects(store.inventory);
+  const watched =
+    driftPolicyOf(spec) === 'Ignore' ? installed.filter((one) => policy.healthChecks.has(one)) : installed;
+  cache.keepOnly(new Set(watched.map(objectKey)));
+  return cache.watch.subscribe(keyOf(set), watched, () =>
+    enqueue('an installed object changed', { afterMs: BATCH_MS }),
+  );
+}
+
+/** For the debug log. It names objects, and shows no value from them. */
+function summaryOf(observation: Observation, desired: DesiredState | undefined, changes: ChangeSet): object {
+  const { problem, pruneHold, waiting, retained, drift, unhealthy } = observation;
+  const holds = [problem, waiting, retained, pruneHold].flatMap((one) => (one ? `${one.reason}: ${one.message}` : []));
+  const counts = { objects: desired?.objects.length, drifted: drift.length, unhealthy: unhealthy.length };
+  return { revision: desired?.revision, ...counts, changes: describeChanges(changes), holds };
+}
+
+function describeChanges(changes: ChangeSet): string[] {
+  return changes.slice(0, MAX_LOGGED_CHANGES).map(({ action, object }) => `${action} ${describeObject(object)}`);
 }

@@ -1,11 +1,4 @@
 import type { BindingStatus, ResourceStatus } from '../../api/binding.js';
-import type { HeldPrune } from '../../api/deletion-guard.js';
-import { durationMs } from '../../api/duration.js';
-import { count, firstFew, type Problem } from '../../api/reasons.js';
-import type { Inventory } from '../../api/inventory.js';
-import type { TurnStatus } from '../../api/rollout.js';
-import { driftPolicyOf, entriesOf, healthTimeoutOf, sameEntry, type EntryId, type SetSpec } from '../../api/set.js';
-import { installedObjects } from '../../inventory/changes.js';
 import {
   conditionsOf,
   findCondition,
@@ -14,71 +7,70 @@ import {
   type ConditionStamp,
   type ConditionState,
 } from '../../api/conditions.js';
+import type { HeldPrune } from '../../api/deletion-guard.js';
+import { durationMs } from '../../api/duration.js';
+import type { Inventory } from '../../api/inventory.js';
+import { isLive, relativeName } from '../../api/object.js';
+import { count, firstFew, retryOf, type Problem } from '../../api/reasons.js';
+import type { TurnStatus } from '../../api/rollout.js';
+import { driftPolicyOf, entriesOf, healthTimeoutOf, sameEntry, type EntryId, type SetSpec } from '../../api/set.js';
+import type { PruneHold } from '../../apply/prune/plan.js';
+import type { DriftResult } from '../../engine/drift.js';
+import type { Pair } from '../../fleet/fleet-index.js';
+import type { PairView } from '../../fleet/pairing.js';
 import type { HealthResult } from '../../health/checks.js';
+import { installedObjects } from '../../inventory/delta.js';
+import { hideValues, redacted } from '../../render/redact.js';
+import type { Hold } from '../../runtime/reconcile.js';
+import type { Timings } from '../../runtime/timings.js';
 
-/** What stands between a set's dropped objects and their deletion. */
-export interface PruneHold {
-  reason: 'Pruning' | 'NothingRendered' | 'PruneHeld' | 'PruneFailed' | 'WaitingForApproval';
-  message: string;
-  /** With WaitingForApproval. */
-  held?: Omit<HeldPrune, 'since'>;
-  /** With NothingRendered: an input has become empty, which unlike a template that is switched off is hardly meant. */
-  isMistake?: boolean;
-}
-
-/** What a pass saw in a cluster that answered. */
-export interface Findings {
+/** What a reconcile saw in a cluster that answered. */
+export interface Observation extends DriftResult {
   spec: SetSpec;
   inventory: Inventory | undefined;
   /** Why the set is not applied in full. */
-  problem?: Problem;
-  /** Drift that is still there, object by object. */
-  drift: string[];
-  /** Why it is still there, if it should have been repaired. */
-  unrepaired?: Problem;
-  /** The objects that could not be checked for drift, each with the cause. */
-  unchecked?: string[];
-  /** Each opens with its object's identity. */
-  ailments: HealthResult[];
+  problem?: Hold;
+  /** Each `why` opens with its object's name. */
+  unhealthy: HealthResult[];
   pruneHold?: PruneHold;
-  /** It has all of a revision, but a newer one is being rolled out. */
+  /** The cluster has all of one revision, but a newer one is being rolled out. */
   waiting?: Problem;
   /** The cluster is no longer selected, and its uninstall may not start yet. */
   retained?: Problem;
 }
 
-/** What a pass over one binding found. */
+/** What one reconcile has to report in a binding's status. */
 export type BindingReport = { turn?: TurnStatus } & (
   | { found: 'paused'; message: string }
   /** The cluster was not looked at, or did not answer. */
   | { found: 'nothing'; problem: Problem }
-  | ({ found: 'record' } & Findings)
+  | ({ found: 'inventory' } & Observation)
 );
 
-type Verdicts = Record<string, ConditionState | undefined>;
+type ConditionStates = Record<string, ConditionState | undefined>;
 
 const UNCHANGED = { Healthy: undefined, Drifted: undefined, Pruned: undefined };
 
 export function bindingStatusOf(
   previous: BindingStatus = {},
   report: BindingReport,
-  moment: ConditionStamp,
+  stamp: ConditionStamp,
 ): BindingStatus {
   const installed =
-    report.found === 'record'
+    report.found === 'inventory'
       ? {
           appliedRevision: report.inventory?.revision,
           resources: resourcesOf(report.inventory, entriesOf(report.spec)),
         }
       : { appliedRevision: previous.appliedRevision, resources: previous.resources };
-  const conditions = conditionsOf(previous.conditions, verdictsOf(previous, report, moment), moment);
+  const conditions = conditionsOf(previous.conditions, conditionStatesOf(previous, report, stamp), stamp);
   const rollout = report.turn ?? (previous.rollout && { ticket: previous.rollout.ticket });
-  const heldPrune = report.found === 'record' ? heldPruneOf(previous, report, moment) : previous.heldPrune;
+  const heldPrune = report.found === 'inventory' ? heldPruneOf(previous, report, stamp) : previous.heldPrune;
   const { keep } = previous;
-  return { observedGeneration: moment.generation, ...installed, rollout, heldPrune, keep, conditions };
+  return { observedGeneration: stamp.generation, ...installed, rollout, heldPrune, keep, conditions };
 }
 
-/** The set was applied, and has not been seen to leave since. */
+/** Whether the set was applied and has not been uninstalled since, so that the cluster should have its inventory. */
 export function expectsInventory({ appliedRevision, conditions }: BindingStatus = {}): boolean {
   const reason = findCondition(conditions, 'Applied')?.reason;
   return appliedRevision !== undefined && reason !== 'Uninstalling' && reason !== 'SetNotFound';
@@ -86,7 +78,7 @@ export function expectsInventory({ appliedRevision, conditions }: BindingStatus 
 
 function heldPruneOf(
   { heldPrune: before }: BindingStatus,
-  { pruneHold }: Findings,
+  { pruneHold }: Observation,
   { now }: ConditionStamp,
 ): HeldPrune | undefined {
   const held = pruneHold?.held;
@@ -96,7 +88,7 @@ function heldPruneOf(
 /** When Progressing turns to Unhealthy, in milliseconds. The wait starts when health is lost, and with each upgrade. */
 export function healthDeadline(
   previous: BindingStatus | undefined,
-  { spec, inventory }: Findings,
+  { spec, inventory }: Observation,
   now: string,
 ): number {
   const before = findCondition(previous?.conditions, 'Healthy');
@@ -105,7 +97,7 @@ export function healthDeadline(
   return Math.max(...starts.map((time) => Date.parse(time))) + durationMs(healthTimeoutOf(spec));
 }
 
-function verdictsOf(previous: BindingStatus, report: BindingReport, moment: ConditionStamp): Verdicts {
+function conditionStatesOf(previous: BindingStatus, report: BindingReport, stamp: ConditionStamp): ConditionStates {
   if (report.found === 'paused') {
     const { Paused, ...kept } = pausedVerdicts(previous.conditions, ['Ready', 'Applied'], report.message);
     return { ...kept, ...UNCHANGED, Paused };
@@ -115,7 +107,7 @@ function verdictsOf(previous: BindingStatus, report: BindingReport, moment: Cond
     const wasApplied = (findCondition(previous.conditions, 'Applied')?.status ?? 'False') !== 'False';
     const Applied: ConditionState = { status: wasApplied ? 'Unknown' : 'False', ...problem };
     const Healthy: ConditionState = { status: 'Unknown', ...problem };
-    // Drift that was seen has not gone by itself, but new drift may have come.
+    // Reported drift stays reported. "No drift" becomes Unknown.
     const drifted = findCondition(previous.conditions, 'Drifted');
     const Drifted = drifted && drifted.status !== 'True' ? Healthy : undefined;
     return { Ready: failing(problem), Applied, ...UNCHANGED, Healthy, Drifted, Paused: NOT_PAUSED };
@@ -124,41 +116,45 @@ function verdictsOf(previous: BindingStatus, report: BindingReport, moment: Cond
   const Applied: ConditionState = problem
     ? failing(problem)
     : { status: 'True', reason: 'Applied', message: summary(inventory) };
-  const Healthy = healthVerdict(previous, report, moment);
+  const Healthy = healthCondition(previous, report, stamp);
   const pruneFailure = pruneHold?.reason === 'PruneFailed' || pruneHold?.isMistake ? pruneHold : undefined;
   const obstacle = retained ?? problem ?? unrepaired ?? (Healthy.status === 'False' ? Healthy : pruneFailure);
-  const doubt = Healthy.status === 'Unknown' ? Healthy : uncheckedVerdict(report.unchecked);
+  const unknownOwner = Healthy.status === 'Unknown' ? Healthy : uncheckedCondition(report.unchecked);
   return {
-    Ready: obstacle ? failing(obstacle) : (doubt ?? (waiting ? failing(waiting) : Applied)),
+    Ready: obstacle ? failing(obstacle) : (unknownOwner ?? (waiting ? failing(waiting) : Applied)),
     Applied,
     Healthy,
-    ...(driftPolicyOf(spec) !== 'Ignore' && { Drifted: driftVerdict(report) }),
+    ...(driftPolicyOf(spec) !== 'Ignore' && { Drifted: driftCondition(report) }),
     ...(spec.prune && { Pruned: pruneHold ? failing(pruneHold) : { status: 'True', reason: 'Pruned', message: '' } }),
     Paused: NOT_PAUSED,
   };
 }
 
-function healthVerdict(previous: BindingStatus, findings: Findings, { now }: ConditionStamp): ConditionState {
-  const { inventory, problem } = findings;
-  const ailments = findings.ailments.filter(({ unknown }) => !unknown);
-  if (ailments.length === 0) {
+function healthCondition(previous: BindingStatus, observation: Observation, { now }: ConditionStamp): ConditionState {
+  const { inventory, problem } = observation;
+  const unhealthy = observation.unhealthy.filter(({ unknown }) => !unknown);
+  if (unhealthy.length === 0) {
     if (problem && installedObjects(inventory).length === 0) return { status: 'Unknown', ...problem };
     return (
-      uncheckedVerdict(findings.ailments.map(({ why }) => why)) ?? { status: 'True', reason: 'Healthy', message: '' }
+      uncheckedCondition(observation.unhealthy.map(({ why }) => why)) ?? {
+        status: 'True',
+        reason: 'Healthy',
+        message: '',
+      }
     );
   }
-  const final = ailments.filter((ailment) => ailment.final);
-  const given = final.length > 0 || Date.parse(now) >= healthDeadline(previous, findings, now);
-  const message = firstFew([...final, ...ailments.filter((ailment) => !ailment.final)].map(({ why }) => why));
+  const final = unhealthy.filter((health) => health.final);
+  const given = final.length > 0 || Date.parse(now) >= healthDeadline(previous, observation, now);
+  const message = firstFew([...final, ...unhealthy.filter((health) => !health.final)].map(({ why }) => why));
   return failing({ reason: given ? 'Unhealthy' : 'Progressing', message });
 }
 
-function uncheckedVerdict(causes: readonly string[] = []): ConditionState | undefined {
+function uncheckedCondition(causes: readonly string[] = []): ConditionState | undefined {
   return causes.length > 0 ? { status: 'Unknown', reason: 'CheckFailed', message: firstFew(causes) } : undefined;
 }
 
-function driftVerdict({ drift, unchecked }: Findings): ConditionState {
-  if (drift.length === 0) return uncheckedVerdict(unchecked) ?? { status: 'False', reason: 'NoDrift', message: '' };
+function driftCondition({ drift, unchecked }: Observation): ConditionState {
+  if (drift.length === 0) return uncheckedCondition(unchecked) ?? { status: 'False', reason: 'NoDrift', message: '' };
   return { status: 'True', reason: 'Drifted', message: firstFew(drift) };
 }
 
@@ -185,4 +181,39 @@ function resourcesOf(inventory: Inventory | undefined, entries: EntryId[]): Reso
     } = inventory?.entries.find((known) => sameEntry(known, { kind, name })) ?? {};
     return { kind, name, version, applied, lastAppliedTime };
   });
+}
+
+export function withoutSecrets(observation: Observation, secrets: readonly string[]): Observation {
+  const hidden = <T extends Problem>(problem: T | undefined): T | undefined =>
+    problem && { ...problem, ...redacted(problem, (text) => hideValues(text, secrets)) };
+  const { problem, unrepaired, pruneHold } = observation;
+  const unchecked = observation.unchecked?.map((cause) => hideValues(cause, secrets));
+  return {
+    ...observation,
+    unchecked,
+    problem: hidden(problem),
+    unrepaired: hidden(unrepaired),
+    pruneHold: hidden(pruneHold),
+  };
+}
+
+/** The longest back-off for a retry. Undefined if all is well, or if a watch will show when the problem is gone. */
+export function maxBackoffOf(observation: Observation, timings: Timings): number | undefined {
+  const { problem, unrepaired, pruneHold, unchecked = [], unhealthy } = observation;
+  const retries = [problem, unrepaired, pruneHold].map((one) => one && retryOf(one));
+  if (retries.includes('soon')) return timings.retrySoonMs;
+  if (unchecked.length > 0 || unhealthy.some(({ unknown }) => unknown)) return timings.pollMs;
+  return retries.includes('backoff') ? timings.retryBackoffMs : undefined;
+}
+
+/** Why a user-written binding has nothing to do. */
+export function idleProblemOf(pair: Pair, { set, cluster, admitted }: PairView): Problem {
+  if (!cluster) return { reason: 'WaitingForCluster', message: `Cluster ${pair.cluster.name} does not exist` };
+  if (!isLive(cluster)) return { reason: 'ClusterDeleting', message: `Cluster ${pair.cluster.name} is being deleted` };
+  const here = set ? 'is being deleted' : 'does not exist';
+  const why = admitted ? here : `does not exist, or does not admit the namespace ${pair.cluster.namespace}`;
+  return {
+    reason: 'SetNotFound',
+    message: `ClusterResourceSet ${relativeName(pair.set, pair.cluster.namespace)} ${why}`,
+  };
 }

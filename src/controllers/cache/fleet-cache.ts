@@ -2,9 +2,11 @@ import type { Binding } from '../../api/binding.js';
 import type { Cluster } from '../../api/cluster.js';
 import type { AdoptionMode } from '../../api/core-set.js';
 import type { Approval } from '../../api/deletion-guard.js';
+import { sameJson } from '../../api/json.js';
 import { APPROVAL_KIND, BINDING_KIND, SET_KIND } from '../../api/kinds.js';
 import { Annotation, GROUP } from '../../api/names.js';
 import { isAnnotated, isLive, type KubeObject } from '../../api/object.js';
+import { messageOf, type Problem } from '../../api/reasons.js';
 import type { ResourceSet } from '../../api/set.js';
 import { isMirror } from '../../fleet/adoption.js';
 import { FleetIndex, type Pair, type WatchScope } from '../../fleet/fleet-index.js';
@@ -21,6 +23,8 @@ import { CoreObjects } from './core-objects.js';
 export interface Scope extends WatchScope, ShardFilter {
   adoption: AdoptionMode;
 }
+
+type AnyInformer = Pick<Informer<KubeObject>, 'run' | 'synced' | 'trouble'>;
 
 interface Informers {
   clusters: Informer<Cluster>;
@@ -39,6 +43,7 @@ export class FleetCache extends FleetIndex<Informers> {
   constructor(
     private readonly client: KubeClient,
     readonly share: Scope,
+    private readonly sourceInformers: AnyInformer[],
     log: Log,
   ) {
     super(informersFor(client, share, log), share);
@@ -46,17 +51,23 @@ export class FleetCache extends FleetIndex<Informers> {
     if (!share.shard) this.approvals = approvalsOf(client, share, log);
   }
 
-  get informers(): Pick<Informer<KubeObject>, 'run' | 'synced' | 'trouble'>[] {
-    const all = [
-      this.clusters,
-      this.sets,
-      this.bindings,
-      this.namespaces,
-      this.approvals,
-      this.core?.sets,
-      this.core?.bindings,
-    ];
+  /** All informers on the management cluster. */
+  get informers(): AnyInformer[] {
+    const { clusters, sets, bindings, namespaces, approvals, core } = this;
+    const all = [clusters, sets, bindings, namespaces, approvals, core?.sets, core?.bindings, ...this.sourceInformers];
     return all.filter((informer) => informer !== undefined);
+  }
+
+  /** Why one of the caches may be out of date, if one may. */
+  get trouble(): string | undefined {
+    return this.informers.map(({ trouble }) => trouble).find(Boolean);
+  }
+
+  override async checkStale(pair: Pair, set: ResourceSet, cluster: Cluster): Promise<string | undefined> {
+    if (this.trouble) return 'a watch on the management cluster is failing';
+    const fresh = await this.freshView(pair);
+    const isSame = sameJson([set, cluster].map(versionOf), [fresh.set, fresh.cluster].map(versionOf));
+    return isSame && fresh.admitted === this.view(pair).admitted ? undefined : 'the cache is behind';
   }
 
   /** Whether the pair is this controller's to work on. The caches hold the other pairs too. */
@@ -64,13 +75,13 @@ export class FleetCache extends FleetIndex<Informers> {
     return isInShard(this.share, this.clusters.get(cluster)) && passesFilter(this.share, this.sets.get(set));
   }
 
-  /** Why a mirror must not write, if it must not: core would be at work on the same objects. */
+  /** A mirror set must not write while its core set is unpaused, since core would write the same objects. */
   holdOnMirror(set: ResourceSet): string | undefined {
     if (!isMirror(set) || isAnnotated(this.core?.sets.get(set.metadata), Annotation.paused)) return undefined;
     return `The core set ${set.metadata.name}, which this mirrors, is not paused`;
   }
 
-  /** The set, the Cluster and its Namespace as the server has them now, for a step that must not rest on a cache. */
+  /** The set, the Cluster and its Namespace as the server has them now, for a step that must not trust a cache. */
   async freshView(pair: Pair): Promise<PairView> {
     const { namespace } = pair.cluster;
     const crosses = namespace !== pair.set.namespace;
@@ -83,15 +94,23 @@ export class FleetCache extends FleetIndex<Informers> {
     return this.viewOf(pair, set, cluster, home);
   }
 
-  /** What is being deleted around a set or a binding that is, and takes it along, if anything is. */
-  async sweptAwayBy(objects: readonly (ResourceSet | Binding)[]): Promise<string | undefined> {
+  /** The CRD or the namespace whose deletion is the reason that one of these objects is being deleted, if there is one. */
+  async cascadingDeletionOf(
+    objects: readonly (ResourceSet | Binding)[],
+  ): Promise<{ name: string } | Problem | undefined> {
     for (const { kind, metadata } of objects.filter((object) => object.metadata.deletionTimestamp)) {
       const crd = `${(kind === SET_KIND.kind ? SET_KIND : BINDING_KIND).plural}.${GROUP}`;
       for (const [type, name, words] of [
         [CRDS, crd, `the CRD ${crd}`],
         [NAMESPACES, metadata.namespace, `the namespace ${metadata.namespace}`],
       ] as const) {
-        if (!isLive(await this.client.get<KubeObject>(pathOf(type, { name }), { metadata: 'object' }))) return words;
+        try {
+          if (!isLive(await this.client.get<KubeObject>(pathOf(type, { name }), { metadata: 'object' })))
+            return { name: words };
+        } catch (error) {
+          const message = `It is not known whether its CRD or its namespace is being deleted: ${messageOf(error)}`;
+          return { reason: 'InternalError', message };
+        }
       }
     }
     return undefined;
@@ -144,4 +163,10 @@ function informersFor(client: KubeClient, { namespace, fleetNamespaces }: WatchS
     bindings: ours(BINDING_KIND),
     namespaces: fleetNamespaces.length > 0 ? namespaces : undefined,
   };
+}
+
+/** It changes with everything but the object's status. */
+function versionOf(object: KubeObject | undefined): unknown {
+  const { uid, generation, labels, annotations, deletionTimestamp } = object?.metadata ?? {};
+  return [uid, generation, labels, annotations, deletionTimestamp];
 }

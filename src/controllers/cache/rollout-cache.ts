@@ -3,6 +3,7 @@ import { isProblem } from '../../api/reasons.js';
 import type { ResourceSet } from '../../api/set.js';
 import type { KubeClient } from '../../kube/client.js';
 import { onlyStatusChanged } from '../../kube/store.js';
+import type { RolloutPositions } from '../../rollout/assignments.js';
 import { isState, reordered, type Position } from '../../rollout/desired-revision.js';
 import { readRollout, rolloutSecretOf } from '../../rollout/store.js';
 import type { Dependencies, Track } from '../../runtime/dependencies.js';
@@ -12,7 +13,7 @@ import { WorkQueue } from '../../runtime/work-queue.js';
 import { dataKey } from '../../sources/data-objects.js';
 import type { FleetCache } from './fleet-cache.js';
 
-export interface FeedParts {
+export interface RolloutCacheOptions {
   client: KubeClient;
   fleet: FleetCache;
   dependencies: Dependencies;
@@ -22,15 +23,15 @@ export interface FeedParts {
 const CONCURRENCY = 8;
 
 /** Follows each rollout's stored position, whoever writes it, and wakes only the bindings that a change is for. */
-export class RolloutCache {
+export class RolloutCache implements RolloutPositions {
   readonly queue: WorkQueue<NamespacedName>;
   private readonly known = new Map<string, { uid: string; position: Position }>();
 
-  constructor(private readonly parts: FeedParts) {
-    const { dependencies, log } = parts;
+  constructor(private readonly options: RolloutCacheOptions) {
+    const { dependencies, log } = options;
     const reconcile = this.reconcile.bind(this);
     this.queue = new WorkQueue({ name: 'rollout', keyOf, reconcile, concurrency: CONCURRENCY, dependencies, log });
-    parts.fleet.sets.onChange(
+    options.fleet.sets.onChange(
       (change) => onlyStatusChanged(change) || this.queue.add(nameOf(change.object), 'the set changed'),
     );
   }
@@ -43,7 +44,7 @@ export class RolloutCache {
   }
 
   private async reconcile(name: NamespacedName, { track }: ReconcileContext): Promise<Result> {
-    const { client, fleet, dependencies } = this.parts;
+    const { client, fleet, dependencies } = this.options;
     const set = fleet.sets.get(name);
     if (!set?.spec.rollout) {
       this.known.delete(keyOf(name));
@@ -65,5 +66,5 @@ export class RolloutCache {
 }
 
 function inputKey(set: NamespacedName, cluster = ''): string {
-  return `rollout/${keyOf(set)}/${cluster}`;
+  return `the rollout of ${keyOf(set)}${cluster && ` for ${cluster}`}`;
 }

@@ -1,5 +1,5 @@
 import type { AddonCatalog, CatalogStatus } from '../../api/catalog.js';
-import { conditionsOf, NOT_PAUSED, pausedVerdicts, stampFor, type ConditionState } from '../../api/conditions.js';
+import { conditionsOf, NOT_PAUSED, pausedVerdicts, type ConditionState } from '../../api/conditions.js';
 import { durationMs } from '../../api/duration.js';
 import { digestOf } from '../../api/json.js';
 import { Annotation } from '../../api/names.js';
@@ -19,7 +19,7 @@ import type { Catalogs, InUse } from '../../sources/catalogs.js';
 import type { DataObjects } from '../../sources/data-objects.js';
 import { fetchCatalog, type Checkout } from '../../sources/git.js';
 import { readAccess, type FetchOptions } from '../../sources/remote-access.js';
-import type { ObjectClient } from '../object-client.js';
+import { stampFor, type ObjectClient } from '../object-client.js';
 
 export interface CatalogReconcilerOptions {
   cache: Informer<AddonCatalog>;

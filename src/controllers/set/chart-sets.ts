@@ -13,7 +13,7 @@ import type { Result } from '../../runtime/reconcile.js';
 import { WorkQueue } from '../../runtime/work-queue.js';
 import type { FleetCache } from '../cache/fleet-cache.js';
 
-export interface ChartSetParts {
+export interface ChartSetsOptions {
   /** The ConfigMap. Each key is a set's name, and holds its spec as JSON. */
   source: NamespacedName;
   client: KubeClient;
@@ -30,8 +30,8 @@ export interface ChartSetParts {
 export class ChartSets {
   readonly queue: WorkQueue<NamespacedName>;
 
-  constructor(private readonly parts: ChartSetParts) {
-    const { source, configMaps, fleet, log } = parts;
+  constructor(private readonly options: ChartSetsOptions) {
+    const { source, configMaps, fleet, log } = options;
     this.queue = new WorkQueue({ name: 'chart', keyOf, reconcile: () => this.reconcile(), concurrency: 1, log });
     configMaps.versions.onChange(
       ({ object }) => keyOf(object.metadata) === keyOf(source) && this.queue.add(source, 'the ConfigMap changed'),
@@ -43,7 +43,7 @@ export class ChartSets {
   }
 
   private async reconcile(): Promise<Result> {
-    const { source, client, configMaps, fleet, events } = this.parts;
+    const { source, client, configMaps, fleet, events } = this.options;
     const configMap = await configMaps.get(source);
     for (const [name, text] of Object.entries(configMap?.data ?? {})) {
       const where = { namespace: source.namespace, name };

@@ -1,56 +1,57 @@
-import { conditionsOf, stampFor, type ConditionState } from '../../api/conditions.js';
+import { conditionsOf, type ConditionState } from '../../api/conditions.js';
 import type { Approval, DeletionsStatus, PendingApproval } from '../../api/deletion-guard.js';
 import { isLive, keyOf, type NamespacedName } from '../../api/object.js';
 import type { ResourceSet } from '../../api/set.js';
 import type { FleetIndex, Member } from '../../fleet/fleet-index.js';
-import { approveCommand } from '../../fleet/uninstall-holds.js';
+import { approveCommand, type Departure, type Departures } from '../../fleet/uninstall-holds.js';
 import type { EventRecorder } from '../../kube/events.js';
 import type { Store } from '../../kube/store.js';
 import { guardPrunes } from '../../rollout/prune-guard.js';
-import { guardUninstalls, type GuardInput } from '../../rollout/uninstall-guard.js';
-import type { ObjectClient } from '../object-client.js';
+import { guardUninstalls } from '../../rollout/uninstall-guard.js';
+import type { Clock, Timings } from '../../runtime/timings.js';
+import { stampFor, type ObjectClient } from '../object-client.js';
 
-export interface GuardParts {
+export interface DeletionGuardsOptions {
   fleet: FleetIndex;
   approvals: Store<Approval>;
   writer: ObjectClient<Approval>;
   events: EventRecorder;
+  timings: Timings;
+  clock: Clock;
 }
 
-/** What is to go into the set's status. */
-export interface Judgement {
+/** The guard's part of the set's status. */
+export interface GuardDecision {
   deletions?: DeletionsStatus;
   approvals: PendingApproval[];
-  /** When to judge again, in milliseconds. */
+  /** When to decide again, in milliseconds. */
   afterMs?: number;
-  /** For once that status is stored: posts Events, and marks the approvals that were read as spent. */
-  conclude(): Promise<void>;
+  /** To call once that status is stored. It posts Events, and marks the approvals that were read as used. */
+  commit(): Promise<void>;
 }
 
-/** `kubectl label --all` changes one Cluster after the other. The guard judges the whole command, not its first few. */
-const QUIET_MS = 2000;
 const WAVE_RECHECK_MS = 60_000;
 
 export function setOfApproval({ metadata, spec }: Approval): NamespacedName {
   return { namespace: metadata.namespace, name: spec.setName };
 }
 
-/** Holds a set's deletions, and lets them go ahead once they are approved. It is the set reconciler's. */
+/** Holds a set's deletions, and lets them go ahead once they are approved. The set reconciler calls it. */
 export class DeletionGuards {
   private readonly approvalsOf: (set: string) => Approval[];
   private readonly lastDepartures = new Map<string, { ids: Set<string>; grewAt: number }>();
 
-  constructor(private readonly parts: GuardParts) {
-    this.approvalsOf = parts.approvals.index((approval) => keyOf(setOfApproval(approval)));
+  constructor(private readonly options: DeletionGuardsOptions) {
+    this.approvalsOf = options.approvals.index((approval) => keyOf(setOfApproval(approval)));
   }
 
-  judge(set: ResourceSet, members: Member[], isRolloutPaused: boolean): Judgement {
+  decide(set: ResourceSet, members: Member[], isRolloutPaused: boolean): GuardDecision {
     const { metadata, spec, status } = set;
     const unspent = this.unspent(metadata);
     const approved = new Set(unspent.map((one) => one.spec.id));
-    const fleet = spec.deletionPolicy === 'Delete' ? this.parts.fleet.departuresOf(set) : NOBODY;
-    const now = Date.now();
-    const quietAt = this.grewAt(set, fleet.departures, now) + QUIET_MS;
+    const fleet = spec.deletionPolicy === 'Delete' ? this.options.fleet.departuresOf(set) : NOBODY;
+    const now = this.options.clock();
+    const quietAt = this.grewAt(set, fleet.departures, now) + this.options.timings.guardQuietMs;
     const input = { ...fleet, setUid: metadata.uid, spec, before: status?.deletions, approved, isRolloutPaused, now };
     const uninstalls = guardUninstalls({ ...input, isUnderWay: now < quietAt });
     const { prunes, ...held } = guardPrunes(metadata.uid, members, status?.deletions?.prunes, approved);
@@ -63,7 +64,7 @@ export class DeletionGuards {
       deletions: Object.values(deletions).some(Boolean) ? deletions : undefined,
       approvals,
       afterMs: next === Infinity ? undefined : next - now,
-      conclude: () => this.conclude(set, approvals, used, unspent),
+      commit: () => this.commit(set, approvals, used, unspent),
     };
   }
 
@@ -81,23 +82,23 @@ export class DeletionGuards {
 
   private async spend(approval: Approval, Ready: ConditionState): Promise<void> {
     const conditions = conditionsOf(undefined, { Ready }, stampFor(approval));
-    await this.parts.writer.updateStatus(approval, { conditions });
+    await this.options.writer.updateStatus(approval, { conditions });
   }
 
-  private grewAt({ metadata }: ResourceSet, departures: GuardInput['departures'], now: number): number {
+  private grewAt({ metadata }: ResourceSet, departures: Departure[], now: number): number {
     const before = this.lastDepartures.get(keyOf(metadata));
     const grewAt = departures.some(({ id }) => !before?.ids.has(id)) ? now : (before?.grewAt ?? 0);
     this.lastDepartures.set(keyOf(metadata), { ids: new Set(departures.map(({ id }) => id)), grewAt });
     return grewAt;
   }
 
-  private async conclude(
+  private async commit(
     set: ResourceSet,
     pending: PendingApproval[],
     used: PendingApproval[],
     read: Approval[],
   ): Promise<void> {
-    const { events } = this.parts;
+    const { events } = this.options;
     for (const { action, message } of pending) {
       // An action's id changes with each cluster that joins it.
       if (set.status?.approvals?.some((before) => before.action === action)) continue;
@@ -116,4 +117,4 @@ export class DeletionGuards {
   }
 }
 
-const NOBODY: Pick<GuardInput, 'departures' | 'staying'> = { departures: [], staying: { all: 0, selected: 0 } };
+const NOBODY: Departures = { departures: [], staying: { all: 0, selected: 0 } };

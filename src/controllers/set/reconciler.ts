@@ -1,9 +1,9 @@
 import { clusterOfBinding } from '../../api/binding.js';
-import { stampFor } from '../../api/conditions.js';
 import { finalizersWithOurs, hasFinalizer } from '../../api/names.js';
 import { keyOf, nameOf, relativeName, type NamespacedName } from '../../api/object.js';
 import { isProblem, retryOf, type Problem } from '../../api/reasons.js';
 import type { ResourceSet } from '../../api/set.js';
+import type { DependsOn } from '../../engine/depends-on.js';
 import type { Member } from '../../fleet/fleet-index.js';
 import { pauseOf } from '../../fleet/pairing.js';
 import { deletingSetStatusOf, pausedSetStatusOf, setStatusOf } from '../../fleet/set-status.js';
@@ -12,9 +12,8 @@ import type { RenderPool } from '../../render/pool.js';
 import type { Track } from '../../runtime/dependencies.js';
 import { earliest, type ReconcileContext, type Result } from '../../runtime/reconcile.js';
 import { sourcesOf, type RevisionReader } from '../../sources/revision.js';
-import type { DependsOn } from '../binding/depends-on.js';
 import type { FleetCache } from '../cache/fleet-cache.js';
-import type { ObjectClient } from '../object-client.js';
+import { stampFor, type ObjectClient } from '../object-client.js';
 import type { DeletionGuards } from './deletion-guards.js';
 import type { Rollouts } from './rollouts.js';
 
@@ -30,14 +29,14 @@ export interface SetReconcilerOptions {
 
 const MAX_BACKOFF_MS = 60_000;
 
-/** Holds a set's finalizer, checks its sources, steers its rollout and sums up its bindings. It never calls a workload cluster. */
+/** Checks a set's sources, advances its rollout, guards its deletions and sums up its bindings. It calls no workload cluster. */
 export class SetReconciler {
-  constructor(private readonly parts: SetReconcilerOptions) {}
+  constructor(private readonly options: SetReconcilerOptions) {}
 
   async reconcile(name: NamespacedName, { track }: ReconcileContext): Promise<Result> {
-    const { fleet, sets } = this.parts;
+    const { fleet, sets } = this.options;
     const set = fleet.sets.get(name);
-    if (!set) await this.parts.guards.forget(name);
+    if (!set) await this.options.guards.forget(name);
     if (!set || !passesFilter(fleet.share, set)) return {};
     const pause = pauseOf({ set });
     if (set.metadata.deletionTimestamp) {
@@ -60,7 +59,7 @@ export class SetReconciler {
   }
 
   private async report(set: ResourceSet, track: Track): Promise<Result> {
-    const { fleet, sets, revisions, pool, dependsOn, rollouts, guards } = this.parts;
+    const { fleet, sets, revisions, pool, dependsOn, rollouts, guards } = this.options;
     const revision = await revisions.read(set, track);
     const sources = sourcesOf(revision);
     const fault = isProblem(sources) ? sources : await pool.check(keyOf(set.metadata), sources);
@@ -69,7 +68,7 @@ export class SetReconciler {
     const problem =
       fault ?? steered.problem ?? dependsOn.cycleThrough(nameOf(set), track) ?? this.unhonouredSelector(set);
     const current = members();
-    const { deletions, approvals, ...judgement } = guards.judge(set, current, steered.isPaused ?? false);
+    const { deletions, approvals, ...decision } = guards.decide(set, current, steered.isPaused ?? false);
     const report = {
       revision: isProblem(sources) ? undefined : revision.id,
       problem,
@@ -79,15 +78,15 @@ export class SetReconciler {
       approvals,
     };
     await sets.updateStatus(set, setStatusOf(set, report, stampFor(set)));
-    await judgement.conclude();
+    await decision.commit();
     return {
-      requeueAfter: earliest(steered.afterMs, judgement.afterMs),
+      requeueAfter: earliest(steered.afterMs, decision.afterMs),
       maxBackoff: problem && retryOf(problem) !== 'never' ? MAX_BACKOFF_MS : undefined,
     };
   }
 
   private unhonouredSelector({ metadata: { namespace }, spec }: ResourceSet): Problem | undefined {
-    if (!spec.namespaceSelector || this.parts.fleet.isFleetNamespace(namespace)) return undefined;
+    if (!spec.namespaceSelector || this.options.fleet.isFleetNamespace(namespace)) return undefined;
     const message = `namespaceSelector is not honoured, since ${namespace} is not a --fleet-namespace of the controller. The set serves its own namespace alone`;
     return { reason: 'NotFleetNamespace', message };
   }

@@ -1,13 +1,13 @@
 import { expect, test } from 'vitest';
 import {
   installedObjects,
-  intentOf,
-  planChanges,
+  writeAheadOf,
+  diffInventory,
   pruneBaseline,
-  released,
-  settle,
+  orphaned,
+  commitInventory,
   uninstalling,
-} from '../../src/inventory/changes.js';
+} from '../../src/inventory/delta.js';
 import { dropped, EARLIER, ENTRY, namesIn, NOW, placed, inventory, recorded, wanted } from '../support/plan.js';
 
 const ONCE = { strategy: 'ApplyOnce' };
@@ -46,7 +46,7 @@ test.for([
     [],
     [],
   ],
-  ['after a release the rest is claimed anew, and nothing is dropped', released(both()), wanted([a]), ['a'], []],
+  ['after a release the rest is claimed anew, and nothing is dropped', orphaned(both()), wanted([a]), ['a'], []],
   [
     'nothing is dropped after a release that did not reach the inventory',
     both({ installation: '1' }),
@@ -64,7 +64,7 @@ test.for([
     [],
   ],
   ['ApplyOnce ignores changes to an applied entry', both(ONCE), wanted([a2, placed('c')], ONCE), [], []],
-  ['ApplyOnce remembers across a release', released(both(ONCE)), wanted([a, b], ONCE), [], []],
+  ['ApplyOnce remembers across a release', orphaned(both(ONCE)), wanted([a, b], ONCE), [], []],
   [
     'ApplyOnce finishes an entry without repeating it',
     inventory([recorded('a')], { ...ONCE, entries: [] }),
@@ -80,27 +80,31 @@ test.for([
     ['a', 'b'],
   ],
   ['ApplyOnce takes them back with their entry', inventory([dropped('a')], ONCE), wanted([], ONCE), [], []],
-])('%s', ([, before, want, due, drops]: any) => {
-  const changes = planChanges(before, want);
-  expect([namesIn(changes.due), droppedIn(changes.base)]).toEqual([due, drops]);
+])('%s', ([, before, want, toApply, drops]: any) => {
+  const delta = diffInventory(before, want);
+  expect([namesIn(delta.toApply), droppedIn(delta.base)]).toEqual([toApply, drops]);
 });
 
 test.for([
   ['deletes what the set has claimed or dropped', inventory([recorded('a'), dropped('b')]), ['a', 'b']],
   ['leaves what ApplyOnce found', inventory([recorded('a', { ...FOREIGN, claim: undefined })], ONCE), []],
-  ['leaves what was released', released(inventory([recorded('a'), dropped('b')])), []],
-  ['leaves what ApplyOnce had released and came back to', planChanges(released(both(ONCE)), wanted([], ONCE)).base, []],
+  ['leaves what was released', orphaned(inventory([recorded('a'), dropped('b')])), []],
+  [
+    'leaves what ApplyOnce had released and came back to',
+    diffInventory(orphaned(both(ONCE)), wanted([], ONCE)).base,
+    [],
+  ],
 ])('an uninstall %s', ([, before, expected]: any) => {
   expect(droppedIn(uninstalling(before))).toEqual(expected);
 });
 
 test('an uninstall leaves what ApplyOnce had let go of while the cluster was unreachable', () => {
-  const { base } = planChanges(both({ ...ONCE, installation: '1' }), wanted([], { ...ONCE, installation: '2' }));
+  const { base } = diffInventory(both({ ...ONCE, installation: '1' }), wanted([], { ...ONCE, installation: '2' }));
   expect(droppedIn(uninstalling(base))).toEqual([]);
 });
 
 test('a set that comes back in the middle of its uninstall starts afresh', () => {
-  expect(namesIn(planChanges(uninstalling(both(ONCE)), wanted([a, b], ONCE)).due)).toEqual(['a', 'b']);
+  expect(namesIn(diffInventory(uninstalling(both(ONCE)), wanted([a, b], ONCE)).toApply)).toEqual(['a', 'b']);
 });
 
 test.for([
@@ -111,7 +115,7 @@ test.for([
   ],
   ['include what Reconcile found', inventory([recorded('a', FOREIGN)]), ['a']],
   ['leave out what ApplyOnce found', inventory([recorded('a', FOREIGN)], ONCE), []],
-  ['are none after a release', released(both()), []],
+  ['are none after a release', orphaned(both()), []],
 ])('installed objects %s', ([, before, expected]: any) => {
   expect(namesIn(installedObjects(before))).toEqual(expected);
 });
@@ -133,9 +137,9 @@ test.for([
   expect(pruneBaseline(before, objects, empty)).toEqual(expected);
 });
 
-function intent(before, want) {
-  const changes = planChanges(before, want);
-  return intentOf(changes, changes.due);
+function writeAhead(before, want) {
+  const delta = diffInventory(before, want);
+  return writeAheadOf(delta, delta.toApply);
 }
 
 test.for([
@@ -149,12 +153,12 @@ test.for([
     { dropped: undefined, approved: undefined },
   ],
 ])('%s', ([, before, object, expected]: any) => {
-  const [known]: any = intent(before, wanted([object])).objects;
+  const [known]: any = writeAhead(before, wanted([object])).objects;
   expect(Object.fromEntries(Object.keys(expected).map((key) => [key, known[key]]))).toEqual(expected);
 });
 
 test('an object of an unknown kind is not recorded, and keeps its entry unapplied', () => {
-  expect(intent(inventory(), wanted([{ ...a, plural: undefined }]))).toMatchObject({
+  expect(writeAhead(inventory(), wanted([{ ...a, plural: undefined }]))).toMatchObject({
     objects: [],
     entries: [{ applied: false }],
   });
@@ -241,7 +245,12 @@ test.for([
     { entries: [{ applied: false }] },
   ],
   ['ApplyOnce with nothing to do keeps its revision', both(ONCE), wanted([], ONCE), {}, { revision: 'old' }],
-])('%s', ([, before, want, origins, expected]: any) => {
-  const landed: any = Object.entries(origins).map(([name, origin]) => [`/ConfigMap/net/${name}`, { uid: 'u', origin }]);
-  expect(settle(planChanges(before, want), intent(before, want), new Map(landed), NOW)).toMatchObject(expected);
+])('%s', ([, before, want, ownerships, expected]: any) => {
+  const applied: any = Object.entries(ownerships).map(([name, ownership]) => [
+    `/ConfigMap/net/${name}`,
+    { uid: 'u', ownership },
+  ]);
+  expect(commitInventory(diffInventory(before, want), writeAhead(before, want), new Map(applied), NOW)).toMatchObject(
+    expected,
+  );
 });

@@ -1,50 +1,48 @@
-import type { NamespacedName } from '../api/object.js';
 import { INVENTORY_FORMAT, type Inventory, type InventoryEntry, type InventoryObject } from '../api/inventory.js';
-import { entriesOf, sameEntry, strategyOf, type EntryId, type SetSpec, type Strategy } from '../api/set.js';
+import type { NamespacedName } from '../api/object.js';
+import { sameEntry, type EntryId, type Strategy } from '../api/set.js';
 import type { Rendered } from '../render/job.js';
-import type { Origin } from '../apply/ownership.js';
 import { byObjectKey, objectKey, type PlacedObject } from './objects.js';
 
 /** What one set wants on one cluster. */
 export interface DesiredState {
   set: NamespacedName;
   cluster: NamespacedName;
-  /** The binding's annotation of this name. */
+  /** The binding's `installation` annotation. */
   installation?: string;
   strategy: Strategy;
   revision: string;
   takeOverFrom?: string[];
   /** The sources and `valuesFrom` objects that have no content. */
   emptyInputs?: string[];
-  /** All that the spec lists. */
+  /** Every entry of `spec.resources`. */
   listed: EntryId[];
-  /** Those that were rendered. ApplyOnce renders only what it has yet to apply. */
+  /** The entries that were rendered. ApplyOnce renders only those that it has not applied yet. */
   entries: Rendered['entries'];
   objects: PlacedObject[];
   releases: Rendered['releases'];
 }
 
-export interface Changes {
-  wanted: DesiredState;
+/** How the inventory differs from the desired state. */
+export interface Delta {
+  desired: DesiredState;
   /** The inventory, with what the set no longer wants marked as dropped. */
   base: Inventory;
-  /** The entries that this pass is about. */
+  /** The entries to apply: all of them, or under ApplyOnce those not applied yet. */
   open: Rendered['entries'];
-  /** The objects that the cluster does not have as they are wanted. */
-  due: PlacedObject[];
+  /** The objects that are new or changed, or whose last write did not finish. */
+  toApply: PlacedObject[];
 }
 
-/** An object that is known to be in the cluster now. */
+/** `owned`: the set created the object or took it over. `found`: it was there first, and outlives the set. */
+export type Ownership = 'owned' | 'found';
+
+/** An object that a write has shown to be in the cluster. */
 export interface Applied {
   uid: string;
   fields?: string;
   /** Absent: the write showed nothing new about it. */
-  origin?: Origin;
-}
-
-/** The part of `DesiredState` that is the spec's. */
-export function wantedBy(spec: SetSpec): Pick<DesiredState, 'strategy' | 'listed' | 'takeOverFrom'> {
-  return { strategy: strategyOf(spec), listed: entriesOf(spec), takeOverFrom: spec.takeOverFrom };
+  ownership?: Ownership;
 }
 
 export function isApplied(inventory: Inventory | undefined, entry: EntryId): boolean {
@@ -58,14 +56,19 @@ export function installedObjects(inventory: Inventory | undefined): InventoryObj
   return inventory.objects.filter(({ hash, dropped, foreign }) => hash !== undefined && !dropped && !(once && foreign));
 }
 
-export function planChanges(inventory: Inventory | undefined, wanted: DesiredState): Changes {
-  const { set, cluster, installation, strategy, takeOverFrom } = wanted;
+/** The objects that have left the set, and are yet to be pruned or orphaned. */
+export function droppedObjects(inventory: Inventory | undefined): InventoryObject[] {
+  return inventory?.objects.filter((object) => object.dropped) ?? [];
+}
+
+export function diffInventory(inventory: Inventory | undefined, desired: DesiredState): Delta {
+  const { set, cluster, installation, strategy, takeOverFrom } = desired;
   const once = strategy === 'ApplyOnce';
-  const edited = once ? afterOnceEdits(inventory, wanted.listed) : afterEdits(inventory, wanted);
-  const objects = inventory?.installation === installation ? edited : afterLettingGo(edited, once);
+  const edited = once ? afterOnceEdits(inventory, desired.listed) : afterEdits(inventory, desired);
+  const objects = inventory?.installation === installation ? edited : afterOrphaning(edited, once);
   const { revision, entries = [], releases } = inventory ?? {};
   const identity = { format: INVENTORY_FORMAT, set, cluster, installation } as const;
-  const baseline = once ? {} : pruneBaseline(inventory, objects, wanted.emptyInputs);
+  const baseline = once ? {} : pruneBaseline(inventory, objects, desired.emptyInputs);
   const base: Inventory = {
     ...identity,
     ...baseline,
@@ -77,34 +80,34 @@ export function planChanges(inventory: Inventory | undefined, wanted: DesiredSta
     releases,
   };
   const recorded = byObjectKey(objects);
-  const open = wanted.entries.filter((entry) => !once || !isApplied(inventory, entry));
-  const due = wanted.objects.flatMap((object) => {
+  const open = desired.entries.filter((entry) => !once || !isApplied(inventory, entry));
+  const toApply = desired.objects.flatMap((object) => {
     const known = recorded.get(objectKey(object));
-    const landed = known?.hash !== undefined && known.pending === undefined && !known.dropped;
-    if (!once) return landed && known.hash === object.hash && known.claim !== undefined ? [] : [object];
+    const applied = known?.hash !== undefined && known.pending === undefined && !known.dropped;
+    if (!once) return applied && known.hash === object.hash && known.claim !== undefined ? [] : [object];
     const entry = object.entries.find((candidate) => open.some((other) => sameEntry(candidate, other)));
-    return !entry || (landed && sameEntry(known.entry, entry)) ? [] : [{ ...object, entry }];
+    return !entry || (applied && sameEntry(known.entry, entry)) ? [] : [{ ...object, entry }];
   });
-  return { wanted, base, open, due };
+  return { desired, base, open, toApply };
 }
 
-function afterEdits(inventory: Inventory | undefined, wanted: DesiredState): InventoryObject[] {
-  const rendered = byObjectKey(wanted.objects);
+function afterEdits(inventory: Inventory | undefined, desired: DesiredState): InventoryObject[] {
+  const rendered = byObjectKey(desired.objects);
   return (inventory?.objects ?? []).flatMap((object) => {
     const hash = rendered.get(objectKey(object))?.hash;
-    // Nobody looked after the objects while the set only created them. Each is sent again, and none is pruned.
+    // The strategy has changed from ApplyOnce, which ignored drift. Apply each object again, and prune none.
     if (inventory?.strategy === 'ApplyOnce') return hash === undefined ? [] : { ...object, pending: hash };
     if (hash === undefined) return dropped(object);
-    // Fields are taken over when an object is written.
-    const takesMore = wanted.takeOverFrom?.some((prefix) => !inventory?.takeOverFrom?.includes(prefix));
+    // A new prefix in takeOverFrom takes effect when the object is written.
+    const takesMore = desired.takeOverFrom?.some((prefix) => !inventory?.takeOverFrom?.includes(prefix));
     return takesMore ? { ...object, pending: hash } : object;
   });
 }
 
-/** A set that has let go of the cluster may delete only what Reconcile has looked after since. */
-function afterLettingGo(objects: InventoryObject[], once: boolean): InventoryObject[] {
-  const wanted = objects.filter((object) => !object.dropped);
-  return once ? wanted.map((object) => ({ ...object, claim: undefined })) : wanted;
+/** A set that orphaned the cluster and came back may delete only what it has reconciled since. */
+function afterOrphaning(objects: InventoryObject[], once: boolean): InventoryObject[] {
+  const desired = objects.filter((object) => !object.dropped);
+  return once ? desired.map((object) => ({ ...object, claim: undefined })) : desired;
 }
 
 /** What a prune is measured against: the state before the first of `objects` was dropped. */
@@ -133,29 +136,29 @@ function dropped(object: InventoryObject): InventoryObject[] {
   return object.claim !== undefined || object.dropped ? [{ ...object, claim: undefined, dropped: true }] : [];
 }
 
-/** The inventory of a set that is to delete all of its objects. Should it come back meanwhile, it starts afresh. */
+/** The inventory of a set that is to delete all of its objects. If it is bound again meanwhile, it starts afresh. */
 export function uninstalling(inventory: Inventory): Inventory {
   return { ...inventory, revision: undefined, entries: [], objects: inventory.objects.flatMap(dropped) };
 }
 
 /** The inventory of a set that leaves its objects behind. */
-export function released(inventory: Inventory): Inventory {
+export function orphaned(inventory: Inventory): Inventory {
   const objects = inventory.objects
     .filter((object) => !object.dropped)
     .map((object) => ({ ...object, claim: undefined }));
   return { ...inventory, released: true, objects };
 }
 
-/** The inventory to store before any of `due` is written, so that a crash forgets nothing. */
-export function intentOf({ base, open }: Changes, due: readonly PlacedObject[]): Inventory {
+/** The inventory to store before any of `objects` is written, so that a crash forgets nothing. */
+export function writeAheadOf({ base, open }: Delta, objects: readonly PlacedObject[]): Inventory {
   const recorded = byObjectKey(base.objects);
-  // Until an object's kind is known, so is neither its scope nor its identity. It will not be written either.
-  for (const object of due.filter(({ plural }) => plural !== undefined)) {
+  // An object whose kind is not served has no known scope, so it can be neither recorded nor written.
+  for (const object of objects.filter(({ plural }) => plural !== undefined)) {
     const { uid, hash, fields, claim, foreign, owned } = recorded.get(objectKey(object)) ?? {};
     const pending = object.hash;
     recorded.set(objectKey(object), { ...recordedFrom(object), uid, hash, pending, fields, claim, foreign, owned });
   }
-  const touched = entriesIn(due);
+  const touched = entriesIn(objects);
   const entries = upserted(base.entries, open, (entry, known) => ({
     ...known,
     kind: entry.kind,
@@ -166,45 +169,51 @@ export function intentOf({ base, open }: Changes, due: readonly PlacedObject[]):
 }
 
 /** An object's part of the inventory after a write. */
-export function withApplied(known: InventoryObject, { uid, fields, origin }: Applied): InventoryObject {
-  const flags = origin && { foreign: origin === 'found' || undefined, owned: origin === 'owned' || undefined };
+export function withApplied(known: InventoryObject, { uid, fields, ownership }: Applied): InventoryObject {
+  const flags = ownership && { foreign: ownership === 'found' || undefined, owned: ownership === 'owned' || undefined };
   return { ...known, uid, fields, ...flags };
 }
 
-/** The inventory after the writes. `landed` is by `objectKey`. */
-export function settle(
-  { wanted, open, due }: Changes,
-  intent: Inventory,
-  landed: ReadonlyMap<string, Applied>,
+/** The inventory after the writes. `applied` is by `objectKey`. */
+export function commitInventory(
+  { desired, open, toApply }: Delta,
+  writeAhead: Inventory,
+  applied: ReadonlyMap<string, Applied>,
   now: string,
 ): Inventory {
-  const once = wanted.strategy === 'ApplyOnce';
-  const objects = intent.objects.map((known) => {
-    const landing = landed.get(objectKey(known));
-    if (!landing) return known;
-    const object = { ...withApplied(known, landing), hash: known.pending, pending: undefined };
+  const once = desired.strategy === 'ApplyOnce';
+  const objects = writeAhead.objects.map((known) => {
+    const result = applied.get(objectKey(known));
+    if (!result) return known;
+    const object = { ...withApplied(known, result), hash: known.pending, pending: undefined };
     return once && object.foreign ? { ...object, claim: undefined } : object;
   });
-  const unwritten = due.filter((object) => !landed.has(objectKey(object)));
+  const unwritten = toApply.filter((object) => !applied.has(objectKey(object)));
   const hasUnwritten = entriesIn(unwritten);
   const unfinished = (entry: EntryId): boolean =>
-    hasUnwritten(entry) || (intent.releases ?? []).some((release) => release.run && sameEntry(release.entry, entry));
-  const rendersSomething = entriesIn(wanted.objects);
-  const entries = upserted(intent.entries, open, (entry, known) => {
+    hasUnwritten(entry) ||
+    (writeAhead.releases ?? []).some((release) => release.run && sameEntry(release.entry, entry));
+  const rendersSomething = entriesIn(desired.objects);
+  const entries = upserted(writeAhead.entries, open, (entry, known) => {
     const held = { kind: entry.kind, name: entry.name, applied: false, ...known };
     // An empty source must not use up the one time that ApplyOnce applies it.
     if (unfinished(entry) || (once && !rendersSomething(entry))) return held;
     const lastAppliedTime = held.applied ? held.lastAppliedTime : now;
     return { ...held, applied: true, version: entry.version, lastAppliedTime };
   });
-  if (unwritten.length > 0 || open.some(unfinished)) return { ...intent, entries, objects };
+  if (unwritten.length > 0 || open.some(unfinished)) return { ...writeAhead, entries, objects };
   if (once) {
-    // What was never created, and has since left its source, is wanted no longer.
+    // Drop an object that was never created and has since left its source.
     const rest = objects.flatMap((object) => (object.uid === undefined ? dropped(object) : object));
-    return { ...intent, entries, objects: rest, revision: open.length > 0 ? wanted.revision : intent.revision };
+    return {
+      ...writeAhead,
+      entries,
+      objects: rest,
+      revision: open.length > 0 ? desired.revision : writeAhead.revision,
+    };
   }
-  const listed = entries.filter((entry) => wanted.listed.some((other) => sameEntry(entry, other)));
-  return { ...intent, entries: listed, objects, revision: wanted.revision };
+  const listed = entries.filter((entry) => desired.listed.some((other) => sameEntry(entry, other)));
+  return { ...writeAhead, entries: listed, objects, revision: desired.revision };
 }
 
 function recordedFrom({ apiVersion, kind, namespace, name, entry, expires, sensitive }: PlacedObject): InventoryObject {
@@ -229,4 +238,10 @@ function upserted<T extends EntryId>(
     result[index === -1 ? result.length : index] = update(entry, result[index]);
   }
   return result;
+}
+
+export function isFromCore(inventory: Inventory | undefined, { entries }: { entries: EntryId[] }): boolean {
+  return (
+    inventory?.entries.some((known) => known.fromCore && entries.some((entry) => sameEntry(entry, known))) ?? false
+  );
 }

@@ -1,36 +1,36 @@
-import { findCondition } from '../../api/conditions.js';
-import { keyOf, relativeName, type NamespacedName } from '../../api/object.js';
-import { firstFew, isProblem, shorten, type Problem } from '../../api/reasons.js';
-import { dependenciesOf } from '../../api/set.js';
-import { neighboursOf } from '../../engine/peer-sets.js';
-import { dependencyCycle } from '../../fleet/dependency-cycle.js';
-import { pairingOf } from '../../fleet/pairing.js';
-import { obstacleOf, ownFaultOf } from '../../fleet/set-status.js';
-import { isLeftBehind, isState } from '../../rollout/desired-revision.js';
-import type { Track } from '../../runtime/dependencies.js';
-import { sourcesOf, type RevisionReader } from '../../sources/revision.js';
-import type { FleetCache } from '../cache/fleet-cache.js';
-import type { RolloutCache } from '../cache/rollout-cache.js';
-import type { BindingScope } from './scope.js';
+import { findCondition } from '../api/conditions.js';
+import { keyOf, relativeName, type NamespacedName } from '../api/object.js';
+import { firstFew, isProblem, shorten, type Problem } from '../api/reasons.js';
+import { dependenciesOf } from '../api/set.js';
+import { dependencyCycle } from '../fleet/dependency-cycle.js';
+import type { FleetIndex } from '../fleet/fleet-index.js';
+import { pairingOf } from '../fleet/pairing.js';
+import { obstacleOf, ownFaultOf } from '../fleet/set-status.js';
+import { peersOf } from '../inventory/store.js';
+import type { RolloutPositions } from '../rollout/assignments.js';
+import { isLeftBehind, isState } from '../rollout/desired-revision.js';
+import type { Track } from '../runtime/dependencies.js';
+import { sourcesOf, type RevisionReader } from '../sources/revision.js';
+import type { Gate } from './gates.js';
 
 const MAX_CAUSE = 300;
 
 /** The input that changes with a set's spec. */
 export function specOf(set: NamespacedName): string {
-  return `set/${keyOf(set)}`;
+  return `ClusterResourceSet ${keyOf(set)}`;
 }
 
 /** The input that changes with the phase of a set's rollout, and with the set's own fault. */
 export function progressOf(set: NamespacedName): string {
-  return `progress/${keyOf(set)}`;
+  return `the progress of ClusterResourceSet ${keyOf(set)}`;
 }
 
-/** Answers for `dependsOn`. */
+/** `spec.dependsOn`. */
 export class DependsOn {
   constructor(
-    private readonly fleet: FleetCache,
+    private readonly fleet: FleetIndex,
     private readonly revisions: RevisionReader,
-    private readonly feed: RolloutCache,
+    private readonly rollouts: RolloutPositions,
   ) {}
 
   cycleThrough(start: NamespacedName, track: Track): Problem | undefined {
@@ -48,22 +48,23 @@ export class DependsOn {
     });
   }
 
-  /** Why the set may not be installed or upgraded on the cluster now, if it may not. */
-  async hold({ pair, set, track }: BindingScope, isUpgrade: boolean): Promise<Problem | undefined> {
+  /** Holds a set until its dependencies are Ready on the cluster. A rollback does not wait. */
+  readonly gate: Gate = async ({ pair, set, track, change }) => {
+    if (change === 'rollback') return undefined;
     const dependsOn = dependenciesOf(set);
     const cycle = this.cycleThrough(pair.set, track);
     if (cycle || dependsOn.length === 0) return cycle;
-    track(neighboursOf(pair.cluster));
+    track(peersOf(pair.cluster));
     const waits = await Promise.all(
       dependsOn.map(async (name) => {
-        const wait = await this.waitFor(name, pair.cluster, isUpgrade, track);
+        const wait = await this.waitFor(name, pair.cluster, change === 'update', track);
         return wait ? [`ClusterResourceSet ${relativeName(name, pair.set.namespace)} ${wait}`] : [];
       }),
     );
     return waits.flat().length > 0 ? { reason: 'DependencyNotReady', message: firstFew(waits.flat()) } : undefined;
-  }
+  };
 
-  /** It must be Ready at the revision that the cluster is meant to have: one commit may upgrade both sets. */
+  /** A dependency must be Ready at the revision that the cluster is meant to have: one commit may upgrade both sets. */
   private async waitFor(
     name: NamespacedName,
     cluster: NamespacedName,
@@ -81,7 +82,7 @@ export class DependsOn {
     let revision = live.id;
     if (set.spec.rollout) {
       track(progressOf(name));
-      const position = this.feed.positionOf(set, cluster, track);
+      const position = this.rollouts.positionOf(set, cluster, track);
       // A set with a fault rolls nothing new out. Otherwise a revision that the rollout has yet to see is on its way.
       const isFaulty =
         isProblem(sourcesOf(live)) || (set.status?.revision === live.id && ownFaultOf(set) !== undefined);

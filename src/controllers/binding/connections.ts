@@ -1,0 +1,63 @@
+import { ClusterState } from '../../apply/cluster-state.js';
+import { LastApplied } from '../../apply/drift/last-applied.js';
+import type { LastAppliedOf } from '../../apply/drift/repair.js';
+import type { LinkState } from '../../clusters/accessor.js';
+import type { Connection } from '../../clusters/connection.js';
+import type { ClusterTracker } from '../../clusters/tracker.js';
+import type { TargetOptions } from '../../engine/target.js';
+import { pairKey, type Pair } from '../../fleet/fleet-index.js';
+import { ForeignWriteDetector } from '../../inventory/contention.js';
+import type { PlacedObject } from '../../inventory/objects.js';
+import type { ReconcileContext } from '../../runtime/reconcile.js';
+import type { Clock } from '../../runtime/timings.js';
+import { Priority } from '../../runtime/work-queue.js';
+import type { FleetCache } from '../cache/fleet-cache.js';
+/** Keeps each binding's connection to its cluster, and what must outlast one reconcile. */
+export class BindingConnections {
+  private readonly states = new WeakMap<Connection, ClusterState>();
+  /** By `pairKey`. */
+  private readonly inUse = new Map<string, Pick<TargetOptions, 'state' | 'foreignWrites'>>();
+  private readonly lastApplied = new LastApplied();
+
+  constructor(
+    private readonly fleet: FleetCache,
+    private readonly tracker: ClusterTracker,
+    private readonly clock: Clock,
+  ) {}
+
+  /** Answers at once. The pair is reconciled again when the state of the connection changes. */
+  connect(pair: Pair, { priority, enqueue }: ReconcileContext): LinkState {
+    // The Cluster may have moved to another shard during this reconcile.
+    if (!this.fleet.isOurs(pair)) return { phase: 'connecting' };
+    const before = this.tracker.use(pair.cluster, pairKey(pair), priority, ({ phase }) => {
+      // Work that has begun goes first, and clusters that answer go before reports on those that do not.
+      if (phase === 'down') enqueue('the cluster is unreachable', { priority: Priority.resync + 1 });
+      else enqueue('the cluster is connected', { priority: before.phase === 'connecting' ? priority + 1 : undefined });
+    });
+    return before;
+  }
+
+  stateOf(pair: Pair, connection: Connection): Pick<TargetOptions, 'state' | 'foreignWrites'> {
+    const state = this.states.get(connection) ?? new ClusterState(connection, this.clock);
+    this.states.set(connection, state);
+    const foreignWrites = this.inUse.get(pairKey(pair))?.foreignWrites ?? new ForeignWriteDetector(this.clock);
+    this.inUse.set(pairKey(pair), { state, foreignWrites });
+    return { state, foreignWrites };
+  }
+
+  isContended(pair: Pair): boolean {
+    return this.inUse.get(pairKey(pair))?.foreignWrites.isContended ?? false;
+  }
+
+  /** Remembers what the set renders now, for repairs while its source is broken. */
+  lastAppliedOf({ set, cluster }: Pair, rendered: readonly PlacedObject[]): LastAppliedOf {
+    return this.lastApplied.lookup(set, cluster, rendered);
+  }
+
+  /** Ends the pair's watches and its use of the connection. `forGood`: the set has left the cluster. */
+  disconnect(pair: Pair, forGood = false): void {
+    this.inUse.get(pairKey(pair))?.state.forget(pair.set);
+    if (this.inUse.delete(pairKey(pair)) && forGood) this.lastApplied.forget(pair.set, pair.cluster);
+    this.tracker.release(pair.cluster, pairKey(pair));
+  }
+}

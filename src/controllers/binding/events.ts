@@ -1,0 +1,74 @@
+import type { Binding } from '../../api/binding.js';
+import type { Cluster } from '../../api/cluster.js';
+import { findCondition } from '../../api/conditions.js';
+import { describeObject, relativeName } from '../../api/object.js';
+import { count, firstFew, type Problem } from '../../api/reasons.js';
+import { driftPolicyOf, type ResourceSet } from '../../api/set.js';
+import type { ChangeSet, ChangeSetEntry } from '../../apply/change-set.js';
+import { deletionPolicyOf } from '../../fleet/pairing.js';
+import type { ObjectId } from '../../inventory/objects.js';
+import type { Event } from '../../kube/events.js';
+import type { Observation } from './status.js';
+
+const NAMED = { repaired: 5, pruned: 10 };
+
+/** The Events for what a reconcile did, the writes of an apply aside. */
+export function eventsOf(changes: ChangeSet): Event[] {
+  const of = (action: ChangeSetEntry['action']): ChangeSetEntry[] =>
+    changes.filter((change) => change.action === action);
+  const normal = (reason: string, message: string): Event => ({ type: 'Normal', reason, message });
+  const listing = (reason: string, verb: string, items: string[], shown: number): Event[] =>
+    items.length > 0 ? [normal(reason, `${verb} ${firstFew(items, shown)}`)] : [];
+  const named = (action: ChangeSetEntry['action'], separator = ''): string[] =>
+    of(action).map(({ object, note }) => describeObject(object) + (note ? separator + note : ''));
+  return [
+    ...of('takeOver').map(({ object: { namespace, name } }) =>
+      normal(
+        'HelmReleaseTakenOver',
+        `Taking over the Helm release ${namespace}/${name}. Do not run helm uninstall: delete its Secrets, labelled owner=helm,name=${name}`,
+      ),
+    ),
+    ...named('recreate').map((object) =>
+      normal('Recreating', `Deleted ${object} to recreate it, since an immutable field changed`),
+    ),
+    ...listing('DriftRepaired', 'Put back:', named('repair', ' '), NAMED.repaired),
+    ...listing('Pruned', 'Deleted', named('delete'), NAMED.pruned),
+    ...listing('PruneSkipped', 'Kept', named('keep', ': '), NAMED.pruned),
+  ];
+}
+
+/** The Events for how a sync ended. What the binding's status says already is not repeated, so a restart posts nothing. */
+export function eventsAfterSync({ status }: Binding, changes: ChangeSet, observation: Observation): Event[] {
+  const { spec, inventory, problem, drift, pruneHold } = observation;
+  const reported = (type: string): string | undefined => findCondition(status?.conditions, type)?.message;
+  const written = changes.filter(({ action }) => action === 'create' || action === 'update').length;
+  const events: Event[] = [];
+  if (written > 0 && !problem) {
+    const message = `Wrote ${count(written, 'object')} for revision ${inventory?.revision}`;
+    events.push({ type: 'Normal', reason: 'Applied', message });
+  }
+  if (driftPolicyOf(spec) === 'Report' && drift.length > 0 && firstFew(drift) !== reported('Drifted'))
+    events.push({ type: 'Warning', reason: 'DriftDetected', message: firstFew(drift) });
+  if (pruneHold?.reason === 'NothingRendered' && pruneHold.message !== reported('Pruned'))
+    events.push({ type: 'Warning', reason: pruneHold.reason, message: pruneHold.message });
+  return events;
+}
+
+/** For a binding that is removed although its cluster could not be cleaned up. */
+export function gaveUpEvent(
+  { set, cluster, binding }: { set: ResourceSet; cluster: Cluster; binding: Binding },
+  cause: string,
+): Event {
+  const entries = firstFew((binding.status?.resources ?? set.spec.resources).map(describeObject), NAMED.pruned);
+  const [reason, skipped] =
+    deletionPolicyOf(set, cluster, binding) === 'Delete'
+      ? ['UninstallIncomplete', `uninstalling; the objects of ${entries} may be left`]
+      : ['ReleaseSkipped', 'marking its inventory as orphaned; its add-ons stay'];
+  const name = relativeName(cluster.metadata, set.metadata.namespace);
+  return { type: 'Warning', reason, message: `Unbound Cluster ${name} without ${skipped}. ${cause}` };
+}
+
+export function abandonedEvent(left: ObjectId[], { message }: Problem): Event {
+  const names = left.length > 0 ? ` and left ${firstFew(left.map(describeObject), NAMED.pruned)}` : '';
+  return { type: 'Warning', reason: 'UninstallIncomplete', message: `Gave up${names}. ${message}` };
+}

@@ -1,0 +1,53 @@
+import type { DriftPolicy } from '../api/set.js';
+import {
+  describeDrift,
+  findDrift,
+  repairDrift,
+  type DriftedObject,
+  type LastAppliedOf,
+} from '../apply/drift/repair.js';
+import type { WatchView } from '../apply/managed-watch.js';
+import { hasLaterClaim } from '../inventory/claims.js';
+import { objectKey } from '../inventory/objects.js';
+import type { Hold } from '../runtime/reconcile.js';
+import type { ClusterTarget } from './target.js';
+
+export interface DriftResult {
+  /** The drift that is still there, object by object. */
+  drift: string[];
+  /** Why it is still there, if it should have been repaired. */
+  unrepaired?: Hold;
+  /** The objects that could not be checked, each with the cause. */
+  unchecked?: string[];
+  /** The set has lost an object to another set, and must be planned again. */
+  isOutranked?: boolean;
+}
+
+/** Finds drift, and reports or repairs it as the policy says. */
+export async function reconcileDrift(
+  target: ClusterTarget,
+  policy: DriftPolicy,
+  view: WatchView,
+  lastAppliedOf: LastAppliedOf,
+): Promise<DriftResult> {
+  const { store, state } = target;
+  if (policy === 'Ignore' || store.inventory?.strategy !== 'Reconcile') return { drift: [] };
+  const found = await findDrift(target, view, lastAppliedOf);
+  const drifted = found.filter(({ drift }) => drift.kind !== 'unknown');
+  const unchecked = describeDrift(found.filter(({ drift }) => drift.kind === 'unknown'));
+  const handle = async (ours: DriftedObject[]): Promise<DriftResult> => {
+    const { remaining, hold } =
+      policy === 'Repair' ? await repairDrift(target, ours, lastAppliedOf) : { remaining: ours };
+    return { drift: describeDrift(remaining), unrepaired: hold, unchecked };
+  };
+  if (!drifted.some(({ recorded, drift }) => hasLaterClaim(recorded) || drift.isShared)) return handle(drifted);
+  // The owner of a shared object may have upgraded it. That is no drift.
+  return state.withClusterLock(async () => {
+    const peers = await store.readPeers();
+    const lost = drifted.filter(({ recorded }) => peers.rival(recorded, recorded.hash ?? ''));
+    // The loser of two equal claims takes a later one. Its next plan then has the Conflict.
+    const tied = new Set(lost.flatMap(({ recorded }) => (hasLaterClaim(recorded) ? [] : objectKey(recorded))));
+    await store.update((one) => (tied.has(objectKey(one)) ? { ...one, claim: peers.claimFor(one) } : one));
+    return { ...(await handle(drifted.filter((one) => !lost.includes(one)))), isOutranked: tied.size > 0 };
+  });
+}

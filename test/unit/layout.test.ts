@@ -1,0 +1,85 @@
+// Enforces what docs/architecture.md says of the source's layout.
+import { readdirSync, readFileSync } from 'node:fs';
+import { join, posix } from 'node:path';
+import { expect, test } from 'vitest';
+
+const SRC = join(import.meta.dirname, '../../src');
+
+/** A folder may import those after it. */
+const LAYERS =
+  'build cli sandbox migrate inspect controllers engine rollout fleet apply health inventory sources clusters render kube runtime api'.split(
+    ' ',
+  );
+
+/** The modules that decide what is written and deleted. They have no I/O, clock or randomness, and import none. */
+const PURE = [
+  /^engine\/plan\./,
+  /^inventory\/(?!store)/,
+  /^apply\/(ownership|ignored-fields|leftover-fields|drift\/(backoff|difference)|prune\/(?!delete))/,
+  /^health\//,
+  /^rollout\/(?!store|revision-store|assignments)/,
+  /^fleet\/(?!fleet-index)/,
+  /^controllers\/binding\/(status|events)\./,
+];
+
+const EFFECTS =
+  /\b(async|await|setTimeout|setInterval|Date\.now|performance|process\.\w+|Math\.random|random(UUID|Bytes)|console|fetch)\b|new Date\(\)/;
+const PURE_PACKAGES = new Set(['node:crypto', 'node:util', 'zod', 'semver', 'fast-json-patch']);
+
+const modules = new Map(
+  readdirSync(SRC, { recursive: true, encoding: 'utf8' })
+    .filter((path) => path.endsWith('.ts'))
+    .map((path) => {
+      const text = readFileSync(join(SRC, path), 'utf8');
+      const imports = [...text.matchAll(/^(?:import|export) (type )?[^;=]*?from '([^']+)';|import\('([^']+)'\)/gm)].map(
+        ([, type, named, lazy]) => {
+          const target = (named ?? lazy)!;
+          const isLocal = target.startsWith('.');
+          return {
+            isType: Boolean(type),
+            isLocal,
+            target: isLocal ? posix.join(posix.dirname(path), target).replace(/js$/, 'ts') : target,
+          };
+        },
+      );
+      const code = text.replace(/\/\*[^]*?\*\/|^\s*\/\/.*|'[^'\n]*'/gm, '');
+      return [path, { imports, code }];
+    }),
+);
+
+const layerOf = (path) => LAYERS.indexOf(path.split('/')[0]);
+
+/** api/json.ts marks big integers with a random text while it parses, which never reaches a result. */
+function effectsOf(path, seen = new Set(['api/json.ts'])) {
+  if (seen.has(path)) return [];
+  seen.add(path);
+  const { imports, code } = modules.get(path)!;
+  const own = EFFECTS.exec(code)?.[0];
+  const imported = imports.flatMap(({ target, isType, isLocal }) => {
+    if (isType || PURE_PACKAGES.has(target)) return [];
+    return isLocal ? effectsOf(target, seen) : [`${path} imports ${target}`];
+  });
+  return [...(own ? [`${path} uses ${own}`] : []), ...imported];
+}
+
+test('every folder has a layer, and imports point down', () => {
+  expect([...modules.keys()].filter((path) => layerOf(path) < 0)).toEqual([]);
+  const upward = [...modules].flatMap(([path, { imports }]) =>
+    imports
+      .filter(({ target, isLocal }) => isLocal && layerOf(target) < layerOf(path))
+      .map(({ target }) => `${path} imports ${target}`),
+  );
+  expect(upward).toEqual([]);
+});
+
+test.for(PURE)('the modules %s are pure', (pattern) => {
+  const paths = [...modules.keys()].filter((path) => pattern.test(path));
+  expect(paths).not.toEqual([]);
+  expect([...new Set(paths.flatMap((path) => effectsOf(path)))]).toEqual([]);
+});
+
+test('the check finds effects, also through an import', () => {
+  expect(effectsOf('inventory/store.ts')).toEqual(
+    expect.arrayContaining(['inventory/store.ts uses async', 'kube/secret-store.ts imports node:zlib']),
+  );
+});
