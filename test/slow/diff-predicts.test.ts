@@ -77,7 +77,7 @@ async function predict(s, objects, ...flags) {
     name.slice(s.id.length + 1),
     problems.map(({ reason }) => reason).sort()[0] ?? holds?.[0].action ?? 'none',
   ]);
-  return { changes: [...new Set(changes)].sort(), obstacles: Object.fromEntries(obstacles) };
+  return { changes: [...new Set<string>(changes)].sort(), obstacles: Object.fromEntries(obstacles) };
 }
 
 async function obstacleOn(s, set) {
@@ -118,7 +118,7 @@ test.concurrent.for(seeds(4))(
         const found = await Promise.all(sets.map(async (set) => [set, await obstacleOn(s, set)]));
         const after = await contentsOf(s);
         const predicted = sets.map((set) => [set, obstacles[set]]);
-        expect([changesBetween(before, after), found], steps.join('; ')).toEqual([changes, predicted]);
+        expect([changesBetween(before, after), found], `after: ${steps.join('; ')}`).toEqual([changes, predicted]);
         return after;
       };
       await eventually(check);

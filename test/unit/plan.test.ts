@@ -61,9 +61,9 @@ const peerProblem = { reason: 'PruneHeld', message: 'another set cannot be rende
 const guard = { maxObjects: 0, emptyInputs: [], approved: [], command: 'approve it' };
 
 test.for([
-  ['goes ahead', deleting, {}, undefined],
+  ['goes ahead', deleting, {}, 'no hold'],
   ['waits for a set that may want its objects', deleting, { peerProblem }, 'cannot be rendered'],
-  ['that deletes nothing does not wait for that set', { ...deleting, delete: [] }, { peerProblem }, undefined],
+  ['that deletes nothing does not wait for that set', { ...deleting, delete: [] }, { peerProblem }, 'no hold'],
   [
     'waits as a whole for one takeover',
     { ...deleting, awaited: [{ recorded: dropped('c'), why: 'waits' }] },
@@ -72,7 +72,7 @@ test.for([
   ],
   ['past its guard waits for an approval', deleting, { guard }, 'approve it'],
 ])('a planned prune %s', ([, planned, checks, message]: any) => {
-  expect(checkPrune(planned, pruning, checks).hold?.message).toEqual(message && expect.stringContaining(message));
+  expect(checkPrune(planned, pruning, checks).hold?.message ?? 'no hold').toContain(message);
 });
 
 test('a held prune goes ahead once its digest is approved', () => {

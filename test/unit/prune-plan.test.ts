@@ -31,7 +31,14 @@ function candidate(text, live: any = {}, flags = {}): any {
 function planOf(candidates, { inventories, unreadable, wished = [], ...more }: any = {}) {
   const wishes = wished.map((text) => ({ set: 'fleet/next', object: id(text) }));
   const peers = peerInventories(inventories, unreadable);
-  return planPrune(candidates, { manager: MANAGER, own: [], peers, wantedByPeers: wishes, recordedSince: NOW, ...more });
+  return planPrune(candidates, {
+    manager: MANAGER,
+    own: [],
+    peers,
+    wantedByPeers: wishes,
+    recordedSince: NOW,
+    ...more,
+  });
 }
 
 /** Every list that the first candidate is in. */
@@ -82,14 +89,22 @@ test.for([
     'protected',
     candidate(`Namespace ${name}`, ENABLED),
   ]),
-  ['an object that the inventory has as found stays', 'protected', candidate('a', {}, { owned: undefined, foreign: true })],
+  [
+    'an object that the inventory has as found stays',
+    'protected',
+    candidate('a', {}, { owned: undefined, foreign: true }),
+  ],
   [
     'an object that is marked as found stays, whatever the inventory says',
     'protected',
     candidate('a', { annotations: FOUND }),
   ],
   ['a found object goes with prune: enabled', 'delete', candidate('a', ENABLED, { owned: undefined, foreign: true })],
-  ["under an early inventory, kubeadm's older object stays", 'protected', candidate('a', KUBEADM, { owned: undefined })],
+  [
+    "under an early inventory, kubeadm's older object stays",
+    'protected',
+    candidate('a', KUBEADM, { owned: undefined }),
+  ],
   ['an older object that was taken over goes', 'delete', candidate('a', KUBEADM)],
   [
     'an object that the set still wants through another group stays',
@@ -150,7 +165,12 @@ test.for(
       ['stays for an object that the set still wants', 'protected', [], { own: [recorded(inner!)] }],
       ['stays for an object that another set renders', 'protected', [], { wished: [inner] }],
       ["stays for another set's object", 'protected', [], next(recorded(inner!))],
-      ['stays for an object that another set has orphaned', 'protected', [], next(recorded(inner!), { released: true })],
+      [
+        'stays for an object that another set has orphaned',
+        'protected',
+        [],
+        next(recorded(inner!), { released: true }),
+      ],
       ['stays for a protected object', 'protected', [candidate(inner, DISABLED)]],
       ['stays for a found object', 'protected', [candidate(inner, { annotations: FOUND })]],
       ['goes along with its objects', 'delete', [candidate(inner)]],
@@ -175,7 +195,7 @@ test.for([
   ['what a Namespace holds', candidate(NAMESPACE, ENABLED), { own: [recorded('a')] }, 'ConfigMap net/a'],
   ['the unreadable Secret', candidate(CRD, ENABLED), { unreadable: ['x'] }, 'kube-system/x'],
 ])('the reason for not deleting names %s', ([, one, input, words]: any) => {
-  const { kept, awaited } = planOf([one], input);
+  const { protected: kept, awaited } = planOf([one], input);
   expect([...kept, ...awaited][0]?.why).toContain(words);
 });
 

@@ -310,7 +310,9 @@ export class BindingReconciler {
     const deletes = deletionPolicyOf(set, cluster, binding) === 'Delete';
     // The Events go on the set, since the binding is about to be deleted.
     const prefix = `Cluster ${relativeName(pair.cluster, pair.set.namespace)}: `;
-    const record = (event: Event): undefined => void events.record(set, { ...event, message: prefix + event.message });
+    const record = (event: Event): undefined => {
+      events.record(set, { ...event, message: prefix + event.message });
+    };
     const orphan = async (target: ClusterTarget, why = ''): Promise<undefined> =>
       (await orphanSet(target, why))
         ? record({ type: 'Normal', reason: 'Released', message: `Orphaned the add-ons, which stay${why}` })
