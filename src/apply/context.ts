@@ -1,11 +1,15 @@
+import PQueue from 'p-queue';
 import type { KubeObject } from '../api/object.js';
+import type { Problem } from '../api/reasons.js';
 import type { IgnoreRule } from '../api/set.js';
 import type { Connection } from '../clusters/connection.js';
 import type { HealthRegistry } from '../health/registry.js';
-import type { ObjectId } from '../inventory/objects.js';
+import { kindKey, placeObjects, type KindScope, type ObjectId, type PlacedObject } from '../inventory/objects.js';
 import type { InventoryStore } from '../inventory/store.js';
 import type { RequestOptions } from '../kube/client.js';
+import { ignoring } from '../kube/errors.js';
 import { pathOf } from '../kube/paths.js';
+import type { RenderedObject } from '../render/job.js';
 import type { ChangeSet } from './change-set.js';
 import type { ObservationCache } from './cluster-state.js';
 
@@ -31,6 +35,8 @@ export interface ApplyContext {
   dryRun: boolean;
 }
 
+const PARALLEL_REQUESTS = 16;
+
 /** The object's URL path. Undefined if the cluster does not serve its kind in that version. */
 export async function objectPath({ discovery }: Connection, object: ObjectId): Promise<string | undefined> {
   const served = await discovery.find(object.apiVersion, object.kind);
@@ -46,4 +52,33 @@ export async function readLive(
 ): Promise<KubeObject | undefined> {
   const path = await objectPath(connection, object);
   return path === undefined ? undefined : connection.client.get<KubeObject>(path, options);
+}
+
+/** Asks the cluster which kinds are namespaced, and resolves each object's namespace. */
+export async function resolveScope(
+  { discovery }: Connection,
+  objects: readonly RenderedObject[],
+  targetNamespace: string,
+): Promise<PlacedObject[] | Problem> {
+  const served = new Map<string, KindScope>();
+  const samples = new Map(objects.map((object) => [kindKey(object), object]));
+  await Promise.all(
+    [...samples].map(async ([key, { apiVersion, kind }]) => {
+      // An APIService whose backend is down answers 503. Its kinds wait, and the rest go ahead.
+      const scope = await discovery.find(apiVersion, kind).catch(ignoring(503));
+      if (scope) served.set(key, scope);
+    }),
+  );
+  return placeObjects(objects, served, targetNamespace);
+}
+
+/** Each item with its result. After an error nothing more starts, and it is thrown once the running work has ended. */
+export async function inParallel<T, R>(items: readonly T[], work: (item: T) => Promise<R>): Promise<[T, R][]> {
+  const queue = new PQueue({ concurrency: PARALLEL_REQUESTS });
+  try {
+    return await queue.addAll(items.map((item) => async (): Promise<[T, R]> => [item, await work(item)]));
+  } finally {
+    queue.clear();
+    await queue.onIdle();
+  }
 }

@@ -4,9 +4,8 @@ import type { HealthResult } from '../health/checks.js';
 import { installedObjects } from '../inventory/delta.js';
 import { objectKey } from '../inventory/objects.js';
 import { ApiError } from '../kube/errors.js';
-import { readLive, type ApplyContext } from './context.js';
+import { inParallel, readLive, type ApplyContext } from './context.js';
 import { catchRefusal } from './errors.js';
-import { inParallel } from './in-parallel.js';
 import type { WatchView } from './managed-watch.js';
 
 /** The set's objects that are not healthy. An object is read only when the watch shows that it changed. */

@@ -3,8 +3,8 @@ import type { Applied } from '../inventory/delta.js';
 import { objectKey, type PlacedObject } from '../inventory/objects.js';
 import { inStages, isFoundation, restsOn } from '../inventory/stages.js';
 import type { ChangeSet, ChangeSetEntry } from './change-set.js';
+import { inParallel } from './context.js';
 import { isRefused, type ApplyError } from './errors.js';
-import { inParallel } from './in-parallel.js';
 
 /** `change` is absent if the object was left alone. */
 export type WriteResult = Applied & { change?: ChangeSetEntry };

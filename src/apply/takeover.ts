@@ -7,10 +7,9 @@ import { isNamespace, objectKey, type ObjectId, type PlacedObject } from '../inv
 import type { KubeClient } from '../kube/client.js';
 import { retryOnConflict } from '../kube/conflicts.js';
 import { handedTo } from '../kube/managed-fields.js';
-import { objectPath, type ApplyContext } from './context.js';
+import { inParallel, objectPath, type ApplyContext } from './context.js';
 import { catchRefusal } from './errors.js';
 import { helmManagersOf } from './helm-hooks/helm-release.js';
-import { inParallel } from './in-parallel.js';
 import { isMarkedFound, isPriorManager, ownershipOf } from './ownership.js';
 import { needsOptIn } from './prune/filters.js';
 

@@ -19,7 +19,6 @@ import { WorkQueue } from '../runtime/work-queue.js';
 import { openSources, type Sources, type SourceSettings } from '../sources/sources.js';
 import { AdoptionReconciler } from './adoption/reconciler.js';
 import { BindingConnections } from './binding/connections.js';
-import { priorityOf } from './binding/priority.js';
 import { BindingReconciler } from './binding/reconciler.js';
 import { FleetCache, type Scope } from './cache/fleet-cache.js';
 import { RolloutCache } from './cache/rollout-cache.js';
@@ -31,7 +30,7 @@ import { ChartSets } from './set/chart-sets.js';
 import { DeletionGuards } from './set/deletion-guards.js';
 import { SetReconciler } from './set/reconciler.js';
 import { Rollouts } from './set/rollouts.js';
-import { setUpWatches } from './watches.js';
+import { priorityOf, setUpWatches } from './watches.js';
 
 export interface ControllerSettings extends SourceSettings, Scope {
   concurrency: number;

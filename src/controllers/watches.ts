@@ -1,17 +1,19 @@
+import type { Binding } from '../api/binding.js';
 import type { Cluster } from '../api/cluster.js';
+import { findCondition } from '../api/conditions.js';
 import { sameJson } from '../api/json.js';
 import { nameOf, type NamespacedName } from '../api/object.js';
 import type { ClusterTracker } from '../clusters/tracker.js';
 import { progressOf, specOf } from '../engine/depends-on.js';
 import { existenceOf } from '../engine/target.js';
-import { pairOfBinding, type Pair } from '../fleet/fleet-index.js';
+import { pairOfBinding, type FleetIndex, type Pair } from '../fleet/fleet-index.js';
 import { pairingOf } from '../fleet/pairing.js';
 import { ownFaultOf } from '../fleet/set-status.js';
 import { isInShard } from '../fleet/shard-filter.js';
 import { peersOf } from '../inventory/store.js';
 import { onlyStatusChanged } from '../kube/store.js';
 import type { Dependencies } from '../runtime/dependencies.js';
-import type { WorkQueue } from '../runtime/work-queue.js';
+import { Priority, type WorkQueue } from '../runtime/work-queue.js';
 import type { FleetCache } from './cache/fleet-cache.js';
 import { setOfApproval } from './set/deletion-guards.js';
 
@@ -25,6 +27,9 @@ export interface Queues {
 const BATCH_MS = 200;
 const BATCH_MS_PER_BINDING = 0.4;
 const MAX_BATCH_MS = 2000;
+
+/** A cluster this young counts as new even if it has some add-ons, since its CNI may not be among them. */
+const YOUNG_MS = 60_000;
 
 /** Maps each change in the management cluster to the reconciles that it causes. */
 export function setUpWatches(
@@ -93,4 +98,26 @@ export function setUpWatches(
       enqueueSet(pair.set);
     }
   });
+}
+
+/**
+ * A new cluster cannot work without its CNI, so it goes first. Then come changes, and last the bindings that are
+ * only checked because the controller has started.
+ */
+export function priorityOf(fleet: FleetIndex, pair: Pair, atStart: boolean): number {
+  const hasHadAny = fleet.bindingsOfCluster(pair.cluster).some(hasInstalled);
+  const { set, cluster, bindings } = fleet.view(pair);
+  const { status } = bindings[0] ?? {};
+  const isYoung = Date.now() - Date.parse(cluster?.metadata.creationTimestamp ?? '') < YOUNG_MS;
+  if (cluster && !bindings.some(hasInstalled) && (!hasHadAny || isYoung)) return Priority.urgent;
+  if (!atStart) return Priority.change;
+  const isSettled =
+    findCondition(status?.conditions, 'Ready')?.status === 'True' &&
+    status?.appliedRevision === set?.status?.revision &&
+    set?.status?.observedGeneration === set?.metadata.generation;
+  return isSettled ? Priority.resync : Priority.change;
+}
+
+function hasInstalled({ status }: Binding): boolean {
+  return status?.appliedRevision !== undefined || (status?.resources?.some(({ applied }) => applied) ?? false);
 }

@@ -4,7 +4,7 @@ import { canonicalJson } from '../api/json.js';
 import { GROUP } from '../api/names.js';
 import { isProblem, type Problem } from '../api/reasons.js';
 import { isData, strategyOf, targetNamespaceOf, type ResourceSet } from '../api/set.js';
-import { keepOf, keptAfter } from '../apply/prune/keep.js';
+import { keepOf, keptAfter } from '../apply/prune/filters.js';
 import { filesOf } from '../render/job.js';
 import type { Track } from '../runtime/dependencies.js';
 import type { Revision } from '../sources/revision.js';

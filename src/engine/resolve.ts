@@ -1,7 +1,7 @@
 import type { Inventory } from '../api/inventory.js';
 import { isProblem, type Problem } from '../api/reasons.js';
 import { entriesOf, strategyOf, targetNamespaceOf } from '../api/set.js';
-import { resolveScope } from '../apply/resolve-scope.js';
+import { resolveScope } from '../apply/context.js';
 import { importsFor, withImports } from '../fleet/adoption.js';
 import type { DesiredState } from '../inventory/delta.js';
 import type { InventoryStore } from '../inventory/store.js';

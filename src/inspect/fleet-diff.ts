@@ -4,20 +4,20 @@ import type { Cluster } from '../api/cluster.js';
 import type { PendingApproval } from '../api/deletion-guard.js';
 import { canonicalJson } from '../api/json.js';
 import { GROUP } from '../api/names.js';
-import { keyOf, relativeName, type KubeObject, type NamespacedName } from '../api/object.js';
-import { isProblem, type Problem } from '../api/reasons.js';
+import { isLive, keyOf, relativeName, type KubeObject, type NamespacedName } from '../api/object.js';
+import { count, isProblem, namesOf, type Problem } from '../api/reasons.js';
 import type { ResourceSet } from '../api/set.js';
 import { clusterProblemOf } from '../engine/target.js';
 import { pairKey, type FleetIndex, type Pair } from '../fleet/fleet-index.js';
 import { pairingOf } from '../fleet/pairing.js';
 import { bindingId } from '../fleet/uninstall-holds.js';
 import type { KubeClient } from '../kube/client.js';
+import { guardUninstalls, type GuardResult } from '../rollout/uninstall-guard.js';
 import { wavesOf } from '../rollout/waves.js';
 import { UNTRACKED } from '../runtime/dependencies.js';
 import { SOURCE_KINDS } from '../sources/kinds/registry.js';
 import { groupedProblems, type ProblemGroup } from './causes.js';
 import { ClusterDiff, type ClusterDiffOptions, type ObjectChange, type PairDiff } from './cluster-diff.js';
-import { foreseenHolds, guardOf, type ForeseenHold } from './diff-holds.js';
 import { indexOf } from './fleet-objects.js';
 import { reach } from './reach.js';
 import type { Workspace } from './workspace.js';
@@ -49,6 +49,12 @@ export interface SetDiff {
 }
 
 type Outcome = PairDiff & { unreachable?: Problem };
+
+/** A deletion that would wait for an approval. */
+export interface ForeseenHold {
+  action: 'Uninstall' | 'Prune';
+  message: string;
+}
 
 /** What the files would do to each cluster that they bear on. It writes nothing. */
 export async function diffFleet(workspace: Workspace, options: DiffOptions): Promise<SetDiff[]> {
@@ -216,4 +222,33 @@ function summarize(
     problems: grouped(({ problems }) => problems),
     unreachable: grouped(({ unreachable }) => (unreachable ? [unreachable] : [])),
   };
+}
+
+/** What the set's reconciler would decide about its uninstalls. `fleet` is as the files would leave it. */
+export function guardOf(fleet: FleetIndex, set: ResourceSet): GuardResult | undefined {
+  if (!isLive(set) || set.spec.deletionPolicy !== 'Delete') return undefined;
+  const { metadata, spec, status } = set;
+  const atRest = { approved: new Set<string>(), isUnderWay: false, isRolloutPaused: false, now: Date.now() };
+  return guardUninstalls({
+    ...fleet.departuresOf(set),
+    ...atRest,
+    setUid: metadata.uid,
+    spec,
+    before: status?.deletions,
+  });
+}
+
+/** `prunes` has each cluster whose prune would be held, with the cause. */
+export function foreseenHolds(
+  uninstall: PendingApproval | undefined,
+  prunes: readonly { cluster: string; held?: string }[],
+): ForeseenHold[] {
+  const held = [...new Set(prunes.flatMap((one) => one.held ?? []))].map((cause): ForeseenHold => {
+    const clusters = prunes.filter((one) => one.held === cause).map(({ cluster }) => cluster);
+    return {
+      action: 'Prune',
+      message: `On ${count(clusters.length, 'cluster')}, since ${cause}: ${namesOf(clusters)}`,
+    };
+  });
+  return uninstall ? [{ action: 'Uninstall', message: uninstall.message }, ...held] : held;
 }

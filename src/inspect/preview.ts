@@ -114,7 +114,7 @@ async function place(
   targetNamespace: string,
   connection?: Connection,
 ): Promise<PlacedObject[] | Problem> {
-  if (connection) return (await import('../apply/resolve-scope.js')).resolveScope(connection, objects, targetNamespace);
+  if (connection) return (await import('../apply/context.js')).resolveScope(connection, objects, targetNamespace);
   const builtIn = objects.filter((object) => !isCustomResource(object));
   const scopes = builtIn.map((object): [string, KindScope] => [
     kindKey(object),

@@ -2,8 +2,8 @@ import type { Inventory, InventoryObject } from '../api/inventory.js';
 import { fieldManager, isOutfitterManager, RELEASED_MANAGER } from '../api/names.js';
 import { describeObject, keyOf, type NamespacedName, type ObjectMeta } from '../api/object.js';
 import { firstFew } from '../api/reasons.js';
+import { sameEntry } from '../api/set.js';
 import { writeAheadOf, type Applied, type Delta } from './delta.js';
-import { renewingOnly } from './generated.js';
 import {
   byObjectKey,
   isNamespace,
@@ -163,4 +163,27 @@ function wantedHash({ pending, hash }: InventoryObject): string | undefined {
 
 function claimOf({ object }: PeerObject): number {
   return object.claim ?? Infinity;
+}
+
+/**
+ * The objects of `all` whose values were generated in the same run as those of one of `some`. They are written together
+ * or not at all: a certificate from one run does not fit the CA of another.
+ */
+function generatedWith(some: readonly PlacedObject[], all: readonly PlacedObject[]): PlacedObject[] {
+  const entries = some.flatMap(({ generated, entry }) => (generated ? entry : []));
+  return all.filter(({ generated, entry }) => generated && entries.some((other) => sameEntry(entry, other)));
+}
+
+/** `objects`, and the rest of each group that one of `fresh` belongs to. Every other generated value stays as it is. */
+export function renewingOnly(
+  fresh: readonly PlacedObject[],
+  objects: readonly PlacedObject[],
+  all: readonly PlacedObject[],
+): PlacedObject[] {
+  const renewed = generatedWith(fresh, all);
+  const keys = new Set(renewed.map(objectKey));
+  return [
+    ...objects.filter((object) => !keys.has(objectKey(object))),
+    ...renewed.map((object) => ({ ...object, renew: true })),
+  ];
 }

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { isKept, keepOf, keptAfter } from '../../src/apply/prune/keep.js';
+import { isKept, keepOf, keptAfter } from '../../src/apply/prune/filters.js';
 import { id, placed, PRUNE } from '../support/plan.js';
 
 const marked = (text, value = 'disabled') => placed(text, { policy: { [PRUNE]: value } });

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { pruneToApprove } from '../../src/apply/prune/approval.js';
+import { pruneToApprove } from '../../src/apply/prune/plan.js';
 import { diffInventory } from '../../src/inventory/delta.js';
 import { guardPrunes } from '../../src/rollout/prune-guard.js';
 import { dropped, inventory, LATER, NOW, placed, recorded, wanted } from '../support/plan.js';

@@ -1,10 +1,10 @@
 import { afterEach, expect, test, vi } from 'vitest';
+import { priorityOf } from '../../src/controllers/watches.js';
 import { FleetIndex } from '../../src/fleet/fleet-index.js';
-import { priorityOf } from '../../src/controllers/binding/priority.js';
 import { Store } from '../../src/kube/store.js';
 import { Dependencies } from '../../src/runtime/dependencies.js';
-import { ConflictError } from '../../src/runtime/reconcile.js';
 import { createLog } from '../../src/runtime/log.js';
+import { ConflictError } from '../../src/runtime/reconcile.js';
 import { WorkQueue } from '../../src/runtime/work-queue.js';
 
 function queueOf(outcome, concurrency = 1, priorityOf?) {

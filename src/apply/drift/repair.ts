@@ -1,14 +1,13 @@
 import type { InventoryObject } from '../../api/inventory.js';
 import { describeObject } from '../../api/object.js';
+import { renewingOnly } from '../../inventory/claims.js';
 import { installedObjects, withApplied } from '../../inventory/delta.js';
-import { renewingOnly } from '../../inventory/generated.js';
 import { objectKey, type PlacedObject } from '../../inventory/objects.js';
 import { ApiError } from '../../kube/errors.js';
 import { earliest, type Hold } from '../../runtime/reconcile.js';
 import type { ObservationCache } from '../cluster-state.js';
-import type { ApplyContext } from '../context.js';
+import { inParallel, type ApplyContext } from '../context.js';
 import { catchRefusal, problemOf } from '../errors.js';
-import { inParallel } from '../in-parallel.js';
 import type { WatchView } from '../managed-watch.js';
 import { ObjectWriter } from '../object-writer.js';
 import { StagedWrites } from '../staged-writes.js';

@@ -5,10 +5,9 @@ import type { Connection } from '../../clusters/connection.js';
 import { isCrd, objectKey, type ObjectId } from '../../inventory/objects.js';
 import { inStages } from '../../inventory/stages.js';
 import { ApiError } from '../../kube/errors.js';
-import { objectPath, type ApplyContext } from '../context.js';
+import { inParallel, objectPath, type ApplyContext } from '../context.js';
 import { catchRefusal } from '../errors.js';
-import { runPostDeleteHooks, runPreDeleteHooks } from '../helm-hooks/delete-hooks.js';
-import { inParallel } from '../in-parallel.js';
+import { runPostDeleteHooks, runPreDeleteHooks } from '../helm-hooks/releases.js';
 import { orphanObjects } from '../takeover.js';
 import type { Deletion, PruneCandidate, PruneHold, PrunePlan } from './plan.js';
 

@@ -1,13 +1,15 @@
-import type { HeldPrune } from '../../api/deletion-guard.js';
-import type { InventoryObject } from '../../api/inventory.js';
+import type { DeletionGuard, HeldPrune } from '../../api/deletion-guard.js';
+import { amountOf } from '../../api/fields.js';
+import type { Inventory, InventoryObject } from '../../api/inventory.js';
+import { digestOf } from '../../api/json.js';
 import { Annotation } from '../../api/names.js';
-import { keyOf, type KubeObject } from '../../api/object.js';
+import { describeObject, keyOf, type KubeObject } from '../../api/object.js';
+import { count, firstFew } from '../../api/reasons.js';
 import type { PeerInventories } from '../../inventory/claims.js';
 import { isDefinition, objectKey, type ObjectId } from '../../inventory/objects.js';
 import type { Hold } from '../../runtime/reconcile.js';
 import { wasFound } from '../ownership.js';
-import { containerProtection, isMarkedToStay, isOurs, protectionOf } from './filters.js';
-import { isKept } from './keep.js';
+import { containerProtection, isKept, isMarkedToStay, isOurs, protectionOf } from './filters.js';
 
 /** A dropped object, and what the cluster has under its name. */
 export interface PruneCandidate {
@@ -56,6 +58,14 @@ export interface PruneHold extends Hold {
   /** What is to happen once the hold ends, if that was worked out. */
   plan?: PrunePlan;
 }
+
+/** What decides whether a prune needs an approval. */
+export interface PruneLimits extends Pick<DeletionGuard, 'maxObjects'> {
+  /** The sources and `valuesFrom` objects that have no content now. */
+  emptyInputs: readonly string[];
+}
+
+const NAMED = 10;
 
 /** Decides what becomes of each dropped object. Every guard against a wrong delete is called from here. */
 export function planPrune(candidates: readonly PruneCandidate[], input: PruneInput): PrunePlan {
@@ -113,4 +123,30 @@ export function planPrune(candidates: readonly PruneCandidate[], input: PruneInp
     else plan.delete.push({ ...recorded, path: live.path, uid, deleting: deletionTimestamp !== undefined });
   }
   return plan;
+}
+
+/** The hold on deleting `objects`, if that needs an approval which it does not have. */
+export function pruneToApprove(
+  inventory: Inventory,
+  objects: readonly InventoryObject[],
+  { maxObjects, emptyInputs }: PruneLimits,
+): Omit<HeldPrune, 'since'> | undefined {
+  const open = objects.filter(({ approved }) => !approved);
+  if (open.length === 0) return undefined;
+  const emptied = newlyEmpty(inventory, emptyInputs);
+  const size = inventory.sizeBeforeDrop ?? inventory.objects.length;
+  const isOver = maxObjects !== undefined && open.length > amountOf(maxObjects, size);
+  if (!emptied && !isOver) return undefined;
+  return {
+    digest: digestOf(open.map(({ uid }) => uid ?? '').sort()),
+    cause: emptied ?? `deletionGuard.maxObjects is ${maxObjects}`,
+    objects: `${open.length} of ${count(size, 'object')}: ${firstFew(open.map(describeObject), NAMED)}`,
+  };
+}
+
+/** Says which inputs had content before the inventory's objects were dropped and have none now, if any. */
+export function newlyEmpty(inventory: Inventory | undefined, emptyInputs: readonly string[]): string | undefined {
+  const emptied = emptyInputs.filter((input) => !inventory?.emptyInputs?.includes(input));
+  if (emptied.length === 0) return undefined;
+  return `${emptied.join(' and ')} ${emptied.length > 1 ? 'have' : 'has'} become empty`;
 }

@@ -8,7 +8,7 @@ import type { ChangeSet } from '../../apply/change-set.js';
 import type { ObservationCache } from '../../apply/cluster-state.js';
 import { checkHealth } from '../../apply/health-check.js';
 import type { WatchView } from '../../apply/managed-watch.js';
-import { keepOnLeaving } from '../../apply/prune/keep.js';
+import { keepOnLeaving } from '../../apply/prune/filters.js';
 import { applySet } from '../../engine/apply.js';
 import { reconcileDrift } from '../../engine/drift.js';
 import { changeOf } from '../../engine/gates.js';
@@ -141,9 +141,8 @@ export class BindingReconciler {
 
     const scope = { ...subject, installation: installationOf(binding), connection: link.connection };
     const record = (event: Event): void => this.options.events.record(binding, event);
-    const synced = await this.withTarget(scope, record, (target) =>
-      this.syncBinding(scope, target, pairing.retained),
-    ).catch(async (error: unknown) => {
+    const sync = (target: ClusterTarget): Promise<Synced> => this.syncBinding(scope, target, pairing.retained);
+    const synced = await this.withTarget(scope, record, sync).catch(async (error: unknown) => {
       // If it is the management cluster that failed, this report fails too. The queue logs either error and retries.
       const problem: Problem = { reason: 'InternalError', message: messageOf(error) };
       if (!(error instanceof ConflictError)) await this.report(scope.binding, { found: 'nothing', problem });
@@ -162,7 +161,7 @@ export class BindingReconciler {
 
   /** Resolves, applies, repairs, prunes and checks health. */
   private async syncBinding(scope: Scope, target: ClusterTarget, retained: Problem | undefined): Promise<Synced> {
-    const { engine, connections, events, settings } = this.options;
+    const { engine, connections, events } = this.options;
     const { pair, cluster, enqueue } = scope;
     const { store, cache } = target;
 
@@ -196,38 +195,45 @@ export class BindingReconciler {
     const pruneHold = retained ? undefined : await pruneSet(target, assigned, problem ? undefined : desired);
     const unhealthy = await checkHealth(target, view);
 
-    // Work out the status, the Events and when to come back.
-    const { waiting, turn, behind } = assignment;
+    const { waiting } = assignment;
     const found = { spec, inventory: store.inventory, problem, ...drift, unhealthy, pruneHold, waiting, retained };
     const observation = withoutSecrets(found, resolved.secrets);
     scope.debug('plan', () => summaryOf(observation, desired, target.changes));
     for (const event of eventsAfterSync(scope.binding, target.changes, observation))
       events.record(scope.binding, event);
-    const now = settings.clock();
-    const untilUnhealthy = healthDeadline(scope.binding.status, observation, timestamp(new Date(now))) - now;
-    const wasConflict = findCondition(scope.binding.status?.conditions, 'Applied')?.reason === 'Conflict';
-    const isNewConflict = problem?.reason === 'Conflict' && !wasConflict;
-    const conflictGrace = settings.timings.conflictGraceMs - cache.waited('conflict', isNewConflict ? ['any'] : []);
-    const awaiting = (problem?.reason === 'ApplyFailed' && problem.retry === 'soon') || undefined;
-    const report: BindingReport = {
-      found: 'inventory',
-      ...observation,
-      turn: turn && { ticket: turn.ticket, awaiting },
-    };
+    return this.conclude(scope.binding, cache, observation, assignment, view);
+  }
 
-    const resyncMs = Math.max(settings.timings.resyncMs, engine.fleet.bindings.size * RESYNC_MS_PER_BINDING);
-    const result = {
-      requeueAfter: earliest(
-        ...[problem, drift.unrepaired, pruneHold].map((hold) => hold?.requeueAfter),
-        drift.isOutranked ? 0 : undefined,
-        conflictGrace > 0 ? conflictGrace : undefined,
-        unhealthy.length > 0 && untilUnhealthy > -1000 ? Math.max(untilUnhealthy, 0) + BATCH_MS : undefined,
-      ),
-      maxBackoff: maxBackoffOf(observation, settings.timings),
-      resyncAfter: jitter(view.whole ? resyncMs : settings.timings.pollMs),
+  /** Works out what a sync reports, and when to reconcile again. */
+  private conclude(
+    { status }: Binding,
+    cache: ObservationCache,
+    seen: Observation,
+    assignment: Assignment,
+    view: WatchView,
+  ): Synced {
+    const { timings, clock } = this.options.settings;
+    const { problem, unrepaired, pruneHold, unhealthy, retained } = seen;
+    const isNewConflict =
+      problem?.reason === 'Conflict' && findCondition(status?.conditions, 'Applied')?.reason !== 'Conflict';
+    const conflictGrace = timings.conflictGraceMs - cache.waited('conflict', isNewConflict ? ['any'] : []);
+    const untilUnhealthy = healthDeadline(status, seen, timestamp(new Date(clock()))) - clock();
+    const requeueAfter = earliest(
+      ...[problem, unrepaired, pruneHold].map((hold) => hold?.requeueAfter),
+      seen.isOutranked ? 0 : undefined,
+      conflictGrace > 0 ? conflictGrace : undefined,
+      unhealthy.length > 0 && untilUnhealthy > -1000 ? Math.max(untilUnhealthy, 0) + BATCH_MS : undefined,
+    );
+    const resyncMs = Math.max(timings.resyncMs, this.options.engine.fleet.bindings.size * RESYNC_MS_PER_BINDING);
+    const resyncAfter = jitter(view.whole ? resyncMs : timings.pollMs);
+    // A rollout gives an object that waits for its CRD or its webhook as long as it gives health.
+    const awaiting = (problem?.reason === 'ApplyFailed' && problem.retry === 'soon') || undefined;
+    const turn = assignment.turn && { ticket: assignment.turn.ticket, awaiting };
+    return {
+      result: { requeueAfter, resyncAfter, maxBackoff: maxBackoffOf(seen, timings) },
+      report: conflictGrace > 0 ? undefined : { found: 'inventory', ...seen, turn },
+      isCurrent: !problem && !assignment.behind && !retained && !pruneHold,
     };
-    const isCurrent = !problem && !behind && !retained && !pruneHold;
-    return { result, report: conflictGrace > 0 ? undefined : report, isCurrent };
   }
 
   /** The set is no longer bound to the cluster: finalize, then remove the binding. */
@@ -319,12 +325,9 @@ export class BindingReconciler {
         : undefined;
 
     const remove = async (target: ClusterTarget): Promise<Hold | undefined> => {
+      const lost = `Nothing was deleted. ${missingInventory(cluster)}`;
       if (deletes && !target.store.inventory && expectsInventory(binding.status))
-        record({
-          type: 'Warning',
-          reason: 'UninstallIncomplete',
-          message: `Nothing was deleted. ${missingInventory(cluster)}`,
-        });
+        record({ type: 'Warning', reason: 'UninstallIncomplete', message: lost });
       if (!deletes || !mayUninstall(target, scope)) return orphan(target);
       const [cascade, keep] = await Promise.all([
         engine.fleet.cascadingDeletionOf([set, binding]),
@@ -355,12 +358,12 @@ export class BindingReconciler {
     work: (target: ClusterTarget) => Promise<T>,
   ): Promise<T | Problem> {
     const { engine, connections, settings } = this.options;
-    const { pruneGraceMs } = settings.timings;
+    const options = {
+      ...connections.stateOf(scope.pair, scope.connection),
+      pruneGraceMs: settings.timings.pruneGraceMs,
+    };
     try {
-      const target = await openTarget(engine, scope, {
-        ...connections.stateOf(scope.pair, scope.connection),
-        pruneGraceMs,
-      });
+      const target = await openTarget(engine, scope, options);
       return isProblem(target) ? target : await work(target).finally(() => eventsOf(target.changes).forEach(record));
     } catch (error) {
       return clusterProblemOf(error, scope.connection);
