@@ -1,11 +1,11 @@
-// Compares the clusters and the bindings with the wishes.
+// Compares the clusters and the bindings with the desired state.
 import { expect } from 'vitest';
 import { sameJson } from '../../../src/api/json.js';
 import { condition } from '../scenario.js';
-import { contentOf, objectOf } from './wishes.js';
+import { contentOf, objectOf } from './desired.js';
 
 /** What one cluster has, and what its bindings say. */
-export async function look(s, wishes, cluster) {
+export async function look(s, desired, cluster) {
   const selector = `cluster.x-k8s.io/cluster-name=${s.name(cluster)}`;
   const [bindings, ...lists] = await Promise.all([
     s.management.list('AddonBinding', s.namespace, selector),
@@ -16,12 +16,12 @@ export async function look(s, wishes, cluster) {
   const hasVersion = ([name, version]) => sameJson(contentOf(objectOf(name, version)), contentOf(live.get(name)));
   /** For each set that is to be bound: whether the cluster has all that it wants. */
   const isRight = Object.fromEntries(
-    wishes.on(cluster).map(({ set, all }) => [set, Object.entries(all).every(hasVersion)]),
+    desired.on(cluster).map(({ set, all }) => [set, Object.entries(all).every(hasVersion)]),
   );
-  if (!wishes.isOver) isRight.anchor = has('anchor', { cluster: s.name(cluster), version: `v${wishes.anchor}` });
-  if (!wishes.isOver && wishes.labelled[cluster]) isRight.once = true;
-  if (wishes.hasChart(cluster))
-    isRight.chart = ['settings', 'hook-done'].every((name) => has(name, { level: `l${wishes.level}` }));
+  if (!desired.isOver) isRight.anchor = has('anchor', { cluster: s.name(cluster), version: `v${desired.anchor}` });
+  if (!desired.isOver && desired.labelled[cluster]) isRight.once = true;
+  if (desired.hasChart(cluster))
+    isRight.chart = ['settings', 'hook-done'].every((name) => has(name, { level: `l${desired.level}` }));
   const short = ({ spec }) => spec.setName.slice(s.id.length + 1);
   const ready = Object.fromEntries(bindings.map((binding) => [short(binding), condition(binding)]));
   return { cluster, live, isRight, ready };
@@ -34,8 +34,8 @@ export function falselyReady({ cluster, isRight, ready }) {
 }
 
 /** `untouched` has the objects that no set may write, as they were made. */
-export async function checkAtRest(s, wishes, { cluster, live, isRight, ready }, untouched) {
-  const wanted = wishes.wanted(cluster);
+export async function checkAtRest(s, desired, { cluster, live, isRight, ready }, untouched) {
+  const wanted = desired.wanted(cluster);
   expect(
     [...wanted.keys()].filter((name) => !live.has(name)),
     `missing on ${cluster}`,
@@ -53,9 +53,9 @@ export async function checkAtRest(s, wishes, { cluster, live, isRight, ready }, 
     expect(live.get(name).metadata.labels).toEqual({ 'outfitter.cluster.x-k8s.io/managed': 'true' });
   }
   // Only the pruning sets share objects. One that lacks its content has a Conflict, and so may not prune yet.
-  const rivals = wishes.on(cluster).flatMap(({ set }) => (isRight[set] ? [] : set));
+  const rivals = desired.on(cluster).flatMap(({ set }) => (isRight[set] ? [] : set));
   const allowed = new Set([...wanted.keys(), 'existing', 'lookalike', 'found', 'anchor', 'hook-done']);
-  if (wishes.hasChart(cluster)) allowed.add('settings');
+  if (desired.hasChart(cluster)) allowed.add('settings');
   for (const set of rivals)
     for (const { name, dropped } of (await s.inventory(set, s[cluster])).objects) if (dropped) allowed.add(name);
   expect(

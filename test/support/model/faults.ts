@@ -29,7 +29,7 @@ export async function swapKubeconfigs(s, links, clusters) {
   return () => point((cluster) => cluster);
 }
 
-export async function damageRecord(s, set, cluster) {
+export async function damageInventory(s, set, cluster) {
   const where = ['Secret', s.inventoryName(set), 'kube-system'];
   const { metadata, data } = (await s[cluster].get(...where)) ?? {};
   const damage = {

@@ -11,7 +11,7 @@ import { canary } from '../rollouts.js';
 import { API, configMap, manifests } from '../scenario.js';
 import { checkAtRest, falselyReady, look } from './checks.js';
 import * as faults from './faults.js';
-import { Addon, CLUSTERS, kindOf, objectOf, POOL, Wishes } from './wishes.js';
+import { Addon, CLUSTERS, kindOf, objectOf, POOL, Desired } from './desired.js';
 
 const TIDY = { prune: true, deletionPolicy: 'Delete' };
 const ROUNDS = 3;
@@ -55,7 +55,7 @@ export class Sequence {
   editedUnseen: string[] = [];
   names = 0;
   random;
-  wishes: Wishes;
+  desired: Desired;
 
   constructor(
     public s,
@@ -65,12 +65,12 @@ export class Sequence {
   ) {
     this.random = seeded(seed);
     const staged = this.random.below(2) ? { rollout: { waves: [canary()] }, healthTimeout: '15s' } : {};
-    this.wishes = new Wishes([new Addon('x', { x: 1, one: 1, agent: 1 }), new Addon('y', { y: 1, two: 1 }, staged)]);
+    this.desired = new Desired([new Addon('x', { x: 1, one: 1, agent: 1 }), new Addon('y', { y: 1, two: 1 }, staged)]);
     this.steps.push(`begin with ${JSON.stringify({ ...staged, chart: Boolean(chart) })}`);
   }
 
   async run() {
-    const { s, wishes } = this;
+    const { s, desired } = this;
     const watching = new AbortController();
     try {
       await this.begin(watching.signal);
@@ -79,8 +79,8 @@ export class Sequence {
         await this.settle();
       }
       this.steps.push('delete every set');
-      wishes.isOver = true;
-      for (const addon of wishes.addons) await this.deleteSet(addon);
+      desired.isOver = true;
+      for (const addon of desired.addons) await this.deleteSet(addon);
       for (const set of ['once', 'anchor', 'chart']) await s.delete('ClusterResourceSet', set);
       await this.settle();
     } finally {
@@ -91,7 +91,7 @@ export class Sequence {
   }
 
   async begin(signal) {
-    const { s, wishes } = this;
+    const { s, desired } = this;
     for (const cluster of CLUSTERS) {
       const managed = { labels: { 'outfitter.cluster.x-k8s.io/managed': 'true' } };
       const theirs = [
@@ -115,7 +115,7 @@ export class Sequence {
     // Until an API server has an inventory, nothing shows whose it is.
     for (const cluster of CLUSTERS) await s.until('Applied', { cluster, set: 'anchor' });
     if (this.chart) await this.writeChart();
-    for (const addon of wishes.addons) {
+    for (const addon of desired.addons) {
       await Promise.all([this.writeSource(addon), this.fill(addon, 'second'), this.fill(addon, 'values')]);
       await s.source(
         `{{#if values.on}}\n${manifests(objectOf(`${addon.name}-values`, 1))}{{/if}}\n`,
@@ -152,7 +152,7 @@ export class Sequence {
     this.steps.push(`${move}, wait ${pause}`);
     try {
       await moves[move]();
-      this.wishes.excuse();
+      this.desired.excuse();
       await sleep(pause);
     } finally {
       for (const end of earlier) await end();
@@ -160,8 +160,8 @@ export class Sequence {
   }
 
   edits() {
-    const { s, random, wishes } = this;
-    const [addon, cluster, object] = [random.pick(wishes.addons), random.pick(CLUSTERS), random.pick(POOL)];
+    const { s, random, desired } = this;
+    const [addon, cluster, object] = [random.pick(desired.addons), random.pick(CLUSTERS), random.pick(POOL)];
     const [version, link] = [1 + random.below(2), random.pick(Object.keys(this.links))];
     const { name } = addon;
     return {
@@ -178,9 +178,9 @@ export class Sequence {
       [`mistype the selector of ${name}`]: () => addon.set && this.mistype(addon),
       'approve what is held': () => this.approve(),
       [`flip the label of ${cluster}`]: () => {
-        wishes.labelled[cluster] = !wishes.labelled[cluster];
-        for (const one of wishes.addons) one.steady = false;
-        return s.label(wishes.labelled[cluster] ? 'in' : null, cluster);
+        desired.labelled[cluster] = !desired.labelled[cluster];
+        for (const one of desired.addons) one.steady = false;
+        return s.label(desired.labelled[cluster] ? 'in' : null, cluster);
       },
       [`rename the set of ${name}`]: () => this.renameSet(addon),
       [`delete or create the set of ${name}`]: () => (addon.set ? this.deleteSet(addon) : this.createSet(addon)),
@@ -193,9 +193,9 @@ export class Sequence {
   }
 
   lastingFaults() {
-    const { s, random, wishes } = this;
+    const { s, random, desired } = this;
     const [{ set }, cluster, wrong] = [
-      random.pick(wishes.addons),
+      random.pick(desired.addons),
       random.pick(CLUSTERS),
       random.pick([['a'], ['b'], CLUSTERS]),
     ];
@@ -211,11 +211,11 @@ export class Sequence {
         faults.swapKubeconfigs(s, this.links, wrong),
       ),
       ...(set && {
-        [`damage the inventory of ${set} on ${cluster}`]: lasting(() => faults.damageRecord(s, set, cluster)),
+        [`damage the inventory of ${set} on ${cluster}`]: lasting(() => faults.damageInventory(s, set, cluster)),
       }),
-      ...(wishes.anchor === 1 && {
+      ...(desired.anchor === 1 && {
         'start a second management cluster that is one edit behind': lasting(() =>
-          faults.runSecondManagement(s, () => (wishes.anchor++, this.writeAnchor())),
+          faults.runSecondManagement(s, () => (desired.anchor++, this.writeAnchor())),
         ),
       }),
     };
@@ -228,13 +228,13 @@ export class Sequence {
 
   writeAnchor() {
     return this.s.source(
-      [configMap('anchor', { cluster: '{{cluster.name}}', version: `v${this.wishes.anchor}` })],
+      [configMap('anchor', { cluster: '{{cluster.name}}', version: `v${this.desired.anchor}` })],
       'anchor',
     );
   }
 
   writeChart() {
-    const level = (this.wishes.level = (this.wishes.level ?? 0) + 1);
+    const level = (this.desired.level = (this.desired.level ?? 0) + 1);
     const entry = { kind: 'HelmChart', name: 'app', chart: this.chart, valuesTemplate: `level: l${level}` };
     return this.s.set({ ...TIDY, resources: [entry] }, 'chart');
   }
@@ -260,7 +260,7 @@ export class Sequence {
 
   /** The object stays wanted throughout, though for a moment neither source has it. */
   async move(object, from) {
-    const to = this.wishes.addons.find((addon) => addon !== from)!;
+    const to = this.desired.addons.find((addon) => addon !== from)!;
     if (!from.objects[object]) return;
     to.objects[object] = from.objects[object];
     delete from.objects[object];
@@ -296,7 +296,7 @@ export class Sequence {
   async deleteSet(addon) {
     if (addon.set) await this.s.delete('ClusterResourceSet', addon.set);
     Object.assign(addon, { set: undefined, mistyped: false, steady: false });
-    this.wishes.excuse();
+    this.desired.excuse();
   }
 
   async renameSet(addon) {
@@ -306,7 +306,7 @@ export class Sequence {
   }
 
   async approve() {
-    for (const addon of this.wishes.addons.filter(({ set }) => set)) {
+    for (const addon of this.desired.addons.filter(({ set }) => set)) {
       for (const { id } of (await this.s.get('ClusterResourceSet', addon.set)).status?.approvals ?? []) {
         addon.steady = false;
         await approval(this.s, id, addon.set);
@@ -346,9 +346,9 @@ export class Sequence {
   }
 
   async settle() {
-    const { s, wishes } = this;
+    const { s, desired } = this;
     this.steps.push('undo every mistake, end the faults, and wait for rest');
-    for (const addon of wishes.addons) {
+    for (const addon of desired.addons) {
       if (addon.broken) await this.writeSource(addon);
       for (const input of addon.empty) await this.fill(addon, input);
       if (addon.mistyped) await this.writeSet(Object.assign(addon, { mistyped: false }));
@@ -357,14 +357,14 @@ export class Sequence {
     await this.endFaults();
     let wrongSince = new Map<string, number>();
     for (const deadline = Date.now() + REST_MS; ; await sleep(400)) {
-      const seen = await Promise.all(CLUSTERS.map((cluster) => look(s, wishes, cluster)));
+      const seen = await Promise.all(CLUSTERS.map((cluster) => look(s, desired, cluster)));
       wrongSince = new Map(seen.flatMap(falselyReady).map((pair) => [pair, wrongSince.get(pair) ?? Date.now()]));
       const lasting = [...wrongSince].filter(([, since]) => Date.now() - since > NOTICE_MS).map(([pair]) => pair);
       expect(lasting, 'Ready while the cluster is wrong').toEqual([]);
       const sets = await s.management.list('ClusterResourceSet', s.namespace);
       for (const set of sets) await Promise.all([this.resume(set), this.approveLeftovers(set)]);
       try {
-        for (const one of seen) await checkAtRest(s, wishes, one, this.untouched[one.cluster]);
+        for (const one of seen) await checkAtRest(s, desired, one, this.untouched[one.cluster]);
         const isBusy = ({ metadata, status }) =>
           metadata.deletionTimestamp ||
           status?.observedGeneration !== metadata.generation ||
@@ -376,10 +376,10 @@ export class Sequence {
         if (Date.now() > deadline) throw error;
       }
     }
-    const wrong = this.deletions.filter(({ key, uid }) => !wishes.excused.has(key) && !this.deletedByUser.has(uid));
+    const wrong = this.deletions.filter(({ key, uid }) => !desired.excused.has(key) && !this.deletedByUser.has(uid));
     expect(wrong, 'deleted while it stayed wanted').toEqual([]);
     expect(this.misplaced, "written through another Cluster's kubeconfig").toEqual([]);
     this.deletions = [];
-    wishes.cameToRest();
+    desired.cameToRest();
   }
 }

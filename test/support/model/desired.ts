@@ -55,7 +55,7 @@ export class Addon {
   }
 }
 
-export class Wishes {
+export class Desired {
   labelled = { a: true, b: true };
   /** The value of the set with a chart, if there is one, and the version in the set that never leaves a cluster. */
   level: number | undefined;
