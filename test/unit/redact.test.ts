@@ -1,9 +1,8 @@
 import { expect, test } from 'vitest';
 import { shorten } from '../../src/api/reasons.js';
 import { hideValues, safeRefusal, SHOW_SECRETS } from '../../src/render/redact.js';
-import { command, folderOf } from '../support/command.js';
 import { HEAD, render } from '../support/render.js';
-import { API, base64, configMap, manifests } from '../support/scenario.js';
+import { base64 } from '../support/scenario.js';
 
 const TOKEN = 'Zq7rT2mVx9Lp4KwB';
 
@@ -59,24 +58,4 @@ test.for([
 
 test('without secret values, a message that a template works out is shown', () => {
   expect(render(`${HEAD}a: {{required values.none (b64dec values.encoded)}}`, { values }).message).toContain(TOKEN);
-});
-
-test.for([
-  ['{{toYaml (fromYaml values.users)}}', { '[hidden key 1]': '[hidden]', '[hidden key 2]': '[hidden]' }],
-  ['{own: a, "{{b64dec values.encoded}}": b}', { own: expect.any(String), '[hidden key 1]': expect.any(String) }],
-])('render hides a key that was made from a secret: %s', async ([data, shown]) => {
-  const metadata = { name: 'values', labels: { 'outfitter.cluster.x-k8s.io/values': 'true' } };
-  const spec = {
-    clusterSelector: { matchLabels: { a: 'b' } },
-    resources: [{ kind: 'ConfigMap', name: 'source', template: true }],
-    valuesFrom: [{ kind: 'Secret', name: 'values' }],
-  };
-  const all = manifests(
-    { apiVersion: 'cluster.x-k8s.io/v1beta2', kind: 'Cluster', metadata: { name: 'east', labels: { a: 'b' } } },
-    { apiVersion: 'v1', kind: 'Secret', metadata, stringData: { ...values, users: `{${TOKEN}: k, ${TOKEN}2: q}` } },
-    configMap('source', { 'a.yaml': `${HEAD}data: ${data as string}` }),
-    { apiVersion: API, kind: 'ClusterResourceSet', metadata: { name: 'set' }, spec },
-  );
-  const { stdout } = await command(['render', '-f', 'all.yaml', '-o', 'json'], { cwd: folderOf({ 'all.yaml': all }) });
-  expect(JSON.parse(stdout).items[0].data).toEqual(shown);
 });

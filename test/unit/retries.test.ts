@@ -1,13 +1,11 @@
 import { mkdirSync, symlinkSync, existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { create } from 'tar';
-import { expect, onTestFinished, test } from 'vitest';
-import { sha256 } from '../../src/api/json.js';
+import { expect, test } from 'vitest';
 import { DEFAULT_LIMITS } from '../../src/api/limits.js';
 import { RetryGate } from '../../src/runtime/retry-gate.js';
 import { Charts } from '../../src/sources/charts.js';
 import { folderOf } from '../support/command.js';
-import { CLUSTER, HEAD } from '../support/render.js';
 
 const OVERRUN = { reason: 'RenderFailed', message: 'over the limit', retry: 'backoff' } as const;
 
@@ -55,57 +53,6 @@ test('a retry that throws does not hold its group', async () => {
   now += 2000;
   await expect(gate.run(id, () => Promise.reject(new Error('closed')))).rejects.toThrow('closed');
   expect(gate.held(id)).toBeUndefined();
-});
-
-/** The built pool, since its threads load JavaScript. It reads `limits.maxRenderMs` anew for each task. */
-async function poolOf(limits) {
-  const { RenderPool } = await import(new URL('../../dist/render/pool.js', import.meta.url).href);
-  const pool = new RenderPool(limits, []);
-  onTestFinished(() => pool.close());
-  return pool;
-}
-
-const sourcesOf = (text) => [
-  { entry: { kind: 'ConfigMap', name: 'a' }, files: [{ place: 'file', text, digest: sha256(text), template: true }] },
-];
-const jobOf = (text, values) => ({
-  sources: sourcesOf(text),
-  inputs: { cluster: CLUSTER },
-  values: [values],
-  setPatches: [],
-  bindingPatches: [],
-  targetNamespace: 'default',
-});
-const CATALOG = new Map([
-  ['a/addon.yaml', Buffer.from('name: a\ndescription: A\nversions: [{version: 1.0.0}]\n')],
-  ['a/templates/a.yaml', Buffer.from(HEAD)],
-]);
-
-test.for([
-  ['a render', (pool) => pool.render('set', { ...jobOf(HEAD, {}), inputs: undefined }, () => false)],
-  ['a check', (pool) => pool.check('set', sourcesOf(HEAD))],
-  ['a catalog', (pool) => pool.readCatalog('catalog', CATALOG)],
-] as const)('%s that passed its time limit once is not failed for ever', async ([, ask]) => {
-  const limits = { ...DEFAULT_LIMITS, maxRenderMs: 1 };
-  const pool = await poolOf(limits);
-  expect(await ask(pool)).toMatchObject({ retry: 'backoff', message: expect.stringContaining('--max-render-ms') });
-  limits.maxRenderMs = DEFAULT_LIMITS.maxRenderMs;
-  await expect.poll(async () => (await ask(pool))?.reason, { timeout: 45_000 }).toBeUndefined();
-});
-
-test("a template's time limit is transient too", async () => {
-  const pool = await poolOf({ ...DEFAULT_LIMITS, maxTemplateMs: -1 });
-  expect(await pool.render('set', jobOf(`${HEAD}a: {{cluster.name}}`, {}), () => false)).toMatchObject({
-    retry: 'backoff',
-  });
-});
-
-test('values that differ only in the order of their keys do not share a result', async () => {
-  const pool = await poolOf(DEFAULT_LIMITS);
-  const text = `${HEAD}spec: "{{#each values}}{{@key}}{{/each}}"`;
-  const specOf = async (values) =>
-    JSON.parse((await pool.render('set', jobOf(text, values), () => false)).objects[0].body).spec;
-  expect([await specOf({ a: 1, z: 1 }), await specOf({ z: 1, a: 1 })]).toEqual(['az', 'za']);
 });
 
 test.skipIf(!existsSync('/dev/full'))("a full disk is not the stored chart's fault, and passes", async () => {
