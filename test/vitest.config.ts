@@ -3,23 +3,36 @@ import { defineConfig } from 'vitest/config';
 // The servers that the tests start inherit this. It trades memory for the time that they spend collecting garbage.
 process.env.GOGC ??= '300';
 
-const onServers = { testTimeout: 120_000, hookTimeout: 180_000, expect: { poll: { timeout: 30_000, interval: 100 } } };
+const PROGRAMS = 'support/install-programs.ts';
+const SERVERS = 'support/shared-servers.ts';
+
+const onServers = { testTimeout: 120_000, hookTimeout: 180_000, expect: { poll: { timeout: 30_000, interval: 200 } } };
 const project = (name, options = {}) => ({ test: { name, include: [`${name}/**/*.test.ts`], ...options } });
 
 export default defineConfig({
   root: import.meta.dirname,
   cacheDir: '../node_modules/.vite',
   test: {
-    // Most tests spend their time waiting for a server.
-    maxWorkers: 4,
+    // Most tests spend their time waiting for a server. The npm scripts give the other projects fewer workers.
+    maxWorkers: 6,
     maxConcurrency: 8,
-    globalSetup: 'support/install-programs.ts',
     projects: [
-      project('unit', { testTimeout: 60_000 }),
-      project('integration', { ...onServers, globalSetup: 'support/shared-servers.ts' }),
-      project('slow', { ...onServers, globalSetup: 'support/shared-servers.ts' }),
-      project('e2e', { ...onServers, testTimeout: 300_000 }),
-      project('bench', { ...onServers, testTimeout: 3_600_000 }),
+      // Without isolation a worker loads each module once, and its controller serves one file after another.
+      project('unit', { isolate: false, pool: 'threads', testTimeout: 60_000, provide: { shareOfSeeds: 0.25 } }),
+      project('integration', {
+        ...onServers,
+        isolate: false,
+        globalSetup: [PROGRAMS, SERVERS],
+        provide: { timings: { pruneGraceMs: 1000 } },
+      }),
+      project('e2e', { ...onServers, isolate: false, globalSetup: PROGRAMS, testTimeout: 300_000 }),
+      project('slow', {
+        ...onServers,
+        globalSetup: [PROGRAMS, SERVERS],
+        // The seeded unit tests run here again, with all of their seeds.
+        include: ['slow/**/*.test.ts', 'unit/{properties,rollout}.test.ts'],
+      }),
+      project('bench', { ...onServers, globalSetup: PROGRAMS, testTimeout: 3_600_000 }),
     ],
   },
 });

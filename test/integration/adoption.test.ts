@@ -1,7 +1,6 @@
 import { describe, expect } from 'vitest';
 import { ADOPT, appliedByCore, coreCrds, hashOf, PAUSED } from '../support/core.js';
 import { test as base, openWorld } from '../support/fixtures.js';
-import { CORPUS } from '../support/paths.js';
 import { API, condition, configMap, daemonSet } from '../support/scenario.js';
 import { makeManagement, startAudited } from '../support/servers.js';
 import { CONTROLLER_MANAGER, startWorkloads } from '../support/workloads.js';
@@ -46,7 +45,7 @@ const test = base.extend<any>({
 const gone = (get) => expect.poll(get).toBeUndefined();
 const mirror = (s) => s.get('ClusterResourceSet', 'set');
 
-describe.skipIf(!CORPUS || !CONTROLLER_MANAGER)('a core set', () => {
+describe.skipIf(!CONTROLLER_MANAGER)('a core set', () => {
   describe.for(['v1beta1', 'v1beta2'])('of %s', (version) => {
     test('under ApplyOnce is adopted with nothing applied twice, reports back, and reaches a new cluster', async ({
       withCore,

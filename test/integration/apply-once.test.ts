@@ -16,7 +16,7 @@ test('it is the default, and neither follows an edit nor repairs', async ({ s })
   expect((await s.a.list('ConfigMap', s.id)).map(({ data }) => data)).toEqual([{ key: 'old' }]);
 });
 
-test('an object that exists is left as it is, and recorded as foreign', async ({ s }) => {
+test('an object that exists is left as it is, and the inventory marks it as foreign', async ({ s }) => {
   const service = { apiVersion: 'v1', kind: 'Service', metadata: { name: 'fixed' }, spec: { ports: [{ port: 53 }] } };
   await s.a.apply([configMap('theirs', { key: 'theirs' }), service], s.id);
   const before = await Promise.all([s.live('ConfigMap', 'theirs'), s.live('Service', 'fixed')]);

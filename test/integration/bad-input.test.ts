@@ -89,7 +89,7 @@ test('a Secret gives no values until it is labelled for that, even if it is opti
   await expect.poll(() => s.data('addon')).toEqual({ stolen: SECRET });
 });
 
-test('a refused object is named with its place, and holds back the later stages', async ({ s }) => {
+test('a refused object is named with its origin, and holds back the later stages', async ({ s }) => {
   await s.source([configMap('good'), { ...configMap('bad'), typo: 1 }, daemonSet('agent')]);
   await s.cluster();
   await s.set();
@@ -192,7 +192,7 @@ test.for([
   [{ name: 'flannel', version: '9.x' }, 'NoMatchingVersion', 'the catalog has 0.28.9'],
   [{ name: 'flannel', version: 'latest' }, 'NoMatchingVersion', '"latest" is not a version or a range'],
   [{ name: 'flannel', version: '0.28.x' }, 'RenderFailed', 'the Cluster has no pod CIDR'],
-])('an add-on that cannot be had says why: %j', async ([addon, reason, cause]: any, { s }) => {
+])('an add-on that cannot be resolved or rendered says why: %j', async ([addon, reason, cause]: any, { s }) => {
   await s.cluster();
   await s.set({ resources: [{ kind: 'Addon', ...addon }] });
   expect(await failure(s, reason)).toContain(cause);

@@ -26,8 +26,8 @@ const DELETE = { deletionPolicy: 'Delete', prune: true };
 const test = base.extend<any>({
   living: livingServer(0),
   /** A scenario whose Jobs run. `use` writes a set of the chart, and `story` tells what was written since it was last asked. */
-  h: async ({ own, living, remotes }, use) => {
-    const s = await own({ servers: { a: living.server } });
+  h: async ({ s, living, remotes }, use) => {
+    await Object.assign(s, { a: living.server }).prepare();
     const secretRef = await s.secretRef(remotes.access);
     const chart = { ...(await remotes.publish({ 'templates/all.yaml': manifests(...EVERY_HOOK) })), secretRef };
     let told = 0;

@@ -4,19 +4,14 @@ import { dirname, join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { Header } from 'tar';
 import { describe, expect } from 'vitest';
-import { kubeconfigOf } from '../../src/sandbox/access.js';
 import { standInCrd } from '../../src/sandbox/seed.js';
+import { GREETING, settings, useChart } from '../support/charts.js';
 import { commandIn } from '../support/command.js';
 import { test } from '../support/fixtures.js';
 import { HELM, REGISTRY } from '../support/programs.js';
 import { LOGIN, writeTree } from '../support/remotes.js';
 import { mustRun } from '../support/run.js';
-import { base64, configMap, daemonSet, manifests, uniqueName } from '../support/scenario.js';
-
-const settings = (data) => ({
-  'templates/settings.yaml': `apiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}\ndata:\n  ${data}\n`,
-});
-const GREETING = { 'values.yaml': 'greeting: default', ...settings('greeting: {{ .Values.greeting | quote }}') };
+import { base64, configMap, daemonSet, manifests } from '../support/scenario.js';
 
 const CERTIFICATES = {
   'templates/tls.yaml': `{{- $ca := genCA "ca" 1 }}{{- $cert := genSignedCert "server" nil nil 1 $ca }}
@@ -35,16 +30,6 @@ kind: ConfigMap
 metadata: {name: run-{{ randAlpha 8 | lower }}}
 `,
 };
-
-/** A set of one chart, whose Secret has the servers' CA and credentials. */
-async function useChart(s, remotes, chart, entry = {}, spec = {}, set?) {
-  const secretRef = await s.secretRef(remotes.access);
-  remotes.stops.unshift(() => s.delete('ClusterResourceSet', set ?? 'set'));
-  await s.set(
-    { resources: [{ kind: 'HelmChart', name: 'app', chart: { secretRef, ...chart }, ...entry }], ...spec },
-    set,
-  );
-}
 
 /** A controller whose helm notes the first word of each command. */
 async function withCountedHelm(own, remotes, helm = HELM[4], flags = []) {
@@ -187,11 +172,7 @@ describe.skipIf(!HELM[4])('a chart', () => {
     }
   });
 
-  test('that generates certificates gives each cluster its own, and they are not rewritten', async ({
-    own,
-    remotes,
-  }) => {
-    const s = await own();
+  test('that generates certificates gives each cluster its own, and they are not rewritten', async ({ s, remotes }) => {
     const chart = await remotes.publish(CERTIFICATES);
     const pem = async (name, server = s.a) => Buffer.from((await s.live('Secret', name, server)).data.crt, 'base64');
     const fits = async () =>
@@ -286,82 +267,6 @@ describe.skipIf(!HELM[4])('a chart', () => {
     expect(s.runs('template')).toBe(1);
   });
 
-  test.for([3, 4].filter((major) => HELM[major]))(
-    'with cluster-scoped hooks is installed and upgraded as by Helm %i',
-    async (major, { s, remotes }) => {
-      const rbac = { apiVersion: 'rbac.authorization.k8s.io/v1' };
-      const hook = (name, policy) => ({
-        name: `{{ .Release.Namespace }}-${name}`,
-        labels: { level: '{{ .Values.level }}' },
-        annotations: {
-          'helm.sh/hook': 'pre-install,pre-upgrade,post-install,post-upgrade',
-          'helm.sh/hook-delete-policy': policy,
-        },
-      });
-      const admission = hook('admission', 'before-hook-creation,hook-succeeded');
-      const roleRef = { apiGroup: 'rbac.authorization.k8s.io', kind: 'ClusterRole', name: admission.name };
-      const chart = await remotes.publish({
-        ...settings('level: {{ .Values.level }}'),
-        'templates/hooks.yaml': manifests(
-          { ...rbac, kind: 'ClusterRole', metadata: admission },
-          { ...rbac, kind: 'ClusterRoleBinding', metadata: { ...admission }, roleRef },
-          { ...rbac, kind: 'ClusterRole', metadata: hook('stays', 'before-hook-creation') },
-        ),
-      });
-      // Helm acts as the controller's user, so that the audit log has its requests too.
-      const oracle = uniqueName();
-      await s.a.createNamespace(oracle);
-      writeTree(remotes.folder, { kubeconfig: kubeconfigOf(s.a.info.controllerAccess) });
-      const outcome = async (namespace) => {
-        const events = readFileSync(s.a.info.auditFile, 'utf8')
-          .split('\n')
-          .slice(0, -1)
-          .filter((line) => line.includes(`"name":"${namespace}-`) && line.includes('"resource":"clusterrole'))
-          .map((line) => JSON.parse(line))
-          .filter(({ verb, responseStatus }) => verb !== 'get' && responseStatus.code < 300);
-        const story = (resource, name) =>
-          events
-            .filter(({ objectRef }) => objectRef.resource === resource && objectRef.name === `${namespace}-${name}`)
-            .map(({ verb }) => (verb === 'delete' ? '-' : '+'))
-            .join('');
-        return {
-          stories: [
-            story('clusterroles', 'admission'),
-            story('clusterrolebindings', 'admission'),
-            story('clusterroles', 'stays'),
-          ],
-          left: [
-            await s.a.get('ClusterRole', `${namespace}-admission`),
-            await s.a.get('ClusterRoleBinding', `${namespace}-admission`),
-          ],
-          stays: (await s.a.get('ClusterRole', `${namespace}-stays`))?.metadata.labels.level,
-          settings: (await s.a.get('ConfigMap', 'settings', namespace))?.data,
-        };
-      };
-      await s.cluster();
-      for (const [level, story] of [
-        ['one', '+-+-'],
-        ['two', '+-+-+-+-'],
-      ]) {
-        const archive = join(remotes.folder, 'charts/app-1.0.0.tgz');
-        const flags = [`--namespace=${oracle}`, `--kubeconfig=${remotes.folder}/kubeconfig`, `--set=level=${level}`];
-        await mustRun(HELM[major], ['upgrade', '--install', 'app', archive, ...flags], {
-          env: { HOME: remotes.folder },
-        });
-        const expected = {
-          stories: [story, story, story.slice(0, -1)],
-          left: [undefined, undefined],
-          stays: level,
-          settings: { level },
-        };
-        await expect.poll(() => outcome(oracle)).toEqual(expected);
-        await useChart(s, remotes, chart, { valuesTemplate: `level: ${level}` });
-        await expect.poll(() => outcome(s.id)).toEqual(expected);
-        await s.until('Applied');
-      }
-    },
-  );
-
   test.for([
     [
       'a link',
@@ -394,28 +299,6 @@ describe.skipIf(!HELM[4])('a chart', () => {
       await remotes.publish({ ...GREETING, 'values.schema.json': JSON.stringify(schema) }, { name: 'checked' }),
     );
     await s.until('RenderFailed', { message: 'needed' });
-  });
-
-  test('past a limit is refused by the name of its flag', async ({ own, remotes }) => {
-    const s = await own({ flags: ['--max-source-bytes=200000', '--max-render-bytes=100000', '--max-render-ms=8000'] });
-    await s.cluster();
-    const repeat = (size) => settings(`a: {{ if .Values.go }}{{ repeat ${size} "x" }}{{ end }}`);
-    for (const [name, files, reason, flag] of [
-      ['download', { noise: randomBytes(300_000) }, 'FetchFailed', '--max-source-bytes'],
-      ['output', repeat(200_000), 'RenderFailed', '--max-render-bytes'],
-      ['unpacked', { zeros: Buffer.alloc(300_000) }, 'FetchFailed', '--max-source-bytes'],
-      ['memory', repeat(2_000_000_000), 'RenderFailed', '--max-render-memory-mib'],
-      [
-        'time',
-        settings('a: {{ range until 100000 }}{{ range until 100000 }}{{ end }}{{ end }}'),
-        'RenderFailed',
-        '--max-render-ms',
-      ],
-    ] as any) {
-      await useChart(s, remotes, await remotes.publish(files, { name }), { valuesTemplate: 'go: true' });
-      await s.until(reason, { message: flag });
-    }
-    expect(s.controller.errors()).toEqual([]);
   });
 
   test('and its images are redirected by --registry-mirror, to a server that --ca-file vouches for', async ({
@@ -472,19 +355,4 @@ describe.skipIf(!HELM[4])('a chart', () => {
       expect(s.a.writes(`${s.id}/configmaps/hook`)).toEqual([]);
     },
   );
-
-  test('is fetched while many others wait for a silent repository', async ({ own, remotes, proxies }) => {
-    const s = await own();
-    // A stand-in for a repository that accepts a connection and never answers.
-    const silent = await proxies.tcp(s.a, 'silent');
-    await s.cluster();
-    for (let index = 0; index < 10; index++) {
-      const chart = { repository: silent.access.url, name: `silent${index}`, version: '1.0.0' };
-      await s.set({ resources: [{ kind: 'HelmChart', name: 'app', chart }] }, `silent${index}`);
-    }
-    await expect.poll(() => silent.open()).toBe(4);
-    await useChart(s, remotes, await remotes.publish(GREETING));
-    await s.until('Applied');
-    silent.close();
-  });
 });

@@ -1,10 +1,7 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { expect, onTestFinished } from 'vitest';
+import { expect } from 'vitest';
 import { commandIn, folderOf } from '../support/command.js';
 import { test } from '../support/fixtures.js';
-import { condition, configMap, daemonSet, manifests } from '../support/scenario.js';
-import { secondManagement } from '../support/second-management.js';
-import { makeManagement, startAudited } from '../support/servers.js';
+import { configMap, daemonSet, manifests } from '../support/scenario.js';
 
 const TIDY = { prune: true, deletionPolicy: 'Delete' };
 const B = { cluster: 'b' };
@@ -36,9 +33,8 @@ test("a kubeconfig that leads to another Cluster's API server writes and deletes
 });
 
 test('an API server without the inventory that the set had there is named, on an install and on an uninstall', async ({
-  own,
+  s,
 }) => {
-  const s = await own();
   await s.installed([daemonSet('cni')], TIDY);
   await s.kubeconfig(s.b.info.controllerAccess);
   await s.event('RecordMissing', `check Secret ${s.name('a')}-kubeconfig`);
@@ -77,31 +73,4 @@ test('a Cluster that says it replaces the owner takes the API server over in pla
   await s.kubeconfig(s.b.info.controllerAccess);
   await s.until('Applied');
   expect([await s.uid('cni', 'DaemonSet'), (await s.inventory()).cluster.name]).toEqual([uid, s.name('right')]);
-});
-
-test('a restored management cluster that is one edit behind backs off, says so, and prunes nothing', async ({
-  own,
-  sandbox,
-}) => {
-  const server = await makeManagement(await startAudited(sandbox, 'restored'));
-  const s = await own();
-  const before = await s.installed([daemonSet('cni', 'example.com/agent:1')], TIDY);
-  const copy = await secondManagement(s, server);
-  onTestFinished(() => copy.stop());
-  await s.source([daemonSet('cni', 'example.com/agent:2'), configMap('added')]);
-  await s.untilUpdated(before);
-  await copy.start();
-  const message = 'Another controller, such as that of a second management cluster';
-  await Promise.all([s, copy.s].map((side) => side.until('Conflict', { message, timeout: 90_000 })));
-  // It takes a prune 3 s to start.
-  await sleep(4000);
-  expect(s.a.writes(`${s.id}/daemonsets`).length).toBeLessThan(10);
-  expect(s.deleted()).toEqual([]);
-
-  await copy.s.patch('Cluster', 'a', { spec: { paused: true } });
-  await expect.poll(async () => condition((await copy.s.bindings())[0], 'Paused').status).toBe('True');
-  await expect
-    .poll(async () => (await s.live('DaemonSet', 'cni')).spec.template.spec.containers[0].image, { timeout: 60_000 })
-    .toBe('example.com/agent:2');
-  await s.until('Applied');
 });

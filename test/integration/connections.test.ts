@@ -2,7 +2,6 @@ import { expect } from 'vitest';
 import { Authority } from '../../src/sandbox/authority.js';
 import { test } from '../support/fixtures.js';
 import { condition, configMap, daemonSet } from '../support/scenario.js';
-import { prepareAudited } from '../support/servers.js';
 
 const version = (number) => [configMap('addon', { version: `${number}` })];
 const warnings = async (s) => (await s.events()).filter(({ type }) => type === 'Warning');
@@ -110,34 +109,6 @@ test.for(['Reconcile', 'ApplyOnce'])(
   },
 );
 
-test('more silent clusters than workers do not delay a healthy one', async ({ own, proxies }) => {
-  const s = await own({ flags: ['--concurrency=2'] });
-  const silent = await proxies.tcp(s.b, 'silent');
-  await s.source(version(1));
-  await s.set();
-  for (let index = 0; index < 6; index++) await s.cluster(`silent${index}`, { access: silent.access });
-  await expect.poll(() => silent.accepted).toBeGreaterThanOrEqual(6);
-  await s.cluster();
-  const healthy = await s.until('Applied');
-  // It was done before the controller had given up on any of them.
-  const failed = await s.until('ClusterUnreachable', { cluster: 'silent5', message: 'no answer' });
-  expect(Number(healthy.metadata.resourceVersion)).toBeLessThan(Number(failed.metadata.resourceVersion));
-});
-
-test('nor do clusters that fall silent in the middle of their work', async ({ own, proxies }) => {
-  const s = await own({ flags: ['--concurrency=2'] });
-  const proxy = await proxies.http(s.b);
-  const held: any[] = [];
-  proxy.intercept = ({ url }, response) => url.includes('/secrets') && held.push(response);
-  await s.source(version(1));
-  await s.set();
-  for (let index = 0; index < 6; index++) await s.cluster(`silent${index}`, { access: proxy.access });
-  await expect.poll(() => held.length).toBe(6);
-  await s.cluster();
-  await s.until('Applied');
-  expect(held.filter(({ stream }) => !stream.closed)).toHaveLength(6);
-});
-
 test('all sets on a cluster share one connection, also after a slow handshake', async ({ s, proxies }) => {
   const proxy = await proxies.tcp(s.a, 'late');
   await through(
@@ -179,30 +150,4 @@ test('nothing is written before the API server is ready', async ({ s, proxies })
   expect(s.a.writes(s.id)).toEqual([]);
   proxy.intercept = undefined;
   await s.until('Applied');
-});
-
-test('a cluster is outfitted when its API server first comes up, and again after that restarts', async ({
-  s,
-  sandbox,
-}) => {
-  const server = await prepareAudited(sandbox, 'late');
-  await through(s, server.info.controllerAccess, version(1), { targetNamespace: 'default' });
-  await s.until('ClusterUnreachable', { message: 'connection refused' });
-  await server.process.start();
-  await s.until('Applied');
-
-  await server.process.stop();
-  expect(condition(await s.until('ClusterUnreachable'), 'Applied').status).toBe('Unknown');
-  await s.source(version(2));
-  await server.process.start();
-  await s.until('Applied');
-  expect((await server.get('ConfigMap', 'addon', 'default')).data).toEqual({ version: '2' });
-  server.close();
-});
-
-test('no reply loses its body when far more requests are sent than the connection has streams', async ({ s }) => {
-  for (let round = 0; round < 4; round++) {
-    await Promise.all(Array.from({ length: 500 }, (_, index) => s.a.apply(configMap(`n${index}`), s.id)));
-  }
-  expect(await s.a.list('ConfigMap', s.id)).toHaveLength(500);
 });

@@ -78,9 +78,8 @@ test.for([
 });
 
 test('a set that vanished while the controller was down leaves no binding, and the cluster is not touched', async ({
-  own,
+  s,
 }) => {
-  const s = await own();
   await s.installed([configMap('addon')]);
   const writes = s.a.writes(s.id);
   await s.restart('SIGKILL', async () => {

@@ -86,8 +86,7 @@ test("status, and others' own fields, are not drift", async ({ s }) => {
   expect(await s.data('addon')).toEqual({ key: 'ours', theirs: 'added' });
 });
 
-test('drift that came while the controller was down is repaired', async ({ own }) => {
-  const s = await own();
+test('drift that came while the controller was down is repaired', async ({ s }) => {
   await s.installed([daemonSet('cni'), configMap('addon', { key: 'ours' }), configMap('steady')]);
   await s.restart('SIGKILL', async () => {
     await edit(s, { key: 'theirs' });
@@ -112,7 +111,7 @@ test('drift during a cut connection is repaired when it is back', async ({ s, pr
 });
 
 test('where watching is forbidden, objects are read instead', async ({ own, proxies }) => {
-  const s = await own();
+  const s = await own({ timings: { pollMs: 1000 } });
   const proxy = await proxies.http(s.a);
   proxy.intercept = ({ url }, response) => url.startsWith('/api/v1/configmaps?') && response.writeHead(403).end();
   await s.source([configMap('addon', { key: 'ours' })]);
@@ -136,8 +135,7 @@ test.for([
   await s.until(reason);
 });
 
-test('after a restart with a broken source, drift is reported and waits for the source', async ({ own }) => {
-  const s = await own();
+test('after a restart with a broken source, drift is reported and waits for the source', async ({ s }) => {
   await s.installed([configMap('addon')]);
   await s.restart('SIGKILL', () => Promise.all([s.source('a: ['), s.a.delete('ConfigMap', 'addon', s.id)]));
   await s.until('Drifted', { type: 'Drifted', message: `ConfigMap ${s.id}/addon was deleted` });
@@ -156,8 +154,7 @@ test('an object that is being deleted is put back once it is gone', async ({ s }
   expect((await s.live('ConfigMap', 'addon')).metadata.deletionTimestamp).toBeUndefined();
 });
 
-test('Report names the drift, once, and leaves it until the policy changes', async ({ own }) => {
-  const s = await own();
+test('Report names the drift, once, and leaves it until the policy changes', async ({ s }) => {
   await s.installed([configMap('addon', { key: 'ours' })], { driftPolicy: 'Report' });
   const message = `ConfigMap ${s.id}/addon was changed by tester (/data/key)`;
   await edit(s, { key: 'theirs' });
@@ -179,7 +176,7 @@ test('Report names the drift, once, and leaves it until the policy changes', asy
 test('Ignore neither repairs nor reports', async ({ s }) => {
   await s.installed([configMap('addon', { key: 'ours' })], { driftPolicy: 'Ignore' });
   await edit(s, { key: 'theirs' });
-  await s.patch('Cluster', 'a', { metadata: { annotations: { note: 'a reason for another pass' } } });
+  await s.patch('Cluster', 'a', { metadata: { annotations: { note: 'a reason for another reconcile' } } });
   await s.barrier();
   expect(await s.data('addon')).toEqual({ key: 'theirs' });
   expect(condition(await s.until('Applied'), 'Drifted')).toBeUndefined();
@@ -229,8 +226,7 @@ test('an ignored field is sent at creation, and then keeps its live value throug
   await expect.poll(state).toEqual([3, 'web:2']);
 });
 
-test('a field that left ignoreFields while the controller was down is repaired', async ({ own }) => {
-  const s = await own();
+test('a field that left ignoreFields while the controller was down is repaired', async ({ s }) => {
   const ignoreFields = [{ paths: ['/data/key'] }];
   const before = await s.installed([configMap('addon', { key: 'ours', version: '1' })], { ignoreFields });
   await edit(s, { key: 'theirs' });

@@ -30,10 +30,11 @@ async function applyExample(s, file) {
   expect([code, stderr]).toEqual([0, '']);
 }
 
-/** Its sets would otherwise own the add-ons for the tests that follow. */
+/** An example's sets and Clusters would otherwise own the add-ons and the servers in the tests that follow. */
 async function removeSets(s) {
   const { code } = await s.management.kubectl(['delete', 'addonset', '--all', '-n', s.namespace]);
   expect(code).toBe(0);
+  await s.management.deleteAll('Cluster', s.namespace);
 }
 
 test('every example is run below', () => {
@@ -42,8 +43,7 @@ test('every example is run below', () => {
   );
 });
 
-test('the examples do what their comments say', async ({ own }) => {
-  const s = await own();
+test('the examples do what their comments say', async ({ s }) => {
   const labels = { cni: 'flannel', priorities: 'standard' };
   for (const [name, server, cloud, cidr] of [
     ['edge-1', s.a, 'vsphere', '10.1.0.0/16'],
@@ -74,8 +74,7 @@ test('the examples do what their comments say', async ({ own }) => {
   await removeSets(s);
 });
 
-test('the rollout example installs at once, and takes a change to the canary first', async ({ own }) => {
-  const s = await own();
+test('the rollout example installs at once, and takes a change to the canary first', async ({ s }) => {
   for (const [name, tier] of [
     ['a', 'canary'],
     ['b', 'production'],
@@ -109,8 +108,7 @@ test.skipIf(!HELM[4])('the chart example gives each cluster its values', async (
     .toEqual({ clusterName: s.name('a'), destination: 'logs.example.com:4317' });
 });
 
-test('the vSphere example joins the VSphereCluster and a Secret of each cluster', async ({ own }) => {
-  const s = await own();
+test('the vSphere example joins the VSphereCluster and a Secret of each cluster', async ({ s }) => {
   const infrastructureRef = { apiGroup: `${s.id}.example.com`, kind: 'VSphereCluster', name: 'edge-1' };
   await s.apply([
     standInCrd(infrastructureRef.apiGroup, 'VSphereCluster', ['v1'], { 'cluster.x-k8s.io/v1beta2': 'v1' }),
@@ -144,7 +142,7 @@ test('the vSphere example joins the VSphereCluster and a Secret of each cluster'
   await removeSets(s);
 });
 
-test('the GitOps repository outfits a cluster of another namespace', async ({ sandbox, remotes }) => {
+test('the GitOps repository installs add-ons on a cluster of another namespace', async ({ sandbox, remotes }) => {
   const server = await makeManagement(await startAudited(sandbox, 'gitops'));
   const controller = await startController(server.info.controllerAccess, {
     flags: ['--fleet-namespace=fleet', `--ca-file=${remotes.folder}/ca.crt`],
@@ -187,8 +185,7 @@ test('the GitOps repository outfits a cluster of another namespace', async ({ sa
   expect((await server.get('Namespace', 'apps')).metadata.labels['example.com/team']).toBe('default');
 });
 
-test('Flannel follows the address families and its values, and refuses values that it cannot use', async ({ own }) => {
-  const s = await own();
+test('Flannel follows the address families and its values, and refuses values that it cannot use', async ({ s }) => {
   const set = (values) => s.set({ resources: [{ kind: 'Addon', name: 'flannel', version: '0.28.9' }], values });
   await s.cluster('a', { spec: pods('fd00:1::/56', '10.5.0.0/16') });
   await set({ interface: 'eth1', nftables: true });
@@ -207,9 +204,8 @@ test('Flannel follows the address families and its values, and refuses values th
 });
 
 test("the cloud provider follows its cluster's upgrade and not its neighbour's, and stays when none fits", async ({
-  own,
+  s,
 }) => {
-  const s = await own();
   const group = `${s.id}.example.com`;
   const runs = (name, version) =>
     s.apply({ apiVersion: `${group}/v1`, kind: 'Plane', metadata: { name }, status: { version } });

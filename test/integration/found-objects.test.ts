@@ -3,7 +3,6 @@ import { expect } from 'vitest';
 import { packed } from '../../src/api/stored.js';
 import { test } from '../support/fixtures.js';
 import { annotated, configMap, daemonSet, manifests } from '../support/scenario.js';
-import { startAudited } from '../support/servers.js';
 
 const TIDY = { prune: true, deletionPolicy: 'Delete' };
 const own = configMap('own');
@@ -18,23 +17,18 @@ const kubectlApply = (s, ...objects) => s.a.kubectl(['apply', '-n', s.id, '-f', 
 const untilOnlyOwn = (s) =>
   expect.poll(async () => (await s.inventory()).objects.map(({ name }) => name)).toEqual(['own']);
 
-test('a ConfigMap and a Node that a pruning set only added to stay when it drops them, twice', async ({
-  s,
-  sandbox,
-}) => {
-  s.a = await startAudited(sandbox, 'with-node');
-  await s.prepare();
-  const node = (labels?) => ({ apiVersion: 'v1', kind: 'Node', metadata: { name: 'worker', labels } });
+test('a ConfigMap and a Node that a pruning set only added to stay when it drops them, twice', async ({ s }) => {
+  const node = (labels?) => ({ apiVersion: 'v1', kind: 'Node', metadata: { name: s.id, labels } });
   await Promise.all([byKubeadm(s), create(s, node(), 'kubelet')]);
   await s.installed([own], TIDY);
   for (const round of ['first', 'second']) {
     await s.source([own, ourKey(), node({ round })]);
-    await expect.poll(async () => (await s.a.get('Node', 'worker')).metadata.labels?.round).toBe(round);
+    await expect.poll(async () => (await s.a.get('Node', s.id)).metadata.labels?.round).toBe(round);
     await s.source([own]);
     await untilOnlyOwn(s);
   }
   expect(await s.event('PruneSkipped')).toContain(`ConfigMap ${s.id}/coredns: it was there before the set`);
-  expect([await s.data('coredns'), s.a.writes().filter(({ verb }) => verb === 'delete')]).toEqual([
+  expect([await s.data('coredns'), s.a.writes(s.id).filter(({ verb }) => verb === 'delete')]).toEqual([
     { Corefile: '.:53 {}', ours: 'added' },
     [],
   ]);
@@ -50,11 +44,7 @@ test('a found object stays through a rename and an uninstall, and what the set m
   expect(s.deleted()).toEqual(['own']);
 });
 
-test('a found object stays if the controller is killed between writing and recording it', async ({
-  own: alone,
-  proxies,
-}) => {
-  const s = await alone();
+test('a found object stays if the controller is killed between writing it and updating the inventory', async ({ s, proxies }) => {
   const proxy = await proxies.http(s.a);
   proxy.intercept = ({ method }) => method === 'PUT';
   await create(s, configMap('coredns', { ours: 'theirs' }), 'kubeadm');
@@ -90,9 +80,8 @@ test('a found object is not recreated, unless the source also says prune: enable
 });
 
 test('where an early inventory does not say whose an object is, an older one with another writer stays', async ({
-  own: alone,
+  s,
 }) => {
-  const s = await alone();
   await byKubeadm(s);
   // Timestamps have whole seconds.
   await sleep(1000);

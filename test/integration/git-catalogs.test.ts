@@ -1,60 +1,12 @@
-import { randomBytes } from 'node:crypto';
-import { chmodSync, rmSync } from 'node:fs';
-import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { expect } from 'vitest';
 import { sha256 } from '../../src/api/json.js';
 import { ownerReferenceTo } from '../../src/api/object.js';
-import { folderOf } from '../support/command.js';
+import { ADDON, catalog, catalogSays, FILES, release, settings, useAgent } from '../support/catalogs.js';
 import { test } from '../support/fixtures.js';
 import { HELM, SSHD } from '../support/programs.js';
 import { LOGIN } from '../support/remotes.js';
-import { mustRun } from '../support/run.js';
-import { API, base64, condition, configMap, eventually, manifests } from '../support/scenario.js';
-
-const ADDON = 'name: agent\ndescription: An agent\nvalues: {level: 1}\nversions: [{version: 1.0.0}]\n';
-const settings = (release) => `apiVersion: v1
-kind: ConfigMap
-metadata: {name: settings}
-data: {release: "${release}", cluster: "{{cluster.name}}"}
-`;
-const FILES = {
-  'README.md': { link: 'elsewhere' },
-  'addons/docs/notes.yaml': 'not: [an add-on',
-  'addons/agent/addon.yaml': ADDON,
-  'addons/agent/templates/settings.yaml.hbs': settings('first'),
-  'addons/agent/templates/nested/plain.yaml': manifests(configMap('plain')),
-};
-const release = (name) => ({ 'addons/agent/templates/settings.yaml.hbs': settings(name) });
-
-async function catalog(s, remotes, git = {}, access = remotes.access) {
-  const spec = {
-    git: { url: remotes.gitUrl, path: 'addons', secretRef: await s.secretRef(access), ...git },
-    interval: '1s',
-  };
-  await s.apply({ apiVersion: API, kind: 'AddonCatalog', metadata: { name: s.name('catalog') }, spec });
-  // Left behind, it would go on asking a port that may be someone else's by then.
-  remotes.stops.unshift(() => s.delete('AddonCatalog', 'catalog'));
-}
-
-const useAgent = (s, spec = {}) =>
-  s.set({
-    prune: true,
-    resources: [{ kind: 'Addon', name: 'agent', version: '1.x', catalog: s.name('catalog') }],
-    ...spec,
-  });
-
-function catalogSays(s, reason, text = '') {
-  return eventually(async () => {
-    const found = await s.get('AddonCatalog', 'catalog');
-    expect(condition(found)).toMatchObject({
-      reason,
-      message: expect.stringContaining(text),
-      observedGeneration: found.metadata.generation,
-    });
-    return found.status;
-  });
-}
+import { base64 } from '../support/scenario.js';
 
 async function installed(s, remotes) {
   const commit = await remotes.push(FILES);
@@ -94,8 +46,7 @@ test.for([
   ],
 ])(
   '%s leaves the last good commit in use, also across a restart',
-  async ([, fault, reason, text]: any, { own, remotes }) => {
-    const s = await own();
+  async ([, fault, reason, text]: any, { s, remotes }) => {
     const commit = await installed(s, remotes);
     await fault(s, remotes);
     await catalogSays(s, reason, text);
@@ -198,33 +149,6 @@ test('a missing CA, missing credentials and a Secret that has not opted in are e
   await catalogSays(s, 'WrongSecretType', 'outfitter.cluster.x-k8s.io/values');
 });
 
-test('a large catalog is kept in parts, a larger one is refused, and at rest nothing is written', async ({
-  own,
-  remotes,
-}) => {
-  const s = await own({ flags: [`--ca-file=${join(remotes.folder, 'ca.crt')}`, '--max-source-bytes=4000000'] });
-  const noise = (bytes) => ({ 'addons/agent/notes.txt': randomBytes(bytes) });
-  const secrets = async () =>
-    (await s.management.list('Secret', s.namespace)).filter(({ type }) => type.endsWith('/catalog'));
-  await Promise.all([catalog(s, remotes, {}, LOGIN), s.cluster(), useAgent(s)]);
-  for (const bytes of [2_000_000, 1_000_000]) {
-    await catalogSays(s, 'Fetched', (await remotes.push({ ...FILES, ...noise(bytes) })).slice(0, 7));
-  }
-  expect(await secrets()).toHaveLength(2);
-  await s.untilSet('Ready');
-  await s.barrier();
-  let writes;
-  await s.restart('SIGTERM', () => (writes = s.management.writes(s.id)));
-  const asked = remotes.requests.length;
-  await expect.poll(() => remotes.requests.length).toBeGreaterThan(asked + 12);
-  expect(s.management.writes(s.id)).toEqual(writes);
-  await remotes.push(noise(5_000_000));
-  await catalogSays(s, 'FetchFailed', '--max-source-bytes');
-  await s.restart('SIGKILL');
-  await s.cluster('b');
-  await s.until('Applied', { cluster: 'b' });
-});
-
 test('a snapshot of format 1 is honoured', async ({ s, remotes }) => {
   remotes.down = true;
   await Promise.all([catalog(s, remotes), s.cluster(), useAgent(s)]);
@@ -288,61 +212,5 @@ test.skipIf(!HELM[4])(
     });
     await s.writeBinding('own', { values: { level: 'high' } });
     await s.until('RenderFailed', { message: 'Addon agent: values.level must be integer' });
-  },
-);
-
-test('catalogs on silent servers share four processes, and leave one for the rest', async ({
-  own,
-  remotes,
-  proxies,
-}) => {
-  const s = await own();
-  // Stand-ins for Git servers that accept a connection and never answer.
-  const silent = await Promise.all([1, 2, 3].map(() => proxies.tcp(s.a, 'silent')));
-  const open = () => silent.map((server) => server.open());
-  const point = (name: string, url: string) =>
-    s.apply({ apiVersion: API, kind: 'AddonCatalog', metadata: { name: s.name(name) }, spec: { git: { url } } });
-  for (let index = 0; index < 20; index++) await point(`silent${index}`, `${silent[0].access.url}/${index}.git`);
-  await expect.poll(open).toEqual([2, 0, 0]);
-  // It is last in line for the silent server when it is given its right address.
-  await point('catalog', `${silent[0].access.url}/last.git`);
-  await s.barrier();
-  await remotes.push(FILES);
-  await catalog(s, remotes);
-  await catalogSays(s, 'Fetched');
-  for (let index = 20; index < 60; index++)
-    await point(`silent${index}`, `${silent[1 + (index % 2)].access.url}/a.git`);
-  await s.barrier();
-  await expect.poll(() => open().reduce((sum, more) => sum + more)).toBe(3);
-  expect(silent.reduce((sum, { accepted }) => sum + accepted, 0)).toBe(3);
-});
-
-test('the wait for a process does not count against its time', async ({ own, remotes, proxies }) => {
-  const s = await own({ flags: ['--max-fetch-ms=4000'] });
-  await remotes.push(FILES);
-  const silent = await Promise.all([1, 2, 3, 4, 5, 6].map(() => proxies.tcp(s.a, 'silent')));
-  for (const [index, { access }] of silent.entries()) {
-    const spec = { git: { url: `${access.url}/a.git` } };
-    await s.apply({ apiVersion: API, kind: 'AddonCatalog', metadata: { name: s.name(`silent${index}`) }, spec });
-  }
-  await catalog(s, remotes);
-  const first = await eventually(async () => condition(await s.get('AddonCatalog', 'catalog')).reason);
-  expect(first).toBe('Fetched');
-});
-
-test.for(['objectname', 'objecttype'])(
-  'a timeout while Git looks up an %s is named, and is no verdict on the commit',
-  async (field, { own, remotes }) => {
-    const git = (await mustRun('sh', ['-c', 'command -v git'])).trim();
-    // A stand-in for Git, which hangs in that step for as long as the file "slow" is there.
-    const script = `#!/bin/sh\ncase "$*" in *${field}*) [ -e "\${0%/*}/slow" ] && sleep 60;; esac\nexec ${git} "$@"\n`;
-    const bin = folderOf({ git: script, slow: '' });
-    chmodSync(join(bin, 'git'), 0o755);
-    const s = await own({ flags: ['--max-fetch-ms=3000'], env: { PATH: `${bin}:${process.env.PATH}` } });
-    await remotes.push(FILES);
-    await catalog(s, remotes);
-    await catalogSays(s, 'FetchFailed', '--max-fetch-ms');
-    rmSync(join(bin, 'slow'));
-    await catalogSays(s, 'Fetched');
   },
 );

@@ -7,11 +7,9 @@ import { CONTROLLER_MANAGER, nodeOf, livingServer } from '../support/workloads.j
 const test = base.extend<any>({
   living: livingServer(5),
   /** A scenario whose cluster has five nodes, and controllers for its workloads. */
-  w: async ({ living, world }, use) => {
-    const s = Object.assign(await world.scenario(), { a: living.server });
-    s.hold = (held) => living.workloads.hold(s.id, held);
-    await use(await s.prepare());
-    await s.deleteClusters();
+  w: async ({ s, living }, use) => {
+    const hold = (held) => living.workloads.hold(s.id, held);
+    await use(await Object.assign(s, { a: living.server, hold }).prepare());
   },
 });
 
@@ -78,11 +76,7 @@ describe.skipIf(!CONTROLLER_MANAGER)('with the real controller manager', () => {
     await w.until('Unhealthy', { message: `Job ${w.id}/slow: it has failed: Job was active longer` });
   });
 
-  test('a finished Job with a TTL of 0 is not run again, whatever else happens, until it changes', async ({
-    own,
-    living,
-  }) => {
-    const s = await own({ servers: { a: living.server } });
+  test('a finished Job with a TTL of 0 is not run again, whatever else happens, until it changes', async ({ w: s }) => {
     const content = (version, image?) => [
       job('once', { ttlSecondsAfterFinished: 0 }, image),
       configMap('addon', { version }),

@@ -1,9 +1,9 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
 import { approval, untilHeld } from '../support/approvals.js';
 import { commandIn, folderOf } from '../support/command.js';
 import { test } from '../support/fixtures.js';
 import { configMap, daemonSet, manifests } from '../support/scenario.js';
+import { outlastGrace } from '../support/timings.js';
 
 const PRUNE = { prune: true };
 const HELD = { type: 'Pruned' };
@@ -31,9 +31,8 @@ test.for([
 });
 
 test('a held prune outlasts a restart, holds no update or repair, and one approval serves the fleet once', async ({
-  own,
+  s,
 }) => {
-  const s = await own();
   await s.cluster('b');
   await withSecondSource(s);
   await s.until('Applied', { cluster: 'b' });
@@ -47,7 +46,7 @@ test('a held prune outlasts a restart, holds no update or repair, and one approv
   await expect.poll(() => s.uid('other')).toBeDefined();
   await s.source([configMap('other', { version: '2' })]);
   await expect.poll(() => s.data('other', s.b)).toEqual({ version: '2' });
-  await sleep(4000);
+  await outlastGrace();
   expect([await untilHeld(s, 'on 2 clusters'), s.deleted()]).toEqual([held, []]);
 
   expect(await commandIn(s, ['approve', s.name('set')])).toMatchObject({

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished } from 'vitest';
 import { kubeconfigOf } from '../../src/sandbox/access.js';
 import { approval, untilHeld } from '../support/approvals.js';
@@ -6,8 +5,8 @@ import { commandIn, folderOf } from '../support/command.js';
 import { startController } from '../support/controller.js';
 import { test } from '../support/fixtures.js';
 import { canary } from '../support/rollouts.js';
-import { API, condition, configMap, manifests, Scenario, uniqueName } from '../support/scenario.js';
-import { makeManagement, startAudited } from '../support/servers.js';
+import { API, condition, configMap, manifests } from '../support/scenario.js';
+import { outlastGrace, projectTimings, timingFlags } from '../support/timings.js';
 
 const DELETE = { deletionPolicy: 'Delete' };
 const TYPO = { clusterSelector: { matchLabels: { typo: 'in' } } };
@@ -29,11 +28,7 @@ async function having(s) {
   return NAMES.filter((_, index) => found[index]);
 }
 
-/** Longer than an uninstall takes to start. */
-const outlastGrace = () => sleep(4000);
-
-test('a mistyped selector is held across a restart, repairs go on, and undoing it deletes nothing', async ({ own }) => {
-  const s = await own();
+test('a mistyped selector is held across a restart, repairs go on, and undoing it deletes nothing', async ({ s }) => {
   await fleet(s);
   const spec = { ...(await s.get('ClusterResourceSet', 'set')).spec, ...TYPO };
   const cwd = folderOf({
@@ -132,8 +127,7 @@ test('a typo that matches other clusters, or comes while one is paused, is held 
   expect(await having(s)).toEqual([]);
 });
 
-test('maxClusters lets one cluster go, holds the next within ten minutes, and holds no update', async ({ own }) => {
-  const s = await own();
+test('maxClusters lets one cluster go, holds the next within ten minutes, and holds no update', async ({ s }) => {
   await fleet(s, { deletionGuard: { maxClusters: '10%' } });
   await s.label(null, 'a');
   await expect.poll(() => s.bindings()).toEqual([]);
@@ -178,7 +172,7 @@ test('with a rollout, an approved uninstall goes through the waves', async ({ s 
 
 test('a shard holds an uninstall until the main controller allows it', async ({ own }) => {
   const s = await own();
-  const flags = [`--namespace=${s.namespace}`, '--shard=east'];
+  const flags = [`--namespace=${s.namespace}`, '--shard=east', ...timingFlags(projectTimings())];
   const shard = await startController(s.management.info.controllerAccess, { flags });
   onTestFinished(() => shard.stop('SIGKILL'));
   await fleet(s);
@@ -192,38 +186,3 @@ test('a shard holds an uninstall until the main controller allows it', async ({ 
   await approval(s, (await untilHeld(s, '3 of 3')).id);
   await expect.poll(() => having(s)).toEqual([]);
 });
-
-const crd = (plural) => (server) => server.delete('CustomResourceDefinition', `${plural}.outfitter.cluster.x-k8s.io`);
-
-/** No namespace controller runs, so this deletes the contents as it would, the set before its Clusters. */
-async function deleteNamespace(server, s) {
-  await server.delete('Namespace', s.namespace);
-  await s.delete('AddonBinding', 'written');
-  await s.delete('ClusterResourceSet', 'set');
-}
-
-test(
-  'a set or a binding that goes with its namespace or its CRD orphans',
-  { timeout: 240_000 },
-  async ({ sandbox, shared }) => {
-    const server = await makeManagement(await startAudited(sandbox, 'doomed'));
-    const controller = await startController(server.info.controllerAccess);
-    onTestFinished(() => controller.stop('SIGKILL'));
-    for (const sweep of [deleteNamespace, crd('addonbindings'), crd('clusterresourcesets')]) {
-      const s = await new Scenario(server, uniqueName(), shared.a, shared.b).prepare();
-      await (await makeManagement(server)).createNamespace(s.namespace);
-      await Promise.all([s.cluster('b', { labelled: false }), s.writeBinding('written', { clusterName: s.name('b') })]);
-      await s.installed([configMap('addon')], DELETE);
-      await s.until('Applied', { cluster: 'b' });
-      await sweep(server, s);
-      await expect.poll(() => s.inventory('set', s.b)).toMatchObject({ released: true });
-      await expect
-        .poll(async () =>
-          (await server.list('CustomResourceDefinition')).filter(({ metadata }) => metadata.deletionTimestamp),
-        )
-        .toEqual([]);
-      expect([s.a, s.b].flatMap((one) => one.writes(s.id)).filter(({ verb }) => verb === 'delete')).toEqual([]);
-      await s.deleteClusters();
-    }
-  },
-);

@@ -7,7 +7,7 @@ import { approval } from '../support/approvals.js';
 import { startController } from '../support/controller.js';
 import { ADOPT, appliedByCore, coreCrds } from '../support/core.js';
 import { test } from '../support/fixtures.js';
-import { CORPUS, ROOT } from '../support/paths.js';
+import { ROOT } from '../support/paths.js';
 import { HELM } from '../support/programs.js';
 import { run } from '../support/run.js';
 import { configMap, manifests, Scenario } from '../support/scenario.js';
@@ -82,7 +82,7 @@ async function unusedRights(server) {
   return granted.filter((right) => !used.includes(right));
 }
 
-describe.skipIf(!CORPUS)('the chart', () => {
+describe.skipIf(!HELM[3] && !HELM[4])('the chart', () => {
   test.for([3, 4].filter((major) => HELM[major]))(
     'is installed, upgraded and uninstalled by Helm %i, and its rights are just those that the controller uses',
     { timeout: 300_000 },

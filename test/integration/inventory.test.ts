@@ -5,7 +5,7 @@ import { base64, configMap } from '../support/scenario.js';
 
 const packed = (content) => gzipSync(JSON.stringify(content)).toString('base64');
 
-function storeRecord(s, data) {
+function storeInventory(s, data) {
   const metadata = { name: s.inventoryName(), namespace: 'kube-system' };
   return s.a.apply({
     apiVersion: 'v1',
@@ -45,10 +45,9 @@ test('the inventory names the revision, the entries and each object', async ({ s
 });
 
 test('an object is in the inventory before it is written, and a kill at that point loses nothing', async ({
-  own,
+  s,
   proxies,
 }) => {
-  const s = await own();
   const proxy = await proxies.http(s.a);
   const held = new Promise(
     (resolve) => (proxy.intercept = ({ url }) => url.includes('/configmaps/') && (resolve(url), true)),
@@ -63,8 +62,7 @@ test('an object is in the inventory before it is written, and a kill at that poi
   expect(await s.live('ConfigMap', 'addon')).toBeDefined();
 });
 
-test('a change that was written but not recorded is undone when the source goes back', async ({ own, proxies }) => {
-  const s = await own();
+test('a change that was written but is not in the inventory is undone when the source goes back', async ({ s, proxies }) => {
   const proxy = await proxies.http(s.a);
   await s.source([configMap('addon', { version: '1' })]);
   await s.cluster('a', { access: proxy.access });
@@ -95,7 +93,7 @@ test('an inventory of format 1 is honoured', async ({ s }) => {
       foreign: true,
     },
   ];
-  await storeRecord(
+  await storeInventory(
     s,
     packed({ format: 1, set, strategy: 'ApplyOnce', revision: 'abc', released: true, entries, objects }),
   );
@@ -117,7 +115,7 @@ test.for([
   ['is damaged', packed({ format: 1, objects: 'none' })],
   ['has format 99, which needs a newer Outfitter', packed({ format: 99 })],
 ])('an inventory that %s is neither taken for empty nor overwritten', async ([cause, data], { s }) => {
-  await storeRecord(s, data);
+  await storeInventory(s, data);
   // It would hold up other tests' deletions of Namespaces and CRDs.
   onTestFinished(() => s.a.delete('Secret', s.inventoryName(), 'kube-system'));
   await s.source([configMap('addon')]);
@@ -127,8 +125,7 @@ test.for([
   expect(s.a.writes(s.id)).toEqual([]);
 });
 
-test('a restart writes nothing, in any cluster', async ({ own }) => {
-  const s = await own();
+test('a restart writes nothing, in any cluster', async ({ s }) => {
   await s.installed([configMap('addon', { name: '{{cluster.name}}' })], {
     resources: [s.ref('source', { template: true })],
   });

@@ -1,31 +1,9 @@
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { expect } from 'vitest';
-import { objectsIn, standInCrd } from '../../src/sandbox/seed.js';
-import { command, commandIn } from '../support/command.js';
+import { standInCrd } from '../../src/sandbox/seed.js';
+import { commandIn } from '../support/command.js';
 import { test } from '../support/fixtures.js';
-import { CORPUS } from '../support/paths.js';
 import { HELM } from '../support/programs.js';
-import { API } from '../support/scenario.js';
 import { startAudited } from '../support/servers.js';
-
-test.skipIf(!CORPUS).for([
-  ['aws', 2],
-  ['vsphere', 1],
-])(
-  'migrate turns the core sets of the %s template into sets that the server takes',
-  async ([name, amount]: any, { s }) => {
-    const file = join(CORPUS!, `corpus/sets/${name}/cluster-template.yaml`);
-    const { code, stdout, stderr } = await command(['migrate', '-f', file]);
-    expect([code, stderr]).toEqual([0, '']);
-    expect(stdout).toMatch(/^# Core sets, in this order:\n# 1\. Have Outfitter adopt them/);
-    const filled = (text) =>
-      objectsIn(text.replaceAll('${NAMESPACE}', s.namespace).replaceAll('${CLUSTER_NAME}', s.id)) as any[];
-    const cores = filled(readFileSync(file, 'utf8')).filter(({ kind }) => kind === 'ClusterResourceSet');
-    expect([cores.length, filled(stdout)]).toMatchObject([amount, cores.map((core) => ({ ...core, apiVersion: API }))]);
-    await s.apply(filled(stdout));
-  },
-);
 
 test.skipIf(!HELM[4])(
   "a HelmChartProxy's set takes its release over in place, and one that cannot be converted is named",

@@ -126,7 +126,7 @@ test('what left while prune was off and the set had a fault stays', async ({ s }
 });
 
 test.for(Object.keys(ABSENCES))(
-  'a set that let go of a cluster that was %s has lost the right to delete',
+  'a set that released a cluster that was %s has lost the right to delete',
   async (absence, { s }) => {
     await s.installed([stays, precious], { prune: true });
     const comeBack = await ABSENCES[absence](s);
@@ -139,8 +139,7 @@ test.for(Object.keys(ABSENCES))(
   },
 );
 
-test('a Cluster that is made anew under its old name, paused and unlabelled, loses nothing', async ({ own }) => {
-  const s = await own();
+test('a Cluster that is made anew under its old name, paused and unlabelled, loses nothing', async ({ s }) => {
   await s.installed([stays], TIDY);
   await s.restart('SIGKILL', async () => {
     await s.delete('Cluster', 'a');

@@ -3,7 +3,6 @@ import { ignoring } from '../../src/kube/errors.js';
 import { startController } from '../support/controller.js';
 import { ADOPT, appliedByCore, coreCrds } from '../support/core.js';
 import { test } from '../support/fixtures.js';
-import { CORPUS } from '../support/paths.js';
 import { canary, version } from '../support/rollouts.js';
 import { API, condition, configMap, daemonSet, manifests, Scenario, uniqueName } from '../support/scenario.js';
 import { clusterCrd, makeManagement, startAudited } from '../support/servers.js';
@@ -81,7 +80,7 @@ async function remove(source, object) {
   await source.patch(...where, { metadata: { finalizers: null } }).catch(ignoring(404));
 }
 
-test.skipIf(!CORPUS || !CONTROLLER_MANAGER)(
+test.skipIf(!CONTROLLER_MANAGER)(
   "clusterctl move's steps write nothing to a workload cluster, and everything arrives",
   { timeout: 300_000 },
   async ({ sandbox, shared, remotes }) => {

@@ -7,7 +7,7 @@ const crd = (s) => standInCrd(`${s.id}.example.com`, 'Widget', ['v1']);
 const widget = (s) => ({ apiVersion: `${s.id}.example.com/v1`, kind: 'Widget', metadata: { name: 'one' } });
 const objectWrites = (s) => s.a.writes(s.id).filter(({ namespace }) => namespace !== 'kube-system');
 
-test.for(['Reconcile', 'ApplyOnce'])('%s orders objects across sources, in one pass', async (strategy, { s }) => {
+test.for(['Reconcile', 'ApplyOnce'])('%s orders objects across sources, in one reconcile', async (strategy, { s }) => {
   const namespace = s.name('new');
   const hooks = {
     apiVersion: 'admissionregistration.k8s.io/v1',

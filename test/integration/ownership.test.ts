@@ -1,10 +1,7 @@
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { expect } from 'vitest';
+import { DEFAULT_TIMINGS } from '../../src/runtime/timings.js';
 import { test } from '../support/fixtures.js';
-import { CORPUS } from '../support/paths.js';
 import { annotated, condition, configMap, daemonSet, namespace } from '../support/scenario.js';
-import { startAudited } from '../support/servers.js';
 
 const TIDY = { prune: true, deletionPolicy: 'Delete' };
 const SECOND = { set: 'second' };
@@ -33,7 +30,10 @@ test.for([
   ['the old one deleted first', TIDY, true],
   ['under Orphan', {}, true],
   ['under ApplyOnce', { strategy: 'ApplyOnce', deletionPolicy: 'Delete' }, false],
-])('renaming a set keeps the UIDs: %s', async ([, spec, oldFirst], { s }) => {
+])('renaming a set keeps the UIDs: %s', async ([, spec, oldFirst], { s: usual, own }) => {
+  // The grace before a delete is what saves the objects of a Delete set that goes first, so that case has the default.
+  const { pruneGraceMs } = DEFAULT_TIMINGS;
+  const s = oldFirst && spec === TIDY ? await own({ timings: { pruneGraceMs } }) : usual;
   await s.installed([configMap('addon'), daemonSet('cni')], spec);
   const uids = () => Promise.all([s.uid('addon'), s.uid('cni', 'DaemonSet')]);
   const before = await uids();
@@ -53,7 +53,7 @@ test('a renamed set owns the objects in full: it removes their old fields, and p
   expect([await s.data('addon'), await managers(s, 'addon')]).toEqual([{ new: '2' }, [managerOf(s, 'second')]]);
 });
 
-test('a set that takes over from one that let go replaces its containers, and does not add to them', async ({ s }) => {
+test('a set that takes over from one that released its objects replaces its containers, and does not add to them', async ({ s }) => {
   await s.installed([daemonSet('cni'), configMap('addon', { key: 'value' })]);
   await s.remove();
   expect([await s.data('addon'), await managers(s, 'addon')]).toEqual([{ key: 'value' }, ['outfitter/released']]);
@@ -65,8 +65,7 @@ test('a set that takes over from one that let go replaces its containers, and do
   expect([metadata.generation, spec.template.spec.containers]).toMatchObject([2, [{ name: 'other' }]]);
 });
 
-test('a set that vanished without letting go holds no claim', async ({ own }) => {
-  const s = await own();
+test('a set that vanished without releasing its objects holds no claim', async ({ s }) => {
   await s.installed([configMap('addon', { old: '1' })]);
   await second(s, [configMap('addon', { new: '2' })]);
   await s.until('Conflict', SECOND);
@@ -111,10 +110,9 @@ test('sets that want the same content share it, upgrade it together, and the las
   expect(s.deleted()).toEqual(['addon']);
 });
 
-test('a set that wants other content gets a Conflict, applies the rest, and takes over when the owner lets go', async ({
-  own,
+test('a set that wants other content gets a Conflict, applies the rest, and takes over when the owner drops the object', async ({
+  s,
 }) => {
-  const s = await own();
   await s.installed([configMap('addon', { owner: 'first' }), configMap('one')], TIDY);
   const uid = await s.uid('addon');
   await second(s, [configMap('addon', { other: 'second' }), configMap('rest')], TIDY);
@@ -189,18 +187,3 @@ test("a set of another controller's namespace keeps its objects", async ({ s, ow
   await s.event('PruneSkipped', `ClusterResourceSet ${other.namespace}/${other.name('set')} wants it`);
   expect(s.deleted()).toEqual([]);
 });
-
-test.skipIf(!CORPUS)(
-  'two cloud providers that define one ClusterRole get a Conflict, and do not fight',
-  async ({ s, sandbox }) => {
-    const manifest = (file) => readFileSync(join(CORPUS!, 'corpus/manifests', file), 'utf8');
-    s.a = await startAudited(sandbox, 'clouds');
-    await s.installed(manifest('ccm-aws.yaml'));
-    await second(s, manifest('ccm-openstack.yaml'));
-    await s.until('Conflict', { ...SECOND, message: 'ClusterRole system:cloud-controller-manager' });
-    await s.barrier();
-    expect(s.a.writes('clusterroles/system%3Acloud-controller-manager')).toHaveLength(1);
-    expect(await s.a.get('DaemonSet', 'openstack-cloud-controller-manager', 'kube-system')).toBeDefined();
-    await s.until('Applied');
-  },
-);

@@ -6,8 +6,8 @@ import { annotated, configMap, daemonSet, namespace } from '../support/scenario.
 const PRUNE = { prune: true };
 const [kept, dropped] = [configMap('kept'), configMap('dropped')];
 
-const recorded = async (s) => (await s.inventory()).objects.map(({ name }) => name);
-const settled = (s, ...names) => expect.poll(() => recorded(s)).toEqual(names);
+const inInventory = async (s) => (await s.inventory()).objects.map(({ name }) => name);
+const untilInventoryIs = (s, ...names) => expect.poll(() => inInventory(s)).toEqual(names);
 
 /** Another set prunes an object from start to finish, so any deletion that was due before has had its time. */
 async function pruneElsewhere(s) {
@@ -24,7 +24,7 @@ test('what leaves the source is deleted, in reverse order, and an Event names it
   await s.installed([kept, dropped, daemonSet('agent')], PRUNE);
   await s.source([kept]);
   expect(await s.event('Pruned')).toBe(`Deleted DaemonSet ${s.id}/agent; ConfigMap ${s.id}/dropped`);
-  await settled(s, 'kept');
+  await untilInventoryIs(s, 'kept');
   expect(s.deleted()).toEqual(['agent', 'dropped']);
   await s.until('Pruned', { type: 'Pruned' });
 });
@@ -55,7 +55,7 @@ test('a set that renders nothing prunes nothing and says so, until it renders so
   await pruneElsewhere(s);
   expect(s.deleted()).toEqual([]);
   await s.source([kept]);
-  await settled(s, 'kept');
+  await untilInventoryIs(s, 'kept');
   expect(s.deleted()).toEqual(['dropped']);
 });
 
@@ -85,7 +85,7 @@ test('CRDs, Namespaces, volumes and annotated objects are kept', async ({ s }) =
   await s.until('Applied', { type: 'Applied' });
   await s.a.patch('ConfigMap', 'by-hand', s.id, { metadata: annotated('prune', 'disabled') });
   await s.source([kept]);
-  await settled(s, 'kept');
+  await untilInventoryIs(s, 'kept');
   expect(s.a.writes(s.id).filter(({ verb }) => verb === 'delete')).toMatchObject([{ name: 'dropped' }]);
   expect(await s.event('PruneSkipped')).toContain('a Namespace needs outfitter.cluster.x-k8s.io/prune: enabled');
 });
@@ -106,14 +106,13 @@ test('an enabled Namespace or CRD is deleted, unless something that stays would 
   await s.source(staying);
   await s.until('Pruning', { type: 'Pruned', message: `the finalizers of Namespace ${s.name('idle')}` });
   await s.a.finalizeNamespace(s.name('idle'));
-  await settled(s, 'inside', 'instance');
+  await untilInventoryIs(s, 'inside', 'instance');
   const deletes = s.a.writes(s.id).filter(({ verb }) => verb === 'delete');
   expect(new Set(deletes.map(({ name }) => name))).toEqual(new Set([s.name('idle'), `idles.${group}`]));
   await s.event('PruneSkipped', `ConfigMap ${s.name('used')}/inside would go with it`);
 });
 
-test("someone else's object that has taken the name is not deleted", async ({ own }) => {
-  const s = await own();
+test("someone else's object that has taken the name is not deleted", async ({ s }) => {
   await s.installed([kept, dropped], PRUNE);
   await s.restart('SIGKILL', async () => {
     const { labels } = (await s.live('ConfigMap', 'dropped')).metadata;
@@ -121,7 +120,7 @@ test("someone else's object that has taken the name is not deleted", async ({ ow
     await s.a.apply(configMap('dropped', { owner: 'someone else' }, { labels }), s.id);
     await s.source([kept]);
   });
-  await settled(s, 'kept');
+  await untilInventoryIs(s, 'kept');
   expect(await s.data('dropped')).toEqual({ owner: 'someone else' });
 });
 
@@ -135,12 +134,11 @@ test('an object that takes the name between the read and the delete is not delet
     await s.a.apply(configMap('dropped', { owner: 'someone else' }), s.id);
   };
   await s.source([kept]);
-  await settled(s, 'kept');
+  await untilInventoryIs(s, 'kept');
   expect(await s.data('dropped')).toEqual({ owner: 'someone else' });
 });
 
-test('an object that was created but not recorded as such before a kill does not leak', async ({ own, proxies }) => {
-  const s = await own();
+test('an object that was created just before a kill, with no UID in the inventory, does not leak', async ({ s, proxies }) => {
   const proxy = await proxies.http(s.a);
   proxy.intercept = ({ method }) => method === 'PUT';
   await Promise.all([s.source([kept, dropped]), s.cluster('a', { access: proxy.access }), s.set(PRUNE)]);
@@ -174,7 +172,7 @@ test('an object that moves to another version of its kind is not deleted, and on
   await s.installed([crd, thing('moves', 'v1'), thing('goes', 'v1')], PRUNE);
   crd.spec.versions[1].served = false;
   await s.source([crd, thing('moves', 'v2')]);
-  await settled(s, `things.${group}`, 'moves');
+  await untilInventoryIs(s, `things.${group}`, 'moves');
   expect(s.deleted()).toEqual(['goes']);
 });
 
@@ -186,7 +184,7 @@ test('a refused delete is a failure that names the object, and is tried again', 
   await s.source([kept]);
   await s.until('PruneFailed', { message: `ConfigMap ${s.id}/dropped cannot be deleted` });
   proxy.intercept = undefined;
-  await settled(s, 'kept');
+  await untilInventoryIs(s, 'kept');
   expect(await s.uid('dropped')).toBeUndefined();
 });
 
@@ -198,18 +196,18 @@ test.for([
   await s.source([kept]);
   await s.barrier();
   await s.set(PRUNE);
-  await settled(s, 'kept');
+  await untilInventoryIs(s, 'kept');
   expect(s.deleted()).toEqual([]);
 });
 
-test('a set that let go of a cluster has lost the right to prune', async ({ s }) => {
+test('a set that released a cluster has lost the right to prune', async ({ s }) => {
   await s.installed([kept, dropped], PRUNE);
   await s.label(null);
   await expect.poll(() => s.bindings()).toEqual([]);
   await s.source([kept]);
   await s.label('in');
   await s.until('Pruned', { type: 'Pruned' });
-  expect([await recorded(s), s.deleted()]).toEqual([['kept'], []]);
+  expect([await inInventory(s), s.deleted()]).toEqual([['kept'], []]);
 });
 
 test('what ApplyOnce found there is not pruned after a switch to Reconcile', async ({ s }) => {

@@ -8,9 +8,8 @@ import { canary, REFUSED, staged, version } from '../support/rollouts.js';
 import { deployment, manifests, Scenario } from '../support/scenario.js';
 
 test('after a restart with its source gone, a held cluster is repaired to its own revision, and the halt stands', async ({
-  own,
+  s,
 }) => {
-  const s = await own();
   const r = await staged(s);
   await s.source(version('2', REFUSED));
   await r.phase('Halted');
@@ -25,9 +24,8 @@ test('after a restart with its source gone, a held cluster is repaired to its ow
 });
 
 test('onFailure: Rollback restores the last good revision, and applying the unchanged set does not start again', async ({
-  own,
+  s,
 }) => {
-  const s = await own();
   const r = await staged(s, { rollout: { onFailure: 'Rollback' }, spec: { healthTimeout: '1s' } });
   const bad = version('2', deployment('agent'));
   await s.source(bad);
@@ -174,7 +172,8 @@ test.skipIf(!HELM[4])(
     await new Scenario(s.management, s.id).set(theirs);
     const cwd = folderOf({ 'addons/app/addon.yaml': addon('1.0.0', '2.0.0') });
     expect(await commandIn(s, ['diff', '-f', 'addons'], { cwd })).toMatchObject({
-      stderr: '',
+      // On a busy machine, diff takes long enough to report its progress.
+      stderr: expect.stringMatching(/^(Compared \d of 2 clusters\n)*$/),
       code: 1,
       stdout: expect.stringMatching(/2 clusters[^]*- 1\n +\+ 2[^]*waves canary \(1\), rest \(1\)/),
     });

@@ -2,7 +2,6 @@ import { expect } from 'vitest';
 import { test } from '../support/fixtures.js';
 import { canary, REFUSED, staged, version } from '../support/rollouts.js';
 import { condition, configMap, deployment } from '../support/scenario.js';
-import { startAudited } from '../support/servers.js';
 
 test('a change reaches the next wave only after the canary has soaked', async ({ s }) => {
   const r = await staged(s, { soak: '1h' });
@@ -41,26 +40,6 @@ test.for([
   await r.has(s.b, '3');
 });
 
-test("a revision that takes the canary's API server down halts, and stays halted when that is back", async ({
-  s,
-  sandbox,
-}) => {
-  s.a = await startAudited(sandbox, 'canary');
-  await s.prepare();
-  const r = await staged(s, { soak: '1h' });
-  await s.source(version('2'));
-  await r.has(s.a, '2');
-  await s.a.process.stop();
-  await r.phase('Halted', { message: 'cannot be reached' });
-  await r.apply({ rollout: { waves: [canary()] } });
-  await s.a.process.start();
-  await s.until('Applied');
-  await r.phase('Halted');
-  expect(await s.data('addon', s.b)).toEqual({ version: '1' });
-  expect(await r.command('resume')).toMatchObject({ code: 0 });
-  await r.has(s.b, '2');
-});
-
 test('a canary that falls silent during its soak does not pass on its last report', async ({ s, proxies }) => {
   const proxy = await proxies.tcp(s.a);
   const r = await staged(s, { soak: '1h', access: proxy.access });
@@ -94,7 +73,7 @@ test("a change that is published while the first wave's status is stale leaves t
   await r.has(s.b, '2');
 });
 
-test('a canary that is unreachable before its turn is skipped, and a wave with no healthy cluster holds', async ({
+test('a canary that is unreachable before its wave starts is skipped, and a wave with no healthy cluster holds', async ({
   s,
   proxies,
 }) => {

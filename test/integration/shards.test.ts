@@ -60,7 +60,7 @@ test('a Cluster moves between shards with no write to it, and each works on its 
 
   await s.a.delete('ConfigMap', 'addon', s.id);
   await expect.poll(() => s.data('addon')).toEqual({ version: '1' });
-  // The main controller clears up after a Cluster that is gone, and its shard lets go of it.
+  // The main controller cleans up after a deleted Cluster, and its shard disconnects from it.
   await s.delete('Cluster', 'b');
   await expect.poll(() => s.bindings({ cluster: 'b' })).toEqual([]);
   await connected(east, 0);
@@ -71,7 +71,7 @@ test('a Cluster moves between shards with no write to it, and each works on its 
   expect([s.controller, east, west].flatMap((controller) => controller.errors())).toEqual([]);
 });
 
-test("a shard follows a catalog's commits, and takes its turn in a rollout", async ({ own, remotes }) => {
+test("a shard follows a catalog's commits, and takes part in a rollout", async ({ own, remotes }) => {
   const s = await own();
   await another(s, 'east', '--shard');
   const addon = JSON.stringify({ name: 'app', description: 'An app', versions: [{ version: '1.0.0' }] });

@@ -5,9 +5,11 @@ import { test } from '../support/fixtures.js';
 import { configMap } from '../support/scenario.js';
 
 test('status names each cause, says why other sets are not for a cluster, and can wait and watch', async ({
-  s,
+  own,
   proxies,
 }) => {
+  // It counts all that is in its namespace.
+  const s = await own();
   await s.installed([configMap('addon')]);
   await s.set({ clusterSelector: { matchLabels: { tier: 'gold' } } }, 'other');
   for (const name of ['dead-1', 'dead-2']) await s.cluster(name, { access: (await proxies.tcp(s.a, 'reset')).access });

@@ -53,10 +53,7 @@ test('a snapshot of a later format is neither overwritten nor passed over', asyn
   expect((await s.management.get('Secret', name, s.namespace)).data['catalog.json.gz']).toBe(content);
 });
 
-test('a stored revision that is damaged or lacks a part is not taken for one that was never stored', async ({
-  own,
-}) => {
-  const s = await own();
+test('a stored revision that is damaged or lacks a part is not taken for one that was never stored', async ({ s }) => {
   const { status } = await s.installed([configMap('addon')], { rollout: {} });
   const name = revisionName(s.name('set'), status.appliedRevision);
   const whole = (await s.management.get('Secret', name, s.namespace)).data['revision.json.gz'];

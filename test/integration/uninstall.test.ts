@@ -124,37 +124,15 @@ test.for([
       await s.cluster('a', { labelled: false });
     },
   ],
-])('nothing is uninstalled when %s while the controller was down', async ([, meanwhile]: any, { own }) => {
-  const s = await own();
+])('nothing is uninstalled when %s while the controller was down', async ([, meanwhile]: any, { s }) => {
   await s.installed([configMap('addon')], DELETE);
   await s.restart('SIGKILL', () => meanwhile(s));
   await expect.poll(() => s.bindings()).toEqual([]);
   expect(s.deleted()).toEqual([]);
 });
 
-test.for([
-  ['fails', (response) => response.writeHead(500).end()],
-  ['is cut off', (response) => (response.writeHead(200).write('{"items":['), response.destroy())],
-  ['wrongly comes back empty', (response) => response.end('{"items":[],"metadata":{"resourceVersion":"1"}}')],
-])('nothing is uninstalled when listing Clusters %s once', async ([, answer]: any, { own, shared, proxies }) => {
-  const proxy = await proxies.http(shared.management);
-  const s = await own({ access: proxy.access });
-  await s.installed([configMap('addon')], DELETE);
-  const { uid } = (await s.until('Applied')).metadata;
-  for (const disturb of [() => proxy.cut(), () => s.restart('SIGKILL')]) {
-    let lists = 0;
-    proxy.intercept = ({ url }, response) =>
-      url.includes('/clusters?limit') && lists++ === 0 && (answer(response), true);
-    await disturb();
-    await expect.poll(() => lists).toBeGreaterThan(0);
-    proxy.cut();
-    await expect.poll(() => lists).toBeGreaterThan(1);
-    await s.barrier();
-  }
-  expect([(await s.until('Applied')).metadata.uid, s.deleted()]).toEqual([uid, []]);
-});
-
-test('deleting a set whose cluster is dead finishes, and an Event says what was left', async ({ s, proxies }) => {
+test('deleting a set whose cluster is dead finishes, and an Event says what was left', async ({ own, proxies }) => {
+  const s = await own({ timings: { deleteUnreachableMs: 2000 } });
   const proxy = await proxies.tcp(s.a);
   await Promise.all([s.source([configMap('addon')]), s.cluster('a', { access: proxy.access }), s.set(DELETE)]);
   await s.until('Applied');

@@ -185,7 +185,7 @@ describe.concurrent('when', { timeout: 300_000 }, () => {
     await untilChanged(s, s.a);
     expect(await namesOn(s, s.b)).toEqual(['changed', 'dropped']);
     await s.cluster('b');
-    // A new binding cannot show that the set never let go of `b`, so what left the set meanwhile stays there.
+    // A new binding cannot show that the set never released `b`, so what left the set meanwhile stays there.
     await s.until('Pruned', { cluster: 'b', type: 'Pruned' });
     const { objects } = await s.inventory('set', s.b);
     expect(objects.map(({ name }) => name).sort()).toEqual(['added', 'agent', 'changed']);

@@ -204,7 +204,7 @@ async function reports(s, core) {
 
 /**
  * Overwrites the message of every Ready condition, while no controller runs. A controller writes status at the end of
- * a pass, so an object whose message is back has been reconciled.
+ * a reconcile, so an object whose message is back has been reconciled.
  */
 async function markUnreconciled(s) {
   for (const kind of OWN_KINDS) {

@@ -1,32 +1,67 @@
 // Cluster API's controller does not run in the tests. This leaves behind what it would have, by its source.
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { sha256 } from '../../src/api/json.js';
 import { ownerReferenceTo } from '../../src/api/object.js';
-import { objectsIn, standInCrd } from '../../src/sandbox/seed.js';
+import { standInCrd } from '../../src/sandbox/seed.js';
 import { CORPUS } from './paths.js';
 import { manifests } from './scenario.js';
+import { realCrd } from './servers.js';
 
 export const ADOPT = 'outfitter.cluster.x-k8s.io/adopt';
 export const PAUSED = 'cluster.x-k8s.io/paused';
 
 const CORE_GROUP = 'addons.cluster.x-k8s.io';
 
-function realCoreCrd(kind): any {
-  return objectsIn(readFileSync(join(CORPUS!, `capi/${CORE_GROUP}_${kind.toLowerCase()}s.yaml`), 'utf8'))[0];
-}
+const [text, integer] = [{ type: 'string' }, { type: 'integer' }];
+const oneOf = (...values) => ({ type: 'string', enum: values });
+const listOf = (items) => ({ type: 'array', items });
+const objectOf = (properties, ...required) => ({ type: 'object', properties, required });
 
-/** A stand-in for one of core's CRDs. It takes any content, so it validates and defaults nothing. */
+const ENTRY = { kind: oneOf('ConfigMap', 'Secret'), name: text };
+const CONDITION = { type: text, status: text, reason: text, message: text, lastTransitionTime: text };
+const conditionsOf = (more = {}) => listOf(objectOf({ ...CONDITION, ...more }, 'type', 'status', 'lastTransitionTime'));
+const CONDITIONS = conditionsOf({ observedGeneration: integer });
+
+/** The fields that Outfitter reads and writes. As with the real CRDs, the server drops or refuses any other. */
+const STAND_IN_SCHEMAS = {
+  ClusterResourceSet: (version) => ({
+    spec: objectOf(
+      {
+        clusterSelector: objectOf({
+          matchLabels: { type: 'object', additionalProperties: text },
+          matchExpressions: listOf(objectOf({ key: text, operator: text, values: listOf(text) }, 'key', 'operator')),
+        }),
+        resources: listOf(objectOf(ENTRY, 'kind', 'name')),
+        strategy: oneOf('ApplyOnce', 'Reconcile'),
+      },
+      'clusterSelector',
+    ),
+    status: objectOf({
+      observedGeneration: integer,
+      // v1beta1 has conditions of an older shape, and keeps the standard ones apart.
+      ...(version === 'v1beta1'
+        ? { conditions: conditionsOf(), v1beta2: objectOf({ conditions: CONDITIONS }) }
+        : { conditions: CONDITIONS }),
+    }),
+  }),
+  ClusterResourceSetBinding: () => {
+    const flag = { ...ENTRY, applied: { type: 'boolean' }, hash: text, lastAppliedTime: text };
+    const resources = listOf(objectOf(flag, 'kind', 'name', 'applied'));
+    const bindings = listOf(objectOf({ clusterResourceSetName: text, resources }, 'clusterResourceSetName'));
+    return { spec: objectOf({ clusterName: text, bindings }, 'clusterName') };
+  },
+};
+
 function standInCoreCrd(kind, version) {
   const crd: any = standInCrd(CORE_GROUP, kind, [version]);
-  crd.spec.versions[0].subresources = { status: {} };
+  const schema = { openAPIV3Schema: objectOf(STAND_IN_SCHEMAS[kind](version)) };
+  Object.assign(crd.spec.versions[0], { schema, subresources: { status: {} } });
   return crd;
 }
 
 /** Core's two CRDs, serving one version. Without the corpus they are stand-ins. */
 export function coreCrds(version = 'v1beta2') {
   return ['ClusterResourceSet', 'ClusterResourceSetBinding'].map((kind) => {
-    const crd = CORPUS ? realCoreCrd(kind) : standInCoreCrd(kind, version);
+    const crd = CORPUS ? realCrd(`${CORE_GROUP}_${kind.toLowerCase()}s.yaml`) : standInCoreCrd(kind, version);
     const versions = crd.spec.versions.filter(({ name }) => name === version).map((one) => ({ ...one, storage: true }));
     return {
       ...crd,

@@ -1,4 +1,5 @@
 import { test as base, inject } from 'vitest';
+import { Label } from '../../src/api/names.js';
 import { Sandbox } from '../../src/sandbox/sandbox.js';
 import { startController } from './controller.js';
 import { SEARCH } from './paths.js';
@@ -6,24 +7,53 @@ import { startHttpProxy, startTcpProxy } from './proxies.js';
 import { Remotes } from './remotes.js';
 import { Scenario, uniqueName } from './scenario.js';
 import { Server } from './servers.js';
+import { projectTimings, timingFlags } from './timings.js';
 
 const perFile = { scope: 'file' } as const;
+const perWorker = { scope: 'worker' } as const;
 
-/** A namespace on `management` and a controller for it, which a test may stop and start again. */
-export async function openWorld({ management, a, b }, options: any = {}) {
+/** A namespace on `management` and a controller for it. `timings` adds to, or overrides, the project's. */
+export async function openWorld({ management, a, b }, { timings, ...options }: any = {}) {
   const namespace = uniqueName();
   await management.createNamespace(namespace);
   const start = () =>
     startController(options.access ?? management.info.controllerAccess, {
       ...options,
-      flags: [`--namespace=${namespace}`, ...(options.flags ?? [])],
+      flags: [
+        `--namespace=${namespace}`,
+        ...timingFlags({ ...projectTimings(), ...timings }),
+        ...(options.flags ?? []),
+      ],
     });
   const world = {
     controller: await start(),
-    start,
-    scenario: () => new Scenario(management, namespace, a, b, world.controller).prepare(),
+    /** The scenario's `restart` replaces the controller, and runs `meanwhile` while there is none. */
+    async scenario() {
+      const s: any = await new Scenario(management, namespace, a, b, world.controller).prepare();
+      s.restart = async (signal?, meanwhile?) => {
+        await world.controller.stop(signal);
+        try {
+          await meanwhile?.();
+        } finally {
+          s.controller = world.controller = await start();
+        }
+      };
+      return s;
+    },
   };
   return world;
+}
+
+/**
+ * Removes what a scenario left on the shared servers. A reconcile lists all the inventories of its cluster, and watches
+ * all managed objects, so leftovers would make each test slower than the one before.
+ */
+async function sweep(s, { management, a, b }) {
+  const sweepInventories = async (server) => {
+    for (const { metadata } of await server.list('Secret', 'kube-system', Label.inventory))
+      if (metadata.name.includes(s.namespace)) await server.delete('Secret', metadata.name, 'kube-system');
+  };
+  await Promise.all([...[management, a, b].map(sweepInventories), a.deleteAll('ConfigMap', s.id)]);
 }
 
 /* oxlint-disable no-empty-pattern -- vitest reads a fixture's needs from its first parameter */
@@ -34,7 +64,7 @@ export const test = base.extend<any>({
       await use({ management, a, b });
       for (const server of [management, a, b]) server.close();
     },
-    perFile,
+    perWorker,
   ],
   /** For API servers that a test restarts, or fills with what would disturb others. */
   sandbox: [
@@ -45,38 +75,37 @@ export const test = base.extend<any>({
     },
     perFile,
   ],
+  /** Starting a controller costs more than most tests do, so a worker's tests share one. */
   world: [
     async ({ shared }, use) => {
       const world = await openWorld(shared);
       await use(world);
       await world.controller.stop('SIGKILL');
     },
-    perFile,
+    perWorker,
   ],
-  /** A scenario under the file's controller, which must log no error meanwhile. */
-  s: async ({ world }, use) => {
-    const before = world.controller.errors().length;
+  /** A scenario under the worker's controller, which must log no error meanwhile. */
+  s: async ({ world, shared }, use) => {
+    const first = world.controller;
+    const before = first.errors().length;
     const s = await world.scenario();
     await use(s);
     await s.deleteClusters();
-    const errors = world.controller.errors().slice(before);
+    const errors = [...first.errors().slice(before), ...(s.controller === first ? [] : s.controller.errors())];
+    for (const kind of ['ClusterResourceSet', 'AddonBinding', 'Event']) await s.management.deleteAll(kind, s.namespace);
+    await sweep(s, shared);
     if (errors.length > 0) throw new Error(`the controller logged errors:\n${errors.join('\n')}`);
   },
-  /** Makes a scenario under a controller of its own. `restart` replaces that controller. */
+  /** Makes a scenario with a namespace and a controller of its own, for other flags, timings or servers. */
   own: async ({ shared }, use) => {
     const scenarios: any[] = [];
     await use(async ({ servers = {}, ...options }: any = {}) => {
-      const world = await openWorld({ ...shared, ...servers }, options);
-      const s: any = await world.scenario();
-      s.restart = async (signal?, meanwhile?) => {
-        await s.controller.stop(signal);
-        await meanwhile?.();
-        s.controller = await world.start();
-      };
+      const s = await (await openWorld({ ...shared, ...servers }, options)).scenario();
       scenarios.push(s);
       return s;
     });
     for (const s of scenarios) await s.controller.stop('SIGKILL');
+    for (const s of scenarios) await sweep(s, shared);
   },
   remotes: async ({}, use) => {
     const remotes = await new Remotes().start();

@@ -10,7 +10,7 @@ const isInventoryList = ({ url }): boolean => url.includes('/secrets?');
 const isDiscovery = ({ url }): boolean => url === '/api/v1';
 const isWatchedList = (request): boolean => request.url.startsWith('/api/v1/configmaps?') && !isWatch(request);
 
-/** The requests of a pass. The first three come before anything is installed. */
+/** The requests of a reconcile. The first three come before anything is installed. */
 export const REQUESTS = { isInventory, isInventoryList, isDiscovery, isWatchedList, isWatch };
 
 export const on =

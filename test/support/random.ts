@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { inject } from 'vitest';
 
 /** The same seed gives the same choices. */
 export function seeded(seed) {
@@ -7,8 +8,9 @@ export function seeded(seed) {
   return { below, pick: (items) => items[below(items.length)] };
 }
 
-/** The seeds that OUTFITTER_SEEDS names, such as 1-200, or else the first few. */
+/** The seeds that OUTFITTER_SEEDS names, such as 1-200, or else the running project's share of the first `usual`. */
 export function seeds(usual) {
-  const [first = 1, last = first] = (process.env.OUTFITTER_SEEDS ?? `1-${usual}`).split('-').map(Number);
+  const count = Math.ceil(usual * ((inject as any)('shareOfSeeds') ?? 1));
+  const [first = 1, last = first] = (process.env.OUTFITTER_SEEDS ?? `1-${count}`).split('-').map(Number);
   return Array.from({ length: last - first + 1 }, (_, index) => first + index);
 }

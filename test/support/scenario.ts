@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { vi } from 'vitest';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { stringify } from 'yaml';
 import { inventoryName } from '../../src/api/names.js';
 import { decodeInventory } from '../../src/inventory/store.js';
@@ -51,8 +51,19 @@ export const namespace = (name, metadata = {}) => ({
 /** Metadata with one of Outfitter's annotations. */
 export const annotated = (key, value) => ({ annotations: { [`outfitter.cluster.x-k8s.io/${key}`]: value } });
 
-/** Retries `check` until it stops throwing. */
-export const eventually = (check, timeout = 45_000) => vi.waitFor(check, { timeout, interval: 100 });
+/** Retries `check` until it stops throwing. The tries spread out, so that a long wait does not load the servers. */
+export async function eventually(check, timeout = 45_000) {
+  const started = performance.now();
+  for (;;) {
+    try {
+      return await check();
+    } catch (error) {
+      const waited = performance.now() - started;
+      if (waited > timeout) throw error;
+      await sleep(Math.min(100 + waited / 5, 500));
+    }
+  }
+}
 
 /**
  * One test's objects. Their names in the management cluster start with `id`, and `id` is also its namespace in the

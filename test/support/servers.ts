@@ -1,9 +1,10 @@
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { ignoring } from '../../src/kube/errors.js';
 import { pathOf } from '../../src/kube/paths.js';
 import { connectTo } from '../../src/sandbox/access.js';
 import { objectsIn, packagedObjects, seed, standInClusterCrd } from '../../src/sandbox/seed.js';
+import { AuditLog } from './audit-log.js';
 import { CORPUS, kubectlPath } from './paths.js';
 import { run } from './run.js';
 
@@ -50,26 +51,41 @@ export async function startAudited(sandbox, name, options?) {
   return server;
 }
 
-/** Cluster API's real Cluster CRD when the corpus is at hand. */
+/** Cluster API's real Cluster CRD when the corpus is at hand, and otherwise a stand-in. */
 export function clusterCrd(): any {
-  if (!CORPUS) return standInClusterCrd();
-  return objectsIn(readFileSync(join(CORPUS, 'capi/cluster.x-k8s.io_clusters.yaml'), 'utf8'))[0];
+  return CORPUS ? realCrd('cluster.x-k8s.io_clusters.yaml') : standInClusterCrd();
 }
 
+const realCrds = new Map<string, string>();
+
+/** One of Cluster API's CRDs from the corpus, less its descriptions, which are most of it and validate nothing. */
+export function realCrd(file): any {
+  if (!realCrds.has(file)) {
+    const [crd] = objectsIn(readFileSync(join(CORPUS!, 'capi', file), 'utf8'));
+    const lean = (key, value) => (key === 'description' && typeof value === 'string' ? undefined : value);
+    realCrds.set(file, JSON.stringify(crd, lean));
+  }
+  return JSON.parse(realCrds.get(file)!);
+}
+
+let ourCrds;
+
 export async function makeManagement(server, crd = clusterCrd()) {
-  await server.apply([crd, ...(await packagedObjects('crds'))]);
+  await server.apply([crd, ...(await (ourCrds ??= packagedObjects('crds')))]);
   return server;
 }
 
-/** A test's own hands on an API server. A kind is named alone if it is well known, or as `group/version Kind`. */
+/** A test's client for an API server. A kind is named alone if it is well known, or as `group/version Kind`. */
 export class Server {
   connection;
+  auditLog;
 
   constructor(
     public info,
     public process?,
   ) {
     this.connection = connectTo(info.access);
+    this.auditLog = new AuditLog(info.auditFile);
   }
 
   get client() {
@@ -111,6 +127,10 @@ export class Server {
     return this.client.request('DELETE', await this.path(type, name, namespace), { query }).catch(ignoring(404));
   }
 
+  deleteAll(type, namespace) {
+    return this.delete(type, undefined, namespace);
+  }
+
   createNamespace(name) {
     return this.apply({ apiVersion: 'v1', kind: 'Namespace', metadata: { name } });
   }
@@ -130,20 +150,7 @@ export class Server {
 
   /** The controller's requests whose URL holds `text`, from the server's audit log. */
   requests(text = '') {
-    const lines = existsSync(this.info.auditFile)
-      ? readFileSync(this.info.auditFile, 'utf8').split('\n').slice(0, -1)
-      : [];
-    return lines
-      .filter((line) => line.includes(text))
-      .map((line) => JSON.parse(line))
-      .filter((event) => event.userAgent === 'outfitter')
-      .map(({ verb, objectRef, user, requestURI, responseStatus }) => ({
-        verb,
-        ...objectRef,
-        user: user.username,
-        uri: requestURI,
-        code: responseStatus?.code,
-      }));
+    return this.auditLog.requests(text);
   }
 
   writes(text = '') {

@@ -26,7 +26,7 @@ const apiServer = (await findPrograms(['kube-apiserver'], SEARCH))['kube-apiserv
 /** The envtest release has none. */
 export const CONTROLLER_MANAGER = allIn(['kube-controller-manager'], [dirname(apiServer)])?.['kube-controller-manager'];
 
-/** Makes a server's workloads come to life. A Pod is ready, or for a Job has succeeded, unless `hold` says otherwise. */
+/** Runs the workload controllers for a server. A Pod is ready, or for a Job has succeeded, unless `hold` says otherwise. */
 export async function startWorkloads(server, nodes = 0, more: any = {}) {
   const { kubeconfigFile } = server.info;
   const controllers = CONTROLLERS.concat(more.controllers ?? []).join(',');
@@ -86,7 +86,7 @@ export const nodeOf = (pod) =>
   pod.spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms[0].matchFields[0]
     .values[0];
 
-/** A fixture for a file: an API server whose workloads come to life on so many nodes. */
+/** A fixture for a file: an API server with workload controllers and this many nodes. */
 export const livingServer = (nodes) => [
   async ({ sandbox }, use) => {
     const server = await startAudited(sandbox, 'living');

@@ -216,3 +216,38 @@ test('diff has the same bounds', async ({ own, proxies }) => {
   expect(stdout + stderr).toMatch(/update ConfigMap/);
   for (const name of names) expect(stdout + stderr).toContain(FLOODS[name]![1]);
 });
+
+test('more silent clusters than workers do not delay a healthy one', async ({ own, proxies }) => {
+  const s = await own({ flags: ['--concurrency=2'] });
+  const silent = await proxies.tcp(s.b, 'silent');
+  await s.source(version(1));
+  await s.set();
+  for (let index = 0; index < 6; index++) await s.cluster(`silent${index}`, { access: silent.access });
+  await expect.poll(() => silent.accepted).toBeGreaterThanOrEqual(6);
+  await s.cluster();
+  const healthy = await s.until('Applied');
+  // It was done before the controller had given up on any of them.
+  const failed = await s.until('ClusterUnreachable', { cluster: 'silent5', message: 'no answer' });
+  expect(Number(healthy.metadata.resourceVersion)).toBeLessThan(Number(failed.metadata.resourceVersion));
+});
+
+test('nor do clusters that fall silent in the middle of their work', async ({ own, proxies }) => {
+  const s = await own({ flags: ['--concurrency=2'] });
+  const proxy = await proxies.http(s.b);
+  const held: any[] = [];
+  proxy.intercept = ({ url }, response) => url.includes('/secrets') && held.push(response);
+  await s.source(version(1));
+  await s.set();
+  for (let index = 0; index < 6; index++) await s.cluster(`silent${index}`, { access: proxy.access });
+  await expect.poll(() => held.length).toBe(6);
+  await s.cluster();
+  await s.until('Applied');
+  expect(held.filter(({ stream }) => !stream.closed)).toHaveLength(6);
+});
+
+test('no reply loses its body when far more requests are sent than the connection has streams', async ({ s }) => {
+  for (let round = 0; round < 4; round++) {
+    await Promise.all(Array.from({ length: 500 }, (_, index) => s.a.apply(configMap(`n${index}`), s.id)));
+  }
+  expect(await s.a.list('ConfigMap', s.id)).toHaveLength(500);
+});

@@ -52,10 +52,10 @@ test.skipIf(!CORPUS || !CONTROLLER_MANAGER)(
 
     await sleep(REST_MS);
     expect(writes()).toEqual(before);
-    const recordReads = () => server.requests('/secrets/outfitter-').length;
-    const reads = recordReads();
+    const inventoryReads = () => server.requests('/secrets/outfitter-').length;
+    const reads = inventoryReads();
     await s.restart('SIGKILL');
-    await expect.poll(recordReads, { timeout: 60_000, interval: 500 }).toBeGreaterThanOrEqual(reads + files.length);
+    await expect.poll(inventoryReads, { timeout: 60_000, interval: 500 }).toBeGreaterThanOrEqual(reads + files.length);
     await sleep(Math.max(REST_MS / 5, 8000));
     expect(writes()).toEqual(before);
     expect(s.controller.errors()).toEqual([]);

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { describe, expect } from 'vitest';
 import { kubeconfigOf } from '../../src/sandbox/access.js';
 import { kubeconfigSecret, objectsIn } from '../../src/sandbox/seed.js';
+import { command } from '../support/command.js';
 import { test as base } from '../support/fixtures.js';
 import { CORPUS } from '../support/paths.js';
 import { API, condition } from '../support/scenario.js';
@@ -152,3 +153,37 @@ describe.skipIf(!CORPUS)('the corpus', () => {
     },
   );
 });
+
+test.skipIf(!CORPUS)(
+  'two cloud providers that define one ClusterRole get a Conflict, and do not fight',
+  async ({ s, sandbox }) => {
+    const manifest = (file) => readFileSync(join(CORPUS!, 'corpus/manifests', file), 'utf8');
+    s.a = await startAudited(sandbox, 'clouds');
+    await s.installed(manifest('ccm-aws.yaml'));
+    await s.source(manifest('ccm-openstack.yaml'), 'second');
+    await s.set({ resources: [s.ref('second')] }, 'second');
+    await s.until('Conflict', { set: 'second', message: 'ClusterRole system:cloud-controller-manager' });
+    await s.barrier();
+    expect(s.a.writes('clusterroles/system%3Acloud-controller-manager')).toHaveLength(1);
+    expect(await s.a.get('DaemonSet', 'openstack-cloud-controller-manager', 'kube-system')).toBeDefined();
+    await s.until('Applied');
+  },
+);
+
+test.skipIf(!CORPUS).for([
+  ['aws', 2],
+  ['vsphere', 1],
+])(
+  'migrate turns the core sets of the %s template into sets that the server takes',
+  async ([name, amount]: any, { s }) => {
+    const file = join(CORPUS!, `corpus/sets/${name}/cluster-template.yaml`);
+    const { code, stdout, stderr } = await command(['migrate', '-f', file]);
+    expect([code, stderr]).toEqual([0, '']);
+    expect(stdout).toMatch(/^# Core sets, in this order:\n# 1\. Have Outfitter adopt them/);
+    const filled = (text) =>
+      objectsIn(text.replaceAll('${NAMESPACE}', s.namespace).replaceAll('${CLUSTER_NAME}', s.id)) as any[];
+    const cores = filled(readFileSync(file, 'utf8')).filter(({ kind }) => kind === 'ClusterResourceSet');
+    expect([cores.length, filled(stdout)]).toMatchObject([amount, cores.map((core) => ({ ...core, apiVersion: API }))]);
+    await s.apply(filled(stdout));
+  },
+);
