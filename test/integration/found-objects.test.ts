@@ -44,7 +44,10 @@ test('a found object stays through a rename and an uninstall, and what the set m
   expect(s.deleted()).toEqual(['own']);
 });
 
-test('a found object stays if the controller is killed between writing it and updating the inventory', async ({ s, proxies }) => {
+test('a found object stays if the controller is killed between writing it and updating the inventory', async ({
+  s,
+  proxies,
+}) => {
   const proxy = await proxies.http(s.a);
   proxy.intercept = ({ method }) => method === 'PUT';
   await create(s, configMap('coredns', { ours: 'theirs' }), 'kubeadm');

@@ -62,7 +62,10 @@ test('an object is in the inventory before it is written, and a kill at that poi
   expect(await s.live('ConfigMap', 'addon')).toBeDefined();
 });
 
-test('a change that was written but is not in the inventory is undone when the source goes back', async ({ s, proxies }) => {
+test('a change that was written but is not in the inventory is undone when the source goes back', async ({
+  s,
+  proxies,
+}) => {
   const proxy = await proxies.http(s.a);
   await s.source([configMap('addon', { version: '1' })]);
   await s.cluster('a', { access: proxy.access });

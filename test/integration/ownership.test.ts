@@ -53,7 +53,9 @@ test('a renamed set owns the objects in full: it removes their old fields, and p
   expect([await s.data('addon'), await managers(s, 'addon')]).toEqual([{ new: '2' }, [managerOf(s, 'second')]]);
 });
 
-test('a set that takes over from one that released its objects replaces its containers, and does not add to them', async ({ s }) => {
+test('a set that takes over from one that released its objects replaces its containers, and does not add to them', async ({
+  s,
+}) => {
   await s.installed([daemonSet('cni'), configMap('addon', { key: 'value' })]);
   await s.remove();
   expect([await s.data('addon'), await managers(s, 'addon')]).toEqual([{ key: 'value' }, ['outfitter/released']]);

@@ -138,7 +138,10 @@ test('an object that takes the name between the read and the delete is not delet
   expect(await s.data('dropped')).toEqual({ owner: 'someone else' });
 });
 
-test('an object that was created just before a kill, with no UID in the inventory, does not leak', async ({ s, proxies }) => {
+test('an object that was created just before a kill, with no UID in the inventory, does not leak', async ({
+  s,
+  proxies,
+}) => {
   const proxy = await proxies.http(s.a);
   proxy.intercept = ({ method }) => method === 'PUT';
   await Promise.all([s.source([kept, dropped]), s.cluster('a', { access: proxy.access }), s.set(PRUNE)]);
