@@ -3,8 +3,7 @@ import * as z from 'zod';
 import { bindingSpec, bindingStatus } from './binding.js';
 import { catalogSpec, catalogStatus } from './catalog.js';
 import { approvalSpec, approvalStatus } from './deletion-guard.js';
-import { APPROVAL_KIND, BINDING_KIND, CATALOG_KIND, SET_KIND } from './kinds.js';
-import { GROUP, VERSION } from './names.js';
+import { APPROVAL_KIND, BINDING_KIND, CATALOG_KIND, GROUP, SET_KIND, VERSION } from './names.js';
 import { setSpec, setStatus } from './set.js';
 
 interface Column {

@@ -1,4 +1,5 @@
 import { hash, randomUUID } from 'node:crypto';
+import jsonPatch from 'fast-json-patch';
 
 /** A bigint stands for an int64 that a double cannot hold, such as a CRD's `maximum`. */
 export type Json = null | boolean | number | bigint | string | Json[] | JsonObject;
@@ -116,4 +117,21 @@ export function digestOf(value: unknown): string {
 export function keysOf(value: Json): string[] {
   if (Array.isArray(value)) return value.flatMap(keysOf);
   return isJsonObject(value) ? Object.entries(value).flatMap(([key, item]) => [key, ...keysOf(item)]) : [];
+}
+
+export function stepsOf(pointer: string): string[] {
+  return pointer.split('/').slice(1).map(jsonPatch.unescapePathComponent);
+}
+
+/** Pointers to the places where two values differ. Lists of different lengths differ as a whole. */
+export function differences(a: unknown, b: unknown, pointer = ''): string[] {
+  if (Array.isArray(a) && Array.isArray(b) && a.length === b.length) {
+    return a.flatMap((item, index) => differences(item, b[index], `${pointer}/${index}`));
+  }
+  if (!isJsonObject(a) || !isJsonObject(b)) return sameJson(a, b) ? [] : [pointer];
+  return Object.keys({ ...a, ...b })
+    .sort()
+    .flatMap((key) =>
+      differences(valueAt(a, key), valueAt(b, key), `${pointer}/${jsonPatch.escapePathComponent(key)}`),
+    );
 }

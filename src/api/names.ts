@@ -113,3 +113,8 @@ export function hasFinalizer(object: KubeObject): boolean {
 export function finalizersWithOurs({ metadata }: KubeObject): string[] {
   return [...new Set([...(metadata.finalizers ?? []), FINALIZER])];
 }
+
+export const SET_KIND = { apiVersion: API_VERSION, kind: 'ClusterResourceSet', plural: 'clusterresourcesets' } as const;
+export const BINDING_KIND = { apiVersion: API_VERSION, kind: 'AddonBinding', plural: 'addonbindings' } as const;
+export const CATALOG_KIND = { apiVersion: API_VERSION, kind: 'AddonCatalog', plural: 'addoncatalogs' } as const;
+export const APPROVAL_KIND = { apiVersion: API_VERSION, kind: 'AddonApproval', plural: 'addonapprovals' } as const;

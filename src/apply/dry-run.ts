@@ -6,11 +6,9 @@ import { byObjectKey, isNamespace, objectKey, type PlacedObject } from '../inven
 import { isFoundation, restsOn } from '../inventory/stages.js';
 import { ApiError, ignoring } from '../kube/errors.js';
 import { handedTo } from '../kube/managed-fields.js';
-import type { ChangeSetEntry } from './change-set.js';
-import type { ApplyContext } from './context.js';
+import type { ApplyContext, ChangeSetEntry } from './context.js';
 import { previewApply } from './drift/check.js';
-import { applyErrorOf, isOnlyImmutable, isRefused, type ApplyError } from './errors.js';
-import { leftoverAdvice } from './leftover-fields.js';
+import { applyErrorOf, isOnlyImmutable, isRefused, leftoverAdvice, type ApplyError } from './errors.js';
 import { atPathOf } from './object-writer.js';
 import { needsOptIn } from './prune/filters.js';
 import { deleteForRecreate } from './recreate.js';

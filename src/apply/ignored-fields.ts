@@ -1,9 +1,9 @@
-import { stepsOf } from '../api/json-pointers.js';
 import {
   canonicalJson,
   isJsonObject,
   parseExactJson,
   setKey,
+  stepsOf,
   stringAt,
   valueAt,
   type Json,

@@ -7,15 +7,21 @@ import type { Strategy } from '../api/set.js';
 import type { Connection } from '../clusters/connection.js';
 import type { Applied, Ownership } from '../inventory/delta.js';
 import { byObjectKey, objectKey, type PlacedObject } from '../inventory/objects.js';
-import { retryOnConflict } from '../kube/conflicts.js';
-import { ApiError, ignoring } from '../kube/errors.js';
+import { ApiError, ignoring, retryOnConflict } from '../kube/errors.js';
 import { isAppliedBy } from '../kube/managed-fields.js';
 import { pathOf } from '../kube/paths.js';
 import type { ApplyContext } from './context.js';
 import { fingerprintOf, stateOf } from './drift/check.js';
-import { applyErrorOf, catchRefusal, isOnlyImmutable, notYet, refused, type ApplyError } from './errors.js';
+import {
+  applyErrorOf,
+  catchRefusal,
+  isOnlyImmutable,
+  leftoverAdvice,
+  notYet,
+  refused,
+  type ApplyError,
+} from './errors.js';
 import { keepingLive, pathsToKeep } from './ignored-fields.js';
-import { leftoverAdvice } from './leftover-fields.js';
 import { observedMetadataOf } from './managed-watch.js';
 import { deleteForRecreate, type ImmutableChange } from './recreate.js';
 import type { Writer, WriteResult } from './staged-writes.js';

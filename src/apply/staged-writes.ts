@@ -2,8 +2,7 @@ import { isProblem } from '../api/reasons.js';
 import type { Applied } from '../inventory/delta.js';
 import { objectKey, type PlacedObject } from '../inventory/objects.js';
 import { inStages, isFoundation, restsOn } from '../inventory/stages.js';
-import type { ChangeSet, ChangeSetEntry } from './change-set.js';
-import { inParallel } from './context.js';
+import { inParallel, type ChangeSet, type ChangeSetEntry } from './context.js';
 import { isRefused, type ApplyError } from './errors.js';
 
 /** `change` is absent if the object was left alone. */

@@ -1,11 +1,11 @@
 import type { InventoryObject } from '../api/inventory.js';
 import { Annotation, fieldManager, FOUND_MANAGER, isOutfitterManager, RELEASED_MANAGER } from '../api/names.js';
-import { keyOf, type KubeObject, type ManagedFields } from '../api/object.js';
+import { keyOf, type KubeObject } from '../api/object.js';
+import { Connection } from '../clusters/connection.js';
 import { NO_PEERS, type PeerInventories } from '../inventory/claims.js';
 import { isFromCore, type Ownership } from '../inventory/delta.js';
 import { isNamespace, objectKey, type ObjectId, type PlacedObject } from '../inventory/objects.js';
-import type { KubeClient } from '../kube/client.js';
-import { retryOnConflict } from '../kube/conflicts.js';
+import { retryOnConflict } from '../kube/errors.js';
 import { handedTo } from '../kube/managed-fields.js';
 import { inParallel, objectPath, type ApplyContext } from './context.js';
 import { catchRefusal } from './errors.js';
@@ -73,7 +73,7 @@ export class Takeover {
     const { ownership, takesFrom } = await this.plan(object, recorded, live);
     const marked = ownership === 'found' ? await this.markFound(path, object, live) : live;
     const managedFields = handedTo(policy.manager, marked.metadata, takesFrom);
-    return managedFields ? setManagedFields(connection.client, path, marked, managedFields) : marked;
+    return managedFields ? patchMetadata(connection, path, marked, { managedFields }) : marked;
   }
 
   /**
@@ -98,7 +98,7 @@ export async function orphanObjects(context: ApplyContext, objects: readonly Obj
     const path = await objectPath(connection, object);
     const live = path && (await connection.client.get<KubeObject>(path, { metadata: 'object' }));
     const managedFields = live && handedTo(RELEASED_MANAGER, live.metadata, (other) => other === policy.manager);
-    if (managedFields) await setManagedFields(connection.client, path, live, managedFields);
+    if (managedFields) await patchMetadata(connection, path, live, { managedFields });
   };
   await inParallel(
     objects.filter((object) => !dryRun && !isNamespace(object)),
@@ -106,11 +106,6 @@ export async function orphanObjects(context: ApplyContext, objects: readonly Obj
   );
 }
 
-function setManagedFields(
-  client: KubeClient,
-  path: string,
-  { metadata: { resourceVersion } }: KubeObject,
-  managedFields: ManagedFields[],
-): Promise<KubeObject> {
-  return client.mergePatch(path, { metadata: { resourceVersion, managedFields } }, { metadata: 'object' });
+function patchMetadata({ client }: Connection, path: string, live: KubeObject, metadata: object): Promise<KubeObject> {
+  return client.patchIfUnchanged(path, live, { metadata }, { metadata: 'object' });
 }

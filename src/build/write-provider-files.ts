@@ -3,7 +3,6 @@ import { execFileSync } from 'node:child_process';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import semver from 'semver';
 import { stringAt, valueAt, type JsonObject } from '../api/json.js';
 import { DEFAULT_LIMITS } from '../api/limits.js';
 import { readYaml, readYamlValue } from '../render/yaml/reader.js';
@@ -21,30 +20,20 @@ const version =
   stringAt(readYamlValue(readFileSync(join(chart, 'Chart.yaml'), 'utf8'), DEFAULT_LIMITS), 'appVersion') ?? '';
 
 if (!folder || !repository) fail('give a folder and the repository of the image');
-if (
-  !RELEASE_SERIES.some(({ major, minor }) =>
-    semver.satisfies(version, `${major}.${minor}.x`, { includePrerelease: true }),
-  )
-) {
-  fail(`add the series of ${version} to RELEASE_SERIES`);
-}
+const inSeries = ({ major, minor }: { major: number; minor: number }): boolean =>
+  version.startsWith(`${major}.${minor}.`);
+if (!RELEASE_SERIES.some(inSeries)) fail(`add the series of ${version} to RELEASE_SERIES`);
 
-const args = [
-  'template',
-  'outfitter',
-  chart,
-  `--namespace=${NAMESPACE}`,
-  `--set-string=image.repository=${repository}`,
-];
+const image = `--set-string=image.repository=${repository}`;
+const args = ['template', 'outfitter', chart, `--namespace=${NAMESPACE}`, image];
 // clusterctl may install into another namespace, and does not rewrite container arguments.
 const rendered = execFileSync('helm', args, { encoding: 'utf8' }).replace(
   `--fleet-namespace=${NAMESPACE}`,
   () => '--fleet-namespace=$(POD_NAMESPACE)',
 );
 const namespace = { apiVersion: 'v1', kind: 'Namespace', metadata: { name: NAMESPACE } };
-const objects = [namespace, ...readYaml(rendered, DEFAULT_LIMITS).map(({ value }) => value as JsonObject)].map(
-  forClusterctl,
-);
+const written = readYaml(rendered, DEFAULT_LIMITS).map(({ value }) => value as JsonObject);
+const objects = [namespace, ...written].map(forClusterctl);
 const metadata = {
   apiVersion: 'clusterctl.cluster.x-k8s.io/v1alpha3',
   kind: 'Metadata',

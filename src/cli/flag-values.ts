@@ -86,3 +86,8 @@ export function timing(text: string, earlier: Partial<Timings> = {}): Partial<Ti
     throw new InvalidArgumentError(`It must be NAME=MS, with one of ${Object.keys(DEFAULT_TIMINGS).join(', ')}.`);
   return { ...earlier, [name]: positiveInteger(ms) };
 }
+
+export const DEFAULT_CONCURRENCY = 50;
+export const DEFAULT_UNINSTALL_TIMEOUT_MS = 5 * 60_000;
+export const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent'] as const;
+export const SERVICE_ACCOUNT_DIR = '/var/run/secrets/kubernetes.io/serviceaccount';

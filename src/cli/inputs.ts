@@ -3,11 +3,11 @@ import { CORE_GROUP } from '../api/core-set.js';
 import { DEFAULT_LIMITS } from '../api/limits.js';
 import { keyOf, type NamespacedName } from '../api/object.js';
 import { firstFew } from '../api/reasons.js';
+import { admits } from '../fleet/selector.js';
 import { describeFinding, readFiles, type CatalogFolder, type Files } from '../inspect/files.js';
 import { NO_OBJECTS } from '../inspect/fleet-objects.js';
 import { Proposal } from '../inspect/proposal.js';
 import { Workspace } from '../inspect/workspace.js';
-import { admits } from '../fleet/selector.js';
 import { mirror } from './flag-values.js';
 import type { Server } from './server.js';
 import type { RenderingFlags } from './shared-flags.js';
@@ -42,17 +42,9 @@ export async function openWorkspace(
   deleted?: NamespacedName[],
 ): Promise<Workspace> {
   const client = server?.client.writingOnlyIf(() => false);
-  const settings = {
-    proposal,
-    client,
-    deleted,
-    named: await namedCatalogs(flags.catalog),
-    limits: DEFAULT_LIMITS,
-    authority: flags.caFile,
-    env: process.env,
-    signal: programsSignal(),
-    showSecrets: flags.showSecrets,
-  };
+  const { caFile: authority, showSecrets } = flags;
+  const programs = { limits: DEFAULT_LIMITS, authority, env: process.env, signal: programsSignal() };
+  const settings = { ...programs, proposal, client, deleted, showSecrets, named: await namedCatalogs(flags.catalog) };
   if (!server || !client) return new Workspace({ ...settings, live: NO_OBJECTS, mirrors: flags.registryMirror ?? [] });
   const { controllerFlag, FleetReader } = await import('../inspect/fleet-reader.js');
   const namespaces = [...proposal.sets, ...proposal.bindings, ...proposal.clusters].map(
@@ -65,10 +57,8 @@ export async function openWorkspace(
   return new Workspace({ ...settings, live: reader.objects, mirrors });
 }
 
-export function chooserOf({
-  cluster: names,
-  selector,
-}: Pick<RenderingFlags, 'cluster' | 'selector'>): (cluster: Cluster) => boolean {
+export function chooserOf(flags: Pick<RenderingFlags, 'cluster' | 'selector'>): (cluster: Cluster) => boolean {
+  const { cluster: names, selector } = flags;
   return ({ metadata }) =>
     (!names || names.includes(metadata.name) || names.includes(keyOf(metadata))) &&
     (!selector || admits(selector, metadata.labels));
@@ -77,10 +67,8 @@ export function chooserOf({
 /** Throws if --cluster names a Cluster that does not exist. */
 export function requireClusters(names: string[] | undefined, clusters: Cluster[], where: string): void {
   const missing = names?.find((name) => !clusters.some(chooserOf({ cluster: [name] })));
-  const known = firstFew(
-    clusters.map(({ metadata }) => metadata.name),
-    MAX_LISTED_CLUSTERS,
-  ).replaceAll(';', ',');
+  const all = clusters.map(({ metadata }) => metadata.name);
+  const known = firstFew(all, MAX_LISTED_CLUSTERS).replaceAll(';', ',');
   if (missing) throw new Error(`there is no Cluster ${missing} ${where}${known && `; there are ${known}`}`);
 }
 

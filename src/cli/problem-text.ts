@@ -15,14 +15,11 @@ export function problemText(
 ): string[] {
   const shown = whole ? groups : groups.slice(0, MAX_GROUPS);
   const paragraphs = shown.map(({ reason, message, varies, clusters, sets }) => {
-    const ofSets = withSets
-      ? `, ${sets.length > 2 ? count(sets.length, 'set') : `set${sets.length > 1 ? 's' : ''} ${sets.join(' and ')}`}`
-      : '';
+    const named =
+      sets.length > 2 ? count(sets.length, 'set') : `set${sets.length > 1 ? 's' : ''} ${sets.join(' and ')}`;
     const body = wrap(varies ? `As on ${clusters[0]}: ${message}` : message, style, 2);
     return [
-      ...wrap(`${reason}: ${count(clusters.length, 'cluster')}${ofSets}`, style).map((line) =>
-        style.paint(colour, line),
-      ),
+      ...wrap(`${reason}: ${count(clusters.length, 'cluster')}${withSets ? `, ${named}` : ''}`, style, 0, colour),
       ...(whole || body.length <= MAX_MESSAGE_LINES ? body : [...body.slice(0, MAX_MESSAGE_LINES), '  ...']),
       ...clusterLines(clusters, style, whole),
     ].join('\n');

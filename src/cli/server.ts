@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { durationText } from '../api/duration.js';
-import { SET_KIND } from '../api/kinds.js';
+import { SET_KIND } from '../api/names.js';
 import type { ResourceSet } from '../api/set.js';
 import { connectManagement, inClusterConfig } from '../clusters/management.js';
-import { SERVICE_ACCOUNT_DIR } from '../controllers/defaults.js';
 import type { KubeClient } from '../kube/client.js';
 import { hasCode, TransportError } from '../kube/errors.js';
 import { pathOf } from '../kube/paths.js';
-import { Alarm } from '../runtime/alarm.js';
+import { WakeableSleep } from '../runtime/sleep.js';
+import { SERVICE_ACCOUNT_DIR } from './flag-values.js';
 import type { ServerFlags } from './shared-flags.js';
 import { warn } from './terminal.js';
 
@@ -48,7 +48,7 @@ export async function lookUntil(
   timeoutMs = Infinity,
 ): Promise<void> {
   if (look()) return;
-  const [alarm, ending] = [new Alarm(), new AbortController()];
+  const [alarm, ending] = [new WakeableSleep(), new AbortController()];
   const deadline = Date.now() + timeoutMs;
   let lastError: string | undefined;
   follow(ending.signal, (error) => {

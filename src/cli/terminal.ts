@@ -31,13 +31,13 @@ export function warn(text: string): void {
 }
 
 /** Wraps text to the width, indented by `indent` spaces. A word longer than a line is split. */
-export function wrap(text: string, { width }: Style, indent = 0): string[] {
-  const room = width - indent;
+export function wrap(text: string, style: Style, indent = 0, colour?: Colour): string[] {
+  const room = style.width - indent;
   const lines =
     harmless(text)
       .replace(/\s+/g, ' ')
       .match(new RegExp(`\\S(.{0,${room - 1}}(?= |$)|\\S{${room - 1}})`, 'g')) ?? [];
-  return lines.map((line) => ' '.repeat(indent) + line.trimEnd());
+  return lines.map((line) => style.paint(colour, ' '.repeat(indent) + line.trimEnd()));
 }
 
 /** Shows progress on standard error: in place on a terminal, and otherwise every five seconds. */
@@ -56,4 +56,27 @@ export function startProgress(): { show(text: string): void; end(): void } {
       if (stderr.isTTY) stderr.write('\r\x1b[K');
     },
   };
+}
+
+import { stripVTControlCharacters } from 'node:util';
+import { shorten } from '../api/reasons.js';
+
+/** Rows as kubectl prints them: columns three spaces apart. A cell may be coloured. */
+export function table(rows: string[][]): string {
+  const widthOf = (cell = ''): number => stripVTControlCharacters(cell).length;
+  const widths = (rows[0] ?? []).map((_cell, column) => Math.max(...rows.map((row) => widthOf(row[column]))));
+  const line = (row: string[]): string =>
+    row.map((cell, column) => cell + ' '.repeat((widths[column] ?? 0) - widthOf(cell))).join('   ');
+  return rows.map((row) => line(row).trimEnd()).join('\n');
+}
+
+export function widthOfTable(rows: string[][]): number {
+  const lines = stripVTControlCharacters(table(rows)).split('\n');
+  return Math.max(...lines.map((line) => line.length));
+}
+
+/** A table whose last column is cut to fit the terminal. */
+export function fittedTable(rows: string[][], { width }: Style): string {
+  const room = Math.max(width - widthOfTable(rows.map((row) => row.slice(0, -1))) - 3, 20);
+  return table(rows.map((row) => [...row.slice(0, -1), shorten(row.at(-1) ?? '', room)]));
 }

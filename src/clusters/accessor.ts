@@ -4,17 +4,17 @@ import { keyOf, type DataObject, type NamespacedName } from '../api/object.js';
 import { isProblem, messageOf, type Problem } from '../api/reasons.js';
 import type { FleetBudget } from '../kube/budget.js';
 import type { OnDemand } from '../kube/on-demand.js';
-import { Alarm } from '../runtime/alarm.js';
-import { jitter, Strikes } from '../runtime/backoff.js';
+import { FailureBackoff, jitter } from '../runtime/backoff.js';
 import type { Log } from '../runtime/log.js';
+import { WakeableSleep } from '../runtime/sleep.js';
 import { Priority } from '../runtime/work-queue.js';
 import { Connection } from './connection.js';
-import type { DialLimiter } from './dial-limiter.js';
 import { KubeconfigSecret, tlsOf, type Kubeconfig, type Route } from './kubeconfig.js';
 import type { SelfHosting } from './self-hosting.js';
+import type { DialLimiter } from './tracker.js';
 
 /** `connecting` says nothing about the cluster yet, so no status should be written from it. */
-export type LinkState =
+export type ConnectionState =
   { phase: 'connecting' } | { phase: 'down'; problem: Problem } | { phase: 'connected'; connection: Connection };
 
 /** What the accessors of all clusters share. */
@@ -41,11 +41,11 @@ const PROBE_BACKOFF = { free: 3, firstMs: 250, maxMs: 5000, forgetMs: 10_000 };
 
 /** Keeps one workload cluster connected, in a loop that no reconcile waits for. */
 export class ClusterAccessor {
-  state: LinkState = { phase: 'connecting' };
+  state: ConnectionState = { phase: 'connecting' };
   /** Called when the state changes, or when the cluster may have been restored or rebuilt. */
-  readonly listeners = new Map<string, (state: LinkState) => void>();
+  readonly listeners = new Map<string, (state: ConnectionState) => void>();
   private readonly secret: KubeconfigSecret;
-  private readonly alarm = new Alarm();
+  private readonly alarm = new WakeableSleep();
   /** Those opened with the current kubeconfig, connected or still being tried. */
   private readonly connections = new Set<Connection>();
   private config: Kubeconfig | undefined;
@@ -53,8 +53,8 @@ export class ClusterAccessor {
   private everConnected = false;
   private downSince = Date.now();
   private stopped = false;
-  private readonly overLimit = new Strikes(OVER_LIMIT_BACKOFF);
-  private readonly probes = new Strikes(PROBE_BACKOFF);
+  private readonly overLimit = new FailureBackoff(OVER_LIMIT_BACKOFF);
+  private readonly probes = new FailureBackoff(PROBE_BACKOFF);
   /** No check runs before this time, unless the kubeconfig changes. */
   private notBefore = 0;
 
@@ -232,7 +232,7 @@ export class ClusterAccessor {
     this.publish({ phase: 'down', problem });
   }
 
-  private publish(state: LinkState): void {
+  private publish(state: ConnectionState): void {
     this.state = state;
     this.needsProbe = false;
     this.notify();

@@ -1,7 +1,7 @@
 import { messageOf, type Problem, type ProblemReason } from '../api/reasons.js';
 import { ClusterBudget, type FleetBudget } from '../kube/budget.js';
+import type { TlsOptions } from '../kube/channel.js';
 import { KubeClient, type Credentials } from '../kube/client.js';
-import type { TlsOptions } from '../kube/dial.js';
 import { Discovery } from '../kube/discovery.js';
 import { ApiError, hasCode, ignoring, ReplyError, TransportError } from '../kube/errors.js';
 import { isName, malformed } from '../kube/shapes.js';

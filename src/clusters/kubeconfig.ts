@@ -5,7 +5,7 @@ import { DEFAULT_LIMITS } from '../api/limits.js';
 import type { DataObject, NamespacedName } from '../api/object.js';
 import type { Problem } from '../api/reasons.js';
 import { withoutFinalSlashes } from '../api/urls.js';
-import { trusting, type TlsOptions } from '../kube/dial.js';
+import { trusting, type TlsOptions } from '../kube/channel.js';
 import type { OnDemand } from '../kube/on-demand.js';
 import { InputError, within } from '../render/errors.js';
 import { decodeText } from '../render/text.js';

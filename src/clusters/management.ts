@@ -5,8 +5,8 @@ import { isIPv6 } from 'node:net';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { messageOf } from '../api/reasons.js';
+import type { TlsOptions } from '../kube/channel.js';
 import { KubeClient } from '../kube/client.js';
-import type { TlsOptions } from '../kube/dial.js';
 import { Transport } from '../kube/transport.js';
 import { parseKubeconfig } from './kubeconfig.js';
 

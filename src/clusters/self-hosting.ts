@@ -1,11 +1,11 @@
 import { Annotation } from '../api/names.js';
 import { keyOf, type KubeObject, type NamespacedName } from '../api/object.js';
 import { messageOf } from '../api/reasons.js';
-import { readInClusterCa, type InCluster } from '../clusters/management.js';
 import { pathOf } from '../kube/paths.js';
 import type { Log } from '../runtime/log.js';
 import type { Connection } from './connection.js';
 import { certificatesIn, type Route } from './kubeconfig.js';
+import { readInClusterCa, type InCluster } from './management.js';
 
 export interface SelfHostingOptions {
   inCluster?: InCluster;
@@ -89,9 +89,6 @@ export class SelfHosting {
 
 /** The key of the Cluster that Cluster API has annotated the Node with. */
 function ownerOfNode({ metadata: { annotations = {} } }: KubeObject): string {
-  const [namespace = '', name = ''] = [
-    annotations[Annotation.nodeClusterNamespace],
-    annotations[Annotation.nodeClusterName],
-  ];
+  const { [Annotation.nodeClusterNamespace]: namespace = '', [Annotation.nodeClusterName]: name = '' } = annotations;
   return keyOf({ namespace, name });
 }

@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Approval } from '../api/deletion-guard.js';
-import { APPROVAL_KIND, BINDING_KIND, CATALOG_KIND, SET_KIND } from '../api/kinds.js';
+import { APPROVAL_KIND, BINDING_KIND, CATALOG_KIND, SET_KIND } from '../api/names.js';
 import { keyOf, type NamespacedName } from '../api/object.js';
 import { SelfHosting, type SelfHostingOptions } from '../clusters/self-hosting.js';
 import { ClusterTracker } from '../clusters/tracker.js';
@@ -10,19 +10,20 @@ import { DependsOn } from '../engine/depends-on.js';
 import { pairKey, type Pair } from '../fleet/fleet-index.js';
 import { EventRecorder } from '../kube/events.js';
 import type { Informer } from '../kube/informer.js';
-import { Election, type LeaseOptions } from '../kube/lease.js';
+import { LeaderElector, type LeaseOptions } from '../kube/lease.js';
 import { Assignments } from '../rollout/assignments.js';
 import { RevisionStore } from '../rollout/revision-store.js';
 import { Dependencies } from '../runtime/dependencies.js';
 import type { Clock, Timings } from '../runtime/timings.js';
-import { WorkQueue } from '../runtime/work-queue.js';
-import { openSources, type Sources, type SourceSettings } from '../sources/sources.js';
+import { WorkQueue, type Queue } from '../runtime/work-queue.js';
+import { openSources, type SourceSettings } from '../sources/sources.js';
 import { AdoptionReconciler } from './adoption/reconciler.js';
 import { BindingConnections } from './binding/connections.js';
 import { BindingReconciler } from './binding/reconciler.js';
 import { FleetCache, type Scope } from './cache/fleet-cache.js';
 import { RolloutCache } from './cache/rollout-cache.js';
 import { CatalogReconciler } from './catalog/reconciler.js';
+import type { ManagerContext } from './context.js';
 import { createMetrics } from './metrics.js';
 import { MoveLabels } from './move-labels.js';
 import { ObjectClient } from './object-client.js';
@@ -54,16 +55,6 @@ export interface Controller {
   stop(): Promise<void>;
 }
 
-interface Shared {
-  fleet: FleetCache;
-  sources: Sources;
-  tracker: ClusterTracker;
-  events: EventRecorder;
-  dependencies: Dependencies;
-}
-
-type Queue = Pick<WorkQueue<never>, 'name' | 'start' | 'stop' | 'waiting' | 'onFinish'>;
-
 const SET_CONCURRENCY = 8;
 
 /** How long work under way may go on after `stop`. The inventory makes it safe to cut off the rest. */
@@ -75,7 +66,7 @@ export async function startController(given: ControllerSettings): Promise<Contro
   const [stopping, resigning] = [new AbortController(), new AbortController()];
   const { signal } = stopping;
   setMaxListeners(0, signal);
-  const election = given.election && new Election(given.client, given.election, log);
+  const election = given.election && new LeaderElector(given.client, given.election, log);
   const leads = (): boolean => election?.leads ?? true;
   const client = given.client.writingOnlyIf(leads);
   const settings = { ...given, client };
@@ -85,19 +76,14 @@ export async function startController(given: ControllerSettings): Promise<Contro
   const moveLabels = new MoveLabels(client, log);
   const sources = await openSources(settings, dependencies, (used) => moveLabels.ensure(used), signal);
   const selfHosting = new SelfHosting({ ...settings.selfHosting, log });
-  const tracker = new ClusterTracker({
-    secrets: sources.secrets,
-    selfHosting,
-    limits: given.limits,
-    mayWrite: leads,
-    log,
-  });
+  const tracker = new ClusterTracker({ ...settings, secrets: sources.secrets, selfHosting, mayWrite: leads });
   const sourceInformers = [sources.secrets.versions, sources.configMaps.versions, sources.catalogObjects];
   const fleet = new FleetCache(client, settings, sourceInformers, log);
   const { informers } = fleet;
-  const shared = { fleet, sources, tracker, events, dependencies };
-  const queues = [...createControllers(settings, shared), moveLabels.queue];
-  const registry = createMetrics({ ...shared, catalogs: sources.catalogObjects, queues, leads });
+  const store = new RevisionStore(client);
+  const context = { ...settings, ...sources, fleet, tracker, events, dependencies, store };
+  const queues = [...createControllers(settings, context), moveLabels.queue];
+  const registry = createMetrics(context, queues, leads);
 
   const work = async (): Promise<string | undefined> => {
     for (const informer of informers) void informer.run(signal);
@@ -127,16 +113,13 @@ export async function startController(given: ControllerSettings): Promise<Contro
   };
 }
 
-function createControllers(settings: ControllerSettings, shared: Shared): Queue[] {
-  const { client, concurrency, clock, log } = settings;
-  const { fleet, sources, tracker, events, dependencies } = shared;
-  const { revisions } = sources;
-  const store = new RevisionStore(client);
-  const rollouts = new RolloutCache({ client, fleet, dependencies, log });
+function createControllers(settings: ControllerSettings, context: ManagerContext): Queue[] {
+  const { client, fleet, tracker, events, dependencies, revisions, store, clock, log } = context;
+  const rollouts = new RolloutCache(context);
   const dependsOn = new DependsOn(fleet, revisions, rollouts);
   const assignments = new Assignments({ revisions, store, rollouts });
   const reconciler: BindingReconciler = new BindingReconciler({
-    engine: { fleet, revisions, renderer: new ClusterRenderer(sources), assignments, gates: [dependsOn.gate] },
+    engine: { fleet, revisions, renderer: new ClusterRenderer(context), assignments, gates: [dependsOn.gate] },
     bindings: new ObjectClient(client, BINDING_KIND, fleet.bindings, events),
     connections: new BindingConnections(fleet, tracker, clock),
     events,
@@ -148,40 +131,34 @@ function createControllers(settings: ControllerSettings, shared: Shared): Queue[
     keyOf: pairKey,
     reconcile: reconciler.reconcile.bind(reconciler),
     priorityOf: (pair, atStart) => priorityOf(fleet, pair, atStart),
-    concurrency,
+    concurrency: settings.concurrency,
     dependencies,
     log,
   });
-  const central = fleet.approvals && createCentralControllers(settings, shared, dependsOn, store, fleet.approvals);
-  if (settings.shard || settings.watchFilter) sources.catalogs.follow(sources.secrets.versions);
+  const central = fleet.approvals && createCentralControllers(context, dependsOn, fleet.approvals, settings.setsFrom);
+  if (settings.shard || settings.watchFilter) context.catalogs.follow(context.secrets.versions);
   setUpWatches(fleet, tracker, dependencies, { pairs, sets: central?.sets });
   return [...(central?.all ?? []), rollouts.queue, pairs];
 }
 
 /** The controllers that only the unsharded process runs. */
 function createCentralControllers(
-  settings: ControllerSettings,
-  shared: Shared,
+  context: ManagerContext,
   dependsOn: DependsOn,
-  store: RevisionStore,
   approvals: Informer<Approval>,
+  setsFrom: NamespacedName | undefined,
 ): { sets: WorkQueue<NamespacedName>; all: Queue[] } {
-  const { client, adoption: mode, setsFrom: source, log } = settings;
-  const { fleet, sources, events, dependencies } = shared;
-  const rollouts = new Rollouts({ ...sources, store, client, events });
+  const { client, fleet, events, dependencies, log } = context;
   const sets = new ObjectClient(client, SET_KIND, fleet.sets, events);
-  const spending = new ObjectClient(client, APPROVAL_KIND, approvals, events);
-  const guards = new DeletionGuards({ fleet, approvals, writer: spending, events, ...settings });
-  const cache = sources.catalogObjects;
-  const writer = new ObjectClient(client, CATALOG_KIND, cache, events);
-  const reconciler = new SetReconciler({ ...sources, fleet, sets, dependsOn, rollouts, guards });
+  const guards = new DeletionGuards(context, new ObjectClient(client, APPROVAL_KIND, approvals, events));
+  const reconciler = new SetReconciler({ ...context, sets, dependsOn, rollouts: new Rollouts(context), guards });
   const reconcile = reconciler.reconcile.bind(reconciler);
   const queue = new WorkQueue({ name: 'set', keyOf, reconcile, concurrency: SET_CONCURRENCY, dependencies, log });
   const all = [
-    new CatalogReconciler({ ...sources, cache, writer, share: settings, dependencies, log }).queue,
+    new CatalogReconciler(context, new ObjectClient(client, CATALOG_KIND, context.catalogObjects, events)).queue,
     queue,
-    source && new ChartSets({ ...shared, ...sources, source, client, log }).queue,
-    fleet.core && new AdoptionReconciler({ ...shared, mode, client, core: fleet.core, log }).queue,
+    setsFrom && new ChartSets(context, setsFrom).queue,
+    fleet.core && new AdoptionReconciler({ ...context, core: fleet.core }).queue,
   ];
   return { sets: queue, all: all.filter((one) => one !== undefined) };
 }

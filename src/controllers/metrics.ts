@@ -1,25 +1,15 @@
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
-import type { AddonCatalog } from '../api/catalog.js';
-import type { Condition } from '../api/fields.js';
-import type { KubeObject } from '../api/object.js';
-import { isFailure, PROBLEM_REASONS } from '../api/reasons.js';
-import type { ClusterTracker } from '../clusters/tracker.js';
-import type { EventRecorder } from '../kube/events.js';
-import type { Informer } from '../kube/informer.js';
 import { findCondition } from '../api/conditions.js';
-import type { WorkQueue } from '../runtime/work-queue.js';
+import type { Condition } from '../api/fields.js';
+import type { KubeObject, NamespacedName } from '../api/object.js';
+import { isFailure, PROBLEM_REASONS } from '../api/reasons.js';
 import { pairOfBinding } from '../fleet/fleet-index.js';
-import type { FleetCache } from './cache/fleet-cache.js';
 import { passesFilter } from '../fleet/shard-filter.js';
+import type { Queue } from '../runtime/work-queue.js';
+import type { Needs } from './context.js';
 
-export interface Measured {
-  fleet: FleetCache;
-  catalogs: Informer<AddonCatalog>;
-  tracker: ClusterTracker;
-  events: EventRecorder;
-  queues: Pick<WorkQueue<never>, 'name' | 'waiting' | 'onFinish'>[];
-  leads: () => boolean;
-}
+type Measured = Needs<'fleet' | 'catalogObjects' | 'tracker' | 'events'>;
+const BY_SET = ['set_namespace', 'set'];
 
 type Sample = [labels: Record<string, string>, value: number];
 
@@ -27,7 +17,8 @@ type Sample = [labels: Record<string, string>, value: number];
  * The controller's metrics. No label names a cluster or an object, so the series grow with the sets and not with the
  * fleet. Gauges are read from the caches at each scrape, so none outlives its set. Only the leader reports on the fleet.
  */
-export function createMetrics({ fleet, catalogs, tracker, events, queues, leads }: Measured): Registry {
+export function createMetrics(context: Measured, queues: Queue[], leads: () => boolean): Registry {
+  const { fleet, catalogObjects, tracker, events } = context;
   const registry = new Registry();
   const registers = [registry];
   collectDefaultMetrics({ register: registry });
@@ -43,6 +34,7 @@ export function createMetrics({ fleet, catalogs, tracker, events, queues, leads 
       },
     });
   const { share } = fleet;
+  const labelsOf = ({ namespace, name }: NamespacedName): Sample[0] => ({ set_namespace: namespace, set: name });
   const central = <T extends KubeObject>(objects: T[]): T[] =>
     share.shard ? [] : ofLeader(objects).filter((object) => passesFilter(share, object));
   const ofLeader = <T>(objects: T[]): T[] => (leads() ? objects : []);
@@ -51,7 +43,7 @@ export function createMetrics({ fleet, catalogs, tracker, events, queues, leads 
     ofLeader(fleet.bindings.all()).flatMap((binding) => {
       const { set, cluster } = pairOfBinding(binding);
       return fleet.sets.get(set) && fleet.isOurs({ set, cluster })
-        ? { set: { set_namespace: set.namespace, set: set.name }, conditions: binding.status?.conditions }
+        ? { set: labelsOf(set), conditions: binding.status?.conditions }
         : [];
     });
 
@@ -61,35 +53,22 @@ export function createMetrics({ fleet, catalogs, tracker, events, queues, leads 
   gauge('watches_healthy', 'Whether every watch on the management cluster works.', [], () => [
     [{}, Number(!fleet.trouble)],
   ]);
-  gauge(
-    'bindings',
-    'Bindings, by the state and the reason of their Ready condition.',
-    ['set_namespace', 'set', 'state', 'reason'],
-    () => bindings().map(({ set, conditions }) => [{ ...set, ...stateOf(conditions) }, 1]),
+  gauge('bindings', 'Bindings, by the state and reason of their Ready condition.', [...BY_SET, 'state', 'reason'], () =>
+    bindings().map(({ set, conditions }) => [{ ...set, ...stateOf(conditions) }, 1]),
   );
-  gauge('bindings_drifted', 'Bindings with drift that has not been repaired.', ['set_namespace', 'set'], () =>
+  gauge('bindings_drifted', 'Bindings with drift that has not been repaired.', BY_SET, () =>
     bindings().map(({ set, conditions }) => [set, holds(conditions, 'Drifted')]),
   );
-  gauge('set_ready', 'Whether a set is Ready.', ['set_namespace', 'set'], () =>
-    central(fleet.sets.all()).map(({ metadata, status }) => [
-      { set_namespace: metadata.namespace, set: metadata.name },
-      holds(status?.conditions, 'Ready'),
-    ]),
+  gauge('set_ready', 'Whether a set is Ready.', BY_SET, () =>
+    central(fleet.sets.all()).map(({ metadata, status }) => [labelsOf(metadata), holds(status?.conditions, 'Ready')]),
   );
-  gauge(
-    'approvals_pending',
-    'Deletions that are held until someone approves them.',
-    ['set_namespace', 'set', 'action'],
-    () =>
-      central(fleet.sets.all()).flatMap(({ metadata, status }) =>
-        (status?.approvals ?? []).map(({ action }): Sample => [
-          { set_namespace: metadata.namespace, set: metadata.name, action },
-          1,
-        ]),
-      ),
+  gauge('approvals_pending', 'Deletions that are held until someone approves them.', [...BY_SET, 'action'], () =>
+    central(fleet.sets.all()).flatMap(({ metadata, status }) =>
+      (status?.approvals ?? []).map(({ action }): Sample => [{ ...labelsOf(metadata), action }, 1]),
+    ),
   );
   gauge('catalog_ready', "Whether a catalog's newest commit is the one in use.", ['catalog_namespace', 'catalog'], () =>
-    central(catalogs.all()).map(({ metadata, status }) => [
+    central(catalogObjects.all()).map(({ metadata, status }) => [
       { catalog_namespace: metadata.namespace, catalog: metadata.name },
       holds(status?.conditions, 'Ready'),
     ]),

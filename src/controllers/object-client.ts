@@ -5,9 +5,8 @@ import { FINALIZER, hasFinalizer } from '../api/names.js';
 import type { KubeObject, ObjectMeta } from '../api/object.js';
 import { isFailure } from '../api/reasons.js';
 import type { KubeClient } from '../kube/client.js';
-import { conflictIfStale } from '../kube/conflicts.js';
-import { hasCode } from '../kube/errors.js';
-import type { EventRecorder } from '../kube/events.js';
+import { conflictIfStale, hasCode } from '../kube/errors.js';
+import { warning, type EventRecorder } from '../kube/events.js';
 import type { Informer } from '../kube/informer.js';
 import { pathOf, type ResourceType } from '../kube/paths.js';
 
@@ -20,7 +19,7 @@ export class ObjectClient<T extends Reporting> {
   constructor(
     private readonly client: KubeClient,
     private readonly type: ResourceType,
-    private readonly cache: Informer<T>,
+    readonly cache: Informer<T>,
     private readonly events: EventRecorder,
   ) {}
 
@@ -43,9 +42,7 @@ export class ObjectClient<T extends Reporting> {
 
   /** The cache learns of the deletion from its watch. */
   async delete(object: T): Promise<void> {
-    const { uid, resourceVersion } = object.metadata;
-    const body = { preconditions: { uid, resourceVersion } };
-    await this.guarded(object, this.client.request('DELETE', pathOf(this.type, object.metadata), { body }));
+    await this.guarded(object, this.client.deleteIfUnchanged(pathOf(this.type, object.metadata), object));
   }
 
   /** Also posts an Event when Ready turns to a new failure. */
@@ -55,14 +52,14 @@ export class ObjectClient<T extends Reporting> {
     const before = findCondition(object.status?.conditions, 'Ready');
     const ready = findCondition(status.conditions, 'Ready');
     if (ready && isFailure(ready.reason) && ready.reason !== before?.reason) {
-      this.events.record(object, { type: 'Warning', reason: ready.reason, message: ready.message });
+      this.events.record(object, warning(ready.reason, ready.message));
     }
     return updated;
   }
 
   private async patch(object: T, subresource: string, metadata: object, rest: object): Promise<T> {
-    const patch = { metadata: { ...metadata, resourceVersion: object.metadata.resourceVersion }, ...rest };
-    const patching = this.client.mergePatch<T>(pathOf(this.type, object.metadata) + subresource, patch);
+    const path = pathOf(this.type, object.metadata) + subresource;
+    const patching = this.client.patchIfUnchanged(path, object, { metadata, ...rest });
     return this.cache.wrote(object, await this.guarded(object, patching));
   }
 

@@ -79,11 +79,8 @@ async function observe(
 ): Promise<ObservedState> {
   const peers = await target.store.readPeers();
   const releases = await observeReleases(target, base, desired, peers);
-  return {
-    peers,
-    releases,
-    finishedJobs: await finishedJobs(target.connection, toApply, [base, ...peers.inventories]),
-  };
+  const finished = await finishedJobs(target.connection, toApply, [base, ...peers.inventories]);
+  return { peers, releases, finishedJobs: finished };
 }
 
 /** Step 3 of a sync: writes the planned objects, commits the inventory, and runs the hooks that are due. */

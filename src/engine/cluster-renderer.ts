@@ -22,12 +22,11 @@ import { NeedsInput, type ClusterInputs, type LateInput } from '../render/templa
 import { NameTemplates } from '../render/template/name-template.js';
 import type { Track } from '../runtime/dependencies.js';
 import type { Charts } from '../sources/charts.js';
-import type { DataObjects } from '../sources/data-objects.js';
+import { readValuesLayer, type DataObjects, type ValuesLayer } from '../sources/data-objects.js';
 import { emptyInputsOf, type EmptyInputs } from '../sources/empty-inputs.js';
 import type { Helm } from '../sources/helm.js';
 import type { ProviderObjects } from '../sources/provider-objects.js';
 import { chartKey, problemAmong, sourcesOf, type Revision, type RevisionReader } from '../sources/revision.js';
-import { readValuesLayer, type ValuesLayer } from '../sources/values.js';
 
 export interface RenderRequest {
   set: ResourceSet;

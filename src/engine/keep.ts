@@ -63,13 +63,8 @@ export async function objectsToKeep(
   // Sources are often deleted along with their set. What they said before still counts.
   const frozen = { ...revision, sources: revision.sources.filter((source) => !isProblem(source)) };
   if (frozen.sources.length === 0) return before;
-  const { result } = await renderer.render({
-    ...request,
-    connection,
-    frozen,
-    inventory: undefined,
-    superseded: () => false,
-  });
+  const fromScratch = { inventory: undefined, superseded: () => false };
+  const { result } = await renderer.render({ ...request, ...fromScratch, connection, frozen });
   if (result && !isProblem(result)) return keptAfter(before, result.objects, targetNamespaceOf(set.spec));
   const isWhole = frozen.sources.length === revision.sources.length;
   return isSpelt && isWhole && result?.reason === 'RenderFailed' ? result : before;

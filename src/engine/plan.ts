@@ -72,11 +72,8 @@ export function decidePrune(
   applied: DesiredState | undefined,
   inventory: Inventory | undefined,
 ): PruneDecision {
-  if (!applied)
-    return {
-      action: 'hold',
-      hold: { reason: 'PruneHeld', message: 'Nothing is pruned until the set is applied in full' },
-    };
+  const unapplied = { reason: 'PruneHeld', message: 'Nothing is pruned until the set is applied in full' } as const;
+  if (!applied) return { action: 'hold', hold: unapplied };
   if (!spec.prune) return { action: 'orphan', note: 'the set does not prune' };
   if (keep?.dropped) return { action: 'keep', note: 'prune was off while this cluster was behind' };
   if (applied.objects.length > 0) return { action: 'delete' };

@@ -1,7 +1,7 @@
 import type { InventoryObject } from '../api/inventory.js';
 import { count, isProblem } from '../api/reasons.js';
 import { strategyOf } from '../api/set.js';
-import type { ChangeSetEntry } from '../apply/change-set.js';
+import type { ChangeSetEntry } from '../apply/context.js';
 import { forgetReleases } from '../apply/helm-hooks/releases.js';
 import { executePrune, readCandidates } from '../apply/prune/delete.js';
 import { planPrune, type PruneHold } from '../apply/prune/plan.js';

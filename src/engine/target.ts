@@ -73,14 +73,8 @@ export async function openTarget(
   const { state, foreignWrites, pruneGraceMs, dryRun } = options;
   const peers = new PeerSets(engine, scope);
   const isBound = peers.isBound.bind(peers);
-  const store = await InventoryStore.open(connection.client, {
-    ...pair,
-    track,
-    changed,
-    isBound,
-    foreignWrites,
-    dryRun,
-  });
+  const access = { track, changed, isBound, foreignWrites, dryRun };
+  const store = await InventoryStore.open(connection.client, { ...pair, ...access });
   if (isProblem(store)) return store;
   const conflict = await store.checkOwner(scope.cluster, (owner) => {
     track(existenceOf(owner));

@@ -104,13 +104,8 @@ export function coreFlagsOf(
     const current = hashes.get(`${kind}/${name}`);
     const hash = applied ? (isCurrent ? (current ?? known?.hash) : known?.hash || undefined) : undefined;
     if (known?.applied === applied && (known.hash || undefined) === hash) return known;
-    return {
-      kind: kind as CoreFlag['kind'],
-      name,
-      applied,
-      hash,
-      lastAppliedTime: lastAppliedTime ?? known?.lastAppliedTime,
-    };
+    const time = lastAppliedTime ?? known?.lastAppliedTime;
+    return { kind: kind as CoreFlag['kind'], name, applied, hash, lastAppliedTime: time };
   });
 }
 

@@ -78,12 +78,8 @@ export class FleetIndex<S extends FleetStores = FleetStores> {
   }
 
   view(pair: Pair): PairView {
-    return this.viewOf(
-      pair,
-      this.sets.get(pair.set),
-      this.clusters.get(pair.cluster),
-      this.clusterNamespace(pair.cluster),
-    );
+    const { set, cluster } = pair;
+    return this.viewOf(pair, this.sets.get(set), this.clusters.get(cluster), this.clusterNamespace(cluster));
   }
 
   /** Why the set and the Cluster may have changed since they were read, if they may. A snapshot is taken as it is. */

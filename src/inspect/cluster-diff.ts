@@ -6,10 +6,9 @@ import { hasFinalizer } from '../api/names.js';
 import { describeObject } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
 import type { ResourceSet } from '../api/set.js';
-import type { ChangeSetEntry } from '../apply/change-set.js';
 import { ClusterState } from '../apply/cluster-state.js';
-import { inParallel } from '../apply/context.js';
-import { contentOf } from '../apply/drift/difference.js';
+import { inParallel, type ChangeSetEntry } from '../apply/context.js';
+import { contentOf } from '../apply/drift/check.js';
 import { DryRunWriter } from '../apply/dry-run.js';
 import type { PruneHold } from '../apply/prune/plan.js';
 import type { Connection } from '../clusters/connection.js';
@@ -33,6 +32,7 @@ import { UNTRACKED } from '../runtime/dependencies.js';
 import { fieldChanges, type FieldChange } from './field-changes.js';
 import { masksFor, UNMASKED, type Mask } from './masks.js';
 import type { Workspace } from './workspace.js';
+
 /** `keep`: the object leaves the set and stays in the cluster. `run`: it is a hook. */
 export interface ObjectChange {
   action: 'create' | 'update' | 'recreate' | 'delete' | 'keep' | 'run';
@@ -87,11 +87,8 @@ export class ClusterDiff {
     private readonly connection: Connection,
     private readonly options: ClusterDiffOptions,
   ) {
-    const {
-      fleet,
-      renderer,
-      parts: { revisions },
-    } = workspace;
+    const { fleet, renderer } = workspace;
+    const { revisions } = workspace.parts;
     // Every cluster is shown with the newest revision, which is what a rollout brings it in the end.
     const assignments = { of: () => Promise.resolve({}) };
     const dependsOn = new DependsOn(fleet, revisions, { positionOf: () => 'unread' });
@@ -133,24 +130,13 @@ export class ClusterDiff {
     const inUse = view.bindings.find(hasFinalizer);
     const binding = wanted ? active : inUse;
     const context = { track: UNTRACKED, changed: () => undefined, superseded: () => false };
-    const scope = {
-      ...context,
-      pair,
-      set,
-      cluster,
-      binding,
-      installation: inUse ? installationOf(inUse) : 'new',
-      connection,
-    };
+    const installation = inUse ? installationOf(inUse) : 'new';
+    const scope = { ...context, pair, set, cluster, binding, installation, connection };
     // The other sets must not see the end of an uninstall that is held.
     const isHeld = !wanted && inUse && this.options.isUninstallHeld(set, inUse);
     const dryRun = isHeld ? new Map() : this.inventories;
-    const target = await openTarget(engine, scope, {
-      state,
-      foreignWrites: new ForeignWriteDetector(Date.now),
-      pruneGraceMs: 0,
-      dryRun,
-    });
+    const foreignWrites = new ForeignWriteDetector(Date.now);
+    const target = await openTarget(engine, scope, { state, foreignWrites, pruneGraceMs: 0, dryRun });
     if (isProblem(target)) return { ...unchanged, problems: [target] };
     const pause = pauseOf({ set, cluster, binding });
     const note = pause && `nothing is written while ${pause}`;
@@ -205,12 +191,8 @@ export class ClusterDiff {
     const waiting = [...(await heldWrites(simulation)), ...heldDeletions(target.store.inventory, pruneHold)];
     // An object whose kind is not served is shown as a change that waits.
     const failures = applied?.failures.filter(({ object }) => object.plural !== undefined) ?? [];
-    const overall =
-      resolved && isProblem(resolved.desired)
-        ? resolved.desired
-        : applied?.failures.length
-          ? undefined
-          : applied?.problem;
+    const unapplied = applied?.failures.length ? undefined : applied?.problem;
+    const overall = resolved && isProblem(resolved.desired) ? resolved.desired : unapplied;
     const problems = [overall ?? [], failures]
       .flat()
       .map(({ reason, message }) => ({ reason, message: hideValues(message, secrets) }));
@@ -273,16 +255,10 @@ function heldDeletions(inventory: Inventory | undefined, hold: PruneHold | undef
   }
   // The set's summary names a hold for approval.
   const note = reason === 'WaitingForApproval' ? undefined : `not yet: ${message}`;
+  const [deleted, kept] = [inStages(plan.delete).reverse().flat(), [...plan.protected, ...plan.awaited]];
   return [
-    ...inStages(plan.delete)
-      .reverse()
-      .flat()
-      .map((object): ChangeSetEntry => ({ action: 'delete', object, note })),
-    ...[...plan.protected, ...plan.awaited].map(({ recorded, why }): ChangeSetEntry => ({
-      action: 'keep',
-      object: recorded,
-      note: why,
-    })),
+    ...deleted.map((object): ChangeSetEntry => ({ action: 'delete', object, note })),
+    ...kept.map(({ recorded, why }): ChangeSetEntry => ({ action: 'keep', object: recorded, note: why })),
   ];
 }
 

@@ -4,7 +4,7 @@ import type { Cluster } from '../api/cluster.js';
 import type { PendingApproval } from '../api/deletion-guard.js';
 import { canonicalJson } from '../api/json.js';
 import { GROUP } from '../api/names.js';
-import { isLive, keyOf, relativeName, type KubeObject, type NamespacedName } from '../api/object.js';
+import { isLive, keyOf, nameOf, relativeName, type KubeObject, type NamespacedName } from '../api/object.js';
 import { count, isProblem, namesOf, type Problem } from '../api/reasons.js';
 import type { ResourceSet } from '../api/set.js';
 import { clusterProblemOf } from '../engine/target.js';
@@ -12,14 +12,14 @@ import { pairKey, type FleetIndex, type Pair } from '../fleet/fleet-index.js';
 import { pairingOf } from '../fleet/pairing.js';
 import { bindingId } from '../fleet/uninstall-holds.js';
 import type { KubeClient } from '../kube/client.js';
-import { guardUninstalls, type GuardResult } from '../rollout/uninstall-guard.js';
+import { guardUninstalls, type GuardResult } from '../rollout/deletion-guard.js';
 import { wavesOf } from '../rollout/waves.js';
 import { UNTRACKED } from '../runtime/dependencies.js';
 import { SOURCE_KINDS } from '../sources/kinds/registry.js';
 import { groupedProblems, type ProblemGroup } from './causes.js';
 import { ClusterDiff, type ClusterDiffOptions, type ObjectChange, type PairDiff } from './cluster-diff.js';
+import { connectReadOnly } from './connect.js';
 import { indexOf } from './fleet-objects.js';
-import { reach } from './reach.js';
 import type { Workspace } from './workspace.js';
 
 export interface DiffOptions {
@@ -70,33 +70,20 @@ export async function diffFleet(workspace: Workspace, options: DiffOptions): Pro
   const isUninstallHeld = (set: ResourceSet, binding: Binding): boolean =>
     guarded.get(keyOf(set.metadata))?.status.held?.includes(bindingId(binding)) ?? false;
   let done = 0;
-  const outcomes = await new PQueue({ concurrency: options.concurrency }).addAll(
-    work.map(
-      ({ cluster, pairs }) =>
-        () =>
-          diffCluster(workspace, cluster, pairs, { ...options, isUninstallHeld }).finally(() =>
-            options.progress(++done, work.length),
-          ),
-    ),
+  const queue = new PQueue({ concurrency: options.concurrency });
+  queue.on('completed', () => options.progress(++done, work.length));
+  const comparing = work.map(({ cluster, pairs }) =>
+    queue.add(() => diffCluster(workspace, cluster, pairs, { ...options, isUninstallHeld })),
   );
-  const sets = new Map<string, NamespacedName>(
-    [
-      ...workspace.settings.proposal.sets.map(({ metadata }) => metadata),
-      ...outcomes.flat().map(({ pair }) => pair.set),
-    ].map((name) => [keyOf(name), name]),
-  );
-  const diffs = [...sets]
-    .sort(([a], [b]) => a.localeCompare(b))
-    .map(([key, set]) =>
-      summarize(
-        set,
-        guarded.get(key)?.pending,
-        outcomes.flat().filter(({ pair }) => keyOf(pair.set) === key),
-      ),
-    );
-  return Promise.all(
-    diffs.map(async (diff) => ({ ...diff, pace: diff.groups.length > 0 ? await paceOf(workspace, diff) : undefined })),
-  );
+  const outcomes = (await Promise.all(comparing)).flat();
+  const names = [...workspace.settings.proposal.sets.map(nameOf), ...outcomes.map(({ pair }) => pair.set)];
+  const sets = [...new Map(names.map((name) => [keyOf(name), name]))].sort(([a], [b]) => a.localeCompare(b));
+  const diffs = sets.map(async ([key, set]) => {
+    const own = outcomes.filter(({ pair }) => keyOf(pair.set) === key);
+    const diff = summarize(set, guarded.get(key)?.pending, own);
+    return { ...diff, pace: diff.groups.length > 0 ? await paceOf(workspace, diff) : undefined };
+  });
+  return Promise.all(diffs);
 }
 
 async function paceOf({ fleet, parts }: Workspace, name: NamespacedName): Promise<string | undefined> {
@@ -116,10 +103,8 @@ async function paceOf({ fleet, parts }: Workspace, name: NamespacedName): Promis
 
 /** The pairs that are wanted before or after, and have an input among the files. */
 function concerned(workspace: Workspace, before: FleetIndex, cluster: Cluster): Pair[] {
-  const {
-    fleet,
-    settings: { proposal },
-  } = workspace;
+  const { fleet } = workspace;
+  const { proposal } = workspace.settings;
   const isWritten = (object: KubeObject | undefined, group = GROUP): boolean =>
     object !== undefined && proposal.find(group, object.kind, object.metadata) !== undefined;
   const old = before.clusters.get(cluster.metadata);
@@ -176,7 +161,7 @@ async function diffCluster(
     pairs.map((pair) => ({ pair, changes: [], problems: [], ...more }));
   if (cluster.metadata.resourceVersion === '')
     return unknown({ note: 'it does not exist yet. "outfitter render" shows what it would get' });
-  const connection = await reach(options.client, cluster);
+  const connection = await connectReadOnly(options.client, cluster);
   if (isProblem(connection)) return unknown({ unreachable: connection });
   return new ClusterDiff(workspace, connection, options)
     .run(pairs)
@@ -229,13 +214,8 @@ export function guardOf(fleet: FleetIndex, set: ResourceSet): GuardResult | unde
   if (!isLive(set) || set.spec.deletionPolicy !== 'Delete') return undefined;
   const { metadata, spec, status } = set;
   const atRest = { approved: new Set<string>(), isUnderWay: false, isRolloutPaused: false, now: Date.now() };
-  return guardUninstalls({
-    ...fleet.departuresOf(set),
-    ...atRest,
-    setUid: metadata.uid,
-    spec,
-    before: status?.deletions,
-  });
+  const ofSet = { setUid: metadata.uid, spec, before: status?.deletions };
+  return guardUninstalls({ ...fleet.departuresOf(set), ...atRest, ...ofSet });
 }
 
 /** `prunes` has each cluster whose prune would be held, with the cause. */

@@ -1,12 +1,12 @@
 import { stringAt, valueAt } from '../api/json.js';
-import { BINDING_KIND, CATALOG_KIND, SET_KIND } from '../api/kinds.js';
+import { BINDING_KIND, CATALOG_KIND, SET_KIND } from '../api/names.js';
 import { keyOf, type KubeObject } from '../api/object.js';
 import type { KubeClient } from '../kube/client.js';
 import { hasCode, ignoring } from '../kube/errors.js';
 import { NAMESPACES, pathOf, type ResourceType } from '../kube/paths.js';
 import { listAndWatch, type WatchSink } from '../kube/watch.js';
-import { clusterTypeOf } from '../sources/cluster-type.js';
-import type { FleetObjects } from './fleet-objects.js';
+import { clusterTypeOf } from '../sources/provider-objects.js';
+import { NO_OBJECTS, type FleetObjects } from './fleet-objects.js';
 
 interface Collection<T> {
   path: string;
@@ -52,15 +52,11 @@ export class FleetReader {
   }
 
   get objects(): FleetObjects {
-    const of = <T>(field: keyof FleetObjects): T[] =>
-      this.collections.flatMap((one) => (one.field === field ? ([...one.objects.values()] as T[]) : []));
-    return {
-      clusters: of('clusters'),
-      sets: of('sets'),
-      bindings: of('bindings'),
-      catalogs: of('catalogs'),
-      namespaces: of('namespaces'),
-    };
+    const all = Object.keys(NO_OBJECTS).map((field) => [
+      field,
+      this.collections.flatMap((one) => (one.field === field ? [...one.objects.values()] : [])),
+    ]);
+    return Object.fromEntries(all) as FleetObjects;
   }
 
   /** Keeps `objects` current until `signal` aborts. */

@@ -137,16 +137,9 @@ function installationsOf(
     const state: State = pause ? 'paused' : !obstacle ? 'ready' : isFailure(reason) ? 'failed' : 'waiting';
     const drifted = findCondition(own?.conditions, 'Drifted');
     const drift = drifted?.status === 'True' ? drifted.message : undefined;
-    return {
-      cluster,
-      state,
-      reason,
-      message,
-      revision: own?.appliedRevision,
-      pinned: spec?.revision ? true : undefined,
-      drift,
-      resources: own?.resources ?? [],
-    };
+    const { appliedRevision, resources = [] } = own ?? {};
+    const pinned = spec?.revision ? true : undefined;
+    return { cluster, state, reason, message, revision: appliedRevision, pinned, drift, resources };
   });
 }
 

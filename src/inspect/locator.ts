@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import type { Binding } from '../api/binding.js';
 import { valueAt } from '../api/json.js';
-import { CATALOG_KIND } from '../api/kinds.js';
+import { CATALOG_KIND } from '../api/names.js';
 import type { KubeObject, NamespacedName } from '../api/object.js';
 import type { Problem } from '../api/reasons.js';
 import { sameEntry, type ResourceSet } from '../api/set.js';

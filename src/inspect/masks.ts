@@ -5,9 +5,8 @@ import { ClusterRenderer, type RenderRequest } from '../engine/cluster-renderer.
 import type { ObjectId } from '../inventory/objects.js';
 import { withoutValuesAt } from '../render/chart-objects.js';
 import { filesOf, type Rendered, type RenderedObject } from '../render/job.js';
-import { publicNames } from '../render/public-names.js';
-import { HIDDEN, hideValues } from '../render/redact.js';
-import { chartTextOf } from '../sources/chart-text.js';
+import { HIDDEN, hideValues, publicNames } from '../render/redact.js';
+import { chartTextOf } from '../sources/helm-errors.js';
 import type { Workspace } from './workspace.js';
 
 /** Decides which values and keys of one object may be shown. */
@@ -44,13 +43,8 @@ export async function masksFor(
     const own = publicPart(object, object.body);
     const twin = secrets.length > 0 && object.sensitive ? twins.get(twinKey(object)) : object.body;
     const same = new Set(twin === undefined ? [] : linesOf(publicPart(object, twin)));
-    const shown = new Set([
-      ...linesOf(own).filter((line) => same.has(line)),
-      object.apiVersion,
-      object.kind,
-      object.name,
-      object.namespace,
-    ]);
+    const identity = [object.apiVersion, object.kind, object.name, object.namespace];
+    const shown = new Set([...linesOf(own).filter((line) => same.has(line)), ...identity]);
     // Whatever is in the data of a Secret stays hidden, even if the same text occurs elsewhere in the object.
     const { data } = object.kind === 'Secret' ? (parseExactJson(object.body) as JsonObject) : {};
     for (const line of linesOf(data ?? null)) shown.delete(line);

@@ -1,7 +1,11 @@
 // Two controllers can write one inventory, as when a management cluster is restored while its original still runs.
 // A restore copies every UID, so the only sign is that each finds the inventory changed by the other.
 import { timestamp } from '../api/conditions.js';
+import type { Inventory } from '../api/inventory.js';
 import { sha256 } from '../api/json.js';
+import { Annotation } from '../api/names.js';
+import { keyOf, relativeName, type KubeObject, type NamespacedName } from '../api/object.js';
+import type { Problem } from '../api/reasons.js';
 import type { Clock } from '../runtime/timings.js';
 
 /** Times are in milliseconds. */
@@ -87,4 +91,29 @@ export class ForeignWriteDetector {
     this.known = [sha256(content)];
     if (this.contention) this.contention.answered = true;
   }
+}
+
+/** A Conflict if one of the inventories in an API server belongs to another Cluster, which still exists. */
+export function ownerConflict(
+  { metadata }: KubeObject,
+  inventories: readonly Pick<Inventory, 'cluster'>[],
+  exists: (cluster: NamespacedName) => boolean,
+): Problem | undefined {
+  const replaced = metadata.annotations?.[Annotation.replaces]?.trim();
+  const isOther = (owner: NamespacedName): boolean =>
+    ![keyOf(metadata), replaced].includes(keyOf(owner)) && relativeName(owner, metadata.namespace) !== replaced;
+  const owner = inventories.flatMap(({ cluster }) => cluster ?? []).find((one) => isOther(one) && exists(one));
+  if (!owner) return undefined;
+  const name = relativeName(owner, metadata.namespace);
+  return {
+    reason: 'Conflict',
+    message:
+      `The kubeconfig leads to the API server of Cluster ${name}, so nothing is written or deleted there. ` +
+      `Correct Secret ${metadata.name}-kubeconfig. Or, to take its add-ons from ${name}, annotate this Cluster ${Annotation.replaces}=${name}`,
+  };
+}
+
+/** The inventory that the binding reported is gone, so the kubeconfig may lead to another API server. */
+export function missingInventory({ metadata }: KubeObject): string {
+  return `The API server has no inventory of the set, though it had. Unless the cluster was rebuilt, check Secret ${metadata.name}-kubeconfig`;
 }

@@ -69,16 +69,7 @@ export function diffInventory(inventory: Inventory | undefined, desired: Desired
   const { revision, entries = [], releases } = inventory ?? {};
   const identity = { format: INVENTORY_FORMAT, set, cluster, installation } as const;
   const baseline = once ? {} : pruneBaseline(inventory, objects, desired.emptyInputs);
-  const base: Inventory = {
-    ...identity,
-    ...baseline,
-    strategy,
-    revision,
-    takeOverFrom,
-    entries,
-    objects,
-    releases,
-  };
+  const base: Inventory = { ...identity, ...baseline, strategy, revision, takeOverFrom, entries, objects, releases };
   const recorded = byObjectKey(objects);
   const open = desired.entries.filter((entry) => !once || !isApplied(inventory, entry));
   const toApply = desired.objects.flatMap((object) => {
@@ -205,12 +196,8 @@ export function commitInventory(
   if (once) {
     // Drop an object that was never created and has since left its source.
     const rest = objects.flatMap((object) => (object.uid === undefined ? dropped(object) : object));
-    return {
-      ...writeAhead,
-      entries,
-      objects: rest,
-      revision: open.length > 0 ? desired.revision : writeAhead.revision,
-    };
+    const { revision } = open.length > 0 ? desired : writeAhead;
+    return { ...writeAhead, entries, objects: rest, revision };
   }
   const listed = entries.filter((entry) => desired.listed.some((other) => sameEntry(entry, other)));
   return { ...writeAhead, entries: listed, objects, revision: desired.revision };

@@ -3,15 +3,12 @@ import { canonicalJson, parseJson, sameJson } from '../api/json.js';
 import { fieldManager, inventoryName, Label, SecretType } from '../api/names.js';
 import { keyOf, type DataObject, type KubeObject, type NamespacedName } from '../api/object.js';
 import { count, isProblem, type Problem } from '../api/reasons.js';
-import { packed } from '../api/stored.js';
 import type { KubeClient } from '../kube/client.js';
-import { conflictIfStale } from '../kube/conflicts.js';
-import { hasCode } from '../kube/errors.js';
-import { decodeSecret, SecretStore, type SecretFormat, type Stored } from '../kube/secret-store.js';
+import { conflictIfStale, hasCode } from '../kube/errors.js';
+import { packed, SecretStore, type SecretFormat, type Stored } from '../kube/secret-store.js';
 import type { ReconcileContext } from '../runtime/reconcile.js';
 import { PeerInventories } from './claims.js';
-import type { ForeignWriteDetector } from './contention.js';
-import { ownerConflict } from './owner.js';
+import { ownerConflict, type ForeignWriteDetector } from './contention.js';
 
 const NAMESPACE = 'kube-system';
 const INVENTORY_NAME = /^outfitter-.+-[0-9a-f]{10}$/;
@@ -176,10 +173,6 @@ export class InventoryStore {
     }
     return new PeerInventories(set, inventories, isBound, unreadable);
   }
-}
-
-export function decodeInventory(secret: DataObject): Inventory | Problem {
-  return decodeSecret(INVENTORY_SECRET, secret);
 }
 
 function describeInventory(name: string): string {

@@ -58,6 +58,8 @@ export interface List<T> {
   resourceVersion: string;
 }
 
+type Patch = Partial<Record<'metadata' | 'spec' | 'status' | 'data', unknown>> & { metadata?: object };
+
 const TIMEOUT_MS = 30_000;
 const MAX_THROTTLED_TRIES = 5;
 const MAX_NO_ROOM_WAIT_MS = 10_000;
@@ -97,6 +99,17 @@ export class KubeClient {
 
   mergePatch<T>(path: string, patch: object, options?: RequestOptions): Promise<T> {
     return this.request('PATCH', path, { ...options, body: patch, contentType: 'application/merge-patch+json' });
+  }
+
+  /** A merge patch that fails with 409 if the object has changed since it was read. */
+  patchIfUnchanged<T extends KubeObject>(path: string, read: T, patch: Patch, options?: RequestOptions): Promise<T> {
+    const metadata = { ...patch.metadata, resourceVersion: read.metadata.resourceVersion };
+    return this.mergePatch(path, { ...patch, metadata }, options);
+  }
+
+  /** Fails with 409 or 404 if the object has changed since it was read. */
+  async deleteIfUnchanged(path: string, { metadata: { uid, resourceVersion } }: KubeObject): Promise<void> {
+    await this.request('DELETE', path, { body: { preconditions: { uid, resourceVersion } } });
   }
 
   /** Server-side apply, with strict field validation. It answers with metadata. */

@@ -11,6 +11,9 @@ export interface Event {
   message: string;
 }
 
+export const normal = (reason: string, message: string): Event => ({ type: 'Normal', reason, message });
+export const warning = (reason: string, message: string): Event => ({ type: 'Warning', reason, message });
+
 const EVENTS = { apiVersion: 'v1', plural: 'events' };
 const MAX_WAITING = 1000;
 

@@ -1,5 +1,7 @@
 import { keyOf, type KubeObject } from '../api/object.js';
 import type { Log } from '../runtime/log.js';
+import { KubeClient } from './client.js';
+import { pathOf, type ResourceType } from './paths.js';
 import { Store } from './store.js';
 import { listAndWatch, type WatchSource } from './watch.js';
 
@@ -83,6 +85,16 @@ export class Informer<T extends KubeObject> extends Store<T> {
     this.ahead.delete(key);
     this.store(key, type === 'deleted' ? undefined : object, false);
   }
+}
+
+/** An informer for whole objects of one type. `more` overrides its options. */
+export function informerFor<T extends KubeObject>(
+  { client, namespace, log }: { client: KubeClient; namespace?: string; log: Log },
+  type: ResourceType,
+  more?: Partial<InformerOptions<T>>,
+): Informer<T> {
+  const locate = (): string => pathOf(type, { namespace });
+  return new Informer<T>({ name: type.plural, client, log, locate, keep: withoutManagedFields, ...more });
 }
 
 /** For `keep`: nothing here reads `managedFields`, and it is often half of an object. */

@@ -24,7 +24,7 @@ const LEASES = { apiVersion: 'coordination.k8s.io/v1', plural: 'leases' };
 const TICKS = { duration: 35, renewEvery: 5, writeUntil: 30, takeOver: 34, uncertainty: 2 } as const;
 
 /** Leader election on a Lease. It compares no clocks between machines: each process times what it observes. */
-export class Election {
+export class LeaderElector {
   private lease: Lease | undefined;
   private validUntil = 0;
   /** When another holder's lease runs out. */

@@ -2,7 +2,7 @@ import { keyOf, type KubeObject, type NamespacedName } from '../api/object.js';
 import { LoadingCache } from '../runtime/cache.js';
 import type { Log } from '../runtime/log.js';
 import type { KubeClient } from './client.js';
-import { Informer, withoutManagedFields } from './informer.js';
+import { Informer, informerFor, withoutManagedFields } from './informer.js';
 import { pathOf, type ResourceType } from './paths.js';
 
 const CACHE_BYTES = 64 * 1024 * 1024;
@@ -24,12 +24,7 @@ export class OnDemand<T extends KubeObject> {
   );
 
   constructor(private readonly options: OnDemandOptions) {
-    const { client, type, namespace, log } = options;
-    this.versions = new Informer<KubeObject>({
-      name: type.plural,
-      client,
-      log,
-      locate: () => pathOf(type, { namespace }),
+    this.versions = informerFor(options, options.type, {
       metadataOnly: true,
       // Annotations are dropped: kubectl keeps a copy of a Secret's data in one. Only adoption needs owners.
       keep: ({ metadata: { namespace, name, uid, resourceVersion, ownerReferences: owners } }) => {

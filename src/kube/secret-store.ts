@@ -1,6 +1,6 @@
 import { promisify } from 'node:util';
-import { gunzipSync, gzip } from 'node:zlib';
-import { parseJson, sha256, valueAt } from '../api/json.js';
+import { gunzipSync, gzip, gzipSync } from 'node:zlib';
+import { canonicalJson, parseJson, sha256, valueAt } from '../api/json.js';
 import { ownerReferenceTo, type DataObject, type KubeObject, type NamespacedName } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
 import type { KubeClient, RequestOptions } from './client.js';
@@ -89,18 +89,15 @@ export class SecretStore<T extends object> {
     const ownerReferences = owner && [ownerReferenceTo(owner)];
     const data = { [this.format.key]: content };
     // Owned Secrets are on the management cluster, where the controller may patch but not update.
-    if (before && owner) {
-      const metadata = { ownerReferences, resourceVersion: before.metadata.resourceVersion };
-      return this.client.mergePatch(path, { metadata, data }, options);
-    }
+    if (before && owner)
+      return this.client.patchIfUnchanged(path, before, { metadata: { ownerReferences }, data }, options);
     const body = this.secretOf(before?.metadata ?? { name, labels, ownerReferences }, data);
     return this.client.request(before ? 'PUT' : 'POST', path, { ...options, body });
   }
 
   /** Fails with 409 or 404 if the Secret has changed since it was read. */
-  async delete({ metadata }: DataObject): Promise<void> {
-    const body = { preconditions: { resourceVersion: metadata.resourceVersion } };
-    await this.client.request('DELETE', pathOf(SECRETS, metadata), { body });
+  delete(secret: DataObject): Promise<void> {
+    return this.client.deleteIfUnchanged(pathOf(SECRETS, secret.metadata), secret);
   }
 
   /**
@@ -181,4 +178,11 @@ function partNames(first: DataObject | undefined): string[] {
   return list
     .split(' ')
     .filter((name) => name.startsWith(`${first?.metadata.name}-`) && /-[0-9a-f]{10}-\d+$/.test(name));
+}
+
+export const MAX_UNPACKED_BYTES = 16 * 1024 * 1024;
+
+/** Gzipped JSON in base64, for a Secret's `data`. */
+export function packed(content: object): string {
+  return gzipSync(canonicalJson(content)).toString('base64');
 }

@@ -1,14 +1,15 @@
 import { setMaxListeners } from 'node:events';
 import { withoutFinalSlashes } from '../api/urls.js';
 import {
+  dial,
   Http1Channel,
   Http2Channel,
   type Channel,
   type HttpRequest,
   type PendingRequest,
   type ResponseSink,
+  type TlsOptions,
 } from './channel.js';
-import { dial, type TlsOptions } from './dial.js';
 import { ReplyError, TransportError, transportError } from './errors.js';
 
 export interface TransportOptions {

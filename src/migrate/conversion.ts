@@ -1,5 +1,5 @@
 import type { JsonObject } from '../api/json.js';
-import { SET_KIND } from '../api/kinds.js';
+import { SET_KIND } from '../api/names.js';
 import type { KubeObject } from '../api/object.js';
 import type { SetSpec } from '../api/set.js';
 

@@ -1,3 +1,4 @@
+import semver from 'semver';
 import type { z } from 'zod';
 import { addonChart, addonFile } from '../api/addon.js';
 import { sha256 } from '../api/json.js';
@@ -6,7 +7,7 @@ import { firstFew, type Origin } from '../api/reasons.js';
 import { describeEntry, type EntryId } from '../api/set.js';
 import { InputError, within, type Labelled } from './errors.js';
 import type { AddonVersion, Catalog, ChartSource, SourceFile } from './job.js';
-import { mergeValues } from './template/context.js';
+import { lateInput, mergeValues, type ClusterInputs } from './template/context.js';
 import { decodeText } from './text.js';
 import { lineOfPath, readYaml, readYamlValue, type Path } from './yaml/reader.js';
 
@@ -118,4 +119,23 @@ function parsed<T>(schema: z.ZodType<T>, value: unknown, lineOf?: (path: Path) =
     firstFew(error.issues.map(({ path, message }) => (path.length > 0 ? `${path.join('.')}: ${message}` : message))),
     lineOf?.([...((first?.path ?? []) as Path), ...unknown]),
   );
+}
+
+/** The highest version that supports the cluster's Kubernetes version. */
+export function chooseVersion(versions: readonly AddonVersion[], inputs: ClusterInputs): AddonVersion {
+  const running = (): string => lateInput(inputs, 'kubernetesVersion');
+  const chosen = versions
+    .toSorted((a, b) => semver.rcompare(a.version, b.version))
+    .find(({ kubernetes }) => kubernetes === undefined || semver.satisfies(semver.coerce(running()) ?? '', kubernetes));
+  if (chosen) return chosen;
+  const offer = versions.map(({ version, kubernetes }) => `${version} is for ${kubernetes}`).join(', ');
+  const message = `no version in range is for Kubernetes ${running()} (${offer})`;
+  throw new InputError(message, undefined, { reason: 'NoMatchingVersion' });
+}
+
+/** The versions that some cluster can get. A version is left out if a higher one covers its whole Kubernetes range. */
+export function reachableVersions(versions: readonly AddonVersion[]): AddonVersion[] {
+  const shadows = (higher: AddonVersion, { version, kubernetes = '*' }: AddonVersion): boolean =>
+    semver.gt(higher.version, version) && semver.subset(kubernetes, higher.kubernetes ?? '*');
+  return versions.filter((one) => !versions.some((other) => shadows(other, one)));
 }

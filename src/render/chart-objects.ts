@@ -1,7 +1,6 @@
-import type { Origin } from '../api/reasons.js';
-import { differences, stepsOf } from '../api/json-pointers.js';
-import { copyJson, isJsonObject, stringAt, type JsonObject } from '../api/json.js';
+import { copyJson, differences, isJsonObject, stepsOf, stringAt, type JsonObject } from '../api/json.js';
 import { Annotation } from '../api/names.js';
+import type { Origin } from '../api/reasons.js';
 import { InputError, within, type Labelled } from './errors.js';
 import type { FileReader } from './file-reader.js';
 import type { ChartOutput, ChartRequest, RenderedObject, RenderedRelease } from './job.js';

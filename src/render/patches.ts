@@ -1,7 +1,6 @@
 import jsonPatch from 'fast-json-patch';
 import { isTarget, type Patch } from '../api/fields.js';
-import { stepsOf } from '../api/json-pointers.js';
-import { canonicalJson, copyJson, isJsonObject, type Json, type JsonObject } from '../api/json.js';
+import { canonicalJson, copyJson, isJsonObject, stepsOf, type Json, type JsonObject } from '../api/json.js';
 import { overLimit, type Limits } from '../api/limits.js';
 import { describeObject } from '../api/object.js';
 import { InputError, within } from './errors.js';

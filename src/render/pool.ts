@@ -6,7 +6,7 @@ import { digestOf, exactJson, sha256 } from '../api/json.js';
 import { overLimit, type Limits } from '../api/limits.js';
 import { isProblem, type Problem } from '../api/reasons.js';
 import { describeEntry } from '../api/set.js';
-import { RetryGate, type WorkId } from '../runtime/retry-gate.js';
+import { RetryGate, type WorkId } from '../runtime/backoff.js';
 import type { CatalogFiles } from './catalog-format.js';
 import type { Catalog, RenderJob, RenderResult, Source, SourceFile } from './job.js';
 import type { Mirror } from './mirrors.js';

@@ -60,12 +60,8 @@ export function nextDeadline(snapshot: RolloutSnapshot): number | undefined {
       const turn = state.turns[member.key];
       if (!turn) return [];
       const soakEnd = (turn.healthySince ?? Infinity) + soakMs;
-      return [
-        soakEnd,
-        failureDeadline(snapshot, member),
-        ticketDeadline(snapshot, turn),
-        blockDeadline(snapshot, turn),
-      ];
+      const stalls = [ticketDeadline(snapshot, turn), blockDeadline(snapshot, turn)];
+      return [soakEnd, failureDeadline(snapshot, member), ...stalls];
     }),
   );
   return deadlines.filter((time) => time > now && time < Infinity).sort((a, b) => a - b)[0];

@@ -7,7 +7,7 @@ import { MAX_MULTIPART_BYTES, SecretStore } from '../kube/secret-store.js';
 import { LoadingCache } from '../runtime/cache.js';
 import type { Track } from '../runtime/dependencies.js';
 import { dataKey } from '../sources/data-objects.js';
-import { decodeRevision, encodeRevision } from '../sources/revision-format.js';
+import { decodeRevision, encodeRevision, REVISION_FORMAT } from '../sources/revision-format.js';
 import type { Revision } from '../sources/revision.js';
 import { notInHistory } from './transitions.js';
 
@@ -56,7 +56,7 @@ export class RevisionStore {
     return new SecretStore(this.client, {
       type: SecretType.revision,
       key: 'revision.json.gz',
-      version: 1,
+      version: REVISION_FORMAT,
       maxBytes: MAX_MULTIPART_BYTES,
       decode: decodeRevision,
       unreadable: (name, cause) => ({

@@ -4,10 +4,9 @@ import type { DataObject, NamespacedName } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
 import { ROLLOUT_FORMAT, rolloutState, type RolloutState } from '../api/rollout-state.js';
 import type { ResourceSet } from '../api/set.js';
-import { MAX_UNPACKED_BYTES, packed } from '../api/stored.js';
 import type { KubeClient } from '../kube/client.js';
 import { pathOf, SECRETS } from '../kube/paths.js';
-import { decodeSecret, SecretStore, type SecretFormat } from '../kube/secret-store.js';
+import { MAX_UNPACKED_BYTES, packed, SecretStore, type SecretFormat } from '../kube/secret-store.js';
 
 export interface StoredRollout {
   /** Absent if the set has not had a rollout. */
@@ -18,7 +17,7 @@ export interface StoredRollout {
 
 const ADVICE = '. Restore it, or delete it to start from what the clusters have';
 
-const ROLLOUT: SecretFormat<RolloutState> = {
+export const ROLLOUT_SECRET: SecretFormat<RolloutState> = {
   type: SecretType.rollout,
   key: 'rollout.json.gz',
   version: ROLLOUT_FORMAT,
@@ -36,7 +35,7 @@ export function rolloutSecretOf({ namespace, name }: NamespacedName): Namespaced
 
 /** A state that cannot be read is never taken for none: that would send a halted revision everywhere. */
 export async function readRollout(client: KubeClient, set: ResourceSet): Promise<StoredRollout | Problem> {
-  const stored = await new SecretStore(client, ROLLOUT).read(rolloutSecretOf(set.metadata), set);
+  const stored = await new SecretStore(client, ROLLOUT_SECRET).read(rolloutSecretOf(set.metadata), set);
   return isProblem(stored) ? stored : { state: stored.value, secret: stored.secret };
 }
 
@@ -47,13 +46,11 @@ export async function writeRollout(
   { secret }: StoredRollout,
   state: RolloutState,
 ): Promise<void> {
-  await new SecretStore(client, ROLLOUT).write(rolloutSecretOf(set.metadata), secret, packed(state), { owner: set });
+  await new SecretStore(client, ROLLOUT_SECRET).write(rolloutSecretOf(set.metadata), secret, packed(state), {
+    owner: set,
+  });
 }
 
 export async function deleteRollout(client: KubeClient, { secret }: StoredRollout): Promise<void> {
   if (secret?.type === SecretType.rollout) await client.delete(pathOf(SECRETS, secret.metadata), secret.metadata.uid);
-}
-
-export function decodeRollout(secret: DataObject): RolloutState | Problem {
-  return decodeSecret(ROLLOUT, secret);
 }

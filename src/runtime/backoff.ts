@@ -8,7 +8,7 @@ export function backoff(failures: number, maxMs: number): number {
   return jitter(Math.min(250 * 2 ** Math.max(failures - 1, 0), maxMs));
 }
 
-export interface StrikeRule {
+export interface FailureRule {
   /** This many failures in a row cost no wait. */
   free: number;
   firstMs: number;
@@ -18,12 +18,12 @@ export interface StrikeRule {
 }
 
 /** A back-off for a failure that comes back after each apparent success. Only time resets it. */
-export class Strikes {
+export class FailureBackoff {
   total = 0;
   private inARow = 0;
   private lastAt = -Infinity;
 
-  constructor(private readonly rule: StrikeRule) {}
+  constructor(private readonly rule: FailureRule) {}
 
   /** Counts a failure, and returns the wait for it. */
   add(now = performance.now()): number {
@@ -33,4 +33,64 @@ export class Strikes {
     this.total++;
     return this.inARow <= free ? 0 : jitter(Math.min(firstMs * 2 ** (this.inARow - free - 1), maxMs));
   }
+}
+
+import { performance } from 'node:perf_hooks';
+import { LRUCache } from 'lru-cache';
+import { isProblem, type Problem } from '../api/reasons.js';
+
+/** `key` identifies one job, and `group` all jobs that differ from it only by their cluster. */
+export interface WorkId {
+  key: string;
+  group: string;
+}
+
+interface Hold {
+  failures: number;
+  until: number;
+}
+
+const FIRST_HOLD_MS = 2000;
+const MAX_HOLD_MS = 30 * 60_000;
+const REMEMBERED = 50_000;
+
+/**
+ * Spaces out the retries of costly work that ended in a transient Problem, such as a render past its time limit. That
+ * Problem is returned for a time that grows with each failure. A group retries one job at a time, with a back-off of its
+ * own, so retrying a runaway costs the same on a thousand clusters as on one. A first try is never delayed.
+ */
+export class RetryGate {
+  private readonly failed = new LRUCache<string, Hold & { problem: Problem }>({ max: REMEMBERED });
+  private readonly groups = new LRUCache<string, Hold>({ max: REMEMBERED });
+
+  constructor(private readonly now: () => number = () => performance.now()) {}
+
+  /** The last Problem, if it is too early to try again. */
+  held({ key, group }: WorkId): Problem | undefined {
+    const last = this.failed.get(key);
+    return last && this.now() < Math.max(last.until, this.groups.get(group)?.until ?? 0) ? last.problem : undefined;
+  }
+
+  async run<T extends object>(id: WorkId, work: () => Promise<T | Problem>): Promise<T | Problem> {
+    const held = this.held(id);
+    if (held) return held;
+    const failures = (this.failed.get(id.key)?.failures ?? 0) + 1;
+    const groupFailures = this.groups.get(id.group)?.failures ?? 0;
+    const isRetry = failures > 1;
+    if (isRetry) this.groups.set(id.group, { failures: groupFailures, until: Infinity });
+    const result = await work().finally(() => isRetry && this.groups.delete(id.group));
+    if (!isProblem(result) || !result.retry) {
+      this.failed.delete(id.key);
+      return result;
+    }
+    this.failed.set(id.key, { problem: result, failures, until: this.now() + holdMs(failures) });
+    // The group waits less than the job does, so that one runaway cannot take all of the group's retries.
+    const until = this.now() + holdMs(groupFailures + 2) / 2;
+    if (isRetry) this.groups.set(id.group, { failures: groupFailures + 1, until });
+    return result;
+  }
+}
+
+function holdMs(failures: number): number {
+  return Math.min(FIRST_HOLD_MS * 4 ** (failures - 1), MAX_HOLD_MS);
 }

@@ -174,3 +174,6 @@ export class WorkQueue<T> {
     };
   }
 }
+
+/** A queue of any item, as the manager runs and measures it. */
+export type Queue = Pick<WorkQueue<never>, 'name' | 'start' | 'stop' | 'waiting' | 'onFinish'>;

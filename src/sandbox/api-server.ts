@@ -1,10 +1,8 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { connectTo, kubeconfigOf, type Access } from './access.js';
-import type { Authority } from './authority.js';
-import { startChild, type Child } from './child.js';
-import { freePort } from './ports.js';
+import { connectTo, kubeconfigOf, type Access, type Authority } from './access.js';
+import { freePort, startChild, type Child } from './child.js';
 
 export interface ApiServerOptions {
   name: string;
@@ -36,12 +34,8 @@ export class ApiServer {
       authority.clientCertificate('admin'),
     ]);
     const access = { url: `https://127.0.0.1:${port}`, ca: authority.pair.cert, user };
-    const files = {
-      'ca.crt': access.ca,
-      'tls.crt': serving.cert,
-      'tls.key': serving.key,
-      kubeconfig: kubeconfigOf(access),
-    };
+    const keys = { 'ca.crt': access.ca, 'tls.crt': serving.cert, 'tls.key': serving.key };
+    const files = { ...keys, kubeconfig: kubeconfigOf(access) };
     await mkdir(folder);
     for (const [name, text] of Object.entries(files)) await writeFile(join(folder, name), text, { mode: 0o600 });
     return new ApiServer(options, port, access);

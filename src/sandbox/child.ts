@@ -1,5 +1,7 @@
 import { spawn } from 'node:child_process';
+import { randomInt } from 'node:crypto';
 import { closeSync, openSync, readFileSync } from 'node:fs';
+import { createServer } from 'node:net';
 
 export interface Child {
   /** Resolves to the program's exit code. */
@@ -44,4 +46,17 @@ export function startChild(program: string, args: string[], logFile: string): Ch
       await exited;
     },
   };
+}
+
+/** A loopback port that is free now. It lies below the ephemeral range, so no outgoing connection takes it meanwhile. */
+export async function freePort(): Promise<number> {
+  for (let tries = 0; tries < 100; tries++) {
+    const port = randomInt(12_000, 32_000);
+    const free = await new Promise<boolean>((resolve) => {
+      const server = createServer().once('error', () => resolve(false));
+      server.listen(port, '127.0.0.1', () => server.close(() => resolve(true)));
+    });
+    if (free) return port;
+  }
+  throw new Error('no port is free on 127.0.0.1');
 }

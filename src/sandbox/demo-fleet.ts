@@ -3,7 +3,7 @@ import type { Binding } from '../api/binding.js';
 import { CLUSTER_GROUP } from '../api/cluster.js';
 import { findCondition } from '../api/conditions.js';
 import { stringAt } from '../api/json.js';
-import { BINDING_KIND, SET_KIND } from '../api/kinds.js';
+import { BINDING_KIND, SET_KIND } from '../api/names.js';
 import type { KubeObject } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
 import type { RolloutStatus } from '../api/rollout.js';

@@ -2,10 +2,9 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { Authority } from './access.js';
 import { ApiServer } from './api-server.js';
-import { Authority } from './authority.js';
-import { startChild, type Child } from './child.js';
-import { freePort } from './ports.js';
+import { freePort, startChild, type Child } from './child.js';
 import { findPrograms, type ProgramSearch } from './programs.js';
 
 export interface ServerOptions {

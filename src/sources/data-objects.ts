@@ -2,6 +2,7 @@ import { sha256, type JsonObject } from '../api/json.js';
 import { Label, SecretType } from '../api/names.js';
 import type { DataObject, NamespacedName } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
+import type { ValuesSource } from '../api/set.js';
 import { hasCode } from '../kube/errors.js';
 import type { OnDemand } from '../kube/on-demand.js';
 import { inputProblem, within } from '../render/errors.js';
@@ -92,4 +93,26 @@ function decode({ kind, name }: DataRef, { data = {}, binaryData = {} }: DataObj
   } catch (error) {
     return { ...inputProblem(error), reason: 'SourceUnreadable' };
   }
+}
+
+/** What one item of `valuesFrom` adds. */
+export interface ValuesLayer {
+  values: JsonObject;
+  /** The values that came from a Secret. */
+  secrets: string[];
+}
+
+export async function readValuesLayer(
+  objects: DataObjects,
+  { kind, name, as, optional }: ValuesSource,
+  namespace: string,
+  track: Track,
+): Promise<ValuesLayer | Problem> {
+  const found = await objects.values({ kind, namespace, name }, track);
+  if (!isProblem(found)) {
+    const secrets = kind === 'Secret' ? (Object.values(found.data) as string[]) : [];
+    return { values: as === undefined ? found.data : { [as]: found.data }, secrets };
+  }
+  if (found.reason === 'SourceNotFound' && optional) return { values: {}, secrets: [] };
+  return { ...found, message: `valuesFrom: ${found.message}`, origin: { field: { of: 'set', name: 'valuesFrom' } } };
 }

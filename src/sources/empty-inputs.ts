@@ -1,7 +1,7 @@
 import { isJsonObject, type Json } from '../api/json.js';
 import { describeEntry, sameEntry, type SetSpec } from '../api/set.js';
 import { filesOf, type Rendered, type Source } from '../render/job.js';
-import type { ValuesLayer } from './values.js';
+import type { ValuesLayer } from './data-objects.js';
 
 /** The inputs of a render that have no content at all, as messages name them. */
 export interface EmptyInputs {

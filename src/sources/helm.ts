@@ -7,12 +7,11 @@ import { digestOf, sha256 } from '../api/json.js';
 import { isProblem, shorten, type Problem } from '../api/reasons.js';
 import type { ChartOutput, ChartRequest, SourceFile } from '../render/job.js';
 import { HIDDEN, SHOW_SECRETS } from '../render/redact.js';
+import { RetryGate, type WorkId } from '../runtime/backoff.js';
 import { LoadingCache } from '../runtime/cache.js';
 import { asProgramError, type Programs } from '../runtime/program.js';
-import { RetryGate, type WorkId } from '../runtime/retry-gate.js';
 import { filesOfChart, groupWords, type Chart } from './chart-archive.js';
-import { chartTextOf, type ChartText } from './chart-text.js';
-import { safeHelmError } from './helm-errors.js';
+import { chartTextOf, safeHelmError, type ChartText } from './helm-errors.js';
 
 /** What a chart may ask about the cluster that it is for. */
 export interface Capabilities {

@@ -2,6 +2,7 @@ import { CLUSTER_GROUP, CLUSTER_VERSIONS, providerGroupOf, type Cluster, type Pr
 import type { JsonObject } from '../api/json.js';
 import { groupOf, keyOf, type KubeObject } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
+import type { KubeClient } from '../kube/client.js';
 import { Discovery } from '../kube/discovery.js';
 import { hasCode } from '../kube/errors.js';
 import { OnDemand, type OnDemandOptions } from '../kube/on-demand.js';
@@ -98,4 +99,13 @@ function newestFirst(a: string, b: string): number {
     return (level === 'alpha' ? 0 : level === 'beta' ? 1e6 : 2e6) + Number(major) * 1e3 + Number(minor);
   };
   return rank(b) - rank(a);
+}
+
+/** The best version of Cluster that the management cluster serves. */
+export async function clusterTypeOf(client: KubeClient): Promise<ResourceType> {
+  const served = await new Discovery(client).versions(CLUSTER_GROUP);
+  const version = CLUSTER_VERSIONS.find((candidate) => served.includes(candidate));
+  if (!version)
+    throw new Error(`Cluster API is not installed: ${CLUSTER_GROUP} has no ${CLUSTER_VERSIONS.join(' or ')}`);
+  return { apiVersion: `${CLUSTER_GROUP}/${version}`, plural: 'clusters' };
 }

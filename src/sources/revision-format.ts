@@ -5,7 +5,7 @@ import { ignoreRule, setSpec } from '../api/set.js';
 import type { Content, Source, SourceFile } from '../render/job.js';
 import type { Revision } from './revision.js';
 
-const REVISION_FORMAT = 1;
+export const REVISION_FORMAT = 1;
 
 const map = z.custom<JsonObject>((value) => typeof value === 'object' && value !== null);
 

@@ -10,13 +10,11 @@ import {
   type ResourceSet,
   type SetSpec,
 } from '../api/set.js';
-import { reachableVersions } from '../render/addon-version.js';
+import { reachableVersions } from '../render/catalog-format.js';
 import type { Source, SourceFile } from '../render/job.js';
 import type { Track } from '../runtime/dependencies.js';
-import type { DataObjects } from './data-objects.js';
-import { SOURCE_KINDS } from './kinds/registry.js';
-import type { SourceReaders } from './kinds/source-kind.js';
-import { readValuesLayer, type ValuesLayer } from './values.js';
+import { readValuesLayer, type DataObjects, type ValuesLayer } from './data-objects.js';
+import { SOURCE_KINDS, type SourceReaders } from './kinds/registry.js';
 
 /** What all of a set's clusters share, as read at one moment. A part that could not be read is a Problem. */
 export interface Revision {

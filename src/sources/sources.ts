@@ -1,11 +1,11 @@
 import type { AddonCatalog } from '../api/catalog.js';
-import { CATALOG_KIND } from '../api/kinds.js';
 import type { Limits } from '../api/limits.js';
+import { CATALOG_KIND } from '../api/names.js';
 import type { DataObject } from '../api/object.js';
 import type { KubeClient } from '../kube/client.js';
-import { Informer, withoutManagedFields } from '../kube/informer.js';
+import { Informer, informerFor } from '../kube/informer.js';
 import { OnDemand } from '../kube/on-demand.js';
-import { CONFIG_MAPS, pathOf, SECRETS } from '../kube/paths.js';
+import { CONFIG_MAPS, SECRETS } from '../kube/paths.js';
 import type { Mirror } from '../render/mirrors.js';
 import { RenderPool } from '../render/pool.js';
 import type { Dependencies } from '../runtime/dependencies.js';
@@ -59,14 +59,7 @@ export async function openSources(
 ): Promise<Sources> {
   const secrets = new OnDemand<DataObject>({ client, type: SECRETS, namespace, log });
   const configMaps = new OnDemand<DataObject>({ client, type: CONFIG_MAPS, namespace, log });
-  const locate = (): string => pathOf(CATALOG_KIND, { namespace });
-  const catalogObjects = new Informer<AddonCatalog>({
-    name: CATALOG_KIND.plural,
-    client,
-    log,
-    locate,
-    keep: withoutManagedFields,
-  });
+  const catalogObjects = informerFor<AddonCatalog>({ client, namespace, log }, CATALOG_KIND);
   const collections = { Secret: secrets, ConfigMap: configMaps };
   for (const kind of ['ConfigMap', 'Secret'] as const) {
     collections[kind].versions.onChange(({ object }) => dependencies.changed(dataKey({ kind, ...object.metadata })));

@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { Authority } from '../../src/sandbox/authority.js';
+import { Authority } from '../../src/sandbox/access.js';
 import { test } from '../support/fixtures.js';
 import { condition, configMap, daemonSet } from '../support/scenario.js';
 

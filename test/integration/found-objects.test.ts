@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
-import { packed } from '../../src/api/stored.js';
+import { packed } from '../../src/kube/secret-store.js';
 import { test } from '../support/fixtures.js';
 import { annotated, configMap, daemonSet, manifests } from '../support/scenario.js';
 

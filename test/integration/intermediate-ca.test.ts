@@ -2,8 +2,7 @@
 import { X509Certificate } from 'node:crypto';
 import { join } from 'node:path';
 import { expect, onTestFinished } from 'vitest';
-import { kubeconfigOf } from '../../src/sandbox/access.js';
-import { Authority } from '../../src/sandbox/authority.js';
+import { Authority, kubeconfigOf } from '../../src/sandbox/access.js';
 import { command, folderOf } from '../support/command.js';
 import { startController } from '../support/controller.js';
 import { test as base } from '../support/fixtures.js';

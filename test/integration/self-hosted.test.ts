@@ -1,7 +1,7 @@
 import { mkdtempSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
-import { Authority } from '../../src/sandbox/authority.js';
+import { Authority } from '../../src/sandbox/access.js';
 import { startController } from '../support/controller.js';
 import { test } from '../support/fixtures.js';
 import { configMap, Scenario, uniqueName } from '../support/scenario.js';

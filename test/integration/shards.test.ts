@@ -1,5 +1,5 @@
 import { expect, onTestFinished } from 'vitest';
-import { Authority } from '../../src/sandbox/authority.js';
+import { Authority } from '../../src/sandbox/access.js';
 import { startController } from '../support/controller.js';
 import { test } from '../support/fixtures.js';
 import { canary, version } from '../support/rollouts.js';

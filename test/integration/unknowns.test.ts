@@ -1,7 +1,7 @@
 // An error, or data that cannot be read, never passes for "nothing" or "fine".
 import { randomBytes } from 'node:crypto';
 import { expect, onTestFinished } from 'vitest';
-import { packed } from '../../src/api/stored.js';
+import { packed } from '../../src/kube/secret-store.js';
 import { test } from '../support/fixtures.js';
 import { base64, condition, configMap, daemonSet, manifests } from '../support/scenario.js';
 

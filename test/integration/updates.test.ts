@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { freePort } from '../../src/sandbox/ports.js';
+import { freePort } from '../../src/sandbox/child.js';
 import { standInCrd } from '../../src/sandbox/seed.js';
 import { test } from '../support/fixtures.js';
 import { annotated, configMap, daemonSet, job, namespace } from '../support/scenario.js';

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { createSecureServer } from 'node:http2';
 import { Agent, createServer as createHttpsServer, request as httpsRequest } from 'node:https';
 import { connect, createServer } from 'node:net';
-import { Authority } from '../../src/sandbox/authority.js';
+import { Authority } from '../../src/sandbox/access.js';
 
 /**
  * A proxy keeps its port until the test file ends, and after `close` it resets every connection. The Clusters of earlier

@@ -2,7 +2,8 @@ import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { stringify } from 'yaml';
 import { inventoryName } from '../../src/api/names.js';
-import { decodeInventory } from '../../src/inventory/store.js';
+import { INVENTORY_SECRET } from '../../src/inventory/store.js';
+import { decodeSecret } from '../../src/kube/secret-store.js';
 import { kubeconfigOf } from '../../src/sandbox/access.js';
 import { kubeconfigSecret } from '../../src/sandbox/seed.js';
 
@@ -302,7 +303,7 @@ export class Scenario {
 
   async inventory(set = 'set', server = this.a): Promise<any> {
     const secret = await server.get('Secret', this.inventoryName(set), 'kube-system');
-    return secret && decodeInventory(secret);
+    return secret && decodeSecret(INVENTORY_SECRET, secret);
   }
 
   async events() {

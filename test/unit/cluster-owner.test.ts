@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { Annotation } from '../../src/api/names.js';
-import { ownerConflict } from '../../src/inventory/owner.js';
+import { ownerConflict } from '../../src/inventory/contention.js';
 import { cluster } from '../support/plan.js';
 
 test.for([

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { FleetIndex } from '../../src/fleet/fleet-index.js';
 import { Store } from '../../src/kube/store.js';
-import { guardUninstalls } from '../../src/rollout/uninstall-guard.js';
+import { guardUninstalls } from '../../src/rollout/deletion-guard.js';
 import { binding, cluster, NOW, PAUSED, resourceSet, selector } from '../support/plan.js';
 
 const selecting = (cni) => ({ clusterSelector: selector(cni) });

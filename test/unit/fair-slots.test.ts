@@ -1,6 +1,6 @@
 import { setImmediate as settled, setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { FairSlots } from '../../src/runtime/fair-slots.js';
+import { FairSlots } from '../../src/runtime/slots.js';
 
 /** Each name is `namespace host`, and may have a third word. */
 function downloads(names: string[]) {

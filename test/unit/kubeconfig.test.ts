@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { parseKubeconfig } from '../../src/clusters/kubeconfig.js';
-import { Authority } from '../../src/sandbox/authority.js';
+import { Authority } from '../../src/sandbox/access.js';
 import { base64 } from '../support/scenario.js';
 
 const authority = await Authority.create('test');

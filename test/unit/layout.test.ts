@@ -15,7 +15,7 @@ const LAYERS =
 const PURE = [
   /^engine\/plan\./,
   /^inventory\/(?!store)/,
-  /^apply\/(ownership|ignored-fields|leftover-fields|drift\/(backoff|difference)|prune\/(?!delete))/,
+  /^apply\/(ownership|ignored-fields|errors|drift\/backoff|prune\/(?!delete))/,
   /^health\//,
   /^rollout\/(?!store|revision-store|assignments)/,
   /^fleet\/(?!fleet-index)/,

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { leftoverAdvice } from '../../src/apply/leftover-fields.js';
+import { leftoverAdvice } from '../../src/apply/errors.js';
 import { MANAGER, writer } from '../support/plan.js';
 
 const inContainer = (fields) => ({ 'f:spec': { 'f:containers': { 'k:{"name":"app"}': fields } } });

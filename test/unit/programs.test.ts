@@ -6,8 +6,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { create } from 'tar';
 import { afterAll, expect, onTestFinished, test } from 'vitest';
-import { envtestRelease, installEnvtest } from '../../src/sandbox/envtest.js';
-import { allIn, findPrograms } from '../../src/sandbox/programs.js';
+import { allIn, envtestRelease, findPrograms, installEnvtest } from '../../src/sandbox/programs.js';
 
 const root = mkdtempSync(join(tmpdir(), 'outfitter-programs-'));
 afterAll(() => rmSync(root, { recursive: true }));

@@ -9,8 +9,7 @@ import { InputError } from '../../src/render/errors.js';
 import { applyPatches } from '../../src/render/patches.js';
 import { readYaml, readYamlValue } from '../../src/render/yaml/reader.js';
 import { displayYaml, writeYaml } from '../../src/render/yaml/writer.js';
-import { kubeconfigOf } from '../../src/sandbox/access.js';
-import { Authority } from '../../src/sandbox/authority.js';
+import { Authority, kubeconfigOf } from '../../src/sandbox/access.js';
 import { seeds } from '../support/random.js';
 import { HEAD, render } from '../support/render.js';
 
@@ -156,9 +155,9 @@ test('patches: the difference between two values turns one into the other', () =
   }));
   forAll([thing, thing], (before, after) => {
     const patches: any = [{ target: { kind: 'Thing' }, operations: jsonPatch.compare(before, after) }];
-    expect(
-      applyPatches([{ object: before }], patches, { place: 'patches', targetNamespace: 'default', limits }),
-    ).toEqual([{ object: after }]);
+    expect(applyPatches([{ object: before }], patches, { owner: 'set', targetNamespace: 'default', limits })).toEqual([
+      { object: after },
+    ]);
   });
 });
 
@@ -174,7 +173,7 @@ test('patches: any operations give the same result twice or a refusal, and chang
     const pointers = pointersInto(object.spec, '/spec');
     const operations = drawn.map((one) => ({ ...one, path: pick(pointers, one.path), from: pick(pointers, one.from) }));
     const given = canonicalJson([object, operations]);
-    const scope = { place: 'patches', targetNamespace: 'default', limits };
+    const scope = { owner: 'set', targetNamespace: 'default', limits };
     const once = () => canonicalJson(resultOf(() => applyPatches([{ object }], [{ target: {}, operations }], scope)));
     expect([once(), canonicalJson([object, operations])]).toEqual([once(), given]);
   });

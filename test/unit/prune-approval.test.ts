@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { pruneToApprove } from '../../src/apply/prune/plan.js';
 import { diffInventory } from '../../src/inventory/delta.js';
-import { guardPrunes } from '../../src/rollout/prune-guard.js';
+import { guardPrunes } from '../../src/rollout/deletion-guard.js';
 import { dropped, inventory, LATER, NOW, placed, recorded, wanted } from '../support/plan.js';
 
 const TEN = 'abcdefghij'.split('');

@@ -1,9 +1,9 @@
-import { mkdirSync, symlinkSync, existsSync } from 'node:fs';
+import { existsSync, mkdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { create } from 'tar';
 import { expect, test } from 'vitest';
 import { DEFAULT_LIMITS } from '../../src/api/limits.js';
-import { RetryGate } from '../../src/runtime/retry-gate.js';
+import { RetryGate } from '../../src/runtime/backoff.js';
 import { Charts } from '../../src/sources/charts.js';
 import { folderOf } from '../support/command.js';
 

@@ -1,15 +1,16 @@
 import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { revisionName, rolloutName } from '../../src/api/names.js';
-import { trimHistory, startRollout, resumed, undoRollout } from '../../src/rollout/transitions.js';
+import { decodeSecret } from '../../src/kube/secret-store.js';
+import { reachableVersions } from '../../src/render/catalog-format.js';
 import { orderFor } from '../../src/rollout/desired-revision.js';
 import { advanceRollout, closeAttempt } from '../../src/rollout/progress.js';
 import { rolloutStatusOf } from '../../src/rollout/status.js';
-import { reachableVersions } from '../../src/render/addon-version.js';
+import { ROLLOUT_SECRET } from '../../src/rollout/store.js';
+import { resumed, startRollout, trimHistory, undoRollout } from '../../src/rollout/transitions.js';
 import { DataObjects } from '../../src/sources/data-objects.js';
 import { decodeRevision, encodeRevision } from '../../src/sources/revision-format.js';
 import { RevisionReader } from '../../src/sources/revision.js';
-import { decodeRollout } from '../../src/rollout/store.js';
 import { CATALOG } from '../support/addons.js';
 import { seeded, seeds } from '../support/random.js';
 
@@ -224,7 +225,7 @@ test('format 1 of a position and of a revision opens whole, under names that nev
     laggards: { 'n/west': C },
   };
   const data = { 'rollout.json.gz': gzipSync(JSON.stringify(position)).toString('base64') };
-  expect(decodeRollout({ type: 'outfitter.cluster.x-k8s.io/rollout', data } as any)).toEqual(position);
+  expect(decodeSecret(ROLLOUT_SECRET, { type: 'outfitter.cluster.x-k8s.io/rollout', data } as any)).toEqual(position);
   const text = `{"format":1,"id":"${A}","spec":{"strategy":"Reconcile","resources":[{"kind":"Addon","name":"a","version":"1.x"}]},
     "sources":[{"entry":{"kind":"Secret","name":"s"},"files":[{"place":"p","text":"t","digest":"forged","template":true}]},
       {"entry":{"kind":"Addon","name":"a"},"versions":[{"version":"1.0.0","values":{"z":9007199254740993,"a":1},"files":[],

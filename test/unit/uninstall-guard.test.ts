@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { guardUninstalls } from '../../src/rollout/uninstall-guard.js';
 import { uninstallHold } from '../../src/fleet/uninstall-holds.js';
+import { guardUninstalls } from '../../src/rollout/deletion-guard.js';
 import { binding, MINUTE, NOW, resourceSet, selector, wave } from '../support/plan.js';
 
 const START = Date.parse(NOW);

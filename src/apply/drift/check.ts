@@ -1,5 +1,5 @@
 import type { InventoryObject } from '../../api/inventory.js';
-import { digestOf, parseExactJson } from '../../api/json.js';
+import { differences, digestOf, parseExactJson } from '../../api/json.js';
 import { isOutfitterManager } from '../../api/names.js';
 import type { KubeObject } from '../../api/object.js';
 import { firstFew, shorten } from '../../api/reasons.js';
@@ -12,7 +12,6 @@ import { objectPath, type ApplyContext } from '../context.js';
 import { catchRefusal } from '../errors.js';
 import { keepingLive, pathsToKeep } from '../ignored-fields.js';
 import { observedMetadataOf, type ObservedMetadata } from '../managed-watch.js';
-import { differingPaths } from './difference.js';
 
 export interface Drift {
   /** `unmarked`: the content is right, but the object has another UID or lacks the set's field manager. */
@@ -95,16 +94,9 @@ export async function driftOf(
   }
   const isMarked = uid === recorded.uid && observed.fields[context.policy.manager] !== undefined;
   const { description } = compared;
-  const drift: Drift | undefined = description
-    ? {
-        kind: 'changed',
-        description,
-        uid,
-        isShared: Object.keys(observed.fields).some((one) => one !== context.policy.manager),
-      }
-    : isMarked
-      ? undefined
-      : { kind: 'unmarked', description: '', uid };
+  const isShared = Object.keys(observed.fields).some((one) => one !== context.policy.manager);
+  const unmarked = isMarked ? undefined : ({ kind: 'unmarked', description: '', uid } as const);
+  const drift: Drift | undefined = description ? { kind: 'changed', description, uid, isShared } : unmarked;
   const fields = drift ? undefined : fingerprintOf(context, recorded, observed);
   context.cache.drift.set(objectKey(recorded), { state: stateOf(context, recorded, observed), drift, fields });
   return drift;
@@ -156,4 +148,16 @@ export function previewApply(
   const kept = pathsToKeep(policy.ignoreFields, object);
   const body = liveText && kept.length > 0 ? keepingLive(object.body, parseExactJson(liveText), kept) : object.body;
   return connection.client.preview(path, body, policy.manager).catch(catchRefusal);
+}
+
+/** Pointers to the fields in which two versions of an object differ, status and bookkeeping aside. No values. */
+export function differingPaths(a: KubeObject, b: KubeObject): string[] {
+  return differences(contentOf(a), contentOf(b));
+}
+
+export function contentOf(object: KubeObject): object {
+  const { managedFields: _fields, resourceVersion: _version, generation: _generation, ...metadata } = object.metadata;
+  // The server counts a DaemonSet's templates in this annotation.
+  const { 'deprecated.daemonset.template.generation': _count, ...annotations } = metadata.annotations ?? {};
+  return { ...object, metadata: { ...metadata, annotations }, status: undefined };
 }

@@ -1,6 +1,5 @@
 import type { PendingApproval } from '../../api/deletion-guard.js';
-import { APPROVAL_KIND } from '../../api/kinds.js';
-import { approvalName } from '../../api/names.js';
+import { APPROVAL_KIND, approvalName } from '../../api/names.js';
 import { ownerReferenceTo } from '../../api/object.js';
 import type { ResourceSet } from '../../api/set.js';
 import { hasCode } from '../../kube/errors.js';

@@ -1,9 +1,9 @@
 import semver from 'semver';
 import type { AddonCatalog } from '../../api/catalog.js';
 import { canonicalJson, isJsonObject, stringAt, valueAt, type JsonObject } from '../../api/json.js';
-import { CATALOG_KIND } from '../../api/kinds.js';
 import { DEFAULT_LIMITS } from '../../api/limits.js';
-import { isProblem, shorten } from '../../api/reasons.js';
+import { CATALOG_KIND } from '../../api/names.js';
+import { isProblem } from '../../api/reasons.js';
 import { pathOf } from '../../kube/paths.js';
 import { readCatalog, type CatalogFiles } from '../../render/catalog-format.js';
 import { decodeText } from '../../render/text.js';
@@ -12,8 +12,7 @@ import { BUILT_IN_CATALOG, versionsInRange } from '../../sources/catalog.js';
 import { printData } from '../data-output.js';
 import { namedCatalogs } from '../inputs.js';
 import type { ServerFlags } from '../shared-flags.js';
-import { table, widthOfTable } from '../table.js';
-import { harmless, print, styleOf, wrap, type Style } from '../terminal.js';
+import { fittedTable, harmless, print, styleOf, table, wrap, type Style } from '../terminal.js';
 
 export interface Flags extends ServerFlags {
   filename?: string;
@@ -33,11 +32,13 @@ export async function list(flags: Flags): Promise<void> {
   const files = await filesOf(flags);
   const addons = [...readCatalog(files, DEFAULT_LIMITS).keys()].map((name) => addonOf(files, name));
   if (flags.output) return printData({ addons }, flags.output);
-  const rows = [['NAME', 'NEWEST'], ...addons.map(({ name, versions }) => [name, versions[0]?.version ?? ''])];
-  const room = Math.max(styleOf().width - widthOfTable(rows) - 3, 20);
-  const descriptions = addons.map(({ description }) => shorten(harmless(description).replace(/\s+/g, ' '), room));
-  const column = ['DESCRIPTION', ...descriptions];
-  print(table(rows.map((row, index) => [...row, column[index] ?? ''])));
+  const oneLine = (text: string): string => harmless(text).replace(/\s+/g, ' ');
+  const rows = addons.map(({ name, versions, description }) => [
+    name,
+    versions[0]?.version ?? '',
+    oneLine(description),
+  ]);
+  print(fittedTable([['NAME', 'NEWEST', 'DESCRIPTION'], ...rows], styleOf()));
 }
 
 export async function show(name: string, flags: Flags): Promise<void> {
@@ -107,7 +108,7 @@ function valuesText({ versions, valuesSchema }: Addon, style: Style): string {
     const about = [stringAt(properties, key, 'description'), choices && `One of ${canonicalJson(choices)}.`]
       .filter(Boolean)
       .join(' ');
-    return [...wrap(key + given, style, 2).map((line) => style.paint('cyan', line)), ...wrap(about, style, 4)];
+    return [...wrap(key + given, style, 2, 'cyan'), ...wrap(about, style, 4)];
   });
   return lines.length > 0 ? ['Values:', ...lines].join('\n') : 'It has no values.';
 }

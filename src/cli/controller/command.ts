@@ -3,21 +3,19 @@ import { ADOPTION_MODES } from '../../api/core-set.js';
 import { LIMIT_NAMES, limitFlag, LIMITS } from '../../api/limits.js';
 import { Label } from '../../api/names.js';
 import {
-  DEFAULT_CONCURRENCY,
-  DEFAULT_UNINSTALL_TIMEOUT_MS,
-  LOG_LEVELS,
-  SERVICE_ACCOUNT_DIR,
-} from '../../controllers/defaults.js';
-import {
   address,
   certificates,
+  DEFAULT_CONCURRENCY,
+  DEFAULT_UNINSTALL_TIMEOUT_MS,
   dnsLabel,
+  LOG_LEVELS,
   milliseconds,
   mirror,
   namespacedName,
   namespaceName,
   positiveInteger,
   repeated,
+  SERVICE_ACCOUNT_DIR,
   timing,
 } from '../flag-values.js';
 import type { CliCommand } from '../shared-flags.js';

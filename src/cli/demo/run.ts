@@ -5,16 +5,15 @@ import type { Binding } from '../../api/binding.js';
 import { findCondition } from '../../api/conditions.js';
 import { DEFAULT_LIMITS } from '../../api/limits.js';
 import type { RolloutStatus } from '../../api/rollout.js';
-import { DEFAULT_CONCURRENCY, DEFAULT_UNINSTALL_TIMEOUT_MS } from '../../controllers/defaults.js';
 import { startController, type Controller } from '../../controllers/manager.js';
 import { createLog } from '../../runtime/log.js';
 import { DEFAULT_TIMINGS } from '../../runtime/timings.js';
 import { connectTo } from '../../sandbox/access.js';
 import { CANARY, DEMO_LABELS, DEMO_SETS, DemoFleet, type Installed } from '../../sandbox/demo-fleet.js';
 import { Sandbox } from '../../sandbox/sandbox.js';
+import { DEFAULT_CONCURRENCY, DEFAULT_UNINSTALL_TIMEOUT_MS } from '../flag-values.js';
 import { untilStopped } from '../signals.js';
-import { table } from '../table.js';
-import { print, styleOf, warn, wrap } from '../terminal.js';
+import { print, styleOf, table, warn, wrap } from '../terminal.js';
 
 export async function runDemo(keep: boolean, signal: AbortSignal): Promise<void> {
   const sandbox = await Sandbox.start({ env: process.env, progress: warn, signal });

@@ -2,11 +2,11 @@ import { DEFAULT_LIMITS } from '../../api/limits.js';
 import { readFiles } from '../../inspect/files.js';
 import { diffFleet } from '../../inspect/fleet-diff.js';
 import { printData } from '../data-output.js';
-import { diffText } from './text.js';
 import { chooserOf, noSetIn, openWorkspace, proposalOf, requireClusters } from '../inputs.js';
 import { withManagement } from '../server.js';
 import type { RenderingFlags } from '../shared-flags.js';
 import { print, startProgress, styleOf } from '../terminal.js';
+import { diffText } from './text.js';
 
 export interface Flags extends RenderingFlags {
   delete?: string[];
@@ -37,12 +37,7 @@ export async function runDiff(flags: Flags): Promise<number> {
     }).finally(() => progress.end());
     if (flags.output && flags.output !== 'wide') printData({ sets }, flags.output);
     else print(diffText(sets, styleOf(), flags.output === 'wide'));
-    if (
-      sets.some(
-        ({ problems, unreachable }) => problems.length > 0 || (unreachable.length > 0 && !flags.skipUnreachable),
-      )
-    )
-      return 2;
-    return Number(sets.some(({ groups }) => groups.length > 0));
+    const fails = sets.some((set) => set.problems.length > 0 || (set.unreachable.length > 0 && !flags.skipUnreachable));
+    return fails ? 2 : Number(sets.some(({ groups }) => groups.length > 0));
   });
 }

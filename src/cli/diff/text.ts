@@ -23,9 +23,7 @@ export function diffText(sets: readonly SetDiff[], style: Style, wide: boolean):
     ...wrap(summaryOf(set), style),
     ...wrap(set.pace ?? '', style, 2),
     ...(set.holds ?? []).flatMap(({ action, message }) =>
-      wrap(`The ${action.toLowerCase()} would wait for approval. ${message}`, style, 2).map((line) =>
-        style.paint('yellow', line),
-      ),
+      wrap(`The ${action.toLowerCase()} would wait for approval. ${message}`, style, 2, 'yellow'),
     ),
   ]);
   return [...sets.flatMap((set) => detailsOf(set, style, wide)), summaries.join('\n')].join('\n\n');
@@ -50,13 +48,8 @@ function detailsOf({ name, groups, notes, problems, unreachable }: SetDiff, styl
       const lines = changes.flatMap((change, index) =>
         linesOf(models[index] ? relativeTo(change, models[index]) : change, style),
       );
-      paragraphs.push(
-        [
-          style.paint('bold', `Set ${name}, ${count(clusters.length, 'cluster')}`),
-          ...clusterLines(clusters, style, wide),
-          ...lines,
-        ].join('\n'),
-      );
+      const title = style.paint('bold', `Set ${name}, ${count(clusters.length, 'cluster')}`);
+      paragraphs.push([title, ...clusterLines(clusters, style, wide), ...lines].join('\n'));
     }
   }
   const more = `Set ${name} changes the same objects in other ways on ${count(new Set(unshown).size, 'more cluster')}. -o wide shows all.`;

@@ -104,7 +104,7 @@ async function connectionTo(
   note: (message: string) => void,
 ): Promise<Connection | undefined> {
   if (!client || cluster.metadata.resourceVersion === '') return undefined;
-  const found = await (await import('../../inspect/reach.js')).reach(client, cluster);
+  const found = await (await import('../../inspect/connect.js')).connectReadOnly(client, cluster);
   if (!isProblem(found)) return found;
   note(`The APIs of Cluster ${cluster.metadata.name} are assumed. ${found.message}`);
   return undefined;

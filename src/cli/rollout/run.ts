@@ -1,15 +1,15 @@
 import { findCondition } from '../../api/conditions.js';
 import { durationText } from '../../api/duration.js';
-import { SET_KIND } from '../../api/kinds.js';
+import { SET_KIND } from '../../api/names.js';
 import { keyOf } from '../../api/object.js';
-import { count, isProblem, messageOf, shorten } from '../../api/reasons.js';
+import { count, isProblem, messageOf } from '../../api/reasons.js';
 import { isFullyPromoted, type RolloutState } from '../../api/rollout-state.js';
 import type { RolloutStatus } from '../../api/rollout.js';
 import type { ResourceSet } from '../../api/set.js';
 import { ownFaultOf } from '../../fleet/set-status.js';
 import { followCollection } from '../../inspect/fleet-reader.js';
 import type { KubeClient } from '../../kube/client.js';
-import { retryOnConflict } from '../../kube/conflicts.js';
+import { retryOnConflict } from '../../kube/errors.js';
 import { pathOf } from '../../kube/paths.js';
 import { RevisionStore } from '../../rollout/revision-store.js';
 import { readRollout, writeRollout, type StoredRollout } from '../../rollout/store.js';
@@ -19,8 +19,7 @@ import { UNTRACKED } from '../../runtime/dependencies.js';
 import { printData } from '../data-output.js';
 import { lookUntil, readSet, withManagement } from '../server.js';
 import type { ServerFlags } from '../shared-flags.js';
-import { table, widthOfTable } from '../table.js';
-import { print, styleOf, wrap } from '../terminal.js';
+import { fittedTable, print, styleOf, table, wrap } from '../terminal.js';
 
 export interface Flags extends ServerFlags {
   output?: string;
@@ -83,16 +82,14 @@ export function history(name: string, flags: Flags): Promise<void> {
     }
     if (flags.output)
       return printData({ current: state.target, lastGood: state.lastGood, revisions: state.history }, flags.output);
-    const rows = state.history.map(({ number, revision, time, result = 'Rolling out' }) => [
+    const rows = state.history.map(({ number, revision, time, changes, result = 'Rolling out' }) => [
       `${number}`,
       revision,
       durationText(Date.now() - Date.parse(time)),
       revision === state.target && result === 'Good' ? 'Current' : result,
+      changes.join(', ') || '-',
     ]);
-    const header = ['REVISION', 'ID', 'AGE', 'RESULT'];
-    const room = styleOf().width - widthOfTable([header, ...rows]) - 3;
-    const changes = state.history.map((entry) => shorten(entry.changes.join(', ') || '-', Math.max(room, 20)));
-    print(table([[...header, 'CHANGED'], ...rows.map((row, index) => [...row, changes[index] ?? ''])]));
+    print(fittedTable([['REVISION', 'ID', 'AGE', 'RESULT', 'CHANGED'], ...rows], styleOf()));
   });
 }
 

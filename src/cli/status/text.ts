@@ -1,8 +1,7 @@
 import { count, shorten } from '../../api/reasons.js';
 import type { FleetReport, Installation, SetSummary, State } from '../../inspect/fleet-report.js';
 import { problemText } from '../problem-text.js';
-import { table, widthOfTable } from '../table.js';
-import { wrap, type Colour, type Style } from '../terminal.js';
+import { table, widthOfTable, wrap, type Colour, type Style } from '../terminal.js';
 
 const COLOURS: Record<State, Colour> = { ready: 'green', waiting: 'yellow', failed: 'red', paused: 'cyan' };
 
@@ -23,9 +22,7 @@ export function statusText(report: FleetReport, style: Style, wide: boolean): st
   // The set's paragraph already shows a held deletion.
   const waits = report.waits.filter(({ reason }) => wide || reason !== 'WaitingForApproval');
   return [
-    wrap(headline(report), style)
-      .map((line) => style.paint('bold', line))
-      .join('\n'),
+    wrap(headline(report), style, 0, 'bold').join('\n'),
     setTable(report, style, wide),
     ...(showsGrid ? [table(grid)] : []),
     ...ofSets,
@@ -46,27 +43,21 @@ export function clusterText({ installations, otherSets, sets }: FleetReport, sty
       const others = otherSets
         .filter(({ cluster }) => cluster === name)
         .flatMap(({ set, why }) => wrap(`${set}: ${why}`, style, 2));
+      const behind = own.filter(({ state }) => state !== 'ready');
+      const explains = ({ name: set, problem }: SetSummary): boolean =>
+        behind.some((one) => one.set === set && one.message !== problem?.message);
       return [
-        style.paint(
-          'bold',
-          `Cluster ${name}: ${own.filter(({ state }) => state === 'ready').length} of ${count(own.length, 'set')} ready`,
-        ),
+        style.paint('bold', `Cluster ${name}: ${own.length - behind.length} of ${count(own.length, 'set')} ready`),
         ...own.map((one) => installationText(one, style)),
-        ...sets
-          .filter((set) =>
-            own.some((one) => one.set === set.name && one.state !== 'ready' && one.message !== set.problem?.message),
-          )
-          .flatMap((set) => setParagraphs(set, style)),
+        ...sets.filter(explains).flatMap((set) => setParagraphs(set, style)),
         ...(others.length > 0 ? [['Not for this cluster', ...others].join('\n')] : []),
       ];
     })
     .join('\n\n');
 }
 
-function installationText(
-  { set, state, reason, message, pinned, drift, resources }: Installation,
-  style: Style,
-): string {
+function installationText(installation: Installation, style: Style): string {
+  const { set, state, reason, message, pinned, drift, resources } = installation;
   const entries = resources.map(
     ({ kind, name, version, applied }) =>
       `${kind} ${name}${version ? ` ${version}` : ''}${applied ? '' : ' (not applied)'}`,
@@ -74,23 +65,21 @@ function installationText(
   return [
     style.paint(COLOURS[state], `${set}: ${state === 'ready' ? 'Ready' : reason}${pinned ? ', pinned' : ''}`),
     ...[message, drift && `Drift: ${drift}`].flatMap((text) => wrap(text ?? '', style, 2)),
-    ...wrap(entries.join(', '), style, 2).map((line) => style.paint('dim', line)),
+    ...wrap(entries.join(', '), style, 2, 'dim'),
   ].join('\n');
 }
 
 function headline({ installations, sets }: FleetReport): string {
-  const clustersIn = (...states: State[]): Set<string> =>
-    new Set(installations.filter(({ state }) => states.includes(state)).map(({ cluster }) => cluster));
+  const clustersIn = (states: State[]): number =>
+    new Set(installations.filter(({ state }) => states.includes(state)).map(({ cluster }) => cluster)).size;
   // A cluster counts under the worst state among its sets.
-  const [failed, waiting, paused, all] = [
-    clustersIn('failed'),
-    clustersIn('failed', 'waiting'),
-    clustersIn('failed', 'waiting', 'paused'),
-    clustersIn('failed', 'waiting', 'paused', 'ready'),
-  ];
-  const tallies = { failed: failed.size, waiting: waiting.size - failed.size, paused: paused.size - waiting.size };
+  const worstFirst: State[] = ['failed', 'waiting', 'paused', 'ready'];
+  const [failed = 0, waiting = 0, paused = 0, all = 0] = worstFirst.map((_, at) =>
+    clustersIn(worstFirst.slice(0, at + 1)),
+  );
+  const tallies = { failed, waiting: waiting - failed, paused: paused - waiting };
   const behind = Object.entries(tallies).flatMap(([word, amount]) => (amount > 0 ? `, ${amount} ${word}` : []));
-  return `${count(sets.length, 'set')} on ${count(all.size, 'cluster')}: ${all.size - paused.size} ready${behind.join('')}`;
+  return `${count(sets.length, 'set')} on ${count(all, 'cluster')}: ${all - paused} ready${behind.join('')}`;
 }
 
 function setTable({ sets, installations }: FleetReport, style: Style, wide: boolean): string {
@@ -112,12 +101,8 @@ function setTable({ sets, installations }: FleetReport, style: Style, wide: bool
 function versionsOf(installations: Installation[]): string {
   const tally = new Map<string, number>();
   for (const version of installations.map(versionOf).filter(Boolean)) tally.set(version, (tally.get(version) ?? 0) + 1);
-  return (
-    [...tally]
-      .sort((a, b) => b[1] - a[1])
-      .map(([version, amount]) => (tally.size > 1 ? `${version} (${amount})` : version))
-      .join(', ') || '-'
-  );
+  const sorted = [...tally].sort((a, b) => b[1] - a[1]);
+  return sorted.map(([version, amount]) => (tally.size > 1 ? `${version} (${amount})` : version)).join(', ') || '-';
 }
 
 /** The versions of the set's add-ons and charts, or its revision if it has none. */
@@ -139,17 +124,9 @@ function gridOf({ installations, sets }: FleetReport, style: Style): string[][] 
 
 function setParagraphs({ name, problem, rollout, approvals = [] }: SetSummary, style: Style): string[] {
   const isMoving = rollout && rollout.phase !== 'Complete' && rollout.message !== problem?.message;
+  const colour = problem?.reason === 'Progressing' ? 'yellow' : 'red';
   return [
-    ...(problem
-      ? [
-          paragraph(
-            `Set ${name}: ${problem.reason}`,
-            problem.message,
-            problem.reason === 'Progressing' ? 'yellow' : 'red',
-            style,
-          ),
-        ]
-      : []),
+    ...(problem ? [paragraph(`Set ${name}: ${problem.reason}`, problem.message, colour, style)] : []),
     ...(isMoving ? [paragraph(`Rollout of ${name}: ${rollout.phase}`, rollout.message, 'yellow', style)] : []),
     ...approvals.map(({ id, action, message, command }) =>
       [
@@ -162,5 +139,5 @@ function setParagraphs({ name, problem, rollout, approvals = [] }: SetSummary, s
 }
 
 function paragraph(title: string, message: string, colour: Colour, style: Style): string {
-  return [...wrap(title, style).map((line) => style.paint(colour, line)), ...wrap(message, style, 2)].join('\n');
+  return [...wrap(title, style, 0, colour), ...wrap(message, style, 2)].join('\n');
 }

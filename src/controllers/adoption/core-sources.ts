@@ -3,8 +3,7 @@ import { Label } from '../../api/names.js';
 import type { KubeObject, NamespacedName } from '../../api/object.js';
 import { isCoreOwner } from '../../fleet/adoption.js';
 import type { KubeClient } from '../../kube/client.js';
-import { conflictIfStale } from '../../kube/conflicts.js';
-import { ignoring } from '../../kube/errors.js';
+import { conflictIfStale, ignoring } from '../../kube/errors.js';
 import { CONFIG_MAPS, pathOf, SECRETS } from '../../kube/paths.js';
 import type { Sources } from '../../sources/sources.js';
 
@@ -29,15 +28,14 @@ export class CoreSources {
   async disown({ metadata: { namespace, uid } }: CoreSet): Promise<void> {
     for (const type of [CONFIG_MAPS, SECRETS]) {
       const { items } = await this.client.list<KubeObject>(pathOf(type, { namespace }), { metadata: 'list' });
-      for (const { metadata } of items) {
+      for (const source of items) {
+        const { metadata } = source;
         const ownerReferences = metadata.ownerReferences?.filter((owner) => owner.uid !== uid);
         if (ownerReferences?.length === metadata.ownerReferences?.length) continue;
         // The owner is what made clusterctl move it.
-        const patch = {
-          metadata: { resourceVersion: metadata.resourceVersion, ownerReferences, labels: { [Label.move]: '' } },
-        };
+        const patch = { metadata: { ownerReferences, labels: { [Label.move]: '' } } };
         await this.client
-          .mergePatch(pathOf(type, metadata), patch, { metadata: 'object' })
+          .patchIfUnchanged(pathOf(type, metadata), source, patch, { metadata: 'object' })
           .catch(ignoring(404))
           .catch(conflictIfStale);
       }

@@ -1,14 +1,12 @@
 import type { CoreSet } from '../../api/core-set.js';
 import { digestOf, sameJson } from '../../api/json.js';
-import { SET_KIND } from '../../api/kinds.js';
-import { Annotation } from '../../api/names.js';
-import { ownerReferenceTo, type NamespacedName } from '../../api/object.js';
+import { Annotation, SET_KIND } from '../../api/names.js';
+import { isLive, ownerReferenceTo, type NamespacedName } from '../../api/object.js';
 import type { ResourceSet } from '../../api/set.js';
 import { isClaimedByUser, isCoreOwner, isMirror, mirrorSpecOf } from '../../fleet/adoption.js';
 import type { KubeClient } from '../../kube/client.js';
-import { conflictIfStale } from '../../kube/conflicts.js';
-import { hasCode } from '../../kube/errors.js';
-import type { EventRecorder } from '../../kube/events.js';
+import { conflictIfStale, hasCode } from '../../kube/errors.js';
+import { normal, type EventRecorder } from '../../kube/events.js';
 import { pathOf } from '../../kube/paths.js';
 
 /** The sets of ours that stand for adopted core sets. Each write is guarded by the resourceVersion. */
@@ -24,9 +22,10 @@ export class MirrorSets {
     const set = await this.client.get<ResourceSet>(pathOf(SET_KIND, name));
     if (!set || !isMirror(set) || !isClaimedByUser(set)) return set;
     const ownerReferences = set.metadata.ownerReferences?.filter((owner) => !isCoreOwner(owner));
-    const own = await this.patch(set, { ownerReferences, annotations: { [Annotation.mirror]: null } });
+    const metadata = { ownerReferences, annotations: { [Annotation.mirror]: null } };
+    const own = await this.client.patchIfUnchanged(pathOf(SET_KIND, name), set, { metadata }).catch(conflictIfStale);
     const message = 'It no longer mirrors the core set, which may now be deleted';
-    this.events.record(set, { type: 'Normal', reason: 'Independent', message });
+    this.events.record(set, normal('Independent', message));
     return own;
   }
 
@@ -65,27 +64,16 @@ export class MirrorSets {
     return this.client.request<ResourceSet>('PATCH', pathOf(SET_KIND, mirror.metadata), options).catch(conflictIfStale);
   }
 
-  async delete({ metadata }: ResourceSet): Promise<void> {
-    if (metadata.deletionTimestamp) return;
-    const body = { preconditions: { resourceVersion: metadata.resourceVersion } };
-    await this.client.request('DELETE', pathOf(SET_KIND, metadata), { body }).catch(conflictIfStale);
+  async delete(set: ResourceSet): Promise<void> {
+    if (isLive(set)) await this.client.deleteIfUnchanged(pathOf(SET_KIND, set.metadata), set).catch(conflictIfStale);
   }
 
   private post(core: CoreSet, imports: string | undefined, dryRun?: 'All'): Promise<ResourceSet> {
     const { namespace, name } = core.metadata;
     const spec = mirrorSpecOf(core);
     const annotations = { [Annotation.mirror]: digestOf(spec), [Annotation.imports]: imports };
-    const body = {
-      apiVersion: SET_KIND.apiVersion,
-      kind: SET_KIND.kind,
-      metadata: { name, labels: this.labels, annotations, ownerReferences: [ownerReferenceTo(core)] },
-      spec,
-    };
+    const metadata = { name, labels: this.labels, annotations, ownerReferences: [ownerReferenceTo(core)] };
+    const body = { apiVersion: SET_KIND.apiVersion, kind: SET_KIND.kind, metadata, spec };
     return this.client.request<ResourceSet>('POST', pathOf(SET_KIND, { namespace }), { body, query: { dryRun } });
-  }
-
-  private patch({ metadata }: ResourceSet, changes: object): Promise<ResourceSet> {
-    const patch = { metadata: { ...changes, resourceVersion: metadata.resourceVersion } };
-    return this.client.mergePatch<ResourceSet>(pathOf(SET_KIND, metadata), patch).catch(conflictIfStale);
   }
 }

@@ -1,5 +1,5 @@
 import { findCondition } from '../../api/conditions.js';
-import { CORE_FINALIZER, type AdoptionMode, type CoreSet } from '../../api/core-set.js';
+import { CORE_FINALIZER, type CoreSet } from '../../api/core-set.js';
 import { sameJson, sha256 } from '../../api/json.js';
 import { Annotation, FINALIZER, finalizersWithOurs, hasFinalizer } from '../../api/names.js';
 import { isAnnotated, isLive, keyOf, nameOf, type NamespacedName } from '../../api/object.js';
@@ -8,28 +8,17 @@ import { coreFlagsOf, coreStatusOf, encodeImports, importsFor, isMirror, isToBeA
 import { pairOfBinding } from '../../fleet/fleet-index.js';
 import { pairingOf, pauseOf } from '../../fleet/pairing.js';
 import { filterLabels, passesFilter } from '../../fleet/shard-filter.js';
-import type { KubeClient } from '../../kube/client.js';
-import type { EventRecorder } from '../../kube/events.js';
+import { normal, warning } from '../../kube/events.js';
 import { UNTRACKED } from '../../runtime/dependencies.js';
-import type { Log } from '../../runtime/log.js';
 import type { Result } from '../../runtime/reconcile.js';
 import { WorkQueue } from '../../runtime/work-queue.js';
-import type { Sources } from '../../sources/sources.js';
 import type { CoreObjects } from '../cache/core-objects.js';
-import type { FleetCache } from '../cache/fleet-cache.js';
+import type { Needs } from '../context.js';
 import { stampFor } from '../object-client.js';
 import { CoreSources } from './core-sources.js';
 import { MirrorSets } from './mirror-sets.js';
 
-export interface AdoptionReconcilerOptions {
-  mode: AdoptionMode;
-  client: KubeClient;
-  core: CoreObjects;
-  fleet: FleetCache;
-  sources: Sources;
-  events: EventRecorder;
-  log: Log;
-}
+type Options = Needs<'client' | 'fleet' | 'secrets' | 'configMaps' | 'revisions' | 'events' | 'log'>;
 
 const CONCURRENCY = 4;
 const BATCH_MS = 200;
@@ -42,12 +31,12 @@ export class AdoptionReconciler {
   /** The core sets that may own a source. */
   private readonly owning = new Set<string>();
 
-  constructor(private readonly options: AdoptionReconcilerOptions) {
-    const { client, core, fleet, sources, events, log } = options;
+  constructor(private readonly options: Options & { core: CoreObjects }) {
+    const { client, core, fleet, events, log } = options;
     const reconcile = (name: NamespacedName): Promise<Result> => this.reconcile(name).then(() => ({}));
     this.queue = new WorkQueue({ name: 'adoption', keyOf, reconcile, concurrency: CONCURRENCY, log });
     this.mirrors = new MirrorSets(client, events, filterLabels(fleet.share));
-    this.coreSources = new CoreSources(client, sources, (name) => {
+    this.coreSources = new CoreSources(client, options, (name) => {
       this.owning.add(keyOf(name));
       this.queue.add(name, 'it owns a source');
     });
@@ -63,10 +52,10 @@ export class AdoptionReconciler {
   }
 
   private async reconcile(name: NamespacedName): Promise<void> {
-    const { mode, fleet } = this.options;
+    const { fleet } = this.options;
     const core = this.options.core.sets.get(name);
     if (!passesFilter(fleet.share, core)) return;
-    const isWanted = isLive(core) && isToBeAdopted(core, mode);
+    const isWanted = isLive(core) && isToBeAdopted(core, fleet.share.adoption);
     const isOurs = core !== undefined && (isAnnotated(core, Annotation.adopted) || hasFinalizer(core));
     if (!isWanted && !isOurs && !isMirror(fleet.sets.get(name))) return;
     const set = await this.mirrors.read(name);
@@ -79,12 +68,7 @@ export class AdoptionReconciler {
   private async canAdopt(core: CoreSet, set: ResourceSet | undefined): Promise<boolean> {
     const taken = isMirror(set) ? undefined : 'an Outfitter set has its name already';
     const objection = set ? taken : await this.mirrors.objection(core);
-    if (objection)
-      this.options.events.record(core, {
-        type: 'Warning',
-        reason: 'NotAdopted',
-        message: `It stays with core: ${objection}`,
-      });
+    if (objection) this.options.events.record(core, warning('NotAdopted', `It stays with core: ${objection}`));
     return objection === undefined;
   }
 
@@ -126,11 +110,7 @@ export class AdoptionReconciler {
       metadata: { annotations, finalizers: finalizersWithOurs(core) },
     });
     if (!isAdopted)
-      this.options.events.record(core, {
-        type: 'Normal',
-        reason: 'Adopted',
-        message: 'Outfitter has paused it for core, and applies it now',
-      });
+      this.options.events.record(core, normal('Adopted', 'Outfitter has paused it for core, and applies it now'));
     return paused;
   }
 
@@ -144,20 +124,11 @@ export class AdoptionReconciler {
   }
 
   private async writeFlags(core: CoreSet, mirror: ResourceSet): Promise<void> {
-    const { core: objects, fleet, sources } = this.options;
-    const revision = await sources.revisions.read(mirror, UNTRACKED);
-    const hashes = new Map(
-      revision.sources.flatMap((source) =>
-        'files' in source
-          ? [
-              [
-                `${source.entry.kind}/${source.entry.name}`,
-                `sha256:${sha256(source.files.map(({ text }) => text).join(''))}`,
-              ] as const,
-            ]
-          : [],
-      ),
-    );
+    const { core: objects, fleet, revisions } = this.options;
+    const revision = await revisions.read(mirror, UNTRACKED);
+    const hashes = new Map<string, string>();
+    for (const { entry, files } of revision.sources.filter((source) => 'files' in source))
+      hashes.set(`${entry.kind}/${entry.name}`, `sha256:${sha256(files.map(({ text }) => text).join(''))}`);
     for (const pair of fleet.pairsOfSet(nameOf(core))) {
       const view = fleet.view(pair);
       const { wanted, active } = pairingOf(view);
@@ -180,11 +151,7 @@ export class AdoptionReconciler {
     const annotations = { [Annotation.adopted]: null, ...(!staysPaused && { [Annotation.paused]: null }) };
     const finalizers = core.metadata.finalizers?.filter((name) => name !== FINALIZER);
     await this.options.core.patchSet(core, { metadata: { annotations, finalizers } });
-    this.options.events.record(core, {
-      type: 'Normal',
-      reason: 'GivenBack',
-      message: 'Outfitter has given it back to core',
-    });
+    this.options.events.record(core, normal('GivenBack', 'Outfitter has given it back to core'));
   }
 
   /** Core does not finish the deletion of a set that is paused, so this does what it would have done. */

@@ -1,7 +1,7 @@
 import { ClusterState } from '../../apply/cluster-state.js';
 import { LastApplied } from '../../apply/drift/last-applied.js';
 import type { LastAppliedOf } from '../../apply/drift/repair.js';
-import type { LinkState } from '../../clusters/accessor.js';
+import type { ConnectionState } from '../../clusters/accessor.js';
 import type { Connection } from '../../clusters/connection.js';
 import type { ClusterTracker } from '../../clusters/tracker.js';
 import type { TargetOptions } from '../../engine/target.js';
@@ -12,6 +12,7 @@ import type { ReconcileContext } from '../../runtime/reconcile.js';
 import type { Clock } from '../../runtime/timings.js';
 import { Priority } from '../../runtime/work-queue.js';
 import type { FleetCache } from '../cache/fleet-cache.js';
+
 /** Keeps each binding's connection to its cluster, and what must outlast one reconcile. */
 export class BindingConnections {
   private readonly states = new WeakMap<Connection, ClusterState>();
@@ -26,7 +27,7 @@ export class BindingConnections {
   ) {}
 
   /** Answers at once. The pair is reconciled again when the state of the connection changes. */
-  connect(pair: Pair, { priority, enqueue }: ReconcileContext): LinkState {
+  connect(pair: Pair, { priority, enqueue }: ReconcileContext): ConnectionState {
     // The Cluster may have moved to another shard during this reconcile.
     if (!this.fleet.isOurs(pair)) return { phase: 'connecting' };
     const before = this.tracker.use(pair.cluster, pairKey(pair), priority, ({ phase }) => {

@@ -4,10 +4,10 @@ import { findCondition } from '../../api/conditions.js';
 import { describeObject, relativeName } from '../../api/object.js';
 import { count, firstFew, type Problem } from '../../api/reasons.js';
 import { driftPolicyOf, type ResourceSet } from '../../api/set.js';
-import type { ChangeSet, ChangeSetEntry } from '../../apply/change-set.js';
+import type { ChangeSet, ChangeSetEntry } from '../../apply/context.js';
 import { deletionPolicyOf } from '../../fleet/pairing.js';
 import type { ObjectId } from '../../inventory/objects.js';
-import type { Event } from '../../kube/events.js';
+import { normal, warning, type Event } from '../../kube/events.js';
 import type { Observation } from './status.js';
 
 const NAMED = { repaired: 5, pruned: 10 };
@@ -16,7 +16,6 @@ const NAMED = { repaired: 5, pruned: 10 };
 export function eventsOf(changes: ChangeSet): Event[] {
   const of = (action: ChangeSetEntry['action']): ChangeSetEntry[] =>
     changes.filter((change) => change.action === action);
-  const normal = (reason: string, message: string): Event => ({ type: 'Normal', reason, message });
   const listing = (reason: string, verb: string, items: string[], shown: number): Event[] =>
     items.length > 0 ? [normal(reason, `${verb} ${firstFew(items, shown)}`)] : [];
   const named = (action: ChangeSetEntry['action'], separator = ''): string[] =>
@@ -45,12 +44,12 @@ export function eventsAfterSync({ status }: Binding, changes: ChangeSet, observa
   const events: Event[] = [];
   if (written > 0 && !problem) {
     const message = `Wrote ${count(written, 'object')} for revision ${inventory?.revision}`;
-    events.push({ type: 'Normal', reason: 'Applied', message });
+    events.push(normal('Applied', message));
   }
   if (driftPolicyOf(spec) === 'Report' && drift.length > 0 && firstFew(drift) !== reported('Drifted'))
-    events.push({ type: 'Warning', reason: 'DriftDetected', message: firstFew(drift) });
+    events.push(warning('DriftDetected', firstFew(drift)));
   if (pruneHold?.reason === 'NothingRendered' && pruneHold.message !== reported('Pruned'))
-    events.push({ type: 'Warning', reason: pruneHold.reason, message: pruneHold.message });
+    events.push(warning(pruneHold.reason, pruneHold.message));
   return events;
 }
 
@@ -65,10 +64,10 @@ export function gaveUpEvent(
       ? ['UninstallIncomplete', `uninstalling; the objects of ${entries} may be left`]
       : ['ReleaseSkipped', 'marking its inventory as orphaned; its add-ons stay'];
   const name = relativeName(cluster.metadata, set.metadata.namespace);
-  return { type: 'Warning', reason, message: `Unbound Cluster ${name} without ${skipped}. ${cause}` };
+  return warning(reason, `Unbound Cluster ${name} without ${skipped}. ${cause}`);
 }
 
 export function abandonedEvent(left: ObjectId[], { message }: Problem): Event {
   const names = left.length > 0 ? ` and left ${firstFew(left.map(describeObject), NAMED.pruned)}` : '';
-  return { type: 'Warning', reason: 'UninstallIncomplete', message: `Gave up${names}. ${message}` };
+  return warning('UninstallIncomplete', `Gave up${names}. ${message}`);
 }

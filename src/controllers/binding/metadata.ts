@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { installationOf, type Binding } from '../../api/binding.js';
 import { CLUSTER_GROUP, type Cluster } from '../../api/cluster.js';
-import { BINDING_KIND } from '../../api/kinds.js';
 import {
   Annotation,
+  BINDING_KIND,
   FINALIZER,
   finalizersWithOurs,
   generatedBindingName,

@@ -4,8 +4,8 @@ import { Annotation, generatedBindingName, hasFinalizer } from '../../api/names.
 import { describeObject, isAnnotated, isLive, keyOf, relativeName, type NamespacedName } from '../../api/object.js';
 import { isProblem, messageOf, type Problem } from '../../api/reasons.js';
 import { driftPolicyOf, type ResourceSet, type SetSpec } from '../../api/set.js';
-import type { ChangeSet } from '../../apply/change-set.js';
 import type { ObservationCache } from '../../apply/cluster-state.js';
+import type { ChangeSet } from '../../apply/context.js';
 import { checkHealth } from '../../apply/health-check.js';
 import type { WatchView } from '../../apply/managed-watch.js';
 import { keepOnLeaving } from '../../apply/prune/filters.js';
@@ -25,10 +25,10 @@ import {
 } from '../../engine/target.js';
 import { pairKey, type Pair } from '../../fleet/fleet-index.js';
 import { deletionPolicyOf, pairingOf, pauseOf, type Pairing, type PairView } from '../../fleet/pairing.js';
+import { missingInventory } from '../../inventory/contention.js';
 import { installedObjects, type DesiredState } from '../../inventory/delta.js';
 import { objectKey } from '../../inventory/objects.js';
-import { missingInventory } from '../../inventory/owner.js';
-import type { Event, EventRecorder } from '../../kube/events.js';
+import { normal, warning, type Event, type EventRecorder } from '../../kube/events.js';
 import { asOf, type Assignment } from '../../rollout/assignments.js';
 import { jitter } from '../../runtime/backoff.js';
 import { ConflictError, earliest, type Hold, type ReconcileContext, type Result } from '../../runtime/reconcile.js';
@@ -48,6 +48,7 @@ import {
   type BindingReport,
   type Observation,
 } from './status.js';
+
 export interface BindingReconcilerOptions {
   engine: Engine & { fleet: FleetCache };
   bindings: ObjectClient<Binding>;
@@ -173,7 +174,7 @@ export class BindingReconciler {
     const { spec } = assigned.set;
     target.policy = policyOf(assigned.set);
     if (!store.inventory && expectsInventory(scope.binding.status))
-      events.record(scope.binding, { type: 'Warning', reason: 'RecordMissing', message: missingInventory(cluster) });
+      events.record(scope.binding, warning('RecordMissing', missingInventory(cluster)));
 
     // Resolve: render the set for this cluster.
     await importFromCore(assigned, store);
@@ -289,13 +290,11 @@ export class BindingReconciler {
     const times = this.finalizing.get(pairKey(pair)) ?? { startedAt: clock(), answeredAt: clock() };
     this.finalizing.set(pairKey(pair), times);
     const isOverdue = clock() - times.startedAt >= uninstallTimeoutMs;
+    const scope = { ...subject, installation: installationOf(binding) };
     const hold: Hold | undefined =
       link.phase === 'down'
         ? link.problem
-        : await this.removeAddons(
-            { ...subject, installation: installationOf(binding), connection: link.connection },
-            isOverdue,
-          );
+        : await this.removeAddons({ ...scope, connection: link.connection }, isOverdue);
     if (!hold) return undefined;
 
     if (hold.reason === 'Uninstalling') times.answeredAt = clock();
@@ -320,14 +319,12 @@ export class BindingReconciler {
       events.record(set, { ...event, message: prefix + event.message });
     };
     const orphan = async (target: ClusterTarget, why = ''): Promise<undefined> =>
-      (await orphanSet(target, why))
-        ? record({ type: 'Normal', reason: 'Released', message: `Orphaned the add-ons, which stay${why}` })
-        : undefined;
+      (await orphanSet(target, why)) ? record(normal('Released', `Orphaned the add-ons, which stay${why}`)) : undefined;
 
     const remove = async (target: ClusterTarget): Promise<Hold | undefined> => {
       const lost = `Nothing was deleted. ${missingInventory(cluster)}`;
       if (deletes && !target.store.inventory && expectsInventory(binding.status))
-        record({ type: 'Warning', reason: 'UninstallIncomplete', message: lost });
+        record(warning('UninstallIncomplete', lost));
       if (!deletes || !mayUninstall(target, scope)) return orphan(target);
       const [cascade, keep] = await Promise.all([
         engine.fleet.cascadingDeletionOf([set, binding]),
@@ -340,7 +337,7 @@ export class BindingReconciler {
       }
       const hold = await uninstallSet(target, keep);
       scope.debug('plan', () => ({ changes: describeChanges(target.changes), uninstall: hold?.message }));
-      if (!hold) return record({ type: 'Normal', reason: 'Uninstalled', message: 'Uninstalled' });
+      if (!hold) return record(normal('Uninstalled', 'Uninstalled'));
       if (isOverdue) return record(abandonedEvent(await abandonUninstall(target), hold));
       return { reason: 'Uninstalling', message: hold.message, requeueAfter: hold.requeueAfter };
     };
@@ -358,10 +355,8 @@ export class BindingReconciler {
     work: (target: ClusterTarget) => Promise<T>,
   ): Promise<T | Problem> {
     const { engine, connections, settings } = this.options;
-    const options = {
-      ...connections.stateOf(scope.pair, scope.connection),
-      pruneGraceMs: settings.timings.pruneGraceMs,
-    };
+    const { pruneGraceMs } = settings.timings;
+    const options = { ...connections.stateOf(scope.pair, scope.connection), pruneGraceMs };
     try {
       const target = await openTarget(engine, scope, options);
       return isProblem(target) ? target : await work(target).finally(() => eventsOf(target.changes).forEach(record));
@@ -414,11 +409,8 @@ export class BindingReconciler {
     for (const binding of leaving)
       await (isLive(binding) ? bindings.delete(binding) : bindings.removeFinalizer(binding));
     const message = `AddonBinding ${active?.metadata.name} already binds this set to this cluster`;
-    for (const binding of duplicates)
-      await this.report(await bindings.removeFinalizer(binding), {
-        found: 'nothing',
-        problem: { reason: 'Conflict', message },
-      });
+    const conflict = { found: 'nothing', problem: { reason: 'Conflict', message } } as const;
+    for (const binding of duplicates) await this.report(await bindings.removeFinalizer(binding), conflict);
   }
 
   private forget(pair: Pair): void {

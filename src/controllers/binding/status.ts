@@ -56,18 +56,19 @@ export function bindingStatusOf(
   report: BindingReport,
   stamp: ConditionStamp,
 ): BindingStatus {
-  const installed =
+  const { appliedRevision, resources } =
     report.found === 'inventory'
       ? {
           appliedRevision: report.inventory?.revision,
           resources: resourcesOf(report.inventory, entriesOf(report.spec)),
         }
-      : { appliedRevision: previous.appliedRevision, resources: previous.resources };
+      : previous;
   const conditions = conditionsOf(previous.conditions, conditionStatesOf(previous, report, stamp), stamp);
   const rollout = report.turn ?? (previous.rollout && { ticket: previous.rollout.ticket });
-  const heldPrune = report.found === 'inventory' ? heldPruneOf(previous, report, stamp) : previous.heldPrune;
+  const heldPrune =
+    report.found === 'inventory' ? heldPruneOf(previous.heldPrune, report, stamp.now) : previous.heldPrune;
   const { keep } = previous;
-  return { observedGeneration: stamp.generation, ...installed, rollout, heldPrune, keep, conditions };
+  return { observedGeneration: stamp.generation, appliedRevision, resources, rollout, heldPrune, keep, conditions };
 }
 
 /** Whether the set was applied and has not been uninstalled since, so that the cluster should have its inventory. */
@@ -76,11 +77,7 @@ export function expectsInventory({ appliedRevision, conditions }: BindingStatus 
   return appliedRevision !== undefined && reason !== 'Uninstalling' && reason !== 'SetNotFound';
 }
 
-function heldPruneOf(
-  { heldPrune: before }: BindingStatus,
-  { pruneHold }: Observation,
-  { now }: ConditionStamp,
-): HeldPrune | undefined {
+function heldPruneOf(before: HeldPrune | undefined, { pruneHold }: Observation, now: string): HeldPrune | undefined {
   const held = pruneHold?.held;
   return held && { ...held, since: before?.digest === held.digest ? before.since : now };
 }
@@ -135,13 +132,8 @@ function healthCondition(previous: BindingStatus, observation: Observation, { no
   const unhealthy = observation.unhealthy.filter(({ unknown }) => !unknown);
   if (unhealthy.length === 0) {
     if (problem && installedObjects(inventory).length === 0) return { status: 'Unknown', ...problem };
-    return (
-      uncheckedCondition(observation.unhealthy.map(({ why }) => why)) ?? {
-        status: 'True',
-        reason: 'Healthy',
-        message: '',
-      }
-    );
+    const unchecked = uncheckedCondition(observation.unhealthy.map(({ why }) => why));
+    return unchecked ?? { status: 'True', reason: 'Healthy', message: '' };
   }
   const final = unhealthy.filter((health) => health.final);
   const given = final.length > 0 || Date.parse(now) >= healthDeadline(previous, observation, now);
@@ -174,11 +166,8 @@ function summary(inventory: Inventory | undefined): string {
 
 function resourcesOf(inventory: Inventory | undefined, entries: EntryId[]): ResourceStatus[] {
   return entries.map(({ kind, name }) => {
-    const {
-      applied = false,
-      version,
-      lastAppliedTime,
-    } = inventory?.entries.find((known) => sameEntry(known, { kind, name })) ?? {};
+    const known = inventory?.entries.find((entry) => sameEntry(entry, { kind, name }));
+    const { applied = false, version, lastAppliedTime } = known ?? {};
     return { kind, name, version, applied, lastAppliedTime };
   });
 }

@@ -4,8 +4,8 @@ import { sameJson } from '../../api/json.js';
 import { ownerReferenceTo, type KubeObject } from '../../api/object.js';
 import { isCoreOwner } from '../../fleet/adoption.js';
 import type { KubeClient } from '../../kube/client.js';
-import { conflictIfStale } from '../../kube/conflicts.js';
 import { Discovery } from '../../kube/discovery.js';
+import { conflictIfStale } from '../../kube/errors.js';
 import { Informer, withoutManagedFields } from '../../kube/informer.js';
 import { pathOf } from '../../kube/paths.js';
 import type { Log } from '../../runtime/log.js';
@@ -26,6 +26,7 @@ export class CoreObjects {
     namespace: string | undefined,
     log: Log,
   ) {
+    const keep = withoutManagedFields;
     const watch = <T extends KubeObject>(kind: keyof typeof PLURALS): Informer<T> => {
       const locate = async (): Promise<string | undefined> => {
         const discovery = new Discovery(client);
@@ -35,13 +36,7 @@ export class CoreObjects {
         }
         return undefined;
       };
-      return new Informer<T>({
-        name: `${PLURALS[kind]}.${CORE_GROUP}`,
-        client,
-        log,
-        locate,
-        keep: withoutManagedFields,
-      });
+      return new Informer<T>({ name: `${PLURALS[kind]}.${CORE_GROUP}`, client, log, locate, keep });
     };
     this.sets = watch('ClusterResourceSet');
     this.bindings = watch('ClusterResourceSetBinding');
@@ -49,10 +44,9 @@ export class CoreObjects {
   }
 
   /** A merge patch, guarded by the resourceVersion. */
-  async patchSet(core: CoreSet, { metadata, status }: { metadata?: object; status?: object }): Promise<CoreSet> {
-    const patch = { metadata: { ...metadata, resourceVersion: core.metadata.resourceVersion }, status };
-    const path = pathOfCore(core) + (status ? '/status' : '');
-    return this.sets.wrote(core, await this.client.mergePatch<CoreSet>(path, patch).catch(conflictIfStale));
+  async patchSet(core: CoreSet, patch: { metadata?: object; status?: object }): Promise<CoreSet> {
+    const path = pathOfCore(core) + (patch.status ? '/status' : '');
+    return this.sets.wrote(core, await this.client.patchIfUnchanged(path, core, patch).catch(conflictIfStale));
   }
 
   flagsOf({ metadata }: CoreSet, clusterName: string): CoreFlag[] {
@@ -75,26 +69,21 @@ export class CoreObjects {
     const ownerReferences = resources ? [...others, ownerReferenceTo(core)] : others;
     const spec = { clusterName, bindings };
     const { client } = this;
-    const { resourceVersion } = binding?.metadata ?? {};
     if (!binding) {
+      const { apiVersion } = core;
       const body = {
-        apiVersion: core.apiVersion,
+        apiVersion,
         kind: 'ClusterResourceSetBinding',
         metadata: { name: clusterName, ownerReferences },
         spec,
       };
-      const path = pathOf({ apiVersion: core.apiVersion, plural: PLURALS.ClusterResourceSetBinding }, { namespace });
+      const path = pathOf({ apiVersion, plural: PLURALS.ClusterResourceSetBinding }, { namespace });
       this.bindings.wrote(undefined, await client.request<CoreBinding>('POST', path, { body }).catch(conflictIfStale));
     } else if (bindings.length > 0) {
-      const patch = { metadata: { resourceVersion, ownerReferences }, spec };
-      this.bindings.wrote(
-        binding,
-        await client.mergePatch<CoreBinding>(pathOfCore(binding), patch).catch(conflictIfStale),
-      );
+      const patching = client.patchIfUnchanged(pathOfCore(binding), binding, { metadata: { ownerReferences }, spec });
+      this.bindings.wrote(binding, await patching.catch(conflictIfStale));
     } else {
-      await client
-        .request('DELETE', pathOfCore(binding), { body: { preconditions: { resourceVersion } } })
-        .catch(conflictIfStale);
+      await client.deleteIfUnchanged(pathOfCore(binding), binding).catch(conflictIfStale);
       this.bindings.gone(binding);
     }
   }

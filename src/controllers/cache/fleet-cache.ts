@@ -3,8 +3,7 @@ import type { Cluster } from '../../api/cluster.js';
 import type { AdoptionMode } from '../../api/core-set.js';
 import type { Approval } from '../../api/deletion-guard.js';
 import { sameJson } from '../../api/json.js';
-import { APPROVAL_KIND, BINDING_KIND, SET_KIND } from '../../api/kinds.js';
-import { Annotation, GROUP } from '../../api/names.js';
+import { Annotation, APPROVAL_KIND, BINDING_KIND, GROUP, SET_KIND } from '../../api/names.js';
 import { isAnnotated, isLive, type KubeObject } from '../../api/object.js';
 import { messageOf, type Problem } from '../../api/reasons.js';
 import type { ResourceSet } from '../../api/set.js';
@@ -14,10 +13,10 @@ import type { PairView } from '../../fleet/pairing.js';
 import { isInShard, passesFilter, type ShardFilter } from '../../fleet/shard-filter.js';
 import type { KubeClient } from '../../kube/client.js';
 import { Discovery } from '../../kube/discovery.js';
-import { Informer, withoutManagedFields } from '../../kube/informer.js';
-import { CRDS, NAMESPACES, pathOf, type ResourceType } from '../../kube/paths.js';
+import { Informer, informerFor, withoutManagedFields } from '../../kube/informer.js';
+import { CRDS, NAMESPACES, pathOf } from '../../kube/paths.js';
 import type { Log } from '../../runtime/log.js';
-import { clusterTypeOf } from '../../sources/cluster-type.js';
+import { clusterTypeOf } from '../../sources/provider-objects.js';
 import { CoreObjects } from './core-objects.js';
 
 export interface Scope extends WatchScope, ShardFilter {
@@ -126,43 +125,26 @@ export class FleetCache extends FleetIndex<Informers> {
 
 /** Until their CRD is installed there are none, so an upgrade may bring it after the controller. */
 function approvalsOf(client: KubeClient, { namespace }: WatchScope, log: Log): Informer<Approval> {
-  const { apiVersion, kind, plural: name } = APPROVAL_KIND;
   const locate = async (): Promise<string | undefined> =>
-    (await new Discovery(client).find(apiVersion, kind)) && pathOf(APPROVAL_KIND, { namespace });
-  return new Informer<Approval>({ name, client, log, locate, keep: withoutManagedFields });
+    (await new Discovery(client).find(APPROVAL_KIND.apiVersion, APPROVAL_KIND.kind)) &&
+    pathOf(APPROVAL_KIND, { namespace });
+  return informerFor({ client, log }, APPROVAL_KIND, { locate });
 }
 
 function informersFor(client: KubeClient, { namespace, fleetNamespaces }: WatchScope, log: Log): Informers {
-  const ours = <T extends KubeObject>(type: ResourceType): Informer<T> =>
-    new Informer<T>({
-      name: type.plural,
-      client,
-      log,
-      locate: () => pathOf(type, { namespace }),
-      keep: withoutManagedFields,
-    });
+  const source = { client, namespace, log };
   const clusters = new Informer<Cluster>({
+    ...source,
     name: 'clusters',
-    client,
-    log,
     // Asked before each list, so that an upgrade of Cluster API needs no restart.
     locate: async () => pathOf(await clusterTypeOf(client), { namespace }),
     keep: ({ apiVersion, kind, metadata, spec }) => withoutManagedFields({ apiVersion, kind, metadata, spec }),
   });
-  const namespaces = new Informer<KubeObject>({
-    name: NAMESPACES.plural,
-    client,
-    log,
-    locate: () => pathOf(NAMESPACES),
-    metadataOnly: true,
-    keep: (object) => withoutManagedFields({ ...object, metadata: { ...object.metadata, namespace: '' } }),
-  });
-  return {
-    clusters,
-    sets: ours(SET_KIND),
-    bindings: ours(BINDING_KIND),
-    namespaces: fleetNamespaces.length > 0 ? namespaces : undefined,
-  };
+  const keep = (one: KubeObject): KubeObject =>
+    withoutManagedFields({ ...one, metadata: { ...one.metadata, namespace: '' } });
+  const namespaces =
+    fleetNamespaces.length > 0 ? informerFor({ client, log }, NAMESPACES, { metadataOnly: true, keep }) : undefined;
+  return { clusters, sets: informerFor(source, SET_KIND), bindings: informerFor(source, BINDING_KIND), namespaces };
 }
 
 /** It changes with everything but the object's status. */

@@ -1,24 +1,15 @@
 import { keyOf, nameOf, type NamespacedName } from '../../api/object.js';
 import { isProblem } from '../../api/reasons.js';
 import type { ResourceSet } from '../../api/set.js';
-import type { KubeClient } from '../../kube/client.js';
 import { onlyStatusChanged } from '../../kube/store.js';
 import type { RolloutPositions } from '../../rollout/assignments.js';
 import { isState, reordered, type Position } from '../../rollout/desired-revision.js';
 import { readRollout, rolloutSecretOf } from '../../rollout/store.js';
-import type { Dependencies, Track } from '../../runtime/dependencies.js';
-import type { Log } from '../../runtime/log.js';
+import type { Track } from '../../runtime/dependencies.js';
 import type { ReconcileContext, Result } from '../../runtime/reconcile.js';
 import { WorkQueue } from '../../runtime/work-queue.js';
 import { dataKey } from '../../sources/data-objects.js';
-import type { FleetCache } from './fleet-cache.js';
-
-export interface RolloutCacheOptions {
-  client: KubeClient;
-  fleet: FleetCache;
-  dependencies: Dependencies;
-  log: Log;
-}
+import type { Needs } from '../context.js';
 
 const CONCURRENCY = 8;
 
@@ -27,7 +18,7 @@ export class RolloutCache implements RolloutPositions {
   readonly queue: WorkQueue<NamespacedName>;
   private readonly known = new Map<string, { uid: string; position: Position }>();
 
-  constructor(private readonly options: RolloutCacheOptions) {
+  constructor(private readonly options: Needs<'client' | 'fleet' | 'dependencies' | 'log'>) {
     const { dependencies, log } = options;
     const reconcile = this.reconcile.bind(this);
     this.queue = new WorkQueue({ name: 'rollout', keyOf, reconcile, concurrency: CONCURRENCY, dependencies, log });

@@ -1,4 +1,4 @@
-import type { AddonCatalog, CatalogStatus } from '../../api/catalog.js';
+import type { AddonCatalog } from '../../api/catalog.js';
 import { conditionsOf, NOT_PAUSED, pausedVerdicts, type ConditionState } from '../../api/conditions.js';
 import { durationMs } from '../../api/duration.js';
 import { digestOf } from '../../api/json.js';
@@ -6,31 +6,20 @@ import { Annotation } from '../../api/names.js';
 import { isAnnotated, isLive, keyOf, nameOf, type NamespacedName } from '../../api/object.js';
 import { count, isProblem, type Problem } from '../../api/reasons.js';
 import { hostOf } from '../../api/urls.js';
-import { passesFilter, type ShardFilter } from '../../fleet/shard-filter.js';
-import type { Informer } from '../../kube/informer.js';
+import { passesFilter } from '../../fleet/shard-filter.js';
 import { onlyStatusChanged } from '../../kube/store.js';
 import { jitter } from '../../runtime/backoff.js';
-import type { Dependencies, Track } from '../../runtime/dependencies.js';
-import { FairSlots } from '../../runtime/fair-slots.js';
-import type { Log } from '../../runtime/log.js';
+import type { Track } from '../../runtime/dependencies.js';
 import type { Result } from '../../runtime/reconcile.js';
+import { FairSlots } from '../../runtime/slots.js';
 import { WorkQueue } from '../../runtime/work-queue.js';
-import type { Catalogs, InUse } from '../../sources/catalogs.js';
-import type { DataObjects } from '../../sources/data-objects.js';
+import type { InUse } from '../../sources/catalogs.js';
 import { fetchCatalog, type Checkout } from '../../sources/git.js';
-import { readAccess, type FetchOptions } from '../../sources/remote-access.js';
+import { readAccess } from '../../sources/remote-access.js';
+import type { Needs } from '../context.js';
 import { stampFor, type ObjectClient } from '../object-client.js';
 
-export interface CatalogReconcilerOptions {
-  cache: Informer<AddonCatalog>;
-  writer: ObjectClient<AddonCatalog>;
-  catalogs: Catalogs;
-  objects: DataObjects;
-  git: FetchOptions;
-  share: ShardFilter;
-  dependencies: Dependencies;
-  log: Log;
-}
+type Options = Needs<'catalogObjects' | 'catalogs' | 'objects' | 'git' | 'fleet' | 'dependencies' | 'log'>;
 
 /** The result for the commit that was fetched last, so that it is not fetched again. */
 interface LastFetch {
@@ -51,10 +40,13 @@ export class CatalogReconciler {
   private readonly fetches = new FairSlots(CONCURRENCY);
   private readonly running = new Map<string, AbortController>();
 
-  constructor(private readonly options: CatalogReconcilerOptions) {
+  constructor(
+    private readonly options: Options,
+    private readonly writer: ObjectClient<AddonCatalog>,
+  ) {
     const reconcile = (name: NamespacedName): Promise<Result> => this.reconcileUntilChanged(name);
     this.queue = new WorkQueue({ name: 'catalog', keyOf, reconcile, concurrency: CONCURRENCY, log: options.log });
-    options.cache.onChange((change) => onlyStatusChanged(change) || this.changed(nameOf(change.object)));
+    options.catalogObjects.onChange((change) => onlyStatusChanged(change) || this.changed(nameOf(change.object)));
   }
 
   /** Cancels a wait for a download slot, since the change may have replaced the URL of a silent server. */
@@ -78,10 +70,10 @@ export class CatalogReconciler {
   }
 
   private async reconcile(name: NamespacedName, outdated: AbortSignal): Promise<Result> {
-    const { cache, writer, catalogs, dependencies } = this.options;
+    const { catalogObjects, fleet, catalogs, dependencies } = this.options;
     const track = dependencies.begin(`AddonCatalog ${keyOf(name)}`, () => this.changed(name));
-    const catalog = cache.get(name);
-    if (!isLive(catalog) || !passesFilter(this.options.share, catalog)) {
+    const catalog = catalogObjects.get(name);
+    if (!isLive(catalog) || !passesFilter(fleet.share, catalog)) {
       this.lastFetches.delete(keyOf(name));
       return {};
     }
@@ -92,7 +84,12 @@ export class CatalogReconciler {
     const conditions = paused
       ? pausedVerdicts(catalog.status?.conditions, ['Ready'], pause)
       : { Ready: readyCondition(inUse, problem), Paused: NOT_PAUSED };
-    await writer.updateStatus(catalog, statusOf(catalog, inUse, conditions));
+    await this.writer.updateStatus(catalog, {
+      observedGeneration: catalog.metadata.generation,
+      commit: inUse?.commit,
+      addons: inUse && [...inUse.addons].map(([name, all]) => ({ name, versions: all.map(({ version }) => version) })),
+      conditions: conditionsOf(catalog.status?.conditions, conditions, stampFor(catalog)),
+    });
     if (paused) return {};
     const intervalMs = Math.max(durationMs(catalog.spec.interval ?? '5m'), MIN_INTERVAL_MS);
     return problem?.retry ? { maxBackoff: Math.min(intervalMs, MAX_RETRY_MS) } : { resyncAfter: jitter(intervalMs) };
@@ -130,27 +127,12 @@ export class CatalogReconciler {
 
 function readyCondition(inUse: InUse | undefined, problem: Problem | undefined): ConditionState {
   if (problem) {
-    const fallback = inUse
-      ? `${problem.message.endsWith('.') ? '' : '.'} Commit ${short(inUse.commit)} stays in use`
-      : '';
+    const stop = problem.message.endsWith('.') ? '' : '.';
+    const fallback = inUse ? `${stop} Commit ${short(inUse.commit)} stays in use` : '';
     return { status: 'False', reason: problem.reason, message: problem.message + fallback };
   }
   const message = `${count(inUse?.addons.size ?? 0, 'add-on')} at commit ${short(inUse?.commit ?? '')}`;
   return { status: 'True', reason: 'Fetched', message };
-}
-
-function statusOf(
-  catalog: AddonCatalog,
-  inUse: InUse | undefined,
-  conditions: Record<string, ConditionState | undefined>,
-): CatalogStatus {
-  const stamp = stampFor(catalog);
-  return {
-    observedGeneration: stamp.generation,
-    commit: inUse?.commit,
-    addons: inUse && [...inUse.addons].map(([name, all]) => ({ name, versions: all.map(({ version }) => version) })),
-    conditions: conditionsOf(catalog.status?.conditions, conditions, stamp),
-  };
 }
 
 function short(commit: string): string {

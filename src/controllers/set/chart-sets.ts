@@ -1,27 +1,13 @@
 import { digestOf, parseJson } from '../../api/json.js';
-import { SET_KIND } from '../../api/kinds.js';
-import { Annotation } from '../../api/names.js';
-import { keyOf, type DataObject, type NamespacedName } from '../../api/object.js';
+import { Annotation, SET_KIND } from '../../api/names.js';
+import { keyOf, type NamespacedName } from '../../api/object.js';
 import { filterLabels } from '../../fleet/shard-filter.js';
-import type { KubeClient } from '../../kube/client.js';
 import { hasCode } from '../../kube/errors.js';
-import type { EventRecorder } from '../../kube/events.js';
-import type { OnDemand } from '../../kube/on-demand.js';
+import { warning } from '../../kube/events.js';
 import { pathOf } from '../../kube/paths.js';
-import type { Log } from '../../runtime/log.js';
 import type { Result } from '../../runtime/reconcile.js';
 import { WorkQueue } from '../../runtime/work-queue.js';
-import type { FleetCache } from '../cache/fleet-cache.js';
-
-export interface ChartSetsOptions {
-  /** The ConfigMap. Each key is a set's name, and holds its spec as JSON. */
-  source: NamespacedName;
-  client: KubeClient;
-  configMaps: OnDemand<DataObject>;
-  fleet: FleetCache;
-  events: EventRecorder;
-  log: Log;
-}
+import type { Needs } from '../context.js';
 
 /**
  * Makes the sets that the Helm chart's values ask for, and deletes none. Helm cannot make an object along with its CRD,
@@ -30,9 +16,13 @@ export interface ChartSetsOptions {
 export class ChartSets {
   readonly queue: WorkQueue<NamespacedName>;
 
-  constructor(private readonly options: ChartSetsOptions) {
-    const { source, configMaps, fleet, log } = options;
-    this.queue = new WorkQueue({ name: 'chart', keyOf, reconcile: () => this.reconcile(), concurrency: 1, log });
+  /** `source` is a ConfigMap. Each key is a set's name, and holds its spec as JSON. */
+  constructor(
+    private readonly options: Needs<'client' | 'configMaps' | 'fleet' | 'events' | 'log'>,
+    source: NamespacedName,
+  ) {
+    const { configMaps, fleet, log } = options;
+    this.queue = new WorkQueue({ name: 'chart', keyOf, reconcile: () => this.reconcile(source), concurrency: 1, log });
     configMaps.versions.onChange(
       ({ object }) => keyOf(object.metadata) === keyOf(source) && this.queue.add(source, 'the ConfigMap changed'),
     );
@@ -42,8 +32,8 @@ export class ChartSets {
     );
   }
 
-  private async reconcile(): Promise<Result> {
-    const { source, client, configMaps, fleet, events } = this.options;
+  private async reconcile(source: NamespacedName): Promise<Result> {
+    const { client, configMaps, fleet, events } = this.options;
     const configMap = await configMaps.get(source);
     for (const [name, text] of Object.entries(configMap?.data ?? {})) {
       const where = { namespace: source.namespace, name };
@@ -56,11 +46,7 @@ export class ChartSets {
         .catch((error: unknown) => {
           // An unknown field is a 500.
           if (!hasCode(error, 400, 422) && !(hasCode(error, 500) && error.message.includes('typed patch'))) throw error;
-          events.record(configMap, {
-            type: 'Warning',
-            reason: 'InvalidSet',
-            message: `The set ${name} is refused: ${error.message}`,
-          });
+          events.record(configMap, warning('InvalidSet', `The set ${name} is refused: ${error.message}`));
         });
     }
     return {};

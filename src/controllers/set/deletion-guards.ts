@@ -2,23 +2,12 @@ import { conditionsOf, type ConditionState } from '../../api/conditions.js';
 import type { Approval, DeletionsStatus, PendingApproval } from '../../api/deletion-guard.js';
 import { isLive, keyOf, type NamespacedName } from '../../api/object.js';
 import type { ResourceSet } from '../../api/set.js';
-import type { FleetIndex, Member } from '../../fleet/fleet-index.js';
+import type { Member } from '../../fleet/fleet-index.js';
 import { approveCommand, type Departure, type Departures } from '../../fleet/uninstall-holds.js';
-import type { EventRecorder } from '../../kube/events.js';
-import type { Store } from '../../kube/store.js';
-import { guardPrunes } from '../../rollout/prune-guard.js';
-import { guardUninstalls } from '../../rollout/uninstall-guard.js';
-import type { Clock, Timings } from '../../runtime/timings.js';
+import { normal, warning } from '../../kube/events.js';
+import { guardPrunes, guardUninstalls } from '../../rollout/deletion-guard.js';
+import type { Needs } from '../context.js';
 import { stampFor, type ObjectClient } from '../object-client.js';
-
-export interface DeletionGuardsOptions {
-  fleet: FleetIndex;
-  approvals: Store<Approval>;
-  writer: ObjectClient<Approval>;
-  events: EventRecorder;
-  timings: Timings;
-  clock: Clock;
-}
 
 /** The guard's part of the set's status. */
 export interface GuardDecision {
@@ -41,8 +30,11 @@ export class DeletionGuards {
   private readonly approvalsOf: (set: string) => Approval[];
   private readonly lastDepartures = new Map<string, { ids: Set<string>; grewAt: number }>();
 
-  constructor(private readonly options: DeletionGuardsOptions) {
-    this.approvalsOf = options.approvals.index((approval) => keyOf(setOfApproval(approval)));
+  constructor(
+    private readonly options: Needs<'fleet' | 'events' | 'timings' | 'clock'>,
+    private readonly writer: ObjectClient<Approval>,
+  ) {
+    this.approvalsOf = writer.cache.index((approval) => keyOf(setOfApproval(approval)));
   }
 
   decide(set: ResourceSet, members: Member[], isRolloutPaused: boolean): GuardDecision {
@@ -82,7 +74,7 @@ export class DeletionGuards {
 
   private async spend(approval: Approval, Ready: ConditionState): Promise<void> {
     const conditions = conditionsOf(undefined, { Ready }, stampFor(approval));
-    await this.options.writer.updateStatus(approval, { conditions });
+    await this.writer.updateStatus(approval, { conditions });
   }
 
   private grewAt({ metadata }: ResourceSet, departures: Departure[], now: number): number {
@@ -103,10 +95,9 @@ export class DeletionGuards {
       // An action's id changes with each cluster that joins it.
       if (set.status?.approvals?.some((before) => before.action === action)) continue;
       const advice = `Undo the change, or run: ${approveCommand(set)}`;
-      events.record(set, { type: 'Warning', reason: 'WaitingForApproval', message: `${message}. ${advice}` });
+      events.record(set, warning('WaitingForApproval', `${message}. ${advice}`));
     }
-    for (const { id, message } of used)
-      events.record(set, { type: 'Normal', reason: 'Approved', message: `${id}: ${message}` });
+    for (const { id, message } of used) events.record(set, normal('Approved', `${id}: ${message}`));
     for (const approval of read) {
       const { message } = used.find(({ id }) => id === approval.spec.id) ?? {};
       const Ready: ConditionState = message

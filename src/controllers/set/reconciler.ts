@@ -8,20 +8,16 @@ import type { Member } from '../../fleet/fleet-index.js';
 import { pauseOf } from '../../fleet/pairing.js';
 import { deletingSetStatusOf, pausedSetStatusOf, setStatusOf } from '../../fleet/set-status.js';
 import { passesFilter } from '../../fleet/shard-filter.js';
-import type { RenderPool } from '../../render/pool.js';
 import type { Track } from '../../runtime/dependencies.js';
 import { earliest, type ReconcileContext, type Result } from '../../runtime/reconcile.js';
-import { sourcesOf, type RevisionReader } from '../../sources/revision.js';
-import type { FleetCache } from '../cache/fleet-cache.js';
+import { sourcesOf } from '../../sources/revision.js';
+import type { Needs } from '../context.js';
 import { stampFor, type ObjectClient } from '../object-client.js';
 import type { DeletionGuards } from './deletion-guards.js';
 import type { Rollouts } from './rollouts.js';
 
-export interface SetReconcilerOptions {
-  fleet: FleetCache;
+export interface SetReconcilerOptions extends Needs<'fleet' | 'revisions' | 'pool'> {
   sets: ObjectClient<ResourceSet>;
-  revisions: RevisionReader;
-  pool: RenderPool;
   dependsOn: DependsOn;
   rollouts: Rollouts;
   guards: DeletionGuards;
@@ -40,16 +36,11 @@ export class SetReconciler {
     if (!set || !passesFilter(fleet.share, set)) return {};
     const pause = pauseOf({ set });
     if (set.metadata.deletionTimestamp) {
-      const left = fleet
-        .bindingsOfSet(name)
-        .filter(hasFinalizer)
-        .map((binding) => {
-          const cluster = clusterOfBinding(binding);
-          return {
-            clusterName: relativeName(cluster, name.namespace),
-            labels: fleet.clusters.get(cluster)?.metadata.labels,
-          };
-        });
+      const clusters = fleet.bindingsOfSet(name).filter(hasFinalizer).map(clusterOfBinding);
+      const left = clusters.map((cluster) => ({
+        clusterName: relativeName(cluster, name.namespace),
+        labels: fleet.clusters.get(cluster)?.metadata.labels,
+      }));
       await (left.length > 0
         ? sets.updateStatus(set, deletingSetStatusOf(set, left, stampFor(set)))
         : sets.removeFinalizer(set));
@@ -69,14 +60,8 @@ export class SetReconciler {
       fault ?? steered.problem ?? dependsOn.cycleThrough(nameOf(set), track) ?? this.unhonouredSelector(set);
     const current = members();
     const { deletions, approvals, ...decision } = guards.decide(set, current, steered.isPaused ?? false);
-    const report = {
-      revision: isProblem(sources) ? undefined : revision.id,
-      problem,
-      members: current,
-      rollout: steered.status,
-      deletions,
-      approvals,
-    };
+    const id = isProblem(sources) ? undefined : revision.id;
+    const report = { revision: id, problem, members: current, rollout: steered.status, deletions, approvals };
     await sets.updateStatus(set, setStatusOf(set, report, stampFor(set)));
     await decision.commit();
     return {

@@ -1,35 +1,22 @@
 import { randomUUID } from 'node:crypto';
 import { sameJson } from '../../api/json.js';
 import { revisionName } from '../../api/names.js';
-import type { DataObject } from '../../api/object.js';
 import { isProblem, type Problem } from '../../api/reasons.js';
 import { isFullyPromoted, type RolloutState } from '../../api/rollout-state.js';
 import type { RolloutStatus } from '../../api/rollout.js';
 import type { ResourceSet } from '../../api/set.js';
 import type { Member } from '../../fleet/fleet-index.js';
-import type { KubeClient } from '../../kube/client.js';
-import { conflictIfStale } from '../../kube/conflicts.js';
-import type { EventRecorder } from '../../kube/events.js';
-import type { OnDemand } from '../../kube/on-demand.js';
+import { conflictIfStale } from '../../kube/errors.js';
+import { normal } from '../../kube/events.js';
 import type { RolloutSnapshot } from '../../rollout/cluster-phase.js';
 import { advanceRollout, closeAttempt, nextDeadline } from '../../rollout/progress.js';
-import type { RevisionStore } from '../../rollout/revision-store.js';
 import { rolloutStatusOf } from '../../rollout/status.js';
 import { deleteRollout, readRollout, rolloutSecretOf, writeRollout } from '../../rollout/store.js';
 import { startRollout, trimHistory } from '../../rollout/transitions.js';
 import type { Track } from '../../runtime/dependencies.js';
-import type { Clock } from '../../runtime/timings.js';
 import { dataKey } from '../../sources/data-objects.js';
-import { changesBetween, type Revision, type RevisionReader } from '../../sources/revision.js';
-
-export interface RolloutsOptions {
-  client: KubeClient;
-  secrets: OnDemand<DataObject>;
-  revisions: RevisionReader;
-  store: RevisionStore;
-  events: EventRecorder;
-  clock?: Clock;
-}
+import { changesBetween, type Revision } from '../../sources/revision.js';
+import type { Needs } from '../context.js';
 
 export interface RolloutResult {
   status?: RolloutStatus;
@@ -45,7 +32,7 @@ export class Rollouts {
   private readonly processId = randomUUID().slice(0, 8);
   private activeSince: number | undefined;
 
-  constructor(private readonly options: RolloutsOptions) {}
+  constructor(private readonly options: Needs<'client' | 'secrets' | 'revisions' | 'store' | 'events' | 'clock'>) {}
 
   /** `latest` is the revision of the set's current spec and sources, or undefined if those have a problem. */
   async steer(
@@ -54,7 +41,7 @@ export class Rollouts {
     members: () => Member[],
     track: Track,
   ): Promise<RolloutResult> {
-    const { client, store, clock = Date.now } = this.options;
+    const { client, store, clock } = this.options;
     const { rollout } = set.spec;
     track(dataKey({ kind: 'Secret', ...rolloutSecretOf(set.metadata) }));
     if (!rollout) return this.deleteStored(set, members).then(() => ({}));
@@ -115,8 +102,7 @@ export class Rollouts {
   }
 
   private recordEvents(set: ResourceSet, before: RolloutState | undefined, state: RolloutState): void {
-    const record = (reason: string, message: string): void =>
-      this.options.events.record(set, { type: 'Normal', reason, message });
+    const record = (reason: string, message: string): void => this.options.events.record(set, normal(reason, message));
     if (before && before.observed !== state.observed && !isFullyPromoted(state))
       record('RolloutStarted', `Rolling out revision ${state.target}`);
     for (const wave of state.passed)

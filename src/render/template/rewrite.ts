@@ -1,7 +1,7 @@
 import { InputError } from '../errors.js';
-import { HELPERS } from './helpers.js';
-import { lineMark } from './marks.js';
+import { lineMark } from '../skeleton.js';
 import { countNewlines } from '../text.js';
+import { HELPERS } from './helpers.js';
 
 // Handlebars' strict mode misses helper arguments, prints maps as [object Object], and adds adjacent numbers. So each
 // output, lookup and call in the syntax tree is routed through one of these checking helpers, with its line.

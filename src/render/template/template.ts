@@ -2,10 +2,10 @@ import Handlebars from 'handlebars';
 import { overLimit, type Limits } from '../../api/limits.js';
 import { messageOf } from '../../api/reasons.js';
 import { atLine, InputError } from '../errors.js';
-import { HELPERS, isMissing, Output, outputOf, textOf } from './helpers.js';
-import { slotMark } from './marks.js';
-import { Internal, rewriteProgram } from './rewrite.js';
+import { slotMark } from '../skeleton.js';
 import { countNewlines, normalizeText } from '../text.js';
+import { HELPERS, isMissing, Output, outputOf, textOf } from './helpers.js';
+import { Internal, rewriteProgram } from './rewrite.js';
 
 /** A template's text with marks in it, and what goes in place of each slot mark. */
 export interface Expansion {

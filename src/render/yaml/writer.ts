@@ -1,6 +1,6 @@
 import { Document, visit } from 'yaml';
 import { escapeForYaml, type Json } from '../../api/json.js';
-import { resolvePlain } from './scalars.js';
+import { resolvePlain } from './values.js';
 
 const HARMLESS = /^[A-Za-z\d/_][\w./-]*$/;
 const READABLE = /^(--)?[A-Za-z\d/_]([\w./=@-]|:(?=\w))*$/;

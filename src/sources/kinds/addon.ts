@@ -1,7 +1,7 @@
-import { CATALOG_KIND } from '../../api/kinds.js';
+import { CATALOG_KIND } from '../../api/names.js';
 import { isProblem } from '../../api/reasons.js';
 import { versionsInRange } from '../catalog.js';
-import type { SourceKind } from './source-kind.js';
+import type { SourceKind } from './registry.js';
 
 /** An add-on from a catalog, in every version of the entry's range. A version's chart is fetched when it is needed. */
 export const addonKind: SourceKind = {

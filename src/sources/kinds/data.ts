@@ -1,6 +1,6 @@
 import { isProblem } from '../../api/reasons.js';
 import type { DataKind } from '../data-objects.js';
-import type { SourceKind } from './source-kind.js';
+import type { SourceKind } from './registry.js';
 
 /** A ConfigMap or a Secret. Each key is a file of manifests. */
 export function dataKind(kind: DataKind): SourceKind {

@@ -1,7 +1,7 @@
 import { isProblem } from '../../api/reasons.js';
 import { describeEntry, targetNamespaceOf } from '../../api/set.js';
 import { valuesTemplateOf } from '../../render/catalog-format.js';
-import type { SourceKind } from './source-kind.js';
+import type { SourceKind } from './registry.js';
 
 /** A chart from a Helm repository or an OCI registry. The entry's name is the release's. */
 export const helmChartKind: SourceKind = {

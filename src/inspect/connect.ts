@@ -5,15 +5,15 @@ import { isProblem, type Problem } from '../api/reasons.js';
 import { Connection } from '../clusters/connection.js';
 import { KubeconfigSecret } from '../clusters/kubeconfig.js';
 import { FleetBudget } from '../kube/budget.js';
-import { ignoring } from '../kube/errors.js';
 import { fixedCredentials, type KubeClient } from '../kube/client.js';
+import { ignoring } from '../kube/errors.js';
 import { pathOf, SECRETS } from '../kube/paths.js';
 
 /** The workload clusters of one management cluster share a budget, as they do in the controller. */
 const budgets = new WeakMap<KubeClient, FleetBudget>();
 
 /** A connection to a workload cluster, with the controller's credentials for it, that refuses every write. */
-export async function reach(management: KubeClient, cluster: Cluster): Promise<Connection | Problem> {
+export async function connectReadOnly(management: KubeClient, cluster: Cluster): Promise<Connection | Problem> {
   const get = (name: { namespace: string; name: string }): Promise<DataObject | undefined> =>
     management.get(pathOf(SECRETS, name));
   const config = await new KubeconfigSecret(cluster.metadata, { get, getFresh: get })

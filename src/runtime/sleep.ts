@@ -1,5 +1,5 @@
 /** A sleep that `ring` ends early. If nobody sleeps, it ends the next sleep, like a send on a buffered channel of one. */
-export class Alarm {
+export class WakeableSleep {
   private rung = false;
   private wake: (() => void) | undefined;
 

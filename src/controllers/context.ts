@@ -1,0 +1,24 @@
+import { ClusterTracker } from '../clusters/tracker.js';
+import { KubeClient } from '../kube/client.js';
+import { EventRecorder } from '../kube/events.js';
+import { RevisionStore } from '../rollout/revision-store.js';
+import { Dependencies } from '../runtime/dependencies.js';
+import type { Log } from '../runtime/log.js';
+import type { Clock, Timings } from '../runtime/timings.js';
+import type { Sources } from '../sources/sources.js';
+import { FleetCache } from './cache/fleet-cache.js';
+
+/** What the manager shares between its controllers. Each picks the parts that it needs. */
+export interface ManagerContext extends Sources {
+  client: KubeClient;
+  fleet: FleetCache;
+  tracker: ClusterTracker;
+  events: EventRecorder;
+  dependencies: Dependencies;
+  store: RevisionStore;
+  timings: Timings;
+  clock: Clock;
+  log: Log;
+}
+
+export type Needs<K extends keyof ManagerContext> = Pick<ManagerContext, K>;
