@@ -18,6 +18,8 @@ const untilOnlyOwn = (s) =>
   expect.poll(async () => (await s.inventory()).objects.map(({ name }) => name)).toEqual(['own']);
 
 test('a ConfigMap and a Node that a pruning set only added to stay when it drops them, twice', async ({ s }) => {
+  // A Node on `a` would keep the other tests' DaemonSets from being healthy.
+  await Object.assign(s, { a: s.management }).prepare();
   const node = (labels?) => ({ apiVersion: 'v1', kind: 'Node', metadata: { name: s.id, labels } });
   await Promise.all([byKubeadm(s), create(s, node(), 'kubelet')]);
   await s.installed([own], TIDY);

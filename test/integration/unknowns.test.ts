@@ -1,6 +1,6 @@
 // An error, or data that cannot be read, never passes for "nothing" or "fine".
 import { randomBytes } from 'node:crypto';
-import { expect, onTestFinished } from 'vitest';
+import { expect } from 'vitest';
 import { packed } from '../../src/kube/secret-store.js';
 import { test } from '../support/fixtures.js';
 import { base64, condition, configMap, daemonSet, manifests } from '../support/scenario.js';
@@ -72,7 +72,6 @@ test.for([
     await s.set({ resources: [s.ref('other')], strategy: 'Reconcile', suspend: true }, 'other');
     await s.source([configMap('theirs', { by: 'other' })], 'other');
     const whole = packed(await s.inventory('other'));
-    onTestFinished(() => store(whole));
     await store(damage);
 
     await s.source([configMap('own')]);
@@ -99,7 +98,6 @@ test("two sets that each made an object while the other's inventory was unreadab
   await s.installed([configMap('own')]);
   await s.until('Applied', { set: 'other' });
   const whole = packed(await s.inventory('other'));
-  onTestFinished(() => store(whole));
   await store(base64('not gzip'));
   await s.a.delete('ConfigMap', 'contested', s.id);
   await s.until('RecordUnreadable', { set: 'other' });

@@ -99,7 +99,5 @@ test('kubectl lists both kinds by short name and category, and explains their fi
   );
   expect(await kubectl('get', 'ab')).toMatch(new RegExp(`${s.name('a')} +${s.name('set')} +True +Applied`));
   expect(await kubectl('get', 'outfitter', '-o', 'name')).toMatch(/addonbinding[^]*clusterresourceset/);
-  expect(await kubectl('explain', 'addonset.spec.strategy', `--api-version=${API}`)).toContain(
-    'ApplyOnce, the default',
-  );
+  expect(await kubectl('explain', 'addonset.spec.strategy', `--api-version=${API}`)).toContain('Default: ApplyOnce');
 });
