@@ -1,7 +1,7 @@
 import { expect } from 'vitest';
-import { command, commandIn, folderOf } from '../support/command.js';
-import { test } from '../support/fixtures.js';
 import { kubeconfigOf } from '../../src/sandbox/access.js';
+import { command, commandIn, folderOf, withoutProgress } from '../support/command.js';
+import { test } from '../support/fixtures.js';
 import { annotated, API, base64, configMap, daemonSet, manifests, namespace } from '../support/scenario.js';
 
 const sourceOf = (s, content) =>
@@ -41,7 +41,7 @@ test('diff shows what would be changed, made, pruned and kept, and writes nothin
     input: manifests(sourceOf(s, next)),
     kubeconfig,
   });
-  expect([code, stderr, writes()]).toEqual([1, '', before]);
+  expect([code, withoutProgress(stderr), writes()]).toEqual([1, '', before]);
   expect(stdout.match(/^(Set|create|update|delete|keep) .*/gm)).toEqual([
     `Set ${s.name('set')}, 2 clusters`,
     `create Namespace ${s.name('new')}`,

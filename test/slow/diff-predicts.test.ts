@@ -1,7 +1,7 @@
 // Random edits to two sets that share objects. Before each, `diff` says what will happen, and then exactly that must.
 import { expect } from 'vitest';
 import { sameJson } from '../../src/api/json.js';
-import { commandIn } from '../support/command.js';
+import { commandIn, withoutProgress } from '../support/command.js';
 import { test } from '../support/fixtures.js';
 import { seeded, seeds } from '../support/random.js';
 import { annotated, condition, configMap, eventually, manifests } from '../support/scenario.js';
@@ -64,7 +64,7 @@ async function predict(s, objects, ...flags) {
   const { stdout, stderr } = await commandIn(s, ['diff', '-f', '-', '-o', 'json', ...flags], {
     input: manifests(...objects),
   });
-  expect(stderr).toBe('');
+  expect(withoutProgress(stderr)).toBe('');
   const { sets } = JSON.parse(stdout);
   const changes = sets
     .flatMap(({ groups }) => groups.flatMap((group) => group.changes))

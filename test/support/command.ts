@@ -32,3 +32,6 @@ export const command = (args, options?) => startCommand(args, options).ended;
 /** The command against a scenario's management cluster and namespace. */
 export const commandIn = (s, args, options = {}) =>
   command([...args, '-n', s.namespace], { kubeconfig: s.management.info.kubeconfigFile, ...options });
+
+/** `diff` reports its progress after five seconds, which a busy machine may take. */
+export const withoutProgress = (stderr) => stderr.replace(/^Compared \d+ of \d+ clusters\n/gm, '');

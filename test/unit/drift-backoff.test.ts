@@ -26,6 +26,7 @@ test.for([
   ['differing edits at once count', times(9, 1), true, [...times(8, 0), 1, 2], varied],
   ['a repair that lasts clears the count', [...times(8, 1), 3600, 1], true, [...times(8, 0), 1, 0, 0]],
   ["an autoscaler's edit every 15 s starts a wait", times(8, 15), true, [0, 0, 0, 15, 30, 60, 120, 240, 300]],
+  ['also if a repair lands just before its next look', [15, 15, 15, 0.1, 15], true, [0, 0, 0, 15, 30, 60]],
   ["so does a GitOps tool's every ten minutes", times(4, 600), true, [0, 0, 0, 300, 300]],
   ['differing edits 10 s apart are repaired at once', times(12, 10), true, times(13, 0), varied],
   ['deletions 10 s apart are repaired at once', times(12, 10), false, times(13, 0)],

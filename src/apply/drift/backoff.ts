@@ -3,7 +3,7 @@ export interface DriftBackoff {
   /** How many repairs in a row were undone. */
   strikes: number;
   repairedAt: number;
-  /** The last drift, in words, and how long the repair before it had lasted. */
+  /** The last drift, in words, and the longest that one of those repairs lasted. */
   change: string;
   lastedMs: number;
   /** When the drift that is there now may be repaired. */
@@ -30,10 +30,12 @@ export function afterDrift(
   now: number,
 ): Required<DriftBackoff> {
   if (backoff?.due !== undefined) return { ...backoff, due: backoff.due };
-  const lastedMs = backoff ? now - backoff.repairedAt : Infinity;
-  const isUndone = lastedMs < (isEdit && change === backoff?.change ? PERIODIC_MS : AT_ONCE_MS);
+  const lasted = backoff ? now - backoff.repairedAt : Infinity;
+  const isUndone = backoff && lasted < (isEdit && change === backoff.change ? PERIODIC_MS : AT_ONCE_MS);
+  // A repair that lands just before a periodic writer's next look says nothing new about that writer.
+  const lastedMs = isUndone && backoff.strikes > 0 ? Math.max(lasted, backoff.lastedMs) : lasted;
   const next = {
-    strikes: backoff && isUndone ? backoff.strikes + 1 : 0,
+    strikes: isUndone ? backoff.strikes + 1 : 0,
     repairedAt: backoff?.repairedAt ?? now,
     change,
     lastedMs,
