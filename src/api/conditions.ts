@@ -53,3 +53,12 @@ export function pausedVerdicts(
 export function timestamp(date: Date): string {
   return date.toISOString().replace(/\.\d+Z$/, 'Z');
 }
+
+export interface Event {
+  type: 'Normal' | 'Warning';
+  reason: string;
+  message: string;
+}
+
+export const normal = (reason: string, message: string): Event => ({ type: 'Normal', reason, message });
+export const warning = (reason: string, message: string): Event => ({ type: 'Warning', reason, message });

@@ -5,7 +5,7 @@ import { Connection } from '../clusters/connection.js';
 import { NO_PEERS, type PeerInventories } from '../inventory/claims.js';
 import { isFromCore, type Ownership } from '../inventory/delta.js';
 import { isNamespace, objectKey, type ObjectId, type PlacedObject } from '../inventory/objects.js';
-import { retryOnConflict } from '../kube/errors.js';
+import { retryOnConflict } from '../kube/conflicts.js';
 import { handedTo } from '../kube/managed-fields.js';
 import { inParallel, objectPath, type ApplyContext } from './context.js';
 import { catchRefusal } from './errors.js';

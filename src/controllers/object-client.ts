@@ -1,12 +1,13 @@
-import { findCondition, timestamp, type ConditionStamp } from '../api/conditions.js';
+import { findCondition, timestamp, warning, type ConditionStamp } from '../api/conditions.js';
 import type { Condition } from '../api/fields.js';
 import { isJsonObject, sameJson } from '../api/json.js';
 import { FINALIZER, hasFinalizer } from '../api/names.js';
 import type { KubeObject, ObjectMeta } from '../api/object.js';
 import { isFailure } from '../api/reasons.js';
 import type { KubeClient } from '../kube/client.js';
-import { conflictIfStale, hasCode } from '../kube/errors.js';
-import { warning, type EventRecorder } from '../kube/events.js';
+import { conflictIfStale } from '../kube/conflicts.js';
+import { hasCode } from '../kube/errors.js';
+import type { EventRecorder } from '../kube/events.js';
 import type { Informer } from '../kube/informer.js';
 import { pathOf, type ResourceType } from '../kube/paths.js';
 

@@ -4,7 +4,8 @@ import { fieldManager, inventoryName, Label, SecretType } from '../api/names.js'
 import { keyOf, type DataObject, type KubeObject, type NamespacedName } from '../api/object.js';
 import { count, isProblem, type Problem } from '../api/reasons.js';
 import type { KubeClient } from '../kube/client.js';
-import { conflictIfStale, hasCode } from '../kube/errors.js';
+import { conflictIfStale } from '../kube/conflicts.js';
+import { hasCode } from '../kube/errors.js';
 import { packed, SecretStore, type SecretFormat, type Stored } from '../kube/secret-store.js';
 import type { ReconcileContext } from '../runtime/reconcile.js';
 import { PeerInventories } from './claims.js';

@@ -1,5 +1,4 @@
 import { stringAt, valueAt } from '../api/json.js';
-import { ConflictError } from '../runtime/reconcile.js';
 
 export type ClusterRole = 'management' | 'workload';
 
@@ -75,22 +74,4 @@ export function transportError(error: unknown): TransportError {
   const { code = '', message, reason } = error as NodeJS.ErrnoException & { reason?: string };
   if (code.startsWith('ERR_HTTP2_')) return new TransportError(CAUSES.ECONNRESET);
   return new TransportError(CAUSES[code] ?? (code.startsWith('ERR_SSL_') ? `TLS failed: ${reason ?? code}` : message));
-}
-
-const MAX_TRIES = 5;
-
-/** For `.catch` on a write that names a resourceVersion, or creates an object. */
-export function conflictIfStale(error: unknown): never {
-  throw hasCode(error, 404, 409) ? new ConflictError(error.message) : error;
-}
-
-/** Repeats a read and the write that names its resourceVersion, since a status update can come between the two. */
-export async function retryOnConflict<T>(attempt: () => Promise<T>): Promise<T> {
-  for (let tries = 1; ; tries++) {
-    try {
-      return await attempt();
-    } catch (error) {
-      if (!(hasCode(error, 409) || error instanceof ConflictError) || tries === MAX_TRIES) throw error;
-    }
-  }
 }

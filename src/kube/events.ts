@@ -1,18 +1,10 @@
 import PQueue from 'p-queue';
+import type { Event } from '../api/conditions.js';
 import type { KubeObject } from '../api/object.js';
 import { messageOf, shorten } from '../api/reasons.js';
 import type { Log } from '../runtime/log.js';
 import type { KubeClient } from './client.js';
 import { pathOf } from './paths.js';
-
-export interface Event {
-  type: 'Normal' | 'Warning';
-  reason: string;
-  message: string;
-}
-
-export const normal = (reason: string, message: string): Event => ({ type: 'Normal', reason, message });
-export const warning = (reason: string, message: string): Event => ({ type: 'Warning', reason, message });
 
 const EVENTS = { apiVersion: 'v1', plural: 'events' };
 const MAX_WAITING = 1000;

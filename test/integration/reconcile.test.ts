@@ -50,3 +50,26 @@ test("a Cluster's status, and an input that changes nothing, cause no write", as
   await s.barrier();
   expect([s.a.writes(s.id), s.management.writes(s.id)]).toEqual(writes);
 });
+
+test('the debug log says why a binding was reconciled, and what was decided', async ({ s }) => {
+  await s.installed([configMap('addon', { key: 'old' })]);
+  await s.source([configMap('addon', { key: 'new' })]);
+  const lines = () =>
+    s.controller
+      .logs()
+      .split('\n')
+      .filter((line) => line.includes(s.id) && line.includes('"controller":"binding"'))
+      .map((line) => JSON.parse(line));
+  await expect
+    .poll(lines)
+    .toEqual(
+      expect.arrayContaining([
+        expect.objectContaining({
+          msg: 'reconcile started',
+          causes: expect.arrayContaining([`ConfigMap/${s.namespace}/${s.id}-source changed`]),
+        }),
+        expect.objectContaining({ msg: 'plan', changes: [`update ConfigMap ${s.id}/addon`], holds: [] }),
+        expect.objectContaining({ msg: 'reconcile finished', resyncAfter: expect.any(Number) }),
+      ]),
+    );
+});

@@ -9,7 +9,7 @@ import type { ResourceSet } from '../../api/set.js';
 import { ownFaultOf } from '../../fleet/set-status.js';
 import { followCollection } from '../../inspect/fleet-reader.js';
 import type { KubeClient } from '../../kube/client.js';
-import { retryOnConflict } from '../../kube/errors.js';
+import { retryOnConflict } from '../../kube/conflicts.js';
 import { pathOf } from '../../kube/paths.js';
 import { RevisionStore } from '../../rollout/revision-store.js';
 import { readRollout, writeRollout, type StoredRollout } from '../../rollout/store.js';

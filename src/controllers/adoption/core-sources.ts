@@ -3,7 +3,8 @@ import { Label } from '../../api/names.js';
 import type { KubeObject, NamespacedName } from '../../api/object.js';
 import { isCoreOwner } from '../../fleet/adoption.js';
 import type { KubeClient } from '../../kube/client.js';
-import { conflictIfStale, ignoring } from '../../kube/errors.js';
+import { conflictIfStale } from '../../kube/conflicts.js';
+import { ignoring } from '../../kube/errors.js';
 import { CONFIG_MAPS, pathOf, SECRETS } from '../../kube/paths.js';
 import type { Sources } from '../../sources/sources.js';
 

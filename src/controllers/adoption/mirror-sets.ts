@@ -1,3 +1,4 @@
+import { normal } from '../../api/conditions.js';
 import type { CoreSet } from '../../api/core-set.js';
 import { digestOf, sameJson } from '../../api/json.js';
 import { Annotation, SET_KIND } from '../../api/names.js';
@@ -5,8 +6,9 @@ import { isLive, ownerReferenceTo, type NamespacedName } from '../../api/object.
 import type { ResourceSet } from '../../api/set.js';
 import { isClaimedByUser, isCoreOwner, isMirror, mirrorSpecOf } from '../../fleet/adoption.js';
 import type { KubeClient } from '../../kube/client.js';
-import { conflictIfStale, hasCode } from '../../kube/errors.js';
-import { normal, type EventRecorder } from '../../kube/events.js';
+import { conflictIfStale } from '../../kube/conflicts.js';
+import { hasCode } from '../../kube/errors.js';
+import type { EventRecorder } from '../../kube/events.js';
 import { pathOf } from '../../kube/paths.js';
 
 /** The sets of ours that stand for adopted core sets. Each write is guarded by the resourceVersion. */

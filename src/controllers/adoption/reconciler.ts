@@ -1,4 +1,4 @@
-import { findCondition } from '../../api/conditions.js';
+import { findCondition, normal, warning } from '../../api/conditions.js';
 import { CORE_FINALIZER, type CoreSet } from '../../api/core-set.js';
 import { sameJson, sha256 } from '../../api/json.js';
 import { Annotation, FINALIZER, finalizersWithOurs, hasFinalizer } from '../../api/names.js';
@@ -8,7 +8,6 @@ import { coreFlagsOf, coreStatusOf, encodeImports, importsFor, isMirror, isToBeA
 import { pairOfBinding } from '../../fleet/fleet-index.js';
 import { pairingOf, pauseOf } from '../../fleet/pairing.js';
 import { filterLabels, passesFilter } from '../../fleet/shard-filter.js';
-import { normal, warning } from '../../kube/events.js';
 import { UNTRACKED } from '../../runtime/dependencies.js';
 import type { Result } from '../../runtime/reconcile.js';
 import { WorkQueue } from '../../runtime/work-queue.js';

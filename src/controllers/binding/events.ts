@@ -1,13 +1,12 @@
 import type { Binding } from '../../api/binding.js';
 import type { Cluster } from '../../api/cluster.js';
-import { findCondition } from '../../api/conditions.js';
+import { findCondition, normal, warning, type Event } from '../../api/conditions.js';
 import { describeObject, relativeName } from '../../api/object.js';
 import { count, firstFew, type Problem } from '../../api/reasons.js';
 import { driftPolicyOf, type ResourceSet } from '../../api/set.js';
 import type { ChangeSet, ChangeSetEntry } from '../../apply/context.js';
 import { deletionPolicyOf } from '../../fleet/pairing.js';
 import type { ObjectId } from '../../inventory/objects.js';
-import { normal, warning, type Event } from '../../kube/events.js';
 import type { Observation } from './status.js';
 
 const NAMED = { repaired: 5, pruned: 10 };

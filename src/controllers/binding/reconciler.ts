@@ -1,5 +1,5 @@
 import { installationOf, type Binding } from '../../api/binding.js';
-import { findCondition, timestamp } from '../../api/conditions.js';
+import { findCondition, normal, timestamp, warning, type Event } from '../../api/conditions.js';
 import { Annotation, generatedBindingName, hasFinalizer } from '../../api/names.js';
 import { describeObject, isAnnotated, isLive, keyOf, relativeName, type NamespacedName } from '../../api/object.js';
 import { isProblem, messageOf, type Problem } from '../../api/reasons.js';
@@ -28,7 +28,7 @@ import { deletionPolicyOf, pairingOf, pauseOf, type Pairing, type PairView } fro
 import { missingInventory } from '../../inventory/contention.js';
 import { installedObjects, type DesiredState } from '../../inventory/delta.js';
 import { objectKey } from '../../inventory/objects.js';
-import { normal, warning, type Event, type EventRecorder } from '../../kube/events.js';
+import type { EventRecorder } from '../../kube/events.js';
 import { asOf, type Assignment } from '../../rollout/assignments.js';
 import { jitter } from '../../runtime/backoff.js';
 import { ConflictError, earliest, type Hold, type ReconcileContext, type Result } from '../../runtime/reconcile.js';

@@ -1,9 +1,9 @@
+import { warning } from '../../api/conditions.js';
 import { digestOf, parseJson } from '../../api/json.js';
 import { Annotation, SET_KIND } from '../../api/names.js';
 import { keyOf, type NamespacedName } from '../../api/object.js';
 import { filterLabels } from '../../fleet/shard-filter.js';
 import { hasCode } from '../../kube/errors.js';
-import { warning } from '../../kube/events.js';
 import { pathOf } from '../../kube/paths.js';
 import type { Result } from '../../runtime/reconcile.js';
 import { WorkQueue } from '../../runtime/work-queue.js';

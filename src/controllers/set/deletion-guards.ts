@@ -1,10 +1,9 @@
-import { conditionsOf, type ConditionState } from '../../api/conditions.js';
+import { conditionsOf, normal, warning, type ConditionState } from '../../api/conditions.js';
 import type { Approval, DeletionsStatus, PendingApproval } from '../../api/deletion-guard.js';
 import { isLive, keyOf, type NamespacedName } from '../../api/object.js';
 import type { ResourceSet } from '../../api/set.js';
 import type { Member } from '../../fleet/fleet-index.js';
 import { approveCommand, type Departure, type Departures } from '../../fleet/uninstall-holds.js';
-import { normal, warning } from '../../kube/events.js';
 import { guardPrunes, guardUninstalls } from '../../rollout/deletion-guard.js';
 import type { Needs } from '../context.js';
 import { stampFor, type ObjectClient } from '../object-client.js';

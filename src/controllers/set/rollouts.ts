@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { normal } from '../../api/conditions.js';
 import { sameJson } from '../../api/json.js';
 import { revisionName } from '../../api/names.js';
 import { isProblem, type Problem } from '../../api/reasons.js';
@@ -6,8 +7,7 @@ import { isFullyPromoted, type RolloutState } from '../../api/rollout-state.js';
 import type { RolloutStatus } from '../../api/rollout.js';
 import type { ResourceSet } from '../../api/set.js';
 import type { Member } from '../../fleet/fleet-index.js';
-import { conflictIfStale } from '../../kube/errors.js';
-import { normal } from '../../kube/events.js';
+import { conflictIfStale } from '../../kube/conflicts.js';
 import type { RolloutSnapshot } from '../../rollout/cluster-phase.js';
 import { advanceRollout, closeAttempt, nextDeadline } from '../../rollout/progress.js';
 import { rolloutStatusOf } from '../../rollout/status.js';

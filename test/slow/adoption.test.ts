@@ -1,6 +1,6 @@
 import { describe, expect } from 'vitest';
 import { ADOPT, appliedByCore, coreCrds, hashOf, PAUSED } from '../support/core.js';
-import { test as base, openWorld } from '../support/fixtures.js';
+import { openWorld, test as base } from '../support/fixtures.js';
 import { API, condition, configMap, daemonSet } from '../support/scenario.js';
 import { makeManagement, startAudited } from '../support/servers.js';
 import { CONTROLLER_MANAGER, startWorkloads } from '../support/workloads.js';

@@ -48,7 +48,7 @@ async function openTerminal(folder) {
   };
 }
 
-test('each command of the walk prints what the page shows', async () => {
+test('each command of the walk prints what the page shows', { timeout: 300_000 }, async () => {
   const folder = folderOf();
   const type = await openTerminal(folder);
   await type(await startDemo(folder));

@@ -21,17 +21,21 @@ function startDemo(...flags) {
   return { ...demo, folder, processes, pressCtrlC: () => process.kill(-demo.child.pid!, 'SIGINT') };
 }
 
-test('--keep shows the result, serves kubectl until Ctrl-C, and then leaves nothing', async () => {
-  const demo = startDemo('--keep');
-  await expect.poll(() => demo.output.stdout, patiently).toContain('Ctrl-C');
-  expectDemoOutput(demo.output.stdout);
-  const kubeconfig = /^west +(\S+kubeconfig)$/m.exec(demo.output.stdout)![1];
-  const args = ['--kubeconfig', kubeconfig, '--cache-dir', `${kubeconfig}-cache`, 'get', 'daemonsets', '-A'];
-  expect(await mustRun(await kubectlPath(), args)).toContain('kube-flannel-ds');
-  demo.pressCtrlC();
-  expect((await demo.ended).code).toBe(0);
-  expect([await demo.processes(), readdirSync(demo.folder)]).toEqual([[], []]);
-});
+test(
+  '--keep shows the result, serves kubectl until Ctrl-C, and then leaves nothing',
+  { timeout: 300_000 },
+  async () => {
+    const demo = startDemo('--keep');
+    await expect.poll(() => demo.output.stdout, patiently).toContain('Ctrl-C');
+    expectDemoOutput(demo.output.stdout);
+    const kubeconfig = /^west +(\S+kubeconfig)$/m.exec(demo.output.stdout)![1];
+    const args = ['--kubeconfig', kubeconfig, '--cache-dir', `${kubeconfig}-cache`, 'get', 'daemonsets', '-A'];
+    expect(await mustRun(await kubectlPath(), args)).toContain('kube-flannel-ds');
+    demo.pressCtrlC();
+    expect((await demo.ended).code).toBe(0);
+    expect([await demo.processes(), readdirSync(demo.folder)]).toEqual([[], []]);
+  },
+);
 
 test('Ctrl-C while the servers start leaves nothing', async () => {
   const demo = startDemo();
