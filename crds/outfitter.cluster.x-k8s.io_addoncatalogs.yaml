@@ -82,7 +82,7 @@ spec:
                       type: string
                       maxLength: 1024
                     secretRef:
-                      description: "Credentials. Keys for HTTPS: username, password and ca.crt. Keys for SSH: identity and known_hosts."
+                      description: "Credentials. HTTPS: username and password, or bearerToken; ca.crt, tls.crt and tls.key. SSH: identity, known_hosts, and password for an encrypted key."
                       type: object
                       properties:
                         name:

@@ -218,10 +218,16 @@ spec:
                           version:
                             type: string
                             maxLength: 128
-                            pattern: ^v?[0-9]+\.[0-9]+\.[0-9]+([-+][-+.0-9A-Za-z]+)?$
-                            description: The chart's exact version.
+                            pattern: ^[0-9vxX*~^<>=][-+.0-9A-Za-z*~^<>=|, ]*$
+                            description: The chart's version, or a range such as 1.x or >=1.2.0 <2.0.0. A range gets its highest version.
+                          interval:
+                            description: "How often to look for a new version. Default: 1h for a range, and never for an exact version."
+                            type: string
+                            minLength: 2
+                            maxLength: 32
+                            pattern: ^([0-9]+h)?([0-9]+m)?([0-9]+s)?$
                           secretRef:
-                            description: Credentials and a CA, in the keys username, password and ca.crt.
+                            description: "Credentials: username and password, bearerToken or .dockerconfigjson. TLS: ca.crt, tls.crt and tls.key."
                             type: object
                             properties:
                               name:
@@ -245,7 +251,7 @@ spec:
                         maxLength: 63
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       valuesTemplate:
-                        description: "Template for a HelmChart's values. The chart gets no others: {{toYaml values}} passes the set's."
+                        description: Template for a HelmChart's values. values.chartValues.<name> is merged over them.
                         type: string
                         maxLength: 262144
                       hooks:

@@ -1,6 +1,6 @@
 import semver from 'semver';
 import * as z from 'zod';
-import { chartRef, hookPolicy } from './chart.js';
+import { chartRef, exactVersion, hookPolicy } from './chart.js';
 import { namespaceName, objectName } from './fields.js';
 import type { JsonObject } from './json.js';
 import { ignoreRule } from './set.js';
@@ -9,8 +9,8 @@ const map = z.record(z.string(), z.unknown()) as z.ZodType<JsonObject>;
 
 /** A version's chart, after its fields are merged over the add-on's. */
 export const addonChart = z.strictObject({
-  ...chartRef.shape,
-  version: chartRef.shape.version.optional().describe("The chart's exact version. Default: the add-on's version."),
+  ...chartRef.omit({ interval: true }).shape,
+  version: exactVersion.optional().describe("The chart's exact version. Default: the add-on's version."),
   releaseName: objectName.max(53).optional().describe("The release name. Default: the add-on's name."),
   namespace: namespaceName.describe('The release namespace.'),
   hooks: hookPolicy.optional().describe("Whether the chart's hooks run. Default: Run."),

@@ -26,7 +26,7 @@ const git = z.object({
   path: z.string().max(1024).optional().describe("The catalog's folder in the repository. Default: its root."),
   secretRef: field.secretRef
     .optional()
-    .describe('Credentials. Keys for HTTPS: username, password and ca.crt. Keys for SSH: identity and known_hosts.'),
+    .describe('Credentials. HTTPS: username and password, or bearerToken; ca.crt, tls.crt and tls.key. SSH: identity, known_hosts, and password for an encrypted key.'),
 });
 
 export const catalogSpec = z

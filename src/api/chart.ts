@@ -1,6 +1,10 @@
 import * as z from 'zod';
 import * as field from './fields.js';
 
+const EXACT_VERSION = /^v?[0-9]+\.[0-9]+\.[0-9]+([-+][-+.0-9A-Za-z]+)?$/;
+
+export const exactVersion = z.string().max(128).regex(EXACT_VERSION);
+
 // These fields become arguments of helm. The patterns ensure that none can
 // start with a dash, name a file or a plugin's scheme, or hold a password.
 export const chartRef = z.object({
@@ -13,9 +17,14 @@ export const chartRef = z.object({
   version: z
     .string()
     .max(128)
-    .regex(/^v?[0-9]+\.[0-9]+\.[0-9]+([-+][-+.0-9A-Za-z]+)?$/)
-    .describe("The chart's exact version."),
-  secretRef: field.secretRef.optional().describe('Credentials and a CA, in the keys username, password and ca.crt.'),
+    .regex(/^[0-9vxX*~^<>=][-+.0-9A-Za-z*~^<>=|, ]*$/)
+    .describe("The chart's version, or a range such as 1.x or >=1.2.0 <2.0.0. A range gets its highest version."),
+  interval: field.duration
+    .optional()
+    .describe('How often to look for a new version. Default: 1h for a range, and never for an exact version.'),
+  secretRef: field.secretRef
+    .optional()
+    .describe('Credentials: username and password, bearerToken or .dockerconfigjson. TLS: ca.crt, tls.crt and tls.key.'),
   plainHTTP: field.flag('Connect to an oci:// registry without TLS. Default: false.'),
 });
 
@@ -23,3 +32,12 @@ export const hookPolicy = z.enum(['Run', 'Skip']);
 
 export type ChartRef = z.infer<typeof chartRef>;
 export type HookPolicy = z.infer<typeof hookPolicy>;
+
+export function isExactVersion(version: string): boolean {
+  return EXACT_VERSION.test(version);
+}
+
+/** Identifies what is asked for. It is stored. */
+export function chartKey({ repository, name, version }: ChartRef): string {
+  return `${repository} ${name} ${version}`;
+}

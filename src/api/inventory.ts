@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { ignoreRule } from './set.js';
 
 export const INVENTORY_FORMAT = 1;
 
@@ -42,22 +43,31 @@ const object = z.object({
   expires: z.literal(true).optional(),
   /** It may hold secret values, which its status could repeat. */
   sensitive: z.literal(true).optional(),
+  /** Its chart made its name from what it looked up, so no message shows the name. */
+  anonymous: z.literal(true).optional(),
 });
 
-const hook = object.pick({ apiVersion: true, kind: true, namespace: true, name: true, expires: true }).extend({
+const identity = object.pick({ apiVersion: true, kind: true, namespace: true, name: true, anonymous: true });
+
+const hook = identity.extend({
+  expires: object.shape.expires,
   body: z.string(),
   place: z.string(),
   sensitive: z.boolean(),
+  lookedUp: z.literal(true).optional(),
   /** Helm's names, such as `pre-install`. */
   events: z.array(z.string()),
   deleteOnSuccess: z.boolean(),
+  deleteOnFailure: z.literal(true).optional(),
+  /** Its delete policy lacks `before-hook-creation`. */
+  keepsEarlier: z.literal(true).optional(),
 });
 
-/** The progress of a chart's hooks during an install, an upgrade or a deletion. */
+/** The progress of a chart's hooks during an install, an upgrade, a rollback or a deletion. */
 const run = z.object({
   /** The hook objects carry it, which tells them from those of an earlier run. */
   id: z.string(),
-  event: z.enum(['install', 'upgrade', 'delete']),
+  event: z.enum(['install', 'upgrade', 'rollback', 'delete']),
   /** The digest of the release that the run leads to. */
   digest: z.string().optional(),
   phase: z.enum(['pre', 'post']),
@@ -65,8 +75,31 @@ const run = z.object({
   done: z.int(),
   /** The last observed state of the next hook. */
   next: z.enum(['started', 'failed']).optional(),
+  /** How often the phase has been started again after a failure. */
+  retries: z.int().optional(),
+  /** Why the next hook has failed. One that does not stay in the cluster is run again at `retryAt`. */
+  failure: z.object({ why: z.string(), retryAt: z.string().optional() }).optional(),
   /** The hooks to delete when the phase ends, or if the chart is removed before that. */
-  temporary: z.array(hook.pick({ apiVersion: true, kind: true, namespace: true, name: true })).optional(),
+  temporary: z.array(identity).optional(),
+});
+
+/** One run of Helm: what it was given, and where its output is stored. */
+const render = z.object({
+  /** A digest of the output, which ends the name of its Secret. */
+  id: z.string().regex(/^[0-9a-f]{16}$/),
+  /** `.Release.Name`, `.Release.Namespace` and `.Release.Revision`. */
+  name: z.string(),
+  namespace: z.string(),
+  revision: z.int(),
+  /** The chart's `chartKey`, and the digest of its archive. */
+  source: z.string(),
+  chart: z.string(),
+  /** A digest of the archive, the name, the namespace and the values. */
+  input: z.string(),
+  /** Present if the chart reads it. */
+  kubeVersion: z.string().optional(),
+  /** The APIs that the chart asks about, and whether each was served. */
+  apis: z.record(z.string(), z.boolean()).optional(),
 });
 
 const release = z.object({
@@ -78,6 +111,12 @@ const release = z.object({
   /** Kept whole, since the chart and its values may be gone when they are needed. */
   deleteHooks: z.array(hook),
   run: run.optional(),
+  /** Absent in an inventory from before renders were stored. */
+  render: render.optional(),
+  /** The render that was last applied in full, until `render` is. */
+  previous: render.optional(),
+  /** Those of its add-on, for repairs while the catalog cannot be read. */
+  ignoreFields: z.array(ignoreRule).optional(),
 });
 
 const name = z.object({ namespace: z.string(), name: z.string() });
@@ -113,3 +152,4 @@ export type InventoryObject = z.infer<typeof object>;
 export type InventoryRelease = z.infer<typeof release>;
 export type HookRun = z.infer<typeof run>;
 export type Hook = z.infer<typeof hook>;
+export type StoredRender = z.infer<typeof render>;

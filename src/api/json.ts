@@ -135,3 +135,25 @@ export function differences(a: unknown, b: unknown, pointer = ''): string[] {
       differences(valueAt(a, key), valueAt(b, key), `${pointer}/${jsonPatch.escapePathComponent(key)}`),
     );
 }
+
+/** The value at a JSON pointer, by own keys only. */
+export function ownValueAt(document: Json, pointer: string): Json | undefined {
+  let current: Json | undefined = document;
+  for (const key of stepsOf(pointer)) {
+    if (Array.isArray(current)) current = /^\d+$/.test(key) ? current[Number(key)] : undefined;
+    else current = isJsonObject(current) && Object.hasOwn(current, key) ? current[key] : undefined;
+  }
+  return current;
+}
+
+/** A copy without the values at the pointers. */
+export function withoutValuesAt(object: JsonObject, pointers: readonly string[]): JsonObject {
+  const copy = copyJson(object) as JsonObject;
+  for (const pointer of pointers) {
+    const last = stepsOf(pointer).at(-1) ?? '';
+    const holder = ownValueAt(copy, pointer.slice(0, pointer.lastIndexOf('/')));
+    if (Array.isArray(holder)) holder[Number(last)] = null;
+    else if (isJsonObject(holder)) delete holder[last];
+  }
+  return copy;
+}

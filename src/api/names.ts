@@ -11,6 +11,7 @@ export const Label = {
   generated: `${GROUP}/generated`,
   setName: `${GROUP}/set-name`,
   inventory: `${GROUP}/record`,
+  release: `${GROUP}/release-of`,
   values: `${GROUP}/values`,
   shard: `${GROUP}/shard`,
   watchFilter: 'cluster.x-k8s.io/watch-filter',
@@ -41,6 +42,8 @@ export const Annotation = {
 export const SecretType = {
   resourceSet: 'addons.cluster.x-k8s.io/resource-set',
   inventory: `${GROUP}/record`,
+  release: `${GROUP}/release`,
+  charts: `${GROUP}/charts`,
   catalog: `${GROUP}/catalog`,
   rollout: `${GROUP}/rollout`,
   revision: `${GROUP}/revision`,
@@ -57,6 +60,16 @@ export function generatedBindingName(clusterName: string, set: NamespacedName): 
 
 export function inventoryName(set: NamespacedName): string {
   return withHash(`outfitter-${set.namespace}-${set.name}`, keyOf(set), 253);
+}
+
+/** The start of the names of the Secrets that hold a set's rendered charts, beside its inventory. */
+export function releasePrefix(set: NamespacedName): string {
+  return withHash(`outfitter-release-${set.namespace}-${set.name}`, keyOf(set), 63);
+}
+
+/** Names the Secret that holds the archives of a set's HelmChart entries. */
+export function chartsName(setName: string): string {
+  return withHash(`outfitter-charts-${setName}`, setName, 220);
 }
 
 /** Names the Secret that holds a catalog's last good commit, leaving room for the suffix of an overflow Secret. */

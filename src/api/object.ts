@@ -1,5 +1,5 @@
 import type { V1OwnerReference } from '@kubernetes/client-node';
-import type { JsonObject } from './json.js';
+import { stringAt, type JsonObject } from './json.js';
 
 export interface NamespacedName {
   namespace: string;
@@ -53,12 +53,20 @@ export function relativeName(name: NamespacedName, from: string): string {
   return name.namespace === from ? name.name : keyOf(name);
 }
 
+export const API_VERSION_PATTERN = /^([a-z\d][a-z\d.-]*\/)?[a-z][a-z\d-]*$/;
+
 export function groupOf(apiVersion: string): string {
   return apiVersion.slice(0, Math.max(apiVersion.indexOf('/'), 0));
 }
 
+/** `group/Kind`, such as `apps/Deployment` or `/Secret`. */
+export function groupKindOf(object: object): string {
+  return `${groupOf(stringAt(object, 'apiVersion') ?? '')}/${stringAt(object, 'kind')}`;
+}
+
 /** An object as messages name it: `DaemonSet kube-system/proxy`. */
-export function describeObject(object: { kind: string; name: string; namespace?: string }): string {
+export function describeObject(object: { kind: string; name: string; namespace?: string; anonymous?: true }): string {
+  if (object.anonymous) return `${object.kind} [hidden]`;
   return `${object.kind} ${object.namespace ? `${object.namespace}/` : ''}${object.name}`;
 }
 

@@ -30,7 +30,7 @@ const resource = field.ruled(
       .string()
       .max(256 * 1024)
       .optional()
-      .describe("Template for a HelmChart's values. The chart gets no others: {{toYaml values}} passes the set's."),
+      .describe("Template for a HelmChart's values. values.chartValues.<name> is merged over them."),
     hooks: hookPolicy
       .optional()
       .describe("Whether a chart's hooks run. Use Skip for a CNI whose hook Jobs need the Pod network. Default: Run."),

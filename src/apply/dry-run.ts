@@ -13,6 +13,7 @@ import { atPathOf } from './object-writer.js';
 import { needsOptIn } from './prune/filters.js';
 import { deleteForRecreate } from './recreate.js';
 import type { Writer, WriteResult } from './staged-writes.js';
+import { withDefaultsClaimed } from './stale-defaults.js';
 import { Takeover } from './takeover.js';
 
 /** Answers as ObjectWriter would, from server-side dry runs, and puts a preview in each change. */
@@ -76,6 +77,8 @@ export class DryRunWriter implements Writer {
       const change = { path, object, recorded, ownership: takeover.ownership, error: merged };
       return (await deleteForRecreate(context, change, true)) ?? would('recreate', 'an immutable field changes');
     }
+    if (live && merged.code === 422 && withDefaultsClaimed(live, manager, merged.causes))
+      return would('update', "no dry run is possible before the API server's defaults are dropped");
     const managedFields = merged.code === 422 ? live?.metadata.managedFields : undefined;
     const advice = leftoverAdvice(merged.causes, managedFields);
     const remaining = managedFields?.filter((entry) => !takeover?.takesFrom(entry.manager));

@@ -38,7 +38,8 @@ export function isRefused({ retry }: ApplyError): boolean {
 
 export function applyErrorOf(object: PlacedObject, error: ApiError, advice?: string): ApplyError {
   const isMissing = error.code === 404 || (error.code === 500 && error.message.includes('failed calling webhook'));
-  return (isMissing ? notYet : refused)(object, safeRefusal(error.message, object), advice);
+  const problem = (isMissing ? notYet : refused)(object, safeRefusal(error.message, object), advice);
+  return error.code === 404 && !error.message.startsWith('namespaces ') ? { ...problem, isKindMissing: true } : problem;
 }
 
 export function isOnlyImmutable({ code, causes }: ApiError): boolean {
@@ -47,23 +48,29 @@ export function isOnlyImmutable({ code, causes }: ApiError): boolean {
 
 /** One Problem for many errors, with the refusals first. */
 export function problemOf(errors: readonly ApplyError[]): Problem | undefined {
-  const sorted = [...errors.filter(isRefused), ...errors.filter((error) => !isRefused(error))];
+  const rank = (error: ApplyError): number => (isRefused(error) ? 0 : error.reason === 'Progressing' ? 2 : 1);
+  const sorted = errors.toSorted((a, b) => rank(a) - rank(b));
   const [first] = sorted;
   return first && { reason: first.reason, message: firstFew(sorted.map(({ message }) => message)), retry: first.retry };
 }
 
 /** The API server's words for two fields that exclude each other. */
 const EXCLUSIVE =
-  /more than (1|one)|only (1|one)|(exactly|at most) one|mutually exclusive|may not be (specified|set|used)|cannot be (specified|set|used)|duplicate value|must be unique/i;
+  /more than (1|one)|only (1|one)|(exactly|at most) one|mutually exclusive|may not be (specified|set|used)|cannot be (specified|set|used)|only allowed for|duplicate value|must be unique/i;
+
+/** The paths of the fields that were refused for standing beside another. An index is a step of its own. */
+export function exclusiveFields(causes: readonly { field?: string; message?: string }[]): string[][] {
+  return causes
+    .filter(({ field, message = '' }) => field && EXCLUSIVE.test(message))
+    .map(({ field = '' }) => field.replaceAll('[', '.[').split('.'));
+}
 
 /** What to do if a refusal may come from fields that another tool has left beside the set's. */
 export function leftoverAdvice(
   causes: readonly { field?: string; message?: string }[],
   managedFields: readonly ManagedFields[] = [],
 ): string | undefined {
-  const parents = causes
-    .filter(({ field, message = '' }) => field && EXCLUSIVE.test(message))
-    .map(({ field = '' }) => field.replaceAll('[', '.[').split('.').slice(0, -1));
+  const parents = exclusiveFields(causes).map((steps) => steps.slice(0, -1));
   const owners = managedFields.filter(
     ({ manager, subresource, fieldsV1 }) =>
       !subresource && !isOutfitterManager(manager) && parents.some((steps) => ownsBelow(fieldsV1, steps)),

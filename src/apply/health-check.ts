@@ -1,4 +1,5 @@
 import type { InventoryObject } from '../api/inventory.js';
+import { stringAt } from '../api/json.js';
 import { describeObject } from '../api/object.js';
 import type { HealthResult } from '../health/checks.js';
 import { installedObjects } from '../inventory/delta.js';
@@ -35,8 +36,15 @@ async function check(context: ApplyContext, object: InventoryObject): Promise<He
     return object.expires || store.inventory?.strategy === 'ApplyOnce' ? undefined : { why: 'it does not exist' };
   const result =
     object.expires && live.metadata.deletionTimestamp ? undefined : policy.healthChecks.check(object, live);
-  cache.health.set(objectKey(object), { resourceVersion: live.metadata.resourceVersion, result });
-  return result;
+  const storageClass = { apiVersion: 'storage.k8s.io/v1', kind: 'StorageClass', name: result?.unusedClaimOf ?? '' };
+  const found = storageClass.name ? await readLive(connection, storageClass).catch(catchRefusal) : undefined;
+  if (found instanceof ApiError) return { why: `its StorageClass cannot be read: ${found.message}`, unknown: true };
+  // No watch shows that the class has been created, so this is polled.
+  if (storageClass.name && !found)
+    return { why: 'it is not bound, and its StorageClass does not exist', unwatched: true };
+  const verdict = stringAt(found, 'volumeBindingMode') === 'WaitForFirstConsumer' ? undefined : result;
+  cache.health.set(objectKey(object), { resourceVersion: live.metadata.resourceVersion, result: verdict });
+  return verdict;
 }
 
 async function hasNodes({ connection }: ApplyContext): Promise<boolean> {

@@ -9,7 +9,8 @@ import {
   type Json,
   type JsonObject,
 } from '../api/json.js';
-import { Label } from '../api/names.js';
+import { isOutfitterManager, Label } from '../api/names.js';
+import type { KubeObject } from '../api/object.js';
 import { ignoredPaths, type IgnoreRule } from '../api/set.js';
 import type { PlacedObject } from '../inventory/objects.js';
 
@@ -54,8 +55,19 @@ function counterpartOf(item: Json, index: number, live: Json[]): Json | undefine
   return name === undefined ? live[index] : live.find((other) => stringAt(other, 'name') === name);
 }
 
-/** The JSON pointers at which an object keeps its live value. */
-export function pathsToKeep(ignoreFields: IgnoreRule[], object: PlacedObject): string[] {
+/** The JSON pointers at which an object keeps its live value. Without `live`, those at which it may. */
+export function pathsToKeep(ignoreFields: IgnoreRule[], object: PlacedObject, live?: Json): string[] {
   const generated = object.renew ? [] : (object.generated ?? []);
-  return [...ignoredPaths(ignoreFields, object), ...(object.ignored ?? []), ...generated];
+  const filled = (object.placeholders ?? []).flatMap(({ pointer, field }) =>
+    !live || isSetByController(live, field) ? pointer : [],
+  );
+  return [...ignoredPaths(ignoreFields, object), ...(object.ignored ?? []), ...generated, ...filled];
+}
+
+/** What a person or another installer puts in a placeholder is drift. */
+function isSetByController(live: Json, field: string[]): boolean {
+  return ((live as unknown as KubeObject).metadata.managedFields ?? []).some(
+    ({ manager = '', fieldsV1 }) =>
+      !isOutfitterManager(manager) && !/^(kubectl|helm)\b/.test(manager) && valueAt(fieldsV1, ...field) !== undefined,
+  );
 }

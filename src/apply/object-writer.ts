@@ -1,14 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { InventoryObject } from '../api/inventory.js';
-import { parseExactJson, stringAt, valueAt } from '../api/json.js';
+import { parseExactJson, stringAt } from '../api/json.js';
 import type { KubeObject } from '../api/object.js';
 import { isProblem } from '../api/reasons.js';
 import type { Strategy } from '../api/set.js';
 import type { Connection } from '../clusters/connection.js';
+import { conditionWith } from '../health/checks.js';
 import type { Applied, Ownership } from '../inventory/delta.js';
 import { byObjectKey, objectKey, type PlacedObject } from '../inventory/objects.js';
 import { retryOnConflict } from '../kube/conflicts.js';
-import { ApiError, ignoring } from '../kube/errors.js';
+import { ApiError, hasCode, ignoring } from '../kube/errors.js';
 import { isAppliedBy } from '../kube/managed-fields.js';
 import { pathOf } from '../kube/paths.js';
 import type { ApplyContext } from './context.js';
@@ -26,6 +27,7 @@ import { keepingLive, pathsToKeep } from './ignored-fields.js';
 import { observedMetadataOf } from './managed-watch.js';
 import { deleteForRecreate, type ImmutableChange } from './recreate.js';
 import type { Writer, WriteResult } from './staged-writes.js';
+import { claimDefaults } from './stale-defaults.js';
 import { OwnerUnknown, Takeover } from './takeover.js';
 
 const ESTABLISH_MS = 10_000;
@@ -79,9 +81,7 @@ export class ObjectWriter implements Writer {
       const applied = this.applied(object, result);
       if (this.strategy === 'ApplyOnce' && applied.ownership === 'found') return applied;
       const action = this.strategy === 'ApplyOnce' || this.created.has(objectKey(object)) ? 'create' : 'update';
-      return (
-        (await untilEstablished(this.context.connection, path, object)) ?? { ...applied, change: { action, object } }
-      );
+      return (await untilEstablished(this.context, path, object)) ?? { ...applied, change: { action, object } };
     });
   }
 
@@ -147,8 +147,14 @@ export class ObjectWriter implements Writer {
   private async update(path: string, object: PlacedObject, dryRun?: 'All'): Promise<KubeObject | ImmutableChange> {
     const { connection, policy } = this.context;
     const query = { fieldManager: policy.manager, force: 'true', dryRun } as const;
+    const apply = (): Promise<KubeObject> =>
+      retryOnConflict(async () => connection.client.apply(path, await this.prepare(path, object), query));
     try {
-      return await retryOnConflict(async () => connection.client.apply(path, await this.prepare(path, object), query));
+      return await apply().catch(async (error: unknown) => {
+        if (hasCode(error, 422) && (await retryOnConflict(() => claimDefaults(this.context, path, error))))
+          return apply();
+        throw error;
+      });
     } catch (error) {
       if (!(error instanceof ApiError) || !isOnlyImmutable(error)) throw error;
       const key = objectKey(object);
@@ -168,7 +174,8 @@ export class ObjectWriter implements Writer {
     const live = parseExactJson(text);
     const recorded = this.recorded.get(objectKey(object));
     const { metadata } = await this.takeover.takeFields(path, object, recorded, live as unknown as KubeObject);
-    return paths.length > 0 ? keepingLive(object.body, live, paths, metadata.resourceVersion) : object.body;
+    const kept = pathsToKeep(this.context.policy.ignoreFields, object, live);
+    return paths.length > 0 ? keepingLive(object.body, live, kept, metadata.resourceVersion) : object.body;
   }
 
   /** The set has written it before, and the watch shows no other set on it. There is nothing to take over. */
@@ -184,7 +191,7 @@ export class ObjectWriter implements Writer {
 
 /** Waits until the kind that a CRD defines is served. Discovery shows that without sending the whole CRD back. */
 async function untilEstablished(
-  { client, discovery }: Connection,
+  { connection: { client, discovery }, policy }: ApplyContext,
   path: string,
   object: PlacedObject,
 ): Promise<ApplyError | undefined> {
@@ -196,12 +203,15 @@ async function untilEstablished(
     (await discovery.find(`${defines.group}/${version}`, defines.kind))?.plural === defines.plural;
   const deadline = Date.now() + ESTABLISH_MS;
   for (let waitMs = 10; !(await Promise.all(defines.versions.map(served))).every(Boolean); waitMs *= 1.5) {
-    const conditions = waitMs > 200 ? valueAt(await client.get(path), 'status', 'conditions') : undefined;
-    const names = Array.isArray(conditions)
-      ? conditions.find((c) => stringAt(c, 'type') === 'NamesAccepted')
-      : undefined;
-    if (stringAt(names, 'status') === 'False') return refused(object, stringAt(names, 'message') ?? '');
-    if (Date.now() > deadline) return notYet(object, 'it is not established yet');
+    const crd = waitMs > 200 ? await client.get<KubeObject>(path) : undefined;
+    const failed = (type: string): string | undefined => stringAt(crd && conditionWith(crd, type, 'False'), 'message');
+    const nameClash = failed('NamesAccepted');
+    if (nameClash) return refused(object, nameClash);
+    if (Date.now() > deadline) {
+      const isLate = Date.now() - Date.parse(crd?.metadata.creationTimestamp ?? '') > policy.healthTimeoutMs;
+      if (isLate) return notYet(object, `it is not established: ${failed('Established') ?? 'its kind is not served'}`);
+      return { ...notYet(object, 'it is not established yet'), reason: 'Progressing' };
+    }
     await sleep(Math.min(waitMs, 500));
   }
   return undefined;

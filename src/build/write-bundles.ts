@@ -11,7 +11,7 @@ await build({
   input: Object.fromEntries(['cli/main', 'render/worker'].map((name) => [name, fromRoot(`src/${name}.ts`)])),
   platform: 'node',
   // These packages load their own files at run time, or are rarely imported.
-  external: ['@kubernetes/client-node', 'pino', 'piscina', 'prom-client', 'selfsigned'],
+  external: ['@kubernetes/client-node', 'pino', 'piscina', 'prom-client', 'selfsigned', 'undici'],
   // Handlebars' main file also loads its tools for source maps and for `require`.
   resolve: { alias: { handlebars: 'handlebars/dist/handlebars.min.js' } },
   // Chunks are one folder deep in dist/, like the modules, so paths relative to `import.meta.url` still work.

@@ -28,6 +28,7 @@ import { createMetrics } from './metrics.js';
 import { MoveLabels } from './move-labels.js';
 import { ObjectClient } from './object-client.js';
 import { ChartSets } from './set/chart-sets.js';
+import { SetCharts } from './set/charts.js';
 import { DeletionGuards } from './set/deletion-guards.js';
 import { SetReconciler } from './set/reconciler.js';
 import { Rollouts } from './set/rollouts.js';
@@ -157,6 +158,7 @@ function createCentralControllers(
   const all = [
     new CatalogReconciler(context, new ObjectClient(client, CATALOG_KIND, context.catalogObjects, events)).queue,
     queue,
+    new SetCharts(context).queue,
     setsFrom && new ChartSets(context, setsFrom).queue,
     fleet.core && new AdoptionReconciler({ ...context, core: fleet.core }).queue,
   ];

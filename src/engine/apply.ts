@@ -10,6 +10,7 @@ import { hasLaterClaim, NO_PEERS } from '../inventory/claims.js';
 import { commitInventory, diffInventory, droppedObjects, type Delta, type DesiredState } from '../inventory/delta.js';
 import { objectKey, type ObjectProblem } from '../inventory/objects.js';
 import { desiredReleases, isNewRelease, type DesiredRelease } from '../inventory/releases.js';
+import { isCustomResource, restsOn } from '../inventory/stages.js';
 import type { Hold } from '../runtime/reconcile.js';
 import { checkGates, type Gate, type GateInput } from './gates.js';
 import { plan, type ObservedState, type Plan } from './plan.js';
@@ -90,7 +91,8 @@ async function execute(planned: Plan, context: ApplyContext): Promise<Round> {
   const writer = context.dryRun ? new DryRunWriter(context, strategy, toWrite) : new ObjectWriter(context, strategy);
   const writes = new StagedWrites(writer, context.changes);
   await (planned.dryRunFirst ? writes.update(toWrite) : writes.install(toWrite));
-  const { applied, errors } = writes;
+  const { applied } = writes;
+  const errors = whileEstablishing(writes.errors, delta, context);
 
   // Drop a new claim on an object of unknown owner. It would tie with the owner's, once that inventory is restored.
   const ownerUnknown = keysOfObjects(errors.filter(({ reason }) => reason === 'RecordUnreadable'));
@@ -108,6 +110,25 @@ async function execute(planned: Plan, context: ApplyContext): Promise<Round> {
   const hooks = await advanceReleases(context, uncontested);
   const problem = problemOf(errors) ?? (hooks.problem && { ...hooks.problem, retry: 'soon' }) ?? problemOf(conflicts);
   return { problem, failures, hooksAdvanced: hooks.advanced };
+}
+
+/**
+ * A missing kind is no failure until `healthTimeout` if the set may be about to bring it. Its CRD can be listed before
+ * every API server takes objects of it, and in a first install an operator may have yet to create its CRDs.
+ */
+function whileEstablishing(
+  errors: ObjectProblem[],
+  { desired, base }: Delta,
+  { cache, policy }: ApplyContext,
+): ObjectProblem[] {
+  const mayCreateCrds = base.revision === undefined && desired.objects.some(({ kind }) => kind === 'Deployment');
+  const early = errors.filter(({ isKindMissing, object }) =>
+    object.plural === undefined
+      ? mayCreateCrds && isCustomResource(object)
+      : isKindMissing && desired.objects.some((crd) => crd.defines && restsOn(object, crd)),
+  );
+  const isLate = cache.waited('establish', [...keysOfObjects(early)]) > policy.healthTimeoutMs;
+  return errors.map((error) => (early.includes(error) && !isLate ? { ...error, reason: 'Progressing' } : error));
 }
 
 function keysOfObjects(problems: readonly ObjectProblem[]): Set<string> {

@@ -4,15 +4,17 @@ import type { Inventory } from '../api/inventory.js';
 import { stringAt } from '../api/json.js';
 import { keyOf } from '../api/object.js';
 import { isProblem, type Origin, type Problem } from '../api/reasons.js';
-import { entriesOf, strategyOf, targetNamespaceOf, type EntryId, type ResourceSet } from '../api/set.js';
+import { describeEntry, entriesOf, strategyOf, targetNamespaceOf, type EntryId, type ResourceSet } from '../api/set.js';
 import type { Connection } from '../clusters/connection.js';
 import { isApplied } from '../inventory/delta.js';
 import { inputProblem, within } from '../render/errors.js';
 import {
+  BARE_JOB,
   variesByCluster,
   type ChartOutput,
   type ChartRequest,
   type Rendered,
+  type RenderedObject,
   type RenderResult,
   type Source,
 } from '../render/job.js';
@@ -21,12 +23,14 @@ import { hideValues, redacted } from '../render/redact.js';
 import { NeedsInput, type ClusterInputs, type LateInput } from '../render/template/context.js';
 import { NameTemplates } from '../render/template/name-template.js';
 import type { Track } from '../runtime/dependencies.js';
-import type { Charts } from '../sources/charts.js';
+import type { Charts } from '../sources/charts/downloads.js';
+import type { Helm } from '../sources/charts/helm.js';
 import { readValuesLayer, type DataObjects, type ValuesLayer } from '../sources/data-objects.js';
 import { emptyInputsOf, type EmptyInputs } from '../sources/empty-inputs.js';
-import type { Helm } from '../sources/helm.js';
 import type { ProviderObjects } from '../sources/provider-objects.js';
-import { chartKey, problemAmong, sourcesOf, type Revision, type RevisionReader } from '../sources/revision.js';
+import { problemAmong, sourcesOf, type Revision, type RevisionReader } from '../sources/revision.js';
+import { ChartRenderer, type ChartRender } from './chart-renderer.js';
+import type { LiveCluster } from './installed-releases.js';
 
 export interface RenderRequest {
   set: ResourceSet;
@@ -38,11 +42,16 @@ export interface RenderRequest {
   /** A stored revision to render instead of the set's current one, or why it cannot be loaded. */
   frozen?: Revision | Problem;
   connection: Pick<Connection, 'version'> & { discovery: Pick<Connection['discovery'], 'everything'> };
+  /** Without it, a chart is rendered as a first install that looks up nothing. */
+  live?: LiveCluster;
+  /** The entries whose release is from before renders were stored, and has changed since. */
+  outdated?: EntryId[];
+  priority?: number;
   track: Track;
   superseded: () => boolean;
 }
 
-type Job = RenderRequest & { revision: Revision; charts: Record<string, ChartOutput> };
+type Job = RenderRequest & { revision: Revision; charts: Map<string, ChartRender> };
 
 export interface ClusterRender {
   /** Undefined if the request was superseded. */
@@ -52,6 +61,8 @@ export interface ClusterRender {
   secrets: string[];
   /** Absent if nothing was rendered. */
   empty?: EmptyInputs;
+  /** By `describeEntry`. */
+  charts?: ReadonlyMap<string, ChartRender>;
 }
 
 export interface RendererParts {
@@ -68,8 +79,11 @@ export interface RendererParts {
 /** Renders a set for one cluster. The cluster's own inputs are read only if the render uses them. */
 export class ClusterRenderer {
   private readonly names = new NameTemplates();
+  private readonly charts: ChartRenderer;
 
-  constructor(private readonly parts: RendererParts) {}
+  constructor(private readonly parts: RendererParts) {
+    this.charts = new ChartRenderer(parts);
+  }
 
   async render(request: RenderRequest): Promise<ClusterRender> {
     const { set, binding, inventory, frozen, track } = request;
@@ -81,8 +95,43 @@ export class ClusterRenderer {
     const revision = frozen ?? (await this.parts.revisions.read(set, track));
     // A patch must match something, so it needs every entry to look in.
     const entries = spec.patches?.length || binding?.spec.patches?.length ? undefined : pending;
-    const rendered = await this.renderEntries({ ...request, revision, charts: {} }, entries);
+    const rendered = await this.renderEntries({ ...request, revision, charts: new Map() }, entries);
     return { ...rendered, revision: revision.id };
+  }
+
+  /** The objects of the charts as the cluster has them stored, whatever has become of the set's sources and values. */
+  async renderInstalled(request: RenderRequest & { live: LiveCluster }): Promise<RenderedObject[]> {
+    const { set, binding, inventory, priority } = request;
+    const sources: Source[] = [];
+    const charts: Record<string, ChartOutput> = {};
+    for (const { entry, render, previous, ignoreFields } of inventory?.releases ?? []) {
+      const record = previous ?? render;
+      const output = record && (await this.charts.read(set.metadata, record, describeEntry(entry), request));
+      if (!output || isProblem(output)) continue;
+      const chart = {
+        ref: { repository: '', name: '', version: '' },
+        release: record.name,
+        namespace: record.namespace,
+      };
+      sources.push({ entry, files: [], chart, ignoreFields });
+      charts[describeEntry(entry)] = output;
+    }
+    // It is not known which values were secret.
+    const job = {
+      ...BARE_JOB,
+      sources,
+      charts,
+      secretValues: true,
+      targetNamespace: targetNamespaceOf(set.spec),
+      partial: true,
+    };
+    const patches = { setPatches: set.spec.patches ?? [], bindingPatches: binding?.spec.patches ?? [] };
+    const result = await this.parts.pool.render(
+      { set: keyOf(set.metadata), priority },
+      { ...job, ...patches },
+      () => false,
+    );
+    return result && 'objects' in result ? result.objects : [];
   }
 
   /** Renders again and again, each time with one more of the inputs or charts that the render asked for. */
@@ -95,26 +144,35 @@ export class ClusterRenderer {
       const secrets = Array.isArray(layers) ? layers.flatMap((layer) => this.secretsOf(layer)) : [];
       const result = Array.isArray(layers) ? await this.attempt(request, sources, inputs, layers) : layers;
       if (!result) return { result, secrets };
-      if ('objects' in result)
-        return {
-          result,
-          secrets,
-          empty: emptyInputsOf(request.revision.spec, sources, layers as ValuesLayer[], result),
-        };
+      if ('objects' in result) {
+        const { charts, revision } = request;
+        const releases = result.releases.map((one) => ({
+          ...one,
+          render: charts.get(describeEntry(one.entry))?.record,
+        }));
+        const empty = emptyInputsOf(revision.spec, sources, layers as ValuesLayer[], result);
+        return { result: { ...result, releases }, secrets, empty, charts };
+      }
       const problem = isProblem(result) ? result : await this.provide(result.needs, inputs, request);
       // The message may also go into another set's status, which does not know these secrets.
       if (problem) return { result: redacted(problem, (text) => hideValues(text, secrets)), secrets };
     }
   }
 
+  /** Provides one chart at a time, since its CRDs may be what another one lacks. */
   private async provide(
-    needs: LateInput | ChartRequest,
+    needs: LateInput | ChartRequest[],
     inputs: ClusterInputs,
     job: Job,
   ): Promise<Problem | undefined> {
     if (typeof needs === 'string') return this.readInput(needs, inputs, job);
-    const problem = await this.runHelm(needs, job);
-    return problem && { ...problem, origin: { entry: needs.entry } };
+    const problems: Problem[] = [];
+    for (const request of needs) {
+      const result = await this.charts.render(request, job);
+      if (!isProblem(result)) return void job.charts.set(request.place, result);
+      problems.push({ ...result, origin: { entry: request.entry } });
+    }
+    return problemAmong(problems);
   }
 
   private secretsOf(layer: ValuesLayer): string[] {
@@ -122,7 +180,7 @@ export class ClusterRenderer {
   }
 
   private attempt(
-    { set, binding, superseded, charts, revision: { spec } }: Job,
+    { set, binding, priority, superseded, charts, revision: { spec } }: Job,
     sources: Source[],
     inputs: ClusterInputs,
     layers: ValuesLayer[],
@@ -138,9 +196,9 @@ export class ClusterRenderer {
       setPatches: spec.patches ?? [],
       bindingPatches: binding?.spec.patches ?? [],
       targetNamespace: targetNamespaceOf(spec),
-      charts,
+      charts: Object.fromEntries([...charts].map(([place, { output }]) => [place, output])),
     };
-    return this.parts.pool.render(keyOf(set.metadata), job, superseded);
+    return this.parts.pool.render({ set: keyOf(set.metadata), priority }, job, superseded);
   }
 
   private async readLayers(
@@ -163,23 +221,6 @@ export class ClusterRenderer {
     } catch (error) {
       return error instanceof NeedsInput ? { needs: error.input } : inputProblem(error);
     }
-  }
-
-  private async runHelm(
-    needs: ChartRequest,
-    { set, cluster, revision, connection, track, charts }: Job,
-  ): Promise<Problem | undefined> {
-    const stored = revision.archives?.get(chartKey(needs.ref));
-    const chart = await (stored
-      ? this.parts.charts.restore(needs.place, stored)
-      : this.parts.charts.get(needs.place, needs.ref, set.metadata.namespace, track));
-    if (isProblem(chart)) return chart;
-    const { version, discovery } = connection;
-    const capabilities = { key: cluster.metadata.uid, version, apis: await discovery.everything() };
-    const output = await this.parts.helm.render(chart, needs, capabilities);
-    if (isProblem(output)) return output;
-    charts[needs.place] = output;
-    return undefined;
   }
 
   private async readInput(input: LateInput, inputs: ClusterInputs, request: Job): Promise<Problem | undefined> {

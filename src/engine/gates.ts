@@ -1,5 +1,4 @@
 import type { Inventory } from '../api/inventory.js';
-import type { DesiredState } from '../inventory/delta.js';
 import type { Hold } from '../runtime/reconcile.js';
 import type { BindingScope } from './target.js';
 
@@ -23,6 +22,6 @@ export async function checkGates(gates: readonly Gate[], input: GateInput): Prom
   return undefined;
 }
 
-export function changeOf(inventory: Inventory | undefined, { revision }: DesiredState): GateInput['change'] {
+export function changeOf(inventory: Inventory | undefined, revision: string): GateInput['change'] {
   return inventory?.revision === undefined || inventory.revision === revision ? 'install' : 'update';
 }

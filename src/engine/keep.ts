@@ -17,6 +17,7 @@ export interface KeepRequest {
   cluster: Cluster;
   binding: Binding;
   connection?: RenderRequest['connection'];
+  live?: RenderRequest['live'];
   track: Track;
 }
 

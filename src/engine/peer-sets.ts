@@ -6,6 +6,7 @@ import { resolveScope } from '../apply/context.js';
 import type { PruneHold, WantedByPeer } from '../apply/prune/plan.js';
 import { pairingOf } from '../fleet/pairing.js';
 import { asOf } from '../rollout/assignments.js';
+import type { LiveCluster } from './installed-releases.js';
 import type { BindingScope, Engine } from './target.js';
 
 const NOT_KNOWN_YET: Problem = { reason: 'Progressing', message: '' };
@@ -36,7 +37,8 @@ export class PeerSets {
   }
 
   /** What the other sets render, written yet or not. One that cannot be rendered may want anything, so it is a hold. */
-  async desiredObjects(inventories: readonly Inventory[]): Promise<WantedByPeer[] | PruneHold> {
+  async desiredObjects(live: LiveCluster): Promise<WantedByPeer[] | PruneHold> {
+    const { inventories } = await live.store.readPeers();
     const { fleet, renderer, assignments } = this.engine;
     const wanted: WantedByPeer[] = [];
     for (const pair of fleet.pairsOfCluster(this.scope.cluster)) {
@@ -45,7 +47,7 @@ export class PeerSets {
       const { set } = view;
       if (!set || !isWanted || keyOf(pair.set) === keyOf(this.scope.pair.set)) continue;
       const inventory = inventories.find((candidate) => keyOf(candidate.set) === keyOf(pair.set));
-      const request = { ...this.scope, set, binding, inventory, superseded: () => false };
+      const request = { ...this.scope, set, binding, inventory, live, superseded: () => false };
       const assigned = (await assignments.of(request)) ?? { frozen: NOT_KNOWN_YET };
       // A set in a rollout wants both the cluster's present revision and the one that is on its way.
       for (const one of assigned.frozen && assigned.frozen !== assigned.waiting ? [assigned, {}] : [{}]) {

@@ -15,6 +15,7 @@ import {
   removedReleases,
   withheldKeys,
   withRelease,
+  withRender,
   type DesiredRelease,
   type ObservedRelease,
 } from '../inventory/releases.js';
@@ -49,11 +50,15 @@ export function plan(delta: Delta, releases: DesiredRelease[], observed: Observe
   const { peers, finishedJobs } = observed;
   let { base } = delta;
   for (const { desired, prior, runId } of observed.releases) {
-    const release = beginRelease(desired, releaseOf(delta.base, desired.entry), prior, runId);
+    const release = beginRelease(desired, releaseOf(delta.base, desired.entry), prior, runId, delta.desired.isRollback);
     // Sets that share a chart share the run of its hooks, or each would delete the other's.
     const runs = peers.inventories.map((peer) => releaseOf(peer, desired.entry)?.run);
     const shared = runs.find((run) => run?.digest === desired.digest);
     base = withRelease(base, release.run && shared ? { ...release, run: shared } : release);
+  }
+  for (const desired of releases) {
+    const release = releaseOf(base, desired.entry);
+    if (release) base = withRelease(base, withRender(release, releaseOf(delta.base, desired.entry), desired));
   }
   const claimed = claimObjects({ ...delta, base }, peers, finishedJobs);
   const withheld = withheldKeys(base, releases);

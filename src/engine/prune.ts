@@ -113,7 +113,7 @@ async function deleteDropped(
   }
 
   // The other sets are rendered only here, and outside the lock, since that may take a chart's download.
-  const wanted = await peers.desiredObjects((await store.readPeers()).inventories);
+  const wanted = await peers.desiredObjects(target);
   const [wantedByPeers, peerProblem] = isProblem(wanted) ? [[], wanted] : [wanted];
   return target.state.withClusterLock(async () => {
     const [inventories, candidates] = await Promise.all([store.readPeers(), readCandidates(connection, dropped)]);

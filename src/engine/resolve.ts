@@ -1,9 +1,11 @@
-import type { Inventory } from '../api/inventory.js';
+import type { InventoryObject } from '../api/inventory.js';
 import { isProblem, type Problem } from '../api/reasons.js';
-import { entriesOf, strategyOf, targetNamespaceOf } from '../api/set.js';
+import { describeEntry, entriesOf, strategyOf, targetNamespaceOf, type EntryId } from '../api/set.js';
 import { resolveScope } from '../apply/context.js';
 import { importsFor, withImports } from '../fleet/adoption.js';
-import type { DesiredState } from '../inventory/delta.js';
+import { installedObjects, type DesiredState } from '../inventory/delta.js';
+import type { PlacedObject } from '../inventory/objects.js';
+import { desiredRelease, releaseOf } from '../inventory/releases.js';
 import type { InventoryStore } from '../inventory/store.js';
 import { namesOfEmpty } from '../sources/empty-inputs.js';
 import type { Revision } from '../sources/revision.js';
@@ -11,6 +13,7 @@ import type { BindingScope, Engine } from './target.js';
 
 export interface Resolved {
   desired: DesiredState | Problem;
+  revision: string;
   /** The values that no message may show. */
   secrets: string[];
 }
@@ -20,20 +23,48 @@ export interface Resolved {
  * Undefined if an input changed meanwhile.
  */
 export async function resolveDesired(
-  { renderer }: Engine,
+  engine: Engine,
   scope: BindingScope,
-  inventory: Inventory | undefined,
+  store: InventoryStore,
   frozen?: Revision | Problem,
+  outdated?: EntryId[],
 ): Promise<Resolved | undefined> {
   const { pair, installation, connection } = scope;
   const { spec } = scope.set;
-  const { result, revision, secrets, empty } = await renderer.render({ ...scope, inventory, frozen });
-  if (!result || isProblem(result)) return result && { desired: result, secrets };
+  const request = { ...scope, inventory: store.inventory, live: { connection, store }, frozen, outdated };
+  const { result, revision, secrets, empty, charts } = await engine.renderer.render(request);
+  if (!result || isProblem(result)) return result && { desired: result, revision, secrets };
   const objects = await resolveScope(connection, result.objects, targetNamespaceOf(spec));
-  if (isProblem(objects)) return { desired: objects, secrets };
+  if (isProblem(objects)) return { desired: objects, revision, secrets };
+  const changed = result.releases.filter(
+    (one) => charts?.get(describeEntry(one.entry))?.expected?.includes(desiredRelease(one, objects).digest) === false,
+  );
+  if (changed.length > 0)
+    return resolveDesired(engine, scope, store, frozen, [...(outdated ?? []), ...changed.map(({ entry }) => entry)]);
   const fromSpec = { strategy: strategyOf(spec), listed: entriesOf(spec), takeOverFrom: spec.takeOverFrom };
   const emptyInputs = namesOfEmpty(empty);
-  return { desired: { ...pair, ...result, ...fromSpec, installation, revision, emptyInputs, objects }, secrets };
+  return {
+    desired: { ...pair, ...result, ...fromSpec, installation, revision, emptyInputs, objects },
+    revision,
+    secrets,
+  };
+}
+
+/** For repairs: the objects of the charts that are stored in the cluster, if `isKnown` is false for any of them. */
+export async function resolveInstalled(
+  { renderer }: Engine,
+  scope: BindingScope,
+  store: InventoryStore,
+  isKnown: (recorded: InventoryObject) => unknown,
+): Promise<PlacedObject[]> {
+  const { inventory } = store;
+  const { connection, set } = scope;
+  const isStored = ({ entry }: InventoryObject): boolean => releaseOf(inventory, entry)?.render !== undefined;
+  if (inventory?.strategy !== 'Reconcile' || installedObjects(inventory).every((one) => !isStored(one) || isKnown(one)))
+    return [];
+  const rendered = await renderer.renderInstalled({ ...scope, inventory, live: { connection, store } });
+  const objects = await resolveScope(connection, rendered, targetNamespaceOf(set.spec));
+  return isProblem(objects) ? [] : objects;
 }
 
 /** Records what core's ClusterResourceSet applied before its set was adopted, so that ApplyOnce does not apply it again. */

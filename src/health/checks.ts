@@ -11,6 +11,10 @@ export interface HealthResult {
   unknown?: boolean;
   /** It is a DaemonSet that its controller has not seen, which does not matter while there are no nodes. */
   onlyWithNodes?: boolean;
+  /** It is a claim of this StorageClass that no Pod has used, which does not matter if the class waits for one. */
+  unusedClaimOf?: string;
+  /** It can become healthy without changing. */
+  unwatched?: boolean;
 }
 
 /** Returns undefined for a healthy object. `quote` gives a condition's message in a form that is safe to show. */
@@ -54,8 +58,12 @@ export const BUILT_IN_CHECKS: Record<string, HealthCheck> = {
     if (phase === 'Succeeded' || conditionWith(object, 'Ready', 'True')) return undefined;
     return phase === 'Failed' ? { why: 'it has failed', final: true } : { why: `it is ${phase} and not ready` };
   },
-  '/PersistentVolumeClaim': (object) =>
-    stringAt(object, 'status', 'phase') === 'Bound' ? undefined : { why: 'it is not bound' },
+  '/PersistentVolumeClaim': (object) => {
+    const phase = stringAt(object, 'status', 'phase') ?? 'Pending';
+    const isUnused = phase === 'Pending' && !object.metadata.annotations?.['volume.kubernetes.io/selected-node'];
+    const unusedClaimOf = isUnused ? stringAt(object, 'spec', 'storageClassName') : undefined;
+    return phase === 'Bound' ? undefined : { why: 'it is not bound', unusedClaimOf };
+  },
   'apiregistration.k8s.io/APIService': (object, quote) =>
     conditionWith(object, 'Available', 'True')
       ? undefined
@@ -126,7 +134,7 @@ function conditionOf(object: KubeObject, type: string): Json | undefined {
   return Array.isArray(conditions) ? conditions.find((condition) => stringAt(condition, 'type') === type) : undefined;
 }
 
-function conditionWith(object: KubeObject, type: string, status: string): Json | undefined {
+export function conditionWith(object: KubeObject, type: string, status: string): Json | undefined {
   const condition = conditionOf(object, type);
   return stringAt(condition, 'status') === status ? condition : undefined;
 }

@@ -1,5 +1,5 @@
 import { stringAt } from '../api/json.js';
-import { groupOf, type KubeObject } from '../api/object.js';
+import { groupKindOf, type KubeObject } from '../api/object.js';
 import { shorten } from '../api/reasons.js';
 import type { ObjectId } from '../inventory/objects.js';
 import { isCustomResource } from '../inventory/stages.js';
@@ -26,7 +26,7 @@ export class HealthRegistry {
   }
 
   private checkOf(object: ObjectId): HealthCheck | undefined {
-    const key = `${groupOf(object.apiVersion)}/${object.kind}`;
+    const key = groupKindOf(object);
     return this.custom[key] ?? BUILT_IN_CHECKS[key] ?? (isCustomResource(object) ? checkConditions : undefined);
   }
 }

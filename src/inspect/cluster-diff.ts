@@ -143,13 +143,13 @@ export class ClusterDiff {
     if (!wanted) return { scope, target, note };
     await importFromCore(scope, target.store);
     const before = target.store.inventory;
-    const resolved = await resolveDesired(engine, scope, before);
+    const resolved = await resolveDesired(engine, scope, target.store);
     if (!resolved) return unchanged;
     const { desired } = resolved;
     // A gate only delays a change, so the change is shown with a note.
     const hold = isProblem(desired)
       ? undefined
-      : await checkGates(engine.gates, { ...scope, change: changeOf(before, desired) });
+      : await checkGates(engine.gates, { ...scope, change: changeOf(before, desired.revision) });
     return { scope, target, before, resolved, note: note ?? (hold && `it waits: ${hold.message}`) };
   }
 
@@ -178,7 +178,7 @@ export class ClusterDiff {
       simulation.applied = await applySet(target, resolved.desired, undefined);
       simulation.pruneHold = await pruneSet(target, scope, simulation.applied.problem ? undefined : resolved.desired);
     } else if (binding && deletionPolicyOf(set, cluster, binding) === 'Delete' && mayUninstall(target, scope)) {
-      const keep = await objectsToKeep(this.engine, { ...scope, binding });
+      const keep = await objectsToKeep(this.engine, { ...scope, binding, live: target });
       simulation.pruneHold = await uninstallSet(target, isProblem(keep) ? (binding.status?.keep?.objects ?? []) : keep);
     } else await orphanSet(target, 'the set leaves the cluster, with deletionPolicy Orphan');
   }
@@ -203,8 +203,8 @@ export class ClusterDiff {
     const isSensitive = (object: PlacedObject): boolean =>
       !showSecrets && (object.sensitive || wasSensitive.has(objectKey(object)));
     const request = { ...scope, inventory: simulation.before };
-    const needsMasks = all.some(({ preview }) => preview && isSensitive(preview.desired));
-    const maskOf = needsMasks ? await masksFor(this.workspace, request, secrets) : undefined;
+    const sensitive = all.flatMap(({ preview }) => (preview && isSensitive(preview.desired) ? preview.desired : []));
+    const maskOf = sensitive.length > 0 ? await masksFor(this.workspace, request, secrets, sensitive) : undefined;
     const changes = all.flatMap((change): ObjectChange | [] => {
       const { action, object, note, preview } = change;
       if (action === 'takeOver' || action === 'repair') return [];

@@ -4,10 +4,15 @@ import type { DataObject } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
 import { Connection } from '../clusters/connection.js';
 import { KubeconfigSecret } from '../clusters/kubeconfig.js';
+import type { LiveCluster } from '../engine/installed-releases.js';
+import type { Pair } from '../fleet/fleet-index.js';
+import { ForeignWriteDetector } from '../inventory/contention.js';
+import { InventoryStore } from '../inventory/store.js';
 import { FleetBudget } from '../kube/budget.js';
 import { fixedCredentials, type KubeClient } from '../kube/client.js';
 import { ignoring } from '../kube/errors.js';
 import { pathOf, SECRETS } from '../kube/paths.js';
+import { UNTRACKED } from '../runtime/dependencies.js';
 
 /** The workload clusters of one management cluster share a budget, as they do in the controller. */
 const budgets = new WeakMap<KubeClient, FleetBudget>();
@@ -29,4 +34,15 @@ export async function connectReadOnly(management: KubeClient, cluster: Cluster):
   const problem = await connection.probe();
   if (problem) connection.close();
   return problem ?? connection;
+}
+
+/** For rendering a set's charts as the controller would. Undefined if its inventory cannot be read. */
+export async function liveCluster(connection: Connection, pair: Pair): Promise<LiveCluster | undefined> {
+  const access = { track: UNTRACKED, changed: () => undefined, isBound: () => true };
+  const store = await InventoryStore.open(connection.client, {
+    ...pair,
+    ...access,
+    foreignWrites: new ForeignWriteDetector(Date.now),
+  });
+  return isProblem(store) ? undefined : { connection, store };
 }

@@ -7,11 +7,12 @@ import { keyOf, nameOf, type KubeObject } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
 import { dependenciesOf, type ResourceSet } from '../api/set.js';
 import { dependencyCycle } from '../fleet/dependency-cycle.js';
-import { contentsOf, type AddonVersion } from '../render/job.js';
+import { describeUnused, unusedValues } from '../render/chart-values.js';
+import { BARE_JOB, contentsOf, type AddonVersion, type Source } from '../render/job.js';
 import type { Path } from '../render/yaml/reader.js';
 import { wavesOf } from '../rollout/waves.js';
 import { UNTRACKED } from '../runtime/dependencies.js';
-import type { Chart } from '../sources/chart-archive.js';
+import type { Chart } from '../sources/charts/archive.js';
 import type { Revision } from '../sources/revision.js';
 import { describeFinding, type CatalogFolder, type Finding, type Severity } from './files.js';
 import { NO_OBJECTS } from './fleet-objects.js';
@@ -42,11 +43,12 @@ const SET_BY_PROVIDERS = /\b(cluster\.endpoint|infrastructure|controlPlane)\b/;
 /** Lint fetches nothing, so a chart has no objects and a catalog in Git is unknown. */
 const NO_FETCHING: WorkspaceSettings['remote'] = {
   charts: {
-    get: () => Promise.resolve({ digest: '' } as Chart),
+    get: ({ version }) => Promise.resolve({ digest: '', version } as Chart),
     restore: () => Promise.resolve({ digest: '' } as Chart),
   },
   helm: { render: () => Promise.resolve({ input: '', files: [] }) },
   providers: undefined,
+  storedCharts: undefined,
   catalogFiles: ({ metadata: { name } }) =>
     Promise.resolve({
       reason: 'FetchFailed',
@@ -93,12 +95,12 @@ export function suggestions(proposal: Proposal): Finding[] {
 function lintCatalog({ jobRenderer }: Workspace, catalog: CatalogFolder): Finding[] {
   const names = new Set([...catalog.files.keys()].map((path) => path.split('/')[0] ?? ''));
   const inputs = { cluster: SAMPLE, kubernetesVersion: ASSUMED_VERSION, infrastructure: {}, controlPlane: {} };
-  const job = { inputs, values: [], secretValues: false, setPatches: [], bindingPatches: [] };
+  const job = { ...BARE_JOB, inputs };
   return [...names].flatMap((name) => {
     const read = jobRenderer.catalog(new Map([...catalog.files].filter(([path]) => path.startsWith(`${name}/`))));
     const renderOnSample = (version: AddonVersion): Problem | [] => {
       const sources = [{ entry: { kind: 'Addon', name }, versions: [{ ...version, kubernetes: undefined }] }];
-      const result = jobRenderer.render({ ...job, sources, targetNamespace: 'default' });
+      const result = jobRenderer.render({ ...job, sources });
       return isProblem(result) && holdsBeyondSample(result) ? result : [];
     };
     return (isProblem(read) ? [read] : (read.get(name) ?? []).flatMap(renderOnSample)).map((problem): Finding => {
@@ -131,6 +133,14 @@ async function lintSet(workspace: Workspace, set: ResourceSet): Promise<ClusterF
   }
   const onSample = members.length === 0 ? await renderProblem(workspace, set, revision, SAMPLE) : undefined;
   if (onSample && holdsBeyondSample(onSample)) report(onSample, 'error');
+  const sources = revision.sources as Source[];
+  const bindings = settings.proposal.bindings.filter((one) => keyOf(setOfBinding(one)) === keyOf(set.metadata));
+  for (const owner of [set, ...bindings]) {
+    for (const path of unusedValues(owner.spec.values, sources))
+      findings.push(
+        ...at(settings.proposal, owner, ['spec', 'values', ...path], 'warning', describeUnused(path, sources)),
+      );
+  }
   return [...findings, ...lintOrder(workspace, set)];
 }
 

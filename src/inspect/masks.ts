@@ -1,12 +1,11 @@
-import { isJsonObject, keysOf, parseExactJson, type Json, type JsonObject } from '../api/json.js';
+import { isJsonObject, keysOf, parseExactJson, withoutValuesAt, type Json, type JsonObject } from '../api/json.js';
 import { Label } from '../api/names.js';
 import { isProblem } from '../api/reasons.js';
 import { ClusterRenderer, type RenderRequest } from '../engine/cluster-renderer.js';
 import type { ObjectId } from '../inventory/objects.js';
-import { withoutValuesAt } from '../render/chart-objects.js';
 import { filesOf, type Rendered, type RenderedObject } from '../render/job.js';
 import { HIDDEN, hideValues, publicNames } from '../render/redact.js';
-import { chartTextOf } from '../sources/helm-errors.js';
+import { chartTextOf } from '../sources/charts/errors.js';
 import type { Workspace } from './workspace.js';
 
 /** Decides which values and keys of one object may be shown. */
@@ -18,7 +17,7 @@ export interface Mask {
 
 export type Masked = ObjectId &
   Pick<RenderedObject, 'body' | 'sensitive' | 'place'> &
-  Partial<Pick<RenderedObject, 'entry' | 'generated'>>;
+  Partial<Pick<RenderedObject, 'entry' | 'generated' | 'lookedUp' | 'anonymous'>>;
 
 /** The keys that Outfitter itself gives an object. */
 const OWN_KEYS = ['metadata', 'namespace', 'labels', 'data', Label.managed];
@@ -27,23 +26,27 @@ export const UNMASKED: Mask = { shows: () => true, key: (key) => key };
 
 /**
  * Masks for a render's objects. A secret can be encoded, hashed or cut on its way into an object, so searching for it is
- * not enough. The set is rendered again with other secrets, and only what comes out the same both times is shown.
+ * not enough. The set is rendered again with other secrets and no `lookup`, and only what comes out the same both times is shown.
  */
 export async function masksFor(
   workspace: Workspace,
   request: RenderRequest,
   secrets: string[],
+  objects: readonly Masked[],
 ): Promise<(object: Masked) => Mask> {
-  const decoy = secrets.length > 0 ? await decoyOf(workspace, request, new Set(secrets)) : undefined;
-  const names = secrets.length > 0 ? await publicNamesOf(workspace, request) : undefined;
+  const isTainted = ({ sensitive, lookedUp }: Masked): boolean =>
+    (secrets.length > 0 && sensitive) || lookedUp === true;
+  const blind = secrets.length > 0 || objects.some(isTainted) ? { ...request, live: undefined } : undefined;
+  const decoy = blind && (await decoyOf(workspace, blind, new Set(secrets)));
+  const names = blind && (await publicNamesOf(workspace, blind));
   const twins = new Map(
     decoy && [...decoy.objects, ...decoy.releases.flatMap(({ hooks }) => hooks)].map((one) => [twinKey(one), one.body]),
   );
   return (object) => {
     const own = publicPart(object, object.body);
-    const twin = secrets.length > 0 && object.sensitive ? twins.get(twinKey(object)) : object.body;
+    const twin = isTainted(object) ? twins.get(twinKey(object)) : object.body;
     const same = new Set(twin === undefined ? [] : linesOf(publicPart(object, twin)));
-    const identity = [object.apiVersion, object.kind, object.name, object.namespace];
+    const identity = [object.apiVersion, object.kind, ...(object.anonymous ? [] : [object.name, object.namespace])];
     const shown = new Set([...linesOf(own).filter((line) => same.has(line)), ...identity]);
     // Whatever is in the data of a Secret stays hidden, even if the same text occurs elsewhere in the object.
     const { data } = object.kind === 'Secret' ? (parseExactJson(object.body) as JsonObject) : {};
@@ -113,7 +116,7 @@ async function publicNamesOf({ parts }: Workspace, request: RenderRequest): Prom
   };
   const helm: typeof parts.helm = {
     render: async (chart, ...rest) => {
-      const { filesOfChart } = await import('../sources/chart-archive.js');
+      const { filesOfChart } = await import('../sources/charts/archive.js');
       lists.push(chartTextOf(await filesOfChart(chart)).names);
       return parts.helm.render(chart, ...rest);
     },

@@ -11,7 +11,7 @@ import { pairingOf } from '../fleet/pairing.js';
 import { kindKey, placeObjects, type KindScope, type PlacedObject } from '../inventory/objects.js';
 import { inStages, isCustomResource } from '../inventory/stages.js';
 import type { RenderedObject } from '../render/job.js';
-import { hideValues, redacted } from '../render/redact.js';
+import { HIDDEN, hideValues, redacted } from '../render/redact.js';
 import { UNTRACKED } from '../runtime/dependencies.js';
 import { masked, masksFor, type Masked } from './masks.js';
 import type { Workspace } from './workspace.js';
@@ -54,16 +54,20 @@ export async function preview(workspace: Workspace, pair: Pair, options: Preview
   if (!set || !cluster) throw new Error(`${keyOf(pair.set)} is not for ${keyOf(pair.cluster)}`);
   const { active: binding } = pairingOf(view);
   const connection = options.connection ?? (await assumedConnection(workspace, cluster, options));
-  const request = { ...FROM_SCRATCH, set, cluster, binding, connection };
+  const live = options.connection && (await (await import('./connect.js')).liveCluster(options.connection, pair));
+  const request = { ...FROM_SCRATCH, set, cluster, binding, connection, live };
   const rendered = await renderAndPlace(workspace, request, options.connection);
   if (isProblem(rendered)) return rendered;
   const { placed, hooks, revision, secrets } = rendered;
   const isSensitive = !options.showSecrets && [...placed, ...hooks].some(({ sensitive }) => sensitive);
-  const maskOf = isSensitive ? await masksFor(workspace, request, secrets) : undefined;
+  const maskOf = isSensitive ? await masksFor(workspace, request, secrets, [...placed, ...hooks]) : undefined;
   const shown = (one: Masked): JsonObject => {
     const body = parseExactJson(one.body);
     const object = (one.sensitive && maskOf ? masked(body, maskOf(one)) : body) as JsonObject;
-    const metadata = { ...(object.metadata as JsonObject), ...(one.namespace && { namespace: one.namespace }) };
+    const metadata = {
+      ...(object.metadata as JsonObject),
+      ...(one.namespace && { namespace: one.anonymous && maskOf ? HIDDEN : one.namespace }),
+    };
     return { ...object, metadata };
   };
   const objects = [

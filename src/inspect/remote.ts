@@ -6,10 +6,11 @@ import { Dependencies, UNTRACKED } from '../runtime/dependencies.js';
 import { createLog } from '../runtime/log.js';
 import { Programs } from '../runtime/program.js';
 import { CatalogSnapshots } from '../sources/catalog-snapshot.js';
-import { Charts } from '../sources/charts.js';
+import { Charts } from '../sources/charts/downloads.js';
+import { Helm } from '../sources/charts/helm.js';
+import { StoredCharts } from '../sources/charts/stored.js';
 import type { DataObjects } from '../sources/data-objects.js';
 import { fetchCatalog } from '../sources/git.js';
-import { Helm } from '../sources/helm.js';
 import { ProviderObjects } from '../sources/provider-objects.js';
 import { readAccess } from '../sources/remote-access.js';
 import type { SourceSettings } from '../sources/sources.js';
@@ -26,6 +27,7 @@ export class Remote {
   readonly charts: Charts;
   readonly helm: Helm;
   readonly providers: ProviderObjects | undefined;
+  readonly storedCharts: StoredCharts | undefined;
   private readonly programs: Programs;
 
   constructor(
@@ -37,6 +39,7 @@ export class Remote {
     this.programs = new Programs(env, limits, signal);
     this.charts = new Charts({ ...settings, programs: this.programs, objects, dependencies });
     this.helm = new Helm(this.programs, settings.showSecrets);
+    this.storedCharts = client && new StoredCharts(client);
     this.providers =
       client && new ProviderObjects({ client, dependencies, log: createLog('silent'), signal: AbortSignal.abort() });
   }

@@ -6,10 +6,11 @@ import type { Problem } from '../api/reasons.js';
 import { ClusterRenderer, type RendererParts } from '../engine/cluster-renderer.js';
 import type { FleetIndex } from '../fleet/fleet-index.js';
 import { CONFIG_MAPS, pathOf, SECRETS } from '../kube/paths.js';
-import { mergeValues } from '../render/template/context.js';
 import { Renderer } from '../render/renderer.js';
+import { mergeValues } from '../render/template/context.js';
 import { UNTRACKED } from '../runtime/dependencies.js';
 import { DataObjects, type DataKind } from '../sources/data-objects.js';
+import type { SourceReaders } from '../sources/kinds/registry.js';
 import { RevisionReader } from '../sources/revision.js';
 import type { CatalogFolder } from './files.js';
 import { indexOf, overlaid, type FleetObjects } from './fleet-objects.js';
@@ -25,7 +26,7 @@ export interface WorkspaceSettings extends RemoteSettings {
   /** Sets to treat as deleted. */
   deleted?: NamespacedName[];
   /** Replaces the real Remote, for a command that must fetch nothing. */
-  remote?: Pick<Remote, 'catalogFiles' | 'providers'> & Pick<RendererParts, 'charts' | 'helm'>;
+  remote?: Pick<Remote, 'catalogFiles' | 'providers' | 'storedCharts'> & Pick<RendererParts, 'charts' | 'helm'>;
 }
 
 /** A user's files laid over the management cluster, with the controller's own renderer. */
@@ -53,6 +54,9 @@ export class Workspace {
       get: async (...args) => (await remote()).charts.get(...args),
       restore: async (...args) => (await remote()).charts.restore(...args),
     };
+    const storedCharts: SourceReaders['storedCharts'] = {
+      read: async (...args) => (client && (await remote()).storedCharts?.read(...args)) ?? [],
+    };
     this.fleet = indexOf(overlaid(live, proposal, settings.deleted));
     this.jobRenderer = new Renderer({ limits, now: () => performance.now() }, mirrors);
     this.catalogs = new LocalCatalogs({ ...settings, renderer: this.jobRenderer, remote });
@@ -61,7 +65,7 @@ export class Workspace {
       charts,
       showSecrets: settings.showSecrets,
       helm: { render: async (...args) => (await remote()).helm.render(...args) },
-      revisions: new RevisionReader(objects, this.catalogs, charts),
+      revisions: new RevisionReader({ objects, catalogs: this.catalogs, charts, storedCharts }),
       pool: { render: (_set, job) => Promise.resolve(this.jobRenderer.render(job)) },
       providers: {
         read: async (cluster, role) => this.provider(cluster, role, client && (await remote()).providers),

@@ -13,6 +13,8 @@ export interface DesiredState {
   strategy: Strategy;
   revision: string;
   takeOverFrom?: string[];
+  /** The cluster goes back to the last good revision, so its charts run their rollback hooks. */
+  isRollback?: boolean;
   /** The sources and `valuesFrom` objects that have no content. */
   emptyInputs?: string[];
   /** Every entry of `spec.resources`. */
@@ -192,20 +194,31 @@ export function commitInventory(
     const lastAppliedTime = held.applied ? held.lastAppliedTime : now;
     return { ...held, applied: true, version: entry.version, lastAppliedTime };
   });
-  if (unwritten.length > 0 || open.some(unfinished)) return { ...writeAhead, entries, objects };
+  const releases = writeAhead.releases?.map((one) => (unfinished(one.entry) ? one : { ...one, previous: undefined }));
+  const written = { ...writeAhead, entries, objects, releases };
+  if (unwritten.length > 0 || open.some(unfinished)) return written;
   if (once) {
     // Drop an object that was never created and has since left its source.
     const rest = objects.flatMap((object) => (object.uid === undefined ? dropped(object) : object));
     const { revision } = open.length > 0 ? desired : writeAhead;
-    return { ...writeAhead, entries, objects: rest, revision };
+    return { ...written, objects: rest, revision };
   }
   const listed = entries.filter((entry) => desired.listed.some((other) => sameEntry(entry, other)));
-  return { ...writeAhead, entries: listed, objects, revision: desired.revision };
+  return { ...written, entries: listed, revision: desired.revision };
 }
 
-function recordedFrom({ apiVersion, kind, namespace, name, entry, expires, sensitive }: PlacedObject): InventoryObject {
+function recordedFrom({
+  apiVersion,
+  kind,
+  namespace,
+  name,
+  entry,
+  expires,
+  sensitive,
+  anonymous,
+}: PlacedObject): InventoryObject {
   const from = { kind: entry.kind, name: entry.name };
-  return { apiVersion, kind, namespace, name, entry: from, expires, sensitive: sensitive || undefined };
+  return { apiVersion, kind, namespace, name, entry: from, expires, sensitive: sensitive || undefined, anonymous };
 }
 
 /** A test for whether an entry renders any of the objects. */

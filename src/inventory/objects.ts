@@ -21,6 +21,8 @@ export interface PlacedObject extends RenderedObject {
 /** Why one object is not applied. */
 export interface ObjectProblem extends Problem {
   object: PlacedObject;
+  /** The API server answered 404, as it does for a kind that it does not serve yet. */
+  isKindMissing?: boolean;
 }
 
 export interface ObjectId {

@@ -1,5 +1,5 @@
-import { digestOf } from '../api/json.js';
 import type { Hook, HookRun, Inventory, InventoryRelease } from '../api/inventory.js';
+import { digestOf } from '../api/json.js';
 import { sameEntry, type EntryId } from '../api/set.js';
 import type { RenderedRelease } from '../render/job.js';
 import type { Delta } from './delta.js';
@@ -25,11 +25,18 @@ export interface ObservedRelease {
 /** The releases of the entries to apply. */
 export function desiredReleases({ desired, open }: Delta): DesiredRelease[] {
   const releases = desired.releases.filter(({ entry }) => open.some((other) => sameEntry(entry, other)));
-  return releases.map((release) => {
-    const objects = desired.objects.filter(({ entries }) => entries.some((entry) => sameEntry(entry, release.entry)));
-    const hashes = [...objects.filter((object) => object.release), ...release.hooks].map(({ hash }) => hash);
-    return { ...release, objects, digest: digestOf([release.input, hashes]) };
-  });
+  return releases.map((release) => desiredRelease(release, desired.objects));
+}
+
+export function desiredRelease(release: RenderedRelease, all: readonly PlacedObject[]): DesiredRelease {
+  const objects = all.filter(({ entries }) => entries.some((entry) => sameEntry(entry, release.entry)));
+  const hashes = [...objects.filter((object) => object.release), ...release.hooks].map(({ hash }) => hash);
+  return { ...release, objects, digest: digestOf([release.input, hashes]) };
+}
+
+/** Whether the release's install has ended, so that the next change to it is an upgrade. */
+export function isInstalled({ digest, run }: InventoryRelease): boolean {
+  return digest !== undefined || run?.event === 'upgrade' || run?.event === 'rollback';
 }
 
 export function releaseOf(inventory: Inventory | undefined, entry: EntryId): InventoryRelease | undefined {
@@ -43,8 +50,9 @@ export function isNewRelease(inventory: Inventory, { entry, digest }: DesiredRel
 }
 
 export function withRelease(inventory: Inventory, release: InventoryRelease): Inventory {
-  const others = inventory.releases?.filter(({ entry }) => !sameEntry(entry, release.entry)) ?? [];
-  return { ...inventory, releases: [...others, release] };
+  const releases = inventory.releases ?? [];
+  const at = releases.findIndex(({ entry }) => sameEntry(entry, release.entry));
+  return { ...inventory, releases: at === -1 ? [...releases, release] : releases.with(at, release) };
 }
 
 /** A release as the inventory has it before its hooks run. With no hooks, it is finished at once. */
@@ -53,9 +61,10 @@ export function beginRelease(
   known: InventoryRelease | undefined,
   prior: PriorRelease,
   id: string,
+  isRollback = false,
 ): InventoryRelease {
   const { entry, digest, hooks } = desired;
-  const event = prior === 'nothing' ? 'install' : 'upgrade';
+  const event = prior === 'nothing' ? 'install' : isRollback ? 'rollback' : 'upgrade';
   const phase = (['pre', 'post'] as const).find((one) => hooksFor(hooks, { phase: one, event }).length > 0);
   const release = {
     entry,
@@ -74,18 +83,28 @@ export function beginRelease(
   return { ...release, digest: known?.digest, run: { id, event, digest, phase, done: 0 } };
 }
 
+/** The release with the render that the set wants now. `known` is the release as it was stored. */
+export function withRender(
+  release: InventoryRelease,
+  known: InventoryRelease | undefined,
+  { render, ignoreFields }: DesiredRelease,
+): InventoryRelease {
+  const applied = known?.previous ?? known?.render;
+  return { ...release, render, previous: applied?.id === render?.id ? undefined : applied, ignoreFields };
+}
+
 export function hooksFor<T extends Hook>(hooks: readonly T[], { phase, event }: Pick<HookRun, 'phase' | 'event'>): T[] {
   return hooks.filter(({ events }) => events.includes(`${phase}-${event}`));
 }
 
-/** The keys of the objects that wait for hooks. A chart's CRDs and its Namespace go before those, as under Helm. */
+/** The keys of the objects that wait for hooks. A chart's `crds` folder and its Namespace go before those, as under Helm. */
 export function withheldKeys(inventory: Inventory, releases: readonly DesiredRelease[]): Set<string> {
   const waiting = releases.filter(({ entry }) => releaseOf(inventory, entry)?.run?.phase === 'pre');
   return new Set(waiting.flatMap(({ objects }) => objects.filter(waitsForHooks).map(objectKey)));
 }
 
 export function waitsForHooks(object: PlacedObject): boolean {
-  return object.release !== undefined && !isDefinition(object);
+  return object.release !== undefined && (!isDefinition(object) || object.afterHooks === true);
 }
 
 /** The releases of entries that the set no longer has. */

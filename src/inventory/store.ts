@@ -10,8 +10,8 @@ import { packed, SecretStore, type SecretFormat, type Stored } from '../kube/sec
 import type { ReconcileContext } from '../runtime/reconcile.js';
 import { PeerInventories } from './claims.js';
 import { ownerConflict, type ForeignWriteDetector } from './contention.js';
+import { renderIdsOf, RenderStore, STORE_NAMESPACE } from './render-store.js';
 
-const NAMESPACE = 'kube-system';
 const INVENTORY_NAME = /^outfitter-.+-[0-9a-f]{10}$/;
 const MAX_SECRET_BYTES = 1024 * 1024;
 
@@ -58,6 +58,7 @@ export class InventoryStore {
 
   private constructor(
     private readonly secrets: SecretStore<Inventory>,
+    readonly renders: RenderStore,
     private readonly options: InventoryStoreOptions,
     private stored: Stored<Inventory>,
   ) {
@@ -67,8 +68,10 @@ export class InventoryStore {
   /** An unreadable inventory is never taken for an empty one, and never overwritten. */
   static async open(client: KubeClient, options: InventoryStoreOptions): Promise<InventoryStore | Problem> {
     const secrets = new SecretStore(client, INVENTORY_SECRET);
-    const stored = await secrets.read({ namespace: NAMESPACE, name: inventoryName(options.set) });
-    return isProblem(stored) ? stored : new InventoryStore(secrets, options, stored);
+    const stored = await secrets.read({ namespace: STORE_NAMESPACE, name: inventoryName(options.set) });
+    return isProblem(stored)
+      ? stored
+      : new InventoryStore(secrets, new RenderStore(client, options.set), options, stored);
   }
 
   /** Undefined if the set has never been on this cluster. */
@@ -124,7 +127,7 @@ export class InventoryStore {
   /** Writes nothing if nothing changed. */
   async save(inventory: Inventory): Promise<void> {
     if (sameJson(inventory, this.inventory)) return;
-    const [name, content] = [{ namespace: NAMESPACE, name: this.name }, packed(inventory)];
+    const [name, content] = [{ namespace: STORE_NAMESPACE, name: this.name }, packed(inventory)];
     const options = { labels: { [Label.inventory]: 'true' }, fieldManager: fieldManager(this.options.set) };
     await this.write(inventory, content, () => this.secrets.write(name, this.stored.secret, content, options));
   }
@@ -151,6 +154,8 @@ export class InventoryStore {
       return;
     }
     foreignWrites.beforeWrite(content);
+    await (value ? this.renders.writeThoseOf(value) : this.renders.deleteAllBut(undefined));
+    const [before, after] = [renderIdsOf(this.inventory), renderIdsOf(value)];
     const secret = await send().catch((error: unknown) => {
       // On a create, 404 is about the namespace.
       if (!this.stored.secret && hasCode(error, 404)) throw error;
@@ -159,12 +164,13 @@ export class InventoryStore {
     this.stored = { secret, value };
     foreignWrites.wrote(content);
     changed(peersOf(cluster));
+    if (value && before.some((id) => !after.includes(id))) await this.renders.deleteAllBut(value);
   }
 
   private async listPeers(): Promise<PeerInventories> {
     const { set, isBound, dryRun = [] } = this.options;
     const query = { labelSelector: Label.inventory, fieldSelector: `metadata.name!=${this.name}` };
-    const listed = await this.secrets.list(NAMESPACE, query, MAX_PEER_BYTES);
+    const listed = await this.secrets.list(STORE_NAMESPACE, query, MAX_PEER_BYTES);
     const [inventories, unreadable]: [Inventory[], string[]] = [[], []];
     for (const [name, value] of new Map([...listed.map(({ name, value }) => [name, value] as const), ...dryRun])) {
       if (!value || name === this.name) continue;
@@ -177,5 +183,5 @@ export class InventoryStore {
 }
 
 function describeInventory(name: string): string {
-  return `The inventory in the workload cluster, Secret ${NAMESPACE}/${name},`;
+  return `The inventory in the workload cluster, Secret ${STORE_NAMESPACE}/${name},`;
 }

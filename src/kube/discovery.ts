@@ -1,4 +1,5 @@
 import { isJsonObject, stringAt, valueAt, type Json } from '../api/json.js';
+import { API_VERSION_PATTERN } from '../api/object.js';
 import { LoadingCache } from '../runtime/cache.js';
 import type { KubeClient } from './client.js';
 import { ignoring } from './errors.js';
@@ -47,8 +48,12 @@ export class Discovery {
     this.all.delete('');
   }
 
-  /** Each `group/version` and `group/version/Kind`, sorted, as a chart may ask for them. It is kept only briefly. */
-  everything(): Promise<string[]> {
+  /**
+   * Each `group/version` and `group/version/Kind`, sorted, as Helm lists them: the kinds of subresources count. An
+   * APIService with no backend has no kinds. Unless `fresh`, the answer may be some seconds old.
+   */
+  everything(fresh = false): Promise<string[]> {
+    if (fresh) this.all.delete('');
     return this.all.fetch('', async () => {
       const { budget } = this.client;
       const apis = await this.readEverything();
@@ -56,8 +61,15 @@ export class Discovery {
       budget?.keep(bytes);
       if (budget?.exceeded) throw budget.exceeded;
       setTimeout(() => budget?.keep(-bytes), EVERYTHING_MS).unref();
-      return apis.sort();
+      return [...new Set(apis)].sort();
     });
+  }
+
+  /** Whether `everything` should have this API, never from the cache. It throws a 503 if the server cannot tell yet. */
+  async serves(api: string): Promise<boolean> {
+    const [, apiVersion = '', kind] = /^(.*?)(?:\/([A-Z]\w*))?$/.exec(api) ?? [];
+    const list = API_VERSION_PATTERN.test(apiVersion) ? await this.client.get(groupVersionPath(apiVersion)) : undefined;
+    return !!list && (!kind || arrayAt(list, 'resources', SUBJECT).some((one) => valueAt(one, 'kind') === kind));
   }
 
   /** The served versions of a group, never from the cache. */
@@ -117,7 +129,11 @@ function apisOf(group: Json): string[] {
   const name = stringAt(group, 'metadata', 'name');
   return optionalArrayAt(group, 'versions').flatMap((version) => {
     const apiVersion = (name ? `${name}/` : '') + nameAt(version, 'version');
-    const kinds = optionalArrayAt(version, 'resources').flatMap((one) => stringAt(one, 'responseKind', 'kind') ?? []);
+    const resources = optionalArrayAt(version, 'resources').flatMap((one) => [
+      one,
+      ...optionalArrayAt(one, 'subresources'),
+    ]);
+    const kinds = resources.flatMap((one) => stringAt(one, 'responseKind', 'kind') ?? []);
     return [apiVersion, ...kinds.map((kind) => `${apiVersion}/${kind}`)];
   });
 }

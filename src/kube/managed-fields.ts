@@ -24,7 +24,7 @@ export function handedTo(
   );
   if (givers.length === 0) return undefined;
   const merged = [...applied.filter(({ manager }) => manager === heir), ...givers];
-  const fieldsV1 = merged.reduce<JsonObject>((all, entry) => union(all, entry.fieldsV1 ?? {}), {});
+  const fieldsV1 = merged.reduce<JsonObject>((all, entry) => unionOfFields(all, entry.fieldsV1 ?? {}), {});
   const rest = (metadata.managedFields ?? []).filter((entry) => !merged.includes(entry));
   return [...rest, { ...merged[0], manager: heir, operation: 'Apply', fieldsV1 }];
 }
@@ -42,12 +42,12 @@ export function displacedManagers(before: Owned, after: Owned, ours: string): st
 }
 
 /** In this format `{}` is a field itself, and `.` stands for that where the field also has children. */
-function union(a: JsonObject, b: JsonObject): JsonObject {
+export function unionOfFields(a: JsonObject, b: JsonObject): JsonObject {
   const result = { ...a };
   for (const [key, theirs] of Object.entries(b)) {
     const ours = valueAt(a, key);
     if (!isJsonObject(ours) || !isJsonObject(theirs)) setKey(result, key, theirs);
-    else if (isEmpty(ours) === isEmpty(theirs)) setKey(result, key, union(ours, theirs));
+    else if (isEmpty(ours) === isEmpty(theirs)) setKey(result, key, unionOfFields(ours, theirs));
     else setKey(result, key, { '.': {}, ...ours, ...theirs });
   }
   return result;

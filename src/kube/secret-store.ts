@@ -15,6 +15,8 @@ export interface SecretFormat<T> {
   version: number;
   /** The most that a document may take once unpacked. */
   maxBytes: number;
+  /** It is written with `writeParts`. */
+  multipart?: true;
   /** Undefined if the text is not a valid document. */
   decode(text: string): T | undefined;
   /** The Problem for a Secret that cannot be read. `cause` ends a sentence, as "is damaged" does. */
@@ -33,6 +35,11 @@ export interface Stored<T> {
   bytes?: number;
 }
 
+interface Marks {
+  owner?: KubeObject;
+  labels?: Record<string, string>;
+}
+
 /** For `maxBytes`, in a format that is written with `writeParts`. */
 export const MAX_MULTIPART_BYTES = 256 * 1024 * 1024;
 
@@ -45,19 +52,23 @@ export class SecretStore<T extends object> {
     private readonly format: SecretFormat<T>,
   ) {}
 
-  /** With `owner`, the Secret must have the format's type, counts only if it is that object's, and may have parts. */
+  /** With `owner`, the Secret must have the format's type, and counts only if it is that object's. */
   async read(name: NamespacedName, owner?: KubeObject): Promise<Stored<T> | Unreadable> {
     const { format } = this;
     const secret = await this.client.get<DataObject>(pathOf(SECRETS, name));
     if (!secret || (owner && !belongsTo(secret, owner))) return { secret };
     if (owner && secret.type !== format.type)
       return format.unreadable(name.name, `does not have the type ${format.type}`, false);
-    const names = owner ? partNames(secret) : [];
-    const parts = await Promise.all(names.map((part) => this.getTyped({ ...name, name: part })));
-    const missing = names.find((_, index) => !parts[index]);
-    // After a move or a restore, the part may still arrive.
-    if (missing)
-      return { ...format.unreadable(name.name, `lacks its part in Secret ${missing}`, false), retry: 'backoff' };
+    const parts: DataObject[] = [];
+    let left = format.maxBytes;
+    for (const part of format.multipart ? partNames(secret) : []) {
+      const found = await this.getTyped({ ...name, name: part });
+      // After a move or a restore, the part may still arrive.
+      if (!found) return { ...format.unreadable(name.name, `lacks its part in Secret ${part}`, false), retry: 'backoff' };
+      left -= Math.max(Buffer.byteLength(found.data?.[format.key] ?? '', 'base64'), PART_BYTES);
+      if (left < 0) return format.unreadable(name.name, 'is damaged', false);
+      parts.push(found);
+    }
     const budget = { bytes: format.maxBytes };
     const value = decodeSecret(format, secret, budget, parts);
     return isProblem(value) ? value : { value, secret, bytes: format.maxBytes - budget.bytes };
@@ -82,7 +93,7 @@ export class SecretStore<T extends object> {
     { namespace, name }: NamespacedName,
     before: DataObject | undefined,
     content: string,
-    { owner, labels, fieldManager }: { owner?: KubeObject; labels?: Record<string, string>; fieldManager?: string },
+    { owner, labels, fieldManager }: Marks & { fieldManager?: string },
   ): Promise<DataObject> {
     const path = pathOf(SECRETS, { namespace, name: before && name });
     const options = { metadata: 'object', query: { fieldManager } } as const;
@@ -104,13 +115,13 @@ export class SecretStore<T extends object> {
    * Overwrites a document of any size. The first Secret names any further parts and is written after them, so a crash
    * leaves either the old document or the new one.
    */
-  async writeParts({ namespace, name }: NamespacedName, owner: KubeObject, text: string): Promise<void> {
+  async writeParts({ namespace, name }: NamespacedName, text: string, { owner, labels }: Marks): Promise<void> {
     const bytes = await promisify(gzip)(text);
     const prefix = `${name}-${sha256(bytes).slice(0, 10)}`;
     const parts = Array.from({ length: Math.ceil(bytes.length / PART_BYTES) - 1 }, (_, at) => `${prefix}-${at + 1}`);
     const apply = (part: string, index: number, more?: Record<string, string>): Promise<unknown> => {
       const content = bytes.subarray(index * PART_BYTES, (index + 1) * PART_BYTES).toString('base64');
-      const metadata = { name: part, ownerReferences: [ownerReferenceTo(owner)] };
+      const metadata = { name: part, labels, ownerReferences: owner && [ownerReferenceTo(owner)] };
       const body = this.secretOf(metadata, { [this.format.key]: content, ...more });
       const path = pathOf(SECRETS, { namespace, name: part });
       return this.client.apply(path, body, { fieldManager: 'outfitter', force: 'true' });
@@ -132,7 +143,7 @@ export class SecretStore<T extends object> {
     return secret?.type === this.format.type ? secret : undefined;
   }
 
-  private async deleteAll(namespace: string, names: string[]): Promise<void> {
+  async deleteAll(namespace: string, names: string[]): Promise<void> {
     for (const name of names)
       await this.client.request('DELETE', pathOf(SECRETS, { namespace, name })).catch(ignoring(404));
   }

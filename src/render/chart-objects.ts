@@ -1,50 +1,68 @@
-import { copyJson, differences, isJsonObject, stepsOf, stringAt, type JsonObject } from '../api/json.js';
+import { differences, stringAt, type JsonObject } from '../api/json.js';
 import { Annotation } from '../api/names.js';
+import { groupKindOf } from '../api/object.js';
 import type { Origin } from '../api/reasons.js';
-import { InputError, within, type Labelled } from './errors.js';
+import { within, type Labelled } from './errors.js';
 import type { FileReader } from './file-reader.js';
-import type { ChartOutput, ChartRequest, RenderedObject, RenderedRelease } from './job.js';
-import { ownValueAt } from './patches.js';
+import { templateOf, type ChartOutput, type RenderedObject, type RenderedRelease } from './job.js';
+import { wordsOf } from './redact.js';
 
-/** Aborts a render that needs a chart's output. The caller runs Helm and renders again. */
-export class NeedsChart extends Error {
-  constructor(readonly request: ChartRequest) {
-    super(`needs ${request.place}`);
-  }
-}
-
-interface ChartObject extends Labelled {
+interface ChartObject extends Labelled, Pick<RenderedObject, 'generated' | 'lookedUp' | 'anonymous'> {
   object: JsonObject;
-  /** Pointers to the values that differ between two runs. */
-  generated?: string[];
+  /** It is from a `crds` folder, where no annotation makes it a hook. */
+  inCrdsFolder: boolean;
 }
+
+const CRDS_FOLDER = /^([^/]+\/)?(charts\/[^/]+\/)*crds\//;
 
 /** What Helm printed, as objects in the release's namespace. */
 export function chartObjects(
   reader: FileReader,
-  { files, again, input }: ChartOutput,
+  output: ChartOutput,
   namespace: string,
   origin: Origin,
 ): ChartObject[] {
-  if (again && again.length !== files.length) throw new InputError('the chart renders other objects in each run');
-  return files.flatMap((file, at) =>
+  const { files, input, stableNames } = output;
+  const again = output.again?.length === files.length ? output.again : undefined;
+  const all = files.flatMap((file, at) =>
     within({ ...file, origin }, () => {
       const other = again?.[at];
       const twins = other && other.digest !== file.digest ? reader.read(other, {}) : [];
-      return reader.read(file, {}).map(({ object: read }, index) => {
+      const template = templateOf(file.text) ?? '';
+      const inCrdsFolder = CRDS_FOLDER.test(template) && !template.startsWith('templates/');
+      return reader.read(file, {}).map(({ object: read }, index): ChartObject => {
         const twin = twins[index]?.object;
         const generated = twin ? differences(read, twin).filter((path) => path !== '/metadata/name') : [];
-        const own = read.metadata as JsonObject;
-        const name = stableName(own.name as string, stringAt(twin, 'metadata', 'name'), input);
+        const own = read.metadata as { name: string; namespace?: string };
+        const name = stableNames ? stableName(own.name, stringAt(twin, 'metadata', 'name'), input) : own.name;
         const metadata = { ...own, name, namespace: own.namespace || namespace };
-        const object = name === own.name && own.namespace ? read : { ...read, metadata };
-        return { object, place: file.place, origin, generated: generated.length > 0 ? generated : undefined };
+        const isAnonymous = wordsOf(`${name} ${metadata.namespace}`).some((word) => file.lookedUp?.includes(word));
+        return {
+          object: name === own.name && own.namespace ? read : { ...read, metadata },
+          place: file.place,
+          origin,
+          inCrdsFolder,
+          generated: generated.length > 0 ? generated : undefined,
+          lookedUp: file.lookedUp && true,
+          anonymous: isAnonymous || undefined,
+        };
       });
     }),
   );
+  return withoutShadowedCrds(all);
 }
 
-/** Replaces a name's random suffix with one derived from the inputs. Otherwise each restart would create an object. */
+/** Helm skips a CRD in `crds` that exists. So the first copy counts, unless a template has the CRD too. */
+function withoutShadowedCrds(all: ChartObject[]): ChartObject[] {
+  const idOf = ({ object }: ChartObject): string => `${groupKindOf(object)}/${stringAt(object, 'metadata', 'name')}`;
+  const seen = new Set(all.filter((one) => !one.inCrdsFolder && hookEvents(one.object).length === 0).map(idOf));
+  return all.filter((one) => {
+    if (!one.inCrdsFolder || one.object.kind !== 'CustomResourceDefinition') return true;
+    return !seen.has(idOf(one)) && seen.add(idOf(one));
+  });
+}
+
+/** Replaces a name's random suffix with one derived from the inputs. */
 function stableName(name: string, twin: string | undefined, input: string): string {
   if (twin === undefined || twin === name) return name;
   const others = twin.split('-');
@@ -53,35 +71,53 @@ function stableName(name: string, twin: string | undefined, input: string): stri
   return [...parts.slice(0, Math.max(firstRandom, 0)), `r${input.slice(0, 4)}`].join('-');
 }
 
-/** A copy without the values at the pointers. */
-export function withoutValuesAt(object: JsonObject, pointers: readonly string[]): JsonObject {
-  const copy = copyJson(object) as JsonObject;
-  for (const pointer of pointers) {
-    const last = stepsOf(pointer).at(-1) ?? '';
-    const holder = ownValueAt(copy, pointer.slice(0, pointer.lastIndexOf('/')));
-    if (Array.isArray(holder)) holder[Number(last)] = null;
-    else if (isJsonObject(holder)) delete holder[last];
-  }
-  return copy;
+export interface SealedDraft {
+  object: JsonObject;
+  sealed: RenderedObject;
+  inCrdsFolder?: boolean;
+}
+
+/** For an object from a chart. */
+export function isHook({ object, inCrdsFolder }: Omit<SealedDraft, 'sealed'>): boolean {
+  return !inCrdsFolder && hookEvents(object).length > 0;
+}
+
+/** Takes the charts' hooks out, and marks the CRDs that wait for them. One that a hook is an instance of cannot wait. */
+export function separateHooks(all: readonly SealedDraft[]): { objects: RenderedObject[]; hooks: SealedDraft[] } {
+  const hooks = new Set(all.filter((one) => one.sealed.release !== undefined && isHook(one)));
+  const hookKinds = new Set([...hooks].map(({ sealed }) => sealed.kind));
+  const objects = all
+    .filter((one) => !hooks.has(one))
+    .map(({ sealed, inCrdsFolder }): RenderedObject => {
+      const waits = inCrdsFolder === false && sealed.defines && !hookKinds.has(sealed.defines.kind);
+      return waits ? { ...sealed, afterHooks: true } : sealed;
+    });
+  return { objects, hooks: [...hooks] };
 }
 
 /** The Helm events that the object is a hook for. Empty if it is not a hook. */
-export function hookEvents(object: JsonObject): string[] {
+function hookEvents(object: JsonObject): string[] {
   return listIn(object, Annotation.helmHook);
 }
 
 /** By weight, then by name, as Helm runs them. */
-export function hooksInOrder(
-  hooks: readonly { object: JsonObject; sealed: RenderedObject }[],
-): RenderedRelease['hooks'] {
-  const weightOf = (object: JsonObject): number => Number(listIn(object, 'helm.sh/hook-weight')[0]) || 0;
+export function hooksInOrder(hooks: readonly SealedDraft[]): RenderedRelease['hooks'] {
+  const weightOf = (object: JsonObject): number =>
+    Number(/^[-+]?\d+$/.exec(stringAt(object, 'metadata', 'annotations', 'helm.sh/hook-weight') ?? '')?.[0] ?? 0);
   const byName = (a: RenderedObject, b: RenderedObject): number => Number(a.name > b.name) - Number(a.name < b.name);
   return hooks
     .toSorted((a, b) => weightOf(a.object) - weightOf(b.object) || byName(a.sealed, b.sealed))
-    .map(({ object, sealed: { apiVersion, kind, namespace, name, body, hash, place, sensitive, expires } }) => {
-      const events = hookEvents(object);
-      const deleteOnSuccess = listIn(object, 'helm.sh/hook-delete-policy').includes('hook-succeeded');
-      return { apiVersion, kind, namespace, name, body, hash, place, sensitive, expires, events, deleteOnSuccess };
+    .map(({ object, sealed }) => {
+      const { apiVersion, kind, namespace, name, body, hash, place, sensitive, expires, lookedUp, anonymous } = sealed;
+      const policy = listIn(object, 'helm.sh/hook-delete-policy');
+      const content = { apiVersion, kind, namespace, name, body, hash, place, sensitive, expires, lookedUp, anonymous };
+      return {
+        ...content,
+        events: hookEvents(object),
+        deleteOnSuccess: policy.includes('hook-succeeded'),
+        deleteOnFailure: policy.includes('hook-failed') || undefined,
+        keepsEarlier: (policy.length > 0 && !policy.includes('before-hook-creation')) || undefined,
+      };
     });
 }
 

@@ -1,7 +1,7 @@
 import type { ChartRef, HookPolicy } from '../api/chart.js';
 import type { Patch } from '../api/fields.js';
-import type { Hook } from '../api/inventory.js';
-import type { JsonObject } from '../api/json.js';
+import type { Hook, StoredRender } from '../api/inventory.js';
+import { digestOf, sha256, type JsonObject } from '../api/json.js';
 import type { Problem } from '../api/reasons.js';
 import { describeEntry, type EntryId, type IgnoreRule } from '../api/set.js';
 import type { Labelled } from './errors.js';
@@ -27,8 +27,8 @@ export interface ChartSource {
   digest?: string;
 }
 
-/** A `helm template` run that a render needs. */
-export interface ChartRequest extends Pick<ChartSource, 'ref' | 'release' | 'namespace'> {
+/** A chart's output that a render needs. */
+export interface ChartRequest extends Pick<ChartSource, 'ref' | 'release' | 'namespace' | 'digest'> {
   entry: EntryId;
   /** The entry's name in messages, such as `HelmChart cilium`, and the key of the output in `RenderJob.charts`. */
   place: string;
@@ -36,21 +36,32 @@ export interface ChartRequest extends Pick<ChartSource, 'ref' | 'release' | 'nam
   values: string;
   /** Present if the values may hold secret ones. Then Helm's errors may show only the chart's text and these names. */
   tainted?: { names: string[] };
+  /** The APIs that the set's other entries define. They are written first, so the chart may count on them. */
+  provided?: string[];
+}
+
+/** One document of Helm's output. */
+export interface ChartFile extends SourceFile {
+  /** Present if it depends on what `lookup` found: its words that may have come from there. */
+  lookedUp?: string[];
 }
 
 export interface ChartOutput {
   /** A digest of the chart, the release and the values. */
   input: string;
   /** One for each document. */
-  files: SourceFile[];
+  files: ChartFile[];
   /** The output of another run, if runs differ. It shows which values are generated, and is never applied. */
-  again?: SourceFile[];
+  again?: ChartFile[];
+  /** Random names are replaced, as they were in a release from before renders were stored. */
+  stableNames?: true;
 }
 
 /** What is rendered: manifests, a chart, or both. */
 export interface Content {
   files: SourceFile[];
   chart?: ChartSource;
+  ignoreFields?: IgnoreRule[];
 }
 
 export interface AddonVersion extends Content {
@@ -59,7 +70,6 @@ export interface AddonVersion extends Content {
   kubernetes?: string;
   values: JsonObject;
   valuesSchema?: JsonObject;
-  ignoreFields?: IgnoreRule[];
 }
 
 /** Every version of every add-on, by name. */
@@ -84,6 +94,8 @@ export interface RenderJob {
   setPatches: Patch[];
   bindingPatches: Patch[];
   targetNamespace: string;
+  /** The sources are only some of the set's, so a patch may match nothing. */
+  partial?: boolean;
   /** Helm's output for the chart requests so far, by their `place`. */
   charts?: Record<string, ChartOutput>;
 }
@@ -110,6 +122,8 @@ export interface RenderedObject {
   expires?: true;
   /** Pointers to fields that others fill in, known from its kind or its add-on. They keep their live values. */
   ignored?: string[];
+  /** Fields that keep their live values once a controller has set them. `field` is the path in `managedFields`. */
+  placeholders?: { pointer: string; field: string[] }[];
   /** It may be deleted and recreated when an immutable field changes. */
   recreate?: true;
   /** Its annotations that allow or forbid its deletion. They take effect even before they are applied. */
@@ -118,6 +132,11 @@ export interface RenderedObject {
   release?: string;
   /** Pointers to values that its chart generates anew in each run. The hash does not cover them. */
   generated?: string[];
+  /** It depends on what its chart looked up. With `anonymous`, so does its name. */
+  lookedUp?: true;
+  anonymous?: true;
+  /** Set for a CRD that waits for its chart's first hooks, as one in `templates` does under Helm. */
+  afterHooks?: true;
 }
 
 export interface RenderedRelease {
@@ -128,6 +147,10 @@ export interface RenderedRelease {
   input: string;
   /** In the order to run them. */
   hooks: (Hook & { hash: string })[];
+  /** Those of its add-on. */
+  ignoreFields?: IgnoreRule[];
+  /** Absent if it was rendered with no cluster. */
+  render?: StoredRender;
 }
 
 export interface Rendered {
@@ -136,7 +159,7 @@ export interface Rendered {
   releases: RenderedRelease[];
 }
 
-export type RenderResult = Rendered | Problem | { needs: LateInput | ChartRequest };
+export type RenderResult = Rendered | Problem | { needs: LateInput | ChartRequest[] };
 
 export function variesByCluster(sources: readonly Source[]): boolean {
   return sources.some((source) => 'versions' in source || source.chart || source.files.some((file) => file.template));
@@ -155,3 +178,37 @@ export function filesOf(source: Source): SourceFile[] {
 export function labelOfEntry(entry: EntryId): Labelled {
   return { place: describeEntry(entry), origin: { entry } };
 }
+
+/** `owner` is the entry's name in messages. Helm opens each document with a comment that names its template. */
+export function chartFile(owner: string, text: string): ChartFile {
+  return { place: `${owner}, ${templateOf(text) ?? 'its output'}`, text, digest: sha256(text), template: false };
+}
+
+export function templateOf(document: string): string | undefined {
+  return /^---\n# Source: (.*)/.exec(document)?.[1];
+}
+
+/** Each `group/version` and `group/version/Kind` that the CRDs among the objects define. */
+export function apisDefinedBy(objects: readonly Pick<RenderedObject, 'defines'>[]): string[] {
+  const apis = objects.flatMap(({ defines }) =>
+    (defines?.versions ?? []).flatMap((version) => [
+      `${defines?.group}/${version}`,
+      `${defines?.group}/${version}/${defines?.kind}`,
+    ]),
+  );
+  return [...new Set(apis)];
+}
+
+/** Frozen: it is part of stored hashes. */
+export function inputOf(chartDigest: string, { release, namespace, values }: ChartRequest): string {
+  return digestOf([chartDigest, release, namespace, values]);
+}
+
+/** A job with no values and no patches. */
+export const BARE_JOB: Omit<RenderJob, 'sources'> = {
+  values: [],
+  secretValues: false,
+  setPatches: [],
+  bindingPatches: [],
+  targetNamespace: 'default',
+};

@@ -5,13 +5,16 @@ import {
   sha256,
   stringAt,
   valueAt,
+  withoutValuesAt,
   type Json,
   type JsonObject,
 } from '../api/json.js';
 import { Annotation, Label } from '../api/names.js';
-import { describeObject } from '../api/object.js';
+import { API_VERSION_PATTERN, describeObject, groupKindOf } from '../api/object.js';
+import { withoutDuplicateKeys } from './duplicate-keys.js';
 import { InputError, malformedInput } from './errors.js';
 import type { RenderedObject } from './job.js';
+import { CRD_CA_BUNDLE, filledInByOthers } from './placeholders.js';
 import type { YamlDocument } from './yaml/reader.js';
 
 export interface Manifest {
@@ -63,7 +66,7 @@ export function identityOf(object: JsonObject, line?: number): Identity {
   const namespace = valueAt(object, 'metadata', 'namespace') ?? '';
   return {
     kind: field(/^[A-Za-z][A-Za-z\d-]*$/, 'kind'),
-    apiVersion: field(/^([a-z\d][a-z\d.-]*\/)?[a-z][a-z\d-]*$/, 'apiVersion'),
+    apiVersion: field(API_VERSION_PATTERN, 'apiVersion'),
     name: field(segment, 'metadata', 'name'),
     namespace: namespace === '' ? undefined : field(segment, 'metadata', 'namespace'),
   };
@@ -79,22 +82,22 @@ export function seal(object: JsonObject): Sealed {
   if (!isJsonObject(labels)) throw malformedInput(`${describeObject(identity)}: metadata.labels must be a map`);
   metadata.labels = { ...labels, [Label.managed]: 'true' };
   const isSecret = identity.apiVersion === 'v1' && identity.kind === 'Secret';
-  const rest = canonicalJson(isSecret ? withoutStringData(content, identity) : content);
-  const body = `{"metadata":${canonicalJson(metadata)},${rest.slice(1)}`;
-  const sealed: Sealed = { ...identity, body, hash: sha256(body).slice(0, 32) };
+  const sent = isSecret ? withoutStringData(content, identity) : withoutDuplicateKeys(content);
+  const bodyOf = (rest: JsonObject): string => `{"metadata":${canonicalJson(metadata)},${canonicalJson(rest).slice(1)}`;
+  const body = bodyOf(sent);
+  const sealed: Sealed = { ...identity, body, hash: sha256(body).slice(0, 32), ...filledInByOthers(sent) };
+  // With a CA bundle that is no certificate, a CRD is never established. The hash stays that of the source.
+  if (sealed.ignored?.includes(CRD_CA_BUNDLE)) sealed.body = bodyOf(withoutValuesAt(sent, [CRD_CA_BUNDLE]));
   if (isSecret && object.type === 'kubernetes.io/service-account-token') sealed.accountToken = true;
   const ttl = valueAt(object, 'spec', 'ttlSecondsAfterFinished');
   if (identity.apiVersion === 'batch/v1' && identity.kind === 'Job' && typeof ttl === 'number') sealed.expires = true;
-  if (identity.kind === 'ClusterRole' && isJsonObject(object.aggregationRule)) sealed.ignored = ['/rules'];
   if (stringAt(metadata, 'annotations', Annotation.recreate) === 'enabled') sealed.recreate = true;
   for (const key of [Annotation.prune, Annotation.helmResourcePolicy]) {
     const value = valueAt(metadata, 'annotations', key);
     if (value !== undefined) sealed.policy = { ...sealed.policy, [key]: typeof value === 'string' ? value : '' };
   }
-  if (identity.kind === 'CustomResourceDefinition' && identity.apiVersion.startsWith('apiextensions.k8s.io/')) {
-    sealed.defines = definedKind(object.spec);
-  }
-  return sealed;
+  const defines = definedKind(object);
+  return defines ? { ...sealed, defines } : sealed;
 }
 
 /** The server keeps a key in `data` after it is dropped from `stringData`, so `stringData` is never sent. */
@@ -116,7 +119,10 @@ function withoutStringData({ stringData, ...secret }: JsonObject, identity: Iden
   return { ...secret, data };
 }
 
-function definedKind(spec: Json | undefined): RenderedObject['defines'] {
+/** Undefined unless the object is a CRD. */
+export function definedKind(object: JsonObject): RenderedObject['defines'] {
+  if (groupKindOf(object) !== 'apiextensions.k8s.io/CustomResourceDefinition') return undefined;
+  const { spec } = object;
   const group = stringAt(spec, 'group');
   const kind = stringAt(spec, 'names', 'kind');
   const plural = stringAt(spec, 'names', 'plural');

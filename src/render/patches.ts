@@ -1,6 +1,6 @@
 import jsonPatch from 'fast-json-patch';
 import { isTarget, type Patch } from '../api/fields.js';
-import { canonicalJson, copyJson, isJsonObject, stepsOf, type Json, type JsonObject } from '../api/json.js';
+import { canonicalJson, copyJson, isJsonObject, ownValueAt, type Json, type JsonObject } from '../api/json.js';
 import { overLimit, type Limits } from '../api/limits.js';
 import { describeObject } from '../api/object.js';
 import { InputError, within } from './errors.js';
@@ -12,6 +12,8 @@ export interface PatchScope {
   /** Whose `patches` they are. */
   owner: 'set' | 'binding';
   targetNamespace: string;
+  /** The items are only some of the set's, so a patch may match nothing. */
+  partial?: boolean;
   limits: Limits;
 }
 
@@ -30,7 +32,7 @@ export function applyPatches<T extends { object: JsonObject }>(items: T[], patch
         if (!isTarget(target, { ...identity, namespace: identity.namespace ?? scope.targetNamespace })) return item;
         return { ...item, object: within(describeObject(identity), () => patch(item.object, operations, grow)) };
       });
-      if (patched.some((item, at) => item !== current[at])) return patched;
+      if (scope.partial || patched.some((item, at) => item !== current[at])) return patched;
       throw new InputError(`no rendered object matches the target ${canonicalJson(target)}`);
     });
   }, items);
@@ -69,14 +71,4 @@ function run(document: Json, { op, path, from = '', value }: Operation, grow: (v
       Array.isArray(parent) ? 'the index is past the end, or is not a number or "-"' : 'the path is not allowed',
     );
   }
-}
-
-/** The value at a JSON pointer, by own keys only. */
-export function ownValueAt(document: Json, pointer: string): Json | undefined {
-  let current: Json | undefined = document;
-  for (const key of stepsOf(pointer)) {
-    if (Array.isArray(current)) current = /^\d+$/.test(key) ? current[Number(key)] : undefined;
-    else current = isJsonObject(current) && Object.hasOwn(current, key) ? current[key] : undefined;
-  }
-  return current;
 }

@@ -7,6 +7,7 @@ import { overLimit, type Limits } from '../api/limits.js';
 import { isProblem, type Problem } from '../api/reasons.js';
 import { describeEntry } from '../api/set.js';
 import { RetryGate, type WorkId } from '../runtime/backoff.js';
+import type { Requester } from '../runtime/fair-slots.js';
 import type { CatalogFiles } from './catalog-format.js';
 import type { Catalog, RenderJob, RenderResult, Source, SourceFile } from './job.js';
 import type { Mirror } from './mirrors.js';
@@ -54,14 +55,18 @@ export class RenderPool {
   }
 
   /** Resolves to undefined if `superseded` is true by the time the job could start. */
-  async render(set: string, job: RenderJob, superseded: () => boolean): Promise<RenderResult | undefined> {
+  async render(
+    { set, priority }: Requester,
+    job: RenderJob,
+    superseded: () => boolean,
+  ): Promise<RenderResult | undefined> {
     const sources = fingerprint(job.sources);
     const key = sha256(sources + exactJson(variablesOf(job)));
     const id = { key, group: `${set} ${sources}` };
     return (
       this.results.get(key) ??
       this.retries.held(id) ??
-      this.inSetQueue(set, async () => {
+      this.inSetQueue({ set, priority }, async () => {
         // The job ahead in the queue may have had the same input.
         const known = this.results.get(key);
         if (known || superseded()) return known;
@@ -82,7 +87,7 @@ export class RenderPool {
     const result =
       this.checked.get(key) ??
       this.retries.held(id) ??
-      (await this.inSetQueue(set, () => this.run<object>(id, 'check', sources, namesOf(sources))));
+      (await this.inSetQueue({ set }, () => this.run<object>(id, 'check', sources, namesOf(sources))));
     const verdict: { problem?: Problem } = isProblem(result) ? { problem: result } : result;
     if (!verdict.problem?.retry) this.checked.set(key, verdict);
     return verdict.problem;
@@ -90,7 +95,7 @@ export class RenderPool {
 
   readCatalog(name: string, files: CatalogFiles): Promise<Catalog | Problem> {
     const key = digestOf([...files].map(([path, content]) => [path, sha256(content)]));
-    return this.inSetQueue(`AddonCatalog ${name}`, () =>
+    return this.inSetQueue({ set: `AddonCatalog ${name}` }, () =>
       this.run<Catalog>({ key, group: key }, 'catalog', files, 'reading it'),
     );
   }
@@ -100,11 +105,11 @@ export class RenderPool {
     await this.threads.destroy();
   }
 
-  private inSetQueue<T>(set: string, work: () => Promise<T>): Promise<T> {
+  private inSetQueue<T>({ set, priority = 0 }: Requester, work: () => Promise<T>): Promise<T> {
     const queue =
       this.setQueues.get(set) ?? new PQueue({ concurrency: 1 }).on('idle', () => this.setQueues.delete(set));
     this.setQueues.set(set, queue);
-    return queue.add(work);
+    return queue.add(work, { priority });
   }
 
   private run<T extends object>(id: WorkId, name: string, task: unknown, subject: string): Promise<T | Problem> {
@@ -162,7 +167,10 @@ function namesOf(sources: Source[]): string {
 
 /** What a result depends on beside its sources. With no `inputs` nothing is a template, and the values do not count. */
 function variablesOf({ sources: _sources, values, inputs, charts = {}, ...rest }: RenderJob): unknown[] {
-  const outputs = Object.values(charts).map(({ input, files, again }) => [input, digestsOf(files), digestsOf(again)]);
+  const outputs = Object.entries(charts).map(([place, one]) => [
+    place,
+    { ...one, files: digestsOf(one.files), again: digestsOf(one.again) },
+  ]);
   // No template sees a Cluster's status or resourceVersion, and a change to those must not count as a new input.
   const { namespace, name, labels, annotations } = inputs?.cluster.metadata ?? {};
   const seen = inputs && [{ ...inputs, cluster: [namespace, name, labels, annotations, inputs.cluster.spec] }, values];

@@ -62,10 +62,13 @@ export function hideValues(text: string, values: readonly string[]): string {
  */
 export function safeRefusal(
   message: string,
-  object: Pick<RenderedObject, 'apiVersion' | 'kind' | 'name' | 'namespace' | 'body' | 'sensitive'>,
+  object: Pick<
+    RenderedObject,
+    'apiVersion' | 'kind' | 'name' | 'namespace' | 'body' | 'sensitive' | 'lookedUp' | 'anonymous'
+  >,
 ): string {
   if (!object.sensitive) return message.replace(/&value\.\w+\{Value:(.{0,200})\}$/gm, '$1');
-  const known = [object.apiVersion, object.kind, object.name, object.namespace ?? ''];
+  const known = [object.apiVersion, object.kind, ...(object.anonymous ? [] : [object.name, object.namespace ?? ''])];
   const emptied = message
     .replace(/(expected \w+), got .*/g, '$1')
     .replace(/((?:Invalid|Unsupported|Duplicate) value|Not found): [^"\n].*?(?=: [a-z]|$)/gm, `$1: ${HIDDEN}`)
@@ -75,9 +78,11 @@ export function safeRefusal(
   const content = parseExactJson(object.body);
   const encoded = leavesOf([valueAt(content, 'data') ?? null, valueAt(content, 'binaryData') ?? null]);
   const keys = keysOf(content);
-  const isPlain = (key: string): boolean => key.length <= 100 && PLAIN_KEY.test(key);
+  const copied = new Set(object.lookedUp ? freeKeysOf(content) : []);
+  const isPlain = (key: string): boolean => key.length <= 100 && PLAIN_KEY.test(key) && !copied.has(key);
   const values = [
     ...leavesOf(content),
+    object.namespace ?? '',
     ...encoded.map((text) => Buffer.from(text, 'base64').toString()),
     ...keys.filter((key) => !isPlain(key)),
   ].filter((value) => !known.includes(value));
@@ -121,6 +126,13 @@ function cutsOf(form: string, text: string): string[] {
 function decoded(value: string): string[] {
   const text = /^[A-Za-z\d+/=\s]+$/.test(value) ? Buffer.from(value, 'base64').toString() : '';
   return text === '' || text.includes('\ufffd') ? [] : [text];
+}
+
+/** The keys of the maps that take any key. */
+function freeKeysOf(value: Json): string[] {
+  return Object.entries(typeof value === 'object' ? (value ?? {}) : {}).flatMap(([key, item]) =>
+    /^(data|binaryData|labels|annotations)$/.test(key) ? keysOf(item) : freeKeysOf(item),
+  );
 }
 
 function leavesOf(value: Json): string[] {

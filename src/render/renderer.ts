@@ -1,16 +1,20 @@
-import { canonicalJson, digestOf, isJsonObject, stringAt, valueAt, type JsonObject } from '../api/json.js';
+import { canonicalJson, digestOf, stringAt, withoutValuesAt, type JsonObject } from '../api/json.js';
 import { overLimit } from '../api/limits.js';
 import { SYSTEM_NAMESPACES } from '../api/names.js';
 import type { Problem } from '../api/reasons.js';
 import { describeEntry, ignoredPaths, sameEntry, type EntryId, type IgnoreRule } from '../api/set.js';
 import { chooseVersion, readCatalog, type CatalogFiles } from './catalog-format.js';
-import { chartObjects, hookEvents, hooksInOrder, NeedsChart, withoutValuesAt } from './chart-objects.js';
-import { InputError, inputProblem, malformedInput, within, type Labelled } from './errors.js';
+import { chartObjects, hooksInOrder, isHook, separateHooks, type SealedDraft } from './chart-objects.js';
+import { chartOverrides, mergeChartValues } from './chart-values.js';
+import { InputError, inputProblem, within, type Labelled } from './errors.js';
 import { FileReader } from './file-reader.js';
 import {
+  apisDefinedBy,
   filesOf,
   labelOfEntry,
   type Catalog,
+  type ChartOutput,
+  type ChartRequest,
   type ChartSource,
   type Content,
   type Rendered,
@@ -21,7 +25,7 @@ import {
   type Source,
   type SourceFile,
 } from './job.js';
-import { seal, type Sealed } from './manifests.js';
+import { definedKind, seal, type Sealed } from './manifests.js';
 import { withMirroredImages, type Mirror } from './mirrors.js';
 import { applyPatches } from './patches.js';
 import { HIDDEN, publicNames, redacted, SHOW_SECRETS } from './redact.js';
@@ -30,8 +34,10 @@ import type { TemplateBounds } from './template/template.js';
 import { ValuesChecker } from './values-schema.js';
 
 /** An object that is parsed, but not yet patched or serialized. */
-interface Draft extends Pick<RenderedObject, 'entry' | 'sensitive' | 'release' | 'generated'>, Labelled {
+interface Draft
+  extends Pick<RenderedObject, 'entry' | 'sensitive' | 'release' | 'generated' | 'lookedUp' | 'anonymous'>, Labelled {
   object: JsonObject;
+  inCrdsFolder?: boolean;
   /** For an object from a chart, the digest of what Helm was given. */
   input?: string;
   ignoreFields?: IgnoreRule[];
@@ -40,9 +46,8 @@ interface Draft extends Pick<RenderedObject, 'entry' | 'sensitive' | 'release' |
 /** The content that one cluster gets from a source, with the context for its templates. */
 interface Prepared extends Content {
   context: object;
-  /** The user's `chartValues` for an add-on's chart. They override its values template. */
-  overrides?: JsonObject;
-  ignoreFields?: IgnoreRule[];
+  /** The layers of values, lowest first. */
+  layers: JsonObject[];
   version?: string;
 }
 
@@ -65,7 +70,6 @@ export class Renderer {
     try {
       return this.renderOrThrow(job);
     } catch (error) {
-      if (error instanceof NeedsChart) return { needs: error.request };
       if (error instanceof NeedsInput) return { needs: error.input };
       return job.secretValues ? withoutComputed(error, job) : inputProblem(error);
     }
@@ -96,10 +100,11 @@ export class Renderer {
     }
   }
 
-  private renderOrThrow(job: RenderJob): Rendered {
+  private renderOrThrow(job: RenderJob): RenderResult {
     const { limits } = this.bounds;
     const entries: Rendered['entries'] = [];
     const releases: Release[] = [];
+    const needs: ChartRequest[] = [];
     let drafts: Draft[] = [];
     const add = (part: Labelled, { ignoreFields }: Prepared, more: () => Draft[]): void =>
       within(part, () => {
@@ -111,40 +116,44 @@ export class Renderer {
       const prepared = within(labelOfEntry(entry), () => this.prepare(source, job));
       entries.push({ ...entry, version: prepared.version });
       for (const file of prepared.files) add(file, prepared, () => this.draft(file, prepared.context, entry, job));
-      if (!prepared.chart) continue;
-      const { release, objects } = this.draftChart(prepared.chart, prepared, source, job);
-      releases.push(release);
+      const { chart, ignoreFields } = prepared;
+      const output = job.charts?.[describeEntry(entry)];
+      if (chart && !output) needs.push(this.requestFor(chart, prepared, source, job));
+      if (!chart || !output) continue;
+      const { release: name, namespace, ref } = chart;
+      releases.push({ entry, name, namespace, version: ref.version, input: output.input, ignoreFields });
+      const objects = this.draftChart(chart, output, entry, job);
       add(labelOfEntry(entry), prepared, () => objects);
     }
+    if (needs.length > 0) {
+      const provided = apisDefinedBy(drafts.map(({ object }) => ({ defines: definedKind(object) })));
+      return { needs: needs.map((request) => ({ ...request, provided })) };
+    }
     for (const release of releases) drafts = drafts.concat(missingNamespace(release, drafts));
-    const scope = { targetNamespace: job.targetNamespace, limits };
+    const scope = { targetNamespace: job.targetNamespace, partial: job.partial, limits };
     drafts = applyPatches(drafts, job.setPatches, { ...scope, owner: 'set' });
     drafts = applyPatches(drafts, job.bindingPatches, { ...scope, owner: 'binding' });
-    const all = this.sealAll(drafts);
-    const isHook = ({ object, sealed }: (typeof all)[number]): boolean =>
-      sealed.release !== undefined && hookEvents(object).length > 0;
+    const { objects, hooks } = separateHooks(this.sealAll(drafts));
     const hooksOf = (entry: EntryId): RenderedRelease['hooks'] =>
-      hooksInOrder(all.filter((one) => isHook(one) && sameEntry(one.sealed.entry, entry)));
-    return {
-      entries,
-      objects: all.filter((one) => !isHook(one)).map(({ sealed }) => sealed),
-      releases: releases.map((release) => ({ ...release, hooks: hooksOf(release.entry) })),
-    };
+      hooksInOrder(hooks.filter(({ sealed }) => sameEntry(sealed.entry, entry)));
+    return { entries, objects, releases: releases.map((release) => ({ ...release, hooks: hooksOf(release.entry) })) };
   }
 
   private prepare(source: Source, { inputs, values }: RenderJob): Prepared {
     if ('files' in source) {
       const context = inputs ? templateContext(inputs, mergeValues(values)) : {};
-      return { files: source.files, chart: source.chart, context, version: source.chart?.ref.version };
+      return { ...source, context, layers: values, version: source.chart?.ref.version };
     }
     if (!inputs) throw new Error('an add-on is rendered for a cluster');
-    const { name } = source.entry;
     const chosen = chooseVersion(source.versions, inputs);
-    const merged = mergeValues([chosen.values, ...values]);
+    const layers = [chosen.values, ...values];
+    const merged = mergeValues(layers);
     if (chosen.valuesSchema) this.values.check(merged, chosen.valuesSchema);
-    const overrides = valueAt(merged, 'chartValues', name) ?? {};
-    if (!isJsonObject(overrides)) throw malformedInput(`values.chartValues.${name} must be a map`);
-    return { ...chosen, overrides, context: templateContext(inputs, merged, { name, version: chosen.version }) };
+    return {
+      ...chosen,
+      layers,
+      context: templateContext(inputs, merged, { name: source.entry.name, version: chosen.version }),
+    };
   }
 
   private draft(file: SourceFile, context: object, entry: EntryId, job: RenderJob): Draft[] {
@@ -158,65 +167,63 @@ export class Renderer {
     }));
   }
 
-  private draftChart(
-    { ref, release: name, namespace, hooks, values: file }: ChartSource,
-    prepared: Prepared,
-    source: Source,
-    job: RenderJob,
-  ): { release: Release; objects: Draft[] } {
+  private requestFor(chart: ChartSource, prepared: Prepared, source: Source, job: RenderJob): ChartRequest {
+    const { ref, release, namespace, digest, values: file } = chart;
     const { entry } = source;
-    const place = describeEntry(entry);
-    const output = job.charts?.[place];
-    if (!output) {
-      const values = this.chartValues(prepared);
-      const isTainted = job.secretValues && values !== this.chartValuesWithoutSecrets(source, job);
-      const tainted = isTainted ? { names: publicNames(file ? [file] : [], job.values) } : undefined;
-      throw new NeedsChart({ entry, place, ref, release: name, namespace, values, tainted });
-    }
-    const { input } = output;
-    const objects = chartObjects(this.reader, output, namespace, { entry })
-      .filter(({ object }) => hooks !== 'Skip' || hookEvents(object).length === 0)
-      .map((one) => {
-        const sensitive = job.secretValues || one.object.kind === 'Secret' || one.generated !== undefined;
-        return { ...one, entry, sensitive, release: name, input };
-      });
-    return { release: { entry, name, namespace, version: ref.version, input }, objects };
+    const values = this.chartValues(prepared, entry);
+    const isTainted = job.secretValues && values !== this.chartValuesWithoutSecrets(source, job);
+    const tainted = isTainted ? { names: publicNames(file ? [file] : [], job.values) } : undefined;
+    return { entry, place: describeEntry(entry), ref, release, namespace, digest, values, tainted };
   }
 
-  private chartValues({ chart, context, overrides = {} }: Prepared): string {
+  private draftChart(
+    { release, namespace, hooks }: ChartSource,
+    output: ChartOutput,
+    entry: EntryId,
+    job: RenderJob,
+  ): Draft[] {
+    return chartObjects(this.reader, output, namespace, { entry })
+      .filter((one) => hooks !== 'Skip' || !isHook(one))
+      .map((one) => {
+        const sensitive = job.secretValues || one.object.kind === 'Secret' || Boolean(one.generated ?? one.lookedUp);
+        return { ...one, entry, sensitive, release, input: output.input };
+      });
+  }
+
+  private chartValues({ chart, context, layers }: Prepared, entry: EntryId): string {
     const file = chart?.values;
     const own = file ? within(file, () => this.reader.readValues(file, context)) : {};
-    // A null must reach Helm, where it removes one of the chart's defaults. Merging would drop it.
-    return canonicalJson(Object.keys(overrides).length > 0 ? mergeValues([own, overrides]) : own);
+    const overrides = within(labelOfEntry(entry), () => chartOverrides(layers, entry.name));
+    return canonicalJson(mergeChartValues([own, ...overrides]));
   }
 
   /** A set's entries share its values. If a chart's values are the same without the Secrets, no secret reaches it. */
   private chartValuesWithoutSecrets(source: Source, job: RenderJob): string | undefined {
     const values = job.values.filter((_, index) => job.secretLayers?.includes(index) === false);
     try {
-      return this.chartValues(this.prepare(source, { ...job, values }));
+      return this.chartValues(this.prepare(source, { ...job, values }), source.entry);
     } catch (error) {
       if (error instanceof InputError || error instanceof NeedsInput) return undefined;
       throw error;
     }
   }
 
-  private sealAll(drafts: Draft[]): { object: JsonObject; sealed: RenderedObject }[] {
+  private sealAll(drafts: Draft[]): SealedDraft[] {
     const { limits } = this.bounds;
     let bytes = 0;
-    return drafts.map(({ object, input, generated, ignoreFields, origin, ...rest }) =>
+    return drafts.map(({ object, input, generated, ignoreFields, origin, inCrdsFolder, ...rest }) =>
       within({ place: rest.place, origin }, () => {
         const sealed = { ...this.seal(object), ...rest };
         if (ignoreFields) sealed.ignored = [...(sealed.ignored ?? []), ...ignoredPaths(ignoreFields, sealed)];
         bytes += Buffer.byteLength(sealed.body);
         if (bytes > limits.maxRenderBytes) throw new InputError(overLimit('maxRenderBytes', limits));
-        if (!generated) return { object, sealed };
+        if (!generated) return { object, sealed, inCrdsFolder };
         // A generated value may depend on the chart's inputs, so the hash covers those in its place.
         const hash = digestOf([this.seal(withoutValuesAt(object, generated)).hash, input]);
         const sent = generated.map((path) =>
           object.kind === 'Secret' ? path.replace(/^\/stringData\//, '/data/') : path,
         );
-        return { object, sealed: { ...sealed, hash, generated: sent } };
+        return { object, sealed: { ...sealed, hash, generated: sent }, inCrdsFolder };
       }),
     );
   }

@@ -38,7 +38,7 @@ export class RevisionStore {
   }
 
   save(set: ResourceSet, revision: Revision): Promise<void> {
-    return this.storeOf(revision.id).writeParts(secretOf(set, revision.id), set, encodeRevision(revision));
+    return this.storeOf(revision.id).writeParts(secretOf(set, revision.id), encodeRevision(revision), { owner: set });
   }
 
   delete(set: ResourceSet, id: string): Promise<void> {
@@ -58,6 +58,7 @@ export class RevisionStore {
       key: 'revision.json.gz',
       version: REVISION_FORMAT,
       maxBytes: MAX_MULTIPART_BYTES,
+      multipart: true,
       decode: decodeRevision,
       unreadable: (name, cause) => ({
         reason: 'RolloutUnreadable',

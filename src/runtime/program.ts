@@ -29,7 +29,7 @@ export class ProgramError extends Error {
 }
 
 const INHERITED = ['PATH', 'HTTPS_PROXY', 'HTTP_PROXY', 'NO_PROXY', 'https_proxy', 'http_proxy', 'no_proxy'];
-const MAX_STDERR = 16 * 1024;
+const MAX_STDERR = 1024 * 1024;
 const NOT_FOUND = 127;
 
 // The limits are in KiB, in blocks of 512 bytes and in seconds. A system that cannot set one still runs the program.
@@ -39,12 +39,12 @@ const BOUNDED =
 
 /** Runs other programs on users' input: with none of our environment or settings, and within the limits. */
 export class Programs {
-  private readonly inherited: NodeJS.ProcessEnv;
+  readonly inherited: NodeJS.ProcessEnv;
 
   constructor(
     env: NodeJS.ProcessEnv,
     private readonly limits: Limits,
-    private readonly signal: AbortSignal,
+    readonly signal: AbortSignal,
   ) {
     this.inherited = Object.fromEntries(INHERITED.map((name) => [name, env[name]]));
   }

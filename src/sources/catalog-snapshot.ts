@@ -32,6 +32,7 @@ const SNAPSHOT: SecretFormat<Snapshot> = {
   key: 'catalog.json.gz',
   version: SNAPSHOT_FORMAT,
   maxBytes: MAX_MULTIPART_BYTES,
+  multipart: true,
   decode: (text) => snapshotSchema.safeParse(parseJson(text)).data,
   unreadable: (name, cause, isNewer) => {
     const advice = isNewer ? 'Upgrade, or delete that Secret' : 'The next good commit that is fetched replaces it';
@@ -67,6 +68,6 @@ export class CatalogSnapshots {
   save(catalog: AddonCatalog, { commit, path, files }: Snapshot): Promise<void> {
     const encoded = [...files].map(([name, bytes]) => [name, Buffer.from(bytes).toString('base64')]);
     const text = JSON.stringify({ format: SNAPSHOT_FORMAT, commit, path, files: encoded });
-    return this.store.writeParts(snapshotSecretOf(catalog), catalog, text);
+    return this.store.writeParts(snapshotSecretOf(catalog), text, { owner: catalog });
   }
 }

@@ -6,7 +6,7 @@ import { shorten, type Problem } from '../api/reasons.js';
 import { addonFolders, type CatalogFiles } from '../render/catalog-format.js';
 import { hideValues } from '../render/redact.js';
 import { ProgramError } from '../runtime/program.js';
-import { secretsOf, writeTrust, type FetchOptions, type RemoteAccess } from './remote-access.js';
+import { authorizationHeader, secretsOf, writeTls, type FetchOptions, type RemoteAccess } from './remote-access.js';
 
 export interface Checkout {
   commit: string;
@@ -20,7 +20,7 @@ type Git = (args: string[], input?: string) => Promise<Buffer>;
 
 const SSH = [
   'ssh -F /dev/null -i "$HOME/identity" -o UserKnownHostsFile="$HOME/known_hosts" -o GlobalKnownHostsFile=/dev/null',
-  '-o StrictHostKeyChecking=yes -o BatchMode=yes -o IdentitiesOnly=yes -o IdentityAgent=none -o ConnectTimeout=20',
+  '-o StrictHostKeyChecking=yes -o PreferredAuthentications=publickey -o IdentitiesOnly=yes -o IdentityAgent=none -o ConnectTimeout=20',
 ].join(' ');
 
 const MAX_FILES = 20_000;
@@ -41,7 +41,9 @@ export function fetchCatalog<Known extends { tip: string } = never>(
     const env = await prepare(folder, source.url, access, options.authority);
     const git: Git = (args, input) =>
       programs.run({ program: 'git', args, folder, env, input, time: 'maxFetchMs', output: 'maxSourceBytes' });
-    const { url, ref = 'HEAD' } = source;
+    const { ref = 'HEAD' } = source;
+    // With a user name in the URL, Git would look for that user's password and not for the Secret's.
+    const url = authorizationHeader(access) ? source.url.replace(/^(https?:\/\/)[^/@]*@/, '$1') : source.url;
     await git(['init', '--quiet', '--bare', '--template=']);
     const found = await resolve(git, url, ref);
     const tip = found?.tip ?? ref;
@@ -64,7 +66,9 @@ export function fetchCatalog<Known extends { tip: string } = never>(
     if (!(error instanceof ProgramError)) throw error;
     // Git reports that it cannot prompt, where the user needs to hear about credentials.
     const cause = error.message.includes('terminal prompts disabled')
-      ? 'it needs a secretRef with a username and a password'
+      ? authorizationHeader(access)
+        ? "the server refuses the secretRef's credentials"
+        : 'it needs a secretRef with a username and a password, or a bearerToken'
       : shorten(hideValues(error.message, secretsOf(access)), MAX_CAUSE);
     return { reason: 'FetchFailed', message: `${source.url} cannot be fetched: ${cause}`, retry: 'backoff' };
   });
@@ -77,8 +81,9 @@ async function prepare(
   access: RemoteAccess,
   authority?: string,
 ): Promise<Record<string, string>> {
-  const write = (name: string, text: string): Promise<void> => writeFile(join(folder, name), text, { mode: 0o600 });
-  const { username, password, identity, known_hosts: knownHosts } = access;
+  const write = (name: string, text: string, mode = 0o600): Promise<void> =>
+    writeFile(join(folder, name), text, { mode });
+  const { username, password, bearerToken, identity, known_hosts: knownHosts } = access;
   const isSsh = !/^https?:/.test(url);
   if (isSsh) {
     if (!identity || !knownHosts)
@@ -86,6 +91,8 @@ async function prepare(
     await Promise.all([
       write('identity', `${identity.replaceAll('\r', '').trim()}\n`),
       write('known_hosts', knownHosts),
+      write('passphrase', password ?? ''),
+      write('askpass', '#!/bin/sh\nIFS= read -r line <"$HOME/passphrase"\nprintf "%s\\n" "$line"\n', 0o700),
     ]);
   } else if (username !== undefined && password !== undefined) {
     // Stored for this host alone, so a redirect to another does not get them.
@@ -95,19 +102,23 @@ async function prepare(
       `${scheme}://${encodeURIComponent(username)}:${encodeURIComponent(password)}@${host}\n`,
     );
   }
-  const trust = await writeTrust(folder, [access['ca.crt'], authority]);
+  const { ca, cert, key } = await writeTls(folder, access, authority);
   // With everything in one pack, the limit on a file's size bounds the download.
-  await write(
-    '.gitconfig',
-    '[credential]\nhelper = store\n[fetch]\nunpackLimit = 1\n[gc]\nauto = 0\n[maintenance]\nauto = false\n[pack]\nthreads = 1\n',
-  );
+  const settings =
+    '[credential]\nhelper = store\n[fetch]\nunpackLimit = 1\n[gc]\nauto = 0\n[maintenance]\nauto = false\n[pack]\nthreads = 1\n';
+  // Git would send the header to wherever a redirect leads.
+  const bearer = `[http]\nfollowRedirects = false\nextraHeader = "Authorization: Bearer ${bearerToken}"\n`;
+  await write('.gitconfig', settings + (bearerToken ? bearer : ''));
   return {
     GIT_DIR: join(folder, 'repository'),
     GIT_CONFIG_NOSYSTEM: '1',
     GIT_TERMINAL_PROMPT: '0',
     GIT_ALLOW_PROTOCOL: isSsh ? 'ssh' : url.startsWith('https:') ? 'https' : 'http:https',
     GIT_SSH_COMMAND: SSH,
-    ...(trust && { GIT_SSL_CAINFO: trust }),
+    SSH_ASKPASS: join(folder, 'askpass'),
+    SSH_ASKPASS_REQUIRE: 'force',
+    ...(ca && { GIT_SSL_CAINFO: ca }),
+    ...(cert && key && { GIT_SSL_CERT: cert, GIT_SSL_KEY: key }),
   };
 }
 

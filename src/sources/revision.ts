@@ -1,5 +1,6 @@
-import type { ChartRef } from '../api/chart.js';
+import { chartKey } from '../api/chart.js';
 import { canonicalJson, sameJson, sha256, valueAt } from '../api/json.js';
+import type { NamespacedName } from '../api/object.js';
 import { firstFew, isProblem, type Problem } from '../api/reasons.js';
 import {
   describeEntry,
@@ -13,7 +14,7 @@ import {
 import { reachableVersions } from '../render/catalog-format.js';
 import type { Source, SourceFile } from '../render/job.js';
 import type { Track } from '../runtime/dependencies.js';
-import { readValuesLayer, type DataObjects, type ValuesLayer } from './data-objects.js';
+import { readValuesLayer, type ValuesLayer } from './data-objects.js';
 import { SOURCE_KINDS, type SourceReaders } from './kinds/registry.js';
 
 /** What all of a set's clusters share, as read at one moment. A part that could not be read is a Problem. */
@@ -23,7 +24,7 @@ export interface Revision {
   sources: (Source | (Problem & { entry: EntryId }))[];
   /** For each item of `valuesFrom`: its layer if it is read `from: Set`. */
   layers: (ValuesLayer | Problem | undefined)[];
-  /** For a stored revision: its charts as they were downloaded, by `chartKey`. */
+  /** Charts as they were downloaded, by `chartKey`: those of HelmChart entries, and in a stored revision all. */
   archives?: ReadonlyMap<string, Buffer>;
 }
 
@@ -32,34 +33,34 @@ type FileNamer = (file: SourceFile, entry: EntryId, version?: string) => string;
 const TARGETING_FIELDS = ['clusterSelector', 'namespaceSelector', 'rollout', 'deletionGuard', 'suspend'];
 
 export class RevisionReader {
-  private readonly readers: SourceReaders;
-
-  constructor(objects: DataObjects, catalogs: SourceReaders['catalogs'], charts: SourceReaders['charts']) {
-    this.readers = { objects, catalogs, charts };
-  }
+  constructor(private readonly readers: SourceReaders) {}
 
   async read(set: ResourceSet, track: Track): Promise<Revision> {
     const { metadata, spec } = set;
+    const archives = new Map<string, Buffer>();
     const fetching = entriesOf(spec).map(async (resource) => {
       const entry = { kind: resource.kind, name: resource.name };
-      const artifact = await SOURCE_KINDS[resource.kind].fetch(resource, set, this.readers, track);
-      return isProblem(artifact) ? { entry, origin: { entry }, ...artifact } : { entry, ...artifact };
+      const fetched = await SOURCE_KINDS[resource.kind].fetch(resource, set, this.readers, track);
+      if (isProblem(fetched)) return { entry, origin: { entry }, ...fetched };
+      const { archive, ...artifact } = fetched;
+      if (archive && 'files' in artifact && artifact.chart) archives.set(chartKey(artifact.chart.ref), archive);
+      return { entry, ...artifact };
     });
     const reading = (spec.valuesFrom ?? []).map(async (source) =>
       source.from === 'Set' ? readValuesLayer(this.readers.objects, source, metadata.namespace, track) : undefined,
     );
     const [sources, layers] = await Promise.all([Promise.all(fetching), Promise.all(reading)]);
-    return { id: revisionId({ spec, sources, layers }), spec, sources, layers };
+    return { id: revisionId({ spec, sources, layers }), spec, sources, layers, archives };
   }
 
-  /** The revision with every chart that a cluster may need. `namespace` is the set's. */
-  async withArchives(revision: Revision, namespace: string, track: Track): Promise<Revision | Problem> {
-    const archives = new Map<string, Buffer>();
+  /** The revision with every chart that a cluster may need. */
+  async withArchives(revision: Revision, set: NamespacedName, track: Track): Promise<Revision | Problem> {
+    const archives = new Map(revision.archives);
     for (const source of revision.sources) {
       if (isProblem(source)) return source;
-      for (const { chart } of 'versions' in source ? reachableVersions(source.versions) : [source]) {
+      for (const { chart } of 'versions' in source ? reachableVersions(source.versions) : []) {
         const found =
-          chart && (await this.readers.charts.get(describeEntry(source.entry), chart.ref, namespace, track));
+          chart && (await this.readers.charts.get(chart.ref, { set, place: describeEntry(source.entry), track }));
         if (found && isProblem(found)) return found;
         if (found) archives.set(chartKey(chart.ref), found.downloaded);
       }
@@ -84,10 +85,6 @@ export function problemAmong(results: readonly (object | undefined)[]): Problem 
   return { reason, origin, retry, message: withOthers(message), detail: detail && withOthers(detail) };
 }
 
-export function chartKey({ repository, name, version }: ChartRef): string {
-  return `${repository} ${name} ${version}`;
-}
-
 /** The fields of the spec and the entries that differ, by name. */
 export function changesBetween(before: Revision, after: Revision): string[] {
   const [old, current] = [revisedFields(before.spec), revisedFields(after.spec)];
@@ -109,7 +106,11 @@ export function changesBetween(before: Revision, after: Revision): string[] {
 /** The spec without the fields that only say which clusters get a revision, and when. */
 function revisedFields(spec: SetSpec): object {
   const content = Object.entries(spec).filter(([key]) => !TARGETING_FIELDS.includes(key));
-  return { ...Object.fromEntries(content), strategy: strategyOf(spec) };
+  const resources = spec.resources.map((one) => ({
+    ...one,
+    chart: one.chart && { ...one.chart, interval: undefined },
+  }));
+  return { ...Object.fromEntries(content), resources, strategy: strategyOf(spec) };
 }
 
 /**

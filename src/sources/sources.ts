@@ -14,9 +14,10 @@ import { Programs } from '../runtime/program.js';
 import { CatalogSnapshots } from './catalog-snapshot.js';
 import { BUILT_IN_CATALOG, loadCatalog } from './catalog.js';
 import { Catalogs } from './catalogs.js';
-import { Charts } from './charts.js';
+import { Charts } from './charts/downloads.js';
+import { Helm } from './charts/helm.js';
+import { StoredCharts } from './charts/stored.js';
 import { dataKey, DataObjects } from './data-objects.js';
-import { Helm } from './helm.js';
 import { ProviderObjects } from './provider-objects.js';
 import type { FetchOptions } from './remote-access.js';
 import { RevisionReader } from './revision.js';
@@ -45,6 +46,7 @@ export interface Sources {
   catalogs: Catalogs;
   git: FetchOptions;
   charts: Charts;
+  storedCharts: StoredCharts;
   helm: Helm;
   revisions: RevisionReader;
   pool: RenderPool;
@@ -73,6 +75,7 @@ export async function openSources(
   const charts = new Charts({ ...git, objects, dependencies, mirrors });
   const providers = new ProviderObjects({ client, namespace, dependencies, log, signal });
   const helm = new Helm(git.programs);
-  const revisions = new RevisionReader(objects, catalogs, charts);
-  return { secrets, configMaps, catalogObjects, objects, providers, catalogs, git, charts, helm, revisions, pool };
+  const readers = { objects, catalogs, charts, storedCharts: new StoredCharts(client, secrets.versions) };
+  const revisions = new RevisionReader(readers);
+  return { ...readers, secrets, configMaps, catalogObjects, providers, git, helm, revisions, pool };
 }

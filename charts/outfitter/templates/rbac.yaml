@@ -11,7 +11,7 @@
     verbs: [patch]
   # Sources, values and kubeconfigs. The patch is for the label that makes clusterctl move them.
   - { apiGroups: [''], resources: [configmaps, secrets], verbs: [get, list, watch, patch] }
-  # A catalog's last good commit, and a rollout's position and revisions.
+  # A catalog's last good commit, a set's charts, and a rollout's position and revisions.
   - { apiGroups: [''], resources: [secrets], verbs: [create, delete] }
   - { apiGroups: [''], resources: [events], verbs: [create] }
   # To detect a set that is deleted along with its namespace, which uninstalls nothing. In a Role this covers only that namespace.

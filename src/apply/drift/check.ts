@@ -135,6 +135,8 @@ async function compare(
   if (paths.length === 0 || bySets) return {};
   // Kubernetes does not record who removes a field.
   const who = managers.length > 0 ? ` by ${managers.join(', ')}` : '';
+  // A key may have come from what the chart looked up.
+  if (lastApplied.lookedUp) return { description: `was changed${who}` };
   return { description: `was changed${who} (${firstFew(paths.map((one) => shorten(one, MAX_PATH)))})` };
 }
 
@@ -145,8 +147,8 @@ export function previewApply(
   object: PlacedObject,
   liveText: string | undefined,
 ): Promise<KubeObject | ApiError> {
-  const kept = pathsToKeep(policy.ignoreFields, object);
-  const body = liveText && kept.length > 0 ? keepingLive(object.body, parseExactJson(liveText), kept) : object.body;
+  const live = liveText && pathsToKeep(policy.ignoreFields, object).length > 0 ? parseExactJson(liveText) : undefined;
+  const body = live ? keepingLive(object.body, live, pathsToKeep(policy.ignoreFields, object, live)) : object.body;
   return connection.client.preview(path, body, policy.manager).catch(catchRefusal);
 }
 

@@ -9,21 +9,22 @@ const MAX_BYTES = 64 * 1024 * 1024;
 /** Helm itself and Flux. The Helm add-on provider is `manager`, a name that counts only beside Helm's annotation. */
 const HELM_MANAGERS = new Set<string | undefined>(['helm', 'helm-controller']);
 
-/** The chart version of a release that Helm has deployed under this name, if there is one. */
+/** The revision and the chart version of a release that Helm has deployed under this name, if there is one. */
 export async function deployedByHelm(
   client: KubeClient,
   { namespace, name }: NamespacedName,
-): Promise<{ version?: string } | undefined> {
+): Promise<{ revision: number; version?: string } | undefined> {
   const query = { labelSelector: `owner=helm,name=${name},status=deployed` };
   const [secret] = (await client.list<DataObject>(pathOf(SECRETS, { namespace }), { query })).items;
   if (!secret) return undefined;
+  const revision = Number(/^[1-9]\d{0,8}$/.exec(secret.metadata.labels?.version ?? '')?.[0] ?? 1);
   try {
     // Helm encodes it once, and the Secret again.
     const packed = Buffer.from(Buffer.from(secret.data?.release ?? '', 'base64').toString(), 'base64');
     const release = parseJson(gunzipSync(packed, { maxOutputLength: MAX_BYTES }).toString());
-    return { version: stringAt(release, 'chart', 'metadata', 'version') };
+    return { revision, version: stringAt(release, 'chart', 'metadata', 'version') };
   } catch {
-    return {};
+    return { revision };
   }
 }
 

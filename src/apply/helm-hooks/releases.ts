@@ -5,6 +5,7 @@ import { sameEntry } from '../../api/set.js';
 import type { PeerInventories } from '../../inventory/claims.js';
 import { byObjectKey, objectKey } from '../../inventory/objects.js';
 import {
+  isInstalled,
   isNewRelease,
   releaseOf,
   removedReleases,
@@ -49,8 +50,7 @@ async function priorInInventories(
   let prior: PriorRelease | undefined;
   for (const inventory of [base, ...peers.inventories]) {
     const ownDigest = inventory === base && !store.inventory?.released && releaseOf(base, desired.entry)?.digest;
-    for (const { digest, objects, run } of inventory.releases ?? []) {
-      if (digest === undefined && run?.event !== 'upgrade') continue;
+    for (const { digest, objects, run } of inventory.releases?.filter(isInstalled) ?? []) {
       const shared = new Set(objects.filter((key) => keys.has(key)));
       const recorded = inventory.objects.filter((object) => shared.has(objectKey(object)));
       if (!(ownDigest && digest === ownDigest) && !(await anyRemains(connection, recorded))) continue;
@@ -101,7 +101,7 @@ export async function advance(
   if (problem) return problem;
   await save(
     run.phase === 'pre'
-      ? { ...release, run: { ...run, phase: 'post', done: 0, next: undefined, temporary: undefined } }
+      ? { ...release, run: { id: run.id, event: run.event, digest: run.digest, phase: 'post', done: 0 } }
       : { ...release, digest: run.digest, run: undefined },
   );
   return undefined;

@@ -11,10 +11,10 @@ import type { WatchView } from '../../apply/managed-watch.js';
 import { keepOnLeaving } from '../../apply/prune/filters.js';
 import { applySet } from '../../engine/apply.js';
 import { reconcileDrift } from '../../engine/drift.js';
-import { changeOf } from '../../engine/gates.js';
+import { changeOf, checkGates } from '../../engine/gates.js';
 import { keepStatusOf, objectsToKeep, type KeepRequest } from '../../engine/keep.js';
 import { abandonUninstall, mayUninstall, orphanSet, pruneSet, uninstallSet } from '../../engine/prune.js';
-import { importFromCore, resolveDesired } from '../../engine/resolve.js';
+import { importFromCore, resolveDesired, resolveInstalled } from '../../engine/resolve.js';
 import {
   clusterProblemOf,
   openTarget,
@@ -178,20 +178,24 @@ export class BindingReconciler {
 
     // Resolve: render the set for this cluster.
     await importFromCore(assigned, store);
-    const resolved = await resolveDesired(engine, assigned, store.inventory, assignment.frozen);
+    const resolved = await resolveDesired(engine, assigned, store, assignment.frozen);
     if (!resolved) return { result: {} };
     const [desired, renderProblem] = isProblem(resolved.desired) ? [undefined, resolved.desired] : [resolved.desired];
 
     // Plan and execute the writes.
     let problem: Hold | undefined = renderProblem;
-    if (desired && !retained) {
-      const change = assignment.returning ? 'rollback' : changeOf(store.inventory, desired);
-      ({ problem } = await applySet(target, desired, { gates: engine.gates, input: { ...assigned, change } }));
-    }
+    const change = assignment.returning ? 'rollback' : changeOf(store.inventory, resolved.revision);
+    const gating = { gates: engine.gates, input: { ...assigned, change } } as const;
+    if (desired && !retained)
+      ({ problem } = await applySet(target, { ...desired, isRollback: assignment.returning }, gating));
+    // A chart may fail for want of what its dependencies bring, so it is rendered again when they are ready.
+    else if (renderProblem?.reason === 'RenderFailed' && renderProblem.retry)
+      problem = (await checkGates(gating.gates, gating.input)) ?? problem;
 
     // Repairs and health checks go on even if the set cannot be rendered or applied.
     const view = await watchInstalled(target, pair.set, spec, enqueue);
     const lastAppliedOf = connections.lastAppliedOf(pair, desired?.objects ?? []);
+    connections.lastAppliedOf(pair, await resolveInstalled(engine, assigned, store, lastAppliedOf));
     const drift = await reconcileDrift(target, driftPolicyOf(spec), view, lastAppliedOf);
     const pruneHold = retained ? undefined : await pruneSet(target, assigned, problem ? undefined : desired);
     const unhealthy = await checkHealth(target, view);
@@ -328,7 +332,7 @@ export class BindingReconciler {
       if (!deletes || !mayUninstall(target, scope)) return orphan(target);
       const [cascade, keep] = await Promise.all([
         engine.fleet.cascadingDeletionOf([set, binding]),
-        objectsToKeep(engine, scope),
+        objectsToKeep(engine, { ...scope, live: target }),
       ]);
       if (cascade) return isProblem(cascade) ? cascade : orphan(target, `, since ${cascade.name} is being deleted`);
       if (isProblem(keep)) {

@@ -191,7 +191,7 @@ export function maxBackoffOf(observation: Observation, timings: Timings): number
   const { problem, unrepaired, pruneHold, unchecked = [], unhealthy } = observation;
   const retries = [problem, unrepaired, pruneHold].map((one) => one && retryOf(one));
   if (retries.includes('soon')) return timings.retrySoonMs;
-  if (unchecked.length > 0 || unhealthy.some(({ unknown }) => unknown)) return timings.pollMs;
+  if (unchecked.length > 0 || unhealthy.some(({ unknown, unwatched }) => unknown ?? unwatched)) return timings.pollMs;
   return retries.includes('backoff') ? timings.retryBackoffMs : undefined;
 }
 

@@ -10,8 +10,8 @@ import { passesFilter } from '../../fleet/shard-filter.js';
 import { onlyStatusChanged } from '../../kube/store.js';
 import { jitter } from '../../runtime/backoff.js';
 import type { Track } from '../../runtime/dependencies.js';
+import { DOWNLOAD_RULES, FairSlots } from '../../runtime/fair-slots.js';
 import type { Result } from '../../runtime/reconcile.js';
-import { FairSlots } from '../../runtime/slots.js';
 import { WorkQueue } from '../../runtime/work-queue.js';
 import type { InUse } from '../../sources/catalogs.js';
 import { fetchCatalog, type Checkout } from '../../sources/git.js';
@@ -37,7 +37,7 @@ export class CatalogReconciler {
   readonly queue: WorkQueue<NamespacedName>;
   private readonly lastFetches = new Map<string, LastFetch>();
   /** A reconcile that waits for Git gives up its slot in the queue, so Git's processes need their own limit. */
-  private readonly fetches = new FairSlots(CONCURRENCY);
+  private readonly fetches = new FairSlots(CONCURRENCY, DOWNLOAD_RULES);
   private readonly running = new Map<string, AbortController>();
 
   constructor(

@@ -1,13 +1,15 @@
 import { clusterOfBinding } from '../../api/binding.js';
+import { warning } from '../../api/conditions.js';
 import { finalizersWithOurs, hasFinalizer } from '../../api/names.js';
 import { keyOf, nameOf, relativeName, type NamespacedName } from '../../api/object.js';
-import { isProblem, retryOf, type Problem } from '../../api/reasons.js';
+import { firstFew, isProblem, retryOf, type Problem } from '../../api/reasons.js';
 import type { ResourceSet } from '../../api/set.js';
 import type { DependsOn } from '../../engine/depends-on.js';
 import type { Member } from '../../fleet/fleet-index.js';
 import { pauseOf } from '../../fleet/pairing.js';
 import { deletingSetStatusOf, pausedSetStatusOf, setStatusOf } from '../../fleet/set-status.js';
 import { passesFilter } from '../../fleet/shard-filter.js';
+import { describeUnused, unusedValues } from '../../render/chart-values.js';
 import type { Track } from '../../runtime/dependencies.js';
 import { earliest, type ReconcileContext, type Result } from '../../runtime/reconcile.js';
 import { sourcesOf } from '../../sources/revision.js';
@@ -16,7 +18,7 @@ import { stampFor, type ObjectClient } from '../object-client.js';
 import type { DeletionGuards } from './deletion-guards.js';
 import type { Rollouts } from './rollouts.js';
 
-export interface SetReconcilerOptions extends Needs<'fleet' | 'revisions' | 'pool'> {
+export interface SetReconcilerOptions extends Needs<'fleet' | 'revisions' | 'pool' | 'events'> {
   sets: ObjectClient<ResourceSet>;
   dependsOn: DependsOn;
   rollouts: Rollouts;
@@ -64,6 +66,10 @@ export class SetReconciler {
     const report = { revision: id, problem, members: current, rollout: steered.status, deletions, approvals };
     await sets.updateStatus(set, setStatusOf(set, report, stampFor(set)));
     await decision.commit();
+    if (!isProblem(sources) && set.status?.revision !== id) {
+      const unused = unusedValues(set.spec.values, sources).map((path) => describeUnused(path, sources));
+      if (unused.length > 0) this.options.events.record(set, warning('UnusedValues', firstFew(unused)));
+    }
     return {
       requeueAfter: earliest(steered.afterMs, decision.afterMs),
       maxBackoff: problem && retryOf(problem) !== 'never' ? MAX_BACKOFF_MS : undefined,

@@ -78,7 +78,7 @@ export class Rollouts {
     const secret = { namespace: set.metadata.namespace, name: revisionName(set.metadata.name, latest.id) };
     track(dataKey({ kind: 'Secret', ...secret }));
     if ((!isNew && secrets.versions.get(secret)) || (await store.has(set, latest.id))) return undefined;
-    const complete = await revisions.withArchives(latest, set.metadata.namespace, track);
+    const complete = await revisions.withArchives(latest, set.metadata, track);
     return isProblem(complete) ? complete : store.save(set, complete).then(() => undefined);
   }
 

@@ -1,18 +1,33 @@
+import { chartKey, isExactVersion, type ChartRef } from '../../api/chart.js';
 import { isProblem } from '../../api/reasons.js';
 import { describeEntry, targetNamespaceOf } from '../../api/set.js';
+import type { Unreadable } from '../../kube/secret-store.js';
 import { valuesTemplateOf } from '../../render/catalog-format.js';
+import type { EntryArchive } from '../charts/stored.js';
 import type { SourceKind } from './registry.js';
 
 /** A chart from a Helm repository or an OCI registry. The entry's name is the release's. */
 export const helmChartKind: SourceKind = {
   sourceRef: () => undefined,
-  async fetch({ kind, name, chart: ref, namespace, hooks, valuesTemplate }, { metadata, spec }, { charts }, track) {
+  async fetch({ kind, name, chart: ref, namespace, hooks, valuesTemplate }, set, { charts, storedCharts }, track) {
     if (!ref) throw new Error('a HelmChart has a chart');
-    const label = describeEntry({ kind, name });
-    const chart = await charts.get(label, ref, metadata.namespace, track);
-    if (isProblem(chart)) return { ...chart, origin: { entry: { kind, name } } };
-    const values = valuesTemplateOf({ kind, name }, valuesTemplate, label);
-    const release = { release: name, namespace: namespace ?? targetNamespaceOf(spec) };
-    return { files: [], chart: { ref, ...release, hooks, values, digest: chart.digest } };
+    const place = describeEntry({ kind, name });
+    const stored = storedFor(await storedCharts.read(set, track), name, ref);
+    const archive = stored ?? (await charts.get(ref, { set: set.metadata, place, track }));
+    if (isProblem(archive)) return { ...archive, origin: { entry: { kind, name } } };
+    const values = valuesTemplateOf({ kind, name }, valuesTemplate, place);
+    const release = { release: name, namespace: namespace ?? targetNamespaceOf(set.spec) };
+    const resolved = {
+      ...ref,
+      interval: undefined,
+      version: isExactVersion(ref.version) ? ref.version : archive.version,
+    };
+    const chart = { ref: resolved, ...release, hooks, values, digest: archive.digest };
+    return { files: [], chart, archive: archive.downloaded };
   },
 };
+
+/** What is stored of an entry, if that is what the entry still asks for. An unreadable Secret only costs a download. */
+export function storedFor(all: EntryArchive[] | Unreadable, entry: string, ref: ChartRef): EntryArchive | undefined {
+  return isProblem(all) ? undefined : all.find((one) => one.entry === entry && one.asked === chartKey(ref));
+}

@@ -3,24 +3,28 @@ import type { ResourceRef, ResourceSet } from '../../api/set.js';
 import type { Artifact } from '../../render/job.js';
 import type { Track } from '../../runtime/dependencies.js';
 import type { Catalogs } from '../catalogs.js';
-import type { Charts } from '../charts.js';
+import type { Charts } from '../charts/downloads.js';
+import { StoredCharts } from '../charts/stored.js';
 import type { DataObjects } from '../data-objects.js';
 import { addonKind } from './addon.js';
 import { dataKind } from './data.js';
 import { helmChartKind } from './helm-chart.js';
 
+type Fetched = Artifact & { archive?: Buffer };
+
 export interface SourceReaders {
   objects: DataObjects;
   catalogs: Pick<Catalogs, 'read'>;
   charts: Pick<Charts, 'get'>;
+  storedCharts: Pick<StoredCharts, 'read'>;
 }
 
 /** One `kind` of a set's `resources`. A new kind needs its fields in api/set.ts, a file here and a line in registry.ts. */
 export interface SourceKind {
   /** The object in the set's namespace that holds the entry's files, if there is one. */
   sourceRef(entry: ResourceRef): Origin['source'];
-  /** Reads what all of the set's clusters share. The result becomes a part of the set's revision. */
-  fetch(entry: ResourceRef, set: ResourceSet, readers: SourceReaders, track: Track): Promise<Artifact | Problem>;
+  /** Reads what all of the set's clusters share. The result, with any chart's archive, becomes a part of the set's revision. */
+  fetch(entry: ResourceRef, set: ResourceSet, readers: SourceReaders, track: Track): Promise<Fetched | Problem>;
 }
 
 export const SOURCE_KINDS: Record<ResourceRef['kind'], SourceKind> = {

@@ -1,67 +1,59 @@
 import { constants } from 'node:buffer';
-import { mkdir, writeFile } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
-import { gunzip } from 'node:zlib';
-import { create, Parser, type ReadEntry } from 'tar';
-import { parseJson, sha256 } from '../api/json.js';
-import { DEFAULT_LIMITS, overLimit, type Limits } from '../api/limits.js';
-import { InputError } from '../render/errors.js';
+import { gunzip, gzip } from 'node:zlib';
+import { Header, Parser, Pax, type ReadEntry } from 'tar';
+import { parseDocument } from 'yaml';
+import { parseJson, sha256 } from '../../api/json.js';
+import { DEFAULT_LIMITS, overLimit, type Limits } from '../../api/limits.js';
+import { InputError } from '../../render/errors.js';
+import { traitsOf, type ChartTraits } from './traits.js';
 
-/** A chart that is safe to hand to Helm. */
-export interface Chart {
+/** A chart as it was downloaded. */
+export interface Archive {
+  version: string;
   downloaded: Buffer;
   /** The digest of `downloaded`. */
   digest: string;
-  /** The checked files, packed again for Helm. */
-  archive: Buffer;
-  /** Every word of its templates and values that could be an API group. */
-  words: ReadonlySet<string>;
-  /** Whether it calls random or time functions, which can make two runs differ. */
-  uses: { chance: boolean; clock: boolean };
 }
 
-type Files = Map<string, Buffer>;
+/** A chart that is safe to hand to Helm. */
+export interface Chart extends Archive {
+  name: string;
+  /** The checked files but for the templates, from `pack`. */
+  base: Buffer;
+  /** By path. A character stands for a byte, so that any encoding survives a rewrite. */
+  templates: ReadonlyMap<string, string>;
+  traits: ChartTraits;
+}
+
+export type Files = Map<string, Buffer>;
 
 const MAX_FILES = 20_000;
 const MAX_NESTING = 10;
 const SUBCHART = /^(charts\/[^/]+\/)*charts\/[^/]+\.tgz$/;
-const CHANCE = /\b(rand[A-Z]\w*|gen[A-Z]\w*|uuidv4|htpasswd|bcrypt|encryptAES|shuffle)\b/;
-const CLOCK = /\{\{[^}]{0,500}\b(now|ago)\b/;
-/** The errors that a bad path in the archive can cause. Anything else, such as a full disk, is this machine's fault. */
-const BAD_PATH = new Set<string | undefined>([
-  'EEXIST',
-  'EISDIR',
-  'ENOTDIR',
-  'ENAMETOOLONG',
-  'EILSEQ',
-  'ERR_INVALID_ARG_VALUE',
-]);
+const TEMPLATE_PATH = /^(charts\/[^/]+\/)*templates\//;
 const DIALECT = /^https?:\/\/json-schema\.org\/((draft-0[467]|draft\/20(19-09|20-12))\/)?schema#?$/;
 
 /** Packs a downloaded chart anew from its plain files, so that Helm sees nothing that was not looked at here. */
-export async function vetChart(downloaded: Buffer, folder: string, limits: Limits): Promise<Chart> {
+export async function vetChart(downloaded: Buffer, limits: Limits): Promise<Chart> {
   const files = await unpack(downloaded, limits, { bytes: limits.maxSourceBytes, files: MAX_FILES }, 0);
   if (!files.has('Chart.yaml')) throw new InputError('the archive has no Chart.yaml');
-  for (const [path, content] of files) {
-    if (path.endsWith('values.schema.json') && refersOutside(content)) continue;
-    const file = join(folder, 'chart', path);
-    await mkdir(dirname(file), { recursive: true })
-      .then(() => writeFile(file, content))
-      .catch((error: NodeJS.ErrnoException) => {
-        throw BAD_PATH.has(error.code) ? new InputError(`the archive's ${path} cannot be unpacked`) : error;
-      });
-  }
-  const texts = [...files]
-    .filter(([path]) => !/(^|\/)crds\/|\.(md|json)$/.test(path))
-    .map(([, content]) => content.toString());
+  const fieldOf = (key: string): string => topLevelField(String(files.get('Chart.yaml')), key);
+  // Helm prints CRDs in the order of the archive, and that order is part of a release's digest.
+  const sorted = [...files].sort(([a], [b]) => a.split('/').length - b.split('/').length || (a < b ? -1 : 1));
+  const kept = sorted.filter(([path, content]) => !(path.endsWith('values.schema.json') && refersOutside(content)));
+  const templates = kept.filter(([path]) => TEMPLATE_PATH.test(path));
   return {
-    downloaded,
-    digest: `sha256:${sha256(downloaded)}`,
-    archive: await create({ cwd: folder, gzip: true, portable: true }, ['chart']).concat(),
-    words: new Set(texts.flatMap(groupWords)),
-    uses: { chance: texts.some((text) => CHANCE.test(text)), clock: texts.some((text) => CLOCK.test(text)) },
+    ...archiveOf(downloaded, fieldOf('version')),
+    name: fieldOf('name'),
+    base: await pack(kept.filter(([path]) => !TEMPLATE_PATH.test(path))),
+    templates: new Map(templates.map(([path, content]) => [path, content.toString('latin1')])),
+    traits: traitsOf(files),
   };
+}
+
+export function archiveOf(downloaded: Buffer, version: string): Archive {
+  return { version, downloaded, digest: `sha256:${sha256(downloaded)}` };
 }
 
 /** The chart's files by relative path. No size limit applies, since `vetChart` has checked it. */
@@ -69,9 +61,21 @@ export function filesOfChart({ downloaded }: Chart): Promise<Files> {
   return unpack(downloaded, DEFAULT_LIMITS, { bytes: constants.MAX_LENGTH, files: MAX_FILES }, 0);
 }
 
-/** An API group is asked for as `group/version`, or is a whole quoted string or value. */
-export function groupWords(text: string): string[] {
-  return [...new Set(text.match(/[a-z][a-z0-9.-]{2,252}(?=[/"\n])/g))];
+/** A part of a chart's archive. Parts can be concatenated, since gzip allows that and none has tar's end marker. */
+export function pack(files: Iterable<readonly [string, Buffer]>): Promise<Buffer> {
+  const blocks = [...files].flatMap(([name, content]) => {
+    const path = `chart/${name}`;
+    const header = new Header({ path, type: 'File', mode: 0o644, size: content.length, mtime: new Date(0) });
+    const longName = header.encode() ? [new Pax({ path }).encode()] : [];
+    return [...longName, header.block as Buffer, content, Buffer.alloc(-content.length & 511)];
+  });
+  return promisify(gzip)(Buffer.concat(blocks), { level: 1 });
+}
+
+/** A Chart.yaml is read on the main thread, so only if it is of a usual size. */
+function topLevelField(text: string, key: string): string {
+  const value = parseDocument(text.slice(0, 256 * 1024), { schema: 'failsafe', uniqueKeys: false }).get(key);
+  return typeof value === 'string' ? value : '';
 }
 
 async function unpack(

@@ -1,5 +1,5 @@
-import { isJsonObject, parseJson } from '../api/json.js';
-import { HIDDEN, WORD, wordsOf } from '../render/redact.js';
+import { isJsonObject, parseJson } from '../../api/json.js';
+import { HIDDEN, WORD, wordsOf } from '../../render/redact.js';
 
 // A chart can decode, cut or reformat a value before Helm prints it, so a search for the secret would miss it. Instead
 // all of the text is hidden but what is known to come from Helm itself or from the chart's files.

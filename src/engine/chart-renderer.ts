@@ -1,0 +1,200 @@
+import { LRUCache } from 'lru-cache';
+import { chartKey } from '../api/chart.js';
+import type { Cluster } from '../api/cluster.js';
+import type { StoredRender } from '../api/inventory.js';
+import { groupOf, keyOf, type NamespacedName } from '../api/object.js';
+import { isProblem, retryOf, type Problem } from '../api/reasons.js';
+import { sameEntry } from '../api/set.js';
+import { deployedByHelm } from '../apply/helm-hooks/helm-release.js';
+import { hasLaterClaim } from '../inventory/claims.js';
+import { isInstalled, releaseOf } from '../inventory/releases.js';
+import { renderId, type StoredOutput } from '../inventory/render-store.js';
+import { apisDefinedBy, BARE_JOB, type ChartFile, type ChartOutput, type ChartRequest } from '../render/job.js';
+import { LoadingCache } from '../runtime/cache.js';
+import type { Chart } from '../sources/charts/archive.js';
+import type { HelmTarget } from '../sources/charts/helm.js';
+import { apisAskedAbout, groupsDefinedIn, traitsWith } from '../sources/charts/traits.js';
+import type { Revision } from '../sources/revision.js';
+import type { RendererParts, RenderRequest } from './cluster-renderer.js';
+import {
+  inventoryOn,
+  isCurrentRender,
+  lookUp,
+  releasesElsewhere,
+  type LiveCluster,
+  type RecordedRelease,
+} from './installed-releases.js';
+
+export interface ChartRender {
+  output: ChartOutput;
+  /** For the inventory. Absent with no cluster. */
+  record?: StoredRender;
+  /** It was rendered as before renders were stored. That is right only if it gives the release one of these digests. */
+  expected?: string[];
+}
+
+type Job = RenderRequest & { revision: Revision };
+
+const CACHE_BYTES = 128 * 1024 * 1024;
+const FILE_BYTES = 256;
+
+/** Gives a chart's output on one cluster: what is stored there if nothing has changed, or else that of a run of Helm. */
+export class ChartRenderer {
+  /** Most of a chart's documents are the same on all clusters, and are in memory once. */
+  private readonly files = new LRUCache<string, ChartFile>({ maxSize: CACHE_BYTES / 2 });
+  private readonly stored = new LoadingCache<{ output?: StoredOutput | Problem; size?: number }>(
+    CACHE_BYTES,
+    ({ size }) => size !== undefined && { size },
+  );
+
+  constructor(private readonly parts: Pick<RendererParts, 'charts' | 'helm' | 'pool'>) {}
+
+  async render(request: ChartRequest, job: Job): Promise<ChartRender | Problem> {
+    const { live, set } = job;
+    if (!live) return this.runHelm(request, job, 1);
+    const found = await inventoryOn(live, set.metadata);
+    // What the set has orphaned may have been removed since, so it counts only as another set's release would.
+    const inventory = found?.released ? undefined : found;
+    const release = releaseOf(inventory, request.entry);
+    const own = release ? [{ ...release, set: set.metadata }] : [];
+    // Sets that share a chart must agree on one render, so the one that waits for the objects takes the other's.
+    const isBehind = inventory?.objects.some(
+      (one) => hasLaterClaim(one) && one.pending && sameEntry(one.entry, request.entry),
+    );
+    const kept = isBehind ? undefined : await this.reuse(own, request, job, live);
+    if (kept) return kept;
+    const others = await releasesElsewhere(live, request, inventory);
+    const copied = await this.reuse([...others, ...(isBehind ? own : [])], request, job, live);
+    if (copied) return copied;
+
+    const known = [...own, ...others];
+    if (
+      known.length > 0 &&
+      known.every(({ render }) => !render) &&
+      !job.outdated?.some((one) => sameEntry(one, request.entry))
+    ) {
+      const plain = await this.runHelm(request, job, 1, 'plain');
+      if (!isProblem(plain))
+        return { ...plain, expected: known.flatMap(({ digest, run }) => [digest ?? [], run?.digest ?? []].flat()) };
+      if (retryOf(plain) !== 'never') return plain;
+    }
+    const revisions = known
+      .filter(isInstalled)
+      .flatMap(({ render, previous }) => [render?.revision ?? 1, previous?.revision ?? 1]);
+    const byHelm =
+      revisions.length > 0
+        ? undefined
+        : await deployedByHelm(live.connection.client, { namespace: request.namespace, name: request.release });
+    return this.runHelm(request, job, Math.max(byHelm?.revision ?? 0, ...revisions) + 1);
+  }
+
+  /** A render in the cluster. Undefined if its Secret is missing or damaged. */
+  async read(
+    set: NamespacedName,
+    { id, input }: StoredRender,
+    place: string,
+    { cluster, live }: { cluster: Cluster; live: LiveCluster },
+  ): Promise<ChartOutput | Problem | undefined> {
+    const { output } = await this.stored.fetch(`${cluster.metadata.uid} ${keyOf(set)} ${id} ${place}`, async () => {
+      const read = await live.store.renders.read(set, id, place);
+      if (!read || isProblem(read)) return { output: read };
+      let size = FILE_BYTES;
+      const shared = (file: ChartFile): ChartFile => {
+        const key = `${file.digest} ${place}`;
+        const same = file.lookedUp ? undefined : this.files.get(key);
+        if (!same && !file.lookedUp) this.files.set(key, file, { size: file.text.length + FILE_BYTES });
+        size += same ? 8 : file.text.length + FILE_BYTES;
+        return same ?? file;
+      };
+      return { output: { ...read, files: read.files.map(shared), again: read.again?.map(shared) }, size };
+    });
+    return output && (isProblem(output) ? output : { ...output, input });
+  }
+
+  private async reuse(
+    releases: RecordedRelease[],
+    request: ChartRequest,
+    job: Job,
+    live: LiveCluster,
+  ): Promise<ChartRender | Problem | undefined> {
+    for (const { set, render, previous, run } of releases) {
+      // After its delete hooks a release is installed anew, and an upgrade's render does not do for that.
+      const records = [render ?? [], previous ?? []]
+        .flat()
+        .filter(({ revision }) => revision === 1 || run?.event !== 'delete');
+      for (const record of records) {
+        if (!(await isCurrentRender(record, request, live.connection))) continue;
+        const output = await this.read(set, record, request.place, { ...job, live });
+        if (!output) continue;
+        if (isProblem(output)) return output;
+        if (keyOf(set) !== keyOf(job.set.metadata)) live.store.renders.offer(record.id, output);
+        return { output, record };
+      }
+    }
+    return undefined;
+  }
+
+  private async runHelm(
+    request: ChartRequest,
+    job: Job,
+    revision: number,
+    mode?: 'plain',
+  ): Promise<ChartRender | Problem> {
+    const { charts, helm } = this.parts;
+    const { set, cluster, connection, live, track, priority } = job;
+    const { ref, place, release: name, namespace } = request;
+    const archive = job.revision.archives?.get(chartKey(ref));
+    const chart = await (archive
+      ? charts.restore(place, archive)
+      : charts.get(ref, { set: set.metadata, place, track, priority }));
+    if (isProblem(chart)) return chart;
+    const served = await connection.discovery.everything(true);
+    const { version } = connection;
+    const target = {
+      set: keyOf(set.metadata),
+      priority,
+      cluster: cluster.metadata.uid,
+      version,
+      revision,
+      apis: served,
+    };
+    // With no list, Helm assumes its own.
+    const expected = served.length > 0 ? [...served, ...(request.provided ?? [])] : [];
+    const ownCrds = mode || served.length === 0 ? [] : await this.apisInCrdsFolder(chart, request, target);
+    if (isProblem(ownCrds)) return ownCrds;
+    const apis = [...new Set([...expected, ...ownCrds])].sort();
+    const lookup = live && ((args: string[]): ReturnType<typeof lookUp> => lookUp(live.connection, args));
+    const output = await helm.render(chart, request, mode ? { ...target, mode } : { ...target, apis, lookup });
+    if (isProblem(output) || !live) return isProblem(output) ? output : { output };
+
+    const traits = traitsWith(chart.traits, request.values);
+    // The arrival of the chart's own APIs is no change to it.
+    const ownGroups = groupsDefinedIn(output.files);
+    const asked = apisAskedAbout(traits).filter((api) => !ownGroups.has(groupOf(api)));
+    const record = {
+      id: renderId(output),
+      name,
+      namespace,
+      revision,
+      source: chartKey(ref),
+      chart: chart.digest,
+      input: output.input,
+      kubeVersion: traits.kubeVersion ? version : undefined,
+      apis: asked.length > 0 ? Object.fromEntries(asked.map((api) => [api, apis.includes(api)])) : undefined,
+    };
+    live.store.renders.offer(record.id, output);
+    return { output, record };
+  }
+
+  /** `helm install` creates these before it renders, so the chart sees their APIs. */
+  private async apisInCrdsFolder(chart: Chart, request: ChartRequest, target: HelmTarget): Promise<string[] | Problem> {
+    const traits = traitsWith(chart.traits, request.values);
+    const isOwn = (api: string): boolean => chart.traits.crdGroups.has(groupOf(api)) && !target.apis.includes(api);
+    if (!apisAskedAbout(traits).some(isOwn)) return [];
+    const output = await this.parts.helm.render(chart, request, { ...target, revision: 1, mode: 'crds' });
+    if (isProblem(output)) return output;
+    const job = { ...BARE_JOB, sources: [{ entry: request.entry, files: output.files }] };
+    const result = await this.parts.pool.render(target, job, () => false);
+    return !result || 'needs' in result ? [] : isProblem(result) ? result : apisDefinedBy(result.objects);
+  }
+}
