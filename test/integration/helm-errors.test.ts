@@ -4,8 +4,8 @@ import { describe, expect, test } from 'vitest';
 import { DEFAULT_LIMITS } from '../../src/api/limits.js';
 import { SHOW_SECRETS } from '../../src/render/redact.js';
 import { Programs } from '../../src/runtime/program.js';
-import { vetChart } from '../../src/sources/chart-archive.js';
-import { Helm } from '../../src/sources/helm.js';
+import { vetChart } from '../../src/sources/charts/archive.js';
+import { Helm } from '../../src/sources/charts/helm.js';
 import { folderOf } from '../support/command.js';
 import { HELM } from '../support/programs.js';
 
@@ -19,13 +19,13 @@ const HELPERS = `{{ define "app.check" }}{{ semverCompare ">1" .Values.token }}{
 async function failure(major, files, tainted: any = { names: ['replicaCuont'] }) {
   const all = { 'Chart.yaml': 'apiVersion: v2\nname: app\nversion: 1.0.0\n', 'templates/_help.tpl': HELPERS, ...files };
   const cwd = folderOf(Object.fromEntries(Object.entries(all).map(([path, text]) => [`app/${path}`, text])));
-  const chart = await vetChart(await create({ cwd, gzip: true }, ['app']).concat(), folderOf(), DEFAULT_LIMITS);
+  const chart = await vetChart(await create({ cwd, gzip: true }, ['app']).concat(), DEFAULT_LIMITS);
   const programs = new Programs({ PATH: dirname(HELM[major]) }, DEFAULT_LIMITS, new AbortController().signal);
   const request: any = { place: 'HelmChart app', release: 'app', namespace: 'default', values: JSON.stringify(VALUES) };
   const result: any = await new Helm(programs).render(
     chart,
     { ...request, tainted },
-    { key: 'a', version: 'v1.34.0', apis: [] },
+    { set: 'set', cluster: 'a', version: 'v1.34.0', apis: ['v1'], revision: 1 },
   );
   expect(result).toMatchObject({ reason: 'RenderFailed' });
   expect(result.retry).toBeUndefined();

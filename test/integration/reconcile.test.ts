@@ -60,16 +60,14 @@ test('the debug log says why a binding was reconciled, and what was decided', as
       .split('\n')
       .filter((line) => line.includes(s.id) && line.includes('"controller":"binding"'))
       .map((line) => JSON.parse(line));
-  await expect
-    .poll(lines)
-    .toEqual(
-      expect.arrayContaining([
-        expect.objectContaining({
-          msg: 'reconcile started',
-          causes: expect.arrayContaining([`ConfigMap/${s.namespace}/${s.id}-source changed`]),
-        }),
-        expect.objectContaining({ msg: 'plan', changes: [`update ConfigMap ${s.id}/addon`], holds: [] }),
-        expect.objectContaining({ msg: 'reconcile finished', resyncAfter: expect.any(Number) }),
-      ]),
-    );
+  await expect.poll(lines).toEqual(
+    expect.arrayContaining([
+      expect.objectContaining({
+        msg: 'reconcile started',
+        causes: expect.arrayContaining([`ConfigMap/${s.namespace}/${s.id}-source changed`]),
+      }),
+      expect.objectContaining({ msg: 'plan', changes: [`update ConfigMap ${s.id}/addon`], holds: [] }),
+      expect.objectContaining({ msg: 'reconcile finished', resyncAfter: expect.any(Number) }),
+    ]),
+  );
 });

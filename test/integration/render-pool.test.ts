@@ -28,7 +28,7 @@ const CATALOG = new Map([
 ]);
 
 test.for([
-  ['a render', (pool) => pool.render('set', { ...jobOf(HEAD, {}), inputs: undefined }, () => false)],
+  ['a render', (pool) => pool.render({ set: 'set' }, { ...jobOf(HEAD, {}), inputs: undefined }, () => false)],
   ['a check', (pool) => pool.check('set', sourcesOf(HEAD))],
   ['a catalog', (pool) => pool.readCatalog('catalog', CATALOG)],
 ] as const)('%s that passed its time limit once is not failed for ever', async ([, ask]) => {
@@ -41,7 +41,7 @@ test.for([
 
 test("a template's time limit is transient too", async () => {
   const pool = await poolOf({ ...DEFAULT_LIMITS, maxTemplateMs: -1 });
-  expect(await pool.render('set', jobOf(`${HEAD}a: {{cluster.name}}`, {}), () => false)).toMatchObject({
+  expect(await pool.render({ set: 'set' }, jobOf(`${HEAD}a: {{cluster.name}}`, {}), () => false)).toMatchObject({
     retry: 'backoff',
   });
 });
@@ -50,6 +50,6 @@ test('values that differ only in the order of their keys do not share a result',
   const pool = await poolOf(DEFAULT_LIMITS);
   const text = `${HEAD}spec: "{{#each values}}{{@key}}{{/each}}"`;
   const specOf = async (values) =>
-    JSON.parse((await pool.render('set', jobOf(text, values), () => false)).objects[0].body).spec;
+    JSON.parse((await pool.render({ set: 'set' }, jobOf(text, values), () => false)).objects[0].body).spec;
   expect([await specOf({ a: 1, z: 1 }), await specOf({ z: 1, a: 1 })]).toEqual(['az', 'za']);
 });

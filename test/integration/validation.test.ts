@@ -31,7 +31,7 @@ test.for([
   [reconciled({ ...chart(), chart: undefined }), 'a HelmChart must give a chart'],
   [reconciled({ ...source, namespace: 'a' }), 'are for a HelmChart'],
   [reconciled({ ...source, catalog: 'a' }), 'catalog is for an Addon'],
-  [reconciled(chart({ version: '1.x' })), 'should match'],
+  [reconciled(chart({ version: '--flag' })), 'should match'],
   [reconciled(chart({ name: '../../etc' })), 'should match'],
   ...['file:///etc', '/etc', '--help', 's3://bucket', 'https://user:password@example.com'].map((repository) => [
     reconciled(chart({ repository })),

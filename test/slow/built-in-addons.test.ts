@@ -1,4 +1,4 @@
-import { cpSync, readFileSync } from 'node:fs';
+import { cpSync, existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect } from 'vitest';
 import { objectsIn, standInCrd } from '../../src/sandbox/seed.js';
@@ -72,7 +72,9 @@ describe.skipIf(!CHARTS || !CORPUS || !HELM[4])("from its maker's chart", () => 
   test.for(names(true))(
     '%s is installed, changed, and left alone at a restart',
     { timeout: 300_000 },
-    async (name, { own, sandbox, remotes }) => {
+    async (name, { own, sandbox, remotes, skip }) => {
+      const { name: chart, version } = CATALOG.get(name)![0]!.chart!.ref;
+      skip(!existsSync(join(CHARTS!, `${chart}-${version}.tgz`)), `OUTFITTER_CHARTS has no ${chart}-${version}.tgz`);
       cpSync(CHARTS!, join(remotes.folder, 'charts'), { recursive: true });
       await remotes.helm('repo', 'index', 'charts');
       const mirror = `--registry-mirror=${CATALOG.get(name)![0]!.chart!.ref.repository}=${remotes.url}/charts`;
@@ -89,7 +91,7 @@ describe.skipIf(!CHARTS || !CORPUS || !HELM[4])("from its maker's chart", () => 
       await set({});
       if (name === 'calico') {
         // Its operator, which does not run here, would create these.
-        await s.until('ApplyFailed', { message: 'does not serve Installation' });
+        await s.until('Progressing', { message: 'does not serve Installation' });
         await server.apply(
           objectsIn(readFileSync(join(CORPUS!, 'corpus/manifests/tigera-operator-crds.yaml'), 'utf8')),
         );

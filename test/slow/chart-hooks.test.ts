@@ -45,7 +45,7 @@ const test = base.extend<any>({
         .writes(`/namespaces/${s.id}/`)
         .filter(({ code, uri }) => code < 300 && /fieldManager|^[^?]*$/.test(uri));
       const marks = writes
-        .filter(({ verb, uri }) => verb === 'delete' || uri.includes('?'))
+        .filter(({ verb, uri }) => verb === 'delete' || uri.includes('fieldValidation'))
         .map(({ verb, code, name }) => (verb === 'delete' ? '-' : code === 201 ? '+' : '~') + name);
       return marks.slice(told, (told = marks.length));
     };
@@ -98,11 +98,30 @@ describe.skipIf(!HELM[4] || !CONTROLLER_MANAGER)("a chart's hooks", () => {
     await h.until('Progressing', { message: 'b-first' });
     await h.a.patch('Job', 'b-first', h.id, { spec: { activeDeadlineSeconds: 1 } });
     await h.until('HookFailed', { message: 'Delete it to have it run again' });
-    expect(h.story()).toEqual(['+c-for-both', '+b-first']);
+    expect(h.story()).toEqual(['+c-for-both', '+b-first', '-c-for-both']);
     await h.hold(undefined);
     await h.a.delete('Job', 'b-first', h.id);
     await h.until('Applied');
-    expect(h.story()).toEqual(INSTALL.slice(1));
+    expect(h.story()).toEqual(INSTALL);
+  });
+
+  test.for([
+    ['has a TTL of 0', hook('pre-install'), { ttlSecondsAfterFinished: 0 }],
+    ['is deleted on failure', hook('pre-install', 0, 'hook-failed'), {}],
+  ])('of which one fails and %s count as failed, and are tried again', async ([, metadata, spec], { h, remotes }) => {
+    const objects = [configMap('settings'), hookJob('flaky', metadata, spec)];
+    const chart = await remotes.publish({ 'templates/all.yaml': manifests(...objects) }, { name: 'flaky' });
+    await h.hold('flaky');
+    await h.set({ resources: [h.entry(1, { chart: { ...h.entry(1).chart, ...chart } })] });
+    await h.until('Progressing', { message: 'flaky' });
+    const uid = await h.uid('flaky', 'Job');
+    await h.a.patch('Job', 'flaky', h.id, { spec: { activeDeadlineSeconds: 1 } });
+    await h.until('HookFailed', { message: 'It runs again at' });
+    await expect.poll(() => h.uid('flaky', 'Job')).not.toBe(uid);
+    expect(await h.uid('settings')).toBeUndefined();
+    await h.hold(undefined);
+    await h.until('Applied');
+    expect(h.story().filter((mark) => mark.startsWith('+'))).toEqual(['+flaky', '+flaky', '+settings']);
   });
 
   test('that are temporary go with an install that is given up, also beside a broken set', async ({ h }) => {

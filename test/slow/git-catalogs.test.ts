@@ -5,7 +5,7 @@ import { ownerReferenceTo } from '../../src/api/object.js';
 import { ADDON, catalog, catalogSays, FILES, release, settings, useAgent } from '../support/catalogs.js';
 import { test } from '../support/fixtures.js';
 import { HELM, SSHD } from '../support/programs.js';
-import { LOGIN } from '../support/remotes.js';
+import { LOGIN, TOKEN } from '../support/remotes.js';
 import { base64 } from '../support/scenario.js';
 
 async function installed(s, remotes) {
@@ -136,6 +136,19 @@ test.skipIf(!SSHD)('SSH works with a key, and refuses an unknown host or user', 
     await catalogSays(s, 'FetchFailed', text);
   }
   await catalog(s, remotes, { url }, accessOf('user', 'host'));
+  expect((await catalogSays(s, 'Fetched')).commit).toBe(commit);
+  await catalog(s, remotes, { url }, { ...accessOf('locked', 'host'), password: 'wrong-4712' });
+  await catalogSays(s, 'FetchFailed');
+  await catalog(s, remotes, { url }, { ...accessOf('locked', 'host'), password: LOGIN.password });
+  await catalogSays(s, 'Fetched');
+});
+
+test.for([
+  ['a bearerToken', (url) => url, { bearerToken: TOKEN }],
+  ["a URL with a user name that is not the Secret's", (url) => url.replace('//', '//someone@'), LOGIN],
+])('a catalog is fetched with %s', async ([, urlOf, access]: any, { s, remotes }) => {
+  const commit = await remotes.push(FILES);
+  await catalog(s, remotes, { url: urlOf(remotes.gitUrl) }, { ...access, 'ca.crt': remotes.ca });
   expect((await catalogSays(s, 'Fetched')).commit).toBe(commit);
 });
 

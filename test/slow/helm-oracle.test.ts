@@ -1,89 +1,74 @@
-// The real `helm upgrade --install` is the oracle for what hooks do.
-import { readFileSync } from 'node:fs';
+// The real Helm is the oracle for what a chart does on a cluster.
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect } from 'vitest';
-import { kubeconfigOf } from '../../src/sandbox/access.js';
-import { settings, useChart } from '../support/charts.js';
-import { test } from '../support/fixtures.js';
+import { parse } from 'yaml';
+import { test as base } from '../support/fixtures.js';
+import { compareWithHelm } from '../support/helm-oracle.js';
+import { startJobRunner } from '../support/job-runner.js';
+import { GENERATING, HOOKED, TEMPLATING } from '../support/oracle-charts.js';
 import { HELM } from '../support/programs.js';
-import { writeTree } from '../support/remotes.js';
-import { mustRun } from '../support/run.js';
-import { manifests, uniqueName } from '../support/scenario.js';
+import { startAudited } from '../support/servers.js';
 
-describe.skipIf(!HELM[4])('a chart', () => {
-  test.for([3, 4].filter((major) => HELM[major]))(
-    'with cluster-scoped hooks is installed and upgraded as by Helm %i',
-    async (major, { s, remotes }) => {
-      const rbac = { apiVersion: 'rbac.authorization.k8s.io/v1' };
-      const hook = (name, policy) => ({
-        name: `{{ .Release.Namespace }}-${name}`,
-        labels: { level: '{{ .Values.level }}' },
-        annotations: {
-          'helm.sh/hook': 'pre-install,pre-upgrade,post-install,post-upgrade',
-          'helm.sh/hook-delete-policy': policy,
-        },
-      });
-      const admission = hook('admission', 'before-hook-creation,hook-succeeded');
-      const roleRef = { apiGroup: 'rbac.authorization.k8s.io', kind: 'ClusterRole', name: admission.name };
-      const chart = await remotes.publish({
-        ...settings('level: {{ .Values.level }}'),
-        'templates/hooks.yaml': manifests(
-          { ...rbac, kind: 'ClusterRole', metadata: admission },
-          { ...rbac, kind: 'ClusterRoleBinding', metadata: { ...admission }, roleRef },
-          { ...rbac, kind: 'ClusterRole', metadata: hook('stays', 'before-hook-creation') },
-        ),
-      });
-      // Helm acts as the controller's user, so that the audit log has its requests too.
-      const oracle = uniqueName();
-      await s.a.createNamespace(oracle);
-      writeTree(remotes.folder, { kubeconfig: kubeconfigOf(s.a.info.controllerAccess) });
-      const outcome = async (namespace) => {
-        const events = readFileSync(s.a.info.auditFile, 'utf8')
-          .split('\n')
-          .slice(0, -1)
-          .filter((line) => line.includes(`"name":"${namespace}-`) && line.includes('"resource":"clusterrole'))
-          .map((line) => JSON.parse(line))
-          .filter(({ verb, responseStatus }) => verb !== 'get' && responseStatus.code < 300);
-        const story = (resource, name) =>
-          events
-            .filter(({ objectRef }) => objectRef.resource === resource && objectRef.name === `${namespace}-${name}`)
-            .map(({ verb }) => (verb === 'delete' ? '-' : '+'))
-            .join('');
-        return {
-          stories: [
-            story('clusterroles', 'admission'),
-            story('clusterrolebindings', 'admission'),
-            story('clusterroles', 'stays'),
-          ],
-          left: [
-            await s.a.get('ClusterRole', `${namespace}-admission`),
-            await s.a.get('ClusterRoleBinding', `${namespace}-admission`),
-          ],
-          stays: (await s.a.get('ClusterRole', `${namespace}-stays`))?.metadata.labels.level,
-          settings: (await s.a.get('ConfigMap', 'settings', namespace))?.data,
-        };
-      };
-      await s.cluster();
-      for (const [level, story] of [
-        ['one', '+-+-'],
-        ['two', '+-+-+-+-'],
-      ]) {
-        const archive = join(remotes.folder, 'charts/app-1.0.0.tgz');
-        const flags = [`--namespace=${oracle}`, `--kubeconfig=${remotes.folder}/kubeconfig`, `--set=level=${level}`];
-        await mustRun(HELM[major], ['upgrade', '--install', 'app', archive, ...flags], {
-          env: { HOME: remotes.folder },
-        });
-        const expected = {
-          stories: [story, story, story.slice(0, -1)],
-          left: [undefined, undefined],
-          stays: level,
-          settings: { level },
-        };
-        await expect.poll(() => outcome(oracle)).toEqual(expected);
-        await useChart(s, remotes, chart, { valuesTemplate: `level: ${level}` });
-        await expect.poll(() => outcome(s.id)).toEqual(expected);
-        await s.until('Applied');
-      }
+const test = base.extend<any>({
+  servers: [
+    async ({ sandbox }, use) => {
+      const [ours, helms] = await Promise.all(['ours', 'helms'].map((name) => startAudited(sandbox, name)));
+      const stops = [ours, helms].map((server) => startJobRunner(server));
+      await use({ ours, helms });
+      for (const stop of stops) stop();
+      for (const server of [ours, helms]) server.close();
     },
-  );
+    { scope: 'file' },
+  ],
+});
+
+const MAJORS = [3, 4].filter((major) => HELM[major]);
+const FOLDER = process.env.OUTFITTER_CHARTS;
+const patiently = { timeout: 400_000 };
+
+describe.skipIf(!HELM[4]).each(MAJORS)('as under Helm %i, a chart', (major) => {
+  const compare = async (context, files, values, upgrade) => {
+    const archive = await context.remotes.package(files);
+    return compareWithHelm(context, HELM[major], { archive, namespace: 'oracle', values, upgrade });
+  };
+  const dataOf = (objects, name) => objects[`/api/v1/namespaces/oracle/configmaps/${name}`].data;
+
+  test('has subcharts, files, capabilities and a release', patiently, async ({ own, remotes, servers }) => {
+    const upgrade = { level: 2, dropped: null, right: { enabled: false } };
+    const { objects } = await compare({ own, remotes, servers }, TEMPLATING, { global: { region: 'south' } }, upgrade);
+    expect(dataOf(objects, 'app-app')).toMatchObject({ upgrade: 'true', revision: '2', library: 'hello south' });
+    expect(dataOf(objects, 'capabilities')).toMatchObject({ dropped: 'false', subresource: 'true', own: 'true' });
+  });
+
+  test('looks objects up, and generates values', patiently, async ({ own, remotes, servers }) => {
+    const { objects } = await compare({ own, remotes, servers }, GENERATING, {}, { level: 2 });
+    expect(dataOf(objects, 'found')).toMatchObject({ missing: '0', port: '444 int64', inTpl: 'kube-system' });
+  });
+
+  test('runs its hooks', patiently, async ({ own, remotes, servers }) => {
+    const { stories } = await compare({ own, remotes, servers }, HOOKED, {}, { level: 2 });
+    const names = (story) => story.map((path) => path.split('/').at(-1)).join(' ');
+    expect(Object.values(stories).map(names)).toEqual([
+      'runner a-input b-input oracle-runner migrate objects seed check',
+      'runner b-input backup-2 migrate objects seed check note-* oracle-runner',
+      'runner drain objects sweep',
+    ]);
+  });
+});
+
+/** `NAME.yaml` beside `NAME.tgz` may give `namespace`, `values`, `upgrade`, and in `needs` other archives' names. */
+function caseOf(name) {
+  const file = join(FOLDER!, `${name}.yaml`);
+  const given = existsSync(file) ? parse(readFileSync(file, 'utf8')) : {};
+  return { archive: join(FOLDER!, `${name}.tgz`), namespace: 'oracle', upgrade: { oracleUpgrade: true }, ...given };
+}
+
+describe.skipIf(!FOLDER).each(MAJORS)('OUTFITTER_CHARTS, as under Helm %i', (major) => {
+  const names = FOLDER ? readdirSync(FOLDER).flatMap((file) => /^(.*)\.tgz$/.exec(file)?.[1] ?? []) : ['no folder'];
+  test.for(names)('%s', patiently, async (name, { own, remotes, servers }) => {
+    const chart = caseOf(name);
+    const { objects } = await compareWithHelm({ own, remotes, servers }, HELM[major], chart, chart.needs?.map(caseOf));
+    expect(Object.keys(objects)).not.toEqual([]);
+  });
 });

@@ -49,6 +49,17 @@ const CHART = {
   'templates/hooks.yaml': manifests(
     ...['pre', 'post'].flatMap((when) => ['install', 'upgrade', 'delete'].map((what) => hook(`${when}-${what}`))),
   ),
+  'templates/random-name.yaml': manifests(
+    configMap('run-{{ randAlpha 8 | lower }}', {}, { annotations: { 'helm.sh/hook': 'post-install' } }),
+  ),
+  'templates/facts.yaml': `apiVersion: v1
+kind: ConfigMap
+metadata: {name: chart-facts}
+data:
+  dropped: "{{ .Capabilities.APIVersions.Has "policy/v1beta1" }}"
+  found: "{{ lookup "v1" "Namespace" "" "default" | len }}"
+  upgrade: "{{ .Release.IsUpgrade }}"
+`,
   'templates/generated.yaml': `apiVersion: v1
 kind: Secret
 metadata: {name: generated}
@@ -377,7 +388,13 @@ describe.skipIf(obstacle)('after an upgrade from the release, the controller', (
       writeTree(remotes.folder, { 'charts/app-1.0.0.tgz': null });
       remotes.down = false;
       await s.remove('chart');
-      const chart = ['create pre-delete', 'delete chart-settings', 'delete generated', 'create post-delete'];
+      const chart = [
+        'create pre-delete',
+        'delete chart-facts',
+        'delete chart-settings',
+        'delete generated',
+        'create post-delete',
+      ];
       // The chart's own objects are deleted in parallel.
       const arrange = (writes) => [writes[0], ...writes.slice(1, -1).sort(), writes.at(-1)];
       await expectWrites({ a: chart, b: chart }, arrange);
@@ -390,7 +407,7 @@ describe.skipIf(obstacle)('after an upgrade from the release, the controller', (
     test('has touched nothing else by the time it stops', async () => {
       await stop();
       expect(newWrites()).toEqual({ a: [], b: [] });
-      const uninstalled = / (chart-settings|generated|with-values|dropped)$/;
+      const uninstalled = / (chart-facts|chart-settings|generated|with-values|dropped)$/;
       const recreated = / (staged|staged-chart|from-git|pre-delete|post-delete)$/;
       const versions = (objects, ...ignored) =>
         Object.entries<any>(objects)

@@ -37,5 +37,5 @@ export function renderAddon(
     targetNamespace: 'default',
   });
   const objects = result.objects?.map(({ body }) => JSON.parse(body));
-  return { ...result, objects, chartValues: result.needs?.values && JSON.parse(result.needs.values) };
+  return { ...result, objects, chartValues: result.needs?.[0]?.values && JSON.parse(result.needs[0].values) };
 }

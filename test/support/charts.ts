@@ -1,3 +1,8 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { HELM } from './programs.js';
+import { writeTree } from './remotes.js';
+
 export const settings = (data) => ({
   'templates/settings.yaml': `apiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}\ndata:\n  ${data}\n`,
 });
@@ -11,4 +16,23 @@ export async function useChart(s, remotes, chart, entry = {}, spec = {}, set?) {
     { resources: [{ kind: 'HelmChart', name: 'app', chart: { secretRef, ...chart }, ...entry }], ...spec },
     set,
   );
+}
+
+/** Puts a helm that notes the first word of each command in a folder for the PATH. `runs` counts a command. */
+export function countedHelm(remotes, helm = HELM[4]) {
+  const log = join(remotes.folder, 'helm.log');
+  writeTree(remotes.folder, { 'helm.log': '', 'bin/none': null });
+  writeFileSync(join(remotes.folder, 'bin/helm'), `#!/bin/sh\necho "$1" >>${log}\nexec ${helm} "$@"\n`, {
+    mode: 0o755,
+  });
+  const runs = (command) =>
+    readFileSync(log, 'utf8')
+      .split('\n')
+      .filter((line) => line === command).length;
+  return { env: { PATH: join(remotes.folder, 'bin') }, runs };
+}
+
+export async function withCountedHelm(own, remotes, helm = HELM[4], options = {}) {
+  const { env, runs } = countedHelm(remotes, helm);
+  return Object.assign(await own({ env, ...options }), { runs });
 }

@@ -1,5 +1,4 @@
 import { test as base, inject } from 'vitest';
-import { Label } from '../../src/api/names.js';
 import { Sandbox } from '../../src/sandbox/sandbox.js';
 import { startController } from './controller.js';
 import { SEARCH } from './paths.js';
@@ -50,7 +49,7 @@ export async function openWorld({ management, a, b }, { timings, ...options }: a
  */
 async function sweep(s, { management, a, b }) {
   const sweepInventories = async (server) => {
-    for (const { metadata } of await server.list('Secret', 'kube-system', Label.inventory))
+    for (const { metadata } of await server.list('Secret', 'kube-system'))
       if (metadata.name.includes(s.namespace)) await server.delete('Secret', metadata.name, 'kube-system');
   };
   await Promise.all([...[management, a, b].map(sweepInventories), a.deleteAll('ConfigMap', s.id)]);

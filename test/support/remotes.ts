@@ -13,6 +13,7 @@ import { mustRun } from './run.js';
 import { base64, eventually } from './scenario.js';
 
 export const LOGIN = { username: 'reader', password: 'p@ss:w/rd-4711' };
+export const TOKEN = 'token-4715';
 
 /** A text becomes a file, `{link}` a symbolic link, and null removes the path. */
 export function writeTree(folder, files) {
@@ -25,7 +26,7 @@ export function writeTree(folder, files) {
   }
 }
 
-/** One test's servers and their files. The web server asks for LOGIN under /private. */
+/** One test's servers and their files. The web server asks for LOGIN or TOKEN under /private. */
 export class Remotes {
   folder = mkdtempSync(join(tmpdir(), 'outfitter-remotes-'));
   requests: string[] = [];
@@ -62,7 +63,9 @@ export class Remotes {
     const { pathname, search } = new URL(request.url, this.url);
     this.requests.push(pathname);
     if (this.down) return request.socket.destroy();
-    const isKnown = request.headers.authorization === `Basic ${base64(`${LOGIN.username}:${LOGIN.password}`)}`;
+    const isKnown = [`Basic ${base64(`${LOGIN.username}:${LOGIN.password}`)}`, `Bearer ${TOKEN}`].includes(
+      request.headers.authorization,
+    );
     if (pathname.startsWith('/private') && !isKnown)
       return response.writeHead(401, { 'www-authenticate': 'Basic realm="test"' }).end();
     const file = join(this.folder, pathname);
@@ -188,6 +191,8 @@ export class Remotes {
       [`LD_LIBRARY_PATH=${libraries}`, SSHD, '-D', '-e', '-f', file('sshd_config')],
       `127.0.0.1:${port}`,
     );
+    writeFileSync(file('locked'), readFileSync(file('user')), { mode: 0o600 });
+    await mustRun('ssh-keygen', ['-q', '-p', '-P', '', '-N', LOGIN.password, '-f', file('locked')]);
     const text = (name) => readFileSync(file(name), 'utf8');
     const accessOf = (user, host) => ({
       identity: text(user),

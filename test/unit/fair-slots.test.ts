@@ -1,10 +1,10 @@
 import { setImmediate as settled, setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { FairSlots } from '../../src/runtime/slots.js';
+import { DOWNLOAD_RULES, FairSlots, RUN_RULES } from '../../src/runtime/fair-slots.js';
 
 /** Each name is `namespace host`, and may have a third word. */
 function downloads(names: string[]) {
-  const slots = new FairSlots(4);
+  const slots = new FairSlots(4, DOWNLOAD_RULES);
   const running = new Map<string, () => void>();
   const add = (name: string): void => {
     const [namespace = '', host = ''] = name.split(' ');
@@ -29,4 +29,19 @@ test('whoever has held a slot goes behind one who came later', async () => {
   add('e z');
   finish('a v');
   expect(await running()).toEqual(['b w', 'c x', 'd y', 'e z']);
+});
+
+test("a set's runs of Helm take half of the slots, and a new cluster's goes first", async () => {
+  const slots = new FairSlots(4, RUN_RULES);
+  const running = new Map<string, () => void>();
+  const add = (set, name, priority = 0) =>
+    void slots.run({ set, priority }, () => new Promise<void>((resolve) => running.set(name, resolve)));
+  for (const name of ['one', 'two', 'three', 'four']) add('runaway', name);
+  add('runaway', 'new cluster', 1);
+  add('other', 'other');
+  await settled();
+  expect([...running.keys()]).toEqual(['one', 'two', 'other']);
+  for (const name of ['one', 'other']) running.get(name)!();
+  await settled();
+  expect([...running.keys()].slice(3)).toEqual(['new cluster']);
 });

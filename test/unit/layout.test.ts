@@ -14,7 +14,7 @@ const LAYERS =
 /** The modules that decide what is written and deleted. They have no I/O, clock or randomness, and import none. */
 const PURE = [
   /^engine\/plan\./,
-  /^inventory\/(?!store)/,
+  /^inventory\/(?!store|render-store)/,
   /^apply\/(ownership|ignored-fields|errors|drift\/backoff|prune\/(?!delete))/,
   /^health\//,
   /^rollout\/(?!store|revision-store|assignments)/,

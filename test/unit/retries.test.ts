@@ -1,11 +1,5 @@
-import { existsSync, mkdirSync, symlinkSync } from 'node:fs';
-import { join } from 'node:path';
-import { create } from 'tar';
 import { expect, test } from 'vitest';
-import { DEFAULT_LIMITS } from '../../src/api/limits.js';
 import { RetryGate } from '../../src/runtime/backoff.js';
-import { Charts } from '../../src/sources/charts.js';
-import { folderOf } from '../support/command.js';
 
 const OVERRUN = { reason: 'RenderFailed', message: 'over the limit', retry: 'backoff' } as const;
 
@@ -53,23 +47,4 @@ test('a retry that throws does not hold its group', async () => {
   now += 2000;
   await expect(gate.run(id, () => Promise.reject(new Error('closed')))).rejects.toThrow('closed');
   expect(gate.held(id)).toBeUndefined();
-});
-
-test.skipIf(!existsSync('/dev/full'))("a full disk is not the stored chart's fault, and passes", async () => {
-  const cwd = folderOf({ 'app/Chart.yaml': 'apiVersion: v2\nname: app\nversion: 1.0.0\n' });
-  const archive = await create({ cwd, gzip: true }, ['app']).concat();
-  const full = folderOf();
-  mkdirSync(join(full, 'chart'));
-  symlinkSync('/dev/full', join(full, 'chart/Chart.yaml'));
-  const folders = [full, folderOf()];
-  const charts = new Charts({
-    limits: DEFAULT_LIMITS,
-    programs: { inScratch: (work) => work(folders.shift()) },
-  } as any);
-  expect(await charts.restore('HelmChart app', archive)).toEqual({
-    reason: 'RenderFailed',
-    message: 'HelmChart app: Outfitter cannot use its temporary folder: no space left on device (ENOSPC)',
-    retry: 'backoff',
-  });
-  expect(await charts.restore('HelmChart app', archive)).toHaveProperty('digest');
 });

@@ -26,11 +26,12 @@ const SOURCE = { kind: 'ConfigMap', name: 'a' };
 function read(spec, { objects = OBJECTS as any, absence = undefined as any } = {}) {
   const collection = (kind): any => ({ get: async ({ name }) => (name === 'gone' ? undefined : objects[kind]) });
   const files = new Map(Object.entries(ADDONS).map(([path, text]) => [path, Buffer.from(text)]));
-  const reader = new RevisionReader(
-    new DataObjects({ ConfigMap: collection('ConfigMap'), Secret: collection('Secret') }, undefined, absence),
-    { read: async () => readCatalog(files, DEFAULT_LIMITS) },
-    { get: async (): Promise<any> => ({ digest: 'archive' }) },
-  );
+  const reader = new RevisionReader({
+    objects: new DataObjects({ ConfigMap: collection('ConfigMap'), Secret: collection('Secret') }, undefined, absence),
+    catalogs: { read: async () => readCatalog(files, DEFAULT_LIMITS) },
+    charts: { get: async (): Promise<any> => ({ digest: 'archive' }) },
+    storedCharts: { read: async () => [] },
+  });
   return reader.read({ metadata: { namespace: 'n' }, spec: { resources: [SOURCE], ...spec } } as any, () => {});
 }
 

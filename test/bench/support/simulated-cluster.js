@@ -1,5 +1,5 @@
-// A stand-in for an API server, for benchmarks of large fleets alone. It stores and watches what it is sent, in replies
-// of about the real size. It validates, defaults and merges nothing, so no behaviour is tested against it.
+// A stand-in for an API server, for large fleets. It stores and watches what it is sent, in replies of about the real
+// size. It validates, defaults and merges nothing, so it shows only how much the controller does.
 import { randomUUID } from 'node:crypto';
 
 const KINDS = {
@@ -43,6 +43,16 @@ export class SimulatedCluster {
   answer({ method, path, query, body, partial }) {
     if (path === '/readyz') return { code: 200, body: 'ok' };
     if (path === '/version') return { code: 200, body: { gitVersion: 'v1.34.3' } };
+    if (path === '/api') return { code: 200, body: { versions: ['v1'] } };
+    if (path === '/apis')
+      return {
+        code: 200,
+        body: {
+          groups: Object.keys(KINDS)
+            .slice(1)
+            .map((groupVersion) => ({ versions: [{ groupVersion }] })),
+        },
+      };
     const [, apiVersion, namespace = '', plural, name] = PATH.exec(path) ?? [];
     if (!KINDS[apiVersion]) return refusal(404);
     if (!plural) {

@@ -5,11 +5,11 @@ import { gzipSync } from 'node:zlib';
 import { Header } from 'tar';
 import { describe, expect } from 'vitest';
 import { standInCrd } from '../../src/sandbox/seed.js';
-import { GREETING, settings, useChart } from '../support/charts.js';
+import { GREETING, settings, useChart, withCountedHelm } from '../support/charts.js';
 import { commandIn } from '../support/command.js';
 import { test } from '../support/fixtures.js';
 import { HELM, REGISTRY } from '../support/programs.js';
-import { LOGIN, writeTree } from '../support/remotes.js';
+import { LOGIN, TOKEN, writeTree } from '../support/remotes.js';
 import { mustRun } from '../support/run.js';
 import { base64, configMap, daemonSet, manifests } from '../support/scenario.js';
 
@@ -31,21 +31,6 @@ metadata: {name: run-{{ randAlpha 8 | lower }}}
 `,
 };
 
-/** A controller whose helm notes the first word of each command. */
-async function withCountedHelm(own, remotes, helm = HELM[4], flags = []) {
-  const log = join(remotes.folder, 'helm.log');
-  writeTree(remotes.folder, { 'helm.log': '', 'bin/none': null });
-  writeFileSync(join(remotes.folder, 'bin/helm'), `#!/bin/sh\necho "$1" >>${log}\nexec ${helm} "$@"\n`, {
-    mode: 0o755,
-  });
-  const s = await own({ flags, env: { PATH: join(remotes.folder, 'bin') } });
-  s.runs = (command) =>
-    readFileSync(log, 'utf8')
-      .split('\n')
-      .filter((line) => line === command).length;
-  return s;
-}
-
 /** Publishes an archive that `helm package` would never make. */
 async function publishRaw(remotes, entries) {
   const chart = await remotes.publish(GREETING);
@@ -57,6 +42,8 @@ async function publishRaw(remotes, entries) {
     },
   );
   writeTree(remotes.folder, { 'charts/app-1.0.0.tgz': gzipSync(Buffer.concat([...blocks, Buffer.alloc(1024)])) });
+  const index = join(remotes.folder, 'charts/index.yaml');
+  writeFileSync(index, readFileSync(index, 'utf8').replace(/ +digest: .*\n/, ''));
   return chart;
 }
 
@@ -119,6 +106,64 @@ describe.skipIf(!HELM[4])('a chart', () => {
     expect(await s.data('settings')).toEqual({ greeting: 'default' });
   });
 
+  test.skipIf(!REGISTRY)('comes from a registry with a .dockerconfigjson', async ({ s, remotes }) => {
+    const { repository, push } = await remotes.registry();
+    await push(await remotes.package(GREETING));
+    const auths = { 'other.example.com': { auth: base64('a:b') }, [new URL(repository).host]: LOGIN };
+    const secretRef = await s.secretRef(
+      { '.dockerconfigjson': JSON.stringify({ auths }), 'ca.crt': remotes.ca },
+      'docker',
+    );
+    await Promise.all([s.cluster(), useChart(s, remotes, { repository, name: 'app', version: '1.x', secretRef })]);
+    expect((await s.until('Applied')).status.resources).toMatchObject([{ version: '1.0.0' }]);
+  });
+
+  test('comes from a repository with a bearerToken, whose index has 27 MB', async ({ own, remotes }) => {
+    const chart = await remotes.publish(GREETING, { into: 'private/charts' });
+    const index = join(remotes.folder, 'private/charts/index.yaml');
+    const item = (at) =>
+      `  - description: ${'word '.repeat(180)}\n    urls:\n    - other.tgz\n    version: 1.0.${at}\n`;
+    const others = Array.from({ length: 29_000 }, (_, at) => item(at)).join('');
+    writeFileSync(index, readFileSync(index, 'utf8').replace('entries:\n', `entries:\n  another:\n${others}`));
+    expect(readFileSync(index).length).toBeGreaterThan(27e6);
+    const s = await own({ env: { NODE_OPTIONS: '--max-old-space-size=256' } });
+    const secretRef = await s.secretRef({ bearerToken: `${TOKEN}\n`, 'ca.crt': remotes.ca }, 'token');
+    await Promise.all([s.cluster(), useChart(s, remotes, { ...chart, secretRef })]);
+    await s.until('Applied');
+    expect(await s.data('settings')).toEqual({ greeting: 'default' });
+  });
+
+  test('that is not the one asked for, or not the one in the index, is refused', async ({ s, remotes }) => {
+    const chart = await remotes.publish(GREETING);
+    const other = readFileSync(await remotes.package(GREETING, { version: '6.6.6' }));
+    writeTree(remotes.folder, { 'charts/app-1.0.0.tgz': other });
+    await useChart(s, remotes, chart);
+    expect((await s.untilSet('FetchFailed')).message).toMatch(/the archive has the digest \w{64}, and its index says/);
+    const index = join(remotes.folder, 'charts/index.yaml');
+    writeFileSync(index, readFileSync(index, 'utf8').replace(/ +digest: .*\n/, ''));
+    await expect
+      .poll(async () => (await s.untilSet('FetchFailed')).message)
+      .toContain('it sent the chart app 6.6.6 instead');
+  });
+
+  test('with a range follows its highest version, and keeps it while the repository is down', async ({
+    s,
+    remotes,
+  }) => {
+    const publish = (version) => remotes.publish(settings(`version: v${version}`), { version });
+    const chart = { ...(await publish('1.0.0')), version: '>=1.0.0, <2.0.0', interval: '1s' };
+    await Promise.all([s.cluster(), useChart(s, remotes, chart)]);
+    const first = await s.until('Applied');
+    for (const version of ['2.0.0', '1.3.0-rc.1', '1.2.0']) await publish(version);
+    const second = await s.untilUpdated(first);
+    expect([await s.data('settings'), second.status.resources[0].version]).toEqual([{ version: 'v1.2.0' }, '1.2.0']);
+    await s.event('NewChartVersion', 'app 1.2.0 replaces 1.0.0');
+    await s.restart('SIGKILL', () => (remotes.down = true));
+    await s.event('FetchFailed', 'Version 1.2.0 stays in use');
+    await s.cluster('b');
+    expect((await s.until('Applied', { cluster: 'b' })).status.appliedRevision).toBe(second.status.appliedRevision);
+  });
+
   test('that cannot be fetched says why, prunes nothing, and arrives once it can', async ({ s, remotes }) => {
     const chart = await remotes.publish(GREETING, { into: 'private/charts' });
     await Promise.all([s.cluster(), useChart(s, remotes, chart, {}, { prune: true })]);
@@ -153,7 +198,7 @@ describe.skipIf(!HELM[4])('a chart', () => {
       'templates/thing.yaml': manifests({ apiVersion: `${group}/v1`, kind: 'Thing', metadata: { name: 'thing' } }),
       'templates/test.yaml': manifests(configMap('test', {}, { annotations: { 'helm.sh/hook': 'test' } })),
       ...settings(`{version: {{ .Capabilities.KubeVersion.Minor | quote }}, release: "{{ .Release.Namespace }}/{{ .Release.Name }}",
-        monitors: {{ .Capabilities.APIVersions.Has "m${group}/v1/Monitor" | quote }}, lookup: {{ lookup "v1" "Namespace" "" "" | len | quote }}}`),
+        monitors: {{ .Capabilities.APIVersions.Has "m${group}/v1/Monitor" | quote }}, lookup: {{ (lookup "v1" "Namespace" "" "default").kind }}}`),
     });
     const namespace = s.name('space');
     await s.a.apply(standInCrd(`m${group}`, 'Monitor', ['v1']));
@@ -166,7 +211,7 @@ describe.skipIf(!HELM[4])('a chart', () => {
       [s.b, 'false'],
     ]) {
       expect(await server.list('ConfigMap', namespace)).toMatchObject([
-        { data: { version, release: `${namespace}/app`, monitors, lookup: '0' } },
+        { data: { version, release: `${namespace}/app`, monitors, lookup: 'Namespace' } },
       ]);
       expect(await server.get(`${group}/v1 Thing`, 'thing', namespace)).toBeDefined();
     }
@@ -195,10 +240,9 @@ describe.skipIf(!HELM[4])('a chart', () => {
     await s.until('Applied', { set: 'renamed' });
     expect([await pem('ca'), await fits(), (await s.a.list('ConfigMap', s.id)).length]).toEqual([ca, true, 1]);
 
-    // One that is lost can only come back together with the others.
     await s.a.delete('Secret', 'server', s.id);
     await s.event('DriftRepaired', 'was deleted');
-    expect([ca.equals(await pem('ca')), await fits()]).toEqual([false, true]);
+    expect([ca.equals(await pem('ca')), await fits()]).toEqual([true, true]);
   });
 
   test('that fails says where, without a secret value', async ({ s, remotes }) => {
@@ -324,8 +368,8 @@ describe.skipIf(!HELM[4])('a chart', () => {
 
   test('with no helm at hand says so', async ({ own, remotes }) => {
     const s = await own({ env: { PATH: remotes.folder } });
-    await useChart(s, remotes, { repository: remotes.url, name: 'app', version: '1.0.0' });
-    expect((await s.untilSet('FetchFailed')).message).toContain('the program helm is not on the PATH');
+    await Promise.all([s.cluster(), useChart(s, remotes, await remotes.publish(GREETING))]);
+    await s.until('RenderFailed', { message: 'the program helm is not on the PATH' });
   });
 
   test.for([3, 4].filter((major) => HELM[major]))(
