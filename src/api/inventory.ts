@@ -45,6 +45,8 @@ const object = z.object({
   sensitive: z.literal(true).optional(),
   /** Its chart made its name from what it looked up, so no message shows the name. */
   anonymous: z.literal(true).optional(),
+  /** By pointer: generated values that `ignoreFields` keeps. The stored render has newer ones, which were never live. */
+  keptValues: z.record(z.string(), z.string()).optional(),
 });
 
 const identity = object.pick({ apiVersion: true, kind: true, namespace: true, name: true, anonymous: true });

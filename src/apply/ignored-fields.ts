@@ -1,6 +1,9 @@
+import jsonPatch from 'fast-json-patch';
+import type { InventoryObject } from '../api/inventory.js';
 import {
   canonicalJson,
   isJsonObject,
+  ownValueAt,
   parseExactJson,
   setKey,
   stepsOf,
@@ -13,6 +16,7 @@ import { isOutfitterManager, Label } from '../api/names.js';
 import type { KubeObject } from '../api/object.js';
 import { ignoredPaths, type IgnoreRule } from '../api/set.js';
 import type { PlacedObject } from '../inventory/objects.js';
+import { bodyOf } from '../render/job.js';
 
 /**
  * The body with the live value at each path, since leaving a field out of an apply would reset it. With a
@@ -69,5 +73,41 @@ function isSetByController(live: Json, field: string[]): boolean {
   return ((live as unknown as KubeObject).metadata.managedFields ?? []).some(
     ({ manager = '', fieldsV1 }) =>
       !isOutfitterManager(manager) && !/^(kubectl|helm)\b/.test(manager) && valueAt(fieldsV1, ...field) !== undefined,
+  );
+}
+
+/** The generated values in `content` that the set's rules keep, by pointer. Undefined if there are none. */
+export function keptValuesIn(
+  content: string,
+  ignoreFields: IgnoreRule[],
+  object: PlacedObject,
+): InventoryObject['keptValues'] {
+  const pointers = keptPointers(ignoreFields, object);
+  const parsed = pointers.length > 0 ? parseExactJson(content) : null;
+  const values = pointers
+    .map((pointer) => [pointer, ownValueAt(parsed, pointer)])
+    .filter(([, value]) => typeof value === 'string');
+  return values.length > 0 ? (Object.fromEntries(values) as Record<string, string>) : undefined;
+}
+
+/** The object with the values from `keptValuesIn`, for when it has to be created again. */
+export function withKeptValues(
+  object: PlacedObject,
+  ignoreFields: IgnoreRule[],
+  kept: InventoryObject['keptValues'],
+): PlacedObject {
+  const pointers = kept ? keptPointers(ignoreFields, object).filter((pointer) => kept[pointer] !== undefined) : [];
+  if (pointers.length === 0) return object;
+  const content = parseExactJson(object.body) as JsonObject;
+  for (const path of pointers.filter((one) => ownValueAt(content, one) !== undefined))
+    jsonPatch.applyOperation(content, { op: 'replace', path, value: kept?.[path] });
+  const { metadata, ...rest } = content;
+  return { ...object, body: bodyOf(metadata as JsonObject, rest) };
+}
+
+function keptPointers(ignoreFields: IgnoreRule[], object: PlacedObject): string[] {
+  const rules = object.generated ? [...ignoredPaths(ignoreFields, object), ...(object.ignored ?? [])].map(stepsOf) : [];
+  return (object.generated ?? []).filter((pointer) =>
+    rules.some((steps) => steps.every((step, at) => step === '*' || step === stepsOf(pointer)[at])),
   );
 }

@@ -23,7 +23,7 @@ import {
   refused,
   type ApplyError,
 } from './errors.js';
-import { keepingLive, pathsToKeep } from './ignored-fields.js';
+import { keepingLive, keptValuesIn, pathsToKeep, withKeptValues } from './ignored-fields.js';
 import { observedMetadataOf } from './managed-watch.js';
 import { deleteForRecreate, type ImmutableChange } from './recreate.js';
 import type { Writer, WriteResult } from './staged-writes.js';
@@ -57,6 +57,8 @@ export class ObjectWriter implements Writer {
   private readonly recorded: ReadonlyMap<string, InventoryObject>;
   private readonly takeover: Takeover;
   private readonly created = new Set<string>();
+  /** The bodies that were sent with live values in them. */
+  private readonly merged = new Map<string, string>();
 
   constructor(
     private readonly context: ApplyContext,
@@ -74,7 +76,9 @@ export class ObjectWriter implements Writer {
     });
   }
 
-  write(object: PlacedObject): Promise<WriteResult | ApplyError> {
+  write(rendered: PlacedObject): Promise<WriteResult | ApplyError> {
+    const { keptValues } = this.recorded.get(objectKey(rendered)) ?? {};
+    const object = withKeptValues(rendered, this.context.policy.ignoreFields, keptValues);
     return atPathOf(this.context.connection, object, async (path) => {
       const result = await (this.strategy === 'Reconcile' ? this.apply(path, object) : this.create(path, object));
       if (isProblem(result)) return result;
@@ -96,6 +100,7 @@ export class ObjectWriter implements Writer {
       uid: metadata.uid,
       fields: fingerprintOf(context, object, observed),
       ownership: this.ownershipOf(object, metadata),
+      keptValues: keptValuesIn(this.merged.get(objectKey(object)) ?? object.body, context.policy.ignoreFields, object),
     };
   }
 
@@ -175,7 +180,9 @@ export class ObjectWriter implements Writer {
     const recorded = this.recorded.get(objectKey(object));
     const { metadata } = await this.takeover.takeFields(path, object, recorded, live as unknown as KubeObject);
     const kept = pathsToKeep(this.context.policy.ignoreFields, object, live);
-    return paths.length > 0 ? keepingLive(object.body, live, kept, metadata.resourceVersion) : object.body;
+    const body = paths.length > 0 ? keepingLive(object.body, live, kept, metadata.resourceVersion) : object.body;
+    if (object.generated) this.merged.set(objectKey(object), body);
+    return body;
   }
 
   /** The set has written it before, and the watch shows no other set on it. There is nothing to take over. */

@@ -7,7 +7,7 @@ import { isProblem, retryOf, type Problem } from '../api/reasons.js';
 import { sameEntry } from '../api/set.js';
 import { deployedByHelm } from '../apply/helm-hooks/helm-release.js';
 import { hasLaterClaim } from '../inventory/claims.js';
-import { isInstalled, releaseOf } from '../inventory/releases.js';
+import { hasMoved, isInstalled, releaseOf } from '../inventory/releases.js';
 import { renderId, type StoredOutput } from '../inventory/render-store.js';
 import { apisDefinedBy, BARE_JOB, type ChartFile, type ChartOutput, type ChartRequest } from '../render/job.js';
 import { LoadingCache } from '../runtime/cache.js';
@@ -49,14 +49,19 @@ export class ChartRenderer {
 
   constructor(private readonly parts: Pick<RendererParts, 'charts' | 'helm' | 'pool'>) {}
 
-  async render(request: ChartRequest, job: Job): Promise<ChartRender | Problem> {
+  async render(asked: ChartRequest, job: Job): Promise<ChartRender | Problem> {
     const { live, set } = job;
+    // A stored revision has its add-ons' archives, and a version may have been published again since.
+    const archive = asked.digest ? undefined : job.revision.archives?.get(chartKey(asked.ref));
+    const restored = archive && (await this.parts.charts.restore(asked.place, archive));
+    if (restored && isProblem(restored)) return restored;
+    const request = restored ? { ...asked, digest: restored.digest } : asked;
     if (!live) return this.runHelm(request, job, 1);
     const found = await inventoryOn(live, set.metadata);
     // What the set has orphaned may have been removed since, so it counts only as another set's release would.
     const inventory = found?.released ? undefined : found;
     const release = releaseOf(inventory, request.entry);
-    const own = release ? [{ ...release, set: set.metadata }] : [];
+    const own = release && !hasMoved(release, request.namespace) ? [{ ...release, set: set.metadata }] : [];
     // Sets that share a chart must agree on one render, so the one that waits for the objects takes the other's.
     const isBehind = inventory?.objects.some(
       (one) => hasLaterClaim(one) && one.pending && sameEntry(one.entry, request.entry),

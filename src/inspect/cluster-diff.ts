@@ -29,7 +29,7 @@ import { inStages } from '../inventory/stages.js';
 import type { DryRunInventories } from '../inventory/store.js';
 import { hideValues } from '../render/redact.js';
 import { UNTRACKED } from '../runtime/dependencies.js';
-import { fieldChanges, type FieldChange } from './field-changes.js';
+import { fieldChanges, withFieldsOf, type FieldChange } from './field-changes.js';
 import { masksFor, UNMASKED, type Mask } from './masks.js';
 import type { Workspace } from './workspace.js';
 
@@ -156,12 +156,14 @@ export class ClusterDiff {
   /** The other sets whose next step may depend on these: they share an object, or have a prune pending. */
   private async sharingPairs([first]: Simulation[], asked: Pair[]): Promise<Pair[]> {
     const { inventories = [] } = (await first?.target.store.readPeers()) ?? {};
-    return inventories.flatMap(({ set: name, objects }) => {
+    return inventories.flatMap(({ set: name, objects, releases }) => {
       const pair = { set: name, cluster: first?.scope.pair.cluster ?? name };
       const view = this.engine.fleet.view(pair);
       const { wanted, active: binding } = pairingOf(view);
       const isSteady =
-        (view.set?.status?.rollout?.phase ?? 'Complete') === 'Complete' && !pauseOf({ ...view, binding });
+        (view.set?.status?.rollout?.phase ?? 'Complete') === 'Complete' &&
+        !releases?.some(({ run }) => run) &&
+        !pauseOf({ ...view, binding });
       const isNew = !asked.some((one) => pairKey(one) === pairKey(pair));
       return wanted && isSteady && isNew && objects.some((object) => hasLaterClaim(object) || object.dropped)
         ? pair
@@ -210,7 +212,7 @@ export class ClusterDiff {
       if (action === 'takeOver' || action === 'repair') return [];
       const fields =
         preview && fieldsOf(preview, maskOf && isSensitive(preview.desired) ? maskOf(preview.desired) : UNMASKED);
-      if (fields?.length === 0) return [];
+      if (fields?.length === 0 && (preview?.merged || action === 'create')) return [];
       const held = ((isAllHeld || waiting.includes(change)) && action !== 'keep') || undefined;
       return { action: action === 'orphan' ? 'keep' : action, object: describeObject(object), note, fields, held };
     });
@@ -228,7 +230,8 @@ export class ClusterDiff {
 async function heldWrites({ target, resolved, applied }: Simulation): Promise<ChangeSetEntry[]> {
   if (!resolved || isProblem(resolved.desired) || !applied?.failures.length) return [];
   const failed = new Set(applied.failures.map(({ object }) => objectKey(object)));
-  const { toApply } = diffInventory(target.store.inventory, resolved.desired);
+  const { toApply: changed } = diffInventory(target.store.inventory, resolved.desired);
+  const toApply = changed.map((object) => ({ ...object, renew: true }));
   const writer = new DryRunWriter(target, resolved.desired.strategy, toApply);
   const results = await inParallel(inStages(toApply).flat(), async (object): Promise<ChangeSetEntry | undefined> => {
     const note = `it waits until the cluster serves ${object.kind} in ${object.apiVersion}`;
@@ -263,7 +266,7 @@ function heldDeletions(inventory: Inventory | undefined, hold: PruneHold | undef
 }
 
 function fieldsOf({ desired, live, merged }: NonNullable<ChangeSetEntry['preview']>, mask: Mask): FieldChange[] {
-  return live && merged
-    ? fieldChanges(contentOf(live) as Json, contentOf(merged) as Json, mask)
-    : fieldChanges(undefined, parseExactJson(desired.body), mask);
+  if (live && merged) return fieldChanges(contentOf(live) as Json, contentOf(merged) as Json, mask);
+  const wanted = parseExactJson(desired.body);
+  return fieldChanges(live && withFieldsOf(wanted, live as unknown as Json), wanted, mask);
 }

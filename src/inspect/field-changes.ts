@@ -61,3 +61,17 @@ function pairItems(before: Json[], after: Json[]): [string | number, Json | unde
 function maskedLabel(label: string | number, mask: Mask): string {
   return typeof label === 'number' ? `${label}` : maskedLine(label, mask);
 }
+
+/** With no dry run to compare with, the server's defaults must not look like removals. So only what is wanted is compared. */
+export function withFieldsOf(wanted: Json | undefined, live: Json): Json {
+  if (Array.isArray(wanted) && Array.isArray(live)) {
+    const named = (name: string | undefined): Json | undefined =>
+      wanted.find((item) => stringAt(item, 'name') === name);
+    return live.map((item, index) =>
+      withFieldsOf(stringAt(item, 'name') ? named(stringAt(item, 'name')) : wanted[index], item),
+    );
+  }
+  if (!isJsonObject(wanted) || !isJsonObject(live)) return live;
+  const shared = Object.entries(live).filter(([key]) => Object.hasOwn(wanted, key));
+  return Object.fromEntries(shared.map(([key, item]) => [key, withFieldsOf(wanted[key], item)]));
+}

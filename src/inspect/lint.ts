@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { setOfBinding, type Binding } from '../api/binding.js';
 import type { Cluster } from '../api/cluster.js';
+import { isJsonObject, type Json } from '../api/json.js';
 import type { Limits } from '../api/limits.js';
 import { GROUP } from '../api/names.js';
 import { keyOf, nameOf, type KubeObject } from '../api/object.js';
@@ -82,13 +83,27 @@ export async function lint(
 
 /** Advice that never fails a run, even with --strict. */
 export function suggestions(proposal: Proposal): Finding[] {
-  return proposal.sets.flatMap((set) => {
+  const hasNull = (value: Json | undefined): boolean =>
+    value === null || (isJsonObject(value) && Object.values(value).some(hasNull));
+  const nulls = [...proposal.sets, ...proposal.bindings]
+    .filter(({ spec }) => hasNull(spec.values?.chartValues))
+    .flatMap((owner) =>
+      at(
+        proposal,
+        owner,
+        ['spec', 'values', 'chartValues'],
+        'note',
+        'kubectl apply drops a null in chartValues unless you pass --server-side',
+      ),
+    );
+  const unbounded = proposal.sets.flatMap((set) => {
     const { prune, deletionPolicy, deletionGuard } = set.spec;
     const bounds = [deletionPolicy === 'Delete' && 'maxClusters: 10%', prune && 'maxObjects: 50%'].filter(Boolean);
     const message = `${set.metadata.name} can delete with no bound. To hold a large deletion for approval, add deletionGuard: {${bounds.join(', ')}}`;
     if (deletionGuard || bounds.length === 0) return [];
     return at(proposal, set, ['spec', prune ? 'prune' : 'deletionPolicy'], 'note', message);
   });
+  return [...nulls, ...unbounded];
 }
 
 /** Checks each add-on by itself, so that one problem does not hide the next. */

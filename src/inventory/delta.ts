@@ -3,6 +3,7 @@ import type { NamespacedName } from '../api/object.js';
 import { sameEntry, type EntryId, type Strategy } from '../api/set.js';
 import type { Rendered } from '../render/job.js';
 import { byObjectKey, objectKey, type PlacedObject } from './objects.js';
+import { afterMoves } from './releases.js';
 
 /** What one set wants on one cluster. */
 export interface DesiredState {
@@ -45,6 +46,7 @@ export interface Applied {
   fields?: string;
   /** Absent: the write showed nothing new about it. */
   ownership?: Ownership;
+  keptValues?: InventoryObject['keptValues'];
 }
 
 export function isApplied(inventory: Inventory | undefined, entry: EntryId): boolean {
@@ -68,7 +70,8 @@ export function diffInventory(inventory: Inventory | undefined, desired: Desired
   const once = strategy === 'ApplyOnce';
   const edited = once ? afterOnceEdits(inventory, desired.listed) : afterEdits(inventory, desired);
   const objects = inventory?.installation === installation ? edited : afterOrphaning(edited, once);
-  const { revision, entries = [], releases } = inventory ?? {};
+  const { revision, entries = [] } = inventory ?? {};
+  const releases = afterMoves(inventory?.releases, desired.releases);
   const identity = { format: INVENTORY_FORMAT, set, cluster, installation } as const;
   const baseline = once ? {} : pruneBaseline(inventory, objects, desired.emptyInputs);
   const base: Inventory = { ...identity, ...baseline, strategy, revision, takeOverFrom, entries, objects, releases };
@@ -147,9 +150,19 @@ export function writeAheadOf({ base, open }: Delta, objects: readonly PlacedObje
   const recorded = byObjectKey(base.objects);
   // An object whose kind is not served has no known scope, so it can be neither recorded nor written.
   for (const object of objects.filter(({ plural }) => plural !== undefined)) {
-    const { uid, hash, fields, claim, foreign, owned } = recorded.get(objectKey(object)) ?? {};
+    const { uid, hash, fields, claim, foreign, owned, keptValues } = recorded.get(objectKey(object)) ?? {};
     const pending = object.hash;
-    recorded.set(objectKey(object), { ...recordedFrom(object), uid, hash, pending, fields, claim, foreign, owned });
+    recorded.set(objectKey(object), {
+      ...recordedFrom(object),
+      uid,
+      hash,
+      pending,
+      fields,
+      claim,
+      foreign,
+      owned,
+      keptValues,
+    });
   }
   const touched = entriesIn(objects);
   const entries = upserted(base.entries, open, (entry, known) => ({
@@ -162,9 +175,9 @@ export function writeAheadOf({ base, open }: Delta, objects: readonly PlacedObje
 }
 
 /** An object's part of the inventory after a write. */
-export function withApplied(known: InventoryObject, { uid, fields, ownership }: Applied): InventoryObject {
+export function withApplied(known: InventoryObject, { uid, fields, ownership, keptValues }: Applied): InventoryObject {
   const flags = ownership && { foreign: ownership === 'found' || undefined, owned: ownership === 'owned' || undefined };
-  return { ...known, uid, fields, ...flags };
+  return { ...known, uid, fields, keptValues, ...flags };
 }
 
 /** The inventory after the writes. `applied` is by `objectKey`. */

@@ -34,6 +34,23 @@ export function desiredRelease(release: RenderedRelease, all: readonly PlacedObj
   return { ...release, objects, digest: digestOf([release.input, hashes]) };
 }
 
+/** As for Helm, a release in another namespace is another release. */
+export function hasMoved({ render }: InventoryRelease, namespace: string): boolean {
+  return render !== undefined && render.namespace !== namespace;
+}
+
+/** Gives each release that has moved an entry which the set does not have, so that it is uninstalled like a removed one. */
+export function afterMoves(
+  releases: Inventory['releases'],
+  desired: readonly RenderedRelease[],
+): Inventory['releases'] {
+  return releases?.map((release) => {
+    const { entry, render } = release;
+    const isMoved = desired.some((one) => sameEntry(one.entry, entry) && hasMoved(release, one.namespace));
+    return isMoved ? { ...release, entry: { ...entry, name: `${entry.name} in ${render?.namespace}` } } : release;
+  });
+}
+
 /** Whether the release's install has ended, so that the next change to it is an upgrade. */
 export function isInstalled({ digest, run }: InventoryRelease): boolean {
   return digest !== undefined || run?.event === 'upgrade' || run?.event === 'rollback';

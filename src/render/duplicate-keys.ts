@@ -1,5 +1,5 @@
 // `kubectl apply` and Helm 3 accept a list with two items of one key, and server-side apply refuses it.
-import { canonicalJson, copyJson, isJsonObject, valueAt, type Json, type JsonObject } from '../api/json.js';
+import { canonicalJson, copyJson, isJsonObject, stringAt, valueAt, type Json, type JsonObject } from '../api/json.js';
 import { groupKindOf } from '../api/object.js';
 
 const WORKLOAD = ['spec', 'template', 'spec'];
@@ -30,6 +30,7 @@ export function withoutDuplicateKeys(object: JsonObject): JsonObject {
     (first, last) => ({ ...last, hostnames: [first.hostnames ?? [], last.hostnames ?? []].flat() }),
   );
   for (const container of [pod.containers, pod.initContainers].flat().filter(isJsonObject)) {
+    if (Array.isArray(container.env) && container.env.every(isJsonObject)) renameShadowed(container.env);
     mergeList(container, 'env', ({ name }) => name);
     // Two names for one port cannot be merged, since a Service may refer to either. The API server then says so.
     mergeList(
@@ -40,6 +41,22 @@ export function withoutDuplicateKeys(object: JsonObject): JsonObject {
     );
   }
   return copy;
+}
+
+/** A `$(NAME)` means the definition before it. If a later one replaces that, it is kept under another name. */
+function renameShadowed(env: JsonObject[]): void {
+  const names = env.map((item) => stringAt(item, 'name'));
+  names.forEach((name, at) => {
+    const next = names.indexOf(name, at + 1);
+    const renamed = `${name}_SHADOWED_${at}`;
+    for (const item of next === -1 ? [] : env.slice(at + 1, next + 1)) {
+      const value = stringAt(item, 'value');
+      const changed = value?.replace(/\$\$|\$\(([^)]*)\)/g, (whole, used) => (used === name ? `$(${renamed})` : whole));
+      if (changed === undefined || changed === value) continue;
+      item.value = changed;
+      (env[at] as JsonObject).name = renamed;
+    }
+  });
 }
 
 /** By default the last item counts. A list in which `merge` gives up is left as it is. */

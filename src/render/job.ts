@@ -1,7 +1,7 @@
 import type { ChartRef, HookPolicy } from '../api/chart.js';
 import type { Patch } from '../api/fields.js';
 import type { Hook, StoredRender } from '../api/inventory.js';
-import { digestOf, sha256, type JsonObject } from '../api/json.js';
+import { canonicalJson, digestOf, sha256, type JsonObject } from '../api/json.js';
 import type { Problem } from '../api/reasons.js';
 import { describeEntry, type EntryId, type IgnoreRule } from '../api/set.js';
 import type { Labelled } from './errors.js';
@@ -212,3 +212,8 @@ export const BARE_JOB: Omit<RenderJob, 'sources'> = {
   bindingPatches: [],
   targetNamespace: 'default',
 };
+
+/** The text of a `RenderedObject`'s body. */
+export function bodyOf(metadata: JsonObject, rest: JsonObject): string {
+  return `{"metadata":${canonicalJson(metadata)},${canonicalJson(rest).slice(1)}`;
+}

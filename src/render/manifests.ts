@@ -1,5 +1,4 @@
 import {
-  canonicalJson,
   isJsonObject,
   setKey,
   sha256,
@@ -13,7 +12,7 @@ import { Annotation, Label } from '../api/names.js';
 import { API_VERSION_PATTERN, describeObject, groupKindOf } from '../api/object.js';
 import { withoutDuplicateKeys } from './duplicate-keys.js';
 import { InputError, malformedInput } from './errors.js';
-import type { RenderedObject } from './job.js';
+import { bodyOf, type RenderedObject } from './job.js';
 import { CRD_CA_BUNDLE, filledInByOthers } from './placeholders.js';
 import type { YamlDocument } from './yaml/reader.js';
 
@@ -83,11 +82,10 @@ export function seal(object: JsonObject): Sealed {
   metadata.labels = { ...labels, [Label.managed]: 'true' };
   const isSecret = identity.apiVersion === 'v1' && identity.kind === 'Secret';
   const sent = isSecret ? withoutStringData(content, identity) : withoutDuplicateKeys(content);
-  const bodyOf = (rest: JsonObject): string => `{"metadata":${canonicalJson(metadata)},${canonicalJson(rest).slice(1)}`;
-  const body = bodyOf(sent);
+  const body = bodyOf(metadata, sent);
   const sealed: Sealed = { ...identity, body, hash: sha256(body).slice(0, 32), ...filledInByOthers(sent) };
   // With a CA bundle that is no certificate, a CRD is never established. The hash stays that of the source.
-  if (sealed.ignored?.includes(CRD_CA_BUNDLE)) sealed.body = bodyOf(withoutValuesAt(sent, [CRD_CA_BUNDLE]));
+  if (sealed.ignored?.includes(CRD_CA_BUNDLE)) sealed.body = bodyOf(metadata, withoutValuesAt(sent, [CRD_CA_BUNDLE]));
   if (isSecret && object.type === 'kubernetes.io/service-account-token') sealed.accountToken = true;
   const ttl = valueAt(object, 'spec', 'ttlSecondsAfterFinished');
   if (identity.apiVersion === 'batch/v1' && identity.kind === 'Job' && typeof ttl === 'number') sealed.expires = true;

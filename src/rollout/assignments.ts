@@ -27,7 +27,7 @@ export interface Assignment extends Pick<Order, 'turn'> {
   /** The cluster is to have another revision than the set's newest. */
   behind?: boolean;
   /** The cluster is going back to the last good revision. */
-  returning?: boolean;
+  isRollback?: boolean;
 }
 
 export interface RolloutPositions {
@@ -73,7 +73,7 @@ export class Assignments {
     const { revision, turn, awaited } = orderFor(position, keyOf(cluster.metadata), inventory);
     const frozen = await store.load(set, revision, track);
     const behind = revision !== position.observed;
-    if (!awaited) return { frozen, turn, behind, returning: isReturnFrom(position, inventory?.revision) };
+    if (!awaited) return { frozen, turn, behind, isRollback: isReturnFrom(position, inventory?.revision) };
     const message = `It gets revision ${awaited} in the wave "${waveNameOf(rollout, cluster.metadata.labels)}"`;
     const waiting: Problem = { reason: 'WaitingForRollout', message };
     // What a cluster got before its set had a rollout was never stored.

@@ -35,9 +35,9 @@ test.for([
   await applied(s, [before, configMap('beside', { a: '1' })]);
   const next = [after, configMap('beside', { a: '2' })];
   const input = manifests(configMap(s.name('source'), { 'all.yaml': manifests(...next) }));
-  expect((await commandIn(s, ['diff', '-f', '-'], { input })).stdout).toContain(
-    "the API server's defaults are dropped",
-  );
+  const { stdout } = await commandIn(s, ['diff', '-f', '-'], { input });
+  expect(stdout).toContain("the API server's defaults are dropped");
+  expect(stdout).not.toContain('image');
   await applied(s, next);
   for (const object of [before, after]) await s.b.kubectl(['apply', '-n', s.id, '-f', '-'], manifests(object));
   expect((await s.live(kind, name)).spec).toEqual((await s.live(kind, name, s.b)).spec);

@@ -1,4 +1,5 @@
 import { expect } from 'vitest';
+import { commandIn } from '../support/command.js';
 import { test } from '../support/fixtures.js';
 import { canary, REFUSED, staged, version } from '../support/rollouts.js';
 import { condition, configMap, deployment } from '../support/scenario.js';
@@ -143,4 +144,11 @@ test('a new cluster gets the last good revision, and the sets that depend on it,
   await s.cluster('new', { access: s.management.info.controllerAccess });
   await r.has(s.management, '1');
   await s.until('Applied', { set: 'dependent', cluster: 'new' });
+});
+
+test('a rollout that halts with no good revision does not advise a plain undo', async ({ s }) => {
+  await Promise.all([s.source(version('1', REFUSED)), s.cluster(), s.set({ rollout: { onFailure: 'Rollback' } })]);
+  await s.untilSet('RolloutHalted');
+  const { stdout } = await commandIn(s, ['rollout', 'status', s.name('set')]);
+  expect(stdout).toMatch(/none to roll back to[^]*--to-revision N/);
 });

@@ -165,6 +165,45 @@ describe.skipIf(!HELM[4])("a chart's release", () => {
     expect((await s.a.get('CustomResourceDefinition', `things.${s.id}.example.com`)).metadata.labels.copy).toBe('one');
   });
 
+  test('gets back the generated value that ignoreFields has kept through an upgrade', async ({ s, remotes }) => {
+    const chart = await remotes.publish({
+      'templates/a.yaml':
+        'apiVersion: v1\nkind: Secret\nmetadata: {name: admin}\nstringData: {password: {{ randAlpha 12 }}, other: {{ randAlpha 12 }}}',
+    });
+    const spec = (value) => ({
+      ...level(value),
+      ignoreFields: [{ target: { kind: 'Secret' }, paths: ['/data/password'] }],
+    });
+    await Promise.all([s.cluster(), useChart(s, remotes, chart, {}, spec(1))]);
+    const first = await s.until('Applied');
+    const before = (await s.live('Secret', 'admin')).data;
+    await useChart(s, remotes, chart, {}, spec(2));
+    await s.untilUpdated(first);
+    const after = (await s.live('Secret', 'admin')).data;
+    expect([after.password === before.password, after.other === before.other]).toEqual([true, false]);
+    await s.restart('SIGKILL', () => s.a.delete('Secret', 'admin', s.id));
+    await expect.poll(async () => (await s.live('Secret', 'admin'))?.data).toEqual(after);
+  });
+
+  test('in another namespace is installed afresh, and the old one uninstalled', async ({ s, remotes }) => {
+    const chart = await remotes.publish({
+      ...PASSWORD,
+      'templates/hooks.yaml': manifests(...['pre-install', 'pre-upgrade', 'pre-delete'].map(hook)),
+    });
+    await Promise.all([s.cluster(), useChart(s, remotes, chart, {}, level(1))]);
+    await s.until('Applied');
+    await useChart(s, remotes, chart, { namespace: s.name('moved') }, level(1));
+    await expect
+      .poll(async () => (await s.inventory()).releases.map(({ render }) => render.namespace))
+      .toEqual([s.name('moved')]);
+    const namesIn = async (namespace) => (await s.a.list('ConfigMap', namespace)).map(({ metadata }) => metadata.name);
+    expect([await namesIn(s.id), await namesIn(s.name('moved'))]).toEqual([
+      ['pre-delete', 'pre-install'],
+      ['pre-install', 'settings'],
+    ]);
+    expect((await s.a.get('ConfigMap', 'settings', s.name('moved'))).data.revision).toBe('1');
+  });
+
   test('runs its rollback hooks when a rollout goes back', async ({ s, remotes }) => {
     const chart = await remotes.publish({
       ...GREETING,

@@ -378,6 +378,7 @@ describe.skipIf(!HELM[4])('a chart', () => {
       const files = (data) => ({
         ...settings(data),
         'templates/agent.yaml': manifests(daemonSet('agent')),
+        'templates/extra.yaml': `{{ if .Values.extra }}\n${manifests(configMap('extra'))}{{ end }}`,
         'templates/hook.yaml': manifests(configMap('hook', {}, { annotations: { 'helm.sh/hook': 'pre-install' } })),
       });
       const chart = await remotes.publish(files('old: one'));
@@ -385,6 +386,7 @@ describe.skipIf(!HELM[4])('a chart', () => {
         'install',
         'app',
         join(remotes.folder, 'charts/app-1.0.0.tgz'),
+        '--set=extra=true',
         `--namespace=${s.id}`,
         `--kubeconfig=${s.a.info.kubeconfigFile}`,
       ];
@@ -393,6 +395,7 @@ describe.skipIf(!HELM[4])('a chart', () => {
       await Promise.all([s.cluster(), useChart(s, remotes, chart)]);
       await s.until('Applied');
       await s.event('HelmReleaseTakenOver', 'Do not run helm uninstall');
+      expect(await s.event('PruneSkipped')).toMatch(/^Kept ConfigMap extra: the Helm release app has it[^;]*$/);
       await useChart(s, remotes, await remotes.publish(files('new: two'), { version: '2.0.0' }));
       await expect.poll(() => s.data('settings')).toEqual({ new: 'two' });
       expect((await s.live('DaemonSet', 'agent')).metadata).toMatchObject({ uid, generation });

@@ -1,19 +1,19 @@
 import { expect, test } from 'vitest';
 import { bindingStatusOf } from '../../src/controllers/binding/status.js';
-import { dropped, EARLIER, ENTRY, LATER, NOW, inventory, recorded, resourceSet } from '../support/plan.js';
+import { dropped, EARLIER, ENTRY, inventory, LATER, NOW, recorded, resourceSet } from '../support/plan.js';
 
 const { spec } = resourceSet({ prune: true });
 const because = (reason, more = {}) => ({ reason, message: `because of ${reason}`, ...more });
 const seen = (more = {}): any => ({
-  found: 'inventory',
+  outcome: 'synced',
   spec,
   inventory: inventory([recorded('a')]),
   drift: [],
   unhealthy: [],
   ...more,
 });
-const UNREACHABLE = { found: 'nothing', problem: because('ClusterUnreachable') };
-const PAUSE = { found: 'paused', message: 'paused' };
+const UNREACHABLE = { outcome: 'notSynced', problem: because('ClusterUnreachable') };
+const PAUSE = { outcome: 'paused', message: 'paused' };
 const SICK = { unhealthy: [{ why: '1 of 2 pods ready' }] };
 const holding = (digest) => seen({ pruneHold: because('WaitingForApproval', { held: { digest } }) });
 

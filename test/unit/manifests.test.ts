@@ -107,3 +107,13 @@ test('patches cannot double an object without end', () => {
     '--max-render-bytes',
   );
 });
+
+test.for([
+  ['A=1 B=$(A) A=2 C=$(A)', 'A_SHADOWED_0=1 B=$(A_SHADOWED_0) A=2 C=$(A)'],
+  ['A=1 A=$(A):2 A=$(A):3', 'A_SHADOWED_0=1 A_SHADOWED_1=$(A_SHADOWED_0):2 A=$(A_SHADOWED_1):3'],
+  ['A=1 B=$$(A) A=$(B)', 'B=$$(A) A=$(B)'],
+])('the variables %s expand as they would with their duplicates', ([given, sent]) => {
+  const envOf = (text) => text.split(' ').map((pair) => ({ name: pair.split('=')[0], value: pair.split('=')[1] }));
+  const pod = { apiVersion: 'v1', kind: 'Pod', metadata: { name: 'a' }, spec: { containers: [{ env: envOf(given) }] } };
+  expect(render(JSON.stringify(pod), { template: false }).spec.containers[0].env).toEqual(envOf(sent));
+});

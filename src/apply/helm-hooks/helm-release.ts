@@ -1,6 +1,8 @@
 import { gunzipSync } from 'node:zlib';
+import { parseDocument } from 'yaml';
 import { parseJson, stringAt } from '../../api/json.js';
 import type { DataObject, KubeObject, NamespacedName } from '../../api/object.js';
+import type { ObjectId } from '../../inventory/objects.js';
 import type { KubeClient } from '../../kube/client.js';
 import { pathOf, SECRETS } from '../../kube/paths.js';
 
@@ -9,23 +11,54 @@ const MAX_BYTES = 64 * 1024 * 1024;
 /** Helm itself and Flux. The Helm add-on provider is `manager`, a name that counts only beside Helm's annotation. */
 const HELM_MANAGERS = new Set<string | undefined>(['helm', 'helm-controller']);
 
-/** The revision and the chart version of a release that Helm has deployed under this name, if there is one. */
+export interface HelmRelease {
+  revision: number;
+  /** The chart's version. Absent if the revision has failed or cannot be read. */
+  version?: string;
+  objects: Pick<ObjectId, 'kind' | 'name'>[];
+}
+
+/** The last revision of the release that Helm has under this name, if it has one. */
 export async function deployedByHelm(
   client: KubeClient,
   { namespace, name }: NamespacedName,
-): Promise<{ revision: number; version?: string } | undefined> {
-  const query = { labelSelector: `owner=helm,name=${name},status=deployed` };
-  const [secret] = (await client.list<DataObject>(pathOf(SECRETS, { namespace }), { query })).items;
-  if (!secret) return undefined;
-  const revision = Number(/^[1-9]\d{0,8}$/.exec(secret.metadata.labels?.version ?? '')?.[0] ?? 1);
+): Promise<HelmRelease | undefined> {
+  const query = { labelSelector: `owner=helm,name=${name},status in (deployed,failed)` };
+  const { items } = await client.list<KubeObject>(pathOf(SECRETS, { namespace }), { query, metadata: 'list' });
+  const revisionOf = ({ metadata }: KubeObject): number =>
+    Number(/^[1-9]\d{0,8}$/.exec(metadata.labels?.version ?? '')?.[0] ?? 1);
+  const [last] = items.sort((a, b) => revisionOf(b) - revisionOf(a));
+  if (!last) return undefined;
+  const secret = await client.get<DataObject>(pathOf(SECRETS, { namespace, name: last.metadata.name }));
+  const release = decoded(secret?.data?.release ?? '');
+  return {
+    revision: revisionOf(last),
+    version:
+      last.metadata.labels?.status === 'deployed' ? stringAt(release, 'chart', 'metadata', 'version') : undefined,
+    objects: (stringAt(release, 'manifest') ?? '').split(/^---/m).flatMap(identityIn),
+  };
+}
+
+/** Helm encodes a release once, and the Secret again. */
+function decoded(data: string): unknown {
   try {
-    // Helm encodes it once, and the Secret again.
-    const packed = Buffer.from(Buffer.from(secret.data?.release ?? '', 'base64').toString(), 'base64');
-    const release = parseJson(gunzipSync(packed, { maxOutputLength: MAX_BYTES }).toString());
-    return { revision, version: stringAt(release, 'chart', 'metadata', 'version') };
+    const packed = Buffer.from(Buffer.from(data, 'base64').toString(), 'base64');
+    return parseJson(gunzipSync(packed, { maxOutputLength: MAX_BYTES }).toString());
   } catch {
-    return { revision };
+    return undefined;
   }
+}
+
+/** Only the lines that name the object are parsed, since a manifest may have megabytes and this is the main thread. */
+function identityIn(document: string): HelmRelease['objects'] {
+  const head =
+    document
+      .match(/^(kind|metadata):.*(\n([ \t#].*)?$)*/gm)
+      ?.join('\n')
+      .slice(0, 16_384) ?? '';
+  const parsed = parseDocument(head, { schema: 'failsafe', uniqueKeys: false });
+  const [kind, name] = [parsed.get('kind'), parsed.getIn(['metadata', 'name'])];
+  return typeof kind === 'string' && typeof name === 'string' ? [{ kind, name }] : [];
 }
 
 /** A test for the field managers through which Helm wrote this object as part of the release. */

@@ -5,6 +5,7 @@ import { sameEntry } from '../../api/set.js';
 import type { PeerInventories } from '../../inventory/claims.js';
 import { byObjectKey, objectKey } from '../../inventory/objects.js';
 import {
+  hasMoved,
   isInstalled,
   isNewRelease,
   releaseOf,
@@ -50,7 +51,8 @@ async function priorInInventories(
   let prior: PriorRelease | undefined;
   for (const inventory of [base, ...peers.inventories]) {
     const ownDigest = inventory === base && !store.inventory?.released && releaseOf(base, desired.entry)?.digest;
-    for (const { digest, objects, run } of inventory.releases?.filter(isInstalled) ?? []) {
+    const installed = inventory.releases?.filter((one) => isInstalled(one) && !hasMoved(one, desired.namespace));
+    for (const { digest, objects, run } of installed ?? []) {
       const shared = new Set(objects.filter((key) => keys.has(key)));
       const recorded = inventory.objects.filter((object) => shared.has(objectKey(object)));
       if (!(ownDigest && digest === ownDigest) && !(await anyRemains(connection, recorded))) continue;
@@ -67,6 +69,10 @@ async function priorInHelm({ connection, changes }: ApplyContext, desired: Desir
   if (!deployed) return 'nothing';
   const { namespace, name } = desired;
   changes.push({ action: 'takeOver', object: { apiVersion: '', kind: 'Helm release', namespace, name } });
+  const rendered = new Set([...desired.objects, ...desired.hooks].map((one) => `${one.kind}/${one.name}`));
+  const note = `the Helm release ${name} has it, and the set does not render it. Delete it yourself, or give the set the release's values`;
+  for (const object of deployed.objects.filter((one) => !rendered.has(`${one.kind}/${one.name}`)))
+    changes.push({ action: 'keep', object: { ...object, apiVersion: '' }, note });
   return deployed.version?.replace(/^v/, '') === desired.version.replace(/^v/, '') ? 'same' : 'other';
 }
 

@@ -1,4 +1,5 @@
-import type { Command } from 'commander';
+import { Option, type Command } from 'commander';
+import { LOG_LEVELS } from '../flag-values.js';
 import { stopSignal } from '../signals.js';
 
 export function addDemoCommand(program: Command): void {
@@ -6,11 +7,16 @@ export function addDemoCommand(program: Command): void {
     .command('demo')
     .description('Run a demo on local API servers that this command starts')
     .option('--keep', 'keep the servers and the controller running until Ctrl-C, and print their kubeconfigs')
-    .action(async ({ keep = false }: { keep?: boolean }) => {
+    .addOption(
+      new Option('--log-level <level>', "minimum level in the controller's log file")
+        .choices(LOG_LEVELS)
+        .default('info'),
+    )
+    .action(async ({ keep = false, logLevel }: { keep?: boolean; logLevel: string }) => {
       const signal = stopSignal();
       const { runDemo } = await import('./run.js');
       try {
-        await runDemo(keep, signal);
+        await runDemo(keep, logLevel, signal);
       } catch (error) {
         if (!signal.aborted) throw error;
         process.stderr.write('Interrupted. Nothing is left running.\n');

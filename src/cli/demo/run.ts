@@ -15,7 +15,7 @@ import { DEFAULT_CONCURRENCY, DEFAULT_UNINSTALL_TIMEOUT_MS } from '../flag-value
 import { untilStopped } from '../signals.js';
 import { print, styleOf, table, warn, wrap } from '../terminal.js';
 
-export async function runDemo(keep: boolean, signal: AbortSignal): Promise<void> {
+export async function runDemo(keep: boolean, logLevel: string, signal: AbortSignal): Promise<void> {
   const sandbox = await Sandbox.start({ env: process.env, progress: warn, signal });
   const logFile = join(sandbox.folder, 'controller.log');
   const interrupted = untilStopped(signal).then(() => Promise.reject(new Error('interrupted')));
@@ -39,7 +39,7 @@ export async function runDemo(keep: boolean, signal: AbortSignal): Promise<void>
       timings: DEFAULT_TIMINGS,
       clock: Date.now,
       selfHosting: {},
-      log: createLog('info', pino.destination(logFile)),
+      log: createLog(logLevel, pino.destination(logFile)),
     });
     while (controller.notReady()) await sleep(20, undefined, { signal });
     const labels = Object.entries(DEMO_LABELS).map(([key, value]) => `${key}=${value}`);

@@ -32,6 +32,9 @@ export interface Flags extends ServerFlags {
 
 const RETRY_ADVICE = 'Apply a correction. Or, to try the same revision again:\n  outfitter rollout resume SET';
 
+const NOTHING_GOOD_ADVICE =
+  'No revision has been good yet, so there is none to roll back to. Apply a correction. Or:\n  outfitter rollout undo SET --to-revision N   # one from outfitter rollout history SET\n  outfitter rollout resume SET   # go on regardless';
+
 /** What the user can do about a rollout that has stopped. */
 const ADVICE: Partial<Record<RolloutStatus['phase'], string>> = {
   Halted:
@@ -64,7 +67,8 @@ export function status(name: string, flags: Flags): Promise<void> {
       [wave.name, wave.clusters, wave.healthy, wave.failed, wave.skipped].map(String),
     );
     if (rows.length > 0) print(`\n${table([['WAVE', 'CLUSTERS', 'HEALTHY', 'FAILED', 'SKIPPED'], ...rows])}`);
-    const advice = rollout && ADVICE[rollout.phase];
+    const advice =
+      rollout?.phase === 'Halted' && !rollout.lastGoodRevision ? NOTHING_GOOD_ADVICE : rollout && ADVICE[rollout.phase];
     if (advice) print(`\n${advice.replaceAll('SET', flags.namespace ? `${name} -n ${namespace}` : name)}`);
   });
 }

@@ -50,8 +50,8 @@ export class BindingConnections {
     return this.inUse.get(pairKey(pair))?.foreignWrites.isContended ?? false;
   }
 
-  /** Remembers what the set renders now, for repairs while its source is broken. */
-  lastAppliedOf({ set, cluster }: Pair, rendered: readonly PlacedObject[]): LastAppliedOf {
+  /** Remembers what the set renders now, for repairs while its source is broken. Returns a lookup in all that is remembered. */
+  rememberRendered({ set, cluster }: Pair, rendered: readonly PlacedObject[]): LastAppliedOf {
     return this.lastApplied.lookup(set, cluster, rendered);
   }
 

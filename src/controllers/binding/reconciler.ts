@@ -63,9 +63,9 @@ type Scope = BindingScope & ReconcileContext & { binding: Binding };
 
 interface Synced {
   result: Result;
-  /** Absent if another reconcile is sure to follow, and this one has nothing to say. */
+  /** The status to write. Absent: leave the status as it is. */
   report?: BindingReport;
-  /** The cluster has all that its strategy will bring it of the set as it is now. */
+  /** The cluster is up to date with the set: nothing is left to apply or prune. */
   isCurrent?: boolean;
 }
 
@@ -133,11 +133,11 @@ export class BindingReconciler {
     const subject = { ...context, pair, set, cluster, binding };
     if (pause) {
       const noted = pairing.departing ? await this.noteLeaving(binding, set) : binding;
-      await this.reportAndKeep({ ...subject, binding: noted }, { found: 'paused', message: pause });
+      await this.reportAndKeep({ ...subject, binding: noted }, { outcome: 'paused', message: pause });
       return {};
     }
     const link = connections.connect(pair, context);
-    if (link.phase === 'down') await this.reportAndKeep(subject, { found: 'nothing', problem: link.problem });
+    if (link.phase === 'down') await this.reportAndKeep(subject, { outcome: 'notSynced', problem: link.problem });
     if (link.phase !== 'connected') return {};
 
     const scope = { ...subject, installation: installationOf(binding), connection: link.connection };
@@ -146,13 +146,13 @@ export class BindingReconciler {
     const synced = await this.withTarget(scope, record, sync).catch(async (error: unknown) => {
       // If it is the management cluster that failed, this report fails too. The queue logs either error and retries.
       const problem: Problem = { reason: 'InternalError', message: messageOf(error) };
-      if (!(error instanceof ConflictError)) await this.report(scope.binding, { found: 'nothing', problem });
+      if (!(error instanceof ConflictError)) await this.report(scope.binding, { outcome: 'notSynced', problem });
       throw error;
     });
     const { retrySoonMs, pollMs } = this.options.settings.timings;
     // The tracker replaces a connection when its certificate is rotated. That is no failure to report.
     if (isProblem(synced) && !link.connection.retired)
-      await this.reportAndKeep({ ...scope, connection: undefined }, { found: 'nothing', problem: synced });
+      await this.reportAndKeep({ ...scope, connection: undefined }, { outcome: 'notSynced', problem: synced });
     const { result, report, isCurrent }: Synced = isProblem(synced) ? { result: { maxBackoff: pollMs } } : synced;
     if (report) await this.reportAndKeep(scope, report, isCurrent);
     // Nothing watches the inventory, so it is polled while a second controller writes it too.
@@ -184,21 +184,21 @@ export class BindingReconciler {
 
     // Plan and execute the writes.
     let problem: Hold | undefined = renderProblem;
-    const change = assignment.returning ? 'rollback' : changeOf(store.inventory, resolved.revision);
+    const change = assignment.isRollback ? 'rollback' : changeOf(store.inventory, resolved.revision);
     const gating = { gates: engine.gates, input: { ...assigned, change } } as const;
     if (desired && !retained)
-      ({ problem } = await applySet(target, { ...desired, isRollback: assignment.returning }, gating));
+      ({ problem } = await applySet(target, { ...desired, isRollback: assignment.isRollback }, gating));
     // A chart may fail for want of what its dependencies bring, so it is rendered again when they are ready.
     else if (renderProblem?.reason === 'RenderFailed' && renderProblem.retry)
       problem = (await checkGates(gating.gates, gating.input)) ?? problem;
 
     // Repairs and health checks go on even if the set cannot be rendered or applied.
-    const view = await watchInstalled(target, pair.set, spec, enqueue);
-    const lastAppliedOf = connections.lastAppliedOf(pair, desired?.objects ?? []);
-    connections.lastAppliedOf(pair, await resolveInstalled(engine, assigned, store, lastAppliedOf));
-    const drift = await reconcileDrift(target, driftPolicyOf(spec), view, lastAppliedOf);
+    const watched = await watchInstalled(target, pair.set, spec, enqueue);
+    const lastAppliedOf = connections.rememberRendered(pair, desired?.objects ?? []);
+    connections.rememberRendered(pair, await resolveInstalled(engine, assigned, store, lastAppliedOf));
+    const drift = await reconcileDrift(target, driftPolicyOf(spec), watched, lastAppliedOf);
     const pruneHold = retained ? undefined : await pruneSet(target, assigned, problem ? undefined : desired);
-    const unhealthy = await checkHealth(target, view);
+    const unhealthy = await checkHealth(target, watched);
 
     const { waiting } = assignment;
     const found = { spec, inventory: store.inventory, problem, ...drift, unhealthy, pruneHold, waiting, retained };
@@ -206,7 +206,7 @@ export class BindingReconciler {
     scope.debug('plan', () => summaryOf(observation, desired, target.changes));
     for (const event of eventsAfterSync(scope.binding, target.changes, observation))
       events.record(scope.binding, event);
-    return this.conclude(scope.binding, cache, observation, assignment, view);
+    return this.conclude(scope.binding, cache, observation, assignment, watched);
   }
 
   /** Works out what a sync reports, and when to reconcile again. */
@@ -215,7 +215,7 @@ export class BindingReconciler {
     cache: ObservationCache,
     seen: Observation,
     assignment: Assignment,
-    view: WatchView,
+    watched: WatchView,
   ): Synced {
     const { timings, clock } = this.options.settings;
     const { problem, unrepaired, pruneHold, unhealthy, retained } = seen;
@@ -230,13 +230,13 @@ export class BindingReconciler {
       unhealthy.length > 0 && untilUnhealthy > -1000 ? Math.max(untilUnhealthy, 0) + BATCH_MS : undefined,
     );
     const resyncMs = Math.max(timings.resyncMs, this.options.engine.fleet.bindings.size * RESYNC_MS_PER_BINDING);
-    const resyncAfter = jitter(view.whole ? resyncMs : timings.pollMs);
+    const resyncAfter = jitter(watched.whole ? resyncMs : timings.pollMs);
     // A rollout gives an object that waits for its CRD or its webhook as long as it gives health.
     const awaiting = (problem?.reason === 'ApplyFailed' && problem.retry === 'soon') || undefined;
     const turn = assignment.turn && { ticket: assignment.turn.ticket, awaiting };
     return {
       result: { requeueAfter, resyncAfter, maxBackoff: maxBackoffOf(seen, timings) },
-      report: conflictGrace > 0 ? undefined : { found: 'inventory', ...seen, turn },
+      report: conflictGrace > 0 ? undefined : { outcome: 'synced', ...seen, turn },
       isCurrent: !problem && !assignment.behind && !retained && !pruneHold,
     };
   }
@@ -269,7 +269,7 @@ export class BindingReconciler {
     await this.removeUnusedBindings({ ...pairing, leaving });
     if (pairing.active) {
       const problem = idleProblemOf(pair, view);
-      await this.report(await bindings.removeFinalizer(pairing.active), { found: 'nothing', problem });
+      await this.report(await bindings.removeFinalizer(pairing.active), { outcome: 'notSynced', problem });
     }
     return {};
   }
@@ -308,7 +308,7 @@ export class BindingReconciler {
       events.record(set, gaveUpEvent(subject, hold.message));
       return undefined;
     }
-    await this.report(await this.noteLeaving(binding, set), { found: 'nothing', problem: hold });
+    await this.report(await this.noteLeaving(binding, set), { outcome: 'notSynced', problem: hold });
     return { maxBackoff: FINALIZE_BACKOFF_MS, requeueAfter: hold.requeueAfter };
   }
 
@@ -377,7 +377,7 @@ export class BindingReconciler {
     cache.health.clear();
     if (reported >= turn.first) return;
     const problem: Problem = { reason: 'Progressing', message: 'Its turn in the rollout has come' };
-    scope.binding = await this.report(scope.binding, { found: 'nothing', problem, turn: { ticket: turn.first } });
+    scope.binding = await this.report(scope.binding, { outcome: 'notSynced', problem, turn: { ticket: turn.first } });
   }
 
   private report(binding: Binding, report: BindingReport): Promise<Binding> {
@@ -413,7 +413,7 @@ export class BindingReconciler {
     for (const binding of leaving)
       await (isLive(binding) ? bindings.delete(binding) : bindings.removeFinalizer(binding));
     const message = `AddonBinding ${active?.metadata.name} already binds this set to this cluster`;
-    const conflict = { found: 'nothing', problem: { reason: 'Conflict', message } } as const;
+    const conflict = { outcome: 'notSynced', problem: { reason: 'Conflict', message } } as const;
     for (const binding of duplicates) await this.report(await bindings.removeFinalizer(binding), conflict);
   }
 

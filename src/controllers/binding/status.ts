@@ -41,10 +41,10 @@ export interface Observation extends DriftResult {
 
 /** What one reconcile has to report in a binding's status. */
 export type BindingReport = { turn?: TurnStatus } & (
-  | { found: 'paused'; message: string }
+  | { outcome: 'paused'; message: string }
   /** The cluster was not looked at, or did not answer. */
-  | { found: 'nothing'; problem: Problem }
-  | ({ found: 'inventory' } & Observation)
+  | { outcome: 'notSynced'; problem: Problem }
+  | ({ outcome: 'synced' } & Observation)
 );
 
 type ConditionStates = Record<string, ConditionState | undefined>;
@@ -57,7 +57,7 @@ export function bindingStatusOf(
   stamp: ConditionStamp,
 ): BindingStatus {
   const { appliedRevision, resources } =
-    report.found === 'inventory'
+    report.outcome === 'synced'
       ? {
           appliedRevision: report.inventory?.revision,
           resources: resourcesOf(report.inventory, entriesOf(report.spec)),
@@ -66,7 +66,7 @@ export function bindingStatusOf(
   const conditions = conditionsOf(previous.conditions, conditionStatesOf(previous, report, stamp), stamp);
   const rollout = report.turn ?? (previous.rollout && { ticket: previous.rollout.ticket });
   const heldPrune =
-    report.found === 'inventory' ? heldPruneOf(previous.heldPrune, report, stamp.now) : previous.heldPrune;
+    report.outcome === 'synced' ? heldPruneOf(previous.heldPrune, report, stamp.now) : previous.heldPrune;
   const { keep } = previous;
   return { observedGeneration: stamp.generation, appliedRevision, resources, rollout, heldPrune, keep, conditions };
 }
@@ -95,11 +95,11 @@ export function healthDeadline(
 }
 
 function conditionStatesOf(previous: BindingStatus, report: BindingReport, stamp: ConditionStamp): ConditionStates {
-  if (report.found === 'paused') {
+  if (report.outcome === 'paused') {
     const { Paused, ...kept } = pausedVerdicts(previous.conditions, ['Ready', 'Applied'], report.message);
     return { ...kept, ...UNCHANGED, Paused };
   }
-  if (report.found === 'nothing') {
+  if (report.outcome === 'notSynced') {
     const { problem } = report;
     const wasApplied = (findCondition(previous.conditions, 'Applied')?.status ?? 'False') !== 'False';
     const Applied: ConditionState = { status: wasApplied ? 'Unknown' : 'False', ...problem };
