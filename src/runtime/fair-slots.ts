@@ -13,7 +13,7 @@ interface Waiter<Job> {
 }
 
 /** A hard limit on slow jobs, shared so that nobody waits behind another's backlog. The highest priority goes first. */
-export class FairSlots<Job extends { priority?: number }> {
+export class FairSlots<Job extends Pick<Requester, 'priority' | 'begunAt'>> {
   private readonly running = new Set<Waiter<Job>>();
   private readonly waiting = new Set<Waiter<Job>>();
   private readonly behindUntil = new Map<string, number>();
@@ -27,7 +27,7 @@ export class FairSlots<Job extends { priority?: number }> {
   async run<T>(job: Job, work: () => Promise<T>, signal?: AbortSignal): Promise<T> {
     const slot = await new Promise<Waiter<Job>>((resolve, reject) => {
       signal?.throwIfAborted();
-      const waiter = { job, since: performance.now(), start: () => resolve(waiter) };
+      const waiter = { job, since: job.begunAt ?? performance.now(), start: () => resolve(waiter) };
       signal?.addEventListener('abort', () => this.waiting.delete(waiter) && reject(signal.reason), { once: true });
       this.waiting.add(waiter);
       this.fill();
@@ -56,7 +56,9 @@ export class FairSlots<Job extends { priority?: number }> {
   private fill(): void {
     while (this.running.size < this.size) {
       const running = [...this.running].map(({ job }) => job);
-      const allowed = [...this.waiting].filter(({ job }) => this.rules.mayStart(job, running, this.size - running.length));
+      const allowed = [...this.waiting].filter(({ job }) =>
+        this.rules.mayStart(job, running, this.size - running.length),
+      );
       if (allowed.length === 0) return;
       const next = allowed.reduce((first, other) => (this.compare(other, first) < 0 ? other : first));
       this.waiting.delete(next);
@@ -68,7 +70,7 @@ export class FairSlots<Job extends { priority?: number }> {
   private compare(a: Waiter<Job>, b: Waiter<Job>): number {
     const rankOf = ({ job, since }: Waiter<Job>): number =>
       this.rules.ownersOf(job).reduce((sum, key) => sum + Math.max(since, this.behindUntil.get(key) ?? 0), 0);
-    return (b.job.priority ?? 0) - (a.job.priority ?? 0) || rankOf(a) - rankOf(b);
+    return (b.job.priority ?? 0) - (a.job.priority ?? 0) || rankOf(a) - rankOf(b) || a.since - b.since;
   }
 }
 
@@ -76,6 +78,8 @@ export class FairSlots<Job extends { priority?: number }> {
 export interface Requester {
   set: string;
   priority?: number;
+  /** From `performance.now`, for one of several jobs in a row. They keep the first one's place, so that work is finished in turn. */
+  begunAt?: number;
 }
 
 export interface Download extends Partial<Requester> {

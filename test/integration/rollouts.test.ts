@@ -147,7 +147,13 @@ test('a new cluster gets the last good revision, and the sets that depend on it,
 });
 
 test('a rollout that halts with no good revision does not advise a plain undo', async ({ s }) => {
-  await Promise.all([s.source(version('1', REFUSED)), s.cluster(), s.set({ rollout: { onFailure: 'Rollback' } })]);
+  await Promise.all([
+    s.source(version('1', deployment('never-ready'))),
+    s.cluster(),
+    s.set({ rollout: { onFailure: 'Rollback' } }),
+  ]);
+  await s.until('Applied', { type: 'Applied' });
+  await s.source(version('2', REFUSED));
   await s.untilSet('RolloutHalted');
   const { stdout } = await commandIn(s, ['rollout', 'status', s.name('set')]);
   expect(stdout).toMatch(/none to roll back to[^]*--to-revision N/);

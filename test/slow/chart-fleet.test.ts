@@ -51,7 +51,8 @@ describe.skipIf(!HELM[4])('on a fleet', () => {
         namespace: 'kube-system',
         valuesTemplate: 'k8sServiceHost: {{cluster.name}}',
       });
-      await expect.poll(() => appliedOn(fleet), { timeout: 500_000, interval: 2000 }).toBe(size);
+      await fleet.s.until('Applied', { cluster: 'c00000', type: 'Applied', timeout: 60_000 });
+      await expect.poll(() => appliedOn(fleet), { timeout: 400_000, interval: 2000 }).toBe(size);
       await fleet.untilQuiet();
       await fleet.controller.stop('SIGKILL');
       const counts = async () => {

@@ -45,3 +45,10 @@ test("a set's runs of Helm take half of the slots, and a new cluster's goes firs
   await settled();
   expect([...running.keys()].slice(3)).toEqual(['new cluster']);
 });
+
+test("a render's second run goes before the first of one that began later", async () => {
+  const slots = new FairSlots(1, RUN_RULES);
+  const order: number[] = [];
+  await Promise.all([0, 2, 1].map((begunAt) => slots.run({ set: 'a', begunAt }, async () => order.push(begunAt))));
+  expect(order).toEqual([0, 1, 2]);
+});

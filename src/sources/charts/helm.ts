@@ -90,7 +90,7 @@ export class Helm {
   async render(chart: Chart, request: ChartRequest, target: HelmTarget): Promise<ChartOutput | Problem> {
     const traits = traitsWith(chart.traits, request.values);
     const answers = new Map<string, string>();
-    const invocation = { chart, request, target, traits, answers };
+    const invocation = { chart, request, target: { ...target, begunAt: performance.now() }, traits, answers };
     const run = await this.untilAnswered(invocation, answers);
     if (isProblem(run)) return this.problemOf(run, invocation);
     const input = inputOf(chart.digest, request);

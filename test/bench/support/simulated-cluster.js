@@ -83,6 +83,7 @@ export class SimulatedCluster {
     const fieldsV1 = fieldsOf({ ...content, metadata: { labels: given.labels } });
     const metadata = {
       ...given,
+      annotations: given.annotations ?? undefined,
       namespace: namespace || undefined,
       uid: before?.metadata.uid ?? randomUUID(),
       creationTimestamp: before?.metadata.creationTimestamp ?? new Date().toISOString(),
