@@ -26,7 +26,9 @@ const git = z.object({
   path: z.string().max(1024).optional().describe("The catalog's folder in the repository. Default: its root."),
   secretRef: field.secretRef
     .optional()
-    .describe('Credentials. HTTPS: username and password, or bearerToken; ca.crt, tls.crt and tls.key. SSH: identity, known_hosts, and password for an encrypted key.'),
+    .describe(
+      'Credentials. HTTPS: username and password, or bearerToken; ca.crt, tls.crt and tls.key. SSH: identity, known_hosts, and password for an encrypted key.',
+    ),
 });
 
 export const catalogSpec = z

@@ -24,7 +24,9 @@ export const chartRef = z.object({
     .describe('How often to look for a new version. Default: 1h for a range, and never for an exact version.'),
   secretRef: field.secretRef
     .optional()
-    .describe('Credentials: username and password, bearerToken or .dockerconfigjson. TLS: ca.crt, tls.crt and tls.key.'),
+    .describe(
+      'Credentials: username and password, bearerToken or .dockerconfigjson. TLS: ca.crt, tls.crt and tls.key.',
+    ),
   plainHTTP: field.flag('Connect to an oci:// registry without TLS. Default: false.'),
 });
 

@@ -64,7 +64,8 @@ export class SecretStore<T extends object> {
     for (const part of format.multipart ? partNames(secret) : []) {
       const found = await this.getTyped({ ...name, name: part });
       // After a move or a restore, the part may still arrive.
-      if (!found) return { ...format.unreadable(name.name, `lacks its part in Secret ${part}`, false), retry: 'backoff' };
+      if (!found)
+        return { ...format.unreadable(name.name, `lacks its part in Secret ${part}`, false), retry: 'backoff' };
       left -= Math.max(Buffer.byteLength(found.data?.[format.key] ?? '', 'base64'), PART_BYTES);
       if (left < 0) return format.unreadable(name.name, 'is damaged', false);
       parts.push(found);
