@@ -3,10 +3,13 @@ import { test } from '../support/fixtures.js';
 import { CHART, Sequence } from '../support/model/sequence.js';
 import { HELM } from '../support/programs.js';
 import { seeds } from '../support/random.js';
+import { controllerUnderTest } from '../support/released.js';
 import { makeManagement, Server } from '../support/servers.js';
 
 // The server `b` also plays the second management cluster.
 beforeAll(async () => (await makeManagement(new Server((inject as any)('servers')[2]))).close());
+
+const { program } = await controllerUnderTest();
 
 test.concurrent.for(seeds(6))(
   'sequence %i ends with every object right, none wrongly deleted, touched or leaked, and no false Ready',
@@ -17,7 +20,7 @@ test.concurrent.for(seeds(6))(
       const http = await proxies.http(server);
       links[name] = { http, tcp: await proxies.tcp({ info: { ...server.info, access: http.access } }) };
     }
-    const s = await own({ access: links.management.tcp.access });
+    const s = await own({ access: links.management.tcp.access, program });
     const hasChart = seed % 3 === 0 && HELM[4];
     const chart = hasChart && { ...(await remotes.publish(CHART)), secretRef: await s.secretRef(remotes.access) };
     const sequence = new Sequence(s, links, chart, seed);

@@ -8,7 +8,7 @@ import { startController } from '../support/controller.js';
 import { ADOPT, appliedByCore, coreCrds } from '../support/core.js';
 import { SEARCH } from '../support/paths.js';
 import { HELM } from '../support/programs.js';
-import { released, whyNoRelease } from '../support/released.js';
+import { released, RELEASES, whyNoRelease } from '../support/released.js';
 import { Remotes, writeTree } from '../support/remotes.js';
 import { canary } from '../support/rollouts.js';
 import { condition, configMap, deployment, eventually, manifests, Scenario } from '../support/scenario.js';
@@ -291,7 +291,7 @@ describe.skipIf(obstacle)('after an upgrade from the release, the controller', (
   }
 
   beforeAll(async () => {
-    const release = await released();
+    const release = await released(RELEASES[0]);
     const sandbox = await Sandbox.start(SEARCH);
     stops.unshift(() => sandbox.stop());
     remotes = await new Remotes().start();

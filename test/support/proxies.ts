@@ -10,7 +10,7 @@ import { FAR_HOST } from './connect-proxy.js';
  * A proxy keeps its port until the test file ends, and after `close` it resets every connection. The Clusters of earlier
  * tests go on dialling their proxies, and would reach a later one that got the same port.
  */
-async function listen(server, target) {
+export async function listen(server, target) {
   const sockets = new Set<any>();
   let closed = false;
   const front = createServer({ noDelay: true }, (socket) => {
