@@ -51,7 +51,9 @@ const keep = z
       .optional()
       .describe('Objects that the source annotates prune: disabled, as group/kind/namespace/name.'),
   })
-  .describe('What must not be deleted, because of changes to the set that this cluster has missed.');
+  .describe(
+    'What must not be deleted, because of changes to the set that this cluster has missed. It is stored in the cluster once that can be written to.',
+  );
 
 export const bindingStatus = z
   .object({

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { customCheck } from './health-checks.js';
 import { ignoreRule } from './set.js';
 
-export const INVENTORY_FORMAT = 1;
+export const INVENTORY_FORMAT = 2;
 
 const entryId = { kind: z.string(), name: z.string() };
 
@@ -38,7 +38,7 @@ const object = z.object({
   dropped: z.literal(true).optional(),
   /** Someone has approved its deletion. */
   approved: z.literal(true).optional(),
-  /** It is an old copy of a generated object. Its prune has passed the guards, and waits only for its workload. */
+  /** Its prune has passed the guards, and waits only for a workload that uses it or for the cluster's wave. */
   awaitsWorkload: z.literal(true).optional(),
   /** It was there before the set, and was not taken over. */
   foreign: z.literal(true).optional(),
@@ -50,7 +50,9 @@ const object = z.object({
   sensitive: z.literal(true).optional(),
   /** Its chart made its name from what it looked up, so no message shows the name. */
   anonymous: z.literal(true).optional(),
-  /** By pointer: generated values that `ignoreFields` keeps. The stored render has newer ones, which were never live. */
+  /** While its chart is being changed: it may have the new render's generated values already. */
+  renewed: z.literal(true).optional(),
+  /** Only in format 1, by pointer: generated values that `ignoreFields` kept. */
   keptValues: z.record(z.string(), z.string()).optional(),
 });
 
@@ -62,6 +64,8 @@ const hook = identity.extend({
   place: z.string(),
   sensitive: z.boolean(),
   lookedUp: z.literal(true).optional(),
+  /** It has values that its chart generates anew in each run. */
+  isGenerated: z.literal(true).optional(),
   /** Helm's names, such as `pre-install`. */
   events: z.array(z.string()),
   deleteOnSuccess: z.boolean(),
@@ -80,8 +84,8 @@ const run = z.object({
   phase: z.enum(['pre', 'post']),
   /** How many of the phase's hooks have succeeded. */
   done: z.int(),
-  /** The last observed state of the next hook. */
-  next: z.enum(['started', 'failed']).optional(),
+  /** The Job or Pod that may be running. It is noted before it is created. */
+  current: identity.optional(),
   /** How often the phase has been started again after a failure. */
   retries: z.int().optional(),
   /** Why the next hook has failed. One that does not stay in the cluster is run again at `retryAt`. */
@@ -107,6 +111,8 @@ const render = z.object({
   kubeVersion: z.string().optional(),
   /** The APIs that the chart asks about, and whether each was served. */
   apis: z.record(z.string(), z.boolean()).optional(),
+  /** The output is from before `kubeVersion` or `apis` changed, since a new one could not keep the generated values. */
+  deferred: z.literal(true).optional(),
 });
 
 const release = z.object({
@@ -122,15 +128,53 @@ const release = z.object({
   render: render.optional(),
   /** The render that was last applied in full, until `render` is. */
   previous: render.optional(),
-  /** Those of its add-on, for repairs while the catalog cannot be read. */
+  /** Counts the renders that it has had, so that an old copy of the inventory can be told from a newer render. */
+  serial: z.int().optional(),
+  /** It has hooks or generated values, so installing it a second time would do harm. */
+  stateful: z.literal(true).optional(),
+  /** Only in format 1: those of its add-on. */
   ignoreFields: z.array(ignoreRule).optional(),
+});
+
+/** What a render's Secret says of its release, once that render has been applied in full. */
+export const appliedRelease = release.pick({ entry: true, digest: true, serial: true }).extend({ render });
+
+/** Where the content of the objects is stored. */
+const contents = z.object({
+  /** A digest of the document. It ends the name of its Secret, unless the inventory's own Secret holds it. */
+  id: z.string().regex(/^[0-9a-f]{16}$/),
+  /** The keys of the objects that have generated or looked-up values. */
+  withValues: z.array(z.string()).optional(),
+  /** How many objects it lacks. They are added when the set next renders them. */
+  lacks: z.int().optional(),
+});
+
+/** The part of the last good revision that cannot be rendered again: its charts' output, and the values in use. */
+const good = z.object({
+  revision: z.string(),
+  releases: z.array(z.object({ entry: z.object(entryId), render })),
+  /** By `objectKey`: the hash under which its content is stored. */
+  objects: z.record(z.string(), z.string()),
+});
+
+/** What the states of the set that this cluster has missed protect from deletion. */
+const keep = z.object({
+  /** The last of those states that was looked at. */
+  revision: z.string().optional(),
+  /** The set had prune off. */
+  dropped: z.literal(true).optional(),
+  /** The keys of the objects that were annotated `prune: disabled`. */
+  objects: z.array(z.string()).optional(),
+  /** Some of those states may be unknown, so a prune needs an approval. */
+  unsure: z.literal(true).optional(),
 });
 
 const name = z.object({ namespace: z.string(), name: z.string() });
 
 /** What one set has installed on one cluster, as stored in that cluster. */
 export const inventorySchema = z.object({
-  format: z.literal(INVENTORY_FORMAT),
+  /** Format 2 only adds fields. An inventory in format 1 gets them at its next sync. */
+  format: z.literal([1, INVENTORY_FORMAT]),
   set: name,
   /** The Cluster that it belongs to. */
   cluster: name.optional(),
@@ -153,6 +197,9 @@ export const inventorySchema = z.object({
   objects: z.array(object),
   /** One for each entry that is a chart. */
   releases: z.array(release).optional(),
+  contents: contents.optional(),
+  good: good.optional(),
+  keep: keep.optional(),
 });
 
 export type Inventory = z.infer<typeof inventorySchema>;
@@ -162,3 +209,7 @@ export type InventoryRelease = z.infer<typeof release>;
 export type HookRun = z.infer<typeof run>;
 export type Hook = z.infer<typeof hook>;
 export type StoredRender = z.infer<typeof render>;
+export type AppliedRelease = z.infer<typeof appliedRelease>;
+export type ContentsRef = z.infer<typeof contents>;
+export type LastGood = z.infer<typeof good>;
+export type Missed = z.infer<typeof keep>;

@@ -33,6 +33,7 @@ export const Annotation = {
   refresh: `${GROUP}/refresh`,
   skipHolds: `${GROUP}/skip-holds`,
   sharedRoles: `${GROUP}/shared-roles`,
+  appliedRelease: `${GROUP}/applied-release`,
   hookRun: `${GROUP}/hook-run`,
   configDigest: `${GROUP}/config-digest`,
   helmHook: 'helm.sh/hook',
@@ -49,6 +50,7 @@ export const SecretType = {
   resourceSet: 'addons.cluster.x-k8s.io/resource-set',
   inventory: `${GROUP}/record`,
   release: `${GROUP}/release`,
+  objects: `${GROUP}/objects`,
   charts: `${GROUP}/charts`,
   restartKey: `${GROUP}/restart-key`,
   directories: `${GROUP}/directories`,
@@ -73,6 +75,11 @@ export function inventoryName(set: NamespacedName): string {
 /** The start of the names of the Secrets that hold a set's rendered charts, beside its inventory. */
 export function releasePrefix(set: NamespacedName): string {
   return withHash(`outfitter-release-${set.namespace}-${set.name}`, keyOf(set), 63);
+}
+
+/** The start of the name of the Secret that holds a set's objects, if they do not fit beside its inventory. */
+export function objectsPrefix(set: NamespacedName): string {
+  return withHash(`outfitter-objects-${set.namespace}-${set.name}`, keyOf(set), 63);
 }
 
 /** Names the Secret that holds the archives of a set's HelmChart entries. */

@@ -14,6 +14,8 @@ export class ObservationCache {
   readonly drift = new Map<string, DriftObservation>();
   /** A result holds for one version of the object, and for the custom check that gave it, if any. */
   readonly health = new Map<string, { resourceVersion: string; custom?: CustomCheck; result?: HealthResult }>();
+  /** The state of the object, and of the stored contents, when its values in use were last compared with those. */
+  readonly values = new Map<string, string>();
   readonly backoffs = new Map<string, DriftBackoff>();
   private readonly waits = new Map<string, ReadonlyMap<string, number>>();
 
@@ -31,7 +33,7 @@ export class ObservationCache {
   }
 
   keepOnly(keys: ReadonlySet<string>): void {
-    for (const known of [this.drift, this.health, this.backoffs]) {
+    for (const known of [this.drift, this.health, this.values, this.backoffs]) {
       for (const key of known.keys()) if (!keys.has(key)) known.delete(key);
     }
   }

@@ -1,13 +1,9 @@
-import jsonPatch from 'fast-json-patch';
-import type { InventoryObject } from '../api/inventory.js';
 import {
   canonicalJson,
   isJsonObject,
-  ownValueAt,
   parseExactJson,
   setKey,
   stepsOf,
-  stringAt,
   valueAt,
   type Json,
   type JsonObject,
@@ -16,7 +12,7 @@ import { isOutfitterManager, Label } from '../api/names.js';
 import type { KubeObject } from '../api/object.js';
 import { ignoredPaths, type IgnoreRule } from '../api/set.js';
 import type { PlacedObject } from '../inventory/objects.js';
-import { bodyOf } from '../render/job.js';
+import { counterpartOf, valueLike, valuePointers } from '../inventory/values.js';
 
 /**
  * The body with the live value at each path, since leaving a field out of an apply would reset it. With a
@@ -53,19 +49,16 @@ function copyLive(wanted: Json | undefined, live: Json | undefined, [step, ...re
   }
 }
 
-/** An injected sidecar shifts a list, so items that have names are paired by those. */
-function counterpartOf(item: Json, index: number, live: Json[]): Json | undefined {
-  const name = stringAt(item, 'name');
-  return name === undefined ? live[index] : live.find((other) => stringAt(other, 'name') === name);
-}
-
 /** The JSON pointers at which an object keeps its live value. Without `live`, those at which it may. */
 export function pathsToKeep(ignoreFields: IgnoreRule[], object: PlacedObject, live?: Json): string[] {
-  const generated = object.renew ? [] : (object.generated ?? []);
+  // A value that someone has removed is put back.
+  const inUse = (object.renew ? [] : valuePointers(object)).filter(
+    (pointer) => !live || valueLike(parseExactJson(object.body), live, pointer) !== undefined,
+  );
   const filled = (object.placeholders ?? []).flatMap(({ pointer, field }) =>
     !live || isSetByController(live, field) ? pointer : [],
   );
-  return [...ignoredPaths(ignoreFields, object), ...(object.ignored ?? []), ...generated, ...filled];
+  return [...ignoredPaths(ignoreFields, object), ...(object.ignored ?? []), ...inUse, ...filled];
 }
 
 /** What a person or another installer puts in a placeholder is drift. */
@@ -76,38 +69,10 @@ function isSetByController(live: Json, field: string[]): boolean {
   );
 }
 
-/** The generated values in `content` that the set's rules keep, by pointer. Undefined if there are none. */
-export function keptValuesIn(
-  content: string,
-  ignoreFields: IgnoreRule[],
-  object: PlacedObject,
-): InventoryObject['keptValues'] {
-  const pointers = keptPointers(ignoreFields, object);
-  const parsed = pointers.length > 0 ? parseExactJson(content) : null;
-  const values = pointers
-    .map((pointer) => [pointer, ownValueAt(parsed, pointer)])
-    .filter(([, value]) => typeof value === 'string');
-  return values.length > 0 ? (Object.fromEntries(values) as Record<string, string>) : undefined;
-}
-
-/** The object with the values from `keptValuesIn`, for when it has to be created again. */
-export function withKeptValues(
-  object: PlacedObject,
-  ignoreFields: IgnoreRule[],
-  kept: InventoryObject['keptValues'],
-): PlacedObject {
-  const pointers = kept ? keptPointers(ignoreFields, object).filter((pointer) => kept[pointer] !== undefined) : [];
-  if (pointers.length === 0) return object;
-  const content = parseExactJson(object.body) as JsonObject;
-  for (const path of pointers.filter((one) => ownValueAt(content, one) !== undefined))
-    jsonPatch.applyOperation(content, { op: 'replace', path, value: kept?.[path] });
-  const { metadata, ...rest } = content;
-  return { ...object, body: bodyOf(metadata as JsonObject, rest) };
-}
-
-function keptPointers(ignoreFields: IgnoreRule[], object: PlacedObject): string[] {
-  const rules = object.generated ? [...ignoredPaths(ignoreFields, object), ...(object.ignored ?? [])].map(stepsOf) : [];
-  return (object.generated ?? []).filter((pointer) =>
+/** The pointers to the object's generated values that `ignoreFields` covers. Not even a change to the chart replaces those. */
+export function ignoredValuePointers(ignoreFields: IgnoreRule[], object: PlacedObject): string[] {
+  const rules = [...ignoredPaths(ignoreFields, object), ...(object.ignored ?? [])].map(stepsOf);
+  return valuePointers(object).filter((pointer) =>
     rules.some((steps) => steps.every((step, at) => step === '*' || step === stepsOf(pointer)[at])),
   );
 }

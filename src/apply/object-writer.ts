@@ -8,6 +8,7 @@ import type { Connection } from '../clusters/connection.js';
 import { conditionWith } from '../health/checks.js';
 import type { Applied, Ownership } from '../inventory/delta.js';
 import { byObjectKey, objectKey, type PlacedObject } from '../inventory/objects.js';
+import { hasValues, withValuesFrom } from '../inventory/values.js';
 import { Body } from '../kube/body.js';
 import { retryOnConflict } from '../kube/conflicts.js';
 import { ApiError, hasCode, ignoring } from '../kube/errors.js';
@@ -24,7 +25,7 @@ import {
   refused,
   type ApplyError,
 } from './errors.js';
-import { keepingLive, keptValuesIn, pathsToKeep, withKeptValues } from './ignored-fields.js';
+import { keepingLive, pathsToKeep } from './ignored-fields.js';
 import { observedMetadataOf } from './managed-watch.js';
 import { deleteForRecreate, type ImmutableChange } from './recreate.js';
 import type { Writer, WriteResult } from './staged-writes.js';
@@ -80,9 +81,7 @@ export class ObjectWriter implements Writer {
     });
   }
 
-  write(rendered: PlacedObject): Promise<WriteResult | ApplyError> {
-    const { keptValues } = this.recorded.get(objectKey(rendered)) ?? {};
-    const object = withKeptValues(rendered, this.context.policy.ignoreFields, keptValues);
+  write(object: PlacedObject): Promise<WriteResult | ApplyError> {
     return atPathOf(this.context.connection, object, async (path) => {
       const result = await (this.strategy === 'Reconcile' ? this.apply(path, object) : this.create(path, object));
       if (isProblem(result)) return result;
@@ -100,11 +99,14 @@ export class ObjectWriter implements Writer {
     if (observed.deleting) context.cache.drift.delete(objectKey(object));
     else context.cache.drift.set(objectKey(object), { state: stateOf(context, object, observed) });
     context.cache.health.delete(objectKey(object));
+    if (hasValues(object)) {
+      const sent = parseExactJson(this.merged.get(objectKey(object)) ?? object.body);
+      context.store.contents.put({ ...withValuesFrom(object, sent), renew: undefined });
+    }
     return {
       uid: metadata.uid,
       fields: fingerprintOf(context, object, observed),
       ownership: this.ownershipOf(object, metadata),
-      keptValues: keptValuesIn(this.merged.get(objectKey(object)) ?? object.body, context.policy.ignoreFields, object),
     };
   }
 
@@ -185,7 +187,7 @@ export class ObjectWriter implements Writer {
     const { metadata } = await this.takeover.takeFields(path, object, recorded, live as unknown as KubeObject);
     const kept = pathsToKeep(this.context.policy.ignoreFields, object, live);
     const body = paths.length > 0 ? keepingLive(object.body, live, kept, metadata.resourceVersion) : object.body;
-    if (object.generated) this.merged.set(objectKey(object), body);
+    if (hasValues(object)) this.merged.set(objectKey(object), body);
     return body;
   }
 

@@ -3,7 +3,7 @@ import type { ApplyContext } from '../apply/context.js';
 import { DryRunWriter } from '../apply/dry-run.js';
 import { isRefused, problemOf } from '../apply/errors.js';
 import { finishedJobs } from '../apply/finished-jobs.js';
-import { advanceReleases, observeReleases } from '../apply/helm-hooks/releases.js';
+import { advanceReleases, observeReleases, waitForEarlierHooks } from '../apply/helm-hooks/releases.js';
 import { ObjectWriter } from '../apply/object-writer.js';
 import { StagedWrites } from '../apply/staged-writes.js';
 import { hasLaterClaim, NO_PEERS, type PeerInventories } from '../inventory/claims.js';
@@ -16,6 +16,7 @@ import { checkGates, type Gate, type GateInput } from './gates.js';
 import { plan, type ObservedState, type Plan } from './plan.js';
 import { checkRoles } from './roles.js';
 import type { ClusterTarget } from './target.js';
+import { storeValuesInUse, withValuesToWrite } from './values-in-use.js';
 
 export interface ApplyResult {
   /** Why the set is not applied in full. */
@@ -36,7 +37,7 @@ const NOTHING_OBSERVED: ObservedState = { peers: NO_PEERS, releases: [], finishe
 export async function applySet(
   target: ClusterTarget,
   desired: DesiredState,
-  gating: { gates: readonly Gate[]; input: GateInput } | undefined,
+  gating: { gates: readonly Gate[]; input: GateInput },
 ): Promise<ApplyResult> {
   const { store } = target;
   for (;;) {
@@ -44,12 +45,15 @@ export async function applySet(
     const releases = desiredReleases(delta);
     const writes = delta.toApply.length > 0 || releases.some((release) => isNewRelease(delta.base, release));
     const prunes = desired.strategy === 'Reconcile' && droppedObjects(delta.base).some((one) => !one.awaitsWorkload);
-    const hold = gating && (writes || prunes) ? await checkGates(gating.gates, gating.input) : undefined;
+    const hold = writes || prunes ? await checkGates(gating.gates, gating.input) : undefined;
     if (hold) {
       // Release dropped claims even when held, or two sets can deadlock.
       if (store.inventory && !store.inventory.released) await store.save(delta.base);
       return { problem: hold, failures: [] };
     }
+    const running = await waitForEarlierHooks(target, delta.base, releases);
+    if (running) return { problem: running, failures: [] };
+    if (writes) await storeValuesInUse(target);
     // With nothing to write and no claim behind another set's, the other sets do not matter.
     const round = await (writes || delta.base.objects.some(hasLaterClaim)
       ? planAndExecute(target, delta, releases)
@@ -65,7 +69,8 @@ async function planAndExecute(target: ClusterTarget, delta: Delta, releases: Des
     const peers = await store.readRecentPeers();
     const taken = await checkRoles(target, delta.desired, peers);
     if (taken) return { problem: taken, failures: [] };
-    const next = plan(delta, releases, await observe(target, delta, releases, peers));
+    const toApply = await withValuesToWrite(target, delta, peers);
+    const next = plan({ ...delta, toApply }, releases, await observe(target, delta, releases, peers));
     const tooLarge = store.checkSize(next.writeAhead);
     if (tooLarge) return { problem: tooLarge, failures: [] };
     if (next.toWrite.length > 0) await store.save(next.writeAhead);

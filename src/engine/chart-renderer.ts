@@ -7,6 +7,7 @@ import { isProblem, retryOf, type Problem } from '../api/reasons.js';
 import { sameEntry } from '../api/set.js';
 import { deployedByHelm } from '../apply/helm-hooks/helm-release.js';
 import { hasLaterClaim } from '../inventory/claims.js';
+import { goodRender } from '../inventory/last-good.js';
 import { hasMoved, isInstalled, releaseOf } from '../inventory/releases.js';
 import { renderId, type StoredOutput } from '../inventory/render-store.js';
 import { apisDefinedBy, BARE_JOB, type ChartFile, type ChartOutput, type ChartRequest } from '../render/job.js';
@@ -17,6 +18,7 @@ import { apisAskedAbout, groupsDefinedIn, traitsWith } from '../sources/charts/t
 import type { Revision } from '../sources/revision.js';
 import type { RendererParts, RenderRequest } from './cluster-renderer.js';
 import {
+  hasSameInput,
   inventoryOn,
   isCurrentRender,
   lookUp,
@@ -34,6 +36,12 @@ export interface ChartRender {
 }
 
 type Job = RenderRequest & { revision: Revision };
+
+/** A render in one set's inventory. */
+interface RecordedRender {
+  set: NamespacedName;
+  record: StoredRender;
+}
 
 const CACHE_BYTES = 128 * 1024 * 1024;
 const FILE_BYTES = 256;
@@ -66,10 +74,12 @@ export class ChartRenderer {
     const isBehind = inventory?.objects.some(
       (one) => hasLaterClaim(one) && one.pending && sameEntry(one.entry, request.entry),
     );
-    const kept = isBehind ? undefined : await this.reuse(own, request, job, live);
+    const lastGood = goodRender(inventory, job.revision.id, request.entry);
+    const ownRenders = [...own.flatMap(rendersOf), ...(lastGood ? [{ set: set.metadata, record: lastGood }] : [])];
+    const kept = isBehind ? undefined : await this.reuse(ownRenders, request, job, live);
     if (kept) return kept;
     const others = await releasesElsewhere(live, request, inventory);
-    const copied = await this.reuse([...others, ...(isBehind ? own : [])], request, job, live);
+    const copied = await this.reuse([...others.flatMap(rendersOf), ...(isBehind ? ownRenders : [])], request, job, live);
     if (copied) return copied;
 
     const known = [...own, ...others];
@@ -117,24 +127,21 @@ export class ChartRenderer {
   }
 
   private async reuse(
-    releases: RecordedRelease[],
+    renders: RecordedRender[],
     request: ChartRequest,
     job: Job,
     live: LiveCluster,
   ): Promise<ChartRender | Problem | undefined> {
-    for (const { set, render, previous, run } of releases) {
-      // After its delete hooks a release is installed anew, and an upgrade's render does not do for that.
-      const records = [render ?? [], previous ?? []]
-        .flat()
-        .filter(({ revision }) => revision === 1 || run?.event !== 'delete');
-      for (const record of records) {
-        if (!(await isCurrentRender(record, request, live.connection))) continue;
-        const output = await this.read(set, record, request.place, { ...job, live });
-        if (!output) continue;
-        if (isProblem(output)) return output;
-        if (keyOf(set) !== keyOf(job.set.metadata)) live.store.renders.offer(record.id, output);
-        return { output, record };
-      }
+    const unfit = job.deferred?.find(({ entry }) => sameEntry(entry, request.entry))?.render;
+    for (const { set, record } of renders) {
+      const isUsable = unfit ? hasSameInput(record, request) : await isCurrentRender(record, request, live.connection);
+      const output = isUsable && (await this.read(set, record, request.place, { ...job, live }));
+      if (!output) continue;
+      if (isProblem(output)) return output;
+      if (keyOf(set) !== keyOf(job.set.metadata)) live.store.renders.offer(record.id, output);
+      // With what the cluster has now in its record, Helm is not run again until that changes.
+      const { kubeVersion, apis } = unfit ?? record;
+      return { output, record: unfit ? { ...record, kubeVersion, apis, deferred: true } : record };
     }
     return undefined;
   }
@@ -202,4 +209,10 @@ export class ChartRenderer {
     const result = await this.parts.pool.render(target, job, () => false);
     return !result || 'needs' in result ? [] : isProblem(result) ? result : apisDefinedBy(result.objects);
   }
+}
+
+/** After its delete hooks a release is installed anew, and an upgrade's render does not do for that. */
+function rendersOf({ set, render, previous, run }: RecordedRelease): RecordedRender[] {
+  const records = [render ?? [], previous ?? []].flat();
+  return records.filter(({ revision }) => revision === 1 || run?.event !== 'delete').map((record) => ({ set, record }));
 }

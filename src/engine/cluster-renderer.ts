@@ -16,6 +16,7 @@ import {
   type ChartRequest,
   type Rendered,
   type RenderedObject,
+  type RenderedRelease,
   type RenderResult,
   type Source,
 } from '../render/job.js';
@@ -47,6 +48,8 @@ export interface RenderRequest {
   live?: LiveCluster;
   /** The entries whose release is from before renders were stored, and has changed since. */
   outdated?: EntryId[];
+  /** New renders that cannot keep the values in use. Their releases keep the stored ones. */
+  deferred?: RenderedRelease[];
   /** Render as if the cluster had been upgraded to the version of `connection`, whatever its control plane says. */
   asUpgraded?: boolean;
   priority?: number;
@@ -110,7 +113,7 @@ export class ClusterRenderer {
     return { ...rendered, revision: revision.id };
   }
 
-  /** The objects of the charts as the cluster has them stored, whatever has become of the set's sources and values. */
+  /** For an inventory in format 1: the objects of its stored renders, whatever has become of the set's sources. */
   async renderInstalled(request: RenderRequest & { live: LiveCluster }): Promise<RenderedObject[]> {
     const { set, binding, inventory, priority } = request;
     const sources: Source[] = [];

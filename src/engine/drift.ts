@@ -1,16 +1,11 @@
 import type { DriftPolicy } from '../api/set.js';
-import {
-  describeDrift,
-  findDrift,
-  repairDrift,
-  type DriftedObject,
-  type LastAppliedOf,
-} from '../apply/drift/repair.js';
+import { describeDrift, findDrift, repairDrift, type DriftedObject } from '../apply/drift/repair.js';
 import type { WatchView } from '../apply/managed-watch.js';
 import { hasLaterClaim } from '../inventory/claims.js';
-import { objectKey } from '../inventory/objects.js';
+import { objectKey, type PlacedObject } from '../inventory/objects.js';
 import type { Hold } from '../runtime/reconcile.js';
 import type { ClusterTarget } from './target.js';
+import { storeValuesInUse } from './values-in-use.js';
 
 export interface DriftResult {
   /** The drift that is still there, object by object. */
@@ -23,21 +18,24 @@ export interface DriftResult {
   isOutranked?: boolean;
 }
 
-/** Finds drift, and reports or repairs it as the policy says. */
+/** Finds drift, and reports or repairs it as the policy says. An object that `isUnwanted` is not put back. */
 export async function reconcileDrift(
   target: ClusterTarget,
   policy: DriftPolicy,
   view: WatchView,
-  lastAppliedOf: LastAppliedOf,
+  isUnwanted: (content: PlacedObject) => boolean,
 ): Promise<DriftResult> {
   const { store, state } = target;
   if (policy === 'Ignore' || store.inventory?.strategy !== 'Reconcile') return { drift: [] };
-  const found = await findDrift(target, view, lastAppliedOf);
-  const drifted = found.filter(({ drift }) => drift.kind !== 'unknown');
+  await storeValuesInUse(target, view);
+  const found = await findDrift(target, view);
+  const drifted = found
+    .filter(({ drift }) => drift.kind !== 'unknown')
+    .map((object) => (object.lastApplied && isUnwanted(object.lastApplied) ? { ...object, lastApplied: undefined } : object));
   const unchecked = describeDrift(found.filter(({ drift }) => drift.kind === 'unknown'));
   const handle = async (ours: DriftedObject[]): Promise<DriftResult> => {
     const { remaining, hold } =
-      policy === 'Repair' ? await repairDrift(target, ours, lastAppliedOf) : { remaining: ours };
+      policy === 'Repair' ? await repairDrift(target, ours) : { remaining: ours };
     return { drift: describeDrift(remaining), unrepaired: hold, unchecked };
   };
   if (!drifted.some(({ recorded, drift }) => hasLaterClaim(recorded) || drift.isShared)) return handle(drifted);

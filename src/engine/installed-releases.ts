@@ -59,15 +59,19 @@ export async function releasesElsewhere(
   return found;
 }
 
+/** Whether the chart and its values are those that the render was made from. */
+export function hasSameInput({ source, chart, input }: StoredRender, request: ChartRequest): boolean {
+  return source === chartKey(request.ref) && chart === (request.digest ?? chart) && input === inputOf(chart, request);
+}
+
 /** Whether rendering again would be an upgrade with nothing new: the chart, the values and what it read of the cluster are the same. */
 export async function isCurrentRender(
   render: StoredRender,
   request: ChartRequest,
   connection: Connection,
 ): Promise<boolean> {
-  const { source, chart, input, kubeVersion, apis = {} } = render;
-  if (source !== chartKey(request.ref) || chart !== (request.digest ?? chart) || input !== inputOf(chart, request))
-    return false;
+  if (!hasSameInput(render, request)) return false;
+  const { kubeVersion, apis = {} } = render;
   // While a control plane is upgraded, old and new API servers answer in turn.
   const [before, now] = [semver.coerce(kubeVersion), semver.coerce(connection.version)];
   if (before && now && semver.gt(now, before)) return false;

@@ -1,4 +1,5 @@
-// A kustomize generator gives changed content a new name. The Pods that are being replaced still need the old one.
+// The dropped ConfigMaps and Secrets that must stay for now. A kustomize generator, for one, gives changed content a new
+// name, and the Pods that are being replaced still need the old one.
 import type { InventoryObject } from '../api/inventory.js';
 import { stringAt, valueAt } from '../api/json.js';
 import { describeObject, isConfig, isWorkload, type KubeObject } from '../api/object.js';
@@ -54,6 +55,15 @@ export async function neededCopies(
     const message = `${describeObject(copy)} stays until ${describeObject(workload)} has moved on${why ? ` (${why})` : ''}`;
     return { key: objectKey(copy), message, isUnknown: templates === undefined };
   });
+}
+
+/** Until the cluster's wave has passed, a rollback may need any of them as it is. */
+export function neededForRollback(leaving: readonly ObjectId[], wave: string): NeededCopy[] {
+  return leaving.filter(isConfig).map((object) => ({
+    key: objectKey(object),
+    message: `${describeObject(object)} stays until the wave ${wave} has passed`,
+    isUnknown: false,
+  }));
 }
 
 async function needsOf(connection: Connection, workload: ObjectId): Promise<Needs> {

@@ -1,7 +1,6 @@
 // Step 2 of a sync: decides what is written and what is pruned. It reads nothing, so `outfitter diff` gets the same answers.
-import type { Keep } from '../api/binding.js';
 import type { HeldPrune } from '../api/deletion-guard.js';
-import type { Inventory } from '../api/inventory.js';
+import type { Inventory, Missed } from '../api/inventory.js';
 import { describeObject } from '../api/object.js';
 import { count, firstFew } from '../api/reasons.js';
 import type { SetSpec } from '../api/set.js';
@@ -73,7 +72,7 @@ export function plan(delta: Delta, releases: DesiredRelease[], observed: Observe
 /** `applied` is absent unless all of the desired state is in the cluster. */
 export function decidePrune(
   spec: SetSpec,
-  keep: Keep | undefined,
+  keep: Missed | undefined,
   applied: DesiredState | undefined,
   inventory: Inventory | undefined,
 ): PruneDecision {

@@ -4,20 +4,14 @@ import { strategyOf } from '../api/set.js';
 import type { ChangeSetEntry } from '../apply/context.js';
 import { forgetReleases } from '../apply/helm-hooks/releases.js';
 import { executePrune, readCandidates } from '../apply/prune/delete.js';
-import { planPrune, type PruneHold, type PrunePlan } from '../apply/prune/plan.js';
+import { planPrune, type PruneHold, type PruneInput, type PrunePlan } from '../apply/prune/plan.js';
 import { orphanObjects } from '../apply/takeover.js';
 import { approveCommand } from '../fleet/uninstall-holds.js';
-import {
-  droppedObjects,
-  installedObjects,
-  orphaned,
-  pruneBaseline,
-  uninstalling,
-  type DesiredState,
-} from '../inventory/delta.js';
+import { droppedObjects, installedObjects, pruneBaseline, type DesiredState } from '../inventory/delta.js';
 import { objectKey } from '../inventory/objects.js';
 import { removedReleases } from '../inventory/releases.js';
-import { neededCopies } from './old-copies.js';
+import type { Assignment } from '../rollout/assignments.js';
+import { neededCopies, neededForRollback } from './old-copies.js';
 import { approvalHold, checkPrune, decidePrune, type PruneGuard } from './plan.js';
 import type { BindingScope, ClusterTarget } from './target.js';
 
@@ -34,11 +28,13 @@ export async function pruneSet(
   target: ClusterTarget,
   { set, binding }: BindingScope,
   applied: DesiredState | undefined,
+  { waveOnTrial }: Assignment,
 ): Promise<PruneHold | undefined> {
   const { store, cache } = target;
   // ApplyOnce keeps dropped objects in the inventory, for `deletionPolicy: Delete`.
   if (strategyOf(set.spec) === 'ApplyOnce') return undefined;
-  const { keep, heldPrune } = binding?.status ?? {};
+  const { heldPrune } = binding?.status ?? {};
+  const { keep } = store.inventory ?? {};
   const emptyInputs = applied?.emptyInputs ?? [];
   const decision = decidePrune(set.spec, keep, applied, store.inventory);
   if (decision.action === 'delete') {
@@ -46,7 +42,7 @@ export async function pruneSet(
     const guard = { ...set.spec.deletionGuard, emptyInputs, approved, command: approveCommand(set) };
     const reported = heldPrune && approvalHold(heldPrune, guard);
     const split = droppedObjects(store.inventory).length > 0 ? await target.peers.checkCommits() : undefined;
-    const hold = split ?? (await deleteDropped(target, { keep: keep?.objects, guard, reported }));
+    const hold = split ?? (await deleteDropped(target, { keep: keep?.objects, guard, reported, waveOnTrial }));
     if (hold) return hold;
   } else {
     // The grace period starts again.
@@ -59,40 +55,6 @@ export async function pruneSet(
   return undefined;
 }
 
-/** Leaves all of the set's objects in the cluster, and marks its inventory as orphaned. False if it is so already. */
-export async function orphanSet(target: ClusterTarget, note: string): Promise<boolean> {
-  const { inventory } = target.store;
-  if (!inventory || inventory.released) return false;
-  await orphanObjects(target, inventory.objects);
-  await target.store.save(orphaned(inventory));
-  for (const object of uninstalling(inventory).objects) target.changes.push({ action: 'orphan', object, note });
-  return true;
-}
-
-/** Deletes all of the set's objects that nothing protects, and then its inventory. `keep` is from `objectsToKeep`. */
-export async function uninstallSet(target: ClusterTarget, keep: readonly string[]): Promise<PruneHold | undefined> {
-  const { store } = target;
-  if (store.inventory) await store.save(uninstalling(store.inventory));
-  const hold = await deleteDropped(target, { keep });
-  if (!hold) await store.delete();
-  return hold;
-}
-
-/** Gives an uninstall up. Resolves to the objects that stay in the cluster, or that may if they cannot be read. */
-export async function abandonUninstall(target: ClusterTarget): Promise<InventoryObject[]> {
-  const dropped = droppedObjects(target.store.inventory);
-  const candidates = await readCandidates(target.connection, dropped);
-  const left = isProblem(candidates) ? dropped : candidates.flatMap(({ recorded, live }) => (live ? recorded : []));
-  await orphanObjects(target, left);
-  await target.store.delete();
-  return left;
-}
-
-/** An inventory that is orphaned, or dates from before the set was last bound, gives no right to delete. */
-export function mayUninstall({ store: { inventory } }: ClusterTarget, { installation }: BindingScope): boolean {
-  return inventory !== undefined && !inventory.released && inventory.installation === installation;
-}
-
 async function orphanDropped(target: ClusterTarget, change: Omit<ChangeSetEntry, 'object'>): Promise<void> {
   const dropped = droppedObjects(target.store.inventory);
   await orphanObjects(target, dropped);
@@ -101,10 +63,16 @@ async function orphanDropped(target: ClusterTarget, change: Omit<ChangeSetEntry,
   for (const object of dropped) target.changes.push({ ...change, object });
 }
 
-/** `reported` is the hold in the binding's status. It stays there while the prune is merely delayed. */
-async function deleteDropped(
+interface DeleteOptions extends Pick<PruneInput, 'keep' | 'volumes'>, Pick<Assignment, 'waveOnTrial'> {
+  guard?: PruneGuard;
+  /** The hold in the binding's status. It stays there while the prune is merely delayed. */
+  reported?: PruneHold;
+}
+
+/** Deletes the dropped objects that nothing protects. Resolves to what is in the way, if anything is. */
+export async function deleteDropped(
   target: ClusterTarget,
-  { keep, guard, reported }: { keep?: readonly string[]; guard?: PruneGuard; reported?: PruneHold },
+  { keep, volumes, guard, reported, waveOnTrial }: DeleteOptions,
 ): Promise<PruneHold | undefined> {
   const { store, cache, peers, connection } = target;
   const dropped = droppedObjects(store.inventory);
@@ -133,6 +101,7 @@ async function deleteDropped(
       peers: inventories,
       wantedByPeers,
       keep,
+      volumes,
       recordedSince: store.createdAt,
     });
     const stale = await peers.checkStale();
@@ -143,25 +112,33 @@ async function deleteDropped(
     // Store the approval, since a prune may take several reconciles and the rest of it has another digest.
     const approved = new Set(isApproved ? planned.delete.map(objectKey) : []);
     await store.update((object) => (approved.has(objectKey(object)) ? { ...object, approved: true } : object));
-    return deleteUnneeded(target, planned);
+    return deleteUnneeded(target, planned, waveOnTrial);
   });
 }
 
-/** Carries out a plan, except for the old copies that a workload still needs. They hold up no other deletion. */
-async function deleteUnneeded(target: ClusterTarget, planned: PrunePlan): Promise<PruneHold | undefined> {
+/** Carries out a plan, except for what a workload or a rollback may still need. That holds up no other deletion. */
+async function deleteUnneeded(
+  target: ClusterTarget,
+  planned: PrunePlan,
+  waveOnTrial: string | undefined,
+): Promise<PruneHold | undefined> {
   const { store, connection } = target;
-  const needed = await neededCopies(connection, planned.delete, installedObjects(store.inventory));
+  const needed =
+    waveOnTrial === undefined
+      ? await neededCopies(connection, planned.delete, installedObjects(store.inventory))
+      : neededForRollback(planned.delete, waveOnTrial);
   if (needed.length === 0) return executePrune(target, planned);
   const keys = new Set(needed.map(({ key }) => key));
   const isNeeded = (object: InventoryObject): boolean => keys.has(objectKey(object));
   await store.update((object) => (isNeeded(object) ? { ...object, awaitsWorkload: true } : object));
-  const hold = await executePrune(target, { ...planned, delete: planned.delete.filter((one) => !isNeeded(one)) });
-  // A rollout does not wait for this reason: it goes by the workload's health.
+  const later = planned.delete.filter(isNeeded);
+  const hold = await executePrune(target, { ...planned, delete: planned.delete.filter((object) => !isNeeded(object)), later });
+  // A rollout does not wait for these reasons: it goes by the workloads' health.
   return (
     hold ?? {
-      reason: 'WaitingForWorkload',
+      reason: waveOnTrial === undefined ? 'WaitingForWorkload' : 'WaitingForRollout',
       message: firstFew(needed.map(({ message }) => message)),
-      plan: { ...planned, delete: planned.delete.filter(isNeeded), protected: [] },
+      plan: { ...planned, delete: later, protected: [] },
       retry: needed.some(({ isUnknown }) => isUnknown) ? 'backoff' : undefined,
     }
   );

@@ -1,20 +1,27 @@
-import type { InventoryObject } from '../api/inventory.js';
+// Step 1 of a sync: what the set wants on one cluster.
 import { isProblem, type Problem } from '../api/reasons.js';
-import { describeEntry, entriesOf, sameEntry, strategyOf, targetNamespaceOf, type EntryId } from '../api/set.js';
+import { describeEntry, entriesOf, strategyOf, targetNamespaceOf, type EntryId } from '../api/set.js';
 import { resolveScope } from '../apply/context.js';
 import { importsFor, withImports } from '../fleet/adoption.js';
-import { installedObjects, type DesiredState } from '../inventory/delta.js';
-import { byObjectKey, objectKey, type PlacedObject } from '../inventory/objects.js';
-import { desiredRelease, releaseOf } from '../inventory/releases.js';
-import { stampIn, withStamp } from '../inventory/restart-stamps.js';
+import { allowedPartOf } from '../fleet/overrides.js';
+import type { DesiredState } from '../inventory/delta.js';
+import { goodDuringChange } from '../inventory/last-good.js';
+import { desiredRelease } from '../inventory/releases.js';
 import type { InventoryStore } from '../inventory/store.js';
+import type { RenderedRelease } from '../render/job.js';
+import { asOf, type Assignment } from '../rollout/assignments.js';
 import { namesOfEmpty } from '../sources/empty-inputs.js';
-import type { Revision } from '../sources/revision.js';
-import type { RenderInputs } from './cluster-renderer.js';
+import type { RenderInputs, RenderRequest } from './cluster-renderer.js';
+import { migrateInventory } from './format-1.js';
+import { recoverReleases } from './recovery.js';
 import { stampWorkloads } from './restarts.js';
-import type { BindingScope, Engine } from './target.js';
+import { policyOf, type BindingScope, type ClusterTarget, type Engine } from './target.js';
+import { cannotKeepValues } from './values-in-use.js';
 
 export interface Resolved {
+  /** Its set has the spec of the assigned revision. */
+  scope: BindingScope;
+  assignment: Assignment;
   desired: DesiredState | Problem;
   revision: string;
   /** The values that no message may show. */
@@ -22,91 +29,99 @@ export interface Resolved {
   used?: RenderInputs;
 }
 
-/**
- * Step 1 of a sync: what the set wants on this cluster. `frozen` is a stored revision to use in place of the set's own.
- * Undefined if an input changed meanwhile.
- */
-export async function resolveDesired(
+/** `outdated`: the entries that turned out to have changed since a release that has no stored render. */
+type Rendering = Resolved & { outdated: EntryId[] };
+
+type Corrections = Pick<RenderRequest, 'outdated' | 'deferred'>;
+
+/** Renders the revision that the cluster is assigned. Undefined if an input changed meanwhile. */
+export async function resolve(
+  engine: Engine,
+  latest: BindingScope,
+  target: ClusterTarget,
+  assignment: Assignment,
+): Promise<Resolved | undefined> {
+  const { store } = target;
+  const assigned = { ...latest, set: asOf(latest.set, assignment) };
+  target.policy = policyOf(assigned.set);
+  await importFromCore(assigned, store);
+  await migrateInventory(engine, assigned, store, assignment.frozen);
+  await forgetOlderGood(store, assignment);
+  const { binding } = latest;
+  const scope = assignment.overstep && binding ? { ...assigned, binding: allowedPartOf(latest.set, binding) } : assigned;
+  const renderWith = (corrections: Corrections): Promise<Rendering | undefined> =>
+    render(engine, scope, store, assignment, corrections);
+
+  let resolved = await renderWith({});
+  if (resolved && !isProblem(resolved.desired) && (await recoverReleases(target, resolved.desired)))
+    resolved = await renderWith({});
+  const outdated: EntryId[] = [];
+  while (resolved?.outdated.length) {
+    outdated.push(...resolved.outdated);
+    resolved = await renderWith({ outdated });
+  }
+  const unfit = resolved && !isProblem(resolved.desired) ? await unfitReleases(store, resolved.desired) : [];
+  if (unfit.length > 0) resolved = await renderWith({ outdated, deferred: unfit });
+  if (resolved && !isProblem(resolved.desired)) store.contents.offer(resolved.desired.objects);
+  return resolved;
+}
+
+async function render(
   engine: Engine,
   scope: BindingScope,
   store: InventoryStore,
-  frozen?: Revision | Problem,
-  outdated?: EntryId[],
-): Promise<Resolved | undefined> {
+  assignment: Assignment,
+  corrections: Corrections,
+): Promise<Rendering | undefined> {
   const { pair, installation, connection } = scope;
   const { spec } = scope.set;
-  const request = { ...scope, inventory: store.inventory, live: { connection, store }, frozen, outdated };
+  const { frozen, isRollback, standing } = assignment;
+  const request = { ...scope, ...corrections, inventory: store.inventory, live: { connection, store }, frozen };
   const { result, revision, secrets, empty, used, charts } = await engine.renderer.render(request);
-  if (!result || isProblem(result)) return result && { desired: result, revision, secrets };
+  const common = { scope, assignment, revision, secrets, outdated: [] };
+  if (!result || isProblem(result)) return result && { ...common, desired: result };
   const placed = await resolveScope(connection, result.objects, targetNamespaceOf(spec));
   const objects = isProblem(placed) ? placed : await stampWorkloads(placed, connection.client, store.isDryRun);
-  if (isProblem(objects)) return { desired: objects, revision, secrets };
-  const changed = result.releases.filter(
-    (one) => charts?.get(describeEntry(one.entry))?.expected?.includes(desiredRelease(one, objects).digest) === false,
-  );
-  if (changed.length > 0)
-    return resolveDesired(engine, scope, store, frozen, [...(outdated ?? []), ...changed.map(({ entry }) => entry)]);
-  const { takeOverFrom, provides } = spec;
-  const fromSpec = { strategy: strategyOf(spec), listed: entriesOf(spec), takeOverFrom, provides };
-  const emptyInputs = namesOfEmpty(empty);
-  return {
-    desired: { ...pair, ...result, ...fromSpec, installation, revision, emptyInputs, objects },
-    revision,
-    secrets,
-    used,
+  if (isProblem(objects)) return { ...common, desired: objects };
+  const isOutdated = (release: RenderedRelease): boolean => {
+    const { expected } = charts?.get(describeEntry(release.entry)) ?? {};
+    return expected !== undefined && !expected.includes(desiredRelease(release, objects).digest);
   };
+  const { takeOverFrom, provides } = spec;
+  const desired: DesiredState = {
+    ...pair,
+    ...result,
+    strategy: strategyOf(spec),
+    listed: entriesOf(spec),
+    takeOverFrom,
+    provides,
+    installation,
+    revision,
+    isRollback,
+    standing,
+    emptyInputs: namesOfEmpty(empty),
+    objects,
+  };
+  return { ...common, desired, used, outdated: result.releases.filter(isOutdated).map(({ entry }) => entry) };
 }
 
-/** For repairs: the objects of the charts that are stored in the cluster, if `isKnown` is false for any of them. */
-export async function resolveInstalled(
-  { renderer }: Engine,
-  scope: BindingScope,
-  store: InventoryStore,
-  isKnown: (recorded: InventoryObject) => unknown,
-): Promise<PlacedObject[]> {
+/** From one good revision to an earlier one is an update like any other, and it is the later one that a rollback returns to. */
+async function forgetOlderGood(store: InventoryStore, { frozen, standing }: Assignment): Promise<void> {
   const { inventory } = store;
-  const { connection, set } = scope;
-  const isStored = ({ entry }: InventoryObject): boolean => releaseOf(inventory, entry)?.render !== undefined;
-  if (inventory?.strategy !== 'Reconcile' || installedObjects(inventory).every((one) => !isStored(one) || isKnown(one)))
-    return [];
-  const rendered = await renderer.renderInstalled({ ...scope, inventory, live: { connection, store } });
-  const objects = await resolveScope(connection, rendered, targetNamespaceOf(set.spec));
-  if (isProblem(objects)) return [];
-  const recorded = byObjectKey(inventory.objects);
-  return objects.map((object) => {
-    const stamp = stampIn(recorded.get(objectKey(object))?.hash);
-    return stamp ? withStamp(object, stamp) : object;
-  });
+  if (standing !== 'good' || !frozen || isProblem(frozen)) return;
+  if (inventory?.good?.revision === frozen.id && inventory.revision !== frozen.id)
+    await store.amend({ good: goodDuringChange(inventory, standing) });
 }
 
-/** For repairs when no add-on version fits the cluster any more: the objects of the versions that it has. */
-export async function resolveKeptVersions(
-  { renderer, revisions }: Engine,
-  scope: BindingScope,
-  store: InventoryStore,
-  frozen: Revision | Problem | undefined,
-): Promise<PlacedObject[]> {
-  const { connection, set, track } = scope;
-  const { inventory } = store;
-  const revision = frozen ?? (await revisions.read(set, track));
-  if (inventory?.strategy !== 'Reconcile' || isProblem(revision)) return [];
-  const sources = revision.sources.map((source) => {
-    const installed = inventory.entries.find((entry) => sameEntry(entry, source.entry))?.version;
-    const kept = 'versions' in source && source.versions.find(({ version }) => version === installed);
-    return kept ? { ...source, versions: [{ ...kept, kubernetes: undefined }] } : source;
-  });
-  const live = { connection, store };
-  const { result } = await renderer.render({ ...scope, inventory, live, frozen: { ...revision, sources } });
-  const objects =
-    result && !isProblem(result) ? await resolveScope(connection, result.objects, targetNamespaceOf(set.spec)) : [];
-  return isProblem(objects) ? [] : objects;
+/** The releases whose new render must wait for the next change to their chart or values. */
+async function unfitReleases(store: InventoryStore, desired: DesiredState): Promise<RenderedRelease[]> {
+  const unfit: RenderedRelease[] = [];
+  for (const release of desired.releases) if (await cannotKeepValues(store, desired, release)) unfit.push(release);
+  return unfit;
 }
 
 /** Records what core's ClusterResourceSet applied before its set was adopted, so that ApplyOnce does not apply it again. */
-export async function importFromCore(
-  { pair, set, cluster, binding }: BindingScope,
-  store: InventoryStore,
-): Promise<void> {
+async function importFromCore({ pair, set, cluster, binding }: BindingScope, store: InventoryStore): Promise<void> {
   const imports = importsFor(set, cluster, binding);
   if (imports.length > 0) await store.save(withImports(store.inventory, pair.set, set.spec, imports));
 }

@@ -4,7 +4,7 @@ import type { InventoryObject } from '../api/inventory.js';
 import { parseJson, stringAt } from '../api/json.js';
 import type { Teardown } from '../api/lifecycle.js';
 import { describeObject, keyOf, type KubeObject, type ObjectMeta } from '../api/object.js';
-import { count, firstFew, isProblem, namesOf } from '../api/reasons.js';
+import { count, firstFew, namesOf } from '../api/reasons.js';
 import { inParallel } from '../apply/context.js';
 import { catchRefusal } from '../apply/errors.js';
 import { pauseOf } from '../fleet/pairing.js';
@@ -12,10 +12,9 @@ import { isNamespace, objectKey, type PlacedObject } from '../inventory/objects.
 import { ApiError } from '../kube/errors.js';
 import { pathOf } from '../kube/paths.js';
 import type { Hold } from '../runtime/reconcile.js';
-import { objectsToKeep } from './keep.js';
-import { mayUninstall, uninstallSet } from './prune.js';
 import type { BindingScope, ClusterTarget, Engine } from './target.js';
-import { isFoundationSet, waitForDependants } from './uninstall-order.js';
+import { isFoundationSet } from './uninstall-order.js';
+import { mayUninstall, uninstall } from './uninstall.js';
 
 export interface TeardownProgress {
   /** What is left to clean up. Absent: nothing. */
@@ -37,11 +36,11 @@ export async function tearDown(
   engine: Engine,
   scope: BindingScope & { binding: Binding },
   target: ClusterTarget,
-  { deleteLoadBalancers, uninstall = false }: Teardown,
+  { deleteLoadBalancers, uninstall: uninstalls = false }: Teardown,
 ): Promise<TeardownProgress> {
   const { set, cluster } = scope;
-  const owns = uninstall && mayUninstall(target, scope);
-  const isLeaving = uninstall && (!owns || target.store.inventory?.entries.length === 0);
+  const owns = uninstalls && mayUninstall(target, scope);
+  const isLeaving = uninstalls && (!owns || target.store.inventory?.entries.length === 0);
   const deleter = engine.fleet
     .setsOn(cluster)
     .some((one) => one.set.spec.lifecycle?.teardown?.deleteLoadBalancers && !pauseOf(one));
@@ -56,12 +55,11 @@ export async function tearDown(
       : services.filter(({ creationTimestamp }) => Date.parse(creationTimestamp) < deletedAt + CLOCK_SKEW_MS);
   const waiting = refused ?? waitForServices(awaited);
   if (!owns) return { left: deleteLoadBalancers ? waiting : undefined, isLeaving };
-  const early = isLeaving ? undefined : (waiting ?? (await waitForDependants(engine, scope, target)));
-  if (early) return { left: early, isLeaving };
-  const keep = await objectsToKeep(engine, { ...scope, live: target });
-  if (isProblem(keep)) return { left: { ...keep, message: `Nothing is uninstalled: ${keep.message}` }, isLeaving };
-  const hold = await uninstallSet(target, [...keep, ...(await holdersOfVolumes(target))]);
-  return { left: hold ?? (deleteLoadBalancers ? waiting : undefined), isLeaving: true };
+  if (waiting && !isLeaving) return { left: waiting, isLeaving };
+  const result = await uninstall(engine, scope, target, { policy: 'Delete', volumes: await holdersOfVolumes(target) });
+  if (result.outcome === 'queued' || result.outcome === 'blocked') return { left: result.hold, isLeaving };
+  const left = result.outcome === 'deleting' ? result.hold : undefined;
+  return { left: left ?? (deleteLoadBalancers ? waiting : undefined), isLeaving: true };
 }
 
 /** A teardown deletes these, so no set puts one back. */

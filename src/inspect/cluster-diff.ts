@@ -12,13 +12,13 @@ import { contentOf } from '../apply/drift/check.js';
 import { DryRunWriter } from '../apply/dry-run.js';
 import type { PruneHold } from '../apply/prune/plan.js';
 import type { Connection } from '../clusters/connection.js';
-import { applySet, type ApplyResult } from '../engine/apply.js';
+import type { ApplyResult } from '../engine/apply.js';
 import { DependsOn } from '../engine/depends-on.js';
-import { changeOf, checkGates } from '../engine/gates.js';
-import { objectsToKeep } from '../engine/keep.js';
-import { mayUninstall, orphanSet, pruneSet, uninstallSet } from '../engine/prune.js';
-import { importFromCore, resolveDesired, type Resolved } from '../engine/resolve.js';
+import { checkGates } from '../engine/gates.js';
+import { resolve, type Resolved } from '../engine/resolve.js';
+import { gateInputOf, sync } from '../engine/sync.js';
 import { openTarget, type BindingScope, type ClusterTarget, type Engine } from '../engine/target.js';
+import { uninstall } from '../engine/uninstall.js';
 import { upgradeGate } from '../engine/upgrade-gate.js';
 import { pairKey, type Pair } from '../fleet/fleet-index.js';
 import { overstepOf } from '../fleet/overrides.js';
@@ -163,15 +163,12 @@ export class ClusterDiff {
     const pause = pauseOf({ set, cluster, binding });
     const note = pause && `nothing is written while ${pause}`;
     if (!wanted) return { scope, target, note };
-    await importFromCore(scope, target.store);
+    const resolved = await resolve(engine, scope, target, {});
     const before = target.store.inventory;
-    const resolved = await resolveDesired(engine, scope, target.store);
     if (!resolved) return unchanged;
     const { desired } = resolved;
     // A gate only delays a change, so the change is shown with a note.
-    const hold = isProblem(desired)
-      ? undefined
-      : await checkGates(engine.gates, { ...scope, inventory: before, change: changeOf(before, desired.revision) });
+    const hold = isProblem(desired) ? undefined : await checkGates(engine.gates, gateInputOf(resolved, target));
     const upgraded = upgrade && `this is as after its upgrade to Kubernetes ${upgrade}`;
     return { scope, target, before, resolved, note: note ?? (hold && `it waits: ${hold.message}`) ?? upgraded };
   }
@@ -194,18 +191,19 @@ export class ClusterDiff {
     });
   }
 
-  /** The steps of the binding reconciler that write or delete. */
   private async simulate(simulation: Simulation): Promise<void> {
     const { scope, target, resolved } = simulation;
     const { set, cluster, binding } = scope;
-    if (resolved) {
-      if (isProblem(resolved.desired)) return;
-      simulation.applied = await applySet(target, resolved.desired, undefined);
-      simulation.pruneHold = await pruneSet(target, scope, simulation.applied.problem ? undefined : resolved.desired);
-    } else if (binding && deletionPolicyOf(set, cluster, binding) === 'Delete' && mayUninstall(target, scope)) {
-      const keep = await objectsToKeep(this.engine, { ...scope, binding, live: target });
-      simulation.pruneHold = await uninstallSet(target, isProblem(keep) ? (binding.status?.keep?.objects ?? []) : keep);
-    } else await orphanSet(target, 'the set leaves the cluster, with deletionPolicy Orphan');
+    const engine = { ...this.engine, gates: [] };
+    if (resolved && !isProblem(resolved.desired)) {
+      const synced = await sync(engine, target, resolved);
+      simulation.applied = synced;
+      simulation.pruneHold = synced.pruneHold;
+    } else if (!resolved && binding) {
+      const result = await uninstall(engine, { ...scope, binding }, target, { policy: deletionPolicyOf(set, cluster, binding) });
+      simulation.pruneHold = result.outcome === 'deleting' ? result.hold : undefined;
+      simulation.applied = result.outcome === 'blocked' ? { problem: result.hold, failures: [] } : undefined;
+    }
   }
 
   private async describe(simulation: Simulation): Promise<PairDiff> {

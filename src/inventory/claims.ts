@@ -2,7 +2,6 @@ import type { Inventory, InventoryObject } from '../api/inventory.js';
 import { fieldManager, isOutfitterManager, RELEASED_MANAGER } from '../api/names.js';
 import { describeObject, keyOf, type NamespacedName, type ObjectMeta } from '../api/object.js';
 import { firstFew } from '../api/reasons.js';
-import { sameEntry } from '../api/set.js';
 import { writeAheadOf, type Applied, type Delta } from './delta.js';
 import {
   byObjectKey,
@@ -12,7 +11,6 @@ import {
   type ObjectProblem,
   type PlacedObject,
 } from './objects.js';
-import { unstamped } from './restart-stamps.js';
 
 /** An object as another set's inventory has it. */
 export interface PeerObject {
@@ -127,16 +125,7 @@ export function claimObjects(planned: Delta, peers: PeerInventories, finished: R
     const known = before.get(objectKey(object));
     return !once && known && !keysToApply.has(objectKey(object)) && peers.rival(known, object.hash);
   });
-  // Keep the generated values that any set's inventory shows in the cluster, as it does after a rename.
-  const isThere = (object: PlacedObject): boolean =>
-    [before.get(objectKey(object)), ...peers.of(object).map((other) => other.object)].some(
-      (known) => known?.hash !== undefined && unstamped(known.hash) === unstamped(object.hash),
-    );
-  const fresh = once ? [] : planned.toApply.filter((object) => object.generated && !isThere(object));
-  const delta = {
-    ...planned,
-    toApply: renewingOnly(fresh, [...planned.toApply, ...outranked], planned.desired.objects),
-  };
+  const delta = { ...planned, toApply: [...planned.toApply, ...outranked] };
   const writeAhead = writeAheadOf(delta, delta.toApply);
   const recorded = byObjectKey(writeAhead.objects);
   for (const [key, known] of recorded) {
@@ -164,27 +153,4 @@ function wantedHash({ pending, hash }: InventoryObject): string | undefined {
 
 function claimOf({ object }: PeerObject): number {
   return object.claim ?? Infinity;
-}
-
-/**
- * The objects of `all` whose values were generated in the same run as those of one of `some`. They are written together
- * or not at all: a certificate from one run does not fit the CA of another.
- */
-function generatedWith(some: readonly PlacedObject[], all: readonly PlacedObject[]): PlacedObject[] {
-  const entries = some.flatMap(({ generated, entry }) => (generated ? entry : []));
-  return all.filter(({ generated, entry }) => generated && entries.some((other) => sameEntry(entry, other)));
-}
-
-/** `objects`, and the rest of each group that one of `fresh` belongs to. Every other generated value stays as it is. */
-export function renewingOnly(
-  fresh: readonly PlacedObject[],
-  objects: readonly PlacedObject[],
-  all: readonly PlacedObject[],
-): PlacedObject[] {
-  const renewed = generatedWith(fresh, all);
-  const keys = new Set(renewed.map(objectKey));
-  return [
-    ...objects.filter((object) => !keys.has(objectKey(object))),
-    ...renewed.map((object) => ({ ...object, renew: true })),
-  ];
 }

@@ -2,6 +2,7 @@ import { INVENTORY_FORMAT, type Inventory, type InventoryEntry, type InventoryOb
 import type { NamespacedName } from '../api/object.js';
 import { sameEntry, type EntryId, type Strategy } from '../api/set.js';
 import type { Rendered } from '../render/job.js';
+import { goodAfterChange, goodDuringChange, type Standing } from './last-good.js';
 import { byObjectKey, objectKey, type PlacedObject } from './objects.js';
 import { afterMoves } from './releases.js';
 
@@ -17,6 +18,8 @@ export interface DesiredState {
   provides?: string[];
   /** The cluster goes back to the last good revision, so its charts run their rollback hooks. */
   isRollback?: boolean;
+  /** That of the revision which the cluster has now. Default: `noRollout`. */
+  standing?: Standing;
   /** The sources and `valuesFrom` objects that have no content. */
   emptyInputs?: string[];
   /** Every entry of `spec.resources`. */
@@ -47,7 +50,6 @@ export interface Applied {
   fields?: string;
   /** Absent: the write showed nothing new about it. */
   ownership?: Ownership;
-  keptValues?: InventoryObject['keptValues'];
 }
 
 export function isApplied(inventory: Inventory | undefined, entry: EntryId): boolean {
@@ -71,7 +73,7 @@ export function diffInventory(inventory: Inventory | undefined, desired: Desired
   const once = strategy === 'ApplyOnce';
   const edited = once ? afterOnceEdits(inventory, desired.listed) : afterEdits(inventory, desired);
   const objects = inventory?.installation === installation ? edited : afterOrphaning(edited, once);
-  const { revision, entries = [] } = inventory ?? {};
+  const { revision, entries = [], contents, good, keep } = inventory ?? {};
   const releases = afterMoves(inventory?.releases, desired.releases);
   const identity = { format: INVENTORY_FORMAT, set, cluster, installation } as const;
   const baseline = once ? {} : pruneBaseline(inventory, objects, desired.emptyInputs);
@@ -85,6 +87,9 @@ export function diffInventory(inventory: Inventory | undefined, desired: Desired
     entries,
     objects,
     releases,
+    contents,
+    good,
+    keep,
   };
   const recorded = byObjectKey(objects);
   const open = desired.entries.filter((entry) => !once || !isApplied(inventory, entry));
@@ -95,7 +100,10 @@ export function diffInventory(inventory: Inventory | undefined, desired: Desired
     const entry = object.entries.find((candidate) => open.some((other) => sameEntry(candidate, other)));
     return !entry || (applied && sameEntry(known.entry, entry)) ? [] : [{ ...object, entry }];
   });
-  return { desired, base, open, toApply };
+  const { standing = 'noRollout' } = desired;
+  // A change to the cluster's own inputs is outside the rollout, and leaves what the rollout may go back to.
+  const isLeaving = revision !== desired.revision || (toApply.length > 0 && (standing === 'noRollout' || !good));
+  return { desired, base: isLeaving ? { ...base, good: goodDuringChange(inventory, standing) } : base, open, toApply };
 }
 
 function afterEdits(inventory: Inventory | undefined, desired: DesiredState): InventoryObject[] {
@@ -145,7 +153,7 @@ function dropped(object: InventoryObject): InventoryObject[] {
 
 /** The inventory of a set that is to delete all of its objects. If it is bound again meanwhile, it starts afresh. */
 export function uninstalling(inventory: Inventory): Inventory {
-  return { ...inventory, revision: undefined, entries: [], objects: inventory.objects.flatMap(dropped) };
+  return { ...inventory, revision: undefined, good: undefined, entries: [], objects: inventory.objects.flatMap(dropped) };
 }
 
 /** The inventory of a set that leaves its objects behind. */
@@ -153,7 +161,7 @@ export function orphaned(inventory: Inventory): Inventory {
   const objects = inventory.objects
     .filter((object) => !object.dropped)
     .map((object) => ({ ...object, claim: undefined }));
-  return { ...inventory, released: true, objects };
+  return { ...inventory, released: true, good: undefined, objects };
 }
 
 /** The inventory to store before any of `objects` is written, so that a crash forgets nothing. */
@@ -161,7 +169,7 @@ export function writeAheadOf({ base, open }: Delta, objects: readonly PlacedObje
   const recorded = byObjectKey(base.objects);
   // An object whose kind is not served has no known scope, so it can be neither recorded nor written.
   for (const object of objects.filter(({ plural }) => plural !== undefined)) {
-    const { uid, hash, fields, claim, foreign, owned, keptValues } = recorded.get(objectKey(object)) ?? {};
+    const { uid, hash, fields, claim, foreign, owned, renewed } = recorded.get(objectKey(object)) ?? {};
     const pending = object.hash;
     recorded.set(objectKey(object), {
       ...recordedFrom(object),
@@ -172,7 +180,7 @@ export function writeAheadOf({ base, open }: Delta, objects: readonly PlacedObje
       claim,
       foreign,
       owned,
-      keptValues,
+      renewed: object.renew || renewed || undefined,
     });
   }
   const touched = entriesIn(objects);
@@ -186,22 +194,23 @@ export function writeAheadOf({ base, open }: Delta, objects: readonly PlacedObje
 }
 
 /** An object's part of the inventory after a write. */
-export function withApplied(known: InventoryObject, { uid, fields, ownership, keptValues }: Applied): InventoryObject {
+export function withApplied(known: InventoryObject, { uid, fields, ownership }: Applied): InventoryObject {
   const flags = ownership && { foreign: ownership === 'found' || undefined, owned: ownership === 'owned' || undefined };
-  return { ...known, uid, fields, keptValues, ...flags };
+  return { ...known, uid, fields, ...flags };
 }
 
 /** The inventory after the writes. `applied` is by `objectKey`. */
 export function commitInventory(
-  { desired, open, toApply }: Delta,
+  { desired, base, open, toApply }: Delta,
   writeAhead: Inventory,
   applied: ReadonlyMap<string, Applied>,
   now: string,
 ): Inventory {
   const once = desired.strategy === 'ApplyOnce';
-  const objects = writeAhead.objects.map((known) => {
+  const before = byObjectKey(base.objects);
+  const committed = writeAhead.objects.map((known) => {
     const result = applied.get(objectKey(known));
-    if (!result) return known;
+    if (!result) return { ...known, renewed: before.get(objectKey(known))?.renewed };
     const object = { ...withApplied(known, result), hash: known.pending, pending: undefined };
     return once && object.foreign ? { ...object, claim: undefined } : object;
   });
@@ -219,6 +228,7 @@ export function commitInventory(
     return { ...held, applied: true, version: entry.version, lastAppliedTime };
   });
   const releases = writeAhead.releases?.map((one) => (unfinished(one.entry) ? one : { ...one, previous: undefined }));
+  const objects = committed.map((object) => (unfinished(object.entry) ? object : { ...object, renewed: undefined }));
   const written = { ...writeAhead, entries, objects, releases };
   if (unwritten.length > 0 || open.some(unfinished)) return written;
   if (once) {
@@ -228,7 +238,8 @@ export function commitInventory(
     return { ...written, objects: rest, revision };
   }
   const listed = entries.filter((entry) => desired.listed.some((other) => sameEntry(entry, other)));
-  return { ...written, entries: listed, revision: desired.revision };
+  const good = goodAfterChange(written.good, desired.revision, desired.standing ?? 'noRollout');
+  return { ...written, entries: listed, revision: desired.revision, good };
 }
 
 function recordedFrom({

@@ -1,10 +1,11 @@
-import type { Hook, HookRun, Inventory, InventoryRelease } from '../api/inventory.js';
-import { digestOf } from '../api/json.js';
+import type { AppliedRelease, Hook, HookRun, Inventory, InventoryRelease, StoredRender } from '../api/inventory.js';
+import { digestOf, sameJson } from '../api/json.js';
 import { sameEntry, type EntryId } from '../api/set.js';
 import type { RenderedRelease } from '../render/job.js';
 import type { Delta } from './delta.js';
 import { isDefinition, objectKey, type PlacedObject } from './objects.js';
 import { unstamped } from './restart-stamps.js';
+import { hasValues } from './values.js';
 
 /** A chart's release as a set wants it now. */
 export interface DesiredRelease extends RenderedRelease {
@@ -68,6 +69,19 @@ export function isNewRelease(inventory: Inventory, { entry, digest }: DesiredRel
   return (known?.run ?? known)?.digest !== digest;
 }
 
+/**
+ * A patch or a new API changes a release although its chart and values are the same. Hooks that carry generated or
+ * looked-up values do not run for that, since they would replace the ones in use.
+ */
+export function hooksWouldReplaceValues(known: InventoryRelease | undefined, desired: DesiredRelease): boolean {
+  const hasRun = known?.digest !== undefined && !known.run && known.render?.input === desired.input;
+  return hasRun && desired.hooks.some(({ events, isGenerated, lookedUp }) => (isGenerated ?? lookedUp) && events.some(isUpdateEvent));
+}
+
+function isUpdateEvent(event: string): boolean {
+  return event.endsWith('-upgrade') || event.endsWith('-rollback');
+}
+
 export function withRelease(inventory: Inventory, release: InventoryRelease): Inventory {
   const releases = inventory.releases ?? [];
   const at = releases.findIndex(({ entry }) => sameEntry(entry, release.entry));
@@ -85,31 +99,63 @@ export function beginRelease(
   const { entry, digest, hooks } = desired;
   const event = prior === 'nothing' ? 'install' : isRollback ? 'rollback' : 'upgrade';
   const phase = (['pre', 'post'] as const).find((one) => hooksFor(hooks, { phase: one, event }).length > 0);
-  const release = {
-    entry,
-    // The objects of an earlier version stay on the list, in case the upgrade never happens.
-    objects: [
-      ...new Set([
-        ...(known?.objects ?? []),
-        ...desired.objects.filter((object) => !isDefinition(object)).map(objectKey),
-      ]),
-    ],
-    deleteHooks: hooks
-      .filter(({ events }) => events.some((one) => one.endsWith('-delete')))
-      .map(({ hash: _hash, ...hook }) => hook),
-  };
+  const release = { entry, ...neededForUninstall(desired, known) };
   if (prior === 'same' || !phase) return { ...release, digest };
   return { ...release, digest: known?.digest, run: { id, event, digest, phase, done: 0 } };
+}
+
+export function neededForUninstall(
+  { objects, hooks }: DesiredRelease,
+  known?: InventoryRelease,
+): Pick<InventoryRelease, 'objects' | 'deleteHooks'> {
+  const keys = objects.filter((object) => !isDefinition(object)).map(objectKey);
+  const deleteHooks = hooks.filter(({ events }) => events.some((event) => event.endsWith('-delete')));
+  return {
+    // The objects of an earlier version stay on the list, in case the upgrade never happens.
+    objects: [...new Set([...(known?.objects ?? []), ...keys])],
+    deleteHooks: deleteHooks.map(({ hash: _hash, ...hook }) => hook),
+  };
 }
 
 /** The release with the render that the set wants now. `known` is the release as it was stored. */
 export function withRender(
   release: InventoryRelease,
   known: InventoryRelease | undefined,
-  { render, ignoreFields }: DesiredRelease,
+  desired: DesiredRelease,
 ): InventoryRelease {
-  const applied = known?.previous ?? known?.render;
-  return { ...release, render, previous: applied?.id === render?.id ? undefined : applied, ignoreFields };
+  const { render } = desired;
+  const applied = appliedRender(known);
+  const { serial = 1 } = known ?? {};
+  return {
+    ...release,
+    render,
+    previous: applied?.id === render?.id ? undefined : applied,
+    serial: known?.render && known.render.id !== render?.id ? serial + 1 : serial,
+    stateful: isStateful(desired) || undefined,
+    ignoreFields: undefined,
+  };
+}
+
+export function isStateful({ hooks, objects }: DesiredRelease): boolean {
+  return hooks.length > 0 || objects.some((object) => hasValues(object) || object.randomName);
+}
+
+/** The render that the release's objects had before any change that is under way. */
+export function appliedRender(release: InventoryRelease | undefined): StoredRender | undefined {
+  return release?.previous ?? release?.render;
+}
+
+/** The stateful releases that are applied in full in `after`, and were not in that form in `before`. */
+export function newlyApplied(before: Inventory | undefined, after: Inventory): AppliedRelease[] {
+  const known = before ? appliedReleases(before) : [];
+  return appliedReleases(after).filter((release) => !known.some((other) => sameJson(release, other)));
+}
+
+function appliedReleases({ releases = [], entries }: Inventory): AppliedRelease[] {
+  return releases.flatMap(({ entry, digest, serial, render, previous, run, stateful }) => {
+    const isApplied = !previous && !run && entries.some((other) => other.applied && sameEntry(other, entry));
+    return stateful && render && isApplied ? { entry, digest, serial, render } : [];
+  });
 }
 
 export function hooksFor<T extends Hook>(hooks: readonly T[], { phase, event }: Pick<HookRun, 'phase' | 'event'>): T[] {

@@ -1,10 +1,11 @@
 import * as z from 'zod';
-import type { Inventory } from '../api/inventory.js';
+import { appliedRelease, type AppliedRelease, type Inventory } from '../api/inventory.js';
 import { digestOf, parseJson } from '../api/json.js';
-import { Label, releasePrefix, SecretType } from '../api/names.js';
-import type { KubeObject, NamespacedName } from '../api/object.js';
+import { Annotation, Label, releasePrefix, SecretType } from '../api/names.js';
+import type { NamespacedName } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
 import { KubeClient } from '../kube/client.js';
+import { ignoring } from '../kube/errors.js';
 import { pathOf, SECRETS } from '../kube/paths.js';
 import { MAX_MULTIPART_BYTES, SecretStore, type SecretFormat } from '../kube/secret-store.js';
 import { chartFile, type ChartFile, type ChartOutput } from '../render/job.js';
@@ -93,26 +94,34 @@ export class RenderStore {
   }
 
   /** Deletes every render of the set that the inventory does not name, also one that a crash has left. */
-  async deleteAllBut(inventory: Inventory | undefined): Promise<void> {
+  deleteAllBut(inventory: Inventory | undefined): Promise<void> {
     const kept = renderIdsOf(inventory).map((id) => secretOf(this.set, id).name);
-    const query = {
-      labelSelector: `${Label.release}=${releasePrefix(this.set)}`,
-      fieldSelector: `type=${RENDER_SECRET.type}`,
-    };
-    const { items } = await this.client.list<KubeObject>(pathOf(SECRETS, { namespace: STORE_NAMESPACE }), {
-      query,
-      metadata: 'list',
-    });
-    const names = items.map(({ metadata }) => metadata.name);
-    await this.secrets.deleteAll(
-      STORE_NAMESPACE,
-      names.filter((name) => !kept.some((one) => name.startsWith(one))),
-    );
+    return this.secrets.deleteAllBut(STORE_NAMESPACE, this.labelSelector, kept);
+  }
+
+  /** Notes on a render's Secret that it has been applied, in case the inventory is lost or an old copy is put back. */
+  async markApplied(release: AppliedRelease): Promise<void> {
+    const metadata = { annotations: { [Annotation.appliedRelease]: JSON.stringify(release) } };
+    const path = pathOf(SECRETS, secretOf(this.set, release.render.id));
+    await this.client.mergePatch(path, { metadata }, { metadata: 'object' }).catch(ignoring(404));
+  }
+
+  /** What `markApplied` has noted on the set's renders. */
+  async listApplied(): Promise<AppliedRelease[]> {
+    const secrets = await this.secrets.listMetadata(STORE_NAMESPACE, this.labelSelector);
+    const notes = secrets.map(({ metadata }) => parseJson(metadata.annotations?.[Annotation.appliedRelease] ?? ''));
+    return notes.flatMap((note) => appliedRelease.safeParse(note).data ?? []);
+  }
+
+  private get labelSelector(): string {
+    return `${Label.release}=${releasePrefix(this.set)}`;
   }
 }
 
 export function renderIdsOf(inventory: Inventory | undefined): string[] {
-  return (inventory?.releases ?? []).flatMap(({ render, previous }) => [render?.id ?? [], previous?.id ?? []].flat());
+  const current = (inventory?.releases ?? []).flatMap(({ render, previous }) => [render ?? [], previous ?? []].flat());
+  const lastGood = (inventory?.good?.releases ?? []).map(({ render }) => render);
+  return [...current, ...lastGood].map(({ id }) => id);
 }
 
 function otherRunOf({ files, again }: StoredOutput, at: number): ChartFile | undefined {

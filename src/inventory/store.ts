@@ -9,7 +9,9 @@ import { hasCode } from '../kube/errors.js';
 import { packed, SecretStore, type SecretFormat, type Stored } from '../kube/secret-store.js';
 import type { ReconcileContext } from '../runtime/reconcile.js';
 import { PeerInventories } from './claims.js';
+import { ContentStore, CONTENTS_SECRET, INLINE_BYTES, type PreparedContents } from './content-store.js';
 import { ownerConflict, type ForeignWriteDetector } from './contention.js';
+import { newlyApplied } from './releases.js';
 import { renderIdsOf, RenderStore, STORE_NAMESPACE } from './render-store.js';
 import type { WriteCounter, WriteMark } from '../kube/write-counter.js';
 
@@ -18,10 +20,13 @@ const MAX_SECRET_BYTES = 1024 * 1024;
 
 /** What a write adds to an object's part of the inventory: a UID, a digest and a flag. */
 const GROWTH_BYTES = { packed: 48, unpacked: 100 };
-const RESERVE_BYTES = 4096;
+const RESERVE_BYTES = INLINE_BYTES + 4096;
 
 /** The unpacked size of all other inventories on one cluster together. */
 const MAX_PEER_BYTES = 48 * 1024 * 1024;
+
+const ADVICE =
+  'Restore it, or delete it: the objects and their generated values stay, and ApplyOnce creates those that are missing';
 
 export const INVENTORY_SECRET: SecretFormat<Inventory> = {
   type: SecretType.inventory,
@@ -31,7 +36,7 @@ export const INVENTORY_SECRET: SecretFormat<Inventory> = {
   decode: (text) => inventorySchema.safeParse(parseJson(text)).data,
   unreadable: (name, cause, isNewer) => ({
     reason: 'RecordUnreadable',
-    message: `${describeInventory(name)} ${cause}${isNewer ? '' : '. Restore it, or delete it to start afresh'}`,
+    message: `${describeInventory(name)} ${cause}${isNewer ? '' : `. ${ADVICE}`}`,
   }),
 };
 
@@ -61,34 +66,43 @@ export function peersOf(cluster: NamespacedName): string {
 
 /** One set's inventory in one cluster. A write throws a ConflictError if someone else has written since the read. */
 export class InventoryStore {
+  readonly renders: RenderStore;
   private readonly name: string;
+  private readonly secrets: SecretStore<Inventory>;
   private stored: Stored<Inventory> = {};
+  private contentStore: ContentStore;
   private listed: { mark: WriteMark; secrets: ListedInventories } | undefined;
 
   private constructor(
-    private readonly secrets: SecretStore<Inventory>,
-    readonly renders: RenderStore,
+    client: KubeClient,
     private readonly options: InventoryStoreOptions,
   ) {
     this.name = inventoryName(options.set);
+    this.secrets = new SecretStore(client, INVENTORY_SECRET);
+    this.renders = new RenderStore(client, options.set);
+    this.contentStore = new ContentStore(client, options.set, undefined, undefined);
   }
 
   /** An unreadable inventory is never taken for an empty one, and never overwritten. */
   static async open(client: KubeClient, options: InventoryStoreOptions): Promise<InventoryStore | Problem> {
-    const secrets = new SecretStore(client, INVENTORY_SECRET);
-    const store = new InventoryStore(secrets, new RenderStore(client, options.set), options);
+    const store = new InventoryStore(client, options);
     const [stored] = await Promise.all([
-      secrets.read({ namespace: STORE_NAMESPACE, name: store.name }),
+      store.secrets.read({ namespace: STORE_NAMESPACE, name: store.name }),
       options.isLikelyNew ? store.listPeers() : undefined,
     ]);
     if (isProblem(stored)) return stored;
     store.stored = stored;
+    store.contentStore = new ContentStore(client, options.set, stored.value?.contents, stored.secret);
     return store;
   }
 
   /** Undefined if the set has never been on this cluster. */
   get inventory(): Inventory | undefined {
     return this.stored.value;
+  }
+
+  get contents(): Pick<ContentStore, 'offer' | 'put' | 'get'> {
+    return this.contentStore;
   }
 
   get createdAt(): string | undefined {
@@ -152,12 +166,25 @@ export class InventoryStore {
     return fits ? undefined : { reason: 'ApplyFailed', message };
   }
 
-  /** Writes nothing if nothing changed. */
-  async save(inventory: Inventory): Promise<void> {
-    if (sameJson(inventory, this.inventory)) return;
-    const [name, content] = [{ namespace: STORE_NAMESPACE, name: this.name }, packed(inventory)];
-    const options = { labels: { [Label.inventory]: 'true' }, fieldManager: fieldManager(this.options.set) };
-    await this.write(inventory, content, () => this.secrets.write(name, this.stored.secret, content, options));
+  /** Stores the inventory, and the renders and contents that it names. Writes nothing if nothing changed. */
+  async save(changed: Inventory): Promise<void> {
+    const before = this.inventory;
+    if (this.options.dryRun) return this.pretend({ ...changed, format: INVENTORY_FORMAT });
+    const contents = await this.contentStore.prepare(before, changed);
+    const inventory: Inventory = { ...changed, format: INVENTORY_FORMAT, contents: contents.ref };
+    if (sameJson(inventory, before) && !this.contentStore.differsInline(contents)) {
+      await this.contentStore.writeSeparate(contents);
+      return this.contentStore.commit(contents);
+    }
+    const content = packed(inventory);
+    this.options.foreignWrites.beforeWrite(content);
+    await this.contentStore.writeSeparate(contents);
+    await this.renders.writeThoseOf(inventory);
+    for (const release of newlyApplied(before, inventory)) await this.renders.markApplied(release);
+    await this.write(inventory, content, () => this.writeSecret(content, contents));
+    await this.contentStore.commit(contents);
+    const renderIds = renderIdsOf(inventory);
+    if (renderIdsOf(before).some((id) => !renderIds.includes(id))) await this.renders.deleteAllBut(inventory);
   }
 
   /** Saves the inventory with each object replaced by what `change` returns. `[]` removes it. */
@@ -165,9 +192,32 @@ export class InventoryStore {
     if (this.inventory) await this.save({ ...this.inventory, objects: this.inventory.objects.flatMap(change) });
   }
 
+  /** Saves the inventory with these fields changed, if there is one. With none, it saves what `contents` has been given. */
+  async amend(fields: Partial<Inventory> = {}): Promise<void> {
+    if (this.inventory) await this.save({ ...this.inventory, ...fields });
+  }
+
   async delete(): Promise<void> {
     const { secret } = this.stored;
-    if (secret) await this.write(undefined, '', () => this.secrets.delete(secret).then(() => undefined));
+    if (!secret) return;
+    if (this.options.dryRun) return this.pretend(undefined);
+    this.options.foreignWrites.beforeWrite('');
+    await this.renders.deleteAllBut(undefined);
+    await this.contentStore.commit({});
+    await this.write(undefined, '', () => this.secrets.delete(secret).then(() => undefined));
+  }
+
+  private pretend(value: Inventory | undefined): void {
+    this.options.dryRun?.set(this.name, value);
+    this.stored = { ...this.stored, value };
+  }
+
+  private writeSecret(content: string, { inline }: PreparedContents): Promise<DataObject> {
+    return this.secrets.write({ namespace: STORE_NAMESPACE, name: this.name }, this.stored.secret, content, {
+      labels: { [Label.inventory]: 'true' },
+      fieldManager: fieldManager(this.options.set),
+      more: inline ? { [CONTENTS_SECRET.key]: inline } : undefined,
+    });
   }
 
   private async write(
@@ -175,15 +225,7 @@ export class InventoryStore {
     content: string,
     send: () => Promise<DataObject | undefined>,
   ): Promise<void> {
-    const { cluster, foreignWrites, writes, dryRun, changed } = this.options;
-    if (dryRun) {
-      dryRun.set(this.name, value);
-      this.stored = { ...this.stored, value };
-      return;
-    }
-    foreignWrites.beforeWrite(content);
-    await (value ? this.renders.writeThoseOf(value) : this.renders.deleteAllBut(undefined));
-    const [before, after] = [renderIdsOf(this.inventory), renderIdsOf(value)];
+    const { cluster, foreignWrites, writes, changed } = this.options;
     const secret = await (writes?.during(send) ?? send()).catch((error: unknown) => {
       // On a create, 404 is about the namespace.
       if (!this.stored.secret && hasCode(error, 404)) throw error;
@@ -192,7 +234,6 @@ export class InventoryStore {
     this.stored = { secret, value };
     foreignWrites.wrote(content);
     changed(peersOf(cluster));
-    if (value && before.some((id) => !after.includes(id))) await this.renders.deleteAllBut(value);
   }
 
   private async listPeers(): Promise<PeerInventories> {

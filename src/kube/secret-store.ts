@@ -88,18 +88,18 @@ export class SecretStore<T extends object> {
 
   /**
    * Creates the Secret, or replaces `before`, and resolves to the new metadata. `content` comes from `packed`. It fails
-   * with 409 or 404 if the Secret has changed since it was read.
+   * with 409 or 404 if the Secret has changed since it was read. `more` has the data of further keys.
    */
   write(
     { namespace, name }: NamespacedName,
     before: DataObject | undefined,
     content: string,
-    { owner, labels, fieldManager }: Marks & { fieldManager?: string },
+    { owner, labels, fieldManager, more }: Marks & { fieldManager?: string; more?: Record<string, string> },
   ): Promise<DataObject> {
     const path = pathOf(SECRETS, { namespace, name: before && name });
     const options = { metadata: 'object', query: { fieldManager } } as const;
     const ownerReferences = owner && [ownerReferenceTo(owner)];
-    const data = { [this.format.key]: content };
+    const data = { [this.format.key]: content, ...more };
     // Owned Secrets are on the management cluster, where the controller may patch but not update.
     if (before && owner)
       return this.client.patchIfUnchanged(path, before, { metadata: { ownerReferences }, data }, options);
@@ -139,12 +139,25 @@ export class SecretStore<T extends object> {
     if (first) await this.deleteAll(name.namespace, [...partNames(first), name.name]);
   }
 
+  /** The metadata of the Secrets of this format that have a label. */
+  async listMetadata(namespace: string, labelSelector: string): Promise<KubeObject[]> {
+    const query = { labelSelector, fieldSelector: `type=${this.format.type}` };
+    return (await this.client.list<KubeObject>(pathOf(SECRETS, { namespace }), { query, metadata: 'list' })).items;
+  }
+
+  /** Deletes the Secrets of this format that have a label, except the documents `kept` and their parts. */
+  async deleteAllBut(namespace: string, labelSelector: string, kept: readonly string[]): Promise<void> {
+    const names = (await this.listMetadata(namespace, labelSelector)).map(({ metadata }) => metadata.name);
+    const unwanted = names.filter((name) => !kept.some((prefix) => name.startsWith(prefix)));
+    await this.deleteAll(namespace, unwanted);
+  }
+
   private async getTyped(name: NamespacedName): Promise<DataObject | undefined> {
     const secret = await this.client.get<DataObject>(pathOf(SECRETS, name));
     return secret?.type === this.format.type ? secret : undefined;
   }
 
-  async deleteAll(namespace: string, names: string[]): Promise<void> {
+  private async deleteAll(namespace: string, names: string[]): Promise<void> {
     for (const name of names)
       await this.client.request('DELETE', pathOf(SECRETS, { namespace, name })).catch(ignoring(404));
   }

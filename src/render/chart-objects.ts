@@ -1,13 +1,17 @@
-import { differences, stringAt, type JsonObject } from '../api/json.js';
+import jsonPatch from 'fast-json-patch';
+import { differences, isJsonObject, stringAt, type JsonObject } from '../api/json.js';
 import { Annotation } from '../api/names.js';
 import { groupKindOf } from '../api/object.js';
 import type { Origin } from '../api/reasons.js';
 import { within, type Labelled } from './errors.js';
 import type { FileReader } from './file-reader.js';
-import { templateOf, type ChartOutput, type RenderedObject, type RenderedRelease } from './job.js';
+import { lookupMarkOf, templateOf, type ChartOutput, type RenderedObject, type RenderedRelease } from './job.js';
 import { wordsOf } from './redact.js';
 
-interface ChartObject extends Labelled, Pick<RenderedObject, 'generated' | 'lookedUp' | 'anonymous'> {
+/** Which parts of an object its chart generated or looked up. */
+export type ChartMarks = Pick<RenderedObject, 'generated' | 'randomName' | 'lookedUp' | 'lookedUpValues' | 'anonymous'>;
+
+interface ChartObject extends Labelled, ChartMarks {
   object: JsonObject;
   /** It is from a `crds` folder, where no annotation makes it a hook. */
   inCrdsFolder: boolean;
@@ -34,7 +38,8 @@ export function chartObjects(
         const twin = twins[index]?.object;
         const generated = twin ? differences(read, twin).filter((path) => path !== '/metadata/name') : [];
         const own = read.metadata as { name: string; namespace?: string };
-        const name = stableNames ? stableName(own.name, stringAt(twin, 'metadata', 'name'), input) : own.name;
+        const twinName = stringAt(twin, 'metadata', 'name') ?? own.name;
+        const name = stableNames ? stableName(own.name, twinName, input) : own.name;
         const named = name === own.name ? read : { ...read, metadata: { ...own, name } };
         const isAnonymous = wordsOf(`${name} ${own.namespace || namespace}`).some((word) =>
           file.lookedUp?.includes(word),
@@ -45,13 +50,39 @@ export function chartObjects(
           origin,
           inCrdsFolder,
           generated: generated.length > 0 ? generated : undefined,
+          randomName: (!stableNames && twinName !== own.name) || undefined,
           lookedUp: file.lookedUp && true,
+          lookedUpValues: file.lookedUp && lookedUpValuesIn(read, new Set(file.lookedUp)),
           anonymous: isAnonymous || undefined,
         };
       });
     }),
   );
   return withoutShadowedCrds(all);
+}
+
+/**
+ * Charts keep a password by looking it up in the Secret that they render. A ConfigMap's value counts only if all of it
+ * was looked up, so that a configuration file which mentions something of the cluster's is still repaired.
+ */
+function lookedUpValuesIn(object: JsonObject, marks: ReadonlySet<string>): string[] | undefined {
+  if (object.apiVersion !== 'v1' || (object.kind !== 'Secret' && object.kind !== 'ConfigMap')) return undefined;
+  const isMarked = (word: string): boolean => marks.has(lookupMarkOf(word));
+  const pointers: string[] = [];
+  for (const field of ['data', 'stringData', 'binaryData']) {
+    const values = object[field];
+    for (const [key, value] of Object.entries(isJsonObject(values) ? values : {})) {
+      const words = typeof value === 'string' ? wordsOf(value) : [];
+      const isLookedUp = words.some(isMarked) && (object.kind === 'Secret' || words.every(isMarked));
+      if (isLookedUp) pointers.push(sentPointer(object, `/${field}/${jsonPatch.escapePathComponent(key)}`));
+    }
+  }
+  return pointers.length > 0 ? pointers : undefined;
+}
+
+/** A Secret's `stringData` is sent as `data`. */
+export function sentPointer(object: JsonObject, pointer: string): string {
+  return object.kind === 'Secret' ? pointer.replace(/^\/stringData\//, '/data/') : pointer;
 }
 
 /** Helm skips a CRD in `crds` that exists. So the first copy counts, unless a template has the CRD too. */
@@ -65,8 +96,8 @@ function withoutShadowedCrds(all: ChartObject[]): ChartObject[] {
 }
 
 /** Replaces a name's random suffix with one derived from the inputs. */
-function stableName(name: string, twin: string | undefined, input: string): string {
-  if (twin === undefined || twin === name) return name;
+function stableName(name: string, twin: string, input: string): string {
+  if (twin === name) return name;
   const others = twin.split('-');
   const parts = name.split('-');
   const firstRandom = parts.findIndex((part, index) => part !== others[index]);
@@ -116,6 +147,7 @@ export function hooksInOrder(hooks: readonly SealedDraft[]): RenderedRelease['ho
       const content = { apiVersion, kind, namespace, name, body, hash, place, sensitive, expires, lookedUp, anonymous };
       return {
         ...content,
+        isGenerated: sealed.generated && true,
         events: hookEvents(object),
         deleteOnSuccess: policy.includes('hook-succeeded'),
         deleteOnFailure: policy.includes('hook-failed') || undefined,

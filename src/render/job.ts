@@ -138,6 +138,10 @@ export interface RenderedObject {
   release?: string;
   /** Pointers to values that its chart generates anew in each run. The hash does not cover them. */
   generated?: string[];
+  /** For a Secret or a ConfigMap: pointers to the values that its chart looked up. The hash covers them. */
+  lookedUpValues?: string[];
+  /** Its chart generates its name anew in each run. */
+  randomName?: true;
   /** It depends on what its chart looked up. With `anonymous`, so does its name. */
   lookedUp?: true;
   anonymous?: true;
@@ -155,8 +159,6 @@ export interface RenderedRelease {
   input: string;
   /** In the order to run them. */
   hooks: (Hook & { hash: string })[];
-  /** Those of its add-on. */
-  ignoreFields?: IgnoreRule[];
   /** Absent if it was rendered with no cluster. */
   render?: StoredRender;
 }

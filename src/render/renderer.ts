@@ -5,7 +5,7 @@ import { isSecretKind } from '../api/object.js';
 import type { Problem } from '../api/reasons.js';
 import { describeEntry, ignoredPaths, sameEntry, type EntryId, type IgnoreRule } from '../api/set.js';
 import { chooseVersion, readCatalog, type CatalogFiles } from './catalog-format.js';
-import { chartObjects, hooksInOrder, isHook, separateHooks, type SealedDraft } from './chart-objects.js';
+import { chartObjects, hooksInOrder, isHook, sentPointer, separateHooks, type ChartMarks, type SealedDraft } from './chart-objects.js';
 import { chartOverrides, mergeChartValues } from './chart-values.js';
 import { withConfigDigests } from './config-digests.js';
 import { InputError, inputProblem, within, type Labelled } from './errors.js';
@@ -39,8 +39,7 @@ import { ValuesChecker } from './values-schema.js';
 import { Substituter, type Substituted } from './variables/substituter.js';
 
 /** An object that is parsed, but not yet patched or serialized. */
-interface Draft
-  extends Pick<RenderedObject, 'entry' | 'sensitive' | 'release' | 'generated' | 'lookedUp' | 'anonymous'>, Labelled {
+interface Draft extends Pick<RenderedObject, 'entry' | 'sensitive' | 'release'>, ChartMarks, Labelled {
   object: JsonObject;
   inCrdsFolder?: boolean;
   /** For an object from a chart, the digest of what Helm was given. */
@@ -131,12 +130,12 @@ export class Renderer {
       entries.push({ ...entry, version: prepared.version });
       const read = this.readerFor(prepared);
       for (const file of prepared.files) add(file, prepared, () => this.draft(file, read(file), entry, job));
-      const { chart, ignoreFields } = prepared;
+      const { chart } = prepared;
       const output = job.charts?.[describeEntry(entry)];
       if (chart && !output) needs.push(this.requestFor(chart, prepared, source, job));
       if (!chart || !output) continue;
       const { release: name, namespace, ref } = chart;
-      releases.push({ entry, name, namespace, version: ref.version, input: output.input, ignoreFields });
+      releases.push({ entry, name, namespace, version: ref.version, input: output.input });
       const objects = this.draftChart(chart, output, entry, job);
       add(labelOfEntry(entry), prepared, () => objects);
     }
@@ -249,9 +248,7 @@ export class Renderer {
         if (!generated) return { object, sealed, inCrdsFolder };
         // A generated value may depend on the chart's inputs, so the hash covers those in its place.
         const hash = digestOf([this.seal(withoutValuesAt(object, generated)).hash, input]);
-        const sent = generated.map((path) =>
-          object.kind === 'Secret' ? path.replace(/^\/stringData\//, '/data/') : path,
-        );
+        const sent = generated.map((pointer) => sentPointer(object, pointer));
         return { object, sealed: { ...sealed, hash, generated: sent }, inCrdsFolder };
       }),
     );

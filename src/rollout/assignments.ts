@@ -6,11 +6,13 @@ import { isProblem, type Problem } from '../api/reasons.js';
 import type { WaveSpec } from '../api/rollout.js';
 import type { ResourceSet } from '../api/set.js';
 import { overstepOf } from '../fleet/overrides.js';
+import type { Standing } from '../inventory/last-good.js';
 import type { Track } from '../runtime/dependencies.js';
 import type { Clock } from '../runtime/timings.js';
 import { sourcesOf, type Revision, type RevisionReader } from '../sources/revision.js';
-import { isReturnFrom, isState, orderFor, type Order, type Position } from './desired-revision.js';
+import { isGood, isReturnFrom, isState, orderFor, type Order, type Position } from './desired-revision.js';
 import type { RevisionStore } from './revision-store.js';
+import { isGated } from './wave-gates.js';
 import { waveFor } from './waves.js';
 import { closedAt, describeClosed, recheckAt, type Closed } from './windows.js';
 
@@ -32,6 +34,10 @@ export interface Assignment extends Pick<Order, 'turn'> {
   behind?: boolean;
   /** The cluster is going back to the last good revision. */
   isRollback?: boolean;
+  /** That of the revision which the cluster has now. */
+  standing?: Standing;
+  /** The cluster's wave, while it has the revision and the wave has yet to pass. */
+  waveOnTrial?: string;
   /** The binding sets what its set does not allow, so nothing may be applied or pruned. */
   overstep?: Problem;
   /** When the answer may change although no input has, in milliseconds from now. */
@@ -55,7 +61,12 @@ export class Assignments {
   constructor(private readonly options: AssignmentsOptions) {}
 
   /** Undefined: not known yet. The caller is woken when it is. */
-  of(request: AssignmentRequest): Promise<Assignment | undefined> {
+  async of(request: AssignmentRequest): Promise<Assignment | undefined> {
+    const assignment = await this.choose(request);
+    return assignment && { standing: request.set.spec.rollout ? 'unproven' : 'noRollout', ...assignment };
+  }
+
+  private choose(request: AssignmentRequest): Promise<Assignment | undefined> {
     const overstep = overstepOf(request.set, request.binding);
     if (overstep) return this.overstepped(request, overstep);
     const pin = request.binding?.spec.revision;
@@ -99,13 +110,18 @@ export class Assignments {
     const [revision, awaited] = replaced && closed ? [replaced, order.revision] : [order.revision, order.awaited];
     const frozen = await store.load(set, revision, track);
     const behind = revision !== position.observed;
-    if (!awaited) return { frozen, turn, behind, isRollback };
+    const standing = isGood(position, inventory?.revision) ? 'good' : 'unproven';
+    const waveOnTrial = turn && isGated(position) && !position.passed.includes(wave.name) ? wave.name : undefined;
+    if (!awaited) return { frozen, turn, behind, isRollback, standing, waveOnTrial };
     const waiting = waitFor(awaited, wave, closed);
     // What a cluster got before its set had a rollout was never stored.
     const wasNeverStored =
       isProblem(frozen) && frozen.reason === 'RevisionNotFound' && revision === inventory?.revision;
     const requeueAfter = closed && recheckAt(closed, now) - now;
-    return { frozen: wasNeverStored ? waiting : frozen, turn, waiting, behind, requeueAfter };
+    // A cluster that has kept a halted revision is still on trial, whatever the new target is.
+    const isOnTrial = position.lastGood !== undefined && standing !== 'good' && revision === inventory?.revision;
+    const trial = { standing, waveOnTrial: isOnTrial ? wave.name : undefined } as const;
+    return { frozen: wasNeverStored ? waiting : frozen, turn, waiting, behind, requeueAfter, ...trial };
   }
 }
 

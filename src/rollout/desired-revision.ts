@@ -33,9 +33,16 @@ export function isLeftBehind(state: RolloutState, status: RolloutStatus | undefi
 /** The clusters for which `orderFor` may differ between two states, and whose bindings must be reconciled. */
 export function reordered(before: RolloutState, after: RolloutState): 'all' | string[] {
   if ((['observed', 'target', 'lastGood'] as const).some((key) => before[key] !== after[key])) return 'all';
+  // What a wave's clusters have dropped is pruned once it has passed.
+  const hasWavePassed = after.passed.length > before.passed.length;
   return Object.keys({ ...before.turns, ...after.turns }).filter(
-    (key) => before.turns[key]?.ticket !== after.turns[key]?.ticket,
+    (key) => hasWavePassed || before.turns[key]?.ticket !== after.turns[key]?.ticket,
   );
+}
+
+/** Whether the revision has passed every wave, and has not been undone since. */
+export function isGood({ history }: RolloutState, revision: string | undefined): boolean {
+  return history.some((entry) => entry.revision === revision && entry.result === 'Good');
 }
 
 /** Whether applying the target to a cluster that has `revision` is a rollback. */

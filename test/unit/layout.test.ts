@@ -14,8 +14,8 @@ const LAYERS =
 /** The modules that decide what is written and deleted. They have no I/O, clock or randomness, and import none. */
 const PURE = [
   /^engine\/plan\./,
-  /^inventory\/(?!store|render-store)/,
-  /^apply\/(ownership|ignored-fields|errors|drift\/backoff|prune\/(?!delete))/,
+  /^inventory\/(?!store|render-store|content-store)/,
+  /^apply\/(ownership|ignored-fields|errors|drift\/backoff|helm-hooks\/hook-states|prune\/(?!delete))/,
   /^health\//,
   /^rollout\/(?!store|revision-store|assignments)/,
   /^fleet\/(?!fleet-index)/,

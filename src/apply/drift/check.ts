@@ -56,13 +56,12 @@ export function stateOf(
 }
 
 /**
- * How an object differs from what the set last wrote, which is `lastApplied` if that is still known. Unchanged metadata
- * rules drift out. Otherwise the object is read and compared with a dry run, which accounts for defaults.
+ * How an object differs from what the set last wrote. Unchanged metadata rules drift out. Otherwise the object is read
+ * and compared with a dry run of its stored content, which accounts for defaults.
  */
 export async function driftOf(
   context: ApplyContext,
   recorded: InventoryObject,
-  lastApplied: PlacedObject | undefined,
   seen: ObservedMetadata | undefined,
 ): Promise<Drift | undefined> {
   const known = seen && cachedDrift(context, recorded, seen);
@@ -76,6 +75,7 @@ export async function driftOf(
   const current = cachedDrift(context, recorded, observed);
   if (current) return current.drift;
   if (observed.deleting) return { kind: 'deleting', description: 'is being deleted', uid };
+  const lastApplied = await context.store.contents.get(objectKey(recorded), recorded.hash);
   const compared = lastApplied && (await compare(context, { path, text, live }, lastApplied));
   if (!compared || compared instanceof ApiError) {
     if (asRecorded(context, recorded, observed)) return undefined;
@@ -86,7 +86,7 @@ export async function driftOf(
     const why =
       lastApplied && compared
         ? `its dry run is refused: ${safeRefusal(compared.message, lastApplied)}`
-        : 'the set cannot be rendered';
+        : 'its content is not stored';
     return {
       kind: 'unknown',
       description: `was changed, perhaps only in ignored fields, and ${shorten(why, MAX_CAUSE)}`,

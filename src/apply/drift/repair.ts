@@ -1,6 +1,5 @@
 import type { InventoryObject } from '../../api/inventory.js';
 import { describeObject } from '../../api/object.js';
-import { renewingOnly } from '../../inventory/claims.js';
 import { installedObjects, withApplied } from '../../inventory/delta.js';
 import { objectKey, type PlacedObject } from '../../inventory/objects.js';
 import { ApiError } from '../../kube/errors.js';
@@ -14,30 +13,23 @@ import { StagedWrites } from '../staged-writes.js';
 import { afterDrift, contestedUntil, type DriftBackoff } from './backoff.js';
 import { driftOf, type Drift } from './check.js';
 
-/** The content that the set last wrote as this object, if it is still known. */
-export type LastAppliedOf = (recorded: InventoryObject) => PlacedObject | undefined;
-
 export interface DriftedObject {
   recorded: InventoryObject;
-  lastApplied: PlacedObject | undefined;
+  /** The content that the set last wrote. Absent if that is lost, and the set does not render it any more. */
+  lastApplied?: PlacedObject;
   drift: Drift;
 }
 
 /** The installed objects that have drifted, or could not be checked. */
-export async function findDrift(
-  context: ApplyContext,
-  view: WatchView,
-  lastAppliedOf: LastAppliedOf,
-): Promise<DriftedObject[]> {
+export async function findDrift(context: ApplyContext, view: WatchView): Promise<DriftedObject[]> {
   const { store, cache } = context;
   // A Job with a TTL is meant to disappear, and recreating it would run it again.
   const checked = installedObjects(store.inventory).filter(({ claim, expires }) => claim !== undefined && !expires);
   const found = await inParallel(checked, async (recorded): Promise<DriftedObject[]> => {
-    const lastApplied = lastAppliedOf(recorded);
-    const drift = await driftOf(context, recorded, lastApplied, view.of(recorded)).catch(catchRefusal);
+    const drift = await driftOf(context, recorded, view.of(recorded)).catch(catchRefusal);
     if (drift instanceof ApiError)
-      return [{ recorded, lastApplied, drift: { kind: 'unknown', description: `cannot be read: ${drift.message}` } }];
-    if (drift) return [{ recorded, lastApplied, drift }];
+      return [{ recorded, drift: { kind: 'unknown', description: `cannot be read: ${drift.message}` } }];
+    if (drift) return [{ recorded, drift, lastApplied: await store.contents.get(objectKey(recorded), recorded.hash) }];
     const backoff = cache.backoffs.get(objectKey(recorded));
     if (backoff) backoff.due = undefined;
     return [];
@@ -52,7 +44,6 @@ export async function findDrift(
 export async function repairDrift(
   context: ApplyContext,
   drifted: DriftedObject[],
-  lastAppliedOf: LastAppliedOf,
 ): Promise<{ remaining: DriftedObject[]; hold?: Hold }> {
   const { store, cache, changes } = context;
   const holds = new Map(drifted.map((one) => [one, holdOn(cache, one)]));
@@ -63,12 +54,7 @@ export async function repairDrift(
     return drift && drift.uid !== object.uid ? { ...object, uid: undefined } : object;
   });
   const writes = new StagedWrites(new ObjectWriter(context, 'Reconcile'));
-  const contentsOf = (some: DriftedObject[]): PlacedObject[] => some.flatMap(({ lastApplied }) => lastApplied ?? []);
-  const deleted = contentsOf([...due.values()].filter(({ drift }) => drift.kind === 'deleted'));
-  const all = deleted.some(({ generated }) => generated)
-    ? installedObjects(store.inventory).flatMap((one) => lastAppliedOf(one) ?? [])
-    : [];
-  await writes.repair(renewingOnly(deleted, contentsOf([...due.values()]), all));
+  await writes.repair([...due.values()].flatMap(({ lastApplied }) => lastApplied ?? []));
   await store.update((object) => {
     const applied = writes.applied.get(objectKey(object));
     return applied ? withApplied(object, applied) : object;

@@ -3,23 +3,31 @@ import type { Hook, HookRun } from '../../api/inventory.js';
 import { canonicalJson, parseExactJson, parseJson, valueAt, withoutValuesAt, type JsonObject } from '../../api/json.js';
 import { Annotation, Label } from '../../api/names.js';
 import { describeObject, type KubeObject } from '../../api/object.js';
-import { shorten, type Problem, type ProblemReason } from '../../api/reasons.js';
-import { isFinished } from '../../health/checks.js';
-import { kindKey, type ObjectId } from '../../inventory/objects.js';
+import { isProblem, shorten, type Problem, type ProblemReason } from '../../api/reasons.js';
+import type { ObjectId } from '../../inventory/objects.js';
 import { hooksFor } from '../../inventory/releases.js';
 import { ApiError } from '../../kube/errors.js';
 import { safeRefusal } from '../../render/redact.js';
 import { objectPath, readLive, type ApplyContext } from '../context.js';
 import { catchRefusal } from '../errors.js';
-import { isMarkedToStay, needsOptIn } from '../prune/filters.js';
+import { isMarkedToStay } from '../prune/filters.js';
+import {
+  hookStateOf,
+  isOfRun,
+  isProcess,
+  markOf,
+  mayDeleteAfterwards,
+  processStateOf,
+  runStateOf,
+  type HookClock,
+  type HookState,
+  type LiveHook,
+} from './hook-states.js';
 
-/** Why a hook has not succeeded yet. */
-interface Wait {
-  why: string;
-  /** `ended`: its Job or Pod has failed. `stuck`: it cannot start, or is overdue. */
-  failure?: 'ended' | 'stuck';
-  next?: HookRun['next'];
-}
+type Save = (run: HookRun) => Promise<void>;
+
+/** Where a hook is once every step has been taken that needs no waiting. */
+type Reached = Exclude<HookState, { name: 'due' | 'leftOver' }> | { name: 'unserved' };
 
 const MAX_CAUSE = 600;
 const FIRST_RETRY_MS = 5000;
@@ -33,7 +41,7 @@ export async function runPhase(
   context: ApplyContext,
   start: HookRun,
   all: readonly Hook[],
-  save: (run: HookRun) => Promise<void>,
+  save: Save,
 ): Promise<Problem | undefined> {
   const hooks = hooksFor(all, start);
   if (context.dryRun) {
@@ -42,45 +50,114 @@ export async function runPhase(
       context.changes.push({ action: 'run', object, note });
     return undefined;
   }
-  const temporary = hooks
-    .filter((hook) => hook.deleteOnSuccess && mayDeleteAfterwards(hook))
-    .map(({ apiVersion, kind, namespace, name, anonymous }) => ({ apiVersion, kind, namespace, name, anonymous }));
+  const temporary = hooks.filter((hook) => hook.deleteOnSuccess && mayDeleteAfterwards(hook)).map(identityOf);
   let run: HookRun = { ...start, temporary: temporary.length > 0 ? temporary : undefined };
-  for (let hook = hooks[run.done]; hook; hook = hooks[run.done]) {
-    if (run.failure) {
-      const problem = await afterFailure(context, run, hooks.slice(0, run.done), hook);
-      if (problem) return problem;
-      // As when Helm is run again, the phase starts over: the earlier hooks may have been deleted.
-      run = { ...run, done: 0, next: undefined, failure: undefined, retries: (run.retries ?? 0) + 1 };
-      await save(run);
-      continue;
-    }
-    const result = await step(context, hook, run).catch(catchRefusal);
-    const wait: Wait | undefined =
-      result instanceof ApiError
-        ? { why: safeRefusal(result.message, hook), failure: 'stuck', next: run.next }
-        : result;
-    const failure = wait?.failure === 'ended' ? { why: wait.why, retryAt: retryTimeOf(context, hook, run) } : undefined;
-    run = wait ? { ...run, next: wait.next, failure } : { ...run, done: run.done + 1, next: undefined };
-    await save(run);
-    if (!wait || failure) await startTtl(context, hook);
-    else return hookProblem(run, hook, wait.why, wait.failure ? 'HookFailed' : 'Progressing');
+  for (;;) {
+    const state = runStateOf(run, hooks);
+    // They are deleted only now, since a later hook may need an earlier one, such as its ServiceAccount.
+    if (state.name === 'finished') return removeTemporary(context, run);
+    const next =
+      state.name === 'failed'
+        ? await startOver(context, run, hooks.slice(0, run.done), state.hook, save)
+        : await runNext(context, run, state.hook, save);
+    if (isProblem(next)) return next;
+    run = next;
   }
-  // Delete them only now, since a later hook may need an earlier one, such as its ServiceAccount.
-  return removeTemporary(context, run);
+}
+
+/**
+ * Why a run may not be replaced by that of a newer change yet: it has started a Job or a Pod, which is left to end. One
+ * that has run for `healthTimeout` is not waited for.
+ */
+export async function waitForStarted(context: ApplyContext, run: HookRun): Promise<Problem | undefined> {
+  const { current, phase, event } = run;
+  const live = current && !context.dryRun ? await readHook(context, current) : undefined;
+  if (!current || !live || !isOfRun(live.object, run) || live.object.metadata.deletionTimestamp) return undefined;
+  if (processStateOf(live, clockOf(context)).name !== 'running') return undefined;
+  const message = `The ${phase}-${event} hook ${describeObject(current)} of an earlier change is still running. To go on without it, delete it`;
+  return { reason: 'Progressing', message, retry: 'soon' };
+}
+
+/** Resolves to the run once its next hook has succeeded or failed, or to what it waits for. */
+async function runNext(context: ApplyContext, before: HookRun, hook: Hook, save: Save): Promise<HookRun | Problem> {
+  const run = isProcess(hook) ? { ...before, current: identityOf(hook) } : before;
+  // Saved first, since a hook whose run was never saved would be taken for an earlier run's, and be deleted.
+  await save(run);
+  const reached = await advanceHook(context, hook, run).catch(catchRefusal);
+  if (reached instanceof ApiError) return hookProblem(run, hook, safeRefusal(reached.message, hook), 'HookFailed');
+  if (reached.name !== 'succeeded' && reached.name !== 'failed') return waitFor(reached, run, hook);
+  const outcome =
+    reached.name === 'succeeded'
+      ? { done: run.done + 1 }
+      : { failure: { why: reached.why, retryAt: retryTimeOf(context, hook, run) } };
+  const after = { ...run, ...outcome, current: undefined };
+  await save(after);
+  await startTtl(context, hook);
+  return after;
+}
+
+async function advanceHook(context: ApplyContext, hook: Hook, run: HookRun): Promise<Reached> {
+  const { client } = context.connection;
+  const path = await objectPath(context.connection, hook);
+  if (!path) return { name: 'unserved' };
+  const observe = async (): Promise<HookState> => hookStateOf(hook, run, await readHook(context, hook), clockOf(context));
+  let state = await observe();
+  if (state.name === 'leftOver') {
+    await client.delete(path, state.uid);
+    state = await observe();
+  }
+  if (state.name === 'leftOver') return { name: 'beingDeleted' };
+  if (state.name !== 'due') return state;
+  await client.apply(path, bodyFor(hook, run), { fieldManager: context.policy.manager, force: 'true' });
+  context.changes.push({ action: 'run', object: hook });
+  return isProcess(hook) ? { name: 'running' } : { name: 'succeeded' };
+}
+
+function waitFor(state: Exclude<Reached, { name: 'succeeded' | 'failed' }>, run: HookRun, hook: Hook): Problem {
+  const progressing = (why: string): Problem => hookProblem(run, hook, why, 'Progressing');
+  const stuck = (why: string): Problem => hookProblem(run, hook, why, 'HookFailed');
+  switch (state.name) {
+    case 'unserved':
+      return progressing(`the cluster does not serve ${hook.kind} in ${hook.apiVersion}. Install its CRD, or set hooks: Skip`);
+    case 'beingDeleted':
+      return progressing('that of an earlier run is still being deleted. If that lasts, remove its finalizers');
+    case 'running':
+      return progressing('it is not complete');
+    case 'overdue':
+      return stuck('it is not complete. If it needs a network that this chart brings, set hooks: Skip');
+    case 'blocked':
+      return stuck(state.why);
+  }
+}
+
+async function readHook({ connection, policy }: ApplyContext, hook: ObjectId): Promise<LiveHook | undefined> {
+  const object = await readLive(connection, hook);
+  return object && { object, health: isProcess(hook) ? policy.healthChecks.check(hook, object) : undefined };
+}
+
+function clockOf({ cache, policy }: ApplyContext): HookClock {
+  return { now: cache.now(), timeoutMs: policy.healthTimeoutMs };
+}
+
+function identityOf({ apiVersion, kind, namespace, name, anonymous }: Hook): NonNullable<HookRun['current']> {
+  return { apiVersion, kind, namespace, name, anonymous };
 }
 
 export function removeTemporary(context: ApplyContext, run: HookRun): Promise<Problem | undefined> {
   return removeAll(context, run, context.dryRun ? [] : (run.temporary ?? []));
 }
 
-/** Carries out the delete policies, as Helm does when a hook fails. Undefined once the phase may start again. */
-async function afterFailure(
+/**
+ * Carries out the delete policies, as Helm does when a hook fails. Once it is time, the phase starts over as when Helm is
+ * run again: the earlier hooks may have been deleted.
+ */
+async function startOver(
   context: ApplyContext,
   run: HookRun,
   earlier: Hook[],
   hook: Hook,
-): Promise<Problem | undefined> {
+  save: Save,
+): Promise<HookRun | Problem> {
   const { why = '', retryAt } = run.failure ?? {};
   const unwanted = [
     ...earlier.filter(({ deleteOnSuccess }) => deleteOnSuccess),
@@ -91,7 +168,10 @@ async function afterFailure(
     ? context.cache.now() >= Date.parse(retryAt)
     : !(await readLive(context.connection, hook, { metadata: 'object' }));
   const advice = retryAt ? `It runs again at ${retryAt}` : 'Delete it to have it run again';
-  return problem ?? (isDue ? undefined : hookProblem(run, hook, `${why}. ${advice}`, 'HookFailed'));
+  if (problem || !isDue) return problem ?? hookProblem(run, hook, `${why}. ${advice}`, 'HookFailed');
+  const again = { ...run, done: 0, failure: undefined, retries: (run.retries ?? 0) + 1 };
+  await save(again);
+  return again;
 }
 
 /** A failed hook that stays in the cluster waits for a person. One that does not stay is run again with back-off. */
@@ -104,49 +184,6 @@ function hookProblem({ phase, event }: HookRun, hook: Hook, why: string, reason:
   return {
     reason,
     message: `The ${phase}-${event} hook ${describeObject(hook)} (${hook.place}): ${shorten(why, MAX_CAUSE)}`,
-  };
-}
-
-async function step(context: ApplyContext, hook: Hook, run: HookRun): Promise<Wait | undefined> {
-  const { client } = context.connection;
-  const path = await objectPath(context.connection, hook);
-  if (!path)
-    return {
-      why: `the cluster does not serve ${hook.kind} in ${hook.apiVersion}. Install its CRD, or set hooks: Skip`,
-    };
-  const runs = ['batch/v1/Job', 'v1/Pod'].includes(kindKey(hook));
-  let live = await client.get<KubeObject>(path);
-  if (live && !isOfRun(live, run)) {
-    const isHook = live.metadata.annotations?.[Annotation.helmHook] !== undefined;
-    if (!isHook) return runs ? { why: 'an object that is no hook has its name', failure: 'stuck' } : undefined;
-    const isDeletable = !needsOptIn(hook) && !isToStay(hook) && !isMarkedToStay(live.metadata.annotations);
-    if (runs && !isDeletable)
-      return {
-        why: `that of an earlier run has the annotation ${Annotation.prune}. Delete it yourself`,
-        failure: 'stuck',
-      };
-    // A Job or a Pod cannot run a second time, whatever its policy.
-    if (isDeletable && (runs || !hook.keepsEarlier)) {
-      if (!live.metadata.deletionTimestamp) await client.delete(path, live.metadata.uid);
-      if (await client.get(path, { metadata: 'object' }))
-        return { why: 'that of an earlier run is still being deleted. If that lasts, remove its finalizers' };
-    }
-    live = undefined;
-  }
-  if (!live) {
-    await client.apply(path, bodyFor(hook, run), { fieldManager: context.policy.manager, force: 'true' });
-    context.changes.push({ action: 'run', object: hook });
-    return runs ? { why: 'it is not complete', next: 'started' } : undefined;
-  }
-  if (!runs || isFinished(live)) return undefined;
-  const health = context.policy.healthChecks.check(hook, live);
-  if (health?.final) return { why: health.why, failure: 'ended', next: 'failed' };
-  const isLate = Date.now() - Date.parse(live.metadata.creationTimestamp) > context.policy.healthTimeoutMs;
-  const advice = '. If it needs a network that this chart brings, set hooks: Skip';
-  return {
-    why: `it is not complete${isLate ? advice : ''}`,
-    failure: isLate ? 'stuck' : undefined,
-    next: run.next ?? 'started',
   };
 }
 
@@ -170,26 +207,6 @@ async function removeAll(
     }
   }
   return undefined;
-}
-
-/** A chart may ask for its own scratch volume to go. No policy deletes a Namespace, a CRD, a Node or a volume. */
-function mayDeleteAfterwards(hook: Hook): boolean {
-  return (hook.kind === 'PersistentVolumeClaim' || !needsOptIn(hook)) && !isToStay(hook);
-}
-
-function isToStay({ body }: Hook): boolean {
-  return isMarkedToStay((parseExactJson(body) as unknown as KubeObject).metadata.annotations);
-}
-
-function markOf({ id, phase, retries }: HookRun): string {
-  return `${id}-${phase}${retries ? `-${retries}` : ''}`;
-}
-
-/** Sets that share a chart share the run, and another of them may be a try ahead. */
-function isOfRun({ metadata }: KubeObject, { id, phase, retries = 0 }: HookRun): boolean {
-  const [, run, tries = 0] =
-    /^(.*?-(?:pre|post))(?:-(\d+))?$/.exec(metadata.annotations?.[Annotation.hookRun] ?? '') ?? [];
-  return run === `${id}-${phase}` && Number(tries) >= retries;
 }
 
 /** A Job has no TTL until its outcome is saved. Otherwise it could be gone before anyone has seen that it failed. */

@@ -6,6 +6,7 @@ import type { PeerInventories } from '../../inventory/claims.js';
 import { byObjectKey, objectKey } from '../../inventory/objects.js';
 import {
   hasMoved,
+  hooksWouldReplaceValues,
   isInstalled,
   isNewRelease,
   releaseOf,
@@ -20,7 +21,21 @@ import type { ApplyContext } from '../context.js';
 import { anyRemains } from '../finished-jobs.js';
 import type { PruneHold, PrunePlan } from '../prune/plan.js';
 import { deployedByHelm } from './helm-release.js';
-import { removeTemporary, runPhase } from './hook-runner.js';
+import { removeTemporary, runPhase, waitForStarted } from './hook-runner.js';
+
+/** Why the releases may not be changed yet: a hook that an earlier change to one of them started is still running. */
+export async function waitForEarlierHooks(
+  context: ApplyContext,
+  base: Inventory,
+  releases: readonly DesiredRelease[],
+): Promise<Problem | undefined> {
+  for (const desired of releases.filter((release) => isNewRelease(base, release))) {
+    const { run } = releaseOf(base, desired.entry) ?? {};
+    const problem = run && (await waitForStarted(context, run));
+    if (problem) return problem;
+  }
+  return undefined;
+}
 
 /** What the cluster has of each release that is new to the set, so that it is known whether to install or to upgrade. */
 export async function observeReleases(
@@ -34,7 +49,10 @@ export async function observeReleases(
     // While the set had orphaned the release, someone may have removed it.
     const wasOrphaned = releaseOf(base, desired.entry)?.digest && context.store.inventory?.released;
     if (!isNewRelease(base, desired) && !wasOrphaned) continue;
-    const prior = (await priorInInventories(context, base, desired, peers)) ?? (await priorInHelm(context, desired));
+    const prior =
+      !wasOrphaned && hooksWouldReplaceValues(releaseOf(base, desired.entry), desired)
+        ? 'same'
+        : ((await priorInInventories(context, base, desired, peers)) ?? (await priorInHelm(context, desired)));
     observed.push({ desired, prior, runId: randomUUID().slice(0, 8) });
   }
   return observed;
@@ -105,11 +123,10 @@ export async function advance(
     store.inventory && store.save(withRelease(store.inventory, changed));
   const problem = await runPhase(context, run, hooks, (next) => save({ ...release, run: next }));
   if (problem) return problem;
-  await save(
-    run.phase === 'pre'
-      ? { ...release, run: { id: run.id, event: run.event, digest: run.digest, phase: 'post', done: 0 } }
-      : { ...release, digest: run.digest, run: undefined },
-  );
+  const { id, event, digest } = run;
+  if (run.phase === 'pre') await save({ ...release, run: { id, event, digest, phase: 'post', done: 0 } });
+  else if (event === 'delete') await forgetReleases(context, [release]);
+  else await save({ ...release, digest, run: undefined });
   return undefined;
 }
 
@@ -127,12 +144,12 @@ function hasItsObjects({ store }: ApplyContext, { objects }: DesiredRelease, { p
  * if some of the chart's objects are to be deleted and no set wants any of them. After a rename it does not run.
  */
 export async function runPreDeleteHooks(context: ApplyContext, plan: PrunePlan): Promise<PruneHold | undefined> {
-  const toDelete = new Set(plan.delete.map(objectKey));
+  const toDelete = new Set([...plan.delete, ...(plan.later ?? [])].map(objectKey));
   for (const release of removedReleases(context.store.inventory)) {
     const { objects, run, deleteHooks } = release;
     const isBegun = run?.event === 'delete';
     const isWanted = objects.some((key) => plan.spared.has(key));
-    const leftover = run && !isBegun && !isWanted ? holdOf(await removeTemporary(context, run)) : undefined;
+    const leftover = run && !isBegun && !isWanted ? holdOf(await endRun(context, run)) : undefined;
     if (leftover) return leftover;
     if (isWanted || !(isBegun || objects.some((key) => toDelete.has(key)))) {
       await forgetReleases(context, [release]);
@@ -151,9 +168,14 @@ export async function runPostDeleteHooks(context: ApplyContext): Promise<PruneHo
   for (const release of removedReleases(context.store.inventory)) {
     const hold = release.run && holdOf(await advance(context, release, release.run, release.deleteHooks));
     if (hold) return hold;
-    await forgetReleases(context, [release]);
   }
+  await forgetReleases(context);
   return undefined;
+}
+
+/** Clears away an install or an upgrade whose chart has left the set. */
+async function endRun(context: ApplyContext, run: HookRun): Promise<Problem | undefined> {
+  return (await waitForStarted(context, run)) ?? removeTemporary(context, run);
 }
 
 export async function forgetReleases({ store }: ApplyContext, gone = removedReleases(store.inventory)): Promise<void> {

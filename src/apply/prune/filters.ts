@@ -10,9 +10,6 @@ import type { RenderedObject } from '../../render/job.js';
 
 type Annotations = Record<string, string> | undefined;
 
-// A cluster that is paused, unreachable, ahead of its wave or under ApplyOnce misses some states of its set. What those
-// states protect from deletion is noted in the binding's status until the cluster has caught up.
-
 const MAX_OBJECTS = 5000;
 
 /** Whether the live object is the one that the set wrote. After a write that was cut off, only its fields can tell. */
@@ -44,7 +41,7 @@ export function protectionOf(object: ObjectId, annotations: Annotations, found: 
   if (mark) return `it has the annotation ${mark}`;
   if (isNamespace(object) && SYSTEM_NAMESPACES.has(object.name)) return 'Kubernetes needs it';
   if (annotations?.[Annotation.prune] === 'enabled') return undefined;
-  if (annotations?.[Annotation.helmResourcePolicy] === 'keep') return 'its chart says to keep it';
+  if (annotations?.[Annotation.helmResourcePolicy]?.trim().toLowerCase() === 'keep') return 'its chart says to keep it';
   if (needsOptIn(object)) return `a ${object.kind} needs ${Annotation.prune}: enabled`;
   return found ? 'it was there before the set' : undefined;
 }

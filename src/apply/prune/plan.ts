@@ -33,6 +33,8 @@ export interface PruneInput {
   recordedSince?: string;
   /** The objects that the source protects, even if the live ones lack the annotation. See `isKept`. */
   keep?: readonly string[];
+  /** In a teardown: the keys of the objects that are volumes, or would take one with them. */
+  volumes?: readonly string[];
 }
 
 export type Deletion = InventoryObject & { path: string; uid: string; deleting: boolean };
@@ -42,6 +44,8 @@ export interface PrunePlan {
   gone: InventoryObject[];
   protected: { recorded: InventoryObject; why: string }[];
   delete: Deletion[];
+  /** To be deleted too, once nothing needs them. */
+  later?: Deletion[];
   /** Objects that another set has yet to take over, or may want. That set may need the rest too, so nothing is deleted. */
   awaited: { recorded: InventoryObject; why: string }[];
   /** The keys of the objects that a set wants, or that a user has protected. */
@@ -50,7 +54,7 @@ export interface PrunePlan {
 
 /** Why a set's dropped objects are not all gone. */
 export interface PruneHold extends Hold {
-  reason: 'Pruning' | 'NothingRendered' | 'PruneHeld' | 'PruneFailed' | 'WaitingForApproval' | 'WaitingForWorkload';
+  reason: 'Pruning' | 'NothingRendered' | 'WaitingForRollout' | 'PruneHeld' | 'PruneFailed' | 'WaitingForApproval' | 'WaitingForWorkload';
   /** With WaitingForApproval. */
   held?: Omit<HeldPrune, 'since'>;
   /** With NothingRendered: an input has become empty. Unlike a template that is switched off, that is seldom meant. */
@@ -77,7 +81,8 @@ export function planPrune(candidates: readonly PruneCandidate[], input: PruneInp
   );
   const protection = (recorded: InventoryObject, { metadata }: KubeObject): string | undefined =>
     protectionOf(recorded, marksOf(metadata), wasFound(recorded, metadata, recordedSince)) ??
-    (isKept(keep, recorded) ? `the source has given it the annotation ${Annotation.prune}` : undefined);
+    (isKept(keep, recorded) ? `the source has given it the annotation ${Annotation.prune}` : undefined) ??
+    (input.volumes?.includes(objectKey(recorded)) ? 'a teardown deletes no volume' : undefined);
   const spared = [
     ...own,
     ...wantedByPeers.map(({ object }) => object),
@@ -136,10 +141,11 @@ export function pruneToApprove(
   const emptied = newlyEmpty(inventory, emptyInputs);
   const size = inventory.sizeBeforeDrop ?? inventory.objects.length;
   const isOver = maxObjects !== undefined && open.length > amountOf(maxObjects, size);
-  if (!emptied && !isOver) return undefined;
+  const unsure = inventory.keep?.unsure && "the binding's status was lost while the cluster was behind its set";
+  if (!emptied && !isOver && !unsure) return undefined;
   return {
     digest: digestOf(open.map(({ uid }) => uid ?? '').sort()),
-    cause: emptied ?? `deletionGuard.maxObjects is ${maxObjects}`,
+    cause: emptied ?? unsure ?? `deletionGuard.maxObjects is ${maxObjects}`,
     objects: `${open.length} of ${count(size, 'object')}: ${firstFew(open.map(describeObject), NAMED)}`,
   };
 }

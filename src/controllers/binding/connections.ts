@@ -1,13 +1,10 @@
 import { ClusterState } from '../../apply/cluster-state.js';
-import { LastApplied } from '../../apply/drift/last-applied.js';
-import type { LastAppliedOf } from '../../apply/drift/repair.js';
 import type { ConnectionState } from '../../clusters/accessor.js';
 import type { Connection } from '../../clusters/connection.js';
 import type { ClusterTracker } from '../../clusters/tracker.js';
 import type { TargetOptions } from '../../engine/target.js';
 import { pairKey, type Pair } from '../../fleet/fleet-index.js';
 import { ForeignWriteDetector } from '../../inventory/contention.js';
-import type { PlacedObject } from '../../inventory/objects.js';
 import type { ReconcileContext } from '../../runtime/reconcile.js';
 import type { Clock } from '../../runtime/timings.js';
 import { Priority } from '../../runtime/work-queue.js';
@@ -18,7 +15,6 @@ export class BindingConnections {
   private readonly states = new WeakMap<Connection, ClusterState>();
   /** By `pairKey`. */
   private readonly inUse = new Map<string, Pick<TargetOptions, 'state' | 'foreignWrites'>>();
-  private readonly lastApplied = new LastApplied();
 
   constructor(
     private readonly fleet: FleetCache,
@@ -50,15 +46,10 @@ export class BindingConnections {
     return this.inUse.get(pairKey(pair))?.foreignWrites.isContended ?? false;
   }
 
-  /** Remembers what the set renders now, for repairs while its source is broken. Returns a lookup in all that is remembered. */
-  rememberRendered({ set, cluster }: Pair, rendered: readonly PlacedObject[]): LastAppliedOf {
-    return this.lastApplied.lookup(set, cluster, rendered);
-  }
-
-  /** Ends the pair's watches and its use of the connection. `forGood`: the set has left the cluster. */
-  disconnect(pair: Pair, forGood = false): void {
+  /** Ends the pair's watches and its use of the connection. */
+  disconnect(pair: Pair): void {
     this.inUse.get(pairKey(pair))?.state.forget(pair.set);
-    if (this.inUse.delete(pairKey(pair)) && forGood) this.lastApplied.forget(pair.set, pair.cluster);
+    this.inUse.delete(pairKey(pair));
     this.tracker.release(pair.cluster, pairKey(pair));
   }
 }

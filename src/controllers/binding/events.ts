@@ -3,11 +3,11 @@ import type { Cluster } from '../../api/cluster.js';
 import { findCondition, normal, warning, type Event } from '../../api/conditions.js';
 import { describeVersionChange, type Change } from '../../api/history.js';
 import { describeObject, relativeName } from '../../api/object.js';
-import { count, firstFew, type Problem } from '../../api/reasons.js';
+import { count, firstFew } from '../../api/reasons.js';
 import { driftPolicyOf, type ResourceSet } from '../../api/set.js';
 import type { ChangeSet, ChangeSetEntry } from '../../apply/context.js';
+import type { UninstallResult } from '../../engine/uninstall.js';
 import { deletionPolicyOf } from '../../fleet/pairing.js';
-import type { ObjectId } from '../../inventory/objects.js';
 import type { Observation } from './status.js';
 
 const NAMED = { repaired: 5, pruned: 10, logged: 50 };
@@ -74,9 +74,14 @@ export function gaveUpEvent(
   return warning(reason, `Unbound Cluster ${name} without ${skipped}. ${cause}`);
 }
 
-export function abandonedEvent(left: ObjectId[], { message }: Problem): Event {
+/** For an uninstall that has ended. */
+export function uninstallEvent(result: UninstallResult): Event | undefined {
+  if (result.outcome === 'orphaned') return normal('Released', `Orphaned the add-ons, which stay${result.why}`);
+  if (result.outcome === 'deleted') return normal('Uninstalled', 'Uninstalled');
+  if (result.outcome !== 'abandoned') return undefined;
+  const { left, hold } = result;
   const names = left.length > 0 ? ` and left ${firstFew(left.map(describeObject), NAMED.pruned)}` : '';
-  return warning('UninstallIncomplete', `Gave up${names}. ${message}`);
+  return warning('UninstallIncomplete', `Gave up${names}. ${hold.message}`);
 }
 
 /** For the debug log. */

@@ -1,17 +1,15 @@
 import { installationOf } from '../../api/binding.js';
-import { normal, warning, type Event } from '../../api/conditions.js';
+import { warning, type Event } from '../../api/conditions.js';
 import { Annotation } from '../../api/names.js';
 import { isAnnotated, relativeName } from '../../api/object.js';
 import { isProblem } from '../../api/reasons.js';
-import { objectsToKeep } from '../../engine/keep.js';
-import { abandonUninstall, mayUninstall, orphanSet, uninstallSet } from '../../engine/prune.js';
 import type { ClusterTarget } from '../../engine/target.js';
-import { waitForDependants } from '../../engine/uninstall-order.js';
+import { mayUninstall, uninstall, type UninstallResult } from '../../engine/uninstall.js';
 import { pairKey, type Pair } from '../../fleet/fleet-index.js';
 import { deletionPolicyOf, pauseOf } from '../../fleet/pairing.js';
 import { missingInventory } from '../../inventory/contention.js';
 import { ConflictError, type Hold, type Result } from '../../runtime/reconcile.js';
-import { abandonedEvent, describeChanges, gaveUpEvent } from './events.js';
+import { describeChanges, gaveUpEvent, uninstallEvent } from './events.js';
 import { noteLeaving, withTarget, writeReport, type BindingOptions, type Scope } from './scope.js';
 import { expectsInventory } from './status.js';
 
@@ -87,33 +85,28 @@ export class BindingFinalizer {
     const deletes = deletionPolicyOf(set, cluster, binding) === 'Delete';
     // The Events go on the set, since the binding is about to be deleted.
     const prefix = `Cluster ${relativeName(pair.cluster, pair.set.namespace)}: `;
-    const record = (event: Event): undefined => {
+    const record = (event: Event): void => {
       events.record(set, { ...event, message: prefix + event.message });
     };
-    const orphan = async (target: ClusterTarget, why = ''): Promise<undefined> =>
-      (await orphanSet(target, why)) ? record(normal('Released', `Orphaned the add-ons, which stay${why}`)) : undefined;
 
     const remove = async (target: ClusterTarget): Promise<Obstacle | undefined> => {
       const lost = `Nothing was deleted. ${missingInventory(cluster)}`;
       if (deletes && !target.store.inventory && expectsInventory(binding.status))
         record(warning('UninstallIncomplete', lost));
-      if (!deletes || !mayUninstall(target, scope)) return orphan(target);
-      const [cascade, keep] = await Promise.all([
-        engine.fleet.cascadingDeletionOf([set, binding]),
-        objectsToKeep(engine, { ...scope, live: target }),
-      ]);
-      if (cascade) return isProblem(cascade) ? cascade : orphan(target, `, since ${cascade.name} is being deleted`);
-      if (isProblem(keep)) {
-        const message = `Nothing is deleted while the source, which may annotate objects prune: disabled, has a fault. ${keep.message}`;
-        return isOverdue ? orphan(target, `. ${message}`) : { reason: 'Uninstalling', message };
-      }
-      const queued = await waitForDependants(engine, scope, target);
-      if (queued) return { ...queued, isQueued: true };
-      const hold = await uninstallSet(target, keep);
-      scope.debug('plan', () => ({ changes: describeChanges(target.changes), uninstall: hold?.message }));
-      if (!hold) return record(normal('Uninstalled', 'Uninstalled'));
-      if (isOverdue) return record(abandonedEvent(await abandonUninstall(target), hold));
-      return { reason: 'Uninstalling', message: hold.message, requeueAfter: hold.requeueAfter };
+      const mayDelete = deletes && mayUninstall(target, scope);
+      const cascade = mayDelete ? await engine.fleet.cascadingDeletionOf([set, binding]) : undefined;
+      if (cascade && isProblem(cascade)) return cascade;
+      const why = cascade && `, since ${cascade.name} is being deleted`;
+      const result = await uninstall(
+        engine,
+        scope,
+        target,
+        mayDelete && !cascade ? { policy: 'Delete', isOverdue } : { policy: 'Orphan', why },
+      );
+      scope.debug('plan', () => ({ changes: describeChanges(result.changes), uninstall: result.outcome }));
+      const event = uninstallEvent(result);
+      if (event) record(event);
+      return obstacleOf(result);
     };
     return withTarget(this.options, scope, record, remove).catch((error: unknown) => {
       if (error instanceof ConflictError)
@@ -121,4 +114,10 @@ export class BindingFinalizer {
       throw error;
     });
   }
+}
+
+function obstacleOf(result: UninstallResult): Obstacle | undefined {
+  if (result.outcome === 'queued') return { ...result.hold, isQueued: true };
+  if (result.outcome !== 'blocked' && result.outcome !== 'deleting') return undefined;
+  return { reason: 'Uninstalling', message: result.hold.message, requeueAfter: result.hold.requeueAfter };
 }

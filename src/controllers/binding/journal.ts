@@ -7,8 +7,8 @@ import { pairKey, type Pair } from '../../fleet/fleet-index.js';
 import { droppedObjects } from '../../inventory/delta.js';
 import { historyAfter, lastApply, type Installed, type Sync } from './history.js';
 
-/** A sync fills this in as it goes, so that its writes are recorded even if the cluster stops answering halfway. */
-export type SyncNotes = Pick<Sync, 'desired' | 'isComplete' | 'assignedBy' | 'inputs' | 'secrets'>;
+/** What a sync set out to apply, and from which inputs. */
+export type SyncNotes = Pick<Sync, 'desired' | 'assignedBy' | 'inputs' | 'secrets'>;
 
 interface Remembered {
   inputs?: AppliedInputs;
@@ -33,7 +33,7 @@ export class ChangeJournal {
   record(
     { pair, binding }: { pair: Pair; binding: Binding },
     opened: Inventory | undefined,
-    sync: SyncNotes & Pick<Sync, 'now' | 'after' | 'changes'>,
+    sync: SyncNotes & Pick<Sync, 'isComplete' | 'now' | 'after' | 'changes'>,
   ): Change | undefined {
     const known = this.pairs.get(pairKey(pair));
     const stored = binding.status?.history ?? [];

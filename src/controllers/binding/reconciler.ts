@@ -1,10 +1,10 @@
-import { installationOf, type Binding } from '../../api/binding.js';
+import { installationOf, type Binding, type Keep } from '../../api/binding.js';
 import type { Event } from '../../api/conditions.js';
 import { isTearingDown } from '../../api/lifecycle.js';
 import { generatedBindingName, hasFinalizer } from '../../api/names.js';
 import { isLive } from '../../api/object.js';
 import { isProblem, messageOf, type Problem } from '../../api/reasons.js';
-import { keepStatusOf, type KeepRequest } from '../../engine/keep.js';
+import { noteProtections, storeProtections, type KeepRequest } from '../../engine/keep.js';
 import type { ClusterTarget } from '../../engine/target.js';
 import { pairKey, type Pair } from '../../fleet/fleet-index.js';
 import { pairingOf, pauseOf, type Pairing, type PairView } from '../../fleet/pairing.js';
@@ -96,10 +96,17 @@ export class BindingReconciler {
     const scope = { ...subject, installation: installationOf(binding), connection: link.connection };
     const record = (event: Event): void => this.options.events.record(binding, event);
     const teardown = isTearingDown(cluster) ? set.spec.lifecycle?.teardown : undefined;
-    const sync = (target: ClusterTarget): Promise<Synced> =>
-      teardown
+    const sync = async (target: ClusterTarget): Promise<Synced> => {
+      const synced = await (teardown
         ? this.syncer.tearDown(scope, target, pairing.retained, teardown)
-        : this.syncer.sync(scope, target, pairing.retained);
+        : this.syncer.sync(scope, target, pairing.retained));
+      if (!synced.report) return synced;
+      // The report goes first, since working out what the set protects may take a chart's download, or fail.
+      scope.binding = await this.report(scope, synced.report);
+      const keep = await storeProtections(engine, scope, target.store, synced.isCurrent ?? false);
+      scope.binding = await this.reportKeep(scope.binding, keep);
+      return synced;
+    };
     const synced = await withTarget(this.options, scope, record, sync).catch(async (error: unknown) => {
       // If it is the management cluster that failed, this report fails too. The queue logs either error and retries.
       const problem: Problem = { reason: 'InternalError', message: messageOf(error) };
@@ -111,10 +118,9 @@ export class BindingReconciler {
     // The tracker replaces a connection when its certificate is rotated. That is no failure to report.
     if (isProblem(synced) && !link.connection.retired)
       await this.reportAndKeep({ ...scope, connection: undefined }, { outcome: 'notSynced', problem: synced });
-    const { result, report, isCurrent, left }: Synced = isProblem(synced)
+    const { result, report, left }: Synced = isProblem(synced)
       ? { result: { maxBackoff: pollMs }, left: synced }
       : synced;
-    if (report) await this.reportAndKeep(scope, report, isCurrent);
     if ((report ?? teardown) && !context.superseded()) checked.set(subject, { left });
     // Nothing watches the inventory, so it is polled while a second controller writes it too.
     const poll = connections.isContended(pair) ? retrySoonMs : undefined;
@@ -160,17 +166,20 @@ export class BindingReconciler {
     return {};
   }
 
-  /** The report goes first, since working out `status.keep` may take a chart's download, or fail. */
-  private async reportAndKeep(
-    request: KeepRequest & { pair: Pair },
-    report: BindingReport,
-    isCurrent = false,
-  ): Promise<void> {
-    const history = this.journal.unwritten(request.pair);
-    const binding = await writeReport(this.options, request.binding, { ...report, history });
-    this.journal.written(request.pair);
-    const keep = await keepStatusOf(this.options.engine, { ...request, binding }, isCurrent);
-    await this.options.bindings.updateStatus(binding, { ...binding.status, keep });
+  /** For a cluster that is not synced now. */
+  private async reportAndKeep(request: KeepRequest & { pair: Pair }, report: BindingReport): Promise<void> {
+    const binding = await this.report(request, report);
+    await this.reportKeep(binding, await noteProtections(this.options.engine, { ...request, binding }));
+  }
+
+  private async report({ pair, binding }: { pair: Pair; binding: Binding }, report: BindingReport): Promise<Binding> {
+    const written = await writeReport(this.options, binding, { ...report, history: this.journal.unwritten(pair) });
+    this.journal.written(pair);
+    return written;
+  }
+
+  private reportKeep(binding: Binding, keep: Keep | undefined): Promise<Binding> {
+    return this.options.bindings.updateStatus(binding, { ...binding.status, keep });
   }
 
   private generateBinding(pair: Pair, { cluster, bindings }: Required<PairView>): Promise<Binding> {
@@ -197,6 +206,6 @@ export class BindingReconciler {
     this.finalizer.forget(pair);
     this.journal.forget(pair);
     this.deleted.delete(pairKey(pair));
-    this.options.connections.disconnect(pair, true);
+    this.options.connections.disconnect(pair);
   }
 }

@@ -1,32 +1,25 @@
 import type { Binding } from '../../api/binding.js';
 import { findCondition, timestamp, warning } from '../../api/conditions.js';
-import { isTearingDown, type Teardown } from '../../api/lifecycle.js';
+import type { Teardown } from '../../api/lifecycle.js';
 import { keyOf } from '../../api/object.js';
 import { isProblem, type Problem } from '../../api/reasons.js';
-import { driftPolicyOf } from '../../api/set.js';
 import type { ObservationCache } from '../../apply/cluster-state.js';
 import type { ChangeSet } from '../../apply/context.js';
-import type { LastAppliedOf } from '../../apply/drift/repair.js';
 import { checkHealth } from '../../apply/health-check.js';
 import type { WatchView } from '../../apply/managed-watch.js';
-import { recordAddonChecks } from '../../engine/addon-checks.js';
 import { appliedInputsOf } from '../../engine/applied-inputs.js';
-import { applySet } from '../../engine/apply.js';
-import { reconcileDrift } from '../../engine/drift.js';
-import { changeOf, checkGates } from '../../engine/gates.js';
-import { pruneSet } from '../../engine/prune.js';
-import { importFromCore, resolveDesired, resolveInstalled, resolveKeptVersions } from '../../engine/resolve.js';
-import { policyOf, type ClusterTarget } from '../../engine/target.js';
-import { isLoadBalancer, tearDown } from '../../engine/teardown.js';
-import { allowedPartOf } from '../../fleet/overrides.js';
+import { resolve, type Resolved } from '../../engine/resolve.js';
+import { sync, toBeApplied, type SyncResult } from '../../engine/sync.js';
+import type { ClusterTarget } from '../../engine/target.js';
+import { tearDown } from '../../engine/teardown.js';
 import { missingInventory } from '../../inventory/contention.js';
-import { installedObjects, type DesiredState } from '../../inventory/delta.js';
-import { asOf, type Assignment } from '../../rollout/assignments.js';
+import type { DesiredState } from '../../inventory/delta.js';
+import type { Assignment } from '../../rollout/assignments.js';
 import { jitter } from '../../runtime/backoff.js';
-import { earliest, type Hold, type Result } from '../../runtime/reconcile.js';
+import { earliest, type Result } from '../../runtime/reconcile.js';
 import { appliedEvent, describeChanges, eventsAfterSync } from './events.js';
 import { BATCH_MS, InstalledWatch, UNWATCHED } from './installed-watch.js';
-import { ChangeJournal, type SyncNotes } from './journal.js';
+import type { ChangeJournal, SyncNotes } from './journal.js';
 import { writeReport, type BindingOptions, type Scope } from './scope.js';
 import {
   expectsInventory,
@@ -74,102 +67,79 @@ export class BindingSyncer {
     return { result: { requeueAfter: left?.requeueAfter }, report: { outcome: 'notSynced', problem }, left };
   }
 
-  /** Syncs, then adds what that changed to the history and posts its Event, even if the sync was cut off. */
+  /** Syncs and checks health. What that changed goes into the history, even if the cluster stops answering halfway. */
   async sync(scope: Scope, target: ClusterTarget, retained: Problem | undefined): Promise<Synced> {
-    const { events, settings } = this.options;
+    const { engine, events, settings } = this.options;
     const { store } = target;
-    const notes: SyncNotes = { isComplete: false, secrets: [] };
-    const [opened, earlier] = [store.inventory, target.changes.length];
+    const opened = store.inventory;
+    const earlier = target.changes.length;
     const watch = new InstalledWatch(target, scope.pair.set);
+    let resolved: Resolved | undefined;
+    let isApplied = false;
     let synced: Synced | undefined;
     try {
-      return (synced = await this.runSync(scope, target, { retained, notes, watch }));
+      resolved = await this.resolve(scope, target);
+      if (!resolved) return { result: {} };
+      const { spec } = resolved.scope.set;
+      const subscribe = (isAllApplied: boolean): Promise<WatchView | undefined> => {
+        isApplied = isAllApplied;
+        return isApplied && watch.isFirstInstall ? Promise.resolve(undefined) : watch.subscribe(spec, scope.enqueue);
+      };
+      const result = await sync(engine, target, resolved, { retained, watch: subscribe });
+      synced = await this.observe(scope, target, resolved, { ...result, retained });
+      return synced;
     } finally {
       watch.finish(synced?.isSettled ?? false);
-      const [now, changes] = [timestamp(new Date(settings.clock())), target.changes.slice(earlier)];
-      const change = this.journal.record(scope, opened, { ...notes, now, changes, after: store.inventory });
+      const change = this.journal.record(scope, opened, {
+        ...this.notesOn(scope, resolved, retained),
+        isComplete: isApplied,
+        now: timestamp(new Date(settings.clock())),
+        changes: target.changes.slice(earlier),
+        after: store.inventory,
+      });
       if (change && (change.objectCount > 0 || change.versions)) events.record(scope.binding, appliedEvent(change));
     }
   }
 
-  /** Resolves, applies, repairs, prunes and checks health. */
-  private async runSync(
+  /** A rollout or a pin may assign this cluster another revision than the set's newest. Undefined: not known yet. */
+  private async resolve(scope: Scope, target: ClusterTarget): Promise<Resolved | undefined> {
+    const { engine, events } = this.options;
+    const { inventory } = target.store;
+    const assignment = await engine.assignments.of({ ...scope, inventory });
+    if (!assignment) return undefined;
+    await this.reportTurn(scope, target.cache, assignment);
+    if (!inventory && expectsInventory(scope.binding.status))
+      events.record(scope.binding, warning('RecordMissing', missingInventory(scope.cluster)));
+    return resolve(engine, scope, target, assignment);
+  }
+
+  private notesOn({ pair, binding }: Scope, resolved: Resolved | undefined, retained: Problem | undefined): SyncNotes {
+    const desired = resolved && toBeApplied(resolved, retained);
+    if (!resolved || !desired) return { secrets: resolved?.secrets ?? [] };
+    const { assignment, used, secrets } = resolved;
+    const pin = binding.spec.revision ? 'pin' : undefined;
+    const inputs = used && appliedInputsOf(used, desired, binding, this.journal.inputsOf(pair));
+    return { desired, secrets, inputs, assignedBy: assignment.isRollback ? 'rollback' : pin };
+  }
+
+  /** Checks health, and posts the Events for how the sync ended. */
+  private async observe(
     scope: Scope,
     target: ClusterTarget,
-    { retained, notes, watch }: { retained: Problem | undefined; notes: SyncNotes; watch: InstalledWatch },
+    resolved: Resolved,
+    { view = UNWATCHED, changes, ...result }: SyncResult & Pick<Observation, 'retained'>,
   ): Promise<Synced> {
-    const { engine, connections, events, cel } = this.options;
-    const { pair, cluster, enqueue } = scope;
-    const { store, cache } = target;
-
-    // A rollout or a pin may assign this cluster another revision than the set's newest.
-    const assignment = await engine.assignments.of({ ...scope, inventory: store.inventory });
-    if (!assignment) return { result: {} };
-    await this.reportTurn(scope, cache, assignment);
-    const assigned = { ...scope, set: asOf(scope.set, assignment) };
-    const { spec } = assigned.set;
-    target.policy = policyOf(assigned.set);
-    if (!store.inventory && expectsInventory(scope.binding.status))
-      events.record(scope.binding, warning('RecordMissing', missingInventory(cluster)));
-
-    // Resolve: render the set for this cluster.
-    await importFromCore(assigned, store);
-    const { overstep } = assignment;
-    const binding = overstep ? allowedPartOf(scope.set, scope.binding) : scope.binding;
-    const resolved = await resolveDesired(engine, { ...assigned, binding }, store, assignment.frozen);
-    if (!resolved) return { result: {} };
-    const [desired, renderProblem] = isProblem(resolved.desired) ? [undefined, resolved.desired] : [resolved.desired];
-
-    // Plan and execute the writes.
-    let problem: Hold | undefined = overstep ?? renderProblem;
-    const change = assignment.isRollback ? 'rollback' : changeOf(store.inventory, resolved.revision);
-    const gating = { gates: engine.gates, input: { ...assigned, inventory: store.inventory, change } } as const;
-    notes.secrets = resolved.secrets;
-    if (desired && !retained && !overstep) {
-      notes.desired = desired;
-      notes.assignedBy = assignment.isRollback ? 'rollback' : scope.binding.spec.revision ? 'pin' : undefined;
-      notes.inputs =
-        resolved.used && appliedInputsOf(resolved.used, desired, scope.binding, this.journal.inputsOf(pair));
-      ({ problem } = await applySet(target, { ...desired, isRollback: assignment.isRollback }, gating));
-      notes.isComplete = !problem;
-    }
-    // A chart may fail for want of what its dependencies bring, so it is rendered again when they are ready.
-    else if (problem?.reason === 'RenderFailed' && problem.retry)
-      problem = (await checkGates(gating.gates, gating.input)) ?? problem;
-
-    // Repairs and health checks go on even if the set cannot be rendered or applied.
-    await recordAddonChecks(engine, assigned, store, assignment.frozen);
-    const watched = notes.isComplete && watch.isFirstInstall ? UNWATCHED : await watch.subscribe(spec, enqueue);
-    const lastAppliedOf = connections.rememberRendered(pair, desired?.objects ?? []);
-    connections.rememberRendered(pair, await resolveInstalled(engine, assigned, store, lastAppliedOf));
-    if (renderProblem?.reason === 'NoMatchingVersion' && !installedObjects(store.inventory).every(lastAppliedOf))
-      connections.rememberRendered(pair, await resolveKeptVersions(engine, assigned, store, assignment.frozen));
-    // The cluster may have been given the binding's fields while its set still allowed them.
-    const asWritten =
-      overstep && !installedObjects(store.inventory).every(lastAppliedOf)
-        ? await resolveDesired(engine, assigned, store, assignment.frozen)
-        : undefined;
-    if (asWritten && !isProblem(asWritten.desired)) connections.rememberRendered(pair, asWritten.desired.objects);
-    const repairable: LastAppliedOf = (recorded) => {
-      const content = lastAppliedOf(recorded);
-      return content && isTearingDown(cluster) && isLoadBalancer(content) ? undefined : content;
-    };
-    const drift = await reconcileDrift(
-      target,
-      watched === UNWATCHED ? 'Ignore' : driftPolicyOf(spec),
-      watched,
-      repairable,
-    );
-    const pruneHold = retained ? undefined : await pruneSet(target, assigned, problem ? undefined : desired);
-    const asker = { set: keyOf(pair.set), cluster: keyOf(pair.cluster), superseded: scope.superseded };
-    const health = await checkHealth(target, watched, (task) => cel.evaluate(asker, task));
-
-    const { waiting } = assignment;
-    const found = { spec, inventory: store.inventory, problem, ...drift, ...health, pruneHold, waiting, retained };
-    const observation = withoutSecrets(found, [...resolved.secrets, ...(asWritten?.secrets ?? [])]);
-    scope.debug('plan', () => summaryOf(observation, desired, target.changes));
-    for (const event of eventsAfterSync(scope.binding, observation)) events.record(scope.binding, event);
-    return this.conclude(scope.binding, cache, observation, assignment, watched);
+    const { cel, events } = this.options;
+    const { pair, binding, superseded } = scope;
+    const { assignment, secrets } = resolved;
+    const asker = { set: keyOf(pair.set), cluster: keyOf(pair.cluster), superseded };
+    const health = await checkHealth(target, view, (task) => cel.evaluate(asker, task));
+    const { spec } = resolved.scope.set;
+    const found = { ...result, ...health, spec, inventory: target.store.inventory, waiting: assignment.waiting };
+    const observation = withoutSecrets(found, secrets);
+    scope.debug('plan', () => summaryOf(observation, resolved.desired, changes));
+    for (const event of eventsAfterSync(binding, observation)) events.record(binding, event);
+    return this.conclude(binding, target.cache, observation, assignment, view);
   }
 
   /** Works out what a sync reports, and when to reconcile again. */
@@ -227,7 +197,8 @@ export class BindingSyncer {
 }
 
 /** For the debug log. It names objects, and shows no value from them. */
-function summaryOf(observation: Observation, desired: DesiredState | undefined, changes: ChangeSet): object {
+function summaryOf(observation: Observation, rendered: DesiredState | Problem, changes: ChangeSet): object {
+  const desired = isProblem(rendered) ? undefined : rendered;
   const { problem, pruneHold, waiting, retained, drift, unhealthy } = observation;
   const holds = [problem, waiting, retained, pruneHold].flatMap((one) => (one ? `${one.reason}: ${one.message}` : []));
   const counts = { objects: desired?.objects.length, drifted: drift.length, unhealthy: unhealthy.length };

@@ -278,7 +278,7 @@ spec:
                       type: array
                       items:
                         type: string
-                  description: What must not be deleted, because of changes to the set that this cluster has missed.
+                  description: What must not be deleted, because of changes to the set that this cluster has missed. It is stored in the cluster once that can be written to.
                 history:
                   type: array
                   items:

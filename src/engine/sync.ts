@@ -1,0 +1,77 @@
+// The one sequence that brings a cluster to what its set wants. The controller runs it, and `diff` runs it as a dry run.
+import { isTearingDown } from '../api/lifecycle.js';
+import { isProblem, type Problem } from '../api/reasons.js';
+import { driftPolicyOf } from '../api/set.js';
+import type { ChangeSet } from '../apply/context.js';
+import type { WatchView } from '../apply/managed-watch.js';
+import type { PruneHold } from '../apply/prune/plan.js';
+import type { DesiredState } from '../inventory/delta.js';
+import type { PlacedObject } from '../inventory/objects.js';
+import { recordAddonChecks } from './addon-checks.js';
+import { applySet, type ApplyResult } from './apply.js';
+import { reconcileDrift, type DriftResult } from './drift.js';
+import { changeOf, checkGates, type GateInput } from './gates.js';
+import { takeOverNotes } from './keep.js';
+import { pruneSet } from './prune.js';
+import type { Resolved } from './resolve.js';
+import type { ClusterTarget, Engine } from './target.js';
+import { isLoadBalancer } from './teardown.js';
+
+export interface SyncOptions {
+  /** The cluster is no longer selected, and its uninstall is held. Its objects are only repaired. */
+  retained?: Problem;
+  /** Starts to watch the installed objects, once they are written. Without a view, no drift is looked for. */
+  watch?: (isApplied: boolean) => Promise<WatchView | undefined>;
+}
+
+export interface SyncResult extends ApplyResult, DriftResult {
+  changes: ChangeSet;
+  /** All that the set wants is in the cluster. */
+  isApplied: boolean;
+  pruneHold?: PruneHold;
+  view?: WatchView;
+}
+
+/**
+ * Applies what `resolve` has found the set to want, repairs drift, and prunes. A repair writes what the cluster stores, so
+ * it goes on whatever keeps the set from being rendered or applied.
+ */
+export async function sync(
+  engine: Engine,
+  target: ClusterTarget,
+  resolved: Resolved,
+  { retained, watch }: SyncOptions = {},
+): Promise<SyncResult> {
+  const { scope, assignment } = resolved;
+  const earlier = target.changes.length;
+  await takeOverNotes(engine, scope, target.store);
+  const desired = toBeApplied(resolved, retained);
+  const gating = { gates: engine.gates, input: gateInputOf(resolved, target) };
+  const applied = desired ? await applySet(target, desired, gating) : await explainUnapplied(engine, resolved, gating.input);
+  const isApplied = desired !== undefined && !applied.problem;
+  await recordAddonChecks(engine, scope, target.store, assignment.frozen);
+
+  const view = await watch?.(isApplied);
+  const isUnwanted = (content: PlacedObject): boolean => isTearingDown(scope.cluster) && isLoadBalancer(content);
+  const drift = view ? await reconcileDrift(target, driftPolicyOf(scope.set.spec), view, isUnwanted) : { drift: [] };
+
+  const pruneHold = retained ? undefined : await pruneSet(target, scope, isApplied ? desired : undefined, assignment);
+  return { ...applied, ...drift, isApplied, pruneHold, view, changes: target.changes.slice(earlier) };
+}
+
+/** The desired state, unless there is none or the cluster is to keep what it has. */
+export function toBeApplied({ desired, assignment }: Resolved, retained: Problem | undefined): DesiredState | undefined {
+  return isProblem(desired) || retained || assignment.overstep ? undefined : desired;
+}
+
+export function gateInputOf({ scope, assignment, revision }: Resolved, { store }: ClusterTarget): GateInput {
+  const change = assignment.isRollback ? 'rollback' : changeOf(store.inventory, revision);
+  return { ...scope, inventory: store.inventory, change };
+}
+
+async function explainUnapplied(engine: Engine, { desired, assignment }: Resolved, input: GateInput): Promise<ApplyResult> {
+  const problem = assignment.overstep ?? (isProblem(desired) ? desired : undefined);
+  // A chart may fail for want of what its dependencies bring, so it is rendered again when they are ready.
+  const hold = problem?.reason === 'RenderFailed' && problem.retry ? await checkGates(engine.gates, input) : undefined;
+  return { problem: hold ?? problem, failures: [] };
+}

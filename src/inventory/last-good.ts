@@ -1,0 +1,36 @@
+// A rollback renders a stored revision again, but a chart would then generate new values. So before a cluster leaves a good
+// revision, its inventory notes that revision's renders and the objects that have values in use.
+import type { Inventory, LastGood, StoredRender } from '../api/inventory.js';
+import { sameEntry, type EntryId } from '../api/set.js';
+import { objectKey } from './objects.js';
+
+/** How a set's rollout judges the revision that a cluster has. Without a rollout, each one applied in full is good. */
+export type Standing = 'noRollout' | 'good' | 'unproven';
+
+/** The inventory's `good` while a change is under way. */
+export function goodDuringChange(inventory: Inventory | undefined, standing: Standing): LastGood | undefined {
+  if (!inventory || inventory.released || inventory.strategy !== 'Reconcile') return undefined;
+  const { revision, entries, objects, releases = [], contents, good } = inventory;
+  const isWhole = entries.every(({ applied }) => applied) && releases.every(({ run, previous }) => !run && !previous);
+  if (revision === undefined || !isWhole || (standing === 'unproven' && good)) return good;
+  const stateful = releases.flatMap(({ entry, render, stateful }) => (stateful && render ? { entry, render } : []));
+  if (stateful.length === 0) return undefined;
+  const withValues = new Set(contents?.withValues);
+  const hashes = objects.flatMap((object) =>
+    object.hash !== undefined && !object.dropped && withValues.has(objectKey(object))
+      ? [[objectKey(object), object.hash] as const]
+      : [],
+  );
+  return { revision, releases: stateful, objects: Object.fromEntries(hashes) };
+}
+
+/** The inventory's `good` once `revision` is applied in full. A rollout may still go back, even after it has ended. */
+export function goodAfterChange(good: LastGood | undefined, revision: string, standing: Standing): LastGood | undefined {
+  return standing === 'noRollout' || good?.revision === revision ? undefined : good;
+}
+
+/** The entry's render in the last good revision, if that is the revision to apply. */
+export function goodRender(inventory: Inventory | undefined, revision: string, entry: EntryId): StoredRender | undefined {
+  const releases = inventory?.good?.revision === revision ? inventory.good.releases : [];
+  return releases.find((release) => sameEntry(release.entry, entry))?.render;
+}
