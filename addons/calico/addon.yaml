@@ -1,5 +1,6 @@
 name: calico
 description: Calico, a network with network policies, from the chart of its operator
+provides: [cni]
 chart:
   repository: https://docs.tigera.io/calico/charts
   name: tigera-operator

@@ -1,5 +1,6 @@
 name: cilium
 description: Cilium, an eBPF network with network policies, which can replace kube-proxy
+provides: [cni]
 chart:
   repository: https://helm.cilium.io
   name: cilium

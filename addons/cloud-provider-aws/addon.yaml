@@ -1,5 +1,6 @@
 name: cloud-provider-aws
 description: Cloud controller manager for AWS, which initializes Nodes and runs load balancers
+provides: [cloud-provider]
 values:
   verbosity: 2
   extraArgs: []

@@ -1,5 +1,6 @@
 name: cloud-provider-azure
 description: Cloud controller manager and node manager for Azure
+provides: [cloud-provider]
 values:
   podNetworking: true
   cloudConfig: /etc/kubernetes/azure.json

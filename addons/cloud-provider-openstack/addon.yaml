@@ -1,5 +1,6 @@
 name: cloud-provider-openstack
 description: Cloud controller manager for OpenStack, which initializes Nodes and runs load balancers
+provides: [cloud-provider]
 values:
   extraConfig: ''
   verbosity: 2

@@ -1,5 +1,6 @@
 name: cloud-provider-vsphere
 description: Cloud controller manager for vSphere, which initializes Nodes
+provides: [cloud-provider]
 values:
   port: 443
   insecure: false

@@ -1,5 +1,6 @@
 name: flannel
 description: Flannel, a simple overlay network for IPv4, IPv6 and dual-stack clusters
+provides: [cni]
 values:
   backend: vxlan
   nftables: false

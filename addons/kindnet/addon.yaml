@@ -1,5 +1,6 @@
 name: kindnet
 description: kindnet, a routed network with network policies, for nodes that share a layer 2 network
+provides: [cni]
 values:
   networkPolicy: true
   masquerade: true

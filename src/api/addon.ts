@@ -5,7 +5,7 @@ import { list, namespaceName, objectName } from './fields.js';
 import { strictCustomCheck } from './health-checks.js';
 import type { JsonObject } from './json.js';
 import { substitute } from './repository.js';
-import { ignoreRule } from './set.js';
+import { ignoreRule, role } from './set.js';
 
 const map = z.record(z.string(), z.unknown()) as z.ZodType<JsonObject>;
 
@@ -44,6 +44,7 @@ export const addonFile = z
   .strictObject({
     name: z.string().min(1).describe("The add-on's name, which must be the name of its folder."),
     description: z.string().min(1).describe('What the add-on is.'),
+    provides: list(role, 'Roles, such as cni, that each set with this add-on inherits.', 20),
     values: map.optional().describe('Default values.'),
     valuesSchema: map
       .optional()

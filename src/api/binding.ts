@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { heldPrune } from './deletion-guard.js';
+import { heldPrune, heldUninstall } from './deletion-guard.js';
 import * as field from './fields.js';
 import { history } from './history.js';
 import { Annotation } from './names.js';
@@ -60,6 +60,7 @@ export const bindingStatus = z
     resources: z.array(resourceStatus).optional().describe("The state of each entry of the set's resources."),
     rollout: turnStatus.optional(),
     heldPrune: heldPrune.optional(),
+    heldUninstall: heldUninstall.optional(),
     keep: keep.optional(),
     history: history.optional(),
     conditions: field.conditions(

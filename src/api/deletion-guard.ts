@@ -8,7 +8,7 @@ export const deletionGuard = z
       .amount(1)
       .optional()
       .describe(
-        'How many clusters may lose the set within ten minutes through selector or label changes: a count, or a percentage of the clusters that have the set. One is always allowed.',
+        'How many clusters may lose the set within ten minutes through selector or label changes: a count, or a percentage of the clusters that have the set. One is always allowed. For a set with the role cni or cloud-provider, deleting the set or a binding counts too, and the default is 1.',
       ),
     maxObjects: field
       .amount(0)
@@ -64,6 +64,10 @@ export const heldPrune = z
   })
   .describe('A prune that waits for an AddonApproval.');
 
+export const heldUninstall = z
+  .object({ objects: z.string().describe('The most that would be deleted: a count, and the first few objects.') })
+  .describe('An uninstall that may not start yet.');
+
 export const approvalSpec = field
   .ruled(
     z.object({
@@ -85,6 +89,7 @@ export type DeletionGuard = z.infer<typeof deletionGuard>;
 export type PendingApproval = z.infer<typeof pendingApproval>;
 export type Selectors = z.infer<typeof selectors>;
 export type DeletionsStatus = z.infer<typeof deletionsStatus>;
+export type HeldUninstall = z.infer<typeof heldUninstall>;
 export type HeldPrune = z.infer<typeof heldPrune>;
 
 export interface Approval extends KubeObject {

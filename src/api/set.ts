@@ -142,7 +142,7 @@ export const ignoreRule = z.object({
     .describe('JSON pointers, such as /spec/replicas. A * stands for every item of a list or key of a map.'),
 });
 
-const role = field.namespaceName;
+export const role = field.namespaceName;
 
 const dependency = field.ruled(
   z.object({
@@ -210,7 +210,11 @@ export const setSpec = field
         20,
       ),
       dependsOn: field.list(dependency, 'Sets that must be Ready on a cluster before this set is applied there.'),
-      provides: field.list(role, 'Roles, such as cni, that only one set may have on a cluster.', 20),
+      provides: field.list(
+        role,
+        "Roles, such as cni, that only one set may have on a cluster. It also has its add-ons' roles.",
+        20,
+      ),
       lifecycle: lifecycle.optional(),
       healthChecks: field.list(
         customCheck,
@@ -269,6 +273,10 @@ export const setStatus = z
       )
       .optional()
       .describe('The state of each Directory entry.'),
+    inheritedRoles: z
+      .array(z.string())
+      .optional()
+      .describe("The roles that the set's add-ons provide. Absent if it has no add-on, or they are not known."),
     rollout: rolloutStatus.optional(),
     approvals: pendingApprovals.optional(),
     deletions: deletionsStatus.optional(),

@@ -80,11 +80,13 @@ export function setUpWatches(
           pairs.add(pair, "the set's status.deletions changed");
       }
     }
-    if (onlyStatusChanged(change)) return;
+    const hasNewSpec = !onlyStatusChanged(change);
+    if (!hasNewSpec && sameJson(before?.inheritedRoles ?? [], after?.inheritedRoles ?? [])) return;
     dependencies.changed(specOf(name));
     for (const pair of fleet.pairsOfSet(name)) {
-      pairs.add(pair, 'the set changed');
-      dependencies.changed(peersOf(pair.cluster));
+      // A binding reads its own set's roles from the catalogs, and those of the other sets from their status.
+      if (hasNewSpec) pairs.add(pair, 'the set changed');
+      dependencies.changed(peersOf(pair.cluster), hasNewSpec ? undefined : pairs.readerOf(pair));
     }
   });
   fleet.approvals?.onChange(

@@ -6,6 +6,7 @@ import { dependenciesOf } from '../api/set.js';
 import { dependencyCycle } from '../fleet/dependency-cycle.js';
 import type { FleetIndex } from '../fleet/fleet-index.js';
 import { pairingOf } from '../fleet/pairing.js';
+import { rolesOf } from '../fleet/roles.js';
 import { obstacleOf, ownFaultOf } from '../fleet/set-status.js';
 import { peersOf } from '../inventory/store.js';
 import type { RolloutPositions } from '../rollout/assignments.js';
@@ -74,7 +75,7 @@ export class DependsOn {
   };
 
   private providersOf(role: string, cluster: Cluster): NamespacedName[] {
-    return this.fleet.setsOn(cluster).flatMap(({ pair, set }) => (set.spec.provides?.includes(role) ? pair.set : []));
+    return this.fleet.setsOn(cluster).flatMap(({ pair, set }) => (rolesOf(set).includes(role) ? pair.set : []));
   }
 
   /**

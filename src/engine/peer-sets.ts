@@ -1,18 +1,28 @@
-import type { Inventory } from '../api/inventory.js';
+import type { Inventory, InventoryObject } from '../api/inventory.js';
 import { hasFinalizer } from '../api/names.js';
 import { keyOf, nameOf, type NamespacedName } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
-import { shortRevision } from '../api/repository.js';
-import { describeEntry, targetNamespaceOf } from '../api/set.js';
+import { targetNamespaceOf } from '../api/set.js';
 import { resolveScope } from '../apply/context.js';
 import type { PruneHold, WantedByPeer } from '../apply/prune/plan.js';
-import { pairingOf, pauseOf } from '../fleet/pairing.js';
-import { sharesRole } from '../fleet/role-clashes.js';
+import { pairingOf } from '../fleet/pairing.js';
+import { sharedRoles } from '../fleet/role-clashes.js';
+import { currentRoles, rolesOf } from '../fleet/roles.js';
+import { wellKnownRole } from '../fleet/well-known-providers.js';
+import { droppedObjects } from '../inventory/delta.js';
 import { asOf } from '../rollout/assignments.js';
+import type { AddonRoles } from '../sources/revision.js';
 import type { LiveCluster } from './installed-releases.js';
+import { checkBuilds } from './lagging-builds.js';
 import type { BindingScope, Engine } from './target.js';
 
 const NOT_KNOWN_YET: Problem = { reason: 'Progressing', message: '' };
+
+/**
+ * Where another set stands on the cluster. `retained`: it is no longer selected, and its uninstall may not start yet.
+ * `leaving`: its binding is being finalized.
+ */
+export type Standing = 'bound' | 'retained' | 'leaving' | 'gone';
 
 /** What the management cluster says of the other sets on one cluster. */
 export class PeerSets {
@@ -34,24 +44,42 @@ export class PeerSets {
     });
   }
 
-  /** Whether the set still has a binding to finalize on this cluster. */
-  isLeaving(set: NamespacedName): boolean {
-    return this.engine.fleet.view({ set, cluster: this.scope.pair.cluster }).bindings.some(hasFinalizer);
+  standingOf(inventory: Inventory): Standing {
+    if (inventory.released) return 'gone';
+    const view = this.engine.fleet.view({ set: inventory.set, cluster: this.scope.pair.cluster });
+    if (pairingOf(view).retained) return 'retained';
+    if (this.isBound(inventory)) return 'bound';
+    return view.bindings.some(hasFinalizer) ? 'leaving' : 'gone';
   }
 
-  /** A set's spec counts while there is one, since it may have got its roles after it left the cluster. */
-  rolesOf({ set, provides }: Inventory): string[] {
-    return (this.engine.fleet.sets.get(set)?.spec ?? { provides }).provides ?? [];
+  /** Whether the set is known to delete nothing when it leaves a cluster. */
+  leavesObjects(name: NamespacedName): boolean {
+    const set = this.engine.fleet.sets.get(name);
+    return set !== undefined && set.spec.deletionPolicy !== 'Delete';
+  }
+
+  /** The set counts beside its inventory, since it may have got its roles after it left the cluster. */
+  rolesOf({ set: name, provides = [], objects }: Inventory): string[] {
+    const set = this.engine.fleet.sets.get(name);
+    return [...provides, ...(set ? rolesOf(set) : []), ...objects.flatMap((object) => wellKnownRole(object) ?? [])];
   }
 
   setsWithAny(roles: readonly string[]): NamespacedName[] {
     const sets = this.engine.fleet.sets.all();
-    return sets.filter(({ spec }) => spec.provides?.some((role) => roles.includes(role))).map(nameOf);
+    return sets.filter((set) => rolesOf(set).some((role) => roles.includes(role))).map(nameOf);
   }
 
-  /** Whether the Cluster asks for several sets with this role. */
-  sharesRole(role: string): boolean {
-    return sharesRole(this.scope.cluster, role);
+  /** The roles of which the Cluster asks for several providers. */
+  sharedRoles(): string[] {
+    return sharedRoles(this.scope.cluster);
+  }
+
+  /** This set's roles and those in `recorded`, less those that the Cluster shares, and the add-ons that bring them. */
+  async exclusiveRoles(recorded: readonly string[] = []): Promise<{ roles: string[]; addons: AddonRoles[] }> {
+    const { set, track } = this.scope;
+    const addons = await this.engine.revisions.addonRoles(set, track);
+    const roles = new Set([...currentRoles(set, addons), ...recorded]);
+    return { roles: [...roles].filter((role) => !this.sharedRoles().includes(role)), addons };
   }
 
   /** Why the set, the Cluster or the other sets that this reconcile has read may be out of date, if they may. */
@@ -74,35 +102,18 @@ export class PeerSets {
     });
   }
 
-  /**
-   * A commit may move an object from one folder to another. So nothing is pruned while an entry that reads the same
-   * repository, of this set or of another on the cluster, is at another commit: it may be broken, or not built yet.
-   */
-  async checkCommits(): Promise<PruneHold | undefined> {
-    const { fleet, revisions } = this.engine;
-    const { set, cluster, track } = this.scope;
-    const live = fleet.sets.get(set.metadata) ?? set;
-    const own = await revisions.commitsOf(live, track);
-    const peers = own.length > 0 ? fleet.setsOn(cluster).map((one) => one.set) : [];
-    for (const peer of peers.filter(
-      (one) => one.metadata.namespace === set.metadata.namespace && !pauseOf({ set: one }),
-    )) {
-      const differing = (await revisions.commitsOf(peer, track)).find(({ repository, commit }) =>
-        own.some((one) => one.repository === repository && one.commit !== commit),
-      );
-      if (!differing) continue;
-      const { entry, repository, commit } = differing;
-      const message = `Nothing is deleted while ${describeEntry(entry)} of ClusterResourceSet ${peer.metadata.name} is at another commit of ${repository}, ${shortRevision(commit)}, since the objects may have moved there`;
-      return { reason: 'PruneHeld', message };
-    }
-    return undefined;
+  /** Why the objects may have moved to a folder whose build is behind, if they may. `desiredObjects` asks this too. */
+  checkCommits(dropped: readonly InventoryObject[] = []): Promise<PruneHold | undefined> {
+    return checkBuilds(this.engine, this.scope, dropped);
   }
 
-  /** What the other sets render, written yet or not. One that cannot be rendered may want anything, so it is a hold. */
+  /** What the other sets render, written yet or not. One that lags or cannot be rendered may want anything: a hold. */
   async desiredObjects(live: LiveCluster): Promise<WantedByPeer[] | PruneHold> {
     // In a teardown no set takes anything over, so the claims in the inventories say all.
     if (this.scope.cluster.metadata.deletionTimestamp) return [];
     this.considered = new Set(this.versionsOfPeers());
+    const lagging = await this.checkCommits(droppedObjects(live.store.inventory));
+    if (lagging) return lagging;
     const { fleet, renderer, assignments } = this.engine;
     const wanted: WantedByPeer[] = [];
     let inventories: readonly Inventory[] | undefined;

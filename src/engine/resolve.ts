@@ -12,6 +12,7 @@ import { namesOfEmpty } from '../sources/empty-inputs.js';
 import type { Revision } from '../sources/revision.js';
 import type { RenderInputs } from './cluster-renderer.js';
 import { stampWorkloads } from './restarts.js';
+import { rolesToRecord } from './roles.js';
 import type { BindingScope, Engine } from './target.js';
 
 export interface Resolved {
@@ -46,7 +47,8 @@ export async function resolveDesired(
   );
   if (changed.length > 0)
     return resolveDesired(engine, scope, store, frozen, [...(outdated ?? []), ...changed.map(({ entry }) => entry)]);
-  const { takeOverFrom, provides } = spec;
+  const { takeOverFrom } = spec;
+  const provides = await rolesToRecord(engine, scope);
   const fromSpec = { strategy: strategyOf(spec), listed: entriesOf(spec), takeOverFrom, provides };
   const emptyInputs = namesOfEmpty(empty);
   return {

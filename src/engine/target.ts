@@ -19,6 +19,7 @@ import type { RevisionReader } from '../sources/revision.js';
 import type { ClusterRenderer } from './cluster-renderer.js';
 import type { Gate } from './gates.js';
 import { PeerSets } from './peer-sets.js';
+import { releaseIfReplaced } from './roles.js';
 
 /** What the controller and `outfitter diff` each give the engine. */
 export interface Engine {
@@ -84,7 +85,18 @@ export async function openTarget(
     return conflict;
   }
   const [policy, cache] = [policyOf(scope.set), state.cacheOf(pair.set)];
-  return { connection, policy, store, cache, changes: [], dryRun: dryRun !== undefined, state, peers, pruneGraceMs };
+  const target = {
+    connection,
+    policy,
+    store,
+    cache,
+    changes: [],
+    dryRun: dryRun !== undefined,
+    state,
+    peers,
+    pruneGraceMs,
+  };
+  return (await releaseIfReplaced(target, scope.installation)) ?? target;
 }
 
 export function policyOf({ metadata, spec }: ResourceSet): ApplyPolicy {

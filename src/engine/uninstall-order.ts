@@ -4,37 +4,35 @@ import { keyOf, nameOf, relativeName, type NamespacedName } from '../api/object.
 import { firstFew } from '../api/reasons.js';
 import { dependenciesOf, type ResourceSet } from '../api/set.js';
 import { deletionPolicyOf, pairingOf, pauseOf, type PairView } from '../fleet/pairing.js';
+import { currentRoles, includesFoundation } from '../fleet/roles.js';
 import type { Hold } from '../runtime/reconcile.js';
 import type { BindingScope, ClusterTarget, Engine } from './target.js';
 
-/** What the nodes and the load balancers need. In a teardown, the sets with these roles are uninstalled last. */
-const FOUNDATIONS = ['cni', 'cloud-provider'];
-
-export function isFoundationSet({ spec }: ResourceSet): boolean {
-  return spec.provides?.some((role) => FOUNDATIONS.includes(role)) ?? false;
-}
+export { isFoundationSet } from '../fleet/roles.js';
 
 /**
  * Uninstalls go in reverse order of `dependsOn`, so a set waits for those that depend on it and are being uninstalled too.
  * One that stays does not hold it up, and neither does a cycle.
  */
 export async function waitForDependants(
-  { fleet }: Engine,
-  { pair, set, cluster }: BindingScope,
+  { fleet, revisions }: Engine,
+  { pair, set, cluster, track }: BindingScope,
   { store }: ClusterTarget,
 ): Promise<Hold | undefined> {
   const leaving = fleet.pairsOfCluster(cluster).flatMap((other) => {
     const view = fleet.view(other);
     return view.set && isToBeUninstalled({ ...view, set: view.set, cluster }) ? view.set : [];
   });
+  const roles = new Map<ResourceSet, string[]>();
+  for (const other of [set, ...leaving])
+    roles.set(other, currentRoles(other, await revisions.addonRoles(other, track)));
   const providersOf = (role: string): NamespacedName[] =>
-    leaving.filter(({ spec }) => spec.provides?.includes(role)).map(nameOf);
-  const needsOf = (one: ResourceSet): string[] => [
-    ...dependenciesOf(one, providersOf).map(keyOf),
-    ...(isTearingDown(cluster) && !isFoundationSet(one) ? leaving.filter(isFoundationSet) : []).map(({ metadata }) =>
-      keyOf(metadata),
-    ),
-  ];
+    leaving.filter((other) => roles.get(other)?.includes(role)).map(nameOf);
+  const isFoundation = (other: ResourceSet): boolean => includesFoundation(roles.get(other) ?? []);
+  const needsOf = (dependant: ResourceSet): string[] => {
+    const foundations = isTearingDown(cluster) && !isFoundation(dependant) ? leaving.filter(isFoundation) : [];
+    return [...dependenciesOf(dependant, providersOf), ...foundations.map(nameOf)].map(keyOf);
+  };
   const needed = new Set(needsOf(set));
   for (const key of needed)
     for (const other of leaving.filter(({ metadata }) => keyOf(metadata) === key).flatMap(needsOf)) needed.add(other);

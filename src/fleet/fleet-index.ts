@@ -6,7 +6,7 @@ import { isLive, keyOf, nameOf, relativeName, type KubeObject, type NamespacedNa
 import type { Problem } from '../api/reasons.js';
 import type { ResourceSet } from '../api/set.js';
 import type { Store } from '../kube/store.js';
-import { pairingOf, pauseOf, type PairView } from './pairing.js';
+import { leavesByDeletion, pairingOf, pauseOf, type PairView } from './pairing.js';
 import { admits, selects } from '../api/selector.js';
 import { bindingId, selectorsOf, type Departure, type Departures } from './uninstall-holds.js';
 
@@ -143,7 +143,7 @@ export class FleetIndex<S extends FleetStores = FleetStores> {
     return members;
   }
 
-  /** The clusters that have the set: those that it no longer selects, and counts of the rest. */
+  /** The clusters that have the set: those that are to lose it, and counts of the rest. */
   departuresOf(set: ResourceSet): Departures {
     const { selectors: settled, edits = [] } = set.status?.deletions ?? {};
     const now = selectorsOf(set.spec);
@@ -160,10 +160,13 @@ export class FleetIndex<S extends FleetStores = FleetStores> {
       if (isReleased(departing)) continue;
       if (departing) {
         // A written binding needs no cluster selector. With the earlier selectors unknown, an edit is assumed.
-        const bySelector = !settled || earlier.some((one) => matches(one) || (isAdmitted(one) && !isAdmitted(now)));
+        const isEdit = !settled || earlier.some((one) => matches(one) || (isAdmitted(one) && !isAdmitted(now)));
         const paused = pauseOf({ cluster: view.cluster, binding: departing }, set.spec.overrides) !== undefined;
         const clusterName = relativeName(pair.cluster, pair.set.namespace);
-        result.departures.push({ id: bindingId(departing), clusterName, labels, paused, bySelector });
+        const byDeletion = leavesByDeletion(set, departing);
+        const cause = { bySelector: isEdit && !byDeletion, byDeletion };
+        const objects = departing.status?.heldUninstall?.objects;
+        result.departures.push({ id: bindingId(departing), clusterName, labels, paused, ...cause, objects });
       } else if (wanted) {
         result.staying.all++;
         // A written binding must not make a mistyped cluster selector look like a narrower one.

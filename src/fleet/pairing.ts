@@ -6,6 +6,7 @@ import { isAnnotated, isLive, type KubeObject } from '../api/object.js';
 import type { Problem } from '../api/reasons.js';
 import type { ResourceSet } from '../api/set.js';
 import { selects } from '../api/selector.js';
+import { mayBeFoundationSet } from './roles.js';
 import { uninstallHold } from './uninstall-holds.js';
 
 /** One set and one cluster, and the bindings that name both. */
@@ -22,7 +23,7 @@ export interface Pairing {
   wanted: boolean;
   /** The binding in use. One that a user wrote stays even while the pair is not wanted. */
   active?: Binding;
-  /** The binding of a cluster that has the set and has stopped matching, paused or not. */
+  /** The binding of a cluster that has the set and is to lose it, if a guard may have a say. It may be paused. */
   departing?: Binding;
   /** Why its uninstall may not start yet. Meanwhile that binding is the active one, and only repairs. */
   retained?: Problem;
@@ -49,10 +50,12 @@ export function pairingOf(view: PairView): Pairing {
   const isPaused = live && paused && generated !== undefined && isOwnedBy(generated, cluster);
   const chosen = written ?? (selected || isPaused || awaitsSet ? generated : undefined);
   const wanted = live && (selected || (chosen !== undefined && (admitted || chosen === generated)));
-  // Deleting a written binding is meant. Deleting a generated one does not get round a hold.
-  const unmatched = selected || (written && admitted) ? undefined : (written ?? bindings.find(isGenerated));
-  const departing =
+  // Deleting a generated binding does not get round a hold.
+  const isJoined = selected || (written !== undefined && admitted);
+  const unmatched = isJoined ? undefined : (written ?? bindings.find(isGenerated));
+  const deselected =
     live && unmatched && hasFinalizer(unmatched) && isOwnedBy(unmatched, cluster) ? unmatched : undefined;
+  const departing = deselected ?? (wanted ? undefined : guardedDeletion(view));
   const retained = set && departing && !wanted ? uninstallHold(set, departing) : undefined;
   const active = retained ? departing : chosen;
   const leaving = bindings.filter((binding) => binding !== active && (!isLive(binding) || binding === generated));
@@ -66,6 +69,22 @@ export function pairingOf(view: PairView): Pairing {
     duplicates,
     leaving,
   };
+}
+
+/**
+ * The binding of a cluster that loses a CNI or a cloud provider because the set, or a binding that someone wrote, is being
+ * deleted. For any other set that is taken as meant. During a pause or a move it deletes nothing, so it needs no guard.
+ */
+function guardedDeletion({ set, cluster, bindings }: PairView): Binding | undefined {
+  if (set?.spec.deletionPolicy !== 'Delete' || !mayBeFoundationSet(set) || !isLive(cluster)) return undefined;
+  const binding = bindings.find((candidate) => hasFinalizer(candidate) && isOwnedBy(candidate, cluster));
+  const isMoving = [set, cluster, binding].some((object) => isAnnotated(object, Annotation.deleteForMove));
+  return isMoving || pauseOf({ set, cluster, binding }) ? undefined : binding;
+}
+
+/** Whether the cluster leaves because the set or a written binding is being deleted, and not by a selector or a label. */
+export function leavesByDeletion(set: ResourceSet, departing: Binding): boolean {
+  return !isLive(set) || (!isLive(departing) && !isGenerated(departing));
 }
 
 /**

@@ -27,7 +27,10 @@ export interface SetReport {
   deletions?: DeletionsStatus;
   approvals?: PendingApproval[];
   directories?: DirectoryState[];
+  inheritedRoles?: string[];
 }
+
+type GuardReport = Pick<SetReport, 'deletions' | 'approvals'>;
 
 type ReportingMember = Pick<Member, 'clusterName' | 'binding' | 'pause' | 'labels'>;
 
@@ -83,6 +86,7 @@ export function setStatusOf(set: ResourceSet, report: SetReport, stamp: Conditio
       drifted: members.filter(hasDrifted).length || undefined,
     },
     directories,
+    inheritedRoles: report.inheritedRoles,
     rollout,
     approvals: approvals.length > 0 ? approvals : undefined,
     deletions,
@@ -101,20 +105,28 @@ export function pausedSetStatusOf({ status }: ResourceSet, message: string, stam
 
 /** For a set that is being deleted, and has yet to leave these clusters. */
 export function deletingSetStatusOf(
-  { status }: ResourceSet,
+  set: ResourceSet,
   left: readonly Pick<Member, 'clusterName' | 'labels'>[],
   stamp: ConditionStamp,
+  { deletions, approvals = [] }: GuardReport = {},
 ): SetStatus {
+  const { status } = set;
   const shards = [...new Set(left.flatMap(({ labels }) => labels?.[Label.shard] ?? []))].sort();
   const advice = shards.length > 0 ? `. If that lasts, see that the shard ${shards.join(' and the shard ')} runs` : '';
   const names = namesOf(left.map(({ clusterName }) => clusterName).sort());
-  const Ready: ConditionState = {
+  const Ready: ConditionState = heldCondition(set, { approvals }) ?? {
     status: 'False',
     reason: 'Uninstalling',
     message: `The set is being deleted, and has yet to leave ${names}${advice}`,
   };
   const conditions = conditionsOf(status?.conditions, { Ready, ResourcesApplied: undefined, Paused: undefined }, stamp);
-  return { ...status, observedGeneration: stamp.generation, approvals: undefined, conditions };
+  return {
+    ...status,
+    observedGeneration: stamp.generation,
+    approvals: approvals.length > 0 ? approvals : undefined,
+    deletions,
+    conditions,
+  };
 }
 
 /** The fault of the set itself or of its rollout, if Ready names one and does not merely sum up the clusters. */
@@ -158,7 +170,7 @@ function isCurrent({ metadata, status }: Binding, { spec }: ResourceSet, revisio
   return entriesOf(spec).every((entry) => status.resources?.some((reported) => sameEntry(reported, entry)));
 }
 
-function heldCondition(set: ResourceSet, { approvals = [], deletions = {} }: SetReport): ConditionState | undefined {
+function heldCondition(set: ResourceSet, { approvals = [], deletions = {} }: GuardReport): ConditionState | undefined {
   if (approvals.length > 0) {
     const actions = firstFew(approvals.map(({ message }) => shorten(message, MAX_CAUSE)));
     const message = `${actions}. ${approvalAdvice(set, approvals)}`;

@@ -4,12 +4,13 @@ import type { Cluster } from '../api/cluster.js';
 import type { PendingApproval } from '../api/deletion-guard.js';
 import { canonicalJson, sameJson } from '../api/json.js';
 import { GROUP } from '../api/names.js';
-import { isLive, keyOf, nameOf, relativeName, type KubeObject, type NamespacedName } from '../api/object.js';
+import { keyOf, nameOf, relativeName, type KubeObject, type NamespacedName } from '../api/object.js';
 import { count, isProblem, namesOf, type Problem } from '../api/reasons.js';
 import { isData, type ResourceSet } from '../api/set.js';
 import { clusterProblemOf } from '../engine/target.js';
 import { pairKey, type FleetIndex, type Pair } from '../fleet/fleet-index.js';
 import { pairingOf } from '../fleet/pairing.js';
+import { isFoundationSet } from '../fleet/roles.js';
 import { bindingId } from '../fleet/uninstall-holds.js';
 import type { KubeClient } from '../kube/client.js';
 import { guardUninstalls, type GuardResult } from '../rollout/deletion-guard.js';
@@ -69,6 +70,7 @@ export interface ForeseenHold {
 
 /** What the files would do to each cluster that they bear on. It writes nothing. */
 export async function diffFleet(workspace: Workspace, options: DiffOptions): Promise<SetDiff[]> {
+  await workspace.inheritRoles();
   const before = indexOf(workspace.settings.live);
   const work = workspace.fleet.clusters
     .all()
@@ -243,10 +245,10 @@ export function summarize(
 
 /** What the set's reconciler would decide about its uninstalls. `fleet` is as the files would leave it. */
 export function guardOf(fleet: FleetIndex, set: ResourceSet): GuardResult | undefined {
-  if (!isLive(set) || set.spec.deletionPolicy !== 'Delete') return undefined;
+  if (set.spec.deletionPolicy !== 'Delete') return undefined;
   const { metadata, spec, status } = set;
   const atRest = { approved: new Set<string>(), isUnderWay: false, isRolloutPaused: false, now: Date.now() };
-  const ofSet = { setUid: metadata.uid, spec, before: status?.deletions };
+  const ofSet = { setUid: metadata.uid, spec, before: status?.deletions, isFoundation: isFoundationSet(set) };
   return guardUninstalls({ ...fleet.departuresOf(set), ...atRest, ...ofSet });
 }
 

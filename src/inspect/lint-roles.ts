@@ -3,12 +3,10 @@ import { keyOf, nameOf } from '../api/object.js';
 import type { ResourceSet } from '../api/set.js';
 import type { FleetIndex } from '../fleet/fleet-index.js';
 import { rivalOf } from '../fleet/role-clashes.js';
+import { FOUNDATION_ROLES, rolesOf } from '../fleet/roles.js';
 import type { Path } from '../render/yaml/reader.js';
 
-/** The chart's sets have these, and are seldom in the files. */
-const USUAL_ROLES = ['cni', 'cloud-provider'];
-
-/** Warnings about a set's `provides`, and about its dependencies on roles. */
+/** Warnings about a set's roles, and about its dependencies on roles. */
 export function roleWarnings(fleet: FleetIndex, set: ResourceSet): { path: Path; message: string }[] {
   const all = fleet.sets.all();
   const selectorsOf = ({ metadata, spec }: ResourceSet): unknown[] => [
@@ -31,18 +29,20 @@ export function roleWarnings(fleet: FleetIndex, set: ResourceSet): { path: Path;
             ) ?? [],
         )
       : [rivalOf(set, twins)];
+  // The chart's sets have the foundation roles, and are seldom in the files.
   const unknown = (set.spec.dependsOn ?? []).flatMap(({ provides: role }, index) =>
-    role && !USUAL_ROLES.includes(role) && !all.some(({ spec }) => spec.provides?.includes(role))
+    role && !FOUNDATION_ROLES.includes(role) && !all.some((other) => rolesOf(other).includes(role))
       ? { path: ['spec', 'dependsOn', index], message: `no set in the files provides ${role}` }
       : [],
   );
   if (!clash) return unknown;
   const message = `${clash.rival.metadata.name} also provides ${clash.role} on the same clusters, so only one of the two is installed`;
-  return [{ path: ['spec', 'provides'], message }, ...unknown];
+  const field = set.spec.provides?.includes(clash.role) ? 'provides' : 'resources';
+  return [{ path: ['spec', field], message }, ...unknown];
 }
 
 /** The sets in the files with a role, if there is only one: with several, it depends on the cluster which one counts. */
 export function soleProviderOf(fleet: FleetIndex, role: string): ResourceSet[] {
-  const providers = fleet.sets.all().filter(({ spec }) => spec.provides?.includes(role));
+  const providers = fleet.sets.all().filter((set) => rolesOf(set).includes(role));
   return providers.length === 1 ? providers : [];
 }

@@ -61,6 +61,7 @@ export async function lint(
 ): Promise<Finding[]> {
   const offline = { mirrors: [], env: {}, signal: AbortSignal.abort(), remote: NO_FETCHING };
   const workspace = new Workspace({ ...(online ?? offline), live: NO_OBJECTS, proposal, named, limits, sources });
+  await workspace.inheritRoles();
   const folders = [...proposal.folders, ...named.values()];
   const findings: ClusterFinding[] = [
     ...proposal.findings,

@@ -5,6 +5,7 @@ import { keyOf, type DataObject, type KubeObject, type NamespacedName } from '..
 import type { Problem } from '../api/reasons.js';
 import { ClusterRenderer, type RendererParts } from '../engine/cluster-renderer.js';
 import type { FleetIndex } from '../fleet/fleet-index.js';
+import { nextInheritedRoles } from '../fleet/roles.js';
 import { CONFIG_MAPS, pathOf, SECRETS } from '../kube/paths.js';
 import { Renderer } from '../render/renderer.js';
 import { mergeValues } from '../render/template/context.js';
@@ -87,6 +88,17 @@ export class Workspace {
       },
     };
     this.renderer = new ClusterRenderer(this.parts);
+  }
+
+  /** Gives each set in the files the `status.inheritedRoles` that the controller would give it. */
+  async inheritRoles(): Promise<void> {
+    for (const { metadata } of this.settings.proposal.sets) {
+      const set = this.fleet.sets.get(metadata);
+      if (!set) continue;
+      const addons = await this.parts.revisions.addonRoles(set, UNTRACKED);
+      const inheritedRoles = nextInheritedRoles(set, addons, this.fleet.bindingsOfSet(metadata), undefined);
+      if (inheritedRoles) set.status = { ...set.status, inheritedRoles };
+    }
   }
 
   /** A ConfigMap or Secret from the files, or else from the management cluster. */

@@ -80,6 +80,7 @@ function readAddon(
       ignoreFields: addon.ignoreFields,
       substitute: addon.substitute,
       healthChecks: addon.healthChecks,
+      provides: addon.provides,
       files: paths.map(file),
       chart: chart && chartSource(entry, version, chart, valuesFile),
     };

@@ -74,6 +74,8 @@ export interface AddonVersion extends Content {
   values: JsonObject;
   valuesSchema?: JsonObject;
   healthChecks?: CustomCheck[];
+  /** The add-on's roles, which are the same in every version and no part of a revision. */
+  provides?: string[];
 }
 
 /** Every version of every add-on, by name. */

@@ -1,12 +1,12 @@
-// Decides, for each cluster that a set no longer selects, whether its uninstall is held for an approval, waits for its
+// Decides, for each cluster that is to lose a set, whether its uninstall is held for an approval, waits for its
 // wave, or is allowed.
 import { findCondition, timestamp } from '../api/conditions.js';
-import type { DeletionsStatus, PendingApproval, Selectors } from '../api/deletion-guard.js';
+import type { DeletionGuard, DeletionsStatus, PendingApproval, Selectors } from '../api/deletion-guard.js';
 import { amountOf } from '../api/fields.js';
 import { digestOf, sameJson } from '../api/json.js';
 import { count, namesOf } from '../api/reasons.js';
 import type { RolloutSpec } from '../api/rollout.js';
-import type { SetSpec } from '../api/set.js';
+import { describeEntry, entriesOf, type SetSpec } from '../api/set.js';
 import type { Member } from '../fleet/fleet-index.js';
 import { selectorsOf, type Departure } from '../fleet/uninstall-holds.js';
 import { freeSlots, waveFor, wavesOf } from './waves.js';
@@ -14,6 +14,10 @@ import { freeSlots, waveFor, wavesOf } from './waves.js';
 export interface GuardInput {
   setUid: string;
   spec: SetSpec;
+  /** The set is a CNI or a cloud provider, or may be. */
+  isFoundation?: boolean;
+  /** The ids of the departures that a deleted CRD or namespace causes. Those orphan, so they are never held. */
+  cascading?: ReadonlySet<string>;
   /** The set's current `status.deletions`. */
   before: DeletionsStatus | undefined;
   departures: Departure[];
@@ -45,20 +49,23 @@ const UNINSTALL_TIMEOUT_MS = 10 * 60_000;
 export function guardUninstalls(input: GuardInput): GuardResult {
   const { spec, before = {}, departures, now } = input;
   if (spec.deletionPolicy !== 'Delete') return { status: {} };
-  const isGuarded = spec.deletionGuard?.maxClusters !== undefined;
+  const isLimited = (departure: Departure): boolean => countsTowardLimit(input, departure);
   const [wasHeld, wasWaiting, wasAllowed] = [new Set(before.held), new Set(before.waiting), new Set(before.allowed)];
   const clearedEarlier = departures.filter(({ id }) => wasWaiting.has(id) || wasAllowed.has(id));
   const undecided = departures.filter(({ id }) => !wasWaiting.has(id) && !wasAllowed.has(id));
   const recent = (before.recent ?? []).filter(({ time }) => now - Date.parse(time) < WINDOW_MS);
-  const guarded = undecided.filter(({ bySelector }) => isGuarded || bySelector);
+  const guarded = undecided.filter((departure) => isLimited(departure) || departure.bySelector);
   const cause = causeOfHold(input, guarded, recent);
   // A hold never expires, or reverting a mistake cluster by cluster would uninstall from the last few.
   const held = guarded.filter(({ id }) => cause !== undefined || wasHeld.has(id));
   const heldSince = held.length > 0 ? (before.heldSince ?? timestamp(new Date(now))) : undefined;
   const approval = heldSince === undefined ? undefined : approvalFor(input, held, heldSince, cause);
   const used = approval && input.approved.has(approval.id) ? approval : undefined;
-  const clearedNow = isGuarded && input.isUnderWay ? [] : undecided.filter((one) => !held.includes(one));
-  if (isGuarded && clearedNow.length > 0) recent.push({ time: timestamp(new Date(now)), clusters: clearedNow.length });
+  const clearedNow = undecided.filter(
+    (departure) => !held.includes(departure) && !(input.isUnderWay && isLimited(departure)),
+  );
+  const counted = clearedNow.filter(isLimited).length;
+  if (counted > 0) recent.push({ time: timestamp(new Date(now)), clusters: counted });
   const cleared = [...clearedEarlier, ...clearedNow, ...(used ? held : [])];
   const { allowed, ...wave } = allowByWave(input, cleared, wasAllowed);
   const areEditsDone = departures.every(({ id, bySelector }) => !bySelector || allowed.has(id));
@@ -75,6 +82,17 @@ export function guardUninstalls(input: GuardInput): GuardResult {
   };
 }
 
+/** The number or share of clusters that may lose the set within the window, if there is a limit. */
+function maxClustersOf({ spec, isFoundation }: GuardInput): DeletionGuard['maxClusters'] {
+  return spec.deletionGuard?.maxClusters ?? (isFoundation ? 1 : undefined);
+}
+
+/** Deleting a set or a written binding is taken as meant, except for a CNI or a cloud provider. */
+function countsTowardLimit(input: GuardInput, { id, byDeletion }: Departure): boolean {
+  if (!byDeletion) return maxClustersOf(input) !== undefined;
+  return input.isFoundation === true && !input.cascading?.has(id);
+}
+
 /** Remembers every selector edit: a cluster may have got the set under one edit, and lose it by the next. */
 function withEdit(
   { selectors, edits = [] }: DeletionsStatus,
@@ -85,35 +103,57 @@ function withEdit(
 
 /** Why these uninstalls need an approval, if they do. */
 function causeOfHold(
-  { spec, departures, staying }: GuardInput,
+  input: GuardInput,
   guarded: Departure[],
   recent: NonNullable<DeletionsStatus['recent']>,
 ): string | undefined {
+  const { spec, before, departures, staying } = input;
   const bySelector = departures.filter((one) => one.bySelector).length;
   if (bySelector >= 2 && staying.selected === 0 && guarded.some((one) => one.bySelector))
     return 'A selector edit takes the set off all of its clusters';
-  const max = spec.deletionGuard?.maxClusters;
+  const max = maxClustersOf(input);
   if (max === undefined) return undefined;
   const recentCount = recent.reduce((sum, { clusters }) => sum + clusters, 0);
   const limit = Math.max(Math.floor(amountOf(max, staying.all + guarded.length + recentCount)), 1);
-  if (guarded.length + recentCount <= limit) return undefined;
+  if (guarded.length + recentCount <= limit) {
+    // These may be the rest of a hold, or follow others that have just left. A share of 100% would allow that too.
+    const isLost = before?.selectors === undefined && before?.edits === undefined;
+    return isLost && max !== '100%'
+      ? "The set's status was lost, so it is not known how many others have left"
+      : undefined;
+  }
   const recentNote = recentCount > 0 ? `, and ${count(recentCount, 'other')} left in the last ten minutes` : '';
-  return `deletionGuard.maxClusters is ${max}${recentNote}`;
+  const rule =
+    spec.deletionGuard?.maxClusters === undefined
+      ? 'Only one cluster in ten minutes may lose a CNI or a cloud provider without an approval'
+      : `deletionGuard.maxClusters is ${max}`;
+  return rule + recentNote;
 }
 
 function approvalFor(
-  { setUid, departures, staying }: GuardInput,
+  { setUid, spec, departures, staying }: GuardInput,
   held: Departure[],
   since: string,
   cause = 'It is what remains of a larger change that was held',
 ): PendingApproval {
   const names = namesOf(held.map(({ clusterName }) => clusterName).sort());
   const total = count(staying.all + departures.length, 'cluster');
+  const stopsMatching = held.length === 1 ? 'no longer matches' : 'no longer match';
+  const change = held.some(({ byDeletion }) => byDeletion) ? 'would lose the set' : stopsMatching;
   return {
     id: digestOf([setUid, since, held.map(({ id }) => id).sort()]).slice(0, 10),
     action: 'Uninstall',
-    message: `${held.length} of ${total} no longer ${held.length === 1 ? 'matches' : 'match'}: ${names}. ${cause}`,
+    message: `${held.length} of ${total} ${change}: ${names}. ${cause}. ${describeLoss(spec, held)}`,
   };
+}
+
+/** Names the objects on one of the clusters. Until a binding has reported them, it names the entries that they come from. */
+function describeLoss(spec: SetSpec, held: Departure[]): string {
+  const reported = held.filter(({ objects }) => objects !== undefined);
+  const [first] = reported.sort((a, b) => (a.clusterName < b.clusterName ? -1 : 1));
+  return first
+    ? `On ${first.clusterName} it deletes up to ${first.objects}`
+    : `It deletes the objects of ${namesOf(entriesOf(spec).map(describeEntry))}`;
 }
 
 type WaveStatus = Pick<DeletionsStatus, 'waiting' | 'wave' | 'allowedAt' | 'soakUntil'>;

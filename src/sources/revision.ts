@@ -3,6 +3,7 @@ import { chartKey } from '../api/chart.js';
 import { canonicalJson, digestOf, sameJson, sha256, valueAt } from '../api/json.js';
 import { keyOf, type NamespacedName } from '../api/object.js';
 import { firstFew, isProblem, type Problem } from '../api/reasons.js';
+import type { SourceRef } from '../api/repository.js';
 import {
   describeEntry,
   describeValuesSource,
@@ -18,6 +19,7 @@ import type { AddonVersion, Source, SourceFile } from '../render/job.js';
 import type { Track } from '../runtime/dependencies.js';
 import { readValuesLayer, type ValuesLayer } from './data-objects.js';
 import { SOURCE_KINDS, type SourceReaders } from './kinds/registry.js';
+import { identityByName, type RepositoryState } from './repository-states.js';
 
 /** What all of a set's clusters share, as read at one moment. A part that could not be read is a Problem. */
 export interface Revision {
@@ -28,6 +30,12 @@ export interface Revision {
   layers: (ValuesLayer | Problem | undefined)[];
   /** Charts as they were downloaded, by `chartKey`: those of HelmChart entries, and in a stored revision all. */
   archives?: ReadonlyMap<string, Buffer>;
+}
+
+export interface AddonRoles {
+  entry: EntryId;
+  /** Absent if the add-on cannot be read. */
+  roles?: string[];
 }
 
 type FileNamer = (file: SourceFile, entry: EntryId, version?: string) => string;
@@ -74,12 +82,29 @@ export class RevisionReader {
     return revision;
   }
 
-  /** The commit that each entry from a repository is at. `repository` is its kind and name. */
-  async commitsOf(set: ResourceSet, track: Track): Promise<{ entry: EntryId; repository: string; commit: string }[]> {
+  /** The roles of each Addon entry, as its catalog has them now. */
+  addonRoles({ metadata, spec }: ResourceSet, track: Track): Promise<AddonRoles[]> {
+    const addons = entriesOf(spec).filter(({ kind }) => kind === 'Addon');
+    const reading = addons.map(async (entry): Promise<AddonRoles> => {
+      const catalog = await this.readers.catalogs.read(metadata.namespace, entry, track);
+      const version = isProblem(catalog) ? undefined : catalog.get(entry.name)?.[0];
+      return { entry, roles: version && (version.provides ?? []) };
+    });
+    return Promise.all(reading);
+  }
+
+  /** What is known of a repository. A command follows none, so it knows only the name. */
+  async repositoryState(namespace: string, source: SourceRef, track: Track): Promise<RepositoryState> {
+    const state = await this.readers.repositoryStates?.read(namespace, source, track);
+    return state ?? { identity: identityByName(namespace, source) };
+  }
+
+  /** The commit that each entry from a repository is at. */
+  async commitsOf(set: ResourceSet, track: Track): Promise<{ entry: EntryId; source: SourceRef; commit: string }[]> {
     const reading = entriesOf(set.spec).map(async (entry) => {
       const kind = SOURCE_KINDS[entry.kind];
       const [source, commit] = [kind.sourceRef(entry), await kind.commitOf?.(entry, set, this.readers, track)];
-      return source && commit ? { entry, repository: describeEntry(source), commit } : [];
+      return source && commit ? { entry, source: source as SourceRef, commit } : [];
     });
     return (await Promise.all(reading)).flat();
   }

@@ -22,6 +22,7 @@ import { Repositories } from './directories/repositories.js';
 import { StoredDirectories } from './directories/stored.js';
 import { ProviderObjects } from './provider-objects.js';
 import type { FetchOptions } from './remote-access.js';
+import { RepositoryStates } from './repository-states.js';
 import { RevisionReader } from './revision.js';
 
 export interface SourceSettings {
@@ -85,6 +86,9 @@ export async function openSources(
     new StoredDirectories(client, secrets.versions),
   ];
   const readers = { objects, catalogs, charts, storedCharts, directories };
-  const revisions = new RevisionReader(readers);
+  const revisions = new RevisionReader({
+    ...readers,
+    repositoryStates: new RepositoryStates(catalogObjects, repositories),
+  });
   return { ...readers, secrets, configMaps, catalogObjects, providers, repositories, git, helm, revisions, pool };
 }

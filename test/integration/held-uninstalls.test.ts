@@ -39,7 +39,8 @@ test('a mistyped selector is held across a restart, repairs go on, and undoing i
   );
 
   await s.set({ ...DELETE, ...TYPO });
-  const held = await untilHeld(s, '3 of 3 clusters no longer match');
+  const held = await untilHeld(s, `On ${s.name('a')} it deletes up to 1 object: ConfigMap ${s.id}/addon`);
+  expect(held.message).toContain('3 of 3 clusters no longer match');
   expect(held.action).toBe('Uninstall');
   await s.until('WaitingForApproval', { message: `outfitter approve ${s.name('set')} -n ${s.namespace}` });
   await s.event('WaitingForApproval');

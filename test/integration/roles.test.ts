@@ -24,13 +24,41 @@ test('a relabelled cluster gets no second provider while the first is orphaned t
 }) => {
   await withFirst(s);
   await s.label('second');
-  await s.until('RoleConflict', { set: 'second', message: `To switch, delete DaemonSet ${s.id}/first` });
+  await s.until('RoleConflict', { set: 'second', message: `has left DaemonSet ${s.id}/first. To switch, delete only` });
   await s.remove('first');
   await s.restart();
   await s.barrier();
   expect(await runs(s, 'second')).toBe(false);
   await s.a.delete('DaemonSet', 'first', s.id);
   await applied(s, 'second');
+});
+
+test('a provider that left an unreachable cluster and was replaced there does not come back beside its successor', async ({
+  own,
+  proxies,
+}) => {
+  const s = await own({ timings: { orphanUnreachableMs: 200, retrySoonMs: 200 } });
+  const proxy = await proxies.tcp(s.a);
+  await Promise.all([provider(s, 'first'), provider(s, 'second'), s.cluster('a', { access: proxy.access })]);
+  await s.label('first');
+  await applied(s, 'first');
+  proxy.mode = 'reset';
+  proxy.cut();
+  await s.label('second');
+  await expect.poll(() => s.bindings({ set: 'first' })).toEqual([]);
+  expect((await s.inventory('first')).released).toBeUndefined();
+  await s.kubeconfig(s.a.info.controllerAccess);
+  await s.until('RoleConflict', { set: 'second' });
+  await s.a.delete('DaemonSet', 'first', s.id);
+  await applied(s, 'second');
+
+  await s.label('first');
+  await s.until('RoleConflict', { set: 'first', message: `has left DaemonSet ${s.id}/second` });
+  await s.barrier();
+  expect(await runs(s, 'first')).toBe(false);
+  await s.a.delete('DaemonSet', 'second', s.id);
+  await applied(s, 'first');
+  expect(await runs(s, 'first')).toBe(true);
 });
 
 test('with deletionPolicy Delete, the second provider follows the uninstall of the first', async ({ s }) => {

@@ -109,6 +109,62 @@ describe.skipIf(!KUSTOMIZE)('a Directory', () => {
     expect([await s.uid('moves'), s.deleted()]).toEqual([uid, []]);
   });
 
+  const MOVES = manifests(configMap('moves'));
+  const FOLDERS = {
+    'one/a.yaml': manifests(configMap('a')),
+    'one/b.yaml': MOVES,
+    'two/a.yaml': manifests(configMap('b')),
+  };
+  const MOVE = { 'one/b.yaml': null, 'two/b.yaml': MOVES };
+  const suspend = (s, value) => s.patch('ClusterResourceSet', 'two', { spec: { suspend: value } });
+
+  test.for([
+    ['a prune', () => undefined, 'Pruned', []],
+    ['an uninstall', (s) => s.delete('ClusterResourceSet', 'set'), 'Ready', ['a']],
+    ['the prune of a whole entry', (s) => s.set({ prune: true }), 'Pruned', ['a']],
+  ])(
+    '%s leaves what has moved to the folder of a suspended set',
+    async ([, change, type, deleted]: any, { own, remotes }) => {
+      const s = await fromGit({ own, remotes }, FOLDERS, { resources: [directory('one')], deletionPolicy: 'Delete' });
+      await Promise.all([s.source([configMap('other')]), s.set({ resources: [directory('two')] }, 'two')]);
+      await s.until('Applied', { set: 'two' });
+      const uid = await s.uid('moves');
+      await suspend(s, true);
+      await s.until('Paused', { set: 'two', type: 'Paused' });
+      // Only for a prune does the set's own folder lose the object. Otherwise nothing but the other folder shows the move.
+      const commit = await remotes.push(deleted.length === 0 ? MOVE : { 'two/b.yaml': MOVES });
+      await current(s, 'Built', commit.slice(0, 7));
+      await change(s);
+      const message = `Directory two of ClusterResourceSet ${s.name('two')} is at another commit`;
+      await s.until(type === 'Pruned' ? 'PruneHeld' : 'Uninstalling', { type, message });
+      expect(s.deleted()).toEqual([]);
+      await suspend(s, false);
+      await expect
+        .poll(async () => (await s.inventory())?.objects.map(({ name }) => name) ?? [])
+        .not.toContain('moves');
+      expect([await s.uid('moves'), s.deleted()]).toEqual([uid, deleted]);
+    },
+  );
+
+  test('a prune leaves what has moved to a set that reads the repository through a slower catalog', async ({
+    own,
+    remotes,
+  }) => {
+    const s = await fromGit({ own, remotes }, FOLDERS, { resources: [directory('one')] });
+    const { spec } = await s.management.get('AddonCatalog', 'platform', s.namespace);
+    const slower = (interval) =>
+      s.apply({ apiVersion: API, kind: 'AddonCatalog', metadata: { name: 'slower' }, spec: { ...spec, interval } });
+    await slower('1h');
+    await s.set({ resources: [{ ...directory('two'), sourceRef: { kind: 'AddonCatalog', name: 'slower' } }] }, 'two');
+    await s.until('Applied', { set: 'two' });
+    const uid = await s.uid('moves');
+    await remotes.push(MOVE);
+    await s.until('PruneHeld', { type: 'Pruned', message: 'is at another commit of AddonCatalog slower' });
+    await slower('1s');
+    await expect.poll(async () => (await s.inventory()).objects).toHaveLength(1);
+    expect([await s.uid('moves'), s.deleted()]).toEqual([uid, []]);
+  });
+
   test('refuses what is not in the repository, sends no request for it, and keeps the last good build', async ({
     own,
   }) => {

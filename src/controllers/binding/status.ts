@@ -22,6 +22,7 @@ import type { Pair } from '../../fleet/fleet-index.js';
 import { clusterDeleting, type PairView } from '../../fleet/pairing.js';
 import type { HealthResult } from '../../health/checks.js';
 import { installedObjects } from '../../inventory/delta.js';
+import { heldUninstallOf } from '../../fleet/uninstall-holds.js';
 import { hideValues, redacted } from '../../render/redact.js';
 import type { Hold } from '../../runtime/reconcile.js';
 import type { Timings } from '../../runtime/timings.js';
@@ -79,6 +80,8 @@ export function bindingStatusOf(
   const rollout = report.turn ?? (previous.rollout && { ticket: previous.rollout.ticket });
   const heldPrune =
     report.outcome === 'synced' ? heldPruneOf(previous.heldPrune, report, stamp.now) : previous.heldPrune;
+  const heldUninstall =
+    report.outcome === 'synced' ? report.retained && heldUninstallOf(report.inventory) : previous.heldUninstall;
   const { keep } = previous;
   const history = report.history ?? previous.history;
   return {
@@ -87,6 +90,7 @@ export function bindingStatusOf(
     resources,
     rollout,
     heldPrune,
+    heldUninstall,
     keep,
     history,
     conditions,

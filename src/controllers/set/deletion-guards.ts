@@ -1,9 +1,11 @@
 import { conditionsOf, normal, warning, type ConditionState } from '../../api/conditions.js';
 import type { Approval, DeletionsStatus, PendingApproval } from '../../api/deletion-guard.js';
 import { isLive, keyOf, type NamespacedName } from '../../api/object.js';
+import { isProblem } from '../../api/reasons.js';
 import type { ResourceSet } from '../../api/set.js';
 import type { Member } from '../../fleet/fleet-index.js';
-import { approvalAdvice, type Departure, type Departures } from '../../fleet/uninstall-holds.js';
+import { isFoundationSet } from '../../fleet/roles.js';
+import { approvalAdvice, bindingId, type Departure, type Departures } from '../../fleet/uninstall-holds.js';
 import { guardPrunes, guardUninstalls } from '../../rollout/deletion-guard.js';
 import type { Needs } from '../context.js';
 import { stampFor, type ObjectClient } from '../object-client.js';
@@ -19,7 +21,9 @@ export interface GuardDecision {
   commit(): Promise<void>;
 }
 
-const WAVE_RECHECK_MS = 60_000;
+type RolloutPart = Pick<RolloutResult, 'isPaused' | 'pending' | 'used'>;
+
+const RECHECK_MS = 60_000;
 
 export function setOfApproval({ metadata, spec }: Approval): NamespacedName {
   return { namespace: metadata.namespace, name: spec.setName };
@@ -37,20 +41,25 @@ export class DeletionGuards {
     this.approvalsOf = writer.cache.index((approval) => keyOf(setOfApproval(approval)));
   }
 
-  decide(set: ResourceSet, members: Member[], unspent: Approval[], rollout: RolloutResult): GuardDecision {
+  /** `set` must have its current `status.inheritedRoles`. */
+  async decide(set: ResourceSet, members: Member[], unspent: Approval[], rollout: RolloutPart): Promise<GuardDecision> {
     const { metadata, spec, status } = set;
     const { isPaused: isRolloutPaused = false } = rollout;
     const approved = new Set(unspent.map((one) => one.spec.id));
     const fleet = spec.deletionPolicy === 'Delete' ? this.options.fleet.departuresOf(set) : NOBODY;
+    const isFoundation = isFoundationSet(set);
+    const cascading = isFoundation ? await this.cascadingAmong(set, fleet.departures) : undefined;
     const now = this.options.clock();
     const quietAt = this.grewAt(set, fleet.departures, now) + this.options.timings.guardQuietMs;
     const input = { ...fleet, setUid: metadata.uid, spec, before: status?.deletions, approved, isRolloutPaused, now };
-    const uninstalls = guardUninstalls({ ...input, isUnderWay: now < quietAt });
+    const uninstalls = guardUninstalls({ ...input, isFoundation, cascading, isUnderWay: now < quietAt });
     const { prunes, ...held } = guardPrunes(metadata.uid, members, status?.deletions?.prunes, approved);
     const deletions = { ...uninstalls.status, prunes };
     const approvals = [uninstalls.pending ?? [], held.pending, rollout.pending ?? []].flat();
     const used = [uninstalls.used ?? [], held.used, rollout.used ?? []].flat();
-    const recheckAt = deletions.waiting ? now + WAVE_RECHECK_MS : 0;
+    // Nothing watches the CRDs or the namespace, whose deletion ends the hold on a deleted set.
+    const isPolled = deletions.waiting ?? (metadata.deletionTimestamp && deletions.held);
+    const recheckAt = isPolled ? now + RECHECK_MS : 0;
     const next = Math.min(...[quietAt, recheckAt, Date.parse(deletions.soakUntil ?? '')].filter((time) => time > now));
     return {
       deletions: Object.values(deletions).some(Boolean) ? deletions : undefined,
@@ -75,6 +84,24 @@ export class DeletionGuards {
   private async spend(approval: Approval, Ready: ConditionState): Promise<void> {
     const conditions = conditionsOf(undefined, { Ready }, stampFor(approval));
     await this.writer.updateStatus(approval, { conditions });
+  }
+
+  /** The ids of the departures that follow from the deletion of a CRD or a namespace, where nobody could approve them. */
+  private async cascadingAmong(set: ResourceSet, departures: Departure[]): Promise<Set<string>> {
+    const { fleet } = this.options;
+    const deleted = new Set(departures.filter(({ byDeletion }) => byDeletion).map(({ id }) => id));
+    const causes = new Map<string, boolean>();
+    const cascading = new Set<string>();
+    for (const binding of fleet.bindingsOfSet(set.metadata).filter((bound) => deleted.has(bindingId(bound)))) {
+      // The answer is the same for all live bindings, and for all deleted ones in a namespace.
+      const group = binding.metadata.deletionTimestamp ? binding.metadata.namespace : '';
+      if (!causes.has(group)) {
+        const cause = await fleet.cascadingDeletionOf([set, binding]);
+        causes.set(group, cause !== undefined && !isProblem(cause));
+      }
+      if (causes.get(group)) cascading.add(bindingId(binding));
+    }
+    return cascading;
   }
 
   private grewAt({ metadata }: ResourceSet, departures: Departure[], now: number): number {

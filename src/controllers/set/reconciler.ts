@@ -8,6 +8,7 @@ import type { DependsOn } from '../../engine/depends-on.js';
 import type { DirectoryState } from '../../fleet/directory-status.js';
 import type { Member } from '../../fleet/fleet-index.js';
 import { pauseOf } from '../../fleet/pairing.js';
+import { nextInheritedRoles, withInheritedRoles } from '../../fleet/roles.js';
 import { deletingSetStatusOf, pausedSetStatusOf, setStatusOf } from '../../fleet/set-status.js';
 import { passesFilter } from '../../fleet/shard-filter.js';
 import { describeUnused, unusedValues } from '../../render/chart-values.js';
@@ -39,19 +40,37 @@ export class SetReconciler {
     const set = fleet.sets.get(name);
     if (!set) await this.options.guards.forget(name);
     if (!set || !passesFilter(fleet.share, set)) return {};
+    if (set.metadata.deletionTimestamp) return this.finalize(set, track);
     const pause = pauseOf({ set });
-    if (set.metadata.deletionTimestamp) {
-      const clusters = fleet.bindingsOfSet(name).filter(hasFinalizer).map(clusterOfBinding);
-      const left = clusters.map((cluster) => ({
-        clusterName: relativeName(cluster, name.namespace),
-        labels: fleet.clusters.get(cluster)?.metadata.labels,
-      }));
-      await (left.length > 0
-        ? sets.updateStatus(set, deletingSetStatusOf(set, left, stampFor(set)))
-        : sets.removeFinalizer(set));
-    } else if (pause) await sets.updateStatus(set, pausedSetStatusOf(set, pause, stampFor(set)));
-    else return this.report(await sets.updateMetadata(set, { finalizers: finalizersWithOurs(set) }), track);
+    if (!pause) return this.report(await sets.updateMetadata(set, { finalizers: finalizersWithOurs(set) }), track);
+    await sets.updateStatus(set, pausedSetStatusOf(await this.withRoles(set, undefined, track), pause, stampFor(set)));
     return {};
+  }
+
+  /** Lets a deleted set go once it has left its clusters. Until then, its uninstalls are guarded. */
+  private async finalize(set: ResourceSet, track: Track): Promise<Result> {
+    const { fleet, sets, guards } = this.options;
+    const clusters = fleet.bindingsOfSet(set.metadata).filter(hasFinalizer).map(clusterOfBinding);
+    if (clusters.length === 0) {
+      await sets.removeFinalizer(set);
+      return {};
+    }
+    const left = clusters.map((cluster) => ({
+      clusterName: relativeName(cluster, set.metadata.namespace),
+      labels: fleet.clusters.get(cluster)?.metadata.labels,
+    }));
+    const current = await this.withRoles(set, undefined, track);
+    const decision = await guards.decide(current, [], guards.unspent(set.metadata), {});
+    await sets.updateStatus(set, deletingSetStatusOf(current, left, stampFor(set), decision));
+    await decision.commit();
+    return { requeueAfter: decision.afterMs };
+  }
+
+  /** The set with its `status.inheritedRoles` brought up to date. */
+  private async withRoles(set: ResourceSet, revision: string | undefined, track: Track): Promise<ResourceSet> {
+    const { fleet, revisions } = this.options;
+    const addons = await revisions.addonRoles(set, track);
+    return withInheritedRoles(set, nextInheritedRoles(set, addons, fleet.bindingsOfSet(set.metadata), revision));
   }
 
   private async report(set: ResourceSet, track: Track): Promise<Result> {
@@ -74,9 +93,10 @@ export class SetReconciler {
       windowProblemOf(set.spec.rollout) ??
       dependsOn.cycleThrough(nameOf(set), track) ??
       this.unhonouredSelector(set);
-    const current = members();
-    const { deletions, approvals, ...decision } = guards.decide(set, current, unspent, steered);
     const id = isProblem(sources) ? undefined : revision.id;
+    const withRoles = await this.withRoles(set, id, track);
+    const current = members();
+    const { deletions, approvals, ...decision } = await guards.decide(withRoles, current, unspent, steered);
     const report = {
       revision: id,
       problem,
@@ -85,6 +105,7 @@ export class SetReconciler {
       deletions,
       approvals,
       directories,
+      inheritedRoles: withRoles.status?.inheritedRoles,
     };
     await sets.updateStatus(set, setStatusOf(set, report, stampFor(set)));
     await decision.commit();

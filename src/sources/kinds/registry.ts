@@ -7,6 +7,7 @@ import type { Charts } from '../charts/downloads.js';
 import type { StoredCharts } from '../charts/stored.js';
 import type { DataObjects } from '../data-objects.js';
 import { StoredDirectories } from '../directories/stored.js';
+import type { RepositoryStates } from '../repository-states.js';
 import { addonKind } from './addon.js';
 import { dataKind } from './data.js';
 import { directoryKind } from './directory.js';
@@ -20,6 +21,7 @@ export interface SourceReaders {
   directories: Pick<StoredDirectories, 'read'>;
   charts: Pick<Charts, 'get'>;
   storedCharts: Pick<StoredCharts, 'read'>;
+  repositoryStates?: Pick<RepositoryStates, 'read'>;
 }
 
 /** One `kind` of a set's `resources`. A new kind needs its fields in api/set.ts, a file here and a line in registry.ts. */

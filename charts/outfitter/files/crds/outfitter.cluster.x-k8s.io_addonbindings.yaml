@@ -264,6 +264,15 @@ spec:
                     - cause
                     - objects
                   description: A prune that waits for an AddonApproval.
+                heldUninstall:
+                  type: object
+                  properties:
+                    objects:
+                      type: string
+                      description: "The most that would be deleted: a count, and the first few objects."
+                  required:
+                    - objects
+                  description: An uninstall that may not start yet.
                 keep:
                   type: object
                   properties:

@@ -469,7 +469,7 @@ spec:
                   type: object
                   properties:
                     maxClusters:
-                      description: "How many clusters may lose the set within ten minutes through selector or label changes: a count, or a percentage of the clusters that have the set. One is always allowed."
+                      description: "How many clusters may lose the set within ten minutes through selector or label changes: a count, or a percentage of the clusters that have the set. One is always allowed. For a set with the role cni or cloud-provider, deleting the set or a binding counts too, and the default is 1."
                       x-kubernetes-int-or-string: true
                       minimum: 1
                       pattern: ^(100|[1-9][0-9]?)%$
@@ -569,7 +569,7 @@ spec:
                       - rule: has(self.name) || !has(self.__namespace__)
                         message: namespace goes with name
                 provides:
-                  description: Roles, such as cni, that only one set may have on a cluster.
+                  description: Roles, such as cni, that only one set may have on a cluster. It also has its add-ons' roles.
                   maxItems: 20
                   type: array
                   items:
@@ -860,6 +860,11 @@ spec:
                         type: string
                     required:
                       - name
+                inheritedRoles:
+                  description: The roles that the set's add-ons provide. Absent if it has no add-on, or they are not known.
+                  type: array
+                  items:
+                    type: string
                 rollout:
                   type: object
                   properties:
