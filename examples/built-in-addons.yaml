@@ -11,8 +11,6 @@ spec:
   clusterSelector:
     matchLabels: { cni: flannel }
   strategy: Reconcile
-  # A cluster never gets a second set with this role unasked.
-  provides: [cni]
   resources:
     # Each cluster's Flannel gets that Cluster's pod CIDRs.
     - { kind: Addon, name: flannel, version: 0.28.x }
@@ -25,7 +23,6 @@ spec:
   clusterSelector:
     matchLabels: { cloud: aws }
   strategy: Reconcile
-  provides: [cloud-provider]
   resources:
     # Each cluster gets the version in this range that supports its Kubernetes version.
     - { kind: Addon, name: cloud-provider-aws, version: 1.x }

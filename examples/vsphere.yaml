@@ -8,7 +8,6 @@ spec:
   clusterSelector:
     matchLabels: { cloud: vsphere }
   strategy: Reconcile
-  provides: [cloud-provider]
   resources:
     - { kind: Addon, name: cloud-provider-vsphere, version: 1.x }
   values:

@@ -8,6 +8,7 @@ import { isProblem, type Problem } from '../api/reasons.js';
 import { dependenciesOf, sameEntry, type ResourceSet } from '../api/set.js';
 import { dependencyCycle } from '../fleet/dependency-cycle.js';
 import { overstepOf } from '../fleet/overrides.js';
+import { includesFoundation, rolesOf } from '../fleet/roles.js';
 import type { PlacedObject } from '../inventory/objects.js';
 import { describeUnused, unusedValues } from '../render/chart-values.js';
 import { contentsOf, type Source } from '../render/job.js';
@@ -80,7 +81,7 @@ export async function lint(
     .sort((a, b) => a.file.localeCompare(b.file) || a.line - b.line);
 }
 
-/** Advice that never fails a run, even with --strict. */
+/** Advice that never fails a run, even with --strict. Call it after `lint`, which gives the sets their inherited roles. */
 export function suggestions(proposal: Proposal): Finding[] {
   const hasNull = (value: Json | undefined): boolean =>
     value === null || (typeof value === 'object' && Object.values(value).some(hasNull));
@@ -103,7 +104,8 @@ export function suggestions(proposal: Proposal): Finding[] {
   );
   const unbounded = proposal.sets.flatMap((set) => {
     const { prune, deletionPolicy, deletionGuard } = set.spec;
-    const bounds = [deletionPolicy === 'Delete' && 'maxClusters: 10%', prune && 'maxObjects: 50%'].filter(Boolean);
+    const uninstallsFreely = deletionPolicy === 'Delete' && !includesFoundation(rolesOf(set));
+    const bounds = [uninstallsFreely && 'maxClusters: 10%', prune && 'maxObjects: 50%'].filter(Boolean);
     const message = `${set.metadata.name} can delete with no bound. To hold a large deletion for approval, add deletionGuard: {${bounds.join(', ')}}`;
     if (deletionGuard || bounds.length === 0) return [];
     return at(proposal, set, ['spec', prune ? 'prune' : 'deletionPolicy'], 'note', message);

@@ -117,7 +117,7 @@ function causeOfHold(
   const limit = Math.max(Math.floor(amountOf(max, staying.all + guarded.length + recentCount)), 1);
   if (guarded.length + recentCount <= limit) {
     // These may be the rest of a hold, or follow others that have just left. A share of 100% would allow that too.
-    const isLost = before?.selectors === undefined && before?.edits === undefined;
+    const isLost = before?.selectors === undefined;
     return isLost && max !== '100%'
       ? "The set's status was lost, so it is not known how many others have left"
       : undefined;

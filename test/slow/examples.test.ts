@@ -44,6 +44,7 @@ test('every example is run below', () => {
 });
 
 test('the examples do what their comments say', async ({ s }) => {
+  s.sharesRoles = true;
   const labels = { cni: 'flannel', priorities: 'standard' };
   for (const [name, server, cloud, cidr] of [
     ['edge-1', s.a, 'vsphere', '10.1.0.0/16'],
@@ -75,6 +76,7 @@ test('the examples do what their comments say', async ({ s }) => {
 });
 
 test('the rollout example installs at once, and takes a change to the canary first', async ({ s }) => {
+  s.sharesRoles = true;
   for (const [name, tier] of [
     ['a', 'canary'],
     ['b', 'production'],
@@ -109,6 +111,7 @@ test.skipIf(!HELM[4])('the chart example gives each cluster its values', async (
 });
 
 test('the vSphere example joins the VSphereCluster and a Secret of each cluster', async ({ s }) => {
+  s.sharesRoles = true;
   const infrastructureRef = { apiGroup: `${s.id}.example.com`, kind: 'VSphereCluster', name: 'edge-1' };
   await s.apply([
     standInCrd(infrastructureRef.apiGroup, 'VSphereCluster', ['v1'], { 'cluster.x-k8s.io/v1beta2': 'v1' }),
@@ -186,6 +189,7 @@ test('the GitOps repository installs add-ons on a cluster of another namespace',
 });
 
 test('Flannel follows the address families and its values, and refuses values that it cannot use', async ({ s }) => {
+  s.sharesRoles = true;
   const set = (values) => s.set({ resources: [{ kind: 'Addon', name: 'flannel', version: '0.28.9' }], values });
   await s.cluster('a', { spec: pods('fd00:1::/56', '10.5.0.0/16') });
   await set({ interface: 'eth1', nftables: true });
@@ -206,6 +210,7 @@ test('Flannel follows the address families and its values, and refuses values th
 test("the cloud provider follows its cluster's upgrade and not its neighbour's, and stays when none fits", async ({
   s,
 }) => {
+  s.sharesRoles = true;
   const group = `${s.id}.example.com`;
   const runs = (name, version) =>
     s.apply({ apiVersion: `${group}/v1`, kind: 'Plane', metadata: { name }, status: { version } });

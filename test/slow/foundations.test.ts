@@ -117,7 +117,9 @@ test('a CNI leaves one cluster unasked, and the second waits for an approval, ev
 
 test("the deletion of a CNI's set is held, as diff predicts, and repairs go on until it is approved", async ({ s }) => {
   await flannelOnBoth(s);
-  expect((await commandIn(s, ['diff', '--delete', s.name('set')])).stdout).toContain('would wait for approval');
+  const cwd = folderOf({ 'other.yaml': manifests(configMap('unrelated')) });
+  const { stdout } = await commandIn(s, ['diff', '-f', '.', '--delete', s.name('set')], { cwd });
+  expect(stdout).toContain('would wait for approval');
   await s.restart('SIGKILL', async () => {
     await s.delete('ClusterResourceSet', 'set');
     await wipeStatus(s);

@@ -8,6 +8,7 @@ import { configMap, eventually, manifests, SOURCE_TYPE } from '../support/scenar
 
 test('a Kubernetes upgrade shows in the history, the Event, the metric and status --version', async ({ own }) => {
   const s = await own();
+  s.sharesRoles = true;
   const name = 'cloud-provider-aws';
   const apiGroup = `${s.id}.cluster.x-k8s.io`;
   await s.apply(standInCrd(apiGroup, 'Plane', ['v1beta2'], { 'cluster.x-k8s.io/v1beta2': 'v1beta2' }));

@@ -76,6 +76,8 @@ export class Scenario {
   spare;
   /** The spec of a Cluster that is given none. */
   clusterSpec = {};
+  /** Lets its Clusters have several CNIs and cloud providers, on servers where other tests install theirs. */
+  sharesRoles = false;
 
   constructor(
     public management,
@@ -122,7 +124,8 @@ export class Scenario {
     }: any = {},
   ) {
     if (access) await this.kubeconfig(access, short);
-    const metadata = { name: this.name(short), labels: labelled ? { ...labels, [this.id]: 'in' } : labels };
+    const shared = this.sharesRoles ? annotated('shared-roles', 'cni,cloud-provider') : {};
+    const metadata = { name: this.name(short), labels: labelled ? { ...labels, [this.id]: 'in' } : labels, ...shared };
     return (await this.apply({ apiVersion, kind: 'Cluster', metadata, spec: { paused: false, ...spec } }))[0];
   }
 

@@ -8,7 +8,6 @@ spec:
   clusterSelector:
     matchLabels: { cni: flannel }
   strategy: Reconcile
-  provides: [cni]
   prune: true
   deletionGuard: { maxClusters: 10%, maxObjects: 50% }
   resources:
