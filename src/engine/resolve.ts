@@ -15,6 +15,7 @@ import type { RenderInputs, RenderRequest } from './cluster-renderer.js';
 import { migrateInventory } from './format-1.js';
 import { recoverReleases } from './recovery.js';
 import { stampWorkloads } from './restarts.js';
+import { rolesToRecord } from './roles.js';
 import { policyOf, type BindingScope, type ClusterTarget, type Engine } from './target.js';
 import { cannotKeepValues } from './values-in-use.js';
 
@@ -87,14 +88,13 @@ async function render(
     const { expected } = charts?.get(describeEntry(release.entry)) ?? {};
     return expected !== undefined && !expected.includes(desiredRelease(release, objects).digest);
   };
-  const { takeOverFrom, provides } = spec;
   const desired: DesiredState = {
     ...pair,
     ...result,
     strategy: strategyOf(spec),
     listed: entriesOf(spec),
-    takeOverFrom,
-    provides,
+    takeOverFrom: spec.takeOverFrom,
+    provides: await rolesToRecord(engine, scope),
     installation,
     revision,
     isRollback,
