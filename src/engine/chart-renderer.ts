@@ -79,7 +79,12 @@ export class ChartRenderer {
     const kept = isBehind ? undefined : await this.reuse(ownRenders, request, job, live);
     if (kept) return kept;
     const others = await releasesElsewhere(live, request, inventory);
-    const copied = await this.reuse([...others.flatMap(rendersOf), ...(isBehind ? ownRenders : [])], request, job, live);
+    const copied = await this.reuse(
+      [...others.flatMap(rendersOf), ...(isBehind ? ownRenders : [])],
+      request,
+      job,
+      live,
+    );
     if (copied) return copied;
 
     const known = [...own, ...others];

@@ -31,11 +31,12 @@ export async function reconcileDrift(
   const found = await findDrift(target, view);
   const drifted = found
     .filter(({ drift }) => drift.kind !== 'unknown')
-    .map((object) => (object.lastApplied && isUnwanted(object.lastApplied) ? { ...object, lastApplied: undefined } : object));
+    .map((object) =>
+      object.lastApplied && isUnwanted(object.lastApplied) ? { ...object, lastApplied: undefined } : object,
+    );
   const unchecked = describeDrift(found.filter(({ drift }) => drift.kind === 'unknown'));
   const handle = async (ours: DriftedObject[]): Promise<DriftResult> => {
-    const { remaining, hold } =
-      policy === 'Repair' ? await repairDrift(target, ours) : { remaining: ours };
+    const { remaining, hold } = policy === 'Repair' ? await repairDrift(target, ours) : { remaining: ours };
     return { drift: describeDrift(remaining), unrepaired: hold, unchecked };
   };
   if (!drifted.some(({ recorded, drift }) => hasLaterClaim(recorded) || drift.isShared)) return handle(drifted);

@@ -38,7 +38,9 @@ export async function migrateInventory(
 }
 
 async function lacksAny({ inventory, contents }: InventoryStore): Promise<boolean> {
-  const found = await Promise.all(installedObjects(inventory).map((object) => contents.get(objectKey(object), object.hash)));
+  const found = await Promise.all(
+    installedObjects(inventory).map((object) => contents.get(objectKey(object), object.hash)),
+  );
   return found.includes(undefined);
 }
 

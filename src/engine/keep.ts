@@ -37,7 +37,8 @@ export async function takeOverNotes(engine: Engine, scope: BindingScope, store: 
   if (!inventory || inventory.released) return;
   const { keep: noted, resources } = scope.binding?.status ?? {};
   const mayHaveLostNotes = resources === undefined && inventory.installation === scope.installation;
-  const unsure = mayHaveLostNotes && (await hasUnseenState(engine, scope, inventory.keep?.revision ?? inventory.revision));
+  const unsure =
+    mayHaveLostNotes && (await hasUnseenState(engine, scope, inventory.keep?.revision ?? inventory.revision));
   if (!noted && !unsure) return;
   const objects = [...new Set([...(inventory.keep?.objects ?? []), ...(noted?.objects ?? [])])];
   const keep: Missed = {
@@ -49,7 +50,11 @@ export async function takeOverNotes(engine: Engine, scope: BindingScope, store: 
   await store.amend({ keep });
 }
 
-async function hasUnseenState({ fleet, revisions }: Engine, scope: BindingScope, seen: string | undefined): Promise<boolean> {
+async function hasUnseenState(
+  { fleet, revisions }: Engine,
+  scope: BindingScope,
+  seen: string | undefined,
+): Promise<boolean> {
   const set = fleet.sets.get(scope.set.metadata) ?? scope.set;
   return seen !== undefined && seen !== (await revisions.read(set, scope.track)).id;
 }

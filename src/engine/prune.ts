@@ -132,7 +132,11 @@ async function deleteUnneeded(
   const isNeeded = (object: InventoryObject): boolean => keys.has(objectKey(object));
   await store.update((object) => (isNeeded(object) ? { ...object, awaitsWorkload: true } : object));
   const later = planned.delete.filter(isNeeded);
-  const hold = await executePrune(target, { ...planned, delete: planned.delete.filter((object) => !isNeeded(object)), later });
+  const hold = await executePrune(target, {
+    ...planned,
+    delete: planned.delete.filter((object) => !isNeeded(object)),
+    later,
+  });
   // A rollout does not wait for these reasons: it goes by the workloads' health.
   return (
     hold ?? {

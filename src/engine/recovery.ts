@@ -25,7 +25,9 @@ export async function recoverReleases(context: ApplyContext, desired: DesiredSta
   const known = renderIdsOf(store.inventory);
   const renderedAnew = desired.releases
     .map((release) => desiredRelease(release, desired.objects))
-    .filter((release) => isStateful(release) && release.render?.id !== releaseOf(store.inventory, release.entry)?.render?.id);
+    .filter(
+      (release) => isStateful(release) && release.render?.id !== releaseOf(store.inventory, release.entry)?.render?.id,
+    );
   if (renderedAnew.length === 0) return false;
   const noted = (await store.renders.listApplied()).filter(({ render }) => !known.includes(render.id));
   let recovered: Inventory | undefined;

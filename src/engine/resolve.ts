@@ -49,7 +49,8 @@ export async function resolve(
   await migrateInventory(engine, assigned, store, assignment.frozen);
   await forgetOlderGood(store, assignment);
   const { binding } = latest;
-  const scope = assignment.overstep && binding ? { ...assigned, binding: allowedPartOf(latest.set, binding) } : assigned;
+  const scope =
+    assignment.overstep && binding ? { ...assigned, binding: allowedPartOf(latest.set, binding) } : assigned;
   const renderWith = (corrections: Corrections): Promise<Rendering | undefined> =>
     render(engine, scope, store, assignment, corrections);
 

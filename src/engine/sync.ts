@@ -47,7 +47,9 @@ export async function sync(
   await takeOverNotes(engine, scope, target.store);
   const desired = toBeApplied(resolved, retained);
   const gating = { gates: engine.gates, input: gateInputOf(resolved, target) };
-  const applied = desired ? await applySet(target, desired, gating) : await explainUnapplied(engine, resolved, gating.input);
+  const applied = desired
+    ? await applySet(target, desired, gating)
+    : await explainUnapplied(engine, resolved, gating.input);
   const isApplied = desired !== undefined && !applied.problem;
   await recordAddonChecks(engine, scope, target.store, assignment.frozen);
 
@@ -60,7 +62,10 @@ export async function sync(
 }
 
 /** The desired state, unless there is none or the cluster is to keep what it has. */
-export function toBeApplied({ desired, assignment }: Resolved, retained: Problem | undefined): DesiredState | undefined {
+export function toBeApplied(
+  { desired, assignment }: Resolved,
+  retained: Problem | undefined,
+): DesiredState | undefined {
   return isProblem(desired) || retained || assignment.overstep ? undefined : desired;
 }
 
@@ -69,7 +74,11 @@ export function gateInputOf({ scope, assignment, revision }: Resolved, { store }
   return { ...scope, inventory: store.inventory, change };
 }
 
-async function explainUnapplied(engine: Engine, { desired, assignment }: Resolved, input: GateInput): Promise<ApplyResult> {
+async function explainUnapplied(
+  engine: Engine,
+  { desired, assignment }: Resolved,
+  input: GateInput,
+): Promise<ApplyResult> {
   const problem = assignment.overstep ?? (isProblem(desired) ? desired : undefined);
   // A chart may fail for want of what its dependencies bring, so it is rendered again when they are ready.
   const hold = problem?.reason === 'RenderFailed' && problem.retry ? await checkGates(engine.gates, input) : undefined;

@@ -54,7 +54,8 @@ export async function cannotKeepValues(
   const recorded = byObjectKey(inventory?.objects ?? []);
   for (const object of objects.filter(({ generated }) => generated)) {
     const hash = recorded.get(objectKey(object))?.hash;
-    const stored = (await lastGoodContent(store, desired, object)) ?? (await store.contents.get(objectKey(object), hash));
+    const stored =
+      (await lastGoodContent(store, desired, object)) ?? (await store.contents.get(objectKey(object), hash));
     const isOnlyLive = hash !== undefined && stored === undefined;
     if (!isOnlyLive && generatesMore(object, stored)) return true;
   }

@@ -200,7 +200,9 @@ export class ClusterDiff {
       simulation.applied = synced;
       simulation.pruneHold = synced.pruneHold;
     } else if (!resolved && binding) {
-      const result = await uninstall(engine, { ...scope, binding }, target, { policy: deletionPolicyOf(set, cluster, binding) });
+      const result = await uninstall(engine, { ...scope, binding }, target, {
+        policy: deletionPolicyOf(set, cluster, binding),
+      });
       simulation.pruneHold = result.outcome === 'deleting' ? result.hold : undefined;
       simulation.applied = result.outcome === 'blocked' ? { problem: result.hold, failures: [] } : undefined;
     }

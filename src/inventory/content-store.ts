@@ -110,7 +110,8 @@ export class ContentStore {
 
   /** Rendered objects fill in for content that is not stored, and save reading what is. */
   offer(objects: readonly PlacedObject[]): void {
-    for (const [version, object] of byVersion(objects)) if (!this.rendered.has(version)) this.rendered.set(version, object);
+    for (const [version, object] of byVersion(objects))
+      if (!this.rendered.has(version)) this.rendered.set(version, object);
   }
 
   /** Replaces the content that is stored under the object's hash. */
@@ -150,7 +151,9 @@ export class ContentStore {
     };
     if (ref.id === this.saved.ref?.id && !this.isLost) return { ...this.saved, ref };
     const inline = text.length * BEST_PACKING <= INLINE_BYTES ? packed(document) : undefined;
-    return inline && Buffer.byteLength(inline, 'base64') <= INLINE_BYTES ? { ref, inline, objects } : { ref, separate: text, objects };
+    return inline && Buffer.byteLength(inline, 'base64') <= INLINE_BYTES
+      ? { ref, inline, objects }
+      : { ref, separate: text, objects };
   }
 
   /** Whether the inventory's Secret must be written although the inventory is the same. */

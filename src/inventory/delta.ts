@@ -153,7 +153,13 @@ function dropped(object: InventoryObject): InventoryObject[] {
 
 /** The inventory of a set that is to delete all of its objects. If it is bound again meanwhile, it starts afresh. */
 export function uninstalling(inventory: Inventory): Inventory {
-  return { ...inventory, revision: undefined, good: undefined, entries: [], objects: inventory.objects.flatMap(dropped) };
+  return {
+    ...inventory,
+    revision: undefined,
+    good: undefined,
+    entries: [],
+    objects: inventory.objects.flatMap(dropped),
+  };
 }
 
 /** The inventory of a set that leaves its objects behind. */

@@ -25,12 +25,20 @@ export function goodDuringChange(inventory: Inventory | undefined, standing: Sta
 }
 
 /** The inventory's `good` once `revision` is applied in full. A rollout may still go back, even after it has ended. */
-export function goodAfterChange(good: LastGood | undefined, revision: string, standing: Standing): LastGood | undefined {
+export function goodAfterChange(
+  good: LastGood | undefined,
+  revision: string,
+  standing: Standing,
+): LastGood | undefined {
   return standing === 'noRollout' || good?.revision === revision ? undefined : good;
 }
 
 /** The entry's render in the last good revision, if that is the revision to apply. */
-export function goodRender(inventory: Inventory | undefined, revision: string, entry: EntryId): StoredRender | undefined {
+export function goodRender(
+  inventory: Inventory | undefined,
+  revision: string,
+  entry: EntryId,
+): StoredRender | undefined {
   const releases = inventory?.good?.revision === revision ? inventory.good.releases : [];
   return releases.find((release) => sameEntry(release.entry, entry))?.render;
 }

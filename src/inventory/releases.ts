@@ -75,7 +75,10 @@ export function isNewRelease(inventory: Inventory, { entry, digest }: DesiredRel
  */
 export function hooksWouldReplaceValues(known: InventoryRelease | undefined, desired: DesiredRelease): boolean {
   const hasRun = known?.digest !== undefined && !known.run && known.render?.input === desired.input;
-  return hasRun && desired.hooks.some(({ events, isGenerated, lookedUp }) => (isGenerated ?? lookedUp) && events.some(isUpdateEvent));
+  return (
+    hasRun &&
+    desired.hooks.some(({ events, isGenerated, lookedUp }) => (isGenerated ?? lookedUp) && events.some(isUpdateEvent))
+  );
 }
 
 function isUpdateEvent(event: string): boolean {

@@ -1,6 +1,15 @@
 // The values in use: what a chart generated or looked up, such as a password, and what a user has since made of it.
 import jsonPatch from 'fast-json-patch';
-import { ownValueAt, parseExactJson, sameJson, stepsOf, stringAt, valueAt, type Json, type JsonObject } from '../api/json.js';
+import {
+  ownValueAt,
+  parseExactJson,
+  sameJson,
+  stepsOf,
+  stringAt,
+  valueAt,
+  type Json,
+  type JsonObject,
+} from '../api/json.js';
 import { bodyOf, type RenderedObject } from '../render/job.js';
 
 type Valued = Pick<RenderedObject, 'body' | 'generated' | 'lookedUpValues'>;

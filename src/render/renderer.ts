@@ -5,7 +5,15 @@ import { isSecretKind } from '../api/object.js';
 import type { Problem } from '../api/reasons.js';
 import { describeEntry, ignoredPaths, sameEntry, type EntryId, type IgnoreRule } from '../api/set.js';
 import { chooseVersion, readCatalog, type CatalogFiles } from './catalog-format.js';
-import { chartObjects, hooksInOrder, isHook, sentPointer, separateHooks, type ChartMarks, type SealedDraft } from './chart-objects.js';
+import {
+  chartObjects,
+  hooksInOrder,
+  isHook,
+  sentPointer,
+  separateHooks,
+  type ChartMarks,
+  type SealedDraft,
+} from './chart-objects.js';
 import { chartOverrides, mergeChartValues } from './chart-values.js';
 import { withConfigDigests } from './config-digests.js';
 import { InputError, inputProblem, within, type Labelled } from './errors.js';

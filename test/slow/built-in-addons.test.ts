@@ -41,7 +41,7 @@ const applied = (s) =>
 test.for(names(false))(
   '%s passes strict validation at every version, for IPv4 and dual-stack',
   async (name, { s, server }) => {
-  s.sharesRoles = true;
+    s.sharesRoles = true;
     const group = `${s.id}.example.com`;
     const runs = (version) =>
       s.apply({ apiVersion: `${group}/v1`, kind: 'Plane', metadata: { name: s.id }, status: { version } });

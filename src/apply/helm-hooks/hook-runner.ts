@@ -100,7 +100,8 @@ async function advanceHook(context: ApplyContext, hook: Hook, run: HookRun): Pro
   const { client } = context.connection;
   const path = await objectPath(context.connection, hook);
   if (!path) return { name: 'unserved' };
-  const observe = async (): Promise<HookState> => hookStateOf(hook, run, await readHook(context, hook), clockOf(context));
+  const observe = async (): Promise<HookState> =>
+    hookStateOf(hook, run, await readHook(context, hook), clockOf(context));
   let state = await observe();
   if (state.name === 'leftOver') {
     await client.delete(path, state.uid);
@@ -118,7 +119,9 @@ function waitFor(state: Exclude<Reached, { name: 'succeeded' | 'failed' }>, run:
   const stuck = (why: string): Problem => hookProblem(run, hook, why, 'HookFailed');
   switch (state.name) {
     case 'unserved':
-      return progressing(`the cluster does not serve ${hook.kind} in ${hook.apiVersion}. Install its CRD, or set hooks: Skip`);
+      return progressing(
+        `the cluster does not serve ${hook.kind} in ${hook.apiVersion}. Install its CRD, or set hooks: Skip`,
+      );
     case 'beingDeleted':
       return progressing('that of an earlier run is still being deleted. If that lasts, remove its finalizers');
     case 'running':

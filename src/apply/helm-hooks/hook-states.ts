@@ -66,7 +66,10 @@ function stateBeside(hook: Hook, { metadata }: KubeObject): HookState {
   if (!wasHook) return { name: 'succeeded' };
   const isDeletable = !needsOptIn(hook) && !isToStay(hook) && !isMarkedToStay(metadata.annotations);
   if (!isDeletable && isProcess(hook))
-    return { name: 'blocked', why: `that of an earlier run has the annotation ${Annotation.prune}. Delete it yourself` };
+    return {
+      name: 'blocked',
+      why: `that of an earlier run has the annotation ${Annotation.prune}. Delete it yourself`,
+    };
   // A Job or a Pod cannot run a second time, whatever its policy.
   if (!isDeletable || (hook.keepsEarlier && !isProcess(hook))) return { name: 'due' };
   return metadata.deletionTimestamp ? { name: 'beingDeleted' } : { name: 'leftOver', uid: metadata.uid };

@@ -54,7 +54,14 @@ export interface PrunePlan {
 
 /** Why a set's dropped objects are not all gone. */
 export interface PruneHold extends Hold {
-  reason: 'Pruning' | 'NothingRendered' | 'WaitingForRollout' | 'PruneHeld' | 'PruneFailed' | 'WaitingForApproval' | 'WaitingForWorkload';
+  reason:
+    | 'Pruning'
+    | 'NothingRendered'
+    | 'WaitingForRollout'
+    | 'PruneHeld'
+    | 'PruneFailed'
+    | 'WaitingForApproval'
+    | 'WaitingForWorkload';
   /** With WaitingForApproval. */
   held?: Omit<HeldPrune, 'since'>;
   /** With NothingRendered: an input has become empty. Unlike a template that is switched off, that is seldom meant. */

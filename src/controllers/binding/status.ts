@@ -15,7 +15,15 @@ import { HOLD_CONDITIONS } from '../../api/lifecycle.js';
 import { isLive, relativeName } from '../../api/object.js';
 import { count, firstFew, namesOf, retryOf, type Problem } from '../../api/reasons.js';
 import type { TurnStatus } from '../../api/rollout.js';
-import { describeEntry, driftPolicyOf, entriesOf, healthTimeoutOf, sameEntry, type EntryId, type SetSpec } from '../../api/set.js';
+import {
+  describeEntry,
+  driftPolicyOf,
+  entriesOf,
+  healthTimeoutOf,
+  sameEntry,
+  type EntryId,
+  type SetSpec,
+} from '../../api/set.js';
 import type { PruneHold } from '../../apply/prune/plan.js';
 import type { DriftResult } from '../../engine/drift.js';
 import type { Pair } from '../../fleet/fleet-index.js';
@@ -188,7 +196,9 @@ function summary(inventory: Inventory | undefined): string {
   const foreign = inventory?.strategy === 'ApplyOnce' ? objects.filter((object) => object.foreign).length : 0;
   const applied = `Applied ${count(objects.length - foreign, 'object')} at revision ${inventory?.revision}`;
   const whole = foreign === 0 ? applied : `${applied}, and left ${foreign} alone that existed already`;
-  const deferred = (inventory?.releases ?? []).flatMap(({ entry, render }) => (render?.deferred ? describeEntry(entry) : []));
+  const deferred = (inventory?.releases ?? []).flatMap(({ entry, render }) =>
+    render?.deferred ? describeEntry(entry) : [],
+  );
   if (deferred.length === 0) return whole;
   return `${whole}. For ${namesOf(deferred)}, the cluster's new APIs or Kubernetes version take effect with the next change to the chart or its values, since they would replace generated values`;
 }
