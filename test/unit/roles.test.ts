@@ -20,7 +20,9 @@ test('the built-in CNIs and cloud providers have their roles, which change no re
   expect(withRole('cni')).toEqual(['calico', 'cilium', 'flannel', 'kindnet']);
   expect(withRole('cloud-provider')).toEqual([...CATALOG.keys()].filter((name) => name.startsWith('cloud-provider-')));
   const set = resourceSet({ resources: [...CATALOG.keys()].map((name) => ({ kind: 'Addon', name, version: '*' })) });
-  const bare = new Map([...CATALOG].map(([name, all]) => [name, all.map(({ provides: _, ...rest }) => rest)]));
+  const bare = new Map(
+    [...CATALOG].map(([name, all]) => [name, all.map((addon) => ({ ...addon, provides: undefined }))]),
+  );
   const read = (catalog) => new RevisionReader({ catalogs: { read: async () => catalog } } as any).read(set, UNTRACKED);
   expect((await read(CATALOG)).id).toBe((await read(bare)).id);
 });
