@@ -242,6 +242,110 @@ spec:
                   required:
                     - ticket
                   description: The rollout's latest assignment of a revision to this cluster.
+                position:
+                  type: object
+                  properties:
+                    observed:
+                      type: string
+                      pattern: ^[0-9a-f]{10}$
+                      description: The set's latest revision.
+                    target:
+                      type: string
+                      pattern: ^[0-9a-f]{10}$
+                      description: The revision that was being rolled out.
+                    lastGood:
+                      description: The last revision to pass every wave.
+                      type: string
+                      pattern: ^[0-9a-f]{10}$
+                    attempt:
+                      type: integer
+                      format: int64
+                      description: Counts up with each change of target.
+                    promotion:
+                      type: integer
+                      format: int64
+                      description: Counts up with each change of lastGood. Absent for a first revision.
+                    sources:
+                      description: The copies of repositories that the latest revision has.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          entry:
+                            type: string
+                            description: The entry of resources.
+                          asked:
+                            type: string
+                            description: A digest of what the entry asks for. Marks are compared only while that is the same.
+                          content:
+                            type: string
+                            description: A digest of the content.
+                          fetchedAt:
+                            type: integer
+                            format: int64
+                            description: When the source sent it, in epoch milliseconds.
+                          version:
+                            description: The chart's version, if the entry gives a range.
+                            type: string
+                        required:
+                          - entry
+                          - asked
+                          - content
+                          - fetchedAt
+                  required:
+                    - observed
+                    - target
+                    - attempt
+                  description: Where the rollout stood when the cluster was last synced. A lost or old rollout is rebuilt from these.
+                replaces:
+                  description: The set is new on this cluster and would change what another set installed, so it waits for its wave.
+                  type: boolean
+                refetchAfter:
+                  type: integer
+                  format: int64
+                  description: "Present while a stored copy of a source is older than the one in use: when that was fetched."
+                server:
+                  type: object
+                  properties:
+                    address:
+                      type: string
+                      description: The API server's address.
+                    ca:
+                      type: string
+                      description: A digest of its CA certificates.
+                    clusterUID:
+                      type: string
+                      description: The UID of the Cluster whose kubeconfig named it.
+                  required:
+                    - address
+                    - ca
+                    - clusterUID
+                  description: The API server that has the set's inventory. Installing on another needs an approval.
+                heldInstall:
+                  type: object
+                  properties:
+                    action:
+                      type: string
+                      enum:
+                        - Takeover
+                        - Reinstall
+                      description: "Takeover: it would lose a Helm release's values. Reinstall: the kubeconfig names another server."
+                    digest:
+                      type: string
+                      description: Identifies what would be done.
+                    since:
+                      type: string
+                      format: date-time
+                      description: When it was first held.
+                    cause:
+                      type: string
+                      description: Why it is held.
+                  required:
+                    - action
+                    - digest
+                    - since
+                    - cause
+                  description: A first install that waits for an AddonApproval.
                 heldPrune:
                   type: object
                   properties:

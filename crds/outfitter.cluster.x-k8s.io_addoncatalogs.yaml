@@ -145,6 +145,10 @@ spec:
                 latestCommit:
                   description: The newest commit that was fetched. Directory entries are built from it.
                   type: string
+                fetchedAt:
+                  type: integer
+                  format: int64
+                  description: When the repository gave latestCommit as its newest, in epoch milliseconds.
                 lastHandledRefresh:
                   description: The annotation outfitter.cluster.x-k8s.io/refresh at the last fetch.
                   type: string

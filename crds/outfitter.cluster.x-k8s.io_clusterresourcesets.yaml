@@ -865,6 +865,10 @@ spec:
                   type: array
                   items:
                     type: string
+                refetchAfter:
+                  type: integer
+                  format: int64
+                  description: Present while a stored copy of a source is older than what is in use. The set's sources are fetched again, unless they have been after this time.
                 rollout:
                   type: object
                   properties:
@@ -952,7 +956,9 @@ spec:
                           - Uninstall
                           - Prune
                           - Wave
-                        description: "What is held: a deletion, or a wave of the rollout."
+                          - Takeover
+                          - Reinstall
+                        description: "What is held: a deletion, a wave of the rollout, or a first install."
                       message:
                         type: string
                         description: What would be deleted or updated, and why that is held.
@@ -1192,6 +1198,11 @@ spec:
                       type: array
                       items:
                         type: string
+                    installs:
+                      description: The digests of the held installs that have been approved.
+                      type: array
+                      items:
+                        type: string
                   description: Which deletions may go ahead. If this is lost, they wait until they are evaluated again.
                 conditions:
                   maxItems: 32
@@ -1232,7 +1243,7 @@ spec:
                       - reason
                       - message
                       - lastTransitionTime
-                  description: Ready, ResourcesApplied and Paused. Also Protected with lifecycle holds, and DirectoriesCurrent with a Directory.
+                  description: Ready, ResourcesApplied and Paused. Also Protected with lifecycle holds, DirectoriesCurrent with a Directory, and ChartsCurrent while a version in use is withdrawn.
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - type

@@ -1,10 +1,10 @@
 import * as z from 'zod';
-import { heldPrune, heldUninstall } from './deletion-guard.js';
+import { heldInstall, heldPrune, heldUninstall } from './deletion-guard.js';
 import * as field from './fields.js';
 import { history } from './history.js';
 import { Annotation } from './names.js';
 import type { KubeObject, NamespacedName } from './object.js';
-import { revisionId, turnStatus } from './rollout.js';
+import { revisionId, rolloutPosition, turnStatus } from './rollout.js';
 
 const IMMUTABLE: Record<string, field.Rule<string>> = {
   'cannot be changed: make a new AddonBinding': ['self == oldSelf'],
@@ -55,12 +55,29 @@ const keep = z
     'What must not be deleted, because of changes to the set that this cluster has missed. It is stored in the cluster once that can be written to.',
   );
 
+const server = z
+  .object({
+    address: z.string().describe("The API server's address."),
+    ca: z.string().describe('A digest of its CA certificates.'),
+    clusterUID: z.string().describe('The UID of the Cluster whose kubeconfig named it.'),
+  })
+  .describe("The API server that has the set's inventory. Installing on another needs an approval.");
+
 export const bindingStatus = z
   .object({
     observedGeneration: field.observedGeneration,
     appliedRevision: z.string().optional().describe('The revision of the set that was last applied in full.'),
     resources: z.array(resourceStatus).optional().describe("The state of each entry of the set's resources."),
     rollout: turnStatus.optional(),
+    position: rolloutPosition.optional(),
+    replaces: field.flag(
+      'The set is new on this cluster and would change what another set installed, so it waits for its wave.',
+    ),
+    refetchAfter: field.epochMs(
+      'Present while a stored copy of a source is older than the one in use: when that was fetched.',
+    ),
+    server: server.optional(),
+    heldInstall: heldInstall.optional(),
     heldPrune: heldPrune.optional(),
     heldUninstall: heldUninstall.optional(),
     keep: keep.optional(),
@@ -73,6 +90,7 @@ export const bindingStatus = z
 
 export type BindingSpec = z.infer<typeof bindingSpec>;
 export type BindingStatus = z.infer<typeof bindingStatus>;
+export type Server = z.infer<typeof server>;
 export type Keep = z.infer<typeof keep>;
 export type ResourceStatus = z.infer<typeof resourceStatus>;
 

@@ -63,6 +63,7 @@ export const catalogStatus = z
       .string()
       .optional()
       .describe('The newest commit that was fetched. Directory entries are built from it.'),
+    fetchedAt: field.epochMs('When the repository gave latestCommit as its newest, in epoch milliseconds.'),
     lastHandledRefresh: z
       .string()
       .optional()

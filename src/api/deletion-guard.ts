@@ -21,7 +21,9 @@ export const deletionGuard = z
 
 const pendingApproval = z.object({
   id: z.string().describe('The id to give in an AddonApproval. It changes when the action does.'),
-  action: z.enum(['Uninstall', 'Prune', 'Wave']).describe('What is held: a deletion, or a wave of the rollout.'),
+  action: z
+    .enum(['Uninstall', 'Prune', 'Wave', 'Takeover', 'Reinstall'])
+    .describe('What is held: a deletion, a wave of the rollout, or a first install.'),
   message: z.string().describe('What would be deleted or updated, and why that is held.'),
   wave: z.string().optional().describe("The wave's name, if the action is Wave."),
 });
@@ -52,6 +54,7 @@ export const deletionsStatus = z
       .optional()
       .describe('The uninstalls of the last ten minutes that needed no approval.'),
     prunes: z.array(z.string()).optional().describe('The digests of the held prunes that have been approved.'),
+    installs: z.array(z.string()).optional().describe('The digests of the held installs that have been approved.'),
   })
   .describe('Which deletions may go ahead. If this is lost, they wait until they are evaluated again.');
 
@@ -63,6 +66,17 @@ export const heldPrune = z
     objects: z.string().describe('The objects that would be deleted, or the first few.'),
   })
   .describe('A prune that waits for an AddonApproval.');
+
+export const heldInstall = z
+  .object({
+    action: z
+      .enum(['Takeover', 'Reinstall'])
+      .describe("Takeover: it would lose a Helm release's values. Reinstall: the kubeconfig names another server."),
+    digest: z.string().describe('Identifies what would be done.'),
+    since: field.time('When it was first held.'),
+    cause: z.string().describe('Why it is held.'),
+  })
+  .describe('A first install that waits for an AddonApproval.');
 
 export const heldUninstall = z
   .object({ objects: z.string().describe('The most that would be deleted: a count, and the first few objects.') })
@@ -90,6 +104,7 @@ export type PendingApproval = z.infer<typeof pendingApproval>;
 export type Selectors = z.infer<typeof selectors>;
 export type DeletionsStatus = z.infer<typeof deletionsStatus>;
 export type HeldUninstall = z.infer<typeof heldUninstall>;
+export type HeldInstall = z.infer<typeof heldInstall>;
 export type HeldPrune = z.infer<typeof heldPrune>;
 
 export interface Approval extends KubeObject {

@@ -171,6 +171,11 @@ export function time(description: string): z.ZodString {
   return z.string().meta({ format: 'date-time', description });
 }
 
+/** A time that orders events, and so needs more than whole seconds. */
+export function epochMs(description: string): z.ZodOptional<z.ZodInt> {
+  return z.int().meta({ format: 'int64', description }).optional();
+}
+
 export const observedGeneration = z
   .int()
   .meta({ format: 'int64', description: 'The metadata.generation that was last observed.' })

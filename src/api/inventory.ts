@@ -1,6 +1,8 @@
 import * as z from 'zod';
 import { customCheck } from './health-checks.js';
+import { rolloutPosition } from './rollout.js';
 import { ignoreRule } from './set.js';
+import { sourceMark } from './source-marks.js';
 
 export const INVENTORY_FORMAT = 2;
 
@@ -200,6 +202,12 @@ export const inventorySchema = z.object({
   contents: contents.optional(),
   good: good.optional(),
   keep: keep.optional(),
+  /** With no rollout: the copies of repositories that the cluster was last given. */
+  sources: z.array(sourceMark).optional(),
+  /** With a rollout: where that stood. */
+  position: rolloutPosition.optional(),
+  /** The set is new here, and would change what another set has installed. That set's inventory may be gone since. */
+  replaces: z.literal(true).optional(),
 });
 
 export type Inventory = z.infer<typeof inventorySchema>;

@@ -9,6 +9,7 @@ export const PROBLEM_REASONS = {
   WaitingForApproval: 'waiting',
   WaitingForWindow: 'waiting',
   WaitingForUpgrade: 'waiting',
+  WaitingForSource: 'waiting',
   Uninstalling: 'waiting',
   Paused: 'waiting',
   Pruning: 'waiting',

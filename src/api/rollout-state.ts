@@ -1,11 +1,14 @@
 // The stored state of a rollout. Its keys are a released format, and keep their spelling.
 import * as z from 'zod';
 import { revisionId } from './rollout.js';
+import { sourceMark } from './source-marks.js';
 
 export const ROLLOUT_FORMAT = 1;
 
 const historyEntry = z.object({
   revision: revisionId,
+  /** The revision's digest, if its id has a salt. The id stays although the salt changes, as it does in a move. */
+  digest: revisionId.optional(),
   /** Counts up, as a Deployment's revisions do. */
   number: z.int(),
   time: z.string(),
@@ -55,7 +58,11 @@ export const rolloutState = z.object({
   target: revisionId,
   /** The last revision to pass every wave: what Argo Rollouts calls the stable one. */
   lastGood: revisionId.optional(),
-  /** Some cluster has had another revision than the target. */
+  /** The last ticket when `lastGood` changed. Absent if that is a first revision, which has passed no wave. */
+  promotion: z.int().optional(),
+  /** The copies of repositories that `observed` was read from. */
+  sources: z.array(sourceMark).optional(),
+  /** Some cluster has had another revision than the target, or another set's form of its objects. */
   replaces: z.literal(true).optional(),
   paused: z.literal(true).optional(),
   /** Why the rollout was halted or rolled back. */
@@ -88,4 +95,9 @@ export function isFullyPromoted({ target, lastGood }: RolloutState): boolean {
 /** Whether the target replaces nothing on any cluster, and so needs no waves. */
 export function isInitialInstall({ lastGood, replaces }: RolloutState): boolean {
   return !lastGood && !replaces;
+}
+
+/** Whether `lastGood` is the set's only revision, and became that without any wave since it seemed to replace nothing. */
+export function isPromotedUntried({ lastGood, promotion, history }: RolloutState): boolean {
+  return lastGood !== undefined && promotion === undefined && history.length === 1;
 }

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import * as field from './fields.js';
+import { sourceMark } from './source-marks.js';
 
 /** The wave of the clusters that no other wave selects. */
 export const LAST_WAVE = 'rest';
@@ -100,6 +101,21 @@ export const turnStatus = z
   })
   .describe("The rollout's latest assignment of a revision to this cluster.");
 
+export const rolloutPosition = z
+  .object({
+    observed: revisionId.describe("The set's latest revision."),
+    target: revisionId.describe('The revision that was being rolled out.'),
+    lastGood: revisionId.optional().describe('The last revision to pass every wave.'),
+    attempt: z.int().meta({ format: 'int64', description: 'Counts up with each change of target.' }),
+    promotion: z
+      .int()
+      .meta({ format: 'int64', description: 'Counts up with each change of lastGood. Absent for a first revision.' })
+      .optional(),
+    sources: z.array(sourceMark).optional().describe('The copies of repositories that the latest revision has.'),
+  })
+  .describe('Where the rollout stood when the cluster was last synced. A lost or old rollout is rebuilt from these.');
+
+export type RolloutPosition = z.infer<typeof rolloutPosition>;
 export type RolloutSpec = z.infer<typeof rolloutSpec>;
 export type WaveSpec = z.infer<typeof wave>;
 export type MaintenanceWindow = z.infer<typeof window>;

@@ -277,11 +277,14 @@ export const setStatus = z
       .array(z.string())
       .optional()
       .describe("The roles that the set's add-ons provide. Absent if it has no add-on, or they are not known."),
+    refetchAfter: field.epochMs(
+      "Present while a stored copy of a source is older than what is in use. The set's sources are fetched again, unless they have been after this time.",
+    ),
     rollout: rolloutStatus.optional(),
     approvals: pendingApprovals.optional(),
     deletions: deletionsStatus.optional(),
     conditions: field.conditions(
-      'Ready, ResourcesApplied and Paused. Also Protected with lifecycle holds, and DirectoriesCurrent with a Directory.',
+      'Ready, ResourcesApplied and Paused. Also Protected with lifecycle holds, DirectoriesCurrent with a Directory, and ChartsCurrent while a version in use is withdrawn.',
     ),
   })
   .describe('A summary of all selected clusters. Each AddonBinding has the details for its cluster.');

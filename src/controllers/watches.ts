@@ -76,10 +76,13 @@ export function setUpWatches(
     if (!sameJson(before?.deletions, after?.deletions)) {
       for (const binding of fleet.bindingsOfSet(name)) {
         const pair = pairOfBinding(binding);
-        if (binding.status?.heldPrune || !pairingOf(fleet.view(pair)).wanted)
+        if (binding.status?.heldPrune || binding.status?.heldInstall || !pairingOf(fleet.view(pair)).wanted)
           pairs.add(pair, "the set's status.deletions changed");
       }
     }
+    // A revision's id can depend on the one in the status.
+    if (before?.revision !== undefined && change.after && after?.revision === undefined)
+      for (const pair of fleet.pairsOfSet(name)) pairs.add(pair, "the set's status lost its revision");
     const hasNewSpec = !onlyStatusChanged(change);
     if (!hasNewSpec && sameJson(before?.inheritedRoles ?? [], after?.inheritedRoles ?? [])) return;
     dependencies.changed(specOf(name));

@@ -12,7 +12,6 @@ import { objectKey, type ObjectProblem } from '../inventory/objects.js';
 import { desiredReleases, isNewRelease, type DesiredRelease } from '../inventory/releases.js';
 import { isCustomResource, restsOn } from '../inventory/stages.js';
 import type { Hold } from '../runtime/reconcile.js';
-import { checkGates, type Gate, type GateInput } from './gates.js';
 import { plan, type ObservedState, type Plan } from './plan.js';
 import { checkRoles } from './roles.js';
 import type { ClusterTarget } from './target.js';
@@ -37,7 +36,7 @@ const NOTHING_OBSERVED: ObservedState = { peers: NO_PEERS, releases: [], finishe
 export async function applySet(
   target: ClusterTarget,
   desired: DesiredState,
-  gating: { gates: readonly Gate[]; input: GateInput },
+  checkGates: () => Promise<Hold | undefined>,
 ): Promise<ApplyResult> {
   const { store } = target;
   for (;;) {
@@ -45,7 +44,7 @@ export async function applySet(
     const releases = desiredReleases(delta);
     const writes = delta.toApply.length > 0 || releases.some((release) => isNewRelease(delta.base, release));
     const prunes = desired.strategy === 'Reconcile' && droppedObjects(delta.base).some((one) => !one.awaitsWorkload);
-    const hold = writes || prunes ? await checkGates(gating.gates, gating.input) : undefined;
+    const hold = writes || prunes ? await checkGates() : undefined;
     if (hold) {
       // Release dropped claims even when held, or two sets can deadlock.
       if (store.inventory && !store.inventory.released) await store.save(delta.base);

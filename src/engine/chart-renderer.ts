@@ -2,6 +2,7 @@ import { LRUCache } from 'lru-cache';
 import { chartKey } from '../api/chart.js';
 import type { Cluster } from '../api/cluster.js';
 import type { StoredRender } from '../api/inventory.js';
+import { parseExactJson } from '../api/json.js';
 import { groupOf, keyOf, type NamespacedName } from '../api/object.js';
 import { isProblem, retryOf, type Problem } from '../api/reasons.js';
 import { sameEntry } from '../api/set.js';
@@ -17,6 +18,7 @@ import type { HelmTarget } from '../sources/charts/helm-runner.js';
 import { apisAskedAbout, groupsDefinedIn, traitsWith } from '../sources/charts/traits.js';
 import type { Revision } from '../sources/revision.js';
 import type { RendererParts, RenderRequest } from './cluster-renderer.js';
+import { pathsMissingFrom, type Takeover } from './held-installs.js';
 import {
   hasSameInput,
   inventoryOn,
@@ -33,6 +35,8 @@ export interface ChartRender {
   record?: StoredRender;
   /** It was rendered as before renders were stored. That is right only if it gives the release one of these digests. */
   expected?: string[];
+  /** Present if it would replace a release of Helm's that has values which the set does not give. */
+  takeover?: Takeover;
 }
 
 type Job = RenderRequest & { revision: Revision };
@@ -101,11 +105,12 @@ export class ChartRenderer {
     const revisions = known
       .filter(isInstalled)
       .flatMap(({ render, previous }) => [render?.revision ?? 1, previous?.revision ?? 1]);
-    const byHelm =
-      revisions.length > 0
-        ? undefined
-        : await deployedByHelm(live.connection.client, { namespace: request.namespace, name: request.release });
-    return this.runHelm(request, job, Math.max(byHelm?.revision ?? 0, ...revisions) + 1);
+    const helmName = { namespace: request.namespace, name: request.release };
+    const byHelm = revisions.length > 0 ? undefined : await deployedByHelm(live.connection.client, helmName);
+    const rendered = await this.runHelm(request, job, Math.max(byHelm?.revision ?? 0, ...revisions) + 1);
+    const lost = byHelm && known.length === 0 ? pathsMissingFrom(parseExactJson(request.values), byHelm.values) : [];
+    if (isProblem(rendered) || lost.length === 0) return rendered;
+    return { ...rendered, takeover: { ...helmName, entry: request.entry, lost } };
   }
 
   /** A render in the cluster. Undefined if its Secret is missing or damaged. */

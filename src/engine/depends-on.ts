@@ -10,7 +10,7 @@ import { rolesOf } from '../fleet/roles.js';
 import { obstacleOf, ownFaultOf } from '../fleet/set-status.js';
 import { peersOf } from '../inventory/store.js';
 import type { RolloutPositions } from '../rollout/assignments.js';
-import { isLeftBehind, isState } from '../rollout/desired-revision.js';
+import { idInRollout, isLeftBehind, isState } from '../rollout/desired-revision.js';
 import type { Track } from '../runtime/dependencies.js';
 import { sourcesOf, type RevisionReader } from '../sources/revision.js';
 import type { Gate } from './gates.js';
@@ -101,9 +101,9 @@ export class DependsOn {
       track(progressOf(name));
       const position = this.rollouts.positionOf(set, cluster, track);
       // A set with a fault rolls nothing new out. Otherwise a revision that the rollout has yet to see is on its way.
-      const isFaulty =
-        isProblem(sourcesOf(live)) || (set.status?.revision === live.id && ownFaultOf(set) !== undefined);
-      const isSeen = isState(position) && (position.observed === live.id || isFaulty);
+      const latest = idInRollout(isState(position) ? position : undefined, live);
+      const isFaulty = isProblem(sourcesOf(live)) || (set.status?.revision === latest && ownFaultOf(set) !== undefined);
+      const isSeen = isState(position) && (position.observed === latest || isFaulty);
       const staysBehind = isSeen && isLeftBehind(position, set.status?.rollout, keyOf(cluster));
       // A new cluster has the last good revision, and must not wait for a rollout to get the rest of its add-ons.
       if ((!isUpgrade || staysBehind) && holds('Applied') && holds('Healthy')) return undefined;

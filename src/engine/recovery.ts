@@ -5,7 +5,7 @@ import { isOutfitterManager } from '../api/names.js';
 import { sameEntry } from '../api/set.js';
 import { readLive, type ApplyContext } from '../apply/context.js';
 import { diffInventory, type DesiredState } from '../inventory/delta.js';
-import { isDefinition } from '../inventory/objects.js';
+import { isDefinition, type PlacedObject } from '../inventory/objects.js';
 import { renderIdsOf } from '../inventory/render-store.js';
 import {
   desiredRelease,
@@ -37,7 +37,7 @@ export async function recoverReleases(context: ApplyContext, desired: DesiredSta
       .filter(({ entry, serial = 0 }) => sameEntry(entry, release.entry) && serial > knownSerial)
       .sort((a, b) => (b.serial ?? 0) - (a.serial ?? 0));
     if (!latest) continue;
-    const isThere = await hasAnyObject(context, release);
+    const isThere = await hasAnyObject(context, release.objects);
     // With none of its objects left it is installed anew, and only an install's render does for that.
     if (!isThere && latest.render.revision > 1) continue;
     const applied = isThere ? latest : { ...latest, digest: undefined };
@@ -48,7 +48,8 @@ export async function recoverReleases(context: ApplyContext, desired: DesiredSta
   return recovered !== undefined;
 }
 
-async function hasAnyObject({ connection }: ApplyContext, { objects }: DesiredRelease): Promise<boolean> {
+/** Whether Outfitter has written any of the objects, and it is still there. */
+export async function hasAnyObject({ connection }: ApplyContext, objects: readonly PlacedObject[]): Promise<boolean> {
   for (const object of objects.filter((candidate) => !isDefinition(candidate))) {
     const live = await readLive(connection, object, { metadata: 'object' });
     if (live?.metadata.managedFields?.some(({ manager }) => isOutfitterManager(manager))) return true;

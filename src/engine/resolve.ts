@@ -1,6 +1,7 @@
 // Step 1 of a sync: what the set wants on one cluster.
-import { isProblem, type Problem } from '../api/reasons.js';
+import { isProblem } from '../api/reasons.js';
 import { describeEntry, entriesOf, strategyOf, targetNamespaceOf, type EntryId } from '../api/set.js';
+import { checkNotOlder, nextMarks, type OldCopy } from '../api/source-marks.js';
 import { resolveScope } from '../apply/context.js';
 import { importsFor, withImports } from '../fleet/adoption.js';
 import { allowedPartOf } from '../fleet/overrides.js';
@@ -13,6 +14,7 @@ import { asOf, type Assignment } from '../rollout/assignments.js';
 import { namesOfEmpty } from '../sources/empty-inputs.js';
 import type { RenderInputs, RenderRequest } from './cluster-renderer.js';
 import { migrateInventory } from './format-1.js';
+import type { Takeover } from './held-installs.js';
 import { recoverReleases } from './recovery.js';
 import { stampWorkloads } from './restarts.js';
 import { rolesToRecord } from './roles.js';
@@ -23,17 +25,22 @@ export interface Resolved {
   /** Its set has the spec of the assigned revision. */
   scope: BindingScope;
   assignment: Assignment;
-  desired: DesiredState | Problem;
+  desired: DesiredState | OldCopy;
   revision: string;
   /** The values that no message may show. */
   secrets: string[];
   used?: RenderInputs;
+  /** The releases that Helm has with values which the set does not give. */
+  takeovers?: Takeover[];
 }
 
 /** `outdated`: the entries that turned out to have changed since a release that has no stored render. */
 type Rendering = Resolved & { outdated: EntryId[] };
 
 type Corrections = Pick<RenderRequest, 'outdated' | 'deferred'>;
+
+/** The revision to render, and what the inventory is to store of where it came from. */
+type Chosen = Pick<RenderRequest, 'frozen'> & Pick<DesiredState, 'sources' | 'position'>;
 
 /** Renders the revision that the cluster is assigned. Undefined if an input changed meanwhile. */
 export async function resolve(
@@ -51,8 +58,10 @@ export async function resolve(
   const { binding } = latest;
   const scope =
     assignment.overstep && binding ? { ...assigned, binding: allowedPartOf(latest.set, binding) } : assigned;
+  const chosen = await chooseRevision(engine, scope, target, assignment);
+  if (isProblem(chosen)) return { scope, assignment, desired: chosen, revision: '', secrets: [] };
   const renderWith = (corrections: Corrections): Promise<Rendering | undefined> =>
-    render(engine, scope, store, assignment, corrections);
+    render(engine, scope, store, assignment, { ...chosen, ...corrections });
 
   let resolved = await renderWith({});
   if (resolved && !isProblem(resolved.desired) && (await recoverReleases(target, resolved.desired)))
@@ -68,16 +77,31 @@ export async function resolve(
   return resolved;
 }
 
+/** A rollout's state is checked when it assigns a revision. With no rollout, the sources are checked here. */
+async function chooseRevision(
+  { revisions }: Engine,
+  { set, track }: BindingScope,
+  { store: { inventory }, cache }: ClusterTarget,
+  { frozen, position }: Assignment,
+): Promise<Chosen | OldCopy> {
+  if (frozen) return { frozen, position: position ?? inventory?.position };
+  if (strategyOf(set.spec) === 'ApplyOnce') return {};
+  const revision = await revisions.read(set, track);
+  const { marks = [] } = revision;
+  const inUse = inventory?.released ? undefined : inventory?.sources;
+  return checkNotOlder(marks, inUse) ?? { frozen: revision, sources: nextMarks(marks, inUse, cache.now()) };
+}
+
 async function render(
   engine: Engine,
   scope: BindingScope,
   store: InventoryStore,
   assignment: Assignment,
-  corrections: Corrections,
+  { frozen, sources, position, ...corrections }: Chosen & Corrections,
 ): Promise<Rendering | undefined> {
   const { pair, installation, connection } = scope;
   const { spec } = scope.set;
-  const { frozen, isRollback, standing } = assignment;
+  const { isRollback, standing } = assignment;
   const request = { ...scope, ...corrections, inventory: store.inventory, live: { connection, store }, frozen };
   const { result, revision, secrets, empty, used, charts } = await engine.renderer.render(request);
   const common = { scope, assignment, revision, secrets, outdated: [] };
@@ -100,10 +124,14 @@ async function render(
     revision,
     isRollback,
     standing,
+    sources,
+    position,
     emptyInputs: namesOfEmpty(empty),
     objects,
   };
-  return { ...common, desired, used, outdated: result.releases.filter(isOutdated).map(({ entry }) => entry) };
+  const takeovers = [...(charts?.values() ?? [])].flatMap(({ takeover }) => takeover ?? []);
+  const outdated = result.releases.filter(isOutdated).map(({ entry }) => entry);
+  return { ...common, desired, used, takeovers, outdated };
 }
 
 /** From one good revision to an earlier one is an update like any other, and it is the later one that a rollback returns to. */

@@ -7,12 +7,15 @@ import type { WatchView } from '../apply/managed-watch.js';
 import type { PruneHold } from '../apply/prune/plan.js';
 import type { DesiredState } from '../inventory/delta.js';
 import type { PlacedObject } from '../inventory/objects.js';
+import type { Hold } from '../runtime/reconcile.js';
 import { recordAddonChecks } from './addon-checks.js';
 import { applySet, type ApplyResult } from './apply.js';
 import { reconcileDrift, type DriftResult } from './drift.js';
-import { changeOf, checkGates, type GateInput } from './gates.js';
+import { changeOf, checkGates } from './gates.js';
+import { checkTakeovers } from './held-installs.js';
 import { takeOverNotes } from './keep.js';
 import { pruneSet } from './prune.js';
+import { waitForOwnWave } from './replacements.js';
 import type { Resolved } from './resolve.js';
 import type { ClusterTarget, Engine } from './target.js';
 import { isLoadBalancer } from './teardown.js';
@@ -46,10 +49,9 @@ export async function sync(
   const earlier = target.changes.length;
   await takeOverNotes(engine, scope, target.store);
   const desired = toBeApplied(resolved, retained);
-  const gating = { gates: engine.gates, input: gateInputOf(resolved, target) };
   const applied = desired
-    ? await applySet(target, desired, gating)
-    : await explainUnapplied(engine, resolved, gating.input);
+    ? await apply(engine, target, resolved, desired)
+    : await explainUnapplied(engine, target, resolved);
   const isApplied = desired !== undefined && !applied.problem;
   await recordAddonChecks(engine, scope, target.store, assignment.frozen);
 
@@ -69,18 +71,35 @@ export function toBeApplied(
   return isProblem(desired) || retained || assignment.overstep ? undefined : desired;
 }
 
-export function gateInputOf({ scope, assignment, revision }: Resolved, { store }: ClusterTarget): GateInput {
-  const change = assignment.isRollback ? 'rollback' : changeOf(store.inventory, revision);
-  return { ...scope, inventory: store.inventory, change };
+async function apply(
+  engine: Engine,
+  target: ClusterTarget,
+  resolved: Resolved,
+  desired: DesiredState,
+): Promise<ApplyResult> {
+  const waiting = await waitForOwnWave(target, desired, resolved.assignment);
+  if (waiting) return { problem: waiting, failures: [] };
+  // A gate only delays a change, and a dry run shows where that ends.
+  return applySet(target, desired, async () => (target.dryRun ? undefined : checkAllGates(engine, target, resolved)));
 }
 
-async function explainUnapplied(
-  engine: Engine,
-  { desired, assignment }: Resolved,
-  input: GateInput,
-): Promise<ApplyResult> {
+/** What keeps the set from changing the cluster now, if anything does. An approval is asked for last. */
+export async function checkAllGates(
+  { gates }: Engine,
+  target: ClusterTarget,
+  { scope, assignment, revision, desired, takeovers }: Resolved,
+): Promise<Hold | undefined> {
+  const { inventory } = target.store;
+  const change = assignment.isRollback ? 'rollback' : changeOf(inventory, revision);
+  const hold = await checkGates(gates, { ...scope, inventory, change });
+  return hold ?? (isProblem(desired) ? undefined : checkTakeovers(target, scope, desired, takeovers));
+}
+
+async function explainUnapplied(engine: Engine, target: ClusterTarget, resolved: Resolved): Promise<ApplyResult> {
+  const { desired, assignment } = resolved;
   const problem = assignment.overstep ?? (isProblem(desired) ? desired : undefined);
   // A chart may fail for want of what its dependencies bring, so it is rendered again when they are ready.
-  const hold = problem?.reason === 'RenderFailed' && problem.retry ? await checkGates(engine.gates, input) : undefined;
+  const mayLackDependency = problem?.reason === 'RenderFailed' && problem.retry !== undefined;
+  const hold = mayLackDependency ? await checkAllGates(engine, target, resolved) : undefined;
   return { problem: hold ?? problem, failures: [] };
 }

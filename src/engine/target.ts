@@ -18,6 +18,7 @@ import type { ReconcileContext } from '../runtime/reconcile.js';
 import type { RevisionReader } from '../sources/revision.js';
 import type { ClusterRenderer } from './cluster-renderer.js';
 import type { Gate } from './gates.js';
+import { checkServer } from './held-installs.js';
 import { PeerSets } from './peer-sets.js';
 import { releaseIfReplaced } from './roles.js';
 
@@ -76,10 +77,11 @@ export async function openTarget(
   const isLikelyNew = scope.binding?.status?.resources === undefined;
   const store = await InventoryStore.open(connection.client, { ...pair, ...access, isLikelyNew });
   if (isProblem(store)) return store;
-  const conflict = await store.checkOwner(scope.cluster, (owner) => {
+  const exists = (owner: NamespacedName): boolean => {
     track(existenceOf(owner));
     return engine.fleet.clusters.get(owner) !== undefined;
-  });
+  };
+  const conflict = (await store.checkOwner(scope.cluster, exists)) ?? (await checkServer(engine, scope, store));
   if (conflict) {
     state.forget(pair.set);
     return conflict;

@@ -28,6 +28,9 @@ export interface SetReport {
   approvals?: PendingApproval[];
   directories?: DirectoryState[];
   inheritedRoles?: string[];
+  /** For each chart whose repository has withdrawn the version in use: what has happened, and what to do. */
+  withdrawn?: string[];
+  refetchAfter?: number;
 }
 
 type GuardReport = Pick<SetReport, 'deletions' | 'approvals'>;
@@ -53,14 +56,16 @@ const STOP_REASONS: Partial<Record<RolloutStatus['phase'], Problem['reason']>> =
 const WAIT_REASONS: typeof STOP_REASONS = { Paused: 'WaitingForRollout', WaitingForWindow: 'WaitingForWindow' };
 
 export function setStatusOf(set: ResourceSet, report: SetReport, stamp: ConditionStamp): SetStatus {
-  const { revision, members, rollout, deletions, approvals = [] } = report;
+  const { revision, members, rollout, deletions, approvals = [], withdrawn = [] } = report;
   const problem = report.problem ?? (rollout && stopOf(rollout));
   const memberStates = members
     .map((member) => memberStateOf(member, set, rollout?.revision ?? revision))
     .sort((a, b) => (a.clusterName < b.clusterName ? -1 : 1));
   const notReady = memberStates.filter(({ obstacle }) => obstacle);
   const state = (behind: MemberState[], done: string): ConditionState =>
-    problem ? { status: 'False', ...problem } : fleetCondition(behind, members.length, done);
+    problem
+      ? { status: 'False', reason: problem.reason, message: problem.message }
+      : fleetCondition(behind, members.length, done);
   const { directories, condition: current } = directoryStatusOf(report.directories ?? []);
   const protection = protectedCondition(set.spec, members);
   const states = {
@@ -74,6 +79,7 @@ export function setStatusOf(set: ResourceSet, report: SetReport, stamp: Conditio
     Paused: NOT_PAUSED,
     ...(protection && { Protected: protection }),
     ...(current && { DirectoriesCurrent: current }),
+    ...(withdrawn.length > 0 && { ChartsCurrent: withdrawnCondition(withdrawn) }),
   };
   return {
     observedGeneration: stamp.generation,
@@ -87,6 +93,7 @@ export function setStatusOf(set: ResourceSet, report: SetReport, stamp: Conditio
     },
     directories,
     inheritedRoles: report.inheritedRoles,
+    refetchAfter: report.refetchAfter,
     rollout,
     approvals: approvals.length > 0 ? approvals : undefined,
     deletions,
@@ -181,6 +188,10 @@ function heldCondition(set: ResourceSet, { approvals = [], deletions = {} }: Gua
   const when = soakUntil ? `, after the wave ${wave} has soaked until ${soakUntil}` : ', unless the rollout is paused';
   const message = `The set no longer selects ${count(waiting.length, 'cluster')} that it is uninstalled from wave by wave${when}`;
   return { status: 'False', reason: 'WaitingForRollout', message };
+}
+
+function withdrawnCondition(causes: readonly string[]): ConditionState {
+  return { status: 'False', reason: 'VersionWithdrawn', message: firstFew(causes) };
 }
 
 function stopOf({ phase, message }: RolloutStatus): Problem | undefined {

@@ -22,10 +22,15 @@ export function selectorsOf({ clusterSelector, namespaceSelector }: SetSpec): Se
 }
 
 /** What to do about held actions. A deletion may be a mistake, whereas a wave is meant to wait. */
-export function approvalAdvice(set: ResourceSet, [first, second]: readonly PendingApproval[]): string {
-  return first?.action === 'Wave' && !second
-    ? `To approve it, run: ${approveCommand(set)} --id ${first.id}`
-    : deletionAdvice(set);
+export function approvalAdvice(
+  set: ResourceSet,
+  [first, second]: readonly (Pick<PendingApproval, 'action'> & { id?: string })[],
+): string {
+  const command = approveCommand(set);
+  if (first?.action === 'Wave' && !second) return `To approve it, run: ${command} --id ${first.id}`;
+  if (first?.action === 'Takeover') return `Give the set those values, or to lose them run: ${command}`;
+  if (first?.action === 'Reinstall') return `Correct the kubeconfig, or to install there run: ${command}`;
+  return deletionAdvice(set);
 }
 
 /** A set's deletion cannot be undone, but its policy can still be changed. */

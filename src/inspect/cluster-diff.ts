@@ -14,9 +14,8 @@ import type { PruneHold } from '../apply/prune/plan.js';
 import type { Connection } from '../clusters/connection.js';
 import type { ApplyResult } from '../engine/apply.js';
 import { DependsOn } from '../engine/depends-on.js';
-import { checkGates } from '../engine/gates.js';
 import { resolve, type Resolved } from '../engine/resolve.js';
-import { gateInputOf, sync } from '../engine/sync.js';
+import { checkAllGates, sync } from '../engine/sync.js';
 import { openTarget, type BindingScope, type ClusterTarget, type Engine } from '../engine/target.js';
 import { uninstall } from '../engine/uninstall.js';
 import { upgradeGate } from '../engine/upgrade-gate.js';
@@ -168,7 +167,7 @@ export class ClusterDiff {
     if (!resolved) return unchanged;
     const { desired } = resolved;
     // A gate only delays a change, so the change is shown with a note.
-    const hold = isProblem(desired) ? undefined : await checkGates(engine.gates, gateInputOf(resolved, target));
+    const hold = isProblem(desired) ? undefined : await checkAllGates(engine, target, resolved);
     const upgraded = upgrade && `this is as after its upgrade to Kubernetes ${upgrade}`;
     return { scope, target, before, resolved, note: note ?? (hold && `it waits: ${hold.message}`) ?? upgraded };
   }
@@ -194,7 +193,7 @@ export class ClusterDiff {
   private async simulate(simulation: Simulation): Promise<void> {
     const { scope, target, resolved } = simulation;
     const { set, cluster, binding } = scope;
-    const engine = { ...this.engine, gates: [] };
+    const { engine } = this;
     if (resolved && !isProblem(resolved.desired)) {
       const synced = await sync(engine, target, resolved);
       simulation.applied = synced;

@@ -57,7 +57,7 @@ export class PeerInventories {
   /** Names the unreadable inventories, in words that follow an object's name. */
   get unknownOwner(): string | undefined {
     const names = firstFew(this.unreadable.map((name) => `kube-system/${name}`));
-    const advice = 'Restore or delete that Secret, or upgrade Outfitter';
+    const advice = "That set's binding says how to mend it";
     return names ? `may be needed by a set whose inventory cannot be read (Secret ${names}). ${advice}` : undefined;
   }
 

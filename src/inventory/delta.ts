@@ -22,6 +22,9 @@ export interface DesiredState {
   standing?: Standing;
   /** The sources and `valuesFrom` objects that have no content. */
   emptyInputs?: string[];
+  /** For the inventory's fields of these names. */
+  sources?: Inventory['sources'];
+  position?: Inventory['position'];
   /** Every entry of `spec.resources`. */
   listed: EntryId[];
   /** The entries that were rendered. ApplyOnce renders only those that it has not applied yet. */
@@ -69,7 +72,7 @@ export function droppedObjects(inventory: Inventory | undefined): InventoryObjec
 }
 
 export function diffInventory(inventory: Inventory | undefined, desired: DesiredState): Delta {
-  const { set, cluster, installation, strategy, takeOverFrom, provides } = desired;
+  const { set, cluster, installation, strategy, takeOverFrom, provides, sources, position } = desired;
   const once = strategy === 'ApplyOnce';
   const edited = once ? afterOnceEdits(inventory, desired.listed) : afterEdits(inventory, desired);
   const objects = inventory?.installation === installation ? edited : afterOrphaning(edited, once);
@@ -90,6 +93,9 @@ export function diffInventory(inventory: Inventory | undefined, desired: Desired
     contents,
     good,
     keep,
+    sources,
+    position,
+    replaces: objects.length === 0 ? inventory?.replaces : undefined,
   };
   const recorded = byObjectKey(objects);
   const open = desired.entries.filter((entry) => !once || !isApplied(inventory, entry));

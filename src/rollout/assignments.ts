@@ -3,7 +3,8 @@ import type { Cluster } from '../api/cluster.js';
 import type { Inventory } from '../api/inventory.js';
 import { keyOf, type NamespacedName } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
-import type { WaveSpec } from '../api/rollout.js';
+import { isPromotedUntried, type RolloutState } from '../api/rollout-state.js';
+import type { RolloutPosition, WaveSpec } from '../api/rollout.js';
 import type { ResourceSet } from '../api/set.js';
 import { overstepOf } from '../fleet/overrides.js';
 import type { Standing } from '../inventory/last-good.js';
@@ -11,6 +12,7 @@ import type { Track } from '../runtime/dependencies.js';
 import type { Clock } from '../runtime/timings.js';
 import { sourcesOf, type Revision, type RevisionReader } from '../sources/revision.js';
 import { isGood, isReturnFrom, isState, orderFor, type Order, type Position } from './desired-revision.js';
+import { isAhead, positionOf } from './rebuild.js';
 import type { RevisionStore } from './revision-store.js';
 import { isGated } from './wave-gates.js';
 import { waveFor } from './waves.js';
@@ -38,6 +40,10 @@ export interface Assignment extends Pick<Order, 'turn'> {
   standing?: Standing;
   /** The cluster's wave, while it has the revision and the wave has yet to pass. */
   waveOnTrial?: string;
+  /** Where the rollout stands, for the cluster to store. */
+  position?: RolloutPosition;
+  /** The cluster's wave, if none has admitted the revision. It may then add objects, but change none of another set's. */
+  untriedIn?: string;
   /** The binding sets what its set does not allow, so nothing may be applied or pruned. */
   overstep?: Problem;
   /** When the answer may change although no input has, in milliseconds from now. */
@@ -87,41 +93,56 @@ export class Assignments {
       : { frozen, behind: true };
   }
 
-  private async byRollout({ set, cluster, inventory, track }: AssignmentRequest): Promise<Assignment | undefined> {
-    const { rollouts, revisions, store, clock } = this.options;
+  private async byRollout(request: AssignmentRequest): Promise<Assignment | undefined> {
+    const { set, cluster, inventory, track } = request;
+    const { rollouts, revisions } = this.options;
     const { rollout } = set.spec;
     if (!rollout) return {};
-    const position = rollouts.positionOf(set, cluster.metadata, track);
-    if (position === 'unread') return undefined;
-    if (position === 'absent') {
+    const state = rollouts.positionOf(set, cluster.metadata, track);
+    if (state === 'unread') return undefined;
+    if (state === 'absent') {
       const sources = sourcesOf(await revisions.read(set, track));
       const message = 'The set has not stored its first revision yet. If this lasts, its status says why';
       return { frozen: isProblem(sources) ? sources : { reason: 'WaitingForRollout', message } };
     }
-    if (!isState(position)) return { frozen: position };
-    const order = orderFor(position, keyOf(cluster.metadata), inventory);
+    if (!isState(state)) return { frozen: state };
+    if (inventory?.position && !inventory.released && isAhead(inventory.position, state)) {
+      const message = "The rollout's stored state is older than what this cluster has seen, and is being rebuilt";
+      return { frozen: { reason: 'WaitingForRollout', message } };
+    }
+    const assignment = await this.byState(request, state, waveFor(rollout, cluster.metadata.labels));
+    return { ...assignment, position: positionOf(state) };
+  }
+
+  private async byState(
+    { set, cluster, inventory, track }: AssignmentRequest,
+    state: RolloutState,
+    wave: WaveSpec,
+  ): Promise<Assignment> {
+    const { store, clock } = this.options;
+    const order = orderFor(state, keyOf(cluster.metadata), inventory);
     const { turn } = order;
-    const wave = waveFor(rollout, cluster.metadata.labels);
-    const isRollback = isReturnFrom(position, inventory?.revision);
+    const isRollback = isReturnFrom(state, inventory?.revision);
     // The rollout gives turns only inside a window. But a cluster that it skipped, or that had to wait, starts later.
-    const replaced = order.awaited || isRollback ? undefined : replacedBy(order.revision, inventory);
+    const replaced = isRollback ? undefined : replacedBy(order.revision, inventory);
     const now = clock();
     const closed = replaced ? closedAt(wave.windows ?? [], now) : undefined;
     const [revision, awaited] = replaced && closed ? [replaced, order.revision] : [order.revision, order.awaited];
     const frozen = await store.load(set, revision, track);
-    const behind = revision !== position.observed;
-    const standing = isGood(position, inventory?.revision) ? 'good' : 'unproven';
-    const waveOnTrial = turn && isGated(position) && !position.passed.includes(wave.name) ? wave.name : undefined;
-    if (!awaited) return { frozen, turn, behind, isRollback, standing, waveOnTrial };
+    const behind = revision !== state.observed;
+    const standing = isGood(state, inventory?.revision) ? 'good' : 'unproven';
+    const waveOnTrial = turn && isGated(state) && !state.passed.includes(wave.name) ? wave.name : undefined;
+    const untriedIn = turn || (state.lastGood && !isPromotedUntried(state)) ? undefined : wave.name;
+    if (!awaited) return { frozen, turn, behind, isRollback, standing, waveOnTrial, untriedIn };
     const waiting = waitFor(awaited, wave, closed);
     // What a cluster got before its set had a rollout was never stored.
     const wasNeverStored =
       isProblem(frozen) && frozen.reason === 'RevisionNotFound' && revision === inventory?.revision;
     const requeueAfter = closed && recheckAt(closed, now) - now;
     // A cluster that has kept a halted revision is still on trial, whatever the new target is.
-    const isOnTrial = position.lastGood !== undefined && standing !== 'good' && revision === inventory?.revision;
+    const isOnTrial = state.lastGood !== undefined && standing !== 'good' && revision === inventory?.revision;
     const trial = { standing, waveOnTrial: isOnTrial ? wave.name : undefined } as const;
-    return { frozen: wasNeverStored ? waiting : frozen, turn, waiting, behind, requeueAfter, ...trial };
+    return { frozen: wasNeverStored ? waiting : frozen, turn, waiting, behind, requeueAfter, untriedIn, ...trial };
   }
 }
 

@@ -34,7 +34,7 @@ const MIN_TIMEOUT_MS = { skip: 15_000, fail: 10 * 60_000 };
 const UNREACHABLE_REASONS = ['ClusterUnreachable', 'InvalidKubeconfig', 'WaitingForCluster', 'RecordUnreadable'];
 /** One cluster's or one tenant's mistake, which says nothing of the revision. */
 const SKIPPED_REASONS = ['RoleConflict', 'OverrideNotAllowed'];
-const BLOCKED_REASONS = ['DependencyNotReady', 'WaitingForUpgrade', 'WaitingForWindow'];
+const BLOCKED_REASONS = ['DependencyNotReady', 'WaitingForUpgrade', 'WaitingForWindow', 'WaitingForApproval'];
 const PRUNE_PENDING_REASONS = ['Pruning', 'PruneHeld', 'WaitingForApproval'];
 
 export function inPhase(snapshot: RolloutSnapshot, members: readonly Member[], ...phases: ClusterPhase[]): Member[] {

@@ -1,13 +1,12 @@
 // Decides, for each cluster that is to lose a set, whether its uninstall is held for an approval, waits for its
 // wave, or is allowed.
-import { findCondition, timestamp } from '../api/conditions.js';
+import { timestamp } from '../api/conditions.js';
 import type { DeletionGuard, DeletionsStatus, PendingApproval, Selectors } from '../api/deletion-guard.js';
 import { amountOf } from '../api/fields.js';
 import { digestOf, sameJson } from '../api/json.js';
 import { count, namesOf } from '../api/reasons.js';
 import type { RolloutSpec } from '../api/rollout.js';
 import { describeEntry, entriesOf, type SetSpec } from '../api/set.js';
-import type { Member } from '../fleet/fleet-index.js';
 import { selectorsOf, type Departure } from '../fleet/uninstall-holds.js';
 import { freeSlots, waveFor, wavesOf } from './waves.js';
 
@@ -204,38 +203,4 @@ function nextWave(
 
 function nonEmpty<T>(items: T[]): T[] | undefined {
   return items.length > 0 ? items : undefined;
-}
-
-/**
- * Groups the prunes that the set's bindings hold by revision and cause, so that one approval covers a group. `prunes`
- * lists the digests of those that may go ahead, and `before` is that list from the set's status.
- */
-export function guardPrunes(
-  setUid: string,
-  members: readonly Member[],
-  before: readonly string[] = [],
-  approved: ReadonlySet<string>,
-): { pending: PendingApproval[]; used: PendingApproval[]; prunes?: string[] } {
-  const holds = members
-    .flatMap(({ binding, clusterName, pause }) => {
-      const { heldPrune, appliedRevision, conditions } = binding?.status ?? {};
-      if (!heldPrune) return [];
-      // The status of a paused or unreachable cluster may describe a change that has been reverted since.
-      const isFresh = !pause && findCondition(conditions, 'Applied')?.status === 'True';
-      return { ...heldPrune, clusterName, isFresh, group: `${appliedRevision} ${heldPrune.cause}` };
-    })
-    .sort((a, b) => (a.clusterName < b.clusterName ? -1 : 1));
-  const allowed = new Set(before);
-  const unapproved = holds.filter(({ digest, isFresh }) => isFresh && !allowed.has(digest));
-  const [pending, used]: [PendingApproval[], PendingApproval[]] = [[], []];
-  for (const first of new Map(unapproved.toReversed().map((hold) => [hold.group, hold])).values()) {
-    const group = unapproved.filter((hold) => hold.group === first.group);
-    const id = digestOf([setUid, group.map(({ digest, since }) => [digest, since])]).slice(0, 10);
-    const where = `${count(group.length, 'cluster')}, since ${first.cause}: ${namesOf(group.map(({ clusterName }) => clusterName))}`;
-    const message = `A prune is held on ${where}. On ${first.clusterName} it deletes ${first.objects}`;
-    (approved.has(id) ? used : pending).push({ id, action: 'Prune', message });
-    if (approved.has(id)) for (const { digest } of group) allowed.add(digest);
-  }
-  const prunes = holds.map(({ digest }) => digest).filter((digest) => allowed.has(digest));
-  return { pending, used, prunes: prunes.length > 0 ? prunes : undefined };
 }

@@ -1,8 +1,11 @@
 // How the binding reconciler reads a rollout's state: which revision a cluster should have now.
 import type { Inventory } from '../api/inventory.js';
+import { sameJson } from '../api/json.js';
 import { isProblem, type Problem } from '../api/reasons.js';
 import { isFullyPromoted, type RolloutState } from '../api/rollout-state.js';
 import type { RolloutStatus } from '../api/rollout.js';
+import type { Revision } from '../sources/revision.js';
+import { positionOf } from './rebuild.js';
 
 export interface Order {
   /** The revision that the cluster should have now. */
@@ -20,8 +23,19 @@ export function orderFor(state: RolloutState, cluster: string, inventory: Invent
   if (isFullyPromoted(state)) return { revision: target };
   if (turn) return { revision: target, turn: { ticket: turn.ticket, first: tickets.first } };
   const installed = inventory?.released && lastGood ? undefined : inventory?.revision;
-  const revision = installed ?? lastGood ?? target;
+  const revision = (isOutdated(state, installed) ? undefined : installed) ?? lastGood ?? target;
   return { revision, awaited: revision === target ? undefined : target };
+}
+
+/** Whether the revision is from before the last good one, as on a cluster that was skipped or whose inventory is old. */
+function isOutdated({ history, lastGood, target }: RolloutState, revision: string | undefined): boolean {
+  const indexOf = (id: string | undefined): number => history.findIndex((entry) => entry.revision === id);
+  return revision !== target && indexOf(revision) >= 0 && indexOf(revision) < indexOf(lastGood);
+}
+
+/** The id that the rollout has for a revision that was just read. */
+export function idInRollout(state: RolloutState | undefined, { id, digest }: Pick<Revision, 'id' | 'digest'>): string {
+  return state?.history.find((entry) => (entry.digest ?? entry.revision) === digest)?.revision ?? id;
 }
 
 /** Whether the rollout stopped before it reached the cluster, which therefore keeps the revision that it has. */
@@ -32,7 +46,7 @@ export function isLeftBehind(state: RolloutState, status: RolloutStatus | undefi
 
 /** The clusters for which `orderFor` may differ between two states, and whose bindings must be reconciled. */
 export function reordered(before: RolloutState, after: RolloutState): 'all' | string[] {
-  if ((['observed', 'target', 'lastGood'] as const).some((key) => before[key] !== after[key])) return 'all';
+  if (!sameJson(positionOf(before), positionOf(after))) return 'all';
   // What a wave's clusters have dropped is pruned once it has passed.
   const hasWavePassed = after.passed.length > before.passed.length;
   return Object.keys({ ...before.turns, ...after.turns }).filter(

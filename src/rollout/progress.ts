@@ -1,7 +1,13 @@
 // Moves a rollout through its waves, from what the bindings report.
 import { amountOf } from '../api/fields.js';
 import { count } from '../api/reasons.js';
-import { isFullyPromoted, isInitialInstall, type RolloutState, type Turn } from '../api/rollout-state.js';
+import {
+  isFullyPromoted,
+  isInitialInstall,
+  isPromotedUntried,
+  type RolloutState,
+  type Turn,
+} from '../api/rollout-state.js';
 import type { Member } from '../fleet/fleet-index.js';
 import {
   blockDeadline,
@@ -15,7 +21,7 @@ import {
   type RolloutSnapshot,
 } from './cluster-phase.js';
 import { detectRelapse, relapseDeadline } from './relapses.js';
-import { completeRollout, failRollout } from './transitions.js';
+import { completeRollout, failRollout, retryThroughWaves } from './transitions.js';
 import { currentWaits, waitOf } from './wave-gates.js';
 import { currentWave, freeSlots, reachedWaves, wavesOf, type Wave } from './waves.js';
 import { recheckAt } from './windows.js';
@@ -49,7 +55,8 @@ export function advanceRollout(before: RolloutSnapshot, processId: string): Roll
 /** Ends the current attempt, because the set has a new revision. */
 export function closeAttempt(snapshot: RolloutSnapshot): RolloutState {
   // With no cluster left to protect, the next cluster should get the new revision and not an old one first.
-  if (snapshot.members.length === 0) return { ...snapshot.state, lastGood: undefined, replaces: undefined };
+  if (snapshot.members.length === 0)
+    return { ...snapshot.state, lastGood: undefined, promotion: undefined, replaces: undefined };
   const state = recordStatuses(snapshot);
   return isInitialInstall(state) && isAnyHealthy({ ...snapshot, state }) ? completeRollout(state) : state;
 }
@@ -85,9 +92,10 @@ function recordStatuses(snapshot: RolloutSnapshot): RolloutState {
     const revision = binding?.status?.appliedRevision ?? before.laggards[key];
     return revision === undefined || revision === before.target ? [] : [[key, revision] as const];
   });
+  const replacesOtherSet = members.some(({ binding }) => binding?.status?.replaces);
   const state: RolloutState = {
-    ...before,
-    replaces: before.replaces ?? (offTarget.length > 0 || undefined),
+    ...(replacesOtherSet && isPromotedUntried(before) ? retryThroughWaves(before) : before),
+    replaces: before.replaces ?? (offTarget.length > 0 || replacesOtherSet || undefined),
     laggards: Object.fromEntries(offTarget.filter(([, revision]) => revision !== before.lastGood)),
   };
   if (isFullyPromoted(state)) return state;

@@ -14,7 +14,8 @@ import { notInHistory } from './transitions.js';
 type Loaded = { revision: Revision; size?: number } | Problem;
 
 const CACHE_BYTES = 128 * 1024 * 1024;
-const ADVICE = "Restore it, or delete it: the set's current revision is stored anew, and an earlier one is lost";
+const ADVICE =
+  "Restore it, or delete it. The set's current revision is then stored anew. An earlier one stays on the clusters that run it, but no other can get it";
 
 /** The revisions of sets that have a rollout. Each is complete: rendering it needs no source, catalog or chart repository. */
 export class RevisionStore {

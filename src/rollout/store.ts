@@ -15,7 +15,8 @@ export interface StoredRollout {
   secret?: DataObject;
 }
 
-const ADVICE = '. Restore it, or delete it to start from what the clusters have';
+const ADVICE =
+  '. Delete it: it is rebuilt from what the clusters run, and an unfinished rollout starts again from its first wave';
 
 export const ROLLOUT_SECRET: SecretFormat<RolloutState> = {
   type: SecretType.rollout,

@@ -3,6 +3,7 @@ import { timestamp } from '../api/conditions.js';
 import type { Problem } from '../api/reasons.js';
 import {
   isFullyPromoted,
+  isInitialInstall,
   ROLLOUT_FORMAT,
   type HistoryEntry,
   type RolloutState,
@@ -18,22 +19,46 @@ export function startRollout(
   revision: string,
   changes: string[],
   now: number,
+  digest?: string,
 ): RolloutState {
-  // Tickets start from the time, since bindings may still echo those of a state that was deleted.
   const empty = { history: [], tickets: { first: now, last: now }, passed: [], turns: {}, laggards: {} };
-  const state = before ?? { format: ROLLOUT_FORMAT, target: revision, ...empty };
+  const state = withTicketsFrom(
+    before ?? { format: ROLLOUT_FORMAT, observed: revision, target: revision, ...empty },
+    now,
+  );
   const earlier = state.history.find((entry) => entry.revision === revision);
   const number = (state.history.at(-1)?.number ?? 0) + 1;
-  const entry = { revision, number, time: timestamp(new Date(now)), changes, result: earlier?.result };
+  const time = timestamp(new Date(now));
+  const entry = {
+    revision,
+    digest: digest === revision ? undefined : digest,
+    number,
+    time,
+    changes,
+    result: earlier?.result,
+  };
   const history = [...state.history.filter((other) => other !== earlier), entry];
   return startAttempt({ ...state, observed: revision, history }, revision, 'Superseded');
+}
+
+/** Tickets follow the time, since bindings may still echo those of a state that was deleted or replaced by an old copy. */
+export function withTicketsFrom(state: RolloutState, time: number): RolloutState {
+  return { ...state, tickets: { ...state.tickets, last: Math.max(state.tickets.last, time) } };
 }
 
 /** Makes the target the last good revision. Stalled turns stay, so that the status still names the skipped clusters. */
 export function completeRollout(state: RolloutState): RolloutState {
   const history = withTargetResult(state, 'Good');
   const turns = turnsThatAre(state, 'stalled');
-  return { ...state, lastGood: state.target, history, passed: [], approved: undefined, turns, askedBy: undefined };
+  const promotion = isInitialInstall(state) ? undefined : state.tickets.last;
+  const cleared = { passed: [], approved: undefined, askedBy: undefined };
+  return { ...state, ...cleared, lastGood: state.target, promotion, history, turns };
+}
+
+/** Takes back the promotion of a first revision that has turned out to replace something. */
+export function retryThroughWaves(state: RolloutState): RolloutState {
+  const retried = startAttempt({ ...state, lastGood: undefined }, state.target, 'Superseded');
+  return { ...retried, promotion: retried.tickets.last };
 }
 
 /** Halts the rollout. With `Rollback` and a last good revision, every cluster returns to that at once instead. */
@@ -75,8 +100,12 @@ export function undoRollout(state: RolloutState, to?: string): RolloutState {
   if (!target) throw new Error('it has no earlier good revision. Give --to-revision');
   if (target === state.target) throw new Error(`it is at revision ${target} already`);
   const history = withTargetResult(state, state.failure && !isPromoted ? 'Failed' : 'Undone');
-  const lastGood = target === previousGood ? target : state.lastGood;
-  return startAttempt({ ...state, history, lastGood }, target, 'Undone');
+  const undone = startAttempt(
+    { ...state, history, lastGood: target === previousGood ? target : state.lastGood },
+    target,
+    'Undone',
+  );
+  return undone.lastGood === state.lastGood ? undone : { ...undone, promotion: undone.tickets.last };
 }
 
 /** The id of the revision in the history that has this id or number. */
@@ -98,7 +127,7 @@ export function notInHistory(revision: string): Problem {
 }
 
 /** Starts from the first wave with a new target. An unfinished attempt goes into the history as `interrupted`. */
-function startAttempt(state: RolloutState, target: string, interrupted: HistoryEntry['result']): RolloutState {
+export function startAttempt(state: RolloutState, target: string, interrupted: HistoryEntry['result']): RolloutState {
   const history = state.history.map((entry): HistoryEntry => {
     if (entry.revision === target) return { ...entry, result: target === state.lastGood ? 'Good' : undefined };
     return { ...entry, result: entry.result ?? interrupted };

@@ -4,6 +4,7 @@ import { parseJson } from '../api/json.js';
 import { SecretType, snapshotName } from '../api/names.js';
 import type { NamespacedName } from '../api/object.js';
 import { isProblem } from '../api/reasons.js';
+import { UNKNOWN_TIME } from '../api/source-marks.js';
 import type { KubeClient } from '../kube/client.js';
 import { MAX_MULTIPART_BYTES, SecretStore, type SecretFormat, type Unreadable } from '../kube/secret-store.js';
 import type { CatalogFiles } from '../render/catalog-format.js';
@@ -13,6 +14,8 @@ export interface Snapshot {
   /** The catalog's folder in the repository. */
   path: string;
   files: CatalogFiles;
+  /** When the repository gave that commit as its newest. */
+  fetchedAt: number;
 }
 
 const SNAPSHOT_FORMAT = 1;
@@ -21,6 +24,7 @@ const snapshotSchema = z.object({
   format: z.literal(SNAPSHOT_FORMAT),
   commit: z.string(),
   path: z.string(),
+  fetchedAt: z.int().default(UNKNOWN_TIME),
   /** Pairs of a path and its content in base64. */
   files: z
     .array(z.tuple([z.string(), z.string()]))
@@ -35,7 +39,9 @@ const SNAPSHOT: SecretFormat<Snapshot> = {
   multipart: true,
   decode: (text) => snapshotSchema.safeParse(parseJson(text)).data,
   unreadable: (name, cause, isNewer) => {
-    const advice = isNewer ? 'Upgrade, or delete that Secret' : 'The next good commit that is fetched replaces it';
+    const advice = isNewer
+      ? 'Upgrade Outfitter, or delete that Secret: the catalog is then fetched again'
+      : 'The next good commit that is fetched replaces it';
     return { reason: 'SourceUnreadable', message: `the stored commit, in Secret ${name}, ${cause}. ${advice}` };
   },
 };
@@ -65,9 +71,9 @@ export class CatalogSnapshots {
     return snapshot;
   }
 
-  save(catalog: AddonCatalog, { commit, path, files }: Snapshot): Promise<void> {
+  save(catalog: AddonCatalog, { commit, path, fetchedAt, files }: Snapshot): Promise<void> {
     const encoded = [...files].map(([name, bytes]) => [name, Buffer.from(bytes).toString('base64')]);
-    const text = JSON.stringify({ format: SNAPSHOT_FORMAT, commit, path, files: encoded });
+    const text = JSON.stringify({ format: SNAPSHOT_FORMAT, commit, path, fetchedAt, files: encoded });
     return this.store.writeParts(snapshotSecretOf(catalog), text, { owner: catalog });
   }
 }

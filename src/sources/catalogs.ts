@@ -76,6 +76,12 @@ export class Catalogs {
     return { reason: 'Progressing', message: `AddonCatalog ${name} has not been fetched yet. ${advice}` };
   }
 
+  /** When the commit in use was fetched, if the entry's catalog has one. */
+  async fetchedAt(namespace: string, { catalog: name }: ResourceRef): Promise<number | undefined> {
+    const catalog = name === undefined ? undefined : this.options.objects.get({ namespace, name });
+    return catalog && (await this.inUse(catalog))?.fetchedAt;
+  }
+
   async commitOf(name: NamespacedName, track: Track): Promise<string | undefined> {
     track(catalogKey(name));
     const catalog = this.options.objects.get(name);
@@ -123,9 +129,9 @@ export class Catalogs {
     };
   }
 
-  private async parse({ metadata }: AddonCatalog, { commit, path, files }: Snapshot): Promise<InUse | Problem> {
+  private async parse({ metadata }: AddonCatalog, { files, ...snapshot }: Snapshot): Promise<InUse | Problem> {
     const addons = files.size > 0 ? await this.options.pool.readCatalog(keyOf(metadata), files) : new Map();
-    return isProblem(addons) ? addons : { commit, path, addons };
+    return isProblem(addons) ? addons : { ...snapshot, addons };
   }
 }
 

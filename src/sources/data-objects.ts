@@ -50,6 +50,11 @@ export class DataObjects {
     return isProblem(texts) ? texts : { data: Object.fromEntries([...texts].map(([key, { text }]) => [key, text])) };
   }
 
+  /** Only those who may read the Secret know it. Undefined for one in a file. */
+  async secretUid(name: NamespacedName): Promise<string | undefined> {
+    return (await this.collections.Secret.get(name))?.metadata.uid;
+  }
+
   private async read(
     ref: DataRef,
     track: Track,

@@ -14,6 +14,7 @@ import {
   type ResourceSet,
   type SetSpec,
 } from '../api/set.js';
+import type { ReadMark } from '../api/source-marks.js';
 import { reachableVersions } from '../render/catalog-format.js';
 import type { AddonVersion, Source, SourceFile } from '../render/job.js';
 import type { Track } from '../runtime/dependencies.js';
@@ -30,6 +31,10 @@ export interface Revision {
   layers: (ValuesLayer | Problem | undefined)[];
   /** Charts as they were downloaded, by `chartKey`: those of HelmChart entries, and in a stored revision all. */
   archives?: ReadonlyMap<string, Buffer>;
+  /** For each entry that is read from a copy of a repository. A stored revision has none. */
+  marks?: ReadMark[];
+  /** What `id` would be with no salt. It must not be shown. A stored revision has none. */
+  digest?: string;
 }
 
 export interface AddonRoles {
@@ -62,22 +67,41 @@ export class RevisionReader {
 
   async read(set: ResourceSet, track: Track): Promise<Revision> {
     const { metadata, spec } = set;
+    const { objects } = this.readers;
     const archives = new Map<string, Buffer>();
+    const copies = new Map<EntryId, Omit<ReadMark, 'entry' | 'content'>>();
+    const secretUids: (string | undefined)[] = [];
     const fetching = entriesOf(spec).map(async (resource) => {
       const entry = { kind: resource.kind, name: resource.name };
       const fetched = await SOURCE_KINDS[resource.kind].fetch(resource, set, this.readers, track);
       if (isProblem(fetched)) return { entry, origin: { entry }, ...fetched };
-      const { archive, ...artifact } = fetched;
+      const { archive, copy, secretUid, ...artifact } = fetched;
       if (archive && 'files' in artifact && artifact.chart) archives.set(chartKey(artifact.chart.ref), archive);
+      if (copy) copies.set(entry, copy);
+      secretUids.push(secretUid);
       return { entry, ...artifact };
     });
-    const reading = (spec.valuesFrom ?? []).map(async (source) =>
-      source.from === 'Set' ? readValuesLayer(this.readers.objects, source, metadata.namespace, track) : undefined,
-    );
+    const reading = (spec.valuesFrom ?? []).map(async (source) => {
+      if (source.from !== 'Set') return undefined;
+      const layer = await readValuesLayer(objects, source, metadata.namespace, track);
+      if (source.kind === 'Secret' && !isProblem(layer))
+        secretUids.push(await objects.secretUid({ namespace: metadata.namespace, name: source.name }));
+      return layer;
+    });
     const [sources, layers] = await Promise.all([Promise.all(fetching), Promise.all(reading)]);
-    const known = this.recent.get(keyOf(metadata));
-    if (known && isSameRead(known, { spec, sources, layers })) return known;
-    const revision = { id: revisionId({ spec, sources, layers }), spec, sources, layers, archives };
+    const recent = this.recent.get(keyOf(metadata));
+    const known = recent && isSameRead(recent, { spec, sources, layers }) ? recent : undefined;
+    const digest = known?.digest ?? revisionDigest({ spec, sources, layers });
+    const id = revisionId(digest, secretUids, set.status?.revision);
+    const marks = sources.flatMap((source) => {
+      const copy = copies.get(source.entry);
+      const entry = describeEntry(source.entry);
+      const content = (): string =>
+        known?.marks?.find((mark) => mark.entry === entry)?.content ?? digestOf(hashedPart(source, placeOfFile));
+      return copy ? { ...copy, entry, content: content() } : [];
+    });
+    if (known?.id === id && sameJson(known.marks, marks)) return known;
+    const revision = { id, digest, spec, sources, layers, archives, marks };
     this.recent.set(keyOf(metadata), revision);
     return revision;
   }
@@ -197,9 +221,13 @@ export function digestsOfParts(revision: Revision): Record<string, string> {
 function stateOf({ spec, sources }: Revision, entry: EntryId): unknown {
   return [
     spec.resources.find((other) => sameEntry(entry, other)),
-    // A stored revision knows its files by `place` alone.
-    sources.filter((source) => sameEntry(entry, source.entry)).map((one) => hashedPart(one, ({ place }) => place)),
+    sources.filter((source) => sameEntry(entry, source.entry)).map((one) => hashedPart(one, placeOfFile)),
   ];
+}
+
+/** A stored revision knows its files by `place` alone. */
+function placeOfFile({ place }: SourceFile): string {
+  return place;
 }
 
 /** The spec without the fields that only say which clusters get a revision, when, and how it is judged. */
@@ -213,10 +241,19 @@ export function revisedFields(spec: SetSpec): object {
 }
 
 /**
- * Frozen: if the id of any input changed, upgrading Outfitter would start a rollout of every set. So every hashed field
+ * Anyone who can read a set sees its revision's id, and could test guesses at a weak secret against a plain digest. So
+ * the UIDs of the set's Secrets are its salt. A set whose status shows the plain digest keeps that until it changes.
+ */
+function revisionId(digest: string, secretUids: (string | undefined)[], shown: string | undefined): string {
+  const salt = secretUids.filter((uid) => uid !== undefined).sort();
+  return salt.length === 0 || shown === digest ? digest : sha256([digest, ...salt].join(' ')).slice(0, 10);
+}
+
+/**
+ * Frozen: if the digest of any input changed, upgrading Outfitter would start a rollout of every set. So every hashed field
  * is listed here, and the file names only look like those in messages. A part that could not be read counts as null.
  */
-function revisionId({ spec, sources, layers }: Omit<Revision, 'id'>): string {
+function revisionDigest({ spec, sources, layers }: Omit<Revision, 'id'>): string {
   const nameOf: FileNamer = ({ origin: { file = '' } = {} }, { kind, name }, version) =>
     version ? `${kind} ${name} ${version}, file ${file.slice(name.length + 1)}` : `${kind} ${name}, key ${file}`;
   const values = layers.map((one) => (!one || isProblem(one) ? null : { values: one.values, secrets: one.secrets }));
@@ -224,7 +261,7 @@ function revisionId({ spec, sources, layers }: Omit<Revision, 'id'>): string {
   return sha256(canonicalJson(hashed)).slice(0, 10);
 }
 
-/** What `revisionId` hashes of one source. It is frozen too. */
+/** What `revisionDigest` hashes of one source. It is frozen too. */
 function hashedPart(source: Source | Problem, nameOf: FileNamer): unknown {
   if (isProblem(source)) return null;
   const digests = (files: SourceFile[], version?: string): string[][] =>

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { pruneToApprove } from '../../src/apply/prune/plan.js';
 import { diffInventory } from '../../src/inventory/delta.js';
-import { guardPrunes } from '../../src/rollout/deletion-guard.js';
+import { guardPrunes } from '../../src/rollout/held-actions.js';
 import { dropped, inventory, LATER, NOW, placed, recorded, wanted } from '../support/plan.js';
 
 const TEN = 'abcdefghij'.split('');
@@ -119,7 +119,7 @@ test.for([
   ['an approved prune stays allowed after its approval is spent', [a, b], [], ['a'], [1, 0, ['a']]],
   ['an allowance ends with its hold', [{ clusterName: 'a' }], [], ['a'], [0, 0, undefined]],
 ])('%s', ([, members, approved, before, expected]: any) => {
-  const { pending, used, prunes } = guardPrunes('set', members, before, new Set(approved));
+  const { pending, used, allowed: prunes } = guardPrunes('set', members, before, new Set(approved));
   expect([pending.length, used.length, prunes]).toEqual(expected);
 });
 

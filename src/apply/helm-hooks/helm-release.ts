@@ -1,6 +1,6 @@
 import { gunzipSync } from 'node:zlib';
 import { parseDocument } from 'yaml';
-import { parseJson, stringAt } from '../../api/json.js';
+import { parseJson, stringAt, valueAt, type Json } from '../../api/json.js';
 import type { DataObject, KubeObject, NamespacedName } from '../../api/object.js';
 import type { ObjectId } from '../../inventory/objects.js';
 import type { KubeClient } from '../../kube/client.js';
@@ -16,6 +16,8 @@ export interface HelmRelease {
   /** The chart's version. Absent if the revision has failed or cannot be read. */
   version?: string;
   objects: Pick<ObjectId, 'kind' | 'name'>[];
+  /** The values that it was given, without the chart's own. */
+  values?: Json;
 }
 
 /** The last revision of the release that Helm has under this name, if it has one. */
@@ -36,6 +38,7 @@ export async function deployedByHelm(
     version:
       last.metadata.labels?.status === 'deployed' ? stringAt(release, 'chart', 'metadata', 'version') : undefined,
     objects: (stringAt(release, 'manifest') ?? '').split(/^---/m).flatMap(identityIn),
+    values: valueAt(release, 'config'),
   };
 }
 

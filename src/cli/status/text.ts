@@ -1,3 +1,4 @@
+import type { PendingApproval } from '../../api/deletion-guard.js';
 import { count, namesOf, shorten } from '../../api/reasons.js';
 import type { FleetReport, Installation, SetSummary, State } from '../../inspect/fleet-report.js';
 import { problemText } from '../problem-text.js';
@@ -142,6 +143,14 @@ function gridOf({ installations, sets }: FleetReport, style: Style): string[][] 
   ];
 }
 
+const APPROVAL_ADVICE: Record<PendingApproval['action'], string> = {
+  Wave: 'To approve it:',
+  Prune: 'If that is a mistake, undo the change. Otherwise:',
+  Uninstall: 'If that is a mistake, undo the change. Otherwise:',
+  Takeover: 'Give the set those values. To lose them instead:',
+  Reinstall: 'If that is a mistake, correct the kubeconfig. Otherwise:',
+};
+
 function setParagraphs({ name, problem, stale, rollout, approvals = [] }: SetSummary, style: Style): string[] {
   const isMoving = rollout && rollout.phase !== 'Complete' && rollout.message !== problem?.message;
   const colour = problem?.reason === 'Progressing' ? 'yellow' : 'red';
@@ -152,7 +161,7 @@ function setParagraphs({ name, problem, stale, rollout, approvals = [] }: SetSum
     ...approvals.map(({ id, action, message, command }) =>
       [
         paragraph(`Set ${name}: ${action} ${id} waits for approval`, message, 'yellow', style),
-        action === 'Wave' ? '  To approve it:' : '  If that is a mistake, undo the change. Otherwise:',
+        `  ${APPROVAL_ADVICE[action]}`,
         `    ${command}`,
       ].join('\n'),
     ),

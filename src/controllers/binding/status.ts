@@ -1,4 +1,4 @@
-import type { BindingStatus, ResourceStatus } from '../../api/binding.js';
+import type { BindingStatus, ResourceStatus, Server } from '../../api/binding.js';
 import {
   conditionsOf,
   findCondition,
@@ -7,7 +7,6 @@ import {
   type ConditionStamp,
   type ConditionState,
 } from '../../api/conditions.js';
-import type { HeldPrune } from '../../api/deletion-guard.js';
 import { durationMs } from '../../api/duration.js';
 import type { Change } from '../../api/history.js';
 import type { Inventory } from '../../api/inventory.js';
@@ -24,8 +23,10 @@ import {
   type EntryId,
   type SetSpec,
 } from '../../api/set.js';
+import type { OldCopy } from '../../api/source-marks.js';
 import type { PruneHold } from '../../apply/prune/plan.js';
 import type { DriftResult } from '../../engine/drift.js';
+import type { InstallHold } from '../../engine/held-installs.js';
 import type { Pair } from '../../fleet/fleet-index.js';
 import { clusterDeleting, type PairView } from '../../fleet/pairing.js';
 import type { HealthResult } from '../../health/checks.js';
@@ -39,6 +40,7 @@ import type { Timings } from '../../runtime/timings.js';
 export interface Observation extends DriftResult {
   spec: SetSpec;
   inventory: Inventory | undefined;
+  server?: Server;
   /** Why the set is not applied in full. */
   problem?: Hold;
   /** Each `why` opens with its object's name. */
@@ -73,35 +75,30 @@ export function bindingStatusOf(
   report: BindingReport,
   stamp: ConditionStamp,
 ): BindingStatus {
-  const { appliedRevision, resources } =
-    report.outcome === 'synced'
-      ? {
-          appliedRevision: report.inventory?.revision,
-          resources: resourcesOf(report.inventory, entriesOf(report.spec)),
-        }
-      : previous;
-  const conditions = conditionsOf(
-    previous.conditions,
-    { ...conditionStatesOf(previous, report, stamp), ...HOLDS },
-    stamp,
-  );
-  const rollout = report.turn ?? (previous.rollout && { ticket: previous.rollout.ticket });
-  const heldPrune =
-    report.outcome === 'synced' ? heldPruneOf(previous.heldPrune, report, stamp.now) : previous.heldPrune;
-  const heldUninstall =
-    report.outcome === 'synced' ? report.retained && heldUninstallOf(report.inventory) : previous.heldUninstall;
-  const { keep } = previous;
-  const history = report.history ?? previous.history;
+  const problem: (InstallHold & OldCopy) | undefined = report.outcome === 'paused' ? undefined : report.problem;
   return {
+    ...previous,
+    ...(report.outcome === 'synced' && observedFields(previous, report, stamp.now)),
     observedGeneration: stamp.generation,
-    appliedRevision,
-    resources,
-    rollout,
-    heldPrune,
-    heldUninstall,
-    keep,
-    history,
-    conditions,
+    rollout: report.turn ?? (previous.rollout && { ticket: previous.rollout.ticket }),
+    refetchAfter: problem?.refetchAfter,
+    heldInstall: heldSince(previous.heldInstall, problem?.heldInstall, stamp.now),
+    history: report.history ?? previous.history,
+    conditions: conditionsOf(previous.conditions, { ...conditionStatesOf(previous, report, stamp), ...HOLDS }, stamp),
+  };
+}
+
+/** The fields that only a look at the cluster changes. */
+function observedFields(previous: BindingStatus, observation: Observation, now: string): BindingStatus {
+  const { inventory, spec, pruneHold, retained, server } = observation;
+  return {
+    appliedRevision: inventory?.revision,
+    resources: resourcesOf(inventory, entriesOf(spec)),
+    position: inventory?.released ? undefined : inventory?.position,
+    replaces: inventory?.replaces,
+    server: inventory && server,
+    heldPrune: heldSince(previous.heldPrune, pruneHold?.held, now),
+    heldUninstall: retained && heldUninstallOf(inventory),
   };
 }
 
@@ -111,8 +108,12 @@ export function expectsInventory({ appliedRevision, conditions }: BindingStatus 
   return appliedRevision !== undefined && reason !== 'Uninstalling' && reason !== 'SetNotFound';
 }
 
-function heldPruneOf(before: HeldPrune | undefined, { pruneHold }: Observation, now: string): HeldPrune | undefined {
-  const held = pruneHold?.held;
+/** A held action, with the time since when that same one has been held. */
+function heldSince<Held extends { digest: string }>(
+  before: { digest: string; since: string } | undefined,
+  held: Held | undefined,
+  now: string,
+): (Held & { since: string }) | undefined {
   return held && { ...held, since: before?.digest === held.digest ? before.since : now };
 }
 

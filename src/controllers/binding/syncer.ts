@@ -8,6 +8,7 @@ import type { ChangeSet } from '../../apply/context.js';
 import { checkHealth } from '../../apply/health-check.js';
 import type { WatchView } from '../../apply/managed-watch.js';
 import { appliedInputsOf } from '../../engine/applied-inputs.js';
+import { serverOf } from '../../engine/held-installs.js';
 import { resolve, type Resolved } from '../../engine/resolve.js';
 import { sync, toBeApplied, type SyncResult } from '../../engine/sync.js';
 import type { ClusterTarget } from '../../engine/target.js';
@@ -135,7 +136,8 @@ export class BindingSyncer {
     const asker = { set: keyOf(pair.set), cluster: keyOf(pair.cluster), superseded };
     const health = await checkHealth(target, view, (task) => cel.evaluate(asker, task));
     const { spec } = resolved.scope.set;
-    const found = { ...result, ...health, spec, inventory: target.store.inventory, waiting: assignment.waiting };
+    const { inventory } = target.store;
+    const found = { ...result, ...health, spec, inventory, server: serverOf(scope), waiting: assignment.waiting };
     const observation = withoutSecrets(found, secrets);
     scope.debug('plan', () => summaryOf(observation, resolved.desired, changes));
     for (const event of eventsAfterSync(binding, observation)) events.record(binding, event);

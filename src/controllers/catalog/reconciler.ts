@@ -6,6 +6,7 @@ import { Annotation } from '../../api/names.js';
 import { isAnnotated, isLive, keyOf, nameOf, type NamespacedName } from '../../api/object.js';
 import { count, isProblem, type Problem } from '../../api/reasons.js';
 import { shortRevision } from '../../api/repository.js';
+import { answeredAt, isDoubted } from '../../api/source-marks.js';
 import { hostOf } from '../../api/urls.js';
 import { passesFilter } from '../../fleet/shard-filter.js';
 import { onlyStatusChanged } from '../../kube/store.js';
@@ -20,9 +21,10 @@ import { fetchCommit, type Checkout } from '../../sources/git.js';
 import { readAccess } from '../../sources/remote-access.js';
 import type { Needs } from '../context.js';
 import { stampFor, type ObjectClient } from '../object-client.js';
+import { asksForRefetch, catalogsOf, refetchAfterFor } from '../set/refetches.js';
 
 type Options = Needs<
-  'catalogObjects' | 'catalogs' | 'repositories' | 'objects' | 'git' | 'fleet' | 'dependencies' | 'log'
+  'catalogObjects' | 'catalogs' | 'repositories' | 'objects' | 'git' | 'fleet' | 'dependencies' | 'clock' | 'log'
 >;
 
 /** The result for the commit that was fetched last, so that it is not fetched again. */
@@ -30,6 +32,8 @@ interface LastFetch {
   source: string;
   tip: string;
   commit: string;
+  /** When the repository gave it as its newest. */
+  fetchedAt: number;
   problem?: Problem;
 }
 
@@ -52,6 +56,11 @@ export class CatalogReconciler {
     const reconcile = (name: NamespacedName): Promise<Result> => this.reconcileUntilChanged(name);
     this.queue = new WorkQueue({ name: 'catalog', keyOf, reconcile, concurrency: CONCURRENCY, log: options.log });
     options.catalogObjects.onChange((change) => onlyStatusChanged(change) || this.changed(nameOf(change.object)));
+    options.fleet.sets.onChange((change) => {
+      const { namespace } = change.object.metadata;
+      for (const name of asksForRefetch(change) ? catalogsOf(change.object) : [])
+        this.queue.add({ namespace, name }, 'a set has found an old copy');
+    });
   }
 
   /** Cancels a wait for a download slot, since the change may have replaced the URL of a silent server. */
@@ -90,10 +99,12 @@ export class CatalogReconciler {
       ? pausedVerdicts(catalog.status?.conditions, ['Ready'], pause)
       : { Ready: readyCondition(inUse, problem), Paused: NOT_PAUSED };
     const isObserved = catalog.status?.observedGeneration === catalog.metadata.generation;
+    const last = this.lastFetchOf(catalog);
     await this.writer.updateStatus(catalog, {
       observedGeneration: catalog.metadata.generation,
       commit: inUse?.commit,
-      latestCommit: this.lastFetchOf(catalog)?.commit ?? (isObserved ? catalog.status?.latestCommit : undefined),
+      latestCommit: last?.commit ?? (isObserved ? catalog.status?.latestCommit : undefined),
+      fetchedAt: last?.fetchedAt ?? catalog.status?.fetchedAt,
       lastHandledRefresh: paused
         ? catalog.status?.lastHandledRefresh
         : catalog.metadata.annotations?.[Annotation.refresh],
@@ -107,17 +118,25 @@ export class CatalogReconciler {
 
   /** Resolves to why the ref's commit is not the one in use, if it is not. */
   private async refresh(catalog: AddonCatalog, track: Track, outdated: AbortSignal): Promise<Problem | undefined> {
-    const known = this.lastFetchOf(catalog);
+    const { fleet, clock } = this.options;
+    const refetchAfter = refetchAfterFor(catalog, fleet.sets.all());
+    const last = this.lastFetchOf(catalog);
+    const known = last && !isDoubted(last.fetchedAt, refetchAfter) ? last : undefined;
     const checkout = await this.fetch(catalog, known, track, outdated);
     if (isProblem(checkout)) return checkout;
     if (!('tree' in checkout)) return checkout.problem;
     const { tip, commit } = checkout;
-    const problem = await this.use(catalog, checkout);
+    const before = last ?? { commit: catalog.status?.latestCommit, fetchedAt: catalog.status?.fetchedAt };
+    const sameAt =
+      before.commit === commit && !isDoubted(before.fetchedAt, refetchAfter) ? before.fetchedAt : undefined;
+    const fetchedAt = sameAt ?? answeredAt(clock(), before.fetchedAt, refetchAfter);
+    const problem = await this.use(catalog, checkout, fetchedAt, refetchAfter);
     // After a failure that may pass, the same tip is fetched again.
     this.lastFetches.set(keyOf(catalog.metadata), {
       source: sourceOf(catalog),
       tip: problem?.retry ? '' : tip,
       commit,
+      fetchedAt,
       problem,
     });
     return problem;
@@ -152,14 +171,20 @@ export class CatalogReconciler {
     return isProblem(tree) ? tree : { commit: head.revision, tip, tree };
   }
 
-  private async use(catalog: AddonCatalog, { commit, tree }: Checkout): Promise<Problem | undefined> {
+  private async use(
+    catalog: AddonCatalog,
+    { commit, tree }: Checkout,
+    fetchedAt: number,
+    refetchAfter: number | undefined,
+  ): Promise<Problem | undefined> {
     const { catalogs, git } = this.options;
     const path = catalogPathOf(catalog);
     const inUse = await catalogs.inUse(catalog);
     // One revision of a Flux source can have other files, as after a change to its `ignore`.
-    if (inUse?.commit === commit && inUse.path === path && catalog.spec.git) return undefined;
+    const isSame = inUse?.commit === commit && inUse.path === path && catalog.spec.git !== undefined;
+    if (isSame && !isDoubted(inUse.fetchedAt, refetchAfter)) return undefined;
     const files = await catalogFilesOf(git, tree, path);
-    const problem = isProblem(files) ? files : await catalogs.offer(catalog, { commit, path, files });
+    const problem = isProblem(files) ? files : await catalogs.offer(catalog, { commit, path, files, fetchedAt });
     if (!problem) return undefined;
     const message = `Commit ${shortRevision(commit)}: ${problem.message}`;
     return problem.retry ? { reason: 'FetchFailed', message, retry: 'backoff' } : { reason: 'InvalidCatalog', message };

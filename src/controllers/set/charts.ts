@@ -6,16 +6,18 @@ import { sameJson } from '../../api/json.js';
 import { isLive, keyOf, nameOf, type NamespacedName } from '../../api/object.js';
 import { isProblem } from '../../api/reasons.js';
 import { entriesOf, type ResourceSet } from '../../api/set.js';
+import { answeredAt, isDoubted, isLowerVersion } from '../../api/source-marks.js';
 import { pauseOf } from '../../fleet/pairing.js';
 import { passesFilter } from '../../fleet/shard-filter.js';
-import { onlyStatusChanged } from '../../kube/store.js';
 import { upTo } from '../../runtime/cache.js';
 import type { Track } from '../../runtime/dependencies.js';
 import type { ReconcileContext, Result } from '../../runtime/reconcile.js';
 import { WorkQueue } from '../../runtime/work-queue.js';
+import type { Archive } from '../../sources/charts/archive.js';
 import type { EntryArchive } from '../../sources/charts/stored.js';
 import { storedFor } from '../../sources/kinds/helm-chart.js';
 import type { Needs } from '../context.js';
+import { concernsSources } from './refetches.js';
 
 const CONCURRENCY = 8;
 const MIN_INTERVAL_MS = 1000;
@@ -34,7 +36,7 @@ export class SetCharts {
     const reconcile = this.reconcile.bind(this);
     this.queue = new WorkQueue({ name: 'archive', keyOf, reconcile, concurrency: CONCURRENCY, dependencies, log });
     fleet.sets.onChange(
-      (change) => onlyStatusChanged(change) || this.queue.add(nameOf(change.object), 'the set changed'),
+      (change) => concernsSources(change) && this.queue.add(nameOf(change.object), 'the set changed'),
     );
   }
 
@@ -51,7 +53,8 @@ export class SetCharts {
       entries.map(({ entry, chart }) => this.refresh(set, entry, chart, before, track)),
     );
     const after = results.flatMap(({ archive }) => archive ?? []);
-    const summary = (all: EntryArchive[]): string[][] => all.map(({ entry, asked, digest }) => [entry, asked, digest]);
+    const summary = (all: EntryArchive[]): unknown[] =>
+      all.map(({ entry, asked, digest, fetchedAt, loweredTo }) => ({ entry, asked, digest, fetchedAt, loweredTo }));
     if (!sameJson(summary(before), summary(after))) await storedCharts.write(set, after);
     const due = Math.min(...results.map(({ dueAt }) => dueAt).filter((time) => time > clock()));
     const maxBackoff = results.some(({ failed }) => failed) ? MAX_RETRY_MS : undefined;
@@ -72,7 +75,7 @@ export class SetCharts {
     const interval = ref.interval ?? (isExactVersion(ref.version) ? undefined : '1h');
     const intervalMs = interval ? Math.max(durationMs(interval), MIN_INTERVAL_MS) : Infinity;
     const { at = 0, failure } = this.checks.get(key) ?? {};
-    if (current && clock() < at + intervalMs)
+    if (current && clock() < at + intervalMs && !isDoubted(current.fetchedAt, set.status?.refetchAfter))
       return { archive: current, dueAt: Math.max(at + intervalMs, clock() + 50) };
     const chart = await charts.get(
       ref,
@@ -81,17 +84,33 @@ export class SetCharts {
     );
     if (!isProblem(chart)) {
       this.checks.set(key, { at: clock() });
-      if (current && current.digest !== chart.digest)
-        events.record(
-          set,
-          normal('NewChartVersion', `HelmChart ${entry}: ${ref.name} ${chart.version} replaces ${current.version}`),
-        );
-      return { archive: { ...chart, entry, asked: chartKey(ref) }, dueAt: clock() + intervalMs };
+      return { archive: this.afterAnswer(set, entry, ref, current, chart), dueAt: clock() + intervalMs };
     }
     // With nothing stored, the set's own status has the failure.
     if (current && chart.message !== failure)
       events.record(set, warning('FetchFailed', `${chart.message}. Version ${current.version} stays in use`));
     this.checks.set(key, { at, failure: chart.message });
     return { archive: all.find((one) => one.entry === entry), dueAt: Infinity, failed: true };
+  }
+
+  /** The archive to keep now that the repository has sent `chart`. A range never moves down by itself. */
+  private afterAnswer(
+    set: ResourceSet,
+    entry: string,
+    ref: ChartRef,
+    current: EntryArchive | undefined,
+    chart: Archive,
+  ): EntryArchive {
+    const { events, clock } = this.options;
+    const { refetchAfter } = set.status ?? {};
+    const now = answeredAt(clock(), current?.fetchedAt, refetchAfter);
+    const fetched = { ...chart, entry, asked: chartKey(ref), fetchedAt: now };
+    if (!current) return fetched;
+    const kept = { ...current, fetchedAt: isDoubted(current.fetchedAt, refetchAfter) ? now : current.fetchedAt };
+    if (current.digest === chart.digest) return { ...kept, loweredTo: undefined };
+    if (isLowerVersion(chart.version, current.version)) return { ...kept, loweredTo: chart.version };
+    const message = `HelmChart ${entry}: ${ref.name} ${chart.version} replaces ${current.version}`;
+    events.record(set, normal('NewChartVersion', message));
+    return fetched;
   }
 }

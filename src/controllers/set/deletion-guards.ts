@@ -6,7 +6,8 @@ import type { ResourceSet } from '../../api/set.js';
 import type { Member } from '../../fleet/fleet-index.js';
 import { isFoundationSet } from '../../fleet/roles.js';
 import { approvalAdvice, bindingId, type Departure, type Departures } from '../../fleet/uninstall-holds.js';
-import { guardPrunes, guardUninstalls } from '../../rollout/deletion-guard.js';
+import { guardUninstalls } from '../../rollout/deletion-guard.js';
+import { guardInstalls, guardPrunes } from '../../rollout/held-actions.js';
 import type { Needs } from '../context.js';
 import { stampFor, type ObjectClient } from '../object-client.js';
 import type { RolloutResult } from './rollouts.js';
@@ -53,10 +54,11 @@ export class DeletionGuards {
     const quietAt = this.grewAt(set, fleet.departures, now) + this.options.timings.guardQuietMs;
     const input = { ...fleet, setUid: metadata.uid, spec, before: status?.deletions, approved, isRolloutPaused, now };
     const uninstalls = guardUninstalls({ ...input, isFoundation, cascading, isUnderWay: now < quietAt });
-    const { prunes, ...held } = guardPrunes(metadata.uid, members, status?.deletions?.prunes, approved);
-    const deletions = { ...uninstalls.status, prunes };
-    const approvals = [uninstalls.pending ?? [], held.pending, rollout.pending ?? []].flat();
-    const used = [uninstalls.used ?? [], held.used, rollout.used ?? []].flat();
+    const prunes = guardPrunes(metadata.uid, members, status?.deletions?.prunes, approved);
+    const installs = guardInstalls(metadata.uid, members, status?.deletions?.installs, approved);
+    const deletions = { ...uninstalls.status, prunes: prunes.allowed, installs: installs.allowed };
+    const approvals = [uninstalls.pending ?? [], prunes.pending, installs.pending, rollout.pending ?? []].flat();
+    const used = [uninstalls.used ?? [], prunes.used, installs.used, rollout.used ?? []].flat();
     // Nothing watches the CRDs or the namespace, whose deletion ends the hold on a deleted set.
     const isPolled = deletions.waiting ?? (metadata.deletionTimestamp && deletions.held);
     const recheckAt = isPolled ? now + RECHECK_MS : 0;

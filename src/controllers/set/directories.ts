@@ -5,9 +5,9 @@ import { isLive, keyOf, nameOf, type NamespacedName } from '../../api/object.js'
 import { isProblem, type Problem } from '../../api/reasons.js';
 import { shortRevision, type SourceRef } from '../../api/repository.js';
 import { describeEntry, entriesOf, type ResourceRef, type ResourceSet } from '../../api/set.js';
+import { answeredAt, isDoubted } from '../../api/source-marks.js';
 import { pauseOf } from '../../fleet/pairing.js';
 import { passesFilter } from '../../fleet/shard-filter.js';
-import { onlyStatusChanged } from '../../kube/store.js';
 import { LoadingCache } from '../../runtime/cache.js';
 import type { Track } from '../../runtime/dependencies.js';
 import { FairSlots, RUN_RULES } from '../../runtime/fair-slots.js';
@@ -17,8 +17,11 @@ import { buildDirectory, type BuiltFile } from '../../sources/directories/build.
 import type { Head } from '../../sources/directories/repositories.js';
 import { askedBy, filesOfBuild, storedDirectory, type StoredDirectory } from '../../sources/directories/stored.js';
 import type { Needs } from '../context.js';
+import { concernsSources } from './refetches.js';
 
-type Options = Needs<'fleet' | 'repositories' | 'directories' | 'git' | 'pool' | 'events' | 'dependencies' | 'log'>;
+type Options = Needs<
+  'fleet' | 'repositories' | 'directories' | 'git' | 'pool' | 'events' | 'dependencies' | 'clock' | 'log'
+>;
 
 /** An entry, with what is stored of it. */
 type Item = { entry: ResourceRef; stored: StoredDirectory };
@@ -43,7 +46,7 @@ export class SetDirectories {
     const reconcile = this.reconcile.bind(this);
     this.queue = new WorkQueue({ name: 'directory', keyOf, reconcile, concurrency: CONCURRENCY, dependencies, log });
     fleet.sets.onChange(
-      (change) => onlyStatusChanged(change) || this.queue.add(nameOf(change.object), 'the set changed'),
+      (change) => concernsSources(change) && this.queue.add(nameOf(change.object), 'the set changed'),
     );
   }
 
@@ -120,21 +123,25 @@ export class SetDirectories {
     if (problem) return failed(problem, head, problems);
     const { revision, id } = head;
     return {
-      stored: items.map(({ stored: { entry, asked } }, index) => ({
-        entry,
-        asked,
-        build: { revision, id, files: builds[index] as BuiltFile[] },
+      stored: items.map(({ stored }, index) => ({
+        entry: stored.entry,
+        asked: stored.asked,
+        build: { revision, id, files: builds[index] as BuiltFile[], fetchedAt: this.fetchedAt(set, head, stored) },
       })),
     };
   }
 
-  private async filesAt(
-    head: Head,
-    { metadata }: ResourceSet,
-    { entry, stored }: Item,
-  ): Promise<BuiltFile[] | Problem> {
+  /** A Flux source has no time of its own. It has answered when its artifact has been downloaded. */
+  private fetchedAt(set: ResourceSet, head: Head, stored: StoredDirectory): number | undefined {
+    const { build } = stored;
+    if (isUpToDate(set, head, stored)) return build?.fetchedAt;
+    return head.fetchedAt ?? answeredAt(this.options.clock(), build?.fetchedAt, set.status?.refetchAfter);
+  }
+
+  private async filesAt(head: Head, set: ResourceSet, { entry, stored }: Item): Promise<BuiltFile[] | Problem> {
     const { git, pool } = this.options;
-    if (stored.build?.id === head.id) return stored.build.files;
+    const { metadata } = set;
+    if (stored.build && isUpToDate(set, head, stored)) return stored.build.files;
     const tree = await head.open();
     if (isProblem(tree)) return tree;
     const shared = await this.builds.fetch(`${metadata.namespace} ${head.id} ${stored.asked}`, () =>
@@ -158,6 +165,10 @@ export class SetDirectories {
     for (const event of new Map(events.map((one) => [one.message, one])).values())
       this.options.events.record(set, event);
   }
+}
+
+function isUpToDate({ status }: ResourceSet, head: Head, { build }: StoredDirectory): boolean {
+  return build?.id === head.id && !isDoubted(build.fetchedAt, status?.refetchAfter);
 }
 
 /** Identifies a try of these entries at this content. If it failed for good, it is not repeated. */

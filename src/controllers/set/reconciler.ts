@@ -4,6 +4,7 @@ import { finalizersWithOurs, hasFinalizer } from '../../api/names.js';
 import { keyOf, nameOf, relativeName, type NamespacedName } from '../../api/object.js';
 import { firstFew, isProblem, retryOf, type Problem } from '../../api/reasons.js';
 import { entriesOf, type ResourceSet } from '../../api/set.js';
+import { describeLowered } from '../../api/source-marks.js';
 import type { DependsOn } from '../../engine/depends-on.js';
 import type { DirectoryState } from '../../fleet/directory-status.js';
 import type { Member } from '../../fleet/fleet-index.js';
@@ -16,13 +17,17 @@ import { windowProblemOf } from '../../rollout/windows.js';
 import type { Track } from '../../runtime/dependencies.js';
 import { earliest, type ReconcileContext, type Result } from '../../runtime/reconcile.js';
 import { storedDirectory } from '../../sources/directories/stored.js';
+import { storedFor } from '../../sources/kinds/helm-chart.js';
 import { sourcesOf } from '../../sources/revision.js';
 import type { Needs } from '../context.js';
 import { stampFor, type ObjectClient } from '../object-client.js';
 import type { DeletionGuards } from './deletion-guards.js';
+import { latest } from './refetches.js';
 import type { Rollouts } from './rollouts.js';
 
-export interface SetReconcilerOptions extends Needs<'fleet' | 'revisions' | 'directories' | 'pool' | 'cel' | 'events'> {
+export interface SetReconcilerOptions extends Needs<
+  'fleet' | 'revisions' | 'directories' | 'storedCharts' | 'pool' | 'cel' | 'events'
+> {
   sets: ObjectClient<ResourceSet>;
   dependsOn: DependsOn;
   rollouts: Rollouts;
@@ -93,7 +98,7 @@ export class SetReconciler {
       windowProblemOf(set.spec.rollout) ??
       dependsOn.cycleThrough(nameOf(set), track) ??
       this.unhonouredSelector(set);
-    const id = isProblem(sources) ? undefined : revision.id;
+    const id = isProblem(sources) ? undefined : (steered.revision ?? revision.id);
     const withRoles = await this.withRoles(set, id, track);
     const current = members();
     const { deletions, approvals, ...decision } = await guards.decide(withRoles, current, unspent, steered);
@@ -106,6 +111,10 @@ export class SetReconciler {
       approvals,
       directories,
       inheritedRoles: withRoles.status?.inheritedRoles,
+      withdrawn: await this.withdrawnCharts(set, track),
+      refetchAfter: latest(
+        [steered.problem, ...current.map(({ binding }) => binding?.status)].map((waiting) => waiting?.refetchAfter),
+      ),
     };
     await sets.updateStatus(set, setStatusOf(set, report, stampFor(set)));
     await decision.commit();
@@ -123,6 +132,15 @@ export class SetReconciler {
     const entries = entriesOf(set.spec).filter(({ sourceRef }) => sourceRef);
     const stored = entries.length > 0 ? await this.options.directories.read(set, track) : [];
     return entries.map((entry) => ({ ...storedDirectory(stored, entry), name: entry.name }));
+  }
+
+  private async withdrawnCharts(set: ResourceSet, track: Track): Promise<string[]> {
+    const entries = entriesOf(set.spec).filter(({ chart }) => chart);
+    const stored = entries.length > 0 ? await this.options.storedCharts.read(set, track) : [];
+    return entries.flatMap(({ name, chart }) => {
+      const { version, loweredTo } = (chart && storedFor(stored, name, chart)) ?? {};
+      return loweredTo ? describeLowered(`HelmChart ${name}`, version, loweredTo) : [];
+    });
   }
 
   private unhonouredSelector({ metadata: { namespace }, spec }: ResourceSet): Problem | undefined {

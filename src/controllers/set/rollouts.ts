@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { normal } from '../../api/conditions.js';
+import { normal, warning } from '../../api/conditions.js';
 import type { PendingApproval } from '../../api/deletion-guard.js';
 import { sameJson } from '../../api/json.js';
 import { revisionName } from '../../api/names.js';
@@ -7,10 +7,13 @@ import { isProblem, namesOf, type Problem } from '../../api/reasons.js';
 import { isFullyPromoted, type RolloutState } from '../../api/rollout-state.js';
 import type { RolloutStatus } from '../../api/rollout.js';
 import type { ResourceSet } from '../../api/set.js';
+import { checkNotOlder, nextMarks, type OldCopy } from '../../api/source-marks.js';
 import type { Member } from '../../fleet/fleet-index.js';
 import { conflictIfStale } from '../../kube/conflicts.js';
 import type { RolloutSnapshot } from '../../rollout/cluster-phase.js';
+import { idInRollout } from '../../rollout/desired-revision.js';
 import { advanceRollout, closeAttempt, nextDeadline } from '../../rollout/progress.js';
+import { isAhead, rebuildRollout } from '../../rollout/rebuild.js';
 import { rolloutStatusOf } from '../../rollout/status.js';
 import { deleteRollout, readRollout, rolloutSecretOf, writeRollout } from '../../rollout/store.js';
 import { startRollout, trimHistory } from '../../rollout/transitions.js';
@@ -23,7 +26,9 @@ import type { Needs } from '../context.js';
 export interface RolloutResult {
   status?: RolloutStatus;
   /** Why the set's latest revision cannot be rolled out. The rollout of an earlier one may still go on. */
-  problem?: Problem;
+  problem?: OldCopy;
+  /** The id that the rollout has for the set's latest revision. */
+  revision?: string;
   isPaused?: boolean;
   /** The waves that wait for an approval, and those whose approvals have been used. */
   pending?: PendingApproval[];
@@ -40,12 +45,12 @@ export class Rollouts {
   constructor(private readonly options: Needs<'client' | 'secrets' | 'revisions' | 'store' | 'events' | 'clock'>) {}
 
   /**
-   * `latest` is the revision of the set's current spec and sources, or undefined if those have a problem.
+   * `read` is the revision of the set's current spec and sources, or undefined if those have a problem.
    * `approved` has the ids of the set's unused AddonApprovals.
    */
   async steer(
     set: ResourceSet,
-    latest: Revision | undefined,
+    read: Revision | undefined,
     members: () => Member[],
     approved: ReadonlySet<string>,
     track: Track,
@@ -57,16 +62,26 @@ export class Rollouts {
     const stored = await readRollout(client, set);
     if (isProblem(stored)) return { problem: stored, isPaused: true };
     const before = stored.state;
-    const problem = latest && (await this.ensureStored(set, latest, latest.id !== before?.observed, track));
-    const isNew = latest !== undefined && !problem && latest.id !== before?.observed;
-    const previous = isNew && before ? await store.load(set, before.observed, track) : undefined;
+    const known = before && (await this.caughtUp(set, before, members()));
+    const latest = read && { ...read, id: idInRollout(known, read) };
+    const problem =
+      latest &&
+      (checkNotOlder(latest.marks ?? [], known?.sources) ??
+        (await this.ensureStored(set, latest, latest.id !== known?.observed, track)));
+    const isNew = latest !== undefined && !problem && latest.id !== known?.observed;
+    const previous = isNew && known ? await store.load(set, known.observed, track) : undefined;
     const changes = latest && previous && !isProblem(previous) ? changesBetween(previous, latest) : [];
 
     const now = clock();
     const inputs = { spec: { ...set.spec, rollout }, members: members(), now, activeSince: (this.activeSince ??= now) };
     const at = (state: RolloutState): RolloutSnapshot => ({ ...inputs, state });
-    const current = isNew ? startRollout(before && closeAttempt(at(before)), latest.id, changes, now) : before;
-    if (!current) return { problem };
+    const started = isNew
+      ? startRollout(known && closeAttempt(at(known)), latest.id, changes, now, latest.digest)
+      : known;
+    if (!started) return { problem };
+    const sources = latest && !problem ? nextMarks(latest.marks ?? [], started.sources, now) : started.sources;
+    // A state that starts anew catches up before it is stored, so that no cluster gets an order from it first.
+    const current = await this.caughtUp(set, { ...started, sources }, inputs.members);
     const { state: withApprovals, used } = approveWaves(at(current), approved);
     const state = await this.deleteOldRevisions(set, at(advanceRollout(at(withApprovals), this.processId)));
     if (!sameJson(state, before) || !stored.secret?.metadata.ownerReferences) {
@@ -77,7 +92,23 @@ export class Rollouts {
     const status = rolloutStatusOf(at(state));
     const target = status.phase === 'WaitingForApproval' ? await store.load(set, state.target, track) : undefined;
     const pending = pendingWaves(at(state), target && !isProblem(target) ? offeredVersions(target) : []);
-    return { status, pending, used, problem, isPaused: state.paused, afterMs: next && next - clock() };
+    const afterMs = next && next - clock();
+    return { status, pending, used, problem, revision: latest?.id, isPaused: state.paused, afterMs };
+  }
+
+  /** The state, rebuilt if any cluster has reported a later one. */
+  private async caughtUp(set: ResourceSet, state: RolloutState, members: readonly Member[]): Promise<RolloutState> {
+    const { store, events, clock } = this.options;
+    const ahead = members
+      .flatMap(({ binding }) => binding?.status?.position ?? [])
+      .filter((position) => isAhead(position, state));
+    if (ahead.length === 0) return state;
+    const stored = new Set<string>();
+    for (const id of new Set([state, ...ahead].flatMap(({ lastGood }) => lastGood ?? [])))
+      if (await store.has(set, id)) stored.add(id);
+    const message = "The rollout's stored state was lost or old, and has been rebuilt from what the clusters run";
+    events.record(set, warning('RolloutRebuilt', message));
+    return rebuildRollout(state, ahead, stored, clock());
   }
 
   /** Stores a revision before the state refers to it, and again if someone has deleted its Secret. */

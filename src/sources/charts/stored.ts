@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { parseJson } from '../../api/json.js';
 import { chartsName, SecretType } from '../../api/names.js';
 import type { KubeObject } from '../../api/object.js';
+import { UNKNOWN_TIME } from '../../api/source-marks.js';
 import { KubeClient } from '../../kube/client.js';
 import { MAX_MULTIPART_BYTES, type SecretFormat } from '../../kube/secret-store.js';
 import { Store } from '../../kube/store.js';
@@ -12,6 +13,10 @@ import { archiveOf, type Archive } from './archive.js';
 export interface EntryArchive extends Archive {
   entry: string;
   asked: string;
+  /** When the repository sent it. */
+  fetchedAt: number;
+  /** The highest version in the range, if the repository has withdrawn this one. */
+  loweredTo?: string;
 }
 
 const CHARTS_FORMAT = 1;
@@ -20,7 +25,14 @@ const schema = z.object({
   format: z.literal(CHARTS_FORMAT),
   charts: z.array(
     z
-      .object({ entry: z.string(), asked: z.string(), version: z.string(), archive: z.string() })
+      .object({
+        entry: z.string(),
+        asked: z.string(),
+        version: z.string(),
+        archive: z.string(),
+        fetchedAt: z.int().default(UNKNOWN_TIME),
+        loweredTo: z.string().optional(),
+      })
       .transform(({ archive, version, ...rest }) => ({
         ...rest,
         ...archiveOf(Buffer.from(archive, 'base64'), version),
@@ -46,10 +58,12 @@ const FORMAT: SetSecretFormat<EntryArchive, { charts: EntryArchive[] }> = {
   nameOf: chartsName,
   itemsOf: ({ charts }) => charts,
   encode: (archives) => ({
-    charts: archives.map(({ entry, asked, version, downloaded }) => ({
+    charts: archives.map(({ entry, asked, version, fetchedAt, loweredTo, downloaded }) => ({
       entry,
       asked,
       version,
+      fetchedAt,
+      loweredTo,
       archive: downloaded.toString('base64'),
     })),
   }),

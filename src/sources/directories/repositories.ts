@@ -11,6 +11,7 @@ import {
   type FluxSourceRef,
   type SourceRef,
 } from '../../api/repository.js';
+import { UNKNOWN_TIME } from '../../api/source-marks.js';
 import { hostOf } from '../../api/urls.js';
 import type { KubeClient } from '../../kube/client.js';
 import { Discovery } from '../../kube/discovery.js';
@@ -36,6 +37,8 @@ export interface Head {
   revision: string;
   /** It changes with the content. */
   id: string;
+  /** When a Git repository gave that commit as its newest. */
+  fetchedAt?: number;
   open(): Promise<MemoryTree | Problem>;
 }
 
@@ -97,7 +100,7 @@ export class Repositories {
         const checkout = await fetchCommit(this.options.git, { ...git, ref: commit }, found.access, () => () => true);
         return isProblem(checkout) ? checkout : checkout.tree;
       });
-    return { revision: commit, id: commit, open };
+    return { revision: commit, id: commit, fetchedAt: status?.fetchedAt ?? UNKNOWN_TIME, open };
   }
 
   private async headOfFlux(namespace: string, { kind, name }: FluxSourceRef, track: Track): Promise<Head | Problem> {

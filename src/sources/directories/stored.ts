@@ -4,6 +4,7 @@ import { directoriesName, SecretType } from '../../api/names.js';
 import type { KubeObject } from '../../api/object.js';
 import { isProblem, PROBLEM_REASONS, type ProblemReason } from '../../api/reasons.js';
 import { describeEntry, type EntryId, type ResourceRef } from '../../api/set.js';
+import { UNKNOWN_TIME } from '../../api/source-marks.js';
 import type { KubeClient } from '../../kube/client.js';
 import { MAX_MULTIPART_BYTES, type Unreadable } from '../../kube/secret-store.js';
 import type { Store } from '../../kube/store.js';
@@ -15,13 +16,22 @@ const DIRECTORIES_FORMAT = 1;
 
 const file = z.object({ path: z.string(), text: z.string(), isOutput: z.literal(true).optional() });
 
+const build = z.object({
+  revision: z.string(),
+  /** That of the repository's content. */
+  id: z.string(),
+  files: z.array(file),
+  /** When the repository gave that content as its newest. */
+  fetchedAt: z.int().default(UNKNOWN_TIME),
+});
+
 const directory = z.object({
   /** The entry's name. */
   entry: z.string(),
   /** From `askedBy`. */
   asked: z.string(),
-  /** The last good build. `id` is that of the repository's content. */
-  build: z.object({ revision: z.string(), id: z.string(), files: z.array(file) }).optional(),
+  /** The last good build. */
+  build: build.optional(),
   /** Why the repository's newest content is not in use. With `id`, that content need not be tried again. */
   failure: z
     .object({
@@ -35,7 +45,8 @@ const directory = z.object({
 
 const schema = z.object({ format: z.literal(DIRECTORIES_FORMAT), directories: z.array(directory) });
 
-export type StoredDirectory = z.infer<typeof directory>;
+/** A build that a command has just made has no `fetchedAt`. */
+export type StoredDirectory = z.input<typeof directory> & Pick<z.infer<typeof directory>, 'failure'>;
 
 type Document = { directories: StoredDirectory[] };
 

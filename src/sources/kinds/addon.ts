@@ -1,3 +1,4 @@
+import { digestOf } from '../../api/json.js';
 import { CATALOG_KIND } from '../../api/names.js';
 import { isProblem } from '../../api/reasons.js';
 import { versionsInRange } from '../catalog.js';
@@ -8,11 +9,16 @@ export const addonKind: SourceKind = {
   sourceRef: ({ catalog }) => (catalog === undefined ? undefined : { kind: CATALOG_KIND.kind, name: catalog }),
   async fetch(entry, { metadata }, { catalogs }, track) {
     const { name, version = '', hooks } = entry;
+    // Read first: a commit that arrives meanwhile then only looks older than it is.
+    const fetchedAt = await catalogs.fetchedAt?.(metadata.namespace, entry);
     const catalog = await catalogs.read(metadata.namespace, entry, track);
     if (isProblem(catalog)) return { ...catalog, origin: { ...catalog.origin, source: addonKind.sourceRef(entry) } };
     const versions = versionsInRange(catalog, name, version);
     if (isProblem(versions)) return versions;
-    return { versions: versions.map((one) => (hooks && one.chart ? { ...one, chart: { ...one.chart, hooks } } : one)) };
+    return {
+      versions: versions.map((one) => (hooks && one.chart ? { ...one, chart: { ...one.chart, hooks } } : one)),
+      copy: entry.catalog === undefined ? undefined : { asked: digestOf([entry.catalog, version, hooks]), fetchedAt },
+    };
   },
   commitOf: async ({ catalog: name }, { metadata: { namespace } }, { catalogs }, track) =>
     name && catalogs.commitOf?.({ namespace, name }, track),

@@ -8,7 +8,8 @@ export function dataKind(kind: DataKind): SourceKind {
     sourceRef: ({ name }) => ({ kind, name }),
     async fetch({ name, template = false }, { metadata: { namespace } }, { objects }, track) {
       const files = await objects.files({ kind, namespace, name }, template, track);
-      return isProblem(files) ? files : { files };
+      if (isProblem(files)) return files;
+      return kind === 'Secret' ? { files, secretUid: await objects.secretUid({ namespace, name }) } : { files };
     },
   };
 }

@@ -1,6 +1,6 @@
 import { isProblem } from '../../api/reasons.js';
 import { describeEntry } from '../../api/set.js';
-import { filesOfBuild, storedDirectory } from '../directories/stored.js';
+import { askedBy, filesOfBuild, storedDirectory } from '../directories/stored.js';
 import type { SourceKind } from './registry.js';
 
 /** A folder of a repository. One controller builds and stores it, and everything else reads what is stored. */
@@ -10,8 +10,9 @@ export const directoryKind: SourceKind = {
     const all = await directories.read(set, track);
     if (isProblem(all)) return all;
     const { build, failure } = storedDirectory(all, entry) ?? {};
-    if (build) return { files: filesOfBuild(entry, build.files), substitute: entry.substitute };
-    return failure ?? { reason: 'Progressing', message: `${describeEntry(entry)} has not been built yet` };
+    if (!build) return failure ?? { reason: 'Progressing', message: `${describeEntry(entry)} has not been built yet` };
+    const copy = { asked: askedBy(entry), fetchedAt: build.fetchedAt };
+    return { files: filesOfBuild(entry, build.files), substitute: entry.substitute, copy };
   },
   async commitOf(entry, set, { directories }, track) {
     return storedDirectory(await directories.read(set, track), entry)?.build?.revision;

@@ -1,4 +1,5 @@
 import { chartKey, isExactVersion, type ChartRef } from '../../api/chart.js';
+import { digestOf } from '../../api/json.js';
 import { isProblem } from '../../api/reasons.js';
 import { describeEntry, targetNamespaceOf } from '../../api/set.js';
 import type { Unreadable } from '../../kube/secret-store.js';
@@ -23,7 +24,9 @@ export const helmChartKind: SourceKind = {
       version: isExactVersion(ref.version) ? ref.version : archive.version,
     };
     const chart = { ref: resolved, ...release, hooks, values, digest: archive.digest };
-    return { files: [], chart, archive: archive.downloaded };
+    const version = isExactVersion(ref.version) ? undefined : archive.version;
+    const copy = { asked: digestOf(chartKey(ref)), fetchedAt: stored?.fetchedAt, version };
+    return { files: [], chart, archive: archive.downloaded, copy };
   },
 };
 

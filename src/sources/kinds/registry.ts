@@ -1,5 +1,6 @@
 import type { Origin, Problem } from '../../api/reasons.js';
 import type { ResourceRef, ResourceSet } from '../../api/set.js';
+import type { ReadMark } from '../../api/source-marks.js';
 import type { Artifact } from '../../render/job.js';
 import type { Track } from '../../runtime/dependencies.js';
 import type { Catalogs } from '../catalogs.js';
@@ -13,11 +14,15 @@ import { dataKind } from './data.js';
 import { directoryKind } from './directory.js';
 import { helmChartKind } from './helm-chart.js';
 
-type Fetched = Artifact & { archive?: Buffer };
+/** Present if the entry is read from a copy of what a repository sent. `asked` says what was asked of the repository. */
+type Copy = Pick<ReadMark, 'asked' | 'fetchedAt' | 'version'>;
+
+/** `secretUid` is present if the entry is a Secret. */
+type Fetched = Artifact & { archive?: Buffer; copy?: Copy; secretUid?: string };
 
 export interface SourceReaders {
   objects: DataObjects;
-  catalogs: Pick<Catalogs, 'read'> & Partial<Pick<Catalogs, 'commitOf'>>;
+  catalogs: Pick<Catalogs, 'read'> & Partial<Pick<Catalogs, 'commitOf' | 'fetchedAt'>>;
   directories: Pick<StoredDirectories, 'read'>;
   charts: Pick<Charts, 'get'>;
   storedCharts: Pick<StoredCharts, 'read'>;

@@ -1,0 +1,83 @@
+// Outfitter stores copies of what repositories sent: chart archives, builds of folders, and catalogs. A restore can put an
+// old copy back. So whatever runs a copy keeps a mark of it, and takes no older copy until its source has answered again.
+import semver from 'semver';
+import * as z from 'zod';
+import type { Problem } from './reasons.js';
+
+export const sourceMark = z.object({
+  entry: z.string().describe('The entry of resources.'),
+  asked: z.string().describe('A digest of what the entry asks for. Marks are compared only while that is the same.'),
+  content: z.string().describe('A digest of the content.'),
+  fetchedAt: z.int().meta({ format: 'int64', description: 'When the source sent it, in epoch milliseconds.' }),
+  version: z.string().optional().describe("The chart's version, if the entry gives a range."),
+});
+
+export type SourceMark = z.infer<typeof sourceMark>;
+
+/** The mark of what was just read. Without `fetchedAt` it came from the source itself, and not from a stored copy. */
+export type ReadMark = Omit<SourceMark, 'fetchedAt'> & Partial<Pick<SourceMark, 'fetchedAt'>>;
+
+/** `refetchAfter`: the sources must be asked again, unless they have answered after this time. */
+export type OldCopy = Problem & { refetchAfter?: number };
+
+/** That of a copy which was stored with no time. It is older than any mark. */
+export const UNKNOWN_TIME = 0;
+
+/** Why what was read must not replace what is in use, if it must not. */
+export function checkNotOlder(read: readonly ReadMark[], inUse: readonly SourceMark[] = []): OldCopy | undefined {
+  for (const mark of read) {
+    const running = counterpart(mark, inUse);
+    if (!running || running.content === mark.content) continue;
+    if (mark.fetchedAt !== undefined && mark.fetchedAt < running.fetchedAt) {
+      const message = `The stored copy of ${mark.entry} is older than the one in use, so nothing changes until its source has answered`;
+      return { reason: 'WaitingForSource', message, refetchAfter: running.fetchedAt };
+    }
+    if (isLowerVersion(mark.version, running.version))
+      return { reason: 'WaitingForSource', message: describeLowered(mark.entry, running.version, mark.version) };
+  }
+  return undefined;
+}
+
+/** The marks to keep once what was read is in use. Content that has not changed keeps its mark, so nothing is rewritten. */
+export function nextMarks(
+  read: readonly ReadMark[],
+  inUse: readonly SourceMark[] | undefined,
+  now: number,
+): SourceMark[] | undefined {
+  const marks = read.map((mark): SourceMark => {
+    const running = counterpart(mark, inUse ?? []);
+    if (running?.content === mark.content) return running;
+    return { ...mark, fetchedAt: Math.max(mark.fetchedAt ?? now, UNKNOWN_TIME + 1) };
+  });
+  return marks.length > 0 ? marks : undefined;
+}
+
+/** The newest of the marks for each thing that is asked for. */
+export function newestMarks(marks: readonly SourceMark[]): SourceMark[] | undefined {
+  const sorted = marks.toSorted((a, b) => b.fetchedAt - a.fetchedAt);
+  const newest = sorted.filter((mark) => counterpart(mark, sorted) === mark);
+  return newest.length > 0 ? newest : undefined;
+}
+
+export function isLowerVersion(version: string | undefined, other: string | undefined): boolean {
+  const [a, b] = [semver.parse(version, true), semver.parse(other, true)];
+  return a !== null && b !== null && semver.lt(a, b);
+}
+
+export function describeLowered(entry: string, inUse: string | undefined, highest: string | undefined): string {
+  return `${entry} stays at ${inUse}, although the highest version in its range is now ${highest}. To go down, give the entry that version`;
+}
+
+/** Whether a copy is too old for something that waits with this `refetchAfter`. */
+export function isDoubted(fetchedAt: number | undefined, refetchAfter: number | undefined): boolean {
+  return refetchAfter !== undefined && (fetchedAt ?? UNKNOWN_TIME) <= refetchAfter;
+}
+
+/** The `fetchedAt` for an answer that has just come. It is later than those times, even if the clock has been set back. */
+export function answeredAt(now: number, ...earlier: (number | undefined)[]): number {
+  return Math.max(now, ...earlier.map((time) => (time ?? UNKNOWN_TIME) + 1));
+}
+
+function counterpart({ entry, asked }: ReadMark, marks: readonly SourceMark[]): SourceMark | undefined {
+  return marks.find((other) => other.entry === entry && other.asked === asked);
+}
