@@ -1,4 +1,5 @@
 import type { InventoryObject } from '../api/inventory.js';
+import { ownValueAt, parseExactJson, sameJson, type Json } from '../api/json.js';
 import { describeObject, type KubeObject } from '../api/object.js';
 import { isProblem } from '../api/reasons.js';
 import type { Strategy } from '../api/set.js';
@@ -15,6 +16,8 @@ import { deleteForRecreate } from './recreate.js';
 import type { Writer, WriteResult } from './staged-writes.js';
 import { withDefaultsClaimed } from './stale-defaults.js';
 import { Takeover } from './takeover.js';
+
+const REPLACED = 'its generated values are replaced';
 
 /** Answers as ObjectWriter would, from server-side dry runs, and puts a preview in each change. */
 export class DryRunWriter implements Writer {
@@ -57,7 +60,12 @@ export class DryRunWriter implements Writer {
     if (live && this.strategy === 'ApplyOnce') return { uid };
     const would = (action: ChangeSetEntry['action'], note?: string, merged?: KubeObject): WriteResult => ({
       uid,
-      change: { action, object, note, preview: { desired: object, live, merged } },
+      change: {
+        action,
+        object,
+        note: live && replacesValues(object, live) ? [note ?? [], REPLACED].flat().join('; ') : note,
+        preview: { desired: object, live, merged },
+      },
     });
     const recorded = this.recorded.get(objectKey(object));
     const takeover = live && (await this.takeover.plan(object, recorded, live));
@@ -91,4 +99,13 @@ export class DryRunWriter implements Writer {
     const needed = needsFoundation ? describeObject(foundation) : 'its webhook';
     return would(live ? 'update' : 'create', `no dry run is possible before ${needed} is there`);
   }
+}
+
+function replacesValues({ renew, generated = [], body }: PlacedObject, live: KubeObject): boolean {
+  if (!renew) return false;
+  const wanted = parseExactJson(body);
+  return generated.some((pointer) => {
+    const inUse = ownValueAt(live as unknown as Json, pointer);
+    return inUse !== undefined && !sameJson(inUse, ownValueAt(wanted, pointer));
+  });
 }

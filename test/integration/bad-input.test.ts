@@ -1,5 +1,6 @@
 import { expect } from 'vitest';
 import { kubeconfigOf } from '../../src/sandbox/access.js';
+import { addonWrites } from '../support/backups.js';
 import { test } from '../support/fixtures.js';
 import { base64, configMap, daemonSet, manifests, SOURCE_TYPE } from '../support/scenario.js';
 
@@ -35,14 +36,14 @@ test('bad YAML names its source, key and line, and the binding recovers when it 
   await s.untilSet('Ready');
 });
 
-test('a source that breaks later leaves what is installed, and the inventory, as they are', async ({ s }) => {
+test('a source that breaks later leaves what is installed, and the record of it, as they are', async ({ s }) => {
   await s.installed([configMap('addon', { key: 'old' })]);
-  const writes = s.a.writes(s.id);
+  const [writes, inventory] = [addonWrites(s), await s.inventory()];
   await s.source({ 'a.yaml': manifests(configMap('addon', { key: 'new' })), 'b.yaml': 'kind: [' });
   await s.until('RenderFailed', { message: 'key b.yaml, line 1' });
   await s.delete('ConfigMap', 'source');
   await s.until('SourceNotFound');
-  expect(s.a.writes(s.id)).toEqual(writes);
+  expect([addonWrites(s), await s.inventory()]).toMatchObject([writes, inventory]);
 });
 
 test('a set says that its source is bad before any cluster matches', async ({ s }) => {

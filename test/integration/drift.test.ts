@@ -135,13 +135,12 @@ test.for([
   await s.until(reason);
 });
 
-test('after a restart with a broken source, drift is reported and waits for the source', async ({ s }) => {
-  await s.installed([configMap('addon')]);
+test('after a restart with a broken source, drift is repaired from what the cluster stores', async ({ s }) => {
+  await s.installed([configMap('addon', { key: 'value' })]);
   await s.restart('SIGKILL', () => Promise.all([s.source('a: ['), s.a.delete('ConfigMap', 'addon', s.id)]));
-  await s.until('Drifted', { type: 'Drifted', message: `ConfigMap ${s.id}/addon was deleted` });
-  await s.source([configMap('addon')]);
-  await s.until('NoDrift', { type: 'Drifted' });
-  expect(await s.uid('addon')).toBeDefined();
+  await s.event('DriftRepaired', `ConfigMap ${s.id}/addon was deleted`);
+  await s.until('RenderFailed');
+  expect(await s.data('addon')).toEqual({ key: 'value' });
 });
 
 test('an object that is being deleted is put back once it is gone', async ({ s }) => {

@@ -20,7 +20,8 @@ test('the inventory names the revision, the entries and each object', async ({ s
   const { status, metadata } = await s.installed([configMap('addon')]);
   const { uid } = (await s.live('ConfigMap', 'addon')).metadata;
   expect(await s.inventory()).toEqual({
-    format: 1,
+    format: 2,
+    contents: { id: expect.any(String) },
     set: { namespace: s.namespace, name: s.name('set') },
     cluster: { namespace: s.namespace, name: s.name('a') },
     installation: metadata.annotations['outfitter.cluster.x-k8s.io/installation'],
@@ -104,7 +105,7 @@ test('an inventory of format 1 is honoured', async ({ s }) => {
   expect(status).toMatchObject({ appliedRevision: 'abc', resources: entries });
   expect(await s.live('ConfigMap', 'addon')).toBeUndefined();
   expect(await s.inventory()).toMatchObject({
-    format: 1,
+    format: 2,
     set,
     strategy: 'ApplyOnce',
     revision: 'abc',

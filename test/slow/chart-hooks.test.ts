@@ -96,6 +96,41 @@ describe.skipIf(!HELM[4] || !CONTROLLER_MANAGER)("a chart's hooks", () => {
     expect(h.story()).toEqual(['+leaving', '-settings', '+left']);
   });
 
+  test('run once if the controller is killed just as a pre-delete Job is made', async ({ h, proxies }) => {
+    const proxy = await proxies.http(h.a);
+    await h.kubeconfig(proxy.access);
+    await h.hold('leaving');
+    await h.use(1, DELETE);
+    await h.until('Applied');
+    h.story();
+    // The server's answer never arrives, so the controller cannot note that the Job exists.
+    proxy.tamper = ({ url }, _, answer) => url.includes('/jobs/leaving') && answer.statusCode === 201;
+    await h.delete('ClusterResourceSet', 'set');
+    await expect.poll(() => h.uid('leaving', 'Job')).toBeDefined();
+    await h.restart('SIGKILL', () => (proxy.tamper = undefined));
+    await h.until('Uninstalling', { message: 'The pre-delete hook' });
+    await h.hold(undefined);
+    await h.remove();
+    expect(h.story()).toEqual(['+leaving', '-settings', '+left']);
+  });
+
+  test('run to their end before those of a second edit start', async ({ h, remotes }) => {
+    const objects = [EVERY_HOOK[0], hookJob('migrate', hook('pre-upgrade'))];
+    const chart = await remotes.publish({ 'templates/all.yaml': manifests(...objects) }, { name: 'migrating' });
+    const use = (level) => h.set({ resources: [h.entry(level, { chart: { ...h.entry(1).chart, ...chart } })] });
+    await use(1);
+    await h.until('Applied');
+    await h.hold('migrate');
+    await use(2);
+    const { message } = await h.until('Progressing', { message: 'migrate' });
+    await use(3);
+    await expect.poll(async () => (await h.until('Progressing', { message: 'migrate' })).message).not.toBe(message);
+    expect(h.story()).toEqual(['+settings', '+migrate']);
+    await h.hold(undefined);
+    await h.until('Applied');
+    expect([h.story(), await h.data('settings')]).toEqual([['-migrate', '+migrate', '~settings'], { level: 'l3' }]);
+  });
+
   test('that fail stop the install, and run again when the Job is deleted', async ({ h }) => {
     await h.hold('b-first');
     await h.use(1);

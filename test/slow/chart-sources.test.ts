@@ -5,6 +5,7 @@ import { gzipSync } from 'node:zlib';
 import { Header } from 'tar';
 import { describe, expect } from 'vitest';
 import { standInCrd } from '../../src/sandbox/seed.js';
+import { approval, untilHeld } from '../support/approvals.js';
 import { GREETING, settings, useChart, withCountedHelm } from '../support/charts.js';
 import { commandIn } from '../support/command.js';
 import { test } from '../support/fixtures.js';
@@ -393,6 +394,7 @@ describe.skipIf(!HELM[4])('a chart', () => {
       await mustRun(HELM[major], install, { env: { HOME: remotes.folder, PATH: dirname(HELM[major]) } });
       const { uid, generation } = (await s.live('DaemonSet', 'agent')).metadata;
       await Promise.all([s.cluster(), useChart(s, remotes, chart)]);
+      await approval(s, (await untilHeld(s, 'does not give: extra')).id);
       await s.until('Applied');
       await s.event('HelmReleaseTakenOver', 'Do not run helm uninstall');
       expect(await s.event('PruneSkipped')).toMatch(/^Kept ConfigMap extra: the Helm release app has it[^;]*$/);

@@ -3,7 +3,8 @@ import { expect } from 'vitest';
 import { test } from '../support/cluster-api/fixtures.js';
 import { CAPI, labType } from '../support/cluster-api/providers.js';
 import { commandIn } from '../support/command.js';
-import { annotated, condition, configMap, eventually } from '../support/scenario.js';
+import { HELM } from '../support/programs.js';
+import { annotated, condition, configMap, eventually, manifests } from '../support/scenario.js';
 
 const CLEANUP = 'service.kubernetes.io/load-balancer-cleanup';
 const HELD = ['Cluster teardown', 'MachineDeployment teardown'];
@@ -140,6 +141,42 @@ test('sets are uninstalled after the load balancers, in reverse order, the CNI l
   expect((await s.live('PersistentVolumeClaim', 'data')).metadata.deletionTimestamp).toBeUndefined();
   await expect.poll(() => s.management.list('ClusterResourceSet', s.namespace)).toEqual([]);
 });
+
+test('a teardown touches no server that a wrong kubeconfig names', async ({ beside, onTestFinished }) => {
+  const s = await beside();
+  await armed(s, teardown({ uninstall: true, timeout: '5s' }));
+  await s.b.apply(service('not-ours'), s.id);
+  onTestFinished(() => s.b.delete('Service', 'not-ours', s.id));
+  await s.kubeconfig(s.b.info.controllerAccess);
+  await s.until('WaitingForApproval');
+  await s.delete('Cluster', 'a');
+  await s.untilGone();
+  expect(await s.event('TeardownTimedOut')).toContain('Nothing is written or deleted');
+  expect(s.b.writes(s.id)).toEqual([]);
+  expect((await s.events()).map(({ reason }) => reason)).not.toContain('TeardownDone');
+});
+
+test.skipIf(!HELM[4])(
+  'a teardown runs the pre-delete hook of a chart whose claim stays',
+  async ({ beside, remotes }) => {
+    const s = await beside();
+    const claim = {
+      apiVersion: 'v1',
+      kind: 'PersistentVolumeClaim',
+      metadata: { name: 'data' },
+      spec: { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } },
+    };
+    const hook = configMap('leaving', {}, { annotations: { 'helm.sh/hook': 'pre-delete' } });
+    const chart = await remotes.publish({ 'templates/all.yaml': manifests(configMap('app'), claim, hook) });
+    const resources = [
+      { kind: 'HelmChart', name: 'app', chart: { ...chart, secretRef: await s.secretRef(remotes.access) } },
+    ];
+    await armed(s, { ...teardown({ uninstall: true }), resources } as any);
+    await s.delete('Cluster', 'a');
+    await s.untilGone();
+    expect([await s.uid('leaving'), s.deleted()]).toEqual([expect.any(String), ['app']]);
+  },
+);
 
 test('nothing is torn down while the Cluster is paused', async ({ beside, onTestFinished }) => {
   const s = await beside();

@@ -76,14 +76,6 @@ test('a Job that has run is not sent again', () => {
   expect([toWrite, [...ran.values()]]).toEqual([[], [{ uid: 'u' }]]);
 });
 
-test.for([
-  ['are renewed together when one changes', inventory([recorded('ca'), recorded('cert', OTHER)]), [], ['ca', 'cert']],
-  ['survive a rename of the set', undefined, [inventoryOf('gone', [recorded('ca'), recorded('cert')])], []],
-])('generated values %s', ([, before, inventories, expected]: any) => {
-  const want = wanted(['ca', 'cert'].map((name) => placed(name, { generated: ['/data/key'] })));
-  expect(namesIn(claimed(before, want, inventories).toWrite.filter(({ renew }) => renew))).toEqual(expected);
-});
-
 test('sharers are the live sets that want the very content', () => {
   const others = peerInventories([has('x'), has('y', OTHER), has('gone'), has('z', {}, { released: true })]);
   expect(namesIn(others.sharers(id('a'), 'v1'))).toEqual(['x']);

@@ -79,6 +79,8 @@ test.for([
     { keep: ['/ConfigMap/net/a'] },
   ],
   ["Helm's keep protects", 'protected', candidate('a', { annotations: HELM_KEEP })],
+  ["so does Helm's Keep", 'protected', candidate('a', { annotations: { 'helm.sh/resource-policy': 'Keep' } })],
+  ['so does it with spaces', 'protected', candidate('a', { annotations: { 'helm.sh/resource-policy': ' keep ' } })],
   ["prune: enabled beats Helm's keep", 'delete', candidate('a', { annotations: { ...HELM_KEEP, [PRUNE]: 'enabled' } })],
   ["Flux's annotation protects", 'protected', candidate('a', { annotations: FLUX_KEEP })],
   ["Flux's label protects", 'protected', candidate('a', { labels: FLUX_KEEP })],

@@ -19,11 +19,11 @@ const ADDONS = {
 };
 const OBJECTS = {
   ConfigMap: { data: { 'b.yaml': 'two', 'a.yaml': 'one' }, binaryData: { 'c.yaml': btoa('three') } },
-  Secret: { type: 'addons.cluster.x-k8s.io/resource-set', data: { 'a.yaml': btoa('secret') } },
+  Secret: { metadata: {}, type: 'addons.cluster.x-k8s.io/resource-set', data: { 'a.yaml': btoa('secret') } },
 };
 const SOURCE = { kind: 'ConfigMap', name: 'a' };
 
-function read(spec, { objects = OBJECTS as any, absence = undefined as any, addons = ADDONS } = {}) {
+function read(spec, { objects = OBJECTS as any, absence = undefined as any, addons = ADDONS, status = {} } = {}) {
   const collection = (kind): any => ({ get: async ({ name }) => (name === 'gone' ? undefined : objects[kind]) });
   const files = new Map(Object.entries(addons).map(([path, text]) => [path, Buffer.from(text)]));
   const reader = new RevisionReader({
@@ -32,7 +32,7 @@ function read(spec, { objects = OBJECTS as any, absence = undefined as any, addo
     charts: { get: async (): Promise<any> => ({ digest: 'archive' }) },
     storedCharts: { read: async () => [] },
   });
-  return reader.read({ metadata: { namespace: 'n' }, spec: { resources: [SOURCE], ...spec } } as any, () => {});
+  return reader.read({ metadata: { namespace: 'n' }, spec: { resources: [SOURCE], ...spec }, status } as any, () => {});
 }
 
 const entry = (resource) => ({ resources: [resource] });
@@ -54,6 +54,17 @@ test.for([
   ['values for each cluster', values({ kind: 'Secret', name: '{{cluster.name}}' }), '7bcd9736bb'],
 ])('the id of a revision with %s never changes', async ([, spec, id]) => {
   expect((await read(spec)).id).toBe(id);
+});
+
+test.for([
+  ['a Secret', entry({ kind: 'Secret', name: 'a' })],
+  ['values from a Secret', values({ kind: 'Secret', name: 'a', from: 'Set' })],
+])('the id of a revision with %s is salted, unless its status has the plain one', async ([, spec]) => {
+  const withUid = (uid) => ({ ...OBJECTS, Secret: { ...OBJECTS.Secret, metadata: { uid } } });
+  const { id: plain } = await read(spec);
+  const salted = await Promise.all(['one', 'two'].map((uid) => read(spec, { objects: withUid(uid) })));
+  expect(new Set([plain, ...salted.map(({ id }) => id)]).size).toBe(3);
+  expect((await read(spec, { objects: withUid('one'), status: { revision: plain } })).id).toBe(plain);
 });
 
 test('the id does not depend on which clusters get the revision, or when', async () => {
