@@ -8,7 +8,7 @@ export const deletionGuard = z
       .amount(1)
       .optional()
       .describe(
-        'How many clusters may lose the set within ten minutes through selector or label changes: a count, or a percentage of the clusters that have the set. One is always allowed.',
+        'How many clusters may lose the set within ten minutes through selector or label changes: a count, or a percentage of the clusters that have the set. One is always allowed. For a set with the role cni or cloud-provider, deleting the set or a binding counts too, and the default is 1.',
       ),
     maxObjects: field
       .amount(0)
@@ -21,7 +21,9 @@ export const deletionGuard = z
 
 const pendingApproval = z.object({
   id: z.string().describe('The id to give in an AddonApproval. It changes when the action does.'),
-  action: z.enum(['Uninstall', 'Prune', 'Wave']).describe('What is held: a deletion, or a wave of the rollout.'),
+  action: z
+    .enum(['Uninstall', 'Prune', 'Wave', 'Takeover', 'Reinstall'])
+    .describe('What is held: a deletion, a wave of the rollout, or a first install.'),
   message: z.string().describe('What would be deleted or updated, and why that is held.'),
   wave: z.string().optional().describe("The wave's name, if the action is Wave."),
 });
@@ -52,6 +54,7 @@ export const deletionsStatus = z
       .optional()
       .describe('The uninstalls of the last ten minutes that needed no approval.'),
     prunes: z.array(z.string()).optional().describe('The digests of the held prunes that have been approved.'),
+    installs: z.array(z.string()).optional().describe('The digests of the held installs that have been approved.'),
   })
   .describe('Which deletions may go ahead. If this is lost, they wait until they are evaluated again.');
 
@@ -63,6 +66,21 @@ export const heldPrune = z
     objects: z.string().describe('The objects that would be deleted, or the first few.'),
   })
   .describe('A prune that waits for an AddonApproval.');
+
+export const heldInstall = z
+  .object({
+    action: z
+      .enum(['Takeover', 'Reinstall'])
+      .describe("Takeover: it would lose a Helm release's values. Reinstall: the kubeconfig names another server."),
+    digest: z.string().describe('Identifies what would be done.'),
+    since: field.time('When it was first held.'),
+    cause: z.string().describe('Why it is held.'),
+  })
+  .describe('A first install that waits for an AddonApproval.');
+
+export const heldUninstall = z
+  .object({ objects: z.string().describe('The most that would be deleted: a count, and the first few objects.') })
+  .describe('An uninstall that may not start yet.');
 
 export const approvalSpec = field
   .ruled(
@@ -85,6 +103,8 @@ export type DeletionGuard = z.infer<typeof deletionGuard>;
 export type PendingApproval = z.infer<typeof pendingApproval>;
 export type Selectors = z.infer<typeof selectors>;
 export type DeletionsStatus = z.infer<typeof deletionsStatus>;
+export type HeldUninstall = z.infer<typeof heldUninstall>;
+export type HeldInstall = z.infer<typeof heldInstall>;
 export type HeldPrune = z.infer<typeof heldPrune>;
 
 export interface Approval extends KubeObject {

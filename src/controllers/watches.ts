@@ -76,15 +76,20 @@ export function setUpWatches(
     if (!sameJson(before?.deletions, after?.deletions)) {
       for (const binding of fleet.bindingsOfSet(name)) {
         const pair = pairOfBinding(binding);
-        if (binding.status?.heldPrune || !pairingOf(fleet.view(pair)).wanted)
+        if (binding.status?.heldPrune || binding.status?.heldInstall || !pairingOf(fleet.view(pair)).wanted)
           pairs.add(pair, "the set's status.deletions changed");
       }
     }
-    if (onlyStatusChanged(change)) return;
+    // A revision's id can depend on the one in the status.
+    if (before?.revision !== undefined && change.after && after?.revision === undefined)
+      for (const pair of fleet.pairsOfSet(name)) pairs.add(pair, "the set's status lost its revision");
+    const hasNewSpec = !onlyStatusChanged(change);
+    if (!hasNewSpec && sameJson(before?.inheritedRoles ?? [], after?.inheritedRoles ?? [])) return;
     dependencies.changed(specOf(name));
     for (const pair of fleet.pairsOfSet(name)) {
-      pairs.add(pair, 'the set changed');
-      dependencies.changed(peersOf(pair.cluster));
+      // A binding reads its own set's roles from the catalogs, and those of the other sets from their status.
+      if (hasNewSpec) pairs.add(pair, 'the set changed');
+      dependencies.changed(peersOf(pair.cluster), hasNewSpec ? undefined : pairs.readerOf(pair));
     }
   });
   fleet.approvals?.onChange(

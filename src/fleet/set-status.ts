@@ -27,7 +27,13 @@ export interface SetReport {
   deletions?: DeletionsStatus;
   approvals?: PendingApproval[];
   directories?: DirectoryState[];
+  inheritedRoles?: string[];
+  /** For each chart whose repository has withdrawn the version in use: what has happened, and what to do. */
+  withdrawn?: string[];
+  refetchAfter?: number;
 }
+
+type GuardReport = Pick<SetReport, 'deletions' | 'approvals'>;
 
 type ReportingMember = Pick<Member, 'clusterName' | 'binding' | 'pause' | 'labels'>;
 
@@ -50,14 +56,16 @@ const STOP_REASONS: Partial<Record<RolloutStatus['phase'], Problem['reason']>> =
 const WAIT_REASONS: typeof STOP_REASONS = { Paused: 'WaitingForRollout', WaitingForWindow: 'WaitingForWindow' };
 
 export function setStatusOf(set: ResourceSet, report: SetReport, stamp: ConditionStamp): SetStatus {
-  const { revision, members, rollout, deletions, approvals = [] } = report;
+  const { revision, members, rollout, deletions, approvals = [], withdrawn = [] } = report;
   const problem = report.problem ?? (rollout && stopOf(rollout));
   const memberStates = members
     .map((member) => memberStateOf(member, set, rollout?.revision ?? revision))
     .sort((a, b) => (a.clusterName < b.clusterName ? -1 : 1));
   const notReady = memberStates.filter(({ obstacle }) => obstacle);
   const state = (behind: MemberState[], done: string): ConditionState =>
-    problem ? { status: 'False', ...problem } : fleetCondition(behind, members.length, done);
+    problem
+      ? { status: 'False', reason: problem.reason, message: problem.message }
+      : fleetCondition(behind, members.length, done);
   const { directories, condition: current } = directoryStatusOf(report.directories ?? []);
   const protection = protectedCondition(set.spec, members);
   const states = {
@@ -71,6 +79,7 @@ export function setStatusOf(set: ResourceSet, report: SetReport, stamp: Conditio
     Paused: NOT_PAUSED,
     ...(protection && { Protected: protection }),
     ...(current && { DirectoriesCurrent: current }),
+    ...(withdrawn.length > 0 && { ChartsCurrent: withdrawnCondition(withdrawn) }),
   };
   return {
     observedGeneration: stamp.generation,
@@ -83,6 +92,8 @@ export function setStatusOf(set: ResourceSet, report: SetReport, stamp: Conditio
       drifted: members.filter(hasDrifted).length || undefined,
     },
     directories,
+    inheritedRoles: report.inheritedRoles,
+    refetchAfter: report.refetchAfter,
     rollout,
     approvals: approvals.length > 0 ? approvals : undefined,
     deletions,
@@ -101,20 +112,28 @@ export function pausedSetStatusOf({ status }: ResourceSet, message: string, stam
 
 /** For a set that is being deleted, and has yet to leave these clusters. */
 export function deletingSetStatusOf(
-  { status }: ResourceSet,
+  set: ResourceSet,
   left: readonly Pick<Member, 'clusterName' | 'labels'>[],
   stamp: ConditionStamp,
+  { deletions, approvals = [] }: GuardReport = {},
 ): SetStatus {
+  const { status } = set;
   const shards = [...new Set(left.flatMap(({ labels }) => labels?.[Label.shard] ?? []))].sort();
   const advice = shards.length > 0 ? `. If that lasts, see that the shard ${shards.join(' and the shard ')} runs` : '';
   const names = namesOf(left.map(({ clusterName }) => clusterName).sort());
-  const Ready: ConditionState = {
+  const Ready: ConditionState = heldCondition(set, { approvals }) ?? {
     status: 'False',
     reason: 'Uninstalling',
     message: `The set is being deleted, and has yet to leave ${names}${advice}`,
   };
   const conditions = conditionsOf(status?.conditions, { Ready, ResourcesApplied: undefined, Paused: undefined }, stamp);
-  return { ...status, observedGeneration: stamp.generation, approvals: undefined, conditions };
+  return {
+    ...status,
+    observedGeneration: stamp.generation,
+    approvals: approvals.length > 0 ? approvals : undefined,
+    deletions,
+    conditions,
+  };
 }
 
 /** The fault of the set itself or of its rollout, if Ready names one and does not merely sum up the clusters. */
@@ -158,7 +177,7 @@ function isCurrent({ metadata, status }: Binding, { spec }: ResourceSet, revisio
   return entriesOf(spec).every((entry) => status.resources?.some((reported) => sameEntry(reported, entry)));
 }
 
-function heldCondition(set: ResourceSet, { approvals = [], deletions = {} }: SetReport): ConditionState | undefined {
+function heldCondition(set: ResourceSet, { approvals = [], deletions = {} }: GuardReport): ConditionState | undefined {
   if (approvals.length > 0) {
     const actions = firstFew(approvals.map(({ message }) => shorten(message, MAX_CAUSE)));
     const message = `${actions}. ${approvalAdvice(set, approvals)}`;
@@ -169,6 +188,10 @@ function heldCondition(set: ResourceSet, { approvals = [], deletions = {} }: Set
   const when = soakUntil ? `, after the wave ${wave} has soaked until ${soakUntil}` : ', unless the rollout is paused';
   const message = `The set no longer selects ${count(waiting.length, 'cluster')} that it is uninstalled from wave by wave${when}`;
   return { status: 'False', reason: 'WaitingForRollout', message };
+}
+
+function withdrawnCondition(causes: readonly string[]): ConditionState {
+  return { status: 'False', reason: 'VersionWithdrawn', message: firstFew(causes) };
 }
 
 function stopOf({ phase, message }: RolloutStatus): Problem | undefined {

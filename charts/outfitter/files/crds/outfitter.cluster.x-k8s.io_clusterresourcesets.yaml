@@ -469,7 +469,7 @@ spec:
                   type: object
                   properties:
                     maxClusters:
-                      description: "How many clusters may lose the set within ten minutes through selector or label changes: a count, or a percentage of the clusters that have the set. One is always allowed."
+                      description: "How many clusters may lose the set within ten minutes through selector or label changes: a count, or a percentage of the clusters that have the set. One is always allowed. For a set with the role cni or cloud-provider, deleting the set or a binding counts too, and the default is 1."
                       x-kubernetes-int-or-string: true
                       minimum: 1
                       pattern: ^(100|[1-9][0-9]?)%$
@@ -569,7 +569,7 @@ spec:
                       - rule: has(self.name) || !has(self.__namespace__)
                         message: namespace goes with name
                 provides:
-                  description: Roles, such as cni, that only one set may have on a cluster.
+                  description: Roles, such as cni, that only one set may have on a cluster. It also has its add-ons' roles.
                   maxItems: 20
                   type: array
                   items:
@@ -860,6 +860,15 @@ spec:
                         type: string
                     required:
                       - name
+                inheritedRoles:
+                  description: The roles that the set's add-ons provide. Absent if it has no add-on, or they are not known.
+                  type: array
+                  items:
+                    type: string
+                refetchAfter:
+                  type: integer
+                  format: int64
+                  description: Present while a stored copy of a source is older than what is in use. The set's sources are fetched again, unless they have been after this time.
                 rollout:
                   type: object
                   properties:
@@ -947,7 +956,9 @@ spec:
                           - Uninstall
                           - Prune
                           - Wave
-                        description: "What is held: a deletion, or a wave of the rollout."
+                          - Takeover
+                          - Reinstall
+                        description: "What is held: a deletion, a wave of the rollout, or a first install."
                       message:
                         type: string
                         description: What would be deleted or updated, and why that is held.
@@ -1187,6 +1198,11 @@ spec:
                       type: array
                       items:
                         type: string
+                    installs:
+                      description: The digests of the held installs that have been approved.
+                      type: array
+                      items:
+                        type: string
                   description: Which deletions may go ahead. If this is lost, they wait until they are evaluated again.
                 conditions:
                   maxItems: 32
@@ -1227,7 +1243,7 @@ spec:
                       - reason
                       - message
                       - lastTransitionTime
-                  description: Ready, ResourcesApplied and Paused. Also Protected with lifecycle holds, and DirectoriesCurrent with a Directory.
+                  description: Ready, ResourcesApplied and Paused. Also Protected with lifecycle holds, DirectoriesCurrent with a Directory, and ChartsCurrent while a version in use is withdrawn.
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - type

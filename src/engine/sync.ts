@@ -1,0 +1,105 @@
+// The one sequence that brings a cluster to what its set wants. The controller runs it, and `diff` runs it as a dry run.
+import { isTearingDown } from '../api/lifecycle.js';
+import { isProblem, type Problem } from '../api/reasons.js';
+import { driftPolicyOf } from '../api/set.js';
+import type { ChangeSet } from '../apply/context.js';
+import type { WatchView } from '../apply/managed-watch.js';
+import type { PruneHold } from '../apply/prune/plan.js';
+import type { DesiredState } from '../inventory/delta.js';
+import type { PlacedObject } from '../inventory/objects.js';
+import type { Hold } from '../runtime/reconcile.js';
+import { recordAddonChecks } from './addon-checks.js';
+import { applySet, type ApplyResult } from './apply.js';
+import { reconcileDrift, type DriftResult } from './drift.js';
+import { changeOf, checkGates } from './gates.js';
+import { checkTakeovers } from './held-installs.js';
+import { takeOverNotes } from './keep.js';
+import { pruneSet } from './prune.js';
+import { waitForOwnWave } from './replacements.js';
+import type { Resolved } from './resolve.js';
+import type { ClusterTarget, Engine } from './target.js';
+import { isLoadBalancer } from './teardown.js';
+
+export interface SyncOptions {
+  /** The cluster is no longer selected, and its uninstall is held. Its objects are only repaired. */
+  retained?: Problem;
+  /** Starts to watch the installed objects, once they are written. Without a view, no drift is looked for. */
+  watch?: (isApplied: boolean) => Promise<WatchView | undefined>;
+}
+
+export interface SyncResult extends ApplyResult, DriftResult {
+  changes: ChangeSet;
+  /** All that the set wants is in the cluster. */
+  isApplied: boolean;
+  pruneHold?: PruneHold;
+  view?: WatchView;
+}
+
+/**
+ * Applies what `resolve` has found the set to want, repairs drift, and prunes. A repair writes what the cluster stores, so
+ * it goes on whatever keeps the set from being rendered or applied.
+ */
+export async function sync(
+  engine: Engine,
+  target: ClusterTarget,
+  resolved: Resolved,
+  { retained, watch }: SyncOptions = {},
+): Promise<SyncResult> {
+  const { scope, assignment } = resolved;
+  const earlier = target.changes.length;
+  await takeOverNotes(engine, scope, target.store);
+  const desired = toBeApplied(resolved, retained);
+  const applied = desired
+    ? await apply(engine, target, resolved, desired)
+    : await explainUnapplied(engine, target, resolved);
+  const isApplied = desired !== undefined && !applied.problem;
+  await recordAddonChecks(engine, scope, target.store, assignment.frozen);
+
+  const view = await watch?.(isApplied);
+  const isUnwanted = (content: PlacedObject): boolean => isTearingDown(scope.cluster) && isLoadBalancer(content);
+  const drift = view ? await reconcileDrift(target, driftPolicyOf(scope.set.spec), view, isUnwanted) : { drift: [] };
+
+  const pruneHold = retained ? undefined : await pruneSet(target, scope, isApplied ? desired : undefined, assignment);
+  return { ...applied, ...drift, isApplied, pruneHold, view, changes: target.changes.slice(earlier) };
+}
+
+/** The desired state, unless there is none or the cluster is to keep what it has. */
+export function toBeApplied(
+  { desired, assignment }: Resolved,
+  retained: Problem | undefined,
+): DesiredState | undefined {
+  return isProblem(desired) || retained || assignment.overstep ? undefined : desired;
+}
+
+async function apply(
+  engine: Engine,
+  target: ClusterTarget,
+  resolved: Resolved,
+  desired: DesiredState,
+): Promise<ApplyResult> {
+  const waiting = await waitForOwnWave(target, desired, resolved.assignment);
+  if (waiting) return { problem: waiting, failures: [] };
+  // A gate only delays a change, and a dry run shows where that ends.
+  return applySet(target, desired, async () => (target.dryRun ? undefined : checkAllGates(engine, target, resolved)));
+}
+
+/** What keeps the set from changing the cluster now, if anything does. An approval is asked for last. */
+export async function checkAllGates(
+  { gates }: Engine,
+  target: ClusterTarget,
+  { scope, assignment, revision, desired, takeovers }: Resolved,
+): Promise<Hold | undefined> {
+  const { inventory } = target.store;
+  const change = assignment.isRollback ? 'rollback' : changeOf(inventory, revision);
+  const hold = await checkGates(gates, { ...scope, inventory, change });
+  return hold ?? (isProblem(desired) ? undefined : checkTakeovers(target, scope, desired, takeovers));
+}
+
+async function explainUnapplied(engine: Engine, target: ClusterTarget, resolved: Resolved): Promise<ApplyResult> {
+  const { desired, assignment } = resolved;
+  const problem = assignment.overstep ?? (isProblem(desired) ? desired : undefined);
+  // A chart may fail for want of what its dependencies bring, so it is rendered again when they are ready.
+  const mayLackDependency = problem?.reason === 'RenderFailed' && problem.retry !== undefined;
+  const hold = mayLackDependency ? await checkAllGates(engine, target, resolved) : undefined;
+  return { problem: hold ?? problem, failures: [] };
+}
