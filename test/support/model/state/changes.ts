@@ -32,7 +32,7 @@ function approval({ fleet }: Draw): Step {
     weight: fleet.isHeldBack ? 8 : 0,
     act() {
       fleet.admit(fleet.production, fleet.published);
-      return fleet.management.approveWave();
+      return fleet.management.approve('Wave');
     },
   };
 }
@@ -69,7 +69,7 @@ function rename({ fleet }: Draw): Step {
     },
     async finish() {
       if (!isHeldBack) return;
-      await fleet.until(() => (management.waveApproval() ? [] : ['the new set does not ask for approval']));
+      await fleet.until(() => (management.pending('Wave') ? [] : ['the new set does not ask for approval']));
       await fleet.barrier();
       fleet.admit(production, fleet.published);
     },

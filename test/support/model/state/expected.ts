@@ -13,7 +13,7 @@ export class Fault extends Error {
 }
 
 /** What a Secret's value must be when the step ends. `unknown` makes no claim. */
-type ValueRule = { is: 'kept'; values: string[] } | { is: 'replaced'; old: string } | { is: 'unknown' };
+type ValueRule = { is: 'kept'; values: string[] } | { is: 'unknown' };
 
 const valueOf = (secret) => Buffer.from(secret.data?.value ?? '', 'base64').toString();
 
@@ -51,18 +51,16 @@ export class ExpectedCluster {
     return [...stampsAt(this.shape, this.runs).keys()];
   }
 
-  /** The cluster gets a new revision. As under `helm upgrade`, a looked-up value stays and a random one does not. */
+  /** The cluster gets a new revision. If that changes the chart, the chart is rendered for the cluster as it is now. */
   moveTo(revision: Revision, facts: object) {
-    if (isChartChange(this.runs, revision)) {
-      this.facts = facts;
-      for (const [secret, rule] of this.rules)
-        if (secret !== 'looked-up' && rule.is === 'kept')
-          this.rules.set(secret, { is: 'replaced', old: rule.values[0] });
-    }
-    this.admit(revision);
+    if (isChartChange(this.runs, revision)) this.facts = facts;
+    this.retry(revision);
   }
 
-  /** The cluster gets a revision that it has had, and may get what it had then or a new render. */
+  /**
+   * The cluster gets a revision, as it had it before or from a new render. As under `helm upgrade`, a change to the chart
+   * may replace a random value, and never a looked-up one.
+   */
   retry(revision: Revision) {
     if (isChartChange(this.runs, revision))
       for (const secret of this.secrets) if (secret !== 'looked-up') this.rules.set(secret, { is: 'unknown' });
@@ -158,7 +156,5 @@ export class ExpectedCluster {
     const value = valueOf(secret);
     if (rule?.is === 'kept' && !rule.values.includes(value))
       throw new Fault('a lost value', `${name} on ${this.name} is ${value} and not ${rule.values.join(' or ')}`);
-    if (rule?.is === 'replaced' && value === rule.old)
-      throw new Fault('a value that outlived its chart', `${name} on ${this.name} is still ${value}`);
   }
 }

@@ -18,6 +18,8 @@ export class Fleet {
   /** What the set and its sources ask for. */
   published = FIRST_REVISION;
   hasNewApi = false;
+  /** A cluster that is behind has lost its binding's status, so its next prune may wait for approval. */
+  private mayHoldPrune = false;
 
   constructor(
     public site,
@@ -92,6 +94,11 @@ export class Fleet {
     }
   }
 
+  async wipeStatuses(objects) {
+    if (this.isHeldBack && objects.some(({ kind }) => kind === 'AddonBinding')) this.mayHoldPrune = true;
+    await Promise.all(objects.map((object) => this.management.wipeStatus(object)));
+  }
+
   /** The clusters share an API server, so all of them get the API. */
   async addApi() {
     this.hasNewApi = true;
@@ -127,12 +134,14 @@ export class Fleet {
     await this.untilRight(() => [...this.wrongObjects(), ...this.wrongStatuses()]);
     for (const cluster of this.clusters) await cluster.cameToRest(cluster.expected.runs === this.lastGood);
     await this.management.backUp();
+    if (!this.isHeldBack) this.mayHoldPrune = false;
   }
 
   /** A rollout that has lost its state may ask again for what was approved, and gets it. */
   private untilRight(unmet: () => string[]) {
     return this.until(async () => {
-      if (!this.isHeldBack) await this.management.approveWave();
+      if (!this.isHeldBack) await this.management.approve('Wave');
+      if (this.mayHoldPrune) await this.management.approve('Prune');
       return unmet();
     });
   }

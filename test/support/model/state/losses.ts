@@ -1,12 +1,8 @@
 // The steps that take Outfitter's own state away, or put back an old copy. Every cluster must run what it ran before.
-import { setTimeout as sleep } from 'node:timers/promises';
 import { restore } from './backups.js';
 import type { Draw, Step } from './step.js';
 
 const INVENTORY_LABEL = 'outfitter.cluster.x-k8s.io/record';
-
-/** How long the repositories take to answer after a restore, so that the controller has only the old copies at first. */
-const SLOW_MS = 3000;
 
 export function losses(draw: Draw): Step[] {
   return [wipedStatus(draw), lostRollout(draw), lostInventory(draw), workloadRestore(draw), managementRestore(draw)];
@@ -23,7 +19,7 @@ function wipedStatus({ fleet, random, cluster }: Draw): Step {
   return {
     name: `wipe the status of ${choice}`,
     weight: 2,
-    act: () => Promise.all(choices[choice].map((object) => management.wipeStatus(object))),
+    act: () => fleet.wipeStatuses(choices[choice]),
   };
 }
 
@@ -80,10 +76,13 @@ function managementRestore({ fleet, random, isOutage }: Draw): Step {
     async act() {
       answer = repositories.hold();
       await restore(fleet.site.management, secrets);
-      if (losesStatus)
-        for (const object of [management.set(), ...management.bindings()]) await management.wipeStatus(object);
+      if (losesStatus) await fleet.wipeStatuses([management.set(), ...management.bindings()]);
     },
-    finish: () => sleep(SLOW_MS).then(answer),
+    // The repositories answer only when the controller has reconciled everything with the old copies alone.
+    async finish() {
+      await fleet.barrier();
+      answer();
+    },
   };
 }
 

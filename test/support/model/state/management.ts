@@ -49,8 +49,9 @@ export class Management {
     return this.bindings().find(({ spec }) => spec.clusterName === this.s.name(cluster));
   }
 
-  waveApproval() {
-    return this.set().status?.approvals?.find(({ action }) => action === 'Wave');
+  /** The approval of this kind that the set asks for, if any. */
+  pending(action: 'Wave' | 'Prune') {
+    return this.set().status?.approvals?.find((approval) => approval.action === action);
   }
 
   async ownSecrets() {
@@ -93,8 +94,8 @@ export class Management {
     await this.s.delete('ClusterResourceSet', old);
   }
 
-  async approveWave() {
-    const id = this.waveApproval()?.id;
+  async approve(action: 'Wave' | 'Prune') {
+    const id = this.pending(action)?.id;
     if (!id || Date.now() - (this.approvedAt.get(id) ?? 0) < APPROVE_AGAIN_MS) return;
     this.approvedAt.set(id, Date.now());
     const spec = { setName: this.s.name(this.setName), id };
