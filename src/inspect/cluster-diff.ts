@@ -77,7 +77,14 @@ interface Simulation {
 }
 
 /** Moving an object takes several rounds: one set drops it, the next takes it over, and the first then prunes the rest. */
-const MAX_ROUNDS = 4;
+export const MAX_ROUNDS = 4;
+
+/** Every cluster is shown with the newest revision, which is what a rollout brings it in the end. */
+export function dryRunEngine({ fleet, renderer, parts: { revisions, providers } }: Workspace): Engine {
+  const assignments = { of: () => Promise.resolve({}) };
+  const dependsOn = new DependsOn(fleet, revisions, { positionOf: () => 'unread' });
+  return { fleet, renderer, revisions, assignments, gates: [dependsOn.gate, upgradeGate(providers)] };
+}
 
 /** Runs the controller's engine as a dry run for several sets on one cluster, so that each sees what the others would do. */
 export class ClusterDiff {
@@ -90,18 +97,7 @@ export class ClusterDiff {
     private readonly connection: Connection,
     private readonly options: ClusterDiffOptions,
   ) {
-    const { fleet, renderer } = workspace;
-    const { revisions } = workspace.parts;
-    // Every cluster is shown with the newest revision, which is what a rollout brings it in the end.
-    const assignments = { of: () => Promise.resolve({}) };
-    const dependsOn = new DependsOn(fleet, revisions, { positionOf: () => 'unread' });
-    this.engine = {
-      fleet,
-      renderer,
-      revisions,
-      assignments,
-      gates: [dependsOn.gate, upgradeGate(workspace.parts.providers)],
-    };
+    this.engine = dryRunEngine(workspace);
     this.state = new ClusterState(connection, Date.now);
   }
 
@@ -268,7 +264,7 @@ async function heldWrites({ target, resolved, applied }: Simulation): Promise<Ch
 }
 
 /** What would become of the dropped objects once the hold ends. */
-function heldDeletions(inventory: Inventory | undefined, hold: PruneHold | undefined): ChangeSetEntry[] {
+export function heldDeletions(inventory: Inventory | undefined, hold: PruneHold | undefined): ChangeSetEntry[] {
   if (!hold) return [];
   const { plan, reason, message } = hold;
   if (!plan) {

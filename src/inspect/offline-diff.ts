@@ -6,12 +6,14 @@ import { isProblem, type Problem } from '../api/reasons.js';
 import type { ResourceSet } from '../api/set.js';
 import { pauseOf } from '../fleet/pairing.js';
 import { objectKey } from '../inventory/objects.js';
+import { hideValues } from '../render/redact.js';
 import { fieldChanges } from './field-changes.js';
 import { summarize, withWindowProblem, type DiffOptions, type Outcome, type SetDiff } from './fleet-diff.js';
 import { UNMASKED } from './masks.js';
 import { holdsBeyondSample, SAMPLE, SAMPLE_NAME, severityOf } from './missing-inputs.js';
-import { offlineChanges, type Peers, type Side } from './offline-changes.js';
+import { describePrediction } from './offline-changes.js';
 import { OfflineRenderer, type Placement } from './offline-render.js';
+import { predict, type Side, type Transition } from './offline-run.js';
 import type { PreviewOptions } from './preview.js';
 import type { Workspace } from './workspace.js';
 
@@ -20,6 +22,8 @@ export type OfflineOptions = Omit<PreviewOptions, 'connection'> &
     /** Whether a set that has no Cluster in the files is compared on a sample. */
     withSample: boolean;
   };
+
+type Renderers = Record<'before' | 'after', OfflineRenderer>;
 
 /** One cluster, with the sets that each checkout puts on it. */
 interface Scene {
@@ -88,63 +92,90 @@ function sampleScenes(base: Workspace, head: Workspace, sets: ResourceSet[]): Sc
   return [...scenes.values()];
 }
 
-async function diffScene(scene: Scene, renderers: Record<'before' | 'after', OfflineRenderer>): Promise<Outcome[]> {
-  const renders = new Map<Placement, Promise<Side | Problem>>();
-  const sideOf = (when: 'before' | 'after', placement: Placement): Promise<Side | Problem> => {
-    const rendering =
-      renders.get(placement) ??
-      renderers[when]
-        .render(placement)
-        .then((render) => (isProblem(render) ? render : { spec: placement.set.spec, render }));
-    renders.set(placement, rendering);
-    return rendering;
-  };
-  const isSample = scene.cluster.name === SAMPLE_NAME;
-  const comparing = scene.asked.map(async (set): Promise<Outcome> => {
-    const isOwn = (placement: Placement): boolean => keyOf(placement.set.metadata) === keyOf(set.metadata);
-    const [before, after] = [scene.before.find(isOwn), scene.after.find(isOwn)];
-    const unchanged: Outcome = { pair: { set: nameOf(set), cluster: scene.cluster }, changes: [], problems: [] };
-    const notCompared = (message: string): Outcome => ({
-      ...unchanged,
-      unreachable: { reason: 'NotCompared', message },
-    });
-    if (!isSample && !renderers.after.workspace.fleet.clusters.get(scene.cluster))
-      return { ...unchanged, note: 'the Cluster is no longer in the files' };
-    const pin = after?.binding?.spec.revision;
-    if (pin) return { ...unchanged, note: `it is pinned to revision ${pin}` };
-    const reach = isSample && before && after ? reachNote(before.set, after.set) : undefined;
-    const inputs = before && after && (await renderers.before.inputsOf(before));
-    if (inputs && after && inputs === (await renderers.after.inputsOf(after))) return { ...unchanged, note: reach };
-
-    const [old, current] = await Promise.all([before && sideOf('before', before), after && sideOf('after', after)]);
-    if (current && isProblem(current))
-      return lacksInput(current, isSample) ? notCompared(current.message) : { ...unchanged, problems: [current] };
-    const broken = old && isProblem(old) ? old : undefined;
-    if (broken && !current) return notCompared(`In the base: ${broken.message}`);
-    const peersOf = (when: 'before' | 'after'): Peers => {
-      let found: ReturnType<Peers> | undefined;
-      const find: Peers = async () => {
-        const objects: Awaited<ReturnType<Peers>> = new Map();
-        for (const peer of scene[when].filter((one) => !isOwn(one))) {
-          const side = await sideOf(when, peer);
-          if (isProblem(side)) continue;
-          for (const object of side.render.objects)
-            objects.set(objectKey(object), { set: peer.set.metadata.name, object, render: side.render });
-        }
-        return objects;
-      };
-      return () => (found ??= find());
-    };
-    // A cluster that stops matching is treated by the policy that the set has after the change.
-    const { spec } = renderers.after.workspace.fleet.sets.get(set.metadata) ?? set;
-    const earlier =
-      old && !isProblem(old) ? { ...old, spec: { ...old.spec, deletionPolicy: spec.deletionPolicy } } : undefined;
-    const changes = await offlineChanges(earlier, current, { before: peersOf('before'), after: peersOf('after') });
-    const pause = after && changes.length > 0 ? pauseOf(after) : undefined;
-    const asNew = broken && `every object is shown as new, since the base cannot be rendered: ${broken.message}`;
-    return { ...unchanged, changes, note: asNew ?? reach ?? (pause && `nothing is written while ${pause}`) };
+async function diffScene(scene: Scene, renderers: Renderers): Promise<Outcome[]> {
+  const judged = await Promise.all(scene.asked.map((set) => judge(set, scene, renderers)));
+  const changing = judged.flatMap(({ transition }) => transition ?? []);
+  // The other sets matter only where an object comes or goes, and rendering them may be costly.
+  const bystanders = changing.some(movesObjects) ? await bystandersOf(changing, scene, renderers) : [];
+  const all = [...changing, ...bystanders];
+  const predictions = await predict(all);
+  const describing = judged.map(async ({ outcome, transition }): Promise<Outcome> => {
+    const prediction = transition && predictions.get(transition);
+    if (!transition || !prediction) return outcome;
+    const others = all.flatMap((other) => (other === transition ? [] : (other.before ?? [])));
+    const changes = await describePrediction(prediction, transition, others);
+    const { problem, pruneHold } = prediction;
+    const secrets = transition.after?.render.secrets ?? [];
+    const problems = problem ? [{ reason: problem.reason, message: hideValues(problem.message, secrets) }] : [];
+    const pause = transition.after && changes.length > 0 ? pauseOf(transition.after) : undefined;
+    const note = outcome.note ?? (pause && `nothing is written while ${pause}`);
+    return { ...outcome, changes, problems, held: pruneHold?.held?.cause, note };
   });
-  return Promise.all(comparing);
+  return Promise.all(describing);
+}
+
+/** The outcome for one set. With a `transition`, its changes have yet to be predicted. */
+async function judge(
+  set: ResourceSet,
+  scene: Scene,
+  renderers: Renderers,
+): Promise<{ outcome: Outcome; transition?: Transition }> {
+  const isSample = scene.cluster.name === SAMPLE_NAME;
+  const before = scene.before.find((placement) => isOf(set, placement));
+  const after = scene.after.find((placement) => isOf(set, placement));
+  const unchanged: Outcome = { pair: { set: nameOf(set), cluster: scene.cluster }, changes: [], problems: [] };
+  const noted = (note: string | undefined): { outcome: Outcome } => ({ outcome: { ...unchanged, note } });
+  const notCompared = (message: string): { outcome: Outcome } => ({
+    outcome: { ...unchanged, unreachable: { reason: 'NotCompared', message } },
+  });
+  if (!isSample && !renderers.after.workspace.fleet.clusters.get(scene.cluster))
+    return noted('the Cluster is no longer in the files');
+  const pin = after?.binding?.spec.revision;
+  if (pin) return noted(`it is pinned to revision ${pin}`);
+  const reach = isSample && before && after ? reachNote(before.set, after.set) : undefined;
+  const inputs = before && after && (await renderers.before.inputsOf(before));
+  if (inputs && after && inputs === (await renderers.after.inputsOf(after))) return noted(reach);
+
+  const [old, current] = await Promise.all([sideOf(renderers.before, before), sideOf(renderers.after, after)]);
+  if (current && isProblem(current)) {
+    if (lacksInput(current, isSample)) return notCompared(current.message);
+    return { outcome: { ...unchanged, problems: [current] } };
+  }
+  if (old && isProblem(old)) {
+    if (!current) return notCompared(`In the base: ${old.message}`);
+    const asNew = `every object is shown as new, since the base cannot be rendered: ${old.message}`;
+    return { ...noted(asNew), transition: { after: current } };
+  }
+  // A cluster that stops matching is treated by the policy that the set has after the change.
+  const { deletionPolicy } = (renderers.after.workspace.fleet.sets.get(set.metadata) ?? set).spec;
+  const leaving = old && { ...old, set: { ...old.set, spec: { ...old.set.spec, deletionPolicy } } };
+  return { ...noted(reach), transition: { before: leaving, after: current } };
+}
+
+function isOf({ metadata }: ResourceSet, { set }: Placement): boolean {
+  return keyOf(set.metadata) === keyOf(metadata);
+}
+
+async function sideOf(
+  renderer: OfflineRenderer,
+  placement: Placement | undefined,
+): Promise<Side | Problem | undefined> {
+  if (!placement) return undefined;
+  const render = await renderer.render(placement);
+  return isProblem(render) ? render : { ...placement, workspace: renderer.workspace, render };
+}
+
+function movesObjects({ before, after }: Transition): boolean {
+  const keysOf = (side: Side | undefined): string[] => (side?.render.objects ?? []).map(objectKey).sort();
+  return !sameJson(keysOf(before), keysOf(after));
+}
+
+/** The other sets on the cluster, each as the head renders it. One that cannot be rendered is left out. */
+async function bystandersOf(changing: Transition[], scene: Scene, renderers: Renderers): Promise<Transition[]> {
+  const sets = changing.flatMap(({ before, after }) => (after ?? before)?.set ?? []);
+  const others = scene.after.filter((placement) => !sets.some((set) => isOf(set, placement)));
+  const sides = await Promise.all(others.map((placement) => sideOf(renderers.after, placement)));
+  return sides.flatMap((side) => (side && !isProblem(side) ? { before: side, after: side } : []));
 }
 
 /** Whether the files lack something that the management cluster may well have. */

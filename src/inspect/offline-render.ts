@@ -1,6 +1,5 @@
 import type { Binding } from '../api/binding.js';
 import type { Cluster } from '../api/cluster.js';
-import type { Hook } from '../api/inventory.js';
 import { canonicalJson, parseExactJson, withoutValuesAt, type JsonObject } from '../api/json.js';
 import { keyOf } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
@@ -11,7 +10,7 @@ import { UNTRACKED } from '../runtime/dependencies.js';
 import type { Revision } from '../sources/revision.js';
 import { masksFor, UNMASKED, type Mask, type Masked } from './masks.js';
 import { severityOf } from './missing-inputs.js';
-import { assumedConnection, FROM_SCRATCH, renderAndPlace, type PreviewOptions } from './preview.js';
+import { assumedConnection, FROM_SCRATCH, renderAndPlace, type PlacedRender, type PreviewOptions } from './preview.js';
 import type { Workspace } from './workspace.js';
 
 /** A set on a cluster, as one checkout has them. */
@@ -21,10 +20,9 @@ export interface Placement {
   binding?: Binding;
 }
 
-export interface OfflineRender {
+export interface OfflineRender extends Omit<PlacedRender, 'placed'> {
   /** In the order in which they are written. */
   objects: PlacedObject[];
-  hooks: Hook[];
   /** The object without what its chart generates anew in each run, and what may be shown of it. */
   show(object: Masked): Promise<{ object: JsonObject; mask: Mask }>;
 }
@@ -68,8 +66,8 @@ export class OfflineRenderer {
         ? (await (masks ??= masksFor(workspace, request, secrets, [...placed, ...hooks])))(one)
         : UNMASKED;
     return {
+      ...rendered,
       objects: inStages(placed).flat(),
-      hooks,
       show: async (one) => ({ object: steadyPart(one), mask: await maskOf(one) }),
     };
   }

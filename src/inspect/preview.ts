@@ -13,7 +13,7 @@ import { kindKey, placeObjects, type PlacedObject } from '../inventory/objects.j
 import { withStamp } from '../inventory/restart-stamps.js';
 import { inStages, isCustomResource } from '../inventory/stages.js';
 import type { ServedKind } from '../kube/stable-kinds.js';
-import type { RenderedObject } from '../render/job.js';
+import type { Rendered, RenderedObject } from '../render/job.js';
 import { HIDDEN, hideValues, redacted } from '../render/redact.js';
 import { UNTRACKED } from '../runtime/dependencies.js';
 import { masked, masksFor, type Masked } from './masks.js';
@@ -35,7 +35,8 @@ export interface Preview {
   objects: { place: string; hook?: string; object: JsonObject }[];
 }
 
-type PlacedRender = Pick<ClusterRender, 'revision' | 'secrets'> & { placed: PlacedObject[]; hooks: Hook[] };
+export type PlacedRender = Pick<ClusterRender, 'revision' | 'secrets' | 'empty'> &
+  Pick<Rendered, 'entries' | 'releases'> & { placed: PlacedObject[]; hooks: Hook[] };
 
 export const ASSUMED_VERSION = 'v1.34.0';
 
@@ -102,12 +103,18 @@ export async function renderAndPlace(
   request: RenderRequest,
   connection?: Connection,
 ): Promise<PlacedRender | Problem> {
-  const { result = { objects: [], releases: [] }, revision, secrets } = await renderer.render(request);
+  const {
+    result = { entries: [], objects: [], releases: [] },
+    revision,
+    secrets,
+    empty,
+  } = await renderer.render(request);
   if (isProblem(result)) return result;
   const placed = await place(result.objects, targetNamespaceOf(request.set.spec), connection);
   // Placing fails if two entries define one object differently.
   if (isProblem(placed)) return { ...redacted(placed, (text) => hideValues(text, secrets)), malformed: true };
-  return { placed, hooks: result.releases.flatMap(({ hooks }) => hooks), revision, secrets };
+  const { entries, releases } = result;
+  return { placed, entries, releases, hooks: releases.flatMap(({ hooks }) => hooks), revision, secrets, empty };
 }
 
 /** With no cluster to ask, a custom resource whose CRD is not in the set keeps the namespace that it was written with. */

@@ -64,7 +64,7 @@ test.for([
   ['no change', set([A]), set([A]), []],
   ['an edit and a new object', set([A]), set([map('a', { x: '1' }), B]), ['update a', 'create b']],
   ['a dropped object', set([A, B]), set([A]), ['keep b']],
-  ['a prune', set([A, B, KEPT]), set([A], { prune: true }), ['keep kept', 'delete b']],
+  ['a prune', set([A, B, KEPT]), set([A], { prune: true }), ['delete b', 'keep kept']],
   ['a removed set', [...set([A]), ...OTHER], OTHER, ['keep a']],
   ['a removed set with Delete', [...set([A, NAMESPACE], DELETE), ...OTHER], OTHER, ['delete a', 'keep apps']],
   ['the last set, whose folder is removed', set([A], DELETE), { 'README.md': '' }, ['delete a']],
@@ -78,10 +78,29 @@ test.for([
   ['a removed Cluster', [...set([A], DELETE), cluster('east', 'a')], set([A], DELETE), []],
   ['an unchanged set whose Secret is elsewhere', set([A], ABSENT), set([A], ABSENT), []],
   ['a changed set whose Secret is elsewhere', set([A], ABSENT), set([B], ABSENT), ['NotCompared']],
+  [
+    'an object that moves to another set',
+    [...set([A, B], { prune: true }), ...OTHER],
+    [...set([A], { prune: true }), ...set([map('other'), map('b', { x: '1' })], {}, 'other')],
+    ['update b', 'keep b'],
+  ],
+  [
+    'a second set that wants other content',
+    set([A]),
+    [...set([A]), ...set([map('a', { x: '1' })], {}, 'other')],
+    ['Conflict'],
+  ],
   ['a broken template', set([A]), set([map('a', { x: '{{cluster.nme}}' })]), ['RenderFailed']],
   ['a mended template', set([map('a', { x: '{{cluster.nme}}' })]), set([A]), ['create a']],
 ])('offline, %s', async ([, before, after, expected]) => {
   expect(actionsOf(await diff(before, after))).toEqual(expected);
+});
+
+test('offline, a prune that would wait for an approval is shown as held', async () => {
+  const spec = { prune: true, deletionGuard: { maxObjects: 0 } };
+  expect(await diff(set([A, B], spec), set([A], spec))).toMatchObject([
+    { groups: [{ changes: [{ action: 'delete', held: true }] }] },
+  ]);
 });
 
 test('a catalog and a Directory are each read from their own checkout, though -f names neither', async () => {
