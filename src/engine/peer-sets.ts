@@ -144,6 +144,6 @@ export class PeerSets {
 
 /** The other set's message is left out, since that set may be another tenant's. */
 function heldBy(set: NamespacedName, { reason }: Problem): PruneHold {
-  const message = `Nothing is deleted while ClusterResourceSet ${keyOf(set)} has ${reason}, since it may want the objects. Correct or delete that set`;
+  const message = `Nothing is deleted while ClusterResourceSet ${keyOf(set)} has ${reason}, since it may want the objects. Its binding says what to correct`;
   return { reason: 'PruneHeld', message };
 }

@@ -84,7 +84,9 @@ export function decidePrune(
   const left = droppedObjects(inventory).length;
   if (left === 0) return { action: 'none' };
   const emptied = newlyEmpty(inventory, applied.emptyInputs ?? []);
-  const advice = emptied ? `. ${emptied}: restore that, or delete the set` : '';
+  const advice = emptied
+    ? `. ${emptied}: restore that. Or delete the set, whose deletionPolicy then decides on the objects`
+    : '';
   const message = `The set renders no objects for this cluster, so its ${count(left, 'earlier object')} will not be pruned or repaired${advice}`;
   return { action: 'hold', hold: { reason: 'NothingRendered', message, isMistake: emptied !== undefined } };
 }

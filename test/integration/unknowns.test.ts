@@ -122,7 +122,7 @@ test('a prune that waits for a finalizer fails after healthTimeout, and says wha
   const held = configMap('held', {}, { finalizers: ['example.com/hold'] });
   await s.installed([configMap('own'), held], { ...TIDY, healthTimeout: '1s' });
   await s.source([configMap('own')]);
-  await s.until('PruneFailed', { message: 'Start the controller that holds them, or remove them' });
+  await s.until('PruneFailed', { message: 'Start the controller that holds them' });
   await s.a.patch('ConfigMap', 'held', s.id, { metadata: { finalizers: null } });
   await s.until('Applied');
 });

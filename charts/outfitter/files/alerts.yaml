@@ -24,7 +24,7 @@ groups:
         for: 5m
         labels: { severity: warning }
         annotations:
-          summary: The set {{ $labels.set_namespace }}/{{ $labels.set }} has a deletion ({{ $labels.action }}) waiting for approval. Undo the change, or approve it.
+          summary: The set {{ $labels.set_namespace }}/{{ $labels.set }} has a deletion or an install ({{ $labels.action }}) waiting for approval. Undo the change, or approve it.
       - alert: OutfitterClusterHeld
         expr: outfitter_holds{reason="Holding"} > 0
         for: 30m

@@ -85,7 +85,7 @@ function holdOn(cache: ObservationCache, { recorded, lastApplied, drift }: Drift
     reason: 'Progressing',
     message: `${what}, and is put back once ${event}`,
   });
-  if (drift.kind === 'deleting') return waitsUntil('it is gone. If that lasts, remove its finalizers');
+  if (drift.kind === 'deleting') return waitsUntil('it is gone. If that lasts, see what holds its finalizers');
   if (!lastApplied) return waitsUntil('the set can be applied');
   const now = cache.now();
   const backoff = afterDrift(cache.backoffs.get(objectKey(recorded)), what, drift.kind === 'changed', now);

@@ -123,7 +123,7 @@ function waitFor(state: Exclude<Reached, { name: 'succeeded' | 'failed' }>, run:
         `the cluster does not serve ${hook.kind} in ${hook.apiVersion}. Install its CRD, or set hooks: Skip`,
       );
     case 'beingDeleted':
-      return progressing('that of an earlier run is still being deleted. If that lasts, remove its finalizers');
+      return progressing('that of an earlier run is still being deleted. If that lasts, see what holds its finalizers');
     case 'running':
       return progressing('it is not complete');
     case 'overdue':

@@ -88,7 +88,7 @@ async function priorInHelm({ connection, changes }: ApplyContext, desired: Desir
   const { namespace, name } = desired;
   changes.push({ action: 'takeOver', object: { apiVersion: '', kind: 'Helm release', namespace, name } });
   const rendered = new Set([...desired.objects, ...desired.hooks].map((one) => `${one.kind}/${one.name}`));
-  const note = `the Helm release ${name} has it, and the set does not render it. Delete it yourself, or give the set the release's values`;
+  const note = `the Helm release ${name} has it, and the set does not render it. If it is still needed, give the set the release's values. It stays either way`;
   for (const object of deployed.objects.filter((one) => !rendered.has(`${one.kind}/${one.name}`)))
     changes.push({ action: 'keep', object: { ...object, apiVersion: '' }, note });
   return deployed.version?.replace(/^v/, '') === desired.version.replace(/^v/, '') ? 'same' : 'other';

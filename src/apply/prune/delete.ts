@@ -81,7 +81,8 @@ function waitForFinalizers(
   const isLate = terminating.some(
     ({ left }) => cache.now() - Date.parse(left.metadata.deletionTimestamp ?? '') > policy.healthTimeoutMs,
   );
-  const advice = 'Start the controller that holds them, or remove them';
+  const advice =
+    'Start the controller that holds them. Removing them instead leaves behind whatever it would have cleaned up';
   return isLate ? { reason: 'PruneFailed', message: `${message}. ${advice}` } : { reason: 'Pruning', message };
 }
 
