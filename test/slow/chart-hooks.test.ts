@@ -169,7 +169,9 @@ describe.skipIf(!HELM[4] || !CONTROLLER_MANAGER)("a chart's hooks", () => {
     await h.set({ resources: [h.ref('missing')] }, 'broken');
     await Promise.all([h.until('Progressing', { message: 'b-first' }), h.until('SourceNotFound', { set: 'broken' })]);
     await h.restart('SIGKILL');
-    await h.remove();
+    await h.delete('ClusterResourceSet', 'set');
+    await h.until('Uninstalling', { message: 'b-first of an earlier change is still running' });
+    await h.hold(undefined);
     await h.event('Uninstalled');
     expect(h.story()).toEqual(['+c-for-both', '+b-first', '-b-first', '-c-for-both']);
   });

@@ -95,7 +95,7 @@ describe.skipIf(!HELM[4])('a value that a chart generates', () => {
     await use({ level: 1 }, { patches });
     const second = await s.untilUpdated(first);
     expect((await s.live('Secret', 'admin')).data).toEqual({ password: inUse, more: 'eA==' });
-    expect(await diffOf(given({ level: 2 }))).toMatch(/Secret \S+\/admin.*its generated values are replaced/);
+    expect(await diffOf(given({ level: 2 }))).toMatch(/Secret \S+\/admin\s+\(its generated values are replaced/);
     await use({ level: 2 }, { patches });
     await s.untilUpdated(second);
     expect(await password(s)).not.toBe(inUse);

@@ -27,6 +27,10 @@ describe.skipIf(!HELM[4])('the takeover of a Helm release that has values of its
 
   test('is held until the set gives them all, and shows none of them', async ({ s, remotes }) => {
     const { use } = await held(s, remotes);
+    // Other tests' Clusters have inventories on this server, and `diff` sees them all.
+    await s.source([configMap('ours')]);
+    await s.set({}, 'other');
+    await s.until('Applied', { set: 'other' });
     const input = manifests(await s.get('ClusterResourceSet', 'set'));
     const env = { COLUMNS: '400' };
     expect((await commandIn(s, ['diff', '-f', '-'], { input, env })).stdout).toContain('helm get values app');
@@ -63,7 +67,7 @@ describe('a kubeconfig that names another API server', () => {
 
     await approval(s, id);
     await Promise.all([s.until('Applied'), s.until('Applied', { set: 'other' })]);
-    expect([await s.data('addon', s.b), await s.data('other', s.b)]).not.toContain(undefined);
+    expect(addonWrites(s, s.b).sort()).toEqual(['patch addon', 'patch other']);
   });
 
   test('needs no approval once it is corrected, or if it is only another address', async ({ s, proxies }) => {

@@ -176,7 +176,7 @@ describe("a rollout's state", () => {
     await approval(s, (await untilHeld(s, 'would go to the wave production')).id);
     await r.has(s.b, '3');
     await expect.poll(async () => (await s.inventory('set', s.b)).objects).toHaveLength(1);
-    expect(await s.data('precious', s.b)).toBeDefined();
+    expect(await s.live('ConfigMap', 'precious', s.b)).toBeDefined();
   });
 
   test.for(['Orphan', 'Delete'])(
@@ -184,20 +184,18 @@ describe("a rollout's state", () => {
     async (deletionPolicy, { own }) => {
       const s = await own();
       const r = await staged(s, { rollout: MANUAL, spec: { deletionPolicy } });
-      const writes = addonWrites(s, s.b);
       await s.source(version('2'), 'next');
       await s.set({ resources: [s.ref('next')], rollout: MANUAL }, 'renamed');
-      await s.remove();
+      await s.delete('ClusterResourceSet', 'set');
       const { id } = await untilHeld(s, 'wave production', 'renamed');
       await r.has(s.a, '2');
       await s.restart('SIGKILL', () => wipeStatus(s, 'AddonBinding'));
       await s.until('WaitingForRollout', { cluster: 'b', set: 'renamed', message: 'what another set has installed' });
-      expect([await s.data('addon', s.b), addonWrites(s, s.b).filter((write) => write.startsWith('delete'))]).toEqual([
-        { version: '1' },
-        writes.filter((write) => write.startsWith('delete')),
-      ]);
+      expect(await s.data('addon', s.b)).toEqual({ version: '1' });
       await approval(s, id, 'renamed');
       await r.has(s.b, '2');
+      await s.remove();
+      expect(addonWrites(s, s.b)).not.toContain('delete addon');
     },
   );
 });

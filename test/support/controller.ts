@@ -1,4 +1,5 @@
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, writeFileSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { vi } from 'vitest';
@@ -28,7 +29,8 @@ export async function startController(
   const { child, output, ended } = launch(process.execPath, access ? [...args, `--kubeconfig=${kubeconfig}`] : args, {
     env: { HOME: folder, TMPDIR: folder, PATH: PROGRAMS_PATH, ...env },
   });
-  void ended.then(() => rmSync(folder, { recursive: true, force: true }));
+  // A program that it has started may still be writing there.
+  void ended.then(() => rm(folder, { recursive: true, force: true, maxRetries: 10 }));
   const patiently = { timeout: 60_000, interval: 100 };
   const port = await vi.waitUntil(() => {
     if (output.code !== undefined) throw new Error(`the controller ended: ${output.stderr}`);

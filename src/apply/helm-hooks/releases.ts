@@ -23,13 +23,16 @@ import type { PruneHold, PrunePlan } from '../prune/plan.js';
 import { deployedByHelm } from './helm-release.js';
 import { removeTemporary, runPhase, waitForStarted } from './hook-runner.js';
 
-/** Why the releases may not be changed yet: a hook that an earlier change to one of them started is still running. */
+/**
+ * Why the releases may not be changed yet: a hook that an earlier change to one of them started is still running. A
+ * change that has no hooks, as under `hooks: Skip`, leaves it running and goes ahead.
+ */
 export async function waitForEarlierHooks(
   context: ApplyContext,
   base: Inventory,
   releases: readonly DesiredRelease[],
 ): Promise<Problem | undefined> {
-  for (const desired of releases.filter((release) => isNewRelease(base, release))) {
+  for (const desired of releases.filter((release) => release.hooks.length > 0 && isNewRelease(base, release))) {
     const { run } = releaseOf(base, desired.entry) ?? {};
     const problem = run && (await waitForStarted(context, run));
     if (problem) return problem;

@@ -118,10 +118,11 @@ export class CatalogReconciler {
 
   /** Resolves to why the ref's commit is not the one in use, if it is not. */
   private async refresh(catalog: AddonCatalog, track: Track, outdated: AbortSignal): Promise<Problem | undefined> {
-    const { fleet, clock } = this.options;
+    const { fleet, catalogs, clock } = this.options;
     const refetchAfter = refetchAfterFor(catalog, fleet.sets.all());
     const last = this.lastFetchOf(catalog);
-    const known = last && !isDoubted(last.fetchedAt, refetchAfter) ? last : undefined;
+    const copies = [last, await catalogs.inUse(catalog)];
+    const known = copies.some((copy) => copy && isDoubted(copy.fetchedAt, refetchAfter)) ? undefined : last;
     const checkout = await this.fetch(catalog, known, track, outdated);
     if (isProblem(checkout)) return checkout;
     if (!('tree' in checkout)) return checkout.problem;
