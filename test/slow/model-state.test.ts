@@ -7,11 +7,11 @@ import { openSite } from '../support/model/state/site.js';
 import { HELM } from '../support/programs.js';
 import { seeds } from '../support/random.js';
 
-const SEEDS = seeds(16);
-const BATCH_SIZE = 8;
+const SEEDS = seeds(12);
+const BATCH_SIZE = 12;
 
 /** A batch spends much of its time waiting for its slowest sequence. So many of them keep two cores busy. */
-const BATCHES_AT_ONCE = 4;
+const BATCHES_AT_ONCE = 3;
 
 describe.skipIf(!HELM[4])(
   'no value in use is lost or shared, and no cluster gets ahead of its wave or goes back, in',

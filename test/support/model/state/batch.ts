@@ -14,12 +14,16 @@ export const STEPS = STEPS_PER_RUN.reduce((sum, steps) => sum + steps + 1, 1);
 
 const TIMINGS = { pruneGraceMs: 200, guardQuietMs: 200, retrySoonMs: 1000, retryBackoffMs: 2000 };
 
+/** Trades memory for the time that the controller spends collecting garbage. */
+const NODE_FLAGS = ['--min-semi-space-size=64', '--max-semi-space-size=64'];
+
 /** Resolves to the sequences, when each has ended or failed. */
 export async function runBatch(site, seeds: number[]) {
   const namespace = uniqueName();
   await site.management.createNamespace(namespace);
   const flags = [`--namespace=${namespace}`, '--log-level=info', ...timingFlags(TIMINGS)];
-  const start = () => startController(site.management.info.access, { program: site.program, flags });
+  const start = () =>
+    startController(site.management.info.access, { program: site.program, flags, nodeFlags: NODE_FLAGS });
   const sequences = seeds.map((seed) => new Sequence(site, namespace, seed));
   let controller = await start();
 

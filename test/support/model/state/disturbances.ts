@@ -80,7 +80,10 @@ function withdrawnVersion({ fleet }: Draw): Step {
   return {
     name: "take the chart's newest version out of the index for a while",
     weight: fleet.shape.hasRange && fleet.published.chart > 1 ? 2 : 0,
-    act: async () => (putBack = repositories.hideNewestChart()),
+    act() {
+      putBack = repositories.hideNewestChart();
+      return fleet.management.pollRange(true);
+    },
     async finish() {
       // The controller asks for the second time only when it has dealt with the first answer.
       const enough = repositories.indexRequests() + 2;

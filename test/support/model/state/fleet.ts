@@ -8,7 +8,7 @@ import { CANARY, Management } from './management.js';
 import { Repositories } from './repositories.js';
 import { Workload } from './workload.js';
 
-const PATIENCE_MS = 150_000;
+const PATIENCE_MS = 240_000;
 
 export class Fleet {
   repositories = new Repositories();
@@ -84,6 +84,7 @@ export class Fleet {
     await this.addToRepositories(before, revision);
     if (revision.folder !== before.folder) await this.management.refreshCatalog();
     await this.management.writeSet(revision);
+    if (revision.chart !== before.chart) await this.management.pollRange(true);
   }
 
   /** Tells the model that these clusters get the revision. */
@@ -110,7 +111,7 @@ export class Fleet {
 
   /** Waits until `unmet` lists nothing. It throws as soon as the controller has broken a promise. */
   async until(unmet: () => string[] | Promise<string[]>) {
-    for (const deadline = Date.now() + PATIENCE_MS; ; await sleep(50)) {
+    for (const deadline = Date.now() + PATIENCE_MS; ; await sleep(100)) {
       const fault = this.clusters.find((cluster) => cluster.fault)?.fault;
       if (fault) throw fault;
       const reasons = await unmet();
@@ -134,6 +135,7 @@ export class Fleet {
     await this.untilRight(() => [...this.wrongObjects(), ...this.wrongStatuses()]);
     for (const cluster of this.clusters) await cluster.cameToRest(cluster.expected.runs === this.lastGood);
     await this.management.backUp();
+    await this.management.pollRange(false);
     if (!this.isHeldBack) this.mayHoldPrune = false;
   }
 

@@ -32,9 +32,7 @@ export class HostedCluster {
   }
 
   async start(certificate) {
-    const { url, ca, user } = this.server.info.access;
     await this.server.createNamespace(this.namespace);
-    this.upstream = connect(url, { ca, ...user }).on('error', () => this.proxy.cut());
     const front = createSecureServer(certificate, (request, response) => {
       this.forward(request, response).catch(() => response.destroy());
     });
@@ -50,8 +48,17 @@ export class HostedCluster {
 
   async stop() {
     this.proxy.close();
-    this.upstream.destroy();
+    this.upstream?.destroy();
     for (const kind of ['Secret', 'ConfigMap', 'Deployment']) await this.server.deleteAll(kind, this.namespace);
+  }
+
+  /** The API server closes a connection that has been idle, as one is while no controller runs. */
+  private openUpstream() {
+    if (!this.upstream || this.upstream.closed || this.upstream.destroyed) {
+      const { url, ca, user } = this.server.info.access;
+      this.upstream = connect(url, { ca, ...user }).on('error', () => this.proxy.cut());
+    }
+    return this.upstream;
   }
 
   private async forward(request, response) {
@@ -64,7 +71,7 @@ export class HostedCluster {
       .replace(IN_ALL_NAMESPACES, `$1/namespaces/${this.namespace}/$2`);
     const { accept, 'content-type': type } = request.headers;
     const headers = { ':method': request.method, ':path': path, accept, 'content-type': type };
-    const stream = this.upstream.request(headers, { endStream: false });
+    const stream = this.openUpstream().request(headers, { endStream: false });
     stream.on('error', () => response.destroy());
     response.on('close', () => stream.close());
     stream.on('response', (answer) => {

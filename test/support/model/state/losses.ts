@@ -74,7 +74,7 @@ function managementRestore({ fleet, random, isOutage }: Draw): Step {
     name: `restore ${description} on the management cluster${losesStatus ? ', with no status' : ''}`,
     weight: isOutage ? 16 : 3,
     async act() {
-      answer = repositories.hold();
+      answer = repositories.hold(fleet.shape.hasRange);
       await restore(fleet.site.management, secrets);
       if (losesStatus) await fleet.wipeStatuses([management.set(), ...management.bindings()]);
     },
@@ -82,6 +82,8 @@ function managementRestore({ fleet, random, isOutage }: Draw): Step {
     async finish() {
       await fleet.barrier();
       answer();
+      await management.pollRange(true);
+      if (fleet.shape.hasDirectory) await management.refreshCatalog();
     },
   };
 }

@@ -14,6 +14,8 @@ export class Management {
   s: Scenario;
   /** Outfitter's Secrets at the end of each step. */
   backups: any[][] = [];
+  /** A range is looked up every second only while a step needs that, since it costs more than the steps do. */
+  private pollsRange = false;
   private renames = 0;
   private barriers = 0;
   private revision?: Revision;
@@ -66,7 +68,7 @@ export class Management {
   async prepareSources() {
     const secretRef = await this.s.secretRef({ 'ca.crt': this.repositories.ca });
     if (!this.shape.hasDirectory) return;
-    const spec = { git: { url: this.repositories.gitUrl, secretRef }, interval: '20s' };
+    const spec = { git: { url: this.repositories.gitUrl, secretRef } };
     await this.s.apply({ apiVersion: API, kind: 'AddonCatalog', metadata: { name: this.s.name('git') }, spec });
   }
 
@@ -85,6 +87,12 @@ export class Management {
     this.revision = revision;
     const [set] = await this.s.set(this.specAt(revision), this.setName);
     await this.site.sets.untilSeen(set);
+  }
+
+  async pollRange(isWanted) {
+    if (!this.shape.hasRange || this.pollsRange === isWanted) return;
+    this.pollsRange = isWanted;
+    await this.writeSet(this.revision!);
   }
 
   async renameSet() {
@@ -146,7 +154,8 @@ export class Management {
 
   private specAt({ chart, level, patch, isBroken }: Revision) {
     const { s, shape } = this;
-    const version = shape.hasRange ? { version: '1.x', interval: '2s' } : { version: chartVersion(chart) };
+    const interval = this.pollsRange ? '1s' : '1h';
+    const version = shape.hasRange ? { version: '1.x', interval } : { version: chartVersion(chart) };
     const chartEntry = {
       kind: 'HelmChart',
       name: 'app',

@@ -10,6 +10,7 @@ import { mustRun } from '../../run.js';
 export class Repositories extends Remotes {
   private readonly versions: object[] = [];
   private held: Promise<void> | undefined;
+  private holdsCharts = false;
 
   get chartsUrl() {
     return `${this.url}/charts`;
@@ -19,15 +20,19 @@ export class Repositories extends Remotes {
     return `${this.url}/folders.git`;
   }
 
-  /** No request is answered until the returned function is called. */
-  hold() {
+  /**
+   * No request is answered until the returned function is called. A chart of an exact version should be left out: no copy
+   * of it is old, and a reconcile waits for its download.
+   */
+  hold(includesCharts: boolean) {
+    this.holdsCharts = includesCharts;
     let release = () => {};
     this.held = new Promise((resolve) => (release = resolve));
     return release;
   }
 
   override async serve(request, response) {
-    await this.held;
+    if (this.holdsCharts || !request.url.startsWith('/charts/')) await this.held;
     return super.serve(request, response);
   }
 
