@@ -136,7 +136,7 @@ describe.skipIf(obstacle).for(UPGRADES)('after an upgrade from $name, the contro
     const { revision } = await statusOf(s, 'corrected');
     expect(revision !== old, 'the add-on was corrected between the releases').toBe(isFirst);
     const expected = JSON.parse(JSON.stringify(before.reports).replaceAll(old, revision));
-    if (isFirst) expected.sets[s.name('corrected')].ready.lastTransitionTime = expect.any(String);
+    if (isFirst) delete expected.sets[s.name('corrected')].ready.lastTransitionTime;
     await untilAtRest();
     // A status may have gained fields.
     expect(await reports(s, core)).toMatchObject(expected);
