@@ -57,7 +57,7 @@ describe.skipIf(!HELM[4])('on a fleet', () => {
     },
   );
 
-  test('a chart that generates a key takes one run for each cluster, also with values of its own', async ({
+  test('a chart that generates a key takes two runs for each cluster, and no cluster stores a key of another', async ({
     fleet,
     remotes,
   }) => {
@@ -69,7 +69,7 @@ describe.skipIf(!HELM[4])('on a fleet', () => {
     await fleet.untilReady(1);
     await fleet.add(6, { labels: (index) => ({ host: `own${index}` }) });
     await fleet.untilReady(7);
-    expect(runs('template')).toBe(2 + 6);
+    expect(runs('template')).toBe(2 * 7);
     // Clusters with the same values, as each other or as an earlier one, still get keys of their own.
     await fleet.add(4, { labels: (index) => ({ host: ['own0', 'first', 'twin', 'twin'][index] }) });
     await fleet.untilReady(11);

@@ -49,7 +49,7 @@ async function publishRaw(remotes, entries) {
 
 describe.skipIf(!HELM[4])('a chart', () => {
   test.for([3, 4].filter((major) => HELM[major]))(
-    'from a private repository is fetched once, and rendered once per input, by Helm %i',
+    'from a private repository is fetched once, and rendered twice per input, by Helm %i',
     async (major, { own, remotes }) => {
       const s = await withCountedHelm(own, remotes, HELM[major]);
       const chart = await remotes.publish(GREETING, { into: 'private/charts' });
@@ -60,7 +60,7 @@ describe.skipIf(!HELM[4])('a chart', () => {
         { greeting: 'default' },
       ]);
       expect((await s.until('Applied')).status.resources).toMatchObject([{ kind: 'HelmChart', version: '1.0.0' }]);
-      expect(s.runs('template')).toBe(1);
+      expect(s.runs('template')).toBe(2);
       await useChart(
         s,
         remotes,
@@ -72,7 +72,7 @@ describe.skipIf(!HELM[4])('a chart', () => {
         await expect.poll(() => s.data('settings', s[cluster])).toEqual({ greeting: `a: "b"\n ${s.name(cluster)}` });
       }
       await s.barrier();
-      expect([s.runs('template'), remotes.requests.filter((path) => path.endsWith('.tgz')).length]).toEqual([3, 1]);
+      expect([s.runs('template'), remotes.requests.filter((path) => path.endsWith('.tgz')).length]).toEqual([6, 1]);
     },
   );
 

@@ -3,14 +3,14 @@ import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { LRUCache } from 'lru-cache';
-import type { JsonObject } from '../../api/json.js';
+import { digestOf, type JsonObject } from '../../api/json.js';
 import type { Problem } from '../../api/reasons.js';
-import { chartFile, type ChartFile, type ChartRequest } from '../../render/job.js';
+import { chartFile, inputOf, type ChartFile, type ChartRequest } from '../../render/job.js';
 import { LoadingCache } from '../../runtime/cache.js';
 import { FairSlots, RUN_RULES, type Requester } from '../../runtime/fair-slots.js';
 import { asProgramError, Programs } from '../../runtime/program.js';
 import { pack, type Chart } from './archive.js';
-import { rewriteTemplate, tableTemplates, type Answers } from './rewrite.js';
+import { rewriteTemplate, tableTemplates, type Answer } from './rewrite.js';
 import { groupWords, type TextTraits } from './traits.js';
 
 /** The cluster that a chart is rendered for, and the release's place in its history. */
@@ -36,9 +36,6 @@ export interface Output {
   /** The output of a second run, if that differs. Such a chart must give each cluster keys of its own. */
   again?: ChartFile[];
   size: number;
-  /** A cached run serves either as one cluster's own, or for others to be compared with. */
-  taken?: { by: string; again: ChartFile[] };
-  isCompared?: boolean;
 }
 
 export type Run = Output | Failure;
@@ -49,7 +46,7 @@ export interface Invocation {
   request: ChartRequest;
   target: HelmTarget;
   traits: TextTraits;
-  answers: Answers;
+  answers: readonly Answer[];
 }
 
 export const CACHE_BYTES = 128 * 1024 * 1024;
@@ -118,7 +115,15 @@ export class HelmRunner {
   }
 }
 
-export function flagsOf(invocation: Invocation): string[] {
+/** Runs with the same digest give Helm the same input. */
+export function inputDigest(invocation: Invocation): string {
+  const { chart, request, target, answers } = invocation;
+  const table = answers.map(({ question, encoded }) => [question.id, encoded]);
+  const release = [inputOf(chart.digest, request), request.place, target.revision];
+  return digestOf([release, target.mode, flagsOf(invocation), table]);
+}
+
+function flagsOf(invocation: Invocation): string[] {
   const { request, target } = invocation;
   return [
     `--namespace=${request.namespace}`,
@@ -138,7 +143,7 @@ function apisOf({ chart, request, target: { apis, mode }, traits }: Invocation):
   return apis.filter((api) => (api.startsWith('v1') || isNamed(api)) && !SUBRESOURCE_KINDS.test(api));
 }
 
-export function sizeOf({ text }: ChartFile): number {
+function sizeOf({ text }: ChartFile): number {
   return text.length + 256;
 }
 

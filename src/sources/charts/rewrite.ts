@@ -4,14 +4,22 @@
 // is repeated with the answer. Helm then needs no network, and its output depends on nothing but its input.
 import { canonicalJson, isJsonObject, sha256, type Json, type JsonObject } from '../../api/json.js';
 
-/** The four arguments of a `lookup`, or a text that `tpl` is about to render, in base64. */
 export interface Question {
   kind: 'lookup' | 'tpl';
+  /** The four arguments of a `lookup`, or the text that `tpl` is about to render, in base64. */
   key: string;
+  /** A digest of the two, which the table computes too. */
+  id: string;
 }
 
-/** By `questionId`: the text that the template for that question yields. */
-export type Answers = ReadonlyMap<string, string>;
+export interface Answer {
+  question: Question;
+  /** What the lookup found, in TOML, or the rewritten text for `tpl`. In base64, so that no template can be in it. */
+  encoded: string;
+}
+
+/** Helm refuses a chart with a file of more than 5 MiB, so an answer is cut into parts. */
+const PART_LENGTH = 1024 * 1024;
 
 /** Every alternative is linear. A string or a comment that never ends takes the rest, and Helm then rejects it. */
 const TOKEN = /"(?:[^"\\\n]|\\.)*"?|`[^`]*`?|'(?:[^'\\\n]|\\.)*'?|\/\*[^]*?(?:\*\/|$)|\s+(?:-\}\})?|\}\}|[\w$.]+|[^]/y;
@@ -77,18 +85,19 @@ function servedApis(operand: string): string {
 }
 
 /** The templates that a rewritten chart needs for one run, by path. `apis` is how many `--api-versions` it gets. */
-export function tableTemplates(revision: number, apis: number, answers: Answers): [string, string][] {
-  const ids = [...answers.keys()];
-  const answer = (kind: Question['kind'], question: string, known: (text: string) => string): string =>
+export function tableTemplates(revision: number, apis: number, answers: readonly Answer[]): [string, string][] {
+  const ids = answers.map(({ question }) => `"${question.id}"`).join(' ');
+  const answer = 'include (print "outfitter." $id) 0 | b64dec';
+  const ask = (kind: Question['kind'], question: string, ifAnswered: string): string =>
     `{{ $key := b64enc ${question} }}{{ $id := sha256sum (print "${kind}" $key) }}` +
-    `{{ if has $id (list ${ids.map((id) => `"${id}"`).join(' ')}) }}${known('include (print "outfitter." $id) 0')}` +
+    `{{ if has $id (list ${ids}) }}${ifAnswered}` +
     `{{ else }}{{ fail (print "outfitter-asks-${kind}:" $key ";") }}{{ end }}`;
-  const tpl = answer('tpl', '$text', (text) => `{{ $text = ${text} | b64dec }}`);
+  const tpl = ask('tpl', '$text', `{{ $text = ${answer} }}`);
   const definitions = {
     apis: `${apis}`,
-    lookup: answer('lookup', '(join "\\n" .)', (text) => `{{ ${text} }}`),
+    lookup: ask('lookup', '(join "\\n" .)', `{{ ${answer} }}`),
     tpl: `{{ $text := first . }}{{ if regexMatch "lookup|APIVersions|tpl " $text }}${tpl}{{ end }}{{ tpl $text (last .) }}`,
-    ...Object.fromEntries(answers),
+    ...Object.fromEntries(answers.flatMap(answerDefinitions)),
   };
   return [
     [FIRST_TEMPLATE, `{{ $_ := set .Release "Revision" ${revision} }}`],
@@ -99,27 +108,37 @@ export function tableTemplates(revision: number, apis: number, answers: Answers)
   ];
 }
 
+/** The names and bodies of a template for each part of the answer, and of the template that joins them. */
+function answerDefinitions({ question, encoded }: Answer): [string, string][] {
+  const parts: [string, string][] = [];
+  for (let start = 0; start < encoded.length; start += PART_LENGTH)
+    parts.push([`${question.id}.${parts.length}`, encoded.slice(start, start + PART_LENGTH)]);
+  const joined = parts.map(([name]) => `{{ template "outfitter.${name}" }}`).join('');
+  return [[question.id, joined], ...parts];
+}
+
 /** The question that has failed a run, if one has. */
 export function questionIn(error: string): Question | undefined {
   const [, kind, key = ''] = QUESTION.exec(error) ?? [];
-  return kind ? { kind: kind as Question['kind'], key } : undefined;
-}
-
-export function questionId({ kind, key }: Question): string {
-  return sha256(kind + key);
+  return kind ? { kind: kind as Question['kind'], key, id: sha256(kind + key) } : undefined;
 }
 
 export function lookupArguments({ key }: Question): string[] {
   return Buffer.from(key, 'base64').toString().split('\n');
 }
 
-export function tplAnswer({ key }: Question): string {
-  return Buffer.from(rewriteTemplate(Buffer.from(key, 'base64').toString('latin1'), true), 'latin1').toString('base64');
+export function tplAnswer(question: Question): Answer {
+  const rewritten = rewriteTemplate(Buffer.from(question.key, 'base64').toString('latin1'), true);
+  return { question, encoded: Buffer.from(rewritten, 'latin1').toString('base64') };
 }
 
 /** In TOML, since `fromJson` and `fromYaml` would turn integers into floats. Nothing found is an empty text. */
-export function lookupAnswer(found: JsonObject): string {
-  return pairsOf(found).join('\n');
+export function lookupAnswer(question: Question, found: JsonObject): Answer {
+  return { question, encoded: Buffer.from(pairsOf(found).join('\n')).toString('base64') };
+}
+
+export function foundSomething(answers: readonly Answer[]): boolean {
+  return answers.some(({ question, encoded }) => question.kind === 'lookup' && encoded !== '');
 }
 
 /** TOML has no null. To a template, a missing key is the same. */
@@ -130,6 +149,6 @@ function pairsOf(object: JsonObject): string[] {
 function toml(value: Json): string {
   if (Array.isArray(value)) return `[${value.flatMap((item) => (item === null ? [] : toml(item))).join(', ')}]`;
   if (isJsonObject(value)) return `{ ${pairsOf(value).join(', ')} }`;
-  // Escaping the brace keeps an answer from being executed as a template.
-  return typeof value === 'string' ? canonicalJson(value).replaceAll('{', '\\u007b') : String(value);
+  // TOML forbids the one control character that JSON leaves as it is.
+  return typeof value === 'string' ? canonicalJson(value).replaceAll('\x7f', '\\u007f') : String(value);
 }

@@ -1,7 +1,6 @@
 // What a chart's text shows about its renders. Each test may err toward "yes", which costs a run of Helm and no more.
 export interface TextTraits {
-  /** It calls random or time functions, which can make two runs differ. */
-  chance: boolean;
+  /** It calls a time function. */
   clock: boolean;
   /** It reads the Kubernetes version. */
   kubeVersion: boolean;
@@ -22,7 +21,6 @@ export interface ChartTraits extends TextTraits {
   crdGroups: ReadonlySet<string>;
 }
 
-const CHANCE = /\b(rand[A-Z]\w*|gen[A-Z]\w*|uuidv4|htpasswd|bcrypt|encryptAES|shuffle)\b/;
 const CLOCK = /\{\{[^}]{0,500}\b(now|ago)\b/;
 const CALL = /\{\{[^}]{0,1000}\b(lookup|APIVersions)\b/;
 const QUOTED_CALL = /["`]\{\{[^}"`]{0,1000}\b(lookup|APIVersions)\b/;
@@ -50,7 +48,6 @@ export function textTraitsOf(text: string, isTemplate = false): TextTraits {
   const callsInText = (isTemplate ? QUOTED_CALL : CALL).test(code);
   const asks = [...(isTemplate || callsInText ? text : '').matchAll(ASK)].map(([, literal]) => literal);
   return {
-    chance: CHANCE.test(code),
     clock: CLOCK.test(code),
     kubeVersion:
       /\bKubeVersion\b|\.Capabilities\b(?!\.)/.test(code) ||
@@ -65,7 +62,6 @@ export function textTraitsOf(text: string, isTemplate = false): TextTraits {
 export function combined(all: readonly TextTraits[]): TextTraits {
   const some = (key: keyof TextTraits): boolean => all.some((traits) => traits[key]);
   return {
-    chance: some('chance'),
     clock: some('clock'),
     kubeVersion: some('kubeVersion'),
     callsInText: some('callsInText'),
