@@ -61,13 +61,36 @@ describe.skipIf(!HELM[4])('a chart on several clusters', () => {
   test('asks each only what its own render asks', async () => {
     const { render } = await rendererOf('found: "{{ len (lookup "v1" .Values.kind "default" .Values.name) }}"');
     const askedBy = async (cluster, values) => {
-      const lookup = vi.fn(async (_args) => ({ found: {} }));
+      const asked: string[] = [];
+      const lookup = async (args) => {
+        asked.push(args.join(' '));
+        return { found: {} };
+      };
       await render(cluster, values, { lookup });
-      return lookup.mock.calls.map(([args]) => args.join(' '));
+      return asked;
     };
     expect(await askedBy('a', { kind: 'Secret', name: 'of-a' })).toEqual(['v1 Secret default of-a']);
     expect(await askedBy('b', { kind: 'ConfigMap', name: '' })).toEqual(['v1 ConfigMap default ']);
     expect(await askedBy('c', { kind: 'Secret', name: 'of-c' })).toEqual(['v1 Secret default of-c']);
+  });
+
+  test('is shared while its lookups find nothing, though each cluster is asked', async () => {
+    const { render, runs } = await rendererOf('found: "{{ (lookup "v1" "Secret" "default" "a").text }}"');
+    const asked: string[] = [];
+    const renderWith = (cluster, found) => {
+      const lookup = async () => {
+        asked.push(cluster);
+        return { found };
+      };
+      return render(cluster, {}, { lookup });
+    };
+    await renderWith('a', {});
+    expect((await renderWith('b', {})).data).toEqual({ found: '' });
+    // One run asks, and two render.
+    expect(runs).toHaveBeenCalledTimes(3);
+    expect((await renderWith('c', { text: 'of-c' })).data).toEqual({ found: 'of-c' });
+    expect((await renderWith('d', {})).data).toEqual({ found: '' });
+    expect(asked).toEqual(['a', 'b', 'c', 'd']);
   });
 
   test.for([3, 4].filter((major) => HELM[major]))('reads any text from a lookup, with Helm %i', async (major) => {

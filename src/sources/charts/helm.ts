@@ -70,14 +70,14 @@ export class Helm {
     return { input: inputOf(chart.digest, request), files, again: run.again, stableNames };
   }
 
-  /** A cluster takes another's render only if it has the same input, looks nothing up and generates nothing. */
+  /** A cluster takes another's render only if it has the same input, no lookup finds anything and nothing is generated. */
   private async renderForCluster(invocation: Invocation): Promise<Run> {
     const input = inputDigest(invocation);
     const ownRender = (): Promise<Run> =>
       this.ownRenders.fetch(`${invocation.target.cluster} ${input}`, () =>
         this.withBackOff(invocation, () => this.renderTwice(invocation)),
       );
-    if (invocation.answers.some(({ question }) => question.kind === 'lookup')) return ownRender();
+    if (foundSomething(invocation.answers)) return ownRender();
     const first = await this.firstRenders.fetch(input, ownRender);
     const generatesValues = !isProblem(first) && first.again !== undefined;
     return generatesValues ? ownRender() : first;
