@@ -3,6 +3,7 @@ import { spawnSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { stringify } from 'yaml';
 import { DEFAULT_LIMITS } from '../../src/api/limits.js';
 import { manifestsOf } from '../../src/render/manifests.js';
 import { variableNamesIn } from '../../src/render/variables/expressions.js';
@@ -71,7 +72,9 @@ describe.skipIf(!FLUX)('beside Flux (skipped without flux)', () => {
     });
     const theirs = flux(texts);
     expect(theirs).toHaveLength(texts.length);
-    expect(renderWith(holding(texts)).spec.map((value, at) => [texts[at], value])).toEqual(
+    // Unlike JSON, this has no needless quotes, in which a text such as 03 would stay as it is.
+    const written = stringify(holding(texts), { version: '1.1', blockQuote: false, lineWidth: 0 });
+    expect(renderWith(written).spec.map((value, at) => [texts[at], value])).toEqual(
       theirs.map((value, at) => [texts[at], value]),
     );
   });

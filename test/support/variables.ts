@@ -3,7 +3,6 @@ import { render } from './render.js';
 
 export const VARIABLES = {
   n: '3',
-  octal: '0644',
   yes: 'true',
   empty: '',
   quote: '"',
@@ -24,7 +23,6 @@ export const SUBSTITUTIONS: [string, any][] = [
   ['${n}', 3],
   ['${n}.5', 3.5],
   ['v${n}', 'v3'],
-  ['${octal}', 420],
   ['${yes}', true],
   ['${empty}', null],
   ['${date}', '2024-01-01'],
@@ -94,11 +92,12 @@ export const holding = (spec, metadata = {}) => ({
   spec,
 });
 
-export function sourceWith(content, substitute) {
-  const text = JSON.stringify(content);
+/** `content` is an object, or the text of a file. */
+export function sourceWith(content, substitute, place = 'file') {
+  const text = typeof content === 'string' ? content : JSON.stringify(content);
   return {
     entry: { kind: 'Directory', name: 'apps' },
-    files: [{ place: 'file', text, digest: sha256(text), template: false }],
+    files: [{ place, text, digest: sha256(text), template: false }],
     substitute,
   };
 }

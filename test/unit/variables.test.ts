@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { stringify } from 'yaml';
 import { DEFAULT_LIMITS } from '../../src/api/limits.js';
 import { unusedValues } from '../../src/render/chart-values.js';
 import { variesByCluster } from '../../src/render/job.js';
@@ -39,6 +40,68 @@ test.for(['"hunter2', '[hunter2', '"hunter2": b', '"hunter2"\r- b', '"hunter2"\r
     expect(message).not.toContain('hunter2');
   },
 );
+
+/** What a variable becomes at `path`: without quotes, in quotes, and in kustomize's output. */
+function spellingsOf(value, path) {
+  const steps = path.split('.');
+  const object = steps.reduceRight((inner, step) => (step === '0' ? [inner] : { [step]: inner }), 'HERE');
+  const json = JSON.stringify({ ...holding({}), ...object, metadata: { name: 'a', ...object.metadata } });
+  const yaml = stringify(JSON.parse(json));
+  const files = [
+    [yaml.replace('HERE', '$${v}'), 'Directory apps, file a.yaml'],
+    [yaml.replace('HERE', '"$${v}"'), 'Directory apps, file a.yaml'],
+    [yaml.replace('HERE', '$${v}'), "Directory apps, kustomize's output"],
+  ];
+  return files.map(([text, place]) => {
+    const { objects } = render('', { sources: [sourceWith(text, { v: value }, place)] });
+    return steps.reduce((inner, step) => inner[step], JSON.parse(objects[0].body));
+  });
+}
+
+test.for([
+  ['0042', 'spec.values.site', [34, '0042', '0042']],
+  ['1.30', 'spec.values.release', [1.3, '1.30', '1.30']],
+  ['1e3', 'spec.values.commit', [1000, '1e3', '1e3']],
+  ['+4930123', 'spec.values.phone', [4930123, '+4930123', '+4930123']],
+  [
+    '123456789012345678901',
+    'spec.values.id',
+    [123456789012345680000, '123456789012345678901', '123456789012345678901'],
+  ],
+  ['NO', 'spec.values.country', [false, 'NO', false]],
+  // Nothing is lost.
+  ['3', 'spec.values.count', [3, 3, 3]],
+  ['0.5', 'spec.values.ratio', [0.5, 0.5, 0.5]],
+  ['False', 'spec.values.enabled', [false, false, false]],
+  // The field takes only text.
+  ['0042', 'metadata.labels.site', ['0042', '0042', '0042']],
+  ['1.31', 'metadata.labels.release', ['1.31', '1.31', '1.31']],
+  ['true', 'data.enabled', ['true', 'true', 'true']],
+  ['NO', 'data.country', ['NO', 'NO', 'NO']],
+  ['1.30', 'spec.containers.0.env.0.value', ['1.30', '1.30', '1.30']],
+  // The field takes a number.
+  ['0644', 'spec.volumes.0.secret.defaultMode', [420, 420, 420]],
+  ['0400', 'spec.volumes.0.secret.items.0.mode', [256, 256, 256]],
+  ['0.50', 'spec.containers.0.resources.limits.cpu', [0.5, 0.5, 0.5]],
+  ['3.0', 'spec.replicas', [3, 3, 3]],
+] as const)("the spelling %s in %s: without quotes, in quotes and in kustomize's output", ([value, path, expected]) => {
+  expect(spellingsOf(value, path)).toEqual(expected);
+});
+
+test('quotes count for each field, also through an alias, and a key keeps its spelling', () => {
+  const text = `apiVersion: example.com/v1
+kind: Thing
+metadata: {name: a}
+spec:
+  plain: \${v}
+  single: &same '\${v}'
+  alias: *same
+  tagged: !!str \${v}
+  "\${v}": key
+`;
+  const spec = { plain: 34, single: '0042', alias: '0042', tagged: '0042', '0042': 'key' };
+  expect(renderWith(text, { v: '0042' }).spec).toEqual(spec);
+});
 
 test('a variable comes from its template, or else from the merged values', () => {
   const object = holding({ a: '${a}', b: '${b}', c: '${c}', d: '${d}', e: '${constructor:=none}' });

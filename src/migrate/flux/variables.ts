@@ -61,7 +61,9 @@ export class Variables {
   private fill<T>(value: T): { value: T; unresolved?: string } {
     try {
       const fill = isSubstituted(this.kustomization.spec) && compileFields(value as Json, DEFAULT_LIMITS);
-      return { value: fill ? (fill(expander(DEFAULT_LIMITS, (name) => this.lookUp(name))) as T) : value };
+      // Each variable counts as unquoted, which gives the types that Flux has applied.
+      const context = { expand: expander(DEFAULT_LIMITS, (name) => this.lookUp(name)), isBuilt: false };
+      return { value: fill ? (fill(context) as T) : value };
     } catch (error) {
       if (!(error instanceof InputError)) throw error;
       return {

@@ -3,9 +3,10 @@ import { overLimit, type Limits } from '../../api/limits.js';
 import { atLine, InputError, malformedInput, within } from '../errors.js';
 import type { FileReader } from '../file-reader.js';
 import type { SourceFile } from '../job.js';
-import { identityOf, type Manifest } from '../manifests.js';
+import { identityOf, uncheckedManifestsOf, type Manifest } from '../manifests.js';
+import { readYaml } from '../yaml/reader.js';
 import { hasDefault, HOW_TO_ESCAPE, type Expression, type Variable } from './expressions.js';
-import { compileFields, type Filler } from './fields.js';
+import { compileFields, markQuotes, type Filler } from './fields.js';
 import { applyOperator } from './operators.js';
 
 export interface Substituted extends Manifest {
@@ -13,6 +14,9 @@ export interface Substituted extends Manifest {
 }
 
 const SWITCH = 'kustomize.toolkit.fluxcd.io/substitute';
+
+/** The `place` of what kustomize printed for a Directory or an add-on. A stored revision has no other sign of that. */
+const BUILT_PLACE = /(kustomize's output|\/kustomization\.yaml)$/;
 
 /** Replaces Flux's post-build variables in plain files. Each object is searched for them once, for all clusters. */
 export class Substituter {
@@ -36,8 +40,8 @@ export class Substituter {
 
   /** Likewise for a file. */
   check(file: SourceFile): void {
-    for (const manifest of this.reader.readUnchecked(file)) {
-      if (!this.fillerOf(manifest)) identityOf(manifest.object, manifest.line);
+    for (const manifest of this.compile(file)) {
+      if (!this.fillers.get(manifest.object)) identityOf(manifest.object, manifest.line);
     }
   }
 
@@ -60,26 +64,36 @@ export class Substituter {
       if (!known.has(name)) known.set(name, read(name)?.replaceAll('\n', ''));
       return known.get(name);
     });
-    return (file) =>
-      this.reader.readUnchecked(file).map((manifest) => {
-        const fill = this.fillerOf(manifest);
-        const object = fill ? about(manifest, () => withTextData(fill(expand) as JsonObject)) : manifest.object;
+    return (file) => {
+      const fillContext = { expand, isBuilt: BUILT_PLACE.test(file.place) };
+      return this.compile(file).map((manifest) => {
+        const fill = this.fillers.get(manifest.object);
+        const object = fill ? about(manifest, () => withTextData(fill(fillContext) as JsonObject)) : manifest.object;
         identityOf(object, manifest.line);
         return { object, line: manifest.line, hasVariables: fill !== undefined };
       });
+    };
   }
 
-  private fillerOf(manifest: Manifest): Filler | undefined {
-    const { object } = manifest;
-    if (['labels', 'annotations'].some((map) => stringAt(object, 'metadata', map, SWITCH) === 'disabled'))
-      return undefined;
-    if (!this.fillers.has(object))
-      this.fillers.set(
-        object,
-        about(manifest, () => compileFields(object, this.limits)),
-      );
-    return this.fillers.get(object);
+  /** The file's objects, each of which has its entry in `fillers` afterwards. */
+  private compile(file: SourceFile): Manifest[] {
+    const manifests = this.reader.readUnchecked(file);
+    if (manifests.every(({ object }) => this.fillers.has(object))) return manifests;
+    // Only a second reading shows which variables are in quotes.
+    const marked = file.text.includes('${')
+      ? readYaml(file.text, this.limits, markQuotes).flatMap(uncheckedManifestsOf)
+      : manifests;
+    for (const [index, manifest] of manifests.entries()) {
+      const { object } = marked[index] ?? manifest;
+      const filler = isSwitchedOff(object) ? undefined : about(manifest, () => compileFields(object, this.limits));
+      this.fillers.set(manifest.object, filler);
+    }
+    return manifests;
   }
+}
+
+function isSwitchedOff(object: JsonObject): boolean {
+  return ['labels', 'annotations'].some((map) => stringAt(object, 'metadata', map, SWITCH) === 'disabled');
 }
 
 /** Anywhere else, the advice for a Secret's value that is no string would be to quote it, which does not help here. */
@@ -87,7 +101,7 @@ function withTextData(object: JsonObject): JsonObject {
   const values = object.kind === 'Secret' && isJsonObject(object.stringData) ? Object.values(object.stringData) : [];
   if (values.every((value) => typeof value === 'string' || value === null)) return object;
   throw new InputError(
-    'with its variables replaced, a value in stringData is not a string. Quotes in the source do not count: put them within the variable',
+    'with its variables replaced, a value in stringData is a list or a map. For text, put quotes within the variable',
   );
 }
 
