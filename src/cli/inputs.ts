@@ -9,7 +9,7 @@ import { describeFinding, readFiles, type CatalogFolder, type Files } from '../i
 import { NO_OBJECTS } from '../inspect/fleet-objects.js';
 import { Proposal } from '../inspect/proposal.js';
 import { Workspace } from '../inspect/workspace.js';
-import { mirror } from './flag-values.js';
+import { mirrorsFor } from './mirrors.js';
 import type { Server } from './server.js';
 import type { RenderingFlags, ServerFlags } from './shared-flags.js';
 import { stopSignal } from './signals.js';
@@ -88,13 +88,13 @@ async function workspaceOf(
   const local = { named: await namedCatalogs(flags.catalog), sources: namedSources(flags.source) };
   const settings = { ...programs, ...local, proposal, client, deleted, showSecrets };
   if (!server || !client) return new Workspace({ ...settings, live: NO_OBJECTS, mirrors: flags.registryMirror ?? [] });
-  const { controllerFlag, FleetReader } = await import('../inspect/fleet-reader.js');
+  const { FleetReader } = await import('../inspect/fleet-reader.js');
   const namespaces = [...proposal.sets, ...proposal.bindings, ...proposal.clusters].map(
     ({ metadata }) => metadata.namespace,
   );
   const [reader, mirrors] = await Promise.all([
     FleetReader.open(client, [server.namespace, ...namespaces, ...removed.map(({ namespace }) => namespace)]),
-    flags.registryMirror ?? controllerFlag(client, '--registry-mirror').then((values) => values.map(mirror)),
+    mirrorsFor(flags.registryMirror, server),
   ]);
   const live = reader.objects;
   const stored = removed.filter((name) => live.sets.some(({ metadata }) => keyOf(metadata) === keyOf(name)));

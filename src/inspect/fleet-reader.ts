@@ -1,4 +1,3 @@
-import { stringAt, valueAt } from '../api/json.js';
 import { BINDING_KIND, CATALOG_KIND, SET_KIND } from '../api/names.js';
 import { keyOf, type KubeObject } from '../api/object.js';
 import type { KubeClient } from '../kube/client.js';
@@ -101,20 +100,6 @@ export function followCollection<T extends KubeObject>(
     },
   };
   void listAndWatch({ client, locate: () => collection.path, keep: (object: T) => object }, sink, signal);
-}
-
-/** The values of one of the controller's flags, if the chart's Deployment can be read. */
-export async function controllerFlag(client: KubeClient, flag: string): Promise<string[]> {
-  const query = { labelSelector: 'app.kubernetes.io/name=outfitter' };
-  const found = await client
-    .list<KubeObject>(pathOf({ apiVersion: 'apps/v1', plural: 'deployments' }), { query })
-    .catch(ignoring(403));
-  const containers = valueAt(found?.items[0], 'spec', 'template', 'spec', 'containers');
-  const manager = [containers].flat().find((one) => stringAt(one, 'name') === 'manager');
-  const args = [valueAt(manager, 'args')].flat();
-  return args.flatMap((arg) =>
-    typeof arg === 'string' && arg.startsWith(`${flag}=`) ? arg.slice(flag.length + 1) : [],
-  );
 }
 
 function byName<T extends KubeObject>(objects: T[]): Map<string, T> {

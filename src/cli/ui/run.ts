@@ -1,8 +1,8 @@
 import { resolve } from 'node:path';
-import { controllerFlag, FleetReader } from '../../inspect/fleet-reader.js';
+import { FleetReader } from '../../inspect/fleet-reader.js';
 import { LiveFleet } from '../../web/live-fleet.js';
 import { serveWebView } from '../../web/server.js';
-import { mirror } from '../flag-values.js';
+import { mirrorsFor } from '../mirrors.js';
 import { withManagement } from '../server.js';
 import type { RenderingFlags, ServerFlags } from '../shared-flags.js';
 import { stopSignal, untilStopped } from '../signals.js';
@@ -30,7 +30,7 @@ export function runUi(flags: Flags, stop?: AbortSignal, env = process.env): Prom
       const address = await serveWebView({
         fleet,
         client,
-        mirrors: async () => flags.registryMirror ?? (await controllerFlag(client, '--registry-mirror')).map(mirror),
+        mirrors: () => mirrorsFor(flags.registryMirror, server),
         authority: flags.caFile,
         port: flags.port ?? 0,
         env,
