@@ -94,6 +94,9 @@ spec:
                           description: 'Name of a Secret in the same namespace. It must have the label outfitter.cluster.x-k8s.io/values: "true" or the type addons.cluster.x-k8s.io/resource-set.'
                       required:
                         - name
+                    plainHTTP:
+                      description: "Send the login to an http:// URL, unencrypted. Default: false."
+                      type: boolean
                   required:
                     - url
                 sourceRef:

@@ -30,6 +30,7 @@ const git = z.object({
     .describe(
       'Credentials. HTTPS: username and password, or bearerToken; ca.crt, tls.crt and tls.key. SSH: identity, known_hosts, and password for an encrypted key.',
     ),
+  plainHTTP: field.flag('Send the login to an http:// URL, unencrypted. Default: false.'),
 });
 
 export const catalogSpec = field

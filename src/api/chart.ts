@@ -5,7 +5,7 @@ const EXACT_VERSION = /^v?[0-9]+\.[0-9]+\.[0-9]+([-+][-+.0-9A-Za-z]+)?$/;
 
 export const exactVersion = z.string().max(128).regex(EXACT_VERSION);
 
-// These fields become arguments of helm. The patterns ensure that none can
+// These fields become URLs and arguments of helm. The patterns ensure that none can
 // start with a dash, name a file or a plugin's scheme, or hold a password.
 export const chartRef = z.object({
   repository: z
@@ -27,7 +27,9 @@ export const chartRef = z.object({
     .describe(
       'Credentials: username and password, bearerToken or .dockerconfigjson. TLS: ca.crt, tls.crt and tls.key.',
     ),
-  plainHTTP: field.flag('Connect to an oci:// registry without TLS. Default: false.'),
+  plainHTTP: field.flag(
+    'Connect to an oci:// registry without TLS, or send the login to an http:// repository. Default: false.',
+  ),
 });
 
 export const hookPolicy = z.enum(['Run', 'Skip']);

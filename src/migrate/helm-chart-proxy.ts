@@ -95,6 +95,7 @@ function specOf(proxy: HelmChartProxy, release: string, releases: ProxyRelease[]
     if (valueAt(options, ...option.split('.'))) notes.push(`options.${option} is left out: ${instead}`);
   }
   const secretRef = (credentials ?? tlsConfig?.caSecret) && { name: `${metadata.name}-chart` };
+  const plainHTTP = (credentials && repoURL.startsWith('http:')) || undefined;
   if (secretRef) {
     const keys = [
       credentials && `username and password (from Secret ${credentials.secret?.name})`,
@@ -111,7 +112,7 @@ function specOf(proxy: HelmChartProxy, release: string, releases: ProxyRelease[]
     kind: 'HelmChart',
     name: release,
     namespace: spec.namespace || 'default',
-    chart: { repository: withoutFinalSlashes(repoURL), name: chartName, version, secretRef },
+    chart: { repository: withoutFinalSlashes(repoURL), name: chartName, version, secretRef, plainHTTP },
     valuesTemplate: templateOf(spec.valuesTemplate, remarks),
     hooks: options.disableHooks ? 'Skip' : undefined,
   };

@@ -8,7 +8,7 @@ import { ProgramError } from '../runtime/program.js';
 import { ProxySettingError } from '../runtime/proxy.js';
 import { MemoryTree, type NonFile } from './directories/tree.js';
 import { gitProxyEnv } from './git-proxy.js';
-import { authorizationHeader, secretsOf, writeTls, type FetchOptions, type RemoteAccess } from './remote-access.js';
+import { authorizationHeader, exposesLogin, LOGIN_NEEDS_TLS, secretsOf, writeTls, type FetchOptions, type RemoteAccess } from './remote-access.js';
 
 export interface Checkout {
   commit: string;
@@ -43,6 +43,7 @@ export function fetchCommit<Known extends { tip: string } = never>(
 ): Promise<Checkout | Known | Problem> {
   const { programs } = options;
   const checkout = programs.inScratch(async (folder) => {
+    if (exposesLogin(source.url, access, source.plainHTTP)) throw new ProgramError(LOGIN_NEEDS_TLS);
     const env = {
       ...gitProxyEnv(programs.inherited, source.url),
       ...(await prepare(folder, source.url, access, options.authority)),

@@ -4,23 +4,37 @@ import { rootCertificates } from 'node:tls';
 import { isJsonObject, parseJson, stringAt, valueAt } from '../api/json.js';
 import type { Limits } from '../api/limits.js';
 import { isProblem, type Problem } from '../api/reasons.js';
-import { withoutFinalSlashes } from '../api/urls.js';
+import { hostOf, withoutFinalSlashes } from '../api/urls.js';
 import type { Track } from '../runtime/dependencies.js';
 import { Programs } from '../runtime/program.js';
 import { DataObjects } from './data-objects.js';
 
-/** What Git and Helm need to download. */
+/** What a download needs. */
 export interface FetchOptions {
   programs: Programs;
   limits: Limits;
   /** From --ca-file. */
   authority?: string;
+  /** For a command's --show-secrets: an error has all that Git or kustomize printed. */
+  showSecrets?: boolean;
 }
 
 type Key = 'username' | 'password' | 'bearerToken' | '.dockerconfigjson' | 'identity' | 'known_hosts';
 
 /** What a `secretRef` holds. The keys are Flux's. Beside `identity`, `password` is the key's passphrase. */
 export type RemoteAccess = Partial<Record<Key | 'ca.crt' | 'tls.crt' | 'tls.key', string>>;
+
+export type RegistryLogin =
+  | { kind: 'anonymous' }
+  /** `username:password` in base64. */
+  | { kind: 'password'; encoded: string }
+  /** The registry takes it as it is. */
+  | { kind: 'accessToken'; token: string }
+  /** The registry's token service exchanges it for an access token. */
+  | { kind: 'refreshToken'; token: string };
+
+export const LOGIN_NEEDS_TLS =
+  "http:// would send the secretRef's login unencrypted. Use https://, or allow that with plainHTTP: true";
 
 const DOCKER_HUB = /^((index|registry-1|registry)\.)?docker\.io(?=\/|$)/;
 
@@ -52,26 +66,40 @@ function faultOf(access: RemoteAccess): string | undefined {
   return undefined;
 }
 
-/**
- * A Docker config with the one login for `oci://host/path`. Nothing else of the Secret's config is passed on, since a
- * credential helper in it would be run.
- */
-export function registryConfig(repository: string, access: RemoteAccess): string {
-  const address = repository.replace('oci://', '');
-  const [host = ''] = address.split('/');
-  const normalized = (text: string): string =>
-    `${withoutFinalSlashes(text.replace(/^\w+:\/\//, '').replace(/\/v[12]\/?$/, '')).replace(DOCKER_HUB, 'docker.io')}/`;
+/** The Secret's own login, or else the one that its Docker config has for the longest prefix of `oci://host/path`. */
+export function registryLogin(reference: string, access: RemoteAccess): RegistryLogin {
+  const { username, password, bearerToken } = access;
+  if (bearerToken) return { kind: 'accessToken', token: bearerToken };
+  if (username !== undefined) return { kind: 'password', encoded: base64(`${username}:${password}`) };
   const [, listed] =
     loginsOf(access)
-      .filter(([key]) => normalized(address).startsWith(normalized(key)))
-      .sort(([a], [b]) => normalized(b).length - normalized(a).length)[0] ?? [];
-  const given =
-    access.username === undefined && !access.bearerToken ? listed : { ...access, registrytoken: access.bearerToken };
-  const field = (name: string): string | undefined => stringAt(given, name);
-  const auth = field('auth') ?? (field('username') && base64(`${field('username')}:${field('password') ?? ''}`));
-  const login = { auth, identitytoken: field('identitytoken'), registrytoken: field('registrytoken') };
-  const keys = DOCKER_HUB.test(host) ? [host, 'https://index.docker.io/v1/'] : [host];
-  return JSON.stringify({ auths: Object.fromEntries(keys.map((key) => [key, login])) });
+      .filter(([key]) => registryPrefix(reference).startsWith(registryPrefix(key)))
+      .sort(([a], [b]) => registryPrefix(b).length - registryPrefix(a).length)[0] ?? [];
+  const field = (name: string): string => stringAt(listed, name) ?? '';
+  if (field('registrytoken')) return { kind: 'accessToken', token: field('registrytoken') };
+  if (field('identitytoken')) return { kind: 'refreshToken', token: field('identitytoken') };
+  if (field('auth')) return { kind: 'password', encoded: field('auth') };
+  if (field('username')) return { kind: 'password', encoded: base64(`${field('username')}:${field('password')}`) };
+  return { kind: 'anonymous' };
+}
+
+function registryPrefix(address: string): string {
+  const bare = withoutFinalSlashes(address.replace(/^\w+:\/\//, '').replace(/\/v[12]\/?$/, ''));
+  return `${bare.replace(DOCKER_HUB, 'docker.io')}/`;
+}
+
+/**
+ * What `url` may get of a Secret that was given for `named`. Another host, such as a mirror, gets no login but the one
+ * that a Docker config has for it.
+ */
+export function accessFor(url: string, named: string, access: RemoteAccess): RemoteAccess {
+  if (hostOf(url) === hostOf(named)) return access;
+  return { 'ca.crt': access['ca.crt'], '.dockerconfigjson': access['.dockerconfigjson'] };
+}
+
+/** Whether a request to `url` would show the login to anyone on the way, without the user having allowed that. */
+export function exposesLogin(url: string, access: RemoteAccess, plainHTTP: boolean | undefined): boolean {
+  return url.startsWith('http:') && !plainHTTP && authorizationHeader(access) !== undefined;
 }
 
 /** The value of the Authorization header, if there are credentials for one. */

@@ -1,9 +1,10 @@
 import { expect, test } from 'vitest';
+import { sha256 } from '../../src/api/json.js';
 import { chartOverrides, mergeChartValues, unusedValues } from '../../src/render/chart-values.js';
 import { findInIndex } from '../../src/sources/charts/repository.js';
 import { questionIn, rewriteTemplate } from '../../src/sources/charts/rewrite.js';
 import { apisAskedAbout, groupsDefinedIn, textTraitsOf } from '../../src/sources/charts/traits.js';
-import { registryConfig } from '../../src/sources/remote-access.js';
+import { registryLogin } from '../../src/sources/remote-access.js';
 
 const ASK = ' | include "outfitter.lookup" | fromToml ';
 
@@ -18,7 +19,7 @@ test.for([
 
 test('only a run that asks has a question', () => {
   expect([questionIn('fail: outfitter-asks-lookup:YQ==;'), questionIn('no')]).toEqual([
-    { kind: 'lookup', key: 'YQ==' },
+    { kind: 'lookup', key: 'YQ==', id: sha256('lookupYQ==') },
     undefined,
   ]);
 });
@@ -73,11 +74,10 @@ test.for([
 });
 
 test.for([
-  ['oci://docker.io/a/b', { username: 'u', password: 'p' }, ['docker.io', 'https://index.docker.io/v1/']],
+  ['oci://docker.io/a/b', { username: 'u', password: 'p' }],
   [
     'oci://registry-1.docker.io/a',
     { '.dockerconfigjson': '{"auths": {"https://index.docker.io/v1/": {"auth": "dTpw"}}, "credsStore": "x"}' },
-    ['registry-1.docker.io', 'https://index.docker.io/v1/'],
   ],
   [
     'oci://example.com/a/b',
@@ -85,12 +85,11 @@ test.for([
       '.dockerconfigjson':
         '{"auths": {"example.com": {"auth": "bm8="}, "example.com/a": {"username": "u", "password": "p"}}}',
     },
-    ['example.com'],
   ],
-])('the login for %s is stored where Helm looks for it', ([repository, access, keys]: any) => {
-  expect(JSON.parse(registryConfig(repository, access))).toEqual({
-    auths: Object.fromEntries(keys.map((key) => [key, { auth: 'dTpw' }])),
-  });
+])('the login for %s is found, and a Docker config has none for another host', ([repository, access]: any) => {
+  expect(registryLogin(repository, access)).toEqual({ kind: 'password', encoded: 'dTpw' });
+  const config = { '.dockerconfigjson': access['.dockerconfigjson'] };
+  expect(registryLogin('oci://example.com.example.org/a', config)).toEqual({ kind: 'anonymous' });
 });
 
 test.for([

@@ -36,8 +36,9 @@ export function repositoryOf(from: Located, reference: Reference, scope: Scope):
   const git = kind === 'GitRepository' ? gitOf(spec) : undefined;
   if (git) {
     const secretRef = spec.secretRef && { name: carryData(source, { kind: 'Secret', ...spec.secretRef }, scope) };
+    const plainHTTP = sendsLoginPlainly(spec) || undefined;
     scope.companions.push(
-      manifestOf(CATALOG_KIND, metadata, { spec: { git: { ...git, secretRef }, interval: spec.interval } }),
+      manifestOf(CATALOG_KIND, metadata, { spec: { git: { ...git, secretRef, plainHTTP }, interval: spec.interval } }),
     );
     return { kind: 'AddonCatalog', name: metadata.name };
   }
@@ -113,7 +114,7 @@ function accessOf(source: Located, spec: SourceSpec, scope: Scope): Pick<ChartRe
   scope.obstacles.push(
     ...lost.map((field) => `${describeObject({ ...metadata, kind })}: spec.${field} has no counterpart`),
   );
-  const plainHTTP = (insecure && spec.url?.startsWith('oci:')) || undefined;
+  const plainHTTP = (insecure && spec.url?.startsWith('oci:')) || sendsLoginPlainly(spec) || undefined;
   if (secretRef && certSecretRef && secretRef.name !== certSecretRef.name) {
     const name = scope.names.of('Secret', { ...metadata, kind, name: `${metadata.name}-chart` }, scope.destination);
     scope.notes.push(
@@ -123,6 +124,11 @@ function accessOf(source: Located, spec: SourceSpec, scope: Scope): Pick<ChartRe
   }
   const only = secretRef ?? certSecretRef;
   return { secretRef: only && { name: carryData(source, { kind: 'Secret', ...only }, scope) }, plainHTTP };
+}
+
+/** Flux does that unasked, and Outfitter only with `plainHTTP`. */
+function sendsLoginPlainly({ url = '', secretRef }: SourceSpec): boolean {
+  return url.startsWith('http:') && secretRef !== undefined;
 }
 
 function missing(reference: Reference, scope: Scope): ChartRef {

@@ -1,5 +1,3 @@
-import { mkdir, readdir, readFile, writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
 import { LRUCache } from 'lru-cache';
 import { isExactVersion, type ChartRef } from '../../api/chart.js';
 import { digestOf, sha256 } from '../../api/json.js';
@@ -12,19 +10,20 @@ import { hideValues } from '../../render/redact.js';
 import { LoadingCache } from '../../runtime/cache.js';
 import type { Dependencies, Track } from '../../runtime/dependencies.js';
 import { DOWNLOAD_RULES, FairSlots, type Requester } from '../../runtime/fair-slots.js';
-import { asProgramError, ProgramError } from '../../runtime/program.js';
-import { ProxySettingError, ProxySettings } from '../../runtime/proxy.js';
+import { ProxySettingError } from '../../runtime/proxy.js';
 import type { DataObjects } from '../data-objects.js';
 import {
+  accessFor,
+  exposesLogin,
+  LOGIN_NEEDS_TLS,
   readAccess,
-  registryConfig,
   secretsOf,
-  writeTls,
   type FetchOptions,
   type RemoteAccess,
 } from '../remote-access.js';
 import { vetChart, type Chart } from './archive.js';
-import { findInIndex, httpGet, isVersionFor, rangeOf } from './repository.js';
+import { RegistryChart } from './registry.js';
+import { findInIndex, isVersionFor, rangeOf, repositoryFile } from './repository.js';
 
 export interface ChartOptions extends FetchOptions {
   objects: DataObjects;
@@ -94,7 +93,9 @@ export class Charts {
     try {
       if (!rangeOf(ref.version) && !isExactVersion(ref.version))
         throw new InputError('that is not a version or a range');
-      const chart = await this.vet(await this.downloads.run(job, () => this.pull({ ...ref, repository }, access)));
+      const pull = (): Promise<Buffer> =>
+        this.pull({ ...ref, repository }, accessFor(repository, ref.repository, access));
+      const chart = await this.vet(await this.downloads.run(job, pull));
       if (chart.name !== ref.name || !isVersionFor(chart.version, ref.version))
         throw new InputError(`it sent the chart ${shorten(`${chart.name} ${chart.version}`, 100)} instead`);
       const texts = [...chart.templates.values()].reduce((sum, text) => sum + text.length, 0);
@@ -103,9 +104,8 @@ export class Charts {
       dependencies.changed(key);
       return chart;
     } catch (error) {
-      const said = (error instanceof InputError || error instanceof ProxySettingError ? error : asProgramError(error))
-        .message;
-      const cause = shorten(hideValues(said, secretsOf(access)), MAX_CAUSE);
+      if (!(error instanceof InputError || error instanceof ProxySettingError)) throw error;
+      const cause = shorten(hideValues(error.message, secretsOf(access)), MAX_CAUSE);
       return {
         reason: 'FetchFailed',
         message: `${ref.name} ${ref.version} cannot be fetched from ${repository}: ${cause}`,
@@ -114,50 +114,20 @@ export class Charts {
   }
 
   private async pull(ref: ChartRef, access: RemoteAccess): Promise<Buffer> {
-    if (ref.repository.startsWith('oci://')) return this.helmPull(`${ref.repository}/${ref.name}`, ref, access);
-    const base = new URL(`${ref.repository}/`);
-    const get = (path: string): Promise<Buffer> => {
-      if (!URL.canParse(path, base.href)) throw new InputError('its index gives the chart an invalid URL');
-      return httpGet(new URL(path, base), base, access, this.options);
-    };
-    const { url, version, digest } = findInIndex(String(await get('index.yaml')), ref);
-    // Some indexes, such as Bitnami's, point into a registry. The credentials are not for that host.
+    const { options } = this;
+    const { repository, name } = ref;
+    if (repository.startsWith('oci://'))
+      return new RegistryChart(`${repository}/${name}`, ref, access, options).pull(ref.version);
+    if (exposesLogin(repository, access, ref.plainHTTP)) throw new InputError(LOGIN_NEEDS_TLS);
+    const index = await repositoryFile(repository, 'index.yaml', access, options);
+    const { url, version, digest } = findInIndex(String(index), ref);
+    // Some indexes, such as Bitnami's, point into a registry.
     const [, reference] = /^(oci:\/\/[\w.:[\]-]+\/[\w./-]+)(:[\w.+-]+)?$/.exec(url) ?? [];
-    const ociAccess =
-      hostOf(url) === base.host
-        ? access
-        : { 'ca.crt': access['ca.crt'], '.dockerconfigjson': access['.dockerconfigjson'] };
-    if (reference) return this.helmPull(reference, { ...ref, version }, ociAccess);
-    const archive = await get(url);
+    if (reference)
+      return new RegistryChart(reference, ref, accessFor(reference, repository, access), options).pull(version);
+    const archive = await repositoryFile(repository, url, access, options);
     if (digest && digest !== sha256(archive))
       throw new InputError(`the archive has the digest ${sha256(archive)}, and its index says ${digest}`);
     return archive;
-  }
-
-  /** The credentials go by files, since other processes can read arguments. */
-  private helmPull(reference: string, { version, plainHTTP }: ChartRef, access: RemoteAccess): Promise<Buffer> {
-    const { programs, authority } = this.options;
-    // Helm reads the proxy variables itself, but would not say that one is malformed.
-    const server = URL.parse(reference.replace('oci:', plainHTTP ? 'http:' : 'https:'));
-    if (server) new ProxySettings(programs.inherited).proxyFor(server);
-    return programs.inScratch(async (folder) => {
-      const [pulled, env] = [join(folder, 'pulled'), { HELM_REGISTRY_CONFIG: join(folder, 'registry.json') }];
-      await mkdir(pulled);
-      await writeFile(env.HELM_REGISTRY_CONFIG, registryConfig(reference, access), { mode: 0o600 });
-      const tls = Object.entries(await writeTls(folder, access, authority)).map(
-        ([name, path]) => `--${name}-file=${path}`,
-      );
-      const args = [
-        'pull',
-        `--version=${version}`,
-        `--destination=${pulled}`,
-        ...(plainHTTP ? ['--plain-http'] : tls),
-        reference,
-      ];
-      await programs.run({ program: 'helm', args, folder, env, time: 'maxFetchMs', output: 'maxSourceBytes' });
-      const [file] = await readdir(pulled);
-      if (file === undefined) throw new ProgramError('helm pull wrote no archive');
-      return readFile(join(pulled, file));
-    });
   }
 }

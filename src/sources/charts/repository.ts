@@ -1,17 +1,13 @@
 // Reads a classic chart repository. Helm parses a whole index to find one chart, which takes it 25 times the index's size.
-import { STATUS_CODES, type IncomingHttpHeaders } from 'node:http';
 import semver from 'semver';
 import { isScalar, isSeq, parseDocument } from 'yaml';
 import type { ChartRef } from '../../api/chart.js';
 import { isJsonObject, parseJson, stringAt, valueAt } from '../../api/json.js';
-import { overLimit, type Limits } from '../../api/limits.js';
 import { namesOf } from '../../api/reasons.js';
-import { transportError } from '../../kube/errors.js';
 import { InputError } from '../../render/errors.js';
 import { normalizeText } from '../../render/text.js';
-import { openDispatcher } from '../../runtime/dispatcher.js';
-import { ProxySettings } from '../../runtime/proxy.js';
-import { authoritiesOf, authorizationHeader, type FetchOptions, type RemoteAccess } from '../remote-access.js';
+import { authorizationHeader, type FetchOptions, type RemoteAccess } from '../remote-access.js';
+import { download } from './http.js';
 
 export interface IndexEntry {
   version: string;
@@ -25,8 +21,6 @@ interface Listed {
   version: string;
   read(): { urls: unknown; digest: unknown };
 }
-
-const MAX_REDIRECTS = 10;
 
 /** Helm's ranges may have commas where npm's have spaces. Undefined if it is no range. */
 export function rangeOf(version: string): string | undefined {
@@ -105,79 +99,17 @@ function notAnIndex(): InputError {
   return new InputError('its index.yaml is not the index of a chart repository');
 }
 
-/** Downloads a file of `repository`. As with Helm, the credentials go to that scheme and host alone. */
-export async function httpGet(
-  url: URL,
-  repository: URL,
+/** Downloads a file that a repository has or links to. As with Helm, the login goes to that scheme and host alone. */
+export async function repositoryFile(
+  repository: string,
+  path: string,
   access: RemoteAccess,
-  options: FetchOptions & { isInCluster?: boolean },
+  options: FetchOptions,
 ): Promise<Buffer> {
-  const authorizationFor = ({ origin }: URL): string | undefined =>
-    origin === repository.origin ? authorizationHeader(access) : undefined;
-  return (await httpReply(url, authorizationFor, access, options)).body;
-}
-
-/** A server's answer other than 200 or a redirect. */
-export class HttpRefusal extends InputError {
-  constructor(
-    url: URL,
-    readonly status: number,
-    readonly headers: IncomingHttpHeaders,
-  ) {
-    super(`${url.pathname} answers ${status} ${STATUS_CODES[status] ?? ''}`);
-  }
-}
-
-/** A GET that follows redirects. Of `access`, only the TLS settings are used. Throws an InputError. */
-export async function httpReply(
-  url: URL,
-  authorizationFor: (url: URL) => string | undefined,
-  access: RemoteAccess,
-  options: FetchOptions & { isInCluster?: boolean },
-): Promise<{ body: Buffer; headers: IncomingHttpHeaders }> {
-  const { limits, programs, authority, isInCluster } = options;
-  const { request } = await import('undici');
-  const proxies = new ProxySettings(programs.inherited);
-  // Unlike Go, chart repositories use HTTP_PROXY for https URLs too, if there is no HTTPS_PROXY.
-  const proxyFor = (server: URL): URL | undefined =>
-    isInCluster || proxies.isDirect(server) ? undefined : (proxies.proxyFor(server) ?? proxies.proxyOf('http'));
-  const tls = {
-    ca: authoritiesOf(access, authority),
-    cert: access['tls.crt'],
-    key: access['tls.key'],
-    allowPartialTrustChain: true,
-  };
-  const dispatcher = await openDispatcher({ proxyFor, tls, proxyTls: { ca: authoritiesOf({}, authority) } });
-  const overdue = AbortSignal.timeout(limits.maxFetchMs);
-  const signal = AbortSignal.any([overdue, programs.signal]);
-  // A request does not heed its signal while it waits for a proxy's answer to CONNECT.
-  const end = (): void => void dispatcher.destroy();
-  signal.addEventListener('abort', end);
-  try {
-    for (let next = url, redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
-      const sent = { 'user-agent': 'outfitter', authorization: authorizationFor(next) };
-      const { statusCode, headers, body } = await request(next, { dispatcher, signal, headers: sent });
-      if (statusCode === 200) return { body: await readAll(body, limits), headers };
-      await body.dump();
-      if (statusCode >= 400 || typeof headers.location !== 'string') throw new HttpRefusal(url, statusCode, headers);
-      next = new URL(headers.location, next);
-    }
-    throw new InputError(`${url.pathname} redirects more than ${MAX_REDIRECTS} times`);
-  } catch (error) {
-    if (error instanceof InputError) throw error;
-    throw new InputError(overdue.aborted ? overLimit('maxFetchMs', limits) : transportError(error).message);
-  } finally {
-    signal.removeEventListener('abort', end);
-    await dispatcher.destroy();
-  }
-}
-
-async function readAll(body: AsyncIterable<Buffer>, limits: Limits): Promise<Buffer> {
-  const chunks: Buffer[] = [];
-  let bytes = 0;
-  for await (const chunk of body) {
-    if ((bytes += chunk.length) > limits.maxSourceBytes) throw new InputError(overLimit('maxSourceBytes', limits));
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks);
+  const base = URL.parse(`${repository}/`);
+  if (!base) throw new InputError('that is not a valid address');
+  const url = URL.parse(path, base.href);
+  if (!url) throw new InputError('its index gives the chart an invalid URL');
+  const authorization = url.origin === base.origin ? authorizationHeader(access) : undefined;
+  return (await download({ url, server: 'repository', tls: access, authorization }, options)).body;
 }

@@ -7,10 +7,17 @@ import { mirroredRepository } from '../../render/mirrors.js';
 import { hideValues } from '../../render/redact.js';
 import { UNTRACKED } from '../../runtime/dependencies.js';
 import { ProxySettingError } from '../../runtime/proxy.js';
-import { readAccess, secretsOf, type RemoteAccess } from '../remote-access.js';
+import {
+  accessFor,
+  exposesLogin,
+  LOGIN_NEEDS_TLS,
+  readAccess,
+  secretsOf,
+  type RemoteAccess,
+} from '../remote-access.js';
 import type { ChartOptions } from './downloads.js';
-import { httpGet, versionsInIndex } from './repository.js';
-import { listTags } from './tags.js';
+import { RegistryChart } from './registry.js';
+import { repositoryFile, versionsInIndex } from './repository.js';
 
 const MAX_CAUSE = 600;
 
@@ -27,7 +34,7 @@ export class ChartVersions {
     if (isProblem(found)) return found;
     const repository = mirroredRepository(withoutFinalSlashes(ref.repository), this.options.mirrors);
     try {
-      return await this.read({ ...ref, repository }, found.access);
+      return await this.read({ ...ref, repository }, accessFor(repository, ref.repository, found.access));
     } catch (error) {
       if (!(error instanceof InputError || error instanceof ProxySettingError)) throw error;
       const cause = shorten(hideValues(error.message, secretsOf(found.access)), MAX_CAUSE);
@@ -39,12 +46,11 @@ export class ChartVersions {
     const { repository, name, plainHTTP } = ref;
     if (repository.startsWith('oci://'))
       return once(this.tags, digestOf([repository, name, plainHTTP, access]), () =>
-        listTags(ref, access, this.options),
+        new RegistryChart(`${repository}/${name}`, ref, access, this.options).versions(),
       );
-    if (!URL.canParse(repository)) throw new InputError('that is not a valid address');
-    const base = new URL(`${repository}/`);
+    if (exposesLogin(repository, access, plainHTTP)) throw new InputError(LOGIN_NEEDS_TLS);
     const download = async (): Promise<string> =>
-      String(await httpGet(new URL('index.yaml', base), base, access, this.options));
+      String(await repositoryFile(repository, 'index.yaml', access, this.options));
     return versionsInIndex(await once(this.indexes, digestOf([repository, access]), download), name);
   }
 }

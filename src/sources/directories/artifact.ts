@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import { overLimit, type Limits } from '../../api/limits.js';
 import { InputError } from '../../render/errors.js';
 import { gunzipped, readTar } from '../tar.js';
-import { httpGet } from '../charts/repository.js';
+import { download } from '../charts/http.js';
 import type { FetchOptions } from '../remote-access.js';
 import { MemoryTree, type NonFile } from './tree.js';
 
@@ -28,7 +28,7 @@ export async function downloadArtifact(
   if (!/^sha(256|384|512)$/.test(algorithm))
     throw new InputError(`its digest is not SHA-256, SHA-384 or SHA-512, but "${algorithm}"`);
   if (size > options.limits.maxSourceBytes) throw new InputError(overLimit('maxSourceBytes', options.limits));
-  const archive = await httpGet(address, address, {}, { ...options, isInCluster: true }).catch((error: unknown) => {
+  const { body: archive } = await download({ url: address, server: 'inCluster' }, options).catch((error: unknown) => {
     if (!(error instanceof InputError)) throw error;
     throw new InputError(`${address.host} does not serve it: ${error.message}`, undefined, { retry: 'backoff' });
   });

@@ -240,7 +240,7 @@ spec:
                             required:
                               - name
                           plainHTTP:
-                            description: "Connect to an oci:// registry without TLS. Default: false."
+                            description: "Connect to an oci:// registry without TLS, or send the login to an http:// repository. Default: false."
                             type: boolean
                         required:
                           - repository
