@@ -21,10 +21,11 @@ const MAX_LISTED_CLUSTERS = 10;
 export async function namedCatalogs(
   given: RenderingFlags['catalog'] = [],
   rootOf?: (path: string) => string,
+  showSecrets?: boolean,
 ): Promise<Map<string, CatalogFolder>> {
   const named = new Map<string, CatalogFolder>();
   for (const [name, path] of given) {
-    const [folder, second] = (await readFiles([path], DEFAULT_LIMITS, rootOf)).catalogs;
+    const [folder, second] = (await readFiles([path], DEFAULT_LIMITS, rootOf, showSecrets)).catalogs;
     if (folder?.unbuilt) throw new Error(describeFinding(folder.unbuilt));
     if (!folder || second)
       throw new Error(`${path} must be one folder of add-ons, each in a folder with an addon.yaml`);
@@ -85,7 +86,10 @@ async function workspaceOf(
   const client = server?.client.writingOnlyIf(() => false);
   const { caFile: authority, showSecrets } = flags;
   const programs = { limits: DEFAULT_LIMITS, authority, env: process.env, signal: programsSignal() };
-  const local = { named: await namedCatalogs(flags.catalog), sources: namedSources(flags.source) };
+  const local = {
+    named: await namedCatalogs(flags.catalog, undefined, showSecrets),
+    sources: namedSources(flags.source),
+  };
   const settings = { ...programs, ...local, proposal, client, deleted, showSecrets };
   if (!server || !client) return new Workspace({ ...settings, live: NO_OBJECTS, mirrors: flags.registryMirror ?? [] });
   const { FleetReader } = await import('../inspect/fleet-reader.js');

@@ -8,7 +8,7 @@ import { InputError } from '../render/errors.js';
 import { manifestsOf } from '../render/manifests.js';
 import { decodeText } from '../render/text.js';
 import { lineOfPath, readYaml, type Path } from '../render/yaml/reader.js';
-import { checkoutRootOf } from './checkouts.js';
+import { checkoutRootOf, localBuilder } from './checkouts.js';
 import { withKustomizations } from './kustomized-files.js';
 
 export type Severity = 'error' | 'warning' | 'note';
@@ -53,7 +53,12 @@ const MANIFEST = /\.(ya?ml|json)$/i;
 const MISNAMED_ADDON = /^addon\.(yaml|yml|json)$/i;
 
 /** Reads files, folders recursively, and `-` for standard input. A folder of add-ons is a catalog. */
-export async function readFiles(paths: readonly string[], limits: Limits, rootOf = checkoutRootOf): Promise<Files> {
+export async function readFiles(
+  paths: readonly string[],
+  limits: Limits,
+  rootOf = checkoutRootOf,
+  showSecrets = false,
+): Promise<Files> {
   const found: Files = { written: [], catalogs: [], findings: [] };
   const catalogs = new Map<string, Map<string, Uint8Array>>();
   const seen = new Set<string>();
@@ -82,7 +87,7 @@ export async function readFiles(paths: readonly string[], limits: Limits, rootOf
   const roots = [...new Set(paths.filter((path) => path !== '-').map(rootOf))];
   return withKustomizations(
     { ...found, roots, catalogs: [...catalogs].map(([folder, files]) => ({ folder, files })) },
-    limits,
+    { ...localBuilder(limits), showSecrets },
     rootOf,
   );
 }

@@ -3,18 +3,18 @@ import { existsSync, readFileSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
 import { CLUSTER_GROUP } from '../api/cluster.js';
 import { stringAt, valueAt } from '../api/json.js';
-import type { Limits } from '../api/limits.js';
 import { API_VERSION } from '../api/names.js';
 import { isProblem } from '../api/reasons.js';
 import { manifestFolders, withKustomizationsBuilt } from '../sources/catalog-files.js';
+import type { Builder } from '../sources/directories/build.js';
 import { KUSTOMIZATION_NAMES } from '../sources/directories/staging.js';
-import { checkoutTree, checkoutWith, isInside, localBuilder } from './checkouts.js';
+import { checkoutTree, checkoutWith, isInside } from './checkouts.js';
 import type { CatalogFolder, Files } from './files.js';
 
 /** Builds the add-ons that are kustomizations, and sets aside the files that are meant for a build. */
 export async function withKustomizations(
   files: Files,
-  limits: Limits,
+  builder: Builder,
   rootOf: (path: string) => string,
 ): Promise<Files> {
   const entries = files.written
@@ -32,7 +32,7 @@ export async function withKustomizations(
   for (const { file } of [...files.written, ...files.findings])
     if (!roles.has(file)) roles.set(file, roleOf(file, directories, roots));
   const built = await Promise.all(
-    files.catalogs.map((catalog) => builtCatalog(catalog, rootOf(catalog.folder), limits)),
+    files.catalogs.map((catalog) => builtCatalog(catalog, rootOf(catalog.folder), builder)),
   );
   return {
     roots,
@@ -62,9 +62,9 @@ function roleOf(file: string, directories: string[], roots: string[]): 'own' | '
   return 'own';
 }
 
-async function builtCatalog(catalog: CatalogFolder, root: string, limits: Limits): Promise<CatalogFolder> {
+async function builtCatalog(catalog: CatalogFolder, root: string, builder: Builder): Promise<CatalogFolder> {
   const { folder, files } = catalog;
-  const built = await withKustomizationsBuilt(localBuilder(limits), checkoutTree(root), relative(root, folder), files);
+  const built = await withKustomizationsBuilt(builder, checkoutTree(root), relative(root, folder), files);
   if (!isProblem(built)) return { folder, files: built };
   const { origin: { file = '', line = 1 } = {}, detail, message } = built;
   // The add-ons stay, with no manifests, so that one mistake is one finding.

@@ -25,6 +25,7 @@ export interface LocalCatalogsOptions {
   renderer: Renderer;
   checkouts: Checkouts;
   limits: Limits;
+  showSecrets?: boolean;
   remote: () => Promise<Pick<Remote, 'catalogFiles'>>;
 }
 
@@ -74,12 +75,13 @@ export class LocalCatalogs {
   }
 
   private async load(name: NamespacedName): Promise<Catalog | Problem> {
-    const { checkouts, limits, renderer, remote } = this.options;
+    const { checkouts, limits, showSecrets, renderer, remote } = this.options;
     const { catalog, isChanged } = this.objectOf(name);
     const folder = this.folderOf(name);
     const root = checkouts.rootOf(name.namespace, catalog?.spec.sourceRef ?? { ...name, kind: 'AddonCatalog' });
     if (!folder && root !== undefined) {
-      const files = await catalogFilesOf(localBuilder(limits), checkoutTree(root), catalog && catalogPathOf(catalog));
+      const builder = { ...localBuilder(limits), showSecrets };
+      const files = await catalogFilesOf(builder, checkoutTree(root), catalog && catalogPathOf(catalog));
       return isProblem(files) ? files : renderer.catalog(files);
     }
     if (!folder && !catalog) {

@@ -16,6 +16,7 @@ import type { Remote } from './remote.js';
 export interface LocalDirectoriesOptions {
   checkouts: Checkouts;
   limits: Limits;
+  showSecrets?: boolean;
   renderer: Pick<Renderer, 'check'>;
   /** The AddonCatalog of that name, and whether the files change where it points. */
   catalogOf: (name: NamespacedName) => { catalog?: AddonCatalog; isChanged: boolean };
@@ -70,7 +71,8 @@ export class LocalDirectories {
   }
 
   private async build(tree: Tree, entry: ResourceRef): Promise<Pick<StoredDirectory, 'build'> | { failure: Problem }> {
-    const files = await buildDirectory(localBuilder(this.options.limits), tree, entry);
+    const { limits, showSecrets } = this.options;
+    const files = await buildDirectory({ ...localBuilder(limits), showSecrets }, tree, entry);
     if (!isProblem(files)) {
       const failure = this.options.renderer.check([{ entry, files: filesOfBuild(entry, files) }]);
       // With no revision, it counts as being at the same commit as any other entry.

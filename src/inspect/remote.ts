@@ -52,7 +52,7 @@ export class Remote {
 
   /** With `inUse`, the files of the commit that the controller has stored, if any. Otherwise those at the catalog's ref. */
   async catalogFiles(catalog: AddonCatalog, inUse: boolean): Promise<{ files: CatalogFiles } | Problem> {
-    const { client, limits } = this.settings;
+    const { client, limits, showSecrets } = this.settings;
     const { metadata } = catalog;
     const failure = (cause: string): Problem => ({
       reason: 'FetchFailed',
@@ -63,20 +63,20 @@ export class Remote {
     const tree = await this.treeOf(catalog);
     const files = isProblem(tree)
       ? tree
-      : await catalogFilesOf({ programs: this.programs, limits }, tree, catalogPathOf(catalog));
+      : await catalogFilesOf({ programs: this.programs, limits, showSecrets }, tree, catalogPathOf(catalog));
     return isProblem(files) ? failure(files.message) : { files };
   }
 
   /** The catalog's whole repository, at its ref. */
   readonly treeOf = ({ metadata, spec: { git } }: AddonCatalog): Promise<Tree | Problem> =>
     this.trees.fetch(keyOf(metadata), async () => {
-      const { limits, authority } = this.settings;
+      const { limits, authority, showSecrets } = this.settings;
       if (!git)
         return { reason: 'FetchFailed', message: "Flux's artifacts can be fetched only from inside the cluster" };
       const found = await readAccess(this.objects, metadata.namespace, git.secretRef, UNTRACKED);
       if (isProblem(found)) return found;
       const checkout = await fetchCommit(
-        { programs: this.programs, limits, authority },
+        { programs: this.programs, limits, authority, showSecrets },
         git,
         found.access,
         () => () => true,

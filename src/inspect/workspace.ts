@@ -71,6 +71,7 @@ export class Workspace {
     const directories = new LocalDirectories({
       checkouts,
       limits,
+      showSecrets: settings.showSecrets,
       remote,
       renderer: this.jobRenderer,
       catalogOf: (name) => this.catalogs.objectOf(name),

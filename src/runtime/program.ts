@@ -19,14 +19,29 @@ export interface ProgramRun {
   output: LimitName;
 }
 
-/** Git, Helm or kustomize failed. */
+/** Git, Helm or kustomize failed. The message is Outfitter's own, and safe to show. */
 export class ProgramError extends Error {
   constructor(
     message: string,
-    /** `reported`: the message is what the program printed. `transient`: the same input may succeed next time. */
-    readonly kind: 'reported' | 'limit' | 'transient' = 'reported',
+    /** `transient`: the same input may succeed next time. */
+    readonly kind: 'lasting' | 'transient' = 'lasting',
   ) {
     super(message);
+  }
+}
+
+/** A program has said why it failed. That may repeat any of its input, so it is secret unless it is known to be safe. */
+export class ProgramReport extends ProgramError {
+  /** Truly private, so that a log of the error does not have it. */
+  readonly #output: string;
+
+  constructor(program: string, output: string) {
+    super(`${program} failed`);
+    this.#output = output;
+  }
+
+  secretOutput(): string {
+    return this.#output;
   }
 }
 
@@ -104,11 +119,11 @@ export class Programs {
     if (code === 0 && !seen.exceeded) return Buffer.concat(seen.chunks);
     const limit = seen.exceeded ?? limitIn(seen.stderr);
     const mayPassLater = limit === time || limit === 'maxRenderMemoryMib';
-    if (limit) throw new ProgramError(overLimit(limit, limits), mayPassLater ? 'transient' : 'limit');
+    if (limit) throw new ProgramError(overLimit(limit, limits), mayPassLater ? 'transient' : 'lasting');
     if (code === NOT_FOUND) throw new ProgramError(`the program ${program} is not on the PATH`, 'transient');
     const said = tidy(seen.stderr.replaceAll(folder, '.'));
     // A program that was killed from outside says nothing.
-    throw said ? new ProgramError(said) : new ProgramError(`${program} ended with ${code}`, 'transient');
+    throw said ? new ProgramReport(program, said) : new ProgramError(`${program} ended with ${code}`, 'transient');
   }
 }
 
@@ -121,7 +136,7 @@ export function asProgramError(error: unknown): ProgramError {
   const { errno, syscall } = error as NodeJS.ErrnoException;
   const [code, cause] = getSystemErrorMap().get(errno ?? 0) ?? [];
   if (!syscall || !code) throw error;
-  const failure = syscall.startsWith('spawn') ? 'start helm' : 'use its temporary folder';
+  const failure = syscall.startsWith('spawn') ? 'start a program' : 'use its temporary folder';
   return new ProgramError(`Outfitter cannot ${failure}: ${cause} (${code})`, 'transient');
 }
 

@@ -4,13 +4,16 @@ import { overLimit, type Limits } from '../api/limits.js';
 import { isProblem, type Problem } from '../api/reasons.js';
 import { addonFolders, type CatalogFiles } from '../render/catalog-format.js';
 import { buildDirectory, type Builder } from './directories/build.js';
-import { pathsUnder, type Tree } from './directories/tree.js';
+import { IN_LFS, isLfsPointer, pathsUnder, type Tree } from './directories/tree.js';
 import type { Wanted } from './git.js';
 
 const MAX_FILES = 20_000;
 
 /** A kustomization in a folder beside addon.yaml, which is where a version's manifests are. */
 const KUSTOMIZATION = /^([^/]+\/[^/]+)\/(kustomization\.ya?ml|Kustomization)$/;
+
+const ADDON_FILE = /^[^/]+\/(addon\.yaml|values\.yaml\.hbs)$/;
+const MANIFEST = /^([^/]+\/[^/]+)(\/[^./][^/]*)+\.(ya?ml|json)(\.hbs)?$/;
 
 export function folderOf(path = ''): string {
   return path
@@ -40,7 +43,10 @@ export async function catalogFilesOf(builder: Builder, tree: Tree, path = ''): P
   if (isProblem(files)) return files;
   // A repository for Directory entries alone needs no path.
   if (root && files.size === 0) return invalid('no folder in it has an addon.yaml');
-  return withKustomizationsBuilt(builder, tree, root, files);
+  const built = await withKustomizationsBuilt(builder, tree, root, files);
+  if (isProblem(built)) return built;
+  const [pointer] = [...built].find(([name, content]) => isLfsPointer(content) && isUsed(built, name)) ?? [];
+  return pointer ? invalid(`${pointer}: ${IN_LFS}`) : built;
 }
 
 /** Replaces each folder of manifests that has a kustomization by one file, with what kustomize makes of it. */
@@ -66,15 +72,23 @@ export async function withKustomizationsBuilt(
 /** The folders with a kustomization that addon.yaml may name. Any other is a base or a component, and is not built alone. */
 export function manifestFolders(files: CatalogFiles): string[] {
   const folders = [...files.keys()].flatMap((name) => KUSTOMIZATION.exec(name)?.[1] ?? []);
-  return [...new Set(folders)].filter((folder) => {
-    const [addon, name = ''] = folder.split('/');
-    const text = Buffer.from(files.get(`${addon}/addon.yaml`) ?? [])
-      .toString('latin1')
-      .replaceAll('\0', '');
-    return (
-      name === 'templates' || [...text.matchAll(/templates["']?\s*:\s*["']?([\w.-]+)/g)].some(([, one]) => one === name)
-    );
-  });
+  return [...new Set(folders)].filter((folder) => mayBeNamed(files, folder));
+}
+
+/** Whether `addon/folder` is the default folder of manifests, or one that its addon.yaml names. */
+function mayBeNamed(files: CatalogFiles, folder: string): boolean {
+  const [addon, name = ''] = folder.split('/');
+  const text = Buffer.from(files.get(`${addon}/addon.yaml`) ?? [])
+    .toString('latin1')
+    .replaceAll('\0', '');
+  const named = [...text.matchAll(/templates["']?\s*:\s*["']?([\w.-]+)/g)].map(([, written]) => written);
+  return name === 'templates' || named.includes(name);
+}
+
+/** Whether an add-on is made from this file, and does not only have it in its folder. */
+function isUsed(files: CatalogFiles, path: string): boolean {
+  const [, folder] = MANIFEST.exec(path) ?? [];
+  return folder === undefined ? ADDON_FILE.test(path) : mayBeNamed(files, folder);
 }
 
 function readAddons(tree: Tree, root: string, limits: Limits): CatalogFiles | Problem {

@@ -2,13 +2,20 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { GitSource } from '../api/catalog.js';
 import type { Limits } from '../api/limits.js';
-import { shorten, type Problem } from '../api/reasons.js';
-import { hideValues } from '../render/redact.js';
-import { ProgramError } from '../runtime/program.js';
+import type { Problem } from '../api/reasons.js';
+import { ProgramError, ProgramReport } from '../runtime/program.js';
 import { ProxySettingError } from '../runtime/proxy.js';
 import { MemoryTree, type NonFile } from './directories/tree.js';
+import { gitCause } from './git-errors.js';
 import { gitProxyEnv } from './git-proxy.js';
-import { authorizationHeader, exposesLogin, LOGIN_NEEDS_TLS, secretsOf, writeTls, type FetchOptions, type RemoteAccess } from './remote-access.js';
+import {
+  authorizationHeader,
+  exposesLogin,
+  LOGIN_NEEDS_TLS,
+  writeTls,
+  type FetchOptions,
+  type RemoteAccess,
+} from './remote-access.js';
 
 export interface Checkout {
   commit: string;
@@ -28,7 +35,6 @@ const SSH = [
 ].join(' ');
 
 const MAX_FILES = 50_000;
-const MAX_CAUSE = 1000;
 
 /**
  * The files at the source's ref, or `known` if the ref still names its tip. Files are read from Git's object store and
@@ -60,9 +66,10 @@ export function fetchCommit<Known extends { tip: string } = never>(
     const fetch = (...rest: string[]): Promise<Buffer> => git(['fetch', '--quiet', '--no-tags', ...rest]);
     const revision = await fetch('--depth=1', '--', url, found?.name ?? ref).then(
       () => 'FETCH_HEAD',
-      async (error: Error) => {
+      async (error: unknown) => {
         // Not every server gives out a single commit, and none does for an abbreviation.
-        if (!/shallow|unadvertised|not our ref|find remote ref/.test(error.message)) throw error;
+        const said = error instanceof ProgramReport ? error.secretOutput() : '';
+        if (!/shallow|unadvertised|not our ref|find remote ref/.test(said)) throw error;
         await fetch('--', url, ...(found ? [found.name] : ['+refs/heads/*:refs/heads/*', '+refs/tags/*:refs/tags/*']));
         return found ? 'FETCH_HEAD' : ref;
       },
@@ -73,12 +80,8 @@ export function fetchCommit<Known extends { tip: string } = never>(
   });
   return checkout.catch((error: unknown): Problem => {
     if (!(error instanceof ProgramError || error instanceof ProxySettingError)) throw error;
-    // Git reports that it cannot prompt, where the user needs to hear about credentials.
-    const cause = error.message.includes('terminal prompts disabled')
-      ? authorizationHeader(access)
-        ? "the server refuses the secretRef's credentials"
-        : 'it needs a secretRef with a username and a password, or a bearerToken'
-      : shorten(hideValues(error.message, secretsOf(access)), MAX_CAUSE);
+    const cause =
+      error instanceof ProgramReport ? gitCause(error.secretOutput(), access, options.showSecrets) : error.message;
     return { reason: 'FetchFailed', message: `${source.url} cannot be fetched: ${cause}`, retry: 'backoff' };
   });
 }

@@ -6,7 +6,7 @@ import { sha256 } from '../../src/api/json.js';
 import { command, commandIn, folderOf, withoutProgress } from '../support/command.js';
 import { test } from '../support/fixtures.js';
 import { fluxType, startSourceController } from '../support/flux.js';
-import { kustomization } from '../support/kustomizations.js';
+import { kustomization, LFS_POINTER } from '../support/kustomizations.js';
 import { KUSTOMIZE } from '../support/programs.js';
 import { writeTree } from '../support/remotes.js';
 import { canary } from '../support/rollouts.js';
@@ -44,6 +44,82 @@ async function fromGit({ own, remotes }, files, spec, servers = {}) {
 }
 
 describe.skipIf(!KUSTOMIZE)('a Directory', () => {
+  test("shows no value of a Secret that kustomize's error quotes, but to render --show-secrets", async ({
+    own,
+    remotes,
+  }) => {
+    const s = await fromGit({ own, remotes }, app('1'), { resources: [directory('app')] });
+    for (const [fields, cause] of [
+      [{ patches: [{ patch: 'kind: Secret\nstringData:\n  a: hunter2\n b: [' }] }, 'unable to parse SM or JSON patch'],
+      [{ secretGenerator: [{ name: 'db', literals: ['a=hunter2', 'hunter3'] }] }, 'invalid literal source'],
+    ] as const) {
+      await remotes.push(app('2', fields));
+      await current(s, 'RenderFailed', cause);
+      expect(await s.event('RenderFailed', cause)).toContain('app/kustomization.yaml: kustomize: ');
+    }
+    expect(await s.visibleText()).not.toContain('hunter');
+    const { apiVersion, kind, metadata, spec } = await s.get('ClusterResourceSet', 'set');
+    const cwd = join(remotes.folder, 'work');
+    writeTree(cwd, { 'set.yaml': manifests({ apiVersion, kind, metadata: { name: metadata.name }, spec }) });
+    const printed = async (...args) => JSON.stringify(await commandIn(s, args, { cwd }));
+    for (const args of [
+      ['lint', 'set.yaml'],
+      ['render', '-f', 'set.yaml', '--cluster', s.name('a')],
+    ])
+      expect(await printed(...args)).toMatch(/^(?!.*hunter).*invalid literal source: expected/);
+    expect(await printed('render', '-f', 'set.yaml', '--cluster', s.name('a'), '--show-secrets')).toContain('hunter3');
+  });
+
+  test("keeps its last good build when a generator's file moves to Git LFS", async ({ own, remotes }) => {
+    const generator = { name: 'dashboard', files: ['board.json'], options: { disableNameSuffixHash: true } };
+    const files = {
+      ...app('1', { configMapGenerator: [generator] }),
+      'app/board.json': '{}',
+      'app/logo.png': LFS_POINTER,
+    };
+    const s = await fromGit({ own, remotes }, files, { resources: [directory('app')] });
+    await remotes.push({ 'app/board.json': LFS_POINTER });
+    await current(s, 'RenderFailed', 'app/board.json: it is in Git LFS');
+    await s.a.delete('ConfigMap', 'dashboard', s.id);
+    await expect.poll(() => s.data('dashboard')).toEqual({ 'board.json': '{}' });
+  });
+
+  test('keeps 0042 and 1.30 as they are given, through kustomize and without it', async ({ own, remotes }) => {
+    const workload = (name) => `apiVersion: apps/v1
+kind: Deployment
+metadata: {name: ${name}}
+spec:
+  replicas: "\${replicas}"
+  selector: {matchLabels: {site: "\${site}"}}
+  template:
+    metadata: {labels: {site: "\${site}"}}
+    spec:
+      subdomain: "\${site}"
+      containers: [{name: app, image: "\${release}"}]
+      volumes: [{name: key, secret: {secretName: key, defaultMode: "\${mode}"}}]
+`;
+    const files = {
+      'built/kustomization.yaml': kustomization({ resources: ['app.yaml'] }),
+      'built/app.yaml': workload('built'),
+      'plain/app.yaml': workload('plain'),
+    };
+    const substitute = { site: '0042', release: '1.30', replicas: '3', mode: '0440' };
+    const resources = ['built', 'plain'].map((path) => directory(path, 'AddonCatalog', { substitute }));
+    const s = await own();
+    await remotes.push(files);
+    await Promise.all([s.catalog(remotes), s.cluster(), s.set({ resources })]);
+    await s.until('Applied', { type: 'Applied' });
+    for (const name of ['built', 'plain']) {
+      expect((await s.live('Deployment', name)).spec).toMatchObject({
+        replicas: 3,
+        template: {
+          metadata: { labels: { site: '0042' } },
+          spec: { subdomain: '0042', containers: [{ image: '1.30' }], volumes: [{ secret: { defaultMode: 0o440 } }] },
+        },
+      });
+    }
+  });
+
   test('follows Git, and a broken commit prunes nothing, also across a restart with the server down', async ({
     own,
     remotes,
@@ -148,7 +224,10 @@ describe.skipIf(!KUSTOMIZE)('a Directory', () => {
       [{ ...app('2'), 'base/settings.yaml': '' }, 'its folder gives no object'],
       [{ ...app('2'), 'base/settings.yaml': `${manifests(configMap('a'))}\n---\na: [` }, 'base/settings.yaml, line'],
       [app('2', { generators: [generator] }), 'Shell in example.com/v1 is a plugin'],
-      [app('2', { patches: [{ patch: manifests(configMap('other')) }] }), 'app: kustomize: no resource matches'],
+      [
+        app('2', { patches: [{ patch: manifests(configMap('other')) }] }),
+        'app/kustomization.yaml: kustomize: no resource matches',
+      ],
       [app('2'), `and its source says sha256:${'0'.repeat(64)}`, { digest: `sha256:${'0'.repeat(64)}` }],
       [{ ...app('2'), noise: randomBytes(300_000) }, '(--max-source-bytes)'],
       [{ ...app('2'), zeros: Buffer.alloc(1_000_000) }, '(--max-source-bytes)'],

@@ -101,3 +101,6 @@ export const REPOSITORY = {
 };
 
 export const OVERLAYS = ['patched', 'deprecated', 'plugins'].map((name) => `overlays/${name}`);
+
+/** What a commit has in place of a file that is in Git LFS. */
+export const LFS_POINTER = `version https://git-lfs.github.com/spec/v1\noid sha256:${'4d7a'.repeat(16)}\nsize 12345\n`;

@@ -31,11 +31,11 @@ const PLACES = {
   patchesStrategicMerge: (to) => ({ patchesStrategicMerge: [to] }),
   replacements: (to) => ({ replacements: [{ path: to }] }),
   "a generator's files": (to) => ({ configMapGenerator: [{ name: 'a', files: [`key=${to}`] }] }),
-  "a generator's envs": (to) => ({ secretGenerator: [{ name: 'a', envs: [to] }] }),
-  "a generator's env": (to) => ({ secretGenerator: [{ name: 'a', env: to }] }),
+  "a generator's envs": (to) => ({ configMapGenerator: [{ name: 'a', envs: [to] }] }),
+  "a generator's env": (to) => ({ configMapGenerator: [{ name: 'a', env: to }] }),
   generators: (to) => ({ generators: [to] }),
   validators: (to) => ({ validators: [to] }),
-  'an inline generator': (to) => ({ generators: [plugin('SecretGenerator', { files: [to] })] }),
+  'an inline generator': (to) => ({ generators: [plugin('ConfigMapGenerator', { files: [to] })] }),
   PatchTransformer: (to) => ({ transformers: [plugin('PatchTransformer', { path: to })] }),
   PatchStrategicMergeTransformer: (to) => ({
     transformers: [plugin('PatchStrategicMergeTransformer', { paths: [to] })],
@@ -49,6 +49,7 @@ const PLACES = {
 const REFUSALS = {
   'https://example.com/a.yaml': 'https://example.com/a.yaml is remote',
   'https://me:token@example.com/a': 'https://example.com/a is remote',
+  'https://example.com/b.yaml?token': 'https://example.com/b.yaml is remote',
   'github.com/org/repo//base': 'github.com/org/repo//base is remote',
   'git@example.com:org/repo': 'git@example.com:org/repo is remote',
   'file:///etc': 'file:///etc is remote',
@@ -86,6 +87,38 @@ test.for([
   const result = await build({ ...AROUND, 'app/kustomization.yaml': JSON.stringify(fields) });
   expect(result).toMatchObject({ reason: 'RenderFailed', message: expect.stringContaining(message) });
 });
+
+const SECRET_PLACES = {
+  files: (to) => ({ secretGenerator: [{ name: 'a', files: [`key=${to}`] }] }),
+  envs: (to) => ({ secretGenerator: [{ name: 'a', envs: [to] }] }),
+  env: (to) => ({ secretGenerator: [{ name: 'a', env: to }] }),
+  'inline files': (to) => ({ generators: [plugin('SecretGenerator', { files: [to] })] }),
+};
+
+test.for(Object.entries(SECRET_PLACES))(
+  "what a Secret's generator has in %s is refused without its text, which may be a literal",
+  async ([, place]) => {
+    for (const [reference, cause] of [
+      ['hunter2', 'does not exist'],
+      ['/hunter2', 'is an absolute path'],
+      ['../../hunter2', 'lies outside the repository'],
+      ['https://example.com/hunter2', 'is remote'],
+    ]) {
+      const { message }: any = await build({ 'app/kustomization.yaml': JSON.stringify(place(reference)) });
+      expect(message).toContain(`app/kustomization.yaml, line 1: a file of a Secret's generator ${cause}`);
+      expect(message).not.toContain('hunter2');
+    }
+  },
+);
+
+test.for([{ patches: [{ path: 'stringData:\n  a: hunter2' }] }, { patchesStrategicMerge: ['a: hunter2'] }])(
+  'a patch in place of a path is not quoted in %j',
+  async (fields) => {
+    expect(await build({ 'app/kustomization.yaml': JSON.stringify(fields) })).toMatchObject({
+      message: 'app/kustomization.yaml, line 1: [hidden] does not exist in the repository',
+    });
+  },
+);
 
 test('a fault in a base names that file and its line', async () => {
   const files = {

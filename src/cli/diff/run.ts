@@ -55,7 +55,7 @@ export async function runDiff(flags: Flags): Promise<number> {
 
 async function diffOnline(flags: Flags, options: Options): Promise<SetDiff[]> {
   const { base } = flags;
-  const files = await readFiles(base ? [] : flags.filename, DEFAULT_LIMITS);
+  const files = await readFiles(base ? [] : flags.filename, DEFAULT_LIMITS, undefined, flags.showSecrets);
   return withManagement(flags, async (server) => {
     const { namespace, client } = server;
     const both = base ? await readCheckouts(flags, base, namespace, options.note) : undefined;

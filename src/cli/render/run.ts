@@ -24,7 +24,7 @@ export interface Flags extends RenderingFlags {
 type Shown = Preview & { cluster: string };
 
 export async function runRender(flags: Flags): Promise<void> {
-  const files = await readFiles(flags.filename, DEFAULT_LIMITS);
+  const files = await readFiles(flags.filename, DEFAULT_LIMITS, undefined, flags.showSecrets);
   const proposal = proposalOf(files, flags.namespace || 'default');
   const holdsAll = flags.cluster?.every((name) => proposal.clusters.some(chooserOf({ cluster: [name] }))) ?? true;
   if (proposal.clusters.length > 0 && holdsAll && !(flags.kubeconfig ?? flags.context))

@@ -8,7 +8,7 @@ import type { Problem } from '../../api/reasons.js';
 import { chartFile, inputOf, type ChartFile, type ChartRequest } from '../../render/job.js';
 import { LoadingCache } from '../../runtime/cache.js';
 import { FairSlots, RUN_RULES, type Requester } from '../../runtime/fair-slots.js';
-import { asProgramError, Programs } from '../../runtime/program.js';
+import { asProgramError, ProgramReport, Programs } from '../../runtime/program.js';
 import { pack, type Chart } from './archive.js';
 import { rewriteTemplate, tableTemplates, type Answer } from './rewrite.js';
 import { groupWords, type TextTraits } from './traits.js';
@@ -91,9 +91,10 @@ export class HelmRunner {
       });
       return { files, size };
     } catch (error) {
+      if (error instanceof ProgramReport)
+        return { reason: 'RenderFailed', message: error.secretOutput(), fromHelm: true };
       const { message, kind } = asProgramError(error);
-      const cause = kind === 'transient' ? ({ retry: 'backoff' } as const) : { fromHelm: kind === 'reported' };
-      return { reason: 'RenderFailed', message, ...cause };
+      return { reason: 'RenderFailed', message, ...(kind === 'transient' && { retry: 'backoff' }) };
     }
   }
 

@@ -3,15 +3,16 @@ import { mkdir, writeFile } from 'node:fs/promises';
 import { dirname, join, posix } from 'node:path';
 import type { JsonObject } from '../../api/json.js';
 import type { Limits } from '../../api/limits.js';
-import { shorten, type Problem } from '../../api/reasons.js';
+import type { Problem } from '../../api/reasons.js';
 import type { ResourceRef } from '../../api/set.js';
 import { InputError, inputProblem, within } from '../../render/errors.js';
 import { decodeText } from '../../render/text.js';
 import { readYaml } from '../../render/yaml/reader.js';
-import { asProgramError } from '../../runtime/program.js';
+import { asProgramError, ProgramReport } from '../../runtime/program.js';
 import type { FetchOptions } from '../remote-access.js';
+import { failedPath, kustomizeCause } from './kustomize-errors.js';
 import { kustomizationIn, labelOf, MAX_PARSED_BYTES, NeedsBuild, STAGED, Staging } from './staging.js';
-import { locateIn, type Tree } from './tree.js';
+import { locateIn, readUsed, type Tree } from './tree.js';
 
 export type DirectorySpec = Pick<ResourceRef, 'path' | 'namespace' | 'components'>;
 
@@ -22,10 +23,9 @@ export interface BuiltFile {
   isOutput?: true;
 }
 
-export type Builder = Pick<FetchOptions, 'programs' | 'limits'>;
+export type Builder = Pick<FetchOptions, 'programs' | 'limits' | 'showSecrets'>;
 
 const MAX_BUILDS = 20;
-const MAX_CAUSE = 1000;
 
 /** A Problem's origin is the file in the repository, where that is known. */
 export async function buildDirectory(
@@ -58,7 +58,7 @@ async function filesOf(builder: Builder, tree: Tree, spec: DirectorySpec): Promi
   if (!isKustomization && found.length === 0)
     throw new InputError(`${folder || '.'} has no kustomization and no manifest`);
   if (!isKustomization && !namespace && components.length === 0 && found.every((path) => tree.kindOf(path) === 'file'))
-    return found.map((path) => ({ path, text: within(labelOf(path), () => decodeText(tree.read(path))) }));
+    return found.map((path) => ({ path, text: within(labelOf(path), () => decodeText(readUsed(tree, path))) }));
   // The entry's fields go into the folder's own kustomization, as Flux does it.
   const edit = (written: JsonObject): JsonObject => ({
     ...(isKustomization
@@ -81,7 +81,7 @@ function manifestsUnder(builder: Builder, tree: Tree, folder: string): string[] 
     if (!mayHoldManifests) return [];
     locateIn(tree, '', `./${path}`, builder.limits);
     const isOtherJson =
-      /\.json$/i.test(name) && !within(labelOf(path), () => decodeText(tree.read(path))).includes('"apiVersion"');
+      /\.json$/i.test(name) && !within(labelOf(path), () => decodeText(readUsed(tree, path))).includes('"apiVersion"');
     return isOtherJson ? [] : path;
   });
 }
@@ -107,11 +107,16 @@ async function kustomize(
       built.set(error.folder, await kustomize(builder, tree, error.folder, undefined, builds));
       continue;
     }
-    return run(builder, staging.files, folder);
+    return run(builder, tree, staging.files, folder);
   }
 }
 
-function run({ programs, limits }: Builder, files: Staging['files'], path: string): Promise<string> {
+function run(
+  { programs, limits, showSecrets }: Builder,
+  tree: Tree,
+  files: Staging['files'],
+  path: string,
+): Promise<string> {
   return programs.inScratch(async (folder) => {
     for (const [name, content] of files) {
       await mkdir(dirname(join(folder, name)), { recursive: true });
@@ -123,15 +128,26 @@ function run({ programs, limits }: Builder, files: Staging['files'], path: strin
       const bounds = { time: 'maxRenderMs', output: 'maxRenderBytes' } as const;
       return (await programs.run({ program: 'kustomize', args, folder, isAlone: true, ...bounds })).toString();
     } catch (error) {
-      const { message, kind } = asProgramError(error);
-      if (kind === 'reported') locateSyntaxError(files, message, limits);
-      const said = shorten(withoutStaging(message), MAX_CAUSE);
-      return within(labelOf(path), () => {
-        throw new InputError(kind === 'reported' ? `kustomize: ${said}` : said, undefined, {
-          retry: kind === 'transient' ? 'backoff' : undefined,
-        });
-      });
+      if (!(error instanceof ProgramReport)) {
+        const { message, kind } = asProgramError(error);
+        return failAt(
+          path,
+          new InputError(message, undefined, { retry: kind === 'transient' ? 'backoff' : undefined }),
+        );
+      }
+      const output = error.secretOutput();
+      locateSyntaxError(files, output, limits);
+      const failed = failedPath(output, files, path);
+      const cause = showSecrets ? withoutStaging(output) : kustomizeCause(output);
+      const file = tree.kindOf(failed) === 'folder' ? kustomizationIn(tree, failed) : failed;
+      return failAt(file ?? failed, new InputError(`kustomize: ${cause}`));
     }
+  });
+}
+
+function failAt(path: string, error: InputError): never {
+  return within(labelOf(path), () => {
+    throw error;
   });
 }
 

@@ -5,20 +5,23 @@ import { exactJson, isJsonObject, type Json, type JsonObject } from '../../api/j
 import { overLimit, type Limits } from '../../api/limits.js';
 import { InputError, within, type Labelled } from '../../render/errors.js';
 import { manifestsOf } from '../../render/manifests.js';
+import { HIDDEN } from '../../render/redact.js';
 import { decodeText } from '../../render/text.js';
 import { lineOfPath, readYaml, type Path } from '../../render/yaml/reader.js';
-import { locateIn, type Tree } from './tree.js';
+import { locateIn, readUsed, withoutLogin, type Tree } from './tree.js';
 
 /**
  * What a field refers to. `base`: a manifest or a kustomization. `text`: a file that kustomize parses. `data`: a
- * file whose bytes count, as `[key=]path`. `patch` and `plugin` may also be inline.
+ * file whose bytes count, as `[key=]path`. `patch` and `plugin` may also be inline. `secretText` and `secretData` are
+ * those of a Secret's generator, where a misplaced literal would be taken for a path.
  */
-type Reference = 'base' | 'text' | 'data' | 'patch' | 'plugin';
+type Reference = 'base' | 'text' | 'data' | 'secretText' | 'secretData' | 'patch' | 'plugin';
 
 /** The references within a field, by the lower-case names of its own fields. A list has the shape of its items. */
 type Shape = Reference | { [field: string]: Shape };
 
 const GENERATOR: Shape = { files: 'data', envs: 'text', env: 'text' };
+const SECRET_GENERATOR: Shape = { files: 'secretData', envs: 'secretText', env: 'secretText' };
 const WITH_PATH: Shape = { path: 'text' };
 
 const KUSTOMIZATION: Record<string, Shape> = {
@@ -33,7 +36,7 @@ const KUSTOMIZATION: Record<string, Shape> = {
   patchesstrategicmerge: 'patch',
   replacements: WITH_PATH,
   configmapgenerator: GENERATOR,
-  secretgenerator: GENERATOR,
+  secretgenerator: SECRET_GENERATOR,
   generators: 'plugin',
   transformers: 'plugin',
   validators: 'plugin',
@@ -44,7 +47,7 @@ const KUSTOMIZATION: Record<string, Shape> = {
 /** The generators and transformers that are part of kustomize 5, but for Helm's. */
 const BUILT_IN_PLUGINS: Record<string, Shape> = {
   ConfigMapGenerator: GENERATOR,
-  SecretGenerator: GENERATOR,
+  SecretGenerator: SECRET_GENERATOR,
   PatchTransformer: WITH_PATH,
   PatchJson6902Transformer: WITH_PATH,
   PatchStrategicMergeTransformer: { paths: 'patch' },
@@ -153,19 +156,23 @@ export class Staging {
     const generated = (text: string): string => to(this.stage(`inline/${this.files.size}.yaml`, text));
     if (isInline(reference) && as === 'patch') return generated(reference);
     if (isInline(reference) && as === 'plugin') return generated(this.plugins(reference, folder));
-    const [, key = '', named = reference] = (as === 'data' && /^([^=]+=)([^=]+)$/.exec(reference)) || [];
-    const { path, kind } = locateIn(this.tree, folder, named, this.limits);
+    const isData = as === 'data' || as === 'secretData';
+    const [, key = '', named = reference] = (isData && /^([^=]+=)([^=]+)$/.exec(reference)) || [];
+    const { path, kind } = locateIn(this.tree, folder, named, this.limits, shownReference(named, as));
     if (kind === 'folder' && as === 'base') {
       this.add(path);
       return to(posix.join(STAGED, path));
     }
     if (as === 'plugin') {
-      const text = kind === 'file' ? this.textOf(path) : this.built.get(path);
+      const text = kind === 'file' ? within(labelOf(path), () => this.textOf(path)) : this.built.get(path);
       if (text === undefined) throw new NeedsBuild(path);
       return generated(within(labelOf(path), () => this.plugins(text, folder)));
     }
     if (kind === 'folder') throw new InputError(`${named} is a folder, where a file is needed`);
-    if (as === 'data') return key + to(this.stage(`data/${path}`, this.tree.read(path)));
+    if (isData) {
+      const content = within(labelOf(path), () => readUsed(this.tree, path));
+      return key + to(this.stage(`data/${path}`, content));
+    }
     // No file may take the place of a kustomization that has been checked.
     const home = KUSTOMIZATION_NAMES.map(folded).includes(folded(posix.basename(path))) ? 'other' : STAGED;
     return to(
@@ -203,7 +210,7 @@ export class Staging {
   }
 
   private textOf(path: string): string {
-    return decodeText(this.tree.read(path));
+    return decodeText(readUsed(this.tree, path));
   }
 
   private stage(path: string, content: string | Uint8Array): string {
@@ -228,6 +235,13 @@ function shapeOfField(name: string, content: Json): Shape {
   if (shape) return shape;
   const advice = name === 'spec' ? ". Flux's Kustomization is another kind: see `outfitter migrate`" : '';
   throw new InputError(`a kustomization has no field ${name}${advice}`);
+}
+
+/** A reference for a message. What does not look like a path may be a patch or a literal in the wrong field. */
+function shownReference(reference: string, as: Reference): string {
+  if (as === 'secretData' || as === 'secretText') return "a file of a Secret's generator";
+  const shown = withoutLogin(reference);
+  return /[\n={]|: /.test(shown) ? HIDDEN : shown;
 }
 
 function mapOf(value: Json): JsonObject {

@@ -71,22 +71,40 @@ export class DiskTree implements Tree {
   }
 }
 
+export const IN_LFS = 'it is in Git LFS, which is not fetched. Commit the file itself';
+
+const LFS_POINTER = /^version https:\/\/(git-lfs|hawser)\.github\.com\/spec\/v1\r?\n(ext-.*\r?\n)*oid sha256:/;
+const MAX_POINTER_BYTES = 1024;
+
+/** The content of a file that goes into the result. For a file in Git LFS, a commit has only a pointer to that. */
+export function readUsed(tree: Tree, path: string): Uint8Array {
+  const content = tree.read(path);
+  if (isLfsPointer(content)) throw new InputError(IN_LFS);
+  return content;
+}
+
+export function isLfsPointer(content: Uint8Array): boolean {
+  return content.length < MAX_POINTER_BYTES && LFS_POINTER.test(Buffer.from(content).toString());
+}
+
 const URL_LIKE = /^(git::|[a-z][a-z\d+.-]*:\/\/|[\w.-]+@[\w.-]+[:/]|github\.com[:/])/i;
 
-/** The file or folder that `reference` names, seen from the folder `from`. Anything else is an InputError that names it. */
+/**
+ * The file or folder that `reference` names, seen from the folder `from`. Anything else is an InputError, which calls the
+ * reference `shown`.
+ */
 export function locateIn(
   tree: Tree,
   from: string,
   reference: string,
   limits: Limits,
+  shown = withoutLogin(reference) || '.',
 ): { path: string; kind: 'file' | 'folder' } {
   const refuse = (why: string): never => {
-    throw new InputError(`${reference || '.'} ${why}`);
+    throw new InputError(`${shown} ${why}`);
   };
   if (URL_LIKE.test(reference))
-    throw new InputError(
-      `${reference.replace(/\/\/[^/]*@/, '//')} is remote, and nothing is fetched for a kustomization. Copy it into the repository`,
-    );
+    refuse('is remote, and nothing is fetched for a kustomization. Copy it into the repository');
   if (/^([/\\]|[a-z]:[/\\])/i.test(reference)) refuse('is an absolute path. Give one that is relative');
   const steps = posix
     .join(from, reference)
@@ -102,6 +120,11 @@ export function locateIn(
     if (kind === 'unread') refuse(`was not read, since the repository is ${overLimit('maxSourceBytes', limits)}`);
   }
   return kind === 'file' || kind === 'folder' ? { path, kind } : refuse('does not exist in the repository');
+}
+
+/** A URL may have a password before its host, or a token in its query. */
+export function withoutLogin(reference: string): string {
+  return URL_LIKE.test(reference) ? reference.replace(/\/\/.*@/, '//').replace(/\?.*/, '') : reference;
 }
 
 /** Every path under the folder that is not itself a folder. */
