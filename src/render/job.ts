@@ -74,6 +74,8 @@ export interface AddonVersion extends Content {
   values: JsonObject;
   valuesSchema?: JsonObject;
   healthChecks?: CustomCheck[];
+  /** The add-on's roles, which are the same in every version and no part of a revision. */
+  provides?: string[];
 }
 
 /** Every version of every add-on, by name. */
@@ -138,6 +140,10 @@ export interface RenderedObject {
   release?: string;
   /** Pointers to values that its chart generates anew in each run. The hash does not cover them. */
   generated?: string[];
+  /** For a Secret or a ConfigMap: pointers to the values that its chart looked up. The hash covers them. */
+  lookedUpValues?: string[];
+  /** Its chart generates its name anew in each run. */
+  randomName?: true;
   /** It depends on what its chart looked up. With `anonymous`, so does its name. */
   lookedUp?: true;
   anonymous?: true;
@@ -155,8 +161,6 @@ export interface RenderedRelease {
   input: string;
   /** In the order to run them. */
   hooks: (Hook & { hash: string })[];
-  /** Those of its add-on. */
-  ignoreFields?: IgnoreRule[];
   /** Absent if it was rendered with no cluster. */
   render?: StoredRender;
 }

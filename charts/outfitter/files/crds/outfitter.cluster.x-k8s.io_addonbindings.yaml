@@ -264,6 +264,15 @@ spec:
                     - cause
                     - objects
                   description: A prune that waits for an AddonApproval.
+                heldUninstall:
+                  type: object
+                  properties:
+                    objects:
+                      type: string
+                      description: "The most that would be deleted: a count, and the first few objects."
+                  required:
+                    - objects
+                  description: An uninstall that may not start yet.
                 keep:
                   type: object
                   properties:
@@ -278,7 +287,7 @@ spec:
                       type: array
                       items:
                         type: string
-                  description: What must not be deleted, because of changes to the set that this cluster has missed.
+                  description: What must not be deleted, because of changes to the set that this cluster has missed. It is stored in the cluster once that can be written to.
                 history:
                   type: array
                   items:
