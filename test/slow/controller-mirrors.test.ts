@@ -28,7 +28,7 @@ test.skipIf(!HELM[4])("only the real controller's mirrors count", async ({ sandb
   const chart = { repository: named.url, name: 'app', version: '1.0.0' };
   const resources = [{ kind: 'HelmChart', name: 'app', chart }];
   const set = { apiVersion: API, kind: 'ClusterResourceSet', metadata: { name: 'app' } };
-  await server.apply({ ...set, spec: { clusterSelector: {}, strategy: 'Reconcile', resources } }, 'default');
+  await server.apply({ ...set, spec: { strategy: 'Reconcile', resources } }, 'default');
   const outdated = () => command(['outdated', '-n', 'default'], { kubeconfig: server.info.kubeconfigFile });
   const requests = () => [named, real, other].map(({ paths }) => paths.splice(0).length);
   expect(await outdated()).toMatchObject({ code: 0, stderr: '' });

@@ -265,7 +265,7 @@ spec:
     const cases: [object, string, object?][] = [
       [
         app('2', { resources: [`${flux.url}/org/repo.git//base?ref=main`] }),
-        `${flux.url}/org/repo.git//base?ref=main is remote`,
+        `${flux.url}/org/repo.git//base is remote`,
       ],
       [app('2', { patches: [{ path: `${flux.url}/patch.yaml` }] }), `${flux.url}/patch.yaml is remote`],
       [{ ...viaPatch, ...app('2', { transformers: ['../plugins'] }) }, `${flux.url}/late.yaml is remote`],

@@ -276,3 +276,20 @@ test("Flux's overlays among the files do not keep a core set from being converte
     warning: expect.stringContaining('defined twice'),
   });
 });
+
+test.for([
+  [{ url: 'http://example.com/a', secretRef: { name: 'login' } }, true],
+  [{ url: 'https://example.com/a', secretRef: { name: 'login' } }, false],
+  [{ url: 'http://example.com/a' }, false],
+] as const)('the source %j gets plainHTTP: %s', async ([spec, isPlain]) => {
+  const chart = { spec: { chart: 'app', sourceRef: { kind: 'HelmRepository', name: 'own' } } };
+  const { a, app } = await migrate([
+    flux('GitRepository', 'own', spec),
+    flux('HelmRepository', 'own', spec),
+    kustomization('a', { sourceRef: { kind: 'GitRepository', name: 'own' } }),
+    release('app', { chart }),
+  ]);
+  const catalog = a.companions.find(({ kind }) => kind === 'AddonCatalog');
+  expect(catalog.spec.git.plainHTTP ?? false).toBe(isPlain);
+  expect(app.spec.resources[0].chart.plainHTTP ?? false).toBe(isPlain);
+});

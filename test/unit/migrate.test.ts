@@ -145,3 +145,8 @@ test('what a HelmChartProxy loses is named', async () => {
     expect.stringContaining('Make the Secret app-chart first'),
   ]);
 });
+
+test('a HelmChartProxy that logs in over http:// gets plainHTTP', async () => {
+  const [{ set }] = await convert({ repoURL: 'http://example.com/charts', credentials: { secret: { name: 'login' } } });
+  expect(set).toMatchObject({ spec: { resources: [{ chart: { plainHTTP: true } }] } });
+});
