@@ -14,9 +14,8 @@ import type { PruneHold } from '../apply/prune/plan.js';
 import type { Connection } from '../clusters/connection.js';
 import type { ApplyResult } from '../engine/apply.js';
 import { DependsOn } from '../engine/depends-on.js';
-import { checkGates } from '../engine/gates.js';
 import { resolve, type Resolved } from '../engine/resolve.js';
-import { gateInputOf, sync } from '../engine/sync.js';
+import { checkAllGates, sync } from '../engine/sync.js';
 import { openTarget, type BindingScope, type ClusterTarget, type Engine } from '../engine/target.js';
 import { uninstall } from '../engine/uninstall.js';
 import { upgradeGate } from '../engine/upgrade-gate.js';
@@ -78,7 +77,14 @@ interface Simulation {
 }
 
 /** Moving an object takes several rounds: one set drops it, the next takes it over, and the first then prunes the rest. */
-const MAX_ROUNDS = 4;
+export const MAX_ROUNDS = 4;
+
+/** Every cluster is shown with the newest revision, which is what a rollout brings it in the end. */
+export function dryRunEngine({ fleet, renderer, parts: { revisions, providers } }: Workspace): Engine {
+  const assignments = { of: () => Promise.resolve({}) };
+  const dependsOn = new DependsOn(fleet, revisions, { positionOf: () => 'unread' });
+  return { fleet, renderer, revisions, assignments, gates: [dependsOn.gate, upgradeGate(providers)] };
+}
 
 /** Runs the controller's engine as a dry run for several sets on one cluster, so that each sees what the others would do. */
 export class ClusterDiff {
@@ -91,18 +97,7 @@ export class ClusterDiff {
     private readonly connection: Connection,
     private readonly options: ClusterDiffOptions,
   ) {
-    const { fleet, renderer } = workspace;
-    const { revisions } = workspace.parts;
-    // Every cluster is shown with the newest revision, which is what a rollout brings it in the end.
-    const assignments = { of: () => Promise.resolve({}) };
-    const dependsOn = new DependsOn(fleet, revisions, { positionOf: () => 'unread' });
-    this.engine = {
-      fleet,
-      renderer,
-      revisions,
-      assignments,
-      gates: [dependsOn.gate, upgradeGate(workspace.parts.providers)],
-    };
+    this.engine = dryRunEngine(workspace);
     this.state = new ClusterState(connection, Date.now);
   }
 
@@ -168,7 +163,7 @@ export class ClusterDiff {
     if (!resolved) return unchanged;
     const { desired } = resolved;
     // A gate only delays a change, so the change is shown with a note.
-    const hold = isProblem(desired) ? undefined : await checkGates(engine.gates, gateInputOf(resolved, target));
+    const hold = isProblem(desired) ? undefined : await checkAllGates(engine, target, resolved);
     const upgraded = upgrade && `this is as after its upgrade to Kubernetes ${upgrade}`;
     return { scope, target, before, resolved, note: note ?? (hold && `it waits: ${hold.message}`) ?? upgraded };
   }
@@ -194,7 +189,7 @@ export class ClusterDiff {
   private async simulate(simulation: Simulation): Promise<void> {
     const { scope, target, resolved } = simulation;
     const { set, cluster, binding } = scope;
-    const engine = { ...this.engine, gates: [] };
+    const { engine } = this;
     if (resolved && !isProblem(resolved.desired)) {
       const synced = await sync(engine, target, resolved);
       simulation.applied = synced;
@@ -269,7 +264,7 @@ async function heldWrites({ target, resolved, applied }: Simulation): Promise<Ch
 }
 
 /** What would become of the dropped objects once the hold ends. */
-function heldDeletions(inventory: Inventory | undefined, hold: PruneHold | undefined): ChangeSetEntry[] {
+export function heldDeletions(inventory: Inventory | undefined, hold: PruneHold | undefined): ChangeSetEntry[] {
   if (!hold) return [];
   const { plan, reason, message } = hold;
   if (!plan) {

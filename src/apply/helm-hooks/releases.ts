@@ -23,13 +23,16 @@ import type { PruneHold, PrunePlan } from '../prune/plan.js';
 import { deployedByHelm } from './helm-release.js';
 import { removeTemporary, runPhase, waitForStarted } from './hook-runner.js';
 
-/** Why the releases may not be changed yet: a hook that an earlier change to one of them started is still running. */
+/**
+ * Why the releases may not be changed yet: a hook that an earlier change to one of them started is still running. A
+ * change that has no hooks, as under `hooks: Skip`, leaves it running and goes ahead.
+ */
 export async function waitForEarlierHooks(
   context: ApplyContext,
   base: Inventory,
   releases: readonly DesiredRelease[],
 ): Promise<Problem | undefined> {
-  for (const desired of releases.filter((release) => isNewRelease(base, release))) {
+  for (const desired of releases.filter((release) => release.hooks.length > 0 && isNewRelease(base, release))) {
     const { run } = releaseOf(base, desired.entry) ?? {};
     const problem = run && (await waitForStarted(context, run));
     if (problem) return problem;
@@ -88,7 +91,7 @@ async function priorInHelm({ connection, changes }: ApplyContext, desired: Desir
   const { namespace, name } = desired;
   changes.push({ action: 'takeOver', object: { apiVersion: '', kind: 'Helm release', namespace, name } });
   const rendered = new Set([...desired.objects, ...desired.hooks].map((one) => `${one.kind}/${one.name}`));
-  const note = `the Helm release ${name} has it, and the set does not render it. Delete it yourself, or give the set the release's values`;
+  const note = `the Helm release ${name} has it, and the set does not render it. If it is still needed, give the set the release's values. It stays either way`;
   for (const object of deployed.objects.filter((one) => !rendered.has(`${one.kind}/${one.name}`)))
     changes.push({ action: 'keep', object: { ...object, apiVersion: '' }, note });
   return deployed.version?.replace(/^v/, '') === desired.version.replace(/^v/, '') ? 'same' : 'other';
