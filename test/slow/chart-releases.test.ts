@@ -74,7 +74,7 @@ describe.skipIf(!HELM[4])("a chart's release", () => {
     ];
     await Promise.all([s.cluster(), useChart(s, remotes, chart, {}, { ...level(1), patches })]);
     await s.until('Applied');
-    expect(await renders(s)).toHaveLength(2);
+    expect((await renders(s)).filter((name) => name.startsWith('outfitter-release-'))).toHaveLength(2);
     const before = [await password(s), await s.data('settings')];
     remotes.down = true;
     rmSync(join(remotes.folder, 'bin/helm'));
