@@ -31,7 +31,7 @@ async function loadBalancer(s, onTestFinished) {
 async function armed(s, spec = teardown(), replicas = 1) {
   await Promise.all([s.source([configMap('cni')]), s.classCluster({ replicas })]);
   await s.set(spec);
-  await s.until('Applied');
+  await s.until('Applied', { type: 'Applied' });
   await hold(s, 'Armed');
 }
 
@@ -145,14 +145,15 @@ test('sets are uninstalled after the load balancers, in reverse order, the CNI l
 test('a teardown touches no server that a wrong kubeconfig names', async ({ beside, onTestFinished }) => {
   const s = await beside();
   await armed(s, teardown({ uninstall: true, timeout: '5s' }));
-  await s.b.apply(service('not-ours'), s.id);
-  onTestFinished(() => s.b.delete('Service', 'not-ours', s.id));
-  await s.kubeconfig(s.b.info.controllerAccess);
+  await s.management.createNamespace(s.id);
+  await s.management.apply(service('not-ours'), s.id);
+  onTestFinished(() => s.management.delete('Service', 'not-ours', s.id));
+  await s.kubeconfig(s.management.info.controllerAccess);
   await s.until('WaitingForApproval');
   await s.delete('Cluster', 'a');
   await s.untilGone();
   expect(await s.event('TeardownTimedOut')).toContain('Nothing is written or deleted');
-  expect(s.b.writes(s.id)).toEqual([]);
+  expect([...s.management.writes(`/namespaces/${s.id}/`), ...s.management.writes(s.inventoryName())]).toEqual([]);
   expect((await s.events()).map(({ reason }) => reason)).not.toContain('TeardownDone');
 });
 
