@@ -9,7 +9,7 @@ import { describeFinding, readFiles, type CatalogFolder, type Files } from '../i
 import { NO_OBJECTS } from '../inspect/fleet-objects.js';
 import { Proposal } from '../inspect/proposal.js';
 import { Workspace } from '../inspect/workspace.js';
-import { mirror } from './flag-values.js';
+import { mirrorsFor } from './mirrors.js';
 import type { Server } from './server.js';
 import type { RenderingFlags, ServerFlags } from './shared-flags.js';
 import { stopSignal } from './signals.js';
@@ -21,10 +21,11 @@ const MAX_LISTED_CLUSTERS = 10;
 export async function namedCatalogs(
   given: RenderingFlags['catalog'] = [],
   rootOf?: (path: string) => string,
+  showSecrets?: boolean,
 ): Promise<Map<string, CatalogFolder>> {
   const named = new Map<string, CatalogFolder>();
   for (const [name, path] of given) {
-    const [folder, second] = (await readFiles([path], DEFAULT_LIMITS, rootOf)).catalogs;
+    const [folder, second] = (await readFiles([path], DEFAULT_LIMITS, rootOf, showSecrets)).catalogs;
     if (folder?.unbuilt) throw new Error(describeFinding(folder.unbuilt));
     if (!folder || second)
       throw new Error(`${path} must be one folder of add-ons, each in a folder with an addon.yaml`);
@@ -85,16 +86,19 @@ async function workspaceOf(
   const client = server?.client.writingOnlyIf(() => false);
   const { caFile: authority, showSecrets } = flags;
   const programs = { limits: DEFAULT_LIMITS, authority, env: process.env, signal: programsSignal() };
-  const local = { named: await namedCatalogs(flags.catalog), sources: namedSources(flags.source) };
+  const local = {
+    named: await namedCatalogs(flags.catalog, undefined, showSecrets),
+    sources: namedSources(flags.source),
+  };
   const settings = { ...programs, ...local, proposal, client, deleted, showSecrets };
   if (!server || !client) return new Workspace({ ...settings, live: NO_OBJECTS, mirrors: flags.registryMirror ?? [] });
-  const { controllerFlag, FleetReader } = await import('../inspect/fleet-reader.js');
+  const { FleetReader } = await import('../inspect/fleet-reader.js');
   const namespaces = [...proposal.sets, ...proposal.bindings, ...proposal.clusters].map(
     ({ metadata }) => metadata.namespace,
   );
   const [reader, mirrors] = await Promise.all([
     FleetReader.open(client, [server.namespace, ...namespaces, ...removed.map(({ namespace }) => namespace)]),
-    flags.registryMirror ?? controllerFlag(client, '--registry-mirror').then((values) => values.map(mirror)),
+    mirrorsFor(flags.registryMirror, server),
   ]);
   const live = reader.objects;
   const stored = removed.filter((name) => live.sets.some(({ metadata }) => keyOf(metadata) === keyOf(name)));
