@@ -92,11 +92,16 @@ test.skipIf(!HELM[4] || !KUSTOMIZE)(
 
     // The stand-in for helm-controller, which keeps the release in the HelmRelease's namespace.
     const { kubeconfigFile } = s.a.info;
-    const given = JSON.stringify({ standIn: ownedBy('helm', 'app'), data: { zone: 'east', old: '1' } });
+    // It adds its labels after the render, so they are none of the release's values.
+    const labelling = await remotes.package({
+      ...CHART,
+      'values.yaml': JSON.stringify({ standIn: ownedBy('helm', 'app') }),
+    });
+    const given = JSON.stringify({ data: { zone: 'east', old: '1' } });
     await remotes.helm(
       'install',
       `${s.id}-app`,
-      'charts/app-1.0.0.tgz',
+      labelling,
       `-n=${s.id}`,
       `--set-json=${given}`,
       `--kubeconfig=${kubeconfigFile}`,
