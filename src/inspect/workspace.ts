@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { performance } from 'node:perf_hooks';
 import { providerGroupOf, type Cluster, type ProviderRole } from '../api/cluster.js';
 import type { JsonObject } from '../api/json.js';
@@ -6,6 +7,8 @@ import type { Problem } from '../api/reasons.js';
 import { ClusterRenderer, type RendererParts } from '../engine/cluster-renderer.js';
 import type { FleetIndex } from '../fleet/fleet-index.js';
 import { nextInheritedRoles } from '../fleet/roles.js';
+import type { KubeClient } from '../kube/client.js';
+import { ignoring } from '../kube/errors.js';
 import { CONFIG_MAPS, pathOf, SECRETS } from '../kube/paths.js';
 import { Renderer } from '../render/renderer.js';
 import { mergeValues } from '../render/template/context.js';
@@ -103,13 +106,16 @@ export class Workspace {
   }
 
   /** A ConfigMap or Secret from the files, or else from the management cluster. */
-  data(kind: DataKind, name: NamespacedName): Promise<DataObject | undefined> {
+  async data(kind: DataKind, name: NamespacedName): Promise<DataObject | undefined> {
     const { proposal, client } = this.settings;
     const written = proposal.find<DataObject>('', kind, name);
-    if (written || !client) return Promise.resolve(written);
+    if (!client || (written && kind !== 'Secret')) return written;
     const key = `${kind}/${keyOf(name)}`;
     const reading =
-      this.stored.get(key) ?? client.get<DataObject>(pathOf(kind === 'Secret' ? SECRETS : CONFIG_MAPS, name));
+      this.stored.get(key) ??
+      (written
+        ? withLiveUid(client, written)
+        : client.get<DataObject>(pathOf(kind === 'Secret' ? SECRETS : CONFIG_MAPS, name)));
     this.stored.set(key, reading);
     return reading;
   }
@@ -129,4 +135,11 @@ export class Workspace {
     const message = `The Cluster's ${role}, ${ref.kind} ${ref.name}, is not in the files`;
     return { reason: 'WaitingForCluster', message };
   }
+}
+
+/** A Secret's UID salts its set's revision. One that is yet to be made gets a random salt, so no plain digest is printed. */
+async function withLiveUid(client: KubeClient, written: DataObject): Promise<DataObject> {
+  const path = pathOf(SECRETS, written.metadata);
+  const live = await client.get<KubeObject>(path, { metadata: 'object' }).catch(ignoring(403));
+  return { ...written, metadata: { ...written.metadata, uid: live?.metadata.uid ?? randomUUID() } };
 }

@@ -57,7 +57,7 @@ describe.skipIf(!CONTROLLER_MANAGER)("a generated ConfigMap's old copy", () => {
     const uid = await w.uid(ONE);
     await w.hold(mounts(TWO));
     await w.source(app(TWO));
-    await waiting(w, ONE);
+    await w.until('WaitingForRollout', { type: 'Pruned', message: `${ONE} stays until the wave rest has passed` });
     expect(await commandIn(w, ['rollout', 'undo', w.name('set')])).toMatchObject({ code: 0 });
     await expect.poll(() => w.deleted()).toEqual([TWO]);
     expect((await w.until('Applied')).status.appliedRevision).toBe(first.status.appliedRevision);

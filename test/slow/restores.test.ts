@@ -7,6 +7,7 @@ import { approval, untilHeld } from '../support/approvals.js';
 import { addonWrites, backUpStored, wipeStatus } from '../support/backups.js';
 import { ADDON } from '../support/catalogs.js';
 import { useChart } from '../support/charts.js';
+import { commandIn } from '../support/command.js';
 import { test } from '../support/fixtures.js';
 import { kustomization } from '../support/kustomizations.js';
 import { HELM, KUSTOMIZE } from '../support/programs.js';
@@ -208,6 +209,19 @@ test("a revision's id says nothing of a secret, and its rollout outlasts a new U
   await s.set({ prune: true, ...spec, clusterSelector: { matchLabels: { no: 'cluster' } } }, 'plain');
   const idOf = async (set) => (await s.get('ClusterResourceSet', set)).status?.revision;
   await expect.poll(() => idOf('plain')).toBe(r.first);
+
+  const changed = { ...(await s.get('Secret', 'weak')), data: { password: btoa('other') } };
+  const { uid: _uid, ...metadata } = changed.metadata;
+  const input = manifests(
+    { ...changed, metadata },
+    configMap(s.name('source'), { 'all.yaml': manifests(...version('2')) }),
+  );
+  const { stdout } = await commandIn(s, ['diff', '-f', '-'], { input });
+  const [, foretold] = /Revision (\w+) goes by the waves/.exec(stdout)!;
+  await s.restart('SIGTERM', () => Promise.all([s.secretRef({ password: 'other' }, 'weak'), s.source(version('2'))]));
+  await expect.poll(() => idOf('set')).toBe(foretold);
+  await s.restart('SIGTERM', () => Promise.all([s.secretRef({ password: 'weak' }, 'weak'), s.source(version('1'))]));
+  await expect.poll(() => Promise.all([idOf('set'), idOf('plain')])).toEqual([r.first, r.first]);
 
   // Whoever guesses has the same spec and the same content, but a Secret of their own.
   await s.restart('SIGKILL', async () => {
