@@ -34,6 +34,8 @@ const object = z.object({
   pending: z.string().optional(),
   /** A digest of the set's `managedFields` entry after the last write. It changes when someone else edits one of the set's fields. */
   fields: z.string().optional(),
+  /** The time in that entry. A later one shows that this inventory is an old copy. */
+  writtenAt: z.string().optional(),
   /** The set's place among those that want the object. The lowest live claim owns it. */
   claim: z.int().optional(),
   /** The object has left the set, and is yet to be pruned or orphaned. */
@@ -206,8 +208,6 @@ export const inventorySchema = z.object({
   sources: z.array(sourceMark).optional(),
   /** With a rollout: where that stood. */
   position: rolloutPosition.optional(),
-  /** The set is new here, and would change what another set has installed. That set's inventory may be gone since. */
-  replaces: z.literal(true).optional(),
 });
 
 export type Inventory = z.infer<typeof inventorySchema>;

@@ -16,6 +16,8 @@ export interface ObservedMetadata {
   deleting: boolean;
   /** A digest of each set's fields, by field manager. */
   fields: Record<string, string>;
+  /** When each set last changed the object, by field manager. */
+  writtenAt: Record<string, string | undefined>;
 }
 
 export interface WatchView {
@@ -67,6 +69,7 @@ export function observedMetadataOf(metadata: ObjectMeta): ObservedMetadata {
     content: digestOf([generation ?? resourceVersion, labels, annotations]),
     deleting: deletionTimestamp !== undefined,
     fields: Object.fromEntries(ours.map(({ manager = '', fieldsV1 }) => [manager, digestOf(fieldsV1)])),
+    writtenAt: Object.fromEntries(ours.map(({ manager = '', time }) => [manager, time])),
   };
 }
 

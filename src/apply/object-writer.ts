@@ -106,6 +106,7 @@ export class ObjectWriter implements Writer {
     return {
       uid: metadata.uid,
       fields: fingerprintOf(context, object, observed),
+      writtenAt: observed.writtenAt[context.policy.manager],
       ownership: this.ownershipOf(object, metadata),
     };
   }

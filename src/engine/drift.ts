@@ -23,12 +23,12 @@ export async function reconcileDrift(
   target: ClusterTarget,
   policy: DriftPolicy,
   view: WatchView,
-  isUnwanted: (content: PlacedObject) => boolean,
+  { isApplied, isUnwanted }: { isApplied: boolean; isUnwanted: (content: PlacedObject) => boolean },
 ): Promise<DriftResult> {
   const { store, state } = target;
   if (policy === 'Ignore' || store.inventory?.strategy !== 'Reconcile') return { drift: [] };
   await storeValuesInUse(target, view);
-  const found = await findDrift(target, view);
+  const found = await findDrift(target, view, isApplied);
   const drifted = found
     .filter(({ drift }) => drift.kind !== 'unknown')
     .map((object) =>

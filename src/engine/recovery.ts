@@ -33,7 +33,7 @@ export async function recoverReleases(context: ApplyContext, desired: DesiredSta
   let recovered: Inventory | undefined;
   for (const release of renderedAnew) {
     const { serial: knownSerial = 0 } = releaseOf(store.inventory, release.entry) ?? {};
-    const [latest] = noted
+    const [latest, earlier] = noted
       .filter(({ entry, serial = 0 }) => sameEntry(entry, release.entry) && serial > knownSerial)
       .sort((a, b) => (b.serial ?? 0) - (a.serial ?? 0));
     if (!latest) continue;
@@ -43,6 +43,7 @@ export async function recoverReleases(context: ApplyContext, desired: DesiredSta
     const applied = isThere ? latest : { ...latest, digest: undefined };
     const now = timestamp(new Date(context.cache.now()));
     recovered = withRecovered(recovered ?? diffInventory(store.inventory, desired).base, applied, release, now);
+    recovered = withGoodRender(recovered, desired, earlier);
   }
   if (recovered) await store.save(recovered);
   return recovered !== undefined;
@@ -66,7 +67,23 @@ function withRecovered(inventory: Inventory, applied: AppliedRelease, desired: D
     ...withRelease(inventory, release),
     entries: [...others, { ...entry, applied: false, lastAppliedTime: now }],
     objects: inventory.objects.map((object) =>
-      sameEntry(object.entry, entry) ? { ...object, hash: undefined, renewed: undefined } : object,
+      sameEntry(object.entry, entry)
+        ? { ...object, hash: undefined, writtenAt: undefined, renewed: undefined }
+        : object,
     ),
   };
+}
+
+/** During a rollout, the render before the latest is kept because the last good revision has it. */
+function withGoodRender(
+  inventory: Inventory,
+  { position, revision }: DesiredState,
+  earlier?: AppliedRelease,
+): Inventory {
+  const lastGood = position?.lastGood;
+  if (!earlier || lastGood === undefined || lastGood === revision) return inventory;
+  const { releases = [], objects = {} } = inventory.good?.revision === lastGood ? inventory.good : {};
+  if (releases.some(({ entry }) => sameEntry(entry, earlier.entry))) return inventory;
+  const { entry, render } = earlier;
+  return { ...inventory, good: { revision: lastGood, releases: [...releases, { entry, render }], objects } };
 }

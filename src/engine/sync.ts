@@ -15,7 +15,7 @@ import { changeOf, checkGates } from './gates.js';
 import { checkTakeovers } from './held-installs.js';
 import { takeOverNotes } from './keep.js';
 import { pruneSet } from './prune.js';
-import { waitForOwnWave } from './replacements.js';
+import { waitToReplace } from './replacements.js';
 import type { Resolved } from './resolve.js';
 import type { ClusterTarget, Engine } from './target.js';
 import { isLoadBalancer } from './teardown.js';
@@ -57,7 +57,9 @@ export async function sync(
 
   const view = await watch?.(isApplied);
   const isUnwanted = (content: PlacedObject): boolean => isTearingDown(scope.cluster) && isLoadBalancer(content);
-  const drift = view ? await reconcileDrift(target, driftPolicyOf(scope.set.spec), view, isUnwanted) : { drift: [] };
+  const drift = view
+    ? await reconcileDrift(target, driftPolicyOf(scope.set.spec), view, { isApplied, isUnwanted })
+    : { drift: [] };
 
   const pruneHold = retained ? undefined : await pruneSet(target, scope, isApplied ? desired : undefined, assignment);
   return { ...applied, ...drift, isApplied, pruneHold, view, changes: target.changes.slice(earlier) };
@@ -77,7 +79,7 @@ async function apply(
   resolved: Resolved,
   desired: DesiredState,
 ): Promise<ApplyResult> {
-  const waiting = await waitForOwnWave(target, desired, resolved.assignment);
+  const waiting = await waitToReplace(target, desired, resolved.assignment);
   if (waiting) return { problem: waiting, failures: [] };
   // A gate only delays a change, and a dry run shows where that ends.
   return applySet(target, desired, async () => (target.dryRun ? undefined : checkAllGates(engine, target, resolved)));

@@ -1,11 +1,12 @@
 // Keeps the values that charts generate or look up, such as passwords, through everything but a change to the chart.
 import type { Inventory, InventoryObject } from '../api/inventory.js';
 import { parseExactJson } from '../api/json.js';
-import { sameEntry } from '../api/set.js';
-import { inParallel, objectPath, type ApplyContext } from '../apply/context.js';
+import { sameEntry, type EntryId } from '../api/set.js';
+import { inParallel, objectPath, readLive, type ApplyContext } from '../apply/context.js';
+import { isNewerThanRecorded } from '../apply/drift/check.js';
 import { catchRefusal } from '../apply/errors.js';
 import { ignoredValuePointers } from '../apply/ignored-fields.js';
-import type { WatchView } from '../apply/managed-watch.js';
+import { observedMetadataOf, type WatchView } from '../apply/managed-watch.js';
 import type { PeerInventories } from '../inventory/claims.js';
 import type { Delta, DesiredState } from '../inventory/delta.js';
 import { goodRender } from '../inventory/last-good.js';
@@ -18,20 +19,38 @@ import type { RenderedRelease } from '../render/job.js';
 
 /** The objects to apply, each with the values that it is to have. Those that replace the live ones are marked `renew`. */
 export async function withValuesToWrite(
-  { store, policy }: ApplyContext,
+  context: ApplyContext,
   { desired, base, toApply }: Delta,
   peers: PeerInventories,
 ): Promise<PlacedObject[]> {
   if (desired.strategy === 'ApplyOnce') return toApply;
+  const { store, policy } = context;
   const recorded = byObjectKey(base.objects);
+  const renewing = toApply.filter(
+    (object) => hasValues(object) && renewsValues(object, inputOf(desired, object), base, peers),
+  );
+  const unknown = await entriesWrittenSince(
+    context,
+    renewing.flatMap((object) => recorded.get(objectKey(object)) ?? []),
+  );
   const prepare = async (object: PlacedObject): Promise<PlacedObject> => {
     const current = await store.contents.get(objectKey(object), recorded.get(objectKey(object))?.hash);
     const lastGood = await lastGoodContent(store, desired, object);
-    if (!renewsValues(object, inputOf(desired, object), base, peers)) return withValuesOf(object, current ?? lastGood);
+    const renews = renewing.includes(object) && !unknown.some((entry) => sameEntry(entry, object.entry));
+    if (!renews) return withValuesOf(object, current ?? lastGood);
     const ignored = ignoredValuePointers(policy.ignoreFields, object);
     return { ...withValuesOf(withValuesOf(object, lastGood), current, ignored), renew: true };
   };
   return Promise.all(toApply.map(async (object) => (hasValues(object) ? prepare(object) : object)));
+}
+
+/** The entries of which the cluster has something newer than the inventory. It is not known what their values were made from. */
+async function entriesWrittenSince(context: ApplyContext, objects: InventoryObject[]): Promise<EntryId[]> {
+  const results = await inParallel(objects, async (object) => {
+    const live = await readLive(context.connection, object, { metadata: 'object' });
+    return live !== undefined && isNewerThanRecorded(context, object, observedMetadataOf(live.metadata));
+  });
+  return results.flatMap(([{ entry }, isNewer]) => (isNewer ? entry : []));
 }
 
 /**

@@ -14,6 +14,7 @@ import type { PruneHold } from '../apply/prune/plan.js';
 import type { Connection } from '../clusters/connection.js';
 import type { ApplyResult } from '../engine/apply.js';
 import { DependsOn } from '../engine/depends-on.js';
+import { changesInstalled, isNewOnCluster } from '../engine/replacements.js';
 import { resolve, type Resolved } from '../engine/resolve.js';
 import { checkAllGates, sync } from '../engine/sync.js';
 import { openTarget, type BindingScope, type ClusterTarget, type Engine } from '../engine/target.js';
@@ -51,6 +52,8 @@ export interface PairDiff {
   problems: Problem[];
   /** Why its prune would wait for an approval, if it would. */
   held?: string;
+  /** The set is new on the cluster, and would change what another has installed. */
+  replaces?: boolean;
   /** What would delay the whole change. */
   note?: string;
 }
@@ -72,6 +75,7 @@ interface Simulation {
   /** Absent if the set would leave the cluster. */
   resolved?: Resolved;
   note?: string;
+  replaces?: boolean;
   applied?: ApplyResult;
   pruneHold?: PruneHold;
 }
@@ -165,7 +169,16 @@ export class ClusterDiff {
     // A gate only delays a change, so the change is shown with a note.
     const hold = isProblem(desired) ? undefined : await checkAllGates(engine, target, resolved);
     const upgraded = upgrade && `this is as after its upgrade to Kubernetes ${upgrade}`;
-    return { scope, target, before, resolved, note: note ?? (hold && `it waits: ${hold.message}`) ?? upgraded };
+    const mayReplace = set.spec.rollout !== undefined && isNewOnCluster(before);
+    const replaces = mayReplace && !isProblem(desired) && (await changesInstalled(target, desired));
+    return {
+      scope,
+      target,
+      before,
+      resolved,
+      replaces,
+      note: note ?? (hold && `it waits: ${hold.message}`) ?? upgraded,
+    };
   }
 
   /** The other sets whose next step may depend on these: they share an object, or have a prune pending. */
@@ -239,6 +252,7 @@ export class ClusterDiff {
       changes,
       problems,
       held: pruneHold?.held?.cause,
+      replaces: simulation.replaces,
       note: changes.length > 0 ? simulation.note : undefined,
     };
   }

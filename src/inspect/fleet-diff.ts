@@ -97,7 +97,9 @@ export async function diffFleet(workspace: Workspace, options: DiffOptions): Pro
     const diff = summarize(set, guarded.get(key)?.pending, withWindowProblem(workspace.fleet.sets.get(set), own));
     if (removed.some((name) => keyOf(name) === key))
       return { ...diff, removed: { deletionPolicy: before.sets.get(set)?.spec.deletionPolicy ?? 'Orphan' } };
-    return { ...diff, pace: diff.groups.length > 0 ? await paceOf(workspace, diff, before.sets.get(set)) : undefined };
+    const replaces = own.some((outcome) => outcome.replaces);
+    const pace = diff.groups.length > 0 ? await paceOf(workspace, diff, before.sets.get(set), replaces) : undefined;
+    return { ...diff, pace };
   });
   return Promise.all(diffs);
 }
@@ -105,7 +107,8 @@ export async function diffFleet(workspace: Workspace, options: DiffOptions): Pro
 async function paceOf(
   { fleet, parts }: Workspace,
   name: NamespacedName,
-  live?: ResourceSet,
+  live: ResourceSet | undefined,
+  replaces: boolean,
 ): Promise<string | undefined> {
   const set = fleet.sets.get(name);
   const { rollout, revision } = set?.status ?? {};
@@ -118,7 +121,8 @@ async function paceOf(
     return `It has revision ${id} already, and its rollout is ${rollout.phase}. ${effect}`;
   }
   const members = fleet.membersOf(name);
-  const isFirst = !rollout?.lastGoodRevision && !members.some(({ binding }) => binding?.status?.appliedRevision);
+  const isInstalled = members.some(({ binding }) => binding?.status?.appliedRevision);
+  const isFirst = !rollout?.lastGoodRevision && !isInstalled && !replaces;
   if (isFirst || id === revision || id === rollout?.lastGoodRevision)
     return 'This needs no waves, so all clusters get it at once';
   const waves = wavesOf({ spec: { ...set.spec, rollout: set.spec.rollout }, members });

@@ -51,6 +51,7 @@ export type Ownership = 'owned' | 'found';
 export interface Applied {
   uid: string;
   fields?: string;
+  writtenAt?: string;
   /** Absent: the write showed nothing new about it. */
   ownership?: Ownership;
 }
@@ -95,7 +96,6 @@ export function diffInventory(inventory: Inventory | undefined, desired: Desired
     keep,
     sources,
     position,
-    replaces: objects.length === 0 ? inventory?.replaces : undefined,
   };
   const recorded = byObjectKey(objects);
   const open = desired.entries.filter((entry) => !once || !isApplied(inventory, entry));
@@ -181,7 +181,7 @@ export function writeAheadOf({ base, open }: Delta, objects: readonly PlacedObje
   const recorded = byObjectKey(base.objects);
   // An object whose kind is not served has no known scope, so it can be neither recorded nor written.
   for (const object of objects.filter(({ plural }) => plural !== undefined)) {
-    const { uid, hash, fields, claim, foreign, owned, renewed } = recorded.get(objectKey(object)) ?? {};
+    const { uid, hash, fields, writtenAt, claim, foreign, owned, renewed } = recorded.get(objectKey(object)) ?? {};
     const pending = object.hash;
     recorded.set(objectKey(object), {
       ...recordedFrom(object),
@@ -189,6 +189,7 @@ export function writeAheadOf({ base, open }: Delta, objects: readonly PlacedObje
       hash,
       pending,
       fields,
+      writtenAt,
       claim,
       foreign,
       owned,
@@ -206,9 +207,9 @@ export function writeAheadOf({ base, open }: Delta, objects: readonly PlacedObje
 }
 
 /** An object's part of the inventory after a write. */
-export function withApplied(known: InventoryObject, { uid, fields, ownership }: Applied): InventoryObject {
+export function withApplied(known: InventoryObject, { uid, fields, writtenAt, ownership }: Applied): InventoryObject {
   const flags = ownership && { foreign: ownership === 'found' || undefined, owned: ownership === 'owned' || undefined };
-  return { ...known, uid, fields, ...flags };
+  return { ...known, uid, fields, writtenAt, ...flags };
 }
 
 /** The inventory after the writes. `applied` is by `objectKey`. */

@@ -42,8 +42,8 @@ export interface Assignment extends Pick<Order, 'turn'> {
   waveOnTrial?: string;
   /** Where the rollout stands, for the cluster to store. */
   position?: RolloutPosition;
-  /** The cluster's wave, if none has admitted the revision. It may then add objects, but change none of another set's. */
-  untriedIn?: string;
+  /** The cluster's wave, while no revision of the set has passed the waves. */
+  firstRevisionWave?: string;
   /** The binding sets what its set does not allow, so nothing may be applied or pruned. */
   overstep?: Problem;
   /** When the answer may change although no input has, in milliseconds from now. */
@@ -132,8 +132,8 @@ export class Assignments {
     const behind = revision !== state.observed;
     const standing = isGood(state, inventory?.revision) ? 'good' : 'unproven';
     const waveOnTrial = turn && isGated(state) && !state.passed.includes(wave.name) ? wave.name : undefined;
-    const untriedIn = turn || (state.lastGood && !isPromotedUntried(state)) ? undefined : wave.name;
-    if (!awaited) return { frozen, turn, behind, isRollback, standing, waveOnTrial, untriedIn };
+    const firstRevisionWave = state.lastGood && !isPromotedUntried(state) ? undefined : wave.name;
+    if (!awaited) return { frozen, turn, behind, isRollback, standing, waveOnTrial, firstRevisionWave };
     const waiting = waitFor(awaited, wave, closed);
     // What a cluster got before its set had a rollout was never stored.
     const wasNeverStored =
@@ -142,7 +142,15 @@ export class Assignments {
     // A cluster that has kept a halted revision is still on trial, whatever the new target is.
     const isOnTrial = state.lastGood !== undefined && standing !== 'good' && revision === inventory?.revision;
     const trial = { standing, waveOnTrial: isOnTrial ? wave.name : undefined } as const;
-    return { frozen: wasNeverStored ? waiting : frozen, turn, waiting, behind, requeueAfter, untriedIn, ...trial };
+    return {
+      frozen: wasNeverStored ? waiting : frozen,
+      turn,
+      waiting,
+      behind,
+      requeueAfter,
+      firstRevisionWave,
+      ...trial,
+    };
   }
 }
 

@@ -23,14 +23,21 @@ export function orderFor(state: RolloutState, cluster: string, inventory: Invent
   if (isFullyPromoted(state)) return { revision: target };
   if (turn) return { revision: target, turn: { ticket: turn.ticket, first: tickets.first } };
   const installed = inventory?.released && lastGood ? undefined : inventory?.revision;
-  const revision = (isOutdated(state, installed) ? undefined : installed) ?? lastGood ?? target;
+  const revision = (isOutdated(state, inventory) ? undefined : installed) ?? lastGood ?? target;
   return { revision, awaited: revision === target ? undefined : target };
 }
 
-/** Whether the revision is from before the last good one, as on a cluster that was skipped or whose inventory is old. */
-function isOutdated({ history, lastGood, target }: RolloutState, revision: string | undefined): boolean {
+/** Whether the cluster has missed the last good revision, as one does that was skipped or whose inventory is old. */
+function isOutdated(
+  { history, lastGood, target, promotion = 0 }: RolloutState,
+  inventory: Inventory | undefined,
+): boolean {
+  const { revision, position } = inventory ?? {};
+  if (revision === target || lastGood === undefined) return false;
   const indexOf = (id: string | undefined): number => history.findIndex((entry) => entry.revision === id);
-  return revision !== target && indexOf(revision) >= 0 && indexOf(revision) < indexOf(lastGood);
+  if (indexOf(revision) >= 0) return indexOf(revision) < indexOf(lastGood);
+  // A state that was rebuilt has a short history.
+  return position !== undefined && position.lastGood !== lastGood && (position.promotion ?? 0) < promotion;
 }
 
 /** The id that the rollout has for a revision that was just read. */

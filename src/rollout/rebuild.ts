@@ -42,19 +42,20 @@ export function rebuildRollout(
     .sort((a, b) => (b.promotion ?? 0) - (a.promotion ?? 0) || b.attempt - a.attempt);
   const [latest] = ahead.filter((position) => hasLaterTarget(position, state)).sort((a, b) => b.attempt - a.attempt);
   const { observed, target } = latest ?? state;
-  const { lastGood } = good ?? state;
+  // A new cluster and an undo get `lastGood`, so that must be a revision which can be loaded.
+  const { lastGood: known } = good ?? state;
+  const lastGood = known !== undefined && stored.has(known) ? known : undefined;
   const hadGoneBack = target !== observed && target === (latest ?? state).lastGood;
   const rebuilt = {
     ...withTicketsFrom(state, Math.max(now, ...ahead.map(({ attempt }) => attempt))),
     observed,
     sources: newestMarks([state, ...ahead].flatMap(({ sources = [] }) => sources)),
-    // A new cluster gets `lastGood`, so that must be a revision which can be loaded.
-    lastGood: lastGood !== undefined && stored.has(lastGood) ? lastGood : undefined,
+    lastGood,
     promotion: good ? Math.max(good.promotion ?? 0, 1) : state.promotion,
     replaces: true as const,
     history: withEntries(state.history, [lastGood, target, observed], lastGood, now),
   };
-  return startAttempt(rebuilt, hadGoneBack ? (rebuilt.lastGood ?? observed) : target, 'Superseded');
+  return startAttempt(rebuilt, hadGoneBack ? (lastGood ?? observed) : target, 'Superseded');
 }
 
 /** The history with these revisions at its end. */

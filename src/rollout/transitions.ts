@@ -122,7 +122,7 @@ export function trimHistory(state: RolloutState, pinned: readonly string[]): His
 }
 
 export function notInHistory(revision: string): Problem {
-  const message = `Revision ${revision} is not in the set's history, which only a set with a rollout keeps`;
+  const message = `Revision ${revision} is not in the set's history, or its Secret is lost. Only a set with a rollout keeps revisions`;
   return { reason: 'RevisionNotFound', message };
 }
 

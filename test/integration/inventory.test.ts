@@ -37,6 +37,7 @@ test('the inventory names the revision, the entries and each object', async ({ s
         uid,
         hash: expect.any(String),
         fields: expect.any(String),
+        writtenAt: expect.any(String),
         claim: 1,
         owned: true,
         entry: s.ref(),

@@ -1,4 +1,5 @@
 // Only a change to a chart or its values replaces what the chart has generated.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect } from 'vitest';
 import { standInCrd } from '../../src/sandbox/seed.js';
 import { addonWrites, backUp } from '../support/backups.js';
@@ -6,7 +7,7 @@ import { settings, useChart } from '../support/charts.js';
 import { commandIn } from '../support/command.js';
 import { test } from '../support/fixtures.js';
 import { HELM } from '../support/programs.js';
-import { REFUSED, staged } from '../support/rollouts.js';
+import { canary, REFUSED, staged } from '../support/rollouts.js';
 import { base64, configMap, manifests } from '../support/scenario.js';
 
 const secret = (name, password) =>
@@ -18,6 +19,8 @@ const hook = (name, event) => manifests(configMap(name, {}, { annotations: { 'he
 const LEVEL = settings('level: "{{ .Values.level }}"');
 const WITH_RANDOM = { ...LEVEL, 'templates/admin.yaml': secret('admin', RANDOM) };
 const WITH_LOOKUP = { ...LEVEL, 'templates/admin.yaml': secret('admin', lookedUp('"admin"')) };
+
+const BREAKS_RENDER = { 'templates/fail.yaml': '{{ if .Values.unrenderable }}{{ fail "no" }}{{ end }}' };
 
 const given = (app) => ({ prune: true, values: { chartValues: { app } } });
 const password = async (s, name = 'admin', server = s.a) => (await s.live('Secret', name, server))?.data.password;
@@ -140,6 +143,43 @@ describe.skipIf(!HELM[4])('a value that a chart generates', () => {
     },
   );
 
+  const ownSecrets = (s) => (name) => name.includes(`-${s.name('set')}-`);
+  async function deleteOwnSecrets(s) {
+    for (const { metadata } of await s.a.list('Secret', 'kube-system'))
+      if (ownSecrets(s)(metadata.name)) await s.a.delete('Secret', metadata.name, 'kube-system');
+  }
+  /** The API server notes the time of a write in whole seconds. */
+  const inNextSecond = () => sleep(1000);
+
+  test("stays, and nothing goes back, when all of the set's Secrets are replaced by old copies", async ({
+    s,
+    remotes,
+  }) => {
+    const { use, first } = await install(s, remotes, { ...WITH_RANDOM, ...BREAKS_RENDER });
+    const restore = await backUp(s.a, 'kube-system', ownSecrets(s));
+    await inNextSecond();
+    await use({ level: 2 });
+    const second = await s.untilUpdated(first);
+    const inUse = await password(s);
+    await s.restart('SIGKILL', async () => {
+      await deleteOwnSecrets(s);
+      await Promise.all([restore(), use({ level: 2, unrenderable: true })]);
+    });
+    await s.until('Drifted', { type: 'Drifted', message: 'settings' });
+    expect([await password(s), await s.data('settings')]).toEqual([inUse, { level: '2' }]);
+    await use({ level: 2 });
+    expect((await s.until('Applied')).status.appliedRevision).toBe(second.status.appliedRevision);
+    expect(await password(s)).toBe(inUse);
+  });
+
+  test("stays, and no hook runs again, when all of the set's Secrets are deleted", async ({ s, remotes }) => {
+    await install(s, remotes, { ...WITH_RANDOM, 'templates/hooks.yaml': hook('installed', 'post-install') });
+    const before = [await password(s), await s.uid('installed')];
+    await s.restart('SIGKILL', () => deleteOwnSecrets(s));
+    await expect.poll(async () => (await s.inventory())?.revision).toBeDefined();
+    expect([await password(s), await s.uid('installed')]).toEqual(before);
+  });
+
   // The post-upgrade hook is refused, so the revision fails only once its objects have been written.
   const failing = { ...REFUSED, metadata: { ...REFUSED.metadata, annotations: { 'helm.sh/hook': 'post-upgrade' } } };
   const BREAKS = { 'templates/refused.yaml': `{{ if .Values.broken }}\n${manifests(failing)}{{ end }}` };
@@ -161,6 +201,17 @@ describe.skipIf(!HELM[4])('a value that a chart generates', () => {
     await s.until('Applied');
     expect([await password(s), await password(s, 'admin', s.b)]).toEqual(before);
     expect(addonWrites(s).filter((write) => write === 'patch admin').length).toBeGreaterThan(2);
+  });
+
+  test('is the first one again after an undo, though the inventory was lost meanwhile', async ({ s, remotes }) => {
+    const r = await rolledOut(s, remotes, WITH_RANDOM, { level: 1 });
+    const inUse = await password(s);
+    await r.apply({ ...given({ level: 2 }), rollout: { waves: [canary('1h')] } });
+    const { revision } = await r.phase('Soaking');
+    await s.restart('SIGKILL', () => s.a.delete('Secret', s.inventoryName(), 'kube-system'));
+    await expect.poll(async () => (await s.inventory())?.revision).toBe(revision);
+    expect(await r.command('undo')).toMatchObject({ code: 0 });
+    await expect.poll(async () => [await password(s), await s.data('settings')]).toEqual([inUse, { level: '1' }]);
   });
 
   test('is the first one again after the rollback of a revision that renamed its Secret', async ({ s, remotes }) => {

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { describe, expect } from 'vitest';
 import { revisionName, rolloutName } from '../../src/api/names.js';
 import { approval, untilHeld } from '../support/approvals.js';
-import { addonWrites, backUpStored, wipeStatus } from '../support/backups.js';
+import { addonWrites, backUp, backUpStored, wipeStatus } from '../support/backups.js';
 import { ADDON } from '../support/catalogs.js';
 import { useChart } from '../support/charts.js';
 import { commandIn } from '../support/command.js';
@@ -180,18 +180,51 @@ describe("a rollout's state", () => {
     expect(await s.live('ConfigMap', 'precious', s.b)).toBeDefined();
   });
 
+  test("that is deleted does not let a waiting cluster's old inventory take it back", async ({ own }) => {
+    const s = await own();
+    const r = await staged(s, { rollout: MANUAL });
+    const restore = await backUp(s.b, 'kube-system', (name) => name === s.inventoryName());
+    await s.source(version('2'));
+    await approval(s, (await untilHeld(s)).id);
+    await r.phase('Complete', { not: r.first });
+    await s.source(version('3'));
+    await untilHeld(s);
+    await s.restart('SIGKILL', () => Promise.all([restore(), deleteState(s), s.b.delete('ConfigMap', 'addon', s.id)]));
+    await s.event('RolloutRebuilt');
+    await r.has(s.b, '2');
+  });
+
+  test('is not undone to a revision whose Secret is lost', async ({ s }) => {
+    const r = await staged(s, { rollout: MANUAL });
+    await s.source(version('2'));
+    await untilHeld(s);
+    await s.management.delete('Secret', revisionName(s.name('set'), r.first), s.namespace);
+    expect(await r.command('undo')).toMatchObject({ code: 1, stderr: expect.stringContaining('no longer stored') });
+  });
+});
+
+describe('a renamed set', () => {
+  const waiting = (s) =>
+    s.until('WaitingForRollout', { cluster: 'b', set: 'renamed', message: 'what another set has installed' });
+
   test.for(['Orphan', 'Delete'])(
-    'makes a renamed set wait for its waves where it changes something, under %s',
+    'waits for its waves where it changes something, under %s',
     async (deletionPolicy, { own }) => {
       const s = await own();
       const r = await staged(s, { rollout: MANUAL, spec: { deletionPolicy } });
       await s.source(version('2'), 'next');
-      await s.set({ resources: [s.ref('next')], rollout: MANUAL }, 'renamed');
+      const old = await s.get('ClusterResourceSet', 'set');
+      const spec = { ...old.spec, resources: [s.ref('next')] };
+      const renamed = { apiVersion: old.apiVersion, kind: old.kind, metadata: { name: s.name('renamed') }, spec };
+      const diff = await commandIn(s, ['diff', '-f', '-', '--delete', s.name('set')], { input: manifests(renamed) });
+      expect(diff.stdout).toContain('goes by the waves canary (1), production (1)');
+
+      await s.apply(renamed);
+      await s.until('DependencyNotReady', { set: 'renamed', message: 'waits until that set has given it up' });
       await s.delete('ClusterResourceSet', 'set');
       const { id } = await untilHeld(s, 'wave production', 'renamed');
       await r.has(s.a, '2');
-      await s.restart('SIGKILL', () => wipeStatus(s, 'AddonBinding'));
-      await s.until('WaitingForRollout', { cluster: 'b', set: 'renamed', message: 'what another set has installed' });
+      await waiting(s);
       expect(await s.data('addon', s.b)).toEqual({ version: '1' });
       await approval(s, id, 'renamed');
       await r.has(s.b, '2');
@@ -199,6 +232,23 @@ describe("a rollout's state", () => {
       expect(addonWrites(s, s.b)).not.toContain('delete addon');
     },
   );
+
+  test("goes by the objects once the old set's inventory is gone, and waits only while it changes them", async ({
+    own,
+  }) => {
+    const s = await own();
+    await staged(s);
+    await s.remove();
+    for (const server of [s.a, s.b]) await server.delete('Secret', s.inventoryName(), 'kube-system');
+    await s.source(version('2'));
+    await s.set({ rollout: MANUAL }, 'renamed');
+    await untilHeld(s, 'wave production', 'renamed');
+    await s.restart('SIGKILL', () => wipeStatus(s, 'AddonBinding'));
+    await waiting(s);
+    expect(await s.data('addon', s.b)).toEqual({ version: '1' });
+    await s.source(version('1'));
+    await s.until('Applied', { cluster: 'b', set: 'renamed' });
+  });
 });
 
 test("a revision's id says nothing of a secret, and its rollout outlasts a new UID", async ({ own }) => {

@@ -52,7 +52,19 @@ const INVENTORY_2 = {
   strategy: 'Reconcile',
   revision: '2222222222',
   entries: [{ ...entry, applied: false, version: '1.2.0', lastAppliedTime: '2026-01-02T03:04:05Z' }],
-  objects: [{ ...identity, entry, uid: 'uid', hash: 'hash', pending: 'next', claim: 1, owned: true, renewed: true }],
+  objects: [
+    {
+      ...identity,
+      entry,
+      uid: 'uid',
+      hash: 'hash',
+      pending: 'next',
+      claim: 1,
+      owned: true,
+      renewed: true,
+      writtenAt: '2026-01-02T03:04:05Z',
+    },
+  ],
   releases: [
     {
       entry,
@@ -70,7 +82,6 @@ const INVENTORY_2 = {
   keep: { revision: '3333333333', dropped: true, objects: ['/ConfigMap/apps/precious'], unsure: true },
   sources,
   position: { observed: '3333333333', target: '2222222222', lastGood: '1111111111', attempt: 9, promotion: 8, sources },
-  replaces: true,
 };
 
 test('an inventory in format 2 opens whole', () => {

@@ -22,14 +22,17 @@ export interface Drift {
   uid?: string;
   /** Another set has fields in the live object. */
   isShared?: boolean;
+  /** The set has written the object since the inventory was stored. */
+  isNewer?: boolean;
 }
 
 export interface DriftObservation {
   /** The `stateOf` the object when it was checked. */
   state: string;
   drift?: Drift;
-  /** The fingerprint of an object in which a dry run found no drift. */
+  /** For the inventory, of an object in which a dry run found no drift. */
   fields?: string;
+  writtenAt?: string;
 }
 
 const MAX_PATH = 100;
@@ -96,15 +99,32 @@ export async function driftOf(
   const { description } = compared;
   const isShared = Object.keys(observed.fields).some((one) => one !== context.policy.manager);
   const unmarked = isMarked ? undefined : ({ kind: 'unmarked', description: '', uid } as const);
-  const drift: Drift | undefined = description ? { kind: 'changed', description, uid, isShared } : unmarked;
-  const fields = drift ? undefined : fingerprintOf(context, recorded, observed);
-  context.cache.drift.set(objectKey(recorded), { state: stateOf(context, recorded, observed), drift, fields });
+  const isNewer = isNewerThanRecorded(context, recorded, observed);
+  const drift: Drift | undefined = description ? { kind: 'changed', description, uid, isShared, isNewer } : unmarked;
+  const record = {
+    fields: fingerprintOf(context, recorded, observed),
+    writtenAt: observed.writtenAt[context.policy.manager],
+  };
+  context.cache.drift.set(objectKey(recorded), {
+    state: stateOf(context, recorded, observed),
+    ...(drift ? { drift } : record),
+  });
   return drift;
 }
 
+/** Whether the set has written the object since its inventory was stored, as when that is put back from a backup. */
+export function isNewerThanRecorded(
+  { policy }: ApplyContext,
+  { writtenAt, pending }: InventoryObject,
+  observed: ObservedMetadata,
+): boolean {
+  return writtenAt !== undefined && pending === undefined && (observed.writtenAt[policy.manager] ?? '') > writtenAt;
+}
+
 function asRecorded(context: ApplyContext, recorded: InventoryObject, observed: ObservedMetadata): boolean {
-  const fields = fingerprintOf(context, recorded, observed);
-  return recorded.uid === observed.uid && !observed.deleting && fields !== undefined && fields === recorded.fields;
+  if (recorded.uid !== observed.uid || observed.deleting || isNewerThanRecorded(context, recorded, observed))
+    return false;
+  return recorded.fields !== undefined && recorded.fields === fingerprintOf(context, recorded, observed);
 }
 
 /** The last check's result, if it still holds. With nothing cached, as after a restart, the inventory may rule drift out. */

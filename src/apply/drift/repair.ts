@@ -20,8 +20,8 @@ export interface DriftedObject {
   drift: Drift;
 }
 
-/** The installed objects that have drifted, or could not be checked. */
-export async function findDrift(context: ApplyContext, view: WatchView): Promise<DriftedObject[]> {
+/** The installed objects that have drifted, or could not be checked. `isApplied`: the inventory has what the set wants. */
+export async function findDrift(context: ApplyContext, view: WatchView, isApplied: boolean): Promise<DriftedObject[]> {
   const { store, cache } = context;
   // A Job with a TTL is meant to disappear, and recreating it would run it again.
   const checked = installedObjects(store.inventory).filter(({ claim, expires }) => claim !== undefined && !expires);
@@ -36,8 +36,14 @@ export async function findDrift(context: ApplyContext, view: WatchView): Promise
   });
   // A set can lose a field without drift: an ignored one, or a `false` that the server does not store. Storing the new
   // fingerprint saves a dry run at every restart.
-  await store.update((object) => ({ ...object, fields: cache.drift.get(objectKey(object))?.fields ?? object.fields }));
-  return found.flatMap(([, drifted]) => drifted);
+  await store.update((object) => {
+    const { fields = object.fields, writtenAt = object.writtenAt } = cache.drift.get(objectKey(object)) ?? {};
+    return { ...object, fields, writtenAt: isApplied ? writtenAt : object.writtenAt };
+  });
+  const drifted = found.flatMap(([, objects]) => objects);
+  // An old copy of the inventory has old content, which would take the cluster back.
+  const isOldCopy = !isApplied && drifted.some(({ drift }) => drift.isNewer);
+  return isOldCopy ? drifted.map(({ recorded, drift }) => ({ recorded, drift })) : drifted;
 }
 
 /** Restores what was last written, so repairs go on while an update is held. `hold` says why some drift remains. */

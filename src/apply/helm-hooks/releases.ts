@@ -17,11 +17,14 @@ import {
   type ObservedRelease,
   type PriorRelease,
 } from '../../inventory/releases.js';
-import type { ApplyContext } from '../context.js';
+import { isAppliedBy } from '../../kube/managed-fields.js';
+import { readLive, type ApplyContext } from '../context.js';
 import { anyRemains } from '../finished-jobs.js';
 import type { PruneHold, PrunePlan } from '../prune/plan.js';
 import { deployedByHelm } from './helm-release.js';
 import { removeTemporary, runPhase, waitForStarted } from './hook-runner.js';
+
+const SAMPLED_OBJECTS = 3;
 
 /**
  * Why the releases may not be changed yet: a hook that an earlier change to one of them started is still running. A
@@ -55,7 +58,9 @@ export async function observeReleases(
     const prior =
       !wasOrphaned && hooksWouldReplaceValues(releaseOf(base, desired.entry), desired)
         ? 'same'
-        : ((await priorInInventories(context, base, desired, peers)) ?? (await priorInHelm(context, desired)));
+        : ((await priorInInventories(context, base, desired, peers)) ??
+          (await priorInObjects(context, base, desired)) ??
+          (await priorInHelm(context, desired)));
     observed.push({ desired, prior, runId: randomUUID().slice(0, 8) });
   }
   return observed;
@@ -83,6 +88,22 @@ async function priorInInventories(
     }
   }
   return prior;
+}
+
+/** Objects that the set has written and no inventory lists show that it has lost its records. Their hooks have run. */
+async function priorInObjects(
+  { connection, policy }: ApplyContext,
+  base: Inventory,
+  { objects, hooks }: DesiredRelease,
+): Promise<PriorRelease | undefined> {
+  if (hooks.length === 0) return undefined;
+  const recorded = byObjectKey(base.objects);
+  const unlisted = objects.filter((object) => waitsForHooks(object) && !recorded.has(objectKey(object)));
+  for (const object of unlisted.slice(0, SAMPLED_OBJECTS)) {
+    const live = await readLive(connection, object, { metadata: 'object' });
+    if (live && isAppliedBy(live.metadata, policy.manager)) return 'same';
+  }
+  return undefined;
 }
 
 async function priorInHelm({ connection, changes }: ApplyContext, desired: DesiredRelease): Promise<PriorRelease> {

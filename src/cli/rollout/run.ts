@@ -154,6 +154,9 @@ function updateRollout(
       } catch (error) {
         throw new Error(`${name}: ${messageOf(error)}`);
       }
+      const isNewTarget = next.target !== stored.state.target;
+      if (isNewTarget && !(await new RevisionStore(server.client).has(set, next.target)))
+        throw new Error(`${name}: revision ${next.target} is no longer stored. Apply its files again instead`);
       await writeRollout(server.client, set, stored, next);
       return next;
     });

@@ -27,6 +27,7 @@ import type { OldCopy } from '../../api/source-marks.js';
 import type { PruneHold } from '../../apply/prune/plan.js';
 import type { DriftResult } from '../../engine/drift.js';
 import type { InstallHold } from '../../engine/held-installs.js';
+import type { ReplacementHold } from '../../engine/replacements.js';
 import type { Pair } from '../../fleet/fleet-index.js';
 import { clusterDeleting, type PairView } from '../../fleet/pairing.js';
 import type { HealthResult } from '../../health/checks.js';
@@ -42,7 +43,7 @@ export interface Observation extends DriftResult {
   inventory: Inventory | undefined;
   server?: Server;
   /** Why the set is not applied in full. */
-  problem?: Hold;
+  problem?: Hold & ReplacementHold;
   /** Each `why` opens with its object's name. */
   unhealthy: HealthResult[];
   /** Notes on the DaemonSets that want no Pod, and whether those notes wait for the cluster's first node. */
@@ -90,12 +91,12 @@ export function bindingStatusOf(
 
 /** The fields that only a look at the cluster changes. */
 function observedFields(previous: BindingStatus, observation: Observation, now: string): BindingStatus {
-  const { inventory, spec, pruneHold, retained, server } = observation;
+  const { inventory, spec, problem, pruneHold, retained, server } = observation;
   return {
     appliedRevision: inventory?.revision,
     resources: resourcesOf(inventory, entriesOf(spec)),
     position: inventory?.released ? undefined : inventory?.position,
-    replaces: inventory?.replaces,
+    replaces: problem?.replaces,
     server: inventory && server,
     heldPrune: heldSince(previous.heldPrune, pruneHold?.held, now),
     heldUninstall: retained && heldUninstallOf(inventory),
