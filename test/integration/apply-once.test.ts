@@ -1,4 +1,5 @@
 import { expect } from 'vitest';
+import { approval, untilHeld } from '../support/approvals.js';
 import { test } from '../support/fixtures.js';
 import { configMap } from '../support/scenario.js';
 
@@ -95,9 +96,10 @@ test('it is not repeated after the label, the set and the Cluster have each gone
   expect(await s.live('ConfigMap', 'addon')).toBeUndefined();
 });
 
-test('a cluster that is rebuilt under its old name gets everything again', async ({ s }) => {
+test('a cluster that is rebuilt under its old name gets everything again, once that is approved', async ({ s }) => {
   await s.installed([configMap('addon')], ONCE);
   await s.kubeconfig(s.b.info.controllerAccess);
+  await approval(s, (await untilHeld(s, 'the kubeconfig now names')).id);
   await expect.poll(() => s.live('ConfigMap', 'addon', s.b)).toBeDefined();
 });
 

@@ -1,4 +1,5 @@
 import { expect } from 'vitest';
+import { approval, untilHeld } from '../support/approvals.js';
 import { commandIn, folderOf } from '../support/command.js';
 import { test } from '../support/fixtures.js';
 import { configMap, daemonSet, manifests } from '../support/scenario.js';
@@ -37,6 +38,7 @@ test('an API server without the inventory that the set had there is named, on an
 }) => {
   await s.installed([daemonSet('cni')], TIDY);
   await s.kubeconfig(s.b.info.controllerAccess);
+  await approval(s, (await untilHeld(s, 'the kubeconfig now names')).id);
   await s.event('RecordMissing', `check Secret ${s.name('a')}-kubeconfig`);
   await expect.poll(async () => (await s.inventory('set', s.b))?.revision).toBeDefined();
   await s.restart('SIGKILL', async () => {
