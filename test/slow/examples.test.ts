@@ -75,8 +75,10 @@ test('the examples do what their comments say', async ({ s }) => {
   await removeSets(s);
 });
 
-test('the rollout example installs at once, and takes a change to the canary first', async ({ s }) => {
-  s.sharesRoles = true;
+test('the rollout example installs at once, and takes a change to the canary first', async ({ own, sandbox }) => {
+  // On a cluster where another set has left its Flannel, the first revision would go through the waves too.
+  const [a, b] = await Promise.all(['canary', 'production'].map((name) => startAudited(sandbox, name)));
+  const s = await own({ servers: { a, b } });
   for (const [name, tier] of [
     ['a', 'canary'],
     ['b', 'production'],
