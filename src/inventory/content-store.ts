@@ -1,11 +1,12 @@
 import * as z from 'zod';
 import type { ContentsRef, Inventory } from '../api/inventory.js';
-import { canonicalJson, parseExactJson, parseJson, sameJson, sha256 } from '../api/json.js';
+import { parseExactJson, parseJson, sameJson } from '../api/json.js';
 import { Label, objectsPrefix, releasePrefix, SecretType } from '../api/names.js';
 import type { DataObject, NamespacedName } from '../api/object.js';
 import { isProblem } from '../api/reasons.js';
 import type { KubeClient } from '../kube/client.js';
-import { decodeSecret, MAX_MULTIPART_BYTES, packed, SecretStore, type SecretFormat } from '../kube/secret-store.js';
+import { decodeSecret, MAX_MULTIPART_BYTES, SecretStore, type SecretFormat } from '../kube/secret-store.js';
+import { contentsId, packContents } from './content-packing.js';
 import { objectKey, type PlacedObject } from './objects.js';
 import { STORE_NAMESPACE } from './render-store.js';
 import { hasValues, withValuesFrom } from './values.js';
@@ -14,9 +15,6 @@ const CONTENTS_FORMAT = 1;
 
 /** A document of up to this size, once packed, lies in the inventory's own Secret and so costs no request. */
 export const INLINE_BYTES = 16 * 1024;
-
-/** Text packs to no less than this fraction, in practice. A larger document is not packed just to find that out. */
-const BEST_PACKING = 1 / 32;
 
 const flag = z.literal(true).optional();
 const texts = z.array(z.string());
@@ -78,8 +76,8 @@ export interface PreparedContents {
   ref?: ContentsRef;
   /** The packed document, if it is small. */
   inline?: string;
-  /** The document's text, if it is to be written to a Secret of its own. */
-  separate?: string;
+  /** The packed document, if it is to be written to a Secret of its own. */
+  separate?: Buffer;
   /** The document's objects, if it was made anew. */
   objects?: PlacedObject[];
 }
@@ -141,19 +139,17 @@ export class ContentStore {
 
     const found = await Promise.all(versions.map(({ key, hash }) => this.get(key, hash)));
     const objects = found.flatMap((object) => (object ? storedObject.parse(object) : []));
-    const document = { format: CONTENTS_FORMAT, objects };
-    const text = canonicalJson(document);
     const withValues = [...new Set(objects.filter(hasValues).map(objectKey))];
     const ref = {
-      id: idOf(text),
+      id: contentsId(objects),
       withValues: withValues.length > 0 ? withValues : undefined,
       lacks: versions.length - objects.length || undefined,
     };
     if (ref.id === this.saved.ref?.id && !this.isLost) return { ...this.saved, ref };
-    const inline = text.length * BEST_PACKING <= INLINE_BYTES ? packed(document) : undefined;
-    return inline && Buffer.byteLength(inline, 'base64') <= INLINE_BYTES
-      ? { ref, inline, objects }
-      : { ref, separate: text, objects };
+    const packed = await packContents(CONTENTS_FORMAT, objects);
+    return packed.length <= INLINE_BYTES
+      ? { ref, inline: packed.toString('base64'), objects }
+      : { ref, separate: packed, objects };
   }
 
   /** Whether the inventory's Secret must be written although the inventory is the same. */
@@ -165,7 +161,7 @@ export class ContentStore {
   async writeSeparate({ ref, separate }: PreparedContents): Promise<void> {
     if (!ref || !separate) return;
     const labels = { [Label.release]: releasePrefix(this.set) };
-    await this.secrets.writeParts(this.secretOf(ref), separate, { labels });
+    await this.secrets.writePacked(this.secretOf(ref), separate, { labels });
   }
 
   /** To call once the inventory is stored. It deletes the Secret that the inventory no longer names. */
@@ -199,7 +195,7 @@ export class ContentStore {
   private async read(): Promise<Map<string, PlacedObject>> {
     const { ref, inline } = this.saved;
     const document = ref && (await this.readDocument(ref, inline));
-    const isWhole = document !== undefined && idOf(canonicalJson(document)) === ref?.id;
+    const isWhole = document !== undefined && contentsId(document.objects) === ref?.id;
     this.isLost = ref !== undefined && !isWhole;
     return byVersion(isWhole ? document.objects : []);
   }
@@ -225,8 +221,4 @@ function versionKey({ key, hash }: Version): string {
 
 function byVersion(objects: readonly PlacedObject[]): Map<string, PlacedObject> {
   return new Map(objects.map((object) => [versionKey({ key: objectKey(object), hash: object.hash }), object]));
-}
-
-function idOf(text: string): string {
-  return sha256(text).slice(0, 16);
 }

@@ -116,8 +116,12 @@ export class SecretStore<T extends object> {
    * Overwrites a document of any size. The first Secret names any further parts and is written after them, so a crash
    * leaves either the old document or the new one.
    */
-  async writeParts({ namespace, name }: NamespacedName, text: string, { owner, labels }: Marks): Promise<void> {
-    const bytes = await promisify(gzip)(text);
+  async writeParts(name: NamespacedName, text: string, marks: Marks): Promise<void> {
+    return this.writePacked(name, await promisify(gzip)(text), marks);
+  }
+
+  /** As `writeParts`, for a document that is gzipped already. */
+  async writePacked({ namespace, name }: NamespacedName, bytes: Buffer, { owner, labels }: Marks): Promise<void> {
     const prefix = `${name}-${sha256(bytes).slice(0, 10)}`;
     const parts = Array.from({ length: Math.ceil(bytes.length / PART_BYTES) - 1 }, (_, at) => `${prefix}-${at + 1}`);
     const apply = (part: string, index: number, more?: Record<string, string>): Promise<unknown> => {

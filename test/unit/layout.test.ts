@@ -14,7 +14,7 @@ const LAYERS =
 /** The modules that decide what is written and deleted. They have no I/O, clock or randomness, and import none. */
 const PURE = [
   /^engine\/plan\./,
-  /^inventory\/(?!store|render-store|content-store)/,
+  /^inventory\/(?!store|render-store|content-store|content-packing)/,
   /^apply\/(ownership|ignored-fields|errors|drift\/backoff|helm-hooks\/hook-states|prune\/(?!delete))/,
   /^health\//,
   /^rollout\/(?!store|revision-store|assignments)/,

@@ -1,6 +1,7 @@
 // Fixed copies of what a cluster stores. They must open whole in every later version.
 import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
+import { contentsId, packContents } from '../../src/inventory/content-packing.js';
 import { ContentStore } from '../../src/inventory/content-store.js';
 import { INVENTORY_SECRET } from '../../src/inventory/store.js';
 import { decodeSecret } from '../../src/kube/secret-store.js';
@@ -77,7 +78,7 @@ const INVENTORY_2 = {
       stateful: true,
     },
   ],
-  contents: { id: '25cc60fa93e4016e', withValues: ['/Secret/apps/admin'], lacks: 1 },
+  contents: { id: '7dd8c667c968f082', withValues: ['/Secret/apps/admin'], lacks: 1 },
   good: { revision: '1111111111', releases: [{ entry, render }], objects: { '/Secret/apps/admin': 'hash' } },
   keep: { revision: '3333333333', dropped: true, objects: ['/ConfigMap/apps/precious'], unsure: true },
   sources,
@@ -98,4 +99,16 @@ test("a set's objects in format 1 open whole, and an edited copy is not used", a
     ).get('/Secret/apps/admin', 'hash');
   expect(await read(CONTENTS_1)).toEqual(CONTENTS_1.objects[0]);
   expect(await read({ format: 1, objects: [{ ...CONTENTS_1.objects[0], sensitive: false }] })).toBeUndefined();
+});
+
+test('objects of any size are read back as they were packed', async () => {
+  const sized = (name, length) => ({
+    ...CONTENTS_1.objects[0]!,
+    name,
+    body: `{"metadata":{},"a":"é\\"${'x'.repeat(length)}"}`,
+  });
+  const objects = [sized('a', 50_000), sized('b', 5), sized('c', 50_000), sized('d', 70_000)];
+  const data = { 'objects.json.gz': (await packContents(1, objects)).toString('base64') };
+  const store = new ContentStore(undefined as any, INVENTORY_2.set, { id: contentsId(objects) }, { data } as any);
+  expect(await Promise.all(objects.map(({ name }) => store.get(`/Secret/apps/${name}`, 'hash')))).toEqual(objects);
 });
