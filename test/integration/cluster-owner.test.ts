@@ -40,7 +40,7 @@ test('an API server without the inventory that the set had there is named, on an
   await s.kubeconfig(s.b.info.controllerAccess);
   await approval(s, (await untilHeld(s, 'the kubeconfig now names')).id);
   await s.event('RecordMissing', `check Secret ${s.name('a')}-kubeconfig`);
-  await expect.poll(async () => (await s.inventory('set', s.b))?.revision).toBeDefined();
+  await expect.poll(async () => (await s.bindings())[0].status.server?.address).toBe(s.b.info.controllerAccess.url);
   await s.restart('SIGKILL', async () => {
     await s.b.delete('Secret', s.inventoryName('set'), 'kube-system');
     await s.delete('ClusterResourceSet', 'set');
