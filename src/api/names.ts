@@ -1,5 +1,5 @@
 import { sha256 } from './json.js';
-import { keyOf, type KubeObject, type NamespacedName } from './object.js';
+import { keyOf, type KubeObject, type NamespacedName, type ObjectMeta } from './object.js';
 
 export const GROUP = 'outfitter.cluster.x-k8s.io';
 export const VERSION = 'v1alpha1';
@@ -77,6 +77,11 @@ export function releasePrefix(set: NamespacedName): string {
   return withHash(`outfitter-release-${set.namespace}-${set.name}`, keyOf(set), 63);
 }
 
+/** Selects the Secrets that hold a set's renders and objects in a cluster. */
+export function releaseSelector(set: NamespacedName): string {
+  return `${Label.release}=${releasePrefix(set)}`;
+}
+
 /** The start of the name of the Secret that holds a set's objects, if they do not fit beside its inventory. */
 export function objectsPrefix(set: NamespacedName): string {
   return withHash(`outfitter-objects-${set.namespace}-${set.name}`, keyOf(set), 63);
@@ -124,6 +129,11 @@ export function fieldManager(set: NamespacedName): string {
 
 export function isOutfitterManager(manager: string | undefined): boolean {
   return manager?.startsWith(MANAGER_PREFIX) ?? false;
+}
+
+/** Whether any set has written fields of the object. */
+export function hasOutfitterManager({ managedFields = [] }: Pick<ObjectMeta, 'managedFields'>): boolean {
+  return managedFields.some(({ manager }) => isOutfitterManager(manager));
 }
 
 export function labelValue(name: string): string {

@@ -2,7 +2,7 @@
 import { CORE_MANAGER } from '../api/core-set.js';
 import type { InventoryObject } from '../api/inventory.js';
 import { valueAt } from '../api/json.js';
-import { Annotation, FOUND_MANAGER, isOutfitterManager } from '../api/names.js';
+import { Annotation, FOUND_MANAGER, hasOutfitterManager, isOutfitterManager } from '../api/names.js';
 import type { ManagedFields, ObjectMeta } from '../api/object.js';
 import type { Ownership } from '../inventory/delta.js';
 
@@ -56,7 +56,7 @@ export function ownershipOf(
   if (isTakenOver(live, priorManagers)) return 'owned';
   if (recorded?.foreign || isMarkedFound(live)) return 'found';
   if (recorded?.uid !== undefined || recorded?.hash !== undefined) return undefined;
-  if (!live.managedFields?.some(({ manager }) => isOutfitterManager(manager))) return 'found';
+  if (!hasOutfitterManager(live)) return 'found';
   // A set has written it, and would have marked it first if it had found it. Only an inventory from before the `owned` flag leaves that open.
   const written = peers.filter(({ hash }) => hash !== undefined);
   if (written.length === 0 || written.some(({ owned }) => owned)) return 'owned';

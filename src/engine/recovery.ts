@@ -1,7 +1,7 @@
 // An inventory can be deleted, or put back from a backup. The Secrets of the renders then still show what the cluster runs.
 import { timestamp } from '../api/conditions.js';
 import type { AppliedRelease, Inventory } from '../api/inventory.js';
-import { isOutfitterManager } from '../api/names.js';
+import { hasOutfitterManager } from '../api/names.js';
 import { sameEntry } from '../api/set.js';
 import { readLive, type ApplyContext } from '../apply/context.js';
 import { diffInventory, type DesiredState } from '../inventory/delta.js';
@@ -53,7 +53,7 @@ export async function recoverReleases(context: ApplyContext, desired: DesiredSta
 export async function hasAnyObject({ connection }: ApplyContext, objects: readonly PlacedObject[]): Promise<boolean> {
   for (const object of objects.filter((candidate) => !isDefinition(candidate))) {
     const live = await readLive(connection, object, { metadata: 'object' });
-    if (live?.metadata.managedFields?.some(({ manager }) => isOutfitterManager(manager))) return true;
+    if (live && hasOutfitterManager(live.metadata)) return true;
   }
   return false;
 }

@@ -1,7 +1,7 @@
 // A wave guards objects, not a set's name. A renamed set is new on every cluster, and its first revision needs no waves.
 // But where that would change what another set has installed, it is an update.
 import type { Inventory } from '../api/inventory.js';
-import { isOutfitterManager } from '../api/names.js';
+import { hasOutfitterManager } from '../api/names.js';
 import { describeObject, keyOf, type KubeObject } from '../api/object.js';
 import type { Problem } from '../api/reasons.js';
 import { inParallel, objectPath } from '../apply/context.js';
@@ -59,7 +59,7 @@ async function changesObject(target: ClusterTarget, peers: PeerInventories, obje
   const text = path && (await target.connection.client.text('GET', path).catch(ignoring(404)));
   if (!path || !text) return false;
   const live = JSON.parse(text) as KubeObject;
-  if (!live.metadata.managedFields?.some(({ manager }) => isOutfitterManager(manager))) return false;
+  if (!hasOutfitterManager(live.metadata)) return false;
   const merged = await previewApply(target, path, object, text);
   return merged instanceof ApiError || differingPaths(live, merged).length > 0;
 }

@@ -8,12 +8,12 @@ import { count, firstFew, namesOf } from '../api/reasons.js';
 import { inParallel } from '../apply/context.js';
 import { catchRefusal } from '../apply/errors.js';
 import { pauseOf } from '../fleet/pairing.js';
+import { isFoundationSet } from '../fleet/roles.js';
 import { isNamespace, objectKey, type PlacedObject } from '../inventory/objects.js';
 import { ApiError } from '../kube/errors.js';
 import { pathOf } from '../kube/paths.js';
 import type { Hold } from '../runtime/reconcile.js';
 import type { BindingScope, ClusterTarget, Engine } from './target.js';
-import { isFoundationSet } from './uninstall-order.js';
 import { mayUninstall, uninstall } from './uninstall.js';
 
 export interface TeardownProgress {

@@ -8,8 +8,6 @@ import { currentRoles, includesFoundation } from '../fleet/roles.js';
 import type { Hold } from '../runtime/reconcile.js';
 import type { BindingScope, ClusterTarget, Engine } from './target.js';
 
-export { isFoundationSet } from '../fleet/roles.js';
-
 /**
  * Uninstalls go in reverse order of `dependsOn`, so a set waits for those that depend on it and are being uninstalled too.
  * One that stays does not hold it up, and neither does a cycle.

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import type { ContentsRef, Inventory } from '../api/inventory.js';
 import { parseExactJson, parseJson, sameJson } from '../api/json.js';
-import { Label, objectsPrefix, releasePrefix, SecretType } from '../api/names.js';
+import { Label, objectsPrefix, releasePrefix, releaseSelector, SecretType } from '../api/names.js';
 import type { DataObject, NamespacedName } from '../api/object.js';
 import { isProblem } from '../api/reasons.js';
 import type { KubeClient } from '../kube/client.js';
@@ -174,7 +174,7 @@ export class ContentStore {
     }
     this.unsaved.clear();
     if (!before.ref || before.inline || before.ref.id === ref?.id) return;
-    const labelSelector = `${Label.release}=${releasePrefix(this.set)}`;
+    const labelSelector = releaseSelector(this.set);
     await this.secrets.deleteAllBut(STORE_NAMESPACE, labelSelector, ref ? [this.secretOf(ref).name] : []);
   }
 

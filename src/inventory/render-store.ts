@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { appliedRelease, type AppliedRelease, type Inventory } from '../api/inventory.js';
 import { digestOf, parseJson } from '../api/json.js';
-import { Annotation, Label, releasePrefix, SecretType } from '../api/names.js';
+import { Annotation, Label, releasePrefix, releaseSelector, SecretType } from '../api/names.js';
 import type { NamespacedName } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
 import { KubeClient } from '../kube/client.js';
@@ -114,7 +114,7 @@ export class RenderStore {
   }
 
   private get labelSelector(): string {
-    return `${Label.release}=${releasePrefix(this.set)}`;
+    return releaseSelector(this.set);
   }
 }
 
