@@ -32,12 +32,12 @@ export default defineConfig({
         ...onServers,
         globalSetup: [PROGRAMS, SERVERS],
         // The seeded unit tests run here again, with all of their seeds.
-        include: ['slow/**/*.test.ts', 'unit/{properties,rollout}.test.ts'],
+        include: ['slow/**/*.test.ts', 'unit/manifests/properties.test.ts', 'unit/rollout/rollout.test.ts'],
       }),
       project('capi', {
         ...onServers,
         globalSetup: [PROGRAMS, SERVERS],
-        include: ['capi/**/*.test.ts', 'slow/holds-*.test.ts'],
+        include: ['capi/**/*.test.ts', 'slow/lifecycle/holds-*.test.ts'],
         provide: { realClusterApi: true },
       }),
       project('node', {

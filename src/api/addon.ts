@@ -1,9 +1,9 @@
 import semver from 'semver';
 import * as z from 'zod';
+import type { JsonObject } from '../lib/json.js';
 import { chartRef, exactVersion, hookPolicy } from './chart.js';
 import { list, namespaceName, objectName } from './fields.js';
 import { strictCustomCheck } from './health-checks.js';
-import type { JsonObject } from './json.js';
 import { substitute } from './repository.js';
 import { ignoreRule, role } from './set.js';
 

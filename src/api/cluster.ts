@@ -1,5 +1,5 @@
+import type { Json } from '../lib/json.js';
 import type { Condition } from './fields.js';
-import type { Json } from './json.js';
 import { groupOf, type KubeObject } from './object.js';
 
 export const CLUSTER_GROUP = 'cluster.x-k8s.io';

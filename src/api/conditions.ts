@@ -1,5 +1,6 @@
+import { shorten } from '../lib/text.js';
 import type { Condition } from './fields.js';
-import { shorten } from './reasons.js';
+import type { KubeObject } from './object.js';
 
 export type ConditionState = Pick<Condition, 'status' | 'reason' | 'message'>;
 
@@ -62,3 +63,7 @@ export interface Event {
 
 export const normal = (reason: string, message: string): Event => ({ type: 'Normal', reason, message });
 export const warning = (reason: string, message: string): Event => ({ type: 'Warning', reason, message });
+
+export function stampFor({ metadata }: KubeObject, now: number): ConditionStamp {
+  return { generation: metadata.generation, now: timestamp(new Date(now)) };
+}

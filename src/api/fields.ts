@@ -1,6 +1,6 @@
 import * as z from 'zod';
+import { isJsonObject, type Json, type JsonObject } from '../lib/json.js';
 import { DURATION } from './duration.js';
-import { isJsonObject, type Json, type JsonObject } from './json.js';
 import { groupOf } from './object.js';
 
 /** A validation rule: CEL for the API server, and a function for local files. A transition rule has no function. */

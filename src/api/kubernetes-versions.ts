@@ -1,5 +1,5 @@
 import semver from 'semver';
-import { stringAt, valueAt } from './json.js';
+import { stringAt, valueAt } from '../lib/json.js';
 
 /** What a control plane object says of its Kubernetes version. */
 export interface ControlPlaneVersions {

@@ -1,4 +1,4 @@
-import { sha256 } from './json.js';
+import { sha256 } from '../lib/json.js';
 import { keyOf, type KubeObject, type NamespacedName, type ObjectMeta } from './object.js';
 
 export const GROUP = 'outfitter.cluster.x-k8s.io';

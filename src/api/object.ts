@@ -1,5 +1,5 @@
 import type { V1OwnerReference } from '@kubernetes/client-node';
-import { stringAt, type JsonObject } from './json.js';
+import { stringAt, type JsonObject } from '../lib/json.js';
 
 export interface NamespacedName {
   namespace: string;

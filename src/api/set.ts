@@ -1,9 +1,9 @@
 import * as z from 'zod';
+import { sameJson } from '../lib/json.js';
 import { chartRef, hookPolicy } from './chart.js';
 import { deletionGuard, deletionsStatus, pendingApprovals } from './deletion-guard.js';
 import * as field from './fields.js';
 import { customCheck } from './health-checks.js';
-import { sameJson } from './json.js';
 import { lifecycle } from './lifecycle.js';
 import { keyOf, type KubeObject, type NamespacedName } from './object.js';
 import { overrides } from './overrides.js';

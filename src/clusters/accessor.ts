@@ -1,10 +1,11 @@
 import { performance } from 'node:perf_hooks';
-import { sameJson } from '../api/json.js';
 import { keyOf, type DataObject, type NamespacedName } from '../api/object.js';
-import { isProblem, messageOf, type Problem } from '../api/reasons.js';
+import { isProblem, type Problem } from '../api/reasons.js';
 import type { FleetBudget } from '../kube/budget.js';
 import type { OnDemand } from '../kube/on-demand.js';
 import type { Tunnels } from '../kube/tunnel.js';
+import { sameJson } from '../lib/json.js';
+import { messageOf } from '../lib/text.js';
 import { FailureBackoff, jitter } from '../runtime/backoff.js';
 import type { Log } from '../runtime/log.js';
 import { WakeableSleep } from '../runtime/sleep.js';

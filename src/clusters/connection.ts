@@ -1,4 +1,4 @@
-import { messageOf, type Problem, type ProblemReason } from '../api/reasons.js';
+import type { Problem, ProblemReason } from '../api/reasons.js';
 import { ClusterBudget, type FleetBudget } from '../kube/budget.js';
 import type { TlsOptions } from '../kube/channel.js';
 import { KubeClient, type Credentials } from '../kube/client.js';
@@ -6,6 +6,7 @@ import { Discovery } from '../kube/discovery.js';
 import { ApiError, hasCode, ReplyError, TlsError, TransportError } from '../kube/errors.js';
 import { isName, malformed } from '../kube/shapes.js';
 import { Transport, type TransportOptions } from '../kube/transport.js';
+import { messageOf } from '../lib/text.js';
 import type { CertificateFaults } from './certificate-faults.js';
 import type { Route } from './kubeconfig.js';
 

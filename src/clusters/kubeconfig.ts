@@ -1,15 +1,15 @@
 import { createSecureContext } from 'node:tls';
 import { Lexer } from 'yaml';
-import { isJsonObject, stringAt, valueAt, type Json, type JsonObject } from '../api/json.js';
 import { DEFAULT_LIMITS } from '../api/limits.js';
 import type { DataObject, NamespacedName } from '../api/object.js';
 import type { Problem } from '../api/reasons.js';
-import { withoutFinalSlashes } from '../api/urls.js';
 import { trusting, type TlsOptions } from '../kube/channel.js';
 import type { OnDemand } from '../kube/on-demand.js';
-import { InputError, within } from '../render/errors.js';
-import { decodeText } from '../render/text.js';
-import { readYamlValue } from '../render/yaml/reader.js';
+import { isJsonObject, stringAt, valueAt, type Json, type JsonObject } from '../lib/json.js';
+import { withoutFinalSlashes } from '../lib/urls.js';
+import { InputError, within } from '../manifests/errors.js';
+import { decodeText } from '../manifests/text.js';
+import { readYamlValue } from '../manifests/yaml/reader.js';
 import { CertificateFaults } from './certificate-faults.js';
 
 /** Where an API server is, and how its certificate is verified. */

@@ -4,11 +4,11 @@ import type { RequestOptions } from 'node:https';
 import { isIPv6 } from 'node:net';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
-import { messageOf } from '../api/reasons.js';
 import type { TlsOptions } from '../kube/channel.js';
 import { KubeClient } from '../kube/client.js';
 import { Transport } from '../kube/transport.js';
 import { tunnelsOf, type Tunnels } from '../kube/tunnel.js';
+import { messageOf } from '../lib/text.js';
 import { parseKubeconfig } from './kubeconfig.js';
 
 /** The operator's connection to the management cluster. */

@@ -1,7 +1,7 @@
 import { Annotation } from '../api/names.js';
 import { keyOf, type KubeObject, type NamespacedName } from '../api/object.js';
-import { messageOf } from '../api/reasons.js';
 import { pathOf } from '../kube/paths.js';
+import { messageOf } from '../lib/text.js';
 import type { Log } from '../runtime/log.js';
 import type { Connection } from './connection.js';
 import { certificatesIn, type Route } from './kubeconfig.js';

@@ -1,13 +1,13 @@
-import type { CelPool } from '../cel/pool.js';
 import type { ClusterTracker } from '../clusters/tracker.js';
+import type { CelPool } from '../health/cel/pool.js';
 import type { KubeClient } from '../kube/client.js';
 import type { EventRecorder } from '../kube/events.js';
 import type { RevisionStore } from '../rollout/revision-store.js';
 import type { Dependencies } from '../runtime/dependencies.js';
 import type { Log } from '../runtime/log.js';
 import type { Clock, Timings } from '../runtime/timings.js';
-import type { Sources } from '../sources/sources.js';
 import type { FleetCache } from './cache/fleet-cache.js';
+import type { Sources } from './sources.js';
 
 /** What the manager shares between its controllers. Each picks the parts that it needs. */
 export interface ManagerContext extends Sources {

@@ -4,9 +4,10 @@ import { findCondition } from '../api/conditions.js';
 import type { Condition } from '../api/fields.js';
 import { holdConditionsIn } from '../api/lifecycle.js';
 import type { KubeObject, NamespacedName } from '../api/object.js';
-import { isFailure, PROBLEM_REASONS, shorten } from '../api/reasons.js';
+import { isFailure, PROBLEM_REASONS } from '../api/reasons.js';
 import { pairOfBinding } from '../fleet/fleet-index.js';
 import { passesFilter } from '../fleet/shard-filter.js';
+import { shorten } from '../lib/text.js';
 import type { Queue } from '../runtime/work-queue.js';
 import type { Needs } from './context.js';
 

@@ -1,6 +1,5 @@
-import { findCondition, timestamp, warning, type ConditionStamp } from '../api/conditions.js';
+import { findCondition, warning } from '../api/conditions.js';
 import type { Condition } from '../api/fields.js';
-import { isJsonObject, sameJson } from '../api/json.js';
 import { FINALIZER, hasFinalizer } from '../api/names.js';
 import type { KubeObject, ObjectMeta } from '../api/object.js';
 import { isFailure } from '../api/reasons.js';
@@ -11,6 +10,7 @@ import type { EventRecorder } from '../kube/events.js';
 import type { Informer } from '../kube/informer.js';
 import { pathOf, type ResourceType } from '../kube/paths.js';
 import { onlyStatusChanged } from '../kube/store.js';
+import { isJsonObject, sameJson } from '../lib/json.js';
 
 interface Reporting extends KubeObject {
   spec?: object;
@@ -97,8 +97,4 @@ function replacing(before: unknown, after: unknown): unknown {
   return Object.fromEntries(
     Object.keys({ ...before, ...after }).map((key) => [key, replacing(before[key], after[key])]),
   );
-}
-
-export function stampFor({ metadata }: KubeObject, now = Date.now()): ConditionStamp {
-  return { generation: metadata.generation, now: timestamp(new Date(now)) };
 }

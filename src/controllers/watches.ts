@@ -1,19 +1,19 @@
 import type { Binding } from '../api/binding.js';
 import type { Cluster } from '../api/cluster.js';
 import { findCondition } from '../api/conditions.js';
-import { sameJson } from '../api/json.js';
 import { nameOf, type NamespacedName } from '../api/object.js';
 import type { ClusterTracker } from '../clusters/tracker.js';
-import { progressOf, specOf } from '../engine/depends-on.js';
-import { existenceOf } from '../engine/target.js';
 import { pairOfBinding, type FleetIndex, type Pair } from '../fleet/fleet-index.js';
-import { pairingOf } from '../fleet/pairing.js';
-import { ownFaultOf } from '../fleet/set-status.js';
+import { ownFaultOf } from '../fleet/member-state.js';
+import { isWanted } from '../fleet/pairing.js';
 import { isInShard } from '../fleet/shard-filter.js';
 import { peersOf } from '../inventory/store.js';
 import { onlyStatusChanged } from '../kube/store.js';
+import { sameJson } from '../lib/json.js';
 import type { Dependencies } from '../runtime/dependencies.js';
 import { Priority, type WorkQueue } from '../runtime/work-queue.js';
+import { progressOf, specOf } from '../sync/gates/depends-on.js';
+import { existenceOf } from '../sync/open.js';
 import type { FleetCache } from './cache/fleet-cache.js';
 import { setOfApproval } from './set/deletion-guards.js';
 
@@ -76,7 +76,7 @@ export function setUpWatches(
     if (!sameJson(before?.deletions, after?.deletions)) {
       for (const binding of fleet.bindingsOfSet(name)) {
         const pair = pairOfBinding(binding);
-        if (binding.status?.heldPrune || binding.status?.heldInstall || !pairingOf(fleet.view(pair)).wanted)
+        if (binding.status?.heldPrune || binding.status?.heldInstall || !isWanted(fleet.pairing(pair)))
           pairs.add(pair, "the set's status.deletions changed");
       }
     }

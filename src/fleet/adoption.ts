@@ -3,11 +3,11 @@ import { conditionsOf, findCondition, type ConditionStamp } from '../api/conditi
 import { CORE_GROUP, type AdoptionMode, type CoreFlag, type CoreSet } from '../api/core-set.js';
 import { isEmptySelector, type Condition } from '../api/fields.js';
 import { INVENTORY_FORMAT, type Inventory } from '../api/inventory.js';
-import { digestOf, isJsonObject, parseJson, valueAt } from '../api/json.js';
 import { Annotation } from '../api/names.js';
 import { groupOf, isAnnotated, type KubeObject, type NamespacedName } from '../api/object.js';
 import { sameEntry, strategyOf, type EntryId, type ResourceSet, type SetSpec } from '../api/set.js';
 import { appliedEntries } from '../kube/managed-fields.js';
+import { digestOf, isJsonObject, parseJson, valueAt } from '../lib/json.js';
 
 /** Enough of a UID to tell the Clusters of one namespace apart. */
 const UID_LENGTH = 13;

@@ -1,14 +1,20 @@
-import { clusterOfBinding, isReleased, setOfBinding, type Binding } from '../api/binding.js';
+import { clusterOfBinding, setOfBinding, type Binding } from '../api/binding.js';
 import type { Cluster } from '../api/cluster.js';
-import type { Selectors } from '../api/deletion-guard.js';
-import { sameJson } from '../api/json.js';
 import { isLive, keyOf, nameOf, relativeName, type KubeObject, type NamespacedName } from '../api/object.js';
 import type { Problem } from '../api/reasons.js';
+import { admits, selects } from '../api/selector.js';
 import type { ResourceSet } from '../api/set.js';
 import type { Store } from '../kube/store.js';
-import { leavesByDeletion, pairingOf, pauseOf, type PairView } from './pairing.js';
-import { admits, selects } from '../api/selector.js';
-import { bindingId, selectorsOf, type Departure, type Departures } from './uninstall-holds.js';
+import {
+  decidePairing,
+  isWanted,
+  staysOnCluster,
+  whyRetained,
+  type Pairing,
+  type PairView,
+  type UninstallGuard,
+} from './pairing.js';
+import { pauseOf } from './pauses.js';
 
 /** The unit of work: one set on one cluster, whichever binding represents it. */
 export interface Pair {
@@ -52,6 +58,7 @@ export class FleetIndex<S extends FleetStores = FleetStores> {
   constructor(
     stores: S,
     private readonly scope: WatchScope,
+    private readonly guard: UninstallGuard,
   ) {
     ({ clusters: this.clusters, sets: this.sets, bindings: this.bindings, namespaces: this.namespaces } = stores);
     this.clustersIn = this.clusters.index(({ metadata }) => metadata.namespace);
@@ -77,9 +84,17 @@ export class FleetIndex<S extends FleetStores = FleetStores> {
     return this.scope.fleetNamespaces.includes(namespace);
   }
 
-  view(pair: Pair): PairView {
-    const { set, cluster } = pair;
-    return this.viewOf(pair, this.sets.get(set), this.clusters.get(cluster), this.clusterNamespace(cluster));
+  /** `set` stands in for the cached set. */
+  view(pair: Pair, set = this.sets.get(pair.set)): PairView {
+    return this.viewOf(pair, set, this.clusters.get(pair.cluster), this.namespaceOf(pair.cluster));
+  }
+
+  pairingOf(view: PairView): Pairing {
+    return decidePairing(view, this.guard);
+  }
+
+  pairing(pair: Pair): Pairing {
+    return this.pairingOf(this.view(pair));
   }
 
   /** Why the set and the Cluster may have changed since they were read, if they may. A snapshot is taken as it is. */
@@ -93,6 +108,11 @@ export class FleetIndex<S extends FleetStores = FleetStores> {
 
   bindingsOfCluster(cluster: NamespacedName): Binding[] {
     return this.bindingsBy.cluster(keyOf(cluster));
+  }
+
+  /** The set with each cluster that it has a binding for. */
+  boundPairsOfSet(set: NamespacedName): Pair[] {
+    return distinct(this.bindingsOfSet(set).map(pairOfBinding));
   }
 
   /** The set with each cluster that it selects or has a binding for. */
@@ -122,8 +142,8 @@ export class FleetIndex<S extends FleetStores = FleetStores> {
   setsOn(cluster: Cluster): BoundSet[] {
     return this.pairsOfCluster(cluster).flatMap((pair) => {
       const view = this.view(pair);
-      const { wanted, retained, active: binding } = pairingOf(view);
-      return view.set && (wanted || retained) ? { pair, set: view.set, binding } : [];
+      const pairing = this.pairingOf(view);
+      return view.set && staysOnCluster(pairing) ? { pair, set: view.set, binding: pairing.active } : [];
     });
   }
 
@@ -132,53 +152,24 @@ export class FleetIndex<S extends FleetStores = FleetStores> {
     const members: Member[] = [];
     for (const pair of this.pairsOfSet(set)) {
       const view = this.view(pair);
-      const { wanted, retained, active: binding } = pairingOf(view);
+      const pairing = this.pairingOf(view);
+      const binding = pairing.active;
       const { cluster } = view;
       // A cluster that is being torn down loses its nodes, which must not count against a rollout.
-      if (withRetained ? !wanted && !retained : !wanted || !isLive(cluster)) continue;
+      const isMember = withRetained ? staysOnCluster(pairing) : isWanted(pairing) && isLive(cluster);
+      if (!isMember) continue;
       const [key, clusterName] = [keyOf(pair.cluster), relativeName(pair.cluster, set.namespace)];
       const pause = pauseOf({ cluster, binding }, view.set?.spec.overrides);
-      members.push({ key, clusterName, labels: cluster?.metadata.labels, binding, pause, retained });
+      members.push({
+        key,
+        clusterName,
+        labels: cluster?.metadata.labels,
+        binding,
+        pause,
+        retained: whyRetained(pairing),
+      });
     }
     return members;
-  }
-
-  /** The clusters that have the set: those that are to lose it, and counts of the rest. */
-  departuresOf(set: ResourceSet): Departures {
-    const { selectors: settled, edits = [] } = set.status?.deletions ?? {};
-    const now = selectorsOf(set.spec);
-    const earlier = [settled ?? now, ...edits.filter((edit) => !sameJson(edit, now))];
-    const result = { departures: [] as Departure[], staying: { all: 0, selected: 0 } };
-    for (const pair of distinct(this.bindingsOfSet(set.metadata).map(pairOfBinding))) {
-      const view = this.viewOf(pair, set, this.clusters.get(pair.cluster), this.clusterNamespace(pair.cluster));
-      const { wanted, departing } = pairingOf(view);
-      const { labels } = view.cluster?.metadata ?? {};
-      const isAdmitted = ({ namespaceSelector }: Selectors): boolean =>
-        pair.set.namespace === pair.cluster.namespace ||
-        admits(namespaceSelector, this.clusterNamespace(pair.cluster)?.metadata.labels);
-      const matches = (given: Selectors): boolean => isAdmitted(given) && selects(given.clusterSelector, labels);
-      if (isReleased(departing)) continue;
-      if (departing) {
-        // A written binding needs no cluster selector. With the earlier selectors unknown, an edit is assumed.
-        const isEdit = !settled || earlier.some((one) => matches(one) || (isAdmitted(one) && !isAdmitted(now)));
-        const paused = pauseOf({ cluster: view.cluster, binding: departing }, set.spec.overrides) !== undefined;
-        const clusterName = relativeName(pair.cluster, pair.set.namespace);
-        const byDeletion = leavesByDeletion(set, departing);
-        const cause = { bySelector: isEdit && !byDeletion, byDeletion };
-        const objects = departing.status?.heldUninstall?.objects;
-        result.departures.push({ id: bindingId(departing), clusterName, labels, paused, ...cause, objects });
-      } else if (wanted) {
-        result.staying.all++;
-        // A written binding must not make a mistyped cluster selector look like a narrower one.
-        const isUntouched = (one: Selectors): boolean =>
-          isAdmitted(one) &&
-          (sameJson(one.clusterSelector, now.clusterSelector)
-            ? settled !== undefined || matches(now)
-            : matches(one) && matches(now));
-        if (isUntouched(settled ?? now)) result.staying.selected++;
-      }
-    }
-    return result;
   }
 
   /**
@@ -193,7 +184,7 @@ export class FleetIndex<S extends FleetStores = FleetStores> {
     return { set, cluster, admitted, bindings: this.bindingsBy.pair(pairKey(pair)) };
   }
 
-  private clusterNamespace({ namespace }: NamespacedName): KubeObject | undefined {
+  namespaceOf({ namespace }: NamespacedName): KubeObject | undefined {
     return this.namespaces?.get({ namespace: '', name: namespace });
   }
 }

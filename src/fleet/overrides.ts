@@ -1,10 +1,11 @@
 // A set's `overrides`: what its bindings may change.
 import type { Binding } from '../api/binding.js';
-import { isJsonObject, type JsonObject } from '../api/json.js';
 import { Annotation } from '../api/names.js';
 import { isAnnotated } from '../api/object.js';
-import { namesOf, shorten, type Problem } from '../api/reasons.js';
+import type { Problem } from '../api/reasons.js';
 import type { ResourceSet } from '../api/set.js';
+import { isJsonObject, type JsonObject } from '../lib/json.js';
+import { namesOf, shorten } from '../lib/text.js';
 
 const MAX_PATH_LENGTH = 200;
 

@@ -1,13 +1,12 @@
-import { isReleased, setOfBinding, type Binding } from '../api/binding.js';
+import { setOfBinding, type Binding } from '../api/binding.js';
 import type { Cluster } from '../api/cluster.js';
 import { isTearingDown } from '../api/lifecycle.js';
 import { Annotation, FINALIZER, generatedBindingName, hasFinalizer, Label } from '../api/names.js';
 import { isAnnotated, isLive, type KubeObject } from '../api/object.js';
 import type { Problem } from '../api/reasons.js';
-import type { ResourceSet } from '../api/set.js';
 import { selects } from '../api/selector.js';
-import { mayBeFoundationSet } from './roles.js';
-import { uninstallHold } from './uninstall-holds.js';
+import type { ResourceSet } from '../api/set.js';
+import { pauseOf } from './pauses.js';
 
 /** One set and one cluster, and the bindings that name both. */
 export interface PairView {
@@ -18,108 +17,162 @@ export interface PairView {
   admitted: boolean;
 }
 
-export interface Pairing {
-  /** The set and the Cluster both exist and stay, and a selector or a binding joins them. */
-  wanted: boolean;
-  /** The binding in use. One that a user wrote stays even while the pair is not wanted. */
+/** Whether a set belongs on a cluster. Only `Unbound` and `Leaving` let it be uninstalled. */
+export type PairState =
+  /** A selector or a binding joins the set and the Cluster, and both stay. */
+  | { state: 'Bound' }
+  /** The set selects the Cluster, and a binding is to be generated now. */
+  | { state: 'NeedsBinding' }
+  /** The set no longer selects the Cluster, but the pair is paused. It counts as bound until the pause ends. */
+  | { state: 'LeavingWhenResumed'; departing: Binding }
+  /** The cluster is to lose the set, and the guard does not allow that yet. Meanwhile its objects are only repaired. */
+  | { state: 'Retained'; departing: Binding; why: Problem }
+  /** The cluster would have lost the set, but the Cluster is in its teardown. Its objects are only repaired. */
+  | { state: 'RetainedForTeardown'; why: Problem }
+  /** The cluster is to lose the set, and the guard allows that. */
+  | { state: 'Leaving'; departing: Binding }
+  /** Nothing joins the two, or one of them is gone or going. The guard has no say. */
+  | { state: 'Unbound' };
+
+/** What becomes of each of a pair's bindings. */
+export interface BindingRoles {
+  /** The binding in use. One that a user wrote stays even while the pair is unbound. */
   active?: Binding;
-  /** The binding of a cluster that has the set and is to lose it, if a guard may have a say. It may be paused. */
-  departing?: Binding;
-  /** Why its uninstall may not start yet. Meanwhile that binding is the active one, and only repairs. */
-  retained?: Problem;
-  /** A binding is to be generated. */
-  generate: boolean;
   /** User-written bindings that came after the active one. */
   duplicates: Binding[];
   /** Bindings that are being deleted, or are generated and no longer needed. */
-  leaving: Binding[];
+  obsolete: Binding[];
 }
 
-export function pairingOf(view: PairView): Pairing {
-  const { set, cluster, bindings, admitted } = view;
-  const held = set && cluster && isTearingDown(cluster) && duringTeardown({ ...view, set, cluster });
-  if (held) return held;
-  const staying = bindings.filter(isLive);
-  const generated = staying.find(isGenerated);
-  const [written, ...duplicates] = staying.filter((binding) => binding !== generated).sort(byAge);
-  const live = isLive(set) && isLive(cluster);
-  const selected = live && admitted && selects(set.spec.clusterSelector, cluster.metadata.labels);
-  const paused = pauseOf({ set, cluster, binding: generated }) !== undefined;
-  // While `clusterctl move` has the Cluster paused, a binding can be there without its set.
-  const awaitsSet = !set && isLive(cluster) && pauseOf({ cluster }) !== undefined;
-  const isPaused = live && paused && generated !== undefined && isOwnedBy(generated, cluster);
-  const chosen = written ?? (selected || isPaused || awaitsSet ? generated : undefined);
-  const wanted = live && (selected || (chosen !== undefined && (admitted || chosen === generated)));
-  // Deleting a generated binding does not get round a hold.
-  const isJoined = selected || (written !== undefined && admitted);
-  const unmatched = isJoined ? undefined : (written ?? bindings.find(isGenerated));
-  const deselected =
-    live && unmatched && hasFinalizer(unmatched) && isOwnedBy(unmatched, cluster) ? unmatched : undefined;
-  const departing = deselected ?? (wanted ? undefined : guardedDeletion(view));
-  const retained = set && departing && !wanted ? uninstallHold(set, departing) : undefined;
-  const active = retained ? departing : chosen;
-  const leaving = bindings.filter((binding) => binding !== active && (!isLive(binding) || binding === generated));
-  return {
-    wanted,
-    active,
-    departing,
-    retained,
-    // Without its finalizer the set could vanish before it has seen the new binding.
-    generate: selected && !active && !paused && hasFinalizer(set) && !leaving.some(isGenerated),
-    duplicates,
-    leaving,
-  };
+export type Pairing = PairState & BindingRoles;
+
+/** The rules on when a cluster may lose a set. They are in sync/prune, with every other guard on a deletion. */
+export interface UninstallGuard {
+  /** Whether it judges the deletion of this set or of its written bindings. A change of selector or label it always judges. */
+  judgesDeletionOf(set: ResourceSet): boolean;
+  /** Why the uninstall may not start yet, if it may not. */
+  check(set: ResourceSet, binding: Binding): Problem | undefined;
+}
+
+/** The bindings that are not being deleted. */
+interface LiveBindings {
+  generated?: Binding;
+  /** The oldest of those that users wrote. */
+  written?: Binding;
+  duplicates: Binding[];
+}
+
+/** A pair whose set and Cluster both exist. */
+type WholeView = Required<PairView>;
+
+export function decidePairing(view: PairView, guard: UninstallGuard): Pairing {
+  const { set, cluster } = view;
+  const live = sortLiveBindings(view.bindings);
+  if (!set || !cluster) return withRoles({ state: 'Unbound' }, view, live, live.written ?? awaitingItsSet(view, live));
+  const whole = { ...view, set, cluster };
+  const installed = view.bindings.find((binding) => isInstalledOn(binding, cluster));
+  if (isTearingDown(cluster) && installed) return duringTeardown(whole, installed);
+  if (isLive(set) && isLive(cluster)) {
+    const joined = whileJoined(whole, live);
+    if (joined) return joined;
+  }
+  const departing = findDeselected(whole, live) ?? findJudgedDeletion(whole, installed, guard);
+  if (!departing) return withRoles({ state: 'Unbound' }, view, live, live.written);
+  const why = guard.check(set, departing);
+  if (why) return withRoles({ state: 'Retained', departing, why }, view, live, departing);
+  return withRoles({ state: 'Leaving', departing }, view, live, live.written);
+}
+
+/** Whether the set is to be applied to the cluster. */
+export function isWanted({ state }: PairState): boolean {
+  return state === 'Bound' || state === 'NeedsBinding' || state === 'LeavingWhenResumed';
+}
+
+/** Why the cluster still has a set that it is to lose, if that is so. */
+export function whyRetained(pairing: PairState): Problem | undefined {
+  return pairing.state === 'Retained' || pairing.state === 'RetainedForTeardown' ? pairing.why : undefined;
+}
+
+/** Whether the set is wanted or retained, so that nothing may uninstall it now. */
+export function staysOnCluster({ state }: PairState): boolean {
+  return state !== 'Leaving' && state !== 'Unbound';
+}
+
+/** The pairing of a set and a Cluster that both stay, if a selector, a written binding or a pause joins them. */
+function whileJoined(view: WholeView, live: LiveBindings): Pairing | undefined {
+  const { set, cluster, admitted, bindings } = view;
+  const { generated, written } = live;
+  if (written) return admitted ? withRoles({ state: 'Bound' }, view, live, written) : undefined;
+  const isPaused = pauseOf({ set, cluster, binding: generated }) !== undefined;
+  if (isSelected(view)) {
+    // Without its finalizer the set could vanish before it has seen the new binding. An old binding has the same name.
+    const mayGenerate = !isPaused && hasFinalizer(set) && !bindings.some(isGenerated);
+    return withRoles({ state: mayGenerate ? 'NeedsBinding' : 'Bound' }, view, live, generated);
+  }
+  if (!isPaused || !generated || !isOwnedBy(generated, cluster)) return undefined;
+  const departing = findDeselected(view, live);
+  return withRoles(departing ? { state: 'LeavingWhenResumed', departing } : { state: 'Bound' }, view, live, generated);
+}
+
+/** A set stays until the teardown ends, even if it or its binding is deleted along with the Cluster. */
+function duringTeardown({ set, cluster, admitted }: WholeView, active: Binding): Pairing {
+  const roles = { active, duplicates: [], obsolete: [] };
+  const isChosen = !isGenerated(active) || selects(set.spec.clusterSelector, cluster.metadata.labels);
+  if (admitted && isChosen && isLive(set) && isLive(active)) return { state: 'Bound', ...roles };
+  return { state: 'RetainedForTeardown', why: clusterDeleting(cluster), ...roles };
+}
+
+/** While `clusterctl move` has the Cluster paused, a generated binding can be there before its set. */
+function awaitingItsSet({ set, cluster }: PairView, { generated }: LiveBindings): Binding | undefined {
+  return !set && isLive(cluster) && pauseOf({ cluster }) ? generated : undefined;
+}
+
+/** The binding of a cluster that has the set, and that its selectors no longer match. */
+function findDeselected({ set, cluster, bindings }: WholeView, { written }: LiveBindings): Binding | undefined {
+  if (!isLive(set) || !isLive(cluster)) return undefined;
+  // A generated binding counts while it is being deleted too, so deleting it does not get round the guard.
+  const binding = written ?? bindings.find(isGenerated);
+  return binding && isInstalledOn(binding, cluster) ? binding : undefined;
 }
 
 /**
- * The binding of a cluster that loses a CNI or a cloud provider because the set, or a binding that someone wrote, is being
- * deleted. For any other set that is taken as meant. During a pause or a move it deletes nothing, so it needs no guard.
+ * The binding of a cluster that loses the set because the set or a written binding is being deleted, if the guard judges
+ * that. During a pause or a move nothing is deleted, so there is nothing to judge.
  */
-function guardedDeletion({ set, cluster, bindings }: PairView): Binding | undefined {
-  if (set?.spec.deletionPolicy !== 'Delete' || !mayBeFoundationSet(set) || !isLive(cluster)) return undefined;
-  const binding = bindings.find((candidate) => hasFinalizer(candidate) && isOwnedBy(candidate, cluster));
+function findJudgedDeletion(
+  { set, cluster }: WholeView,
+  binding: Binding | undefined,
+  guard: UninstallGuard,
+): Binding | undefined {
+  if (!guard.judgesDeletionOf(set) || !isLive(cluster)) return undefined;
   const isMoving = [set, cluster, binding].some((object) => isAnnotated(object, Annotation.deleteForMove));
   return isMoving || pauseOf({ set, cluster, binding }) ? undefined : binding;
 }
 
-/** Whether the cluster leaves because the set or a written binding is being deleted, and not by a selector or a label. */
-export function leavesByDeletion(set: ResourceSet, departing: Binding): boolean {
-  return !isLive(set) || (!isLive(departing) && !isGenerated(departing));
+function withRoles(state: PairState, view: PairView, live: LiveBindings, active: Binding | undefined): Pairing {
+  const isUnneeded = (binding: Binding): boolean => !isLive(binding) || binding === live.generated;
+  const obsolete = view.bindings.filter((binding) => binding !== active && isUnneeded(binding));
+  return { ...state, active, duplicates: live.duplicates, obsolete };
 }
 
-/**
- * A set stays bound until the teardown ends, even if it or its binding is deleted along with the Cluster. If it would
- * otherwise have left, it only repairs.
- */
-function duringTeardown({ set, cluster, bindings, admitted }: Required<PairView>): Pairing | undefined {
-  const active = bindings.find((binding) => hasFinalizer(binding) && isOwnedBy(binding, cluster));
-  if (!active) return undefined;
-  const isChosen = !isGenerated(active) || selects(set.spec.clusterSelector, cluster.metadata.labels);
-  const wanted = admitted && isChosen && isLive(set) && isLive(active);
-  const retained = wanted ? undefined : clusterDeleting(cluster);
-  return { wanted, active, retained, generate: false, duplicates: [], leaving: [] };
+function sortLiveBindings(bindings: readonly Binding[]): LiveBindings {
+  const live = bindings.filter(isLive);
+  const generated = live.find(isGenerated);
+  const [written, ...duplicates] = live.filter((binding) => binding !== generated).sort(byAge);
+  return { generated, written, duplicates };
+}
+
+function isSelected({ set, cluster, admitted }: WholeView): boolean {
+  return admitted && selects(set.spec.clusterSelector, cluster.metadata.labels);
+}
+
+/** Whether the controller has taken the binding up for this Cluster, so that the set may be installed there. */
+function isInstalledOn(binding: Binding, cluster: Cluster): boolean {
+  return hasFinalizer(binding) && isOwnedBy(binding, cluster);
 }
 
 export function clusterDeleting({ metadata }: Cluster): Problem {
   return { reason: 'ClusterDeleting', message: `Cluster ${metadata.name} is being deleted` };
-}
-
-/** Why the pair is paused, if it is. A binding counts only if the set's `overrides` let it be suspended. */
-export function pauseOf(
-  objects: { set?: ResourceSet; cluster?: Cluster; binding?: Binding },
-  overrides = objects.set?.spec.overrides,
-): string | undefined {
-  const { set, cluster } = objects;
-  const binding = overrides?.suspend === false ? undefined : objects.binding;
-  if (cluster?.spec?.paused || isAnnotated(cluster, Annotation.paused))
-    return `Cluster ${cluster?.metadata.name} is paused`;
-  return suspensionOf('ClusterResourceSet', set) ?? suspensionOf('AddonBinding', binding);
-}
-
-function suspensionOf(kind: string, object: ResourceSet | Binding | undefined): string | undefined {
-  if (object?.spec.suspend) return `${kind} ${object.metadata.name} is suspended`;
-  if (!isAnnotated(object, Annotation.paused)) return undefined;
-  return `${kind} ${object?.metadata.name} has the annotation ${Annotation.paused}`;
 }
 
 /** A Cluster that was recreated under its old name does not own the old bindings, so its missing label is no unbinding. */
@@ -128,7 +181,7 @@ export function isOwnedBy({ metadata }: Binding, cluster: KubeObject): boolean {
 }
 
 /** The label is not enough: a user may start their own binding from a copy of a generated one. */
-function isGenerated(binding: Binding): boolean {
+export function isGenerated(binding: Binding): boolean {
   const { name, labels } = binding.metadata;
   return (
     labels?.[Label.generated] === 'true' &&
@@ -140,9 +193,4 @@ function byAge({ metadata: a }: Binding, { metadata: b }: Binding): number {
   // Timestamps have whole seconds. Within one, the binding that already has the finalizer stays active.
   const taken = Number(b.finalizers?.includes(FINALIZER) ?? false) - Number(a.finalizers?.includes(FINALIZER) ?? false);
   return a.creationTimestamp.localeCompare(b.creationTimestamp) || taken || (a.name < b.name ? -1 : 1);
-}
-
-/** What becomes of a set's objects when its binding goes. */
-export function deletionPolicyOf(set: ResourceSet, cluster: Cluster, binding: Binding): 'Orphan' | 'Delete' {
-  return (isOwnedBy(binding, cluster) && !isReleased(binding) && set.spec.deletionPolicy) || 'Orphan';
 }

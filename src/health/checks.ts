@@ -1,6 +1,6 @@
-import { stringAt, valueAt, type Json } from '../api/json.js';
 import type { KubeObject } from '../api/object.js';
-import { count } from '../api/reasons.js';
+import { stringAt, valueAt, type Json } from '../lib/json.js';
+import { count } from '../lib/text.js';
 
 /** Why an object is not healthy, or is idle. */
 export interface HealthResult {

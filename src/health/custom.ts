@@ -1,6 +1,7 @@
 import type { CustomCheck, ExpressionField } from '../api/health-checks.js';
-import { isProblem, shorten, type Problem } from '../api/reasons.js';
-import type { Verdict } from '../cel/checks.js';
+import { isProblem, type Problem } from '../api/reasons.js';
+import { shorten } from '../lib/text.js';
+import type { Verdict } from './cel/checks.js';
 import { NOT_OBSERVED, type HealthResult } from './checks.js';
 
 const MAX_EXPRESSION = 160;

@@ -1,11 +1,11 @@
 import { targetOf, type CustomCheck } from '../api/health-checks.js';
 import type { Inventory, InventoryObject } from '../api/inventory.js';
-import { stringAt } from '../api/json.js';
 import { groupKindOf, type KubeObject } from '../api/object.js';
-import { shorten } from '../api/reasons.js';
 import { sameEntry } from '../api/set.js';
 import type { ObjectId } from '../inventory/objects.js';
 import { isCustomResource } from '../inventory/stages.js';
+import { stringAt } from '../lib/json.js';
+import { shorten } from '../lib/text.js';
 import { BUILT_IN_CHECKS, checkConditions, type HealthCheck, type HealthResult } from './checks.js';
 
 const MAX_QUOTE = 200;

@@ -1,7 +1,7 @@
 import type { Inventory, InventoryObject } from '../api/inventory.js';
 import { fieldManager, isOutfitterManager, RELEASED_MANAGER } from '../api/names.js';
 import { describeObject, keyOf, type NamespacedName, type ObjectMeta } from '../api/object.js';
-import { firstFew } from '../api/reasons.js';
+import { firstFew } from '../lib/text.js';
 import { writeAheadOf, type Applied, type Delta } from './delta.js';
 import {
   byObjectKey,

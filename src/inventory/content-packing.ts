@@ -3,7 +3,7 @@
 import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
 import { LRUCache } from 'lru-cache';
-import { canonicalJson, sha256 } from '../api/json.js';
+import { canonicalJson, sha256 } from '../lib/json.js';
 
 interface WithBody {
   body: string;

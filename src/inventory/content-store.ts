@@ -1,11 +1,11 @@
 import * as z from 'zod';
 import type { ContentsRef, Inventory } from '../api/inventory.js';
-import { parseExactJson, parseJson, sameJson } from '../api/json.js';
 import { Label, objectsPrefix, releasePrefix, releaseSelector, SecretType } from '../api/names.js';
 import type { DataObject, NamespacedName } from '../api/object.js';
 import { isProblem } from '../api/reasons.js';
 import type { KubeClient } from '../kube/client.js';
 import { decodeSecret, MAX_MULTIPART_BYTES, SecretStore, type SecretFormat } from '../kube/secret-store.js';
+import { parseExactJson, parseJson, sameJson } from '../lib/json.js';
 import { contentsId, packContents } from './content-packing.js';
 import { objectKey, type PlacedObject } from './objects.js';
 import { STORE_NAMESPACE } from './render-store.js';

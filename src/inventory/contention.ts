@@ -2,10 +2,10 @@
 // A restore copies every UID, so the only sign is that each finds the inventory changed by the other.
 import { timestamp } from '../api/conditions.js';
 import type { Inventory } from '../api/inventory.js';
-import { sha256 } from '../api/json.js';
 import { Annotation } from '../api/names.js';
 import { keyOf, relativeName, type KubeObject, type NamespacedName } from '../api/object.js';
 import type { Problem } from '../api/reasons.js';
+import { sha256 } from '../lib/json.js';
 import type { Clock } from '../runtime/timings.js';
 
 /** Times are in milliseconds. */

@@ -1,10 +1,15 @@
-import { INVENTORY_FORMAT, type Inventory, type InventoryEntry, type InventoryObject } from '../api/inventory.js';
+import {
+  INVENTORY_FORMAT,
+  type Inventory,
+  type InventoryEntry,
+  type InventoryObject,
+  type InventoryRelease,
+} from '../api/inventory.js';
 import type { NamespacedName } from '../api/object.js';
 import { sameEntry, type EntryId, type Strategy } from '../api/set.js';
-import type { Rendered } from '../render/job.js';
+import type { Rendered, RenderedRelease } from '../manifests/job.js';
 import { goodAfterChange, goodDuringChange, type Standing } from './last-good.js';
 import { byObjectKey, objectKey, type PlacedObject } from './objects.js';
-import { afterMoves } from './releases.js';
 
 /** What one set wants on one cluster. */
 export interface DesiredState {
@@ -292,4 +297,21 @@ export function isFromCore(inventory: Inventory | undefined, { entries }: { entr
   return (
     inventory?.entries.some((known) => known.fromCore && entries.some((entry) => sameEntry(entry, known))) ?? false
   );
+}
+
+/** As for Helm, a release in another namespace is another release. */
+export function hasMoved({ render }: InventoryRelease, namespace: string): boolean {
+  return render !== undefined && render.namespace !== namespace;
+}
+
+/** Gives each release that has moved an entry which the set does not have, so that it is uninstalled like a removed one. */
+export function afterMoves(
+  releases: Inventory['releases'],
+  desired: readonly RenderedRelease[],
+): Inventory['releases'] {
+  return releases?.map((release) => {
+    const { entry, render } = release;
+    const isMoved = desired.some((one) => sameEntry(one.entry, entry) && hasMoved(release, one.namespace));
+    return isMoved ? { ...release, entry: { ...entry, name: `${entry.name} in ${render?.namespace}` } } : release;
+  });
 }

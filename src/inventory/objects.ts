@@ -2,7 +2,7 @@ import { describeObject, groupOf } from '../api/object.js';
 import type { Problem } from '../api/reasons.js';
 import { sameEntry, type EntryId } from '../api/set.js';
 import type { ServedKind } from '../kube/stable-kinds.js';
-import type { RenderedObject } from '../render/job.js';
+import type { RenderedObject } from '../manifests/job.js';
 
 /** A rendered object whose scope is resolved for one cluster. Its `namespace` is the one that it will have. */
 export interface PlacedObject extends RenderedObject {
@@ -82,4 +82,10 @@ function definedKinds(objects: readonly RenderedObject[]): [string, ServedKind][
       defines ? [[kindKey({ apiVersion: `${defines.group}/${version}`, kind: defines.kind }), defines]] : [],
     ),
   );
+}
+
+/** The kinds that take data, workloads or other objects with them. */
+export function needsOptIn(object: ObjectId): boolean {
+  const kinds = ['Node', 'PersistentVolume', 'PersistentVolumeClaim'];
+  return isDefinition(object) || (object.apiVersion === 'v1' && kinds.includes(object.kind));
 }

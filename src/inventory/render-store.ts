@@ -1,14 +1,15 @@
 import * as z from 'zod';
 import { appliedRelease, type AppliedRelease, type Inventory } from '../api/inventory.js';
-import { digestOf, parseJson } from '../api/json.js';
 import { Annotation, Label, releasePrefix, releaseSelector, SecretType } from '../api/names.js';
 import type { NamespacedName } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
+import { sameEntry } from '../api/set.js';
 import { KubeClient } from '../kube/client.js';
 import { ignoring } from '../kube/errors.js';
 import { pathOf, SECRETS } from '../kube/paths.js';
 import { MAX_MULTIPART_BYTES, SecretStore, type SecretFormat } from '../kube/secret-store.js';
-import { chartFile, type ChartFile, type ChartOutput } from '../render/job.js';
+import { digestOf, parseJson, sameJson } from '../lib/json.js';
+import { chartFile, type ChartFile, type ChartOutput } from '../manifests/job.js';
 
 /** The namespace of the inventories, and of the renders beside them. */
 export const STORE_NAMESPACE = 'kube-system';
@@ -130,4 +131,17 @@ function otherRunOf({ files, again }: StoredOutput, at: number): ChartFile | und
 
 function secretOf(set: NamespacedName, id: string): NamespacedName {
   return { namespace: STORE_NAMESPACE, name: `${releasePrefix(set)}-${id}` };
+}
+
+/** The stateful releases that are applied in full in `after`, and were not in that form in `before`. */
+export function newlyApplied(before: Inventory | undefined, after: Inventory): AppliedRelease[] {
+  const known = before ? appliedReleases(before) : [];
+  return appliedReleases(after).filter((release) => !known.some((other) => sameJson(release, other)));
+}
+
+function appliedReleases({ releases = [], entries }: Inventory): AppliedRelease[] {
+  return releases.flatMap(({ entry, digest, serial, render, previous, run, stateful }) => {
+    const isApplied = !previous && !run && entries.some((other) => other.applied && sameEntry(other, entry));
+    return stateful && render && isApplied ? { entry, digest, serial, render } : [];
+  });
 }

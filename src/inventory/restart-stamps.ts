@@ -1,8 +1,8 @@
 // A stamp is the value of the Pod template annotation by which `restartOnChange` rolls a workload.
 import { createHmac } from 'node:crypto';
-import { isJsonObject, parseExactJson, valueAt, type JsonObject } from '../api/json.js';
 import { Annotation } from '../api/names.js';
-import { bodyOf, type RenderedObject } from '../render/job.js';
+import { isJsonObject, parseExactJson, valueAt, type JsonObject } from '../lib/json.js';
+import { bodyOf, type RenderedObject } from '../manifests/job.js';
 
 /** A stamped workload's hash ends in its stamp. So a repair finds that in the inventory, whichever sources can be read. */
 const STAMP_AT_END = /hmac-[0-9a-f]{16}$/;

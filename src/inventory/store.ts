@@ -1,19 +1,19 @@
 import { INVENTORY_FORMAT, inventorySchema, type Inventory, type InventoryObject } from '../api/inventory.js';
-import { canonicalJson, parseJson, sameJson } from '../api/json.js';
 import { fieldManager, inventoryName, Label, SecretType } from '../api/names.js';
 import { keyOf, type DataObject, type KubeObject, type NamespacedName } from '../api/object.js';
-import { count, isProblem, type Problem } from '../api/reasons.js';
+import { isProblem, type Problem } from '../api/reasons.js';
 import type { KubeClient } from '../kube/client.js';
 import { conflictIfStale } from '../kube/conflicts.js';
 import { hasCode } from '../kube/errors.js';
 import { packed, SecretStore, type SecretFormat, type Stored } from '../kube/secret-store.js';
+import type { WriteCounter, WriteMark } from '../kube/write-counter.js';
+import { canonicalJson, parseJson, sameJson } from '../lib/json.js';
+import { count } from '../lib/text.js';
 import type { ReconcileContext } from '../runtime/reconcile.js';
 import { PeerInventories } from './claims.js';
-import { ContentStore, CONTENTS_SECRET, INLINE_BYTES, type PreparedContents } from './content-store.js';
+import { CONTENTS_SECRET, ContentStore, INLINE_BYTES, type PreparedContents } from './content-store.js';
 import { ownerConflict, type ForeignWriteDetector } from './contention.js';
-import { newlyApplied } from './releases.js';
-import { renderIdsOf, RenderStore, STORE_NAMESPACE } from './render-store.js';
-import type { WriteCounter, WriteMark } from '../kube/write-counter.js';
+import { newlyApplied, renderIdsOf, RenderStore, STORE_NAMESPACE } from './render-store.js';
 
 const INVENTORY_NAME = /^outfitter-.+-[0-9a-f]{10}$/;
 const MAX_SECRET_BYTES = 1024 * 1024;

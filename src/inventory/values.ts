@@ -9,8 +9,8 @@ import {
   valueAt,
   type Json,
   type JsonObject,
-} from '../api/json.js';
-import { bodyOf, type RenderedObject } from '../render/job.js';
+} from '../lib/json.js';
+import { bodyOf, type RenderedObject } from '../manifests/job.js';
 
 type Valued = Pick<RenderedObject, 'body' | 'generated' | 'lookedUpValues'>;
 

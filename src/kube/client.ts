@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { parseJson, type JsonObject } from '../api/json.js';
 import { overLimit } from '../api/limits.js';
 import type { KubeObject } from '../api/object.js';
+import { parseJson, type JsonObject } from '../lib/json.js';
 import { backoff } from '../runtime/backoff.js';
 import { Body } from './body.js';
 import type { ClusterBudget } from './budget.js';

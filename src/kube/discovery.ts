@@ -1,6 +1,6 @@
-import { isJsonObject, stringAt, valueAt, type Json } from '../api/json.js';
 import { API_VERSION_PATTERN } from '../api/object.js';
-import { LoadingCache } from '../runtime/cache.js';
+import { LoadingCache } from '../lib/cache.js';
+import { isJsonObject, stringAt, valueAt, type Json } from '../lib/json.js';
 import type { KubeClient } from './client.js';
 import { ignoring } from './errors.js';
 import { groupVersionPath, type ResourceType } from './paths.js';

@@ -1,4 +1,4 @@
-import { stringAt, valueAt } from '../api/json.js';
+import { stringAt, valueAt } from '../lib/json.js';
 
 export type ClusterRole = 'management' | 'workload';
 

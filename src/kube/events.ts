@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import PQueue from 'p-queue';
 import type { Event } from '../api/conditions.js';
 import type { KubeObject } from '../api/object.js';
-import { messageOf, shorten } from '../api/reasons.js';
+import { messageOf, shorten } from '../lib/text.js';
 import type { Log } from '../runtime/log.js';
 import type { KubeClient } from './client.js';
 import { pathOf } from './paths.js';

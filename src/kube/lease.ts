@@ -1,7 +1,7 @@
 import { performance } from 'node:perf_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeObject, NamespacedName } from '../api/object.js';
-import { messageOf } from '../api/reasons.js';
+import { messageOf } from '../lib/text.js';
 import type { Log } from '../runtime/log.js';
 import type { KubeClient, RequestOptions } from './client.js';
 import { hasCode } from './errors.js';

@@ -1,5 +1,5 @@
-import { digestOf, isJsonObject, setKey, valueAt, type JsonObject } from '../api/json.js';
 import type { ManagedFields, ObjectMeta } from '../api/object.js';
+import { digestOf, isJsonObject, setKey, valueAt, type JsonObject } from '../lib/json.js';
 
 type Owned = Pick<ObjectMeta, 'managedFields'>;
 

@@ -1,5 +1,5 @@
 import { keyOf, type KubeObject, type NamespacedName } from '../api/object.js';
-import { LoadingCache } from '../runtime/cache.js';
+import { LoadingCache } from '../lib/cache.js';
 import type { Log } from '../runtime/log.js';
 import type { KubeClient } from './client.js';
 import { Informer, informerFor, withoutManagedFields } from './informer.js';

@@ -1,5 +1,5 @@
 import type { KubeObject } from '../api/object.js';
-import { LoadingCache } from '../runtime/cache.js';
+import { LoadingCache } from '../lib/cache.js';
 import { ApiError, hasCode } from './errors.js';
 import { Informer, type InformerOptions } from './informer.js';
 

@@ -1,8 +1,8 @@
 import { promisify } from 'node:util';
 import { gunzipSync, gzip, gzipSync } from 'node:zlib';
-import { canonicalJson, parseJson, sha256, valueAt } from '../api/json.js';
 import { ownerReferenceTo, type DataObject, type KubeObject, type NamespacedName } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
+import { canonicalJson, parseJson, sha256, valueAt } from '../lib/json.js';
 import type { KubeClient, RequestOptions } from './client.js';
 import { ignoring } from './errors.js';
 import { pathOf, SECRETS } from './paths.js';

@@ -1,5 +1,5 @@
 // Checks that a reply has the shape that its TypeScript type claims. Each throws a ReplyError.
-import { isJsonObject, parseJson, type Json, type JsonObject } from '../api/json.js';
+import { isJsonObject, parseJson, type Json, type JsonObject } from '../lib/json.js';
 import { ReplyError } from './errors.js';
 
 type Test = (value: Json) => boolean;

@@ -1,6 +1,6 @@
-import { sameJson } from '../api/json.js';
 import { keyOf, type KubeObject, type NamespacedName } from '../api/object.js';
-import { MultiMap } from '../runtime/multi-map.js';
+import { sameJson } from '../lib/json.js';
+import { MultiMap } from '../lib/multi-map.js';
 
 export interface Change<T> {
   /** `after`, or `before` for a deletion. */

@@ -1,5 +1,5 @@
 import { setMaxListeners } from 'node:events';
-import { withoutFinalSlashes } from '../api/urls.js';
+import { withoutFinalSlashes } from '../lib/urls.js';
 import {
   dial,
   Http1Channel,

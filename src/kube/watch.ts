@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { valueAt } from '../api/json.js';
 import type { KubeObject } from '../api/object.js';
-import { messageOf } from '../api/reasons.js';
+import { valueAt } from '../lib/json.js';
+import { messageOf } from '../lib/text.js';
 import { backoff, jitter } from '../runtime/backoff.js';
 import type { KubeClient } from './client.js';
 import { ApiError, hasCode } from './errors.js';

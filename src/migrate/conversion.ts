@@ -1,7 +1,7 @@
-import { exactJson, parseExactJson, type JsonObject } from '../api/json.js';
 import { BINDING_KIND, SET_KIND } from '../api/names.js';
 import type { KubeObject } from '../api/object.js';
 import { setSpec, type SetSpec } from '../api/set.js';
+import { exactJson, parseExactJson, type JsonObject } from '../lib/json.js';
 
 /** The name of an object in a file, which may leave its namespace out. */
 export interface WrittenName {

@@ -1,5 +1,5 @@
-import { InputError } from '../render/errors.js';
-import { countNewlines } from '../render/text.js';
+import { InputError } from '../manifests/errors.js';
+import { countNewlines } from '../manifests/text.js';
 
 /** Maps each path under the Helm add-on provider's `.Cluster` to its field in our templates' `cluster`. */
 const CLUSTER_FIELDS: Record<string, string> = {

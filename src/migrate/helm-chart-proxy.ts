@@ -2,12 +2,12 @@ import semver from 'semver';
 import { isExactVersion } from '../api/chart.js';
 import { DURATION } from '../api/duration.js';
 import { isEmptySelector, type LabelSelector } from '../api/fields.js';
-import { valueAt, type JsonObject } from '../api/json.js';
 import { Label } from '../api/names.js';
 import type { KubeObject } from '../api/object.js';
-import { firstFew } from '../api/reasons.js';
 import type { ResourceRef, SetSpec } from '../api/set.js';
-import { withoutFinalSlashes } from '../api/urls.js';
+import { valueAt, type JsonObject } from '../lib/json.js';
+import { firstFew } from '../lib/text.js';
+import { withoutFinalSlashes } from '../lib/urls.js';
 import {
   bindingOf,
   conversionOf,
@@ -16,8 +16,8 @@ import {
   unknownFields,
   type Conversion,
   type Procedure,
-  type WrittenName,
   type Remarks,
+  type WrittenName,
 } from './conversion.js';
 import { fromGoTemplate } from './go-template.js';
 import { PROXY_LABEL, type ProxyRelease } from './proxy-releases.js';

@@ -1,7 +1,7 @@
 import { CORE_GROUP } from '../api/core-set.js';
 import { groupOf, keyOf, type KubeObject } from '../api/object.js';
-import { count } from '../api/reasons.js';
-import { InputError } from '../render/errors.js';
+import { count } from '../lib/text.js';
+import { InputError } from '../manifests/errors.js';
 import { isDraft, type Conversion, type Procedure, type WrittenName } from './conversion.js';
 import { coreSteps, fromCoreSet } from './core-set.js';
 import { fluxConversions } from './flux/conversions.js';

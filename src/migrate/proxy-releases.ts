@@ -3,12 +3,13 @@ import PQueue from 'p-queue';
 import { isExactVersion } from '../api/chart.js';
 import type { Cluster } from '../api/cluster.js';
 import { CORE_GROUP } from '../api/core-set.js';
-import { stringAt } from '../api/json.js';
 import type { KubeObject } from '../api/object.js';
-import { isProblem, messageOf } from '../api/reasons.js';
-import { deployedByHelm } from '../apply/helm-hooks/helm-release.js';
-import { connectReadOnly } from '../inspect/connect.js';
+import { isProblem } from '../api/reasons.js';
+import { deployedByHelm } from '../charts/release/helm-storage.js';
 import type { KubeClient } from '../kube/client.js';
+import { stringAt } from '../lib/json.js';
+import { messageOf } from '../lib/text.js';
+import { connectReadOnly } from '../workspace/connect.js';
 
 export const PROXY_LABEL = `helmreleaseproxy.${CORE_GROUP}/helmchartproxy-name`;
 

@@ -1,11 +1,11 @@
 // Reads what `migrate` converts from a cluster. It reads no Secret but kubeconfigs and Helm's releases.
 import { CORE_GROUP } from '../api/core-set.js';
-import { stringAt, valueAt } from '../api/json.js';
 import { keyOf, type KubeObject } from '../api/object.js';
 import type { KubeClient } from '../kube/client.js';
 import { Discovery } from '../kube/discovery.js';
 import { ignoring } from '../kube/errors.js';
 import { pathOf } from '../kube/paths.js';
+import { stringAt, valueAt } from '../lib/json.js';
 import { HELM_GROUP, KUSTOMIZE_GROUP, SOURCE_KINDS } from './flux/api.js';
 import type { MigrationInput } from './migration.js';
 import { proxyReleaseOf, withInstalledVersions } from './proxy-releases.js';

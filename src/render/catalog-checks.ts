@@ -1,8 +1,8 @@
 import type { Limits } from '../api/limits.js';
 import type { Problem } from '../api/reasons.js';
-import { lineInAddon, type CatalogFiles } from './catalog-format.js';
-import type { Catalog } from './job.js';
-import { decodeText } from './text.js';
+import type { Catalog } from '../manifests/job.js';
+import { decodeText } from '../manifests/text.js';
+import { lineInAddon, type CatalogFiles } from '../sources/catalog/format.js';
 
 /** The mistakes in the add-ons' `healthChecks`. The CEL library is loaded only if there is a check. */
 export async function healthCheckProblems(catalog: Catalog, files: CatalogFiles, limits: Limits): Promise<Problem[]> {
@@ -10,7 +10,7 @@ export async function healthCheckProblems(catalog: Catalog, files: CatalogFiles,
     first?.healthChecks?.length ? { file: `${name}/addon.yaml`, checks: first.healthChecks } : [],
   );
   if (withChecks.length === 0) return [];
-  const evaluator = new (await import('../cel/checks.js')).CheckEvaluator();
+  const evaluator = new (await import('../health/cel/checks.js')).CheckEvaluator();
   return withChecks.flatMap(({ file, checks }) =>
     evaluator.faultsOf(checks).map(({ index, field, message: detail }): Problem => {
       const line = lineInAddon(decodeText(files.get(file) ?? new Uint8Array()), ['healthChecks', index, field], limits);

@@ -1,10 +1,10 @@
 // For `restartOnChange`: what each workload gets from the ConfigMaps and Secrets of its own set.
-import { digestOf, isJsonObject, parseJson, stepsOf, stringAt, valueAt, type Json } from '../api/json.js';
 import { isConfig, isWorkload } from '../api/object.js';
 import { describeEntry, ignoredPaths, type IgnoreRule } from '../api/set.js';
-import type { SealedDraft } from './chart-objects.js';
-import { lookupMarkOf, type RenderJob } from './job.js';
-import { wordsOf } from './redact.js';
+import type { SealedDraft } from '../charts/helm/output.js';
+import { digestOf, isJsonObject, parseJson, stepsOf, stringAt, valueAt, type Json } from '../lib/json.js';
+import { lookupMarkOf, type RenderJob } from '../manifests/job.js';
+import { wordsOf } from '../manifests/redact.js';
 
 /** Gives each workload that uses one of `all` its `configDigest`. Hooks are not among them. */
 export function withConfigDigests(all: readonly SealedDraft[], job: RenderJob): SealedDraft[] {

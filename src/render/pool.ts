@@ -2,16 +2,24 @@ import { performance } from 'node:perf_hooks';
 import { LRUCache } from 'lru-cache';
 import PQueue from 'p-queue';
 import { Piscina } from 'piscina';
-import { digestOf, exactJson, sha256 } from '../api/json.js';
 import { overLimit, type Limits } from '../api/limits.js';
 import { isProblem, type Problem } from '../api/reasons.js';
 import { describeEntry } from '../api/set.js';
+import { digestOf, exactJson, sha256 } from '../lib/json.js';
+import { packageFile } from '../lib/package-files.js';
+import {
+  contentsOf,
+  type Catalog,
+  type RenderJob,
+  type RenderResult,
+  type Source,
+  type SourceFile,
+} from '../manifests/job.js';
+import type { Mirror } from '../manifests/mirrors.js';
 import { RetryGate, type WorkId } from '../runtime/backoff.js';
 import type { Requester } from '../runtime/fair-slots.js';
 import { KeyedQueue } from '../runtime/keyed-queue.js';
-import type { CatalogFiles } from './catalog-format.js';
-import { contentsOf, type Catalog, type RenderJob, type RenderResult, type Source, type SourceFile } from './job.js';
-import type { Mirror } from './mirrors.js';
+import type { CatalogFiles } from '../sources/catalog/format.js';
 import { sizeOfBodies, TaskSender, type Answer, type Task } from './transfer.js';
 
 const THREADS = 4;
@@ -49,7 +57,7 @@ export class RenderPool {
     mirrors: readonly Mirror[],
   ) {
     this.threads = new Piscina({
-      filename: new URL('../render/worker.js', import.meta.url).href,
+      filename: packageFile('dist/workers/render.js'),
       workerData: { limits, mirrors },
       minThreads: 1,
       maxThreads: THREADS,

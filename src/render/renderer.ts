@@ -1,10 +1,8 @@
-import { canonicalJson, digestOf, stringAt, withoutValuesAt, type JsonObject } from '../api/json.js';
 import { overLimit } from '../api/limits.js';
 import { SYSTEM_NAMESPACES } from '../api/names.js';
 import { isSecretKind } from '../api/object.js';
 import type { Problem } from '../api/reasons.js';
 import { describeEntry, ignoredPaths, sameEntry, type EntryId, type IgnoreRule } from '../api/set.js';
-import { chooseVersion, readCatalog, type CatalogFiles } from './catalog-format.js';
 import {
   chartObjects,
   hooksInOrder,
@@ -13,12 +11,12 @@ import {
   separateHooks,
   type ChartMarks,
   type SealedDraft,
-} from './chart-objects.js';
-import { chartOverrides, mergeChartValues } from './chart-values.js';
-import { withConfigDigests } from './config-digests.js';
-import { InputError, inputProblem, within, type Labelled } from './errors.js';
-import { FileReader } from './file-reader.js';
-import { checkFolder } from './folder-checks.js';
+} from '../charts/helm/output.js';
+import { chartOverrides } from '../charts/helm/values.js';
+import { canonicalJson, digestOf, stringAt, withoutValuesAt, type JsonObject } from '../lib/json.js';
+import { InputError, inputProblem, within, type Labelled } from '../manifests/errors.js';
+import { FileReader } from '../manifests/file-reader.js';
+import { checkFolder } from '../manifests/folder-checks.js';
 import {
   apisDefinedBy,
   contentsOf,
@@ -36,15 +34,17 @@ import {
   type RenderResult,
   type Source,
   type SourceFile,
-} from './job.js';
-import { definedKind, seal, type Sealed } from './manifests.js';
-import { withMirroredImages, type Mirror } from './mirrors.js';
-import { applyPatches } from './patches.js';
-import { HIDDEN, publicNames, redacted, SHOW_SECRETS } from './redact.js';
-import { mergeValues, NeedsInput, templateContext } from './template/context.js';
-import type { TemplateBounds } from './template/template.js';
-import { ValuesChecker } from './values-schema.js';
-import { Substituter, type Substituted } from './variables/substituter.js';
+} from '../manifests/job.js';
+import { definedKind, seal, type Sealed } from '../manifests/manifests.js';
+import { withMirroredImages, type Mirror } from '../manifests/mirrors.js';
+import { applyPatches } from '../manifests/patches/patches.js';
+import { HIDDEN, publicNames, redacted, SHOW_SECRETS } from '../manifests/redact.js';
+import { mergeChartValues, mergeValues, NeedsInput, templateContext } from '../manifests/template/context.js';
+import type { TemplateBounds } from '../manifests/template/template.js';
+import { ValuesChecker } from '../manifests/values-schema.js';
+import { Substituter, type Substituted } from '../manifests/variables/substituter.js';
+import { chooseVersion, readCatalog, type CatalogFiles } from '../sources/catalog/format.js';
+import { withConfigDigests } from './config-digests.js';
 
 /** An object that is parsed, but not yet patched or serialized. */
 interface Draft extends Pick<RenderedObject, 'entry' | 'sensitive' | 'release'>, ChartMarks, Labelled {

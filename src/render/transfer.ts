@@ -1,6 +1,6 @@
 // A set's large files and objects are the same for most of its clusters. They cross between the threads once, and not for each.
 import { LRUCache } from 'lru-cache';
-import type { Content, RenderedObject, RenderJob, RenderResult, SourceFile } from './job.js';
+import type { Content, RenderedObject, RenderJob, RenderResult, SourceFile } from '../manifests/job.js';
 
 /** A render, as it is sent to a thread. */
 export interface Task {

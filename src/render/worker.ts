@@ -2,10 +2,10 @@ import { performance } from 'node:perf_hooks';
 import { workerData } from 'piscina';
 import type { Limits } from '../api/limits.js';
 import { isProblem, type Problem } from '../api/reasons.js';
+import type { Catalog, Source } from '../manifests/job.js';
+import type { Mirror } from '../manifests/mirrors.js';
+import type { CatalogFiles } from '../sources/catalog/format.js';
 import { healthCheckProblems } from './catalog-checks.js';
-import type { CatalogFiles } from './catalog-format.js';
-import type { Mirror } from './mirrors.js';
-import type { Catalog, Source } from './job.js';
 import { Renderer } from './renderer.js';
 import { TaskReceiver, type Answer, type Task } from './transfer.js';
 

@@ -3,11 +3,12 @@ import { findCondition } from '../api/conditions.js';
 import { durationMs } from '../api/duration.js';
 import type { Condition } from '../api/fields.js';
 import { Label } from '../api/names.js';
-import { firstFew, isFailure, shorten } from '../api/reasons.js';
+import { isFailure } from '../api/reasons.js';
 import { isFullyPromoted, isInitialInstall, type RolloutState, type Turn } from '../api/rollout-state.js';
 import type { RolloutSpec } from '../api/rollout.js';
 import { healthTimeoutOf, type SetSpec } from '../api/set.js';
 import type { Member } from '../fleet/fleet-index.js';
+import { firstFew, shorten } from '../lib/text.js';
 
 /** All that a rollout decision depends on. Times are epoch milliseconds. */
 export interface RolloutSnapshot {

@@ -1,10 +1,10 @@
 // How the binding reconciler reads a rollout's state: which revision a cluster should have now.
 import type { Inventory } from '../api/inventory.js';
-import { sameJson } from '../api/json.js';
 import { isProblem, type Problem } from '../api/reasons.js';
 import { isFullyPromoted, type RolloutState } from '../api/rollout-state.js';
 import type { RolloutStatus } from '../api/rollout.js';
-import type { Revision } from '../sources/revision.js';
+import { sameJson } from '../lib/json.js';
+import type { Revision } from '../revisions/revision.js';
 import { positionOf } from './rebuild.js';
 
 export interface Order {

@@ -1,6 +1,5 @@
 // Moves a rollout through its waves, from what the bindings report.
 import { amountOf } from '../api/fields.js';
-import { count } from '../api/reasons.js';
 import {
   isFullyPromoted,
   isInitialInstall,
@@ -9,6 +8,7 @@ import {
   type Turn,
 } from '../api/rollout-state.js';
 import type { Member } from '../fleet/fleet-index.js';
+import { count } from '../lib/text.js';
 import {
   blockDeadline,
   describeClusters,

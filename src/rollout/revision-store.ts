@@ -4,11 +4,11 @@ import { isProblem, type Problem } from '../api/reasons.js';
 import type { ResourceSet } from '../api/set.js';
 import type { KubeClient } from '../kube/client.js';
 import { MAX_MULTIPART_BYTES, SecretStore } from '../kube/secret-store.js';
-import { LoadingCache } from '../runtime/cache.js';
+import { LoadingCache } from '../lib/cache.js';
+import { decodeRevision, encodeRevision, REVISION_FORMAT } from '../revisions/format.js';
+import type { Revision } from '../revisions/revision.js';
 import type { Track } from '../runtime/dependencies.js';
-import { dataKey } from '../sources/data-objects.js';
-import { decodeRevision, encodeRevision, REVISION_FORMAT } from '../sources/revision-format.js';
-import type { Revision } from '../sources/revision.js';
+import { dataKey } from '../sources/data/data-objects.js';
 import { notInHistory } from './transitions.js';
 
 type Loaded = { revision: Revision; size?: number } | Problem;

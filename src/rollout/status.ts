@@ -1,8 +1,8 @@
 import { timestamp } from '../api/conditions.js';
-import { count } from '../api/reasons.js';
 import { isFullyPromoted, isInitialInstall, type RolloutState } from '../api/rollout-state.js';
 import type { RolloutStatus } from '../api/rollout.js';
 import type { Member } from '../fleet/fleet-index.js';
+import { count } from '../lib/text.js';
 import { describeClusters, inPhase, type RolloutSnapshot } from './cluster-phase.js';
 import { currentWaits, isApproved, isGated, notUpdated, waitOf, type WaveWait } from './wave-gates.js';
 import { currentWave, wavesOf, type Wave } from './waves.js';

@@ -1,4 +1,3 @@
-import { parseJson } from '../api/json.js';
 import { rolloutName, SecretType } from '../api/names.js';
 import type { DataObject, NamespacedName } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
@@ -7,6 +6,7 @@ import type { ResourceSet } from '../api/set.js';
 import type { KubeClient } from '../kube/client.js';
 import { pathOf, SECRETS } from '../kube/paths.js';
 import { MAX_UNPACKED_BYTES, packed, SecretStore, type SecretFormat } from '../kube/secret-store.js';
+import { parseJson } from '../lib/json.js';
 
 export interface StoredRollout {
   /** Absent if the set has not had a rollout. */

@@ -1,11 +1,11 @@
 // What a wave's clusters wait for before they get their turn: an approval, and a window.
 import type { PendingApproval } from '../api/deletion-guard.js';
-import { sha256 } from '../api/json.js';
-import { count, namesOf } from '../api/reasons.js';
 import { isFullyPromoted, isInitialInstall, type RolloutState } from '../api/rollout-state.js';
 import { describeEntry, sameEntry } from '../api/set.js';
 import type { Member } from '../fleet/fleet-index.js';
-import type { OfferedVersions } from '../sources/revision.js';
+import { sha256 } from '../lib/json.js';
+import { count, namesOf } from '../lib/text.js';
+import type { OfferedVersions } from '../revisions/revision.js';
 import { inPhase, type RolloutSnapshot } from './cluster-phase.js';
 import { reachedWaves, wavesOf, type Wave } from './waves.js';
 import { closedAt, type Closed } from './windows.js';

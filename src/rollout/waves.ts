@@ -2,9 +2,9 @@ import { durationMs } from '../api/duration.js';
 import { amountOf } from '../api/fields.js';
 import type { RolloutState } from '../api/rollout-state.js';
 import { LAST_WAVE, type MaintenanceWindow, type RolloutSpec, type WaveSpec } from '../api/rollout.js';
+import { selects } from '../api/selector.js';
 import type { SetSpec } from '../api/set.js';
 import type { Member } from '../fleet/fleet-index.js';
-import { selects } from '../api/selector.js';
 
 export interface Wave {
   name: string;

@@ -2,8 +2,9 @@
 import { Cron } from 'croner';
 import { timestamp } from '../api/conditions.js';
 import { durationMs } from '../api/duration.js';
-import { firstFew, messageOf, type Problem } from '../api/reasons.js';
+import type { Problem } from '../api/reasons.js';
 import type { MaintenanceWindow, RolloutSpec } from '../api/rollout.js';
+import { firstFew, messageOf } from '../lib/text.js';
 
 /** No window is open. `opensAt` is absent if one is invalid, since none opens until that is corrected. */
 export interface Closed {

@@ -38,7 +38,7 @@ export class FailureBackoff {
 import { performance } from 'node:perf_hooks';
 import { LRUCache } from 'lru-cache';
 import { isProblem, type Problem } from '../api/reasons.js';
-import { upTo } from './cache.js';
+import { upTo } from '../lib/cache.js';
 
 /** `key` identifies one job, and `group` all jobs that differ from it only by their cluster. */
 export interface WorkId {

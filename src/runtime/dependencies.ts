@@ -1,4 +1,4 @@
-import { MultiMap } from './multi-map.js';
+import { MultiMap } from '../lib/multi-map.js';
 
 /**
  * Called with an input's key before the input is read, so that no change after the read is missed. With `later`, a change

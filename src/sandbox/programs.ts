@@ -5,7 +5,7 @@ import { homedir } from 'node:os';
 import { delimiter, join, resolve } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { extract } from 'tar';
-import { messageOf } from '../api/reasons.js';
+import { messageOf } from '../lib/text.js';
 import { openDispatcher } from '../runtime/dispatcher.js';
 import { ProxySettings } from '../runtime/proxy.js';
 import { startChild } from './child.js';

@@ -1,18 +1,18 @@
 import { readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
 import { CLUSTER_GROUP } from '../api/cluster.js';
-import { canonicalJson, type JsonObject } from '../api/json.js';
 import { DEFAULT_LIMITS } from '../api/limits.js';
 import { Label, labelValue } from '../api/names.js';
 import type { KubeObject } from '../api/object.js';
 import type { Connection } from '../clusters/connection.js';
 import { pathOf } from '../kube/paths.js';
-import { identityOf, manifestsOf } from '../render/manifests.js';
-import { readYaml } from '../render/yaml/reader.js';
+import { canonicalJson, type JsonObject } from '../lib/json.js';
+import { packageFile } from '../lib/package-files.js';
+import { identityOf, manifestsOf } from '../manifests/manifests.js';
+import { readYaml } from '../manifests/yaml/reader.js';
 
-const PACKAGE_ROOT = fileURLToPath(new URL('../..', import.meta.url));
+const PACKAGE_ROOT = packageFile('');
 const KIND_MS = 30_000;
 
 /** The objects in one of the package's own files, or in all YAML files of one of its folders. */

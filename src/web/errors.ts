@@ -1,5 +1,5 @@
-import { messageOf } from '../api/reasons.js';
 import { hasCode } from '../kube/errors.js';
+import { messageOf } from '../lib/text.js';
 import type { Fault } from './protocol.js';
 
 /** A request that the server refuses, with the status to answer. */

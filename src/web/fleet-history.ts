@@ -1,6 +1,6 @@
 import { clusterOfBinding, setOfBinding, type Binding } from '../api/binding.js';
 import { keyOf } from '../api/object.js';
-import { bindingsInScope, type HistoryScope } from '../inspect/history.js';
+import { bindingsInScope, type HistoryScope } from '../history/query.js';
 import type { FleetChange, History } from './protocol.js';
 
 const MAX_CHANGES = 200;

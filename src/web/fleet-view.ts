@@ -3,10 +3,10 @@ import { clusterOfBinding, setOfBinding } from '../api/binding.js';
 import { findCondition } from '../api/conditions.js';
 import { keyOf } from '../api/object.js';
 import { entriesOf, strategyOf, type ResourceSet } from '../api/set.js';
-import { causeKeyOf, type ProblemGroup } from '../inspect/causes.js';
-import type { FleetObjects } from '../inspect/fleet-objects.js';
-import { reportOn, type SetSummary } from '../inspect/fleet-report.js';
+import { causeKeyOf, type ProblemGroup } from '../reports/causes.js';
+import { reportOn, type SetSummary } from '../reports/fleet-report.js';
 import { waveFor } from '../rollout/waves.js';
+import type { FleetObjects } from '../workspace/fleet-objects.js';
 import { HttpError } from './errors.js';
 import type { Cause, ClusterDetail, Overview, Row, SetView } from './protocol.js';
 

@@ -1,7 +1,7 @@
 import { performance } from 'node:perf_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { FleetObjects } from '../inspect/fleet-objects.js';
-import type { FleetReader } from '../inspect/fleet-reader.js';
+import type { FleetObjects } from '../workspace/fleet-objects.js';
+import type { FleetReader } from '../workspace/fleet-reader.js';
 import { faultOf, HttpError } from './errors.js';
 import { fleetViewOf, type FleetView } from './fleet-view.js';
 import type { Fault, Update } from './protocol.js';

@@ -3,10 +3,10 @@ import type { Condition } from '../api/fields.js';
 import type { Change } from '../api/history.js';
 import type { HistoryEntry } from '../api/rollout-state.js';
 import type { RolloutSpec } from '../api/rollout.js';
-import type { ProblemGroup } from '../inspect/causes.js';
-import type { FleetReport, Installation, SetSummary, State } from '../inspect/fleet-report.js';
-import type { EntryVersions } from '../inspect/outdated.js';
-import type { RevisionDiff } from '../inspect/revision-diff.js';
+import type { ProblemGroup } from '../reports/causes.js';
+import type { FleetReport, Installation, SetSummary, State } from '../reports/fleet-report.js';
+import type { EntryVersions } from '../reports/outdated.js';
+import type { RevisionDiff } from '../reports/revision-diff.js';
 
 export type { EntryVersions, RevisionDiff, State };
 

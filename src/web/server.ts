@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { packageFile } from '../lib/package-files.js';
 import { endpointsOf, type EndpointSettings } from './endpoints.js';
 import { faultOf, HttpError } from './errors.js';
 import { requireOwnOrigin, requireToken, SECURITY_HEADERS } from './guards.js';
@@ -59,7 +60,7 @@ export async function serveWebView(settings: EndpointSettings & { port: number }
 
 async function readAssets(): Promise<Map<string, { type: string; body: Buffer }>> {
   const reading = Object.entries(ASSETS).map(async ([path, [file, type]]) => {
-    const body = await readFile(new URL(`../../dist/web/assets/${file}`, import.meta.url));
+    const body = await readFile(packageFile(`dist/web/assets/${file}`));
     return [path, { type, body }] as const;
   });
   return new Map(await Promise.all(reading));

@@ -1,9 +1,9 @@
 import PQueue from 'p-queue';
 import { isLive, keyOf } from '../api/object.js';
-import { groupedProblems } from '../inspect/causes.js';
-import { checkUpgrade } from '../inspect/upgrade-check.js';
-import type { Workspace } from '../inspect/workspace.js';
 import type { KubeClient } from '../kube/client.js';
+import { groupedProblems } from '../reports/causes.js';
+import { checkUpgrade } from '../reports/upgrade-check.js';
+import type { Workspace } from '../workspace/workspace.js';
 import { causeOf } from './fleet-view.js';
 import type { Cause, UpgradeReport } from './protocol.js';
 import type { Progress } from './task.js';

@@ -1,10 +1,10 @@
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { DEFAULT_LIMITS } from '../../src/api/limits.js';
-import { describeFinding, readFiles } from '../../src/inspect/files.js';
-import { lint } from '../../src/inspect/lint.js';
-import { Proposal } from '../../src/inspect/proposal.js';
+import { lint } from '../../src/commands/lint/lint.js';
 import { objectsIn } from '../../src/sandbox/seed.js';
+import { describeFinding, readFiles } from '../../src/workspace/files.js';
+import { Proposal } from '../../src/workspace/proposal.js';
 import { command, folderOf } from '../support/command.js';
 import { ROOT } from '../support/paths.js';
 

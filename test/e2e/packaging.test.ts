@@ -5,8 +5,8 @@ import semver from 'semver';
 import { afterAll, describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { crdFiles } from '../../src/api/crds.js';
-import { leaseNameOf } from '../../src/fleet/shard-filter.js';
 import { selects } from '../../src/api/selector.js';
+import { leaseNameOf } from '../../src/fleet/shard-filter.js';
 import { objectsIn } from '../../src/sandbox/seed.js';
 import { CATALOG } from '../support/addons.js';
 import { ROOT } from '../support/paths.js';
@@ -149,8 +149,9 @@ describe.skipIf(!HELM[4])('with Helm', () => {
   });
 
   test("the provider's files keep clusterctl's contract", async () => {
-    const script = join(ROOT, 'dist/build/write-provider-files.js');
-    await mustRun(process.execPath, [script, folder, 'example.com/outfitter'], {
+    const script = ['--import=tsx', 'scripts/write-provider-files.ts'];
+    await mustRun(process.execPath, [...script, folder, 'example.com/outfitter'], {
+      cwd: ROOT,
       env: { HOME: folder, PATH: dirname(HELM[4]!) },
     });
     const text = read(folder, 'addon-components.yaml');

@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { NodeScenario, nodeReady, POD_SUBNET, test } from '../support/node/fixtures.js';
+import { nodeReady, NodeScenario, POD_SUBNET, test } from '../support/node/fixtures.js';
 import { NODE_IP, NODE_NAME } from '../support/node/node-config.js';
 import { installOutfitter, readyReplicas } from '../support/node/release.js';
 import { standInCni } from '../support/node/stand-in-cni.js';

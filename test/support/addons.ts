@@ -4,7 +4,7 @@ import semver from 'semver';
 import { parse } from 'yaml';
 import { DEFAULT_LIMITS } from '../../src/api/limits.js';
 import { Renderer } from '../../src/render/renderer.js';
-import { BUILT_IN_CATALOG, loadCatalog } from '../../src/sources/catalog.js';
+import { BUILT_IN_CATALOG, loadCatalog } from '../../src/sources/catalog/built-in.js';
 import { ROOT } from './paths.js';
 
 export const CATALOG = await loadCatalog(BUILT_IN_CATALOG);

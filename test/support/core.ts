@@ -1,6 +1,6 @@
 // A stand-in for core's ClusterResourceSet controller: it leaves behind what that would. test/capi runs the real one.
-import { sha256 } from '../../src/api/json.js';
 import { ownerReferenceTo } from '../../src/api/object.js';
+import { sha256 } from '../../src/lib/json.js';
 import { standInCrd } from '../../src/sandbox/seed.js';
 import { CORPUS } from './paths.js';
 import { manifests } from './scenario.js';

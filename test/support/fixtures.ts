@@ -1,4 +1,4 @@
-import { test as base, inject } from 'vitest';
+import { inject, test as base } from 'vitest';
 import { Sandbox } from '../../src/sandbox/sandbox.js';
 import { startController } from './controller.js';
 import { SEARCH } from './paths.js';

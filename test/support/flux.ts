@@ -5,7 +5,7 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { create } from 'tar';
 import { onTestFinished } from 'vitest';
-import { sha256 } from '../../src/api/json.js';
+import { sha256 } from '../../src/lib/json.js';
 import { standInCrd } from '../../src/sandbox/seed.js';
 import { folderOf } from './command.js';
 import { writeTree } from './remotes.js';

@@ -4,7 +4,7 @@ import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, renameSy
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { objectsIn, packagedObjects } from '../../src/sandbox/seed.js';
-import { loadCatalog } from '../../src/sources/catalog.js';
+import { loadCatalog } from '../../src/sources/catalog/built-in.js';
 import { OUTFITTER, ROOT } from './paths.js';
 import { CACHE } from './programs.js';
 import { mustRun } from './run.js';

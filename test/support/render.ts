@@ -1,5 +1,5 @@
 import { DEFAULT_LIMITS } from '../../src/api/limits.js';
-import { sha256 } from '../../src/api/json.js';
+import { sha256 } from '../../src/lib/json.js';
 import { Renderer } from '../../src/render/renderer.js';
 
 export const HEAD = 'apiVersion: v1\nkind: Thing\nmetadata: {name: a}\n';

@@ -1,9 +1,9 @@
 // A stand-in for the watches of a management cluster: objects in memory, with statuses as a controller would write them.
 // The web view's own server and page run on it unchanged.
 import { onTestFinished } from 'vitest';
-import { NO_OBJECTS } from '../../src/inspect/fleet-objects.js';
 import { LiveFleet } from '../../src/web/live-fleet.js';
 import { serveWebView } from '../../src/web/server.js';
+import { NO_OBJECTS } from '../../src/workspace/fleet-objects.js';
 
 const ADDONS = {
   cilium: '1.18.4',

@@ -1,4 +1,4 @@
-import { sha256 } from '../../src/api/json.js';
+import { sha256 } from '../../src/lib/json.js';
 import { render } from './render.js';
 
 export const VARIABLES = {

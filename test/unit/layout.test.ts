@@ -7,19 +7,22 @@ const SRC = join(import.meta.dirname, '../../src');
 
 /** A folder may import those after it. */
 const LAYERS =
-  'build cli web sandbox migrate inspect controllers engine rollout fleet apply health inventory sources clusters render cel kube runtime api'.split(
-    ' ',
-  );
+  `commands web sandbox migrate reports workspace controllers lifecycle history sync rollout fleet render revisions
+  charts workload health inventory sources clusters manifests kube runtime api lib`.split(/\s+/);
 
 /** The modules that decide what is written and deleted. They have no I/O, clock or randomness, and import none. */
 const PURE = [
-  /^engine\/plan\./,
   /^inventory\/(?!store|render-store|content-store|content-packing)/,
-  /^apply\/(ownership|ignored-fields|errors|drift\/backoff|helm-hooks\/hook-states|prune\/(?!delete))/,
-  /^health\//,
+  /^charts\/(release\/(releases|renewal)|hooks\/states)\./,
+  /^workload\/refusals\./,
+  /^sync\/(apply\/(plan|ownership|ignored-fields)|drift\/backoff|gates\/dependency-cycle)\./,
+  /^sync\/prune\/(filters|plan|departures|pending-actions|uninstall-guard|uninstall-verdict)\./,
+  /^health\/(?!cel\/)/,
   /^rollout\/(?!store|revision-store|assignments)/,
   /^fleet\/(?!fleet-index)/,
-  /^controllers\/binding\/(status|events|history)\./,
+  /^lifecycle\/holds\./,
+  /^history\/entries\./,
+  /^controllers\/(binding\/(status|events)|set\/status)\./,
 ];
 
 const EFFECTS =
@@ -49,8 +52,8 @@ const modules = new Map(
 
 const layerOf = (path) => LAYERS.indexOf(path.split('/')[0]);
 
-/** api/json.ts marks big integers with a random text while it parses, which never reaches a result. */
-function effectsOf(path, seen = new Set(['api/json.ts'])) {
+/** lib/json.ts marks big integers with a random text while it parses, which never reaches a result. */
+function effectsOf(path, seen = new Set(['lib/json.ts'])) {
   if (seen.has(path)) return [];
   seen.add(path);
   const { imports, code } = modules.get(path)!;
@@ -70,6 +73,20 @@ test('every folder has a layer, and imports point down', () => {
       .map(({ target }) => `${path} imports ${target}`),
   );
   expect(upward).toEqual([]);
+});
+
+test('no import leads back to its module, not even one of a type', () => {
+  const circles: string[] = [];
+  const done = new Set();
+  const visit = (path, trail) => {
+    if (trail.includes(path)) circles.push([...trail.slice(trail.indexOf(path)), path].join(' > '));
+    if (done.has(path) || trail.includes(path)) return;
+    const { imports } = modules.get(path) ?? modules.get(`${path}x`)!;
+    for (const { target, isLocal } of imports) if (isLocal) visit(target, [...trail, path]);
+    done.add(path);
+  };
+  for (const path of modules.keys()) visit(path, []);
+  expect(circles).toEqual([]);
 });
 
 test.for(PURE)('the modules %s are pure', (pattern) => {

@@ -6,7 +6,7 @@ import type { KubeClient } from '../../kube/client.js';
 import { conflictIfStale } from '../../kube/conflicts.js';
 import { ignoring } from '../../kube/errors.js';
 import { CONFIG_MAPS, pathOf, SECRETS } from '../../kube/paths.js';
-import type { Sources } from '../../sources/sources.js';
+import type { Sources } from '../sources.js';
 
 /** Core makes a set the owner of its sources, so that deleting the set deletes them. This undoes that. */
 export class CoreSources {

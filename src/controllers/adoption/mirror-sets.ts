@@ -1,6 +1,5 @@
 import { normal } from '../../api/conditions.js';
 import type { CoreSet } from '../../api/core-set.js';
-import { digestOf, sameJson } from '../../api/json.js';
 import { Annotation, SET_KIND } from '../../api/names.js';
 import { isLive, ownerReferenceTo, type NamespacedName } from '../../api/object.js';
 import type { ResourceSet } from '../../api/set.js';
@@ -10,6 +9,7 @@ import { conflictIfStale } from '../../kube/conflicts.js';
 import { hasCode } from '../../kube/errors.js';
 import type { EventRecorder } from '../../kube/events.js';
 import { pathOf } from '../../kube/paths.js';
+import { digestOf, sameJson } from '../../lib/json.js';
 
 /** The sets of ours that stand for adopted core sets. Each write is guarded by the resourceVersion. */
 export class MirrorSets {

@@ -1,23 +1,23 @@
-import { findCondition, normal, warning } from '../../api/conditions.js';
+import { findCondition, normal, stampFor, warning } from '../../api/conditions.js';
 import { CORE_FINALIZER, type CoreSet } from '../../api/core-set.js';
-import { sameJson, sha256 } from '../../api/json.js';
 import { Annotation, FINALIZER, finalizersWithOurs, hasFinalizer } from '../../api/names.js';
 import { isAnnotated, isLive, keyOf, nameOf, type NamespacedName } from '../../api/object.js';
 import { strategyOf, type ResourceSet } from '../../api/set.js';
 import { coreFlagsOf, coreStatusOf, encodeImports, importsFor, isMirror, isToBeAdopted } from '../../fleet/adoption.js';
 import { pairOfBinding } from '../../fleet/fleet-index.js';
-import { pairingOf, pauseOf } from '../../fleet/pairing.js';
+import { isWanted } from '../../fleet/pairing.js';
+import { pauseOf } from '../../fleet/pauses.js';
 import { filterLabels, passesFilter } from '../../fleet/shard-filter.js';
+import { sameJson, sha256 } from '../../lib/json.js';
 import { UNTRACKED } from '../../runtime/dependencies.js';
 import type { Result } from '../../runtime/reconcile.js';
 import { WorkQueue } from '../../runtime/work-queue.js';
 import type { CoreObjects } from '../cache/core-objects.js';
 import type { Needs } from '../context.js';
-import { stampFor } from '../object-client.js';
 import { CoreSources } from './core-sources.js';
 import { MirrorSets } from './mirror-sets.js';
 
-type Options = Needs<'client' | 'fleet' | 'secrets' | 'configMaps' | 'revisions' | 'events' | 'log'>;
+type Options = Needs<'client' | 'fleet' | 'secrets' | 'configMaps' | 'revisions' | 'events' | 'clock' | 'log'>;
 
 const CONCURRENCY = 4;
 const BATCH_MS = 200;
@@ -86,14 +86,14 @@ export class AdoptionReconciler {
     }
     if (!isMirror(existing) || !isLive(existing)) return;
     const awaitsImport = clusters.some((cluster) => {
-      const { active } = pairingOf(fleet.view({ set: nameOf(core), cluster: nameOf(cluster) }));
+      const { active } = fleet.pairing({ set: nameOf(core), cluster: nameOf(cluster) });
       return importsFor(existing, cluster, active).length > 0;
     });
     const mirror = await this.mirrors.update(existing, core, awaitsImport);
     await this.writeFlags(core, mirror);
     const applied = findCondition(mirror.status?.conditions, 'ResourcesApplied');
     if (!applied || applied.observedGeneration !== mirror.metadata.generation) return;
-    const status = coreStatusOf(core, applied, stampFor(core));
+    const status = coreStatusOf(core, applied, stampFor(core, this.options.clock()));
     if (!sameJson(status, core.status)) await objects.patchSet(core, { status });
   }
 
@@ -130,8 +130,9 @@ export class AdoptionReconciler {
       hashes.set(`${entry.kind}/${entry.name}`, `sha256:${sha256(files.map(({ text }) => text).join(''))}`);
     for (const pair of fleet.pairsOfSet(nameOf(core))) {
       const view = fleet.view(pair);
-      const { wanted, active } = pairingOf(view);
-      if (!wanted || !active?.status?.resources || pauseOf({ cluster: view.cluster })) continue;
+      const pairing = fleet.pairingOf(view);
+      const { active } = pairing;
+      if (!isWanted(pairing) || !active?.status?.resources || pauseOf({ cluster: view.cluster })) continue;
       const before = objects.flagsOf(core, pair.cluster.name);
       const isCurrent =
         active.status.appliedRevision === revision.id &&

@@ -1,13 +1,13 @@
-import { ClusterState } from '../../apply/cluster-state.js';
 import type { ConnectionState } from '../../clusters/accessor.js';
 import type { Connection } from '../../clusters/connection.js';
 import type { ClusterTracker } from '../../clusters/tracker.js';
-import type { TargetOptions } from '../../engine/target.js';
 import { pairKey, type Pair } from '../../fleet/fleet-index.js';
 import { ForeignWriteDetector } from '../../inventory/contention.js';
 import type { ReconcileContext } from '../../runtime/reconcile.js';
 import type { Clock } from '../../runtime/timings.js';
 import { Priority } from '../../runtime/work-queue.js';
+import type { TargetOptions } from '../../sync/open.js';
+import { ClusterState } from '../../workload/cluster-state.js';
 import type { FleetCache } from '../cache/fleet-cache.js';
 
 /** Keeps each binding's connection to its cluster, and what must outlast one reconcile. */

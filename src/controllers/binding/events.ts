@@ -3,11 +3,11 @@ import type { Cluster } from '../../api/cluster.js';
 import { findCondition, normal, warning, type Event } from '../../api/conditions.js';
 import { describeVersionChange, type Change } from '../../api/history.js';
 import { describeObject, relativeName } from '../../api/object.js';
-import { count, firstFew } from '../../api/reasons.js';
 import { driftPolicyOf, type ResourceSet } from '../../api/set.js';
-import type { ChangeSet, ChangeSetEntry } from '../../apply/context.js';
-import type { UninstallResult } from '../../engine/uninstall.js';
-import { deletionPolicyOf } from '../../fleet/pairing.js';
+import { count, firstFew } from '../../lib/text.js';
+import { deletionPolicyOf } from '../../sync/prune/uninstall-verdict.js';
+import type { UninstallResult } from '../../sync/prune/uninstall.js';
+import type { ChangeSet, ChangeSetEntry } from '../../workload/context.js';
 import type { Observation } from './status.js';
 
 const NAMED = { repaired: 5, pruned: 10, logged: 50 };

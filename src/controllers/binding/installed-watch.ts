@@ -1,11 +1,11 @@
-import { sameJson } from '../../api/json.js';
 import { keyOf, type NamespacedName } from '../../api/object.js';
 import { driftPolicyOf, type SetSpec } from '../../api/set.js';
-import type { ObservedMetadata, WatchView } from '../../apply/managed-watch.js';
-import type { ClusterTarget } from '../../engine/target.js';
 import { installedObjects } from '../../inventory/delta.js';
 import { objectKey, type ObjectId } from '../../inventory/objects.js';
+import { sameJson } from '../../lib/json.js';
 import type { ReconcileContext } from '../../runtime/reconcile.js';
+import type { ClusterTarget } from '../../sync/target.js';
+import type { ObservedMetadata, WatchView } from '../../workload/managed-watch.js';
 
 /** A Pod's status changes in bursts, so watch events are batched for this long. */
 export const BATCH_MS = 50;

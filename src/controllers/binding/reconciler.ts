@@ -3,14 +3,16 @@ import type { Event } from '../../api/conditions.js';
 import { isTearingDown } from '../../api/lifecycle.js';
 import { generatedBindingName, hasFinalizer } from '../../api/names.js';
 import { isLive } from '../../api/object.js';
-import { isProblem, messageOf, type Problem } from '../../api/reasons.js';
-import { noteProtections, storeProtections, type KeepRequest } from '../../engine/keep.js';
-import type { ClusterTarget } from '../../engine/target.js';
+import { isProblem, type Problem } from '../../api/reasons.js';
 import { pairKey, type Pair } from '../../fleet/fleet-index.js';
-import { pairingOf, pauseOf, type Pairing, type PairView } from '../../fleet/pairing.js';
+import { staysOnCluster, whyRetained, type BindingRoles, type Pairing, type PairView } from '../../fleet/pairing.js';
+import { pauseOf } from '../../fleet/pauses.js';
+import { ChangeJournal } from '../../history/journal.js';
+import { messageOf } from '../../lib/text.js';
 import { ConflictError, earliest, type ReconcileContext, type Result } from '../../runtime/reconcile.js';
+import { noteProtections, storeProtections, type KeepRequest } from '../../sync/prune/missed-changes.js';
+import type { ClusterTarget } from '../../sync/target.js';
 import { BindingFinalizer } from './finalizer.js';
-import { ChangeJournal } from './journal.js';
 import { generatedBinding, metadataInUse } from './metadata.js';
 import { noteLeaving, withTarget, writeReport, type BindingOptions } from './scope.js';
 import { idleProblemOf, type BindingReport } from './status.js';
@@ -44,9 +46,8 @@ export class BindingReconciler {
     }
     const view = fleet.view(pair);
     const { set, cluster } = view;
-    const pairing = pairingOf(view);
-    // A retained pair is no longer selected, but its uninstall is held. Meanwhile its objects are repaired.
-    return (pairing.wanted || pairing.retained) && set && cluster
+    const pairing = fleet.pairingOf(view);
+    return staysOnCluster(pairing) && set && cluster
       ? this.reconcileNormal(pair, context, pairing, { ...view, set, cluster })
       : this.reconcileDelete(pair, context, pairing, view);
   }
@@ -65,15 +66,16 @@ export class BindingReconciler {
 
     // Start to connect now, while the binding is written. With a backlog, clusters that answer get their bindings first.
     const phase = pause ? undefined : connections.connect(pair, context).phase;
-    if (pairing.generate && phase === 'connecting' && (hasBacklog() || untilAllTried() > 0)) return {};
-    if (pairing.generate && phase === 'down' && untilAllTried() > 0) return { resyncAfter: untilAllTried() };
-    const active = pairing.generate ? await this.generateBinding(pair, view) : pairing.active;
+    if (pairing.state === 'NeedsBinding' && phase === 'connecting' && (hasBacklog() || untilAllTried() > 0)) return {};
+    if (pairing.state === 'NeedsBinding' && phase === 'down' && untilAllTried() > 0)
+      return { resyncAfter: untilAllTried() };
+    const active = pairing.state === 'NeedsBinding' ? await this.generateBinding(pair, view) : pairing.active;
     const binding =
       active && (await bindings.updateMetadata(active, metadataInUse(active, pair, cluster, view.bindings)));
     // The set may have been deleted before the binding had its finalizer. Nothing would then uninstall what is applied now.
     if (binding !== pairing.active && context.superseded()) return {};
-    const deleted = pairing.leaving.find(hasFinalizer);
-    if (binding) this.journal.inherit(pair, binding, pairing.leaving.concat(this.deleted.get(pairKey(pair)) ?? []));
+    const deleted = pairing.obsolete.find(hasFinalizer);
+    if (binding) this.journal.inherit(pair, binding, pairing.obsolete.concat(this.deleted.get(pairKey(pair)) ?? []));
     if (binding) this.deleted.delete(pairKey(pair));
     else if (deleted) this.deleted.set(pairKey(pair), deleted);
     await this.removeUnusedBindings(pairing);
@@ -82,7 +84,7 @@ export class BindingReconciler {
 
     const subject = { ...context, pair, set, cluster, binding };
     if (pause) {
-      const noted = pairing.departing ? await noteLeaving(this.options, binding, set) : binding;
+      const noted = 'departing' in pairing ? await noteLeaving(this.options, binding, set) : binding;
       await this.reportAndKeep({ ...subject, binding: noted }, { outcome: 'paused', message: pause });
       return {};
     }
@@ -98,8 +100,8 @@ export class BindingReconciler {
     const teardown = isTearingDown(cluster) ? set.spec.lifecycle?.teardown : undefined;
     const sync = async (target: ClusterTarget): Promise<Synced> => {
       const synced = await (teardown
-        ? this.syncer.tearDown(scope, target, pairing.retained, teardown)
-        : this.syncer.sync(scope, target, pairing.retained));
+        ? this.syncer.tearDown(scope, target, whyRetained(pairing), teardown)
+        : this.syncer.sync(scope, target, whyRetained(pairing)));
       if (!synced.report) return synced;
       // The report goes first, since working out what the set protects may take a chart's download, or fail.
       scope.binding = await this.report(scope, synced.report);
@@ -136,11 +138,11 @@ export class BindingReconciler {
   ): Promise<Result> {
     const { engine, bindings } = this.options;
     const binding = view.bindings.find(hasFinalizer);
-    if (binding || pairing.leaving.length > 0) {
+    if (binding || pairing.obsolete.length > 0) {
       // Each of the three caches can be a moment behind, so ask the API server before anything is removed.
       const fresh = await engine.fleet.freshView(pair);
-      const confirmed = pairingOf(fresh);
-      if (confirmed.wanted || confirmed.retained || confirmed.leaving.length !== pairing.leaving.length)
+      const confirmed = engine.fleet.pairingOf(fresh);
+      if (staysOnCluster(confirmed) || confirmed.obsolete.length !== pairing.obsolete.length)
         throw new ConflictError('the cache is behind');
       const { set, cluster } = fresh;
       const unfinished =
@@ -152,10 +154,10 @@ export class BindingReconciler {
     }
     this.forget(pair);
     // The binding is deleted last, so that a label which comes back during the uninstall finds it as it was.
-    const leaving = await Promise.all(
-      pairing.leaving.map((one) => (isLive(one) ? bindings.removeFinalizer(one) : Promise.resolve(one))),
+    const obsolete = await Promise.all(
+      pairing.obsolete.map((one) => (isLive(one) ? bindings.removeFinalizer(one) : Promise.resolve(one))),
     );
-    await this.removeUnusedBindings({ ...pairing, leaving });
+    await this.removeUnusedBindings({ ...pairing, obsolete });
     if (pairing.active) {
       const problem = idleProblemOf(pair, view);
       await writeReport(this.options, await bindings.removeFinalizer(pairing.active), {
@@ -192,9 +194,9 @@ export class BindingReconciler {
   }
 
   /** Deletes generated bindings that are no longer needed, and marks duplicates. The cluster is not touched. */
-  private async removeUnusedBindings({ active, leaving, duplicates }: Pairing): Promise<void> {
+  private async removeUnusedBindings({ active, obsolete, duplicates }: BindingRoles): Promise<void> {
     const { bindings } = this.options;
-    for (const binding of leaving)
+    for (const binding of obsolete)
       await (isLive(binding) ? bindings.delete(binding) : bindings.removeFinalizer(binding));
     const message = `AddonBinding ${active?.metadata.name} already binds this set to this cluster`;
     const conflict = { outcome: 'notSynced', problem: { reason: 'Conflict', message } } as const;

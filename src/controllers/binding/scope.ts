@@ -1,26 +1,23 @@
 // What the steps of a binding's reconcile share.
 import type { Binding } from '../../api/binding.js';
-import type { Event } from '../../api/conditions.js';
-import { sameJson } from '../../api/json.js';
+import { stampFor, type Event } from '../../api/conditions.js';
 import { HOLD_CONDITIONS } from '../../api/lifecycle.js';
 import { isProblem, type Problem } from '../../api/reasons.js';
 import type { ResourceSet } from '../../api/set.js';
-import { keepOnLeaving } from '../../apply/prune/filters.js';
-import type { CelPool } from '../../cel/pool.js';
-import {
-  clusterProblemOf,
-  openTarget,
-  type BindingScope,
-  type ClusterTarget,
-  type Engine,
-} from '../../engine/target.js';
+import type { CelPool } from '../../health/cel/pool.js';
 import type { EventRecorder } from '../../kube/events.js';
 import { onlyStatusChanged } from '../../kube/store.js';
+import { sameJson } from '../../lib/json.js';
+import type { CheckedBindings } from '../../lifecycle/checked-bindings.js';
 import type { ReconcileContext } from '../../runtime/reconcile.js';
 import type { Clock, Timings } from '../../runtime/timings.js';
+import type { Engine } from '../../sync/engine.js';
+import { clusterProblemOf, openTarget } from '../../sync/open.js';
+import { keepOnLeaving } from '../../sync/prune/filters.js';
+import type { BindingScope } from '../../sync/scope.js';
+import type { ClusterTarget } from '../../sync/target.js';
 import type { FleetCache } from '../cache/fleet-cache.js';
-import { stampFor, type ObjectClient } from '../object-client.js';
-import type { CheckedBindings } from './checked-bindings.js';
+import type { ObjectClient } from '../object-client.js';
 import type { BindingConnections } from './connections.js';
 import { eventsOf } from './events.js';
 import { bindingStatusOf, type BindingReport } from './status.js';

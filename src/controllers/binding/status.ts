@@ -12,7 +12,7 @@ import type { Change } from '../../api/history.js';
 import type { Inventory } from '../../api/inventory.js';
 import { HOLD_CONDITIONS } from '../../api/lifecycle.js';
 import { isLive, relativeName } from '../../api/object.js';
-import { count, firstFew, namesOf, retryOf, type Problem } from '../../api/reasons.js';
+import { retryOf, type Problem } from '../../api/reasons.js';
 import type { TurnStatus } from '../../api/rollout.js';
 import {
   describeEntry,
@@ -24,18 +24,19 @@ import {
   type SetSpec,
 } from '../../api/set.js';
 import type { OldCopy } from '../../api/source-marks.js';
-import type { PruneHold } from '../../apply/prune/plan.js';
-import type { DriftResult } from '../../engine/drift.js';
-import type { InstallHold } from '../../engine/held-installs.js';
-import type { ReplacementHold } from '../../engine/replacements.js';
 import type { Pair } from '../../fleet/fleet-index.js';
 import { clusterDeleting, type PairView } from '../../fleet/pairing.js';
 import type { HealthResult } from '../../health/checks.js';
 import { installedObjects } from '../../inventory/delta.js';
-import { heldUninstallOf } from '../../fleet/uninstall-holds.js';
-import { hideValues, redacted } from '../../render/redact.js';
+import { count, firstFew, namesOf } from '../../lib/text.js';
+import { hideValues, redacted } from '../../manifests/redact.js';
 import type { Hold } from '../../runtime/reconcile.js';
 import type { Timings } from '../../runtime/timings.js';
+import type { DriftResult } from '../../sync/drift/reconcile.js';
+import type { InstallHold } from '../../sync/gates/install-approvals.js';
+import type { ReplacementHold } from '../../sync/gates/replacements.js';
+import type { PruneHold } from '../../sync/prune/plan.js';
+import { heldUninstallOf } from '../../sync/prune/uninstall-verdict.js';
 
 /** What a reconcile saw in a cluster that answered. */
 export interface Observation extends DriftResult {

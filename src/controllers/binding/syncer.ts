@@ -1,26 +1,26 @@
 import type { Binding } from '../../api/binding.js';
 import { findCondition, timestamp, warning } from '../../api/conditions.js';
-import type { Teardown } from '../../api/lifecycle.js';
+import { isTearingDown, type Teardown } from '../../api/lifecycle.js';
 import { keyOf } from '../../api/object.js';
 import { isProblem, type Problem } from '../../api/reasons.js';
-import type { ObservationCache } from '../../apply/cluster-state.js';
-import type { ChangeSet } from '../../apply/context.js';
-import { checkHealth } from '../../apply/health-check.js';
-import type { WatchView } from '../../apply/managed-watch.js';
-import { appliedInputsOf } from '../../engine/applied-inputs.js';
-import { serverOf } from '../../engine/held-installs.js';
-import { resolve, type Resolved } from '../../engine/resolve.js';
-import { sync, toBeApplied, type SyncResult } from '../../engine/sync.js';
-import type { ClusterTarget } from '../../engine/target.js';
-import { tearDown } from '../../engine/teardown.js';
+import { appliedInputsOf } from '../../history/applied-inputs.js';
+import type { ChangeJournal, SyncNotes } from '../../history/journal.js';
 import { missingInventory } from '../../inventory/contention.js';
 import type { DesiredState } from '../../inventory/delta.js';
+import { isLoadBalancer, tearDown } from '../../lifecycle/clean-up.js';
 import type { Assignment } from '../../rollout/assignments.js';
 import { jitter } from '../../runtime/backoff.js';
 import { earliest, type Result } from '../../runtime/reconcile.js';
+import { serverOf } from '../../sync/gates/install-approvals.js';
+import { checkHealth } from '../../sync/health.js';
+import { sync, toBeApplied, type SyncResult } from '../../sync/index.js';
+import { resolve, type Resolved } from '../../sync/resolve.js';
+import type { ClusterTarget } from '../../sync/target.js';
+import type { ChangeSet } from '../../workload/context.js';
+import type { WatchView } from '../../workload/managed-watch.js';
+import type { ObservationCache } from '../../workload/observations.js';
 import { appliedEvent, describeChanges, eventsAfterSync } from './events.js';
 import { BATCH_MS, InstalledWatch, UNWATCHED } from './installed-watch.js';
-import type { ChangeJournal, SyncNotes } from './journal.js';
 import { writeReport, type BindingOptions, type Scope } from './scope.js';
 import {
   expectsInventory,
@@ -86,7 +86,8 @@ export class BindingSyncer {
         isApplied = isAllApplied;
         return isApplied && watch.isFirstInstall ? Promise.resolve(undefined) : watch.subscribe(spec, scope.enqueue);
       };
-      const result = await sync(engine, target, resolved, { retained, watch: subscribe });
+      const isUnwanted = isTearingDown(scope.cluster) ? isLoadBalancer : undefined;
+      const result = await sync(engine, target, resolved, { retained, isUnwanted, watch: subscribe });
       synced = await this.observe(scope, target, resolved, { ...result, retained });
       return synced;
     } finally {

@@ -1,6 +1,5 @@
 import { CLUSTER_VERSIONS } from '../../api/cluster.js';
 import { CORE_GROUP, type CoreBinding, type CoreFlag, type CoreSet } from '../../api/core-set.js';
-import { sameJson } from '../../api/json.js';
 import { ownerReferenceTo, type KubeObject } from '../../api/object.js';
 import { isCoreOwner } from '../../fleet/adoption.js';
 import type { KubeClient } from '../../kube/client.js';
@@ -8,6 +7,7 @@ import { conflictIfStale } from '../../kube/conflicts.js';
 import { Discovery } from '../../kube/discovery.js';
 import { Informer, withoutManagedFields } from '../../kube/informer.js';
 import { pathOf } from '../../kube/paths.js';
+import { sameJson } from '../../lib/json.js';
 import type { Log } from '../../runtime/log.js';
 
 const PLURALS = {

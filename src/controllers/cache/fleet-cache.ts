@@ -3,11 +3,10 @@ import { clusterConditions, type Cluster } from '../../api/cluster.js';
 import { findCondition } from '../../api/conditions.js';
 import type { AdoptionMode } from '../../api/core-set.js';
 import type { Approval } from '../../api/deletion-guard.js';
-import { sameJson } from '../../api/json.js';
 import { ADDONS_READY } from '../../api/lifecycle.js';
 import { Annotation, APPROVAL_KIND, BINDING_KIND, GROUP, SET_KIND } from '../../api/names.js';
 import { isAnnotated, isLive, type KubeObject, type NamespacedName } from '../../api/object.js';
-import { messageOf, type Problem } from '../../api/reasons.js';
+import type { Problem } from '../../api/reasons.js';
 import type { ResourceSet } from '../../api/set.js';
 import { isMirror } from '../../fleet/adoption.js';
 import { FleetIndex, type Pair, type WatchScope } from '../../fleet/fleet-index.js';
@@ -17,8 +16,11 @@ import type { KubeClient } from '../../kube/client.js';
 import { Discovery } from '../../kube/discovery.js';
 import { Informer, informerFor, withoutManagedFields } from '../../kube/informer.js';
 import { CRDS, NAMESPACES, pathOf } from '../../kube/paths.js';
+import { sameJson } from '../../lib/json.js';
+import { messageOf } from '../../lib/text.js';
 import type { Log } from '../../runtime/log.js';
-import { clusterTypeOf } from '../../sources/provider-objects.js';
+import { clusterTypeOf } from '../../sources/data/provider-objects.js';
+import { UNINSTALL_GUARD } from '../../sync/prune/uninstall-verdict.js';
 import { CoreObjects } from './core-objects.js';
 
 export interface Scope extends WatchScope, ShardFilter {
@@ -47,7 +49,7 @@ export class FleetCache extends FleetIndex<Informers> {
     private readonly sourceInformers: AnyInformer[],
     log: Log,
   ) {
-    super(informersFor(client, share, log), share);
+    super(informersFor(client, share, log), share, UNINSTALL_GUARD);
     if (share.adoption !== 'none') this.core = new CoreObjects(client, share.namespace, log);
     if (!share.shard) this.approvals = approvalsOf(client, share, log);
   }

@@ -8,7 +8,7 @@ import { readRollout, rolloutSecretOf } from '../../rollout/store.js';
 import type { Track } from '../../runtime/dependencies.js';
 import type { ReconcileContext, Result } from '../../runtime/reconcile.js';
 import { WorkQueue } from '../../runtime/work-queue.js';
-import { dataKey } from '../../sources/data-objects.js';
+import { dataKey } from '../../sources/data/data-objects.js';
 import type { Needs } from '../context.js';
 
 const CONCURRENCY = 8;

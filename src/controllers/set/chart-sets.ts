@@ -1,10 +1,10 @@
 import { warning } from '../../api/conditions.js';
-import { digestOf, parseJson } from '../../api/json.js';
 import { Annotation, SET_KIND } from '../../api/names.js';
 import { keyOf, type NamespacedName } from '../../api/object.js';
 import { filterLabels } from '../../fleet/shard-filter.js';
 import { hasCode } from '../../kube/errors.js';
 import { pathOf } from '../../kube/paths.js';
+import { digestOf, parseJson } from '../../lib/json.js';
 import type { Result } from '../../runtime/reconcile.js';
 import { WorkQueue } from '../../runtime/work-queue.js';
 import type { Needs } from '../context.js';

@@ -1,15 +1,17 @@
-import { conditionsOf, normal, warning, type ConditionState } from '../../api/conditions.js';
+import { conditionsOf, normal, stampFor, warning, type ConditionState } from '../../api/conditions.js';
 import type { Approval, DeletionsStatus, PendingApproval } from '../../api/deletion-guard.js';
 import { isLive, keyOf, type NamespacedName } from '../../api/object.js';
 import { isProblem } from '../../api/reasons.js';
 import type { ResourceSet } from '../../api/set.js';
 import type { Member } from '../../fleet/fleet-index.js';
 import { isFoundationSet } from '../../fleet/roles.js';
-import { approvalAdvice, bindingId, type Departure, type Departures } from '../../fleet/uninstall-holds.js';
-import { guardUninstalls } from '../../rollout/deletion-guard.js';
-import { guardInstalls, guardPrunes } from '../../rollout/held-actions.js';
+import { approvalAdvice } from '../../sync/approvals.js';
+import { findDepartures, type Departure, type Departures } from '../../sync/prune/departures.js';
+import { guardInstalls, guardPrunes } from '../../sync/prune/pending-actions.js';
+import { guardUninstalls } from '../../sync/prune/uninstall-guard.js';
+import { bindingId } from '../../sync/prune/uninstall-verdict.js';
 import type { Needs } from '../context.js';
-import { stampFor, type ObjectClient } from '../object-client.js';
+import type { ObjectClient } from '../object-client.js';
 import type { RolloutResult } from './rollouts.js';
 
 /** The guard's part of the set's status. */
@@ -47,7 +49,7 @@ export class DeletionGuards {
     const { metadata, spec, status } = set;
     const { isPaused: isRolloutPaused = false } = rollout;
     const approved = new Set(unspent.map((one) => one.spec.id));
-    const fleet = spec.deletionPolicy === 'Delete' ? this.options.fleet.departuresOf(set) : NOBODY;
+    const fleet = spec.deletionPolicy === 'Delete' ? findDepartures(this.options.fleet, set) : NOBODY;
     const isFoundation = isFoundationSet(set);
     const cascading = isFoundation ? await this.cascadingAmong(set, fleet.departures) : undefined;
     const now = this.options.clock();
@@ -84,7 +86,7 @@ export class DeletionGuards {
   }
 
   private async spend(approval: Approval, Ready: ConditionState): Promise<void> {
-    const conditions = conditionsOf(undefined, { Ready }, stampFor(approval));
+    const conditions = conditionsOf(undefined, { Ready }, stampFor(approval, this.options.clock()));
     await this.writer.updateStatus(approval, { conditions });
   }
 

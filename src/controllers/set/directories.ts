@@ -1,21 +1,21 @@
 import { availableParallelism } from 'node:os';
 import { normal, warning } from '../../api/conditions.js';
-import { digestOf, sameJson } from '../../api/json.js';
 import { isLive, keyOf, nameOf, type NamespacedName } from '../../api/object.js';
 import { isProblem, type Problem } from '../../api/reasons.js';
 import { shortRevision, type SourceRef } from '../../api/repository.js';
 import { describeEntry, entriesOf, type ResourceRef, type ResourceSet } from '../../api/set.js';
 import { answeredAt, isDoubted } from '../../api/source-marks.js';
-import { pauseOf } from '../../fleet/pairing.js';
+import { pauseOf } from '../../fleet/pauses.js';
 import { passesFilter } from '../../fleet/shard-filter.js';
-import { LoadingCache } from '../../runtime/cache.js';
+import { LoadingCache } from '../../lib/cache.js';
+import { digestOf, sameJson } from '../../lib/json.js';
 import type { Track } from '../../runtime/dependencies.js';
 import { FairSlots, RUN_RULES } from '../../runtime/fair-slots.js';
 import type { ReconcileContext, Result } from '../../runtime/reconcile.js';
 import { WorkQueue } from '../../runtime/work-queue.js';
-import { buildDirectory, type BuiltFile } from '../../sources/directories/build.js';
-import type { Head } from '../../sources/directories/repositories.js';
-import { askedBy, filesOfBuild, storedDirectory, type StoredDirectory } from '../../sources/directories/stored.js';
+import { buildDirectory, type BuiltFile } from '../../sources/directory/build.js';
+import type { Head } from '../../sources/directory/repositories.js';
+import { askedBy, filesOfBuild, storedDirectory, type StoredDirectory } from '../../sources/directory/stored.js';
 import type { Needs } from '../context.js';
 import { concernsSources } from './refetches.js';
 

@@ -1,32 +1,33 @@
 import { clusterOfBinding } from '../../api/binding.js';
-import { warning } from '../../api/conditions.js';
+import { stampFor, warning } from '../../api/conditions.js';
 import { finalizersWithOurs, hasFinalizer } from '../../api/names.js';
 import { keyOf, nameOf, relativeName, type NamespacedName } from '../../api/object.js';
-import { firstFew, isProblem, retryOf, type Problem } from '../../api/reasons.js';
+import { isProblem, retryOf, type Problem } from '../../api/reasons.js';
 import { entriesOf, type ResourceSet } from '../../api/set.js';
 import { describeLowered } from '../../api/source-marks.js';
-import type { DependsOn } from '../../engine/depends-on.js';
-import type { DirectoryState } from '../../fleet/directory-status.js';
+import { describeUnused, unusedValues } from '../../charts/helm/values.js';
+import { storedFor } from '../../charts/source-kind.js';
 import type { Member } from '../../fleet/fleet-index.js';
-import { pauseOf } from '../../fleet/pairing.js';
+import { pauseOf } from '../../fleet/pauses.js';
 import { nextInheritedRoles, withInheritedRoles } from '../../fleet/roles.js';
-import { deletingSetStatusOf, pausedSetStatusOf, setStatusOf } from '../../fleet/set-status.js';
 import { passesFilter } from '../../fleet/shard-filter.js';
-import { describeUnused, unusedValues } from '../../render/chart-values.js';
+import { firstFew } from '../../lib/text.js';
+import { sourcesOf } from '../../revisions/revision.js';
 import { windowProblemOf } from '../../rollout/windows.js';
 import type { Track } from '../../runtime/dependencies.js';
 import { earliest, type ReconcileContext, type Result } from '../../runtime/reconcile.js';
-import { storedDirectory } from '../../sources/directories/stored.js';
-import { storedFor } from '../../sources/kinds/helm-chart.js';
-import { sourcesOf } from '../../sources/revision.js';
+import { storedDirectory } from '../../sources/directory/stored.js';
+import type { DependsOn } from '../../sync/gates/depends-on.js';
 import type { Needs } from '../context.js';
-import { stampFor, type ObjectClient } from '../object-client.js';
+import type { ObjectClient } from '../object-client.js';
 import type { DeletionGuards } from './deletion-guards.js';
+import type { DirectoryState } from './directory-status.js';
 import { latest } from './refetches.js';
 import type { Rollouts } from './rollouts.js';
+import { deletingSetStatusOf, pausedSetStatusOf, setStatusOf } from './status.js';
 
 export interface SetReconcilerOptions extends Needs<
-  'fleet' | 'revisions' | 'directories' | 'storedCharts' | 'pool' | 'cel' | 'events'
+  'fleet' | 'revisions' | 'directories' | 'storedCharts' | 'pool' | 'cel' | 'events' | 'clock'
 > {
   sets: ObjectClient<ResourceSet>;
   dependsOn: DependsOn;
@@ -48,7 +49,10 @@ export class SetReconciler {
     if (set.metadata.deletionTimestamp) return this.finalize(set, track);
     const pause = pauseOf({ set });
     if (!pause) return this.report(await sets.updateMetadata(set, { finalizers: finalizersWithOurs(set) }), track);
-    await sets.updateStatus(set, pausedSetStatusOf(await this.withRoles(set, undefined, track), pause, stampFor(set)));
+    await sets.updateStatus(
+      set,
+      pausedSetStatusOf(await this.withRoles(set, undefined, track), pause, stampFor(set, this.options.clock())),
+    );
     return {};
   }
 
@@ -66,7 +70,7 @@ export class SetReconciler {
     }));
     const current = await this.withRoles(set, undefined, track);
     const decision = await guards.decide(current, [], guards.unspent(set.metadata), {});
-    await sets.updateStatus(set, deletingSetStatusOf(current, left, stampFor(set), decision));
+    await sets.updateStatus(set, deletingSetStatusOf(current, left, stampFor(set, this.options.clock()), decision));
     await decision.commit();
     return { requeueAfter: decision.afterMs };
   }
@@ -116,7 +120,7 @@ export class SetReconciler {
         [steered.problem, ...current.map(({ binding }) => binding?.status)].map((waiting) => waiting?.refetchAfter),
       ),
     };
-    await sets.updateStatus(set, setStatusOf(set, report, stampFor(set)));
+    await sets.updateStatus(set, setStatusOf(set, report, stampFor(set, this.options.clock())));
     await decision.commit();
     if (!isProblem(sources) && set.status?.revision !== id) {
       const unused = unusedValues(set.spec.values, sources).map((path) => describeUnused(path, sources));

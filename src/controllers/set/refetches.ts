@@ -2,7 +2,7 @@
 import type { AddonCatalog } from '../../api/catalog.js';
 import { entriesOf, type ResourceSet } from '../../api/set.js';
 import { onlyStatusChanged, type Change } from '../../kube/store.js';
-import { SOURCE_KINDS } from '../../sources/kinds/registry.js';
+import { SOURCE_KINDS } from '../../revisions/source-kinds.js';
 
 /** Whether the change to a set may need something to be fetched. */
 export function concernsSources(change: Change<ResourceSet>): boolean {

@@ -1,15 +1,17 @@
 import { randomUUID } from 'node:crypto';
 import { normal, warning } from '../../api/conditions.js';
 import type { PendingApproval } from '../../api/deletion-guard.js';
-import { sameJson } from '../../api/json.js';
 import { revisionName } from '../../api/names.js';
-import { isProblem, namesOf, type Problem } from '../../api/reasons.js';
+import { isProblem, type Problem } from '../../api/reasons.js';
 import { isFullyPromoted, type RolloutState } from '../../api/rollout-state.js';
 import type { RolloutStatus } from '../../api/rollout.js';
 import type { ResourceSet } from '../../api/set.js';
 import { checkNotOlder, nextMarks, type OldCopy } from '../../api/source-marks.js';
 import type { Member } from '../../fleet/fleet-index.js';
 import { conflictIfStale } from '../../kube/conflicts.js';
+import { sameJson } from '../../lib/json.js';
+import { namesOf } from '../../lib/text.js';
+import { changesBetween, offeredVersions, type Revision } from '../../revisions/revision.js';
 import type { RolloutSnapshot } from '../../rollout/cluster-phase.js';
 import { idInRollout } from '../../rollout/desired-revision.js';
 import { advanceRollout, closeAttempt, nextDeadline } from '../../rollout/progress.js';
@@ -19,8 +21,7 @@ import { deleteRollout, readRollout, rolloutSecretOf, writeRollout } from '../..
 import { startRollout, trimHistory } from '../../rollout/transitions.js';
 import { approveWaves, pendingWaves } from '../../rollout/wave-gates.js';
 import type { Track } from '../../runtime/dependencies.js';
-import { dataKey } from '../../sources/data-objects.js';
-import { changesBetween, offeredVersions, type Revision } from '../../sources/revision.js';
+import { dataKey } from '../../sources/data/data-objects.js';
 import type { Needs } from '../context.js';
 
 export interface RolloutResult {

@@ -1,9 +1,9 @@
 // The fields of Flux's objects that are read. Each converter names the fields that it does not know.
 import * as z from 'zod';
-import { isJsonObject, type JsonObject } from '../../api/json.js';
 import { describeObject, groupOf, type KubeObject } from '../../api/object.js';
 import { FLUX_SOURCE_GROUP, FLUX_SOURCE_KINDS } from '../../api/repository.js';
-import { InputError } from '../../render/errors.js';
+import { isJsonObject, type JsonObject } from '../../lib/json.js';
+import { InputError } from '../../manifests/errors.js';
 
 export const KUSTOMIZE_GROUP = 'kustomize.toolkit.fluxcd.io';
 export const HELM_GROUP = 'helm.toolkit.fluxcd.io';

@@ -1,12 +1,12 @@
 import { DEFAULT_LIMITS } from '../../api/limits.js';
 import type { KubeObject } from '../../api/object.js';
 import { isProblem } from '../../api/reasons.js';
-import { checkoutTree } from '../../inspect/checkouts.js';
-import { inputProblem, within } from '../../render/errors.js';
-import { manifestsOf } from '../../render/manifests.js';
-import { readYaml } from '../../render/yaml/reader.js';
+import { inputProblem, within } from '../../manifests/errors.js';
+import { manifestsOf } from '../../manifests/manifests.js';
+import { readYaml } from '../../manifests/yaml/reader.js';
 import type { Programs } from '../../runtime/program.js';
-import { buildDirectory } from '../../sources/directories/build.js';
+import { buildDirectory } from '../../sources/directory/build.js';
+import { checkoutTree } from '../../workspace/checkouts.js';
 import type { Build } from './discovery.js';
 
 /** Builds folders of local checkouts, as the controller would. `folders` is keyed by the name of Flux's source. */

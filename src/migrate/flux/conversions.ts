@@ -2,8 +2,8 @@
 import { DURATION } from '../../api/duration.js';
 import { SET_KIND } from '../../api/names.js';
 import { describeObject } from '../../api/object.js';
-import { namesOf } from '../../api/reasons.js';
 import type { SetSpec } from '../../api/set.js';
+import { namesOf } from '../../lib/text.js';
 import {
   bindingOf,
   conversionOf,

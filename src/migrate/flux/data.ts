@@ -1,7 +1,7 @@
 // The ConfigMaps and Secrets that Flux's objects refer to. A set reads them in its own namespace.
-import { valueAt } from '../../api/json.js';
 import { Label } from '../../api/names.js';
 import { describeObject } from '../../api/object.js';
+import { valueAt } from '../../lib/json.js';
 import { manifestOf } from '../conversion.js';
 import type { DataReference } from './api.js';
 import type { Located } from './objects.js';

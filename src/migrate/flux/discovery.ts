@@ -1,8 +1,8 @@
 // Finds every Kustomization and HelmRelease, by following each Kustomization into its folder or its inventory.
-import { sameJson, stringAt, valueAt } from '../../api/json.js';
 import { describeObject, type KubeObject } from '../../api/object.js';
 import { isProblem, type Problem } from '../../api/reasons.js';
-import { InputError } from '../../render/errors.js';
+import { sameJson, stringAt, valueAt } from '../../lib/json.js';
+import { InputError } from '../../manifests/errors.js';
 import { remarksOf } from '../conversion.js';
 import { helmReleaseSpec, isFluxObject, isHelmRelease, isKustomization, kustomizationSpec, specOf } from './api.js';
 import { folderOf } from './artifacts.js';

@@ -1,6 +1,6 @@
 import { isExactVersion } from '../../api/chart.js';
-import { sha256, valueAt } from '../../api/json.js';
 import type { DriftPolicy, SetSpec } from '../../api/set.js';
+import { sha256, valueAt } from '../../lib/json.js';
 import { unknownFields } from '../conversion.js';
 import type { HelmRelease } from './objects.js';
 import { ignoreRulesOf, metadataPatches, patchesOf } from './patches.js';

@@ -1,9 +1,9 @@
 import type { Patch } from '../../api/fields.js';
-import { valueAt } from '../../api/json.js';
 import { Annotation } from '../../api/names.js';
 import { describeObject, groupOf, type KubeObject } from '../../api/object.js';
-import { namesOf } from '../../api/reasons.js';
 import type { SetSpec } from '../../api/set.js';
+import { valueAt } from '../../lib/json.js';
+import { namesOf } from '../../lib/text.js';
 import { unknownFields } from '../conversion.js';
 import { isFluxObject, isHelmRelease, isKustomization, KUSTOMIZE_GROUP, SOURCE_KINDS } from './api.js';
 import { folderOf } from './artifacts.js';

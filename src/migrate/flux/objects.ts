@@ -1,6 +1,6 @@
+import type { Patch } from '../../api/fields.js';
 import { groupOf, keyOf, type KubeObject } from '../../api/object.js';
 import type { Remarks } from '../conversion.js';
-import type { Patch } from '../../api/fields.js';
 import { isFluxObject, type HelmReleaseSpec, type KustomizationSpec, type Reference } from './api.js';
 
 /** An object, and the Cluster that it is stored on. `home` is absent for the cluster, or the files, that were read. */

@@ -1,14 +1,14 @@
 // Converts kustomize's patches. Its targets are regular expressions and may match nothing; a set's are literal, and must match.
 import { patch as patchSchema, type Patch, type Target } from '../../api/fields.js';
-import { isJsonObject, stringAt, type Json, type JsonObject } from '../../api/json.js';
 import { DEFAULT_LIMITS } from '../../api/limits.js';
 import { GROUP } from '../../api/names.js';
 import { groupOf, type KubeObject } from '../../api/object.js';
 import { admits, parseSelector } from '../../api/selector.js';
 import type { IgnoreRule } from '../../api/set.js';
-import { InputError } from '../../render/errors.js';
-import { applyPatches } from '../../render/patches.js';
-import { readYaml } from '../../render/yaml/reader.js';
+import { isJsonObject, stringAt, type Json, type JsonObject } from '../../lib/json.js';
+import { InputError } from '../../manifests/errors.js';
+import { applyPatches } from '../../manifests/patches/patches.js';
+import { readYaml } from '../../manifests/yaml/reader.js';
 import type { Remarks } from '../conversion.js';
 import { isFluxObject, type CommonSpec, type FluxIgnoreRule, type FluxPatch, type Selector } from './api.js';
 

@@ -1,4 +1,4 @@
-import type { JsonObject } from '../../api/json.js';
+import type { JsonObject } from '../../lib/json.js';
 import type { Remarks } from '../conversion.js';
 import type { Destination, Names } from './destination.js';
 import type { FluxObjects } from './objects.js';

@@ -1,11 +1,11 @@
 // Converts Flux's sources: a repository for a Directory, and a chart's address for a HelmChart.
+import { catalogSpec } from '../../api/catalog.js';
 import type { ChartRef } from '../../api/chart.js';
-import { stringAt, valueAt } from '../../api/json.js';
 import { CATALOG_KIND, Label } from '../../api/names.js';
 import { describeObject } from '../../api/object.js';
 import type { SourceRef } from '../../api/repository.js';
-import { withoutFinalSlashes } from '../../api/urls.js';
-import { catalogSpec } from '../../api/catalog.js';
+import { stringAt, valueAt } from '../../lib/json.js';
+import { withoutFinalSlashes } from '../../lib/urls.js';
 import { manifestOf, unknownFields } from '../conversion.js';
 import { chartSpec, sourceSpec, specOf, type Reference, type SourceSpec } from './api.js';
 import { carryData, isInPlace } from './data.js';

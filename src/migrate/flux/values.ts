@@ -1,5 +1,5 @@
-import { copyJson, isJsonObject, valueAt, type JsonObject } from '../../api/json.js';
 import type { ValuesSource } from '../../api/set.js';
+import { copyJson, isJsonObject, valueAt, type JsonObject } from '../../lib/json.js';
 import { carryData } from './data.js';
 import type { HelmRelease } from './objects.js';
 import type { Scope } from './scope.js';

@@ -1,11 +1,11 @@
 // A set replaces variables in its folder's objects. These are the other places where Flux does: its patches, and its own objects.
 import type { Patch } from '../../api/fields.js';
-import { isJsonObject, stringAt, valueAt, type Json } from '../../api/json.js';
 import { DEFAULT_LIMITS } from '../../api/limits.js';
 import { describeObject, type KubeObject } from '../../api/object.js';
-import { InputError } from '../../render/errors.js';
-import { compileFields } from '../../render/variables/fields.js';
-import { expander } from '../../render/variables/substituter.js';
+import { isJsonObject, stringAt, valueAt, type Json } from '../../lib/json.js';
+import { InputError } from '../../manifests/errors.js';
+import { compileFields } from '../../manifests/variables/fields.js';
+import { expander } from '../../manifests/variables/substituter.js';
 import { KUSTOMIZE_GROUP, type KustomizationSpec } from './api.js';
 import type { FluxObjects, Kustomization } from './objects.js';
 

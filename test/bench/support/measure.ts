@@ -2,8 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { test as base } from 'vitest';
 import { Sandbox } from '../../../src/sandbox/sandbox.js';
 import { SEARCH } from '../../support/paths.js';
-import { makeManagement, Server } from '../../support/servers.js';
 import { Remotes } from '../../support/remotes.js';
+import { makeManagement, Server } from '../../support/servers.js';
 import { SimulatedFleet } from './simulated-fleet.js';
 
 /** Milliseconds from the start of `cause` until it has ended, and `effect` holds. */

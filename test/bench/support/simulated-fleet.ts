@@ -9,7 +9,7 @@ import { inStages } from '../../../src/inventory/stages.js';
 import { pathOf } from '../../../src/kube/paths.js';
 import { Renderer } from '../../../src/render/renderer.js';
 import { Authority } from '../../../src/sandbox/access.js';
-import { BUILT_IN_CATALOG, loadCatalog } from '../../../src/sources/catalog.js';
+import { BUILT_IN_CATALOG, loadCatalog } from '../../../src/sources/catalog/built-in.js';
 import { startController } from '../../support/controller.js';
 import { Scenario, uniqueName } from '../../support/scenario.js';
 

@@ -1,6 +1,6 @@
 // Compares the clusters and the bindings with the desired state.
 import { expect } from 'vitest';
-import { sameJson } from '../../../src/api/json.js';
+import { sameJson } from '../../../src/lib/json.js';
 import { condition } from '../scenario.js';
 import { contentOf, objectOf } from './desired.js';
 

@@ -3,15 +3,15 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
 import { ignoring } from '../../../src/kube/errors.js';
 import { listAndWatch } from '../../../src/kube/watch.js';
-import { resumed } from '../../../src/rollout/transitions.js';
 import { readRollout, writeRollout } from '../../../src/rollout/store.js';
+import { resumed } from '../../../src/rollout/transitions.js';
 import { approval } from '../approvals.js';
 import { seeded } from '../random.js';
 import { canary } from '../rollouts.js';
 import { API, configMap, manifests } from '../scenario.js';
 import { checkAtRest, falselyReady, look } from './checks.js';
+import { Addon, CLUSTERS, Desired, kindOf, objectOf, POOL } from './desired.js';
 import * as faults from './faults.js';
-import { Addon, CLUSTERS, kindOf, objectOf, POOL, Desired } from './desired.js';
 
 const TIDY = { prune: true, deletionPolicy: 'Delete' };
 const ROUNDS = 3;

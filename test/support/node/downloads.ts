@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { basename, dirname } from 'node:path';
 import { create } from 'tar';
-import { sha256 } from '../../../src/api/json.js';
+import { sha256 } from '../../../src/lib/json.js';
 import { mustRun } from '../run.js';
 import { HELM, KUSTOMIZE } from './requirements.js';
 

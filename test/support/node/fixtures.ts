@@ -1,4 +1,4 @@
-import { test as base, expect, inject } from 'vitest';
+import { expect, inject, test as base } from 'vitest';
 import { Remotes } from '../remotes.js';
 import { condition, Scenario } from '../scenario.js';
 import { diagnosis } from './diagnosis.js';

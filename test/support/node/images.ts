@@ -1,7 +1,17 @@
-import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync } from 'node:fs';
-import { renameSync, rmSync, statSync, utimesSync } from 'node:fs';
+import {
+  cpSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  utimesSync,
+} from 'node:fs';
 import { join } from 'node:path';
-import { sha256 } from '../../../src/api/json.js';
+import { sha256 } from '../../../src/lib/json.js';
 import { ROOT } from '../paths.js';
 import { CACHE, folderOf, PACKAGES } from '../programs.js';
 import { serveDownloads } from './downloads.js';

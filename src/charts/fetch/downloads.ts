@@ -1,0 +1,134 @@
+import { LRUCache } from 'lru-cache';
+import { isExactVersion, type ChartRef } from '../../api/chart.js';
+import { keyOf, type NamespacedName } from '../../api/object.js';
+import { isProblem, type Problem } from '../../api/reasons.js';
+import { LoadingCache } from '../../lib/cache.js';
+import { digestOf, sha256 } from '../../lib/json.js';
+import { shorten } from '../../lib/text.js';
+import { hostOf, withoutFinalSlashes } from '../../lib/urls.js';
+import { InputError, inputProblem } from '../../manifests/errors.js';
+import { mirroredRepository, type Mirror } from '../../manifests/mirrors.js';
+import { hideValues } from '../../manifests/redact.js';
+import type { Dependencies, Track } from '../../runtime/dependencies.js';
+import { DOWNLOAD_RULES, FairSlots, type Requester } from '../../runtime/fair-slots.js';
+import { ProxySettingError } from '../../runtime/proxy.js';
+import type { DataObjects } from '../../sources/data/data-objects.js';
+import {
+  accessFor,
+  exposesLogin,
+  LOGIN_NEEDS_TLS,
+  readAccess,
+  secretsOf,
+  type FetchOptions,
+  type RemoteAccess,
+} from '../../sources/remote/access.js';
+import { vetChart, type Chart } from './archive.js';
+import { RegistryChart } from './registry.js';
+import { findInIndex, isVersionFor, rangeOf, repositoryFile } from './repository.js';
+
+export interface ChartOptions extends FetchOptions {
+  objects: DataObjects;
+  dependencies: Dependencies;
+  mirrors: readonly Mirror[];
+}
+
+const CACHE_BYTES = 128 * 1024 * 1024;
+const WORD_BYTES = 64;
+const PARALLEL_DOWNLOADS = 8;
+const MAX_CAUSE = 600;
+
+/** However many clusters wait for a chart, a failed download is tried again only this often, and a range resolved. */
+const RECENT_MS = 5000;
+
+/** The set that needs a chart. Its namespace is that of `secretRef`. */
+export interface ChartUser extends Pick<Requester, 'priority'> {
+  set: NamespacedName;
+  /** The prefix of any message. */
+  place: string;
+  track: Track;
+}
+
+/** Downloads each chart once, and checks that it is what was asked for. */
+export class Charts {
+  private readonly charts = new LRUCache<string, Chart>({ maxSize: CACHE_BYTES });
+  private readonly attempts = new LoadingCache<Chart | Problem>(10_000, (one) => isProblem(one) && { ttl: RECENT_MS });
+  private readonly vetted = new WeakMap<Buffer, Promise<Chart>>();
+  private readonly downloads = new FairSlots(PARALLEL_DOWNLOADS, DOWNLOAD_RULES);
+
+  constructor(private readonly options: ChartOptions) {}
+
+  /** With `fresh`, the repository is asked even if the chart is in memory. */
+  async get(ref: ChartRef, user: ChartUser, fresh = false): Promise<Chart | Problem> {
+    const { set, place, track } = user;
+    const found = await readAccess(this.options.objects, set.namespace, ref.secretRef, track);
+    if (isProblem(found)) return { ...found, message: `${place}: ${found.message}` };
+    // A chart fetched with one namespace's credentials is never served to another namespace.
+    const key = `chart/${digestOf([{ ...ref, interval: undefined }, ref.secretRef && set.namespace])}`;
+    const download = (): Promise<Chart | Problem> => this.download(key, ref, user, found.access);
+    const known = fresh ? undefined : this.charts.get(key);
+    const result = known ?? (await this.attempts.fetch(`${key}/${digestOf(found.access)}`, download));
+    if (!isProblem(result)) return result;
+    track(key);
+    return { ...result, message: `${place}: ${result.message}` };
+  }
+
+  /** Checks a stored chart, which is trusted no more than a download. */
+  restore(place: string, downloaded: Buffer): Promise<Chart | Problem> {
+    return this.vet(downloaded).catch((error: unknown) => {
+      const problem = inputProblem(error);
+      return { ...problem, message: `${place}: ${problem.message}` };
+    });
+  }
+
+  private vet(downloaded: Buffer): Promise<Chart> {
+    const vetting = this.vetted.get(downloaded) ?? vetChart(downloaded, this.options.limits);
+    this.vetted.set(downloaded, vetting);
+    return vetting;
+  }
+
+  private async download(key: string, ref: ChartRef, user: ChartUser, access: RemoteAccess): Promise<Chart | Problem> {
+    const { mirrors, dependencies } = this.options;
+    const repository = mirroredRepository(withoutFinalSlashes(ref.repository), mirrors);
+    const { set, priority } = user;
+    const job = { namespace: set.namespace, set: keyOf(set), priority, repository, host: hostOf(repository) };
+    try {
+      if (!rangeOf(ref.version) && !isExactVersion(ref.version))
+        throw new InputError('that is not a version or a range');
+      const pull = (): Promise<Buffer> =>
+        this.pull({ ...ref, repository }, accessFor(repository, ref.repository, access));
+      const chart = await this.vet(await this.downloads.run(job, pull));
+      if (chart.name !== ref.name || !isVersionFor(chart.version, ref.version))
+        throw new InputError(`it sent the chart ${shorten(`${chart.name} ${chart.version}`, 100)} instead`);
+      const texts = [...chart.templates.values()].reduce((sum, text) => sum + text.length, 0);
+      const size = chart.downloaded.length + chart.base.length + texts + chart.traits.words.size * WORD_BYTES;
+      this.charts.set(key, chart, { size, ttl: isExactVersion(ref.version) ? 0 : RECENT_MS });
+      dependencies.changed(key);
+      return chart;
+    } catch (error) {
+      if (!(error instanceof InputError || error instanceof ProxySettingError)) throw error;
+      const cause = shorten(hideValues(error.message, secretsOf(access)), MAX_CAUSE);
+      return {
+        reason: 'FetchFailed',
+        message: `${ref.name} ${ref.version} cannot be fetched from ${repository}: ${cause}`,
+      };
+    }
+  }
+
+  private async pull(ref: ChartRef, access: RemoteAccess): Promise<Buffer> {
+    const { options } = this;
+    const { repository, name } = ref;
+    if (repository.startsWith('oci://'))
+      return new RegistryChart(`${repository}/${name}`, ref, access, options).pull(ref.version);
+    if (exposesLogin(repository, access, ref.plainHTTP)) throw new InputError(LOGIN_NEEDS_TLS);
+    const index = await repositoryFile(repository, 'index.yaml', access, options);
+    const { url, version, digest } = findInIndex(String(index), ref);
+    // Some indexes, such as Bitnami's, point into a registry.
+    const [, reference] = /^(oci:\/\/[\w.:[\]-]+\/[\w./-]+)(:[\w.+-]+)?$/.exec(url) ?? [];
+    if (reference)
+      return new RegistryChart(reference, ref, accessFor(reference, repository, access), options).pull(version);
+    const archive = await repositoryFile(repository, url, access, options);
+    if (digest && digest !== sha256(archive))
+      throw new InputError(`the archive has the digest ${sha256(archive)}, and its index says ${digest}`);
+    return archive;
+  }
+}

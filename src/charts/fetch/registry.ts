@@ -1,0 +1,162 @@
+// Reads a chart in an OCI registry. `helm pull` is not used, since it sends the login without TLS wherever the registry's
+// token service or a redirect has an http:// address.
+import semver from 'semver';
+import { isExactVersion, type ChartRef } from '../../api/chart.js';
+import { parseJson, sha256, stringAt, valueAt } from '../../lib/json.js';
+import { InputError } from '../../manifests/errors.js';
+import {
+  registryLogin,
+  type FetchOptions,
+  type RegistryLogin,
+  type RemoteAccess,
+} from '../../sources/remote/access.js';
+import { download, HttpRefusal, type HttpReply, type HttpRequest } from '../../sources/remote/http.js';
+import { isVersionFor } from './repository.js';
+
+const MAX_PAGES = 100;
+const MANIFEST_TYPES = 'application/vnd.oci.image.manifest.v1+json, application/vnd.oci.image.index.v1+json';
+const CHART_CONFIG_TYPE = 'application/vnd.cncf.helm.config.v1+json';
+const CHART_LAYER_TYPES = ['application/vnd.cncf.helm.chart.content.v1.tar+gzip', 'application/tar+gzip'];
+
+/** One chart's versions in a registry. Each method throws an InputError. */
+export class RegistryChart {
+  private readonly path: string;
+  private readonly base: URL;
+  private readonly login: RegistryLogin;
+  private authorization: string | undefined;
+
+  /** `reference` is `oci://host/path/name`. */
+  constructor(
+    reference: string,
+    { plainHTTP }: Pick<ChartRef, 'plainHTTP'>,
+    private readonly access: RemoteAccess,
+    private readonly options: FetchOptions,
+  ) {
+    const [host = '', ...folders] = reference.replace('oci://', '').split('/');
+    this.path = folders.join('/');
+    const server = `${plainHTTP ? 'http' : 'https'}://${host === 'docker.io' ? 'registry-1.docker.io' : host}`;
+    if (!URL.canParse(server)) throw new InputError('that is not a valid address');
+    this.base = new URL(`/v2/${this.path}/`, server);
+    this.login = registryLogin(reference, access);
+    this.authorization = this.login.kind === 'accessToken' ? `Bearer ${this.login.token}` : undefined;
+  }
+
+  /** The tags as versions: Helm writes a version's `+` as `_`. */
+  async versions(): Promise<string[]> {
+    const tags: string[] = [];
+    let url = new URL('tags/list?n=1000', this.base);
+    for (let page = 0; page < MAX_PAGES; page++) {
+      const { body, headers } = await this.get(url);
+      const listed = valueAt(parseJson(String(body)), 'tags');
+      if (listed !== null && !Array.isArray(listed)) throw new InputError('its answer is not a list of tags');
+      tags.push(...(listed ?? []).filter((tag) => typeof tag === 'string'));
+      const [, link] = /<([^>]+)>\s*;\s*rel="?next/.exec(String(headers.link)) ?? [];
+      if (!link) return tags.map((tag) => tag.replaceAll('_', '+'));
+      if (!URL.canParse(link, url.href) || new URL(link, url).origin !== url.origin)
+        throw new InputError('its list of tags goes on at another server');
+      url = new URL(link, url);
+    }
+    throw new InputError(`its list of tags has more than ${MAX_PAGES} pages`);
+  }
+
+  /** The archive of a version, or of the highest one in a range. */
+  async pull(wanted: string): Promise<Buffer> {
+    const version = isExactVersion(wanted) ? wanted : highestVersion(await this.versions(), wanted);
+    const manifest = await this.chartManifest(version.replaceAll('+', '_'));
+    const layer = listAt(manifest, 'layers').find((item) =>
+      CHART_LAYER_TYPES.includes(stringAt(item, 'mediaType') ?? ''),
+    );
+    const digest = digestIn(layer);
+    const { body } = await this.get(new URL(`blobs/${digest}`, this.base));
+    const actual = `sha256:${sha256(body)}`;
+    if (actual !== digest)
+      throw new InputError(`the archive has the digest ${actual}, and its manifest says ${digest}`);
+    return body;
+  }
+
+  /** A tag names the chart's manifest, or an index that lists it. */
+  private async chartManifest(tag: string): Promise<unknown> {
+    const tagged = await this.manifest(tag);
+    const listed = listAt(tagged, 'manifests');
+    if (listed.length === 0) return tagged;
+    const chart = listed.find((item) => stringAt(item, 'artifactType') === CHART_CONFIG_TYPE) ?? listed[0];
+    return this.manifest(digestIn(chart));
+  }
+
+  private async manifest(tagOrDigest: string): Promise<unknown> {
+    try {
+      const { body } = await this.get(new URL(`manifests/${tagOrDigest}`, this.base), MANIFEST_TYPES);
+      return parseJson(String(body));
+    } catch (error) {
+      throw error instanceof HttpRefusal && error.status === 404 ? new InputError('that version is not found') : error;
+    }
+  }
+
+  /** Logs in if the registry asks for that. A server that it redirects to may not ask. */
+  private async get(url: URL, accept?: string): Promise<HttpReply> {
+    try {
+      return await this.send({ url, accept, authorization: this.authorization });
+    } catch (error) {
+      const isChallenge = error instanceof HttpRefusal && error.status === 401 && error.origin === this.base.origin;
+      if (!isChallenge || this.login.kind === 'accessToken') throw error;
+      const challenge = String(error.headers['www-authenticate']);
+      this.authorization = /^bearer /i.test(challenge) ? await this.bearerFor(challenge) : this.basic();
+      if (!this.authorization) throw error;
+      return this.send({ url, accept, authorization: this.authorization });
+    }
+  }
+
+  /** Asks the token service that the registry names. Most registries require that even of anonymous readers. */
+  private async bearerFor(challenge: string): Promise<string> {
+    const { login } = this;
+    const parameter = (name: string): string | undefined =>
+      new RegExp(`\\b${name}="([^"]+)"`, 'i').exec(challenge)?.[1];
+    const url = URL.parse(parameter('realm') ?? '');
+    if (!url) throw new InputError('it names no token service');
+    if (login.kind !== 'anonymous' && url.protocol !== 'https:' && url.protocol !== this.base.protocol)
+      throw new InputError('its token service has no TLS, so the login is not sent there');
+    const service = parameter('service');
+    const query = { ...(service && { service }), scope: parameter('scope') ?? `repository:${this.path}:pull` };
+    let reply: HttpReply;
+    if (login.kind === 'refreshToken') {
+      const form = { ...query, grant_type: 'refresh_token', refresh_token: login.token, client_id: 'outfitter' };
+      reply = await this.send({ url, form });
+    } else {
+      for (const [name, value] of Object.entries(query)) url.searchParams.set(name, value);
+      reply = await this.send({ url, authorization: this.basic() });
+    }
+    const answer = parseJson(String(reply.body));
+    const token = stringAt(answer, 'access_token') || stringAt(answer, 'token');
+    if (!token || /[^!-~]/.test(token)) throw new InputError('its token service gave no token');
+    return `Bearer ${token}`;
+  }
+
+  private basic(): string | undefined {
+    return this.login.kind === 'password' ? `Basic ${this.login.encoded}` : undefined;
+  }
+
+  private send(request: Omit<HttpRequest, 'server' | 'tls'>): Promise<HttpReply> {
+    return download({ ...request, server: 'registry', tls: this.access }, this.options);
+  }
+}
+
+/** As for Helm, a tag counts for a range only if it is a whole version with no `v`. */
+function highestVersion(versions: string[], range: string): string {
+  if (versions.includes(range)) return range;
+  const [highest] = versions
+    .filter((version) => /^\d/.test(version) && semver.valid(version) && isVersionFor(version, range))
+    .sort(semver.rcompare);
+  if (!highest) throw new InputError('that version is not found');
+  return highest;
+}
+
+function listAt(manifest: unknown, field: string): unknown[] {
+  const list = valueAt(manifest, field);
+  return Array.isArray(list) ? list : [];
+}
+
+function digestIn(descriptor: unknown): string {
+  const digest = stringAt(descriptor, 'digest') ?? '';
+  if (!/^sha256:[0-9a-f]{64}$/.test(digest)) throw new InputError('that version is not a Helm chart');
+  return digest;
+}

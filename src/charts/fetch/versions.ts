@@ -1,0 +1,63 @@
+import type { ChartRef } from '../../api/chart.js';
+import { isProblem, type Problem } from '../../api/reasons.js';
+import { digestOf } from '../../lib/json.js';
+import { shorten } from '../../lib/text.js';
+import { withoutFinalSlashes } from '../../lib/urls.js';
+import { InputError } from '../../manifests/errors.js';
+import { mirroredRepository } from '../../manifests/mirrors.js';
+import { hideValues } from '../../manifests/redact.js';
+import { UNTRACKED } from '../../runtime/dependencies.js';
+import { ProxySettingError } from '../../runtime/proxy.js';
+import {
+  accessFor,
+  exposesLogin,
+  LOGIN_NEEDS_TLS,
+  readAccess,
+  secretsOf,
+  type RemoteAccess,
+} from '../../sources/remote/access.js';
+import type { ChartOptions } from './downloads.js';
+import { RegistryChart } from './registry.js';
+import { repositoryFile, versionsInIndex } from './repository.js';
+
+const MAX_CAUSE = 600;
+
+/** Lists the versions that repositories have. It downloads no chart, and asks each question once in its life. */
+export class ChartVersions {
+  private readonly indexes = new Map<string, Promise<string>>();
+  private readonly tags = new Map<string, Promise<string[]>>();
+
+  constructor(private readonly options: Omit<ChartOptions, 'dependencies'>) {}
+
+  /** `namespace` is that of `secretRef`. */
+  async list(ref: ChartRef, namespace: string): Promise<string[] | Problem> {
+    const found = await readAccess(this.options.objects, namespace, ref.secretRef, UNTRACKED);
+    if (isProblem(found)) return found;
+    const repository = mirroredRepository(withoutFinalSlashes(ref.repository), this.options.mirrors);
+    try {
+      return await this.read({ ...ref, repository }, accessFor(repository, ref.repository, found.access));
+    } catch (error) {
+      if (!(error instanceof InputError || error instanceof ProxySettingError)) throw error;
+      const cause = shorten(hideValues(error.message, secretsOf(found.access)), MAX_CAUSE);
+      return { reason: 'FetchFailed', message: `${ref.name} cannot be listed at ${repository}: ${cause}` };
+    }
+  }
+
+  private async read(ref: ChartRef, access: RemoteAccess): Promise<string[]> {
+    const { repository, name, plainHTTP } = ref;
+    if (repository.startsWith('oci://'))
+      return once(this.tags, digestOf([repository, name, plainHTTP, access]), () =>
+        new RegistryChart(`${repository}/${name}`, ref, access, this.options).versions(),
+      );
+    if (exposesLogin(repository, access, plainHTTP)) throw new InputError(LOGIN_NEEDS_TLS);
+    const download = async (): Promise<string> =>
+      String(await repositoryFile(repository, 'index.yaml', access, this.options));
+    return versionsInIndex(await once(this.indexes, digestOf([repository, access]), download), name);
+  }
+}
+
+function once<T>(known: Map<string, T>, key: string, make: () => T): T {
+  const value = known.get(key) ?? make();
+  known.set(key, value);
+  return value;
+}

@@ -1,0 +1,235 @@
+import { timestamp } from '../../api/conditions.js';
+import type { Hook, HookRun } from '../../api/inventory.js';
+import { Annotation, Label } from '../../api/names.js';
+import { describeObject, type KubeObject } from '../../api/object.js';
+import { isMarkedToStay } from '../../api/protection.js';
+import { isProblem, type Problem, type ProblemReason } from '../../api/reasons.js';
+import type { ObjectId } from '../../inventory/objects.js';
+import { ApiError } from '../../kube/errors.js';
+import { canonicalJson, parseExactJson, parseJson, valueAt, withoutValuesAt, type JsonObject } from '../../lib/json.js';
+import { shorten } from '../../lib/text.js';
+import { safeRefusal } from '../../manifests/redact.js';
+import { objectPath, readLive, type ApplyContext } from '../../workload/context.js';
+import { catchRefusal } from '../../workload/refusals.js';
+import { hooksFor } from '../release/releases.js';
+import {
+  hookStateOf,
+  isOfRun,
+  isProcess,
+  markOf,
+  mayDeleteAfterwards,
+  processStateOf,
+  runStateOf,
+  type HookClock,
+  type HookState,
+  type LiveHook,
+} from './states.js';
+
+type Save = (run: HookRun) => Promise<void>;
+
+/** Where a hook is once every step has been taken that needs no waiting. */
+type Reached = Exclude<HookState, { name: 'due' | 'leftOver' }> | { name: 'unserved' };
+
+const MAX_CAUSE = 600;
+const FIRST_RETRY_MS = 5000;
+const MAX_RETRY_MS = 3_600_000;
+
+/**
+ * Runs the hooks of one phase in order until one has to be waited for, and saves each step. It never sleeps.
+ * Resolves to undefined when all have succeeded.
+ */
+export async function runPhase(
+  context: ApplyContext,
+  start: HookRun,
+  all: readonly Hook[],
+  save: Save,
+): Promise<Problem | undefined> {
+  const hooks = hooksFor(all, start);
+  if (context.dryRun) {
+    const note = `a ${start.phase}-${start.event} hook`;
+    for (const object of hooks.slice(start.failure ? 0 : start.done))
+      context.changes.push({ action: 'run', object, note });
+    return undefined;
+  }
+  const temporary = hooks.filter((hook) => hook.deleteOnSuccess && mayDeleteAfterwards(hook)).map(identityOf);
+  let run: HookRun = { ...start, temporary: temporary.length > 0 ? temporary : undefined };
+  for (;;) {
+    const state = runStateOf(run, hooks);
+    // They are deleted only now, since a later hook may need an earlier one, such as its ServiceAccount.
+    if (state.name === 'finished') return removeTemporary(context, run);
+    const next =
+      state.name === 'failed'
+        ? await startOver(context, run, hooks.slice(0, run.done), state.hook, save)
+        : await runNext(context, run, state.hook, save);
+    if (isProblem(next)) return next;
+    run = next;
+  }
+}
+
+/**
+ * Why a run may not be replaced by that of a newer change yet: it has started a Job or a Pod, which is left to end. One
+ * that has run for `healthTimeout` is not waited for.
+ */
+export async function waitForStarted(context: ApplyContext, run: HookRun): Promise<Problem | undefined> {
+  const { current, phase, event } = run;
+  const live = current && !context.dryRun ? await readHook(context, current) : undefined;
+  if (!current || !live || !isOfRun(live.object, run) || live.object.metadata.deletionTimestamp) return undefined;
+  if (processStateOf(live, clockOf(context)).name !== 'running') return undefined;
+  const message = `The ${phase}-${event} hook ${describeObject(current)} of an earlier change is still running. To go on without it, delete it`;
+  return { reason: 'Progressing', message, retry: 'soon' };
+}
+
+/** Resolves to the run once its next hook has succeeded or failed, or to what it waits for. */
+async function runNext(context: ApplyContext, before: HookRun, hook: Hook, save: Save): Promise<HookRun | Problem> {
+  const run = isProcess(hook) ? { ...before, current: identityOf(hook) } : before;
+  // Saved first, since a hook whose run was never saved would be taken for an earlier run's, and be deleted.
+  await save(run);
+  const reached = await advanceHook(context, hook, run).catch(catchRefusal);
+  if (reached instanceof ApiError) return hookProblem(run, hook, safeRefusal(reached.message, hook), 'HookFailed');
+  if (reached.name !== 'succeeded' && reached.name !== 'failed') return waitFor(reached, run, hook);
+  const outcome =
+    reached.name === 'succeeded'
+      ? { done: run.done + 1 }
+      : { failure: { why: reached.why, retryAt: retryTimeOf(context, hook, run) } };
+  const after = { ...run, ...outcome, current: undefined };
+  await save(after);
+  await startTtl(context, hook);
+  return after;
+}
+
+async function advanceHook(context: ApplyContext, hook: Hook, run: HookRun): Promise<Reached> {
+  const { client } = context.connection;
+  const path = await objectPath(context.connection, hook);
+  if (!path) return { name: 'unserved' };
+  const observe = async (): Promise<HookState> =>
+    hookStateOf(hook, run, await readHook(context, hook), clockOf(context));
+  let state = await observe();
+  if (state.name === 'leftOver') {
+    await client.delete(path, state.uid);
+    state = await observe();
+  }
+  if (state.name === 'leftOver') return { name: 'beingDeleted' };
+  if (state.name !== 'due') return state;
+  await client.apply(path, bodyFor(hook, run), { fieldManager: context.policy.manager, force: 'true' });
+  context.changes.push({ action: 'run', object: hook });
+  return isProcess(hook) ? { name: 'running' } : { name: 'succeeded' };
+}
+
+function waitFor(state: Exclude<Reached, { name: 'succeeded' | 'failed' }>, run: HookRun, hook: Hook): Problem {
+  const progressing = (why: string): Problem => hookProblem(run, hook, why, 'Progressing');
+  const stuck = (why: string): Problem => hookProblem(run, hook, why, 'HookFailed');
+  switch (state.name) {
+    case 'unserved':
+      return progressing(
+        `the cluster does not serve ${hook.kind} in ${hook.apiVersion}. Install its CRD, or set hooks: Skip`,
+      );
+    case 'beingDeleted':
+      return progressing('that of an earlier run is still being deleted. If that lasts, see what holds its finalizers');
+    case 'running':
+      return progressing('it is not complete');
+    case 'overdue':
+      return stuck('it is not complete. If it needs a network that this chart brings, set hooks: Skip');
+    case 'blocked':
+      return stuck(state.why);
+  }
+}
+
+async function readHook({ connection, policy }: ApplyContext, hook: ObjectId): Promise<LiveHook | undefined> {
+  const object = await readLive(connection, hook);
+  return object && { object, health: isProcess(hook) ? policy.healthChecks.check(hook, object) : undefined };
+}
+
+function clockOf({ cache, policy }: ApplyContext): HookClock {
+  return { now: cache.now(), timeoutMs: policy.healthTimeoutMs };
+}
+
+function identityOf({ apiVersion, kind, namespace, name, anonymous }: Hook): NonNullable<HookRun['current']> {
+  return { apiVersion, kind, namespace, name, anonymous };
+}
+
+export function removeTemporary(context: ApplyContext, run: HookRun): Promise<Problem | undefined> {
+  return removeAll(context, run, context.dryRun ? [] : (run.temporary ?? []));
+}
+
+/**
+ * Carries out the delete policies, as Helm does when a hook fails. Once it is time, the phase starts over as when Helm is
+ * run again: the earlier hooks may have been deleted.
+ */
+async function startOver(
+  context: ApplyContext,
+  run: HookRun,
+  earlier: Hook[],
+  hook: Hook,
+  save: Save,
+): Promise<HookRun | Problem> {
+  const { why = '', retryAt } = run.failure ?? {};
+  const unwanted = [
+    ...earlier.filter(({ deleteOnSuccess }) => deleteOnSuccess),
+    ...(hook.deleteOnFailure ? [hook] : []),
+  ];
+  const problem = await removeAll(context, run, unwanted.filter(mayDeleteAfterwards));
+  const isDue = retryAt
+    ? context.cache.now() >= Date.parse(retryAt)
+    : !(await readLive(context.connection, hook, { metadata: 'object' }));
+  const advice = retryAt ? `It runs again at ${retryAt}` : 'Delete it to have it run again';
+  if (problem || !isDue) return problem ?? hookProblem(run, hook, `${why}. ${advice}`, 'HookFailed');
+  const again = { ...run, done: 0, failure: undefined, retries: (run.retries ?? 0) + 1 };
+  await save(again);
+  return again;
+}
+
+/** A failed hook that stays in the cluster waits for a person. One that does not stay is run again with back-off. */
+function retryTimeOf({ cache }: ApplyContext, hook: Hook, { retries = 0 }: HookRun): string | undefined {
+  const stays = !hook.expires && !(hook.deleteOnFailure && mayDeleteAfterwards(hook));
+  return stays ? undefined : timestamp(new Date(cache.now() + Math.min(FIRST_RETRY_MS * 4 ** retries, MAX_RETRY_MS)));
+}
+
+function hookProblem({ phase, event }: HookRun, hook: Hook, why: string, reason: ProblemReason): Problem {
+  return {
+    reason,
+    message: `The ${phase}-${event} hook ${describeObject(hook)} (${hook.place}): ${shorten(why, MAX_CAUSE)}`,
+  };
+}
+
+/** The last goes first. */
+async function removeAll(
+  { connection }: ApplyContext,
+  run: HookRun,
+  hooks: NonNullable<HookRun['temporary']>,
+): Promise<Problem | undefined> {
+  const remove = async (hook: ObjectId): Promise<void> => {
+    const path = await objectPath(connection, hook);
+    const live = path && (await connection.client.get<KubeObject>(path, { metadata: 'object' }));
+    if (!live || live.metadata.annotations?.[Annotation.hookRun] !== markOf(run)) return;
+    if (!isMarkedToStay(live.metadata.annotations)) await connection.client.delete(path, live.metadata.uid);
+  };
+  for (const hook of hooks.toReversed()) {
+    const error = await remove(hook).catch(catchRefusal);
+    if (error instanceof ApiError) {
+      const cause = hook.anonymous ? `the status is ${error.code}` : error.message;
+      return { reason: 'HookFailed', message: `The hook ${describeObject(hook)} cannot be deleted: ${cause}` };
+    }
+  }
+  return undefined;
+}
+
+/** A Job has no TTL until its outcome is saved. Otherwise it could be gone before anyone has seen that it failed. */
+function bodyFor({ body, expires }: Hook, run: HookRun): string {
+  const object = withoutValuesAt(parseExactJson(body) as JsonObject, expires ? ['/spec/ttlSecondsAfterFinished'] : []);
+  const metadata = object.metadata as JsonObject;
+  const annotations = { ...(metadata.annotations as JsonObject), [Annotation.hookRun]: markOf(run) };
+  // No hook is watched, and a Job takes its template's labels only if it has none of its own.
+  const { [Label.managed]: _managed, ...labels } = metadata.labels as JsonObject;
+  return canonicalJson({
+    ...object,
+    metadata: { ...metadata, annotations, labels: Object.keys(labels).length > 0 ? labels : undefined },
+  });
+}
+
+async function startTtl({ connection, policy }: ApplyContext, hook: Hook): Promise<void> {
+  const path = hook.expires && (await objectPath(connection, hook));
+  if (!path) return;
+  const spec = { ttlSecondsAfterFinished: valueAt(parseJson(hook.body), 'spec', 'ttlSecondsAfterFinished') };
+  const options = { metadata: 'object', query: { fieldManager: policy.manager } } as const;
+  await connection.client.mergePatch(path, { spec }, options).catch(catchRefusal);
+}

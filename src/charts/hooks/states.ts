@@ -1,0 +1,102 @@
+// The states of a run of hooks, and of one hook in it. They follow from the inventory and the live object alone, so a
+// controller that is killed at any point goes on where it was. hook-runner.ts takes the step that each state calls for.
+import type { Hook, HookRun } from '../../api/inventory.js';
+import { Annotation } from '../../api/names.js';
+import type { KubeObject } from '../../api/object.js';
+import { isMarkedToStay } from '../../api/protection.js';
+import { isFinished, type HealthResult } from '../../health/checks.js';
+import { kindKey, needsOptIn, type ObjectId } from '../../inventory/objects.js';
+import { parseExactJson } from '../../lib/json.js';
+
+export type RunState =
+  /** `hook` is the next to succeed. */
+  | { name: 'underWay'; hook: Hook }
+  /** `hook` has failed. The phase starts over once it is gone, or at `retryAt` if it does not stay in the cluster. */
+  | { name: 'failed'; hook: Hook; why: string; retryAt?: string }
+  | { name: 'finished' };
+
+export type HookState =
+  /** Nothing is in its way: it is absent, or an earlier run's object may be applied over. */
+  | { name: 'due' }
+  /** An earlier run's object must be deleted first. */
+  | { name: 'leftOver'; uid: string }
+  | { name: 'beingDeleted' }
+  /** It cannot start before a person has acted. */
+  | { name: 'blocked'; why: string }
+  | { name: 'running' }
+  /** It has run for longer than `healthTimeout`. */
+  | { name: 'overdue' }
+  | { name: 'succeeded' }
+  | { name: 'failed'; why: string };
+
+export interface HookClock {
+  now: number;
+  timeoutMs: number;
+}
+
+/** What the cluster has under a hook's name, and what its health check says of that. */
+export interface LiveHook {
+  object: KubeObject;
+  health: HealthResult | undefined;
+}
+
+export function runStateOf({ done, failure }: HookRun, hooks: readonly Hook[]): RunState {
+  const hook = hooks[done];
+  if (!hook) return { name: 'finished' };
+  return failure ? { name: 'failed', hook, ...failure } : { name: 'underWay', hook };
+}
+
+export function hookStateOf(hook: Hook, run: HookRun, live: LiveHook | undefined, clock: HookClock): HookState {
+  if (!live) return { name: 'due' };
+  if (!isOfRun(live.object, run)) return stateBeside(hook, live.object);
+  return isProcess(hook) ? processStateOf(live, clock) : { name: 'succeeded' };
+}
+
+/** The state of a Job or a Pod that was started as a hook. */
+export function processStateOf({ object, health }: LiveHook, { now, timeoutMs }: HookClock): HookState {
+  if (isFinished(object)) return { name: 'succeeded' };
+  if (health?.final) return { name: 'failed', why: health.why };
+  return now - Date.parse(object.metadata.creationTimestamp) > timeoutMs ? { name: 'overdue' } : { name: 'running' };
+}
+
+/** The state of a hook whose name is taken by an object that is not of this run. */
+function stateBeside(hook: Hook, { metadata }: KubeObject): HookState {
+  const wasHook = metadata.annotations?.[Annotation.helmHook] !== undefined;
+  if (!wasHook && isProcess(hook)) return { name: 'blocked', why: 'an object that is no hook has its name' };
+  if (!wasHook) return { name: 'succeeded' };
+  const isDeletable = !needsOptIn(hook) && !isToStay(hook) && !isMarkedToStay(metadata.annotations);
+  if (!isDeletable && isProcess(hook))
+    return {
+      name: 'blocked',
+      why: `that of an earlier run has the annotation ${Annotation.prune}. Delete it yourself`,
+    };
+  // A Job or a Pod cannot run a second time, whatever its policy.
+  if (!isDeletable || (hook.keepsEarlier && !isProcess(hook))) return { name: 'due' };
+  return metadata.deletionTimestamp ? { name: 'beingDeleted' } : { name: 'leftOver', uid: metadata.uid };
+}
+
+/** A Job or a Pod, which has to run to its end. Any other hook has succeeded once it exists. */
+export function isProcess(hook: ObjectId): boolean {
+  return ['batch/v1/Job', 'v1/Pod'].includes(kindKey(hook));
+}
+
+/** A chart may ask for its own scratch volume to go. No policy deletes a Namespace, a CRD, a Node or a volume. */
+export function mayDeleteAfterwards(hook: Hook): boolean {
+  return (hook.kind === 'PersistentVolumeClaim' || !needsOptIn(hook)) && !isToStay(hook);
+}
+
+function isToStay({ body }: Hook): boolean {
+  return isMarkedToStay((parseExactJson(body) as unknown as KubeObject).metadata.annotations);
+}
+
+/** The value of the annotation by which a hook's object shows its run. */
+export function markOf({ id, phase, retries }: HookRun): string {
+  return `${id}-${phase}${retries ? `-${retries}` : ''}`;
+}
+
+/** Sets that share a chart share the run, and another of them may be a try ahead. */
+export function isOfRun({ metadata }: KubeObject, { id, phase, retries = 0 }: HookRun): boolean {
+  const [, run, tries = 0] =
+    /^(.*?-(?:pre|post))(?:-(\d+))?$/.exec(metadata.annotations?.[Annotation.hookRun] ?? '') ?? [];
+  return run === `${id}-${phase}` && Number(tries) >= retries;
+}

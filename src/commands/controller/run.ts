@@ -1,0 +1,102 @@
+import { randomUUID } from 'node:crypto';
+import { hostname } from 'node:os';
+import { setFlagsFromString } from 'node:v8';
+import { LIMIT_NAMES, type Limits } from '../../api/limits.js';
+import { connectManagement, inClusterConfig } from '../../clusters/management.js';
+import type { Controller } from '../../controllers/manager.js';
+import { leaseNameOf } from '../../fleet/shard-filter.js';
+import type { LeaseOptions } from '../../kube/lease.js';
+import { messageOf } from '../../lib/text.js';
+import { serveEndpoints, type Address, type Answer, type Endpoints } from '../../runtime/endpoints.js';
+import { createLog } from '../../runtime/log.js';
+import { DEFAULT_TIMINGS } from '../../runtime/timings.js';
+import { stopSignal, untilStopped } from '../shared/signals.js';
+import { withOperatorFlags, type Flags } from './operator-flags.js';
+
+/** `ignored` has a warning for each flag that has no effect. */
+export async function runController(given: Flags, ignored: string[]): Promise<void> {
+  // Without a memory limit, which is the chart's default, V8 lets garbage grow to three times the live heap.
+  setFlagsFromString('--heap-growing-percent=25');
+  const { env } = process;
+  const signal = stopSignal();
+  const { flags, warnings } = withOperatorFlags(given, env);
+  const log = createLog(flags.logLevel);
+  for (const warning of [...ignored, ...warnings]) log.warn(warning);
+  const inCluster = inClusterConfig(env, flags.serviceAccountDir);
+  if (flags.selfHostedCluster && !inCluster) {
+    throw new Error('--self-hosted-cluster needs KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT, which a Pod has');
+  }
+  const fleetNamespaces = flags.fleetNamespace?.filter(Boolean) ?? [];
+  if (flags.namespace && fleetNamespaces.length > 0)
+    throw new Error('--fleet-namespace needs all namespaces: leave out --namespace');
+  const { POD_NAMESPACE: namespace, POD_NAME: name, POD_UID: uid } = env;
+  const ownPod = namespace && name && uid ? { namespace, name, uid } : undefined;
+  const election = electionOf(flags, env);
+  let controller: Controller | undefined;
+  const servers: Endpoints[] = [];
+  const serve = async (flag: string, where: Address, routes: Parameters<typeof serveEndpoints>[1]): Promise<number> => {
+    const server = await serveEndpoints(where, routes).catch((error: unknown) => {
+      throw new Error(`cannot listen on ${flag}: ${messageOf(error)}`);
+    });
+    servers.push(server);
+    return server.port;
+  };
+  const readiness = (): Answer => {
+    const cause = controller ? controller.notReady() : 'starting';
+    return { ok: cause === undefined, text: cause ?? 'ok' };
+  };
+  const metrics = async (): Promise<Answer> => ({
+    ok: controller !== undefined,
+    text: (await controller?.metrics()) ?? 'starting',
+  });
+  try {
+    const healthPort = await serve('--health-addr', flags.healthAddr, {
+      '/healthz': () => ({ ok: true, text: 'ok' }),
+      '/readyz': readiness,
+    });
+    const metricsPort =
+      flags.metricsAddr && (await serve('--metrics-addr', flags.metricsAddr, { '/metrics': metrics }));
+    const { startController } = await import('../../controllers/manager.js');
+    controller = await startController({
+      client: (await connectManagement(flags, env, inCluster)).client,
+      namespace: flags.namespace || undefined,
+      fleetNamespaces,
+      shard: flags.shard || undefined,
+      watchFilter: flags.watchFilter || undefined,
+      adoption: flags.adoptCoreSets,
+      setsFrom: flags.setsFrom,
+      election,
+      mirrors: flags.registryMirror ?? [],
+      authority: flags.caFile,
+      env,
+      limits: Object.fromEntries(LIMIT_NAMES.map((limit) => [limit, flags[limit]])) as Limits,
+      concurrency: flags.concurrency,
+      uninstallTimeoutMs: flags.uninstallTimeout,
+      timings: { ...DEFAULT_TIMINGS, ...flags.timing },
+      clock: Date.now,
+      selfHosting: { inCluster, named: flags.selfHostedCluster, ownPod },
+      log,
+    });
+    log.info({ healthPort, metricsPort }, 'started');
+    const lost = await Promise.race([untilStopped(signal), controller.lost]);
+    await controller.stop();
+    if (lost) throw new Error(`the Lease was lost: ${lost}`);
+    log.info('stopped');
+  } finally {
+    for (const server of servers) server.close();
+  }
+}
+
+function electionOf(
+  flags: Flags,
+  { POD_NAMESPACE: namespace, POD_NAME: pod }: NodeJS.ProcessEnv,
+): LeaseOptions | undefined {
+  if (!flags.leaderElect) return undefined;
+  const lease = flags.leaderElectionId ?? (namespace && { namespace, name: leaseNameOf(flags) });
+  if (!lease) throw new Error('--leader-elect needs POD_NAMESPACE, the namespace for its Lease');
+  return {
+    lease,
+    identity: `${pod ?? hostname()}_${randomUUID()}`,
+    durationMs: flags.leaderElectLeaseDuration,
+  };
+}

@@ -1,0 +1,121 @@
+// Reads the two checkouts of a diff with --base.
+import { existsSync } from 'node:fs';
+import { catalogPathOf } from '../../../api/catalog.js';
+import { DEFAULT_LIMITS } from '../../../api/limits.js';
+import { describeObject, keyOf, nameOf, type KubeObject, type NamespacedName } from '../../../api/object.js';
+import { checkoutWith } from '../../../workspace/checkouts.js';
+import { describeFinding, readFiles } from '../../../workspace/files.js';
+import { NO_OBJECTS } from '../../../workspace/fleet-objects.js';
+import { Proposal } from '../../../workspace/proposal.js';
+import { Workspace } from '../../../workspace/workspace.js';
+import type { RenderingFlags } from '../../shared/flags.js';
+import { namedCatalogs, namedSources, proposalOf } from '../../shared/inputs.js';
+import { CheckoutPair } from './checkout-pair.js';
+
+export interface Proposals {
+  pair: CheckoutPair;
+  before: Proposal;
+  after: Proposal;
+}
+
+type Note = (text: string) => void;
+
+/** An invalid file in the base is only noted: the change may be what mends it. */
+export async function readCheckouts(
+  flags: RenderingFlags,
+  base: string,
+  namespace: string,
+  note: Note,
+): Promise<Proposals> {
+  const { filename, catalog = [], source = [] } = flags;
+  const pair = new CheckoutPair(base, [...filename, ...[...catalog, ...source].map(([, folder]) => folder)]);
+  const read = (paths: string[]): ReturnType<typeof readFiles> =>
+    readFiles(paths.filter(existsSync), DEFAULT_LIMITS, pair.rootOf);
+  const after = proposalOf(await read(filename), namespace);
+  const before = new Proposal(await read(filename.map((path) => pair.inBase(path))), namespace);
+  for (const finding of before.findings) note(`This is left out of the base: ${describeFinding(finding)}`);
+  for (const path of filename.filter((one) => pair.inBase(one) === one))
+    note(`${path} is outside ${pair.head}, so it counts for both sides`);
+  return { pair, before, after };
+}
+
+export function removedSets({ before, after }: Proposals): NamespacedName[] {
+  return onlyIn(before.sets, after.sets).map(nameOf);
+}
+
+/** The other objects of Outfitter whose files were removed. */
+export function otherRemovals({ before, after }: Proposals): string[] {
+  return [...onlyIn(before.bindings, after.bindings), ...onlyIn(before.catalogs, after.catalogs)].map(
+    ({ kind, metadata }) => describeObject({ kind, ...metadata }),
+  );
+}
+
+/** A workspace for each checkout. A repository that is found in either is read from both. */
+export async function openCheckouts(
+  flags: RenderingFlags,
+  proposals: Proposals,
+  note: Note,
+  signal: AbortSignal,
+): Promise<[base: Workspace, head: Workspace]> {
+  const { pair, before, after } = proposals;
+  const [first = '.'] = flags.filename;
+  const roots = [pair.rootOf(pair.base), pair.rootOf(existsSync(pair.head) ? pair.head : first)] as const;
+  const catalogs = [...before.catalogs, ...after.catalogs];
+  const entries = [...before.sets, ...after.sets].flatMap(({ spec }) => spec.resources);
+  const uses = entries.flatMap(({ sourceRef, path, catalog: name }) => {
+    if (sourceRef) return { name: sourceRef.name, path };
+    return catalogs
+      .filter(({ metadata }) => metadata.name === name)
+      .map((one) => ({ name: one.spec.sourceRef?.name ?? one.metadata.name, path: catalogPathOf(one) }));
+  });
+  const given = namedSources(flags.source);
+  const known = [...uses.map(({ name }) => name), ...entries.map(({ catalog }) => catalog)];
+  const unused = [...given.keys()].find((name) => !known.includes(name));
+  if (unused) throw new Error(`--source ${unused}: no set reads a source of that name`);
+  const found = [
+    ...new Set(uses.filter((use) => !given.has(use.name) && checkoutWith(roots, use)).map(({ name }) => name)),
+  ];
+  const shared = { live: NO_OBJECTS, limits: DEFAULT_LIMITS, env: process.env, signal };
+  const settings = {
+    ...shared,
+    mirrors: flags.registryMirror ?? [],
+    authority: flags.caFile,
+    showSecrets: flags.showSecrets,
+  };
+  const open = async (proposal: Proposal, root: string, locate: (path: string) => string): Promise<Workspace> => {
+    const located = (named: [string, string][] = []): [string, string][] =>
+      named.map(([name, path]): [string, string] => [name, locate(path)]).filter(([, path]) => existsSync(path));
+    const sources = new Map([...found.map((name) => [name, root] as const), ...located(flags.source)]);
+    return new Workspace({
+      ...settings,
+      proposal,
+      sources,
+      named: await namedCatalogs(located(flags.catalog), pair.rootOf),
+    });
+  };
+  const base = await open(before, roots[0], (path) => pair.inBase(path));
+  const head = await open(after, roots[1], (path) => path);
+  for (const name of found) note(`The repository of ${name} is taken to be this one`);
+  for (const name of fetchedSources(head))
+    note(`${name} is not read from these checkouts. If it is this repository, give --source ${name}=FOLDER`);
+  return [base, head];
+}
+
+/** The catalogs and Directory sources that have no local folder. */
+function fetchedSources({ fleet, catalogs, checkouts }: Workspace): Set<string> {
+  const names = fleet.sets.all().flatMap(({ metadata: { namespace }, spec }) =>
+    spec.resources.flatMap(({ sourceRef, catalog: name }) => {
+      if (name !== undefined && catalogs.folderOf({ namespace, name })) return [];
+      const ofCatalog =
+        name && (catalogs.objectOf({ namespace, name }).catalog?.spec.sourceRef ?? { kind: 'AddonCatalog', name });
+      const source = sourceRef ?? ofCatalog;
+      return source && checkouts.rootOf(namespace, source) === undefined ? source.name : [];
+    }),
+  );
+  return new Set(names);
+}
+
+function onlyIn<T extends KubeObject>(objects: T[], others: T[]): T[] {
+  const kept = new Set(others.map(({ metadata }) => keyOf(metadata)));
+  return objects.filter(({ metadata }) => !kept.has(keyOf(metadata)));
+}

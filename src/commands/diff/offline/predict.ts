@@ -1,0 +1,211 @@
+// Runs the controller's engine on an assumed cluster: it installs what the base renders, and then goes to the head.
+import type { Binding } from '../../../api/binding.js';
+import type { Inventory } from '../../../api/inventory.js';
+import { keyOf, nameOf, type NamespacedName } from '../../../api/object.js';
+import { isProblem, type Problem } from '../../../api/reasons.js';
+import { entriesOf, type ResourceSet } from '../../../api/set.js';
+import { ForeignWriteDetector } from '../../../inventory/contention.js';
+import type { DesiredState } from '../../../inventory/delta.js';
+import { byObjectKey, objectKey } from '../../../inventory/objects.js';
+import { withStamp } from '../../../inventory/restart-stamps.js';
+import { InventoryStore, type DryRunInventories } from '../../../inventory/store.js';
+import { canonicalJson } from '../../../lib/json.js';
+import { UNTRACKED } from '../../../runtime/dependencies.js';
+import { namesOfEmpty } from '../../../sources/data/empty-inputs.js';
+import type { Engine } from '../../../sync/engine.js';
+import { sync } from '../../../sync/index.js';
+import { policyOf } from '../../../sync/open.js';
+import { PeerSets } from '../../../sync/prune/peer-sets.js';
+import type { PruneHold, WantedByPeer } from '../../../sync/prune/plan.js';
+import { uninstall } from '../../../sync/prune/uninstall.js';
+import type { BindingScope } from '../../../sync/scope.js';
+import type { ClusterTarget } from '../../../sync/target.js';
+import { ClusterState } from '../../../workload/cluster-state.js';
+import type { ChangeSet } from '../../../workload/context.js';
+import { ASSUMED_VERSION } from '../../../workspace/preview.js';
+import type { Workspace } from '../../../workspace/workspace.js';
+import { dryRunEngine, heldDeletions, MAX_ROUNDS } from '../cluster-diff.js';
+import { AssumedCluster } from './assumed-cluster.js';
+import type { OfflineRender, Placement } from './render.js';
+
+/** A set as one checkout renders it for one cluster. */
+export interface Side extends Placement {
+  workspace: Workspace;
+  render: OfflineRender;
+}
+
+/** A side is absent if that checkout does not put the set on the cluster. */
+export interface Transition {
+  before?: Side;
+  after?: Side;
+}
+
+export interface Prediction {
+  changes: ChangeSet;
+  /** What would become of the objects whose prune waits. */
+  waiting: ChangeSet;
+  problem?: Problem;
+  pruneHold?: PruneHold;
+}
+
+type Step = Pick<Prediction, 'problem' | 'pruneHold'>;
+
+const CONTEXT = { track: UNTRACKED, changed: () => undefined, superseded: () => false, installation: undefined };
+
+/** What the controller would do for each of the sets on one cluster. */
+export async function predict(transitions: readonly Transition[]): Promise<Map<Transition, Prediction>> {
+  const run = new OfflineRun();
+  const bases = transitions.flatMap(({ before }) => before ?? []);
+  const faultsInBase = await run.install(bases);
+  run.bound = transitions.flatMap(({ after }) => after ?? []);
+  const steps = new Map<Transition, Step>();
+  for (let round = 0, previous = ''; round < MAX_ROUNDS && previous !== run.state; round++) {
+    previous = run.state;
+    for (const transition of transitions) {
+      const { before, after } = transition;
+      steps.set(transition, after ? await run.sync(after) : before ? await run.uninstall(before) : {});
+    }
+  }
+  const predictions = new Map<Transition, Prediction>();
+  for (const [transition, { problem, pruneHold }] of steps) {
+    const side = transition.after ?? transition.before;
+    if (!side) continue;
+    const { changes, store } = await run.targetOf(side);
+    const waiting = heldDeletions(store.inventory, pruneHold);
+    const isNewFault = problem !== undefined && !faultsInBase.includes(problem.message);
+    predictions.set(transition, { changes, waiting, pruneHold, problem: isNewFault ? problem : undefined });
+  }
+  return predictions;
+}
+
+class OfflineRun {
+  /** The sets that are on the cluster at this point of the run. */
+  bound: readonly Side[] = [];
+  private readonly connection = new AssumedCluster(ASSUMED_VERSION);
+  private readonly clusterState = new ClusterState(this.connection, Date.now);
+  private readonly inventories: DryRunInventories = new Map();
+  private readonly targets = new Map<string, ClusterTarget>();
+
+  /** It changes with any inventory. */
+  get state(): string {
+    return canonicalJson([...this.inventories]);
+  }
+
+  /** Gives the cluster these sets. Resolves to the messages of what could not be installed. */
+  async install(sides: readonly Side[]): Promise<string[]> {
+    this.bound = sides;
+    const faults: string[] = [];
+    for (const side of sides) {
+      const { problem } = await this.sync(side);
+      if (problem) faults.push(problem.message);
+      const { store, changes } = await this.targetOf(side);
+      const recorded = byObjectKey(store.inventory?.objects ?? []);
+      for (const { preview } of changes.splice(0)) {
+        const uid = preview && recorded.get(objectKey(preview.desired))?.uid;
+        if (preview && uid) await this.connection.add(preview.desired, uid);
+      }
+    }
+    return faults;
+  }
+
+  async sync(side: Side): Promise<Step> {
+    const scope = this.scopeOf(side);
+    const desired = desiredBy(side);
+    const resolved = { scope, assignment: {}, desired, revision: desired.revision, secrets: [] };
+    return sync(dryRunEngine(side.workspace), await this.targetOf(side), resolved);
+  }
+
+  async uninstall(side: Side): Promise<Step> {
+    const policy = side.set.spec.deletionPolicy ?? 'Orphan';
+    const result = await uninstall(dryRunEngine(side.workspace), this.scopeOf(side), await this.targetOf(side), {
+      policy,
+    });
+    if (result.outcome === 'blocked') return { problem: result.hold };
+    return { pruneHold: result.outcome === 'deleting' ? result.hold : undefined };
+  }
+
+  async targetOf(side: Side): Promise<ClusterTarget> {
+    const { connection, clusterState: state } = this;
+    const scope = this.scopeOf(side);
+    const known = this.targets.get(keyOf(scope.pair.set));
+    if (known) return known;
+    const peers = new AssumedPeers(dryRunEngine(side.workspace), scope, () => this.bound);
+    const store = await InventoryStore.open(connection.client, {
+      ...CONTEXT,
+      ...scope.pair,
+      isBound: (inventory) => peers.isBound(inventory),
+      foreignWrites: new ForeignWriteDetector(Date.now),
+      dryRun: this.inventories,
+    });
+    if (isProblem(store)) throw new Error(store.message);
+    const policy = policyOf(side.set);
+    const cache = state.cacheOf(scope.pair.set);
+    const target = { connection, policy, store, cache, changes: [], dryRun: true, state, peers, pruneGraceMs: 0 };
+    this.targets.set(keyOf(scope.pair.set), target);
+    return target;
+  }
+
+  /** ApplyOnce is run as Reconcile, so that a review shows what the clusters that come later would get. */
+  private scopeOf({ set, cluster, binding }: Side): BindingScope & { binding: Binding } {
+    const pair = { set: nameOf(set), cluster: nameOf(cluster) };
+    const reconciled: ResourceSet = { ...set, spec: { ...set.spec, strategy: 'Reconcile' }, status: undefined };
+    const spec = { ...binding?.spec, clusterName: pair.cluster.name, setName: pair.set.name };
+    const generated = { ...cluster, spec, status: { resources: [] } };
+    return { ...CONTEXT, pair, set: reconciled, cluster, binding: generated, connection: this.connection };
+  }
+}
+
+function desiredBy({ set, cluster, render }: Side): DesiredState {
+  const { objects, entries, releases, revision, empty } = render;
+  return {
+    set: nameOf(set),
+    cluster: nameOf(cluster),
+    strategy: 'Reconcile',
+    revision,
+    listed: entriesOf(set.spec),
+    entries,
+    releases,
+    emptyInputs: namesOfEmpty(empty),
+    objects: objects.map((object) => ({
+      ...(object.configDigest ? withStamp(object, object.configDigest) : object),
+      plural: object.kind,
+    })),
+  };
+}
+
+/** The other sets are those of the run, and nothing about them can be out of date. `lint` checks their roles. */
+class AssumedPeers extends PeerSets {
+  private readonly own: NamespacedName;
+
+  constructor(
+    engine: Engine,
+    scope: BindingScope,
+    private readonly bound: () => readonly Side[],
+  ) {
+    super(engine, scope);
+    this.own = scope.pair.set;
+  }
+
+  override isBound({ set }: Inventory): boolean {
+    return this.bound().some((side) => keyOf(side.set.metadata) === keyOf(set));
+  }
+
+  override desiredObjects(): Promise<WantedByPeer[]> {
+    const others = this.bound().filter(({ set }) => keyOf(set.metadata) !== keyOf(this.own));
+    return Promise.resolve(
+      others.flatMap(({ set, render }) => render.objects.map((object) => ({ set: keyOf(set.metadata), object }))),
+    );
+  }
+
+  override exclusiveRoles(): ReturnType<PeerSets['exclusiveRoles']> {
+    return Promise.resolve({ roles: [], addons: [] });
+  }
+
+  override checkCommits(): Promise<undefined> {
+    return Promise.resolve(undefined);
+  }
+
+  override checkStale(): Promise<undefined> {
+    return Promise.resolve(undefined);
+  }
+}

@@ -1,0 +1,91 @@
+import type { Binding } from '../../../api/binding.js';
+import type { Cluster } from '../../../api/cluster.js';
+import { keyOf } from '../../../api/object.js';
+import { isProblem, type Problem } from '../../../api/reasons.js';
+import type { ResourceSet } from '../../../api/set.js';
+import type { PlacedObject } from '../../../inventory/objects.js';
+import { inStages } from '../../../inventory/stages.js';
+import { canonicalJson, parseExactJson, withoutValuesAt, type JsonObject } from '../../../lib/json.js';
+import type { Revision } from '../../../revisions/revision.js';
+import { UNTRACKED } from '../../../runtime/dependencies.js';
+import { masksFor, UNMASKED, type Mask, type Masked } from '../../../workspace/masks.js';
+import { severityOf } from '../../../workspace/missing-inputs.js';
+import {
+  assumedConnection,
+  FROM_SCRATCH,
+  renderAndPlace,
+  type PlacedRender,
+  type PreviewOptions,
+} from '../../../workspace/preview.js';
+import type { Workspace } from '../../../workspace/workspace.js';
+
+/** A set on a cluster, as one checkout has them. */
+export interface Placement {
+  set: ResourceSet;
+  cluster: Cluster;
+  binding?: Binding;
+}
+
+export interface OfflineRender extends Omit<PlacedRender, 'placed'> {
+  /** In the order in which they are written. */
+  objects: PlacedObject[];
+  /** The object without what its chart generates anew in each run, and what may be shown of it. */
+  show(object: Masked): Promise<{ object: JsonObject; mask: Mask }>;
+}
+
+/** Renders the sets of one checkout with no cluster to ask. */
+export class OfflineRenderer {
+  private readonly revisions = new Map<string, Promise<Revision>>();
+
+  constructor(
+    readonly workspace: Workspace,
+    private readonly options: Omit<PreviewOptions, 'connection'>,
+  ) {}
+
+  /** Equal for two placements only if they render the same. Undefined if a source is broken, which hides its content. */
+  async inputsOf({ set, cluster, binding }: Placement): Promise<string | undefined> {
+    const { id, sources } = await this.revisionOf(set);
+    const problems = sources.filter((one) => isProblem(one));
+    if (problems.some((one) => severityOf(one) === 'error' || one.reason !== 'SourceNotFound')) return undefined;
+    const { parts, settings } = this.workspace;
+    const values = (set.spec.valuesFrom ?? []).map(({ kind, name }) =>
+      settings.proposal
+        .all('', kind)
+        .filter(({ metadata }) => metadata.namespace === cluster.metadata.namespace)
+        .filter(({ metadata }) => name.includes('{{') || metadata.name === name),
+    );
+    const roles = ['infrastructure', 'controlPlane'] as const;
+    const providers = await Promise.all(roles.map((role) => parts.providers.read(cluster, role, UNTRACKED)));
+    return canonicalJson([id, set.spec.lifecycle, cluster, binding?.spec, values, providers]);
+  }
+
+  async render({ set, cluster, binding }: Placement): Promise<OfflineRender | Problem> {
+    const { workspace, options } = this;
+    const connection = await assumedConnection(workspace, cluster, options);
+    const request = { ...FROM_SCRATCH, set, cluster, binding, connection, frozen: await this.revisionOf(set) };
+    const rendered = await renderAndPlace(workspace, request);
+    if (isProblem(rendered)) return rendered;
+    const { placed, hooks, secrets } = rendered;
+    let masks: ReturnType<typeof masksFor> | undefined;
+    const maskOf = async (one: Masked): Promise<Mask> =>
+      one.sensitive && !options.showSecrets
+        ? (await (masks ??= masksFor(workspace, request, secrets, [...placed, ...hooks])))(one)
+        : UNMASKED;
+    return {
+      ...rendered,
+      objects: inStages(placed).flat(),
+      show: async (one) => ({ object: steadyPart(one), mask: await maskOf(one) }),
+    };
+  }
+
+  private revisionOf(set: ResourceSet): Promise<Revision> {
+    const reading = this.revisions.get(keyOf(set.metadata)) ?? this.workspace.parts.revisions.read(set, UNTRACKED);
+    this.revisions.set(keyOf(set.metadata), reading);
+    return reading;
+  }
+}
+
+/** The object without the values that its chart generates anew in each run. */
+export function steadyPart({ body, generated = [] }: Masked): JsonObject {
+  return withoutValuesAt(parseExactJson(body) as JsonObject, generated);
+}

@@ -1,0 +1,40 @@
+// Misspelt names that would otherwise go unnoticed, since whatever has an unknown name is ignored.
+import { CLUSTER_GROUP } from '../../api/cluster.js';
+import { GROUP, SET_KIND } from '../../api/names.js';
+import { groupOf } from '../../api/object.js';
+import type { ResourceSet } from '../../api/set.js';
+import type { Path } from '../../manifests/yaml/reader.js';
+import type { Finding } from '../../workspace/findings.js';
+import type { Proposal } from '../../workspace/proposal.js';
+
+/** The kinds of other API groups that Outfitter reads from files. */
+const READ_KINDS = new Map([
+  [CLUSTER_GROUP, ['Cluster']],
+  ['', ['ConfigMap', 'Secret', 'Namespace']],
+]);
+
+/** Finds a kind in the wrong case or in the plural. */
+export function misspeltKinds(proposal: Proposal): Finding[] {
+  return proposal.everything.flatMap((object): Finding | [] => {
+    const { apiVersion, kind, metadata } = object;
+    const meant = READ_KINDS.get(groupOf(apiVersion))?.find(
+      (known) => known !== kind && known.toLowerCase() === kind.toLowerCase().replace(/s$/, ''),
+    );
+    const located = meant && proposal.locate(object, ['kind'], `${kind} ${metadata.name}: kind: must be ${meant}`);
+    return located ? { ...located, severity: 'error' } : [];
+  });
+}
+
+/** A set of another namespace is checked only if the files have sets of that namespace: a tenant's lack the fleet's. */
+export function unknownDependencies(
+  proposal: Proposal,
+  { metadata, spec }: ResourceSet,
+): { path: Path; message: string }[] {
+  return (spec.dependsOn ?? []).flatMap(({ name, namespace = metadata.namespace }, index) => {
+    const peers = proposal.sets.filter((set) => set.metadata.namespace === namespace);
+    if (!name || peers.length === 0 || proposal.isInvalid(GROUP, SET_KIND.kind, { namespace, name })) return [];
+    if (peers.some((set) => set.metadata.name === name)) return [];
+    const message = `no set in the files is named ${name}, and ${metadata.name} waits until there is one`;
+    return { path: ['spec', 'dependsOn', index], message };
+  });
+}

@@ -1,0 +1,208 @@
+import { catalogPathOf, type AddonCatalog } from '../api/catalog.js';
+import { conditionsOf, NOT_PAUSED, pausedVerdicts, stampFor, type ConditionState } from '../api/conditions.js';
+import { durationMs } from '../api/duration.js';
+import { Annotation } from '../api/names.js';
+import { isAnnotated, isLive, keyOf, nameOf, type NamespacedName } from '../api/object.js';
+import { isProblem, type Problem } from '../api/reasons.js';
+import { shortRevision } from '../api/repository.js';
+import { answeredAt, isDoubted } from '../api/source-marks.js';
+import { passesFilter } from '../fleet/shard-filter.js';
+import { onlyStatusChanged } from '../kube/store.js';
+import { digestOf } from '../lib/json.js';
+import { count } from '../lib/text.js';
+import { hostOf } from '../lib/urls.js';
+import { jitter } from '../runtime/backoff.js';
+import type { Track } from '../runtime/dependencies.js';
+import { DOWNLOAD_RULES, FairSlots } from '../runtime/fair-slots.js';
+import type { Result } from '../runtime/reconcile.js';
+import { WorkQueue } from '../runtime/work-queue.js';
+import type { InUse } from '../sources/catalog/catalogs.js';
+import { catalogFilesOf, wantedForCatalog } from '../sources/catalog/files.js';
+import { readAccess } from '../sources/remote/access.js';
+import { fetchCommit, type Checkout } from '../sources/remote/git.js';
+import type { Needs } from './context.js';
+import type { ObjectClient } from './object-client.js';
+import { asksForRefetch, catalogsOf, refetchAfterFor } from './set/refetches.js';
+
+type Options = Needs<
+  'catalogObjects' | 'catalogs' | 'repositories' | 'objects' | 'git' | 'fleet' | 'dependencies' | 'clock' | 'log'
+>;
+
+/** The result for the commit that was fetched last, so that it is not fetched again. */
+interface LastFetch {
+  source: string;
+  tip: string;
+  commit: string;
+  /** When the repository gave it as its newest. */
+  fetchedAt: number;
+  problem?: Problem;
+}
+
+const CONCURRENCY = 4;
+const MIN_INTERVAL_MS = 1000;
+const MAX_RETRY_MS = 60_000;
+
+/** Follows each AddonCatalog's ref, and starts using each valid commit. */
+export class CatalogReconciler {
+  readonly queue: WorkQueue<NamespacedName>;
+  private readonly lastFetches = new Map<string, LastFetch>();
+  /** A reconcile that waits for Git gives up its slot in the queue, so Git's processes need their own limit. */
+  private readonly fetches = new FairSlots(CONCURRENCY, DOWNLOAD_RULES);
+  private readonly running = new Map<string, AbortController>();
+
+  constructor(
+    private readonly options: Options,
+    private readonly writer: ObjectClient<AddonCatalog>,
+  ) {
+    const reconcile = (name: NamespacedName): Promise<Result> => this.reconcileUntilChanged(name);
+    this.queue = new WorkQueue({ name: 'catalog', keyOf, reconcile, concurrency: CONCURRENCY, log: options.log });
+    options.catalogObjects.onChange((change) => onlyStatusChanged(change) || this.changed(nameOf(change.object)));
+    options.fleet.sets.onChange((change) => {
+      const { namespace } = change.object.metadata;
+      for (const name of asksForRefetch(change) ? catalogsOf(change.object) : [])
+        this.queue.add({ namespace, name }, 'a set has found an old copy');
+    });
+  }
+
+  /** Cancels a wait for a download slot, since the change may have replaced the URL of a silent server. */
+  private changed(name: NamespacedName): void {
+    // Abort first, since `add` may start the next reconcile at once.
+    this.running.get(keyOf(name))?.abort();
+    this.queue.add(name, 'the catalog or its Secret changed');
+  }
+
+  private async reconcileUntilChanged(name: NamespacedName): Promise<Result> {
+    const outdated = new AbortController();
+    this.running.set(keyOf(name), outdated);
+    try {
+      return await this.reconcile(name, outdated.signal);
+    } catch (error) {
+      if (error === outdated.signal.reason) return {};
+      throw error;
+    } finally {
+      this.running.delete(keyOf(name));
+    }
+  }
+
+  private async reconcile(name: NamespacedName, outdated: AbortSignal): Promise<Result> {
+    const { catalogObjects, fleet, catalogs, dependencies } = this.options;
+    const track = dependencies.begin(`AddonCatalog ${keyOf(name)}`, () => this.changed(name));
+    const catalog = catalogObjects.get(name);
+    if (!isLive(catalog) || !passesFilter(fleet.share, catalog)) {
+      this.lastFetches.delete(keyOf(name));
+      return {};
+    }
+    const paused = isAnnotated(catalog, Annotation.paused);
+    const problem = paused ? undefined : await this.refresh(catalog, track, outdated);
+    const inUse = await catalogs.inUse(catalog);
+    const pause = `AddonCatalog ${name.name} has the annotation ${Annotation.paused}`;
+    const conditions = paused
+      ? pausedVerdicts(catalog.status?.conditions, ['Ready'], pause)
+      : { Ready: readyCondition(inUse, problem), Paused: NOT_PAUSED };
+    const isObserved = catalog.status?.observedGeneration === catalog.metadata.generation;
+    const last = this.lastFetchOf(catalog);
+    await this.writer.updateStatus(catalog, {
+      observedGeneration: catalog.metadata.generation,
+      commit: inUse?.commit,
+      latestCommit: last?.commit ?? (isObserved ? catalog.status?.latestCommit : undefined),
+      fetchedAt: last?.fetchedAt ?? catalog.status?.fetchedAt,
+      lastHandledRefresh: paused
+        ? catalog.status?.lastHandledRefresh
+        : catalog.metadata.annotations?.[Annotation.refresh],
+      addons: inUse && [...inUse.addons].map(([name, all]) => ({ name, versions: all.map(({ version }) => version) })),
+      conditions: conditionsOf(catalog.status?.conditions, conditions, stampFor(catalog, this.options.clock())),
+    });
+    if (paused) return {};
+    const intervalMs = Math.max(durationMs(catalog.spec.interval ?? '5m'), MIN_INTERVAL_MS);
+    return problem?.retry ? { maxBackoff: Math.min(intervalMs, MAX_RETRY_MS) } : { resyncAfter: jitter(intervalMs) };
+  }
+
+  /** Resolves to why the ref's commit is not the one in use, if it is not. */
+  private async refresh(catalog: AddonCatalog, track: Track, outdated: AbortSignal): Promise<Problem | undefined> {
+    const { fleet, catalogs, clock } = this.options;
+    const refetchAfter = refetchAfterFor(catalog, fleet.sets.all());
+    const last = this.lastFetchOf(catalog);
+    const copies = [last, await catalogs.inUse(catalog)];
+    const known = copies.some((copy) => copy && isDoubted(copy.fetchedAt, refetchAfter)) ? undefined : last;
+    const checkout = await this.fetch(catalog, known, track, outdated);
+    if (isProblem(checkout)) return checkout;
+    if (!('tree' in checkout)) return checkout.problem;
+    const { tip, commit } = checkout;
+    const before = last ?? { commit: catalog.status?.latestCommit, fetchedAt: catalog.status?.fetchedAt };
+    const sameAt =
+      before.commit === commit && !isDoubted(before.fetchedAt, refetchAfter) ? before.fetchedAt : undefined;
+    const fetchedAt = sameAt ?? answeredAt(clock(), before.fetchedAt, refetchAfter);
+    const problem = await this.use(catalog, checkout, fetchedAt, refetchAfter);
+    // After a failure that may pass, the same tip is fetched again.
+    this.lastFetches.set(keyOf(catalog.metadata), {
+      source: sourceOf(catalog),
+      tip: problem?.retry ? '' : tip,
+      commit,
+      fetchedAt,
+      problem,
+    });
+    return problem;
+  }
+
+  private lastFetchOf(catalog: AddonCatalog): LastFetch | undefined {
+    const last = this.lastFetches.get(keyOf(catalog.metadata));
+    return last?.source === sourceOf(catalog) ? last : undefined;
+  }
+
+  private async fetch(
+    { metadata: { namespace }, spec }: AddonCatalog,
+    known: LastFetch | undefined,
+    track: Track,
+    outdated: AbortSignal,
+  ): Promise<Checkout | LastFetch | Problem> {
+    const { objects, repositories, git } = this.options;
+    const { git: source, sourceRef } = spec;
+    if (source) {
+      const found = await readAccess(objects, namespace, source.secretRef, track);
+      if (isProblem(found)) return found;
+      const work = (): ReturnType<typeof this.fetch> =>
+        fetchCommit(git, source, found.access, wantedForCatalog(source.path), known);
+      return this.fetches.run({ namespace, host: hostOf(source.url) }, work, outdated);
+    }
+    if (!sourceRef) throw new Error('a catalog has git or a sourceRef');
+    const head = await repositories.headOf(namespace, sourceRef, track);
+    if (isProblem(head)) return head;
+    const tip = `${head.revision} ${head.id}`;
+    if (known?.tip === tip) return known;
+    const tree = await head.open();
+    return isProblem(tree) ? tree : { commit: head.revision, tip, tree };
+  }
+
+  private async use(
+    catalog: AddonCatalog,
+    { commit, tree }: Checkout,
+    fetchedAt: number,
+    refetchAfter: number | undefined,
+  ): Promise<Problem | undefined> {
+    const { catalogs, git } = this.options;
+    const path = catalogPathOf(catalog);
+    const inUse = await catalogs.inUse(catalog);
+    // One revision of a Flux source can have other files, as after a change to its `ignore`.
+    const isSame = inUse?.commit === commit && inUse.path === path && catalog.spec.git !== undefined;
+    if (isSame && !isDoubted(inUse.fetchedAt, refetchAfter)) return undefined;
+    const files = await catalogFilesOf(git, tree, path);
+    const problem = isProblem(files) ? files : await catalogs.offer(catalog, { commit, path, files, fetchedAt });
+    if (!problem) return undefined;
+    const message = `Commit ${shortRevision(commit)}: ${problem.message}`;
+    return problem.retry ? { reason: 'FetchFailed', message, retry: 'backoff' } : { reason: 'InvalidCatalog', message };
+  }
+}
+
+function sourceOf({ metadata, spec }: AddonCatalog): string {
+  return digestOf([metadata.uid, { ...spec, interval: undefined }]);
+}
+
+function readyCondition(inUse: InUse | undefined, problem: Problem | undefined): ConditionState {
+  if (problem) {
+    const stop = problem.message.endsWith('.') ? '' : '.';
+    const fallback = inUse ? `${stop} Commit ${shortRevision(inUse.commit)} stays in use` : '';
+    return { status: 'False', reason: problem.reason, message: problem.message + fallback };
+  }
+  const message = `${count(inUse?.addons.size ?? 0, 'add-on')} at commit ${shortRevision(inUse?.commit ?? '')}`;
+  return { status: 'True', reason: 'Fetched', message };
+}

@@ -1,0 +1,181 @@
+import {
+  conditionsOf,
+  findCondition,
+  NOT_PAUSED,
+  pausedVerdicts,
+  type ConditionStamp,
+  type ConditionState,
+} from '../../api/conditions.js';
+import type { DeletionsStatus, PendingApproval } from '../../api/deletion-guard.js';
+import { Label } from '../../api/names.js';
+import { isFailure, type Problem } from '../../api/reasons.js';
+import type { RolloutStatus } from '../../api/rollout.js';
+import type { ResourceSet, SetStatus } from '../../api/set.js';
+import type { Member } from '../../fleet/fleet-index.js';
+import { memberStateOf, type MemberState } from '../../fleet/member-state.js';
+import { count, firstFew, namesOf, shorten } from '../../lib/text.js';
+import { protectedCondition } from '../../lifecycle/holds.js';
+import { approvalAdvice } from '../../sync/approvals.js';
+import { directoryStatusOf, type DirectoryState } from './directory-status.js';
+
+export interface SetReport {
+  /** Absent if a source could not be read. */
+  revision?: string;
+  /** A fault in the set or its sources, which no cluster is needed to find. */
+  problem?: Problem;
+  members: Member[];
+  rollout?: RolloutStatus;
+  deletions?: DeletionsStatus;
+  approvals?: PendingApproval[];
+  directories?: DirectoryState[];
+  inheritedRoles?: string[];
+  /** For each chart whose repository has withdrawn the version in use: what has happened, and what to do. */
+  withdrawn?: string[];
+  refetchAfter?: number;
+}
+
+type GuardReport = Pick<SetReport, 'deletions' | 'approvals'>;
+
+const MAX_CAUSE = 500;
+
+const STOP_REASONS: Partial<Record<RolloutStatus['phase'], Problem['reason']>> = {
+  Held: 'RolloutHeld',
+  Halted: 'RolloutHalted',
+  RolledBack: 'RolledBack',
+  Undone: 'RolledBack',
+};
+
+const WAIT_REASONS: typeof STOP_REASONS = { Paused: 'WaitingForRollout', WaitingForWindow: 'WaitingForWindow' };
+
+export function setStatusOf(set: ResourceSet, report: SetReport, stamp: ConditionStamp): SetStatus {
+  const { revision, members, rollout, deletions, approvals = [], withdrawn = [] } = report;
+  const problem = report.problem ?? (rollout && stopOf(rollout));
+  const memberStates = members
+    .map((member) => memberStateOf(member, set, rollout?.revision ?? revision))
+    .sort((a, b) => (a.clusterName < b.clusterName ? -1 : 1));
+  const notReady = memberStates.filter(({ obstacle }) => obstacle);
+  const state = (behind: MemberState[], done: string): ConditionState =>
+    problem
+      ? { status: 'False', reason: problem.reason, message: problem.message }
+      : fleetCondition(behind, members.length, done);
+  const { directories, condition: current } = directoryStatusOf(report.directories ?? []);
+  const protection = protectedCondition(set.spec, members);
+  const states = {
+    Ready:
+      (problem ? undefined : heldCondition(set, report)) ??
+      (problem || !rollout || !isUnderWay(rollout) ? state(notReady, 'Ready') : underWay(rollout)),
+    ResourcesApplied: state(
+      memberStates.filter(({ applied }) => !applied),
+      'Applied',
+    ),
+    Paused: NOT_PAUSED,
+    ...(protection && { Protected: protection }),
+    ...(current && { DirectoriesCurrent: current }),
+    ...(withdrawn.length > 0 && { ChartsCurrent: withdrawnCondition(withdrawn) }),
+  };
+  return {
+    observedGeneration: stamp.generation,
+    revision,
+    clusters: {
+      matched: members.length,
+      updated: members.filter(({ binding }) => revision && binding?.status?.appliedRevision === revision).length,
+      ready: members.length - notReady.length,
+      failed: notReady.filter(hasFailed).length,
+      drifted: members.filter(hasDrifted).length || undefined,
+    },
+    directories,
+    inheritedRoles: report.inheritedRoles,
+    refetchAfter: report.refetchAfter,
+    rollout,
+    approvals: approvals.length > 0 ? approvals : undefined,
+    deletions,
+    conditions: conditionsOf(set.status?.conditions, states, stamp),
+  };
+}
+
+export function pausedSetStatusOf({ status }: ResourceSet, message: string, stamp: ConditionStamp): SetStatus {
+  const states = pausedVerdicts(status?.conditions, ['Ready', 'ResourcesApplied'], message);
+  return {
+    ...status,
+    observedGeneration: stamp.generation,
+    conditions: conditionsOf(status?.conditions, states, stamp),
+  };
+}
+
+/** For a set that is being deleted, and has yet to leave these clusters. */
+export function deletingSetStatusOf(
+  set: ResourceSet,
+  left: readonly Pick<Member, 'clusterName' | 'labels'>[],
+  stamp: ConditionStamp,
+  { deletions, approvals = [] }: GuardReport = {},
+): SetStatus {
+  const { status } = set;
+  const shards = [...new Set(left.flatMap(({ labels }) => labels?.[Label.shard] ?? []))].sort();
+  const advice = shards.length > 0 ? `. If that lasts, see that the shard ${shards.join(' and the shard ')} runs` : '';
+  const names = namesOf(left.map(({ clusterName }) => clusterName).sort());
+  const Ready: ConditionState = heldCondition(set, { approvals }) ?? {
+    status: 'False',
+    reason: 'Uninstalling',
+    message: `The set is being deleted, and has yet to leave ${names}${advice}`,
+  };
+  const conditions = conditionsOf(status?.conditions, { Ready, ResourcesApplied: undefined, Paused: undefined }, stamp);
+  return {
+    ...status,
+    observedGeneration: stamp.generation,
+    approvals: approvals.length > 0 ? approvals : undefined,
+    deletions,
+    conditions,
+  };
+}
+
+function heldCondition(set: ResourceSet, { approvals = [], deletions = {} }: GuardReport): ConditionState | undefined {
+  if (approvals.length > 0) {
+    const actions = firstFew(approvals.map(({ message }) => shorten(message, MAX_CAUSE)));
+    const message = `${actions}. ${approvalAdvice(set, approvals)}`;
+    return { status: 'False', reason: 'WaitingForApproval', message };
+  }
+  const { waiting, soakUntil, wave } = deletions;
+  if (!waiting) return undefined;
+  const when = soakUntil ? `, after the wave ${wave} has soaked until ${soakUntil}` : ', unless the rollout is paused';
+  const message = `The set no longer selects ${count(waiting.length, 'cluster')} that it is uninstalled from wave by wave${when}`;
+  return { status: 'False', reason: 'WaitingForRollout', message };
+}
+
+function withdrawnCondition(causes: readonly string[]): ConditionState {
+  return { status: 'False', reason: 'VersionWithdrawn', message: firstFew(causes) };
+}
+
+function stopOf({ phase, message }: RolloutStatus): Problem | undefined {
+  const reason = STOP_REASONS[phase];
+  return reason && { reason, message };
+}
+
+/** A first revision is no change, so what its clusters report says most. */
+function isUnderWay({ phase, wave }: RolloutStatus): boolean {
+  return phase !== 'Complete' && wave !== undefined;
+}
+
+function underWay({ phase, message }: RolloutStatus): ConditionState {
+  return { status: 'False', reason: WAIT_REASONS[phase] ?? 'Progressing', message };
+}
+
+function hasDrifted({ binding }: Member): boolean {
+  return findCondition(binding?.status?.conditions, 'Drifted')?.status === 'True';
+}
+
+function hasFailed({ obstacle }: MemberState): boolean {
+  return obstacle !== undefined && isFailure(obstacle.reason);
+}
+
+function fleetCondition(behind: MemberState[], total: number, done: string): ConditionState {
+  if (total === 0) return { status: 'True', reason: 'NoClusters', message: 'No cluster is selected or bound' };
+  const word = done.toLowerCase();
+  const worstFirst = [...behind.filter(hasFailed), ...behind.filter((member) => !hasFailed(member))];
+  const [worst] = worstFirst;
+  if (!worst) return { status: 'True', reason: done, message: `${total} of ${count(total, 'cluster')} ${word}` };
+  const causes = worstFirst.map(
+    ({ clusterName, obstacle }) => `${clusterName}: ${shorten(obstacle?.message ?? '', MAX_CAUSE)}`,
+  );
+  const message = `${behind.length} of ${count(total, 'cluster')} not ${word}. ${firstFew(causes)}`;
+  return { status: 'False', reason: worst.obstacle?.reason ?? 'Progressing', message };
+}

@@ -1,0 +1,84 @@
+// The decisions about lifecycle holds, for the controller and for `outfitter holds`.
+import type { Cluster } from '../api/cluster.js';
+import { findCondition, type ConditionState } from '../api/conditions.js';
+import { durationMs } from '../api/duration.js';
+import { withV, type ControlPlaneVersions } from '../api/kubernetes-versions.js';
+import { holdConditionsOf, teardownTimeoutOf, type Teardown } from '../api/lifecycle.js';
+import { Label } from '../api/names.js';
+import { keyOf, type KubeObject } from '../api/object.js';
+import type { SetSpec } from '../api/set.js';
+import type { Member } from '../fleet/fleet-index.js';
+import { count, firstFew, shorten } from '../lib/text.js';
+
+/**
+ * What a teardown's holds are on, in the order in which they are released. Cluster API deletes the control plane when
+ * these are gone. The Machines of the control plane itself are never held.
+ */
+export const WORKER_KINDS = [
+  { kind: 'Machine', plural: 'machines', hold: 'machine', labelSelector: `!${Label.controlPlane}` },
+  { kind: 'MachineDeployment', plural: 'machinedeployments', hold: 'teardown', labelSelector: undefined },
+  { kind: 'MachinePool', plural: 'machinepools', hold: 'teardown', labelSelector: undefined },
+] as const;
+
+export type WorkerKind = (typeof WORKER_KINDS)[number];
+
+const PENDING_HOOKS = 'runtime.cluster.x-k8s.io/pending-hooks';
+
+/** A teardown that was not watched from its start, as after an outage or a pause, still gets this long. */
+const LATE_TEARDOWN_MS = 5 * 60_000;
+const MAX_CAUSE = 300;
+
+/** The `namespace/name` of the Cluster that a worker belongs to. Cluster API goes by the same label. */
+export function clusterKeyOf({ metadata: { namespace, labels } }: KubeObject): string {
+  return keyOf({ namespace, name: labels?.[Label.clusterName] ?? '' });
+}
+
+/**
+ * Whether an upgrade has been asked for and has not started. Cluster API lists AfterClusterUpgrade from the start of an
+ * upgrade to its end, and looks at no hold meanwhile, so the hold can be put back for the next one.
+ */
+export function isUpgradePending({ metadata, spec }: Cluster, { desired }: ControlPlaneVersions): boolean {
+  const target = spec?.topology?.version;
+  const hasStarted = metadata.annotations?.[PENDING_HOOKS]?.split(',').includes('AfterClusterUpgrade') ?? false;
+  return target !== undefined && desired !== undefined && withV(desired) !== withV(target) && !hasStarted;
+}
+
+/** Whether the arguments of Cluster API's manager turn on the feature gate that makes it honour an upgrade hold. */
+export function hasRuntimeSdk(args: readonly string[]): boolean {
+  const last = (gate: string): string | undefined =>
+    [...args.join(' ').matchAll(new RegExp(`[=,\\s]${gate}=(\\w+)`, 'g'))].at(-1)?.[1];
+  return /^(true|t|1)$/i.test(last('RuntimeSDK') ?? last('AllAlpha') ?? '');
+}
+
+/** When a teardown lets go of the Cluster whatever is left. `watchedSince` is when this process took it up. */
+export function teardownDeadline(teardown: Teardown, deletedAt: number, watchedSince: number): number {
+  const timeoutMs = durationMs(teardownTimeoutOf(teardown));
+  return Math.max(deletedAt + timeoutMs, watchedSince + Math.min(timeoutMs, LATE_TEARDOWN_MS));
+}
+
+/** A set's `Protected` condition, which sums up its bindings. Undefined if the set has no holds. */
+export function protectedCondition(
+  spec: SetSpec,
+  members: readonly Pick<Member, 'clusterName' | 'binding'>[],
+): ConditionState | undefined {
+  const types = holdConditionsOf(spec.lifecycle);
+  if (types.length === 0) return undefined;
+  if (members.length === 0) return { status: 'True', reason: 'NoClusters', message: 'No cluster is selected or bound' };
+  const unreported: ConditionState = { status: 'Unknown', reason: 'Progressing', message: 'Not reported yet' };
+  const rank = ({ status, reason }: ConditionState): number =>
+    reason === 'MissingRights' ? 0 : status === 'False' ? 1 : 2;
+  const gaps = members
+    .flatMap(({ clusterName, binding }) =>
+      types.map((type) => ({ clusterName, ...(findCondition(binding?.status?.conditions, type) ?? unreported) })),
+    )
+    .filter(({ status }) => status !== 'True')
+    .sort((a, b) => rank(a) - rank(b) || a.clusterName.localeCompare(b.clusterName));
+  const [worst] = gaps;
+  const total = count(members.length, 'cluster');
+  if (!worst) return { status: 'True', reason: 'Protected', message: `${members.length} of ${total} protected` };
+  const lacking = new Set(gaps.map(({ clusterName }) => clusterName)).size;
+  const causes = firstFew([...new Set(gaps.map((one) => `${one.clusterName}: ${shorten(one.message, MAX_CAUSE)}`))]);
+  const verdict = worst.status === 'False' ? 'not fully protected' : 'not known to be protected';
+  const reason = worst.status === 'False' ? worst.reason : 'NotConfirmed';
+  return { status: worst.status, reason, message: `${lacking} of ${total} ${verdict}. ${causes}` };
+}

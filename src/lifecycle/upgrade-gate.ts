@@ -1,0 +1,21 @@
+import { findCondition } from '../api/conditions.js';
+import { isUpgrading, versionsOfControlPlane } from '../api/kubernetes-versions.js';
+import { skipsUpgradeTo } from '../api/lifecycle.js';
+import { valueAt } from '../lib/json.js';
+import type { ProviderObjects } from '../sources/data/provider-objects.js';
+import type { Gate } from '../sync/gates/gates.js';
+
+/** With `lifecycle.holdUpgrade`, a new revision waits while the control plane is upgrading: one change at a time. */
+export function upgradeGate(providers: Pick<ProviderObjects, 'read'>): Gate {
+  return async ({ set, cluster, binding, inventory, change, track }) => {
+    if (change !== 'update' || !set.spec.lifecycle?.holdUpgrade) return undefined;
+    // An update that has begun is finished, and that of an unhealthy set may be what the upgrade is waiting for.
+    const hasBegun = inventory?.entries.some(({ applied }) => !applied);
+    if (hasBegun || findCondition(binding?.status?.conditions, 'Healthy')?.reason === 'Unhealthy') return undefined;
+    const versions = versionsOfControlPlane(valueAt(await providers.read(cluster, 'controlPlane', track), 'object'));
+    const target = cluster.spec?.topology?.version ?? versions.desired;
+    if (!isUpgrading(versions) || skipsUpgradeTo(cluster, target)) return undefined;
+    const message = `The new revision waits while the control plane is upgraded from ${versions.running} to ${versions.desired}`;
+    return { reason: 'WaitingForUpgrade', message };
+  };
+}

@@ -1,0 +1,106 @@
+import { LRUCache } from 'lru-cache';
+import { isJsonObject, sha256, valueAt, type JsonObject } from '../lib/json.js';
+import { atLine, InputError, malformedInput } from './errors.js';
+import type { SourceFile } from './job.js';
+import { manifestsOf, uncheckedManifestsOf, type Manifest } from './manifests.js';
+import { noteSlotStyle, plainTextOf, skeletonOf, slotFiller } from './template/skeleton.js';
+import { compileTemplate, type Template, type TemplateBounds } from './template/template.js';
+import { readYaml, type YamlDocument } from './yaml/reader.js';
+
+/** In characters of source. The parsed form takes several times as much memory. */
+const CACHE_SIZE = 16 * 1024 * 1024;
+
+type Cache<T extends object> = LRUCache<string, T | InputError>;
+
+/** Turns source files into objects. Each distinct text is compiled and parsed once, also when that fails. */
+export class FileReader {
+  private readonly templates: Cache<Template> = new LRUCache({ maxSize: CACHE_SIZE / 4 });
+  private readonly documents: Cache<YamlDocument[]> = new LRUCache({ maxSize: CACHE_SIZE });
+  private readonly copies = new WeakMap<JsonObject, JsonObject>();
+
+  constructor(private readonly bounds: TemplateBounds) {}
+
+  /** Throws the errors that need no cluster to be found. */
+  check(file: SourceFile): void {
+    if (file.template) this.template(file);
+    else this.read(file, {});
+  }
+
+  /** The objects may be shared with other calls, and must not be changed. */
+  read(file: SourceFile, context: object): Manifest[] {
+    if (file.template) return this.expand(file, context, manifestsOf);
+    return this.parsed(file).flatMap(manifestsOf);
+  }
+
+  /** Reads a plain file whose objects have yet to get their variables. */
+  readUnchecked(file: SourceFile): Manifest[] {
+    return this.parsed(file).flatMap(uncheckedManifestsOf);
+  }
+
+  /** The object with this namespace, unless it has one. The copy is shared too, so that it is serialized only once. */
+  inNamespace(object: JsonObject, namespace: string): JsonObject {
+    if (valueAt(object, 'metadata', 'namespace')) return object;
+    const known = this.copies.get(object);
+    if (known && valueAt(known, 'metadata', 'namespace') === namespace) return known;
+    const copy = { ...object, metadata: { ...(object.metadata as JsonObject), namespace } };
+    this.copies.set(object, copy);
+    return copy;
+  }
+
+  /** Compiles a template whose result is plain text. */
+  textTemplate(text: string): (context: object) => string {
+    const template = cached(this.templates, sha256(text), text, compileTemplate);
+    return (context) => plainTextOf(template(context, this.bounds));
+  }
+
+  /** Renders a chart's values template. */
+  readValues(file: SourceFile, context: object): JsonObject {
+    const [first, second] = this.expand(file, context, ({ value, line }) => {
+      if (value !== null && !isJsonObject(value)) throw malformedInput("a chart's values must be a map", line);
+      return [{ object: value ?? {}, line }];
+    });
+    if (second) throw new InputError('only one YAML document may stand here', second.line);
+    return first?.object ?? {};
+  }
+
+  private expand(file: SourceFile, context: object, objectsOf: (document: YamlDocument) => Manifest[]): Manifest[] {
+    const { limits } = this.bounds;
+    const expansion = this.template(file)(context, this.bounds);
+    const { text, templateLine } = skeletonOf(expansion);
+    const fill = slotFiller(expansion.slots, limits);
+    const parse = (): YamlDocument[] => readYaml(text, limits, noteSlotStyle);
+    const filled = (document: YamlDocument): Manifest[] =>
+      atLine(
+        (line) => line ?? document.line,
+        () => objectsOf({ ...document, value: fill(document.value) }),
+      );
+    const manifests = atLine(
+      (line) => line && templateLine(line),
+      () => cached(this.documents, `skeleton ${sha256(text)}`, text, parse).flatMap(filled),
+    );
+    return manifests.map(({ object, line }) => ({ object, line: templateLine(line) }));
+  }
+
+  private parsed(file: SourceFile): YamlDocument[] {
+    return cached(this.documents, file.digest, file.text, (text) => readYaml(text, this.bounds.limits));
+  }
+
+  private template(file: SourceFile): Template {
+    return cached(this.templates, file.digest, file.text, compileTemplate);
+  }
+}
+
+function cached<T extends object>(cache: Cache<T>, key: string, text: string, make: (text: string) => T): T {
+  let result = cache.get(key);
+  if (result === undefined) {
+    try {
+      result = make(text);
+    } catch (error) {
+      if (!(error instanceof InputError)) throw error;
+      result = error;
+    }
+    cache.set(key, result, { size: text.length + 1024 });
+  }
+  if (result instanceof InputError) throw result;
+  return result;
+}

@@ -1,0 +1,240 @@
+import type { ChartRef, HookPolicy } from '../api/chart.js';
+import type { Patch } from '../api/fields.js';
+import type { CustomCheck } from '../api/health-checks.js';
+import type { Hook, StoredRender } from '../api/inventory.js';
+import type { Problem } from '../api/reasons.js';
+import { describeEntry, type EntryId, type IgnoreRule } from '../api/set.js';
+import { canonicalJson, digestOf, sha256, type JsonObject } from '../lib/json.js';
+import type { Labelled } from './errors.js';
+import type { ClusterInputs, LateInput } from './template/context.js';
+
+// The input and the output of a render. All of it is plain data, since it is sent between threads.
+
+/** The files of a stored revision have no `origin`. */
+export interface SourceFile extends Labelled {
+  text: string;
+  /** The SHA-256 of the text, used as a cache key. */
+  digest: string;
+  template: boolean;
+}
+
+export interface ChartSource {
+  ref: ChartRef;
+  release: string;
+  namespace: string;
+  hooks?: HookPolicy;
+  values?: SourceFile;
+  /** The archive's digest, if it has been fetched. */
+  digest?: string;
+}
+
+/** A chart's output that a render needs. */
+export interface ChartRequest extends Pick<ChartSource, 'ref' | 'release' | 'namespace' | 'digest'> {
+  entry: EntryId;
+  /** The entry's name in messages, such as `HelmChart cilium`, and the key of the output in `RenderJob.charts`. */
+  place: string;
+  /** JSON. */
+  values: string;
+  /** Present if the values may hold secret ones. Then Helm's errors may show only the chart's text and these names. */
+  tainted?: { names: string[] };
+  /** The APIs that the set's other entries define. They are written first, so the chart may count on them. */
+  provided?: string[];
+}
+
+/** One document of Helm's output. */
+export interface ChartFile extends SourceFile {
+  /** Present if it depends on what `lookup` found: the `lookupMarkOf` each word that may have come from there. */
+  lookedUp?: string[];
+}
+
+export interface ChartOutput {
+  /** A digest of the chart, the release and the values. */
+  input: string;
+  /** One for each document. */
+  files: ChartFile[];
+  /** The output of another run, if runs differ. It shows which values are generated, and is never applied. */
+  again?: ChartFile[];
+  /** Random names are replaced, as they were in a release from before renders were stored. */
+  stableNames?: true;
+}
+
+/** What is rendered: manifests, a chart, or both. */
+export interface Content {
+  files: SourceFile[];
+  chart?: ChartSource;
+  ignoreFields?: IgnoreRule[];
+  /** The templates for the `${name}` variables in the `files` that are not templates. Absent: such text is left alone. */
+  substitute?: Record<string, string>;
+}
+
+export interface AddonVersion extends Content {
+  version: string;
+  /** The range of Kubernetes versions that it is for. Absent: all. */
+  kubernetes?: string;
+  values: JsonObject;
+  valuesSchema?: JsonObject;
+  healthChecks?: CustomCheck[];
+  /** The add-on's roles, which are the same in every version and no part of a revision. */
+  provides?: string[];
+}
+
+/** Every version of every add-on, by name. */
+export type Catalog = ReadonlyMap<string, AddonVersion[]>;
+
+/** What a source kind fetches: one content for all clusters, or versions of which each cluster gets one. */
+export type Artifact = Content | { versions: AddonVersion[] };
+
+/** An entry of a set's `resources`, fetched. */
+export type Source = Artifact & { entry: EntryId };
+
+export interface RenderJob {
+  sources: Source[];
+  /** Absent when no source is a template or an add-on or has variables, so that the result serves every cluster. */
+  inputs?: ClusterInputs;
+  /** The layers over an add-on's defaults, lowest first. */
+  values: JsonObject[];
+  /** Whether any of the values came from a Secret. */
+  secretValues: boolean;
+  /** The indexes of the layers that came from a Secret. Absent: any of them may have. */
+  secretLayers?: number[];
+  setPatches: Patch[];
+  bindingPatches: Patch[];
+  targetNamespace: string;
+  /** Present if workloads get a `configDigest`. It leaves out what the set's `ignoreFields` cover. */
+  restartOnChange?: { ignoreFields?: IgnoreRule[] };
+  /** The sources are only some of the set's, so a patch may match nothing. */
+  partial?: boolean;
+  /** Helm's output for the chart requests so far, by their `place`. */
+  charts?: Record<string, ChartOutput>;
+}
+
+export interface RenderedObject {
+  apiVersion: string;
+  kind: string;
+  name: string;
+  /** As written. Whether the kind has namespaces is known only to the cluster. */
+  namespace?: string;
+  /** The JSON to send, without the namespace, which goes in the URL. It opens with `{"metadata":{`. */
+  body: string;
+  hash: string;
+  entry: EntryId;
+  /** Its source, key and line, as messages name them. */
+  place: string;
+  /** It may hold secret values, which an API server's refusal could repeat. */
+  sensitive: boolean;
+  /** For a CRD, the kind that it defines. */
+  defines?: { group: string; kind: string; plural: string; namespaced: boolean; versions: string[] };
+  /** Set for a Secret that holds a ServiceAccount's token. */
+  accountToken?: true;
+  /** Set for a Job that Kubernetes removes once it has finished. */
+  expires?: true;
+  /** Pointers to fields that others fill in, known from its kind or its add-on. They keep their live values. */
+  ignored?: string[];
+  /** Fields that keep their live values once a controller has set them. `field` is the path in `managedFields`. */
+  placeholders?: { pointer: string; field: string[] }[];
+  /** It may be deleted and recreated when an immutable field changes. */
+  recreate?: true;
+  /** Its annotations that allow or forbid its deletion. They take effect even before they are applied. */
+  policy?: Record<string, string>;
+  /** The name of the release that it is part of, if it comes from a chart. */
+  release?: string;
+  /** Pointers to values that its chart generates anew in each run. The hash does not cover them. */
+  generated?: string[];
+  /** For a Secret or a ConfigMap: pointers to the values that its chart looked up. The hash covers them. */
+  lookedUpValues?: string[];
+  /** Its chart generates its name anew in each run. */
+  randomName?: true;
+  /** It depends on what its chart looked up. With `anonymous`, so does its name. */
+  lookedUp?: true;
+  anonymous?: true;
+  /** Set for a CRD that waits for its chart's first hooks, as one in `templates` does under Helm. */
+  afterHooks?: true;
+  /** For a workload: a digest of the data that it uses. It could give a secret away, so it is never sent as it is. */
+  configDigest?: string;
+}
+
+export interface RenderedRelease {
+  entry: EntryId;
+  name: string;
+  namespace: string;
+  version: string;
+  input: string;
+  /** In the order to run them. */
+  hooks: (Hook & { hash: string })[];
+  /** Absent if it was rendered with no cluster. */
+  render?: StoredRender;
+}
+
+export interface Rendered {
+  entries: (EntryId & { version?: string })[];
+  objects: RenderedObject[];
+  releases: RenderedRelease[];
+  /** The entries that have no objects because patches deleted them all. */
+  patchedAway?: EntryId[];
+}
+
+export type RenderResult = Rendered | Problem | { needs: LateInput | ChartRequest[] };
+
+export function variesByCluster(sources: readonly Source[]): boolean {
+  return sources.some(
+    (source) => 'versions' in source || source.chart || source.substitute || source.files.some((file) => file.template),
+  );
+}
+
+/** Every content that some cluster may get from the artifact. */
+export function contentsOf(artifact: Artifact): Content[] {
+  return 'versions' in artifact ? artifact.versions : [artifact];
+}
+
+/** Every file that the source may read, in any version. */
+export function filesOf(source: Source): SourceFile[] {
+  return contentsOf(source).flatMap(({ files, chart }) => (chart?.values ? [...files, chart.values] : files));
+}
+
+export function labelOfEntry(entry: EntryId): Labelled {
+  return { place: describeEntry(entry), origin: { entry } };
+}
+
+/** `owner` is the entry's name in messages. Helm opens each document with a comment that names its template. */
+export function chartFile(owner: string, text: string): ChartFile {
+  return { place: `${owner}, ${templateOf(text) ?? 'its output'}`, text, digest: sha256(text), template: false };
+}
+
+/** A word that is too long for a name, such as a certificate, is noted by its digest. */
+export function lookupMarkOf(word: string): string {
+  return word.length <= 253 ? word : sha256(word);
+}
+
+export function templateOf(document: string): string | undefined {
+  return /^---\n# Source: (.*)/.exec(document)?.[1];
+}
+
+/** Each `group/version` and `group/version/Kind` that the CRDs among the objects define. */
+export function apisDefinedBy(objects: readonly Pick<RenderedObject, 'defines'>[]): string[] {
+  const apis = objects.flatMap(({ defines }) =>
+    (defines?.versions ?? []).flatMap((version) => [
+      `${defines?.group}/${version}`,
+      `${defines?.group}/${version}/${defines?.kind}`,
+    ]),
+  );
+  return [...new Set(apis)];
+}
+
+/** Frozen: it is part of stored hashes. */
+export function inputOf(chartDigest: string, { release, namespace, values }: ChartRequest): string {
+  return digestOf([chartDigest, release, namespace, values]);
+}
+
+/** A job with no values and no patches. */
+export const BARE_JOB: Omit<RenderJob, 'sources'> = {
+  values: [],
+  secretValues: false,
+  setPatches: [],
+  bindingPatches: [],
+  targetNamespace: 'default',
+};
+
+/** The text of a `RenderedObject`'s body. */
+export function bodyOf(metadata: JsonObject, rest: JsonObject): string {
+  return `{"metadata":${canonicalJson(metadata)},${canonicalJson(rest).slice(1)}`;
+}

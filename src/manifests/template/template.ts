@@ -1,0 +1,91 @@
+import Handlebars from 'handlebars';
+import { overLimit, type Limits } from '../../api/limits.js';
+import { messageOf } from '../../lib/text.js';
+import { atLine, InputError } from '../errors.js';
+import { countNewlines, normalizeText } from '../text.js';
+import { HELPERS, isMissing, Output, outputOf, textOf } from './helpers.js';
+import { Internal, rewriteProgram } from './rewrite.js';
+import { slotMark, type Expansion } from './skeleton.js';
+
+export interface TemplateBounds {
+  limits: Limits;
+  /** Milliseconds from any fixed moment. It is used only to stop a template that runs too long. */
+  now: () => number;
+}
+
+export type Template = (context: object, bounds: TemplateBounds) => Expansion;
+
+export function compileTemplate(source: string): Template {
+  const handlebars = Handlebars.create();
+  const program = parse(normalizeText(source));
+  rewriteProgram(program);
+  const run = handlebars.compile(program, { noEscape: true, ignoreStandalone: true });
+  const each = handlebars.helpers.each as Handlebars.HelperDelegate;
+  return (context, bounds) => {
+    const slots: Output[] = [];
+    const marked = run(context, {
+      helpers: checkingHelpers(slots, each, bounds),
+      // These are the defaults, but Handlebars writes a warning to the console unless they are given.
+      allowProtoPropertiesByDefault: false,
+      allowProtoMethodsByDefault: false,
+    });
+    return { marked, slots };
+  };
+}
+
+function parse(source: string): hbs.AST.Program {
+  try {
+    return Handlebars.parse(source);
+  } catch (error) {
+    // The library's message quotes the source. Only its line is taken.
+    const message = messageOf(error);
+    const line = (error as { lineNumber?: number }).lineNumber ?? Number(/on line (\d+)/.exec(message)?.[1] ?? 1);
+    let cause = 'a {{ }} is malformed; write \\{{ for braces that are meant as text';
+    if (error instanceof RangeError) cause = 'it is nested too deeply';
+    else if (message.includes("doesn't match")) cause = 'a block is closed under another name';
+    else if (message.endsWith("got 'EOF'")) cause = 'a block or a {{ is never closed';
+    throw new InputError(`invalid template: ${cause}`, Math.min(line, countNewlines(source.trimEnd()) + 1));
+  }
+}
+
+function checkingHelpers(
+  slots: Output[],
+  each: Handlebars.HelperDelegate,
+  { limits, now }: TemplateBounds,
+): Record<string, Handlebars.HelperDelegate | ((line: number, ...args: never[]) => unknown)> {
+  const deadline = now() + limits.maxTemplateMs;
+  let emitted = 0;
+  const guard = (size: number, line: number): void => {
+    if (size > limits.maxRenderBytes) throw new InputError(overLimit('maxRenderBytes', limits), line);
+    if (now() > deadline) throw new InputError(overLimit('maxTemplateMs', limits), line, { retry: 'backoff' });
+  };
+  return {
+    [Internal.need]: (line: number, missing: string, value: unknown) => {
+      if (!isMissing(value)) return value;
+      const subject = missing.startsWith('(') ? `the result of ${missing}` : missing;
+      throw new InputError(`${subject} is missing; set it, or use default or #if`, line, { missing });
+    },
+    [Internal.call]: (line: number, name: string, ...args: unknown[]) => {
+      const result = atLine(line, () => HELPERS[name]?.run(args.slice(0, -1), limits));
+      guard(typeof result === 'string' || result instanceof Output ? textOf(result).length : 0, line);
+      return result;
+    },
+    [Internal.emit]: (line: number, value: unknown) => {
+      const output = atLine(line, () => outputOf(value));
+      guard((emitted += output.text.length + 1), line);
+      return ' '.repeat(output.layout.indent ?? 0) + slotMark(slots.push(output) - 1);
+    },
+    each(this: unknown, items: unknown, options: Handlebars.HelperOptions): unknown {
+      const { line } = (options as unknown as { loc: hbs.AST.SourceLocation }).loc.start;
+      if (typeof items !== 'object' || items instanceof Output)
+        throw new InputError('#each takes a list or a map', line);
+      let size = 0;
+      const fn = (item: unknown, frame?: Handlebars.RuntimeOptions): string => {
+        const text = options.fn(item, frame);
+        guard((size += text.length) + emitted, line);
+        return text;
+      };
+      return each.call(this, items, { ...options, fn });
+    },
+  };
+}

@@ -1,0 +1,47 @@
+import { Ajv, type ErrorObject, type ValidateFunction } from 'ajv';
+import { LRUCache } from 'lru-cache';
+import { canonicalJson, type JsonObject } from '../lib/json.js';
+import { firstFew, messageOf } from '../lib/text.js';
+import { InputError } from './errors.js';
+
+/** The keywords that a value of the wrong type or range fails. */
+const TYPE_OR_RANGE = /^(type|enum|const|multipleOf|minimum|maximum|exclusiveM(in|ax)imum)$/;
+const SHOWN = 3;
+
+/** Checks values against add-ons' JSON Schemas, and compiles each schema once. */
+export class ValuesChecker {
+  private readonly compiled = new LRUCache<string, ValidateFunction>({ max: 200 });
+
+  check(values: JsonObject, schema: JsonObject): void {
+    const validate = this.compile(schema, false);
+    if (validate(values)) return;
+    const errors = validate.errors ?? [];
+    const keywords = errors.slice(0, SHOWN).map(({ keyword }) => keyword);
+    const malformed = !keywords.includes('required') && keywords.some((keyword) => TYPE_OR_RANGE.test(keyword));
+    throw new InputError(firstFew(errors.map(explain), SHOWN), undefined, { malformed });
+  }
+
+  /** Checking a schema against the meta-schema takes a tenth of a second, and is done when its catalog is read. */
+  compile(schema: JsonObject, validateSchema = true): ValidateFunction {
+    const key = canonicalJson([schema, validateSchema]);
+    const validate = this.compiled.get(key) ?? compile(schema, validateSchema);
+    this.compiled.set(key, validate);
+    return validate;
+  }
+}
+
+/** Each schema gets an Ajv of its own, so that one catalog's `$id` neither clashes with another's nor can be referred to. */
+function compile(given: JsonObject, validateSchema: boolean): ValidateFunction {
+  const { $schema: _dialect, $async: _async, ...schema } = given;
+  try {
+    const ajv = new Ajv({ allErrors: true, strict: false, logger: false, validateSchema, code: { optimize: false } });
+    return ajv.compile(schema);
+  } catch (error) {
+    throw new InputError(`valuesSchema: ${messageOf(error)}`);
+  }
+}
+
+function explain({ instancePath, message, params }: ErrorObject): string {
+  const allowed: unknown = params.allowedValues;
+  return `values${instancePath.replaceAll('/', '.')} ${message}${Array.isArray(allowed) ? ` (${allowed.join(', ')})` : ''}`;
+}

@@ -1,0 +1,136 @@
+import { overLimit, type Limits } from '../../api/limits.js';
+import { canonicalJson, isJsonObject, stringAt, valueAt, type JsonObject } from '../../lib/json.js';
+import { atLine, InputError, malformedInput, within } from '../errors.js';
+import type { FileReader } from '../file-reader.js';
+import type { SourceFile } from '../job.js';
+import { identityOf, uncheckedManifestsOf, type Manifest } from '../manifests.js';
+import { readYaml } from '../yaml/reader.js';
+import { hasDefault, HOW_TO_ESCAPE, type Expression, type Variable } from './expressions.js';
+import { compileFields, markQuotes, type Filler } from './fields.js';
+import { applyOperator } from './operators.js';
+
+export interface Substituted extends Manifest {
+  hasVariables?: boolean;
+}
+
+const SWITCH = 'kustomize.toolkit.fluxcd.io/substitute';
+
+/** The `place` of what kustomize printed for a Directory or an add-on. A stored revision has no other sign of that. */
+const BUILT_PLACE = /(kustomize's output|\/kustomization\.yaml)$/;
+
+/** Replaces Flux's post-build variables in plain files. Each object is searched for them once, for all clusters. */
+export class Substituter {
+  private readonly fillers = new WeakMap<JsonObject, Filler | undefined>();
+
+  constructor(
+    private readonly reader: FileReader,
+    private readonly limits: Limits,
+  ) {}
+
+  /** Throws the errors of a `substitute` map that need no cluster to be found. */
+  checkTemplates(templates: Record<string, string>): void {
+    for (const [name, text] of Object.entries(templates)) {
+      if (!/^[A-Za-z_]\w*$/.test(name))
+        throw malformedInput(
+          `substitute.${name}: a variable's name has only letters, digits and _, and no digit first`,
+        );
+      within(`substitute.${name}`, () => this.reader.textTemplate(text));
+    }
+  }
+
+  /** Likewise for a file. */
+  check(file: SourceFile): void {
+    for (const manifest of this.compile(file)) {
+      if (!this.fillers.get(manifest.object)) identityOf(manifest.object, manifest.line);
+    }
+  }
+
+  /** Makes a function that reads a file with one cluster's variables. A template is rendered only if its variable is used. */
+  forCluster(
+    templates: Record<string, string>,
+    context: object,
+    values: JsonObject,
+  ): (file: SourceFile) => Substituted[] {
+    const known = new Map<string, string | undefined>();
+    const read = (name: string): string | undefined => {
+      const template = valueAt(templates, name);
+      if (typeof template === 'string')
+        return within(`substitute.${name}`, () => this.reader.textTemplate(template)(context));
+      const value = valueAt(values, name);
+      return typeof value === 'object' ? canonicalJson(value) : value?.toString();
+    };
+    const expand = expander(this.limits, (name) => {
+      // Flux removes every newline from a value.
+      if (!known.has(name)) known.set(name, read(name)?.replaceAll('\n', ''));
+      return known.get(name);
+    });
+    return (file) => {
+      const fillContext = { expand, isBuilt: BUILT_PLACE.test(file.place) };
+      return this.compile(file).map((manifest) => {
+        const fill = this.fillers.get(manifest.object);
+        const object = fill ? about(manifest, () => withTextData(fill(fillContext) as JsonObject)) : manifest.object;
+        identityOf(object, manifest.line);
+        return { object, line: manifest.line, hasVariables: fill !== undefined };
+      });
+    };
+  }
+
+  /** The file's objects, each of which has its entry in `fillers` afterwards. */
+  private compile(file: SourceFile): Manifest[] {
+    const manifests = this.reader.readUnchecked(file);
+    if (manifests.every(({ object }) => this.fillers.has(object))) return manifests;
+    // Only a second reading shows which variables are in quotes.
+    const marked = file.text.includes('${')
+      ? readYaml(file.text, this.limits, markQuotes).flatMap(uncheckedManifestsOf)
+      : manifests;
+    for (const [index, manifest] of manifests.entries()) {
+      const { object } = marked[index] ?? manifest;
+      const filler = isSwitchedOff(object) ? undefined : about(manifest, () => compileFields(object, this.limits));
+      this.fillers.set(manifest.object, filler);
+    }
+    return manifests;
+  }
+}
+
+function isSwitchedOff(object: JsonObject): boolean {
+  return ['labels', 'annotations'].some((map) => stringAt(object, 'metadata', map, SWITCH) === 'disabled');
+}
+
+/** Anywhere else, the advice for a Secret's value that is no string would be to quote it, which does not help here. */
+function withTextData(object: JsonObject): JsonObject {
+  const values = object.kind === 'Secret' && isJsonObject(object.stringData) ? Object.values(object.stringData) : [];
+  if (values.every((value) => typeof value === 'string' || value === null)) return object;
+  throw new InputError(
+    'with its variables replaced, a value in stringData is a list or a map. For text, put quotes within the variable',
+  );
+}
+
+/** Errors name the object as it is written, so they hold no value. */
+function about<T>({ object, line }: Manifest, work: () => T): T {
+  const name = `${stringAt(object, 'kind') ?? 'An object'} ${stringAt(object, 'metadata', 'name') ?? 'with no name'}`;
+  return atLine(line, () => within(name, work));
+}
+
+export function expander(
+  limits: Limits,
+  lookUp: (name: string) => string | undefined,
+): (expression: Expression) => string {
+  let used = 0;
+  const reserve = (size: number): void => {
+    if (used + size > limits.maxRenderBytes) throw new InputError(overLimit('maxRenderBytes', limits));
+  };
+  const evaluate = ({ name, operator, args }: Variable): string => {
+    const value = lookUp(name);
+    if (value === undefined && !hasDefault(operator)) {
+      const message = `the variable ${name} is not set. Set it in substitute or values, or give a default as in \${${name}:=default}. ${HOW_TO_ESCAPE}`;
+      throw new InputError(message, undefined, { missing: `values.${name}` });
+    }
+    const text = applyOperator(operator, value ?? '', args.map(expand), reserve);
+    reserve(text.length);
+    used += text.length;
+    return text;
+  };
+  const expand = (parts: Expression): string =>
+    parts.map((part) => (typeof part === 'string' ? part : evaluate(part))).join('');
+  return expand;
+}

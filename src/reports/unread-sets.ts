@@ -1,0 +1,29 @@
+// A tenant can read the bindings of a fleet-wide set, but not the set.
+import { clusterOfBinding, setOfBinding, type Binding } from '../api/binding.js';
+import { findCondition } from '../api/conditions.js';
+import { hasFinalizer } from '../api/names.js';
+import { keyOf, type NamespacedName } from '../api/object.js';
+import type { FleetObjects } from '../workspace/fleet-objects.js';
+
+export interface UnreadSet {
+  set: NamespacedName;
+  /** The binding in use, by its Cluster's `namespace/name`. */
+  bindings: Map<string, Binding>;
+}
+
+/** The sets of other namespaces that are known only from their bindings. */
+export function unreadSetsOf({ sets, bindings }: FleetObjects): UnreadSet[] {
+  const read = new Set(sets.map(({ metadata }) => keyOf(metadata)));
+  const unread = new Map<string, UnreadSet>();
+  for (const binding of bindings) {
+    const set = setOfBinding(binding);
+    const isGone = findCondition(binding.status?.conditions, 'Ready')?.reason === 'SetNotFound';
+    if (isGone || read.has(keyOf(set)) || set.namespace === binding.metadata.namespace) continue;
+    const found = unread.get(keyOf(set)) ?? { set, bindings: new Map<string, Binding>() };
+    unread.set(keyOf(set), found);
+    const cluster = keyOf(clusterOfBinding(binding));
+    // Of several bindings for one cluster, the one in use has the finalizer.
+    if (hasFinalizer(binding) || !found.bindings.has(cluster)) found.bindings.set(cluster, binding);
+  }
+  return [...unread.values()];
+}

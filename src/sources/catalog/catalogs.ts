@@ -1,0 +1,141 @@
+import type { AddonCatalog } from '../../api/catalog.js';
+import { findCondition } from '../../api/conditions.js';
+import { Annotation } from '../../api/names.js';
+import { isAnnotated, keyOf, type KubeObject, type NamespacedName } from '../../api/object.js';
+import { isFailure, isProblem, type Problem } from '../../api/reasons.js';
+import { shortRevision } from '../../api/repository.js';
+import type { ResourceRef } from '../../api/set.js';
+import type { Informer } from '../../kube/informer.js';
+import type { Unreadable } from '../../kube/secret-store.js';
+import type { Store } from '../../kube/store.js';
+import { LoadingCache } from '../../lib/cache.js';
+import type { Catalog } from '../../manifests/job.js';
+import type { Dependencies, Track } from '../../runtime/dependencies.js';
+import { dataKey } from '../data/data-objects.js';
+import type { CatalogFiles } from './format.js';
+import { snapshotSecretOf, type CatalogSnapshots, type Snapshot } from './snapshot.js';
+
+/** The commit that a catalog's sets get. */
+export interface InUse extends Omit<Snapshot, 'files'> {
+  addons: Catalog;
+}
+
+type Stored = InUse | Unreadable | undefined;
+
+export interface CatalogsOptions {
+  builtIn: Catalog;
+  objects: Informer<AddonCatalog>;
+  snapshots: CatalogSnapshots;
+  /** Reads a catalog's files on a worker thread. */
+  pool: { readCatalog(owner: string, files: CatalogFiles): Promise<Catalog | Problem> };
+  dependencies: Dependencies;
+}
+
+/** The built-in catalog, and the last good commit of each AddonCatalog. */
+export class Catalogs {
+  /** Only a good commit is kept. After `clusterctl move`, the snapshot and its parts arrive later than their catalog. */
+  private readonly byUid = new LoadingCache<Stored>(
+    10_000,
+    (stored) => stored !== undefined && !isProblem(stored) && {},
+  );
+
+  constructor(private readonly options: CatalogsOptions) {
+    options.objects.onChange(({ object, before, after }) => {
+      if (before && before.metadata.uid !== after?.metadata.uid) this.byUid.delete(before.metadata.uid);
+      options.dependencies.changed(catalogKey(object.metadata));
+    });
+  }
+
+  /** For a process that does not fetch every catalog itself: it uses each commit that another has stored. */
+  follow(secrets: Store<KubeObject>): void {
+    const withSnapshot = this.options.objects.index((catalog) => keyOf(snapshotSecretOf(catalog)));
+    secrets.onChange(({ after }) => {
+      for (const { metadata } of after ? withSnapshot(keyOf(after.metadata)) : []) {
+        this.byUid.delete(metadata.uid);
+        this.options.dependencies.changed(catalogKey(metadata));
+      }
+    });
+  }
+
+  /** The catalog that has an entry's add-on. */
+  async read(namespace: string, { catalog: name }: ResourceRef, track: Track): Promise<Catalog | Problem> {
+    if (name === undefined) return this.options.builtIn;
+    track(catalogKey({ namespace, name }));
+    const catalog = this.options.objects.get({ namespace, name });
+    if (!catalog)
+      return { reason: 'SourceNotFound', message: `AddonCatalog ${name} does not exist in namespace ${namespace}` };
+    const stored = await this.stored(catalog);
+    if (stored && !isProblem(stored)) return stored.addons;
+    track(dataKey({ kind: 'Secret', ...snapshotSecretOf(catalog) }));
+    if (stored) return { reason: stored.reason, message: `AddonCatalog ${name}: ${stored.message}` };
+    const ready = findCondition(catalog.status?.conditions, 'Ready');
+    if (ready && isFailure(ready.reason))
+      return { reason: 'SourceUnreadable', message: `AddonCatalog ${name} has no good commit yet: ${ready.message}` };
+    const advice = isAnnotated(catalog, Annotation.paused)
+      ? `Remove its annotation ${Annotation.paused}`
+      : 'If this lasts, see its status, and that a controller serves it';
+    return { reason: 'Progressing', message: `AddonCatalog ${name} has not been fetched yet. ${advice}` };
+  }
+
+  /** When the commit in use was fetched, if the entry's catalog has one. */
+  async fetchedAt(namespace: string, { catalog: name }: ResourceRef): Promise<number | undefined> {
+    const catalog = name === undefined ? undefined : this.options.objects.get({ namespace, name });
+    return catalog && (await this.inUse(catalog))?.fetchedAt;
+  }
+
+  async commitOf(name: NamespacedName, track: Track): Promise<string | undefined> {
+    track(catalogKey(name));
+    const catalog = this.options.objects.get(name);
+    return catalog && (await this.inUse(catalog))?.commit;
+  }
+
+  /** Undefined if no commit is in use. `read` says why. */
+  async inUse(catalog: AddonCatalog): Promise<InUse | undefined> {
+    const stored = await this.stored(catalog);
+    return stored && isProblem(stored) ? undefined : stored;
+  }
+
+  /**
+   * Starts using a commit if it is valid. It is stored first, so that a restart never goes back to an older one. After a
+   * Problem with `retry`, the same commit should be offered again.
+   */
+  async offer(catalog: AddonCatalog, snapshot: Snapshot): Promise<Problem | undefined> {
+    const stored = await this.stored(catalog);
+    if (stored && isProblem(stored) && stored.isNewer)
+      return { reason: stored.reason, message: stored.message, retry: 'backoff' };
+    // A repository may serve Directory entries alone, but one that loses all of its add-ons is a mistake.
+    if (snapshot.files.size === 0 && stored && (isProblem(stored) || stored.addons.size > 0))
+      return { reason: 'InvalidCatalog', message: 'no folder in it has an addon.yaml' };
+    const read = await this.parse(catalog, snapshot);
+    if (isProblem(read)) return read;
+    await this.options.snapshots.save(catalog, snapshot);
+    if (this.options.objects.get(catalog.metadata)?.metadata.uid !== catalog.metadata.uid) return undefined;
+    this.byUid.set(catalog.metadata.uid, read);
+    this.options.dependencies.changed(catalogKey(catalog.metadata));
+    return undefined;
+  }
+
+  private stored(catalog: AddonCatalog): Promise<Stored> {
+    return this.byUid.fetch(catalog.metadata.uid, () => this.restore(catalog));
+  }
+
+  private async restore(catalog: AddonCatalog): Promise<Stored> {
+    const snapshot = await this.options.snapshots.read(catalog);
+    if (!snapshot || isProblem(snapshot)) return snapshot;
+    const read = await this.parse(catalog, snapshot);
+    if (!isProblem(read)) return read;
+    return {
+      reason: 'SourceUnreadable',
+      message: `the stored commit ${shortRevision(snapshot.commit)} cannot be used: ${read.message}`,
+    };
+  }
+
+  private async parse({ metadata }: AddonCatalog, { files, ...snapshot }: Snapshot): Promise<InUse | Problem> {
+    const addons = files.size > 0 ? await this.options.pool.readCatalog(keyOf(metadata), files) : new Map();
+    return isProblem(addons) ? addons : { ...snapshot, addons };
+  }
+}
+
+export function catalogKey(name: NamespacedName): string {
+  return `AddonCatalog/${keyOf(name)}`;
+}

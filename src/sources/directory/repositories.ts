@@ -1,0 +1,173 @@
+import type { AddonCatalog } from '../../api/catalog.js';
+import { findCondition } from '../../api/conditions.js';
+import type { Condition } from '../../api/fields.js';
+import { Annotation } from '../../api/names.js';
+import { isAnnotated, keyOf, type KubeObject } from '../../api/object.js';
+import { isFailure, isProblem, type Problem } from '../../api/reasons.js';
+import {
+  FLUX_SOURCE_GROUP,
+  FLUX_VERSIONS,
+  shortRevision,
+  type FluxSourceRef,
+  type SourceRef,
+} from '../../api/repository.js';
+import { UNKNOWN_TIME } from '../../api/source-marks.js';
+import type { KubeClient } from '../../kube/client.js';
+import { Discovery } from '../../kube/discovery.js';
+import { ApiError } from '../../kube/errors.js';
+import { OptionalInformers } from '../../kube/optional-informers.js';
+import { pathOf } from '../../kube/paths.js';
+import type { Store } from '../../kube/store.js';
+import { LoadingCache } from '../../lib/cache.js';
+import { shorten } from '../../lib/text.js';
+import { hostOf } from '../../lib/urls.js';
+import { inputProblem } from '../../manifests/errors.js';
+import type { Dependencies, Track } from '../../runtime/dependencies.js';
+import { DOWNLOAD_RULES, FairSlots } from '../../runtime/fair-slots.js';
+import type { Log } from '../../runtime/log.js';
+import { catalogKey } from '../catalog/catalogs.js';
+import type { DataObjects } from '../data/data-objects.js';
+import { readAccess, type FetchOptions } from '../remote/access.js';
+import { fetchCommit } from '../remote/git.js';
+import type { MemoryTree } from '../remote/tree.js';
+import { downloadArtifact, type FluxArtifact } from './artifact.js';
+
+/** The newest content of a repository. */
+export interface Head {
+  /** A commit, or one of Flux's revisions. */
+  revision: string;
+  /** It changes with the content. */
+  id: string;
+  /** When a Git repository gave that commit as its newest. */
+  fetchedAt?: number;
+  open(): Promise<MemoryTree | Problem>;
+}
+
+export interface RepositoriesOptions {
+  client: KubeClient;
+  namespace?: string;
+  catalogObjects: Store<AddonCatalog>;
+  objects: DataObjects;
+  git: FetchOptions;
+  dependencies: Dependencies;
+  log: Log;
+}
+
+export type FluxSource = KubeObject & { status?: { artifact?: Partial<FluxArtifact>; conditions?: Condition[] } };
+
+const CONCURRENCY = 4;
+const REFUSAL_MS = 5000;
+
+/** A tree is kept just long enough for all sets to build from it. */
+const TREE_MS = 30_000;
+
+/** The repositories that Directory entries and catalogs read. Flux's kinds are watched only once one is named. */
+export class Repositories {
+  private readonly flux: OptionalInformers;
+  private readonly unserved = new Set<string>();
+  private readonly trees: LoadingCache<MemoryTree | Problem>;
+  private readonly downloads = new FairSlots(CONCURRENCY, DOWNLOAD_RULES);
+
+  constructor(private readonly options: RepositoriesOptions) {
+    const { programs, limits } = options.git;
+    this.flux = new OptionalInformers(programs.signal, REFUSAL_MS);
+    this.trees = new LoadingCache(
+      2 * limits.maxSourceBytes,
+      (tree) => !isProblem(tree) && { size: tree.bytes + 1, ttl: TREE_MS },
+    );
+  }
+
+  /** A Problem with the reason Progressing means that there is no news yet, and is no failure. */
+  async headOf(namespace: string, { kind, name }: SourceRef, track: Track): Promise<Head | Problem> {
+    if (kind !== 'AddonCatalog') return this.headOfFlux(namespace, { kind, name }, track);
+    track(catalogKey({ namespace, name }));
+    const catalog = this.options.catalogObjects.get({ namespace, name });
+    if (!catalog)
+      return { reason: 'SourceNotFound', message: `AddonCatalog ${name} does not exist in namespace ${namespace}` };
+    if (isAnnotated(catalog, Annotation.paused))
+      return { reason: 'Progressing', message: `AddonCatalog ${name} has the annotation ${Annotation.paused}` };
+    const {
+      metadata,
+      spec: { git, sourceRef },
+      status,
+    } = catalog;
+    if (sourceRef) return this.headOfFlux(namespace, sourceRef, track);
+    const commit = status?.observedGeneration === metadata.generation ? status?.latestCommit : undefined;
+    if (!git || !commit) return notFetched(catalog);
+    const open = (): Promise<MemoryTree | Problem> =>
+      this.download(`${metadata.uid} ${commit}`, namespace, git.url, async () => {
+        const found = await readAccess(this.options.objects, namespace, git.secretRef, track);
+        if (isProblem(found)) return { ...found, retry: 'backoff' };
+        const checkout = await fetchCommit(this.options.git, { ...git, ref: commit }, found.access, () => () => true);
+        return isProblem(checkout) ? checkout : checkout.tree;
+      });
+    return { revision: commit, id: commit, fetchedAt: status?.fetchedAt ?? UNKNOWN_TIME, open };
+  }
+
+  private async headOfFlux(namespace: string, { kind, name }: FluxSourceRef, track: Track): Promise<Head | Problem> {
+    const described = `${kind} ${name}`;
+    track(`${kind} ${keyOf({ namespace, name })}`);
+    const cache = await this.watch(kind);
+    if (cache instanceof ApiError) {
+      const message = `${described} cannot be read. Set the chart's value flux.enabled=true. ${cache.message}`;
+      return { reason: 'SourceUnreadable', message, retry: 'backoff' };
+    }
+    const source: FluxSource | undefined = cache.get({ namespace, name });
+    if (!source) {
+      const why = this.unserved.has(kind)
+        ? ": Flux's source-controller is not installed"
+        : ` in namespace ${namespace}`;
+      return { reason: 'SourceNotFound', message: `${described} does not exist${why}` };
+    }
+    const { url, digest, revision, size } = source.status?.artifact ?? {};
+    if (!url || !digest || !revision) {
+      const ready = findCondition(source.status?.conditions, 'Ready');
+      return ready?.status === 'False'
+        ? { reason: 'FetchFailed', message: `${described} has no artifact: ${shorten(ready.message, 500)}` }
+        : { reason: 'Progressing', message: `${described} has no artifact yet` };
+    }
+    const open = (): Promise<MemoryTree | Problem> =>
+      this.download(`${source.metadata.uid} ${digest}`, namespace, url, () =>
+        downloadArtifact(this.options.git, { url, digest, revision, size }).catch((error: unknown): Problem => {
+          const { message, retry } = inputProblem(error);
+          return {
+            reason: 'FetchFailed',
+            message: `The artifact of ${described} at ${shortRevision(revision)}: ${message}`,
+            retry,
+          };
+        }),
+      );
+    return { revision, id: digest, open };
+  }
+
+  private download(
+    key: string,
+    namespace: string,
+    url: string,
+    work: () => Promise<MemoryTree | Problem>,
+  ): Promise<MemoryTree | Problem> {
+    return this.trees.fetch(key, () => this.downloads.run({ namespace, host: hostOf(url) }, work));
+  }
+
+  private watch(kind: string): ReturnType<OptionalInformers['open']> {
+    const { client, namespace, dependencies, log } = this.options;
+    const locate = async (): Promise<string | undefined> => {
+      const found = await new Discovery(client).findFirst(FLUX_SOURCE_GROUP, FLUX_VERSIONS, kind);
+      if (found) this.unserved.delete(kind);
+      else this.unserved.add(kind);
+      return found && pathOf(found, { namespace });
+    };
+    const keep = ({ metadata: { namespace: own, name, uid, resourceVersion }, status }: FluxSource): KubeObject =>
+      ({ metadata: { namespace: own, name, uid, resourceVersion }, status }) as FluxSource;
+    return this.flux.open({ name: kind, client, log, locate, keep }, (informer) =>
+      informer.onChange(({ object }) => dependencies.changed(`${kind} ${keyOf(object.metadata)}`)),
+    );
+  }
+}
+
+function notFetched({ metadata, status }: AddonCatalog): Problem {
+  const ready = findCondition(status?.conditions, 'Ready');
+  return ready && isFailure(ready.reason) && status?.observedGeneration === metadata.generation
+    ? { reason: 'FetchFailed', message: `AddonCatalog ${metadata.name}: ${ready.message}` }
+    : { reason: 'Progressing', message: `AddonCatalog ${metadata.name} has not been fetched yet` };
+}

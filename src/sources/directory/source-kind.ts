@@ -1,0 +1,24 @@
+import { isProblem } from '../../api/reasons.js';
+import { describeEntry } from '../../api/set.js';
+import type { SourceKind } from '../source-kind.js';
+import { askedBy, filesOfBuild, StoredDirectories, storedDirectory } from './stored.js';
+
+export interface DirectoryReaders {
+  directories: Pick<StoredDirectories, 'read'>;
+}
+
+/** A folder of a repository. One controller builds and stores it, and everything else reads what is stored. */
+export const directoryKind: SourceKind<DirectoryReaders> = {
+  sourceRef: ({ sourceRef }) => sourceRef,
+  async fetch(entry, set, { directories }, track) {
+    const all = await directories.read(set, track);
+    if (isProblem(all)) return all;
+    const { build, failure } = storedDirectory(all, entry) ?? {};
+    if (!build) return failure ?? { reason: 'Progressing', message: `${describeEntry(entry)} has not been built yet` };
+    const copy = { asked: askedBy(entry), fetchedAt: build.fetchedAt };
+    return { files: filesOfBuild(entry, build.files), substitute: entry.substitute, copy };
+  },
+  async commitOf(entry, set, { directories }, track) {
+    return storedDirectory(await directories.read(set, track), entry)?.build?.revision;
+  },
+};

@@ -1,0 +1,267 @@
+// kustomize fetches any URL, and reads any path, that a kustomization names, and no flag stops that. So it never sees the
+// repository. Every reference is checked here, and it gets only those files and kustomizations written from what was checked.
+import { posix } from 'node:path';
+import { overLimit, type Limits } from '../../api/limits.js';
+import { exactJson, isJsonObject, type Json, type JsonObject } from '../../lib/json.js';
+import { InputError, within, type Labelled } from '../../manifests/errors.js';
+import { manifestsOf } from '../../manifests/manifests.js';
+import { HIDDEN } from '../../manifests/redact.js';
+import { decodeText } from '../../manifests/text.js';
+import { lineOfPath, readYaml, type Path } from '../../manifests/yaml/reader.js';
+import { locateIn, readUsed, withoutLogin, type Tree } from '../remote/tree.js';
+
+/**
+ * What a field refers to. `base`: a manifest or a kustomization. `text`: a file that kustomize parses. `data`: a
+ * file whose bytes count, as `[key=]path`. `patch` and `plugin` may also be inline. `secretText` and `secretData` are
+ * those of a Secret's generator, where a misplaced literal would be taken for a path.
+ */
+type Reference = 'base' | 'text' | 'data' | 'secretText' | 'secretData' | 'patch' | 'plugin';
+
+/** The references within a field, by the lower-case names of its own fields. A list has the shape of its items. */
+type Shape = Reference | { [field: string]: Shape };
+
+const GENERATOR: Shape = { files: 'data', envs: 'text', env: 'text' };
+const SECRET_GENERATOR: Shape = { files: 'secretData', envs: 'secretText', env: 'secretText' };
+const WITH_PATH: Shape = { path: 'text' };
+
+const KUSTOMIZATION: Record<string, Shape> = {
+  resources: 'base',
+  bases: 'base',
+  components: 'base',
+  crds: 'text',
+  configurations: 'text',
+  openapi: WITH_PATH,
+  patches: WITH_PATH,
+  patchesjson6902: WITH_PATH,
+  patchesstrategicmerge: 'patch',
+  replacements: WITH_PATH,
+  configmapgenerator: GENERATOR,
+  secretgenerator: SECRET_GENERATOR,
+  generators: 'plugin',
+  transformers: 'plugin',
+  validators: 'plugin',
+  ...withoutReferences(`apiversion kind metadata nameprefix namesuffix namespace commonlabels labels commonannotations images
+    imagetags replicas vars sortoptions generatoroptions buildmetadata helmglobals`),
+};
+
+/** The generators and transformers that are part of kustomize 5, but for Helm's. */
+const BUILT_IN_PLUGINS: Record<string, Shape> = {
+  ConfigMapGenerator: GENERATOR,
+  SecretGenerator: SECRET_GENERATOR,
+  PatchTransformer: WITH_PATH,
+  PatchJson6902Transformer: WITH_PATH,
+  PatchStrategicMergeTransformer: { paths: 'patch' },
+  ReplacementTransformer: { replacements: WITH_PATH },
+  ValueAddTransformer: { targetfilepath: 'text' },
+  ...withoutReferences(`AnnotationsTransformer HashTransformer IAMPolicyGenerator ImageTagTransformer LabelTransformer
+    NamespaceTransformer PrefixSuffixTransformer PrefixTransformer ReplicaCountTransformer SuffixTransformer`),
+};
+
+export const KUSTOMIZATION_NAMES = ['kustomization.yaml', 'kustomization.yml', 'Kustomization'];
+const USE_AN_ENTRY = "kustomize does not run Helm here. Add the chart to the set's resources as a HelmChart";
+
+/** Kustomizations are parsed on the main thread. */
+export const MAX_PARSED_BYTES = 2 * 1024 * 1024;
+
+/** Where the staged repository is, within the folder that kustomize runs in. */
+export const STAGED = 'repository';
+
+export function kustomizationIn(tree: Tree, folder: string): string | undefined {
+  const [first, second] = KUSTOMIZATION_NAMES.map((name) => posix.join(folder, name)).filter((path) =>
+    tree.kindOf(path),
+  );
+  if (second) throw new InputError(`${folder || '.'} has more than one kustomization: ${first} and ${second}`);
+  return first;
+}
+
+/** Thrown for generators or transformers that are a kustomization themselves: build that, and stage again. */
+export class NeedsBuild extends Error {
+  constructor(readonly folder: string) {
+    super();
+  }
+}
+
+/** The files for one run of kustomize. */
+export class Staging {
+  readonly files = new Map<string, string | Uint8Array>();
+  private readonly sizes = { parsed: 0, staged: 0 };
+
+  /** `built` has the output of each folder that a NeedsBuild has named. */
+  constructor(
+    private readonly tree: Tree,
+    private readonly limits: Limits,
+    private readonly built: ReadonlyMap<string, string>,
+  ) {}
+
+  /** Stages a folder's kustomization with all that it refers to. `edit` changes it first, and gets `{}` if there is none. */
+  add(folder: string, edit?: (written: JsonObject) => JsonObject): void {
+    const staged = posix.join(STAGED, folder, 'kustomization.yaml');
+    if (this.files.has(staged)) return;
+    this.files.set(staged, '');
+    const file = kustomizationIn(this.tree, folder);
+    if (!file && !edit) throw new InputError(`${folder || '.'} is a folder with no kustomization.yaml`);
+    const label = labelOf(file ?? folder);
+    const text = file ? within(label, () => this.textOf(locateIn(this.tree, '', file, this.limits).path)) : '';
+    const [{ value, line } = { value: {}, line: 1 }] = within(label, () => this.parse(text));
+    const at = <T>(path: Path, work: () => T): T => {
+      try {
+        return work();
+      } catch (error) {
+        // The innermost file is the one to name.
+        if (!(error instanceof InputError) || error.facts.origin) throw error;
+        return within(label, () => {
+          throw new InputError(error.message, file ? lineOfPath(text, line, path) : undefined);
+        });
+      }
+    };
+    const written = at([], () => mapOf(value));
+    const fields = Object.entries(edit ? edit(written) : written).map(([name, content]) => {
+      const shape = at([name], () => shapeOfField(name, content));
+      return [name, this.checked(content, shape, folder, [name], at)];
+    });
+    this.stage(staged, exactJson(Object.fromEntries(fields)));
+  }
+
+  private checked(
+    value: Json,
+    shape: Shape,
+    folder: string,
+    path: Path,
+    at: <T>(path: Path, work: () => T) => T,
+  ): Json {
+    if (Array.isArray(value)) {
+      // kustomize runs inline plugins before those in files.
+      const rank = ([, item]: [number, Json]): number => Number(shape === 'plugin' && !isInline(item));
+      const items = [...value.entries()].sort((a, b) => rank(a) - rank(b));
+      return items.map(([index, item]) => this.checked(item, shape, folder, [...path, index], at));
+    }
+    if (typeof shape === 'string') {
+      if (value === null || value === '') return value;
+      return at(path, () => {
+        if (typeof value !== 'string') throw new InputError(`${path.join('.')} must be a path`);
+        return this.follow(value, shape, folder);
+      });
+    }
+    if (!isJsonObject(value)) return value;
+    const fields = Object.entries(value).map(([name, content]) => {
+      const inner = ownShape(shape, folded(name));
+      return [name, inner ? this.checked(content, inner, folder, [...path, name], at) : content];
+    });
+    return Object.fromEntries(fields) as JsonObject;
+  }
+
+  /** Stages what a reference names, and returns the reference that kustomize gets in its place. */
+  private follow(reference: string, as: Reference, folder: string): string {
+    const to = (staged: string): string => `./${posix.relative(posix.join('/', STAGED, folder), `/${staged}`)}`;
+    const generated = (text: string): string => to(this.stage(`inline/${this.files.size}.yaml`, text));
+    if (isInline(reference) && as === 'patch') return generated(reference);
+    if (isInline(reference) && as === 'plugin') return generated(this.plugins(reference, folder));
+    const isData = as === 'data' || as === 'secretData';
+    const [, key = '', named = reference] = (isData && /^([^=]+=)([^=]+)$/.exec(reference)) || [];
+    const { path, kind } = locateIn(this.tree, folder, named, this.limits, shownReference(named, as));
+    if (kind === 'folder' && as === 'base') {
+      this.add(path);
+      return to(posix.join(STAGED, path));
+    }
+    if (as === 'plugin') {
+      const text = kind === 'file' ? within(labelOf(path), () => this.textOf(path)) : this.built.get(path);
+      if (text === undefined) throw new NeedsBuild(path);
+      return generated(within(labelOf(path), () => this.plugins(text, folder)));
+    }
+    if (kind === 'folder') throw new InputError(`${named} is a folder, where a file is needed`);
+    if (isData) {
+      const content = within(labelOf(path), () => readUsed(this.tree, path));
+      return key + to(this.stage(`data/${path}`, content));
+    }
+    // No file may take the place of a kustomization that has been checked.
+    const home = KUSTOMIZATION_NAMES.map(folded).includes(folded(posix.basename(path))) ? 'other' : STAGED;
+    return to(
+      this.stage(
+        posix.join(home, path),
+        within(labelOf(path), () => this.textOf(path)),
+      ),
+    );
+  }
+
+  /** Their own paths start at the kustomization that lists them. */
+  private plugins(text: string, folder: string): string {
+    const configs = this.parse(text)
+      .flatMap(manifestsOf)
+      .map(({ object }) => {
+        const [apiVersion, kind] = [object.apiVersion as string, object.kind as string];
+        const shape = apiVersion === 'builtin' ? ownShape(BUILT_IN_PLUGINS, kind) : undefined;
+        if (kind === 'HelmChartInflationGenerator') throw new InputError(USE_AN_ENTRY);
+        if (!shape)
+          throw new InputError(`${kind} in ${apiVersion} is a plugin, and only kustomize's built-in ones are run`);
+        // Go would also take `Kind` for `kind`.
+        const double = Object.keys(object).find(
+          (name) => ['apiversion', 'kind'].includes(folded(name)) && !['apiVersion', 'kind'].includes(name),
+        );
+        if (double) throw new InputError(`${kind} has the unknown field ${double}`);
+        return exactJson(this.checked(object, shape, folder, [], (_path, work) => work()));
+      });
+    return configs.join('\n---\n');
+  }
+
+  private parse(text: string): ReturnType<typeof readYaml> {
+    if ((this.sizes.parsed += text.length) > MAX_PARSED_BYTES)
+      throw new InputError(`the kustomizations and their plugins have more than ${MAX_PARSED_BYTES} bytes`);
+    return readYaml(text, this.limits);
+  }
+
+  private textOf(path: string): string {
+    return decodeText(readUsed(this.tree, path));
+  }
+
+  private stage(path: string, content: string | Uint8Array): string {
+    if (!this.files.get(path) && (this.sizes.staged += content.length) > this.limits.maxSourceBytes)
+      throw new InputError(overLimit('maxSourceBytes', this.limits));
+    this.files.set(path, content);
+    return path;
+  }
+}
+
+export function labelOf(file: string): Labelled {
+  return { place: file || '.', origin: { file } };
+}
+
+function shapeOfField(name: string, content: Json): Shape {
+  const isEmpty = content === null || (Array.isArray(content) && content.length === 0);
+  if (/^helmchart(s|inflationgenerator)$/.test(folded(name))) {
+    if (isEmpty) return {};
+    throw new InputError(`${name}: ${USE_AN_ENTRY}`);
+  }
+  const shape = ownShape(KUSTOMIZATION, folded(name));
+  if (shape) return shape;
+  const advice = name === 'spec' ? ". Flux's Kustomization is another kind: see `outfitter migrate`" : '';
+  throw new InputError(`a kustomization has no field ${name}${advice}`);
+}
+
+/** A reference for a message. What does not look like a path may be a patch or a literal in the wrong field. */
+function shownReference(reference: string, as: Reference): string {
+  if (as === 'secretData' || as === 'secretText') return "a file of a Secret's generator";
+  const shown = withoutLogin(reference);
+  return /[\n={]|: /.test(shown) ? HIDDEN : shown;
+}
+
+function mapOf(value: Json): JsonObject {
+  if (isJsonObject(value)) return value;
+  throw new InputError('a kustomization must be a map');
+}
+
+function ownShape(shapes: Record<string, Shape>, name: string): Shape | undefined {
+  return Object.hasOwn(shapes, name) ? shapes[name] : undefined;
+}
+
+function withoutReferences(names: string): Record<string, Shape> {
+  return Object.fromEntries(names.split(/\s+/).map((name) => [name, {}]));
+}
+
+/** Go matches a field's name in any case, also by Unicode's rules. */
+function folded(name: string): string {
+  return name.normalize('NFKC').toLowerCase();
+}
+
+function isInline(reference: Json): boolean {
+  return typeof reference === 'string' && /\n|^\s*\{/.test(reference);
+}

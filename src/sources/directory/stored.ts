@@ -1,0 +1,105 @@
+import * as z from 'zod';
+import { directoriesName, SecretType } from '../../api/names.js';
+import type { KubeObject } from '../../api/object.js';
+import { isProblem, PROBLEM_REASONS, type ProblemReason } from '../../api/reasons.js';
+import { describeEntry, type EntryId, type ResourceRef } from '../../api/set.js';
+import { UNKNOWN_TIME } from '../../api/source-marks.js';
+import type { KubeClient } from '../../kube/client.js';
+import { MAX_MULTIPART_BYTES, type Unreadable } from '../../kube/secret-store.js';
+import type { Store } from '../../kube/store.js';
+import { digestOf, parseJson, sha256 } from '../../lib/json.js';
+import type { SourceFile } from '../../manifests/job.js';
+import { SetSecrets, type SetSecretFormat } from '../data/set-secrets.js';
+import type { BuiltFile } from './build.js';
+
+const DIRECTORIES_FORMAT = 1;
+
+const file = z.object({ path: z.string(), text: z.string(), isOutput: z.literal(true).optional() });
+
+const build = z.object({
+  revision: z.string(),
+  /** That of the repository's content. */
+  id: z.string(),
+  files: z.array(file),
+  /** When the repository gave that content as its newest. */
+  fetchedAt: z.int().default(UNKNOWN_TIME),
+});
+
+const directory = z.object({
+  /** The entry's name. */
+  entry: z.string(),
+  /** From `askedBy`. */
+  asked: z.string(),
+  /** The last good build. */
+  build: build.optional(),
+  /** Why the repository's newest content is not in use. With `id`, that content need not be tried again. */
+  failure: z
+    .object({
+      reason: z.enum(Object.keys(PROBLEM_REASONS) as ProblemReason[]).catch('SourceUnreadable'),
+      message: z.string(),
+      revision: z.string().optional(),
+      id: z.string().optional(),
+    })
+    .optional(),
+});
+
+const schema = z.object({ format: z.literal(DIRECTORIES_FORMAT), directories: z.array(directory) });
+
+/** A build that a command has just made has no `fetchedAt`. */
+export type StoredDirectory = z.input<typeof directory> & Pick<z.infer<typeof directory>, 'failure'>;
+
+type Document = { directories: StoredDirectory[] };
+
+export const DIRECTORIES: SetSecretFormat<StoredDirectory, Document> = {
+  secret: {
+    type: SecretType.directories,
+    key: 'directories.json.gz',
+    version: DIRECTORIES_FORMAT,
+    maxBytes: MAX_MULTIPART_BYTES,
+    multipart: true,
+    decode: (text) => schema.safeParse(parseJson(text)).data,
+    unreadable: (name, cause) => ({
+      reason: 'SourceUnreadable',
+      message: `Secret ${name}, which holds the set's directories, ${cause}`,
+    }),
+  },
+  nameOf: directoriesName,
+  itemsOf: ({ directories }) => directories,
+  encode: (directories) => ({ directories }),
+  bytesOf: ({ build }) => build?.files.reduce((sum, { text }) => sum + text.length, 0) ?? 0,
+};
+
+/** The last good build of each set's Directory entries. */
+export class StoredDirectories extends SetSecrets<StoredDirectory, Document> {
+  constructor(client: KubeClient, secrets?: Store<KubeObject>) {
+    super(DIRECTORIES, client, secrets);
+  }
+}
+
+/** A digest of the entry's fields that a build depends on. It is stored, so it must not change. */
+export function askedBy({ sourceRef, path = '', namespace = '', components = [] }: ResourceRef): string {
+  return digestOf([sourceRef?.kind, sourceRef?.name, path, namespace, components]);
+}
+
+/** What is stored of an entry, if that is what the entry still asks for. */
+export function storedDirectory(all: StoredDirectory[] | Unreadable, entry: ResourceRef): StoredDirectory | undefined {
+  return isProblem(all) ? undefined : all.find((one) => one.entry === entry.name && one.asked === askedBy(entry));
+}
+
+const sourceFiles = new WeakMap<BuiltFile[], SourceFile[]>();
+
+/** Each build belongs to one entry, and is hashed once. */
+export function filesOfBuild(entry: EntryId, built: BuiltFile[]): SourceFile[] {
+  const id = { kind: entry.kind, name: entry.name };
+  const files =
+    sourceFiles.get(built) ??
+    built.map(({ path, text, isOutput }) => ({
+      place: `${describeEntry(id)}, ${isOutput ? "kustomize's output" : `file ${path}`}`,
+      origin: { entry: id, file: isOutput ? undefined : path },
+      text,
+      digest: sha256(text),
+      template: false,
+    }));
+  sourceFiles.set(built, files);
+  return files;
+}

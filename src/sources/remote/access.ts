@@ -1,0 +1,146 @@
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { rootCertificates } from 'node:tls';
+import type { Limits } from '../../api/limits.js';
+import { isProblem, type Problem } from '../../api/reasons.js';
+import { isJsonObject, parseJson, stringAt, valueAt } from '../../lib/json.js';
+import { hostOf, withoutFinalSlashes } from '../../lib/urls.js';
+import type { Track } from '../../runtime/dependencies.js';
+import { Programs } from '../../runtime/program.js';
+import { DataObjects } from '../data/data-objects.js';
+
+/** What a download needs. */
+export interface FetchOptions {
+  programs: Programs;
+  limits: Limits;
+  /** From --ca-file. */
+  authority?: string;
+  /** For a command's --show-secrets: an error has all that Git or kustomize printed. */
+  showSecrets?: boolean;
+}
+
+type Key = 'username' | 'password' | 'bearerToken' | '.dockerconfigjson' | 'identity' | 'known_hosts';
+
+/** What a `secretRef` holds. The keys are Flux's. Beside `identity`, `password` is the key's passphrase. */
+export type RemoteAccess = Partial<Record<Key | 'ca.crt' | 'tls.crt' | 'tls.key', string>>;
+
+export type RegistryLogin =
+  | { kind: 'anonymous' }
+  /** `username:password` in base64. */
+  | { kind: 'password'; encoded: string }
+  /** The registry takes it as it is. */
+  | { kind: 'accessToken'; token: string }
+  /** The registry's token service exchanges it for an access token. */
+  | { kind: 'refreshToken'; token: string };
+
+export const LOGIN_NEEDS_TLS =
+  "http:// would send the secretRef's login unencrypted. Use https://, or allow that with plainHTTP: true";
+
+const DOCKER_HUB = /^((index|registry-1|registry)\.)?docker\.io(?=\/|$)/;
+
+export async function readAccess(
+  objects: DataObjects,
+  namespace: string,
+  secretRef: { name: string } | undefined,
+  track: Track,
+): Promise<{ access: RemoteAccess } | Problem> {
+  if (!secretRef) return { access: {} };
+  const found = await objects.values({ kind: 'Secret', namespace, name: secretRef.name }, track);
+  if (isProblem(found)) return { ...found, message: `secretRef: ${found.message}` };
+  const data = found.data as Record<string, string | undefined>;
+  // A Secret made from a file usually ends in a newline that is no part of the value.
+  const [username, password] = [data.username, data.password].map((text) => text?.replace(/\r?\n$/, ''));
+  const earlierNames = { 'ca.crt': data.caFile, 'tls.crt': data.certFile, 'tls.key': data.keyFile };
+  const access = { ...earlierNames, ...data, username, password, bearerToken: data.bearerToken?.trim() };
+  const fault = faultOf(access);
+  return fault ? { reason: 'SourceUnreadable', message: `secretRef: Secret ${secretRef.name} ${fault}` } : { access };
+}
+
+function faultOf(access: RemoteAccess): string | undefined {
+  const { username, password, identity, bearerToken = '', '.dockerconfigjson': config } = access;
+  if ((username === undefined) !== (password === undefined) && !identity) return 'needs both username and password';
+  if (!access['tls.crt'] !== !access['tls.key']) return 'needs both tls.crt and tls.key';
+  if (/[^!-~]|["\\]/.test(bearerToken)) return 'has a bearerToken with a character that no token has';
+  if (config && !isJsonObject(valueAt(parseJson(config), 'auths')))
+    return 'has a .dockerconfigjson that is not JSON with "auths"';
+  return undefined;
+}
+
+/** The Secret's own login, or else the one that its Docker config has for the longest prefix of `oci://host/path`. */
+export function registryLogin(reference: string, access: RemoteAccess): RegistryLogin {
+  const { username, password, bearerToken } = access;
+  if (bearerToken) return { kind: 'accessToken', token: bearerToken };
+  if (username !== undefined) return { kind: 'password', encoded: base64(`${username}:${password}`) };
+  const [, listed] =
+    loginsOf(access)
+      .filter(([key]) => registryPrefix(reference).startsWith(registryPrefix(key)))
+      .sort(([a], [b]) => registryPrefix(b).length - registryPrefix(a).length)[0] ?? [];
+  const field = (name: string): string => stringAt(listed, name) ?? '';
+  if (field('registrytoken')) return { kind: 'accessToken', token: field('registrytoken') };
+  if (field('identitytoken')) return { kind: 'refreshToken', token: field('identitytoken') };
+  if (field('auth')) return { kind: 'password', encoded: field('auth') };
+  if (field('username')) return { kind: 'password', encoded: base64(`${field('username')}:${field('password')}`) };
+  return { kind: 'anonymous' };
+}
+
+function registryPrefix(address: string): string {
+  const bare = withoutFinalSlashes(address.replace(/^\w+:\/\//, '').replace(/\/v[12]\/?$/, ''));
+  return `${bare.replace(DOCKER_HUB, 'docker.io')}/`;
+}
+
+/**
+ * What `url` may get of a Secret that was given for `named`. Another host, such as a mirror, gets no login but the one
+ * that a Docker config has for it.
+ */
+export function accessFor(url: string, named: string, access: RemoteAccess): RemoteAccess {
+  if (hostOf(url) === hostOf(named)) return access;
+  return { 'ca.crt': access['ca.crt'], '.dockerconfigjson': access['.dockerconfigjson'] };
+}
+
+/** Whether a request to `url` would show the login to anyone on the way, without the user having allowed that. */
+export function exposesLogin(url: string, access: RemoteAccess, plainHTTP: boolean | undefined): boolean {
+  return url.startsWith('http:') && !plainHTTP && authorizationHeader(access) !== undefined;
+}
+
+/** The value of the Authorization header, if there are credentials for one. */
+export function authorizationHeader({ username, password, bearerToken }: RemoteAccess): string | undefined {
+  if (bearerToken) return `Bearer ${bearerToken}`;
+  return username === undefined ? undefined : `Basic ${base64(`${username}:${password}`)}`;
+}
+
+/** The values that no message may show. */
+export function secretsOf(access: RemoteAccess): string[] {
+  const { username, password, identity, bearerToken, 'tls.key': key } = access;
+  const withPassword = password ? [password, encodeURIComponent(password), `${username}:${password}`] : [];
+  const ofRegistries = loginsOf(access).flatMap(([, login]) =>
+    ['auth', 'password', 'identitytoken', 'registrytoken'].map((name) => stringAt(login, name)),
+  );
+  return [...withPassword, identity, bearerToken, key, ...ofRegistries].filter((secret) => secret !== undefined);
+}
+
+/** The usual CAs and those that were added, or undefined if none was. */
+export function authoritiesOf(access: RemoteAccess, authority: string | undefined): string[] | undefined {
+  const added = [access['ca.crt'] || [], authority || []].flat();
+  return added.length > 0 ? [...added, ...rootCertificates] : undefined;
+}
+
+/** Writes the CAs and the client certificate for another program. Resolves to the paths of those that there are. */
+export async function writeTls(
+  folder: string,
+  access: RemoteAccess,
+  authority: string | undefined,
+): Promise<{ ca?: string; cert?: string; key?: string }> {
+  const texts = { ca: authoritiesOf(access, authority)?.join('\n'), cert: access['tls.crt'], key: access['tls.key'] };
+  const paths: Record<string, string> = {};
+  for (const [name, text] of Object.entries(texts))
+    if (text) await writeFile((paths[name] = join(folder, `${name}.pem`)), text, { mode: 0o600 });
+  return paths;
+}
+
+function loginsOf({ '.dockerconfigjson': config = '' }: RemoteAccess): [string, unknown][] {
+  return Object.entries(valueAt(parseJson(config), 'auths') ?? {});
+}
+
+function base64(text: string): string {
+  return Buffer.from(text).toString('base64');
+}

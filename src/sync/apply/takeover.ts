@@ -1,0 +1,110 @@
+import type { InventoryObject } from '../../api/inventory.js';
+import { Annotation, fieldManager, FOUND_MANAGER, isOutfitterManager, RELEASED_MANAGER } from '../../api/names.js';
+import { keyOf, type KubeObject } from '../../api/object.js';
+import { helmManagersOf } from '../../charts/release/helm-storage.js';
+import { Connection } from '../../clusters/connection.js';
+import { NO_PEERS, type PeerInventories } from '../../inventory/claims.js';
+import { isFromCore, type Ownership } from '../../inventory/delta.js';
+import { isNamespace, needsOptIn, objectKey, type ObjectId, type PlacedObject } from '../../inventory/objects.js';
+import { retryOnConflict } from '../../kube/conflicts.js';
+import { handedTo } from '../../kube/managed-fields.js';
+import { inParallel, objectPath, type ApplyContext } from '../../workload/context.js';
+import { catchRefusal } from '../../workload/refusals.js';
+import { isMarkedFound, isPriorManager, ownershipOf } from './ownership.js';
+
+/** The object may belong to a set whose inventory cannot be read. The message follows the object's name. */
+export class OwnerUnknown extends Error {}
+
+/** What a set's write does about those who wrote the object before. */
+export interface TakeoverPlan {
+  ownership: Ownership | undefined;
+  /** Whether a manager's fields become the set's. */
+  takesFrom: (manager: string | undefined) => boolean;
+}
+
+/** Prepares existing objects for a set's writes, during one reconcile. */
+export class Takeover {
+  /** By `objectKey`. Each is worked out once, since taking the fields over removes the evidence. */
+  readonly ownerships = new Map<string, Ownership | undefined>();
+  private peers: Promise<PeerInventories> | undefined;
+
+  constructor(private readonly context: ApplyContext) {}
+
+  /** Only reads. Throws an OwnerUnknown. */
+  async plan(object: PlacedObject, recorded: InventoryObject | undefined, live: KubeObject): Promise<TakeoverPlan> {
+    const { store, policy } = this.context;
+    const hasPeers = !isNamespace(object) && handedTo(policy.manager, live.metadata, isOutfitterManager) !== undefined;
+    const peers = hasPeers ? await (this.peers ??= store.readPeers()) : NO_PEERS;
+    const unknownOwner = peers.unknownOwnerOf(live.metadata, policy.manager);
+    if (unknownOwner) throw new OwnerUnknown(`it ${unknownOwner}`);
+    // An inventory may have become readable since the claim was made.
+    const rival = recorded && recorded.hash === undefined ? peers.rival(recorded, object.hash) : undefined;
+    if (rival) throw new OwnerUnknown(`it belongs to ClusterResourceSet ${keyOf(rival)}`);
+    const priorManagers = {
+      core: recorded?.hash === undefined && isFromCore(store.inventory, object),
+      isHelm: helmManagersOf(live, object.release),
+      takeOverFrom: policy.takeOverFrom,
+    };
+    const key = objectKey(object);
+    const asPeersHaveIt = peers.of(object).map((peer) => peer.object);
+    if (!this.ownerships.has(key))
+      this.ownerships.set(key, ownershipOf(live.metadata, recorded, asPeersHaveIt, priorManagers));
+    const ownership = this.ownerships.get(key);
+    const sharers = new Set<string | undefined>(peers.sharers(object, object.hash).map(fieldManager));
+    const takesFrom = (manager: string | undefined): boolean =>
+      isPriorManager(manager, priorManagers) ||
+      (isOutfitterManager(manager) && !sharers.has(manager)) ||
+      (manager === FOUND_MANAGER && ownership === 'owned');
+    return { ownership, takesFrom: isNamespace(object) ? () => false : takesFrom };
+  }
+
+  /**
+   * Gives the set the fields of the earlier managers. Without this, a field that only they wanted would stay for ever,
+   * and their containers would merge with the set's. Resolves to the object's new metadata.
+   */
+  async takeFields(
+    path: string,
+    object: PlacedObject,
+    recorded: InventoryObject | undefined,
+    live: KubeObject,
+  ): Promise<KubeObject> {
+    const { connection, policy } = this.context;
+    const { ownership, takesFrom } = await this.plan(object, recorded, live);
+    const marked = ownership === 'found' ? await this.markFound(path, object, live) : live;
+    const managedFields = handedTo(policy.manager, marked.metadata, takesFrom);
+    return managedFields ? patchMetadata(connection, path, marked, { managedFields }) : marked;
+  }
+
+  /**
+   * Annotates a found object before the set has any field in it, since afterwards nothing shows that it was there first.
+   * Unlike the inventory, the annotation outlasts a crash, a renamed set, and a set that drops the object and adds it again.
+   */
+  private async markFound(path: string, object: PlacedObject, live: KubeObject): Promise<KubeObject> {
+    if (isMarkedFound(live.metadata) || needsOptIn(object)) return live;
+    const metadata = { resourceVersion: live.metadata.resourceVersion, annotations: { [Annotation.found]: 'true' } };
+    const options = { metadata: 'object', query: { fieldManager: FOUND_MANAGER } } as const;
+    return this.context.connection.client.mergePatch(path, { metadata }, options);
+  }
+}
+
+/**
+ * Hands the set's fields to a neutral manager, since an empty apply would remove them. A refusal is ignored: a later
+ * owner takes the fields over under either name. Nobody takes over a Namespace's fields, so those keep their manager.
+ */
+export async function orphanObjects(context: ApplyContext, objects: readonly ObjectId[]): Promise<void> {
+  const { connection, policy, dryRun } = context;
+  const orphan = async (object: ObjectId): Promise<void> => {
+    const path = await objectPath(connection, object);
+    const live = path && (await connection.client.get<KubeObject>(path, { metadata: 'object' }));
+    const managedFields = live && handedTo(RELEASED_MANAGER, live.metadata, (other) => other === policy.manager);
+    if (managedFields) await patchMetadata(connection, path, live, { managedFields });
+  };
+  await inParallel(
+    objects.filter((object) => !dryRun && !isNamespace(object)),
+    (object) => retryOnConflict(() => orphan(object)).catch(catchRefusal),
+  );
+}
+
+function patchMetadata({ client }: Connection, path: string, live: KubeObject, metadata: object): Promise<KubeObject> {
+  return client.patchIfUnchanged(path, live, { metadata }, { metadata: 'object' });
+}

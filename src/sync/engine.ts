@@ -1,0 +1,14 @@
+import { FleetIndex } from '../fleet/fleet-index.js';
+import { ClusterRenderer } from '../render/cluster-renderer.js';
+import { RevisionReader } from '../revisions/revision.js';
+import { Assignments } from '../rollout/assignments.js';
+import type { Gate } from './gates/gates.js';
+
+/** What the controller and `outfitter diff` each give the engine. */
+export interface Engine {
+  fleet: FleetIndex;
+  renderer: ClusterRenderer;
+  revisions: RevisionReader;
+  assignments: Pick<Assignments, 'of'>;
+  gates: readonly Gate[];
+}

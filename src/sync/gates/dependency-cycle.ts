@@ -1,0 +1,15 @@
+import type { Problem } from '../../api/reasons.js';
+
+/** The shortest way by which a set comes to depend on itself, if there is one. */
+export function dependencyCycle(name: string, dependenciesOf: (name: string) => string[]): Problem | undefined {
+  const routes = new Map([[name, [name]]]);
+  for (const [current, route] of routes) {
+    for (const next of dependenciesOf(current)) {
+      if (next === name) {
+        return { reason: 'DependencyCycle', message: `dependsOn forms a cycle: ${[...route, name].join(' -> ')}` };
+      }
+      if (!routes.has(next)) routes.set(next, [...route, next]);
+    }
+  }
+  return undefined;
+}

@@ -1,0 +1,29 @@
+import type { Inventory } from '../../api/inventory.js';
+import type { Hold } from '../../runtime/reconcile.js';
+import type { BindingScope } from '../scope.js';
+
+export interface GateInput extends Pick<BindingScope, 'pair' | 'set' | 'cluster' | 'binding' | 'track'> {
+  /** `install`: the cluster has no other revision of the set. `rollback`: it returns to the last good one. */
+  change: 'install' | 'update' | 'rollback';
+  /** As it was before this reconcile's writes. */
+  inventory: Inventory | undefined;
+}
+
+/**
+ * Decides whether a set may change a cluster now. Undefined lets it. A gate is asked only if something is to be written
+ * or pruned, and holds no drift repair. It tracks what it reads, or gives a `requeueAfter`.
+ */
+export type Gate = (input: GateInput) => Promise<Hold | undefined>;
+
+/** The hold of the first gate that is closed. */
+export async function checkGates(gates: readonly Gate[], input: GateInput): Promise<Hold | undefined> {
+  for (const gate of gates) {
+    const hold = await gate(input);
+    if (hold) return hold;
+  }
+  return undefined;
+}
+
+export function changeOf(inventory: Inventory | undefined, revision: string): GateInput['change'] {
+  return inventory?.revision === undefined || inventory.revision === revision ? 'install' : 'update';
+}

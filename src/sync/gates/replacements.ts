@@ -1,0 +1,65 @@
+// A wave guards objects, not a set's name. A renamed set is new on every cluster, and its first revision needs no waves.
+// But where that would change what another set has installed, it is an update.
+import type { Inventory } from '../../api/inventory.js';
+import { hasOutfitterManager } from '../../api/names.js';
+import { describeObject, keyOf, type KubeObject } from '../../api/object.js';
+import type { Problem } from '../../api/reasons.js';
+import type { PeerInventories } from '../../inventory/claims.js';
+import type { DesiredState } from '../../inventory/delta.js';
+import { isNamespace, type PlacedObject } from '../../inventory/objects.js';
+import { ApiError, ignoring } from '../../kube/errors.js';
+import type { Assignment } from '../../rollout/assignments.js';
+import { inParallel, objectPath } from '../../workload/context.js';
+import { differingPaths, previewApply } from '../drift/check.js';
+import type { ClusterTarget } from '../target.js';
+
+/** `replaces` is for the binding's status, which tells the rollout that it needs its waves. */
+export type ReplacementHold = Problem & { replaces?: true };
+
+/** Why a set whose first revision has passed no wave may not be installed yet, if it may not. */
+export async function waitToReplace(
+  target: ClusterTarget,
+  desired: DesiredState,
+  { firstRevisionWave: wave, turn }: Assignment,
+): Promise<ReplacementHold | undefined> {
+  const { store } = target;
+  if (wave === undefined || !isNewOnCluster(store.inventory)) return undefined;
+  if (!turn && (await changesInstalled(target, desired))) {
+    const message = `It would change what another set has installed, so it gets revision ${desired.revision} in the wave "${wave}"`;
+    return { reason: 'WaitingForRollout', message, replaces: true };
+  }
+  // A Conflict would halt the rollout, though the set that it replaces may be deleted a moment later.
+  const peers = await store.readRecentPeers();
+  const [contested] = desired.objects.flatMap((object) => {
+    const owner = peers.of(object).find((peer) => peer.live && (peer.object.hash ?? object.hash) !== object.hash);
+    return owner && !isNamespace(object) ? `${describeObject(object)} of ClusterResourceSet ${keyOf(owner.set)}` : [];
+  });
+  if (!contested) return undefined;
+  const message = `It would change ${contested}, and waits until that set has given it up`;
+  return { reason: 'DependencyNotReady', message, replaces: true };
+}
+
+export function isNewOnCluster(inventory: Inventory | undefined): boolean {
+  return inventory?.revision === undefined && !inventory?.objects.length;
+}
+
+/** Whether applying the set would change an object that any set has installed. */
+export async function changesInstalled(target: ClusterTarget, { objects }: DesiredState): Promise<boolean> {
+  const peers = await target.store.readRecentPeers();
+  const candidates = objects.filter((object) => !isNamespace(object) && object.plural !== undefined);
+  const results = await inParallel(candidates, (object) => changesObject(target, peers, object));
+  return results.some(([, changes]) => changes);
+}
+
+async function changesObject(target: ClusterTarget, peers: PeerInventories, object: PlacedObject): Promise<boolean> {
+  const written = peers.of(object).flatMap((peer) => peer.object.hash ?? []);
+  if (written.length > 0) return !written.includes(object.hash);
+  // The inventory of a set that is gone may be gone too.
+  const path = await objectPath(target.connection, object);
+  const text = path && (await target.connection.client.text('GET', path).catch(ignoring(404)));
+  if (!path || !text) return false;
+  const live = JSON.parse(text) as KubeObject;
+  if (!hasOutfitterManager(live.metadata)) return false;
+  const merged = await previewApply(target, path, object, text);
+  return merged instanceof ApiError || differingPaths(live, merged).length > 0;
+}

@@ -1,0 +1,18 @@
+import type { Binding } from '../api/binding.js';
+import type { Cluster } from '../api/cluster.js';
+import type { ResourceSet } from '../api/set.js';
+import { Connection } from '../clusters/connection.js';
+import type { Pair } from '../fleet/fleet-index.js';
+import type { ReconcileContext } from '../runtime/reconcile.js';
+
+/** The objects of one reconcile of one set on one connected cluster. */
+export interface BindingScope extends Pick<ReconcileContext, 'track' | 'changed' | 'superseded'> {
+  pair: Pair;
+  set: ResourceSet;
+  cluster: Cluster;
+  /** Absent in a diff, if it has yet to be generated. */
+  binding?: Binding;
+  /** The binding's `installation` annotation. */
+  installation: string | undefined;
+  connection: Connection;
+}

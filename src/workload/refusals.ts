@@ -1,0 +1,90 @@
+import { isOutfitterManager } from '../api/names.js';
+import { describeObject, type ManagedFields } from '../api/object.js';
+import type { Problem } from '../api/reasons.js';
+import type { ObjectProblem, PlacedObject } from '../inventory/objects.js';
+import { ApiError } from '../kube/errors.js';
+import { isJsonObject, valueAt, type Json } from '../lib/json.js';
+import { firstFew, shorten } from '../lib/text.js';
+import { safeRefusal } from '../manifests/redact.js';
+
+/** With `retry: 'soon'`, the object's kind, namespace or webhook is missing, and a later object may bring it. */
+export type ApplyError = ObjectProblem;
+
+const MAX_CAUSE = 600;
+
+/** The API server has no code for an immutable field, and each kind words it differently. */
+const IMMUTABLE = /immutable|may not (?:be )?change|cannot (?:be )?change|updates to .* are forbidden/i;
+
+/** For `.catch`: the workload cluster's refusal of one request becomes a value. Any other failure is thrown on. */
+export function catchRefusal(error: unknown): ApiError {
+  if (error instanceof ApiError && error.cluster !== 'management' && error.code !== 401) return error;
+  throw error;
+}
+
+/** `advice` is our own text, so it is neither cut nor searched for secrets. */
+export function refused(object: PlacedObject, cause: string, advice?: string): ApplyError {
+  const why = shorten(cause, MAX_CAUSE).replace(/\s*\n\s*/g, ' ');
+  const message = `${describeObject(object)} (${object.place}): ${why}${advice ? `. ${advice}` : ''}`;
+  return { reason: 'ApplyFailed', message, object };
+}
+
+/** The object cannot be written yet. Unlike a refusal, that does not hold back the later stages. */
+export function notYet(object: PlacedObject, cause: string, advice?: string): ApplyError {
+  return { ...refused(object, cause, advice), retry: 'soon' };
+}
+
+export function isRefused({ retry }: ApplyError): boolean {
+  return retry !== 'soon';
+}
+
+export function applyErrorOf(object: PlacedObject, error: ApiError, advice?: string): ApplyError {
+  const isMissing = error.code === 404 || (error.code === 500 && error.message.includes('failed calling webhook'));
+  const problem = (isMissing ? notYet : refused)(object, safeRefusal(error.message, object), advice);
+  return error.code === 404 && !error.message.startsWith('namespaces ') ? { ...problem, isKindMissing: true } : problem;
+}
+
+export function isOnlyImmutable({ code, causes }: ApiError): boolean {
+  return code === 422 && causes.length > 0 && causes.every(({ message = '' }) => IMMUTABLE.test(message));
+}
+
+/** One Problem for many errors, with the refusals first. */
+export function problemOf(errors: readonly ApplyError[]): Problem | undefined {
+  const rank = (error: ApplyError): number => (isRefused(error) ? 0 : error.reason === 'Progressing' ? 2 : 1);
+  const sorted = errors.toSorted((a, b) => rank(a) - rank(b));
+  const [first] = sorted;
+  return first && { reason: first.reason, message: firstFew(sorted.map(({ message }) => message)), retry: first.retry };
+}
+
+/** The API server's words for two fields that exclude each other. */
+const EXCLUSIVE =
+  /more than (1|one)|only (1|one)|(exactly|at most) one|mutually exclusive|may not be (specified|set|used)|cannot be (specified|set|used)|only allowed for|duplicate value|must be unique/i;
+
+/** The paths of the fields that were refused for standing beside another. An index is a step of its own. */
+export function exclusiveFields(causes: readonly { field?: string; message?: string }[]): string[][] {
+  return causes
+    .filter(({ field, message = '' }) => field && EXCLUSIVE.test(message))
+    .map(({ field = '' }) => field.replaceAll('[', '.[').split('.'));
+}
+
+/** What to do if a refusal may come from fields that another tool has left beside the set's. */
+export function leftoverAdvice(
+  causes: readonly { field?: string; message?: string }[],
+  managedFields: readonly ManagedFields[] = [],
+): string | undefined {
+  const parents = exclusiveFields(causes).map((steps) => steps.slice(0, -1));
+  const owners = managedFields.filter(
+    ({ manager, subresource, fieldsV1 }) =>
+      !subresource && !isOutfitterManager(manager) && parents.some((steps) => ownsBelow(fieldsV1, steps)),
+  );
+  const managers = [...new Set(owners.flatMap(({ manager }) => manager ?? []))].sort().join(', ');
+  if (!managers) return undefined;
+  return `Fields there were set by ${managers}, and stay. To have the set replace them, give it takeOverFrom: [${managers}]`;
+}
+
+/** A refusal gives a list's item by its index, and `fieldsV1` by its key, so any item counts. */
+function ownsBelow(fields: Json | undefined, [step, ...rest]: string[]): boolean {
+  if (!isJsonObject(fields)) return false;
+  if (step === undefined) return true;
+  const next = step.startsWith('[') ? Object.values(fields) : [valueAt(fields, `f:${step}`)];
+  return next.some((child) => ownsBelow(child, rest));
+}

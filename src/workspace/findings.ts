@@ -1,0 +1,42 @@
+// What reading a user's files gives: objects and catalogs with their places, and what is wrong with them.
+import type { JsonObject } from '../lib/json.js';
+import type { Path } from '../manifests/yaml/reader.js';
+import type { CatalogFiles } from '../sources/catalog/format.js';
+
+export type Severity = 'error' | 'warning' | 'note';
+
+export interface Located {
+  file: string;
+  line: number;
+  message: string;
+}
+
+export interface Finding extends Located {
+  severity: Severity;
+}
+
+/** An object in a user's file. */
+export interface Written {
+  /** With sorted keys, as an API server would give it back. */
+  object: JsonObject;
+  file: string;
+  /** It is part of a kustomization, so it may be a patch, or one of several variants of an object. */
+  mayBePartial?: boolean;
+  /** The line of a field; see `lineOfPath`. */
+  lineOf(...path: Path): number;
+}
+
+export interface CatalogFolder {
+  folder: string;
+  files: CatalogFiles;
+  /** Why its kustomizations could not be built, if they could not. */
+  unbuilt?: Finding;
+}
+
+export interface Files {
+  written: Written[];
+  catalogs: CatalogFolder[];
+  findings: Finding[];
+  /** The roots of the checkouts that the files are in. */
+  roots?: string[];
+}

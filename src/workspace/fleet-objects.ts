@@ -1,0 +1,100 @@
+import type { Binding } from '../api/binding.js';
+import type { AddonCatalog } from '../api/catalog.js';
+import type { Cluster } from '../api/cluster.js';
+import { findCondition } from '../api/conditions.js';
+import { keyOf, type KubeObject, type NamespacedName } from '../api/object.js';
+import type { ResourceSet } from '../api/set.js';
+import { FleetIndex } from '../fleet/fleet-index.js';
+import { Store } from '../kube/store.js';
+import { valueAt, type JsonObject } from '../lib/json.js';
+import { mergeValues } from '../manifests/template/context.js';
+import { UNINSTALL_GUARD } from '../sync/prune/uninstall-verdict.js';
+import type { Proposal } from './proposal.js';
+
+/** A management cluster's objects at one moment. */
+export interface FleetObjects {
+  clusters: Cluster[];
+  sets: ResourceSet[];
+  bindings: Binding[];
+  catalogs: AddonCatalog[];
+  namespaces: KubeObject[];
+}
+
+export const NO_OBJECTS: FleetObjects = { clusters: [], sets: [], bindings: [], catalogs: [], namespaces: [] };
+
+/** A command cannot see --fleet-namespace, so it honours a `namespaceSelector` unless the set's status rejects it. */
+export function indexOf({ clusters, sets, bindings, namespaces }: FleetObjects): FleetIndex {
+  const fleetWide = sets.filter(
+    ({ spec, status }) =>
+      spec.namespaceSelector && findCondition(status?.conditions, 'Ready')?.reason !== 'NotFleetNamespace',
+  );
+  // The user may lack the right to list Namespaces, so each Cluster's namespace gets a placeholder.
+  const placeholders = clusters.map(({ metadata }) => ({ metadata: { name: metadata.namespace } }) as KubeObject);
+  const allNamespaces = [...placeholders, ...namespaces].map(({ metadata, ...rest }): KubeObject => {
+    const labels = { ...metadata.labels, 'kubernetes.io/metadata.name': metadata.name };
+    return { ...rest, metadata: { ...metadata, namespace: '', labels } };
+  });
+  const stores = {
+    clusters: new Store(clusters),
+    sets: new Store(sets),
+    bindings: new Store(bindings),
+    namespaces: new Store(allNamespaces),
+  };
+  return new FleetIndex(
+    stores,
+    { fleetNamespaces: [...new Set(fleetWide.map(({ metadata }) => metadata.namespace))] },
+    UNINSTALL_GUARD,
+  );
+}
+
+/** The objects as they would be after applying the proposal's files and deleting the sets in `deleted`. */
+export function overlaid(
+  live: FleetObjects,
+  proposal: Proposal,
+  deleted: readonly NamespacedName[] = [],
+): FleetObjects {
+  const sets = new Map(overlay(live.sets, proposal.sets).map((set) => [keyOf(set.metadata), set]));
+  for (const name of deleted) {
+    const set = sets.get(keyOf(name));
+    if (!set) throw new Error(`there is no set ${name.name} in namespace ${name.namespace}`);
+    sets.set(keyOf(name), { ...set, metadata: { ...set.metadata, deletionTimestamp: 'now' } });
+  }
+  // Controllers fill in much of a Cluster's spec, so it is merged rather than replaced.
+  const mergedSpec = (a: Cluster, b: Cluster): unknown => mergeValues([a.spec as JsonObject, b.spec as JsonObject]);
+  return {
+    clusters: overlay(live.clusters, proposal.clusters, mergedSpec),
+    sets: [...sets.values()],
+    bindings: overlay(live.bindings, proposal.bindings),
+    catalogs: overlay(live.catalogs, proposal.catalogs),
+    namespaces: overlay(live.namespaces, proposal.all('', 'Namespace')),
+  };
+}
+
+function overlay<T extends KubeObject & { spec?: object }>(
+  live: T[],
+  proposed: T[],
+  specOf = (_live: T, written: T): unknown => written.spec,
+): T[] {
+  const all = new Map(
+    live.map((object) => [keyOf({ ...object.metadata, namespace: object.metadata.namespace || '' }), object]),
+  );
+  for (const written of proposed) {
+    const before = all.get(keyOf(written.metadata));
+    const labels = { ...(before && labelsOfOthers(before)), ...written.metadata.labels };
+    const annotations = { ...before?.metadata.annotations, ...written.metadata.annotations };
+    const merged = before && { ...before, metadata: { ...before.metadata, labels, annotations } };
+    all.set(keyOf(written.metadata), merged ? { ...merged, spec: specOf(merged, written) } : written);
+  }
+  return [...all.values()];
+}
+
+/** The labels that survive an apply: those from `kubectl label` or a controller, but not from an earlier apply. */
+function labelsOfOthers({ metadata: { labels = {}, managedFields = [] } }: KubeObject): Record<string, string> {
+  const applies = managedFields.filter(
+    ({ manager, operation }) =>
+      manager === 'kubectl-client-side-apply' || (operation === 'Apply' && !manager?.startsWith('capi')),
+  );
+  const isApplied = (key: string): boolean =>
+    applies.some(({ fieldsV1 }) => valueAt(fieldsV1, 'f:metadata', 'f:labels', `f:${key}`));
+  return Object.fromEntries(Object.entries(labels).filter(([key]) => !isApplied(key)));
+}

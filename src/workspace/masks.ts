@@ -1,0 +1,161 @@
+import { Annotation, Label } from '../api/names.js';
+import { isSecretKind } from '../api/object.js';
+import { isProblem } from '../api/reasons.js';
+import { chartTextOf } from '../charts/helm/errors.js';
+import type { ObjectId } from '../inventory/objects.js';
+import { stampIn } from '../inventory/restart-stamps.js';
+import { isJsonObject, keysOf, parseExactJson, withoutValuesAt, type Json, type JsonObject } from '../lib/json.js';
+import { filesOf, type Rendered, type RenderedObject } from '../manifests/job.js';
+import { HIDDEN, hideValues, publicNames } from '../manifests/redact.js';
+import { ClusterRenderer, type RenderRequest } from '../render/cluster-renderer.js';
+import type { Workspace } from './workspace.js';
+
+/** Decides which values and keys of one object may be shown. */
+export interface Mask {
+  /** Whether a value, or one line of a text, may be shown. */
+  shows(line: string): boolean;
+  key(key: string): string;
+}
+
+export type Masked = ObjectId &
+  Pick<RenderedObject, 'body' | 'sensitive' | 'place'> &
+  Partial<Pick<RenderedObject, 'entry' | 'generated' | 'lookedUp' | 'anonymous'>>;
+
+/** The keys that Outfitter itself gives an object. */
+const OWN_KEYS = ['metadata', 'namespace', 'labels', 'annotations', 'data', Label.managed, Annotation.configDigest];
+
+/** For an object with no secrets. A stamp differs from cluster to cluster, and would keep equal diffs from being grouped. */
+export const UNMASKED: Mask = { shows: (line) => stampIn(line) === undefined, key: (key) => key };
+
+/**
+ * Masks for a render's objects. A secret can be encoded, hashed or cut on its way into an object, so searching for it is
+ * not enough. The set is rendered again with other secrets and no `lookup`, and only what comes out the same both times is shown.
+ */
+export async function masksFor(
+  workspace: Workspace,
+  request: RenderRequest,
+  secrets: string[],
+  objects: readonly Masked[],
+): Promise<(object: Masked) => Mask> {
+  const isTainted = ({ sensitive, lookedUp }: Masked): boolean =>
+    (secrets.length > 0 && sensitive) || lookedUp === true;
+  const blind = secrets.length > 0 || objects.some(isTainted) ? { ...request, live: undefined } : undefined;
+  const decoy = blind && (await decoyOf(workspace, blind, new Set(secrets)));
+  const names = blind && (await publicNamesOf(workspace, blind));
+  const twins = new Map(
+    decoy && [...decoy.objects, ...decoy.releases.flatMap(({ hooks }) => hooks)].map((one) => [twinKey(one), one.body]),
+  );
+  return (object) => {
+    const own = publicPart(object, object.body);
+    const twin = isTainted(object) ? twins.get(twinKey(object)) : object.body;
+    const same = new Set(twin === undefined ? [] : linesOf(publicPart(object, twin)));
+    const identity = [object.apiVersion, object.kind, ...(object.anonymous ? [] : [object.name, object.namespace])];
+    const shown = new Set([...linesOf(own).filter((line) => same.has(line)), ...identity]);
+    // Whatever is in the data of a Secret stays hidden, even if the same text occurs elsewhere in the object.
+    const { data, stringData } = isSecretKind(object.kind) ? (parseExactJson(object.body) as JsonObject) : {};
+    for (const line of linesOf([data ?? null, stringData ?? null])) shown.delete(line);
+    const keyMask = names ? keyMaskOf(object.body, twin, names) : (key: string): string => key;
+    return {
+      shows: (line) => shown.has(line) && UNMASKED.shows(line),
+      key: (key) => hideValues(keyMask(key), secrets),
+    };
+  };
+}
+
+/**
+ * A key can be made from a secret too. It is shown if the decoy has it, or if it is among the public names. If all of the
+ * object's keys are, then so are the keys that only the live object has.
+ */
+function keyMaskOf(body: string, twin: string | undefined, names: ReadonlySet<string>): Mask['key'] {
+  const same = new Set(twin === undefined ? [] : keysOf(parseExactJson(twin)));
+  const isPublic = (key: string): boolean => same.has(key) || names.has(key);
+  if (keysOf(parseExactJson(body)).every(isPublic)) return (key) => key;
+  // Hidden keys are numbered, or a map would keep only one of them.
+  const numbers = new Map<string, number>();
+  return (key) => {
+    if (isPublic(key)) return key;
+    const number = numbers.get(key) ?? numbers.size + 1;
+    numbers.set(key, number);
+    return `[hidden key ${number}]`;
+  };
+}
+
+/** For comparing two renders of an object, each with its own secrets. A line is shown only if each side that has it shows it. */
+export function maskOfBoth(sides: readonly { object: Json; mask: Mask }[]): Mask {
+  const withLines = sides.map(({ object, mask }) => ({ lines: new Set(linesOf(object)), mask }));
+  return {
+    shows: (line) => withLines.every(({ lines, mask }) => !lines.has(line) || mask.shows(line)),
+    key: (key) => sides.map(({ mask }) => mask.key(key)).find((shown) => shown !== key) ?? key,
+  };
+}
+
+export function masked(value: Json, mask: Mask): Json {
+  if (Array.isArray(value)) return value.map((item) => masked(item, mask));
+  if (isJsonObject(value))
+    return Object.fromEntries(Object.entries(value).map(([key, item]) => [mask.key(key), masked(item, mask)]));
+  if (typeof value !== 'string') return value === null || mask.shows(String(value)) ? value : HIDDEN;
+  return value.replace(/[^\n]+/g, (line) => maskedLine(line, mask));
+}
+
+export function maskedLine(line: string, mask: Mask): string {
+  return line === '' || mask.shows(line) ? line : HIDDEN;
+}
+
+/** The set rendered with altered secrets. Undefined if that fails; then no value of a sensitive object is shown. */
+async function decoyOf(
+  { parts }: Workspace,
+  request: RenderRequest,
+  secrets: ReadonlySet<string>,
+): Promise<Rendered | undefined> {
+  const disguised = (value: Json): Json => {
+    if (isJsonObject(value))
+      return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, disguised(item)]));
+    return typeof value === 'string' && secrets.has(value) ? disguise(value) : value;
+  };
+  const pool: typeof parts.pool = {
+    render: (set, job, superseded) =>
+      parts.pool.render(set, { ...job, values: job.values.map(disguised) as JsonObject[] }, superseded),
+  };
+  const { result } = await new ClusterRenderer({ ...parts, pool }).render(request);
+  return !result || isProblem(result) ? undefined : result;
+}
+
+/** The names that no secret can have produced, in the sources, the values and the charts that a render uses. */
+async function publicNamesOf({ parts }: Workspace, request: RenderRequest): Promise<Set<string>> {
+  const lists: Iterable<string>[] = [OWN_KEYS];
+  const pool: typeof parts.pool = {
+    render: (set, job, superseded) => {
+      lists.push(publicNames(job.sources.flatMap(filesOf), job.values));
+      return parts.pool.render(set, job, superseded);
+    },
+  };
+  const helm: typeof parts.helm = {
+    render: async (chart, ...rest) => {
+      const { filesOfChart } = await import('../charts/fetch/archive.js');
+      lists.push(chartTextOf(await filesOfChart(chart)).names);
+      return parts.helm.render(chart, ...rest);
+    },
+  };
+  await new ClusterRenderer({ ...parts, pool, helm }).render(request);
+  return new Set(lists.flatMap((list) => [...list]));
+}
+
+/** Every letter and digit becomes the next, so that the text keeps its shape. A line without any gets one. */
+function disguise(text: string): string {
+  const wraps: Record<string, string> = { z: 'a', Z: 'A', 9: '0' };
+  const next = (char: string): string => wraps[char] ?? String.fromCodePoint((char.codePointAt(0) ?? 0) + 1);
+  return text.replace(/.+/g, (line) => (/[\p{L}\d]/u.test(line) ? line.replace(/[\p{L}\d]/gu, next) : `${line}x`));
+}
+
+function publicPart({ entry, generated = [] }: Masked, body: string): Json {
+  return entry?.kind === 'Secret' ? null : withoutValuesAt(parseExactJson(body) as JsonObject, generated);
+}
+
+export function linesOf(value: Json): string[] {
+  if (value === null) return [];
+  return typeof value === 'object' ? Object.values(value).flatMap(linesOf) : String(value).split('\n');
+}
+
+function twinKey({ kind, name, place }: Masked): string {
+  return `${kind}/${name}/${place}`;
+}

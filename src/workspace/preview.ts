@@ -1,0 +1,132 @@
+import { BUILT_IN_KINDS } from '../api/built-in-kinds.js';
+import type { Cluster } from '../api/cluster.js';
+import type { Hook } from '../api/inventory.js';
+import { keyOf, type NamespacedName } from '../api/object.js';
+import { isProblem, type Problem } from '../api/reasons.js';
+import { targetNamespaceOf } from '../api/set.js';
+import type { Connection } from '../clusters/connection.js';
+import type { Pair } from '../fleet/fleet-index.js';
+import { kindKey, placeObjects, type PlacedObject } from '../inventory/objects.js';
+import { withStamp } from '../inventory/restart-stamps.js';
+import { inStages, isCustomResource } from '../inventory/stages.js';
+import type { ServedKind } from '../kube/stable-kinds.js';
+import { parseExactJson, stringAt, type JsonObject } from '../lib/json.js';
+import type { Rendered, RenderedObject } from '../manifests/job.js';
+import { HIDDEN, hideValues, redacted } from '../manifests/redact.js';
+import type { ClusterRender, RenderRequest } from '../render/cluster-renderer.js';
+import { UNTRACKED } from '../runtime/dependencies.js';
+import { masked, masksFor, type Masked } from './masks.js';
+import type { Workspace } from './workspace.js';
+
+export interface PreviewOptions {
+  /** Without it, the cluster's version and APIs are assumed. */
+  connection?: Connection;
+  kubernetesVersion?: string;
+  showSecrets: boolean;
+  /** Called with each assumption that is made. */
+  note: (message: string) => void;
+}
+
+/** What one set gives one cluster, in the order in which it is written. */
+export interface Preview {
+  set: NamespacedName;
+  revision: string;
+  objects: { place: string; hook?: string; object: JsonObject }[];
+}
+
+export type PlacedRender = Pick<ClusterRender, 'revision' | 'secrets' | 'empty'> &
+  Pick<Rendered, 'entries' | 'releases'> & { placed: PlacedObject[]; hooks: Hook[] };
+
+export const ASSUMED_VERSION = 'v1.34.0';
+
+/** The part of a RenderRequest for a command, which renders every entry once and watches nothing. */
+export const FROM_SCRATCH = { inventory: undefined, track: UNTRACKED, superseded: (): boolean => false };
+
+const CLUSTER_SCOPED = new Set(BUILT_IN_KINDS.flatMap(({ kind, namespaced }) => (namespaced ? [] : kind)));
+
+export async function preview(workspace: Workspace, pair: Pair, options: PreviewOptions): Promise<Preview | Problem> {
+  const view = workspace.fleet.view(pair);
+  const { set, cluster } = view;
+  if (!set || !cluster) throw new Error(`${keyOf(pair.set)} is not for ${keyOf(pair.cluster)}`);
+  const { active: binding } = workspace.fleet.pairingOf(view);
+  const connection = options.connection ?? (await assumedConnection(workspace, cluster, options));
+  const live = options.connection && (await (await import('./connect.js')).liveCluster(options.connection, pair));
+  const request = { ...FROM_SCRATCH, set, cluster, binding, connection, live };
+  const rendered = await renderAndPlace(workspace, request, options.connection);
+  if (isProblem(rendered)) return rendered;
+  const { hooks, revision, secrets } = rendered;
+  // The real stamp takes the cluster's key.
+  const placed = rendered.placed.map((one) => (one.configDigest ? withStamp(one, HIDDEN) : one));
+  const isSensitive = !options.showSecrets && [...placed, ...hooks].some(({ sensitive }) => sensitive);
+  const maskOf = isSensitive ? await masksFor(workspace, request, secrets, [...placed, ...hooks]) : undefined;
+  const shown = (one: Masked): JsonObject => {
+    const body = parseExactJson(one.body);
+    const object = (one.sensitive && maskOf ? masked(body, maskOf(one)) : body) as JsonObject;
+    const metadata = {
+      ...(object.metadata as JsonObject),
+      ...(one.namespace && { namespace: one.anonymous && maskOf ? HIDDEN : one.namespace }),
+    };
+    return { ...object, metadata };
+  };
+  const objects = [
+    ...inStages(placed).flatMap((stage) => stage.map((one) => ({ place: one.place, object: shown(one) }))),
+    ...hooks.map((one) => ({ place: one.place, hook: one.events.join(', '), object: shown(one) })),
+  ];
+  return { set: pair.set, revision, objects };
+}
+
+/** Stands in for a connection. It has the version that the files give, and only the APIs that Helm assumes by default. */
+export async function assumedConnection(
+  { parts }: Workspace,
+  cluster: Cluster,
+  { kubernetesVersion, note }: Pick<PreviewOptions, 'kubernetesVersion' | 'note'>,
+): Promise<RenderRequest['connection']> {
+  const controlPlane = await parts.providers.read(cluster, 'controlPlane', UNTRACKED);
+  const given =
+    kubernetesVersion ??
+    stringAt(controlPlane, 'object', 'spec', 'version') ??
+    stringAt(cluster, 'spec', 'topology', 'version');
+  return {
+    get version(): string {
+      const { name } = cluster.metadata;
+      if (!given) note(`Cluster ${name} is taken to run ${ASSUMED_VERSION}. Give --kubernetes-version for another`);
+      return given ?? ASSUMED_VERSION;
+    },
+    discovery: { everything: () => Promise.resolve([]) },
+  };
+}
+
+/** Renders a set for a cluster, and resolves each object's namespace. */
+export async function renderAndPlace(
+  { renderer }: Workspace,
+  request: RenderRequest,
+  connection?: Connection,
+): Promise<PlacedRender | Problem> {
+  const {
+    result = { entries: [], objects: [], releases: [] },
+    revision,
+    secrets,
+    empty,
+  } = await renderer.render(request);
+  if (isProblem(result)) return result;
+  const placed = await place(result.objects, targetNamespaceOf(request.set.spec), connection);
+  // Placing fails if two entries define one object differently.
+  if (isProblem(placed)) return { ...redacted(placed, (text) => hideValues(text, secrets)), malformed: true };
+  const { entries, releases } = result;
+  return { placed, entries, releases, hooks: releases.flatMap(({ hooks }) => hooks), revision, secrets, empty };
+}
+
+/** With no cluster to ask, a custom resource whose CRD is not in the set keeps the namespace that it was written with. */
+async function place(
+  objects: RenderedObject[],
+  targetNamespace: string,
+  connection?: Connection,
+): Promise<PlacedObject[] | Problem> {
+  if (connection) return (await import('../workload/context.js')).resolveScope(connection, objects, targetNamespace);
+  const builtIn = objects.filter((object) => !isCustomResource(object));
+  const scopes = builtIn.map((object): [string, ServedKind] => [
+    kindKey(object),
+    { plural: '', namespaced: !CLUSTER_SCOPED.has(object.kind) },
+  ]);
+  return placeObjects(objects, new Map(scopes), targetNamespace);
+}

@@ -1,0 +1,86 @@
+import { catalogPathOf, type AddonCatalog } from '../api/catalog.js';
+import { keyOf } from '../api/object.js';
+import { isProblem, type Problem } from '../api/reasons.js';
+import { Charts } from '../charts/fetch/downloads.js';
+import { StoredCharts } from '../charts/fetch/stored.js';
+import { Helm } from '../charts/helm/helm.js';
+import type { SourceSettings } from '../controllers/sources.js';
+import type { KubeClient } from '../kube/client.js';
+import { LoadingCache } from '../lib/cache.js';
+import { Dependencies, UNTRACKED } from '../runtime/dependencies.js';
+import { Programs } from '../runtime/program.js';
+import { catalogFilesOf } from '../sources/catalog/files.js';
+import type { CatalogFiles } from '../sources/catalog/format.js';
+import { CatalogSnapshots } from '../sources/catalog/snapshot.js';
+import type { DataObjects } from '../sources/data/data-objects.js';
+import { ProviderObjects, providersReadOnce } from '../sources/data/provider-objects.js';
+import { StoredDirectories } from '../sources/directory/stored.js';
+import { readAccess } from '../sources/remote/access.js';
+import { fetchCommit } from '../sources/remote/git.js';
+import type { Tree } from '../sources/remote/tree.js';
+
+export interface RemoteSettings extends Pick<SourceSettings, 'limits' | 'mirrors' | 'authority' | 'env'> {
+  /** For the management cluster, if it is to be read. */
+  client?: KubeClient;
+  signal: AbortSignal;
+  showSecrets?: boolean;
+}
+
+/** The sources that need Git, Helm or a server. A command imports this only when it needs one, so that it starts fast. */
+export class Remote {
+  readonly charts: Charts;
+  readonly helm: Helm;
+  readonly providers: ProviderObjects | undefined;
+  readonly storedCharts: StoredCharts | undefined;
+  readonly storedDirectories: StoredDirectories | undefined;
+  private readonly programs: Programs;
+  private readonly trees = new LoadingCache<Tree | Problem>(100);
+
+  constructor(
+    private readonly settings: RemoteSettings,
+    private readonly objects: DataObjects,
+  ) {
+    const { client, env, limits, signal } = settings;
+    const dependencies = new Dependencies();
+    this.programs = new Programs(env, limits, signal);
+    this.charts = new Charts({ ...settings, programs: this.programs, objects, dependencies });
+    this.helm = new Helm(this.programs, settings.showSecrets);
+    this.storedCharts = client && new StoredCharts(client);
+    this.storedDirectories = client && new StoredDirectories(client);
+    this.providers = client && providersReadOnce(client);
+  }
+
+  /** With `inUse`, the files of the commit that the controller has stored, if any. Otherwise those at the catalog's ref. */
+  async catalogFiles(catalog: AddonCatalog, inUse: boolean): Promise<{ files: CatalogFiles } | Problem> {
+    const { client, limits, showSecrets } = this.settings;
+    const { metadata } = catalog;
+    const failure = (cause: string): Problem => ({
+      reason: 'FetchFailed',
+      message: `AddonCatalog ${metadata.name}: ${cause}. For a folder in its place, give --catalog ${metadata.name}=FOLDER`,
+    });
+    const snapshot = inUse && client ? await new CatalogSnapshots(client).read(catalog) : undefined;
+    if (snapshot) return isProblem(snapshot) ? { ...failure(snapshot.message), reason: snapshot.reason } : snapshot;
+    const tree = await this.treeOf(catalog);
+    const files = isProblem(tree)
+      ? tree
+      : await catalogFilesOf({ programs: this.programs, limits, showSecrets }, tree, catalogPathOf(catalog));
+    return isProblem(files) ? failure(files.message) : { files };
+  }
+
+  /** The catalog's whole repository, at its ref. */
+  readonly treeOf = ({ metadata, spec: { git } }: AddonCatalog): Promise<Tree | Problem> =>
+    this.trees.fetch(keyOf(metadata), async () => {
+      const { limits, authority, showSecrets } = this.settings;
+      if (!git)
+        return { reason: 'FetchFailed', message: "Flux's artifacts can be fetched only from inside the cluster" };
+      const found = await readAccess(this.objects, metadata.namespace, git.secretRef, UNTRACKED);
+      if (isProblem(found)) return found;
+      const checkout = await fetchCommit(
+        { programs: this.programs, limits, authority, showSecrets },
+        git,
+        found.access,
+        () => () => true,
+      );
+      return isProblem(checkout) ? checkout : checkout.tree;
+    });
+}
