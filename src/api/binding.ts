@@ -90,7 +90,7 @@ export const bindingStatus = z
 
 export type BindingSpec = z.infer<typeof bindingSpec>;
 export type BindingStatus = z.infer<typeof bindingStatus>;
-export type Server = z.infer<typeof server>;
+export type ServerIdentity = z.infer<typeof server>;
 export type Keep = z.infer<typeof keep>;
 export type ResourceStatus = z.infer<typeof resourceStatus>;
 
@@ -111,6 +111,6 @@ export function installationOf(binding: Binding | undefined): string | undefined
   return binding?.metadata.annotations?.[Annotation.installation];
 }
 
-export function isReleased(binding: Binding | undefined): boolean {
+export function leavesObjectsBehind(binding: Binding | undefined): boolean {
   return binding?.status?.keep?.released === true;
 }

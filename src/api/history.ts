@@ -38,7 +38,7 @@ export const history = z
     `The last ${HISTORY_LIMITS.changes} changes to the cluster and the last ${HISTORY_LIMITS.repairs} repairs, oldest first.`,
   );
 
-export type Change = z.infer<typeof change>;
+export type HistoryChange = z.infer<typeof change>;
 export type VersionChange = z.infer<typeof versionChange>;
 
 /** Such as `Addon cilium 1.16.1 -> 1.17.0`. */

@@ -118,7 +118,7 @@ export function approvalName(setName: string, id: string): string {
 const MANAGER_PREFIX = 'outfitter/';
 
 /** The field manager that takes over a set's fields when the set stops managing an object. */
-export const RELEASED_MANAGER = `${MANAGER_PREFIX}released`;
+export const ORPHAN_MANAGER = `${MANAGER_PREFIX}released`;
 
 /** The field manager of the `found` annotation on a pre-existing object, so that no set's apply removes it. */
 export const FOUND_MANAGER = 'outfitter-found';

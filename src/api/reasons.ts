@@ -84,6 +84,7 @@ export interface Origin {
  * it names the cause and holds no secret. Code never parses it. Only `reason` and `message` are stored or printed.
  */
 export interface Problem {
+  tag: 'Problem';
   reason: ProblemReason;
   message: string;
   /** Set when the problem may clear with no change to any input. Default: by the reason; see `retryOf`. */
@@ -97,6 +98,13 @@ export interface Problem {
   malformed?: boolean;
 }
 
+export function newProblem<Reason extends ProblemReason>(
+  reason: Reason,
+  message: string,
+): Problem & { reason: Reason } {
+  return { tag: 'Problem', reason, message };
+}
+
 export function retryOf({ reason, retry }: Problem): Retry {
   return retry ?? RETRY_BY_REASON[reason] ?? 'never';
 }
@@ -106,5 +114,5 @@ export function isFailure(reason: string): boolean {
 }
 
 export function isProblem(value: object): value is Problem {
-  return 'reason' in value && 'message' in value;
+  return 'tag' in value && value.tag === 'Problem';
 }

@@ -2,7 +2,7 @@
 // old copy back. So whatever runs a copy keeps a mark of it, and takes no older copy until its source has answered again.
 import semver from 'semver';
 import * as z from 'zod';
-import type { Problem } from './reasons.js';
+import { newProblem, type Problem } from './reasons.js';
 
 export const sourceMark = z.object({
   entry: z.string().describe('The entry of resources.'),
@@ -30,10 +30,10 @@ export function checkNotOlder(read: readonly ReadMark[], inUse: readonly SourceM
     if (!running || running.content === mark.content) continue;
     if (mark.fetchedAt !== undefined && mark.fetchedAt < running.fetchedAt) {
       const message = `The stored copy of ${mark.entry} is older than the one in use, so nothing changes until its source has answered`;
-      return { reason: 'WaitingForSource', message, refetchAfter: running.fetchedAt };
+      return { ...newProblem('WaitingForSource', message), refetchAfter: running.fetchedAt };
     }
     if (isLowerVersion(mark.version, running.version))
-      return { reason: 'WaitingForSource', message: describeLowered(mark.entry, running.version, mark.version) };
+      return newProblem('WaitingForSource', describeLowered(mark.entry, running.version, mark.version));
   }
   return undefined;
 }

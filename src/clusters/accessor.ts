@@ -1,6 +1,6 @@
 import { performance } from 'node:perf_hooks';
 import { keyOf, type DataObject, type NamespacedName } from '../api/object.js';
-import { isProblem, type Problem } from '../api/reasons.js';
+import { isProblem, newProblem, type Problem } from '../api/reasons.js';
 import type { FleetBudget } from '../kube/budget.js';
 import type { OnDemand } from '../kube/on-demand.js';
 import type { Tunnels } from '../kube/tunnel.js';
@@ -100,7 +100,7 @@ export class ClusterAccessor {
     const check = (): Promise<number> =>
       this.check().catch((error: unknown) => {
         const message = `The kubeconfig Secret cannot be read: ${messageOf(error)}`;
-        if (this.state.phase !== 'connected') this.markDown({ reason: 'ClusterUnreachable', message });
+        if (this.state.phase !== 'connected') this.markDown(newProblem('ClusterUnreachable', message));
         return jitter(2000);
       });
     while (!this.stopped) {

@@ -1,4 +1,4 @@
-import type { Problem, ProblemReason } from '../api/reasons.js';
+import { newProblem, type Problem, type ProblemReason } from '../api/reasons.js';
 import { ClusterBudget, type FleetBudget } from '../kube/budget.js';
 import type { TlsOptions } from '../kube/channel.js';
 import { KubeClient, type Credentials } from '../kube/client.js';
@@ -110,10 +110,10 @@ export class Connection {
     const isTls = error instanceof TlsError;
     const inCa = isTls && !this.route.skipVerify ? faults?.inCa() : undefined;
     const fault = inCa ?? (isTls || hasCode(error, 401, 403) ? faults?.inKey() : undefined);
-    return fault ? { reason: 'InvalidKubeconfig', message: `The kubeconfig's ${fault}` } : undefined;
+    return fault ? newProblem('InvalidKubeconfig', `The kubeconfig's ${fault}`) : undefined;
   }
 
   private problem(reason: ProblemReason, cause: string): Problem {
-    return { reason, message: `The API server at ${this.route.server} ${cause}` };
+    return newProblem(reason, `The API server at ${this.route.server} ${cause}`);
   }
 }

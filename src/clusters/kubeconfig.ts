@@ -2,7 +2,7 @@ import { createSecureContext } from 'node:tls';
 import { Lexer } from 'yaml';
 import { DEFAULT_LIMITS } from '../api/limits.js';
 import type { DataObject, NamespacedName } from '../api/object.js';
-import type { Problem } from '../api/reasons.js';
+import { newProblem, type Problem } from '../api/reasons.js';
 import { trusting, type TlsOptions } from '../kube/channel.js';
 import type { OnDemand } from '../kube/on-demand.js';
 import { isJsonObject, stringAt, valueAt, type Json, type JsonObject } from '../lib/json.js';
@@ -124,9 +124,9 @@ export class KubeconfigSecret {
   async read(from: 'cache' | 'server'): Promise<Kubeconfig | Problem> {
     const place = `Secret ${this.name.name}`;
     const secret = await (from === 'cache' ? this.secrets.get(this.name) : this.secrets.getFresh(this.name));
-    if (!secret) return { reason: 'WaitingForCluster', message: `${place} does not exist yet` };
+    if (!secret) return newProblem('WaitingForCluster', `${place} does not exist yet`);
     const encoded = secret.data?.value;
-    if (!encoded) return { reason: 'InvalidKubeconfig', message: `${place} has no key "value"` };
+    if (!encoded) return newProblem('InvalidKubeconfig', `${place} has no key "value"`);
     if (this.last?.encoded !== encoded) {
       this.newSince = this.last ? Date.now() : Date.parse(secret.metadata.creationTimestamp);
       this.last = { encoded, result: parseSecret(`${place}, key value`, encoded) };
@@ -139,7 +139,7 @@ function parseSecret(place: string, encoded: string): Kubeconfig | Problem {
   try {
     return within(place, () => parseKubeconfig(Buffer.from(encoded, 'base64')));
   } catch (error) {
-    if (error instanceof InputError) return { reason: 'InvalidKubeconfig', message: error.message };
+    if (error instanceof InputError) return newProblem('InvalidKubeconfig', error.message);
     throw error;
   }
 }

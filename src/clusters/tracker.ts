@@ -34,7 +34,7 @@ export class ClusterTracker {
     return accessor.state;
   }
 
-  release(cluster: NamespacedName, user: string): void {
+  stopUsing(cluster: NamespacedName, user: string): void {
     const listeners = this.accessors.get(keyOf(cluster))?.listeners;
     if (listeners?.delete(user) && listeners.size === 0) this.drop(cluster);
   }

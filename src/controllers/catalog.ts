@@ -3,7 +3,7 @@ import { conditionsOf, NOT_PAUSED, pausedVerdicts, stampFor, type ConditionState
 import { durationMs } from '../api/duration.js';
 import { Annotation } from '../api/names.js';
 import { isAnnotated, isLive, keyOf, nameOf, type NamespacedName } from '../api/object.js';
-import { isProblem, type Problem } from '../api/reasons.js';
+import { isProblem, newProblem, type Problem } from '../api/reasons.js';
 import { shortRevision } from '../api/repository.js';
 import { answeredAt, isDoubted } from '../api/source-marks.js';
 import { passesFilter } from '../fleet/shard-filter.js';
@@ -189,7 +189,9 @@ export class CatalogReconciler {
     const problem = isProblem(files) ? files : await catalogs.offer(catalog, { commit, path, files, fetchedAt });
     if (!problem) return undefined;
     const message = `Commit ${shortRevision(commit)}: ${problem.message}`;
-    return problem.retry ? { reason: 'FetchFailed', message, retry: 'backoff' } : { reason: 'InvalidCatalog', message };
+    return problem.retry
+      ? { ...newProblem('FetchFailed', message), retry: 'backoff' }
+      : newProblem('InvalidCatalog', message);
   }
 }
 

@@ -77,7 +77,7 @@ export class LifecycleReconciler {
     if (!cluster || !isOurs || isPaused) for (const hold of [this.upgrade, this.teardown]) hold.forget(name);
     if (!isOurs || isPaused) return {};
     if (!cluster) {
-      await this.teardown.releaseOrphans(name);
+      await this.teardown.liftAbandoned(name);
       await this.report(name, [], {});
       return {};
     }

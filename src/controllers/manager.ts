@@ -22,7 +22,7 @@ import { DependsOn } from '../sync/gates/depends-on.js';
 import { AdoptionReconciler } from './adoption/reconciler.js';
 import { BindingConnections } from './binding/connections.js';
 import { BindingReconciler } from './binding/reconciler.js';
-import { FleetCache, type Scope } from './cache/fleet-cache.js';
+import { FleetCache, type ControllerShare } from './cache/fleet-cache.js';
 import { RolloutCache } from './cache/rollout-cache.js';
 import { CatalogReconciler } from './catalog.js';
 import type { ManagerContext } from './context.js';
@@ -39,7 +39,7 @@ import { Rollouts } from './set/rollouts.js';
 import { openSources, type SourceSettings } from './sources.js';
 import { priorityOf, setUpWatches } from './watches.js';
 
-export interface ControllerSettings extends SourceSettings, Scope {
+export interface ControllerSettings extends SourceSettings, ControllerShare {
   concurrency: number;
   uninstallTimeoutMs: number;
   timings: Timings;
@@ -105,7 +105,7 @@ export async function startController(given: ControllerSettings): Promise<Contro
     if (election && !(await election.win(signal))) return undefined;
     if (election) log.info({ identity: given.election?.identity }, 'leading');
     for (const queue of queues) queue.start();
-    return election?.hold(resigning.signal);
+    return election?.lead(resigning.signal);
   };
 
   return {
@@ -118,7 +118,7 @@ export async function startController(given: ControllerSettings): Promise<Contro
       if (leads()) await Promise.race([finishing, sleep(GRACE_MS, undefined, { ref: false })]);
       tracker.stop();
       resigning.abort();
-      await election?.release();
+      await election?.resign();
       client.transport.close();
       closing.abort();
       await sources.pool.close();

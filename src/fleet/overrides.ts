@@ -2,7 +2,7 @@
 import type { Binding } from '../api/binding.js';
 import { Annotation } from '../api/names.js';
 import { isAnnotated } from '../api/object.js';
-import type { Problem } from '../api/reasons.js';
+import { newProblem, type Problem } from '../api/reasons.js';
 import type { ResourceSet } from '../api/set.js';
 import { isJsonObject, type JsonObject } from '../lib/json.js';
 import { namesOf, shorten } from '../lib/text.js';
@@ -26,10 +26,10 @@ export function overstepOf({ metadata, spec }: ResourceSet, binding: Binding | u
   const hint = refused[0]?.startsWith('spec.values.')
     ? ` The values that it allows: ${namesOf(overrides.values ?? [], 20) || 'none'}.`
     : '';
-  return {
-    reason: 'OverrideNotAllowed',
-    message: `The overrides of ClusterResourceSet ${metadata.name} do not allow ${namesOf(refused)}.${hint} The cluster keeps what it has, and gets no updates until the binding is corrected`,
-  };
+  return newProblem(
+    'OverrideNotAllowed',
+    `The overrides of ClusterResourceSet ${metadata.name} do not allow ${namesOf(refused)}.${hint} The cluster keeps what it has, and gets no updates until the binding is corrected`,
+  );
 }
 
 /** The binding with only the values and patches that its set allows. */

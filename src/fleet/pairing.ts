@@ -3,7 +3,7 @@ import type { Cluster } from '../api/cluster.js';
 import { isTearingDown } from '../api/lifecycle.js';
 import { Annotation, FINALIZER, generatedBindingName, hasFinalizer, Label } from '../api/names.js';
 import { isAnnotated, isLive, type KubeObject } from '../api/object.js';
-import type { Problem } from '../api/reasons.js';
+import { newProblem, type Problem } from '../api/reasons.js';
 import { selects } from '../api/selector.js';
 import type { ResourceSet } from '../api/set.js';
 import { pauseOf } from './pauses.js';
@@ -172,7 +172,7 @@ function isInstalledOn(binding: Binding, cluster: Cluster): boolean {
 }
 
 export function clusterDeleting({ metadata }: Cluster): Problem {
-  return { reason: 'ClusterDeleting', message: `Cluster ${metadata.name} is being deleted` };
+  return newProblem('ClusterDeleting', `Cluster ${metadata.name} is being deleted`);
 }
 
 /** A Cluster that was recreated under its old name does not own the old bindings, so its missing label is no unbinding. */

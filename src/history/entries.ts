@@ -1,5 +1,5 @@
 // Works out the entries of a binding's `status.history` from what a sync did.
-import { HISTORY_LIMITS, type Change, type VersionChange } from '../api/history.js';
+import { HISTORY_LIMITS, type HistoryChange, type VersionChange } from '../api/history.js';
 import type { Inventory } from '../api/inventory.js';
 import { describeObject, isWorkload } from '../api/object.js';
 import { describeEntry, sameEntry, type EntryId } from '../api/set.js';
@@ -36,13 +36,13 @@ export interface Sync {
   secrets: readonly string[];
 }
 
-type Cause = Pick<Change, 'reason' | 'message'>;
+type Cause = Pick<HistoryChange, 'reason' | 'message'>;
 
 const MAX_TEXT = 512;
 const MAX_VERSION = 128;
 
 /** The history after a sync. It is equal to `history` if the sync changed nothing. */
-export function historyAfter(history: readonly Change[], sync: Sync): Change[] {
+export function historyAfter(history: readonly HistoryChange[], sync: Sync): HistoryChange[] {
   const of = (action: ChangeSetEntry['action']): ChangeSet => sync.changes.filter((one) => one.action === action);
   const all = withPrune(withRepair(withApply(history, sync), of('repair'), sync), of('delete'), sync);
   const kept = new Set([
@@ -53,7 +53,7 @@ export function historyAfter(history: readonly Change[], sync: Sync): Change[] {
 }
 
 /** The last change that applied the set, as opposed to a repair or a prune. */
-export function lastApply(history: readonly Change[]): Change | undefined {
+export function lastApply(history: readonly HistoryChange[]): HistoryChange | undefined {
   return history.findLast((one) => !isRepair(one) && one.reason !== 'Prune');
 }
 
@@ -62,7 +62,7 @@ function writesIn(changes: ChangeSet): ChangeSet {
 }
 
 /** Workloads come first, since theirs are the changes that restart Pods. */
-function objectsOf(changes: ChangeSet, secrets: readonly string[]): Pick<Change, 'objects' | 'objectCount'> {
+function objectsOf(changes: ChangeSet, secrets: readonly string[]): Pick<HistoryChange, 'objects' | 'objectCount'> {
   const distinct = [...new Map(changes.map((one) => [objectKey(one.object), one])).values()];
   const objects = distinct
     .sort((a, b) => Number(isWorkload(b.object)) - Number(isWorkload(a.object)))
@@ -71,12 +71,12 @@ function objectsOf(changes: ChangeSet, secrets: readonly string[]): Pick<Change,
   return { objects: objects.length > 0 ? objects : undefined, objectCount: distinct.length };
 }
 
-function isRepair({ reason }: Change): boolean {
+function isRepair({ reason }: HistoryChange): boolean {
   return reason === 'DriftRepair';
 }
 
 /** A change that takes several syncs, for its hooks or after a refusal, stays one entry. */
-function withApply(history: readonly Change[], sync: Sync): readonly Change[] {
+function withApply(history: readonly HistoryChange[], sync: Sync): readonly HistoryChange[] {
   const { now, before, after, desired, isComplete, changes } = sync;
   if (!desired) return history;
   const revision = isComplete ? after?.revision : desired.revision;
@@ -99,7 +99,7 @@ function withApply(history: readonly Change[], sync: Sync): readonly Change[] {
   if (!hasActed && !hasMoved && !(isNewRevision && (sync.hasOtherEffect || begun))) return history;
   const isReturn = isNewRevision && (sync.assignedBy === 'rollback' || begun?.previousRevision === revision);
   const { reason, message } = causeOf(sync, { isNewRevision, isReturn, hasMoved });
-  const change: Change = {
+  const change: HistoryChange = {
     time: now,
     reason,
     message: shorten(message, MAX_TEXT),
@@ -154,7 +154,7 @@ function changedEntriesText({ changes, after }: Sync): string {
 }
 
 /** What the cluster has, counting a change that was begun and is now given up. */
-function partlyAt({ entries }: Installed, { revision, versions = [] }: Change): Installed {
+function partlyAt({ entries }: Installed, { revision, versions = [] }: HistoryChange): Installed {
   const others = entries.filter((entry) => !versions.some((one) => sameEntry(one, entry)));
   return { revision, entries: [...others, ...versions.map(({ kind, name, to }) => ({ kind, name, version: to }))] };
 }
@@ -173,7 +173,7 @@ function versionChanges(before: Installed['entries'], after: Installed['entries'
 }
 
 /** The same repair since the last change is counted, and not listed again. */
-function withRepair(history: readonly Change[], repairs: ChangeSet, sync: Sync): readonly Change[] {
+function withRepair(history: readonly HistoryChange[], repairs: ChangeSet, sync: Sync): readonly HistoryChange[] {
   if (repairs.length === 0) return history;
   const { now, after, secrets } = sync;
   const drift = repairs.map(({ object, note }) => `${describeObject(object)} ${note}`);
@@ -185,7 +185,7 @@ function withRepair(history: readonly Change[], repairs: ChangeSet, sync: Sync):
 }
 
 /** A prune deletes in stages, over several syncs. Those of one change are one entry. */
-function withPrune(history: readonly Change[], deleted: ChangeSet, sync: Sync): readonly Change[] {
+function withPrune(history: readonly HistoryChange[], deleted: ChangeSet, sync: Sync): readonly HistoryChange[] {
   if (deleted.length === 0) return history;
   const { now, after, secrets } = sync;
   const { revision } = after ?? {};
@@ -198,7 +198,7 @@ function withPrune(history: readonly Change[], deleted: ChangeSet, sync: Sync): 
 }
 
 function withMoreObjects(
-  { objects: listed = [], objectCount }: Change,
+  { objects: listed = [], objectCount }: HistoryChange,
   more: ReturnType<typeof objectsOf>,
 ): ReturnType<typeof objectsOf> {
   const fresh = (more.objects ?? []).filter(({ object }) => !listed.some((one) => one.object === object));
@@ -208,6 +208,11 @@ function withMoreObjects(
 }
 
 /** Replaces `old` with `change`, at the end. */
-function repeated(history: readonly Change[], old: Change, change: Change, time: string): Change[] {
+function repeated(
+  history: readonly HistoryChange[],
+  old: HistoryChange,
+  change: HistoryChange,
+  time: string,
+): HistoryChange[] {
   return [...history.filter((one) => one !== old), { ...change, time, firstTime: old.firstTime ?? old.time }];
 }

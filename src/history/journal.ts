@@ -1,5 +1,5 @@
 import type { Binding } from '../api/binding.js';
-import type { Change } from '../api/history.js';
+import type { HistoryChange } from '../api/history.js';
 import type { Inventory } from '../api/inventory.js';
 import { pairKey, type Pair } from '../fleet/fleet-index.js';
 import { droppedObjects } from '../inventory/delta.js';
@@ -13,7 +13,7 @@ export type SyncNotes = Pick<Sync, 'desired' | 'assignedBy' | 'inputs' | 'secret
 interface Remembered {
   inputs?: AppliedInputs;
   /** The whole history, while it has changes that no status write has stored. */
-  unwritten?: Change[];
+  unwritten?: HistoryChange[];
 }
 
 /** Carries what the history needs from one sync of a binding to the next. It is in memory, so it costs no request. */
@@ -25,7 +25,7 @@ export class ChangeJournal {
     return this.pairs.get(pairKey(pair))?.inputs;
   }
 
-  unwritten(pair: Pair): Change[] | undefined {
+  unwritten(pair: Pair): HistoryChange[] | undefined {
     return this.pairs.get(pairKey(pair))?.unwritten;
   }
 
@@ -34,7 +34,7 @@ export class ChangeJournal {
     { pair, binding }: { pair: Pair; binding: Binding },
     opened: Inventory | undefined,
     sync: SyncNotes & Pick<Sync, 'isComplete' | 'now' | 'after' | 'changes'>,
-  ): Change | undefined {
+  ): HistoryChange | undefined {
     const known = this.pairs.get(pairKey(pair));
     const stored = binding.status?.history ?? [];
     // The last process may have ended between a change and its report. The status then still says what was before.

@@ -1,5 +1,5 @@
 import { clusterOfBinding, setOfBinding, type Binding } from '../api/binding.js';
-import type { Change } from '../api/history.js';
+import type { HistoryChange } from '../api/history.js';
 import { BINDING_KIND } from '../api/names.js';
 import { keyOf, relativeName, type NamespacedName } from '../api/object.js';
 import type { KubeClient } from '../kube/client.js';
@@ -17,7 +17,7 @@ export interface HistoryScope {
 }
 
 /** One change that one set made to one cluster. */
-export interface ClusterChange extends Change {
+export interface ClusterChange extends HistoryChange {
   cluster: string;
   set: string;
 }

@@ -1,6 +1,7 @@
 import type { Inventory, InventoryObject } from '../api/inventory.js';
-import { fieldManager, isOutfitterManager, RELEASED_MANAGER } from '../api/names.js';
+import { fieldManager, isOutfitterManager, ORPHAN_MANAGER } from '../api/names.js';
 import { describeObject, keyOf, type NamespacedName, type ObjectMeta } from '../api/object.js';
+import { newProblem } from '../api/reasons.js';
 import { firstFew } from '../lib/text.js';
 import { writeAheadOf, type Applied, type Delta } from './delta.js';
 import {
@@ -49,7 +50,7 @@ export class PeerInventories {
   /** Why the object must be left alone, if one of its field managers may be a set whose inventory is unreadable. */
   unknownOwnerOf({ managedFields = [] }: Pick<ObjectMeta, 'managedFields'>, own: string): string | undefined {
     if (this.unreadable.length === 0) return undefined;
-    const known = new Set([own, RELEASED_MANAGER, ...this.inventories.map(({ set }) => fieldManager(set))]);
+    const known = new Set([own, ORPHAN_MANAGER, ...this.inventories.map(({ set }) => fieldManager(set))]);
     const isUnknown = managedFields.some(({ manager = '' }) => isOutfitterManager(manager) && !known.has(manager));
     return isUnknown ? this.unknownOwner : undefined;
   }
@@ -140,7 +141,7 @@ export function claimObjects(planned: Delta, peers: PeerInventories, finished: R
     if (known && rival) {
       recorded.set(key, { ...known, hash: undefined, fields: undefined });
       const message = `${describeObject(object)} (${object.place}) belongs to ClusterResourceSet ${keyOf(rival)}, which wants other content`;
-      claimed.conflicts.push({ reason: 'Conflict', message, object });
+      claimed.conflicts.push({ ...newProblem('Conflict', message), object });
     } else if (uid) claimed.ran.set(key, { uid, fields: known?.fields });
     else claimed.toWrite.push(object);
   }

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import type { ContentsRef, Inventory } from '../api/inventory.js';
 import { Label, objectsPrefix, releasePrefix, releaseSelector, SecretType } from '../api/names.js';
 import type { DataObject, NamespacedName } from '../api/object.js';
-import { isProblem } from '../api/reasons.js';
+import { isProblem, newProblem } from '../api/reasons.js';
 import type { KubeClient } from '../kube/client.js';
 import { decodeSecret, MAX_MULTIPART_BYTES, SecretStore, type SecretFormat } from '../kube/secret-store.js';
 import { parseExactJson, parseJson, sameJson } from '../lib/json.js';
@@ -59,10 +59,11 @@ export const CONTENTS_SECRET: SecretFormat<Document> = {
   maxBytes: MAX_MULTIPART_BYTES,
   multipart: true,
   decode: (text) => schema.safeParse(parseJson(text)).data,
-  unreadable: (name, cause) => ({
-    reason: 'RecordUnreadable',
-    message: `The set's objects in the workload cluster, Secret ${STORE_NAMESPACE}/${name}, ${cause}`,
-  }),
+  unreadable: (name, cause) =>
+    newProblem(
+      'RecordUnreadable',
+      `The set's objects in the workload cluster, Secret ${STORE_NAMESPACE}/${name}, ${cause}`,
+    ),
 };
 
 /** One content of one object. */

@@ -4,7 +4,7 @@ import { timestamp } from '../api/conditions.js';
 import type { Inventory } from '../api/inventory.js';
 import { Annotation } from '../api/names.js';
 import { keyOf, relativeName, type KubeObject, type NamespacedName } from '../api/object.js';
-import type { Problem } from '../api/reasons.js';
+import { newProblem, type Problem } from '../api/reasons.js';
 import { sha256 } from '../lib/json.js';
 import type { Clock } from '../runtime/timings.js';
 
@@ -64,7 +64,7 @@ export class ForeignWriteDetector {
     return isCurrent(this.contention, this.now());
   }
 
-  get holdsDeletes(): boolean {
+  get blocksDeletes(): boolean {
     return this.contention !== undefined && this.now() < deletesResumeAt(this.contention);
   }
 
@@ -105,12 +105,11 @@ export function ownerConflict(
   const owner = inventories.flatMap(({ cluster }) => cluster ?? []).find((one) => isOther(one) && exists(one));
   if (!owner) return undefined;
   const name = relativeName(owner, metadata.namespace);
-  return {
-    reason: 'Conflict',
-    message:
-      `The kubeconfig leads to the API server of Cluster ${name}, so nothing is written or deleted there. ` +
+  return newProblem(
+    'Conflict',
+    `The kubeconfig leads to the API server of Cluster ${name}, so nothing is written or deleted there. ` +
       `Correct Secret ${metadata.name}-kubeconfig. Or, to take its add-ons from ${name}, annotate this Cluster ${Annotation.replaces}=${name}`,
-  };
+  );
 }
 
 /** The inventory that the binding reported is gone, so the kubeconfig may lead to another API server. */

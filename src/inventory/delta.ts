@@ -8,7 +8,7 @@ import {
 import type { NamespacedName } from '../api/object.js';
 import { sameEntry, type EntryId, type Strategy } from '../api/set.js';
 import type { Rendered, RenderedRelease } from '../manifests/job.js';
-import { goodAfterChange, goodDuringChange, type Standing } from './last-good.js';
+import { goodAfterChange, goodDuringChange, type RevisionStanding } from './last-good.js';
 import { byObjectKey, objectKey, type PlacedObject } from './objects.js';
 
 /** What one set wants on one cluster. */
@@ -24,7 +24,7 @@ export interface DesiredState {
   /** The cluster goes back to the last good revision, so its charts run their rollback hooks. */
   isRollback?: boolean;
   /** That of the revision which the cluster has now. Default: `noRollout`. */
-  standing?: Standing;
+  standing?: RevisionStanding;
   /** The sources and `valuesFrom` objects that have no content. */
   emptyInputs?: string[];
   /** For the inventory's fields of these names. */

@@ -5,10 +5,10 @@ import { sameEntry, type EntryId } from '../api/set.js';
 import { objectKey } from './objects.js';
 
 /** How a set's rollout judges the revision that a cluster has. Without a rollout, each one applied in full is good. */
-export type Standing = 'noRollout' | 'good' | 'unproven';
+export type RevisionStanding = 'noRollout' | 'good' | 'unproven';
 
 /** The inventory's `good` while a change is under way. */
-export function goodDuringChange(inventory: Inventory | undefined, standing: Standing): LastGood | undefined {
+export function goodDuringChange(inventory: Inventory | undefined, standing: RevisionStanding): LastGood | undefined {
   if (!inventory || inventory.released || inventory.strategy !== 'Reconcile') return undefined;
   const { revision, entries, objects, releases = [], contents, good } = inventory;
   const isWhole = entries.every(({ applied }) => applied) && releases.every(({ run, previous }) => !run && !previous);
@@ -28,7 +28,7 @@ export function goodDuringChange(inventory: Inventory | undefined, standing: Sta
 export function goodAfterChange(
   good: LastGood | undefined,
   revision: string,
-  standing: Standing,
+  standing: RevisionStanding,
 ): LastGood | undefined {
   return standing === 'noRollout' || good?.revision === revision ? undefined : good;
 }

@@ -1,5 +1,5 @@
 import { describeObject, groupOf } from '../api/object.js';
-import type { Problem } from '../api/reasons.js';
+import { newProblem, type Problem } from '../api/reasons.js';
 import { sameEntry, type EntryId } from '../api/set.js';
 import type { ServedKind } from '../kube/stable-kinds.js';
 import type { RenderedObject } from '../manifests/job.js';
@@ -70,7 +70,7 @@ export function placeObjects(
     if (!earlier) placed.set(objectKey(candidate), candidate);
     else if (earlier.hash !== object.hash) {
       const message = `${describeObject(candidate)} is defined twice with different content (${earlier.place}; ${object.place})`;
-      return { reason: 'RenderFailed', message };
+      return newProblem('RenderFailed', message);
     } else if (!earlier.entries.some((entry) => sameEntry(entry, object.entry))) earlier.entries.push(object.entry);
   }
   return [...placed.values()];

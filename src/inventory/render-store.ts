@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { appliedRelease, type AppliedRelease, type Inventory } from '../api/inventory.js';
 import { Annotation, Label, releasePrefix, releaseSelector, SecretType } from '../api/names.js';
 import type { NamespacedName } from '../api/object.js';
-import { isProblem, type Problem } from '../api/reasons.js';
+import { isProblem, newProblem, type Problem } from '../api/reasons.js';
 import { sameEntry } from '../api/set.js';
 import { KubeClient } from '../kube/client.js';
 import { ignoring } from '../kube/errors.js';
@@ -35,10 +35,11 @@ export const RENDER_SECRET: SecretFormat<Document> = {
   maxBytes: MAX_MULTIPART_BYTES,
   multipart: true,
   decode: (text) => schema.safeParse(parseJson(text)).data,
-  unreadable: (name, cause) => ({
-    reason: 'RecordUnreadable',
-    message: `The chart's release in the workload cluster, Secret ${STORE_NAMESPACE}/${name}, ${cause}`,
-  }),
+  unreadable: (name, cause) =>
+    newProblem(
+      'RecordUnreadable',
+      `The chart's release in the workload cluster, Secret ${STORE_NAMESPACE}/${name}, ${cause}`,
+    ),
 };
 
 /** A digest of a chart's output. It names the Secret, and shows whether that has been edited. */

@@ -1,7 +1,7 @@
 import { INVENTORY_FORMAT, inventorySchema, type Inventory, type InventoryObject } from '../api/inventory.js';
 import { fieldManager, inventoryName, Label, SecretType } from '../api/names.js';
 import { keyOf, type DataObject, type KubeObject, type NamespacedName } from '../api/object.js';
-import { isProblem, type Problem } from '../api/reasons.js';
+import { isProblem, newProblem, type Problem } from '../api/reasons.js';
 import type { KubeClient } from '../kube/client.js';
 import { conflictIfStale } from '../kube/conflicts.js';
 import { hasCode } from '../kube/errors.js';
@@ -34,10 +34,8 @@ export const INVENTORY_SECRET: SecretFormat<Inventory> = {
   version: INVENTORY_FORMAT,
   maxBytes: 16 * 1024 * 1024,
   decode: (text) => inventorySchema.safeParse(parseJson(text)).data,
-  unreadable: (name, cause, isNewer) => ({
-    reason: 'RecordUnreadable',
-    message: `${describeInventory(name)} ${cause}${isNewer ? '' : `. ${ADVICE}`}`,
-  }),
+  unreadable: (name, cause, isNewer) =>
+    newProblem('RecordUnreadable', `${describeInventory(name)} ${cause}${isNewer ? '' : `. ${ADVICE}`}`),
 };
 
 /** The inventories that a dry run has "written" to one cluster, by Secret name. Undefined: deleted. */
@@ -113,8 +111,8 @@ export class InventoryStore {
     return this.options.dryRun !== undefined;
   }
 
-  get holdsDeletes(): boolean {
-    return this.options.foreignWrites.holdsDeletes;
+  get blocksDeletes(): boolean {
+    return this.options.foreignWrites.blocksDeletes;
   }
 
   /**
@@ -163,7 +161,7 @@ export class InventoryStore {
         Buffer.byteLength(packed(writeAhead), 'base64') + growth <= MAX_SECRET_BYTES);
     const size = `would be over a Secret's 1 MiB with its ${count(writeAhead.objects.length, 'object')}`;
     const message = `${describeInventory(this.name)} ${size}, so none is written. Split the set in two`;
-    return fits ? undefined : { reason: 'ApplyFailed', message };
+    return fits ? undefined : newProblem('ApplyFailed', message);
   }
 
   /** Stores the inventory, and the renders and contents that it names. Writes nothing if nothing changed. */

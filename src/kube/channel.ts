@@ -6,14 +6,14 @@ import { isIP, type Socket } from 'node:net';
 import { checkServerIdentity, connect, type ConnectionOptions, type TLSSocket } from 'node:tls';
 import { bareHost } from '../runtime/proxy.js';
 import type { Body } from './body.js';
-import { TlsError, TransportError, transportError } from './errors.js';
+import { TlsError, transportError, TransportError } from './errors.js';
 import type { Tunnel } from './tunnel.js';
 
 /** What a server may send on one HTTP/2 stream ahead of its reader. */
 export const STREAM_WINDOW_BYTES = 1024 * 1024;
 const SESSION_WINDOW_BYTES = 4 * STREAM_WINDOW_BYTES;
 
-export interface HttpRequest {
+export interface ChannelRequest {
   method: string;
   path: string;
   headers: Record<string, string>;
@@ -39,7 +39,7 @@ export interface Channel {
   readonly multiplexed: boolean;
   /** False once it takes no new requests. Those under way may still finish. */
   readonly usable: boolean;
-  send(request: HttpRequest, sink: ResponseSink): PendingRequest;
+  send(request: ChannelRequest, sink: ResponseSink): PendingRequest;
   close(): void;
 }
 
@@ -65,7 +65,7 @@ export class Http1Channel implements Channel {
     };
   }
 
-  send({ method, path, headers, body }: HttpRequest, sink: ResponseSink): PendingRequest {
+  send({ method, path, headers, body }: ChannelRequest, sink: ResponseSink): PendingRequest {
     const request = httpsRequest({
       ...socketOptions(this.server, this.tls()),
       agent: this.agent,
@@ -125,7 +125,7 @@ export class Http2Channel implements Channel {
     return !this.session.closed && !this.session.destroyed;
   }
 
-  send({ method, path, headers, body }: HttpRequest, sink: ResponseSink): PendingRequest {
+  send({ method, path, headers, body }: ChannelRequest, sink: ResponseSink): PendingRequest {
     const stream = this.session.request({ ':method': method, ':path': path, ...headers }, { endStream: !body });
     let [answered, ended] = [false, false];
     const cut = (): void => {

@@ -2,7 +2,7 @@ import { keyOf, type KubeObject, type NamespacedName } from '../api/object.js';
 import type { Log } from '../runtime/log.js';
 import type { KubeClient } from './client.js';
 import { pathOf, type ResourceType } from './paths.js';
-import { Store, type Change } from './store.js';
+import { Store, type StoreEvent } from './store.js';
 import { listAndWatch, type WatchSource } from './watch.js';
 
 export interface InformerOptions<T> extends WatchSource<T> {
@@ -11,7 +11,7 @@ export interface InformerOptions<T> extends WatchSource<T> {
   log: Log;
 }
 
-type EchoTest<T> = (change: Pick<Change<T>, 'before'> & { after: T }) => boolean;
+type EchoTest<T> = (change: Pick<StoreEvent<T>, 'before'> & { after: T }) => boolean;
 
 /** A live copy of one collection. A failed list changes nothing in it. */
 export class Informer<T extends KubeObject> extends Store<T> {
@@ -54,7 +54,7 @@ export class Informer<T extends KubeObject> extends Store<T> {
    * have been guarded by the resourceVersion of `before`, or be a creation: then no other event can lie between.
    */
   wrote(before: T | undefined, answer: T): T {
-    const after = this.options.keep(answer);
+    const after = this.options.trim(answer);
     const key = keyOf(after.metadata);
     const held = this.objects.get(key)?.metadata.resourceVersion;
     if (held === before?.metadata.resourceVersion && held !== after.metadata.resourceVersion) {
@@ -110,7 +110,7 @@ export function informerFor<T extends KubeObject>(
   more?: Partial<InformerOptions<T>>,
 ): Informer<T> {
   const locate = (): string => pathOf(type, { namespace });
-  return new Informer<T>({ name: type.plural, client, log, locate, keep: withoutManagedFields, ...more });
+  return new Informer<T>({ name: type.plural, client, log, locate, trim: withoutManagedFields, ...more });
 }
 
 /** For `keep`: nothing here reads `managedFields`, and it is often half of an object. */

@@ -76,7 +76,7 @@ export class LeaderElector {
   }
 
   /** Renews the lease. Resolves to why it was lost, or to undefined if `signal` aborts first. */
-  async hold(signal: AbortSignal): Promise<string | undefined> {
+  async lead(signal: AbortSignal): Promise<string | undefined> {
     let trouble = 'the process was paused';
     for (let ticks: number = TICKS.renewEvery; ;) {
       await pause(Math.min(ticks * this.tickMs, this.validUntil - performance.now()), signal);
@@ -94,7 +94,7 @@ export class LeaderElector {
   }
 
   /** Stops leading at once, and tells the standby, which then need not wait. */
-  async release(): Promise<void> {
+  async resign(): Promise<void> {
     if (!this.leads) return;
     this.validUntil = 0;
     try {

@@ -27,7 +27,7 @@ export class OnDemand<T extends KubeObject> {
     this.versions = informerFor(options, options.type, {
       metadataOnly: true,
       // Annotations are dropped: kubectl keeps a copy of a Secret's data in one. Only adoption needs owners.
-      keep: ({ metadata: { namespace, name, uid, resourceVersion, ownerReferences: owners } }) => {
+      trim: ({ metadata: { namespace, name, uid, resourceVersion, ownerReferences: owners } }) => {
         const ownerReferences = owners?.some(({ kind }) => kind === 'ClusterResourceSet') ? owners : undefined;
         return { metadata: { namespace, name, uid, resourceVersion, ownerReferences } } as KubeObject;
       },

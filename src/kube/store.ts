@@ -2,7 +2,7 @@ import { keyOf, type KubeObject, type NamespacedName } from '../api/object.js';
 import { sameJson } from '../lib/json.js';
 import { MultiMap } from '../lib/multi-map.js';
 
-export interface Change<T> {
+export interface StoreEvent<T> {
   /** `after`, or `before` for a deletion. */
   object: T;
   before?: T;
@@ -15,7 +15,7 @@ export interface Change<T> {
 export class Store<T extends KubeObject> {
   protected readonly objects = new Map<string, T>();
   private readonly indexes: { groupOf: (object: T) => string; groups: MultiMap<T> }[] = [];
-  private readonly listeners: ((change: Change<T>) => void)[] = [];
+  private readonly listeners: ((change: StoreEvent<T>) => void)[] = [];
 
   /** Of two objects with one name, the later wins. */
   constructor(objects: readonly T[] = []) {
@@ -42,7 +42,7 @@ export class Store<T extends KubeObject> {
     return (group) => groups.values(group);
   }
 
-  onChange(listener: (change: Change<T>) => void): void {
+  onChange(listener: (change: StoreEvent<T>) => void): void {
     this.listeners.push(listener);
   }
 
@@ -61,7 +61,7 @@ export class Store<T extends KubeObject> {
   }
 }
 
-export function onlyStatusChanged({ before, after }: Partial<Change<KubeObject & { spec?: object }>>): boolean {
+export function onlyStatusChanged({ before, after }: Partial<StoreEvent<KubeObject & { spec?: object }>>): boolean {
   if (!before || !after) return false;
   return sameJson(
     [{ ...before.metadata, resourceVersion: '' }, before.spec],

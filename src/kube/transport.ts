@@ -5,12 +5,12 @@ import {
   Http1Channel,
   Http2Channel,
   type Channel,
-  type HttpRequest,
+  type ChannelRequest,
   type PendingRequest,
   type ResponseSink,
   type TlsOptions,
 } from './channel.js';
-import { ReplyError, TransportError, transportError } from './errors.js';
+import { ReplyError, transportError, TransportError } from './errors.js';
 import type { Tunnels } from './tunnel.js';
 
 export interface TransportOptions {
@@ -31,7 +31,7 @@ export interface ReplyControl extends Pick<PendingRequest, 'pause' | 'resume'> {
   fail(error: Error): void;
 }
 
-export interface Exchange extends HttpRequest, Pick<ResponseSink, 'head' | 'data'> {
+export interface Exchange extends ChannelRequest, Pick<ResponseSink, 'head' | 'data'> {
   timeoutMs: number;
   /** The error for a reply that has begun but does not end in time. */
   overdue?: () => Error;

@@ -14,7 +14,7 @@ export interface WatchSource<T> {
   metadataOnly?: boolean;
   labelSelector?: string;
   /** Trims an object to what is worth keeping. */
-  keep: (object: T) => T;
+  trim: (object: T) => T;
   /** The bytes that a trimmed object takes. */
   sizeOf?: (kept: T) => number;
 }
@@ -65,7 +65,7 @@ export async function listAndWatch<T extends KubeObject>(
 
 /** Resolves to the resourceVersion alone, so that the items are not kept for as long as the watch lasts. */
 async function list<T extends KubeObject>(
-  { client, metadataOnly, labelSelector, keep, sizeOf }: WatchSource<T>,
+  { client, metadataOnly, labelSelector, trim: keep, sizeOf }: WatchSource<T>,
   sink: WatchSink<T>,
   path: string,
   signal: AbortSignal,
@@ -80,7 +80,7 @@ async function list<T extends KubeObject>(
 
 /** Resolves to the resourceVersion to go on from. */
 async function watch<T extends KubeObject>(
-  { client, metadataOnly, labelSelector, keep }: WatchSource<T>,
+  { client, metadataOnly, labelSelector, trim: keep }: WatchSource<T>,
   sink: WatchSink<T>,
   path: string,
   from: string,

@@ -22,7 +22,7 @@ export interface Worker {
 
 type ClusterClass = KubeObject & { spec?: { availabilityGates?: AvailabilityGate[] } };
 
-type Watched = Pick<InformerOptions<KubeObject>, 'keep' | 'metadataOnly' | 'labelSelector'>;
+type Watched = Pick<InformerOptions<KubeObject>, 'trim' | 'metadataOnly' | 'labelSelector'>;
 
 const DEPLOYMENTS = { apiVersion: 'apps/v1', plural: 'deployments' };
 const RUNTIME_SDK = "Cluster API's feature gate RuntimeSDK";
@@ -46,7 +46,7 @@ export class LifecycleCache {
   async watchWorkers(types: readonly WorkerKind[]): Promise<void> {
     for (const type of types) {
       const { kind, labelSelector } = type;
-      const cache = await this.open(kind, { metadataOnly: true, labelSelector, keep: trimWorker }, (informer) => {
+      const cache = await this.open(kind, { metadataOnly: true, labelSelector, trim: trimWorker }, (informer) => {
         informer.onChange(({ object: { metadata } }) =>
           this.onWorker({ namespace: metadata.namespace, name: metadata.labels?.[Label.clusterName] ?? '' }),
         );
@@ -66,7 +66,7 @@ export class LifecycleCache {
   async gatesOfClass(name: NamespacedName, track: Track): Promise<AvailabilityGate[] | undefined> {
     const inputOf = (one: NamespacedName): string => `ClusterClass ${keyOf(one)}`;
     track(inputOf(name));
-    const cache = await this.open('ClusterClass', { keep: trimClass }, (informer) =>
+    const cache = await this.open('ClusterClass', { trim: trimClass }, (informer) =>
       informer.onChange(({ object }) => this.context.dependencies.changed(inputOf(object.metadata))),
     );
     return cache instanceof ApiError ? undefined : ((cache.get(name) as ClusterClass)?.spec?.availabilityGates ?? []);

@@ -3,6 +3,7 @@ import type { Binding } from '../api/binding.js';
 import type { InventoryObject } from '../api/inventory.js';
 import type { Teardown } from '../api/lifecycle.js';
 import { describeObject, keyOf, type KubeObject, type ObjectMeta } from '../api/object.js';
+import { newProblem } from '../api/reasons.js';
 import { pauseOf } from '../fleet/pauses.js';
 import { isFoundationSet } from '../fleet/roles.js';
 import { isNamespace, objectKey, type PlacedObject } from '../inventory/objects.js';
@@ -10,7 +11,7 @@ import { ApiError } from '../kube/errors.js';
 import { pathOf } from '../kube/paths.js';
 import { parseJson, stringAt } from '../lib/json.js';
 import { count, firstFew, namesOf } from '../lib/text.js';
-import type { Hold } from '../runtime/reconcile.js';
+import type { Wait } from '../runtime/reconcile.js';
 import type { Engine } from '../sync/engine.js';
 import { mayUninstall, uninstall } from '../sync/prune/uninstall.js';
 import type { BindingScope } from '../sync/scope.js';
@@ -20,7 +21,7 @@ import { catchRefusal } from '../workload/refusals.js';
 
 export interface TeardownProgress {
   /** What is left to clean up. Absent: nothing. */
-  left?: Hold;
+  left?: Wait;
   /** The uninstall has begun, so the set is neither applied nor repaired again. */
   isLeaving: boolean;
 }
@@ -59,8 +60,8 @@ export async function tearDown(
   if (!owns) return { left: deleteLoadBalancers ? waiting : undefined, isLeaving };
   if (waiting && !isLeaving) return { left: waiting, isLeaving };
   const result = await uninstall(engine, scope, target, { policy: 'Delete', volumes: await holdersOfVolumes(target) });
-  if (result.outcome === 'queued' || result.outcome === 'blocked') return { left: result.hold, isLeaving };
-  const left = result.outcome === 'deleting' ? result.hold : undefined;
+  if (result.outcome === 'queued' || result.outcome === 'blocked') return { left: result.wait, isLeaving };
+  const left = result.outcome === 'deleting' ? result.wait : undefined;
   return { left: left ?? (deleteLoadBalancers ? waiting : undefined), isLeaving: true };
 }
 
@@ -83,12 +84,12 @@ async function listLoadBalancers({ connection }: ClusterTarget): Promise<LoadBal
 }
 
 /** Resolves to why some were not deleted, if any was not. */
-async function deleteServices(target: ClusterTarget, services: LoadBalancer[]): Promise<Hold | undefined> {
+async function deleteServices(target: ClusterTarget, services: LoadBalancer[]): Promise<Wait | undefined> {
   const { connection, peers, changes } = target;
   const due = services.filter(({ deletionTimestamp }) => !deletionTimestamp);
   if (due.length === 0) return undefined;
   const stale = await peers.checkStale();
-  if (stale) return { reason: 'Uninstalling', message: `Deletion of LoadBalancer Services delayed: ${stale}` };
+  if (stale) return newProblem('Uninstalling', `Deletion of LoadBalancer Services delayed: ${stale}`);
   const results = await inParallel(due, (service) =>
     connection.client.delete(pathOf(SERVICES, service), service.uid).catch(catchRefusal),
   );
@@ -98,13 +99,13 @@ async function deleteServices(target: ClusterTarget, services: LoadBalancer[]): 
     if (result instanceof ApiError) failures.push(`${describeObject(object)} cannot be deleted: ${result.message}`);
     else if (result) changes.push({ action: 'delete', object });
   }
-  return failures.length > 0 ? { reason: 'PruneFailed', message: firstFew(failures) } : undefined;
+  return failures.length > 0 ? newProblem('PruneFailed', firstFew(failures)) : undefined;
 }
 
-function waitForServices(services: LoadBalancer[]): Hold | undefined {
+function waitForServices(services: LoadBalancer[]): Wait | undefined {
   if (services.length === 0) return undefined;
   const message = `Waiting for ${count(services.length, 'LoadBalancer Service')} to go: ${namesOf(services.map(keyOf), NAMED)}`;
-  return { reason: 'Uninstalling', message };
+  return newProblem('Uninstalling', message);
 }
 
 /** The keys of the set's objects that are volumes or would take one with them, even if annotated `prune: enabled`. */

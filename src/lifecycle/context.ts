@@ -14,7 +14,7 @@ import type { Clock, Timings } from '../runtime/timings.js';
 import { ProviderObjects } from '../sources/data/provider-objects.js';
 
 /** The cached Clusters, sets and bindings, as the lifecycle holds use them. */
-export interface LiveFleet extends FleetIndex {
+export interface WatchedFleet extends FleetIndex {
   clusters: Informer<Cluster>;
   share: WatchScope & ShardFilter;
   /** Why one of the caches may be out of date, if one may. */
@@ -26,7 +26,7 @@ export interface LiveFleet extends FleetIndex {
 /** What the controller gives the lifecycle holds. */
 export interface LifecycleContext {
   client: KubeClient;
-  fleet: LiveFleet;
+  fleet: WatchedFleet;
   providers: ProviderObjects;
   revisions: RevisionReader;
   store: RevisionStore;

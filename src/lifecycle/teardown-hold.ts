@@ -74,7 +74,7 @@ export class TeardownHold {
   }
 
   /** For a Cluster that is gone, as when someone has removed its finalizer. */
-  async releaseOrphans(name: NamespacedName): Promise<void> {
+  async liftAbandoned(name: NamespacedName): Promise<void> {
     const { fleet, cache, writer } = this.options;
     this.forget(name);
     const held = cache.workers(name).filter((worker) => writer.isHeld(worker));

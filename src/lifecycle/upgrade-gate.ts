@@ -1,6 +1,7 @@
 import { findCondition } from '../api/conditions.js';
 import { isUpgrading, versionsOfControlPlane } from '../api/kubernetes-versions.js';
 import { skipsUpgradeTo } from '../api/lifecycle.js';
+import { newProblem } from '../api/reasons.js';
 import { valueAt } from '../lib/json.js';
 import type { ProviderObjects } from '../sources/data/provider-objects.js';
 import type { Gate } from '../sync/gates/gates.js';
@@ -16,6 +17,6 @@ export function upgradeGate(providers: Pick<ProviderObjects, 'read'>): Gate {
     const target = cluster.spec?.topology?.version ?? versions.desired;
     if (!isUpgrading(versions) || skipsUpgradeTo(cluster, target)) return undefined;
     const message = `The new revision waits while the control plane is upgraded from ${versions.running} to ${versions.desired}`;
-    return { reason: 'WaitingForUpgrade', message };
+    return newProblem('WaitingForUpgrade', message);
   };
 }

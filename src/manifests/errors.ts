@@ -1,4 +1,4 @@
-import type { Origin, Problem } from '../api/reasons.js';
+import { newProblem, type Origin, type Problem } from '../api/reasons.js';
 
 interface InputErrorFacts extends Partial<Omit<Problem, 'message'>> {
   /** The end of the message: text that a template computed, perhaps from a secret value, and the words after it. */
@@ -34,7 +34,7 @@ export function malformedInput(message: string, line?: number): InputError {
 export function inputProblem(error: unknown): Problem {
   if (!(error instanceof InputError)) throw error;
   const { computed: _computed, ...facts } = error.facts;
-  return { reason: 'RenderFailed', ...facts, message: error.message };
+  return { ...newProblem('RenderFailed', error.message), ...facts };
 }
 
 /** Runs `work`. An InputError from it gets the part's name and the line as a prefix, and the part's origin. */

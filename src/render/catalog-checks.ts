@@ -1,5 +1,5 @@
 import type { Limits } from '../api/limits.js';
-import type { Problem } from '../api/reasons.js';
+import { newProblem, type Problem } from '../api/reasons.js';
 import type { Catalog } from '../manifests/job.js';
 import { decodeText } from '../manifests/text.js';
 import { lineInAddon, type CatalogFiles } from '../sources/catalog/format.js';
@@ -15,7 +15,7 @@ export async function healthCheckProblems(catalog: Catalog, files: CatalogFiles,
     evaluator.faultsOf(checks).map(({ index, field, message: detail }): Problem => {
       const line = lineInAddon(decodeText(files.get(file) ?? new Uint8Array()), ['healthChecks', index, field], limits);
       const message = `${file}, line ${line}: ${detail}`;
-      return { reason: 'InvalidHealthCheck', message, detail, origin: { file, line } };
+      return { ...newProblem('InvalidHealthCheck', message), detail, origin: { file, line } };
     }),
   );
 }

@@ -3,7 +3,7 @@ import { LRUCache } from 'lru-cache';
 import PQueue from 'p-queue';
 import { Piscina } from 'piscina';
 import { overLimit, type Limits } from '../api/limits.js';
-import { isProblem, type Problem } from '../api/reasons.js';
+import { isProblem, newProblem, type Problem } from '../api/reasons.js';
 import { describeEntry } from '../api/set.js';
 import { digestOf, exactJson, sha256 } from '../lib/json.js';
 import { packageFile } from '../lib/package-files.js';
@@ -20,7 +20,7 @@ import { RetryGate, type WorkId } from '../runtime/backoff.js';
 import type { Requester } from '../runtime/fair-slots.js';
 import { KeyedQueue } from '../runtime/keyed-queue.js';
 import type { CatalogFiles } from '../sources/catalog/format.js';
-import { sizeOfBodies, TaskSender, type Answer, type Task } from './transfer.js';
+import { sizeOfBodies, TaskSender, type RenderReply, type RenderTask } from './transfer.js';
 
 const THREADS = 4;
 const SHORT_RENDER_MS = 200;
@@ -83,7 +83,8 @@ export class RenderPool {
         // The job ahead in the queue may have had the same input.
         const known = this.results.get(key);
         if (known || superseded()) return known;
-        const send = (task: Task): Promise<Answer> => this.run<Answer>(id, 'render', task, namesOf(job.sources));
+        const send = (task: RenderTask): Promise<RenderReply> =>
+          this.run<RenderReply>(id, 'render', task, namesOf(job.sources));
         const { result, ownSize } = await this.sender.render(set, job, send);
         if (isTransient(result)) return result;
         const objects = 'objects' in result ? result.objects : [];
@@ -168,7 +169,7 @@ export class RenderPool {
       if (!outOfMemory && !overrun.signal.aborted) throw error;
       const limit = overLimit(outOfMemory ? 'maxRenderMemoryMib' : 'maxRenderMs', this.limits);
       // A thread's memory also holds what it has parsed for other sets, so the memory limit too may not be hit again.
-      return { reason: 'RenderFailed', message: `${subject}: ${limit}`, retry: 'backoff' } satisfies Problem;
+      return { ...newProblem('RenderFailed', `${subject}: ${limit}`), retry: 'backoff' } satisfies Problem;
     } finally {
       clearTimeout(timer);
     }

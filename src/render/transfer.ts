@@ -3,7 +3,7 @@ import { LRUCache } from 'lru-cache';
 import type { Content, RenderedObject, RenderJob, RenderResult, SourceFile } from '../manifests/job.js';
 
 /** A render, as it is sent to a thread. */
-export interface Task {
+export interface RenderTask {
   /** A file that has been sent before has an empty `text`. */
   job: RenderJob;
   /** The digests of those files. */
@@ -15,7 +15,7 @@ export interface Task {
 /** The thread lacks a text that was left out. */
 export const RESEND = { resend: true } as const;
 
-export type Answer = RenderResult | typeof RESEND;
+export type RenderReply = RenderResult | typeof RESEND;
 
 /** In characters. Copying a smaller text costs less than keeping track of it. */
 const LARGE = 2048;
@@ -38,7 +38,7 @@ export class TaskSender {
   async render(
     set: string,
     job: RenderJob,
-    send: (task: Task) => Promise<Answer>,
+    send: (task: RenderTask) => Promise<RenderReply>,
   ): Promise<{ result: RenderResult; ownSize: number }> {
     const known = this.bodies.get(set) ?? new Map<string, string>();
     const [held, omitted] = [[...known.keys()], [] as string[]];
@@ -68,7 +68,7 @@ export class TaskReceiver {
     sizeCalculation: ({ length }) => length,
   });
 
-  answer({ job, omitted, held }: Task, render: (job: RenderJob) => RenderResult): Answer {
+  answer({ job, omitted, held }: RenderTask, render: (job: RenderJob) => RenderResult): RenderReply {
     const texts = new Map(omitted.map((digest) => [digest, this.texts.get(digest)]));
     if ([...texts.values()].includes(undefined)) return RESEND;
     const result = render(

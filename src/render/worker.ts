@@ -7,13 +7,13 @@ import type { Mirror } from '../manifests/mirrors.js';
 import type { CatalogFiles } from '../sources/catalog/format.js';
 import { healthCheckProblems } from './catalog-checks.js';
 import { Renderer } from './renderer.js';
-import { TaskReceiver, type Answer, type Task } from './transfer.js';
+import { TaskReceiver, type RenderReply, type RenderTask } from './transfer.js';
 
 const { limits, mirrors } = workerData as { limits: Limits; mirrors: Mirror[] };
 const renderer = new Renderer({ limits, now: () => performance.now() }, mirrors);
 const receiver = new TaskReceiver();
 
-export function render(task: Task): Answer {
+export function render(task: RenderTask): RenderReply {
   return receiver.answer(task, (job) => renderer.render(job));
 }
 

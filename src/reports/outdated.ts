@@ -2,7 +2,7 @@ import PQueue from 'p-queue';
 import semver from 'semver';
 import { isExactVersion, type ChartRef } from '../api/chart.js';
 import { keyOf, nameOf } from '../api/object.js';
-import { isProblem, type Problem } from '../api/reasons.js';
+import { isProblem, newProblem, type Problem } from '../api/reasons.js';
 import { entriesOf, sameEntry, type ResourceRef, type ResourceSet } from '../api/set.js';
 import { isVersionFor } from '../charts/fetch/repository.js';
 import { ChartVersions } from '../charts/fetch/versions.js';
@@ -135,7 +135,7 @@ function rowsOf({ fleet }: Workspace, set: ResourceSet, entry: ResourceRef, list
 /** A user who may not read one entry's Secret still gets an answer for the others. */
 function forbidden(error: unknown): Listing {
   if (!hasCode(error, 403)) throw error;
-  return { offers: [], resolved: [], problem: { reason: 'SourceUnreadable', message: messageOf(error) } };
+  return { offers: [], resolved: [], problem: newProblem('SourceUnreadable', messageOf(error)) };
 }
 
 async function chartListing(charts: ChartVersions, ref: ChartRef, namespace: string): Promise<Listing> {
@@ -147,7 +147,7 @@ async function chartListing(charts: ChartVersions, ref: ChartRef, namespace: str
     : offers.find(({ version }) => isVersionFor(version, ref.version))?.version;
   if (resolved) return { offers, resolved: [resolved] };
   const message = `${ref.name} has no version for "${ref.version}". Its highest is ${offers[0]?.version ?? 'none'}`;
-  return { offers, resolved: [], problem: { reason: 'NoMatchingVersion', message } };
+  return { offers, resolved: [], problem: newProblem('NoMatchingVersion', message) };
 }
 
 async function addonListing(

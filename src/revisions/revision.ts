@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { chartKey } from '../api/chart.js';
 import { keyOf, type NamespacedName } from '../api/object.js';
-import { isProblem, type Problem } from '../api/reasons.js';
+import { isProblem, newProblem, type Problem } from '../api/reasons.js';
 import type { SourceRef } from '../api/repository.js';
 import {
   describeEntry,
@@ -190,7 +190,7 @@ export function problemAmong(results: readonly (object | undefined)[]): Problem 
   const others = new Set(problems.flatMap((other) => (other.message === message ? [] : other.message)));
   const withOthers = (first: string): string => firstFew([first, ...others]);
   const retry = problems.find((problem) => problem.retry)?.retry;
-  return { reason, origin, retry, message: withOthers(message), detail: detail && withOthers(detail) };
+  return { ...newProblem(reason, withOthers(message)), origin, retry, detail: detail && withOthers(detail) };
 }
 
 /** The fields of the spec and the entries that differ, by name. */

@@ -2,12 +2,12 @@ import type { Binding } from '../api/binding.js';
 import type { Cluster } from '../api/cluster.js';
 import type { Inventory } from '../api/inventory.js';
 import { keyOf, type NamespacedName } from '../api/object.js';
-import { isProblem, type Problem } from '../api/reasons.js';
+import { isProblem, newProblem, type Problem } from '../api/reasons.js';
 import { isPromotedUntried, type RolloutState } from '../api/rollout-state.js';
 import type { RolloutPosition, WaveSpec } from '../api/rollout.js';
 import type { ResourceSet } from '../api/set.js';
 import { overstepOf } from '../fleet/overrides.js';
-import type { Standing } from '../inventory/last-good.js';
+import type { RevisionStanding } from '../inventory/last-good.js';
 import { sourcesOf, type Revision, type RevisionReader } from '../revisions/revision.js';
 import type { Track } from '../runtime/dependencies.js';
 import type { Clock } from '../runtime/timings.js';
@@ -37,7 +37,7 @@ export interface Assignment extends Pick<Order, 'turn'> {
   /** The cluster is going back to the last good revision. */
   isRollback?: boolean;
   /** That of the revision which the cluster has now. */
-  standing?: Standing;
+  standing?: RevisionStanding;
   /** The cluster's wave, while it has the revision and the wave has yet to pass. */
   waveOnTrial?: string;
   /** Where the rollout stands, for the cluster to store. */
@@ -103,12 +103,12 @@ export class Assignments {
     if (state === 'absent') {
       const sources = sourcesOf(await revisions.read(set, track));
       const message = 'The set has not stored its first revision yet. If this lasts, its status says why';
-      return { frozen: isProblem(sources) ? sources : { reason: 'WaitingForRollout', message } };
+      return { frozen: isProblem(sources) ? sources : newProblem('WaitingForRollout', message) };
     }
     if (!isState(state)) return { frozen: state };
     if (inventory?.position && !inventory.released && isAhead(inventory.position, state)) {
       const message = "The rollout's stored state is older than what this cluster has seen, and is being rebuilt";
-      return { frozen: { reason: 'WaitingForRollout', message } };
+      return { frozen: newProblem('WaitingForRollout', message) };
     }
     const assignment = await this.byState(request, state, waveFor(rollout, cluster.metadata.labels));
     return { ...assignment, position: positionOf(state) };
@@ -161,13 +161,12 @@ function replacedBy(revision: string, inventory: Inventory | undefined): string 
 }
 
 function waitFor(revision: string, { name, approval, windows = [] }: WaveSpec, closed: Closed | undefined): Problem {
-  if (closed)
-    return { reason: 'WaitingForWindow', message: `Revision ${revision} waits for ${describeClosed(closed)}` };
+  if (closed) return newProblem('WaitingForWindow', `Revision ${revision} waits for ${describeClosed(closed)}`);
   const gates = [approval === 'Manual' && 'manual approval', windows.length > 0 && 'windows']
     .filter(Boolean)
     .join(' and ');
   const message = `It gets revision ${revision} in the wave "${name}"${gates && `, which has ${gates}`}`;
-  return { reason: 'WaitingForRollout', message };
+  return newProblem('WaitingForRollout', message);
 }
 
 /** The set as that revision has it. Its guard, roles, holds and health checks are no part of a revision, and count at once. */

@@ -1,6 +1,6 @@
 import { revisionName, SecretType } from '../api/names.js';
 import type { NamespacedName } from '../api/object.js';
-import { isProblem, type Problem } from '../api/reasons.js';
+import { isProblem, newProblem, type Problem } from '../api/reasons.js';
 import type { ResourceSet } from '../api/set.js';
 import type { KubeClient } from '../kube/client.js';
 import { MAX_MULTIPART_BYTES, SecretStore } from '../kube/secret-store.js';
@@ -61,10 +61,8 @@ export class RevisionStore {
       maxBytes: MAX_MULTIPART_BYTES,
       multipart: true,
       decode: decodeRevision,
-      unreadable: (name, cause) => ({
-        reason: 'RolloutUnreadable',
-        message: `Revision ${id}, in Secret ${name}, ${cause}. ${ADVICE}`,
-      }),
+      unreadable: (name, cause) =>
+        newProblem('RolloutUnreadable', `Revision ${id}, in Secret ${name}, ${cause}. ${ADVICE}`),
     });
   }
 }

@@ -1,6 +1,6 @@
 import { rolloutName, SecretType } from '../api/names.js';
 import type { DataObject, NamespacedName } from '../api/object.js';
-import { isProblem, type Problem } from '../api/reasons.js';
+import { isProblem, newProblem, type Problem } from '../api/reasons.js';
 import { ROLLOUT_FORMAT, rolloutState, type RolloutState } from '../api/rollout-state.js';
 import type { ResourceSet } from '../api/set.js';
 import type { KubeClient } from '../kube/client.js';
@@ -24,10 +24,8 @@ export const ROLLOUT_SECRET: SecretFormat<RolloutState> = {
   version: ROLLOUT_FORMAT,
   maxBytes: MAX_UNPACKED_BYTES,
   decode: (text) => rolloutState.safeParse(parseJson(text)).data,
-  unreadable: (name, cause, isNewer) => ({
-    reason: 'RolloutUnreadable',
-    message: `The rollout's position, in Secret ${name}, ${cause}${isNewer ? '' : ADVICE}`,
-  }),
+  unreadable: (name, cause, isNewer) =>
+    newProblem('RolloutUnreadable', `The rollout's position, in Secret ${name}, ${cause}${isNewer ? '' : ADVICE}`),
 };
 
 export function rolloutSecretOf({ namespace, name }: NamespacedName): NamespacedName {

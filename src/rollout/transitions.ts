@@ -1,6 +1,6 @@
 // The transitions that start, end or redirect a rollout. The controller and the `rollout` command share them.
 import { timestamp } from '../api/conditions.js';
-import type { Problem } from '../api/reasons.js';
+import { newProblem, type Problem } from '../api/reasons.js';
 import {
   isFullyPromoted,
   isInitialInstall,
@@ -123,7 +123,7 @@ export function trimHistory(state: RolloutState, pinned: readonly string[]): His
 
 export function notInHistory(revision: string): Problem {
   const message = `Revision ${revision} is not in the set's history, or its Secret is lost. Only a set with a rollout keeps revisions`;
-  return { reason: 'RevisionNotFound', message };
+  return newProblem('RevisionNotFound', message);
 }
 
 /** Starts from the first wave with a new target. An unfinished attempt goes into the history as `interrupted`. */

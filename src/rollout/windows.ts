@@ -2,7 +2,7 @@
 import { Cron } from 'croner';
 import { timestamp } from '../api/conditions.js';
 import { durationMs } from '../api/duration.js';
-import type { Problem } from '../api/reasons.js';
+import { newProblem, type Problem } from '../api/reasons.js';
 import type { MaintenanceWindow, RolloutSpec } from '../api/rollout.js';
 import { firstFew, messageOf } from '../lib/text.js';
 
@@ -56,7 +56,7 @@ export function windowFaults({ waves = [] }: RolloutSpec = {}): WindowFault[] {
 export function windowProblemOf(rollout: RolloutSpec | undefined): Problem | undefined {
   const faults = windowFaults(rollout).map(({ message }) => message);
   if (faults.length === 0) return undefined;
-  return { reason: 'InvalidWindow', message: `A wave with an invalid window gets no updates. In ${firstFew(faults)}` };
+  return newProblem('InvalidWindow', `A wave with an invalid window gets no updates. In ${firstFew(faults)}`);
 }
 
 function faultOf(window: MaintenanceWindow): [field: keyof MaintenanceWindow, why: string] | undefined {

@@ -13,7 +13,7 @@ export interface Endpoints {
   close(): void;
 }
 
-export interface Answer {
+export interface EndpointReply {
   ok: boolean;
   text: string;
 }
@@ -21,7 +21,7 @@ export interface Answer {
 /** Serves plain text at a few paths. An answer that is not `ok` is a 503. */
 export async function serveEndpoints(
   address: Address,
-  routes: Record<string, () => Answer | Promise<Answer>>,
+  routes: Record<string, () => EndpointReply | Promise<EndpointReply>>,
 ): Promise<Endpoints> {
   const handlers = new Map(Object.entries(routes));
   const server = createServer((request, response) => {

@@ -12,7 +12,7 @@ export interface Result {
 }
 
 /** Why a step does not go ahead, and when to try it again if no watch would tell. */
-export type Hold = Problem & Pick<Result, 'requeueAfter'>;
+export type Wait = Problem & Pick<Result, 'requeueAfter'>;
 
 /** What the work queue gives one reconcile. */
 export interface ReconcileContext {

@@ -4,7 +4,7 @@ import { CLUSTER_GROUP } from '../api/cluster.js';
 import { findCondition } from '../api/conditions.js';
 import { BINDING_KIND, SET_KIND } from '../api/names.js';
 import type { KubeObject } from '../api/object.js';
-import { isProblem, type Problem } from '../api/reasons.js';
+import { isProblem, newProblem, type Problem } from '../api/reasons.js';
 import type { RolloutStatus } from '../api/rollout.js';
 import type { ResourceSet } from '../api/set.js';
 import type { Connection } from '../clusters/connection.js';
@@ -147,7 +147,7 @@ export class DemoFleet {
 }
 
 function pending(message: string): Problem {
-  return { reason: 'Progressing', message };
+  return newProblem('Progressing', message);
 }
 
 async function installedOn({ name, connection }: Workload): Promise<Installed> {

@@ -3,7 +3,7 @@ import { isProblem, type Problem } from '../api/reasons.js';
 import { driftPolicyOf } from '../api/set.js';
 import type { DesiredState } from '../inventory/delta.js';
 import type { PlacedObject } from '../inventory/objects.js';
-import type { Hold } from '../runtime/reconcile.js';
+import type { Wait } from '../runtime/reconcile.js';
 import type { ChangeSet } from '../workload/context.js';
 import type { WatchView } from '../workload/managed-watch.js';
 import { recordAddonChecks } from './addon-checks.js';
@@ -14,7 +14,7 @@ import { changeOf, checkGates } from './gates/gates.js';
 import { checkTakeovers } from './gates/install-approvals.js';
 import { waitToReplace } from './gates/replacements.js';
 import { takeOverNotes } from './prune/missed-changes.js';
-import type { PruneHold } from './prune/plan.js';
+import type { PruneWait } from './prune/plan.js';
 import { pruneSet } from './prune/prune.js';
 import type { Resolved } from './resolve.js';
 import type { ClusterTarget } from './target.js';
@@ -32,7 +32,7 @@ export interface SyncResult extends ApplyResult, DriftResult {
   changes: ChangeSet;
   /** All that the set wants is in the cluster. */
   isApplied: boolean;
-  pruneHold?: PruneHold;
+  pruneWait?: PruneWait;
   view?: WatchView;
 }
 
@@ -61,8 +61,8 @@ export async function sync(
     ? await reconcileDrift(target, driftPolicyOf(scope.set.spec), view, { isApplied, isUnwanted })
     : { drift: [] };
 
-  const pruneHold = retained ? undefined : await pruneSet(target, scope, isApplied ? desired : undefined, assignment);
-  return { ...applied, ...drift, isApplied, pruneHold, view, changes: target.changes.slice(earlier) };
+  const pruneWait = retained ? undefined : await pruneSet(target, scope, isApplied ? desired : undefined, assignment);
+  return { ...applied, ...drift, isApplied, pruneWait: pruneWait, view, changes: target.changes.slice(earlier) };
 }
 
 /** The desired state, unless there is none or the cluster is to keep what it has. */
@@ -90,7 +90,7 @@ export async function checkAllGates(
   { gates }: Engine,
   target: ClusterTarget,
   { scope, assignment, revision, desired, takeovers }: Resolved,
-): Promise<Hold | undefined> {
+): Promise<Wait | undefined> {
   const { inventory } = target.store;
   const change = assignment.isRollback ? 'rollback' : changeOf(inventory, revision);
   const hold = await checkGates(gates, { ...scope, inventory, change });

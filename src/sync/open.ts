@@ -1,7 +1,7 @@
 import { durationMs } from '../api/duration.js';
 import { fieldManager } from '../api/names.js';
 import { keyOf, type NamespacedName } from '../api/object.js';
-import { isProblem, type Problem } from '../api/reasons.js';
+import { isProblem, newProblem, type Problem } from '../api/reasons.js';
 import { healthTimeoutOf, type ResourceSet } from '../api/set.js';
 import { Connection } from '../clusters/connection.js';
 import { HealthRegistry } from '../health/registry.js';
@@ -12,7 +12,7 @@ import { ClusterState } from '../workload/cluster-state.js';
 import type { ApplyPolicy } from '../workload/context.js';
 import type { Engine } from './engine.js';
 import { checkServer } from './gates/install-approvals.js';
-import { releaseIfReplaced } from './gates/roles.js';
+import { orphanIfReplaced } from './gates/roles.js';
 import { PeerSets } from './prune/peer-sets.js';
 import type { BindingScope } from './scope.js';
 import type { ClusterTarget } from './target.js';
@@ -65,7 +65,7 @@ export async function openTarget(
     peers,
     pruneGraceMs,
   };
-  return (await releaseIfReplaced(target, scope.installation)) ?? target;
+  return (await orphanIfReplaced(target, scope.installation)) ?? target;
 }
 
 export function policyOf({ metadata, spec }: ResourceSet): ApplyPolicy {
@@ -80,9 +80,9 @@ export function policyOf({ metadata, spec }: ResourceSet): ApplyPolicy {
 
 /** The Problem for a failure of the workload cluster as a whole. Any other error is thrown on. */
 export function clusterProblemOf(error: unknown, connection: Connection): Problem {
-  if (error instanceof ContentionError) return { reason: 'Conflict', message: error.message };
+  if (error instanceof ContentionError) return newProblem('Conflict', error.message);
   if (!(error instanceof RequestError) || error.cluster === 'management') throw error;
   return error instanceof ApiError && error.code !== 401
-    ? { reason: 'ApplyFailed', message: `The workload cluster refused a request: ${error.message}` }
+    ? newProblem('ApplyFailed', `The workload cluster refused a request: ${error.message}`)
     : connection.problemOf(error);
 }

@@ -2,7 +2,7 @@
 import { isProblem } from '../api/reasons.js';
 import { describeEntry, entriesOf, strategyOf, targetNamespaceOf, type EntryId } from '../api/set.js';
 import { checkNotOlder, nextMarks, type OldCopy } from '../api/source-marks.js';
-import type { Takeover } from '../charts/release/helm-storage.js';
+import type { LossyTakeover } from '../charts/release/helm-storage.js';
 import { desiredRelease } from '../charts/release/releases.js';
 import { importsFor, withImports } from '../fleet/adoption.js';
 import { allowedPartOf } from '../fleet/overrides.js';
@@ -15,7 +15,7 @@ import { asOf, type Assignment } from '../rollout/assignments.js';
 import { namesOfEmpty } from '../sources/data/empty-inputs.js';
 import { resolveScope } from '../workload/context.js';
 import { stampWorkloads } from './apply/restarts.js';
-import { cannotKeepValues } from './apply/values-in-use.js';
+import { cannotPreserveValues } from './apply/values-in-use.js';
 import type { Engine } from './engine.js';
 import { migrateInventory } from './format-1.js';
 import { rolesToRecord } from './gates/roles.js';
@@ -34,7 +34,7 @@ export interface Resolved {
   secrets: string[];
   used?: RenderInputs;
   /** The releases that Helm has with values which the set does not give. */
-  takeovers?: Takeover[];
+  takeovers?: LossyTakeover[];
 }
 
 /** `outdated`: the entries that turned out to have changed since a release that has no stored render. */
@@ -148,7 +148,7 @@ async function forgetOlderGood(store: InventoryStore, { frozen, standing }: Assi
 /** The releases whose new render must wait for the next change to their chart or values. */
 async function unfitReleases(store: InventoryStore, desired: DesiredState): Promise<RenderedRelease[]> {
   const unfit: RenderedRelease[] = [];
-  for (const release of desired.releases) if (await cannotKeepValues(store, desired, release)) unfit.push(release);
+  for (const release of desired.releases) if (await cannotPreserveValues(store, desired, release)) unfit.push(release);
   return unfit;
 }
 

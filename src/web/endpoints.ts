@@ -14,7 +14,7 @@ import { fleetHistoryOf } from './fleet-history.js';
 import { clusterDetailOf } from './fleet-view.js';
 import type { LiveFleet } from './live-fleet.js';
 import type { EntryVersions, Revisions, UpgradeReport } from './protocol.js';
-import { Task } from './task.js';
+import { BackgroundTask } from './task.js';
 import { upgradeReportOf } from './upgrade-report.js';
 
 export interface EndpointSettings {
@@ -32,8 +32,8 @@ type Endpoint = (query: URLSearchParams) => unknown;
 /** By method and path. A parameter only picks among the watched objects: none becomes a path or an address. */
 export function endpointsOf(settings: EndpointSettings): Map<string, Endpoint> {
   const { fleet, client, authority, env, signal } = settings;
-  const upgrade = new Task<UpgradeReport>();
-  const outdated = new Task<EntryVersions[]>();
+  const upgrade = new BackgroundTask<UpgradeReport>();
+  const outdated = new BackgroundTask<EntryVersions[]>();
 
   const setIn = (query: URLSearchParams): ResourceSet => {
     const set = fleet.objects.sets.find(({ metadata }) => keyOf(metadata) === query.get('set'));

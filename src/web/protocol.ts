@@ -1,6 +1,6 @@
 // What the server sends to the page. The page imports only types from here, so it bundles none of the server's code.
 import type { Condition } from '../api/fields.js';
-import type { Change } from '../api/history.js';
+import type { HistoryChange } from '../api/history.js';
 import type { HistoryEntry } from '../api/rollout-state.js';
 import type { RolloutSpec } from '../api/rollout.js';
 import type { ProblemGroup } from '../reports/causes.js';
@@ -74,7 +74,7 @@ export interface ClusterDetail {
 }
 
 /** The same change on one or more clusters. The time and the objects are those of the latest. */
-export interface FleetChange extends Change {
+export interface FleetChange extends HistoryChange {
   set: string;
   /** The first few. */
   clusters: string[];

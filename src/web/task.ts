@@ -4,7 +4,7 @@ import type { TaskStatus } from './protocol.js';
 export type Progress = (done: number, total: number) => void;
 
 /** Work that reaches beyond the management cluster. One run goes at a time, and its result is kept until the next. */
-export class Task<T> {
+export class BackgroundTask<T> {
   status: TaskStatus<T> = {};
 
   start(work: (progress: Progress) => Promise<T>): TaskStatus<T> {

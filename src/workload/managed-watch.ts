@@ -197,7 +197,7 @@ export class ManagedWatch {
     };
     const sizeOf = (object: Listed): number => bytesOf(keyOf(object), object.observed);
     void listAndWatch<Listed>(
-      { client, locate, metadataOnly: true, labelSelector: `${Label.managed}=true`, keep: trimmed, sizeOf },
+      { client, locate, metadataOnly: true, labelSelector: `${Label.managed}=true`, trim: trimmed, sizeOf },
       {
         replace: (objects) => replaceAll(new Map(objects.map((object) => [keyOf(object), object.observed]))),
         failed: () => replaceAll(undefined),

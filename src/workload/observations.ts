@@ -61,7 +61,7 @@ export class ObservationCache {
     return now - Math.max(0, ...since.values());
   }
 
-  keepOnly(keys: ReadonlySet<string>): void {
+  forgetAllBut(keys: ReadonlySet<string>): void {
     for (const known of [this.drift, this.health, this.values, this.backoffs]) {
       for (const key of known.keys()) if (!keys.has(key)) known.delete(key);
     }

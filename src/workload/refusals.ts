@@ -1,6 +1,6 @@
 import { isOutfitterManager } from '../api/names.js';
 import { describeObject, type ManagedFields } from '../api/object.js';
-import type { Problem } from '../api/reasons.js';
+import { newProblem, type Problem } from '../api/reasons.js';
 import type { ObjectProblem, PlacedObject } from '../inventory/objects.js';
 import { ApiError } from '../kube/errors.js';
 import { isJsonObject, valueAt, type Json } from '../lib/json.js';
@@ -25,7 +25,7 @@ export function catchRefusal(error: unknown): ApiError {
 export function refused(object: PlacedObject, cause: string, advice?: string): ApplyError {
   const why = shorten(cause, MAX_CAUSE).replace(/\s*\n\s*/g, ' ');
   const message = `${describeObject(object)} (${object.place}): ${why}${advice ? `. ${advice}` : ''}`;
-  return { reason: 'ApplyFailed', message, object };
+  return { ...newProblem('ApplyFailed', message), object };
 }
 
 /** The object cannot be written yet. Unlike a refusal, that does not hold back the later stages. */
@@ -52,7 +52,7 @@ export function problemOf(errors: readonly ApplyError[]): Problem | undefined {
   const rank = (error: ApplyError): number => (isRefused(error) ? 0 : error.reason === 'Progressing' ? 2 : 1);
   const sorted = errors.toSorted((a, b) => rank(a) - rank(b));
   const [first] = sorted;
-  return first && { reason: first.reason, message: firstFew(sorted.map(({ message }) => message)), retry: first.retry };
+  return first && { ...newProblem(first.reason, firstFew(sorted.map(({ message }) => message))), retry: first.retry };
 }
 
 /** The API server's words for two fields that exclude each other. */

@@ -1,7 +1,7 @@
 import type { Cluster } from '../api/cluster.js';
 import { DEFAULT_LIMITS } from '../api/limits.js';
 import type { DataObject } from '../api/object.js';
-import { isProblem, type Problem } from '../api/reasons.js';
+import { isProblem, newProblem, type Problem } from '../api/reasons.js';
 import type { LiveCluster } from '../charts/release/installed.js';
 import { Connection } from '../clusters/connection.js';
 import { KubeconfigSecret } from '../clusters/kubeconfig.js';
@@ -24,7 +24,7 @@ export async function connectReadOnly(management: KubeClient, cluster: Cluster):
   const config = await new KubeconfigSecret(cluster.metadata, { get, getFresh: get })
     .read('server')
     .catch(ignoring(403));
-  if (!config) return { reason: 'CheckFailed', message: "You may not read the Cluster's kubeconfig Secret" };
+  if (!config) return newProblem('CheckFailed', "You may not read the Cluster's kubeconfig Secret");
   if (isProblem(config)) return config;
   const credentials = fixedCredentials(config.authorization);
   const budget = budgets.get(management) ?? new FleetBudget(DEFAULT_LIMITS);

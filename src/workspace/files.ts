@@ -8,7 +8,7 @@ import { manifestsOf } from '../manifests/manifests.js';
 import { decodeText } from '../manifests/text.js';
 import { lineOfPath, readYaml } from '../manifests/yaml/reader.js';
 import { checkoutRootOf, localBuilder } from './checkouts.js';
-import type { Files, Located } from './findings.js';
+import type { Located, UserFiles } from './findings.js';
 import { withKustomizations } from './kustomized-files.js';
 
 const MANIFEST = /\.(ya?ml|json)$/i;
@@ -20,8 +20,8 @@ export async function readFiles(
   limits: Limits,
   rootOf = checkoutRootOf,
   showSecrets = false,
-): Promise<Files> {
-  const found: Files = { written: [], catalogs: [], findings: [] };
+): Promise<UserFiles> {
+  const found: UserFiles = { written: [], catalogs: [], findings: [] };
   const catalogs = new Map<string, Map<string, Uint8Array>>();
   const seen = new Set<string>();
   const visit = (path: string, named: boolean): void => {
@@ -71,7 +71,13 @@ function addonFiles(folder: string): [string, Uint8Array][] {
   });
 }
 
-function readInto({ written, findings }: Files, file: string, bytes: Uint8Array, named: boolean, limits: Limits): void {
+function readInto(
+  { written, findings }: UserFiles,
+  file: string,
+  bytes: Uint8Array,
+  named: boolean,
+  limits: Limits,
+): void {
   const collectingErrors = (work: () => void): void => {
     try {
       work();

@@ -33,7 +33,7 @@ export interface CatalogFolder {
   unbuilt?: Finding;
 }
 
-export interface Files {
+export interface UserFiles {
   written: Written[];
   catalogs: CatalogFolder[];
   findings: Finding[];

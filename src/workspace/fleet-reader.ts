@@ -99,7 +99,7 @@ export function followCollection<T extends KubeObject>(
       onChange(cause);
     },
   };
-  void listAndWatch({ client, locate: () => collection.path, keep: (object: T) => object }, sink, signal);
+  void listAndWatch({ client, locate: () => collection.path, trim: (object: T) => object }, sink, signal);
 }
 
 function byName<T extends KubeObject>(objects: T[]): Map<string, T> {

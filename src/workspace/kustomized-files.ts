@@ -9,14 +9,14 @@ import { manifestFolders, withKustomizationsBuilt } from '../sources/catalog/fil
 import type { Builder } from '../sources/directory/build.js';
 import { KUSTOMIZATION_NAMES } from '../sources/directory/staging.js';
 import { checkoutTree, checkoutWith, isInside } from './checkouts.js';
-import type { CatalogFolder, Files } from './findings.js';
+import type { CatalogFolder, UserFiles } from './findings.js';
 
 /** Builds the add-ons that are kustomizations, and sets aside the files that are meant for a build. */
 export async function withKustomizations(
-  files: Files,
+  files: UserFiles,
   builder: Builder,
   rootOf: (path: string) => string,
-): Promise<Files> {
+): Promise<UserFiles> {
   const entries = files.written
     .filter(({ object }) => object.apiVersion === API_VERSION)
     .flatMap(({ object }) => valueAt(object, 'spec', 'resources') ?? [])

@@ -3,7 +3,7 @@ import { catalogPathOf, type AddonCatalog } from '../api/catalog.js';
 import type { Limits } from '../api/limits.js';
 import { GROUP } from '../api/names.js';
 import { keyOf, type NamespacedName } from '../api/object.js';
-import { isProblem, type Problem } from '../api/reasons.js';
+import { isProblem, newProblem, type Problem } from '../api/reasons.js';
 import type { ResourceRef, ResourceSet } from '../api/set.js';
 import { LoadingCache } from '../lib/cache.js';
 import { sameJson } from '../lib/json.js';
@@ -86,7 +86,7 @@ export class LocalCatalogs {
     }
     if (!folder && !catalog) {
       const message = `AddonCatalog ${name.name} is not in namespace ${name.namespace}. For a folder, give --catalog ${name.name}=FOLDER`;
-      return { reason: 'SourceNotFound', message };
+      return newProblem('SourceNotFound', message);
     }
     const found = folder ?? (await (await remote()).catalogFiles(catalog as AddonCatalog, !isChanged));
     return isProblem(found) ? found : renderer.catalog(found.files);

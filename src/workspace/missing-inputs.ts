@@ -27,7 +27,7 @@ const NOT_IN_SAMPLE = /(values|infrastructure|controlPlane|cluster\.(labels|anno
 const SET_BY_PROVIDERS = /\b(cluster\.endpoint|infrastructure|controlPlane)\b/;
 
 /** Whether a problem on the sample would occur on a real cluster too: a misspelt name, malformed input or a bad patch. */
-export function holdsBeyondSample({ missing, malformed = false, origin }: Problem): boolean {
+export function isTrueBeyondSample({ missing, malformed = false, origin }: Problem): boolean {
   return missing === undefined ? malformed || origin?.field?.name === 'patches' : !NOT_IN_SAMPLE.test(missing);
 }
 

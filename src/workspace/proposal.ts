@@ -6,7 +6,7 @@ import { describeObject, groupOf, type DataObject, type KubeObject, type Namespa
 import type { ResourceSet } from '../api/set.js';
 import { isJsonObject, sameJson, type Json, type JsonObject } from '../lib/json.js';
 import type { Path } from '../manifests/yaml/reader.js';
-import type { CatalogFolder, Files, Finding, Located, Written } from './findings.js';
+import type { CatalogFolder, Finding, Located, UserFiles, Written } from './findings.js';
 import { validateObject } from './validation.js';
 
 /** A creation time later than that of any object on a server. */
@@ -26,7 +26,7 @@ export class Proposal {
 
   /** `namespace` is for the objects that name none. */
   constructor(
-    { written, catalogs, findings, roots = [] }: Files,
+    { written, catalogs, findings, roots = [] }: UserFiles,
     readonly namespace: string,
   ) {
     this.findings = [...findings];

@@ -1,6 +1,6 @@
 import { catalogPathOf, type AddonCatalog } from '../api/catalog.js';
 import { keyOf } from '../api/object.js';
-import { isProblem, type Problem } from '../api/reasons.js';
+import { isProblem, newProblem, type Problem } from '../api/reasons.js';
 import { Charts } from '../charts/fetch/downloads.js';
 import { StoredCharts } from '../charts/fetch/stored.js';
 import { Helm } from '../charts/helm/helm.js';
@@ -54,10 +54,11 @@ export class Remote {
   async catalogFiles(catalog: AddonCatalog, inUse: boolean): Promise<{ files: CatalogFiles } | Problem> {
     const { client, limits, showSecrets } = this.settings;
     const { metadata } = catalog;
-    const failure = (cause: string): Problem => ({
-      reason: 'FetchFailed',
-      message: `AddonCatalog ${metadata.name}: ${cause}. For a folder in its place, give --catalog ${metadata.name}=FOLDER`,
-    });
+    const failure = (cause: string): Problem =>
+      newProblem(
+        'FetchFailed',
+        `AddonCatalog ${metadata.name}: ${cause}. For a folder in its place, give --catalog ${metadata.name}=FOLDER`,
+      );
     const snapshot = inUse && client ? await new CatalogSnapshots(client).read(catalog) : undefined;
     if (snapshot) return isProblem(snapshot) ? { ...failure(snapshot.message), reason: snapshot.reason } : snapshot;
     const tree = await this.treeOf(catalog);
@@ -71,8 +72,7 @@ export class Remote {
   readonly treeOf = ({ metadata, spec: { git } }: AddonCatalog): Promise<Tree | Problem> =>
     this.trees.fetch(keyOf(metadata), async () => {
       const { limits, authority, showSecrets } = this.settings;
-      if (!git)
-        return { reason: 'FetchFailed', message: "Flux's artifacts can be fetched only from inside the cluster" };
+      if (!git) return newProblem('FetchFailed', "Flux's artifacts can be fetched only from inside the cluster");
       const found = await readAccess(this.objects, metadata.namespace, git.secretRef, UNTRACKED);
       if (isProblem(found)) return found;
       const checkout = await fetchCommit(

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { performance } from 'node:perf_hooks';
 import { providerGroupOf, type Cluster, type ProviderRole } from '../api/cluster.js';
 import { keyOf, type DataObject, type KubeObject, type NamespacedName } from '../api/object.js';
-import type { Problem } from '../api/reasons.js';
+import { newProblem, type Problem } from '../api/reasons.js';
 import type { FleetIndex } from '../fleet/fleet-index.js';
 import { nextInheritedRoles } from '../fleet/roles.js';
 import type { KubeClient } from '../kube/client.js';
@@ -133,7 +133,7 @@ export class Workspace {
     if (written) return { object: mergeValues([live ?? {}, written as unknown as JsonObject]) };
     if (stored || !ref) return stored ?? { object: null };
     const message = `The Cluster's ${role}, ${ref.kind} ${ref.name}, is not in the files`;
-    return { reason: 'WaitingForCluster', message };
+    return newProblem('WaitingForCluster', message);
   }
 }
 

@@ -30,7 +30,7 @@ export function startJobRunner(server, fails = (_job) => false) {
     ['/api/v1/pods', pods],
   ] as const) {
     void listAndWatch(
-      { client: server.client, locate: () => path, keep: (object) => object },
+      { client: server.client, locate: () => path, trim: (object) => object },
       { replace: (all) => all.forEach(each), event: (type, object) => type === 'changed' && each(object), failed() {} },
       stopping.signal,
     );

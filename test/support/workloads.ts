@@ -53,7 +53,7 @@ export async function startWorkloads(server, nodes = 0, more: any = {}) {
   };
   const meanwhile = (pod) => void report(pod).catch((error) => stopping.signal.aborted || Promise.reject(error));
   void listAndWatch(
-    { client: server.client, locate: () => '/api/v1/pods', keep: (pod) => pod },
+    { client: server.client, locate: () => '/api/v1/pods', trim: (pod) => pod },
     {
       replace: (pods) => pods.forEach(meanwhile),
       event: (type, pod) => type === 'changed' && meanwhile(pod),

@@ -29,7 +29,7 @@ export interface Chart extends Archive {
   traits: ChartTraits;
 }
 
-export type Files = Map<string, Buffer>;
+export type ArchiveFiles = Map<string, Buffer>;
 
 const MAX_FILES = 20_000;
 const MAX_NESTING = 10;
@@ -61,7 +61,7 @@ export function archiveOf(downloaded: Buffer, version: string): Archive {
 }
 
 /** The chart's files by relative path. No size limit applies, since `vetChart` has checked it. */
-export function filesOfChart({ downloaded }: Chart): Promise<Files> {
+export function filesOfChart({ downloaded }: Chart): Promise<ArchiveFiles> {
   return unpack(downloaded, DEFAULT_LIMITS, { bytes: constants.MAX_LENGTH, files: MAX_FILES }, 0);
 }
 
@@ -87,11 +87,11 @@ async function unpack(
   limits: Limits,
   left: { bytes: number; files: number },
   depth: number,
-): Promise<Files> {
+): Promise<ArchiveFiles> {
   if (depth > MAX_NESTING) throw new InputError(`its subcharts are nested more than ${MAX_NESTING} deep`);
   const tar = await gunzipped(archive, left.bytes, limits);
   left.bytes -= tar.length;
-  const files: Files = new Map();
+  const files: ArchiveFiles = new Map();
   for (const [path, content] of await entriesOf(tar, left)) {
     if (!SUBCHART.test(path)) files.set(path, content);
     else
@@ -102,7 +102,7 @@ async function unpack(
 }
 
 /** The archive's files, by their path from the chart's folder. */
-async function entriesOf(tar: Buffer, left: { files: number }): Promise<Files> {
+async function entriesOf(tar: Buffer, left: { files: number }): Promise<ArchiveFiles> {
   const files = (await readTar(tar, left, MAX_FILES)).map(({ path, steps, content }): [string, Buffer] => {
     if (steps[0] === '' || steps.includes('..')) throw new InputError(`the archive's ${path} lies outside the chart`);
     if (!content) throw new InputError(`the archive's ${path} is a link or a device, which a chart may not have`);

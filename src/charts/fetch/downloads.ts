@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { isExactVersion, type ChartRef } from '../../api/chart.js';
 import { keyOf, type NamespacedName } from '../../api/object.js';
-import { isProblem, type Problem } from '../../api/reasons.js';
+import { isProblem, newProblem, type Problem } from '../../api/reasons.js';
 import { LoadingCache } from '../../lib/cache.js';
 import { digestOf, sha256 } from '../../lib/json.js';
 import { shorten } from '../../lib/text.js';
@@ -107,10 +107,7 @@ export class Charts {
     } catch (error) {
       if (!(error instanceof InputError || error instanceof ProxySettingError)) throw error;
       const cause = shorten(hideValues(error.message, secretsOf(access)), MAX_CAUSE);
-      return {
-        reason: 'FetchFailed',
-        message: `${ref.name} ${ref.version} cannot be fetched from ${repository}: ${cause}`,
-      };
+      return newProblem('FetchFailed', `${ref.name} ${ref.version} cannot be fetched from ${repository}: ${cause}`);
     }
   }
 

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { chartsName, SecretType } from '../../api/names.js';
 import type { KubeObject } from '../../api/object.js';
+import { newProblem } from '../../api/reasons.js';
 import { UNKNOWN_TIME } from '../../api/source-marks.js';
 import { KubeClient } from '../../kube/client.js';
 import { MAX_MULTIPART_BYTES, type SecretFormat } from '../../kube/secret-store.js';
@@ -47,10 +48,7 @@ export const CHARTS_SECRET: SecretFormat<{ charts: EntryArchive[] }> = {
   maxBytes: MAX_MULTIPART_BYTES,
   multipart: true,
   decode: (text) => schema.safeParse(parseJson(text)).data,
-  unreadable: (name, cause) => ({
-    reason: 'SourceUnreadable',
-    message: `Secret ${name}, which holds the set's charts, ${cause}`,
-  }),
+  unreadable: (name, cause) => newProblem('SourceUnreadable', `Secret ${name}, which holds the set's charts, ${cause}`),
 };
 
 const FORMAT: SetSecretFormat<EntryArchive, { charts: EntryArchive[] }> = {

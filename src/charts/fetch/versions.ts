@@ -1,5 +1,5 @@
 import type { ChartRef } from '../../api/chart.js';
-import { isProblem, type Problem } from '../../api/reasons.js';
+import { isProblem, newProblem, type Problem } from '../../api/reasons.js';
 import { digestOf } from '../../lib/json.js';
 import { shorten } from '../../lib/text.js';
 import { withoutFinalSlashes } from '../../lib/urls.js';
@@ -39,7 +39,7 @@ export class ChartVersions {
     } catch (error) {
       if (!(error instanceof InputError || error instanceof ProxySettingError)) throw error;
       const cause = shorten(hideValues(error.message, secretsOf(found.access)), MAX_CAUSE);
-      return { reason: 'FetchFailed', message: `${ref.name} cannot be listed at ${repository}: ${cause}` };
+      return newProblem('FetchFailed', `${ref.name} cannot be listed at ${repository}: ${cause}`);
     }
   }
 

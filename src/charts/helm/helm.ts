@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isProblem, type Problem } from '../../api/reasons.js';
+import { isProblem, newProblem, type Problem } from '../../api/reasons.js';
 import { LoadingCache, type Retention } from '../../lib/cache.js';
 import { digestOf, keysOf, parseExactJson } from '../../lib/json.js';
 import { shorten } from '../../lib/text.js';
@@ -10,7 +10,7 @@ import type { Programs } from '../../runtime/program.js';
 import { filesOfChart, type Chart } from '../fetch/archive.js';
 import { chartTextOf, safeHelmError, type ChartText } from './errors.js';
 import { markLookedUp } from './looked-up.js';
-import { foundSomething, lookupAnswer, lookupArguments, questionIn, tplAnswer, type Answer } from './rewrite.js';
+import { foundSomething, lookupAnswer, lookupArguments, questionIn, tplAnswer, type ChartAnswer } from './rewrite.js';
 import {
   CACHE_BYTES,
   HelmRunner,
@@ -30,7 +30,7 @@ const MAX_QUESTIONS = 200;
 /** The last run of a render, and the answers that it had. */
 interface Answered {
   run: Run;
-  answers: readonly Answer[];
+  answers: readonly ChartAnswer[];
 }
 
 /** Renders charts with `helm template`. A value that a chart generates belongs to one cluster, and no other sees it. */
@@ -153,7 +153,7 @@ async function runUntilAnswered(start: Invocation, runWith: (next: Invocation) =
     answers = [...answers, lookupAnswer(question, reply.found)];
   }
   const message = `the chart looks up more than ${MAX_QUESTIONS} different things`;
-  return { run: { reason: 'RenderFailed', message }, answers };
+  return { run: newProblem('RenderFailed', message), answers };
 }
 
 /** A failure that may pass is left to the back-off. */

@@ -4,7 +4,7 @@
 // is repeated with the answer. Helm then needs no network, and its output depends on nothing but its input.
 import { canonicalJson, isJsonObject, sha256, type Json, type JsonObject } from '../../lib/json.js';
 
-export interface Question {
+export interface ChartQuestion {
   kind: 'lookup' | 'tpl';
   /** The four arguments of a `lookup`, or the text that `tpl` is about to render, in base64. */
   key: string;
@@ -12,8 +12,8 @@ export interface Question {
   id: string;
 }
 
-export interface Answer {
-  question: Question;
+export interface ChartAnswer {
+  question: ChartQuestion;
   /** What the lookup found, in TOML, or the rewritten text for `tpl`. In base64, so that no template can be in it. */
   encoded: string;
 }
@@ -85,10 +85,10 @@ function servedApis(operand: string): string {
 }
 
 /** The templates that a rewritten chart needs for one run, by path. `apis` is how many `--api-versions` it gets. */
-export function tableTemplates(revision: number, apis: number, answers: readonly Answer[]): [string, string][] {
+export function tableTemplates(revision: number, apis: number, answers: readonly ChartAnswer[]): [string, string][] {
   const ids = answers.map(({ question }) => `"${question.id}"`).join(' ');
   const answer = 'include (print "outfitter." $id) 0 | b64dec';
-  const ask = (kind: Question['kind'], question: string, ifAnswered: string): string =>
+  const ask = (kind: ChartQuestion['kind'], question: string, ifAnswered: string): string =>
     `{{ $key := b64enc ${question} }}{{ $id := sha256sum (print "${kind}" $key) }}` +
     `{{ if has $id (list ${ids}) }}${ifAnswered}` +
     `{{ else }}{{ fail (print "outfitter-asks-${kind}:" $key ";") }}{{ end }}`;
@@ -109,7 +109,7 @@ export function tableTemplates(revision: number, apis: number, answers: readonly
 }
 
 /** The names and bodies of a template for each part of the answer, and of the template that joins them. */
-function answerDefinitions({ question, encoded }: Answer): [string, string][] {
+function answerDefinitions({ question, encoded }: ChartAnswer): [string, string][] {
   const parts: [string, string][] = [];
   for (let start = 0; start < encoded.length; start += PART_LENGTH)
     parts.push([`${question.id}.${parts.length}`, encoded.slice(start, start + PART_LENGTH)]);
@@ -118,26 +118,26 @@ function answerDefinitions({ question, encoded }: Answer): [string, string][] {
 }
 
 /** The question that has failed a run, if one has. */
-export function questionIn(error: string): Question | undefined {
+export function questionIn(error: string): ChartQuestion | undefined {
   const [, kind, key = ''] = QUESTION.exec(error) ?? [];
-  return kind ? { kind: kind as Question['kind'], key, id: sha256(kind + key) } : undefined;
+  return kind ? { kind: kind as ChartQuestion['kind'], key, id: sha256(kind + key) } : undefined;
 }
 
-export function lookupArguments({ key }: Question): string[] {
+export function lookupArguments({ key }: ChartQuestion): string[] {
   return Buffer.from(key, 'base64').toString().split('\n');
 }
 
-export function tplAnswer(question: Question): Answer {
+export function tplAnswer(question: ChartQuestion): ChartAnswer {
   const rewritten = rewriteTemplate(Buffer.from(question.key, 'base64').toString('latin1'), true);
   return { question, encoded: Buffer.from(rewritten, 'latin1').toString('base64') };
 }
 
 /** In TOML, since `fromJson` and `fromYaml` would turn integers into floats. Nothing found is an empty text. */
-export function lookupAnswer(question: Question, found: JsonObject): Answer {
+export function lookupAnswer(question: ChartQuestion, found: JsonObject): ChartAnswer {
   return { question, encoded: Buffer.from(pairsOf(found).join('\n')).toString('base64') };
 }
 
-export function foundSomething(answers: readonly Answer[]): boolean {
+export function foundSomething(answers: readonly ChartAnswer[]): boolean {
   return answers.some(({ question, encoded }) => question.kind === 'lookup' && encoded !== '');
 }
 

@@ -3,14 +3,14 @@ import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { LRUCache } from 'lru-cache';
-import type { Problem } from '../../api/reasons.js';
+import { newProblem, type Problem } from '../../api/reasons.js';
 import { LoadingCache } from '../../lib/cache.js';
 import { digestOf, type JsonObject } from '../../lib/json.js';
 import { chartFile, inputOf, type ChartFile, type ChartRequest } from '../../manifests/job.js';
 import { FairSlots, RUN_RULES, type Requester } from '../../runtime/fair-slots.js';
 import { asProgramError, ProgramReport, Programs } from '../../runtime/program.js';
 import { pack, type Chart } from '../fetch/archive.js';
-import { rewriteTemplate, tableTemplates, type Answer } from './rewrite.js';
+import { rewriteTemplate, tableTemplates, type ChartAnswer } from './rewrite.js';
 import { groupWords, type TextTraits } from './traits.js';
 
 /** The cluster that a chart is rendered for, and the release's place in its history. */
@@ -31,14 +31,14 @@ export interface HelmTarget extends Requester {
 /** `fromHelm`: the message is what Helm printed, and may repeat any of the values. */
 export type Failure = Problem & { fromHelm?: boolean };
 
-export interface Output {
+export interface HelmOutput {
   files: ChartFile[];
   /** The output of a second run, if that differs. Such a chart must give each cluster keys of its own. */
   again?: ChartFile[];
   size: number;
 }
 
-export type Run = Output | Failure;
+export type Run = HelmOutput | Failure;
 
 /** All that one run depends on. */
 export interface Invocation {
@@ -46,7 +46,7 @@ export interface Invocation {
   request: ChartRequest;
   target: HelmTarget;
   traits: TextTraits;
-  answers: readonly Answer[];
+  answers: readonly ChartAnswer[];
 }
 
 export const CACHE_BYTES = 128 * 1024 * 1024;
@@ -92,9 +92,9 @@ export class HelmRunner {
       return { files, size };
     } catch (error) {
       if (error instanceof ProgramReport)
-        return { reason: 'RenderFailed', message: error.secretOutput(), fromHelm: true };
+        return { ...newProblem('RenderFailed', error.secretOutput()), fromHelm: true };
       const { message, kind } = asProgramError(error);
-      return { reason: 'RenderFailed', message, ...(kind === 'transient' && { retry: 'backoff' }) };
+      return { ...newProblem('RenderFailed', message), ...(kind === 'transient' && { retry: 'backoff' }) };
     }
   }
 

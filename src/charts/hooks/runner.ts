@@ -3,7 +3,7 @@ import type { Hook, HookRun } from '../../api/inventory.js';
 import { Annotation, Label } from '../../api/names.js';
 import { describeObject, type KubeObject } from '../../api/object.js';
 import { isMarkedToStay } from '../../api/protection.js';
-import { isProblem, type Problem, type ProblemReason } from '../../api/reasons.js';
+import { isProblem, newProblem, type Problem, type ProblemReason } from '../../api/reasons.js';
 import type { ObjectId } from '../../inventory/objects.js';
 import { ApiError } from '../../kube/errors.js';
 import { canonicalJson, parseExactJson, parseJson, valueAt, withoutValuesAt, type JsonObject } from '../../lib/json.js';
@@ -76,7 +76,7 @@ export async function waitForStarted(context: ApplyContext, run: HookRun): Promi
   if (!current || !live || !isOfRun(live.object, run) || live.object.metadata.deletionTimestamp) return undefined;
   if (processStateOf(live, clockOf(context)).name !== 'running') return undefined;
   const message = `The ${phase}-${event} hook ${describeObject(current)} of an earlier change is still running. To go on without it, delete it`;
-  return { reason: 'Progressing', message, retry: 'soon' };
+  return { ...newProblem('Progressing', message), retry: 'soon' };
 }
 
 /** Resolves to the run once its next hook has succeeded or failed, or to what it waits for. */
@@ -185,10 +185,10 @@ function retryTimeOf({ cache }: ApplyContext, hook: Hook, { retries = 0 }: HookR
 }
 
 function hookProblem({ phase, event }: HookRun, hook: Hook, why: string, reason: ProblemReason): Problem {
-  return {
+  return newProblem(
     reason,
-    message: `The ${phase}-${event} hook ${describeObject(hook)} (${hook.place}): ${shorten(why, MAX_CAUSE)}`,
-  };
+    `The ${phase}-${event} hook ${describeObject(hook)} (${hook.place}): ${shorten(why, MAX_CAUSE)}`,
+  );
 }
 
 /** The last goes first. */
@@ -207,7 +207,7 @@ async function removeAll(
     const error = await remove(hook).catch(catchRefusal);
     if (error instanceof ApiError) {
       const cause = hook.anonymous ? `the status is ${error.code}` : error.message;
-      return { reason: 'HookFailed', message: `The hook ${describeObject(hook)} cannot be deleted: ${cause}` };
+      return newProblem('HookFailed', `The hook ${describeObject(hook)} cannot be deleted: ${cause}`);
     }
   }
   return undefined;

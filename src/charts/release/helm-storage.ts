@@ -81,7 +81,7 @@ export function helmManagersOf(
 }
 
 /** A release that Helm has installed. `lost` has the keys of its values that the set does not give. */
-export interface Takeover extends NamespacedName {
+export interface LossyTakeover extends NamespacedName {
   entry: EntryId;
   lost: string[];
 }

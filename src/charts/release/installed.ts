@@ -2,7 +2,7 @@ import semver from 'semver';
 import { chartKey } from '../../api/chart.js';
 import type { Inventory, InventoryRelease, StoredRender } from '../../api/inventory.js';
 import { API_VERSION_PATTERN, keyOf, type NamespacedName } from '../../api/object.js';
-import type { Problem } from '../../api/reasons.js';
+import { newProblem, type Problem } from '../../api/reasons.js';
 import { sameEntry } from '../../api/set.js';
 import { Connection } from '../../clusters/connection.js';
 import { objectKey } from '../../inventory/objects.js';
@@ -97,10 +97,10 @@ export async function lookUp(
   const [apiVersion = '', kind = '', namespace = '', name = ''] = args;
   const isSegment = (text: string): boolean => /^(?!\.\.?$)[^/%]*$/.test(text);
   if (args.length !== 4 || !API_VERSION_PATTERN.test(apiVersion) || !isSegment(namespace) || !isSegment(name))
-    return {
-      reason: 'RenderFailed',
-      message: 'lookup takes an apiVersion, a kind, a namespace and a name, and one of them is not valid',
-    };
+    return newProblem(
+      'RenderFailed',
+      'lookup takes an apiVersion, a kind, a namespace and a name, and one of them is not valid',
+    );
   try {
     const served = await discovery.find(apiVersion, kind);
     if (!served) return { found: {} };
@@ -112,6 +112,6 @@ export async function lookUp(
   } catch (error) {
     const { code } = catchRefusal(error);
     const message = `the cluster answers the chart's lookup with the status ${code}`;
-    return code === 404 ? { found: {} } : { reason: 'RenderFailed', message, retry: 'backoff' };
+    return code === 404 ? { found: {} } : { ...newProblem('RenderFailed', message), retry: 'backoff' };
   }
 }

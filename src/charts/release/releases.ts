@@ -136,7 +136,7 @@ export function hooksFor<T extends Hook>(hooks: readonly T[], { phase, event }: 
 }
 
 /** The keys of the objects that wait for hooks. A chart's `crds` folder and its Namespace go before those, as under Helm. */
-export function withheldKeys(inventory: Inventory, releases: readonly DesiredRelease[]): Set<string> {
+export function keysWaitingForHooks(inventory: Inventory, releases: readonly DesiredRelease[]): Set<string> {
   const waiting = releases.filter(({ entry }) => releaseOf(inventory, entry)?.run?.phase === 'pre');
   return new Set(waiting.flatMap(({ objects }) => objects.filter(waitsForHooks).map(objectKey)));
 }

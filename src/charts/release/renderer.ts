@@ -29,7 +29,7 @@ import { Charts } from '../fetch/downloads.js';
 import { Helm } from '../helm/helm.js';
 import type { HelmTarget } from '../helm/runner.js';
 import { apisAskedAbout, groupsDefinedIn, traitsWith } from '../helm/traits.js';
-import { deployedByHelm, pathsMissingFrom, type Takeover } from './helm-storage.js';
+import { deployedByHelm, pathsMissingFrom, type LossyTakeover } from './helm-storage.js';
 import {
   hasSameInput,
   inventoryOn,
@@ -48,7 +48,7 @@ export interface ChartRender {
   /** It was rendered as before renders were stored. That is right only if it gives the release one of these digests. */
   expected?: string[];
   /** Present if it would replace a release of Helm's that has values which the set does not give. */
-  takeover?: Takeover;
+  takeover?: LossyTakeover;
 }
 
 /** The set and the cluster that a chart is rendered for. */

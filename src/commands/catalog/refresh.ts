@@ -13,7 +13,7 @@ import { pathOf } from '../../kube/paths.js';
 import { stringAt } from '../../lib/json.js';
 import type { FluxSource } from '../../sources/directory/repositories.js';
 import type { ServerFlags } from '../shared/flags.js';
-import { withManagement, type Server } from '../shared/server.js';
+import { withManagement, type ManagementAccess } from '../shared/server.js';
 import { harmless, print } from '../shared/terminal.js';
 
 export interface RefreshFlags extends ServerFlags {
@@ -77,7 +77,7 @@ export function refresh(name: string, flags: RefreshFlags): Promise<void> {
 
 /** Asks as `flux reconcile source` does. */
 async function refreshFlux(
-  { client, namespace }: Server,
+  { client, namespace }: ManagementAccess,
   { kind, name }: FluxSourceRef,
   token: string,
   until?: Until,

@@ -7,7 +7,7 @@ import type { Controller } from '../../controllers/manager.js';
 import { leaseNameOf } from '../../fleet/shard-filter.js';
 import type { LeaseOptions } from '../../kube/lease.js';
 import { messageOf } from '../../lib/text.js';
-import { serveEndpoints, type Address, type Answer, type Endpoints } from '../../runtime/endpoints.js';
+import { serveEndpoints, type Address, type EndpointReply, type Endpoints } from '../../runtime/endpoints.js';
 import { createLog } from '../../runtime/log.js';
 import { DEFAULT_TIMINGS } from '../../runtime/timings.js';
 import { stopSignal, untilStopped } from '../shared/signals.js';
@@ -41,11 +41,11 @@ export async function runController(given: Flags, ignored: string[]): Promise<vo
     servers.push(server);
     return server.port;
   };
-  const readiness = (): Answer => {
+  const readiness = (): EndpointReply => {
     const cause = controller ? controller.notReady() : 'starting';
     return { ok: cause === undefined, text: cause ?? 'ok' };
   };
-  const metrics = async (): Promise<Answer> => ({
+  const metrics = async (): Promise<EndpointReply> => ({
     ok: controller !== undefined,
     text: (await controller?.metrics()) ?? 'starting',
   });

@@ -3,7 +3,7 @@ import { findCondition } from '../../api/conditions.js';
 import type { Inventory } from '../../api/inventory.js';
 import { hasFinalizer } from '../../api/names.js';
 import { describeObject } from '../../api/object.js';
-import { isProblem, type Problem } from '../../api/reasons.js';
+import { isProblem, newProblem, type Problem } from '../../api/reasons.js';
 import type { ResourceSet } from '../../api/set.js';
 import type { Connection } from '../../clusters/connection.js';
 import { pairKey, type Pair } from '../../fleet/fleet-index.js';
@@ -29,7 +29,7 @@ import { DependsOn } from '../../sync/gates/depends-on.js';
 import { changesInstalled, isNewOnCluster } from '../../sync/gates/replacements.js';
 import { checkAllGates, sync } from '../../sync/index.js';
 import { openTarget } from '../../sync/open.js';
-import type { PruneHold } from '../../sync/prune/plan.js';
+import type { PruneWait } from '../../sync/prune/plan.js';
 import { deletionPolicyOf } from '../../sync/prune/uninstall-verdict.js';
 import { uninstall } from '../../sync/prune/uninstall.js';
 import { resolve, type Resolved } from '../../sync/resolve.js';
@@ -82,7 +82,7 @@ interface Simulation {
   note?: string;
   replaces?: boolean;
   applied?: ApplyResult;
-  pruneHold?: PruneHold;
+  pruneWait?: PruneWait;
 }
 
 /** Moving an object takes several rounds: one set drops it, the next takes it over, and the first then prunes the rest. */
@@ -215,29 +215,29 @@ export class ClusterDiff {
     if (resolved && !isProblem(resolved.desired)) {
       const synced = await sync(engine, target, resolved);
       simulation.applied = synced;
-      simulation.pruneHold = synced.pruneHold;
+      simulation.pruneWait = synced.pruneWait;
     } else if (!resolved && binding) {
       const result = await uninstall(engine, { ...scope, binding }, target, {
         policy: deletionPolicyOf(set, cluster, binding),
       });
-      simulation.pruneHold = result.outcome === 'deleting' ? result.hold : undefined;
-      simulation.applied = result.outcome === 'blocked' ? { problem: result.hold, failures: [] } : undefined;
+      simulation.pruneWait = result.outcome === 'deleting' ? result.wait : undefined;
+      simulation.applied = result.outcome === 'blocked' ? { problem: result.wait, failures: [] } : undefined;
     }
   }
 
   private async describe(simulation: Simulation): Promise<PairDiff> {
-    const { scope, target, resolved, applied, pruneHold } = simulation;
+    const { scope, target, resolved, applied, pruneWait } = simulation;
     const { pair, set, binding } = scope;
     const { showSecrets, isUninstallHeld } = this.options;
     const secrets = showSecrets ? [] : (resolved?.secrets ?? []);
-    const waiting = [...(await heldWrites(simulation)), ...heldDeletions(target.store.inventory, pruneHold)];
+    const waiting = [...(await heldWrites(simulation)), ...heldDeletions(target.store.inventory, pruneWait)];
     // An object whose kind is not served is shown as a change that waits.
     const failures = applied?.failures.filter(({ object }) => object.plural !== undefined) ?? [];
     const unapplied = applied?.failures.length ? undefined : applied?.problem;
     const overall = resolved && isProblem(resolved.desired) ? resolved.desired : unapplied;
     const problems = [overall ?? [], failures]
       .flat()
-      .map(({ reason, message }) => ({ reason, message: hideValues(message, secrets) }));
+      .map(({ reason, message }) => newProblem(reason, hideValues(message, secrets)));
 
     const isAllHeld = !resolved && binding && isUninstallHeld(set, binding);
     const all = [...target.changes, ...waiting];
@@ -260,7 +260,7 @@ export class ClusterDiff {
       pair,
       changes,
       problems,
-      held: pruneHold?.held?.cause,
+      held: pruneWait?.toApprove?.cause,
       replaces: simulation.replaces,
       note: changes.length > 0 ? simulation.note : undefined,
     };
@@ -287,7 +287,7 @@ async function heldWrites({ target, resolved, applied }: Simulation): Promise<Ch
 }
 
 /** What would become of the dropped objects once the hold ends. */
-export function heldDeletions(inventory: Inventory | undefined, hold: PruneHold | undefined): ChangeSetEntry[] {
+export function heldDeletions(inventory: Inventory | undefined, hold: PruneWait | undefined): ChangeSetEntry[] {
   if (!hold) return [];
   const { plan, reason, message } = hold;
   if (!plan) {

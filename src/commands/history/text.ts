@@ -1,5 +1,5 @@
 import { durationText } from '../../api/duration.js';
-import { describeVersionChange, type Change } from '../../api/history.js';
+import { describeVersionChange, type HistoryChange } from '../../api/history.js';
 import type { ClusterChange } from '../../history/query.js';
 import { count } from '../../lib/text.js';
 import { clusterLines } from '../shared/problem-text.js';
@@ -7,7 +7,11 @@ import { wrap, type Colour, type Style } from '../shared/terminal.js';
 
 type Group = [ClusterChange, ...ClusterChange[]];
 
-const COLOURS: Partial<Record<Change['reason'], Colour>> = { Rollback: 'red', DriftRepair: 'yellow', Prune: 'yellow' };
+const COLOURS: Partial<Record<HistoryChange['reason'], Colour>> = {
+  Rollback: 'red',
+  DriftRepair: 'yellow',
+  Prune: 'yellow',
+};
 
 /** The same change on several clusters is one paragraph, while no more than this lies between one and the next. */
 const GROUP_GAP_MS = 10 * 60_000;
@@ -60,7 +64,7 @@ function paragraphOf(group: Group, style: Style): string {
   ].join('\n');
 }
 
-function objectsText({ objects = [], objectCount }: Change): string {
+function objectsText({ objects = [], objectCount }: HistoryChange): string {
   const rest = objectCount - objects.length;
   const named = objects.map(({ action, object }) => `${action} ${object}`).join('; ');
   return named && `Objects: ${named}${rest > 0 ? `; and ${rest} more` : ''}`;

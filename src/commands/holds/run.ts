@@ -13,7 +13,7 @@ import { providersReadOnce } from '../../sources/data/provider-objects.js';
 import { printData } from '../shared/data-output.js';
 import type { ServerFlags } from '../shared/flags.js';
 import { namespaceInScope, requireClusters } from '../shared/inputs.js';
-import { withManagement, type Server } from '../shared/server.js';
+import { withManagement, type ManagementAccess } from '../shared/server.js';
 import { print, styleOf, table, warn, wrap } from '../shared/terminal.js';
 import { findHolds, releaseObject, type ClusterHold } from './holds.js';
 
@@ -96,7 +96,7 @@ export function release(names: string[], flags: Flags): Promise<void> {
 }
 
 async function chosenHolds(
-  server: Server,
+  server: ManagementAccess,
   names: string[],
   flags: Flags,
 ): Promise<{ holds: ClusterHold[] } & ReturnType<typeof namespaceInScope>> {

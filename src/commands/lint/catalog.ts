@@ -6,7 +6,7 @@ import { BARE_JOB, type AddonVersion, type ChartRequest } from '../../manifests/
 import { healthCheckProblems } from '../../render/catalog-checks.js';
 import { UNTRACKED } from '../../runtime/dependencies.js';
 import type { CatalogFolder, Finding, Located } from '../../workspace/findings.js';
-import { holdsBeyondSample, SAMPLE } from '../../workspace/missing-inputs.js';
+import { isTrueBeyondSample, SAMPLE } from '../../workspace/missing-inputs.js';
 import { ASSUMED_VERSION } from '../../workspace/preview.js';
 import type { Workspace } from '../../workspace/workspace.js';
 import { inCatalog } from '../shared/locator.js';
@@ -33,7 +33,7 @@ export async function lintCatalog(workspace: Workspace, catalog: CatalogFolder, 
       if ('objects' in result) unserved.push(...result.objects.flatMap((object) => unservedKind(object) ?? []));
       const [chart] = 'needs' in result && Array.isArray(result.needs) ? result.needs : [];
       if (chart && fetches) return (await addonChartProblem(workspace, chart, version)) ?? [];
-      return isProblem(result) && holdsBeyondSample(result) ? result : [];
+      return isProblem(result) && isTrueBeyondSample(result) ? result : [];
     };
     const problems = isProblem(read)
       ? [read]

@@ -3,7 +3,7 @@ import type { Cluster } from '../../api/cluster.js';
 import type { Limits } from '../../api/limits.js';
 import { GROUP } from '../../api/names.js';
 import { keyOf, nameOf, type KubeObject } from '../../api/object.js';
-import { isProblem, type Problem } from '../../api/reasons.js';
+import { isProblem, newProblem, type Problem } from '../../api/reasons.js';
 import { dependenciesOf, sameEntry, type ResourceSet } from '../../api/set.js';
 import type { Chart } from '../../charts/fetch/archive.js';
 import { describeUnused, unusedValues } from '../../charts/helm/values.js';
@@ -21,7 +21,7 @@ import { dependencyCycle } from '../../sync/gates/dependency-cycle.js';
 import { describeFinding } from '../../workspace/files.js';
 import type { CatalogFolder, Finding, Severity } from '../../workspace/findings.js';
 import { NO_OBJECTS } from '../../workspace/fleet-objects.js';
-import { holdsBeyondSample, SAMPLE, severityOf } from '../../workspace/missing-inputs.js';
+import { isTrueBeyondSample, SAMPLE, severityOf } from '../../workspace/missing-inputs.js';
 import { assumedConnection, FROM_SCRATCH, renderAndPlace } from '../../workspace/preview.js';
 import type { Proposal } from '../../workspace/proposal.js';
 import { Workspace, type WorkspaceSettings } from '../../workspace/workspace.js';
@@ -42,12 +42,9 @@ const NO_FETCHING: WorkspaceSettings['remote'] = {
   providers: undefined,
   storedCharts: undefined,
   storedDirectories: undefined,
-  treeOf: () => Promise.resolve({ reason: 'FetchFailed', message: 'it is not checked' }),
+  treeOf: () => Promise.resolve(newProblem('FetchFailed', 'it is not checked')),
   catalogFiles: ({ metadata: { name } }) =>
-    Promise.resolve({
-      reason: 'FetchFailed',
-      message: `AddonCatalog ${name} is not checked. Give --catalog ${name}=FOLDER`,
-    }),
+    Promise.resolve(newProblem('FetchFailed', `AddonCatalog ${name} is not checked. Give --catalog ${name}=FOLDER`)),
 };
 
 /** A finding, with the cluster that it was rendered for. */
@@ -155,7 +152,7 @@ async function lintSet(workspace: Workspace, set: ResourceSet): Promise<ClusterF
   }
   const onSample = members.length === 0 ? await renderProblem(SAMPLE) : undefined;
   if (onSample?.origin?.isChart) report(onSample);
-  else if (onSample && holdsBeyondSample(onSample)) report(onSample, 'error');
+  else if (onSample && isTrueBeyondSample(onSample)) report(onSample, 'error');
   else if (onSample && fetches(workspace) && hasChart(revision)) {
     const message = `The charts are not rendered without a Cluster in the files: ${onSample.message}`;
     report({ ...onSample, message }, 'warning');

@@ -6,7 +6,7 @@ import { readFiles } from '../../workspace/files.js';
 import { printData } from '../shared/data-output.js';
 import type { RenderingFlags } from '../shared/flags.js';
 import { noSetIn, openWorkspace, proposalOf } from '../shared/inputs.js';
-import type { Server } from '../shared/server.js';
+import type { ManagementAccess } from '../shared/server.js';
 import { print, styleOf } from '../shared/terminal.js';
 import { outdatedText } from './text.js';
 
@@ -16,7 +16,7 @@ export type Flags = Partial<RenderingFlags>;
 export async function runOutdated(names: string[], flags: Flags): Promise<number> {
   const { filename = [], output } = flags;
   const files = await readFiles(filename, DEFAULT_LIMITS);
-  const check = async (server?: Server): Promise<number> => {
+  const check = async (server?: ManagementAccess): Promise<number> => {
     const proposal = proposalOf(files, server?.namespace ?? (flags.namespace || 'default'));
     if (filename.length > 0 && proposal.sets.length === 0) throw new Error(noSetIn(proposal));
     const workspace = await openWorkspace({ ...flags, filename }, proposal, server);

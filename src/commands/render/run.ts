@@ -1,7 +1,7 @@
 import type { Cluster } from '../../api/cluster.js';
 import { DEFAULT_LIMITS } from '../../api/limits.js';
 import { keyOf } from '../../api/object.js';
-import { isProblem, type Problem } from '../../api/reasons.js';
+import { isProblem, newProblem, type Problem } from '../../api/reasons.js';
 import { mismatchOf } from '../../api/selector.js';
 import type { Connection } from '../../clusters/connection.js';
 import type { Pair } from '../../fleet/fleet-index.js';
@@ -94,7 +94,7 @@ async function forCluster(
     if (!isProblem(result)) return { ...result, cluster: name };
     const at = view.set && locate(workspace, view.set, active, result);
     const said = at ? describeFinding(at) : result.message;
-    return { reason: result.reason, message: `${said} (set ${pair.set.name} on ${name})` };
+    return newProblem(result.reason, `${said} (set ${pair.set.name} on ${name})`);
   });
   return Promise.all(rendering).finally(() => connection?.close());
 }

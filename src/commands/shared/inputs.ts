@@ -6,13 +6,13 @@ import { keyOf, type NamespacedName } from '../../api/object.js';
 import { admits } from '../../api/selector.js';
 import { firstFew } from '../../lib/text.js';
 import { describeFinding, readFiles } from '../../workspace/files.js';
-import type { CatalogFolder, Files } from '../../workspace/findings.js';
+import type { CatalogFolder, UserFiles } from '../../workspace/findings.js';
 import { NO_OBJECTS } from '../../workspace/fleet-objects.js';
 import { Proposal } from '../../workspace/proposal.js';
 import { Workspace } from '../../workspace/workspace.js';
 import type { RenderingFlags, ServerFlags } from './flags.js';
 import { mirrorsFor } from './mirrors.js';
-import type { Server } from './server.js';
+import type { ManagementAccess } from './server.js';
 import { stopSignal } from './signals.js';
 import { warn } from './terminal.js';
 
@@ -43,7 +43,7 @@ export function namedSources(given: RenderingFlags['source'] = []): Map<string, 
 }
 
 /** Throws if any file is invalid, so that a partial input is never mistaken for the whole. */
-export function proposalOf(files: Files, namespace: string): Proposal {
+export function proposalOf(files: UserFiles, namespace: string): Proposal {
   const proposal = new Proposal(files, namespace);
   if (proposal.findings.length > 0) throw new Error(proposal.findings.map(describeFinding).join('\n'));
   return proposal;
@@ -56,7 +56,7 @@ export function proposalOf(files: Files, namespace: string): Proposal {
 export async function openWorkspace(
   flags: RenderingFlags,
   proposal: Proposal,
-  server?: Server,
+  server?: ManagementAccess,
   deleted?: NamespacedName[],
   removed?: NamespacedName[],
 ): Promise<Workspace> {
@@ -80,7 +80,7 @@ export async function openWorkspace(
 async function workspaceOf(
   flags: RenderingFlags,
   proposal: Proposal,
-  server?: Server,
+  server?: ManagementAccess,
   deleted: NamespacedName[] = [],
   removed: NamespacedName[] = [],
 ): Promise<Workspace> {
@@ -116,7 +116,7 @@ export function chooserOf(flags: Pick<RenderingFlags, 'cluster' | 'selector'>): 
 /** The namespace that a command reads, or none for all. A name that is written as namespace/name needs no -n. */
 export function namespaceInScope(
   { allNamespaces }: ServerFlags,
-  server: Server,
+  server: ManagementAccess,
   names: readonly string[] = [],
 ): { namespace: string | undefined; where: string } {
   const namespace = allNamespaces || names.some((name) => name.includes('/')) ? undefined : server.namespace;

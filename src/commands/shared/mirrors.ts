@@ -1,11 +1,14 @@
 import type { Mirror } from '../../manifests/mirrors.js';
 import { readControllerMirrors } from './controller-mirrors.js';
 import { mirror } from './flag-values.js';
-import type { Server } from './server.js';
+import type { ManagementAccess } from './server.js';
 import { warn } from './terminal.js';
 
 /** The mirrors that a command was given, or else the controller's. */
-export async function mirrorsFor(given: Mirror[] | undefined, { client, namespace }: Server): Promise<Mirror[]> {
+export async function mirrorsFor(
+  given: Mirror[] | undefined,
+  { client, namespace }: ManagementAccess,
+): Promise<Mirror[]> {
   if (given) return given;
   const mirrors = await readControllerMirrors(client, namespace);
   if (mirrors.kind === 'found') return mirrors.values.map(mirror);

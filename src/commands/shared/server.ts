@@ -12,7 +12,7 @@ import { SERVICE_ACCOUNT_DIR } from './flag-values.js';
 import type { ServerFlags } from './flags.js';
 import { warn } from './terminal.js';
 
-export interface Server {
+export interface ManagementAccess {
   client: KubeClient;
   address: string;
   /** From --namespace, or else from the kubeconfig's context. */
@@ -24,7 +24,7 @@ const DEBOUNCE_MS = 250;
 /** Connects to the management cluster while `work` runs. */
 export async function withManagement<T>(
   flags: ServerFlags & { allNamespaces?: boolean },
-  work: (server: Server) => Promise<T>,
+  work: (server: ManagementAccess) => Promise<T>,
 ): Promise<T> {
   const { env } = process;
   const { client, server, namespace } = await connectManagement(flags, env, inClusterConfig(env, SERVICE_ACCOUNT_DIR));
@@ -42,7 +42,7 @@ export async function withManagement<T>(
   }
 }
 
-export async function readSet({ client, namespace }: Server, name: string): Promise<ResourceSet> {
+export async function readSet({ client, namespace }: ManagementAccess, name: string): Promise<ResourceSet> {
   const set = await client.get<ResourceSet>(pathOf(SET_KIND, { namespace, name }));
   if (set) return set;
   const bindings = await client.list<Binding>(pathOf(BINDING_KIND, { namespace })).catch(ignoring(403, 404));

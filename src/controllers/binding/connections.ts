@@ -50,6 +50,6 @@ export class BindingConnections {
   disconnect(pair: Pair): void {
     this.inUse.get(pairKey(pair))?.state.forget(pair.set);
     this.inUse.delete(pairKey(pair));
-    this.tracker.release(pair.cluster, pairKey(pair));
+    this.tracker.stopUsing(pair.cluster, pairKey(pair));
   }
 }

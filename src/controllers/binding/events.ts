@@ -1,7 +1,7 @@
 import type { Binding } from '../../api/binding.js';
 import type { Cluster } from '../../api/cluster.js';
 import { findCondition, normal, warning, type Event } from '../../api/conditions.js';
-import { describeVersionChange, type Change } from '../../api/history.js';
+import { describeVersionChange, type HistoryChange } from '../../api/history.js';
 import { describeObject, relativeName } from '../../api/object.js';
 import { driftPolicyOf, type ResourceSet } from '../../api/set.js';
 import { count, firstFew } from '../../lib/text.js';
@@ -37,7 +37,7 @@ export function eventsOf(changes: ChangeSet): Event[] {
 }
 
 /** For a change that is now applied in full. */
-export function appliedEvent({ revision, versions = [], objects = [], objectCount, message }: Change): Event {
+export function appliedEvent({ revision, versions = [], objects = [], objectCount, message }: HistoryChange): Event {
   const rest = objectCount - objects.length;
   const named = [...objects.map(({ object }) => object), ...(rest > 0 ? [`and ${rest} more`] : [])].join('; ');
   const sentences = [
@@ -50,13 +50,13 @@ export function appliedEvent({ revision, versions = [], objects = [], objectCoun
 
 /** The Events for how a sync ended. What the binding's status says already is not repeated, so a restart posts nothing. */
 export function eventsAfterSync({ status }: Binding, observation: Observation): Event[] {
-  const { spec, drift, pruneHold } = observation;
+  const { spec, drift, pruneWait: pruneWait } = observation;
   const reported = (type: string): string | undefined => findCondition(status?.conditions, type)?.message;
   const events: Event[] = [];
   if (driftPolicyOf(spec) === 'Report' && drift.length > 0 && firstFew(drift) !== reported('Drifted'))
     events.push(warning('DriftDetected', firstFew(drift)));
-  if (pruneHold?.reason === 'NothingRendered' && pruneHold.message !== reported('Pruned'))
-    events.push(warning(pruneHold.reason, pruneHold.message));
+  if (pruneWait?.reason === 'NothingRendered' && pruneWait.message !== reported('Pruned'))
+    events.push(warning(pruneWait.reason, pruneWait.message));
   return events;
 }
 
@@ -79,7 +79,7 @@ export function uninstallEvent(result: UninstallResult): Event | undefined {
   if (result.outcome === 'orphaned') return normal('Released', `Orphaned the add-ons, which stay${result.why}`);
   if (result.outcome === 'deleted') return normal('Uninstalled', 'Uninstalled');
   if (result.outcome !== 'abandoned') return undefined;
-  const { left, hold } = result;
+  const { left, wait: hold } = result;
   const names = left.length > 0 ? ` and left ${firstFew(left.map(describeObject), NAMED.pruned)}` : '';
   return warning('UninstallIncomplete', `Gave up${names}. ${hold.message}`);
 }

@@ -2,20 +2,20 @@ import { installationOf } from '../../api/binding.js';
 import { warning, type Event } from '../../api/conditions.js';
 import { Annotation } from '../../api/names.js';
 import { isAnnotated, relativeName } from '../../api/object.js';
-import { isProblem } from '../../api/reasons.js';
+import { isProblem, newProblem } from '../../api/reasons.js';
 import { pairKey, type Pair } from '../../fleet/fleet-index.js';
 import { pauseOf } from '../../fleet/pauses.js';
 import { missingInventory } from '../../inventory/contention.js';
-import { ConflictError, type Hold, type Result } from '../../runtime/reconcile.js';
+import { ConflictError, type Result, type Wait } from '../../runtime/reconcile.js';
 import { deletionPolicyOf } from '../../sync/prune/uninstall-verdict.js';
 import { mayUninstall, uninstall, type UninstallResult } from '../../sync/prune/uninstall.js';
 import type { ClusterTarget } from '../../sync/target.js';
 import { describeChanges, gaveUpEvent, uninstallEvent } from './events.js';
-import { noteLeaving, withTarget, writeReport, type BindingOptions, type Scope } from './scope.js';
+import { noteLeaving, withTarget, writeReport, type BindingOptions, type BindingRun } from './scope.js';
 import { expectsInventory } from './status.js';
 
 /** `isQueued`: it waits for the uninstall of another set, which has a timeout of its own. */
-type Obstacle = Hold & { isQueued?: boolean };
+type Obstacle = Wait & { isQueued?: boolean };
 
 const FINALIZE_BACKOFF_MS = 1000;
 
@@ -31,7 +31,7 @@ export class BindingFinalizer {
   }
 
   /** Orphans or uninstalls the add-ons, within the timeouts. Resolves to undefined once the binding may go. */
-  async finalize(subject: Omit<Scope, 'connection' | 'installation'>): Promise<Result | undefined> {
+  async finalize(subject: Omit<BindingRun, 'connection' | 'installation'>): Promise<Result | undefined> {
     const { connections, events, settings } = this.options;
     const { timings, clock, uninstallTimeoutMs } = settings;
     const { pair, set, cluster, binding } = subject;
@@ -80,7 +80,7 @@ export class BindingFinalizer {
   }
 
   /** Carries out the `deletionPolicy`. Resolves to what is in the way, with the reason Uninstalling if the cluster answers. */
-  private async removeAddons(scope: Scope, isOverdue: boolean): Promise<Obstacle | undefined> {
+  private async removeAddons(scope: BindingRun, isOverdue: boolean): Promise<Obstacle | undefined> {
     const { engine, events } = this.options;
     const { pair, set, cluster, binding } = scope;
     const deletes = deletionPolicyOf(set, cluster, binding) === 'Delete';
@@ -110,15 +110,14 @@ export class BindingFinalizer {
       return obstacleOf(result);
     };
     return withTarget(this.options, scope, record, remove).catch((error: unknown) => {
-      if (error instanceof ConflictError)
-        return { reason: 'Uninstalling', message: 'The inventory was changed meanwhile' };
+      if (error instanceof ConflictError) return newProblem('Uninstalling', 'The inventory was changed meanwhile');
       throw error;
     });
   }
 }
 
 function obstacleOf(result: UninstallResult): Obstacle | undefined {
-  if (result.outcome === 'queued') return { ...result.hold, isQueued: true };
+  if (result.outcome === 'queued') return { ...result.wait, isQueued: true };
   if (result.outcome !== 'blocked' && result.outcome !== 'deleting') return undefined;
-  return { reason: 'Uninstalling', message: result.hold.message, requeueAfter: result.hold.requeueAfter };
+  return { ...newProblem('Uninstalling', result.wait.message), requeueAfter: result.wait.requeueAfter };
 }

@@ -41,7 +41,7 @@ export class InstalledWatch {
       driftPolicyOf(spec) === 'Ignore'
         ? installed.filter((one) => policy.healthChecks.has(one, store.inventory))
         : installed;
-    cache.keepOnly(new Set(watched.map(objectKey)));
+    cache.forgetAllBut(new Set(watched.map(objectKey)));
     const view = await cache.watch.subscribe(this.set, watched, wakeBy(enqueue));
     for (const object of watched) this.shown.set(objectKey(object), { object, then: view.of(object) });
     return view;

@@ -3,7 +3,7 @@ import type { Event } from '../../api/conditions.js';
 import { isTearingDown } from '../../api/lifecycle.js';
 import { generatedBindingName, hasFinalizer } from '../../api/names.js';
 import { isLive } from '../../api/object.js';
-import { isProblem, type Problem } from '../../api/reasons.js';
+import { isProblem, newProblem } from '../../api/reasons.js';
 import { pairKey, type Pair } from '../../fleet/fleet-index.js';
 import { staysOnCluster, whyRetained, type BindingRoles, type Pairing, type PairView } from '../../fleet/pairing.js';
 import { pauseOf } from '../../fleet/pauses.js';
@@ -62,7 +62,7 @@ export class BindingReconciler {
     const { engine, bindings, connections, checked, hasBacklog, untilAllTried } = this.options;
     const { set, cluster } = view;
     this.finalizer.forget(pair);
-    const pause = pauseOf({ set, cluster, binding: pairing.active }) ?? engine.fleet.holdOnMirror(set);
+    const pause = pauseOf({ set, cluster, binding: pairing.active }) ?? engine.fleet.whyMirrorWaits(set);
 
     // Start to connect now, while the binding is written. With a backlog, clusters that answer get their bindings first.
     const phase = pause ? undefined : connections.connect(pair, context).phase;
@@ -111,7 +111,7 @@ export class BindingReconciler {
     };
     const synced = await withTarget(this.options, scope, record, sync).catch(async (error: unknown) => {
       // If it is the management cluster that failed, this report fails too. The queue logs either error and retries.
-      const problem: Problem = { reason: 'InternalError', message: messageOf(error) };
+      const problem = newProblem('InternalError', messageOf(error));
       if (!(error instanceof ConflictError))
         await writeReport(this.options, scope.binding, { outcome: 'notSynced', problem });
       throw error;
@@ -199,7 +199,7 @@ export class BindingReconciler {
     for (const binding of obsolete)
       await (isLive(binding) ? bindings.delete(binding) : bindings.removeFinalizer(binding));
     const message = `AddonBinding ${active?.metadata.name} already binds this set to this cluster`;
-    const conflict = { outcome: 'notSynced', problem: { reason: 'Conflict', message } } as const;
+    const conflict = { outcome: 'notSynced', problem: newProblem('Conflict', message) } as const;
     for (const binding of duplicates)
       await writeReport(this.options, await bindings.removeFinalizer(binding), conflict);
   }

@@ -36,12 +36,12 @@ export interface BindingOptions {
   untilAllTried: () => number;
 }
 
-export type Scope = BindingScope & ReconcileContext & { binding: Binding };
+export type BindingRun = BindingScope & ReconcileContext & { binding: Binding };
 
 /** Opens the cluster for `work`, and posts Events for what that changed, even if the cluster then stops answering. */
 export async function withTarget<T>(
   { engine, connections, settings }: BindingOptions,
-  scope: Scope,
+  scope: BindingRun,
   record: (event: Event) => void,
   work: (target: ClusterTarget) => Promise<T>,
 ): Promise<T | Problem> {

@@ -1,4 +1,4 @@
-import type { BindingStatus, ResourceStatus, Server } from '../../api/binding.js';
+import type { BindingStatus, ResourceStatus, ServerIdentity } from '../../api/binding.js';
 import {
   conditionsOf,
   findCondition,
@@ -8,11 +8,11 @@ import {
   type ConditionState,
 } from '../../api/conditions.js';
 import { durationMs } from '../../api/duration.js';
-import type { Change } from '../../api/history.js';
+import type { HistoryChange } from '../../api/history.js';
 import type { Inventory } from '../../api/inventory.js';
 import { HOLD_CONDITIONS } from '../../api/lifecycle.js';
 import { isLive, relativeName } from '../../api/object.js';
-import { retryOf, type Problem } from '../../api/reasons.js';
+import { newProblem, retryOf, type Problem } from '../../api/reasons.js';
 import type { TurnStatus } from '../../api/rollout.js';
 import {
   describeEntry,
@@ -30,27 +30,27 @@ import type { HealthResult } from '../../health/checks.js';
 import { installedObjects } from '../../inventory/delta.js';
 import { count, firstFew, namesOf } from '../../lib/text.js';
 import { hideValues, redacted } from '../../manifests/redact.js';
-import type { Hold } from '../../runtime/reconcile.js';
+import type { Wait } from '../../runtime/reconcile.js';
 import type { Timings } from '../../runtime/timings.js';
 import type { DriftResult } from '../../sync/drift/reconcile.js';
-import type { InstallHold } from '../../sync/gates/install-approvals.js';
-import type { ReplacementHold } from '../../sync/gates/replacements.js';
-import type { PruneHold } from '../../sync/prune/plan.js';
+import type { InstallWait } from '../../sync/gates/install-approvals.js';
+import type { ReplacementWait } from '../../sync/gates/replacements.js';
+import type { PruneWait } from '../../sync/prune/plan.js';
 import { heldUninstallOf } from '../../sync/prune/uninstall-verdict.js';
 
 /** What a reconcile saw in a cluster that answered. */
 export interface Observation extends DriftResult {
   spec: SetSpec;
   inventory: Inventory | undefined;
-  server?: Server;
+  server?: ServerIdentity;
   /** Why the set is not applied in full. */
-  problem?: Hold & ReplacementHold;
+  problem?: Wait & ReplacementWait;
   /** Each `why` opens with its object's name. */
   unhealthy: HealthResult[];
   /** Notes on the DaemonSets that want no Pod, and whether those notes wait for the cluster's first node. */
   idle?: string[];
   awaitsNodes?: boolean;
-  pruneHold?: PruneHold;
+  pruneWait?: PruneWait;
   /** The cluster has all of one revision, but a newer one is being rolled out. */
   waiting?: Problem;
   /** The cluster is no longer selected, and its uninstall may not start yet. */
@@ -58,7 +58,7 @@ export interface Observation extends DriftResult {
 }
 
 /** What one reconcile has to report in a binding's status. */
-export type BindingReport = { turn?: TurnStatus; history?: Change[] } & (
+export type BindingReport = { turn?: TurnStatus; history?: HistoryChange[] } & (
   | { outcome: 'paused'; message: string }
   /** The cluster was not looked at, or did not answer. */
   | { outcome: 'notSynced'; problem: Problem }
@@ -77,7 +77,7 @@ export function bindingStatusOf(
   report: BindingReport,
   stamp: ConditionStamp,
 ): BindingStatus {
-  const problem: (InstallHold & OldCopy) | undefined = report.outcome === 'paused' ? undefined : report.problem;
+  const problem: (InstallWait & OldCopy) | undefined = report.outcome === 'paused' ? undefined : report.problem;
   return {
     ...previous,
     ...(report.outcome === 'synced' && observedFields(previous, report, stamp.now)),
@@ -92,14 +92,14 @@ export function bindingStatusOf(
 
 /** The fields that only a look at the cluster changes. */
 function observedFields(previous: BindingStatus, observation: Observation, now: string): BindingStatus {
-  const { inventory, spec, problem, pruneHold, retained, server } = observation;
+  const { inventory, spec, problem, pruneWait: pruneWait, retained, server } = observation;
   return {
     appliedRevision: inventory?.revision,
     resources: resourcesOf(inventory, entriesOf(spec)),
     position: inventory?.released ? undefined : inventory?.position,
     replaces: problem?.replaces,
     server: inventory && server,
-    heldPrune: heldSince(previous.heldPrune, pruneHold?.held, now),
+    heldPrune: heldSince(previous.heldPrune, pruneWait?.toApprove, now),
     heldUninstall: retained && heldUninstallOf(inventory),
   };
 }
@@ -146,12 +146,12 @@ function conditionStatesOf(previous: BindingStatus, report: BindingReport, stamp
     const Drifted = drifted && drifted.status !== 'True' ? Healthy : undefined;
     return { Ready: failing(problem), Applied, ...UNCHANGED, Healthy, Drifted, Paused: NOT_PAUSED };
   }
-  const { spec, inventory, problem, unrepaired, pruneHold, waiting, retained } = report;
+  const { spec, inventory, problem, unrepaired, pruneWait: pruneWait, waiting, retained } = report;
   const Applied: ConditionState = problem
     ? failing(problem)
     : { status: 'True', reason: 'Applied', message: summary(inventory) };
   const Healthy = healthCondition(previous, report, stamp);
-  const pruneFailure = pruneHold?.reason === 'PruneFailed' || pruneHold?.isMistake ? pruneHold : undefined;
+  const pruneFailure = pruneWait?.reason === 'PruneFailed' || pruneWait?.isMistake ? pruneWait : undefined;
   const obstacle = retained ?? problem ?? unrepaired ?? (Healthy.status === 'False' ? Healthy : pruneFailure);
   const unknownOwner = Healthy.status === 'Unknown' ? Healthy : uncheckedCondition(report.unchecked);
   return {
@@ -159,7 +159,7 @@ function conditionStatesOf(previous: BindingStatus, report: BindingReport, stamp
     Applied,
     Healthy,
     ...(driftPolicyOf(spec) !== 'Ignore' && { Drifted: driftCondition(report) }),
-    ...(spec.prune && { Pruned: pruneHold ? failing(pruneHold) : { status: 'True', reason: 'Pruned', message: '' } }),
+    ...(spec.prune && { Pruned: pruneWait ? failing(pruneWait) : { status: 'True', reason: 'Pruned', message: '' } }),
     Paused: NOT_PAUSED,
   };
 }
@@ -217,21 +217,21 @@ function resourcesOf(inventory: Inventory | undefined, entries: EntryId[]): Reso
 export function withoutSecrets(observation: Observation, secrets: readonly string[]): Observation {
   const hidden = <T extends Problem>(problem: T | undefined): T | undefined =>
     problem && { ...problem, ...redacted(problem, (text) => hideValues(text, secrets)) };
-  const { problem, unrepaired, pruneHold } = observation;
+  const { problem, unrepaired, pruneWait: pruneWait } = observation;
   const unchecked = observation.unchecked?.map((cause) => hideValues(cause, secrets));
   return {
     ...observation,
     unchecked,
     problem: hidden(problem),
     unrepaired: hidden(unrepaired),
-    pruneHold: hidden(pruneHold),
+    pruneWait: hidden(pruneWait),
   };
 }
 
 /** The longest back-off for a retry. Undefined if all is well, or if a watch will show when the problem is gone. */
 export function maxBackoffOf(observation: Observation, timings: Timings): number | undefined {
-  const { problem, unrepaired, pruneHold, unchecked = [], unhealthy } = observation;
-  const retries = [problem, unrepaired, pruneHold].map((one) => one && retryOf(one));
+  const { problem, unrepaired, pruneWait: pruneWait, unchecked = [], unhealthy } = observation;
+  const retries = [problem, unrepaired, pruneWait].map((one) => one && retryOf(one));
   if (retries.includes('soon')) return timings.retrySoonMs;
   if (unchecked.length > 0 || unhealthy.some(({ unknown, unwatched }) => unknown ?? unwatched)) return timings.pollMs;
   return retries.includes('backoff') ? timings.retryBackoffMs : undefined;
@@ -239,12 +239,9 @@ export function maxBackoffOf(observation: Observation, timings: Timings): number
 
 /** Why a user-written binding has nothing to do. */
 export function idleProblemOf(pair: Pair, { set, cluster, admitted }: PairView): Problem {
-  if (!cluster) return { reason: 'WaitingForCluster', message: `Cluster ${pair.cluster.name} does not exist` };
+  if (!cluster) return newProblem('WaitingForCluster', `Cluster ${pair.cluster.name} does not exist`);
   if (!isLive(cluster)) return clusterDeleting(cluster);
   const here = set ? 'is being deleted' : 'does not exist';
   const why = admitted ? here : `does not exist, or does not admit the namespace ${pair.cluster.namespace}`;
-  return {
-    reason: 'SetNotFound',
-    message: `ClusterResourceSet ${relativeName(pair.set, pair.cluster.namespace)} ${why}`,
-  };
+  return newProblem('SetNotFound', `ClusterResourceSet ${relativeName(pair.set, pair.cluster.namespace)} ${why}`);
 }

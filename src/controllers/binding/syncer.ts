@@ -2,7 +2,7 @@ import type { Binding } from '../../api/binding.js';
 import { findCondition, timestamp, warning } from '../../api/conditions.js';
 import { isTearingDown, type Teardown } from '../../api/lifecycle.js';
 import { keyOf } from '../../api/object.js';
-import { isProblem, type Problem } from '../../api/reasons.js';
+import { isProblem, newProblem, type Problem } from '../../api/reasons.js';
 import { appliedInputsOf } from '../../history/applied-inputs.js';
 import type { ChangeJournal, SyncNotes } from '../../history/journal.js';
 import { missingInventory } from '../../inventory/contention.js';
@@ -21,7 +21,7 @@ import type { WatchView } from '../../workload/managed-watch.js';
 import type { ObservationCache } from '../../workload/observations.js';
 import { appliedEvent, describeChanges, eventsAfterSync } from './events.js';
 import { BATCH_MS, InstalledWatch, UNWATCHED } from './installed-watch.js';
-import { writeReport, type BindingOptions, type Scope } from './scope.js';
+import { writeReport, type BindingOptions, type BindingRun } from './scope.js';
 import {
   expectsInventory,
   healthDeadline,
@@ -57,19 +57,19 @@ export class BindingSyncer {
 
   /** The Cluster is being deleted: clean up, and keep the set right until its own uninstall begins. */
   async tearDown(
-    scope: Scope,
+    scope: BindingRun,
     target: ClusterTarget,
     retained: Problem | undefined,
     teardown: Teardown,
   ): Promise<Synced> {
     const { left, isLeaving } = await tearDown(this.options.engine, scope, target, teardown);
     if (!isLeaving) return { ...(await this.sync(scope, target, retained)), left };
-    const problem: Problem = { reason: 'Uninstalling', message: left?.message ?? 'Uninstalled' };
+    const problem = newProblem('Uninstalling', left?.message ?? 'Uninstalled');
     return { result: { requeueAfter: left?.requeueAfter }, report: { outcome: 'notSynced', problem }, left };
   }
 
   /** Syncs and checks health. What that changed goes into the history, even if the cluster stops answering halfway. */
-  async sync(scope: Scope, target: ClusterTarget, retained: Problem | undefined): Promise<Synced> {
+  async sync(scope: BindingRun, target: ClusterTarget, retained: Problem | undefined): Promise<Synced> {
     const { engine, events, settings } = this.options;
     const { store } = target;
     const opened = store.inventory;
@@ -104,7 +104,7 @@ export class BindingSyncer {
   }
 
   /** A rollout or a pin may assign this cluster another revision than the set's newest. Undefined: not known yet. */
-  private async resolve(scope: Scope, target: ClusterTarget): Promise<Resolved | undefined> {
+  private async resolve(scope: BindingRun, target: ClusterTarget): Promise<Resolved | undefined> {
     const { engine, events } = this.options;
     const { inventory } = target.store;
     const assignment = await engine.assignments.of({ ...scope, inventory });
@@ -115,7 +115,11 @@ export class BindingSyncer {
     return resolve(engine, scope, target, assignment);
   }
 
-  private notesOn({ pair, binding }: Scope, resolved: Resolved | undefined, retained: Problem | undefined): SyncNotes {
+  private notesOn(
+    { pair, binding }: BindingRun,
+    resolved: Resolved | undefined,
+    retained: Problem | undefined,
+  ): SyncNotes {
     const desired = resolved && toBeApplied(resolved, retained);
     if (!resolved || !desired) return { secrets: resolved?.secrets ?? [] };
     const { assignment, used, secrets } = resolved;
@@ -126,7 +130,7 @@ export class BindingSyncer {
 
   /** Checks health, and posts the Events for how the sync ended. */
   private async observe(
-    scope: Scope,
+    scope: BindingRun,
     target: ClusterTarget,
     resolved: Resolved,
     { view = UNWATCHED, changes, ...result }: SyncResult & Pick<Observation, 'retained'>,
@@ -154,13 +158,13 @@ export class BindingSyncer {
     watched: WatchView,
   ): Synced {
     const { timings, clock } = this.options.settings;
-    const { problem, unrepaired, pruneHold, unhealthy, retained } = seen;
+    const { problem, unrepaired, pruneWait: pruneWait, unhealthy, retained } = seen;
     const isNewConflict =
       problem?.reason === 'Conflict' && findCondition(status?.conditions, 'Applied')?.reason !== 'Conflict';
     const conflictGrace = timings.conflictGraceMs - cache.waited('conflict', isNewConflict ? ['any'] : []);
     const untilUnhealthy = healthDeadline(status, seen, timestamp(new Date(clock()))) - clock();
     const requeueAfter = earliest(
-      ...[problem, unrepaired, pruneHold, assignment].map((hold) => hold?.requeueAfter),
+      ...[problem, unrepaired, pruneWait, assignment].map((hold) => hold?.requeueAfter),
       seen.isOutranked ? 0 : undefined,
       watched === UNWATCHED && unhealthy.length > 0 ? POD_START_MS : undefined,
       conflictGrace > 0 ? conflictGrace : undefined,
@@ -178,19 +182,19 @@ export class BindingSyncer {
     return {
       result: { requeueAfter, resyncAfter, maxBackoff: maxBackoffOf(seen, timings) },
       report: conflictGrace > 0 ? undefined : { outcome: 'synced', ...seen, turn },
-      isSettled: !problem && !unrepaired && !pruneHold && seen.drift.length === 0,
-      isCurrent: !problem && !assignment.behind && !retained && !pruneHold,
+      isSettled: !problem && !unrepaired && !pruneWait && seen.drift.length === 0,
+      isCurrent: !problem && !assignment.behind && !retained && !pruneWait,
     };
   }
 
   /** A rollout's turn is reported before anything is written, so that a cluster which the update cuts off counts as failed. */
-  private async reportTurn(scope: Scope, cache: ObservationCache, { turn }: Assignment): Promise<void> {
+  private async reportTurn(scope: BindingRun, cache: ObservationCache, { turn }: Assignment): Promise<void> {
     const reported = scope.binding.status?.rollout?.ticket ?? 0;
     if (!turn || reported === turn.ticket) return;
     // A new ticket asks for health to be read afresh.
     cache.health.clear();
     if (reported >= turn.first) return;
-    const problem: Problem = { reason: 'Progressing', message: 'Its turn in the rollout has come' };
+    const problem = newProblem('Progressing', 'Its turn in the rollout has come');
     scope.binding = await writeReport(this.options, scope.binding, {
       outcome: 'notSynced',
       problem,
@@ -202,8 +206,8 @@ export class BindingSyncer {
 /** For the debug log. It names objects, and shows no value from them. */
 function summaryOf(observation: Observation, rendered: DesiredState | Problem, changes: ChangeSet): object {
   const desired = isProblem(rendered) ? undefined : rendered;
-  const { problem, pruneHold, waiting, retained, drift, unhealthy } = observation;
-  const holds = [problem, waiting, retained, pruneHold].flatMap((one) => (one ? `${one.reason}: ${one.message}` : []));
+  const { problem, pruneWait: pruneWait, waiting, retained, drift, unhealthy } = observation;
+  const holds = [problem, waiting, retained, pruneWait].flatMap((one) => (one ? `${one.reason}: ${one.message}` : []));
   const counts = { objects: desired?.objects.length, drifted: drift.length, unhealthy: unhealthy.length };
   return { revision: desired?.revision, ...counts, changes: describeChanges(changes), holds };
 }

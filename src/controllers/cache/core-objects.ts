@@ -32,7 +32,7 @@ export class CoreObjects {
         const type = await new Discovery(client).findFirst(CORE_GROUP, CLUSTER_VERSIONS, kind);
         return type && pathOf(type, { namespace });
       };
-      return new Informer<T>({ name: `${PLURALS[kind]}.${CORE_GROUP}`, client, log, locate, keep });
+      return new Informer<T>({ name: `${PLURALS[kind]}.${CORE_GROUP}`, client, log, locate, trim: keep });
     };
     this.sets = watch('ClusterResourceSet');
     this.bindings = watch('ClusterResourceSetBinding');

@@ -6,7 +6,7 @@ import type { Approval } from '../../api/deletion-guard.js';
 import { ADDONS_READY } from '../../api/lifecycle.js';
 import { Annotation, APPROVAL_KIND, BINDING_KIND, GROUP, SET_KIND } from '../../api/names.js';
 import { isAnnotated, isLive, type KubeObject, type NamespacedName } from '../../api/object.js';
-import type { Problem } from '../../api/reasons.js';
+import { newProblem, type Problem } from '../../api/reasons.js';
 import type { ResourceSet } from '../../api/set.js';
 import { isMirror } from '../../fleet/adoption.js';
 import { FleetIndex, type Pair, type WatchScope } from '../../fleet/fleet-index.js';
@@ -23,7 +23,7 @@ import { clusterTypeOf } from '../../sources/data/provider-objects.js';
 import { UNINSTALL_GUARD } from '../../sync/prune/uninstall-verdict.js';
 import { CoreObjects } from './core-objects.js';
 
-export interface Scope extends WatchScope, ShardFilter {
+export interface ControllerShare extends WatchScope, ShardFilter {
   adoption: AdoptionMode;
 }
 
@@ -45,7 +45,7 @@ export class FleetCache extends FleetIndex<Informers> {
 
   constructor(
     private readonly client: KubeClient,
-    readonly share: Scope,
+    readonly share: ControllerShare,
     private readonly sourceInformers: AnyInformer[],
     log: Log,
   ) {
@@ -79,7 +79,7 @@ export class FleetCache extends FleetIndex<Informers> {
   }
 
   /** A mirror set must not write while its core set is unpaused, since core would write the same objects. */
-  holdOnMirror(set: ResourceSet): string | undefined {
+  whyMirrorWaits(set: ResourceSet): string | undefined {
     if (!isMirror(set) || isAnnotated(this.core?.sets.get(set.metadata), Annotation.paused)) return undefined;
     return `The core set ${set.metadata.name}, which this mirrors, is not paused`;
   }
@@ -112,7 +112,7 @@ export class FleetCache extends FleetIndex<Informers> {
             return { name: words };
         } catch (error) {
           const message = `It is not known whether its CRD or its namespace is being deleted: ${messageOf(error)}`;
-          return { reason: 'InternalError', message };
+          return newProblem('InternalError', message);
         }
       }
     }
@@ -142,12 +142,14 @@ function informersFor(client: KubeClient, { namespace, fleetNamespaces }: WatchS
     name: 'clusters',
     // Asked before each list, so that an upgrade of Cluster API needs no restart.
     locate: async () => pathOf(await clusterTypeOf(client), { namespace }),
-    keep: trimCluster,
+    trim: trimCluster,
   });
   const keep = (one: KubeObject): KubeObject =>
     withoutManagedFields({ ...one, metadata: { ...one.metadata, namespace: '' } });
   const namespaces =
-    fleetNamespaces.length > 0 ? informerFor({ client, log }, NAMESPACES, { metadataOnly: true, keep }) : undefined;
+    fleetNamespaces.length > 0
+      ? informerFor({ client, log }, NAMESPACES, { metadataOnly: true, trim: keep })
+      : undefined;
   return { clusters, sets: informerFor(source, SET_KIND), bindings: informerFor(source, BINDING_KIND), namespaces };
 }
 

@@ -2,7 +2,7 @@ import { clusterOfBinding } from '../../api/binding.js';
 import { stampFor, warning } from '../../api/conditions.js';
 import { finalizersWithOurs, hasFinalizer } from '../../api/names.js';
 import { keyOf, nameOf, relativeName, type NamespacedName } from '../../api/object.js';
-import { isProblem, retryOf, type Problem } from '../../api/reasons.js';
+import { isProblem, newProblem, retryOf, type Problem } from '../../api/reasons.js';
 import { entriesOf, type ResourceSet } from '../../api/set.js';
 import { describeLowered } from '../../api/source-marks.js';
 import { describeUnused, unusedValues } from '../../charts/helm/values.js';
@@ -150,6 +150,6 @@ export class SetReconciler {
   private unhonouredSelector({ metadata: { namespace }, spec }: ResourceSet): Problem | undefined {
     if (!spec.namespaceSelector || this.options.fleet.isFleetNamespace(namespace)) return undefined;
     const message = `namespaceSelector is not honoured, since ${namespace} is not a --fleet-namespace of the controller. The set serves its own namespace alone`;
-    return { reason: 'NotFleetNamespace', message };
+    return newProblem('NotFleetNamespace', message);
   }
 }

@@ -1,15 +1,15 @@
 // A set's `status.refetchAfter` tells the controllers that keep copies of its sources to ask those again.
 import type { AddonCatalog } from '../../api/catalog.js';
 import { entriesOf, type ResourceSet } from '../../api/set.js';
-import { onlyStatusChanged, type Change } from '../../kube/store.js';
+import { onlyStatusChanged, type StoreEvent } from '../../kube/store.js';
 import { SOURCE_KINDS } from '../../revisions/source-kinds.js';
 
 /** Whether the change to a set may need something to be fetched. */
-export function concernsSources(change: Change<ResourceSet>): boolean {
+export function concernsSources(change: StoreEvent<ResourceSet>): boolean {
   return !onlyStatusChanged(change) || asksForRefetch(change);
 }
 
-export function asksForRefetch({ before, after }: Change<ResourceSet>): boolean {
+export function asksForRefetch({ before, after }: StoreEvent<ResourceSet>): boolean {
   const asked = after?.status?.refetchAfter;
   return asked !== undefined && asked !== before?.status?.refetchAfter;
 }

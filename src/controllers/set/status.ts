@@ -8,7 +8,7 @@ import {
 } from '../../api/conditions.js';
 import type { DeletionsStatus, PendingApproval } from '../../api/deletion-guard.js';
 import { Label } from '../../api/names.js';
-import { isFailure, type Problem } from '../../api/reasons.js';
+import { isFailure, newProblem, type Problem } from '../../api/reasons.js';
 import type { RolloutStatus } from '../../api/rollout.js';
 import type { ResourceSet, SetStatus } from '../../api/set.js';
 import type { Member } from '../../fleet/fleet-index.js';
@@ -147,7 +147,7 @@ function withdrawnCondition(causes: readonly string[]): ConditionState {
 
 function stopOf({ phase, message }: RolloutStatus): Problem | undefined {
   const reason = STOP_REASONS[phase];
-  return reason && { reason, message };
+  return reason && newProblem(reason, message);
 }
 
 /** A first revision is no change, so what its clusters report says most. */

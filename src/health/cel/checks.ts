@@ -4,7 +4,7 @@ import { LRUCache } from 'lru-cache';
 import { EXPRESSION_FIELDS, targetOf, type CustomCheck, type ExpressionField } from '../../api/health-checks.js';
 import { valueAt, type JsonObject } from '../../lib/json.js';
 import { messageOf, shorten } from '../../lib/text.js';
-import { compile, variablesOf, type Expression } from './expression.js';
+import { compile, variablesOf, type CelExpression } from './expression.js';
 
 /** A mistake in a list of checks. The message opens with its place in that list. */
 export interface CheckFault {
@@ -24,7 +24,7 @@ const MAX_ERROR = 200;
 
 export class CheckEvaluator {
   /** An expression, or why its text does not compile. */
-  private readonly compiled = new LRUCache<string, Expression | string>({ max: 500, memoMethod: tryCompile });
+  private readonly compiled = new LRUCache<string, CelExpression | string>({ max: 500, memoMethod: tryCompile });
 
   faultsOf(checks: readonly CustomCheck[]): CheckFault[] {
     return checks.flatMap((check, index) => {
@@ -41,7 +41,7 @@ export class CheckEvaluator {
 
   /** As Flux's StatusEvaluator. For a `sensitive` object, an error that may repeat one of its values is withheld. */
   evaluate(check: CustomCheck, object: JsonObject, sensitive: boolean): Verdict {
-    const expressions = new Map<ExpressionField, Expression>();
+    const expressions = new Map<ExpressionField, CelExpression>();
     for (const field of EXPRESSION_FIELDS) {
       const expression = check[field] && this.compiled.memo(check[field]);
       if (typeof expression === 'string') return { state: 'invalid', field, error: expression };
@@ -62,7 +62,7 @@ export class CheckEvaluator {
   }
 }
 
-function tryCompile(text: string): Expression | string {
+function tryCompile(text: string): CelExpression | string {
   try {
     return compile(text);
   } catch (error) {

@@ -4,7 +4,7 @@ import PQueue from 'p-queue';
 import { overLimit, type Limits } from '../../api/limits.js';
 import { packageFile } from '../../lib/package-files.js';
 import { messageOf } from '../../lib/text.js';
-import type { Reply, Task } from './worker.js';
+import type { CelTask, Reply } from './worker.js';
 
 const WORKER = packageFile('dist/workers/cel.js');
 const IDLE_MS = 60_000;
@@ -35,7 +35,7 @@ export class EvaluatorProcess {
   }
 
   /** A text says why there is no reply. */
-  run(task: Task): Promise<Required<Reply> | string> {
+  run(task: CelTask): Promise<Required<Reply> | string> {
     return this.queue.add(async () => {
       this.signal.throwIfAborted();
       clearTimeout(this.idle);
@@ -48,7 +48,7 @@ export class EvaluatorProcess {
     });
   }
 
-  private async ask(child: ChildProcess, task: Task): Promise<Required<Reply> | string> {
+  private async ask(child: ChildProcess, task: CelTask): Promise<Required<Reply> | string> {
     const timeout = this.limits.maxHealthCheckMs;
     const tooLong = overLimit('maxHealthCheckMs', this.limits);
     const done = new AbortController();

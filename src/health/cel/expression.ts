@@ -5,10 +5,10 @@ import { noSuchKey } from './optionals.js';
 import { parseWithOptionals } from './syntax.js';
 
 /** An object's top-level fields. */
-export type Variables = Record<string, CelInput>;
+export type CelVariables = Record<string, CelInput>;
 
-export interface Expression {
-  evaluate(variables: Variables): CelResult;
+export interface CelExpression {
+  evaluate(variables: CelVariables): CelResult;
   /** Whether an error's message holds nothing but words of the expression. Any other may repeat a value. */
   isSafe(message: string): boolean;
 }
@@ -16,7 +16,7 @@ export interface Expression {
 const TYPE_NAMES = new Set('bool bytes double int list map null_type string type uint'.split(' '));
 
 /** Throws if the text is not CEL, or calls a function that does not exist. */
-export function compile(text: string): Expression {
+export function compile(text: string): CelExpression {
   const { tree, names } = parseWithOptionals(text);
   const unknown = [...names.functions].find((name) => !ENVIRONMENT.funcs.find(name));
   if (unknown === 'has') throw new Error('has() takes a field of something, as in has(status.ready)');
@@ -28,12 +28,12 @@ export function compile(text: string): Expression {
   const safe = new Set([...variables, ...names.fields].map(noSuchKey));
   return {
     // The library takes an error as a variable's value, which its types do not say.
-    evaluate: (given) => program({ ...absent, ...given } as Variables),
+    evaluate: (given) => program({ ...absent, ...given } as CelVariables),
     isSafe: (message) => safe.has(message),
   };
 }
 
-export function variablesOf(object: JsonObject): Variables {
+export function variablesOf(object: JsonObject): CelVariables {
   return Object.fromEntries(Object.entries(object).map(([name, value]) => [name, inputOf(value)]));
 }
 

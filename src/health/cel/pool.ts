@@ -1,7 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import type { CustomCheck } from '../../api/health-checks.js';
 import type { Limits } from '../../api/limits.js';
-import { isProblem, type Problem } from '../../api/reasons.js';
+import { isProblem, newProblem, type Problem } from '../../api/reasons.js';
 import { digestOf } from '../../lib/json.js';
 import { firstFew } from '../../lib/text.js';
 import { RetryGate, type WorkId } from '../../runtime/backoff.js';
@@ -9,7 +9,7 @@ import { KeyedQueue } from '../../runtime/keyed-queue.js';
 import { ConflictError } from '../../runtime/reconcile.js';
 import type { CheckFault, Verdict } from './checks.js';
 import { EvaluatorProcess } from './evaluator-process.js';
-import type { Evaluation, Task } from './worker.js';
+import type { CelTask, Evaluation } from './worker.js';
 
 /** Whose evaluation it is. `superseded`: a newer reconcile is waiting, so the result is not needed. */
 export interface Asker {
@@ -51,7 +51,7 @@ export class CelPool {
     if (isProblem(result)) return { ...result, message: `healthChecks cannot be compiled: ${result.message}` };
     this.checked.set(key, result);
     const messages = result.faults.map(({ message }) => message);
-    return messages.length > 0 ? { reason: 'InvalidHealthCheck', message: firstFew(messages) } : undefined;
+    return messages.length > 0 ? newProblem('InvalidHealthCheck', firstFew(messages)) : undefined;
   }
 
   /** After a Problem, the check waits out a back-off for all objects of that cluster. */
@@ -66,12 +66,12 @@ export class CelPool {
     return this.retries.held(id) ?? this.setQueues.add(set, work);
   }
 
-  private run<T extends object>(set: string, id: WorkId, task: Task): Promise<T | Problem> {
+  private run<T extends object>(set: string, id: WorkId, task: CelTask): Promise<T | Problem> {
     return this.retries.run(id, async (): Promise<T | Problem> => {
       const reply = await (this.slowSets.has(set) ? this.slow : this.usual).run(task);
       if (typeof reply === 'string' || reply.cpuMs > SLOW_CPU_MS) this.slowSets.set(set, true);
       return typeof reply === 'string'
-        ? { reason: 'CheckFailed', message: reply, retry: 'backoff' }
+        ? { ...newProblem('CheckFailed', reply), retry: 'backoff' }
         : (reply.result as T);
     });
   }

@@ -10,7 +10,7 @@ export interface Evaluation {
   sensitive: boolean;
 }
 
-export type Task = { checks: CustomCheck[] } | Evaluation;
+export type CelTask = { checks: CustomCheck[] } | Evaluation;
 
 export interface Reply {
   /** Absent if the time was up. */
@@ -23,7 +23,7 @@ const context = createContext();
 const script = new Script('work()');
 
 // The time is measured here, so that neither this program's start nor a busy parent counts against an expression.
-process.on('message', ({ task, timeout }: { task: Task; timeout: number }) => {
+process.on('message', ({ task, timeout }: { task: CelTask; timeout: number }) => {
   const before = process.cpuUsage();
   context['work'] = (): Reply['result'] =>
     'checks' in task

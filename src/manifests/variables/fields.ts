@@ -6,7 +6,7 @@ import { InputError, within } from '../errors.js';
 import { readYamlValue } from '../yaml/reader.js';
 import { resolvePlain, type ScalarStyle } from '../yaml/values.js';
 import { parseExpression, type Expression } from './expressions.js';
-import { keepsSpelling, losesSpelling } from './spelling.js';
+import { losesSpelling, preservesSpelling } from './spelling.js';
 
 export interface FillContext {
   /** Gives the text of an expression on one cluster. */
@@ -73,7 +73,7 @@ function compileValue(marked: string, limits: Limits, path: string): Filler | un
   const written = marked.startsWith(QUOTES_MARK) ? 'quoted' : 'unquoted';
   return (context) => {
     const quoting = context.isBuilt ? 'unknown' : written;
-    return fill(context, (text, value) => keepsSpelling(text, value, quoting, path));
+    return fill(context, (text, value) => preservesSpelling(text, value, quoting, path));
   };
 }
 

@@ -26,7 +26,7 @@ const NUMBER_FIELDS = [
 ];
 
 /** Whether `text`, which YAML reads as `value`, stays as it is given in the field at `path`. */
-export function keepsSpelling(text: string, value: Json, quoting: Quoting, path: string): boolean {
+export function preservesSpelling(text: string, value: Json, quoting: Quoting, path: string): boolean {
   if (typeof value !== 'number' && typeof value !== 'boolean') return false;
   if (TEXT_FIELDS.some((field) => field.test(path))) return true;
   if (quoting === 'unquoted' || !losesSpelling(text, value)) return false;

@@ -18,7 +18,7 @@ import type { FluxSetup } from './discovery.js';
 import { fromHelmRelease } from './helm-release.js';
 import { fromKustomization, ownObjectsOf } from './kustomization.js';
 import { ancestorsOf, homeOfContents, idOf, idOfReference, type Installer } from './objects.js';
-import type { Scope } from './scope.js';
+import type { ConversionScope } from './scope.js';
 
 /** `cluster` is the one that Flux runs on. The sets get no name that is among `taken`. */
 export function fluxConversions(
@@ -35,7 +35,7 @@ export function fluxConversions(
     const { object, spec, remarks } = installer;
     const destination = destinationOf(installer, cluster);
     const [obstacles, notes] = [[...remarks.obstacles], [...remarks.notes]];
-    const scope: Scope = { objects, names, destination, obstacles, notes, companions: [] };
+    const scope: ConversionScope = { objects, names, destination, obstacles, notes, companions: [] };
     const own =
       installer.kind === 'HelmRelease' ? fromHelmRelease(installer, scope) : fromKustomization(installer, scope);
     checkKubeConfig(installer, scope);

@@ -5,10 +5,10 @@ import { valueAt } from '../../lib/json.js';
 import { manifestOf } from '../conversion.js';
 import type { DataReference } from './api.js';
 import type { Located } from './objects.js';
-import type { Scope } from './scope.js';
+import type { ConversionScope } from './scope.js';
 
 /** The name under which the set finds the data. A ConfigMap is copied. A Secret is never read, so it is left to the user. */
-export function carryData(from: Located, { kind, name, optional }: DataReference, scope: Scope): string {
+export function carryData(from: Located, { kind, name, optional }: DataReference, scope: ConversionScope): string {
   const { destination, names, objects, notes, obstacles } = scope;
   const original = { kind, name, namespace: from.object.metadata.namespace };
   const label = `the label ${Label.values}=true`;
@@ -32,6 +32,6 @@ export function carryData(from: Located, { kind, name, optional }: DataReference
   return ours;
 }
 
-export function isInPlace(namespace: string | undefined, { destination }: Scope): boolean {
+export function isInPlace(namespace: string | undefined, { destination }: ConversionScope): boolean {
   return destination.isBesideFlux && namespace === destination.namespace;
 }

@@ -4,7 +4,7 @@ import { sha256, valueAt } from '../../lib/json.js';
 import { unknownFields } from '../conversion.js';
 import type { HelmRelease } from './objects.js';
 import { ignoreRulesOf, metadataPatches, patchesOf } from './patches.js';
-import type { Scope } from './scope.js';
+import type { ConversionScope } from './scope.js';
 import { chartOf, installedVersionOf } from './sources.js';
 import { valuesOf } from './values.js';
 
@@ -58,7 +58,7 @@ export function releaseOf({ object: { metadata }, spec }: HelmRelease): Release 
   };
 }
 
-export function fromHelmRelease(release: HelmRelease, scope: Scope): SetSpec {
+export function fromHelmRelease(release: HelmRelease, scope: ConversionScope): SetSpec {
   const { spec } = release;
   const { obstacles, notes } = scope;
   const at = (path: string): unknown => valueAt(spec, ...path.split('.'));

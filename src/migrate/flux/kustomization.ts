@@ -10,7 +10,7 @@ import { folderOf } from './artifacts.js';
 import { carryData } from './data.js';
 import type { Kustomization } from './objects.js';
 import { ignoreRulesOf, metadataPatches, targetOf } from './patches.js';
-import type { Scope } from './scope.js';
+import type { ConversionScope } from './scope.js';
 import { repositoryOf } from './sources.js';
 import { isSubstituted } from './variables.js';
 
@@ -33,7 +33,7 @@ const DELETE = { $patch: 'delete' };
 const PART_OF = 'app.kubernetes.io/part-of';
 
 /** Undefined if the folder has nothing but Flux's own objects. */
-export function fromKustomization(kustomization: Kustomization, scope: Scope): SetSpec | undefined {
+export function fromKustomization(kustomization: Kustomization, scope: ConversionScope): SetSpec | undefined {
   const { spec, object, contents } = kustomization;
   const { obstacles, notes } = scope;
   const objects = contents?.objects ?? [];
@@ -118,7 +118,7 @@ function removalsOf(objects: KubeObject[], own: KubeObject[]): Patch[] {
 }
 
 /** Carries over what an object's annotations, or labels, tell kustomize-controller. */
-function policyPatches(object: KubeObject, { obstacles }: Scope): Patch[] {
+function policyPatches(object: KubeObject, { obstacles }: ConversionScope): Patch[] {
   const { labels, annotations } = object.metadata;
   const says = (key: string, value: string): boolean =>
     [labels, annotations].some((map) => map?.[`${KUSTOMIZE_GROUP}/${key}`]?.toLowerCase() === value);

@@ -4,7 +4,7 @@ import type { Destination, Names } from './destination.js';
 import type { FluxObjects } from './objects.js';
 
 /** What the parts of one conversion look things up in, and add their findings to. */
-export interface Scope extends Remarks {
+export interface ConversionScope extends Remarks {
   objects: FluxObjects;
   names: Names;
   destination: Destination;

@@ -10,13 +10,13 @@ import { manifestOf, unknownFields } from '../conversion.js';
 import { chartSpec, sourceSpec, specOf, type Reference, type SourceSpec } from './api.js';
 import { carryData, isInPlace } from './data.js';
 import type { HelmRelease, Located } from './objects.js';
-import type { Scope } from './scope.js';
+import type { ConversionScope } from './scope.js';
 
 const UNKNOWN_CHART: ChartRef = { repository: 'TODO', name: 'TODO', version: 'TODO' };
 const NEEDS_FLUX = "The management cluster needs Flux's source-controller, and Outfitter's chart flux.enabled=true";
 
 /** A plain GitRepository becomes an AddonCatalog, which needs no Flux. Any other source stays Flux's to fetch. */
-export function repositoryOf(from: Located, reference: Reference, scope: Scope): SourceRef {
+export function repositoryOf(from: Located, reference: Reference, scope: ConversionScope): SourceRef {
   const { destination, names, notes } = scope;
   const kind = reference.kind as SourceRef['kind'];
   if (isInPlace(reference.namespace, scope)) {
@@ -56,7 +56,7 @@ function gitOf(spec: SourceSpec): { url?: string; ref: string } | undefined {
   return isPlain && provider === 'generic' && !ref.semver && catalogSpec.safeParse({ git }).success ? git : undefined;
 }
 
-export function chartOf(release: HelmRelease, scope: Scope): ChartRef {
+export function chartOf(release: HelmRelease, scope: ConversionScope): ChartRef {
   const { chart, chartRef } = release.spec;
   if (chart) return fromChartSpec(release, chart.spec, scope);
   if (!chartRef) return unknown('it has neither spec.chart nor spec.chartRef', scope);
@@ -87,7 +87,7 @@ export function installedVersionOf({ object }: HelmRelease): string | undefined 
 function fromChartSpec(
   from: Located,
   chart: { chart: string; version?: string; sourceRef: Reference },
-  scope: Scope,
+  scope: ConversionScope,
 ): ChartRef {
   const known = 'chart version sourceRef interval reconcileStrategy ignoreMissingValuesFiles valuesFiles verify';
   scope.obstacles.push(...unknownFields(chart, known, 'spec.chart.spec'));
@@ -105,7 +105,11 @@ function fromChartSpec(
   return { repository, ...own, name, ...accessOf(source, spec, scope) };
 }
 
-function accessOf(source: Located, spec: SourceSpec, scope: Scope): Pick<ChartRef, 'secretRef' | 'plainHTTP'> {
+function accessOf(
+  source: Located,
+  spec: SourceSpec,
+  scope: ConversionScope,
+): Pick<ChartRef, 'secretRef' | 'plainHTTP'> {
   const { kind, metadata } = source.object;
   const { provider = 'generic', secretRef, certSecretRef, insecure } = spec;
   const carried = 'url type ref interval timeout secretRef certSecretRef insecure provider layerSelector suspend';
@@ -131,15 +135,15 @@ function sendsLoginPlainly({ url = '', secretRef }: SourceSpec): boolean {
   return url.startsWith('http:') && secretRef !== undefined;
 }
 
-function missing(reference: Reference, scope: Scope): ChartRef {
+function missing(reference: Reference, scope: ConversionScope): ChartRef {
   return unknown(`${describeObject(reference)} is not in the input, so the chart's address is not known`, scope);
 }
 
-function notPackaged(reference: Reference, scope: Scope): ChartRef {
+function notPackaged(reference: Reference, scope: ConversionScope): ChartRef {
   return unknown(`its chart is in ${describeObject(reference)}. Publish it to a chart repository or a registry`, scope);
 }
 
-function unknown(obstacle: string, { obstacles }: Scope): ChartRef {
+function unknown(obstacle: string, { obstacles }: ConversionScope): ChartRef {
   obstacles.push(obstacle);
   return UNKNOWN_CHART;
 }

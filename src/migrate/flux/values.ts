@@ -2,7 +2,7 @@ import type { ValuesSource } from '../../api/set.js';
 import { copyJson, isJsonObject, valueAt, type JsonObject } from '../../lib/json.js';
 import { carryData } from './data.js';
 import type { HelmRelease } from './objects.js';
-import type { Scope } from './scope.js';
+import type { ConversionScope } from './scope.js';
 
 export interface ChartValues {
   valuesFrom: ValuesSource[];
@@ -12,7 +12,7 @@ export interface ChartValues {
 }
 
 /** Flux merges `valuesFrom` in order and then `values`, but a `targetPath` wins over `values` too. */
-export function valuesOf(release: HelmRelease, scope: Scope): ChartValues {
+export function valuesOf(release: HelmRelease, scope: ConversionScope): ChartValues {
   const inline = copyJson(release.spec.values ?? {}) as JsonObject;
   const valuesFrom: ValuesSource[] = [];
   const layers = release.spec.valuesFrom.map((reference, index) => {

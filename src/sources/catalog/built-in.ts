@@ -2,7 +2,7 @@ import { readdir, readFile } from 'node:fs/promises';
 import { join, relative, sep } from 'node:path';
 import semver from 'semver';
 import { DEFAULT_LIMITS } from '../../api/limits.js';
-import type { Problem } from '../../api/reasons.js';
+import { newProblem, type Problem } from '../../api/reasons.js';
 import { packageFile } from '../../lib/package-files.js';
 import { firstFew } from '../../lib/text.js';
 import type { AddonVersion, Catalog } from '../../manifests/job.js';
@@ -27,15 +27,15 @@ export function versionsInRange(catalog: Catalog, name: string, range: string): 
   const list = (items: string[]): string => firstFew(items, LISTED).replaceAll(';', ',');
   const versions = catalog.get(name);
   if (!versions) {
-    return {
-      reason: 'SourceNotFound',
-      message: `Addon ${name} is not in the catalog, which has ${list([...catalog.keys()]) || 'no folder with an addon.yaml'}`,
-    };
+    return newProblem(
+      'SourceNotFound',
+      `Addon ${name} is not in the catalog, which has ${list([...catalog.keys()]) || 'no folder with an addon.yaml'}`,
+    );
   }
   const inRange = versions.filter(({ version }) => semver.satisfies(version, range));
   if (inRange.length > 0) return inRange;
   const cause =
     semver.validRange(range) === null ? `"${range}" is not a version or a range` : `no version is in "${range}"`;
   const message = `Addon ${name}: ${cause}; the catalog has ${list(versions.map(({ version }) => version))}`;
-  return { reason: 'NoMatchingVersion', message };
+  return newProblem('NoMatchingVersion', message);
 }

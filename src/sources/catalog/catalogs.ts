@@ -2,7 +2,7 @@ import type { AddonCatalog } from '../../api/catalog.js';
 import { findCondition } from '../../api/conditions.js';
 import { Annotation } from '../../api/names.js';
 import { isAnnotated, keyOf, type KubeObject, type NamespacedName } from '../../api/object.js';
-import { isFailure, isProblem, type Problem } from '../../api/reasons.js';
+import { isFailure, isProblem, newProblem, type Problem } from '../../api/reasons.js';
 import { shortRevision } from '../../api/repository.js';
 import type { ResourceRef } from '../../api/set.js';
 import type { Informer } from '../../kube/informer.js';
@@ -62,19 +62,18 @@ export class Catalogs {
     if (name === undefined) return this.options.builtIn;
     track(catalogKey({ namespace, name }));
     const catalog = this.options.objects.get({ namespace, name });
-    if (!catalog)
-      return { reason: 'SourceNotFound', message: `AddonCatalog ${name} does not exist in namespace ${namespace}` };
+    if (!catalog) return newProblem('SourceNotFound', `AddonCatalog ${name} does not exist in namespace ${namespace}`);
     const stored = await this.stored(catalog);
     if (stored && !isProblem(stored)) return stored.addons;
     track(dataKey({ kind: 'Secret', ...snapshotSecretOf(catalog) }));
-    if (stored) return { reason: stored.reason, message: `AddonCatalog ${name}: ${stored.message}` };
+    if (stored) return newProblem(stored.reason, `AddonCatalog ${name}: ${stored.message}`);
     const ready = findCondition(catalog.status?.conditions, 'Ready');
     if (ready && isFailure(ready.reason))
-      return { reason: 'SourceUnreadable', message: `AddonCatalog ${name} has no good commit yet: ${ready.message}` };
+      return newProblem('SourceUnreadable', `AddonCatalog ${name} has no good commit yet: ${ready.message}`);
     const advice = isAnnotated(catalog, Annotation.paused)
       ? `Remove its annotation ${Annotation.paused}`
       : 'If this lasts, see its status, and that a controller serves it';
-    return { reason: 'Progressing', message: `AddonCatalog ${name} has not been fetched yet. ${advice}` };
+    return newProblem('Progressing', `AddonCatalog ${name} has not been fetched yet. ${advice}`);
   }
 
   /** When the commit in use was fetched, if the entry's catalog has one. */
@@ -102,10 +101,10 @@ export class Catalogs {
   async offer(catalog: AddonCatalog, snapshot: Snapshot): Promise<Problem | undefined> {
     const stored = await this.stored(catalog);
     if (stored && isProblem(stored) && stored.isNewer)
-      return { reason: stored.reason, message: stored.message, retry: 'backoff' };
+      return { ...newProblem(stored.reason, stored.message), retry: 'backoff' };
     // A repository may serve Directory entries alone, but one that loses all of its add-ons is a mistake.
     if (snapshot.files.size === 0 && stored && (isProblem(stored) || stored.addons.size > 0))
-      return { reason: 'InvalidCatalog', message: 'no folder in it has an addon.yaml' };
+      return newProblem('InvalidCatalog', 'no folder in it has an addon.yaml');
     const read = await this.parse(catalog, snapshot);
     if (isProblem(read)) return read;
     await this.options.snapshots.save(catalog, snapshot);
@@ -124,10 +123,10 @@ export class Catalogs {
     if (!snapshot || isProblem(snapshot)) return snapshot;
     const read = await this.parse(catalog, snapshot);
     if (!isProblem(read)) return read;
-    return {
-      reason: 'SourceUnreadable',
-      message: `the stored commit ${shortRevision(snapshot.commit)} cannot be used: ${read.message}`,
-    };
+    return newProblem(
+      'SourceUnreadable',
+      `the stored commit ${shortRevision(snapshot.commit)} cannot be used: ${read.message}`,
+    );
   }
 
   private async parse({ metadata }: AddonCatalog, { files, ...snapshot }: Snapshot): Promise<InUse | Problem> {

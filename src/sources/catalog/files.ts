@@ -1,7 +1,7 @@
 // The files of a catalog, from a repository's tree.
 import { posix } from 'node:path';
 import { overLimit, type Limits } from '../../api/limits.js';
-import { isProblem, type Problem } from '../../api/reasons.js';
+import { isProblem, newProblem, type Problem } from '../../api/reasons.js';
 import { buildDirectory, type Builder } from '../directory/build.js';
 import type { Wanted } from '../remote/git.js';
 import { IN_LFS, isLfsPointer, pathsUnder, type Tree } from '../remote/tree.js';
@@ -108,5 +108,5 @@ function readAddons(tree: Tree, root: string, limits: Limits): CatalogFiles | Pr
 }
 
 function invalid(message: string): Problem {
-  return { reason: 'InvalidCatalog', message };
+  return newProblem('InvalidCatalog', message);
 }

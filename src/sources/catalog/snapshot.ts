@@ -2,7 +2,7 @@ import * as z from 'zod';
 import type { AddonCatalog } from '../../api/catalog.js';
 import { SecretType, snapshotName } from '../../api/names.js';
 import type { NamespacedName } from '../../api/object.js';
-import { isProblem } from '../../api/reasons.js';
+import { isProblem, newProblem } from '../../api/reasons.js';
 import { UNKNOWN_TIME } from '../../api/source-marks.js';
 import type { KubeClient } from '../../kube/client.js';
 import { MAX_MULTIPART_BYTES, SecretStore, type SecretFormat, type Unreadable } from '../../kube/secret-store.js';
@@ -42,7 +42,7 @@ const SNAPSHOT: SecretFormat<Snapshot> = {
     const advice = isNewer
       ? 'Upgrade Outfitter, or delete that Secret: the catalog is then fetched again'
       : 'The next good commit that is fetched replaces it';
-    return { reason: 'SourceUnreadable', message: `the stored commit, in Secret ${name}, ${cause}. ${advice}` };
+    return newProblem('SourceUnreadable', `the stored commit, in Secret ${name}, ${cause}. ${advice}`);
   },
 };
 

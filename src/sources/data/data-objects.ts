@@ -1,6 +1,6 @@
 import { Label, SecretType } from '../../api/names.js';
 import type { DataObject, NamespacedName } from '../../api/object.js';
-import { isProblem, type Problem } from '../../api/reasons.js';
+import { isProblem, newProblem, type Problem } from '../../api/reasons.js';
 import type { ValuesSource } from '../../api/set.js';
 import { hasCode } from '../../kube/errors.js';
 import type { OnDemand } from '../../kube/on-demand.js';
@@ -67,11 +67,11 @@ export class DataObjects {
       object = await this.collections[ref.kind].get(ref);
     } catch (error) {
       if (!hasCode(error, 400, 403)) throw error;
-      return { reason: 'SourceUnreadable', message: `${name} cannot be read: ${error.message}` };
+      return newProblem('SourceUnreadable', `${name} cannot be read: ${error.message}`);
     }
-    if (!object) return { reason: 'SourceNotFound', message: `${name} ${this.absence(ref.namespace)}` };
+    if (!object) return newProblem('SourceNotFound', `${name} ${this.absence(ref.namespace)}`);
     const forbidden = ref.kind === 'Secret' ? whyForbidden(object) : undefined;
-    if (forbidden) return { reason: 'WrongSecretType', message: `${name} ${forbidden}` };
+    if (forbidden) return newProblem('WrongSecretType', `${name} ${forbidden}`);
     this.onUse?.(object);
     const texts = this.texts.get(object) ?? decode(ref, object);
     this.texts.set(object, texts);

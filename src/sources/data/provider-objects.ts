@@ -6,7 +6,7 @@ import {
   type ProviderRole,
 } from '../../api/cluster.js';
 import { groupOf, keyOf, type KubeObject } from '../../api/object.js';
-import { isProblem, type Problem } from '../../api/reasons.js';
+import { isProblem, newProblem, type Problem } from '../../api/reasons.js';
 import type { KubeClient } from '../../kube/client.js';
 import { Discovery } from '../../kube/discovery.js';
 import { hasCode } from '../../kube/errors.js';
@@ -40,7 +40,7 @@ export class ProviderObjects {
     const ref = cluster.spec?.[`${role}Ref`];
     if (!ref?.name) {
       if (!cluster.spec?.topology) return { object: null };
-      return { reason: 'WaitingForCluster', message: `The Cluster's topology has not set ${role}Ref yet` };
+      return newProblem('WaitingForCluster', `The Cluster's topology has not set ${role}Ref yet`);
     }
     const group = providerGroupOf(ref, role);
     // The reference's own namespace is ignored: a Cluster must not reach into another tenant's.
@@ -53,11 +53,11 @@ export class ProviderObjects {
       if (isProblem(type)) return { ...type, message: `${described} ${type.message}` };
       track(inputKey(type, keyOf(name)));
       const object = await this.collection(type).get(name);
-      if (!object) return { reason: 'WaitingForCluster', message: `${described} does not exist yet` };
+      if (!object) return newProblem('WaitingForCluster', `${described} does not exist yet`);
       return { object: object as unknown as JsonObject };
     } catch (error) {
       if (!hasCode(error, 403)) throw error;
-      return { reason: 'SourceUnreadable', message: `${described} cannot be read: ${error.message}` };
+      return newProblem('SourceUnreadable', `${described} cannot be read: ${error.message}`);
     }
   }
 
@@ -65,20 +65,19 @@ export class ProviderObjects {
   private async findType(group: string, kind: string, asked: string | undefined): Promise<ResourceType | Problem> {
     const { client } = this.options;
     const notProvider = `is not a provider's kind: no CRD for it has a label ${CLUSTER_GROUP}/${CLUSTER_VERSIONS.join(' or /')}`;
-    if (!group.includes('.')) return { reason: 'SourceUnreadable', message: notProvider };
+    if (!group.includes('.')) return newProblem('SourceUnreadable', notProvider);
     const discovery = new Discovery(client);
     const versions = await discovery.versions(group);
     const found = await Promise.all(versions.map((version) => discovery.find(`${group}/${version}`, kind)));
     const plural = found.find((served) => served?.namespaced)?.plural;
-    if (!plural) return { reason: 'WaitingForCluster', message: 'is of a kind that is not installed' };
+    if (!plural) return newProblem('WaitingForCluster', 'is of a kind that is not installed');
     const crd = await client.get<KubeObject>(pathOf(CRDS, { name: `${plural}.${group}` }), { metadata: 'object' });
     const labels = CLUSTER_VERSIONS.map((contract) => crd?.metadata.labels?.[`${CLUSTER_GROUP}/${contract}`]);
     const offered = labels.find(Boolean)?.split('_');
-    if (!offered) return { reason: 'SourceUnreadable', message: notProvider };
+    if (!offered) return newProblem('SourceUnreadable', notProvider);
     const served = versions.filter((_version, index) => found[index]);
     const version = [asked, ...offered.sort(newestFirst)].find((candidate) => candidate && served.includes(candidate));
-    if (!version)
-      return { reason: 'SourceUnreadable', message: 'is not served in any version that its contract label names' };
+    if (!version) return newProblem('SourceUnreadable', 'is not served in any version that its contract label names');
     return { apiVersion: `${group}/${version}`, plural };
   }
 

@@ -2,7 +2,7 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { dirname, join, posix } from 'node:path';
 import type { Limits } from '../../api/limits.js';
-import type { Problem } from '../../api/reasons.js';
+import { newProblem, type Problem } from '../../api/reasons.js';
 import type { ResourceRef } from '../../api/set.js';
 import type { JsonObject } from '../../lib/json.js';
 import { InputError, inputProblem, within } from '../../manifests/errors.js';
@@ -44,7 +44,7 @@ export async function buildDirectory(
   } catch (error) {
     if (error instanceof InputError) return inputProblem(error);
     const { message, kind } = asProgramError(error);
-    return { reason: 'RenderFailed', message, retry: kind === 'transient' ? 'backoff' : undefined };
+    return { ...newProblem('RenderFailed', message), retry: kind === 'transient' ? 'backoff' : undefined };
   }
 }
 

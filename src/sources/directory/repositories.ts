@@ -3,7 +3,7 @@ import { findCondition } from '../../api/conditions.js';
 import type { Condition } from '../../api/fields.js';
 import { Annotation } from '../../api/names.js';
 import { isAnnotated, keyOf, type KubeObject } from '../../api/object.js';
-import { isFailure, isProblem, type Problem } from '../../api/reasons.js';
+import { isFailure, isProblem, newProblem, type Problem } from '../../api/reasons.js';
 import {
   FLUX_SOURCE_GROUP,
   FLUX_VERSIONS,
@@ -82,10 +82,9 @@ export class Repositories {
     if (kind !== 'AddonCatalog') return this.headOfFlux(namespace, { kind, name }, track);
     track(catalogKey({ namespace, name }));
     const catalog = this.options.catalogObjects.get({ namespace, name });
-    if (!catalog)
-      return { reason: 'SourceNotFound', message: `AddonCatalog ${name} does not exist in namespace ${namespace}` };
+    if (!catalog) return newProblem('SourceNotFound', `AddonCatalog ${name} does not exist in namespace ${namespace}`);
     if (isAnnotated(catalog, Annotation.paused))
-      return { reason: 'Progressing', message: `AddonCatalog ${name} has the annotation ${Annotation.paused}` };
+      return newProblem('Progressing', `AddonCatalog ${name} has the annotation ${Annotation.paused}`);
     const {
       metadata,
       spec: { git, sourceRef },
@@ -110,29 +109,28 @@ export class Repositories {
     const cache = await this.watch(kind);
     if (cache instanceof ApiError) {
       const message = `${described} cannot be read. Set the chart's value flux.enabled=true. ${cache.message}`;
-      return { reason: 'SourceUnreadable', message, retry: 'backoff' };
+      return { ...newProblem('SourceUnreadable', message), retry: 'backoff' };
     }
     const source: FluxSource | undefined = cache.get({ namespace, name });
     if (!source) {
       const why = this.unserved.has(kind)
         ? ": Flux's source-controller is not installed"
         : ` in namespace ${namespace}`;
-      return { reason: 'SourceNotFound', message: `${described} does not exist${why}` };
+      return newProblem('SourceNotFound', `${described} does not exist${why}`);
     }
     const { url, digest, revision, size } = source.status?.artifact ?? {};
     if (!url || !digest || !revision) {
       const ready = findCondition(source.status?.conditions, 'Ready');
       return ready?.status === 'False'
-        ? { reason: 'FetchFailed', message: `${described} has no artifact: ${shorten(ready.message, 500)}` }
-        : { reason: 'Progressing', message: `${described} has no artifact yet` };
+        ? newProblem('FetchFailed', `${described} has no artifact: ${shorten(ready.message, 500)}`)
+        : newProblem('Progressing', `${described} has no artifact yet`);
     }
     const open = (): Promise<MemoryTree | Problem> =>
       this.download(`${source.metadata.uid} ${digest}`, namespace, url, () =>
         downloadArtifact(this.options.git, { url, digest, revision, size }).catch((error: unknown): Problem => {
           const { message, retry } = inputProblem(error);
           return {
-            reason: 'FetchFailed',
-            message: `The artifact of ${described} at ${shortRevision(revision)}: ${message}`,
+            ...newProblem('FetchFailed', `The artifact of ${described} at ${shortRevision(revision)}: ${message}`),
             retry,
           };
         }),
@@ -159,7 +157,7 @@ export class Repositories {
     };
     const keep = ({ metadata: { namespace: own, name, uid, resourceVersion }, status }: FluxSource): KubeObject =>
       ({ metadata: { namespace: own, name, uid, resourceVersion }, status }) as FluxSource;
-    return this.flux.open({ name: kind, client, log, locate, keep }, (informer) =>
+    return this.flux.open({ name: kind, client, log, locate, trim: keep }, (informer) =>
       informer.onChange(({ object }) => dependencies.changed(`${kind} ${keyOf(object.metadata)}`)),
     );
   }
@@ -168,6 +166,6 @@ export class Repositories {
 function notFetched({ metadata, status }: AddonCatalog): Problem {
   const ready = findCondition(status?.conditions, 'Ready');
   return ready && isFailure(ready.reason) && status?.observedGeneration === metadata.generation
-    ? { reason: 'FetchFailed', message: `AddonCatalog ${metadata.name}: ${ready.message}` }
-    : { reason: 'Progressing', message: `AddonCatalog ${metadata.name} has not been fetched yet` };
+    ? newProblem('FetchFailed', `AddonCatalog ${metadata.name}: ${ready.message}`)
+    : newProblem('Progressing', `AddonCatalog ${metadata.name} has not been fetched yet`);
 }

@@ -1,4 +1,4 @@
-import { isProblem } from '../../api/reasons.js';
+import { isProblem, newProblem } from '../../api/reasons.js';
 import { describeEntry } from '../../api/set.js';
 import type { SourceKind } from '../source-kind.js';
 import { askedBy, filesOfBuild, StoredDirectories, storedDirectory } from './stored.js';
@@ -14,7 +14,8 @@ export const directoryKind: SourceKind<DirectoryReaders> = {
     const all = await directories.read(set, track);
     if (isProblem(all)) return all;
     const { build, failure } = storedDirectory(all, entry) ?? {};
-    if (!build) return failure ?? { reason: 'Progressing', message: `${describeEntry(entry)} has not been built yet` };
+    if (!build && failure) return { ...failure, ...newProblem(failure.reason, failure.message) };
+    if (!build) return newProblem('Progressing', `${describeEntry(entry)} has not been built yet`);
     const copy = { asked: askedBy(entry), fetchedAt: build.fetchedAt };
     return { files: filesOfBuild(entry, build.files), substitute: entry.substitute, copy };
   },

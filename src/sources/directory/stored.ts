@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { directoriesName, SecretType } from '../../api/names.js';
 import type { KubeObject } from '../../api/object.js';
-import { isProblem, PROBLEM_REASONS, type ProblemReason } from '../../api/reasons.js';
+import { isProblem, newProblem, PROBLEM_REASONS, type ProblemReason } from '../../api/reasons.js';
 import { describeEntry, type EntryId, type ResourceRef } from '../../api/set.js';
 import { UNKNOWN_TIME } from '../../api/source-marks.js';
 import type { KubeClient } from '../../kube/client.js';
@@ -58,10 +58,8 @@ export const DIRECTORIES: SetSecretFormat<StoredDirectory, Document> = {
     maxBytes: MAX_MULTIPART_BYTES,
     multipart: true,
     decode: (text) => schema.safeParse(parseJson(text)).data,
-    unreadable: (name, cause) => ({
-      reason: 'SourceUnreadable',
-      message: `Secret ${name}, which holds the set's directories, ${cause}`,
-    }),
+    unreadable: (name, cause) =>
+      newProblem('SourceUnreadable', `Secret ${name}, which holds the set's directories, ${cause}`),
   },
   nameOf: directoriesName,
   itemsOf: ({ directories }) => directories,

@@ -2,7 +2,7 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { rootCertificates } from 'node:tls';
 import type { Limits } from '../../api/limits.js';
-import { isProblem, type Problem } from '../../api/reasons.js';
+import { isProblem, newProblem, type Problem } from '../../api/reasons.js';
 import { isJsonObject, parseJson, stringAt, valueAt } from '../../lib/json.js';
 import { hostOf, withoutFinalSlashes } from '../../lib/urls.js';
 import type { Track } from '../../runtime/dependencies.js';
@@ -53,7 +53,7 @@ export async function readAccess(
   const earlierNames = { 'ca.crt': data.caFile, 'tls.crt': data.certFile, 'tls.key': data.keyFile };
   const access = { ...earlierNames, ...data, username, password, bearerToken: data.bearerToken?.trim() };
   const fault = faultOf(access);
-  return fault ? { reason: 'SourceUnreadable', message: `secretRef: Secret ${secretRef.name} ${fault}` } : { access };
+  return fault ? newProblem('SourceUnreadable', `secretRef: Secret ${secretRef.name} ${fault}`) : { access };
 }
 
 function faultOf(access: RemoteAccess): string | undefined {

@@ -2,7 +2,7 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { GitSource } from '../../api/catalog.js';
 import type { Limits } from '../../api/limits.js';
-import type { Problem } from '../../api/reasons.js';
+import { newProblem, type Problem } from '../../api/reasons.js';
 import { ProgramError, ProgramReport } from '../../runtime/program.js';
 import { ProxySettingError } from '../../runtime/proxy.js';
 import {
@@ -82,7 +82,7 @@ export function fetchCommit<Known extends { tip: string } = never>(
     if (!(error instanceof ProgramError || error instanceof ProxySettingError)) throw error;
     const cause =
       error instanceof ProgramReport ? gitCause(error.secretOutput(), access, options.showSecrets) : error.message;
-    return { reason: 'FetchFailed', message: `${source.url} cannot be fetched: ${cause}`, retry: 'backoff' };
+    return { ...newProblem('FetchFailed', `${source.url} cannot be fetched: ${cause}`), retry: 'backoff' };
   });
 }
 

@@ -11,7 +11,7 @@ import {
 } from '../../inventory/delta.js';
 import { objectKey, type ObjectProblem } from '../../inventory/objects.js';
 import { isCustomResource, restsOn } from '../../inventory/stages.js';
-import type { Hold } from '../../runtime/reconcile.js';
+import type { Wait } from '../../runtime/reconcile.js';
 import type { ApplyContext } from '../../workload/context.js';
 import { finishedJobs } from '../../workload/finished-jobs.js';
 import { isRefused, problemOf } from '../../workload/refusals.js';
@@ -25,7 +25,7 @@ import { storeValuesInUse, withValuesToWrite } from './values-in-use.js';
 
 export interface ApplyResult {
   /** Why the set is not applied in full. */
-  problem?: Hold;
+  problem?: Wait;
   /** The objects that are the cause of it. */
   failures: ObjectProblem[];
 }
@@ -42,7 +42,7 @@ const NOTHING_OBSERVED: ObservedState = { peers: NO_PEERS, releases: [], finishe
 export async function applySet(
   target: ClusterTarget,
   desired: DesiredState,
-  checkGates: () => Promise<Hold | undefined>,
+  checkGates: () => Promise<Wait | undefined>,
 ): Promise<ApplyResult> {
   const { store } = target;
   for (;;) {

@@ -18,7 +18,7 @@ import {
  * The body with the live value at each path, since leaving a field out of an apply would reset it. With a
  * `resourceVersion`, the apply fails rather than put back a value that has changed since.
  */
-export function keepingLive(body: string, live: Json, paths: readonly string[], resourceVersion?: string): string {
+export function withLiveValues(body: string, live: Json, paths: readonly string[], resourceVersion?: string): string {
   const wanted = parseExactJson(body) as JsonObject;
   const { apiVersion, kind } = wanted;
   const name = valueAt(wanted, 'metadata', 'name');
@@ -50,7 +50,7 @@ function copyLive(wanted: Json | undefined, live: Json | undefined, [step, ...re
 }
 
 /** The JSON pointers at which an object keeps its live value. Without `live`, those at which it may. */
-export function pathsToKeep(ignoreFields: IgnoreRule[], object: PlacedObject, live?: Json): string[] {
+export function pathsToPreserve(ignoreFields: IgnoreRule[], object: PlacedObject, live?: Json): string[] {
   // A value that someone has removed is put back.
   const inUse = (object.renew ? [] : valuePointers(object)).filter(
     (pointer) => !live || valueLike(parseExactJson(object.body), live, pointer) !== undefined,

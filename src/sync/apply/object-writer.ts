@@ -26,7 +26,7 @@ import {
   type ApplyError,
 } from '../../workload/refusals.js';
 import { fingerprintOf, stateOf } from '../drift/check.js';
-import { keepingLive, pathsToKeep } from './ignored-fields.js';
+import { pathsToPreserve, withLiveValues } from './ignored-fields.js';
 import { deleteForRecreate, type ImmutableChange } from './recreate.js';
 import type { Writer, WriteResult } from './staged-writes.js';
 import { claimDefaults } from './stale-defaults.js';
@@ -177,7 +177,7 @@ export class ObjectWriter implements Writer {
   /** Takes over earlier managers' fields, and resolves to the body to apply. */
   private async prepare(path: string, object: PlacedObject): Promise<string> {
     const { client } = this.context.connection;
-    const paths = pathsToKeep(this.context.policy.ignoreFields, object);
+    const paths = pathsToPreserve(this.context.policy.ignoreFields, object);
     if (paths.length === 0 && this.isOursAlone(object)) return object.body;
     const text = await client
       .text('GET', path, { metadata: paths.length > 0 ? undefined : 'object' })
@@ -186,8 +186,8 @@ export class ObjectWriter implements Writer {
     const live = parseExactJson(text);
     const recorded = this.recorded.get(objectKey(object));
     const { metadata } = await this.takeover.takeFields(path, object, recorded, live as unknown as KubeObject);
-    const kept = pathsToKeep(this.context.policy.ignoreFields, object, live);
-    const body = paths.length > 0 ? keepingLive(object.body, live, kept, metadata.resourceVersion) : object.body;
+    const kept = pathsToPreserve(this.context.policy.ignoreFields, object, live);
+    const body = paths.length > 0 ? withLiveValues(object.body, live, kept, metadata.resourceVersion) : object.body;
     if (hasValues(object)) this.merged.set(objectKey(object), body);
     return body;
   }

@@ -2,12 +2,13 @@
 import type { HeldPrune } from '../../api/deletion-guard.js';
 import type { Inventory, Missed } from '../../api/inventory.js';
 import { describeObject } from '../../api/object.js';
+import { newProblem } from '../../api/reasons.js';
 import type { SetSpec } from '../../api/set.js';
 import {
   beginRelease,
+  keysWaitingForHooks,
   releaseOf,
   removedReleases,
-  withheldKeys,
   withRelease,
   withRender,
   type DesiredRelease,
@@ -17,7 +18,7 @@ import { claimObjects, type Claimed, type PeerInventories } from '../../inventor
 import { droppedObjects, type Delta, type DesiredState } from '../../inventory/delta.js';
 import { objectKey } from '../../inventory/objects.js';
 import { count, firstFew } from '../../lib/text.js';
-import { newlyEmpty, pruneToApprove, type PruneHold, type PruneLimits, type PrunePlan } from '../prune/plan.js';
+import { newlyEmpty, pruneToApprove, type PruneLimits, type PrunePlan, type PruneWait } from '../prune/plan.js';
 
 /** What must be read from the cluster, beside the set's own inventory, before its writes can be planned. */
 export interface ObservedState {
@@ -35,7 +36,7 @@ export interface Plan extends Claimed {
 
 /** What becomes of the objects that have left the set. */
 export type PruneDecision =
-  { action: 'none' | 'delete' } | { action: 'orphan' | 'keep'; note: string } | { action: 'hold'; hold: PruneHold };
+  { action: 'none' | 'delete' } | { action: 'orphan' | 'keep'; note: string } | { action: 'hold'; wait: PruneWait };
 
 /** What a prune needs in order to go ahead without asking. An uninstall has none: it is judged for the whole fleet. */
 export interface PruneGuard extends PruneLimits {
@@ -60,7 +61,7 @@ export function plan(delta: Delta, releases: DesiredRelease[], observed: Observe
     if (release) base = withRelease(base, withRender(release, releaseOf(delta.base, desired.entry), desired));
   }
   const claimed = claimObjects({ ...delta, base }, peers, finishedJobs);
-  const withheld = withheldKeys(base, releases);
+  const withheld = keysWaitingForHooks(base, releases);
   const toWrite = claimed.toWrite.filter((object) => !withheld.has(objectKey(object)));
   const isUpdate =
     base.objects.some(({ hash }) => hash !== undefined) || toWrite.some((object) => peers.of(object).length > 0);
@@ -76,8 +77,8 @@ export function decidePrune(
   applied: DesiredState | undefined,
   inventory: Inventory | undefined,
 ): PruneDecision {
-  const unapplied = { reason: 'PruneHeld', message: 'Nothing is pruned until the set is applied in full' } as const;
-  if (!applied) return { action: 'hold', hold: unapplied };
+  const unapplied = newProblem('PruneHeld', 'Nothing is pruned until the set is applied in full');
+  if (!applied) return { action: 'hold', wait: unapplied };
   if (!spec.prune) return { action: 'orphan', note: 'the set does not prune' };
   if (keep?.dropped) return { action: 'keep', note: 'prune was off while this cluster was behind' };
   if (applied.objects.length > 0) return { action: 'delete' };
@@ -88,7 +89,7 @@ export function decidePrune(
     ? `. ${emptied}: restore that. Or delete the set, whose deletionPolicy then decides on the objects`
     : '';
   const message = `The set renders no objects for this cluster, so its ${count(left, 'earlier object')} will not be pruned or repaired${advice}`;
-  return { action: 'hold', hold: { reason: 'NothingRendered', message, isMistake: emptied !== undefined } };
+  return { action: 'hold', wait: { ...newProblem('NothingRendered', message), isMistake: emptied !== undefined } };
 }
 
 /**
@@ -98,19 +99,19 @@ export function decidePrune(
 export function checkPrune(
   prune: PrunePlan,
   inventory: Inventory | undefined,
-  { peerProblem, guard }: { peerProblem?: PruneHold; guard?: PruneGuard },
-): { hold?: PruneHold; isApproved?: boolean } {
-  if (peerProblem && !isHarmless(prune, inventory)) return { hold: peerProblem };
+  { peerProblem, guard }: { peerProblem?: PruneWait; guard?: PruneGuard },
+): { wait?: PruneWait; isApproved?: boolean } {
+  if (peerProblem && !isHarmless(prune, inventory)) return { wait: peerProblem };
   const awaited = prune.awaited.map(({ recorded, why }) => `${describeObject(recorded)} ${why}`);
-  if (awaited.length > 0) return { hold: { reason: 'PruneHeld', message: firstFew(awaited) } };
+  if (awaited.length > 0) return { wait: newProblem('PruneHeld', firstFew(awaited)) };
   const held = guard && inventory && pruneToApprove(inventory, prune.delete, guard);
   if (!guard || !held) return {};
-  return guard.approved.includes(held.digest) ? { isApproved: true } : { hold: approvalHold(held, guard) };
+  return guard.approved.includes(held.digest) ? { isApproved: true } : { wait: waitForApproval(held, guard) };
 }
 
-export function approvalHold(held: Omit<HeldPrune, 'since'>, { command }: PruneGuard): PruneHold {
+export function waitForApproval(held: Omit<HeldPrune, 'since'>, { command }: PruneGuard): PruneWait {
   const message = `Held, since ${held.cause}. Undo the change, or run: ${command}. It would delete ${held.objects}`;
-  return { reason: 'WaitingForApproval', message, held };
+  return { ...newProblem('WaitingForApproval', message), toApprove: held };
 }
 
 /** Safe whatever another set wants: nothing is deleted, no delete hook runs, and no expired Job is forgotten. */

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { SecretType } from '../../api/names.js';
-import type { Problem } from '../../api/reasons.js';
+import { newProblem, type Problem } from '../../api/reasons.js';
 import type { PlacedObject } from '../../inventory/objects.js';
 import { STORE_NAMESPACE } from '../../inventory/render-store.js';
 import { stampOf, withStamp } from '../../inventory/restart-stamps.js';
@@ -47,5 +47,5 @@ async function restartKey(client: KubeClient, dryRun: boolean): Promise<string |
       ? `cannot be read or created: ${secret.message}`
       : 'is damaged. Delete it, which rolls the workloads once';
   const message = `The key for restartOnChange in the workload cluster, Secret ${STORE_NAMESPACE}/${KEY_SECRET.name}, ${cause}`;
-  return { reason: 'RecordUnreadable', message };
+  return newProblem('RecordUnreadable', message);
 }

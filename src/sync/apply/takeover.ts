@@ -1,5 +1,5 @@
 import type { InventoryObject } from '../../api/inventory.js';
-import { Annotation, fieldManager, FOUND_MANAGER, isOutfitterManager, RELEASED_MANAGER } from '../../api/names.js';
+import { Annotation, fieldManager, FOUND_MANAGER, isOutfitterManager, ORPHAN_MANAGER } from '../../api/names.js';
 import { keyOf, type KubeObject } from '../../api/object.js';
 import { helmManagersOf } from '../../charts/release/helm-storage.js';
 import { Connection } from '../../clusters/connection.js';
@@ -96,7 +96,7 @@ export async function orphanObjects(context: ApplyContext, objects: readonly Obj
   const orphan = async (object: ObjectId): Promise<void> => {
     const path = await objectPath(connection, object);
     const live = path && (await connection.client.get<KubeObject>(path, { metadata: 'object' }));
-    const managedFields = live && handedTo(RELEASED_MANAGER, live.metadata, (other) => other === policy.manager);
+    const managedFields = live && handedTo(ORPHAN_MANAGER, live.metadata, (other) => other === policy.manager);
     if (managedFields) await patchMetadata(connection, path, live, { managedFields });
   };
   await inParallel(

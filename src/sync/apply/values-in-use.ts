@@ -57,7 +57,7 @@ async function entriesWrittenSince(context: ApplyContext, objects: InventoryObje
  * Whether a release was rendered again although its chart and values are the same, as for a new API, and the result does
  * not fit the values in use. A new certificate, say, would be signed by a CA that is never written.
  */
-export async function cannotKeepValues(
+export async function cannotPreserveValues(
   store: InventoryStore,
   desired: DesiredState,
   { entry, input, render }: RenderedRelease,

@@ -12,7 +12,7 @@ import { objectPath, type ApplyContext } from '../../workload/context.js';
 import { observedMetadataOf, type ObservedMetadata } from '../../workload/managed-watch.js';
 import type { Drift, DriftObservation } from '../../workload/observations.js';
 import { catchRefusal } from '../../workload/refusals.js';
-import { keepingLive, pathsToKeep } from '../apply/ignored-fields.js';
+import { pathsToPreserve, withLiveValues } from '../apply/ignored-fields.js';
 
 const MAX_PATH = 100;
 const MAX_CAUSE = 600;
@@ -62,7 +62,7 @@ export async function driftOf(
   if (!compared || compared instanceof ApiError) {
     if (asRecorded(context, recorded, observed)) return undefined;
     const ignored = lastApplied
-      ? pathsToKeep(context.policy.ignoreFields, lastApplied)
+      ? pathsToPreserve(context.policy.ignoreFields, lastApplied)
       : ignoredPaths(context.policy.ignoreFields, recorded);
     if (ignored.length === 0) return { kind: 'changed', description: 'was changed', uid };
     const why =
@@ -146,8 +146,11 @@ export function previewApply(
   object: PlacedObject,
   liveText: string | undefined,
 ): Promise<KubeObject | ApiError> {
-  const live = liveText && pathsToKeep(policy.ignoreFields, object).length > 0 ? parseExactJson(liveText) : undefined;
-  const body = live ? keepingLive(object.body, live, pathsToKeep(policy.ignoreFields, object, live)) : object.body;
+  const live =
+    liveText && pathsToPreserve(policy.ignoreFields, object).length > 0 ? parseExactJson(liveText) : undefined;
+  const body = live
+    ? withLiveValues(object.body, live, pathsToPreserve(policy.ignoreFields, object, live))
+    : object.body;
   return connection.client.preview(path, body, policy.manager).catch(catchRefusal);
 }
 

@@ -1,7 +1,7 @@
 import type { DriftPolicy } from '../../api/set.js';
 import { hasLaterClaim } from '../../inventory/claims.js';
 import { objectKey, type PlacedObject } from '../../inventory/objects.js';
-import type { Hold } from '../../runtime/reconcile.js';
+import type { Wait } from '../../runtime/reconcile.js';
 import type { WatchView } from '../../workload/managed-watch.js';
 import { storeValuesInUse } from '../apply/values-in-use.js';
 import type { ClusterTarget } from '../target.js';
@@ -11,7 +11,7 @@ export interface DriftResult {
   /** The drift that is still there, object by object. */
   drift: string[];
   /** Why it is still there, if it should have been repaired. */
-  unrepaired?: Hold;
+  unrepaired?: Wait;
   /** The objects that could not be checked, each with the cause. */
   unchecked?: string[];
   /** The set has lost an object to another set, and must be planned again. */
@@ -36,7 +36,7 @@ export async function reconcileDrift(
     );
   const unchecked = describeDrift(found.filter(({ drift }) => drift.kind === 'unknown'));
   const handle = async (ours: DriftedObject[]): Promise<DriftResult> => {
-    const { remaining, hold } = policy === 'Repair' ? await repairDrift(target, ours) : { remaining: ours };
+    const { remaining, wait: hold } = policy === 'Repair' ? await repairDrift(target, ours) : { remaining: ours };
     return { drift: describeDrift(remaining), unrepaired: hold, unchecked };
   };
   if (!drifted.some(({ recorded, drift }) => hasLaterClaim(recorded) || drift.isShared)) return handle(drifted);

@@ -1,9 +1,10 @@
 import type { InventoryObject } from '../../api/inventory.js';
 import { describeObject } from '../../api/object.js';
+import { newProblem } from '../../api/reasons.js';
 import { installedObjects, withApplied } from '../../inventory/delta.js';
 import { objectKey, type PlacedObject } from '../../inventory/objects.js';
 import { ApiError } from '../../kube/errors.js';
-import { earliest, type Hold } from '../../runtime/reconcile.js';
+import { earliest, type Wait } from '../../runtime/reconcile.js';
 import { inParallel, type ApplyContext } from '../../workload/context.js';
 import type { WatchView } from '../../workload/managed-watch.js';
 import type { Drift, DriftBackoff, ObservationCache } from '../../workload/observations.js';
@@ -50,7 +51,7 @@ export async function findDrift(context: ApplyContext, view: WatchView, isApplie
 export async function repairDrift(
   context: ApplyContext,
   drifted: DriftedObject[],
-): Promise<{ remaining: DriftedObject[]; hold?: Hold }> {
+): Promise<{ remaining: DriftedObject[]; wait?: Wait }> {
   const { store, cache, changes } = context;
   const holds = new Map(drifted.map((one) => [one, holdOn(cache, one)]));
   const due = new Map(drifted.filter((one) => !holds.get(one)).map((one) => [objectKey(one.recorded), one]));
@@ -76,7 +77,7 @@ export async function repairDrift(
   const waits = [...holds.values()].filter((hold) => hold !== undefined);
   const hold = failure ? { ...failure, retry: 'soon' as const } : (waits[0] ?? stillContested(cache));
   const requeueAfter = earliest(...waits.concat(hold ?? []).map((one) => one.requeueAfter));
-  return { remaining, hold: hold && { ...hold, requeueAfter } };
+  return { remaining, wait: hold && { ...hold, requeueAfter } };
 }
 
 export function describeDrift(drifted: DriftedObject[]): string[] {
@@ -85,12 +86,9 @@ export function describeDrift(drifted: DriftedObject[]): string[] {
 }
 
 /** Why the object is not repaired in this reconcile, if it is not. */
-function holdOn(cache: ObservationCache, { recorded, lastApplied, drift }: DriftedObject): Hold | undefined {
+function holdOn(cache: ObservationCache, { recorded, lastApplied, drift }: DriftedObject): Wait | undefined {
   const what = `${describeObject(recorded)} ${drift.description || 'was replaced'}`;
-  const waitsUntil = (event: string): Hold => ({
-    reason: 'Progressing',
-    message: `${what}, and is put back once ${event}`,
-  });
+  const waitsUntil = (event: string): Wait => newProblem('Progressing', `${what}, and is put back once ${event}`);
   if (drift.kind === 'deleting') return waitsUntil('it is gone. If that lasts, see what holds its finalizers');
   if (!lastApplied) return waitsUntil('the set can be applied');
   const now = cache.now();
@@ -100,13 +98,13 @@ function holdOn(cache: ObservationCache, { recorded, lastApplied, drift }: Drift
 }
 
 /** A Conflict outlasts the repair, until the other writer has had time to come back and has not. */
-function stillContested({ backoffs, now }: ObservationCache): Hold | undefined {
+function stillContested({ backoffs, now }: ObservationCache): Wait | undefined {
   const backoff = [...backoffs.values()].find((one) => contestedUntil(one) > now());
   return backoff && conflictOver(backoff, contestedUntil(backoff) - now());
 }
 
-function conflictOver({ change }: DriftBackoff, requeueAfter: number): Hold {
+function conflictOver({ change }: DriftBackoff, requeueAfter: number): Wait {
   const advice = 'Stop whatever does that, or list the field in ignoreFields';
   const message = `${change} after each repair, so repairs are backing off. ${advice}`;
-  return { reason: 'Conflict', message, requeueAfter };
+  return { ...newProblem('Conflict', message), requeueAfter };
 }

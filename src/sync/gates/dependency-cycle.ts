@@ -1,4 +1,4 @@
-import type { Problem } from '../../api/reasons.js';
+import { newProblem, type Problem } from '../../api/reasons.js';
 
 /** The shortest way by which a set comes to depend on itself, if there is one. */
 export function dependencyCycle(name: string, dependenciesOf: (name: string) => string[]): Problem | undefined {
@@ -6,7 +6,7 @@ export function dependencyCycle(name: string, dependenciesOf: (name: string) => 
   for (const [current, route] of routes) {
     for (const next of dependenciesOf(current)) {
       if (next === name) {
-        return { reason: 'DependencyCycle', message: `dependsOn forms a cycle: ${[...route, name].join(' -> ')}` };
+        return newProblem('DependencyCycle', `dependsOn forms a cycle: ${[...route, name].join(' -> ')}`);
       }
       if (!routes.has(next)) routes.set(next, [...route, next]);
     }

@@ -1,7 +1,7 @@
 import type { Cluster } from '../../api/cluster.js';
 import { findCondition } from '../../api/conditions.js';
 import { keyOf, relativeName, type NamespacedName } from '../../api/object.js';
-import { isProblem, type Problem } from '../../api/reasons.js';
+import { isProblem, newProblem, type Problem } from '../../api/reasons.js';
 import { dependenciesOf } from '../../api/set.js';
 import type { FleetIndex } from '../../fleet/fleet-index.js';
 import { obstacleOf, ownFaultOf } from '../../fleet/member-state.js';
@@ -72,7 +72,7 @@ export class DependsOn {
       return causes.includes(undefined) ? [] : (causes as string[]);
     });
     const waits = (await Promise.all(waiting)).flat();
-    return waits.length > 0 ? { reason: 'DependencyNotReady', message: firstFew(waits) } : undefined;
+    return waits.length > 0 ? newProblem('DependencyNotReady', firstFew(waits)) : undefined;
   };
 
   private providersOf(role: string, cluster: Cluster): NamespacedName[] {

@@ -1,5 +1,5 @@
 import type { Inventory } from '../../api/inventory.js';
-import type { Hold } from '../../runtime/reconcile.js';
+import type { Wait } from '../../runtime/reconcile.js';
 import type { BindingScope } from '../scope.js';
 
 export interface GateInput extends Pick<BindingScope, 'pair' | 'set' | 'cluster' | 'binding' | 'track'> {
@@ -13,10 +13,10 @@ export interface GateInput extends Pick<BindingScope, 'pair' | 'set' | 'cluster'
  * Decides whether a set may change a cluster now. Undefined lets it. A gate is asked only if something is to be written
  * or pruned, and holds no drift repair. It tracks what it reads, or gives a `requeueAfter`.
  */
-export type Gate = (input: GateInput) => Promise<Hold | undefined>;
+export type Gate = (input: GateInput) => Promise<Wait | undefined>;
 
 /** The hold of the first gate that is closed. */
-export async function checkGates(gates: readonly Gate[], input: GateInput): Promise<Hold | undefined> {
+export async function checkGates(gates: readonly Gate[], input: GateInput): Promise<Wait | undefined> {
   for (const gate of gates) {
     const hold = await gate(input);
     if (hold) return hold;

@@ -1,10 +1,10 @@
 // Two first installs wait for an approval: one that would lose a Helm release's values, and one on another API server.
-import type { Binding, Server } from '../../api/binding.js';
+import type { Binding, ServerIdentity } from '../../api/binding.js';
 import type { HeldInstall } from '../../api/deletion-guard.js';
 import { keyOf } from '../../api/object.js';
-import type { Problem } from '../../api/reasons.js';
+import { newProblem, type Problem } from '../../api/reasons.js';
 import { sameEntry } from '../../api/set.js';
-import type { Takeover } from '../../charts/release/helm-storage.js';
+import type { LossyTakeover } from '../../charts/release/helm-storage.js';
 import { certificatesIn } from '../../clusters/kubeconfig.js';
 import type { DesiredState } from '../../inventory/delta.js';
 import type { InventoryStore } from '../../inventory/store.js';
@@ -17,7 +17,7 @@ import type { BindingScope } from '../scope.js';
 import type { ClusterTarget } from '../target.js';
 
 /** `heldInstall` is for the binding's status. */
-export type InstallHold = Problem & { heldInstall?: Omit<HeldInstall, 'since'> };
+export type InstallWait = Problem & { heldInstall?: Omit<HeldInstall, 'since'> };
 
 const NAMED_KEYS = 10;
 
@@ -25,8 +25,8 @@ export async function checkTakeovers(
   target: ClusterTarget,
   scope: BindingScope,
   { objects, strategy }: DesiredState,
-  takeovers: readonly Takeover[] = [],
-): Promise<InstallHold | undefined> {
+  takeovers: readonly LossyTakeover[] = [],
+): Promise<InstallWait | undefined> {
   // ApplyOnce changes no object that exists.
   if (strategy === 'ApplyOnce') return undefined;
   const causes: string[] = [];
@@ -42,7 +42,7 @@ export async function checkTakeovers(
   return causes.length > 0 ? holdUnlessApproved(scope, 'Takeover', firstFew(causes), takeovers) : undefined;
 }
 
-export function serverOf({ cluster, connection: { route } }: BindingScope): Server {
+export function serverOf({ cluster, connection: { route } }: BindingScope): ServerIdentity {
   const ca = digestOf(certificatesIn(route.ca ?? '')).slice(0, 10);
   return { address: route.server, ca, clusterUID: cluster.metadata.uid };
 }
@@ -55,10 +55,10 @@ export async function checkServer(
   { fleet }: Engine,
   scope: BindingScope,
   store: InventoryStore,
-): Promise<InstallHold | undefined> {
+): Promise<InstallWait | undefined> {
   const { pair, cluster, binding } = scope;
   const current = serverOf(scope);
-  const recordOf = (recorder: Binding | undefined): Server | [] => {
+  const recordOf = (recorder: Binding | undefined): ServerIdentity | [] => {
     const { server } = recorder?.status ?? {};
     return server?.clusterUID === current.clusterUID ? server : [];
   };
@@ -72,11 +72,11 @@ export async function checkServer(
     return undefined;
   const cause = `the kubeconfig now names ${describeServer(current)}, which has no inventory of what was installed on ${describeServer(former)}`;
   if (cluster.metadata.deletionTimestamp)
-    return { reason: 'Conflict', message: `Nothing is written or deleted, since ${cause}. Correct the kubeconfig` };
+    return newProblem('Conflict', `Nothing is written or deleted, since ${cause}. Correct the kubeconfig`);
   return holdUnlessApproved(scope, 'Reinstall', cause, current);
 }
 
-function describeServer({ address, ca }: Server): string {
+function describeServer({ address, ca }: ServerIdentity): string {
   return `${address} (CA ${ca})`;
 }
 
@@ -86,9 +86,9 @@ function holdUnlessApproved(
   action: HeldInstall['action'],
   cause: string,
   subject: unknown,
-): InstallHold | undefined {
+): InstallWait | undefined {
   const digest = digestOf([action, cluster.metadata.uid, subject]).slice(0, 10);
   if (set.status?.deletions?.installs?.includes(digest)) return undefined;
   const message = `Nothing is installed, since ${cause}. ${approvalAdvice(set, [{ action }])}`;
-  return { reason: 'WaitingForApproval', message, heldInstall: { action, digest, cause } };
+  return { ...newProblem('WaitingForApproval', message), heldInstall: { action, digest, cause } };
 }

@@ -3,7 +3,7 @@
 import type { Inventory } from '../../api/inventory.js';
 import { hasOutfitterManager } from '../../api/names.js';
 import { describeObject, keyOf, type KubeObject } from '../../api/object.js';
-import type { Problem } from '../../api/reasons.js';
+import { newProblem, type Problem } from '../../api/reasons.js';
 import type { PeerInventories } from '../../inventory/claims.js';
 import type { DesiredState } from '../../inventory/delta.js';
 import { isNamespace, type PlacedObject } from '../../inventory/objects.js';
@@ -14,19 +14,19 @@ import { differingPaths, previewApply } from '../drift/check.js';
 import type { ClusterTarget } from '../target.js';
 
 /** `replaces` is for the binding's status, which tells the rollout that it needs its waves. */
-export type ReplacementHold = Problem & { replaces?: true };
+export type ReplacementWait = Problem & { replaces?: true };
 
 /** Why a set whose first revision has passed no wave may not be installed yet, if it may not. */
 export async function waitToReplace(
   target: ClusterTarget,
   desired: DesiredState,
   { firstRevisionWave: wave, turn }: Assignment,
-): Promise<ReplacementHold | undefined> {
+): Promise<ReplacementWait | undefined> {
   const { store } = target;
   if (wave === undefined || !isNewOnCluster(store.inventory)) return undefined;
   if (!turn && (await changesInstalled(target, desired))) {
     const message = `It would change what another set has installed, so it gets revision ${desired.revision} in the wave "${wave}"`;
-    return { reason: 'WaitingForRollout', message, replaces: true };
+    return { ...newProblem('WaitingForRollout', message), replaces: true };
   }
   // A Conflict would halt the rollout, though the set that it replaces may be deleted a moment later.
   const peers = await store.readRecentPeers();
@@ -36,7 +36,7 @@ export async function waitToReplace(
   });
   if (!contested) return undefined;
   const message = `It would change ${contested}, and waits until that set has given it up`;
-  return { reason: 'DependencyNotReady', message, replaces: true };
+  return { ...newProblem('DependencyNotReady', message), replaces: true };
 }
 
 export function isNewOnCluster(inventory: Inventory | undefined): boolean {

@@ -2,7 +2,7 @@
 import type { Inventory, InventoryObject } from '../../api/inventory.js';
 import { Annotation, inventoryName } from '../../api/names.js';
 import { describeObject, keyOf } from '../../api/object.js';
-import { isProblem, type Problem } from '../../api/reasons.js';
+import { isProblem, newProblem, type Problem } from '../../api/reasons.js';
 import { sameEntry } from '../../api/set.js';
 import { currentRoles } from '../../fleet/roles.js';
 import { runsRole } from '../../fleet/well-known-providers.js';
@@ -12,7 +12,7 @@ import { byObjectKey, isDefinition, objectKey, type ObjectId } from '../../inven
 import { isCustomResource } from '../../inventory/stages.js';
 import { firstFew } from '../../lib/text.js';
 import type { AddonRoles } from '../../revisions/revision.js';
-import type { Hold } from '../../runtime/reconcile.js';
+import type { Wait } from '../../runtime/reconcile.js';
 import type { Engine } from '../engine.js';
 import { readCandidates } from '../prune/delete.js';
 import type { BindingScope } from '../scope.js';
@@ -36,7 +36,7 @@ export async function checkRoles(
   target: ClusterTarget,
   desired: DesiredState,
   inventories: PeerInventories,
-): Promise<Hold | undefined> {
+): Promise<Wait | undefined> {
   const { inventory } = target.store;
   const { roles, addons } = await target.peers.exclusiveRoles();
   // ApplyOnce renders no entry that it has applied.
@@ -52,7 +52,7 @@ export async function checkRoles(
  * A set that left a cluster while that was unreachable could not mark its inventory as orphaned. If another provider has
  * taken its place since, this does so, before anything is repaired from that inventory. The set is then a newcomer.
  */
-export async function releaseIfReplaced(
+export async function orphanIfReplaced(
   target: ClusterTarget,
   installation: string | undefined,
 ): Promise<Problem | undefined> {
@@ -90,12 +90,12 @@ async function checkRole(
   role: string,
   own: readonly ObjectId[],
   { inventories, unreadable }: PeerInventories,
-): Promise<Hold | undefined> {
+): Promise<Wait | undefined> {
   const { peers, connection } = target;
   const unknown = peers.setsWithAny([role]).find((set) => unreadable.includes(inventoryName(set)));
   if (unknown) {
     const message = `ClusterResourceSet ${keyOf(unknown)} has the same role, and its inventory cannot be read`;
-    return { reason: 'RecordUnreadable', message };
+    return newProblem('RecordUnreadable', message);
   }
   const rivals = inventories.filter((inventory) => peers.rolesOf(inventory).includes(role) && hasInstalled(inventory));
   // The bound sets go first, so that no message advises deleting what one of them has taken over from an orphaned set.
@@ -117,7 +117,7 @@ async function conflictWithSet(
   role: string,
   own: readonly ObjectId[],
   rival: Inventory,
-): Promise<Hold | undefined> {
+): Promise<Wait | undefined> {
   const lead = `ClusterResourceSet ${keyOf(rival.set)} provides ${role}`;
   const witnesses = witnessesOf(rival, role);
   // The new set of a rename renders the same objects, so it is no second provider.
@@ -126,7 +126,7 @@ async function conflictWithSet(
   if (witnesses.length > 0 && others.length === 0) return undefined;
 
   const standing = target.peers.standingOf(rival);
-  const waiting: Hold = { reason: 'DependencyNotReady', message: `${lead}, and has yet to leave this cluster` };
+  const waiting: Wait = newProblem('DependencyNotReady', `${lead}, and has yet to leave this cluster`);
   if (standing === 'retained') return waiting;
   if (standing === 'bound') {
     const advice = target.peers.leavesObjects(rival.set)
@@ -137,7 +137,7 @@ async function conflictWithSet(
   const whenStopped = `annotate the Cluster ${sharing(target, role)} until this set is installed`;
   if (witnesses.length === 0) {
     const message = `${lead} on this cluster, and its objects are not known. To switch, stop the workload that provides ${role}, and then ${whenStopped}`;
-    return { reason: 'RoleConflict', message };
+    return newProblem('RoleConflict', message);
   }
   const left = await stillThere(target, others);
   if (isProblem(left)) return left;
@@ -152,19 +152,19 @@ async function conflictWithSet(
     );
   // The set may have brought more than the role, such as a database, and nothing says which object is which.
   const message = `${lead} on this cluster, and has left ${names}. To switch, delete only the workloads that provide ${role}, and nothing that holds data or serves something else. If any of these stays, then ${whenStopped}`;
-  return { reason: 'RoleConflict', message };
+  return newProblem('RoleConflict', message);
 }
 
 /** The advice names only the workload: uninstalling its release or its manifest could take CRDs, and data, with it. */
-function conflictWithOthers(target: ClusterTarget, role: string, others: readonly OtherProvider[]): Hold {
+function conflictWithOthers(target: ClusterTarget, role: string, others: readonly OtherProvider[]): Wait {
   const names = firstFew(others.map(describeObject), NAMED);
   const message = `This cluster already has ${names}, which provides ${role} and was installed by something else. To keep it, do not give the cluster a second ${role}. To switch, see that its installer will not put it back, and delete only that workload`;
   return conflict(target, role, message);
 }
 
-function conflict(target: ClusterTarget, role: string, message: string): Hold {
+function conflict(target: ClusterTarget, role: string, message: string): Wait {
   const both = `Only if the two are made to run together, annotate the Cluster ${sharing(target, role)}`;
-  return { reason: 'RoleConflict', message: `${message}. ${both}` };
+  return newProblem('RoleConflict', `${message}. ${both}`);
 }
 
 /** The annotation that lets the Cluster share this role, besides those that it shares already. */
@@ -177,7 +177,7 @@ async function stillThere(
   objects: InventoryObject[],
 ): Promise<InventoryObject[] | Problem> {
   const candidates = await readCandidates(connection, objects);
-  if (isProblem(candidates)) return { reason: 'ApplyFailed', message: candidates.message };
+  if (isProblem(candidates)) return newProblem('ApplyFailed', candidates.message);
   return candidates.filter(({ live }) => live).map(({ recorded }) => recorded);
 }
 

@@ -1,6 +1,6 @@
 import type { InventoryObject } from '../../api/inventory.js';
 import { describeObject, groupOf, type KubeObject } from '../../api/object.js';
-import type { Problem } from '../../api/reasons.js';
+import { newProblem, type Problem } from '../../api/reasons.js';
 import { runPostDeleteHooks, runPreDeleteHooks } from '../../charts/hooks/phases.js';
 import type { Connection } from '../../clusters/connection.js';
 import { isCrd, objectKey, type ObjectId } from '../../inventory/objects.js';
@@ -10,20 +10,20 @@ import { firstFew } from '../../lib/text.js';
 import { inParallel, objectPath, type ApplyContext } from '../../workload/context.js';
 import { catchRefusal } from '../../workload/refusals.js';
 import { orphanObjects } from '../apply/takeover.js';
-import type { Deletion, PruneCandidate, PruneHold, PrunePlan } from './plan.js';
+import type { Deletion, PruneCandidate, PrunePlan, PruneWait } from './plan.js';
 
 /** Reads what the cluster has under the name of each dropped object. */
 export async function readCandidates(
   connection: Connection,
   dropped: InventoryObject[],
-): Promise<PruneCandidate[] | PruneHold> {
+): Promise<PruneCandidate[] | PruneWait> {
   for (const { apiVersion } of dropped) connection.discovery.forget(apiVersion);
   const results = await inParallel(dropped, (recorded) => readCandidate(connection, recorded).catch(catchRefusal));
   return failureAmong(results, 'read') ?? results.map(([, candidate]) => candidate as PruneCandidate);
 }
 
 /** Carries out a plan, with the delete hooks of the charts that have left the set. Undefined: it is finished. */
-export async function executePrune(context: ApplyContext, plan: PrunePlan): Promise<PruneHold | undefined> {
+export async function executePrune(context: ApplyContext, plan: PrunePlan): Promise<PruneWait | undefined> {
   const toDelete = new Set([...plan.delete, ...(plan.later ?? [])].map(objectKey));
   const beforeDelete = await runPreDeleteHooks(context, { toDelete, spared: plan.spared });
   if (beforeDelete) return waitForHook(beforeDelete);
@@ -33,8 +33,8 @@ export async function executePrune(context: ApplyContext, plan: PrunePlan): Prom
   return afterDelete && waitForHook(afterDelete);
 }
 
-function waitForHook({ reason, message }: Problem): PruneHold {
-  return { reason: reason === 'HookFailed' ? 'PruneFailed' : 'Pruning', message };
+function waitForHook({ reason, message }: Problem): PruneWait {
+  return newProblem(reason === 'HookFailed' ? 'PruneFailed' : 'Pruning', message);
 }
 
 /** The version in the inventory may have been retired since, while the object lives on under another. */
@@ -50,11 +50,11 @@ async function readCandidate(connection: Connection, recorded: InventoryObject):
 }
 
 /** In reverse order. A stage waits for the one before it, since an operator must outlive the finalizers that it holds. */
-async function deleteInStages(context: ApplyContext, plan: PrunePlan): Promise<PruneHold | undefined> {
+async function deleteInStages(context: ApplyContext, plan: PrunePlan): Promise<PruneWait | undefined> {
   const kept = plan.protected.map(({ recorded }) => recorded);
   const done = new Set([...plan.gone, ...kept].map(objectKey));
   await orphanObjects(context, kept);
-  let hold: PruneHold | undefined;
+  let hold: PruneWait | undefined;
   for (const stage of inStages(plan.delete).reverse()) {
     const results = await inParallel(stage, (object) => deleteObject(context, object).catch(catchRefusal));
     for (const [object, left] of results) if (!left) done.add(objectKey(object));
@@ -84,7 +84,7 @@ async function deleteObject(
 function waitForFinalizers(
   { policy, cache }: ApplyContext,
   terminating: { object: Deletion; left: KubeObject }[],
-): PruneHold | undefined {
+): PruneWait | undefined {
   if (terminating.length === 0) return undefined;
   const message = `Waiting for the finalizers of ${firstFew(terminating.map(({ object }) => describeObject(object)))}`;
   const isLate = terminating.some(
@@ -92,12 +92,12 @@ function waitForFinalizers(
   );
   const advice =
     'Start the controller that holds them. Removing them instead leaves behind whatever it would have cleaned up';
-  return isLate ? { reason: 'PruneFailed', message: `${message}. ${advice}` } : { reason: 'Pruning', message };
+  return isLate ? newProblem('PruneFailed', `${message}. ${advice}`) : newProblem('Pruning', message);
 }
 
-function failureAmong(results: [ObjectId, unknown][], verb: string): PruneHold | undefined {
+function failureAmong(results: [ObjectId, unknown][], verb: string): PruneWait | undefined {
   const failures = results.flatMap(([object, result]) =>
     result instanceof ApiError ? `${describeObject(object)} cannot be ${verb}: ${result.message}` : [],
   );
-  return failures.length > 0 ? { reason: 'PruneFailed', message: firstFew(failures) } : undefined;
+  return failures.length > 0 ? newProblem('PruneFailed', firstFew(failures)) : undefined;
 }

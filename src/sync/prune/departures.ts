@@ -1,5 +1,5 @@
 // Which clusters are to lose a set, and why. The uninstall guard judges them together.
-import { isReleased, type Binding } from '../../api/binding.js';
+import { leavesObjectsBehind, type Binding } from '../../api/binding.js';
 import type { Selectors } from '../../api/deletion-guard.js';
 import { isLive, relativeName, type KubeObject } from '../../api/object.js';
 import { admits, selects } from '../../api/selector.js';
@@ -58,7 +58,7 @@ export function findDepartures(fleet: FleetIndex, set: ResourceSet): Departures 
     const matcher = matcherFor(pair, labels, fleet.namespaceOf(pair.cluster));
     if ('departing' in pairing) {
       const { departing } = pairing;
-      if (isReleased(departing)) continue;
+      if (leavesObjectsBehind(departing)) continue;
       const byDeletion = leavesByDeletion(set, departing);
       departures.push({
         id: bindingId(departing),

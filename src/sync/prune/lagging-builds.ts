@@ -2,6 +2,7 @@
 // build of the repository than the newest commit: that entry may be broken, suspended or not built yet.
 import type { InventoryObject } from '../../api/inventory.js';
 import { keyOf, relativeName } from '../../api/object.js';
+import { newProblem } from '../../api/reasons.js';
 import { shortRevision, type SourceRef } from '../../api/repository.js';
 import { describeEntry, isData, sameEntry, type ResourceSet } from '../../api/set.js';
 import { isWanted } from '../../fleet/pairing.js';
@@ -10,7 +11,7 @@ import { SOURCE_KINDS } from '../../revisions/source-kinds.js';
 import type { Track } from '../../runtime/dependencies.js';
 import type { Engine } from '../engine.js';
 import type { BindingScope } from '../scope.js';
-import type { PruneHold } from './plan.js';
+import type { PruneWait } from './plan.js';
 
 /** A commit that every entry from this repository must be at. */
 interface Newest {
@@ -25,7 +26,7 @@ export async function checkBuilds(
   engine: Engine,
   scope: Pick<BindingScope, 'set' | 'cluster' | 'track'>,
   dropped: readonly InventoryObject[],
-): Promise<PruneHold | undefined> {
+): Promise<PruneWait | undefined> {
   const { fleet, revisions } = engine;
   const { cluster, track } = scope;
   const set = fleet.sets.get(scope.set.metadata) ?? scope.set;
@@ -48,7 +49,7 @@ export async function checkBuilds(
       const advice =
         pauseOf({ set: reader }) && !isOwn ? '. That set is paused, and builds nothing until it is resumed' : '';
       const message = `Nothing is deleted while ${describeEntry(entry)} of ClusterResourceSet ${name} is at another commit of ${describeEntry(source)}, ${shortRevision(commit)}, since the objects may have moved there${advice}`;
-      return { reason: 'PruneHeld', message };
+      return newProblem('PruneHeld', message);
     }
   }
   return undefined;

@@ -1,7 +1,7 @@
 import type { Inventory, InventoryObject } from '../../api/inventory.js';
 import { hasFinalizer } from '../../api/names.js';
 import { keyOf, nameOf, type NamespacedName } from '../../api/object.js';
-import { isProblem, type Problem } from '../../api/reasons.js';
+import { isProblem, newProblem, type Problem } from '../../api/reasons.js';
 import { targetNamespaceOf } from '../../api/set.js';
 import type { LiveCluster } from '../../charts/release/installed.js';
 import { isWanted, staysOnCluster, whyRetained } from '../../fleet/pairing.js';
@@ -15,15 +15,15 @@ import { resolveScope } from '../../workload/context.js';
 import type { Engine } from '../engine.js';
 import type { BindingScope } from '../scope.js';
 import { checkBuilds } from './lagging-builds.js';
-import type { PruneHold, WantedByPeer } from './plan.js';
+import type { PruneWait, WantedByPeer } from './plan.js';
 
-const NOT_KNOWN_YET: Problem = { reason: 'Progressing', message: '' };
+const NOT_KNOWN_YET = newProblem('Progressing', '');
 
 /**
  * Where another set stands on the cluster. `retained`: it is no longer selected, and its uninstall may not start yet.
  * `leaving`: its binding is being finalized.
  */
-export type Standing = 'bound' | 'retained' | 'leaving' | 'gone';
+export type PeerStanding = 'bound' | 'retained' | 'leaving' | 'gone';
 
 /** What the management cluster says of the other sets on one cluster. */
 export class PeerSets {
@@ -42,7 +42,7 @@ export class PeerSets {
     return [this.scope.pair.cluster, cluster].some((name) => staysOnCluster(fleet.pairing({ set, cluster: name })));
   }
 
-  standingOf(inventory: Inventory): Standing {
+  standingOf(inventory: Inventory): PeerStanding {
     if (inventory.released) return 'gone';
     const view = this.engine.fleet.view({ set: inventory.set, cluster: this.scope.pair.cluster });
     if (whyRetained(this.engine.fleet.pairingOf(view))) return 'retained';
@@ -101,12 +101,12 @@ export class PeerSets {
   }
 
   /** Why the objects may have moved to a folder whose build is behind, if they may. `desiredObjects` asks this too. */
-  checkCommits(dropped: readonly InventoryObject[] = []): Promise<PruneHold | undefined> {
+  checkCommits(dropped: readonly InventoryObject[] = []): Promise<PruneWait | undefined> {
     return checkBuilds(this.engine, this.scope, dropped);
   }
 
   /** What the other sets render, written yet or not. One that lags or cannot be rendered may want anything: a hold. */
-  async desiredObjects(live: LiveCluster): Promise<WantedByPeer[] | PruneHold> {
+  async desiredObjects(live: LiveCluster): Promise<WantedByPeer[] | PruneWait> {
     // In a teardown no set takes anything over, so the claims in the inventories say all.
     if (this.scope.cluster.metadata.deletionTimestamp) return [];
     this.considered = new Set(this.versionsOfPeers());
@@ -142,7 +142,7 @@ export class PeerSets {
 }
 
 /** The other set's message is left out, since that set may be another tenant's. */
-function heldBy(set: NamespacedName, { reason }: Problem): PruneHold {
+function heldBy(set: NamespacedName, { reason }: Problem): PruneWait {
   const message = `Nothing is deleted while ClusterResourceSet ${keyOf(set)} has ${reason}, since it may want the objects. Its binding says what to correct`;
-  return { reason: 'PruneHeld', message };
+  return newProblem('PruneHeld', message);
 }

@@ -8,7 +8,7 @@ import type { PeerInventories } from '../../inventory/claims.js';
 import { isDefinition, objectKey, type ObjectId } from '../../inventory/objects.js';
 import { digestOf } from '../../lib/json.js';
 import { count, firstFew } from '../../lib/text.js';
-import type { Hold } from '../../runtime/reconcile.js';
+import type { Wait } from '../../runtime/reconcile.js';
 import { wasFound } from '../apply/ownership.js';
 import { containerProtection, isKept, isOurs, protectionOf } from './filters.js';
 
@@ -54,7 +54,7 @@ export interface PrunePlan {
 }
 
 /** Why a set's dropped objects are not all gone. */
-export interface PruneHold extends Hold {
+export interface PruneWait extends Wait {
   reason:
     | 'Pruning'
     | 'NothingRendered'
@@ -64,7 +64,7 @@ export interface PruneHold extends Hold {
     | 'WaitingForApproval'
     | 'WaitingForWorkload';
   /** With WaitingForApproval. */
-  held?: Omit<HeldPrune, 'since'>;
+  toApprove?: Omit<HeldPrune, 'since'>;
   /** With NothingRendered: an input has become empty. Unlike a template that is switched off, that is seldom meant. */
   isMistake?: boolean;
   /** What is to happen once the hold ends, if that was worked out. */

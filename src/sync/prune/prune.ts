@@ -1,5 +1,5 @@
 import type { InventoryObject } from '../../api/inventory.js';
-import { isProblem } from '../../api/reasons.js';
+import { isProblem, newProblem } from '../../api/reasons.js';
 import { strategyOf } from '../../api/set.js';
 import { forgetReleases } from '../../charts/hooks/phases.js';
 import { removedReleases } from '../../charts/release/releases.js';
@@ -8,14 +8,14 @@ import { objectKey } from '../../inventory/objects.js';
 import { count, firstFew } from '../../lib/text.js';
 import type { Assignment } from '../../rollout/assignments.js';
 import type { ChangeSetEntry } from '../../workload/context.js';
-import { approvalHold, checkPrune, decidePrune, type PruneGuard } from '../apply/plan.js';
+import { checkPrune, decidePrune, waitForApproval, type PruneGuard } from '../apply/plan.js';
 import { orphanObjects } from '../apply/takeover.js';
 import { approveCommand } from '../approvals.js';
 import type { BindingScope } from '../scope.js';
 import type { ClusterTarget } from '../target.js';
 import { executePrune, readCandidates } from './delete.js';
 import { neededCopies, neededForRollback } from './needed-copies.js';
-import { planPrune, type PruneHold, type PruneInput, type PrunePlan } from './plan.js';
+import { planPrune, type PruneInput, type PrunePlan, type PruneWait } from './plan.js';
 
 const DELAYED_RETRY_MS = 1000;
 
@@ -31,7 +31,7 @@ export async function pruneSet(
   { set, binding }: BindingScope,
   applied: DesiredState | undefined,
   { waveOnTrial }: Assignment,
-): Promise<PruneHold | undefined> {
+): Promise<PruneWait | undefined> {
   const { store, cache } = target;
   // ApplyOnce keeps dropped objects in the inventory, for `deletionPolicy: Delete`.
   if (strategyOf(set.spec) === 'ApplyOnce') return undefined;
@@ -42,14 +42,14 @@ export async function pruneSet(
   if (decision.action === 'delete') {
     const approved = set.status?.deletions?.prunes ?? [];
     const guard = { ...set.spec.deletionGuard, emptyInputs, approved, command: approveCommand(set) };
-    const reported = heldPrune && approvalHold(heldPrune, guard);
+    const reported = heldPrune && waitForApproval(heldPrune, guard);
     const split = droppedObjects(store.inventory).length > 0 ? await target.peers.checkCommits() : undefined;
     const hold = split ?? (await deleteDropped(target, { keep: keep?.objects, guard, reported, waveOnTrial }));
     if (hold) return hold;
   } else {
     // The grace period starts again.
     cache.waited('prune', []);
-    if (decision.action === 'hold') return decision.hold;
+    if (decision.action === 'hold') return decision.wait;
     if ('note' in decision) await orphanDropped(target, decision);
   }
   const { inventory } = store;
@@ -68,27 +68,27 @@ async function orphanDropped(target: ClusterTarget, change: Omit<ChangeSetEntry,
 interface DeleteOptions extends Pick<PruneInput, 'keep' | 'volumes'>, Pick<Assignment, 'waveOnTrial'> {
   guard?: PruneGuard;
   /** The hold in the binding's status. It stays there while the prune is merely delayed. */
-  reported?: PruneHold;
+  reported?: PruneWait;
 }
 
 /** Deletes the dropped objects that nothing protects. Resolves to what is in the way, if anything is. */
 export async function deleteDropped(
   target: ClusterTarget,
   { keep, volumes, guard, reported, waveOnTrial }: DeleteOptions,
-): Promise<PruneHold | undefined> {
+): Promise<PruneWait | undefined> {
   const { store, cache, peers, connection } = target;
   const dropped = droppedObjects(store.inventory);
   const amount = count(dropped.length, 'object');
-  const delayed = (message: string, requeueAfter: number): PruneHold => ({
-    ...(reported ?? { reason: 'Pruning', message }),
+  const delayed = (message: string, requeueAfter: number): PruneWait => ({
+    ...(reported ?? newProblem('Pruning', message)),
     requeueAfter,
   });
   const graceLeft = target.pruneGraceMs - cache.waited('prune', dropped.map(objectKey));
   if (dropped.length === 0 && removedReleases(store.inventory).length === 0) return undefined;
   if (graceLeft > 0) return delayed(`Deleting ${amount}`, graceLeft);
-  if (store.holdsDeletes) {
+  if (store.blocksDeletes) {
     const message = "Nothing is deleted for now, since someone else has changed the set's inventory";
-    return { reason: 'PruneHeld', message, requeueAfter: DELAYED_RETRY_MS };
+    return { ...newProblem('PruneHeld', message), requeueAfter: DELAYED_RETRY_MS };
   }
 
   // The other sets are rendered only here, and outside the lock, since that may take a chart's download.
@@ -108,7 +108,7 @@ export async function deleteDropped(
     });
     const stale = await peers.checkStale();
     if (stale) return delayed(`Prune of ${amount} delayed: ${stale}`, DELAYED_RETRY_MS);
-    const { hold, isApproved } = checkPrune(planned, store.inventory, { peerProblem, guard });
+    const { wait: hold, isApproved } = checkPrune(planned, store.inventory, { peerProblem, guard });
     const requeueAfter = inventories.unreadable.length > 0 ? UNREADABLE_RETRY_MS : undefined;
     if (hold) return { ...hold, plan: planned, requeueAfter };
     // Store the approval, since a prune may take several reconciles and the rest of it has another digest.
@@ -123,7 +123,7 @@ async function deleteUnneeded(
   target: ClusterTarget,
   planned: PrunePlan,
   waveOnTrial: string | undefined,
-): Promise<PruneHold | undefined> {
+): Promise<PruneWait | undefined> {
   const { store, connection } = target;
   const needed =
     waveOnTrial === undefined
@@ -142,8 +142,10 @@ async function deleteUnneeded(
   // A rollout does not wait for these reasons: it goes by the workloads' health.
   return (
     hold ?? {
-      reason: waveOnTrial === undefined ? 'WaitingForWorkload' : 'WaitingForRollout',
-      message: firstFew(needed.map(({ message }) => message)),
+      ...newProblem(
+        waveOnTrial === undefined ? 'WaitingForWorkload' : 'WaitingForRollout',
+        firstFew(needed.map(({ message }) => message)),
+      ),
       plan: { ...planned, delete: later, protected: [] },
       retry: needed.some(({ isUnknown }) => isUnknown) ? 'backoff' : undefined,
     }

@@ -1,13 +1,14 @@
 import { isTearingDown } from '../../api/lifecycle.js';
 import { hasFinalizer } from '../../api/names.js';
 import { keyOf, nameOf, relativeName, type NamespacedName } from '../../api/object.js';
+import { newProblem } from '../../api/reasons.js';
 import { dependenciesOf, type ResourceSet } from '../../api/set.js';
 import { FleetIndex } from '../../fleet/fleet-index.js';
 import { isWanted, type PairView } from '../../fleet/pairing.js';
 import { pauseOf } from '../../fleet/pauses.js';
 import { currentRoles, includesFoundation } from '../../fleet/roles.js';
 import { firstFew } from '../../lib/text.js';
-import type { Hold } from '../../runtime/reconcile.js';
+import type { Wait } from '../../runtime/reconcile.js';
 import type { Engine } from '../engine.js';
 import type { BindingScope } from '../scope.js';
 import type { ClusterTarget } from '../target.js';
@@ -21,7 +22,7 @@ export async function waitForDependants(
   { fleet, revisions }: Engine,
   { pair, set, cluster, track }: BindingScope,
   { store }: ClusterTarget,
-): Promise<Hold | undefined> {
+): Promise<Wait | undefined> {
   const leaving = fleet.pairsOfCluster(cluster).flatMap((other) => {
     const view = fleet.view(other);
     return view.set && isToBeUninstalled(fleet, { ...view, set: view.set, cluster }) ? view.set : [];
@@ -47,7 +48,7 @@ export async function waitForDependants(
   const left = inventories.filter(({ set: name, released }) => !released && dependants.includes(keyOf(name)));
   const names = left.map(({ set: name }) => `ClusterResourceSet ${relativeName(name, pair.set.namespace)}`);
   if (names.length === 0) return undefined;
-  return { reason: 'Uninstalling', message: `Waiting for what needs this set to be uninstalled: ${firstFew(names)}` };
+  return newProblem('Uninstalling', `Waiting for what needs this set to be uninstalled: ${firstFew(names)}`);
 }
 
 function isToBeUninstalled(fleet: FleetIndex, view: Required<PairView>): boolean {

@@ -1,11 +1,11 @@
 // How a binding reads its set's `status.deletions`. A guarded uninstall waits until the set's reconciler lists it as
 // allowed, so a stale or lost status deletes nothing.
-import { isReleased, type Binding } from '../../api/binding.js';
+import { leavesObjectsBehind, type Binding } from '../../api/binding.js';
 import type { Cluster } from '../../api/cluster.js';
 import type { HeldUninstall, Selectors } from '../../api/deletion-guard.js';
 import type { Inventory } from '../../api/inventory.js';
 import { describeObject, groupOf, isLive } from '../../api/object.js';
-import type { Problem } from '../../api/reasons.js';
+import { newProblem, type Problem } from '../../api/reasons.js';
 import type { ResourceSet, SetSpec } from '../../api/set.js';
 import { isOwnedBy, type UninstallGuard } from '../../fleet/pairing.js';
 import { mayBeFoundationSet } from '../../fleet/roles.js';
@@ -34,7 +34,7 @@ export const UNINSTALL_GUARD: UninstallGuard = {
 /** Why the set is not uninstalled yet from a cluster that it is to leave, if it is not. */
 export function checkUninstall(set: ResourceSet, binding: Binding): Problem | undefined {
   const { spec, status } = set;
-  if (spec.deletionPolicy !== 'Delete' || isReleased(binding)) return undefined;
+  if (spec.deletionPolicy !== 'Delete' || leavesObjectsBehind(binding)) return undefined;
   const { selectors, edits, held, waiting, allowed } = status?.deletions ?? {};
   const mayHaveLimit = spec.deletionGuard?.maxClusters !== undefined || mayBeFoundationSet(set);
   const isUnguarded = !mayHaveLimit && !edits && sameJson(selectors, selectorsOf(spec));
@@ -43,11 +43,11 @@ export function checkUninstall(set: ResourceSet, binding: Binding): Problem | un
   const lead = isLive(set) ? 'The set no longer selects this cluster' : 'The set is being deleted';
   if (held?.includes(id)) {
     const message = `${lead}, and its uninstall is held. ${deletionAdvice(set)}`;
-    return { reason: 'WaitingForApproval', message };
+    return newProblem('WaitingForApproval', message);
   }
   return waiting?.includes(id)
-    ? { reason: 'WaitingForRollout', message: `${lead}, and is uninstalled when its wave comes` }
-    : { reason: 'Uninstalling', message: `${lead}. The main controller has yet to allow the uninstall` };
+    ? newProblem('WaitingForRollout', `${lead}, and is uninstalled when its wave comes`)
+    : newProblem('Uninstalling', `${lead}. The main controller has yet to allow the uninstall`);
 }
 
 /** A binding's `status.heldUninstall`: the most that an uninstall would delete, with the workloads first. */
@@ -61,5 +61,5 @@ export function heldUninstallOf(inventory: Inventory | undefined): HeldUninstall
 
 /** What becomes of a set's objects when its binding goes. */
 export function deletionPolicyOf(set: ResourceSet, cluster: Cluster, binding: Binding): 'Orphan' | 'Delete' {
-  return (isOwnedBy(binding, cluster) && !isReleased(binding) && set.spec.deletionPolicy) || 'Orphan';
+  return (isOwnedBy(binding, cluster) && !leavesObjectsBehind(binding) && set.spec.deletionPolicy) || 'Orphan';
 }

@@ -3,7 +3,7 @@ import type { Binding } from '../../api/binding.js';
 import type { InventoryObject } from '../../api/inventory.js';
 import { isProblem } from '../../api/reasons.js';
 import { droppedObjects, orphaned, uninstalling } from '../../inventory/delta.js';
-import type { Hold } from '../../runtime/reconcile.js';
+import type { Wait } from '../../runtime/reconcile.js';
 import type { ChangeSet } from '../../workload/context.js';
 import { orphanObjects } from '../apply/takeover.js';
 import type { Engine } from '../engine.js';
@@ -11,7 +11,7 @@ import type { BindingScope } from '../scope.js';
 import type { ClusterTarget } from '../target.js';
 import { readCandidates } from './delete.js';
 import { objectsToKeep, takeOverNotes } from './missed-changes.js';
-import type { PruneHold } from './plan.js';
+import type { PruneWait } from './plan.js';
 import { deleteDropped } from './prune.js';
 import { waitForDependants } from './uninstall-order.js';
 
@@ -32,9 +32,9 @@ type Outcome =
   | { outcome: 'orphaned'; why: string }
   | { outcome: 'deleted' }
   /** Nothing has been deleted. `queued` waits for another set's uninstall, and `blocked` for the set's source. */
-  | { outcome: 'queued' | 'blocked'; hold: Hold }
-  | { outcome: 'deleting'; hold: PruneHold }
-  | { outcome: 'abandoned'; hold: PruneHold; left: InventoryObject[] };
+  | { outcome: 'queued' | 'blocked'; wait: Wait }
+  | { outcome: 'deleting'; wait: PruneWait }
+  | { outcome: 'abandoned'; wait: PruneWait; left: InventoryObject[] };
 
 export type UninstallResult = Outcome & { changes: ChangeSet };
 
@@ -69,17 +69,17 @@ async function deleteAll(
   const keep = await objectsToKeep(engine, { ...scope, live: target }, store.inventory?.keep?.objects);
   if (isProblem(keep)) {
     const message = `Nothing is deleted while the source, which may annotate objects prune: disabled, has a fault. ${keep.message}`;
-    return isOverdue ? orphanAll(target, `. ${message}`) : { outcome: 'blocked', hold: { ...keep, message } };
+    return isOverdue ? orphanAll(target, `. ${message}`) : { outcome: 'blocked', wait: { ...keep, message } };
   }
   // The order only delays an uninstall, and a dry run shows where it ends.
   const queued = target.dryRun ? undefined : await waitForDependants(engine, scope, target);
-  if (queued) return { outcome: 'queued', hold: queued };
+  if (queued) return { outcome: 'queued', wait: queued };
   if (store.inventory) await store.save(uninstalling(store.inventory));
   const hold = await deleteDropped(target, { keep, volumes });
-  if (hold && !isOverdue) return { outcome: 'deleting', hold };
+  if (hold && !isOverdue) return { outcome: 'deleting', wait: hold };
   const left = hold ? await orphanRest(target) : [];
   await store.delete();
-  return hold ? { outcome: 'abandoned', hold, left } : { outcome: 'deleted' };
+  return hold ? { outcome: 'abandoned', wait: hold, left } : { outcome: 'deleted' };
 }
 
 async function orphanAll(target: ClusterTarget, why = ''): Promise<Outcome> {

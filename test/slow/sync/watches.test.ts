@@ -21,7 +21,7 @@ async function watching(server, proxy, onTestFinished, { pingMs = 10_000, before
     name: 'configmaps',
     client,
     locate,
-    keep: (object) => object,
+    trim: (object) => object,
     log: createLog('silent'),
   });
   const all = informer.index(() => 'all');

@@ -129,7 +129,11 @@ export class Sequence {
   watch(cluster, kind, signal) {
     const { s } = this;
     const server = s[cluster];
-    const source = { client: server.client, locate: () => server.path(kind, undefined, s.id), keep: (one) => one };
+    const source = {
+      client: server.client,
+      locate: () => server.path(kind, undefined, s.id),
+      trim: (object) => object,
+    };
     const event = (type, { metadata: { name, uid }, data }) => {
       if (type === 'deleted') this.deletions.push({ key: `${cluster}/${name}`, uid });
       if (name === 'anchor' && data.cluster !== s.name(cluster)) this.misplaced.push(`${data.cluster} on ${cluster}`);

@@ -3,8 +3,8 @@ import {
   beginRelease,
   desiredReleases,
   isNewRelease,
+  keysWaitingForHooks,
   removedReleases,
-  withheldKeys,
   withRelease,
 } from '../../../src/charts/release/releases.js';
 import { diffInventory } from '../../../src/inventory/delta.js';
@@ -83,7 +83,9 @@ test.for([
   ['nothing waits after the hooks', undefined, []],
 ])('%s', ([, run, expected]: any) => {
   const stored = withRelease(inventory([], { releases: [KNOWN] }), { ...KNOWN, run });
-  expect([...withheldKeys(stored, [{ ...release(), objects: [...OBJECTS, placed('beside')] }])]).toEqual(expected);
+  expect([...keysWaitingForHooks(stored, [{ ...release(), objects: [...OBJECTS, placed('beside')] }])]).toEqual(
+    expected,
+  );
 });
 
 test.for([

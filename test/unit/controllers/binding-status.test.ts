@@ -15,7 +15,7 @@ const seen = (more = {}): any => ({
 const UNREACHABLE = { outcome: 'notSynced', problem: because('ClusterUnreachable') };
 const PAUSE = { outcome: 'paused', message: 'paused' };
 const SICK = { unhealthy: [{ why: '1 of 2 pods ready' }] };
-const holding = (digest) => seen({ pruneHold: because('WaitingForApproval', { held: { digest } }) });
+const holding = (digest) => seen({ pruneWait: because('WaitingForApproval', { toApprove: { digest } }) });
 
 /** The last report comes at `now`, and any before it at NOW. */
 const after = (reports, now = NOW) =>
@@ -99,10 +99,10 @@ test.for([
   ],
   ...['Pruning', 'PruneHeld', 'NothingRendered', 'WaitingForApproval'].map((reason) => [
     `a prune with ${reason} leaves it Ready`,
-    [seen({ pruneHold: because(reason) })],
+    [seen({ pruneWait: because(reason) })],
     { Ready: 'True Applied', Pruned: `False ${reason}` },
   ]),
-  ['a refused deletion does not', [seen({ pruneHold: because('PruneFailed') })], { Ready: 'False PruneFailed' }],
+  ['a refused deletion does not', [seen({ pruneWait: because('PruneFailed') })], { Ready: 'False PruneFailed' }],
   [
     'a cluster ahead of its wave is not Ready',
     [seen({ waiting: because('WaitingForRollout') })],

@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
+import { newProblem } from '../../../src/api/reasons.js';
 import { RetryGate } from '../../../src/runtime/backoff.js';
 
-const OVERRUN = { reason: 'RenderFailed', message: 'over the limit', retry: 'backoff' } as const;
+const OVERRUN = { ...newProblem('RenderFailed', 'over the limit'), retry: 'backoff' } as const;
 
 /** Asks for each key every `stepMs`, and resolves to the tries that were let through. */
 async function tries(keys, { stepMs, forMs, fails = (_key, _count) => true }) {

@@ -59,6 +59,6 @@ test.for([
   });
   const result = await catalogFilesOf(NO_PROGRAMS, tree);
   expect(result instanceof Map ? 'accepted' : result).toEqual(
-    isUsed ? { reason: 'InvalidCatalog', ...refusal(path) } : 'accepted',
+    isUsed ? { tag: 'Problem', reason: 'InvalidCatalog', ...refusal(path) } : 'accepted',
   );
 });

@@ -3,7 +3,7 @@ import { durationMs } from '../../../src/api/duration.js';
 import { HealthRegistry } from '../../../src/health/registry.js';
 import { handedTo } from '../../../src/kube/managed-fields.js';
 import { canonicalJson, parseExactJson } from '../../../src/lib/json.js';
-import { keepingLive } from '../../../src/sync/apply/ignored-fields.js';
+import { withLiveValues } from '../../../src/sync/apply/ignored-fields.js';
 import { dependencyCycle } from '../../../src/sync/gates/dependency-cycle.js';
 
 const conditions = (...list) => ({ conditions: list.map(([type, status, reason]) => ({ type, status, reason })) });
@@ -96,13 +96,13 @@ test.for([
   ['/spec/__proto__/a', {}, { a: 2 }, {}],
 ])('ignoring %s in %o over %o sends %o', ([path, spec, live, sent]: any) => {
   const body = canonicalJson({ metadata: { name: 'x' }, spec });
-  const result: any = parseExactJson(keepingLive(body, { spec: live }, [path]));
+  const result: any = parseExactJson(withLiveValues(body, { spec: live }, [path]));
   expect(result.spec).toEqual(sent);
 });
 
 test('however wide a path is, the object keeps its identity and our label', () => {
   const live: any = { kind: 'Other', metadata: { name: 'y', uid: 'u', managedFields: [], labels: { theirs: 'a' } } };
-  expect(JSON.parse(keepingLive('{"kind":"Thing","metadata":{"name":"x"}}', live, ['/*'], '7'))).toEqual({
+  expect(JSON.parse(withLiveValues('{"kind":"Thing","metadata":{"name":"x"}}', live, ['/*'], '7'))).toEqual({
     kind: 'Thing',
     metadata: {
       name: 'x',

@@ -53,7 +53,7 @@ test.for([
   ['never empties a cluster', true, undefined, wanted([]), 'NothingRendered'],
 ])('a prune %s', ([, prune, keep, applied, expected]: any) => {
   const decision: any = decidePrune({ prune, resources: [] }, keep, applied, pruning);
-  expect(decision.hold?.reason ?? decision.action).toBe(expected);
+  expect(decision.wait?.reason ?? decision.action).toBe(expected);
 });
 
 const deleting = { delete: [pruning.objects[1]], gone: [], protected: [], awaited: [] };
@@ -72,11 +72,11 @@ test.for([
   ],
   ['past its guard waits for an approval', deleting, { guard }, 'approve it'],
 ])('a planned prune %s', ([, planned, checks, message]: any) => {
-  expect(checkPrune(planned, pruning, checks).hold?.message ?? 'no hold').toContain(message);
+  expect(checkPrune(planned, pruning, checks).wait?.message ?? 'no hold').toContain(message);
 });
 
 test('a held prune goes ahead once its digest is approved', () => {
-  const { digest } = checkPrune(deleting as any, pruning, { guard }).hold!.held!;
+  const { digest } = checkPrune(deleting as any, pruning, { guard }).wait!.toApprove!;
   expect(checkPrune(deleting as any, pruning, { guard: { ...guard, approved: [digest] } })).toEqual({
     isApproved: true,
   });

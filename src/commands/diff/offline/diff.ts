@@ -1,7 +1,7 @@
 import PQueue from 'p-queue';
 import type { Cluster } from '../../../api/cluster.js';
 import { keyOf, nameOf } from '../../../api/object.js';
-import { isProblem, type Problem } from '../../../api/reasons.js';
+import { isProblem, newProblem, type Problem } from '../../../api/reasons.js';
 import type { ResourceSet } from '../../../api/set.js';
 import { pauseOf } from '../../../fleet/pauses.js';
 import { objectKey } from '../../../inventory/objects.js';
@@ -9,7 +9,7 @@ import { canonicalJson, parseExactJson, sameJson, type Json } from '../../../lib
 import { hideValues } from '../../../manifests/redact.js';
 import { fieldChanges } from '../../../reports/field-changes.js';
 import { UNMASKED } from '../../../workspace/masks.js';
-import { holdsBeyondSample, SAMPLE, SAMPLE_NAME, severityOf } from '../../../workspace/missing-inputs.js';
+import { isTrueBeyondSample, SAMPLE, SAMPLE_NAME, severityOf } from '../../../workspace/missing-inputs.js';
 import type { PreviewOptions } from '../../../workspace/preview.js';
 import type { Workspace } from '../../../workspace/workspace.js';
 import { summarize, withWindowProblem, type DiffOptions, type Outcome, type SetDiff } from '../fleet-diff.js';
@@ -104,12 +104,12 @@ async function diffScene(scene: Scene, renderers: Renderers): Promise<Outcome[]>
     if (!transition || !prediction) return outcome;
     const others = all.flatMap((other) => (other === transition ? [] : (other.before ?? [])));
     const changes = await describePrediction(prediction, transition, others);
-    const { problem, pruneHold } = prediction;
+    const { problem, pruneWait } = prediction;
     const secrets = transition.after?.render.secrets ?? [];
-    const problems = problem ? [{ reason: problem.reason, message: hideValues(problem.message, secrets) }] : [];
+    const problems = problem ? [newProblem(problem.reason, hideValues(problem.message, secrets))] : [];
     const pause = transition.after && changes.length > 0 ? pauseOf(transition.after) : undefined;
     const note = outcome.note ?? (pause && `nothing is written while ${pause}`);
-    return { ...outcome, changes, problems, held: pruneHold?.held?.cause, note };
+    return { ...outcome, changes, problems, held: pruneWait?.toApprove?.cause, note };
   });
   return Promise.all(describing);
 }
@@ -181,7 +181,7 @@ async function bystandersOf(changing: Transition[], scene: Scene, renderers: Ren
 /** Whether the files lack something that the management cluster may well have. */
 function lacksInput(problem: Problem, isSample: boolean): boolean {
   return (
-    severityOf(problem) === 'warning' || (isSample && problem.missing !== undefined && !holdsBeyondSample(problem))
+    severityOf(problem) === 'warning' || (isSample && problem.missing !== undefined && !isTrueBeyondSample(problem))
   );
 }
 

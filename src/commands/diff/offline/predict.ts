@@ -16,7 +16,7 @@ import type { Engine } from '../../../sync/engine.js';
 import { sync } from '../../../sync/index.js';
 import { policyOf } from '../../../sync/open.js';
 import { PeerSets } from '../../../sync/prune/peer-sets.js';
-import type { PruneHold, WantedByPeer } from '../../../sync/prune/plan.js';
+import type { PruneWait, WantedByPeer } from '../../../sync/prune/plan.js';
 import { uninstall } from '../../../sync/prune/uninstall.js';
 import type { BindingScope } from '../../../sync/scope.js';
 import type { ClusterTarget } from '../../../sync/target.js';
@@ -45,10 +45,10 @@ export interface Prediction {
   /** What would become of the objects whose prune waits. */
   waiting: ChangeSet;
   problem?: Problem;
-  pruneHold?: PruneHold;
+  pruneWait?: PruneWait;
 }
 
-type Step = Pick<Prediction, 'problem' | 'pruneHold'>;
+type Step = Pick<Prediction, 'problem' | 'pruneWait'>;
 
 const CONTEXT = { track: UNTRACKED, changed: () => undefined, superseded: () => false, installation: undefined };
 
@@ -67,13 +67,13 @@ export async function predict(transitions: readonly Transition[]): Promise<Map<T
     }
   }
   const predictions = new Map<Transition, Prediction>();
-  for (const [transition, { problem, pruneHold }] of steps) {
+  for (const [transition, { problem, pruneWait }] of steps) {
     const side = transition.after ?? transition.before;
     if (!side) continue;
     const { changes, store } = await run.targetOf(side);
-    const waiting = heldDeletions(store.inventory, pruneHold);
+    const waiting = heldDeletions(store.inventory, pruneWait);
     const isNewFault = problem !== undefined && !faultsInBase.includes(problem.message);
-    predictions.set(transition, { changes, waiting, pruneHold, problem: isNewFault ? problem : undefined });
+    predictions.set(transition, { changes, waiting, pruneWait, problem: isNewFault ? problem : undefined });
   }
   return predictions;
 }
@@ -120,8 +120,8 @@ class OfflineRun {
     const result = await uninstall(dryRunEngine(side.workspace), this.scopeOf(side), await this.targetOf(side), {
       policy,
     });
-    if (result.outcome === 'blocked') return { problem: result.hold };
-    return { pruneHold: result.outcome === 'deleting' ? result.hold : undefined };
+    if (result.outcome === 'blocked') return { problem: result.wait };
+    return { pruneWait: result.outcome === 'deleting' ? result.wait : undefined };
   }
 
   async targetOf(side: Side): Promise<ClusterTarget> {

@@ -13,7 +13,7 @@ export class Mirror {
 
   static async start(server, kind, signal) {
     const mirror = new Mirror();
-    const source = { client: server.client, locate: () => server.path(kind), keep: (object) => object };
+    const source = { client: server.client, locate: () => server.path(kind), trim: (object) => object };
     await new Promise<void>((listed, failed) => {
       const replace = (objects) => {
         for (const object of objects) mirror.record('changed', object);
