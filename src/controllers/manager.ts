@@ -21,6 +21,7 @@ import { WorkQueue, type Queue } from '../runtime/work-queue.js';
 import { DependsOn } from '../sync/gates/depends-on.js';
 import { AdoptionReconciler } from './adoption/reconciler.js';
 import { BindingConnections } from './binding/connections.js';
+import { FirstInstallsFirst } from './binding/pacing.js';
 import { BindingReconciler } from './binding/reconciler.js';
 import { FleetCache, type ControllerShare } from './cache/fleet-cache.js';
 import { RolloutCache } from './cache/rollout-cache.js';
@@ -62,9 +63,6 @@ export interface Controller {
 }
 
 const SET_CONCURRENCY = 8;
-
-/** About the processor time that it takes to connect to a cluster and install a small set. */
-const FIRST_INSTALL_MS = 30;
 
 /** How long work under way may go on after `stop`. The inventory makes it safe to cut off the rest. */
 const GRACE_MS = 2500;
@@ -147,8 +145,10 @@ function createControllers(settings: ControllerSettings, context: ManagerContext
     connections: new BindingConnections(fleet, tracker, clock),
     events,
     settings,
-    hasBacklog: () => pairs.waiting > 0,
-    untilAllTried: () => Math.min(tracker.waiting * FIRST_INSTALL_MS, settings.timings.pollMs),
+    pacing: new FirstInstallsFirst(
+      { queuedBindings: () => pairs.waiting, untriedClusters: () => tracker.waiting },
+      settings.timings.pollMs,
+    ),
   });
   const pairs = new WorkQueue<Pair>({
     name: 'binding',

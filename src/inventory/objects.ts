@@ -1,7 +1,7 @@
 import { describeObject, groupOf } from '../api/object.js';
 import { newProblem, type Problem } from '../api/reasons.js';
 import { sameEntry, type EntryId } from '../api/set.js';
-import type { ServedKind } from '../kube/stable-kinds.js';
+import type { ServedKind } from '../kube/paths.js';
 import type { RenderedObject } from '../manifests/job.js';
 
 /** A rendered object whose scope is resolved for one cluster. Its `namespace` is the one that it will have. */

@@ -6,7 +6,6 @@ import type { KubeClient } from '../kube/client.js';
 import { conflictIfStale } from '../kube/conflicts.js';
 import { hasCode } from '../kube/errors.js';
 import { packed, SecretStore, type SecretFormat, type Stored } from '../kube/secret-store.js';
-import type { WriteCounter, WriteMark } from '../kube/write-counter.js';
 import { canonicalJson, parseJson, sameJson } from '../lib/json.js';
 import { count } from '../lib/text.js';
 import type { ReconcileContext } from '../runtime/reconcile.js';
@@ -49,10 +48,6 @@ export interface InventoryStoreOptions extends Pick<ReconcileContext, 'track' | 
   /** Whether the set of another inventory is still bound to the cluster. */
   isBound: (peer: Inventory) => boolean;
   foreignWrites: ForeignWriteDetector;
-  /** A first install needs the other inventories too, so they are read at the same time. */
-  isLikelyNew?: boolean;
-  /** Shared by the sets on the cluster. */
-  writes?: WriteCounter;
   /** Writes go here instead of to the cluster. */
   dryRun?: DryRunInventories;
 }
@@ -69,7 +64,6 @@ export class InventoryStore {
   private readonly secrets: SecretStore<Inventory>;
   private stored: Stored<Inventory> = {};
   private contentStore: ContentStore;
-  private listed: { mark: WriteMark; secrets: ListedInventories } | undefined;
 
   private constructor(
     client: KubeClient,
@@ -84,10 +78,7 @@ export class InventoryStore {
   /** An unreadable inventory is never taken for an empty one, and never overwritten. */
   static async open(client: KubeClient, options: InventoryStoreOptions): Promise<InventoryStore | Problem> {
     const store = new InventoryStore(client, options);
-    const [stored] = await Promise.all([
-      store.secrets.read({ namespace: STORE_NAMESPACE, name: store.name }),
-      options.isLikelyNew ? store.listPeers() : undefined,
-    ]);
+    const stored = await store.secrets.read({ namespace: STORE_NAMESPACE, name: store.name });
     if (isProblem(stored)) return stored;
     store.stored = stored;
     store.contentStore = new ContentStore(client, options.set, stored.value?.contents, stored.secret);
@@ -124,7 +115,7 @@ export class InventoryStore {
       one?.cluster !== undefined && keyOf(one.cluster) === keyOf(cluster.metadata);
     let conflict = this.inventory && ownerConflict(cluster, [this.inventory], exists);
     if (!conflict && !isOurs(this.inventory)) {
-      const { inventories } = this.listed ? this.peersAmong(this.listed.secrets) : await this.listPeers();
+      const { inventories } = await this.listPeers();
       if (!inventories.some(isOurs)) conflict = ownerConflict(cluster, inventories, exists);
     }
     // An inventory in another Cluster's API server is no sign of a second controller.
@@ -136,18 +127,6 @@ export class InventoryStore {
   readPeers(): Promise<PeerInventories> {
     this.options.track(peersOf(this.options.cluster), 'later');
     return this.listPeers();
-  }
-
-  /**
-   * For rendering and for claiming objects. A list from a moment ago serves, unless this process has begun to write an
-   * inventory there since. What is deleted is always decided by `readPeers`.
-   */
-  readRecentPeers(): Promise<PeerInventories> {
-    const { track, cluster, writes } = this.options;
-    const { listed } = this;
-    if (!listed || !writes?.isUnchangedSince(listed.mark)) return this.readPeers();
-    track(peersOf(cluster), 'later');
-    return Promise.resolve(this.peersAmong(listed.secrets));
   }
 
   /** A Problem if the inventory would not fit its Secret once its pending objects are written. */
@@ -223,8 +202,8 @@ export class InventoryStore {
     content: string,
     send: () => Promise<DataObject | undefined>,
   ): Promise<void> {
-    const { cluster, foreignWrites, writes, changed } = this.options;
-    const secret = await (writes?.during(send) ?? send()).catch((error: unknown) => {
+    const { cluster, foreignWrites, changed } = this.options;
+    const secret = await send().catch((error: unknown) => {
       // On a create, 404 is about the namespace.
       if (!this.stored.secret && hasCode(error, 404)) throw error;
       return conflictIfStale(error);
@@ -235,10 +214,8 @@ export class InventoryStore {
   }
 
   private async listPeers(): Promise<PeerInventories> {
-    const mark = this.options.writes?.mark();
     const query = { labelSelector: Label.inventory, fieldSelector: `metadata.name!=${this.name}` };
     const secrets = await this.secrets.list(STORE_NAMESPACE, query, MAX_PEER_BYTES);
-    this.listed = mark && { mark, secrets };
     return this.peersAmong(secrets);
   }
 

@@ -6,7 +6,7 @@ import { isIP, type Socket } from 'node:net';
 import { checkServerIdentity, connect, type ConnectionOptions, type TLSSocket } from 'node:tls';
 import { bareHost } from '../runtime/proxy.js';
 import type { Body } from './body.js';
-import { TlsError, transportError, TransportError } from './errors.js';
+import { TlsError, TransportError, transportError } from './errors.js';
 import type { Tunnel } from './tunnel.js';
 
 /** What a server may send on one HTTP/2 stream ahead of its reader. */

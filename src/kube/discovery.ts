@@ -3,9 +3,8 @@ import { LoadingCache } from '../lib/cache.js';
 import { isJsonObject, stringAt, valueAt, type Json } from '../lib/json.js';
 import type { KubeClient } from './client.js';
 import { ignoring } from './errors.js';
-import { groupVersionPath, type ResourceType } from './paths.js';
+import { groupVersionPath, type ResourceType, type ServedKind } from './paths.js';
 import { arrayAt, isName, malformed } from './shapes.js';
-import { STABLE_KINDS, type ServedKind } from './stable-kinds.js';
 
 type Kinds = ReadonlyMap<string, ServedKind>;
 
@@ -29,7 +28,6 @@ const USUAL_BYTES = 16 * 1024;
  */
 export class Discovery {
   private readonly known = new Map<string, Kinds>();
-  private readonly doubted = new Set<string>();
   private readonly requests = new LoadingCache<Kinds>(MAX_GROUP_VERSIONS, () => false);
   private readonly all = new LoadingCache<string[]>(1, () => ({ ttl: EVERYTHING_MS }));
 
@@ -37,8 +35,7 @@ export class Discovery {
 
   /** A kind that is not known is asked for again each time, since its CRD may have been created. */
   async find(apiVersion: string, kind: string): Promise<ServedKind | undefined> {
-    const assumed = this.doubted.has(apiVersion) ? undefined : STABLE_KINDS.get(apiVersion)?.get(kind);
-    return assumed ?? this.known.get(apiVersion)?.get(kind) ?? (await this.ask(apiVersion)).get(kind);
+    return this.known.get(apiVersion)?.get(kind) ?? (await this.ask(apiVersion)).get(kind);
   }
 
   /** The kind in the first of these versions that serves it. */
@@ -50,9 +47,8 @@ export class Discovery {
     return undefined;
   }
 
-  /** From now on the server is asked, even about a stable kind. */
+  /** The next `find` in this version asks the server. */
   forget(apiVersion: string): void {
-    if (STABLE_KINDS.has(apiVersion)) this.doubted.add(apiVersion);
     this.remember(apiVersion, new Map());
     this.all.delete('');
   }

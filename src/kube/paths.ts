@@ -23,3 +23,9 @@ export function pathOf(type: ResourceType, { namespace, name }: { namespace?: st
 export function isResourcePath(path: string): boolean {
   return /^\/(?:api|apis\/[^/]+)\/[^/]+\/[^?]+$/.test(path);
 }
+
+/** What discovery says of a kind. */
+export interface ServedKind {
+  plural: string;
+  namespaced: boolean;
+}

@@ -10,7 +10,7 @@ import {
   type ResponseSink,
   type TlsOptions,
 } from './channel.js';
-import { ReplyError, transportError, TransportError } from './errors.js';
+import { ReplyError, TransportError, transportError } from './errors.js';
 import type { Tunnels } from './tunnel.js';
 
 export interface TransportOptions {

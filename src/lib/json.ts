@@ -50,40 +50,13 @@ export function canonicalJson(value: unknown): string {
   return escapeForYaml(sortedJson(value));
 }
 
-/** Much of what is hashed is in order already. Looking for that at every depth would take quadratic time. */
-const ORDER_CHECKED_DEPTH = 3;
-
-function sortedJson(value: unknown, depth = 0): string {
-  if (typeof value === 'string') return quoted(value);
+function sortedJson(value: unknown): string {
   if (typeof value === 'bigint') return value.toString();
-  if (typeof value !== 'object' || (depth < ORDER_CHECKED_DEPTH && isInOrder(value)))
-    return JSON.stringify(value ?? null);
-  if (Array.isArray(value)) return `[${value.map((item) => sortedJson(item, depth + 1)).join(',')}]`;
-  if (!isJsonObject(value)) return 'null';
-  let members = '';
-  for (const key of Object.keys(value).sort()) {
-    const item = value[key];
-    if (item !== undefined) members += `${members && ','}${quoted(key)}:${sortedJson(item, depth + 1)}`;
-  }
-  return `{${members}}`;
-}
-
-/** Whether `JSON.stringify` gives the same text as `sortedJson`. */
-function isInOrder(value: unknown): boolean {
-  if (Array.isArray(value)) return value.every(isInOrder);
-  if (!isJsonObject(value)) return typeof value !== 'bigint' && typeof value !== 'function';
-  if (Object.getPrototypeOf(value) !== Object.prototype) return false;
-  let last = '';
-  for (const key in value) {
-    if (key < last || !isInOrder(value[key])) return false;
-    last = key;
-  }
-  return true;
-}
-
-/** As `JSON.stringify`, which is slow to call for each of many short texts. */
-function quoted(text: string): string {
-  return /[^ !#-[\]-~]/.test(text) ? JSON.stringify(text) : `"${text}"`;
+  if (Array.isArray(value)) return `[${value.map(sortedJson).join(',')}]`;
+  if (!isJsonObject(value)) return JSON.stringify(value ?? null);
+  const keys = Object.keys(value).filter((key) => value[key] !== undefined);
+  const members = keys.sort().map((key) => `${JSON.stringify(key)}:${sortedJson(value[key])}`);
+  return `{${members.join(',')}}`;
 }
 
 const STRING_OR_LONG_INTEGER = /"[^"\\]*(?:\\.[^"\\]*)*"|(?<![\d.eE+-])-?\d{16,}(?![\d.eE])/g;
@@ -100,7 +73,6 @@ export function parseExactJson(text: string): Json {
 
 /** The counterpart of `parseExactJson`. Keys keep their order, which a template's `#each` shows. */
 export function exactJson(value: unknown, indent?: number): string {
-  if (!holdsBigint(value)) return JSON.stringify(value, undefined, indent);
   const mark = randomUUID();
   const text = JSON.stringify(
     value,
@@ -108,12 +80,6 @@ export function exactJson(value: unknown, indent?: number): string {
     indent,
   );
   return text.replace(new RegExp(`"${mark}(-?\\d+)"`, 'g'), '$1');
-}
-
-function holdsBigint(value: unknown): boolean {
-  return (
-    typeof value === 'bigint' || (typeof value === 'object' && value !== null && Object.values(value).some(holdsBigint))
-  );
 }
 
 /** Returns undefined for invalid JSON, since `JSON.parse`'s error would quote text that may be secret. */
@@ -127,14 +93,7 @@ export function parseJson(text: string): unknown {
 
 /** Whether the two have the same canonical JSON. A key whose value is undefined is absent. */
 export function sameJson(a: unknown, b: unknown): boolean {
-  if (a === b) return true;
-  if (Array.isArray(a) && Array.isArray(b))
-    return a.length === b.length && a.every((item, index) => sameJson(item, b[index]));
-  if (isJsonObject(a) !== isJsonObject(b)) return false;
-  if (!isJsonObject(a) || !isJsonObject(b)) return sortedJson(a) === sortedJson(b);
-  const keys = Object.keys(a).filter((key) => a[key] !== undefined);
-  const isInB = (key: string): boolean => valueAt(b, key) !== undefined && sameJson(a[key], b[key]);
-  return keys.length === Object.values(b).filter((item) => item !== undefined).length && keys.every(isInB);
+  return a === b || sortedJson(a) === sortedJson(b);
 }
 
 export function sha256(content: string | Uint8Array): string {

@@ -40,9 +40,8 @@ export async function openTarget(
   const { state, foreignWrites, pruneGraceMs, dryRun } = options;
   const peers = new PeerSets(engine, scope);
   const isBound = peers.isBound.bind(peers);
-  const access = { track, changed, isBound, foreignWrites, writes: state.inventoryWrites, dryRun };
-  const isLikelyNew = scope.binding?.status?.resources === undefined;
-  const store = await InventoryStore.open(connection.client, { ...pair, ...access, isLikelyNew });
+  const access = { track, changed, isBound, foreignWrites, dryRun };
+  const store = await InventoryStore.open(connection.client, { ...pair, ...access });
   if (isProblem(store)) return store;
   const exists = (owner: NamespacedName): boolean => {
     track(existenceOf(owner));

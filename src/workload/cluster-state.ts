@@ -1,7 +1,6 @@
 import PQueue from 'p-queue';
 import { keyOf, type NamespacedName } from '../api/object.js';
 import type { Connection } from '../clusters/connection.js';
-import { WriteCounter } from '../kube/write-counter.js';
 import type { Clock } from '../runtime/timings.js';
 import { ManagedWatch } from './managed-watch.js';
 import { ObservationCache } from './observations.js';
@@ -9,7 +8,6 @@ import { ObservationCache } from './observations.js';
 /** What the sets on one cluster share, for as long as one connection lasts. */
 export class ClusterState {
   readonly watch: ManagedWatch;
-  readonly inventoryWrites = new WriteCounter();
   private readonly lock = new PQueue({ concurrency: 1 });
   private readonly caches = new Map<string, ObservationCache>();
 

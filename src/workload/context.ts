@@ -8,8 +8,7 @@ import { kindKey, placeObjects, type ObjectId, type PlacedObject } from '../inve
 import type { InventoryStore } from '../inventory/store.js';
 import type { RequestOptions } from '../kube/client.js';
 import { ignoring } from '../kube/errors.js';
-import { pathOf } from '../kube/paths.js';
-import type { ServedKind } from '../kube/stable-kinds.js';
+import { pathOf, type ServedKind } from '../kube/paths.js';
 import type { RenderedObject } from '../manifests/job.js';
 import type { ObservationCache } from './observations.js';
 

@@ -31,8 +31,6 @@ interface Subscriber {
   keys: Set<string>;
   kinds: Set<string>;
   wake: () => void;
-  /** While the set is being synced: the objects that have changed. */
-  missed?: Set<string>;
 }
 
 /** A listed object, trimmed to its name and its observed metadata. */
@@ -105,8 +103,7 @@ export class ManagedWatch {
   /** Replaces the subscription of `set`. From now on, `wake` is called when one of the objects may have changed. */
   async subscribe(set: string, objects: readonly ObjectId[], wake: () => void): Promise<WatchView> {
     const samples = new Map(objects.map((object) => [kindKey(object), object]));
-    const { missed } = this.subscribers.get(set) ?? {};
-    this.subscribers.set(set, { keys: new Set(objects.map(objectKey)), kinds: new Set(samples.keys()), wake, missed });
+    this.subscribers.set(set, { keys: new Set(objects.map(objectKey)), kinds: new Set(samples.keys()), wake });
     this.stopUnused();
     for (const object of objects) {
       const cached = this.kinds.get(kindKey(object))?.objects?.get(objectKey(object));
@@ -126,21 +123,6 @@ export class ManagedWatch {
 
   isSubscribed(set: string): boolean {
     return this.subscribers.has(set);
-  }
-
-  /**
-   * A set's own writes come back as events. So its wakes are held back while it syncs. Call the result afterwards: it wakes
-   * the set unless `hasSeen` is true of each object that has changed.
-   */
-  holdWakes(set: string): (hasSeen: (key: string) => boolean) => void {
-    const missed = new Set<string>();
-    const before = this.subscribers.get(set);
-    if (before) before.missed = missed;
-    return (hasSeen) => {
-      const subscriber = this.subscribers.get(set);
-      if (subscriber) subscriber.missed = undefined;
-      if (![...missed].every(hasSeen)) subscriber?.wake();
-    };
   }
 
   unsubscribe(set: string): void {
@@ -203,10 +185,8 @@ export class ManagedWatch {
         failed: () => replaceAll(undefined),
         event: (type, object) => {
           this.store(watch, keyOf(object), type === 'deleted' ? undefined : object.observed);
-          for (const { keys, missed, wake } of this.subscribers.values()) {
-            if (!keys.has(keyOf(object))) continue;
-            if (missed) missed.add(keyOf(object));
-            else wake();
+          for (const { keys, wake } of this.subscribers.values()) {
+            if (keys.has(keyOf(object))) wake();
           }
         },
       },

@@ -9,7 +9,7 @@ import type { Pair } from '../fleet/fleet-index.js';
 import { kindKey, placeObjects, type PlacedObject } from '../inventory/objects.js';
 import { withStamp } from '../inventory/restart-stamps.js';
 import { inStages, isCustomResource } from '../inventory/stages.js';
-import type { ServedKind } from '../kube/stable-kinds.js';
+import type { ServedKind } from '../kube/paths.js';
 import { parseExactJson, stringAt, type JsonObject } from '../lib/json.js';
 import type { Rendered, RenderedObject } from '../manifests/job.js';
 import { HIDDEN, hideValues, redacted } from '../manifests/redact.js';

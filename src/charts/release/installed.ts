@@ -17,7 +17,7 @@ import { catchRefusal } from '../../workload/refusals.js';
 /** A workload cluster, as a chart's render reads it. `store` is that of any set on it. */
 export interface LiveCluster {
   connection: Connection;
-  store: Pick<InventoryStore, 'inventory' | 'readRecentPeers' | 'renders'>;
+  store: Pick<InventoryStore, 'inventory' | 'readPeers' | 'renders'>;
 }
 
 /** A release in one set's inventory. */
@@ -29,7 +29,7 @@ export async function inventoryOn({ store }: LiveCluster, set: NamespacedName): 
   const isTheSets = (one: Inventory): boolean => keyOf(one.set) === keyOf(set);
   return store.inventory && isTheSets(store.inventory)
     ? store.inventory
-    : (await store.readRecentPeers()).inventories.find(isTheSets);
+    : (await store.readPeers()).inventories.find(isTheSets);
 }
 
 /**
@@ -42,7 +42,7 @@ export async function releasesElsewhere(
   own: Inventory | undefined,
 ): Promise<RecordedRelease[]> {
   const found: RecordedRelease[] = [];
-  for (const inventory of [store.inventory ?? [], (await store.readRecentPeers()).inventories].flat()) {
+  for (const inventory of [store.inventory ?? [], (await store.readPeers()).inventories].flat()) {
     for (const release of inventory.releases ?? []) {
       const { render, entry, run, objects } = release;
       const isOwn = own && keyOf(own.set) === keyOf(inventory.set) && sameEntry(entry, request.entry);

@@ -59,16 +59,15 @@ export class BindingReconciler {
     pairing: Pairing,
     view: Required<PairView>,
   ): Promise<Result> {
-    const { engine, bindings, connections, checked, hasBacklog, untilAllTried } = this.options;
+    const { engine, bindings, connections, checked, pacing } = this.options;
     const { set, cluster } = view;
     this.finalizer.forget(pair);
     const pause = pauseOf({ set, cluster, binding: pairing.active }) ?? engine.fleet.whyMirrorWaits(set);
 
-    // Start to connect now, while the binding is written. With a backlog, clusters that answer get their bindings first.
+    // Start to connect now, while the binding is written.
     const phase = pause ? undefined : connections.connect(pair, context).phase;
-    if (pairing.state === 'NeedsBinding' && phase === 'connecting' && (hasBacklog() || untilAllTried() > 0)) return {};
-    if (pairing.state === 'NeedsBinding' && phase === 'down' && untilAllTried() > 0)
-      return { resyncAfter: untilAllTried() };
+    const deferred = phase && pairing.state === 'NeedsBinding' ? pacing.deferBinding(phase) : undefined;
+    if (deferred) return deferred;
     const active = pairing.state === 'NeedsBinding' ? await this.generateBinding(pair, view) : pairing.active;
     const binding =
       active && (await bindings.updateMetadata(active, metadataInUse(active, pair, cluster, view.bindings)));

@@ -20,6 +20,7 @@ import type { FleetCache } from '../cache/fleet-cache.js';
 import type { ObjectClient } from '../object-client.js';
 import type { BindingConnections } from './connections.js';
 import { eventsOf } from './events.js';
+import type { Pacing } from './pacing.js';
 import { bindingStatusOf, type BindingReport } from './status.js';
 
 export interface BindingOptions {
@@ -30,10 +31,7 @@ export interface BindingOptions {
   checked: CheckedBindings;
   events: EventRecorder;
   settings: { timings: Timings; clock: Clock; uninstallTimeoutMs: number };
-  /** Whether other bindings are waiting in the queue. */
-  hasBacklog: () => boolean;
-  /** About how long until every new cluster has been tried, in milliseconds. Work that can wait is put off for so long. */
-  untilAllTried: () => number;
+  pacing: Pacing;
 }
 
 export type BindingRun = BindingScope & ReconcileContext & { binding: Binding };

@@ -20,7 +20,6 @@ import type { ChangeSet } from '../../workload/context.js';
 import type { WatchView } from '../../workload/managed-watch.js';
 import type { ObservationCache } from '../../workload/observations.js';
 import { appliedEvent, describeChanges, eventsAfterSync } from './events.js';
-import { BATCH_MS, InstalledWatch, UNWATCHED } from './installed-watch.js';
 import { writeReport, type BindingOptions, type BindingRun } from './scope.js';
 import {
   expectsInventory,
@@ -30,6 +29,7 @@ import {
   type BindingReport,
   type Observation,
 } from './status.js';
+import { BATCH_MS, UNWATCHED, watchInstalled } from './watch.js';
 
 export interface Synced {
   result: Result;
@@ -37,8 +37,6 @@ export interface Synced {
   report?: BindingReport;
   /** The cluster is up to date with the set: nothing is left to apply or prune. */
   isCurrent?: boolean;
-  /** No write, repair or prune waits for one of the set's objects to change. */
-  isSettled?: boolean;
   /** In a teardown: what the set has yet to clean up. */
   left?: Problem;
 }
@@ -70,28 +68,25 @@ export class BindingSyncer {
 
   /** Syncs and checks health. What that changed goes into the history, even if the cluster stops answering halfway. */
   async sync(scope: BindingRun, target: ClusterTarget, retained: Problem | undefined): Promise<Synced> {
-    const { engine, events, settings } = this.options;
+    const { engine, events, settings, pacing } = this.options;
     const { store } = target;
     const opened = store.inventory;
     const earlier = target.changes.length;
-    const watch = new InstalledWatch(target, scope.pair.set);
     let resolved: Resolved | undefined;
     let isApplied = false;
-    let synced: Synced | undefined;
     try {
       resolved = await this.resolve(scope, target);
       if (!resolved) return { result: {} };
-      const { spec } = resolved.scope.set;
+      const { set } = resolved.scope;
       const subscribe = (isAllApplied: boolean): Promise<WatchView | undefined> => {
         isApplied = isAllApplied;
-        return isApplied && watch.isFirstInstall ? Promise.resolve(undefined) : watch.subscribe(spec, scope.enqueue);
+        if (isApplied && pacing.defersWatch(target, set.metadata)) return Promise.resolve(undefined);
+        return watchInstalled(target, set, scope.enqueue);
       };
       const isUnwanted = isTearingDown(scope.cluster) ? isLoadBalancer : undefined;
       const result = await sync(engine, target, resolved, { retained, isUnwanted, watch: subscribe });
-      synced = await this.observe(scope, target, resolved, { ...result, retained });
-      return synced;
+      return await this.observe(scope, target, resolved, { ...result, retained });
     } finally {
-      watch.finish(synced?.isSettled ?? false);
       const change = this.journal.record(scope, opened, {
         ...this.notesOn(scope, resolved, retained),
         isComplete: isApplied,
@@ -174,7 +169,7 @@ export class BindingSyncer {
     // After a healthy first install the watches start at once, but behind the clusters that have nothing yet.
     const resyncAfter =
       watched === UNWATCHED && unhealthy.length === 0
-        ? 1 + this.options.untilAllTried()
+        ? this.options.pacing.watchDelayMs()
         : jitter(watched.whole && !seen.awaitsNodes ? resyncMs : timings.pollMs);
     // A rollout gives an object that waits for its CRD or its webhook as long as it gives health.
     const awaiting = (problem?.reason === 'ApplyFailed' && problem.retry === 'soon') || undefined;
@@ -182,7 +177,6 @@ export class BindingSyncer {
     return {
       result: { requeueAfter, resyncAfter, maxBackoff: maxBackoffOf(seen, timings) },
       report: conflictGrace > 0 ? undefined : { outcome: 'synced', ...seen, turn },
-      isSettled: !problem && !unrepaired && !pruneWait && seen.drift.length === 0,
       isCurrent: !problem && !assignment.behind && !retained && !pruneWait,
     };
   }

@@ -71,7 +71,7 @@ export async function applySet(
 async function planAndExecute(target: ClusterTarget, delta: Delta, releases: DesiredRelease[]): Promise<Round> {
   const { store, state } = target;
   const locked = await state.withClusterLock(async (): Promise<Round | { next: Plan }> => {
-    const peers = await store.readRecentPeers();
+    const peers = await store.readPeers();
     const taken = await checkRoles(target, delta.desired, peers);
     if (taken) return { problem: taken, failures: [] };
     const toApply = await withValuesToWrite(target, delta, peers);

@@ -29,7 +29,7 @@ export async function waitToReplace(
     return { ...newProblem('WaitingForRollout', message), replaces: true };
   }
   // A Conflict would halt the rollout, though the set that it replaces may be deleted a moment later.
-  const peers = await store.readRecentPeers();
+  const peers = await store.readPeers();
   const [contested] = desired.objects.flatMap((object) => {
     const owner = peers.of(object).find((peer) => peer.live && (peer.object.hash ?? object.hash) !== object.hash);
     return owner && !isNamespace(object) ? `${describeObject(object)} of ClusterResourceSet ${keyOf(owner.set)}` : [];
@@ -45,7 +45,7 @@ export function isNewOnCluster(inventory: Inventory | undefined): boolean {
 
 /** Whether applying the set would change an object that any set has installed. */
 export async function changesInstalled(target: ClusterTarget, { objects }: DesiredState): Promise<boolean> {
-  const peers = await target.store.readRecentPeers();
+  const peers = await target.store.readPeers();
   const candidates = objects.filter((object) => !isNamespace(object) && object.plural !== undefined);
   const results = await inParallel(candidates, (object) => changesObject(target, peers, object));
   return results.some(([, changes]) => changes);

@@ -121,7 +121,7 @@ export class PeerSets {
       const binding = pairing.active;
       const { set } = view;
       if (!set || !isWanted(pairing) || keyOf(pair.set) === keyOf(this.scope.pair.set)) continue;
-      inventories ??= (await live.store.readRecentPeers()).inventories;
+      inventories ??= (await live.store.readPeers()).inventories;
       const inventory = inventories.find((candidate) => keyOf(candidate.set) === keyOf(pair.set));
       const request = { ...this.scope, set, binding, inventory, live, superseded: () => false };
       const assigned = (await assignments.of(request)) ?? { frozen: NOT_KNOWN_YET };

@@ -5,19 +5,10 @@ import { BINDING_KIND } from '../../../src/api/names.js';
 import { ObjectClient } from '../../../src/controllers/object-client.js';
 import { informerFor } from '../../../src/kube/informer.js';
 import { groupVersionPath, pathOf } from '../../../src/kube/paths.js';
-import { STABLE_KINDS } from '../../../src/kube/stable-kinds.js';
 import { createLog } from '../../../src/runtime/log.js';
 import { ConflictError } from '../../../src/runtime/reconcile.js';
 import { test } from '../../support/fixtures.js';
 import { configMap, uniqueName } from '../../support/scenario.js';
-
-test('the kinds that are not discovered are as the API server has them', async ({ shared: { a } }) => {
-  for (const [apiVersion, kinds] of STABLE_KINDS) {
-    const { resources } = await a.client.get(groupVersionPath(apiVersion));
-    for (const [kind, { plural, namespaced }] of kinds)
-      expect(resources).toContainEqual(expect.objectContaining({ kind, name: plural, namespaced }));
-  }
-});
 
 test('commands with no cluster know each kind that the API server stores', async ({ shared: { a } }) => {
   const stored: object[] = [];

@@ -6,7 +6,7 @@ import type { PlacedObject } from '../../../inventory/objects.js';
 import { fixedCredentials, KubeClient, type List } from '../../../kube/client.js';
 import { Discovery } from '../../../kube/discovery.js';
 import { ApiError } from '../../../kube/errors.js';
-import type { ServedKind } from '../../../kube/stable-kinds.js';
+import type { ServedKind } from '../../../kube/paths.js';
 import { Transport } from '../../../kube/transport.js';
 import { objectPath } from '../../../workload/context.js';
 
