@@ -1,5 +1,5 @@
-import { join, resolve } from 'node:path';
-import { findPrograms } from '../../src/sandbox/programs.js';
+import { dirname, join, resolve } from 'node:path';
+import { allIn, findPrograms } from '../../src/sandbox/programs.js';
 
 export const ROOT = resolve(import.meta.dirname, '../..');
 
@@ -13,4 +13,10 @@ export const SEARCH = { env: process.env, progress: (message) => console.error(m
 
 export async function kubectlPath() {
   return (await findPrograms(['kubectl'], SEARCH)).kubectl;
+}
+
+/** It lies beside the API server. The envtest release has none. */
+export async function findControllerManager() {
+  const apiServer = (await findPrograms(['kube-apiserver'], SEARCH))['kube-apiserver'];
+  return allIn(['kube-controller-manager'], [dirname(apiServer)])?.['kube-controller-manager'];
 }

@@ -6,6 +6,7 @@ import { INVENTORY_SECRET } from '../../src/inventory/store.js';
 import { decodeSecret } from '../../src/kube/secret-store.js';
 import { kubeconfigOf } from '../../src/sandbox/access.js';
 import { kubeconfigSecret } from '../../src/sandbox/seed.js';
+import { unfinishedReconciles } from './reconciles.js';
 
 export const API = 'outfitter.cluster.x-k8s.io/v1alpha1';
 export const SOURCE_TYPE = 'addons.cluster.x-k8s.io/resource-set';
@@ -271,6 +272,30 @@ export class Scenario {
     await other.installed([configMap(other.id)], { targetNamespace: 'default' });
     await other.untilSet('Ready');
     await other.deleteClusters();
+  }
+
+  /**
+   * A barrier for what happens only after a grace, such as a prune, an uninstall or a held upgrade. It resolves once the
+   * controller has seen all that came before, and has run every timer that it has set for this scenario.
+   */
+  async idle() {
+    const other = new Scenario(this.management, this.namespace);
+    other.clusterSpec = this.clusterSpec;
+    await Promise.all([other.source([configMap(other.id)]), other.cluster('a', { access: null })]);
+    await other.set();
+    await other.until('WaitingForCluster');
+    await other.deleteClusters();
+    await other.remove();
+    await this.timersHaveRun(this.controller);
+  }
+
+  /** Resolves once no reconcile of this scenario's runs in that controller, or is about to. */
+  timersHaveRun(controller) {
+    const since = controller.logs().length;
+    return eventually(() => {
+      const busy = unfinishedReconciles(controller.logs(), this.id, since);
+      if (busy.length > 0) throw new Error(`still busy: ${busy.join(', ')}`);
+    }, 90_000);
   }
 
   /** An API server belongs to one Cluster at a time, so a scenario gives its servers up for the next. */

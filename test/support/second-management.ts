@@ -29,12 +29,12 @@ export async function secondManagement(s, server, isCopied = (_object) => true) 
       uids.set(uid, (await server.apply(object, s.namespace))[0].metadata.uid);
     }
   }
-  let controller;
+  const copy = Object.assign(new Scenario(server, s.namespace, s.a, s.b), { id: s.id });
   return {
-    s: Object.assign(new Scenario(server, s.namespace, s.a, s.b), { id: s.id }),
+    s: copy,
     async start() {
-      controller = await startController(server.info.controllerAccess, { flags: [`--namespace=${s.namespace}`] });
+      copy.controller = await startController(server.info.controllerAccess, { flags: [`--namespace=${s.namespace}`] });
     },
-    stop: () => controller?.stop('SIGKILL'),
+    stop: () => copy.controller?.stop('SIGKILL'),
   };
 }

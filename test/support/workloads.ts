@@ -3,8 +3,7 @@ import { dirname, join } from 'node:path';
 import { ignoring } from '../../src/kube/errors.js';
 import { listAndWatch } from '../../src/kube/watch.js';
 import { startChild } from '../../src/sandbox/child.js';
-import { allIn, findPrograms } from '../../src/sandbox/programs.js';
-import { SEARCH } from './paths.js';
+import { findControllerManager } from './paths.js';
 import { eventually } from './scenario.js';
 import { startAudited } from './servers.js';
 
@@ -21,10 +20,7 @@ const CONTROLLERS = [
   'ttl-after-finished-controller',
 ];
 
-const apiServer = (await findPrograms(['kube-apiserver'], SEARCH))['kube-apiserver'];
-
-/** The envtest release has none. */
-export const CONTROLLER_MANAGER = allIn(['kube-controller-manager'], [dirname(apiServer)])?.['kube-controller-manager'];
+export const CONTROLLER_MANAGER = await findControllerManager();
 
 /** Runs the workload controllers for a server. A Pod is ready, or for a Job has succeeded, unless `hold` says otherwise. */
 export async function startWorkloads(server, nodes = 0, more: any = {}) {

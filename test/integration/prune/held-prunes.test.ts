@@ -3,7 +3,6 @@ import { approval, untilHeld } from '../../support/approvals.js';
 import { commandIn, folderOf } from '../../support/command.js';
 import { test } from '../../support/fixtures.js';
 import { configMap, daemonSet, manifests } from '../../support/scenario.js';
-import { outlastGrace } from '../../support/timings.js';
 
 const PRUNE = { prune: true };
 const HELD = { type: 'Pruned' };
@@ -46,7 +45,7 @@ test('a held prune outlasts a restart, holds no update or repair, and one approv
   await expect.poll(() => s.uid('other')).toBeDefined();
   await s.source([configMap('other', { version: '2' })]);
   await expect.poll(() => s.data('other', s.b)).toEqual({ version: '2' });
-  await outlastGrace();
+  await s.idle();
   expect([await untilHeld(s, 'on 2 clusters'), s.deleted()]).toEqual([held, []]);
 
   expect(await commandIn(s, ['approve', s.name('set')])).toMatchObject({

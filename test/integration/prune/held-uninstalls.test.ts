@@ -6,7 +6,7 @@ import { startController } from '../../support/controller.js';
 import { test } from '../../support/fixtures.js';
 import { canary } from '../../support/rollouts.js';
 import { API, condition, configMap, manifests } from '../../support/scenario.js';
-import { outlastGrace, projectTimings, timingFlags } from '../../support/timings.js';
+import { projectTimings, timingFlags } from '../../support/timings.js';
 
 const DELETE = { deletionPolicy: 'Delete' };
 const TYPO = { clusterSelector: { matchLabels: { typo: 'in' } } };
@@ -53,7 +53,7 @@ test('a mistyped selector is held across a restart, repairs go on, and undoing i
   await expect.poll(() => having(s)).toEqual(NAMES);
   // Nor does deleting a held binding get round the hold.
   await s.management.delete('AddonBinding', (await s.bindings({ cluster: 'b' }))[0].metadata.name, s.namespace);
-  await outlastGrace();
+  await s.idle();
   expect([await untilHeld(s), await having(s)]).toEqual([held, NAMES]);
 
   await s.set(DELETE);
@@ -109,7 +109,7 @@ test('a user who may only read sets and create approvals approves, and the appro
   await fleet(s);
   await s.set({ ...DELETE, ...TYPO });
   expect((await untilHeld(s, '3 of 3')).id).not.toBe(id);
-  await outlastGrace();
+  await s.idle();
   expect(await having(s)).toEqual(NAMES);
 });
 
@@ -122,7 +122,7 @@ test('a typo that matches other clusters, or comes while one is paused, is held 
   await untilHeld(s, 'A selector edit takes the set off all of its clusters');
   await s.patch('Cluster', 'b', { spec: { paused: false } });
   await s.until('WaitingForApproval', { cluster: 'b' });
-  await outlastGrace();
+  await s.idle();
   expect(await having(s)).toEqual(NAMES);
   await s.remove();
   expect(await having(s)).toEqual([]);
@@ -136,7 +136,7 @@ test('maxClusters lets one cluster go, holds the next within ten minutes, and ho
   await untilHeld(s, 'deletionGuard.maxClusters is 10%, and 1 other left in the last ten minutes');
   await s.source([configMap('addon', { version: '2' })]);
   await expect.poll(() => s.data('addon', s.management)).toEqual({ version: '2' });
-  await outlastGrace();
+  await s.idle();
   expect([await having(s), await s.data('addon', s.b)]).toEqual([['b', 'c'], undefined]);
   await s.label('in', 'b');
   await s.untilSet('Ready');
@@ -151,7 +151,7 @@ test('labels that go one after the other are held together, and putting them bac
   await untilHeld(s, '3 of 3');
   await Promise.all(['a', 'b'].map((name) => s.label('in', name)));
   const { id } = await untilHeld(s, `1 of 3 clusters no longer matches: ${s.name('c')}`);
-  await outlastGrace();
+  await s.idle();
   expect(await having(s)).toEqual(NAMES);
   await approval(s, id);
   await expect.poll(() => having(s)).toEqual(['a', 'b']);
@@ -165,7 +165,7 @@ test('with a rollout, an approved uninstall goes through the waves', async ({ s 
   await approval(s, (await untilHeld(s, '3 of 3')).id);
   await expect.poll(async () => (await s.untilSet('WaitingForRollout')).message).toContain('has soaked until');
   await s.until('WaitingForRollout', { cluster: 'b' });
-  await outlastGrace();
+  await s.idle();
   expect(await having(s)).toEqual(['b', 'c']);
   await s.set({ ...DELETE, ...TYPO, ...rollout('0s') });
   await expect.poll(() => having(s)).toEqual([]);
@@ -181,7 +181,7 @@ test('a shard holds an uninstall until the main controller allows it', async ({ 
   await s.restart('SIGKILL', async () => {
     await s.set({ ...DELETE, ...TYPO });
     await s.until('Uninstalling', { message: 'The main controller has yet to allow the uninstall' });
-    await outlastGrace();
+    await s.timersHaveRun(shard);
   });
   expect(await having(s)).toEqual(NAMES);
   await approval(s, (await untilHeld(s, '3 of 3')).id);

@@ -6,7 +6,6 @@ import { canary, staged, version } from '../../support/rollouts.js';
 import { condition, configMap, daemonSet, Scenario, uniqueName } from '../../support/scenario.js';
 import { secondManagement } from '../../support/second-management.js';
 import { makeManagement, prepareAudited, startAudited } from '../../support/servers.js';
-import { outlastGrace } from '../../support/timings.js';
 
 const DELETE = { deletionPolicy: 'Delete' };
 const TIDY = { ...DELETE, prune: true };
@@ -87,7 +86,7 @@ test('a restored management cluster that is one edit behind backs off, says so, 
   await copy.start();
   const message = 'Another controller, such as that of a second management cluster';
   await Promise.all([s, copy.s].map((side) => side.until('Conflict', { message, timeout: 90_000 })));
-  await outlastGrace();
+  await Promise.all([s.idle(), s.timersHaveRun(copy.s.controller)]);
   expect(s.a.writes(`${s.id}/daemonsets`).length).toBeLessThan(10);
   expect(s.deleted()).toEqual([]);
 

@@ -10,6 +10,7 @@ import { condition } from '../../support/scenario.js';
 import { startAudited } from '../../support/servers.js';
 import { CONTROLLER_MANAGER, startWorkloads } from '../../support/workloads.js';
 
+/** How long the fleet is left alone. A long run takes in a resync. */
 const REST_MS = 1000 * Number(process.env.OUTFITTER_REST_SECONDS ?? 5);
 const SOURCE_BYTES = 900_000;
 
@@ -44,11 +45,11 @@ test.skipIf(!CORPUS || !CONTROLLER_MANAGER)(
     };
     await expect.poll(unsettled, { timeout: 300_000, interval: 500 }).toEqual([files.length, []]);
     const writes = () =>
-      [...server.requests(), ...s.management.requests(s.namespace)].filter(({ verb }) => !/get|list|watch/.test(verb));
+      [...server.requests(), ...s.management.requests(s.id)].filter(({ verb }) => !/get|list|watch/.test(verb));
     let before;
     do {
       before = writes();
-      await sleep(3000);
+      await s.idle();
     } while (writes().length > before.length);
 
     await sleep(REST_MS);
@@ -57,7 +58,7 @@ test.skipIf(!CORPUS || !CONTROLLER_MANAGER)(
     const reads = inventoryReads();
     await s.restart('SIGKILL');
     await expect.poll(inventoryReads, { timeout: 60_000, interval: 500 }).toBeGreaterThanOrEqual(reads + files.length);
-    await sleep(Math.max(REST_MS / 5, 8000));
+    await s.idle();
     expect(writes()).toEqual(before);
     expect(s.controller.errors()).toEqual([]);
     await workloads.stop();

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
 import { test } from '../../support/cluster-api/fixtures.js';
 import { CAPI, labType } from '../../support/cluster-api/providers.js';
@@ -35,9 +34,8 @@ async function armed(s, spec = teardown(), replicas = 1) {
   await hold(s, 'Armed');
 }
 
-/** Longer than Cluster API takes to delete a control plane that nothing holds. */
 async function keepsControlPlane(s) {
-  await sleep(6000);
+  await Promise.all([s.idle(), s.clusterApiBarrier()]);
   expect((await s.controlPlane()).metadata.deletionTimestamp).toBeUndefined();
 }
 
@@ -185,8 +183,7 @@ test('nothing is torn down while the Cluster is paused', async ({ beside, onTest
   const finish = await loadBalancer(s, onTestFinished);
   await s.patch('Cluster', 'a', { spec: { paused: true } });
   await s.delete('Cluster', 'a');
-  await s.barrier();
-  await sleep(3000);
+  await Promise.all([s.idle(), s.clusterApiBarrier()]);
   expect([s.deleted(), await s.holds()]).toEqual([[], HELD]);
   await s.patch('Cluster', 'a', { spec: { paused: false } });
   await hold(s, 'Holding', 'shop');

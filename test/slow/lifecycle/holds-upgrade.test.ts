@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
 import { IS_REAL, managerDeployment, test } from '../../support/cluster-api/fixtures.js';
 import { labType } from '../../support/cluster-api/providers.js';
@@ -20,9 +19,9 @@ async function armed(s, spec = {}) {
   await hold(s, 'Armed');
 }
 
-/** Longer than the settling time, and than Cluster API takes to start an upgrade that nothing holds. */
 async function staysAt(s, version) {
-  await sleep(3000);
+  await s.idle();
+  await s.clusterApiBarrier();
   expect(await told(s)).toBe(version);
 }
 
@@ -92,7 +91,6 @@ test("a set's change that comes just after the Cluster's is waited for", async (
   await hold(s, 'Holding', 'starts once');
   await s.source(BROKEN);
   await hold(s, 'Holding', 'is not ready');
-  await sleep(4000);
   await staysAt(s, 'v1.34.3');
 });
 
@@ -148,7 +146,8 @@ test('while the controller is down an upgrade waits, and `holds release` lets it
   await armed(s);
   await s.restart('SIGKILL', async () => {
     await s.upgradeTo('v1.35.0');
-    await staysAt(s, 'v1.34.3');
+    await s.clusterApiBarrier();
+    expect(await told(s)).toBe('v1.34.3');
     const listed = JSON.parse((await commandIn(s, ['holds', 'list', '-o', 'json'])).stdout);
     expect(listed.holds).toMatchObject([
       { hold: 'upgrade', state: 'Holding', message: expect.stringContaining('See that it runs') },

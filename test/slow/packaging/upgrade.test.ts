@@ -7,7 +7,7 @@ import { approval } from '../../support/approvals.js';
 import { startController } from '../../support/controller.js';
 import { coreCrds } from '../../support/core.js';
 import { SEARCH } from '../../support/paths.js';
-import { HELM, KUSTOMIZE } from '../../support/programs.js';
+import { HELM, KUSTOMIZE, skipOrFail } from '../../support/programs.js';
 import { released, RELEASES, whyNoRelease } from '../../support/released.js';
 import { Remotes, writeTree } from '../../support/remotes.js';
 import { base64, eventually, Scenario } from '../../support/scenario.js';
@@ -27,8 +27,8 @@ const missing = Object.entries({ helm: HELM[4], kustomize: KUSTOMIZE }).find(([,
 const obstacle = RELEASES.map(whyNoRelease).find(Boolean) ?? (missing && `${missing[0]} is not installed`);
 
 test('the releases are at hand', ({ skip }) => {
-  if (obstacle && process.env.CI !== 'true') {
-    console.warn(`The upgrade test is skipped: ${obstacle}`);
+  if (obstacle) {
+    skipOrFail(obstacle);
     skip(obstacle);
   }
   expect(obstacle, `The upgrade test cannot run: ${obstacle}`).toBeUndefined();

@@ -12,7 +12,6 @@ import { writeTree } from '../../support/remotes.js';
 import { canary } from '../../support/rollouts.js';
 import { API, condition, configMap, eventually, manifests } from '../../support/scenario.js';
 import { makeManagement, startAudited } from '../../support/servers.js';
-import { outlastGrace } from '../../support/timings.js';
 
 const directory = (path, kind = 'AddonCatalog', more = {}) => ({
   kind: 'Directory',
@@ -149,7 +148,7 @@ spec:
     remotes.down = true;
     await s.restart('SIGKILL', () => s.a.delete('ConfigMap', 'settings', s.id));
     await expect.poll(() => s.data('settings')).toEqual({ level: '1' });
-    await outlastGrace();
+    await s.idle();
     await current(s, 'RenderFailed', message);
 
     remotes.down = false;
@@ -179,7 +178,7 @@ spec:
       type: 'Pruned',
       message: `Directory two of ClusterResourceSet ${s.name('two')} is at another commit`,
     });
-    await outlastGrace();
+    await s.idle();
     await remotes.push({ 'two/c.yaml': null });
     await expect.poll(async () => (await s.inventory()).objects).toHaveLength(1);
     expect([await s.uid('moves'), s.deleted()]).toEqual([uid, []]);

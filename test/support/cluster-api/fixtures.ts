@@ -1,7 +1,7 @@
 import { expect, inject } from 'vitest';
 import { holdKindOf } from '../../../src/api/lifecycle.js';
 import { test as base } from '../fixtures.js';
-import { condition, deployment, eventually } from '../scenario.js';
+import { condition, deployment, eventually, Scenario } from '../scenario.js';
 import { makeManagement, startAudited } from '../servers.js';
 import {
   CAPI,
@@ -78,6 +78,15 @@ export function withClusterApi(s) {
     untilRuns: (version, short = 'a') =>
       expect.poll(async () => (await controlPlane(short))?.status?.version).toBe(version),
     untilGone: (short = 'a') => expect.poll(() => s.get('Cluster', short), { timeout: 60_000 }).toBeUndefined(),
+    /** Resolves once Cluster API has upgraded and deleted a later Cluster that nothing holds. */
+    async clusterApiBarrier() {
+      const control = withClusterApi(new Scenario(s.management, s.namespace));
+      await control.classCluster({ access: null });
+      await control.upgradeTo('v1.35.0');
+      await control.untilRuns('v1.35.0');
+      await control.delete('Cluster', 'a');
+      await control.untilGone();
+    },
     setCondition: async (type, short = 'set') => condition(await s.get('ClusterResourceSet', short), type),
     /** Each hold on the Cluster and its workers, as `Kind hold`. */
     async holds(short = 'a') {
