@@ -1,3 +1,4 @@
+// The schema of addon.yaml, which defines one add-on in a catalog.
 import semver from 'semver';
 import * as z from 'zod';
 import type { JsonObject } from '../lib/json.js';

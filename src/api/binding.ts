@@ -1,3 +1,4 @@
+// The schema of an AddonBinding: one set on one cluster.
 import * as z from 'zod';
 import { heldInstall, heldPrune, heldUninstall } from './deletion-guard.js';
 import * as field from './fields.js';
@@ -6,7 +7,7 @@ import { Annotation } from './names.js';
 import type { KubeObject, NamespacedName } from './object.js';
 import { revisionId, rolloutPosition, turnStatus } from './rollout.js';
 
-const IMMUTABLE: Record<string, field.Rule<string>> = {
+const IMMUTABLE: Record<string, field.ValidationRule<string>> = {
   'cannot be changed: make a new AddonBinding': ['self == oldSelf'],
 };
 
@@ -107,10 +108,12 @@ export function clusterOfBinding({ metadata, spec }: Binding): NamespacedName {
   return { namespace: metadata.namespace, name: spec.clusterName };
 }
 
+/** An id that lasts for as long as some binding joins the set and the cluster. See `Inventory.installation`. */
 export function installationOf(binding: Binding | undefined): string | undefined {
   return binding?.metadata.annotations?.[Annotation.installation];
 }
 
+/** Whether the cluster left the set under `deletionPolicy: Orphan`, so that its objects must not be uninstalled. */
 export function leavesObjectsBehind(binding: Binding | undefined): boolean {
   return binding?.status?.keep?.released === true;
 }

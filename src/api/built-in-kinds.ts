@@ -28,9 +28,15 @@ export interface BuiltInKind {
   namespaced: boolean;
 }
 
-/** For commands that have no cluster to ask. A newer cluster may serve more. */
-export const BUILT_IN_KINDS: readonly BuiltInKind[] = Object.entries(KINDS_OF_GROUP).flatMap(([group, kinds]) =>
-  kinds
-    .split('|')
-    .flatMap((part, at) => (part.match(/\w+/g) ?? []).map((kind) => ({ group, kind, namespaced: at === 0 }))),
-);
+/** The built-in kinds, for commands that have no cluster to ask. A newer cluster may serve more. */
+export const BUILT_IN_KINDS: readonly BuiltInKind[] = Object.entries(KINDS_OF_GROUP).flatMap(([group, kinds]) => {
+  const [namespaced = '', clusterScoped = ''] = kinds.split('|');
+  return [
+    ...splitNames(namespaced).map((kind) => ({ group, kind, namespaced: true })),
+    ...splitNames(clusterScoped).map((kind) => ({ group, kind, namespaced: false })),
+  ];
+});
+
+function splitNames(names: string): string[] {
+  return names.match(/\w+/g) ?? [];
+}

@@ -1,3 +1,4 @@
+// The schema of an AddonCatalog: a repository of add-ons or plain folders.
 import * as z from 'zod';
 import * as field from './fields.js';
 import type { KubeObject } from './object.js';
@@ -7,7 +8,7 @@ const HOST = String.raw`[A-Za-z0-9[][-A-Za-z0-9._:[\]]*`;
 const USER = String.raw`[A-Za-z0-9_][-A-Za-z0-9._]*@`;
 
 // These fields become arguments of git and ssh. The patterns ensure that none can
-// start with a dash, name a file or a helper, or hold a password.
+// start with a dash, name a file or a helper, or contain a password.
 const git = z.object({
   url: z
     .string()

@@ -6,7 +6,7 @@ const EXACT_VERSION = /^v?[0-9]+\.[0-9]+\.[0-9]+([-+][-+.0-9A-Za-z]+)?$/;
 export const exactVersion = z.string().max(128).regex(EXACT_VERSION);
 
 // These fields become URLs and arguments of helm. The patterns ensure that none can
-// start with a dash, name a file or a plugin's scheme, or hold a password.
+// start with a dash, name a file or a plugin's scheme, or contain a password.
 export const chartRef = z.object({
   repository: z
     .string()
@@ -41,7 +41,7 @@ export function isExactVersion(version: string): boolean {
   return EXACT_VERSION.test(version);
 }
 
-/** Identifies what is asked for. It is stored. */
+/** Identifies the chart and the version or range that an entry asks for. The key is stored, so it must not change. */
 export function chartKey({ repository, name, version }: ChartRef): string {
   return `${repository} ${name} ${version}`;
 }

@@ -43,15 +43,16 @@ export interface Cluster extends KubeObject {
       classNamespace?: string;
     };
   };
-  /** v1beta1 has conditions of an older shape, and keeps the standard ones under `v1beta2`. */
+  /** v1beta1 has conditions of an older shape, and puts the standard ones under `v1beta2`. */
   status?: { conditions?: Condition[]; v1beta2?: { conditions?: Condition[] } };
 }
 
 export function providerGroupOf({ apiGroup, apiVersion }: ProviderRef, role: ProviderRole): string {
-  return apiGroup ?? (apiVersion ? groupOf(apiVersion) : `${role.toLowerCase()}.${CLUSTER_GROUP}`);
+  const groupOfVersion = apiVersion ? groupOf(apiVersion) : undefined;
+  return apiGroup ?? groupOfVersion ?? `${role.toLowerCase()}.${CLUSTER_GROUP}`;
 }
 
-/** The Cluster's standard conditions, and the status that has `conditions` in their place. */
+/** The Cluster's standard conditions. `statusWith` makes a status with other conditions in the same place. */
 export function clusterConditions({ apiVersion, status }: Cluster): {
   conditions: Condition[];
   statusWith: (conditions: Condition[]) => NonNullable<Cluster['status']>;

@@ -16,15 +16,15 @@ export function findCondition(conditions: readonly Condition[] | undefined, type
   return conditions?.find((condition) => condition.type === type);
 }
 
-/** The conditions for these states, by type. Where the state is undefined, the condition stays as it was. */
+/** Makes a condition of each type from its state. Where the state is undefined, the condition stays as it was. */
 export function conditionsOf(
   previous: readonly Condition[] | undefined,
   states: Record<string, ConditionState | undefined>,
   { generation, now }: ConditionStamp,
 ): Condition[] {
-  return Object.entries(states).flatMap(([type, state]) => {
+  const nextCondition = (type: string, state: ConditionState | undefined): Condition | undefined => {
     const before = findCondition(previous, type);
-    if (!state) return before ?? [];
+    if (!state) return before;
     return {
       type,
       status: state.status,
@@ -33,12 +33,18 @@ export function conditionsOf(
       lastTransitionTime: before?.status === state.status ? before.lastTransitionTime : now,
       observedGeneration: generation,
     };
-  });
+  };
+  return Object.entries(states)
+    .map(([type, state]) => nextCondition(type, state))
+    .filter((condition) => condition !== undefined);
 }
 
 export const NOT_PAUSED: ConditionState = { status: 'False', reason: 'NotPaused', message: '' };
 
-/** A pause leaves the conditions of these types as they are, if they exist. */
+/**
+ * The condition states of a paused object. A condition of one of these types stays as it is if it exists, and is
+ * otherwise false.
+ */
 export function pausedVerdicts(
   previous: readonly Condition[] | undefined,
   types: readonly string[],

@@ -1,3 +1,4 @@
+// Generates the CustomResourceDefinitions from the schemas in this folder.
 import { stringify } from 'yaml';
 import * as z from 'zod';
 import { bindingSpec, bindingStatus } from './binding.js';
@@ -103,19 +104,22 @@ export function crdFiles(): Map<string, string> {
   return new Map(
     DEFINITIONS.map((definition) => [
       `${GROUP}_${definition.plural}.yaml`,
-      header + stringify(crdOf(definition), { lineWidth: 0, aliasDuplicateObjects: false, version: '1.1' }),
+      header + stringify(buildCrd(definition), { lineWidth: 0, aliasDuplicateObjects: false, version: '1.1' }),
     ]),
   );
 }
 
-function crdOf(definition: Definition): object {
-  const { kind, plural, shortName, columns, neverPauses } = definition;
+function buildCrd(definition: Definition): object {
+  const { kind, plural, shortName, columns, movesAlone, neverPauses } = definition;
+  const labels: Record<string, string> = { [CLUSTERCTL]: '' };
+  if (movesAlone) labels[`${CLUSTERCTL}/move-hierarchy`] = '';
+  const lastColumns = neverPauses ? LAST_COLUMNS.filter(({ name }) => name !== 'Paused') : LAST_COLUMNS;
   return {
     apiVersion: 'apiextensions.k8s.io/v1',
     kind: 'CustomResourceDefinition',
     metadata: {
       name: `${plural}.${GROUP}`,
-      labels: { [CLUSTERCTL]: '', ...(definition.movesAlone && { [`${CLUSTERCTL}/move-hierarchy`]: '' }) },
+      labels,
     },
     spec: {
       group: GROUP,
@@ -134,18 +138,15 @@ function crdOf(definition: Definition): object {
           served: true,
           storage: true,
           subresources: { status: {} },
-          additionalPrinterColumns: [
-            ...columns,
-            ...LAST_COLUMNS.filter(({ name }) => !neverPauses || name !== 'Paused'),
-          ],
-          schema: { openAPIV3Schema: schemaOf(definition) },
+          additionalPrinterColumns: [...columns, ...lastColumns],
+          schema: { openAPIV3Schema: buildSchema(definition) },
         },
       ],
     },
   };
 }
 
-function schemaOf({ description, spec, status }: Definition): object {
+function buildSchema({ description, spec, status }: Definition): object {
   const root = z
     .object({
       apiVersion: z.string().optional().describe('The group and version of this object.'),

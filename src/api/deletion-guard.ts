@@ -1,3 +1,5 @@
+// The schemas of a set's deletion guard, of the actions that await approval, and of the AddonApproval that approves
+// one.
 import * as z from 'zod';
 import * as field from './fields.js';
 import type { KubeObject } from './object.js';
@@ -15,7 +17,7 @@ export const deletionGuard = z
       .optional()
       .describe("How many objects one prune may delete on one cluster: a count, or a percentage of the set's."),
   })
-  .refine((given) => Object.keys(given).length > 0, 'must give maxClusters or maxObjects')
+  .refine((guard) => Object.keys(guard).length > 0, 'must give maxClusters or maxObjects')
   .meta({ minProperties: 1 })
   .describe('Hold larger deletions until an AddonApproval approves them.');
 

@@ -2,7 +2,7 @@ import { compareVersions } from './kubernetes-versions.js';
 
 /**
  * The APIs that each version of Kubernetes stops serving, as `group/version` or `group/version/Kind`. The source is the
- * prerelease lifecycle of the types in k8s.io/api v0.35, so the rows after 1.35 are what that release schedules.
+ * prerelease lifecycle of the types in k8s.io/api v0.35, so the rows after 1.35 are what that version schedules.
  * Those before 1.25 have only the kinds that add-ons ship.
  */
 const DROPPED_IN: Record<string, string[]> = {
@@ -45,8 +45,9 @@ const DROPPED_IN: Record<string, string[]> = {
 
 /** The version that drops this `group/version` or `group/version/Kind`, if `kubernetesVersion` no longer serves it. */
 export function droppedBy(api: string, kubernetesVersion: string): string | undefined {
-  return Object.entries(DROPPED_IN).find(
-    ([version, apis]) =>
-      compareVersions(version, kubernetesVersion) <= 0 && apis.some((one) => `${api}/`.startsWith(`${one}/`)),
-  )?.[0];
+  const coversApi = (dropped: string): boolean => `${api}/`.startsWith(`${dropped}/`);
+  for (const [version, droppedApis] of Object.entries(DROPPED_IN)) {
+    if (compareVersions(version, kubernetesVersion) <= 0 && droppedApis.some(coversApi)) return version;
+  }
+  return undefined;
 }

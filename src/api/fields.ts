@@ -1,17 +1,18 @@
+// The fields, and the makers of fields, that several of the API's schemas share.
 import * as z from 'zod';
 import { isJsonObject, type Json, type JsonObject } from '../lib/json.js';
 import { DURATION } from './duration.js';
 import { groupOf } from './object.js';
 
 /** A validation rule: CEL for the API server, and a function for local files. A transition rule has no function. */
-export type Rule<T> = [cel: string, holds?: (value: T) => boolean];
+export type ValidationRule<T> = [cel: string, isMet?: (value: T) => boolean];
 
 /** Adds validation rules, keyed by their error messages, to a schema. */
-export function ruled<S extends z.ZodType>(schema: S, rules: Record<string, Rule<z.output<S>>>): S {
+export function ruled<S extends z.ZodType>(schema: S, rules: Record<string, ValidationRule<z.output<S>>>): S {
   const all = Object.entries(rules);
   return schema
     .superRefine((value, context) => {
-      for (const [message, [, holds]] of all) if (holds?.(value) === false) context.addIssue(message);
+      for (const [message, [, isMet]] of all) if (isMet?.(value) === false) context.addIssue(message);
     })
     .meta({ ...schema.meta(), 'x-kubernetes-validations': all.map(([message, [rule]]) => ({ rule, message })) });
 }
@@ -55,7 +56,7 @@ const requirement = ruled(
   {
     'In and NotIn need values; Exists and DoesNotExist take none': [
       "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)",
-      ({ operator, values = [] }) => operator.endsWith('In') === values.length > 0,
+      ({ operator, values = [] }) => (operator.endsWith('In') ? values.length > 0 : values.length === 0),
     ],
   },
 );
@@ -112,7 +113,7 @@ export const target = z
     name: shortText.optional().describe("The object's name."),
     namespace: namespaceName.optional().describe("The object's namespace, or targetNamespace if it specifies none."),
   })
-  .refine((given) => Object.keys(given).length > 0, 'must give a group, a kind, a name or a namespace')
+  .refine((fields) => Object.keys(fields).length > 0, 'must give a group, a kind, a name or a namespace')
   .meta({ minProperties: 1 });
 
 export function isTarget(
@@ -134,7 +135,10 @@ const patchTarget = z
       .optional()
       .describe("The object's labels, as kubectl selects them, such as app=web,tier!=cache."),
   })
-  .refine((given) => Object.keys(given).length > 0, 'must give a group, a kind, a name, a namespace or a labelSelector')
+  .refine(
+    (fields) => Object.keys(fields).length > 0,
+    'must give a group, a kind, a name, a namespace or a labelSelector',
+  )
   .meta({ minProperties: 1 });
 
 export const patch = ruled(
@@ -153,7 +157,7 @@ export const patch = ruled(
 
 export const duration = z.string().min(2).max(32).regex(DURATION);
 
-/** A count, or a percentage. */
+/** A field that takes a count of at least `least`, or a percentage. */
 export function amount(least: 0 | 1): z.ZodType<number | string> {
   const pattern = least === 0 ? '^(100|[1-9]?[0-9])%$' : '^(100|[1-9][0-9]?)%$';
   const isAmount = (value: unknown): boolean =>
@@ -163,8 +167,8 @@ export function amount(least: 0 | 1): z.ZodType<number | string> {
 }
 
 /** Converts an `amount` to a count, which may be fractional. */
-export function amountOf(given: number | string, total: number): number {
-  return typeof given === 'number' ? given : (parseInt(given) * total) / 100;
+export function amountOf(countOrPercentage: number | string, total: number): number {
+  return typeof countOrPercentage === 'number' ? countOrPercentage : (parseInt(countOrPercentage) * total) / 100;
 }
 
 export function time(description: string): z.ZodString {

@@ -14,20 +14,20 @@ const FIELDS = {
   current: expression.describe('CEL that is true when the object is healthy. It is tried last.'),
 };
 
-/** As an item of Flux's `healthCheckExprs`. */
+/** A health check in CEL, with the fields of an item of Flux's `healthCheckExprs`. */
 export const customCheck = z.object(FIELDS);
 
-/** For addon.yaml, where no API server refuses a misspelt field. */
+/** The same check for addon.yaml, where no API server refuses a misspelt field. */
 export const strictCustomCheck = z.strictObject(FIELDS);
 
 export type CustomCheck = z.infer<typeof customCheck>;
 
-/** In the order in which they are evaluated. */
+/** A check's expressions, in the order in which they are evaluated. */
 export const EXPRESSION_FIELDS = ['inProgress', 'failed', 'current'] as const;
 
 export type ExpressionField = (typeof EXPRESSION_FIELDS)[number];
 
-/** `group/Kind`, or `group/` for a whole group. */
+/** What a check is for: `group/Kind`, or `group/` for a whole group. */
 export function targetOf({ apiVersion, kind = '' }: Pick<CustomCheck, 'apiVersion' | 'kind'>): string {
   return `${groupOf(apiVersion)}/${kind}`;
 }

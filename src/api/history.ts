@@ -1,3 +1,4 @@
+// The schema of a binding's `status.history`: the last changes that its set made to its cluster.
 import * as z from 'zod';
 import * as field from './fields.js';
 
@@ -43,5 +44,7 @@ export type VersionChange = z.infer<typeof versionChange>;
 
 /** Such as `Addon cilium 1.16.1 -> 1.17.0`. */
 export function describeVersionChange({ kind, name, from, to }: VersionChange): string {
-  return `${kind} ${name} ${from && to ? `${from} -> ${to}` : (to ?? `${from} removed`)}`;
+  if (from && to) return `${kind} ${name} ${from} -> ${to}`;
+  if (to !== undefined) return `${kind} ${name} ${to}`;
+  return `${kind} ${name} ${from} removed`;
 }

@@ -1,3 +1,4 @@
+// The stored format of an inventory. Its keys are published, so their spelling must not change.
 import * as z from 'zod';
 import { customCheck } from './health-checks.js';
 import { rolloutPosition } from './rollout.js';
@@ -13,9 +14,9 @@ const entry = z.object({
   applied: z.boolean(),
   version: z.string().optional(),
   lastAppliedTime: z.string().optional(),
-  /** The core controller applied it, before its set was adopted. */
+  /** Cluster API's own controller applied the entry, before its set was adopted. */
   fromCore: z.literal(true).optional(),
-  /** Those of its add-on. */
+  /** The health checks of the entry's add-on. */
   healthChecks: z.array(customCheck).optional(),
 });
 
@@ -24,39 +25,41 @@ const object = z.object({
   kind: z.string(),
   namespace: z.string().optional(),
   name: z.string(),
-  /** The first entry that renders it. */
+  /** The first entry that renders the object. */
   entry: z.object(entryId),
   /** Absent until the object is known to exist, and while it is being made anew. */
   uid: z.string().optional(),
   /** The hash of the content last written. */
   hash: z.string().optional(),
-  /** The hash of content whose write is under way, has failed or is held by a conflict. The object is sent again. */
+  /** The hash of content whose write is under way, has failed or is blocked by a conflict. The object is sent again. */
   pending: z.string().optional(),
   /** A digest of the set's `managedFields` entry after the last write. It changes when someone else edits one of the set's fields. */
   fields: z.string().optional(),
-  /** The time in that entry. A later one shows that this inventory is an old copy. */
+  /**
+   * The time in that `managedFields` entry. A later time on the live object shows that this inventory is an old copy.
+   */
   writtenAt: z.string().optional(),
   /** The set's place among those that want the object. The lowest live claim owns it. */
   claim: z.int().optional(),
   /** The object has left the set, and is yet to be pruned or orphaned. */
   dropped: z.literal(true).optional(),
-  /** Someone has approved its deletion. */
+  /** Someone has approved the object's deletion. */
   approved: z.literal(true).optional(),
-  /** Its prune has passed the guards, and waits only for a workload that uses it or for the cluster's wave. */
+  /** The object's prune has passed the guards, and waits only for a workload that uses it or for the cluster's wave. */
   awaitsWorkload: z.literal(true).optional(),
-  /** It was there before the set, and was not taken over. */
+  /** The object was there before the set, and was not taken over. */
   foreign: z.literal(true).optional(),
-  /** The set made it or took it over. An object from an early inventory may have neither this nor `foreign`. */
+  /** The set made the object or took it over. An object from an early inventory may have neither this nor `foreign`. */
   owned: z.literal(true).optional(),
-  /** It is a Job that Kubernetes removes once it has finished. */
+  /** The object is a Job that Kubernetes removes once it has finished. */
   expires: z.literal(true).optional(),
-  /** It may hold secret values, which its status could repeat. */
+  /** The object may contain secret values, which its status could repeat. */
   sensitive: z.literal(true).optional(),
-  /** Its chart made its name from what it looked up, so no message shows the name. */
+  /** The object's chart made its name from what it looked up, so no message shows the name. */
   anonymous: z.literal(true).optional(),
-  /** While its chart is being changed: it may have the new render's generated values already. */
+  /** The object's chart is being changed, and the object may already have the new render's generated values. */
   renewed: z.literal(true).optional(),
-  /** Only in format 1, by pointer: generated values that `ignoreFields` kept. */
+  /** Only in format 1: the generated values that `ignoreFields` preserved, by JSON pointer. */
   keptValues: z.record(z.string(), z.string()).optional(),
 });
 
@@ -68,19 +71,19 @@ const hook = identity.extend({
   place: z.string(),
   sensitive: z.boolean(),
   lookedUp: z.literal(true).optional(),
-  /** It has values that its chart generates anew in each run. */
+  /** The hook has values that its chart generates anew in each run. */
   isGenerated: z.literal(true).optional(),
-  /** Helm's names, such as `pre-install`. */
+  /** The events on which the hook runs, by Helm's names, such as `pre-install`. */
   events: z.array(z.string()),
   deleteOnSuccess: z.boolean(),
   deleteOnFailure: z.literal(true).optional(),
-  /** Its delete policy lacks `before-hook-creation`. */
+  /** The hook's delete policy lacks `before-hook-creation`. */
   keepsEarlier: z.literal(true).optional(),
 });
 
 /** The progress of a chart's hooks during an install, an upgrade, a rollback or a deletion. */
 const run = z.object({
-  /** The hook objects carry it, which tells them from those of an earlier run. */
+  /** The run's id. The hook objects carry it, which distinguishes them from those of an earlier run. */
   id: z.string(),
   event: z.enum(['install', 'upgrade', 'rollback', 'delete']),
   /** The digest of the release that the run leads to. */
@@ -92,7 +95,7 @@ const run = z.object({
   current: identity.optional(),
   /** How often the phase has been started again after a failure. */
   retries: z.int().optional(),
-  /** Why the next hook has failed. One that does not stay in the cluster is run again at `retryAt`. */
+  /** Why the next hook has failed. A hook that does not stay in the cluster is run again at `retryAt`. */
   failure: z.object({ why: z.string(), retryAt: z.string().optional() }).optional(),
   /** The hooks to delete when the phase ends, or if the chart is removed before that. */
   temporary: z.array(identity).optional(),
@@ -111,11 +114,13 @@ const render = z.object({
   chart: z.string(),
   /** A digest of the archive, the name, the namespace and the values. */
   input: z.string(),
-  /** Present if the chart reads it. */
+  /** The Kubernetes version that Helm was given. Present only if the chart reads it. */
   kubeVersion: z.string().optional(),
   /** The APIs that the chart asks about, and whether each was served. */
   apis: z.record(z.string(), z.boolean()).optional(),
-  /** The output is from before `kubeVersion` or `apis` changed, since a new one could not keep the generated values. */
+  /**
+   * The output is from before `kubeVersion` or `apis` changed, since a new run could not preserve the generated values.
+   */
   deferred: z.literal(true).optional(),
 });
 
@@ -123,20 +128,22 @@ const release = z.object({
   entry: z.object(entryId),
   /** The digest of the inputs and objects whose hooks last ran to the end. */
   digest: z.string().optional(),
-  /** The keys of its objects, Namespaces and CRDs aside. While any is wanted, its delete hooks must not run. */
+  /**
+   * The keys of the release's objects, except Namespaces and CRDs. While any is wanted, the delete hooks must not run.
+   */
   objects: z.array(z.string()),
-  /** Kept whole, since the chart and its values may be gone when they are needed. */
+  /** The delete hooks are stored whole, since the chart and its values may be gone when they are needed. */
   deleteHooks: z.array(hook),
   run: run.optional(),
   /** Absent in an inventory from before renders were stored. */
   render: render.optional(),
-  /** The render that was last applied in full, until `render` is. */
+  /** The last render that was applied in full. Present only until `render` has been applied in full too. */
   previous: render.optional(),
-  /** Counts the renders that it has had, so that an old copy of the inventory can be told from a newer render. */
+  /** Counts the release's renders, so that an old copy of the inventory can be distinguished from a newer render. */
   serial: z.int().optional(),
-  /** It has hooks or generated values, so installing it a second time would do harm. */
+  /** The release has hooks or generated values, so installing it a second time would do harm. */
   stateful: z.literal(true).optional(),
-  /** Only in format 1: those of its add-on. */
+  /** Only in format 1: the `ignoreFields` of the release's add-on. */
   ignoreFields: z.array(ignoreRule).optional(),
 });
 
@@ -145,11 +152,11 @@ export const appliedRelease = release.pick({ entry: true, digest: true, serial: 
 
 /** Where the content of the objects is stored. */
 const contents = z.object({
-  /** A digest of the document. It ends the name of its Secret, unless the inventory's own Secret holds it. */
+  /** A digest of the document. It ends the name of its Secret, unless the inventory's own Secret contains it. */
   id: z.string().regex(/^[0-9a-f]{16}$/),
   /** The keys of the objects that have generated or looked-up values. */
   withValues: z.array(z.string()).optional(),
-  /** How many objects it lacks. They are added when the set next renders them. */
+  /** How many objects the document lacks. They are added when the set next renders them. */
   lacks: z.int().optional(),
 });
 
@@ -161,7 +168,7 @@ const good = z.object({
   objects: z.record(z.string(), z.string()),
 });
 
-/** What the states of the set that this cluster has missed protect from deletion. */
+/** What must not be deleted, because of the states of the set that this cluster has missed. */
 const keep = z.object({
   /** The last of those states that was looked at. */
   revision: z.string().optional(),
@@ -180,7 +187,7 @@ export const inventorySchema = z.object({
   /** Format 2 only adds fields. An inventory in format 1 gets them at its next sync. */
   format: z.literal([1, INVENTORY_FORMAT]),
   set: name,
-  /** The Cluster that it belongs to. */
+  /** The Cluster that the inventory belongs to. */
   cluster: name.optional(),
   /** The binding's `installation` annotation. If that differs, the set was unbound from the cluster in between. */
   installation: z.string().optional(),
@@ -191,22 +198,22 @@ export const inventorySchema = z.object({
   released: z.literal(true).optional(),
   /** `spec.takeOverFrom` when the objects were last applied. */
   takeOverFrom: z.array(z.string()).optional(),
-  /** `spec.provides`, for when the set is gone. */
+  /** The set's `spec.provides`, so that its roles are known once the set is gone. */
   provides: z.array(z.string()).optional(),
   /** The inputs that were empty when nothing was left to prune. */
   emptyInputs: z.array(z.string()).optional(),
-  /** While objects are dropped: how many the set had before. */
+  /** How many objects the set had before it dropped some. Present while any object is `dropped`. */
   sizeBeforeDrop: z.int().optional(),
   entries: z.array(entry),
   objects: z.array(object),
-  /** One for each entry that is a chart. */
+  /** One release for each entry that is a chart. */
   releases: z.array(release).optional(),
   contents: contents.optional(),
   good: good.optional(),
   keep: keep.optional(),
-  /** With no rollout: the copies of repositories that the cluster was last given. */
+  /** For a set with no rollout: the marks of the copies of repositories that the cluster was last given. */
   sources: z.array(sourceMark).optional(),
-  /** With a rollout: where that stood. */
+  /** For a set with a rollout: where the rollout stood when the cluster was last synced. */
   position: rolloutPosition.optional(),
 });
 

@@ -3,18 +3,21 @@ import { stringAt, valueAt } from '../lib/json.js';
 
 /** What a control plane object says of its Kubernetes version. */
 export interface ControlPlaneVersions {
-  /** The lowest version among its nodes. Absent until it has one. */
+  /** The lowest version among the control plane's nodes. Absent until it has a node. */
   running?: string;
-  /** The version that it has been told to run. */
+  /** The version that the control plane has been told to run. */
   desired?: string;
 }
 
 /** From Cluster API 1.14 on, a control plane may list `status.versions` in place of `status.version`. */
 export function versionsOfControlPlane(controlPlane: unknown): ControlPlaneVersions {
-  const listed = [valueAt(controlPlane, 'status', 'versions')].flat().flatMap((one) => stringAt(one, 'version') || []);
+  const listed = [valueAt(controlPlane, 'status', 'versions')]
+    .flat()
+    .map((item) => stringAt(item, 'version'))
+    .filter((version) => version !== undefined);
   return {
-    running: stringAt(controlPlane, 'status', 'version') || listed.sort(compareVersions)[0],
-    desired: stringAt(controlPlane, 'spec', 'version') || undefined,
+    running: stringAt(controlPlane, 'status', 'version') ?? listed.sort(compareVersions)[0],
+    desired: stringAt(controlPlane, 'spec', 'version'),
   };
 }
 
@@ -29,7 +32,8 @@ export function isUpgrading({ running, desired }: ControlPlaneVersions): boolean
 
 /** The steps of an upgrade: each minor version in between, such as `1.35`, and then the target. None if it is no upgrade. */
 export function upgradeSteps(running: string, target: string): string[] {
-  const [from, to] = [semver.coerce(running), semver.coerce(target)];
+  const from = semver.coerce(running);
+  const to = semver.coerce(target);
   if (!from || !to || !semver.gt(to, from)) return [];
   const between = Array.from(
     { length: Math.min(to.minor - from.minor - 1, 100) },
@@ -38,7 +42,9 @@ export function upgradeSteps(running: string, target: string): string[] {
   return [...between.map((minor) => `${from.major}.${minor}`), target];
 }
 
-/** Whether a range such as `1.34.x` admits the version. A minor version without a patch needs one of its patches. */
+/**
+ * Whether a range such as `1.34.x` admits the version. A version such as `1.34` is admitted if any of its patches is.
+ */
 export function isInRange(version: string, range = '*'): boolean {
   const [, minor] = /^v?(\d+\.\d+)$/.exec(version) ?? [];
   return minor ? semver.intersects(minor, range) : semver.satisfies(semver.coerce(version) ?? '', range);

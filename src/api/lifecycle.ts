@@ -1,3 +1,5 @@
+// Lifecycle holds, which make Cluster API wait with an upgrade or a deletion: their schema, their keys and how to skip
+// them.
 import * as z from 'zod';
 import type { Cluster } from './cluster.js';
 import { findCondition } from './conditions.js';
@@ -41,12 +43,16 @@ export const HOLD_CONDITIONS = ['UpgradeHold', 'TeardownHold'] as const;
 
 export type HoldCondition = (typeof HOLD_CONDITIONS)[number];
 
-export function holdConditionsOf({ holdUpgrade, teardown: asked }: z.infer<typeof lifecycle> = {}): HoldCondition[] {
-  return HOLD_CONDITIONS.filter((type) => (type === 'UpgradeHold' ? holdUpgrade : asked));
+/** The types of the hold conditions that a set's `lifecycle` calls for. */
+export function holdConditionsOf({
+  holdUpgrade,
+  teardown: wantedTeardown,
+}: z.infer<typeof lifecycle> = {}): HoldCondition[] {
+  return HOLD_CONDITIONS.filter((type) => (type === 'UpgradeHold' ? holdUpgrade : wantedTeardown));
 }
 
 export function holdConditionsIn(conditions: readonly field.Condition[] | undefined): field.Condition[] {
-  return HOLD_CONDITIONS.flatMap((type) => findCondition(conditions, type) ?? []);
+  return HOLD_CONDITIONS.map((type) => findCondition(conditions, type)).filter((condition) => condition !== undefined);
 }
 
 /** The condition that a Cluster gets if it lists it among its availability gates. */
@@ -86,17 +92,19 @@ export function skipsHolds({ metadata }: Cluster): boolean {
   return metadata.annotations?.[Annotation.skipHolds]?.trim().toLowerCase() === 'true';
 }
 
-/** A version as the annotation's value lets one upgrade go, and a minor version any upgrade to it. */
+/**
+ * Whether the `skip-holds` annotation lets an upgrade to this version go ahead. A full version as its value is for
+ * that one upgrade, and a minor version is for an upgrade to any of its patches.
+ */
 export function skipsUpgradeTo(cluster: Cluster, version = ''): boolean {
+  if (skipsHolds(cluster)) return true;
   const skipped = withV(cluster.metadata.annotations?.[Annotation.skipHolds]?.trim() ?? '');
   const isMinor = /^v\d+\.\d+$/.test(skipped);
-  return (
-    skipsHolds(cluster) ||
-    (isMinor ? withV(version).startsWith(`${skipped}.`) : version !== '' && skipped === withV(version))
-  );
+  if (isMinor) return withV(version).startsWith(`${skipped}.`);
+  return version !== '' && skipped === withV(version);
 }
 
-/** The Cluster is being deleted, and a teardown has yet to let go of it. Meanwhile its sets stay bound. */
+/** Whether the Cluster is being deleted, and a teardown has yet to lift its hold. Meanwhile its sets stay bound. */
 export function isTearingDown(cluster: Cluster | undefined): boolean {
   if (!cluster || isLive(cluster as Cluster | undefined) || skipsHolds(cluster)) return false;
   return Object.keys(cluster.metadata.annotations ?? {}).some((key) => holdKindOf(key) === 'teardown');

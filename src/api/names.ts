@@ -1,3 +1,4 @@
+// The names of Outfitter's kinds, labels, annotations, Secrets and field managers.
 import { sha256 } from '../lib/json.js';
 import { keyOf, type KubeObject, type NamespacedName, type ObjectMeta } from './object.js';
 
@@ -63,7 +64,7 @@ export const SYSTEM_NAMESPACES = new Set(['default', 'kube-system', 'kube-public
 
 // The derived names below are stored in clusters. Changing one makes Outfitter forget what it installed.
 
-/** The hash keeps `a-b` with `c` apart from `a` with `b-c`. */
+/** The hash distinguishes the cluster `a-b` with the set `c` from the cluster `a` with the set `b-c`. */
 export function generatedBindingName(clusterName: string, set: NamespacedName): string {
   return withHash(`${clusterName}-${set.name}`, `${clusterName}/${keyOf(set)}`, 253);
 }
@@ -72,37 +73,37 @@ export function inventoryName(set: NamespacedName): string {
   return withHash(`outfitter-${set.namespace}-${set.name}`, keyOf(set), 253);
 }
 
-/** The start of the names of the Secrets that hold a set's rendered charts, beside its inventory. */
+/** The start of the names of the Secrets that store a set's rendered charts, beside its inventory. */
 export function releasePrefix(set: NamespacedName): string {
   return withHash(`outfitter-release-${set.namespace}-${set.name}`, keyOf(set), 63);
 }
 
-/** Selects the Secrets that hold a set's renders and objects in a cluster. */
+/** Selects the Secrets that store a set's renders and objects in a cluster. */
 export function releaseSelector(set: NamespacedName): string {
   return `${Label.release}=${releasePrefix(set)}`;
 }
 
-/** The start of the name of the Secret that holds a set's objects, if they do not fit beside its inventory. */
+/** The start of the name of the Secret that stores a set's objects, if they do not fit beside its inventory. */
 export function objectsPrefix(set: NamespacedName): string {
   return withHash(`outfitter-objects-${set.namespace}-${set.name}`, keyOf(set), 63);
 }
 
-/** Names the Secret that holds the archives of a set's HelmChart entries. */
+/** Names the Secret that stores the archives of a set's HelmChart entries. */
 export function chartsName(setName: string): string {
   return withHash(`outfitter-charts-${setName}`, setName, 220);
 }
 
-/** Names the Secret that holds the builds of a set's Directory entries. */
+/** Names the Secret that stores the builds of a set's Directory entries. */
 export function directoriesName(setName: string): string {
   return withHash(`outfitter-directories-${setName}`, setName, 220);
 }
 
-/** Names the Secret that holds a catalog's last good commit, leaving room for the suffix of an overflow Secret. */
+/** Names the Secret that stores a catalog's last good commit, leaving room for the suffix of an overflow Secret. */
 export function snapshotName(catalogName: string): string {
   return withHash(`outfitter-catalog-${catalogName}`, catalogName, 220);
 }
 
-/** Names the Secret that holds the state of a set's rollout. */
+/** Names the Secret that stores the state of a set's rollout. */
 export function rolloutName(setName: string): string {
   return withHash(`outfitter-rollout-${setName}`, setName, 253);
 }

@@ -74,6 +74,7 @@ export function ownerReferenceTo({ apiVersion, kind, metadata: { name, uid } }: 
   return { apiVersion, kind, name, uid };
 }
 
+/** Whether the object exists and is not being deleted. */
 export function isLive<T extends KubeObject>(object: T | undefined): object is T {
   return object !== undefined && object.metadata.deletionTimestamp === undefined;
 }
@@ -86,7 +87,9 @@ export function nameOf({ metadata: { namespace, name } }: KubeObject): Namespace
   return { namespace, name };
 }
 
-/** A Deployment, a DaemonSet or a StatefulSet: it replaces its Pods when their template changes. */
+/**
+ * Whether the object is a Deployment, a DaemonSet or a StatefulSet, which replace their Pods when the template changes.
+ */
 export function isWorkload({ apiVersion, kind }: Pick<KubeObject, 'apiVersion' | 'kind'>): boolean {
   return groupOf(apiVersion) === 'apps' && ['Deployment', 'DaemonSet', 'StatefulSet'].includes(kind);
 }
@@ -96,7 +99,9 @@ export function isConfig({ apiVersion, kind }: Pick<KubeObject, 'apiVersion' | '
   return apiVersion === 'v1' && (kind === 'ConfigMap' || kind === 'Secret');
 }
 
-/** A misspelt Secret counts too. No cluster takes it, but its data must not be shown either. */
+/**
+ * A misspelt kind, such as `secrets`, counts too. No cluster accepts such an object, but its data must not be shown.
+ */
 export function isSecretKind(kind: unknown): boolean {
   return typeof kind === 'string' && /^secrets?$/i.test(kind);
 }

@@ -4,18 +4,24 @@ import type { KubeObject } from './object.js';
 
 export type Annotations = Record<string, string> | undefined;
 
-/** A misspelt "disabled" must protect too. */
+/** Whether the annotations protect their object from deletion. */
 export function isMarkedToStay(annotations: Annotations): boolean {
   return markOf(annotations) !== undefined;
 }
 
-/** The annotation that protects an object. Outfitter's own decides; without it, Flux's counts. */
+/**
+ * The key of the annotation that protects an object, if any. Outfitter's own annotation decides, and without it Flux's
+ * does. Any value but "enabled" protects, so that a misspelt "disabled" does too.
+ */
 export function markOf(annotations: Annotations): string | undefined {
-  const key = [Annotation.prune, Annotation.fluxPrune].find((one) => annotations?.[one] !== undefined);
-  return key && annotations?.[key] !== 'enabled' ? key : undefined;
+  for (const key of [Annotation.prune, Annotation.fluxPrune]) {
+    const value = annotations?.[key];
+    if (value !== undefined) return value === 'enabled' ? undefined : key;
+  }
+  return undefined;
 }
 
-/** An object's annotations, with the one that Flux also takes as a label. */
+/** An object's annotations, and Flux's prune label as if it were one, since Flux accepts either. */
 export function marksOf({ annotations, labels }: KubeObject['metadata']): Annotations {
   const label = labels?.[Annotation.fluxPrune];
   return label === undefined ? annotations : { [Annotation.fluxPrune]: label, ...annotations };

@@ -63,7 +63,7 @@ const RETRY_BY_REASON: Partial<Record<ProblemReason, Retry>> = {
   PruneFailed: 'backoff',
 };
 
-/** Where in a user's input a problem lies. It holds names and numbers, never a value. */
+/** Where in a user's input a problem lies. It contains names and numbers, never a value. */
 export interface Origin {
   /** The entry of the set's `resources`. */
   entry?: { kind: string; name: string };
@@ -81,7 +81,7 @@ export interface Origin {
 
 /**
  * An expected failure, returned as a value: `T | Problem`, told apart by `isProblem`. The message is shown to users, so
- * it names the cause and holds no secret. Code never parses it. Only `reason` and `message` are stored or printed.
+ * it names the cause and contains no secret. Code never parses it. Only `reason` and `message` are stored or printed.
  */
 export interface Problem {
   tag: 'Problem';

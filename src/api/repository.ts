@@ -22,7 +22,7 @@ export const substitute = z.record(z.string(), z.string().max(32_768)).meta({ ma
 export type SourceRef = z.infer<typeof sourceRef>;
 export type FluxSourceRef = z.infer<typeof fluxSourceRef>;
 
-/** A Git commit in seven digits, also within one of Flux's revisions, such as `main@sha1:<commit>`. */
+/** Shortens a Git commit to seven digits, also within one of Flux's revisions, such as `main@sha1:<commit>`. */
 export function shortRevision(revision: string): string {
   return revision.replace(/(?:sha\d+:)?([0-9a-f]{7})[0-9a-f]+$/, '$1');
 }

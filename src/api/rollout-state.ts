@@ -1,4 +1,4 @@
-// The stored state of a rollout. Its keys are a released format, and keep their spelling.
+// The stored state of a rollout. Its keys are published, so their spelling must not change.
 import * as z from 'zod';
 import { revisionId } from './rollout.js';
 import { sourceMark } from './source-marks.js';
@@ -7,9 +7,9 @@ export const ROLLOUT_FORMAT = 1;
 
 const historyEntry = z.object({
   revision: revisionId,
-  /** The revision's digest, if its id has a salt. The id stays although the salt changes, as it does in a move. */
+  /** The revision's digest, if its id has a salt. The id stays the same when the salt changes, as it does in a move. */
   digest: revisionId.optional(),
-  /** Counts up, as a Deployment's revisions do. */
+  /** The revision's serial number, which counts up as a Deployment's does. */
   number: z.int(),
   time: z.string(),
   /** What differs from the previous revision, for `rollout history` to show. */
@@ -36,9 +36,15 @@ const turn = z.object({
   healthySince: z.int().optional(),
   /** The cluster has stayed healthy for its wave's `soak`. */
   soaked: z.literal(true).optional(),
-  /** When the cluster lost its health during its soak, moved later to allow for the time that it has been healthy since. */
+  /**
+   * When the cluster lost its health during its soak. This moves later by the time that the cluster has been healthy
+   * since.
+   */
   relapsedAt: z.int().optional(),
-  /** Since its first relapse, the cluster has been unhealthy for `healthTimeout` longer than it has been healthy. */
+  /**
+   * The cluster has lost its health too often: since its first relapse, its unhealthy time exceeds its healthy time by
+   * `healthTimeout`.
+   */
   unstable: z.literal(true).optional(),
   /** Since when the cluster has been failing. */
   troubledSince: z.int().optional(),
@@ -58,7 +64,10 @@ export const rolloutState = z.object({
   target: revisionId,
   /** The last revision to pass every wave: what Argo Rollouts calls the stable one. */
   lastGood: revisionId.optional(),
-  /** The last ticket when `lastGood` changed. Absent if that is a first revision, which has passed no wave. */
+  /**
+   * The last ticket that had been issued when `lastGood` changed. Absent if `lastGood` is a first revision, which has
+   * passed no wave.
+   */
   promotion: z.int().optional(),
   /** The copies of repositories that `observed` was read from. */
   sources: z.array(sourceMark).optional(),
@@ -67,7 +76,7 @@ export const rolloutState = z.object({
   paused: z.literal(true).optional(),
   /** Why the rollout was halted or rolled back. */
   failure: z.string().optional(),
-  /** Oldest first. The content of each revision is stored in a Secret of its own. */
+  /** The revisions, oldest first. The content of each is stored in a Secret of its own. */
   history: z.array(historyEntry),
   /** The last ticket issued, and the first of this attempt. A status with an earlier ticket is not about the target. */
   tickets: z.object({ last: z.int(), first: z.int() }),
@@ -77,9 +86,11 @@ export const rolloutState = z.object({
   approved: z.array(z.string()).optional(),
   /** The controller process that has asked the current wave's clusters to confirm their health after the soak. */
   askedBy: z.string().optional(),
-  /** By the Cluster's `namespace/name`. */
+  /** The turns of this attempt, by the Cluster's `namespace/name`. */
   turns: z.record(z.string(), turn),
-  /** By Cluster, the revision of each that runs neither `target` nor `lastGood`. Those revisions stay stored. */
+  /**
+   * The revision of each cluster that runs neither `target` nor `lastGood`, by Cluster. Those revisions stay stored.
+   */
   laggards: z.record(z.string(), z.string()),
 });
 
@@ -97,7 +108,7 @@ export function isInitialInstall({ lastGood, replaces }: RolloutState): boolean 
   return !lastGood && !replaces;
 }
 
-/** Whether `lastGood` is the set's only revision, and became that without any wave since it seemed to replace nothing. */
+/** Whether `lastGood` is the set's only revision, and skipped the waves because it seemed to replace nothing. */
 export function isPromotedUntried({ lastGood, promotion, history }: RolloutState): boolean {
   return lastGood !== undefined && promotion === undefined && history.length === 1;
 }

@@ -1,3 +1,4 @@
+// The schemas of a set's `rollout`, and of what sets and bindings report about it.
 import * as z from 'zod';
 import * as field from './fields.js';
 import { sourceMark } from './source-marks.js';
@@ -35,7 +36,10 @@ const waves = field.ruled(z.array(wave).max(20), {
   ],
   [`only the last wave may leave out clusterSelector, and only such a wave may be named ${LAST_WAVE}`]: [
     `self.all(w, has(w.clusterSelector) ? w.name != '${LAST_WAVE}' : w.name == self[size(self) - 1].name)`,
-    (all) => all.every((one) => (one.clusterSelector ? one.name !== LAST_WAVE : one === all.at(-1))),
+    (all) =>
+      all.every(({ name, clusterSelector }, index) =>
+        clusterSelector ? name !== LAST_WAVE : index === all.length - 1,
+      ),
   ],
 });
 

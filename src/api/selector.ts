@@ -1,21 +1,22 @@
+// Matches label selectors, and parses them from kubectl's syntax.
 import { isEmptySelector, SELECTOR_TEXT, type LabelSelector } from './fields.js';
 
 type Requirement = NonNullable<LabelSelector['matchExpressions']>[number];
 type Labels = Record<string, string>;
 
-/** An absent or empty selector matches nothing. */
+/** Whether the selector matches the labels. An absent or empty selector matches nothing. */
 export function selects(selector: LabelSelector | undefined, labels?: Labels): boolean {
   return !isEmptySelector(selector) && admits(selector, labels);
 }
 
-/** An absent selector matches nothing, and an empty one everything. */
+/** Like `selects`, except that an empty selector matches everything. An absent one still matches nothing. */
 export function admits(selector: LabelSelector | undefined, labels: Labels = {}): boolean {
-  return selector !== undefined && requirementsOf(selector).every((one) => holds(one, labels));
+  return selector !== undefined && listRequirements(selector).every((requirement) => isMet(requirement, labels));
 }
 
-/** The first requirement that the labels miss, in words that follow their object's name. */
+/** Describes the first requirement that the labels miss, in words that can follow their object's name. */
 export function mismatchOf(selector: LabelSelector, labels: Labels = {}): string | undefined {
-  const missed = requirementsOf(selector).find((one) => !holds(one, labels));
+  const missed = listRequirements(selector).find((requirement) => !isMet(requirement, labels));
   if (!missed) return undefined;
   const { key, operator, values = [] } = missed;
   const has = Object.hasOwn(labels, key) ? `has ${key}=${labels[key]}` : `has no label ${key}`;
@@ -35,15 +36,24 @@ export function parseSelector(text: string): LabelSelector | undefined {
   return { matchExpressions };
 }
 
-function requirementsOf({ matchLabels = {}, matchExpressions = [] }: LabelSelector): Requirement[] {
+function listRequirements({ matchLabels = {}, matchExpressions = [] }: LabelSelector): Requirement[] {
   return [
     ...Object.entries(matchLabels).map(([key, value]): Requirement => ({ key, operator: 'In', values: [value] })),
     ...matchExpressions,
   ];
 }
 
-function holds({ key, operator, values }: Requirement, labels: Labels): boolean {
+function isMet({ key, operator, values }: Requirement, labels: Labels): boolean {
   const value = Object.hasOwn(labels, key) ? labels[key] : undefined;
-  const isThere = value !== undefined && (operator.endsWith('In') ? (values?.includes(value) ?? false) : true);
-  return isThere === (operator === 'In' || operator === 'Exists');
+  const isListed = value !== undefined && (values?.includes(value) ?? false);
+  switch (operator) {
+    case 'In':
+      return isListed;
+    case 'NotIn':
+      return !isListed;
+    case 'Exists':
+      return value !== undefined;
+    default:
+      return value === undefined;
+  }
 }

@@ -1,3 +1,4 @@
+// The schema of Outfitter's ClusterResourceSet, and the defaults of its fields.
 import * as z from 'zod';
 import { sameJson } from '../lib/json.js';
 import { chartRef, hookPolicy } from './chart.js';
@@ -6,7 +7,6 @@ import * as field from './fields.js';
 import { customCheck } from './health-checks.js';
 import { lifecycle } from './lifecycle.js';
 import { keyOf, type KubeObject, type NamespacedName } from './object.js';
-import { overrides } from './overrides.js';
 import { repositoryPath, sourceRef, substitute } from './repository.js';
 import { rolloutSpec, rolloutStatus } from './rollout.js';
 
@@ -162,10 +162,24 @@ const dependency = field.ruled(
   },
 );
 
+const overrides = z
+  .object({
+    values: field.list(
+      field.shortText.regex(/^[^.]+(\.[^.]+)*$/, 'must be a key, or keys joined by dots'),
+      'The values that a binding may set, with all below them, such as replicaCount or chartValues.app.resources. [] allows none. Default: all.',
+    ),
+    patches: field.flag('Whether a binding may have patches. Default: true.'),
+    revision: field.flag('Whether a binding may pin a revision. Default: true.'),
+    suspend: field.flag('Whether a binding may be suspended, or annotated as paused. Default: true.'),
+  })
+  .describe('What an AddonBinding may change. One that oversteps gets no updates. Default: everything.');
+
 const RECONCILES = "(has(self.strategy) && self.strategy == 'Reconcile')";
 
 /** The rule that a field may be set only with strategy Reconcile. */
-function needsReconcile<K extends string>(name: K): field.Rule<{ strategy?: string } & { [key in K]?: unknown }> {
+function needsReconcile<K extends string>(
+  name: K,
+): field.ValidationRule<{ strategy?: string } & { [key in K]?: unknown }> {
   return [`!has(self.${name}) || ${RECONCILES}`, (spec) => !spec[name] || spec.strategy === 'Reconcile'];
 }
 
@@ -336,7 +350,7 @@ export function dependenciesOf(
 
 /** The JSON pointers of the rules that target this object. */
 export function ignoredPaths(rules: readonly IgnoreRule[], object: Parameters<typeof field.isTarget>[1]): string[] {
-  return rules.flatMap(({ target, paths }) => (!target || field.isTarget(target, object) ? paths : []));
+  return rules.filter(({ target }) => !target || field.isTarget(target, object)).flatMap(({ paths }) => paths);
 }
 
 /** Whether the entry is a ConfigMap or a Secret. */

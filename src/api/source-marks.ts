@@ -1,5 +1,6 @@
-// Outfitter stores copies of what repositories sent: chart archives, builds of folders, and catalogs. A restore can put an
-// old copy back. So whatever runs a copy keeps a mark of it, and takes no older copy until its source has answered again.
+// Outfitter stores copies of what repositories sent: chart archives, builds of folders, and catalogs. A restore can put
+// an old copy back. So whatever uses a copy stores a mark of it, and accepts no older copy until the source has
+// answered again.
 import semver from 'semver';
 import * as z from 'zod';
 import { newProblem, type Problem } from './reasons.js';
@@ -17,16 +18,19 @@ export type SourceMark = z.infer<typeof sourceMark>;
 /** The mark of what was just read. Without `fetchedAt` it came from the source itself, and not from a stored copy. */
 export type ReadMark = Omit<SourceMark, 'fetchedAt'> & Partial<Pick<SourceMark, 'fetchedAt'>>;
 
-/** `refetchAfter`: the sources must be asked again, unless they have answered after this time. */
+/**
+ * The problem of an old copy. With `refetchAfter`, the sources must be asked again unless they have answered after that
+ * time.
+ */
 export type OldCopy = Problem & { refetchAfter?: number };
 
-/** That of a copy which was stored with no time. It is older than any mark. */
+/** The `fetchedAt` of a copy that was stored with no time. It is earlier than that of any mark. */
 export const UNKNOWN_TIME = 0;
 
-/** Why what was read must not replace what is in use, if it must not. */
+/** Returns a problem if what was just read must not replace what is in use: it is an older copy, or a lower version. */
 export function checkNotOlder(read: readonly ReadMark[], inUse: readonly SourceMark[] = []): OldCopy | undefined {
   for (const mark of read) {
-    const running = counterpart(mark, inUse);
+    const running = findCounterpart(mark, inUse);
     if (!running || running.content === mark.content) continue;
     if (mark.fetchedAt !== undefined && mark.fetchedAt < running.fetchedAt) {
       const message = `The stored copy of ${mark.entry} is older than the one in use, so nothing changes until its source has answered`;
@@ -38,14 +42,16 @@ export function checkNotOlder(read: readonly ReadMark[], inUse: readonly SourceM
   return undefined;
 }
 
-/** The marks to keep once what was read is in use. Content that has not changed keeps its mark, so nothing is rewritten. */
+/**
+ * The marks to store once what was read is in use. The mark of unchanged content is preserved, so nothing is rewritten.
+ */
 export function nextMarks(
   read: readonly ReadMark[],
   inUse: readonly SourceMark[] | undefined,
   now: number,
 ): SourceMark[] | undefined {
   const marks = read.map((mark): SourceMark => {
-    const running = counterpart(mark, inUse ?? []);
+    const running = findCounterpart(mark, inUse ?? []);
     if (running?.content === mark.content) return running;
     return { ...mark, fetchedAt: Math.max(mark.fetchedAt ?? now, UNKNOWN_TIME + 1) };
   });
@@ -55,13 +61,14 @@ export function nextMarks(
 /** The newest of the marks for each thing that is asked for. */
 export function newestMarks(marks: readonly SourceMark[]): SourceMark[] | undefined {
   const sorted = marks.toSorted((a, b) => b.fetchedAt - a.fetchedAt);
-  const newest = sorted.filter((mark) => counterpart(mark, sorted) === mark);
+  const newest = sorted.filter((mark) => findCounterpart(mark, sorted) === mark);
   return newest.length > 0 ? newest : undefined;
 }
 
 export function isLowerVersion(version: string | undefined, other: string | undefined): boolean {
-  const [a, b] = [semver.parse(version, true), semver.parse(other, true)];
-  return a !== null && b !== null && semver.lt(a, b);
+  const parsed = semver.parse(version, true);
+  const parsedOther = semver.parse(other, true);
+  return parsed !== null && parsedOther !== null && semver.lt(parsed, parsedOther);
 }
 
 export function describeLowered(entry: string, inUse: string | undefined, highest: string | undefined): string {
@@ -73,11 +80,14 @@ export function isDoubted(fetchedAt: number | undefined, refetchAfter: number | 
   return refetchAfter !== undefined && (fetchedAt ?? UNKNOWN_TIME) <= refetchAfter;
 }
 
-/** The `fetchedAt` for an answer that has just come. It is later than those times, even if the clock has been set back. */
+/**
+ * The `fetchedAt` for an answer that has just come. It is after each `earlier` time, even if the clock has been set
+ * back.
+ */
 export function answeredAt(now: number, ...earlier: (number | undefined)[]): number {
   return Math.max(now, ...earlier.map((time) => (time ?? UNKNOWN_TIME) + 1));
 }
 
-function counterpart({ entry, asked }: ReadMark, marks: readonly SourceMark[]): SourceMark | undefined {
+function findCounterpart({ entry, asked }: ReadMark, marks: readonly SourceMark[]): SourceMark | undefined {
   return marks.find((other) => other.entry === entry && other.asked === asked);
 }

@@ -1,6 +1,6 @@
 import { LRUCache } from 'lru-cache';
 
-/** How a value is kept. Default: it has the size 1, and stays until it is evicted. */
+/** How a value is cached. By default it has the size 1, and stays until it is evicted. */
 export interface Retention {
   size?: number;
   ttl?: number;
@@ -8,22 +8,25 @@ export interface Retention {
 
 type Entries<T> = LRUCache<string, { value: T }, () => Promise<T>>;
 
-/** An LRU cache in which concurrent calls for one key share one load. A load that throws is not kept. */
+/** An LRU cache in which concurrent calls for one key share one load. A load that throws is not cached. */
 export class LoadingCache<T> {
   private made: Entries<T> | undefined;
 
-  /** `retain` returns false for a value that only the calls which waited for it should get. */
+  /** `retain` says how to cache a value. If it returns false, only the calls that waited for the value get it. */
   constructor(
     private readonly maxSize: number,
     private readonly retain: (value: T) => Retention | false = () => ({}),
   ) {}
 
-  /** Made at first use. An empty one takes kilobytes, and each cluster has caches that it may never need. */
+  /**
+   * The LRU cache is made at first use. An empty one takes kilobytes, and each cluster has caches that it may never
+   * need.
+   */
   private get entries(): Entries<T> {
     return (this.made ??= new LRUCache({
       maxSize: this.maxSize,
       ttlAutopurge: true,
-      // A load whose entry is evicted, deleted or set still answers those who wait for it, but is not kept.
+      // A load whose entry is evicted, deleted or set still answers those who wait for it, but is not cached.
       ignoreFetchAbort: true,
       fetchMethod: async (_key, _stale, { context: load, options }) => {
         const value = await load();
@@ -37,7 +40,7 @@ export class LoadingCache<T> {
     return (await this.entries.forceFetch(key, { context: load })).value;
   }
 
-  /** Undefined unless the value is loaded. */
+  /** Returns undefined unless the value has finished loading. */
   get(key: string): T | undefined {
     return this.entries.get(key)?.value;
   }
@@ -46,14 +49,16 @@ export class LoadingCache<T> {
     this.entries.set(key, { value }, this.optionsFor(value));
   }
 
-  /** Later calls do not join a load that is under way. */
+  /** Forgets a key. Later calls for it do not join a load that is under way. */
   delete(key: string): void {
     this.made?.delete(key);
   }
 
-  /** lru-cache does not keep what is larger than the whole cache. */
   private optionsFor(value: T): Retention {
-    return { size: 1, ...(this.retain(value) || { size: this.maxSize + 1 }) };
+    const retention = this.retain(value);
+    // lru-cache does not store a value that is larger than the whole cache.
+    if (!retention) return { size: this.maxSize + 1 };
+    return { size: 1, ...retention };
   }
 }
 

@@ -1,7 +1,9 @@
+// Reads JSON values, and makes their canonical text and digests. Stored hashes are made of that text, so it must not
+// change.
 import { hash, randomUUID } from 'node:crypto';
 import jsonPatch from 'fast-json-patch';
 
-/** A bigint stands for an int64 that a double cannot hold, such as a CRD's `maximum`. */
+/** A bigint stands for an int64 that a double cannot represent, such as a CRD's `maximum`. */
 export type Json = null | boolean | number | bigint | string | Json[] | JsonObject;
 
 export interface JsonObject {
@@ -25,12 +27,13 @@ export function valueAt(value: unknown, ...path: string[]): Json | undefined {
   return current as Json | undefined;
 }
 
+/** The string at a path of own keys. Undefined if the value there is not a string, or is empty. */
 export function stringAt(value: unknown, ...path: string[]): string | undefined {
-  const found = valueAt(value, ...path);
-  return typeof found === 'string' && found !== '' ? found : undefined;
+  const text = valueAt(value, ...path);
+  return typeof text === 'string' && text !== '' ? text : undefined;
 }
 
-/** A copy that shares nothing. `structuredClone` would keep two aliases of one YAML anchor tied together. */
+/** A copy that shares nothing. `structuredClone` would leave two aliases of one YAML anchor tied together. */
 export function copyJson(value: Json): Json {
   if (Array.isArray(value)) return value.map(copyJson);
   if (!isJsonObject(value)) return value;
@@ -71,7 +74,7 @@ export function parseExactJson(text: string): Json {
   ) as Json;
 }
 
-/** The counterpart of `parseExactJson`. Keys keep their order, which a template's `#each` shows. */
+/** The counterpart of `parseExactJson`. The order of keys is preserved, since a template's `#each` shows it. */
 export function exactJson(value: unknown, indent?: number): string {
   const mark = randomUUID();
   const text = JSON.stringify(
@@ -111,6 +114,7 @@ export function keysOf(value: Json): string[] {
   return isJsonObject(value) ? Object.entries(value).flatMap(([key, item]) => [key, ...keysOf(item)]) : [];
 }
 
+/** Splits a JSON pointer into its keys. */
 export function stepsOf(pointer: string): string[] {
   return pointer.split('/').slice(1).map(jsonPatch.unescapePathComponent);
 }
@@ -133,19 +137,21 @@ export function ownValueAt(document: Json, pointer: string): Json | undefined {
   let current: Json | undefined = document;
   for (const key of stepsOf(pointer)) {
     if (Array.isArray(current)) current = /^\d+$/.test(key) ? current[Number(key)] : undefined;
-    else current = isJsonObject(current) && Object.hasOwn(current, key) ? current[key] : undefined;
+    else current = valueAt(current, key);
   }
   return current;
 }
 
-/** A copy without the values at the pointers. */
+/**
+ * A copy without the values at the pointers. An item of a list becomes null, so that the others stay in their places.
+ */
 export function withoutValuesAt(object: JsonObject, pointers: readonly string[]): JsonObject {
   const copy = copyJson(object) as JsonObject;
   for (const pointer of pointers) {
     const last = stepsOf(pointer).at(-1) ?? '';
-    const holder = ownValueAt(copy, pointer.slice(0, pointer.lastIndexOf('/')));
-    if (Array.isArray(holder)) holder[Number(last)] = null;
-    else if (isJsonObject(holder)) delete holder[last];
+    const parent = ownValueAt(copy, pointer.slice(0, pointer.lastIndexOf('/')));
+    if (Array.isArray(parent)) parent[Number(last)] = null;
+    else if (isJsonObject(parent)) delete parent[last];
   }
   return copy;
 }

@@ -1,5 +1,5 @@
-// Git, ssh and kustomize repeat their input in their errors, and what a server has sent, in forms that no search for a
-// secret would find. So a message shows none of what they print but the phrases that are known to be their own.
+// The errors of Git, ssh and kustomize repeat their input, and what a server has sent, in forms that no search for a
+// secret would find. So a message shows only those phrases of their output that are known to be their own.
 import { shorten } from './text.js';
 
 const MAX_CAUSE = 600;
@@ -11,6 +11,6 @@ export const UNKNOWN_CAUSE = 'it failed for a cause that Outfitter does not know
  * match free text.
  */
 export function knownPhrases(output: string, phrases: readonly string[]): string | undefined {
-  const found = output.match(new RegExp(String.raw`(?<!\w)(?:${phrases.join('|')})(?!\w)`, 'g'));
-  return found ? shorten([...new Set(found)].join(': '), MAX_CAUSE) : undefined;
+  const matches = output.match(new RegExp(String.raw`(?<!\w)(?:${phrases.join('|')})(?!\w)`, 'g'));
+  return matches ? shorten([...new Set(matches)].join(': '), MAX_CAUSE) : undefined;
 }

@@ -1,4 +1,4 @@
-/** Values by two keys. An outer key goes when its last value does. */
+/** A map of maps. A group is removed with its last value. */
 export class MultiMap<T> {
   private readonly groups = new Map<string, Map<string, T>>();
 
