@@ -1,3 +1,4 @@
+// Errors in a user's manifests, templates or values, and how they come to name their place.
 import { newProblem, type Origin, type Problem } from '../api/reasons.js';
 
 interface InputErrorFacts extends Partial<Omit<Problem, 'message'>> {
@@ -12,8 +13,8 @@ export interface Labelled {
 }
 
 /**
- * Unwinds a parser or a template on bad input; `inputProblem` makes a Problem of it. The message quotes no value but
- * `facts.computed`, since the input may be a Secret.
+ * Thrown to unwind a parser or a template on bad input. `inputProblem` turns it into a Problem. The input may be a
+ * Secret, so the message quotes no value except `facts.computed`.
  */
 export class InputError extends Error {
   constructor(
@@ -25,19 +26,22 @@ export class InputError extends Error {
   }
 }
 
-/** See `Problem.malformed`. */
+/** An error for input with a wrong syntax, shape or type. See `Problem.malformed`. */
 export function malformedInput(message: string, line?: number): InputError {
   return new InputError(message, line, { malformed: true });
 }
 
-/** Rethrows any error but an InputError. */
+/** Turns an InputError into a Problem, and rethrows any other error. */
 export function inputProblem(error: unknown): Problem {
   if (!(error instanceof InputError)) throw error;
   const { computed: _computed, ...facts } = error.facts;
   return { ...newProblem('RenderFailed', error.message), ...facts };
 }
 
-/** Runs `work`. An InputError from it gets the part's name and the line as a prefix, and the part's origin. */
+/**
+ * Runs `work`. If that throws an InputError, adds the part's origin to it, and prefixes its message with the part's
+ * name and the line.
+ */
 export function within<T>(part: string | Labelled, work: () => T): T {
   try {
     return work();
@@ -51,7 +55,7 @@ export function within<T>(part: string | Labelled, work: () => T): T {
   }
 }
 
-/** Runs `work`. An InputError from it gets `line`, or what that function makes of the line that it has. */
+/** Runs `work`. If that throws an InputError, sets its line. `line` is a number, or maps the error's own line. */
 export function atLine<T>(line: number | ((own: number | undefined) => number | undefined), work: () => T): T {
   try {
     return work();

@@ -2,12 +2,12 @@ import { LRUCache } from 'lru-cache';
 import { isJsonObject, sha256, valueAt, type JsonObject } from '../lib/json.js';
 import { atLine, InputError, malformedInput } from './errors.js';
 import type { SourceFile } from './job.js';
-import { manifestsOf, uncheckedManifestsOf, type Manifest } from './manifests.js';
-import { noteSlotStyle, plainTextOf, skeletonOf, slotFiller } from './template/skeleton.js';
+import { extractUncheckedManifests, manifestsOf, type Manifest } from './manifests.js';
+import { buildSkeleton, noteSlotStyle, SlotFiller, toPlainText } from './template/skeleton.js';
 import { compileTemplate, type Template, type TemplateBounds } from './template/template.js';
 import { readYaml, type YamlDocument } from './yaml/reader.js';
 
-/** In characters of source. The parsed form takes several times as much memory. */
+/** The size of the cache, in characters of source. The parsed form takes several times as much memory. */
 const CACHE_SIZE = 16 * 1024 * 1024;
 
 type Cache<T extends object> = LRUCache<string, T | InputError>;
@@ -20,24 +20,24 @@ export class FileReader {
 
   constructor(private readonly bounds: TemplateBounds) {}
 
-  /** Throws the errors that need no cluster to be found. */
+  /** Throws for those errors in the file that can be found without a cluster. */
   check(file: SourceFile): void {
     if (file.template) this.template(file);
     else this.read(file, {});
   }
 
-  /** The objects may be shared with other calls, and must not be changed. */
+  /** Reads a file's objects. They may be shared with other calls, and must not be changed. */
   read(file: SourceFile, context: object): Manifest[] {
     if (file.template) return this.expand(file, context, manifestsOf);
     return this.parsed(file).flatMap(manifestsOf);
   }
 
-  /** Reads a plain file whose objects have yet to get their variables. */
+  /** Reads a plain file without checking its objects' names and types, which may still contain variables. */
   readUnchecked(file: SourceFile): Manifest[] {
-    return this.parsed(file).flatMap(uncheckedManifestsOf);
+    return this.parsed(file).flatMap(extractUncheckedManifests);
   }
 
-  /** The object with this namespace, unless it has one. The copy is shared too, so that it is serialized only once. */
+  /** Puts an object that has no namespace into this one. The copy is cached, so that it is serialized only once. */
   inNamespace(object: JsonObject, namespace: string): JsonObject {
     if (valueAt(object, 'metadata', 'namespace')) return object;
     const known = this.copies.get(object);
@@ -50,7 +50,7 @@ export class FileReader {
   /** Compiles a template whose result is plain text. */
   textTemplate(text: string): (context: object) => string {
     const template = cached(this.templates, sha256(text), text, compileTemplate);
-    return (context) => plainTextOf(template(context, this.bounds));
+    return (context) => toPlainText(template(context, this.bounds));
   }
 
   /** Renders a chart's values template. */
@@ -63,20 +63,25 @@ export class FileReader {
     return first?.object ?? {};
   }
 
-  private expand(file: SourceFile, context: object, objectsOf: (document: YamlDocument) => Manifest[]): Manifest[] {
+  /** Runs a template, parses its skeleton and fills in the values. The lines in results and errors are the template's. */
+  private expand(
+    file: SourceFile,
+    context: object,
+    extractObjects: (document: YamlDocument) => Manifest[],
+  ): Manifest[] {
     const { limits } = this.bounds;
     const expansion = this.template(file)(context, this.bounds);
-    const { text, templateLine } = skeletonOf(expansion);
-    const fill = slotFiller(expansion.slots, limits);
+    const { text, templateLine } = buildSkeleton(expansion);
+    const filler = new SlotFiller(expansion.slots, limits);
     const parse = (): YamlDocument[] => readYaml(text, limits, noteSlotStyle);
-    const filled = (document: YamlDocument): Manifest[] =>
+    const fillDocument = (document: YamlDocument): Manifest[] =>
       atLine(
         (line) => line ?? document.line,
-        () => objectsOf({ ...document, value: fill(document.value) }),
+        () => extractObjects({ ...document, value: filler.fill(document.value) }),
       );
     const manifests = atLine(
       (line) => line && templateLine(line),
-      () => cached(this.documents, `skeleton ${sha256(text)}`, text, parse).flatMap(filled),
+      () => cached(this.documents, `skeleton ${sha256(text)}`, text, parse).flatMap(fillDocument),
     );
     return manifests.map(({ object, line }) => ({ object, line: templateLine(line) }));
   }
@@ -90,6 +95,7 @@ export class FileReader {
   }
 }
 
+/** Makes a value from a text once. An InputError is cached too, and thrown again on each call. */
 function cached<T extends object>(cache: Cache<T>, key: string, text: string, make: (text: string) => T): T {
   let result = cache.get(key);
   if (result === undefined) {

@@ -1,3 +1,4 @@
+// The input and the output of a render. All of it is plain data, since it is sent between threads.
 import type { ChartRef, HookPolicy } from '../api/chart.js';
 import type { Patch } from '../api/fields.js';
 import type { CustomCheck } from '../api/health-checks.js';
@@ -8,9 +9,7 @@ import { canonicalJson, digestOf, sha256, type JsonObject } from '../lib/json.js
 import type { Labelled } from './errors.js';
 import type { ClusterInputs, LateInput } from './template/context.js';
 
-// The input and the output of a render. All of it is plain data, since it is sent between threads.
-
-/** The files of a stored revision have no `origin`. */
+/** A file of manifests, or a template for them. The files of a stored revision have no `origin`. */
 export interface SourceFile extends Labelled {
   text: string;
   /** The SHA-256 of the text, used as a cache key. */
@@ -28,14 +27,14 @@ export interface ChartSource {
   digest?: string;
 }
 
-/** A chart's output that a render needs. */
+/** A render's request for one run of Helm. */
 export interface ChartRequest extends Pick<ChartSource, 'ref' | 'release' | 'namespace' | 'digest'> {
   entry: EntryId;
   /** The entry's name in messages, such as `HelmChart cilium`, and the key of the output in `RenderJob.charts`. */
   place: string;
-  /** JSON. */
+  /** The chart's values, as JSON. */
   values: string;
-  /** Present if the values may hold secret ones. Then Helm's errors may show only the chart's text and these names. */
+  /** Present if the values may contain secrets. Helm's errors may then show only the chart's text and these names. */
   tainted?: { names: string[] };
   /** The APIs that the set's other entries define. They are written first, so the chart may count on them. */
   provided?: string[];
@@ -43,16 +42,22 @@ export interface ChartRequest extends Pick<ChartSource, 'ref' | 'release' | 'nam
 
 /** One document of Helm's output. */
 export interface ChartFile extends SourceFile {
-  /** Present if it depends on what `lookup` found: the `lookupMarkOf` each word that may have come from there. */
+  /**
+   * Present if the document depends on what `lookup` found. Has the `lookupMarkOf` of each word that may have come from
+   * there.
+   */
   lookedUp?: string[];
 }
 
 export interface ChartOutput {
   /** A digest of the chart, the release and the values. */
   input: string;
-  /** One for each document. */
+  /** One file for each document. */
   files: ChartFile[];
-  /** The output of another run, if runs differ. It shows which values are generated, and is never applied. */
+  /**
+   * The output of a second run, if it differs from the first. It shows which values are generated, and is never
+   * applied.
+   */
   again?: ChartFile[];
   /** Random names are replaced, as they were in a release from before renders were stored. */
   stableNames?: true;
@@ -63,13 +68,13 @@ export interface Content {
   files: SourceFile[];
   chart?: ChartSource;
   ignoreFields?: IgnoreRule[];
-  /** The templates for the `${name}` variables in the `files` that are not templates. Absent: such text is left alone. */
+  /** Templates for the `${name}` variables in the plain `files`. If this is absent, `${name}` is ordinary text. */
   substitute?: Record<string, string>;
 }
 
 export interface AddonVersion extends Content {
   version: string;
-  /** The range of Kubernetes versions that it is for. Absent: all. */
+  /** The range of Kubernetes versions that this version of the add-on supports. Default: all. */
   kubernetes?: string;
   values: JsonObject;
   valuesSchema?: JsonObject;
@@ -95,12 +100,12 @@ export interface RenderJob {
   values: JsonObject[];
   /** Whether any of the values came from a Secret. */
   secretValues: boolean;
-  /** The indexes of the layers that came from a Secret. Absent: any of them may have. */
+  /** The indexes of the layers that came from a Secret. If this is absent, any layer may have. */
   secretLayers?: number[];
   setPatches: Patch[];
   bindingPatches: Patch[];
   targetNamespace: string;
-  /** Present if workloads get a `configDigest`. It leaves out what the set's `ignoreFields` cover. */
+  /** Present if workloads get a `configDigest`. The digest leaves out what the set's `ignoreFields` cover. */
   restartOnChange?: { ignoreFields?: IgnoreRule[] };
   /** The sources are only some of the set's, so a patch may match nothing. */
   partial?: boolean;
@@ -112,44 +117,48 @@ export interface RenderedObject {
   apiVersion: string;
   kind: string;
   name: string;
-  /** As written. Whether the kind has namespaces is known only to the cluster. */
+  /** The namespace as it is written. Only the cluster knows whether the kind has namespaces. */
   namespace?: string;
   /** The JSON to send, without the namespace, which goes in the URL. It opens with `{"metadata":{`. */
   body: string;
   hash: string;
   entry: EntryId;
-  /** Its source, key and line, as messages name them. */
+  /** The object's source, key and line, as messages name them. */
   place: string;
-  /** It may hold secret values, which an API server's refusal could repeat. */
+  /** The object may contain secret values, which an API server's refusal could repeat. */
   sensitive: boolean;
   /** For a CRD, the kind that it defines. */
   defines?: { group: string; kind: string; plural: string; namespaced: boolean; versions: string[] };
-  /** Set for a Secret that holds a ServiceAccount's token. */
+  /** Set for a Secret that contains a ServiceAccount's token. */
   accountToken?: true;
   /** Set for a Job that Kubernetes removes once it has finished. */
   expires?: true;
-  /** Pointers to fields that others fill in, known from its kind or its add-on. They keep their live values. */
+  /**
+   * Pointers to fields that others fill in, known from the object's kind or its add-on. Their live values are
+   * preserved.
+   */
   ignored?: string[];
-  /** Fields that keep their live values once a controller has set them. `field` is the path in `managedFields`. */
+  /** Fields whose live values are preserved once a controller has set them. `field` is the path in `managedFields`. */
   placeholders?: { pointer: string; field: string[] }[];
-  /** It may be deleted and recreated when an immutable field changes. */
+  /** The object may be deleted and recreated when an immutable field changes. */
   recreate?: true;
-  /** Its annotations that allow or forbid its deletion. They take effect even before they are applied. */
+  /** The annotations that allow or forbid the object's deletion. They take effect even before they are applied. */
   policy?: Record<string, string>;
-  /** The name of the release that it is part of, if it comes from a chart. */
+  /** The name of the object's release, if the object comes from a chart. */
   release?: string;
-  /** Pointers to values that its chart generates anew in each run. The hash does not cover them. */
+  /** Pointers to values that the chart generates anew in each run. The hash does not cover them. */
   generated?: string[];
   /** For a Secret or a ConfigMap: pointers to the values that its chart looked up. The hash covers them. */
   lookedUpValues?: string[];
-  /** Its chart generates its name anew in each run. */
+  /** The chart generates the object's name anew in each run. */
   randomName?: true;
-  /** It depends on what its chart looked up. With `anonymous`, so does its name. */
+  /** The object depends on what its chart looked up. */
   lookedUp?: true;
+  /** The object's name depends on what its chart looked up, too. */
   anonymous?: true;
   /** Set for a CRD that waits for its chart's first hooks, as one in `templates` does under Helm. */
   afterHooks?: true;
-  /** For a workload: a digest of the data that it uses. It could give a secret away, so it is never sent as it is. */
+  /** A digest of the data that a workload uses. The digest could give a secret away, so it is never sent as it is. */
   configDigest?: string;
 }
 
@@ -159,9 +168,9 @@ export interface RenderedRelease {
   namespace: string;
   version: string;
   input: string;
-  /** In the order to run them. */
+  /** The chart's hooks, in the order in which they run. */
   hooks: (Hook & { hash: string })[];
-  /** Absent if it was rendered with no cluster. */
+  /** Absent if the chart was rendered with no cluster. */
   render?: StoredRender;
 }
 
@@ -173,6 +182,7 @@ export interface Rendered {
   patchedAway?: EntryId[];
 }
 
+/** With `needs`, the caller must fetch that input or run Helm, and then render again. */
 export type RenderResult = Rendered | Problem | { needs: LateInput | ChartRequest[] };
 
 export function variesByCluster(sources: readonly Source[]): boolean {
@@ -195,32 +205,35 @@ export function labelOfEntry(entry: EntryId): Labelled {
   return { place: describeEntry(entry), origin: { entry } };
 }
 
-/** `owner` is the entry's name in messages. Helm opens each document with a comment that names its template. */
+/** Makes a file of one document of Helm's output. `owner` is the entry's name in messages. */
 export function chartFile(owner: string, text: string): ChartFile {
   return { place: `${owner}, ${templateOf(text) ?? 'its output'}`, text, digest: sha256(text), template: false };
 }
 
-/** A word that is too long for a name, such as a certificate, is noted by its digest. */
+/** How a looked-up word is noted: as itself, or as its digest if it is too long for a name, as a certificate is. */
 export function lookupMarkOf(word: string): string {
   return word.length <= 253 ? word : sha256(word);
 }
 
+/** The path of the chart's template that made a document. Helm opens each document with a comment that names it. */
 export function templateOf(document: string): string | undefined {
   return /^---\n# Source: (.*)/.exec(document)?.[1];
 }
 
 /** Each `group/version` and `group/version/Kind` that the CRDs among the objects define. */
 export function apisDefinedBy(objects: readonly Pick<RenderedObject, 'defines'>[]): string[] {
-  const apis = objects.flatMap(({ defines }) =>
-    (defines?.versions ?? []).flatMap((version) => [
-      `${defines?.group}/${version}`,
-      `${defines?.group}/${version}/${defines?.kind}`,
-    ]),
-  );
-  return [...new Set(apis)];
+  const apis = new Set<string>();
+  for (const { defines } of objects) {
+    if (!defines) continue;
+    for (const version of defines.versions) {
+      apis.add(`${defines.group}/${version}`);
+      apis.add(`${defines.group}/${version}/${defines.kind}`);
+    }
+  }
+  return [...apis];
 }
 
-/** Frozen: it is part of stored hashes. */
+/** A digest of what Helm is given. It is part of stored hashes, so it must not change. */
 export function inputOf(chartDigest: string, { release, namespace, values }: ChartRequest): string {
   return digestOf([chartDigest, release, namespace, values]);
 }

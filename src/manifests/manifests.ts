@@ -1,3 +1,4 @@
+// Finds the Kubernetes objects in parsed YAML, checks their identity, and makes the text that is sent for each.
 import { Annotation, Label } from '../api/names.js';
 import { API_VERSION_PATTERN, describeObject, groupKindOf } from '../api/object.js';
 import {
@@ -25,28 +26,29 @@ export type Identity = Pick<RenderedObject, 'apiVersion' | 'kind' | 'name' | 'na
 
 export type Sealed = Omit<RenderedObject, 'entry' | 'place' | 'sensitive'>;
 
-/** Set by the server that an object was exported from, and refused by any other. */
+/** The metadata that an exported object has from its old API server, and that any other server refuses. */
 const EXPORTED_METADATA = ['resourceVersion', 'uid', 'managedFields', 'selfLink'];
 
 /** The objects in a document, with JSON arrays and kinds such as `List` and `RoleList` flattened. */
 export function manifestsOf(document: YamlDocument): Manifest[] {
-  const manifests = uncheckedManifestsOf(document);
+  const manifests = extractUncheckedManifests(document);
   for (const { object, line } of manifests) identityOf(object, line);
   return manifests;
 }
 
-/** As `manifestsOf`, for objects whose names and types may still hold variables. */
-export function uncheckedManifestsOf({ value, line, itemLines }: YamlDocument): Manifest[] {
+/** Like `manifestsOf`, but without checking names and types, which may still contain variables. */
+export function extractUncheckedManifests({ value, line, itemLines }: YamlDocument): Manifest[] {
   const items = Array.isArray(value) ? value : listItems(value);
   if (items) {
     return items.flatMap((item, index) =>
-      uncheckedManifestsOf({ value: item, line: itemLines[index] ?? line, itemLines: [] }),
+      extractUncheckedManifests({ value: item, line: itemLines[index] ?? line, itemLines: [] }),
     );
   }
   if (!isJsonObject(value)) throw malformedInput('this is not a Kubernetes object: it must be a map', line);
   return [{ object: value, line }];
 }
 
+/** The items of a `List` or of a typed list such as `RoleList`. Undefined for any other value. */
 function listItems(value: Json): Json[] | undefined {
   const kind = stringAt(value, 'kind');
   const items = valueAt(value, 'items');
@@ -59,6 +61,7 @@ function listItems(value: Json): Json[] | undefined {
   return items.map((item) => (isJsonObject(item) && item.kind === undefined ? { ...type, ...item } : item));
 }
 
+/** Reads an object's type, name and namespace. Throws if one that is needed is missing, or if any is not valid. */
 export function identityOf(object: JsonObject, line?: number): Identity {
   const field = (pattern: RegExp, ...path: string[]): string => {
     const value = valueAt(object, ...path) ?? '';
@@ -79,36 +82,61 @@ export function identityOf(object: JsonObject, line?: number): Identity {
   };
 }
 
-/** The text to send for an object, with Outfitter's label added. The object itself is not changed. */
+/** Makes the text to send for an object, and notes what a sync must know about it. The object is not changed. */
 export function seal(object: JsonObject): Sealed {
   const identity = identityOf(object);
-  const { metadata: written, ...content } = object;
-  const { namespace: _namespace, ...metadata } = written as JsonObject;
+  const { metadata: writtenMetadata, ...writtenContent } = object;
+  const metadata = prepareMetadata(writtenMetadata as JsonObject, identity);
+  const isSecret = identity.apiVersion === 'v1' && identity.kind === 'Secret';
+  const content = isSecret ? withoutStringData(writtenContent, identity) : withoutDuplicateKeys(writtenContent);
+
+  const body = bodyOf(metadata, content);
+  const sealed: Sealed = { ...identity, body, hash: sha256(body).slice(0, 32), ...filledInByOthers(content) };
+  // A CRD whose CA bundle is no certificate is never established, so such a bundle is not sent. The hash covers it.
+  if (sealed.ignored?.includes(CRD_CA_BUNDLE)) {
+    sealed.body = bodyOf(metadata, withoutValuesAt(content, [CRD_CA_BUNDLE]));
+  }
+
+  if (isSecret && object.type === 'kubernetes.io/service-account-token') sealed.accountToken = true;
+  if (isExpiringJob(object, identity)) sealed.expires = true;
+  if (stringAt(metadata, 'annotations', Annotation.recreate) === 'enabled') sealed.recreate = true;
+  const policy = readDeletionPolicy(metadata);
+  if (Object.keys(policy).length > 0) sealed.policy = policy;
+  const defines = definedKind(object);
+  if (defines) sealed.defines = defines;
+  return sealed;
+}
+
+/** The metadata to send: with Outfitter's label, and without the namespace or what another server has set. */
+function prepareMetadata(written: JsonObject, identity: Identity): JsonObject {
+  const { namespace: _namespace, ...metadata } = written;
   for (const key of EXPORTED_METADATA) delete metadata[key];
   const labels = metadata.labels ?? {};
   if (!isJsonObject(labels)) throw malformedInput(`${describeObject(identity)}: metadata.labels must be a map`);
   metadata.labels = { ...labels, [Label.managed]: 'true' };
-  const isSecret = identity.apiVersion === 'v1' && identity.kind === 'Secret';
-  const sent = isSecret ? withoutStringData(content, identity) : withoutDuplicateKeys(content);
-  const body = bodyOf(metadata, sent);
-  const sealed: Sealed = { ...identity, body, hash: sha256(body).slice(0, 32), ...filledInByOthers(sent) };
-  // With a CA bundle that is no certificate, a CRD is never established. The hash stays that of the source.
-  if (sealed.ignored?.includes(CRD_CA_BUNDLE)) sealed.body = bodyOf(metadata, withoutValuesAt(sent, [CRD_CA_BUNDLE]));
-  if (isSecret && object.type === 'kubernetes.io/service-account-token') sealed.accountToken = true;
-  const ttl = valueAt(object, 'spec', 'ttlSecondsAfterFinished');
-  if (identity.apiVersion === 'batch/v1' && identity.kind === 'Job' && typeof ttl === 'number') sealed.expires = true;
-  if (stringAt(metadata, 'annotations', Annotation.recreate) === 'enabled') sealed.recreate = true;
-  for (const key of [Annotation.prune, Annotation.fluxPrune, Annotation.helmResourcePolicy]) {
-    const label = key === Annotation.fluxPrune ? valueAt(metadata, 'labels', key) : undefined;
-    const annotation = valueAt(metadata, 'annotations', key);
-    const value = annotation === undefined ? label : annotation;
-    if (value !== undefined) sealed.policy = { ...sealed.policy, [key]: typeof value === 'string' ? value : '' };
-  }
-  const defines = definedKind(object);
-  return defines ? { ...sealed, defines } : sealed;
+  return metadata;
 }
 
-/** The server keeps a key in `data` after it is dropped from `stringData`, so `stringData` is never sent. */
+function isExpiringJob(object: JsonObject, { apiVersion, kind }: Identity): boolean {
+  const ttl = valueAt(object, 'spec', 'ttlSecondsAfterFinished');
+  return apiVersion === 'batch/v1' && kind === 'Job' && typeof ttl === 'number';
+}
+
+/** The annotations that allow or forbid an object's deletion. Flux's may also be given as a label. */
+function readDeletionPolicy(metadata: JsonObject): Record<string, string> {
+  const policy: Record<string, string> = {};
+  for (const key of [Annotation.prune, Annotation.fluxPrune, Annotation.helmResourcePolicy]) {
+    let value = valueAt(metadata, 'annotations', key);
+    if (value === undefined && key === Annotation.fluxPrune) value = valueAt(metadata, 'labels', key);
+    if (value !== undefined) policy[key] = typeof value === 'string' ? value : '';
+  }
+  return policy;
+}
+
+/**
+ * Moves a Secret's `stringData` into `data`. If `stringData` were sent, a key that is later dropped from it would
+ * remain in `data` on the server.
+ */
 function withoutStringData({ stringData, ...secret }: JsonObject, identity: Identity): JsonObject {
   if (stringData === undefined || stringData === null) return secret;
   const written = secret.data ?? {};
@@ -127,7 +155,7 @@ function withoutStringData({ stringData, ...secret }: JsonObject, identity: Iden
   return { ...secret, data };
 }
 
-/** Undefined unless the object is a CRD. */
+/** The kind that a CRD defines. Undefined for any other object, and for an incomplete CRD. */
 export function definedKind(object: JsonObject): RenderedObject['defines'] {
   if (groupKindOf(object) !== 'apiextensions.k8s.io/CustomResourceDefinition') return undefined;
   const { spec } = object;
@@ -136,7 +164,10 @@ export function definedKind(object: JsonObject): RenderedObject['defines'] {
   const plural = stringAt(spec, 'names', 'plural');
   const versions = valueAt(spec, 'versions');
   if (!group || !kind || !plural || !Array.isArray(versions)) return undefined;
-  const served = versions.filter((version) => valueAt(version, 'served') === true);
+  const served = versions
+    .filter((version) => valueAt(version, 'served') === true)
+    .map((version) => stringAt(version, 'name'))
+    .filter((name) => name !== undefined);
   const namespaced = stringAt(spec, 'scope') === 'Namespaced';
-  return { group, kind, plural, namespaced, versions: served.flatMap((version) => stringAt(version, 'name') ?? []) };
+  return { group, kind, plural, namespaced, versions: served };
 }

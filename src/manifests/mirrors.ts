@@ -1,3 +1,4 @@
+// Redirects chart repositories and container images to mirrors.
 import { isJsonObject, type Json, type JsonObject } from '../lib/json.js';
 
 /** Each side is a host with an optional path, and for a chart repository an optional scheme. */
@@ -9,12 +10,13 @@ export interface Mirror {
 const SCHEME = /^[a-z]+:\/\//;
 const CONTAINER_LISTS = new Set(['containers', 'initContainers', 'ephemeralContainers']);
 
-/** A mirror with no scheme of its own keeps the repository's. */
+/** The address of a chart repository at its mirror. A mirror with no scheme of its own gets the repository's. */
 export function mirroredRepository(repository: string, mirrors: readonly Mirror[]): string {
   const scheme = SCHEME.exec(repository)?.[0] ?? '';
   const fitting = mirrors.filter(({ from }) => (SCHEME.exec(from)?.[0] ?? scheme) === scheme);
   const mirrored = redirect(repository.replace(SCHEME, ''), fitting);
-  return mirrored === undefined ? repository : SCHEME.test(mirrored) ? mirrored : scheme + mirrored;
+  if (mirrored === undefined) return repository;
+  return SCHEME.test(mirrored) ? mirrored : scheme + mirrored;
 }
 
 export function mirroredImage(image: string, mirrors: readonly Mirror[]): string {
@@ -37,19 +39,22 @@ export function withMirroredImages(object: JsonObject, mirrors: readonly Mirror[
   return mirrors.length === 0 ? object : (visit(object, false) as JsonObject);
 }
 
-/** The longest match wins, and a match ends at the end of a path segment. */
+/** The address at the mirror with the longest matching prefix. Undefined if no mirror matches. */
 function redirect(address: string, mirrors: readonly Mirror[]): string | undefined {
   const [best] = mirrors
     .map(({ from, to }) => ({ from: from.replace(SCHEME, ''), to }))
-    .filter(
-      ({ from }) =>
-        address.startsWith(from) && (from.includes('/') ? /^($|[/:@])/ : /^($|\/)/).test(address.slice(from.length)),
-    )
+    .filter(({ from }) => startsWithSegments(address, from))
     .sort((a, b) => b.from.length - a.from.length);
   return best && best.to + address.slice(best.from.length);
 }
 
-/** `nginx` is `docker.io/library/nginx`. */
+/** A prefix must end where a path segment does. A tag or a digest may follow a path, but a port may not follow a host. */
+function startsWithSegments(address: string, prefix: string): boolean {
+  const boundary = prefix.includes('/') ? /^($|[/:@])/ : /^($|\/)/;
+  return address.startsWith(prefix) && boundary.test(address.slice(prefix.length));
+}
+
+/** Spells out the default registry: `nginx` becomes `docker.io/library/nginx`. */
 function withRegistry(image: string): string {
   const [first = '', ...rest] = image.split('/');
   if (rest.length === 0) return `docker.io/library/${image}`;

@@ -1,4 +1,5 @@
-// A manifest often has a stand-in for what a controller fills in later. Putting the stand-in back would break the add-on.
+// Finds the fields in which a manifest has a stand-in for what a controller fills in later. Putting the stand-in back
+// would break the add-on.
 import { groupKindOf } from '../api/object.js';
 import { isJsonObject, stepsOf, stringAt, valueAt, type Json, type JsonObject } from '../lib/json.js';
 import type { RenderedObject } from './job.js';
@@ -6,50 +7,56 @@ import type { RenderedObject } from './job.js';
 export const CRD_CA_BUNDLE = '/spec/conversion/webhook/clientConfig/caBundle';
 
 type Filled = Pick<RenderedObject, 'ignored' | 'placeholders'>;
+type Placeholder = NonNullable<Filled['placeholders']>[number];
 
 /** The fields of a built-in kind that others fill in. */
 export function filledInByOthers(object: JsonObject): Filled {
-  const standIns = (holder: Json | undefined, pointer: string, at = ''): string[] =>
-    isStandInCa(valueAt(holder, ...stepsOf(pointer))) ? [at + pointer] : [];
   switch (groupKindOf(object)) {
     case 'rbac.authorization.k8s.io/ClusterRole':
-      return filled(isJsonObject(object.aggregationRule) ? ['/rules'] : []);
+      return isJsonObject(object.aggregationRule) ? { ignored: ['/rules'] } : {};
     case 'apiextensions.k8s.io/CustomResourceDefinition':
-      return filled(standIns(object, CRD_CA_BUNDLE));
+      return ignoreStandInCa(object, CRD_CA_BUNDLE);
     case 'apiregistration.k8s.io/APIService':
-      return filled(standIns(object, '/spec/caBundle'));
+      return ignoreStandInCa(object, '/spec/caBundle');
     case 'admissionregistration.k8s.io/MutatingWebhookConfiguration':
-    case 'admissionregistration.k8s.io/ValidatingWebhookConfiguration': {
-      const webhooks = Array.isArray(object.webhooks) ? object.webhooks : [];
-      return filled(
-        webhooks.flatMap((webhook, at) => standIns(webhook, '/clientConfig/caBundle', `/webhooks/${at}`)),
-        webhooks.flatMap(openUntilServed),
-      );
-    }
-    case '/Secret': {
-      const empty = Object.entries(isJsonObject(object.data) ? object.data : {}).filter(([, value]) => value === '');
-      return filled(
-        [],
-        empty.map(([key]) => ({ pointer: `/data/${key}`, field: ['f:data', `f:${key}`] })),
-      );
-    }
+    case 'admissionregistration.k8s.io/ValidatingWebhookConfiguration':
+      return filledInWebhooks(Array.isArray(object.webhooks) ? object.webhooks : []);
+    case '/Secret':
+      return filledInSecretData(isJsonObject(object.data) ? object.data : {});
     default:
       return {};
   }
 }
 
-/** A webhook with no CA yet fails open, so that it blocks nothing. Its server closes it once it runs, as istiod does. */
-function openUntilServed(webhook: Json, at: number): NonNullable<Filled['placeholders']> {
-  const ca = valueAt(webhook, 'clientConfig', 'caBundle') ?? '';
-  if (valueAt(webhook, 'failurePolicy') !== 'Ignore' || !isStandInCa(ca)) return [];
-  const key = `k:${JSON.stringify({ name: stringAt(webhook, 'name') })}`;
-  return [{ pointer: `/webhooks/${at}/failurePolicy`, field: ['f:webhooks', key, 'f:failurePolicy'] }];
+function ignoreStandInCa(object: JsonObject, pointer: string): Filled {
+  return isStandInCa(valueAt(object, ...stepsOf(pointer))) ? { ignored: [pointer] } : {};
+}
+
+function filledInWebhooks(webhooks: Json[]): Filled {
+  const ignored: string[] = [];
+  const placeholders: Placeholder[] = [];
+  for (const [index, webhook] of webhooks.entries()) {
+    const ca = valueAt(webhook, 'clientConfig', 'caBundle');
+    if (isStandInCa(ca)) ignored.push(`/webhooks/${index}/clientConfig/caBundle`);
+    // A webhook with no CA yet fails open, so that it blocks nothing. Once its server runs, that may make it fail
+    // closed, as istiod does.
+    if (valueAt(webhook, 'failurePolicy') === 'Ignore' && isStandInCa(ca ?? '')) {
+      const key = `k:${JSON.stringify({ name: stringAt(webhook, 'name') })}`;
+      placeholders.push({ pointer: `/webhooks/${index}/failurePolicy`, field: ['f:webhooks', key, 'f:failurePolicy'] });
+    }
+  }
+  const filled: Filled = {};
+  if (ignored.length > 0) filled.ignored = ignored;
+  if (placeholders.length > 0) filled.placeholders = placeholders;
+  return filled;
+}
+
+function filledInSecretData(data: JsonObject): Filled {
+  const emptyKeys = Object.keys(data).filter((key) => data[key] === '');
+  if (emptyKeys.length === 0) return {};
+  return { placeholders: emptyKeys.map((key) => ({ pointer: `/data/${key}`, field: ['f:data', `f:${key}`] })) };
 }
 
 function isStandInCa(value: Json | undefined): boolean {
   return value === null || (typeof value === 'string' && !Buffer.from(value, 'base64').includes('-----BEGIN'));
-}
-
-function filled(ignored: string[], placeholders: Filled['placeholders'] = []): Filled {
-  return { ...(ignored.length > 0 && { ignored }), ...(placeholders.length > 0 && { placeholders }) };
 }

@@ -1,14 +1,15 @@
+// Hides secret values in messages that others wrote, such as an API server's, a webhook's or Helm's.
 import type { Problem } from '../api/reasons.js';
 import { isJsonObject, keysOf, parseExactJson, valueAt, type Json } from '../lib/json.js';
 import type { RenderedObject } from './job.js';
 
 export const HIDDEN = '[hidden]';
 
-/** Appended to a message that has a hidden part. */
+/** The advice that is appended to a message with a hidden part. */
 export const SHOW_SECRETS =
   ' (What could come from a Secret is hidden. "outfitter render --show-secrets" shows the whole message.)';
 
-/** A shorter value occurs in ordinary words, and hiding it there would reveal it. */
+/** The shortest value that is hidden. A shorter one occurs in ordinary words, and hiding it there would reveal it. */
 const MIN_LENGTH = 4;
 
 /** A word that shares this many consecutive characters with a value counts as a part of that value. */
@@ -25,7 +26,7 @@ const CHUNK = new RegExp(String.raw`${SERVER_QUOTES}|((?:[^\s[\],:]|\[\d+\])+)`,
 
 const ALPHANUMERIC = /[\p{L}\p{N}]+/gu;
 
-/** A field's name, a label's key, a file's name or a variable's. A token does not look like one. */
+/** Matches the name of a field, a label, a file or a variable. A secret token does not look like such a name. */
 const PLAIN_KEY = /^(?:(?:[a-z]+(?:[A-Z]{1,6}[a-z]+){0,6}[A-Z]{0,5}|[A-Z]+|k8s)\d{0,3}(?:[./_-]|$))+$/;
 
 /** The API server's own words. They are shown even if a script or a file in the object contains them. */
@@ -42,23 +43,27 @@ export function redacted(problem: Problem, hide: (text: string) => string): Prob
 }
 
 /**
- * Hides each of the values in a text: whole or line by line, as it is, escaped, to or from base64, or cut short by "...".
- * It cannot find other text that was derived from them.
+ * Hides each of the values in a text. A value is found whole or line by line: as it is, escaped, converted to or from
+ * base64, or cut short by "...". Other text that was derived from a value is not found.
  */
 export function hideValues(text: string, values: readonly string[]): string {
   const forms = values
-    .flatMap((value) => [value, ...decoded(value)])
+    .flatMap(withDecodedForm)
     .flatMap((value) => [value, ...value.split('\n').map((line) => line.trim())])
     .filter((value) => value.length >= MIN_LENGTH)
     .flatMap((value) => [value, JSON.stringify(value).slice(1, -1), Buffer.from(value).toString('base64')]);
-  const found = [...new Set(forms)].flatMap((form) => [...(text.includes(form) ? [form] : []), ...cutsOf(form, text)]);
-  return found.sort((a, b) => b.length - a.length).reduce((result, form) => result.replaceAll(form, HIDDEN), text);
+  const occurring = [...new Set(forms)].flatMap((form) => {
+    const cuts = findCutPrefixes(form, text);
+    return text.includes(form) ? [form, ...cuts] : cuts;
+  });
+  const longestFirst = occurring.sort((a, b) => b.length - a.length);
+  return longestFirst.reduce((result, form) => result.replaceAll(form, HIDDEN), text);
 }
 
 /**
- * An API server's error about an object, safe to show. For an object that may hold secrets, the parts where the server
- * repeats a value are emptied first. Then every value of the object and every piece of one is hidden, since a webhook may
- * say anything.
+ * Makes an API server's error about an object safe to show. If the object may contain secrets, the parts where the
+ * server repeats a value are hidden first. Then every value of the object is hidden, and every piece of a value, since
+ * a webhook may say anything.
  */
 export function safeRefusal(
   message: string,
@@ -68,34 +73,53 @@ export function safeRefusal(
   >,
 ): string {
   if (!object.sensitive) return message.replace(/&value\.\w+\{Value:(.{0,200})\}$/gm, '$1');
-  const known = [object.apiVersion, object.kind, ...(object.anonymous ? [] : [object.name, object.namespace ?? ''])];
-  const emptied = message
+
+  const identity = [object.apiVersion, object.kind];
+  if (!object.anonymous) identity.push(object.name, object.namespace ?? '');
+  const content = parseExactJson(object.body);
+  const { plainKeys, secretKeys } = classifyKeys(content, object.lookedUp ?? false);
+  const candidates = [...collectScalars(content), object.namespace ?? '', ...decodeData(content), ...secretKeys];
+  const secrets = candidates.filter((value) => !identity.includes(value));
+
+  const withoutRepeats = hideRepeatedValues(message, identity);
+  const withoutValues = hideValues(withoutRepeats, secrets).slice(0, MAX_REFUSAL);
+  return hidePieces(withoutValues, secrets, [...identity, ...plainKeys]);
+}
+
+/** Hides the places where an API server is known to repeat a value. A quoted text that is among `shown` stays. */
+function hideRepeatedValues(message: string, shown: readonly string[]): string {
+  return message
     .replace(/(expected \w+), got .*/g, '$1')
     .replace(/((?:Invalid|Unsupported|Duplicate) value|Not found): [^"\n].*?(?=: [a-z]|$)/gm, `$1: ${HIDDEN}`)
     .replace(QUOTED, (whole, quoted?: string) =>
-      quoted === undefined || known.includes(quoted.slice(1, -1)) ? whole : HIDDEN,
+      quoted === undefined || shown.includes(quoted.slice(1, -1)) ? whole : HIDDEN,
     );
-  const content = parseExactJson(object.body);
-  const encoded = leavesOf([valueAt(content, 'data') ?? null, valueAt(content, 'binaryData') ?? null]);
-  const keys = keysOf(content);
-  const copied = new Set(object.lookedUp ? freeKeysOf(content) : []);
-  const isPlain = (key: string): boolean => key.length <= 100 && PLAIN_KEY.test(key) && !copied.has(key);
-  const values = [
-    ...leavesOf(content),
-    object.namespace ?? '',
-    ...encoded.map((text) => Buffer.from(text, 'base64').toString()),
-    ...keys.filter((key) => !isPlain(key)),
-  ].filter((value) => !known.includes(value));
-  return hidePieces(hideValues(emptied, values).slice(0, MAX_REFUSAL), values, [...known, ...keys.filter(isPlain)]);
 }
 
-/** Hides each word that is a word of a value, however short, or the start of one, or that overlaps one. Case is ignored. */
+/** A key may be secret if it does not look like a name, or if a chart may have copied it from what it looked up. */
+function classifyKeys(content: Json, isLookedUp: boolean): { plainKeys: string[]; secretKeys: string[] } {
+  const copied = new Set(isLookedUp ? collectFreeKeys(content) : []);
+  const isPlain = (key: string): boolean => key.length <= 100 && PLAIN_KEY.test(key) && !copied.has(key);
+  const keys = keysOf(content);
+  return { plainKeys: keys.filter(isPlain), secretKeys: keys.filter((key) => !isPlain(key)) };
+}
+
+/** The values of `data` and `binaryData`, decoded from base64. */
+function decodeData(content: Json): string[] {
+  const encoded = collectScalars([valueAt(content, 'data') ?? null, valueAt(content, 'binaryData') ?? null]);
+  return encoded.map((text) => Buffer.from(text, 'base64').toString());
+}
+
+/**
+ * Hides each word of the text that is a word of a value, however short, or is the start of such a word, or overlaps
+ * one. The words of `names` stay. Case is ignored.
+ */
 function hidePieces(text: string, values: readonly string[], names: readonly string[]): string {
-  const partsOf = (all: string): string[] => all.toLowerCase().match(ALPHANUMERIC) ?? [];
-  const kept = new Set(partsOf([...names, HIDDEN].join(' ')));
-  const haystack = ` ${[...new Set(partsOf(values.join(' ')))].join(' ')} `;
+  const splitWords = (all: string): string[] => all.toLowerCase().match(ALPHANUMERIC) ?? [];
+  const shownWords = new Set(splitWords([...names, HIDDEN].join(' ')));
+  const haystack = ` ${[...new Set(splitWords(values.join(' ')))].join(' ')} `;
   const isPiece = (word: string): boolean => {
-    if (kept.has(word) || SERVER_WORDS.has(word)) return false;
+    if (shownWords.has(word) || SERVER_WORDS.has(word)) return false;
     if (word.length < MIN_LENGTH) return haystack.includes(` ${word} `);
     const size = Math.min(word.length, FRAGMENT);
     const windows = Array.from({ length: word.length - size + 1 }, (_, at) => word.slice(at, at + size));
@@ -104,17 +128,18 @@ function hidePieces(text: string, values: readonly string[], names: readonly str
   return text.replace(CHUNK, (whole, chunk?: string) => {
     if (chunk === undefined) return whole;
     // Neither the index in a field's path nor an escape is part of a word.
-    const words = partsOf(chunk.replace(/\[\d+\]|%[\dA-F]{2}|\\(?:[nrt]|x\w\w|u\w{4})/g, ' '));
+    const words = splitWords(chunk.replace(/\[\d+\]|%[\dA-F]{2}|\\(?:[nrt]|x\w\w|u\w{4})/g, ' '));
     const isCutShort = /(\.\.\.|…)\W*$/.test(chunk) && haystack.includes(` ${words.at(-1)}`);
     return isCutShort || words.some(isPiece) ? HIDDEN : chunk;
   });
 }
 
-/** The prefixes of `form` that occur in the text before "...". */
-function cutsOf(form: string, text: string): string[] {
+/** The prefixes of `form` that occur in the text before "...", each with those dots. */
+function findCutPrefixes(form: string, text: string): string[] {
+  if (!text.includes('...')) return [];
   const head = form.slice(0, MIN_LENGTH);
   const cuts: string[] = [];
-  for (let at = text.includes('...') ? text.indexOf(head) : -1; at !== -1; at = text.indexOf(head, at + 1)) {
+  for (let at = text.indexOf(head); at !== -1; at = text.indexOf(head, at + 1)) {
     let length = MIN_LENGTH;
     while (length < form.length && text[at + length] === form[length]) length++;
     if (text.startsWith('...', at + length)) cuts.push(`${form.slice(0, length)}...`);
@@ -122,22 +147,25 @@ function cutsOf(form: string, text: string): string[] {
   return cuts;
 }
 
-/** The decoded value, if it is text in base64. */
-function decoded(value: string): string[] {
-  const text = /^[A-Za-z\d+/=\s]+$/.test(value) ? Buffer.from(value, 'base64').toString() : '';
-  return text === '' || text.includes('\ufffd') ? [] : [text];
+/** The value, and also what it decodes to if it is text in base64. */
+function withDecodedForm(value: string): string[] {
+  if (!/^[A-Za-z\d+/=\s]+$/.test(value)) return [value];
+  const decoded = Buffer.from(value, 'base64').toString();
+  const isText = decoded !== '' && !decoded.includes('\ufffd');
+  return isText ? [value, decoded] : [value];
 }
 
 /** The keys of the maps that take any key. */
-function freeKeysOf(value: Json): string[] {
-  return Object.entries(typeof value === 'object' ? (value ?? {}) : {}).flatMap(([key, item]) =>
-    /^(data|binaryData|labels|annotations)$/.test(key) ? keysOf(item) : freeKeysOf(item),
+function collectFreeKeys(value: Json): string[] {
+  if (typeof value !== 'object' || value === null) return [];
+  return Object.entries(value).flatMap(([key, item]) =>
+    /^(data|binaryData|labels|annotations)$/.test(key) ? keysOf(item) : collectFreeKeys(item),
   );
 }
 
-function leavesOf(value: Json): string[] {
-  if (Array.isArray(value)) return value.flatMap(leavesOf);
-  if (isJsonObject(value)) return Object.values(value).flatMap(leavesOf);
+function collectScalars(value: Json): string[] {
+  if (Array.isArray(value)) return value.flatMap(collectScalars);
+  if (isJsonObject(value)) return Object.values(value).flatMap(collectScalars);
   return value === null || typeof value === 'boolean' ? [] : [String(value)];
 }
 

@@ -2,8 +2,7 @@ import { InputError } from './errors.js';
 
 /** Decodes a file as editors save it: UTF-8, or UTF-16 with a byte order mark. The mark is dropped. */
 export function decodeText(bytes: Uint8Array): string {
-  const mark = ((bytes[0] ?? 0) << 8) | (bytes[1] ?? 0);
-  const encoding = mark === 0xfffe ? 'utf-16le' : mark === 0xfeff ? 'utf-16be' : 'utf-8';
+  const encoding = detectEncoding(bytes);
   if (encoding === 'utf-8' && bytes.length > 1 && (bytes[0] === 0) !== (bytes[1] === 0)) {
     throw new InputError('it looks like UTF-16 with no byte order mark. Save it as UTF-8');
   }
@@ -14,12 +13,19 @@ export function decodeText(bytes: Uint8Array): string {
   }
 }
 
+function detectEncoding(bytes: Uint8Array): string {
+  if (bytes[0] === 0xff && bytes[1] === 0xfe) return 'utf-16le';
+  if (bytes[0] === 0xfe && bytes[1] === 0xff) return 'utf-16be';
+  return 'utf-8';
+}
+
+/** Drops a byte order mark, and makes every line end with a line feed alone. */
 export function normalizeText(text: string): string {
   return text.replace(/^\ufeff/, '').replace(/\r\n?/g, '\n');
 }
 
 export function countNewlines(text: string): number {
-  let found = 0;
-  for (let at = text.indexOf('\n'); at !== -1; at = text.indexOf('\n', at + 1)) found++;
-  return found;
+  let newlines = 0;
+  for (let at = text.indexOf('\n'); at !== -1; at = text.indexOf('\n', at + 1)) newlines++;
+  return newlines;
 }

@@ -21,7 +21,10 @@ export class ValuesChecker {
     throw new InputError(firstFew(errors.map(explain), SHOWN), undefined, { malformed });
   }
 
-  /** Checking a schema against the meta-schema takes a tenth of a second, and is done when its catalog is read. */
+  /**
+   * Compiles a schema. Validating it against the meta-schema takes a tenth of a second, so that is done only when its
+   * catalog is read.
+   */
   compile(schema: JsonObject, validateSchema = true): ValidateFunction {
     const key = canonicalJson([schema, validateSchema]);
     const validate = this.compiled.get(key) ?? compile(schema, validateSchema);
@@ -31,8 +34,8 @@ export class ValuesChecker {
 }
 
 /** Each schema gets an Ajv of its own, so that one catalog's `$id` neither clashes with another's nor can be referred to. */
-function compile(given: JsonObject, validateSchema: boolean): ValidateFunction {
-  const { $schema: _dialect, $async: _async, ...schema } = given;
+function compile(written: JsonObject, validateSchema: boolean): ValidateFunction {
+  const { $schema: _dialect, $async: _async, ...schema } = written;
   try {
     const ajv = new Ajv({ allErrors: true, strict: false, logger: false, validateSchema, code: { optimize: false } });
     return ajv.compile(schema);
@@ -43,5 +46,6 @@ function compile(given: JsonObject, validateSchema: boolean): ValidateFunction {
 
 function explain({ instancePath, message, params }: ErrorObject): string {
   const allowed: unknown = params.allowedValues;
-  return `values${instancePath.replaceAll('/', '.')} ${message}${Array.isArray(allowed) ? ` (${allowed.join(', ')})` : ''}`;
+  const choices = Array.isArray(allowed) ? ` (${allowed.join(', ')})` : '';
+  return `values${instancePath.replaceAll('/', '.')} ${message}${choices}`;
 }

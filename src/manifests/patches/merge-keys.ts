@@ -63,7 +63,7 @@ const KINDS: [apiVersion: string, kinds: string, schema?: MergeSchema][] = [
   ['storage.k8s.io/v1', 'CSIDriver StorageClass VolumeAttachment'],
 ];
 
-/** By `apiVersion/kind`. */
+/** The schemas of the built-in kinds, by `apiVersion/kind`. */
 export const MERGE_SCHEMAS: ReadonlyMap<string, MergeSchema> = new Map(
   KINDS.flatMap(([apiVersion, kinds, schema = object()]) =>
     kinds.split(' ').map((kind) => [`${apiVersion}/${kind}`, schema] as const),
@@ -71,6 +71,6 @@ export const MERGE_SCHEMAS: ReadonlyMap<string, MergeSchema> = new Map(
 );
 
 /** Undefined unless the value is an object of a built-in kind. */
-export function mergeSchemaOf(value: Json | undefined): MergeSchema | undefined {
+export function findMergeSchema(value: Json | undefined): MergeSchema | undefined {
   return MERGE_SCHEMAS.get(`${stringAt(value, 'apiVersion')}/${stringAt(value, 'kind')}`);
 }

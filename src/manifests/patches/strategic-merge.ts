@@ -1,21 +1,25 @@
-// Strategic merge patches as kustomize applies them, down to the order of list items. docs/templates.md lists the differences.
+// Strategic merge patches as kustomize applies them, down to the order of list items. docs/templates.md lists the
+// differences.
 import { isJsonObject, setKey, valueAt, type Json, type JsonObject } from '../../lib/json.js';
 import { InputError } from '../errors.js';
 import { resolvePlain } from '../yaml/values.js';
-import { mergeSchemaOf, type MergeSchema } from './merge-keys.js';
+import { findMergeSchema, type MergeSchema } from './merge-keys.js';
 
 type Directive = 'merge' | 'replace' | 'delete';
 
-/** Undefined if the patch deletes the object. The object keeps its type, name and namespace. Neither argument is changed. */
+/**
+ * Returns the patched object, or undefined if the patch deletes it. The object's type, name and namespace are
+ * preserved. Neither argument is changed.
+ */
 export function strategicMerge(object: JsonObject, patch: JsonObject): JsonObject | undefined {
   const { apiVersion = null, kind = null } = object;
-  const result = mergeMap(object, patch, mergeSchemaOf(object) ?? {}, 'merge');
+  const result = mergeMap(object, patch, findMergeSchema(object) ?? {}, 'merge');
   if (!result) return undefined;
   const { name: _name, namespace: _namespace, ...metadata } = (result.metadata ?? {}) as JsonObject;
   if (!isJsonObject(result.metadata ?? {})) throw new InputError('merge.metadata must be a map');
   for (const key of ['name', 'namespace']) {
-    const kept = valueAt(object, 'metadata', key);
-    if (kept !== undefined) metadata[key] = kept;
+    const original = valueAt(object, 'metadata', key);
+    if (original !== undefined) metadata[key] = original;
   }
   for (const key of ['labels', 'annotations']) {
     const texts = metadata[key];
@@ -28,7 +32,10 @@ function withStrings(texts: JsonObject): JsonObject {
   return Object.fromEntries(Object.entries(texts).map(([key, value]) => [key, scalarText(value) ?? value]));
 }
 
-/** Undefined removes the field. `path` is the place in the patch, so a message holds nothing of the object. */
+/**
+ * Returns the merged value, or undefined to remove the field. `path` is the place in the patch, so that a message shows
+ * nothing of the object.
+ */
 function mergeValue(
   old: Json | undefined,
   patch: Json,
@@ -36,17 +43,26 @@ function mergeValue(
   path: string,
 ): Json | undefined {
   if (patch === null) return undefined;
-  if (old !== undefined && old !== null && shapeOf(old) !== shapeOf(patch))
-    throw new InputError(`${path} is ${shapeOf(patch)}, but the object has ${shapeOf(old)} there`);
+  checkSameShape(old, patch, path);
   if (Array.isArray(patch)) return mergeList((old ?? []) as Json[], patch, schema ?? {}, path);
-  // kustomize keeps the quotes of the value that it replaces, so 5 over "3" is "5".
-  if (!isJsonObject(patch)) return typeof old === 'string' && resolvePlain(old) !== old ? String(patch) : patch;
-  // A custom resource may hold a whole object of a built-in kind.
-  return mergeMap((old ?? {}) as JsonObject, patch, schema ?? mergeSchemaOf(old) ?? mergeSchemaOf(patch) ?? {}, path);
+  if (!isJsonObject(patch)) return needsQuotes(old) ? String(patch) : patch;
+  // A custom resource may contain a whole object of a built-in kind.
+  const mapSchema = schema ?? findMergeSchema(old) ?? findMergeSchema(patch) ?? {};
+  return mergeMap((old ?? {}) as JsonObject, patch, mapSchema, path);
+}
+
+function checkSameShape(old: Json | undefined, patch: Json, path: string): void {
+  if (old === undefined || old === null || describeShape(old) === describeShape(patch)) return;
+  throw new InputError(`${path} is ${describeShape(patch)}, but the object has ${describeShape(old)} there`);
+}
+
+/** kustomize preserves the quotes of a value that it replaces, so 5 over "3" is "5". */
+function needsQuotes(value: Json | undefined): boolean {
+  return typeof value === 'string' && resolvePlain(value) !== value;
 }
 
 function mergeMap(old: JsonObject, patch: JsonObject, { fields }: MergeSchema, path: string): JsonObject | undefined {
-  const directive = directiveOf(patch, path);
+  const directive = readDirective(patch, path);
   if (directive === 'delete') return undefined;
   const result = directive === 'replace' ? {} : { ...old };
   for (const [key, value] of Object.entries(patch)) {
@@ -62,12 +78,12 @@ function mergeMap(old: JsonObject, patch: JsonObject, { fields }: MergeSchema, p
 }
 
 function mergeList(old: Json[], patch: Json[], schema: MergeSchema, path: string): Json[] | undefined {
-  const directive = directiveOf(patch.find(isListDirective), path);
+  const directive = readDirective(patch.find(isListDirective), path);
   if (directive === 'delete') return undefined;
-  const kept = directive === 'replace' ? [] : old;
-  if (schema.keys?.length) return mergeItems(kept, patch, schema, path);
+  const base = directive === 'replace' ? [] : old;
+  if (schema.keys?.length) return mergeItems(base, patch, schema, path);
   const items = patch.filter((item) => !isListDirective(item));
-  if (schema.keys) return [...new Set([...items, ...kept])];
+  if (schema.keys) return [...new Set([...items, ...base])];
   if (patch.some((item) => ['merge', 'delete'].includes(valueAt(item, '$patch') as string)))
     throw new InputError(
       `${path} has no merge key, so it can only be replaced whole; use operations to change one item`,
@@ -75,37 +91,52 @@ function mergeList(old: Json[], patch: Json[], schema: MergeSchema, path: string
   return items.map((item) => (isJsonObject(item) ? withoutDirective(item) : item));
 }
 
-/** The patch's items come first. In a list with two keys, such as ports with protocols, only its new items do. */
+/**
+ * Merges a list of maps by its keys. The patch's items come first in the result. In a list that uses two keys, such as
+ * ports with protocols, only the patch's new items come first, and the others stay in their places.
+ */
 function mergeItems(old: Json[], patch: Json[], schema: MergeSchema, path: string): Json[] {
-  const [key = '', second] = schema.keys ?? [];
-  const keepsOrder = second !== undefined && [...old, ...patch].some((item) => valueAt(item, second) !== undefined);
-  const first: Json[] = [];
+  const [key = '', secondKey] = schema.keys ?? [];
+  const usesSecondKey =
+    secondKey !== undefined && [...old, ...patch].some((item) => valueAt(item, secondKey) !== undefined);
+  const front: Json[] = [];
   let rest = old;
   for (const [index, item] of patch.entries()) {
     if (isListDirective(item)) continue;
-    if (!isJsonObject(item) || (item[key] ?? null) === null)
-      throw new InputError(`${path}[${index}] needs ${key}, which the list is merged by`);
-    const matches = matchesOf(item, rest, key, second);
+    const itemPath = `${path}[${index}]`;
+    if (!hasKey(item, key)) throw new InputError(`${itemPath} needs ${key}, which the list is merged by`);
+
+    const matches = findMatches(item, rest, key, secondKey);
     // Of two items with one key, the last is the one that counts in a Pod.
     const match = matches.at(-1);
-    const merged = mergeMap(match ?? {}, item, schema, `${path}[${index}]`);
-    const inPlace = merged && match && keepsOrder ? [merged] : [];
-    if (merged && inPlace.length === 0) first.push(merged);
-    rest = rest.flatMap((one) => (one === match ? inPlace : matches.includes(one as JsonObject) ? [] : [one]));
+    const merged = mergeMap(match ?? {}, item, schema, itemPath);
+    if (merged && match && usesSecondKey) rest = rest.map((other) => (other === match ? merged : other));
+    else if (merged) front.push(merged);
+    rest = rest.filter((other) => !matches.includes(other as JsonObject));
   }
-  return [...first, ...rest];
+  return [...front, ...rest];
 }
 
-/** An item that leaves out the second key matches the default, or else the first item that has its first key. */
-function matchesOf(item: JsonObject, list: Json[], key: string, second: string | undefined): JsonObject[] {
-  const candidates = list.filter(isJsonObject).filter((one) => scalarText(one[key]) === scalarText(item[key]));
-  if (second === undefined) return candidates;
-  const secondOf = (one: JsonObject): Json | undefined => one[second] ?? (second === 'protocol' ? 'TCP' : undefined);
-  const exact = candidates.filter((one) => secondOf(one) === secondOf(item));
-  return exact.length > 0 || item[second] !== undefined ? exact : candidates.slice(0, 1);
+function hasKey(item: Json, key: string): item is JsonObject {
+  return isJsonObject(item) && item[key] !== undefined && item[key] !== null;
 }
 
-function directiveOf(patch: Json | undefined, path: string): Directive {
+/**
+ * The items of the list that have the keys of a patch's item. If that item leaves out the second key, it matches the
+ * key's default, or else the first item that has its first key.
+ */
+function findMatches(item: JsonObject, list: Json[], key: string, secondKey: string | undefined): JsonObject[] {
+  const candidates = list.filter(isJsonObject).filter((other) => scalarText(other[key]) === scalarText(item[key]));
+  if (secondKey === undefined) return candidates;
+
+  const fallback = secondKey === 'protocol' ? 'TCP' : undefined;
+  const wanted = item[secondKey] ?? fallback;
+  const exact = candidates.filter((other) => (other[secondKey] ?? fallback) === wanted);
+  if (exact.length > 0 || item[secondKey] !== undefined) return exact;
+  return candidates.slice(0, 1);
+}
+
+function readDirective(patch: Json | undefined, path: string): Directive {
   const directive = valueAt(patch, '$patch') ?? 'merge';
   if (directive === 'merge' || directive === 'replace' || directive === 'delete') return directive;
   throw new InputError(`${path}: $patch must be delete, replace or merge`);
@@ -124,7 +155,7 @@ function scalarText(value: Json | undefined): string | undefined {
   return typeof value === 'object' ? undefined : value?.toString();
 }
 
-function shapeOf(value: Json): string {
+function describeShape(value: Json): string {
   if (Array.isArray(value)) return 'a list';
   return isJsonObject(value) ? 'a map' : 'a single value';
 }

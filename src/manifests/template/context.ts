@@ -1,3 +1,4 @@
+// What a template can read: the cluster, its provider objects, and the merged values.
 import type { Cluster, ProviderRole } from '../../api/cluster.js';
 import { holdKindOf } from '../../api/lifecycle.js';
 import { isJsonObject, setKey, valueAt, type Json, type JsonObject } from '../../lib/json.js';
@@ -29,7 +30,7 @@ export function lateInput<K extends LateInput>(inputs: ClusterInputs, name: K): 
   return value as Exclude<ClusterInputs[K], undefined>;
 }
 
-/** What a template sees. It is the same for every Cluster API version. */
+/** The data that a template sees, which is the same for every Cluster API version. */
 export function templateContext(inputs: ClusterInputs, values: JsonObject, addon?: JsonObject): object {
   return {
     cluster: clusterContext(inputs),
@@ -46,28 +47,15 @@ export function templateContext(inputs: ClusterInputs, values: JsonObject, addon
 
 export function clusterContext(inputs: ClusterInputs): object {
   const { metadata, spec } = inputs.cluster;
-  const podCIDRs = spec?.clusterNetwork?.pods?.cidrBlocks ?? [];
-  const serviceCIDRs = spec?.clusterNetwork?.services?.cidrBlocks ?? [];
   return {
     name: metadata.name,
     namespace: metadata.namespace,
     labels: metadata.labels ?? {},
-    // A hold waits for the set, so it must not change what the set renders.
-    annotations: Object.fromEntries(Object.entries(metadata.annotations ?? {}).filter(([key]) => !holdKindOf(key))),
+    annotations: withoutHolds(metadata.annotations ?? {}),
     infrastructureKind: spec?.infrastructureRef?.kind,
     controlPlaneKind: spec?.controlPlaneRef?.kind,
-    podCIDR: podCIDRs[0],
-    podCIDRs,
-    podCIDRv4: podCIDRs.find((cidr) => !cidr.includes(':')),
-    podCIDRv6: podCIDRs.find((cidr) => cidr.includes(':')),
-    serviceCIDR: serviceCIDRs[0],
-    serviceCIDRs,
-    serviceDomain: spec?.clusterNetwork?.serviceDomain || 'cluster.local',
-    // v1beta1 writes an endpoint that is not known yet as "" and 0.
-    endpoint: {
-      host: spec?.controlPlaneEndpoint?.host || undefined,
-      port: spec?.controlPlaneEndpoint?.port || undefined,
-    },
+    ...networkContext(spec?.clusterNetwork),
+    endpoint: endpointContext(spec?.controlPlaneEndpoint),
     get kubernetesVersion(): string {
       return lateInput(inputs, 'kubernetesVersion');
     },
@@ -81,18 +69,45 @@ export function clusterContext(inputs: ClusterInputs): object {
   };
 }
 
-/** Later layers win. Maps merge key by key, a list replaces a list, and null removes a key. */
+type ClusterSpec = NonNullable<Cluster['spec']>;
+
+/** A lifecycle hold waits for the set, so its annotation must not change what the set renders. */
+function withoutHolds(annotations: Record<string, string>): Record<string, string> {
+  return Object.fromEntries(Object.entries(annotations).filter(([key]) => !holdKindOf(key)));
+}
+
+function networkContext(network: ClusterSpec['clusterNetwork']): object {
+  const podCIDRs = network?.pods?.cidrBlocks ?? [];
+  const serviceCIDRs = network?.services?.cidrBlocks ?? [];
+  return {
+    podCIDR: podCIDRs[0],
+    podCIDRs,
+    podCIDRv4: podCIDRs.find((cidr) => !cidr.includes(':')),
+    podCIDRv6: podCIDRs.find((cidr) => cidr.includes(':')),
+    serviceCIDR: serviceCIDRs[0],
+    serviceCIDRs,
+    serviceDomain: network?.serviceDomain || 'cluster.local',
+  };
+}
+
+/** v1beta1 writes an endpoint that is not known yet as "" and 0. A template must see those as missing. */
+function endpointContext(endpoint: ClusterSpec['controlPlaneEndpoint']): object {
+  return { host: endpoint?.host || undefined, port: endpoint?.port || undefined };
+}
+
+/** Merges layers of values. Later layers win: maps merge key by key, a list replaces a list, and null removes a key. */
 export function mergeValues(layers: readonly (JsonObject | undefined)[]): JsonObject {
   const merged: JsonObject = {};
   for (const [key, value] of layers.flatMap((layer) => Object.entries(layer ?? {}))) {
     const earlier = Object.hasOwn(merged, key) ? merged[key] : undefined;
     if (value === null) delete merged[key];
-    else setKey(merged, key, isJsonObject(value) ? mergeValues([isJsonObject(earlier) ? earlier : {}, value]) : value);
+    else if (isJsonObject(value)) setKey(merged, key, mergeValues([isJsonObject(earlier) ? earlier : {}, value]));
+    else setKey(merged, key, value);
   }
   return merged;
 }
 
-/** Unlike `mergeValues` it keeps a null, with which Helm removes one of the chart's defaults. */
+/** Like `mergeValues`, but a null is preserved, since Helm takes it to remove one of the chart's defaults. */
 export function mergeChartValues(layers: readonly JsonObject[]): JsonObject {
   const merged: JsonObject = {};
   for (const [key, value] of layers.flatMap((layer) => Object.entries(layer))) {

@@ -1,3 +1,4 @@
+// The functions that a template may call.
 import semver from 'semver';
 import type { Limits } from '../../api/limits.js';
 import { canonicalJson, isJsonObject, sameJson, sha256, type Json } from '../../lib/json.js';
@@ -7,20 +8,29 @@ import { readYamlValue } from '../yaml/reader.js';
 import { writeYaml } from '../yaml/writer.js';
 import { mergeChartValues } from './context.js';
 
+interface OutputLayout {
+  /** The text is YAML that may join the keys or items around it. */
+  structure?: boolean;
+  /** The number of spaces before each line. */
+  indent?: number;
+}
+
 /** What a `{{ }}` yields: `value` where it is a whole unquoted YAML value, and `text` inside any longer text. */
 export class Output {
   constructor(
     readonly text: string,
     readonly value: Json,
-    /** `structure`: the text is YAML that may join the keys or items around it. `indent`: spaces before each line. */
-    readonly layout: { structure?: boolean; indent?: number } = {},
+    readonly layout: OutputLayout = {},
   ) {}
 }
 
 export interface Helper {
   /** The fewest and the most arguments. */
   arity: [number, number];
-  /** Helm takes the two arguments in the other order. That order is accepted too, told by a literal first argument. */
+  /**
+   * Helm's function takes the two arguments in the other order. That order is accepted too, and is recognized by a
+   * literal first argument.
+   */
   swappable?: true;
   run(args: unknown[], limits: Limits): unknown;
 }
@@ -28,38 +38,38 @@ export interface Helper {
 const MAX_INDENT = 200;
 
 export const HELPERS: Record<string, Helper> = {
-  quote: { arity: [1, 1], run: ([value]) => new Output(canonicalJson(textOf(value)), textOf(value)) },
-  toJson: { arity: [1, 1], run: ([value]) => new Output(canonicalJson(dataOf(value)), dataOf(value)) },
-  toYaml: { arity: [1, 1], run: ([value]) => toYaml(dataOf(value)) },
-  fromYaml: { arity: [1, 1], run: ([text], limits) => readYamlValue(textOf(text), limits) },
-  indent: { arity: [2, 2], swappable: true, run: ([value, spaces]) => indent(outputOf(value), spaces) },
-  trim: { arity: [1, 1], run: ([text]) => textOf(text).trim() },
-  b64enc: { arity: [1, 1], run: ([text]) => Buffer.from(textOf(text)).toString('base64') },
-  b64dec: { arity: [1, 1], run: ([text]) => b64dec(textOf(text)) },
-  sha256: { arity: [1, 1], run: ([text]) => sha256(textOf(text)) },
+  quote: { arity: [1, 1], run: ([value]) => new Output(canonicalJson(toText(value)), toText(value)) },
+  toJson: { arity: [1, 1], run: ([value]) => new Output(canonicalJson(toData(value)), toData(value)) },
+  toYaml: { arity: [1, 1], run: ([value]) => toYaml(toData(value)) },
+  fromYaml: { arity: [1, 1], run: ([text], limits) => readYamlValue(toText(text), limits) },
+  indent: { arity: [2, 2], swappable: true, run: ([value, spaces]) => indent(toOutput(value), spaces) },
+  trim: { arity: [1, 1], run: ([text]) => toText(text).trim() },
+  b64enc: { arity: [1, 1], run: ([text]) => Buffer.from(toText(text)).toString('base64') },
+  b64dec: { arity: [1, 1], run: ([text]) => b64dec(toText(text)) },
+  sha256: { arity: [1, 1], run: ([text]) => sha256(toText(text)) },
   default: { arity: [2, Infinity], swappable: true, run: (args) => args.find((value) => !isMissing(value)) },
   required: { arity: [1, 2], swappable: true, run: required },
-  join: { arity: [2, 2], swappable: true, run: ([list, separator]) => join(list, textOf(separator)) },
-  lookup: { arity: [2, 2], run: ([holder, key]) => lookup(holder, textOf(key)) },
-  hasKey: { arity: [2, 2], run: ([holder, key]) => lookup(holder, textOf(key)) !== undefined },
-  dict: { arity: [2, 2], run: ([key, value]) => ({ [textOf(key)]: dataOf(value) }) },
+  join: { arity: [2, 2], swappable: true, run: ([list, separator]) => join(list, toText(separator)) },
+  lookup: { arity: [2, 2], run: ([container, key]) => lookup(container, toText(key)) },
+  hasKey: { arity: [2, 2], run: ([container, key]) => lookup(container, toText(key)) !== undefined },
+  dict: { arity: [2, 2], run: ([key, value]) => ({ [toText(key)]: toData(value) }) },
   mergeOverwrite: { arity: [2, Infinity], run: mergeOverwrite },
-  eq: { arity: [2, 2], run: ([a, b]) => sameJson(dataOf(a), dataOf(b)) },
+  eq: { arity: [2, 2], run: ([a, b]) => sameJson(toData(a), toData(b)) },
   and: { arity: [2, Infinity], run: (args) => args.every(isTruthy) },
   or: { arity: [2, Infinity], run: (args) => args.some(isTruthy) },
   not: { arity: [1, 1], run: ([value]) => !isTruthy(value) },
-  semver: { arity: [2, 2], swappable: true, run: ([version, range]) => satisfies(textOf(version), textOf(range)) },
+  semver: { arity: [2, 2], swappable: true, run: ([version, range]) => satisfies(toText(version), toText(range)) },
 };
 
 export function isMissing(value: unknown): value is null | undefined {
   return value === undefined || value === null;
 }
 
-export function outputOf(value: unknown): Output {
-  return value instanceof Output ? value : new Output(textOf(value), value as Json);
+export function toOutput(value: unknown): Output {
+  return value instanceof Output ? value : new Output(toText(value), value as Json);
 }
 
-export function textOf(value: unknown): string {
+export function toText(value: unknown): string {
   if (value instanceof Output) {
     const padding = ' '.repeat(value.layout.indent ?? 0);
     return padding + value.text.replaceAll('\n', `\n${padding}`);
@@ -73,8 +83,8 @@ export function textOf(value: unknown): string {
   );
 }
 
-function dataOf(value: unknown): Json {
-  return value instanceof Output ? textOf(value) : (value as Json);
+function toData(value: unknown): Json {
+  return value instanceof Output ? toText(value) : (value as Json);
 }
 
 /** Truthiness as `#if` defines it. */
@@ -104,31 +114,31 @@ function b64dec(text: string): string {
 
 function required([value, message, isComputed]: unknown[]): unknown {
   if (!isMissing(value) && value !== '') return value;
-  const text = textOf(message);
+  const text = toText(message);
   throw new InputError(text, undefined, isComputed ? { computed: { text, after: '' } } : {});
 }
 
 function join(list: unknown, separator: string): string {
   if (!Array.isArray(list)) throw new InputError('join takes a list and a separator');
-  return list.map(textOf).join(separator);
+  return list.map(toText).join(separator);
 }
 
-function lookup(holder: unknown, key: string): unknown {
-  const holds = (isJsonObject(holder) || Array.isArray(holder)) && Object.hasOwn(holder, key);
-  return holds ? (holder as Record<string, unknown>)[key] : undefined;
+function lookup(container: unknown, key: string): unknown {
+  const hasEntry = (isJsonObject(container) || Array.isArray(container)) && Object.hasOwn(container, key);
+  return hasEntry ? (container as Record<string, unknown>)[key] : undefined;
 }
 
 function mergeOverwrite(maps: unknown[]): Json {
-  const layers = maps.map(dataOf);
+  const layers = maps.map(toData);
   if (!layers.every(isJsonObject)) throw malformedInput('mergeOverwrite takes maps');
   return mergeChartValues(layers);
 }
 
 function satisfies(version: string, range: string): boolean {
   // Coercing drops a vendor's suffix, as in v1.34.1-eks-1, which would count as a pre-release and fit no range.
-  const release = semver.coerce(version);
-  if (!release || semver.validRange(range) === null) {
+  const coerced = semver.coerce(version);
+  if (!coerced || semver.validRange(range) === null) {
     throw new InputError('semver takes a version and a range, as in (semver cluster.kubernetesVersion ">=1.33")');
   }
-  return semver.satisfies(release, range);
+  return semver.satisfies(coerced, range);
 }

@@ -2,7 +2,7 @@ import { LRUCache } from 'lru-cache';
 import { DEFAULT_LIMITS } from '../../api/limits.js';
 import { InputError } from '../errors.js';
 import { clusterContext, type ClusterInputs } from './context.js';
-import { plainTextOf } from './skeleton.js';
+import { toPlainText } from './skeleton.js';
 import { compileTemplate, type Template } from './template.js';
 
 const OBJECT_NAME = /^[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?$/;
@@ -16,7 +16,7 @@ export class NameTemplates {
 
   render(name: string, inputs: ClusterInputs): string {
     const rendered = name.includes('{{')
-      ? plainTextOf(this.compile(name)({ cluster: clusterContext(inputs) }, BOUNDS))
+      ? toPlainText(this.compile(name)({ cluster: clusterContext(inputs) }, BOUNDS))
       : name;
     if (!OBJECT_NAME.test(rendered)) throw new InputError(`"${rendered}" is not a valid name`);
     return rendered;

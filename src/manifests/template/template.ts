@@ -1,9 +1,10 @@
+// Compiles Handlebars templates, and runs them within the limits on size and time.
 import Handlebars from 'handlebars';
 import { overLimit, type Limits } from '../../api/limits.js';
 import { messageOf } from '../../lib/text.js';
 import { atLine, InputError } from '../errors.js';
 import { countNewlines, normalizeText } from '../text.js';
-import { HELPERS, isMissing, Output, outputOf, textOf } from './helpers.js';
+import { HELPERS, isMissing, Output, toOutput, toText } from './helpers.js';
 import { Internal, rewriteProgram } from './rewrite.js';
 import { slotMark, type Expansion } from './skeleton.js';
 
@@ -24,7 +25,7 @@ export function compileTemplate(source: string): Template {
   return (context, bounds) => {
     const slots: Output[] = [];
     const marked = run(context, {
-      helpers: checkingHelpers(slots, each, bounds),
+      helpers: createCheckingHelpers(slots, each, bounds),
       // These are the defaults, but Handlebars writes a warning to the console unless they are given.
       allowProtoPropertiesByDefault: false,
       allowProtoMethodsByDefault: false,
@@ -40,22 +41,28 @@ function parse(source: string): hbs.AST.Program {
     // The library's message quotes the source. Only its line is taken.
     const message = messageOf(error);
     const line = (error as { lineNumber?: number }).lineNumber ?? Number(/on line (\d+)/.exec(message)?.[1] ?? 1);
-    let cause = 'a {{ }} is malformed; write \\{{ for braces that are meant as text';
-    if (error instanceof RangeError) cause = 'it is nested too deeply';
-    else if (message.includes("doesn't match")) cause = 'a block is closed under another name';
-    else if (message.endsWith("got 'EOF'")) cause = 'a block or a {{ is never closed';
-    throw new InputError(`invalid template: ${cause}`, Math.min(line, countNewlines(source.trimEnd()) + 1));
+    const lastLine = countNewlines(source.trimEnd()) + 1;
+    throw new InputError(`invalid template: ${explainSyntaxError(error)}`, Math.min(line, lastLine));
   }
 }
 
-function checkingHelpers(
+function explainSyntaxError(error: unknown): string {
+  if (error instanceof RangeError) return 'it is nested too deeply';
+  const message = messageOf(error);
+  if (message.includes("doesn't match")) return 'a block is closed under another name';
+  if (message.endsWith("got 'EOF'")) return 'a block or a {{ is never closed';
+  return 'a {{ }} is malformed; write \\{{ for braces that are meant as text';
+}
+
+/** The helpers for one run of a rewritten template. They add each output to `slots`. See rewrite.ts. */
+function createCheckingHelpers(
   slots: Output[],
   each: Handlebars.HelperDelegate,
   { limits, now }: TemplateBounds,
 ): Record<string, Handlebars.HelperDelegate | ((line: number, ...args: never[]) => unknown)> {
   const deadline = now() + limits.maxTemplateMs;
   let emitted = 0;
-  const guard = (size: number, line: number): void => {
+  const checkLimits = (size: number, line: number): void => {
     if (size > limits.maxRenderBytes) throw new InputError(overLimit('maxRenderBytes', limits), line);
     if (now() > deadline) throw new InputError(overLimit('maxTemplateMs', limits), line, { retry: 'backoff' });
   };
@@ -67,13 +74,15 @@ function checkingHelpers(
     },
     [Internal.call]: (line: number, name: string, ...args: unknown[]) => {
       const result = atLine(line, () => HELPERS[name]?.run(args.slice(0, -1), limits));
-      guard(typeof result === 'string' || result instanceof Output ? textOf(result).length : 0, line);
+      checkLimits(typeof result === 'string' || result instanceof Output ? toText(result).length : 0, line);
       return result;
     },
     [Internal.emit]: (line: number, value: unknown) => {
-      const output = atLine(line, () => outputOf(value));
-      guard((emitted += output.text.length + 1), line);
-      return ' '.repeat(output.layout.indent ?? 0) + slotMark(slots.push(output) - 1);
+      const output = atLine(line, () => toOutput(value));
+      emitted += output.text.length + 1;
+      checkLimits(emitted, line);
+      slots.push(output);
+      return ' '.repeat(output.layout.indent ?? 0) + slotMark(slots.length - 1);
     },
     each(this: unknown, items: unknown, options: Handlebars.HelperOptions): unknown {
       const { line } = (options as unknown as { loc: hbs.AST.SourceLocation }).loc.start;
@@ -82,7 +91,8 @@ function checkingHelpers(
       let size = 0;
       const fn = (item: unknown, frame?: Handlebars.RuntimeOptions): string => {
         const text = options.fn(item, frame);
-        guard((size += text.length) + emitted, line);
+        size += text.length;
+        checkLimits(size + emitted, line);
         return text;
       };
       return each.call(this, items, { ...options, fn });

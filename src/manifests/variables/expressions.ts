@@ -1,18 +1,26 @@
-// The syntax of Flux's post-build variables, which is that of its envsubst package. It looks like bash, and differs in details.
+// Parses Flux's post-build variables. Their syntax is that of Flux's envsubst package, which looks like bash but
+// differs in details.
 import { malformedInput } from '../errors.js';
 
 export interface Variable {
   name: string;
-  /** Such as `:=` or `%%`. `${#name}` has `length`, and `${name}` has the empty string. */
+  /** The operator, such as `:=` or `%%`. `${#name}` has `length`, and `${name}` has the empty string. */
   operator: string;
-  args: Expression[];
+  args: VariableText[];
 }
 
-export type Expression = (string | Variable)[];
+/** A text, split into its literal parts and its variables. */
+export type VariableText = (string | Variable)[];
 
 const NAME = /[\p{L}\p{Nd}_]+/uy;
 const OPERATOR = /:[-=?+]?|=|[,^]{1,2}|\/[/#%]?|##?|%%?/y;
 const MAX_DEPTH = 20;
+
+// The literal text of each kind of argument. It ends at a nested variable or at the argument's delimiter.
+const ARGUMENT = /(?:(?!\$\{)[^}])+/y;
+const OFFSET = /(?:(?!\$\{)[^:}])+/y;
+const SEARCH_TEXT = /(?:\$\$|\\[/\\]|(?!\$\{)[^/])+/y;
+const REPLACEMENT = /(?:\$\$|(?!\$\{)[^}])+/y;
 
 export function hasDefault(operator: string): boolean {
   return /^(=|:.)$/.test(operator);
@@ -23,50 +31,91 @@ export function variableNamesIn(text: string): string[] {
   return [...text.matchAll(new RegExp(String.raw`\$\{#?(${NAME.source})`, 'gu'))].map(([, name = '']) => name);
 }
 
-/** `$$` is a dollar sign, wherever it stands. `$name` is plain text. */
-export function parseExpression(text: string): Expression {
-  let at = 0;
-  const take = (pattern: RegExp): string | undefined => {
-    pattern.lastIndex = at;
-    const [found] = pattern.exec(text) ?? [];
-    at += found?.length ?? 0;
-    return found;
-  };
-  const need = (pattern: RegExp): string => take(pattern) ?? fail();
-  const nested = (depth: number): Variable | undefined => (take(/\$\{/y) ? variable(depth + 1) : undefined);
-  const argument = (depth: number, pattern = /(?:(?!\$\{)[^}])+/y): string | Variable => nested(depth) ?? need(pattern);
-  const unescaped = (part: string | Variable): string | Variable =>
-    typeof part === 'string' ? part.replace(/\$(\$)|\\([/\\])/g, '$1$2') : part;
+/** Splits a text at its variables. `$$` is a dollar sign wherever it stands, and `$name` is plain text. */
+export function parseVariables(text: string): VariableText {
+  return new VariableParser(text).parse();
+}
 
-  function argumentsOf(operator: string, depth: number): Expression[] {
-    if (hasDefault(operator)) {
-      const parts: Expression = [];
-      while (text[at] !== '}') parts.push(argument(depth));
-      return [parts];
+class VariableParser {
+  private position = 0;
+
+  constructor(private readonly text: string) {}
+
+  parse(): VariableText {
+    const parts: VariableText = [];
+    while (this.position < this.text.length) {
+      if (this.take(/\$\{/y)) parts.push(this.readVariable(1));
+      else if (this.take(/\$\$/y)) parts.push('$');
+      else parts.push(this.expect(/[^$]+|\$/y));
     }
-    if (operator === ':') {
-      const start = argument(depth, /(?:(?!\$\{)[^:}])+/y);
-      return take(/:+/y) ? [[start], [argument(depth)]] : [[start]];
-    }
-    if (!operator.startsWith('/')) return /^[#%]/.test(operator) ? [[argument(depth)]] : [];
-    const old = unescaped(argument(depth, /(?:\$\$|\\[/\\]|(?!\$\{)[^/])+/y));
-    need(/\/+/y);
-    return text[at] === '}' ? [[old]] : [[old], [unescaped(argument(depth, /(?:\$\$|(?!\$\{)[^}])+/y))]];
+    return parts;
   }
 
-  function variable(depth: number): Variable {
+  /** Reads what follows a `${`. */
+  private readVariable(depth: number): Variable {
     if (depth > MAX_DEPTH) fail();
-    const isLength = take(/#/y) !== undefined;
-    const name = need(NAME);
-    const operator = isLength ? 'length' : (take(OPERATOR) ?? '');
-    const args = argumentsOf(operator, depth);
-    need(/\}/y);
+    const isLength = this.take(/#/y) !== undefined;
+    const name = this.expect(NAME);
+    const operator = isLength ? 'length' : (this.take(OPERATOR) ?? '');
+    const args = this.readArguments(operator, depth);
+    this.expect(/\}/y);
     return { name, operator, args };
   }
 
-  const parts: Expression = [];
-  while (at < text.length) parts.push(nested(0) ?? (take(/\$\$/y) ? '$' : need(/[^$]+|\$/y)));
-  return parts;
+  private readArguments(operator: string, depth: number): VariableText[] {
+    if (hasDefault(operator)) return [this.readDefault(depth)];
+    if (operator === ':') return this.readRange(depth);
+    if (operator.startsWith('/')) return this.readReplacement(depth);
+    if (/^[#%]/.test(operator)) return [[this.readPart(ARGUMENT, depth)]];
+    return [];
+  }
+
+  /** Only a default may mix literal text and variables. */
+  private readDefault(depth: number): VariableText {
+    const parts: VariableText = [];
+    while (!this.isAtClosingBrace()) parts.push(this.readPart(ARGUMENT, depth));
+    return parts;
+  }
+
+  /** Reads `offset` or `offset:length`. */
+  private readRange(depth: number): VariableText[] {
+    const offset = this.readPart(OFFSET, depth);
+    if (!this.take(/:+/y)) return [[offset]];
+    return [[offset], [this.readPart(ARGUMENT, depth)]];
+  }
+
+  /** Reads `old/` or `old/new`. */
+  private readReplacement(depth: number): VariableText[] {
+    const searched = withoutEscapes(this.readPart(SEARCH_TEXT, depth));
+    this.expect(/\/+/y);
+    if (this.isAtClosingBrace()) return [[searched]];
+    return [[searched], [withoutEscapes(this.readPart(REPLACEMENT, depth))]];
+  }
+
+  /** Reads a nested variable, or else literal text. */
+  private readPart(literal: RegExp, depth: number): string | Variable {
+    return this.take(/\$\{/y) ? this.readVariable(depth + 1) : this.expect(literal);
+  }
+
+  private isAtClosingBrace(): boolean {
+    return this.text[this.position] === '}';
+  }
+
+  /** Consumes the text that a sticky pattern matches at the current position, if it matches. */
+  private take(pattern: RegExp): string | undefined {
+    pattern.lastIndex = this.position;
+    const match = pattern.exec(this.text)?.[0];
+    this.position += match?.length ?? 0;
+    return match;
+  }
+
+  private expect(pattern: RegExp): string {
+    return this.take(pattern) ?? fail();
+  }
+}
+
+function withoutEscapes(part: string | Variable): string | Variable {
+  return typeof part === 'string' ? part.replace(/\$(\$)|\\([/\\])/g, '$1$2') : part;
 }
 
 export const HOW_TO_ESCAPE =

@@ -1,16 +1,17 @@
-// Flux writes an object as YAML, replaces the variables in that text and parses it again. Here each string is handled by
-// itself, so that a value cannot reach another field. A string that Flux would write without quotes is parsed again.
+// Replaces variables in the fields of an object. Flux writes the object as YAML, replaces the variables in that text
+// and parses it again. Here each string is handled by itself, so that a value cannot reach another field. A string that
+// Flux would write without quotes is parsed again.
 import type { Limits } from '../../api/limits.js';
 import { isJsonObject, setKey, type Json, type JsonObject } from '../../lib/json.js';
 import { InputError, within } from '../errors.js';
 import { readYamlValue } from '../yaml/reader.js';
 import { resolvePlain, type ScalarStyle } from '../yaml/values.js';
-import { parseExpression, type Expression } from './expressions.js';
+import { parseVariables, type VariableText } from './expressions.js';
 import { losesSpelling, preservesSpelling } from './spelling.js';
 
 export interface FillContext {
   /** Gives the text of an expression on one cluster. */
-  expand: (expression: Expression) => string;
+  expand: (expression: VariableText) => string;
   /** The object is from kustomize's output, which has lost the quotes of its source. */
   isBuilt: boolean;
 }
@@ -18,10 +19,10 @@ export interface FillContext {
 /** Makes a value for one cluster. */
 export type Filler = (context: FillContext) => Json;
 
-/** Whether YAML's reading of a text is set aside, so that it stays text. */
+/** Decides whether a text stays text, although YAML reads it as `value`. */
 type StaysText = (text: string, value: Json) => boolean;
 
-/** A private-use character. */
+/** A private-use character that is put before a string which was written in quotes. */
 const QUOTES_MARK = '\ue0f6';
 
 /** What makes Go's YAML writer quote a string, or write it as a block. */
@@ -34,8 +35,8 @@ export function markQuotes(text: string, style: ScalarStyle): string {
 }
 
 /**
- * `value` was read with `markQuotes`. Undefined if it has no variable and no escape. Parts that have none are shared, not
- * copied.
+ * Makes the filler for a value that was read with `markQuotes`. Returns undefined if the value has no variable and no
+ * escape. The filler shares the parts that have none, and does not copy them.
  */
 export function compileFields(value: Json, limits: Limits, path = ''): Filler | undefined {
   if (typeof value === 'string') return compileValue(value, limits, path);
@@ -83,12 +84,12 @@ function compileString(
   path: string,
 ): ((context: FillContext, staysText: StaysText) => Json) | undefined {
   if (!/\$[${]/.test(text)) return undefined;
-  const expression = within(path, () => parseExpression(text));
+  const expression = within(path, () => parseVariables(text));
   const isQuoted = QUOTED.test(text);
   return ({ expand }, staysText) =>
     within(path, () => {
       const expanded = expand(expression);
-      return isQuoted ? chomped(expanded, text) : unquotedValue(expanded, staysText, limits);
+      return isQuoted ? chompBlock(expanded, text) : parseUnquoted(expanded, staysText, limits);
     });
 }
 
@@ -97,19 +98,25 @@ function unmarked(text: string): string {
 }
 
 /** A block scalar drops the last lines that empty values have left blank. */
-function chomped(expanded: string, written: string): string {
+function chompBlock(expanded: string, written: string): string {
   const isBlock = written.includes('\n') && !/ \n|\n\n$/.test(written);
-  return isBlock ? expanded.replace(/(?<!\n)\n+$/, written.endsWith('\n') ? '\n' : '') : expanded;
+  if (!isBlock) return expanded;
+  return expanded.replace(/(?<!\n)\n+$/, written.endsWith('\n') ? '\n' : '');
 }
 
-/** Only quotes and brackets have a meaning. A comment, a tag, an alias or a `: ` is text. */
-function unquotedValue(expanded: string, staysText: StaysText, limits: Limits): Json {
+/**
+ * Parses the expanded text of an unquoted string. Only quotes and brackets have a meaning in it. A comment, a tag, an
+ * alias or a `: ` is text.
+ */
+function parseUnquoted(expanded: string, staysText: StaysText, limits: Limits): Json {
   const text = expanded.trim();
-  if (!/^["'[{]/.test(text)) {
-    const value = resolvePlain(text);
-    const isOutsideJson = typeof value === 'number' && !Number.isFinite(value);
-    return isOutsideJson || staysText(text, value) ? text : value;
-  }
+  if (/^["'[{]/.test(text)) return parseQuotedOrBracketed(text, limits);
+  const value = resolvePlain(text);
+  const isOutsideJson = typeof value === 'number' && !Number.isFinite(value);
+  return isOutsideJson || staysText(text, value) ? text : value;
+}
+
+function parseQuotedOrBracketed(text: string, limits: Limits): Json {
   try {
     const [value, ...more] = readYamlValue(`- ${text}`, limits) as Json[];
     // `"a": b` starts with a quote too.

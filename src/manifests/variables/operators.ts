@@ -1,15 +1,19 @@
 // What each operator does in Flux. Unlike in bash, `:?` and `:+` give a default, and `/` takes no wildcards.
 import { hasDefault } from './expressions.js';
 
-/** `reserve` is told of a length that may be far more than that of the inputs, before the text is built. */
+/**
+ * Applies an operator to a variable's value. Before a result that may be far longer than the inputs is built, `reserve`
+ * is called with its length.
+ */
 export function applyOperator(
   operator: string,
   value: string,
   args: string[],
   reserve: (size: number) => void,
 ): string {
-  const [first = '', second] = args;
+  const [first = ''] = args;
   if (hasDefault(operator)) return value || first;
+  if (operator.startsWith('/')) return replace(operator, value, args, reserve);
   switch (operator) {
     case 'length':
       return String(Buffer.byteLength(value));
@@ -29,47 +33,63 @@ export function applyOperator(
     case '%':
     case '%%':
       return reversed(withoutPrefix(reversed(value), reversed(first), operator === '%%'));
-    case '/':
-      return value.replace(first, () => second ?? '');
-    case '//':
-      reserve(value.split(first).length * (second?.length ?? 0));
-      return value.replaceAll(first, () => second ?? '');
-    case '/#':
-      return second !== undefined && value.startsWith(first) ? second + value.slice(first.length) : value;
-    case '/%':
-      return second !== undefined && value.endsWith(first)
-        ? value.slice(0, value.length - first.length) + second
-        : value;
     default:
       return value;
   }
 }
 
-/** Offsets count bytes. One that is not a number leaves the value whole. */
+/** The operators that replace the first occurrence of a text, every occurrence, a prefix or a suffix. */
+function replace(operator: string, value: string, args: string[], reserve: (size: number) => void): string {
+  const [searched = '', replacement] = args;
+  if (operator === '/') return value.replace(searched, () => replacement ?? '');
+  if (operator === '//') {
+    reserve(value.split(searched).length * (replacement?.length ?? 0));
+    return value.replaceAll(searched, () => replacement ?? '');
+  }
+  if (replacement === undefined) return value;
+  if (operator === '/#' && value.startsWith(searched)) return replacement + value.slice(searched.length);
+  if (operator === '/%' && value.endsWith(searched))
+    return value.slice(0, value.length - searched.length) + replacement;
+  return value;
+}
+
+/** The offset and the length count bytes. If either is not a number, the value is left whole. */
 function substring(value: string, args: string[]): string {
   if (!args.every((arg) => /^[-+]?\d+$/.test(arg))) return value;
   const [start = 0, length = Infinity] = args.map(Number);
   return Buffer.from(value).subarray(start).subarray(0, length).toString();
 }
 
-/** A glob that is malformed or matches nothing leaves the value whole. */
+/** Removes the prefix that matches a glob. A glob that is malformed or matches nothing leaves the value whole. */
 function withoutPrefix(value: string, glob: string, longest: boolean): string {
-  const literal = (char: string): string => `\\u{${char.codePointAt(0)?.toString(16)}}`;
-  const pattern = glob.replace(
-    /\*+|\[(\^?)((?:\\.|[^\]\\])+)\]|\\?(.)/gsu,
-    (token, not, set?: string, char?: string) => {
-      if (set)
-        return `[${not}${set.replace(/\\?(.)/gsu, (whole, one: string) => (whole === '-' ? whole : literal(one)))}]`;
-      if (char === undefined) return longest ? '.*' : '.*?';
-      if (token === '?') return '.';
-      return token === '[' || token === '\\' ? '(?!)' : literal(char);
-    },
-  );
+  const pattern = globToPattern(glob, longest);
   try {
     return value.replace(new RegExp(`^${pattern}(?<=.)`, 'su'), '');
   } catch {
     return value;
   }
+}
+
+/** A run of stars, a character class, or one character that may be escaped. */
+const GLOB_TOKEN = /\*+|\[(\^?)((?:\\.|[^\]\\])+)\]|\\?(.)/gsu;
+const MATCHES_NOTHING = '(?!)';
+
+function globToPattern(glob: string, longest: boolean): string {
+  return glob.replace(GLOB_TOKEN, (token, negation: string, members?: string, char?: string) => {
+    if (members) return `[${negation}${escapeClassMembers(members)}]`;
+    if (char === undefined) return longest ? '.*' : '.*?';
+    if (token === '?') return '.';
+    if (token === '[' || token === '\\') return MATCHES_NOTHING;
+    return escapeCharacter(char);
+  });
+}
+
+function escapeClassMembers(members: string): string {
+  return members.replace(/\\?(.)/gsu, (token, char: string) => (token === '-' ? token : escapeCharacter(char)));
+}
+
+function escapeCharacter(char: string): string {
+  return `\\u{${char.codePointAt(0)?.toString(16)}}`;
 }
 
 function reversed(text: string): string {

@@ -1,5 +1,6 @@
-// Flux parses a value again once its variables are replaced, with or without quotes around them. That makes 3 a number, as
-// it should, but it also makes 0042 into 34, 1.30 into 1.3 and NO into false. This decides where such a value stays text.
+// Decides where a variable's value stays text. Flux parses a value again once its variables are replaced, with or
+// without quotes around them. That makes 3 a number, as it should, but it also turns 0042 into 34, 1.30 into 1.3 and NO
+// into false.
 import type { Json } from '../../lib/json.js';
 
 /** How a string was written. kustomize drops quotes, so in its output that is `unknown`. */
@@ -30,12 +31,13 @@ export function preservesSpelling(text: string, value: Json, quoting: Quoting, p
   if (typeof value !== 'number' && typeof value !== 'boolean') return false;
   if (TEXT_FIELDS.some((field) => field.test(path))) return true;
   if (quoting === 'unquoted' || !losesSpelling(text, value)) return false;
-  // As text, a `no` that switches something off would switch it on. So only quotes that can be seen make it text.
+  // As text, a `no` that switches something off would switch it on. So a boolean stays text only if it is known to have
+  // been in quotes.
   if (typeof value === 'boolean') return quoting === 'quoted';
   return !NUMBER_FIELDS.some((field) => field.test(path));
 }
 
-/** Whether YAML makes a number or a boolean of `text` that is no longer that text. */
+/** Whether YAML reads `text` as a number or a boolean that is spelt differently. */
 export function losesSpelling(text: string, value: Json): boolean {
   return typeof value !== 'object' && typeof value !== 'string' && String(value) !== text.toLowerCase();
 }

@@ -3,9 +3,9 @@ import { canonicalJson, isJsonObject, stringAt, valueAt, type JsonObject } from 
 import { atLine, InputError, malformedInput, within } from '../errors.js';
 import type { FileReader } from '../file-reader.js';
 import type { SourceFile } from '../job.js';
-import { identityOf, uncheckedManifestsOf, type Manifest } from '../manifests.js';
+import { extractUncheckedManifests, identityOf, type Manifest } from '../manifests.js';
 import { readYaml } from '../yaml/reader.js';
-import { hasDefault, HOW_TO_ESCAPE, type Expression, type Variable } from './expressions.js';
+import { hasDefault, HOW_TO_ESCAPE, type Variable, type VariableText } from './expressions.js';
 import { compileFields, markQuotes, type Filler } from './fields.js';
 import { applyOperator } from './operators.js';
 
@@ -13,7 +13,7 @@ export interface Substituted extends Manifest {
   hasVariables?: boolean;
 }
 
-const SWITCH = 'kustomize.toolkit.fluxcd.io/substitute';
+const SUBSTITUTE_SWITCH = 'kustomize.toolkit.fluxcd.io/substitute';
 
 /** The `place` of what kustomize printed for a Directory or an add-on. A stored revision has no other sign of that. */
 const BUILT_PLACE = /(kustomize's output|\/kustomization\.yaml)$/;
@@ -27,7 +27,7 @@ export class Substituter {
     private readonly limits: Limits,
   ) {}
 
-  /** Throws the errors of a `substitute` map that need no cluster to be found. */
+  /** Throws for those errors in a `substitute` map that can be found without a cluster. */
   checkTemplates(templates: Record<string, string>): void {
     for (const [name, text] of Object.entries(templates)) {
       if (!/^[A-Za-z_]\w*$/.test(name))
@@ -38,7 +38,7 @@ export class Substituter {
     }
   }
 
-  /** Likewise for a file. */
+  /** Throws for those errors in a file that can be found without a cluster. */
   check(file: SourceFile): void {
     for (const manifest of this.compile(file)) {
       if (!this.fillers.get(manifest.object)) identityOf(manifest.object, manifest.line);
@@ -59,7 +59,7 @@ export class Substituter {
       const value = valueAt(values, name);
       return typeof value === 'object' ? canonicalJson(value) : value?.toString();
     };
-    const expand = expander(this.limits, (name) => {
+    const expand = createExpander(this.limits, (name) => {
       // Flux removes every newline from a value.
       if (!known.has(name)) known.set(name, read(name)?.replaceAll('\n', ''));
       return known.get(name);
@@ -68,24 +68,28 @@ export class Substituter {
       const fillContext = { expand, isBuilt: BUILT_PLACE.test(file.place) };
       return this.compile(file).map((manifest) => {
         const fill = this.fillers.get(manifest.object);
-        const object = fill ? about(manifest, () => withTextData(fill(fillContext) as JsonObject)) : manifest.object;
+        const object = fill
+          ? withinObject(manifest, () => checkStringData(fill(fillContext) as JsonObject))
+          : manifest.object;
         identityOf(object, manifest.line);
         return { object, line: manifest.line, hasVariables: fill !== undefined };
       });
     };
   }
 
-  /** The file's objects, each of which has its entry in `fillers` afterwards. */
+  /** Reads a file's objects, and makes sure that each has its entry in `fillers`. */
   private compile(file: SourceFile): Manifest[] {
     const manifests = this.reader.readUnchecked(file);
     if (manifests.every(({ object }) => this.fillers.has(object))) return manifests;
     // Only a second reading shows which variables are in quotes.
     const marked = file.text.includes('${')
-      ? readYaml(file.text, this.limits, markQuotes).flatMap(uncheckedManifestsOf)
+      ? readYaml(file.text, this.limits, markQuotes).flatMap(extractUncheckedManifests)
       : manifests;
     for (const [index, manifest] of manifests.entries()) {
       const { object } = marked[index] ?? manifest;
-      const filler = isSwitchedOff(object) ? undefined : about(manifest, () => compileFields(object, this.limits));
+      const filler = isSwitchedOff(object)
+        ? undefined
+        : withinObject(manifest, () => compileFields(object, this.limits));
       this.fillers.set(manifest.object, filler);
     }
     return manifests;
@@ -93,11 +97,14 @@ export class Substituter {
 }
 
 function isSwitchedOff(object: JsonObject): boolean {
-  return ['labels', 'annotations'].some((map) => stringAt(object, 'metadata', map, SWITCH) === 'disabled');
+  return ['labels', 'annotations'].some((map) => stringAt(object, 'metadata', map, SUBSTITUTE_SWITCH) === 'disabled');
 }
 
-/** Anywhere else, the advice for a Secret's value that is no string would be to quote it, which does not help here. */
-function withTextData(object: JsonObject): JsonObject {
+/**
+ * Returns the object, unless it is a Secret with a value in `stringData` that is no string. `seal` would refuse that
+ * too, but its advice to quote the value does not help with a variable.
+ */
+function checkStringData(object: JsonObject): JsonObject {
   const values = object.kind === 'Secret' && isJsonObject(object.stringData) ? Object.values(object.stringData) : [];
   if (values.every((value) => typeof value === 'string' || value === null)) return object;
   throw new InputError(
@@ -105,16 +112,20 @@ function withTextData(object: JsonObject): JsonObject {
   );
 }
 
-/** Errors name the object as it is written, so they hold no value. */
-function about<T>({ object, line }: Manifest, work: () => T): T {
+/**
+ * Runs `work`, and names the object in its errors. The name is taken as it is written, so it contains no variable's
+ * value.
+ */
+function withinObject<T>({ object, line }: Manifest, work: () => T): T {
   const name = `${stringAt(object, 'kind') ?? 'An object'} ${stringAt(object, 'metadata', 'name') ?? 'with no name'}`;
   return atLine(line, () => within(name, work));
 }
 
-export function expander(
+/** Makes a function that replaces variables with what `lookUp` gives. All its calls share one limit on size. */
+export function createExpander(
   limits: Limits,
   lookUp: (name: string) => string | undefined,
-): (expression: Expression) => string {
+): (expression: VariableText) => string {
   let used = 0;
   const reserve = (size: number): void => {
     if (used + size > limits.maxRenderBytes) throw new InputError(overLimit('maxRenderBytes', limits));
@@ -130,7 +141,7 @@ export function expander(
     used += text.length;
     return text;
   };
-  const expand = (parts: Expression): string =>
+  const expand = (parts: VariableText): string =>
     parts.map((part) => (typeof part === 'string' ? part : evaluate(part))).join('');
   return expand;
 }

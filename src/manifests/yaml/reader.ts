@@ -1,3 +1,4 @@
+// Reads YAML and JSON files as kubectl does, with line numbers, and with errors that never quote the source.
 import {
   isMap,
   isNode,
@@ -10,7 +11,7 @@ import {
   type YAMLError,
 } from 'yaml';
 import { overLimit, type Limits } from '../../api/limits.js';
-import type { Json } from '../../lib/json.js';
+import { parseJson, type Json } from '../../lib/json.js';
 import { InputError, malformedInput } from '../errors.js';
 import { countNewlines, normalizeText } from '../text.js';
 import { reindent } from './reindent.js';
@@ -69,7 +70,7 @@ export function readYaml(source: string, limits: Limits, onString?: StringHook):
   return documents;
 }
 
-/** Reads a file that holds one value at most. */
+/** Reads a file that contains one value at most. */
 export function readYamlValue(source: string, limits: Limits): Json {
   const [first, second] = readYaml(source, limits);
   if (second) throw new InputError('only one YAML document may stand here', second.line);
@@ -86,18 +87,33 @@ export function lineOfPath(source: string, start: number, path: Path): number {
   const { root, lineAt } = parse({ ...piece, text: reindent(piece.text) });
   const lineOf = (node: unknown): number | undefined =>
     isNode(node) && node.range ? lineAt(node.range[0]) : undefined;
-  const list: unknown = isMap(root) && /List$/.test(String(root.get('kind'))) ? root.get('items', true) : root;
-  let node: unknown = isSeq(list) ? list.items.find((item) => lineOf(item) === start) : root;
+  const items = findListItems(root);
+  let node: unknown = items ? items.find((item) => lineOf(item) === start) : root;
   let line = start;
   for (const step of path) {
-    const pair = isMap(node) ? node.items.findLast(({ key }) => isScalar(key) && key.source === `${step}`) : undefined;
-    node = isSeq(node) ? node.items[Number(step)] : pair?.value;
-    line = lineOf(pair?.key ?? node) ?? line;
+    const { key, value } = findChild(node, step);
+    node = value;
+    line = lineOf(key ?? value) ?? line;
   }
   return isScalar(node) && node.type?.startsWith('BLOCK') ? line + 1 : line;
 }
 
-function parseLeniently(piece: Piece, limits: Limits): Parsed {
+/** The items of a document that is a sequence, or of a kind such as `List`. */
+function findListItems(root: ParsedNode | null): unknown[] | undefined {
+  const isListKind = isMap(root) && /List$/.test(String(root.get('kind')));
+  const list: unknown = isListKind ? root.get('items', true) : root;
+  return isSeq(list) ? list.items : undefined;
+}
+
+/** The nodes of a map's key and its value, or the node of a sequence's item. */
+function findChild(node: unknown, step: Path[number]): { key?: unknown; value?: unknown } {
+  if (isSeq(node)) return { value: node.items[Number(step)] };
+  if (!isMap(node)) return {};
+  return node.items.findLast(({ key }) => isScalar(key) && key.source === `${step}`) ?? {};
+}
+
+/** Parses a document. If that fails, it is tried again with the indentation that kubectl does not ask for. */
+function parseLeniently(piece: DocumentText, limits: Limits): Parsed {
   const strict = parse(piece);
   const { error } = strict;
   if (!error) return strict;
@@ -110,7 +126,7 @@ function parseLeniently(piece: Piece, limits: Limits): Parsed {
   throw malformedInput(`invalid YAML: ${explanation}`, line);
 }
 
-function parse({ text, line }: Piece): Parsed {
+function parse({ text, line }: DocumentText): Parsed {
   const lineCounter = new LineCounter();
   const document = parseDocument(text, {
     schema: 'failsafe',
@@ -130,20 +146,20 @@ function parse({ text, line }: Piece): Parsed {
 }
 
 /** The text of one document, and the line of the file that it starts on. */
-export interface Piece {
+interface DocumentText {
   text: string;
   line: number;
 }
 
 /** Cuts a file into documents as kubectl does: a run of JSON values, or YAML between lines that start with `---`. */
-export function splitDocuments(text: string): Piece[] {
+function splitDocuments(text: string): DocumentText[] {
   return splitJson(text) ?? splitYaml(text);
 }
 
-function splitYaml(text: string): Piece[] {
+function splitYaml(text: string): DocumentText[] {
   // kubectl adds a missing final newline, which matters to a block scalar at the end of the file.
   const lines = text.replace(/\n$/, '').split('\n');
-  const pieces: Piece[] = [];
+  const pieces: DocumentText[] = [];
   let start = 0;
   const cutAt = (end: number): void => {
     if (end > start) pieces.push({ text: `${lines.slice(start, end).join('\n')}\n`, line: start + 1 });
@@ -158,23 +174,25 @@ function splitYaml(text: string): Piece[] {
   return pieces;
 }
 
-function splitJson(text: string): Piece[] | undefined {
-  const pieces: Piece[] = [];
+/** Returns undefined unless the whole text is a run of JSON objects and arrays. */
+function splitJson(text: string): DocumentText[] | undefined {
+  const pieces: DocumentText[] = [];
   let line = 1;
   let start = 0;
   let depth = 0;
-  let inString = false;
   for (let at = 0; at < text.length; at++) {
     const char = text.charAt(at);
-    if (inString) {
-      if (char === '\\') at++;
-      else if (char === '"') inString = false;
-    } else if (char === '{' || char === '[') depth++;
-    else if (depth === 0 && char.trim() !== '') return undefined;
-    else if (char === '"') inString = true;
-    else if ((char === '}' || char === ']') && --depth === 0) {
+    if (char === '{' || char === '[') {
+      depth++;
+    } else if (depth === 0) {
+      if (char.trim() !== '') return undefined;
+    } else if (char === '"') {
+      at = findClosingQuote(text, at);
+    } else if (char === '}' || char === ']') {
+      depth--;
+      if (depth > 0) continue;
       const piece = text.slice(start, at + 1);
-      if (!isJson(piece)) return undefined;
+      if (parseJson(piece) === undefined) return undefined;
       // Valid JSON has tabs only between tokens, where YAML would take them for indentation.
       pieces.push({ text: piece.replaceAll('\t', ' '), line });
       line += countNewlines(piece);
@@ -184,11 +202,9 @@ function splitJson(text: string): Piece[] | undefined {
   return depth === 0 ? pieces : undefined;
 }
 
-function isJson(text: string): boolean {
-  try {
-    JSON.parse(text);
-    return true;
-  } catch {
-    return false;
-  }
+/** The offset of the quote that closes a JSON string, or one past the text if there is none. */
+function findClosingQuote(text: string, opening: number): number {
+  let at = opening + 1;
+  while (at < text.length && text[at] !== '"') at += text[at] === '\\' ? 2 : 1;
+  return at;
 }

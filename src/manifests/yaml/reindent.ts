@@ -14,23 +14,24 @@ const MAX_REPAIRS = 200;
  */
 export function reindent(original: string): string {
   let text = original;
-  let done = -1;
+  let lastRepaired = -1;
   for (let repairs = 0; repairs < MAX_REPAIRS; repairs++) {
     const start = firstCutShort(text);
-    const length = start === undefined || start <= done ? undefined : lengthOfValue(text.slice(start));
-    if (start === undefined || length === undefined) break;
+    if (start === undefined || start <= lastRepaired) break;
+    const length = lengthOfValue(text.slice(start));
+    if (length === undefined) break;
     const padding = ' '.repeat(Math.min(start - text.lastIndexOf('\n', start), 256));
     const value = text.slice(start, start + length).replaceAll('\n', `\n${padding}`);
     text = text.slice(0, start) + value + text.slice(start + length);
-    done = start;
+    lastRepaired = start;
   }
   return text;
 }
 
-/** Where the first value starts that the lexer gave up on because it lacks indentation. */
+/** The offset of the first value that the lexer gave up on for lack of indentation. */
 function firstCutShort(text: string): number | undefined {
   const open: number[] = [];
-  for (const token of tokensOf(text)) {
+  for (const token of tokenize(text)) {
     if (opens(token)) open.push(token.offset);
     else if (closes(token)) open.pop();
     else if (token.type === 'flow-error-end') return open[0];
@@ -42,7 +43,7 @@ function firstCutShort(text: string): number | undefined {
 /** The length of the value that opens `text`. At the top level the lexer needs no indentation. */
 function lengthOfValue(text: string): number | undefined {
   let depth = 0;
-  for (const token of tokensOf(text)) {
+  for (const token of tokenize(text)) {
     if (opens(token)) depth++;
     else if ((closes(token) && --depth === 0) || (isQuoted(token) && depth === 0)) {
       return token.offset + token.source.length;
@@ -51,7 +52,7 @@ function lengthOfValue(text: string): number | undefined {
   return undefined;
 }
 
-function* tokensOf(text: string): Generator<Token> {
+function* tokenize(text: string): Generator<Token> {
   let offset = 0;
   let scalarIsNext = false;
   for (const source of new Lexer().lex(text)) {

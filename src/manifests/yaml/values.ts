@@ -1,3 +1,4 @@
+// Turns YAML syntax trees into JSON values by kubectl's rules, within the limits on depth and aliases.
 import { isAlias, isMap, isScalar, type Alias, type ParsedNode, type Scalar, type YAMLMap } from 'yaml';
 import { overLimit, type Limits } from '../../api/limits.js';
 import { isJsonObject, setKey, type Json, type JsonObject } from '../../lib/json.js';
@@ -5,7 +6,7 @@ import { InputError } from '../errors.js';
 
 export type ScalarStyle = 'plain' | 'quoted' | 'block';
 
-/** Sees each string with the way it was written, and returns what to keep. */
+/** Is called with each string and the way it was written, and returns the string to use. */
 export type StringHook = (text: string, style: ScalarStyle) => string;
 
 interface Size {
@@ -89,15 +90,21 @@ export class ValueBuilder {
   private map(node: YAMLMap.Parsed, depth: number): JsonObject {
     const object: JsonObject = {};
     for (const pair of node.items) {
-      const value = (): Json => this.build(pair.value, depth);
       if (isScalar(pair.key) && pair.key.type === 'PLAIN' && pair.key.source === '<<') {
-        for (const merged of [value()].flat().reverse()) {
-          if (!isJsonObject(merged)) throw this.error('"<<" takes a map or a list of maps', pair.key);
-          for (const [key, item] of Object.entries(merged)) setKey(object, key, item);
-        }
-      } else setKey(object, this.key(pair.key, depth), value());
+        this.mergeInto(object, this.build(pair.value, depth), pair.key);
+      } else {
+        setKey(object, this.key(pair.key, depth), this.build(pair.value, depth));
+      }
     }
     return object;
+  }
+
+  /** Handles the merge key `<<`. In a list of maps, the first one wins. */
+  private mergeInto(object: JsonObject, maps: Json, mergeKey: ParsedNode): void {
+    for (const map of [maps].flat().reverse()) {
+      if (!isJsonObject(map)) throw this.error('"<<" takes a map or a list of maps', mergeKey);
+      for (const [key, item] of Object.entries(map)) setKey(object, key, item);
+    }
   }
 
   private key(node: ParsedNode, depth: number): string {
@@ -111,17 +118,24 @@ export class ValueBuilder {
   }
 
   private scalar(node: Scalar.Parsed): Json {
-    const text = node.source;
     const tag = node.tag?.replace(TAG_PREFIX, '');
-    this.total.chars += text.length;
+    this.total.chars += node.source.length;
     if (tag === 'binary') return this.binary(node);
-    const accepts = tag !== undefined && Object.hasOwn(TAG_ACCEPTS, tag) ? TAG_ACCEPTS[tag] : undefined;
-    const plain = tag === undefined && node.type === 'PLAIN';
-    const value = plain || accepts ? resolvePlain(text) : text;
-    if (accepts && !accepts(value)) throw this.error(`the value is not a !!${tag}`, node);
+    const isPlain = tag === undefined && node.type === 'PLAIN';
+    const value = isPlain ? resolvePlain(node.source) : this.resolveByTag(node, tag);
     if (typeof value === 'number' && !Number.isFinite(value)) throw this.error('JSON has no .inf or .nan', node);
     if (typeof value !== 'string') return value;
-    return this.onString(value, plain ? 'plain' : node.type?.startsWith('BLOCK') ? 'block' : 'quoted');
+    if (isPlain) return this.onString(value, 'plain');
+    return this.onString(value, node.type?.startsWith('BLOCK') ? 'block' : 'quoted');
+  }
+
+  /** A scalar that is quoted or tagged is a string, unless its tag names another type. */
+  private resolveByTag(node: Scalar.Parsed, tag: string | undefined): Json {
+    const accepts = tag !== undefined && Object.hasOwn(TAG_ACCEPTS, tag) ? TAG_ACCEPTS[tag] : undefined;
+    if (!accepts) return node.source;
+    const value = resolvePlain(node.source);
+    if (!accepts(value)) throw this.error(`the value is not a !!${tag}`, node);
+    return value;
   }
 
   private binary(node: Scalar.Parsed): string {
@@ -154,10 +168,10 @@ export function resolvePlain(text: string): Json {
   if (NOT_A_NUMBER.test(text)) return NaN;
   if (!/^[-+\d]/.test(text) && !FRACTION.test(text)) return text;
   const digits = text.replaceAll('_', '');
-  return integerOf(digits) ?? floatOf(digits) ?? text;
+  return parseInteger(digits) ?? parseFiniteFloat(digits) ?? text;
 }
 
-function integerOf(digits: string): number | bigint | undefined {
+function parseInteger(digits: string): number | bigint | undefined {
   const [, sign, body] = INTEGER.exec(digits) ?? [];
   if (body === undefined || body.length > 200) return undefined;
   const value = BigInt(body.replace(/^0(?=\d)/, '0o')) * (sign === '-' ? -1n : 1n);
@@ -165,6 +179,6 @@ function integerOf(digits: string): number | bigint | undefined {
   return sign === '' && value < 2n ** 64n ? Number(value) : undefined;
 }
 
-function floatOf(digits: string): number | undefined {
+function parseFiniteFloat(digits: string): number | undefined {
   return FLOAT.test(digits) && Number.isFinite(Number(digits)) ? Number(digits) : undefined;
 }
