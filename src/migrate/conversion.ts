@@ -1,3 +1,4 @@
+// What every converter shares: the shape of a result, and the making of the manifests in it.
 import { BINDING_KIND, SET_KIND } from '../api/names.js';
 import type { KubeObject } from '../api/object.js';
 import { setSpec, type SetSpec } from '../api/set.js';
@@ -21,7 +22,7 @@ export interface Conversion extends Remarks {
   from: WrittenName & { kind: string };
   /** Absent if the object has nothing of its own to install. */
   set?: JsonObject;
-  /** What the set needs next to it, such as a binding or a source. */
+  /** The objects that the set needs beside it, such as a binding or a source. */
   companions: JsonObject[];
 }
 
@@ -35,35 +36,38 @@ export interface Procedure {
 const TRACKING =
   /^(kustomize|helm)\.toolkit\.fluxcd\.io\/|^argocd\.argoproj\.io\/|^app\.kubernetes\.io\/(instance|managed-by)$|^clusterctl\./;
 
-export function remarksOf(...notes: string[]): Remarks {
+export function newRemarks(...notes: string[]): Remarks {
   return { obstacles: [], notes };
 }
 
+/** A draft needs work by hand before it can be applied. */
 export function isDraft({ obstacles }: Remarks): boolean {
   return obstacles.length > 0;
 }
 
-/** The set has the old object's name and namespace, unless `as` gives others. */
-export function conversionOf(
+/** The set gets the old object's name and namespace, unless `overrides` gives others. */
+export function newConversion(
   { kind, metadata }: KubeObject,
   spec: SetSpec | undefined,
-  { obstacles, notes }: Remarks,
-  as: Partial<WrittenName> & { companions?: JsonObject[] } = {},
+  remarks: Remarks,
+  overrides: Partial<WrittenName> & { companions?: JsonObject[] } = {},
 ): Conversion {
-  const { name, namespace, companions = [] } = { ...metadata, ...as };
+  const { name, namespace, companions = [] } = { ...metadata, ...overrides };
   const labels = Object.entries(metadata.labels ?? {}).filter(([key]) => !TRACKING.test(key));
-  const own = { name, namespace, labels: labels.length > 0 ? Object.fromEntries(labels) : undefined };
+  const setMetadata = { name, namespace, labels: labels.length > 0 ? Object.fromEntries(labels) : undefined };
+  // A draft is known to be incomplete, so only a finished spec is checked against the schema.
+  const obstacles = spec && !isDraft(remarks) ? schemaErrors(spec) : remarks.obstacles;
   return {
     from: { kind, name: metadata.name, namespace: metadata.namespace },
-    set: spec && manifestOf(SET_KIND, own, { spec }),
+    set: spec && buildManifest(SET_KIND, setMetadata, { spec }),
     companions,
-    obstacles: [...new Set(obstacles.length > 0 || !spec ? obstacles : schemaErrors(spec))],
-    notes: [...new Set(notes)],
+    obstacles: [...new Set(obstacles)],
+    notes: [...new Set(remarks.notes)],
   };
 }
 
-/** The round trip drops the fields that are undefined. */
-export function manifestOf(
+/** Makes a manifest. The round trip through JSON drops the fields that are undefined. */
+export function buildManifest(
   { apiVersion, kind }: { apiVersion: string; kind: string },
   metadata: WrittenName,
   content: object,
@@ -71,24 +75,31 @@ export function manifestOf(
   return parseExactJson(exactJson({ apiVersion, kind, metadata, ...content })) as JsonObject;
 }
 
-export function bindingOf({ name, namespace }: WrittenName, clusterName: string): JsonObject {
-  const own = name.includes(clusterName) ? name : `${clusterName}-${name}`;
-  return manifestOf(BINDING_KIND, { name: own, namespace }, { spec: { clusterName, setName: name } });
+export function buildBinding({ name, namespace }: WrittenName, clusterName: string): JsonObject {
+  const bindingName = name.includes(clusterName) ? name : `${clusterName}-${name}`;
+  return buildManifest(BINDING_KIND, { name: bindingName, namespace }, { spec: { clusterName, setName: name } });
 }
 
-/** An obstacle for each field that is not among the space-separated `known`, as a newer version's may be. */
+/**
+ * Returns an obstacle for each field that is not in the space-separated list `known`, such as one that a newer version
+ * of the tool has added.
+ */
 export function unknownFields(fields: object | undefined, known: string, path = 'spec'): string[] {
   const names = known.split(' ');
-  return Object.keys(fields ?? {}).flatMap((field) => (names.includes(field) ? [] : `${path}.${field} is not known`));
+  const unknown = Object.keys(fields ?? {}).filter((field) => !names.includes(field));
+  return unknown.map((field) => `${path}.${field} is not known`);
 }
 
-/** One indented line for each object. */
+/** Makes one indented kubectl command for each object, without repeats. */
 export function kubectlLines<T extends WrittenName>(objects: T[], command: (object: T) => string): string {
-  const lines = objects.map((one) => `\n  kubectl${one.namespace ? ` -n ${one.namespace}` : ''} ${command(one)}`);
+  const lines = objects.map((object) => {
+    const namespaceFlag = object.namespace ? ` -n ${object.namespace}` : '';
+    return `\n  kubectl${namespaceFlag} ${command(object)}`;
+  });
   return [...new Set(lines)].join('');
 }
 
-/** A clusterctl `${VARIABLE}` is assumed to have a valid value. */
+/** Checks a spec against the set's schema. A clusterctl `${VARIABLE}` is assumed to have a valid value. */
 function schemaErrors(spec: SetSpec): string[] {
   const filled: unknown = JSON.parse(exactJson(spec), (_key, value: unknown) =>
     typeof value === 'string' ? value.replace(/\$\{[^}]*\}/g, 'x') : value,

@@ -1,8 +1,9 @@
+// Converts Cluster API's own ClusterResourceSets.
 import { CORE_GROUP, type CoreSet } from '../api/core-set.js';
 import { Annotation } from '../api/names.js';
 import { isAnnotated } from '../api/object.js';
 import { mirrorSpecOf } from '../fleet/adoption.js';
-import { conversionOf, kubectlLines, type Conversion, type Procedure, type WrittenName } from './conversion.js';
+import { kubectlLines, newConversion, type Conversion, type Procedure, type WrittenName } from './conversion.js';
 
 export function fromCoreSet(core: CoreSet): Conversion {
   const spec = mirrorSpecOf(core);
@@ -12,7 +13,7 @@ export function fromCoreSet(core: CoreSet): Conversion {
     notes.push('Drift is repaired from now on. To keep things as they were, add driftPolicy: Ignore');
   if (isAnnotated(core, Annotation.paused) && !isAnnotated(core, Annotation.adopted))
     notes.push('It is paused. The new set is not, unless you add suspend: true');
-  return conversionOf(core, spec, { obstacles: [], notes });
+  return newConversion(core, spec, { obstacles: [], notes });
 }
 
 export function coreSteps(sets: WrittenName[]): Procedure {

@@ -1,3 +1,4 @@
+// Converts the Go templates of the Helm add-on provider to Handlebars.
 import { InputError } from '../manifests/errors.js';
 import { countNewlines } from '../manifests/text.js';
 
@@ -39,38 +40,42 @@ const FREE_TEXT = /^((default|lookup|b64dec) \(?)*(@root\.)?cluster\.(labels|ann
 const ACTION = /\{\{(-\s)?(.*?)(\s-)?\}\}/gs;
 const TOKEN = /"(?:[^"\\]|\\.)*"|:=|[(),|]|[^\s(),|"]+/g;
 
-interface Block {
+interface OpenBlock {
   name: 'if' | 'each' | 'with';
   variables: string[];
 }
 
+/** One `{{ }}` of a Go template. */
+interface GoAction {
+  /** The text between the braces, without the trim markers. */
+  text: string;
+  trimsLeft: boolean;
+  trimsRight: boolean;
+  /** The template's text before and after the action. */
+  before: string;
+  after: string;
+}
+
 /** Converts a HelmChartProxy's Go template to Handlebars. An action that has no counterpart stays, marked TODO. */
 export function fromGoTemplate(source: string): { template: string; obstacles: string[] } {
-  const blocks: Block[] = [];
+  const blocks: OpenBlock[] = [];
   const obstacles: string[] = [];
   const converted = source.replace(
     ACTION,
-    (action, left: string | undefined, inner: string, right: string | undefined, at: number) => {
+    (written, left: string | undefined, inner: string, right: string | undefined, offset: number) => {
+      const action: GoAction = {
+        text: inner.trim(),
+        trimsLeft: Boolean(left),
+        trimsRight: Boolean(right),
+        before: source.slice(0, offset),
+        after: source.slice(offset + written.length),
+      };
       try {
-        const ours = statement(inner.trim(), blocks);
-        const isAlone =
-          /(^|\n)[ \t]*$/.test(source.slice(0, at)) && /^[ \t]*(\n|$)/.test(source.slice(at + action.length));
-        // Handlebars already removes the line of a standalone block tag, so Go's trim marker is not needed.
-        if (isAlone && /^([#/!]|else\b)/.test(ours))
-          return left && right ? unsupported('it joins two lines') : `{{${ours}}}`;
-        const tag = (text: string): string => `{{${left ? '~' : ''}${text}${right ? '~' : ''}}}`;
-        // Go prints a list in brackets.
-        if (LIST.test(ours)) return `[${tag(`join ${ours} " "`)}]`;
-        if (MAP.test(ours)) unsupported('it prints a map');
-        const isWholeValue =
-          /(: +|(^|\n) *- +)$/.test(source.slice(0, at)) &&
-          /^ *( #.*)?(\r?\n|$)/.test(source.slice(at + action.length));
-        // Go's output is parsed as YAML, so there a label "false" becomes a boolean.
-        return tag(isWholeValue && FREE_TEXT.test(ours) ? `fromYaml ${/\s/.test(ours) ? `(${ours})` : ours}` : ours);
+        return convertAction(action, blocks);
       } catch (error) {
         if (!(error instanceof InputError)) throw error;
-        obstacles.push(`valuesTemplate, line ${countNewlines(source.slice(0, at)) + 1}: ${action}: ${error.message}`);
-        return `{{TODO ${inner.trim()} }}`;
+        obstacles.push(`valuesTemplate, line ${countNewlines(action.before) + 1}: ${written}: ${error.message}`);
+        return `{{TODO ${action.text} }}`;
       }
     },
   );
@@ -81,57 +86,104 @@ export function fromGoTemplate(source: string): { template: string; obstacles: s
   return { template: converted, obstacles };
 }
 
-function statement(text: string, blocks: Block[]): string {
+function convertAction({ text, trimsLeft, trimsRight, before, after }: GoAction, blocks: OpenBlock[]): string {
+  const statement = convertStatement(text, blocks);
+  const isAloneOnLine = /(^|\n)[ \t]*$/.test(before) && /^[ \t]*(\n|$)/.test(after);
+  const isBlockTagOrComment = /^([#/!]|else\b)/.test(statement);
+  if (isAloneOnLine && isBlockTagOrComment) {
+    if (trimsLeft && trimsRight) unsupported('it joins two lines');
+    // Handlebars already removes the line of a standalone block tag, so Go's trim marker is not needed.
+    return `{{${statement}}}`;
+  }
+
+  const tag = (content: string): string => `{{${trimsLeft ? '~' : ''}${content}${trimsRight ? '~' : ''}}}`;
+  // Go prints a list in brackets.
+  if (LIST.test(statement)) return `[${tag(`join ${statement} " "`)}]`;
+  if (MAP.test(statement)) unsupported('it prints a map');
+  // Go's output is parsed as YAML, so there a label "false" becomes a boolean.
+  if (isWholeYamlValue(before, after) && FREE_TEXT.test(statement)) {
+    const argument = /\s/.test(statement) ? `(${statement})` : statement;
+    return tag(`fromYaml ${argument}`);
+  }
+  return tag(statement);
+}
+
+function isWholeYamlValue(before: string, after: string): boolean {
+  return /(: +|(^|\n) *- +)$/.test(before) && /^ *( #.*)?(\r?\n|$)/.test(after);
+}
+
+/** Converts the text of an action, and opens or closes a block if the action does. */
+function convertStatement(text: string, blocks: OpenBlock[]): string {
   if (text.startsWith('/*')) return '!';
-  const [keyword, ...rest]: string[] = text.match(TOKEN) ?? [];
-  if (keyword === 'end') return `/${blocks.pop()?.name ?? unsupported('it closes nothing')}`;
-  if (keyword === 'else')
-    return rest[0] === 'if' ? `else if ${pipeline(rest.slice(1), blocks)}` : rest.length === 0 ? 'else' : unsupported();
-  if (keyword !== 'if' && keyword !== 'range' && keyword !== 'with')
-    return pipeline([keyword ?? '', ...rest], blocks).replace(/^\((.*)\)$/s, '$1');
-  const assigned = rest.indexOf(':=');
-  const variables = rest.slice(0, Math.max(assigned, 0)).filter((token) => token !== ',');
-  const name = keyword === 'range' ? 'each' : keyword;
+  const [keyword = '', ...rest]: string[] = text.match(TOKEN) ?? [];
+  switch (keyword) {
+    case 'if':
+    case 'with':
+      return openBlock(keyword, rest, blocks);
+    case 'range':
+      return openBlock('each', rest, blocks);
+    case 'else':
+      return convertElse(rest, blocks);
+    case 'end':
+      return `/${blocks.pop()?.name ?? unsupported('it closes nothing')}`;
+    default:
+      return convertPipeline([keyword, ...rest], blocks).replace(/^\((.*)\)$/s, '$1');
+  }
+}
+
+function convertElse([next, ...condition]: string[], blocks: OpenBlock[]): string {
+  if (next === undefined) return 'else';
+  return next === 'if' ? `else if ${convertPipeline(condition, blocks)}` : unsupported();
+}
+
+function openBlock(name: OpenBlock['name'], tokens: string[], blocks: OpenBlock[]): string {
+  const assignment = tokens.indexOf(':=');
+  const variables = tokens.slice(0, Math.max(assignment, 0)).filter((token) => token !== ',');
   // The block is open even if its subject is not converted, so that its end closes it.
   blocks.push({ name, variables });
-  const subject = pipeline(rest.slice(assigned + 1), blocks.slice(0, -1));
-  if (keyword === 'if' && variables.length > 0) unsupported();
+  const subject = convertPipeline(tokens.slice(assignment + 1), blocks.slice(0, -1));
+  if (name === 'if' && variables.length > 0) unsupported();
   // Go's `with` skips a missing value, which in our templates would be an error.
-  const lenient = keyword === 'with' ? `(default ${subject} false)` : subject;
-  const names = variables.toReversed().map((variable) => variable.slice(1));
-  return `#${name} ${lenient}${names.length > 0 ? ` as |${names.join(' ')}|` : ''}`;
+  const opening = name === 'with' ? `#with (default ${subject} false)` : `#${name} ${subject}`;
+  if (variables.length === 0) return opening;
+  const parameters = variables.toReversed().map((variable) => variable.slice(1));
+  return `${opening} as |${parameters.join(' ')}|`;
 }
 
 /** Converts a pipeline, consuming the tokens up to a closing parenthesis or the end. */
-function pipeline(tokens: string[], blocks: Block[]): string {
+function convertPipeline(tokens: string[], blocks: OpenBlock[]): string {
   const commands: string[][] = [[]];
   for (let token = tokens.shift(); token !== undefined && token !== ')'; token = tokens.shift()) {
     const command = commands.at(-1) ?? [];
     const isFunction = command.length === 0 && /^[a-z]\w*$/i.test(token) && !/^(true|false)$/.test(token);
     if (token === '|') commands.push([]);
-    else if (token === '(') command.push(pipeline(tokens, blocks));
-    else command.push(isFunction ? `!${token}` : operand(token, blocks));
+    else if (token === '(') command.push(convertPipeline(tokens, blocks));
+    else command.push(isFunction ? `!${token}` : convertOperand(token, blocks));
   }
-  return commands.reduce<string[]>((piped, [head = '', ...args]) => [call(head, [...args, ...piped])], []).join();
+  // Each command's result is the last argument of the next.
+  let piped: string[] = [];
+  for (const [head = '', ...args] of commands) piped = [convertCommand(head, [...args, ...piped])];
+  return piped.join();
 }
 
 /** Converts one command of a pipeline. `head` is an operand, or a function's name marked with a leading `!`. */
-function call(head: string, args: string[]): string {
+function convertCommand(head: string, args: string[]): string {
   if (!head.startsWith('!')) return head !== '' && args.length === 0 ? head : unsupported();
   const name = head.slice(1);
-  if (name === 'index') {
-    return args.reduce((holder, key) =>
-      /^[\w@]/.test(holder) && /^("[^\]\\]*"|\d+)$/.test(key)
-        ? `${holder}.[${key.replaceAll('"', '')}]`
-        : `(lookup ${holder} ${key})`,
-    );
-  }
+  if (name === 'index') return args.reduce(convertIndex);
   if (UNARY_FUNCTIONS.includes(name) && args.length === 1) return `(${name} ${args[0]})`;
   const parts = Object.hasOwn(FUNCTIONS, name) ? FUNCTIONS[name]?.(args) : undefined;
   return parts ? `(${parts.join(' ')})` : unsupported(`${name} has no helper of the same meaning`);
 }
 
-function operand(token: string, blocks: Block[]): string {
+/** Converts one step of Go's `index`: to a longer path where that is possible, and otherwise to a `lookup`. */
+function convertIndex(container: string, key: string): string {
+  const isPath = /^[\w@]/.test(container);
+  const isLiteralKey = /^("[^\]\\]*"|\d+)$/.test(key);
+  return isPath && isLiteralKey ? `${container}.[${key.replaceAll('"', '')}]` : `(lookup ${container} ${key})`;
+}
+
+function convertOperand(token: string, blocks: OpenBlock[]): string {
   if (/^("[^\\]*"|-?\d+|true|false)$/.test(token)) return token;
   const [, variable, path = ''] = /^(\$\w*)?((?:\.\w+)*|\.)$/.exec(token) ?? unsupported();
   const steps = path.split('.').filter(Boolean);

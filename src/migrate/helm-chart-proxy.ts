@@ -1,5 +1,6 @@
+// Converts the HelmChartProxies of Cluster API's Helm add-on provider.
 import semver from 'semver';
-import { isExactVersion } from '../api/chart.js';
+import { isExactVersion, type ChartRef } from '../api/chart.js';
 import { DURATION } from '../api/duration.js';
 import { isEmptySelector, type LabelSelector } from '../api/fields.js';
 import { Label } from '../api/names.js';
@@ -9,10 +10,10 @@ import { valueAt, type JsonObject } from '../lib/json.js';
 import { firstFew } from '../lib/text.js';
 import { withoutFinalSlashes } from '../lib/urls.js';
 import {
-  bindingOf,
-  conversionOf,
+  buildBinding,
   kubectlLines,
-  remarksOf,
+  newConversion,
+  newRemarks,
   unknownFields,
   type Conversion,
   type Procedure,
@@ -22,7 +23,7 @@ import {
 import { fromGoTemplate } from './go-template.js';
 import { PROXY_LABEL, type ProxyRelease } from './proxy-releases.js';
 
-/** The fields that are read from the Helm add-on provider's HelmChartProxy. */
+/** The fields that are read from a HelmChartProxy. */
 export interface HelmChartProxy extends KubeObject {
   spec?: {
     clusterSelector?: LabelSelector;
@@ -38,6 +39,8 @@ export interface HelmChartProxy extends KubeObject {
     tlsConfig?: { caSecret?: { name?: string }; insecureSkipTLSVerify?: boolean };
   };
 }
+
+type ProxySpec = NonNullable<HelmChartProxy['spec']>;
 
 const KNOWN_FIELDS =
   'clusterSelector chartName repoURL releaseName namespace version valuesTemplate reconcileStrategy options credentials tlsConfig';
@@ -57,93 +60,126 @@ const EVERY_CLUSTER: LabelSelector = {
   matchExpressions: [{ key: 'outfitter.cluster.x-k8s.io/excluded', operator: 'DoesNotExist' }],
 };
 
-/** `releases` is undefined if nothing shows what is installed. The result has a set for each name that they have. */
+/**
+ * Converts a proxy to one set, or to a set for each release name if the provider has generated several. `releases` is
+ * undefined if nothing shows what is installed.
+ */
 export function fromHelmChartProxy(proxy: HelmChartProxy, releases: ProxyRelease[] | undefined): Conversion[] {
   const { spec, metadata } = proxy;
-  const generated = spec?.releaseName ? [] : [...new Set(releases?.flatMap(({ name }) => name ?? []))];
-  if (generated.length > 1) {
-    return generated.map((release) => {
-      const own = releases?.filter(({ name }) => name === release) ?? [];
-      const remarks = remarksOf(
-        'Each cluster has a generated release name, and so a set of its own. For new clusters, write one with a selector that leaves these out',
-      );
-      const name = `${metadata.name}-${own[0]?.cluster}`;
-      const companions = own.map(({ cluster }) => bindingOf({ name, namespace: metadata.namespace }, cluster));
-      const converted = { ...specOf(proxy, release, own, remarks), clusterSelector: undefined };
-      return conversionOf(proxy, converted, remarks, { name, companions });
-    });
-  }
-  const remarks = remarksOf();
-  if (generated[0]) remarks.notes.push('The release name is the one that the provider generated');
-  if (!spec?.releaseName && !releases)
+  const known = releases ?? [];
+  const installedNames = known.map(({ name }) => name).filter((name) => name !== undefined);
+  const generatedNames = spec?.releaseName ? [] : [...new Set(installedNames)];
+  if (generatedNames.length > 1) return generatedNames.map((name) => fromGeneratedRelease(proxy, name, known));
+
+  const [generatedName] = generatedNames;
+  const remarks = newRemarks();
+  if (generatedName) remarks.notes.push('The release name is the one that the provider generated');
+  if (!spec?.releaseName && !releases) {
     remarks.obstacles.push(
       "it has no releaseName, so the provider generates one. Run migrate on the management cluster, which has it. If nothing is installed yet, keep the proxy's name",
     );
-  const release = spec?.releaseName || (generated[0] ?? metadata.name);
-  return [conversionOf(proxy, specOf(proxy, release, releases ?? [], remarks), remarks)];
+  }
+  const releaseName = spec?.releaseName || (generatedName ?? metadata.name);
+  return [newConversion(proxy, convertSpec(proxy, releaseName, known, remarks), remarks)];
 }
 
-function specOf(proxy: HelmChartProxy, release: string, releases: ProxyRelease[], remarks: Remarks): SetSpec {
+/** Makes the set for one generated release name. It has no selector, and is bound to the clusters with that release. */
+function fromGeneratedRelease(proxy: HelmChartProxy, releaseName: string, allReleases: ProxyRelease[]): Conversion {
+  const releases = allReleases.filter(({ name }) => name === releaseName);
+  const remarks = newRemarks(
+    'Each cluster has a generated release name, and so a set of its own. For new clusters, write one with a selector that leaves these out',
+  );
+  const name = `${proxy.metadata.name}-${releases[0]?.cluster}`;
+  const companions = releases.map(({ cluster }) =>
+    buildBinding({ name, namespace: proxy.metadata.namespace }, cluster),
+  );
+  const spec = { ...convertSpec(proxy, releaseName, releases, remarks), clusterSelector: undefined };
+  return newConversion(proxy, spec, remarks, { name, companions });
+}
+
+function convertSpec(proxy: HelmChartProxy, releaseName: string, releases: ProxyRelease[], remarks: Remarks): SetSpec {
   const { spec = {}, metadata } = proxy;
-  const { chartName = '', repoURL = '', options = {}, credentials, tlsConfig } = spec;
-  const { obstacles, notes } = remarks;
-  obstacles.push(...unknownFields(spec, KNOWN_FIELDS));
-  const version = versionOf(spec.version, releases, remarks);
-  if (tlsConfig?.insecureSkipTLSVerify)
-    obstacles.push('insecureSkipTLSVerify has no counterpart. Give the CA in tlsConfig.caSecret');
-  for (const [option, instead] of Object.entries(IGNORED_OPTIONS)) {
-    if (valueAt(options, ...option.split('.'))) notes.push(`options.${option} is left out: ${instead}`);
-  }
-  const secretRef = (credentials ?? tlsConfig?.caSecret) && { name: `${metadata.name}-chart` };
-  const plainHTTP = (credentials && repoURL.startsWith('http:')) || undefined;
-  if (secretRef) {
-    const keys = [
-      credentials && `username and password (from Secret ${credentials.secret?.name})`,
-      tlsConfig?.caSecret && `ca.crt (from Secret ${tlsConfig.caSecret.name})`,
-    ];
-    notes.push(
-      `Make the Secret ${secretRef.name} first, with the label ${Label.values}=true and the keys ${keys.filter(Boolean).join(', and ')}`,
-    );
-  }
-  const selectsAll = isEmptySelector(spec.clusterSelector);
-  if (selectsAll)
-    notes.push('Its empty selector matches every Cluster of its namespace, and so does the one given here');
+  const { chartName = '', repoURL = '', options = {} } = spec;
+  remarks.obstacles.push(...unknownFields(spec, KNOWN_FIELDS));
+  const version = chooseVersion(spec.version, releases, remarks);
+  checkOptions(spec, remarks);
+  const secretRef = convertCredentials(spec, `${metadata.name}-chart`, remarks);
+  const plainHTTP = (spec.credentials && repoURL.startsWith('http:')) || undefined;
   const entry: ResourceRef = {
     kind: 'HelmChart',
-    name: release,
+    name: releaseName,
     namespace: spec.namespace || 'default',
     chart: { repository: withoutFinalSlashes(repoURL), name: chartName, version, secretRef, plainHTTP },
-    valuesTemplate: templateOf(spec.valuesTemplate, remarks),
+    valuesTemplate: convertTemplate(spec.valuesTemplate, remarks),
     hooks: options.disableHooks ? 'Skip' : undefined,
   };
-  const isOnce = spec.reconcileStrategy === 'InstallOnce';
-  if (!isOnce)
-    notes.push(
-      'Drift is repaired. A cluster that stops matching keeps the chart, unless you add deletionPolicy: Delete',
-    );
   return {
-    clusterSelector: selectsAll ? EVERY_CLUSTER : spec.clusterSelector,
-    strategy: isOnce ? 'ApplyOnce' : 'Reconcile',
-    prune: isOnce ? undefined : true,
+    clusterSelector: convertSelector(spec.clusterSelector, remarks),
+    ...convertStrategy(spec.reconcileStrategy, remarks),
     healthTimeout: options.timeout && DURATION.test(options.timeout) ? options.timeout : undefined,
     resources: [entry],
   };
 }
 
-function templateOf(source: string | undefined, { obstacles }: Remarks): string | undefined {
+function checkOptions({ options, tlsConfig }: ProxySpec, { obstacles, notes }: Remarks): void {
+  if (tlsConfig?.insecureSkipTLSVerify) {
+    obstacles.push('insecureSkipTLSVerify has no counterpart. Give the CA in tlsConfig.caSecret');
+  }
+  for (const [option, instead] of Object.entries(IGNORED_OPTIONS)) {
+    if (valueAt(options, ...option.split('.'))) notes.push(`options.${option} is left out: ${instead}`);
+  }
+}
+
+/** A proxy has one Secret for its login and one for its CA. A set takes a single Secret, which the user must make. */
+function convertCredentials(
+  { credentials, tlsConfig }: ProxySpec,
+  name: string,
+  { notes }: Remarks,
+): ChartRef['secretRef'] {
+  const caSecret = tlsConfig?.caSecret;
+  const anySecret = credentials ?? caSecret;
+  if (!anySecret) return anySecret;
+  const keys: string[] = [];
+  if (credentials) keys.push(`username and password (from Secret ${credentials.secret?.name})`);
+  if (caSecret) keys.push(`ca.crt (from Secret ${caSecret.name})`);
+  notes.push(`Make the Secret ${name} first, with the label ${Label.values}=true and the keys ${keys.join(', and ')}`);
+  return { name };
+}
+
+function convertSelector(selector: LabelSelector | undefined, { notes }: Remarks): LabelSelector | undefined {
+  if (!isEmptySelector(selector)) return selector;
+  notes.push('Its empty selector matches every Cluster of its namespace, and so does the one given here');
+  return EVERY_CLUSTER;
+}
+
+function convertStrategy(
+  reconcileStrategy: string | undefined,
+  { notes }: Remarks,
+): Pick<SetSpec, 'strategy' | 'prune'> {
+  if (reconcileStrategy === 'InstallOnce') return { strategy: 'ApplyOnce' };
+  notes.push('Drift is repaired. A cluster that stops matching keeps the chart, unless you add deletionPolicy: Delete');
+  return { strategy: 'Reconcile', prune: true };
+}
+
+function convertTemplate(source: string | undefined, { obstacles }: Remarks): string | undefined {
   if (!source) return undefined;
-  const { template, obstacles: left } = fromGoTemplate(source);
-  obstacles.push(...left);
-  return template;
+  const converted = fromGoTemplate(source);
+  obstacles.push(...converted.obstacles);
+  return converted.template;
 }
 
 /** The proxy's exact version, or else the highest that is installed, so that the takeover is no upgrade. */
-function versionOf(asked: string | undefined, releases: ProxyRelease[], { obstacles, notes }: Remarks): string {
+function chooseVersion(asked: string | undefined, releases: ProxyRelease[], { obstacles, notes }: Remarks): string {
   if (asked && (isExactVersion(asked) || asked.includes('${'))) return asked;
-  const installed = [...new Set(releases.flatMap(({ version }) => (semver.valid(version) && version) || []))];
-  const [highest] = semver.rsort(installed);
-  const unread = firstFew(releases.flatMap(({ cluster, unread: why }) => (why ? `${cluster}: ${why}` : [])));
-  if (unread) (highest ? notes : obstacles).push(`The installed version could not be read on ${unread}`);
+  const versions = releases.map(({ version }) => version).filter((version) => version !== undefined);
+  const installed = semver.rsort([...new Set(versions.filter((version) => semver.valid(version)))]);
+  const [highest] = installed;
+  const failures = releases.filter(({ unread }) => unread).map(({ cluster, unread }) => `${cluster}: ${unread}`);
+  if (failures.length > 0) {
+    const message = `The installed version could not be read on ${firstFew(failures)}`;
+    if (highest) notes.push(message);
+    else obstacles.push(message);
+  }
   if (installed.length > 1) notes.push(`Its clusters have the versions ${installed.join(', ')}. All get the highest`);
   if (highest) notes.push(`The version is the installed one. To follow new ones as before, write "${asked || '*'}"`);
   else notes.push('It has no exact version, so the set follows the highest one, as the provider does');

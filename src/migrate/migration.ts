@@ -1,15 +1,16 @@
+// The entry point of `outfitter migrate`: runs each converter, and collects the steps that the user must take.
 import { CORE_GROUP } from '../api/core-set.js';
 import { groupOf, keyOf, type KubeObject } from '../api/object.js';
 import { count } from '../lib/text.js';
 import { InputError } from '../manifests/errors.js';
 import { isDraft, type Conversion, type Procedure, type WrittenName } from './conversion.js';
 import { coreSteps, fromCoreSet } from './core-set.js';
-import { fluxConversions } from './flux/conversions.js';
-import { discoverFlux, type Build } from './flux/discovery.js';
-import { FluxObjects, homeOfContents } from './flux/objects.js';
+import { convertInstallers } from './flux/conversions.js';
+import { discoverFlux, type Build, type FluxSetup } from './flux/discovery.js';
+import { targetClusterOf, type Installer } from './flux/objects.js';
 import { fluxSteps } from './flux/steps.js';
 import { fromHelmChartProxy, proxySteps } from './helm-chart-proxy.js';
-import { proxyReleaseOf, type ProxyRelease } from './proxy-releases.js';
+import { readProxyRelease, type ProxyRelease } from './proxy-releases.js';
 
 export interface MigrationInput {
   objects: readonly KubeObject[];
@@ -28,57 +29,78 @@ export interface Migration {
 }
 
 /** Converts the core sets, HelmChartProxies, Kustomizations and HelmReleases among the objects. */
-export async function migrationOf({ objects, releases, cluster, build }: MigrationInput): Promise<Migration> {
-  const ofKind = (kind: string): KubeObject[] =>
-    objects.filter((object) => groupOf(object.apiVersion) === CORE_GROUP && object.kind === kind);
-  const cores = ofKind('ClusterResourceSet').map(fromCoreSet);
-  const known = releases ?? ofKind('HelmReleaseProxy').map(proxyReleaseOf);
-  const proxies = ofKind('HelmChartProxy').flatMap((proxy) => {
-    const own = known.filter((release) => keyOf(release.proxy) === keyOf(proxy.metadata));
-    const converted = fromHelmChartProxy(proxy, releases || own.length > 0 ? own : undefined);
-    if (cores.some(({ from }) => from.name === proxy.metadata.name && from.namespace === proxy.metadata.namespace))
-      for (const { obstacles } of converted) obstacles.push('a core set has its name');
-    return converted;
+export async function migrationOf(input: MigrationInput): Promise<Migration> {
+  const cores = clusterApiObjects(input.objects, 'ClusterResourceSet').map(fromCoreSet);
+  const proxies = convertProxies(input, cores);
+  const flux = await convertFlux(input, [...cores, ...proxies]);
+
+  const finishedCores = cores.filter((core) => !isDraft(core)).map(({ from }) => from);
+  const finishedProxies = findFinishedProxies(proxies);
+  const finishedInstallers = [...flux.conversions]
+    .filter(([, conversion]) => !isDraft(conversion))
+    .map(([installer]) => installer);
+  const procedures: Procedure[] = [];
+  if (finishedCores.length > 0) procedures.push(coreSteps(finishedCores));
+  if (finishedProxies.length > 0) procedures.push(proxySteps(finishedProxies));
+  if (finishedInstallers.length > 0) procedures.push(fluxSteps(finishedInstallers));
+
+  return { conversions: [...cores, ...proxies, ...flux.conversions.values()], procedures, warning: flux.warning };
+}
+
+function clusterApiObjects(objects: readonly KubeObject[], kind: string): KubeObject[] {
+  return objects.filter((object) => groupOf(object.apiVersion) === CORE_GROUP && object.kind === kind);
+}
+
+function convertProxies({ objects, releases }: MigrationInput, cores: Conversion[]): Conversion[] {
+  const allReleases = releases ?? clusterApiObjects(objects, 'HelmReleaseProxy').map(readProxyRelease);
+  return clusterApiObjects(objects, 'HelmChartProxy').flatMap((proxy) => {
+    const proxyReleases = allReleases.filter((release) => keyOf(release.proxy) === keyOf(proxy.metadata));
+    // Files with no HelmReleaseProxy do not show that nothing is installed.
+    const knowsReleases = releases !== undefined || proxyReleases.length > 0;
+    const conversions = fromHelmChartProxy(proxy, knowsReleases ? proxyReleases : undefined);
+    if (cores.some(({ from }) => isSameName(from, proxy.metadata))) {
+      for (const { obstacles } of conversions) obstacles.push('a core set has its name');
+    }
+    return conversions;
   });
-  const others = [...cores, ...proxies];
-  let warning: string | undefined;
-  const setup = await discoverFlux(objects, build ?? (() => Promise.resolve(undefined))).catch((error: unknown) => {
-    // Core sets and proxies are often in a repository whose overlays for Flux are no objects by themselves.
-    if (!(error instanceof InputError) || others.length === 0 || cluster || build) throw error;
-    warning = `Left out Flux's objects: ${error.message}`;
-    return { installers: [], objects: new FluxObjects() };
-  });
+}
+
+/** A proxy may give several sets, and is finished only if none of them is a draft. */
+function findFinishedProxies(conversions: Conversion[]): WrittenName[] {
+  const drafts = conversions.filter(isDraft);
+  return conversions.map(({ from }) => from).filter((proxy) => !drafts.some(({ from }) => isSameName(from, proxy)));
+}
+
+function isSameName(a: WrittenName, b: WrittenName): boolean {
+  return a.name === b.name && a.namespace === b.namespace;
+}
+
+interface FluxMigration {
+  conversions: Map<Installer, Conversion>;
+  warning?: string;
+}
+
+/** `others` are the conversions of core sets and proxies. */
+async function convertFlux({ objects, cluster, build }: MigrationInput, others: Conversion[]): Promise<FluxMigration> {
+  let setup: FluxSetup;
+  try {
+    setup = await discoverFlux(objects, build ?? (() => Promise.resolve(undefined)));
+  } catch (error) {
+    // Core sets and proxies are often in a repository whose overlays for Flux are not valid objects by themselves.
+    const isFluxIncidental = others.length > 0 && !cluster && !build;
+    if (!(error instanceof InputError && isFluxIncidental)) throw error;
+    return { conversions: new Map(), warning: `Left out Flux's objects: ${error.message}` };
+  }
+
   // On a management cluster, what Flux installs without a kubeconfig is not an add-on of any workload cluster.
-  const remote = setup.installers.filter((one) => homeOfContents(one) !== undefined);
-  const chosen = cluster || others.length + remote.length === 0 ? setup.installers : remote;
+  const remote = setup.installers.filter((installer) => targetClusterOf(installer) !== undefined);
+  const isManagementCluster = !cluster && (others.length > 0 || remote.length > 0);
+  const chosen = isManagementCluster ? remote : setup.installers;
+  const takenNames = others.map(({ from }) => from);
+  const conversions = convertInstallers(setup, chosen, cluster, takenNames);
+
   const skipped = setup.installers.length - chosen.length;
-  if (skipped > 0)
-    warning = `Left out ${count(skipped, 'Flux object')} with no kubeConfig. To convert them, name the Cluster that Flux runs on with --cluster`;
-  const flux = [
-    ...fluxConversions(
-      setup,
-      chosen,
-      cluster,
-      others.map(({ from }) => from),
-    ),
-  ];
-  const finished = (some: Conversion[]): WrittenName[] => some.flatMap((one) => (isDraft(one) ? [] : one.from));
-  const procedure = <T>(some: T[], stepsOf: (some: T[]) => Procedure): Procedure[] =>
-    some.length > 0 ? [stepsOf(some)] : [];
-  const unfinished = new Set(proxies.filter(isDraft).map(({ from }) => `${from.namespace}/${from.name}`));
-  return {
-    conversions: [...others, ...flux.map(([, conversion]) => conversion)],
-    procedures: [
-      ...procedure(finished(cores), coreSteps),
-      ...procedure(
-        finished(proxies).filter(({ namespace, name }) => !unfinished.has(`${namespace}/${name}`)),
-        proxySteps,
-      ),
-      ...procedure(
-        flux.flatMap(([installer, conversion]) => (isDraft(conversion) ? [] : installer)),
-        fluxSteps,
-      ),
-    ],
-    warning,
-  };
+  if (skipped === 0) return { conversions };
+  const warning = `Left out ${count(skipped, 'Flux object')} with no kubeConfig. To convert them, name the Cluster that Flux runs on with --cluster`;
+  return { conversions, warning };
 }

@@ -1,4 +1,5 @@
-// What the Helm add-on provider has installed. A HelmReleaseProxy has the release's name, but only the version asked for.
+// Finds what the Helm add-on provider has installed. A HelmReleaseProxy has the release's name, but only the version
+// that was asked for, which may be a range.
 import PQueue from 'p-queue';
 import { isExactVersion } from '../api/chart.js';
 import type { Cluster } from '../api/cluster.js';
@@ -20,14 +21,14 @@ export interface ProxyRelease {
   proxy: { name: string; namespace: string };
   cluster: string;
   namespace: string;
-  /** Absent until the provider has generated it. */
+  /** The release's name. Absent until the provider has generated it. */
   name?: string;
   version?: string;
   /** Why the version could not be read. */
   unread?: string;
 }
 
-export function proxyReleaseOf(releaseProxy: KubeObject): ProxyRelease {
+export function readProxyRelease(releaseProxy: KubeObject): ProxyRelease {
   const { labels, namespace } = releaseProxy.metadata;
   const version = stringAt(releaseProxy, 'spec', 'version');
   return {

@@ -8,40 +8,40 @@ import { pathOf } from '../kube/paths.js';
 import { stringAt, valueAt } from '../lib/json.js';
 import { HELM_GROUP, KUSTOMIZE_GROUP, SOURCE_KINDS } from './flux/api.js';
 import type { MigrationInput } from './migration.js';
-import { proxyReleaseOf, withInstalledVersions } from './proxy-releases.js';
+import { readProxyRelease, withInstalledVersions } from './proxy-releases.js';
 
-interface Where {
-  /** Absent: all namespaces. */
+interface ListFilter {
+  /** Default: all namespaces. */
   namespace?: string;
   labelSelector?: string;
 }
 
-type List = (group: string, kind: string, where: Where) => Promise<KubeObject[]>;
+type KindLister = (group: string, kind: string, filter: ListFilter) => Promise<KubeObject[]>;
 
-export async function readPredecessors(client: KubeClient, where: Where): Promise<MigrationInput> {
-  const list = listerOf(client);
+export async function readPredecessors(client: KubeClient, filter: ListFilter): Promise<MigrationInput> {
+  const list = createLister(client);
   const [cores, proxies, ...flux] = await Promise.all([
-    list(CORE_GROUP, 'ClusterResourceSet', where),
-    list(CORE_GROUP, 'HelmChartProxy', where),
+    list(CORE_GROUP, 'ClusterResourceSet', filter),
+    list(CORE_GROUP, 'HelmChartProxy', filter),
     // Someone who may read only Cluster API's kinds can still convert those.
-    list(KUSTOMIZE_GROUP, 'Kustomization', where).catch(ignoring(403)),
-    list(HELM_GROUP, 'HelmRelease', where).catch(ignoring(403)),
+    list(KUSTOMIZE_GROUP, 'Kustomization', filter).catch(ignoring(403)),
+    list(HELM_GROUP, 'HelmRelease', filter).catch(ignoring(403)),
   ]);
-  const installers = flux.flatMap((some) => some ?? []);
+  const installers = flux.filter((items) => items !== undefined).flat();
   const chosen = new Set(proxies.map(({ metadata }) => keyOf(metadata)));
   const releaseProxies =
-    proxies.length > 0 ? await list(CORE_GROUP, 'HelmReleaseProxy', { namespace: where.namespace }) : [];
-  const releases = releaseProxies.map(proxyReleaseOf).filter(({ proxy }) => chosen.has(keyOf(proxy)));
-  const referred =
-    installers.length > 0 ? [await readSources(list, where), await readConfigMaps(client, installers)] : [];
+    proxies.length > 0 ? await list(CORE_GROUP, 'HelmReleaseProxy', { namespace: filter.namespace }) : [];
+  const releases = releaseProxies.map(readProxyRelease).filter(({ proxy }) => chosen.has(keyOf(proxy)));
+  const sources = installers.length > 0 ? await readSources(list, filter) : [];
+  const configMaps = await readConfigMaps(client, installers);
   return {
-    objects: [...cores, ...proxies, ...installers, ...referred.flat()],
+    objects: [...cores, ...proxies, ...installers, ...sources, ...configMaps],
     releases: await withInstalledVersions(client, releases),
   };
 }
 
-/** A kind that is not served has no objects. */
-function listerOf(client: KubeClient): List {
+/** Makes a function that lists a kind in the first version that serves it. A kind that is not served has no objects. */
+function createLister(client: KubeClient): KindLister {
   const discovery = new Discovery(client);
   return async (group, kind, { namespace, labelSelector }) => {
     for (const version of await discovery.versions(group)) {
@@ -55,30 +55,34 @@ function listerOf(client: KubeClient): List {
   };
 }
 
-/** A source may be in any namespace that the user can read. */
-async function readSources(list: List, { namespace }: Where): Promise<KubeObject[]> {
+/** A source may be in any namespace. If the user may not list all of them, only the chosen namespace is read. */
+async function readSources(list: KindLister, { namespace }: ListFilter): Promise<KubeObject[]> {
+  const listReadable = async (group: string, kind: string): Promise<KubeObject[]> => {
+    const everywhere = await list(group, kind, {}).catch(ignoring(403));
+    if (everywhere) return everywhere;
+    return (await list(group, kind, { namespace }).catch(ignoring(403))) ?? [];
+  };
   const lists = Object.entries(SOURCE_KINDS).flatMap(([group, kinds]) =>
-    kinds.map(
-      async (kind) =>
-        (await list(group, kind, {}).catch(ignoring(403))) ??
-        (await list(group, kind, { namespace }).catch(ignoring(403))) ??
-        [],
-    ),
+    kinds.map((kind) => listReadable(group, kind)),
   );
   return (await Promise.all(lists)).flat();
 }
 
 async function readConfigMaps(client: KubeClient, installers: KubeObject[]): Promise<KubeObject[]> {
-  const paths = installers.flatMap((installer) => {
-    const references =
-      valueAt(installer, 'spec', 'valuesFrom') ?? valueAt(installer, 'spec', 'postBuild', 'substituteFrom');
-    return (Array.isArray(references) ? references : []).flatMap((reference) => {
-      const name = stringAt(reference, 'kind') === 'ConfigMap' && stringAt(reference, 'name');
-      return name
-        ? pathOf({ apiVersion: 'v1', plural: 'configmaps' }, { name, namespace: installer.metadata.namespace })
-        : [];
-    });
-  });
-  const found = await Promise.all([...new Set(paths)].map((path) => client.get<KubeObject>(path).catch(ignoring(403))));
-  return found.flatMap((object) => object ?? []);
+  const paths = [...new Set(installers.flatMap(configMapPaths))];
+  const configMaps = await Promise.all(paths.map((path) => client.get<KubeObject>(path).catch(ignoring(403))));
+  return configMaps.filter((configMap) => configMap !== undefined);
+}
+
+/** The API paths of the ConfigMaps from which an installer reads values or variables. */
+function configMapPaths(installer: KubeObject): string[] {
+  const references =
+    valueAt(installer, 'spec', 'valuesFrom') ?? valueAt(installer, 'spec', 'postBuild', 'substituteFrom');
+  if (!Array.isArray(references)) return [];
+  const { namespace } = installer.metadata;
+  return references
+    .filter((reference) => stringAt(reference, 'kind') === 'ConfigMap')
+    .map((reference) => stringAt(reference, 'name'))
+    .filter((name) => name !== undefined)
+    .map((name) => pathOf({ apiVersion: 'v1', plural: 'configmaps' }, { name, namespace }));
 }

@@ -99,21 +99,22 @@ export type CommonSpec = z.infer<typeof common>;
 export type KustomizationSpec = z.infer<typeof kustomizationSpec>;
 export type HelmReleaseSpec = z.infer<typeof helmReleaseSpec>;
 export type SourceSpec = z.infer<typeof sourceSpec>;
-export type Reference = z.infer<typeof reference>;
+export type FluxReference = z.infer<typeof reference>;
 export type DataReference = z.infer<typeof dataReference>;
 export type Selector = z.infer<typeof selector>;
 export type FluxPatch = z.infer<typeof patch>;
 export type FluxIgnoreRule = z.infer<typeof ignore>;
 
-/** Throws if the spec is not one that Flux would take. A null counts as absent, as it does for an API server. */
-export function specOf<S extends z.ZodType>(object: KubeObject & { spec?: unknown }, schema: S): z.output<S> {
-  const given = isJsonObject(object.spec) ? Object.entries(object.spec).filter(([, value]) => value !== null) : [];
-  const { data, error } = schema.safeParse(Object.fromEntries(given));
+/**
+ * Reads an object's spec, and throws if Flux would not accept it. A null counts as absent, as it does for an API
+ * server.
+ */
+export function parseSpec<S extends z.ZodType>(object: KubeObject & { spec?: unknown }, schema: S): z.output<S> {
+  const fields = isJsonObject(object.spec) ? Object.entries(object.spec).filter(([, value]) => value !== null) : [];
+  const { data, error } = schema.safeParse(Object.fromEntries(fields));
   if (!error) return data;
   const causes = error.issues.map(({ path, message }) => `spec.${path.join('.')}: ${message}`);
-  throw new InputError(
-    `${describeObject({ ...object.metadata, kind: object.kind })} is not valid: ${causes.join('; ')}`,
-  );
+  throw new InputError(`${describeManifest(object)} is not valid: ${causes.join('; ')}`);
 }
 
 export function isKustomization({ apiVersion, kind }: KubeObject): boolean {
@@ -122,6 +123,14 @@ export function isKustomization({ apiVersion, kind }: KubeObject): boolean {
 
 export function isHelmRelease({ apiVersion, kind }: KubeObject): boolean {
   return groupOf(apiVersion) === HELM_GROUP && kind === 'HelmRelease';
+}
+
+export function isInstaller(object: KubeObject): boolean {
+  return isKustomization(object) || isHelmRelease(object);
+}
+
+export function describeManifest({ kind, metadata }: KubeObject): string {
+  return describeObject({ ...metadata, kind });
 }
 
 /** Whether the object is of a kind that only Flux's controllers act on. */

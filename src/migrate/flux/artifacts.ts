@@ -1,41 +1,53 @@
 import { posix } from 'node:path';
-import { generatorSpec, specOf, type Reference } from './api.js';
+import { generatorSpec, parseSpec, type FluxReference } from './api.js';
 import type { FluxObjects, Kustomization } from './objects.js';
 
 export interface Folder {
-  source: Reference;
+  source: FluxReference;
   path: string;
 }
 
 /**
- * Where a Kustomization's folder is in a repository. An ExternalArtifact is traced back through its ArtifactGenerator,
- * if that only copies folders of one source and keeps them in the same places relative to each other.
+ * Finds a Kustomization's folder in a repository. An ExternalArtifact is traced back through its ArtifactGenerator,
+ * provided that the generator only copies folders of one source, and preserves their places relative to each other.
  */
-export function folderOf(kustomization: Kustomization, objects: FluxObjects): Folder | undefined {
+export function findFolder(kustomization: Kustomization, objects: FluxObjects): Folder | undefined {
   const { sourceRef, path = '' } = kustomization.spec;
   const namespace = sourceRef.namespace ?? kustomization.object.metadata.namespace;
-  if (sourceRef.kind !== 'ExternalArtifact') return { source: { ...sourceRef, namespace }, path: joined(path) };
+  if (sourceRef.kind !== 'ExternalArtifact') return { source: { ...sourceRef, namespace }, path: pathInSource(path) };
   for (const { object, home } of objects.ofKind('ArtifactGenerator')) {
     if (home !== kustomization.home || object.metadata.namespace !== namespace) continue;
-    const { sources, artifacts } = specOf(object, generatorSpec);
-    const roots = new Set(artifacts.find(({ name }) => name === sourceRef.name)?.copy.map(rootOf));
-    const [alias, ...steps] = (roots.size === 1 && [...roots][0]?.split('/')) || [];
-    const source = sources.find((one) => one.alias === alias);
-    if (source && source.kind !== 'ExternalArtifact')
-      return { source: { ...source, namespace: source.namespace ?? namespace }, path: joined(...steps, path) };
+    const { sources, artifacts } = parseSpec(object, generatorSpec);
+    const rules = artifacts.find(({ name }) => name === sourceRef.name)?.copy ?? [];
+    const [alias, ...steps] = findCommonRoot(rules)?.split('/') ?? [];
+    const source = sources.find((candidate) => candidate.alias === alias);
+    if (source && source.kind !== 'ExternalArtifact') {
+      return { source: { ...source, namespace: source.namespace ?? namespace }, path: pathInSource(...steps, path) };
+    }
   }
   return undefined;
 }
 
-/** The folder, as `alias/path`, that the rule makes the artifact's root. */
-function rootOf({ from, to, ...options }: { from: string; to: string }): string | undefined {
+/** One item of an ArtifactGenerator's `copy`. */
+interface CopyRule {
+  from: string;
+  to: string;
+}
+
+function findCommonRoot(rules: CopyRule[]): string | undefined {
+  const roots = [...new Set(rules.map(findRoot))];
+  return roots.length === 1 ? roots[0] : undefined;
+}
+
+/** The folder, as `alias/path`, that the rule makes the artifact's root. Undefined unless the rule is a plain copy. */
+function findRoot({ from, to, ...options }: CopyRule): string | undefined {
   const source = /^@([^*?[{]+\/)\*\*$/.exec(from)?.[1];
   const target = /^@artifact(\/(?:.*\/)?)$/.exec(to)?.[1];
   const isPlainCopy = source && target && source.endsWith(target) && Object.keys(options).length === 0;
   return isPlainCopy ? source.slice(0, -target.length) : undefined;
 }
 
-/** Flux keeps a path inside its source, whatever it starts with. */
-function joined(...parts: string[]): string {
+/** Joins the parts of a path. Flux confines a path to its source, whatever the path starts with. */
+function pathInSource(...parts: string[]): string {
   return posix.join('/', ...parts).replace(/^\/|\/$/g, '');
 }

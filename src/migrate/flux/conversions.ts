@@ -1,123 +1,126 @@
 // Makes a set of each Kustomization and HelmRelease, with what the two kinds have in common.
 import { DURATION } from '../../api/duration.js';
 import { SET_KIND } from '../../api/names.js';
-import { describeObject } from '../../api/object.js';
 import type { SetSpec } from '../../api/set.js';
 import { namesOf } from '../../lib/text.js';
 import {
-  bindingOf,
-  conversionOf,
+  buildBinding,
   isDraft,
-  remarksOf,
+  newConversion,
+  newRemarks,
   type Conversion,
   type Remarks,
   type WrittenName,
 } from '../conversion.js';
-import { checkKubeConfig, destinationOf, Names } from './destination.js';
+import { findDependencies } from './dependencies.js';
+import { findDestination, NameAllocator } from './destination.js';
 import type { FluxSetup } from './discovery.js';
 import { fromHelmRelease } from './helm-release.js';
-import { fromKustomization, ownObjectsOf } from './kustomization.js';
-import { ancestorsOf, homeOfContents, idOf, idOfReference, type Installer } from './objects.js';
+import { fromKustomization } from './kustomization.js';
+import { isFromServer, type Installer } from './objects.js';
 import type { ConversionScope } from './scope.js';
 
-/** `cluster` is the one that Flux runs on. The sets get no name that is among `taken`. */
-export function fluxConversions(
-  { installers, objects }: FluxSetup,
+/** What the conversions of all installers share. */
+interface SharedScope extends FluxSetup {
+  names: NameAllocator;
+  /** The Cluster that Flux runs on, if the user has named it. */
+  fluxCluster: WrittenName | undefined;
+}
+
+/** Converts the chosen installers. No set gets a name that is among `taken`. */
+export function convertInstallers(
+  setup: FluxSetup,
   chosen: Installer[],
-  cluster: WrittenName | undefined,
+  fluxCluster: WrittenName | undefined,
   taken: readonly WrittenName[],
 ): Map<Installer, Conversion> {
-  const names = new Names();
+  const names = new NameAllocator();
   for (const name of taken) names.reserve(SET_KIND.kind, name);
-  const nameOf = (one: Installer): string =>
-    names.of(SET_KIND.kind, { ...one.object.metadata, kind: one.kind }, destinationOf(one, cluster));
-  const convert = (installer: Installer): Conversion => {
-    const { object, spec, remarks } = installer;
-    const destination = destinationOf(installer, cluster);
-    const [obstacles, notes] = [[...remarks.obstacles], [...remarks.notes]];
-    const scope: ConversionScope = { objects, names, destination, obstacles, notes, companions: [] };
-    const own =
-      installer.kind === 'HelmRelease' ? fromHelmRelease(installer, scope) : fromKustomization(installer, scope);
-    checkKubeConfig(installer, scope);
-    if (!own)
-      return conversionOf(object, undefined, {
-        obstacles,
-        notes: ["It has only Flux's own objects, so it needs no set", ...notes],
-      });
-    if (spec.serviceAccountName)
-      obstacles.push(
-        "spec.serviceAccountName has no counterpart: a set has all the rights of the Cluster's kubeconfig",
-      );
-    const name = { name: nameOf(installer), namespace: destination.namespace };
-    if (destination.cluster === undefined)
-      notes.push('It selects no Cluster yet. Add a clusterSelector, or run migrate with --cluster');
-    else scope.companions.push(bindingOf(name, destination.cluster || 'TODO'));
-    if (object.metadata.uid && installer.parent?.spec.postBuild?.substituteFrom.some(({ kind }) => kind === 'Secret'))
-      notes.push('Flux may have filled values from a Secret into it. Look for those before you commit this');
-    if (spec.suspend) notes.push('It is suspended, and so is the set. Remove suspend to take it over');
-    const converted: SetSpec = {
-      ...own,
-      strategy: 'Reconcile',
-      dependsOn: [...new Set(dependenciesOf(installer, installers, scope).map(nameOf))].map((other) => ({
-        name: other,
-      })),
-      healthChecks: spec.healthCheckExprs,
-      healthTimeout: spec.timeout && DURATION.test(spec.timeout) ? spec.timeout : undefined,
-      suspend: spec.suspend || undefined,
-    };
-    const filled = Object.entries(converted).filter(([, value]) => !Array.isArray(value) || value.length > 0);
-    return conversionOf(object, Object.fromEntries(filled) as SetSpec, scope, {
-      ...name,
-      companions: scope.companions,
-    });
-  };
-  const conversions = new Map(chosen.map((installer) => [installer, convert(installer)]));
-  const drafts = [...conversions].flatMap(([installer, conversion]) => (isDraft(conversion) ? installer : []));
-  for (const [installer, { notes, set }] of conversions) {
-    const awaited = set ? dependenciesOf(installer, installers, remarksOf()).filter((one) => drafts.includes(one)) : [];
-    if (awaited.length > 0) notes.push(`It waits for a draft, so finish that first: ${namesOf(awaited.map(nameOf))}`);
-  }
+  const shared: SharedScope = { installers: setup.installers, objects: setup.objects, names, fluxCluster };
+  const conversions = new Map(chosen.map((installer) => [installer, convertInstaller(installer, shared)]));
+  noteAwaitedDrafts(conversions, shared);
   return conversions;
 }
 
-/** An installer waits for its own `dependsOn`, and did not exist before those of the Kustomizations above it were ready. */
-function dependenciesOf(installer: Installer, all: Installer[], { obstacles, notes }: Remarks): Installer[] {
-  const seen = new Set<Installer>([installer]);
-  const hasSet = (one: Installer): boolean =>
-    one.kind === 'HelmRelease' || !one.contents || ownObjectsOf(one).length > 0;
-  const named = (dependant: Installer): Installer[] =>
-    dependant.spec.dependsOn.flatMap(({ readyExpr, ...name }) => {
-      const reference = { ...name, kind: dependant.kind };
-      const found = all.find((one) => idOf(one) === idOfReference(dependant, reference));
-      if (readyExpr)
-        obstacles.push(`The readyExpr for ${describeObject(reference)} has no counterpart: a set waits for Ready`);
-      if (!found)
-        obstacles.push(
-          `It depends on ${describeObject(reference)}, which is not in the input. Add its set to dependsOn`,
-        );
-      return found ?? [];
-    });
-  /** The sets that are Ready when the installer is. */
-  const standingFor = (one: Installer): Installer[] => {
-    if (seen.has(one)) return [];
-    seen.add(one);
-    const awaited = all.filter((child) => child.parent === one && isAwaited(child));
-    return [...(hasSet(one) ? [one] : named(one).flatMap(standingFor)), ...awaited.flatMap(standingFor)];
+function convertInstaller(installer: Installer, shared: SharedScope): Conversion {
+  const scope: ConversionScope = {
+    objects: shared.objects,
+    names: shared.names,
+    destination: findDestination(installer, shared.fluxCluster),
+    obstacles: [...installer.remarks.obstacles],
+    notes: [...installer.remarks.notes],
+    companions: [],
   };
-  return [installer, ...ancestorsOf(installer)]
-    .flatMap(named)
-    .flatMap(standingFor)
-    .filter((other) => {
-      const isHere = homeOfContents(other) === homeOfContents(installer);
-      if (!isHere)
-        notes.push(
-          `It no longer waits for ${other.kind} ${other.object.metadata.name}, which installs on another cluster`,
-        );
-      return isHere;
-    });
+  const kindSpec =
+    installer.kind === 'HelmRelease' ? fromHelmRelease(installer, scope) : fromKustomization(installer, scope);
+  checkKubeConfig(installer, scope);
+  if (!kindSpec) {
+    scope.notes.unshift("It has only Flux's own objects, so it needs no set");
+    return newConversion(installer.object, undefined, scope);
+  }
+
+  const setName = { name: nameSet(installer, shared), namespace: scope.destination.namespace };
+  bindToCluster(setName, scope);
+  checkCommonFields(installer, scope);
+  const dependencies = findDependencies(installer, shared.installers, scope);
+  const dependencyNames = new Set(dependencies.map((dependency) => nameSet(dependency, shared)));
+  const { healthCheckExprs, timeout, suspend } = installer.spec;
+  const spec = withoutEmptyLists({
+    ...kindSpec,
+    strategy: 'Reconcile',
+    dependsOn: [...dependencyNames].map((name) => ({ name })),
+    healthChecks: healthCheckExprs,
+    healthTimeout: timeout && DURATION.test(timeout) ? timeout : undefined,
+    suspend: suspend || undefined,
+  });
+  return newConversion(installer.object, spec, scope, { ...setName, companions: scope.companions });
 }
 
-function isAwaited({ parent, kind, object }: Installer): boolean {
-  const checks = parent?.spec.healthChecks ?? [];
-  return parent?.spec.wait || checks.some((check) => check.kind === kind && check.name === object.metadata.name);
+function nameSet(installer: Installer, { names, fluxCluster }: SharedScope): string {
+  const original = { ...installer.object.metadata, kind: installer.kind };
+  return names.allocate(SET_KIND.kind, original, findDestination(installer, fluxCluster));
+}
+
+function checkKubeConfig({ spec: { kubeConfig } }: Installer, { obstacles }: Remarks): void {
+  if (kubeConfig && !kubeConfig.secretRef?.name.endsWith('-kubeconfig')) {
+    obstacles.push("spec.kubeConfig is not a Cluster's own Secret, NAME-kubeconfig. Name the Cluster in the binding");
+  }
+}
+
+function bindToCluster(setName: WrittenName, { destination, notes, companions }: ConversionScope): void {
+  if (destination.cluster === undefined) {
+    notes.push('It selects no Cluster yet. Add a clusterSelector, or run migrate with --cluster');
+  } else {
+    companions.push(buildBinding(setName, destination.cluster || 'TODO'));
+  }
+}
+
+function checkCommonFields({ object, spec, parent }: Installer, { obstacles, notes }: Remarks): void {
+  if (spec.serviceAccountName) {
+    obstacles.push("spec.serviceAccountName has no counterpart: a set has all the rights of the Cluster's kubeconfig");
+  }
+  const parentReadsSecret = parent?.spec.postBuild?.substituteFrom.some(({ kind }) => kind === 'Secret');
+  if (isFromServer(object) && parentReadsSecret) {
+    notes.push('Flux may have filled values from a Secret into it. Look for those before you commit this');
+  }
+  if (spec.suspend) notes.push('It is suspended, and so is the set. Remove suspend to take it over');
+}
+
+function withoutEmptyLists(spec: SetSpec): SetSpec {
+  const fields = Object.entries(spec).filter(([, value]) => !Array.isArray(value) || value.length > 0);
+  return Object.fromEntries(fields) as SetSpec;
+}
+
+/** Adds a note to each set that depends on a draft. */
+function noteAwaitedDrafts(conversions: Map<Installer, Conversion>, shared: SharedScope): void {
+  const drafts = new Set(
+    [...conversions].filter(([, conversion]) => isDraft(conversion)).map(([installer]) => installer),
+  );
+  for (const [installer, { notes, set }] of conversions) {
+    if (!set) continue;
+    // The conversion already has the remarks about its dependencies.
+    const dependencies = findDependencies(installer, shared.installers, newRemarks());
+    const awaited = dependencies.filter((dependency) => drafts.has(dependency)).map((draft) => nameSet(draft, shared));
+    if (awaited.length > 0) notes.push(`It waits for a draft, so finish that first: ${namesOf(awaited)}`);
+  }
 }

@@ -2,13 +2,20 @@
 import { Label } from '../../api/names.js';
 import { describeObject } from '../../api/object.js';
 import { valueAt } from '../../lib/json.js';
-import { manifestOf } from '../conversion.js';
+import { buildManifest } from '../conversion.js';
 import type { DataReference } from './api.js';
-import type { Located } from './objects.js';
+import type { LocatedObject } from './objects.js';
 import type { ConversionScope } from './scope.js';
 
-/** The name under which the set finds the data. A ConfigMap is copied. A Secret is never read, so it is left to the user. */
-export function carryData(from: Located, { kind, name, optional }: DataReference, scope: ConversionScope): string {
+/**
+ * Makes a ConfigMap or a Secret available to the set, and returns the name under which the set finds it. A ConfigMap is
+ * copied. A Secret is never read, so copying it is left to the user.
+ */
+export function carryData(
+  from: LocatedObject,
+  { kind, name, optional }: DataReference,
+  scope: ConversionScope,
+): string {
   const { destination, names, objects, notes, obstacles } = scope;
   const original = { kind, name, namespace: from.object.metadata.namespace };
   const label = `the label ${Label.values}=true`;
@@ -16,22 +23,24 @@ export function carryData(from: Located, { kind, name, optional }: DataReference
     if (kind === 'Secret') notes.push(`Give the Secret ${name} ${label} first`);
     return name;
   }
-  const ours = names.of(kind, original, destination);
-  const copy = `Copy ${describeObject(original)} to the set's namespace first, as ${ours}`;
-  const found = objects.find(from, original);
-  if (found) {
-    const metadata = { name: ours, namespace: destination.namespace };
-    scope.companions.push(manifestOf(found.object, metadata, { data: valueAt(found.object, 'data') }));
-    notes.push(`The ConfigMap ${ours} is a copy of ${describeObject(original)}, and does not follow it`);
-  } else {
-    // A set that misses optional data would go ahead without it.
-    (optional ? obstacles : notes).push(
-      `${copy}${kind === 'Secret' ? `, with ${label}` : ''}${optional ? ', if it exists. It is optional, so the set would not wait for it' : ''}`,
-    );
+  const newName = names.allocate(kind, original, destination);
+  const source = objects.find(from, original);
+  if (source) {
+    const metadata = { name: newName, namespace: destination.namespace };
+    scope.companions.push(buildManifest(source.object, metadata, { data: valueAt(source.object, 'data') }));
+    notes.push(`The ConfigMap ${newName} is a copy of ${describeObject(original)}, and does not follow it`);
+    return newName;
   }
-  return ours;
+
+  let advice = `Copy ${describeObject(original)} to the set's namespace first, as ${newName}`;
+  if (kind === 'Secret') advice += `, with ${label}`;
+  // A set that lacks optional data would go ahead without it.
+  if (optional) obstacles.push(`${advice}, if it exists. It is optional, so the set would not wait for it`);
+  else notes.push(advice);
+  return newName;
 }
 
+/** Whether an object that Flux refers to in this namespace is already where the set will look for it. */
 export function isInPlace(namespace: string | undefined, { destination }: ConversionScope): boolean {
   return destination.isBesideFlux && namespace === destination.namespace;
 }

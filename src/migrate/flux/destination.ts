@@ -1,5 +1,5 @@
-import type { Remarks, WrittenName } from '../conversion.js';
-import { homeOfContents, type Installer } from './objects.js';
+import type { WrittenName } from '../conversion.js';
+import { targetClusterOf, type Installer } from './objects.js';
 
 /** Where an installer's set goes. */
 export interface Destination {
@@ -10,25 +10,20 @@ export interface Destination {
   isBesideFlux: boolean;
 }
 
-/** `own` is the Cluster that Flux itself runs on, if the user has named it. */
-export function destinationOf(installer: Installer, own: WrittenName | undefined): Destination {
-  const home = homeOfContents(installer);
-  if (home === undefined) return { namespace: own?.namespace, cluster: own?.name, isBesideFlux: false };
+/** `fluxCluster` is the Cluster that Flux itself runs on, if the user has named it. */
+export function findDestination(installer: Installer, fluxCluster: WrittenName | undefined): Destination {
+  const home = targetClusterOf(installer);
+  if (home === undefined) return { namespace: fluxCluster?.namespace, cluster: fluxCluster?.name, isBesideFlux: false };
   const [namespace, cluster] = home.split('/');
   return { namespace: namespace || undefined, cluster, isBesideFlux: installer.home === undefined };
 }
 
-export function checkKubeConfig({ spec: { kubeConfig } }: Installer, { obstacles }: Remarks): void {
-  if (kubeConfig && !kubeConfig.secretRef?.name.endsWith('-kubeconfig'))
-    obstacles.push("spec.kubeConfig is not a Cluster's own Secret, NAME-kubeconfig. Name the Cluster in the binding");
-}
-
 /**
- * Names for objects that come from many namespaces and clusters into one namespace. What a cluster's own Flux had
- * starts with the Cluster's name, so that the next cluster's does not replace it.
+ * Chooses names for objects that come from many namespaces and clusters into one namespace. The name of an object from
+ * a cluster's own Flux starts with the Cluster's name, so that the next cluster's object does not replace it.
  */
-export class Names {
-  private readonly given = new Map<string, string>();
+export class NameAllocator {
+  private readonly allocated = new Map<string, string>();
   private readonly taken = new Set<string>();
 
   reserve(kind: string, { name, namespace }: WrittenName): void {
@@ -36,22 +31,25 @@ export class Names {
   }
 
   /** The name of the object of `kind` that stands for `original`. It is the same on each call. */
-  of(
+  allocate(
     kind: string,
     original: WrittenName & { kind: string },
     { namespace, cluster, isBesideFlux }: Destination,
   ): string {
     const prefix = cluster && !isBesideFlux ? `${cluster}-` : '';
     const key = [kind, namespace, prefix, original.kind, original.namespace, original.name].join(' ');
-    const known = this.given.get(key);
+    const known = this.allocated.get(key);
     if (known) return known;
     const isFree = (name: string): boolean => !this.taken.has(`${kind} ${namespace} ${name}`);
-    const names = [original.name, `${original.name}-${original.kind.toLowerCase()}`].map((one) => prefix + one);
-    if (original.namespace && original.namespace !== original.name)
-      names.splice(1, 0, `${prefix}${original.namespace}-${original.name}`);
-    const name = names.find(isFree) ?? `${prefix}${original.name}-${this.given.size}`;
+    const candidates = [original.name];
+    if (original.namespace && original.namespace !== original.name) {
+      candidates.push(`${original.namespace}-${original.name}`);
+    }
+    candidates.push(`${original.name}-${original.kind.toLowerCase()}`);
+    const numbered = `${prefix}${original.name}-${this.allocated.size}`;
+    const name = candidates.map((candidate) => prefix + candidate).find(isFree) ?? numbered;
     this.reserve(kind, { name, namespace });
-    this.given.set(key, name);
+    this.allocated.set(key, name);
     return name;
   }
 }

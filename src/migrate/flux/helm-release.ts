@@ -1,12 +1,15 @@
-import { isExactVersion } from '../../api/chart.js';
+// Converts a HelmRelease to a set with one HelmChart entry.
+import { isExactVersion, type HookPolicy } from '../../api/chart.js';
+import type { Patch } from '../../api/fields.js';
 import type { DriftPolicy, SetSpec } from '../../api/set.js';
 import { sha256, valueAt } from '../../lib/json.js';
-import { unknownFields } from '../conversion.js';
-import type { HelmRelease } from './objects.js';
-import { ignoreRulesOf, metadataPatches, patchesOf } from './patches.js';
+import { unknownFields, type Remarks } from '../conversion.js';
+import type { HelmReleaseSpec } from './api.js';
+import type { FluxHelmRelease } from './objects.js';
+import { convertIgnoreRules, convertPatches, metadataPatches } from './patches.js';
 import type { ConversionScope } from './scope.js';
-import { chartOf, installedVersionOf } from './sources.js';
-import { valuesOf } from './values.js';
+import { convertChart, installedVersionOf } from './sources.js';
+import { convertValues } from './values.js';
 
 const KNOWN_FIELDS =
   'chart chartRef interval kubeConfig suspend releaseName targetNamespace storageNamespace dependsOn timeout maxHistory ' +
@@ -39,7 +42,7 @@ const LEFT_OUT: Record<string, string> = {
 const DRIFT_POLICIES: Record<string, DriftPolicy> = { enabled: 'Repair', warn: 'Report', disabled: 'Ignore' };
 const MAX_RELEASE_NAME = 53;
 
-export interface Release {
+export interface ReleaseLocation {
   name: string;
   namespace: string;
   /** Where Helm's release Secrets are. */
@@ -47,7 +50,7 @@ export interface Release {
 }
 
 /** The release's name and namespaces, as helm-controller works them out. */
-export function releaseOf({ object: { metadata }, spec }: HelmRelease): Release {
+export function resolveRelease({ object: { metadata }, spec }: FluxHelmRelease): ReleaseLocation {
   const { releaseName, targetNamespace, storageNamespace } = spec;
   const full = releaseName || (targetNamespace ? `${targetNamespace}-${metadata.name}` : metadata.name);
   const name = full.length > MAX_RELEASE_NAME ? `${full.slice(0, 40)}-${sha256(full).slice(0, 12)}` : full;
@@ -58,42 +61,65 @@ export function releaseOf({ object: { metadata }, spec }: HelmRelease): Release 
   };
 }
 
-export function fromHelmRelease(release: HelmRelease, scope: ConversionScope): SetSpec {
+export function fromHelmRelease(release: FluxHelmRelease, scope: ConversionScope): SetSpec {
   const { spec } = release;
-  const { obstacles, notes } = scope;
-  const at = (path: string): unknown => valueAt(spec, ...path.split('.'));
-  obstacles.push(...unknownFields(spec, KNOWN_FIELDS));
-  for (const [path, why] of Object.entries(OBSTACLES))
-    if (at(path)) obstacles.push(`spec.${path} has no counterpart: ${why}`);
-  for (const [path, why] of Object.entries(LEFT_OUT)) if (at(path)) notes.push(`spec.${path} is left out: ${why}`);
-  if (at('install.crds') === 'Skip') obstacles.push(`spec.install.crds is Skip, but ${OBSTACLES['install.skipCRDs']}`);
-  if (at('upgrade.crds') === 'Skip' || at('upgrade.crds') === 'Create')
-    notes.push("spec.upgrade.crds is left out: the chart's CRDs are updated with it");
-  const skipsHooks = [at('install.disableHooks'), at('upgrade.disableHooks')].filter(Boolean).length;
-  if (skipsHooks === 1)
-    obstacles.push('it disables the hooks of only one of install and upgrade. hooks: Skip is for both');
-  const { name, namespace } = releaseOf(release);
-  if (!namespace) obstacles.push("it has no namespace, so the release's is not known. Give the entry one");
-  const chart = chartOf(release, scope);
+  checkSettings(spec, scope);
+  const hooks = convertHookPolicy(spec, scope);
+  const { name, namespace } = resolveRelease(release);
+  if (!namespace) scope.obstacles.push("it has no namespace, so the release's is not known. Give the entry one");
+
+  const chart = convertChart(release, scope);
   const installed = installedVersionOf(release);
-  if (installed && !isExactVersion(chart.version))
-    notes.push(`Flux has installed version ${installed}. The set gets the highest one in the range`);
-  const { valuesFrom, valuesTemplate, inline } = valuesOf(release, scope);
-  const patches = spec.postRenderers.flatMap(({ kustomize }, index) => {
-    const place = `spec.postRenderers[${index}].kustomize`;
-    const others = Object.keys(kustomize ?? {}).filter((field) => field !== 'patches');
-    obstacles.push(...others.map((field) => `${place}.${field} is not converted. Use the chart's values, or a patch`));
-    return patchesOf(kustomize?.patches ?? [], `${place}.patches`, scope);
-  });
+  if (installed && !isExactVersion(chart.version)) {
+    scope.notes.push(`Flux has installed version ${installed}. The set gets the highest one in the range`);
+  }
+
+  const { valuesFrom, valuesTemplate, inline } = convertValues(release, scope);
   return {
-    resources: [
-      { kind: 'HelmChart', name, namespace, chart, valuesTemplate, hooks: skipsHooks > 0 ? 'Skip' : undefined },
-    ],
+    resources: [{ kind: 'HelmChart', name, namespace, chart, valuesTemplate, hooks }],
     values: Object.keys(inline).length > 0 ? { chartValues: { [name]: inline } } : undefined,
     valuesFrom,
-    patches: [...patches, ...metadataPatches(spec.commonMetadata)],
+    patches: [...convertPostRenderers(spec, scope), ...metadataPatches(spec.commonMetadata)],
     prune: true,
     driftPolicy: DRIFT_POLICIES[spec.driftDetection?.mode ?? 'disabled'],
-    ignoreFields: ignoreRulesOf(spec.driftDetection?.ignore ?? [], 'spec.driftDetection.ignore', scope),
+    ignoreFields: convertIgnoreRules(spec.driftDetection?.ignore ?? [], 'spec.driftDetection.ignore', scope),
   };
+}
+
+/** Remarks on the settings that a set has no field for. */
+function checkSettings(spec: HelmReleaseSpec, { obstacles, notes }: Remarks): void {
+  const setting = (path: string): unknown => valueAt(spec, ...path.split('.'));
+  obstacles.push(...unknownFields(spec, KNOWN_FIELDS));
+  for (const [path, why] of Object.entries(OBSTACLES)) {
+    if (setting(path)) obstacles.push(`spec.${path} has no counterpart: ${why}`);
+  }
+  for (const [path, why] of Object.entries(LEFT_OUT)) {
+    if (setting(path)) notes.push(`spec.${path} is left out: ${why}`);
+  }
+  if (setting('install.crds') === 'Skip') {
+    obstacles.push(`spec.install.crds is Skip, but ${OBSTACLES['install.skipCRDs']}`);
+  }
+  if (setting('upgrade.crds') === 'Skip' || setting('upgrade.crds') === 'Create') {
+    notes.push("spec.upgrade.crds is left out: the chart's CRDs are updated with it");
+  }
+}
+
+function convertHookPolicy(spec: HelmReleaseSpec, { obstacles }: Remarks): HookPolicy | undefined {
+  const skipsOnInstall = Boolean(valueAt(spec, 'install', 'disableHooks'));
+  const skipsOnUpgrade = Boolean(valueAt(spec, 'upgrade', 'disableHooks'));
+  if (skipsOnInstall !== skipsOnUpgrade) {
+    obstacles.push('it disables the hooks of only one of install and upgrade. hooks: Skip is for both');
+  }
+  return skipsOnInstall || skipsOnUpgrade ? 'Skip' : undefined;
+}
+
+function convertPostRenderers({ postRenderers }: HelmReleaseSpec, remarks: Remarks): Patch[] {
+  return postRenderers.flatMap(({ kustomize }, index) => {
+    const place = `spec.postRenderers[${index}].kustomize`;
+    const otherFields = Object.keys(kustomize ?? {}).filter((field) => field !== 'patches');
+    for (const field of otherFields) {
+      remarks.obstacles.push(`${place}.${field} is not converted. Use the chart's values, or a patch`);
+    }
+    return convertPatches(kustomize?.patches ?? [], `${place}.patches`, remarks);
+  });
 }

@@ -1,17 +1,25 @@
+// Converts a Kustomization to a set with one Directory entry.
 import type { Patch } from '../../api/fields.js';
 import { Annotation } from '../../api/names.js';
 import { describeObject, groupOf, type KubeObject } from '../../api/object.js';
-import type { SetSpec } from '../../api/set.js';
+import type { ResourceRef, SetSpec } from '../../api/set.js';
 import { valueAt } from '../../lib/json.js';
 import { namesOf } from '../../lib/text.js';
-import { unknownFields } from '../conversion.js';
-import { isFluxObject, isHelmRelease, isKustomization, KUSTOMIZE_GROUP, SOURCE_KINDS } from './api.js';
-import { folderOf } from './artifacts.js';
+import { unknownFields, type Remarks } from '../conversion.js';
+import {
+  describeManifest,
+  isFluxObject,
+  isInstaller,
+  KUSTOMIZE_GROUP,
+  SOURCE_KINDS,
+  type KustomizationSpec,
+} from './api.js';
+import { findFolder, type Folder } from './artifacts.js';
 import { carryData } from './data.js';
 import type { Kustomization } from './objects.js';
-import { ignoreRulesOf, metadataPatches, targetOf } from './patches.js';
+import { convertIgnoreRules, exactTarget, metadataPatches } from './patches.js';
 import type { ConversionScope } from './scope.js';
-import { repositoryOf } from './sources.js';
+import { convertRepository } from './sources.js';
 import { isSubstituted } from './variables.js';
 
 const IN_THE_FOLDER = "Move it into the folder's kustomization.yaml";
@@ -32,88 +40,141 @@ const KNOWN_FIELDS =
 const DELETE = { $patch: 'delete' };
 const PART_OF = 'app.kubernetes.io/part-of';
 
-/** Undefined if the folder has nothing but Flux's own objects. */
+/** Returns undefined if the folder has nothing but Flux's own objects. */
 export function fromKustomization(kustomization: Kustomization, scope: ConversionScope): SetSpec | undefined {
-  const { spec, object, contents } = kustomization;
-  const { obstacles, notes } = scope;
-  const objects = contents?.objects ?? [];
-  const others = objects.filter((one) => isFluxObject(one) && !isCarried(one));
-  if (others.length > 0) notes.push(`Only Flux acts on ${namesOf(others.map(describe))}, so no set has them`);
-  obstacles.push(...unknownFields(spec, KNOWN_FIELDS));
-  obstacles.push(...unknownFields(spec.postBuild, 'substitute substituteFrom substituteStrategy', 'spec.postBuild'));
-  for (const [field, why] of Object.entries(OBSTACLES))
-    if (spec[field]) obstacles.push(`spec.${field} has no counterpart. ${why}`);
-  const own = ownObjectsOf(kustomization);
-  if (contents && own.length === 0 && !kustomization.buildError) return undefined;
-  const folder = folderOf(kustomization, scope.objects);
-  if (!folder)
-    obstacles.push(
-      `${describeObject(spec.sourceRef)} cannot be traced to a folder of one repository. Give sourceRef and path`,
-    );
-  else if (kustomization.buildError) obstacles.push(`its folder cannot be built: ${kustomization.buildError}`);
-  else if (!contents)
-    obstacles.push(
-      `its folder was not built, and may hold Flux's own objects. For a checkout, give --source ${folder.source.name}=FOLDER`,
-    );
-  if (contents?.from === 'inventory')
-    notes.push(`Its objects' annotations, such as ${KUSTOMIZE_GROUP}/prune, are carried over only with --source`);
-  if (spec.ignoreMissingComponents)
-    notes.push('spec.ignoreMissingComponents is left out: a missing component is an error');
-  if ((spec.deletionPolicy ?? 'MirrorPrune') === 'MirrorPrune' ? spec.prune : spec.deletionPolicy !== 'Orphan')
-    notes.push('Deleting the set leaves its objects, unless you add deletionPolicy: Delete');
-  const unchecked = spec.healthChecks.filter(
-    ({ kind, name }) => !objects.some((one) => one.kind === kind && one.metadata.name === name),
-  );
-  if (contents && !spec.wait && unchecked.length > 0)
-    notes.push(`A set checks only its own objects, so not ${namesOf(unchecked.map(describeObject))}`);
-  const { substitute = {}, substituteFrom = [] } = spec.postBuild ?? {};
-  const literals = Object.entries(substitute).map(([name, value]) => [name, value.replaceAll('{{', '\\{{')] as const);
-  const annotations = { ...spec.commonMetadata?.annotations, ...(spec.force && { [Annotation.recreate]: 'enabled' }) };
+  const { spec, contents, buildError } = kustomization;
+  const allObjects = contents?.objects ?? [];
+  noteFluxOnlyObjects(allObjects, scope);
+  checkFields(spec, scope);
+  const applied = objectsToApply(kustomization);
+  if (contents && applied.length === 0 && !buildError) return undefined;
+
+  const folder = findFolder(kustomization, scope.objects);
+  checkFolderWasRead(kustomization, folder, scope);
+  noteDifferences(kustomization, scope);
   return {
-    resources: [
-      {
-        kind: 'Directory',
-        name: object.metadata.name,
-        sourceRef: folder ? repositoryOf(kustomization, folder.source, scope) : { kind: 'AddonCatalog', name: 'TODO' },
-        path: (folder?.path ?? spec.path) || undefined,
-        namespace: spec.targetNamespace,
-        components: spec.components,
-        substitute: isSubstituted(spec) ? Object.fromEntries(literals) : undefined,
-      },
-    ],
-    valuesFrom: substituteFrom.map((one) => ({ ...one, name: carryData(kustomization, one, scope), from: 'Set' })),
+    resources: [buildEntry(kustomization, folder, scope)],
+    valuesFrom: (spec.postBuild?.substituteFrom ?? []).map((reference) => ({
+      ...reference,
+      name: carryData(kustomization, reference, scope),
+      from: 'Set',
+    })),
     patches: [
-      ...removalsOf(objects, own),
+      ...removalPatches(allObjects, applied),
       ...kustomization.patches,
-      ...metadataPatches({ ...spec.commonMetadata, annotations }),
-      ...own.flatMap((one) => policyPatches(one, scope)),
+      ...commonMetadataPatches(spec),
+      ...applied.flatMap((object) => policyPatches(object, scope)),
     ],
     prune: spec.prune || undefined,
-    ignoreFields: ignoreRulesOf(spec.ignore, 'spec.ignore', scope),
+    ignoreFields: convertIgnoreRules(spec.ignore, 'spec.ignore', scope),
     takeOverFrom: ['kustomize-controller'],
   };
 }
 
+function noteFluxOnlyObjects(objects: KubeObject[], { notes }: Remarks): void {
+  const leftOut = objects.filter((object) => isFluxObject(object) && !isConvertible(object));
+  if (leftOut.length === 0) return;
+  notes.push(`Only Flux acts on ${namesOf(leftOut.map(describeManifest))}, so no set has them`);
+}
+
+function checkFields(spec: KustomizationSpec, { obstacles }: Remarks): void {
+  obstacles.push(...unknownFields(spec, KNOWN_FIELDS));
+  obstacles.push(...unknownFields(spec.postBuild, 'substitute substituteFrom substituteStrategy', 'spec.postBuild'));
+  for (const [field, why] of Object.entries(OBSTACLES)) {
+    if (spec[field]) obstacles.push(`spec.${field} has no counterpart. ${why}`);
+  }
+}
+
+function checkFolderWasRead(
+  { spec, contents, buildError }: Kustomization,
+  folder: Folder | undefined,
+  { obstacles }: Remarks,
+): void {
+  if (!folder) {
+    obstacles.push(
+      `${describeObject(spec.sourceRef)} cannot be traced to a folder of one repository. Give sourceRef and path`,
+    );
+  } else if (buildError) {
+    obstacles.push(`its folder cannot be built: ${buildError}`);
+  } else if (!contents) {
+    obstacles.push(
+      `its folder was not built, and may hold Flux's own objects. For a checkout, give --source ${folder.source.name}=FOLDER`,
+    );
+  }
+}
+
+/** Notes where the set will behave differently from the Kustomization. */
+function noteDifferences({ spec, contents }: Kustomization, { notes }: Remarks): void {
+  if (contents?.from === 'inventory') {
+    notes.push(`Its objects' annotations, such as ${KUSTOMIZE_GROUP}/prune, are carried over only with --source`);
+  }
+  if (spec.ignoreMissingComponents) {
+    notes.push('spec.ignoreMissingComponents is left out: a missing component is an error');
+  }
+  if (uninstallsOnDeletion(spec)) {
+    notes.push('Deleting the set leaves its objects, unless you add deletionPolicy: Delete');
+  }
+  // With `wait`, Flux ignores `healthChecks`.
+  if (!contents || spec.wait) return;
+  const unchecked = spec.healthChecks.filter(
+    ({ kind, name }) => !contents.objects.some((object) => object.kind === kind && object.metadata.name === name),
+  );
+  if (unchecked.length > 0) {
+    notes.push(`A set checks only its own objects, so not ${namesOf(unchecked.map(describeObject))}`);
+  }
+}
+
+function uninstallsOnDeletion({ deletionPolicy = 'MirrorPrune', prune = false }: KustomizationSpec): boolean {
+  return deletionPolicy === 'MirrorPrune' ? prune : deletionPolicy !== 'Orphan';
+}
+
+function buildEntry(kustomization: Kustomization, folder: Folder | undefined, scope: ConversionScope): ResourceRef {
+  const { spec, object } = kustomization;
+  return {
+    kind: 'Directory',
+    name: object.metadata.name,
+    sourceRef: folder ? convertRepository(kustomization, folder.source, scope) : { kind: 'AddonCatalog', name: 'TODO' },
+    path: (folder?.path ?? spec.path) || undefined,
+    namespace: spec.targetNamespace,
+    components: spec.components,
+    substitute: isSubstituted(spec) ? escapeTemplates(spec.postBuild?.substitute ?? {}) : undefined,
+  };
+}
+
+/** A set's `substitute` values are templates, while Flux's are literal text. */
+function escapeTemplates(values: Record<string, string>): Record<string, string> {
+  return Object.fromEntries(Object.entries(values).map(([name, value]) => [name, value.replaceAll('{{', '\\{{')]));
+}
+
+/** `force` becomes an annotation on every object. */
+function commonMetadataPatches({ commonMetadata, force }: KustomizationSpec): Patch[] {
+  const annotations = { ...commonMetadata?.annotations };
+  if (force) annotations[Annotation.recreate] = 'enabled';
+  return metadataPatches({ ...commonMetadata, annotations });
+}
+
 /** The objects that the set is to apply: neither Flux's kinds, nor Flux itself. */
-export function ownObjectsOf({ contents, object }: Kustomization): KubeObject[] {
-  const objects = contents?.objects.filter((one) => !isFluxObject(one)) ?? [];
+export function objectsToApply({ contents, object }: Kustomization): KubeObject[] {
+  const objects = contents?.objects.filter((candidate) => !isFluxObject(candidate)) ?? [];
   const isFluxCrd = ({ kind, metadata }: KubeObject): boolean =>
     kind === 'CustomResourceDefinition' && metadata.name.endsWith('.fluxcd.io');
   if (!objects.some(isFluxCrd)) return objects;
   if (contents?.from === 'build') return objects.filter(({ metadata }) => metadata.labels?.[PART_OF] !== 'flux');
-  // An inventory has no labels, so Flux's objects are told by where `flux bootstrap` puts them and what it calls them.
+  // An inventory has no labels, so Flux's objects are recognized by where `flux bootstrap` puts them and by what it
+  // calls them.
   const { namespace } = object.metadata;
   const isFlux = ({ kind, metadata }: KubeObject): boolean =>
     metadata.namespace
       ? metadata.namespace === namespace && !['ConfigMap', 'Secret'].includes(kind)
       : metadata.name.endsWith(namespace);
-  return objects.filter((one) => !isFluxCrd(one) && !isFlux(one));
+  return objects.filter((candidate) => !isFluxCrd(candidate) && !isFlux(candidate));
 }
 
-function removalsOf(objects: KubeObject[], own: KubeObject[]): Patch[] {
+/** Patches that remove Flux's kinds, and Flux itself, from the folder's objects. */
+function removalPatches(objects: KubeObject[], applied: KubeObject[]): Patch[] {
   const kinds = new Map(objects.filter(isFluxObject).map(({ apiVersion, kind }) => [kind, groupOf(apiVersion)]));
   const removals: Patch[] = [...kinds].map(([kind, group]) => ({ target: { group, kind }, merge: DELETE }));
-  const installsFlux = objects.some((one) => !isFluxObject(one) && !own.includes(one));
+  const installsFlux = objects.some((object) => !isFluxObject(object) && !applied.includes(object));
   return installsFlux ? [...removals, { target: { labelSelector: `${PART_OF}=flux` }, merge: DELETE }] : removals;
 }
 
@@ -122,21 +183,18 @@ function policyPatches(object: KubeObject, { obstacles }: ConversionScope): Patc
   const { labels, annotations } = object.metadata;
   const says = (key: string, value: string): boolean =>
     [labels, annotations].some((map) => map?.[`${KUSTOMIZE_GROUP}/${key}`]?.toLowerCase() === value);
-  const target = targetOf(object);
+  const target = exactTarget(object);
   if (says('ssa', 'ignore') || says('reconcile', 'disabled')) return [{ target, merge: DELETE }];
   if (says('ssa', 'ifnotpresent'))
     obstacles.push(
-      `${describe(object)} is applied only if it is absent. Move it to an ApplyOnce set, or use ignoreFields`,
+      `${describeManifest(object)} is applied only if it is absent. Move it to an ApplyOnce set, or use ignoreFields`,
     );
-  if (valueAt(object, 'sops')) obstacles.push(`${describe(object)} is encrypted with SOPS`);
+  if (valueAt(object, 'sops')) obstacles.push(`${describeManifest(object)} is encrypted with SOPS`);
   const annotated = { metadata: { annotations: { [Annotation.recreate]: 'enabled' } } };
   return says('force', 'enabled') ? [{ target, merge: annotated }] : [];
 }
 
-function isCarried(object: KubeObject): boolean {
-  return isKustomization(object) || isHelmRelease(object) || Object.values(SOURCE_KINDS).flat().includes(object.kind);
-}
-
-function describe({ kind, metadata }: KubeObject): string {
-  return describeObject({ ...metadata, kind });
+/** Whether one of Flux's objects becomes a set, or a part of one. */
+function isConvertible(object: KubeObject): boolean {
+  return isInstaller(object) || Object.values(SOURCE_KINDS).flat().includes(object.kind);
 }

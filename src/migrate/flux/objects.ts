@@ -1,73 +1,87 @@
+// Flux's objects as the converters see them: which cluster each is on, and which Kustomization applies it.
 import type { Patch } from '../../api/fields.js';
 import { groupOf, keyOf, type KubeObject } from '../../api/object.js';
 import type { Remarks } from '../conversion.js';
-import { isFluxObject, type HelmReleaseSpec, type KustomizationSpec, type Reference } from './api.js';
+import { isFluxObject, type FluxReference, type HelmReleaseSpec, type KustomizationSpec } from './api.js';
 
-/** An object, and the Cluster that it is stored on. `home` is absent for the cluster, or the files, that were read. */
-export interface Located {
+/** An object, and where it is stored. */
+export interface LocatedObject {
   object: KubeObject;
+  /** The `namespace/name` of the Cluster that the object is on. Absent for the cluster, or the files, that were read. */
   home?: string;
 }
 
-interface InstallerOf<Kind, Spec> extends Located {
+interface InstallerBase<Kind, Spec> extends LocatedObject {
   kind: Kind;
   spec: Spec;
-  /** The Kustomization that applies it. */
+  /** The Kustomization that applies this installer. */
   parent?: Kustomization;
   remarks: Remarks;
 }
 
-export interface Kustomization extends InstallerOf<'Kustomization', KustomizationSpec> {
-  /** What it applies. Flux's inventory gives only each object's kind and name; a build gives all of it. */
+export interface Kustomization extends InstallerBase<'Kustomization', KustomizationSpec> {
+  /**
+   * The objects that the Kustomization applies, if they are known. Flux's inventory gives only each object's kind and
+   * name, and a build gives the whole object.
+   */
   contents?: { from: 'build' | 'inventory'; objects: KubeObject[] };
   buildError?: string;
-  /** Its patches, without those that are only for Flux's own objects. */
+  /** The converted patches, without those that are only for Flux's own objects. */
   patches: Patch[];
 }
 
-export type HelmRelease = InstallerOf<'HelmRelease', HelmReleaseSpec>;
+export type FluxHelmRelease = InstallerBase<'HelmRelease', HelmReleaseSpec>;
 
-/** One of the two kinds that install something. */
-export type Installer = Kustomization | HelmRelease;
+/** An object of either kind with which Flux installs something. */
+export type Installer = Kustomization | FluxHelmRelease;
 
 /** Flux's objects and ConfigMaps, found by reference. */
 export class FluxObjects {
-  private readonly all = new Map<string, Located>();
+  private readonly all = new Map<string, LocatedObject>();
 
   /** Replaces an object of the same identity. Other kinds are ignored. */
-  add(located: Located): void {
+  add(located: LocatedObject): void {
     const { object } = located;
     if (isFluxObject(object) || (object.kind === 'ConfigMap' && groupOf(object.apiVersion) === ''))
       this.all.set(idOf(located), located);
   }
 
-  find(from: Located, reference: Reference): Located | undefined {
+  find(from: LocatedObject, reference: FluxReference): LocatedObject | undefined {
     return this.all.get(idOfReference(from, reference));
   }
 
-  ofKind(kind: string): Located[] {
+  ofKind(kind: string): LocatedObject[] {
     return [...this.all.values()].filter(({ object }) => object.kind === kind);
   }
 }
 
-export function idOf(located: Located): string {
+/** Whether the object was read from an API server, and not from a file or a build. */
+export function isFromServer({ metadata }: KubeObject): boolean {
+  return Boolean(metadata.uid);
+}
+
+export function idOf(located: LocatedObject): string {
   return idOfReference(located, { kind: located.object.kind, name: located.object.metadata.name });
 }
 
-export function idOfReference({ home = '', object }: Located, { kind, name, namespace }: Reference): string {
+export function idOfReference({ home = '', object }: LocatedObject, { kind, name, namespace }: FluxReference): string {
   return `${home} ${kind} ${keyOf({ name, namespace: namespace ?? object.metadata.namespace })}`;
 }
 
 /** The Cluster that an installer's objects go to, as `home` names it. */
-export function homeOfContents({ home, object, spec }: Installer): string | undefined {
-  const name = spec.kubeConfig && (spec.kubeConfig.secretRef?.name ?? '').replace(/-kubeconfig$/, '');
-  return name === undefined ? home : keyOf({ name, namespace: object.metadata.namespace ?? '' });
+export function targetClusterOf({ home, object, spec }: Installer): string | undefined {
+  if (!spec.kubeConfig) return home;
+  const name = (spec.kubeConfig.secretRef?.name ?? '').replace(/-kubeconfig$/, '');
+  return keyOf({ name, namespace: object.metadata.namespace ?? '' });
 }
 
 /** The Kustomizations that apply the installer, the nearest first. The one from `flux bootstrap` applies itself. */
 export function ancestorsOf(installer: Installer): Kustomization[] {
-  const found: Kustomization[] = [];
-  for (let next = installer.parent; next && next !== installer && !found.includes(next); next = next.parent)
-    found.push(next);
-  return found;
+  const ancestors: Kustomization[] = [];
+  let next = installer.parent;
+  while (next && next !== installer && !ancestors.includes(next)) {
+    ancestors.push(next);
+    next = next.parent;
+  }
+  return ancestors;
 }

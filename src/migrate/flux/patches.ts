@@ -1,4 +1,5 @@
-// Converts kustomize's patches. Its targets are regular expressions and may match nothing; a set's are literal, and must match.
+// Converts kustomize's patches. A target in kustomize is made of regular expressions, and may match nothing. A target
+// in a set is literal, and must match.
 import { patch as patchSchema, type Patch, type Target } from '../../api/fields.js';
 import { DEFAULT_LIMITS } from '../../api/limits.js';
 import { GROUP } from '../../api/names.js';
@@ -12,38 +13,40 @@ import { readYaml } from '../../manifests/yaml/reader.js';
 import type { Remarks } from '../conversion.js';
 import { isFluxObject, type CommonSpec, type FluxIgnoreRule, type FluxPatch, type Selector } from './api.js';
 
-type Change = Omit<Patch, 'target'>;
+type PatchBody = Omit<Patch, 'target'>;
 
 interface ParsedPatch {
   place: string;
   selector: Selector;
-  change: Change;
+  change: PatchBody;
 }
 
-/** A target must name something. No object has this label. */
+/** A target that matches every object, since none has this label. A target may not be empty. */
 const EVERY_OBJECT = { labelSelector: `!${GROUP}/excluded` };
 const LITERAL = /^[\w.:-]*$/;
 const PATCH_SCOPE = { owner: 'set', targetNamespace: '', limits: DEFAULT_LIMITS } as const;
 
-/** For objects whose content is not known. `listed` has their kinds and names, if those are. */
-export function patchesOf(patches: FluxPatch[], place: string, remarks: Remarks, listed?: KubeObject[]): Patch[] {
-  return parsed(patches, place, remarks).flatMap((one) => {
-    const { selector, change } = one;
-    const { labelSelector, annotationSelector, ...identity } = selector;
-    const matches =
-      listed && matchesOf({ ...one, selector: identity }, listed, remarks).filter((object) => !isFluxObject(object));
-    if (matches?.length === 0) return [];
-    if (isLiteral(selector)) {
-      if (!matches || labelSelector)
-        remarks.notes.push('A patch that matches no object is an error, which it is not in Flux');
-      return { target: literalTarget(selector), ...change };
-    }
-    if (matches && !labelSelector && !annotationSelector) return forEach(one, matches, remarks);
-    remarks.obstacles.push(
-      `${one.place}: its target has a regular expression or an annotationSelector. Write one patch for each object`,
-    );
-    return { target: literalTarget(selector), ...change };
-  });
+/** Converts patches for objects whose content is not known. `listed` has the objects' kinds and names, if known. */
+export function convertPatches(patches: FluxPatch[], place: string, remarks: Remarks, listed?: KubeObject[]): Patch[] {
+  return parsePatches(patches, place, remarks).flatMap((patch) => convertPatch(patch, listed, remarks));
+}
+
+function convertPatch(patch: ParsedPatch, listed: KubeObject[] | undefined, remarks: Remarks): Patch[] {
+  // The listed objects have no labels or annotations, so they are matched without those.
+  const { labelSelector, annotationSelector, ...identity } = patch.selector;
+  const matches = listed && withoutFluxObjects(findMatches({ ...patch, selector: identity }, listed, remarks));
+  if (matches?.length === 0) return [];
+
+  if (isLiteral(patch.selector)) {
+    const mayMatchNothing = !matches || labelSelector;
+    if (mayMatchNothing) remarks.notes.push('A patch that matches no object is an error, which it is not in Flux');
+    return [withLiteralTarget(patch)];
+  }
+  if (matches && !labelSelector && !annotationSelector) return patchPerObject(patch, matches, remarks);
+  remarks.obstacles.push(
+    `${patch.place}: its target has a regular expression or an annotationSelector. Write one patch for each object`,
+  );
+  return [withLiteralTarget(patch)];
 }
 
 /** Patches what a build gave. The set gets those patches that reach an object which is not Flux's own. */
@@ -53,26 +56,25 @@ export function patchContents(
   remarks: Remarks,
 ): { patched: KubeObject[]; patches: Patch[] } {
   let patched = built;
-  const patches = parsed(fluxPatches, 'spec.patches', remarks).flatMap((one) => {
-    const matches = matchesOf(one, patched, remarks);
-    patched = patched.flatMap((object) => (matches.includes(object) ? applied(one, object, remarks) : object));
-    const own = matches.filter((object) => !isFluxObject(object));
-    if (own.length === 0) return [];
-    return isLiteral(one.selector)
-      ? { target: literalTarget(one.selector), ...one.change }
-      : forEach(one, own, remarks);
-  });
+  const patches: Patch[] = [];
+  for (const patch of parsePatches(fluxPatches, 'spec.patches', remarks)) {
+    const matches = findMatches(patch, patched, remarks);
+    patched = patched.flatMap((object) => (matches.includes(object) ? applyToObject(patch, object, remarks) : object));
+    const reached = withoutFluxObjects(matches);
+    if (reached.length === 0) continue;
+    if (isLiteral(patch.selector)) patches.push(withLiteralTarget(patch));
+    else patches.push(...patchPerObject(patch, reached, remarks));
+  }
   return { patched, patches };
 }
 
 export function metadataPatches(common: CommonSpec['commonMetadata']): Patch[] {
-  const given = Object.entries(common ?? {}).filter(([, map]) => Object.keys(map ?? {}).length > 0);
-  return given.length > 0
-    ? [{ target: EVERY_OBJECT, merge: { metadata: Object.fromEntries(given) as JsonObject } }]
-    : [];
+  const maps = Object.entries(common ?? {}).filter(([, map]) => Object.keys(map ?? {}).length > 0);
+  if (maps.length === 0) return [];
+  return [{ target: EVERY_OBJECT, merge: { metadata: Object.fromEntries(maps) as JsonObject } }];
 }
 
-export function ignoreRulesOf(rules: FluxIgnoreRule[], place: string, { obstacles }: Remarks): IgnoreRule[] {
+export function convertIgnoreRules(rules: FluxIgnoreRule[], place: string, { obstacles }: Remarks): IgnoreRule[] {
   return rules.map(({ paths, target: selector = {} }, index) => {
     if (!isLiteral(selector) || selector.labelSelector)
       obstacles.push(
@@ -84,16 +86,25 @@ export function ignoreRulesOf(rules: FluxIgnoreRule[], place: string, { obstacle
   });
 }
 
-export function targetOf({ apiVersion, kind, metadata: { name, namespace } }: KubeObject): Target {
+export function exactTarget({ apiVersion, kind, metadata: { name, namespace } }: KubeObject): Target {
   return { group: groupOf(apiVersion), kind, name, namespace };
 }
 
-function parsed(patches: FluxPatch[], list: string, { obstacles }: Remarks): ParsedPatch[] {
+function withoutFluxObjects(objects: KubeObject[]): KubeObject[] {
+  return objects.filter((object) => !isFluxObject(object));
+}
+
+/** Each of Flux's patches may have several YAML documents. A patch that cannot be read becomes an obstacle. */
+function parsePatches(patches: FluxPatch[], list: string, { obstacles }: Remarks): ParsedPatch[] {
   return patches.flatMap(({ patch, target }, index) => {
     const place = `${list}[${index}]`;
     try {
       const documents = readYaml(patch, DEFAULT_LIMITS).filter(({ value }) => value !== null);
-      return documents.map(({ value }) => ({ place, change: changeOf(value), selector: target ?? selectorIn(value) }));
+      return documents.map(({ value }) => ({
+        place,
+        change: readPatchBody(value),
+        selector: target ?? selectorIn(value),
+      }));
     } catch (error) {
       if (!(error instanceof InputError)) throw error;
       obstacles.push(`${place} is left out: ${error.message}`);
@@ -102,23 +113,24 @@ function parsed(patches: FluxPatch[], list: string, { obstacles }: Remarks): Par
   });
 }
 
-/** A strategic merge patch must name an object, but that name is not part of the change. */
-function changeOf(document: Json): Change {
-  const {
-    apiVersion: _version,
-    kind: _kind,
-    metadata,
-    ...rest
-  } = isJsonObject(document) ? document : ({} as JsonObject);
-  const { name: _name, namespace: _namespace, ...others } = isJsonObject(metadata) ? metadata : ({} as JsonObject);
-  const merge = Object.keys(others).length > 0 ? { ...rest, metadata: others } : rest;
-  const change = isJsonObject(document) ? { merge } : { operations: document };
-  if (patchSchema.safeParse({ target: EVERY_OBJECT, ...change }).success) return change as Change;
+/** Reads a JSON patch, which is a list, or a strategic merge patch, which is a map. */
+function readPatchBody(document: Json): PatchBody {
+  const body = isJsonObject(document) ? { merge: withoutIdentity(document) } : { operations: document };
+  if (patchSchema.safeParse({ target: EVERY_OBJECT, ...body }).success) return body as PatchBody;
   throw new InputError('it is neither a JSON patch nor a strategic merge patch');
 }
 
+/** A strategic merge patch must name an object, but that name is not part of the change. */
+function withoutIdentity({ apiVersion: _version, kind: _kind, metadata, ...rest }: JsonObject): JsonObject {
+  if (!isJsonObject(metadata)) return rest;
+  const { name: _name, namespace: _namespace, ...otherMetadata } = metadata;
+  return Object.keys(otherMetadata).length > 0 ? { ...rest, metadata: otherMetadata } : rest;
+}
+
+/** A patch with no `target` is for the object that it names. */
 function selectorIn(document: Json): Selector {
-  const [kind, name] = [stringAt(document, 'kind'), stringAt(document, 'metadata', 'name')];
+  const kind = stringAt(document, 'kind');
+  const name = stringAt(document, 'metadata', 'name');
   if (!kind || !name) throw new InputError('it has no target');
   const group = groupOf(stringAt(document, 'apiVersion') ?? '');
   return { group, kind, name, namespace: stringAt(document, 'metadata', 'namespace') };
@@ -128,18 +140,22 @@ function isLiteral({ labelSelector: _labels, annotationSelector, ...names }: Sel
   return !annotationSelector && Object.values(names).every((name) => LITERAL.test(name ?? ''));
 }
 
-/** To kustomize an empty field matches anything. */
+/** Empty fields are left out, since to kustomize they match anything. */
 function literalTarget({ group, kind, name, namespace, labelSelector }: Selector): Patch['target'] {
-  const given = Object.entries({ group, kind, name, namespace, labelSelector }).filter(([, value]) => value);
-  return given.length > 0 ? Object.fromEntries(given) : EVERY_OBJECT;
+  const fields = Object.entries({ group, kind, name, namespace, labelSelector }).filter(([, value]) => value);
+  return fields.length > 0 ? Object.fromEntries(fields) : EVERY_OBJECT;
 }
 
-function forEach({ place, change }: ParsedPatch, objects: KubeObject[], { notes }: Remarks): Patch[] {
+function withLiteralTarget({ selector, change }: ParsedPatch): Patch {
+  return { target: literalTarget(selector), ...change };
+}
+
+function patchPerObject({ place, change }: ParsedPatch, objects: KubeObject[], { notes }: Remarks): Patch[] {
   notes.push(`${place} has become one patch for each object that it matches today`);
-  return objects.map((object) => ({ target: targetOf(object), ...change }));
+  return objects.map((object) => ({ target: exactTarget(object), ...change }));
 }
 
-function matchesOf(
+function findMatches(
   { place, selector }: ParsedPatch,
   objects: KubeObject[],
   { obstacles, notes }: Remarks,
@@ -160,12 +176,14 @@ function matchesOf(
     const matches = alike.filter(
       ({ metadata }) => fits(selector.name, metadata.name) && fits(selector.namespace, metadata.namespace),
     );
-    if (alike.length === 0) notes.push(`${place} matches no object, so it is left out`);
-    // kustomize also knows the names that objects had before it added a prefix, a hash or a namespace.
-    else if (matches.length === 0)
+    if (alike.length === 0) {
+      notes.push(`${place} matches no object, so it is left out`);
+    } else if (matches.length === 0) {
+      // kustomize also knows the names that objects had before it added a prefix, a hash or a namespace.
       obstacles.push(
         `${place} is left out: it matches no object by its final name and namespace. If it is for one that kustomize renames, add it with that name`,
       );
+    }
     return matches;
   } catch (error) {
     if (!(error instanceof SyntaxError)) throw error;
@@ -174,7 +192,8 @@ function matchesOf(
   }
 }
 
-function applied({ place, change }: ParsedPatch, object: KubeObject, { obstacles }: Remarks): KubeObject[] {
+/** Returns the patched object, or no object if the patch deletes it. A patch that fails leaves it as it is. */
+function applyToObject({ place, change }: ParsedPatch, object: KubeObject, { obstacles }: Remarks): KubeObject[] {
   try {
     const items = applyPatches(
       [{ object: object as unknown as JsonObject }],

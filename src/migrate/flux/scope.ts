@@ -1,12 +1,12 @@
 import type { JsonObject } from '../../lib/json.js';
 import type { Remarks } from '../conversion.js';
-import type { Destination, Names } from './destination.js';
+import type { Destination, NameAllocator } from './destination.js';
 import type { FluxObjects } from './objects.js';
 
-/** What the parts of one conversion look things up in, and add their findings to. */
+/** The state of one installer's conversion. Each step looks objects up in it, and adds its remarks and companions. */
 export interface ConversionScope extends Remarks {
   objects: FluxObjects;
-  names: Names;
+  names: NameAllocator;
   destination: Destination;
   companions: JsonObject[];
 }

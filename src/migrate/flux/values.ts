@@ -1,43 +1,83 @@
+// Converts a HelmRelease's `values` and `valuesFrom`. Each item of `valuesFrom` becomes a layer in a values template.
 import type { ValuesSource } from '../../api/set.js';
 import { copyJson, isJsonObject, valueAt, type JsonObject } from '../../lib/json.js';
+import type { Remarks } from '../conversion.js';
+import type { HelmReleaseSpec } from './api.js';
 import { carryData } from './data.js';
-import type { HelmRelease } from './objects.js';
+import type { FluxHelmRelease } from './objects.js';
 import type { ConversionScope } from './scope.js';
 
 export interface ChartValues {
   valuesFrom: ValuesSource[];
   valuesTemplate?: string;
-  /** For `chartValues`, which is merged over the template. */
+  /** The values for `chartValues`, which are merged over the template's. */
   inline: JsonObject;
 }
 
 /** Flux merges `valuesFrom` in order and then `values`, but a `targetPath` wins over `values` too. */
-export function valuesOf(release: HelmRelease, scope: ConversionScope): ChartValues {
+type ValuesReference = HelmReleaseSpec['valuesFrom'][number];
+
+const DEFAULT_VALUES_KEY = 'values.yaml';
+
+/** As `helm --set` does, Flux gives these texts a type, or takes their quotes off. */
+const TYPED_TEXT = /^(true|false|0|-?[1-9]\d*|'.*'|".*")$/i;
+
+/** The other texts to which `helm --set` gives a meaning: a null, a list, several values, or an escape. */
+const SET_SYNTAX = /^null$|^\{|[,\\]/i;
+
+/** Flux merges `valuesFrom` in order and then `values`, but a `targetPath` wins over `values` too. */
+export function convertValues(release: FluxHelmRelease, scope: ConversionScope): ChartValues {
   const inline = copyJson(release.spec.values ?? {}) as JsonObject;
   const valuesFrom: ValuesSource[] = [];
-  const layers = release.spec.valuesFrom.map((reference, index) => {
-    const { kind, optional, valuesKey = 'values.yaml', targetPath, literal } = reference;
+  const layers: string[] = [];
+  for (const [index, reference] of release.spec.valuesFrom.entries()) {
+    const { kind, optional, valuesKey = DEFAULT_VALUES_KEY, targetPath } = reference;
     const as = `from${index + 1}`;
     valuesFrom.push({ kind, name: carryData(release, reference, scope), as, from: 'Set', optional });
-    const text = `values.${as}.[${valuesKey}]`;
-    if (!targetPath) return `(fromYaml ${optional ? `(default ${text} "{}")` : text})`;
+    const lookup = `values.${as}.[${valuesKey}]`;
+    if (!targetPath) {
+      layers.push(optional ? `(fromYaml (default ${lookup} "{}"))` : `(fromYaml ${lookup})`);
+      continue;
+    }
+
     const place = `spec.valuesFrom[${index}]`;
     if (optional) scope.obstacles.push(`${place} is optional and has a targetPath, but the template needs its value`);
-    if (/(?<!\\)\[|"/.test(targetPath)) scope.obstacles.push(`${place}: a targetPath into a list is not converted`);
-    const steps = targetPath.split(/(?<!\\)\./).map((step) => step.replace(/\\(.)/g, '$1'));
-    const holder = valueAt(inline, ...steps.slice(0, -1));
-    if (isJsonObject(holder)) delete holder[steps.at(-1) ?? ''];
-    const known = valueAt(scope.objects.find(release, reference)?.object, 'data', valuesKey);
-    if (!literal && typeof known !== 'string')
-      scope.notes.push(
-        `${targetPath} stays a string. If Flux reads a number, a boolean or a list from it, use fromYaml`,
-      );
-    // As `helm --set` does, Flux types these and takes the quotes off a quoted text.
-    const isTyped = !literal && typeof known === 'string' && /^(true|false|0|-?[1-9]\d*|'.*'|".*")$/i.test(known);
-    if (!literal && !isTyped && typeof known === 'string' && /^null$|^\{|[,\\]/i.test(known))
-      scope.obstacles.push(`${place}: its value has the syntax of helm --set. Write it in chartValues`);
-    return steps.reduceRight((inner, step) => `(dict "${step}" ${inner})`, isTyped ? `(fromYaml ${text})` : text);
-  });
+    const keys = parseTargetPath(targetPath, place, scope);
+    removeValue(inline, keys);
+    const value = needsParsing(release, reference, place, scope) ? `(fromYaml ${lookup})` : lookup;
+    layers.push(keys.reduceRight((inner, key) => `(dict "${key}" ${inner})`, value));
+  }
   const merged = layers.length > 1 ? `(mergeOverwrite ${layers.join(' ')})` : layers[0];
   return { valuesFrom, valuesTemplate: merged && `{{toYaml ${merged}}}`, inline };
+}
+
+function parseTargetPath(targetPath: string, place: string, { obstacles }: Remarks): string[] {
+  if (/(?<!\\)\[|"/.test(targetPath)) obstacles.push(`${place}: a targetPath into a list is not converted`);
+  return targetPath.split(/(?<!\\)\./).map((key) => key.replace(/\\(.)/g, '$1'));
+}
+
+function removeValue(values: JsonObject, keys: string[]): void {
+  const parent = valueAt(values, ...keys.slice(0, -1));
+  if (isJsonObject(parent)) delete parent[keys.at(-1) ?? ''];
+}
+
+/** Whether the text for a `targetPath` must be parsed to give the value that Flux gives. Today's text decides. */
+function needsParsing(
+  release: FluxHelmRelease,
+  reference: ValuesReference,
+  place: string,
+  scope: ConversionScope,
+): boolean {
+  const { valuesKey = DEFAULT_VALUES_KEY, targetPath, literal } = reference;
+  if (literal) return false;
+  const text = valueAt(scope.objects.find(release, reference)?.object, 'data', valuesKey);
+  if (typeof text !== 'string') {
+    scope.notes.push(`${targetPath} stays a string. If Flux reads a number, a boolean or a list from it, use fromYaml`);
+    return false;
+  }
+  if (TYPED_TEXT.test(text)) return true;
+  if (SET_SYNTAX.test(text)) {
+    scope.obstacles.push(`${place}: its value has the syntax of helm --set. Write it in chartValues`);
+  }
+  return false;
 }

@@ -1,15 +1,16 @@
-// A set replaces variables in its folder's objects. These are the other places where Flux does: its patches, and its own objects.
+// Replaces a Kustomization's variables where a set will not. A set replaces them in its folder's objects, but Flux also
+// does so in the Kustomization's patches and in Flux's own objects.
 import type { Patch } from '../../api/fields.js';
 import { DEFAULT_LIMITS } from '../../api/limits.js';
 import { describeObject, type KubeObject } from '../../api/object.js';
 import { isJsonObject, stringAt, valueAt, type Json } from '../../lib/json.js';
 import { InputError } from '../../manifests/errors.js';
 import { compileFields } from '../../manifests/variables/fields.js';
-import { expander } from '../../manifests/variables/substituter.js';
+import { createExpander } from '../../manifests/variables/substituter.js';
 import { KUSTOMIZE_GROUP, type KustomizationSpec } from './api.js';
 import type { FluxObjects, Kustomization } from './objects.js';
 
-/** Flux leaves the text alone if it is given no variable. */
+/** Whether Flux replaces variables for a Kustomization. By default it does so only if it is given any. */
 export function isSubstituted({ postBuild }: KustomizationSpec): boolean {
   const { substitute = {}, substituteFrom = [], substituteStrategy } = postBuild ?? {};
   return Object.keys(substitute).length + substituteFrom.length > 0 || substituteStrategy === 'Always';
@@ -26,12 +27,13 @@ export class Variables {
   ) {
     const { substitute = {}, substituteFrom = [] } = kustomization.spec.postBuild ?? {};
     const read = substituteFrom.map((reference) => {
-      const found = objects.find(kustomization, reference);
-      return { name: describeObject(reference), data: found && (valueAt(found.object, 'data') ?? {}) };
+      const source = objects.find(kustomization, reference);
+      return { name: describeObject(reference), data: source && (valueAt(source.object, 'data') ?? {}) };
     });
     this.layers = [{ name: 'substitute', data: substitute }, ...read.reverse()];
   }
 
+  /** Whether every ConfigMap that the variables come from has been found. */
   get isComplete(): boolean {
     return this.layers.every(({ name, data }) => data !== undefined || name.startsWith('Secret'));
   }
@@ -50,28 +52,27 @@ export class Variables {
     const isOff = ['labels', 'annotations'].some(
       (map) => stringAt(object.metadata, map, `${KUSTOMIZE_GROUP}/substitute`) === 'disabled',
     );
-    const { value, unresolved } = isOff ? { value: object, unresolved: undefined } : this.fill(object);
-    return {
-      object: value,
-      unresolved:
-        unresolved && `${unresolved}. Fill in its variables, or run migrate on the cluster, where Flux has done so`,
-    };
+    if (isOff) return { object };
+    const { value, unresolved } = this.fill(object);
+    if (!unresolved) return { object: value };
+    const advice = 'Fill in its variables, or run migrate on the cluster, where Flux has done so';
+    return { object: value, unresolved: `${unresolved}. ${advice}` };
   }
 
+  /** If a variable cannot be replaced, the value is returned unchanged, and `unresolved` says why. */
   private fill<T>(value: T): { value: T; unresolved?: string } {
+    if (!isSubstituted(this.kustomization.spec)) return { value };
     try {
-      const fill = isSubstituted(this.kustomization.spec) && compileFields(value as Json, DEFAULT_LIMITS);
+      const fill = compileFields(value as Json, DEFAULT_LIMITS);
+      if (!fill) return { value };
       // Each variable counts as unquoted, which gives the types that Flux has applied.
-      const context = { expand: expander(DEFAULT_LIMITS, (name) => this.lookUp(name)), isBuilt: false };
-      return { value: fill ? (fill(context) as T) : value };
+      const context = { expand: createExpander(DEFAULT_LIMITS, (name) => this.lookUp(name)), isBuilt: false };
+      return { value: fill(context) as T };
     } catch (error) {
       if (!(error instanceof InputError)) throw error;
-      return {
-        value,
-        unresolved: error.facts.missing
-          ? `the variable ${error.facts.missing.slice('values.'.length)} is not set`
-          : error.message,
-      };
+      const { missing } = error.facts;
+      if (!missing) return { value, unresolved: error.message };
+      return { value, unresolved: `the variable ${missing.slice('values.'.length)} is not set` };
     }
   }
 
