@@ -11,54 +11,65 @@ import { writeYaml } from '../src/manifests/yaml/writer.js';
 const NAMESPACE = 'outfitter-system';
 const PROVIDER = { 'cluster.x-k8s.io/provider': 'addon-outfitter' };
 
-/** Never remove a released series: clusterctl plans upgrades from this list. */
+/** clusterctl plans upgrades from this list, so never remove a series that has been published. */
 const RELEASE_SERIES = [{ major: 0, minor: 1, contract: 'v1beta2' }];
 
-const [folder, repository] = process.argv.slice(2);
-const chart = packageFile('charts/outfitter');
-const version =
-  stringAt(readYamlValue(readFileSync(join(chart, 'Chart.yaml'), 'utf8'), DEFAULT_LIMITS), 'appVersion') ?? '';
-
-if (!folder || !repository) fail('give a folder and the repository of the image');
-const inSeries = ({ major, minor }: { major: number; minor: number }): boolean =>
-  version.startsWith(`${major}.${minor}.`);
-if (!RELEASE_SERIES.some(inSeries)) fail(`add the series of ${version} to RELEASE_SERIES`);
-
-const image = `--set-string=image.repository=${repository}`;
-const args = ['template', 'outfitter', chart, `--namespace=${NAMESPACE}`, image];
-// clusterctl may install into another namespace, and does not rewrite container arguments.
-const rendered = execFileSync('helm', args, { encoding: 'utf8' }).replace(
-  `--fleet-namespace=${NAMESPACE}`,
-  () => '--fleet-namespace=$(POD_NAMESPACE)',
-);
-const namespace = { apiVersion: 'v1', kind: 'Namespace', metadata: { name: NAMESPACE } };
-const written = readYaml(rendered, DEFAULT_LIMITS).map(({ value }) => value as JsonObject);
-const objects = [namespace, ...written].map(forClusterctl).map(withAnyLease);
-const metadata = {
+const METADATA = {
   apiVersion: 'clusterctl.cluster.x-k8s.io/v1alpha3',
   kind: 'Metadata',
   releaseSeries: RELEASE_SERIES,
 };
 
-mkdirSync(folder, { recursive: true });
-writeFileSync(join(folder, 'addon-components.yaml'), `${objects.map(writeYaml).join('\n---\n')}\n`);
-writeFileSync(join(folder, 'metadata.yaml'), `${writeYaml(metadata)}\n`);
+const CHART = packageFile('charts/outfitter');
+
+main(process.argv.slice(2));
+
+function main([folder, repository]: string[]): void {
+  if (!folder || !repository) fail('give a folder and the repository of the image');
+  checkVersionHasSeries();
+  const namespace = { apiVersion: 'v1', kind: 'Namespace', metadata: { name: NAMESPACE } };
+  const objects = [namespace, ...renderChart(repository)].map(forClusterctl).map(withAnyLease);
+
+  mkdirSync(folder, { recursive: true });
+  writeFileSync(join(folder, 'addon-components.yaml'), `${objects.map(writeYaml).join('\n---\n')}\n`);
+  writeFileSync(join(folder, 'metadata.yaml'), `${writeYaml(METADATA)}\n`);
+}
+
+function checkVersionHasSeries(): void {
+  const chartFile = readYamlValue(readFileSync(join(CHART, 'Chart.yaml'), 'utf8'), DEFAULT_LIMITS);
+  const version = stringAt(chartFile, 'appVersion') ?? '';
+  const hasSeries = RELEASE_SERIES.some(({ major, minor }) => version.startsWith(`${major}.${minor}.`));
+  if (!hasSeries) fail(`add the series of ${version} to RELEASE_SERIES`);
+}
+
+function renderChart(repository: string): JsonObject[] {
+  const image = `--set-string=image.repository=${repository}`;
+  const args = ['template', 'outfitter', CHART, `--namespace=${NAMESPACE}`, image];
+  // clusterctl may install into another namespace, and does not rewrite container arguments.
+  const rendered = execFileSync('helm', args, { encoding: 'utf8' }).replace(
+    `--fleet-namespace=${NAMESPACE}`,
+    () => '--fleet-namespace=$(POD_NAMESPACE)',
+  );
+  return readYaml(rendered, DEFAULT_LIMITS).map(({ value }) => value as JsonObject);
+}
 
 /** Replaces Helm's label and annotations with the provider label, on an object and on its Pod template. */
 function forClusterctl(object: JsonObject): JsonObject {
-  for (const found of [object.metadata, valueAt(object, 'spec', 'template', 'metadata')]) {
-    const own = (found ?? {}) as JsonObject;
-    const { 'app.kubernetes.io/managed-by': _helm, ...labels } = (own.labels ?? {}) as JsonObject;
-    own.labels = { ...labels, ...PROVIDER };
-    if (object.kind === 'CustomResourceDefinition') delete own.annotations;
+  for (const written of [object.metadata, valueAt(object, 'spec', 'template', 'metadata')]) {
+    const metadata = (written ?? {}) as JsonObject;
+    const { 'app.kubernetes.io/managed-by': _helm, ...labels } = (metadata.labels ?? {}) as JsonObject;
+    metadata.labels = { ...labels, ...PROVIDER };
+    if (object.kind === 'CustomResourceDefinition') delete metadata.annotations;
   }
   return object;
 }
 
 /** The Cluster API Operator can rename the Lease, by `cacheNamespace` or `resourceName`, and does not rewrite Roles. */
 function withAnyLease(object: JsonObject): JsonObject {
-  for (const rule of object.kind === 'Role' ? (object.rules as JsonObject[]) : [])
+  if (object.kind !== 'Role') return object;
+  for (const rule of object.rules as JsonObject[]) {
     if ((rule.resources as string[]).includes('leases')) delete rule.resourceNames;
+  }
   return object;
 }
 
