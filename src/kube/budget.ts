@@ -1,77 +1,60 @@
-import { performance } from 'node:perf_hooks';
+// The caps on what workload clusters may cost in memory and time. docs/operations.md, "Limits on workload clusters",
+// describes them for users. Memory is either reserved by a reply that is being read, or cached by a watch or discovery.
 import { overLimit, type LimitName, type Limits } from '../api/limits.js';
 import { NoRoomError, ReplyError } from './errors.js';
-import { ReadThrottle } from './read-throttle.js';
 
-/** A request that holds memory while its reply is read. */
-export interface MemoryHolder {
-  /** Fails the request, which frees all that it holds. */
+/** A request that reserves memory while its reply is read. */
+export interface AbortableRead {
   fail(error: Error): void;
 }
 
-interface Holding {
-  bytes: number;
-  since: number;
-  grewAt: number;
-}
-
 const MIB = 1024 * 1024;
+const CACHES = 'what its watches and discovery hold';
 
-/** A cluster is throttled while it has lately sent more than this. The sum halves every second. */
-const BUSY_BYTES = 2 * MIB;
+/** A cluster that sends more than this is paced. */
+const UNPACED_BYTES_PER_SECOND = 2 * MIB;
 
-/** Many clusters that begin to flood together are throttled sooner: past `each`, while all have sent more than `all`. */
-const CROWD_BYTES = { each: MIB / 4, all: 8 * MIB };
-
-/** A cluster that is reading less than this is not made to drop a read for a larger one. */
-const SMALL_BYTES = 4 * MIB;
-const STALLED_MS = 2000;
-
-/** In a cluster's `load`, a dropped byte counts as this many read ones. */
-const WASTE_WEIGHT = 4;
-
-/** The fixed cost of handling a watch event, counted as bytes. */
-const EVENT_BYTES = 1024;
+/** Paced replies are read for about this long between two pauses. */
+const SLICE_MS = 4;
 
 /** The watch traffic that each write of ours excuses, so that a large install is not taken for a flood. */
-const EVENT_BYTES_PER_WRITE = 32 * 1024;
+const WATCH_BYTES_PER_WRITE = 32 * 1024;
 
-/**
- * The memory and the CPU time that all workload clusters share. When memory runs short, the cluster that has held
- * the most for the longest drops its largest read, and repeats that request later.
- */
+/** The memory and the time on the main thread that all workload clusters share. */
 export class FleetBudget {
-  readonly throttle = new ReadThrottle();
-  readonly recent = new DecayingSum(1000);
   private readonly clusters = new Set<ClusterBudget>();
-  private reading = 0;
-  private kept = 0;
+  private reserved = 0;
+  private cached = 0;
+  private pausedUntil = 0;
 
-  constructor(readonly limits: Limits) {}
+  constructor(
+    readonly limits: Limits,
+    readonly now: () => number = () => performance.now(),
+  ) {}
 
-  /** Takes note of a change in what `cluster` holds. */
-  changed(cluster: ClusterBudget, reading: number, kept: number): void {
-    this.reading += reading;
-    this.kept += kept;
-    if (cluster.bytes > 0) this.clusters.add(cluster);
+  /** Adds a change in one cluster's memory to the totals. */
+  record(cluster: ClusterBudget, { reserved = 0, cached = 0 }): void {
+    this.reserved += reserved;
+    this.cached += cached;
+    if (cluster.reserved + cluster.cached > 0) this.clusters.add(cluster);
     else this.clusters.delete(cluster);
   }
 
   enforce(): void {
     const max = this.limits.maxFleetMemoryMib * MIB;
-    // What watches and discovery keep cannot be dropped and read again, so it may take only half.
-    while (this.kept > max / 2) {
-      greatest(this.clusters, ({ kept }) => kept)?.exceed('what its watches and discovery hold', 'maxFleetMemoryMib');
+    // A cache cannot be dropped and read again as a reply can, so caches may take only half.
+    while (this.cached > max / 2) greatest(this.clusters, ({ cached }) => cached)?.exceed(CACHES, 'maxFleetMemoryMib');
+    while (this.reserved + this.cached > max) {
+      greatest(this.clusters, (cluster) => cluster.byteMilliseconds())?.abortRead(0, 'maxFleetMemoryMib');
     }
-    while (this.reading + this.kept > max) this.chooseVictim()?.makeRoom('maxFleetMemoryMib');
   }
 
-  /** The largest read that still grows is spared, so that each in turn finishes or hits its own cluster's limit. */
-  private chooseVictim(): ClusterBudget | undefined {
-    const now = performance.now();
-    const leader = greatest(this.clusters, (cluster) => cluster.largestGrowing(now));
-    const others = [...this.clusters].filter((one) => one !== leader && one.bytes - one.kept > SMALL_BYTES);
-    return greatest(others.length > 0 ? others : this.clusters, (cluster) => cluster.burden(now));
+  /** How long a paced reply must pause after `workMs` of reading, so that all of them take half of the thread at most. */
+  pauseAfter(workMs: number): number {
+    const now = this.now();
+    this.pausedUntil = Math.max(this.pausedUntil, now - workMs) + 2 * workMs;
+    const pauseMs = this.pausedUntil - now;
+    return pauseMs < SLICE_MS ? 0 : pauseMs;
   }
 }
 
@@ -79,85 +62,57 @@ export class FleetBudget {
 export class ClusterBudget {
   /** The limit that closed the connection, if one did. */
   exceeded: ReplyError | undefined;
-  /** The bytes that outlast their request. */
-  kept = 0;
-  private reading = 0;
-  private readonly holdings = new Map<MemoryHolder, Holding>();
+  reserved = 0;
+  cached = 0;
+  readonly limits: Limits;
+  private readonly reads = new Map<AbortableRead, { bytes: number; since: number }>();
+  private readonly traffic: LeakyBucket;
+  private readonly watchTraffic: LeakyBucket;
   private isClosed = false;
-  private readonly recent = new DecayingSum(1000);
-  private readonly wasted = new DecayingSum(60_000);
-  private readonly events = { bytes: 0, at: 0 };
 
   constructor(
-    readonly fleet: FleetBudget,
+    private readonly fleet: FleetBudget,
     private readonly onExceeded: (error: ReplyError) => void,
-  ) {}
-
-  get limits(): Limits {
-    return this.fleet.limits;
+  ) {
+    this.limits = fleet.limits;
+    this.traffic = new LeakyBucket(UNPACED_BYTES_PER_SECOND, 1000, fleet.now);
+    this.watchTraffic = new LeakyBucket(this.limits.maxWatchBytes, 60_000, fleet.now);
   }
 
-  get bytes(): number {
-    return this.reading + this.kept;
-  }
-
-  /** A cluster whose reads had to be dropped goes behind the others for a while. */
-  get load(): number {
-    return this.recent.value + this.wasted.value;
-  }
-
-  get isBusy(): boolean {
-    const { value } = this.recent;
-    return value > BUSY_BYTES || (value > CROWD_BYTES.each && this.fleet.recent.value > CROWD_BYTES.all);
-  }
-
-  noteRead(bytes: number): void {
-    this.recent.add(bytes);
-    this.fleet.recent.add(bytes);
-  }
-
-  /** A read that finishes makes up for one of its size that was dropped. */
-  noteFinished(holder: MemoryHolder): void {
-    const bytes = this.holdings.get(holder)?.bytes ?? 0;
-    if (bytes > 0) this.wasted.add(-Math.min(WASTE_WEIGHT * bytes, this.wasted.value));
+  /** Counts a chunk that took `workMs` to read, and returns how long its reply must pause. */
+  pace(bytes: number, workMs: number): number {
+    this.traffic.add(bytes);
+    return this.traffic.overflows ? this.fleet.pauseAfter(workMs) : 0;
   }
 
   noteWrite(): void {
-    this.events.bytes = Math.max(this.events.bytes - EVENT_BYTES_PER_WRITE, -this.limits.maxWatchBytes);
+    this.watchTraffic.add(-WATCH_BYTES_PER_WRITE);
   }
 
-  /** Counts what a watch has sent. Throws if the cluster's watches have sent too much within about a minute. */
-  noteEvents(bytes: number, count: number): void {
-    const { events, limits } = this;
-    const now = performance.now();
-    const forgiven = Math.min(Math.max(events.bytes, 0), ((now - events.at) / 60_000) * limits.maxWatchBytes);
-    events.bytes += bytes + count * EVENT_BYTES - forgiven;
-    events.at = now;
-    if (events.bytes > limits.maxWatchBytes) throw this.exceed('what its watches send', 'maxWatchBytes');
+  /** Throws if the cluster's watches have sent too much within about a minute. */
+  noteWatchTraffic(bytes: number): void {
+    this.watchTraffic.add(bytes);
+    if (this.watchTraffic.overflows) throw this.exceed('what its watches send', 'maxWatchBytes');
   }
 
-  /** Sets what `holder` holds. That may fail this holder or another one. */
-  hold(holder: MemoryHolder, bytes: number): void {
-    const known = this.holdings.get(holder);
-    const more = bytes - (known?.bytes ?? 0);
-    if (more === 0) return;
-    const now = performance.now();
-    const holding = known ?? { bytes, since: now, grewAt: now };
-    if (more > 0) holding.grewAt = now;
-    holding.bytes = bytes;
-    if (bytes > 0) this.holdings.set(holder, holding);
-    else this.holdings.delete(holder);
-    this.reading += more;
-    this.fleet.changed(this, more, 0);
-    if (more > 0 && !this.isClosed) this.enforce();
+  /** Sets the memory that a read takes now. Going over a cap fails this read or another. */
+  reserve(read: AbortableRead, bytes: number): void {
+    const before = this.reads.get(read);
+    const growth = bytes - (before?.bytes ?? 0);
+    if (growth === 0) return;
+    if (bytes > 0) this.reads.set(read, { bytes, since: before?.since ?? this.fleet.now() });
+    else this.reads.delete(read);
+    this.reserved += growth;
+    this.fleet.record(this, { reserved: growth });
+    if (growth > 0 && !this.isClosed) this.enforce();
   }
 
-  /** Adds to what is kept, or with a negative number takes from it. */
-  keep(more: number): void {
-    if (this.isClosed || more === 0) return;
-    this.kept += more;
-    this.fleet.changed(this, 0, more);
-    if (more > 0) this.enforce();
+  /** Adds to the memory that is cached, or with a negative number takes from it. */
+  chargeCache(bytes: number): void {
+    if (this.isClosed || bytes === 0) return;
+    this.cached += bytes;
+    this.fleet.record(this, { cached: bytes });
+    if (bytes > 0) this.enforce();
   }
 
   /** Ends the connection, and returns the error to throw. `limit` is a flag's name, or the words for a fixed limit. */
@@ -171,81 +126,69 @@ export class ClusterBudget {
   }
 
   close(cause: Error): void {
-    this.keep(-this.kept);
+    this.chargeCache(-this.cached);
     this.isClosed = true;
-    for (const holder of this.holdings.keys()) this.drop(holder, cause);
+    for (const read of this.reads.keys()) this.fail(read, cause);
   }
 
-  largestGrowing(now: number): number {
-    return Math.max(
-      0,
-      ...[...this.holdings.values()].map(({ bytes, grewAt }) => (now - grewAt < STALLED_MS ? bytes : 0)),
-    );
+  /** How much memory the cluster's reads have reserved, and for how long. */
+  byteMilliseconds(): number {
+    const now = this.fleet.now();
+    return [...this.reads.values()].reduce((sum, { bytes, since }) => sum + bytes * (now - since + 1), 0);
   }
 
-  /** How much it holds and for how long, and more so if its reads have had to be dropped before. */
-  burden(now: number): number {
-    const byteMs = [...this.holdings.values()].reduce((sum, { bytes, since }) => sum + bytes * (now - since + 1), 0);
-    return byteMs * (1 + this.wasted.value / SMALL_BYTES);
+  /** Aborts the largest read (`rank` 0) or the next largest (1). The client sends its request again later. */
+  abortRead(rank: 0 | 1, limit: LimitName): void {
+    const read = this.largestFirst()[rank]?.read;
+    if (read) this.fail(read, new NoRoomError(`the replies being read are ${overLimit(limit, this.limits)}`));
   }
 
-  /** Drops the largest read other than `spared`. */
-  makeRoom(limit: LimitName, spared?: MemoryHolder): void {
-    const largest = this.largest(spared);
-    if (!largest) return;
-    if (!spared) this.wasted.add(WASTE_WEIGHT * (this.holdings.get(largest)?.bytes ?? 0));
-    this.drop(largest, new NoRoomError(`the replies being read are ${overLimit(limit, this.limits)}`));
-  }
-
-  /** Many reads at once are not the server's fault. The largest goes on, and the others are repeated later. */
   private enforce(): void {
     const max = this.limits.maxClusterMemoryMib * MIB;
-    while (this.bytes > max) {
-      const largest = this.largest();
-      const alone = (largest && this.holdings.get(largest)?.bytes) ?? 0;
-      if (this.kept + alone <= max) this.makeRoom('maxClusterMemoryMib', largest);
-      else
-        this.exceed(
-          alone > this.kept ? 'a reply or a list' : 'what its watches and discovery hold',
-          'maxClusterMemoryMib',
-        );
+    while (this.reserved + this.cached > max) {
+      const largest = this.largestFirst()[0]?.bytes ?? 0;
+      // Many reads at once are not the server's fault, so the largest goes on if it fits alone.
+      if (this.cached + largest <= max) this.abortRead(1, 'maxClusterMemoryMib');
+      else this.exceed(largest > this.cached ? 'a reply or a list' : CACHES, 'maxClusterMemoryMib');
     }
     this.fleet.enforce();
   }
 
-  private largest(spared?: MemoryHolder): MemoryHolder | undefined {
-    return greatest(this.holdings, ([holder, { bytes }]) => (holder === spared ? 0 : bytes))?.[0];
+  private largestFirst(): { read: AbortableRead; bytes: number }[] {
+    return [...this.reads].map(([read, { bytes }]) => ({ read, bytes })).sort((a, b) => b.bytes - a.bytes);
   }
 
-  private drop(holder: MemoryHolder, cause: Error): void {
-    this.hold(holder, 0);
-    holder.fail(cause);
+  private fail(read: AbortableRead, cause: Error): void {
+    this.reserve(read, 0);
+    read.fail(cause);
   }
 }
 
-class DecayingSum {
-  private sum = 0;
-  private at = 0;
+/** A level that drains by `capacity` in each `periodMs`. A negative amount is a credit, of one capacity at most. */
+class LeakyBucket {
+  private level = 0;
+  private updatedAt = 0;
 
-  constructor(private readonly halfLifeMs: number) {}
+  constructor(
+    private readonly capacity: number,
+    private readonly periodMs: number,
+    private readonly now: () => number,
+  ) {}
 
-  get value(): number {
-    const now = performance.now();
-    this.sum *= 0.5 ** ((now - this.at) / this.halfLifeMs);
-    this.at = now;
-    return this.sum;
+  get overflows(): boolean {
+    return this.level > this.capacity;
   }
 
   add(amount: number): void {
-    this.sum = this.value + amount;
+    const now = this.now();
+    const drained = ((now - this.updatedAt) / this.periodMs) * this.capacity;
+    if (this.level > 0) this.level = Math.max(this.level - drained, 0);
+    this.level = Math.max(this.level + amount, -this.capacity);
+    this.updatedAt = now;
   }
 }
 
 function greatest<T>(candidates: Iterable<T>, measure: (candidate: T) => number): T | undefined {
-  let best: { candidate?: T; amount: number } = { amount: 0 };
-  for (const candidate of candidates) {
-    const amount = measure(candidate);
-    if (amount > best.amount) best = { candidate, amount };
-  }
-  return best.candidate;
+  const measured = [...candidates].map((candidate) => ({ candidate, amount: measure(candidate) }));
+  return measured.sort((a, b) => b.amount - a.amount)[0]?.candidate;
 }

@@ -67,6 +67,9 @@ const MAX_NO_ROOM_WAIT_MS = 10_000;
 const PAGE_SIZE = '500';
 const MAX_PAGES = 1000;
 
+/** The fixed cost of handling a watch event, counted as bytes. */
+const EVENT_BYTES = 1024;
+
 /** An error may quote the request, and a secret in it can be redacted only if it is not cut off. */
 const ERROR_LENGTH = { least: 4096, perCharacterSent: 16 };
 
@@ -168,7 +171,7 @@ export class KubeClient {
     const piece = (line: string): void => {
       // Lines that were still buffered when the caller aborted are dropped.
       if (options.signal?.aborted) return;
-      this.budget?.noteEvents(0, 1);
+      this.budget?.noteWatchTraffic(EVENT_BYTES);
       onLine(line);
     };
     return this.withReader(false, options, (reader) =>
@@ -202,9 +205,7 @@ export class KubeClient {
     for (let tries = 1; ; tries++) {
       const reader = new ReplyReader<Item>(this.budget);
       try {
-        const result = await work(reader);
-        this.budget?.noteFinished(reader);
-        return result;
+        return await work(reader);
       } catch (error) {
         if (error instanceof RequestError) error.cluster ??= this.cluster;
         if (!(error instanceof NoRoomError) || !mayRepeat || Date.now() > deadline) throw error;

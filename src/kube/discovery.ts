@@ -63,9 +63,9 @@ export class Discovery {
       const { budget } = this.client;
       const apis = await this.readEverything();
       const bytes = countedBytes(apis);
-      budget?.keep(bytes);
+      budget?.chargeCache(bytes);
       if (budget?.exceeded) throw budget.exceeded;
-      setTimeout(() => budget?.keep(-bytes), EVERYTHING_MS).unref();
+      setTimeout(() => budget?.chargeCache(-bytes), EVERYTHING_MS).unref();
       return [...new Set(apis)].sort();
     });
   }
@@ -105,7 +105,7 @@ export class Discovery {
   private remember(apiVersion: string, kinds: Kinds): void {
     const bytesOf = (some: Kinds = new Map()): number =>
       countedBytes([...some].flatMap(([kind, { plural }]) => [kind, plural]));
-    this.client.budget?.keep(bytesOf(kinds) - bytesOf(this.known.get(apiVersion)));
+    this.client.budget?.chargeCache(bytesOf(kinds) - bytesOf(this.known.get(apiVersion)));
     if (kinds.size > 0) this.known.set(apiVersion, kinds);
     else this.known.delete(apiVersion);
   }

@@ -4,7 +4,7 @@ export type Cut = 'whole' | 'lines' | 'items';
 export interface CutterSink {
   /** `size` is about the bytes that the text takes once it is parsed. */
   piece(text: string, size: number): void;
-  /** Only for `items`. In the list that follows as a piece, each of them is a 0. */
+  /** Receives each item under the cut `items`. In the list that follows as a piece, each item is a 0. */
   item?(text: string, size: number): void;
   /** Called before any text is handed on. It throws to refuse the text. */
   check(size: number, depth: number): void;
@@ -24,8 +24,6 @@ const OPEN_OBJECT = 0x7b;
 const CLOSE_OBJECT = 0x7d;
 const ITEM_DEPTH = 2;
 
-/** Past this length, a native search for the end of a string is faster than the loop. */
-const SHORT_STRING = 64;
 const PLACEHOLDER = Buffer.from('0');
 const EMPTY = Buffer.alloc(0);
 
@@ -37,6 +35,8 @@ export class JsonCutter {
   private readonly outer = new Piece();
   private readonly item = new Piece();
   private current = this.outer;
+  /** The tokens in the chunk that is being written. */
+  private tokens = 0;
   private inString = false;
   private escaped = false;
   private inArray = false;
@@ -44,63 +44,37 @@ export class JsonCutter {
   private deepest = 0;
 
   constructor(
-    private readonly cut: Cut,
+    readonly cut: Cut,
     private readonly sink: CutterSink,
   ) {}
 
-  /** The memory that holds what is not complete yet. */
+  /** The memory that the incomplete pieces take. */
   get buffered(): number {
     return this.outer.capacity + this.item.capacity;
   }
 
   /** Returns roughly the memory that the chunk takes once parsed. */
   write(chunk: Buffer): number {
-    const [byLine, byItem] = [this.cut === 'lines', this.cut === 'items'];
-    let { inString, escaped, depth } = this;
-    let [from, tokens, skipFrom] = [0, 0, 0];
+    this.tokens = 0;
+    let from = 0;
     for (let at = 0; at < chunk.length; at++) {
-      const byte = chunk[at];
-      if (byte === NEWLINE && byLine) {
+      const boundary = this.scan(chunk[at]);
+      if (boundary === 'lineEnd') {
         if (at > from || this.outer.size > 0) this.handOn(chunk.subarray(from, at));
-        tokens++;
         from = at + 1;
-        inString = escaped = false;
-        depth = 0;
-      } else if (inString) {
-        if (escaped) escaped = false;
-        else if (byte === BACKSLASH) escaped = true;
-        else if (byte === QUOTE) inString = false;
-        else if (at > skipFrom) {
-          at = endOfPlainText(chunk, at) - 1;
-          skipFrom = at + SHORT_STRING;
-        }
-      } else if (byte === QUOTE) {
-        inString = true;
-        skipFrom = at + SHORT_STRING;
-      } else if (byte === COMMA || byte === COLON || byte === OPEN_OBJECT || byte === OPEN_ARRAY) {
-        if (byItem && byte === OPEN_OBJECT && depth === ITEM_DEPTH && this.inArray) {
-          this.outer.add(chunk.subarray(from, at));
-          this.outer.add(PLACEHOLDER);
-          [from, this.current] = [at, this.item];
-        }
-        tokens++;
-        this.current.tokens++;
-        if (byte === COMMA || byte === COLON) continue;
-        if (++depth === ITEM_DEPTH) this.inArray = byte === OPEN_ARRAY;
-        if (depth > this.deepest) this.deepest = depth;
-      } else if (
-        (byte === CLOSE_OBJECT || byte === CLOSE_ARRAY) &&
-        --depth === ITEM_DEPTH &&
-        this.current === this.item
-      ) {
+      } else if (boundary === 'itemStart') {
+        this.outer.add(chunk.subarray(from, at));
+        this.outer.add(PLACEHOLDER);
+        from = at;
+      } else if (boundary === 'itemEnd') {
         this.handOn(chunk.subarray(from, at + 1));
-        [from, this.current] = [at + 1, this.outer];
+        this.current = this.outer;
+        from = at + 1;
       }
     }
-    [this.inString, this.escaped, this.depth] = [inString, escaped, depth];
     this.current.add(chunk.subarray(from));
     this.sink.check(Math.max(this.outer.size, this.item.size), this.deepest);
-    return chunk.length + tokens * TOKEN_BYTES;
+    return chunk.length + this.tokens * TOKEN_BYTES;
   }
 
   /** A last line that has no newline was cut short, and is dropped. */
@@ -114,6 +88,49 @@ export class JsonCutter {
     this.item.clear();
   }
 
+  /** Follows strings and nesting through one byte, and tells if a piece begins or ends there. */
+  private scan(byte: number | undefined): 'lineEnd' | 'itemStart' | 'itemEnd' | undefined {
+    if (byte === NEWLINE && this.cut === 'lines') return this.endLine();
+    if (this.inString) {
+      this.inString = this.escaped || byte !== QUOTE;
+      this.escaped = !this.escaped && byte === BACKSLASH;
+      return undefined;
+    }
+    if (byte === OPEN_OBJECT || byte === OPEN_ARRAY) return this.openContainer(byte);
+    if (byte === CLOSE_OBJECT || byte === CLOSE_ARRAY) return this.closeContainer();
+    if (byte === COMMA || byte === COLON) this.countToken();
+    this.inString = byte === QUOTE;
+    return undefined;
+  }
+
+  private endLine(): 'lineEnd' {
+    this.tokens++;
+    this.inString = false;
+    this.escaped = false;
+    this.depth = 0;
+    return 'lineEnd';
+  }
+
+  private openContainer(byte: number): 'itemStart' | undefined {
+    const isItem = this.cut === 'items' && byte === OPEN_OBJECT && this.depth === ITEM_DEPTH && this.inArray;
+    if (isItem) this.current = this.item;
+    this.countToken();
+    this.depth++;
+    this.deepest = Math.max(this.deepest, this.depth);
+    if (this.depth === ITEM_DEPTH) this.inArray = byte === OPEN_ARRAY;
+    return isItem ? 'itemStart' : undefined;
+  }
+
+  private closeContainer(): 'itemEnd' | undefined {
+    this.depth--;
+    return this.depth === ITEM_DEPTH && this.current === this.item ? 'itemEnd' : undefined;
+  }
+
+  private countToken(): void {
+    this.tokens++;
+    this.current.tokens++;
+  }
+
   private handOn(tail: Buffer): void {
     const size = this.current.size + tail.length;
     this.sink.check(size, this.deepest);
@@ -123,15 +140,7 @@ export class JsonCutter {
   }
 }
 
-/** Where the next quote is, or the chunk ends, less the backslashes before that. The byte at `from` is neither. */
-function endOfPlainText(chunk: Buffer, from: number): number {
-  let end = chunk.indexOf(QUOTE, from);
-  if (end < 0) end = chunk.length;
-  while (chunk[end - 1] === BACKSLASH) end--;
-  return end;
-}
-
-/** A growing piece of text. It copies what it is given, since a chunk of one byte may keep a whole read buffer alive. */
+/** A growing piece of text. It copies what it is given, since a chunk of one byte may pin a whole read buffer in memory. */
 class Piece {
   tokens = 0;
   private buffer = EMPTY;
@@ -163,6 +172,8 @@ class Piece {
   }
 
   clear(): void {
-    [this.buffer, this.length, this.tokens] = [EMPTY, 0, 0];
+    this.buffer = EMPTY;
+ this.length = 0;
+ this.tokens = 0;
   }
 }

@@ -197,7 +197,7 @@ export class ManagedWatch {
 
   private store({ objects }: KindWatch, key: string, cached: Cached | undefined): void {
     if (!objects) return;
-    this.connection.client.budget?.keep(-(objects.get(key)?.charge ?? 0));
+    this.connection.client.budget?.chargeCache(-(objects.get(key)?.charge ?? 0));
     if (!cached) return void objects.delete(key);
     objects.set(key, cached);
     this.charge(key, cached);
@@ -207,11 +207,11 @@ export class ManagedWatch {
     const isInstalled = [...this.subscribers.values()].some(({ keys }) => keys.has(key));
     const before = cached.charge;
     cached.charge = Math.max(bytesOf(key, cached) - (isInstalled ? INSTALLED_BYTES : 0), 0);
-    this.connection.client.budget?.keep(cached.charge - before);
+    this.connection.client.budget?.chargeCache(cached.charge - before);
   }
 
   private refund(all: Iterable<Cached> = []): void {
-    for (const { charge } of all) this.connection.client.budget?.keep(-charge);
+    for (const { charge } of all) this.connection.client.budget?.chargeCache(-charge);
   }
 
   private wake(concerned: (subscriber: Subscriber) => boolean): void {

@@ -33,12 +33,13 @@ test.for([1, 2, 3, 7, 66, 67, 131, 1000, 1e6])('chunks of %i bytes give what JSO
 });
 
 function fleet() {
-  const budget = new FleetBudget(DEFAULT_LIMITS);
+  const clock = { now: 0 };
+  const budget = new FleetBudget(DEFAULT_LIMITS, () => clock.now);
   const dropped: string[] = [];
   const cluster = () => new ClusterBudget(budget, () => undefined);
   const read = (from: ClusterBudget, name: string, mib: number): void =>
-    from.hold({ fail: (error) => error instanceof NoRoomError && dropped.push(name) }, mib * MIB);
-  return { cluster, read, dropped };
+    from.reserve({ fail: (error) => error instanceof NoRoomError && dropped.push(name) }, mib * MIB);
+  return { cluster, read, dropped, clock };
 }
 
 test("many reads at once are no cluster's fault: some come again later", () => {
@@ -55,12 +56,44 @@ test('a small read never makes room for large ones', () => {
   expect(dropped).toEqual(Array(18).fill('large'));
 });
 
+test('the cluster that has reserved the most for the longest makes room', () => {
+  const { cluster, read, dropped, clock } = fleet();
+  read(cluster(), 'stalled', 60);
+  clock.now += 1000;
+  read(cluster(), 'large', 100);
+  clock.now += 100;
+  read(cluster(), 'new', 100);
+  expect(dropped).toEqual(['stalled']);
+});
+
+test.for([
+  ['one within its rate', 1, 1, 10, [0]],
+  ['one past its rate, within a slice', 1, 3, 1, [0]],
+  ['one past its rate', 1, 3, 10, [10]],
+  ['several past their rate, which queue for half of the time', 3, 3, 10, [10, 20, 30]],
+] as const)('the pauses of clusters: %s', ([, count, mib, workMs, expected]) => {
+  const { cluster, clock } = fleet();
+  const pauses = Array.from({ length: count }, () => {
+    clock.now += workMs;
+    return cluster().pace(mib * MIB, workMs);
+  });
+  expect(pauses).toEqual(expected);
+});
+
+test('a cluster is no longer paced once it has been quiet', () => {
+  const { cluster, clock } = fleet();
+  const busy = cluster();
+  expect(busy.pace(4 * MIB, 10)).toBeGreaterThan(0);
+  clock.now += 2000;
+  expect(busy.pace(MIB, 10)).toBe(0);
+});
+
 test('of watches that are too much together, the largest fails', () => {
   const { cluster } = fleet();
   const clusters = [100, 20, 20].map((mib) => {
-    const one = cluster();
-    one.keep(mib * MIB);
-    return one;
+    const budget = cluster();
+    budget.chargeCache(mib * MIB);
+    return budget;
   });
   const limit = expect.stringContaining('--max-fleet-memory-mib');
   expect(clusters.map(({ exceeded }) => exceeded?.message)).toEqual([limit, undefined, undefined]);
@@ -70,9 +103,9 @@ test('the events of a large install are no flood', () => {
   const busy = fleet().cluster();
   for (let index = 0; index < 150_000; index++) {
     busy.noteWrite();
-    busy.noteEvents(10_000, 1);
+    busy.noteWatchTraffic(10_000 + 1024);
   }
-  expect(() => busy.noteEvents(300 * MIB, 1)).toThrow('--max-watch-bytes');
+  expect(() => busy.noteWatchTraffic(300 * MIB)).toThrow('--max-watch-bytes');
 });
 
 /** Discovery through a stand-in for the client. */
