@@ -13,9 +13,17 @@ await build({
   },
   platform: 'node',
   // These packages load their own files at run time, or are rarely imported.
-  external: ['@kubernetes/client-node', 'pino', 'piscina', 'prom-client', 'selfsigned', 'undici'],
-  // Handlebars' main file also loads its tools for source maps and for `require`.
-  resolve: { alias: { handlebars: 'handlebars/dist/handlebars.min.js' } },
+  external: ['pino', 'piscina', 'prom-client', 'selfsigned', 'undici'],
+  resolve: {
+    alias: {
+      // Handlebars' main file also loads its tools for source maps and for `require`.
+      handlebars: 'handlebars/dist/handlebars.min.js',
+      // Only KubeConfig is used. The whole library takes a second and 70 MiB to load.
+      '@kubernetes/client-node': packageFile('node_modules/@kubernetes/client-node/dist/config.js'),
+    },
+  },
+  // config.js imports the index of the generated API classes, which would bring all of them in.
+  treeshake: { moduleSideEffects: [{ test: /client-node[\\/]dist[\\/]gen[\\/]/, sideEffects: false }] },
   // `packageFile` counts on every file being one folder deep in dist/.
   output: { dir: packageFile('dist'), chunkFileNames: 'chunks/[name].js' },
 });

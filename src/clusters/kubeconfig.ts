@@ -27,7 +27,6 @@ export interface Kubeconfig {
   tls: TlsOptions;
   faults: CertificateFaults;
   authorization?: string;
-  namespace?: string;
 }
 
 // It is parsed on the main thread, so it gets far less room than a source.
@@ -56,7 +55,7 @@ const REFUSED_FOR_CLUSTERS: Record<string, string> = {
 };
 
 /** Reads a kubeconfig that anyone with a Secret could have written. Throws an InputError, which quotes no credential. */
-export function parseKubeconfig(bytes: Uint8Array, contextName?: string): Kubeconfig {
+export function parseKubeconfig(bytes: Uint8Array): Kubeconfig {
   if (bytes.length > MAX_BYTES) throw new InputError(`it is over the limit of ${MAX_BYTES} bytes`);
   const text = decodeText(bytes);
   const tokens = new Lexer().lex(text);
@@ -67,13 +66,12 @@ export function parseKubeconfig(bytes: Uint8Array, contextName?: string): Kubeco
   if (!isJsonObject(file)) throw new InputError('it is not a kubeconfig');
   refuse(file, 'user', REFUSED_FOR_USERS);
   refuse(file, 'cluster', REFUSED_FOR_CLUSTERS);
-  const context = named(file, 'context', contextName ?? file['current-context']);
+  const context = named(file, 'context', file['current-context']);
   const user = named(file, 'user', context.user);
   const config = {
     route: routeOf(named(file, 'cluster', context.cluster)),
     certificate: certificateOf(user),
     authorization: authorizationOf(user),
-    namespace: stringAt(context, 'namespace'),
   };
   if (!config.certificate && !config.authorization) throw new InputError('the user has no certificate and no token');
   // With a token, the server knows the user even if no certificate is presented.

@@ -1,21 +1,19 @@
 import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
-import type { RequestOptions } from 'node:https';
 import { isIPv6 } from 'node:net';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
-import type { TlsOptions } from '../kube/channel.js';
 import { KubeClient } from '../kube/client.js';
 import { Transport } from '../kube/transport.js';
 import { tunnelsOf, type Tunnels } from '../kube/tunnel.js';
-import { messageOf } from '../lib/text.js';
-import { parseKubeconfig } from './kubeconfig.js';
+import type { Clock } from '../runtime/timings.js';
+import type { OwnConfig } from './own-kubeconfig.js';
 
 /** The operator's connection to the management cluster. */
 export interface Management {
   client: KubeClient;
   server: string;
-  /** The context's, if it has one. */
+  /** The context's namespace, if it has one. */
   namespace?: string;
 }
 
@@ -26,12 +24,12 @@ export interface InCluster {
   serviceAccountDir: string;
 }
 
-/** The operator's own kubeconfig or service account. It is trusted, so it may name files and run credential plugins. */
-interface OwnConfig {
-  server: string;
-  /** The context's, if it has one. */
-  namespace?: string;
-  credentials(): Promise<{ tls: TlsOptions; authorization?: string }>;
+/** The flags that say how to reach the management cluster. */
+interface ManagementFlags {
+  kubeconfig?: string;
+  context?: string;
+  proxyApiServers?: boolean;
+  caFile?: string;
 }
 
 const REREAD_MS = 30_000;
@@ -48,20 +46,30 @@ export function readInClusterCa({ serviceAccountDir }: InCluster): Promise<strin
 
 /** Connects by the flag, $KUBECONFIG, the Pod's service account or ~/.kube/config, in that order. */
 export async function connectManagement(
-  choice: { kubeconfig?: string; context?: string; proxyApiServers?: boolean; caFile?: string },
+  flags: ManagementFlags,
   env: NodeJS.ProcessEnv,
   inCluster: InCluster | undefined,
+  clock: Clock = Date.now,
 ): Promise<Management> {
-  const load = async (): Promise<OwnConfig> => {
-    if (inCluster && !(choice.kubeconfig ?? choice.context ?? env.KUBECONFIG)) return serviceAccountConfig(inCluster);
-    const files = choice.kubeconfig ? [choice.kubeconfig] : kubeconfigFiles(env);
-    return (await inlineConfig(files, choice.context)) ?? loadKubeconfigs(files, choice.context);
-  };
-  const tunnels = choice.proxyApiServers
-    ? tunnelsOf(env, { except: inCluster?.server, authority: choice.caFile })
+  const tunnels = flags.proxyApiServers
+    ? tunnelsOf(env, { except: inCluster?.server, authority: flags.caFile })
     : undefined;
+  const load = (): Promise<OwnConfig> => loadOwnConfig(flags, env, inCluster);
   const config = await load();
-  return { client: await connectWith(config, load, tunnels), server: config.server, namespace: config.namespace };
+  const client = await connectWith(config, load, tunnels, clock);
+  return { client, server: config.server, namespace: config.namespace };
+}
+
+async function loadOwnConfig(
+  { kubeconfig, context }: ManagementFlags,
+  env: NodeJS.ProcessEnv,
+  inCluster: InCluster | undefined,
+): Promise<OwnConfig> {
+  // Imported here, so that commands which need no cluster do not load the library.
+  const { loadInCluster, loadKubeconfigs } = await import('./own-kubeconfig.js');
+  const wantsKubeconfig = kubeconfig ?? context ?? env.KUBECONFIG;
+  if (inCluster && !wantsKubeconfig) return loadInCluster(inCluster.server, inCluster.serviceAccountDir);
+  return loadKubeconfigs(kubeconfig ? [kubeconfig] : kubeconfigFiles(env), context);
 }
 
 function kubeconfigFiles(env: NodeJS.ProcessEnv): string[] {
@@ -73,78 +81,17 @@ function kubeconfigFiles(env: NodeJS.ProcessEnv): string[] {
   );
 }
 
-/** Importing client-node takes a second and 70 MiB, which one file with inline credentials need not cost. */
-async function inlineConfig([file, second]: string[], context: string | undefined): Promise<OwnConfig | undefined> {
-  if (file === undefined || second !== undefined) return undefined;
-  try {
-    const { route, tls, authorization, namespace } = parseKubeconfig(await readFile(file), context);
-    return { server: route.server, namespace, credentials: () => Promise.resolve({ tls, authorization }) };
-  } catch {
-    return undefined;
-  }
-}
-
-function serviceAccountConfig(inCluster: InCluster): OwnConfig {
-  return {
-    server: inCluster.server.href,
-    async credentials() {
-      const token = await readFile(join(inCluster.serviceAccountDir, 'token'), 'utf8');
-      return { tls: { ca: await readInClusterCa(inCluster) }, authorization: `Bearer ${token.trim()}` };
-    },
-  };
-}
-
-/** Merges the kubeconfig files in order. */
-async function loadKubeconfigs(files: string[], context: string | undefined): Promise<OwnConfig> {
-  const library = await import('@kubernetes/client-node');
-  const config = new library.KubeConfig();
-  for (const file of files) {
-    const part = new library.KubeConfig();
-    try {
-      part.loadFromFile(file);
-    } catch (error) {
-      // A parse error goes on to quote the file, tokens and all.
-      throw new Error(`cannot read the kubeconfig ${file}: ${messageOf(error).split('\n')[0]}`);
-    }
-    // The library finds the first of each name, as kubectl does.
-    config.loadFromOptions({
-      clusters: [...config.clusters, ...part.clusters],
-      users: [...config.users, ...part.users],
-      contexts: [...config.contexts, ...part.contexts],
-      currentContext: context ?? (config.currentContext || part.currentContext),
-    });
-  }
-  const cluster = config.getCurrentCluster();
-  const which = context === undefined ? 'current context' : `context "${context}"`;
-  if (!cluster) throw new Error(`the kubeconfig ${files.join(', ')} has no ${which} with a cluster`);
-  if (!cluster.server.startsWith('https://')) throw new Error('the management API server must have an https address');
-  if (cluster.proxyUrl) throw new Error("the kubeconfig's proxy-url is not supported");
-  return {
-    server: cluster.server,
-    namespace: config.getContextObject(config.currentContext)?.namespace,
-    async credentials() {
-      const options: RequestOptions & { headers: Record<string, string> } = { headers: {} };
-      await config.applyToHTTPSOptions(options);
-      const { ca, cert, key, rejectUnauthorized = true, auth, headers } = options;
-      return {
-        tls: { ca, cert, key, rejectUnauthorized, servername: cluster.tlsServerName },
-        authorization: auth ? `Basic ${Buffer.from(auth).toString('base64')}` : headers.Authorization?.trim(),
-      };
-    },
-  };
-}
-
 /** A client whose credentials are read again periodically. After a 401 its config is reloaded too. */
-async function connectWith(first: OwnConfig, reload: () => Promise<OwnConfig>, tunnels?: Tunnels): Promise<KubeClient> {
+async function connectWith(first: OwnConfig, reload: () => Promise<OwnConfig>, tunnels: Tunnels | undefined, clock: Clock): Promise<KubeClient> {
   let config = first;
-  let current = await config.credentials();
-  let readAt = Date.now();
+  let current = await config.readCredentials();
+  let readAt = clock();
   const transport = new Transport({ server: new URL(config.server), tls: () => current.tls, tunnels });
   return new KubeClient(transport, {
     async authorization() {
-      if (Date.now() - readAt > REREAD_MS) {
-        readAt = Date.now();
-        current = await config.credentials();
+      if (clock() - readAt > REREAD_MS) {
+        readAt = clock();
+        current = await config.readCredentials();
       }
       return current.authorization;
     },
@@ -154,7 +101,7 @@ async function connectWith(first: OwnConfig, reload: () => Promise<OwnConfig>, t
       // Someone may have switched the current context meanwhile.
       if (loaded.server !== config.server) return false;
       config = loaded;
-      current = await config.credentials();
+      current = await config.readCredentials();
       const newCertificate = String(current.tls.cert) !== before;
       if (newCertificate) transport.reconnect();
       return newCertificate || current.authorization !== refused;
