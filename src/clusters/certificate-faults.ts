@@ -5,7 +5,7 @@ import { createPrivateKey, X509Certificate } from 'node:crypto';
  * no certificate if the key is of another type. Looking for them costs milliseconds, so ask only after a failure.
  */
 export class CertificateFaults {
-  private readonly found: { ca?: { fault?: string }; key?: { fault?: string } } = {};
+  private readonly cached: { ca?: { fault?: string }; key?: { fault?: string } } = {};
 
   constructor(
     private readonly ca: string | undefined,
@@ -13,15 +13,17 @@ export class CertificateFaults {
   ) {}
 
   inCa(): string | undefined {
-    return (this.found.ca ??= { fault: this.ca && caFault(this.ca) }).fault;
+    this.cached.ca ??= { fault: this.ca && findCaFault(this.ca) };
+    return this.cached.ca.fault;
   }
 
   inKey(): string | undefined {
-    return (this.found.key ??= { fault: this.certificate && keyFault(this.certificate) }).fault;
+    this.cached.key ??= { fault: this.certificate && findKeyFault(this.certificate) };
+    return this.cached.key.fault;
   }
 }
 
-function caFault(bundle: string): string | undefined {
+function findCaFault(bundle: string): string | undefined {
   const blocks = bundle.split(/(?=-----BEGIN CERTIFICATE-----)/).filter((text) => text.startsWith('-----BEGIN CERT'));
   const index = blocks.findIndex(isCorrupt);
   if (index === -1) return undefined;
@@ -40,11 +42,10 @@ function isCorrupt(pem: string): boolean {
   }
 }
 
-function keyFault({ cert, key }: { cert: string; key: string }): string | undefined {
+function findKeyFault({ cert, key }: { cert: string; key: string }): string | undefined {
   try {
-    const [has, needs] = [createPrivateKey(key), new X509Certificate(cert).publicKey].map(({ asymmetricKeyType }) =>
-      asymmetricKeyType?.toUpperCase(),
-    );
+    const has = createPrivateKey(key).asymmetricKeyType?.toUpperCase();
+    const needs = new X509Certificate(cert).publicKey.asymmetricKeyType?.toUpperCase();
     if (has === needs) return undefined;
     return `client-key-data is an ${has} key, but client-certificate-data is for an ${needs} key`;
   } catch {

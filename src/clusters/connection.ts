@@ -1,7 +1,7 @@
 import { newProblem, type Problem, type ProblemReason } from '../api/reasons.js';
 import { ClusterBudget, type FleetBudget } from '../kube/budget.js';
-import type { TlsOptions } from '../kube/channel.js';
 import { KubeClient, type Credentials } from '../kube/client.js';
+import type { TlsOptions } from '../kube/dial.js';
 import { Discovery } from '../kube/discovery.js';
 import { ApiError, hasCode, ReplyError, TlsError, TransportError } from '../kube/errors.js';
 import { isName, malformed } from '../kube/shapes.js';
@@ -13,12 +13,12 @@ import type { Route } from './kubeconfig.js';
 export interface ConnectionOptions extends Pick<TransportOptions, 'onTrouble' | 'redialMs' | 'tunnels'> {
   tls: TlsOptions;
   credentials: Credentials;
-  /** Those of the kubeconfig that `tls` was made from. */
+  /** The faults of the kubeconfig that `tls` was made from. */
   faults?: CertificateFaults;
   mayWrite?: () => boolean;
-  /** Absent: replies are not limited, as on the management cluster. */
+  /** Without a budget, replies are not limited, as on the management cluster. */
   budget?: FleetBudget;
-  /** The server has sent more than it may, and the connection has been closed. */
+  /** Called when the server has sent more than it may, and the connection has been closed. */
   onExceeded?: (problem: Problem) => void;
 }
 
@@ -37,10 +37,10 @@ export class Connection {
 
   constructor(
     readonly route: Route,
-    { tls, credentials, faults, mayWrite, budget, onExceeded, ...more }: ConnectionOptions,
+    { tls, credentials, faults, mayWrite, budget, onExceeded, ...transportOptions }: ConnectionOptions,
   ) {
     this.faults = faults;
-    const transport = new Transport({ ...more, server: new URL(route.server), tls: () => tls });
+    const transport = new Transport({ ...transportOptions, server: new URL(route.server), tls: () => tls });
     const exceeded = (error: Error): void => {
       this.close();
       onExceeded?.(this.problemOf(error));
@@ -50,7 +50,7 @@ export class Connection {
     this.discovery = new Discovery(this.client);
   }
 
-  /** It has been closed. The tracker requeues its users when the cluster's state changes. */
+  /** Whether the connection has been closed. The tracker requeues its users when the cluster's state changes. */
   get retired(): boolean {
     return this.client.transport.closed;
   }
@@ -67,15 +67,10 @@ export class Connection {
     const isForbidden = service.status === 'rejected' && hasCode(service.reason, 403);
     const invalid = isForbidden ? this.invalidKubeconfig(service.reason) : undefined;
     if (invalid) return invalid;
-    for (const [result, missing] of [
-      [ready, '/readyz does not pass'],
-      [service, 'the kubernetes Service does not exist'],
-    ] as const) {
-      if (result.status === 'fulfilled' || hasCode(result.reason, 403)) continue;
-      if (!(result.reason instanceof ApiError) || result.reason.code === 401) return this.problemOf(result.reason);
-      return this.problem('WaitingForCluster', `is not ready: ${missing}`);
-    }
-    return undefined;
+    return (
+      this.judgeCheck(ready, '/readyz does not pass') ??
+      this.judgeCheck(service, 'the kubernetes Service does not exist')
+    );
   }
 
   /** Whether the server knows the credentials. `/readyz` and `/version` cannot tell, since they answer anyone. */
@@ -104,13 +99,24 @@ export class Connection {
     this.client.budget?.close(new TransportError('the connection was closed'));
   }
 
+  /** The Problem that one request of a probe shows. A request that the user may not make shows none. */
+  private judgeCheck(result: PromiseSettledResult<unknown>, missing: string): Problem | undefined {
+    if (result.status === 'fulfilled' || hasCode(result.reason, 403)) return undefined;
+    if (!(result.reason instanceof ApiError) || result.reason.code === 401) return this.problemOf(result.reason);
+    return this.problem('WaitingForCluster', `is not ready: ${missing}`);
+  }
+
   /** The fault in the kubeconfig's certificates that explains the error, if there is one. */
   private invalidKubeconfig(error: unknown): Problem | undefined {
-    const { faults } = this;
-    const isTls = error instanceof TlsError;
-    const inCa = isTls && !this.route.skipVerify ? faults?.inCa() : undefined;
-    const fault = inCa ?? (isTls || hasCode(error, 401, 403) ? faults?.inKey() : undefined);
+    const fault = this.findFault(error);
     return fault ? newProblem('InvalidKubeconfig', `The kubeconfig's ${fault}`) : undefined;
+  }
+
+  private findFault(error: unknown): string | undefined {
+    if (hasCode(error, 401, 403)) return this.faults?.inKey();
+    if (!(error instanceof TlsError)) return undefined;
+    const inCa = this.route.skipVerify ? undefined : this.faults?.inCa();
+    return inCa ?? this.faults?.inKey();
   }
 
   private problem(reason: ProblemReason, cause: string): Problem {

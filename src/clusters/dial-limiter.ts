@@ -1,8 +1,9 @@
-import { REDIAL_MS } from '../kube/channel.js';
+import { REDIAL_MS } from '../kube/dial.js';
 import { Slots } from '../runtime/slots.js';
+import type { DialIntervals, DialPolicy } from './accessor.js';
 
 const CONCURRENCY = 50;
-const MAX_HOLD_MS = 1000;
+const MAX_SLOT_MS = 1000;
 const MIN_RETRY_MS = 400;
 const PATIENCE = { initialMs: 400, factor: 1.5, samples: 15, forgetMs: 30_000 };
 
@@ -13,14 +14,15 @@ const PER_CLUSTER_MS = 20;
  * Limits the fleet's attempts to connect. A handshake costs milliseconds of CPU, so a thousand at once would time each
  * other out, and a few hundred silent clusters would leave no time for the rest.
  */
-export class DialLimiter {
+export class DialLimiter implements DialPolicy {
+  /** The clusters that wait for their first attempt. */
   readonly untried = new Set<object>();
-  private readonly slots = new Slots(CONCURRENCY, MAX_HOLD_MS, () => this.patienceMs);
+  private readonly slots = new Slots(CONCURRENCY, MAX_SLOT_MS, () => this.patienceMs);
   /** The last attempts that succeeded, oldest first. */
   private successes: { at: number; ms: number }[] = [];
   /** What starts each cluster's waiting attempt. */
   private readonly waiting = new Map<object, () => Promise<void>>();
-  /** Counted apart, so that clusters which are long dead do not slow those that are about to come up. */
+  /** New and old clusters are counted apart, so that those which are long dead do not slow those that are about to come up. */
   private readonly unconnected = { new: new Set<object>(), old: new Set<object>() };
 
   /**
@@ -49,18 +51,19 @@ export class DialLimiter {
     });
   }
 
-  /** Queues the cluster's waiting attempt once more, if it has one. It runs when either place comes up. */
+  /** Queues the cluster's waiting attempt once more, if it has one. The attempt runs when either place comes up. */
   prioritize(cluster: object, priority: number): void {
     const start = this.waiting.get(cluster);
     if (!start) return;
-    this.slots.add(
-      () => (this.waiting.get(cluster) === start && this.waiting.delete(cluster) ? start() : undefined),
-      priority,
-    );
+    const startUnlessStarted = (): Promise<void> | undefined => {
+      if (this.waiting.get(cluster) !== start) return undefined;
+      this.waiting.delete(cluster);
+      return start();
+    };
+    this.slots.add(startUnlessStarted, priority);
   }
 
-  /** Counts a cluster as unconnected, and returns the intervals that it should keep. */
-  intervalsFor(cluster: object, isNew: boolean): { retryMs: number; redialMs: number } {
+  intervalsFor(cluster: object, isNew: boolean): DialIntervals {
     this.forget(cluster);
     const shared = this.unconnected[isNew ? 'new' : 'old'].add(cluster).size * PER_CLUSTER_MS;
     return { retryMs: Math.max(MIN_RETRY_MS, shared), redialMs: Math.max(REDIAL_MS, 1.5 * shared, this.patienceMs) };

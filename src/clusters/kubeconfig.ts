@@ -1,15 +1,17 @@
+// Reads the kubeconfigs of workload clusters. They are not trusted, so nothing here opens a file or runs a command.
 import { createSecureContext } from 'node:tls';
 import { Lexer } from 'yaml';
 import { DEFAULT_LIMITS } from '../api/limits.js';
 import type { DataObject, NamespacedName } from '../api/object.js';
 import { newProblem, type Problem } from '../api/reasons.js';
-import { trusting, type TlsOptions } from '../kube/channel.js';
+import { trustOptions, type TlsOptions } from '../kube/dial.js';
 import type { OnDemand } from '../kube/on-demand.js';
 import { isJsonObject, stringAt, valueAt, type Json, type JsonObject } from '../lib/json.js';
 import { withoutFinalSlashes } from '../lib/urls.js';
 import { InputError, within } from '../manifests/errors.js';
 import { decodeText } from '../manifests/text.js';
 import { readYamlValue } from '../manifests/yaml/reader.js';
+import type { Clock } from '../runtime/timings.js';
 import { CertificateFaults } from './certificate-faults.js';
 
 /** Where an API server is, and how its certificate is verified. */
@@ -23,13 +25,13 @@ export interface Route {
 export interface Kubeconfig {
   route: Route;
   certificate?: { cert: string; key: string };
-  /** For `route`. */
+  /** The TLS options for `route`. */
   tls: TlsOptions;
   faults: CertificateFaults;
   authorization?: string;
 }
 
-// It is parsed on the main thread, so it gets far less room than a source.
+// A kubeconfig is parsed on the main thread, so it gets far less room than a source.
 const MAX_BYTES = 128 * 1024;
 const MAX_TOKENS = 5000;
 const LIMITS = { ...DEFAULT_LIMITS, maxAliasNodes: 1000 };
@@ -56,22 +58,15 @@ const REFUSED_FOR_CLUSTERS: Record<string, string> = {
 
 /** Reads a kubeconfig that anyone with a Secret could have written. Throws an InputError, which quotes no credential. */
 export function parseKubeconfig(bytes: Uint8Array): Kubeconfig {
-  if (bytes.length > MAX_BYTES) throw new InputError(`it is over the limit of ${MAX_BYTES} bytes`);
-  const text = decodeText(bytes);
-  const tokens = new Lexer().lex(text);
-  for (let seen = 0; !tokens.next().done; seen++) {
-    if (seen === MAX_TOKENS) throw new InputError(`it is over the limit of ${MAX_TOKENS} YAML tokens`);
-  }
-  const file = readYamlValue(text, LIMITS);
-  if (!isJsonObject(file)) throw new InputError('it is not a kubeconfig');
-  refuse(file, 'user', REFUSED_FOR_USERS);
-  refuse(file, 'cluster', REFUSED_FOR_CLUSTERS);
-  const context = named(file, 'context', file['current-context']);
-  const user = named(file, 'user', context.user);
+  const file = readBoundedYaml(bytes);
+  refuseFields(file, 'user', REFUSED_FOR_USERS);
+  refuseFields(file, 'cluster', REFUSED_FOR_CLUSTERS);
+  const context = findEntry(file, 'context', file['current-context']);
+  const user = findEntry(file, 'user', context.user);
   const config = {
-    route: routeOf(named(file, 'cluster', context.cluster)),
-    certificate: certificateOf(user),
-    authorization: authorizationOf(user),
+    route: readRoute(findEntry(file, 'cluster', context.cluster)),
+    certificate: readCertificate(user),
+    authorization: readAuthorization(user),
   };
   if (!config.certificate && !config.authorization) throw new InputError('the user has no certificate and no token');
   // With a token, the server knows the user even if no certificate is presented.
@@ -85,7 +80,7 @@ export function parseKubeconfig(bytes: Uint8Array): Kubeconfig {
 
 /** Reading the certificates costs more than a handshake, so it is done once for all tries. Throws if the key does not fit. */
 export function tlsOf(route: Route, certificate: Kubeconfig['certificate']): TlsOptions {
-  const secureContext = createSecureContext({ ...certificate, ...trusting(route.ca) });
+  const secureContext = createSecureContext({ ...certificate, ...trustOptions(route.ca) });
   return {
     cert: certificate?.cert,
     secureContext,
@@ -100,7 +95,7 @@ export function certificatesIn(bundle: string): string[] {
   return [...blocks].map(([, body = '']) => body.replace(/\s/g, ''));
 }
 
-/** The Cluster that a Secret of this name would hold the kubeconfig of. */
+/** The Cluster that a Secret of this name would contain the kubeconfig of. */
 export function clusterOfSecret({ namespace, name }: NamespacedName): NamespacedName | undefined {
   return name.endsWith(SECRET_SUFFIX) ? { namespace, name: name.slice(0, -SECRET_SUFFIX.length) } : undefined;
 }
@@ -115,6 +110,7 @@ export class KubeconfigSecret {
   constructor(
     cluster: NamespacedName,
     private readonly secrets: Pick<OnDemand<DataObject>, 'get' | 'getFresh'>,
+    private readonly clock: Clock = Date.now,
   ) {
     this.name = { namespace: cluster.namespace, name: cluster.name + SECRET_SUFFIX };
   }
@@ -126,11 +122,23 @@ export class KubeconfigSecret {
     const encoded = secret.data?.value;
     if (!encoded) return newProblem('InvalidKubeconfig', `${place} has no key "value"`);
     if (this.last?.encoded !== encoded) {
-      this.newSince = this.last ? Date.now() : Date.parse(secret.metadata.creationTimestamp);
+      this.newSince = this.last ? this.clock() : Date.parse(secret.metadata.creationTimestamp);
       this.last = { encoded, result: parseSecret(`${place}, key value`, encoded) };
     }
     return this.last.result;
   }
+}
+
+function readBoundedYaml(bytes: Uint8Array): JsonObject {
+  if (bytes.length > MAX_BYTES) throw new InputError(`it is over the limit of ${MAX_BYTES} bytes`);
+  const text = decodeText(bytes);
+  const tokens = new Lexer().lex(text);
+  for (let seen = 0; !tokens.next().done; seen++) {
+    if (seen === MAX_TOKENS) throw new InputError(`it is over the limit of ${MAX_TOKENS} YAML tokens`);
+  }
+  const file = readYamlValue(text, LIMITS);
+  if (!isJsonObject(file)) throw new InputError('it is not a kubeconfig');
+  return file;
 }
 
 function parseSecret(place: string, encoded: string): Kubeconfig | Problem {
@@ -142,13 +150,13 @@ function parseSecret(place: string, encoded: string): Kubeconfig | Problem {
   }
 }
 
-function listOf(file: JsonObject, section: string): Json[] {
+function entriesIn(file: JsonObject, section: string): Json[] {
   const list = file[`${section}s`];
   return Array.isArray(list) ? list : [];
 }
 
-function refuse(file: JsonObject, section: string, refused: Record<string, string>): void {
-  listOf(file, section).forEach((item, index) => {
+function refuseFields(file: JsonObject, section: string, refused: Record<string, string>): void {
+  entriesIn(file, section).forEach((item, index) => {
     for (const [field, why] of Object.entries(refused)) {
       if (valueAt(item, section, field)) throw new InputError(`${section}s[${index}].${section}.${field} ${why}`);
     }
@@ -156,19 +164,20 @@ function refuse(file: JsonObject, section: string, refused: Record<string, strin
 }
 
 /** The entry of that name, or with no name the only entry. */
-function named(file: JsonObject, section: string, name: Json | undefined): JsonObject {
-  const list = listOf(file, section);
-  const item = name ? list.find((item) => valueAt(item, 'name') === name) : list.length === 1 ? list[0] : undefined;
-  const found = valueAt(item, section);
-  if (isJsonObject(found)) return found;
+function findEntry(file: JsonObject, section: string, name: Json | undefined): JsonObject {
+  const list = entriesIn(file, section);
+  const onlyItem = list.length === 1 ? list[0] : undefined;
+  const item = name ? list.find((candidate) => valueAt(candidate, 'name') === name) : onlyItem;
+  const entry = valueAt(item, section);
+  if (isJsonObject(entry)) return entry;
   throw new InputError(`${section === 'context' ? 'current-context' : 'the context'} names none of the ${section}s`);
 }
 
-function routeOf(cluster: JsonObject): Route {
+function readRoute(cluster: JsonObject): Route {
   const server = stringAt(cluster, 'server') ?? '';
   const url = URL.canParse(server) ? new URL(server) : undefined;
   if (url?.protocol !== 'https:') throw new InputError('server must be an https URL');
-  const ca = decoded(cluster, 'certificate-authority-data');
+  const ca = decodeField(cluster, 'certificate-authority-data');
   if (ca !== undefined && certificatesIn(ca).length === 0) {
     throw new InputError('certificate-authority-data is not a PEM certificate in base64');
   }
@@ -180,15 +189,15 @@ function routeOf(cluster: JsonObject): Route {
   };
 }
 
-function certificateOf(user: JsonObject): Kubeconfig['certificate'] {
-  const cert = decoded(user, 'client-certificate-data');
-  const key = decoded(user, 'client-key-data');
+function readCertificate(user: JsonObject): Kubeconfig['certificate'] {
+  const cert = decodeField(user, 'client-certificate-data');
+  const key = decodeField(user, 'client-key-data');
   if (cert === undefined && key === undefined) return undefined;
   if (cert && key) return { cert, key };
   throw new InputError(BAD_CERTIFICATE);
 }
 
-function authorizationOf(user: JsonObject): string | undefined {
+function readAuthorization(user: JsonObject): string | undefined {
   const token = stringAt(user, 'token')?.trim();
   const username = stringAt(user, 'username');
   if (token && /[^ -~]/.test(token)) throw new InputError('token holds a character that HTTP does not allow');
@@ -196,7 +205,7 @@ function authorizationOf(user: JsonObject): string | undefined {
   return username && `Basic ${Buffer.from(`${username}:${stringAt(user, 'password') ?? ''}`).toString('base64')}`;
 }
 
-function decoded(holder: JsonObject, field: string): string | undefined {
-  const text = stringAt(holder, field);
+function decodeField(parent: JsonObject, field: string): string | undefined {
+  const text = stringAt(parent, field);
   return text && Buffer.from(text, 'base64').toString();
 }

@@ -5,7 +5,7 @@ import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { KubeClient } from '../kube/client.js';
 import { Transport } from '../kube/transport.js';
-import { tunnelsOf, type Tunnels } from '../kube/tunnel.js';
+import { tunnelsFromEnv, type Tunnels } from '../kube/tunnel.js';
 import type { Clock } from '../runtime/timings.js';
 import type { OwnConfig } from './own-kubeconfig.js';
 
@@ -52,7 +52,7 @@ export async function connectManagement(
   clock: Clock = Date.now,
 ): Promise<Management> {
   const tunnels = flags.proxyApiServers
-    ? tunnelsOf(env, { except: inCluster?.server, authority: flags.caFile })
+    ? tunnelsFromEnv(env, { except: inCluster?.server, authority: flags.caFile })
     : undefined;
   const load = (): Promise<OwnConfig> => loadOwnConfig(flags, env, inCluster);
   const config = await load();
@@ -82,7 +82,12 @@ function kubeconfigFiles(env: NodeJS.ProcessEnv): string[] {
 }
 
 /** A client whose credentials are read again periodically. After a 401 its config is reloaded too. */
-async function connectWith(first: OwnConfig, reload: () => Promise<OwnConfig>, tunnels: Tunnels | undefined, clock: Clock): Promise<KubeClient> {
+async function connectWith(
+  first: OwnConfig,
+  reload: () => Promise<OwnConfig>,
+  tunnels: Tunnels | undefined,
+  clock: Clock,
+): Promise<KubeClient> {
   let config = first;
   let current = await config.readCredentials();
   let readAt = clock();

@@ -5,7 +5,7 @@ import { readFile } from 'node:fs/promises';
 import type { RequestOptions } from 'node:https';
 import { dirname, join } from 'node:path';
 import { KubeConfig } from '@kubernetes/client-node';
-import type { TlsOptions } from '../kube/channel.js';
+import type { TlsOptions } from '../kube/dial.js';
 import { messageOf } from '../lib/text.js';
 import { withoutFinalSlashes } from '../lib/urls.js';
 import { decodeText } from '../manifests/text.js';

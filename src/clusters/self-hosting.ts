@@ -3,6 +3,7 @@ import { keyOf, type KubeObject, type NamespacedName } from '../api/object.js';
 import { pathOf } from '../kube/paths.js';
 import { messageOf } from '../lib/text.js';
 import type { Log } from '../runtime/log.js';
+import type { Clock } from '../runtime/timings.js';
 import type { Connection } from './connection.js';
 import { certificatesIn, type Route } from './kubeconfig.js';
 import { readInClusterCa, type InCluster } from './management.js';
@@ -16,7 +17,7 @@ export interface SelfHostingOptions {
 }
 
 /** Opens a connection by another route, with the Cluster's own credentials. */
-export type Open = (route: Route) => Connection;
+export type OpenRoute = (route: Route) => Connection;
 
 const NODES = { apiVersion: 'v1', plural: 'nodes' };
 const PODS = { apiVersion: 'v1', plural: 'pods' };
@@ -29,13 +30,16 @@ const NODES_FRESH_MS = 1000;
 export class SelfHosting {
   private nodeOwners = { clusters: new Set<string>(), readAt: 0 };
 
-  constructor(private readonly options: SelfHostingOptions) {}
+  constructor(
+    private readonly options: SelfHostingOptions,
+    private readonly clock: Clock = Date.now,
+  ) {}
 
   /** Recognizes the Cluster by the flag or by its Nodes. Neither needs the external endpoint, which may never answer from inside. */
-  async withoutEndpoint(cluster: NamespacedName, external: Route, open: Open): Promise<Connection | undefined> {
+  async withoutEndpoint(cluster: NamespacedName, external: Route, open: OpenRoute): Promise<Connection | undefined> {
     const { named } = this.options;
     if (named && keyOf(named) === keyOf(cluster)) return this.connect(cluster, open);
-    const route = await this.route();
+    const route = await this.inClusterRoute();
     const own = certificatesIn(route?.ca ?? '');
     // A CA alone proves nothing, since clusters can share one.
     if (!certificatesIn(external.ca ?? '').some((certificate) => own.includes(certificate))) return undefined;
@@ -43,7 +47,11 @@ export class SelfHosting {
   }
 
   /** Recognizes the Cluster by finding the controller's own Pod behind the external endpoint. */
-  async throughEndpoint(cluster: NamespacedName, external: Connection, open: Open): Promise<Connection | undefined> {
+  async throughEndpoint(
+    cluster: NamespacedName,
+    external: Connection,
+    open: OpenRoute,
+  ): Promise<Connection | undefined> {
     const { ownPod, inCluster } = this.options;
     if (!ownPod || !inCluster) return undefined;
     const reading = external.client.get<KubeObject>(pathOf(PODS, ownPod), { metadata: 'object', timeoutMs: 5000 });
@@ -51,22 +59,24 @@ export class SelfHosting {
     return pod?.metadata.uid === ownPod.uid ? this.connect(cluster, open) : undefined;
   }
 
-  private async route(): Promise<Route | undefined> {
+  private async inClusterRoute(): Promise<Route | undefined> {
     const { inCluster } = this.options;
-    const ca = inCluster && (await readInClusterCa(inCluster).catch(() => undefined));
-    return inCluster && ca ? { server: inCluster.server.origin, ca } : undefined;
+    if (!inCluster) return undefined;
+    const ca = await readInClusterCa(inCluster).catch(() => undefined);
+    return ca ? { server: inCluster.server.origin, ca } : undefined;
   }
 
   private async connect(
     cluster: NamespacedName,
-    open: Open,
+    open: OpenRoute,
     proves?: (connection: Connection) => Promise<boolean>,
   ): Promise<Connection | undefined> {
-    const route = await this.route();
+    const route = await this.inClusterRoute();
     if (!route) return undefined;
     const connection = open(route);
     try {
-      if ((!proves || (await proves(connection))) && (await connection.acceptsCredentials())) return connection;
+      const isProven = !proves || (await proves(connection));
+      if (isProven && (await connection.acceptsCredentials())) return connection;
     } catch (error) {
       this.options.log.debug(
         { cluster: keyOf(cluster), cause: messageOf(error) },
@@ -78,10 +88,10 @@ export class SelfHosting {
   }
 
   private async nodesBelongTo(cluster: NamespacedName, { client }: Connection): Promise<boolean> {
-    if (Date.now() - this.nodeOwners.readAt > NODES_FRESH_MS) {
+    if (this.clock() - this.nodeOwners.readAt > NODES_FRESH_MS) {
       const options = { metadata: 'list', timeoutMs: 5000, sizeOf: (owner: string) => 64 + owner.length } as const;
       const { items } = await client.list(pathOf(NODES), options, ownerOfNode);
-      this.nodeOwners = { clusters: new Set(items), readAt: Date.now() };
+      this.nodeOwners = { clusters: new Set(items), readAt: this.clock() };
     }
     return this.nodeOwners.clusters.has(keyOf(cluster));
   }

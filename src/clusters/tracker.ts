@@ -9,17 +9,18 @@ import { clusterOfSecret } from './kubeconfig.js';
 export class ClusterTracker {
   private readonly accessors = new Map<string, ClusterAccessor>();
   private readonly options: AccessorOptions;
+  private readonly dials = new DialLimiter();
   private stopped = false;
 
   constructor(options: Omit<AccessorOptions, 'dials' | 'budget'> & { limits: Limits }) {
-    this.options = { ...options, dials: new DialLimiter(), budget: new FleetBudget(options.limits) };
+    this.options = { ...options, dials: this.dials, budget: new FleetBudget(options.limits) };
     options.secrets.versions.onChange(({ object }) => {
       const cluster = clusterOfSecret(object.metadata);
       if (cluster) this.accessors.get(keyOf(cluster))?.secretChanged();
     });
   }
 
-  /** Returns the current state without waiting. `onChange` is called for each later one, until `release`. */
+  /** Returns the current state without waiting. `onChange` is called for each later one, until `stopUsing`. */
   use(
     cluster: NamespacedName,
     user: string,
@@ -51,7 +52,7 @@ export class ClusterTracker {
 
   /** The clusters that wait for their first attempt to connect. */
   get waiting(): number {
-    return this.options.dials.untried.size;
+    return this.dials.untried.size;
   }
 
   phases(): ConnectionState['phase'][] {

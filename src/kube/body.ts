@@ -1,6 +1,6 @@
 import { Readable, type Writable } from 'node:stream';
 
-/** In characters. It is the size of an HTTP/2 frame. */
+/** The characters that are encoded at a time, which is the size of an HTTP/2 frame. */
 const SLICE = 16 * 1024;
 
 /** A request's body. The parts of a large one are not joined, so a text that goes to many clusters is in memory once. */
@@ -27,10 +27,12 @@ export class Body {
 
   private *slices(): Generator<string> {
     for (const part of this.parts) {
-      for (let start = 0, end = 0; start < part.length; start = end) {
+      for (let start = 0; start < part.length;) {
         // The two halves of a surrogate pair are encoded together.
-        end = start + SLICE + Number((part.codePointAt(start + SLICE - 1) ?? 0) > 0xffff);
+        const splitsPair = (part.codePointAt(start + SLICE - 1) ?? 0) > 0xffff;
+        const end = start + SLICE + (splitsPair ? 1 : 0);
         yield part.slice(start, end);
+        start = end;
       }
     }
   }

@@ -1,12 +1,13 @@
+// HTTP/1.1 and HTTP/2 behind one interface, so that the transport need not know which a server speaks.
 import { setMaxListeners } from 'node:events';
 import type { IncomingHttpHeaders, IncomingMessage } from 'node:http';
 import { connect as connectHttp2, constants, type ClientHttp2Session } from 'node:http2';
 import { Agent, request as httpsRequest } from 'node:https';
-import { isIP, type Socket } from 'node:net';
-import { checkServerIdentity, connect, type ConnectionOptions, type TLSSocket } from 'node:tls';
-import { bareHost } from '../runtime/proxy.js';
+import type { Socket } from 'node:net';
+import type { TLSSocket } from 'node:tls';
 import type { Body } from './body.js';
-import { TlsError, TransportError, transportError } from './errors.js';
+import { dial, socketOptions, type TlsOptions } from './dial.js';
+import { TransportError } from './errors.js';
 import type { Tunnel } from './tunnel.js';
 
 /** What a server may send on one HTTP/2 stream ahead of its reader. */
@@ -37,13 +38,13 @@ export interface PendingRequest {
 /** A way to send requests to one server, in one version of HTTP. */
 export interface Channel {
   readonly multiplexed: boolean;
-  /** False once it takes no new requests. Those under way may still finish. */
+  /** False once the channel takes no new requests. Requests under way may still finish. */
   readonly usable: boolean;
   send(request: ChannelRequest, sink: ResponseSink): PendingRequest;
   close(): void;
 }
 
-/** For an endpoint that does not speak HTTP/2: a connection for each request under way, kept for the next. */
+/** For an endpoint that does not speak HTTP/2: a connection for each request under way, reused for the next. */
 export class Http1Channel implements Channel {
   readonly multiplexed = false;
   readonly usable = true;
@@ -71,7 +72,7 @@ export class Http1Channel implements Channel {
       agent: this.agent,
       method,
       path,
-      headers: { ...headers, ...(body && { 'content-length': body.bytes }) },
+      headers: body ? { ...headers, 'content-length': body.bytes } : headers,
     });
     let reply: IncomingMessage | undefined;
     request.on('response', (response) => {
@@ -114,7 +115,7 @@ export class Http2Channel implements Channel {
     });
     this.session.once('connect', () => this.session.setLocalWindowSize(SESSION_WINDOW_BYTES));
     this.session.on('error', (error: Error) => (this.failure ??= error));
-    const pinger = this.keepPinging(pingMs);
+    const pinger = this.startPinging(pingMs);
     this.session.once('close', () => {
       clearInterval(pinger);
       onClose();
@@ -127,7 +128,8 @@ export class Http2Channel implements Channel {
 
   send({ method, path, headers, body }: ChannelRequest, sink: ResponseSink): PendingRequest {
     const stream = this.session.request({ ':method': method, ':path': path, ...headers }, { endStream: !body });
-    let [answered, ended] = [false, false];
+    let answered = false;
+    let ended = false;
     const cut = (): void => {
       if (ended) return;
       const refused = stream.rstCode === constants.NGHTTP2_REFUSED_STREAM;
@@ -150,7 +152,7 @@ export class Http2Channel implements Channel {
     return {
       pause: () => stream.pause(),
       resume: () => stream.resume(),
-      // A stream that is paused would keep what it has buffered.
+      // A paused stream would never free what it has buffered.
       cancel: () => stream.resume().close(constants.NGHTTP2_CANCEL),
     };
   }
@@ -160,10 +162,11 @@ export class Http2Channel implements Channel {
     this.socket.destroy();
   }
 
-  /** Only a ping shows that a connection which carries nothing but quiet watches has died. One is sent at every other tick. */
-  private keepPinging(pingMs: number): NodeJS.Timeout {
+  /** Only a ping shows that a connection which carries nothing but quiet watches has died. Every other tick sends one. */
+  private startPinging(pingMs: number): NodeJS.Timeout {
     let unanswered = false;
-    let [lastRead, ticks] = [-1, 0];
+    let lastRead = -1;
+    let ticks = 0;
     return setInterval(() => {
       const read = this.socket.bytesRead;
       if (unanswered && read === lastRead) {
@@ -176,97 +179,4 @@ export class Http2Channel implements Channel {
       lastRead = read;
     }, pingMs);
   }
-}
-
-export type TlsOptions = Pick<
-  ConnectionOptions,
-  'ca' | 'cert' | 'key' | 'secureContext' | 'servername' | 'rejectUnauthorized'
->;
-
-const DIAL_SECONDS = 5;
-export const REDIAL_MS = 750;
-
-/** As in kubectl, each certificate in `ca` is trusted by itself, though it may be an intermediate whose root is absent. */
-export function trusting(ca: TlsOptions['ca']): Pick<ConnectionOptions, 'ca' | 'allowPartialTrustChain'> {
-  return { ca, allowPartialTrustChain: ca !== undefined };
-}
-
-export function socketOptions(server: URL, tls: TlsOptions): ConnectionOptions & { host: string; port: number } {
-  const host = bareHost(server);
-  const name = tls.servername || host;
-  // An address is not allowed as a server name, but the certificate must still be for it.
-  const servername = isIP(name) ? '' : name;
-  const options = { ...tls, ...trusting(tls.ca), host, port: Number(server.port || 443), servername };
-  if (servername || name === host) return options;
-  return { ...options, checkServerIdentity: (_host, certificate) => checkServerIdentity(name, certificate) };
-}
-
-export interface DialOptions {
-  redialMs?: number;
-  tunnel?: Tunnel;
-  /** The versions of HTTP to offer. */
-  protocols?: string[];
-}
-
-/**
- * Opens a TLS connection. A load balancer with no backend yet accepts a connection and never answers, so while the first
- * attempt is silent a second runs beside it, restarted every `redialMs`. The first stays, for networks that are just slow.
- */
-export function dial(server: URL, tls: TlsOptions, signal: AbortSignal, options: DialOptions = {}): Promise<TLSSocket> {
-  const { redialMs = REDIAL_MS, tunnel, protocols = ['h2', 'http/1.1'] } = options;
-  return new Promise((resolve, reject) => {
-    const tries: AbortController[] = [];
-    const settle = (result: TLSSocket | TransportError, winner?: AbortController): void => {
-      clearInterval(redial);
-      clearTimeout(deadline);
-      signal.removeEventListener('abort', abort);
-      for (const one of tries.splice(0)) if (one !== winner) one.abort();
-      if (result instanceof TransportError) reject(result);
-      else resolve(result);
-    };
-    const attempt = (): void => {
-      if (tries.length > 1) tries.pop()?.abort();
-      const one = new AbortController();
-      tries.push(one);
-      handshake({ ...socketOptions(server, tls), ALPNProtocols: alpnOf(protocols) }, tunnel, one.signal).then(
-        (socket) => tries.includes(one) && settle(socket, one),
-        (error: unknown) => tries.includes(one) && settle(transportError(error)),
-      );
-    };
-    const abort = (): void => settle(new TransportError('the connection was closed'));
-    const redial = setInterval(attempt, redialMs);
-    const silence = `no answer in ${DIAL_SECONDS} s${tunnel ? ` through the proxy ${tunnel.proxy}` : ''}`;
-    const deadline = setTimeout(() => settle(new TransportError(silence)), DIAL_SECONDS * 1000);
-    signal.addEventListener('abort', abort);
-    if (signal.aborted) abort();
-    else attempt();
-  });
-}
-
-/** In the wire format. Node.js would copy a list or a Buffer into its pool, and each socket would keep 8 KiB of that alive. */
-function alpnOf(protocols: string[]): DataView {
-  const bytes = new TextEncoder().encode(protocols.map((name) => String.fromCharCode(name.length) + name).join(''));
-  return new DataView(bytes.buffer);
-}
-
-/** One attempt. When `signal` aborts, the socket is destroyed, even if it has connected. */
-async function handshake(
-  options: ConnectionOptions,
-  tunnel: Tunnel | undefined,
-  signal: AbortSignal,
-): Promise<TLSSocket> {
-  const carrier = tunnel && (await tunnel.open(signal));
-  if (signal.aborted) carrier?.destroy();
-  signal.throwIfAborted();
-  signal.addEventListener('abort', () => carrier?.destroy());
-  const socket = connect({ ...options, socket: carrier }).setNoDelay(true);
-  return new Promise((resolve, reject) => {
-    signal.addEventListener('abort', () => socket.destroy());
-    socket.once('secureConnect', () => resolve(socket));
-    socket.on('error', (error: NodeJS.ErrnoException) => {
-      // A certificate for another name has passed the check against the CA.
-      const isUntrusted = socket.authorizationError && error.code !== 'ERR_TLS_CERT_ALTNAME_INVALID';
-      reject(isUntrusted ? new TlsError(error.message) : error);
-    });
-  });
 }

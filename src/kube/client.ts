@@ -16,7 +16,7 @@ import {
 } from './errors.js';
 import { isResourcePath } from './paths.js';
 import { ReplyReader, type Receiver } from './reply-reader.js';
-import { arrayAt, checkNamed, malformed, metadataOf, parseObject } from './shapes.js';
+import { arrayAt, checkMetadata, checkNamed, malformed, parseObject } from './shapes.js';
 import type { Transport } from './transport.js';
 
 export interface Credentials {
@@ -45,7 +45,7 @@ export interface RequestOptions {
 
 export interface ListOptions<T> extends RequestOptions {
   /** The bytes that an item takes once it has been trimmed. Default: those of the whole item. */
-  sizeOf?: (kept: T) => number;
+  sizeOf?: (trimmed: T) => number;
 }
 
 export interface ApplyQuery {
@@ -57,6 +57,20 @@ export interface ApplyQuery {
 export interface List<T> {
   items: T[];
   resourceVersion: string;
+}
+
+/** An error status that a server answered with. */
+interface ErrorReply {
+  error: ApiError;
+  retryAfterMs: number;
+}
+
+/** One request, ready to be sent as often as needed. */
+interface PreparedRequest {
+  method: string;
+  path: string;
+  options: RequestOptions;
+  body: Body | undefined;
 }
 
 type Patch = Partial<Record<'metadata' | 'spec' | 'status' | 'data', unknown>> & { metadata?: object };
@@ -73,7 +87,7 @@ const EVENT_BYTES = 1024;
 /** An error may quote the request, and a secret in it can be redacted only if it is not cut off. */
 const ERROR_LENGTH = { least: 4096, perCharacterSent: 16 };
 
-/** One such character makes its string take two bytes for each. */
+/** A string that contains one such character takes two bytes for each of its characters. */
 const WIDE = /[\u0100-\uffff]|\\u(?!00)/;
 
 /** Raw JSON to and from one API server. There are no typed models, so no field is dropped. */
@@ -82,7 +96,7 @@ export class KubeClient {
     readonly transport: Transport,
     private readonly credentials: Credentials,
     private readonly mayWrite: () => boolean = () => true,
-    /** Every workload cluster has one. The management cluster has none. */
+    /** Every workload cluster has a budget. The management cluster has none. */
     readonly budget?: ClusterBudget,
     private readonly cluster: ClusterRole = 'management',
   ) {}
@@ -93,10 +107,10 @@ export class KubeClient {
   }
 
   request<T>(method: string, path: string, options: RequestOptions = {}): Promise<T> {
-    return this.whole(method, path, options, (text) => decode(text, method, path, options) as T);
+    return this.readWhole(method, path, options, (text) => decode(text, method, path, options) as T);
   }
 
-  /** Undefined if there is no such object. */
+  /** Resolves to undefined if there is no such object. */
   get<T>(path: string, options?: RequestOptions): Promise<T | undefined> {
     return this.request<T>('GET', path, options).catch(ignoring(404));
   }
@@ -116,14 +130,14 @@ export class KubeClient {
     await this.request('DELETE', path, { body: { preconditions: { uid, resourceVersion } } });
   }
 
-  /** Server-side apply, with strict field validation. It answers with metadata. */
+  /** Server-side apply, with strict field validation. Resolves to the object's metadata. */
   apply(path: string, body: string | object, query: ApplyQuery): Promise<KubeObject> {
-    return this.request('PATCH', path, { ...applying(body, query), metadata: 'object' });
+    return this.request('PATCH', path, { ...applyOptions(body, query), metadata: 'object' });
   }
 
   /** The whole object as a forced apply would leave it. Nothing is written. */
   preview(path: string, body: string, fieldManager: string): Promise<KubeObject> {
-    return this.request('PATCH', path, applying(body, { fieldManager, force: 'true', dryRun: 'All' }));
+    return this.request('PATCH', path, applyOptions(body, { fieldManager, force: 'true', dryRun: 'All' }));
   }
 
   /** Resolves to false if the object is gone already, or another has taken its name. */
@@ -132,36 +146,25 @@ export class KubeClient {
     return (await this.request('DELETE', path, { body }).catch(ignoring(404, 409))) !== undefined;
   }
 
-  /** Resolves to all pages or fails: it never returns part of a list. `keep` trims each item as it arrives. */
-  list<T, Item = T>(path: string, options: ListOptions<T> = {}, keep?: (item: Item) => T): Promise<List<T>> {
+  /** Resolves to all pages or fails: it never returns part of a list. `trim` shrinks each item as it arrives. */
+  list<T, Item = T>(path: string, options: ListOptions<T> = {}, trim?: (item: Item) => T): Promise<List<T>> {
     const { budget } = this;
     return this.withReader(true, options, async (reader: ReplyReader<T>) => {
-      const started = Date.now();
-      let page: { resourceVersion?: string; continue?: string } = {};
-      let itemsOnPage = 0;
-      const receiver: Receiver = {
-        cut: 'items',
-        item(text, size) {
-          const item = parseObject(text, 'an item of a list');
-          checkNamed(item, 'an item of a list');
-          const kept = keep ? keep(item as Item) : (item as T);
-          reader.addItem(kept, options.sizeOf?.(kept) ?? size + (budget && WIDE.test(text) ? text.length : 0));
-          itemsOnPage++;
-        },
-        piece(text) {
-          const list = parseObject(text, 'a list');
-          page = metadataOf(list, 'a list');
-          if (arrayAt(list, 'items', 'a list').length !== itemsOnPage)
-            throw malformed('a list', 'an item is no object');
-          itemsOnPage = 0;
-        },
+      const startedAt = performance.now();
+      const addItem = (item: JsonObject, text: string, size: number): void => {
+        const trimmed = trim ? trim(item as Item) : (item as T);
+        reader.addItem(trimmed, options.sizeOf?.(trimmed) ?? size + (budget && WIDE.test(text) ? text.length : 0));
       };
+      let next: string | undefined;
       for (let pages = 1; ; pages++) {
-        const query = { ...options.query, limit: PAGE_SIZE, continue: page.continue };
-        await this.send('GET', path, { ...options, query }, reader, receiver);
-        if (!page.continue) return { items: reader.allItems(), resourceVersion: page.resourceVersion ?? '' };
-        if (budget && pages === MAX_PAGES) throw budget.exceed('a list', { fixed: `${MAX_PAGES} pages` });
-        if (budget && Date.now() - started > budget.limits.maxListMs) throw budget.exceed('a list', 'maxListMs');
+        const page = new PageReceiver(addItem);
+        const query = { ...options.query, limit: PAGE_SIZE, continue: next };
+        await this.send('GET', path, { ...options, query }, reader, page);
+        next = page.metadata.continue;
+        if (!next) return { items: reader.allItems(), resourceVersion: page.metadata.resourceVersion ?? '' };
+        if (!budget) continue;
+        if (pages === MAX_PAGES) throw budget.exceed('a list', { fixed: `${MAX_PAGES} pages` });
+        if (performance.now() - startedAt > budget.limits.maxListMs) throw budget.exceed('a list', 'maxListMs');
       }
     });
   }
@@ -181,13 +184,18 @@ export class KubeClient {
 
   /** The text of an object is checked as `request` checks it, so its caller can parse it. */
   text(method: string, path: string, options: RequestOptions = {}): Promise<string> {
-    return this.whole(method, path, options, (text) => {
+    return this.readWhole(method, path, options, (text) => {
       if (isResourcePath(path) && options.accept === undefined) decode(text, method, path, options);
       return text;
     });
   }
 
-  private whole<T>(method: string, path: string, options: RequestOptions, convert: (text: string) => T): Promise<T> {
+  private readWhole<T>(
+    method: string,
+    path: string,
+    options: RequestOptions,
+    convert: (text: string) => T,
+  ): Promise<T> {
     return this.withReader(!isWrite(method, options), options, async (reader) => {
       let result: T | undefined;
       await this.send(method, path, options, reader, { cut: 'whole', piece: (text) => (result = convert(text)) });
@@ -201,14 +209,14 @@ export class KubeClient {
     { signal }: RequestOptions,
     work: (reader: ReplyReader<Item>) => Promise<T>,
   ): Promise<T> {
-    const deadline = Date.now() + (this.budget?.limits.maxListMs ?? 0);
+    const deadline = performance.now() + (this.budget?.limits.maxListMs ?? 0);
     for (let tries = 1; ; tries++) {
       const reader = new ReplyReader<Item>(this.budget);
       try {
         return await work(reader);
       } catch (error) {
         if (error instanceof RequestError) error.cluster ??= this.cluster;
-        if (!(error instanceof NoRoomError) || !mayRepeat || Date.now() > deadline) throw error;
+        if (!(error instanceof NoRoomError) || !mayRepeat || performance.now() > deadline) throw error;
       } finally {
         reader.close();
       }
@@ -216,6 +224,7 @@ export class KubeClient {
     }
   }
 
+  /** Sends a request, and again after a 401 that newer credentials may mend, or after a 429. */
   private async send<Item>(
     method: string,
     path: string,
@@ -223,45 +232,70 @@ export class KubeClient {
     reader: ReplyReader<Item>,
     receiver: Receiver,
   ): Promise<void> {
-    const { budget } = this;
-    const allowedMs = budget?.limits.maxRequestMs ?? TIMEOUT_MS;
-    const { query, timeoutMs = allowedMs, signal } = options;
-    const body = bodyOf(options.body);
-    const overdue = (): Error =>
-      new TransportError(
-        budget && options.timeoutMs === undefined
-          ? `a reply did not end, and is ${overLimit('maxRequestMs', budget.limits)}`
-          : `a reply did not end in ${timeoutMs / 1000} s`,
-      );
-    const throttledUntil = Date.now() + Math.min(timeoutMs, allowedMs);
+    const request = { method, path: withQuery(path, options.query), options, body: encodeBody(options.body) };
+    const patienceMs = Math.min(options.timeoutMs ?? Infinity, this.maxRequestMs);
+    const giveUpAt = performance.now() + patienceMs;
     let renewed = false;
     for (let tries = 1; ; tries++) {
       const authorization = await this.credentials.authorization();
-      if (isWrite(method, options)) {
-        if (!this.mayWrite()) throw new TransportError('this process may not write');
-        budget?.noteWrite();
-      }
-      const headers = headersOf(options, authorization);
-      const request = { method, path: withQuery(path, query), headers, body, timeoutMs, overdue, signal };
-      const answer: { refusal?: ApiError; retryAfterMs: number } = { retryAfterMs: 0 };
-      await reader.receive(this.transport, request, (status, head) => {
-        if (status < 300) return receiver;
-        answer.retryAfterMs = Math.max(Number(head['retry-after']) || 1, 1) * 1000;
-        const maxLength = ERROR_LENGTH.least + ERROR_LENGTH.perCharacterSent * (body?.length ?? 0);
-        return { cut: 'whole', piece: (text) => (answer.refusal = new ApiError(status, parseJson(text), maxLength)) };
-      });
-      const { refusal, retryAfterMs } = answer;
+      const refusal = await this.sendOnce(request, authorization, reader, receiver);
       if (!refusal) return;
-      if (refusal.code === 401 && !renewed && (await this.credentials.renew(authorization))) renewed = true;
-      else if (refusal.code !== 429) throw refusal;
-      else if (tries < MAX_THROTTLED_TRIES && Date.now() + retryAfterMs < throttledUntil) {
-        await this.wait(retryAfterMs, signal);
-      } else {
+      const { error, retryAfterMs } = refusal;
+      if (error.code === 401 && !renewed && (await this.credentials.renew(authorization))) {
+        renewed = true;
+        continue;
+      }
+      if (error.code !== 429) throw error;
+      if (tries >= MAX_THROTTLED_TRIES || performance.now() + retryAfterMs >= giveUpAt) {
         // As an ApiError this would fail one object only, and the same wait would follow for each of thousands.
-        const seconds = Math.min(timeoutMs, allowedMs) / 1000;
+        const seconds = patienceMs / 1000;
         throw new ReplyError(`it answers 429 Too Many Requests, past ${MAX_THROTTLED_TRIES} tries or ${seconds} s`);
       }
+      await this.wait(retryAfterMs, options.signal);
     }
+  }
+
+  /** A successful reply goes to `receiver`. Any other is returned. */
+  private async sendOnce<Item>(
+    { method, path, options, body }: PreparedRequest,
+    authorization: string | undefined,
+    reader: ReplyReader<Item>,
+    receiver: Receiver,
+  ): Promise<ErrorReply | undefined> {
+    if (isWrite(method, options)) {
+      if (!this.mayWrite()) throw new TransportError('this process may not write');
+      this.budget?.noteWrite();
+    }
+    const { timeoutMs = this.maxRequestMs, signal } = options;
+    const headers = buildHeaders(options, authorization);
+    const overdue = (): Error => this.overdueError(options.timeoutMs);
+    let refusal: ErrorReply | undefined;
+    await reader.receive(
+      this.transport,
+      { method, path, headers, body, timeoutMs, overdue, signal },
+      (status, head) => {
+        if (status < 300) return receiver;
+        const retryAfterMs = Math.max(Number(head['retry-after']) || 1, 1) * 1000;
+        const maxLength = ERROR_LENGTH.least + ERROR_LENGTH.perCharacterSent * (body?.length ?? 0);
+        const piece = (text: string): void => {
+          refusal = { error: new ApiError(status, parseJson(text), maxLength), retryAfterMs };
+        };
+        return { cut: 'whole', piece };
+      },
+    );
+    return refusal;
+  }
+
+  private get maxRequestMs(): number {
+    return this.budget?.limits.maxRequestMs ?? TIMEOUT_MS;
+  }
+
+  /** The error names the flag only if the flag set the deadline. */
+  private overdueError(ownTimeoutMs: number | undefined): TransportError {
+    if (this.budget && ownTimeoutMs === undefined) {
+      return new TransportError(`a reply did not end, and is ${overLimit('maxRequestMs', this.budget.limits)}`);
+    }
+    return new TransportError(`a reply did not end in ${(ownTimeoutMs ?? TIMEOUT_MS) / 1000} s`);
   }
 
   /** An abort ends the wait early, and the request that follows then fails. */
@@ -270,38 +304,64 @@ export class KubeClient {
   }
 }
 
+/** Checks one page of a list, and hands on each of its items. */
+class PageReceiver implements Receiver {
+  readonly cut = 'items';
+  metadata: { resourceVersion?: string; continue?: string } = {};
+  private itemCount = 0;
+
+  constructor(private readonly onItem: (item: JsonObject, text: string, size: number) => void) {}
+
+  readonly item = (text: string, size: number): void => {
+    const item = parseObject(text, 'an item of a list');
+    checkNamed(item, 'an item of a list');
+    this.onItem(item, text, size);
+    this.itemCount++;
+  };
+
+  readonly piece = (text: string): void => {
+    const list = parseObject(text, 'a list');
+    this.metadata = checkMetadata(list, 'a list');
+    if (arrayAt(list, 'items', 'a list').length !== this.itemCount) throw malformed('a list', 'an item is no object');
+  };
+}
+
 function isWrite(method: string, { query }: RequestOptions): boolean {
   return method !== 'GET' && query?.dryRun === undefined;
 }
 
-function bodyOf(given: RequestOptions['body']): Body | undefined {
-  if (given instanceof Body) return given;
-  return given ? new Body(typeof given === 'string' ? given : JSON.stringify(given)) : undefined;
+function encodeBody(body: RequestOptions['body']): Body | undefined {
+  if (body instanceof Body) return body;
+  if (!body) return undefined;
+  return new Body(typeof body === 'string' ? body : JSON.stringify(body));
 }
 
 function decode(text: string, method: string, path: string, { metadata }: RequestOptions): JsonObject {
   const reply = parseObject(text, 'a reply');
-  if (method !== 'DELETE' && isResourcePath(path)) metadataOf(reply, 'a reply');
+  if (method !== 'DELETE' && isResourcePath(path)) checkMetadata(reply, 'a reply');
   if (metadata === 'list') arrayAt(reply, 'items', 'a list');
   return reply;
 }
 
-function applying(body: string | object, query: ApplyQuery): RequestOptions {
+function applyOptions(body: string | object, query: ApplyQuery): RequestOptions {
   return { body, contentType: 'application/apply-patch+yaml', query: { ...query, fieldValidation: 'Strict' } };
 }
 
-function headersOf(options: RequestOptions, authorization: string | undefined): Record<string, string> {
-  const partial = `application/json;as=PartialObjectMetadata${options.metadata === 'list' ? 'List' : ''};g=meta.k8s.io;v=v1`;
-  return {
-    'user-agent': 'outfitter',
-    accept: options.metadata ? `${partial},application/json` : (options.accept ?? 'application/json'),
-    ...(options.body !== undefined && { 'content-type': options.contentType ?? 'application/json' }),
-    ...(authorization !== undefined && { authorization }),
-  };
+function buildHeaders(options: RequestOptions, authorization: string | undefined): Record<string, string> {
+  const headers: Record<string, string> = { 'user-agent': 'outfitter', accept: acceptedTypes(options) };
+  if (options.body !== undefined) headers['content-type'] = options.contentType ?? 'application/json';
+  if (authorization !== undefined) headers.authorization = authorization;
+  return headers;
+}
+
+function acceptedTypes({ metadata, accept }: RequestOptions): string {
+  if (!metadata) return accept ?? 'application/json';
+  const kind = metadata === 'list' ? 'PartialObjectMetadataList' : 'PartialObjectMetadata';
+  return `application/json;as=${kind};g=meta.k8s.io;v=v1,application/json`;
 }
 
 function withQuery(path: string, query: RequestOptions['query'] = {}): string {
-  const given = Object.entries(query).filter((entry): entry is [string, string] => entry[1] !== undefined);
-  // A watch keeps its path. `join` gives one flat string, where `+` would keep each piece of the query.
-  return given.length > 0 ? [path, new URLSearchParams(given).toString()].join('?') : path;
+  const parameters = Object.entries(query).filter((entry): entry is [string, string] => entry[1] !== undefined);
+  // A watch's path stays in memory. `join` gives one flat string, where `+` would pin each piece of the query.
+  return parameters.length > 0 ? [path, new URLSearchParams(parameters).toString()].join('?') : path;
 }

@@ -23,7 +23,7 @@ const NAME_BYTES = 64;
 const USUAL_BYTES = 16 * 1024;
 
 /**
- * What one API server serves, asked for one group and version at a time. That is less to read and keep than aggregated
+ * What one API server serves, asked for one group and version at a time. That is less to read and cache than aggregated
  * discovery, and an APIService without a backend troubles only its own kinds.
  */
 export class Discovery {
@@ -70,17 +70,18 @@ export class Discovery {
     });
   }
 
-  /** Whether `everything` should have this API, never from the cache. It throws a 503 if the server cannot tell yet. */
+  /** Whether `everything` should have this API, never from the cache. Throws a 503 if the server cannot tell yet. */
   async serves(api: string): Promise<boolean> {
     const [, apiVersion = '', kind] = /^(.*?)(?:\/([A-Z]\w*))?$/.exec(api) ?? [];
     const list = API_VERSION_PATTERN.test(apiVersion) ? await this.client.get(groupVersionPath(apiVersion)) : undefined;
-    return !!list && (!kind || arrayAt(list, 'resources', SUBJECT).some((one) => valueAt(one, 'kind') === kind));
+    if (!list) return false;
+    return !kind || arrayAt(list, 'resources', SUBJECT).some((resource) => valueAt(resource, 'kind') === kind);
   }
 
   /** The served versions of a group, never from the cache. */
   async versions(group: string): Promise<string[]> {
-    const found = await this.client.get(`/apis/${encodeURIComponent(group)}`);
-    return found ? arrayAt(found, 'versions', SUBJECT).map((version) => nameAt(version, 'version')) : [];
+    const reply = await this.client.get(`/apis/${encodeURIComponent(group)}`);
+    return reply ? arrayAt(reply, 'versions', SUBJECT).map((version) => nameAt(version, 'version')) : [];
   }
 
   private ask(apiVersion: string): Promise<Kinds> {
@@ -93,7 +94,8 @@ export class Discovery {
     if (!list && apiVersion === 'v1') throw malformed(SUBJECT, 'the core API is not found');
     const kinds = new Map<string, ServedKind>();
     for (const resource of list ? arrayAt(list, 'resources', SUBJECT) : []) {
-      const [plural, namespaced] = [nameAt(resource, 'name'), valueAt(resource, 'namespaced')];
+      const plural = nameAt(resource, 'name');
+      const namespaced = valueAt(resource, 'namespaced');
       if (plural.includes('/')) continue;
       if (typeof namespaced !== 'boolean') throw malformed(SUBJECT, 'a resource has no scope');
       kinds.set(nameAt(resource, 'kind'), { plural, namespaced });
@@ -103,9 +105,7 @@ export class Discovery {
   }
 
   private remember(apiVersion: string, kinds: Kinds): void {
-    const bytesOf = (some: Kinds = new Map()): number =>
-      countedBytes([...some].flatMap(([kind, { plural }]) => [kind, plural]));
-    this.client.budget?.chargeCache(bytesOf(kinds) - bytesOf(this.known.get(apiVersion)));
+    this.client.budget?.chargeCache(cachedBytes(kinds) - cachedBytes(this.known.get(apiVersion)));
     if (kinds.size > 0) this.known.set(apiVersion, kinds);
     else this.known.delete(apiVersion);
   }
@@ -114,9 +114,13 @@ export class Discovery {
     const get = (path: string): Promise<Json> => this.client.request('GET', path, { accept: AGGREGATED });
     const [core, named] = await Promise.all([get('/api'), get('/apis')]);
     if (valueAt(named, 'groups') === undefined) {
-      return [core, named].flatMap((list) => arrayAt(list, 'items', SUBJECT).flatMap(apisOf));
+      return [core, named].flatMap((list) => arrayAt(list, 'items', SUBJECT).flatMap(listApis));
     }
-    // A server before Kubernetes 1.27, or a proxy, answers with the names of the groups alone.
+    return this.readEachGroup(named);
+  }
+
+  /** A server before Kubernetes 1.27, or a proxy, answers `/apis` with the names of the groups alone. */
+  private async readEachGroup(named: Json): Promise<string[]> {
     const versions = arrayAt(named, 'groups', SUBJECT).flatMap((group) => arrayAt(group, 'versions', SUBJECT));
     if (versions.length > MAX_GROUP_VERSIONS)
       throw malformed(SUBJECT, `it has over ${MAX_GROUP_VERSIONS} API versions`);
@@ -130,27 +134,33 @@ export class Discovery {
   }
 }
 
-function apisOf(group: Json): string[] {
+function listApis(group: Json): string[] {
   const name = stringAt(group, 'metadata', 'name');
   return optionalArrayAt(group, 'versions').flatMap((version) => {
     const apiVersion = (name ? `${name}/` : '') + nameAt(version, 'version');
-    const resources = optionalArrayAt(version, 'resources').flatMap((one) => [
-      one,
-      ...optionalArrayAt(one, 'subresources'),
+    const resources = optionalArrayAt(version, 'resources').flatMap((resource) => [
+      resource,
+      ...optionalArrayAt(resource, 'subresources'),
     ]);
-    const kinds = resources.flatMap((one) => stringAt(one, 'responseKind', 'kind') ?? []);
+    const kinds = resources
+      .map((resource) => stringAt(resource, 'responseKind', 'kind'))
+      .filter((kind) => kind !== undefined);
     return [apiVersion, ...kinds.map((kind) => `${apiVersion}/${kind}`)];
   });
 }
 
-function optionalArrayAt(holder: Json, field: string): Json[] {
-  return isJsonObject(holder) && holder[field] === undefined ? [] : arrayAt(holder, field, SUBJECT);
+function optionalArrayAt(parent: Json, field: string): Json[] {
+  return isJsonObject(parent) && parent[field] === undefined ? [] : arrayAt(parent, field, SUBJECT);
 }
 
-function nameAt(holder: Json, field: string): string {
-  const name = valueAt(holder, field);
+function nameAt(parent: Json, field: string): string {
+  const name = valueAt(parent, field);
   if (!isName(name)) throw malformed(SUBJECT, `an entry has no ${field}`);
   return name;
+}
+
+function cachedBytes(kinds: Kinds = new Map()): number {
+  return countedBytes([...kinds].flatMap(([kind, { plural }]) => [kind, plural]));
 }
 
 function countedBytes(names: string[]): number {

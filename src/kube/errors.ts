@@ -17,7 +17,7 @@ export class TlsError extends TransportError {}
 /** The server answers, but the reply is too large or malformed. The connection itself may be fine. */
 export class ReplyError extends TransportError {}
 
-/** The reply was dropped to make room for others. It may well fit later. */
+/** The reply was dropped to make room for others. The same reply may well fit later. */
 export class NoRoomError extends ReplyError {}
 
 const MAX_CAUSES = 1000;
@@ -27,15 +27,15 @@ export class ApiError extends RequestError {
   readonly reason: string | undefined;
   readonly causes: { field?: string; message?: string }[];
 
-  /** `status` is the decoded `Status` object, if the body was one. No text of it is kept beyond `maxLength`. */
+  /** `status` is the decoded `Status` object, if the body was one. Each of its texts is cut at `maxLength`. */
   constructor(
     readonly code: number,
     status: unknown,
     maxLength = Infinity,
   ) {
-    const textAt = (holder: unknown, field: string): string | undefined => {
-      const text = stringAt(holder, field);
-      // A slice would keep the whole text alive.
+    const textAt = (parent: unknown, field: string): string | undefined => {
+      const text = stringAt(parent, field);
+      // A slice would pin the whole text in memory.
       return text && text.length > maxLength ? Buffer.from(text.slice(0, maxLength)).toString() : text;
     };
     super(textAt(status, 'message') ?? `the server answered ${code}`);

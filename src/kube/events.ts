@@ -4,6 +4,7 @@ import type { Event } from '../api/conditions.js';
 import type { KubeObject } from '../api/object.js';
 import { messageOf, shorten } from '../lib/text.js';
 import type { Log } from '../runtime/log.js';
+import type { Clock } from '../runtime/timings.js';
 import type { KubeClient } from './client.js';
 import { pathOf } from './paths.js';
 
@@ -24,30 +25,20 @@ export class EventRecorder {
   constructor(
     private readonly client: KubeClient,
     private readonly log: Log,
+    private readonly clock: Clock = Date.now,
   ) {}
 
-  record({ apiVersion, kind, metadata }: KubeObject, { type, reason, message }: Event): void {
-    const { namespace, name, uid } = metadata;
-    this.log[type === 'Warning' ? 'warn' : 'info']({ kind, namespace, name, reason }, message);
+  record(object: KubeObject, event: Event): void {
+    const { type, reason, message } = event;
+    const { namespace, name } = object.metadata;
+    this.log[type === 'Warning' ? 'warn' : 'info']({ kind: object.kind, namespace, name, reason }, message);
     this.onRecord?.(reason);
     const queue = this.queues[type];
     if (queue.size >= MAX_WAITING) return;
-    const now = new Date().toISOString();
-    const body = {
-      metadata: { generateName: `${name.slice(0, 56).replace(/[.-]+$/, '')}-` },
-      involvedObject: { apiVersion, kind, namespace, name, uid },
-      type,
-      reason,
-      message: shorten(message, 1024),
-      source: { component: 'outfitter' },
-      reportingComponent: 'outfitter',
-      firstTimestamp: now,
-      lastTimestamp: now,
-      count: 1,
-    };
-    const latest = performance.now() + (type === 'Normal' ? MAX_DELAY_MS : 0);
+    const body = buildEvent(object, event, new Date(this.clock()).toISOString());
+    const postBy = performance.now() + (type === 'Normal' ? MAX_DELAY_MS : 0);
     const post = async (): Promise<void> => {
-      while (this.isBusy() && performance.now() < latest && queue.size < MAX_WAITING / 2) await sleep(RECHECK_MS);
+      while (this.isBusy() && performance.now() < postBy && queue.size < MAX_WAITING / 2) await sleep(RECHECK_MS);
       await this.client.request('POST', pathOf(EVENTS, { namespace }), { body, metadata: 'object' });
     };
     queue.add(post).catch((error: unknown) => this.log.debug({ cause: messageOf(error) }, 'an Event was dropped'));
@@ -56,4 +47,20 @@ export class EventRecorder {
   async flush(): Promise<void> {
     await Promise.all(Object.values(this.queues).map((queue) => queue.onIdle()));
   }
+}
+
+function buildEvent({ apiVersion, kind, metadata }: KubeObject, { type, reason, message }: Event, now: string): object {
+  const { namespace, name, uid } = metadata;
+  return {
+    metadata: { generateName: `${name.slice(0, 56).replace(/[.-]+$/, '')}-` },
+    involvedObject: { apiVersion, kind, namespace, name, uid },
+    type,
+    reason,
+    message: shorten(message, 1024),
+    source: { component: 'outfitter' },
+    reportingComponent: 'outfitter',
+    firstTimestamp: now,
+    lastTimestamp: now,
+    count: 1,
+  };
 }

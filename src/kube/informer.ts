@@ -21,7 +21,7 @@ export class Informer<T extends KubeObject> extends Store<T> {
   private failure: string | undefined = 'not listed yet';
   /** Keys whose copy is a write of ours that the watch has yet to deliver. */
   private readonly ahead = new Set<string>();
-  /** By key, for the writes of ours that are under way. */
+  /** For each write of ours that is under way, by key, the test that recognizes its event. */
   private readonly echoTests = new Map<string, EchoTest<T>>();
 
   constructor(private readonly options: InformerOptions<T>) {
@@ -56,8 +56,8 @@ export class Informer<T extends KubeObject> extends Store<T> {
   wrote(before: T | undefined, answer: T): T {
     const after = this.options.trim(answer);
     const key = keyOf(after.metadata);
-    const held = this.objects.get(key)?.metadata.resourceVersion;
-    if (held === before?.metadata.resourceVersion && held !== after.metadata.resourceVersion) {
+    const cached = this.objects.get(key)?.metadata.resourceVersion;
+    if (cached === before?.metadata.resourceVersion && cached !== after.metadata.resourceVersion) {
       this.ahead.add(key);
       this.store(key, after, true);
     }
@@ -94,26 +94,28 @@ export class Informer<T extends KubeObject> extends Store<T> {
   private observe(type: 'changed' | 'deleted', object: T): void {
     const key = keyOf(object.metadata);
     const before = this.objects.get(key);
-    const held = before?.metadata;
-    const older = held?.uid === object.metadata.uid && held.resourceVersion !== object.metadata.resourceVersion;
-    if (type === 'changed' && older && this.ahead.has(key)) return;
+    const cached = before?.metadata;
+    const isOtherVersion =
+      cached?.uid === object.metadata.uid && cached.resourceVersion !== object.metadata.resourceVersion;
+    // Until the watch delivers our write, any other version that it shows is an older one.
+    if (type === 'changed' && isOtherVersion && this.ahead.has(key)) return;
     this.ahead.delete(key);
     if (type === 'deleted') this.store(key, undefined, false);
     else this.store(key, object, this.echoTests.get(key)?.({ before, after: object }) ?? false);
   }
 }
 
-/** An informer for whole objects of one type. `more` overrides its options. */
+/** An informer for whole objects of one type. */
 export function informerFor<T extends KubeObject>(
   { client, namespace, log }: { client: KubeClient; namespace?: string; log: Log },
   type: ResourceType,
-  more?: Partial<InformerOptions<T>>,
+  overrides?: Partial<InformerOptions<T>>,
 ): Informer<T> {
   const locate = (): string => pathOf(type, { namespace });
-  return new Informer<T>({ name: type.plural, client, log, locate, trim: withoutManagedFields, ...more });
+  return new Informer<T>({ name: type.plural, client, log, locate, trim: withoutManagedFields, ...overrides });
 }
 
-/** For `keep`: nothing here reads `managedFields`, and it is often half of an object. */
+/** For `trim`: nothing here reads `managedFields`, and it is often half of an object. */
 export function withoutManagedFields<T extends KubeObject>(object: T): T {
   const { managedFields: _managedFields, ...metadata } = object.metadata;
   return { ...object, metadata };

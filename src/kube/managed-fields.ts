@@ -1,3 +1,4 @@
+// Reads and rewrites `metadata.managedFields`, the server's account of which manager owns which field.
 import type { ManagedFields, ObjectMeta } from '../api/object.js';
 import { digestOf, isJsonObject, setKey, valueAt, type JsonObject } from '../lib/json.js';
 
@@ -35,10 +36,11 @@ export function displacedManagers(before: Owned, after: Owned, ours: string): st
     a.manager === b.manager && a.operation === b.operation && a.subresource === b.subresource;
   const losers = (before.managedFields ?? []).filter((entry) => {
     if (entry.manager === ours || entry.subresource === 'status') return false;
-    const kept = (after.managedFields ?? []).filter((other) => same(entry, other));
-    return !kept.some((other) => digestOf(other.fieldsV1) === digestOf(entry.fieldsV1));
+    const remaining = (after.managedFields ?? []).filter((other) => same(entry, other));
+    return !remaining.some((other) => digestOf(other.fieldsV1) === digestOf(entry.fieldsV1));
   });
-  return [...new Set(losers.flatMap(({ manager }) => manager ?? []))].sort();
+  const managers = losers.map(({ manager }) => manager).filter((manager) => typeof manager === 'string');
+  return [...new Set(managers)].sort();
 }
 
 /** In this format `{}` is a field itself, and `.` stands for that where the field also has children. */

@@ -10,7 +10,7 @@ const CACHE_BYTES = 64 * 1024 * 1024;
 export interface OnDemandOptions {
   client: KubeClient;
   type: ResourceType;
-  /** Absent: all namespaces. */
+  /** Without a namespace, all namespaces are watched. */
   namespace?: string;
   log: Log;
 }
@@ -26,7 +26,7 @@ export class OnDemand<T extends KubeObject> {
   constructor(private readonly options: OnDemandOptions) {
     this.versions = informerFor(options, options.type, {
       metadataOnly: true,
-      // Annotations are dropped: kubectl keeps a copy of a Secret's data in one. Only adoption needs owners.
+      // Annotations are dropped: kubectl stores a copy of a Secret's data in one. Only adoption needs owners.
       trim: ({ metadata: { namespace, name, uid, resourceVersion, ownerReferences: owners } }) => {
         const ownerReferences = owners?.some(({ kind }) => kind === 'ClusterResourceSet') ? owners : undefined;
         return { metadata: { namespace, name, uid, resourceVersion, ownerReferences } } as KubeObject;
@@ -43,8 +43,8 @@ export class OnDemand<T extends KubeObject> {
   /** Reads from the server. From then on `get` does not go back to an older version, though the watch still shows it. */
   async getFresh(name: NamespacedName): Promise<T | undefined> {
     const shown = this.versions.get(name)?.metadata.resourceVersion;
-    const found = await this.options.client.get<T>(pathOf(this.options.type, name));
-    const object = found && withoutManagedFields(found);
+    const reply = await this.options.client.get<T>(pathOf(this.options.type, name));
+    const object = reply && withoutManagedFields(reply);
     if (!object || object.metadata.resourceVersion !== shown)
       this.cache.delete(cacheKey(name, this.versions.get(name)));
     if (object) this.cache.set(cacheKey(name, object), object);

@@ -12,7 +12,7 @@ export class OptionalInformers {
     private readonly signal: AbortSignal,
     retryMs: number,
   ) {
-    this.informers = new LoadingCache(100, (one) => (one instanceof ApiError ? { ttl: retryMs } : {}));
+    this.informers = new LoadingCache(100, (result) => (result instanceof ApiError ? { ttl: retryMs } : {}));
   }
 
   /** Resolves to the synced informer of that name, or to the server's 403. `prepare` is called once, before it starts. */

@@ -7,29 +7,29 @@ import type { KubeClient, RequestOptions } from './client.js';
 import { ignoring } from './errors.js';
 import { pathOf, SECRETS } from './paths.js';
 
-/** How one kind of document is kept in a Secret, as gzipped JSON. */
+/** How one kind of document is stored in a Secret, as gzipped JSON. */
 export interface SecretFormat<T> {
   type: string;
   key: string;
-  /** The highest `format` field that this release can read. */
+  /** The highest `format` field that this version of Outfitter can read. */
   version: number;
   /** The most that a document may take once unpacked. */
   maxBytes: number;
-  /** It is written with `writeParts`. */
+  /** Set if documents are written with `writeParts`, and so may span several Secrets. */
   multipart?: true;
-  /** Undefined if the text is not a valid document. */
+  /** Returns undefined if the text is not a valid document. */
   decode(text: string): T | undefined;
   /** The Problem for a Secret that cannot be read. `cause` ends a sentence, as "is damaged" does. */
   unreadable(name: string, cause: string, isNewer: boolean): Problem;
 }
 
-/** `isNewer`: a later release wrote the document, so it must not be overwritten. */
+/** `isNewer`: a later version of Outfitter wrote the document, so it must not be overwritten. */
 export type Unreadable = Problem & { isNewer?: boolean };
 
 export interface Stored<T> {
-  /** Absent if no document is stored. */
+  /** The document, if one is stored. */
   value?: T;
-  /** What a write replaces. It can be there without a value, if an earlier owner of the same name left it. */
+  /** The Secret that a write replaces. It has no value if an earlier owner of the same name left it. */
   secret?: DataObject;
   /** The unpacked size. */
   bytes?: number;
@@ -45,7 +45,7 @@ export const MAX_MULTIPART_BYTES = 256 * 1024 * 1024;
 
 const PART_BYTES = 900 * 1024;
 
-/** Documents of one format in Secrets. One that cannot be read is a Problem, and is never taken for an absent one. */
+/** Documents of one format in Secrets. A document that cannot be read is a Problem, and is never taken for an absent one. */
 export class SecretStore<T extends object> {
   constructor(
     private readonly client: KubeClient,
@@ -59,17 +59,8 @@ export class SecretStore<T extends object> {
     if (!secret || (owner && !belongsTo(secret, owner))) return { secret };
     if (owner && secret.type !== format.type)
       return format.unreadable(name.name, `does not have the type ${format.type}`, false);
-    const parts: DataObject[] = [];
-    let left = format.maxBytes;
-    for (const part of format.multipart ? partNames(secret) : []) {
-      const found = await this.getTyped({ ...name, name: part });
-      // After a move or a restore, the part may still arrive.
-      if (!found)
-        return { ...format.unreadable(name.name, `lacks its part in Secret ${part}`, false), retry: 'backoff' };
-      left -= Math.max(Buffer.byteLength(found.data?.[format.key] ?? '', 'base64'), PART_BYTES);
-      if (left < 0) return format.unreadable(name.name, 'is damaged', false);
-      parts.push(found);
-    }
+    const parts = format.multipart ? await this.readParts(name, secret) : [];
+    if (isProblem(parts)) return parts;
     const budget = { bytes: format.maxBytes };
     const value = decodeSecret(format, secret, budget, parts);
     return isProblem(value) ? value : { value, secret, bytes: format.maxBytes - budget.bytes };
@@ -103,7 +94,7 @@ export class SecretStore<T extends object> {
     // Owned Secrets are on the management cluster, where the controller may patch but not update.
     if (before && owner)
       return this.client.patchIfUnchanged(path, before, { metadata: { ownerReferences }, data }, options);
-    const body = this.secretOf(before?.metadata ?? { name, labels, ownerReferences }, data);
+    const body = this.buildSecret(before?.metadata ?? { name, labels, ownerReferences }, data);
     return this.client.request(before ? 'PUT' : 'POST', path, { ...options, body });
   }
 
@@ -127,7 +118,7 @@ export class SecretStore<T extends object> {
     const apply = (part: string, index: number, more?: Record<string, string>): Promise<unknown> => {
       const content = bytes.subarray(index * PART_BYTES, (index + 1) * PART_BYTES).toString('base64');
       const metadata = { name: part, labels, ownerReferences: owner && [ownerReferenceTo(owner)] };
-      const body = this.secretOf(metadata, { [this.format.key]: content, ...more });
+      const body = this.buildSecret(metadata, { [this.format.key]: content, ...more });
       const path = pathOf(SECRETS, { namespace, name: part });
       return this.client.apply(path, body, { fieldManager: 'outfitter', force: 'true' });
     };
@@ -149,11 +140,27 @@ export class SecretStore<T extends object> {
     return (await this.client.list<KubeObject>(pathOf(SECRETS, { namespace }), { query, metadata: 'list' })).items;
   }
 
-  /** Deletes the Secrets of this format that have a label, except the documents `kept` and their parts. */
-  async deleteAllBut(namespace: string, labelSelector: string, kept: readonly string[]): Promise<void> {
+  /** Deletes the Secrets of this format that have a label, except the documents `wanted` and their parts. */
+  async deleteAllBut(namespace: string, labelSelector: string, wanted: readonly string[]): Promise<void> {
     const names = (await this.listMetadata(namespace, labelSelector)).map(({ metadata }) => metadata.name);
-    const unwanted = names.filter((name) => !kept.some((prefix) => name.startsWith(prefix)));
+    const unwanted = names.filter((name) => !wanted.some((prefix) => name.startsWith(prefix)));
     await this.deleteAll(namespace, unwanted);
+  }
+
+  /** Reads the further Secrets that the first one names. */
+  private async readParts({ namespace, name }: NamespacedName, first: DataObject): Promise<DataObject[] | Unreadable> {
+    const { format } = this;
+    const parts: DataObject[] = [];
+    let bytesLeft = format.maxBytes;
+    for (const partName of partNames(first)) {
+      const part = await this.getTyped({ namespace, name: partName });
+      // After a move or a restore, the part may still arrive.
+      if (!part) return { ...format.unreadable(name, `lacks its part in Secret ${partName}`, false), retry: 'backoff' };
+      bytesLeft -= Math.max(Buffer.byteLength(part.data?.[format.key] ?? '', 'base64'), PART_BYTES);
+      if (bytesLeft < 0) return format.unreadable(name, 'is damaged', false);
+      parts.push(part);
+    }
+    return parts;
   }
 
   private async getTyped(name: NamespacedName): Promise<DataObject | undefined> {
@@ -166,12 +173,12 @@ export class SecretStore<T extends object> {
       await this.client.request('DELETE', pathOf(SECRETS, { namespace, name })).catch(ignoring(404));
   }
 
-  private secretOf(metadata: object, data: Record<string, string>): object {
+  private buildSecret(metadata: object, data: Record<string, string>): object {
     return { apiVersion: 'v1', kind: 'Secret', metadata, type: this.format.type, data };
   }
 }
 
-/** What is unpacked is taken from `budget`, also if the document turns out too large. */
+/** Unpacks and decodes a document. The unpacked bytes are taken from `budget`, also if the document turns out too large. */
 export function decodeSecret<T extends object>(
   format: SecretFormat<T>,
   secret: DataObject,

@@ -2,18 +2,18 @@
 import { isJsonObject, parseJson, type Json, type JsonObject } from '../lib/json.js';
 import { ReplyError } from './errors.js';
 
-type Test = (value: Json) => boolean;
+type ShapeTest = (value: Json) => boolean;
 
 /** Names from discovery, UIDs and versions are cached. No real server sends one anywhere near this long. */
 const MAX_NAME = 512;
 
 const EVENT_TYPES = new Set<Json | undefined>(['ADDED', 'MODIFIED', 'DELETED', 'BOOKMARK', 'ERROR']);
 
-const isString: Test = (value) => typeof value === 'string';
-const isStringMap: Test = (value) => isJsonObject(value) && Object.values(value).every(isString);
-const isManagedFields: Test = (entry) => isJsonObject(entry) && isName(entry.manager ?? '');
+const isString: ShapeTest = (value) => typeof value === 'string';
+const isStringMap: ShapeTest = (value) => isJsonObject(value) && Object.values(value).every(isString);
+const isManagedFields: ShapeTest = (entry) => isJsonObject(entry) && isName(entry.manager ?? '');
 
-const METADATA = Object.entries<Test>({
+const METADATA = Object.entries<ShapeTest>({
   name: isString,
   namespace: isString,
   uid: isName,
@@ -42,7 +42,8 @@ export function parseObject(text: string, subject: string): JsonObject {
   return value;
 }
 
-export function metadataOf(object: Json | undefined, subject: string): JsonObject {
+/** Returns the object's metadata. */
+export function checkMetadata(object: Json | undefined, subject: string): JsonObject {
   const metadata = isJsonObject(object) ? object.metadata : undefined;
   if (!isJsonObject(metadata)) throw malformed(subject, 'it has no metadata');
   for (const [field, isValid] of METADATA) {
@@ -53,12 +54,12 @@ export function metadataOf(object: Json | undefined, subject: string): JsonObjec
 }
 
 export function checkNamed(object: Json | undefined, subject: string): void {
-  if (!metadataOf(object, subject).name) throw malformed(subject, 'it has no name');
+  if (!checkMetadata(object, subject).name) throw malformed(subject, 'it has no name');
 }
 
-/** Go writes an empty array as null. One that is missing is not empty. */
-export function arrayAt(holder: unknown, field: string, subject: string): Json[] {
-  const value = isJsonObject(holder) ? holder[field] : undefined;
+/** Go writes an empty array as null. A missing array is an error, and is never taken for an empty one. */
+export function arrayAt(parent: unknown, field: string, subject: string): Json[] {
+  const value = isJsonObject(parent) ? parent[field] : undefined;
   if (value === null || Array.isArray(value)) return value ?? [];
   throw malformed(subject, `it has no ${field}`);
 }
@@ -70,7 +71,7 @@ export function parseEvent(line: string): JsonObject {
   if (!EVENT_TYPES.has(type)) throw malformed(subject, 'it has no known type');
   if (!isJsonObject(object)) throw malformed(subject, 'it has no object');
   if (type === 'ERROR') return event;
-  const { name, resourceVersion } = metadataOf(object, subject);
+  const { name, resourceVersion } = checkMetadata(object, subject);
   if (!resourceVersion || !(name || type === 'BOOKMARK')) throw malformed(subject, 'it has no name or version');
   return event;
 }

@@ -7,7 +7,7 @@ export interface StoreEvent<T> {
   object: T;
   before?: T;
   after?: T;
-  /** The change is a write of ours. */
+  /** Whether the change is a write of ours. */
   own: boolean;
 }
 

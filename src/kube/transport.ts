@@ -1,15 +1,15 @@
 import { setMaxListeners } from 'node:events';
+import type { IncomingHttpHeaders } from 'node:http';
 import { withoutFinalSlashes } from '../lib/urls.js';
 import {
-  dial,
   Http1Channel,
   Http2Channel,
   type Channel,
   type ChannelRequest,
   type PendingRequest,
   type ResponseSink,
-  type TlsOptions,
 } from './channel.js';
+import { dial, type TlsOptions } from './dial.js';
 import { ReplyError, TransportError, transportError } from './errors.js';
 import type { Tunnels } from './tunnel.js';
 
@@ -17,12 +17,12 @@ export interface TransportOptions {
   /** The URL may have a path prefix. */
   server: URL;
   tls: () => TlsOptions;
-  /** The connection broke, or a request got no answer. */
+  /** Called when the connection broke, or a request got no answer. */
   onTrouble?: () => void;
   pingMs?: number;
   /** How long a new connection may be silent before another is tried beside it. */
   redialMs?: number;
-  /** Absent: no proxy is used. */
+  /** Without tunnels, no proxy is used. */
   tunnels?: Tunnels;
 }
 
@@ -56,12 +56,12 @@ export class Transport {
     return this.current?.multiplexed ?? false;
   }
 
-  /** For reaching other API servers by the same proxy settings. */
+  /** The proxy settings, for reaching other API servers in the same way. */
   get tunnels(): Tunnels | undefined {
     return this.options.tunnels;
   }
 
-  /** Aborts on `close`. */
+  /** A signal that aborts when the transport is closed. */
   get signal(): AbortSignal {
     return this.closing.signal;
   }
@@ -97,60 +97,107 @@ export class Transport {
     const socket = await dial(server, tls(), this.closing.signal, { redialMs, tunnel });
     if (socket.alpnProtocol !== 'h2' || this.closed) socket.destroy();
     if (this.closed) throw new TransportError('the connection was closed');
+    const onClose = (): void => {
+      if (this.channels.delete(channel)) onTrouble?.();
+    };
     const channel: Channel = socket.destroyed
       ? new Http1Channel(server, tls, tunnel)
-      : new Http2Channel(server, socket, pingMs, () => this.channels.delete(channel) && onTrouble?.());
+      : new Http2Channel(server, socket, pingMs, onClose);
     this.channels.add(channel);
-    return (this.current = channel);
+    this.current = channel;
+    return channel;
   }
 
+  /** Requests that need a connection at the same time share one attempt to open it. */
+  private openShared(): Promise<Channel> {
+    this.opening ??= this.open().finally(() => (this.opening = undefined));
+    return this.opening;
+  }
+
+  /** A request that the server did not get to act on is sent once more. */
   private async sendOnce(exchange: Exchange, mayRepeat: boolean): Promise<void> {
-    const channel = this.current?.usable
-      ? this.current
-      : await (this.opening ??= this.open().finally(() => (this.opening = undefined)));
-    const { method, headers, body, timeoutMs, signal } = exchange;
+    const channel = this.current?.usable ? this.current : await this.openShared();
     const path = withoutFinalSlashes(this.options.server.pathname) + exchange.path;
-    return new Promise((resolve, reject) => {
-      let settled = false;
-      let answered = false;
-      let sent: PendingRequest | undefined;
-      const settle = (result: 'sent' | 'unsent' | Error): void => {
-        if (settled) return;
-        settled = true;
-        clearTimeout(timer);
-        signal?.removeEventListener('abort', abort);
-        if (result !== 'sent') sent?.cancel();
-        if (result instanceof Error) reject(result);
-        else resolve(result === 'unsent' ? this.sendOnce(exchange, false) : undefined);
-      };
-      const deliver = (work: () => void): void => {
-        answered = true;
-        try {
-          if (!settled) work();
-        } catch (error) {
-          settle(error as Error);
-        }
-      };
-      const abort = (): void => settle(new TransportError('the request was cancelled'));
-      const late = (): Error =>
-        (answered ? exchange.overdue?.() : undefined) ?? new TransportError(`no answer in ${timeoutMs / 1000} s`);
-      const timer = setTimeout(() => settle(late()), timeoutMs);
-      signal?.addEventListener('abort', abort);
-      if (signal?.aborted) return abort();
-      try {
-        sent = channel.send(
-          { method, path, headers, body },
-          {
-            head: (status, head) => deliver(() => exchange.head(status, head)),
-            data: (chunk) => deliver(() => exchange.data(chunk)),
-            end: () => settle('sent'),
-            fail: (error, unsent) => settle(unsent && mayRepeat && !answered ? 'unsent' : transportError(error)),
-          },
-        );
-        exchange.sent?.({ ...sent, fail: settle });
-      } catch (error) {
-        settle(mayRepeat ? 'unsent' : transportError(error));
-      }
+    const outcome = await new Promise<SendOutcome>((resolve) => {
+      new RequestAttempt(exchange, mayRepeat, resolve).start(channel, path);
     });
+    if (outcome.type === 'failed') throw outcome.error;
+    if (outcome.type === 'unsent') await this.sendOnce(exchange, false);
+  }
+}
+
+type SendOutcome = { type: 'answered' } | { type: 'unsent' } | { type: 'failed'; error: Error };
+
+/** One try at an exchange. It ends once: with the reply's end, a failure, the deadline or an abort. */
+class RequestAttempt implements ResponseSink {
+  private state: 'waiting' | 'receiving' | 'ended' = 'waiting';
+  private pending: PendingRequest | undefined;
+  private timer: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly exchange: Exchange,
+    private readonly mayRepeat: boolean,
+    private readonly onEnd: (outcome: SendOutcome) => void,
+  ) {}
+
+  start(channel: Channel, path: string): void {
+    const { method, headers, body, timeoutMs, signal } = this.exchange;
+    this.timer = setTimeout(() => this.failWith(this.timeoutError()), timeoutMs);
+    signal?.addEventListener('abort', this.abort);
+    if (signal?.aborted) return this.abort();
+    try {
+      this.pending = channel.send({ method, path, headers, body }, this);
+      this.exchange.sent?.({ ...this.pending, fail: (error) => this.failWith(error) });
+    } catch (error) {
+      this.fail(error, true);
+    }
+  }
+
+  head(status: number, headers: IncomingHttpHeaders): void {
+    this.deliver(() => this.exchange.head(status, headers));
+  }
+
+  data(chunk: Buffer): void {
+    this.deliver(() => this.exchange.data(chunk));
+  }
+
+  end(): void {
+    this.finish({ type: 'answered' });
+  }
+
+  fail(error: unknown, unsent?: boolean): void {
+    if (unsent && this.mayRepeat && this.state === 'waiting') this.finish({ type: 'unsent' });
+    else this.failWith(transportError(error));
+  }
+
+  private readonly abort = (): void => this.failWith(new TransportError('the request was cancelled'));
+
+  private deliver(handOver: () => void): void {
+    if (this.state === 'ended') return;
+    this.state = 'receiving';
+    try {
+      handOver();
+    } catch (error) {
+      this.failWith(error as Error);
+    }
+  }
+
+  private timeoutError(): Error {
+    const { overdue, timeoutMs } = this.exchange;
+    if (this.state === 'receiving' && overdue) return overdue();
+    return new TransportError(`no answer in ${timeoutMs / 1000} s`);
+  }
+
+  private failWith(error: Error): void {
+    this.finish({ type: 'failed', error });
+  }
+
+  private finish(outcome: SendOutcome): void {
+    if (this.state === 'ended') return;
+    this.state = 'ended';
+    clearTimeout(this.timer);
+    this.exchange.signal?.removeEventListener('abort', this.abort);
+    if (outcome.type !== 'answered') this.pending?.cancel();
+    this.onEnd(outcome);
   }
 }

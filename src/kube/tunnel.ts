@@ -13,7 +13,7 @@ export interface Tunnel {
   open(signal: AbortSignal): Promise<Socket>;
 }
 
-/** Undefined: the server is reached directly. */
+/** Gives the tunnel to a server, or undefined if the server is reached directly. */
 export type Tunnels = (server: URL) => Tunnel | undefined;
 
 export interface TunnelOptions {
@@ -24,7 +24,7 @@ export interface TunnelOptions {
 }
 
 /** Follows HTTPS_PROXY and NO_PROXY. Throws a ProxySettingError if HTTPS_PROXY cannot be used. */
-export function tunnelsOf(env: NodeJS.ProcessEnv, { except, authority }: TunnelOptions = {}): Tunnels {
+export function tunnelsFromEnv(env: NodeJS.ProcessEnv, { except, authority }: TunnelOptions = {}): Tunnels {
   const settings = new ProxySettings(env);
   const proxy = settings.proxyOf('https');
   if (!proxy) return () => undefined;
@@ -34,10 +34,10 @@ export function tunnelsOf(env: NodeJS.ProcessEnv, { except, authority }: TunnelO
     proxy.protocol === 'https:' && authority
       ? createSecureContext({ ca: [authority, ...rootCertificates] })
       : undefined;
-  return (server) =>
-    server.origin === except?.origin || settings.isDirect(server)
-      ? undefined
-      : { proxy: proxy.host, open: (signal) => connectThrough(proxy, trusted, server, signal) };
+  return (server) => {
+    if (server.origin === except?.origin || settings.isDirect(server)) return undefined;
+    return { proxy: proxy.host, open: (signal) => connectThrough(proxy, trusted, server, signal) };
+  };
 }
 
 function connectThrough(
@@ -46,7 +46,8 @@ function connectThrough(
   server: URL,
   signal: AbortSignal,
 ): Promise<Socket> {
-  const [host, target] = [bareHost(proxy), `${server.hostname}:${server.port || 443}`];
+  const host = bareHost(proxy);
+  const target = `${server.hostname}:${server.port || 443}`;
   const authorization = proxyAuthorization(proxy);
   const options = {
     host,
@@ -56,7 +57,7 @@ function connectThrough(
     secureContext,
     method: 'CONNECT',
     path: target,
-    headers: { host: target, ...(authorization && { 'proxy-authorization': authorization }) },
+    headers: authorization ? { host: target, 'proxy-authorization': authorization } : { host: target },
     agent: false,
     signal,
   };
@@ -65,7 +66,7 @@ function connectThrough(
     const request = (proxy.protocol === 'https:' ? httpsRequest : httpRequest)(options);
     request.on('error', (error) => fail(`fails: ${transportError(error).message}`));
     request.on('connect', ({ statusCode = 0 }, socket) => {
-      // The TLS socket on top of it reports its errors.
+      // The TLS socket on top of this socket reports its errors.
       socket.on('error', () => undefined);
       if (statusCode >= 200 && statusCode < 300) return resolve(socket.setNoDelay(true));
       socket.destroy();

@@ -9,14 +9,14 @@ import { parseEvent } from './shapes.js';
 
 export interface WatchSource<T> {
   client: KubeClient;
-  /** The collection's path. It is asked for before each list, so it can follow discovery. Undefined: not served. */
+  /** Gives the collection's path, or undefined if it is not served. Called before each list, to follow discovery. */
   locate: () => string | Promise<string | undefined>;
   metadataOnly?: boolean;
   labelSelector?: string;
-  /** Trims an object to what is worth keeping. */
+  /** Trims an object to what is worth caching. */
   trim: (object: T) => T;
   /** The bytes that a trimmed object takes. */
-  sizeOf?: (kept: T) => number;
+  sizeOf?: (trimmed: T) => number;
 }
 
 export interface WatchSink<T> {
@@ -42,7 +42,7 @@ export async function listAndWatch<T extends KubeObject>(
   signal: AbortSignal,
 ): Promise<void> {
   for (let failures = 0; !signal.aborted;) {
-    const started = Date.now();
+    const started = performance.now();
     let listed = false;
     try {
       const path = await source.locate();
@@ -57,22 +57,22 @@ export async function listAndWatch<T extends KubeObject>(
     } catch (error) {
       if (signal.aborted) return;
       if (!listed || !hasCode(error, 410)) sink.failed(messageOf(error), error);
-      failures = listed && Date.now() - started > HEALTHY_AFTER_MS ? 1 : failures + 1;
+      failures = listed && performance.now() - started > HEALTHY_AFTER_MS ? 1 : failures + 1;
       await sleep(backoff(failures, MAX_BACKOFF_MS), undefined, { signal }).catch(() => undefined);
     }
   }
 }
 
-/** Resolves to the resourceVersion alone, so that the items are not kept for as long as the watch lasts. */
+/** Resolves to the resourceVersion alone, so that the items do not stay in memory for as long as the watch lasts. */
 async function list<T extends KubeObject>(
-  { client, metadataOnly, labelSelector, trim: keep, sizeOf }: WatchSource<T>,
+  { client, metadataOnly, labelSelector, trim, sizeOf }: WatchSource<T>,
   sink: WatchSink<T>,
   path: string,
   signal: AbortSignal,
 ): Promise<string> {
   const metadata = metadataOnly ? 'list' : undefined;
   const options = { metadata, query: { labelSelector }, signal, sizeOf } as const;
-  const { items, resourceVersion } = await client.list<T>(path, options, keep);
+  const { items, resourceVersion } = await client.list<T>(path, options, trim);
   signal.throwIfAborted();
   sink.replace(items);
   return resourceVersion;
@@ -80,14 +80,14 @@ async function list<T extends KubeObject>(
 
 /** Resolves to the resourceVersion to go on from. */
 async function watch<T extends KubeObject>(
-  { client, metadataOnly, labelSelector, trim: keep }: WatchSource<T>,
+  { client, metadataOnly, labelSelector, trim }: WatchSource<T>,
   sink: WatchSink<T>,
   path: string,
   from: string,
   signal: AbortSignal,
 ): Promise<string> {
   const seconds = jitter(client.transport.pinged ? 1500 : 30);
-  const started = Date.now();
+  const started = performance.now();
   let version = from;
   const query = {
     watch: 'true',
@@ -102,9 +102,9 @@ async function watch<T extends KubeObject>(
     // An error, 410 included, comes as an event inside HTTP 200.
     if (event.type === 'ERROR') throw new ApiError(Number(valueAt(event.object, 'code')), event.object);
     version = event.object.metadata.resourceVersion;
-    if (event.type !== 'BOOKMARK') sink.event(event.type === 'DELETED' ? 'deleted' : 'changed', keep(event.object));
+    if (event.type !== 'BOOKMARK') sink.event(event.type === 'DELETED' ? 'deleted' : 'changed', trim(event.object));
   });
-  const earlyMs = MIN_WATCH_MS - (Date.now() - started);
+  const earlyMs = MIN_WATCH_MS - (performance.now() - started);
   if (earlyMs > 0 && version === from) throw new Error('the server ended the watch at once');
   if (earlyMs > 0) await sleep(earlyMs, undefined, { signal });
   return version;

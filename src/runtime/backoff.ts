@@ -1,3 +1,8 @@
+import { performance } from 'node:perf_hooks';
+import { LRUCache } from 'lru-cache';
+import { isProblem, type Problem } from '../api/reasons.js';
+import { upTo } from '../lib/cache.js';
+
 /** Varies a delay by up to 20% either way, so that what failed together is not retried together. */
 export function jitter(ms: number): number {
   return Math.round(ms * (0.8 + Math.random() * 0.4));
@@ -35,24 +40,20 @@ export class FailureBackoff {
   }
 }
 
-import { performance } from 'node:perf_hooks';
-import { LRUCache } from 'lru-cache';
-import { isProblem, type Problem } from '../api/reasons.js';
-import { upTo } from '../lib/cache.js';
-
 /** `key` identifies one job, and `group` all jobs that differ from it only by their cluster. */
 export interface WorkId {
   key: string;
   group: string;
 }
 
-interface Hold {
+/** How often a job or a group has failed, and when it may be tried again. */
+interface RetryDelay {
   failures: number;
   until: number;
 }
 
-const FIRST_HOLD_MS = 2000;
-const MAX_HOLD_MS = 30 * 60_000;
+const FIRST_DELAY_MS = 2000;
+const MAX_DELAY_MS = 30 * 60_000;
 const REMEMBERED = 50_000;
 
 /**
@@ -61,37 +62,41 @@ const REMEMBERED = 50_000;
  * own, so retrying a runaway costs the same on a thousand clusters as on one. A first try is never delayed.
  */
 export class RetryGate {
-  private readonly failed = new LRUCache<string, Hold & { problem: Problem }>(upTo(REMEMBERED));
-  private readonly groups = new LRUCache<string, Hold>(upTo(REMEMBERED));
+  private readonly failed = new LRUCache<string, RetryDelay & { problem: Problem }>(upTo(REMEMBERED));
+  private readonly groups = new LRUCache<string, RetryDelay>(upTo(REMEMBERED));
 
   constructor(private readonly now: () => number = () => performance.now()) {}
 
   /** The last Problem, if it is too early to try again. */
   held({ key, group }: WorkId): Problem | undefined {
     const last = this.failed.get(key);
-    return last && this.now() < Math.max(last.until, this.groups.get(group)?.until ?? 0) ? last.problem : undefined;
+    if (!last) return undefined;
+    const retryAt = Math.max(last.until, this.groups.get(group)?.until ?? 0);
+    return this.now() < retryAt ? last.problem : undefined;
   }
 
   async run<T extends object>(id: WorkId, work: () => Promise<T | Problem>): Promise<T | Problem> {
-    const held = this.held(id);
-    if (held) return held;
+    const lastProblem = this.held(id);
+    if (lastProblem) return lastProblem;
     const failures = (this.failed.get(id.key)?.failures ?? 0) + 1;
     const groupFailures = this.groups.get(id.group)?.failures ?? 0;
     const isRetry = failures > 1;
     if (isRetry) this.groups.set(id.group, { failures: groupFailures, until: Infinity });
-    const result = await work().finally(() => isRetry && this.groups.delete(id.group));
+    const result = await work().finally(() => {
+      if (isRetry) this.groups.delete(id.group);
+    });
     if (!isProblem(result) || !result.retry) {
       this.failed.delete(id.key);
       return result;
     }
-    this.failed.set(id.key, { problem: result, failures, until: this.now() + holdMs(failures) });
+    this.failed.set(id.key, { problem: result, failures, until: this.now() + delayMs(failures) });
     // The group waits less than the job does, so that one runaway cannot take all of the group's retries.
-    const until = this.now() + holdMs(groupFailures + 2) / 2;
+    const until = this.now() + delayMs(groupFailures + 2) / 2;
     if (isRetry) this.groups.set(id.group, { failures: groupFailures + 1, until });
     return result;
   }
 }
 
-function holdMs(failures: number): number {
-  return Math.min(FIRST_HOLD_MS * 4 ** (failures - 1), MAX_HOLD_MS);
+function delayMs(failures: number): number {
+  return Math.min(FIRST_DELAY_MS * 4 ** (failures - 1), MAX_DELAY_MS);
 }

@@ -4,9 +4,9 @@ import { proxyAuthorization } from './proxy.js';
 
 export interface DispatcherOptions {
   proxyFor: (server: URL) => URL | undefined;
-  /** For the servers. */
+  /** The TLS options for the servers. */
   tls?: ConnectionOptions;
-  /** For a proxy with an https URL. */
+  /** The TLS options for a proxy with an https URL. */
   proxyTls?: ConnectionOptions;
 }
 

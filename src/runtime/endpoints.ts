@@ -3,7 +3,7 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 
 export interface Address {
-  /** Absent: every interface. */
+  /** Without a host, the server listens on every interface. */
   host?: string;
   port: number;
 }

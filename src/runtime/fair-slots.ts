@@ -2,7 +2,7 @@
 export interface SharingRules<Job> {
   /** Whether the job may take one of the `free` slots, beside those that run. */
   mayStart(job: Job, running: readonly Job[], free: number): boolean;
-  /** Those on whose behalf it runs. Each goes behind the others for as long as the job has held its slot. */
+  /** The owners on whose behalf the job runs. Each goes behind the others for as long as the job has had its slot. */
   ownersOf(job: Job): string[];
 }
 
@@ -16,6 +16,7 @@ interface Waiter<Job> {
 export class FairSlots<Job extends Pick<Requester, 'priority' | 'begunAt'>> {
   private readonly running = new Set<Waiter<Job>>();
   private readonly waiting = new Set<Waiter<Job>>();
+  /** By owner, the time that its waiting jobs count as having come, at the earliest. */
   private readonly behindUntil = new Map<string, number>();
 
   constructor(
@@ -23,12 +24,15 @@ export class FairSlots<Job extends Pick<Requester, 'priority' | 'begunAt'>> {
     private readonly rules: SharingRules<Job>,
   ) {}
 
-  /** `signal` ends the wait, with its reason as the error. It does not end the work. */
+  /** `signal` ends the wait, with its reason as the error. Work that has started runs on. */
   async run<T>(job: Job, work: () => Promise<T>, signal?: AbortSignal): Promise<T> {
     const slot = await new Promise<Waiter<Job>>((resolve, reject) => {
       signal?.throwIfAborted();
       const waiter = { job, since: job.begunAt ?? performance.now(), start: () => resolve(waiter) };
-      signal?.addEventListener('abort', () => this.waiting.delete(waiter) && reject(signal.reason), { once: true });
+      const giveUp = (): void => {
+        if (this.waiting.delete(waiter)) reject(signal?.reason);
+      };
+      signal?.addEventListener('abort', giveUp, { once: true });
       this.waiting.add(waiter);
       this.fill();
     });
@@ -36,15 +40,15 @@ export class FairSlots<Job extends Pick<Requester, 'priority' | 'begunAt'>> {
     try {
       return await work();
     } finally {
-      this.release(slot, performance.now() - started);
+      this.free(slot, performance.now() - started);
     }
   }
 
-  private release(slot: Waiter<Job>, heldMs: number): void {
+  private free(slot: Waiter<Job>, usedMs: number): void {
     const now = performance.now();
     this.running.delete(slot);
     for (const key of this.rules.ownersOf(slot.job)) {
-      this.behindUntil.set(key, Math.max(this.behindUntil.get(key) ?? 0, now + heldMs));
+      this.behindUntil.set(key, Math.max(this.behindUntil.get(key) ?? 0, now + usedMs));
     }
     const [longestWaiting] = this.waiting;
     for (const [key, until] of this.behindUntil) {
@@ -68,9 +72,9 @@ export class FairSlots<Job extends Pick<Requester, 'priority' | 'begunAt'>> {
   }
 
   private compare(a: Waiter<Job>, b: Waiter<Job>): number {
-    const rankOf = ({ job, since }: Waiter<Job>): number =>
+    const rank = ({ job, since }: Waiter<Job>): number =>
       this.rules.ownersOf(job).reduce((sum, key) => sum + Math.max(since, this.behindUntil.get(key) ?? 0), 0);
-    return (b.job.priority ?? 0) - (a.job.priority ?? 0) || rankOf(a) - rankOf(b) || a.since - b.since;
+    return (b.job.priority ?? 0) - (a.job.priority ?? 0) || rank(a) - rank(b) || a.since - b.since;
   }
 }
 
@@ -78,7 +82,7 @@ export class FairSlots<Job extends Pick<Requester, 'priority' | 'begunAt'>> {
 export interface Requester {
   set: string;
   priority?: number;
-  /** From `performance.now`, for one of several jobs in a row. They keep the first one's place, so that work is finished in turn. */
+  /** When the first of several jobs in a row began, by `performance.now`. All take its place in the queue, so work ends in turn. */
   begunAt?: number;
 }
 

@@ -10,7 +10,7 @@ export function createLog(level: string, destination: DestinationStream = pino.d
       base: undefined,
       timestamp: pino.stdTimeFunctions.isoTime,
       formatters: { level: (label) => ({ level: label }) },
-      // An error's other properties can hold a request or a whole object.
+      // An error's other properties can contain a request or a whole object.
       serializers: { err: (error: unknown) => (error instanceof Error ? error.stack : String(error)) },
     },
     destination,

@@ -1,4 +1,4 @@
-import { spawn } from 'node:child_process';
+import { spawn, type ChildProcessWithoutNullStreams } from 'node:child_process';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { availableParallelism, tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -12,7 +12,7 @@ export interface ProgramRun {
   folder: string;
   env?: Record<string, string>;
   input?: string;
-  /** It gets an empty PATH, so that it finds no other program to run. */
+  /** If set, the program gets an empty PATH, so that it finds no other program to run. */
   isAlone?: boolean;
   /** The limits that bound its time and what it prints. */
   time: LimitName;
@@ -30,9 +30,9 @@ export class ProgramError extends Error {
   }
 }
 
-/** A program has said why it failed. That may repeat any of its input, so it is secret unless it is known to be safe. */
+/** A program has said why it failed. Its words may repeat any of its input, so they are secret unless it is known to be safe. */
 export class ProgramReport extends ProgramError {
-  /** Truly private, so that a log of the error does not have it. */
+  /** A `#` field, so that a log of the error does not show it. */
   readonly #output: string;
 
   constructor(program: string, output: string) {
@@ -53,6 +53,16 @@ const NOT_FOUND = 127;
 // With XFSZ ignored, a file that grows too large is an error that the program reports.
 const BOUNDED = 'trap "" XFSZ; ulimit -d "$1" 2>/dev/null; ulimit -f "$2" 2>/dev/null; ulimit -t "$3"; shift 3';
 const ALONE = `found=$(command -v "$1") || exit ${NOT_FOUND}; shift; PATH= exec "$found" "$@"`;
+
+/** How a program ended. */
+interface ProgramExit {
+  /** The exit status, or the name of the signal that ended it. */
+  code: number | string | null;
+  stdout: Buffer[];
+  stderr: string;
+  /** The limit for which it was killed, if any. */
+  exceeded?: LimitName;
+}
 
 /** Runs other programs on users' input: with none of our environment or settings, and within the limits. */
 export class Programs {
@@ -75,55 +85,78 @@ export class Programs {
     }
   }
 
-  /** Resolves to what it printed. */
-  async run({ program, args, folder, env, input, isAlone, time, output }: ProgramRun): Promise<Buffer> {
-    const { limits, signal } = this;
-    signal.throwIfAborted();
-    // The timer below normally fires first. The CPU limit ends a runaway program after the controller has been killed.
+  /** Resolves to what the program printed. */
+  async run(run: ProgramRun): Promise<Buffer> {
+    this.signal.throwIfAborted();
+    const exit = await this.supervise(this.spawnBounded(run), run);
+    this.signal.throwIfAborted();
+    if (exit.code === 0 && !exit.exceeded) return Buffer.concat(exit.stdout);
+    throw this.explainFailure(run, exit);
+  }
+
+  private spawnBounded({ program, args, folder, env, isAlone, time }: ProgramRun): ChildProcessWithoutNullStreams {
+    const { limits } = this;
+    // The timer in `supervise` normally fires first. The CPU limit ends a runaway after the controller has been killed.
     const cpuSeconds = Math.ceil(limits[time] / 1000) * availableParallelism() + 1;
     const bounds = [limits.maxRenderMemoryMib * 1024, Math.ceil(limits.maxSourceBytes / 512), cpuSeconds].map(String);
-    const child = spawn(
-      '/bin/sh',
-      ['-c', `${BOUNDED}; ${isAlone ? ALONE : 'exec "$@"'}`, 'sh', ...bounds, program, ...args],
-      {
-        cwd: folder,
-        env: { ...this.inherited, HOME: folder, TMPDIR: folder, LC_ALL: 'C', ...env },
-        // A process group of its own, so that its children end with it.
-        detached: true,
-      },
-    );
-    const seen = { chunks: [] as Buffer[], bytes: 0, stderr: '', exceeded: undefined as LimitName | undefined };
-    const end = (limit?: LimitName): void => {
-      seen.exceeded ??= limit;
-      try {
-        if (child.pid) process.kill(-child.pid, 'SIGKILL');
-      } catch {
-        // It has ended already.
-      }
+    const script = `${BOUNDED}; ${isAlone ? ALONE : 'exec "$@"'}`;
+    return spawn('/bin/sh', ['-c', script, 'sh', ...bounds, program, ...args], {
+      cwd: folder,
+      env: { ...this.inherited, HOME: folder, TMPDIR: folder, LC_ALL: 'C', ...env },
+      // A process group of its own, so that its children end with it.
+      detached: true,
+    });
+  }
+
+  /** Feeds the program and collects its output. Kills it at a limit, or when the signal aborts. */
+  private async supervise(
+    child: ChildProcessWithoutNullStreams,
+    { input, time, output }: ProgramRun,
+  ): Promise<ProgramExit> {
+    const { limits, signal } = this;
+    const stdout: Buffer[] = [];
+    let stdoutBytes = 0;
+    let stderr = '';
+    let exceeded: LimitName | undefined;
+    const kill = (): void => killGroup(child.pid);
+    const killFor = (limit: LimitName): void => {
+      exceeded ??= limit;
+      kill();
     };
-    const stop = (): void => end();
-    const timer = setTimeout(() => end(time), limits[time]);
-    signal.addEventListener('abort', stop);
-    child.stdout.on('data', (chunk: Buffer) =>
-      (seen.bytes += chunk.length) > limits[output] ? end(output) : seen.chunks.push(chunk),
-    );
-    child.stderr.on('data', (chunk: Buffer) => (seen.stderr = (seen.stderr + chunk.toString()).slice(0, MAX_STDERR)));
+    const timer = setTimeout(() => killFor(time), limits[time]);
+    signal.addEventListener('abort', kill);
+    child.stdout.on('data', (chunk: Buffer) => {
+      stdoutBytes += chunk.length;
+      if (stdoutBytes > limits[output]) killFor(output);
+      else stdout.push(chunk);
+    });
+    child.stderr.on('data', (chunk: Buffer) => (stderr = (stderr + chunk.toString()).slice(0, MAX_STDERR)));
     child.stdin.on('error', () => undefined).end(input);
-    const code = await new Promise<number | string | null>((resolve, reject) => {
+    const code = await new Promise<ProgramExit['code']>((resolve, reject) => {
       child.once('close', (status, ending) => resolve(status ?? ending)).once('error', reject);
     }).finally(() => {
       clearTimeout(timer);
-      signal.removeEventListener('abort', stop);
+      signal.removeEventListener('abort', kill);
     });
-    signal.throwIfAborted();
-    if (code === 0 && !seen.exceeded) return Buffer.concat(seen.chunks);
-    const limit = seen.exceeded ?? limitIn(seen.stderr);
+    return { code, stdout, stderr, exceeded };
+  }
+
+  private explainFailure({ program, folder, time }: ProgramRun, { code, stderr, exceeded }: ProgramExit): ProgramError {
+    const limit = exceeded ?? limitIn(stderr);
     const mayPassLater = limit === time || limit === 'maxRenderMemoryMib';
-    if (limit) throw new ProgramError(overLimit(limit, limits), mayPassLater ? 'transient' : 'lasting');
-    if (code === NOT_FOUND) throw new ProgramError(`the program ${program} is not on the PATH`, 'transient');
-    const said = tidy(seen.stderr.replaceAll(folder, '.'));
+    if (limit) return new ProgramError(overLimit(limit, this.limits), mayPassLater ? 'transient' : 'lasting');
+    if (code === NOT_FOUND) return new ProgramError(`the program ${program} is not on the PATH`, 'transient');
+    const report = tidy(stderr.replaceAll(folder, '.'));
     // A program that was killed from outside says nothing.
-    throw said ? new ProgramReport(program, said) : new ProgramError(`${program} ended with ${code}`, 'transient');
+    return report ? new ProgramReport(program, report) : new ProgramError(`${program} ended with ${code}`, 'transient');
+  }
+}
+
+function killGroup(pid: number | undefined): void {
+  try {
+    if (pid) process.kill(-pid, 'SIGKILL');
+  } catch {
+    // The program has ended already.
   }
 }
 
@@ -140,12 +173,12 @@ export function asProgramError(error: unknown): ProgramError {
   return new ProgramError(`Outfitter cannot ${failure}: ${cause} (${code})`, 'transient');
 }
 
-function limitIn(said: string): LimitName | undefined {
-  if (/file too large/i.test(said)) return 'maxSourceBytes';
-  return /out of memory|cannot allocate memory/i.test(said) ? 'maxRenderMemoryMib' : undefined;
+function limitIn(stderr: string): LimitName | undefined {
+  if (/file too large/i.test(stderr)) return 'maxSourceBytes';
+  return /out of memory|cannot allocate memory/i.test(stderr) ? 'maxRenderMemoryMib' : undefined;
 }
 
-/** One line, without what changes from try to try, so that a status which quotes it is not rewritten. */
+/** Makes one line of a program's errors, without what changes from try to try, so that a status which quotes it is not rewritten. */
 function tidy(stderr: string): string {
   return stderr
     .split('\n')

@@ -4,24 +4,24 @@ import { domainToASCII } from 'node:url';
 
 export type Scheme = 'http' | 'https';
 
-/** A proxy variable cannot be used. The message never quotes its value, which may hold a password. */
+/** A proxy variable cannot be used. The message never quotes its value, which may contain a password. */
 export class ProxySettingError extends Error {}
 
-type Rule = (host: string, port: number) => boolean;
+type NoProxyRule = (host: string, port: number) => boolean;
 
-const LOOPBACK: Rule[] = [(host) => host === 'localhost', addressRule('127.0.0.0', 8), addressRule('::1')];
+const LOOPBACK: NoProxyRule[] = [(host) => host === 'localhost', addressRule('127.0.0.0', 8), addressRule('::1')];
 const PROXY_PROTOCOLS = ['http:', 'https:', 'socks5:'];
 
 /** Which proxy, if any, the environment names for a server. */
 export class ProxySettings {
   /** The entries of NO_PROXY, in lower case. */
   readonly exceptions: string[];
-  private readonly rules: Rule[];
+  private readonly rules: NoProxyRule[];
 
   constructor(private readonly env: NodeJS.ProcessEnv) {
     const entries = this.variable('NO_PROXY').toLowerCase().split(',');
     this.exceptions = entries.map((entry) => entry.trim()).filter(Boolean);
-    this.rules = [...LOOPBACK, ...this.exceptions.map(ruleOf)];
+    this.rules = [...LOOPBACK, ...this.exceptions.map(parseRule)];
   }
 
   /** Throws a ProxySettingError if the server needs a proxy whose variable is malformed. */
@@ -75,7 +75,7 @@ function isDecodable(proxy: URL): boolean {
 }
 
 /** An entry that makes no sense matches nothing. */
-function ruleOf(entry: string): Rule {
+function parseRule(entry: string): NoProxyRule {
   if (entry === '*') return () => true;
   const [, network, bits] = /^(.+)\/(\d{1,3})$/.exec(entry) ?? [];
   if (network) return addressRule(network, Number(bits));

@@ -7,7 +7,7 @@ export interface Result {
   requeueAfter?: number;
   /** The reconcile failed: retry with exponential back-off, up to this many milliseconds. */
   maxBackoff?: number;
-  /** A periodic check, which queues behind all real changes. It is ignored beside `maxBackoff`. */
+  /** A periodic check, which queues behind all real changes. The check is ignored beside `maxBackoff`. */
   resyncAfter?: number;
 }
 
@@ -23,7 +23,7 @@ export interface ReconcileContext {
   changed: (input: string) => void;
   /** Whether an input has changed since this reconcile began, so that another is sure to follow. */
   superseded: () => boolean;
-  /** For the watches that a reconcile starts. It may be called after the reconcile has ended. */
+  /** Queues the item again. The watches that a reconcile starts may call this after the reconcile has ended. */
   enqueue: (cause: string, when?: { afterMs?: number; priority?: number }) => void;
   /** Logs at the level debug, with the controller's name and the key. `fields` is called only at that level. */
   debug: (message: string, fields: () => object) => void;
@@ -33,6 +33,6 @@ export interface ReconcileContext {
 export class ConflictError extends Error {}
 
 export function earliest(...delays: (number | undefined)[]): number | undefined {
-  const given = delays.filter((ms) => ms !== undefined);
-  return given.length > 0 ? Math.min(...given) : undefined;
+  const defined = delays.filter((ms) => ms !== undefined);
+  return defined.length > 0 ? Math.min(...defined) : undefined;
 }

@@ -10,11 +10,11 @@ const IDLE_MS = 100;
 export class Slots {
   private readonly queue: PQueue;
 
-  /** Work gives up its slot after `maxHoldMs` even if the process is busy, and never before `minHoldMs`. */
+  /** Work gives up its slot after `maxSlotMs` even if the process is busy, and never before `minSlotMs`. */
   constructor(
     concurrency: number,
-    private readonly maxHoldMs = Infinity,
-    private readonly minHoldMs = (): number => 0,
+    private readonly maxSlotMs = Infinity,
+    private readonly minSlotMs = (): number => 0,
   ) {
     this.queue = new PQueue({ concurrency });
   }
@@ -25,11 +25,11 @@ export class Slots {
 
   /** The highest priority goes first. `work` must not reject, and returns undefined if there is nothing left to do. */
   add(work: () => Promise<unknown> | undefined, priority: number): void {
-    const hold = async (): Promise<void> => {
+    const occupySlot = async (): Promise<void> => {
       const running = work();
       if (running) await this.untilDoneOrIdle(running);
     };
-    void this.queue.add(hold, { priority });
+    void this.queue.add(occupySlot, { priority });
   }
 
   clear(): void {
@@ -41,13 +41,13 @@ export class Slots {
     return new Promise((resolve) => {
       const free = (): void => {
         clearInterval(timer);
-        // A long queue of work that needs no I/O must not keep the probes and the lease waiting.
+        // A long queue of work that needs no I/O must not delay the probes and the lease.
         setImmediate(resolve);
       };
       const timer = setInterval(() => {
         const { idle, active } = performance.eventLoopUtilization(start);
-        const mayFree = idle >= IDLE_MS * 0.8 || idle + active >= this.maxHoldMs;
-        if (mayFree && idle + active >= this.minHoldMs()) free();
+        const mayFree = idle >= IDLE_MS * 0.8 || idle + active >= this.maxSlotMs;
+        if (mayFree && idle + active >= this.minSlotMs()) free();
       }, IDLE_MS);
       void running.then(free);
     });

@@ -11,7 +11,7 @@ export const DEFAULT_TIMINGS = {
   guardQuietMs: 2000,
   /** How long the sets must stay Ready before a held upgrade starts. A set's change may come after the Cluster's. */
   upgradeSettleMs: 10_000,
-  /** How long an unreachable cluster holds up the deletion of a binding, under each `deletionPolicy`. */
+  /** How long an unreachable cluster delays the deletion of a binding, under each `deletionPolicy`. */
   orphanUnreachableMs: 10_000,
   deleteUnreachableMs: 30_000,
   /** The longest back-off for each kind of `Retry`. */

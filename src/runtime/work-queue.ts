@@ -20,11 +20,11 @@ export interface WorkQueueOptions<T> {
   log: Log;
 }
 
-interface Entry<T> {
+interface QueueEntry<T> {
   item: T;
   failures: number;
   running: boolean;
-  /** An input has changed since the last reconcile began. */
+  /** Whether an input has changed since the last reconcile began. */
   outdated: boolean;
   /** Why the next reconcile is due. */
   causes: Set<string>;
@@ -41,7 +41,7 @@ const MAX_CAUSES = 5;
 /** Reconciles each key once at a time, and merges the additions of a key that is already queued. */
 export class WorkQueue<T> {
   onFinish: ((result: 'done' | 'retry' | 'error', seconds: number) => void) | undefined;
-  private readonly entries = new Map<string, Entry<T>>();
+  private readonly entries = new Map<string, QueueEntry<T>>();
   private readonly runs = new Set<Promise<void>>();
   private readonly slots: Slots;
   private state: 'new' | 'started' | 'stopped' = 'new';
@@ -63,13 +63,15 @@ export class WorkQueue<T> {
     this.state = 'started';
     const due = [...this.entries.values()].filter(({ queued }) => queued);
     const ranked = due.map((entry) => ({ entry, priority: this.priorityOf(entry.item, true) }));
-    for (const { entry, priority } of ranked.sort((a, b) => b.priority - a.priority))
-      this.dispatch(entry, (entry.queued = { priority }));
+    for (const { entry, priority } of ranked.sort((a, b) => b.priority - a.priority)) {
+      entry.queued = { priority };
+      this.dispatch(entry, entry.queued);
+    }
   }
 
-  /** For a changed input, so it also clears the back-off. */
+  /** Queues an item whose input has changed, and clears its back-off. */
   add(item: T, cause: string, priority = this.priorityOf(item, false)): void {
-    const entry = this.entryOf(item);
+    const entry = this.ensureEntry(item);
     entry.failures = 0;
     entry.outdated = true;
     this.enqueue(entry, cause, priority);
@@ -77,7 +79,7 @@ export class WorkQueue<T> {
 
   /** Batches a burst of changes into one reconcile, at most `ms` after the first. */
   addAfter(item: T, cause: string, ms: number): void {
-    this.schedule(this.entryOf(item), cause, ms, Priority.change);
+    this.schedule(this.ensureEntry(item), cause, ms, Priority.change);
   }
 
   /** The item's name in `Dependencies`. */
@@ -97,21 +99,21 @@ export class WorkQueue<T> {
     return this.options.priorityOf?.(item, atStart) ?? Priority.change;
   }
 
-  private entryOf(item: T): Entry<T> {
+  private ensureEntry(item: T): QueueEntry<T> {
     const key = this.options.keyOf(item);
     const entry = this.entries.get(key) ?? { item, failures: 0, running: false, outdated: false, causes: new Set() };
     this.entries.set(key, entry);
     return entry;
   }
 
-  private schedule(entry: Entry<T>, cause: string, ms: number, priority: number): void {
+  private schedule(entry: QueueEntry<T>, cause: string, ms: number, priority: number): void {
     const due = performance.now() + ms;
     if (this.state === 'stopped' || (entry.timer && entry.timer.due <= due)) return;
     clearTimeout(entry.timer?.handle);
     entry.timer = { due, handle: setTimeout(() => this.enqueue(entry, cause, priority), Math.min(ms, MAX_TIMER_MS)) };
   }
 
-  private enqueue(entry: Entry<T>, cause: string, priority: number): void {
+  private enqueue(entry: QueueEntry<T>, cause: string, priority: number): void {
     clearTimeout(entry.timer?.handle);
     entry.timer = undefined;
     if (entry.causes.size < MAX_CAUSES) entry.causes.add(cause);
@@ -120,7 +122,7 @@ export class WorkQueue<T> {
     if (!entry.running) this.dispatch(entry, entry.queued);
   }
 
-  private dispatch(entry: Entry<T>, queued: { priority: number }): void {
+  private dispatch(entry: QueueEntry<T>, queued: { priority: number }): void {
     if (this.state !== 'started') return;
     this.slots.add(() => {
       if (entry.queued !== queued) return undefined;
@@ -131,24 +133,31 @@ export class WorkQueue<T> {
     }, queued.priority);
   }
 
-  private async run(entry: Entry<T>, priority: number): Promise<void> {
-    const { keyOf, reconcile, log } = this.options;
-    const [key, started] = [keyOf(entry.item), performance.now()];
-    const context = this.contextOf(entry, priority);
+  private async run(entry: QueueEntry<T>, priority: number): Promise<void> {
+    const key = this.options.keyOf(entry.item);
+    const startedAt = performance.now();
+    const context = this.createContext(entry, priority);
     context.debug('reconcile started', () => ({ causes: [...entry.causes] }));
     entry.causes.clear();
     entry.running = true;
     entry.outdated = false;
-    const result = await reconcile(entry.item, context).catch((err: unknown): Result => {
-      if (err instanceof ConflictError) return CONFLICTED;
-      if (this.state !== 'stopped') log.error({ controller: this.name, key, err }, 'reconcile failed; retrying');
-      return FAILED;
-    });
+    const result = await this.options.reconcile(entry.item, context).catch((err: unknown) => this.onError(key, err));
     entry.running = false;
-    const { requeueAfter, maxBackoff, resyncAfter } = result;
-    const ms = performance.now() - started;
+    const ms = performance.now() - startedAt;
     context.debug('reconcile finished', () => ({ ...result, durationMs: Math.round(ms) }));
-    this.onFinish?.(result === FAILED ? 'error' : maxBackoff === undefined ? 'done' : 'retry', ms / 1000);
+    this.onFinish?.(classify(result), ms / 1000);
+    this.scheduleNext(key, entry, result);
+  }
+
+  private onError(key: string, err: unknown): Result {
+    if (err instanceof ConflictError) return CONFLICTED;
+    if (this.state !== 'stopped')
+      this.options.log.error({ controller: this.name, key, err }, 'reconcile failed; retrying');
+    return FAILED;
+  }
+
+  /** Arranges the item's next reconcile, or forgets the item if none is due. */
+  private scheduleNext(key: string, entry: QueueEntry<T>, { requeueAfter, maxBackoff, resyncAfter }: Result): void {
     if (maxBackoff === undefined) entry.failures = 0;
     if (requeueAfter !== undefined) this.schedule(entry, 'requeue', requeueAfter, Priority.change);
     if (entry.queued) this.dispatch(entry, entry.queued);
@@ -157,7 +166,7 @@ export class WorkQueue<T> {
     else if (!entry.timer) this.entries.delete(key);
   }
 
-  private contextOf(entry: Entry<T>, priority: number): ReconcileContext {
+  private createContext(entry: QueueEntry<T>, priority: number): ReconcileContext {
     const { name: controller, keyOf, dependencies, log } = this.options;
     const { item } = entry;
     const reader = this.readerOf(item);
@@ -170,13 +179,20 @@ export class WorkQueue<T> {
       track: dependencies?.begin(reader, wake) ?? UNTRACKED,
       changed: (input) => dependencies?.changed(input, reader),
       superseded: () => entry.outdated,
-      enqueue: (cause, { afterMs, priority: given } = {}) =>
-        afterMs === undefined ? this.add(item, cause, given) : this.addAfter(item, cause, afterMs),
+      enqueue: (cause, when = {}) => {
+        if (when.afterMs === undefined) this.add(item, cause, when.priority);
+        else this.addAfter(item, cause, when.afterMs);
+      },
       debug(message, fields) {
         if (log.isLevelEnabled('debug')) log.debug({ controller, key: keyOf(item), ...fields() }, message);
       },
     };
   }
+}
+
+function classify(result: Result): 'done' | 'retry' | 'error' {
+  if (result === FAILED) return 'error';
+  return result.maxBackoff === undefined ? 'done' : 'retry';
 }
 
 /** A queue of any item, as the manager runs and measures it. */

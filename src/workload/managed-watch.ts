@@ -6,12 +6,13 @@ import { appliedEntries } from '../kube/managed-fields.js';
 import { pathOf } from '../kube/paths.js';
 import { listAndWatch } from '../kube/watch.js';
 import { digestOf } from '../lib/json.js';
+import type { Clock } from '../runtime/timings.js';
 
 /** The part of a live object's metadata that the watch caches. */
 export interface ObservedMetadata {
   uid: string;
   resourceVersion: string;
-  /** Changes with the content, and where the kind counts generations, not with the status. */
+  /** A digest that changes with the content. Where the kind counts generations, the status does not change it. */
   content: string;
   deleting: boolean;
   /** A digest of each set's fields, by field manager. */
@@ -21,9 +22,9 @@ export interface ObservedMetadata {
 }
 
 export interface WatchView {
-  /** Undefined if the object is gone or has lost its label, or if its kind is not being watched: ask the server. */
+  /** Returns undefined if the object is gone, has lost its label or is of an unwatched kind. Then ask the server. */
   of(object: ObjectId): ObservedMetadata | undefined;
-  /** Every kind is being watched, so no change will go unseen. */
+  /** Whether every kind is being watched, so no change will go unseen. */
   whole: boolean;
 }
 
@@ -34,17 +35,19 @@ interface Subscriber {
 }
 
 /** A listed object, trimmed to its name and its observed metadata. */
-type Listed = KubeObject & { observed: Cached };
+type ListedObject = KubeObject & { observed: CachedMetadata };
 
-interface Cached extends ObservedMetadata {
-  /** The bytes that it is charged to its cluster's budget. */
+interface CachedMetadata extends ObservedMetadata {
+  /** The bytes that the object is charged to its cluster's budget. */
   charge: number;
 }
 
 interface KindWatch {
-  /** Absent until it is listed, and while it fails. */
-  objects?: Map<string, Cached>;
+  /** The cached objects. Undefined until the kind is listed, and while its watch fails. */
+  objects?: Map<string, CachedMetadata>;
+  /** Resolves once the first list has succeeded or failed, or the watch is stopped. */
   firstAnswer: Promise<void>;
+  hasAnswered: boolean;
   startedAt: number;
   stop: () => void;
 }
@@ -55,7 +58,7 @@ const MAX_KINDS = 80;
 /** An older watch is restarted at the next reconcile, in case it has missed an event. */
 const RELIST_MS = 8 * 60_000;
 
-/** So much of an installed object is not charged, since the cluster's inventories bound the number of those. */
+/** This much of each installed object is not charged, since the cluster's inventories bound their number. */
 const INSTALLED_BYTES = 2048;
 
 export function observedMetadataOf(metadata: ObjectMeta): ObservedMetadata {
@@ -71,16 +74,19 @@ export function observedMetadataOf(metadata: ObjectMeta): ObservedMetadata {
   };
 }
 
-function trimmed({ metadata }: KubeObject): Listed {
+function trimToObserved({ metadata }: KubeObject): ListedObject {
   const { namespace, name } = metadata;
   return {
     metadata: { namespace, name },
     observed: Object.assign(observedMetadataOf(metadata), { charge: 0 }),
-  } as Listed;
+  } as ListedObject;
 }
 
 /** An estimate of the memory that one cached object takes. */
-function bytesOf(key: string, { uid = '', resourceVersion = '', fields = {} }: Partial<ObservedMetadata>): number {
+function estimateBytes(
+  key: string,
+  { uid = '', resourceVersion = '', fields = {} }: Partial<ObservedMetadata>,
+): number {
   return [key, uid, resourceVersion, ...Object.keys(fields)].reduce((sum, text) => sum + 64 + 2 * text.length, 192);
 }
 
@@ -89,7 +95,10 @@ export class ManagedWatch {
   private readonly subscribers = new Map<string, Subscriber>();
   private readonly kinds = new Map<string, KindWatch>();
 
-  constructor(private readonly connection: Connection) {
+  constructor(
+    private readonly connection: Connection,
+    private readonly clock: Clock = Date.now,
+  ) {
     connection.client.transport.signal.addEventListener('abort', () => {
       for (const watch of this.kinds.values()) {
         watch.stop();
@@ -109,7 +118,7 @@ export class ManagedWatch {
       const cached = this.kinds.get(kindKey(object))?.objects?.get(objectKey(object));
       if (cached?.charge) this.charge(objectKey(object), cached);
     }
-    const watches = [...samples].map(([key, sample]) => this.watchOf(key, sample));
+    const watches = [...samples].map(([key, sample]) => this.ensureWatch(key, sample));
     for (const watch of watches) await watch?.firstAnswer;
     return {
       of: (object) => this.observed(object),
@@ -140,9 +149,9 @@ export class ManagedWatch {
     }
   }
 
-  private watchOf(key: string, sample: ObjectId): KindWatch | undefined {
+  private ensureWatch(key: string, sample: ObjectId): KindWatch | undefined {
     const running = this.kinds.get(key);
-    if (running && Date.now() - running.startedAt < RELIST_MS) return running;
+    if (running && this.clock() - running.startedAt < RELIST_MS) return running;
     if (this.connection.retired || (!running && this.kinds.size >= MAX_KINDS)) return undefined;
     running?.stop();
     const watch = this.start(key, sample, running?.objects);
@@ -156,20 +165,16 @@ export class ManagedWatch {
     let answered = (): void => undefined;
     const firstAnswer = new Promise<void>((resolve) => (answered = resolve));
     stopping.signal.addEventListener('abort', answered);
-    const watch: KindWatch = { objects: inherited, firstAnswer, startedAt: Date.now(), stop: () => stopping.abort() };
+    const watch: KindWatch = {
+      objects: inherited,
+      firstAnswer,
+      hasAnswered: false,
+      startedAt: this.clock(),
+      stop: () => stopping.abort(),
+    };
     const keyOf = ({ metadata }: KubeObject): string => objectKey({ apiVersion, kind, ...metadata });
-    let first = true;
-    const replaceAll = (after: KindWatch['objects']): void => {
-      const before = watch.objects;
-      watch.objects = after;
-      this.refund(before?.values());
-      after?.forEach((cached, object) => this.charge(object, cached));
-      const same = (object: string): boolean =>
-        before?.get(object)?.resourceVersion === after?.get(object)?.resourceVersion;
-      if (before && after) this.wake(({ keys }) => ![...keys].every(same));
-      // Whoever asked for a new watch is waiting for its first answer.
-      else if (before || (after && !first)) this.wake(({ kinds }) => kinds.has(key));
-      first = false;
+    const replaceAll = (objects: KindWatch['objects']): void => {
+      this.replaceObjects(key, watch, objects);
       answered();
     };
     const locate = async (): Promise<string> => {
@@ -177,17 +182,15 @@ export class ManagedWatch {
       if (!served) throw new Error(`${kind} is not served`);
       return pathOf({ apiVersion, plural: served.plural });
     };
-    const sizeOf = (object: Listed): number => bytesOf(keyOf(object), object.observed);
-    void listAndWatch<Listed>(
-      { client, locate, metadataOnly: true, labelSelector: `${Label.managed}=true`, trim: trimmed, sizeOf },
+    const sizeOf = (object: ListedObject): number => estimateBytes(keyOf(object), object.observed);
+    void listAndWatch<ListedObject>(
+      { client, locate, metadataOnly: true, labelSelector: `${Label.managed}=true`, trim: trimToObserved, sizeOf },
       {
         replace: (objects) => replaceAll(new Map(objects.map((object) => [keyOf(object), object.observed]))),
         failed: () => replaceAll(undefined),
         event: (type, object) => {
           this.store(watch, keyOf(object), type === 'deleted' ? undefined : object.observed);
-          for (const { keys, wake } of this.subscribers.values()) {
-            if (keys.has(keyOf(object))) wake();
-          }
+          this.wake(({ keys }) => keys.has(keyOf(object)));
         },
       },
       stopping.signal,
@@ -195,7 +198,25 @@ export class ManagedWatch {
     return watch;
   }
 
-  private store({ objects }: KindWatch, key: string, cached: Cached | undefined): void {
+  /** Caches the result of a list, or with undefined drops the cache of a failed watch. Wakes the sets concerned. */
+  private replaceObjects(kind: string, watch: KindWatch, after: KindWatch['objects']): void {
+    const before = watch.objects;
+    watch.objects = after;
+    this.refund(before?.values());
+    after?.forEach((cached, key) => this.charge(key, cached));
+    if (before && after) {
+      const hasChanged = (key: string): boolean => before.get(key)?.resourceVersion !== after.get(key)?.resourceVersion;
+      this.wake(({ keys }) => [...keys].some(hasChanged));
+    } else {
+      const hasFailed = before !== undefined;
+      // A first answer wakes nobody, since whoever asked for the new watch is waiting for it.
+      const hasRecovered = after !== undefined && watch.hasAnswered;
+      if (hasFailed || hasRecovered) this.wake(({ kinds }) => kinds.has(kind));
+    }
+    watch.hasAnswered = true;
+  }
+
+  private store({ objects }: KindWatch, key: string, cached: CachedMetadata | undefined): void {
     if (!objects) return;
     this.connection.client.budget?.chargeCache(-(objects.get(key)?.charge ?? 0));
     if (!cached) return void objects.delete(key);
@@ -203,14 +224,14 @@ export class ManagedWatch {
     this.charge(key, cached);
   }
 
-  private charge(key: string, cached: Cached): void {
+  private charge(key: string, cached: CachedMetadata): void {
     const isInstalled = [...this.subscribers.values()].some(({ keys }) => keys.has(key));
     const before = cached.charge;
-    cached.charge = Math.max(bytesOf(key, cached) - (isInstalled ? INSTALLED_BYTES : 0), 0);
+    cached.charge = Math.max(estimateBytes(key, cached) - (isInstalled ? INSTALLED_BYTES : 0), 0);
     this.connection.client.budget?.chargeCache(cached.charge - before);
   }
 
-  private refund(all: Iterable<Cached> = []): void {
+  private refund(all: Iterable<CachedMetadata> = []): void {
     for (const { charge } of all) this.connection.client.budget?.chargeCache(-charge);
   }
 

@@ -14,7 +14,7 @@ async function tries(keys, { stepMs, forMs, fails = (_key, _count) => true }) {
     for (const key of open) {
       const result = await gate.run({ key, group: 'set' }, () => {
         made.push({ key, at: now });
-        return Promise.resolve(fails(key, made.filter((one) => one.key === key).length) ? OVERRUN : {});
+        return Promise.resolve(fails(key, made.filter((attempt) => attempt.key === key).length) ? OVERRUN : {});
       });
       if (result !== OVERRUN) open.delete(key);
     }
@@ -40,7 +40,7 @@ test("clusters that failed once come back, also behind another's runaway", async
   expect(made.map(({ key }) => key).filter((key) => key !== 'runaway')).toEqual(['a', 'b', 'a', 'b']);
 });
 
-test('a retry that throws does not hold its group', async () => {
+test('a retry that throws does not block its group', async () => {
   let now = 0;
   const gate = new RetryGate(() => now);
   const id = { key: 'a', group: 'set' };
