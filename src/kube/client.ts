@@ -73,7 +73,7 @@ interface PreparedRequest {
   body: Body | undefined;
 }
 
-type Patch = Partial<Record<'metadata' | 'spec' | 'status' | 'data', unknown>> & { metadata?: object };
+type ObjectPatch = Partial<Record<'metadata' | 'spec' | 'status' | 'data', unknown>> & { metadata?: object };
 
 const TIMEOUT_MS = 30_000;
 const MAX_THROTTLED_TRIES = 5;
@@ -120,7 +120,12 @@ export class KubeClient {
   }
 
   /** A merge patch that fails with 409 if the object has changed since it was read. */
-  patchIfUnchanged<T extends KubeObject>(path: string, read: T, patch: Patch, options?: RequestOptions): Promise<T> {
+  patchIfUnchanged<T extends KubeObject>(
+    path: string,
+    read: T,
+    patch: ObjectPatch,
+    options?: RequestOptions,
+  ): Promise<T> {
     const metadata = { ...patch.metadata, resourceVersion: read.metadata.resourceVersion };
     return this.mergePatch(path, { ...patch, metadata }, options);
   }

@@ -32,8 +32,8 @@ const EMPTY = Buffer.alloc(0);
  * text, and no call to `JSON.parse` takes longer than one object does. It does not validate.
  */
 export class JsonCutter {
-  private readonly outer = new Piece();
-  private readonly item = new Piece();
+  private readonly outer = new PendingText();
+  private readonly item = new PendingText();
   private current = this.outer;
   /** The tokens in the chunk that is being written. */
   private tokens = 0;
@@ -140,8 +140,8 @@ export class JsonCutter {
   }
 }
 
-/** A growing piece of text. It copies what it is given, since a chunk of one byte may pin a whole read buffer in memory. */
-class Piece {
+/** A growing piece of text. Bytes are copied in, since a chunk of one byte may pin a whole read buffer in memory. */
+class PendingText {
   tokens = 0;
   private buffer = EMPTY;
   private length = 0;
@@ -173,7 +173,7 @@ class Piece {
 
   clear(): void {
     this.buffer = EMPTY;
- this.length = 0;
- this.tokens = 0;
+    this.length = 0;
+    this.tokens = 0;
   }
 }

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { tunnelsOf } from '../../../src/kube/tunnel.js';
+import { tunnelsFromEnv } from '../../../src/kube/tunnel.js';
 import { proxyAuthorization, ProxySettings } from '../../../src/runtime/proxy.js';
 import { gitProxyEnv } from '../../../src/sources/remote/git-proxy.js';
 
@@ -53,10 +53,10 @@ test('credentials are decoded, and a user needs no password', () => {
 });
 
 test('the in-cluster address gets no tunnel, and SOCKS is refused for API servers', () => {
-  const tunnels = tunnelsOf({ HTTPS_PROXY }, { except: new URL('https://192.0.2.1:443') });
+  const tunnels = tunnelsFromEnv({ HTTPS_PROXY }, { except: new URL('https://192.0.2.1:443') });
   const proxies = ['https://192.0.2.1', 'https://192.0.2.1:6443'].map((url) => tunnels(new URL(url))?.proxy);
   expect(proxies).toEqual([undefined, 'proxy.example.com:3128']);
-  expect(() => tunnelsOf({ HTTPS_PROXY: 'socks5://proxy' })).toThrow('not SOCKS');
+  expect(() => tunnelsFromEnv({ HTTPS_PROXY: 'socks5://proxy' })).toThrow('not SOCKS');
 });
 
 test.for<[string, NodeJS.ProcessEnv, object]>([
