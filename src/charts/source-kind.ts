@@ -3,7 +3,7 @@ import { isProblem } from '../api/reasons.js';
 import { describeEntry, targetNamespaceOf } from '../api/set.js';
 import type { Unreadable } from '../kube/secret-store.js';
 import { digestOf } from '../lib/json.js';
-import { valuesTemplateOf } from '../sources/catalog/format.js';
+import { valuesTemplateFile } from '../sources/catalog/format.js';
 import type { SourceKind } from '../sources/source-kind.js';
 import { Charts } from './fetch/downloads.js';
 import { StoredCharts, type EntryArchive } from './fetch/stored.js';
@@ -22,21 +22,18 @@ export const helmChartKind: SourceKind<ChartReaders> = {
     const stored = storedFor(await storedCharts.read(set, track), name, ref);
     const archive = stored ?? (await charts.get(ref, { set: set.metadata, place, track }));
     if (isProblem(archive)) return { ...archive, origin: { entry: { kind, name }, isChart: true } };
-    const values = valuesTemplateOf({ kind, name }, valuesTemplate, place);
+    const values = valuesTemplateFile({ kind, name }, valuesTemplate, place);
     const release = { release: name, namespace: namespace ?? targetNamespaceOf(set.spec) };
-    const resolved = {
-      ...ref,
-      interval: undefined,
-      version: isExactVersion(ref.version) ? ref.version : archive.version,
-    };
+    const versionInRange = isExactVersion(ref.version) ? undefined : archive.version;
+    const resolved = { ...ref, interval: undefined, version: versionInRange ?? ref.version };
     const chart = { ref: resolved, ...release, hooks, values, digest: archive.digest };
-    const version = isExactVersion(ref.version) ? undefined : archive.version;
-    const copy = { asked: digestOf(chartKey(ref)), fetchedAt: stored?.fetchedAt, version };
+    const copy = { asked: digestOf(chartKey(ref)), fetchedAt: stored?.fetchedAt, version: versionInRange };
     return { files: [], chart, archive: archive.downloaded, copy };
   },
 };
 
 /** What is stored of an entry, if that is what the entry still asks for. An unreadable Secret only costs a download. */
 export function storedFor(all: EntryArchive[] | Unreadable, entry: string, ref: ChartRef): EntryArchive | undefined {
-  return isProblem(all) ? undefined : all.find((one) => one.entry === entry && one.asked === chartKey(ref));
+  if (isProblem(all)) return undefined;
+  return all.find((archive) => archive.entry === entry && archive.asked === chartKey(ref));
 }

@@ -4,7 +4,7 @@ import type { ReadMark } from '../api/source-marks.js';
 import type { Artifact } from '../manifests/job.js';
 import type { Track } from '../runtime/dependencies.js';
 
-/** Present if the entry is read from a copy of what a repository sent. `asked` says what was asked of the repository. */
+/** Describes the copy of what a repository sent, for an entry that is read from one. `asked` is what the entry asked for. */
 type Copy = Pick<ReadMark, 'asked' | 'fetchedAt' | 'version'>;
 
 /** `secretUid` is present if the entry is a Secret. */
@@ -15,7 +15,7 @@ type Fetched = Artifact & { archive?: Buffer; copy?: Copy; secretUid?: string };
  * source-kind.ts in its own folder, and a line in revisions/source-kinds.ts.
  */
 export interface SourceKind<Readers> {
-  /** The object in the set's namespace that holds the entry's files, if there is one. */
+  /** The object in the set's namespace that contains the entry's files, if there is one. */
   sourceRef(entry: ResourceRef): Origin['source'];
   /** Reads what all of the set's clusters share. The result, with any chart's archive, becomes a part of the set's revision. */
   fetch(entry: ResourceRef, set: ResourceSet, readers: Readers, track: Track): Promise<Fetched | Problem>;

@@ -1,3 +1,4 @@
+// Unpacks and checks a downloaded chart, and packs its files again for Helm.
 import { constants } from 'node:buffer';
 import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
@@ -6,8 +7,8 @@ import { parseDocument } from 'yaml';
 import { DEFAULT_LIMITS, type Limits } from '../../api/limits.js';
 import { parseJson, sha256 } from '../../lib/json.js';
 import { InputError } from '../../manifests/errors.js';
-import { gunzipped, readTar } from '../../sources/remote/tar.js';
-import { traitsOf, type ChartTraits } from '../helm/traits.js';
+import { gunzipWithin, readTar } from '../../sources/remote/tar.js';
+import { findChartTraits, type ChartTraits } from '../helm/traits.js';
 
 /** A chart as it was downloaded. */
 export interface Archive {
@@ -44,19 +45,19 @@ export async function vetChart(downloaded: Buffer, limits: Limits): Promise<Char
   const fieldOf = (key: string): string => topLevelField(String(files.get('Chart.yaml')), key);
   // Helm prints CRDs in the order of the archive, and that order is part of a release's digest.
   const sorted = [...files].sort(([a], [b]) => a.split('/').length - b.split('/').length || (a < b ? -1 : 1));
-  const kept = sorted.filter(([path, content]) => !(path.endsWith('values.schema.json') && refersOutside(content)));
-  const templates = kept.filter(([path]) => TEMPLATE_PATH.test(path));
+  const safe = sorted.filter(([path, content]) => !(path.endsWith('values.schema.json') && refersOutside(content)));
+  const templates = safe.filter(([path]) => TEMPLATE_PATH.test(path));
   return {
-    ...archiveOf(downloaded, fieldOf('version')),
+    ...newArchive(downloaded, fieldOf('version')),
     name: fieldOf('name'),
     kubeVersion: fieldOf('kubeVersion'),
-    base: await pack(kept.filter(([path]) => !TEMPLATE_PATH.test(path))),
+    base: await pack(safe.filter(([path]) => !TEMPLATE_PATH.test(path))),
     templates: new Map(templates.map(([path, content]) => [path, content.toString('latin1')])),
-    traits: traitsOf(files),
+    traits: findChartTraits(files),
   };
 }
 
-export function archiveOf(downloaded: Buffer, version: string): Archive {
+export function newArchive(downloaded: Buffer, version: string): Archive {
   return { version, downloaded, digest: `sha256:${sha256(downloaded)}` };
 }
 
@@ -76,12 +77,13 @@ export function pack(files: Iterable<readonly [string, Buffer]>): Promise<Buffer
   return promisify(gzip)(Buffer.concat(blocks), { level: 1 });
 }
 
-/** A Chart.yaml is read on the main thread, so only if it is of a usual size. */
+/** A Chart.yaml is parsed on the main thread, so only as much of it as a usual one has. */
 function topLevelField(text: string, key: string): string {
   const value = parseDocument(text.slice(0, 256 * 1024), { schema: 'failsafe', uniqueKeys: false }).get(key);
   return typeof value === 'string' ? value : '';
 }
 
+/** The archive's files, with each subchart's archive unpacked in its place. All of them draw on the budget in `left`. */
 async function unpack(
   archive: Buffer,
   limits: Limits,
@@ -89,20 +91,23 @@ async function unpack(
   depth: number,
 ): Promise<ArchiveFiles> {
   if (depth > MAX_NESTING) throw new InputError(`its subcharts are nested more than ${MAX_NESTING} deep`);
-  const tar = await gunzipped(archive, left.bytes, limits);
+  const tar = await gunzipWithin(archive, left.bytes, limits);
   left.bytes -= tar.length;
   const files: ArchiveFiles = new Map();
-  for (const [path, content] of await entriesOf(tar, left)) {
-    if (!SUBCHART.test(path)) files.set(path, content);
-    else
-      for (const [inner, bytes] of await unpack(content, limits, left, depth + 1))
-        files.set(`${path.slice(0, -'.tgz'.length)}/${inner}`, bytes);
+  for (const [path, content] of await readChartFolder(tar, left)) {
+    if (!SUBCHART.test(path)) {
+      files.set(path, content);
+      continue;
+    }
+    const folder = path.slice(0, -'.tgz'.length);
+    const subchart = await unpack(content, limits, left, depth + 1);
+    for (const [inner, bytes] of subchart) files.set(`${folder}/${inner}`, bytes);
   }
   return files;
 }
 
 /** The archive's files, by their path from the chart's folder. */
-async function entriesOf(tar: Buffer, left: { files: number }): Promise<ArchiveFiles> {
+async function readChartFolder(tar: Buffer, left: { files: number }): Promise<ArchiveFiles> {
   const files = (await readTar(tar, left, MAX_FILES)).map(({ path, steps, content }): [string, Buffer] => {
     if (steps[0] === '' || steps.includes('..')) throw new InputError(`the archive's ${path} lies outside the chart`);
     if (!content) throw new InputError(`the archive's ${path} is a link or a device, which a chart may not have`);
@@ -116,13 +121,16 @@ function refersOutside(schema: Buffer): boolean {
   const pending = [parseJson(schema.toString())];
   if (pending[0] === undefined) return true;
   for (const value of pending) {
-    for (const [key, item] of typeof value === 'object' && value !== null ? Object.entries(value) : []) {
+    if (typeof value !== 'object' || value === null) continue;
+    for (const [key, item] of Object.entries(value)) {
       if (typeof item !== 'string') pending.push(item);
-      else if (
-        key === '$schema' ? !DIALECT.test(item) : /^\$(dynamicR|recursiveR|r)ef$/.test(key) && !item.startsWith('#')
-      )
-        return true;
+      else if (isOutsideReference(key, item)) return true;
     }
   }
   return false;
+}
+
+function isOutsideReference(keyword: string, target: string): boolean {
+  if (keyword === '$schema') return !DIALECT.test(target);
+  return ['$ref', '$dynamicRef', '$recursiveRef'].includes(keyword) && !target.startsWith('#');
 }

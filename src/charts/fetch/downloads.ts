@@ -18,13 +18,13 @@ import {
   exposesLogin,
   LOGIN_NEEDS_TLS,
   readAccess,
-  secretsOf,
+  secretValuesIn,
   type FetchOptions,
   type RemoteAccess,
 } from '../../sources/remote/access.js';
 import { vetChart, type Chart } from './archive.js';
 import { RegistryChart } from './registry.js';
-import { findInIndex, isVersionFor, rangeOf, repositoryFile } from './repository.js';
+import { findInIndex, isVersionFor, parseRange, repositoryFile } from './repository.js';
 
 export interface ChartOptions extends FetchOptions {
   objects: DataObjects;
@@ -37,7 +37,7 @@ const WORD_BYTES = 64;
 const PARALLEL_DOWNLOADS = 8;
 const MAX_CAUSE = 600;
 
-/** However many clusters wait for a chart, a failed download is tried again only this often, and a range resolved. */
+/** However many clusters wait for a chart, a failed download is repeated, and a range resolved, only this often. */
 const RECENT_MS = 5000;
 
 /** The set that needs a chart. Its namespace is that of `secretRef`. */
@@ -51,7 +51,10 @@ export interface ChartUser extends Pick<Requester, 'priority'> {
 /** Downloads each chart once, and checks that it is what was asked for. */
 export class Charts {
   private readonly charts = new LRUCache<string, Chart>({ maxSize: CACHE_BYTES });
-  private readonly attempts = new LoadingCache<Chart | Problem>(10_000, (one) => isProblem(one) && { ttl: RECENT_MS });
+  private readonly attempts = new LoadingCache<Chart | Problem>(
+    10_000,
+    (attempt) => isProblem(attempt) && { ttl: RECENT_MS },
+  );
   private readonly vetted = new WeakMap<Buffer, Promise<Chart>>();
   private readonly downloads = new FairSlots(PARALLEL_DOWNLOADS, DOWNLOAD_RULES);
 
@@ -60,13 +63,14 @@ export class Charts {
   /** With `fresh`, the repository is asked even if the chart is in memory. */
   async get(ref: ChartRef, user: ChartUser, fresh = false): Promise<Chart | Problem> {
     const { set, place, track } = user;
-    const found = await readAccess(this.options.objects, set.namespace, ref.secretRef, track);
-    if (isProblem(found)) return { ...found, message: `${place}: ${found.message}` };
+    const secret = await readAccess(this.options.objects, set.namespace, ref.secretRef, track);
+    if (isProblem(secret)) return { ...secret, message: `${place}: ${secret.message}` };
+    const { access } = secret;
     // A chart fetched with one namespace's credentials is never served to another namespace.
     const key = `chart/${digestOf([{ ...ref, interval: undefined }, ref.secretRef && set.namespace])}`;
-    const download = (): Promise<Chart | Problem> => this.download(key, ref, user, found.access);
+    const download = (): Promise<Chart | Problem> => this.download(key, ref, user, access);
     const known = fresh ? undefined : this.charts.get(key);
-    const result = known ?? (await this.attempts.fetch(`${key}/${digestOf(found.access)}`, download));
+    const result = known ?? (await this.attempts.fetch(`${key}/${digestOf(access)}`, download));
     if (!isProblem(result)) return result;
     track(key);
     return { ...result, message: `${place}: ${result.message}` };
@@ -92,21 +96,19 @@ export class Charts {
     const { set, priority } = user;
     const job = { namespace: set.namespace, set: keyOf(set), priority, repository, host: hostOf(repository) };
     try {
-      if (!rangeOf(ref.version) && !isExactVersion(ref.version))
+      if (!parseRange(ref.version) && !isExactVersion(ref.version))
         throw new InputError('that is not a version or a range');
       const pull = (): Promise<Buffer> =>
         this.pull({ ...ref, repository }, accessFor(repository, ref.repository, access));
       const chart = await this.vet(await this.downloads.run(job, pull));
       if (chart.name !== ref.name || !isVersionFor(chart.version, ref.version))
         throw new InputError(`it sent the chart ${shorten(`${chart.name} ${chart.version}`, 100)} instead`);
-      const texts = [...chart.templates.values()].reduce((sum, text) => sum + text.length, 0);
-      const size = chart.downloaded.length + chart.base.length + texts + chart.traits.words.size * WORD_BYTES;
-      this.charts.set(key, chart, { size, ttl: isExactVersion(ref.version) ? 0 : RECENT_MS });
+      this.charts.set(key, chart, { size: bytesInMemory(chart), ttl: isExactVersion(ref.version) ? 0 : RECENT_MS });
       dependencies.changed(key);
       return chart;
     } catch (error) {
       if (!(error instanceof InputError || error instanceof ProxySettingError)) throw error;
-      const cause = shorten(hideValues(error.message, secretsOf(access)), MAX_CAUSE);
+      const cause = shorten(hideValues(error.message, secretValuesIn(access)), MAX_CAUSE);
       return newProblem('FetchFailed', `${ref.name} ${ref.version} cannot be fetched from ${repository}: ${cause}`);
     }
   }
@@ -128,4 +130,9 @@ export class Charts {
       throw new InputError(`the archive has the digest ${sha256(archive)}, and its index says ${digest}`);
     return archive;
   }
+}
+
+function bytesInMemory({ downloaded, base, templates, traits }: Chart): number {
+  const templateBytes = [...templates.values()].reduce((sum, text) => sum + text.length, 0);
+  return downloaded.length + base.length + templateBytes + traits.words.size * WORD_BYTES;
 }

@@ -47,14 +47,10 @@ export class RegistryChart {
     let url = new URL('tags/list?n=1000', this.base);
     for (let page = 0; page < MAX_PAGES; page++) {
       const { body, headers } = await this.get(url);
-      const listed = valueAt(parseJson(String(body)), 'tags');
-      if (listed !== null && !Array.isArray(listed)) throw new InputError('its answer is not a list of tags');
-      tags.push(...(listed ?? []).filter((tag) => typeof tag === 'string'));
-      const [, link] = /<([^>]+)>\s*;\s*rel="?next/.exec(String(headers.link)) ?? [];
-      if (!link) return tags.map((tag) => tag.replaceAll('_', '+'));
-      if (!URL.canParse(link, url.href) || new URL(link, url).origin !== url.origin)
-        throw new InputError('its list of tags goes on at another server');
-      url = new URL(link, url);
+      tags.push(...parseTags(body));
+      const next = nextPage(url, String(headers.link));
+      if (!next) return tags.map((tag) => tag.replaceAll('_', '+'));
+      url = next;
     }
     throw new InputError(`its list of tags has more than ${MAX_PAGES} pages`);
   }
@@ -92,7 +88,7 @@ export class RegistryChart {
     }
   }
 
-  /** Logs in if the registry asks for that. A server that it redirects to may not ask. */
+  /** Logs in if the registry asks for that. A server that the registry redirects to gets no login, even if it asks. */
   private async get(url: URL, accept?: string): Promise<HttpReply> {
     try {
       return await this.send({ url, accept, authorization: this.authorization });
@@ -116,19 +112,22 @@ export class RegistryChart {
     if (login.kind !== 'anonymous' && url.protocol !== 'https:' && url.protocol !== this.base.protocol)
       throw new InputError('its token service has no TLS, so the login is not sent there');
     const service = parameter('service');
-    const query = { ...(service && { service }), scope: parameter('scope') ?? `repository:${this.path}:pull` };
-    let reply: HttpReply;
-    if (login.kind === 'refreshToken') {
-      const form = { ...query, grant_type: 'refresh_token', refresh_token: login.token, client_id: 'outfitter' };
-      reply = await this.send({ url, form });
-    } else {
-      for (const [name, value] of Object.entries(query)) url.searchParams.set(name, value);
-      reply = await this.send({ url, authorization: this.basic() });
-    }
+    const scope = parameter('scope') ?? `repository:${this.path}:pull`;
+    const reply = await this.askForToken(url, service ? { service, scope } : { scope });
     const answer = parseJson(String(reply.body));
     const token = stringAt(answer, 'access_token') || stringAt(answer, 'token');
     if (!token || /[^!-~]/.test(token)) throw new InputError('its token service gave no token');
     return `Bearer ${token}`;
+  }
+
+  private askForToken(url: URL, query: Record<string, string>): Promise<HttpReply> {
+    const { login } = this;
+    if (login.kind === 'refreshToken') {
+      const form = { ...query, grant_type: 'refresh_token', refresh_token: login.token, client_id: 'outfitter' };
+      return this.send({ url, form });
+    }
+    for (const [name, value] of Object.entries(query)) url.searchParams.set(name, value);
+    return this.send({ url, authorization: this.basic() });
   }
 
   private basic(): string | undefined {
@@ -138,6 +137,22 @@ export class RegistryChart {
   private send(request: Omit<HttpRequest, 'server' | 'tls'>): Promise<HttpReply> {
     return download({ ...request, server: 'registry', tls: this.access }, this.options);
   }
+}
+
+function parseTags(body: Buffer): string[] {
+  const listed = valueAt(parseJson(String(body)), 'tags');
+  if (listed === null) return [];
+  if (!Array.isArray(listed)) throw new InputError('its answer is not a list of tags');
+  return listed.filter((tag) => typeof tag === 'string');
+}
+
+/** The page that the Link header names as the next. Undefined if `url` is the last. */
+function nextPage(url: URL, linkHeader: string): URL | undefined {
+  const [, link] = /<([^>]+)>\s*;\s*rel="?next/.exec(linkHeader) ?? [];
+  if (!link) return undefined;
+  const next = URL.parse(link, url.href);
+  if (!next || next.origin !== url.origin) throw new InputError('its list of tags goes on at another server');
+  return next;
 }
 
 /** As for Helm, a tag counts for a range only if it is a whole version with no `v`. */

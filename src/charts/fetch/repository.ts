@@ -11,32 +11,33 @@ import { download } from '../../sources/remote/http.js';
 
 export interface IndexEntry {
   version: string;
-  /** It may be relative to the repository. */
+  /** The archive's address, which may be relative to the repository. */
   url: string;
   /** The archive's SHA-256, if the index gives one. */
   digest?: string;
 }
 
-interface Listed {
+/** One version in an index. The rest of its item is parsed only by `read`. */
+interface ListedVersion {
   version: string;
   read(): { urls: unknown; digest: unknown };
 }
 
 /** Helm's ranges may have commas where npm's have spaces. Undefined if it is no range. */
-export function rangeOf(version: string): string | undefined {
+export function parseRange(version: string): string | undefined {
   return semver.validRange(version.replaceAll(',', ' '), { loose: true }) ?? undefined;
 }
 
 /** As for Helm, an exact version also stands for one with a `v` or with build metadata. */
 export function isVersionFor(version: string, wanted: string): boolean {
   const parsed = semver.parse(version, { loose: true }) ?? semver.coerce(version);
-  return version === wanted || (parsed !== null && semver.satisfies(parsed, rangeOf(wanted) ?? '<0.0.0'));
+  return version === wanted || (parsed !== null && semver.satisfies(parsed, parseRange(wanted) ?? '<0.0.0'));
 }
 
 /** The entry of the highest version that is wanted. Throws an InputError if there is none. */
 export function findInIndex(index: string, { name, version: wanted }: Pick<ChartRef, 'name' | 'version'>): IndexEntry {
   const listed = listedIn(index, name);
-  const rank = ({ version }: Listed): semver.SemVer | string =>
+  const rank = ({ version }: ListedVersion): semver.SemVer | string =>
     semver.parse(version, { loose: true }) ?? semver.coerce(version) ?? '0.0.0';
   const sorted = listed.sort((a, b) => semver.rcompare(rank(a), rank(b)));
   const chosen =
@@ -55,13 +56,13 @@ export function versionsInIndex(index: string, name: string): string[] {
   return listedIn(index, name).map(({ version }) => version);
 }
 
-function listedIn(index: string, name: string): Listed[] {
+function listedIn(index: string, name: string): ListedVersion[] {
   const listed = /^\s*\{/.test(index) ? listedInJson(index, name) : listedInYaml(index, name);
   if (listed.length === 0) throw new InputError(`its index has no chart named ${name}`);
   return listed;
 }
 
-function listedInJson(index: string, name: string): Listed[] {
+function listedInJson(index: string, name: string): ListedVersion[] {
   const entries = valueAt(parseJson(index), 'entries');
   if (!isJsonObject(entries)) throw notAnIndex();
   const items = valueAt(entries, name);
@@ -72,16 +73,9 @@ function listedInJson(index: string, name: string): Listed[] {
 }
 
 /** The chart's block is cut out by its indentation, and only the chosen item is parsed. */
-function listedInYaml(source: string, name: string): Listed[] {
-  const index = normalizeText(source);
-  const start = /^entries:(?: *\{\}| *\n(?:[ \t]*(?:#.*)?\n)*( +))/m.exec(index);
-  if (!start) throw notAnIndex();
-  const [, indent] = start;
-  const heading = new RegExp(`^${indent}(["']?)${name.replaceAll('.', '\\.')}\\1: *\\n`, 'gm');
-  heading.lastIndex = start.index;
-  if (!indent || !heading.exec(index)) return [];
-  const rest = index.slice(heading.lastIndex);
-  const block = rest.slice(0, new RegExp(`^ {0,${indent.length}}(?!- |-$)[^\\s#]`, 'm').exec(rest)?.index);
+function listedInYaml(source: string, name: string): ListedVersion[] {
+  const block = cutOutChart(normalizeText(source), name);
+  if (block === undefined) return [];
   const [, dash = '', gap = ''] = /^( *-)( +)/m.exec(block) ?? [];
   const version = new RegExp(`^(?:${dash}${gap}| {${dash.length + gap.length}})version: *["']?([^\\s"']+)`, 'm');
   return block.split(new RegExp(`^(?=${dash} )`, 'm')).map((item) => ({
@@ -93,6 +87,19 @@ function listedInYaml(source: string, name: string): Listed[] {
       return { urls: items, digest: document.getIn([0, 'digest']) };
     },
   }));
+}
+
+/** The lines under the chart's name in `entries`. Undefined if the index has no such chart. */
+function cutOutChart(index: string, name: string): string | undefined {
+  const start = /^entries:(?: *\{\}| *\n(?:[ \t]*(?:#.*)?\n)*( +))/m.exec(index);
+  if (!start) throw notAnIndex();
+  const [, indent] = start;
+  const heading = new RegExp(`^${indent}(["']?)${name.replaceAll('.', '\\.')}\\1: *\\n`, 'gm');
+  heading.lastIndex = start.index;
+  if (!indent || !heading.exec(index)) return undefined;
+  const rest = index.slice(heading.lastIndex);
+  const nextKey = new RegExp(`^ {0,${indent.length}}(?!- |-$)[^\\s#]`, 'm').exec(rest);
+  return rest.slice(0, nextKey?.index);
 }
 
 function notAnIndex(): InputError {

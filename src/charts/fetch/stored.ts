@@ -8,13 +8,13 @@ import { MAX_MULTIPART_BYTES, type SecretFormat } from '../../kube/secret-store.
 import { Store } from '../../kube/store.js';
 import { parseJson } from '../../lib/json.js';
 import { SetSecrets, type SetSecretFormat } from '../../sources/data/set-secrets.js';
-import { archiveOf, type Archive } from './archive.js';
+import { newArchive, type Archive } from './archive.js';
 
 /** The archive of one HelmChart entry. `asked` is the `chartKey` of the entry's `chart`, whose version may be a range. */
 export interface EntryArchive extends Archive {
   entry: string;
   asked: string;
-  /** When the repository sent it. */
+  /** When the repository sent the archive. */
   fetchedAt: number;
   /** The highest version in the range, if the repository has withdrawn this one. */
   loweredTo?: string;
@@ -36,12 +36,12 @@ const schema = z.object({
       })
       .transform(({ archive, version, ...rest }) => ({
         ...rest,
-        ...archiveOf(Buffer.from(archive, 'base64'), version),
+        ...newArchive(Buffer.from(archive, 'base64'), version),
       })),
   ),
 });
 
-export const CHARTS_SECRET: SecretFormat<{ charts: EntryArchive[] }> = {
+const CHARTS_SECRET: SecretFormat<{ charts: EntryArchive[] }> = {
   type: SecretType.charts,
   key: 'charts.json.gz',
   version: CHARTS_FORMAT,
@@ -68,7 +68,7 @@ const FORMAT: SetSecretFormat<EntryArchive, { charts: EntryArchive[] }> = {
   bytesOf: ({ downloaded }) => downloaded.length,
 };
 
-/** The archives of each set's HelmChart entries. All shards so take one version for a range. */
+/** The archives of each set's HelmChart entries. They are stored so that all shards take the same version for a range. */
 export class StoredCharts extends SetSecrets<EntryArchive, { charts: EntryArchive[] }> {
   constructor(client: KubeClient, secrets?: Store<KubeObject>) {
     super(FORMAT, client, secrets);

@@ -13,7 +13,7 @@ import {
   exposesLogin,
   LOGIN_NEEDS_TLS,
   readAccess,
-  secretsOf,
+  secretValuesIn,
   type RemoteAccess,
 } from '../../sources/remote/access.js';
 import type { ChartOptions } from './downloads.js';
@@ -22,7 +22,7 @@ import { repositoryFile, versionsInIndex } from './repository.js';
 
 const MAX_CAUSE = 600;
 
-/** Lists the versions that repositories have. It downloads no chart, and asks each question once in its life. */
+/** Lists the versions that repositories have. No chart is downloaded, and each answer is cached for good. */
 export class ChartVersions {
   private readonly indexes = new Map<string, Promise<string>>();
   private readonly tags = new Map<string, Promise<string[]>>();
@@ -31,14 +31,15 @@ export class ChartVersions {
 
   /** `namespace` is that of `secretRef`. */
   async list(ref: ChartRef, namespace: string): Promise<string[] | Problem> {
-    const found = await readAccess(this.options.objects, namespace, ref.secretRef, UNTRACKED);
-    if (isProblem(found)) return found;
+    const secret = await readAccess(this.options.objects, namespace, ref.secretRef, UNTRACKED);
+    if (isProblem(secret)) return secret;
+    const { access } = secret;
     const repository = mirroredRepository(withoutFinalSlashes(ref.repository), this.options.mirrors);
     try {
-      return await this.read({ ...ref, repository }, accessFor(repository, ref.repository, found.access));
+      return await this.read({ ...ref, repository }, accessFor(repository, ref.repository, access));
     } catch (error) {
       if (!(error instanceof InputError || error instanceof ProxySettingError)) throw error;
-      const cause = shorten(hideValues(error.message, secretsOf(found.access)), MAX_CAUSE);
+      const cause = shorten(hideValues(error.message, secretValuesIn(access)), MAX_CAUSE);
       return newProblem('FetchFailed', `${ref.name} cannot be listed at ${repository}: ${cause}`);
     }
   }
@@ -46,17 +47,17 @@ export class ChartVersions {
   private async read(ref: ChartRef, access: RemoteAccess): Promise<string[]> {
     const { repository, name, plainHTTP } = ref;
     if (repository.startsWith('oci://'))
-      return once(this.tags, digestOf([repository, name, plainHTTP, access]), () =>
+      return cached(this.tags, digestOf([repository, name, plainHTTP, access]), () =>
         new RegistryChart(`${repository}/${name}`, ref, access, this.options).versions(),
       );
     if (exposesLogin(repository, access, plainHTTP)) throw new InputError(LOGIN_NEEDS_TLS);
     const download = async (): Promise<string> =>
       String(await repositoryFile(repository, 'index.yaml', access, this.options));
-    return versionsInIndex(await once(this.indexes, digestOf([repository, access]), download), name);
+    return versionsInIndex(await cached(this.indexes, digestOf([repository, access]), download), name);
   }
 }
 
-function once<T>(known: Map<string, T>, key: string, make: () => T): T {
+function cached<T>(known: Map<string, T>, key: string, make: () => T): T {
   const value = known.get(key) ?? make();
   known.set(key, value);
   return value;

@@ -1,8 +1,7 @@
+// Hides secrets in Helm's errors. A chart can decode, cut or reformat a value before Helm prints it, so a search for the
+// secret would miss it. Instead all of the text is hidden but what is known to come from Helm itself or the chart's files.
 import { isJsonObject, parseJson } from '../../lib/json.js';
 import { HIDDEN, WORD, wordsOf } from '../../manifests/redact.js';
-
-// A chart can decode, cut or reformat a value before Helm prints it, so a search for the secret would miss it. Instead
-// all of the text is hidden but what is known to come from Helm itself or from the chart's files.
 
 const TYPE = '(?:null|bool|boolean|string|number|integer|array|object)';
 const GO_TYPE = String.raw`(?:\[\]|map\[string\])*(?:interface \{\}|string|bool|float64|int64|int)`;
@@ -68,39 +67,64 @@ const MAX_TEXT = 4000;
 /** Helm's error without anything that could have come from a value. `names` are known from elsewhere than the chart. */
 export function safeHelmError(error: string, chart: ChartText, names: readonly string[]): string {
   const text = error.slice(0, MAX_TEXT);
-  const given = new Set(names);
-  const isName = (name: string): boolean => chart.names.has(name) || given.has(name);
-  const isKnown = (part: string, group: string): boolean => {
-    if (group === 'quoted') return isName(part.replace(/\\(.)/g, '$1'));
-    if (group === 'path') return /^\d\d?$/.test(part) || isName(part.replaceAll('~1', '/'));
-    return isName(part) || part.split('.').every((step) => step === '' || (isName(step) && !/^\d/.test(step)));
-  };
-  const shown = new Uint8Array(text.length);
-  for (const match of PHRASES.flatMap((phrase) => [...text.matchAll(phrase)])) {
-    const own = new Uint8Array(match[0].length).fill(1);
-    for (const [group, content = ''] of Object.entries<string | undefined>(match.groups ?? {})) {
-      const start = (match.indices?.groups?.[group]?.[0] ?? 0) - match.index;
-      for (const { 0: part, index } of content.matchAll(PARTS[group] ?? /.+/g))
-        if (group === 'value' || !isKnown(part, group)) own.fill(0, start + index, start + index + part.length);
-    }
-    own.forEach((isShown, at) => isShown && shown.fill(1, match.index + at, match.index + at + 1));
-  }
-  // One word proves nothing, since a password may be a word. Two in a row are the chart's text.
-  const words = [...text.matchAll(WORD)].filter(([word]) => word !== '.');
-  words.forEach((second, at) => {
-    const first = words[at - 1];
-    if (!first || !chart.pairs.has(pairKey(first[0], second[0]))) return;
-    for (const { 0: word, index } of [first, second]) shown.fill(1, index, index + word.length);
-  });
-  const runs = [...shown.join('').matchAll(/1+|0+/g)].map(({ 0: run, index }) => {
-    const part = text.slice(index, index + run.length);
-    return run.startsWith('1') || PUNCTUATION.test(part) ? part : hidden(part);
-  });
-  return runs.join('') + (error.length > MAX_TEXT ? '...' : '');
+  const otherNames = new Set(names);
+  const isName = (name: string): boolean => chart.names.has(name) || otherNames.has(name);
+  // The mask has a 1 for each character of the text that may be shown.
+  const mask = new Uint8Array(text.length);
+  showKnownPhrases(mask, text, isName);
+  showChartWords(mask, text, chart);
+  return applyMask(mask, text) + (error.length > MAX_TEXT ? '...' : '');
 }
 
-/** Hides `part`, but keeps the punctuation that joins it to the text around it. */
-function hidden(part: string): string {
+type IsName = (name: string) => boolean;
+
+function showKnownPhrases(mask: Uint8Array, text: string, isName: IsName): void {
+  for (const match of PHRASES.flatMap((phrase) => [...text.matchAll(phrase)])) {
+    for (const [offset, isShown] of maskOfPhrase(match, isName).entries()) {
+      if (isShown) mask[match.index + offset] = 1;
+    }
+  }
+}
+
+/** Shows all of a phrase but the unknown parts of its named groups. */
+function maskOfPhrase(match: RegExpExecArray, isName: IsName): Uint8Array {
+  const mask = new Uint8Array(match[0].length).fill(1);
+  for (const [group, content = ''] of Object.entries<string | undefined>(match.groups ?? {})) {
+    const start = (match.indices?.groups?.[group]?.[0] ?? 0) - match.index;
+    for (const { 0: part, index } of content.matchAll(PARTS[group] ?? /.+/g)) {
+      if (!isKnownPart(part, group, isName)) mask.fill(0, start + index, start + index + part.length);
+    }
+  }
+  return mask;
+}
+
+function isKnownPart(part: string, group: string, isName: IsName): boolean {
+  if (group === 'value') return false;
+  if (group === 'quoted') return isName(part.replace(/\\(.)/g, '$1'));
+  if (group === 'path') return /^\d\d?$/.test(part) || isName(part.replaceAll('~1', '/'));
+  return isName(part) || part.split('.').every((step) => step === '' || (isName(step) && !/^\d/.test(step)));
+}
+
+/** One word of the chart's proves nothing, since a password may be a word. Two in a row are the chart's text. */
+function showChartWords(mask: Uint8Array, text: string, chart: ChartText): void {
+  const words = [...text.matchAll(WORD)].filter(([word]) => word !== '.');
+  for (const [at, second] of words.entries()) {
+    const first = words[at - 1];
+    if (!first || !chart.pairs.has(pairKey(first[0], second[0]))) continue;
+    for (const { 0: word, index } of [first, second]) mask.fill(1, index, index + word.length);
+  }
+}
+
+function applyMask(mask: Uint8Array, text: string): string {
+  const parts = [...mask.join('').matchAll(/1+|0+/g)].map(({ 0: run, index }) => {
+    const part = text.slice(index, index + run.length);
+    return run.startsWith('1') || PUNCTUATION.test(part) ? part : hide(part);
+  });
+  return parts.join('');
+}
+
+/** Hides `part`, but for the punctuation that joins it to the text around it. */
+function hide(part: string): string {
   const [before = ''] = /^(?:[")>]{0,2}[:,]? ["'(]?)?/.exec(part) ?? [];
   const [after = ''] = /(?:["')]?[:,]? )?$/.exec(part.slice(before.length)) ?? [];
   const closing = after === '' && /["']$/.test(before) && part.endsWith(before.slice(-1)) ? before.slice(-1) : '';
@@ -127,34 +151,38 @@ export function chartTextOf(files: ReadonlyMap<string, Buffer>): ChartText {
   const names = new Set([...files.keys()].flatMap((path) => path.split('/')));
   const pairs = new Set<string>();
   let left = MAX_BYTES;
-  const textsOf = (pattern: RegExp): string[] =>
-    [...files].flatMap(([path, content]) => {
-      if (!pattern.test(path) || content.length > left) return [];
+  const takeTexts = (pattern: RegExp): string[] => {
+    const texts: string[] = [];
+    for (const [path, content] of files) {
+      if (!pattern.test(path) || content.length > left) continue;
       left -= content.length;
-      return content.toString();
-    });
+      texts.push(content.toString());
+    }
+    return texts;
+  };
   const addWords = (words: string[]): void => {
     for (const word of words) for (const name of [word, ...word.split('.')]) names.add(name);
   };
-  for (const text of textsOf(SCHEMA)) for (const name of stringsOf(parseJson(text))) names.add(name);
-  for (const text of textsOf(TEMPLATE)) {
+  for (const text of takeTexts(SCHEMA)) for (const name of collectStrings(parseJson(text))) names.add(name);
+  for (const text of takeTexts(TEMPLATE)) {
     const words = wordsOf(text.replace(ESCAPE_OR_VERB, ' ')).filter((word) => word !== '.');
     addWords(words);
     words.forEach((word, at) => pairs.add(pairKey(words[at - 1] ?? '', word)));
   }
-  for (const text of textsOf(SETTINGS)) addWords(wordsOf(text));
+  for (const text of takeTexts(SETTINGS)) addWords(wordsOf(text));
   return { names, pairs };
 }
 
-export function pairKey(first: string, second: string): string {
+function pairKey(first: string, second: string): string {
   return `${first} ${second}`;
 }
 
-function stringsOf(schema: unknown): string[] {
+/** Every key and every string in a schema. It walks without recursion, since a schema may be nested deeply. */
+function collectStrings(schema: unknown): string[] {
   const parts = [schema];
   for (const part of parts) {
-    const inner: unknown[] = isJsonObject(part) ? Object.entries(part).flat() : Array.isArray(part) ? part : [];
-    for (const item of inner) parts.push(item);
+    if (isJsonObject(part)) for (const [key, value] of Object.entries(part)) parts.push(key, value);
+    else if (Array.isArray(part)) for (const item of part) parts.push(item);
   }
   return parts.filter((part) => typeof part === 'string');
 }

@@ -1,15 +1,21 @@
+// Renders a chart with `helm template`. One render takes these runs of Helm:
+// - One for each question (a `lookup`, or a text for `tpl`), which fails the run until it is answered. See rewrite.ts.
+// - Two with every answer, since a field that differs between them is generated. For the `crds` folders one is enough.
+// - If a lookup found something, one in which none does, to see which output is secret. It may have questions of its own,
+//   and is tried as an install if it fails as an upgrade.
+// Runs are cached by their input. A further cluster with the same input costs no run, unless the chart generates values
+// or a lookup finds something: then the cluster has runs of its own.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isProblem, newProblem, type Problem } from '../../api/reasons.js';
 import { LoadingCache, type Retention } from '../../lib/cache.js';
 import { digestOf, keysOf, parseExactJson } from '../../lib/json.js';
 import { shorten } from '../../lib/text.js';
-import { inputOf, type ChartFile, type ChartOutput, type ChartRequest } from '../../manifests/job.js';
-import { HIDDEN, SHOW_SECRETS } from '../../manifests/redact.js';
+import { inputOf, lookupMarkOf, type ChartFile, type ChartOutput, type ChartRequest } from '../../manifests/job.js';
+import { HIDDEN, SHOW_SECRETS, wordsOf } from '../../manifests/redact.js';
 import { RetryGate } from '../../runtime/backoff.js';
 import type { Programs } from '../../runtime/program.js';
 import { filesOfChart, type Chart } from '../fetch/archive.js';
 import { chartTextOf, safeHelmError, type ChartText } from './errors.js';
-import { markLookedUp } from './looked-up.js';
 import { foundSomething, lookupAnswer, lookupArguments, questionIn, tplAnswer, type ChartAnswer } from './rewrite.js';
 import {
   CACHE_BYTES,
@@ -33,7 +39,7 @@ interface Answered {
   answers: readonly ChartAnswer[];
 }
 
-/** Renders charts with `helm template`. A value that a chart generates belongs to one cluster, and no other sees it. */
+/** A value that a chart generates belongs to one cluster, and no other cluster sees it. */
 export class Helm {
   private readonly runner: HelmRunner;
   private readonly retries = new RetryGate();
@@ -45,7 +51,7 @@ export class Helm {
   private readonly blindRuns = new LoadingCache<Run>(CACHE_BYTES / 4, retention);
   private readonly texts = new LoadingCache<ChartText>(8, () => ({ ttl: FAILURE_MS }));
 
-  /** `showSecrets`: errors are neither hidden nor cut. */
+  /** With `showSecrets`, errors are neither hidden nor cut. */
   constructor(
     programs: Programs,
     private readonly showSecrets = false,
@@ -119,22 +125,48 @@ export class Helm {
     return this.retries.run({ key: inputDigest(invocation), group }, work);
   }
 
-  /** Sets share runs, and the same values may be secret in only one of them. So this is decided for each request. */
+  /** Makes the message for a failed run. Each request gets its own: sets share runs, and a value may be secret in only one. */
   private async explain({ fromHelm, ...problem }: Failure, invocation: Invocation): Promise<Problem> {
     const { chart, request, traits, target, answers } = invocation;
-    const { place, values } = request;
+    const { place } = request;
     // What the chart needs of the cluster may yet come, and no watch would tell.
     const lacksApi = apisAskedAbout(traits).some((api) => !target.apis.includes(api));
     const mayPass = fromHelm && (answers.length > 0 || lacksApi);
-    const failure = { ...problem, ...(mayPass && { retry: 'backoff' as const }) };
+    const failure: Problem = mayPass ? { ...problem, retry: 'backoff' } : problem;
     if (this.showSecrets) return { ...failure, message: `${place}: ${problem.message}` };
-    const names = request.tainted?.names ?? (foundSomething(answers) ? keysOf(parseExactJson(values)) : undefined);
-    const chartText = (): Promise<ChartText> =>
-      this.texts.fetch(chart.digest, () => filesOfChart(chart).then(chartTextOf));
-    const cause = fromHelm && names ? safeHelmError(problem.message, await chartText(), names) : problem.message;
+    const names = publicNamesIfSecret(request, answers);
+    const cause =
+      fromHelm && names ? safeHelmError(problem.message, await this.readText(chart), names) : problem.message;
     const advice = names && cause.includes(HIDDEN) ? SHOW_SECRETS : '';
     return { ...failure, message: `${place}: ${shorten(cause, MAX_CAUSE)}${advice}` };
   }
+
+  private readText(chart: Chart): Promise<ChartText> {
+    return this.texts.fetch(chart.digest, () => filesOfChart(chart).then(chartTextOf));
+  }
+}
+
+/** If a secret may have reached the run, the names that its error may still show. Undefined if nothing need be hidden. */
+function publicNamesIfSecret(request: ChartRequest, answers: readonly ChartAnswer[]): readonly string[] | undefined {
+  if (request.tainted) return request.tainted.names;
+  return foundSomething(answers) ? keysOf(parseExactJson(request.values)) : undefined;
+}
+
+/**
+ * What a chart has looked up counts as secret, and a run in which no lookup finds anything shows where that may have
+ * gone. This marks each file that `blindFiles` lacks, with those of its words that are neither there nor in the request.
+ */
+function markLookedUp(files: ChartFile[], blindFiles: ChartFile[], request: ChartRequest): ChartFile[] {
+  const blindDigests = new Set(blindFiles.map(({ digest }) => digest));
+  const dependsOnLookup = (file: ChartFile): boolean => !blindDigests.has(file.digest);
+  const places = new Set(files.filter(dependsOnLookup).map(({ place }) => place));
+  const blindTexts = blindFiles.filter(({ place }) => places.has(place)).map(({ text }) => text);
+  const publicWords = new Set([request.values, request.release, request.namespace, ...blindTexts].flatMap(wordsOf));
+  return files.map((file) => {
+    if (!dependsOnLookup(file)) return file;
+    const ownWords = [...new Set(wordsOf(file.text))].filter((word) => !publicWords.has(word));
+    return { ...file, lookedUp: ownWords.map(lookupMarkOf) };
+  });
 }
 
 /** Repeats a run with the answer to each question that fails it. So a cluster is asked only what its own render asks. */
@@ -156,7 +188,7 @@ async function runUntilAnswered(start: Invocation, runWith: (next: Invocation) =
   return { run: newProblem('RenderFailed', message), answers };
 }
 
-/** A failure that may pass is left to the back-off. */
+/** How a run is cached. A failure that may pass is not, since the back-off decides when that is tried again. */
 function retention(run: Run): Retention | false {
   if (!isProblem(run)) return { size: run.size };
   return run.retry ? false : { size: RUN_BYTES + run.message.length, ttl: FAILURE_MS };

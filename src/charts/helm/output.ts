@@ -1,3 +1,4 @@
+// Turns what Helm printed into objects: marks what the chart generated or looked up, and tells its hooks from the rest.
 import jsonPatch from 'fast-json-patch';
 import { Annotation } from '../../api/names.js';
 import { groupKindOf } from '../../api/object.js';
@@ -8,6 +9,7 @@ import type { FileReader } from '../../manifests/file-reader.js';
 import {
   lookupMarkOf,
   templateOf,
+  type ChartFile,
   type ChartOutput,
   type RenderedObject,
   type RenderedRelease,
@@ -19,7 +21,7 @@ export type ChartMarks = Pick<RenderedObject, 'generated' | 'randomName' | 'look
 
 interface ChartObject extends Labelled, ChartMarks {
   object: JsonObject;
-  /** It is from a `crds` folder, where no annotation makes it a hook. */
+  /** The object is from a `crds` folder, where no annotation makes it a hook. */
   inCrdsFolder: boolean;
 }
 
@@ -32,34 +34,27 @@ export function chartObjects(
   namespace: string,
   origin: Origin,
 ): ChartObject[] {
-  const { files, input, stableNames } = output;
+  const { files } = output;
   const again = output.again?.length === files.length ? output.again : undefined;
   const all = files.flatMap((file, at) =>
     within({ ...file, origin }, () => {
-      const other = again?.[at];
-      const twins = other && other.digest !== file.digest ? reader.read(other, {}) : [];
-      const template = templateOf(file.text) ?? '';
-      const inCrdsFolder = CRDS_FOLDER.test(template) && !template.startsWith('templates/');
-      return reader.read(file, {}).map(({ object: read }, index): ChartObject => {
+      // An object's twin is the same object in Helm's second run. Twins are read only if that run printed another text.
+      const secondRun = again?.[at];
+      const twins = secondRun && secondRun.digest !== file.digest ? reader.read(secondRun, {}) : [];
+      const inCrdsFolder = isFromCrdsFolder(file);
+      return reader.read(file, {}).map(({ object: printed }, index): ChartObject => {
         const twin = twins[index]?.object;
-        const generated = twin ? differences(read, twin).filter((path) => path !== '/metadata/name') : [];
-        const own = read.metadata as { name: string; namespace?: string };
-        const twinName = stringAt(twin, 'metadata', 'name') ?? own.name;
-        const name = stableNames ? stableName(own.name, twinName, input) : own.name;
-        const named = name === own.name ? read : { ...read, metadata: { ...own, name } };
-        const isAnonymous = wordsOf(`${name} ${own.namespace || namespace}`).some((word) =>
-          file.lookedUp?.includes(word),
-        );
+        const named = output.stableNames ? withStableName(printed, twin, output.input) : printed;
         return {
           object: reader.inNamespace(named, namespace),
           place: file.place,
           origin,
           inCrdsFolder,
-          generated: generated.length > 0 ? generated : undefined,
-          randomName: (!stableNames && twinName !== own.name) || undefined,
+          generated: generatedPointers(printed, twin),
+          randomName: (!output.stableNames && twinName(printed, twin) !== metadataOf(printed).name) || undefined,
           lookedUp: file.lookedUp && true,
-          lookedUpValues: file.lookedUp && lookedUpValuesIn(read, new Set(file.lookedUp)),
-          anonymous: isAnonymous || undefined,
+          lookedUpValues: file.lookedUp && lookedUpValuesIn(printed, new Set(file.lookedUp)),
+          anonymous: hasLookedUpName(named, namespace, file) || undefined,
         };
       });
     }),
@@ -67,8 +62,39 @@ export function chartObjects(
   return withoutShadowedCrds(all);
 }
 
+function isFromCrdsFolder({ text }: ChartFile): boolean {
+  const template = templateOf(text) ?? '';
+  return CRDS_FOLDER.test(template) && !template.startsWith('templates/');
+}
+
+function metadataOf(object: JsonObject): { name: string; namespace?: string } {
+  return object.metadata as { name: string; namespace?: string };
+}
+
+/** The name that the object had in Helm's second run. */
+function twinName(object: JsonObject, twin: JsonObject | undefined): string {
+  return stringAt(twin, 'metadata', 'name') ?? metadataOf(object).name;
+}
+
+/** The fields other than the name that differ between the two runs. Undefined if there are none. */
+function generatedPointers(object: JsonObject, twin: JsonObject | undefined): string[] | undefined {
+  const pointers = twin ? differences(object, twin).filter((path) => path !== '/metadata/name') : [];
+  return pointers.length > 0 ? pointers : undefined;
+}
+
+function withStableName(object: JsonObject, twin: JsonObject | undefined, input: string): JsonObject {
+  const metadata = metadataOf(object);
+  const name = stableName(metadata.name, twinName(object, twin), input);
+  return name === metadata.name ? object : { ...object, metadata: { ...metadata, name } };
+}
+
+function hasLookedUpName(object: JsonObject, releaseNamespace: string, { lookedUp }: ChartFile): boolean {
+  const { name, namespace } = metadataOf(object);
+  return wordsOf(`${name} ${namespace || releaseNamespace}`).some((word) => lookedUp?.includes(word));
+}
+
 /**
- * Charts keep a password by looking it up in the Secret that they render. A ConfigMap's value counts only if all of it
+ * Charts preserve a password by looking it up in the Secret that they render. A ConfigMap's value counts only if all of it
  * was looked up, so that a configuration file which mentions something of the cluster's is still repaired.
  */
 function lookedUpValuesIn(object: JsonObject, marks: ReadonlySet<string>): string[] | undefined {
@@ -94,10 +120,13 @@ export function sentPointer(object: JsonObject, pointer: string): string {
 /** Helm skips a CRD in `crds` that exists. So the first copy counts, unless a template has the CRD too. */
 function withoutShadowedCrds(all: ChartObject[]): ChartObject[] {
   const idOf = ({ object }: ChartObject): string => `${groupKindOf(object)}/${stringAt(object, 'metadata', 'name')}`;
-  const seen = new Set(all.filter((one) => !one.inCrdsFolder && hookEvents(one.object).length === 0).map(idOf));
-  return all.filter((one) => {
-    if (!one.inCrdsFolder || one.object.kind !== 'CustomResourceDefinition') return true;
-    return !seen.has(idOf(one)) && seen.add(idOf(one));
+  const templated = all.filter(({ inCrdsFolder, object }) => !inCrdsFolder && hookEvents(object).length === 0);
+  const seen = new Set(templated.map(idOf));
+  return all.filter((candidate) => {
+    if (!candidate.inCrdsFolder || candidate.object.kind !== 'CustomResourceDefinition') return true;
+    const isFirst = !seen.has(idOf(candidate));
+    seen.add(idOf(candidate));
+    return isFirst;
   });
 }
 
@@ -116,21 +145,21 @@ export interface SealedDraft {
   inCrdsFolder?: boolean;
 }
 
-/** For an object from a chart. */
+/** Whether an object from a chart is a hook. */
 export function isHook({ object, inCrdsFolder }: Omit<SealedDraft, 'sealed'>): boolean {
   return !inCrdsFolder && hookEvents(object).length > 0;
 }
 
-/** Takes the charts' hooks out, and marks the CRDs that wait for them. One that a hook is an instance of cannot wait. */
+/** Takes the charts' hooks out, and marks the CRDs that wait for them. A CRD cannot wait if a hook is of its kind. */
 export function separateHooks(all: readonly SealedDraft[]): { objects: SealedDraft[]; hooks: SealedDraft[] } {
-  const hooks = new Set(all.filter((one) => one.sealed.release !== undefined && isHook(one)));
+  const hooks = new Set(all.filter((draft) => draft.sealed.release !== undefined && isHook(draft)));
   const hookKinds = new Set([...hooks].map(({ sealed }) => sealed.kind));
   const objects = all
-    .filter((one) => !hooks.has(one))
-    .map((one): SealedDraft => {
-      const { sealed, inCrdsFolder } = one;
+    .filter((draft) => !hooks.has(draft))
+    .map((draft): SealedDraft => {
+      const { sealed, inCrdsFolder } = draft;
       const waits = inCrdsFolder === false && sealed.defines && !hookKinds.has(sealed.defines.kind);
-      return waits ? { ...one, sealed: { ...sealed, afterHooks: true } } : one;
+      return waits ? { ...draft, sealed: { ...sealed, afterHooks: true } } : draft;
     });
   return { objects, hooks: [...hooks] };
 }
@@ -140,7 +169,7 @@ function hookEvents(object: JsonObject): string[] {
   return listIn(object, Annotation.helmHook);
 }
 
-/** By weight, then by name, as Helm runs them. */
+/** The hooks in the order in which Helm runs them: by weight, then by name. */
 export function hooksInOrder(hooks: readonly SealedDraft[]): RenderedRelease['hooks'] {
   const weightOf = (object: JsonObject): number =>
     Number(/^[-+]?\d+$/.exec(stringAt(object, 'metadata', 'annotations', 'helm.sh/hook-weight') ?? '')?.[0] ?? 0);

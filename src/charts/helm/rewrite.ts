@@ -8,7 +8,7 @@ export interface ChartQuestion {
   kind: 'lookup' | 'tpl';
   /** The four arguments of a `lookup`, or the text that `tpl` is about to render, in base64. */
   key: string;
-  /** A digest of the two, which the table computes too. */
+  /** A digest of `kind` and `key`, which the table computes too. */
   id: string;
 }
 
@@ -24,18 +24,23 @@ const PART_LENGTH = 1024 * 1024;
 /** Every alternative is linear. A string or a comment that never ends takes the rest, and Helm then rejects it. */
 const TOKEN = /"(?:[^"\\\n]|\\.)*"?|`[^`]*`?|'(?:[^'\\\n]|\\.)*'?|\/\*[^]*?(?:\*\/|$)|\s+(?:-\}\})?|\}\}|[\w$.]+|[^]/y;
 
-/** What ends the command, once its function has been replaced by `list`. That also takes a piped last argument. */
+/**
+ * `lookup` and `tpl` are replaced by `list`, which collects their arguments, a piped last one included. These texts end
+ * such a command, and hand the list to the table.
+ */
 const ENDINGS = new Map([
   ['lookup', ' | include "outfitter.lookup" | fromToml'],
   ['tpl', ' | include "outfitter.tpl"'],
 ]);
 
+const END_OF_ACTION = /^(\s+-)?\}\}$/;
+const API_VERSIONS_FIELD = /^[\w$.]*\.APIVersions(\.Has)?$/;
 const QUESTION = /outfitter-asks-(lookup|tpl):([A-Za-z\d+/=]*);/;
 
 /** Helm executes the template with the deepest path first. */
 const FIRST_TEMPLATE = `templates/${'z/'.repeat(60)}outfitter.yaml`;
 
-/** Lines keep their numbers. `inTpl` extends the rewrite to the texts that the template gives to `tpl`. */
+/** No line changes its number. `inTpl` extends the rewrite to the texts that the template gives to `tpl`. */
 export function rewriteTemplate(text: string, inTpl: boolean): string {
   if (!(inTpl ? /\b(lookup|APIVersions|tpl)\b/ : /\b(lookup|APIVersions)\b/).test(text)) return text;
   let result = '';
@@ -48,35 +53,85 @@ export function rewriteTemplate(text: string, inTpl: boolean): string {
   return result + text.slice(at);
 }
 
+/** Rewrites the action that begins at `start`, just after its `{{`. An action that never ends is left as it is. */
 function rewriteAction(source: string, start: number, inTpl: boolean): { text: string; end: number } {
   const tokens = new RegExp(TOKEN);
-  const out: string[] = [];
-  const levels = [{ opensAt: 0, ending: '' }];
-  let closed = { opensAt: 0, at: -1 };
+  const action = new ActionWriter();
   tokens.lastIndex = start;
   for (let match = tokens.exec(source); match; match = tokens.exec(source)) {
     const [token] = match;
-    const level = levels.at(-1) ?? { opensAt: 0, ending: '' };
-    const isEnd = /^(\s+-)?\}\}$/.test(token);
-    if (isEnd || token === '|' || token === ')') {
-      out.push(level.ending && `${level.ending} `, token);
-      level.ending = '';
-      if (isEnd) return { text: out.join(''), end: tokens.lastIndex };
-      if (token === ')') closed = { opensAt: levels.pop()?.opensAt ?? 0, at: out.length };
-    } else if (token === '(') levels.push({ opensAt: out.push(token) - 1, ending: '' });
-    else if (token === 'lookup' || (token === 'tpl' && inTpl)) {
-      out.push('list');
-      level.ending = ENDINGS.get(token) ?? '';
-    } else if (/^[\w$.]*\.APIVersions(\.Has)?$/.test(token)) {
-      // A field may follow a parenthesis, as in `(.Capabilities).APIVersions`.
-      const holder = closed.at === out.length && token.startsWith('.') ? out.splice(closed.opensAt).join('') : '';
-      out.push(servedApis(holder + token));
-    } else out.push(token);
+    if (END_OF_ACTION.test(token)) {
+      action.endCommand(token);
+      return { text: action.text, end: tokens.lastIndex };
+    }
+    if (token === '|') action.endCommand(token);
+    else if (token === '(') action.openParenthesis();
+    else if (token === ')') action.closeParenthesis();
+    else if (token === 'lookup' || (token === 'tpl' && inTpl)) action.replaceCall(token);
+    else if (API_VERSIONS_FIELD.test(token)) action.replaceApiVersions(token);
+    else action.copy(token);
   }
   return { text: source.slice(start), end: source.length };
 }
 
-/** `--api-versions` appends to Helm's built-in list, and a slice of that list keeps its method `Has`. */
+/** The action itself, or a parenthesis in it. */
+interface Pipeline {
+  /** The index of its first token in the output. */
+  opensAt: number;
+  /** What is to be written when its current command ends. */
+  ending: string;
+}
+
+/** Writes one rewritten action, token by token. */
+class ActionWriter {
+  private readonly output: string[] = [];
+  /** The pipelines that are open, the innermost last. A stray `)` can leave none. */
+  private readonly pipelines: Pipeline[] = [{ opensAt: 0, ending: '' }];
+  private lastParenthesis = { opensAt: 0, endsAt: -1 };
+
+  get text(): string {
+    return this.output.join('');
+  }
+
+  copy(token: string): void {
+    this.output.push(token);
+  }
+
+  endCommand(token: string): void {
+    const pipeline = this.pipelines.at(-1);
+    if (pipeline?.ending) {
+      this.output.push(`${pipeline.ending} `);
+      pipeline.ending = '';
+    }
+    this.output.push(token);
+  }
+
+  openParenthesis(): void {
+    this.pipelines.push({ opensAt: this.output.length, ending: '' });
+    this.output.push('(');
+  }
+
+  closeParenthesis(): void {
+    this.endCommand(')');
+    this.lastParenthesis = { opensAt: this.pipelines.pop()?.opensAt ?? 0, endsAt: this.output.length };
+  }
+
+  replaceCall(name: string): void {
+    this.output.push('list');
+    const pipeline = this.pipelines.at(-1);
+    if (pipeline) pipeline.ending = ENDINGS.get(name) ?? '';
+  }
+
+  /** The field may be that of a parenthesis, as in `(.Capabilities).APIVersions`, which is then part of the operand. */
+  replaceApiVersions(field: string): void {
+    const { opensAt, endsAt } = this.lastParenthesis;
+    const followsParenthesis = endsAt === this.output.length && field.startsWith('.');
+    const parenthesis = followsParenthesis ? this.output.splice(opensAt).join('') : '';
+    this.output.push(servedApis(parenthesis + field));
+  }
+}
+
+/** Cuts Helm's built-in APIs off the list, to which `--api-versions` appends. A slice still has the method `Has`. */
 function servedApis(operand: string): string {
   const list = operand.replace(/\.Has$/, '');
   if (/\.Values\b/.test(list) || (list === operand && !list.includes('Capabilities'))) return operand;
@@ -132,9 +187,9 @@ export function tplAnswer(question: ChartQuestion): ChartAnswer {
   return { question, encoded: Buffer.from(rewritten, 'latin1').toString('base64') };
 }
 
-/** In TOML, since `fromJson` and `fromYaml` would turn integers into floats. Nothing found is an empty text. */
+/** The answer is in TOML, since `fromJson` and `fromYaml` would turn integers into floats. Nothing found is an empty text. */
 export function lookupAnswer(question: ChartQuestion, found: JsonObject): ChartAnswer {
-  return { question, encoded: Buffer.from(pairsOf(found).join('\n')).toString('base64') };
+  return { question, encoded: Buffer.from(tomlPairs(found).join('\n')).toString('base64') };
 }
 
 export function foundSomething(answers: readonly ChartAnswer[]): boolean {
@@ -142,13 +197,17 @@ export function foundSomething(answers: readonly ChartAnswer[]): boolean {
 }
 
 /** TOML has no null. To a template, a missing key is the same. */
-function pairsOf(object: JsonObject): string[] {
-  return Object.entries(object).flatMap(([key, value]) => (value === null ? [] : `${toml(key)} = ${toml(value)}`));
+function tomlPairs(object: JsonObject): string[] {
+  const entries = Object.entries(object).filter(([, value]) => value !== null);
+  return entries.map(([key, value]) => `${toml(key)} = ${toml(value)}`);
 }
 
 function toml(value: Json): string {
-  if (Array.isArray(value)) return `[${value.flatMap((item) => (item === null ? [] : toml(item))).join(', ')}]`;
-  if (isJsonObject(value)) return `{ ${pairsOf(value).join(', ')} }`;
+  if (Array.isArray(value)) {
+    const items = value.filter((item) => item !== null);
+    return `[${items.map(toml).join(', ')}]`;
+  }
+  if (isJsonObject(value)) return `{ ${tomlPairs(value).join(', ')} }`;
   // TOML forbids the one control character that JSON leaves as it is.
   return typeof value === 'string' ? canonicalJson(value).replaceAll('\x7f', '\\u007f') : String(value);
 }

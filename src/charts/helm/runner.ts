@@ -22,13 +22,13 @@ export interface HelmTarget extends Requester {
   apis: readonly string[];
   /** An install has revision 1. */
   revision: number;
-  /** Absent: nothing is found. */
+  /** Answers the chart's lookups. Without it, no lookup finds anything. */
   lookup?: (args: string[]) => Promise<{ found: JsonObject } | Problem>;
   /** `plain`: the chart is not rewritten, as before renders were stored. `crds`: only the `crds` folders are printed. */
   mode?: 'plain' | 'crds';
 }
 
-/** `fromHelm`: the message is what Helm printed, and may repeat any of the values. */
+/** With `fromHelm`, the message is what Helm printed, and may repeat any of the values. */
 export type Failure = Problem & { fromHelm?: boolean };
 
 export interface HelmOutput {
@@ -51,13 +51,14 @@ export interface Invocation {
 
 export const CACHE_BYTES = 128 * 1024 * 1024;
 export const RUN_BYTES = 2048;
+const REFERENCE_BYTES = 8;
 const MAX_CORES = 4;
 const END_OF_ARCHIVE = gzipSync(Buffer.alloc(1024));
 
 /** Discovery lists the kinds of these subresources. A `plain` run was never told of them. */
 const SUBRESOURCE_KINDS = /\/(Eviction|Scale|TokenRequest|(Pod|Node|Service)\w+Options)$/;
 
-/** Runs `helm template` once for each call, on an archive that holds the answers so far. */
+/** Runs `helm template` once for each call, on an archive that contains the answers so far. */
 export class HelmRunner {
   private readonly slots = new FairSlots(2 * Math.max(Math.min(availableParallelism(), MAX_CORES), 2), RUN_RULES);
   private readonly templates = new LoadingCache<Buffer>(CACHE_BYTES / 8, ({ length }) => ({ size: length }));
@@ -65,55 +66,74 @@ export class HelmRunner {
 
   constructor(private readonly programs: Programs) {}
 
-  /** A document that an earlier run has printed too is taken from there, so that it is in memory once. */
   async template(invocation: Invocation): Promise<Run> {
-    const { programs } = this;
     const { request, target } = invocation;
-    const options = [...flagsOf(invocation), '--include-crds', '--skip-tests', '--values=-'];
-    const args = ['template', request.release, 'chart.tgz', ...options];
-    const [env, input] = [{ KUBECONFIG: '/dev/null' }, request.values];
-    const helm = async (folder: string): Promise<Buffer> => {
-      await writeFile(join(folder, 'chart.tgz'), await this.archiveOf(invocation));
-      return programs.run({ program: 'helm', args, folder, env, input, time: 'maxRenderMs', output: 'maxRenderBytes' });
-    };
     try {
-      const documents = documentsOf(
-        String(await this.slots.run(target, () => programs.inScratch(helm))),
-        request.place,
+      const printed = await this.slots.run(target, () =>
+        this.programs.inScratch((folder) => this.runIn(folder, invocation)),
       );
-      let size = RUN_BYTES;
-      const files = documents.map((file) => {
-        const key = `${file.digest} ${request.place}`;
-        const known = this.documents.get(key);
-        if (!known) this.documents.set(key, file, { size: sizeOf(file) });
-        size += known ? 8 : sizeOf(file);
-        return known ?? file;
-      });
-      return { files, size };
+      return this.withSharedDocuments(splitDocuments(String(printed), request.place), request.place);
     } catch (error) {
-      if (error instanceof ProgramReport)
-        return { ...newProblem('RenderFailed', error.secretOutput()), fromHelm: true };
-      const { message, kind } = asProgramError(error);
-      return { ...newProblem('RenderFailed', message), ...(kind === 'transient' && { retry: 'backoff' }) };
+      return describeFailure(error);
     }
   }
 
-  private async archiveOf(invocation: Invocation): Promise<Buffer> {
+  private async runIn(folder: string, invocation: Invocation): Promise<Buffer> {
+    const { release, values } = invocation.request;
+    await writeFile(join(folder, 'chart.tgz'), await this.buildArchive(invocation));
+    return this.programs.run({
+      program: 'helm',
+      args: [
+        'template',
+        release,
+        'chart.tgz',
+        ...helmFlags(invocation),
+        '--include-crds',
+        '--skip-tests',
+        '--values=-',
+      ],
+      folder,
+      env: { KUBECONFIG: '/dev/null' },
+      input: values,
+      time: 'maxRenderMs',
+      output: 'maxRenderBytes',
+    });
+  }
+
+  /** A document that an earlier run has printed too is taken from there, so that it is in memory once. */
+  private withSharedDocuments(documents: ChartFile[], place: string): HelmOutput {
+    let size = RUN_BYTES;
+    const files = documents.map((file) => {
+      const key = `${file.digest} ${place}`;
+      const known = this.documents.get(key);
+      if (!known) this.documents.set(key, file, { size: sizeOf(file) });
+      size += known ? REFERENCE_BYTES : sizeOf(file);
+      return known ?? file;
+    });
+    return { files, size };
+  }
+
+  /** The chart as Helm gets it: its other files, its templates, and the table that the rewritten templates read. */
+  private async buildArchive(invocation: Invocation): Promise<Buffer> {
     const { chart, target, traits, answers } = invocation;
-    const packed = (texts: [string, string][], encoding?: 'latin1'): Promise<Buffer> =>
-      pack(texts.map(([path, text]) => [path, Buffer.from(text, encoding)] as const));
     if (target.mode === 'crds') return Buffer.concat([chart.base, END_OF_ARCHIVE]);
     const isPlain = target.mode === 'plain' || target.apis.length === 0;
-    const templates = await this.templates.fetch(`${chart.digest} ${isPlain || `${traits.callsInText} in tpl`}`, () => {
-      const rewrite = (text: string): string => (isPlain ? text : rewriteTemplate(text, traits.callsInText));
-      return packed(
-        [...chart.templates].map(([path, text]) => [path, rewrite(text)]),
-        'latin1',
-      );
-    });
-    const table = isPlain ? [] : tableTemplates(target.revision, apisOf(invocation).length, answers);
-    return Buffer.concat([chart.base, templates, await packed(table), END_OF_ARCHIVE]);
+    const variant = isPlain ? 'plain' : `rewritten, in tpl: ${traits.callsInText}`;
+    const rewrite = (text: string): string => (isPlain ? text : rewriteTemplate(text, traits.callsInText));
+    const templates = await this.templates.fetch(`${chart.digest} ${variant}`, () =>
+      pack([...chart.templates].map(([path, text]) => [path, Buffer.from(rewrite(text), 'latin1')])),
+    );
+    const table = isPlain ? [] : tableTemplates(target.revision, apisToTell(invocation).length, answers);
+    const packedTable = await pack(table.map(([path, text]) => [path, Buffer.from(text)]));
+    return Buffer.concat([chart.base, templates, packedTable, END_OF_ARCHIVE]);
   }
+}
+
+function describeFailure(error: unknown): Failure {
+  if (error instanceof ProgramReport) return { ...newProblem('RenderFailed', error.secretOutput()), fromHelm: true };
+  const { message, kind } = asProgramError(error);
+  const problem = newProblem('RenderFailed', message);
+  return kind === 'transient' ? { ...problem, retry: 'backoff' } : problem;
 }
 
 /** Runs with the same digest give Helm the same input. */
@@ -121,23 +141,21 @@ export function inputDigest(invocation: Invocation): string {
   const { chart, request, target, answers } = invocation;
   const table = answers.map(({ question, encoded }) => [question.id, encoded]);
   const release = [inputOf(chart.digest, request), request.place, target.revision];
-  return digestOf([release, target.mode, flagsOf(invocation), table]);
+  return digestOf([release, target.mode, helmFlags(invocation), table]);
 }
 
-function flagsOf(invocation: Invocation): string[] {
+function helmFlags(invocation: Invocation): string[] {
   const { request, target } = invocation;
-  return [
-    `--namespace=${request.namespace}`,
-    `--kube-version=${target.version}`,
-    ...(target.revision > 1 ? ['--is-upgrade'] : []),
-    ...apisOf(invocation).map((api) => `--api-versions=${api}`),
-  ];
+  const flags = [`--namespace=${request.namespace}`, `--kube-version=${target.version}`];
+  if (target.revision > 1) flags.push('--is-upgrade');
+  return [...flags, ...apisToTell(invocation).map((api) => `--api-versions=${api}`)];
 }
 
 /** Helm is told only of the APIs that can change the result, so that clusters which differ in others share a run. */
-function apisOf({ chart, request, target: { apis, mode }, traits }: Invocation): readonly string[] {
+function apisToTell({ chart, request, target: { apis, mode }, traits }: Invocation): readonly string[] {
   if (mode === 'crds') return [];
   if (!mode) return traits.readsAnyApi ? apis : apis.filter((api) => api === 'v1' || traits.askedApis.includes(api));
+  // A `plain` run is told of the core APIs, and of each group that the chart or its values name.
   const named = new Set(groupWords(request.values));
   const isNamed = (api: string): boolean =>
     [chart.traits.words, named].some((words) => words.has(api.split('/')[0] ?? ''));
@@ -149,7 +167,7 @@ function sizeOf({ text }: ChartFile): number {
 }
 
 /** Helm opens each document with a comment that names its template. */
-function documentsOf(printed: string, owner: string): ChartFile[] {
-  // A slice would keep the whole output alive.
+function splitDocuments(printed: string, owner: string): ChartFile[] {
+  // Each piece is copied, since a slice of a string prevents the whole string from being freed.
   return printed.split(/^(?=---\n# Source: )/m).map((piece) => chartFile(owner, Buffer.from(piece).toString()));
 }

@@ -1,12 +1,12 @@
 // What a chart's text shows about its renders. Each test may err toward "yes", which costs a run of Helm and no more.
 export interface TextTraits {
-  /** It calls a time function. */
+  /** The text calls a time function. */
   clock: boolean;
-  /** It reads the Kubernetes version. */
+  /** The text reads the Kubernetes version. */
   kubeVersion: boolean;
-  /** It has calls that `rewriteTemplate` replaces, in a text that `tpl` may render. */
+  /** A string that `tpl` may render has calls that `rewriteTemplate` replaces. */
   callsInText: boolean;
-  /** It reads the cluster's APIs in another way than by `.APIVersions.Has` with a literal. */
+  /** The text reads the cluster's APIs in another way than by `.APIVersions.Has` with a literal. */
   readsAnyApi: boolean;
   /** The literals of `.APIVersions.Has`. */
   askedApis: string[];
@@ -15,9 +15,9 @@ export interface TextTraits {
 }
 
 export interface ChartTraits extends TextTraits {
-  /** Every word of its templates and values that could be an API group. */
+  /** Every word of the chart's templates and values that could be an API group. */
   words: ReadonlySet<string>;
-  /** The API groups in its `crds` folders. */
+  /** The API groups in the chart's `crds` folders. */
   crdGroups: ReadonlySet<string>;
 }
 
@@ -30,20 +30,22 @@ const NAMED_API =
 const GROUP_FIELD = /(?<=^ {1,4}"?group"?: *["']?)[a-z\d-]+\.[a-z\d.-]+/gm;
 const CRD_PATH = /^(charts\/[^/]+\/)*crds\//;
 
-export function traitsOf(files: ReadonlyMap<string, Buffer>): ChartTraits {
+export function findChartTraits(files: ReadonlyMap<string, Buffer>): ChartTraits {
   const texts = [...files].filter(([path]) => !CRD_PATH.test(path) && !/\.md$|NOTES\.txt$|\.schema\.json$/.test(path));
-  const each = texts.map(([path, content]) => textTraitsOf(content.toString(), /(^|\/)templates\//.test(path)));
+  const traitsByFile = texts.map(([path, content]) =>
+    findTextTraits(content.toString(), /(^|\/)templates\//.test(path)),
+  );
   const plain = [...files].filter(([path]) => !/(^|\/)crds\/|\.(md|json)$/.test(path));
-  const crds = [...files].flatMap(([path, content]) => (CRD_PATH.test(path) ? content.toString() : []));
+  const crds = [...files].filter(([path]) => CRD_PATH.test(path));
   return {
-    ...combined(each),
+    ...combineTraits(traitsByFile),
     words: new Set(plain.flatMap(([, content]) => groupWords(content.toString()))),
-    crdGroups: new Set(crds.flatMap((text) => text.match(GROUP_FIELD) ?? [])),
+    crdGroups: new Set(crds.flatMap(([, content]) => groupFieldsIn(content.toString()))),
   };
 }
 
-/** `isTemplate`: Helm renders the text itself. Any other is rendered only if the chart gives it to `tpl`. */
-export function textTraitsOf(text: string, isTemplate = false): TextTraits {
+/** Helm itself renders a text that `isTemplate`. Any other text is rendered only if the chart gives it to `tpl`. */
+export function findTextTraits(text: string, isTemplate = false): TextTraits {
   const code = isTemplate || text.includes('{{') ? text : '';
   const callsInText = (isTemplate ? QUOTED_CALL : CALL).test(code);
   const asks = [...(isTemplate || callsInText ? text : '').matchAll(ASK)].map(([, literal]) => literal);
@@ -59,13 +61,12 @@ export function textTraitsOf(text: string, isTemplate = false): TextTraits {
   };
 }
 
-export function combined(all: readonly TextTraits[]): TextTraits {
-  const some = (key: keyof TextTraits): boolean => all.some((traits) => traits[key]);
+function combineTraits(all: readonly TextTraits[]): TextTraits {
   return {
-    clock: some('clock'),
-    kubeVersion: some('kubeVersion'),
-    callsInText: some('callsInText'),
-    readsAnyApi: some('readsAnyApi'),
+    clock: all.some(({ clock }) => clock),
+    kubeVersion: all.some(({ kubeVersion }) => kubeVersion),
+    callsInText: all.some(({ callsInText }) => callsInText),
+    readsAnyApi: all.some(({ readsAnyApi }) => readsAnyApi),
     askedApis: [...new Set(all.flatMap(({ askedApis }) => askedApis))].sort(),
     namedApis: [...new Set(all.flatMap(({ namedApis }) => namedApis))].sort(),
   };
@@ -83,7 +84,7 @@ export function groupWords(text: string): string[] {
 
 /** A chart's traits together with those of its values, which it may give to `tpl`. */
 export function traitsWith(chart: TextTraits, values: string): TextTraits {
-  return combined([chart, textTraitsOf(values)]);
+  return combineTraits([chart, findTextTraits(values)]);
 }
 
 /** The API groups that a chart's output defines, with a CRD or an APIService. */
@@ -91,5 +92,9 @@ export function groupsDefinedIn(documents: readonly { text: string }[]): Set<str
   const defining = documents.filter(({ text }) =>
     /^"?kind"?: *["']?(CustomResourceDefinition|APIService)\b/m.test(text),
   );
-  return new Set(defining.flatMap(({ text }) => text.match(GROUP_FIELD) ?? []));
+  return new Set(defining.flatMap(({ text }) => groupFieldsIn(text)));
+}
+
+function groupFieldsIn(text: string): string[] {
+  return text.match(GROUP_FIELD) ?? [];
 }

@@ -19,42 +19,50 @@ export function chartOverrides(layers: readonly JsonObject[], entry: string): Js
 
 /** The paths in `values` that no template, variable, add-on or chart among the sources can read. */
 export function unusedValues(values: JsonObject | undefined, sources: readonly Source[]): string[][] {
+  const readKeys = findReadKeys(sources);
+  if (readKeys === 'all') return [];
+  const charts = chartEntries(sources);
+  const unread = Object.entries(values ?? {}).filter(([key]) => !readKeys.has(key));
+  return unread.flatMap(([key, value]) => {
+    if (key !== 'chartValues' || !isJsonObject(value)) return [[key]];
+    const strangers = Object.keys(value).filter((name) => !charts.includes(name));
+    return strangers.map((name) => [key, name]);
+  });
+}
+
+/** The top-level keys of `values` that a template or a variable reads, or that an add-on has a default for. */
+function findReadKeys(sources: readonly Source[]): Set<string | undefined> | 'all' {
   const templates = sources.flatMap(filesOf).filter(({ template }) => template);
   const contents = sources.flatMap(contentsOf);
   const texts = [
     ...templates.map(({ text }) => text),
     ...contents.flatMap(({ substitute = {} }) => Object.values(substitute)),
   ];
-  const uses = texts.flatMap((text) => text.match(/\{\{[^]*?\}\}/g) ?? []).join(' ');
-  const read = [...uses.matchAll(/(?<![\w-])values(?![\w-])(?:[./]([\w-]+))?/g)].map(([, key]) => key);
+  const expressions = texts.flatMap((text) => text.match(/\{\{[^]*?\}\}/g) ?? []).join(' ');
+  const named = [...expressions.matchAll(/(?<![\w-])values(?![\w-])(?:[./]([\w-]+))?/g)].map(([, key]) => key);
   // A template that takes all of `values`, or of its context, may read any of them.
-  if (read.includes(undefined) || /(?:\bthis|@root)(?![\w./])/.test(uses)) return [];
-  const defaults = sources.flatMap((source) => ('versions' in source ? source.versions.map((one) => one.values) : []));
-  const known = new Set([
-    ...read,
-    ...contents.flatMap(variablesFromValues),
-    ...defaults.flatMap((one) => Object.keys(one)).filter((key) => key !== 'chartValues'),
-  ]);
-  const charts = chartEntries(sources);
-  return Object.entries(values ?? {}).flatMap(([key, value]) => {
-    if (known.has(key)) return [];
-    if (key !== 'chartValues' || !isJsonObject(value)) return [[key]];
-    return Object.keys(value).flatMap((name) => (charts.includes(name) ? [] : [[key, name]]));
-  });
+  if (named.includes(undefined) || /(?:\bthis|@root)(?![\w./])/.test(expressions)) return 'all';
+  const addonVersions = sources.filter((source) => 'versions' in source).flatMap(({ versions }) => versions);
+  const defaults = addonVersions.flatMap(({ values }) => Object.keys(values)).filter((key) => key !== 'chartValues');
+  return new Set([...named, ...contents.flatMap(variablesFromValues), ...defaults]);
 }
 
 /** Why a path from `unusedValues` has no effect, and what would. */
 export function describeUnused(path: string[], sources: readonly Source[]): string {
   const charts = chartEntries(sources);
-  const said = `values.${path.join('.')} has no effect`;
-  if (path.length > 1)
-    return `${said}: no chart entry has that name${charts.length > 0 ? `. The set has ${namesOf(charts)}` : ''}`;
-  return `${said}: no template reads it${charts.length > 0 ? `. Values for a chart go under values.chartValues.${charts.length > 1 ? '<name>' : charts[0]}` : ''}`;
+  const noEffect = `values.${path.join('.')} has no effect`;
+  if (path.length > 1) {
+    const cause = `${noEffect}: no chart entry has that name`;
+    return charts.length > 0 ? `${cause}. The set has ${namesOf(charts)}` : cause;
+  }
+  const cause = `${noEffect}: no template reads it`;
+  if (charts.length === 0) return cause;
+  return `${cause}. Values for a chart go under values.chartValues.${charts.length > 1 ? '<name>' : charts[0]}`;
 }
 
 function variablesFromValues({ files, substitute }: Content): string[] {
   if (!substitute) return [];
-  const names = files.flatMap(({ text, template }) => (template ? [] : variableNamesIn(text)));
+  const names = files.filter(({ template }) => !template).flatMap(({ text }) => variableNamesIn(text));
   return names.filter((name) => !Object.hasOwn(substitute, name));
 }
 

@@ -1,3 +1,4 @@
+// Moves a chart's release through its phases: the pre hooks, then its objects, which the sync writes, then the post hooks.
 import { randomUUID } from 'node:crypto';
 import type { Hook, HookRun, Inventory, InventoryRelease } from '../../api/inventory.js';
 import type { Problem } from '../../api/reasons.js';
@@ -54,15 +55,25 @@ export async function observeReleases(
     // While the set had orphaned the release, someone may have removed it.
     const wasOrphaned = releaseOf(base, desired.entry)?.digest && context.store.inventory?.released;
     if (!isNewRelease(base, desired) && !wasOrphaned) continue;
-    const prior =
-      !wasOrphaned && hooksWouldReplaceValues(releaseOf(base, desired.entry), desired)
-        ? 'same'
-        : ((await priorInInventories(context, base, desired, peers)) ??
-          (await priorInObjects(context, base, desired)) ??
-          (await priorInHelm(context, desired)));
-    observed.push({ desired, prior, runId: randomUUID().slice(0, 8) });
+    const skipsHooks = !wasOrphaned && hooksWouldReplaceValues(releaseOf(base, desired.entry), desired);
+    const prior = skipsHooks ? 'same' : await findPriorRelease(context, base, desired, peers);
+    observed.push({ desired, prior, runId: newRunId() });
   }
   return observed;
+}
+
+/** Asks the inventories, then the cluster's objects, then Helm's own storage, and stops at the first that knows. */
+async function findPriorRelease(
+  context: ApplyContext,
+  base: Inventory,
+  desired: DesiredRelease,
+  peers: PeerInventories,
+): Promise<PriorRelease> {
+  const inInventories = await priorInInventories(context, base, desired, peers);
+  if (inInventories) return inInventories;
+  const inObjects = await priorInObjects(context, base, desired);
+  if (inObjects) return inObjects;
+  return priorInHelm(context, desired);
 }
 
 /** A release in an inventory counts if it is the set's current one, or if one of its objects is still in the cluster. */
@@ -75,12 +86,13 @@ async function priorInInventories(
   const keys = new Set(desired.objects.filter(waitsForHooks).map(objectKey));
   let prior: PriorRelease | undefined;
   for (const inventory of [base, ...peers.inventories]) {
-    const ownDigest = inventory === base && !store.inventory?.released && releaseOf(base, desired.entry)?.digest;
-    const installed = inventory.releases?.filter((one) => isInstalled(one) && !hasMoved(one, desired.namespace));
-    for (const { digest, objects, run } of installed ?? []) {
+    const isOwn = inventory === base && !store.inventory?.released;
+    const ownDigest = isOwn ? releaseOf(base, desired.entry)?.digest : undefined;
+    for (const { digest, objects, run } of releasesInstalledIn(inventory, desired.namespace)) {
       const shared = new Set(objects.filter((key) => keys.has(key)));
       const recorded = inventory.objects.filter((object) => shared.has(objectKey(object)));
-      if (!(ownDigest && digest === ownDigest) && !(await anyRemains(connection, recorded))) continue;
+      const isCurrent = Boolean(ownDigest) && digest === ownDigest;
+      if (!isCurrent && !(await anyRemains(connection, recorded))) continue;
       // An upgrade that got past its first hooks has written objects, so going back is an upgrade too.
       if (digest === desired.digest && run?.phase !== 'post') return 'same';
       prior = 'other';
@@ -89,7 +101,11 @@ async function priorInInventories(
   return prior;
 }
 
-/** Objects that the set has written and no inventory lists show that it has lost its records. Their hooks have run. */
+function releasesInstalledIn({ releases = [] }: Inventory, namespace: string): InventoryRelease[] {
+  return releases.filter((release) => isInstalled(release) && !hasMoved(release, namespace));
+}
+
+/** If the set has written objects that its inventory does not list, the inventory was lost, and the hooks have run. */
 async function priorInObjects(
   { connection, policy }: ApplyContext,
   base: Inventory,
@@ -110,14 +126,15 @@ async function priorInHelm({ connection, changes }: ApplyContext, desired: Desir
   if (!deployed) return 'nothing';
   const { namespace, name } = desired;
   changes.push({ action: 'takeOver', object: { apiVersion: '', kind: 'Helm release', namespace, name } });
-  const rendered = new Set([...desired.objects, ...desired.hooks].map((one) => `${one.kind}/${one.name}`));
+  const idOf = (object: { kind: string; name: string }): string => `${object.kind}/${object.name}`;
+  const rendered = new Set([...desired.objects, ...desired.hooks].map(idOf));
   const note = `the Helm release ${name} has it, and the set does not render it. If it is still needed, give the set the release's values. It stays either way`;
-  for (const object of deployed.objects.filter((one) => !rendered.has(`${one.kind}/${one.name}`)))
+  for (const object of deployed.objects.filter((candidate) => !rendered.has(idOf(candidate))))
     changes.push({ action: 'keep', object: { ...object, apiVersion: '' }, note });
   return deployed.version?.replace(/^v/, '') === desired.version.replace(/^v/, '') ? 'same' : 'other';
 }
 
-/** Runs the hooks that are due. `advanced`: a phase has ended, so there is more to write or to record. */
+/** Runs the hooks that are due. `advanced` says that a phase has ended, so there is more to write or to record. */
 export async function advanceReleases(
   context: ApplyContext,
   releases: readonly DesiredRelease[],
@@ -127,7 +144,7 @@ export async function advanceReleases(
   for (const desired of releases) {
     const release = releaseOf(context.store.inventory, desired.entry);
     if (!release?.run || !hasItsObjects(context, desired, release.run)) continue;
-    const problem = await advance(context, release, release.run, desired.hooks);
+    const problem = await advancePhase(context, release, release.run, desired.hooks);
     if (problem) problems.push(problem);
     else advanced = true;
   }
@@ -135,7 +152,7 @@ export async function advanceReleases(
 }
 
 /** Runs one phase, and once it has ended moves the release on to the next or finishes it. */
-export async function advance(
+async function advancePhase(
   context: ApplyContext,
   release: InventoryRelease,
   run: HookRun,
@@ -172,30 +189,46 @@ export interface PrunedKeys {
  * Runs the pre-delete hooks of the charts that have left the set. Such a hook may take the add-on down, so it runs only
  * if some of the chart's objects are to be deleted and no set wants any of them. After a rename it does not run.
  */
-export async function runPreDeleteHooks(
-  context: ApplyContext,
-  { toDelete, spared }: PrunedKeys,
-): Promise<Problem | undefined> {
+export async function runPreDeleteHooks(context: ApplyContext, pruned: PrunedKeys): Promise<Problem | undefined> {
   for (const release of removedReleases(context.store.inventory)) {
-    const { objects, run, deleteHooks } = release;
-    const isBegun = run?.event === 'delete';
-    const isWanted = objects.some((key) => spared.has(key));
-    const leftover = run && !isBegun && !isWanted ? await endRun(context, run) : undefined;
-    if (leftover) return leftover;
-    if (isWanted || !(isBegun || objects.some((key) => toDelete.has(key)))) {
-      await forgetReleases(context, [release]);
-    } else if (!isBegun || run.phase === 'pre') {
-      const first: HookRun = { id: randomUUID().slice(0, 8), event: 'delete', phase: 'pre', done: 0 };
-      const problem = await advance(context, { ...release, digest: undefined }, isBegun ? run : first, deleteHooks);
-      if (problem) return problem;
-    }
+    const problem = await beginUninstall(context, release, pruned);
+    if (problem) return problem;
   }
   return undefined;
 }
 
+async function beginUninstall(
+  context: ApplyContext,
+  release: InventoryRelease,
+  { toDelete, spared }: PrunedKeys,
+): Promise<Problem | undefined> {
+  const { objects, run, deleteHooks } = release;
+  const runPreDelete = (deleteRun: HookRun): Promise<Problem | undefined> =>
+    advancePhase(context, { ...release, digest: undefined }, deleteRun, deleteHooks);
+  const isWanted = objects.some((key) => spared.has(key));
+  if (isWanted) {
+    await forgetReleases(context, [release]);
+    return undefined;
+  }
+  if (run?.event === 'delete') return run.phase === 'pre' ? runPreDelete(run) : undefined;
+
+  const unfinished = run && (await endRun(context, run));
+  if (unfinished) return unfinished;
+  const losesObjects = objects.some((key) => toDelete.has(key));
+  if (!losesObjects) {
+    await forgetReleases(context, [release]);
+    return undefined;
+  }
+  return runPreDelete({ id: newRunId(), event: 'delete', phase: 'pre', done: 0 });
+}
+
+function newRunId(): string {
+  return randomUUID().slice(0, 8);
+}
+
 export async function runPostDeleteHooks(context: ApplyContext): Promise<Problem | undefined> {
   for (const release of removedReleases(context.store.inventory)) {
-    const problem = release.run && (await advance(context, release, release.run, release.deleteHooks));
+    const problem = release.run && (await advancePhase(context, release, release.run, release.deleteHooks));
     if (problem) return problem;
   }
   await forgetReleases(context);

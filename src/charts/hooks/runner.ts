@@ -1,3 +1,4 @@
+// Runs the hooks of one phase of a release. states.ts says what state a hook is in, and this takes the step for that state.
 import { timestamp } from '../../api/conditions.js';
 import type { Hook, HookRun } from '../../api/inventory.js';
 import { Annotation, Label } from '../../api/names.js';
@@ -13,13 +14,13 @@ import { objectPath, readLive, type ApplyContext } from '../../workload/context.
 import { catchRefusal } from '../../workload/refusals.js';
 import { hooksFor } from '../release/releases.js';
 import {
-  hookStateOf,
+  decideHookState,
+  decideProcessState,
+  decideRunState,
   isOfRun,
   isProcess,
-  markOf,
   mayDeleteAfterwards,
-  processStateOf,
-  runStateOf,
+  runMark,
   type HookClock,
   type HookState,
   type LiveHook,
@@ -35,7 +36,7 @@ const FIRST_RETRY_MS = 5000;
 const MAX_RETRY_MS = 3_600_000;
 
 /**
- * Runs the hooks of one phase in order until one has to be waited for, and saves each step. It never sleeps.
+ * Runs the hooks of one phase in order until one has to be waited for, and saves each step. Nothing sleeps.
  * Resolves to undefined when all have succeeded.
  */
 export async function runPhase(
@@ -47,15 +48,15 @@ export async function runPhase(
   const hooks = hooksFor(all, start);
   if (context.dryRun) {
     const note = `a ${start.phase}-${start.event} hook`;
-    for (const object of hooks.slice(start.failure ? 0 : start.done))
-      context.changes.push({ action: 'run', object, note });
+    const remaining = start.failure ? hooks : hooks.slice(start.done);
+    for (const object of remaining) context.changes.push({ action: 'run', object, note });
     return undefined;
   }
   const temporary = hooks.filter((hook) => hook.deleteOnSuccess && mayDeleteAfterwards(hook)).map(identityOf);
   let run: HookRun = { ...start, temporary: temporary.length > 0 ? temporary : undefined };
   for (;;) {
-    const state = runStateOf(run, hooks);
-    // They are deleted only now, since a later hook may need an earlier one, such as its ServiceAccount.
+    const state = decideRunState(run, hooks);
+    // Temporary hooks are deleted only now, since a later hook may need an earlier one, such as its ServiceAccount.
     if (state.name === 'finished') return removeTemporary(context, run);
     const next =
       state.name === 'failed'
@@ -67,14 +68,15 @@ export async function runPhase(
 }
 
 /**
- * Why a run may not be replaced by that of a newer change yet: it has started a Job or a Pod, which is left to end. One
- * that has run for `healthTimeout` is not waited for.
+ * Why a run may not be replaced by that of a newer change yet: it has started a Job or a Pod, which is left to end. A
+ * Job or Pod that has run for `healthTimeout` is not waited for.
  */
 export async function waitForStarted(context: ApplyContext, run: HookRun): Promise<Problem | undefined> {
   const { current, phase, event } = run;
-  const live = current && !context.dryRun ? await readHook(context, current) : undefined;
-  if (!current || !live || !isOfRun(live.object, run) || live.object.metadata.deletionTimestamp) return undefined;
-  if (processStateOf(live, clockOf(context)).name !== 'running') return undefined;
+  if (!current || context.dryRun) return undefined;
+  const live = await readHook(context, current);
+  if (!live || !isOfRun(live.object, run) || live.object.metadata.deletionTimestamp) return undefined;
+  if (decideProcessState(live, clockOf(context)).name !== 'running') return undefined;
   const message = `The ${phase}-${event} hook ${describeObject(current)} of an earlier change is still running. To go on without it, delete it`;
   return { ...newProblem('Progressing', message), retry: 'soon' };
 }
@@ -86,11 +88,11 @@ async function runNext(context: ApplyContext, before: HookRun, hook: Hook, save:
   await save(run);
   const reached = await advanceHook(context, hook, run).catch(catchRefusal);
   if (reached instanceof ApiError) return hookProblem(run, hook, safeRefusal(reached.message, hook), 'HookFailed');
-  if (reached.name !== 'succeeded' && reached.name !== 'failed') return waitFor(reached, run, hook);
+  if (reached.name !== 'succeeded' && reached.name !== 'failed') return describeWait(reached, run, hook);
   const outcome =
     reached.name === 'succeeded'
       ? { done: run.done + 1 }
-      : { failure: { why: reached.why, retryAt: retryTimeOf(context, hook, run) } };
+      : { failure: { why: reached.why, retryAt: chooseRetryTime(context, hook, run) } };
   const after = { ...run, ...outcome, current: undefined };
   await save(after);
   await startTtl(context, hook);
@@ -102,7 +104,7 @@ async function advanceHook(context: ApplyContext, hook: Hook, run: HookRun): Pro
   const path = await objectPath(context.connection, hook);
   if (!path) return { name: 'unserved' };
   const observe = async (): Promise<HookState> =>
-    hookStateOf(hook, run, await readHook(context, hook), clockOf(context));
+    decideHookState(hook, run, await readHook(context, hook), clockOf(context));
   let state = await observe();
   if (state.name === 'leftOver') {
     await client.delete(path, state.uid);
@@ -115,7 +117,7 @@ async function advanceHook(context: ApplyContext, hook: Hook, run: HookRun): Pro
   return isProcess(hook) ? { name: 'running' } : { name: 'succeeded' };
 }
 
-function waitFor(state: Exclude<Reached, { name: 'succeeded' | 'failed' }>, run: HookRun, hook: Hook): Problem {
+function describeWait(state: Exclude<Reached, { name: 'succeeded' | 'failed' }>, run: HookRun, hook: Hook): Problem {
   const progressing = (why: string): Problem => hookProblem(run, hook, why, 'Progressing');
   const stuck = (why: string): Problem => hookProblem(run, hook, why, 'HookFailed');
   switch (state.name) {
@@ -163,25 +165,36 @@ async function startOver(
   save: Save,
 ): Promise<HookRun | Problem> {
   const { why = '', retryAt } = run.failure ?? {};
-  const unwanted = [
-    ...earlier.filter(({ deleteOnSuccess }) => deleteOnSuccess),
-    ...(hook.deleteOnFailure ? [hook] : []),
-  ];
+  const unwanted = earlier.filter(({ deleteOnSuccess }) => deleteOnSuccess);
+  if (hook.deleteOnFailure) unwanted.push(hook);
   const problem = await removeAll(context, run, unwanted.filter(mayDeleteAfterwards));
-  const isDue = retryAt
-    ? context.cache.now() >= Date.parse(retryAt)
-    : !(await readLive(context.connection, hook, { metadata: 'object' }));
-  const advice = retryAt ? `It runs again at ${retryAt}` : 'Delete it to have it run again';
-  if (problem || !isDue) return problem ?? hookProblem(run, hook, `${why}. ${advice}`, 'HookFailed');
+  const isDue = await isRetryDue(context, hook, retryAt);
+  if (problem) return problem;
+  if (!isDue) {
+    const advice = retryAt ? `It runs again at ${retryAt}` : 'Delete it to have it run again';
+    return hookProblem(run, hook, `${why}. ${advice}`, 'HookFailed');
+  }
   const again = { ...run, done: 0, failure: undefined, retries: (run.retries ?? 0) + 1 };
   await save(again);
   return again;
 }
 
-/** A failed hook that stays in the cluster waits for a person. One that does not stay is run again with back-off. */
-function retryTimeOf({ cache }: ApplyContext, hook: Hook, { retries = 0 }: HookRun): string | undefined {
-  const stays = !hook.expires && !(hook.deleteOnFailure && mayDeleteAfterwards(hook));
-  return stays ? undefined : timestamp(new Date(cache.now() + Math.min(FIRST_RETRY_MS * 4 ** retries, MAX_RETRY_MS)));
+/** A failed hook runs again at its `retryAt`. If it has none, it runs again once someone has deleted it. */
+async function isRetryDue(
+  { cache, connection }: ApplyContext,
+  hook: Hook,
+  retryAt: string | undefined,
+): Promise<boolean> {
+  if (retryAt) return cache.now() >= Date.parse(retryAt);
+  return !(await readLive(connection, hook, { metadata: 'object' }));
+}
+
+/** A failed hook that stays in the cluster waits for a person. A hook that does not stay is run again with back-off. */
+function chooseRetryTime({ cache }: ApplyContext, hook: Hook, { retries = 0 }: HookRun): string | undefined {
+  const staysInCluster = !hook.expires && !(hook.deleteOnFailure && mayDeleteAfterwards(hook));
+  if (staysInCluster) return undefined;
+  const delayMs = Math.min(FIRST_RETRY_MS * 4 ** retries, MAX_RETRY_MS);
+  return timestamp(new Date(cache.now() + delayMs));
 }
 
 function hookProblem({ phase, event }: HookRun, hook: Hook, why: string, reason: ProblemReason): Problem {
@@ -191,7 +204,7 @@ function hookProblem({ phase, event }: HookRun, hook: Hook, why: string, reason:
   );
 }
 
-/** The last goes first. */
+/** Deletes the objects that this run made for the hooks, the last hook's first. */
 async function removeAll(
   { connection }: ApplyContext,
   run: HookRun,
@@ -200,7 +213,7 @@ async function removeAll(
   const remove = async (hook: ObjectId): Promise<void> => {
     const path = await objectPath(connection, hook);
     const live = path && (await connection.client.get<KubeObject>(path, { metadata: 'object' }));
-    if (!live || live.metadata.annotations?.[Annotation.hookRun] !== markOf(run)) return;
+    if (!live || live.metadata.annotations?.[Annotation.hookRun] !== runMark(run)) return;
     if (!isMarkedToStay(live.metadata.annotations)) await connection.client.delete(path, live.metadata.uid);
   };
   for (const hook of hooks.toReversed()) {
@@ -217,7 +230,7 @@ async function removeAll(
 function bodyFor({ body, expires }: Hook, run: HookRun): string {
   const object = withoutValuesAt(parseExactJson(body) as JsonObject, expires ? ['/spec/ttlSecondsAfterFinished'] : []);
   const metadata = object.metadata as JsonObject;
-  const annotations = { ...(metadata.annotations as JsonObject), [Annotation.hookRun]: markOf(run) };
+  const annotations = { ...(metadata.annotations as JsonObject), [Annotation.hookRun]: runMark(run) };
   // No hook is watched, and a Job takes its template's labels only if it has none of its own.
   const { [Label.managed]: _managed, ...labels } = metadata.labels as JsonObject;
   return canonicalJson({

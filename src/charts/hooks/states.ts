@@ -1,5 +1,5 @@
 // The states of a run of hooks, and of one hook in it. They follow from the inventory and the live object alone, so a
-// controller that is killed at any point goes on where it was. hook-runner.ts takes the step that each state calls for.
+// controller that is killed at any point goes on where it was. runner.ts takes the step that each state calls for.
 import type { Hook, HookRun } from '../../api/inventory.js';
 import { Annotation } from '../../api/names.js';
 import type { KubeObject } from '../../api/object.js';
@@ -16,15 +16,15 @@ export type RunState =
   | { name: 'finished' };
 
 export type HookState =
-  /** Nothing is in its way: it is absent, or an earlier run's object may be applied over. */
+  /** Nothing is in the hook's way: its object is absent, or an earlier run's object may be applied over. */
   | { name: 'due' }
   /** An earlier run's object must be deleted first. */
   | { name: 'leftOver'; uid: string }
   | { name: 'beingDeleted' }
-  /** It cannot start before a person has acted. */
+  /** The hook cannot start before a person has acted. */
   | { name: 'blocked'; why: string }
   | { name: 'running' }
-  /** It has run for longer than `healthTimeout`. */
+  /** The hook has run for longer than `healthTimeout`. */
   | { name: 'overdue' }
   | { name: 'succeeded' }
   | { name: 'failed'; why: string };
@@ -40,27 +40,27 @@ export interface LiveHook {
   health: HealthResult | undefined;
 }
 
-export function runStateOf({ done, failure }: HookRun, hooks: readonly Hook[]): RunState {
+export function decideRunState({ done, failure }: HookRun, hooks: readonly Hook[]): RunState {
   const hook = hooks[done];
   if (!hook) return { name: 'finished' };
   return failure ? { name: 'failed', hook, ...failure } : { name: 'underWay', hook };
 }
 
-export function hookStateOf(hook: Hook, run: HookRun, live: LiveHook | undefined, clock: HookClock): HookState {
+export function decideHookState(hook: Hook, run: HookRun, live: LiveHook | undefined, clock: HookClock): HookState {
   if (!live) return { name: 'due' };
-  if (!isOfRun(live.object, run)) return stateBeside(hook, live.object);
-  return isProcess(hook) ? processStateOf(live, clock) : { name: 'succeeded' };
+  if (!isOfRun(live.object, run)) return stateWhenNameIsTaken(hook, live.object);
+  return isProcess(hook) ? decideProcessState(live, clock) : { name: 'succeeded' };
 }
 
 /** The state of a Job or a Pod that was started as a hook. */
-export function processStateOf({ object, health }: LiveHook, { now, timeoutMs }: HookClock): HookState {
+export function decideProcessState({ object, health }: LiveHook, { now, timeoutMs }: HookClock): HookState {
   if (isFinished(object)) return { name: 'succeeded' };
   if (health?.final) return { name: 'failed', why: health.why };
   return now - Date.parse(object.metadata.creationTimestamp) > timeoutMs ? { name: 'overdue' } : { name: 'running' };
 }
 
 /** The state of a hook whose name is taken by an object that is not of this run. */
-function stateBeside(hook: Hook, { metadata }: KubeObject): HookState {
+function stateWhenNameIsTaken(hook: Hook, { metadata }: KubeObject): HookState {
   const wasHook = metadata.annotations?.[Annotation.helmHook] !== undefined;
   if (!wasHook && isProcess(hook)) return { name: 'blocked', why: 'an object that is no hook has its name' };
   if (!wasHook) return { name: 'succeeded' };
@@ -90,13 +90,13 @@ function isToStay({ body }: Hook): boolean {
 }
 
 /** The value of the annotation by which a hook's object shows its run. */
-export function markOf({ id, phase, retries }: HookRun): string {
+export function runMark({ id, phase, retries }: HookRun): string {
   return `${id}-${phase}${retries ? `-${retries}` : ''}`;
 }
 
-/** Sets that share a chart share the run, and another of them may be a try ahead. */
+/** Whether the object was made by this try of the run, or a later one: another set that shares the chart may be ahead. */
 export function isOfRun({ metadata }: KubeObject, { id, phase, retries = 0 }: HookRun): boolean {
-  const [, run, tries = 0] =
-    /^(.*?-(?:pre|post))(?:-(\d+))?$/.exec(metadata.annotations?.[Annotation.hookRun] ?? '') ?? [];
+  const mark = metadata.annotations?.[Annotation.hookRun] ?? '';
+  const [, run, tries = 0] = /^(.*?-(?:pre|post))(?:-(\d+))?$/.exec(mark) ?? [];
   return run === `${id}-${phase}` && Number(tries) >= retries;
 }

@@ -1,3 +1,4 @@
+// Reads the Secrets in which Helm itself stores its releases, so that a set can take one over.
 import { gunzipSync } from 'node:zlib';
 import { parseDocument } from 'yaml';
 import type { DataObject, KubeObject, NamespacedName } from '../../api/object.js';
@@ -5,19 +6,20 @@ import type { EntryId } from '../../api/set.js';
 import type { ObjectId } from '../../inventory/objects.js';
 import type { KubeClient } from '../../kube/client.js';
 import { pathOf, SECRETS } from '../../kube/paths.js';
-import { isJsonObject, parseJson, stringAt, valueAt, type Json } from '../../lib/json.js';
+import { parseJson, stringAt, valueAt, type Json } from '../../lib/json.js';
 
 const MAX_BYTES = 64 * 1024 * 1024;
 
 /** Helm itself and Flux. The Helm add-on provider is `manager`, a name that counts only beside Helm's annotation. */
 const HELM_MANAGERS = new Set<string | undefined>(['helm', 'helm-controller']);
 
-export interface HelmRelease {
+/** A release that Helm has installed. */
+export interface DeployedRelease {
   revision: number;
-  /** The chart's version. Absent if the revision has failed or cannot be read. */
+  /** The chart's version. Undefined if the revision has failed or cannot be read. */
   version?: string;
   objects: Pick<ObjectId, 'kind' | 'name'>[];
-  /** The values that it was given, without the chart's own. */
+  /** The values that the release was given, without the chart's own. */
   values?: Json;
 }
 
@@ -25,26 +27,30 @@ export interface HelmRelease {
 export async function deployedByHelm(
   client: KubeClient,
   { namespace, name }: NamespacedName,
-): Promise<HelmRelease | undefined> {
+): Promise<DeployedRelease | undefined> {
   const query = { labelSelector: `owner=helm,name=${name},status in (deployed,failed)` };
   const { items } = await client.list<KubeObject>(pathOf(SECRETS, { namespace }), { query, metadata: 'list' });
-  const revisionOf = ({ metadata }: KubeObject): number =>
-    Number(/^[1-9]\d{0,8}$/.exec(metadata.labels?.version ?? '')?.[0] ?? 1);
   const [last] = items.sort((a, b) => revisionOf(b) - revisionOf(a));
   if (!last) return undefined;
   const secret = await client.get<DataObject>(pathOf(SECRETS, { namespace, name: last.metadata.name }));
-  const release = decoded(secret?.data?.release ?? '');
+  const release = decodeRelease(secret?.data?.release ?? '');
+  const isDeployed = last.metadata.labels?.status === 'deployed';
+  const documents = (stringAt(release, 'manifest') ?? '').split(/^---/m);
   return {
     revision: revisionOf(last),
-    version:
-      last.metadata.labels?.status === 'deployed' ? stringAt(release, 'chart', 'metadata', 'version') : undefined,
-    objects: (stringAt(release, 'manifest') ?? '').split(/^---/m).flatMap(identityIn),
+    version: isDeployed ? stringAt(release, 'chart', 'metadata', 'version') : undefined,
+    objects: documents.map(readIdentity).filter((identity) => identity !== undefined),
     values: valueAt(release, 'config'),
   };
 }
 
-/** Helm encodes a release once, and the Secret again. */
-function decoded(data: string): unknown {
+function revisionOf({ metadata }: KubeObject): number {
+  const label = metadata.labels?.version ?? '';
+  return /^[1-9]\d{0,8}$/.test(label) ? Number(label) : 1;
+}
+
+/** Helm encodes a release in base64, and the Secret does so again. */
+function decodeRelease(data: string): unknown {
   try {
     const packed = Buffer.from(Buffer.from(data, 'base64').toString(), 'base64');
     return parseJson(gunzipSync(packed, { maxOutputLength: MAX_BYTES }).toString());
@@ -54,15 +60,16 @@ function decoded(data: string): unknown {
 }
 
 /** Only the lines that name the object are parsed, since a manifest may have megabytes and this is the main thread. */
-function identityIn(document: string): HelmRelease['objects'] {
+function readIdentity(document: string): Pick<ObjectId, 'kind' | 'name'> | undefined {
   const head =
     document
       .match(/^(kind|metadata):.*(\n([ \t#].*)?$)*/gm)
       ?.join('\n')
       .slice(0, 16_384) ?? '';
   const parsed = parseDocument(head, { schema: 'failsafe', uniqueKeys: false });
-  const [kind, name] = [parsed.get('kind'), parsed.getIn(['metadata', 'name'])];
-  return typeof kind === 'string' && typeof name === 'string' ? [{ kind, name }] : [];
+  const kind = parsed.get('kind');
+  const name = parsed.getIn(['metadata', 'name']);
+  return typeof kind === 'string' && typeof name === 'string' ? { kind, name } : undefined;
 }
 
 /** A test for the field managers through which Helm wrote this object as part of the release. */
@@ -84,12 +91,4 @@ export function helmManagersOf(
 export interface LossyTakeover extends NamespacedName {
   entry: EntryId;
   lost: string[];
-}
-
-/** The dotted paths of the values in `given` that `kept` does not have. A list counts as one value. */
-export function pathsMissingFrom(kept: Json | undefined, given: Json | undefined, path: string[] = []): string[] {
-  if (!isJsonObject(given)) return kept === undefined && path.length > 0 ? [path.join('.')] : [];
-  // A null or a scalar in place of a map replaces all of it on purpose.
-  if (kept !== undefined && !isJsonObject(kept)) return [];
-  return Object.entries(given).flatMap(([key, value]) => pathsMissingFrom(valueAt(kept, key), value, [...path, key]));
 }

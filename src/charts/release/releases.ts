@@ -1,3 +1,4 @@
+// What an inventory records of a chart's release, and how that record changes as the release is installed or upgraded.
 import type { Hook, HookRun, Inventory, InventoryRelease, StoredRender } from '../../api/inventory.js';
 import { sameEntry, type EntryId } from '../../api/set.js';
 import type { Delta } from '../../inventory/delta.js';
@@ -57,11 +58,10 @@ export function isNewRelease(inventory: Inventory, { entry, digest }: DesiredRel
  * looked-up values do not run for that, since they would replace the ones in use.
  */
 export function hooksWouldReplaceValues(known: InventoryRelease | undefined, desired: DesiredRelease): boolean {
-  const hasRun = known?.digest !== undefined && !known.run && known.render?.input === desired.input;
-  return (
-    hasRun &&
-    desired.hooks.some(({ events, isGenerated, lookedUp }) => (isGenerated ?? lookedUp) && events.some(isUpdateEvent))
-  );
+  const hasRunForInput = known?.digest !== undefined && !known.run && known.render?.input === desired.input;
+  if (!hasRunForInput) return false;
+  const hooksWithValues = desired.hooks.filter(({ isGenerated, lookedUp }) => isGenerated ?? lookedUp);
+  return hooksWithValues.some(({ events }) => events.some(isUpdateEvent));
 }
 
 function isUpdateEvent(event: string): boolean {
@@ -74,7 +74,7 @@ export function withRelease(inventory: Inventory, release: InventoryRelease): In
   return { ...inventory, releases: at === -1 ? [...releases, release] : releases.with(at, release) };
 }
 
-/** A release as the inventory has it before its hooks run. With no hooks, it is finished at once. */
+/** A release as the inventory has it before its hooks run. A release with no hooks is finished at once. */
 export function beginRelease(
   desired: DesiredRelease,
   known: InventoryRelease | undefined,
@@ -83,11 +83,16 @@ export function beginRelease(
   isRollback = false,
 ): InventoryRelease {
   const { entry, digest, hooks } = desired;
-  const event = prior === 'nothing' ? 'install' : isRollback ? 'rollback' : 'upgrade';
-  const phase = (['pre', 'post'] as const).find((one) => hooksFor(hooks, { phase: one, event }).length > 0);
+  const event = chooseEvent(prior, isRollback);
+  const phase = (['pre', 'post'] as const).find((candidate) => hooksFor(hooks, { phase: candidate, event }).length > 0);
   const release = { entry, ...neededForUninstall(desired, known) };
   if (prior === 'same' || !phase) return { ...release, digest };
   return { ...release, digest: known?.digest, run: { id, event, digest, phase, done: 0 } };
+}
+
+function chooseEvent(prior: PriorRelease, isRollback: boolean): HookRun['event'] {
+  if (prior === 'nothing') return 'install';
+  return isRollback ? 'rollback' : 'upgrade';
 }
 
 export function neededForUninstall(
@@ -122,6 +127,7 @@ export function withRender(
   };
 }
 
+/** Whether the release has hooks, or values or names that a new render would not give again. */
 export function isStateful({ hooks, objects }: DesiredRelease): boolean {
   return hooks.length > 0 || objects.some((object) => hasValues(object) || object.randomName);
 }

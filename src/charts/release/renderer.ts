@@ -1,53 +1,50 @@
+// Gives a chart's output on one cluster. Helm runs only if the cluster has no stored render that is still current, that
+// is, on an install or after a change to the chart, its values, or an API or Kubernetes version that it reads.
+// render-choice.ts names the cases. Each case that needs Helm calls `Helm.render` once, and once before that if the
+// chart asks about the APIs in its own `crds` folder. helm/helm.ts says how many runs of Helm one such call takes.
 import { LRUCache } from 'lru-cache';
 import { chartKey } from '../../api/chart.js';
 import type { Cluster } from '../../api/cluster.js';
 import type { StoredRender } from '../../api/inventory.js';
-import { groupOf, keyOf, type NamespacedName } from '../../api/object.js';
+import { keyOf, type NamespacedName } from '../../api/object.js';
 import { isProblem, retryOf, type Problem } from '../../api/reasons.js';
 import { sameEntry, type EntryId, type ResourceSet } from '../../api/set.js';
 import { Connection } from '../../clusters/connection.js';
-import { hasLaterClaim } from '../../inventory/claims.js';
-import { hasMoved } from '../../inventory/delta.js';
-import { goodRender } from '../../inventory/last-good.js';
-import { renderId, type StoredOutput } from '../../inventory/render-store.js';
+import type { StoredOutput } from '../../inventory/render-store.js';
 import { LoadingCache } from '../../lib/cache.js';
-import { parseExactJson } from '../../lib/json.js';
-import {
-  apisDefinedBy,
-  BARE_JOB,
-  type ChartFile,
-  type ChartOutput,
-  type ChartRequest,
-  type RenderedRelease,
-  type RenderJob,
-  type RenderResult,
-} from '../../manifests/job.js';
+import type { ChartFile, ChartOutput, ChartRequest, RenderedRelease } from '../../manifests/job.js';
 import type { Track } from '../../runtime/dependencies.js';
-import type { Requester } from '../../runtime/fair-slots.js';
 import type { Chart } from '../fetch/archive.js';
 import { Charts } from '../fetch/downloads.js';
-import { Helm } from '../helm/helm.js';
-import type { HelmTarget } from '../helm/runner.js';
-import { apisAskedAbout, groupsDefinedIn, traitsWith } from '../helm/traits.js';
-import { deployedByHelm, pathsMissingFrom, type LossyTakeover } from './helm-storage.js';
+import { deployedByHelm, type LossyTakeover } from './helm-storage.js';
+import { findReleasesElsewhere, hasSameInput, isCurrentRender, readInventory, type LiveCluster } from './installed.js';
 import {
-  hasSameInput,
-  inventoryOn,
-  isCurrentRender,
-  lookUp,
-  releasesElsewhere,
-  type LiveCluster,
+  recordRender,
+  renderAsBefore,
+  renderWithCluster,
+  type NewRenderParts,
+  type RenderTarget,
+} from './new-render.js';
+import {
+  chooseRenderAsBefore,
+  chooseTakeoverOrInstall,
+  chooseUpgrade,
+  findOwnHistory,
+  INSTALL,
+  rendersToTryFirst,
+  rendersToTryNext,
+  type HelmChoice,
   type RecordedRelease,
-} from './installed.js';
-import { isInstalled, releaseOf } from './releases.js';
+  type StoredChoice,
+} from './render-choice.js';
 
 export interface ChartRender {
   output: ChartOutput;
-  /** For the inventory. Absent with no cluster. */
+  /** What the inventory is to record of the render. Undefined if there is no live cluster. */
   record?: StoredRender;
-  /** It was rendered as before renders were stored. That is right only if it gives the release one of these digests. */
+  /** For a render as before renders were stored: it is right only if it gives the release one of these digests. */
   expected?: string[];
-  /** Present if it would replace a release of Helm's that has values which the set does not give. */
+  /** Present if the render would replace a release of Helm's that has values which the set does not give. */
   takeover?: LossyTakeover;
 }
 
@@ -56,98 +53,61 @@ export interface ChartTarget {
   set: ResourceSet;
   cluster: Cluster;
   connection: Pick<Connection, 'version'> & { discovery: Pick<Connection['discovery'], 'everything'> };
-  /** Without it, a chart is rendered as a first install that looks up nothing. */
+  /** Without a live cluster, a chart is rendered as a first install whose lookups find nothing. */
   live?: LiveCluster;
   /** The entries whose release is from before renders were stored, and has changed since. */
   outdated?: EntryId[];
-  /** New renders that cannot keep the values in use. Their releases keep the stored ones. */
+  /** New renders that cannot preserve the values in use. Their releases stay on their stored renders. */
   deferred?: RenderedRelease[];
   priority?: number;
   track: Track;
 }
 
-export interface ChartRendererParts {
+export interface ChartRendererParts extends NewRenderParts {
   charts: Pick<Charts, 'get' | 'restore'>;
-  helm: Pick<Helm, 'render'>;
-  /** Parses manifests on a worker thread. */
-  pool: { render(asker: Requester, job: RenderJob, superseded: () => boolean): Promise<RenderResult | undefined> };
 }
 
-type Job = ChartTarget & { revision: { id: string; archives?: ReadonlyMap<string, Buffer> } };
+/** A target, and the revision of the set that is rendered for it. */
+type ChartJob = ChartTarget & { revision: { id: string; archives?: ReadonlyMap<string, Buffer> } };
 
-/** A render in one set's inventory. */
-interface RecordedRender {
-  set: NamespacedName;
-  record: StoredRender;
+/** What a read of a stored render gave. Only a render that could be read has a size, and is cached. */
+interface ReadRender {
+  output?: StoredOutput | Problem;
+  size?: number;
 }
 
 const CACHE_BYTES = 128 * 1024 * 1024;
 const FILE_BYTES = 256;
+const REFERENCE_BYTES = 8;
 
-/** Gives a chart's output on one cluster: what is stored there if nothing has changed, or else that of a run of Helm. */
 export class ChartRenderer {
   /** Most of a chart's documents are the same on all clusters, and are in memory once. */
   private readonly files = new LRUCache<string, ChartFile>({ maxSize: CACHE_BYTES / 2 });
-  private readonly stored = new LoadingCache<{ output?: StoredOutput | Problem; size?: number }>(
-    CACHE_BYTES,
-    ({ size }) => size !== undefined && { size },
-  );
+  private readonly stored = new LoadingCache<ReadRender>(CACHE_BYTES, ({ size }) => size !== undefined && { size });
 
   constructor(private readonly parts: ChartRendererParts) {}
 
-  async render(asked: ChartRequest, job: Job): Promise<ChartRender | Problem> {
+  async render(asked: ChartRequest, job: ChartJob): Promise<ChartRender | Problem> {
+    const request = await this.withArchiveDigest(asked, job);
+    if (isProblem(request)) return request;
     const { live, set } = job;
-    // A stored revision has its add-ons' archives, and a version may have been published again since.
-    const archive = asked.digest ? undefined : job.revision.archives?.get(chartKey(asked.ref));
-    const restored = archive && (await this.parts.charts.restore(asked.place, archive));
-    if (restored && isProblem(restored)) return restored;
-    const request = restored ? { ...asked, digest: restored.digest } : asked;
-    if (!live) return this.runHelm(request, job, 1);
-    const found = await inventoryOn(live, set.metadata);
-    // What the set has orphaned may have been removed since, so it counts only as another set's release would.
-    const inventory = found?.released ? undefined : found;
-    const release = releaseOf(inventory, request.entry);
-    const own = release && !hasMoved(release, request.namespace) ? [{ ...release, set: set.metadata }] : [];
-    // Sets that share a chart must agree on one render, so the one that waits for the objects takes the other's.
-    const isBehind = inventory?.objects.some(
-      (one) => hasLaterClaim(one) && one.pending && sameEntry(one.entry, request.entry),
-    );
-    const lastGood = goodRender(inventory, job.revision.id, request.entry);
-    const ownRenders = [...own.flatMap(rendersOf), ...(lastGood ? [{ set: set.metadata, record: lastGood }] : [])];
-    const kept = isBehind ? undefined : await this.reuse(ownRenders, request, job, live);
-    if (kept) return kept;
-    const others = await releasesElsewhere(live, request, inventory);
-    const copied = await this.reuse(
-      [...others.flatMap(rendersOf), ...(isBehind ? ownRenders : [])],
-      request,
-      job,
-      live,
-    );
-    if (copied) return copied;
+    if (!live) return this.runHelm(INSTALL, request, job);
 
-    const known = [...own, ...others];
-    if (
-      known.length > 0 &&
-      known.every(({ render }) => !render) &&
-      !job.outdated?.some((one) => sameEntry(one, request.entry))
-    ) {
-      const plain = await this.runHelm(request, job, 1, 'plain');
-      if (!isProblem(plain))
-        return { ...plain, expected: known.flatMap(({ digest, run }) => [digest ?? [], run?.digest ?? []].flat()) };
-      if (retryOf(plain) !== 'never') return plain;
-    }
-    const revisions = known
-      .filter(isInstalled)
-      .flatMap(({ render, previous }) => [render?.revision ?? 1, previous?.revision ?? 1]);
-    const helmName = { namespace: request.namespace, name: request.release };
-    const byHelm = revisions.length > 0 ? undefined : await deployedByHelm(live.connection.client, helmName);
-    const rendered = await this.runHelm(request, job, Math.max(byHelm?.revision ?? 0, ...revisions) + 1);
-    const lost = byHelm && known.length === 0 ? pathsMissingFrom(parseExactJson(request.values), byHelm.values) : [];
-    if (isProblem(rendered) || lost.length === 0) return rendered;
-    return { ...rendered, takeover: { ...helmName, entry: request.entry, lost } };
+    const stored = await readInventory(live, set.metadata);
+    // What the set has orphaned may have been removed since, so it counts only as another set's release would.
+    const inventory = stored?.released ? undefined : stored;
+    const own = findOwnHistory(inventory, set.metadata, job.revision.id, request);
+    const ownRender = await this.reuseFirstCurrent(rendersToTryFirst(own), request, job, live);
+    if (ownRender) return ownRender;
+
+    const others = await findReleasesElsewhere(live, request, inventory);
+    const sharedRender = await this.reuseFirstCurrent(rendersToTryNext(own, others), request, job, live);
+    if (sharedRender) return sharedRender;
+
+    return this.renderAnew(own.release ? [own.release, ...others] : others, request, job, live);
   }
 
-  /** A render in the cluster. Undefined if its Secret is missing or damaged. */
+  /** Reads a render that is stored in the cluster. Undefined if its Secret is missing or damaged. */
   async read(
     set: NamespacedName,
     { id, input }: StoredRender,
@@ -156,107 +116,123 @@ export class ChartRenderer {
   ): Promise<ChartOutput | Problem | undefined> {
     const { output } = await this.stored.fetch(`${cluster.metadata.uid} ${keyOf(set)} ${id} ${place}`, async () => {
       const read = await live.store.renders.read(set, id, place);
-      if (!read || isProblem(read)) return { output: read };
-      let size = FILE_BYTES;
-      const shared = (file: ChartFile): ChartFile => {
-        const key = `${file.digest} ${place}`;
-        const same = file.lookedUp ? undefined : this.files.get(key);
-        if (!same && !file.lookedUp) this.files.set(key, file, { size: file.text.length + FILE_BYTES });
-        size += same ? 8 : file.text.length + FILE_BYTES;
-        return same ?? file;
-      };
-      return { output: { ...read, files: read.files.map(shared), again: read.again?.map(shared) }, size };
+      return !read || isProblem(read) ? { output: read } : this.withSharedFiles(read, place);
     });
-    return output && (isProblem(output) ? output : { ...output, input });
+    if (!output || isProblem(output)) return output;
+    return { ...output, input };
   }
 
-  private async reuse(
-    renders: RecordedRender[],
+  /** A stored revision has its add-ons' archives. The request names that archive, since a version may be published again. */
+  private async withArchiveDigest(request: ChartRequest, { revision }: ChartJob): Promise<ChartRequest | Problem> {
+    const archive = request.digest ? undefined : revision.archives?.get(chartKey(request.ref));
+    if (!archive) return request;
+    const chart = await this.parts.charts.restore(request.place, archive);
+    return isProblem(chart) ? chart : { ...request, digest: chart.digest };
+  }
+
+  /** The first of the stored renders that is current and can be read. Undefined if none is. */
+  private async reuseFirstCurrent(
+    choices: StoredChoice[],
     request: ChartRequest,
-    job: Job,
+    job: ChartJob,
     live: LiveCluster,
   ): Promise<ChartRender | Problem | undefined> {
-    const unfit = job.deferred?.find(({ entry }) => sameEntry(entry, request.entry))?.render;
-    for (const { set, record } of renders) {
-      const isUsable = unfit ? hasSameInput(record, request) : await isCurrentRender(record, request, live.connection);
-      const output = isUsable && (await this.read(set, record, request.place, { ...job, live }));
+    const deferred = job.deferred?.find(({ entry }) => sameEntry(entry, request.entry))?.render;
+    for (const { set, record } of choices) {
+      const isUsable = deferred
+        ? hasSameInput(record, request)
+        : await isCurrentRender(record, request, live.connection);
+      if (!isUsable) continue;
+      const output = await this.read(set, record, request.place, { cluster: job.cluster, live });
       if (!output) continue;
       if (isProblem(output)) return output;
+      // The set stores its own copy of another set's render.
       if (keyOf(set) !== keyOf(job.set.metadata)) live.store.renders.offer(record.id, output);
-      // With what the cluster has now in its record, Helm is not run again until that changes.
-      const { kubeVersion, apis } = unfit ?? record;
-      return { output, record: unfit ? { ...record, kubeVersion, apis, deferred: true } : record };
+      if (!deferred) return { output, record };
+      // The record takes the cluster's present version and APIs, so that Helm does not run again until those change.
+      return { output, record: { ...record, kubeVersion: deferred.kubeVersion, apis: deferred.apis, deferred: true } };
     }
     return undefined;
   }
 
-  private async runHelm(
+  /** No stored render is current, so Helm runs. `releases` is what the cluster's inventories have of this release. */
+  private async renderAnew(
+    releases: RecordedRelease[],
     request: ChartRequest,
-    job: Job,
-    revision: number,
-    mode?: 'plain',
+    job: ChartJob,
+    live: LiveCluster,
   ): Promise<ChartRender | Problem> {
-    const { charts, helm } = this.parts;
-    const { set, cluster, connection, live, track, priority } = job;
-    const { ref, place, release: name, namespace } = request;
-    const archive = job.revision.archives?.get(chartKey(ref));
-    const chart = await (archive
-      ? charts.restore(place, archive)
-      : charts.get(ref, { set: set.metadata, place, track, priority }));
+    const hasChanged = job.outdated?.some((entry) => sameEntry(entry, request.entry)) ?? false;
+    const asBefore = chooseRenderAsBefore(releases, hasChanged);
+    if (asBefore) {
+      const rendered = await this.runHelm(asBefore, request, job);
+      if (!isProblem(rendered)) return { ...rendered, expected: asBefore.expected };
+      // After a failure that may pass, the same is tried again later. After any other, the chart is rendered the usual way.
+      if (retryOf(rendered) !== 'never') return rendered;
+    }
+
+    const upgrade = chooseUpgrade(releases);
+    if (upgrade) return this.runHelm(upgrade, request, job);
+
+    const releaseName = { namespace: request.namespace, name: request.release };
+    const byHelm = await deployedByHelm(live.connection.client, releaseName);
+    const choice = chooseTakeoverOrInstall(releases, byHelm, request.values);
+    const rendered = await this.runHelm(choice, request, job);
+    const lost = choice.state === 'TakeoverFromHelm' ? choice.lostValues : [];
+    if (isProblem(rendered) || lost.length === 0) return rendered;
+    return { ...rendered, takeover: { ...releaseName, entry: request.entry, lost } };
+  }
+
+  private async runHelm(choice: HelmChoice, request: ChartRequest, job: ChartJob): Promise<ChartRender | Problem> {
+    const { set, cluster, connection, live, priority } = job;
+    const chart = await this.loadChart(request, job);
     if (isProblem(chart)) return chart;
-    const served = await connection.discovery.everything(true);
-    const { version } = connection;
-    const target = {
+    const apis = await connection.discovery.everything(true);
+    const target: RenderTarget = {
       set: keyOf(set.metadata),
       priority,
       cluster: cluster.metadata.uid,
-      version,
-      revision,
-      apis: served,
+      version: connection.version,
+      revision: choice.revision,
+      apis,
     };
-    // With no list, Helm assumes its own.
-    const expected = served.length > 0 ? [...served, ...(request.provided ?? [])] : [];
-    const ownCrds = mode || served.length === 0 ? [] : await this.apisInCrdsFolder(chart, request, target);
-    if (isProblem(ownCrds)) return ownCrds;
-    const apis = [...new Set([...expected, ...ownCrds])].sort();
-    const lookup = live && ((args: string[]): ReturnType<typeof lookUp> => lookUp(live.connection, args));
-    const output = await helm.render(chart, request, mode ? { ...target, mode } : { ...target, apis, lookup });
-    if (isProblem(output) || !live) return isProblem(output) ? output : { output };
-
-    const traits = traitsWith(chart.traits, request.values);
-    // The arrival of the chart's own APIs is no change to it.
-    const ownGroups = groupsDefinedIn(output.files);
-    const asked = apisAskedAbout(traits).filter((api) => !ownGroups.has(groupOf(api)));
-    const record = {
-      id: renderId(output),
-      name,
-      namespace,
-      revision,
-      source: chartKey(ref),
-      chart: chart.digest,
-      input: output.input,
-      kubeVersion: traits.kubeVersion ? version : undefined,
-      apis: asked.length > 0 ? Object.fromEntries(asked.map((api) => [api, apis.includes(api)])) : undefined,
-    };
+    const rendered =
+      choice.state === 'AsBeforeStoredRenders'
+        ? await renderAsBefore(this.parts, chart, request, target)
+        : await renderWithCluster(this.parts, chart, request, target, live?.connection);
+    if (isProblem(rendered)) return rendered;
+    const { output } = rendered;
+    if (!live) return { output };
+    const record = recordRender(rendered, chart, request, target);
     live.store.renders.offer(record.id, output);
     return { output, record };
   }
 
-  /** `helm install` creates these before it renders, so the chart sees their APIs. */
-  private async apisInCrdsFolder(chart: Chart, request: ChartRequest, target: HelmTarget): Promise<string[] | Problem> {
-    const traits = traitsWith(chart.traits, request.values);
-    const isOwn = (api: string): boolean => chart.traits.crdGroups.has(groupOf(api)) && !target.apis.includes(api);
-    if (!apisAskedAbout(traits).some(isOwn)) return [];
-    const output = await this.parts.helm.render(chart, request, { ...target, revision: 1, mode: 'crds' });
-    if (isProblem(output)) return output;
-    const job = { ...BARE_JOB, sources: [{ entry: request.entry, files: output.files }] };
-    const result = await this.parts.pool.render(target, job, () => false);
-    return !result || 'needs' in result ? [] : isProblem(result) ? result : apisDefinedBy(result.objects);
+  /** The chart from the revision's own archive if it has one, and otherwise from the chart's repository. */
+  private loadChart({ ref, place }: ChartRequest, job: ChartJob): Promise<Chart | Problem> {
+    const { charts } = this.parts;
+    const { set, revision, track, priority } = job;
+    const archive = revision.archives?.get(chartKey(ref));
+    return archive ? charts.restore(place, archive) : charts.get(ref, { set: set.metadata, place, track, priority });
   }
-}
 
-/** After its delete hooks a release is installed anew, and an upgrade's render does not do for that. */
-function rendersOf({ set, render, previous, run }: RecordedRelease): RecordedRender[] {
-  const records = [render ?? [], previous ?? []].flat();
-  return records.filter(({ revision }) => revision === 1 || run?.event !== 'delete').map((record) => ({ set, record }));
+  /** Replaces each file by an equal one that is in memory already. A file with looked-up values is never shared. */
+  private withSharedFiles(output: StoredOutput, place: string): ReadRender {
+    let size = FILE_BYTES;
+    const share = (file: ChartFile): ChartFile => {
+      const key = `${file.digest} ${place}`;
+      const cached = file.lookedUp ? undefined : this.files.get(key);
+      if (cached) {
+        size += REFERENCE_BYTES;
+        return cached;
+      }
+      const fileSize = file.text.length + FILE_BYTES;
+      if (!file.lookedUp) this.files.set(key, file, { size: fileSize });
+      size += fileSize;
+      return file;
+    };
+    const files = output.files.map(share);
+    const again = output.again?.map(share);
+    return { output: { ...output, files, again }, size };
+  }
 }

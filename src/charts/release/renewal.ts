@@ -6,8 +6,8 @@ import { objectKey, type PlacedObject } from '../../inventory/objects.js';
 import { appliedRender, releaseOf } from './releases.js';
 
 /**
- * Whether a write replaces the object's values in use. As under `helm upgrade`, it does when the chart or its values
- * have changed, which `input` shows. If nothing says what the values in use were made from, they stay.
+ * Whether a write replaces the object's values in use. As under `helm upgrade`, a write does that when the chart or its
+ * values have changed, which `input` shows. If nothing says what the values in use were made from, they are preserved.
  */
 export function renewsValues(
   object: PlacedObject,
@@ -15,11 +15,7 @@ export function renewsValues(
   own: Inventory,
   peers: PeerInventories,
 ): boolean {
-  const writers = peers.of(object).flatMap((peer) => {
-    const inventory = peers.inventories.find(({ set }) => keyOf(set) === keyOf(peer.set));
-    const render = peer.object.hash === undefined ? undefined : appliedRender(releaseOf(inventory, peer.object.entry));
-    return render ? { isLive: peer.live, isSame: render.input === input } : [];
-  });
+  const writers = findOtherWriters(object, input, peers);
   // A set that shares the chart has made this change already.
   if (writers.some(({ isLive, isSame }) => isLive && isSame)) return false;
   const recorded = own.objects.find((other) => objectKey(other) === objectKey(object));
@@ -30,4 +26,22 @@ export function renewsValues(
   if (recorded?.hash === undefined && !wasApplied) return writers.length > 0 && !writers.some(({ isSame }) => isSame);
   const render = appliedRender(releaseOf(own, entry));
   return render !== undefined && render.input !== input;
+}
+
+/** Another set that has written the object from a stored render. */
+interface OtherWriter {
+  isLive: boolean;
+  /** Whether that set's render was made from the same chart and values. */
+  isSame: boolean;
+}
+
+function findOtherWriters(object: PlacedObject, input: string | undefined, peers: PeerInventories): OtherWriter[] {
+  const writers: OtherWriter[] = [];
+  for (const peer of peers.of(object)) {
+    if (peer.object.hash === undefined) continue;
+    const inventory = peers.inventories.find(({ set }) => keyOf(set) === keyOf(peer.set));
+    const render = appliedRender(releaseOf(inventory, peer.object.entry));
+    if (render) writers.push({ isLive: peer.live, isSame: render.input === input });
+  }
+  return writers;
 }

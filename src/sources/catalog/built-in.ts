@@ -12,7 +12,7 @@ export const BUILT_IN_CATALOG = packageFile('addons');
 
 const LISTED = 20;
 
-/** With `only`, just that add-on, if the folder has it. Throws an InputError that names the file. */
+/** Reads a catalog from disk. If it has the add-on `only`, no other is read. Throws an InputError that names the file. */
 export async function loadCatalog(folder: string, only?: string): Promise<Catalog> {
   const start = only !== undefined && (await readdir(folder)).includes(only) ? join(folder, only) : folder;
   const entries = await readdir(start, { withFileTypes: true, recursive: true });
@@ -23,14 +23,13 @@ export async function loadCatalog(folder: string, only?: string): Promise<Catalo
   return readCatalog(new Map(files), DEFAULT_LIMITS);
 }
 
+/** The versions of an add-on that are in the range. The Problem for none says what the catalog has instead. */
 export function versionsInRange(catalog: Catalog, name: string, range: string): AddonVersion[] | Problem {
   const list = (items: string[]): string => firstFew(items, LISTED).replaceAll(';', ',');
   const versions = catalog.get(name);
   if (!versions) {
-    return newProblem(
-      'SourceNotFound',
-      `Addon ${name} is not in the catalog, which has ${list([...catalog.keys()]) || 'no folder with an addon.yaml'}`,
-    );
+    const addons = list([...catalog.keys()]) || 'no folder with an addon.yaml';
+    return newProblem('SourceNotFound', `Addon ${name} is not in the catalog, which has ${addons}`);
   }
   const inRange = versions.filter(({ version }) => semver.satisfies(version, range));
   if (inRange.length > 0) return inRange;

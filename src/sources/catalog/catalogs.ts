@@ -13,14 +13,15 @@ import type { Catalog } from '../../manifests/job.js';
 import type { Dependencies, Track } from '../../runtime/dependencies.js';
 import { dataKey } from '../data/data-objects.js';
 import type { CatalogFiles } from './format.js';
-import { snapshotSecretOf, type CatalogSnapshots, type Snapshot } from './snapshot.js';
+import { snapshotSecretName, type CatalogSnapshots, type Snapshot } from './snapshot.js';
 
 /** The commit that a catalog's sets get. */
 export interface InUse extends Omit<Snapshot, 'files'> {
   addons: Catalog;
 }
 
-type Stored = InUse | Unreadable | undefined;
+/** A catalog's stored commit. Undefined if it has none. */
+type StoredCommit = InUse | Unreadable | undefined;
 
 export interface CatalogsOptions {
   builtIn: Catalog;
@@ -33,8 +34,8 @@ export interface CatalogsOptions {
 
 /** The built-in catalog, and the last good commit of each AddonCatalog. */
 export class Catalogs {
-  /** Only a good commit is kept. After `clusterctl move`, the snapshot and its parts arrive later than their catalog. */
-  private readonly byUid = new LoadingCache<Stored>(
+  /** Only a good commit is cached, since after `clusterctl move` the snapshot and its parts arrive later than their catalog. */
+  private readonly byUid = new LoadingCache<StoredCommit>(
     10_000,
     (stored) => stored !== undefined && !isProblem(stored) && {},
   );
@@ -46,11 +47,12 @@ export class Catalogs {
     });
   }
 
-  /** For a process that does not fetch every catalog itself: it uses each commit that another has stored. */
+  /** Uses each commit that another process stores. This is for a process that does not fetch every catalog itself. */
   follow(secrets: Store<KubeObject>): void {
-    const withSnapshot = this.options.objects.index((catalog) => keyOf(snapshotSecretOf(catalog)));
+    const withSnapshot = this.options.objects.index((catalog) => keyOf(snapshotSecretName(catalog)));
     secrets.onChange(({ after }) => {
-      for (const { metadata } of after ? withSnapshot(keyOf(after.metadata)) : []) {
+      if (!after) return;
+      for (const { metadata } of withSnapshot(keyOf(after.metadata))) {
         this.byUid.delete(metadata.uid);
         this.options.dependencies.changed(catalogKey(metadata));
       }
@@ -65,15 +67,9 @@ export class Catalogs {
     if (!catalog) return newProblem('SourceNotFound', `AddonCatalog ${name} does not exist in namespace ${namespace}`);
     const stored = await this.stored(catalog);
     if (stored && !isProblem(stored)) return stored.addons;
-    track(dataKey({ kind: 'Secret', ...snapshotSecretOf(catalog) }));
+    track(dataKey({ kind: 'Secret', ...snapshotSecretName(catalog) }));
     if (stored) return newProblem(stored.reason, `AddonCatalog ${name}: ${stored.message}`);
-    const ready = findCondition(catalog.status?.conditions, 'Ready');
-    if (ready && isFailure(ready.reason))
-      return newProblem('SourceUnreadable', `AddonCatalog ${name} has no good commit yet: ${ready.message}`);
-    const advice = isAnnotated(catalog, Annotation.paused)
-      ? `Remove its annotation ${Annotation.paused}`
-      : 'If this lasts, see its status, and that a controller serves it';
-    return newProblem('Progressing', `AddonCatalog ${name} has not been fetched yet. ${advice}`);
+    return whyNoCommit(catalog);
   }
 
   /** When the commit in use was fetched, if the entry's catalog has one. */
@@ -95,7 +91,7 @@ export class Catalogs {
   }
 
   /**
-   * Starts using a commit if it is valid. It is stored first, so that a restart never goes back to an older one. After a
+   * Starts using a commit if it is valid. The commit is stored first, so that a restart never goes back to an older one. After a
    * Problem with `retry`, the same commit should be offered again.
    */
   async offer(catalog: AddonCatalog, snapshot: Snapshot): Promise<Problem | undefined> {
@@ -103,22 +99,24 @@ export class Catalogs {
     if (stored && isProblem(stored) && stored.isNewer)
       return { ...newProblem(stored.reason, stored.message), retry: 'backoff' };
     // A repository may serve Directory entries alone, but one that loses all of its add-ons is a mistake.
-    if (snapshot.files.size === 0 && stored && (isProblem(stored) || stored.addons.size > 0))
+    const mayHaveHadAddons = stored !== undefined && (isProblem(stored) || stored.addons.size > 0);
+    if (snapshot.files.size === 0 && mayHaveHadAddons)
       return newProblem('InvalidCatalog', 'no folder in it has an addon.yaml');
     const read = await this.parse(catalog, snapshot);
     if (isProblem(read)) return read;
     await this.options.snapshots.save(catalog, snapshot);
-    if (this.options.objects.get(catalog.metadata)?.metadata.uid !== catalog.metadata.uid) return undefined;
+    const isGoneOrReplaced = this.options.objects.get(catalog.metadata)?.metadata.uid !== catalog.metadata.uid;
+    if (isGoneOrReplaced) return undefined;
     this.byUid.set(catalog.metadata.uid, read);
     this.options.dependencies.changed(catalogKey(catalog.metadata));
     return undefined;
   }
 
-  private stored(catalog: AddonCatalog): Promise<Stored> {
+  private stored(catalog: AddonCatalog): Promise<StoredCommit> {
     return this.byUid.fetch(catalog.metadata.uid, () => this.restore(catalog));
   }
 
-  private async restore(catalog: AddonCatalog): Promise<Stored> {
+  private async restore(catalog: AddonCatalog): Promise<StoredCommit> {
     const snapshot = await this.options.snapshots.read(catalog);
     if (!snapshot || isProblem(snapshot)) return snapshot;
     const read = await this.parse(catalog, snapshot);
@@ -135,6 +133,18 @@ export class Catalogs {
   }
 }
 
+function whyNoCommit(catalog: AddonCatalog): Problem {
+  const { name } = catalog.metadata;
+  const ready = findCondition(catalog.status?.conditions, 'Ready');
+  if (ready && isFailure(ready.reason))
+    return newProblem('SourceUnreadable', `AddonCatalog ${name} has no good commit yet: ${ready.message}`);
+  const advice = isAnnotated(catalog, Annotation.paused)
+    ? `Remove its annotation ${Annotation.paused}`
+    : 'If this lasts, see its status, and that a controller serves it';
+  return newProblem('Progressing', `AddonCatalog ${name} has not been fetched yet. ${advice}`);
+}
+
+/** The catalog's key in the dependency tracker. */
 export function catalogKey(name: NamespacedName): string {
   return `AddonCatalog/${keyOf(name)}`;
 }

@@ -15,28 +15,29 @@ const KUSTOMIZATION = /^([^/]+\/[^/]+)\/(kustomization\.ya?ml|Kustomization)$/;
 const ADDON_FILE = /^[^/]+\/(addon\.yaml|values\.yaml\.hbs)$/;
 const MANIFEST = /^([^/]+\/[^/]+)(\/[^./][^/]*)+\.(ya?ml|json)(\.hbs)?$/;
 
-export function folderOf(path = ''): string {
+function normalizeFolder(path = ''): string {
   return path
     .split('/')
     .filter((step) => step !== '' && step !== '.')
     .join('/');
 }
 
-/** Only the add-ons' folders, unless one has a kustomization, whose bases may be anywhere. */
-export function wantedForCatalog(path: string | undefined): Wanted {
-  const prefix = folderOf(path) && `${folderOf(path)}/`;
+/** A catalog needs only its add-ons' folders, unless an add-on has a kustomization, whose bases may be anywhere. */
+export function wantedForCatalog(catalogPath: string | undefined): Wanted {
+  const root = normalizeFolder(catalogPath);
+  const prefix = root === '' ? '' : `${root}/`;
   return (paths) => {
-    const inside = paths.flatMap((one) => (one.startsWith(prefix) ? one.slice(prefix.length) : []));
+    const inside = paths.filter((path) => path.startsWith(prefix)).map((path) => path.slice(prefix.length));
     const addons = new Set(addonFolders(inside));
-    const isInAddon = (one: string): boolean => addons.has(one.split('/')[0] ?? '');
-    if (inside.some((one) => isInAddon(one) && KUSTOMIZATION.test(one))) return () => true;
-    return (one) => one.startsWith(prefix) && isInAddon(one.slice(prefix.length));
+    const isInAddon = (path: string): boolean => addons.has(path.split('/')[0] ?? '');
+    if (inside.some((path) => isInAddon(path) && KUSTOMIZATION.test(path))) return () => true;
+    return (path) => path.startsWith(prefix) && isInAddon(path.slice(prefix.length));
   };
 }
 
 /** The add-ons' files, with each kustomization built. Empty if the repository's root has no add-on. */
 export async function catalogFilesOf(builder: Builder, tree: Tree, path = ''): Promise<CatalogFiles | Problem> {
-  const root = folderOf(path);
+  const root = normalizeFolder(path);
   if (root.split('/').includes('..') || tree.kindOf(root) !== 'folder')
     return invalid(`${path} is not a folder of the repository`);
   const files = readAddons(tree, root, builder.limits);
@@ -45,8 +46,8 @@ export async function catalogFilesOf(builder: Builder, tree: Tree, path = ''): P
   if (root && files.size === 0) return invalid('no folder in it has an addon.yaml');
   const built = await withKustomizationsBuilt(builder, tree, root, files);
   if (isProblem(built)) return built;
-  const [pointer] = [...built].find(([name, content]) => isLfsPointer(content) && isUsed(built, name)) ?? [];
-  return pointer ? invalid(`${pointer}: ${IN_LFS}`) : built;
+  const inLfs = [...built].find(([name, content]) => isLfsPointer(content) && isUsed(built, name));
+  return inLfs ? invalid(`${inLfs[0]}: ${IN_LFS}`) : built;
 }
 
 /** Replaces each folder of manifests that has a kustomization by one file, with what kustomize makes of it. */
@@ -71,7 +72,9 @@ export async function withKustomizationsBuilt(
 
 /** The folders with a kustomization that addon.yaml may name. Any other is a base or a component, and is not built alone. */
 export function manifestFolders(files: CatalogFiles): string[] {
-  const folders = [...files.keys()].flatMap((name) => KUSTOMIZATION.exec(name)?.[1] ?? []);
+  const folders = [...files.keys()]
+    .map((name) => KUSTOMIZATION.exec(name)?.[1])
+    .filter((folder) => folder !== undefined);
   return [...new Set(folders)].filter((folder) => mayBeNamed(files, folder));
 }
 
@@ -97,7 +100,7 @@ function readAddons(tree: Tree, root: string, limits: Limits): CatalogFiles | Pr
   const addons = names.filter((name) => kindOf(name) === 'folder' && kindOf(`${name}/addon.yaml`));
   const paths = addons
     .flatMap((name) => pathsUnder(tree, posix.join(root, name)))
-    .map((one) => posix.relative(`/${root}`, `/${one}`));
+    .map((path) => posix.relative(`/${root}`, `/${path}`));
   // A link at the top whose name could be an add-on's is checked too.
   const suspects = addons.length > 0 ? names.filter((name) => !name.includes('.')) : [];
   const link = [...suspects, ...paths].find((name) => kindOf(name) === 'link' || kindOf(name) === 'submodule');

@@ -1,3 +1,4 @@
+// Reads a catalog's files as add-ons and their versions, and chooses the version that a cluster gets.
 import semver from 'semver';
 import type { z } from 'zod';
 import { addonChart, addonFile } from '../../api/addon.js';
@@ -7,7 +8,7 @@ import type { Origin } from '../../api/reasons.js';
 import { describeEntry, type EntryId } from '../../api/set.js';
 import { sha256 } from '../../lib/json.js';
 import { firstFew } from '../../lib/text.js';
-import { InputError, within, type Labelled } from '../../manifests/errors.js';
+import { InputError, within } from '../../manifests/errors.js';
 import type { AddonVersion, Catalog, ChartSource, SourceFile } from '../../manifests/job.js';
 import { lateInput, mergeValues, type ClusterInputs } from '../../manifests/template/context.js';
 import { decodeText } from '../../manifests/text.js';
@@ -22,7 +23,8 @@ const VALUES_FILE = 'values.yaml.hbs';
 
 /** The folders that are add-ons. */
 export function addonFolders(paths: Iterable<string>): string[] {
-  return [...paths].flatMap((path) => /^([^/]+)\/addon\.yaml$/.exec(path)?.[1] ?? []).sort();
+  const folders = [...paths].map((path) => /^([^/]+)\/addon\.yaml$/.exec(path)?.[1]);
+  return folders.filter((folder) => folder !== undefined).sort();
 }
 
 /** Throws an InputError that names the file. */
@@ -30,61 +32,95 @@ export function readCatalog(files: CatalogFiles, limits: Limits): Catalog {
   const names = addonFolders(files.keys());
   if (names.length === 0) throw new InputError('no folder in it has an addon.yaml');
   let bytes = 0;
-  // Each version has its own copy of its files.
+  // A file counts towards the limit each time that it is read, since each version has its own copy.
   const read = (path: string): Uint8Array => {
     const content = files.get(path) ?? new Uint8Array();
-    if ((bytes += content.length) > limits.maxSourceBytes) throw new InputError(overLimit('maxSourceBytes', limits));
+    bytes += content.length;
+    if (bytes > limits.maxSourceBytes) throw new InputError(overLimit('maxSourceBytes', limits));
     return content;
   };
   const pathsIn = (name: string): string[] => [...files.keys()].filter((path) => path.startsWith(`${name}/`)).sort();
-  return new Map(names.map((name) => [name, readAddon(name, pathsIn(name), read, limits)]));
+  return new Map(names.map((name) => [name, readAddon({ name, paths: pathsIn(name), read }, limits)]));
 }
 
-function readAddon(
-  name: string,
-  all: string[],
-  contentOf: (path: string) => Uint8Array,
-  limits: Limits,
-): AddonVersion[] {
-  const entry = { kind: 'Addon', name };
-  const labelOf = (file: string): Labelled => ({ place: file, origin: { file } });
-  const fail = (file: string, message: string): never =>
-    within(labelOf(file), () => {
-      throw new InputError(message);
-    });
-  const addonPath = `${name}/addon.yaml`;
-  const addon = within(labelOf(addonPath), () => parseAddon(name, decodeText(contentOf(addonPath)), limits));
-  return addon.versions.map(({ version, kubernetes, values, templates, chart: ownChart }) => {
-    const file = (path: string): SourceFile => {
-      const place = `Addon ${name} ${version}, file ${path.slice(name.length + 1)}`;
-      const label = { place, origin: { entry, file: path } };
-      const bytes = contentOf(path);
-      const text = within(label, () => decodeText(bytes));
-      return { ...label, text, digest: sha256(text), template: path.endsWith('.hbs') };
-    };
-    const folder = `${name}/${templates ?? 'templates'}/`;
-    const paths = all.filter((path) => path.startsWith(folder) && !IGNORED.test(path));
-    const given = (addon.chart ?? ownChart) && { version, ...addon.chart, ...ownChart };
-    // A file that is silently skipped would have its objects pruned.
-    const stray = paths.find((path) => !MANIFEST.test(path));
-    if (stray) fail(stray, "a template's name must end in .yaml, .yml or .json, with or without .hbs");
-    if (paths.length === 0 && (templates || !given)) fail(addonPath, `version ${version} has no files in ${folder}`);
-    const chart =
-      given &&
-      within(labelOf(addonPath), () => within(`the chart of version ${version}`, () => parsed(addonChart, given)));
-    const valuesFile = all.includes(`${name}/${VALUES_FILE}`) ? file(`${name}/${VALUES_FILE}`) : undefined;
-    return {
-      version,
-      kubernetes,
-      values: mergeValues([addon.values, values]),
-      valuesSchema: addon.valuesSchema,
-      ignoreFields: addon.ignoreFields,
-      substitute: addon.substitute,
-      healthChecks: addon.healthChecks,
-      provides: addon.provides,
-      files: paths.map(file),
-      chart: chart && chartSource(entry, version, chart, valuesFile),
-    };
+/** One add-on's folder. Its paths start at the catalog's folder. */
+interface AddonFolder {
+  name: string;
+  paths: string[];
+  read(path: string): Uint8Array;
+}
+
+type AddonFile = z.infer<typeof addonFile>;
+
+function readAddon(folder: AddonFolder, limits: Limits): AddonVersion[] {
+  const path = addonPathOf(folder);
+  const addon = inFile(path, () => parseAddon(folder.name, decodeText(folder.read(path)), limits));
+  return addon.versions.map((listed) => readVersion(folder, addon, listed));
+}
+
+function readVersion(folder: AddonFolder, addon: AddonFile, listed: AddonFile['versions'][number]): AddonVersion {
+  const { version, kubernetes, values, templates } = listed;
+  const hasChart = Boolean(addon.chart ?? listed.chart);
+  const manifestFolder = `${folder.name}/${templates ?? 'templates'}/`;
+  const manifests = listManifests(folder, manifestFolder);
+  // A version with a chart needs no manifests, unless it names a folder of them.
+  if (manifests.length === 0 && (templates || !hasChart))
+    failIn(addonPathOf(folder), `version ${version} has no files in ${manifestFolder}`);
+  const chart = hasChart ? parseChart(folder, version, { version, ...addon.chart, ...listed.chart }) : undefined;
+  const valuesPath = `${folder.name}/${VALUES_FILE}`;
+  const valuesFile = folder.paths.includes(valuesPath) ? readSourceFile(folder, version, valuesPath) : undefined;
+  return {
+    version,
+    kubernetes,
+    values: mergeValues([addon.values, values]),
+    valuesSchema: addon.valuesSchema,
+    ignoreFields: addon.ignoreFields,
+    substitute: addon.substitute,
+    healthChecks: addon.healthChecks,
+    provides: addon.provides,
+    files: manifests.map((path) => readSourceFile(folder, version, path)),
+    chart: chart && chartSource(entryOf(folder), version, chart, valuesFile),
+  };
+}
+
+/** A file with an unknown ending is an error. If it were skipped silently, its objects would be pruned. */
+function listManifests(folder: AddonFolder, manifestFolder: string): string[] {
+  const paths = folder.paths.filter((path) => path.startsWith(manifestFolder) && !IGNORED.test(path));
+  const stray = paths.find((path) => !MANIFEST.test(path));
+  if (stray) failIn(stray, "a template's name must end in .yaml, .yml or .json, with or without .hbs");
+  return paths;
+}
+
+function parseChart(folder: AddonFolder, version: string, fields: object): z.infer<typeof addonChart> {
+  return inFile(addonPathOf(folder), () =>
+    within(`the chart of version ${version}`, () => parseWith(addonChart, fields)),
+  );
+}
+
+function readSourceFile(folder: AddonFolder, version: string, path: string): SourceFile {
+  const place = `Addon ${folder.name} ${version}, file ${path.slice(folder.name.length + 1)}`;
+  const label = { place, origin: { entry: entryOf(folder), file: path } };
+  const bytes = folder.read(path);
+  const text = within(label, () => decodeText(bytes));
+  return { ...label, text, digest: sha256(text), template: path.endsWith('.hbs') };
+}
+
+function entryOf({ name }: AddonFolder): EntryId {
+  return { kind: 'Addon', name };
+}
+
+function addonPathOf({ name }: AddonFolder): string {
+  return `${name}/addon.yaml`;
+}
+
+/** Runs `work`, and names the file in any InputError from it. */
+function inFile<T>(file: string, work: () => T): T {
+  return within({ place: file, origin: { file } }, work);
+}
+
+function failIn(file: string, message: string): never {
+  return inFile(file, () => {
+    throw new InputError(message);
   });
 }
 
@@ -93,9 +129,9 @@ export function lineInAddon(text: string, path: Path, limits: Limits): number {
   return lineOfPath(text, readYaml(text, limits)[0]?.line ?? 1, path);
 }
 
-function parseAddon(name: string, text: string, limits: Limits): z.infer<typeof addonFile> {
+function parseAddon(name: string, text: string, limits: Limits): AddonFile {
   const lineOf = (path: Path): number => lineInAddon(text, path, limits);
-  const addon = parsed(addonFile, readYamlValue(text, limits), lineOf);
+  const addon = parseWith(addonFile, readYamlValue(text, limits), lineOf);
   if (addon.name !== name) throw new InputError('name must be the name of its folder', lineOf(['name']));
   const versions = addon.versions.map(({ version }) => version);
   const repeat = versions.findIndex((version, index) => versions.indexOf(version) < index);
@@ -109,18 +145,19 @@ function chartSource(
   { releaseName, namespace, hooks, valuesTemplate, version = addonVersion, ...ref }: z.infer<typeof addonChart>,
   valuesFile: SourceFile | undefined,
 ): ChartSource {
-  const values = valuesTemplateOf(entry, valuesTemplate, `${describeEntry(entry)} ${addonVersion}`) ?? valuesFile;
+  const values = valuesTemplateFile(entry, valuesTemplate, `${describeEntry(entry)} ${addonVersion}`) ?? valuesFile;
   return { ref: { ...ref, version }, release: releaseName ?? entry.name, namespace, hooks, values };
 }
 
 /** A `valuesTemplate` field as a file. `owner` is the entry's name in messages. */
-export function valuesTemplateOf(entry: EntryId, text: string | undefined, owner: string): SourceFile | undefined {
+export function valuesTemplateFile(entry: EntryId, text: string | undefined, owner: string): SourceFile | undefined {
   if (text === undefined) return undefined;
   const origin: Origin = { entry, field: { of: 'entry', name: 'valuesTemplate' } };
   return { place: `${owner}, valuesTemplate`, origin, text, digest: sha256(text), template: true };
 }
 
-function parsed<T>(schema: z.ZodType<T>, value: unknown, lineOf?: (path: Path) => number): T {
+/** Throws an InputError with the first few issues, at the line of the first. */
+function parseWith<T>(schema: z.ZodType<T>, value: unknown, lineOf?: (path: Path) => number): T {
   const { data, error } = schema.safeParse(value);
   if (!error) return data;
   const [first] = error.issues;
@@ -141,7 +178,7 @@ export function chooseVersion(versions: readonly AddonVersion[], inputs: Cluster
     return next === undefined || isInRange(next, kubernetes);
   };
   const sorted = versions.toSorted((a, b) => semver.rcompare(a.version, b.version));
-  const chosen = sorted.find((one) => fits(one) && lasts(one)) ?? sorted.find(fits);
+  const chosen = sorted.find((version) => fits(version) && lasts(version)) ?? sorted.find(fits);
   if (chosen) return chosen;
   throw new InputError(noVersionFor(running(), versions), undefined, { reason: 'NoMatchingVersion' });
 }
@@ -158,5 +195,5 @@ export function noVersionFor(
 export function reachableVersions(versions: readonly AddonVersion[]): AddonVersion[] {
   const shadows = (higher: AddonVersion, { version, kubernetes = '*' }: AddonVersion): boolean =>
     semver.gt(higher.version, version) && semver.subset(kubernetes, higher.kubernetes ?? '*');
-  return versions.filter((one) => !versions.some((other) => shadows(other, one)));
+  return versions.filter((version) => !versions.some((other) => shadows(other, version)));
 }

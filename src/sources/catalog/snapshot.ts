@@ -9,6 +9,7 @@ import { MAX_MULTIPART_BYTES, SecretStore, type SecretFormat, type Unreadable } 
 import { parseJson } from '../../lib/json.js';
 import type { CatalogFiles } from './format.js';
 
+/** A catalog's files at one commit. */
 export interface Snapshot {
   commit: string;
   /** The catalog's folder in the repository. */
@@ -46,7 +47,7 @@ const SNAPSHOT: SecretFormat<Snapshot> = {
   },
 };
 
-export function snapshotSecretOf({ metadata: { namespace, name } }: AddonCatalog): NamespacedName {
+export function snapshotSecretName({ metadata: { namespace, name } }: AddonCatalog): NamespacedName {
   return { namespace, name: snapshotName(name) };
 }
 
@@ -60,11 +61,11 @@ export class CatalogSnapshots {
 
   /** Undefined if none is stored. */
   async read(catalog: AddonCatalog): Promise<Snapshot | Unreadable | undefined> {
-    const stored = await this.store.read(snapshotSecretOf(catalog), catalog);
+    const stored = await this.store.read(snapshotSecretName(catalog), catalog);
     return isProblem(stored) ? stored : stored.value;
   }
 
-  /** As `read`, but throws if the snapshot cannot be read. */
+  /** Like `read`, but an unreadable snapshot is thrown as an error. */
   async load(catalog: AddonCatalog): Promise<Snapshot | undefined> {
     const snapshot = await this.read(catalog);
     if (snapshot && isProblem(snapshot)) throw new Error(`AddonCatalog ${catalog.metadata.name}: ${snapshot.message}`);
@@ -74,6 +75,6 @@ export class CatalogSnapshots {
   save(catalog: AddonCatalog, { commit, path, fetchedAt, files }: Snapshot): Promise<void> {
     const encoded = [...files].map(([name, bytes]) => [name, Buffer.from(bytes).toString('base64')]);
     const text = JSON.stringify({ format: SNAPSHOT_FORMAT, commit, path, fetchedAt, files: encoded });
-    return this.store.writeParts(snapshotSecretOf(catalog), text, { owner: catalog });
+    return this.store.writeParts(snapshotSecretName(catalog), text, { owner: catalog });
   }
 }

@@ -1,6 +1,8 @@
 import { CATALOG_KIND } from '../../api/names.js';
 import { isProblem } from '../../api/reasons.js';
+import type { ResourceRef } from '../../api/set.js';
 import { digestOf } from '../../lib/json.js';
+import type { AddonVersion } from '../../manifests/job.js';
 import type { SourceKind } from '../source-kind.js';
 import { versionsInRange } from './built-in.js';
 import { Catalogs } from './catalogs.js';
@@ -14,17 +16,22 @@ export const addonKind: SourceKind<AddonReaders> = {
   sourceRef: ({ catalog }) => (catalog === undefined ? undefined : { kind: CATALOG_KIND.kind, name: catalog }),
   async fetch(entry, { metadata }, { catalogs }, track) {
     const { name, version = '', hooks } = entry;
-    // Read first: a commit that arrives meanwhile then only looks older than it is.
+    // The time is read before the catalog, so that a commit which arrives in between only looks older than it is.
     const fetchedAt = await catalogs.fetchedAt?.(metadata.namespace, entry);
     const catalog = await catalogs.read(metadata.namespace, entry, track);
     if (isProblem(catalog)) return { ...catalog, origin: { ...catalog.origin, source: addonKind.sourceRef(entry) } };
     const versions = versionsInRange(catalog, name, version);
     if (isProblem(versions)) return versions;
     return {
-      versions: versions.map((one) => (hooks && one.chart ? { ...one, chart: { ...one.chart, hooks } } : one)),
+      versions: versions.map((addon) => withHookPolicy(addon, hooks)),
       copy: entry.catalog === undefined ? undefined : { asked: digestOf([entry.catalog, version, hooks]), fetchedAt },
     };
   },
   commitOf: async ({ catalog: name }, { metadata: { namespace } }, { catalogs }, track) =>
     name && catalogs.commitOf?.({ namespace, name }, track),
 };
+
+/** The entry's `hooks` overrides that of the add-on's chart. */
+function withHookPolicy(addon: AddonVersion, hooks: ResourceRef['hooks']): AddonVersion {
+  return hooks && addon.chart ? { ...addon, chart: { ...addon.chart, hooks } } : addon;
+}

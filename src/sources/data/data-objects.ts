@@ -30,7 +30,7 @@ export class DataObjects {
     private readonly absence = (namespace: string): string => `does not exist in namespace ${namespace}`,
   ) {}
 
-  /** Each key as a file, in sorted order. */
+  /** Reads each key of the object as a file, in sorted order. */
   async files(ref: DataRef, template: boolean, track: Track): Promise<SourceFile[] | Problem> {
     const texts = await this.read(ref, track, ({ type }) =>
       type === SecretType.resourceSet
@@ -40,7 +40,7 @@ export class DataObjects {
     return isProblem(texts) ? texts : [...texts.values()].map((file) => ({ ...file, template }));
   }
 
-  /** Each key as a string. */
+  /** Reads each key of the object as a string. */
   async values(ref: DataRef, track: Track): Promise<{ data: JsonObject } | Problem> {
     const texts = await this.read(ref, track, ({ type, metadata }) =>
       type === SecretType.resourceSet || metadata.labels?.[Label.values] === 'true'
@@ -50,7 +50,7 @@ export class DataObjects {
     return isProblem(texts) ? texts : { data: Object.fromEntries([...texts].map(([key, { text }]) => [key, text])) };
   }
 
-  /** Only those who may read the Secret know it. Undefined for one in a file. */
+  /** A Secret's UID, which only those who may read the Secret know. Undefined for a Secret that is read from a file. */
   async secretUid(name: NamespacedName): Promise<string | undefined> {
     return (await this.collections.Secret.get(name))?.metadata.uid;
   }
@@ -88,7 +88,8 @@ export function dataKey({ kind, namespace, name }: DataRef): string {
 function decode({ kind, name }: DataRef, { data = {}, binaryData = {} }: DataObject): Texts | Problem {
   const texts: Texts = new Map();
   try {
-    for (const [key, content] of Object.entries({ ...data, ...binaryData }).sort(([a], [b]) => (a < b ? -1 : 1))) {
+    const entries = Object.entries({ ...data, ...binaryData }).sort(([a], [b]) => (a < b ? -1 : 1));
+    for (const [key, content] of entries) {
       const label = { place: `${kind} ${name}, key ${key}`, origin: { entry: { kind, name }, file: key } };
       const encoded = kind === 'Secret' || Object.hasOwn(binaryData, key);
       const text = encoded ? within(label, () => decodeText(Buffer.from(content, 'base64'))) : content;
@@ -113,11 +114,11 @@ export async function readValuesLayer(
   namespace: string,
   track: Track,
 ): Promise<ValuesLayer | Problem> {
-  const found = await objects.values({ kind, namespace, name }, track);
-  if (!isProblem(found)) {
-    const secrets = kind === 'Secret' ? (Object.values(found.data) as string[]) : [];
-    return { values: as === undefined ? found.data : { [as]: found.data }, secrets };
+  const read = await objects.values({ kind, namespace, name }, track);
+  if (isProblem(read)) {
+    if (read.reason === 'SourceNotFound' && optional) return { values: {}, secrets: [] };
+    return { ...read, message: `valuesFrom: ${read.message}`, origin: { field: { of: 'set', name: 'valuesFrom' } } };
   }
-  if (found.reason === 'SourceNotFound' && optional) return { values: {}, secrets: [] };
-  return { ...found, message: `valuesFrom: ${found.message}`, origin: { field: { of: 'set', name: 'valuesFrom' } } };
+  const secrets = kind === 'Secret' ? (Object.values(read.data) as string[]) : [];
+  return { values: as === undefined ? read.data : { [as]: read.data }, secrets };
 }

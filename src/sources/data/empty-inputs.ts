@@ -6,10 +6,11 @@ import type { ValuesLayer } from './data-objects.js';
 /** The inputs of a render that have no content at all, as messages name them. */
 export interface EmptyInputs {
   entries: string[];
-  /** Items of `valuesFrom`. An optional one that is missing counts. */
+  /** Items of `valuesFrom`. An optional item that is missing counts. */
   values: string[];
 }
 
+/** Matches a line that is not blank, a comment or a document marker. */
 const CONTENT = /^(?![^\S\n]*(---|\.\.\.)?[^\S\n]*(#.*)?$)/m;
 
 /** A template or a chart that has content and renders nothing is not empty: it has been switched off. */

@@ -26,7 +26,7 @@ export interface ProviderObjectsOptions extends Omit<OnDemandOptions, 'type'> {
 const FOUND_MS = 60_000;
 const NOT_FOUND_MS = 500;
 
-/** A Cluster's infrastructure and control plane objects. A kind is watched from the first time that one is needed. */
+/** A Cluster's infrastructure and control plane objects. A kind is watched from the first time that it is needed. */
 export class ProviderObjects {
   private readonly types = new LoadingCache<ResourceType | Problem>(500, (type) => ({
     ttl: isProblem(type) ? NOT_FOUND_MS : FOUND_MS,
@@ -35,7 +35,7 @@ export class ProviderObjects {
 
   constructor(private readonly options: ProviderObjectsOptions) {}
 
-  /** Null if the Cluster has none and is not about to get one. */
+  /** The object is null if the Cluster has none in that role, and is not about to get one. */
   async read(cluster: Cluster, role: ProviderRole, track: Track): Promise<{ object: JsonObject | null } | Problem> {
     const ref = cluster.spec?.[`${role}Ref`];
     if (!ref?.name) {
@@ -68,14 +68,14 @@ export class ProviderObjects {
     if (!group.includes('.')) return newProblem('SourceUnreadable', notProvider);
     const discovery = new Discovery(client);
     const versions = await discovery.versions(group);
-    const found = await Promise.all(versions.map((version) => discovery.find(`${group}/${version}`, kind)));
-    const plural = found.find((served) => served?.namespaced)?.plural;
+    const kindByVersion = await Promise.all(versions.map((version) => discovery.find(`${group}/${version}`, kind)));
+    const plural = kindByVersion.find((served) => served?.namespaced)?.plural;
     if (!plural) return newProblem('WaitingForCluster', 'is of a kind that is not installed');
     const crd = await client.get<KubeObject>(pathOf(CRDS, { name: `${plural}.${group}` }), { metadata: 'object' });
     const labels = CLUSTER_VERSIONS.map((contract) => crd?.metadata.labels?.[`${CLUSTER_GROUP}/${contract}`]);
     const offered = labels.find(Boolean)?.split('_');
     if (!offered) return newProblem('SourceUnreadable', notProvider);
-    const served = versions.filter((_version, index) => found[index]);
+    const served = versions.filter((_version, index) => kindByVersion[index]);
     const version = [asked, ...offered.sort(newestFirst)].find((candidate) => candidate && served.includes(candidate));
     if (!version) return newProblem('SourceUnreadable', 'is not served in any version that its contract label names');
     return { apiVersion: `${group}/${version}`, plural };
@@ -94,9 +94,10 @@ export class ProviderObjects {
   }
 }
 
-/** For a command, which watches nothing. */
+/** Provider objects for a command, which watches nothing. */
 export function providersReadOnce(client: KubeClient): ProviderObjects {
-  const [dependencies, log] = [new Dependencies(), createLog('silent')];
+  const dependencies = new Dependencies();
+  const log = createLog('silent');
   return new ProviderObjects({ client, dependencies, log, signal: AbortSignal.abort() });
 }
 
@@ -104,13 +105,14 @@ function inputKey({ apiVersion, plural }: ResourceType, name: string): string {
   return `${groupOf(apiVersion)}/${plural}/${name}`;
 }
 
-/** As Kubernetes ranks versions: stable, beta, alpha, and within each by number. */
 function newestFirst(a: string, b: string): number {
-  const rank = (version: string): number => {
-    const [, major = 0, level, minor = 0] = /^v(\d+)(?:(alpha|beta)(\d+))?$/.exec(version) ?? [];
-    return (level === 'alpha' ? 0 : level === 'beta' ? 1e6 : 2e6) + Number(major) * 1e3 + Number(minor);
-  };
-  return rank(b) - rank(a);
+  return rankOfVersion(b) - rankOfVersion(a);
+}
+
+/** Kubernetes ranks stable versions above beta and beta above alpha, and each of those by number. */
+function rankOfVersion(version: string): number {
+  const [, major = 0, level = 'stable', minor = 0] = /^v(\d+)(?:(alpha|beta)(\d+))?$/.exec(version) ?? [];
+  return ['alpha', 'beta', 'stable'].indexOf(level) * 1e6 + Number(major) * 1e3 + Number(minor);
 }
 
 /** Another of Cluster API's own kinds, in the version of its Clusters. Undefined if it is not installed. */

@@ -9,7 +9,7 @@ import { LoadingCache } from '../../lib/cache.js';
 import type { Track } from '../../runtime/dependencies.js';
 import { dataKey } from './data-objects.js';
 
-/** How a list with an item for each entry of a set is kept. */
+/** How a list with an item for each entry of a set is stored. */
 export interface SetSecretFormat<Item, Document extends object> {
   secret: SecretFormat<Document>;
   nameOf(setName: string): string;
@@ -48,10 +48,12 @@ export class SetSecrets<Item, Document extends object> {
     return this.cache.fetch(key, () => this.readFresh(set));
   }
 
-  /** From the server. The watch may not have shown the last write yet. */
+  /** Reads from the server, since the watch may not have shown the last write yet. */
   async readFresh(set: ResourceSet): Promise<Item[] | Unreadable> {
     const stored = await this.store.read(this.secretOf(set), set).catch(ignoring(403));
-    return stored && isProblem(stored) ? stored : stored?.value ? this.format.itemsOf(stored.value) : [];
+    if (!stored) return [];
+    if (isProblem(stored)) return stored;
+    return stored.value ? this.format.itemsOf(stored.value) : [];
   }
 
   write(set: ResourceSet, items: readonly Item[]): Promise<void> {

@@ -4,7 +4,7 @@ import { overLimit, type Limits } from '../../api/limits.js';
 import { InputError } from '../../manifests/errors.js';
 import type { FetchOptions } from '../remote/access.js';
 import { download } from '../remote/http.js';
-import { gunzipped, readTar } from '../remote/tar.js';
+import { gunzipWithin, readTar } from '../remote/tar.js';
 import { MemoryTree, type NonFile } from '../remote/tree.js';
 
 export interface FluxArtifact {
@@ -39,11 +39,8 @@ export async function downloadArtifact(
 }
 
 async function unpack(archive: Buffer, limits: Limits): Promise<MemoryTree> {
-  const entries = await readTar(
-    await gunzipped(archive, limits.maxSourceBytes, limits),
-    { files: MAX_FILES },
-    MAX_FILES,
-  );
+  const tar = await gunzipWithin(archive, limits.maxSourceBytes, limits);
+  const entries = await readTar(tar, { files: MAX_FILES }, MAX_FILES);
   const files = entries.map(({ path, steps, content }): [string, Uint8Array | NonFile] => {
     if (steps[0] === '' || steps.includes('..')) throw new InputError(`the archive's ${path} lies outside it`);
     return [steps.filter(Boolean).join('/'), content ?? 'link'];

@@ -12,7 +12,15 @@ import { asProgramError, ProgramReport } from '../../runtime/program.js';
 import type { FetchOptions } from '../remote/access.js';
 import { locateIn, readUsed, type Tree } from '../remote/tree.js';
 import { failedPath, kustomizeCause } from './kustomize-errors.js';
-import { kustomizationIn, labelOf, MAX_PARSED_BYTES, NeedsBuild, STAGED, Staging } from './staging.js';
+import {
+  kustomizationIn,
+  labelOf,
+  MAX_PARSED_BYTES,
+  NeedsBuild,
+  STAGED,
+  Staging,
+  type KustomizationEdit,
+} from './staging.js';
 
 export type DirectorySpec = Pick<ResourceRef, 'path' | 'namespace' | 'components'>;
 
@@ -34,7 +42,7 @@ export async function buildDirectory(
   spec: DirectorySpec,
 ): Promise<BuiltFile[] | Problem> {
   try {
-    const files = await filesOf(builder, tree, spec);
+    const files = await buildFiles(builder, tree, spec);
     const encrypted = files.find(({ text }) => /^"?sops"?:/m.test(text));
     if (encrypted)
       throw new InputError(
@@ -48,26 +56,38 @@ export async function buildDirectory(
   }
 }
 
-async function filesOf(builder: Builder, tree: Tree, spec: DirectorySpec): Promise<BuiltFile[]> {
-  const { namespace, components = [] } = spec;
+async function buildFiles(builder: Builder, tree: Tree, spec: DirectorySpec): Promise<BuiltFile[]> {
   // As in Flux, a leading slash means the root.
   const { path: folder, kind } = locateIn(tree, '', (spec.path ?? '').replace(/^\/+/, ''), builder.limits);
   if (kind === 'file') throw new InputError(`${folder} is a file. Give the folder that holds it`);
-  const isKustomization = kustomizationIn(tree, folder) !== undefined;
-  const found = isKustomization ? [] : manifestsUnder(builder, tree, folder);
-  if (!isKustomization && found.length === 0)
-    throw new InputError(`${folder || '.'} has no kustomization and no manifest`);
-  if (!isKustomization && !namespace && components.length === 0 && found.every((path) => tree.kindOf(path) === 'file'))
-    return found.map((path) => ({ path, text: within(labelOf(path), () => decodeText(readUsed(tree, path))) }));
-  // The entry's fields go into the folder's own kustomization, as Flux does it.
-  const edit = (written: JsonObject): JsonObject => ({
-    ...(isKustomization
-      ? written
-      : { resources: found.map((path) => `./${posix.relative(`/${folder}`, `/${path}`)}`) }),
-    ...(namespace && { namespace }),
-    ...(components.length > 0 && { components: [written.components ?? [], components].flat() }),
-  });
-  return [{ path: folder, text: await kustomize(builder, tree, folder, edit, { left: MAX_BUILDS }), isOutput: true }];
+  const build = async (edit: KustomizationEdit): Promise<BuiltFile[]> => {
+    const text = await kustomize(builder, tree, folder, edit, { left: MAX_BUILDS });
+    return [{ path: folder, text, isOutput: true }];
+  };
+  if (kustomizationIn(tree, folder) !== undefined) return build((written) => withEntryFields(written, spec));
+
+  const paths = manifestsUnder(builder, tree, folder);
+  if (paths.length === 0) throw new InputError(`${folder || '.'} has no kustomization and no manifest`);
+  const hasEntryFields = Boolean(spec.namespace || spec.components?.length);
+  const needsKustomize = hasEntryFields || paths.some((path) => tree.kindOf(path) !== 'file');
+  if (!needsKustomize) return paths.map((path) => ({ path, text: readText(tree, path) }));
+  const resources = paths.map((path) => `./${posix.relative(`/${folder}`, `/${path}`)}`);
+  return build(() => withEntryFields({ resources }, spec));
+}
+
+/** The entry's fields go into the folder's own kustomization, as Flux does it. */
+function withEntryFields(kustomization: JsonObject, { namespace, components = [] }: DirectorySpec): JsonObject {
+  const edited = { ...kustomization };
+  if (namespace) edited.namespace = namespace;
+  if (components.length > 0) {
+    const written = kustomization.components ?? [];
+    edited.components = Array.isArray(written) ? [...written, ...components] : [written, ...components];
+  }
+  return edited;
+}
+
+function readText(tree: Tree, path: string): string {
+  return within(labelOf(path), () => decodeText(readUsed(tree, path)));
 }
 
 /** The manifests and the kustomizations in a folder and below it. A YAML file is never skipped, or its objects would be pruned. */
@@ -77,20 +97,21 @@ function manifestsUnder(builder: Builder, tree: Tree, folder: string): string[] 
     const path = posix.join(folder, name);
     if (tree.kindOf(path) === 'folder') return kustomizationIn(tree, path) ? path : manifestsUnder(builder, tree, path);
     // A link or a submodule with no extension may stand for a folder.
-    const mayHoldManifests = /\.(ya?ml|json)$/i.test(name) || (!name.includes('.') && tree.kindOf(path) !== 'file');
-    if (!mayHoldManifests) return [];
+    const mayContainManifests = /\.(ya?ml|json)$/i.test(name) || (!name.includes('.') && tree.kindOf(path) !== 'file');
+    if (!mayContainManifests) return [];
+    // This throws for a link, a submodule or a file that was too large to read.
     locateIn(tree, '', `./${path}`, builder.limits);
-    const isOtherJson =
-      /\.json$/i.test(name) && !within(labelOf(path), () => decodeText(readUsed(tree, path))).includes('"apiVersion"');
+    const isOtherJson = /\.json$/i.test(name) && !readText(tree, path).includes('"apiVersion"');
     return isOtherJson ? [] : path;
   });
 }
 
+/** Builds a folder. Generators and transformers that are kustomizations themselves are built first, within `builds`. */
 async function kustomize(
   builder: Builder,
   tree: Tree,
   folder: string,
-  edit: ((written: JsonObject) => JsonObject) | undefined,
+  edit: KustomizationEdit | undefined,
   builds: { left: number },
 ): Promise<string> {
   if (builds.left-- === 0)
@@ -107,16 +128,12 @@ async function kustomize(
       built.set(error.folder, await kustomize(builder, tree, error.folder, undefined, builds));
       continue;
     }
-    return run(builder, tree, staging.files, folder);
+    return runKustomize(builder, tree, staging.files, folder);
   }
 }
 
-function run(
-  { programs, limits, showSecrets }: Builder,
-  tree: Tree,
-  files: Staging['files'],
-  path: string,
-): Promise<string> {
+function runKustomize(builder: Builder, tree: Tree, files: Staging['files'], path: string): Promise<string> {
+  const { programs } = builder;
   return programs.inScratch(async (folder) => {
     for (const [name, content] of files) {
       await mkdir(dirname(join(folder, name)), { recursive: true });
@@ -128,21 +145,26 @@ function run(
       const bounds = { time: 'maxRenderMs', output: 'maxRenderBytes' } as const;
       return (await programs.run({ program: 'kustomize', args, folder, isAlone: true, ...bounds })).toString();
     } catch (error) {
-      if (!(error instanceof ProgramReport)) {
-        const { message, kind } = asProgramError(error);
-        return failAt(
-          path,
-          new InputError(message, undefined, { retry: kind === 'transient' ? 'backoff' : undefined }),
-        );
-      }
-      const output = error.secretOutput();
-      locateSyntaxError(files, output, limits);
-      const failed = failedPath(output, files, path);
-      const cause = showSecrets ? withoutStaging(output) : kustomizeCause(output);
-      const file = tree.kindOf(failed) === 'folder' ? kustomizationIn(tree, failed) : failed;
-      return failAt(file ?? failed, new InputError(`kustomize: ${cause}`));
+      if (error instanceof ProgramReport) return failWithOutput(builder, tree, files, path, error.secretOutput());
+      const { message, kind } = asProgramError(error);
+      return failAt(path, new InputError(message, undefined, { retry: kind === 'transient' ? 'backoff' : undefined }));
     }
   });
+}
+
+/** Throws what may be shown of kustomize's error, at the file in the repository that it is about. */
+function failWithOutput(
+  { limits, showSecrets }: Builder,
+  tree: Tree,
+  files: Staging['files'],
+  path: string,
+  output: string,
+): never {
+  locateSyntaxError(files, output, limits);
+  const failed = failedPath(output, files, path);
+  const cause = showSecrets ? withoutStaging(output) : kustomizeCause(output);
+  const file = tree.kindOf(failed) === 'folder' ? kustomizationIn(tree, failed) : failed;
+  return failAt(file ?? failed, new InputError(`kustomize: ${cause}`));
 }
 
 function failAt(path: string, error: InputError): never {
@@ -154,8 +176,9 @@ function failAt(path: string, error: InputError): never {
 /** kustomize counts lines from the start of a document. This throws the same error, at its line in the file. */
 function locateSyntaxError(files: Staging['files'], message: string, limits: Limits): void {
   const [, named] = /MalformedYAMLError: .*? in File: (\S+)/.exec(message) ?? [];
-  for (const [staged, text] of named ? files : []) {
-    const isNamed = staged.startsWith(`${STAGED}/`) && posix.basename(staged) === posix.basename(named ?? '');
+  if (!named) return;
+  for (const [staged, text] of files) {
+    const isNamed = staged.startsWith(`${STAGED}/`) && posix.basename(staged) === posix.basename(named);
     if (isNamed && typeof text === 'string' && text.length <= MAX_PARSED_BYTES)
       within(labelOf(posix.relative(STAGED, staged)), () => readYaml(text, limits));
   }

@@ -1,4 +1,4 @@
-import type { AddonCatalog } from '../../api/catalog.js';
+import type { AddonCatalog, GitSource } from '../../api/catalog.js';
 import { findCondition } from '../../api/conditions.js';
 import type { Condition } from '../../api/fields.js';
 import { Annotation } from '../../api/names.js';
@@ -28,7 +28,7 @@ import type { Log } from '../../runtime/log.js';
 import { catalogKey } from '../catalog/catalogs.js';
 import type { DataObjects } from '../data/data-objects.js';
 import { readAccess, type FetchOptions } from '../remote/access.js';
-import { fetchCommit } from '../remote/git.js';
+import { fetchCommit, type Wanted } from '../remote/git.js';
 import type { MemoryTree } from '../remote/tree.js';
 import { downloadArtifact, type FluxArtifact } from './artifact.js';
 
@@ -36,7 +36,7 @@ import { downloadArtifact, type FluxArtifact } from './artifact.js';
 export interface Head {
   /** A commit, or one of Flux's revisions. */
   revision: string;
-  /** It changes with the content. */
+  /** An id that changes with the content. */
   id: string;
   /** When a Git repository gave that commit as its newest. */
   fetchedAt?: number;
@@ -55,10 +55,11 @@ export interface RepositoriesOptions {
 
 export type FluxSource = KubeObject & { status?: { artifact?: Partial<FluxArtifact>; conditions?: Condition[] } };
 
+const EVERY_FILE: Wanted = () => () => true;
 const CONCURRENCY = 4;
 const REFUSAL_MS = 5000;
 
-/** A tree is kept just long enough for all sets to build from it. */
+/** A tree is cached just long enough for all sets to build from it. */
 const TREE_MS = 30_000;
 
 /** The repositories that Directory entries and catalogs read. Flux's kinds are watched only once one is named. */
@@ -85,22 +86,28 @@ export class Repositories {
     if (!catalog) return newProblem('SourceNotFound', `AddonCatalog ${name} does not exist in namespace ${namespace}`);
     if (isAnnotated(catalog, Annotation.paused))
       return newProblem('Progressing', `AddonCatalog ${name} has the annotation ${Annotation.paused}`);
-    const {
-      metadata,
-      spec: { git, sourceRef },
-      status,
-    } = catalog;
-    if (sourceRef) return this.headOfFlux(namespace, sourceRef, track);
+    const { sourceRef } = catalog.spec;
+    return sourceRef ? this.headOfFlux(namespace, sourceRef, track) : this.headOfGit(catalog, track);
+  }
+
+  /** The catalog's controller polls the repository, and the commit in its status is fetched only when it is opened. */
+  private headOfGit(catalog: AddonCatalog, track: Track): Head | Problem {
+    const { metadata, spec, status } = catalog;
+    const { git } = spec;
     const commit = status?.observedGeneration === metadata.generation ? status?.latestCommit : undefined;
     if (!git || !commit) return notFetched(catalog);
     const open = (): Promise<MemoryTree | Problem> =>
-      this.download(`${metadata.uid} ${commit}`, namespace, git.url, async () => {
-        const found = await readAccess(this.options.objects, namespace, git.secretRef, track);
-        if (isProblem(found)) return { ...found, retry: 'backoff' };
-        const checkout = await fetchCommit(this.options.git, { ...git, ref: commit }, found.access, () => () => true);
-        return isProblem(checkout) ? checkout : checkout.tree;
-      });
+      this.download(`${metadata.uid} ${commit}`, metadata.namespace, git.url, () =>
+        this.fetchTree(metadata.namespace, { ...git, ref: commit }, track),
+      );
     return { revision: commit, id: commit, fetchedAt: status?.fetchedAt ?? UNKNOWN_TIME, open };
+  }
+
+  private async fetchTree(namespace: string, source: GitSource, track: Track): Promise<MemoryTree | Problem> {
+    const secret = await readAccess(this.options.objects, namespace, source.secretRef, track);
+    if (isProblem(secret)) return { ...secret, retry: 'backoff' };
+    const checkout = await fetchCommit(this.options.git, source, secret.access, EVERY_FILE);
+    return isProblem(checkout) ? checkout : checkout.tree;
   }
 
   private async headOfFlux(namespace: string, { kind, name }: FluxSourceRef, track: Track): Promise<Head | Problem> {
@@ -119,23 +126,22 @@ export class Repositories {
       return newProblem('SourceNotFound', `${described} does not exist${why}`);
     }
     const { url, digest, revision, size } = source.status?.artifact ?? {};
-    if (!url || !digest || !revision) {
-      const ready = findCondition(source.status?.conditions, 'Ready');
-      return ready?.status === 'False'
-        ? newProblem('FetchFailed', `${described} has no artifact: ${shorten(ready.message, 500)}`)
-        : newProblem('Progressing', `${described} has no artifact yet`);
-    }
+    if (!url || !digest || !revision) return noArtifact(described, source);
     const open = (): Promise<MemoryTree | Problem> =>
       this.download(`${source.metadata.uid} ${digest}`, namespace, url, () =>
-        downloadArtifact(this.options.git, { url, digest, revision, size }).catch((error: unknown): Problem => {
-          const { message, retry } = inputProblem(error);
-          return {
-            ...newProblem('FetchFailed', `The artifact of ${described} at ${shortRevision(revision)}: ${message}`),
-            retry,
-          };
-        }),
+        this.fetchArtifact(described, { url, digest, revision, size }),
       );
     return { revision, id: digest, open };
+  }
+
+  private async fetchArtifact(described: string, artifact: FluxArtifact): Promise<MemoryTree | Problem> {
+    try {
+      return await downloadArtifact(this.options.git, artifact);
+    } catch (error) {
+      const { message, retry } = inputProblem(error);
+      const subject = `The artifact of ${described} at ${shortRevision(artifact.revision)}`;
+      return { ...newProblem('FetchFailed', `${subject}: ${message}`), retry };
+    }
   }
 
   private download(
@@ -150,17 +156,27 @@ export class Repositories {
   private watch(kind: string): ReturnType<OptionalInformers['open']> {
     const { client, namespace, dependencies, log } = this.options;
     const locate = async (): Promise<string | undefined> => {
-      const found = await new Discovery(client).findFirst(FLUX_SOURCE_GROUP, FLUX_VERSIONS, kind);
-      if (found) this.unserved.delete(kind);
+      const type = await new Discovery(client).findFirst(FLUX_SOURCE_GROUP, FLUX_VERSIONS, kind);
+      if (type) this.unserved.delete(kind);
       else this.unserved.add(kind);
-      return found && pathOf(found, { namespace });
+      return type && pathOf(type, { namespace });
     };
-    const keep = ({ metadata: { namespace: own, name, uid, resourceVersion }, status }: FluxSource): KubeObject =>
-      ({ metadata: { namespace: own, name, uid, resourceVersion }, status }) as FluxSource;
-    return this.flux.open({ name: kind, client, log, locate, trim: keep }, (informer) =>
+    return this.flux.open({ name: kind, client, log, locate, trim: trimFluxSource }, (informer) =>
       informer.onChange(({ object }) => dependencies.changed(`${kind} ${keyOf(object.metadata)}`)),
     );
   }
+}
+
+/** Only the identity and the status of a Flux source are cached. */
+function trimFluxSource({ metadata: { namespace, name, uid, resourceVersion }, status }: FluxSource): KubeObject {
+  return { metadata: { namespace, name, uid, resourceVersion }, status } as FluxSource;
+}
+
+function noArtifact(described: string, { status }: FluxSource): Problem {
+  const ready = findCondition(status?.conditions, 'Ready');
+  return ready?.status === 'False'
+    ? newProblem('FetchFailed', `${described} has no artifact: ${shorten(ready.message, 500)}`)
+    : newProblem('Progressing', `${described} has no artifact yet`);
 }
 
 function notFetched({ metadata, status }: AddonCatalog): Problem {

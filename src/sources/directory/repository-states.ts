@@ -6,7 +6,7 @@ import type { Track } from '../../runtime/dependencies.js';
 import type { Repositories } from './repositories.js';
 
 export interface RepositoryState {
-  /** The same for all sources that follow one ref of one repository. */
+  /** A text that is the same for all sources that follow one ref of one repository. */
   identity: string;
   /** The newest commit that the source has seen, whether or not anything could be built from it. */
   head?: string;
@@ -16,7 +16,7 @@ export function identityByName(namespace: string, { kind, name }: SourceRef): st
   return `${kind} ${namespace}/${name}`;
 }
 
-/** Says which sources are the same repository, and how far each has got. It fetches nothing. */
+/** Says which sources are the same repository, and how far each has got. Nothing is fetched for that. */
 export class RepositoryStates {
   constructor(
     private readonly catalogs: Store<AddonCatalog>,

@@ -11,9 +11,9 @@ export interface DirectoryReaders {
 export const directoryKind: SourceKind<DirectoryReaders> = {
   sourceRef: ({ sourceRef }) => sourceRef,
   async fetch(entry, set, { directories }, track) {
-    const all = await directories.read(set, track);
-    if (isProblem(all)) return all;
-    const { build, failure } = storedDirectory(all, entry) ?? {};
+    const stored = await directories.read(set, track);
+    if (isProblem(stored)) return stored;
+    const { build, failure } = storedDirectory(stored, entry) ?? {};
     if (!build && failure) return { ...failure, ...newProblem(failure.reason, failure.message) };
     if (!build) return newProblem('Progressing', `${describeEntry(entry)} has not been built yet`);
     const copy = { asked: askedBy(entry), fetchedAt: build.fetchedAt };

@@ -15,10 +15,16 @@ import { locateIn, readUsed, withoutLogin, type Tree } from '../remote/tree.js';
  * file whose bytes count, as `[key=]path`. `patch` and `plugin` may also be inline. `secretText` and `secretData` are
  * those of a Secret's generator, where a misplaced literal would be taken for a path.
  */
-type Reference = 'base' | 'text' | 'data' | 'secretText' | 'secretData' | 'patch' | 'plugin';
+type ReferenceKind = 'base' | 'text' | 'data' | 'secretText' | 'secretData' | 'patch' | 'plugin';
 
 /** The references within a field, by the lower-case names of its own fields. A list has the shape of its items. */
-type Shape = Reference | { [field: string]: Shape };
+type Shape = ReferenceKind | { [field: string]: Shape };
+
+/** Changes a kustomization before it is checked and staged. */
+export type KustomizationEdit = (written: JsonObject) => JsonObject;
+
+/** Runs `work`, and gives an InputError from it the file and the line of the field at `path`. */
+type AtField = <T>(path: Path, work: () => T) => T;
 
 const GENERATOR: Shape = { files: 'data', envs: 'text', env: 'text' };
 const SECRET_GENERATOR: Shape = { files: 'secretData', envs: 'secretText', env: 'secretText' };
@@ -94,27 +100,18 @@ export class Staging {
   ) {}
 
   /** Stages a folder's kustomization with all that it refers to. `edit` changes it first, and gets `{}` if there is none. */
-  add(folder: string, edit?: (written: JsonObject) => JsonObject): void {
+  add(folder: string, edit?: KustomizationEdit): void {
     const staged = posix.join(STAGED, folder, 'kustomization.yaml');
     if (this.files.has(staged)) return;
+    // The empty text takes the place at once, so that kustomizations which refer to each other are visited once.
     this.files.set(staged, '');
     const file = kustomizationIn(this.tree, folder);
     if (!file && !edit) throw new InputError(`${folder || '.'} is a folder with no kustomization.yaml`);
     const label = labelOf(file ?? folder);
     const text = file ? within(label, () => this.textOf(locateIn(this.tree, '', file, this.limits).path)) : '';
     const [{ value, line } = { value: {}, line: 1 }] = within(label, () => this.parse(text));
-    const at = <T>(path: Path, work: () => T): T => {
-      try {
-        return work();
-      } catch (error) {
-        // The innermost file is the one to name.
-        if (!(error instanceof InputError) || error.facts.origin) throw error;
-        return within(label, () => {
-          throw new InputError(error.message, file ? lineOfPath(text, line, path) : undefined);
-        });
-      }
-    };
-    const written = at([], () => mapOf(value));
+    const at = errorsAtFields(label, (path) => (file ? lineOfPath(text, line, path) : undefined));
+    const written = at([], () => requireMap(value));
     const fields = Object.entries(edit ? edit(written) : written).map(([name, content]) => {
       const shape = at([name], () => shapeOfField(name, content));
       return [name, this.checked(content, shape, folder, [name], at)];
@@ -122,13 +119,8 @@ export class Staging {
     this.stage(staged, exactJson(Object.fromEntries(fields)));
   }
 
-  private checked(
-    value: Json,
-    shape: Shape,
-    folder: string,
-    path: Path,
-    at: <T>(path: Path, work: () => T) => T,
-  ): Json {
+  /** The value with each reference in it staged, and replaced by the one that kustomize gets. */
+  private checked(value: Json, shape: Shape, folder: string, path: Path, at: AtField): Json {
     if (Array.isArray(value)) {
       // kustomize runs inline plugins before those in files.
       const rank = ([, item]: [number, Json]): number => Number(shape === 'plugin' && !isInline(item));
@@ -144,67 +136,70 @@ export class Staging {
     }
     if (!isJsonObject(value)) return value;
     const fields = Object.entries(value).map(([name, content]) => {
-      const inner = ownShape(shape, folded(name));
+      const inner = ownShape(shape, foldCase(name));
       return [name, inner ? this.checked(content, inner, folder, [...path, name], at) : content];
     });
     return Object.fromEntries(fields) as JsonObject;
   }
 
   /** Stages what a reference names, and returns the reference that kustomize gets in its place. */
-  private follow(reference: string, as: Reference, folder: string): string {
-    const to = (staged: string): string => `./${posix.relative(posix.join('/', STAGED, folder), `/${staged}`)}`;
-    const generated = (text: string): string => to(this.stage(`inline/${this.files.size}.yaml`, text));
-    if (isInline(reference) && as === 'patch') return generated(reference);
-    if (isInline(reference) && as === 'plugin') return generated(this.plugins(reference, folder));
-    const isData = as === 'data' || as === 'secretData';
-    const [, key = '', named = reference] = (isData && /^([^=]+=)([^=]+)$/.exec(reference)) || [];
-    const { path, kind } = locateIn(this.tree, folder, named, this.limits, shownReference(named, as));
-    if (kind === 'folder' && as === 'base') {
-      this.add(path);
-      return to(posix.join(STAGED, path));
-    }
-    if (as === 'plugin') {
-      const text = kind === 'file' ? within(labelOf(path), () => this.textOf(path)) : this.built.get(path);
-      if (text === undefined) throw new NeedsBuild(path);
-      return generated(within(labelOf(path), () => this.plugins(text, folder)));
-    }
-    if (kind === 'folder') throw new InputError(`${named} is a folder, where a file is needed`);
-    if (isData) {
-      const content = within(labelOf(path), () => readUsed(this.tree, path));
-      return key + to(this.stage(`data/${path}`, content));
-    }
-    // No file may take the place of a kustomization that has been checked.
-    const home = KUSTOMIZATION_NAMES.map(folded).includes(folded(posix.basename(path))) ? 'other' : STAGED;
-    return to(
-      this.stage(
-        posix.join(home, path),
-        within(labelOf(path), () => this.textOf(path)),
-      ),
-    );
+  private follow(reference: string, as: ReferenceKind, folder: string): string {
+    if (as === 'data' || as === 'secretData') return this.followData(reference, as, folder);
+    const staged = as === 'plugin' ? this.stagePlugins(reference, folder) : this.stageText(reference, as, folder);
+    return referenceTo(staged, folder);
   }
 
-  /** Their own paths start at the kustomization that lists them. */
-  private plugins(text: string, folder: string): string {
+  private followData(reference: string, as: ReferenceKind, folder: string): string {
+    const [, key = '', named = reference] = /^([^=]+=)([^=]+)$/.exec(reference) ?? [];
+    const { path, kind } = this.locate(named, as, folder);
+    if (kind === 'folder') throw needsFile(named);
+    const content = within(labelOf(path), () => readUsed(this.tree, path));
+    return key + referenceTo(this.stage(`data/${path}`, content), folder);
+  }
+
+  /** Stages a base, a patch or another file that kustomize parses, and returns its staged path. */
+  private stageText(reference: string, as: ReferenceKind, folder: string): string {
+    if (as === 'patch' && isInline(reference)) return this.stageGenerated(reference);
+    const { path, kind } = this.locate(reference, as, folder);
+    if (kind === 'folder') {
+      if (as !== 'base') throw needsFile(reference);
+      this.add(path);
+      return posix.join(STAGED, path);
+    }
+    // No file may take the place of a kustomization that has been checked.
+    const hasKustomizationName = KUSTOMIZATION_NAMES.map(foldCase).includes(foldCase(posix.basename(path)));
+    const text = within(labelOf(path), () => this.textOf(path));
+    return this.stage(posix.join(hasKustomizationName ? 'other' : STAGED, path), text);
+  }
+
+  /** Stages generators or transformers that are inline, in a file or built from a folder, and returns their staged path. */
+  private stagePlugins(reference: string, folder: string): string {
+    if (isInline(reference)) return this.stageGenerated(this.checkedPlugins(reference, folder));
+    const { path, kind } = this.locate(reference, 'plugin', folder);
+    const text = kind === 'file' ? within(labelOf(path), () => this.textOf(path)) : this.built.get(path);
+    if (text === undefined) throw new NeedsBuild(path);
+    return this.stageGenerated(within(labelOf(path), () => this.checkedPlugins(text, folder)));
+  }
+
+  private stageGenerated(text: string): string {
+    return this.stage(`inline/${this.files.size}.yaml`, text);
+  }
+
+  private locate(reference: string, as: ReferenceKind, folder: string): ReturnType<typeof locateIn> {
+    return locateIn(this.tree, folder, reference, this.limits, shownReference(reference, as));
+  }
+
+  /** Checks the configurations of plugins. The paths in them start at the kustomization that lists them. */
+  private checkedPlugins(text: string, folder: string): string {
     const configs = this.parse(text)
       .flatMap(manifestsOf)
-      .map(({ object }) => {
-        const [apiVersion, kind] = [object.apiVersion as string, object.kind as string];
-        const shape = apiVersion === 'builtin' ? ownShape(BUILT_IN_PLUGINS, kind) : undefined;
-        if (kind === 'HelmChartInflationGenerator') throw new InputError(USE_AN_ENTRY);
-        if (!shape)
-          throw new InputError(`${kind} in ${apiVersion} is a plugin, and only kustomize's built-in ones are run`);
-        // Go would also take `Kind` for `kind`.
-        const double = Object.keys(object).find(
-          (name) => ['apiversion', 'kind'].includes(folded(name)) && !['apiVersion', 'kind'].includes(name),
-        );
-        if (double) throw new InputError(`${kind} has the unknown field ${double}`);
-        return exactJson(this.checked(object, shape, folder, [], (_path, work) => work()));
-      });
+      .map(({ object }) => exactJson(this.checked(object, shapeOfPlugin(object), folder, [], (_path, work) => work())));
     return configs.join('\n---\n');
   }
 
   private parse(text: string): ReturnType<typeof readYaml> {
-    if ((this.sizes.parsed += text.length) > MAX_PARSED_BYTES)
+    this.sizes.parsed += text.length;
+    if (this.sizes.parsed > MAX_PARSED_BYTES)
       throw new InputError(`the kustomizations and their plugins have more than ${MAX_PARSED_BYTES} bytes`);
     return readYaml(text, this.limits);
   }
@@ -214,8 +209,11 @@ export class Staging {
   }
 
   private stage(path: string, content: string | Uint8Array): string {
-    if (!this.files.get(path) && (this.sizes.staged += content.length) > this.limits.maxSourceBytes)
-      throw new InputError(overLimit('maxSourceBytes', this.limits));
+    if (!this.files.get(path)) {
+      this.sizes.staged += content.length;
+      if (this.sizes.staged > this.limits.maxSourceBytes)
+        throw new InputError(overLimit('maxSourceBytes', this.limits));
+    }
     this.files.set(path, content);
     return path;
   }
@@ -225,26 +223,65 @@ export function labelOf(file: string): Labelled {
   return { place: file || '.', origin: { file } };
 }
 
+function errorsAtFields(label: Labelled, lineOf: (path: Path) => number | undefined): AtField {
+  return (path, work) => {
+    try {
+      return work();
+    } catch (error) {
+      // An error that has an origin is from a file further in, and that is the file to name.
+      if (!(error instanceof InputError) || error.facts.origin) throw error;
+      return within(label, () => {
+        throw new InputError(error.message, lineOf(path));
+      });
+    }
+  };
+}
+
+/** A staged path as the kustomization in `folder` refers to it. */
+function referenceTo(staged: string, folder: string): string {
+  return `./${posix.relative(posix.join('/', STAGED, folder), `/${staged}`)}`;
+}
+
+function needsFile(reference: string): InputError {
+  return new InputError(`${reference} is a folder, where a file is needed`);
+}
+
+/** Throws an InputError for any plugin that is not built in. */
+function shapeOfPlugin(config: JsonObject): Shape {
+  const apiVersion = config.apiVersion as string;
+  const kind = config.kind as string;
+  const shape = apiVersion === 'builtin' ? ownShape(BUILT_IN_PLUGINS, kind) : undefined;
+  if (kind === 'HelmChartInflationGenerator') throw new InputError(USE_AN_ENTRY);
+  if (!shape) throw new InputError(`${kind} in ${apiVersion} is a plugin, and only kustomize's built-in ones are run`);
+  // Go would also take `Kind` for `kind`.
+  const double = Object.keys(config).find(
+    (name) => ['apiversion', 'kind'].includes(foldCase(name)) && !['apiVersion', 'kind'].includes(name),
+  );
+  if (double) throw new InputError(`${kind} has the unknown field ${double}`);
+  return shape;
+}
+
+/** Throws an InputError for a field that is not on the allow-list. */
 function shapeOfField(name: string, content: Json): Shape {
   const isEmpty = content === null || (Array.isArray(content) && content.length === 0);
-  if (/^helmchart(s|inflationgenerator)$/.test(folded(name))) {
+  if (/^helmchart(s|inflationgenerator)$/.test(foldCase(name))) {
     if (isEmpty) return {};
     throw new InputError(`${name}: ${USE_AN_ENTRY}`);
   }
-  const shape = ownShape(KUSTOMIZATION, folded(name));
+  const shape = ownShape(KUSTOMIZATION, foldCase(name));
   if (shape) return shape;
   const advice = name === 'spec' ? ". Flux's Kustomization is another kind: see `outfitter migrate`" : '';
   throw new InputError(`a kustomization has no field ${name}${advice}`);
 }
 
 /** A reference for a message. What does not look like a path may be a patch or a literal in the wrong field. */
-function shownReference(reference: string, as: Reference): string {
+function shownReference(reference: string, as: ReferenceKind): string {
   if (as === 'secretData' || as === 'secretText') return "a file of a Secret's generator";
   const shown = withoutLogin(reference);
   return /[\n={]|: /.test(shown) ? HIDDEN : shown;
 }
 
-function mapOf(value: Json): JsonObject {
+function requireMap(value: Json): JsonObject {
   if (isJsonObject(value)) return value;
   throw new InputError('a kustomization must be a map');
 }
@@ -258,7 +295,7 @@ function withoutReferences(names: string): Record<string, Shape> {
 }
 
 /** Go matches a field's name in any case, also by Unicode's rules. */
-function folded(name: string): string {
+function foldCase(name: string): string {
   return name.normalize('NFKC').toLowerCase();
 }
 

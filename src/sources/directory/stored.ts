@@ -18,7 +18,7 @@ const file = z.object({ path: z.string(), text: z.string(), isOutput: z.literal(
 
 const build = z.object({
   revision: z.string(),
-  /** That of the repository's content. */
+  /** The id of the repository's content that was built. */
   id: z.string(),
   files: z.array(file),
   /** When the repository gave that content as its newest. */
@@ -28,7 +28,7 @@ const build = z.object({
 const directory = z.object({
   /** The entry's name. */
   entry: z.string(),
-  /** From `askedBy`. */
+  /** A digest of the entry's fields that the build depends on. */
   asked: z.string(),
   /** The last good build. */
   build: build.optional(),
@@ -48,9 +48,9 @@ const schema = z.object({ format: z.literal(DIRECTORIES_FORMAT), directories: z.
 /** A build that a command has just made has no `fetchedAt`. */
 export type StoredDirectory = z.input<typeof directory> & Pick<z.infer<typeof directory>, 'failure'>;
 
-type Document = { directories: StoredDirectory[] };
+type DirectoriesDocument = { directories: StoredDirectory[] };
 
-export const DIRECTORIES: SetSecretFormat<StoredDirectory, Document> = {
+const DIRECTORIES: SetSecretFormat<StoredDirectory, DirectoriesDocument> = {
   secret: {
     type: SecretType.directories,
     key: 'directories.json.gz',
@@ -68,36 +68,37 @@ export const DIRECTORIES: SetSecretFormat<StoredDirectory, Document> = {
 };
 
 /** The last good build of each set's Directory entries. */
-export class StoredDirectories extends SetSecrets<StoredDirectory, Document> {
+export class StoredDirectories extends SetSecrets<StoredDirectory, DirectoriesDocument> {
   constructor(client: KubeClient, secrets?: Store<KubeObject>) {
     super(DIRECTORIES, client, secrets);
   }
 }
 
-/** A digest of the entry's fields that a build depends on. It is stored, so it must not change. */
+/** A digest of the entry's fields that a build depends on. The digest is stored, so it must not change. */
 export function askedBy({ sourceRef, path = '', namespace = '', components = [] }: ResourceRef): string {
   return digestOf([sourceRef?.kind, sourceRef?.name, path, namespace, components]);
 }
 
 /** What is stored of an entry, if that is what the entry still asks for. */
 export function storedDirectory(all: StoredDirectory[] | Unreadable, entry: ResourceRef): StoredDirectory | undefined {
-  return isProblem(all) ? undefined : all.find((one) => one.entry === entry.name && one.asked === askedBy(entry));
+  if (isProblem(all)) return undefined;
+  return all.find((stored) => stored.entry === entry.name && stored.asked === askedBy(entry));
 }
 
 const sourceFiles = new WeakMap<BuiltFile[], SourceFile[]>();
 
 /** Each build belongs to one entry, and is hashed once. */
 export function filesOfBuild(entry: EntryId, built: BuiltFile[]): SourceFile[] {
+  const known = sourceFiles.get(built);
+  if (known) return known;
   const id = { kind: entry.kind, name: entry.name };
-  const files =
-    sourceFiles.get(built) ??
-    built.map(({ path, text, isOutput }) => ({
-      place: `${describeEntry(id)}, ${isOutput ? "kustomize's output" : `file ${path}`}`,
-      origin: { entry: id, file: isOutput ? undefined : path },
-      text,
-      digest: sha256(text),
-      template: false,
-    }));
+  const files = built.map(({ path, text, isOutput }) => ({
+    place: `${describeEntry(id)}, ${isOutput ? "kustomize's output" : `file ${path}`}`,
+    origin: { entry: id, file: isOutput ? undefined : path },
+    text,
+    digest: sha256(text),
+    template: false,
+  }));
   sourceFiles.set(built, files);
   return files;
 }

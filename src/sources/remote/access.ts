@@ -1,3 +1,4 @@
+// The login and the certificates in a `secretRef`, and the rules on which server may get them.
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { rootCertificates } from 'node:tls';
@@ -21,16 +22,16 @@ export interface FetchOptions {
 
 type Key = 'username' | 'password' | 'bearerToken' | '.dockerconfigjson' | 'identity' | 'known_hosts';
 
-/** What a `secretRef` holds. The keys are Flux's. Beside `identity`, `password` is the key's passphrase. */
+/** What a `secretRef` contains. The keys are Flux's. Beside `identity`, `password` is the key's passphrase. */
 export type RemoteAccess = Partial<Record<Key | 'ca.crt' | 'tls.crt' | 'tls.key', string>>;
 
 export type RegistryLogin =
   | { kind: 'anonymous' }
   /** `username:password` in base64. */
   | { kind: 'password'; encoded: string }
-  /** The registry takes it as it is. */
+  /** A token that the registry takes as it is. */
   | { kind: 'accessToken'; token: string }
-  /** The registry's token service exchanges it for an access token. */
+  /** A token that the registry's token service exchanges for an access token. */
   | { kind: 'refreshToken'; token: string };
 
 export const LOGIN_NEEDS_TLS =
@@ -45,18 +46,23 @@ export async function readAccess(
   track: Track,
 ): Promise<{ access: RemoteAccess } | Problem> {
   if (!secretRef) return { access: {} };
-  const found = await objects.values({ kind: 'Secret', namespace, name: secretRef.name }, track);
-  if (isProblem(found)) return { ...found, message: `secretRef: ${found.message}` };
-  const data = found.data as Record<string, string | undefined>;
-  // A Secret made from a file usually ends in a newline that is no part of the value.
-  const [username, password] = [data.username, data.password].map((text) => text?.replace(/\r?\n$/, ''));
+  const secret = await objects.values({ kind: 'Secret', namespace, name: secretRef.name }, track);
+  if (isProblem(secret)) return { ...secret, message: `secretRef: ${secret.message}` };
+  const data = secret.data as Record<string, string | undefined>;
+  const username = withoutFinalNewline(data.username);
+  const password = withoutFinalNewline(data.password);
   const earlierNames = { 'ca.crt': data.caFile, 'tls.crt': data.certFile, 'tls.key': data.keyFile };
   const access = { ...earlierNames, ...data, username, password, bearerToken: data.bearerToken?.trim() };
-  const fault = faultOf(access);
+  const fault = findFault(access);
   return fault ? newProblem('SourceUnreadable', `secretRef: Secret ${secretRef.name} ${fault}`) : { access };
 }
 
-function faultOf(access: RemoteAccess): string | undefined {
+/** A Secret made from a file usually ends in a newline that is no part of the value. */
+function withoutFinalNewline(text: string | undefined): string | undefined {
+  return text?.replace(/\r?\n$/, '');
+}
+
+function findFault(access: RemoteAccess): string | undefined {
   const { username, password, identity, bearerToken = '', '.dockerconfigjson': config } = access;
   if ((username === undefined) !== (password === undefined) && !identity) return 'needs both username and password';
   if (!access['tls.crt'] !== !access['tls.key']) return 'needs both tls.crt and tls.key';
@@ -71,16 +77,19 @@ export function registryLogin(reference: string, access: RemoteAccess): Registry
   const { username, password, bearerToken } = access;
   if (bearerToken) return { kind: 'accessToken', token: bearerToken };
   if (username !== undefined) return { kind: 'password', encoded: base64(`${username}:${password}`) };
-  const [, listed] =
-    loginsOf(access)
-      .filter(([key]) => registryPrefix(reference).startsWith(registryPrefix(key)))
-      .sort(([a], [b]) => registryPrefix(b).length - registryPrefix(a).length)[0] ?? [];
+  const listed = findDockerLogin(reference, access);
   const field = (name: string): string => stringAt(listed, name) ?? '';
   if (field('registrytoken')) return { kind: 'accessToken', token: field('registrytoken') };
   if (field('identitytoken')) return { kind: 'refreshToken', token: field('identitytoken') };
   if (field('auth')) return { kind: 'password', encoded: field('auth') };
   if (field('username')) return { kind: 'password', encoded: base64(`${field('username')}:${field('password')}`) };
   return { kind: 'anonymous' };
+}
+
+function findDockerLogin(reference: string, access: RemoteAccess): unknown {
+  const matching = dockerLogins(access).filter(([key]) => registryPrefix(reference).startsWith(registryPrefix(key)));
+  const [longest] = matching.sort(([a], [b]) => registryPrefix(b).length - registryPrefix(a).length);
+  return longest?.[1];
 }
 
 function registryPrefix(address: string): string {
@@ -109,18 +118,18 @@ export function authorizationHeader({ username, password, bearerToken }: RemoteA
 }
 
 /** The values that no message may show. */
-export function secretsOf(access: RemoteAccess): string[] {
+export function secretValuesIn(access: RemoteAccess): string[] {
   const { username, password, identity, bearerToken, 'tls.key': key } = access;
   const withPassword = password ? [password, encodeURIComponent(password), `${username}:${password}`] : [];
-  const ofRegistries = loginsOf(access).flatMap(([, login]) =>
+  const ofRegistries = dockerLogins(access).flatMap(([, login]) =>
     ['auth', 'password', 'identitytoken', 'registrytoken'].map((name) => stringAt(login, name)),
   );
   return [...withPassword, identity, bearerToken, key, ...ofRegistries].filter((secret) => secret !== undefined);
 }
 
 /** The usual CAs and those that were added, or undefined if none was. */
-export function authoritiesOf(access: RemoteAccess, authority: string | undefined): string[] | undefined {
-  const added = [access['ca.crt'] || [], authority || []].flat();
+export function trustedAuthorities(access: RemoteAccess, authority: string | undefined): string[] | undefined {
+  const added = [access['ca.crt'], authority].filter((pem): pem is string => Boolean(pem));
   return added.length > 0 ? [...added, ...rootCertificates] : undefined;
 }
 
@@ -130,14 +139,22 @@ export async function writeTls(
   access: RemoteAccess,
   authority: string | undefined,
 ): Promise<{ ca?: string; cert?: string; key?: string }> {
-  const texts = { ca: authoritiesOf(access, authority)?.join('\n'), cert: access['tls.crt'], key: access['tls.key'] };
+  const texts = {
+    ca: trustedAuthorities(access, authority)?.join('\n'),
+    cert: access['tls.crt'],
+    key: access['tls.key'],
+  };
   const paths: Record<string, string> = {};
-  for (const [name, text] of Object.entries(texts))
-    if (text) await writeFile((paths[name] = join(folder, `${name}.pem`)), text, { mode: 0o600 });
+  for (const [name, text] of Object.entries(texts)) {
+    if (!text) continue;
+    const path = join(folder, `${name}.pem`);
+    await writeFile(path, text, { mode: 0o600 });
+    paths[name] = path;
+  }
   return paths;
 }
 
-function loginsOf({ '.dockerconfigjson': config = '' }: RemoteAccess): [string, unknown][] {
+function dockerLogins({ '.dockerconfigjson': config = '' }: RemoteAccess): [string, unknown][] {
   return Object.entries(valueAt(parseJson(config), 'auths') ?? {});
 }
 

@@ -1,7 +1,8 @@
+// Git's errors may quote a login, or anything that a server sent. Only the phrases that are listed here are shown.
 import { knownPhrases, UNKNOWN_CAUSE } from '../../lib/known-phrases.js';
 import { shorten } from '../../lib/text.js';
 import { hideValues, SHOW_SECRETS } from '../../manifests/redact.js';
-import { authorizationHeader, secretsOf, type RemoteAccess } from './access.js';
+import { authorizationHeader, secretValuesIn, type RemoteAccess } from './access.js';
 
 const MAX_SHOWN = 4000;
 
@@ -40,6 +41,6 @@ export function gitCause(output: string, access: RemoteAccess, showSecrets = fal
       ? "the server refuses the secretRef's credentials"
       : 'it needs a secretRef with a username and a password, or a bearerToken';
   }
-  if (showSecrets) return shorten(hideValues(output, secretsOf(access)), MAX_SHOWN);
+  if (showSecrets) return shorten(hideValues(output, secretValuesIn(access)), MAX_SHOWN);
   return knownPhrases(output, PHRASES) ?? UNKNOWN_CAUSE + SHOW_SECRETS;
 }

@@ -10,10 +10,10 @@ export function gitProxyEnv(env: NodeJS.ProcessEnv, url: string): Record<string,
   const settings = new ProxySettings(env);
   const host = bareHost(server);
   const { exceptions } = settings;
-  // The entries stay for a redirect.
+  // Git gets the other exceptions too, since a redirect may lead to one of them.
   if (settings.isDirect(server))
     return bothCases('no_proxy', exceptions.includes('*') ? '*' : [host, ...exceptions].join(','));
-  const proxy = forGit(settings.proxyFor(server));
+  const proxy = proxyUrlForGit(settings.proxyFor(server));
   return {
     ...bothCases(server.protocol.replace(':', '_proxy'), proxy),
     ...bothCases('no_proxy', exceptions.join(',')),
@@ -24,7 +24,7 @@ function bothCases(name: string, value: string): Record<string, string> {
   return { [name]: value, [name.toUpperCase()]: value };
 }
 
-function forGit(proxy: URL | undefined): string {
+function proxyUrlForGit(proxy: URL | undefined): string {
   if (!proxy) return '';
   const { protocol, username, password, hostname } = proxy;
   // Git's default port is 1080, and it would ask for a password that is left out.

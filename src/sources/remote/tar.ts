@@ -8,11 +8,11 @@ export interface TarEntry {
   path: string;
   /** The parts of the path, without any `.`. */
   steps: string[];
-  /** Absent for a link or a device. */
+  /** A link or a device has no content. */
   content?: Buffer;
 }
 
-export function gunzipped(archive: Buffer, maxBytes: number, limits: Limits): Promise<Buffer> {
+export function gunzipWithin(archive: Buffer, maxBytes: number, limits: Limits): Promise<Buffer> {
   return promisify(gunzip)(archive, { maxOutputLength: Math.max(maxBytes, 1) }).catch(
     (error: NodeJS.ErrnoException) => {
       throw new InputError(

@@ -14,7 +14,7 @@ export interface Tree {
   list(folder: string): string[];
 }
 
-/** Deeper than any real repository, so that a hostile one cannot make a walk slow. */
+/** This is deeper than any real repository, and prevents a hostile one from making a walk slow. */
 const MAX_DEPTH = 64;
 
 export class MemoryTree implements Tree {
@@ -111,7 +111,8 @@ export function locateIn(
     .split('/')
     .filter((step) => step !== '' && step !== '.');
   if (steps[0] === '..') refuse('lies outside the repository');
-  let [path, kind]: [string, ReturnType<Tree['kindOf']>] = ['', 'folder'];
+  let path = '';
+  let kind: ReturnType<Tree['kindOf']> = 'folder';
   for (const step of steps) {
     path = posix.join(path, step);
     kind = kind === 'folder' && !step.includes('\0') ? tree.kindOf(path) : undefined;

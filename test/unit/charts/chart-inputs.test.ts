@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { findInIndex } from '../../../src/charts/fetch/repository.js';
 import { questionIn, rewriteTemplate } from '../../../src/charts/helm/rewrite.js';
-import { apisAskedAbout, groupsDefinedIn, textTraitsOf } from '../../../src/charts/helm/traits.js';
+import { apisAskedAbout, findTextTraits, groupsDefinedIn } from '../../../src/charts/helm/traits.js';
 import { chartOverrides, unusedValues } from '../../../src/charts/helm/values.js';
 import { sha256 } from '../../../src/lib/json.js';
 import { mergeChartValues } from '../../../src/manifests/template/context.js';
@@ -30,7 +30,7 @@ test.for([
   ['{{ $api := "a.io/v1/Thing" }}{{ $.Capabilities.APIVersions.Has $api }}', ['a.io/v1/Thing']],
   ['apiVersion: batch/v1', []],
 ])('the APIs that %s asks about', ([text, apis]) => {
-  expect(apisAskedAbout(textTraitsOf(text as string, true))).toEqual(apis);
+  expect(apisAskedAbout(findTextTraits(text as string, true))).toEqual(apis);
 });
 
 test("a chart's own groups are those of its CRDs and APIServices", () => {
@@ -46,7 +46,7 @@ const VERSIONS = ['1.9.0', '1.10.0', 'v1.11.0+build', '1.12.0-rc.1', '2.0.0'];
 const item = (version, indent) =>
   `${indent}- dependencies:\n${indent}  - version: 9.9.9\n${indent}  urls:\n${indent}  - ${version}.tgz\n${indent}  version: "${version}"\n`;
 const yamlIndex = (indent) =>
-  `apiVersion: v1\nentries:\n  app-two:\n${item('1.99.0', indent)}  app:\n${VERSIONS.map((one) => item(one, indent)).join('')}generated: now\n`;
+  `apiVersion: v1\nentries:\n  app-two:\n${item('1.99.0', indent)}  app:\n${VERSIONS.map((version) => item(version, indent)).join('')}generated: now\n`;
 const INDEXES = [
   yamlIndex('  '),
   yamlIndex('    '),

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { Annotation } from '../../../src/api/names.js';
-import { hookStateOf, markOf, runStateOf } from '../../../src/charts/hooks/states.js';
+import { decideHookState, decideRunState, runMark } from '../../../src/charts/hooks/states.js';
 import { id, MINUTE, NOW, PRUNE } from '../../support/plan.js';
 
 const hook = (text, more = {}) => ({ ...id(text), body: '{"metadata":{}}', events: ['pre-upgrade'], ...more });
@@ -11,7 +11,7 @@ const CLOCK = { now: Date.parse(NOW) + MINUTE, timeoutMs: 5 * MINUTE };
 const COMPLETE = { status: { conditions: [{ type: 'Complete', status: 'True' }] } };
 
 function live(of, run, { metadata = {}, annotations = {}, health, ...rest }: any = {}) {
-  const marks = run && { [Annotation.helmHook]: 'pre-upgrade', [Annotation.hookRun]: markOf({ ...RUN, ...run }) };
+  const marks = run && { [Annotation.helmHook]: 'pre-upgrade', [Annotation.hookRun]: runMark({ ...RUN, ...run }) };
   const all = { uid: 'uid', creationTimestamp: NOW, annotations: { ...marks, ...annotations }, ...metadata };
   return { object: { apiVersion: of.apiVersion, kind: of.kind, metadata: all, ...rest }, health };
 }
@@ -42,7 +42,7 @@ test.for([
   ['is no Job, and keeps the earlier one', { ...SETTINGS, keepsEarlier: true }, live(SETTINGS, EARLIER_RUN), 'due'],
   ['is a Namespace from an earlier run', hook('Namespace net'), live(hook('Namespace net'), EARLIER_RUN), 'due'],
 ])('the state of a hook that %s', ([, given, found, expected]: any) => {
-  expect(hookStateOf(given, RUN, found, CLOCK).name).toBe(expected);
+  expect(decideHookState(given, RUN, found, CLOCK).name).toBe(expected);
 });
 
 test.for([
@@ -54,5 +54,5 @@ test.for([
   ],
   [{ done: 2 }, { name: 'finished' }],
 ])('the state of a run with %j', ([run, expected]) => {
-  expect(runStateOf({ ...RUN, ...run }, [SETTINGS, JOB])).toEqual(expected);
+  expect(decideRunState({ ...RUN, ...run }, [SETTINGS, JOB])).toEqual(expected);
 });

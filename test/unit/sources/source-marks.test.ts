@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { answeredAt, checkNotOlder, newestMarks, nextMarks } from '../../../src/api/source-marks.js';
-import { pathsMissingFrom } from '../../../src/charts/release/helm-storage.js';
+import { pathsMissingFrom } from '../../../src/charts/release/render-choice.js';
 
 const mark = (content, fetchedAt?, more = {}) => ({ entry: 'HelmChart app', asked: 'x', content, fetchedAt, ...more });
 const IN_USE = mark('b', 20, { version: '1.2.0' });
