@@ -6,9 +6,10 @@ import { lineInAddon, type CatalogFiles } from '../sources/catalog/format.js';
 
 /** The mistakes in the add-ons' `healthChecks`. The CEL library is loaded only if there is a check. */
 export async function healthCheckProblems(catalog: Catalog, files: CatalogFiles, limits: Limits): Promise<Problem[]> {
-  const withChecks = [...catalog].flatMap(([name, [first]]) =>
-    first?.healthChecks?.length ? { file: `${name}/addon.yaml`, checks: first.healthChecks } : [],
-  );
+  // All versions of an add-on have the same checks.
+  const withChecks = [...catalog]
+    .map(([name, [first]]) => ({ file: `${name}/addon.yaml`, checks: first?.healthChecks ?? [] }))
+    .filter(({ checks }) => checks.length > 0);
   if (withChecks.length === 0) return [];
   const evaluator = new (await import('../health/cel/checks.js')).CheckEvaluator();
   return withChecks.flatMap(({ file, checks }) =>

@@ -33,9 +33,9 @@ import { emptyInputsOf, type EmptyInputs } from '../sources/data/empty-inputs.js
 import type { ProviderObjects } from '../sources/data/provider-objects.js';
 
 export interface RenderRequest extends ChartTarget {
-  /** Absent if the binding has not been generated yet. */
+  /** Undefined if the binding has not been generated yet. */
   binding?: Binding;
-  /** Under ApplyOnce, the entries that it marks as applied are skipped. */
+  /** Under ApplyOnce, the entries that the inventory marks as applied are skipped. */
   inventory: Inventory | undefined;
   /** A stored revision to render instead of the set's current one, or why it cannot be loaded. */
   frozen?: Revision | Problem;
@@ -44,7 +44,20 @@ export interface RenderRequest extends ChartTarget {
   superseded: () => boolean;
 }
 
-type Job = RenderRequest & { revision: Revision; charts: Map<string, ChartRender> };
+/** A request, with the revision that is rendered and the charts that have been rendered for it so far. */
+type ClusterJob = RenderRequest & { revision: Revision; charts: Map<string, ChartRender> };
+
+/** How one attempt to render ended. `secrets` are the values that it was given and that no message may show. */
+type Attempt = { secrets: string[] } & (
+  | { state: 'Rendered'; rendered: Rendered; layers: ValuesLayer[] }
+  /** A template has asked for something that is read only on demand. */
+  | { state: 'NeedsInput'; input: LateInput }
+  | { state: 'NeedsCharts'; requests: ChartRequest[] }
+  | { state: 'Failed'; problem: Problem }
+  | { state: 'Superseded' }
+);
+
+type EntriesRender = Omit<ClusterRender, 'revision'>;
 
 /** What a render was given. `layers` has one for each item of `valuesFrom`. */
 export interface RenderInputs {
@@ -59,10 +72,10 @@ export interface ClusterRender {
   revision: string;
   /** The values that no message may show. */
   secrets: string[];
-  /** Absent if nothing was rendered. */
+  /** The inputs that have no content. Undefined if nothing was rendered. */
   empty?: EmptyInputs;
   used?: RenderInputs;
-  /** By `describeEntry`. */
+  /** Each chart's render, by the name that its entry has in messages. */
   charts?: ReadonlyMap<string, ChartRender>;
 }
 
@@ -97,14 +110,15 @@ export class ClusterRenderer {
     return { ...rendered, revision: revision.id };
   }
 
-  /** For an inventory in format 1: the objects of its stored renders, whatever has become of the set's sources. */
+  /** For an inventory in format 1, this gives the objects of its stored renders, whatever has become of the set's sources. */
   async renderInstalled(request: RenderRequest & { live: LiveCluster }): Promise<RenderedObject[]> {
     const { set, binding, inventory, priority } = request;
     const sources: Source[] = [];
     const charts: Record<string, ChartOutput> = {};
     for (const { entry, render, previous, ignoreFields } of inventory?.releases ?? []) {
       const record = previous ?? render;
-      const output = record && (await this.charts.read(set.metadata, record, describeEntry(entry), request));
+      if (!record) continue;
+      const output = await this.charts.read(set.metadata, record, describeEntry(entry), request);
       if (!output || isProblem(output)) continue;
       const chart = {
         ref: { repository: '', name: '', version: '' },
@@ -114,61 +128,74 @@ export class ClusterRenderer {
       sources.push({ entry, files: [], chart, ignoreFields });
       charts[describeEntry(entry)] = output;
     }
-    // It is not known which values were secret.
     const job = {
       ...BARE_JOB,
       sources,
       charts,
+      // Nothing says which values were secret, so all count as that.
       secretValues: true,
       targetNamespace: targetNamespaceOf(set.spec),
       partial: true,
+      setPatches: set.spec.patches ?? [],
+      bindingPatches: binding?.spec.patches ?? [],
     };
-    const patches = { setPatches: set.spec.patches ?? [], bindingPatches: binding?.spec.patches ?? [] };
-    const result = await this.parts.pool.render(
-      { set: keyOf(set.metadata), priority },
-      { ...job, ...patches },
-      () => false,
-    );
+    const result = await this.parts.pool.render({ set: keyOf(set.metadata), priority }, job, () => false);
     return result && 'objects' in result ? result.objects : [];
   }
 
   /** Renders again and again, each time with one more of the inputs or charts that the render asked for. */
-  private async renderEntries(request: Job, entries: EntryId[] | undefined): Promise<Omit<ClusterRender, 'revision'>> {
-    const sources = sourcesOf(request.revision, entries);
+  private async renderEntries(job: ClusterJob, entries: EntryId[] | undefined): Promise<EntriesRender> {
+    const sources = sourcesOf(job.revision, entries);
     if (isProblem(sources)) return { result: sources, secrets: [] };
-    const inputs: ClusterInputs = { cluster: request.cluster, holdsUpgrade: request.set.spec.lifecycle?.holdUpgrade };
+    const inputs: ClusterInputs = { cluster: job.cluster, holdsUpgrade: job.set.spec.lifecycle?.holdUpgrade };
     for (;;) {
-      const layers = await this.readLayers(request, inputs);
-      const secrets = Array.isArray(layers) ? layers.flatMap((layer) => this.secretsOf(layer)) : [];
-      const result = Array.isArray(layers) ? await this.attempt(request, sources, inputs, layers) : layers;
-      if (!result) return { result, secrets };
-      if ('objects' in result) {
-        const { charts, revision } = request;
-        const releases = result.releases.map((one) => ({
-          ...one,
-          render: charts.get(describeEntry(one.entry))?.record,
-        }));
-        const empty = emptyInputsOf(revision.spec, sources, layers as ValuesLayer[], result);
-        const used = { revision, cluster: inputs, layers: layers as ValuesLayer[] };
-        return { result: { ...result, releases }, secrets, empty, used, charts };
+      const attempt = await this.attempt(job, sources, inputs);
+      const { secrets } = attempt;
+      switch (attempt.state) {
+        case 'Rendered': {
+          const { rendered, layers } = attempt;
+          const { charts, revision } = job;
+          const empty = emptyInputsOf(revision.spec, sources, layers, rendered);
+          const used = { revision, cluster: inputs, layers };
+          return { result: withRenderRecords(rendered, charts), secrets, empty, used, charts };
+        }
+        case 'Superseded':
+          return { result: undefined, secrets };
+        case 'Failed':
+          return failedRender(attempt.problem, secrets);
+        case 'NeedsInput': {
+          const problem = await this.provideInput(attempt.input, inputs, job);
+          if (problem) return failedRender(problem, secrets);
+          break;
+        }
+        case 'NeedsCharts': {
+          const problem = await this.provideChart(attempt.requests, job);
+          if (problem) return failedRender(problem, secrets);
+          break;
+        }
       }
-      const problem = isProblem(result) ? result : await this.provide(result.needs, inputs, request);
-      // The message may also go into another set's status, which does not know these secrets.
-      if (problem) return { result: redacted(problem, (text) => hideValues(text, secrets)), secrets };
     }
   }
 
-  /** Provides one chart at a time, since its CRDs may be what another one lacks. */
-  private async provide(
-    needs: LateInput | ChartRequest[],
-    inputs: ClusterInputs,
-    job: Job,
-  ): Promise<Problem | undefined> {
-    if (typeof needs === 'string') return this.readInput(needs, inputs, job);
+  private async attempt(job: ClusterJob, sources: Source[], inputs: ClusterInputs): Promise<Attempt> {
+    const layers = await this.readLayers(job, inputs);
+    if (!Array.isArray(layers)) return unfinishedAttempt(layers, []);
+    const secrets = layers.flatMap((layer) => this.secretsOf(layer));
+    const result = await this.renderOnThread(job, sources, inputs, layers);
+    if (!result) return { state: 'Superseded', secrets };
+    if ('objects' in result) return { state: 'Rendered', rendered: result, layers, secrets };
+    return unfinishedAttempt(result, secrets);
+  }
+
+  /** Adds the first chart that renders to `job.charts`. Only one is added, since its CRDs may be what another lacks. */
+  private async provideChart(requests: ChartRequest[], job: ClusterJob): Promise<Problem | undefined> {
     const problems: Problem[] = [];
-    for (const request of needs) {
+    for (const request of requests) {
       const result = await this.charts.render(request, job);
-      if (!isProblem(result)) return void job.charts.set(request.place, result);
+      if (!isProblem(result)) {
+        job.charts.set(request.place, result);
+        return undefined;
+      }
       problems.push({ ...result, origin: { entry: request.entry, isChart: true } });
     }
     return problemAmong(problems);
@@ -178,14 +205,15 @@ export class ClusterRenderer {
     return this.parts.showSecrets ? [] : layer.secrets;
   }
 
-  private attempt(
-    { set, binding, priority, superseded, charts, revision: { spec } }: Job,
+  private renderOnThread(
+    { set, binding, priority, superseded, charts, revision: { spec } }: ClusterJob,
     sources: Source[],
     inputs: ClusterInputs,
     layers: ValuesLayer[],
   ): Promise<RenderResult | undefined> {
+    const secretLayers: number[] = [];
     // The set's own values are layer 0.
-    const secretLayers = layers.flatMap((layer, index) => (this.secretsOf(layer).length > 0 ? index + 1 : []));
+    for (const [index, layer] of layers.entries()) if (this.secretsOf(layer).length > 0) secretLayers.push(index + 1);
     const job = {
       sources,
       inputs: variesByCluster(sources) ? inputs : undefined,
@@ -202,7 +230,7 @@ export class ClusterRenderer {
   }
 
   private async readLayers(
-    { revision, track }: Job,
+    { revision, track }: ClusterJob,
     inputs: ClusterInputs,
   ): Promise<ValuesLayer[] | Problem | { needs: LateInput }> {
     const { namespace } = inputs.cluster.metadata;
@@ -223,16 +251,47 @@ export class ClusterRenderer {
     }
   }
 
-  private async readInput(input: LateInput, inputs: ClusterInputs, request: Job): Promise<Problem | undefined> {
-    const isVersion = input === 'kubernetesVersion' || input === 'targetKubernetesVersion';
-    const found = await this.parts.providers.read(inputs.cluster, isVersion ? 'controlPlane' : input, request.track);
-    if (isVersion) {
-      // The control plane reports the lowest version among its nodes; `/version` is that of whichever one answers.
-      const { running, desired } = versionsOfControlPlane(valueAt(found, 'object'));
-      const told = input === 'kubernetesVersion' ? undefined : (inputs.cluster.spec?.topology?.version ?? desired);
-      inputs[input] = withV((request.asUpgraded ? undefined : (told ?? running)) ?? request.connection.version);
-    } else if (isProblem(found)) return found;
-    else inputs[input] = found.object;
+  /** Reads one input of the cluster, and adds it to `inputs`. */
+  private async provideInput(input: LateInput, inputs: ClusterInputs, job: ClusterJob): Promise<Problem | undefined> {
+    if (input === 'kubernetesVersion' || input === 'targetKubernetesVersion') {
+      inputs[input] = withV(await this.readVersion(input, job));
+      return undefined;
+    }
+    const provider = await this.parts.providers.read(job.cluster, input, job.track);
+    if (isProblem(provider)) return provider;
+    inputs[input] = provider.object;
     return undefined;
   }
+
+  /**
+   * The control plane object is preferred to `/version`. The object reports the lowest version among its nodes, while
+   * `/version` is that of whichever node answers.
+   */
+  private async readVersion(input: 'kubernetesVersion' | 'targetKubernetesVersion', job: ClusterJob): Promise<string> {
+    const { cluster, connection, asUpgraded, track } = job;
+    const controlPlane = await this.parts.providers.read(cluster, 'controlPlane', track);
+    if (asUpgraded) return connection.version;
+    const { running, desired } = versionsOfControlPlane(valueAt(controlPlane, 'object'));
+    const target = input === 'targetKubernetesVersion' ? (cluster.spec?.topology?.version ?? desired) : undefined;
+    return target ?? running ?? connection.version;
+  }
+}
+
+function unfinishedAttempt(result: Problem | { needs: LateInput | ChartRequest[] }, secrets: string[]): Attempt {
+  if (isProblem(result)) return { state: 'Failed', problem: result, secrets };
+  if (typeof result.needs === 'string') return { state: 'NeedsInput', input: result.needs, secrets };
+  return { state: 'NeedsCharts', requests: result.needs, secrets };
+}
+
+/** The secrets are hidden here already, since the message may also go into another set's status, which does not know them. */
+function failedRender(problem: Problem, secrets: string[]): EntriesRender {
+  return { result: redacted(problem, (text) => hideValues(text, secrets)), secrets };
+}
+
+function withRenderRecords(rendered: Rendered, charts: ReadonlyMap<string, ChartRender>): Rendered {
+  const releases = rendered.releases.map((release) => ({
+    ...release,
+    render: charts.get(describeEntry(release.entry))?.record,
+  }));
+  return { ...rendered, releases };
 }

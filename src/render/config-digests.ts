@@ -3,37 +3,35 @@ import { isConfig, isWorkload } from '../api/object.js';
 import { describeEntry, ignoredPaths, type IgnoreRule } from '../api/set.js';
 import type { SealedDraft } from '../charts/helm/output.js';
 import { digestOf, isJsonObject, parseJson, stepsOf, stringAt, valueAt, type Json } from '../lib/json.js';
-import { lookupMarkOf, type RenderJob } from '../manifests/job.js';
+import { lookupMarkOf, type RenderedObject, type RenderJob } from '../manifests/job.js';
 import { wordsOf } from '../manifests/redact.js';
 
-/** Gives each workload that uses one of `all` its `configDigest`. Hooks are not among them. */
+/** Gives a `configDigest` to each workload that uses a ConfigMap or a Secret in `all`, which must contain no hooks. */
 export function withConfigDigests(all: readonly SealedDraft[], job: RenderJob): SealedDraft[] {
   const keyFor = (kind: string, name: string, namespace = job.targetNamespace): string =>
     `${kind}/${namespace}/${name}`;
   const configs = new Map(
     all
       .filter(({ sealed }) => isConfig(sealed))
-      .map((one) => [keyFor(one.sealed.kind, one.sealed.name, one.sealed.namespace), dataDigestOf(one, job)]),
+      .map((draft) => [keyFor(draft.sealed.kind, draft.sealed.name, draft.sealed.namespace), digestData(draft, job)]),
   );
-  return all.map((one) => {
-    const { object, sealed } = one;
-    if (!isWorkload(sealed)) return one;
+  return all.map((draft) => {
+    const { object, sealed } = draft;
+    if (!isWorkload(sealed)) return draft;
     const keys = configsUsedBy(valueAt(object, 'spec', 'template', 'spec'))
       .map(([kind, name]) => keyFor(kind, name, sealed.namespace))
       .filter((key) => configs.has(key));
     // The names are left out: one may be generated, and a new name changes the Pod template anyway.
     const digests = [...new Set(keys)].map((key) => configs.get(key));
-    return digests.length > 0 ? { ...one, sealed: { ...sealed, configDigest: digestOf(digests) } } : one;
+    return digests.length > 0 ? { ...draft, sealed: { ...sealed, configDigest: digestOf(digests) } } : draft;
   });
 }
 
 /** The kind and the name of each ConfigMap and Secret in a Pod's volumes and environments. */
 function configsUsedBy(pod: Json | undefined): [kind: string, name: string][] {
-  const itemsAt = (holders: (Json | undefined)[], ...path: string[]): Json[] =>
-    holders.flatMap((holder) => valueAt(holder, ...path) ?? []);
   const volumes = itemsAt([pod], 'volumes');
   const containers = [...itemsAt([pod], 'initContainers'), ...itemsAt([pod], 'containers')];
-  const holders = [
+  const referrers = [
     ...volumes,
     ...itemsAt(volumes, 'projected', 'sources'),
     ...itemsAt(containers, 'envFrom'),
@@ -41,7 +39,7 @@ function configsUsedBy(pod: Json | undefined): [kind: string, name: string][] {
   ];
   const named = (kind: string, fields: string[]): [string, string][] =>
     fields
-      .flatMap((field) => itemsAt(holders, field))
+      .flatMap((field) => itemsAt(referrers, field))
       .map((ref) => [kind, stringAt(ref, 'secretName') ?? stringAt(ref, 'name') ?? '']);
   return [
     ...named('ConfigMap', ['configMap', 'configMapRef', 'configMapKeyRef']),
@@ -49,13 +47,27 @@ function configsUsedBy(pod: Json | undefined): [kind: string, name: string][] {
   ];
 }
 
-/** Covers the keys whose values the source decides. A chart may generate a value in one run and look it up in the next. */
-function dataDigestOf({ object, sealed }: SealedDraft, job: RenderJob): string {
+/** What each parent has at the path: all items of a list, a single other value, or nothing. */
+function itemsAt(parents: (Json | undefined)[], ...path: string[]): Json[] {
+  return parents.flatMap((parent) => valueAt(parent, ...path) ?? []);
+}
+
+/** The marks of the words in the object's file that its chart has looked up. */
+function lookupMarks({ lookedUp, entry, place }: RenderedObject, job: RenderJob): Set<string> {
+  if (!lookedUp) return new Set();
+  const files = job.charts?.[describeEntry(entry)]?.files ?? [];
+  return new Set(files.filter((file) => file.place === place).flatMap((file) => file.lookedUp ?? []));
+}
+
+/**
+ * A digest of the keys whose values the source decides. Generated and looked-up values are both left out, since a chart
+ * may generate a value in one run and look it up in the next.
+ */
+function digestData({ object, sealed }: SealedDraft, job: RenderJob): string {
   const rules: IgnoreRule[] = job.restartOnChange?.ignoreFields ?? [];
   const ignored = ignoredPaths(rules, { ...sealed, namespace: sealed.namespace ?? job.targetNamespace });
   const skipped = [...ignored, ...(sealed.ignored ?? []), ...(sealed.generated ?? [])].map(stepsOf);
-  const files = sealed.lookedUp ? (job.charts?.[describeEntry(sealed.entry)]?.files ?? []) : [];
-  const lookedUp = new Set(files.flatMap((file) => (file.place === sealed.place && file.lookedUp) || []));
+  const lookedUp = lookupMarks(sealed, job);
   const isDecided = (field: string, key: string): boolean => {
     const written = stringAt(object, 'stringData', key) ?? stringAt(object, field, key) ?? '';
     if (lookedUp.size > 0 && wordsOf(written).some((word) => lookedUp.has(lookupMarkOf(word)))) return false;

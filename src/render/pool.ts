@@ -31,7 +31,7 @@ const OBJECT_BYTES = 512;
 /** With less than this share of a core, the process was frozen or starved. */
 const MIN_CPU_SHARE = 0.5;
 
-/** How long a result for a single cluster is kept. While its Pods come up, each status change brings a reconcile. */
+/** How long a result for a single cluster is cached. While the cluster's Pods come up, each status change brings a reconcile. */
 const OWN_RESULT_MS = 10_000;
 
 /**
@@ -74,35 +74,25 @@ export class RenderPool {
     superseded: () => boolean,
   ): Promise<RenderResult | undefined> {
     const sources = this.fingerprint(job.sources);
-    const key = sha256(sources + exactJson(variablesOf(job)));
+    const key = sha256(sources + exactJson(variableParts(job)));
     const id = { key, group: `${set} ${sources}` };
-    return (
-      this.results.get(key) ??
-      this.retries.held(id) ??
-      this.inSetQueue({ set, priority }, async () => {
-        // The job ahead in the queue may have had the same input.
-        const known = this.results.get(key);
-        if (known || superseded()) return known;
-        const send = (task: RenderTask): Promise<RenderReply> =>
-          this.run<RenderReply>(id, 'render', task, namesOf(job.sources));
-        const { result, ownSize } = await this.sender.render(set, job, send);
-        if (isTransient(result)) return result;
-        const objects = 'objects' in result ? result.objects : [];
-        const size = (job.inputs ? ownSize : sizeOfBodies(objects)) + OBJECT_BYTES * (objects.length + 2);
-        this.results.set(key, result, { size, ttl: job.inputs && OWN_RESULT_MS });
-        return result;
-      })
-    );
+    const settled = this.results.get(key) ?? this.retries.held(id);
+    if (settled) return settled;
+    return this.inSetQueue({ set, priority }, async () => {
+      // The job ahead in the queue may have had the same input.
+      const cached = this.results.get(key);
+      if (cached || superseded()) return cached;
+      return this.renderAndCache(id, set, job);
+    });
   }
 
-  /** The first problem in the sources that shows without a cluster. The thread keeps them parsed for the first render. */
+  /** The first problem in the sources that shows without a cluster. The thread caches them parsed for the first render. */
   async check(set: string, sources: Source[]): Promise<Problem | undefined> {
     const key = this.fingerprint(sources);
     const id = { key, group: key };
+    const settled = this.checked.get(key) ?? this.retries.held(id);
     const result =
-      this.checked.get(key) ??
-      this.retries.held(id) ??
-      (await this.inSetQueue({ set }, () => this.run<object>(id, 'check', sources, namesOf(sources))));
+      settled ?? (await this.inSetQueue({ set }, () => this.run<object>(id, 'check', sources, listEntries(sources))));
     const verdict: { problem?: Problem } = isProblem(result) ? { problem: result } : result;
     if (!verdict.problem?.retry) this.checked.set(key, verdict);
     return verdict.problem;
@@ -120,9 +110,21 @@ export class RenderPool {
     await this.threads.destroy();
   }
 
+  private async renderAndCache(id: WorkId, set: string, job: RenderJob): Promise<RenderResult> {
+    const send = (task: RenderTask): Promise<RenderReply> =>
+      this.run<RenderReply>(id, 'render', task, listEntries(job.sources));
+    const { result, ownSize } = await this.sender.render(set, job, send);
+    if (isTransient(result)) return result;
+    const objects = 'objects' in result ? result.objects : [];
+    // Only a job with `inputs` has a result that is for a single cluster.
+    const size = (job.inputs ? ownSize : sizeOfBodies(objects)) + OBJECT_BYTES * (objects.length + 2);
+    this.results.set(id.key, result, { size, ttl: job.inputs && OWN_RESULT_MS });
+    return result;
+  }
+
   private fingerprint(sources: Source[]): string {
     for (const source of sources)
-      if (!this.fingerprints.has(source)) this.fingerprints.set(source, fingerprintOf(source));
+      if (!this.fingerprints.has(source)) this.fingerprints.set(source, fingerprintSource(source));
     return sha256(sources.map((source) => this.fingerprints.get(source)).join());
   }
 
@@ -149,7 +151,8 @@ export class RenderPool {
 
   /** A time limit that passed while the process hardly ran says nothing about the input, and must not halt a rollout. */
   private async againIfStalled<T extends object>(name: string, task: unknown, subject: string): Promise<T | Problem> {
-    const [started, usage] = [performance.now(), process.cpuUsage()];
+    const started = performance.now();
+    const usage = process.cpuUsage();
     const result = await this.onThread<T>(name, task, subject);
     if (!isTransient(result)) return result;
     const { user, system } = process.cpuUsage(usage);
@@ -158,7 +161,7 @@ export class RenderPool {
   }
 
   private async onThread<T>(name: string, task: unknown, subject: string): Promise<T | Problem> {
-    // Piscina would start a thread for it, and the process would not end.
+    // Once closed, Piscina would start a new thread for the task, and the process would not end.
     if (this.isClosed) throw new Error('the rendering threads have been closed');
     const overrun = new AbortController();
     const timer = setTimeout(() => overrun.abort(), this.limits.maxRenderMs);
@@ -168,7 +171,7 @@ export class RenderPool {
       const outOfMemory = (error as NodeJS.ErrnoException).code === 'ERR_WORKER_OUT_OF_MEMORY';
       if (!outOfMemory && !overrun.signal.aborted) throw error;
       const limit = overLimit(outOfMemory ? 'maxRenderMemoryMib' : 'maxRenderMs', this.limits);
-      // A thread's memory also holds what it has parsed for other sets, so the memory limit too may not be hit again.
+      // A thread's memory also contains what it has parsed for other sets, so the memory limit too may not be hit again.
       return { ...newProblem('RenderFailed', `${subject}: ${limit}`), retry: 'backoff' } satisfies Problem;
     } finally {
       clearTimeout(timer);
@@ -180,15 +183,15 @@ function isTransient(result: object): boolean {
   return isProblem(result) && result.retry !== undefined;
 }
 
-function namesOf(sources: Source[]): string {
+function listEntries(sources: Source[]): string {
   return sources.map(({ entry }) => describeEntry(entry)).join(', ');
 }
 
 /** What a result depends on beside its sources. With no `inputs` nothing is a template, and the values do not count. */
-function variablesOf({ sources: _sources, values, inputs, charts = {}, ...rest }: RenderJob): unknown[] {
-  const outputs = Object.entries(charts).map(([place, one]) => [
+function variableParts({ sources: _sources, values, inputs, charts = {}, ...rest }: RenderJob): unknown[] {
+  const outputs = Object.entries(charts).map(([place, output]) => [
     place,
-    { ...one, files: digestsOf(one.files), again: digestsOf(one.again) },
+    { ...output, files: withoutTexts(output.files), again: withoutTexts(output.again) },
   ]);
   // No template sees a Cluster's status or resourceVersion, and a change to those must not count as a new input.
   const { namespace, name, labels, annotations } = inputs?.cluster.metadata ?? {};
@@ -197,11 +200,12 @@ function variablesOf({ sources: _sources, values, inputs, charts = {}, ...rest }
 }
 
 /** The order of keys counts, since `#each` shows it. */
-function fingerprintOf(source: Source): string {
-  const contents = contentsOf(source).map((one) => ({ ...one, files: digestsOf(one.files) }));
+function fingerprintSource(source: Source): string {
+  const contents = contentsOf(source).map((content) => ({ ...content, files: withoutTexts(content.files) }));
   return sha256(exactJson([source.entry, contents]));
 }
 
-function digestsOf(files: SourceFile[] = []): unknown {
+/** A file's digest stands for its text. */
+function withoutTexts(files: SourceFile[] = []): unknown {
   return files.map(({ text: _text, ...rest }) => rest);
 }

@@ -63,7 +63,17 @@ interface Prepared extends Content {
   version?: string;
 }
 
-type Release = Omit<RenderedRelease, 'hooks'>;
+/** A chart's release before its hooks are told from its other objects. */
+type DraftRelease = Omit<RenderedRelease, 'hooks'>;
+
+/** What the sources give before any patch. */
+interface DraftedSources {
+  entries: Rendered['entries'];
+  releases: DraftRelease[];
+  drafts: Draft[];
+  /** The charts whose output the job does not have yet. */
+  missingCharts: ChartRequest[];
+}
 
 /** Renders sources into the objects that one cluster gets, and caches what does not vary between clusters. */
 export class Renderer {
@@ -122,51 +132,63 @@ export class Renderer {
   }
 
   private renderOrThrow(job: RenderJob): RenderResult {
-    const { limits } = this.bounds;
-    const entries: Rendered['entries'] = [];
-    const releases: Release[] = [];
-    const needs: ChartRequest[] = [];
-    let drafts: Draft[] = [];
-    const add = (part: Labelled, { ignoreFields }: Prepared, more: () => Draft[]): void =>
-      within(part, () => {
-        drafts = drafts.concat(more().map((draft) => ({ ...draft, ignoreFields })));
-        if (drafts.length > limits.maxObjects) throw new InputError(overLimit('maxObjects', limits));
-      });
-    for (const source of job.sources) {
-      const { entry } = source;
-      const prepared = within(labelOfEntry(entry), () => this.prepare(source, job));
-      entries.push({ ...entry, version: prepared.version });
-      const read = this.readerFor(prepared);
-      for (const file of prepared.files) add(file, prepared, () => this.draft(file, read(file), entry, job));
-      const { chart } = prepared;
-      const output = job.charts?.[describeEntry(entry)];
-      if (chart && !output) needs.push(this.requestFor(chart, prepared, source, job));
-      if (!chart || !output) continue;
-      const { release: name, namespace, ref } = chart;
-      releases.push({ entry, name, namespace, version: ref.version, input: output.input });
-      const objects = this.draftChart(chart, output, entry, job);
-      add(labelOfEntry(entry), prepared, () => objects);
-    }
-    if (needs.length > 0) {
+    const { entries, releases, drafts, missingCharts } = this.draftSources(job);
+    if (missingCharts.length > 0) {
       const provided = apisDefinedBy(drafts.map(({ object }) => ({ defines: definedKind(object) })));
-      return { needs: needs.map((request) => ({ ...request, provided })) };
+      return { needs: missingCharts.map((request) => ({ ...request, provided })) };
     }
-    for (const release of releases) drafts = drafts.concat(missingNamespace(release, drafts));
-    const unpatched = drafts;
-    const scope = { targetNamespace: job.targetNamespace, partial: job.partial, limits };
-    drafts = applyPatches(drafts, job.setPatches, { ...scope, owner: 'set' });
-    drafts = applyPatches(drafts, job.bindingPatches, { ...scope, owner: 'binding' });
-    const { objects: lasting, hooks } = separateHooks(this.sealAll(drafts));
-    const objects = (job.restartOnChange ? withConfigDigests(lasting, job) : lasting).map(({ sealed }) => sealed);
-    const hooksOf = (entry: EntryId): RenderedRelease['hooks'] =>
-      hooksInOrder(hooks.filter(({ sealed }) => sameEntry(sealed.entry, entry)));
-    const patchedAway = job.sources.map(({ entry }) => entry).filter((one) => has(unpatched, one) && !has(drafts, one));
-    return {
+    const unpatched = withReleaseNamespaces(drafts, releases);
+    const patched = this.patch(unpatched, job);
+    const { objects, hooks } = separateHooks(this.sealAll(patched));
+    const finished = job.restartOnChange ? withConfigDigests(objects, job) : objects;
+    const rendered: Rendered = {
       entries,
-      objects,
-      releases: releases.map((release) => ({ ...release, hooks: hooksOf(release.entry) })),
-      ...(patchedAway.length > 0 && { patchedAway }),
+      objects: finished.map(({ sealed }) => sealed),
+      releases: releases.map((release) => withOwnHooks(release, hooks)),
     };
+    const patchedAway = job.sources
+      .map(({ entry }) => entry)
+      .filter((entry) => hasDraftsOf(unpatched, entry) && !hasDraftsOf(patched, entry));
+    return patchedAway.length > 0 ? { ...rendered, patchedAway } : rendered;
+  }
+
+  private draftSources(job: RenderJob): DraftedSources {
+    const drafted: DraftedSources = { entries: [], releases: [], drafts: [], missingCharts: [] };
+    for (const source of job.sources) this.draftSource(source, job, drafted);
+    return drafted;
+  }
+
+  /** Adds the source's files and its chart to `drafted`. The limit on objects is checked after each, to name the culprit. */
+  private draftSource(source: Source, job: RenderJob, drafted: DraftedSources): void {
+    const { limits } = this.bounds;
+    const { entry } = source;
+    const prepared = within(labelOfEntry(entry), () => this.prepare(source, job));
+    const { version, files, chart, ignoreFields } = prepared;
+    const add = (drafts: Draft[]): void => {
+      for (const draft of drafts) drafted.drafts.push({ ...draft, ignoreFields });
+      if (drafted.drafts.length > limits.maxObjects) throw new InputError(overLimit('maxObjects', limits));
+    };
+    drafted.entries.push({ ...entry, version });
+    const read = this.readerFor(prepared);
+    for (const file of files) within(file, () => add(this.draft(file, read(file), entry, job)));
+    if (!chart) return;
+
+    const output = job.charts?.[describeEntry(entry)];
+    if (!output) {
+      drafted.missingCharts.push(this.requestFor(chart, prepared, source, job));
+      return;
+    }
+    const { release: name, namespace, ref } = chart;
+    drafted.releases.push({ entry, name, namespace, version: ref.version, input: output.input });
+    const chartDrafts = this.draftChart(chart, output, entry, job);
+    within(labelOfEntry(entry), () => add(chartDrafts));
+  }
+
+  /** Applies the set's patches, and then the binding's. */
+  private patch(drafts: Draft[], job: RenderJob): Draft[] {
+    const scope = { targetNamespace: job.targetNamespace, partial: job.partial, limits: this.bounds.limits };
+    const patchedBySet = applyPatches(drafts, job.setPatches, { ...scope, owner: 'set' });
+    return applyPatches(patchedBySet, job.bindingPatches, { ...scope, owner: 'binding' });
   }
 
   private prepare(source: Source, { inputs, values }: RenderJob): Prepared {
@@ -219,10 +241,11 @@ export class Renderer {
     job: RenderJob,
   ): Draft[] {
     return chartObjects(this.reader, output, namespace, { entry })
-      .filter((one) => hooks !== 'Skip' || !isHook(one))
-      .map((one) => {
-        const sensitive = job.secretValues || isSecretKind(one.object.kind) || Boolean(one.generated ?? one.lookedUp);
-        return { ...one, entry, sensitive, release, input: output.input };
+      .filter((printed) => hooks !== 'Skip' || !isHook(printed))
+      .map((printed) => {
+        const hasOwnValues = Boolean(printed.generated ?? printed.lookedUp);
+        const sensitive = job.secretValues || isSecretKind(printed.object.kind) || hasOwnValues;
+        return { ...printed, entry, sensitive, release, input: output.input };
       });
   }
 
@@ -269,18 +292,27 @@ export class Renderer {
   }
 }
 
-function has(drafts: readonly Draft[], entry: EntryId): boolean {
+function withOwnHooks(release: DraftRelease, hooks: readonly SealedDraft[]): RenderedRelease {
+  const own = hooks.filter(({ sealed }) => sameEntry(sealed.entry, release.entry));
+  return { ...release, hooks: hooksInOrder(own) };
+}
+
+function hasDraftsOf(drafts: readonly Draft[], entry: EntryId): boolean {
   return drafts.some((draft) => sameEntry(draft.entry, entry));
 }
 
-/** The release's Namespace, unless the set has it already or the chart renders nothing. */
-function missingNamespace({ entry, namespace }: Release, drafts: readonly Draft[]): Draft[] {
-  const isThere = drafts.some(
-    ({ object }) => object.kind === 'Namespace' && stringAt(object, 'metadata', 'name') === namespace,
-  );
-  if (isThere || SYSTEM_NAMESPACES.has(namespace) || !has(drafts, entry)) return [];
-  const object = { apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } };
-  return [{ object, entry, place: `${describeEntry(entry)}, its namespace`, origin: { entry }, sensitive: false }];
+/** Adds each release's Namespace, unless the set has it already or the chart renders nothing. */
+function withReleaseNamespaces(drafts: readonly Draft[], releases: readonly DraftRelease[]): Draft[] {
+  const all = [...drafts];
+  for (const { entry, namespace } of releases) {
+    const isThere = all.some(
+      ({ object }) => object.kind === 'Namespace' && stringAt(object, 'metadata', 'name') === namespace,
+    );
+    if (isThere || SYSTEM_NAMESPACES.has(namespace) || !hasDraftsOf(all, entry)) continue;
+    const object = { apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } };
+    all.push({ object, entry, place: `${describeEntry(entry)}, its namespace`, origin: { entry }, sensitive: false });
+  }
+  return all;
 }
 
 /** The error's Problem with the text that a template computed hidden, unless no secret can have produced that text. */

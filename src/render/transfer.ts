@@ -9,22 +9,22 @@ export interface RenderTask {
   /** The digests of those files. */
   omitted: string[];
   /** The hashes of the objects whose bodies need not be sent back. */
-  held: string[];
+  knownBodies: string[];
 }
 
-/** The thread lacks a text that was left out. */
-export const RESEND = { resend: true } as const;
+/** A thread's reply if it lacks a text that was left out. */
+const RESEND = { resend: true } as const;
 
 export type RenderReply = RenderResult | typeof RESEND;
 
-/** In characters. Copying a smaller text costs less than keeping track of it. */
+/** The length from which a text is tracked. Copying a shorter one costs less than tracking it. */
 const LARGE = 2048;
 const TEXTS_SIZE = 32 * 1024 * 1024;
 const BODIES_SIZE = 64 * 1024 * 1024;
 const MAX_DIGESTS = 20_000;
 const BODIES_MS = 5 * 60_000;
 
-/** The main thread's side. */
+/** The main thread's side: it leaves out the texts that it has sent before, and fills in the bodies that it has already. */
 export class TaskSender {
   private readonly sent = new LRUCache<string, true>({ max: MAX_DIGESTS });
   /** By set: the large bodies of its last result, by hash. */
@@ -41,34 +41,45 @@ export class TaskSender {
     send: (task: RenderTask) => Promise<RenderReply>,
   ): Promise<{ result: RenderResult; ownSize: number }> {
     const known = this.bodies.get(set) ?? new Map<string, string>();
-    const [held, omitted] = [[...known.keys()], [] as string[]];
-    const light = withFiles(job, (file) => {
-      if (file.text.length < LARGE) return file;
-      const isSent = this.sent.get(file.digest);
-      if (isSent) omitted.push(file.digest);
-      else this.sent.set(file.digest, true);
-      return isSent ? { ...file, text: '' } : file;
-    });
-    const first = await send({ job: light, omitted, held });
-    const result = 'resend' in first ? ((await send({ job, omitted: [], held })) as RenderResult) : first;
+    const knownBodies = [...known.keys()];
+    const first = await send({ ...this.withoutSentTexts(job), knownBodies });
+    const result = 'resend' in first ? ((await send({ job, omitted: [], knownBodies })) as RenderResult) : first;
     if (!('objects' in result)) return { result, ownSize: 0 };
     const ownSize = sizeOfBodies(result.objects);
     for (const object of result.objects) object.body ||= known.get(object.hash) ?? '';
-    const shareable = result.objects.filter(isShareable);
+    this.rememberBodies(set, result.objects);
+    return { result, ownSize };
+  }
+
+  private withoutSentTexts(job: RenderJob): Pick<RenderTask, 'job' | 'omitted'> {
+    const omitted: string[] = [];
+    const lighter = withFiles(job, (file) => {
+      if (file.text.length < LARGE) return file;
+      if (this.sent.get(file.digest)) {
+        omitted.push(file.digest);
+        return { ...file, text: '' };
+      }
+      this.sent.set(file.digest, true);
+      return file;
+    });
+    return { job: lighter, omitted };
+  }
+
+  private rememberBodies(set: string, objects: readonly RenderedObject[]): void {
+    const shareable = objects.filter(isShareable);
     const bodies = new Map(shareable.map(({ hash, body }) => [hash, body]));
     if (bodies.size > 0) this.bodies.set(set, bodies, { size: sizeOfBodies(shareable) });
-    return { result, ownSize };
   }
 }
 
-/** A rendering thread's side. */
+/** A rendering thread's side: it fills in the texts that were left out, and leaves out the bodies that the sender has. */
 export class TaskReceiver {
   private readonly texts = new LRUCache<string, string>({
     maxSize: TEXTS_SIZE,
     sizeCalculation: ({ length }) => length,
   });
 
-  answer({ job, omitted, held }: RenderTask, render: (job: RenderJob) => RenderResult): RenderReply {
+  answer({ job, omitted, knownBodies }: RenderTask, render: (job: RenderJob) => RenderResult): RenderReply {
     const texts = new Map(omitted.map((digest) => [digest, this.texts.get(digest)]));
     if ([...texts.values()].includes(undefined)) return RESEND;
     const result = render(
@@ -78,9 +89,9 @@ export class TaskReceiver {
       }),
     );
     if (!('objects' in result)) return result;
-    const isHeld = new Set(held);
-    const objects = result.objects.map((one) =>
-      isShareable(one) && isHeld.has(one.hash) ? { ...one, body: '' } : one,
+    const known = new Set(knownBodies);
+    const objects = result.objects.map((object) =>
+      isShareable(object) && known.has(object.hash) ? { ...object, body: '' } : object,
     );
     return { ...result, objects };
   }

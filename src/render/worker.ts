@@ -1,3 +1,4 @@
+// The entry point of a rendering thread. pool.ts calls these functions by name.
 import { performance } from 'node:perf_hooks';
 import { workerData } from 'piscina';
 import type { Limits } from '../api/limits.js';
@@ -23,7 +24,9 @@ export function check(sources: Source[]): { problem?: Problem } {
 
 export async function catalog(files: CatalogFiles): Promise<Catalog | Problem> {
   const read = renderer.catalog(files);
-  return isProblem(read) ? read : ((await healthCheckProblems(read, files, limits))[0] ?? read);
+  if (isProblem(read)) return read;
+  const [problem] = await healthCheckProblems(read, files, limits);
+  return problem ?? read;
 }
 
 export default render;

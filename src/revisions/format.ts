@@ -1,3 +1,4 @@
+// The format in which a revision is stored, so that a cluster can stay on it or go back to it after its sources have changed.
 import * as z from 'zod';
 import { chartRef, hookPolicy } from '../api/chart.js';
 import { customCheck } from '../api/health-checks.js';
@@ -55,13 +56,13 @@ const stored = z.object({
   archives: z.array(z.tuple([z.string(), z.string()])),
 });
 
-/** Every part of the revision must have been read. */
+/** The revision must have no part that is a Problem. */
 export function encodeRevision({ id, spec, sources, layers, archives = new Map() }: Revision): string {
   const encoded = [...archives].map(([key, bytes]: [string, Buffer]) => [key, bytes.toString('base64')]);
-  const kept = (sources as Source[]).map((source) =>
+  const bareSources = (sources as Source[]).map((source) =>
     'versions' in source ? { ...source, versions: source.versions.map(withoutOrigins) } : withoutOrigins(source),
   );
-  return exactJson({ format: REVISION_FORMAT, id, spec, sources: kept, layers, archives: encoded });
+  return exactJson({ format: REVISION_FORMAT, id, spec, sources: bareSources, layers, archives: encoded });
 }
 
 function withoutOrigins(content: Content): Content {

@@ -1,3 +1,4 @@
+// A set's revision: the inputs that all of its clusters share. The functions at the end compute its id, and are frozen.
 import { LRUCache } from 'lru-cache';
 import { chartKey } from '../api/chart.js';
 import { keyOf, type NamespacedName } from '../api/object.js';
@@ -10,8 +11,10 @@ import {
   sameEntry,
   strategyOf,
   type EntryId,
+  type ResourceRef,
   type ResourceSet,
   type SetSpec,
+  type ValuesSource,
 } from '../api/set.js';
 import type { ReadMark } from '../api/source-marks.js';
 import { canonicalJson, digestOf, sameJson, sha256, valueAt } from '../lib/json.js';
@@ -28,20 +31,42 @@ export interface Revision {
   id: string;
   spec: SetSpec;
   sources: (Source | (Problem & { entry: EntryId }))[];
-  /** For each item of `valuesFrom`: its layer if it is read `from: Set`. */
+  /** For each item of `valuesFrom`, its layer if it is read `from: Set`. Any other item is read for each cluster. */
   layers: (ValuesLayer | Problem | undefined)[];
   /** Charts as they were downloaded, by `chartKey`: those of HelmChart entries, and in a stored revision all. */
   archives?: ReadonlyMap<string, Buffer>;
-  /** For each entry that is read from a copy of a repository. A stored revision has none. */
+  /** A mark for each entry that is read from a copy of a repository. A stored revision has none. */
   marks?: ReadMark[];
-  /** What `id` would be with no salt. It must not be shown. A stored revision has none. */
+  /** What `id` would be with no salt. This digest must not be shown. A stored revision has none. */
   digest?: string;
 }
 
 export interface AddonRoles {
   entry: EntryId;
-  /** Absent if the add-on cannot be read. */
+  /** The roles that the add-on provides. Undefined if it cannot be read. */
   roles?: string[];
+}
+
+/** One entry as it was read. All but `source` is for the revision as a whole. */
+interface ReadEntry {
+  source: Revision['sources'][number];
+  /** The archive of the entry's chart, with its `chartKey`. */
+  archive?: [string, Buffer];
+  copy?: Omit<ReadMark, 'entry' | 'content'>;
+  secretUid?: string;
+}
+
+/** One item of `valuesFrom` as it was read. */
+interface ReadLayer {
+  layer: Revision['layers'][number];
+  secretUid?: string;
+}
+
+/** The commit that an entry from a repository is at. */
+interface EntryCommit {
+  entry: EntryId;
+  source: SourceRef;
+  commit: string;
 }
 
 type FileNamer = (file: SourceFile, entry: EntryId, version?: string) => string;
@@ -68,41 +93,21 @@ export class RevisionReader {
 
   async read(set: ResourceSet, track: Track): Promise<Revision> {
     const { metadata, spec } = set;
-    const { objects } = this.readers;
-    const archives = new Map<string, Buffer>();
-    const copies = new Map<EntryId, Omit<ReadMark, 'entry' | 'content'>>();
-    const secretUids: (string | undefined)[] = [];
-    const fetching = entriesOf(spec).map(async (resource) => {
-      const entry = { kind: resource.kind, name: resource.name };
-      const fetched = await SOURCE_KINDS[resource.kind].fetch(resource, set, this.readers, track);
-      if (isProblem(fetched)) return { entry, origin: { entry }, ...fetched };
-      const { archive, copy, secretUid, ...artifact } = fetched;
-      if (archive && 'files' in artifact && artifact.chart) archives.set(chartKey(artifact.chart.ref), archive);
-      if (copy) copies.set(entry, copy);
-      secretUids.push(secretUid);
-      return { entry, ...artifact };
-    });
-    const reading = (spec.valuesFrom ?? []).map(async (source) => {
-      if (source.from !== 'Set') return undefined;
-      const layer = await readValuesLayer(objects, source, metadata.namespace, track);
-      if (source.kind === 'Secret' && !isProblem(layer))
-        secretUids.push(await objects.secretUid({ namespace: metadata.namespace, name: source.name }));
-      return layer;
-    });
-    const [sources, layers] = await Promise.all([Promise.all(fetching), Promise.all(reading)]);
+    const [entries, values] = await Promise.all([
+      Promise.all(entriesOf(spec).map((resource) => this.readEntry(resource, set, track))),
+      Promise.all((spec.valuesFrom ?? []).map((source) => this.readSharedLayer(source, metadata.namespace, track))),
+    ]);
+    const content = { spec, sources: entries.map(({ source }) => source), layers: values.map(({ layer }) => layer) };
+    // If the last read gave the same content, its digests are not computed again.
     const recent = this.recent.get(keyOf(metadata));
-    const known = recent && isSameRead(recent, { spec, sources, layers }) ? recent : undefined;
-    const digest = known?.digest ?? revisionDigest({ spec, sources, layers });
+    const unchanged = recent && isSameRead(recent, content) ? recent : undefined;
+    const digest = unchanged?.digest ?? revisionDigest(content);
+    const secretUids = [...entries, ...values].map(({ secretUid }) => secretUid);
     const id = revisionId(digest, secretUids, set.status?.revision);
-    const marks = sources.flatMap((source) => {
-      const copy = copies.get(source.entry);
-      const entry = describeEntry(source.entry);
-      const content = (): string =>
-        known?.marks?.find((mark) => mark.entry === entry)?.content ?? digestOf(hashedPart(source, placeOfFile));
-      return copy ? { ...copy, entry, content: content() } : [];
-    });
-    if (known?.id === id && sameJson(known.marks, marks)) return known;
-    const revision = { id, digest, spec, sources, layers, archives, marks };
+    const marks = markCopies(entries, unchanged?.marks ?? []);
+    if (unchanged?.id === id && sameJson(unchanged.marks, marks)) return unchanged;
+    const archives = new Map(entries.map(({ archive }) => archive).filter((archive) => archive !== undefined));
+    const revision = { id, digest, ...content, archives, marks };
     this.recent.set(keyOf(metadata), revision);
     return revision;
   }
@@ -125,13 +130,14 @@ export class RevisionReader {
   }
 
   /** The commit that each entry from a repository is at. */
-  async commitsOf(set: ResourceSet, track: Track): Promise<{ entry: EntryId; source: SourceRef; commit: string }[]> {
+  async commitsOf(set: ResourceSet, track: Track): Promise<EntryCommit[]> {
     const reading = entriesOf(set.spec).map(async (entry) => {
       const kind = SOURCE_KINDS[entry.kind];
-      const [source, commit] = [kind.sourceRef(entry), await kind.commitOf?.(entry, set, this.readers, track)];
-      return source && commit ? { entry, source: source as SourceRef, commit } : [];
+      const source = kind.sourceRef(entry);
+      const commit = await kind.commitOf?.(entry, set, this.readers, track);
+      return source && commit ? { entry, source: source as SourceRef, commit } : undefined;
     });
-    return (await Promise.all(reading)).flat();
+    return (await Promise.all(reading)).filter((commit) => commit !== undefined);
   }
 
   /** The revision with every chart that a cluster may need. */
@@ -139,21 +145,56 @@ export class RevisionReader {
     const archives = new Map(revision.archives);
     for (const source of revision.sources) {
       if (isProblem(source)) return source;
-      for (const { chart } of 'versions' in source ? reachableVersions(source.versions) : []) {
-        const found =
-          chart && (await this.readers.charts.get(chart.ref, { set, place: describeEntry(source.entry), track }));
-        if (found && isProblem(found)) return found;
-        if (found) archives.set(chartKey(chart.ref), found.downloaded);
+      if (!('versions' in source)) continue;
+      for (const { chart } of reachableVersions(source.versions)) {
+        if (!chart) continue;
+        const archive = await this.readers.charts.get(chart.ref, { set, place: describeEntry(source.entry), track });
+        if (isProblem(archive)) return archive;
+        archives.set(chartKey(chart.ref), archive.downloaded);
       }
     }
     return { ...revision, archives };
   }
+
+  private async readEntry(resource: ResourceRef, set: ResourceSet, track: Track): Promise<ReadEntry> {
+    const entry = { kind: resource.kind, name: resource.name };
+    const fetched = await SOURCE_KINDS[resource.kind].fetch(resource, set, this.readers, track);
+    if (isProblem(fetched)) return { source: { entry, origin: { entry }, ...fetched } };
+    const { archive, copy, secretUid, ...artifact } = fetched;
+    const chart = 'files' in artifact ? artifact.chart : undefined;
+    return {
+      source: { entry, ...artifact },
+      archive: archive && chart && [chartKey(chart.ref), archive],
+      copy,
+      secretUid,
+    };
+  }
+
+  private async readSharedLayer(source: ValuesSource, namespace: string, track: Track): Promise<ReadLayer> {
+    const { objects } = this.readers;
+    if (source.from !== 'Set') return { layer: undefined };
+    const layer = await readValuesLayer(objects, source, namespace, track);
+    if (source.kind !== 'Secret' || isProblem(layer)) return { layer };
+    return { layer, secretUid: await objects.secretUid({ namespace, name: source.name }) };
+  }
+}
+
+/** A mark for each entry that is read from a copy. `known` are marks of the same content, whose digests are reused. */
+function markCopies(entries: readonly ReadEntry[], known: readonly ReadMark[]): ReadMark[] {
+  const marks: ReadMark[] = [];
+  for (const { source, copy } of entries) {
+    if (!copy) continue;
+    const entry = describeEntry(source.entry);
+    const content = known.find((mark) => mark.entry === entry)?.content ?? digestOf(hashedPart(source, placeOfFile));
+    marks.push({ ...copy, entry, content });
+  }
+  return marks;
 }
 
 /** The spec and an add-on's versions are compared by identity, since the order of their values' keys counts. */
 function isSameRead(known: Revision, { spec, sources, layers }: Omit<Revision, 'id'>): boolean {
   const versionsOf = (all: Revision['sources']): AddonVersion[] =>
-    all.flatMap((one) => ('versions' in one ? one.versions : []));
+    all.filter((source) => 'versions' in source).flatMap(({ versions }) => versions);
   const knownVersions = versionsOf(known.sources);
   return (
     known.spec === spec &&
@@ -162,7 +203,7 @@ function isSameRead(known: Revision, { spec, sources, layers }: Omit<Revision, '
   );
 }
 
-/** The sources of these entries, or of all. One that is unreadable fails all, or its objects would be pruned. */
+/** The sources of these entries, or of all. A single unreadable source fails them all, or its objects would be pruned. */
 export function sourcesOf(revision: Revision, entries?: readonly EntryId[]): Source[] | Problem {
   const chosen = revision.sources.filter(({ entry }) => entries?.some((other) => sameEntry(entry, other)) ?? true);
   return problemAmong([...chosen, ...revision.layers]) ?? (chosen as Source[]);
@@ -175,11 +216,14 @@ export interface OfferedVersions {
 }
 
 export function offeredVersions({ sources }: Revision): OfferedVersions[] {
-  return sources.flatMap((source) => {
-    if (isProblem(source)) return [];
-    const all = 'versions' in source ? reachableVersions(source.versions) : [source.chart?.ref ?? []].flat();
-    return all.length > 0 ? { entry: source.entry, versions: all.map(({ version }) => version) } : [];
-  });
+  const offers = sources.map((source) => ({ entry: source.entry, versions: versionsOnOffer(source) }));
+  return offers.filter(({ versions }) => versions.length > 0);
+}
+
+function versionsOnOffer(source: Source | Problem): string[] {
+  if (isProblem(source)) return [];
+  if ('versions' in source) return reachableVersions(source.versions).map(({ version }) => version);
+  return source.chart ? [source.chart.ref.version] : [];
 }
 
 /** The first Problem among the results, with the messages of the next few appended. */
@@ -187,7 +231,7 @@ export function problemAmong(results: readonly (object | undefined)[]): Problem 
   const problems = results.filter((result) => result !== undefined && isProblem(result));
   if (!problems[0]) return undefined;
   const { reason, origin, message, detail } = problems[0];
-  const others = new Set(problems.flatMap((other) => (other.message === message ? [] : other.message)));
+  const others = new Set(problems.map((problem) => problem.message).filter((other) => other !== message));
   const withOthers = (first: string): string => firstFew([first, ...others]);
   const retry = problems.find((problem) => problem.retry)?.retry;
   return { ...newProblem(reason, withOthers(message)), origin, retry, detail: detail && withOthers(detail) };
@@ -195,12 +239,13 @@ export function problemAmong(results: readonly (object | undefined)[]): Problem 
 
 /** The fields of the spec and the entries that differ, by name. */
 export function changesBetween(before: Revision, after: Revision): string[] {
-  const [old, current] = [revisedFields(before.spec), revisedFields(after.spec)];
+  const old = revisedFields(before.spec);
+  const current = revisedFields(after.spec);
   const fields = Object.keys({ ...old, ...current }).filter(
     (key) => !sameJson(valueAt(old, key), valueAt(current, key)),
   );
   const entries = [...after.spec.resources, ...before.spec.resources].filter(
-    (entry) => !sameJson(stateOf(before, entry), stateOf(after, entry)),
+    (entry) => !sameJson(entryState(before, entry), entryState(after, entry)),
   );
   const values = sameJson(before.layers, after.layers) ? [] : ['valuesFrom'];
   return [...new Set([...entries.map(describeEntry), ...fields.filter((key) => key !== 'resources'), ...values])];
@@ -209,20 +254,21 @@ export function changesBetween(before: Revision, after: Revision): string[] {
 /** A digest of each entry, each other field of the spec and each shared item of `valuesFrom`, by name. */
 export function digestsOfParts(revision: Revision): Record<string, string> {
   const { spec, layers } = revision;
+  const fields = Object.entries(revisedFields(spec)).filter(([key]) => key !== 'resources');
   const parts = [
-    ...spec.resources.map((entry) => [describeEntry(entry), stateOf(revision, entry)] as const),
-    ...Object.entries(revisedFields(spec)).flatMap(([key, value]) =>
-      key === 'resources' ? [] : [[`spec.${key}`, value] as const],
-    ),
+    ...spec.resources.map((entry) => [describeEntry(entry), entryState(revision, entry)] as const),
+    ...fields.map(([key, value]) => [`spec.${key}`, value] as const),
     ...(spec.valuesFrom ?? []).map((source, index) => [describeValuesSource(source), layers[index]] as const),
   ];
-  return Object.fromEntries(parts.flatMap(([name, value]) => (value === undefined ? [] : [[name, digestOf(value)]])));
+  const present = parts.filter(([, value]) => value !== undefined);
+  return Object.fromEntries(present.map(([name, value]) => [name, digestOf(value)]));
 }
 
-function stateOf({ spec, sources }: Revision, entry: EntryId): unknown {
+/** All that a revision has of one entry: its fields in the spec, and what is hashed of its source. */
+function entryState({ spec, sources }: Revision, entry: EntryId): unknown {
   return [
     spec.resources.find((other) => sameEntry(entry, other)),
-    sources.filter((source) => sameEntry(entry, source.entry)).map((one) => hashedPart(one, placeOfFile)),
+    sources.filter((source) => sameEntry(entry, source.entry)).map((source) => hashedPart(source, placeOfFile)),
   ];
 }
 
@@ -234,16 +280,16 @@ function placeOfFile({ place }: SourceFile): string {
 /** The spec without the fields that only say which clusters get a revision, when, and how it is judged. */
 export function revisedFields(spec: SetSpec): object {
   const content = Object.entries(spec).filter(([key]) => !TARGETING_FIELDS.includes(key));
-  const resources = spec.resources.map((one) => ({
-    ...one,
-    chart: one.chart && { ...one.chart, interval: undefined },
+  const resources = spec.resources.map((resource) => ({
+    ...resource,
+    chart: resource.chart && { ...resource.chart, interval: undefined },
   }));
   return { ...Object.fromEntries(content), resources, strategy: strategyOf(spec) };
 }
 
 /**
  * Anyone who can read a set sees its revision's id, and could test guesses at a weak secret against a plain digest. So
- * the UIDs of the set's Secrets are its salt. A set whose status shows the plain digest keeps that until it changes.
+ * the UIDs of the set's Secrets are its salt. A set whose status shows the plain digest goes on showing that until it changes.
  */
 function revisionId(digest: string, secretUids: (string | undefined)[], shown: string | undefined): string {
   const salt = secretUids.filter((uid) => uid !== undefined).sort();
@@ -257,12 +303,14 @@ function revisionId(digest: string, secretUids: (string | undefined)[], shown: s
 function revisionDigest({ spec, sources, layers }: Omit<Revision, 'id'>): string {
   const nameOf: FileNamer = ({ origin: { file = '' } = {} }, { kind, name }, version) =>
     version ? `${kind} ${name} ${version}, file ${file.slice(name.length + 1)}` : `${kind} ${name}, key ${file}`;
-  const values = layers.map((one) => (!one || isProblem(one) ? null : { values: one.values, secrets: one.secrets }));
+  const values = layers.map((layer) =>
+    !layer || isProblem(layer) ? null : { values: layer.values, secrets: layer.secrets },
+  );
   const hashed = [revisedFields(spec), sources.map((source) => hashedPart(source, nameOf)), values];
   return sha256(canonicalJson(hashed)).slice(0, 10);
 }
 
-/** What `revisionDigest` hashes of one source. It is frozen too. */
+/** What `revisionDigest` hashes of one source. This is frozen too. */
 function hashedPart(source: Source | Problem, nameOf: FileNamer): unknown {
   if (isProblem(source)) return null;
   const digests = (files: SourceFile[], version?: string): string[][] =>
