@@ -3,7 +3,7 @@ import { chartKey } from '../../api/chart.js';
 import type { StoredRender } from '../../api/inventory.js';
 import { API_VERSION_PATTERN, groupOf } from '../../api/object.js';
 import { isProblem, newProblem, type Problem } from '../../api/reasons.js';
-import { Connection } from '../../clusters/connection.js';
+import type { Connection } from '../../clusters/connection.js';
 import { renderId } from '../../inventory/render-store.js';
 import { pathOf } from '../../kube/paths.js';
 import type { JsonObject } from '../../lib/json.js';
@@ -18,7 +18,7 @@ import {
 import type { Requester } from '../../runtime/fair-slots.js';
 import { catchRefusal } from '../../workload/refusals.js';
 import type { Chart } from '../fetch/archive.js';
-import { Helm } from '../helm/helm.js';
+import type { Helm } from '../helm/helm.js';
 import type { HelmTarget } from '../helm/runner.js';
 import { apisAskedAbout, groupsDefinedIn, traitsWith } from '../helm/traits.js';
 

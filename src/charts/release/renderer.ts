@@ -1,7 +1,7 @@
-// Gives a chart's output on one cluster. Helm runs only if the cluster has no stored render that is still current, that
-// is, on an install or after a change to the chart, its values, or an API or Kubernetes version that it reads.
-// render-choice.ts names the cases. Each case that needs Helm calls `Helm.render` once, and once before that if the
-// chart asks about the APIs in its own `crds` folder. helm/helm.ts says how many runs of Helm one such call takes.
+// Gives a chart's output on one cluster. Helm runs only if the cluster has no stored render that is current and can be
+// read: on an install, or after a change to the chart, its values, or an API or Kubernetes version that it reads.
+// render-choice.ts names the cases. Each `runHelm` calls `Helm.render` once, and once before that if the chart asks about
+// an API in its own `crds` folder that the cluster lacks. helm/helm.ts says how many runs of Helm one such call takes.
 import { LRUCache } from 'lru-cache';
 import { chartKey } from '../../api/chart.js';
 import type { Cluster } from '../../api/cluster.js';
