@@ -1,3 +1,4 @@
+// The built-in rules for whether an object is healthy.
 import type { KubeObject } from '../api/object.js';
 import { stringAt, valueAt, type Json } from '../lib/json.js';
 import { count } from '../lib/text.js';
@@ -5,119 +6,153 @@ import { count } from '../lib/text.js';
 /** Why an object is not healthy, or is idle. */
 export interface HealthResult {
   why: string;
-  /** It has failed, so waiting will not help. */
+  /** The object has failed, so waiting will not help. */
   final?: boolean;
   /** The object could not be read, so it may be healthy. */
   unknown?: boolean;
-  /** It is a DaemonSet that its controller has not seen, which does not matter while there are no nodes. */
+  /** The object is a DaemonSet that its controller has not seen, which does not matter while there are no nodes. */
   onlyWithNodes?: boolean;
-  /** It is a DaemonSet that wants no Pod. That is healthy, but is worth a note if there are nodes. */
+  /** The object is a DaemonSet that wants no Pod. It is healthy, but worth a note if there are nodes. */
   idle?: boolean;
-  /** It is a claim of this StorageClass that no Pod has used, which does not matter if the class waits for one. */
+  /**
+   * The object is a claim of this StorageClass that no Pod has used, which does not matter if the class waits for a
+   * Pod.
+   */
   unusedClaimOf?: string;
-  /** It can become healthy without changing. */
+  /** The object can become healthy without changing, so no watch would tell. */
   unwatched?: boolean;
 }
 
-/** Returns undefined for a healthy object. `quote` gives a condition's message in a form that is safe to show. */
-export type HealthCheck = (
-  object: KubeObject,
-  quote: (condition: Json | undefined) => string,
-) => HealthResult | undefined;
+/** Gives a condition's message in a form that is safe to show. */
+type Quote = (condition: Json | undefined) => string;
+
+/** Returns undefined for a healthy object. */
+export type HealthCheck = (object: KubeObject, quote: Quote) => HealthResult | undefined;
+
+/** The fields of a workload's status that count its Pods, by the word that a message has for each. */
+type PodCounts = Partial<Record<'ready' | 'updated' | 'available', string>>;
 
 export const NOT_OBSERVED = 'its controller has not seen the change yet';
 
-/** By `group/Kind`. They follow the rules of kstatus, except that a Job must be complete. */
+const RUNNING: PodCounts = { ready: 'readyReplicas', available: 'availableReplicas' };
+
+/** The checks, by `group/Kind`. They follow the rules of kstatus, except that a Job must be complete. */
 export const BUILT_IN_CHECKS: Record<string, HealthCheck> = {
-  'apps/DaemonSet': (object) => {
-    if (!isObserved(object)) return { why: NOT_OBSERVED, onlyWithNodes: true };
-    const desired = numberAt(object, 'status', 'desiredNumberScheduled');
-    if (desired === 0) return { why: 'it wants no pods, because no node fits its selector or tolerations', idle: true };
-    const counts = { updated: 'updatedNumberScheduled', ready: 'numberReady', available: 'numberAvailable' };
-    return shortOf(object, desired, counts);
-  },
-  'apps/Deployment': (object, quote) => {
-    if (!isObserved(object)) return { why: NOT_OBSERVED };
-    const progressing = conditionOf(object, 'Progressing');
-    const behind = replicasBehind(object, { updated: 'updatedReplicas', ...RUNNING });
-    const failure = conditionWith(object, 'ReplicaFailure', 'True');
-    const why = behind && (failure ? `${behind.why}: ${quote(failure)}` : behind.why);
-    if (stringAt(progressing, 'reason') !== 'ProgressDeadlineExceeded') return why ? { why } : undefined;
-    return { why: `${why ?? 'its rollout has stopped'}, past its progress deadline`, final: true };
-  },
-  'apps/StatefulSet': (object) => {
-    if (!isObserved(object)) return { why: NOT_OBSERVED };
-    const held = numberAt(object, 'spec', 'updateStrategy', 'rollingUpdate', 'partition');
-    const toUpdate = updatesOnDelete(object) ? 0 : replicasOf(object) - held;
-    return replicasBehind(object, RUNNING) ?? shortOf(object, toUpdate, { updated: 'updatedReplicas' });
-  },
-  'apps/ReplicaSet': (object) => (isObserved(object) ? replicasBehind(object, RUNNING) : { why: NOT_OBSERVED }),
-  'batch/Job': (object, quote) => {
-    const failed = conditionWith(object, 'Failed', 'True');
-    if (failed) return { why: `it has failed: ${quote(failed)}`, final: true };
-    return conditionWith(object, 'Complete', 'True') ? undefined : { why: 'it is not complete' };
-  },
-  '/Pod': (object) => {
-    const phase = stringAt(object, 'status', 'phase') ?? 'Pending';
-    if (phase === 'Succeeded' || conditionWith(object, 'Ready', 'True')) return undefined;
-    return phase === 'Failed' ? { why: 'it has failed', final: true } : { why: `it is ${phase} and not ready` };
-  },
-  '/PersistentVolumeClaim': (object) => {
-    const phase = stringAt(object, 'status', 'phase') ?? 'Pending';
-    const isUnused = phase === 'Pending' && !object.metadata.annotations?.['volume.kubernetes.io/selected-node'];
-    const unusedClaimOf = isUnused ? stringAt(object, 'spec', 'storageClassName') : undefined;
-    return phase === 'Bound' ? undefined : { why: 'it is not bound', unusedClaimOf };
-  },
-  'apiregistration.k8s.io/APIService': (object, quote) =>
-    conditionWith(object, 'Available', 'True')
-      ? undefined
-      : { why: `it is not available: ${quote(conditionOf(object, 'Available'))}` },
+  'apps/DaemonSet': checkDaemonSet,
+  'apps/Deployment': checkDeployment,
+  'apps/StatefulSet': checkStatefulSet,
+  'apps/ReplicaSet': checkReplicaSet,
+  'batch/Job': checkJob,
+  '/Pod': checkPod,
+  '/PersistentVolumeClaim': checkVolumeClaim,
+  'apiregistration.k8s.io/APIService': checkApiService,
 };
 
-const RUNNING = { ready: 'readyReplicas', available: 'availableReplicas' };
+function checkDaemonSet(object: KubeObject): HealthResult | undefined {
+  if (!isObserved(object)) return { why: NOT_OBSERVED, onlyWithNodes: true };
+  const desired = numberAt(object, 'status', 'desiredNumberScheduled');
+  if (desired === 0) return { why: 'it wants no pods, because no node fits its selector or tolerations', idle: true };
+  const counts = { updated: 'updatedNumberScheduled', ready: 'numberReady', available: 'numberAvailable' };
+  return checkPodCounts(object, desired, counts);
+}
 
-/** For custom resources. One with no status is healthy, since many kinds never get one. */
-export const checkConditions: HealthCheck = (object, quote) => {
-  const observed = [valueAt(object, 'status'), conditionOf(object, 'Ready')].map((at) =>
-    valueAt(at, 'observedGeneration'),
-  );
-  if (observed.some((seen) => typeof seen === 'number' && seen < (object.metadata.generation ?? 0)))
-    return { why: NOT_OBSERVED };
+function checkDeployment(object: KubeObject, quote: Quote): HealthResult | undefined {
+  if (!isObserved(object)) return { why: NOT_OBSERVED };
+  let why = checkReplicas(object, { updated: 'updatedReplicas', ...RUNNING })?.why;
+  const failure = conditionWith(object, 'ReplicaFailure', 'True');
+  if (why && failure) why += `: ${quote(failure)}`;
+
+  const isPastDeadline = stringAt(findCondition(object, 'Progressing'), 'reason') === 'ProgressDeadlineExceeded';
+  if (isPastDeadline) return { why: `${why ?? 'its rollout has stopped'}, past its progress deadline`, final: true };
+  return why ? { why } : undefined;
+}
+
+function checkStatefulSet(object: KubeObject): HealthResult | undefined {
+  if (!isObserved(object)) return { why: NOT_OBSERVED };
+  const partition = numberAt(object, 'spec', 'updateStrategy', 'rollingUpdate', 'partition');
+  const toUpdate = updatesOnDelete(object) ? 0 : replicasOf(object) - partition;
+  return checkReplicas(object, RUNNING) ?? checkPodCounts(object, toUpdate, { updated: 'updatedReplicas' });
+}
+
+function checkReplicaSet(object: KubeObject): HealthResult | undefined {
+  if (!isObserved(object)) return { why: NOT_OBSERVED };
+  return checkReplicas(object, RUNNING);
+}
+
+function checkJob(object: KubeObject, quote: Quote): HealthResult | undefined {
+  const failed = conditionWith(object, 'Failed', 'True');
+  if (failed) return { why: `it has failed: ${quote(failed)}`, final: true };
+  return conditionWith(object, 'Complete', 'True') ? undefined : { why: 'it is not complete' };
+}
+
+function checkPod(object: KubeObject): HealthResult | undefined {
+  const phase = stringAt(object, 'status', 'phase') ?? 'Pending';
+  if (phase === 'Succeeded' || conditionWith(object, 'Ready', 'True')) return undefined;
+  return phase === 'Failed' ? { why: 'it has failed', final: true } : { why: `it is ${phase} and not ready` };
+}
+
+function checkVolumeClaim(object: KubeObject): HealthResult | undefined {
+  const phase = stringAt(object, 'status', 'phase') ?? 'Pending';
+  if (phase === 'Bound') return undefined;
+  const isUnused = phase === 'Pending' && !object.metadata.annotations?.['volume.kubernetes.io/selected-node'];
+  const unusedClaimOf = isUnused ? stringAt(object, 'spec', 'storageClassName') : undefined;
+  return { why: 'it is not bound', unusedClaimOf };
+}
+
+function checkApiService(object: KubeObject, quote: Quote): HealthResult | undefined {
+  if (conditionWith(object, 'Available', 'True')) return undefined;
+  return { why: `it is not available: ${quote(findCondition(object, 'Available'))}` };
+}
+
+/** The check for custom resources. A resource with no status is healthy, since many kinds never get a status. */
+export function checkConditions(object: KubeObject, quote: Quote): HealthResult | undefined {
+  const ready = findCondition(object, 'Ready');
+  const isStale = (part: Json | undefined): boolean => {
+    const observed = valueAt(part, 'observedGeneration');
+    return typeof observed === 'number' && observed < (object.metadata.generation ?? 0);
+  };
+  if (isStale(valueAt(object, 'status')) || isStale(ready)) return { why: NOT_OBSERVED };
+
   const stalled = conditionWith(object, 'Stalled', 'True');
   if (stalled) return { why: `it is stalled: ${quote(stalled)}`, final: true };
   const reconciling = conditionWith(object, 'Reconciling', 'True');
   if (reconciling) return { why: `it is reconciling: ${quote(reconciling)}` };
-  const main = conditionOf(object, 'Ready') ?? conditionOf(object, 'Available');
+
+  const main = ready ?? findCondition(object, 'Available');
   if (!main || stringAt(main, 'status') === 'True') return undefined;
   return { why: `it is not ${stringAt(main, 'type')?.toLowerCase()}: ${quote(main)}` };
-};
+}
 
-/** Why a workload is not on its newest Pods, if it is not. It can be healthy with old ones, by OnDelete or a partition. */
+/**
+ * Why a workload is not on its newest Pods, if it is not. It can be healthy with old ones, by OnDelete or a partition.
+ */
 export function unfinishedRollout(workload: KubeObject): string | undefined {
-  const result = BUILT_IN_CHECKS[`apps/${workload.kind}`]?.(workload, (one) => stringAt(one, 'reason') ?? '');
+  const check = BUILT_IN_CHECKS[`apps/${workload.kind}`];
+  const result = check?.(workload, (condition) => stringAt(condition, 'reason') ?? '');
   if (result && !result.idle) return result.why;
-  const [updated, desired] =
-    workload.kind === 'DaemonSet'
-      ? [numberAt(workload, 'status', 'updatedNumberScheduled'), numberAt(workload, 'status', 'desiredNumberScheduled')]
-      : [numberAt(workload, 'status', 'updatedReplicas'), replicasOf(workload)];
+
+  const isDaemonSet = workload.kind === 'DaemonSet';
+  const updated = numberAt(workload, 'status', isDaemonSet ? 'updatedNumberScheduled' : 'updatedReplicas');
+  const desired = isDaemonSet ? numberAt(workload, 'status', 'desiredNumberScheduled') : replicasOf(workload);
   return updated < desired ? `${updated} of ${desired} pods updated` : undefined;
 }
 
-/** For a Job or a Pod that is to run to its end. */
+/** Whether a Job or a Pod has run to its end, and succeeded. */
 export function isFinished(object: KubeObject): boolean {
   return conditionWith(object, 'Complete', 'True') !== undefined || stringAt(object, 'status', 'phase') === 'Succeeded';
 }
 
-function replicasBehind(object: KubeObject, counts: Record<string, string>): HealthResult | undefined {
+/** A workload must have as many Pods as `spec.replicas`, and no old ones beside them. */
+function checkReplicas(object: KubeObject, counts: PodCounts): HealthResult | undefined {
+  const tooFew = checkPodCounts(object, replicasOf(object), counts);
+  if (tooFew) return tooFew;
   const extra = numberAt(object, 'status', 'replicas') - replicasOf(object);
-  return (
-    shortOf(object, replicasOf(object), counts) ?? (extra > 0 ? { why: `${count(extra, 'old pod')} left` } : undefined)
-  );
+  return extra > 0 ? { why: `${count(extra, 'old pod')} left` } : undefined;
 }
 
-/** `counts` maps a word to the field of the status that must reach `desired`. Readiness says most, so it comes first. */
-function shortOf(object: KubeObject, desired: number, counts: Record<string, string>): HealthResult | undefined {
-  for (const word of ['ready', 'updated', 'available']) {
+/** Reports the first of the counts that has not reached `desired`. Readiness says most, so it comes first. */
+function checkPodCounts(object: KubeObject, desired: number, counts: PodCounts): HealthResult | undefined {
+  for (const word of ['ready', 'updated', 'available'] as const) {
     const field = counts[word];
     // With OnDelete, old pods stay until someone deletes them.
     if (!field || (word === 'updated' && updatesOnDelete(object))) continue;
@@ -144,12 +179,12 @@ function numberAt(object: KubeObject, ...path: string[]): number {
   return typeof value === 'number' ? value : 0;
 }
 
-function conditionOf(object: KubeObject, type: string): Json | undefined {
+function findCondition(object: KubeObject, type: string): Json | undefined {
   const conditions = valueAt(object, 'status', 'conditions');
   return Array.isArray(conditions) ? conditions.find((condition) => stringAt(condition, 'type') === type) : undefined;
 }
 
 export function conditionWith(object: KubeObject, type: string, status: string): Json | undefined {
-  const condition = conditionOf(object, type);
+  const condition = findCondition(object, type);
   return stringAt(condition, 'status') === status ? condition : undefined;
 }

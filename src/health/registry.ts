@@ -12,30 +12,39 @@ const MAX_QUOTE = 200;
 
 /** Finds the health check for a kind. An object whose kind has none is healthy once it exists. */
 export class HealthRegistry {
-  constructor(private readonly ofSet: readonly CustomCheck[] = []) {}
+  constructor(private readonly setChecks: readonly CustomCheck[] = []) {}
 
   has(object: InventoryObject, inventory: Inventory | undefined): boolean {
-    return (this.customOf(object, inventory) ?? this.checkOf(object)) !== undefined;
+    return (this.customOf(object, inventory) ?? this.findBuiltIn(object)) !== undefined;
   }
 
-  /** The set's check, or else that of the object's add-on. In each, one for the kind goes before one for the group. */
+  /** The object's custom check: the set's, or else that of the object's add-on. */
   customOf(object: InventoryObject, inventory: Inventory | undefined): CustomCheck | undefined {
-    const among = (checks: readonly CustomCheck[] = []): CustomCheck | undefined =>
-      checks.find((check) => targetOf(check) === targetOf(object)) ??
-      checks.find((check) => targetOf(check) === targetOf({ apiVersion: object.apiVersion }));
-    return among(this.ofSet) ?? among(inventory?.entries.find((entry) => sameEntry(entry, object.entry))?.healthChecks);
+    const setCheck = findCustomCheck(this.setChecks, object);
+    if (setCheck) return setCheck;
+    const addon = inventory?.entries.find((entry) => sameEntry(entry, object.entry));
+    return findCustomCheck(addon?.healthChecks ?? [], object);
   }
 
-  /** By the built-in rule. Undefined if the object is healthy. A `sensitive` object's conditions are not quoted: they may repeat its values. */
+  /**
+   * Checks an object by the built-in rule, and returns undefined if it is healthy. A `sensitive` object's conditions
+   * are not quoted, since they may repeat its values.
+   */
   check(id: ObjectId & { sensitive?: boolean }, live: KubeObject): HealthResult | undefined {
     if (live.metadata.deletionTimestamp) return { why: 'it is being deleted' };
-    return this.checkOf(id)?.(live, (condition) => {
+    return this.findBuiltIn(id)?.(live, (condition) => {
       const message = id.sensitive ? undefined : stringAt(condition, 'message');
       return shorten(message ?? stringAt(condition, 'reason') ?? 'no reason is given', MAX_QUOTE);
     });
   }
 
-  private checkOf(object: ObjectId): HealthCheck | undefined {
+  private findBuiltIn(object: ObjectId): HealthCheck | undefined {
     return BUILT_IN_CHECKS[groupKindOf(object)] ?? (isCustomResource(object) ? checkConditions : undefined);
   }
+}
+
+/** A check for the object's kind takes precedence over a check for its whole group. */
+function findCustomCheck(checks: readonly CustomCheck[], object: InventoryObject): CustomCheck | undefined {
+  const forKind = checks.find((check) => targetOf(check) === targetOf(object));
+  return forKind ?? checks.find((check) => targetOf(check) === targetOf({ apiVersion: object.apiVersion }));
 }

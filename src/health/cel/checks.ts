@@ -4,7 +4,7 @@ import { LRUCache } from 'lru-cache';
 import { EXPRESSION_FIELDS, targetOf, type CustomCheck, type ExpressionField } from '../../api/health-checks.js';
 import { valueAt, type JsonObject } from '../../lib/json.js';
 import { messageOf, shorten } from '../../lib/text.js';
-import { compile, variablesOf, type CelExpression } from './expression.js';
+import { compile, toCelVariables, type CelExpression } from './expression.js';
 
 /** A mistake in a list of checks. The message opens with its place in that list. */
 export interface CheckFault {
@@ -14,32 +14,41 @@ export interface CheckFault {
 }
 
 export type Verdict =
+  /** `stale`: the object's status is that of another generation. `noneTrue`: every expression is false. */
   | { state: 'stale' | 'noneTrue' }
+  /** `field` is the first expression that is true. */
   | { state: 'true'; field: ExpressionField }
   | { state: 'invalid'; field: ExpressionField; error: string }
-  /** With no `error`, it was withheld. */
+  /** The `error` is left out if it might repeat a secret value. */
   | { state: 'error'; field: ExpressionField; error?: string };
 
 const MAX_ERROR = 200;
 
 export class CheckEvaluator {
-  /** An expression, or why its text does not compile. */
+  /** By an expression's text: the compiled expression, or why the text does not compile. */
   private readonly compiled = new LRUCache<string, CelExpression | string>({ max: 500, memoMethod: tryCompile });
 
   faultsOf(checks: readonly CustomCheck[]): CheckFault[] {
-    return checks.flatMap((check, index) => {
-      const faults = EXPRESSION_FIELDS.flatMap((field): CheckFault[] => {
-        const result = check[field] && this.compiled.memo(check[field]);
-        if (typeof result !== 'string') return [];
-        return [{ index, field, message: `healthChecks[${index}].${field} does not compile: ${result}` }];
-      });
+    const faults: CheckFault[] = [];
+    for (const [index, check] of checks.entries()) {
       const first = checks.findIndex((other) => targetOf(other) === targetOf(check));
-      const message = `healthChecks[${index}] is for the same group and kind as healthChecks[${first}]`;
-      return first < index ? [{ index, field: 'apiVersion', message }, ...faults] : faults;
-    });
+      if (first < index) {
+        const message = `healthChecks[${index}] is for the same group and kind as healthChecks[${first}]`;
+        faults.push({ index, field: 'apiVersion', message });
+      }
+      for (const field of EXPRESSION_FIELDS) {
+        const result = check[field] && this.compiled.memo(check[field]);
+        if (typeof result !== 'string') continue;
+        faults.push({ index, field, message: `healthChecks[${index}].${field} does not compile: ${result}` });
+      }
+    }
+    return faults;
   }
 
-  /** As Flux's StatusEvaluator. For a `sensitive` object, an error that may repeat one of its values is withheld. */
+  /**
+   * Works as Flux's StatusEvaluator does. For a `sensitive` object, an error that may repeat one of its values is
+   * hidden.
+   */
   evaluate(check: CustomCheck, object: JsonObject, sensitive: boolean): Verdict {
     const expressions = new Map<ExpressionField, CelExpression>();
     for (const field of EXPRESSION_FIELDS) {
@@ -47,9 +56,9 @@ export class CheckEvaluator {
       if (typeof expression === 'string') return { state: 'invalid', field, error: expression };
       if (expression) expressions.set(field, expression);
     }
-    const generations = [valueAt(object, 'status', 'observedGeneration'), valueAt(object, 'metadata', 'generation')];
-    if (generations.every(Number.isInteger) && generations[0] !== generations[1]) return { state: 'stale' };
-    const variables = variablesOf(object);
+    if (isStale(object)) return { state: 'stale' };
+
+    const variables = toCelVariables(object);
     for (const [field, expression] of expressions) {
       const result = expression.evaluate(variables);
       if (result === true) return { state: 'true', field };
@@ -60,6 +69,12 @@ export class CheckEvaluator {
     }
     return { state: 'noneTrue' };
   }
+}
+
+function isStale(object: JsonObject): boolean {
+  const observed = valueAt(object, 'status', 'observedGeneration');
+  const generation = valueAt(object, 'metadata', 'generation');
+  return Number.isInteger(observed) && Number.isInteger(generation) && observed !== generation;
 }
 
 function tryCompile(text: string): CelExpression | string {

@@ -9,18 +9,24 @@ import type { CelTask, Reply } from './worker.js';
 const WORKER = packageFile('dist/workers/cel.js');
 const IDLE_MS = 60_000;
 
-/** Beyond the time limit, for the program's start and for a step that it cannot interrupt. */
+/** The time allowed beyond the limit, for the program's start and for a step that it cannot interrupt. */
 const GRACE_MS = 15_000;
 
 /** Node.js needs this beside its heap, mostly for stacks that it never touches. */
 const OVERHEAD_MIB = 256;
 
-// Bytes are kept outside the heap, so the heap's limit is not enough. A core dump would hold the objects.
+// Byte arrays lie outside the heap, so the heap's limit is not enough. A core dump would contain the objects.
 const BOUNDED = 'ulimit -c 0; ulimit -d "$1" 2>/dev/null; shift; exec "$@"';
 
+/** V8 ends with one of these signals when it runs out of memory. */
+const OUT_OF_MEMORY_SIGNALS = ['SIGABRT', 'SIGTRAP', 'SIGSEGV'];
+
+/** A task has `failed` if it went over a limit, or if its process ended or could not start. */
+export type TaskOutcome = ({ state: 'answered' } & Required<Reply>) | { state: 'failed'; why: string };
+
 /**
- * Runs tasks one at a time, in a process that is started on demand. A thread would not do: when a single allocation goes
- * far past a thread's heap limit, as `split` of a long string does, V8 aborts the whole process.
+ * Runs tasks one at a time, in a process that is started on demand. A thread would not do: when a single allocation
+ * goes far past a thread's heap limit, as `split` of a long string does, V8 aborts the whole process.
  */
 export class EvaluatorProcess {
   private readonly queue = new PQueue({ concurrency: 1 });
@@ -34,41 +40,40 @@ export class EvaluatorProcess {
     signal.addEventListener('abort', () => this.stop());
   }
 
-  /** A text says why there is no reply. */
-  run(task: CelTask): Promise<Required<Reply> | string> {
+  run(task: CelTask): Promise<TaskOutcome> {
     return this.queue.add(async () => {
       this.signal.throwIfAborted();
       clearTimeout(this.idle);
-      const outcome = await this.ask((this.child ??= this.start()), task);
+      this.child ??= this.start();
+      const outcome = await this.ask(this.child, task);
       this.signal.throwIfAborted();
       // An interrupted evaluation may have left the library's caches half written.
-      if (typeof outcome === 'string') this.stop();
+      if (outcome.state === 'failed') this.stop();
       else this.idle = setTimeout(() => this.stop(), IDLE_MS).unref();
       return outcome;
     });
   }
 
-  private async ask(child: ChildProcess, task: CelTask): Promise<Required<Reply> | string> {
+  private async ask(child: ChildProcess, task: CelTask): Promise<TaskOutcome> {
     const timeout = this.limits.maxHealthCheckMs;
-    const tooLong = overLimit('maxHealthCheckMs', this.limits);
+    const tooLong = failed(overLimit('maxHealthCheckMs', this.limits));
     const done = new AbortController();
     const timer = setTimeout(() => done.abort(), timeout + GRACE_MS);
-    const replied = once(child, 'message', done).then(([reply]) => {
+    const replied = once(child, 'message', done).then(([reply]): TaskOutcome => {
       const { result, cpuMs } = reply as Reply;
-      return result ? { result, cpuMs } : tooLong;
+      return result ? { state: 'answered', result, cpuMs } : tooLong;
     });
-    // V8 ends with one of these signals when it runs out of memory.
     const ended = once(child, 'exit', done).then(([code, signal]) =>
-      ['SIGABRT', 'SIGTRAP', 'SIGSEGV'].includes(String(signal))
-        ? overLimit('maxHealthCheckMemoryMib', this.limits)
-        : `its process ended with ${String(signal ?? code)}`,
+      OUT_OF_MEMORY_SIGNALS.includes(String(signal))
+        ? failed(overLimit('maxHealthCheckMemoryMib', this.limits))
+        : failed(`its process ended with ${String(signal ?? code)}`),
     );
     // If the process has gone, its `exit` or `error` says why.
     if (child.connected) child.send({ task, timeout }, () => undefined);
     try {
       return await Promise.race([replied, ended]);
     } catch (error) {
-      return done.signal.aborted ? tooLong : `its process cannot be started: ${messageOf(error)}`;
+      return done.signal.aborted ? tooLong : failed(`its process cannot be started: ${messageOf(error)}`);
     } finally {
       clearTimeout(timer);
       done.abort();
@@ -93,4 +98,8 @@ export class EvaluatorProcess {
     this.child?.kill('SIGKILL');
     this.child = undefined;
   }
+}
+
+function failed(why: string): TaskOutcome {
+  return { state: 'failed', why };
 }

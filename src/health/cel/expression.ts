@@ -1,3 +1,4 @@
+// Compiles one CEL expression, and turns an object into the variables that it is evaluated with.
 import { celError, plan, type CelInput, type CelResult } from '@bufbuild/cel';
 import { isJsonObject, type Json, type JsonObject } from '../../lib/json.js';
 import { ENVIRONMENT } from './environment.js';
@@ -9,7 +10,7 @@ export type CelVariables = Record<string, CelInput>;
 
 export interface CelExpression {
   evaluate(variables: CelVariables): CelResult;
-  /** Whether an error's message holds nothing but words of the expression. Any other may repeat a value. */
+  /** Whether an error's message contains nothing but words of the expression. Any other message may repeat a value. */
   isSafe(message: string): boolean;
 }
 
@@ -28,18 +29,18 @@ export function compile(text: string): CelExpression {
   const safe = new Set([...variables, ...names.fields].map(noSuchKey));
   return {
     // The library takes an error as a variable's value, which its types do not say.
-    evaluate: (given) => program({ ...absent, ...given } as CelVariables),
+    evaluate: (fields) => program({ ...absent, ...fields } as CelVariables),
     isSafe: (message) => safe.has(message),
   };
 }
 
-export function variablesOf(object: JsonObject): CelVariables {
-  return Object.fromEntries(Object.entries(object).map(([name, value]) => [name, inputOf(value)]));
+export function toCelVariables(object: JsonObject): CelVariables {
+  return Object.fromEntries(Object.entries(object).map(([name, value]) => [name, toCelInput(value)]));
 }
 
 /** As in Kubernetes' unstructured objects, a whole number is an int. */
-function inputOf(value: Json): CelInput {
+function toCelInput(value: Json): CelInput {
   if (typeof value === 'number') return Number.isInteger(value) && Math.abs(value) < 2 ** 63 ? BigInt(value) : value;
-  if (Array.isArray(value)) return value.map(inputOf);
-  return isJsonObject(value) ? new Map(Object.entries(value).map(([key, item]) => [key, inputOf(item)])) : value;
+  if (Array.isArray(value)) return value.map(toCelInput);
+  return isJsonObject(value) ? new Map(Object.entries(value).map(([key, item]) => [key, toCelInput(item)])) : value;
 }

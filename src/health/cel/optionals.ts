@@ -20,14 +20,17 @@ import {
 const { BOOL, DYN } = CelScalar;
 const LIST = listType(DYN);
 
-/** An optional is a map from this key, which is too large for CEL, to a list of its value or of none. So `==` works. */
+/**
+ * An optional is a map from this key, which is too large for CEL, to a list of its value or of none. That makes `==`
+ * work on it.
+ */
 const KEY = 2n ** 64n;
 
 export function noSuchKey(key: string): string {
   return `no such key: ${key}`;
 }
 
-function optionalOf(value: CelValue | undefined): CelMap {
+function toOptional(value: CelValue | undefined): CelMap {
   return celMap(new Map([[KEY, celList(value === undefined ? [] : [value])]]));
 }
 
@@ -46,7 +49,7 @@ function valueOf(optional: CelValue): CelValue {
   return value;
 }
 
-/** Undefined if it is absent. As in cel-go, a value that is no map or list has no keys. */
+/** Returns undefined if there is no such key. As in cel-go, a value that is no map or list has no keys. */
 function lookUp(from: CelValue | undefined, key: CelValue): CelValue | undefined {
   if (from === undefined) return undefined;
   if (isOptional(from)) return lookUp(contentOf(from), key);
@@ -59,15 +62,16 @@ function lookUp(from: CelValue | undefined, key: CelValue): CelValue | undefined
 }
 
 function get(from: CelValue, key: CelValue): CelValue {
-  const found = lookUp(from, key);
-  if (isOptional(from)) return optionalOf(found);
-  if (found === undefined) throw new Error(noSuchKey(typeof key === 'object' ? celType(key).name : String(key)));
-  return found;
+  const value = lookUp(from, key);
+  if (isOptional(from)) return toOptional(value);
+  if (value === undefined) throw new Error(noSuchKey(typeof key === 'object' ? celType(key).name : String(key)));
+  return value;
 }
 
 function isZero(value: CelValue): boolean {
   if (isCelList(value) || isCelMap(value)) return value.size === 0;
-  return value instanceof Uint8Array ? value.length === 0 : !(isCelUint(value) ? value.value : value);
+  if (value instanceof Uint8Array) return value.length === 0;
+  return isCelUint(value) ? !value.value : !value;
 }
 
 function unwrap(list: CelList): CelValue[] {
@@ -76,12 +80,13 @@ function unwrap(list: CelList): CelValue[] {
 
 function presentEntries(map: CelMap): CelMap {
   const entries = [...map].map(([key, optional]) => [key, contentOf(optional)] as const);
-  return celMap(new Map(entries.flatMap(([key, value]) => (value === undefined ? [] : [[key, value] as const]))));
+  const present = entries.filter((entry): entry is readonly [(typeof entry)[0], CelValue] => entry[1] !== undefined);
+  return celMap(new Map(present));
 }
 
 export const OPTIONALS: CelFunc[] = [
   celFunc('@get', [DYN, DYN], DYN, get),
-  celFunc('@find', [DYN, DYN], DYN, (from, key) => optionalOf(lookUp(from, key))),
+  celFunc('@find', [DYN, DYN], DYN, (from, key) => toOptional(lookUp(from, key))),
   celFunc('@has', [DYN, DYN], BOOL, (from, key) => lookUp(from, key) !== undefined),
   celFunc('@hasValue', [DYN], BOOL, (optional) => contentOf(optional) !== undefined),
   // In Flux's cel-go, `or` and `orValue` pass on a value that is no optional.
@@ -92,9 +97,9 @@ export const OPTIONALS: CelFunc[] = [
     return value;
   }),
   celFunc('@present', [mapType(DYN, DYN)], DYN, presentEntries),
-  celFunc('optional.none', [], DYN, () => optionalOf(undefined)),
-  celFunc('optional.of', [DYN], DYN, optionalOf),
-  celFunc('optional.ofNonZeroValue', [DYN], DYN, (value) => optionalOf(isZero(value) ? undefined : value)),
+  celFunc('optional.none', [], DYN, () => toOptional(undefined)),
+  celFunc('optional.of', [DYN], DYN, toOptional),
+  celFunc('optional.ofNonZeroValue', [DYN], DYN, (value) => toOptional(isZero(value) ? undefined : value)),
   celFunc('optional.unwrap', [LIST], LIST, unwrap),
   celMethod('hasValue', DYN, [], BOOL, function () {
     return contentOf(this) !== undefined;
@@ -106,9 +111,9 @@ export const OPTIONALS: CelFunc[] = [
     return unwrap(this);
   }),
   celMethod('first', LIST, [], DYN, function () {
-    return optionalOf(this.get(0));
+    return toOptional(this.get(0));
   }),
   celMethod('last', LIST, [], DYN, function () {
-    return optionalOf(this.get(this.size - 1));
+    return toOptional(this.get(this.size - 1));
   }),
 ];

@@ -11,7 +11,10 @@ import type { CheckFault, Verdict } from './checks.js';
 import { EvaluatorProcess } from './evaluator-process.js';
 import type { CelTask, Evaluation } from './worker.js';
 
-/** Whose evaluation it is. `superseded`: a newer reconcile is waiting, so the result is not needed. */
+/**
+ * The reconcile that asks for an evaluation. It is `superseded` when a newer one is waiting, so that the result is not
+ * needed.
+ */
 export interface Asker {
   set: string;
   cluster: string;
@@ -21,12 +24,15 @@ export interface Asker {
 export type Evaluate = (task: Evaluation) => Promise<Verdict | Problem>;
 
 const SLOW_CPU_MS = 200;
-/** Longer than a RetryGate's longest wait, so that a runaway's retries stay apart. */
+/**
+ * How long a set counts as slow. This is longer than a RetryGate's longest wait, so that a runaway's retries stay
+ * apart.
+ */
 const SLOW_FOR_MS = 60 * 60_000;
 
 /**
- * Compiles and evaluates health checks in two other processes. Sets take turns in the first. One whose check has been slow
- * moves to the second, so a runaway holds up the other sets once, and all runaways together use one core.
+ * Compiles and evaluates health checks in two other processes. Sets take turns in the first. A set whose check has been
+ * slow moves to the second, so a runaway delays the other sets only once, and all runaways together use one core.
  */
 export class CelPool {
   private readonly usual: EvaluatorProcess;
@@ -42,7 +48,7 @@ export class CelPool {
     this.slow = new EvaluatorProcess(limits, signal);
   }
 
-  /** The mistakes that show without an object. */
+  /** Compiles a set's checks, and returns a Problem for the mistakes that show without an object. */
   async check(set: string, checks: CustomCheck[] = []): Promise<Problem | undefined> {
     if (checks.length === 0) return undefined;
     const key = digestOf(checks);
@@ -68,11 +74,14 @@ export class CelPool {
 
   private run<T extends object>(set: string, id: WorkId, task: CelTask): Promise<T | Problem> {
     return this.retries.run(id, async (): Promise<T | Problem> => {
-      const reply = await (this.slowSets.has(set) ? this.slow : this.usual).run(task);
-      if (typeof reply === 'string' || reply.cpuMs > SLOW_CPU_MS) this.slowSets.set(set, true);
-      return typeof reply === 'string'
-        ? { ...newProblem('CheckFailed', reply), retry: 'backoff' }
-        : (reply.result as T);
+      const evaluator = this.slowSets.has(set) ? this.slow : this.usual;
+      const outcome = await evaluator.run(task);
+      if (outcome.state === 'failed') {
+        this.slowSets.set(set, true);
+        return { ...newProblem('CheckFailed', outcome.why), retry: 'backoff' };
+      }
+      if (outcome.cpuMs > SLOW_CPU_MS) this.slowSets.set(set, true);
+      return outcome.result as T;
     });
   }
 }

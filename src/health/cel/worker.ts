@@ -13,7 +13,7 @@ export interface Evaluation {
 export type CelTask = { checks: CustomCheck[] } | Evaluation;
 
 export interface Reply {
-  /** Absent if the time was up. */
+  /** There is no result if the time was up. */
   result?: { faults: CheckFault[] } | Verdict;
   cpuMs: number;
 }

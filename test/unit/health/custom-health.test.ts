@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { DEFAULT_LIMITS } from '../../../src/api/limits.js';
 import { lint } from '../../../src/commands/lint/lint.js';
 import { CheckEvaluator } from '../../../src/health/cel/checks.js';
-import { healthOf } from '../../../src/health/custom.js';
+import { interpretVerdict } from '../../../src/health/custom.js';
 import { HealthRegistry } from '../../../src/health/registry.js';
 import { readFiles } from '../../../src/workspace/files.js';
 import { Proposal } from '../../../src/workspace/proposal.js';
@@ -18,7 +18,7 @@ const THING = {
 
 function judge(expressions, object: any = THING, sensitive = false) {
   const check = { apiVersion: 'v1', current: 'true', ...expressions };
-  return healthOf(check, evaluator.evaluate(check, object, sensitive));
+  return interpretVerdict(check, evaluator.evaluate(check, object, sensitive));
 }
 
 test.for([
