@@ -1,9 +1,12 @@
+// Decides which set owns an object that several sets on one cluster want. Each set's inventory has a numbered claim on
+// it.
 import type { Inventory, InventoryObject } from '../api/inventory.js';
 import { fieldManager, isOutfitterManager, ORPHAN_MANAGER } from '../api/names.js';
 import { describeObject, keyOf, type NamespacedName, type ObjectMeta } from '../api/object.js';
 import { newProblem } from '../api/reasons.js';
 import { firstFew } from '../lib/text.js';
-import { writeAheadOf, type Applied, type Delta } from './delta.js';
+import { buildWriteAhead, type Applied } from './commit.js';
+import type { Delta } from './delta.js';
 import {
   byObjectKey,
   isNamespace,
@@ -17,11 +20,13 @@ import {
 export interface PeerObject {
   set: NamespacedName;
   object: InventoryObject;
-  /** That set is still bound to the cluster, and has not dropped the object. */
+  /** The other set is still bound to the cluster, and has not dropped the object. */
   live: boolean;
 }
 
-/** The inventories of the other sets on a cluster, by object. Of the sets that want an object, the lowest claim owns it. */
+/**
+ * The inventories of the other sets on a cluster, by object. Of the sets that want an object, the lowest claim owns it.
+ */
 export class PeerInventories {
   private readonly peerObjects = new Map<string, PeerObject[]>();
 
@@ -48,9 +53,9 @@ export class PeerInventories {
   }
 
   /** Why the object must be left alone, if one of its field managers may be a set whose inventory is unreadable. */
-  unknownOwnerOf({ managedFields = [] }: Pick<ObjectMeta, 'managedFields'>, own: string): string | undefined {
+  unknownOwnerOf({ managedFields = [] }: Pick<ObjectMeta, 'managedFields'>, ownManager: string): string | undefined {
     if (this.unreadable.length === 0) return undefined;
-    const known = new Set([own, ORPHAN_MANAGER, ...this.inventories.map(({ set }) => fieldManager(set))]);
+    const known = new Set([ownManager, ORPHAN_MANAGER, ...this.inventories.map(({ set }) => fieldManager(set))]);
     const isUnknown = managedFields.some(({ manager = '' }) => isOutfitterManager(manager) && !known.has(manager));
     return isUnknown ? this.unknownOwner : undefined;
   }
@@ -70,36 +75,48 @@ export class PeerInventories {
 
   /** The set that owns the object ahead of this claim and wants other content, if there is one. */
   rival(object: InventoryObject, hash: string): NamespacedName | undefined {
-    const [owner] = this.ahead(object).filter(({ live }) => live);
+    const owner = this.claimsAhead(object).find(({ live }) => live);
     return owner && wantedHash(owner.object) !== hash ? owner.set : undefined;
   }
 
   /** A new claim goes behind all others, even those of unbound sets, which may be bound again. */
   claimFor(object: InventoryObject): number {
-    const ahead = this.ahead(object);
-    const last = Math.max(0, ...ahead.map(claimOf));
-    return last > 0 && object.claim !== undefined && object.claim > last ? object.claim : last + 1;
+    const { claim } = object;
+    const lastAhead = Math.max(0, ...this.claimsAhead(object).map(claimOf));
+    const isAlreadyBehind = lastAhead > 0 && claim !== undefined && claim > lastAhead;
+    return isAlreadyBehind ? claim : lastAhead + 1;
   }
 
   /**
-   * A Namespace is always shared, so no claim on it is ahead of another. Two claims are equal if one was made while the
-   * other's inventory could not be read. The set that has written the object is then ahead. If both or neither have, the
-   * first by name is.
+   * The claims that go before this set's, lowest first. A Namespace is always shared, so no claim on it is ahead of
+   * another.
    */
-  private ahead(object: InventoryObject): PeerObject[] {
-    const { claim = Infinity, hash } = object;
-    const winsTie = ({ set, object: other }: PeerObject): boolean =>
-      other.claim === claim &&
-      ((hash === undefined) === (other.hash === undefined) ? keyOf(set) < keyOf(this.self) : hash === undefined);
-    const earlier = this.of(object).filter((other) => claimOf(other) < claim || winsTie(other));
-    return isNamespace(object) ? [] : earlier.sort((a, b) => claimOf(a) - claimOf(b));
+  private claimsAhead(object: InventoryObject): PeerObject[] {
+    if (isNamespace(object)) return [];
+    const { claim = Infinity } = object;
+    const isAhead = (peer: PeerObject): boolean =>
+      peer.object.claim === claim ? this.winsTie(peer, object) : claimOf(peer) < claim;
+    return this.of(object)
+      .filter(isAhead)
+      .sort((a, b) => claimOf(a) - claimOf(b));
+  }
+
+  /**
+   * Two claims are equal if one was made while the other's inventory could not be read. The set that has written the
+   * object is then ahead. If both or neither have, the first by name is.
+   */
+  private winsTie(peer: PeerObject, own: InventoryObject): boolean {
+    const peerHasWritten = peer.object.hash !== undefined;
+    const selfHasWritten = own.hash !== undefined;
+    if (peerHasWritten !== selfHasWritten) return peerHasWritten;
+    return keyOf(peer.set) < keyOf(this.self);
   }
 }
 
 export const NO_PEERS = new PeerInventories({ namespace: '', name: '' }, [], () => false);
 
 export interface Claimed {
-  /** Its `toApply` also has the shared objects whose owner now wants other content. */
+  /** The delta, whose `toApply` now also has the shared objects whose owner wants other content. */
   delta: Delta;
   writeAhead: Inventory;
   toWrite: PlacedObject[];
@@ -115,37 +132,67 @@ export function hasLaterClaim({ claim = 1 }: InventoryObject): boolean {
 }
 
 /**
- * Claims the objects to apply, and finds which of them may be written. ApplyOnce only creates, so it has no conflicts. `finished` has the
- * UIDs of Jobs that are not to run again.
+ * Claims the objects to apply, and finds which of them may be written. ApplyOnce only creates, so it has no conflicts.
+ * `finished` has the UIDs of Jobs that are not to run again.
  */
 export function claimObjects(planned: Delta, peers: PeerInventories, finished: ReadonlyMap<string, string>): Claimed {
-  const once = planned.desired.strategy === 'ApplyOnce';
-  const before = byObjectKey(planned.base.objects);
+  const canConflict = planned.desired.strategy !== 'ApplyOnce';
   const keysToApply = new Set(planned.toApply.map(objectKey));
-  const outranked = planned.desired.objects.filter((object) => {
-    const known = before.get(objectKey(object));
-    return !once && known && !keysToApply.has(objectKey(object)) && peers.rival(known, object.hash);
-  });
+  const outranked = canConflict ? findOutranked(planned, keysToApply, peers) : [];
   const delta = { ...planned, toApply: [...planned.toApply, ...outranked] };
-  const writeAhead = writeAheadOf(delta, delta.toApply);
-  const recorded = byObjectKey(writeAhead.objects);
-  for (const [key, known] of recorded) {
-    if (keysToApply.has(key) || hasLaterClaim(known)) recorded.set(key, { ...known, claim: peers.claimFor(known) });
-  }
-  const claimed: Omit<Claimed, 'writeAhead'> = { delta, toWrite: [], ran: new Map(), conflicts: [] };
+  const writeAhead = buildWriteAhead(delta, delta.toApply);
+  const recorded = byObjectKey(renewClaims(writeAhead.objects, keysToApply, peers));
+
+  const toWrite: PlacedObject[] = [];
+  const ran = new Map<string, Applied>();
+  const conflicts: ObjectProblem[] = [];
   for (const object of delta.toApply) {
     const key = objectKey(object);
     const known = recorded.get(key);
-    const rival = known && !once ? peers.rival(known, object.hash) : undefined;
-    const uid = finished.get(key);
+    const rival = known && canConflict ? peers.rival(known, object.hash) : undefined;
+    const finishedUid = finished.get(key);
     if (known && rival) {
       recorded.set(key, { ...known, hash: undefined, fields: undefined });
-      const message = `${describeObject(object)} (${object.place}) belongs to ClusterResourceSet ${keyOf(rival)}, which wants other content`;
-      claimed.conflicts.push({ ...newProblem('Conflict', message), object });
-    } else if (uid) claimed.ran.set(key, { uid, fields: known?.fields });
-    else claimed.toWrite.push(object);
+      conflicts.push(conflictWith(rival, object));
+    } else if (finishedUid) {
+      ran.set(key, { uid: finishedUid, fields: known?.fields });
+    } else {
+      toWrite.push(object);
+    }
   }
-  return { ...claimed, writeAhead: { ...writeAhead, objects: [...recorded.values()] } };
+  return { delta, toWrite, ran, conflicts, writeAhead: { ...writeAhead, objects: [...recorded.values()] } };
+}
+
+/** The shared objects that this set has no change for, but whose owner now wants other content. */
+function findOutranked(
+  { base, desired }: Delta,
+  keysToApply: ReadonlySet<string>,
+  peers: PeerInventories,
+): PlacedObject[] {
+  const recorded = byObjectKey(base.objects);
+  return desired.objects.filter((object) => {
+    const known = recorded.get(objectKey(object));
+    return known && !keysToApply.has(objectKey(object)) && peers.rival(known, object.hash);
+  });
+}
+
+/**
+ * Claims each object to apply. A claim that was behind another set's is made again too, since that set may have left.
+ */
+function renewClaims(
+  objects: readonly InventoryObject[],
+  keysToApply: ReadonlySet<string>,
+  peers: PeerInventories,
+): InventoryObject[] {
+  return objects.map((object) => {
+    const needsClaim = keysToApply.has(objectKey(object)) || hasLaterClaim(object);
+    return needsClaim ? { ...object, claim: peers.claimFor(object) } : object;
+  });
+}
+
+function conflictWith(owner: NamespacedName, object: PlacedObject): ObjectProblem {
+  const message = `${describeObject(object)} (${object.place}) belongs to ClusterResourceSet ${keyOf(owner)}, which wants other content`;
+  return { ...newProblem('Conflict', message), object };
 }
 
 function wantedHash({ pending, hash }: InventoryObject): string | undefined {

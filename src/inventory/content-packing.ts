@@ -14,8 +14,13 @@ const CACHE = { maxSize: 64 * 1024 * 1024, ttl: 60_000, ttlAutopurge: true };
 
 const compress = promisify(gzip);
 
-/** By the body itself: a digest that a workload cluster has stored is not to be trusted. */
-const largeBodies = new LRUCache<string, { digest: string; packed?: Promise<Buffer> }>(CACHE);
+interface LargeBody {
+  digest: string;
+  packed?: Promise<Buffer>;
+}
+
+/** The key is the body itself, because a digest that a workload cluster has stored is not to be trusted. */
+const largeBodies = new LRUCache<string, LargeBody>(CACHE);
 
 /** A digest of the objects, which shows whether their document has been edited. */
 export function contentsId(objects: readonly WithBody[]): string {
@@ -45,7 +50,7 @@ export async function packContents(format: number, objects: readonly WithBody[])
   return Buffer.concat(await Promise.all(files));
 }
 
-function largeBody(body: string): { digest: string; packed?: Promise<Buffer> } {
+function largeBody(body: string): LargeBody {
   const known = largeBodies.get(body) ?? { digest: sha256(body) };
   largeBodies.set(body, known, { size: body.length });
   return known;

@@ -1,3 +1,4 @@
+// Stores the content of a set's objects beside its inventory, so that drift can be repaired without a render.
 import * as z from 'zod';
 import type { ContentsRef, Inventory } from '../api/inventory.js';
 import { Label, objectsPrefix, releasePrefix, releaseSelector, SecretType } from '../api/names.js';
@@ -50,9 +51,9 @@ const storedObject = z.object({
 
 const schema = z.object({ format: z.literal(CONTENTS_FORMAT), objects: z.array(storedObject) });
 
-type Document = z.infer<typeof schema>;
+type ContentsDocument = z.infer<typeof schema>;
 
-export const CONTENTS_SECRET: SecretFormat<Document> = {
+export const CONTENTS_SECRET: SecretFormat<ContentsDocument> = {
   type: SecretType.objects,
   key: 'objects.json.gz',
   version: CONTENTS_FORMAT,
@@ -66,13 +67,13 @@ export const CONTENTS_SECRET: SecretFormat<Document> = {
     ),
 };
 
-/** One content of one object. */
-interface Version {
+/** Names an object's content at one hash. `key` is its `objectKey`. */
+interface ContentVersion {
   key: string;
   hash: string;
 }
 
-/** What an inventory's Secret is to hold of the contents. */
+/** The contents, made ready to be saved with an inventory. */
 export interface PreparedContents {
   ref?: ContentsRef;
   /** The packed document, if it is small. */
@@ -88,15 +89,16 @@ export interface PreparedContents {
  * written when the inventory that names it is saved.
  */
 export class ContentStore {
-  private readonly secrets: SecretStore<Document>;
-  /** These maps are by `versionKey`. */
+  private readonly secrets: SecretStore<ContentsDocument>;
+  /** The keys of `rendered`, `unsaved` and `stored` come from `versionKey`. */
   private readonly rendered = new Map<string, PlacedObject>();
   private readonly unsaved = new Map<string, PlacedObject>();
   private stored: Promise<Map<string, PlacedObject>> | undefined;
   private saved: PreparedContents;
+  /** The document that the inventory names has turned out to be missing or damaged. */
   private isLost = false;
 
-  /** `secret` is that of the inventory which has `ref`. */
+  /** `ref` comes from the inventory, and `secret` is that inventory's Secret. */
   constructor(
     client: KubeClient,
     private readonly set: NamespacedName,
@@ -109,8 +111,9 @@ export class ContentStore {
 
   /** Rendered objects fill in for content that is not stored, and save reading what is. */
   offer(objects: readonly PlacedObject[]): void {
-    for (const [version, object] of byVersion(objects))
+    for (const [version, object] of byVersion(objects)) {
       if (!this.rendered.has(version)) this.rendered.set(version, object);
+    }
   }
 
   /** Replaces the content that is stored under the object's hash. */
@@ -126,31 +129,30 @@ export class ContentStore {
     if (unsaved) return unsaved;
     const rendered = this.rendered.get(version);
     if (rendered && !hasValues(rendered)) return rendered;
-    const stored = (await (this.stored ??= this.read())).get(version);
-    return rendered && stored ? withValuesFrom(rendered, parseExactJson(stored.body)) : (stored ?? rendered);
+
+    this.stored ??= this.read();
+    const stored = (await this.stored).get(version);
+    if (!rendered) return stored;
+    // Only the stored content has the values in use.
+    return stored ? withValuesFrom(rendered, parseExactJson(stored.body)) : rendered;
   }
 
   /** The contents for an inventory that is about to replace `before`. */
   async prepare(before: Inventory | undefined, after: Inventory): Promise<PreparedContents> {
     const versions = this.versionsIn(after);
     if (versions.length === 0) return {};
-    const isSame = before?.revision === after.revision && sameJson(before && this.versionsIn(before), versions);
-    const mayFillIn = this.rendered.size > 0 && (this.isLost || !this.saved.ref || this.saved.ref.lacks);
-    if (isSame && this.unsaved.size === 0 && !mayFillIn) return this.saved;
+    const namesSameContents =
+      before !== undefined && before.revision === after.revision && sameJson(this.versionsIn(before), versions);
+    if (namesSameContents && !this.hasNewContent) return this.saved;
 
-    const found = await Promise.all(versions.map(({ key, hash }) => this.get(key, hash)));
-    const objects = found.flatMap((object) => (object ? storedObject.parse(object) : []));
-    const withValues = [...new Set(objects.filter(hasValues).map(objectKey))];
-    const ref = {
-      id: contentsId(objects),
-      withValues: withValues.length > 0 ? withValues : undefined,
-      lacks: versions.length - objects.length || undefined,
-    };
-    if (ref.id === this.saved.ref?.id && !this.isLost) return { ...this.saved, ref };
+    const objects = await this.collect(versions);
+    const ref = describeContents(objects, versions.length);
+    const isAlreadyStored = ref.id === this.saved.ref?.id && !this.isLost;
+    if (isAlreadyStored) return { ...this.saved, ref };
+
     const packed = await packContents(CONTENTS_FORMAT, objects);
-    return packed.length <= INLINE_BYTES
-      ? { ref, inline: packed.toString('base64'), objects }
-      : { ref, separate: packed, objects };
+    if (packed.length <= INLINE_BYTES) return { ref, inline: packed.toString('base64'), objects };
+    return { ref, separate: packed, objects };
   }
 
   /** Whether the inventory's Secret must be written although the inventory is the same. */
@@ -158,14 +160,16 @@ export class ContentStore {
     return inline !== this.saved.inline;
   }
 
-  /** To call before the inventory names the contents. */
+  /**
+   * Writes a large document to its own Secret. This must come before the inventory that names the document is stored.
+   */
   async writeSeparate({ ref, separate }: PreparedContents): Promise<void> {
     if (!ref || !separate) return;
     const labels = { [Label.release]: releasePrefix(this.set) };
     await this.secrets.writePacked(this.secretOf(ref), separate, { labels });
   }
 
-  /** To call once the inventory is stored. It deletes the Secret that the inventory no longer names. */
+  /** Notes that the inventory has been stored with these contents, and deletes the Secret that it no longer names. */
   async commit({ ref, inline, objects }: PreparedContents): Promise<void> {
     const before = this.saved;
     this.saved = { ref, inline };
@@ -174,25 +178,45 @@ export class ContentStore {
       this.isLost = false;
     }
     this.unsaved.clear();
-    if (!before.ref || before.inline || before.ref.id === ref?.id) return;
-    const labelSelector = releaseSelector(this.set);
-    await this.secrets.deleteAllBut(STORE_NAMESPACE, labelSelector, ref ? [this.secretOf(ref).name] : []);
+
+    const hadOwnSecret = before.ref !== undefined && !before.inline;
+    if (!hadOwnSecret || before.ref?.id === ref?.id) return;
+    const stillNamed = ref ? [this.secretOf(ref).name] : [];
+    await this.secrets.deleteAllBut(STORE_NAMESPACE, releaseSelector(this.set), stillNamed);
   }
 
-  /** ApplyOnce repairs nothing, and neither does a set that has left or is leaving. */
-  private versionsIn({ strategy, released, entries, objects, good }: Inventory): Version[] {
+  /** Whether content has been put since the last save, or rendered objects may fill a gap in what is stored. */
+  private get hasNewContent(): boolean {
+    const { ref } = this.saved;
+    const hasGaps = this.isLost || !ref || Boolean(ref.lacks);
+    return this.unsaved.size > 0 || (hasGaps && this.rendered.size > 0);
+  }
+
+  /** The content of each version that has any, cut down to the fields that are stored. */
+  private async collect(versions: readonly ContentVersion[]): Promise<PlacedObject[]> {
+    const contents = await Promise.all(versions.map(({ key, hash }) => this.get(key, hash)));
+    return contents.filter((object) => object !== undefined).map((object) => storedObject.parse(object));
+  }
+
+  /**
+   * The contents that an inventory needs. ApplyOnce repairs nothing, and neither does a set that has left or is
+   * leaving.
+   */
+  private versionsIn({ strategy, released, entries, objects, good }: Inventory): ContentVersion[] {
     if (strategy !== 'Reconcile' || released || entries.length === 0) return [];
     const withValues = new Set(this.saved.ref?.withValues);
-    const written = objects.flatMap((object) => {
-      const { hash, dropped } = object;
+    const written: ContentVersion[] = [];
+    for (const object of objects) {
       const key = objectKey(object);
-      return hash !== undefined && (!dropped || withValues.has(key)) ? { key, hash } : [];
-    });
+      const isNeeded = !object.dropped || withValues.has(key);
+      if (object.hash !== undefined && isNeeded) written.push({ key, hash: object.hash });
+    }
     const lastGood = Object.entries(good?.objects ?? {}).map(([key, hash]) => ({ key, hash }));
-    return [...new Map([...written, ...lastGood].map((version) => [versionKey(version), version])).values()];
+    const distinct = new Map([...written, ...lastGood].map((version) => [versionKey(version), version]));
+    return [...distinct.values()];
   }
 
-  /** A document that is missing or damaged is stored anew from what the set renders. */
+  /** A document that is missing or damaged reads as empty, and is stored anew from what the set renders. */
   private async read(): Promise<Map<string, PlacedObject>> {
     const { ref, inline } = this.saved;
     const document = ref && (await this.readDocument(ref, inline));
@@ -201,7 +225,7 @@ export class ContentStore {
     return byVersion(isWhole ? document.objects : []);
   }
 
-  private async readDocument(ref: ContentsRef, inline: string | undefined): Promise<Document | undefined> {
+  private async readDocument(ref: ContentsRef, inline: string | undefined): Promise<ContentsDocument | undefined> {
     if (inline) {
       const secret = { metadata: this.secretOf(ref), data: { [CONTENTS_SECRET.key]: inline } };
       const document = decodeSecret(CONTENTS_SECRET, secret as DataObject);
@@ -216,7 +240,18 @@ export class ContentStore {
   }
 }
 
-function versionKey({ key, hash }: Version): string {
+/** What the inventory says of a document with these objects, out of the `needed` that it should have. */
+function describeContents(objects: readonly PlacedObject[], needed: number): ContentsRef {
+  const withValues = [...new Set(objects.filter(hasValues).map(objectKey))];
+  const lacks = needed - objects.length;
+  return {
+    id: contentsId(objects),
+    withValues: withValues.length > 0 ? withValues : undefined,
+    lacks: lacks > 0 ? lacks : undefined,
+  };
+}
+
+function versionKey({ key, hash }: ContentVersion): string {
   return `${hash} ${key}`;
 }
 

@@ -8,7 +8,7 @@ import { newProblem, type Problem } from '../api/reasons.js';
 import { sha256 } from '../lib/json.js';
 import type { Clock } from '../runtime/timings.js';
 
-/** Times are in milliseconds. */
+/** What is remembered of another controller's writes to one inventory. Times are in milliseconds. */
 export interface Contention {
   /** How often the inventory was changed by someone else, with a write of ours between each two times. */
   strikes: number;
@@ -26,14 +26,15 @@ function waitAfter(strikes: number): number {
   return strikes < 2 ? 0 : Math.min(FIRST_WAIT_MS * 2 ** (strikes - 2), MAX_WAIT_MS);
 }
 
-export function isCurrent(contention: Contention | undefined, now: number): contention is Contention {
-  return (
-    contention !== undefined && now - contention.since < Math.max(MIN_MEMORY_MS, 4 * waitAfter(contention.strikes))
-  );
+/** Strikes are forgotten after a quiet spell, which is longer than the wait that they have caused. */
+function isRemembered(contention: Contention | undefined, now: number): contention is Contention {
+  if (!contention) return false;
+  const memoryMs = Math.max(MIN_MEMORY_MS, 4 * waitAfter(contention.strikes));
+  return now - contention.since < memoryMs;
 }
 
 export function afterForeignWrite(before: Contention | undefined, now: number): Contention {
-  if (!isCurrent(before, now)) return { strikes: 1, since: now, answered: false };
+  if (!isRemembered(before, now)) return { strikes: 1, since: now, answered: false };
   return before.answered ? { strikes: before.strikes + 1, since: now, answered: false } : before;
 }
 
@@ -41,7 +42,10 @@ export function writesResumeAt({ strikes, since }: Contention): number {
   return since + waitAfter(strikes);
 }
 
-/** After the other controller's next write is due, so that it can first restore what this one has dropped. */
+/**
+ * Deletes resume after the other controller's next write is due, so that it can first restore what this one has
+ * dropped.
+ */
 export function deletesResumeAt(contention: Contention): number {
   return writesResumeAt(contention) + 2 * waitAfter(contention.strikes + 1);
 }
@@ -51,7 +55,10 @@ const MAX_UNCONFIRMED = 8;
 /** Another controller writes the inventory too, and this one is backing off. */
 export class ContentionError extends Error {}
 
-/** Notices when someone else writes one set's inventory in one cluster. A content is the Secret's data, or "" for none. */
+/**
+ * Notices when someone else writes one set's inventory in one cluster. `content` is the Secret's data, or "" if there
+ * is no Secret.
+ */
 export class ForeignWriteDetector {
   /** Digests of the last confirmed content, and of those sent since, which may have arrived. */
   private known: string[] = [];
@@ -61,7 +68,7 @@ export class ForeignWriteDetector {
 
   /** Nothing watches the inventory, so it must be polled while this is true. */
   get isContended(): boolean {
-    return isCurrent(this.contention, this.now());
+    return isRemembered(this.contention, this.now());
   }
 
   get blocksDeletes(): boolean {
@@ -84,7 +91,9 @@ export class ForeignWriteDetector {
           `Nothing is written before ${timestamp(new Date(resumeAt))}. Pause the Cluster in one of them`,
       );
     }
-    this.known = [...this.known.slice(0, 1), ...this.known.slice(1).slice(-MAX_UNCONFIRMED), sha256(content)];
+    const confirmed = this.known.slice(0, 1);
+    const unconfirmed = this.known.slice(1).slice(-MAX_UNCONFIRMED);
+    this.known = [...confirmed, ...unconfirmed, sha256(content)];
   }
 
   wrote(content: string): void {
@@ -100,9 +109,14 @@ export function ownerConflict(
   exists: (cluster: NamespacedName) => boolean,
 ): Problem | undefined {
   const replaced = metadata.annotations?.[Annotation.replaces]?.trim();
-  const isOther = (owner: NamespacedName): boolean =>
-    ![keyOf(metadata), replaced].includes(keyOf(owner)) && relativeName(owner, metadata.namespace) !== replaced;
-  const owner = inventories.flatMap(({ cluster }) => cluster ?? []).find((one) => isOther(one) && exists(one));
+  const isThisOrReplaced = (owner: NamespacedName): boolean =>
+    keyOf(owner) === keyOf(metadata) ||
+    keyOf(owner) === replaced ||
+    relativeName(owner, metadata.namespace) === replaced;
+  const owner = inventories
+    .map(({ cluster }) => cluster)
+    .filter((cluster) => cluster !== undefined)
+    .find((cluster) => !isThisOrReplaced(cluster) && exists(cluster));
   if (!owner) return undefined;
   const name = relativeName(owner, metadata.namespace);
   return newProblem(
@@ -112,7 +126,10 @@ export function ownerConflict(
   );
 }
 
-/** The inventory that the binding reported is gone, so the kubeconfig may lead to another API server. */
+/**
+ * The warning for when the inventory that the binding reported is gone, so that the kubeconfig may lead to another API
+ * server.
+ */
 export function missingInventory({ metadata }: KubeObject): string {
   return `The API server has no inventory of the set, though it had. Unless the cluster was rebuilt, check Secret ${metadata.name}-kubeconfig`;
 }

@@ -1,5 +1,5 @@
-// A rollback renders a stored revision again, but a chart would then generate new values. So before a cluster leaves a good
-// revision, its inventory notes that revision's renders and the objects that have values in use.
+// A rollback renders a stored revision again, but a chart would then generate new values. So before a cluster leaves a
+// good revision, its inventory notes that revision's renders and the objects that have values in use.
 import type { Inventory, LastGood, StoredRender } from '../api/inventory.js';
 import { sameEntry, type EntryId } from '../api/set.js';
 import { objectKey } from './objects.js';
@@ -10,18 +10,37 @@ export type RevisionStanding = 'noRollout' | 'good' | 'unproven';
 /** The inventory's `good` while a change is under way. */
 export function goodDuringChange(inventory: Inventory | undefined, standing: RevisionStanding): LastGood | undefined {
   if (!inventory || inventory.released || inventory.strategy !== 'Reconcile') return undefined;
-  const { revision, entries, objects, releases = [], contents, good } = inventory;
-  const isWhole = entries.every(({ applied }) => applied) && releases.every(({ run, previous }) => !run && !previous);
-  if (revision === undefined || !isWhole || (standing === 'unproven' && good)) return good;
-  const stateful = releases.flatMap(({ entry, render, stateful }) => (stateful && render ? { entry, render } : []));
-  if (stateful.length === 0) return undefined;
+  const { revision, good } = inventory;
+  if (revision === undefined || !isAppliedInFull(inventory)) return good;
+  // A revision that has yet to prove itself does not replace one that has.
+  if (standing === 'unproven' && good) return good;
+
+  const releases = statefulRenders(inventory);
+  if (releases.length === 0) return undefined;
+  return { revision, releases, objects: hashesOfObjectsWithValues(inventory) };
+}
+
+function isAppliedInFull({ entries, releases = [] }: Inventory): boolean {
+  return entries.every(({ applied }) => applied) && releases.every(({ run, previous }) => !run && !previous);
+}
+
+/** The renders of the charts that have hooks or generated values. */
+function statefulRenders({ releases = [] }: Inventory): LastGood['releases'] {
+  const renders: LastGood['releases'] = [];
+  for (const { entry, render, stateful } of releases) {
+    if (stateful && render) renders.push({ entry, render });
+  }
+  return renders;
+}
+
+function hashesOfObjectsWithValues({ objects, contents }: Inventory): LastGood['objects'] {
   const withValues = new Set(contents?.withValues);
-  const hashes = objects.flatMap((object) =>
-    object.hash !== undefined && !object.dropped && withValues.has(objectKey(object))
-      ? [[objectKey(object), object.hash] as const]
-      : [],
-  );
-  return { revision, releases: stateful, objects: Object.fromEntries(hashes) };
+  const hashes: LastGood['objects'] = {};
+  for (const object of objects) {
+    const key = objectKey(object);
+    if (object.hash !== undefined && !object.dropped && withValues.has(key)) hashes[key] = object.hash;
+  }
+  return hashes;
 }
 
 /** The inventory's `good` once `revision` is applied in full. A rollout may still go back, even after it has ended. */

@@ -1,3 +1,4 @@
+// How objects are identified, and how a rendered object gets its namespace on one cluster.
 import { describeObject, groupOf } from '../api/object.js';
 import { newProblem, type Problem } from '../api/reasons.js';
 import { sameEntry, type EntryId } from '../api/set.js';
@@ -6,11 +7,11 @@ import type { RenderedObject } from '../manifests/job.js';
 
 /** A rendered object whose scope is resolved for one cluster. Its `namespace` is the one that it will have. */
 export interface PlacedObject extends RenderedObject {
-  /** Absent if neither the cluster nor a CRD of the set knows the kind. */
+  /** The plural is unknown if neither the cluster nor a CRD of the set has the kind. */
   plural?: string;
-  /** Every entry that renders it. */
+  /** Every entry that renders the object. */
   entries: EntryId[];
-  /** Its generated values are to replace the live ones. */
+  /** The object's generated values are to replace the live ones. */
   renew?: boolean;
 }
 
@@ -64,27 +65,48 @@ export function placeObjects(
   const placed = new Map<string, PlacedObject>();
   for (const object of objects) {
     const scope = scopes.get(kindKey(object));
-    const namespace = scope ? (scope.namespaced ? (object.namespace ?? targetNamespace) : undefined) : object.namespace;
+    const namespace = resolveNamespace(object, scope, targetNamespace);
     const candidate = { ...object, namespace, plural: scope?.plural, entries: [object.entry] };
     const earlier = placed.get(objectKey(candidate));
-    if (!earlier) placed.set(objectKey(candidate), candidate);
-    else if (earlier.hash !== object.hash) {
+    if (!earlier) {
+      placed.set(objectKey(candidate), candidate);
+      continue;
+    }
+    if (earlier.hash !== object.hash) {
       const message = `${describeObject(candidate)} is defined twice with different content (${earlier.place}; ${object.place})`;
       return newProblem('RenderFailed', message);
-    } else if (!earlier.entries.some((entry) => sameEntry(entry, object.entry))) earlier.entries.push(object.entry);
+    }
+    if (!earlier.entries.some((entry) => sameEntry(entry, object.entry))) earlier.entries.push(object.entry);
   }
   return [...placed.values()];
 }
 
-function definedKinds(objects: readonly RenderedObject[]): [string, ServedKind][] {
-  return objects.flatMap(({ defines }) =>
-    (defines?.versions ?? []).flatMap((version): [string, ServedKind][] =>
-      defines ? [[kindKey({ apiVersion: `${defines.group}/${version}`, kind: defines.kind }), defines]] : [],
-    ),
-  );
+/** An object of an unknown kind has the namespace that it was rendered with, if any. */
+function resolveNamespace(
+  { namespace }: RenderedObject,
+  scope: ServedKind | undefined,
+  targetNamespace: string,
+): string | undefined {
+  if (!scope) return namespace;
+  if (!scope.namespaced) return undefined;
+  return namespace ?? targetNamespace;
 }
 
-/** The kinds that take data, workloads or other objects with them. */
+/** The kinds that the CRDs among the objects define, by `kindKey`. */
+function definedKinds(objects: readonly RenderedObject[]): Map<string, ServedKind> {
+  const kinds = new Map<string, ServedKind>();
+  for (const { defines } of objects) {
+    if (!defines) continue;
+    for (const version of defines.versions) {
+      kinds.set(kindKey({ apiVersion: `${defines.group}/${version}`, kind: defines.kind }), defines);
+    }
+  }
+  return kinds;
+}
+
+/**
+ * Whether deleting the object would take data, workloads or other objects with it, so that a user must ask for that.
+ */
 export function needsOptIn(object: ObjectId): boolean {
   const kinds = ['Node', 'PersistentVolume', 'PersistentVolumeClaim'];
   return isDefinition(object) || (object.apiVersion === 'v1' && kinds.includes(object.kind));

@@ -25,10 +25,10 @@ const schema = z.object({
   stableNames: z.literal(true).optional(),
 });
 
-type Document = z.infer<typeof schema>;
+type RenderDocument = z.infer<typeof schema>;
 export type StoredOutput = Omit<ChartOutput, 'input'>;
 
-export const RENDER_SECRET: SecretFormat<Document> = {
+export const RENDER_SECRET: SecretFormat<RenderDocument> = {
   type: SecretType.release,
   key: 'release.json.gz',
   version: RENDER_FORMAT,
@@ -44,13 +44,17 @@ export const RENDER_SECRET: SecretFormat<Document> = {
 
 /** A digest of a chart's output. It names the Secret, and shows whether that has been edited. */
 export function renderId(output: StoredOutput): string {
-  const files = output.files.map(({ digest, lookedUp }, at) => [digest, lookedUp, otherRunOf(output, at)?.digest]);
+  const files = output.files.map(({ digest, lookedUp }, at) => [
+    digest,
+    lookedUp,
+    differingSecondRun(output, at)?.digest,
+  ]);
   return digestOf([files, output.stableNames]);
 }
 
 /** What Helm printed for a set's charts, in Secrets beside its inventory. They are written before it names them. */
 export class RenderStore {
-  private readonly secrets: SecretStore<Document>;
+  private readonly secrets: SecretStore<RenderDocument>;
   private readonly offered = new Map<string, StoredOutput>();
 
   constructor(
@@ -60,35 +64,28 @@ export class RenderStore {
     this.secrets = new SecretStore(client, RENDER_SECRET);
   }
 
-  /** Reads any set's render, for the entry that messages call `place`. Undefined if it is missing or damaged. */
+  /**
+   * Reads any set's render, for the entry that messages call `place`. Returns undefined if it is missing or damaged.
+   */
   async read(set: NamespacedName, id: string, place: string): Promise<StoredOutput | Problem | undefined> {
     const stored = await this.secrets.read(secretOf(set, id));
     if (isProblem(stored)) return stored.isNewer ? stored : undefined;
-    const { files: documents = [], stableNames } = stored.value ?? {};
-    const files = documents.map(({ text, lookedUp }) => ({ ...chartFile(place, text), lookedUp }));
-    const again = documents.some((one) => one.again !== undefined)
-      ? files.map((file, at) => (documents[at]?.again === undefined ? file : chartFile(place, documents[at].again)))
-      : undefined;
-    const output = { files, again, stableNames };
-    return stored.value && renderId(output) === id ? output : undefined;
+    if (!stored.value) return undefined;
+    const output = decodeOutput(stored.value, place);
+    return renderId(output) === id ? output : undefined;
   }
 
-  /** The output is written if an inventory that names it is saved. */
+  /** Remembers an output, which is written if an inventory that names it is saved. */
   offer(id: string, output: StoredOutput): void {
     this.offered.set(id, output);
   }
 
-  async writeThoseOf(inventory: Inventory | undefined): Promise<void> {
-    for (const id of renderIdsOf(inventory)) {
+  /** Writes the offered outputs that the inventory names. */
+  async writeNamedIn(inventory: Inventory | undefined): Promise<void> {
+    for (const id of listRenderIds(inventory)) {
       const output = this.offered.get(id);
       if (!output) continue;
-      const files = output.files.map(({ text, lookedUp }, at) => ({
-        text,
-        lookedUp,
-        again: otherRunOf(output, at)?.text,
-      }));
-      const text = JSON.stringify({ format: RENDER_FORMAT, files, stableNames: output.stableNames });
-      await this.secrets.writeParts(secretOf(this.set, id), text, {
+      await this.secrets.writeParts(secretOf(this.set, id), encodeOutput(output), {
         labels: { [Label.release]: releasePrefix(this.set) },
       });
       this.offered.delete(id);
@@ -97,8 +94,8 @@ export class RenderStore {
 
   /** Deletes every render of the set that the inventory does not name, also one that a crash has left. */
   deleteAllBut(inventory: Inventory | undefined): Promise<void> {
-    const kept = renderIdsOf(inventory).map((id) => secretOf(this.set, id).name);
-    return this.secrets.deleteAllBut(STORE_NAMESPACE, this.labelSelector, kept);
+    const stillNamed = listRenderIds(inventory).map((id) => secretOf(this.set, id).name);
+    return this.secrets.deleteAllBut(STORE_NAMESPACE, this.labelSelector, stillNamed);
   }
 
   /** Notes on a render's Secret that it has been applied, in case the inventory is lost or an old copy is put back. */
@@ -112,7 +109,7 @@ export class RenderStore {
   async listApplied(): Promise<AppliedRelease[]> {
     const secrets = await this.secrets.listMetadata(STORE_NAMESPACE, this.labelSelector);
     const notes = secrets.map(({ metadata }) => parseJson(metadata.annotations?.[Annotation.appliedRelease] ?? ''));
-    return notes.flatMap((note) => appliedRelease.safeParse(note).data ?? []);
+    return notes.map((note) => appliedRelease.safeParse(note).data).filter((release) => release !== undefined);
   }
 
   private get labelSelector(): string {
@@ -120,14 +117,38 @@ export class RenderStore {
   }
 }
 
-export function renderIdsOf(inventory: Inventory | undefined): string[] {
-  const current = (inventory?.releases ?? []).flatMap(({ render, previous }) => [render ?? [], previous ?? []].flat());
+/** The ids of all the renders that the inventory names. */
+export function listRenderIds(inventory: Inventory | undefined): string[] {
+  const current = (inventory?.releases ?? []).flatMap(({ render, previous }) => [render, previous]);
   const lastGood = (inventory?.good?.releases ?? []).map(({ render }) => render);
-  return [...current, ...lastGood].map(({ id }) => id);
+  return [...current, ...lastGood].filter((render) => render !== undefined).map(({ id }) => id);
 }
 
-function otherRunOf({ files, again }: StoredOutput, at: number): ChartFile | undefined {
-  return again?.length === files.length && again[at]?.digest !== files[at]?.digest ? again[at] : undefined;
+function encodeOutput(output: StoredOutput): string {
+  const files = output.files.map(({ text, lookedUp }, index) => ({
+    text,
+    lookedUp,
+    again: differingSecondRun(output, index)?.text,
+  }));
+  return JSON.stringify({ format: RENDER_FORMAT, files, stableNames: output.stableNames });
+}
+
+function decodeOutput({ files: stored, stableNames }: RenderDocument, place: string): StoredOutput {
+  const files = stored.map(({ text, lookedUp }) => ({ ...chartFile(place, text), lookedUp }));
+  const hasSecondRun = stored.some(({ again }) => again !== undefined);
+  if (!hasSecondRun) return { files, again: undefined, stableNames };
+
+  const again = files.map((file, index) => {
+    const text = stored[index]?.again;
+    return text === undefined ? file : chartFile(place, text);
+  });
+  return { files, again, stableNames };
+}
+
+/** The file as a second run of Helm printed it, if that differs from the first run. */
+function differingSecondRun({ files, again }: StoredOutput, index: number): ChartFile | undefined {
+  if (again?.length !== files.length) return undefined;
+  return again[index]?.digest === files[index]?.digest ? undefined : again[index];
 }
 
 function secretOf(set: NamespacedName, id: string): NamespacedName {
@@ -141,8 +162,10 @@ export function newlyApplied(before: Inventory | undefined, after: Inventory): A
 }
 
 function appliedReleases({ releases = [], entries }: Inventory): AppliedRelease[] {
-  return releases.flatMap(({ entry, digest, serial, render, previous, run, stateful }) => {
+  const applied: AppliedRelease[] = [];
+  for (const { entry, digest, serial, render, previous, run, stateful } of releases) {
     const isApplied = !previous && !run && entries.some((other) => other.applied && sameEntry(other, entry));
-    return stateful && render && isApplied ? { entry, digest, serial, render } : [];
-  });
+    if (stateful && render && isApplied) applied.push({ entry, digest, serial, render });
+  }
+  return applied;
 }

@@ -4,11 +4,17 @@ import { Annotation } from '../api/names.js';
 import { isJsonObject, parseExactJson, valueAt, type JsonObject } from '../lib/json.js';
 import { bodyOf, type RenderedObject } from '../manifests/job.js';
 
-/** A stamped workload's hash ends in its stamp. So a repair finds that in the inventory, whichever sources can be read. */
+/**
+ * A stamped workload's hash ends in its stamp, so a repair finds the stamp in the inventory even if no source can be
+ * read.
+ */
 const STAMP_AT_END = /hmac-[0-9a-f]{16}$/;
 
-/** Many may read a Pod who may not read its Secrets, and a plain digest would let them try every short password. */
-export function stampOf(configDigest: string, key: string): string {
+/**
+ * The stamp is keyed because many may read a Pod who may not read its Secrets. A plain digest would let them try every
+ * short password.
+ */
+export function computeStamp(configDigest: string, key: string): string {
   return `hmac-${createHmac('sha256', key).update(configDigest).digest('hex').slice(0, 16)}`;
 }
 
@@ -22,7 +28,7 @@ export function unstamped(hash: string): string {
   return hash.replace(STAMP_AT_END, '');
 }
 
-/** A malformed Pod template is left as it is, for the API server to refuse. */
+/** Puts the stamp on a workload's Pod template. A malformed template is left as it is, for the API server to refuse. */
 export function withStamp<T extends Pick<RenderedObject, 'body' | 'hash'>>(workload: T, stamp: string): T {
   const { metadata, ...rest } = parseExactJson(workload.body) as JsonObject;
   const template = valueAt(rest, 'spec', 'template');

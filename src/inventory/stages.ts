@@ -1,3 +1,4 @@
+// The order in which a set's objects are written, and which objects must exist before a dry run of others.
 import { groupOf } from '../api/object.js';
 import { isDefinition, isNamespace, type PlacedObject } from './objects.js';
 
@@ -9,7 +10,7 @@ interface Staged {
 
 const Stage = { definitions: 0, prerequisites: 1, workloads: 2, customResources: 3, webhooks: 4 } as const;
 
-/** Listed, because custom groups can end in k8s.io too, as gateway.networking.k8s.io does. */
+/** The built-in groups are listed, because custom groups can end in k8s.io too, as gateway.networking.k8s.io does. */
 const BUILT_IN_GROUPS = new Set([
   '',
   'autoscaling',
@@ -19,7 +20,7 @@ const BUILT_IN_GROUPS = new Set([
     .map((name) => `${name}.k8s.io`),
 ]);
 
-function stageOf({ apiVersion, kind, accountToken }: Staged): number {
+function chooseStage({ apiVersion, kind, accountToken }: Staged): number {
   const group = groupOf(apiVersion);
   if (isDefinition({ apiVersion, kind })) return Stage.definitions;
   if (group === 'admissionregistration.k8s.io' || group === 'apiregistration.k8s.io') return Stage.webhooks;
@@ -32,12 +33,12 @@ function stageOf({ apiVersion, kind, accountToken }: Staged): number {
 /** The objects in the order to write them. Those of one stage do not depend on each other. */
 export function inStages<T extends Staged>(objects: readonly T[]): T[][] {
   const stages: T[][] = Object.values(Stage).map(() => []);
-  for (const object of objects) stages[stageOf(object)]?.push(object);
+  for (const object of objects) stages[chooseStage(object)]?.push(object);
   return stages.filter((stage) => stage.length > 0);
 }
 
 export function isCustomResource(object: Staged): boolean {
-  return stageOf(object) === Stage.customResources;
+  return chooseStage(object) === Stage.customResources;
 }
 
 /** Whether the dry run of other objects may need this one to exist. */

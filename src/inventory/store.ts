@@ -1,3 +1,4 @@
+// Reads and writes a set's inventory, which is a Secret in the workload cluster.
 import { INVENTORY_FORMAT, inventorySchema, type Inventory, type InventoryObject } from '../api/inventory.js';
 import { fieldManager, inventoryName, Label, SecretType } from '../api/names.js';
 import { keyOf, type DataObject, type KubeObject, type NamespacedName } from '../api/object.js';
@@ -12,7 +13,7 @@ import type { ReconcileContext } from '../runtime/reconcile.js';
 import { PeerInventories } from './claims.js';
 import { CONTENTS_SECRET, ContentStore, INLINE_BYTES, type PreparedContents } from './content-store.js';
 import { ownerConflict, type ForeignWriteDetector } from './contention.js';
-import { newlyApplied, renderIdsOf, RenderStore, STORE_NAMESPACE } from './render-store.js';
+import { listRenderIds, newlyApplied, RenderStore, STORE_NAMESPACE } from './render-store.js';
 
 const INVENTORY_NAME = /^outfitter-.+-[0-9a-f]{10}$/;
 const MAX_SECRET_BYTES = 1024 * 1024;
@@ -37,7 +38,7 @@ export const INVENTORY_SECRET: SecretFormat<Inventory> = {
     newProblem('RecordUnreadable', `${describeInventory(name)} ${cause}${isNewer ? '' : `. ${ADVICE}`}`),
 };
 
-/** The inventories that a dry run has "written" to one cluster, by Secret name. Undefined: deleted. */
+/** The inventories that a dry run has "written" to one cluster, by Secret name. A deleted inventory is undefined. */
 export type DryRunInventories = Map<string, Inventory | undefined>;
 
 type ListedInventories = Awaited<ReturnType<SecretStore<Inventory>['list']>>;
@@ -52,7 +53,7 @@ export interface InventoryStoreOptions extends Pick<ReconcileContext, 'track' | 
   dryRun?: DryRunInventories;
 }
 
-/** The input that changes with any binding or inventory of a cluster. */
+/** The name of the tracked input that changes with any binding or inventory of a cluster. */
 export function peersOf(cluster: NamespacedName): string {
   return `another set on Cluster ${keyOf(cluster)}`;
 }
@@ -85,7 +86,7 @@ export class InventoryStore {
     return store;
   }
 
-  /** Undefined if the set has never been on this cluster. */
+  /** The inventory as it was last read or saved. There is none if the set has never been on this cluster. */
   get inventory(): Inventory | undefined {
     return this.stored.value;
   }
@@ -107,23 +108,17 @@ export class InventoryStore {
   }
 
   /**
-   * A Conflict if the API server belongs to another Cluster. A set with no inventory of this Cluster's there goes by the
-   * other sets' inventories, so that a wrong kubeconfig cannot install a new set either.
+   * A Conflict if the API server belongs to another Cluster. A set with no inventory of this Cluster's there goes by
+   * the other sets' inventories, so that a wrong kubeconfig cannot install a new set either.
    */
   async checkOwner(cluster: KubeObject, exists: (cluster: NamespacedName) => boolean): Promise<Problem | undefined> {
-    const isOurs = (one: Inventory | undefined): boolean =>
-      one?.cluster !== undefined && keyOf(one.cluster) === keyOf(cluster.metadata);
-    let conflict = this.inventory && ownerConflict(cluster, [this.inventory], exists);
-    if (!conflict && !isOurs(this.inventory)) {
-      const { inventories } = await this.listPeers();
-      if (!inventories.some(isOurs)) conflict = ownerConflict(cluster, inventories, exists);
-    }
+    const conflict = await this.findOwnerConflict(cluster, exists);
     // An inventory in another Cluster's API server is no sign of a second controller.
     if (!conflict) this.options.foreignWrites.read(this.stored.secret?.data?.[INVENTORY_SECRET.key] ?? '');
     return conflict;
   }
 
-  /** The set is reconciled again when one of them changes. */
+  /** Reads the other sets' inventories. This set is reconciled again when one of them changes. */
   readPeers(): Promise<PeerInventories> {
     this.options.track(peersOf(this.options.cluster), 'later');
     return this.listPeers();
@@ -131,16 +126,10 @@ export class InventoryStore {
 
   /** A Problem if the inventory would not fit its Secret once its pending objects are written. */
   checkSize(writeAhead: Inventory): Problem | undefined {
-    const unwritten = writeAhead.objects.filter(({ uid }) => uid === undefined).length;
-    const bytes = Buffer.byteLength(canonicalJson(writeAhead));
-    const growth = unwritten * GROWTH_BYTES.packed + RESERVE_BYTES;
-    const fits =
-      bytes + unwritten * GROWTH_BYTES.unpacked <= INVENTORY_SECRET.maxBytes &&
-      (bytes + growth <= MAX_SECRET_BYTES ||
-        Buffer.byteLength(packed(writeAhead), 'base64') + growth <= MAX_SECRET_BYTES);
+    if (willFit(writeAhead)) return undefined;
     const size = `would be over a Secret's 1 MiB with its ${count(writeAhead.objects.length, 'object')}`;
     const message = `${describeInventory(this.name)} ${size}, so none is written. Split the set in two`;
-    return fits ? undefined : newProblem('ApplyFailed', message);
+    return newProblem('ApplyFailed', message);
   }
 
   /** Stores the inventory, and the renders and contents that it names. Writes nothing if nothing changed. */
@@ -153,23 +142,35 @@ export class InventoryStore {
       await this.contentStore.writeSeparate(contents);
       return this.contentStore.commit(contents);
     }
+
     const content = packed(inventory);
     this.options.foreignWrites.beforeWrite(content);
+
+    // What the inventory names is written before it, and what it no longer names is deleted after it.
     await this.contentStore.writeSeparate(contents);
-    await this.renders.writeThoseOf(inventory);
+    await this.renders.writeNamedIn(inventory);
     for (const release of newlyApplied(before, inventory)) await this.renders.markApplied(release);
+
     await this.write(inventory, content, () => this.writeSecret(content, contents));
+
     await this.contentStore.commit(contents);
-    const renderIds = renderIdsOf(inventory);
-    if (renderIdsOf(before).some((id) => !renderIds.includes(id))) await this.renders.deleteAllBut(inventory);
+    const renderIds = listRenderIds(inventory);
+    const hasUnusedRenders = listRenderIds(before).some((id) => !renderIds.includes(id));
+    if (hasUnusedRenders) await this.renders.deleteAllBut(inventory);
   }
 
-  /** Saves the inventory with each object replaced by what `change` returns. `[]` removes it. */
+  /**
+   * Saves the inventory with each object replaced by what `change` returns. An object for which it returns `[]` is
+   * removed.
+   */
   async update(change: (object: InventoryObject) => InventoryObject | []): Promise<void> {
     if (this.inventory) await this.save({ ...this.inventory, objects: this.inventory.objects.flatMap(change) });
   }
 
-  /** Saves the inventory with these fields changed, if there is one. With none, it saves what `contents` has been given. */
+  /**
+   * Saves the inventory, if there is one, with these fields changed. With no fields, it saves what `contents` has been
+   * given.
+   */
   async amend(fields: Partial<Inventory> = {}): Promise<void> {
     if (this.inventory) await this.save({ ...this.inventory, ...fields });
   }
@@ -184,6 +185,23 @@ export class InventoryStore {
     await this.write(undefined, '', () => this.secrets.delete(secret).then(() => undefined));
   }
 
+  private async findOwnerConflict(
+    cluster: KubeObject,
+    exists: (cluster: NamespacedName) => boolean,
+  ): Promise<Problem | undefined> {
+    const isThisClusters = (inventory: Inventory): boolean =>
+      inventory.cluster !== undefined && keyOf(inventory.cluster) === keyOf(cluster.metadata);
+    if (this.inventory) {
+      const conflict = ownerConflict(cluster, [this.inventory], exists);
+      if (conflict) return conflict;
+      if (isThisClusters(this.inventory)) return undefined;
+    }
+    const { inventories } = await this.listPeers();
+    if (inventories.some(isThisClusters)) return undefined;
+    return ownerConflict(cluster, inventories, exists);
+  }
+
+  /** Stands in for a write in a dry run. */
   private pretend(value: Inventory | undefined): void {
     this.options.dryRun?.set(this.name, value);
     this.stored = { ...this.stored, value };
@@ -221,15 +239,33 @@ export class InventoryStore {
 
   private peersAmong(listed: ListedInventories): PeerInventories {
     const { set, isBound, dryRun = [] } = this.options;
-    const [inventories, unreadable]: [Inventory[], string[]] = [[], []];
-    for (const [name, value] of new Map([...listed.map(({ name, value }) => [name, value] as const), ...dryRun])) {
+    const stored = listed.map(({ name, value }) => [name, value] as const);
+    const byName = new Map([...stored, ...dryRun]);
+    const inventories: Inventory[] = [];
+    const unreadable: string[] = [];
+    for (const [name, value] of byName) {
       if (!value || name === this.name) continue;
       // A copy under another name, such as a backup, belongs to no set.
-      if (!isProblem(value) && inventoryName(value.set) === name) inventories.push(value);
-      else if (isProblem(value) && INVENTORY_NAME.test(name)) unreadable.push(name);
+      if (isProblem(value)) {
+        if (INVENTORY_NAME.test(name)) unreadable.push(name);
+      } else if (inventoryName(value.set) === name) {
+        inventories.push(value);
+      }
     }
     return new PeerInventories(set, inventories, isBound, unreadable);
   }
+}
+
+/** Whether the inventory will be within its limits, both packed and unpacked, once its new objects are written. */
+function willFit(writeAhead: Inventory): boolean {
+  const unwritten = writeAhead.objects.filter(({ uid }) => uid === undefined).length;
+  const unpackedBytes = Buffer.byteLength(canonicalJson(writeAhead));
+  if (unpackedBytes + unwritten * GROWTH_BYTES.unpacked > INVENTORY_SECRET.maxBytes) return false;
+
+  const room = MAX_SECRET_BYTES - RESERVE_BYTES - unwritten * GROWTH_BYTES.packed;
+  // An inventory that fits even unpacked need not be packed to find that out.
+  if (unpackedBytes <= room) return true;
+  return Buffer.byteLength(packed(writeAhead), 'base64') <= room;
 }
 
 function describeInventory(name: string): string {

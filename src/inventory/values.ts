@@ -22,8 +22,11 @@ export function hasValues(object: Valued): boolean {
   return valuePointers(object).length > 0;
 }
 
-/** An injected sidecar shifts a list, so items that have names are paired by those. */
-export function counterpartOf(item: Json | undefined, index: number, others: Json[]): Json | undefined {
+/**
+ * Finds a list's item in another version of the list. An injected sidecar shifts a list, so items with names are paired
+ * by name.
+ */
+export function findCounterpart(item: Json | undefined, index: number, others: Json[]): Json | undefined {
   const name = stringAt(item, 'name');
   return name === undefined ? others[index] : others.find((other) => stringAt(other, 'name') === name);
 }
@@ -35,7 +38,7 @@ export function valueLike(own: Json, other: Json, pointer: string): Json | undef
   for (const step of stepsOf(pointer)) {
     if (Array.isArray(ownPart)) {
       ownPart = ownPart[Number(step)];
-      otherPart = Array.isArray(otherPart) ? counterpartOf(ownPart, Number(step), otherPart) : undefined;
+      otherPart = Array.isArray(otherPart) ? findCounterpart(ownPart, Number(step), otherPart) : undefined;
     } else {
       ownPart = valueAt(ownPart, step);
       otherPart = valueAt(otherPart, step);
@@ -44,17 +47,25 @@ export function valueLike(own: Json, other: Json, pointer: string): Json | undef
   return otherPart;
 }
 
-/** The object with the values that `source` has at the pointers. It is `object` itself if none differs. */
+/** The object with the values that `source` has at the pointers. Returns `object` itself if none differs. */
 export function withValuesFrom<T extends Valued>(object: T, source: Json, pointers = valuePointers(object)): T {
   if (pointers.length === 0) return object;
-  const content = parseExactJson(object.body);
+  const content = parseExactJson(object.body) as JsonObject;
   const values = pointers.map((pointer) => [pointer, valueLike(content, source, pointer)] as const);
-  return withValues(object, new Map(values));
+  return replaceValues(object, content, new Map(values));
 }
 
-/** The object with these values, by pointer. It is `object` itself if none differs. */
+/** The object with these values, by pointer. Returns `object` itself if none differs. */
 export function withValues<T extends Valued>(object: T, values: ReadonlyMap<string, Json | undefined>): T {
-  const content = parseExactJson(object.body) as JsonObject;
+  return replaceValues(object, parseExactJson(object.body) as JsonObject, values);
+}
+
+/** `content` is the object's parsed body, and is changed in place. */
+function replaceValues<T extends Valued>(
+  object: T,
+  content: JsonObject,
+  values: ReadonlyMap<string, Json | undefined>,
+): T {
   const changed = [...values].filter(([pointer, value]) => {
     const own = ownValueAt(content, pointer);
     return own !== undefined && value !== undefined && !sameJson(own, value);

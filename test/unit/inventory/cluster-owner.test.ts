@@ -20,8 +20,8 @@ test.for([
   const inventories = owners.map((key) => ({
     cluster: key && { namespace: key.split('/')[0], name: key.split('/')[1] },
   }));
-  const one = cluster('test', undefined, { annotations: { [Annotation.replaces]: replaces } });
-  const problem = ownerConflict(one, inventories, ({ name }) => name !== 'deleted');
+  const annotated = cluster('test', undefined, { annotations: { [Annotation.replaces]: replaces } });
+  const problem = ownerConflict(annotated, inventories, ({ name }) => name !== 'deleted');
   const named = problem?.message.match(/of Cluster (\S+),/)?.[1];
   expect([problem?.reason, named]).toEqual([expected && 'Conflict', expected]);
 });

@@ -1,12 +1,11 @@
 import { expect, test } from 'vitest';
+import { buildWriteAhead, commitInventory } from '../../../src/inventory/commit.js';
 import {
-  commitInventory,
   diffInventory,
   installedObjects,
   orphaned,
   pruneBaseline,
   uninstalling,
-  writeAheadOf,
 } from '../../../src/inventory/delta.js';
 import { dropped, EARLIER, ENTRY, inventory, namesIn, NOW, placed, recorded, wanted } from '../../support/plan.js';
 
@@ -139,7 +138,7 @@ test.for([
 
 function writeAhead(before, want) {
   const delta = diffInventory(before, want);
-  return writeAheadOf(delta, delta.toApply);
+  return buildWriteAhead(delta, delta.toApply);
 }
 
 test.for([
@@ -253,4 +252,14 @@ test.for([
   expect(commitInventory(diffInventory(before, want), writeAhead(before, want), new Map(applied), NOW)).toMatchObject(
     expected,
   );
+});
+
+test.for([
+  ['stays under its entry in the same namespace', { namespace: 'net' }, 'net', 'cni'],
+  ['is retired under a name that inventories store, once its chart moves', { namespace: 'net' }, 'other', 'cni in net'],
+  ['stays under its entry if it has no stored render', undefined, 'other', 'cni'],
+])('a release %s', ([, render, namespace, name]: any) => {
+  const before = inventory([], { releases: [{ entry: ENTRY, render }] });
+  const { base } = diffInventory(before, wanted([], { releases: [{ entry: ENTRY, namespace }] }));
+  expect(base.releases).toEqual([{ entry: { kind: ENTRY.kind, name }, render }]);
 });
