@@ -9,8 +9,9 @@ import type { Engine } from './engine.js';
 import type { BindingScope } from './scope.js';
 
 /**
- * Copies each installed add-on's health checks to the inventory, where they outlast its catalog. They are no part of a
- * revision's id, so the catalog as it is now goes before a stored revision, for as long as it has the installed version.
+ * Copies each installed add-on's health checks to the inventory, where they outlast its catalog. The checks are no part
+ * of a revision's id, so today's catalog takes precedence over a stored revision for as long as it has the installed
+ * version.
  */
 export async function recordAddonChecks(
   { revisions }: Engine,
@@ -21,13 +22,21 @@ export async function recordAddonChecks(
   const resources = set.spec.resources.filter(({ kind }) => kind === 'Addon');
   const { inventory } = store;
   if (resources.length === 0 || !inventory || inventory.released) return;
+
   const current = await revisions.read({ ...set, spec: { resources } }, track);
-  const sources = [...current.sources, ...(frozen && !isProblem(frozen) ? frozen.sources : [])];
-  const checksOf = (entry: InventoryEntry): CustomCheck[] | undefined => {
-    const offered = sources.flatMap((one) => ('versions' in one && sameEntry(one.entry, entry) ? one.versions : []));
-    // An entry has no version until it is first applied in full.
-    return (offered.find(({ version }) => version === (entry.version ?? version)) ?? entry).healthChecks;
-  };
-  const entries = inventory.entries.map((entry) => ({ ...entry, healthChecks: checksOf(entry) }));
+  const storedSources = frozen && !isProblem(frozen) ? frozen.sources : [];
+  const sources = [...current.sources, ...storedSources];
+  const entries = inventory.entries.map((entry) => ({ ...entry, healthChecks: findChecks(entry, sources) }));
   if (!sameJson(entries, inventory.entries)) await store.save({ ...inventory, entries });
+}
+
+/** The checks of the first source that has the entry's installed version. If none has, the recorded checks stay. */
+function findChecks(entry: InventoryEntry, sources: Revision['sources']): CustomCheck[] | undefined {
+  const offered = sources
+    .filter((source) => 'versions' in source)
+    .filter((source) => sameEntry(source.entry, entry))
+    .flatMap((source) => source.versions);
+  // An entry has no version until it is first applied in full.
+  const installed = entry.version === undefined ? offered[0] : offered.find(({ version }) => version === entry.version);
+  return installed ? installed.healthChecks : entry.healthChecks;
 }

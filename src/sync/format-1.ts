@@ -1,4 +1,5 @@
-// An inventory in format 1 has no contents beside it. They are made once, from whatever can still be rendered.
+// Migrates an inventory from format 1, which does not store the content of its objects. That content is made once, from
+// whatever can still be rendered.
 import type { Inventory } from '../api/inventory.js';
 import { isProblem, type Problem } from '../api/reasons.js';
 import { sameEntry, targetNamespaceOf } from '../api/set.js';
@@ -20,37 +21,49 @@ export async function migrateInventory(
   store: InventoryStore,
   frozen: Revision | Problem | undefined,
 ): Promise<void> {
-  const { inventory, contents } = store;
+  const { inventory } = store;
   if (inventory?.format !== 1 || inventory.strategy !== 'Reconcile' || inventory.released) return;
   const request = { ...scope, inventory, live: { connection: scope.connection, store } };
+
   // The stored renders go first: they have the generated values, and need no source.
-  if (inventory.releases?.some(({ render }) => render))
-    contents.offer(await asWritten(scope, inventory, await engine.renderer.renderInstalled(request)));
+  if (inventory.releases?.some(({ render }) => render)) {
+    const rendered = await engine.renderer.renderInstalled(request);
+    store.contents.offer(await asWritten(scope, inventory, rendered));
+  }
+
   const revision = frozen ?? (await engine.revisions.read(scope.set, scope.track));
-  if (!isProblem(revision) && (await lacksAny(store))) {
+  if (!isProblem(revision) && (await lacksAnyContent(store))) {
     const { result } = await engine.renderer.render({ ...request, frozen: withInstalledVersions(revision, inventory) });
-    if (result && !isProblem(result)) contents.offer(await asWritten(scope, inventory, result.objects));
+    if (result && !isProblem(result)) store.contents.offer(await asWritten(scope, inventory, result.objects));
   }
-  for (const { keptValues, ...object } of inventory.objects) {
-    const content = keptValues && (await contents.get(objectKey(object), object.hash));
-    if (content) contents.put(withValues(content, new Map(Object.entries(keptValues))));
-  }
-  await store.update((object) => ({ ...object, keptValues: undefined }));
+
+  await moveValuesToContents(store, inventory);
 }
 
-async function lacksAny({ inventory, contents }: InventoryStore): Promise<boolean> {
-  const found = await Promise.all(
+async function lacksAnyContent({ inventory, contents }: InventoryStore): Promise<boolean> {
+  const stored = await Promise.all(
     installedObjects(inventory).map((object) => contents.get(objectKey(object), object.hash)),
   );
-  return found.includes(undefined);
+  return stored.includes(undefined);
+}
+
+/** Format 1 has the generated values that `ignoreFields` preserved in `keptValues`. They now belong in the content. */
+async function moveValuesToContents(store: InventoryStore, { objects }: Inventory): Promise<void> {
+  for (const object of objects) {
+    if (!object.keptValues) continue;
+    const content = await store.contents.get(objectKey(object), object.hash);
+    if (content) store.contents.put(withValues(content, new Map(Object.entries(object.keptValues))));
+  }
+  await store.update((object) => ({ ...object, keptValues: undefined }));
 }
 
 /** The revision with each add-on at the version that the cluster has, even if that no longer fits its Kubernetes. */
 function withInstalledVersions(revision: Revision, { entries }: Inventory): Revision {
   const sources = revision.sources.map((source) => {
-    const installed = entries.find((entry) => sameEntry(entry, source.entry))?.version;
-    const kept = 'versions' in source && source.versions.find(({ version }) => version === installed);
-    return kept ? { ...source, versions: [{ ...kept, kubernetes: undefined }] } : source;
+    if (!('versions' in source)) return source;
+    const installedVersion = entries.find((entry) => sameEntry(entry, source.entry))?.version;
+    const installed = source.versions.find(({ version }) => version === installedVersion);
+    return installed ? { ...source, versions: [{ ...installed, kubernetes: undefined }] } : source;
   });
   return { ...revision, sources };
 }

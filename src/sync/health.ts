@@ -1,85 +1,155 @@
+// Checks the health of the objects that a set has installed on one cluster. The rules for each kind are in health/.
+import type { CustomCheck } from '../api/health-checks.js';
 import type { InventoryObject } from '../api/inventory.js';
-import { describeObject } from '../api/object.js';
+import { describeObject, type KubeObject } from '../api/object.js';
 import { isProblem } from '../api/reasons.js';
+import { Connection } from '../clusters/connection.js';
 import type { Evaluate } from '../health/cel/pool.js';
 import type { HealthResult } from '../health/checks.js';
-import { healthOf } from '../health/custom.js';
+import { interpretVerdict } from '../health/custom.js';
+import { HealthRegistry } from '../health/registry.js';
 import { installedObjects } from '../inventory/delta.js';
 import { objectKey } from '../inventory/objects.js';
 import { ApiError } from '../kube/errors.js';
 import { sameJson, stringAt, type JsonObject } from '../lib/json.js';
 import { inParallel, readLive, type ApplyContext } from '../workload/context.js';
 import type { WatchView } from '../workload/managed-watch.js';
+import type { HealthObservation } from '../workload/observations.js';
 import { catchRefusal } from '../workload/refusals.js';
 
-/** Each text opens with its object's name. */
+/** Each text in it opens with the name of the object that it is about. */
 export interface SetHealth {
   unhealthy: HealthResult[];
   /** The DaemonSets that want no Pod although the cluster has nodes. They are healthy. */
   idle: string[];
-  /** A DaemonSet wants no Pod and no node was found. It does not change when a node joins that it does not fit. */
+  /**
+   * A DaemonSet wants no Pod, and no node was found. If a node joins that it does not fit, the DaemonSet does not
+   * change, so no watch would tell.
+   */
   awaitsNodes?: boolean;
 }
 
 /** An object is read only when the watch shows that it changed, and the Nodes only when a result depends on them. */
 export async function checkHealth(context: ApplyContext, view: WatchView, evaluate: Evaluate): Promise<SetHealth> {
-  const { store, cache, policy } = context;
-  const checked = installedObjects(store.inventory).filter((object) =>
-    policy.healthChecks.has(object, store.inventory),
-  );
-  const results = await inParallel(checked, async (object) => {
-    const known = cache.health.get(objectKey(object));
-    const isCurrent =
-      known &&
-      known.resourceVersion === view.of(object)?.resourceVersion &&
-      sameJson(known.custom, policy.healthChecks.customOf(object, store.inventory));
-    return isCurrent ? known.result : check(context, object, evaluate);
-  });
-  const found = results.flatMap(([object, result]) =>
-    result ? { ...result, why: `${describeObject(object)}: ${result.why}` } : [],
-  );
-  const idle = found.filter((result) => result.idle).map(({ why }) => why);
-  const unhealthy = found.filter((result) => !result.idle);
-  const certain = unhealthy.filter(({ onlyWithNodes }) => !onlyWithNodes);
-  if (certain.length === found.length) return { unhealthy, idle };
+  const results = await checkInstalledObjects(context, view, evaluate);
+  const idle = results.filter((result) => result.idle).map(({ why }) => why);
+  const unhealthy = results.filter((result) => !result.idle);
+  const dependsOnNodes = results.some((result) => result.idle || result.onlyWithNodes);
+  if (!dependsOnNodes) return { unhealthy, idle };
+
   const nodes = await hasNodes(context).catch(catchRefusal);
   if (nodes === true) return { unhealthy, idle };
-  // An idle DaemonSet is healthy with or without nodes, so only its note is lost.
-  if (nodes instanceof ApiError && certain.length < unhealthy.length)
-    certain.push({ why: `The Nodes cannot be read: ${nodes.message}`, unknown: true });
-  return { unhealthy: certain, idle: [], awaitsNodes: idle.length > 0 };
+
+  const unhealthyWithoutNodes = unhealthy.filter(({ onlyWithNodes }) => !onlyWithNodes);
+  // An idle DaemonSet is healthy with or without nodes, so if the Nodes cannot be read only its note is lost.
+  if (nodes instanceof ApiError && unhealthyWithoutNodes.length < unhealthy.length) {
+    unhealthyWithoutNodes.push({ why: `The Nodes cannot be read: ${nodes.message}`, unknown: true });
+  }
+  return { unhealthy: unhealthyWithoutNodes, idle: [], awaitsNodes: idle.length > 0 };
 }
 
-async function check(
+/** Returns a result for each object that is unhealthy or idle. */
+async function checkInstalledObjects(
   context: ApplyContext,
+  view: WatchView,
+  evaluate: Evaluate,
+): Promise<HealthResult[]> {
+  const { store, policy } = context;
+  const withChecks = installedObjects(store.inventory).filter((object) =>
+    policy.healthChecks.has(object, store.inventory),
+  );
+  const checked = await inParallel(withChecks, async (object) => {
+    const cached = cachedHealth(context, view, object);
+    const result = cached ? cached.result : await checkObject(context, object, evaluate);
+    return result && { ...result, why: `${describeObject(object)}: ${result.why}` };
+  });
+  return checked.map(([, result]) => result).filter((result) => result !== undefined);
+}
+
+/** The last check of the object, if neither the object nor its custom check has changed since. */
+function cachedHealth(
+  { store, cache, policy }: ApplyContext,
+  view: WatchView,
+  object: InventoryObject,
+): HealthObservation | undefined {
+  const cached = cache.health.get(objectKey(object));
+  if (!cached || cached.resourceVersion !== view.of(object)?.resourceVersion) return undefined;
+  return sameJson(cached.custom, policy.healthChecks.customOf(object, store.inventory)) ? cached : undefined;
+}
+
+/** A check's result, which is undefined for a healthy object. */
+interface CheckedObject {
+  result: HealthResult | undefined;
+  /** The result will be the same until the object changes. */
+  isCacheable: boolean;
+}
+
+/** Reads and checks one object. Returns undefined if it is healthy. */
+async function checkObject(
+  { connection, cache, store, policy }: ApplyContext,
   object: InventoryObject,
   evaluate: Evaluate,
 ): Promise<HealthResult | undefined> {
-  const { connection, cache, store, policy } = context;
   const live = await readLive(connection, object).catch(catchRefusal);
   if (live instanceof ApiError) return { why: `it cannot be read: ${live.message}`, unknown: true };
-  // Users may delete what ApplyOnce created.
-  if (!live)
-    return object.expires || store.inventory?.strategy === 'ApplyOnce' ? undefined : { why: 'it does not exist' };
+  if (!live) {
+    // Kubernetes removes a finished Job that has a TTL, and users may delete what ApplyOnce created.
+    const mayBeGone = object.expires || store.inventory?.strategy === 'ApplyOnce';
+    return mayBeGone ? undefined : { why: 'it does not exist' };
+  }
+
   const { resourceVersion, deletionTimestamp } = live.metadata;
   const custom = policy.healthChecks.customOf(object, store.inventory);
-  if (custom && !deletionTimestamp) {
-    const sensitive = object.sensitive ?? object.kind === 'Secret';
-    const verdict = await evaluate({ check: custom, object: live as unknown as JsonObject, sensitive });
-    const result = healthOf(custom, verdict);
-    if (!isProblem(verdict)) cache.health.set(objectKey(object), { resourceVersion, custom, result });
-    return result;
+  const { result, isCacheable } =
+    custom && !deletionTimestamp
+      ? await runCustomCheck(custom, object, live, evaluate)
+      : await runBuiltInCheck(connection, policy.healthChecks, object, live);
+  if (isCacheable) cache.health.set(objectKey(object), { resourceVersion, custom, result });
+  return result;
+}
+
+async function runCustomCheck(
+  check: CustomCheck,
+  object: InventoryObject,
+  live: KubeObject,
+  evaluate: Evaluate,
+): Promise<CheckedObject> {
+  const sensitive = object.sensitive ?? object.kind === 'Secret';
+  const verdict = await evaluate({ check, object: live as unknown as JsonObject, sensitive });
+  return { result: interpretVerdict(check, verdict), isCacheable: !isProblem(verdict) };
+}
+
+async function runBuiltInCheck(
+  connection: Connection,
+  registry: HealthRegistry,
+  object: InventoryObject,
+  live: KubeObject,
+): Promise<CheckedObject> {
+  const isExpiring = object.expires && live.metadata.deletionTimestamp;
+  const result = isExpiring ? undefined : registry.check(object, live);
+  if (result?.unusedClaimOf) return checkUnusedClaim(connection, result.unusedClaimOf, result);
+  return { result, isCacheable: true };
+}
+
+/** A PersistentVolumeClaim that no Pod has used is healthy although unbound, if its StorageClass waits for a Pod. */
+async function checkUnusedClaim(
+  connection: Connection,
+  className: string,
+  unbound: HealthResult,
+): Promise<CheckedObject> {
+  const id = { apiVersion: 'storage.k8s.io/v1', kind: 'StorageClass', name: className };
+  const storageClass = await readLive(connection, id).catch(catchRefusal);
+  if (storageClass instanceof ApiError) {
+    const why = `its StorageClass cannot be read: ${storageClass.message}`;
+    return { result: { why, unknown: true }, isCacheable: false };
   }
-  const result = object.expires && deletionTimestamp ? undefined : policy.healthChecks.check(object, live);
-  const storageClass = { apiVersion: 'storage.k8s.io/v1', kind: 'StorageClass', name: result?.unusedClaimOf ?? '' };
-  const found = storageClass.name ? await readLive(connection, storageClass).catch(catchRefusal) : undefined;
-  if (found instanceof ApiError) return { why: `its StorageClass cannot be read: ${found.message}`, unknown: true };
-  // No watch shows that the class has been created, so this is polled.
-  if (storageClass.name && !found)
-    return { why: 'it is not bound, and its StorageClass does not exist', unwatched: true };
-  const verdict = stringAt(found, 'volumeBindingMode') === 'WaitForFirstConsumer' ? undefined : result;
-  cache.health.set(objectKey(object), { resourceVersion, custom, result: verdict });
-  return verdict;
+  if (!storageClass) {
+    // No watch shows that the class has been created, so this is polled.
+    const why = 'it is not bound, and its StorageClass does not exist';
+    return { result: { why, unwatched: true }, isCacheable: false };
+  }
+  const waitsForPod = stringAt(storageClass, 'volumeBindingMode') === 'WaitForFirstConsumer';
+  return { result: waitsForPod ? undefined : unbound, isCacheable: true };
 }
 
 async function hasNodes({ connection }: ApplyContext): Promise<boolean> {

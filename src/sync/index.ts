@@ -1,4 +1,5 @@
-// The one sequence that brings a cluster to what its set wants. The controller runs it, and `diff` runs it as a dry run.
+// The one sequence that brings a cluster to what its set wants. The controller runs it, and `diff` runs it as a dry
+// run.
 import { isProblem, type Problem } from '../api/reasons.js';
 import { driftPolicyOf } from '../api/set.js';
 import type { DesiredState } from '../inventory/delta.js';
@@ -7,7 +8,7 @@ import type { Wait } from '../runtime/reconcile.js';
 import type { ChangeSet } from '../workload/context.js';
 import type { WatchView } from '../workload/managed-watch.js';
 import { recordAddonChecks } from './addon-checks.js';
-import { applySet, type ApplyResult } from './apply/apply.js';
+import { applySet, notApplied, type ApplyResult } from './apply/apply.js';
 import { reconcileDrift, type DriftResult } from './drift/reconcile.js';
 import type { Engine } from './engine.js';
 import { changeOf, checkGates } from './gates/gates.js';
@@ -20,9 +21,9 @@ import type { Resolved } from './resolve.js';
 import type { ClusterTarget } from './target.js';
 
 export interface SyncOptions {
-  /** The cluster is no longer selected, and its uninstall is held. Its objects are only repaired. */
+  /** Set when the cluster is no longer selected but its uninstall may not start. Its objects are then only repaired. */
   retained?: Problem;
-  /** Objects that are not put back when they go, such as the load balancers that a teardown deletes. */
+  /** Picks the objects that are not put back when they go, such as the load balancers that a teardown deletes. */
   isUnwanted?: (content: PlacedObject) => boolean;
   /** Starts to watch the installed objects, once they are written. Without a view, no drift is looked for. */
   watch?: (isApplied: boolean) => Promise<WatchView | undefined>;
@@ -36,9 +37,15 @@ export interface SyncResult extends ApplyResult, DriftResult {
   view?: WatchView;
 }
 
+interface ApplyStep {
+  result: ApplyResult;
+  /** The desired state, if all of it is in the cluster. Nothing is pruned otherwise. */
+  inCluster?: DesiredState;
+}
+
 /**
- * Applies what `resolve` has found the set to want, repairs drift, and prunes. A repair writes what the cluster stores, so
- * it goes on whatever keeps the set from being rendered or applied.
+ * Applies what `resolve` has found the set to want, repairs drift, and prunes. A repair writes the content that is
+ * stored in the cluster, so repairs go on even when the set cannot be rendered or applied.
  */
 export async function sync(
   engine: Engine,
@@ -47,45 +54,51 @@ export async function sync(
   { retained, watch, isUnwanted = () => false }: SyncOptions = {},
 ): Promise<SyncResult> {
   const { scope, assignment } = resolved;
-  const earlier = target.changes.length;
+  const earlierChanges = target.changes.length;
+
   await takeOverNotes(engine, scope, target.store);
-  const desired = toBeApplied(resolved, retained);
-  const applied = desired
-    ? await apply(engine, target, resolved, desired)
-    : await explainUnapplied(engine, target, resolved);
-  const isApplied = desired !== undefined && !applied.problem;
+  const { result, inCluster } = await applyIfPossible(engine, target, resolved, retained);
+  const isApplied = inCluster !== undefined;
   await recordAddonChecks(engine, scope, target.store, assignment.frozen);
 
   const view = await watch?.(isApplied);
-  const drift = view
-    ? await reconcileDrift(target, driftPolicyOf(scope.set.spec), view, { isApplied, isUnwanted })
-    : { drift: [] };
+  const drift = await reconcileDrift(target, driftPolicyOf(scope.set.spec), view, { isApplied, isUnwanted });
 
-  const pruneWait = retained ? undefined : await pruneSet(target, scope, isApplied ? desired : undefined, assignment);
-  return { ...applied, ...drift, isApplied, pruneWait: pruneWait, view, changes: target.changes.slice(earlier) };
+  const pruneWait = retained ? undefined : await pruneSet(target, scope, inCluster, assignment);
+
+  const changes = target.changes.slice(earlierChanges);
+  return { ...result, ...drift, isApplied, pruneWait, view, changes };
 }
 
-/** The desired state, unless there is none or the cluster is to keep what it has. */
+/** The desired state, unless there is none or the cluster must stay as it is. */
 export function toBeApplied(
   { desired, assignment }: Resolved,
   retained: Problem | undefined,
 ): DesiredState | undefined {
-  return isProblem(desired) || retained || assignment.overstep ? undefined : desired;
+  if (isProblem(desired) || retained || assignment.overstep) return undefined;
+  return desired;
 }
 
-async function apply(
+async function applyIfPossible(
   engine: Engine,
   target: ClusterTarget,
   resolved: Resolved,
-  desired: DesiredState,
-): Promise<ApplyResult> {
-  const waiting = await waitToReplace(target, desired, resolved.assignment);
-  if (waiting) return { problem: waiting, failures: [] };
-  // A gate only delays a change, and a dry run shows where that ends.
-  return applySet(target, desired, async () => (target.dryRun ? undefined : checkAllGates(engine, target, resolved)));
+  retained: Problem | undefined,
+): Promise<ApplyStep> {
+  const desired = toBeApplied(resolved, retained);
+  if (!desired) return { result: notApplied(await explainUnapplied(engine, target, resolved)) };
+
+  const replacementWait = await waitToReplace(target, desired, resolved.assignment);
+  if (replacementWait) return { result: notApplied(replacementWait) };
+
+  // A gate only delays a change, so a dry run skips the gates and shows where the change ends.
+  const findClosedGate = async (): Promise<Wait | undefined> =>
+    target.dryRun ? undefined : checkAllGates(engine, target, resolved);
+  const result = await applySet(target, desired, findClosedGate);
+  return result.problem ? { result } : { result, inCluster: desired };
 }
 
-/** What keeps the set from changing the cluster now, if anything does. An approval is asked for last. */
+/** What prevents the set from changing the cluster now, if anything does. An approval is asked for last. */
 export async function checkAllGates(
   { gates }: Engine,
   target: ClusterTarget,
@@ -93,15 +106,21 @@ export async function checkAllGates(
 ): Promise<Wait | undefined> {
   const { inventory } = target.store;
   const change = assignment.isRollback ? 'rollback' : changeOf(inventory, revision);
-  const hold = await checkGates(gates, { ...scope, inventory, change });
-  return hold ?? (isProblem(desired) ? undefined : checkTakeovers(target, scope, desired, takeovers));
+  const wait = await checkGates(gates, { ...scope, inventory, change });
+  if (wait) return wait;
+  if (isProblem(desired)) return undefined;
+  return checkTakeovers(target, scope, desired, takeovers);
 }
 
-async function explainUnapplied(engine: Engine, target: ClusterTarget, resolved: Resolved): Promise<ApplyResult> {
+/** Why there is nothing to apply. Returns undefined if the only cause is that the binding is retained. */
+async function explainUnapplied(engine: Engine, target: ClusterTarget, resolved: Resolved): Promise<Wait | undefined> {
   const { desired, assignment } = resolved;
-  const problem = assignment.overstep ?? (isProblem(desired) ? desired : undefined);
+  const resolveProblem = isProblem(desired) ? desired : undefined;
+  const problem = assignment.overstep ?? resolveProblem;
+
   // A chart may fail for want of what its dependencies bring, so it is rendered again when they are ready.
   const mayLackDependency = problem?.reason === 'RenderFailed' && problem.retry !== undefined;
-  const hold = mayLackDependency ? await checkAllGates(engine, target, resolved) : undefined;
-  return { problem: hold ?? problem, failures: [] };
+  if (!mayLackDependency) return problem;
+  const gateWait = await checkAllGates(engine, target, resolved);
+  return gateWait ?? problem;
 }

@@ -1,3 +1,4 @@
+// Before a sync: opens a workload cluster for one set, and makes sure that it is the right cluster.
 import { durationMs } from '../api/duration.js';
 import { fieldManager } from '../api/names.js';
 import { keyOf, type NamespacedName } from '../api/object.js';
@@ -17,7 +18,7 @@ import { PeerSets } from './prune/peer-sets.js';
 import type { BindingScope } from './scope.js';
 import type { ClusterTarget } from './target.js';
 
-/** What outlasts one reconcile. */
+/** The parts of a target that outlast one reconcile. */
 export interface TargetOptions {
   state: ClusterState;
   foreignWrites: ForeignWriteDetector;
@@ -25,7 +26,7 @@ export interface TargetOptions {
   dryRun?: DryRunInventories;
 }
 
-/** The input that changes when a Cluster is deleted. */
+/** The name of the tracked input that changes when a Cluster is deleted. */
 export function existenceOf(cluster: NamespacedName): string {
   return `Cluster ${keyOf(cluster)}`;
 }
@@ -36,35 +37,63 @@ export async function openTarget(
   scope: BindingScope,
   options: TargetOptions,
 ): Promise<ClusterTarget | Problem> {
-  const { pair, connection, track, changed } = scope;
-  const { state, foreignWrites, pruneGraceMs, dryRun } = options;
+  const { state, pruneGraceMs, dryRun } = options;
   const peers = new PeerSets(engine, scope);
-  const isBound = peers.isBound.bind(peers);
-  const access = { track, changed, isBound, foreignWrites, dryRun };
-  const store = await InventoryStore.open(connection.client, { ...pair, ...access });
+  const store = await openInventory(scope, peers, options);
   if (isProblem(store)) return store;
-  const exists = (owner: NamespacedName): boolean => {
-    track(existenceOf(owner));
-    return engine.fleet.clusters.get(owner) !== undefined;
-  };
-  const conflict = (await store.checkOwner(scope.cluster, exists)) ?? (await checkServer(engine, scope, store));
-  if (conflict) {
-    state.forget(pair.set);
-    return conflict;
+
+  const wrongServer = await checkServerIdentity(engine, scope, store);
+  if (wrongServer) {
+    state.forget(scope.pair.set);
+    return wrongServer;
   }
-  const [policy, cache] = [policyOf(scope.set), state.cacheOf(pair.set)];
-  const target = {
-    connection,
-    policy,
+
+  const target: ClusterTarget = {
+    connection: scope.connection,
+    policy: policyOf(scope.set),
     store,
-    cache,
+    cache: state.cacheOf(scope.pair.set),
     changes: [],
     dryRun: dryRun !== undefined,
     state,
     peers,
     pruneGraceMs,
   };
-  return (await orphanIfReplaced(target, scope.installation)) ?? target;
+  const problem = await orphanIfReplaced(target, scope.installation);
+  return problem ?? target;
+}
+
+function openInventory(
+  { pair, connection, track, changed }: BindingScope,
+  peers: PeerSets,
+  { foreignWrites, dryRun }: TargetOptions,
+): Promise<InventoryStore | Problem> {
+  return InventoryStore.open(connection.client, {
+    set: pair.set,
+    cluster: pair.cluster,
+    track,
+    changed,
+    isBound: (inventory) => peers.isBound(inventory),
+    foreignWrites,
+    dryRun,
+  });
+}
+
+/**
+ * Returns a Problem if the kubeconfig leads to another Cluster's API server, or to one that the set may not use yet.
+ */
+async function checkServerIdentity(
+  engine: Engine,
+  scope: BindingScope,
+  store: InventoryStore,
+): Promise<Problem | undefined> {
+  const clusterExists = (owner: NamespacedName): boolean => {
+    scope.track(existenceOf(owner));
+    return engine.fleet.clusters.get(owner) !== undefined;
+  };
+  const otherOwner = await store.checkOwner(scope.cluster, clusterExists);
+  if (otherOwner) return otherOwner;
+  return checkServer(engine, scope, store);
 }
 
 export function policyOf({ metadata, spec }: ResourceSet): ApplyPolicy {
@@ -81,7 +110,7 @@ export function policyOf({ metadata, spec }: ResourceSet): ApplyPolicy {
 export function clusterProblemOf(error: unknown, connection: Connection): Problem {
   if (error instanceof ContentionError) return newProblem('Conflict', error.message);
   if (!(error instanceof RequestError) || error.cluster === 'management') throw error;
-  return error instanceof ApiError && error.code !== 401
-    ? newProblem('ApplyFailed', `The workload cluster refused a request: ${error.message}`)
-    : connection.problemOf(error);
+  const isRefusal = error instanceof ApiError && error.code !== 401;
+  if (isRefusal) return newProblem('ApplyFailed', `The workload cluster refused a request: ${error.message}`);
+  return connection.problemOf(error);
 }

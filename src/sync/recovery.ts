@@ -1,8 +1,9 @@
-// An inventory can be deleted, or put back from a backup. The Secrets of the renders then still show what the cluster runs.
+// An inventory can be deleted, or put back from a backup. The Secrets of the renders then still show what the cluster
+// runs.
 import { timestamp } from '../api/conditions.js';
 import type { AppliedRelease, Inventory } from '../api/inventory.js';
 import { hasOutfitterManager } from '../api/names.js';
-import { sameEntry } from '../api/set.js';
+import { sameEntry, type EntryId } from '../api/set.js';
 import {
   desiredRelease,
   isStateful,
@@ -13,43 +14,61 @@ import {
 } from '../charts/release/releases.js';
 import { diffInventory, type DesiredState } from '../inventory/delta.js';
 import { isDefinition, type PlacedObject } from '../inventory/objects.js';
-import { renderIdsOf } from '../inventory/render-store.js';
+import { listRenderIds } from '../inventory/render-store.js';
 import { readLive, type ApplyContext } from '../workload/context.js';
 
 /**
- * Puts the releases back in the inventory that were applied after it was written, so that no hook runs a second time and
- * no value is generated anew. Resolves to whether there were any: the set must then be rendered again.
+ * Puts the releases back in the inventory that were applied after it was written, so that no hook runs a second time
+ * and no value is generated anew. Resolves to whether there were any: the set must then be rendered again.
  */
 export async function recoverReleases(context: ApplyContext, desired: DesiredState): Promise<boolean> {
   const { store } = context;
-  const known = renderIdsOf(store.inventory);
-  const renderedAnew = desired.releases
-    .map((release) => desiredRelease(release, desired.objects))
-    .filter(
-      (release) => isStateful(release) && release.render?.id !== releaseOf(store.inventory, release.entry)?.render?.id,
-    );
+  const renderedAnew = findRenderedAnew(store.inventory, desired);
   if (renderedAnew.length === 0) return false;
-  const noted = (await store.renders.listApplied()).filter(({ render }) => !known.includes(render.id));
+
+  const knownIds = listRenderIds(store.inventory);
+  const noted = await store.renders.listApplied();
+  const lost = noted.filter(({ render }) => !knownIds.includes(render.id));
+
   let recovered: Inventory | undefined;
   for (const release of renderedAnew) {
-    const { serial: knownSerial = 0 } = releaseOf(store.inventory, release.entry) ?? {};
-    const [latest, earlier] = noted
-      .filter(({ entry, serial = 0 }) => sameEntry(entry, release.entry) && serial > knownSerial)
-      .sort((a, b) => (b.serial ?? 0) - (a.serial ?? 0));
+    const [latest, earlier] = newerThanRecorded(lost, store.inventory, release.entry);
     if (!latest) continue;
-    const isThere = await hasAnyObject(context, release.objects);
-    // With none of its objects left it is installed anew, and only an install's render does for that.
-    if (!isThere && latest.render.revision > 1) continue;
-    const applied = isThere ? latest : { ...latest, digest: undefined };
+    const isInstalled = await hasAnyObject(context, release.objects);
+    // A release with none of its objects left is installed anew, and the render of an upgrade does not do for that.
+    if (!isInstalled && latest.render.revision > 1) continue;
+
+    const applied = isInstalled ? latest : { ...latest, digest: undefined };
     const now = timestamp(new Date(context.cache.now()));
-    recovered = withRecovered(recovered ?? diffInventory(store.inventory, desired).base, applied, release, now);
+    recovered ??= diffInventory(store.inventory, desired).base;
+    recovered = withRecovered(recovered, applied, release, now);
     recovered = withGoodRender(recovered, desired, earlier);
   }
-  if (recovered) await store.save(recovered);
-  return recovered !== undefined;
+  if (!recovered) return false;
+  await store.save(recovered);
+  return true;
 }
 
-/** Whether Outfitter has written any of the objects, and it is still there. */
+/** The releases that have hooks or generated values, and another render than the one in the inventory. */
+function findRenderedAnew(inventory: Inventory | undefined, desired: DesiredState): DesiredRelease[] {
+  return desired.releases
+    .map((release) => desiredRelease(release, desired.objects))
+    .filter((release) => isStateful(release) && release.render?.id !== releaseOf(inventory, release.entry)?.render?.id);
+}
+
+/** The entry's renders that were applied after the one in the inventory, newest first. */
+function newerThanRecorded(
+  applied: readonly AppliedRelease[],
+  inventory: Inventory | undefined,
+  entry: EntryId,
+): AppliedRelease[] {
+  const recordedSerial = releaseOf(inventory, entry)?.serial ?? 0;
+  return applied
+    .filter((release) => sameEntry(release.entry, entry) && (release.serial ?? 0) > recordedSerial)
+    .sort((a, b) => (b.serial ?? 0) - (a.serial ?? 0));
+}
+
+/** Whether the cluster still has any of the objects, as Outfitter wrote it. Namespaces and CRDs do not count. */
 export async function hasAnyObject({ connection }: ApplyContext, objects: readonly PlacedObject[]): Promise<boolean> {
   for (const object of objects.filter((candidate) => !isDefinition(candidate))) {
     const live = await readLive(connection, object, { metadata: 'object' });
@@ -58,7 +77,7 @@ export async function hasAnyObject({ connection }: ApplyContext, objects: readon
   return false;
 }
 
-/** What the inventory says of the content of the release's objects is out of date, so that is forgotten. */
+/** Puts one release back. The inventory's hashes of that release's objects are out of date, so they are forgotten. */
 function withRecovered(inventory: Inventory, applied: AppliedRelease, desired: DesiredRelease, now: string): Inventory {
   const { entry } = applied;
   const release = { ...applied, ...neededForUninstall(desired, releaseOf(inventory, entry)) };
@@ -74,7 +93,7 @@ function withRecovered(inventory: Inventory, applied: AppliedRelease, desired: D
   };
 }
 
-/** During a rollout, the render before the latest is kept because the last good revision has it. */
+/** During a rollout, the last good revision has the render before the latest, so that render is recorded too. */
 function withGoodRender(
   inventory: Inventory,
   { position, revision }: DesiredState,

@@ -10,7 +10,7 @@ export interface BindingScope extends Pick<ReconcileContext, 'track' | 'changed'
   pair: Pair;
   set: ResourceSet;
   cluster: Cluster;
-  /** Absent in a diff, if it has yet to be generated. */
+  /** A diff has no binding if the controller has yet to generate it. */
   binding?: Binding;
   /** The binding's `installation` annotation. */
   installation: string | undefined;

@@ -18,7 +18,7 @@ export class ClusterState {
     this.watch = new ManagedWatch(connection);
   }
 
-  /** For reading the other sets' inventories and acting on them, which two sets must never do at once. */
+  /** Runs work that reads the other sets' inventories and acts on them, which two sets must never do at once. */
   withClusterLock<T>(work: () => Promise<T>): Promise<T> {
     return this.lock.add(work);
   }

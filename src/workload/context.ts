@@ -1,3 +1,4 @@
+// What every step of a sync is given for its work on a workload cluster, and the reads that those steps share.
 import PQueue from 'p-queue';
 import type { KubeObject } from '../api/object.js';
 import type { Problem } from '../api/reasons.js';
@@ -22,11 +23,11 @@ export interface ChangeSetEntry {
   object: ObjectId;
   /** Why, or what else a user should know. */
   note?: string;
-  /** Only in a dry run. `live` and `merged` are there if the API server could preview an update. */
+  /** Only a dry run gives a preview. It has `live` and `merged` if the API server could preview an update. */
   preview?: { desired: PlacedObject; live?: KubeObject; merged?: KubeObject };
 }
 
-/** In the order in which things happened. */
+/** The changes, in the order in which they happened. */
 export type ChangeSet = ChangeSetEntry[];
 
 /** The parts of a set's spec that say how its objects are written and checked. */
@@ -45,7 +46,7 @@ export interface ApplyContext {
   policy: ApplyPolicy;
   store: InventoryStore;
   cache: ObservationCache;
-  /** Each step appends to it, so it is complete even if the cluster stops answering halfway. */
+  /** Each step appends its changes here, so the list is complete even if the cluster stops answering halfway. */
   changes: ChangeSet;
   /** Nothing is written or deleted. */
   dryRun: boolean;
@@ -53,12 +54,13 @@ export interface ApplyContext {
 
 const PARALLEL_REQUESTS = 16;
 
-/** The object's URL path. Undefined if the cluster does not serve its kind in that version. */
+/** The object's URL path. Returns undefined if the cluster does not serve its kind in that version. */
 export async function objectPath({ discovery }: Connection, object: ObjectId): Promise<string | undefined> {
   const served = await discovery.find(object.apiVersion, object.kind);
+  if (!served) return undefined;
   // A chart's hook has the release's namespace even if its kind is cluster-scoped.
-  const where = { name: object.name, namespace: served?.namespaced ? object.namespace : undefined };
-  return served && pathOf({ apiVersion: object.apiVersion, plural: served.plural }, where);
+  const namespace = served.namespaced ? object.namespace : undefined;
+  return pathOf({ apiVersion: object.apiVersion, plural: served.plural }, { name: object.name, namespace });
 }
 
 export async function readLive(
@@ -88,7 +90,10 @@ export async function resolveScope(
   return placeObjects(objects, served, targetNamespace);
 }
 
-/** Each item with its result. After an error nothing more starts, and it is thrown once the running work has ended. */
+/**
+ * Runs `work` on a few items at a time, and returns each item with its result. After an error nothing more starts, and
+ * the error is thrown once the running work has ended.
+ */
 export async function inParallel<T, R>(items: readonly T[], work: (item: T) => Promise<R>): Promise<[T, R][]> {
   const tasks = items.map((item) => async (): Promise<[T, R]> => [item, await work(item)]);
   if (tasks.length <= PARALLEL_REQUESTS) {

@@ -4,10 +4,11 @@ import { objectKey, type PlacedObject } from '../inventory/objects.js';
 import { readLive } from './context.js';
 
 /**
- * The UIDs, by `objectKey`, of the Jobs among `toApply` that an inventory shows to have run with this content. Their TTL removes
- * them, so only an inventory can tell. A run stops counting once the objects installed beside the Job are gone.
+ * The UIDs, by `objectKey`, of the Jobs among `toApply` that an inventory shows to have run with this content. Their
+ * TTL removes them, so only an inventory can tell. A run stops counting once the objects installed beside the Job are
+ * gone.
  */
-export async function finishedJobs(
+export async function findFinishedJobs(
   connection: Connection,
   toApply: readonly PlacedObject[],
   inventories: readonly Pick<Inventory, 'objects'>[],
@@ -16,9 +17,10 @@ export async function finishedJobs(
   for (const job of toApply.filter(({ expires }) => expires)) {
     for (const { objects } of inventories) {
       const run = objects.find((object) => object.hash === job.hash && objectKey(object) === objectKey(job));
+      if (!run?.uid) continue;
       const beside = objects.filter(({ namespace, uid, expires }) => namespace === job.namespace && uid && !expires);
-      if (run?.uid && (beside.length === 0 || (await anyRemains(connection, beside))))
-        finished.set(objectKey(job), run.uid);
+      const stillCounts = beside.length === 0 || (await anyRemains(connection, beside));
+      if (stillCounts) finished.set(objectKey(job), run.uid);
     }
   }
   return finished;

@@ -7,7 +7,7 @@ import { ManagedWatch } from './managed-watch.js';
 export interface Drift {
   /** `unmarked`: the content is right, but the object has another UID or lacks the set's field manager. */
   kind: 'deleted' | 'deleting' | 'changed' | 'unmarked' | 'unknown';
-  /** It follows the object's name in a message. */
+  /** The words that follow the object's name in a message. */
   description: string;
   /** The live object's UID. */
   uid?: string;
@@ -18,12 +18,20 @@ export interface Drift {
 }
 
 export interface DriftObservation {
-  /** The `stateOf` the object when it was checked. */
+  /** What `digestDriftInputs` gave when the object was checked. */
   state: string;
   drift?: Drift;
-  /** For the inventory, of an object in which a dry run found no drift. */
+  /** If a dry run found no drift, `fields` and `writtenAt` are the values for the inventory to store. */
   fields?: string;
   writtenAt?: string;
+}
+
+/** A health result, which is valid for one version of the object, and for the custom check that gave it, if any. */
+export interface HealthObservation {
+  resourceVersion: string;
+  custom?: CustomCheck;
+  /** A healthy object has no result. */
+  result?: HealthResult;
 }
 
 /** The history of one object's repairs. Times are in milliseconds. */
@@ -31,8 +39,9 @@ export interface DriftBackoff {
   /** How many repairs in a row were undone. */
   strikes: number;
   repairedAt: number;
-  /** The last drift, in words, and the longest that one of those repairs lasted. */
+  /** The last drift, in words. */
   change: string;
+  /** The longest that one of the undone repairs lasted. */
   lastedMs: number;
   /** When the drift that is there now may be repaired. */
   due?: number;
@@ -41,8 +50,7 @@ export interface DriftBackoff {
 /** What one set's reconciles of one cluster remember, by `objectKey`. Losing it costs only reads and time. */
 export class ObservationCache {
   readonly drift = new Map<string, DriftObservation>();
-  /** A result holds for one version of the object, and for the custom check that gave it, if any. */
-  readonly health = new Map<string, { resourceVersion: string; custom?: CustomCheck; result?: HealthResult }>();
+  readonly health = new Map<string, HealthObservation>();
   /** The state of the object, and of the stored contents, when its values in use were last compared with those. */
   readonly values = new Map<string, string>();
   readonly backoffs = new Map<string, DriftBackoff>();
@@ -53,7 +61,9 @@ export class ObservationCache {
     readonly now: Clock,
   ) {}
 
-  /** Milliseconds since the newest of `keys` was first given for this wait. A key that is not given again is forgotten. */
+  /**
+   * Milliseconds since the newest of `keys` was first given for this wait. A key that is not given again is forgotten.
+   */
   waited(wait: 'prune' | 'conflict' | 'establish', keys: readonly string[]): number {
     const now = this.now();
     const since = new Map(keys.map((key) => [key, this.waits.get(wait)?.get(key) ?? now]));

@@ -1,3 +1,4 @@
+// Turns the workload cluster's refusal of a write into a Problem that users can act on.
 import { isOutfitterManager } from '../api/names.js';
 import { describeObject, type ManagedFields } from '../api/object.js';
 import { newProblem, type Problem } from '../api/reasons.js';
@@ -7,7 +8,10 @@ import { isJsonObject, valueAt, type Json } from '../lib/json.js';
 import { firstFew, shorten } from '../lib/text.js';
 import { safeRefusal } from '../manifests/redact.js';
 
-/** With `retry: 'soon'`, the object's kind, namespace or webhook is missing, and a later object may bring it. */
+/**
+ * Why one object was not written. With `retry: 'soon'`, the object's kind, namespace or webhook is missing, and a later
+ * object may bring it.
+ */
 export type ApplyError = ObjectProblem;
 
 const MAX_CAUSE = 600;
@@ -21,14 +25,14 @@ export function catchRefusal(error: unknown): ApiError {
   throw error;
 }
 
-/** `advice` is our own text, so it is neither cut nor searched for secrets. */
+/** The object is refused for good. `advice` is our own text, so it is neither cut nor searched for secrets. */
 export function refused(object: PlacedObject, cause: string, advice?: string): ApplyError {
   const why = shorten(cause, MAX_CAUSE).replace(/\s*\n\s*/g, ' ');
   const message = `${describeObject(object)} (${object.place}): ${why}${advice ? `. ${advice}` : ''}`;
   return { ...newProblem('ApplyFailed', message), object };
 }
 
-/** The object cannot be written yet. Unlike a refusal, that does not hold back the later stages. */
+/** The object cannot be written yet. Unlike a refusal, that does not block the later stages. */
 export function notYet(object: PlacedObject, cause: string, advice?: string): ApplyError {
   return { ...refused(object, cause, advice), retry: 'soon' };
 }
@@ -37,10 +41,15 @@ export function isRefused({ retry }: ApplyError): boolean {
   return retry !== 'soon';
 }
 
-export function applyErrorOf(object: PlacedObject, error: ApiError, advice?: string): ApplyError {
-  const isMissing = error.code === 404 || (error.code === 500 && error.message.includes('failed calling webhook'));
-  const problem = (isMissing ? notYet : refused)(object, safeRefusal(error.message, object), advice);
-  return error.code === 404 && !error.message.startsWith('namespaces ') ? { ...problem, isKindMissing: true } : problem;
+export function toApplyError(object: PlacedObject, error: ApiError, advice?: string): ApplyError {
+  const cause = safeRefusal(error.message, object);
+  if (error.code === 404) {
+    const problem = notYet(object, cause, advice);
+    const isNamespaceMissing = error.message.startsWith('namespaces ');
+    return isNamespaceMissing ? problem : { ...problem, isKindMissing: true };
+  }
+  const isWebhookMissing = error.code === 500 && error.message.includes('failed calling webhook');
+  return isWebhookMissing ? notYet(object, cause, advice) : refused(object, cause, advice);
 }
 
 export function isOnlyImmutable({ code, causes }: ApiError): boolean {
@@ -48,11 +57,17 @@ export function isOnlyImmutable({ code, causes }: ApiError): boolean {
 }
 
 /** One Problem for many errors, with the refusals first. */
-export function problemOf(errors: readonly ApplyError[]): Problem | undefined {
-  const rank = (error: ApplyError): number => (isRefused(error) ? 0 : error.reason === 'Progressing' ? 2 : 1);
-  const sorted = errors.toSorted((a, b) => rank(a) - rank(b));
+export function summarizeErrors(errors: readonly ApplyError[]): Problem | undefined {
+  const sorted = errors.toSorted((a, b) => rankError(a) - rankError(b));
   const [first] = sorted;
-  return first && { ...newProblem(first.reason, firstFew(sorted.map(({ message }) => message))), retry: first.retry };
+  if (!first) return undefined;
+  return { ...newProblem(first.reason, firstFew(sorted.map(({ message }) => message))), retry: first.retry };
+}
+
+/** The more serious an error is, the lower its rank. */
+function rankError(error: ApplyError): number {
+  if (isRefused(error)) return 0;
+  return error.reason === 'Progressing' ? 2 : 1;
 }
 
 /** The API server's words for two fields that exclude each other. */
@@ -76,12 +91,16 @@ export function leftoverAdvice(
     ({ manager, subresource, fieldsV1 }) =>
       !subresource && !isOutfitterManager(manager) && parents.some((steps) => ownsBelow(fieldsV1, steps)),
   );
-  const managers = [...new Set(owners.flatMap(({ manager }) => manager ?? []))].sort().join(', ');
+  const names = owners.map(({ manager }) => manager).filter((manager) => manager !== undefined);
+  const managers = [...new Set(names)].sort().join(', ');
   if (!managers) return undefined;
   return `Fields there were set by ${managers}, and stay. To have the set replace them, give it takeOverFrom: [${managers}]`;
 }
 
-/** A refusal gives a list's item by its index, and `fieldsV1` by its key, so any item counts. */
+/**
+ * Whether `fields` reaches this path. A refusal gives a list's item by its index, and `fieldsV1` by its key, so any
+ * item counts.
+ */
 function ownsBelow(fields: Json | undefined, [step, ...rest]: string[]): boolean {
   if (!isJsonObject(fields)) return false;
   if (step === undefined) return true;

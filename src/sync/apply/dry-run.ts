@@ -8,15 +8,28 @@ import { ApiError, ignoring } from '../../kube/errors.js';
 import { handedTo } from '../../kube/managed-fields.js';
 import { ownValueAt, parseExactJson, sameJson, type Json } from '../../lib/json.js';
 import type { ApplyContext, ChangeSetEntry } from '../../workload/context.js';
-import { applyErrorOf, isOnlyImmutable, isRefused, leftoverAdvice, type ApplyError } from '../../workload/refusals.js';
+import { isOnlyImmutable, isRefused, leftoverAdvice, toApplyError, type ApplyError } from '../../workload/refusals.js';
 import { previewApply } from '../drift/check.js';
-import { atPathOf } from './object-writer.js';
+import { withObjectPath } from './object-writer.js';
 import { deleteForRecreate } from './recreate.js';
 import type { Writer, WriteResult } from './staged-writes.js';
 import { withDefaultsClaimed } from './stale-defaults.js';
-import { Takeover } from './takeover.js';
+import { Takeover, type TakeoverPlan } from './takeover.js';
 
-const REPLACED = 'its generated values are replaced';
+/** What a write would do to one object. */
+interface PredictedWrite {
+  action: ChangeSetEntry['action'];
+  note?: string;
+  /** The object after the write, if the API server could preview an update. */
+  merged?: KubeObject;
+}
+
+/** An object that the cluster already has. */
+interface ExistingObject {
+  live: KubeObject;
+  recorded: InventoryObject | undefined;
+  takeover: TakeoverPlan;
+}
 
 /** Answers as ObjectWriter would, from server-side dry runs, and puts a preview in each change. */
 export class DryRunWriter implements Writer {
@@ -33,7 +46,7 @@ export class DryRunWriter implements Writer {
   ) {
     this.recorded = byObjectKey(context.store.inventory?.objects ?? []);
     this.takeover = new Takeover(context);
-    const written = context.changes.flatMap(({ preview }) => preview?.desired ?? []);
+    const written = context.changes.map(({ preview }) => preview?.desired).filter((object) => object !== undefined);
     this.foundations = [...written, ...toWrite].filter(isFoundation);
   }
 
@@ -42,62 +55,109 @@ export class DryRunWriter implements Writer {
     return isProblem(result) ? result : undefined;
   }
 
+  /** Each object is tried once, whether it is checked, written or both. */
   write(object: PlacedObject): Promise<WriteResult | ApplyError> {
-    const result =
-      this.results.get(objectKey(object)) ??
-      atPathOf(this.context.connection, object, (path) => this.try(path, object));
+    const earlier = this.results.get(objectKey(object));
+    if (earlier) return earlier;
+    const result = withObjectPath(this.context.connection, object, (path) => this.tryWrite(path, object));
     this.results.set(objectKey(object), result);
     return result;
   }
 
-  private async try(path: string, object: PlacedObject): Promise<WriteResult | ApplyError> {
-    const { context } = this;
-    const { manager } = context.policy;
-    const text = await context.connection.client.text('GET', path).catch(ignoring(404));
+  private async tryWrite(path: string, object: PlacedObject): Promise<WriteResult | ApplyError> {
+    const text = await this.context.connection.client.text('GET', path).catch(ignoring(404));
     const live = text === undefined ? undefined : (JSON.parse(text) as KubeObject);
     const uid = live?.metadata.uid ?? `new ${objectKey(object)}`;
     if (live && this.strategy === 'ApplyOnce') return { uid };
-    const would = (action: ChangeSetEntry['action'], note?: string, merged?: KubeObject): WriteResult => ({
-      uid,
-      change: {
-        action,
-        object,
-        note: live && replacesValues(object, live) ? [note ?? [], REPLACED].flat().join('; ') : note,
-        preview: { desired: object, live, merged },
-      },
-    });
+
     const recorded = this.recorded.get(objectKey(object));
-    const takeover = live && (await this.takeover.plan(object, recorded, live));
-    const merged = await previewApply(context, path, object, text);
-    if (!(merged instanceof ApiError)) {
-      if (!live || !takeover) return would('create');
-      if (takeover.ownership === 'found' && recorded?.uid === undefined && !needsOptIn(object))
-        return would('update', 'it was there first, so the set marks it as found and never deletes it', merged);
-      const isTakenOver = handedTo(manager, live.metadata, takeover.takesFrom) !== undefined;
-      return would(
-        'update',
-        isTakenOver ? 'fields that only its earlier owner set are removed too' : undefined,
-        merged,
-      );
-    }
-    if (takeover && isOnlyImmutable(merged)) {
-      const change = { path, object, recorded, ownership: takeover.ownership, error: merged };
-      return (await deleteForRecreate(context, change, true)) ?? would('recreate', 'an immutable field changes');
-    }
-    if (live && merged.code === 422 && withDefaultsClaimed(live, manager, merged.causes))
-      return would('update', "no dry run is possible before the API server's defaults are dropped");
-    const managedFields = merged.code === 422 ? live?.metadata.managedFields : undefined;
-    const advice = leftoverAdvice(merged.causes, managedFields);
-    const remaining = managedFields?.filter((entry) => !takeover?.takesFrom(entry.manager));
-    if (advice && !leftoverAdvice(merged.causes, remaining))
-      return would('update', "no dry run is possible before its earlier owner's fields are taken over");
-    const error = applyErrorOf(object, merged, advice);
-    const foundation = this.foundations.find((other) => restsOn(object, other));
-    const needsFoundation = foundation && (!isRefused(error) || !isNamespace(foundation));
-    if (!needsFoundation && (isRefused(error) || merged.code === 404)) return error;
-    const needed = needsFoundation ? describeObject(foundation) : 'its webhook';
-    return would(live ? 'update' : 'create', `no dry run is possible before ${needed} is there`);
+    const existing = live && { live, recorded, takeover: await this.takeover.plan(object, recorded, live) };
+    const preview = await previewApply(this.context, path, object, text);
+    const predicted = existing
+      ? await this.predictUpdate(path, object, existing, preview)
+      : this.predictCreate(object, preview);
+    if (isProblem(predicted)) return predicted;
+    return { uid, change: describeChange(object, live, predicted) };
   }
+
+  private predictCreate(object: PlacedObject, preview: KubeObject | ApiError): PredictedWrite | ApplyError {
+    if (preview instanceof ApiError) return this.excuseRefusal('create', object, preview);
+    return { action: 'create' };
+  }
+
+  /** A refused preview is no error if ObjectWriter would first remove the cause of the refusal. */
+  private async predictUpdate(
+    path: string,
+    object: PlacedObject,
+    existing: ExistingObject,
+    preview: KubeObject | ApiError,
+  ): Promise<PredictedWrite | ApplyError> {
+    const { manager } = this.context.policy;
+    const { live, recorded, takeover } = existing;
+    if (!(preview instanceof ApiError)) {
+      return { action: 'update', note: describeTakeover(manager, object, existing), merged: preview };
+    }
+    if (isOnlyImmutable(preview)) {
+      const change = { path, object, recorded, ownership: takeover.ownership, error: preview };
+      const obstacle = await deleteForRecreate(this.context, change, { dryRun: true });
+      return obstacle ?? { action: 'recreate', note: 'an immutable field changes' };
+    }
+    if (preview.code !== 422) return this.excuseRefusal('update', object, preview);
+
+    if (withDefaultsClaimed(live, manager, preview.causes)) {
+      return { action: 'update', note: "no dry run is possible before the API server's defaults are dropped" };
+    }
+    const { managedFields } = live.metadata;
+    const advice = leftoverAdvice(preview.causes, managedFields);
+    const notTakenOver = managedFields?.filter((entry) => !takeover.takesFrom(entry.manager));
+    if (advice && !leftoverAdvice(preview.causes, notTakenOver)) {
+      return { action: 'update', note: "no dry run is possible before its earlier owner's fields are taken over" };
+    }
+    return this.excuseRefusal('update', object, preview, advice);
+  }
+
+  /**
+   * A refusal is no error if it may be for want of a webhook, or of something that a real run would have written first.
+   */
+  private excuseRefusal(
+    action: 'create' | 'update',
+    object: PlacedObject,
+    refusal: ApiError,
+    advice?: string,
+  ): PredictedWrite | ApplyError {
+    const error = toApplyError(object, refusal, advice);
+    const foundation = this.foundations.find((other) => restsOn(object, other));
+    // A Namespace explains only an error about something missing. Other foundations, such as a CRD, can explain any
+    // refusal.
+    if (foundation && (!isRefused(error) || !isNamespace(foundation))) {
+      return { action, note: `no dry run is possible before ${describeObject(foundation)} is there` };
+    }
+    const lacksWebhook = !isRefused(error) && refusal.code !== 404;
+    return lacksWebhook ? { action, note: 'no dry run is possible before its webhook is there' } : error;
+  }
+}
+
+/** What a user should know about an update of an object that someone else wrote first. */
+function describeTakeover(
+  manager: string,
+  object: PlacedObject,
+  { live, recorded, takeover }: ExistingObject,
+): string | undefined {
+  const isNewlyFound = takeover.ownership === 'found' && recorded?.uid === undefined && !needsOptIn(object);
+  if (isNewlyFound) return 'it was there first, so the set marks it as found and never deletes it';
+  const isTakenOver = handedTo(manager, live.metadata, takeover.takesFrom) !== undefined;
+  return isTakenOver ? 'fields that only its earlier owner set are removed too' : undefined;
+}
+
+function describeChange(
+  object: PlacedObject,
+  live: KubeObject | undefined,
+  { action, note, merged }: PredictedWrite,
+): ChangeSetEntry {
+  const change = { action, object, note, preview: { desired: object, live, merged } };
+  if (!live || !replacesValues(object, live)) return change;
+  const replaced = 'its generated values are replaced';
+  return { ...change, note: note ? `${note}; ${replaced}` : replaced };
 }
 
 function replacesValues({ renew, generated = [], body }: PlacedObject, live: KubeObject): boolean {

@@ -1,8 +1,9 @@
+// Preserves live values through an apply: ignored fields, values in use, and placeholders that a controller has filled.
 import { isOutfitterManager, Label } from '../../api/names.js';
 import type { KubeObject } from '../../api/object.js';
 import { ignoredPaths, type IgnoreRule } from '../../api/set.js';
 import type { PlacedObject } from '../../inventory/objects.js';
-import { counterpartOf, valueLike, valuePointers } from '../../inventory/values.js';
+import { findCounterpart, valueLike, valuePointers } from '../../inventory/values.js';
 import {
   canonicalJson,
   isJsonObject,
@@ -29,50 +30,80 @@ export function withLiveValues(body: string, live: Json, paths: readonly string[
   return canonicalJson({ ...wanted, apiVersion, kind, metadata: { ...metadata, name, labels, resourceVersion } });
 }
 
+/** Copies the live value at a path into `wanted`. The step `*` stands for every item or key. */
 function copyLive(wanted: Json | undefined, live: Json | undefined, [step, ...rest]: string[]): void {
-  if (Array.isArray(wanted) && Array.isArray(live)) {
-    wanted.forEach((item, index) => {
-      if (step !== '*' && step !== `${index}`) return;
-      const counterpart = counterpartOf(item, index, live);
-      // An item that is new in the source has no live values to keep.
-      if (counterpart === undefined) return;
-      if (rest.length > 0) copyLive(item, counterpart, rest);
-      else wanted[index] = counterpart;
-    });
-  } else if (isJsonObject(wanted) && step !== undefined) {
-    for (const key of step === '*' ? Object.keys(wanted) : [step]) {
-      const value = valueAt(live, key);
-      if (rest.length > 0) copyLive(valueAt(wanted, key), value, rest);
-      else if (value === undefined) delete wanted[key];
-      else setKey(wanted, key, value);
-    }
+  if (step === undefined) return;
+  if (Array.isArray(wanted) && Array.isArray(live)) copyLiveItems(wanted, live, step, rest);
+  else if (isJsonObject(wanted)) copyLiveKeys(wanted, live, step, rest);
+}
+
+function copyLiveItems(wanted: Json[], live: Json[], step: string, rest: string[]): void {
+  for (const [index, item] of wanted.entries()) {
+    if (step !== '*' && step !== `${index}`) continue;
+    const counterpart = findCounterpart(item, index, live);
+    // An item that is new in the source has no live values to preserve.
+    if (counterpart === undefined) continue;
+    if (rest.length > 0) copyLive(item, counterpart, rest);
+    else wanted[index] = counterpart;
   }
 }
 
-/** The JSON pointers at which an object keeps its live value. Without `live`, those at which it may. */
+function copyLiveKeys(wanted: JsonObject, live: Json | undefined, step: string, rest: string[]): void {
+  const keys = step === '*' ? Object.keys(wanted) : [step];
+  for (const key of keys) {
+    const value = valueAt(live, key);
+    if (rest.length > 0) copyLive(valueAt(wanted, key), value, rest);
+    else if (value === undefined) delete wanted[key];
+    else setKey(wanted, key, value);
+  }
+}
+
+/** The JSON pointers at which a write preserves the live value. Without `live`, every pointer at which it might. */
 export function pathsToPreserve(ignoreFields: IgnoreRule[], object: PlacedObject, live?: Json): string[] {
-  // A value that someone has removed is put back.
-  const inUse = (object.renew ? [] : valuePointers(object)).filter(
-    (pointer) => !live || valueLike(parseExactJson(object.body), live, pointer) !== undefined,
-  );
-  const filled = (object.placeholders ?? []).flatMap(({ pointer, field }) =>
-    !live || isSetByController(live, field) ? pointer : [],
-  );
-  return [...ignoredPaths(ignoreFields, object), ...(object.ignored ?? []), ...inUse, ...filled];
+  return [
+    ...allIgnoredPaths(ignoreFields, object),
+    ...pointersInUse(object, live),
+    ...filledPlaceholders(object, live),
+  ];
 }
 
-/** What a person or another installer puts in a placeholder is drift. */
+/** The paths that the set ignores in the object, and those that came with the object itself. */
+function allIgnoredPaths(ignoreFields: IgnoreRule[], object: PlacedObject): string[] {
+  return [...ignoredPaths(ignoreFields, object), ...(object.ignored ?? [])];
+}
+
+/**
+ * The pointers to the object's values in use. A value that someone has removed is not among them, so it is put back.
+ */
+function pointersInUse(object: PlacedObject, live: Json | undefined): string[] {
+  if (object.renew) return [];
+  const pointers = valuePointers(object);
+  if (!live || pointers.length === 0) return pointers;
+  const wanted = parseExactJson(object.body);
+  return pointers.filter((pointer) => valueLike(wanted, live, pointer) !== undefined);
+}
+
+function filledPlaceholders({ placeholders = [] }: PlacedObject, live: Json | undefined): string[] {
+  return placeholders.filter(({ field }) => !live || isSetByController(live, field)).map(({ pointer }) => pointer);
+}
+
+/** Only a controller may fill a placeholder. What a person or another installer puts there is drift. */
 function isSetByController(live: Json, field: string[]): boolean {
-  return ((live as unknown as KubeObject).metadata.managedFields ?? []).some(
-    ({ manager = '', fieldsV1 }) =>
-      !isOutfitterManager(manager) && !/^(kubectl|helm)\b/.test(manager) && valueAt(fieldsV1, ...field) !== undefined,
+  const { managedFields = [] } = (live as unknown as KubeObject).metadata;
+  const isController = (manager: string): boolean => !isOutfitterManager(manager) && !/^(kubectl|helm)\b/.test(manager);
+  return managedFields.some(
+    ({ manager = '', fieldsV1 }) => isController(manager) && valueAt(fieldsV1, ...field) !== undefined,
   );
 }
 
-/** The pointers to the object's generated values that `ignoreFields` covers. Not even a change to the chart replaces those. */
+/**
+ * The pointers to the object's generated values that `ignoreFields` covers. Not even a change to the chart replaces
+ * those.
+ */
 export function ignoredValuePointers(ignoreFields: IgnoreRule[], object: PlacedObject): string[] {
-  const rules = [...ignoredPaths(ignoreFields, object), ...(object.ignored ?? [])].map(stepsOf);
-  return valuePointers(object).filter((pointer) =>
-    rules.some((steps) => steps.every((step, at) => step === '*' || step === stepsOf(pointer)[at])),
-  );
+  const rules = allIgnoredPaths(ignoreFields, object).map(stepsOf);
+  return valuePointers(object).filter((pointer) => {
+    const steps = stepsOf(pointer);
+    return rules.some((rule) => rule.every((step, index) => step === '*' || step === steps[index]));
+  });
 }

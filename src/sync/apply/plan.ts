@@ -1,4 +1,5 @@
-// Step 2 of a sync: decides what is written and what is pruned. It reads nothing, so `outfitter diff` gets the same answers.
+// Step 2 of a sync: decides what is written and what is pruned. It reads nothing, so `outfitter diff` gets the same
+// answers.
 import type { HeldPrune } from '../../api/deletion-guard.js';
 import type { Inventory, Missed } from '../../api/inventory.js';
 import { describeObject } from '../../api/object.js';
@@ -28,10 +29,51 @@ export interface ObservedState {
   finishedJobs: ReadonlyMap<string, string>;
 }
 
-export interface Plan extends Claimed {
+export interface WritePlan extends Claimed {
   releases: DesiredRelease[];
   /** Every object is tried with a dry run before any is written. */
   dryRunFirst: boolean;
+}
+
+/** Decides which objects are written now, and what the inventory must say before they are. */
+export function planWrites(delta: Delta, releases: DesiredRelease[], observed: ObservedState): WritePlan {
+  const { peers, finishedJobs } = observed;
+  const begun = beginReleases(delta, observed);
+  const base = recordRenders(begun, delta.base, releases);
+  const claimed = claimObjects({ ...delta, base }, peers, finishedJobs);
+
+  const waitingForHooks = keysWaitingForHooks(base, releases);
+  const toWrite = claimed.toWrite.filter((object) => !waitingForHooks.has(objectKey(object)));
+
+  const isUpdate =
+    base.objects.some(({ hash }) => hash !== undefined) || toWrite.some((object) => peers.of(object).length > 0);
+  // The write of a single object is its own check.
+  const dryRunFirst = isUpdate && delta.desired.strategy === 'Reconcile' && toWrite.length > 1;
+  return { ...claimed, toWrite, releases, dryRunFirst };
+}
+
+/** The delta's inventory, with the install, upgrade or rollback of each observed release begun. */
+function beginReleases({ base, desired: { isRollback } }: Delta, { releases, peers }: ObservedState): Inventory {
+  let inventory = base;
+  for (const { desired, prior, runId } of releases) {
+    const release = beginRelease(desired, releaseOf(base, desired.entry), prior, runId, isRollback);
+    // Sets that share a chart share the run of its hooks, or each would delete the other's.
+    const sharedRun = peers.inventories
+      .map((peer) => releaseOf(peer, desired.entry)?.run)
+      .find((run) => run?.digest === desired.digest);
+    inventory = withRelease(inventory, release.run && sharedRun ? { ...release, run: sharedRun } : release);
+  }
+  return inventory;
+}
+
+/** Gives each release in `begun` its new render. `before` is the inventory in which no release had begun. */
+function recordRenders(begun: Inventory, before: Inventory, releases: readonly DesiredRelease[]): Inventory {
+  let inventory = begun;
+  for (const desired of releases) {
+    const release = releaseOf(inventory, desired.entry);
+    if (release) inventory = withRelease(inventory, withRender(release, releaseOf(before, desired.entry), desired));
+  }
+  return inventory;
 }
 
 /** What becomes of the objects that have left the set. */
@@ -40,61 +82,46 @@ export type PruneDecision =
 
 /** What a prune needs in order to go ahead without asking. An uninstall has none: it is judged for the whole fleet. */
 export interface PruneGuard extends PruneLimits {
-  /** The digests of the held prunes that someone has approved. */
+  /** The digests of the prunes that someone has approved. */
   approved: readonly string[];
-  /** The command that approves one. */
+  /** The command that approves a prune. */
   command: string;
 }
 
-export function plan(delta: Delta, releases: DesiredRelease[], observed: ObservedState): Plan {
-  const { peers, finishedJobs } = observed;
-  let { base } = delta;
-  for (const { desired, prior, runId } of observed.releases) {
-    const release = beginRelease(desired, releaseOf(delta.base, desired.entry), prior, runId, delta.desired.isRollback);
-    // Sets that share a chart share the run of its hooks, or each would delete the other's.
-    const runs = peers.inventories.map((peer) => releaseOf(peer, desired.entry)?.run);
-    const shared = runs.find((run) => run?.digest === desired.digest);
-    base = withRelease(base, release.run && shared ? { ...release, run: shared } : release);
-  }
-  for (const desired of releases) {
-    const release = releaseOf(base, desired.entry);
-    if (release) base = withRelease(base, withRender(release, releaseOf(delta.base, desired.entry), desired));
-  }
-  const claimed = claimObjects({ ...delta, base }, peers, finishedJobs);
-  const withheld = keysWaitingForHooks(base, releases);
-  const toWrite = claimed.toWrite.filter((object) => !withheld.has(objectKey(object)));
-  const isUpdate =
-    base.objects.some(({ hash }) => hash !== undefined) || toWrite.some((object) => peers.of(object).length > 0);
-  // The write of a single object is its own check.
-  const dryRunFirst = isUpdate && delta.desired.strategy === 'Reconcile' && toWrite.length > 1;
-  return { ...claimed, toWrite, releases, dryRunFirst };
-}
-
-/** `applied` is absent unless all of the desired state is in the cluster. */
+/**
+ * `missed` is what the states of the set that this cluster never got protect from deletion. `applied` is the desired
+ * state, and is given only if all of it is in the cluster.
+ */
 export function decidePrune(
   spec: SetSpec,
-  keep: Missed | undefined,
+  missed: Missed | undefined,
   applied: DesiredState | undefined,
   inventory: Inventory | undefined,
 ): PruneDecision {
-  const unapplied = newProblem('PruneHeld', 'Nothing is pruned until the set is applied in full');
-  if (!applied) return { action: 'hold', wait: unapplied };
+  if (!applied) {
+    return { action: 'hold', wait: newProblem('PruneHeld', 'Nothing is pruned until the set is applied in full') };
+  }
   if (!spec.prune) return { action: 'orphan', note: 'the set does not prune' };
-  if (keep?.dropped) return { action: 'keep', note: 'prune was off while this cluster was behind' };
+  if (missed?.dropped) return { action: 'keep', note: 'prune was off while this cluster was behind' };
   if (applied.objects.length > 0) return { action: 'delete' };
-  const left = droppedObjects(inventory).length;
-  if (left === 0) return { action: 'none' };
-  const emptied = newlyEmpty(inventory, applied.emptyInputs ?? []);
+  if (droppedObjects(inventory).length === 0) return { action: 'none' };
+  return { action: 'hold', wait: waitForObjects(inventory, applied.emptyInputs ?? []) };
+}
+
+/** A prune never empties a cluster: a set that renders nothing waits until it renders something again. */
+function waitForObjects(inventory: Inventory | undefined, emptyInputs: string[]): PruneWait {
+  const earlierObjects = count(droppedObjects(inventory).length, 'earlier object');
+  const emptied = newlyEmpty(inventory, emptyInputs);
   const advice = emptied
     ? `. ${emptied}: restore that. Or delete the set, whose deletionPolicy then decides on the objects`
     : '';
-  const message = `The set renders no objects for this cluster, so its ${count(left, 'earlier object')} will not be pruned or repaired${advice}`;
-  return { action: 'hold', wait: { ...newProblem('NothingRendered', message), isMistake: emptied !== undefined } };
+  const message = `The set renders no objects for this cluster, so its ${earlierObjects} will not be pruned or repaired${advice}`;
+  return { ...newProblem('NothingRendered', message), isMistake: emptied !== undefined };
 }
 
 /**
- * Why a planned prune may not go ahead, if it may not. `peerProblem`: what another set wants is unknown. `isApproved`:
- * the prune needed an approval, and has it.
+ * Returns a `wait` if a planned prune may not go ahead, and `isApproved` if it needed an approval and has it.
+ * `peerProblem` is given when it is unknown what another set wants.
  */
 export function checkPrune(
   prune: PrunePlan,
@@ -102,19 +129,23 @@ export function checkPrune(
   { peerProblem, guard }: { peerProblem?: PruneWait; guard?: PruneGuard },
 ): { wait?: PruneWait; isApproved?: boolean } {
   if (peerProblem && !isHarmless(prune, inventory)) return { wait: peerProblem };
+
   const awaited = prune.awaited.map(({ recorded, why }) => `${describeObject(recorded)} ${why}`);
   if (awaited.length > 0) return { wait: newProblem('PruneHeld', firstFew(awaited)) };
-  const held = guard && inventory && pruneToApprove(inventory, prune.delete, guard);
-  if (!guard || !held) return {};
-  return guard.approved.includes(held.digest) ? { isApproved: true } : { wait: waitForApproval(held, guard) };
+
+  if (!guard || !inventory) return {};
+  const toApprove = pruneToApprove(inventory, prune.delete, guard);
+  if (!toApprove) return {};
+  if (guard.approved.includes(toApprove.digest)) return { isApproved: true };
+  return { wait: waitForApproval(toApprove, guard) };
 }
 
-export function waitForApproval(held: Omit<HeldPrune, 'since'>, { command }: PruneGuard): PruneWait {
-  const message = `Held, since ${held.cause}. Undo the change, or run: ${command}. It would delete ${held.objects}`;
-  return { ...newProblem('WaitingForApproval', message), toApprove: held };
+export function waitForApproval(toApprove: Omit<HeldPrune, 'since'>, { command }: PruneGuard): PruneWait {
+  const message = `Held, since ${toApprove.cause}. Undo the change, or run: ${command}. It would delete ${toApprove.objects}`;
+  return { ...newProblem('WaitingForApproval', message), toApprove };
 }
 
-/** Safe whatever another set wants: nothing is deleted, no delete hook runs, and no expired Job is forgotten. */
+/** Whether a prune is safe whatever another set wants: it deletes nothing, runs no hook, and forgets no expired Job. */
 function isHarmless(prune: PrunePlan, inventory: Inventory | undefined): boolean {
   const runsHooks = removedReleases(inventory).some(({ run }) => run?.event === 'delete');
   const forgetsJob = prune.gone.some(({ expires, hash }) => expires && hash !== undefined);

@@ -1,10 +1,12 @@
+// An object whose immutable field changes can only be deleted and created again. Users must ask for that by annotation.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { InventoryObject } from '../../api/inventory.js';
 import { Annotation } from '../../api/names.js';
 import type { KubeObject } from '../../api/object.js';
 import { isMarkedToStay, marksOf } from '../../api/protection.js';
-import type { Ownership } from '../../inventory/delta.js';
+import type { Ownership } from '../../inventory/commit.js';
 import { isDefinition, type PlacedObject } from '../../inventory/objects.js';
+import { KubeClient } from '../../kube/client.js';
 import { ignoring, type ApiError } from '../../kube/errors.js';
 import type { ApplyContext } from '../../workload/context.js';
 import { notYet, refused, type ApplyError } from '../../workload/refusals.js';
@@ -16,48 +18,82 @@ export interface ImmutableChange {
   path: string;
   object: PlacedObject;
   recorded: InventoryObject | undefined;
-  /** Known if the write has already looked at the live object. */
+  /** The ownership is known if the write has already looked at the live object. */
   ownership?: Ownership;
   error: ApiError;
 }
 
+/** How long a write waits for the old object to go, and how often it looks meanwhile. */
 const GONE_MS = 3000;
+const POLL_MS = 100;
 
 /** Deletes the object so that it can be recreated, or says why it may not be. With `dryRun` it only checks. */
 export async function deleteForRecreate(
   context: ApplyContext,
   change: ImmutableChange,
-  dryRun: boolean,
+  { dryRun }: { dryRun: boolean },
 ): Promise<ApplyError | undefined> {
   const { client } = context.connection;
   const { path, object, recorded = {}, ownership, error } = change;
-  const read = (): Promise<KubeObject | undefined> => client.get<KubeObject>(path, { metadata: 'object' });
-  const live = await read();
+  const live = await readMetadata(client, path);
   if (!live) return undefined;
-  const found = ownership ? ownership === 'found' : wasFound(recorded, live.metadata, context.store.createdAt);
-  const advice = obstacleOf(object, live, found);
-  // Name only the fields: the server's message repeats each whole value, such as a Job's template.
-  const fields = [...new Set(error.causes.map(({ field }) => field ?? 'a field'))];
-  if (advice) return refused(object, `${fields.join(', ')} is immutable`, advice);
-  // An update stops at the immutable field. A dry-run create validates the whole object before it fails with 409.
-  const query = { dryRun: 'All', fieldValidation: 'Strict' };
-  await client.request('POST', path.slice(0, path.lastIndexOf('/')), { body: object.body, query }).catch(ignoring(409));
+
+  const isFound = ownership ? ownership === 'found' : wasFound(recorded, live.metadata, context.store.createdAt);
+  const obstacle = findObstacle(object, live, isFound);
+  if (obstacle) return refused(object, `${nameImmutableFields(error)} is immutable`, obstacle);
+
+  await validateCreate(client, path, object);
   if (dryRun) return undefined;
-  if (!live.metadata.deletionTimestamp && (await client.delete(path, live.metadata.uid)))
-    context.changes.push({ action: 'recreate', object });
-  for (const deadline = Date.now() + GONE_MS; (await read())?.metadata.uid === live.metadata.uid; await sleep(100)) {
-    if (Date.now() > deadline) return notYet(object, 'the old object is still being deleted');
+
+  const { uid, deletionTimestamp } = live.metadata;
+  if (!deletionTimestamp) {
+    const isDeleted = await client.delete(path, uid);
+    if (isDeleted) context.changes.push({ action: 'recreate', object });
   }
-  return undefined;
+  const isGone = await waitUntilGone(client, path, uid);
+  return isGone ? undefined : notYet(object, 'the old object is still being deleted');
 }
 
-function obstacleOf(object: PlacedObject, live: KubeObject, found: boolean): string | undefined {
+/** Why the object may not be recreated, as advice for the user. Returns undefined if it may be. */
+function findObstacle(object: PlacedObject, live: KubeObject, isFound: boolean): string | undefined {
   if (isDefinition(object)) return `A ${object.kind} is never recreated, since its contents would go too`;
   if (!object.recreate && live.metadata.annotations?.[Annotation.recreate] !== 'enabled') {
     return `To have it deleted and made anew, annotate it ${Annotation.recreate}: enabled`;
   }
   // The source's annotations cannot be written while the update is refused, so read them from the source.
-  const own = marksOf(live.metadata);
-  const protection = protectionOf(object, isMarkedToStay(own) ? own : { ...own, ...object.policy }, found);
+  const liveMarks = marksOf(live.metadata);
+  const marks = isMarkedToStay(liveMarks) ? liveMarks : { ...liveMarks, ...object.policy };
+  const protection = protectionOf(object, marks, isFound);
   return protection && `It is not recreated: ${protection}`;
+}
+
+/** Names only the fields, because the server's message repeats each whole value, such as a Job's template. */
+function nameImmutableFields({ causes }: ApiError): string {
+  const fields = new Set(causes.map(({ field }) => field ?? 'a field'));
+  return [...fields].join(', ');
+}
+
+/**
+ * Throws if the new object would be refused. An update stops at the immutable field, whereas a dry-run create validates
+ * the whole object before it fails with 409.
+ */
+async function validateCreate(client: KubeClient, path: string, { body }: PlacedObject): Promise<void> {
+  const collection = path.slice(0, path.lastIndexOf('/'));
+  const query = { dryRun: 'All', fieldValidation: 'Strict' };
+  await client.request('POST', collection, { body, query }).catch(ignoring(409));
+}
+
+/** Resolves to false if the object with this UID is still there when the time is up. */
+async function waitUntilGone(client: KubeClient, path: string, uid: string): Promise<boolean> {
+  const deadline = performance.now() + GONE_MS;
+  for (;;) {
+    const live = await readMetadata(client, path);
+    if (live?.metadata.uid !== uid) return true;
+    if (performance.now() > deadline) return false;
+    await sleep(POLL_MS);
+  }
+}
+
+function readMetadata(client: KubeClient, path: string): Promise<KubeObject | undefined> {
+  return client.get<KubeObject>(path, { metadata: 'object' });
 }

@@ -1,11 +1,11 @@
 import { isProblem } from '../../api/reasons.js';
-import type { Applied } from '../../inventory/delta.js';
+import type { Applied } from '../../inventory/commit.js';
 import { objectKey, type PlacedObject } from '../../inventory/objects.js';
 import { inStages, isFoundation, restsOn } from '../../inventory/stages.js';
 import { inParallel, type ChangeSet, type ChangeSetEntry } from '../../workload/context.js';
 import { isRefused, type ApplyError } from '../../workload/refusals.js';
 
-/** `change` is absent if the object was left alone. */
+/** A result has no `change` if the object was left alone. */
 export type WriteResult = Applied & { change?: ChangeSetEntry };
 
 export interface Writer {
@@ -26,47 +26,65 @@ export class StagedWrites {
     private readonly changes: ChangeSet = [],
   ) {}
 
-  /** A refused object holds back the later stages, so that no workload is rolled out without what it needs. */
+  /** A refused object blocks the later stages, so that no workload is rolled out without what it needs. */
   async install(objects: readonly PlacedObject[]): Promise<void> {
-    for (const stage of inStages(objects)) if (!this.refused) await this.write(stage);
+    for (const stage of inStages(objects)) {
+      if (this.hasRefusal) return;
+      await this.write(stage);
+    }
   }
 
-  /** These objects have run together before, so a refusal holds back nothing. */
+  /** The objects of a repair have run together before, so a refusal blocks nothing. */
   async repair(objects: readonly PlacedObject[]): Promise<void> {
     for (const stage of inStages(objects)) await this.write(stage);
   }
 
   /** Tries every object by dry run before any is written. Only what another's dry run needs is written first. */
   async update(objects: readonly PlacedObject[]): Promise<void> {
+    let untried = objects;
     let passed: PlacedObject[] = [];
-    for (let untried = objects; untried.length > 0;) {
+    while (untried.length > 0) {
       const foundations = [...untried, ...passed].filter(isFoundation);
       const waiting = new Set(untried.filter((object) => foundations.some((other) => restsOn(object, other))));
-      const ready = untried.filter((object) => !waiting.has(object));
-      for (const [object, error] of await inParallel(ready, (one) => this.writer.check(one))) {
-        if (error) this.errors.push(error);
-        else passed.push(object);
-      }
+      passed = passed.concat(await this.check(untried.filter((object) => !waiting.has(object))));
       untried = [...waiting];
-      const needed = new Set(passed.filter((one) => isFoundation(one) && untried.some((other) => restsOn(other, one))));
+
+      const needed = foundationsFor(untried, passed);
       await this.install([...needed]);
-      if (this.refused) return;
+      if (this.hasRefusal) return;
       passed = passed.filter((object) => !needed.has(object));
     }
     await this.install(passed);
   }
 
-  private get refused(): boolean {
+  private get hasRefusal(): boolean {
     return this.errors.some(isRefused);
   }
 
+  /** Returns the objects whose dry run passes. */
+  private async check(objects: PlacedObject[]): Promise<PlacedObject[]> {
+    const passed: PlacedObject[] = [];
+    for (const [object, error] of await inParallel(objects, (object) => this.writer.check(object))) {
+      if (error) this.errors.push(error);
+      else passed.push(object);
+    }
+    return passed;
+  }
+
   private async write(stage: PlacedObject[]): Promise<void> {
-    for (const [object, result] of await inParallel(stage, (one) => this.writer.write(one))) {
-      if (isProblem(result)) this.errors.push(result);
-      else {
-        this.applied.set(objectKey(object), result);
-        if (result.change) this.changes.push(result.change);
+    for (const [object, result] of await inParallel(stage, (object) => this.writer.write(object))) {
+      if (isProblem(result)) {
+        this.errors.push(result);
+        continue;
       }
+      this.applied.set(objectKey(object), result);
+      if (result.change) this.changes.push(result.change);
     }
   }
+}
+
+/** The candidates that must exist before a dry run of the `dependents` means anything. */
+function foundationsFor(dependents: readonly PlacedObject[], candidates: readonly PlacedObject[]): Set<PlacedObject> {
+  const foundations = candidates.filter(isFoundation);
+  return new Set(foundations.filter((foundation) => dependents.some((object) => restsOn(object, foundation))));
 }

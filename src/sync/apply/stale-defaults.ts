@@ -7,20 +7,25 @@ import { isJsonObject, parseJson, valueAt, type Json, type JsonObject } from '..
 import type { ApplyContext } from '../../workload/context.js';
 import { exclusiveFields } from '../../workload/refusals.js';
 
-/** Gives the set the defaults that a refusal is about, so that its next apply removes them. False if there are none. */
+/**
+ * Gives the set the defaults that a refusal is about, so that its next apply removes them. Resolves to whether there
+ * were any.
+ */
 export async function claimDefaults(
   { connection, policy }: ApplyContext,
   path: string,
   error: ApiError,
 ): Promise<boolean> {
-  const live = exclusiveFields(error.causes).length > 0 ? await connection.client.get<KubeObject>(path) : undefined;
-  const managedFields = live && withDefaultsClaimed(live, policy.manager, error.causes);
-  if (managedFields)
-    await connection.client.patchIfUnchanged(path, live, { metadata: { managedFields } }, { metadata: 'object' });
-  return managedFields !== undefined;
+  if (exclusiveFields(error.causes).length === 0) return false;
+  const live = await connection.client.get<KubeObject>(path);
+  if (!live) return false;
+  const managedFields = withDefaultsClaimed(live, policy.manager, error.causes);
+  if (!managedFields) return false;
+  await connection.client.patchIfUnchanged(path, live, { metadata: { managedFields } }, { metadata: 'object' });
+  return true;
 }
 
-/** The object's `managedFields` after `claimDefaults`. Undefined if it would change nothing. */
+/** The object's `managedFields` after `claimDefaults`. Returns undefined if that would change nothing. */
 export function withDefaultsClaimed(
   live: KubeObject,
   manager: string,
@@ -28,32 +33,50 @@ export function withDefaultsClaimed(
 ): ManagedFields[] | undefined {
   const { managedFields = [] } = live.metadata;
   const ours = appliedEntries(live.metadata).find((entry) => entry.manager === manager);
+  if (!ours) return undefined;
+
   const isOwned = (field: string[]): boolean =>
     managedFields.some(({ fieldsV1 }) => valueAt(fieldsV1, ...field) !== undefined);
-  // A volume with no source is given `emptyDir`, and the refusal may name the other source.
-  const refused = exclusiveFields(causes).flatMap((steps) =>
-    steps.at(-3) === 'volumes' ? [steps.with(-1, 'emptyDir')] : [steps],
-  );
-  const unowned = refused
-    .flatMap((steps) => fieldsAt(live as unknown as Json, ours?.fieldsV1, steps))
+  const unowned = exclusiveFields(causes)
+    .map(suspectedDefault)
+    .flatMap((steps) => fieldsAt(live as unknown as Json, ours.fieldsV1, steps))
     .filter((field) => !isOwned(field));
-  if (!ours || unowned.length === 0) return undefined;
-  const claims = unowned.map((field) => field.reduceRight<JsonObject>((inner, step) => ({ [step]: inner }), {}));
-  const fieldsV1 = claims.reduce(unionOfFields, ours.fieldsV1 ?? {});
+  if (unowned.length === 0) return undefined;
+
+  const fieldsV1 = unowned.map(asFieldSet).reduce(unionOfFields, ours.fieldsV1 ?? {});
   return managedFields.map((entry) => (entry === ours ? { ...ours, fieldsV1 } : entry));
 }
 
-/** The paths in `fieldsV1` of what is live at a refusal's path. That has a list's item by index, so each of the set's counts. */
+/**
+ * The default behind a refused field. A volume with no source is given `emptyDir`, and the refusal may name the other
+ * source.
+ */
+function suspectedDefault(steps: string[]): string[] {
+  return steps.at(-3) === 'volumes' ? steps.with(-1, 'emptyDir') : steps;
+}
+
+/** Turns the path `[a, b]` into `{ a: { b: {} } }`. */
+function asFieldSet(field: string[]): JsonObject {
+  return field.reduceRight<JsonObject>((inner, step) => ({ [step]: inner }), {});
+}
+
+/**
+ * Translates a refusal's path into the paths that `fieldsV1` has for what is live there. A refusal names a list's item
+ * by its index and `fieldsV1` by its key, so every item that the set has in the list counts.
+ */
 function fieldsAt(live: Json | undefined, ours: Json | undefined, [step, ...rest]: string[]): string[][] {
-  if (live === undefined || step === undefined) return live === undefined ? [] : [[]];
+  if (live === undefined) return [];
+  if (step === undefined) return [[]];
   const below = (key: string, value: Json | undefined): string[][] =>
     fieldsAt(value, valueAt(ours, key), rest).map((field) => [key, ...field]);
   if (!Array.isArray(live)) return below(`f:${step}`, valueAt(live, step));
-  return Object.keys(isJsonObject(ours) ? ours : {}).flatMap((key) => {
-    const identity = key.startsWith('k:') ? Object.entries(parseJson(key.slice(2)) ?? {}) : undefined;
-    return below(
-      key,
-      identity && live.find((item) => identity.every(([name, value]) => valueAt(item, name) === value)),
-    );
-  });
+  const ourKeys = isJsonObject(ours) ? Object.keys(ours) : [];
+  return ourKeys.flatMap((key) => below(key, findItem(live, key)));
+}
+
+/** The item of a list that a key of `fieldsV1` names, such as `k:{"name":"data"}`. */
+function findItem(list: Json[], key: string): Json | undefined {
+  if (!key.startsWith('k:')) return undefined;
+  const identity = Object.entries(parseJson(key.slice(2)) ?? {});
+  return list.find((item) => identity.every(([name, value]) => valueAt(item, name) === value));
 }

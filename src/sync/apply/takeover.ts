@@ -1,16 +1,19 @@
+// Moves the fields of live objects between field managers: to a set that takes an object over, or away from one that
+// leaves.
 import type { InventoryObject } from '../../api/inventory.js';
 import { Annotation, fieldManager, FOUND_MANAGER, isOutfitterManager, ORPHAN_MANAGER } from '../../api/names.js';
 import { keyOf, type KubeObject } from '../../api/object.js';
 import { helmManagersOf } from '../../charts/release/helm-storage.js';
 import { Connection } from '../../clusters/connection.js';
 import { NO_PEERS, type PeerInventories } from '../../inventory/claims.js';
-import { isFromCore, type Ownership } from '../../inventory/delta.js';
+import type { Ownership } from '../../inventory/commit.js';
+import { isFromCore } from '../../inventory/delta.js';
 import { isNamespace, needsOptIn, objectKey, type ObjectId, type PlacedObject } from '../../inventory/objects.js';
 import { retryOnConflict } from '../../kube/conflicts.js';
 import { handedTo } from '../../kube/managed-fields.js';
 import { inParallel, objectPath, type ApplyContext } from '../../workload/context.js';
 import { catchRefusal } from '../../workload/refusals.js';
-import { isMarkedFound, isPriorManager, ownershipOf } from './ownership.js';
+import { decideOwnership, isMarkedFound, isPriorManager } from './ownership.js';
 
 /** The object may belong to a set whose inventory cannot be read. The message follows the object's name. */
 export class OwnerUnknown extends Error {}
@@ -24,38 +27,38 @@ export interface TakeoverPlan {
 
 /** Prepares existing objects for a set's writes, during one reconcile. */
 export class Takeover {
-  /** By `objectKey`. Each is worked out once, since taking the fields over removes the evidence. */
+  /** By `objectKey`. Each ownership is worked out once, since taking the fields over removes the evidence. */
   readonly ownerships = new Map<string, Ownership | undefined>();
   private peers: Promise<PeerInventories> | undefined;
 
   constructor(private readonly context: ApplyContext) {}
 
-  /** Only reads. Throws an OwnerUnknown. */
+  /** Decides what to take over, and writes nothing. Throws an OwnerUnknown if another set may own the object. */
   async plan(object: PlacedObject, recorded: InventoryObject | undefined, live: KubeObject): Promise<TakeoverPlan> {
     const { store, policy } = this.context;
     const hasPeers = !isNamespace(object) && handedTo(policy.manager, live.metadata, isOutfitterManager) !== undefined;
-    const peers = hasPeers ? await (this.peers ??= store.readPeers()) : NO_PEERS;
-    const unknownOwner = peers.unknownOwnerOf(live.metadata, policy.manager);
-    if (unknownOwner) throw new OwnerUnknown(`it ${unknownOwner}`);
-    // An inventory may have become readable since the claim was made.
-    const rival = recorded && recorded.hash === undefined ? peers.rival(recorded, object.hash) : undefined;
-    if (rival) throw new OwnerUnknown(`it belongs to ClusterResourceSet ${keyOf(rival)}`);
+    const peers = hasPeers ? await this.readPeersOnce() : NO_PEERS;
+    this.assertNoOtherOwner(object, recorded, live, peers);
+
     const priorManagers = {
       core: recorded?.hash === undefined && isFromCore(store.inventory, object),
       isHelm: helmManagersOf(live, object.release),
       takeOverFrom: policy.takeOverFrom,
     };
     const key = objectKey(object);
-    const asPeersHaveIt = peers.of(object).map((peer) => peer.object);
-    if (!this.ownerships.has(key))
-      this.ownerships.set(key, ownershipOf(live.metadata, recorded, asPeersHaveIt, priorManagers));
+    if (!this.ownerships.has(key)) {
+      const asPeersHaveIt = peers.of(object).map((peer) => peer.object);
+      this.ownerships.set(key, decideOwnership(live.metadata, recorded, asPeersHaveIt, priorManagers));
+    }
     const ownership = this.ownerships.get(key);
+    if (isNamespace(object)) return { ownership, takesFrom: () => false };
+
     const sharers = new Set<string | undefined>(peers.sharers(object, object.hash).map(fieldManager));
     const takesFrom = (manager: string | undefined): boolean =>
       isPriorManager(manager, priorManagers) ||
       (isOutfitterManager(manager) && !sharers.has(manager)) ||
       (manager === FOUND_MANAGER && ownership === 'owned');
-    return { ownership, takesFrom: isNamespace(object) ? () => false : takesFrom };
+    return { ownership, takesFrom };
   }
 
   /**
@@ -75,9 +78,30 @@ export class Takeover {
     return managedFields ? patchMetadata(connection, path, marked, { managedFields }) : marked;
   }
 
+  private readPeersOnce(): Promise<PeerInventories> {
+    this.peers ??= this.context.store.readPeers();
+    return this.peers;
+  }
+
+  private assertNoOtherOwner(
+    object: PlacedObject,
+    recorded: InventoryObject | undefined,
+    live: KubeObject,
+    peers: PeerInventories,
+  ): void {
+    const unknownOwner = peers.unknownOwnerOf(live.metadata, this.context.policy.manager);
+    if (unknownOwner) throw new OwnerUnknown(`it ${unknownOwner}`);
+
+    // An inventory may have become readable since the claim was made.
+    const isUnwrittenClaim = recorded !== undefined && recorded.hash === undefined;
+    const rival = isUnwrittenClaim ? peers.rival(recorded, object.hash) : undefined;
+    if (rival) throw new OwnerUnknown(`it belongs to ClusterResourceSet ${keyOf(rival)}`);
+  }
+
   /**
-   * Annotates a found object before the set has any field in it, since afterwards nothing shows that it was there first.
-   * Unlike the inventory, the annotation outlasts a crash, a renamed set, and a set that drops the object and adds it again.
+   * Annotates a found object before the set has any field in it, since afterwards nothing shows that it was there
+   * first. Unlike the inventory, the annotation outlasts a crash, a renamed set, and a set that drops the object and
+   * adds it again.
    */
   private async markFound(path: string, object: PlacedObject, live: KubeObject): Promise<KubeObject> {
     if (isMarkedFound(live.metadata) || needsOptIn(object)) return live;
@@ -89,18 +113,22 @@ export class Takeover {
 
 /**
  * Hands the set's fields to a neutral manager, since an empty apply would remove them. A refusal is ignored: a later
- * owner takes the fields over under either name. Nobody takes over a Namespace's fields, so those keep their manager.
+ * owner takes the fields over under either name. Nobody takes over a Namespace's fields, so their manager stays the
+ * same.
  */
 export async function orphanObjects(context: ApplyContext, objects: readonly ObjectId[]): Promise<void> {
   const { connection, policy, dryRun } = context;
+  if (dryRun) return;
   const orphan = async (object: ObjectId): Promise<void> => {
     const path = await objectPath(connection, object);
-    const live = path && (await connection.client.get<KubeObject>(path, { metadata: 'object' }));
-    const managedFields = live && handedTo(ORPHAN_MANAGER, live.metadata, (other) => other === policy.manager);
+    if (!path) return;
+    const live = await connection.client.get<KubeObject>(path, { metadata: 'object' });
+    if (!live) return;
+    const managedFields = handedTo(ORPHAN_MANAGER, live.metadata, (manager) => manager === policy.manager);
     if (managedFields) await patchMetadata(connection, path, live, { managedFields });
   };
   await inParallel(
-    objects.filter((object) => !dryRun && !isNamespace(object)),
+    objects.filter((object) => !isNamespace(object)),
     (object) => retryOnConflict(() => orphan(object)).catch(catchRefusal),
   );
 }

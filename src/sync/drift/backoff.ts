@@ -1,8 +1,12 @@
+// Slows the repairs of an object down when another writer undoes each of them. Each undone repair is a strike.
 import type { DriftBackoff } from '../../workload/observations.js';
 
+/** A repair that lasts for less than this was undone at once. */
 const AT_ONCE_MS = 10_000;
 
-/** An autoscaler looks every 15 s, and GitOps tools every few minutes. */
+/**
+ * A periodic writer comes back within this time. An autoscaler looks every 15 s, and GitOps tools every few minutes.
+ */
 const PERIODIC_MS = 11 * 60_000;
 
 const FREE_STRIKES = { atOnce: 8, periodic: 3 };
@@ -19,27 +23,41 @@ export function afterDrift(
   isEdit: boolean,
   now: number,
 ): Required<DriftBackoff> {
+  // Seeing the same drift again does not put its repair off.
   if (backoff?.due !== undefined) return { ...backoff, due: backoff.due };
-  const lasted = backoff ? now - backoff.repairedAt : Infinity;
-  const isUndone = backoff && lasted < (isEdit && change === backoff.change ? PERIODIC_MS : AT_ONCE_MS);
+  const next = countStrike(backoff, change, isEdit, now);
+  return { ...next, due: now + repairDelayMs(next) };
+}
+
+/** Adds a strike if the last repair was undone, and otherwise starts the count again. */
+function countStrike(backoff: DriftBackoff | undefined, change: string, isEdit: boolean, now: number): DriftBackoff {
+  if (!backoff) return { strikes: 0, repairedAt: now, change, lastedMs: Infinity };
+
+  const { strikes, repairedAt } = backoff;
+  const lastedMs = now - repairedAt;
+  const isSameEdit = isEdit && change === backoff.change;
+  const isUndone = lastedMs < (isSameEdit ? PERIODIC_MS : AT_ONCE_MS);
+  if (!isUndone) return { strikes: 0, repairedAt, change, lastedMs };
+
   // A repair that lands just before a periodic writer's next look says nothing new about that writer.
-  const lastedMs = isUndone && backoff.strikes > 0 ? Math.max(lasted, backoff.lastedMs) : lasted;
-  const next = {
-    strikes: isUndone ? backoff.strikes + 1 : 0,
-    repairedAt: backoff?.repairedAt ?? now,
-    change,
-    lastedMs,
-  };
-  return { ...next, due: now + waitOf(next) };
+  const longestMs = strikes > 0 ? Math.max(lastedMs, backoff.lastedMs) : lastedMs;
+  return { strikes: strikes + 1, repairedAt, change, lastedMs: longestMs };
 }
 
-/** Until when an object that is backing off is still a Conflict after its repair, since the other writer may come back. */
+/**
+ * Until when an object that is backing off is still a Conflict after its repair, since the other writer may come back.
+ */
 export function contestedUntil(backoff: DriftBackoff): number {
-  return waitOf(backoff) > 0 ? backoff.repairedAt + Math.max(AT_ONCE_MS, 2 * backoff.lastedMs) : 0;
+  return repairDelayMs(backoff) > 0 ? backoff.repairedAt + Math.max(AT_ONCE_MS, 2 * backoff.lastedMs) : 0;
 }
 
-function waitOf({ strikes, lastedMs }: DriftBackoff): number {
-  const [free, firstMs] =
-    lastedMs < AT_ONCE_MS ? [FREE_STRIKES.atOnce, FIRST_WAIT_MS] : [FREE_STRIKES.periodic, lastedMs];
-  return strikes < free ? 0 : Math.min(firstMs * 2 ** (strikes - free), MAX_WAIT_MS);
+/**
+ * The delay doubles with each strike beyond the free ones. Against a periodic writer it starts at that writer's period.
+ */
+function repairDelayMs({ strikes, lastedMs }: DriftBackoff): number {
+  const isUndoneAtOnce = lastedMs < AT_ONCE_MS;
+  const freeStrikes = isUndoneAtOnce ? FREE_STRIKES.atOnce : FREE_STRIKES.periodic;
+  if (strikes < freeStrikes) return 0;
+  const firstMs = isUndoneAtOnce ? FIRST_WAIT_MS : lastedMs;
+  return Math.min(firstMs * 2 ** (strikes - freeStrikes), MAX_WAIT_MS);
 }

@@ -1,6 +1,8 @@
+// The step of a sync that deals with drift, as the set's drift policy says.
 import type { DriftPolicy } from '../../api/set.js';
 import { hasLaterClaim } from '../../inventory/claims.js';
 import { objectKey, type PlacedObject } from '../../inventory/objects.js';
+import { InventoryStore } from '../../inventory/store.js';
 import type { Wait } from '../../runtime/reconcile.js';
 import type { WatchView } from '../../workload/managed-watch.js';
 import { storeValuesInUse } from '../apply/values-in-use.js';
@@ -10,7 +12,7 @@ import { describeDrift, findDrift, repairDrift, type DriftedObject } from './rep
 export interface DriftResult {
   /** The drift that is still there, object by object. */
   drift: string[];
-  /** Why it is still there, if it should have been repaired. */
+  /** Why the drift is still there, if it should have been repaired. */
   unrepaired?: Wait;
   /** The objects that could not be checked, each with the cause. */
   unchecked?: string[];
@@ -18,35 +20,63 @@ export interface DriftResult {
   isOutranked?: boolean;
 }
 
-/** Finds drift, and reports or repairs it as the policy says. An object that `isUnwanted` is not put back. */
+/**
+ * Finds drift, and reports or repairs it as the policy says. Without a view, no drift is looked for. An object that
+ * `isUnwanted` is not put back.
+ */
 export async function reconcileDrift(
   target: ClusterTarget,
   policy: DriftPolicy,
-  view: WatchView,
+  view: WatchView | undefined,
   { isApplied, isUnwanted }: { isApplied: boolean; isUnwanted: (content: PlacedObject) => boolean },
 ): Promise<DriftResult> {
   const { store, state } = target;
-  if (policy === 'Ignore' || store.inventory?.strategy !== 'Reconcile') return { drift: [] };
+  if (!view || policy === 'Ignore' || store.inventory?.strategy !== 'Reconcile') return { drift: [] };
   await storeValuesInUse(target, view);
-  const found = await findDrift(target, view, isApplied);
-  const drifted = found
+
+  const findings = await findDrift(target, view, isApplied);
+  const unchecked = describeDrift(findings.filter(({ drift }) => drift.kind === 'unknown'));
+  const drifted = findings
     .filter(({ drift }) => drift.kind !== 'unknown')
-    .map((object) =>
-      object.lastApplied && isUnwanted(object.lastApplied) ? { ...object, lastApplied: undefined } : object,
-    );
-  const unchecked = describeDrift(found.filter(({ drift }) => drift.kind === 'unknown'));
-  const handle = async (ours: DriftedObject[]): Promise<DriftResult> => {
-    const { remaining, wait: hold } = policy === 'Repair' ? await repairDrift(target, ours) : { remaining: ours };
-    return { drift: describeDrift(remaining), unrepaired: hold, unchecked };
-  };
-  if (!drifted.some(({ recorded, drift }) => hasLaterClaim(recorded) || drift.isShared)) return handle(drifted);
-  // The owner of a shared object may have upgraded it. That is no drift.
+    .map((object) => withoutUnwantedContent(object, isUnwanted));
+
+  const involvesOtherSets = drifted.some(({ recorded, drift }) => hasLaterClaim(recorded) || drift.isShared);
+  if (!involvesOtherSets) return { ...(await reportOrRepair(target, policy, drifted)), unchecked };
+
   return state.withClusterLock(async () => {
-    const peers = await store.readPeers();
-    const lost = drifted.filter(({ recorded }) => peers.rival(recorded, recorded.hash ?? ''));
-    // The loser of two equal claims takes a later one. Its next plan then has the Conflict.
-    const tied = new Set(lost.flatMap(({ recorded }) => (hasLaterClaim(recorded) ? [] : objectKey(recorded))));
-    await store.update((one) => (tied.has(objectKey(one)) ? { ...one, claim: peers.claimFor(one) } : one));
-    return { ...(await handle(drifted.filter((one) => !lost.includes(one)))), isOutranked: tied.size > 0 };
+    const { ours, isOutranked } = await yieldToOwners(store, drifted);
+    return { ...(await reportOrRepair(target, policy, ours)), unchecked, isOutranked };
   });
+}
+
+/** An object with no content is reported, and never put back. */
+function withoutUnwantedContent(object: DriftedObject, isUnwanted: (content: PlacedObject) => boolean): DriftedObject {
+  return object.lastApplied && isUnwanted(object.lastApplied) ? { ...object, lastApplied: undefined } : object;
+}
+
+/** Leaves out the shared objects that their owners have upgraded, since an owner's upgrade is no drift. */
+async function yieldToOwners(
+  store: InventoryStore,
+  drifted: DriftedObject[],
+): Promise<{ ours: DriftedObject[]; isOutranked: boolean }> {
+  const peers = await store.readPeers();
+  const lost = drifted.filter(({ recorded }) => peers.rival(recorded, recorded.hash ?? ''));
+
+  // The loser of two equal claims takes a later one. Its next plan then has the Conflict.
+  const lostByTie = lost.filter(({ recorded }) => !hasLaterClaim(recorded));
+  const tiedKeys = new Set(lostByTie.map(({ recorded }) => objectKey(recorded)));
+  await store.update((object) =>
+    tiedKeys.has(objectKey(object)) ? { ...object, claim: peers.claimFor(object) } : object,
+  );
+  return { ours: drifted.filter((object) => !lost.includes(object)), isOutranked: tiedKeys.size > 0 };
+}
+
+async function reportOrRepair(
+  target: ClusterTarget,
+  policy: DriftPolicy,
+  drifted: DriftedObject[],
+): Promise<DriftResult> {
+  if (policy !== 'Repair') return { drift: describeDrift(drifted) };
+  const { remaining, wait } = await repairDrift(target, drifted);
+  return { drift: describeDrift(remaining), unrepaired: wait };
 }

@@ -1,83 +1,94 @@
+// Finds the drifted objects of a set, and writes their stored content again.
 import type { InventoryObject } from '../../api/inventory.js';
 import { describeObject } from '../../api/object.js';
 import { newProblem } from '../../api/reasons.js';
-import { installedObjects, withApplied } from '../../inventory/delta.js';
+import { withApplied } from '../../inventory/commit.js';
+import { installedObjects } from '../../inventory/delta.js';
 import { objectKey, type PlacedObject } from '../../inventory/objects.js';
+import { InventoryStore } from '../../inventory/store.js';
 import { ApiError } from '../../kube/errors.js';
 import { earliest, type Wait } from '../../runtime/reconcile.js';
 import { inParallel, type ApplyContext } from '../../workload/context.js';
 import type { WatchView } from '../../workload/managed-watch.js';
 import type { Drift, DriftBackoff, ObservationCache } from '../../workload/observations.js';
-import { catchRefusal, problemOf } from '../../workload/refusals.js';
+import { catchRefusal, summarizeErrors, type ApplyError } from '../../workload/refusals.js';
 import { ObjectWriter } from '../apply/object-writer.js';
 import { StagedWrites } from '../apply/staged-writes.js';
 import { afterDrift, contestedUntil } from './backoff.js';
-import { driftOf } from './check.js';
+import { detectDrift } from './check.js';
 
 export interface DriftedObject {
   recorded: InventoryObject;
-  /** The content that the set last wrote. Absent if that is lost, and the set does not render it any more. */
+  /** The content that the set last wrote. It is missing if the stored copy is lost and the set no longer renders it. */
   lastApplied?: PlacedObject;
   drift: Drift;
 }
 
-/** The installed objects that have drifted, or could not be checked. `isApplied`: the inventory has what the set wants. */
+/**
+ * The installed objects that have drifted, or could not be checked. `isApplied` says that the inventory has all that
+ * the set wants.
+ */
 export async function findDrift(context: ApplyContext, view: WatchView, isApplied: boolean): Promise<DriftedObject[]> {
-  const { store, cache } = context;
+  const installed = installedObjects(context.store.inventory);
   // A Job with a TTL is meant to disappear, and recreating it would run it again.
-  const checked = installedObjects(store.inventory).filter(({ claim, expires }) => claim !== undefined && !expires);
-  const found = await inParallel(checked, async (recorded): Promise<DriftedObject[]> => {
-    const drift = await driftOf(context, recorded, view.of(recorded)).catch(catchRefusal);
-    if (drift instanceof ApiError)
-      return [{ recorded, drift: { kind: 'unknown', description: `cannot be read: ${drift.message}` } }];
-    if (drift) return [{ recorded, drift, lastApplied: await store.contents.get(objectKey(recorded), recorded.hash) }];
-    const backoff = cache.backoffs.get(objectKey(recorded));
-    if (backoff) backoff.due = undefined;
-    return [];
-  });
-  // A set can lose a field without drift: an ignored one, or a `false` that the server does not store. Storing the new
-  // fingerprint saves a dry run at every restart.
-  await store.update((object) => {
-    const { fields = object.fields, writtenAt = object.writtenAt } = cache.drift.get(objectKey(object)) ?? {};
-    return { ...object, fields, writtenAt: isApplied ? writtenAt : object.writtenAt };
-  });
-  const drifted = found.flatMap(([, objects]) => objects);
+  const toCheck = installed.filter(({ claim, expires }) => claim !== undefined && !expires);
+  const checked = await inParallel(toCheck, (recorded) => checkForDrift(context, view, recorded));
+  await storeFingerprints(context, isApplied);
+
+  const drifted = checked.map(([, object]) => object).filter((object) => object !== undefined);
   // An old copy of the inventory has old content, which would take the cluster back.
   const isOldCopy = !isApplied && drifted.some(({ drift }) => drift.isNewer);
   return isOldCopy ? drifted.map(({ recorded, drift }) => ({ recorded, drift })) : drifted;
 }
 
-/** Restores what was last written, so repairs go on while an update is held. `hold` says why some drift remains. */
+/** Returns undefined if the object has not drifted, and then cancels any repair of it that was waiting. */
+async function checkForDrift(
+  context: ApplyContext,
+  view: WatchView,
+  recorded: InventoryObject,
+): Promise<DriftedObject | undefined> {
+  const key = objectKey(recorded);
+  const drift = await detectDrift(context, recorded, view.of(recorded)).catch(catchRefusal);
+  if (drift instanceof ApiError) {
+    return { recorded, drift: { kind: 'unknown', description: `cannot be read: ${drift.message}` } };
+  }
+  if (drift) return { recorded, drift, lastApplied: await context.store.contents.get(key, recorded.hash) };
+
+  const backoff = context.cache.backoffs.get(key);
+  if (backoff) backoff.due = undefined;
+  return undefined;
+}
+
+/**
+ * A set can lose a field without drift: an ignored one, or a `false` that the server does not store. Storing the new
+ * fingerprint saves a dry run at every restart.
+ */
+function storeFingerprints({ store, cache }: ApplyContext, isApplied: boolean): Promise<void> {
+  return store.update((object) => {
+    const checked = cache.drift.get(objectKey(object));
+    const fields = checked?.fields ?? object.fields;
+    if (!isApplied) return { ...object, fields };
+    return { ...object, fields, writtenAt: checked?.writtenAt ?? object.writtenAt };
+  });
+}
+
+/** Restores what was last written, so repairs go on while an update waits. `wait` says why some drift remains. */
 export async function repairDrift(
   context: ApplyContext,
   drifted: DriftedObject[],
 ): Promise<{ remaining: DriftedObject[]; wait?: Wait }> {
   const { store, cache, changes } = context;
-  const holds = new Map(drifted.map((one) => [one, holdOn(cache, one)]));
-  const due = new Map(drifted.filter((one) => !holds.get(one)).map((one) => [objectKey(one.recorded), one]));
-  // Forget the old UID first, or a crash would leave an object that the inventory takes for someone else's.
-  await store.update((object) => {
-    const drift = due.get(objectKey(object))?.drift;
-    return drift && drift.uid !== object.uid ? { ...object, uid: undefined } : object;
-  });
-  const writes = new StagedWrites(new ObjectWriter(context, 'Reconcile'));
-  await writes.repair([...due.values()].flatMap(({ lastApplied }) => lastApplied ?? []));
-  await store.update((object) => {
-    const applied = writes.applied.get(objectKey(object));
-    return applied ? withApplied(object, applied) : object;
-  });
-  for (const key of writes.applied.keys()) {
-    const backoff = cache.backoffs.get(key);
-    if (backoff) cache.backoffs.set(key, { ...backoff, repairedAt: cache.now(), due: undefined });
+  const { due, waits } = scheduleRepairs(cache, drifted);
+  await forgetReplacedUids(store, due);
+  const { applied, errors } = await writeRepairs(context, due);
+  noteRepairTimes(cache, applied.keys());
+
+  const isRepaired = ({ recorded }: DriftedObject): boolean => applied.has(objectKey(recorded));
+  for (const { recorded, drift } of drifted.filter(isRepaired)) {
+    if (drift.kind !== 'unmarked') changes.push({ action: 'repair', object: recorded, note: drift.description });
   }
-  const remaining = drifted.filter(({ recorded }) => !writes.applied.has(objectKey(recorded)));
-  for (const { recorded, drift } of drifted.filter((one) => !remaining.includes(one) && one.drift.kind !== 'unmarked'))
-    changes.push({ action: 'repair', object: recorded, note: drift.description });
-  const failure = problemOf(writes.errors);
-  const waits = [...holds.values()].filter((hold) => hold !== undefined);
-  const hold = failure ? { ...failure, retry: 'soon' as const } : (waits[0] ?? stillContested(cache));
-  const requeueAfter = earliest(...waits.concat(hold ?? []).map((one) => one.requeueAfter));
-  return { remaining, wait: hold && { ...hold, requeueAfter } };
+  const remaining = drifted.filter((object) => !isRepaired(object));
+  return { remaining, wait: explainRemainingDrift(cache, errors, waits) };
 }
 
 export function describeDrift(drifted: DriftedObject[]): string[] {
@@ -85,22 +96,78 @@ export function describeDrift(drifted: DriftedObject[]): string[] {
   return real.map(({ recorded, drift }) => `${describeObject(recorded)} ${drift.description}`);
 }
 
-/** Why the object is not repaired in this reconcile, if it is not. */
-function holdOn(cache: ObservationCache, { recorded, lastApplied, drift }: DriftedObject): Wait | undefined {
-  const what = `${describeObject(recorded)} ${drift.description || 'was replaced'}`;
-  const waitsUntil = (event: string): Wait => newProblem('Progressing', `${what}, and is put back once ${event}`);
-  if (drift.kind === 'deleting') return waitsUntil('it is gone. If that lasts, see what holds its finalizers');
-  if (!lastApplied) return waitsUntil('the set can be applied');
+/** Splits the drifted objects into those to repair now, and a Wait for each of the others. */
+function scheduleRepairs(cache: ObservationCache, drifted: DriftedObject[]): { due: DriftedObject[]; waits: Wait[] } {
+  const due: DriftedObject[] = [];
+  const waits: Wait[] = [];
+  for (const object of drifted) {
+    const wait = waitBeforeRepair(cache, object);
+    if (wait) waits.push(wait);
+    else due.push(object);
+  }
+  return { due, waits };
+}
+
+/**
+ * Why the object is not repaired in this reconcile, if it is not. The drift is counted towards the object's back-off.
+ */
+function waitBeforeRepair(cache: ObservationCache, { recorded, lastApplied, drift }: DriftedObject): Wait | undefined {
+  const change = `${describeObject(recorded)} ${drift.description || 'was replaced'}`;
+  const waitUntil = (event: string): Wait => newProblem('Progressing', `${change}, and is put back once ${event}`);
+  if (drift.kind === 'deleting') return waitUntil('it is gone. If that lasts, see what holds its finalizers');
+  if (!lastApplied) return waitUntil('the set can be applied');
+
   const now = cache.now();
-  const backoff = afterDrift(cache.backoffs.get(objectKey(recorded)), what, drift.kind === 'changed', now);
+  const backoff = afterDrift(cache.backoffs.get(objectKey(recorded)), change, drift.kind === 'changed', now);
   cache.backoffs.set(objectKey(recorded), backoff);
   return backoff.due > now ? conflictOver(backoff, backoff.due - now) : undefined;
 }
 
+/**
+ * An old UID is forgotten before the repair, or a crash would leave an object that the inventory takes for someone
+ * else's.
+ */
+function forgetReplacedUids(store: InventoryStore, due: DriftedObject[]): Promise<void> {
+  const drifts = new Map(due.map(({ recorded, drift }) => [objectKey(recorded), drift]));
+  return store.update((object) => {
+    const drift = drifts.get(objectKey(object));
+    return drift && drift.uid !== object.uid ? { ...object, uid: undefined } : object;
+  });
+}
+
+/** Writes the objects' stored content, and stores the results in the inventory. */
+async function writeRepairs(context: ApplyContext, due: DriftedObject[]): Promise<StagedWrites> {
+  const contents = due.map(({ lastApplied }) => lastApplied).filter((content) => content !== undefined);
+  const writes = new StagedWrites(new ObjectWriter(context, 'Reconcile'));
+  await writes.repair(contents);
+  await context.store.update((object) => {
+    const applied = writes.applied.get(objectKey(object));
+    return applied ? withApplied(object, applied) : object;
+  });
+  return writes;
+}
+
+function noteRepairTimes({ backoffs, now }: ObservationCache, repairedKeys: Iterable<string>): void {
+  for (const key of repairedKeys) {
+    const backoff = backoffs.get(key);
+    if (backoff) backoffs.set(key, { ...backoff, repairedAt: now(), due: undefined });
+  }
+}
+
+/** One Wait for all of the repairs. It gives the most serious cause, and falls due with the earliest of them. */
+function explainRemainingDrift(cache: ObservationCache, errors: ApplyError[], waits: Wait[]): Wait | undefined {
+  const requeueAfter = earliest(...waits.map((wait) => wait.requeueAfter));
+  const failure = summarizeErrors(errors);
+  if (failure) return { ...failure, retry: 'soon', requeueAfter };
+  const [firstWait] = waits;
+  if (firstWait) return { ...firstWait, requeueAfter };
+  return stillContested(cache);
+}
+
 /** A Conflict outlasts the repair, until the other writer has had time to come back and has not. */
 function stillContested({ backoffs, now }: ObservationCache): Wait | undefined {
-  const backoff = [...backoffs.values()].find((one) => contestedUntil(one) > now());
-  return backoff && conflictOver(backoff, contestedUntil(backoff) - now());
+  const contested = [...backoffs.values()].find((backoff) => contestedUntil(backoff) > now());
+  return contested && conflictOver(contested, contestedUntil(contested) - now());
 }
 
 function conflictOver({ change }: DriftBackoff, requeueAfter: number): Wait {

@@ -1,11 +1,13 @@
 import { expect, test } from 'vitest';
-import { isPriorManager, ownershipOf, wasFound } from '../../../src/sync/apply/ownership.js';
+import { decideOwnership, isPriorManager, wasFound } from '../../../src/sync/apply/ownership.js';
 import { EARLIER, FOUND, LATER, MANAGER, NOW, writer } from '../../support/plan.js';
 
 const from = (more = {}) => ({ core: false, isHelm: () => false, takeOverFrom: [], ...more });
 const [KUBECTL, CORE, HELM] = [{ takeOverFrom: ['kubectl'] }, { core: true }, { isHelm: (name) => name === 'helm' }];
 const [APPLY, EARLIER_SET] = ['kubectl-client-side-apply', 'outfitter/fleet/earlier'];
-const by = (...managers) => ({ managedFields: managers.map((one) => (typeof one === 'string' ? writer(one) : one)) });
+const by = (...managers) => ({
+  managedFields: managers.map((manager) => (typeof manager === 'string' ? writer(manager) : manager)),
+});
 const at = (manager, time) => writer(manager, { time });
 
 test.for([
@@ -65,7 +67,7 @@ test.for([
   ['what another set found is found', 'found', by(EARLIER_SET), {}, undefined, [{ hash: 'v1', foreign: true }]],
   ["another set's early inventory leaves it open", undefined, by(EARLIER_SET), {}, undefined, [{ hash: 'v1' }]],
 ])('%s', ([, expected, live, priorManagers, recorded, others = []]: any) => {
-  expect(ownershipOf(live, recorded, others, from(priorManagers))).toBe(expected);
+  expect(decideOwnership(live, recorded, others, from(priorManagers))).toBe(expected);
 });
 
 test("kubeadm's coredns stays found when kubeadm has upgraded it since a kubectl apply", () => {
@@ -73,7 +75,7 @@ test("kubeadm's coredns stays found when kubeadm has upgraded it since a kubectl
     ...by(APPLY, { ...at('kubeadm', LATER), fieldsV1: { 'f:data': { '.': {} } } }),
     creationTimestamp: EARLIER,
   };
-  expect(ownershipOf(live, undefined, [], from(KUBECTL))).toBe('found');
+  expect(decideOwnership(live, undefined, [], from(KUBECTL))).toBe('found');
 });
 
 test.for([

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { diffInventory } from '../../../src/inventory/delta.js';
-import { checkPrune, decidePrune, plan } from '../../../src/sync/apply/plan.js';
+import { checkPrune, decidePrune, planWrites } from '../../../src/sync/apply/plan.js';
 import { changeOf, checkGates } from '../../../src/sync/gates/gates.js';
 import {
   dropped,
@@ -39,7 +39,7 @@ test.for([
   ],
 ])('%s', ([, before, desired, peers, written, dryRunFirst]: any) => {
   const observed = { peers: peerInventories(peers), releases: [], finishedJobs: new Map() };
-  const planned = plan(diffInventory(before, desired), [], observed);
+  const planned = planWrites(diffInventory(before, desired), [], observed);
   expect([namesIn(planned.toWrite), planned.dryRunFirst]).toEqual([written, dryRunFirst]);
 });
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { stampIn, stampOf, unstamped, withStamp } from '../../../src/inventory/restart-stamps.js';
+import { computeStamp, stampIn, unstamped, withStamp } from '../../../src/inventory/restart-stamps.js';
 import { render } from '../../support/render.js';
 import { configMap, deployment, job, manifests } from '../../support/scenario.js';
 
@@ -25,7 +25,7 @@ test.for<[string, any]>([
 ])('only the %s counts for %j', ([kind, pod]) => {
   const digest = (inMap, inSecret) =>
     workloadOf(pod, [configMap('a', { key: inMap }), secret('a', { key: inSecret })]).configDigest;
-  const changed = [digest('2', '1'), digest('1', '2')].map((one) => one !== digest('1', '1'));
+  const changed = [digest('2', '1'), digest('1', '2')].map((other) => other !== digest('1', '1'));
   expect(changed).toEqual([kind === 'ConfigMap', kind === 'Secret']);
 });
 
@@ -52,8 +52,8 @@ test('labels do not count, and other namespaces, other kinds and malformed Pods 
 
 test('a stamp depends on the key, and can be read back from the hash', () => {
   const plain = workloadOf(MOUNTED, [configMap('a')]);
-  const stamp = stampOf(plain.configDigest, 'one');
-  expect(stamp).not.toBe(stampOf(plain.configDigest, 'two'));
+  const stamp = computeStamp(plain.configDigest, 'one');
+  expect(stamp).not.toBe(computeStamp(plain.configDigest, 'two'));
   const { body, hash } = withStamp(plain, stamp);
   expect(body).not.toContain(plain.configDigest);
   expect(Object.values(JSON.parse(body).spec.template.metadata.annotations)).toEqual([stamp]);
