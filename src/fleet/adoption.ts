@@ -1,3 +1,5 @@
+// The decisions in adopting one of Cluster API's own ClusterResourceSets, a core set: what its mirror set is, what core
+// has applied already, and what core's objects are to say from then on.
 import type { Binding } from '../api/binding.js';
 import { conditionsOf, findCondition, type ConditionStamp } from '../api/conditions.js';
 import { CORE_GROUP, type AdoptionMode, type CoreFlag, type CoreSet } from '../api/core-set.js';
@@ -29,7 +31,7 @@ export function isMirror(set: KubeObject | undefined): boolean {
   return isAnnotated(set, Annotation.mirror);
 }
 
-/** Whether someone has applied or edited a mirror. It needs `managedFields`, since an apply may change no value. */
+/** Whether someone has applied or edited a mirror. The check needs `managedFields`, since an apply may change no value. */
 export function isClaimedByUser({ metadata, spec }: ResourceSet): boolean {
   const { annotations = {} } = metadata;
   return (
@@ -60,18 +62,21 @@ export function encodeImports(clusters: readonly { uid: string; flags: CoreFlag[
 export function importsFor(set: ResourceSet, cluster: KubeObject, binding: Binding | undefined): EntryId[] {
   const text = set.metadata.annotations?.[Annotation.imports];
   if (text === undefined || binding?.status?.resources) return [];
-  const decoded = parseJson(text);
+  const byEntries = parseJson(text);
+  if (!isJsonObject(byEntries)) return [];
   const uid = cluster.metadata.uid.slice(0, UID_LENGTH);
-  const [entries] =
-    Object.entries(isJsonObject(decoded) ? decoded : {}).find(
-      ([, uids]) => Array.isArray(uids) && uids.includes(uid),
-    ) ?? [];
-  return (entries?.split(',') ?? []).map((entry) => {
-    const [kind = '', name = ''] = entry.split('/');
-    return { kind, name };
-  });
+  for (const [entries, uids] of Object.entries(byEntries)) {
+    if (Array.isArray(uids) && uids.includes(uid)) return entries.split(',').map(parseEntry);
+  }
+  return [];
 }
 
+function parseEntry(text: string): EntryId {
+  const [kind = '', name = ''] = text.split('/');
+  return { kind, name };
+}
+
+/** The inventory, or a new one, with the entries that core applied marked as such. */
 export function withImports(
   inventory: Inventory | undefined,
   set: NamespacedName,
@@ -101,9 +106,11 @@ export function coreFlagsOf(
 ): CoreFlag[] {
   return (binding.status?.resources ?? []).map(({ kind, name, applied, lastAppliedTime }) => {
     const known = before.find((flag) => sameEntry(flag, { kind, name }));
-    const current = hashes.get(`${kind}/${name}`);
-    const hash = applied ? (isCurrent ? (current ?? known?.hash) : known?.hash || undefined) : undefined;
-    if (known?.applied === applied && (known.hash || undefined) === hash) return known;
+    // An empty hash counts as none.
+    const knownHash = known?.hash || undefined;
+    const hashOnCluster = isCurrent ? (hashes.get(`${kind}/${name}`) ?? known?.hash) : knownHash;
+    const hash = applied ? hashOnCluster : undefined;
+    if (known?.applied === applied && knownHash === hash) return known;
     const time = lastAppliedTime ?? known?.lastAppliedTime;
     return { kind: kind as CoreFlag['kind'], name, applied, hash, lastAppliedTime: time };
   });
@@ -115,16 +122,22 @@ export function coreStatusOf(
   applied: Condition,
   stamp: ConditionStamp,
 ): CoreSet['status'] {
-  const merged = (before: Condition[] = []): Condition[] => {
+  const withApplied = (before: Condition[] = []): Condition[] => {
     const [condition] = conditionsOf(before, { ResourcesApplied: applied }, stamp);
     if (!condition) return before;
-    return findCondition(before, condition.type)
-      ? before.map((one) => (one.type === condition.type ? condition : one))
-      : [...before, condition];
+    if (!findCondition(before, condition.type)) return [...before, condition];
+    return before.map((existing) => (existing.type === condition.type ? condition : existing));
   };
   const observedGeneration = stamp.generation;
   if (!apiVersion.endsWith('/v1beta1'))
-    return { ...status, observedGeneration, conditions: merged(status?.conditions) };
-  const conditions = merged(status?.conditions).map(({ observedGeneration: _generation, ...condition }) => condition);
-  return { ...status, observedGeneration, conditions, v1beta2: { conditions: merged(status?.v1beta2?.conditions) } };
+    return { ...status, observedGeneration, conditions: withApplied(status?.conditions) };
+  const conditions = withApplied(status?.conditions).map(
+    ({ observedGeneration: _generation, ...condition }) => condition,
+  );
+  return {
+    ...status,
+    observedGeneration,
+    conditions,
+    v1beta2: { conditions: withApplied(status?.v1beta2?.conditions) },
+  };
 }

@@ -1,3 +1,4 @@
+// Says which sets are on which clusters, from the Clusters, sets and bindings in the caches or in a snapshot.
 import { clusterOfBinding, setOfBinding, type Binding } from '../api/binding.js';
 import type { Cluster } from '../api/cluster.js';
 import { isLive, keyOf, nameOf, relativeName, type KubeObject, type NamespacedName } from '../api/object.js';
@@ -31,7 +32,7 @@ export function pairOfBinding(binding: Binding): Pair {
 }
 
 export interface WatchScope {
-  /** Absent: all namespaces. */
+  /** The only namespace that is watched. Without it, all are. */
   namespace?: string;
   /** The namespaces whose sets may serve other namespaces. */
   fleetNamespaces: string[];
@@ -41,7 +42,10 @@ export interface FleetStores {
   clusters: Store<Cluster>;
   sets: Store<ResourceSet>;
   bindings: Store<Binding>;
-  /** Keyed with the namespace "". Present only with a fleet namespace, since nothing else needs the right to list them. */
+  /**
+   * The Namespaces, keyed with the namespace "". They are here only if there is a fleet namespace, since nothing else
+   * needs the right to list them.
+   */
   namespaces?: Store<KubeObject>;
 }
 
@@ -60,7 +64,10 @@ export class FleetIndex<S extends FleetStores = FleetStores> {
     private readonly scope: WatchScope,
     private readonly guard: UninstallGuard,
   ) {
-    ({ clusters: this.clusters, sets: this.sets, bindings: this.bindings, namespaces: this.namespaces } = stores);
+    this.clusters = stores.clusters;
+    this.sets = stores.sets;
+    this.bindings = stores.bindings;
+    this.namespaces = stores.namespaces;
     this.clustersIn = this.clusters.index(({ metadata }) => metadata.namespace);
     this.setsIn = this.sets.index(({ metadata }) => metadata.namespace);
     this.bindingsBy = {
@@ -84,7 +91,7 @@ export class FleetIndex<S extends FleetStores = FleetStores> {
     return this.scope.fleetNamespaces.includes(namespace);
   }
 
-  /** `set` stands in for the cached set. */
+  /** The objects of a pair. A `set` that is given stands in for the cached set. */
   view(pair: Pair, set = this.sets.get(pair.set)): PairView {
     return this.viewOf(pair, set, this.clusters.get(pair.cluster), this.namespaceOf(pair.cluster));
   }
@@ -95,6 +102,12 @@ export class FleetIndex<S extends FleetStores = FleetStores> {
 
   pairing(pair: Pair): Pairing {
     return this.pairingOf(this.view(pair));
+  }
+
+  /** The objects of a pair, together with its pairing. A `set` that is given stands in for the cached set. */
+  lookUp(pair: Pair, set?: ResourceSet): PairView & { pairing: Pairing } {
+    const view = this.view(pair, set);
+    return { ...view, pairing: this.pairingOf(view) };
   }
 
   /** Why the set and the Cluster may have changed since they were read, if they may. A snapshot is taken as it is. */
@@ -138,34 +151,31 @@ export class FleetIndex<S extends FleetStores = FleetStores> {
     return distinct([...selecting.map((set) => ({ cluster, set: nameOf(set) })), ...bound]);
   }
 
-  /** The sets that are bound to the Cluster, or whose uninstall from it is held. */
+  /** The sets that are bound to the Cluster, or are retained on it. */
   setsOn(cluster: Cluster): BoundSet[] {
-    return this.pairsOfCluster(cluster).flatMap((pair) => {
-      const view = this.view(pair);
-      const pairing = this.pairingOf(view);
-      return view.set && staysOnCluster(pairing) ? { pair, set: view.set, binding: pairing.active } : [];
-    });
+    const sets: BoundSet[] = [];
+    for (const pair of this.pairsOfCluster(cluster)) {
+      const { set, pairing } = this.lookUp(pair);
+      if (set && staysOnCluster(pairing)) sets.push({ pair, set, binding: pairing.active });
+    }
+    return sets;
   }
 
-  /** The clusters that the set is meant for, and with `withRetained` those whose uninstall or deletion is held. */
-  membersOf(set: NamespacedName, withRetained = false): Member[] {
+  /** The clusters that the set is meant for, and with `withRetained` also those that are retained or in their teardown. */
+  membersOf(name: NamespacedName, withRetained = false): Member[] {
     const members: Member[] = [];
-    for (const pair of this.pairsOfSet(set)) {
-      const view = this.view(pair);
-      const pairing = this.pairingOf(view);
+    for (const pair of this.pairsOfSet(name)) {
+      const { set, cluster, pairing } = this.lookUp(pair);
       const binding = pairing.active;
-      const { cluster } = view;
       // A cluster that is being torn down loses its nodes, which must not count against a rollout.
       const isMember = withRetained ? staysOnCluster(pairing) : isWanted(pairing) && isLive(cluster);
       if (!isMember) continue;
-      const [key, clusterName] = [keyOf(pair.cluster), relativeName(pair.cluster, set.namespace)];
-      const pause = pauseOf({ cluster, binding }, view.set?.spec.overrides);
       members.push({
-        key,
-        clusterName,
+        key: keyOf(pair.cluster),
+        clusterName: relativeName(pair.cluster, name.namespace),
         labels: cluster?.metadata.labels,
         binding,
-        pause,
+        pause: pauseOf({ cluster, binding }, set?.spec.overrides),
         retained: whyRetained(pairing),
       });
     }
@@ -176,8 +186,8 @@ export class FleetIndex<S extends FleetStores = FleetStores> {
    * Outside the fleet namespaces a set does not exist for other namespaces. So a controller that was started without
    * its --fleet-namespace takes the sets there for missing, and uninstalls nothing.
    */
-  protected viewOf(pair: Pair, found?: ResourceSet, cluster?: Cluster, clusterNamespace?: KubeObject): PairView {
-    const set = this.reaches(pair.set, pair.cluster.namespace) ? found : undefined;
+  protected viewOf(pair: Pair, namedSet?: ResourceSet, cluster?: Cluster, clusterNamespace?: KubeObject): PairView {
+    const set = this.reaches(pair.set, pair.cluster.namespace) ? namedSet : undefined;
     const admitted =
       pair.set.namespace === pair.cluster.namespace ||
       (clusterNamespace !== undefined && admits(set?.spec.namespaceSelector, clusterNamespace.metadata.labels));
@@ -196,7 +206,7 @@ function distinct(pairs: Pair[]): Pair[] {
 export interface BoundSet {
   pair: Pair;
   set: ResourceSet;
-  /** Absent if it has yet to be generated. */
+  /** The binding is absent if it has yet to be generated. */
   binding?: Binding;
 }
 
@@ -204,12 +214,12 @@ export interface BoundSet {
 export interface Member {
   /** The Cluster's `namespace/name`. */
   key: string;
-  /** As the set's messages name it. */
+  /** The Cluster's name as the set's messages give it. */
   clusterName: string;
   labels?: Record<string, string>;
   binding?: Binding;
-  /** What pauses it, if anything does. */
+  /** Why the Cluster or the binding is paused, if either is. */
   pause?: string;
-  /** Why it still has the set, if that no longer selects it. */
+  /** Why the cluster still has the set, if the set no longer selects it. */
   retained?: Problem;
 }

@@ -1,4 +1,4 @@
-// What a set's status and its bindings' say of each of its clusters.
+// What the statuses of a set and of its bindings say about each of the set's clusters.
 import type { Binding } from '../api/binding.js';
 import { findCondition, type ConditionState } from '../api/conditions.js';
 import { Label } from '../api/names.js';
@@ -34,19 +34,25 @@ export function obstacleOf(
   return memberStateOf(member, set, revision).obstacle;
 }
 
-export function memberStateOf(
-  { clusterName, binding, pause, labels }: ReportingMember,
-  set: ResourceSet,
-  revision: string | undefined,
-): MemberState {
-  const ready = findCondition(binding?.status?.conditions, 'Ready');
+export function memberStateOf(member: ReportingMember, set: ResourceSet, revision: string | undefined): MemberState {
+  const { clusterName, binding } = member;
+  const isUpToDate = binding !== undefined && isCurrent(binding, set, binding.spec.revision ?? revision);
   const applied = findCondition(binding?.status?.conditions, 'Applied');
-  const current = binding !== undefined && isCurrent(binding, set, binding.spec.revision ?? revision);
+  return {
+    clusterName,
+    obstacle: explainUnready(member, isUpToDate),
+    applied: isUpToDate && applied?.status === 'True',
+  };
+}
+
+/** A binding that is not Ready says why itself. A binding that is Ready counts only if its report is up to date. */
+function explainUnready({ binding, pause, labels }: ReportingMember, isUpToDate: boolean): MemberState['obstacle'] {
+  const ready = findCondition(binding?.status?.conditions, 'Ready');
+  if (ready && ready.status !== 'True') return ready;
+  if (ready && isUpToDate) return undefined;
+  if (pause) return { reason: 'Paused', message: pause };
   const shard = labels?.[Label.shard];
-  const message = `Not applied yet${shard ? ` by the shard ${shard}` : ''}`;
-  const behind = pause ? { reason: 'Paused', message: pause } : { reason: 'Progressing', message };
-  const obstacle = ready && ready.status !== 'True' ? ready : current && ready ? undefined : behind;
-  return { clusterName, obstacle, applied: current && applied?.status === 'True' };
+  return { reason: 'Progressing', message: shard ? `Not applied yet by the shard ${shard}` : 'Not applied yet' };
 }
 
 /** Whether the binding's report is about what the set asks for now. */

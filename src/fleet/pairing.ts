@@ -1,7 +1,8 @@
+// Decides whether a set belongs on a cluster, and which of the pair's bindings represents it.
 import { setOfBinding, type Binding } from '../api/binding.js';
 import type { Cluster } from '../api/cluster.js';
 import { isTearingDown } from '../api/lifecycle.js';
-import { Annotation, FINALIZER, generatedBindingName, hasFinalizer, Label } from '../api/names.js';
+import { Annotation, generatedBindingName, hasFinalizer, Label } from '../api/names.js';
 import { isAnnotated, isLive, type KubeObject } from '../api/object.js';
 import { newProblem, type Problem } from '../api/reasons.js';
 import { selects } from '../api/selector.js';
@@ -36,7 +37,7 @@ export type PairState =
 
 /** What becomes of each of a pair's bindings. */
 export interface BindingRoles {
-  /** The binding in use. One that a user wrote stays even while the pair is unbound. */
+  /** The binding in use. A binding that a user wrote stays even while the pair is unbound. */
   active?: Binding;
   /** User-written bindings that came after the active one. */
   duplicates: Binding[];
@@ -48,7 +49,7 @@ export type Pairing = PairState & BindingRoles;
 
 /** The rules on when a cluster may lose a set. They are in sync/prune, with every other guard on a deletion. */
 export interface UninstallGuard {
-  /** Whether it judges the deletion of this set or of its written bindings. A change of selector or label it always judges. */
+  /** Whether the guard judges the deletion of this set or its written bindings. It always judges a selector or label change. */
   judgesDeletionOf(set: ResourceSet): boolean;
   /** Why the uninstall may not start yet, if it may not. */
   check(set: ResourceSet, binding: Binding): Problem | undefined;
@@ -57,18 +58,19 @@ export interface UninstallGuard {
 /** The bindings that are not being deleted. */
 interface LiveBindings {
   generated?: Binding;
-  /** The oldest of those that users wrote. */
+  /** The oldest of the bindings that users wrote. */
   written?: Binding;
   duplicates: Binding[];
 }
 
 /** A pair whose set and Cluster both exist. */
-type WholeView = Required<PairView>;
+type WholePairView = Required<PairView>;
 
 export function decidePairing(view: PairView, guard: UninstallGuard): Pairing {
   const { set, cluster } = view;
   const live = sortLiveBindings(view.bindings);
-  if (!set || !cluster) return withRoles({ state: 'Unbound' }, view, live, live.written ?? awaitingItsSet(view, live));
+  if (!set || !cluster)
+    return withBindingRoles({ state: 'Unbound' }, view, live, live.written ?? awaitingItsSet(view, live));
   const whole = { ...view, set, cluster };
   const installed = view.bindings.find((binding) => isInstalledOn(binding, cluster));
   if (isTearingDown(cluster) && installed) return duringTeardown(whole, installed);
@@ -77,10 +79,10 @@ export function decidePairing(view: PairView, guard: UninstallGuard): Pairing {
     if (joined) return joined;
   }
   const departing = findDeselected(whole, live) ?? findJudgedDeletion(whole, installed, guard);
-  if (!departing) return withRoles({ state: 'Unbound' }, view, live, live.written);
+  if (!departing) return withBindingRoles({ state: 'Unbound' }, view, live, live.written);
   const why = guard.check(set, departing);
-  if (why) return withRoles({ state: 'Retained', departing, why }, view, live, departing);
-  return withRoles({ state: 'Leaving', departing }, view, live, live.written);
+  if (why) return withBindingRoles({ state: 'Retained', departing, why }, view, live, departing);
+  return withBindingRoles({ state: 'Leaving', departing }, view, live, live.written);
 }
 
 /** Whether the set is to be applied to the cluster. */
@@ -99,23 +101,28 @@ export function staysOnCluster({ state }: PairState): boolean {
 }
 
 /** The pairing of a set and a Cluster that both stay, if a selector, a written binding or a pause joins them. */
-function whileJoined(view: WholeView, live: LiveBindings): Pairing | undefined {
+function whileJoined(view: WholePairView, live: LiveBindings): Pairing | undefined {
   const { set, cluster, admitted, bindings } = view;
   const { generated, written } = live;
-  if (written) return admitted ? withRoles({ state: 'Bound' }, view, live, written) : undefined;
+  if (written) return admitted ? withBindingRoles({ state: 'Bound' }, view, live, written) : undefined;
   const isPaused = pauseOf({ set, cluster, binding: generated }) !== undefined;
   if (isSelected(view)) {
     // Without its finalizer the set could vanish before it has seen the new binding. An old binding has the same name.
     const mayGenerate = !isPaused && hasFinalizer(set) && !bindings.some(isGenerated);
-    return withRoles({ state: mayGenerate ? 'NeedsBinding' : 'Bound' }, view, live, generated);
+    return withBindingRoles({ state: mayGenerate ? 'NeedsBinding' : 'Bound' }, view, live, generated);
   }
   if (!isPaused || !generated || !isOwnedBy(generated, cluster)) return undefined;
   const departing = findDeselected(view, live);
-  return withRoles(departing ? { state: 'LeavingWhenResumed', departing } : { state: 'Bound' }, view, live, generated);
+  return withBindingRoles(
+    departing ? { state: 'LeavingWhenResumed', departing } : { state: 'Bound' },
+    view,
+    live,
+    generated,
+  );
 }
 
 /** A set stays until the teardown ends, even if it or its binding is deleted along with the Cluster. */
-function duringTeardown({ set, cluster, admitted }: WholeView, active: Binding): Pairing {
+function duringTeardown({ set, cluster, admitted }: WholePairView, active: Binding): Pairing {
   const roles = { active, duplicates: [], obsolete: [] };
   const isChosen = !isGenerated(active) || selects(set.spec.clusterSelector, cluster.metadata.labels);
   if (admitted && isChosen && isLive(set) && isLive(active)) return { state: 'Bound', ...roles };
@@ -128,7 +135,7 @@ function awaitingItsSet({ set, cluster }: PairView, { generated }: LiveBindings)
 }
 
 /** The binding of a cluster that has the set, and that its selectors no longer match. */
-function findDeselected({ set, cluster, bindings }: WholeView, { written }: LiveBindings): Binding | undefined {
+function findDeselected({ set, cluster, bindings }: WholePairView, { written }: LiveBindings): Binding | undefined {
   if (!isLive(set) || !isLive(cluster)) return undefined;
   // A generated binding counts while it is being deleted too, so deleting it does not get round the guard.
   const binding = written ?? bindings.find(isGenerated);
@@ -140,7 +147,7 @@ function findDeselected({ set, cluster, bindings }: WholeView, { written }: Live
  * that. During a pause or a move nothing is deleted, so there is nothing to judge.
  */
 function findJudgedDeletion(
-  { set, cluster }: WholeView,
+  { set, cluster }: WholePairView,
   binding: Binding | undefined,
   guard: UninstallGuard,
 ): Binding | undefined {
@@ -149,7 +156,7 @@ function findJudgedDeletion(
   return isMoving || pauseOf({ set, cluster, binding }) ? undefined : binding;
 }
 
-function withRoles(state: PairState, view: PairView, live: LiveBindings, active: Binding | undefined): Pairing {
+function withBindingRoles(state: PairState, view: PairView, live: LiveBindings, active: Binding | undefined): Pairing {
   const isUnneeded = (binding: Binding): boolean => !isLive(binding) || binding === live.generated;
   const obsolete = view.bindings.filter((binding) => binding !== active && isUnneeded(binding));
   return { ...state, active, duplicates: live.duplicates, obsolete };
@@ -162,7 +169,7 @@ function sortLiveBindings(bindings: readonly Binding[]): LiveBindings {
   return { generated, written, duplicates };
 }
 
-function isSelected({ set, cluster, admitted }: WholeView): boolean {
+function isSelected({ set, cluster, admitted }: WholePairView): boolean {
   return admitted && selects(set.spec.clusterSelector, cluster.metadata.labels);
 }
 
@@ -189,8 +196,10 @@ export function isGenerated(binding: Binding): boolean {
   );
 }
 
-function byAge({ metadata: a }: Binding, { metadata: b }: Binding): number {
+function byAge(a: Binding, b: Binding): number {
   // Timestamps have whole seconds. Within one, the binding that already has the finalizer stays active.
-  const taken = Number(b.finalizers?.includes(FINALIZER) ?? false) - Number(a.finalizers?.includes(FINALIZER) ?? false);
-  return a.creationTimestamp.localeCompare(b.creationTimestamp) || taken || (a.name < b.name ? -1 : 1);
+  const byCreation = a.metadata.creationTimestamp.localeCompare(b.metadata.creationTimestamp);
+  const byFinalizer = Number(hasFinalizer(b)) - Number(hasFinalizer(a));
+  const byName = a.metadata.name < b.metadata.name ? -1 : 1;
+  return byCreation || byFinalizer || byName;
 }

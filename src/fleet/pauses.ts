@@ -13,10 +13,10 @@ export function pauseOf(
   const binding = overrides?.suspend === false ? undefined : objects.binding;
   if (cluster?.spec?.paused || isAnnotated(cluster, Annotation.paused))
     return `Cluster ${cluster?.metadata.name} is paused`;
-  return suspensionOf('ClusterResourceSet', set) ?? suspensionOf('AddonBinding', binding);
+  return describeSuspension('ClusterResourceSet', set) ?? describeSuspension('AddonBinding', binding);
 }
 
-function suspensionOf(kind: string, object: ResourceSet | Binding | undefined): string | undefined {
+function describeSuspension(kind: string, object: ResourceSet | Binding | undefined): string | undefined {
   if (object?.spec.suspend) return `${kind} ${object.metadata.name} is suspended`;
   if (!isAnnotated(object, Annotation.paused)) return undefined;
   return `${kind} ${object?.metadata.name} has the annotation ${Annotation.paused}`;

@@ -1,3 +1,4 @@
+// Finds two sets that would fill the same role on one cluster.
 import type { Cluster } from '../api/cluster.js';
 import { Annotation } from '../api/names.js';
 import type { ResourceSet } from '../api/set.js';
@@ -14,9 +15,11 @@ export function rivalOf(
   others: readonly ResourceSet[],
   cluster?: Cluster,
 ): { rival: ResourceSet; role: string } | undefined {
-  const roles = rolesOf(set).filter((role) => !cluster || !sharedRoles(cluster).includes(role));
-  const [first] = others
-    .filter((other) => other !== set)
-    .flatMap((rival) => roles.filter((role) => rolesOf(rival).includes(role)).map((role) => ({ rival, role })));
-  return first;
+  const shared = cluster ? sharedRoles(cluster) : [];
+  const exclusive = rolesOf(set).filter((role) => !shared.includes(role));
+  for (const rival of others.filter((other) => other !== set)) {
+    const role = exclusive.find((candidate) => rolesOf(rival).includes(candidate));
+    if (role !== undefined) return { rival, role };
+  }
+  return undefined;
 }

@@ -6,7 +6,7 @@ import type { AddonRoles } from '../revisions/revision.js';
 /** What the nodes and the load balancers need. Sets with these roles are guarded by default, and uninstalled last. */
 export const FOUNDATION_ROLES: readonly string[] = ['cni', 'cloud-provider'];
 
-/** The roles as the set's status reports them. What installs or deletes uses `currentRoles`, since a status may lag. */
+/** The roles as the set's status reports them. Code that installs or deletes uses `currentRoles`, since a status may lag. */
 export function rolesOf({ spec, status }: ResourceSet): string[] {
   return distinct([...(spec.provides ?? []), ...(status?.inheritedRoles ?? [])]);
 }
@@ -21,7 +21,7 @@ export function includesFoundation(roles: readonly string[]): boolean {
   return roles.some((role) => FOUNDATION_ROLES.includes(role));
 }
 
-/** Whether the set is a CNI or a cloud provider. One whose add-ons' roles are not known counts as such. */
+/** Whether the set is a CNI or a cloud provider. A set counts as such while its add-ons' roles are not known. */
 export function isFoundationSet(set: ResourceSet): boolean {
   return includesFoundation(rolesOf(set)) || (hasAddon(set) && set.status?.inheritedRoles === undefined);
 }
@@ -32,7 +32,7 @@ export function mayBeFoundationSet(set: ResourceSet): boolean {
 }
 
 /**
- * The set's next `status.inheritedRoles`. A role outlasts an add-on that cannot be read, and one that has left the set
+ * The set's next `status.inheritedRoles`. A role outlasts an add-on that cannot be read, and an add-on that has left the set
  * while a cluster may still run it. `revision` is the set's newest, if that is known.
  */
 export function nextInheritedRoles(
@@ -46,7 +46,8 @@ export function nextInheritedRoles(
   if (isUnread && !before) return undefined;
   const isBehind = bindings.some(({ status }) => revision === undefined || status?.appliedRevision !== revision);
   const lasting = isUnread || isBehind ? (before ?? []) : [];
-  const inherited = distinct([...addons.flatMap(({ roles }) => roles ?? []), ...lasting]).sort();
+  const current = addons.flatMap(({ roles = [] }) => roles);
+  const inherited = distinct([...current, ...lasting]).sort();
   return addons.length > 0 || inherited.length > 0 ? inherited : undefined;
 }
 

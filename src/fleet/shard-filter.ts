@@ -3,18 +3,21 @@ import type { KubeObject } from '../api/object.js';
 
 /** The part of the work that is one controller's, where several run side by side. */
 export interface ShardFilter {
-  /** It works on the Clusters whose shard label has this value. Absent: on those without one, and on sets and catalogs. */
+  /**
+   * The controller works on the Clusters whose shard label has this value. A controller without a shard works on the
+   * Clusters that lack the label, and on the sets and catalogs.
+   */
   shard?: string;
-  /** It works only on the sets and catalogs whose watch-filter label has this value. */
+  /** The controller works only on the sets and catalogs whose watch-filter label has this value. */
   watchFilter?: string;
 }
 
-/** The unsharded controller cleans up after deleted Clusters. */
+/** Whether the Cluster is this controller's. A deleted Cluster is the unsharded controller's, which cleans up after it. */
 export function isInShard({ shard }: ShardFilter, cluster: KubeObject | undefined): boolean {
   return (cluster?.metadata.labels?.[Label.shard] || undefined) === shard;
 }
 
-/** Any controller cleans up after a deleted set. */
+/** Whether the set or catalog is this controller's. A deleted set is every controller's, so any cleans up after it. */
 export function passesFilter({ watchFilter }: ShardFilter, object: KubeObject | undefined): boolean {
   return !watchFilter || !object || object.metadata.labels?.[Label.watchFilter] === watchFilter;
 }

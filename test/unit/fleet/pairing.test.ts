@@ -9,7 +9,8 @@ const DELETING = { deletionTimestamp: NOW };
 const TYPO = { clusterSelector: selector('flanel') };
 const generated = (metadata = {}) => binding('east', { uid: 'auto', ...metadata });
 const written = (name, metadata = {}) => binding('east', { name, uid: name, labels: {}, ...metadata });
-const [unlabelled, held] = [cluster('east'), resourceSet(TYPO, { held: ['auto', 'mine'] })];
+const unlabelled = cluster('east');
+const held = resourceSet(TYPO, { held: ['auto', 'mine'] });
 const pausedCluster = { ...unlabelled, spec: { paused: true } };
 const tearingDown = (cni?) =>
   cluster('east', cni, { ...DELETING, annotations: { [holdKeysOf().teardown]: 'workers' } });
