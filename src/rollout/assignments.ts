@@ -1,3 +1,4 @@
+// Chooses the revision of a set that one cluster is to have, from the binding's pin or from the set's rollout.
 import type { Binding } from '../api/binding.js';
 import type { Cluster } from '../api/cluster.js';
 import type { Inventory } from '../api/inventory.js';
@@ -11,12 +12,12 @@ import type { RevisionStanding } from '../inventory/last-good.js';
 import { sourcesOf, type Revision, type RevisionReader } from '../revisions/revision.js';
 import type { Track } from '../runtime/dependencies.js';
 import type { Clock } from '../runtime/timings.js';
-import { isGood, isReturnFrom, isState, orderFor, type Order, type Position } from './desired-revision.js';
+import { isGood, isReturnFrom, isState, orderFor, type Position, type RevisionOrder } from './desired-revision.js';
 import { isAhead, positionOf } from './rebuild.js';
 import type { RevisionStore } from './revision-store.js';
 import { isGated } from './wave-gates.js';
 import { waveFor } from './waves.js';
-import { closedAt, describeClosed, recheckAt, type Closed } from './windows.js';
+import { closedAt, describeClosed, recheckAt, type ClosedWindows } from './windows.js';
 
 export interface AssignmentRequest {
   set: ResourceSet;
@@ -27,7 +28,7 @@ export interface AssignmentRequest {
 }
 
 /** The revision that a rollout or a pin assigns to one cluster. With neither it is empty, and the set's own counts. */
-export interface Assignment extends Pick<Order, 'turn'> {
+export interface Assignment extends Pick<RevisionOrder, 'turn'> {
   /** A stored revision, or why there is none to apply. */
   frozen?: Revision | Problem;
   /** The rollout has not reached the cluster yet. */
@@ -36,7 +37,7 @@ export interface Assignment extends Pick<Order, 'turn'> {
   behind?: boolean;
   /** The cluster is going back to the last good revision. */
   isRollback?: boolean;
-  /** That of the revision which the cluster has now. */
+  /** Whether the revision that the cluster has now has passed the waves. */
   standing?: RevisionStanding;
   /** The cluster's wave, while it has the revision and the wave has yet to pass. */
   waveOnTrial?: string;
@@ -66,10 +67,12 @@ export interface AssignmentsOptions {
 export class Assignments {
   constructor(private readonly options: AssignmentsOptions) {}
 
-  /** Undefined: not known yet. The caller is woken when it is. */
+  /** Resolves to undefined while the rollout's state has not been read. The caller is woken once it has. */
   async of(request: AssignmentRequest): Promise<Assignment | undefined> {
     const assignment = await this.choose(request);
-    return assignment && { standing: request.set.spec.rollout ? 'unproven' : 'noRollout', ...assignment };
+    if (!assignment) return undefined;
+    const defaultStanding = request.set.spec.rollout ? 'unproven' : 'noRollout';
+    return { standing: defaultStanding, ...assignment };
   }
 
   private choose(request: AssignmentRequest): Promise<Assignment | undefined> {
@@ -87,10 +90,11 @@ export class Assignments {
   }
 
   private async pinned({ set, track }: AssignmentRequest, pin: string): Promise<Assignment> {
-    const frozen = await this.options.store.load(set, pin, track);
-    return isProblem(frozen) && (await this.options.revisions.read(set, track)).id === pin
-      ? {}
-      : { frozen, behind: true };
+    const { store, revisions } = this.options;
+    const frozen = await store.load(set, pin, track);
+    // A pin on the set's newest revision needs no stored copy.
+    const isNewest = isProblem(frozen) && (await revisions.read(set, track)).id === pin;
+    return isNewest ? {} : { frozen, behind: true };
   }
 
   private async byRollout(request: AssignmentRequest): Promise<Assignment | undefined> {
@@ -120,59 +124,92 @@ export class Assignments {
     wave: WaveSpec,
   ): Promise<Assignment> {
     const { store, clock } = this.options;
-    const order = orderFor(state, keyOf(cluster.metadata), inventory);
-    const { turn } = order;
-    const isRollback = isReturnFrom(state, inventory?.revision);
-    // The rollout gives turns only inside a window. But a cluster that it skipped, or that had to wait, starts later.
-    const replaced = isRollback ? undefined : replacedBy(order.revision, inventory);
+    const installed = inventory?.revision;
+    const isRollback = isReturnFrom(state, installed);
     const now = clock();
-    const closed = replaced ? closedAt(wave.windows ?? [], now) : undefined;
-    const [revision, awaited] = replaced && closed ? [replaced, order.revision] : [order.revision, order.awaited];
+    const order = orderFor(state, keyOf(cluster.metadata), inventory);
+    const timed: TimedOrder = isRollback ? order : waitForWindow(order, inventory, wave, now);
+    const { revision, turn, awaited, closed } = timed;
+
     const frozen = await store.load(set, revision, track);
-    const behind = revision !== state.observed;
-    const standing = isGood(state, inventory?.revision) ? 'good' : 'unproven';
-    const waveOnTrial = turn && isGated(state) && !state.passed.includes(wave.name) ? wave.name : undefined;
-    const firstRevisionWave = state.lastGood && !isPromotedUntried(state) ? undefined : wave.name;
-    if (!awaited) return { frozen, turn, behind, isRollback, standing, waveOnTrial, firstRevisionWave };
-    const waiting = waitFor(awaited, wave, closed);
-    // What a cluster got before its set had a rollout was never stored.
-    const wasNeverStored =
-      isProblem(frozen) && frozen.reason === 'RevisionNotFound' && revision === inventory?.revision;
-    const requeueAfter = closed && recheckAt(closed, now) - now;
-    // A cluster that has kept a halted revision is still on trial, whatever the new target is.
-    const isOnTrial = state.lastGood !== undefined && standing !== 'good' && revision === inventory?.revision;
-    const trial = { standing, waveOnTrial: isOnTrial ? wave.name : undefined } as const;
-    return {
-      frozen: wasNeverStored ? waiting : frozen,
+    const assignment: Assignment = {
+      frozen,
       turn,
+      behind: revision !== state.observed,
+      standing: isGood(state, installed) ? 'good' : 'unproven',
+      firstRevisionWave: findFirstRevisionWave(state, wave),
+    };
+    if (!awaited) return { ...assignment, isRollback, waveOnTrial: findWaveOnTrial(state, order, wave) };
+
+    const waiting = describeWait(awaited, wave, closed);
+    const staysAsItIs = revision === installed;
+    // What a cluster got before its set had a rollout was never stored.
+    const wasNeverStored = staysAsItIs && isProblem(frozen) && frozen.reason === 'RevisionNotFound';
+    // A cluster that stays at a halted revision is still on trial, whatever the new target is.
+    const isOnTrial = staysAsItIs && state.lastGood !== undefined && assignment.standing !== 'good';
+    return {
+      ...assignment,
+      frozen: wasNeverStored ? waiting : frozen,
       waiting,
-      behind,
-      requeueAfter,
-      firstRevisionWave,
-      ...trial,
+      waveOnTrial: isOnTrial ? wave.name : undefined,
+      requeueAfter: closed && recheckAt(closed, now) - now,
     };
   }
 }
 
-/** The revision that the cluster has, if getting `revision` would start an update. One that has begun is finished. */
+/** What a cluster is to have once its wave's windows are taken into account. */
+interface TimedOrder extends RevisionOrder {
+  /** The windows are closed, and the update waits for them. */
+  closed?: ClosedWindows;
+}
+
+/**
+ * The rollout gives turns only inside a window. But a cluster that it skipped, or that had to wait, starts later. If the
+ * window has closed by then, the cluster stays at the revision that it has.
+ */
+function waitForWindow(
+  order: RevisionOrder,
+  inventory: Inventory | undefined,
+  wave: WaveSpec,
+  now: number,
+): TimedOrder {
+  const replaced = replacedBy(order.revision, inventory);
+  if (!replaced) return order;
+  const closed = closedAt(wave.windows ?? [], now);
+  return closed ? { turn: order.turn, revision: replaced, awaited: order.revision, closed } : order;
+}
+
+/** The revision that the cluster has, if getting `revision` would start an update. An update that has begun is finished. */
 function replacedBy(revision: string, inventory: Inventory | undefined): string | undefined {
   if (!inventory || inventory.released || inventory.revision === revision) return undefined;
   return inventory.entries.every(({ applied }) => applied) ? inventory.revision : undefined;
 }
 
-function waitFor(revision: string, { name, approval, windows = [] }: WaveSpec, closed: Closed | undefined): Problem {
-  if (closed) return newProblem('WaitingForWindow', `Revision ${revision} waits for ${describeClosed(closed)}`);
-  const gates = [approval === 'Manual' && 'manual approval', windows.length > 0 && 'windows']
-    .filter(Boolean)
-    .join(' and ');
-  const message = `It gets revision ${revision} in the wave "${name}"${gates && `, which has ${gates}`}`;
-  return newProblem('WaitingForRollout', message);
+/** The wave's name, if the cluster has the target by its turn and the wave has yet to pass. */
+function findWaveOnTrial(state: RolloutState, { turn }: RevisionOrder, { name }: WaveSpec): string | undefined {
+  return turn && isGated(state) && !state.passed.includes(name) ? name : undefined;
 }
 
-/** The set as that revision has it. Its guard, roles, holds and health checks are no part of a revision, and count at once. */
+/** The wave's name, if no revision of the set has passed the waves. */
+function findFirstRevisionWave(state: RolloutState, { name }: WaveSpec): string | undefined {
+  return state.lastGood && !isPromotedUntried(state) ? undefined : name;
+}
+
+function describeWait(revision: string, wave: WaveSpec, closed: ClosedWindows | undefined): Problem {
+  if (closed) return newProblem('WaitingForWindow', `Revision ${revision} waits for ${describeClosed(closed)}`);
+  const gates: string[] = [];
+  if (wave.approval === 'Manual') gates.push('manual approval');
+  if (wave.windows?.length) gates.push('windows');
+  const detail = gates.length > 0 ? `, which has ${gates.join(' and ')}` : '';
+  return newProblem('WaitingForRollout', `It gets revision ${revision} in the wave "${wave.name}"${detail}`);
+}
+
+/**
+ * The set as the assigned revision has it. Its guard, roles, lifecycle holds and health checks are no part of a revision,
+ * and count at once.
+ */
 export function asOf(set: ResourceSet, { frozen }: Assignment): ResourceSet {
+  if (!frozen || isProblem(frozen)) return set;
   const { deletionGuard, provides, lifecycle, healthChecks } = set.spec;
-  return frozen && !isProblem(frozen)
-    ? { ...set, spec: { ...frozen.spec, deletionGuard, provides, lifecycle, healthChecks } }
-    : set;
+  return { ...set, spec: { ...frozen.spec, deletionGuard, provides, lifecycle, healthChecks } };
 }

@@ -20,50 +20,132 @@ export interface RolloutSnapshot {
   activeSince?: number;
 }
 
-/** `updating` also covers a cluster that was healthy and is not at the moment. */
-type ReportedPhase = 'waiting' | 'skipped' | 'updating' | 'healthy' | 'failing';
+/** The phases that a binding's status and its turn show, whatever the time is. */
+type ReportedPhase =
+  /** The cluster has not had its turn yet. */
+  | 'Waiting'
+  /** The cluster cannot take the revision now, which says nothing of the revision. The rollout goes on without it. */
+  | 'Skipped'
+  /** The cluster has its turn and is not healthy at the revision, whether or not it was earlier. */
+  | 'Updating'
+  /** The cluster has the revision, is Ready, and has finished its prune. */
+  | 'Healthy'
+  /** The cluster is in trouble, and may yet recover. */
+  | 'Failing';
 
-/** A `failing` cluster becomes `failed` after a grace period, and `excused` by `rollout resume`. */
-type ClusterPhase = ReportedPhase | 'failed' | 'excused';
+export type ClusterPhase =
+  | ReportedPhase
+  /** The cluster has been Failing for its whole grace period, and counts toward `maxFailures`. */
+  | 'Failed'
+  /** `rollout resume` was run while the cluster was Failing. It neither counts as Failed nor delays its wave. */
+  | 'Excused';
+
+/** What a cluster's binding and its turn say. */
+interface ClusterFacts {
+  /** The reason of the binding's Ready condition. */
+  reason: string;
+  isPaused: boolean;
+  isUnreachable: boolean;
+  /** The cluster has waited too long for another set, an upgrade, a window, a prune or an approval. */
+  isBlocked: boolean;
+  /** The cluster's ticket has gone unanswered for too long, and the answer matters. */
+  isSilent: boolean;
+  hasTurn: boolean;
+  /** The cluster may have been written to in this attempt. */
+  hasBegun: boolean;
+  /** The cluster has not begun, and its status is from before this attempt. */
+  isUntouched: boolean;
+  /** Every cluster gets the target without a turn, and this cluster has yet to. */
+  isCatchingUp: boolean;
+  /** The cluster has lost its health during the soak for too long. */
+  isUnstable: boolean;
+  isReadyAtTarget: boolean;
+  isPruning: boolean;
+}
 
 /** Long enough to retry a dropped connection, or a request that failed once. */
 const FAILURE_GRACE_MS = 3000;
 
-/** Lower bounds on `healthTimeout`. A skip is harmless, but a failure halts the rollout, so a busy shard gets longer. */
-const MIN_TIMEOUT_MS = { skip: 15_000, fail: 10 * 60_000 };
-
 const UNREACHABLE_REASONS = ['ClusterUnreachable', 'InvalidKubeconfig', 'WaitingForCluster', 'RecordUnreadable'];
 /** One cluster's or one tenant's mistake, which says nothing of the revision. */
-const SKIPPED_REASONS = ['RoleConflict', 'OverrideNotAllowed'];
+const LOCAL_MISTAKE_REASONS = ['RoleConflict', 'OverrideNotAllowed'];
 const BLOCKED_REASONS = ['DependencyNotReady', 'WaitingForUpgrade', 'WaitingForWindow', 'WaitingForApproval'];
 const PRUNE_PENDING_REASONS = ['Pruning', 'PruneHeld', 'WaitingForApproval'];
+const TRANSIENT_FAILURE_REASONS = ['InternalError', 'CheckFailed'];
+
+/** The first rule that applies gives the phase. A cluster to which none applies is Updating. */
+const PHASE_RULES: readonly [ReportedPhase, (cluster: ClusterFacts) => boolean][] = [
+  // Something other than the revision is in the way.
+  ['Skipped', ({ isPaused, isBlocked }) => isPaused || isBlocked],
+  ['Skipped', ({ reason }) => LOCAL_MISTAKE_REASONS.includes(reason)],
+
+  // Silence counts against the revision only if the cluster may have been written to.
+  ['Failing', ({ isSilent, hasBegun }) => isSilent && hasBegun],
+  ['Skipped', ({ isSilent }) => isSilent],
+
+  // The status of an untouched cluster is about an earlier revision, so neither its health nor its failure counts.
+  ['Skipped', ({ isUntouched, isUnreachable }) => isUntouched && isUnreachable],
+  ['Updating', ({ isUntouched, hasTurn }) => isUntouched && hasTurn],
+  ['Waiting', ({ isUntouched }) => isUntouched],
+
+  // A cluster that needs no turn gets the target whenever it can.
+  ['Skipped', ({ isCatchingUp, isUnreachable }) => isCatchingUp && isUnreachable],
+  ['Skipped', ({ isCatchingUp, reason }) => isCatchingUp && reason === 'WaitingForWindow'],
+
+  // From here on the revision may be the cause of any trouble.
+  ['Failing', ({ isUnreachable, reason }) => isUnreachable || isFailure(reason)],
+  ['Failing', ({ isUnstable, reason }) => isUnstable && reason === 'Progressing'],
+
+  // A prune can do as much harm as an apply, and comes a moment later, so the cluster is not healthy until it is done.
+  ['Healthy', ({ isReadyAtTarget, isPruning }) => isReadyAtTarget && !isPruning],
+];
 
 export function inPhase(snapshot: RolloutSnapshot, members: readonly Member[], ...phases: ClusterPhase[]): Member[] {
-  return members.filter((member) => phases.includes(phaseOf(snapshot, member)));
+  return members.filter((member) => phases.includes(decidePhase(snapshot, member)));
 }
 
-function phaseOf(snapshot: RolloutSnapshot, member: Member): ClusterPhase {
+export function decidePhase(snapshot: RolloutSnapshot, member: Member): ClusterPhase {
   const phase = reportedPhase(snapshot.state, member);
-  if (snapshot.state.turns[member.key]?.excused && (phase === 'failing' || phase === 'updating')) return 'excused';
-  return phase === 'failing' && snapshot.now >= failureDeadline(snapshot, member) ? 'failed' : phase;
+  const isExcused = snapshot.state.turns[member.key]?.excused;
+  if (isExcused && (phase === 'Failing' || phase === 'Updating')) return 'Excused';
+  if (phase === 'Failing' && snapshot.now >= failureDeadline(snapshot, member)) return 'Failed';
+  return phase;
 }
 
 /** The phase by the binding's status, however long it has lasted. */
 export function reportedPhase(state: RolloutState, member: Member, turn = state.turns[member.key]): ReportedPhase {
-  const { metadata, status } = member.binding ?? {};
-  const { reason = '', status: ready } = conditionOf(member, 'Ready') ?? {};
-  const isUnreachable = UNREACHABLE_REASONS.includes(reason);
-  const stall = stallOf(turn, member);
-  if (member.pause || stall === 'blocked' || SKIPPED_REASONS.includes(reason)) return 'skipped';
+  const facts = gatherFacts(state, member, turn);
+  const [phase = 'Updating'] = PHASE_RULES.find(([, applies]) => applies(facts)) ?? [];
+  return phase;
+}
+
+function gatherFacts(state: RolloutState, member: Member, turn: Turn | undefined): ClusterFacts {
+  const ready = conditionOf(member, 'Ready');
+  const reason = ready?.reason ?? '';
+  const stall = currentStall(turn, member);
+  const hasBegun = Boolean(turn?.begun);
+  const hasTarget = hasApplied(member, state.target);
   const needsNoTurn = isFullyPromoted(state) || isInitialInstall(state);
   const isAboutTarget = needsNoTurn || hasEchoed(member, state.tickets.first);
-  const hasTarget = status?.appliedRevision === state.target && status.observedGeneration === metadata?.generation;
-  if (stall && !(needsNoTurn && hasTarget)) return turn?.begun ? 'failing' : 'skipped';
-  if (!isAboutTarget && !turn?.begun) return isUnreachable ? 'skipped' : turn ? 'updating' : 'waiting';
-  if (needsNoTurn && (isUnreachable || reason === 'WaitingForWindow') && !hasTarget) return 'skipped';
-  if (isUnreachable || isFailure(reason) || (turn?.unstable && reason === 'Progressing')) return 'failing';
-  // A prune can do as much harm as an apply, and comes a moment later, so the cluster is not healthy until it is done.
-  return ready === 'True' && hasTarget && isAboutTarget && !pendingPrune(member) ? 'healthy' : 'updating';
+  return {
+    reason,
+    isPaused: Boolean(member.pause),
+    isUnreachable: UNREACHABLE_REASONS.includes(reason),
+    isBlocked: stall === 'blocked',
+    isSilent: stall === 'silent' && !(needsNoTurn && hasTarget),
+    hasTurn: turn !== undefined,
+    hasBegun,
+    isUntouched: !isAboutTarget && !hasBegun,
+    isCatchingUp: needsNoTurn && !hasTarget,
+    isUnstable: Boolean(turn?.unstable),
+    isReadyAtTarget: ready?.status === 'True' && hasTarget && isAboutTarget,
+    isPruning: pendingPrune(member) !== undefined,
+  };
+}
+
+function hasApplied({ binding }: Member, revision: string): boolean {
+  const { metadata, status } = binding ?? {};
+  return status?.appliedRevision === revision && status.observedGeneration === metadata?.generation;
 }
 
 /** Whether the binding's status was written for this ticket or for a later one. */
@@ -71,50 +153,28 @@ export function hasEchoed({ binding }: Member, ticket: number): boolean {
   return (binding?.status?.rollout?.ticket ?? 0) >= ticket;
 }
 
-/** When a failing cluster counts as failed. A failure that may clear by itself gets the whole `healthTimeout`. */
+/** Whether the cluster's apply lacks only a kind, a namespace or a webhook, which another set may yet install. */
+export function lacksPrerequisite({ binding }: Member): boolean {
+  return Boolean(binding?.status?.rollout?.awaiting);
+}
+
+/** When a Failing cluster counts as Failed. A failure that may clear by itself gets the whole `healthTimeout`. */
 export function failureDeadline({ state, spec }: RolloutSnapshot, member: Member): number {
   const { reason = '' } = conditionOf(member, 'Ready') ?? {};
-  // `awaiting`: the apply lacks only a kind, a namespace or a webhook, which another set may yet install.
-  const mayClear = member.binding?.status?.rollout?.awaiting || ['InternalError', 'CheckFailed'].includes(reason);
+  const mayClear = lacksPrerequisite(member) || TRANSIENT_FAILURE_REASONS.includes(reason);
   const graceMs = mayClear ? durationMs(healthTimeoutOf(spec)) : FAILURE_GRACE_MS;
   return (state.turns[member.key]?.troubledSince ?? -Infinity) + graceMs;
 }
 
-/** When a cluster that has not echoed its ticket counts as silent, and when one that has is issued another. */
-export function ticketDeadline({ spec, now, activeSince = 0 }: RolloutSnapshot, turn: Turn): number {
-  return Math.max(turn.askedAt ?? now, activeSince) + stallTimeoutMs(spec, turn.begun ? 'fail' : 'skip');
-}
-
-/** When a blocked cluster is skipped. */
-export function blockDeadline({ spec }: RolloutSnapshot, { blockedSince = Infinity }: Turn): number {
-  return blockedSince + stallTimeoutMs(spec, 'skip');
-}
-
-function stallTimeoutMs(spec: SetSpec, outcome: keyof typeof MIN_TIMEOUT_MS): number {
-  return Math.max(durationMs(healthTimeoutOf(spec)), MIN_TIMEOUT_MS[outcome]);
-}
-
-/**
- * Updates the turn's `stalled` flag and its timers. A cluster can stall without failing: its shard does not run, or it
- * waits for another set or for an approval. Neither may hold up the fleet's rollout for ever.
- */
-export function detectStall(snapshot: RolloutSnapshot, member: Member, before: Turn): Turn {
-  const { now } = snapshot;
-  const blockedSince = before.begun && blockingCondition(member) ? (before.blockedSince ?? now) : undefined;
-  const turn = { ...before, askedAt: before.askedAt ?? now, blockedSince };
-  if (now >= blockDeadline(snapshot, turn)) return { ...turn, stalled: 'blocked' };
-  const isSilent = !hasEchoed(member, turn.ticket) && now >= ticketDeadline(snapshot, turn);
-  return { ...turn, stalled: isSilent ? 'silent' : undefined };
-}
-
 /** The turn's `stalled` flag, unless its cause has cleared since. */
-function stallOf(turn: Turn | undefined, member: Member): Turn['stalled'] {
-  if (turn?.stalled === 'silent') return hasEchoed(member, turn.ticket) ? undefined : 'silent';
-  return turn?.stalled && blockingCondition(member) ? 'blocked' : undefined;
+function currentStall(turn: Turn | undefined, member: Member): Turn['stalled'] {
+  if (turn?.stalled === 'silent' && !hasEchoed(member, turn.ticket)) return 'silent';
+  if (turn?.stalled === 'blocked' && blockingCondition(member)) return 'blocked';
+  return undefined;
 }
 
 /** The condition that shows the binding to be waiting for another set, an upgrade, a window, a prune or an approval, if it is. */
-function blockingCondition(member: Member): Condition | undefined {
+export function blockingCondition(member: Member): Condition | undefined {
   const ready = conditionOf(member, 'Ready');
   if (BLOCKED_REASONS.includes(ready?.reason ?? '')) return ready;
   return ready?.status === 'True' ? pendingPrune(member) : undefined;
@@ -131,14 +191,16 @@ function conditionOf({ binding }: Member, type: string): Condition | undefined {
 
 /** The first few clusters, each with why it is in its phase, in at most `maxLength` characters. */
 export function describeClusters({ turns }: RolloutState, members: readonly Member[], maxLength: number): string {
-  const causes = members.map((member) => {
+  const causes = members.map((member) => `${member.clusterName}: ${explainPhase(member, turns[member.key])}`);
+  return firstFew(causes.map((cause) => shorten(cause, maxLength)));
+}
+
+function explainPhase(member: Member, turn: Turn | undefined): string {
+  if (member.pause !== undefined) return member.pause;
+  if (currentStall(turn, member) === 'silent') {
     const shard = member.labels?.[Label.shard];
-    const silence = shard ? `the shard ${shard} has not answered. See that it runs` : 'its controller has not answered';
-    const { message = 'no report yet' } = blockingCondition(member) ?? conditionOf(member, 'Ready') ?? {};
-    const turn = turns[member.key];
-    const report = turn?.unstable ? `it does not stay healthy. ${message}` : message;
-    const cause = member.pause ?? (stallOf(turn, member) === 'silent' ? silence : report);
-    return shorten(`${member.clusterName}: ${cause}`, maxLength);
-  });
-  return firstFew(causes);
+    return shard ? `the shard ${shard} has not answered. See that it runs` : 'its controller has not answered';
+  }
+  const { message = 'no report yet' } = blockingCondition(member) ?? conditionOf(member, 'Ready') ?? {};
+  return turn?.unstable ? `it does not stay healthy. ${message}` : message;
 }

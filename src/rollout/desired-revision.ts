@@ -7,27 +7,32 @@ import { sameJson } from '../lib/json.js';
 import type { Revision } from '../revisions/revision.js';
 import { positionOf } from './rebuild.js';
 
-export interface Order {
+export interface RevisionOrder {
   /** The revision that the cluster should have now. */
   revision: string;
-  /** Set once the cluster's turn has come: the ticket to echo, and the first ticket of the attempt. */
+  /** The ticket to echo and the first ticket of the attempt, once the cluster's turn has come. */
   turn?: { ticket: number; first: number };
   /** The target revision, while the cluster still waits for its turn. */
   awaited?: string;
 }
 
-/** A cluster that waits for its turn keeps the revision in its inventory, which unlike a status cannot be lost. */
-export function orderFor(state: RolloutState, cluster: string, inventory: Inventory | undefined): Order {
-  const { target, lastGood, turns, tickets } = state;
+export function orderFor(state: RolloutState, cluster: string, inventory: Inventory | undefined): RevisionOrder {
+  const { target, turns, tickets } = state;
   const turn = turns[cluster];
   if (isFullyPromoted(state)) return { revision: target };
   if (turn) return { revision: target, turn: { ticket: turn.ticket, first: tickets.first } };
-  const installed = inventory?.released && lastGood ? undefined : inventory?.revision;
-  const revision = (isOutdated(state, inventory) ? undefined : installed) ?? lastGood ?? target;
+  const revision = revisionWhileWaiting(state, inventory);
   return { revision, awaited: revision === target ? undefined : target };
 }
 
-/** Whether the cluster has missed the last good revision, as one does that was skipped or whose inventory is old. */
+/** A cluster that waits for its turn stays at the revision in its inventory, which unlike a status cannot be lost. */
+function revisionWhileWaiting(state: RolloutState, inventory: Inventory | undefined): string {
+  const { target, lastGood } = state;
+  if (lastGood && (inventory?.released || isOutdated(state, inventory))) return lastGood;
+  return inventory?.revision ?? lastGood ?? target;
+}
+
+/** Whether the cluster has missed the last good revision, because it was skipped or its inventory is old. */
 function isOutdated(
   { history, lastGood, target, promotion = 0 }: RolloutState,
   inventory: Inventory | undefined,
@@ -45,7 +50,7 @@ export function idInRollout(state: RolloutState | undefined, { id, digest }: Pic
   return state?.history.find((entry) => (entry.digest ?? entry.revision) === digest)?.revision ?? id;
 }
 
-/** Whether the rollout stopped before it reached the cluster, which therefore keeps the revision that it has. */
+/** Whether the rollout stopped before it reached the cluster, which therefore stays at the revision that it has. */
 export function isLeftBehind(state: RolloutState, status: RolloutStatus | undefined, cluster: string): boolean {
   const hasStopped = status?.revision === state.target && ['Halted', 'Held', 'Paused'].includes(status.phase);
   return hasStopped && !isFullyPromoted(state) && state.turns[cluster] === undefined;
@@ -69,11 +74,20 @@ export function isGood({ history }: RolloutState, revision: string | undefined):
 /** Whether applying the target to a cluster that has `revision` is a rollback. */
 export function isReturnFrom(state: RolloutState, revision: string | undefined): boolean {
   const { result } = state.history.find((entry) => entry.revision === revision) ?? {};
-  return isFullyPromoted(state) && result !== undefined && (result !== 'Good' || state.observed !== state.target);
+  if (!isFullyPromoted(state) || result === undefined) return false;
+  const hasGoneBack = state.observed !== state.target;
+  return result !== 'Good' || hasGoneBack;
 }
 
-/** A cached rollout state. `unread`: not read yet. `absent`: the set reconciler has not stored one yet. */
-export type Position = RolloutState | Problem | 'unread' | 'absent';
+/** What the cache has of a set's rollout. */
+export type Position =
+  | RolloutState
+  /** The stored state cannot be read. */
+  | Problem
+  /** The state has not been read yet. */
+  | 'unread'
+  /** The set reconciler has not stored a state yet. */
+  | 'absent';
 
 export function isState(position: Position): position is RolloutState {
   return typeof position === 'object' && !isProblem(position);

@@ -1,30 +1,34 @@
-// Moves a rollout through its waves, from what the bindings report.
+// Moves a rollout through its waves, from what the bindings report. `judgeWave` says when a wave passes.
 import { amountOf } from '../api/fields.js';
-import {
-  isFullyPromoted,
-  isInitialInstall,
-  isPromotedUntried,
-  type RolloutState,
-  type Turn,
-} from '../api/rollout-state.js';
+import { isFullyPromoted, isInitialInstall, isPromotedUntried, type RolloutState } from '../api/rollout-state.js';
 import type { Member } from '../fleet/fleet-index.js';
 import { count } from '../lib/text.js';
 import {
-  blockDeadline,
   describeClusters,
-  detectStall,
-  failureDeadline,
   hasEchoed,
   inPhase,
+  lacksPrerequisite,
   reportedPhase,
-  ticketDeadline,
   type RolloutSnapshot,
 } from './cluster-phase.js';
-import { detectRelapse, relapseDeadline } from './relapses.js';
 import { completeRollout, failRollout, retryThroughWaves } from './transitions.js';
-import { currentWaits, waitOf } from './wave-gates.js';
+import { ticketDeadline, turnDeadlines, updateTurn } from './turns.js';
+import { currentWaits, findWait } from './wave-gates.js';
 import { currentWave, freeSlots, reachedWaves, wavesOf, type Wave } from './waves.js';
 import { recheckAt } from './windows.js';
+
+/** What the current wave needs before it passes. A wave goes through these states in order, and may fall back. */
+export type WaveState =
+  /** A cluster of this wave or of an earlier one still waits for its turn, or is failing. */
+  | { state: 'Admitting'; reached: Member[] }
+  /** A cluster has yet to stay healthy for the wave's `soak`, or the wave has no cluster that could. */
+  | { state: 'Soaking' }
+  /** The clusters have soaked. A shard can stop, and a status can predate this process, so each is asked once more. */
+  | { state: 'NeedsConfirmation'; soaked: Member[] }
+  /** A cluster has yet to answer that it is still healthy. */
+  | { state: 'Confirming' }
+  /** Every cluster that is not skipped, failed or excused has soaked and has confirmed its health. */
+  | { state: 'Passed' };
 
 const MAX_CAUSE_LENGTH = 400;
 
@@ -32,31 +36,26 @@ const MAX_CAUSE_LENGTH = 400;
 export function advanceRollout(before: RolloutSnapshot, processId: string): RolloutState {
   // Halfway through `clusterctl move` some Clusters have yet to arrive, and those that have are paused.
   if (before.members.every(({ pause }) => pause)) return before.state;
+
   const state = recordStatuses(before);
   const snapshot = { ...before, state };
   if (isFullyPromoted(state)) return state;
-  if (isInitialInstall(state)) {
-    // Wait until every cluster has a status, since one without may turn out to run an older revision.
-    const allKnown = snapshot.members.every(({ binding, pause }) => pause ?? binding?.status?.conditions);
-    return allKnown && isAnyHealthy(snapshot) ? completeRollout(state) : state;
-  }
+  if (isInitialInstall(state)) return hasInitialInstallWorked(snapshot) ? completeRollout(state) : state;
   if (state.failure) return state;
+
   const waves = wavesOf(snapshot);
-  const failed = waves.flatMap(({ members }) => inPhase(snapshot, members, 'failed'));
-  const { maxFailures = 0, onFailure } = snapshot.spec.rollout;
-  if (failed.length > Math.floor(amountOf(maxFailures, snapshot.members.length))) {
-    const causes = describeClusters(state, failed, MAX_CAUSE_LENGTH);
-    const message = `Revision ${state.target} failed on ${count(failed.length, 'cluster')}. ${causes}`;
-    return failRollout(state, message, onFailure);
-  }
-  return state.paused ? state : advanceWaves({ ...snapshot, state: renewTickets(snapshot) }, waves, processId);
+  const failure = checkMaxFailures(snapshot, waves);
+  if (failure) return failRollout(state, failure, snapshot.spec.rollout.onFailure);
+  if (state.paused) return state;
+  return advanceWaves({ ...snapshot, state: renewTickets(snapshot) }, waves, processId);
 }
 
 /** Ends the current attempt, because the set has a new revision. */
 export function closeAttempt(snapshot: RolloutSnapshot): RolloutState {
   // With no cluster left to protect, the next cluster should get the new revision and not an old one first.
-  if (snapshot.members.length === 0)
+  if (snapshot.members.length === 0) {
     return { ...snapshot.state, lastGood: undefined, promotion: undefined, replaces: undefined };
+  }
   const state = recordStatuses(snapshot);
   return isInitialInstall(state) && isAnyHealthy({ ...snapshot, state }) ? completeRollout(state) : state;
 }
@@ -65,105 +64,130 @@ export function closeAttempt(snapshot: RolloutSnapshot): RolloutState {
 export function nextDeadline(snapshot: RolloutSnapshot): number | undefined {
   const { state, now } = snapshot;
   if (isFullyPromoted(state)) return undefined;
-  const deadlines = wavesOf(snapshot).flatMap(({ members, soakMs }) =>
-    members.flatMap((member) => {
-      const turn = state.turns[member.key];
-      if (!turn) return [];
-      const soakEnd = (turn.healthySince ?? Infinity) + soakMs;
-      const stalls = [ticketDeadline(snapshot, turn), blockDeadline(snapshot, turn)];
-      return [soakEnd, failureDeadline(snapshot, member), relapseDeadline(snapshot, turn), ...stalls];
-    }),
+  const waves = wavesOf(snapshot);
+  const ofTurns = waves.flatMap(({ members, soakMs }) =>
+    members.flatMap((member) => turnDeadlines(snapshot, member, soakMs)),
   );
   // The status gives the next window of later waves too.
-  const windows = wavesOf(snapshot).flatMap((wave) =>
-    wave.windows.length > 0 ? recheckAt(waitOf(snapshot, wave)?.closed ?? {}, now) : [],
-  );
-  return [...deadlines, ...windows].filter((time) => time > now && time < Infinity).sort((a, b) => a - b)[0];
+  const ofWindows = waves
+    .filter(({ windows }) => windows.length > 0)
+    .map((wave) => recheckAt(findWait(snapshot, wave)?.closed ?? {}, now));
+  const upcoming = [...ofTurns, ...ofWindows].filter((time) => time > now && time < Infinity);
+  return upcoming.sort((a, b) => a - b)[0];
 }
 
-function isAnyHealthy({ state, members }: RolloutSnapshot): boolean {
-  return members.some((member) => reportedPhase(state, member) === 'healthy');
-}
-
-/** Copies what the bindings report into the state, since a status can be lost and does not say how long it has held. */
+/** Copies what the bindings report into the state. */
 function recordStatuses(snapshot: RolloutSnapshot): RolloutState {
-  const { state: before, members } = snapshot;
-  const offTarget = members.flatMap(({ key, binding }) => {
-    const revision = binding?.status?.appliedRevision ?? before.laggards[key];
-    return revision === undefined || revision === before.target ? [] : [[key, revision] as const];
-  });
-  const replacesOtherSet = members.some(({ binding }) => binding?.status?.replaces);
-  const state: RolloutState = {
-    ...(replacesOtherSet && isPromotedUntried(before) ? retryThroughWaves(before) : before),
-    replaces: before.replaces ?? (offTarget.length > 0 || replacesOtherSet || undefined),
-    laggards: Object.fromEntries(offTarget.filter(([, revision]) => revision !== before.lastGood)),
-  };
+  const state = recordRevisions(snapshot);
   if (isFullyPromoted(state)) return state;
   const turns: RolloutState['turns'] = {};
-  for (const wave of wavesOf(snapshot)) {
-    for (const member of wave.members) {
-      const turn = updateTurn({ ...snapshot, state }, member, wave);
+  for (const { members, soakMs } of wavesOf(snapshot)) {
+    for (const member of members) {
+      const turn = updateTurn({ ...snapshot, state }, member, soakMs);
       if (turn) turns[member.key] = turn;
     }
   }
   return { ...state, turns };
 }
 
-/** The cluster's turn, updated from its binding's status. Undefined if it has none, or is skipped before it began. */
-function updateTurn(snapshot: RolloutSnapshot, member: Member, { soakMs }: Wave): Turn | undefined {
-  const { state, now } = snapshot;
-  const stored = state.turns[member.key];
-  const begun = stored?.begun ?? (hasEchoed(member, state.tickets.first) || undefined);
-  // A cluster that begins late gets its full timeout from then.
-  const askedAt = begun && !stored?.begun ? now : stored?.askedAt;
-  const turn = stored && detectRelapse(snapshot, member, detectStall(snapshot, member, { ...stored, begun, askedAt }));
-  const phase = reportedPhase(state, member, turn);
-  // A silent cluster keeps its turn, so that it can begin when its shard starts.
-  if (!begun) return phase !== 'skipped' || turn?.stalled ? turn : undefined;
-  const healthySince = phase === 'healthy' ? (turn?.healthySince ?? now) : undefined;
-  const troubledSince = phase === 'failing' ? (turn?.troubledSince ?? now) : undefined;
-  // Each cluster soaks on its own: in a large wave some node is always joining, so all are never healthy at once.
-  const soaked = (!troubledSince && (turn?.soaked ?? now - (healthySince ?? Infinity) >= soakMs)) || undefined;
-  const excused = healthySince && !turn?.relapsedAt ? undefined : turn?.excused;
-  return { ticket: state.tickets.first, askedAt: now, ...turn, begun, healthySince, troubledSince, soaked, excused };
+/** Notes whether the target replaces anything on a cluster, and which older revisions the clusters still run. */
+function recordRevisions({ state: before, members }: RolloutSnapshot): RolloutState {
+  const offTarget: [cluster: string, revision: string][] = [];
+  for (const { key, binding } of members) {
+    const revision = binding?.status?.appliedRevision ?? before.laggards[key];
+    if (revision !== undefined && revision !== before.target) offTarget.push([key, revision]);
+  }
+  const replacesOtherSet = members.some(({ binding }) => binding?.status?.replaces);
+  const replaces = before.replaces ?? (offTarget.length > 0 || replacesOtherSet);
+  const laggards = Object.fromEntries(offTarget.filter(([, revision]) => revision !== before.lastGood));
+  const state = replacesOtherSet && isPromotedUntried(before) ? retryThroughWaves(before) : before;
+  return { ...state, replaces: replaces || undefined, laggards };
 }
 
+/** One healthy cluster is enough, once every cluster has a status. A cluster without one may run an older revision. */
+function hasInitialInstallWorked(snapshot: RolloutSnapshot): boolean {
+  const areAllKnown = snapshot.members.every(({ binding, pause }) => pause ?? binding?.status?.conditions);
+  return areAllKnown && isAnyHealthy(snapshot);
+}
+
+function isAnyHealthy({ state, members }: RolloutSnapshot): boolean {
+  return members.some((member) => reportedPhase(state, member) === 'Healthy');
+}
+
+/** Why the rollout has failed, if more clusters have failed than `maxFailures` allows. */
+function checkMaxFailures(snapshot: RolloutSnapshot, waves: Wave[]): string | undefined {
+  const { state, spec } = snapshot;
+  const failed = waves.flatMap(({ members }) => inPhase(snapshot, members, 'Failed'));
+  const allowed = Math.floor(amountOf(spec.rollout.maxFailures ?? 0, snapshot.members.length));
+  if (failed.length <= allowed) return undefined;
+  const causes = describeClusters(state, failed, MAX_CAUSE_LENGTH);
+  return `Revision ${state.target} failed on ${count(failed.length, 'cluster')}. ${causes}`;
+}
+
+/** Takes the step that the current wave needs. If that wave passes, it goes on with the next. */
 function advanceWaves(snapshot: RolloutSnapshot, waves: Wave[], processId: string): RolloutState {
   const { state } = snapshot;
   const wave = currentWave(state, waves);
-  // Completing would send the revision to every cluster, also to those of a skipped wave that nobody has approved.
-  if (!wave && !currentWaits(snapshot).some(({ needsApproval }) => needsApproval)) return completeRollout(state);
-  if (!wave) return state;
-  const eligible = reachedWaves(state, waves).flatMap(({ members }) => members);
-  if (inPhase(snapshot, eligible, 'waiting', 'failing').length > 0) return admitClusters(snapshot, eligible);
-  if (wave.chosen || wave.members.length > 0) {
-    const active = inPhase(snapshot, wave.members, 'healthy', 'updating');
-    const hasSoaked = active.length > 0 && active.every(({ key }) => state.turns[key]?.soaked);
-    if (!hasSoaked) return { ...state, askedBy: undefined };
-    // A shard can stop, and a status can predate this process. So each cluster must confirm its health once more.
-    if (state.askedBy !== processId) return { ...issueTicket(snapshot, active), askedBy: processId };
-    const hasConfirmed = (member: Member): boolean =>
-      reportedPhase(state, member) === 'healthy' &&
-      member.binding?.status?.rollout?.ticket === state.turns[member.key]?.ticket;
-    if (!active.every(hasConfirmed)) return state;
+  if (!wave) return completeUnlessUnapproved(snapshot);
+
+  const verdict = judgeWave(snapshot, waves, wave, processId);
+  switch (verdict.state) {
+    case 'Admitting':
+      return { ...admitClusters(snapshot, verdict.reached), askedBy: undefined };
+    case 'Soaking':
+      return { ...state, askedBy: undefined };
+    case 'NeedsConfirmation':
+      return { ...issueTicket(snapshot, verdict.soaked), askedBy: processId };
+    case 'Confirming':
+      return state;
+    case 'Passed': {
+      const next = { ...state, passed: [...state.passed, wave.name], askedBy: undefined };
+      return advanceWaves({ ...snapshot, state: next }, waves, processId);
+    }
   }
-  const next = { ...state, passed: [...state.passed, wave.name], askedBy: undefined };
-  return advanceWaves({ ...snapshot, state: next }, waves, processId);
+}
+
+/** `wave` is the first among `waves` that has not passed. */
+export function judgeWave(snapshot: RolloutSnapshot, waves: Wave[], wave: Wave, processId: string): WaveState {
+  const { state } = snapshot;
+  const reached = reachedWaves(state, waves).flatMap(({ members }) => members);
+  if (inPhase(snapshot, reached, 'Waiting', 'Failing').length > 0) return { state: 'Admitting', reached };
+
+  // An empty wave passes only if it merely takes the rest. A wave with a selector is expected to try the revision.
+  if (!wave.chosen && wave.members.length === 0) return { state: 'Passed' };
+
+  const active = inPhase(snapshot, wave.members, 'Healthy', 'Updating');
+  const haveSoaked = active.length > 0 && active.every(({ key }) => state.turns[key]?.soaked);
+  if (!haveSoaked) return { state: 'Soaking' };
+  if (state.askedBy !== processId) return { state: 'NeedsConfirmation', soaked: active };
+  if (!active.every((member) => hasConfirmedHealth(state, member))) return { state: 'Confirming' };
+  return { state: 'Passed' };
+}
+
+function hasConfirmedHealth(state: RolloutState, member: Member): boolean {
+  const echoed = member.binding?.status?.rollout?.ticket;
+  return reportedPhase(state, member) === 'Healthy' && echoed === state.turns[member.key]?.ticket;
+}
+
+/** Completing sends the revision to every cluster, so a skipped wave that nobody has approved prevents it. */
+function completeUnlessUnapproved(snapshot: RolloutSnapshot): RolloutState {
+  const lacksApproval = currentWaits(snapshot).some(({ needsApproval }) => needsApproval);
+  return lacksApproval ? snapshot.state : completeRollout(snapshot.state);
 }
 
 /** Gives waiting clusters their turn, up to `maxConcurrent`, but none while a cluster may be about to count as failed. */
-function admitClusters(snapshot: RolloutSnapshot, eligible: Member[]): RolloutState {
-  const busy = inPhase(snapshot, eligible, 'updating', 'failing');
-  const mayFailSoon = inPhase(snapshot, busy, 'failing').some(({ binding }) => !binding?.status?.rollout?.awaiting);
+function admitClusters(snapshot: RolloutSnapshot, reached: Member[]): RolloutState {
+  const busy = inPhase(snapshot, reached, 'Updating', 'Failing');
+  const mayFailSoon = inPhase(snapshot, busy, 'Failing').some((member) => !lacksPrerequisite(member));
   const slots = mayFailSoon ? 0 : freeSlots(snapshot.spec.rollout, snapshot.members.length, busy.length);
-  const held = new Set(currentWaits(snapshot).flatMap(({ wave }) => wave.members));
-  const next = inPhase(snapshot, eligible, 'waiting').filter((member) => !held.has(member));
-  return { ...issueTicket(snapshot, next.slice(0, slots)), askedBy: undefined };
+  const behindGate = new Set(currentWaits(snapshot).flatMap(({ wave }) => wave.members));
+  const admissible = inPhase(snapshot, reached, 'Waiting').filter((member) => !behindGate.has(member));
+  return issueTicket(snapshot, admissible.slice(0, slots));
 }
 
 /** A shard can stop in the middle of an update. Only a new ticket that goes unanswered reveals that. */
 function renewTickets(snapshot: RolloutSnapshot): RolloutState {
-  const overdue = inPhase(snapshot, snapshot.members, 'updating').filter((member) => {
+  const overdue = inPhase(snapshot, snapshot.members, 'Updating').filter((member) => {
     const turn = snapshot.state.turns[member.key];
     return turn?.begun && hasEchoed(member, turn.ticket) && snapshot.now >= ticketDeadline(snapshot, turn);
   });

@@ -26,8 +26,8 @@ function hasLaterGood({ lastGood, promotion = 0 }: RolloutPosition, state: Rollo
 }
 
 /**
- * The state with what the clusters know, or `state` itself if none is ahead of it. An unfinished rollout starts again
- * from its first wave, and needs its approvals again. `stored` has the ids of the revisions that can be loaded.
+ * The state with what the clusters know, or `state` itself if no cluster is ahead of it. An unfinished rollout starts
+ * again from its first wave, and needs its approvals again. `stored` has the ids of the revisions that can be loaded.
  */
 export function rebuildRollout(
   state: RolloutState,
@@ -37,25 +37,43 @@ export function rebuildRollout(
 ): RolloutState {
   const ahead = positions.filter((position) => isAhead(position, state));
   if (ahead.length === 0) return state;
-  const [good] = ahead
-    .filter((position) => hasLaterGood(position, state))
-    .sort((a, b) => (b.promotion ?? 0) - (a.promotion ?? 0) || b.attempt - a.attempt);
-  const [latest] = ahead.filter((position) => hasLaterTarget(position, state)).sort((a, b) => b.attempt - a.attempt);
-  const { observed, target } = latest ?? state;
-  // A new cluster and an undo get `lastGood`, so that must be a revision which can be loaded.
-  const { lastGood: known } = good ?? state;
-  const lastGood = known !== undefined && stored.has(known) ? known : undefined;
-  const hadGoneBack = target !== observed && target === (latest ?? state).lastGood;
+
+  const latest = findLatestAttempt(ahead, state) ?? state;
+  const { observed, target } = latest;
+  const { lastGood, promotion } = recoverLastGood(ahead, state, stored);
   const rebuilt = {
     ...withTicketsFrom(state, Math.max(now, ...ahead.map(({ attempt }) => attempt))),
     observed,
     sources: newestMarks([state, ...ahead].flatMap(({ sources = [] }) => sources)),
     lastGood,
-    promotion: good ? Math.max(good.promotion ?? 0, 1) : state.promotion,
+    promotion,
     replaces: true as const,
     history: withEntries(state.history, [lastGood, target, observed], lastGood, now),
   };
+  const hadGoneBack = target !== observed && target === latest.lastGood;
   return startAttempt(rebuilt, hadGoneBack ? (lastGood ?? observed) : target, 'Superseded');
+}
+
+function findLatestAttempt(positions: readonly RolloutPosition[], state: RolloutState): RolloutPosition | undefined {
+  return positions.filter((position) => hasLaterTarget(position, state)).sort((a, b) => b.attempt - a.attempt)[0];
+}
+
+/** The latest promotion that a cluster or the state knows of. */
+function recoverLastGood(
+  positions: readonly RolloutPosition[],
+  state: RolloutState,
+  stored: ReadonlySet<string>,
+): Pick<RolloutState, 'lastGood' | 'promotion'> {
+  const [latest] = positions
+    .filter((position) => hasLaterGood(position, state))
+    .sort((a, b) => (b.promotion ?? 0) - (a.promotion ?? 0) || b.attempt - a.attempt);
+  const { lastGood } = latest ?? state;
+  // A new cluster and an undo get `lastGood`, so that must be a revision which can be loaded.
+  const isLoadable = lastGood !== undefined && stored.has(lastGood);
+  return {
+    lastGood: isLoadable ? lastGood : undefined,
+    promotion: latest ? Math.max(latest.promotion ?? 0, 1) : state.promotion,
+  };
 }
 
 /** The history with these revisions at its end. */

@@ -11,7 +11,7 @@ import type { Track } from '../runtime/dependencies.js';
 import { dataKey } from '../sources/data/data-objects.js';
 import { notInHistory } from './transitions.js';
 
-type Loaded = { revision: Revision; size?: number } | Problem;
+type LoadedRevision = { revision: Revision; size?: number } | Problem;
 
 const CACHE_BYTES = 128 * 1024 * 1024;
 const ADVICE =
@@ -19,7 +19,10 @@ const ADVICE =
 
 /** The revisions of sets that have a rollout. Each is complete: rendering it needs no source, catalog or chart repository. */
 export class RevisionStore {
-  private readonly cache = new LoadingCache<Loaded>(CACHE_BYTES, (one) => !isProblem(one) && { size: one.size });
+  private readonly cache = new LoadingCache<LoadedRevision>(
+    CACHE_BYTES,
+    (loaded) => !isProblem(loaded) && { size: loaded.size },
+  );
 
   constructor(private readonly client: KubeClient) {}
 
@@ -31,7 +34,7 @@ export class RevisionStore {
     return isProblem(loaded) ? loaded : loaded.revision;
   }
 
-  /** Asks the server, where `load` may answer from memory. */
+  /** Whether the revision can be read. This always asks the server, whereas `load` may answer from memory. */
   async has(set: ResourceSet, id: string): Promise<boolean> {
     const loaded = await this.read(set, id);
     if (!isProblem(loaded)) this.cache.set(cacheKey(set, id), loaded);
@@ -39,21 +42,21 @@ export class RevisionStore {
   }
 
   save(set: ResourceSet, revision: Revision): Promise<void> {
-    return this.storeOf(revision.id).writeParts(secretOf(set, revision.id), encodeRevision(revision), { owner: set });
+    return this.openStore(revision.id).writeParts(secretOf(set, revision.id), encodeRevision(revision), { owner: set });
   }
 
   delete(set: ResourceSet, id: string): Promise<void> {
     this.cache.delete(cacheKey(set, id));
-    return this.storeOf(id).deleteParts(secretOf(set, id));
+    return this.openStore(id).deleteParts(secretOf(set, id));
   }
 
-  private async read(set: ResourceSet, id: string): Promise<Loaded> {
-    const stored = await this.storeOf(id).read(secretOf(set, id), set);
+  private async read(set: ResourceSet, id: string): Promise<LoadedRevision> {
+    const stored = await this.openStore(id).read(secretOf(set, id), set);
     if (isProblem(stored)) return stored;
     return stored.value ? { revision: stored.value, size: stored.bytes } : notInHistory(id);
   }
 
-  private storeOf(id: string): SecretStore<Revision> {
+  private openStore(id: string): SecretStore<Revision> {
     return new SecretStore(this.client, {
       type: SecretType.revision,
       key: 'revision.json.gz',

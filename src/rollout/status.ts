@@ -1,14 +1,15 @@
+// Describes a rollout for the set's status.
 import { timestamp } from '../api/conditions.js';
 import { isFullyPromoted, isInitialInstall, type RolloutState } from '../api/rollout-state.js';
 import type { RolloutStatus } from '../api/rollout.js';
 import type { Member } from '../fleet/fleet-index.js';
 import { count } from '../lib/text.js';
 import { describeClusters, inPhase, type RolloutSnapshot } from './cluster-phase.js';
-import { currentWaits, isApproved, isGated, notUpdated, waitOf, type WaveWait } from './wave-gates.js';
+import { currentWaits, findWait, isApproved, isGated, notUpdated, type WaveWait } from './wave-gates.js';
 import { currentWave, wavesOf, type Wave } from './waves.js';
-import { describeClosed, type Closed } from './windows.js';
+import { describeClosed, type ClosedWindows } from './windows.js';
 
-type Summary = Pick<RolloutStatus, 'phase' | 'message' | 'wave' | 'nextWindow'>;
+type RolloutSummary = Pick<RolloutStatus, 'phase' | 'message' | 'wave' | 'nextWindow'>;
 
 const MAX_CAUSE_LENGTH = 300;
 
@@ -23,81 +24,101 @@ export function rolloutStatusOf(snapshot: RolloutSnapshot): RolloutStatus {
     waves: waves.map((wave) => ({
       name: wave.name,
       clusters: wave.members.length,
-      healthy: inPhase(snapshot, wave.members, 'healthy').length,
-      failed: inPhase(snapshot, wave.members, 'failed', 'excused').length,
-      skipped: inPhase(snapshot, wave.members, 'skipped').length,
+      healthy: inPhase(snapshot, wave.members, 'Healthy').length,
+      failed: inPhase(snapshot, wave.members, 'Failed', 'Excused').length,
+      skipped: inPhase(snapshot, wave.members, 'Skipped').length,
       approved: wave.isManual && isGated(state) ? isApproved(state, wave) : undefined,
-      nextWindow: openingOf(waitOf(snapshot, wave)?.closed),
+      nextWindow: formatOpening(findWait(snapshot, wave)?.closed),
     })),
   };
 }
 
-function summarizeRollout(snapshot: RolloutSnapshot, waves: Wave[]): Summary {
+function summarizeRollout(snapshot: RolloutSnapshot, waves: Wave[]): RolloutSummary {
   const { state, members } = snapshot;
-  const { target, observed, failure, paused } = state;
-  if (isFullyPromoted(state) && observed !== target) {
-    if (failure) return { phase: 'RolledBack', message: `Rolled back to revision ${target}. ${failure}` };
-    const message = `Revision ${observed} was undone. The clusters get revision ${target} until the set changes`;
-    return { phase: 'Undone', message };
-  }
-  if (isFullyPromoted(state) || members.length === 0) {
-    const skipped = details(state, inPhase(snapshot, members, 'skipped'), 'Skipped for now: ');
-    const next = paused ? ', and the next is paused' : '';
-    return { phase: 'Complete', message: `Revision ${target} is rolled out${next}${skipped}` };
-  }
-  if (isInitialInstall(state)) {
-    const behind = details(state, inPhase(snapshot, members, 'updating', 'failed', 'skipped'));
-    return { phase: 'Progressing', message: `Revision ${target} is the first, so no cluster waits for it${behind}` };
-  }
-  const wave = currentWave(state, waves);
+  if (isFullyPromoted(state) && state.observed !== state.target) return summarizeReturn(state);
+  if (isFullyPromoted(state) || members.length === 0) return summarizeComplete(snapshot);
+  if (isInitialInstall(state)) return summarizeInitialInstall(snapshot);
+  return summarizeWaves(snapshot, waves);
+}
+
+/** The clusters go back to the last good revision, after a failure or by `rollout undo`. */
+function summarizeReturn({ target, observed, failure }: RolloutState): RolloutSummary {
+  if (failure) return { phase: 'RolledBack', message: `Rolled back to revision ${target}. ${failure}` };
+  const message = `Revision ${observed} was undone. The clusters get revision ${target} until the set changes`;
+  return { phase: 'Undone', message };
+}
+
+function summarizeComplete(snapshot: RolloutSnapshot): RolloutSummary {
+  const { state, members } = snapshot;
+  const skipped = appendix(state, inPhase(snapshot, members, 'Skipped'), 'Skipped for now: ');
+  const next = state.paused ? ', and the next is paused' : '';
+  return { phase: 'Complete', message: `Revision ${state.target} is rolled out${next}${skipped}` };
+}
+
+function summarizeInitialInstall(snapshot: RolloutSnapshot): RolloutSummary {
+  const { state, members } = snapshot;
+  const behind = appendix(state, inPhase(snapshot, members, 'Updating', 'Failed', 'Skipped'));
+  return {
+    phase: 'Progressing',
+    message: `Revision ${state.target} is the first, so no cluster waits for it${behind}`,
+  };
+}
+
+function summarizeWaves(snapshot: RolloutSnapshot, waves: Wave[]): RolloutSummary {
+  const { target, failure, paused } = snapshot.state;
+  const wave = currentWave(snapshot.state, waves);
   if (failure) return { phase: 'Halted', wave: wave?.name, message: failure };
   if (paused) return { phase: 'Paused', wave: wave?.name, message: `The rollout of revision ${target} is paused` };
   const [wait] = currentWaits(snapshot);
-  const isBusy = waves.some((one) => inPhase(snapshot, one.members, 'failing', 'updating').length > 0);
+  const isBusy = waves.some(({ members }) => inPhase(snapshot, members, 'Failing', 'Updating').length > 0);
   if (wait && (wait.needsApproval || !isBusy)) return summarizeWait(snapshot, wait);
   if (!wave) return { phase: 'Progressing', message: 'Every wave is done' };
-  return { ...summarizeWave(snapshot, wave), wave: wave.name };
+  return { ...summarizeCurrentWave(snapshot, wave), wave: wave.name };
 }
 
-function summarizeWait(snapshot: RolloutSnapshot, { wave, needsApproval, closed }: WaveWait): Summary {
-  const awaited = [needsApproval ? 'an approval' : [], closed ? describeClosed(closed) : []].flat().join(', and for ');
+function summarizeWait(snapshot: RolloutSnapshot, { wave, needsApproval, closed }: WaveWait): RolloutSummary {
+  const awaited: string[] = [];
+  if (needsApproval) awaited.push('an approval');
+  if (closed) awaited.push(describeClosed(closed));
   const left = notUpdated(snapshot, wave).length;
   return {
     phase: needsApproval ? 'WaitingForApproval' : 'WaitingForWindow',
     wave: wave.name,
-    nextWindow: openingOf(closed),
-    message: `Wave ${wave.name} has ${count(left, 'cluster')} to update to revision ${snapshot.state.target}, and waits for ${awaited}`,
+    nextWindow: formatOpening(closed),
+    message: `Wave ${wave.name} has ${count(left, 'cluster')} to update to revision ${snapshot.state.target}, and waits for ${awaited.join(', and for ')}`,
   };
 }
 
-function openingOf({ opensAt }: Closed = {}): string | undefined {
+function formatOpening({ opensAt }: ClosedWindows = {}): string | undefined {
   return opensAt === undefined ? undefined : timestamp(new Date(opensAt));
 }
 
-function summarizeWave(snapshot: RolloutSnapshot, { name, members, soakMs }: Wave): Summary {
+function summarizeCurrentWave(snapshot: RolloutSnapshot, { name, members, soakMs }: Wave): RolloutSummary {
   const { state } = snapshot;
-  const healthy = inPhase(snapshot, members, 'healthy');
-  const busy = inPhase(snapshot, members, 'failing', 'updating');
-  const skipped = details(state, inPhase(snapshot, members, 'skipped'), 'Skipped: ');
+  const healthy = inPhase(snapshot, members, 'Healthy');
+  const busy = inPhase(snapshot, members, 'Failing', 'Updating');
+  const skipped = appendix(state, inPhase(snapshot, members, 'Skipped'), 'Skipped: ');
   const tally = `Wave ${name}: ${healthy.length} of ${count(members.length, 'cluster')} healthy at revision ${state.target}`;
-  if (busy.length > 0 || inPhase(snapshot, members, 'waiting').length > 0)
-    return { phase: 'Progressing', message: `${tally}${details(state, busy)}${skipped}` };
+  if (busy.length > 0 || inPhase(snapshot, members, 'Waiting').length > 0)
+    return { phase: 'Progressing', message: `${tally}${appendix(state, busy)}${skipped}` };
   if (healthy.length === 0) {
     const why =
       members.length === 0
         ? `Wave ${name} has no clusters`
         : `No cluster of wave ${name} is healthy at revision ${state.target}`;
-    return { phase: 'Held', message: `${why}, so the rollout does not go on${details(state, members)}` };
+    return { phase: 'Held', message: `${why}, so the rollout does not go on${appendix(state, members)}` };
   }
   const soakStarts = healthy
     .map(({ key }) => state.turns[key])
-    .flatMap((turn) => (turn?.soaked ? [] : (turn?.healthySince ?? [])));
+    .filter((turn) => !turn?.soaked)
+    .map((turn) => turn?.healthySince)
+    .filter((time) => time !== undefined);
   if (soakStarts.length === 0) return { phase: 'Progressing', message: `${tally}${skipped}` };
   const soakEnd = timestamp(new Date(Math.max(...soakStarts) + soakMs));
   return { phase: 'Soaking', message: `${tally}, soaking until ${soakEnd}${skipped}` };
 }
 
 /** A sentence to append to a message, about these clusters. Empty if there are none. */
-function details(state: RolloutState, members: readonly Member[], prefix = ''): string {
+function appendix(state: RolloutState, members: readonly Member[], prefix = ''): string {
   return members.length === 0 ? '' : `. ${prefix}${describeClusters(state, members, MAX_CAUSE_LENGTH)}`;
 }

@@ -1,3 +1,4 @@
+// Reads and writes the Secret in which a set's rollout state is stored.
 import { rolloutName, SecretType } from '../api/names.js';
 import type { DataObject, NamespacedName } from '../api/object.js';
 import { isProblem, newProblem, type Problem } from '../api/reasons.js';
@@ -9,9 +10,9 @@ import { MAX_UNPACKED_BYTES, packed, SecretStore, type SecretFormat } from '../k
 import { parseJson } from '../lib/json.js';
 
 export interface StoredRollout {
-  /** Absent if the set has not had a rollout. */
+  /** The state is absent if the set has not had a rollout. */
   state?: RolloutState;
-  /** What a write replaces. An earlier set of this name may have left it. */
+  /** The Secret that a write replaces. An earlier set of this name may have left it. */
   secret?: DataObject;
 }
 
@@ -38,7 +39,7 @@ export async function readRollout(client: KubeClient, set: ResourceSet): Promise
   return isProblem(stored) ? stored : { state: stored.value, secret: stored.secret };
 }
 
-/** Fails with 409 if the Secret has changed since it was read. */
+/** The write fails with 409 if the Secret has changed since it was read. */
 export async function writeRollout(
   client: KubeClient,
   set: ResourceSet,

@@ -21,11 +21,7 @@ export function startRollout(
   now: number,
   digest?: string,
 ): RolloutState {
-  const empty = { history: [], tickets: { first: now, last: now }, passed: [], turns: {}, laggards: {} };
-  const state = withTicketsFrom(
-    before ?? { format: ROLLOUT_FORMAT, observed: revision, target: revision, ...empty },
-    now,
-  );
+  const state = withTicketsFrom(before ?? emptyState(revision, now), now);
   const earlier = state.history.find((entry) => entry.revision === revision);
   const number = (state.history.at(-1)?.number ?? 0) + 1;
   const time = timestamp(new Date(now));
@@ -39,6 +35,19 @@ export function startRollout(
   };
   const history = [...state.history.filter((other) => other !== earlier), entry];
   return startAttempt({ ...state, observed: revision, history }, revision, 'Superseded');
+}
+
+function emptyState(revision: string, now: number): RolloutState {
+  return {
+    format: ROLLOUT_FORMAT,
+    observed: revision,
+    target: revision,
+    history: [],
+    tickets: { first: now, last: now },
+    passed: [],
+    turns: {},
+    laggards: {},
+  };
 }
 
 /** Tickets follow the time, since bindings may still echo those of a state that was deleted or replaced by an old copy. */
@@ -73,39 +82,61 @@ export function pauseRollout(state: RolloutState): RolloutState {
 }
 
 /**
- * Does the first that applies: lifts a pause, retries the set's revision after a rollback, or excuses the failing
+ * Does the first that applies: ends a pause, retries the set's revision after a rollback, or excuses the failing
  * clusters and goes on. With nothing to resume, it returns `state` itself.
  */
 export function resumed(state: RolloutState, skippedWave?: string): RolloutState {
   if (state.paused && !skippedWave) return { ...state, paused: undefined };
-  if (isFullyPromoted(state))
-    return state.observed === state.target ? state : startAttempt(state, state.observed, 'Superseded');
+  if (isFullyPromoted(state)) {
+    const hasGoneBack = state.observed !== state.target;
+    return hasGoneBack ? startAttempt(state, state.observed, 'Superseded') : state;
+  }
   if (!state.failure && !skippedWave) return state;
-  const passed = skippedWave ? [...state.passed, skippedWave] : state.passed;
-  const turns = { ...state.turns };
-  for (const [key, turn] of Object.entries(turns)) if (turn.troubledSince) turns[key] = { ...turn, excused: true };
-  const history = withTargetResult(state, undefined);
-  return { ...state, history, passed, turns, paused: undefined, failure: undefined, askedBy: undefined };
+  return {
+    ...state,
+    history: withTargetResult(state, undefined),
+    passed: skippedWave ? [...state.passed, skippedWave] : state.passed,
+    turns: excuseFailingTurns(state),
+    paused: undefined,
+    failure: undefined,
+    askedBy: undefined,
+  };
+}
+
+function excuseFailingTurns({ turns }: RolloutState): Record<string, Turn> {
+  const excused = { ...turns };
+  for (const [key, turn] of Object.entries(turns)) {
+    if (turn.troubledSince) excused[key] = { ...turn, excused: true };
+  }
+  return excused;
 }
 
 /** Returns to the last good revision at once, or to any other through the waves. Throws if the request is invalid. */
 export function undoRollout(state: RolloutState, to?: string): RolloutState {
-  const isPromoted = isFullyPromoted(state);
-  if (to === undefined && isPromoted && state.observed !== state.target)
+  const target = chooseUndoTarget(state, to);
+  const hasFailed = state.failure && !isFullyPromoted(state);
+  const history = withTargetResult(state, hasFailed ? 'Failed' : 'Undone');
+  const lastGood = target === findPreviousGood(state) ? target : state.lastGood;
+  const undone = startAttempt({ ...state, history, lastGood }, target, 'Undone');
+  return lastGood === state.lastGood ? undone : { ...undone, promotion: undone.tickets.last };
+}
+
+function chooseUndoTarget(state: RolloutState, to: string | undefined): string {
+  const hasGoneBack = isFullyPromoted(state) && state.observed !== state.target;
+  if (to === undefined && hasGoneBack) {
     throw new Error(`it has gone back to revision ${state.target} already. To go further, give --to-revision`);
-  const isOtherGood = ({ revision, result }: HistoryEntry): boolean => result === 'Good' && revision !== state.target;
-  const previousGood = isPromoted ? state.history.findLast(isOtherGood)?.revision : state.lastGood;
-  const target = to === undefined ? previousGood : findRevision(state, to);
+  }
+  const target = to === undefined ? findPreviousGood(state) : findRevision(state, to);
   if (!target && to) throw new Error(`revision ${to} is not in its history`);
   if (!target) throw new Error('it has no earlier good revision. Give --to-revision');
   if (target === state.target) throw new Error(`it is at revision ${target} already`);
-  const history = withTargetResult(state, state.failure && !isPromoted ? 'Failed' : 'Undone');
-  const undone = startAttempt(
-    { ...state, history, lastGood: target === previousGood ? target : state.lastGood },
-    target,
-    'Undone',
-  );
-  return undone.lastGood === state.lastGood ? undone : { ...undone, promotion: undone.tickets.last };
+  return target;
+}
+
+/** The latest good revision other than the target. */
+function findPreviousGood(state: RolloutState): string | undefined {
+  if (!isFullyPromoted(state)) return state.lastGood;
+  return state.history.findLast(({ revision, result }) => result === 'Good' && revision !== state.target)?.revision;
 }
 
 /** The id of the revision in the history that has this id or number. */
@@ -113,7 +144,7 @@ export function findRevision({ history }: RolloutState, idOrNumber: string): str
   return history.find(({ revision, number }) => idOrNumber === revision || idOrNumber === `${number}`)?.revision;
 }
 
-/** The latest entries of the history, and any older one that is still running or pinned. */
+/** The latest entries of the history, and any older revision that is still running or pinned. */
 export function trimHistory(state: RolloutState, pinned: readonly string[]): HistoryEntry[] {
   const inUse = new Set([state.observed, state.target, state.lastGood, ...Object.values(state.laggards), ...pinned]);
   return state.history.filter(

@@ -8,12 +8,12 @@ import { count, namesOf } from '../lib/text.js';
 import type { OfferedVersions } from '../revisions/revision.js';
 import { inPhase, type RolloutSnapshot } from './cluster-phase.js';
 import { reachedWaves, wavesOf, type Wave } from './waves.js';
-import { closedAt, type Closed } from './windows.js';
+import { closedAt, type ClosedWindows } from './windows.js';
 
 export interface WaveWait {
   wave: Wave;
   needsApproval: boolean;
-  closed?: Closed;
+  closed?: ClosedWindows;
 }
 
 /** Whether the target goes through the waves. A first install and a return to the last good revision do not. */
@@ -21,25 +21,28 @@ export function isGated(state: RolloutState): boolean {
   return !isFullyPromoted(state) && !isInitialInstall(state);
 }
 
-/** Undefined if the wave has no cluster that waits for its turn, or may give them their turns now. */
-export function waitOf(snapshot: RolloutSnapshot, wave: Wave): WaveWait | undefined {
+/** What prevents the wave's clusters from getting their turns now, if any of them needs a turn and something does. */
+export function findWait(snapshot: RolloutSnapshot, wave: Wave): WaveWait | undefined {
   const { state, now } = snapshot;
-  if (!(wave.isManual || wave.windows.length > 0) || !isGated(state)) return undefined;
+  const hasGate = wave.isManual || wave.windows.length > 0;
+  if (!hasGate || !isGated(state)) return undefined;
   const needsApproval = wave.isManual && !isApproved(state, wave) && notUpdated(snapshot, wave).length > 0;
-  const closed = inPhase(snapshot, wave.members, 'waiting').length > 0 ? closedAt(wave.windows, now) : undefined;
+  const closed = inPhase(snapshot, wave.members, 'Waiting').length > 0 ? closedAt(wave.windows, now) : undefined;
   return needsApproval || closed ? { wave, needsApproval, closed } : undefined;
 }
 
-/** A skipped cluster counts, since it gets the revision when it comes back, even after the rollout has ended. */
+/** The wave's clusters that lack the revision. A skipped cluster counts: it gets it on its return, even after the rollout. */
 export function notUpdated(snapshot: RolloutSnapshot, { members }: Wave): Member[] {
-  return inPhase(snapshot, members, 'waiting', 'skipped');
+  return inPhase(snapshot, members, 'Waiting', 'Skipped');
 }
 
-/** The waits that hold the rollout up now. A wave that has passed has one if a cluster has joined it or come back. */
+/** The waits that delay the rollout now. A wave that has passed can wait too, if a cluster has joined it or come back. */
 export function currentWaits(snapshot: RolloutSnapshot): WaveWait[] {
   const { state } = snapshot;
   if (state.failure ?? state.paused) return [];
-  return reachedWaves(state, wavesOf(snapshot)).flatMap((wave) => waitOf(snapshot, wave) ?? []);
+  return reachedWaves(state, wavesOf(snapshot))
+    .map((wave) => findWait(snapshot, wave))
+    .filter((wait) => wait !== undefined);
 }
 
 export function isApproved({ approved = [] }: RolloutState, { name }: Wave): boolean {
@@ -48,26 +51,27 @@ export function isApproved({ approved = [] }: RolloutState, { name }: Wave): boo
 
 /** The waves for the set's `status.approvals`. `offered` has the versions in the revision that is being rolled out. */
 export function pendingWaves(snapshot: RolloutSnapshot, offered: readonly OfferedVersions[] = []): PendingApproval[] {
-  return currentWaits(snapshot).flatMap(({ wave, needsApproval }) =>
-    needsApproval ? actionOf(snapshot, wave, offered) : [],
-  );
+  return currentWaits(snapshot)
+    .filter(({ needsApproval }) => needsApproval)
+    .map(({ wave }) => describeApproval(snapshot, wave, offered));
 }
 
-/** Records the approvals among `ids`, and says which they were. One that is recorded already still counts as used. */
+/** Records the approvals among `ids`, and says which they were. An approval that is recorded already still counts as used. */
 export function approveWaves(
   snapshot: RolloutSnapshot,
   ids: ReadonlySet<string>,
 ): { state: RolloutState; used: PendingApproval[] } {
   const { state } = snapshot;
   const manual = ids.size > 0 ? wavesOf(snapshot).filter(({ isManual }) => isManual) : [];
-  const used = manual.map((wave) => actionOf(snapshot, wave)).filter(({ id }) => ids.has(id));
+  const used = manual.map((wave) => describeApproval(snapshot, wave)).filter(({ id }) => ids.has(id));
   if (used.length === 0 || !isGated(state)) return { state, used };
-  const approved = [...new Set([...(state.approved ?? []), ...used.flatMap(({ wave }) => wave ?? [])])];
+  const approvedNow = used.map(({ wave }) => wave).filter((name) => name !== undefined);
+  const approved = [...new Set([...(state.approved ?? []), ...approvedNow])];
   return { state: { ...state, approved }, used };
 }
 
 /** The id covers one wave in one attempt, so a revision that is tried again after a rollback is approved again. */
-function actionOf(
+function describeApproval(
   { state }: RolloutSnapshot,
   { name, members }: Wave,
   offered: readonly OfferedVersions[] = [],
@@ -76,7 +80,7 @@ function actionOf(
   const { changes = [] } = history.find(({ revision }) => revision === target) ?? {};
   const clusters = `${count(members.length, 'cluster')} (${namesOf(members.map(({ clusterName }) => clusterName))})`;
   const changed = changes.length > 0 ? `. It changes ${namesOf(changes)}` : '';
-  const moves = offered.flatMap((entry) => versionMove(entry, members) ?? []);
+  const moves = offered.map((entry) => describeVersionMove(entry, members)).filter((move) => move !== undefined);
   const moved = moves.length > 0 ? `. ${namesOf(moves)}` : '';
   return {
     id: sha256(`${target} ${tickets.first} ${name}`).slice(0, 10),
@@ -87,10 +91,10 @@ function actionOf(
 }
 
 /** An approver may be unable to read the revisions, so the message says which versions the wave would leave and get. */
-function versionMove({ entry, versions }: OfferedVersions, members: readonly Member[]): string | undefined {
-  const running = members.flatMap(
-    ({ binding }) => binding?.status?.resources?.find((one) => sameEntry(one, entry))?.version ?? [],
-  );
+function describeVersionMove({ entry, versions }: OfferedVersions, members: readonly Member[]): string | undefined {
+  const running = members
+    .map(({ binding }) => binding?.status?.resources?.find((reported) => sameEntry(reported, entry))?.version)
+    .filter((version) => version !== undefined);
   const left = [...new Set(running)].filter((version) => !versions.includes(version));
   return left.length > 0 ? `${describeEntry(entry)} ${left.join(' or ')} -> ${versions.join(' or ')}` : undefined;
 }

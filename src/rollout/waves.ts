@@ -1,3 +1,4 @@
+// Sorts a set's clusters into the waves of its rollout.
 import { durationMs } from '../api/duration.js';
 import { amountOf } from '../api/fields.js';
 import type { RolloutState } from '../api/rollout-state.js';
@@ -13,7 +14,7 @@ export interface Wave {
   chosen: boolean;
   isManual: boolean;
   windows: MaintenanceWindow[];
-  /** Sorted by name. A pinned cluster is in no wave. */
+  /** The wave's clusters, sorted by name. A pinned cluster is in no wave. */
   members: Member[];
 }
 
@@ -27,9 +28,8 @@ export function waveFor({ waves = [] }: RolloutSpec, labels: Record<string, stri
 /** The waves in order, including the implicit last one. */
 export function wavesOf({ spec: { rollout = {} }, members }: { spec: SetSpec; members: Member[] }): Wave[] {
   const declared = rollout.waves ?? [];
-  const all: WaveSpec[] = declared.some(({ clusterSelector }) => !clusterSelector)
-    ? declared
-    : [...declared, { name: LAST_WAVE }];
+  const coversEveryCluster = declared.some(({ clusterSelector }) => !clusterSelector);
+  const all: WaveSpec[] = coversEveryCluster ? declared : [...declared, { name: LAST_WAVE }];
   const unpinned = members.filter(({ binding }) => !binding?.spec.revision).sort((a, b) => (a.key < b.key ? -1 : 1));
   return all.map(({ name, soak = '0s', clusterSelector, approval, windows = [] }) => ({
     name,
@@ -48,7 +48,7 @@ export function currentWave(state: RolloutState, waves: readonly Wave[]): Wave |
 /** The current wave and those before it. A cluster may have come back to one of those, or been labelled for it. */
 export function reachedWaves(state: RolloutState, waves: readonly Wave[]): Wave[] {
   const current = currentWave(state, waves);
-  return waves.slice(0, current && waves.indexOf(current) + 1);
+  return current ? waves.slice(0, waves.indexOf(current) + 1) : [...waves];
 }
 
 /** How many more of the set's `total` clusters may start under `maxConcurrent`, while `busy` are in progress. */

@@ -6,13 +6,13 @@ import { newProblem, type Problem } from '../api/reasons.js';
 import type { MaintenanceWindow, RolloutSpec } from '../api/rollout.js';
 import { firstFew, messageOf } from '../lib/text.js';
 
-/** No window is open. `opensAt` is absent if one is invalid, since none opens until that is corrected. */
-export interface Closed {
+/** No window is open. `opensAt` is absent if a window is invalid, since none opens until that is corrected. */
+export interface ClosedWindows {
   opensAt?: number;
 }
 
 export interface WindowFault {
-  /** From `spec.rollout`. */
+  /** The path of the faulty field, starting at `spec.rollout`. */
   path: ['waves', number, 'windows', number, keyof MaintenanceWindow];
   message: string;
 }
@@ -20,22 +20,25 @@ export interface WindowFault {
 /** A timer does not follow the wall clock, and cannot be set a month ahead. So a long wait is taken in steps. */
 const MAX_WAIT_MS = 10 * 60_000;
 
-/** Undefined if an update may start now. A window includes its start and not its end, and lasts in elapsed time. */
-export function closedAt(windows: readonly MaintenanceWindow[], now: number): Closed | undefined {
+/**
+ * Says until when the windows are closed, or returns undefined if an update may start now. A window includes its start
+ * and not its end, and its duration is elapsed time, whatever the local clock does.
+ */
+export function closedAt(windows: readonly MaintenanceWindow[], now: number): ClosedWindows | undefined {
   if (windows.length === 0) return undefined;
-  if (windows.some((window) => faultOf(window))) return {};
+  if (windows.some((window) => findFault(window))) return {};
   // The first start that is less than a duration ago is that of the open window, or else of the next.
   const opensAt = Math.min(...windows.map((window) => startAfter(window, now - durationMs(window.duration))));
   return opensAt <= now ? undefined : { opensAt };
 }
 
 /** When to look at a closed window again. */
-export function recheckAt({ opensAt = Infinity }: Closed, now: number): number {
+export function recheckAt({ opensAt = Infinity }: ClosedWindows, now: number): number {
   return Math.min(opensAt, now + MAX_WAIT_MS);
 }
 
-/** Words to follow "waits for". */
-export function describeClosed({ opensAt }: Closed): string {
+/** Describes the next opening, in words that follow "waits for". */
+export function describeClosed({ opensAt }: ClosedWindows): string {
   return opensAt === undefined
     ? 'an invalid window to be corrected'
     : `the next window, which opens at ${timestamp(new Date(opensAt))}`;
@@ -43,14 +46,17 @@ export function describeClosed({ opensAt }: Closed): string {
 
 /** The API server cannot check a schedule or a time zone, so the controller and `lint` do. */
 export function windowFaults({ waves = [] }: RolloutSpec = {}): WindowFault[] {
-  return waves.flatMap(({ name, windows = [] }, wave) =>
-    windows.flatMap((window, index): WindowFault[] => {
-      const [field, why] = faultOf(window) ?? [];
-      if (!field) return [];
+  const faults: WindowFault[] = [];
+  for (const [waveIndex, { name, windows = [] }] of waves.entries()) {
+    for (const [index, window] of windows.entries()) {
+      const fault = findFault(window);
+      if (!fault) continue;
+      const [field, why] = fault;
       const message = `wave ${name}, windows[${index}]: the ${field} ${JSON.stringify(window[field])} ${why}`;
-      return [{ path: ['waves', wave, 'windows', index, field], message }];
-    }),
-  );
+      faults.push({ path: ['waves', waveIndex, 'windows', index, field], message });
+    }
+  }
+  return faults;
 }
 
 export function windowProblemOf(rollout: RolloutSpec | undefined): Problem | undefined {
@@ -59,7 +65,7 @@ export function windowProblemOf(rollout: RolloutSpec | undefined): Problem | und
   return newProblem('InvalidWindow', `A wave with an invalid window gets no updates. In ${firstFew(faults)}`);
 }
 
-function faultOf(window: MaintenanceWindow): [field: keyof MaintenanceWindow, why: string] | undefined {
+function findFault(window: MaintenanceWindow): [field: keyof MaintenanceWindow, why: string] | undefined {
   const { schedule, duration, timeZone = 'UTC' } = window;
   if (durationMs(duration) === 0) return ['duration', 'must be longer than 0s'];
   if (!isTimeZone(timeZone)) return ['timeZone', 'is not an IANA time zone, such as Europe/Berlin'];

@@ -32,9 +32,9 @@ test.for(seeds(20))('in any order of reports, waves, soaks and maxConcurrent hol
   for (let steps = 0; fleet.state.lastGood !== B; steps++) {
     expect(steps).toBeLessThan(20_000);
     // Any cluster may report, but mostly one that has a ticket to answer, since other reports rarely change anything.
-    const due = fleet.members.filter((one) => {
-      const { turn } = fleet.order(one);
-      return turn && (one.since === undefined || turn.ticket !== one.binding.status.rollout?.ticket);
+    const due = fleet.members.filter((other) => {
+      const { turn } = fleet.order(other);
+      return turn && (other.since === undefined || turn.ticket !== other.binding.status.rollout?.ticket);
     });
     const member = random.pick(due.length > 0 && random.below(3) > 0 ? due : fleet.members);
     fleet.report(
@@ -47,7 +47,9 @@ test.for(seeds(20))('in any order of reports, waves, soaks and maxConcurrent hol
     const admitted = fleet.members.filter(({ key }) => fleet.state.turns[key]);
     const furthest = Math.max(0, ...admitted.map(rank));
     expect(admitted.filter(({ since }) => since === undefined).length).toBeLessThanOrEqual(limit);
-    expect(fleet.members.filter((one) => rank(one) < furthest && !(fleet.now - one.since >= SOAK_MS))).toEqual([]);
+    expect(fleet.members.filter((other) => rank(other) < furthest && !(fleet.now - other.since >= SOAK_MS))).toEqual(
+      [],
+    );
   }
 });
 

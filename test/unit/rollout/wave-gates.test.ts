@@ -119,7 +119,7 @@ test('a wave that waits for approval names the versions that its clusters would 
   const r = atProduction({ approval: 'Manual' });
   const [cni, dns] = ['cni', 'dns'].map((name) => ({ kind: 'Addon', name }));
   for (const { binding } of r.members)
-    binding.status.resources = [cni, dns].map((one) => ({ ...one, version: '1.1.0' }));
+    binding.status.resources = [cni, dns].map((entry) => ({ ...entry, version: '1.1.0' }));
   const offered: any = [
     { entry: cni, versions: ['1.3.0'] },
     { entry: dns, versions: ['1.1.0', '1.2.0'] },
