@@ -3,13 +3,14 @@ import type { PendingApproval } from '../api/deletion-guard.js';
 import { isLive } from '../api/object.js';
 import type { ResourceSet } from '../api/set.js';
 
-/** What to do about held actions. A deletion may be a mistake, whereas a wave is meant to wait. */
+/** What to do about actions that await an approval. A deletion may be a mistake, whereas a wave is meant to wait. */
 export function approvalAdvice(
   set: ResourceSet,
-  [first, second]: readonly (Pick<PendingApproval, 'action'> & { id?: string })[],
+  actions: readonly (Pick<PendingApproval, 'action'> & { id?: string })[],
 ): string {
+  const [first] = actions;
   const command = approveCommand(set);
-  if (first?.action === 'Wave' && !second) return `To approve it, run: ${command} --id ${first.id}`;
+  if (first?.action === 'Wave' && actions.length === 1) return `To approve it, run: ${command} --id ${first.id}`;
   if (first?.action === 'Takeover') return `Give the set those values, or to lose them run: ${command}`;
   if (first?.action === 'Reinstall') return `Correct the kubeconfig, or to install there run: ${command}`;
   return deletionAdvice(set);

@@ -12,12 +12,12 @@ import { bindingId, selectorsOf } from './uninstall-verdict.js';
 
 /** A cluster that has the set and is to lose it. */
 export interface Departure {
-  /** Its `bindingId`. */
+  /** The `bindingId` of the cluster's binding. */
   id: string;
   clusterName: string;
   labels?: Record<string, string>;
   paused: boolean;
-  /** It matches selectors from before an edit. */
+  /** The cluster matches selectors from before an edit, so it leaves by that edit and not by a change of its labels. */
   bySelector: boolean;
   /** The set, or the cluster's written binding, is being deleted. */
   byDeletion?: boolean;
@@ -27,20 +27,20 @@ export interface Departure {
 
 export interface Departures {
   departures: Departure[];
-  /** The clusters that keep the set, and how many of those match its selectors both before and after an edit. */
+  /** How many clusters stay with the set, and how many of those match its selectors both before and after an edit. */
   staying: { all: number; selected: number };
 }
 
 /** The set's selectors as they are now, and as they were before the edits that are still being judged. */
 interface SelectorHistory {
   current: Selectors;
-  /** The last that no cluster was leaving under. Absent if the set's status has been lost. */
+  /** The latest selectors under which no cluster was leaving. They are absent if the set's status has been lost. */
   settled?: Selectors;
   earlier: Selectors[];
 }
 
 /** How selectors apply to one cluster. */
-interface Matcher {
+interface ClusterMatcher {
   isAdmitted: (selectors: Selectors) => boolean;
   matches: (selectors: Selectors) => boolean;
 }
@@ -51,9 +51,7 @@ export function findDepartures(fleet: FleetIndex, set: ResourceSet): Departures 
   const departures: Departure[] = [];
   const staying = { all: 0, selected: 0 };
   for (const pair of fleet.boundPairsOfSet(set.metadata)) {
-    const view = fleet.view(pair, set);
-    const pairing = fleet.pairingOf(view);
-    const { cluster } = view;
+    const { cluster, pairing } = fleet.lookUp(pair, set);
     const labels = cluster?.metadata.labels;
     const matcher = matcherFor(pair, labels, fleet.namespaceOf(pair.cluster));
     if ('departing' in pairing) {
@@ -77,25 +75,43 @@ export function findDepartures(fleet: FleetIndex, set: ResourceSet): Departures 
   return { departures, staying };
 }
 
+export function sortedIds(departures: readonly Departure[]): string[] {
+  return departures.map(({ id }) => id).sort();
+}
+
+export function byClusterName(a: { clusterName: string }, b: { clusterName: string }): number {
+  return a.clusterName < b.clusterName ? -1 : 1;
+}
+
 function selectorHistory({ spec, status }: ResourceSet): SelectorHistory {
   const { selectors: settled, edits = [] } = status?.deletions ?? {};
   const current = selectorsOf(spec);
-  return { current, settled, earlier: [settled ?? current, ...edits.filter((edit) => !sameJson(edit, current))] };
+  const otherEdits = edits.filter((edit) => !sameJson(edit, current));
+  return { current, settled, earlier: [settled ?? current, ...otherEdits] };
 }
 
-function matcherFor(pair: Pair, labels: Departure['labels'], namespace: KubeObject | undefined): Matcher {
+function matcherFor(pair: Pair, labels: Departure['labels'], namespace: KubeObject | undefined): ClusterMatcher {
   const isAdmitted = ({ namespaceSelector }: Selectors): boolean =>
     pair.set.namespace === pair.cluster.namespace || admits(namespaceSelector, namespace?.metadata.labels);
   return { isAdmitted, matches: (selectors) => isAdmitted(selectors) && selects(selectors.clusterSelector, labels) };
 }
 
-/** A written binding needs no cluster selector. With the earlier selectors unknown, an edit is assumed. */
-function leavesByEdit({ current, settled, earlier }: SelectorHistory, { isAdmitted, matches }: Matcher): boolean {
-  return !settled || earlier.some((selectors) => matches(selectors) || (isAdmitted(selectors) && !isAdmitted(current)));
+/** Whether an edit of the set's selectors takes the set off the cluster. With the earlier selectors unknown, that is assumed. */
+function leavesByEdit(
+  { current, settled, earlier }: SelectorHistory,
+  { isAdmitted, matches }: ClusterMatcher,
+): boolean {
+  if (!settled) return true;
+  // A written binding needs no cluster selector, so its cluster leaves when its namespace is no longer admitted.
+  const hasLostAdmission = (selectors: Selectors): boolean => isAdmitted(selectors) && !isAdmitted(current);
+  return earlier.some((selectors) => matches(selectors) || hasLostAdmission(selectors));
 }
 
-/** A written binding must not make a mistyped cluster selector look like a narrower one. */
-function isUntouchedByEdit({ current, settled }: SelectorHistory, { isAdmitted, matches }: Matcher): boolean {
+/**
+ * Whether the selectors choose a staying cluster both before and after an edit. A cluster that stays only by its written
+ * binding must not make a mistyped cluster selector look like a narrower one.
+ */
+function isUntouchedByEdit({ current, settled }: SelectorHistory, { isAdmitted, matches }: ClusterMatcher): boolean {
   if (!settled) return matches(current);
   if (!isAdmitted(settled)) return false;
   return sameJson(settled.clusterSelector, current.clusterSelector) || (matches(settled) && matches(current));

@@ -4,9 +4,10 @@ import type { InventoryObject } from '../../api/inventory.js';
 import { keyOf, relativeName } from '../../api/object.js';
 import { newProblem } from '../../api/reasons.js';
 import { shortRevision, type SourceRef } from '../../api/repository.js';
-import { describeEntry, isData, sameEntry, type ResourceSet } from '../../api/set.js';
+import { describeEntry, isData, sameEntry, type EntryId, type ResourceSet } from '../../api/set.js';
 import { isWanted } from '../../fleet/pairing.js';
 import { pauseOf } from '../../fleet/pauses.js';
+import type { RevisionReader } from '../../revisions/revision.js';
 import { SOURCE_KINDS } from '../../revisions/source-kinds.js';
 import type { Track } from '../../runtime/dependencies.js';
 import type { Engine } from '../engine.js';
@@ -14,54 +15,67 @@ import type { BindingScope } from '../scope.js';
 import type { PruneWait } from './plan.js';
 
 /** A commit that every entry from this repository must be at. */
-interface Newest {
+interface NewestCommit {
   identity: string;
   commit: string;
 }
 
-const FROM_REPOSITORIES = ['Addon', 'Directory'];
+/** One entry of a set, and the commit of its repository that it was built from. */
+interface EntryBuild {
+  entry: EntryId;
+  source: SourceRef;
+  commit: string;
+}
 
-/** The hold on deleting `dropped`, in a prune or an uninstall, if a build lags. */
+const KINDS_FROM_REPOSITORIES = ['Addon', 'Directory'];
+
+/** Why deleting `dropped` must wait, in a prune or an uninstall, if a build lags. */
 export async function checkBuilds(
-  engine: Engine,
+  { fleet, revisions }: Engine,
   scope: Pick<BindingScope, 'set' | 'cluster' | 'track'>,
   dropped: readonly InventoryObject[],
 ): Promise<PruneWait | undefined> {
-  const { fleet, revisions } = engine;
   const { cluster, track } = scope;
   const set = fleet.sets.get(scope.set.metadata) ?? scope.set;
-  const newest = await newestCommits(engine, set, track);
-  // An entry that has left the set no longer says which repository it read, so it may have been any.
-  const isOriginUnknown = dropped.some(
-    ({ entry }) => FROM_REPOSITORIES.includes(entry.kind) && !set.spec.resources.some((kept) => sameEntry(kept, entry)),
-  );
+  const newest = await findNewestCommits(revisions, set, track);
+  const isOriginUnknown = dropped.some((object) => hasUnknownOrigin(object, set));
   if (newest.length === 0 && !isOriginUnknown) return undefined;
 
-  const staying = fleet.setsOn(cluster).filter(({ pair }) => isWanted(fleet.pairing(pair)));
-  for (const { set: reader } of staying) {
-    for (const { entry, source, commit } of await revisions.commitsOf(reader, track)) {
-      const { identity, head } = await revisions.repositoryState(reader.metadata.namespace, source, track);
-      const expected = newest.filter((known) => known.identity === identity).map((known) => known.commit);
-      if (head && (isOriginUnknown || expected.length > 0)) expected.push(head);
-      if (expected.every((other) => other === commit)) continue;
-      const name = relativeName(reader.metadata, set.metadata.namespace);
-      const isOwn = keyOf(reader.metadata) === keyOf(set.metadata);
-      const advice =
-        pauseOf({ set: reader }) && !isOwn ? '. That set is paused, and builds nothing until it is resumed' : '';
-      const message = `Nothing is deleted while ${describeEntry(entry)} of ClusterResourceSet ${name} is at another commit of ${describeEntry(source)}, ${shortRevision(commit)}, since the objects may have moved there${advice}`;
-      return newProblem('PruneHeld', message);
+  const wanted = fleet.setsOn(cluster).filter(({ pair }) => isWanted(fleet.pairing(pair)));
+  for (const { set: reader } of wanted) {
+    for (const build of await revisions.commitsOf(reader, track)) {
+      const { identity, head } = await revisions.repositoryState(reader.metadata.namespace, build.source, track);
+      const expected = newest.filter((known) => known.identity === identity).map(({ commit }) => commit);
+      const mayBeOrigin = isOriginUnknown || expected.length > 0;
+      if (head && mayBeOrigin) expected.push(head);
+      if (expected.some((commit) => commit !== build.commit)) return waitForBuild(set, reader, build);
     }
   }
   return undefined;
 }
 
+/** An entry that has left the set no longer says which repository it read, so its objects may have come from any. */
+function hasUnknownOrigin({ entry }: InventoryObject, { spec }: ResourceSet): boolean {
+  return KINDS_FROM_REPOSITORIES.includes(entry.kind) && !spec.resources.some((listed) => sameEntry(listed, entry));
+}
+
+/** `reader` is the set whose build lags. */
+function waitForBuild(set: ResourceSet, reader: ResourceSet, { entry, source, commit }: EntryBuild): PruneWait {
+  const name = relativeName(reader.metadata, set.metadata.namespace);
+  const isOwn = keyOf(reader.metadata) === keyOf(set.metadata);
+  const advice =
+    pauseOf({ set: reader }) && !isOwn ? '. That set is paused, and builds nothing until it is resumed' : '';
+  const message = `Nothing is deleted while ${describeEntry(entry)} of ClusterResourceSet ${name} is at another commit of ${describeEntry(source)}, ${shortRevision(commit)}, since the objects may have moved there${advice}`;
+  return newProblem('PruneHeld', message);
+}
+
 /**
- * The head of each repository that the set reads. Its own build is no measure, since a set that is being deleted builds
- * nothing more. That counts only where the head is not known.
+ * The head of each repository that the set reads. The set's own build counts only where the head is not known, since a
+ * set that is being deleted builds nothing more.
  */
-async function newestCommits({ revisions }: Engine, set: ResourceSet, track: Track): Promise<Newest[]> {
+async function findNewestCommits(revisions: RevisionReader, set: ResourceSet, track: Track): Promise<NewestCommit[]> {
   const built = await revisions.commitsOf(set, track);
-  const newest: Newest[] = [];
+  const newest: NewestCommit[] = [];
   for (const entry of set.spec.resources.filter((resource) => !isData(resource))) {
     const source = SOURCE_KINDS[entry.kind].sourceRef(entry) as SourceRef | undefined;
     if (!source) continue;

@@ -11,53 +11,60 @@ import { stringAt, valueAt } from '../../lib/json.js';
 import { inParallel, readLive } from '../../workload/context.js';
 import { catchRefusal } from '../../workload/refusals.js';
 
-/** Hexadecimal, with 0, 1, 3, a and e replaced so that it spells no word. */
+/** kustomize's hash suffix is hexadecimal, with 0, 1, 3, a and e replaced so that it spells no word. */
 const GENERATOR_SUFFIX = /-[2456789bcdfghkmt]{10}$/;
 
 /** What one workload may still need. */
-interface Needs {
-  /** Its Pod templates as JSON: the current one, and while it rolls the earlier ones. Absent: they cannot be read. */
-  templates?: string;
-  why?: string;
-}
+type WorkloadNeeds =
+  /** `templates` is the JSON of the current Pod template, and of the earlier ones while `why` says that it is rolling. */
+  | { state: 'Read'; templates: string; why?: string }
+  /** The workload cannot be read, so it may need anything in its namespace. */
+  | { state: 'Unreadable'; why: string };
 
 /** An old copy that must stay for now. */
 export interface NeededCopy {
   key: string;
   message: string;
-  /** Its workload could not be read, and no watch shows when it can. */
+  /** The workload that may need the copy could not be read, and no watch shows when it can. */
   isUnknown: boolean;
 }
 
 /**
- * The generated ConfigMaps and Secrets among `leaving` that a workload among `own` has not moved on from. It is all read
- * from the cluster, so a restart forgets nothing.
+ * The generated ConfigMaps and Secrets among `leaving` that a workload among `own` has not moved on from. The answer is
+ * read from the cluster each time, so a restart forgets nothing.
  */
 export async function neededCopies(
   connection: Connection,
   leaving: readonly ObjectId[],
   own: readonly InventoryObject[],
 ): Promise<NeededCopy[]> {
-  const copies = leaving.filter((one) => isConfig(one) && GENERATOR_SUFFIX.test(one.name));
-  const workloads = own.filter((one) => isWorkload(one) && copies.some(({ namespace }) => namespace === one.namespace));
-  const all = await inParallel(workloads, async (workload): Promise<Needs> => {
-    const needs = await needsOf(connection, workload).catch(catchRefusal);
-    return needs instanceof ApiError ? { why: `it cannot be read: ${needs.message}` } : needs;
+  const copies = leaving.filter((object) => isConfig(object) && GENERATOR_SUFFIX.test(object.name));
+  const workloads = own.filter(
+    (object) => isWorkload(object) && copies.some(({ namespace }) => namespace === object.namespace),
+  );
+  const allNeeds = await inParallel(workloads, async (workload): Promise<WorkloadNeeds> => {
+    const needs = await readNeeds(connection, workload).catch(catchRefusal);
+    return needs instanceof ApiError ? { state: 'Unreadable', why: `it cannot be read: ${needs.message}` } : needs;
   });
-  return copies.flatMap((copy) => {
-    // kustomize rewrites the name in many fields, and with its hash it means nothing else.
-    const user = all.find(
-      ([{ namespace }, { templates }]) =>
-        namespace === copy.namespace && (templates?.includes(`"${copy.name}"`) ?? true),
-    );
-    if (!user) return [];
-    const [workload, { templates, why }] = user;
-    const message = `${describeObject(copy)} stays until ${describeObject(workload)} has moved on${why ? ` (${why})` : ''}`;
-    return { key: objectKey(copy), message, isUnknown: templates === undefined };
-  });
+
+  const needed: NeededCopy[] = [];
+  for (const copy of copies) {
+    const user = allNeeds.find(([workload, needs]) => workload.namespace === copy.namespace && mayNeed(needs, copy));
+    if (!user) continue;
+    const [workload, { state, why }] = user;
+    const detail = why ? ` (${why})` : '';
+    const message = `${describeObject(copy)} stays until ${describeObject(workload)} has moved on${detail}`;
+    needed.push({ key: objectKey(copy), message, isUnknown: state === 'Unreadable' });
+  }
+  return needed;
 }
 
-/** Until the cluster's wave has passed, a rollback may need any of them as it is. */
+/** Any mention of the name counts: kustomize rewrites it in many fields, and with its hash it means nothing else. */
+function mayNeed(needs: WorkloadNeeds, copy: ObjectId): boolean {
+  return needs.state === 'Unreadable' || needs.templates.includes(`"${copy.name}"`);
+}
+
+/** Until the cluster's wave has passed, a rollback may need any dropped ConfigMap or Secret as it is. */
 export function neededForRollback(leaving: readonly ObjectId[], wave: string): NeededCopy[] {
   return leaving.filter(isConfig).map((object) => ({
     key: objectKey(object),
@@ -66,16 +73,16 @@ export function neededForRollback(leaving: readonly ObjectId[], wave: string): N
   }));
 }
 
-async function needsOf(connection: Connection, workload: ObjectId): Promise<Needs> {
+async function readNeeds(connection: Connection, workload: ObjectId): Promise<WorkloadNeeds> {
   const live = await readLive(connection, workload);
   const why = live && unfinishedRollout(live);
-  const earlier = live && why ? await historyOf(connection, live) : [];
-  const templates = [live, ...earlier].map((one) => valueAt(one, 'spec', 'template', 'spec'));
-  return { templates: JSON.stringify(templates), why };
+  const earlier = live && why ? await readHistory(connection, live) : [];
+  const templates = [live, ...earlier].map((revision) => valueAt(revision, 'spec', 'template', 'spec'));
+  return { state: 'Read', templates: JSON.stringify(templates), why };
 }
 
-/** The revisions that the workload's controller keeps, each with a `spec.template`. */
-async function historyOf({ client }: Connection, workload: KubeObject): Promise<unknown[]> {
+/** The revisions that the workload's controller has stored, each with a `spec.template`. */
+async function readHistory({ client }: Connection, workload: KubeObject): Promise<unknown[]> {
   const { namespace, uid } = workload.metadata;
   const plural = workload.kind === 'Deployment' ? 'replicasets' : 'controllerrevisions';
   const labels = valueAt(workload, 'spec', 'selector', 'matchLabels') ?? {};
@@ -85,5 +92,5 @@ async function historyOf({ client }: Connection, workload: KubeObject): Promise<
   const path = pathOf({ apiVersion: 'apps/v1', plural }, { namespace });
   const { items } = await client.list<KubeObject>(path, { query: { labelSelector } });
   const own = items.filter(({ metadata }) => metadata.ownerReferences?.some((owner) => owner.uid === uid));
-  return own.map((one) => valueAt(one, 'data') ?? one);
+  return own.map((revision) => valueAt(revision, 'data') ?? revision);
 }

@@ -1,16 +1,19 @@
+import type { Binding } from '../../api/binding.js';
 import type { Inventory, InventoryObject } from '../../api/inventory.js';
 import { hasFinalizer } from '../../api/names.js';
-import { keyOf, nameOf, type NamespacedName } from '../../api/object.js';
+import { keyOf, nameOf, type KubeObject, type NamespacedName } from '../../api/object.js';
 import { isProblem, newProblem, type Problem } from '../../api/reasons.js';
-import { targetNamespaceOf } from '../../api/set.js';
+import { targetNamespaceOf, type ResourceSet } from '../../api/set.js';
 import type { LiveCluster } from '../../charts/release/installed.js';
+import type { Pair } from '../../fleet/fleet-index.js';
 import { isWanted, staysOnCluster, whyRetained } from '../../fleet/pairing.js';
 import { sharedRoles } from '../../fleet/role-clashes.js';
 import { currentRoles, rolesOf } from '../../fleet/roles.js';
 import { wellKnownRole } from '../../fleet/well-known-providers.js';
 import { droppedObjects } from '../../inventory/delta.js';
+import type { ObjectId } from '../../inventory/objects.js';
 import type { AddonRoles } from '../../revisions/revision.js';
-import { asOf } from '../../rollout/assignments.js';
+import { asOf, type Assignment } from '../../rollout/assignments.js';
 import { resolveScope } from '../../workload/context.js';
 import type { Engine } from '../engine.js';
 import type { BindingScope } from '../scope.js';
@@ -19,11 +22,22 @@ import type { PruneWait, WantedByPeer } from './plan.js';
 
 const NOT_KNOWN_YET = newProblem('Progressing', '');
 
-/**
- * Where another set stands on the cluster. `retained`: it is no longer selected, and its uninstall may not start yet.
- * `leaving`: its binding is being finalized.
- */
-export type PeerStanding = 'bound' | 'retained' | 'leaving' | 'gone';
+/** Where another set stands on the cluster. */
+type PeerStanding =
+  /** The set is meant for the cluster, or may be. */
+  | 'bound'
+  /** The set is no longer selected, and its uninstall may not start yet. */
+  | 'retained'
+  /** The set's binding is being finalized. */
+  | 'leaving'
+  /** The set has left the cluster, though its objects may still be there. */
+  | 'gone';
+
+/** Another set that is to be applied to the cluster. */
+interface WantedPeer {
+  set: ResourceSet;
+  binding: Binding | undefined;
+}
 
 /** What the management cluster says of the other sets on one cluster. */
 export class PeerSets {
@@ -38,16 +52,18 @@ export class PeerSets {
   /** A set that this controller cannot see, or may not serve there, may be another controller's, so it counts as bound. */
   isBound({ set, cluster = this.scope.pair.cluster }: Inventory): boolean {
     const { fleet } = this.engine;
-    if (!fleet.covers(set) || (!fleet.reaches(set, cluster.namespace) && fleet.sets.get(set))) return true;
+    if (!fleet.covers(set)) return true;
+    if (!fleet.reaches(set, cluster.namespace) && fleet.sets.get(set)) return true;
     return [this.scope.pair.cluster, cluster].some((name) => staysOnCluster(fleet.pairing({ set, cluster: name })));
   }
 
   standingOf(inventory: Inventory): PeerStanding {
     if (inventory.released) return 'gone';
-    const view = this.engine.fleet.view({ set: inventory.set, cluster: this.scope.pair.cluster });
-    if (whyRetained(this.engine.fleet.pairingOf(view))) return 'retained';
+    const { fleet } = this.engine;
+    const { bindings, pairing } = fleet.lookUp({ set: inventory.set, cluster: this.scope.pair.cluster });
+    if (whyRetained(pairing)) return 'retained';
     if (this.isBound(inventory)) return 'bound';
-    return view.bindings.some(hasFinalizer) ? 'leaving' : 'gone';
+    return bindings.some(hasFinalizer) ? 'leaving' : 'gone';
   }
 
   /** Whether the set is known to delete nothing when it leaves a cluster. */
@@ -56,10 +72,12 @@ export class PeerSets {
     return set !== undefined && set.spec.deletionPolicy !== 'Delete';
   }
 
-  /** The set counts beside its inventory, since it may have got its roles after it left the cluster. */
-  rolesOf({ set: name, provides = [], objects }: Inventory): string[] {
+  /** The roles of an inventory's set. The set itself counts too, since it may have got its roles after it left the cluster. */
+  providedRoles({ set: name, provides = [], objects }: Inventory): string[] {
     const set = this.engine.fleet.sets.get(name);
-    return [...provides, ...(set ? rolesOf(set) : []), ...objects.flatMap((object) => wellKnownRole(object) ?? [])];
+    const declared = set ? rolesOf(set) : [];
+    const recognised = objects.map(wellKnownRole).filter((role) => role !== undefined);
+    return [...provides, ...declared, ...recognised];
   }
 
   setsWithAny(roles: readonly string[]): NamespacedName[] {
@@ -84,20 +102,22 @@ export class PeerSets {
   async checkStale(): Promise<string | undefined> {
     const { pair, set, cluster, superseded } = this.scope;
     const stale = await this.engine.fleet.checkStale(pair, set, cluster);
+    if (stale !== undefined) return stale;
     // A set that has left meanwhile wants nothing more, so it cannot make a delete wrong.
     const hasNewPeer = this.versionsOfPeers().some((version) => this.considered?.has(version) === false);
-    return stale ?? (hasNewPeer || superseded() ? 'an input has changed' : undefined);
+    return hasNewPeer || superseded() ? 'an input has changed' : undefined;
   }
 
   /** A text for each set on the cluster, which changes with its spec and with its binding's. */
   private versionsOfPeers(): string[] {
     const { fleet } = this.engine;
-    return fleet.pairsOfCluster(this.scope.cluster).flatMap((pair) => {
-      const view = fleet.view(pair);
-      const pairing = fleet.pairingOf(view);
-      const versions = [view.set, pairing.active].map((one) => [one?.metadata.uid, one?.metadata.generation]);
-      return staysOnCluster(pairing) ? [isWanted(pairing), ...versions].join() : [];
-    });
+    const versions: string[] = [];
+    for (const pair of fleet.pairsOfCluster(this.scope.cluster)) {
+      const { set, pairing } = fleet.lookUp(pair);
+      if (!staysOnCluster(pairing)) continue;
+      versions.push([isWanted(pairing), specVersion(set), specVersion(pairing.active)].join());
+    }
+    return versions;
   }
 
   /** Why the objects may have moved to a folder whose build is behind, if they may. `desiredObjects` asks this too. */
@@ -105,44 +125,74 @@ export class PeerSets {
     return checkBuilds(this.engine, this.scope, dropped);
   }
 
-  /** What the other sets render, written yet or not. One that lags or cannot be rendered may want anything: a hold. */
+  /**
+   * What the other sets render, whether or not they have written it. A set whose build lags or that cannot be rendered
+   * may want anything, so the answer is then a wait.
+   */
   async desiredObjects(live: LiveCluster): Promise<WantedByPeer[] | PruneWait> {
     // In a teardown no set takes anything over, so the claims in the inventories say all.
     if (this.scope.cluster.metadata.deletionTimestamp) return [];
     this.considered = new Set(this.versionsOfPeers());
     const lagging = await this.checkCommits(droppedObjects(live.store.inventory));
     if (lagging) return lagging;
-    const { fleet, renderer, assignments } = this.engine;
+
     const wanted: WantedByPeer[] = [];
     let inventories: readonly Inventory[] | undefined;
-    for (const pair of fleet.pairsOfCluster(this.scope.cluster)) {
-      const view = fleet.view(pair);
-      const pairing = fleet.pairingOf(view);
-      const binding = pairing.active;
-      const { set } = view;
-      if (!set || !isWanted(pairing) || keyOf(pair.set) === keyOf(this.scope.pair.set)) continue;
+    for (const pair of this.engine.fleet.pairsOfCluster(this.scope.cluster)) {
+      const peer = this.findWantedPeer(pair);
+      if (!peer) continue;
       inventories ??= (await live.store.readPeers()).inventories;
-      const inventory = inventories.find((candidate) => keyOf(candidate.set) === keyOf(pair.set));
-      const request = { ...this.scope, set, binding, inventory, live, superseded: () => false };
-      const assigned = (await assignments.of(request)) ?? { frozen: NOT_KNOWN_YET };
-      // A set in a rollout wants both the cluster's present revision and the one that is on its way.
-      for (const one of assigned.frozen && assigned.frozen !== assigned.waiting ? [assigned, {}] : [{}]) {
-        const { result = NOT_KNOWN_YET } = await renderer.render({ ...request, ...one });
-        const namespace = targetNamespaceOf(asOf(set, one).spec);
-        const objects = isProblem(result) ? result : await resolveScope(request.connection, result.objects, namespace);
-        if (isProblem(objects)) return heldBy(pair.set, objects);
-        // An object whose kind is not served at the moment may be meant for the target namespace.
-        const unscoped = objects.filter((object) => object.plural === undefined && object.namespace === undefined);
-        for (const object of [...objects, ...unscoped.map((other) => ({ ...other, namespace }))])
-          wanted.push({ set: keyOf(pair.set), object });
-      }
+      const inventory = inventories.find(({ set }) => keyOf(set) === keyOf(pair.set));
+      const objects = await this.renderPeer(peer, inventory, live);
+      if (isProblem(objects)) return waitForPeer(pair.set, objects);
+      for (const object of objects) wanted.push({ set: keyOf(pair.set), object });
     }
     return wanted;
   }
+
+  private findWantedPeer(pair: Pair): WantedPeer | undefined {
+    const { set, pairing } = this.engine.fleet.lookUp(pair);
+    const isOwn = keyOf(pair.set) === keyOf(this.scope.pair.set);
+    return set && isWanted(pairing) && !isOwn ? { set, binding: pairing.active } : undefined;
+  }
+
+  /** The objects that another set renders for the cluster, in every revision that it may apply there. */
+  private async renderPeer(
+    { set, binding }: WantedPeer,
+    inventory: Inventory | undefined,
+    live: LiveCluster,
+  ): Promise<ObjectId[] | Problem> {
+    const { renderer, assignments } = this.engine;
+    const request = { ...this.scope, set, binding, inventory, live, superseded: () => false };
+    const assigned = (await assignments.of(request)) ?? { frozen: NOT_KNOWN_YET };
+    const rendered: ObjectId[][] = [];
+    for (const assignment of revisionsInPlay(assigned)) {
+      const { result = NOT_KNOWN_YET } = await renderer.render({ ...request, ...assignment });
+      if (isProblem(result)) return result;
+      const namespace = targetNamespaceOf(asOf(set, assignment).spec);
+      const objects = await resolveScope(request.connection, result.objects, namespace);
+      if (isProblem(objects)) return objects;
+      // An object whose kind is not served at the moment may be meant for the target namespace.
+      const unscoped = objects.filter((object) => object.plural === undefined && object.namespace === undefined);
+      const inTargetNamespace = unscoped.map((object) => ({ ...object, namespace }));
+      rendered.push(objects, inTargetNamespace);
+    }
+    return rendered.flat();
+  }
+}
+
+function specVersion(object: KubeObject | undefined): string {
+  return [object?.metadata.uid, object?.metadata.generation].join();
+}
+
+/** A set in a rollout wants both the cluster's present revision and the newest, which an empty assignment stands for. */
+function revisionsInPlay(assigned: Assignment): Assignment[] {
+  const hasStoredRevision = assigned.frozen && assigned.frozen !== assigned.waiting;
+  return hasStoredRevision ? [assigned, {}] : [{}];
 }
 
 /** The other set's message is left out, since that set may be another tenant's. */
-function heldBy(set: NamespacedName, { reason }: Problem): PruneWait {
+function waitForPeer(set: NamespacedName, { reason }: Problem): PruneWait {
   const message = `Nothing is deleted while ClusterResourceSet ${keyOf(set)} has ${reason}, since it may want the objects. Its binding says what to correct`;
   return newProblem('PruneHeld', message);
 }

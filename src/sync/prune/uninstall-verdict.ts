@@ -15,7 +15,7 @@ import { deletionAdvice } from '../approvals.js';
 
 /** Enough of a UID to tell the bindings of one set apart. */
 const UID_LENGTH = 13;
-const NAMED = 5;
+const MAX_NAMED_OBJECTS = 5;
 
 export function bindingId({ metadata }: Binding): string {
   return metadata.uid.slice(0, UID_LENGTH);
@@ -33,21 +33,26 @@ export const UNINSTALL_GUARD: UninstallGuard = {
 
 /** Why the set is not uninstalled yet from a cluster that it is to leave, if it is not. */
 export function checkUninstall(set: ResourceSet, binding: Binding): Problem | undefined {
-  const { spec, status } = set;
-  if (spec.deletionPolicy !== 'Delete' || leavesObjectsBehind(binding)) return undefined;
-  const { selectors, edits, held, waiting, allowed } = status?.deletions ?? {};
-  const mayHaveLimit = spec.deletionGuard?.maxClusters !== undefined || mayBeFoundationSet(set);
-  const isUnguarded = !mayHaveLimit && !edits && sameJson(selectors, selectorsOf(spec));
+  const deletesNothing = set.spec.deletionPolicy !== 'Delete' || leavesObjectsBehind(binding);
+  if (deletesNothing || !needsPermission(set)) return undefined;
+
+  const { held, waiting, allowed } = set.status?.deletions ?? {};
   const id = bindingId(binding);
-  if (isUnguarded || allowed?.includes(id)) return undefined;
+  if (allowed?.includes(id)) return undefined;
   const lead = isLive(set) ? 'The set no longer selects this cluster' : 'The set is being deleted';
   if (held?.includes(id)) {
-    const message = `${lead}, and its uninstall is held. ${deletionAdvice(set)}`;
-    return newProblem('WaitingForApproval', message);
+    return newProblem('WaitingForApproval', `${lead}, and its uninstall is held. ${deletionAdvice(set)}`);
   }
-  return waiting?.includes(id)
-    ? newProblem('WaitingForRollout', `${lead}, and is uninstalled when its wave comes`)
-    : newProblem('Uninstalling', `${lead}. The main controller has yet to allow the uninstall`);
+  if (waiting?.includes(id)) return newProblem('WaitingForRollout', `${lead}, and is uninstalled when its wave comes`);
+  return newProblem('Uninstalling', `${lead}. The main controller has yet to allow the uninstall`);
+}
+
+/** An uninstall must be listed as allowed if the set may have a limit, or if an edit of its selectors is not settled. */
+function needsPermission(set: ResourceSet): boolean {
+  const { selectors, edits } = set.status?.deletions ?? {};
+  const mayHaveLimit = set.spec.deletionGuard?.maxClusters !== undefined || mayBeFoundationSet(set);
+  const areSelectorsSettled = !edits && sameJson(selectors, selectorsOf(set.spec));
+  return mayHaveLimit || !areSelectorsSettled;
 }
 
 /** A binding's `status.heldUninstall`: the most that an uninstall would delete, with the workloads first. */
@@ -56,10 +61,11 @@ export function heldUninstallOf(inventory: Inventory | undefined): HeldUninstall
   if (own.length === 0) return undefined;
   const workloads = own.filter(({ apiVersion }) => groupOf(apiVersion) === 'apps');
   const names = [...new Set([...workloads, ...own])].map(describeObject);
-  return { objects: `${count(own.length, 'object')}: ${firstFew(names, NAMED)}` };
+  return { objects: `${count(own.length, 'object')}: ${firstFew(names, MAX_NAMED_OBJECTS)}` };
 }
 
 /** What becomes of a set's objects when its binding goes. */
 export function deletionPolicyOf(set: ResourceSet, cluster: Cluster, binding: Binding): 'Orphan' | 'Delete' {
-  return (isOwnedBy(binding, cluster) && !leavesObjectsBehind(binding) && set.spec.deletionPolicy) || 'Orphan';
+  if (!isOwnedBy(binding, cluster) || leavesObjectsBehind(binding)) return 'Orphan';
+  return set.spec.deletionPolicy ?? 'Orphan';
 }

@@ -1,8 +1,18 @@
 // The one sequence that takes a set off a cluster. The finalizer, a teardown and `diff` run it.
+//
+// Outside a teardown, a set's objects are deleted from a cluster only if all of this is so:
+//
+// 1. `decidePairing`: nothing joins the set and the Cluster any more.
+// 2. `checkUninstall`: the uninstall needs no permission, or `guardUninstalls` has given it for this cluster.
+// 3. `deletionPolicyOf`: the policy is Delete. Otherwise the objects are orphaned.
+// 4. `mayUninstall`: the cluster's inventory is that of this installation.
+// 5. `deleteAll`: the source can say which objects it protects, and the sets that need this set have gone first.
+// 6. `deleteDropped`: the object passes the guards of a prune, which prune.ts lists.
 import type { Binding } from '../../api/binding.js';
 import type { InventoryObject } from '../../api/inventory.js';
-import { isProblem } from '../../api/reasons.js';
+import { isProblem, type Problem } from '../../api/reasons.js';
 import { droppedObjects, orphaned, uninstalling } from '../../inventory/delta.js';
+import type { InventoryStore } from '../../inventory/store.js';
 import type { Wait } from '../../runtime/reconcile.js';
 import type { ChangeSet } from '../../workload/context.js';
 import { orphanObjects } from '../apply/takeover.js';
@@ -20,23 +30,27 @@ export type UninstallOptions =
   | { policy: 'Orphan'; why?: string }
   | {
       policy: 'Delete';
-      /** The time for it is up, so what cannot be deleted now is left. */
+      /** The time for the uninstall is up, so what cannot be deleted now is left. */
       isOverdue?: boolean;
-      /** The keys of objects that stay because they hold data. Unlike a user's annotation, that stops no delete hook. */
+      /** The keys of objects that stay because they contain data. Unlike a user's annotation, that stops no delete hook. */
       volumes?: readonly string[];
     };
 
-type Outcome =
-  /** The cluster has no inventory of the set, or one that is orphaned already. */
+type UninstallOutcome =
+  /** The cluster has no inventory of the set, or its inventory is orphaned already. */
   | { outcome: 'nothingThere' }
+  /** The objects stay in the cluster, and no set has them any more. */
   | { outcome: 'orphaned'; why: string }
+  /** The objects that nothing protects are gone, and so is the inventory. */
   | { outcome: 'deleted' }
   /** Nothing has been deleted. `queued` waits for another set's uninstall, and `blocked` for the set's source. */
   | { outcome: 'queued' | 'blocked'; wait: Wait }
+  /** The objects are marked as dropped, and some of them are still there. */
   | { outcome: 'deleting'; wait: PruneWait }
+  /** The time ran out, so the objects in `left` have been orphaned and the inventory is gone. */
   | { outcome: 'abandoned'; wait: PruneWait; left: InventoryObject[] };
 
-export type UninstallResult = Outcome & { changes: ChangeSet };
+export type UninstallResult = UninstallOutcome & { changes: ChangeSet };
 
 /** Orphans the set's objects, or deletes those that nothing protects and then its inventory. */
 export async function uninstall(
@@ -45,12 +59,20 @@ export async function uninstall(
   target: ClusterTarget,
   options: UninstallOptions,
 ): Promise<UninstallResult> {
-  const earlier = target.changes.length;
-  const outcome =
-    options.policy === 'Delete' && mayUninstall(target, scope)
-      ? await deleteAll(engine, scope, target, options)
-      : await orphanAll(target, options.policy === 'Orphan' ? options.why : undefined);
-  return { ...outcome, changes: target.changes.slice(earlier) };
+  const earlierChanges = target.changes.length;
+  const outcome = await deleteOrOrphan(engine, scope, target, options);
+  return { ...outcome, changes: target.changes.slice(earlierChanges) };
+}
+
+function deleteOrOrphan(
+  engine: Engine,
+  scope: BindingScope & { binding: Binding },
+  target: ClusterTarget,
+  options: UninstallOptions,
+): Promise<UninstallOutcome> {
+  if (options.policy === 'Orphan') return orphanAll(target, options.why);
+  if (!mayUninstall(target, scope)) return orphanAll(target);
+  return deleteAll(engine, scope, target, options);
 }
 
 /** An inventory that is orphaned, or dates from before the set was last bound, gives no right to delete. */
@@ -63,26 +85,43 @@ async function deleteAll(
   scope: BindingScope & { binding: Binding },
   target: ClusterTarget,
   { isOverdue, volumes }: UninstallOptions & { policy: 'Delete' },
-): Promise<Outcome> {
+): Promise<UninstallOutcome> {
   const { store } = target;
-  await takeOverNotes(engine, scope, store);
-  const keep = await objectsToKeep(engine, { ...scope, live: target }, store.inventory?.keep?.objects);
+  const keep = await findObjectsToKeep(engine, scope, target);
   if (isProblem(keep)) {
     const message = `Nothing is deleted while the source, which may annotate objects prune: disabled, has a fault. ${keep.message}`;
     return isOverdue ? orphanAll(target, `. ${message}`) : { outcome: 'blocked', wait: { ...keep, message } };
   }
+
   // The order only delays an uninstall, and a dry run shows where it ends.
-  const queued = target.dryRun ? undefined : await waitForDependants(engine, scope, target);
-  if (queued) return { outcome: 'queued', wait: queued };
-  if (store.inventory) await store.save(uninstalling(store.inventory));
-  const hold = await deleteDropped(target, { keep, volumes });
-  if (hold && !isOverdue) return { outcome: 'deleting', wait: hold };
-  const left = hold ? await orphanRest(target) : [];
+  const dependants = target.dryRun ? undefined : await waitForDependants(engine, scope, target);
+  if (dependants) return { outcome: 'queued', wait: dependants };
+
+  await dropEveryObject(store);
+  const wait = await deleteDropped(target, { keep, volumes });
+  if (wait) return isOverdue ? abandon(target, wait) : { outcome: 'deleting', wait };
+
   await store.delete();
-  return hold ? { outcome: 'abandoned', wait: hold, left } : { outcome: 'deleted' };
+  return { outcome: 'deleted' };
 }
 
-async function orphanAll(target: ClusterTarget, why = ''): Promise<Outcome> {
+/** The keys of the objects that the source protects now, or did in a state of the set that the cluster has missed. */
+async function findObjectsToKeep(
+  engine: Engine,
+  scope: BindingScope & { binding: Binding },
+  target: ClusterTarget,
+): Promise<string[] | Problem> {
+  const { store } = target;
+  await takeOverNotes(engine, scope, store);
+  return objectsToKeep(engine, { ...scope, live: target }, store.inventory?.keep?.objects, 'thorough');
+}
+
+/** From here on, an uninstall is a prune of everything. */
+async function dropEveryObject(store: InventoryStore): Promise<void> {
+  if (store.inventory) await store.save(uninstalling(store.inventory));
+}
+
+async function orphanAll(target: ClusterTarget, why = ''): Promise<UninstallOutcome> {
   const { inventory } = target.store;
   if (!inventory || inventory.released) return { outcome: 'nothingThere' };
   await orphanObjects(target, inventory.objects);
@@ -92,11 +131,12 @@ async function orphanAll(target: ClusterTarget, why = ''): Promise<Outcome> {
   return { outcome: 'orphaned', why };
 }
 
-/** Resolves to the objects that stay in the cluster, or that may if they cannot be read. */
-async function orphanRest(target: ClusterTarget): Promise<InventoryObject[]> {
+/** Gives up on the objects that are still there. If the objects cannot be read, all of them count as still there. */
+async function abandon(target: ClusterTarget, wait: PruneWait): Promise<UninstallOutcome> {
   const dropped = droppedObjects(target.store.inventory);
   const candidates = await readCandidates(target.connection, dropped);
-  const left = isProblem(candidates) ? dropped : candidates.flatMap(({ recorded, live }) => (live ? recorded : []));
+  const left = isProblem(candidates) ? dropped : candidates.filter(({ live }) => live).map(({ recorded }) => recorded);
   await orphanObjects(target, left);
-  return left;
+  await target.store.delete();
+  return { outcome: 'abandoned', wait, left };
 }

@@ -8,7 +8,8 @@ import { binding, cluster, NOW, PAUSED, resourceSet, selector } from '../../supp
 
 const selecting = (cni) => ({ clusterSelector: selector(cni) });
 const admitting = (team) => ({ namespaceSelector: { matchLabels: { team } } });
-const [FLANNEL, TYPO] = [selecting('flannel'), selecting('flanel')];
+const FLANNEL = selecting('flannel');
+const TYPO = selecting('flanel');
 const WRITTEN = { name: 'mine', labels: {} };
 
 const bound = (name, cni?, ofCluster = {}, ofBinding = {}) => [cluster(name, cni, ofCluster), binding(name, ofBinding)];
@@ -22,7 +23,7 @@ function departuresOf(set, pairs) {
   }));
   const stores = {
     sets: new Store<any>([set]),
-    clusters: new Store<any>(pairs.flatMap(([one]) => one ?? [])),
+    clusters: new Store<any>(pairs.map(([object]) => object).filter(Boolean)),
     bindings: new Store<any>(pairs.flatMap(([, ...bindings]) => bindings)),
     namespaces: new Store<any>(namespaces),
   };

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { isKept, keepOf, keptAfter } from '../../../src/sync/prune/filters.js';
+import { buildKeep, isKept, keptAfter } from '../../../src/sync/prune/filters.js';
 import { id, placed, PRUNE } from '../../support/plan.js';
 
 const marked = (text, value = 'disabled') => placed(text, { policy: { [PRUNE]: value } });
@@ -32,5 +32,5 @@ test.for([
   ['prune having been off is noted alone', true, [], { dropped: true }],
   ['objects are noted alone', false, ['k'], { objects: ['k'] }],
 ])('%s', ([, wasOff, objects, expected]: any) => {
-  expect(keepOf(wasOff, objects)).toEqual(expected);
+  expect(buildKeep(wasOff, objects)).toEqual(expected);
 });

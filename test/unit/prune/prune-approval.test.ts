@@ -77,26 +77,27 @@ test.for([
   expect(holdOf(objects, { maxObjects: 0 })?.digest === holdOf(doomed(2), { maxObjects: 0 })?.digest).toBe(expected);
 });
 
-function holder(clusterName, { applied = 'True', appliedRevision = 'r', pause, ...held }: any = {}): any {
+function reporter(clusterName, { applied = 'True', appliedRevision = 'r', pause, ...held }: any = {}): any {
   const heldPrune = { digest: clusterName, since: NOW, cause: 'why', objects: 'what', ...held };
   const status = { heldPrune, appliedRevision, conditions: [{ type: 'Applied', status: applied }] };
   return { clusterName, pause, binding: { status } };
 }
 
-const [a, b] = [holder('a'), holder('b')];
+const a = reporter('a');
+const b = reporter('b');
 const idsOf = (members, setUid = 'set') => guardPrunes(setUid, members, [], new Set()).pending.map(({ id }) => id);
 
 test.for([
   ['one cause on many clusters is one action', [a, b], [], [], [1, 0, undefined]],
-  ['another cause is another action', [a, holder('b', { cause: 'other' })], [], [], [2, 0, undefined]],
-  ['another revision is another action', [a, holder('b', { appliedRevision: 's' })], [], [], [2, 0, undefined]],
+  ['another cause is another action', [a, reporter('b', { cause: 'other' })], [], [], [2, 0, undefined]],
+  ['another revision is another action', [a, reporter('b', { appliedRevision: 's' })], [], [], [2, 0, undefined]],
   ['an approval lets its prunes go', [b, a], idsOf([a, b]), [], [0, 1, ['a', 'b']]],
-  ['an approval leaves another action held', [a, holder('b', { cause: 'other' })], idsOf([a]), [], [1, 1, ['a']]],
+  ['an approval leaves another action held', [a, reporter('b', { cause: 'other' })], idsOf([a]), [], [1, 1, ['a']]],
   ['an approval does not cover a cluster that joined later', [a, b], idsOf([a]), [], [1, 0, undefined]],
-  ['an approval does not cover other objects', [holder('a', { digest: 'more' })], idsOf([a]), [], [1, 0, undefined]],
+  ['an approval does not cover other objects', [reporter('a', { digest: 'more' })], idsOf([a]), [], [1, 0, undefined]],
   [
     'an approval does not cover the same mistake made again',
-    [holder('a', { since: LATER })],
+    [reporter('a', { since: LATER })],
     idsOf([a]),
     [],
     [1, 0, undefined],
@@ -104,14 +105,14 @@ test.for([
   ["an approval does not cover another set's prune", [a], idsOf([a], 'other'), [], [1, 0, undefined]],
   [
     "a paused cluster's hold is not up for approval",
-    [a, holder('b', { pause: 'paused' })],
+    [a, reporter('b', { pause: 'paused' })],
     idsOf([a]),
     [],
     [0, 1, ['a']],
   ],
   [
     "an unreachable cluster's hold is not up for approval",
-    [a, holder('b', { applied: 'Unknown' })],
+    [a, reporter('b', { applied: 'Unknown' })],
     idsOf([a]),
     [],
     [0, 1, ['a']],

@@ -15,7 +15,10 @@ import {
   writer,
 } from '../../support/plan.js';
 
-const [NAMESPACE, CRD, POOL, JOB] = ['Namespace net', 'CustomResourceDefinition pools', 'Pool other/p', 'Job net/j'];
+const NAMESPACE = 'Namespace net';
+const CRD = 'CustomResourceDefinition pools';
+const POOL = 'Pool other/p';
+const JOB = 'Job net/j';
 const ENABLED = { annotations: { [PRUNE]: 'enabled' } };
 const DISABLED = { annotations: { [PRUNE]: 'disabled' } };
 const HELM_KEEP = { 'helm.sh/resource-policy': 'keep' };
@@ -46,7 +49,7 @@ function planOf(candidates, { inventories, unreadable, wished = [], ...more }: a
 function listsOf(candidates, input?) {
   const all = planOf(candidates, input);
   const { kind, name } = candidates[0].recorded;
-  const isIt = (one) => (one.recorded ?? one).kind === kind && (one.recorded ?? one).name === name;
+  const isIt = (item) => (item.recorded ?? item).kind === kind && (item.recorded ?? item).name === name;
   return ['delete', 'gone', 'protected', 'awaited'].filter((list) => all[list].some(isIt)).join();
 }
 
@@ -158,8 +161,8 @@ test.for([
   ],
   ['an unreadable inventory holds a Namespace', 'awaited', candidate(NAMESPACE, ENABLED), { unreadable: ['x'] }],
   ['an unreadable inventory holds a CRD', 'awaited', candidate(CRD, ENABLED), { unreadable: ['x'] }],
-])('%s', ([, list, one, input]: any) => {
-  expect(listsOf([one], input)).toBe(list);
+])('%s', ([, list, subject, input]: any) => {
+  expect(listsOf([subject], input)).toBe(list);
 });
 
 test.for(
@@ -200,8 +203,8 @@ test.for([
   ['the awaited set', candidate('a'), { wished: ['a'] }, 'fleet/next'],
   ['what a Namespace holds', candidate(NAMESPACE, ENABLED), { own: [recorded('a')] }, 'ConfigMap net/a'],
   ['the unreadable Secret', candidate(CRD, ENABLED), { unreadable: ['x'] }, 'kube-system/x'],
-])('the reason for not deleting names %s', ([, one, input, words]: any) => {
-  const { protected: kept, awaited } = planOf([one], input);
+])('the reason for not deleting names %s', ([, subject, input, words]: any) => {
+  const { protected: kept, awaited } = planOf([subject], input);
   expect([...kept, ...awaited][0]?.why).toContain(words);
 });
 
