@@ -1,22 +1,25 @@
+// The gate for `spec.dependsOn`: a set waits until the sets that it depends on are Ready on the cluster.
+import type { Binding } from '../../api/binding.js';
 import type { Cluster } from '../../api/cluster.js';
 import { findCondition } from '../../api/conditions.js';
 import { keyOf, relativeName, type NamespacedName } from '../../api/object.js';
 import { isProblem, newProblem, type Problem } from '../../api/reasons.js';
-import { dependenciesOf } from '../../api/set.js';
+import type { RolloutState } from '../../api/rollout-state.js';
+import { dependenciesOf, type ResourceSet, type SetSpec } from '../../api/set.js';
 import type { FleetIndex } from '../../fleet/fleet-index.js';
 import { obstacleOf, ownFaultOf } from '../../fleet/member-state.js';
 import { staysOnCluster, whyRetained } from '../../fleet/pairing.js';
 import { rolesOf } from '../../fleet/roles.js';
 import { peersOf } from '../../inventory/store.js';
 import { firstFew, shorten } from '../../lib/text.js';
-import { sourcesOf, type RevisionReader } from '../../revisions/revision.js';
+import { sourcesOf, type Revision, type RevisionReader } from '../../revisions/revision.js';
 import type { RolloutPositions } from '../../rollout/assignments.js';
-import { idInRollout, isLeftBehind, isState } from '../../rollout/desired-revision.js';
+import { idInRollout, isLeftBehind, isState, type Position } from '../../rollout/desired-revision.js';
 import type { Track } from '../../runtime/dependencies.js';
 import { dependencyCycle } from './dependency-cycle.js';
-import type { Gate } from './gates.js';
+import type { Gate, GateInput } from './gates.js';
 
-const MAX_CAUSE = 300;
+const MAX_CAUSE_LENGTH = 300;
 
 /** The input that changes with a set's spec. */
 export function specOf(set: NamespacedName): string {
@@ -28,7 +31,6 @@ export function progressOf(set: NamespacedName): string {
   return `the progress of ClusterResourceSet ${keyOf(set)}`;
 }
 
-/** `spec.dependsOn`. */
 export class DependsOn {
   constructor(
     private readonly fleet: FleetIndex,
@@ -36,48 +38,33 @@ export class DependsOn {
     private readonly rollouts: RolloutPositions,
   ) {}
 
-  /** Without a cluster, dependencies on roles are left out. */
+  /** The cycle by which `start` depends on itself, if there is one. Without a cluster, dependencies on roles are left out. */
   cycleThrough(start: NamespacedName, track: Track, cluster?: Cluster): Problem | undefined {
-    const { fleet } = this;
+    const { namespace } = cluster?.metadata ?? start;
     const nameFor = (set: NamespacedName): string => relativeName(set, start.namespace);
-    const named = new Map([[start.name, start]]);
+    const setsByName = new Map([[start.name, start]]);
     return dependencyCycle(start.name, (name) => {
-      const other = named.get(name) ?? start;
-      if (other !== start) track(specOf(other));
-      const set = fleet.reaches(other, (cluster?.metadata ?? start).namespace) ? fleet.sets.get(other) : undefined;
-      const dependencies = set ? dependenciesOf(set, (role) => (cluster ? this.providersOf(role, cluster) : [])) : [];
-      for (const dependency of dependencies)
-        if (!named.has(nameFor(dependency))) named.set(nameFor(dependency), dependency);
+      const current = setsByName.get(name) ?? start;
+      if (current !== start) track(specOf(current));
+      const dependencies = this.listDependencies(current, namespace, cluster);
+      for (const dependency of dependencies) {
+        if (!setsByName.has(nameFor(dependency))) setsByName.set(nameFor(dependency), dependency);
+      }
       return dependencies.map(nameFor);
     });
   }
 
-  /** Holds a set until its dependencies are Ready on the cluster. A rollback does not wait. */
-  readonly gate: Gate = async ({ pair, set, cluster, track, change }) => {
+  /** Makes a set wait until its dependencies are Ready on the cluster. A rollback does not wait. */
+  readonly gate: Gate = async (input) => {
+    const { pair, set, cluster, track, change } = input;
     const { dependsOn = [] } = set.spec;
     if (change === 'rollback') return undefined;
     const cycle = this.cycleThrough(pair.set, track, cluster);
     if (dependsOn.length > 0) track(peersOf(pair.cluster));
     if (cycle || dependsOn.length === 0) return cycle;
-    const waiting = dependsOn.map(async (dependency) => {
-      const one = { ...set, spec: { ...set.spec, dependsOn: [dependency] } };
-      const candidates = dependenciesOf(one, (role) => this.providersOf(role, cluster));
-      if (candidates.length === 0) return `No other set provides ${dependency.provides} on this cluster`;
-      const waits = candidates.map(async (name) => {
-        const wait = await this.waitFor(name, pair.cluster, change === 'update', track);
-        return wait && `ClusterResourceSet ${relativeName(name, pair.set.namespace)} ${wait}`;
-      });
-      // Of several sets with one role, one is enough.
-      const causes = await Promise.all(waits);
-      return causes.includes(undefined) ? [] : (causes as string[]);
-    });
-    const waits = (await Promise.all(waiting)).flat();
-    return waits.length > 0 ? newProblem('DependencyNotReady', firstFew(waits)) : undefined;
+    const causes = (await Promise.all(dependsOn.map((dependency) => this.explainUnmet(dependency, input)))).flat();
+    return causes.length > 0 ? newProblem('DependencyNotReady', firstFew(causes)) : undefined;
   };
-
-  private providersOf(role: string, cluster: Cluster): NamespacedName[] {
-    return this.fleet.setsOn(cluster).flatMap(({ pair, set }) => (rolesOf(set).includes(role) ? pair.set : []));
-  }
 
   /**
    * Why the set is not Ready on the cluster, in words that follow its name. With `isUpgrade` it must be Ready at the
@@ -89,29 +76,71 @@ export class DependsOn {
     isUpgrade: boolean,
     track: Track,
   ): Promise<string | undefined> {
-    const view = this.fleet.view({ set: name, cluster });
-    const pairing = this.fleet.pairingOf(view);
-    const binding = pairing.active;
-    const { set } = view;
+    const { set, pairing } = this.fleet.lookUp({ set: name, cluster });
     if (!set) return 'does not exist';
     if (!staysOnCluster(pairing)) return 'is not bound to this cluster';
-    const holds = (type: string): boolean => findCondition(binding?.status?.conditions, type)?.status === 'True';
-    if (holds('Applied') && holds('Healthy') && whyRetained(pairing)) return undefined;
-    const live = await this.revisions.read(set, track);
-    let revision = live.id;
+    const binding = pairing.active;
+    const isWorking = isAppliedAndHealthy(binding);
+    if (isWorking && whyRetained(pairing)) return undefined;
+
+    const latest = await this.revisions.read(set, track);
+    let revision = latest.id;
     if (set.spec.rollout) {
       track(progressOf(name));
-      const position = this.rollouts.positionOf(set, cluster, track);
-      // A set with a fault rolls nothing new out. Otherwise a revision that the rollout has yet to see is on its way.
-      const latest = idInRollout(isState(position) ? position : undefined, live);
-      const isFaulty = isProblem(sourcesOf(live)) || (set.status?.revision === latest && ownFaultOf(set) !== undefined);
-      const isSeen = isState(position) && (position.observed === latest || isFaulty);
-      const staysBehind = isSeen && isLeftBehind(position, set.status?.rollout, keyOf(cluster));
+      const state = settledRollout(set, latest, this.rollouts.positionOf(set, cluster, track));
+      const staysBehind = state !== undefined && isLeftBehind(state, set.status?.rollout, keyOf(cluster));
       // A new cluster has the last good revision, and must not wait for a rollout to get the rest of its add-ons.
-      if ((!isUpgrade || staysBehind) && holds('Applied') && holds('Healthy')) return undefined;
-      if (isSeen) revision = position.target;
+      if (isWorking && (!isUpgrade || staysBehind)) return undefined;
+      if (state) revision = state.target;
     }
     const obstacle = obstacleOf({ clusterName: cluster.name, binding }, set, revision);
-    return obstacle && `is not ready: ${shorten(obstacle.message, MAX_CAUSE)}`;
+    return obstacle && `is not ready: ${shorten(obstacle.message, MAX_CAUSE_LENGTH)}`;
   }
+
+  /** Why one item of the set's `dependsOn` is not met. The list is empty if it is. */
+  private async explainUnmet(
+    dependency: NonNullable<SetSpec['dependsOn']>[number],
+    { pair, set, cluster, track, change }: GateInput,
+  ): Promise<string[]> {
+    const withOnlyThis = { ...set, spec: { ...set.spec, dependsOn: [dependency] } };
+    const candidates = dependenciesOf(withOnlyThis, (role) => this.findProviders(role, cluster));
+    if (candidates.length === 0) return [`No other set provides ${dependency.provides} on this cluster`];
+    const answers = await Promise.all(
+      candidates.map(async (name) => {
+        const cause = await this.waitFor(name, pair.cluster, change === 'update', track);
+        return cause && `ClusterResourceSet ${relativeName(name, pair.set.namespace)} ${cause}`;
+      }),
+    );
+    // Of several sets with one role, a single Ready set is enough.
+    const causes = answers.filter((answer) => answer !== undefined);
+    return causes.length === candidates.length ? causes : [];
+  }
+
+  /** The sets that a set depends on directly. A set that may not serve `namespace` counts as missing. */
+  private listDependencies(name: NamespacedName, namespace: string, cluster: Cluster | undefined): NamespacedName[] {
+    const set = this.fleet.reaches(name, namespace) ? this.fleet.sets.get(name) : undefined;
+    if (!set) return [];
+    return dependenciesOf(set, (role) => (cluster ? this.findProviders(role, cluster) : []));
+  }
+
+  private findProviders(role: string, cluster: Cluster): NamespacedName[] {
+    const providers = this.fleet.setsOn(cluster).filter(({ set }) => rolesOf(set).includes(role));
+    return providers.map(({ pair }) => pair.set);
+  }
+}
+
+function isAppliedAndHealthy(binding: Binding | undefined): boolean {
+  return ['Applied', 'Healthy'].every((type) => findCondition(binding?.status?.conditions, type)?.status === 'True');
+}
+
+/**
+ * The state of the set's rollout, unless a newer target is on its way. That is so while the rollout has yet to see the
+ * `latest` revision, except in a set with a fault, which rolls nothing new out.
+ */
+function settledRollout(set: ResourceSet, latest: Revision, position: Position): RolloutState | undefined {
+  if (!isState(position)) return undefined;
+  const latestId = idInRollout(position, latest);
+  const hasOwnFault = set.status?.revision === latestId && ownFaultOf(set) !== undefined;
+  const isFaulty = isProblem(sourcesOf(latest)) || hasOwnFault;
+  return position.observed === latestId || isFaulty ? position : undefined;
 }

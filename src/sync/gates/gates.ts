@@ -5,21 +5,21 @@ import type { BindingScope } from '../scope.js';
 export interface GateInput extends Pick<BindingScope, 'pair' | 'set' | 'cluster' | 'binding' | 'track'> {
   /** `install`: the cluster has no other revision of the set. `rollback`: it returns to the last good one. */
   change: 'install' | 'update' | 'rollback';
-  /** As it was before this reconcile's writes. */
+  /** The set's inventory as it was before this reconcile's writes. */
   inventory: Inventory | undefined;
 }
 
 /**
- * Decides whether a set may change a cluster now. Undefined lets it. A gate is asked only if something is to be written
- * or pruned, and holds no drift repair. It tracks what it reads, or gives a `requeueAfter`.
+ * Decides whether a set may change a cluster now, and resolves to undefined if it may. A gate is asked only if something
+ * is to be written or pruned, and never delays a drift repair. It tracks what it reads, or gives a `requeueAfter`.
  */
 export type Gate = (input: GateInput) => Promise<Wait | undefined>;
 
-/** The hold of the first gate that is closed. */
+/** Why the set must wait, as the first gate that is closed says it. */
 export async function checkGates(gates: readonly Gate[], input: GateInput): Promise<Wait | undefined> {
   for (const gate of gates) {
-    const hold = await gate(input);
-    if (hold) return hold;
+    const wait = await gate(input);
+    if (wait) return wait;
   }
   return undefined;
 }

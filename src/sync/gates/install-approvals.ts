@@ -1,4 +1,5 @@
-// Two first installs wait for an approval: one that would lose a Helm release's values, and one on another API server.
+// Two kinds of first install await an approval: a takeover that would lose a Helm release's values, and an install on
+// another API server than the Cluster had before.
 import type { Binding, ServerIdentity } from '../../api/binding.js';
 import type { HeldInstall } from '../../api/deletion-guard.js';
 import { keyOf } from '../../api/object.js';
@@ -21,6 +22,7 @@ export type InstallWait = Problem & { heldInstall?: Omit<HeldInstall, 'since'> }
 
 const NAMED_KEYS = 10;
 
+/** Why the set may not take over these Helm releases yet, if it would lose values that they were installed with. */
 export async function checkTakeovers(
   target: ClusterTarget,
   scope: BindingScope,
@@ -39,7 +41,7 @@ export async function checkTakeovers(
       `the Helm release ${namespace}/${name} has values that the set does not give: ${keys} (see them with: helm get values ${name} -n ${namespace})`,
     );
   }
-  return causes.length > 0 ? holdUnlessApproved(scope, 'Takeover', firstFew(causes), takeovers) : undefined;
+  return causes.length > 0 ? waitUnlessApproved(scope, 'Takeover', firstFew(causes), takeovers) : undefined;
 }
 
 export function serverOf({ cluster, connection: { route } }: BindingScope): ServerIdentity {
@@ -58,30 +60,43 @@ export async function checkServer(
 ): Promise<InstallWait | undefined> {
   const { pair, cluster, binding } = scope;
   const current = serverOf(scope);
-  const recordOf = (recorder: Binding | undefined): ServerIdentity | [] => {
-    const { server } = recorder?.status ?? {};
-    return server?.clusterUID === current.clusterUID ? server : [];
-  };
-  const own = [binding].flatMap(recordOf);
-  const known = own.length > 0 ? own : fleet.bindingsOfCluster(pair.cluster).flatMap(recordOf);
-  const former = known.find(({ address, ca }) => address !== current.address || ca !== current.ca);
+  const ownServers = findReportedServers([binding], current.clusterUID);
+  const isNewToCluster = ownServers.length === 0;
+  const knownServers = isNewToCluster
+    ? findReportedServers(fleet.bindingsOfCluster(pair.cluster), current.clusterUID)
+    : ownServers;
+  const former = knownServers.find(({ address, ca }) => address !== current.address || ca !== current.ca);
   if (!former) return undefined;
-  const others = own.length > 0 ? [] : (await store.readPeers()).inventories;
-  const inventories = [store.inventory ?? [], others].flat();
-  if (inventories.some((inventory) => keyOf(inventory.cluster ?? pair.cluster) === keyOf(pair.cluster)))
-    return undefined;
+
+  // A server that has an inventory for this Cluster is the same cluster, under a new address or CA.
+  const peerInventories = isNewToCluster ? (await store.readPeers()).inventories : [];
+  const inventories = [store.inventory, ...peerInventories].filter((inventory) => inventory !== undefined);
+  const isSameCluster = inventories.some(
+    (inventory) => keyOf(inventory.cluster ?? pair.cluster) === keyOf(pair.cluster),
+  );
+  if (isSameCluster) return undefined;
+
   const cause = `the kubeconfig now names ${describeServer(current)}, which has no inventory of what was installed on ${describeServer(former)}`;
-  if (cluster.metadata.deletionTimestamp)
+  if (cluster.metadata.deletionTimestamp) {
     return newProblem('Conflict', `Nothing is written or deleted, since ${cause}. Correct the kubeconfig`);
-  return holdUnlessApproved(scope, 'Reinstall', cause, current);
+  }
+  return waitUnlessApproved(scope, 'Reinstall', cause, current);
+}
+
+/** The servers that these bindings report for this Cluster, and not for an earlier Cluster of its name. */
+function findReportedServers(bindings: readonly (Binding | undefined)[], clusterUID: string): ServerIdentity[] {
+  return bindings
+    .map((binding) => binding?.status?.server)
+    .filter((server) => server !== undefined)
+    .filter((server) => server.clusterUID === clusterUID);
 }
 
 function describeServer({ address, ca }: ServerIdentity): string {
   return `${address} (CA ${ca})`;
 }
 
-/** An approval covers `subject` on this Cluster, and nothing that it turns into. */
-function holdUnlessApproved(
+/** An approval covers exactly `subject` on this Cluster. If the subject changes, it needs a new approval. */
+function waitUnlessApproved(
   { set, cluster }: BindingScope,
   action: HeldInstall['action'],
   cause: string,

@@ -9,6 +9,7 @@ export interface OtherProvider extends ObjectId {
   owners: { kind: string; name: string }[];
 }
 
+/** For each role, the kinds and namespaces in which its well-known workloads are looked for. */
 const PLACES: ReadonlyMap<string, { kind: string; plural: string; namespace?: string }[]> = new Map([
   ['cni', [{ kind: 'DaemonSet', plural: 'daemonsets' }]],
   [
@@ -28,14 +29,14 @@ export async function findOtherProviders(
 ): Promise<OtherProvider[]> {
   const apiVersion = 'apps/v1';
   const listing = (PLACES.get(role) ?? []).map(async ({ kind, plural, namespace }) => {
-    const keep = ({ metadata }: KubeObject): OtherProvider => ({
+    const toProvider = ({ metadata }: KubeObject): OtherProvider => ({
       apiVersion,
       kind,
       namespace: metadata.namespace,
       name: metadata.name,
       owners: metadata.ownerReferences ?? [],
     });
-    return (await client.list(pathOf({ apiVersion, plural }, { namespace }), { metadata: 'list' }, keep)).items;
+    return (await client.list(pathOf({ apiVersion, plural }, { namespace }), { metadata: 'list' }, toProvider)).items;
   });
   const workloads = (await Promise.all(listing)).flat();
   return workloads.filter((workload) => wellKnownRole(workload) === role && !comesFrom(own, workload));

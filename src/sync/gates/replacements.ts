@@ -29,14 +29,21 @@ export async function waitToReplace(
     return { ...newProblem('WaitingForRollout', message), replaces: true };
   }
   // A Conflict would halt the rollout, though the set that it replaces may be deleted a moment later.
-  const peers = await store.readPeers();
-  const [contested] = desired.objects.flatMap((object) => {
-    const owner = peers.of(object).find((peer) => peer.live && (peer.object.hash ?? object.hash) !== object.hash);
-    return owner && !isNamespace(object) ? `${describeObject(object)} of ClusterResourceSet ${keyOf(owner.set)}` : [];
-  });
+  const contested = describeFirstContested(desired.objects, await store.readPeers());
   if (!contested) return undefined;
   const message = `It would change ${contested}, and waits until that set has given it up`;
   return { ...newProblem('DependencyNotReady', message), replaces: true };
+}
+
+/** Names the first object that a bound set has written with other content, and that set. */
+function describeFirstContested(objects: readonly PlacedObject[], peers: PeerInventories): string | undefined {
+  for (const object of objects.filter((candidate) => !isNamespace(candidate))) {
+    const owner = peers
+      .of(object)
+      .find(({ live, object: { hash } }) => live && hash !== undefined && hash !== object.hash);
+    if (owner) return `${describeObject(object)} of ClusterResourceSet ${keyOf(owner.set)}`;
+  }
+  return undefined;
 }
 
 export function isNewOnCluster(inventory: Inventory | undefined): boolean {
@@ -52,12 +59,16 @@ export async function changesInstalled(target: ClusterTarget, { objects }: Desir
 }
 
 async function changesObject(target: ClusterTarget, peers: PeerInventories, object: PlacedObject): Promise<boolean> {
-  const written = peers.of(object).flatMap((peer) => peer.object.hash ?? []);
+  const written = peers
+    .of(object)
+    .map((peer) => peer.object.hash)
+    .filter((hash) => hash !== undefined);
   if (written.length > 0) return !written.includes(object.hash);
   // The inventory of a set that is gone may be gone too.
   const path = await objectPath(target.connection, object);
-  const text = path && (await target.connection.client.text('GET', path).catch(ignoring(404)));
-  if (!path || !text) return false;
+  if (!path) return false;
+  const text = await target.connection.client.text('GET', path).catch(ignoring(404));
+  if (!text) return false;
   const live = JSON.parse(text) as KubeObject;
   if (!hasOutfitterManager(live.metadata)) return false;
   const merged = await previewApply(target, path, object, text);

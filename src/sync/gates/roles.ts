@@ -20,7 +20,7 @@ import type { ClusterTarget } from '../target.js';
 import { findOtherProviders, type OtherProvider } from './other-providers.js';
 
 const WORKLOADS = new Set(['DaemonSet', 'Deployment', 'StatefulSet']);
-const NAMED = 10;
+const MAX_NAMED_OBJECTS = 10;
 
 /** The `provides` of the set's inventory. */
 export async function rolesToRecord(
@@ -42,15 +42,15 @@ export async function checkRoles(
   // ApplyOnce renders no entry that it has applied.
   const applied = desired.strategy === 'ApplyOnce' ? (inventory?.objects ?? []) : [];
   for (const role of roles.filter((candidate) => isFirstInstall(candidate, inventory, desired, addons))) {
-    const hold = await checkRole(target, role, [...desired.objects, ...applied], inventories);
-    if (hold) return hold;
+    const wait = await checkRole(target, role, [...desired.objects, ...applied], inventories);
+    if (wait) return wait;
   }
   return undefined;
 }
 
 /**
  * A set that left a cluster while that was unreachable could not mark its inventory as orphaned. If another provider has
- * taken its place since, this does so, before anything is repaired from that inventory. The set is then a newcomer.
+ * taken its place since, the inventory is marked now, before anything is repaired from it. The set is then a newcomer.
  */
 export async function orphanIfReplaced(
   target: ClusterTarget,
@@ -61,16 +61,19 @@ export async function orphanIfReplaced(
   if (!inventory || inventory.released || inventory.installation === installation) return undefined;
   const { roles } = await peers.exclusiveRoles(inventory.provides);
   for (const role of roles) {
-    const running = await stillThere(target, witnessesOf(inventory, role));
+    const running = await findStillThere(target, findWitnesses(inventory, role));
     if (isProblem(running)) return running;
     if (running.length > 0 || inventory.objects.length === 0) continue;
-    const hold = await checkRole(target, role, inventory.objects, await store.readPeers());
-    if (hold) await store.save(orphaned(inventory));
+    const wait = await checkRole(target, role, inventory.objects, await store.readPeers());
+    if (wait) await store.save(orphaned(inventory));
   }
   return undefined;
 }
 
-/** A set that is there already is never disturbed, unless a change gives it its first provider of the role. */
+/**
+ * Whether the set is about to bring the role to the cluster. A set that is there already is never disturbed, unless a
+ * change gives it its first provider of the role.
+ */
 export function isFirstInstall(
   role: string,
   inventory: Inventory | undefined,
@@ -97,12 +100,14 @@ async function checkRole(
     const message = `ClusterResourceSet ${keyOf(unknown)} has the same role, and its inventory cannot be read`;
     return newProblem('RecordUnreadable', message);
   }
-  const rivals = inventories.filter((inventory) => peers.rolesOf(inventory).includes(role) && hasInstalled(inventory));
+  const rivals = inventories.filter(
+    (inventory) => peers.providedRoles(inventory).includes(role) && hasInstalled(inventory),
+  );
   // The bound sets go first, so that no message advises deleting what one of them has taken over from an orphaned set.
   const bound = rivals.filter((inventory) => !inventory.released && peers.isBound(inventory));
   for (const rival of new Set([...bound, ...rivals])) {
-    const hold = await conflictWithSet(target, role, own, rival);
-    if (hold) return hold;
+    const wait = await conflictWithSet(target, role, own, rival);
+    if (wait) return wait;
   }
   const others = await findOtherProviders(connection, role, own);
   return others.length > 0 ? conflictWithOthers(target, role, others) : undefined;
@@ -112,67 +117,85 @@ function hasInstalled({ objects, entries }: Inventory): boolean {
   return objects.length > 0 || entries.some(({ fromCore }) => fromCore);
 }
 
+/** Why `rival`, another set's inventory with the same role, prevents the install, if it does. */
 async function conflictWithSet(
   target: ClusterTarget,
   role: string,
   own: readonly ObjectId[],
   rival: Inventory,
 ): Promise<Wait | undefined> {
-  const lead = `ClusterResourceSet ${keyOf(rival.set)} provides ${role}`;
-  const witnesses = witnessesOf(rival, role);
+  const witnesses = findWitnesses(rival, role);
   // The new set of a rename renders the same objects, so it is no second provider.
   const ownByKey = byObjectKey(own);
   const others = witnesses.filter((object) => !ownByKey.has(objectKey(object)));
   if (witnesses.length > 0 && others.length === 0) return undefined;
 
   const standing = target.peers.standingOf(rival);
-  const waiting: Wait = newProblem('DependencyNotReady', `${lead}, and has yet to leave this cluster`);
-  if (standing === 'retained') return waiting;
-  if (standing === 'bound') {
-    const advice = target.peers.leavesObjects(rival.set)
-      ? 'To switch, first take the cluster out of that set, which deletes nothing'
-      : 'To switch, move whatever else the cluster needs from that set to another, since leaving it may uninstall all of it. Then take the cluster out of that set';
-    return conflict(target, role, `${lead} on this cluster. ${advice}`);
-  }
-  const whenStopped = `annotate the Cluster ${sharing(target, role)} until this set is installed`;
-  if (witnesses.length === 0) {
-    const message = `${lead} on this cluster, and its objects are not known. To switch, stop the workload that provides ${role}, and then ${whenStopped}`;
-    return newProblem('RoleConflict', message);
-  }
-  const left = await stillThere(target, others);
+  if (standing === 'retained') return waitForRivalToLeave(rival, role);
+  if (standing === 'bound') return conflictWithBoundSet(target, role, rival);
+  if (witnesses.length === 0) return conflictWithUnknownObjects(target, role, rival);
+
+  const left = await findStillThere(target, others);
   if (isProblem(left)) return left;
   if (left.length === 0) return undefined;
-  if (standing === 'leaving') return waiting;
-  const names = firstFew(left.map(describeObject), NAMED);
-  if (left.every((object) => runsRole(object, role)))
-    return conflict(
-      target,
-      role,
-      `${lead} on this cluster, and has left its objects there. To switch, delete ${names}`,
-    );
-  // The set may have brought more than the role, such as a database, and nothing says which object is which.
-  const message = `${lead} on this cluster, and has left ${names}. To switch, delete only the workloads that provide ${role}, and nothing that holds data or serves something else. If any of these stays, then ${whenStopped}`;
+  if (standing === 'leaving') return waitForRivalToLeave(rival, role);
+  return conflictWithLeftovers(target, role, rival, left);
+}
+
+function waitForRivalToLeave(rival: Inventory, role: string): Wait {
+  return newProblem('DependencyNotReady', `${describeRival(rival, role)}, and has yet to leave this cluster`);
+}
+
+function conflictWithBoundSet(target: ClusterTarget, role: string, rival: Inventory): Wait {
+  const advice = target.peers.leavesObjects(rival.set)
+    ? 'To switch, first take the cluster out of that set, which deletes nothing'
+    : 'To switch, move whatever else the cluster needs from that set to another, since leaving it may uninstall all of it. Then take the cluster out of that set';
+  return conflictUnlessShared(target, role, `${describeRival(rival, role)} on this cluster. ${advice}`);
+}
+
+function conflictWithUnknownObjects(target: ClusterTarget, role: string, rival: Inventory): Wait {
+  const message = `${describeRival(rival, role)} on this cluster, and its objects are not known. To switch, stop the workload that provides ${role}, and then ${adviseSharingForNow(target, role)}`;
   return newProblem('RoleConflict', message);
+}
+
+/** The rival has left the cluster, and `left` are its objects that are still there. */
+function conflictWithLeftovers(target: ClusterTarget, role: string, rival: Inventory, left: InventoryObject[]): Wait {
+  const lead = `${describeRival(rival, role)} on this cluster`;
+  const names = firstFew(left.map(describeObject), MAX_NAMED_OBJECTS);
+  if (left.every((object) => runsRole(object, role))) {
+    return conflictUnlessShared(target, role, `${lead}, and has left its objects there. To switch, delete ${names}`);
+  }
+  // The set may have brought more than the role, such as a database, and nothing says which object is which.
+  const message = `${lead}, and has left ${names}. To switch, delete only the workloads that provide ${role}, and nothing that holds data or serves something else. If any of these stays, then ${adviseSharingForNow(target, role)}`;
+  return newProblem('RoleConflict', message);
+}
+
+function describeRival({ set }: Inventory, role: string): string {
+  return `ClusterResourceSet ${keyOf(set)} provides ${role}`;
+}
+
+function adviseSharingForNow(target: ClusterTarget, role: string): string {
+  return `annotate the Cluster ${sharingAnnotation(target, role)} until this set is installed`;
 }
 
 /** The advice names only the workload: uninstalling its release or its manifest could take CRDs, and data, with it. */
 function conflictWithOthers(target: ClusterTarget, role: string, others: readonly OtherProvider[]): Wait {
-  const names = firstFew(others.map(describeObject), NAMED);
+  const names = firstFew(others.map(describeObject), MAX_NAMED_OBJECTS);
   const message = `This cluster already has ${names}, which provides ${role} and was installed by something else. To keep it, do not give the cluster a second ${role}. To switch, see that its installer will not put it back, and delete only that workload`;
-  return conflict(target, role, message);
+  return conflictUnlessShared(target, role, message);
 }
 
-function conflict(target: ClusterTarget, role: string, message: string): Wait {
-  const both = `Only if the two are made to run together, annotate the Cluster ${sharing(target, role)}`;
+function conflictUnlessShared(target: ClusterTarget, role: string, message: string): Wait {
+  const both = `Only if the two are made to run together, annotate the Cluster ${sharingAnnotation(target, role)}`;
   return newProblem('RoleConflict', `${message}. ${both}`);
 }
 
 /** The annotation that lets the Cluster share this role, besides those that it shares already. */
-function sharing({ peers }: ClusterTarget, role: string): string {
+function sharingAnnotation({ peers }: ClusterTarget, role: string): string {
   return `${Annotation.sharedRoles}=${[...peers.sharedRoles(), role].join(',')}`;
 }
 
-async function stillThere(
+async function findStillThere(
   { connection }: ClusterTarget,
   objects: InventoryObject[],
 ): Promise<InventoryObject[] | Problem> {
@@ -185,9 +208,10 @@ async function stillThere(
  * The objects that show a set to fill the role: its well-known workloads of that role, or else all of its workloads and
  * custom resources, or else any of its objects.
  */
-function witnessesOf({ objects }: Inventory, role: string): InventoryObject[] {
+function findWitnesses({ objects }: Inventory, role: string): InventoryObject[] {
   const contents = objects.filter((object) => !isDefinition(object));
   const wellKnown = contents.filter((object) => runsRole(object, role));
   const active = contents.filter((object) => WORKLOADS.has(object.kind) || isCustomResource(object));
-  return [wellKnown, active].find((some) => some.length > 0) ?? contents;
+  if (wellKnown.length > 0) return wellKnown;
+  return active.length > 0 ? active : contents;
 }

@@ -68,7 +68,8 @@ test.for([
 });
 
 const has = (...objects) => ({ objects, entries: [] });
-const [CILIUM, FLANNEL] = ['DaemonSet net/cilium', 'DaemonSet net/kube-flannel-ds'];
+const CILIUM = 'DaemonSet net/cilium';
+const FLANNEL = 'DaemonSet net/kube-flannel-ds';
 
 test.for([
   ['no inventory', undefined, placed('a'), true],
