@@ -14,7 +14,7 @@ import type { LifecycleContext } from './context.js';
 import { clusterKeyOf, hasRuntimeSdk, WORKER_KINDS, type WorkerKind } from './holds.js';
 
 /** A MachineDeployment, a MachinePool or a worker Machine, as its metadata. */
-export interface Worker {
+export interface CachedWorker {
   type: WorkerKind;
   object: KubeObject;
   cache: Informer<KubeObject>;
@@ -22,21 +22,21 @@ export interface Worker {
 
 type ClusterClass = KubeObject & { spec?: { availabilityGates?: AvailabilityGate[] } };
 
-type Watched = Pick<InformerOptions<KubeObject>, 'trim' | 'metadataOnly' | 'labelSelector'>;
+type WatchedKind = Pick<InformerOptions<KubeObject>, 'trim' | 'metadataOnly' | 'labelSelector'>;
 
 const DEPLOYMENTS = { apiVersion: 'apps/v1', plural: 'deployments' };
 const RUNTIME_SDK = "Cluster API's feature gate RuntimeSDK";
 
 /** Cluster API's objects that lifecycle holds need. A kind is watched from the first time that it is needed. */
 export class LifecycleCache {
-  /** Called with the Cluster whose worker has changed. */
-  onWorker: (cluster: NamespacedName) => void = () => undefined;
   private readonly informers: OptionalInformers;
   private runtimeSdk: Promise<boolean | undefined> | undefined;
-  private readonly workersOf = new Map<WorkerKind, (cluster: string) => Worker[]>();
+  private readonly workerIndexes = new Map<WorkerKind, (cluster: string) => CachedWorker[]>();
 
+  /** `onWorker` is called with the Cluster whose worker has changed. */
   constructor(
     private readonly context: Pick<LifecycleContext, 'client' | 'fleet' | 'dependencies' | 'timings' | 'log'>,
+    private readonly onWorker: (cluster: NamespacedName) => void,
     private readonly signal: AbortSignal,
   ) {
     this.informers = new OptionalInformers(signal, context.timings.retrySoonMs);
@@ -51,25 +51,27 @@ export class LifecycleCache {
           this.onWorker({ namespace: metadata.namespace, name: metadata.labels?.[Label.clusterName] ?? '' }),
         );
         const byCluster = informer.index(clusterKeyOf);
-        this.workersOf.set(type, (key) => byCluster(key).map((object) => ({ type, object, cache: informer })));
+        this.workerIndexes.set(type, (key) => byCluster(key).map((object) => ({ type, object, cache: informer })));
       });
       if (cache instanceof ApiError) throw cache;
     }
   }
 
   /** The Cluster's workers, of the kinds that are watched. */
-  workers(cluster: NamespacedName): Worker[] {
-    return WORKER_KINDS.flatMap((type) => this.workersOf.get(type)?.(keyOf(cluster)) ?? []);
+  workers(cluster: NamespacedName): CachedWorker[] {
+    return WORKER_KINDS.flatMap((type) => this.workerIndexes.get(type)?.(keyOf(cluster)) ?? []);
   }
 
-  /** Undefined if ClusterClasses may not be read. */
+  /** A ClusterClass's availability gates. Undefined if ClusterClasses may not be read. */
   async gatesOfClass(name: NamespacedName, track: Track): Promise<AvailabilityGate[] | undefined> {
-    const inputOf = (one: NamespacedName): string => `ClusterClass ${keyOf(one)}`;
-    track(inputOf(name));
+    const inputKey = (clusterClass: NamespacedName): string => `ClusterClass ${keyOf(clusterClass)}`;
+    track(inputKey(name));
     const cache = await this.open('ClusterClass', { trim: trimClass }, (informer) =>
-      informer.onChange(({ object }) => this.context.dependencies.changed(inputOf(object.metadata))),
+      informer.onChange(({ object }) => this.context.dependencies.changed(inputKey(object.metadata))),
     );
-    return cache instanceof ApiError ? undefined : ((cache.get(name) as ClusterClass)?.spec?.availabilityGates ?? []);
+    if (cache instanceof ApiError) return undefined;
+    const clusterClass: ClusterClass | undefined = cache.get(name);
+    return clusterClass?.spec?.availabilityGates ?? [];
   }
 
   /** Whether Cluster API's manager has its RuntimeSDK gate on. Undefined if its Deployment cannot be read. */
@@ -81,29 +83,29 @@ export class LifecycleCache {
     return this.runtimeSdk;
   }
 
-  /** One request serves all Clusters. If it fails, the last answer stands. */
+  /** Reads the feature gate again and again, once for all Clusters. If a read fails, the last answer stands. */
   private async pollRuntimeSdk(): Promise<void> {
     const { timings, dependencies } = this.context;
     while (await sleep(timings.pollMs, true, { signal: this.signal }).catch(() => false)) {
       const before = await this.runtimeSdk;
-      const now = await this.readRuntimeSdk().catch(() => before);
-      this.runtimeSdk = Promise.resolve(now);
-      if (now !== before) dependencies.changed(RUNTIME_SDK);
+      const after = await this.readRuntimeSdk().catch(() => before);
+      this.runtimeSdk = Promise.resolve(after);
+      if (after !== before) dependencies.changed(RUNTIME_SDK);
     }
   }
 
   private async readRuntimeSdk(): Promise<boolean | undefined> {
     const query = { labelSelector: 'cluster.x-k8s.io/provider=cluster-api' };
-    const found = await this.context.client.list(pathOf(DEPLOYMENTS), { query }).catch(ignoring(403));
-    const containers = found?.items.flatMap((one) => valueAt(one, 'spec', 'template', 'spec', 'containers') ?? []);
-    const managers = containers?.filter((one) => stringAt(one, 'name') === 'manager') ?? [];
-    const words = managers.flatMap((one) => ['command', 'args'].flatMap((key) => valueAt(one, key) ?? []));
-    return managers.length > 0 ? hasRuntimeSdk(words as string[]) : undefined;
+    const deployments = await this.context.client.list(pathOf(DEPLOYMENTS), { query }).catch(ignoring(403));
+    const managers = (deployments?.items ?? [])
+      .flatMap(containersOf)
+      .filter((container) => stringAt(container, 'name') === 'manager');
+    return managers.length > 0 ? hasRuntimeSdk(managers.flatMap(commandLineOf)) : undefined;
   }
 
   private open(
     kind: string,
-    watched: Watched,
+    watched: WatchedKind,
     prepare: (informer: Informer<KubeObject>) => void,
   ): Promise<Informer<KubeObject> | ApiError> {
     const { client, fleet, log } = this.context;
@@ -115,13 +117,22 @@ export class LifecycleCache {
   }
 }
 
-/** A large fleet has a hundred thousand Machines. */
+function containersOf(deployment: unknown): unknown[] {
+  return (valueAt(deployment, 'spec', 'template', 'spec', 'containers') ?? []) as unknown[];
+}
+
+function commandLineOf(container: unknown): string[] {
+  const { command = [], args = [] } = container as { command?: string[]; args?: string[] };
+  return [...command, ...args];
+}
+
+/** Only what the holds need is cached, since a large fleet has a hundred thousand Machines. */
 function trimWorker({ metadata }: KubeObject): KubeObject {
   const { namespace, name, uid, resourceVersion, deletionTimestamp, finalizers } = metadata;
   const labels = { [Label.clusterName]: metadata.labels?.[Label.clusterName] ?? '' };
   const annotations = Object.fromEntries(Object.entries(metadata.annotations ?? {}).filter(([key]) => holdKindOf(key)));
-  const kept = { namespace, name, uid, resourceVersion, deletionTimestamp, finalizers, labels, annotations };
-  return { metadata: kept as Partial<ObjectMeta> } as KubeObject;
+  const trimmed = { namespace, name, uid, resourceVersion, deletionTimestamp, finalizers, labels, annotations };
+  return { metadata: trimmed as Partial<ObjectMeta> } as KubeObject;
 }
 
 function trimClass({ metadata: { namespace, name, uid, resourceVersion }, spec }: ClusterClass): ClusterClass {

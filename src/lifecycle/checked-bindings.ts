@@ -8,15 +8,15 @@ import type { BindingScope } from '../sync/scope.js';
 
 /** How the last reconcile of a binding ended. */
 export interface Checked {
-  /** In a teardown: what the set has yet to clean up. Absent: nothing. */
+  /** In a teardown, what the set has yet to clean up, if anything. */
   left?: Problem;
   /** The cluster could not be reached. */
   isDown?: boolean;
 }
 
 /**
- * The bindings with lifecycle holds whose status this process has just confirmed. A hold is released only on such a
- * status, since one from before a restart or a change may be out of date.
+ * The bindings with lifecycle holds whose status this process has just confirmed. A hold is lifted only on such a
+ * status, since a status from before a restart or a change may be out of date.
  */
 export class CheckedBindings {
   private readonly byPair = new Map<string, Checked & { inputs: string }>();
@@ -27,12 +27,12 @@ export class CheckedBindings {
   get(pair: Pair, set: ResourceSet, cluster: Cluster, track: Track): Checked | undefined {
     track(inputKey(pair));
     const checked = this.byPair.get(pairKey(pair));
-    return checked?.inputs === inputsOf(set, cluster) ? checked : undefined;
+    return checked?.inputs === fingerprint(set, cluster) ? checked : undefined;
   }
 
   set({ pair, set, cluster }: Pick<BindingScope, 'pair' | 'set' | 'cluster'>, checked: Checked): void {
     if (!set.spec.lifecycle) return;
-    this.byPair.set(pairKey(pair), { ...checked, inputs: inputsOf(set, cluster) });
+    this.byPair.set(pairKey(pair), { ...checked, inputs: fingerprint(set, cluster) });
     this.dependencies.changed(inputKey(pair));
   }
 
@@ -45,7 +45,7 @@ function inputKey(pair: Pair): string {
   return `the check of ${pairKey(pair)}`;
 }
 
-function inputsOf(...objects: KubeObject[]): string {
+function fingerprint(...objects: KubeObject[]): string {
   return objects
     .map(({ metadata: { uid, generation, deletionTimestamp } }) => [uid, generation, deletionTimestamp])
     .join();

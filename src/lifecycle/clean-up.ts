@@ -1,9 +1,11 @@
 // `lifecycle.teardown`: what one set cleans up in a cluster that is being deleted.
 import type { Binding } from '../api/binding.js';
+import type { Cluster } from '../api/cluster.js';
 import type { InventoryObject } from '../api/inventory.js';
-import type { Teardown } from '../api/lifecycle.js';
+import { isTearingDown, type Teardown } from '../api/lifecycle.js';
 import { describeObject, keyOf, type KubeObject, type ObjectMeta } from '../api/object.js';
 import { newProblem } from '../api/reasons.js';
+import type { ResourceSet } from '../api/set.js';
 import { pauseOf } from '../fleet/pauses.js';
 import { isFoundationSet } from '../fleet/roles.js';
 import { isNamespace, objectKey, type PlacedObject } from '../inventory/objects.js';
@@ -20,7 +22,7 @@ import { inParallel } from '../workload/context.js';
 import { catchRefusal } from '../workload/refusals.js';
 
 export interface TeardownProgress {
-  /** What is left to clean up. Absent: nothing. */
+  /** What is left to clean up, if anything is. */
   left?: Wait;
   /** The uninstall has begun, so the set is neither applied nor repaired again. */
   isLeaving: boolean;
@@ -31,59 +33,89 @@ type LoadBalancer = Pick<ObjectMeta, 'namespace' | 'name' | 'uid' | 'creationTim
 const SERVICES = { apiVersion: 'v1', plural: 'services' };
 const CLAIMS = { apiVersion: 'v1', plural: 'persistentvolumeclaims' };
 const NAMED = 10;
-/** Between the management cluster and a workload cluster. */
+/** How far the clocks of the management cluster and a workload cluster may differ. */
 const CLOCK_SKEW_MS = 60_000;
 
-/** Takes the next step. Everything is read from the cluster, so it can go on after any interruption. */
-export async function tearDown(
+/** Nothing watches a cluster's Services, so a teardown polls. */
+export const TEARDOWN_POLL_MS = 2000;
+
+/** The set's teardown, if it has one and the Cluster's deletion is being held. */
+export function teardownUnderWay(set: ResourceSet, cluster: Cluster): Teardown | undefined {
+  return isTearingDown(cluster) ? set.spec.lifecycle?.teardown : undefined;
+}
+
+/** During a teardown, picks the objects that no set puts back: the load balancers, which a teardown deletes. */
+export function unwantedInTeardown(cluster: Cluster): ((object: PlacedObject) => boolean) | undefined {
+  return isTearingDown(cluster) ? isLoadBalancer : undefined;
+}
+
+/**
+ * Takes the next step of a teardown: first the load balancers go, then the set's own objects. Everything is read from
+ * the cluster, so it can go on after any interruption.
+ */
+export async function cleanUpCluster(
   engine: Engine,
   scope: BindingScope & { binding: Binding },
   target: ClusterTarget,
-  { deleteLoadBalancers, uninstall: uninstalls = false }: Teardown,
+  { deleteLoadBalancers = false, uninstall: asksToUninstall = false }: Teardown,
 ): Promise<TeardownProgress> {
-  const { set, cluster } = scope;
-  const owns = uninstalls && mayUninstall(target, scope);
-  const isLeaving = uninstalls && (!owns || target.store.inventory?.entries.length === 0);
-  const deleter = engine.fleet
-    .setsOn(cluster)
-    .some((one) => one.set.spec.lifecycle?.teardown?.deleteLoadBalancers && !pauseOf(one));
-  const services = deleter ? await listLoadBalancers(target) : [];
-  const refused = deleteLoadBalancers ? await deleteServices(target, services) : undefined;
-  // This set may be what removes the cloud's load balancers. Or it may be what recreates their Services, so those that
-  // are newer than the Cluster's deletion do not hold up every uninstall.
-  const deletedAt = Date.parse(cluster.metadata.deletionTimestamp ?? '');
-  const awaited =
-    deleteLoadBalancers || isFoundationSet(set)
-      ? services
-      : services.filter(({ creationTimestamp }) => Date.parse(creationTimestamp) < deletedAt + CLOCK_SKEW_MS);
-  const waiting = refused ?? waitForServices(awaited);
-  if (!owns) return { left: deleteLoadBalancers ? waiting : undefined, isLeaving };
-  if (waiting && !isLeaving) return { left: waiting, isLeaving };
-  const result = await uninstall(engine, scope, target, { policy: 'Delete', volumes: await holdersOfVolumes(target) });
-  if (result.outcome === 'queued' || result.outcome === 'blocked') return { left: result.wait, isLeaving };
-  const left = result.outcome === 'deleting' ? result.wait : undefined;
-  return { left: left ?? (deleteLoadBalancers ? waiting : undefined), isLeaving: true };
+  const uninstalls = asksToUninstall && mayUninstall(target, scope);
+  const hasUninstallBegun = target.store.inventory?.entries.length === 0;
+  const servicesWait = await removeLoadBalancers(engine, scope, target, deleteLoadBalancers);
+  // Any set's uninstall waits for the Services, but only the set that deletes them is unfinished while they are there.
+  const servicesLeft = deleteLoadBalancers ? servicesWait : undefined;
+  if (!uninstalls) return { left: servicesLeft, isLeaving: asksToUninstall };
+  if (servicesWait && !hasUninstallBegun) return { left: servicesWait, isLeaving: false };
+
+  const volumes = await findVolumeOwners(target);
+  const result = await uninstall(engine, scope, target, { policy: 'Delete', volumes });
+  if (result.outcome === 'queued' || result.outcome === 'blocked')
+    return { left: result.wait, isLeaving: hasUninstallBegun };
+  return { left: result.outcome === 'deleting' ? result.wait : servicesLeft, isLeaving: true };
 }
 
-/** A teardown deletes these, so no set puts one back. */
-export function isLoadBalancer({ apiVersion, kind, body }: PlacedObject): boolean {
+/**
+ * Deletes the LoadBalancer Services if this set `deletes` them. Resolves to a wait while any that it awaits is left.
+ */
+async function removeLoadBalancers(
+  { fleet }: Engine,
+  { set, cluster }: BindingScope,
+  target: ClusterTarget,
+  deletes: boolean,
+): Promise<Wait | undefined> {
+  const anySetDeletes = fleet
+    .setsOn(cluster)
+    .some((bound) => bound.set.spec.lifecycle?.teardown?.deleteLoadBalancers && !pauseOf(bound));
+  const services = anySetDeletes ? await listLoadBalancers(target) : [];
+  const refusal = deletes ? await deleteServices(target, services) : undefined;
+  if (refusal) return refusal;
+  // A foundation set may be what removes the cloud's load balancers, so it waits for all of them.
+  if (deletes || isFoundationSet(set)) return waitForServices(services);
+  // Another set may be what recreates their Services, so it does not wait for those newer than the Cluster's deletion.
+  const deletedAt = Date.parse(cluster.metadata.deletionTimestamp ?? '');
+  return waitForServices(
+    services.filter(({ creationTimestamp }) => Date.parse(creationTimestamp) < deletedAt + CLOCK_SKEW_MS),
+  );
+}
+
+function isLoadBalancer({ apiVersion, kind, body }: PlacedObject): boolean {
   return apiVersion === 'v1' && kind === 'Service' && stringAt(parseJson(body), 'spec', 'type') === 'LoadBalancer';
 }
 
 async function listLoadBalancers({ connection }: ClusterTarget): Promise<LoadBalancer[]> {
-  const keep = (service: KubeObject): LoadBalancer[] => {
+  const trim = (service: KubeObject): LoadBalancer[] => {
     const { namespace, name, uid, creationTimestamp, deletionTimestamp, finalizers } = service.metadata;
-    // A Service that has changed its type keeps this finalizer until its load balancer is gone.
-    const hasOne =
+    // A Service that has changed its type still has this finalizer until its load balancer is gone.
+    const hasLoadBalancer =
       stringAt(service, 'spec', 'type') === 'LoadBalancer' ||
       finalizers?.includes('service.kubernetes.io/load-balancer-cleanup');
-    return hasOne ? [{ namespace, name, uid, creationTimestamp, deletionTimestamp }] : [];
+    return hasLoadBalancer ? [{ namespace, name, uid, creationTimestamp, deletionTimestamp }] : [];
   };
-  const sizeOf = (kept: LoadBalancer[]): number => JSON.stringify(kept).length;
-  return (await connection.client.list(pathOf(SERVICES), { sizeOf }, keep)).items.flat();
+  const sizeOf = (trimmed: LoadBalancer[]): number => JSON.stringify(trimmed).length;
+  return (await connection.client.list(pathOf(SERVICES), { sizeOf }, trim)).items.flat();
 }
 
-/** Resolves to why some were not deleted, if any was not. */
+/** Deletes the Services that are not being deleted yet. Resolves to the cause if any of them could not be deleted. */
 async function deleteServices(target: ClusterTarget, services: LoadBalancer[]): Promise<Wait | undefined> {
   const { connection, peers, changes } = target;
   const due = services.filter(({ deletionTimestamp }) => !deletionTimestamp);
@@ -109,16 +141,16 @@ function waitForServices(services: LoadBalancer[]): Wait | undefined {
 }
 
 /** The keys of the set's objects that are volumes or would take one with them, even if annotated `prune: enabled`. */
-async function holdersOfVolumes({ connection, store }: ClusterTarget): Promise<string[]> {
-  const keep = ({ metadata }: KubeObject): { namespace: string; owners: string[] } => ({
+async function findVolumeOwners({ connection, store }: ClusterTarget): Promise<string[]> {
+  const trim = ({ metadata }: KubeObject): { namespace: string; owners: string[] } => ({
     namespace: metadata.namespace,
     owners: metadata.ownerReferences?.map(({ uid }) => uid) ?? [],
   });
-  const { items: claims } = await connection.client.list(pathOf(CLAIMS), { metadata: 'list' }, keep);
-  const holds = (object: InventoryObject): boolean =>
+  const { items: claims } = await connection.client.list(pathOf(CLAIMS), { metadata: 'list' }, trim);
+  const takesVolumeAlong = (object: InventoryObject): boolean =>
     object.kind.startsWith('PersistentVolume') ||
     claims.some(({ namespace, owners }) =>
       isNamespace(object) ? namespace === object.name : owners.includes(object.uid ?? ''),
     );
-  return (store.inventory?.objects ?? []).filter(holds).map(objectKey);
+  return (store.inventory?.objects ?? []).filter(takesVolumeAlong).map(objectKey);
 }

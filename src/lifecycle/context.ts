@@ -1,17 +1,17 @@
 import type { Cluster } from '../api/cluster.js';
 import type { NamespacedName } from '../api/object.js';
-import { Charts } from '../charts/fetch/downloads.js';
-import { FleetIndex, type WatchScope } from '../fleet/fleet-index.js';
+import type { Charts } from '../charts/fetch/downloads.js';
+import type { FleetIndex, Pair, WatchScope } from '../fleet/fleet-index.js';
 import type { ShardFilter } from '../fleet/shard-filter.js';
-import { KubeClient } from '../kube/client.js';
-import { EventRecorder } from '../kube/events.js';
-import { Informer } from '../kube/informer.js';
-import { RevisionReader } from '../revisions/revision.js';
-import { RevisionStore } from '../rollout/revision-store.js';
-import { Dependencies } from '../runtime/dependencies.js';
+import type { KubeClient } from '../kube/client.js';
+import type { EventRecorder } from '../kube/events.js';
+import type { Informer } from '../kube/informer.js';
+import type { RevisionReader } from '../revisions/revision.js';
+import type { RevisionStore } from '../rollout/revision-store.js';
+import type { Dependencies } from '../runtime/dependencies.js';
 import type { Log } from '../runtime/log.js';
 import type { Clock, Timings } from '../runtime/timings.js';
-import { ProviderObjects } from '../sources/data/provider-objects.js';
+import type { ProviderObjects } from '../sources/data/provider-objects.js';
 
 /** The cached Clusters, sets and bindings, as the lifecycle holds use them. */
 export interface WatchedFleet extends FleetIndex {
@@ -19,6 +19,8 @@ export interface WatchedFleet extends FleetIndex {
   share: WatchScope & ShardFilter;
   /** Why one of the caches may be out of date, if one may. */
   trouble: string | undefined;
+  /** Whether the pair is this controller's to work on. */
+  isOurs(pair: Pair): boolean;
   /** The Cluster as the API server has it now. */
   freshCluster(cluster: NamespacedName): Promise<Cluster | undefined>;
 }

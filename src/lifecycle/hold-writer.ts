@@ -6,9 +6,8 @@ import { conflictIfStale } from '../kube/conflicts.js';
 import { ApiError } from '../kube/errors.js';
 import type { Informer } from '../kube/informer.js';
 import { pathOf, type ResourceType } from '../kube/paths.js';
-import type { Result } from '../runtime/reconcile.js';
 import { clusterApiTypeOf } from '../sources/data/provider-objects.js';
-import type { Worker } from './cache.js';
+import type { CachedWorker } from './cache.js';
 import type { LifecycleContext } from './context.js';
 
 /** One reconcile's Cluster. Each write replaces it with the server's answer. */
@@ -16,13 +15,7 @@ export interface ClusterScope {
   cluster: Cluster;
 }
 
-/** What a kind of hold reports on the bindings of the sets that ask for it. */
-export interface HoldOutcome extends Result {
-  /** Absent: their conditions stay as they are. */
-  state?: ConditionState;
-}
-
-/** Puts this controller's holds on Cluster API's objects, and takes them off. Each write names the resourceVersion. */
+/** Puts this controller's holds on Cluster API's objects, and lifts them. Each write names the resourceVersion. */
 export class HoldWriter {
   readonly keys: HoldKeys;
 
@@ -30,7 +23,7 @@ export class HoldWriter {
     this.keys = holdKeysOf(context.fleet.share.watchFilter);
   }
 
-  /** Removes the annotation if `value` is undefined. */
+  /** Sets a hold's annotation on the Cluster, or removes it if `value` is undefined. */
   async annotate(scope: ClusterScope, hold: 'upgrade' | 'teardown', value: string | undefined): Promise<void> {
     const { cluster } = scope;
     const key = this.keys[hold];
@@ -41,22 +34,34 @@ export class HoldWriter {
     });
   }
 
-  isHeld({ type, object }: Worker): boolean {
+  isHeld({ type, object }: CachedWorker): boolean {
     const key = this.keys[type.hold];
     return type.hold === 'machine' ? isAnnotated(object, key) : (object.metadata.finalizers?.includes(key) ?? false);
   }
 
-  async setHeld(worker: Worker, isHeld: boolean, cluster: Cluster | undefined): Promise<void> {
+  place(worker: CachedWorker, cluster: Cluster): Promise<void> {
+    return this.setHeld(worker, true, cluster);
+  }
+
+  /** `cluster` gives the API version to write in. If the Cluster is gone, the server is asked for that. */
+  lift(worker: CachedWorker, cluster: Cluster | undefined): Promise<void> {
+    return this.setHeld(worker, false, cluster);
+  }
+
+  private async setHeld(worker: CachedWorker, isHeld: boolean, cluster: Cluster | undefined): Promise<void> {
     if (this.isHeld(worker) === isHeld) return;
     const { type, object, cache } = worker;
-    const key = this.keys[type.hold];
-    const others = object.metadata.finalizers?.filter((name) => name !== key) ?? [];
-    const metadata =
-      type.hold === 'machine'
-        ? { annotations: { [key]: isHeld ? 'outfitter' : null } }
-        : { finalizers: isHeld ? [...others, key] : others };
+    const metadata = this.holdPatch(worker, isHeld);
     const served = cluster ? { ...type, ...cluster } : await clusterApiTypeOf(this.context.client, type.kind);
     if (served) await this.patch(served, cache, object, metadata);
+  }
+
+  /** The hold is an annotation on a Machine, and a finalizer on the other kinds. */
+  private holdPatch({ type, object }: CachedWorker, isHeld: boolean): object {
+    const key = this.keys[type.hold];
+    if (type.hold === 'machine') return { annotations: { [key]: isHeld ? 'outfitter' : null } };
+    const others = object.metadata.finalizers?.filter((name) => name !== key) ?? [];
+    return { finalizers: isHeld ? [...others, key] : others };
   }
 
   private async patch<T extends KubeObject>(
@@ -70,8 +75,8 @@ export class HoldWriter {
   }
 }
 
-/** The state of a hold that the management cluster has refused to read or write. Any other error is thrown on. */
-export function refusedState(error: unknown): ConditionState {
+/** The condition for a hold that the management cluster has refused to read or write. Any other error is rethrown. */
+export function refusedCondition(error: unknown): ConditionState {
   if (!(error instanceof ApiError)) throw error;
   if (error.code !== 403) return { status: 'Unknown', reason: 'WriteRefused', message: error.message };
   const message = `Outfitter lacks the rights for this hold. Set the chart's value lifecycle.enabled=true. ${error.message}`;

@@ -11,7 +11,7 @@ import type { Member } from '../fleet/fleet-index.js';
 import { count, firstFew, shorten } from '../lib/text.js';
 
 /**
- * What a teardown's holds are on, in the order in which they are released. Cluster API deletes the control plane when
+ * What a teardown's holds are on, in the order in which they are lifted. Cluster API deletes the control plane when
  * these are gone. The Machines of the control plane itself are never held.
  */
 export const WORKER_KINDS = [
@@ -45,12 +45,15 @@ export function isUpgradePending({ metadata, spec }: Cluster, { desired }: Contr
 
 /** Whether the arguments of Cluster API's manager turn on the feature gate that makes it honour an upgrade hold. */
 export function hasRuntimeSdk(args: readonly string[]): boolean {
-  const last = (gate: string): string | undefined =>
+  const lastValue = (gate: string): string | undefined =>
     [...args.join(' ').matchAll(new RegExp(`[=,\\s]${gate}=(\\w+)`, 'g'))].at(-1)?.[1];
-  return /^(true|t|1)$/i.test(last('RuntimeSDK') ?? last('AllAlpha') ?? '');
+  return /^(true|t|1)$/i.test(lastValue('RuntimeSDK') ?? lastValue('AllAlpha') ?? '');
 }
 
-/** When a teardown lets go of the Cluster whatever is left. `watchedSince` is when this process took it up. */
+/**
+ * When a teardown's holds are lifted, whatever is left to do. `watchedSince` is when this process first saw the
+ * deletion.
+ */
 export function teardownDeadline(teardown: Teardown, deletedAt: number, watchedSince: number): number {
   const timeoutMs = durationMs(teardownTimeoutOf(teardown));
   return Math.max(deletedAt + timeoutMs, watchedSince + Math.min(timeoutMs, LATE_TEARDOWN_MS));
@@ -64,21 +67,36 @@ export function protectedCondition(
   const types = holdConditionsOf(spec.lifecycle);
   if (types.length === 0) return undefined;
   if (members.length === 0) return { status: 'True', reason: 'NoClusters', message: 'No cluster is selected or bound' };
-  const unreported: ConditionState = { status: 'Unknown', reason: 'Progressing', message: 'Not reported yet' };
-  const rank = ({ status, reason }: ConditionState): number =>
-    reason === 'MissingRights' ? 0 : status === 'False' ? 1 : 2;
-  const gaps = members
-    .flatMap(({ clusterName, binding }) =>
-      types.map((type) => ({ clusterName, ...(findCondition(binding?.status?.conditions, type) ?? unreported) })),
-    )
-    .filter(({ status }) => status !== 'True')
-    .sort((a, b) => rank(a) - rank(b) || a.clusterName.localeCompare(b.clusterName));
+  const gaps = members.flatMap((member) => findGaps(member, types)).sort(worstGapFirst);
   const [worst] = gaps;
   const total = count(members.length, 'cluster');
   if (!worst) return { status: 'True', reason: 'Protected', message: `${members.length} of ${total} protected` };
   const lacking = new Set(gaps.map(({ clusterName }) => clusterName)).size;
-  const causes = firstFew([...new Set(gaps.map((one) => `${one.clusterName}: ${shorten(one.message, MAX_CAUSE)}`))]);
+  const causes = firstFew([...new Set(gaps.map((gap) => `${gap.clusterName}: ${shorten(gap.message, MAX_CAUSE)}`))]);
   const verdict = worst.status === 'False' ? 'not fully protected' : 'not known to be protected';
   const reason = worst.status === 'False' ? worst.reason : 'NotConfirmed';
   return { status: worst.status, reason, message: `${lacking} of ${total} ${verdict}. ${causes}` };
+}
+
+/** A hold condition of one cluster that is not True. */
+type ProtectionGap = ConditionState & { clusterName: string };
+
+const UNREPORTED: ConditionState = { status: 'Unknown', reason: 'Progressing', message: 'Not reported yet' };
+
+function findGaps(
+  { clusterName, binding }: Pick<Member, 'clusterName' | 'binding'>,
+  types: readonly string[],
+): ProtectionGap[] {
+  return types
+    .map((type) => ({ clusterName, ...(findCondition(binding?.status?.conditions, type) ?? UNREPORTED) }))
+    .filter(({ status }) => status !== 'True');
+}
+
+function worstGapFirst(a: ProtectionGap, b: ProtectionGap): number {
+  return rankGap(a) - rankGap(b) || a.clusterName.localeCompare(b.clusterName);
+}
+
+function rankGap({ status, reason }: ProtectionGap): number {
+  if (reason === 'MissingRights') return 0;
+  return status === 'False' ? 1 : 2;
 }

@@ -1,4 +1,6 @@
+import type { Binding } from '../api/binding.js';
 import { findCondition } from '../api/conditions.js';
+import type { Inventory } from '../api/inventory.js';
 import { isUpgrading, versionsOfControlPlane } from '../api/kubernetes-versions.js';
 import { skipsUpgradeTo } from '../api/lifecycle.js';
 import { newProblem } from '../api/reasons.js';
@@ -10,13 +12,20 @@ import type { Gate } from '../sync/gates/gates.js';
 export function upgradeGate(providers: Pick<ProviderObjects, 'read'>): Gate {
   return async ({ set, cluster, binding, inventory, change, track }) => {
     if (change !== 'update' || !set.spec.lifecycle?.holdUpgrade) return undefined;
-    // An update that has begun is finished, and that of an unhealthy set may be what the upgrade is waiting for.
-    const hasBegun = inventory?.entries.some(({ applied }) => !applied);
-    if (hasBegun || findCondition(binding?.status?.conditions, 'Healthy')?.reason === 'Unhealthy') return undefined;
+    // An update that has begun is finished, and the update of an unhealthy set may be what the upgrade is waiting for.
+    if (hasUpdateBegun(inventory) || isUnhealthy(binding)) return undefined;
     const versions = versionsOfControlPlane(valueAt(await providers.read(cluster, 'controlPlane', track), 'object'));
     const target = cluster.spec?.topology?.version ?? versions.desired;
     if (!isUpgrading(versions) || skipsUpgradeTo(cluster, target)) return undefined;
     const message = `The new revision waits while the control plane is upgraded from ${versions.running} to ${versions.desired}`;
     return newProblem('WaitingForUpgrade', message);
   };
+}
+
+function hasUpdateBegun(inventory: Inventory | undefined): boolean {
+  return inventory?.entries.some(({ applied }) => !applied) ?? false;
+}
+
+function isUnhealthy(binding: Binding | undefined): boolean {
+  return findCondition(binding?.status?.conditions, 'Healthy')?.reason === 'Unhealthy';
 }

@@ -1,3 +1,4 @@
+// Finds the add-ons and charts that have no version for some step of a Kubernetes upgrade.
 import semver from 'semver';
 import type { Binding, ResourceStatus } from '../api/binding.js';
 import { chartKey } from '../api/chart.js';
@@ -9,7 +10,7 @@ import type { AddonVersion, Source } from '../manifests/job.js';
 import type { Revision } from '../revisions/revision.js';
 import { noVersionFor } from '../sources/catalog/format.js';
 
-export type Offer = Pick<AddonVersion, 'version' | 'kubernetes'>;
+type OfferedVersion = Pick<AddonVersion, 'version' | 'kubernetes'>;
 
 /** The add-ons and charts of a revision that lack a version for a step of a Kubernetes upgrade, each in words. */
 export async function versionGaps(
@@ -20,30 +21,39 @@ export async function versionGaps(
 ): Promise<string[]> {
   const isOnce = strategyOf(revision.spec) === 'ApplyOnce';
   const gaps = revision.sources.map(async (source) => {
-    if (isProblem(source)) return [];
-    const kept = isOnce ? installed.find((one) => one.applied && sameEntry(one, source.entry)) : undefined;
-    const gap = gapIn(await offersOf(charts, revision, source), steps, kept);
-    return gap ? `${describeEntry(source.entry)}: ${gap}` : [];
+    if (isProblem(source)) return undefined;
+    const kept = isOnce
+      ? installed.find((resource) => resource.applied && sameEntry(resource, source.entry))
+      : undefined;
+    const gap = describeGap(await readOffers(charts, revision, source), steps, kept);
+    return gap ? `${describeEntry(source.entry)}: ${gap}` : undefined;
   });
-  return (await Promise.all(gaps)).flat();
+  return (await Promise.all(gaps)).filter((gap) => gap !== undefined);
 }
 
-/** `kept` is what ApplyOnce has installed, which it never replaces. */
-export function gapIn(
-  offers: readonly Offer[],
+/**
+ * Describes the first step that no offered version fits, if there is one. `kept` is what ApplyOnce has installed, which
+ * it never replaces.
+ */
+export function describeGap(
+  offers: readonly OfferedVersion[],
   steps: readonly string[],
   kept?: { version?: string },
 ): string | undefined {
   const usable = kept ? offers.filter(({ version }) => version === kept.version) : offers;
   const [first] = usable;
-  const step = steps.find((one) => !usable.some(({ kubernetes }) => isInRange(one, kubernetes)));
+  const step = steps.find((version) => !usable.some(({ kubernetes }) => isInRange(version, kubernetes)));
   if (!first || step === undefined) return undefined;
   return kept
     ? `ApplyOnce keeps version ${first.version}, which is for Kubernetes ${first.kubernetes} and not ${step}`
     : noVersionFor(step, usable);
 }
 
-async function offersOf(charts: Pick<Charts, 'restore'>, { archives }: Revision, source: Source): Promise<Offer[]> {
+async function readOffers(
+  charts: Pick<Charts, 'restore'>,
+  { archives }: Revision,
+  source: Source,
+): Promise<OfferedVersion[]> {
   if ('versions' in source) return source.versions;
   const archive = source.chart && archives?.get(chartKey(source.chart.ref));
   const chart = archive && (await charts.restore(describeEntry(source.entry), archive));
@@ -53,7 +63,7 @@ async function offersOf(charts: Pick<Charts, 'restore'>, { archives }: Revision,
   return kubernetes && semver.validRange(kubernetes) ? [{ version: chart.version, kubernetes }] : [];
 }
 
-/** For a gap in a revision that is not the set's newest. */
+/** Says why a cluster is at a revision that is not the set's newest, for the message on a gap in that revision. */
 export function describeKept(revision: string, binding: Binding | undefined): string {
   return `at revision ${revision}, where ${binding?.spec.revision ? 'a pin' : 'a stopped rollout'} keeps this cluster`;
 }

@@ -3,7 +3,7 @@ import { droppedBy } from '../../../src/api/dropped-apis.js';
 import { upgradeSteps, versionsOfControlPlane } from '../../../src/api/kubernetes-versions.js';
 import { holdKeysOf, holdKindOf, skipsHolds, skipsUpgradeTo } from '../../../src/api/lifecycle.js';
 import { hasRuntimeSdk, isUpgradePending, protectedCondition, teardownDeadline } from '../../../src/lifecycle/holds.js';
-import { gapIn } from '../../../src/lifecycle/version-gaps.js';
+import { describeGap } from '../../../src/lifecycle/version-gaps.js';
 import { chooseVersion } from '../../../src/sources/catalog/format.js';
 
 const cluster = (annotations = {}, version = 'v1.35.0'): any => ({
@@ -47,8 +47,8 @@ test.for([
     false,
   ],
   ['another hook', cluster({ [HOOKS]: 'AfterControlPlaneInitialized' }), 'v1.34.3', true],
-] as const)('whether an upgrade is pending with %s', ([, given, desired, pending]) => {
-  expect(isUpgradePending(given, { desired })).toBe(pending);
+] as const)('whether an upgrade is pending with %s', ([, subject, desired, pending]) => {
+  expect(isUpgradePending(subject, { desired })).toBe(pending);
 });
 
 test.for([
@@ -75,9 +75,9 @@ test.for([
   ['v1.35.0', false, true],
   ['1.35.0', false, true],
   ['v1.34.9', false, false],
-] as const)('skip-holds=%s skips all holds: %s, and the upgrade to v1.35.0: %s', ([value, all, one]) => {
-  const given = cluster(value === undefined ? {} : { 'outfitter.cluster.x-k8s.io/skip-holds': value });
-  expect([skipsHolds(given), skipsUpgradeTo(given, 'v1.35.0')]).toEqual([all, one]);
+] as const)('skip-holds=%s skips all holds: %s, and the upgrade to v1.35.0: %s', ([value, skipsAll, skipsThis]) => {
+  const subject = cluster(value === undefined ? {} : { 'outfitter.cluster.x-k8s.io/skip-holds': value });
+  expect([skipsHolds(subject), skipsUpgradeTo(subject, 'v1.35.0')]).toEqual([skipsAll, skipsThis]);
 });
 
 test('the keys of holds are stored on other objects, and must not change', () => {
@@ -110,8 +110,8 @@ test.for([
   [offers('1.34.x', '>=1.35.4 <1.36', '>=1.36.2'), undefined, 'for Kubernetes v1.36.1 ('],
   [offers('1.34.x', '>=1.35'), { version: '1.0.0' }, 'ApplyOnce keeps version 1.0.0'],
   [offers('1.34.x'), { version: '0.9.0' }, undefined],
-] as const)('the gap in %j, with %j kept, on the way to v1.36.1', ([given, kept, gap]) => {
-  expect(gapIn(given, ['1.35', 'v1.36.1'], kept) ?? 'no gap').toContain(gap ?? 'no gap');
+] as const)('the gap in %j, with %j kept, on the way to v1.36.1', ([offered, kept, gap]) => {
+  expect(describeGap(offered, ['1.35', 'v1.36.1'], kept) ?? 'no gap').toContain(gap ?? 'no gap');
 });
 
 test.for([
