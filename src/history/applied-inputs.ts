@@ -6,47 +6,58 @@ import { digestOf } from '../lib/json.js';
 import type { RenderInputs } from '../render/cluster-renderer.js';
 import { digestsOfParts } from '../revisions/revision.js';
 
-/** By the input's name in messages. Some are digests of secrets, so they are never stored or shown. */
-export type Digests = Record<string, string>;
+/**
+ * A digest of each input, by the name that messages give it. Some are digests of secrets, so they are never stored or
+ * shown.
+ */
+type Digests = Record<string, string>;
 
 export interface AppliedInputs {
   revision: string;
   /** The parts of the revision. */
   shared: Digests;
-  /** What is the cluster's own. */
+  /** The inputs that are the cluster's own. */
   own: Digests;
   /** The Kubernetes version that is desired, that is running and that a chart was given, each if the render read it. */
   kubernetes: (string | undefined)[];
 }
 
 /** `last` saves hashing the same revision again. */
-export function appliedInputsOf(
-  { revision, cluster: inputs, layers }: RenderInputs,
+export function digestInputs(
+  used: RenderInputs,
   { releases }: DesiredState,
-  { spec }: Binding,
+  binding: Binding,
   last: AppliedInputs | undefined,
 ): AppliedInputs {
+  const { revision, cluster } = used;
+  const own = Object.entries(listOwnInputs(used, binding)).filter(([, value]) => value !== undefined);
+  const givenToChart = releases.find(({ render }) => render?.kubeVersion)?.render?.kubeVersion;
+  return {
+    revision: revision.id,
+    shared: last?.revision === revision.id ? last.shared : digestsOfParts(revision),
+    own: Object.fromEntries(own.map(([name, value]) => [name, digestOf(value)])),
+    kubernetes: [cluster.targetKubernetesVersion, cluster.kubernetesVersion, givenToChart],
+  };
+}
+
+function listOwnInputs(
+  { revision, cluster: inputs, layers }: RenderInputs,
+  { spec }: Binding,
+): Record<string, unknown> {
   const { metadata, spec: clusterSpec } = inputs.cluster;
   const { topology, paused: _paused, ...restOfSpec } = clusterSpec ?? {};
-  const ownLayers = (revision.spec.valuesFrom ?? []).flatMap((source, index): [string, unknown][] =>
-    source.from === 'Set' ? [] : [[describeValuesSource(source), layers[index]?.values]],
-  );
-  const own = Object.entries({
+  const ownLayers: Record<string, unknown> = {};
+  for (const [index, source] of (revision.spec.valuesFrom ?? []).entries())
+    if (source.from !== 'Set') ownLayers[describeValuesSource(source)] = layers[index]?.values;
+  return {
     "the binding's values": spec.values,
     "the binding's patches": spec.patches,
-    ...Object.fromEntries(ownLayers),
+    ...ownLayers,
     "the Cluster's labels": metadata.labels,
     "the Cluster's annotations": metadata.annotations,
     "the Cluster's variables": topology?.variables,
     "the Cluster's spec": restOfSpec,
     "the infrastructure cluster's spec": inputs.infrastructure?.spec,
     "the control plane's spec": inputs.controlPlane?.spec,
-  });
-  const ofChart = releases.find(({ render }) => render?.kubeVersion)?.render?.kubeVersion;
-  return {
-    revision: revision.id,
-    shared: last?.revision === revision.id ? last.shared : digestsOfParts(revision),
-    own: Object.fromEntries(own.flatMap(([name, value]) => (value === undefined ? [] : [[name, digestOf(value)]]))),
-    kubernetes: [inputs.targetKubernetesVersion, inputs.kubernetesVersion, ofChart],
   };
 }

@@ -9,19 +9,20 @@ import { sameJson } from '../lib/json.js';
 import { firstFew, namesOf, shorten } from '../lib/text.js';
 import { hideValues } from '../manifests/redact.js';
 import type { ChangeSet, ChangeSetEntry } from '../workload/context.js';
-import type { AppliedInputs, Digests } from './applied-inputs.js';
+import type { AppliedInputs } from './applied-inputs.js';
 
 /** What a cluster has of a set, as its inventory or its binding's status says. */
-export interface Installed {
+export interface InstalledRevision {
   revision?: string;
   entries: readonly (EntryId & { version?: string; applied?: boolean })[];
 }
 
-export interface Sync {
+/** What one sync found, set out to do and did. */
+export interface SyncFacts {
   now: string;
-  before: Installed;
+  before: InstalledRevision;
   after: Inventory | undefined;
-  /** Absent if the set was not applied, as when it cannot be rendered. */
+  /** What the sync set out to apply. There is none if the set was not applied, as when it cannot be rendered. */
   desired?: Pick<DesiredState, 'revision' | 'entries'>;
   /** All of `desired` is in the cluster. */
   isComplete: boolean;
@@ -31,30 +32,53 @@ export interface Sync {
   /** Why the cluster was given this revision, if that is not simply the set's newest. */
   assignedBy?: 'rollback' | 'pin';
   inputs?: AppliedInputs;
-  /** Those of the last sync that was applied in full, if this process saw it. */
+  /** The inputs of the last sync that was applied in full, if this process saw it. */
   lastInputs?: AppliedInputs;
   secrets: readonly string[];
 }
 
-type Cause = Pick<HistoryChange, 'reason' | 'message'>;
+type ChangeCause = Pick<HistoryChange, 'reason' | 'message'>;
+
+type ListedObjects = Pick<HistoryChange, 'objects' | 'objectCount'>;
+
+/** How a sync has moved a cluster between revisions and versions. */
+interface Movement {
+  fromRevision: string | undefined;
+  isNewRevision: boolean;
+  /** The new revision is one that the cluster had before. */
+  isReturn: boolean;
+  versions: VersionChange[];
+  /** An add-on or a chart has moved to another version. */
+  hasMoved: boolean;
+}
 
 const MAX_TEXT = 512;
 const MAX_VERSION = 128;
 
 /** The history after a sync. It is equal to `history` if the sync changed nothing. */
-export function historyAfter(history: readonly HistoryChange[], sync: Sync): HistoryChange[] {
-  const of = (action: ChangeSetEntry['action']): ChangeSet => sync.changes.filter((one) => one.action === action);
-  const all = withPrune(withRepair(withApply(history, sync), of('repair'), sync), of('delete'), sync);
-  const kept = new Set([
-    ...all.filter(isRepair).slice(-HISTORY_LIMITS.repairs),
-    ...all.filter((one) => !isRepair(one)).slice(-HISTORY_LIMITS.changes),
+export function historyAfter(history: readonly HistoryChange[], sync: SyncFacts): HistoryChange[] {
+  const applied = withApply(history, sync);
+  const repaired = withRepair(applied, withAction(sync.changes, 'repair'), sync);
+  const pruned = withPrune(repaired, withAction(sync.changes, 'delete'), sync);
+  return withinLimits(pruned);
+}
+
+/** Repairs have a limit of their own, so that they never push the other changes out. */
+function withinLimits(history: readonly HistoryChange[]): HistoryChange[] {
+  const recent = new Set([
+    ...history.filter(isRepair).slice(-HISTORY_LIMITS.repairs),
+    ...history.filter((change) => !isRepair(change)).slice(-HISTORY_LIMITS.changes),
   ]);
-  return all.filter((one) => kept.has(one));
+  return history.filter((change) => recent.has(change));
+}
+
+function withAction(changes: ChangeSet, action: ChangeSetEntry['action']): ChangeSet {
+  return changes.filter((change) => change.action === action);
 }
 
 /** The last change that applied the set, as opposed to a repair or a prune. */
 export function lastApply(history: readonly HistoryChange[]): HistoryChange | undefined {
-  return history.findLast((one) => !isRepair(one) && one.reason !== 'Prune');
+  return history.findLast((change) => !isRepair(change) && change.reason !== 'Prune');
 }
 
 function writesIn(changes: ChangeSet): ChangeSet {
@@ -62,8 +86,8 @@ function writesIn(changes: ChangeSet): ChangeSet {
 }
 
 /** Workloads come first, since theirs are the changes that restart Pods. */
-function objectsOf(changes: ChangeSet, secrets: readonly string[]): Pick<HistoryChange, 'objects' | 'objectCount'> {
-  const distinct = [...new Map(changes.map((one) => [objectKey(one.object), one])).values()];
+function listObjects(changes: ChangeSet, secrets: readonly string[]): ListedObjects {
+  const distinct = [...new Map(changes.map((change) => [objectKey(change.object), change])).values()];
   const objects = distinct
     .sort((a, b) => Number(isWorkload(b.object)) - Number(isWorkload(a.object)))
     .slice(0, HISTORY_LIMITS.objects)
@@ -76,96 +100,139 @@ function isRepair({ reason }: HistoryChange): boolean {
 }
 
 /** A change that takes several syncs, for its hooks or after a refusal, stays one entry. */
-function withApply(history: readonly HistoryChange[], sync: Sync): readonly HistoryChange[] {
-  const { now, before, after, desired, isComplete, changes } = sync;
+function withApply(history: readonly HistoryChange[], sync: SyncFacts): readonly HistoryChange[] {
+  const { now, after, desired, isComplete, changes } = sync;
   if (!desired) return history;
   const revision = isComplete ? after?.revision : desired.revision;
   const last = lastApply(history);
   const begun = last?.incomplete ? last : undefined;
-  const recreated = changes.filter(({ action }) => action === 'recreate');
-  const written = objectsOf([...writesIn(changes), ...recreated], sync.secrets);
+  const written = listObjects([...writesIn(changes), ...withAction(changes, 'recreate')], sync.secrets);
   const incomplete = isComplete ? undefined : true;
   if (begun && begun.revision === revision) {
     const merged = { ...begun, ...withMoreObjects(begun, written), incomplete };
     return sameJson(merged, begun) ? history : repeated(history, begun, merged, now);
   }
-  const hasActed = written.objectCount > 0 || changes.some(({ action }) => action === 'run');
-  if (!hasActed && !isComplete) return history;
+
+  const movement = findMovement(sync, revision, begun);
+  const hasActed = written.objectCount > 0 || withAction(changes, 'run').length > 0;
+  if (!hasActed && !countsWithoutWrites(sync, movement, begun)) return history;
+  return [...history, { ...describeChange(sync, revision, movement), ...written, incomplete }];
+}
+
+/** `begun` is an earlier change that was never completed, and that this sync gives up. */
+function findMovement(sync: SyncFacts, revision: string | undefined, begun: HistoryChange | undefined): Movement {
+  const { before, after, desired, isComplete, assignedBy } = sync;
   const from = begun ? partlyAt(before, begun) : before;
+  const to = isComplete ? after : desired;
   const isNewRevision = from.revision !== revision;
-  const versions = versionChanges(from.entries, isComplete ? (after?.entries ?? []) : desired.entries, isComplete);
-  // An earlier Outfitter may have recorded no version for an entry, and learning it changes nothing.
-  const hasMoved = versions.some((one) => isNewRevision || (one.from && one.to));
-  if (!hasActed && !hasMoved && !(isNewRevision && (sync.hasOtherEffect || begun))) return history;
-  const isReturn = isNewRevision && (sync.assignedBy === 'rollback' || begun?.previousRevision === revision);
-  const { reason, message } = causeOf(sync, { isNewRevision, isReturn, hasMoved });
-  const change: HistoryChange = {
-    time: now,
+  const versions = versionChanges(from.entries, to?.entries ?? [], isComplete);
+  return {
+    fromRevision: from.revision,
+    isNewRevision,
+    isReturn: isNewRevision && (assignedBy === 'rollback' || begun?.previousRevision === revision),
+    versions,
+    // An earlier Outfitter may have recorded no version for an entry, and learning it changes nothing.
+    hasMoved: versions.some((version) => isNewRevision || (version.from && version.to)),
+  };
+}
+
+/** Whether a sync that wrote no object and ran no hook is a change all the same. */
+function countsWithoutWrites(sync: SyncFacts, movement: Movement, begun: HistoryChange | undefined): boolean {
+  if (!sync.isComplete) return false;
+  if (movement.hasMoved) return true;
+  return movement.isNewRevision && (sync.hasOtherEffect === true || begun !== undefined);
+}
+
+function describeChange(
+  sync: SyncFacts,
+  revision: string | undefined,
+  movement: Movement,
+): Omit<HistoryChange, keyof ListedObjects> {
+  const { fromRevision, isNewRevision, versions } = movement;
+  const { reason, message } = explainChange(sync, movement);
+  return {
+    time: sync.now,
     reason,
     message: shorten(message, MAX_TEXT),
     revision,
-    previousRevision: isNewRevision && reason !== 'Install' ? from.revision : undefined,
+    previousRevision: isNewRevision && reason !== 'Install' ? fromRevision : undefined,
     versions: versions.length > 0 ? versions.slice(0, HISTORY_LIMITS.versions) : undefined,
-    ...written,
-    incomplete,
   };
-  return [...history, change];
 }
 
-function causeOf(sync: Sync, is: Record<'isNewRevision' | 'isReturn' | 'hasMoved', boolean>): Cause {
-  const { before, inputs, lastInputs } = sync;
-  if (before.revision === undefined) return { reason: 'Install', message: 'The set was installed' };
-  const changed = (part: 'shared' | 'own'): string[] =>
-    inputs && lastInputs ? changedInputs(lastInputs[part], inputs[part]) : [];
-  if (is.isNewRevision) {
-    const parts = changed('shared');
-    const what = parts.length > 0 ? `Changed: ${namesOf(parts)}` : changedEntriesText(sync);
-    if (is.isReturn) return { reason: 'Rollback', message: `Returned to an earlier revision. ${what}` };
-    return { reason: 'NewRevision', message: sync.assignedBy === 'pin' ? `The binding pins it. ${what}` : what };
-  }
-  const [upgrade] = (inputs?.kubernetes ?? []).flatMap((to, index) => {
+function explainChange(sync: SyncFacts, { isNewRevision, isReturn, hasMoved }: Movement): ChangeCause {
+  if (sync.before.revision === undefined) return { reason: 'Install', message: 'The set was installed' };
+  if (isNewRevision) return explainNewRevision(sync, isReturn);
+  return explainKubernetesUpgrade(sync, hasMoved) ?? explainClusterInputs(sync);
+}
+
+function explainNewRevision(sync: SyncFacts, isReturn: boolean): ChangeCause {
+  const what = describeChangedInputs(sync, 'shared');
+  if (isReturn) return { reason: 'Rollback', message: `Returned to an earlier revision. ${what}` };
+  return { reason: 'NewRevision', message: sync.assignedBy === 'pin' ? `The binding pins it. ${what}` : what };
+}
+
+function explainKubernetesUpgrade({ inputs, lastInputs }: SyncFacts, hasMoved: boolean): ChangeCause | undefined {
+  const versions = inputs?.kubernetes ?? [];
+  for (const [index, to] of versions.entries()) {
     const from = lastInputs?.kubernetes[index];
-    return from && to && from !== to ? `The Kubernetes version went from ${from} to ${to}` : [];
-  });
-  if (upgrade) return { reason: 'KubernetesUpgrade', message: upgrade };
-  // Within one revision, only the Kubernetes version chooses among an add-on's versions.
-  if (is.hasMoved) {
-    const version = inputs?.kubernetes.find(Boolean) ?? 'at its new version';
-    return { reason: 'KubernetesUpgrade', message: `Another add-on version fits Kubernetes ${version}` };
+    if (from && to && from !== to)
+      return { reason: 'KubernetesUpgrade', message: `The Kubernetes version went from ${from} to ${to}` };
   }
-  const own = changed('own');
+  // Within one revision, only the Kubernetes version chooses among an add-on's versions.
+  if (!hasMoved) return undefined;
+  const version = versions.find(Boolean) ?? 'at its new version';
+  return { reason: 'KubernetesUpgrade', message: `Another add-on version fits Kubernetes ${version}` };
+}
+
+function explainClusterInputs(sync: SyncFacts): ChangeCause {
+  const hasSameInputs = sync.lastInputs !== undefined && changedInputs(sync, 'own').length === 0;
   // The inputs are those of the last complete sync again, so another revision was tried in between and refused.
-  if (lastInputs && own.length === 0 && before.entries.some(({ applied }) => applied === false))
+  if (hasSameInputs && sync.before.entries.some(({ applied }) => applied === false))
     return { reason: 'Rollback', message: 'A change that could not be applied was reverted' };
-  return { reason: 'ClusterInputs', message: own.length > 0 ? `Changed: ${namesOf(own)}` : changedEntriesText(sync) };
+  return { reason: 'ClusterInputs', message: describeChangedInputs(sync, 'own') };
+}
+
+function describeChangedInputs(sync: SyncFacts, part: 'shared' | 'own'): string {
+  const names = changedInputs(sync, part);
+  return names.length > 0 ? `Changed: ${namesOf(names)}` : describeChangedEntries(sync);
 }
 
 /** The names of the inputs that were added, changed or removed. */
-function changedInputs(before: Digests, after: Digests): string[] {
+function changedInputs({ inputs, lastInputs }: SyncFacts, part: 'shared' | 'own'): string[] {
+  if (!inputs || !lastInputs) return [];
+  const before = lastInputs[part];
+  const after = inputs[part];
   return Object.keys({ ...after, ...before }).filter((name) => before[name] !== after[name]);
 }
 
-/** For when the inputs from before are unknown, or none of those that are compared has changed. */
-function changedEntriesText({ changes, after }: Sync): string {
+/**
+ * Names the entries whose objects changed. It serves when the earlier inputs are unknown, or none of them has changed.
+ */
+function describeChangedEntries({ changes, after }: SyncFacts): string {
   const written = new Set(writesIn(changes).map(({ object }) => objectKey(object)));
-  const touched = after?.objects.filter((one) => one.dropped ?? written.has(objectKey(one))) ?? [];
+  const touched = after?.objects.filter((object) => object.dropped ?? written.has(objectKey(object))) ?? [];
   const entries = [...new Set(touched.map(({ entry }) => describeEntry(entry)))];
   return entries.length > 0 ? `Changed: what ${namesOf(entries)} renders` : 'Which input changed is not known';
 }
 
 /** What the cluster has, counting a change that was begun and is now given up. */
-function partlyAt({ entries }: Installed, { revision, versions = [] }: HistoryChange): Installed {
-  const others = entries.filter((entry) => !versions.some((one) => sameEntry(one, entry)));
+function partlyAt({ entries }: InstalledRevision, { revision, versions = [] }: HistoryChange): InstalledRevision {
+  const others = entries.filter((entry) => !versions.some((version) => sameEntry(version, entry)));
   return { revision, entries: [...others, ...versions.map(({ kind, name, to }) => ({ kind, name, version: to }))] };
 }
 
-/** `isWhole`: an entry that `after` lacks has left the set. */
-function versionChanges(before: Installed['entries'], after: Installed['entries'], isWhole: boolean): VersionChange[] {
-  const versionIn = (entries: Installed['entries'], entry: EntryId): string | undefined => {
-    const version = entries.find((one) => sameEntry(one, entry))?.version;
+/** If `isWhole`, `after` lists all of the set's entries, so an entry that it lacks has left the set. */
+function versionChanges(
+  before: InstalledRevision['entries'],
+  after: InstalledRevision['entries'],
+  isWhole: boolean,
+): VersionChange[] {
+  const versionIn = (entries: InstalledRevision['entries'], entry: EntryId): string | undefined => {
+    const version = entries.find((other) => sameEntry(other, entry))?.version;
     return version && shorten(version, MAX_VERSION);
   };
-  const left = isWhole ? before.filter((entry) => !after.some((one) => sameEntry(one, entry))) : [];
+  const left = isWhole ? before.filter((entry) => !after.some((other) => sameEntry(other, entry))) : [];
   return [...after, ...left]
     .map(({ kind, name }) => ({ kind, name }))
     .map((entry) => ({ ...entry, from: versionIn(before, entry), to: versionIn(after, entry) }))
@@ -173,35 +240,33 @@ function versionChanges(before: Installed['entries'], after: Installed['entries'
 }
 
 /** The same repair since the last change is counted, and not listed again. */
-function withRepair(history: readonly HistoryChange[], repairs: ChangeSet, sync: Sync): readonly HistoryChange[] {
+function withRepair(history: readonly HistoryChange[], repairs: ChangeSet, sync: SyncFacts): readonly HistoryChange[] {
   if (repairs.length === 0) return history;
   const { now, after, secrets } = sync;
   const drift = repairs.map(({ object, note }) => `${describeObject(object)} ${note}`);
   const message = shorten(hideValues(firstFew(drift), secrets), MAX_TEXT);
-  const same = history.slice(history.findLastIndex((one) => !isRepair(one)) + 1).find((one) => one.message === message);
+  const latestRepairs = history.slice(history.findLastIndex((change) => !isRepair(change)) + 1);
+  const same = latestRepairs.find((change) => change.message === message);
   if (same) return repeated(history, same, { ...same, count: (same.count ?? 1) + 1 }, now);
   const { revision } = after ?? {};
-  return [...history, { time: now, reason: 'DriftRepair', message, revision, ...objectsOf(repairs, secrets) }];
+  return [...history, { time: now, reason: 'DriftRepair', message, revision, ...listObjects(repairs, secrets) }];
 }
 
-/** A prune deletes in stages, over several syncs. Those of one change are one entry. */
-function withPrune(history: readonly HistoryChange[], deleted: ChangeSet, sync: Sync): readonly HistoryChange[] {
+/** A prune deletes in stages, over several syncs. The deletions that one change causes are one entry. */
+function withPrune(history: readonly HistoryChange[], deleted: ChangeSet, sync: SyncFacts): readonly HistoryChange[] {
   if (deleted.length === 0) return history;
   const { now, after, secrets } = sync;
   const { revision } = after ?? {};
-  const objects = objectsOf(deleted, secrets);
-  const last = history.findLast((one) => !isRepair(one));
+  const objects = listObjects(deleted, secrets);
+  const last = history.findLast((change) => !isRepair(change));
   if (last?.reason === 'Prune' && last.revision === revision)
     return repeated(history, last, { ...last, ...withMoreObjects(last, objects) }, now);
   const message = 'The set no longer renders these objects for this cluster';
   return [...history, { time: now, reason: 'Prune', message, revision, ...objects }];
 }
 
-function withMoreObjects(
-  { objects: listed = [], objectCount }: HistoryChange,
-  more: ReturnType<typeof objectsOf>,
-): ReturnType<typeof objectsOf> {
-  const fresh = (more.objects ?? []).filter(({ object }) => !listed.some((one) => one.object === object));
+function withMoreObjects({ objects: listed = [], objectCount }: HistoryChange, more: ListedObjects): ListedObjects {
+  const fresh = (more.objects ?? []).filter(({ object }) => !listed.some((other) => other.object === object));
   const objects = [...listed, ...fresh].slice(0, HISTORY_LIMITS.objects);
   const again = (more.objects?.length ?? 0) - fresh.length;
   return { objects: objects.length > 0 ? objects : undefined, objectCount: objectCount + more.objectCount - again };
@@ -214,5 +279,5 @@ function repeated(
   change: HistoryChange,
   time: string,
 ): HistoryChange[] {
-  return [...history.filter((one) => one !== old), { ...change, time, firstTime: old.firstTime ?? old.time }];
+  return [...history.filter((other) => other !== old), { ...change, time, firstTime: old.firstTime ?? old.time }];
 }

@@ -5,10 +5,13 @@ import { pairKey, type Pair } from '../fleet/fleet-index.js';
 import { droppedObjects } from '../inventory/delta.js';
 import { sameJson } from '../lib/json.js';
 import type { AppliedInputs } from './applied-inputs.js';
-import { historyAfter, lastApply, type Installed, type Sync } from './entries.js';
+import { historyAfter, lastApply, type InstalledRevision, type SyncFacts } from './entries.js';
 
 /** What a sync set out to apply, and from which inputs. */
-export type SyncNotes = Pick<Sync, 'desired' | 'assignedBy' | 'inputs' | 'secrets'>;
+export type SyncNotes = Pick<SyncFacts, 'desired' | 'assignedBy' | 'inputs' | 'secrets'>;
+
+/** What the caller knows of a sync. The journal adds what was before it. */
+type ReportedSync = SyncNotes & Pick<SyncFacts, 'isComplete' | 'now' | 'after' | 'changes'>;
 
 interface Remembered {
   inputs?: AppliedInputs;
@@ -33,38 +36,26 @@ export class ChangeJournal {
   record(
     { pair, binding }: { pair: Pair; binding: Binding },
     opened: Inventory | undefined,
-    sync: SyncNotes & Pick<Sync, 'isComplete' | 'now' | 'after' | 'changes'>,
+    sync: ReportedSync,
   ): HistoryChange | undefined {
     const known = this.pairs.get(pairKey(pair));
     const stored = binding.status?.history ?? [];
-    // The last process may have ended between a change and its report. The status then still says what was before.
-    const missedAt = known ? undefined : unreportedAt(opened, binding.status);
-    const { appliedRevision: revision, resources: entries = [] } = binding.status ?? {};
-    const before = missedAt ? { revision, entries } : installedBy(opened);
-    const hasDropped = droppedObjects(sync.after).length > droppedObjects(opened).length;
-    const hasPruned = sync.changes.some(({ action }) => action === 'delete');
     const earlier = known?.unwritten ?? stored;
-    const history = historyAfter(earlier, {
-      ...sync,
-      before,
-      now: missedAt && sync.changes.length === 0 ? missedAt : sync.now,
-      hasOtherEffect: hasDropped || hasPruned || missedAt !== undefined,
-      lastInputs: known?.inputs,
-    });
-    if (!known && !sync.isComplete && sameJson(history, stored)) return undefined;
+    const facts = known ? sinceLastSync(sync, opened, known.inputs) : sinceRestart(sync, opened, binding.status);
+    const history = historyAfter(earlier, facts);
+    const isStored = sameJson(history, stored);
+    if (!known && !sync.isComplete && isStored) return undefined;
     this.pairs.set(pairKey(pair), {
       inputs: sync.isComplete ? sync.inputs : known?.inputs,
-      unwritten: sameJson(history, stored) ? undefined : history,
+      unwritten: isStored ? undefined : history,
     });
-    const applied = lastApply(history);
-    return applied === lastApply(earlier) || applied?.incomplete ? undefined : applied;
+    return newlyCompleted(earlier, history);
   }
 
   /** A binding that replaces another, as a tenant's replaces the generated one, goes on with its history. */
   inherit(pair: Pair, binding: Binding, earlier: readonly Binding[]): void {
-    const history = binding.status?.history
-      ? undefined
-      : earlier.find(({ status }) => status?.history)?.status?.history;
+    if (binding.status?.history) return;
+    const history = earlier.find(({ status }) => status?.history)?.status?.history;
     const known = this.pairs.get(pairKey(pair));
     if (history) this.pairs.set(pairKey(pair), { ...known, unwritten: known?.unwritten ?? history });
   }
@@ -79,21 +70,41 @@ export class ChangeJournal {
   }
 }
 
-function installedBy(inventory: Inventory | undefined): Installed {
+function sinceLastSync(sync: ReportedSync, opened: Inventory | undefined, lastInputs?: AppliedInputs): SyncFacts {
+  const hasDropped = droppedObjects(sync.after).length > droppedObjects(opened).length;
+  const hasPruned = sync.changes.some(({ action }) => action === 'delete');
+  return { ...sync, before: installedBy(opened), hasOtherEffect: hasDropped || hasPruned, lastInputs };
+}
+
+/** The last process may have ended between a change and its report. The status then still says what was before. */
+function sinceRestart(sync: ReportedSync, opened: Inventory | undefined, status: Binding['status']): SyncFacts {
+  const missedAt = unreportedAt(opened, status);
+  if (!missedAt) return sinceLastSync(sync, opened);
+  const before = { revision: status?.appliedRevision, entries: status?.resources ?? [] };
+  return { ...sync, before, now: sync.changes.length === 0 ? missedAt : sync.now, hasOtherEffect: true };
+}
+
+function newlyCompleted(before: readonly HistoryChange[], after: readonly HistoryChange[]): HistoryChange | undefined {
+  const applied = lastApply(after);
+  return applied === lastApply(before) || applied?.incomplete ? undefined : applied;
+}
+
+function installedBy(inventory: Inventory | undefined): InstalledRevision {
   return inventory?.revision === undefined || inventory.released ? { entries: [] } : inventory;
 }
 
 /** When the inventory was last applied, if the status is from before that. A lost status says nothing. */
 function unreportedAt(inventory: Inventory | undefined, status: Binding['status']): string | undefined {
   if (status?.appliedRevision === undefined || installedBy(inventory).revision === undefined) return undefined;
-  const reported = latestOf(status.resources);
-  const applied = latestOf(inventory?.entries);
+  const reported = lastAppliedAt(status.resources);
+  const applied = lastAppliedAt(inventory?.entries);
   return reported && applied && applied > reported ? applied : undefined;
 }
 
-function latestOf(entries: readonly { lastAppliedTime?: string }[] = []): string | undefined {
+function lastAppliedAt(entries: readonly { lastAppliedTime?: string }[] = []): string | undefined {
   return entries
-    .flatMap(({ lastAppliedTime }) => lastAppliedTime ?? [])
+    .map(({ lastAppliedTime }) => lastAppliedTime)
+    .filter((time) => time !== undefined)
     .sort()
     .at(-1);
 }

@@ -1,3 +1,4 @@
+// Reads the history of many bindings, for `outfitter history` and the web page.
 import { clusterOfBinding, setOfBinding, type Binding } from '../api/binding.js';
 import type { HistoryChange } from '../api/history.js';
 import { BINDING_KIND } from '../api/names.js';
@@ -7,9 +8,9 @@ import { hasCode } from '../kube/errors.js';
 import { pathOf } from '../kube/paths.js';
 
 export interface HistoryScope {
-  /** The sets in this namespace, and any set on a cluster in it. Absent: all namespaces. */
+  /** The sets in this namespace, and any set on a cluster in it. The default is all namespaces. */
   namespace?: string;
-  /** Each as NAME or NAMESPACE/NAME. Absent or empty: all. */
+  /** Sets and clusters are named as NAME or NAMESPACE/NAME. A missing or empty list means all of them. */
   sets?: readonly string[];
   clusters?: readonly string[];
   /** In epoch milliseconds. Earlier changes are left out. */
@@ -22,10 +23,12 @@ export interface ClusterChange extends HistoryChange {
   set: string;
 }
 
-/** The changes that the bindings in scope have kept, oldest first. It needs no set and no Cluster. */
+/** The changes that the bindings in scope have stored, oldest first. It needs no set and no Cluster. */
 export function historyOf(bindings: readonly Binding[], scope: HistoryScope): ClusterChange[] {
   const chosen = bindingsInScope(bindings, scope);
-  const namespaces = new Set(chosen.flatMap((one) => [one.metadata.namespace, setOfBinding(one).namespace]));
+  const namespaces = new Set(
+    chosen.flatMap((binding) => [binding.metadata.namespace, setOfBinding(binding).namespace]),
+  );
   const displayName = (name: NamespacedName): string =>
     namespaces.size > 1 ? relativeName(name, scope.namespace ?? '') : name.name;
   const byName = new Intl.Collator('en', { numeric: true });
@@ -45,13 +48,17 @@ export function bindingsInScope(bindings: readonly Binding[], { namespace, sets,
   const isAmong = (names: readonly string[] | undefined, name: NamespacedName): boolean =>
     !names?.length || names.includes(name.name) || names.includes(keyOf(name));
   return bindings.filter((binding) => {
-    const [set, cluster] = [setOfBinding(binding), clusterOfBinding(binding)];
+    const set = setOfBinding(binding);
+    const cluster = clusterOfBinding(binding);
     const isHere = namespace === undefined || namespace === set.namespace || namespace === cluster.namespace;
     return isHere && isAmong(sets, set) && isAmong(clusters, cluster);
   });
 }
 
-/** A fleet-wide set's bindings are in its clusters' namespaces, so all are listed. If that is refused, `namespaces` are. */
+/**
+ * A fleet-wide set's bindings are in its clusters' namespaces, so all namespaces are listed. If that is refused, only
+ * `namespaces` are.
+ */
 export async function listBindings(client: KubeClient, namespaces: readonly string[]): Promise<Binding[]> {
   const list = async (namespace?: string): Promise<Binding[]> =>
     (await client.list<Binding>(pathOf(BINDING_KIND, { namespace }))).items;

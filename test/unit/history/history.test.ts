@@ -97,7 +97,7 @@ test('the history is bounded, hides secrets, and repairs do not push out upgrade
   expect(JSON.stringify(history)).not.toContain('hunter2');
 });
 
-test('the journal keeps a change until it is written, and recovers one that a crash left unreported', () => {
+test('the journal remembers a change until it is written, and recovers one that a crash left unreported', () => {
   const pair = { set: { namespace: 'n', name: 's' }, cluster: { namespace: 'n', name: 'c' } };
   const [old, next] = [at('a', '1.0.0', '2026-02-01T00:00:00Z'), at('b', '2.0.0', EARLY)];
   const binding: any = { status: { appliedRevision: 'a', resources: old.entries } };
