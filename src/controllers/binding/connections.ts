@@ -10,7 +10,7 @@ import type { TargetOptions } from '../../sync/open.js';
 import { ClusterState } from '../../workload/cluster-state.js';
 import type { FleetCache } from '../cache/fleet-cache.js';
 
-/** Keeps each binding's connection to its cluster, and what must outlast one reconcile. */
+/** Gives each pair its cluster's connection, and remembers the state that must outlast one reconcile. */
 export class BindingConnections {
   private readonly states = new WeakMap<Connection, ClusterState>();
   /** By `pairKey`. */
@@ -22,7 +22,9 @@ export class BindingConnections {
     private readonly clock: Clock,
   ) {}
 
-  /** Answers at once. The pair is reconciled again when the state of the connection changes. */
+  /**
+   * Returns without waiting for the connection. The pair is reconciled again when the state of the connection changes.
+   */
   connect(pair: Pair, { priority, enqueue }: ReconcileContext): ConnectionState {
     // The Cluster may have moved to another shard during this reconcile.
     if (!this.fleet.isOurs(pair)) return { phase: 'connecting' };
@@ -34,7 +36,7 @@ export class BindingConnections {
     return before;
   }
 
-  stateOf(pair: Pair, connection: Connection): Pick<TargetOptions, 'state' | 'foreignWrites'> {
+  stateFor(pair: Pair, connection: Connection): Pick<TargetOptions, 'state' | 'foreignWrites'> {
     const state = this.states.get(connection) ?? new ClusterState(connection, this.clock);
     this.states.set(connection, state);
     const foreignWrites = this.inUse.get(pairKey(pair))?.foreignWrites ?? new ForeignWriteDetector(this.clock);
@@ -42,6 +44,7 @@ export class BindingConnections {
     return { state, foreignWrites };
   }
 
+  /** Whether a second controller is writing the pair's inventory too. */
   isContended(pair: Pair): boolean {
     return this.inUse.get(pairKey(pair))?.foreignWrites.isContended ?? false;
   }

@@ -1,56 +1,52 @@
+// The Kubernetes Events that a binding's reconcile posts.
 import type { Binding } from '../../api/binding.js';
 import type { Cluster } from '../../api/cluster.js';
 import { findCondition, normal, warning, type Event } from '../../api/conditions.js';
-import { describeVersionChange, type HistoryChange } from '../../api/history.js';
 import { describeObject, relativeName } from '../../api/object.js';
 import { driftPolicyOf, type ResourceSet } from '../../api/set.js';
-import { count, firstFew } from '../../lib/text.js';
+import { firstFew } from '../../lib/text.js';
 import { deletionPolicyOf } from '../../sync/prune/uninstall-verdict.js';
 import type { UninstallResult } from '../../sync/prune/uninstall.js';
 import type { ChangeSet, ChangeSetEntry } from '../../workload/context.js';
 import type { Observation } from './status.js';
 
+/** How many objects a message names before it counts the rest. */
 const NAMED = { repaired: 5, pruned: 10, logged: 50 };
 
-/** The Events for what a reconcile did, the writes of an apply aside. */
-export function eventsOf(changes: ChangeSet): Event[] {
-  const of = (action: ChangeSetEntry['action']): ChangeSetEntry[] =>
+/** The Events for what a reconcile did. The writes of an apply get theirs from the history. */
+export function eventsForChanges(changes: ChangeSet): Event[] {
+  const withAction = (action: ChangeSetEntry['action']): ChangeSet =>
     changes.filter((change) => change.action === action);
-  const listing = (reason: string, verb: string, items: string[], shown: number): Event[] =>
-    items.length > 0 ? [normal(reason, `${verb} ${firstFew(items, shown)}`)] : [];
-  const named = (action: ChangeSetEntry['action'], separator = ''): string[] =>
-    of(action).map(({ object, note }) => describeObject(object) + (note ? separator + note : ''));
   return [
-    ...of('takeOver').map(({ object: { namespace, name } }) =>
-      normal(
-        'HelmReleaseTakenOver',
-        `Taking over the Helm release ${namespace}/${name}. Do not run helm uninstall: delete its Secrets, labelled owner=helm,name=${name}`,
-      ),
-    ),
-    ...named('recreate').map((object) =>
+    ...withAction('takeOver').map(takeOverEvent),
+    ...describeWithNotes(withAction('recreate'), '').map((object) =>
       normal('Recreating', `Deleted ${object} to recreate it, since an immutable field changed`),
     ),
-    ...listing('DriftRepaired', 'Put back:', named('repair', ' '), NAMED.repaired),
-    ...listing('Pruned', 'Deleted', named('delete'), NAMED.pruned),
-    ...listing('PruneSkipped', 'Kept', named('keep', ': '), NAMED.pruned),
+    ...listingEvent('DriftRepaired', 'Put back:', describeWithNotes(withAction('repair'), ' '), NAMED.repaired),
+    ...listingEvent('Pruned', 'Deleted', describeWithNotes(withAction('delete'), ''), NAMED.pruned),
+    ...listingEvent('PruneSkipped', 'Kept', describeWithNotes(withAction('keep'), ': '), NAMED.pruned),
   ];
 }
 
-/** For a change that is now applied in full. */
-export function appliedEvent({ revision, versions = [], objects = [], objectCount, message }: HistoryChange): Event {
-  const rest = objectCount - objects.length;
-  const named = [...objects.map(({ object }) => object), ...(rest > 0 ? [`and ${rest} more`] : [])].join('; ');
-  const sentences = [
-    `Wrote ${count(objectCount, 'object')} for revision ${revision}${named && `: ${named}`}`,
-    versions.map(describeVersionChange).join(', '),
-    message,
-  ];
-  return normal('Applied', sentences.filter(Boolean).join('. '));
+function takeOverEvent({ object: { namespace, name } }: ChangeSetEntry): Event {
+  const message = `Taking over the Helm release ${namespace}/${name}. Do not run helm uninstall: delete its Secrets, labelled owner=helm,name=${name}`;
+  return normal('HelmReleaseTakenOver', message);
 }
 
-/** The Events for how a sync ended. What the binding's status says already is not repeated, so a restart posts nothing. */
+function describeWithNotes(changes: ChangeSet, separator: string): string[] {
+  return changes.map(({ object, note }) => describeObject(object) + (note ? separator + note : ''));
+}
+
+/** One Event that lists the items, or none if there are no items. */
+function listingEvent(reason: string, verb: string, items: string[], shown: number): Event[] {
+  return items.length > 0 ? [normal(reason, `${verb} ${firstFew(items, shown)}`)] : [];
+}
+
+/**
+ * The Events for how a sync ended. What the binding's status says already is not repeated, so a restart posts nothing.
+ */
 export function eventsAfterSync({ status }: Binding, observation: Observation): Event[] {
-  const { spec, drift, pruneWait: pruneWait } = observation;
+  const { spec, drift, pruneWait } = observation;
   const reported = (type: string): string | undefined => findCondition(status?.conditions, type)?.message;
   const events: Event[] = [];
   if (driftPolicyOf(spec) === 'Report' && drift.length > 0 && firstFew(drift) !== reported('Drifted'))
@@ -60,31 +56,30 @@ export function eventsAfterSync({ status }: Binding, observation: Observation): 
   return events;
 }
 
-/** For a binding that is removed although its cluster could not be cleaned up. */
+/** The Event for a binding that is removed although its cluster could not be cleaned up. */
 export function gaveUpEvent(
   { set, cluster, binding }: { set: ResourceSet; cluster: Cluster; binding: Binding },
   cause: string,
 ): Event {
   const entries = firstFew((binding.status?.resources ?? set.spec.resources).map(describeObject), NAMED.pruned);
-  const [reason, skipped] =
-    deletionPolicyOf(set, cluster, binding) === 'Delete'
-      ? ['UninstallIncomplete', `uninstalling; the objects of ${entries} may be left`]
-      : ['ReleaseSkipped', 'marking its inventory as orphaned; its add-ons stay'];
   const name = relativeName(cluster.metadata, set.metadata.namespace);
-  return warning(reason, `Unbound Cluster ${name} without ${skipped}. ${cause}`);
+  const unbound = `Unbound Cluster ${name} without`;
+  if (deletionPolicyOf(set, cluster, binding) === 'Delete')
+    return warning('UninstallIncomplete', `${unbound} uninstalling; the objects of ${entries} may be left. ${cause}`);
+  return warning('ReleaseSkipped', `${unbound} marking its inventory as orphaned; its add-ons stay. ${cause}`);
 }
 
-/** For an uninstall that has ended. */
+/** The Event for an uninstall, if it has ended. */
 export function uninstallEvent(result: UninstallResult): Event | undefined {
   if (result.outcome === 'orphaned') return normal('Released', `Orphaned the add-ons, which stay${result.why}`);
   if (result.outcome === 'deleted') return normal('Uninstalled', 'Uninstalled');
   if (result.outcome !== 'abandoned') return undefined;
-  const { left, wait: hold } = result;
+  const { left, wait } = result;
   const names = left.length > 0 ? ` and left ${firstFew(left.map(describeObject), NAMED.pruned)}` : '';
-  return warning('UninstallIncomplete', `Gave up${names}. ${hold.message}`);
+  return warning('UninstallIncomplete', `Gave up${names}. ${wait.message}`);
 }
 
-/** For the debug log. */
+/** Lists the first changes for the debug log. */
 export function describeChanges(changes: ChangeSet): string[] {
   return changes.slice(0, NAMED.logged).map(({ action, object }) => `${action} ${describeObject(object)}`);
 }

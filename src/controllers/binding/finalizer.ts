@@ -1,123 +1,169 @@
-import { installationOf } from '../../api/binding.js';
 import { warning, type Event } from '../../api/conditions.js';
-import { Annotation } from '../../api/names.js';
-import { isAnnotated, relativeName } from '../../api/object.js';
-import { isProblem, newProblem } from '../../api/reasons.js';
+import { relativeName } from '../../api/object.js';
+import { isProblem, newProblem, type Problem } from '../../api/reasons.js';
 import { pairKey, type Pair } from '../../fleet/fleet-index.js';
-import { pauseOf } from '../../fleet/pauses.js';
 import { missingInventory } from '../../inventory/contention.js';
-import { ConflictError, type Result, type Wait } from '../../runtime/reconcile.js';
-import { deletionPolicyOf } from '../../sync/prune/uninstall-verdict.js';
-import { mayUninstall, uninstall, type UninstallResult } from '../../sync/prune/uninstall.js';
+import { ConflictError, type Result } from '../../runtime/reconcile.js';
+import { mayUninstall, uninstall, type UninstallOptions, type UninstallResult } from '../../sync/prune/uninstall.js';
 import type { ClusterTarget } from '../../sync/target.js';
 import { describeChanges, gaveUpEvent, uninstallEvent } from './events.js';
-import { noteLeaving, withTarget, writeReport, type BindingOptions, type BindingRun } from './scope.js';
+import {
+  decideAfterAttempt,
+  decideBeforeAttempt,
+  decideBeforeConnecting,
+  startTimers,
+  timersAfterAttempt,
+  viewForFinalizer,
+  type FinalizerState,
+  type FinalizerTimers,
+  type RemovalAttempt,
+} from './finalizer-states.js';
+import {
+  connectedRun,
+  noteLeaving,
+  withTarget,
+  writeReport,
+  type BindingOptions,
+  type BindingRun,
+  type BindingSubject,
+} from './scope.js';
 import { expectsInventory } from './status.js';
 
-/** `isQueued`: it waits for the uninstall of another set, which has a timeout of its own. */
-type Obstacle = Wait & { isQueued?: boolean };
+/** Whether the binding may go now, and otherwise when to try again. */
+export type Finalized = { outcome: 'finished' } | { outcome: 'waiting'; result: Result };
 
+const FINISHED: Finalized = { outcome: 'finished' };
 const FINALIZE_BACKOFF_MS = 1000;
 
 /** Takes a set off a cluster that it is no longer bound to, as its `deletionPolicy` says. */
 export class BindingFinalizer {
-  /** Counted from this process's first try, so that the controller's own downtime uses up no timeout. */
-  private readonly finalizing = new Map<string, Record<'firstTriedAt' | 'startedAt' | 'answeredAt', number>>();
+  /** By `pairKey`. */
+  private readonly timers = new Map<string, FinalizerTimers>();
 
   constructor(private readonly options: BindingOptions) {}
 
   forget(pair: Pair): void {
-    this.finalizing.delete(pairKey(pair));
+    this.timers.delete(pairKey(pair));
   }
 
-  /** Orphans or uninstalls the add-ons, within the timeouts. Resolves to undefined once the binding may go. */
-  async finalize(subject: Omit<BindingRun, 'connection' | 'installation'>): Promise<Result | undefined> {
-    const { connections, events, settings } = this.options;
+  /** Orphans or uninstalls the add-ons, within the timeouts. */
+  async finalize(subject: BindingSubject): Promise<Finalized> {
+    return this.conclude(subject, await this.advance(subject));
+  }
+
+  /** Goes as far as it can in this reconcile, and returns the state that it has reached. */
+  private async advance(subject: BindingSubject): Promise<FinalizerState> {
+    const { connections, settings } = this.options;
     const { timings, clock, uninstallTimeoutMs } = settings;
     const { pair, set, cluster, binding } = subject;
-    if ([set, cluster, binding].some((object) => isAnnotated(object, Annotation.deleteForMove))) return undefined;
-    const deletes = deletionPolicyOf(set, cluster, binding) === 'Delete';
-    const wasInstalled = binding.status?.resources !== undefined;
-    const pause = pauseOf({ set, cluster, binding });
-    if (pause && deletes && wasInstalled) events.record(set, gaveUpEvent(subject, pause));
-    if (pause) return undefined;
+    const limits = { ...timings, uninstallTimeoutMs };
+    const view = viewForFinalizer(set, cluster, binding);
 
+    const first = decideBeforeConnecting(view);
+    if (first.state !== 'NeedsCluster') return first;
     const link = connections.connect(pair, subject);
-    if (link.phase === 'connecting') {
-      await noteLeaving(this.options, binding, set);
-      return { resyncAfter: timings.orphanUnreachableMs };
-    }
-    const times = this.finalizing.get(pairKey(pair)) ?? {
-      firstTriedAt: clock(),
-      startedAt: clock(),
-      answeredAt: clock(),
-    };
-    this.finalizing.set(pairKey(pair), times);
-    // The Cluster may be deleted a moment after the set, as by one `kubectl delete -f`. Its teardown then needs the binding.
-    const graceLeft = set.spec.lifecycle?.teardown ? times.firstTriedAt + timings.pruneGraceMs - clock() : 0;
-    if (graceLeft > 0) return { requeueAfter: graceLeft };
-    const isOverdue = clock() - times.startedAt >= uninstallTimeoutMs;
-    const scope = { ...subject, installation: installationOf(binding) };
-    const hold: Obstacle | undefined =
-      link.phase === 'down'
-        ? link.problem
-        : await this.removeAddons({ ...scope, connection: link.connection }, isOverdue);
-    if (!hold) return undefined;
+    if (link.phase === 'connecting') return { state: 'Connecting' };
 
-    if (hold.isQueued) times.startedAt = clock();
-    if (hold.reason === 'Uninstalling') times.answeredAt = clock();
-    else if (!wasInstalled && !deletes) return undefined;
-    const unreachableMs = deletes ? timings.deleteUnreachableMs : timings.orphanUnreachableMs;
-    if ((isOverdue && !hold.isQueued) || clock() - times.answeredAt >= unreachableMs) {
-      events.record(set, gaveUpEvent(subject, hold.message));
-      return undefined;
-    }
-    await writeReport(this.options, await noteLeaving(this.options, binding, set), {
-      outcome: 'notSynced',
-      problem: hold,
-    });
-    return { maxBackoff: FINALIZE_BACKOFF_MS, requeueAfter: hold.requeueAfter };
+    const timersBefore = this.timers.get(pairKey(pair)) ?? startTimers(clock());
+    this.timers.set(pairKey(pair), timersBefore);
+    const next = decideBeforeAttempt(view, timersBefore, limits, clock());
+    if (next.state !== 'Removing') return next;
+
+    const { isOverdue } = next;
+    const attempt: RemovalAttempt =
+      link.phase === 'down'
+        ? { outcome: 'unfinished', wait: link.problem }
+        : await this.attemptRemoval(connectedRun(subject, link.connection), view.deletes, isOverdue);
+    const timers = timersAfterAttempt(timersBefore, attempt, clock());
+    this.timers.set(pairKey(pair), timers);
+    return decideAfterAttempt(view, { ...attempt, isOverdue }, timers, limits, clock());
   }
 
-  /** Carries out the `deletionPolicy`. Resolves to what is in the way, with the reason Uninstalling if the cluster answers. */
-  private async removeAddons(scope: BindingRun, isOverdue: boolean): Promise<Obstacle | undefined> {
-    const { engine, events } = this.options;
-    const { pair, set, cluster, binding } = scope;
-    const deletes = deletionPolicyOf(set, cluster, binding) === 'Delete';
-    // The Events go on the set, since the binding is about to be deleted.
-    const prefix = `Cluster ${relativeName(pair.cluster, pair.set.namespace)}: `;
-    const record = (event: Event): void => {
-      events.record(set, { ...event, message: prefix + event.message });
-    };
+  /** Posts the Event or writes the status that a state calls for. */
+  private async conclude(subject: BindingSubject, reached: FinalizerState): Promise<Finalized> {
+    const { events, settings } = this.options;
+    const { set, binding } = subject;
+    switch (reached.state) {
+      case 'Moved':
+      case 'Removed':
+      case 'NothingToOrphan':
+        return FINISHED;
+      case 'Paused':
+        if (reached.skipsUninstall) events.record(set, gaveUpEvent(subject, reached.cause));
+        return FINISHED;
+      case 'GaveUp':
+        events.record(set, gaveUpEvent(subject, reached.cause));
+        return FINISHED;
+      case 'Connecting':
+        await noteLeaving(this.options, binding, set);
+        return { outcome: 'waiting', result: { resyncAfter: settings.timings.orphanUnreachableMs } };
+      case 'AwaitingTeardown':
+        return { outcome: 'waiting', result: { requeueAfter: reached.remainingMs } };
+      case 'Retrying': {
+        const { wait } = reached;
+        const noted = await noteLeaving(this.options, binding, set);
+        await writeReport(this.options, noted, { outcome: 'notSynced', problem: wait });
+        return { outcome: 'waiting', result: { maxBackoff: FINALIZE_BACKOFF_MS, requeueAfter: wait.requeueAfter } };
+      }
+    }
+  }
 
-    const remove = async (target: ClusterTarget): Promise<Obstacle | undefined> => {
-      const lost = `Nothing was deleted. ${missingInventory(cluster)}`;
-      if (deletes && !target.store.inventory && expectsInventory(binding.status))
-        record(warning('UninstallIncomplete', lost));
-      const mayDelete = deletes && mayUninstall(target, scope);
-      const cascade = mayDelete ? await engine.fleet.cascadingDeletionOf([set, binding]) : undefined;
-      if (cascade && isProblem(cascade)) return cascade;
-      const why = cascade && `, since ${cascade.name} is being deleted`;
-      const result = await uninstall(
-        engine,
-        scope,
-        target,
-        mayDelete && !cascade ? { policy: 'Delete', isOverdue } : { policy: 'Orphan', why },
+  /** Opens the cluster and carries out the `deletionPolicy`. */
+  private async attemptRemoval(run: BindingRun, deletes: boolean, isOverdue: boolean): Promise<RemovalAttempt> {
+    const record = (event: Event): void => this.recordOnSet(run, event);
+    try {
+      const attempt = await withTarget(this.options, run, record, (target) =>
+        this.removeAddons(run, target, deletes, isOverdue),
       );
-      scope.debug('plan', () => ({ changes: describeChanges(result.changes), uninstall: result.outcome }));
-      const event = uninstallEvent(result);
-      if (event) record(event);
-      return obstacleOf(result);
-    };
-    return withTarget(this.options, scope, record, remove).catch((error: unknown) => {
-      if (error instanceof ConflictError) return newProblem('Uninstalling', 'The inventory was changed meanwhile');
-      throw error;
-    });
+      return isProblem(attempt) ? { outcome: 'unfinished', wait: attempt } : attempt;
+    } catch (error) {
+      if (!(error instanceof ConflictError)) throw error;
+      return { outcome: 'unfinished', wait: newProblem('Uninstalling', 'The inventory was changed meanwhile') };
+    }
+  }
+
+  private async removeAddons(
+    run: BindingRun,
+    target: ClusterTarget,
+    deletes: boolean,
+    isOverdue: boolean,
+  ): Promise<RemovalAttempt> {
+    if (deletes && !target.store.inventory && expectsInventory(run.binding.status))
+      this.recordOnSet(run, warning('UninstallIncomplete', `Nothing was deleted. ${missingInventory(run.cluster)}`));
+    const policy = await this.choosePolicy(run, deletes && mayUninstall(target, run), isOverdue);
+    if (isProblem(policy)) return { outcome: 'unfinished', wait: policy };
+    const result = await uninstall(this.options.engine, run, target, policy);
+    run.debug('plan', () => ({ changes: describeChanges(result.changes), uninstall: result.outcome }));
+    const event = uninstallEvent(result);
+    if (event) this.recordOnSet(run, event);
+    return toRemovalAttempt(result);
+  }
+
+  /**
+   * A set or a binding that goes only because its CRD or its namespace is being deleted leaves its add-ons in place.
+   */
+  private async choosePolicy(
+    { set, binding }: BindingRun,
+    mayDelete: boolean,
+    isOverdue: boolean,
+  ): Promise<UninstallOptions | Problem> {
+    if (!mayDelete) return { policy: 'Orphan' };
+    const cascade = await this.options.engine.fleet.findCascadingDeletion([set, binding]);
+    if (!cascade) return { policy: 'Delete', isOverdue };
+    if (isProblem(cascade)) return cascade;
+    return { policy: 'Orphan', why: `, since ${cascade.name} is being deleted` };
+  }
+
+  /** The Events go on the set, since the binding is about to be deleted. */
+  private recordOnSet({ pair, set }: BindingRun, event: Event): void {
+    const message = `Cluster ${relativeName(pair.cluster, pair.set.namespace)}: ${event.message}`;
+    this.options.events.record(set, { ...event, message });
   }
 }
 
-function obstacleOf(result: UninstallResult): Obstacle | undefined {
-  if (result.outcome === 'queued') return { ...result.wait, isQueued: true };
-  if (result.outcome !== 'blocked' && result.outcome !== 'deleting') return undefined;
-  return { ...newProblem('Uninstalling', result.wait.message), requeueAfter: result.wait.requeueAfter };
+function toRemovalAttempt(result: UninstallResult): RemovalAttempt {
+  if (result.outcome === 'queued') return { outcome: 'queued', wait: result.wait };
+  if (result.outcome !== 'blocked' && result.outcome !== 'deleting') return { outcome: 'removed' };
+  const { message, requeueAfter } = result.wait;
+  return { outcome: 'unfinished', wait: { ...newProblem('Uninstalling', message), requeueAfter } };
 }

@@ -1,3 +1,4 @@
+// The name, labels, owner, finalizer and installation id that the controller gives a binding.
 import { randomUUID } from 'node:crypto';
 import { installationOf, type Binding } from '../../api/binding.js';
 import { CLUSTER_GROUP, type Cluster } from '../../api/cluster.js';
@@ -15,7 +16,7 @@ import { groupOf, ownerReferenceTo, type ObjectMeta } from '../../api/object.js'
 import type { Pair } from '../../fleet/fleet-index.js';
 import type { NewObject } from '../object-client.js';
 
-/** `earlier` has the pair's other bindings. */
+/** The binding to create for a selected cluster. `earlier` has the pair's other bindings. */
 export function generatedBinding(pair: Pair, cluster: Cluster, earlier: readonly Binding[]): NewObject {
   return {
     apiVersion: BINDING_KIND.apiVersion,
@@ -23,7 +24,7 @@ export function generatedBinding(pair: Pair, cluster: Cluster, earlier: readonly
     metadata: {
       name: generatedBindingName(pair.cluster.name, pair.set),
       labels: { ...labelsFor(pair), [Label.generated]: 'true' },
-      annotations: installationAfter(earlier),
+      annotations: installationAnnotation(earlier),
       ownerReferences: [ownerReferenceTo(cluster)],
       finalizers: [FINALIZER],
     },
@@ -35,7 +36,9 @@ export function generatedBinding(pair: Pair, cluster: Cluster, earlier: readonly
   };
 }
 
-/** The metadata of a binding in use. The set is not an owner, since clusterctl moves an object only with all its owners. */
+/**
+ * The metadata of a binding in use. The set is not an owner, since clusterctl moves an object only with all its owners.
+ */
 export function metadataInUse(
   binding: Binding,
   pair: Pair,
@@ -43,26 +46,27 @@ export function metadataInUse(
   earlier: readonly Binding[],
 ): Partial<ObjectMeta> {
   const { labels, annotations, ownerReferences = [] } = binding.metadata;
-  const others = ownerReferences.filter(
+  const otherOwners = ownerReferences.filter(
     ({ apiVersion, kind }) => kind !== 'Cluster' || groupOf(apiVersion) !== CLUSTER_GROUP,
   );
-  const owned = ownerReferences.some(
+  const isOwned = ownerReferences.some(
     ({ uid, apiVersion }) => uid === cluster.metadata.uid && apiVersion === cluster.apiVersion,
   );
-  const installation = hasFinalizer(binding) ? undefined : installationAfter(earlier);
-  return {
+  const metadata = {
     labels: { ...labels, ...labelsFor(pair) },
-    ...(installation && { annotations: { ...annotations, ...installation } }),
-    ownerReferences: owned ? ownerReferences : [...others, ownerReferenceTo(cluster)],
+    ownerReferences: isOwned ? ownerReferences : [...otherOwners, ownerReferenceTo(cluster)],
     finalizers: finalizersWithOurs(binding),
   };
+  const installation = hasFinalizer(binding) ? undefined : installationAnnotation(earlier);
+  return installation ? { ...metadata, annotations: { ...annotations, ...installation } } : metadata;
 }
 
 /**
- * An id that lasts for as long as some binding joins the set and the cluster. Unlike a UID it outlasts a move. A set that
- * was unbound from a paused or unreachable cluster could not mark its inventory. A new id shows that when it is bound again.
+ * The installation id lasts for as long as some binding joins the set and the cluster, and unlike a UID it outlasts a
+ * move. A set that was unbound from a paused or unreachable cluster could not mark its inventory as orphaned. When the
+ * set is bound again, the new id shows that the inventory is from before.
  */
-function installationAfter(earlier: readonly Binding[]): Record<string, string> | undefined {
+function installationAnnotation(earlier: readonly Binding[]): Record<string, string> | undefined {
   const predecessor = earlier.find(hasFinalizer);
   const id = predecessor ? installationOf(predecessor) : randomUUID().slice(0, 8);
   return id === undefined ? undefined : { [Annotation.installation]: id };

@@ -1,14 +1,16 @@
 // What the steps of a binding's reconcile share.
-import type { Binding } from '../../api/binding.js';
+import { installationOf, type Binding } from '../../api/binding.js';
+import type { Cluster } from '../../api/cluster.js';
 import { stampFor, type Event } from '../../api/conditions.js';
-import { HOLD_CONDITIONS } from '../../api/lifecycle.js';
 import { isProblem, type Problem } from '../../api/reasons.js';
 import type { ResourceSet } from '../../api/set.js';
+import { Connection } from '../../clusters/connection.js';
+import type { Pair } from '../../fleet/fleet-index.js';
 import type { CelPool } from '../../health/cel/pool.js';
 import type { EventRecorder } from '../../kube/events.js';
 import { onlyStatusChanged } from '../../kube/store.js';
-import { sameJson } from '../../lib/json.js';
 import type { CheckedBindings } from '../../lifecycle/checked-bindings.js';
+import { differOnlyInHolds } from '../../lifecycle/hold-conditions.js';
 import type { ReconcileContext } from '../../runtime/reconcile.js';
 import type { Clock, Timings } from '../../runtime/timings.js';
 import type { Engine } from '../../sync/engine.js';
@@ -19,9 +21,9 @@ import type { ClusterTarget } from '../../sync/target.js';
 import type { FleetCache } from '../cache/fleet-cache.js';
 import type { ObjectClient } from '../object-client.js';
 import type { BindingConnections } from './connections.js';
-import { eventsOf } from './events.js';
+import { eventsForChanges } from './events.js';
 import type { Pacing } from './pacing.js';
-import { bindingStatusOf, type BindingReport } from './status.js';
+import { buildBindingStatus, type BindingReport } from './status.js';
 
 export interface BindingOptions {
   engine: Engine & { fleet: FleetCache };
@@ -34,22 +36,36 @@ export interface BindingOptions {
   pacing: Pacing;
 }
 
-export type BindingRun = BindingScope & ReconcileContext & { binding: Binding };
+/** One reconcile of a binding whose set and Cluster both exist. */
+export interface BindingSubject extends ReconcileContext {
+  pair: Pair;
+  set: ResourceSet;
+  cluster: Cluster;
+  binding: Binding;
+}
+
+/** The same reconcile once its cluster is connected. Each status write replaces `binding` with the server's answer. */
+export type BindingRun = BindingScope & BindingSubject;
+
+export function connectedRun(subject: BindingSubject, connection: Connection): BindingRun {
+  return { ...subject, installation: installationOf(subject.binding), connection };
+}
 
 /** Opens the cluster for `work`, and posts Events for what that changed, even if the cluster then stops answering. */
 export async function withTarget<T>(
   { engine, connections, settings }: BindingOptions,
-  scope: BindingRun,
+  run: BindingRun,
   record: (event: Event) => void,
   work: (target: ClusterTarget) => Promise<T>,
 ): Promise<T | Problem> {
   const { pruneGraceMs } = settings.timings;
-  const options = { ...connections.stateOf(scope.pair, scope.connection), pruneGraceMs };
+  const options = { ...connections.stateFor(run.pair, run.connection), pruneGraceMs };
   try {
-    const target = await openTarget(engine, scope, options);
-    return isProblem(target) ? target : await work(target).finally(() => eventsOf(target.changes).forEach(record));
+    const target = await openTarget(engine, run, options);
+    if (isProblem(target)) return target;
+    return await work(target).finally(() => eventsForChanges(target.changes).forEach(record));
   } catch (error) {
-    return clusterProblemOf(error, scope.connection);
+    return clusterProblemOf(error, run.connection);
   }
 }
 
@@ -59,22 +75,16 @@ export function writeReport(
   report: BindingReport,
 ): Promise<Binding> {
   const latest = withLatestStatus(bindings, binding);
-  return bindings.updateStatus(latest, bindingStatusOf(latest.status, report, stampFor(latest, settings.clock())));
+  return bindings.updateStatus(latest, buildBindingStatus(latest.status, report, stampFor(latest, settings.clock())));
 }
 
-/** The lifecycle controller writes its conditions meanwhile, which is no reason to reconcile again. */
+/**
+ * Picks up the conditions that the lifecycle controller has written meanwhile, so that they cause no write conflict.
+ */
 function withLatestStatus({ cache }: ObjectClient<Binding>, binding: Binding): Binding {
   const cached = cache.get(binding.metadata);
-  const hasOnlyNewHolds = (after: Binding): boolean =>
-    onlyStatusChanged({ before: binding, after }) && sameJson(withoutHolds(after), withoutHolds(binding));
-  return cached && hasOnlyNewHolds(cached) ? cached : binding;
-}
-
-function withoutHolds({ status }: Binding): object {
-  return {
-    ...status,
-    conditions: status?.conditions?.filter(({ type }) => !HOLD_CONDITIONS.some((hold) => hold === type)) ?? [],
-  };
+  if (!cached || !onlyStatusChanged({ before: binding, after: cached })) return binding;
+  return differOnlyInHolds(cached.status, binding.status) ? cached : binding;
 }
 
 /** Remembers a `deletionPolicy` of Orphan for a cluster that cannot be told of it now. */

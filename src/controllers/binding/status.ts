@@ -1,3 +1,4 @@
+// Builds a binding's status from what a reconcile has to report.
 import type { BindingStatus, ResourceStatus, ServerIdentity } from '../../api/binding.js';
 import {
   conditionsOf,
@@ -10,7 +11,6 @@ import {
 import { durationMs } from '../../api/duration.js';
 import type { HistoryChange } from '../../api/history.js';
 import type { Inventory } from '../../api/inventory.js';
-import { HOLD_CONDITIONS } from '../../api/lifecycle.js';
 import { isLive, relativeName } from '../../api/object.js';
 import { newProblem, retryOf, type Problem } from '../../api/reasons.js';
 import type { TurnStatus } from '../../api/rollout.js';
@@ -29,6 +29,7 @@ import { clusterDeleting, type PairView } from '../../fleet/pairing.js';
 import type { HealthResult } from '../../health/checks.js';
 import { installedObjects } from '../../inventory/delta.js';
 import { count, firstFew, namesOf } from '../../lib/text.js';
+import { UNCHANGED_HOLDS } from '../../lifecycle/hold-conditions.js';
 import { hideValues, redacted } from '../../manifests/redact.js';
 import type { Wait } from '../../runtime/reconcile.js';
 import type { Timings } from '../../runtime/timings.js';
@@ -67,39 +68,42 @@ export type BindingReport = { turn?: TurnStatus; history?: HistoryChange[] } & (
 
 type ConditionStates = Record<string, ConditionState | undefined>;
 
+/** `conditionsOf` leaves a condition as it is if its state is undefined. */
 const UNCHANGED = { Healthy: undefined, Drifted: undefined, Pruned: undefined };
 
-/** These are the lifecycle controller's. */
-const HOLDS = Object.fromEntries(HOLD_CONDITIONS.map((type) => [type, undefined]));
-
-export function bindingStatusOf(
+export function buildBindingStatus(
   previous: BindingStatus = {},
   report: BindingReport,
   stamp: ConditionStamp,
 ): BindingStatus {
   const problem: (InstallWait & OldCopy) | undefined = report.outcome === 'paused' ? undefined : report.problem;
+  const observed = report.outcome === 'synced' ? observedFields(previous, report, stamp.now) : {};
   return {
     ...previous,
-    ...(report.outcome === 'synced' && observedFields(previous, report, stamp.now)),
+    ...observed,
     observedGeneration: stamp.generation,
     rollout: report.turn ?? (previous.rollout && { ticket: previous.rollout.ticket }),
     refetchAfter: problem?.refetchAfter,
-    heldInstall: heldSince(previous.heldInstall, problem?.heldInstall, stamp.now),
+    heldInstall: withWaitingSince(previous.heldInstall, problem?.heldInstall, stamp.now),
     history: report.history ?? previous.history,
-    conditions: conditionsOf(previous.conditions, { ...conditionStatesOf(previous, report, stamp), ...HOLDS }, stamp),
+    conditions: conditionsOf(
+      previous.conditions,
+      { ...decideConditions(previous, report, stamp), ...UNCHANGED_HOLDS },
+      stamp,
+    ),
   };
 }
 
 /** The fields that only a look at the cluster changes. */
 function observedFields(previous: BindingStatus, observation: Observation, now: string): BindingStatus {
-  const { inventory, spec, problem, pruneWait: pruneWait, retained, server } = observation;
+  const { inventory, spec, problem, pruneWait, retained, server } = observation;
   return {
     appliedRevision: inventory?.revision,
-    resources: resourcesOf(inventory, entriesOf(spec)),
+    resources: resourceStatuses(inventory, entriesOf(spec)),
     position: inventory?.released ? undefined : inventory?.position,
     replaces: problem?.replaces,
     server: inventory && server,
-    heldPrune: heldSince(previous.heldPrune, pruneWait?.toApprove, now),
+    heldPrune: withWaitingSince(previous.heldPrune, pruneWait?.toApprove, now),
     heldUninstall: retained && heldUninstallOf(inventory),
   };
 }
@@ -110,13 +114,13 @@ export function expectsInventory({ appliedRevision, conditions }: BindingStatus 
   return appliedRevision !== undefined && reason !== 'Uninstalling' && reason !== 'SetNotFound';
 }
 
-/** A held action, with the time since when that same one has been held. */
-function heldSince<Held extends { digest: string }>(
+/** Adds to an action that awaits approval the time since when that same action has waited. */
+function withWaitingSince<Action extends { digest: string }>(
   before: { digest: string; since: string } | undefined,
-  held: Held | undefined,
+  action: Action | undefined,
   now: string,
-): (Held & { since: string }) | undefined {
-  return held && { ...held, since: before?.digest === held.digest ? before.since : now };
+): (Action & { since: string }) | undefined {
+  return action && { ...action, since: before?.digest === action.digest ? before.since : now };
 }
 
 /** When Progressing turns to Unhealthy, in milliseconds. The wait starts when health is lost, and with each upgrade. */
@@ -126,42 +130,66 @@ export function healthDeadline(
   now: string,
 ): number {
   const before = findCondition(previous?.conditions, 'Healthy');
-  const applied = (inventory?.entries ?? []).flatMap(({ lastAppliedTime }) => lastAppliedTime ?? []);
+  const applied = (inventory?.entries ?? []).map((entry) => entry.lastAppliedTime).filter((time) => time !== undefined);
   const starts = [before?.status === 'False' ? before.lastTransitionTime : now, ...applied];
   return Math.max(...starts.map((time) => Date.parse(time))) + durationMs(healthTimeoutOf(spec));
 }
 
-function conditionStatesOf(previous: BindingStatus, report: BindingReport, stamp: ConditionStamp): ConditionStates {
-  if (report.outcome === 'paused') {
-    const { Paused, ...kept } = pausedVerdicts(previous.conditions, ['Ready', 'Applied'], report.message);
-    return { ...kept, ...UNCHANGED, Paused };
+function decideConditions(previous: BindingStatus, report: BindingReport, stamp: ConditionStamp): ConditionStates {
+  switch (report.outcome) {
+    case 'paused':
+      return pausedConditions(previous, report.message);
+    case 'notSynced':
+      return notSyncedConditions(previous, report.problem);
+    case 'synced':
+      return syncedConditions(previous, report, stamp);
   }
-  if (report.outcome === 'notSynced') {
-    const { problem } = report;
-    const wasApplied = (findCondition(previous.conditions, 'Applied')?.status ?? 'False') !== 'False';
-    const Applied: ConditionState = { status: wasApplied ? 'Unknown' : 'False', ...problem };
-    const Healthy: ConditionState = { status: 'Unknown', ...problem };
-    // Reported drift stays reported. "No drift" becomes Unknown.
-    const drifted = findCondition(previous.conditions, 'Drifted');
-    const Drifted = drifted && drifted.status !== 'True' ? Healthy : undefined;
-    return { Ready: failing(problem), Applied, ...UNCHANGED, Healthy, Drifted, Paused: NOT_PAUSED };
-  }
-  const { spec, inventory, problem, unrepaired, pruneWait: pruneWait, waiting, retained } = report;
-  const Applied: ConditionState = problem
-    ? failing(problem)
-    : { status: 'True', reason: 'Applied', message: summary(inventory) };
-  const Healthy = healthCondition(previous, report, stamp);
-  const pruneFailure = pruneWait?.reason === 'PruneFailed' || pruneWait?.isMistake ? pruneWait : undefined;
-  const obstacle = retained ?? problem ?? unrepaired ?? (Healthy.status === 'False' ? Healthy : pruneFailure);
-  const unknownOwner = Healthy.status === 'Unknown' ? Healthy : uncheckedCondition(report.unchecked);
+}
+
+function pausedConditions(previous: BindingStatus, message: string): ConditionStates {
+  const { Paused, ...others } = pausedVerdicts(previous.conditions, ['Ready', 'Applied'], message);
+  return { ...others, ...UNCHANGED, Paused };
+}
+
+function notSyncedConditions(previous: BindingStatus, problem: Problem): ConditionStates {
+  const unknown: ConditionState = { status: 'Unknown', ...problem };
+  const wasApplied = (findCondition(previous.conditions, 'Applied')?.status ?? 'False') !== 'False';
+  // Reported drift stays reported. "No drift" becomes Unknown.
+  const drifted = findCondition(previous.conditions, 'Drifted');
   return {
-    Ready: obstacle ? failing(obstacle) : (unknownOwner ?? (waiting ? failing(waiting) : Applied)),
-    Applied,
-    Healthy,
-    ...(driftPolicyOf(spec) !== 'Ignore' && { Drifted: driftCondition(report) }),
-    ...(spec.prune && { Pruned: pruneWait ? failing(pruneWait) : { status: 'True', reason: 'Pruned', message: '' } }),
+    Ready: failing(problem),
+    Applied: wasApplied ? unknown : failing(problem),
+    Healthy: unknown,
+    Drifted: drifted && drifted.status !== 'True' ? unknown : undefined,
+    Pruned: undefined,
     Paused: NOT_PAUSED,
   };
+}
+
+function syncedConditions(previous: BindingStatus, observation: Observation, stamp: ConditionStamp): ConditionStates {
+  const { spec, inventory, problem, pruneWait } = observation;
+  const Applied: ConditionState = problem
+    ? failing(problem)
+    : { status: 'True', reason: 'Applied', message: describeApplied(inventory) };
+  const Healthy = healthCondition(previous, observation, stamp);
+  const states: ConditionStates = { Ready: readyCondition(observation, Applied, Healthy), Applied, Healthy };
+  if (driftPolicyOf(spec) !== 'Ignore') states.Drifted = driftCondition(observation);
+  if (spec.prune) states.Pruned = pruneWait ? failing(pruneWait) : { status: 'True', reason: 'Pruned', message: '' };
+  return { ...states, Paused: NOT_PAUSED };
+}
+
+/** Ready shows the first of these that applies: a failure, a check that could not be made, a rollout's wait. */
+function readyCondition(observation: Observation, applied: ConditionState, healthy: ConditionState): ConditionState {
+  const { retained, problem, unrepaired, pruneWait, unchecked, waiting } = observation;
+  if (retained) return failing(retained);
+  if (problem) return failing(problem);
+  if (unrepaired) return failing(unrepaired);
+  if (healthy.status === 'False') return failing(healthy);
+  if (pruneWait?.reason === 'PruneFailed' || pruneWait?.isMistake) return failing(pruneWait);
+  if (healthy.status === 'Unknown') return healthy;
+  const checkFailed = uncheckedCondition(unchecked);
+  if (checkFailed) return checkFailed;
+  return waiting ? failing(waiting) : applied;
 }
 
 function healthCondition(previous: BindingStatus, observation: Observation, { now }: ConditionStamp): ConditionState {
@@ -172,10 +200,11 @@ function healthCondition(previous: BindingStatus, observation: Observation, { no
     const unchecked = uncheckedCondition(observation.unhealthy.map(({ why }) => why));
     return unchecked ?? { status: 'True', reason: 'Healthy', message: firstFew(observation.idle ?? []) };
   }
-  const final = unhealthy.filter((health) => health.final);
-  const given = final.length > 0 || Date.parse(now) >= healthDeadline(previous, observation, now);
-  const message = firstFew([...final, ...unhealthy.filter((health) => !health.final)].map(({ why }) => why));
-  return failing({ reason: given ? 'Unhealthy' : 'Progressing', message });
+  const failed = unhealthy.filter(({ final }) => final);
+  const progressing = unhealthy.filter(({ final }) => !final);
+  const hasFailed = failed.length > 0 || Date.parse(now) >= healthDeadline(previous, observation, now);
+  const message = firstFew([...failed, ...progressing].map(({ why }) => why));
+  return failing({ reason: hasFailed ? 'Unhealthy' : 'Progressing', message });
 }
 
 function uncheckedCondition(causes: readonly string[] = []): ConditionState | undefined {
@@ -191,7 +220,7 @@ function failing({ reason, message }: Pick<ConditionState, 'reason' | 'message'>
   return { status: 'False', reason, message };
 }
 
-function summary(inventory: Inventory | undefined): string {
+function describeApplied(inventory: Inventory | undefined): string {
   const objects = inventory?.objects.filter(({ dropped }) => !dropped) ?? [];
   if (objects.length === 0 && inventory?.entries.some(({ fromCore }) => fromCore))
     return 'Applied by the core controller';
@@ -199,14 +228,14 @@ function summary(inventory: Inventory | undefined): string {
   const foreign = inventory?.strategy === 'ApplyOnce' ? objects.filter((object) => object.foreign).length : 0;
   const applied = `Applied ${count(objects.length - foreign, 'object')} at revision ${inventory?.revision}`;
   const whole = foreign === 0 ? applied : `${applied}, and left ${foreign} alone that existed already`;
-  const deferred = (inventory?.releases ?? []).flatMap(({ entry, render }) =>
-    render?.deferred ? describeEntry(entry) : [],
-  );
+  const deferred = (inventory?.releases ?? [])
+    .filter(({ render }) => render?.deferred)
+    .map(({ entry }) => describeEntry(entry));
   if (deferred.length === 0) return whole;
   return `${whole}. For ${namesOf(deferred)}, the cluster's new APIs or Kubernetes version take effect with the next change to the chart or its values, since they would replace generated values`;
 }
 
-function resourcesOf(inventory: Inventory | undefined, entries: EntryId[]): ResourceStatus[] {
+function resourceStatuses(inventory: Inventory | undefined, entries: EntryId[]): ResourceStatus[] {
   return entries.map(({ kind, name }) => {
     const known = inventory?.entries.find((entry) => sameEntry(entry, { kind, name }));
     const { applied = false, version, lastAppliedTime } = known ?? {};
@@ -217,7 +246,7 @@ function resourcesOf(inventory: Inventory | undefined, entries: EntryId[]): Reso
 export function withoutSecrets(observation: Observation, secrets: readonly string[]): Observation {
   const hidden = <T extends Problem>(problem: T | undefined): T | undefined =>
     problem && { ...problem, ...redacted(problem, (text) => hideValues(text, secrets)) };
-  const { problem, unrepaired, pruneWait: pruneWait } = observation;
+  const { problem, unrepaired, pruneWait } = observation;
   const unchecked = observation.unchecked?.map((cause) => hideValues(cause, secrets));
   return {
     ...observation,
@@ -229,19 +258,23 @@ export function withoutSecrets(observation: Observation, secrets: readonly strin
 }
 
 /** The longest back-off for a retry. Undefined if all is well, or if a watch will show when the problem is gone. */
-export function maxBackoffOf(observation: Observation, timings: Timings): number | undefined {
-  const { problem, unrepaired, pruneWait: pruneWait, unchecked = [], unhealthy } = observation;
-  const retries = [problem, unrepaired, pruneWait].map((one) => one && retryOf(one));
+export function chooseMaxBackoff(observation: Observation, timings: Timings): number | undefined {
+  const { problem, unrepaired, pruneWait, unchecked = [], unhealthy } = observation;
+  const retries = [problem, unrepaired, pruneWait].map((wait) => wait && retryOf(wait));
   if (retries.includes('soon')) return timings.retrySoonMs;
   if (unchecked.length > 0 || unhealthy.some(({ unknown, unwatched }) => unknown ?? unwatched)) return timings.pollMs;
   return retries.includes('backoff') ? timings.retryBackoffMs : undefined;
 }
 
 /** Why a user-written binding has nothing to do. */
-export function idleProblemOf(pair: Pair, { set, cluster, admitted }: PairView): Problem {
+export function explainIdleBinding(pair: Pair, { set, cluster, admitted }: PairView): Problem {
   if (!cluster) return newProblem('WaitingForCluster', `Cluster ${pair.cluster.name} does not exist`);
   if (!isLive(cluster)) return clusterDeleting(cluster);
-  const here = set ? 'is being deleted' : 'does not exist';
-  const why = admitted ? here : `does not exist, or does not admit the namespace ${pair.cluster.namespace}`;
-  return newProblem('SetNotFound', `ClusterResourceSet ${relativeName(pair.set, pair.cluster.namespace)} ${why}`);
+  const name = `ClusterResourceSet ${relativeName(pair.set, pair.cluster.namespace)}`;
+  if (!admitted)
+    return newProblem(
+      'SetNotFound',
+      `${name} does not exist, or does not admit the namespace ${pair.cluster.namespace}`,
+    );
+  return newProblem('SetNotFound', set ? `${name} is being deleted` : `${name} does not exist`);
 }

@@ -1,50 +1,59 @@
-import type { Binding } from '../../api/binding.js';
+import type { Binding, BindingStatus } from '../../api/binding.js';
 import { findCondition, timestamp, warning } from '../../api/conditions.js';
-import { isTearingDown, type Teardown } from '../../api/lifecycle.js';
+import type { InventoryObject } from '../../api/inventory.js';
+import type { Teardown } from '../../api/lifecycle.js';
 import { keyOf } from '../../api/object.js';
 import { isProblem, newProblem, type Problem } from '../../api/reasons.js';
-import { appliedInputsOf } from '../../history/applied-inputs.js';
-import type { ChangeJournal, SyncNotes } from '../../history/journal.js';
+import type { TurnStatus } from '../../api/rollout.js';
+import { driftPolicyOf, type ResourceSet } from '../../api/set.js';
+import type { ChangeJournal } from '../../history/journal.js';
+import { beginSync, recordSync, type SyncProgress } from '../../history/record-sync.js';
 import { missingInventory } from '../../inventory/contention.js';
-import type { DesiredState } from '../../inventory/delta.js';
-import { isLoadBalancer, tearDown } from '../../lifecycle/clean-up.js';
+import { installedObjects, type DesiredState } from '../../inventory/delta.js';
+import { objectKey } from '../../inventory/objects.js';
+import { cleanUpCluster, unwantedInTeardown } from '../../lifecycle/clean-up.js';
 import type { Assignment } from '../../rollout/assignments.js';
 import { jitter } from '../../runtime/backoff.js';
-import { earliest, type Result } from '../../runtime/reconcile.js';
+import { earliest, type ReconcileContext, type Result } from '../../runtime/reconcile.js';
 import { serverOf } from '../../sync/gates/install-approvals.js';
 import { checkHealth } from '../../sync/health.js';
-import { sync, toBeApplied, type SyncResult } from '../../sync/index.js';
+import { sync, type SyncResult } from '../../sync/index.js';
 import { resolve, type Resolved } from '../../sync/resolve.js';
 import type { ClusterTarget } from '../../sync/target.js';
 import type { ChangeSet } from '../../workload/context.js';
 import type { WatchView } from '../../workload/managed-watch.js';
 import type { ObservationCache } from '../../workload/observations.js';
-import { appliedEvent, describeChanges, eventsAfterSync } from './events.js';
+import { describeChanges, eventsAfterSync } from './events.js';
 import { writeReport, type BindingOptions, type BindingRun } from './scope.js';
 import {
+  chooseMaxBackoff,
   expectsInventory,
   healthDeadline,
-  maxBackoffOf,
   withoutSecrets,
   type BindingReport,
   type Observation,
 } from './status.js';
-import { BATCH_MS, UNWATCHED, watchInstalled } from './watch.js';
 
 export interface Synced {
   result: Result;
-  /** The status to write. Absent: leave the status as it is. */
+  /** The status to write. Without one, the binding's status stays as it is. */
   report?: BindingReport;
   /** The cluster is up to date with the set: nothing is left to apply or prune. */
   isCurrent?: boolean;
-  /** In a teardown: what the set has yet to clean up. */
+  /** In a teardown, what the set has yet to clean up. */
   left?: Problem;
 }
 
-/** No Pod starts sooner, so after a first install its watch can wait this long. */
+/** No Pod starts sooner than this, so after a first install the watch on it can wait this long. */
 const POD_START_MS = 300;
 /** A large fleet is resynced less often, so that it costs at most five reconciles a second. */
 const RESYNC_MS_PER_BINDING = 200;
+/** Conditions are stamped in whole seconds, so a deadline can pass this long before a status shows it. */
+const STAMP_PRECISION_MS = 1000;
+/** A Pod's status changes in bursts, so watch events are batched for this long. */
+const BATCH_MS = 50;
+
+const UNWATCHED: WatchView = { of: () => undefined, whole: false };
 
 /** Brings a connected cluster to what its set wants, and works out what the binding is to report. */
 export class BindingSyncer {
@@ -53,155 +62,220 @@ export class BindingSyncer {
     private readonly journal: ChangeJournal,
   ) {}
 
-  /** The Cluster is being deleted: clean up, and keep the set right until its own uninstall begins. */
+  /** Cleans up a cluster that is being deleted. The set is still synced until its own uninstall begins. */
   async tearDown(
-    scope: BindingRun,
+    run: BindingRun,
     target: ClusterTarget,
     retained: Problem | undefined,
     teardown: Teardown,
   ): Promise<Synced> {
-    const { left, isLeaving } = await tearDown(this.options.engine, scope, target, teardown);
-    if (!isLeaving) return { ...(await this.sync(scope, target, retained)), left };
+    const { left, isLeaving } = await cleanUpCluster(this.options.engine, run, target, teardown);
+    if (!isLeaving) return { ...(await this.sync(run, target, retained)), left };
     const problem = newProblem('Uninstalling', left?.message ?? 'Uninstalled');
     return { result: { requeueAfter: left?.requeueAfter }, report: { outcome: 'notSynced', problem }, left };
   }
 
   /** Syncs and checks health. What that changed goes into the history, even if the cluster stops answering halfway. */
-  async sync(scope: BindingRun, target: ClusterTarget, retained: Problem | undefined): Promise<Synced> {
-    const { engine, events, settings, pacing } = this.options;
-    const { store } = target;
-    const opened = store.inventory;
-    const earlier = target.changes.length;
-    let resolved: Resolved | undefined;
-    let isApplied = false;
+  async sync(run: BindingRun, target: ClusterTarget, retained: Problem | undefined): Promise<Synced> {
+    const progress = beginSync(target, retained);
     try {
-      resolved = await this.resolve(scope, target);
+      const resolved = await this.resolve(run, target);
       if (!resolved) return { result: {} };
-      const { set } = resolved.scope;
-      const subscribe = (isAllApplied: boolean): Promise<WatchView | undefined> => {
-        isApplied = isAllApplied;
-        if (isApplied && pacing.defersWatch(target, set.metadata)) return Promise.resolve(undefined);
-        return watchInstalled(target, set, scope.enqueue);
-      };
-      const isUnwanted = isTearingDown(scope.cluster) ? isLoadBalancer : undefined;
-      const result = await sync(engine, target, resolved, { retained, isUnwanted, watch: subscribe });
-      return await this.observe(scope, target, resolved, { ...result, retained });
+      progress.resolved = resolved;
+      const result = await this.applyAndWatch(run, target, resolved, progress);
+      const observation = await this.observe(run, target, resolved, result, retained);
+      this.announce(run, observation, resolved, result.changes);
+      return this.conclude(run.binding, target.cache, observation, resolved.assignment, result.view ?? UNWATCHED);
     } finally {
-      const change = this.journal.record(scope, opened, {
-        ...this.notesOn(scope, resolved, retained),
-        isComplete: isApplied,
-        now: timestamp(new Date(settings.clock())),
-        changes: target.changes.slice(earlier),
-        after: store.inventory,
-      });
-      if (change && (change.objectCount > 0 || change.versions)) events.record(scope.binding, appliedEvent(change));
+      this.recordHistory(run, target, progress);
     }
   }
 
-  /** A rollout or a pin may assign this cluster another revision than the set's newest. Undefined: not known yet. */
-  private async resolve(scope: BindingRun, target: ClusterTarget): Promise<Resolved | undefined> {
+  /**
+   * Renders the revision that is assigned to this cluster, which under a rollout or a pin need not be the set's newest.
+   * Undefined if the assignment is not known yet, or if an input changed meanwhile.
+   */
+  private async resolve(run: BindingRun, target: ClusterTarget): Promise<Resolved | undefined> {
     const { engine, events } = this.options;
     const { inventory } = target.store;
-    const assignment = await engine.assignments.of({ ...scope, inventory });
+    const assignment = await engine.assignments.of({ ...run, inventory });
     if (!assignment) return undefined;
-    await this.reportTurn(scope, target.cache, assignment);
-    if (!inventory && expectsInventory(scope.binding.status))
-      events.record(scope.binding, warning('RecordMissing', missingInventory(scope.cluster)));
-    return resolve(engine, scope, target, assignment);
+    await this.reportTurn(run, target.cache, assignment);
+    if (!inventory && expectsInventory(run.binding.status))
+      events.record(run.binding, warning('RecordMissing', missingInventory(run.cluster)));
+    return resolve(engine, run, target, assignment);
   }
 
-  private notesOn(
-    { pair, binding }: BindingRun,
-    resolved: Resolved | undefined,
-    retained: Problem | undefined,
-  ): SyncNotes {
-    const desired = resolved && toBeApplied(resolved, retained);
-    if (!resolved || !desired) return { secrets: resolved?.secrets ?? [] };
-    const { assignment, used, secrets } = resolved;
-    const pin = binding.spec.revision ? 'pin' : undefined;
-    const inputs = used && appliedInputsOf(used, desired, binding, this.journal.inputsOf(pair));
-    return { desired, secrets, inputs, assignedBy: assignment.isRollback ? 'rollback' : pin };
+  /**
+   * A rollout's turn is reported before anything is written, so that a cluster which the update cuts off counts as
+   * failed.
+   */
+  private async reportTurn(run: BindingRun, cache: ObservationCache, { turn }: Assignment): Promise<void> {
+    const reported = run.binding.status?.rollout?.ticket ?? 0;
+    if (!turn || reported === turn.ticket) return;
+    // A new ticket asks for health to be read afresh.
+    cache.health.clear();
+    if (reported >= turn.first) return;
+    const problem = newProblem('Progressing', 'Its turn in the rollout has come');
+    run.binding = await writeReport(this.options, run.binding, {
+      outcome: 'notSynced',
+      problem,
+      turn: { ticket: turn.first },
+    });
   }
 
-  /** Checks health, and posts the Events for how the sync ended. */
-  private async observe(
-    scope: BindingRun,
+  /** Applies, watches the installed objects, repairs drift and prunes. `progress` learns as soon as all is applied. */
+  private applyAndWatch(
+    run: BindingRun,
     target: ClusterTarget,
     resolved: Resolved,
-    { view = UNWATCHED, changes, ...result }: SyncResult & Pick<Observation, 'retained'>,
-  ): Promise<Synced> {
-    const { cel, events } = this.options;
-    const { pair, binding, superseded } = scope;
-    const { assignment, secrets } = resolved;
+    progress: SyncProgress,
+  ): Promise<SyncResult> {
+    const { engine, pacing } = this.options;
+    const { set } = resolved.scope;
+    const watch = (isApplied: boolean): Promise<WatchView | undefined> => {
+      progress.isApplied = isApplied;
+      if (isApplied && pacing.defersWatch(target, set.metadata)) return Promise.resolve(undefined);
+      return watchInstalled(target, set, run.enqueue);
+    };
+    const isUnwanted = unwantedInTeardown(run.cluster);
+    return sync(engine, target, resolved, { retained: progress.retained, isUnwanted, watch });
+  }
+
+  /** Checks health, and gathers all that the status is made from. */
+  private async observe(
+    run: BindingRun,
+    target: ClusterTarget,
+    { scope, assignment, secrets }: Resolved,
+    { view = UNWATCHED, changes: _changes, ...result }: SyncResult,
+    retained: Problem | undefined,
+  ): Promise<Observation> {
+    const { pair, superseded } = run;
     const asker = { set: keyOf(pair.set), cluster: keyOf(pair.cluster), superseded };
-    const health = await checkHealth(target, view, (task) => cel.evaluate(asker, task));
-    const { spec } = resolved.scope.set;
-    const { inventory } = target.store;
-    const found = { ...result, ...health, spec, inventory, server: serverOf(scope), waiting: assignment.waiting };
-    const observation = withoutSecrets(found, secrets);
-    scope.debug('plan', () => summaryOf(observation, resolved.desired, changes));
-    for (const event of eventsAfterSync(binding, observation)) events.record(binding, event);
-    return this.conclude(binding, target.cache, observation, assignment, view);
+    const health = await checkHealth(target, view, (task) => this.options.cel.evaluate(asker, task));
+    const observation = {
+      ...result,
+      ...health,
+      retained,
+      spec: scope.set.spec,
+      inventory: target.store.inventory,
+      server: serverOf(run),
+      waiting: assignment.waiting,
+    };
+    return withoutSecrets(observation, secrets);
+  }
+
+  /** Logs how the sync ended, and posts the Events for that. */
+  private announce(run: BindingRun, observation: Observation, { desired }: Resolved, changes: ChangeSet): void {
+    run.debug('plan', () => summarizeForLog(observation, desired, changes));
+    for (const event of eventsAfterSync(run.binding, observation)) this.options.events.record(run.binding, event);
   }
 
   /** Works out what a sync reports, and when to reconcile again. */
   private conclude(
     { status }: Binding,
     cache: ObservationCache,
-    seen: Observation,
+    observation: Observation,
     assignment: Assignment,
-    watched: WatchView,
+    view: WatchView,
   ): Synced {
-    const { timings, clock } = this.options.settings;
-    const { problem, unrepaired, pruneWait: pruneWait, unhealthy, retained } = seen;
-    const isNewConflict =
-      problem?.reason === 'Conflict' && findCondition(status?.conditions, 'Applied')?.reason !== 'Conflict';
-    const conflictGrace = timings.conflictGraceMs - cache.waited('conflict', isNewConflict ? ['any'] : []);
-    const untilUnhealthy = healthDeadline(status, seen, timestamp(new Date(clock()))) - clock();
+    const { problem, unrepaired, pruneWait, unhealthy, retained } = observation;
+    const conflictGraceMs = this.conflictGraceLeft(status, cache, problem);
     const requeueAfter = earliest(
-      ...[problem, unrepaired, pruneWait, assignment].map((hold) => hold?.requeueAfter),
-      seen.isOutranked ? 0 : undefined,
-      watched === UNWATCHED && unhealthy.length > 0 ? POD_START_MS : undefined,
-      conflictGrace > 0 ? conflictGrace : undefined,
-      unhealthy.length > 0 && untilUnhealthy > -1000 ? Math.max(untilUnhealthy, 0) + BATCH_MS : undefined,
+      problem?.requeueAfter,
+      unrepaired?.requeueAfter,
+      pruneWait?.requeueAfter,
+      assignment.requeueAfter,
+      observation.isOutranked ? 0 : undefined,
+      view === UNWATCHED && unhealthy.length > 0 ? POD_START_MS : undefined,
+      conflictGraceMs,
+      this.untilHealthDeadline(status, observation),
     );
-    const resyncMs = Math.max(timings.resyncMs, this.options.engine.fleet.bindings.size * RESYNC_MS_PER_BINDING);
-    // After a healthy first install the watches start at once, but behind the clusters that have nothing yet.
-    const resyncAfter =
-      watched === UNWATCHED && unhealthy.length === 0
-        ? this.options.pacing.watchDelayMs()
-        : jitter(watched.whole && !seen.awaitsNodes ? resyncMs : timings.pollMs);
-    // A rollout gives an object that waits for its CRD or its webhook as long as it gives health.
-    const awaiting = (problem?.reason === 'ApplyFailed' && problem.retry === 'soon') || undefined;
-    const turn = assignment.turn && { ticket: assignment.turn.ticket, awaiting };
+    const resyncAfter = this.resyncDelay(observation, view);
+    const maxBackoff = chooseMaxBackoff(observation, this.options.settings.timings);
+    const report: BindingReport = { outcome: 'synced', ...observation, turn: acknowledgeTurn(assignment, problem) };
     return {
-      result: { requeueAfter, resyncAfter, maxBackoff: maxBackoffOf(seen, timings) },
-      report: conflictGrace > 0 ? undefined : { outcome: 'synced', ...seen, turn },
+      result: { requeueAfter, resyncAfter, maxBackoff },
+      report: conflictGraceMs === undefined ? report : undefined,
       isCurrent: !problem && !assignment.behind && !retained && !pruneWait,
     };
   }
 
-  /** A rollout's turn is reported before anything is written, so that a cluster which the update cuts off counts as failed. */
-  private async reportTurn(scope: BindingRun, cache: ObservationCache, { turn }: Assignment): Promise<void> {
-    const reported = scope.binding.status?.rollout?.ticket ?? 0;
-    if (!turn || reported === turn.ticket) return;
-    // A new ticket asks for health to be read afresh.
-    cache.health.clear();
-    if (reported >= turn.first) return;
-    const problem = newProblem('Progressing', 'Its turn in the rollout has come');
-    scope.binding = await writeReport(this.options, scope.binding, {
-      outcome: 'notSynced',
-      problem,
-      turn: { ticket: turn.first },
-    });
+  /** How much longer a new Conflict goes unreported, if it does. */
+  private conflictGraceLeft(
+    status: BindingStatus | undefined,
+    cache: ObservationCache,
+    problem: Problem | undefined,
+  ): number | undefined {
+    const isReported = findCondition(status?.conditions, 'Applied')?.reason === 'Conflict';
+    const isNewConflict = problem?.reason === 'Conflict' && !isReported;
+    const waitedMs = cache.waited('conflict', isNewConflict ? ['any'] : []);
+    const leftMs = this.options.settings.timings.conflictGraceMs - waitedMs;
+    return leftMs > 0 ? leftMs : undefined;
+  }
+
+  /** The time until Progressing turns to Unhealthy, if that is still to come. */
+  private untilHealthDeadline(status: BindingStatus | undefined, observation: Observation): number | undefined {
+    if (observation.unhealthy.length === 0) return undefined;
+    const now = this.options.settings.clock();
+    const leftMs = healthDeadline(status, observation, timestamp(new Date(now))) - now;
+    return leftMs > -STAMP_PRECISION_MS ? Math.max(leftMs, 0) + BATCH_MS : undefined;
+  }
+
+  private resyncDelay({ unhealthy, awaitsNodes }: Observation, view: WatchView): number {
+    const { engine, pacing, settings } = this.options;
+    // After a healthy first install the watches start at once, but behind the clusters that have nothing yet.
+    if (view === UNWATCHED && unhealthy.length === 0) return pacing.watchDelayMs();
+    if (!view.whole || awaitsNodes) return jitter(settings.timings.pollMs);
+    return jitter(Math.max(settings.timings.resyncMs, engine.fleet.bindings.size * RESYNC_MS_PER_BINDING));
+  }
+
+  private recordHistory(run: BindingRun, target: ClusterTarget, progress: SyncProgress): void {
+    const { events, settings } = this.options;
+    const event = recordSync(this.journal, run, target, progress, settings.clock());
+    if (event) events.record(run.binding, event);
   }
 }
 
-/** For the debug log. It names objects, and shows no value from them. */
-function summaryOf(observation: Observation, rendered: DesiredState | Problem, changes: ChangeSet): object {
+/** Watches the set's installed objects for drift and health. A change to one of them reconciles the binding again. */
+function watchInstalled(
+  { store, cache, policy }: ClusterTarget,
+  { metadata, spec }: ResourceSet,
+  enqueue: ReconcileContext['enqueue'],
+): Promise<WatchView> {
+  const installed = installedObjects(store.inventory);
+  const hasHealthCheck = (object: InventoryObject): boolean => policy.healthChecks.has(object, store.inventory);
+  const watched = driftPolicyOf(spec) === 'Ignore' ? installed.filter(hasHealthCheck) : installed;
+  cache.forgetAllBut(new Set(watched.map(objectKey)));
+  return cache.watch.subscribe(keyOf(metadata), watched, wakeBy(enqueue));
+}
+
+/**
+ * The watch outlasts the reconcile. Its callback is made here, so that it closes over nothing else of the reconcile.
+ */
+function wakeBy(enqueue: ReconcileContext['enqueue']): () => void {
+  return () => enqueue('an installed object changed', { afterMs: BATCH_MS });
+}
+
+/** The binding's answer to a rollout's turn, if it has one. */
+function acknowledgeTurn({ turn }: Assignment, problem: Problem | undefined): TurnStatus | undefined {
+  if (!turn) return undefined;
+  // A rollout gives an object that waits for its CRD or its webhook as long as it gives health.
+  const isAwaiting = problem?.reason === 'ApplyFailed' && problem.retry === 'soon';
+  return { ticket: turn.ticket, awaiting: isAwaiting ? true : undefined };
+}
+
+/** The fields of the debug log's line on a sync. They name objects, and show no value from them. */
+function summarizeForLog(observation: Observation, rendered: DesiredState | Problem, changes: ChangeSet): object {
   const desired = isProblem(rendered) ? undefined : rendered;
-  const { problem, pruneWait: pruneWait, waiting, retained, drift, unhealthy } = observation;
-  const holds = [problem, waiting, retained, pruneWait].flatMap((one) => (one ? `${one.reason}: ${one.message}` : []));
-  const counts = { objects: desired?.objects.length, drifted: drift.length, unhealthy: unhealthy.length };
-  return { revision: desired?.revision, ...counts, changes: describeChanges(changes), holds };
+  const { problem, pruneWait, waiting, retained, drift, unhealthy } = observation;
+  const waits = [problem, waiting, retained, pruneWait].filter((wait) => wait !== undefined);
+  return {
+    revision: desired?.revision,
+    objects: desired?.objects.length,
+    drifted: drift.length,
+    unhealthy: unhealthy.length,
+    changes: describeChanges(changes),
+    holds: waits.map(({ reason, message }) => `${reason}: ${message}`),
+  };
 }

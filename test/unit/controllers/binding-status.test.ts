@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { bindingStatusOf } from '../../../src/controllers/binding/status.js';
+import { buildBindingStatus } from '../../../src/controllers/binding/status.js';
 import { dropped, EARLIER, ENTRY, inventory, LATER, NOW, recorded, resourceSet } from '../../support/plan.js';
 
 const { spec } = resourceSet({ prune: true });
@@ -21,7 +21,7 @@ const holding = (digest) => seen({ pruneWait: because('WaitingForApproval', { to
 const after = (reports, now = NOW) =>
   reports.reduce(
     (status, report, index) =>
-      bindingStatusOf(status, report, { generation: 1, now: index === reports.length - 1 ? now : NOW }),
+      buildBindingStatus(status, report, { generation: 1, now: index === reports.length - 1 ? now : NOW }),
     undefined,
   );
 
@@ -208,5 +208,5 @@ test.for([
 
 test.for([seen(), UNREACHABLE, PAUSE])('what must be kept outlasts a report that found $found', (report) => {
   const keep = { dropped: true };
-  expect(bindingStatusOf({ keep }, report as any, { generation: 1, now: NOW }).keep).toEqual(keep);
+  expect(buildBindingStatus({ keep }, report as any, { generation: 1, now: NOW }).keep).toEqual(keep);
 });
