@@ -1,5 +1,12 @@
 import { catalogPathOf, type AddonCatalog } from '../api/catalog.js';
-import { conditionsOf, NOT_PAUSED, pausedVerdicts, stampFor, type ConditionState } from '../api/conditions.js';
+import {
+  conditionsOf,
+  NOT_PAUSED,
+  pausedVerdicts,
+  stampFor,
+  type ConditionStamp,
+  type ConditionState,
+} from '../api/conditions.js';
 import { durationMs } from '../api/duration.js';
 import { Annotation } from '../api/names.js';
 import { isAnnotated, isLive, keyOf, nameOf, type NamespacedName } from '../api/object.js';
@@ -20,23 +27,26 @@ import type { InUse } from '../sources/catalog/catalogs.js';
 import { catalogFilesOf, wantedForCatalog } from '../sources/catalog/files.js';
 import { readAccess } from '../sources/remote/access.js';
 import { fetchCommit, type Checkout } from '../sources/remote/git.js';
-import type { Needs } from './context.js';
+import type { ManagerParts } from './context.js';
 import type { ObjectClient } from './object-client.js';
-import { asksForRefetch, catalogsOf, refetchAfterFor } from './set/refetches.js';
+import { asksForRefetch, catalogsReadBy, refetchAfterFor } from './set/refetches.js';
 
-type Options = Needs<
+type CatalogOptions = ManagerParts<
   'catalogObjects' | 'catalogs' | 'repositories' | 'objects' | 'git' | 'fleet' | 'dependencies' | 'clock' | 'log'
 >;
 
 /** The result for the commit that was fetched last, so that it is not fetched again. */
 interface LastFetch {
+  /** A digest of the catalog's UID and spec. */
   source: string;
   tip: string;
   commit: string;
-  /** When the repository gave it as its newest. */
+  /** When the repository gave this commit as its newest. */
   fetchedAt: number;
   problem?: Problem;
 }
+
+type CatalogReport = { outcome: 'paused' } | { outcome: 'refreshed'; problem: Problem | undefined };
 
 const CONCURRENCY = 4;
 const MIN_INTERVAL_MS = 1000;
@@ -51,15 +61,18 @@ export class CatalogReconciler {
   private readonly running = new Map<string, AbortController>();
 
   constructor(
-    private readonly options: Options,
+    private readonly options: CatalogOptions,
     private readonly writer: ObjectClient<AddonCatalog>,
   ) {
     const reconcile = (name: NamespacedName): Promise<Result> => this.reconcileUntilChanged(name);
     this.queue = new WorkQueue({ name: 'catalog', keyOf, reconcile, concurrency: CONCURRENCY, log: options.log });
-    options.catalogObjects.onChange((change) => onlyStatusChanged(change) || this.changed(nameOf(change.object)));
+    options.catalogObjects.onChange((change) => {
+      if (!onlyStatusChanged(change)) this.changed(nameOf(change.object));
+    });
     options.fleet.sets.onChange((change) => {
+      if (!asksForRefetch(change)) return;
       const { namespace } = change.object.metadata;
-      for (const name of asksForRefetch(change) ? catalogsOf(change.object) : [])
+      for (const name of catalogsReadBy(change.object))
         this.queue.add({ namespace, name }, 'a set has found an old copy');
     });
   }
@@ -85,36 +98,28 @@ export class CatalogReconciler {
   }
 
   private async reconcile(name: NamespacedName, outdated: AbortSignal): Promise<Result> {
-    const { catalogObjects, fleet, catalogs, dependencies } = this.options;
+    const { catalogObjects, fleet, dependencies } = this.options;
     const track = dependencies.begin(`AddonCatalog ${keyOf(name)}`, () => this.changed(name));
     const catalog = catalogObjects.get(name);
     if (!isLive(catalog) || !passesFilter(fleet.share, catalog)) {
       this.lastFetches.delete(keyOf(name));
       return {};
     }
-    const paused = isAnnotated(catalog, Annotation.paused);
-    const problem = paused ? undefined : await this.refresh(catalog, track, outdated);
-    const inUse = await catalogs.inUse(catalog);
-    const pause = `AddonCatalog ${name.name} has the annotation ${Annotation.paused}`;
-    const conditions = paused
-      ? pausedVerdicts(catalog.status?.conditions, ['Ready'], pause)
-      : { Ready: readyCondition(inUse, problem), Paused: NOT_PAUSED };
-    const isObserved = catalog.status?.observedGeneration === catalog.metadata.generation;
-    const last = this.lastFetchOf(catalog);
-    await this.writer.updateStatus(catalog, {
-      observedGeneration: catalog.metadata.generation,
-      commit: inUse?.commit,
-      latestCommit: last?.commit ?? (isObserved ? catalog.status?.latestCommit : undefined),
-      fetchedAt: last?.fetchedAt ?? catalog.status?.fetchedAt,
-      lastHandledRefresh: paused
-        ? catalog.status?.lastHandledRefresh
-        : catalog.metadata.annotations?.[Annotation.refresh],
-      addons: inUse && [...inUse.addons].map(([name, all]) => ({ name, versions: all.map(({ version }) => version) })),
-      conditions: conditionsOf(catalog.status?.conditions, conditions, stampFor(catalog, this.options.clock())),
-    });
-    if (paused) return {};
+    if (isAnnotated(catalog, Annotation.paused)) {
+      await this.report(catalog, { outcome: 'paused' });
+      return {};
+    }
+    const problem = await this.refresh(catalog, track, outdated);
+    await this.report(catalog, { outcome: 'refreshed', problem });
     const intervalMs = Math.max(durationMs(catalog.spec.interval ?? '5m'), MIN_INTERVAL_MS);
     return problem?.retry ? { maxBackoff: Math.min(intervalMs, MAX_RETRY_MS) } : { resyncAfter: jitter(intervalMs) };
+  }
+
+  private async report(catalog: AddonCatalog, report: CatalogReport): Promise<void> {
+    const { catalogs, clock } = this.options;
+    const inUse = await catalogs.inUse(catalog);
+    const status = buildCatalogStatus(catalog, report, inUse, this.lastFetchOf(catalog), stampFor(catalog, clock()));
+    await this.writer.updateStatus(catalog, status);
   }
 
   /** Resolves to why the ref's commit is not the one in use, if it is not. */
@@ -123,19 +128,18 @@ export class CatalogReconciler {
     const refetchAfter = refetchAfterFor(catalog, fleet.sets.all());
     const last = this.lastFetchOf(catalog);
     const copies = [last, await catalogs.inUse(catalog)];
-    const known = copies.some((copy) => copy && isDoubted(copy.fetchedAt, refetchAfter)) ? undefined : last;
-    const checkout = await this.fetch(catalog, known, track, outdated);
+    const mustRefetch = copies.some((copy) => copy && isDoubted(copy.fetchedAt, refetchAfter));
+    const checkout = await this.fetch(catalog, mustRefetch ? undefined : last, track, outdated);
     if (isProblem(checkout)) return checkout;
+    // The tip has not moved, so the last fetch has come back.
     if (!('tree' in checkout)) return checkout.problem;
     const { tip, commit } = checkout;
     const before = last ?? { commit: catalog.status?.latestCommit, fetchedAt: catalog.status?.fetchedAt };
-    const sameAt =
-      before.commit === commit && !isDoubted(before.fetchedAt, refetchAfter) ? before.fetchedAt : undefined;
-    const fetchedAt = sameAt ?? answeredAt(clock(), before.fetchedAt, refetchAfter);
+    const fetchedAt = stampCommit(commit, before, refetchAfter, clock());
     const problem = await this.use(catalog, checkout, fetchedAt, refetchAfter);
     // After a failure that may pass, the same tip is fetched again.
     this.lastFetches.set(keyOf(catalog.metadata), {
-      source: sourceOf(catalog),
+      source: digestSource(catalog),
       tip: problem?.retry ? '' : tip,
       commit,
       fetchedAt,
@@ -146,9 +150,10 @@ export class CatalogReconciler {
 
   private lastFetchOf(catalog: AddonCatalog): LastFetch | undefined {
     const last = this.lastFetches.get(keyOf(catalog.metadata));
-    return last?.source === sourceOf(catalog) ? last : undefined;
+    return last?.source === digestSource(catalog) ? last : undefined;
   }
 
+  /** Resolves to `known` if the repository's tip is still that one. */
   private async fetch(
     { metadata: { namespace }, spec }: AddonCatalog,
     known: LastFetch | undefined,
@@ -158,10 +163,10 @@ export class CatalogReconciler {
     const { objects, repositories, git } = this.options;
     const { git: source, sourceRef } = spec;
     if (source) {
-      const found = await readAccess(objects, namespace, source.secretRef, track);
-      if (isProblem(found)) return found;
+      const login = await readAccess(objects, namespace, source.secretRef, track);
+      if (isProblem(login)) return login;
       const work = (): ReturnType<typeof this.fetch> =>
-        fetchCommit(git, source, found.access, wantedForCatalog(source.path), known);
+        fetchCommit(git, source, login.access, wantedForCatalog(source.path), known);
       return this.fetches.run({ namespace, host: hostOf(source.url) }, work, outdated);
     }
     if (!sourceRef) throw new Error('a catalog has git or a sourceRef');
@@ -173,6 +178,7 @@ export class CatalogReconciler {
     return isProblem(tree) ? tree : { commit: head.revision, tip, tree };
   }
 
+  /** Starts to use the commit, if it is valid. */
   private async use(
     catalog: AddonCatalog,
     { commit, tree }: Checkout,
@@ -195,8 +201,46 @@ export class CatalogReconciler {
   }
 }
 
-function sourceOf({ metadata, spec }: AddonCatalog): string {
+function digestSource({ metadata, spec }: AddonCatalog): string {
   return digestOf([metadata.uid, { ...spec, interval: undefined }]);
+}
+
+/** A commit's time stays that of its first fetch, until a set doubts it. */
+function stampCommit(
+  commit: string,
+  before: { commit?: string; fetchedAt?: number },
+  refetchAfter: number | undefined,
+  now: number,
+): number {
+  const isSame = before.commit === commit && !isDoubted(before.fetchedAt, refetchAfter);
+  if (isSame && before.fetchedAt !== undefined) return before.fetchedAt;
+  return answeredAt(now, before.fetchedAt, refetchAfter);
+}
+
+function buildCatalogStatus(
+  catalog: AddonCatalog,
+  report: CatalogReport,
+  inUse: InUse | undefined,
+  last: LastFetch | undefined,
+  stamp: ConditionStamp,
+): NonNullable<AddonCatalog['status']> {
+  const { metadata, status: before = {} } = catalog;
+  const isObserved = before.observedGeneration === metadata.generation;
+  const reportedCommit = isObserved ? before.latestCommit : undefined;
+  const isPaused = report.outcome === 'paused';
+  const pause = `AddonCatalog ${metadata.name} has the annotation ${Annotation.paused}`;
+  const states = isPaused
+    ? pausedVerdicts(before.conditions, ['Ready'], pause)
+    : { Ready: readyCondition(inUse, report.problem), Paused: NOT_PAUSED };
+  return {
+    observedGeneration: metadata.generation,
+    commit: inUse?.commit,
+    latestCommit: last?.commit ?? reportedCommit,
+    fetchedAt: last?.fetchedAt ?? before.fetchedAt,
+    lastHandledRefresh: isPaused ? before.lastHandledRefresh : metadata.annotations?.[Annotation.refresh],
+    addons: inUse && [...inUse.addons].map(([name, all]) => ({ name, versions: all.map(({ version }) => version) })),
+    conditions: conditionsOf(before.conditions, states, stamp),
+  };
 }
 
 function readyCondition(inUse: InUse | undefined, problem: Problem | undefined): ConditionState {

@@ -25,4 +25,4 @@ export interface ManagerContext extends Sources {
   signal: AbortSignal;
 }
 
-export type Needs<K extends keyof ManagerContext> = Pick<ManagerContext, K>;
+export type ManagerParts<K extends keyof ManagerContext> = Pick<ManagerContext, K>;

@@ -23,6 +23,7 @@ import { AdoptionReconciler } from './adoption/reconciler.js';
 import { BindingConnections } from './binding/connections.js';
 import { FirstInstallsFirst } from './binding/pacing.js';
 import { BindingReconciler } from './binding/reconciler.js';
+import type { BindingOptions } from './binding/scope.js';
 import { FleetCache, type ControllerShare } from './cache/fleet-cache.js';
 import { RolloutCache } from './cache/rollout-cache.js';
 import { CatalogReconciler } from './catalog.js';
@@ -38,7 +39,7 @@ import { SetDirectories } from './set/directories.js';
 import { SetReconciler } from './set/reconciler.js';
 import { Rollouts } from './set/rollouts.js';
 import { openSources, type SourceSettings } from './sources.js';
-import { priorityOf, setUpWatches } from './watches.js';
+import { rankPair, setUpWatches } from './watches.js';
 
 export interface ControllerSettings extends SourceSettings, ControllerShare {
   concurrency: number;
@@ -48,7 +49,7 @@ export interface ControllerSettings extends SourceSettings, ControllerShare {
   selfHosting: Omit<SelfHostingOptions, 'log'>;
   /** A ConfigMap of sets to create. */
   setsFrom?: NamespacedName;
-  /** Absent: no leader election. */
+  /** Without these options there is no leader election. */
   election?: LeaseOptions;
 }
 
@@ -57,7 +58,7 @@ export interface Controller {
   notReady(): string | undefined;
   /** In Prometheus's text format. */
   metrics(): Promise<string>;
-  /** Resolves, to the cause, only if the lease is lost. From then on it writes nothing. */
+  /** Resolves, to the cause, only if the lease is lost. From then on the controller writes nothing. */
   lost: Promise<string>;
   stop(): Promise<void>;
 }
@@ -67,41 +68,37 @@ const SET_CONCURRENCY = 8;
 /** How long work under way may go on after `stop`. The inventory makes it safe to cut off the rest. */
 const GRACE_MS = 2500;
 
-/** Creates the caches and the controllers, and starts them. A standby keeps its caches warm, and does nothing else. */
-export async function startController(given: ControllerSettings): Promise<Controller> {
-  const { namespace, log } = given;
-  const [stopping, resigning] = [new AbortController(), new AbortController()];
+/**
+ * Creates the caches and the controllers, and starts them. A standby fills and watches its caches, and does nothing
+ * else.
+ */
+export async function startController(requested: ControllerSettings): Promise<Controller> {
+  const { namespace, log } = requested;
+  // `stop` ends the watches first, then the renewal of the lease, and last the workers for health checks.
+  const stopping = new AbortController();
+  const resigning = new AbortController();
+  const closing = new AbortController();
   const { signal } = stopping;
   setMaxListeners(0, signal);
-  const election = given.election && new LeaderElector(given.client, given.election, log);
+  const election = requested.election && new LeaderElector(requested.client, requested.election, log);
   const leads = (): boolean => election?.leads ?? true;
-  const client = given.client.writingOnlyIf(leads);
-  const settings = { ...given, client };
+  const client = requested.client.writingOnlyIf(leads);
+  const settings = { ...requested, client };
 
-  const events = new EventRecorder(client, log);
-  const dependencies = new Dependencies();
   const moveLabels = new MoveLabels(client, log);
-  const sources = await openSources(settings, dependencies, (used) => moveLabels.ensure(used), signal);
-  const selfHosting = new SelfHosting({ ...settings.selfHosting, log });
-  const { tunnels } = client.transport;
-  const tracker = new ClusterTracker({ ...settings, tunnels, secrets: sources.secrets, selfHosting, mayWrite: leads });
-  const sourceInformers = [sources.secrets.versions, sources.configMaps.versions, sources.catalogObjects];
-  const fleet = new FleetCache(client, settings, sourceInformers, log);
+  const context = await openContext(settings, moveLabels, leads, signal, closing.signal);
+  const { fleet, tracker, events, pool } = context;
   const { informers } = fleet;
-  const store = new RevisionStore(client);
-  const closing = new AbortController();
-  const cel = new CelPool(settings.limits, closing.signal);
-  const context = { ...settings, ...sources, fleet, tracker, events, dependencies, store, cel, signal };
   const queues = [...createControllers(settings, context), moveLabels.queue];
   const registry = createMetrics(context, queues, leads);
 
-  const work = async (): Promise<string | undefined> => {
+  const runUntilLeaseIsLost = async (): Promise<string | undefined> => {
     for (const informer of informers) void informer.run(signal);
     // Wait until every cache is synced, or what is missing from one would look deleted.
     await Promise.all(informers.map(({ synced }) => synced));
     log.info({ namespace }, 'caches are synced');
     if (election && !(await election.win(signal))) return undefined;
-    if (election) log.info({ identity: given.election?.identity }, 'leading');
+    if (election) log.info({ identity: requested.election?.identity }, 'leading');
     for (const queue of queues) queue.start();
     return election?.lead(resigning.signal);
   };
@@ -109,7 +106,7 @@ export async function startController(given: ControllerSettings): Promise<Contro
   return {
     notReady: () => (signal.aborted ? 'stopping' : fleet.trouble),
     metrics: () => registry.metrics(),
-    lost: new Promise((resolve) => void work().then((cause) => cause && resolve(cause))),
+    lost: new Promise((resolve) => void runUntilLeaseIsLost().then((cause) => cause && resolve(cause))),
     async stop() {
       stopping.abort();
       const finishing = Promise.all(queues.map((queue) => queue.stop())).then(() => events.flush());
@@ -119,27 +116,63 @@ export async function startController(given: ControllerSettings): Promise<Contro
       await election?.resign();
       client.transport.close();
       closing.abort();
-      await sources.pool.close();
+      await pool.close();
     },
   };
 }
 
+/** Creates the caches and the services that the controllers share. `closed` aborts after the last reconcile. */
+async function openContext(
+  settings: ControllerSettings,
+  moveLabels: MoveLabels,
+  leads: () => boolean,
+  signal: AbortSignal,
+  closed: AbortSignal,
+): Promise<ManagerContext> {
+  const { client, log } = settings;
+  const events = new EventRecorder(client, log);
+  const dependencies = new Dependencies();
+  const sources = await openSources(settings, dependencies, (used) => moveLabels.ensure(used), signal);
+  const selfHosting = new SelfHosting({ ...settings.selfHosting, log });
+  const { tunnels } = client.transport;
+  const tracker = new ClusterTracker({ ...settings, tunnels, secrets: sources.secrets, selfHosting, mayWrite: leads });
+  const sourceInformers = [sources.secrets.versions, sources.configMaps.versions, sources.catalogObjects];
+  const fleet = new FleetCache(client, settings, sourceInformers, log);
+  const store = new RevisionStore(client);
+  const cel = new CelPool(settings.limits, closed);
+  return { ...settings, ...sources, fleet, tracker, events, dependencies, store, cel, signal };
+}
+
 function createControllers(settings: ControllerSettings, context: ManagerContext): Queue[] {
-  const { client, fleet, tracker, events, dependencies, revisions, store, clock, log } = context;
+  const { client, fleet, tracker, events, dependencies, revisions, store, clock } = context;
   const rollouts = new RolloutCache(context);
   const dependsOn = new DependsOn(fleet, revisions, rollouts);
-  const assignments = new Assignments({ revisions, store, rollouts, clock });
   const bindings = new ObjectClient(client, BINDING_KIND, fleet.bindings, events);
   const checked = new CheckedBindings(dependencies);
+  const engine = {
+    fleet,
+    revisions,
+    renderer: new ClusterRenderer(context),
+    assignments: new Assignments({ revisions, store, rollouts, clock }),
+    gates: [dependsOn.gate, upgradeGate(context.providers)],
+  };
+  const pairs = createBindingController(settings, context, { engine, bindings, checked });
+  events.isBusy = () => pairs.waiting + tracker.waiting > 0;
+  const lifecycle = new LifecycleReconciler({ ...context, bindings, dependsOn, checked });
+  const central = fleet.approvals && createCentralControllers(context, dependsOn, fleet.approvals, settings.setsFrom);
+  if (settings.shard || settings.watchFilter) context.catalogs.follow(context.secrets.versions);
+  setUpWatches(fleet, tracker, dependencies, { pairs, sets: central?.sets });
+  return [...(central?.all ?? []), rollouts.queue, pairs, lifecycle.queue];
+}
+
+function createBindingController(
+  settings: ControllerSettings,
+  { fleet, tracker, cel, events, dependencies, clock, log }: ManagerContext,
+  { engine, bindings, checked }: Pick<BindingOptions, 'engine' | 'bindings' | 'checked'>,
+): WorkQueue<Pair> {
   const reconciler: BindingReconciler = new BindingReconciler({
-    engine: {
-      fleet,
-      revisions,
-      renderer: new ClusterRenderer(context),
-      assignments,
-      gates: [dependsOn.gate, upgradeGate(context.providers)],
-    },
-    cel: context.cel,
+    engine,
+    cel,
     checked,
     bindings,
     connections: new BindingConnections(fleet, tracker, clock),
@@ -154,17 +187,12 @@ function createControllers(settings: ControllerSettings, context: ManagerContext
     name: 'binding',
     keyOf: pairKey,
     reconcile: reconciler.reconcile.bind(reconciler),
-    priorityOf: (pair, atStart) => priorityOf(fleet, pair, atStart),
+    priorityOf: (pair, atStart) => rankPair(fleet, pair, atStart, clock()),
     concurrency: settings.concurrency,
     dependencies,
     log,
   });
-  events.isBusy = () => pairs.waiting + tracker.waiting > 0;
-  const lifecycle = new LifecycleReconciler({ ...context, bindings, dependsOn, checked });
-  const central = fleet.approvals && createCentralControllers(context, dependsOn, fleet.approvals, settings.setsFrom);
-  if (settings.shard || settings.watchFilter) context.catalogs.follow(context.secrets.versions);
-  setUpWatches(fleet, tracker, dependencies, { pairs, sets: central?.sets });
-  return [...(central?.all ?? []), rollouts.queue, pairs, lifecycle.queue];
+  return pairs;
 }
 
 /** The controllers that only the unsharded process runs. */
@@ -188,5 +216,5 @@ function createCentralControllers(
     setsFrom && new ChartSets(context, setsFrom).queue,
     fleet.core && new AdoptionReconciler({ ...context, core: fleet.core }).queue,
   ];
-  return { sets: queue, all: all.filter((one) => one !== undefined) };
+  return { sets: queue, all: all.filter((controller) => controller !== undefined) };
 }

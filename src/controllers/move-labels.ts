@@ -36,7 +36,7 @@ export class MoveLabels {
   private async label({ kind, metadata }: KubeObject): Promise<Result> {
     const patch = { metadata: { resourceVersion: metadata.resourceVersion, labels: { [Label.move]: '' } } };
     const path = pathOf(kind === 'Secret' ? SECRETS : CONFIG_MAPS, metadata);
-    // If it has changed, it is read again and comes back here.
+    // An object that has changed meanwhile is read again by its sets, which brings it back here.
     await this.client.mergePatch(path, patch, { metadata: 'object' }).catch(ignoring(404, 409));
     return {};
   }

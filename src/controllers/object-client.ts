@@ -63,7 +63,7 @@ export class ObjectClient<T extends Reporting> {
     if (sameJson(object.status, status)) return object;
     const updated = await this.cache.during(
       object.metadata,
-      this.patch(object, '/status', {}, { status: replacing(object.status, status) }),
+      this.patch(object, '/status', {}, { status: patchToReplace(object.status, status) }),
       (change) =>
         onlyStatusChanged(change) && sameJson([change.before?.status, change.after.status], [object.status, status]),
     );
@@ -81,6 +81,7 @@ export class ObjectClient<T extends Reporting> {
     return this.cache.wrote(object, await this.guarded(object, patching));
   }
 
+  /** Turns a stale write into a ConflictError, and tells the cache of an object that turns out to be gone. */
   private async guarded<R>(object: T | undefined, writing: Promise<R>): Promise<R> {
     try {
       return await writing;
@@ -91,10 +92,10 @@ export class ObjectClient<T extends Reporting> {
   }
 }
 
-/** A merge patch that leaves just `after`. It removes a field only by naming it with null. */
-function replacing(before: unknown, after: unknown): unknown {
+/** The merge patch that turns `before` into `after`. A merge patch removes a field only if it names it with null. */
+function patchToReplace(before: unknown, after: unknown): unknown {
   if (!isJsonObject(before) || !isJsonObject(after)) return after ?? null;
   return Object.fromEntries(
-    Object.keys({ ...before, ...after }).map((key) => [key, replacing(before[key], after[key])]),
+    Object.keys({ ...before, ...after }).map((key) => [key, patchToReplace(before[key], after[key])]),
   );
 }

@@ -26,15 +26,15 @@ import { StoredDirectories } from '../sources/directory/stored.js';
 import type { FetchOptions } from '../sources/remote/access.js';
 
 export interface SourceSettings {
-  /** For the management cluster. The controller closes it when it stops. */
+  /** The client for the management cluster. The controller closes it when it stops. */
   client: KubeClient;
-  /** Absent: all namespaces. */
+  /** The one namespace to watch. The default is all of them. */
   namespace?: string;
   limits: Limits;
   mirrors: readonly Mirror[];
   /** More CAs for charts and Git, in PEM. */
   authority?: string;
-  /** Helm and Git get its PATH and its proxies. */
+  /** The environment from which Helm and Git get their PATH and their proxies. */
   env: NodeJS.ProcessEnv;
   log: Log;
 }
@@ -81,10 +81,8 @@ export async function openSources(
   const providers = new ProviderObjects({ client, namespace, dependencies, log, signal });
   const helm = new Helm(git.programs);
   const repositories = new Repositories({ client, namespace, catalogObjects, objects, git, dependencies, log });
-  const [storedCharts, directories] = [
-    new StoredCharts(client, secrets.versions),
-    new StoredDirectories(client, secrets.versions),
-  ];
+  const storedCharts = new StoredCharts(client, secrets.versions);
+  const directories = new StoredDirectories(client, secrets.versions);
   const readers = { objects, catalogs, charts, storedCharts, directories };
   const revisions = new RevisionReader({
     ...readers,

@@ -8,7 +8,9 @@ import { ignoring } from '../../kube/errors.js';
 import { CONFIG_MAPS, pathOf, SECRETS } from '../../kube/paths.js';
 import type { Sources } from '../sources.js';
 
-/** Core makes a set the owner of its sources, so that deleting the set deletes them. This undoes that. */
+/**
+ * Core makes a set the owner of its sources, so that deleting the set deletes them. This class removes those owners.
+ */
 export class CoreSources {
   /** `onOwned` is told of each core set that some source has as its owner. */
   constructor(
@@ -18,14 +20,17 @@ export class CoreSources {
   ) {
     for (const { versions } of [secrets, configMaps]) {
       versions.onChange(({ after }) => {
-        for (const { name } of after?.metadata.ownerReferences?.filter(isCoreOwner) ?? []) {
-          if (after) onOwned({ namespace: after.metadata.namespace, name });
-        }
+        if (!after) return;
+        const { namespace, ownerReferences = [] } = after.metadata;
+        for (const { name } of ownerReferences.filter(isCoreOwner)) onOwned({ namespace, name });
       });
     }
   }
 
-  /** It asks the server, and also finds those that the set no longer lists. */
+  /**
+   * Removes the core set from its sources' owners. The server is asked, which also finds sources that it no longer
+   * lists.
+   */
   async disown({ metadata: { namespace, uid } }: CoreSet): Promise<void> {
     for (const type of [CONFIG_MAPS, SECRETS]) {
       const { items } = await this.client.list<KubeObject>(pathOf(type, { namespace }), { metadata: 'list' });
@@ -33,7 +38,7 @@ export class CoreSources {
         const { metadata } = source;
         const ownerReferences = metadata.ownerReferences?.filter((owner) => owner.uid !== uid);
         if (ownerReferences?.length === metadata.ownerReferences?.length) continue;
-        // The owner is what made clusterctl move it.
+        // It was the owner that made clusterctl move the source, so the label takes its place.
         const patch = { metadata: { ownerReferences, labels: { [Label.move]: '' } } };
         await this.client
           .patchIfUnchanged(pathOf(type, metadata), source, patch, { metadata: 'object' })

@@ -19,7 +19,9 @@ export class MirrorSets {
     private readonly labels: Record<string, string> | undefined,
   ) {}
 
-  /** Our set of that name, from the server. A mirror that a user has applied or edited is made a set in its own right. */
+  /**
+   * Our set of that name, from the server. A mirror that a user has applied or edited is made a set in its own right.
+   */
   async read(name: NamespacedName): Promise<ResourceSet | undefined> {
     const set = await this.client.get<ResourceSet>(pathOf(SET_KIND, name));
     if (!set || !isMirror(set) || !isClaimedByUser(set)) return set;
@@ -46,17 +48,16 @@ export class MirrorSets {
     return this.post(core, imports).catch(conflictIfStale);
   }
 
-  /** `keepImports`: some cluster's inventory has yet to get core's flags. */
-  async update(mirror: ResourceSet, core: CoreSet, keepImports: boolean): Promise<ResourceSet> {
+  /**
+   * Brings the mirror up to date. Its imports are removed unless some cluster's inventory still awaits core's flags.
+   */
+  async update(mirror: ResourceSet, core: CoreSet, awaitsImport: boolean): Promise<ResourceSet> {
     const spec = mirrorSpecOf(core);
-    const dropsImports = !keepImports && mirror.metadata.annotations?.[Annotation.imports] !== undefined;
+    const dropsImports = !awaitsImport && mirror.metadata.annotations?.[Annotation.imports] !== undefined;
     if (sameJson(spec, mirror.spec) && !dropsImports) return mirror;
-    const annotations = {
-      ...mirror.metadata.annotations,
-      [Annotation.mirror]: digestOf(spec),
-      ...(dropsImports && { [Annotation.imports]: undefined }),
-    };
-    // A merge would keep a label that has left the selector.
+    const annotations: Record<string, string> = { ...mirror.metadata.annotations, [Annotation.mirror]: digestOf(spec) };
+    if (dropsImports) delete annotations[Annotation.imports];
+    // A merge patch would not remove a label that has left the selector.
     const body = [
       { op: 'replace', path: '/metadata/resourceVersion', value: mirror.metadata.resourceVersion },
       { op: 'add', path: '/metadata/annotations', value: annotations },

@@ -13,16 +13,18 @@ import { UNTRACKED } from '../../runtime/dependencies.js';
 import type { Result } from '../../runtime/reconcile.js';
 import { WorkQueue } from '../../runtime/work-queue.js';
 import type { CoreObjects } from '../cache/core-objects.js';
-import type { Needs } from '../context.js';
+import type { ManagerParts } from '../context.js';
 import { CoreSources } from './core-sources.js';
 import { MirrorSets } from './mirror-sets.js';
 
-type Options = Needs<'client' | 'fleet' | 'secrets' | 'configMaps' | 'revisions' | 'events' | 'clock' | 'log'>;
+type AdoptionOptions = ManagerParts<
+  'client' | 'fleet' | 'secrets' | 'configMaps' | 'revisions' | 'events' | 'clock' | 'log'
+>;
 
 const CONCURRENCY = 4;
 const BATCH_MS = 200;
 
-/** Takes core sets over in place, keeps core's view of them true, and gives them back. */
+/** Takes core sets over in place, tells core what has been applied, and gives them back. */
 export class AdoptionReconciler {
   readonly queue: WorkQueue<NamespacedName>;
   private readonly mirrors: MirrorSets;
@@ -30,7 +32,7 @@ export class AdoptionReconciler {
   /** The core sets that may own a source. */
   private readonly owning = new Set<string>();
 
-  constructor(private readonly options: Options & { core: CoreObjects }) {
+  constructor(private readonly options: AdoptionOptions & { core: CoreObjects }) {
     const { client, core, fleet, events, log } = options;
     const reconcile = (name: NamespacedName): Promise<Result> => this.reconcile(name).then(() => ({}));
     this.queue = new WorkQueue({ name: 'adoption', keyOf, reconcile, concurrency: CONCURRENCY, log });
@@ -39,11 +41,12 @@ export class AdoptionReconciler {
       this.owning.add(keyOf(name));
       this.queue.add(name, 'it owns a source');
     });
-    core.sets.onChange(({ object, own }) => own || this.queue.add(nameOf(object), 'the core set changed'));
-    fleet.sets.onChange(
-      ({ object }) =>
-        (isMirror(object) || core.sets.get(object.metadata)) && this.queue.add(nameOf(object), 'the mirror changed'),
-    );
+    core.sets.onChange(({ object, own }) => {
+      if (!own) this.queue.add(nameOf(object), 'the core set changed');
+    });
+    fleet.sets.onChange(({ object }) => {
+      if (isMirror(object) || core.sets.get(object.metadata)) this.queue.add(nameOf(object), 'the mirror changed');
+    });
     fleet.bindings.onChange(({ object }) => {
       const { set } = pairOfBinding(object);
       if (core.sets.get(set)) this.queue.addAfter(set, 'a binding changed', BATCH_MS);
@@ -54,38 +57,50 @@ export class AdoptionReconciler {
     const { fleet } = this.options;
     const core = this.options.core.sets.get(name);
     if (!passesFilter(fleet.share, core)) return;
-    const isWanted = isLive(core) && isToBeAdopted(core, fleet.share.adoption);
-    const isOurs = core !== undefined && (isAnnotated(core, Annotation.adopted) || hasFinalizer(core));
-    if (!isWanted && !isOurs && !isMirror(fleet.sets.get(name))) return;
+    const isAsked = isLive(core) && isToBeAdopted(core, fleet.share.adoption);
+    const isAdopted = core !== undefined && (isAnnotated(core, Annotation.adopted) || hasFinalizer(core));
+    if (!isAsked && !isAdopted && !isMirror(fleet.sets.get(name))) return;
     const set = await this.mirrors.read(name);
-    // A mirror whose core set is gone is the garbage collector's.
+    // The garbage collector deletes a mirror whose core set is gone.
     if (!core) return;
-    if (isWanted && (isOurs || (await this.canAdopt(core, set)))) await this.keep(core, set);
-    else if (isOurs) await (isLive(core) ? this.giveBack(core, set) : this.finish(core, set));
+    if (isAsked) {
+      if (isAdopted || (await this.canAdopt(core, set))) await this.adopt(core, set);
+    } else if (isAdopted) {
+      if (isLive(core)) await this.giveBack(core, set);
+      else await this.finishDeletion(core, set);
+    }
   }
 
+  /** Posts an Event if the core set cannot be adopted. */
   private async canAdopt(core: CoreSet, set: ResourceSet | undefined): Promise<boolean> {
-    const taken = isMirror(set) ? undefined : 'an Outfitter set has its name already';
-    const objection = set ? taken : await this.mirrors.objection(core);
+    if (isMirror(set)) return true;
+    const objection = set ? 'an Outfitter set has its name already' : await this.mirrors.objection(core);
     if (objection) this.options.events.record(core, warning('NotAdopted', `It stays with core: ${objection}`));
     return objection === undefined;
   }
 
-  private async keep(found: CoreSet, existing: ResourceSet | undefined): Promise<void> {
+  /** Pauses the core set, and creates its mirror or brings that up to date. */
+  private async adopt(unpaused: CoreSet, existing: ResourceSet | undefined): Promise<void> {
+    const core = await this.pause(unpaused);
+    if (this.owning.has(keyOf(core.metadata))) await this.disown(core);
+    if (!existing) await this.createMirror(core);
+    else if (isMirror(existing) && isLive(existing)) await this.updateMirror(core, existing);
+  }
+
+  /** A new mirror imports what core has applied to each cluster. */
+  private async createMirror(core: CoreSet): Promise<void> {
     const { core: objects, fleet } = this.options;
-    const core = await this.pause(found);
-    await this.disown(core, false);
-    const clusters = fleet.clustersIn(core.metadata.namespace);
-    if (!existing) {
-      const flags = clusters.map(({ metadata }) => ({
-        uid: metadata.uid,
-        flags: objects.flagsOf(core, metadata.name),
-      }));
-      await this.mirrors.create(core, encodeImports(flags));
-      return;
-    }
-    if (!isMirror(existing) || !isLive(existing)) return;
-    const awaitsImport = clusters.some((cluster) => {
+    const flags = fleet.clustersIn(core.metadata.namespace).map(({ metadata }) => ({
+      uid: metadata.uid,
+      flags: objects.flagsOf(core, metadata.name),
+    }));
+    await this.mirrors.create(core, encodeImports(flags));
+  }
+
+  /** Copies the core set's spec to the mirror, and the mirror's progress to core's bindings and status. */
+  private async updateMirror(core: CoreSet, existing: ResourceSet): Promise<void> {
+    const { core: objects, fleet } = this.options;
+    const awaitsImport = fleet.clustersIn(core.metadata.namespace).some((cluster) => {
       const { active } = fleet.pairing({ set: nameOf(core), cluster: nameOf(cluster) });
       return importsFor(existing, cluster, active).length > 0;
     });
@@ -97,14 +112,14 @@ export class AdoptionReconciler {
     if (!sameJson(status, core.status)) await objects.patchSet(core, { status });
   }
 
-  /** The annotation `adopted` remembers whether the pause is ours to lift. */
+  /** The annotation `adopted` remembers whether the pause is Outfitter's to end. */
   private async pause(core: CoreSet): Promise<CoreSet> {
-    const [isPaused, isAdopted] = [isAnnotated(core, Annotation.paused), isAnnotated(core, Annotation.adopted)];
+    const isPaused = isAnnotated(core, Annotation.paused);
+    const isAdopted = isAnnotated(core, Annotation.adopted);
     if (isPaused && isAdopted && hasFinalizer(core)) return core;
-    const annotations = {
-      ...(!isPaused && { [Annotation.paused]: '' }),
-      ...(!isAdopted && { [Annotation.adopted]: isPaused ? 'was-paused' : 'true' }),
-    };
+    const annotations: Record<string, string> = {};
+    if (!isPaused) annotations[Annotation.paused] = '';
+    if (!isAdopted) annotations[Annotation.adopted] = isPaused ? 'was-paused' : 'true';
     const paused = await this.options.core.patchSet(core, {
       metadata: { annotations, finalizers: finalizersWithOurs(core) },
     });
@@ -113,15 +128,16 @@ export class AdoptionReconciler {
     return paused;
   }
 
-  private async disown(core: CoreSet, always: boolean): Promise<void> {
+  private async disown(core: CoreSet): Promise<void> {
     const key = keyOf(core.metadata);
-    if (!this.owning.delete(key) && !always) return;
+    this.owning.delete(key);
     await this.coreSources.disown(core).catch((error: unknown) => {
       this.owning.add(key);
       throw error;
     });
   }
 
+  /** Writes into core's bindings what the mirror has applied to each cluster. */
   private async writeFlags(core: CoreSet, mirror: ResourceSet): Promise<void> {
     const { core: objects, fleet, revisions } = this.options;
     const revision = await revisions.read(mirror, UNTRACKED);
@@ -148,17 +164,18 @@ export class AdoptionReconciler {
       return this.mirrors.delete(set);
     }
     const staysPaused = core.metadata.annotations?.[Annotation.adopted] === 'was-paused';
-    const annotations = { [Annotation.adopted]: null, ...(!staysPaused && { [Annotation.paused]: null }) };
+    const annotations: Record<string, null> = { [Annotation.adopted]: null };
+    if (!staysPaused) annotations[Annotation.paused] = null;
     const finalizers = core.metadata.finalizers?.filter((name) => name !== FINALIZER);
     await this.options.core.patchSet(core, { metadata: { annotations, finalizers } });
     this.options.events.record(core, normal('GivenBack', 'Outfitter has given it back to core'));
   }
 
   /** Core does not finish the deletion of a set that is paused, so this does what it would have done. */
-  private async finish(core: CoreSet, set: ResourceSet | undefined): Promise<void> {
+  private async finishDeletion(core: CoreSet, set: ResourceSet | undefined): Promise<void> {
     const { core: objects } = this.options;
     if (!isAnnotated(core, Annotation.deleteForMove)) {
-      await this.disown(core, true);
+      await this.disown(core);
       if (set && isMirror(set)) return this.mirrors.delete(set);
       for (const { metadata } of objects.bindingsIn(core.metadata.namespace))
         await objects.writeFlags(core, metadata.name, undefined);

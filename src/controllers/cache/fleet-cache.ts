@@ -36,11 +36,11 @@ interface Informers {
   namespaces?: Informer<KubeObject>;
 }
 
-/** The management cluster's Clusters, sets and bindings, kept current by watches. */
+/** The management cluster's Clusters, sets and bindings, cached and watched. */
 export class FleetCache extends FleetIndex<Informers> {
-  /** Absent if no core set is ever adopted. */
+  /** Core's objects are not watched if no core set is ever adopted. */
   readonly core: CoreObjects | undefined;
-  /** Absent in a shard. */
+  /** A shard does not watch approvals. */
   readonly approvals: Informer<Approval> | undefined;
 
   constructor(
@@ -51,7 +51,7 @@ export class FleetCache extends FleetIndex<Informers> {
   ) {
     super(informersFor(client, share, log), share, UNINSTALL_GUARD);
     if (share.adoption !== 'none') this.core = new CoreObjects(client, share.namespace, log);
-    if (!share.shard) this.approvals = approvalsOf(client, share, log);
+    if (!share.shard) this.approvals = watchApprovals(client, share, log);
   }
 
   /** All informers on the management cluster. */
@@ -69,11 +69,11 @@ export class FleetCache extends FleetIndex<Informers> {
   override async checkStale(pair: Pair, set: ResourceSet, cluster: Cluster): Promise<string | undefined> {
     if (this.trouble) return 'a watch on the management cluster is failing';
     const fresh = await this.freshView(pair);
-    const isSame = sameJson([set, cluster].map(versionOf), [fresh.set, fresh.cluster].map(versionOf));
+    const isSame = sameJson([set, cluster].map(fingerprint), [fresh.set, fresh.cluster].map(fingerprint));
     return isSame && fresh.admitted === this.view(pair).admitted ? undefined : 'the cache is behind';
   }
 
-  /** Whether the pair is this controller's to work on. The caches hold the other pairs too. */
+  /** Whether the pair is this controller's to work on. The caches contain the other pairs too. */
   isOurs({ cluster, set }: Pair): boolean {
     return isInShard(this.share, this.clusters.get(cluster)) && passesFilter(this.share, this.sets.get(set));
   }
@@ -87,48 +87,53 @@ export class FleetCache extends FleetIndex<Informers> {
   /** The set, the Cluster and its Namespace as the server has them now, for a step that must not trust a cache. */
   async freshView(pair: Pair): Promise<PairView> {
     const { namespace } = pair.cluster;
-    const crosses = namespace !== pair.set.namespace;
-    const reached = this.reaches(pair.set, namespace);
-    const [set, cluster, home] = await Promise.all([
-      reached ? this.client.get<ResourceSet>(pathOf(SET_KIND, pair.set)) : undefined,
+    const crossesNamespaces = namespace !== pair.set.namespace;
+    const isReached = this.reaches(pair.set, namespace);
+    const [set, cluster, namespaceObject] = await Promise.all([
+      isReached ? this.client.get<ResourceSet>(pathOf(SET_KIND, pair.set)) : undefined,
       this.freshCluster(pair.cluster),
-      reached && crosses ? this.client.get<KubeObject>(pathOf(NAMESPACES, { name: namespace })) : undefined,
+      isReached && crossesNamespaces ? this.client.get<KubeObject>(pathOf(NAMESPACES, { name: namespace })) : undefined,
     ]);
-    return this.viewOf(pair, set, cluster, home);
+    return this.viewOf(pair, set, cluster, namespaceObject);
   }
 
-  /** The CRD or the namespace whose deletion is the reason that one of these objects is being deleted, if there is one. */
-  async cascadingDeletionOf(
+  /**
+   * The CRD or the namespace whose deletion is the reason that one of these objects is being deleted, if there is one.
+   */
+  async findCascadingDeletion(
     objects: readonly (ResourceSet | Binding)[],
   ): Promise<{ name: string } | Problem | undefined> {
     for (const { kind, metadata } of objects.filter((object) => object.metadata.deletionTimestamp)) {
       const crd = `${(kind === SET_KIND.kind ? SET_KIND : BINDING_KIND).plural}.${GROUP}`;
-      for (const [type, name, words] of [
-        [CRDS, crd, `the CRD ${crd}`],
-        [NAMESPACES, metadata.namespace, `the namespace ${metadata.namespace}`],
-      ] as const) {
-        try {
-          if (!isLive(await this.client.get<KubeObject>(pathOf(type, { name }), { metadata: 'object' })))
-            return { name: words };
-        } catch (error) {
-          const message = `It is not known whether its CRD or its namespace is being deleted: ${messageOf(error)}`;
-          return newProblem('InternalError', message);
-        }
+      const { namespace } = metadata;
+      try {
+        if (await this.isGoing(pathOf(CRDS, { name: crd }))) return { name: `the CRD ${crd}` };
+        if (await this.isGoing(pathOf(NAMESPACES, { name: namespace }))) return { name: `the namespace ${namespace}` };
+      } catch (error) {
+        const message = `It is not known whether its CRD or its namespace is being deleted: ${messageOf(error)}`;
+        return newProblem('InternalError', message);
       }
     }
     return undefined;
   }
 
+  /** Whether the server says that the object is being deleted, or is gone. */
+  private async isGoing(path: string): Promise<boolean> {
+    return !isLive(await this.client.get<KubeObject>(path, { metadata: 'object' }));
+  }
+
   async freshCluster(cluster: NamespacedName): Promise<Cluster | undefined> {
     const apiVersion = this.clusters.get(cluster)?.apiVersion;
-    const found = apiVersion && (await this.client.get<Cluster>(pathOf({ apiVersion, plural: 'clusters' }, cluster)));
+    const fresh = apiVersion
+      ? await this.client.get<Cluster>(pathOf({ apiVersion, plural: 'clusters' }, cluster))
+      : undefined;
     // A version that is no longer served answers 404 too.
-    return found || this.client.get<Cluster>(pathOf(await clusterTypeOf(this.client), cluster));
+    return fresh ?? this.client.get<Cluster>(pathOf(await clusterTypeOf(this.client), cluster));
   }
 }
 
-/** Until their CRD is installed there are none, so an upgrade may bring it after the controller. */
-function approvalsOf(client: KubeClient, { namespace }: WatchScope, log: Log): Informer<Approval> {
+/** There are no approvals until their CRD is installed, so an upgrade may bring the CRD after the controller. */
+function watchApprovals(client: KubeClient, { namespace }: WatchScope, log: Log): Informer<Approval> {
   const locate = async (): Promise<string | undefined> =>
     (await new Discovery(client).find(APPROVAL_KIND.apiVersion, APPROVAL_KIND.kind)) &&
     pathOf(APPROVAL_KIND, { namespace });
@@ -144,25 +149,27 @@ function informersFor(client: KubeClient, { namespace, fleetNamespaces }: WatchS
     locate: async () => pathOf(await clusterTypeOf(client), { namespace }),
     trim: trimCluster,
   });
-  const keep = (one: KubeObject): KubeObject =>
-    withoutManagedFields({ ...one, metadata: { ...one.metadata, namespace: '' } });
+  const trimNamespace = (object: KubeObject): KubeObject =>
+    withoutManagedFields({ ...object, metadata: { ...object.metadata, namespace: '' } });
   const namespaces =
     fleetNamespaces.length > 0
-      ? informerFor({ client, log }, NAMESPACES, { metadataOnly: true, trim: keep })
+      ? informerFor({ client, log }, NAMESPACES, { metadataOnly: true, trim: trimNamespace })
       : undefined;
   return { clusters, sets: informerFor(source, SET_KIND), bindings: informerFor(source, BINDING_KIND), namespaces };
 }
 
-/** Of its status, only the condition that Outfitter writes is kept. */
+/** Of a Cluster's status, only the condition that Outfitter writes is cached. */
 function trimCluster(cluster: Cluster): Cluster {
   const { apiVersion, kind, metadata, spec } = cluster;
   const { conditions, statusWith } = clusterConditions(cluster);
   const own = findCondition(conditions, ADDONS_READY);
-  return withoutManagedFields({ apiVersion, kind, metadata, spec, ...(own && { status: statusWith([own]) }) });
+  const trimmed: Cluster = { apiVersion, kind, metadata, spec };
+  if (own) trimmed.status = statusWith([own]);
+  return withoutManagedFields(trimmed);
 }
 
-/** It changes with everything but the object's status. */
-function versionOf(object: KubeObject | undefined): unknown {
+/** A value that changes with everything in the object but its status. */
+function fingerprint(object: KubeObject | undefined): unknown {
   const { uid, generation, labels, annotations, deletionTimestamp } = object?.metadata ?? {};
   return [uid, generation, labels, annotations, deletionTimestamp];
 }

@@ -9,7 +9,7 @@ import type { Track } from '../../runtime/dependencies.js';
 import type { ReconcileContext, Result } from '../../runtime/reconcile.js';
 import { WorkQueue } from '../../runtime/work-queue.js';
 import { dataKey } from '../../sources/data/data-objects.js';
-import type { Needs } from '../context.js';
+import type { ManagerParts } from '../context.js';
 
 const CONCURRENCY = 8;
 
@@ -18,13 +18,13 @@ export class RolloutCache implements RolloutPositions {
   readonly queue: WorkQueue<NamespacedName>;
   private readonly known = new Map<string, { uid: string; position: Position }>();
 
-  constructor(private readonly options: Needs<'client' | 'fleet' | 'dependencies' | 'log'>) {
+  constructor(private readonly options: ManagerParts<'client' | 'fleet' | 'dependencies' | 'log'>) {
     const { dependencies, log } = options;
     const reconcile = this.reconcile.bind(this);
     this.queue = new WorkQueue({ name: 'rollout', keyOf, reconcile, concurrency: CONCURRENCY, dependencies, log });
-    options.fleet.sets.onChange(
-      (change) => onlyStatusChanged(change) || this.queue.add(nameOf(change.object), 'the set changed'),
-    );
+    options.fleet.sets.onChange((change) => {
+      if (!onlyStatusChanged(change)) this.queue.add(nameOf(change.object), 'the set changed');
+    });
   }
 
   positionOf({ metadata }: ResourceSet, cluster: NamespacedName, track: Track): Position {
@@ -35,7 +35,7 @@ export class RolloutCache implements RolloutPositions {
   }
 
   private async reconcile(name: NamespacedName, { track }: ReconcileContext): Promise<Result> {
-    const { client, fleet, dependencies } = this.options;
+    const { client, fleet } = this.options;
     const set = fleet.sets.get(name);
     if (!set?.spec.rollout) {
       this.known.delete(keyOf(name));
@@ -46,13 +46,17 @@ export class RolloutCache implements RolloutPositions {
     const position = isProblem(stored) ? stored : (stored.state ?? 'absent');
     const before = this.known.get(keyOf(name));
     this.known.set(keyOf(name), { uid: set.metadata.uid, position });
-    const clusters =
-      before?.uid === set.metadata.uid && isState(before.position) && isState(position)
-        ? reordered(before.position, position)
-        : 'all';
-    if (clusters === 'all') dependencies.changed(inputKey(name));
-    else for (const cluster of clusters) dependencies.changed(inputKey(name, cluster));
+    if (before?.uid === set.metadata.uid && isState(before.position) && isState(position))
+      this.wake(name, reordered(before.position, position));
+    else this.wake(name, 'all');
     return {};
+  }
+
+  /** Wakes the set's bindings on these clusters, which are given by key. */
+  private wake(set: NamespacedName, clusters: Iterable<string> | 'all'): void {
+    const { dependencies } = this.options;
+    if (clusters === 'all') dependencies.changed(inputKey(set));
+    else for (const cluster of clusters) dependencies.changed(inputKey(set, cluster));
   }
 }
 

@@ -2,28 +2,38 @@ import { LRUCache } from 'lru-cache';
 import { chartKey, isExactVersion, type ChartRef } from '../../api/chart.js';
 import { normal, warning } from '../../api/conditions.js';
 import { durationMs } from '../../api/duration.js';
-import { isLive, keyOf, nameOf, type NamespacedName } from '../../api/object.js';
+import { keyOf, nameOf, type NamespacedName } from '../../api/object.js';
 import { isProblem } from '../../api/reasons.js';
 import { entriesOf, type ResourceSet } from '../../api/set.js';
-import { answeredAt, isDoubted, isLowerVersion } from '../../api/source-marks.js';
+import { answeredAt, describeLowered, isDoubted, isLowerVersion } from '../../api/source-marks.js';
 import type { Archive } from '../../charts/fetch/archive.js';
 import type { EntryArchive } from '../../charts/fetch/stored.js';
 import { storedFor } from '../../charts/source-kind.js';
-import { pauseOf } from '../../fleet/pauses.js';
-import { passesFilter } from '../../fleet/shard-filter.js';
 import { upTo } from '../../lib/cache.js';
 import { sameJson } from '../../lib/json.js';
 import type { Track } from '../../runtime/dependencies.js';
 import type { ReconcileContext, Result } from '../../runtime/reconcile.js';
 import { WorkQueue } from '../../runtime/work-queue.js';
-import type { Needs } from '../context.js';
-import { concernsSources } from './refetches.js';
+import type { ManagerParts } from '../context.js';
+import { concernsSources, shouldFetchSources } from './refetches.js';
 
 const CONCURRENCY = 8;
 const MIN_INTERVAL_MS = 1000;
 const MAX_RETRY_MS = 60_000;
 
-type Options = Needs<'fleet' | 'charts' | 'storedCharts' | 'events' | 'dependencies' | 'clock' | 'log'>;
+type SetChartsOptions = ManagerParts<'fleet' | 'charts' | 'storedCharts' | 'events' | 'dependencies' | 'clock' | 'log'>;
+
+/** A HelmChart entry of a set. */
+interface ChartEntry {
+  entry: string;
+  ref: ChartRef;
+}
+
+type RefreshedChart =
+  /** `dueAt` is when to ask the repository again. */
+  | { outcome: 'current'; archive: EntryArchive; dueAt: number }
+  /** The repository has failed. The entry's stored archive, if it has one, stays in use. */
+  | { outcome: 'failed'; archive: EntryArchive | undefined };
 
 /** Stores the archives of each set's HelmChart entries, and looks for new versions in their ranges. */
 export class SetCharts {
@@ -31,86 +41,116 @@ export class SetCharts {
   /** By the set's UID and the entry: when its repository last answered, and the failure that was last reported. */
   private readonly checks = new LRUCache<string, { at: number; failure?: string }>(upTo(100_000));
 
-  constructor(private readonly options: Options) {
+  constructor(private readonly options: SetChartsOptions) {
     const { fleet, dependencies, log } = options;
     const reconcile = this.reconcile.bind(this);
     this.queue = new WorkQueue({ name: 'archive', keyOf, reconcile, concurrency: CONCURRENCY, dependencies, log });
-    fleet.sets.onChange(
-      (change) => concernsSources(change) && this.queue.add(nameOf(change.object), 'the set changed'),
-    );
+    fleet.sets.onChange((change) => {
+      if (concernsSources(change)) this.queue.add(nameOf(change.object), 'the set changed');
+    });
   }
 
   private async reconcile(name: NamespacedName, { track }: ReconcileContext): Promise<Result> {
     const { fleet, storedCharts, clock } = this.options;
     const set = fleet.sets.get(name);
-    if (!isLive(set) || !passesFilter(fleet.share, set) || pauseOf({ set })) return {};
-    const entries = entriesOf(set.spec).flatMap(({ name: entry, chart }) => (chart ? { entry, chart } : []));
+    if (!set || !shouldFetchSources(fleet.share, set)) return {};
+    const entries = chartEntries(set);
     if (entries.length === 0 && !storedCharts.exists(set)) return {};
     const stored = await storedCharts.read(set, track);
     if (isProblem(stored) && stored.isNewer) return {};
+
     const before = isProblem(stored) ? [] : stored;
-    const results = await Promise.all(
-      entries.map(({ entry, chart }) => this.refresh(set, entry, chart, before, track)),
-    );
-    const after = results.flatMap(({ archive }) => archive ?? []);
-    const summary = (all: EntryArchive[]): unknown[] =>
-      all.map(({ entry, asked, digest, fetchedAt, loweredTo }) => ({ entry, asked, digest, fetchedAt, loweredTo }));
-    if (!sameJson(summary(before), summary(after))) await storedCharts.write(set, after);
-    const due = Math.min(...results.map(({ dueAt }) => dueAt).filter((time) => time > clock()));
-    const maxBackoff = results.some(({ failed }) => failed) ? MAX_RETRY_MS : undefined;
-    return { requeueAfter: due === Infinity ? undefined : due - clock(), maxBackoff };
+    const results = await Promise.all(entries.map((entry) => this.refresh(set, entry, before, track)));
+    const after = results.map(({ archive }) => archive).filter((archive) => archive !== undefined);
+    if (!sameArchives(before, after)) await storedCharts.write(set, after);
+    return scheduleChecks(results, clock());
   }
 
-  /** The archive to keep for an entry. If its repository fails, that is the one which it had. */
+  /** Asks an entry's repository for its chart, if that is due. */
   private async refresh(
     set: ResourceSet,
-    entry: string,
-    ref: ChartRef,
-    all: EntryArchive[],
+    { entry, ref }: ChartEntry,
+    stored: EntryArchive[],
     track: Track,
-  ): Promise<{ archive?: EntryArchive; dueAt: number; failed?: true }> {
+  ): Promise<RefreshedChart> {
     const { charts, events, clock } = this.options;
+    const refetchAfter = set.status?.refetchAfter;
     const key = `${set.metadata.uid} ${entry}`;
-    const current = storedFor(all, entry, ref);
-    const interval = ref.interval ?? (isExactVersion(ref.version) ? undefined : '1h');
-    const intervalMs = interval ? Math.max(durationMs(interval), MIN_INTERVAL_MS) : Infinity;
+    const current = storedFor(stored, entry, ref);
+    const intervalMs = checkIntervalMs(ref);
     const { at = 0, failure } = this.checks.get(key) ?? {};
-    if (current && clock() < at + intervalMs && !isDoubted(current.fetchedAt, set.status?.refetchAfter))
-      return { archive: current, dueAt: Math.max(at + intervalMs, clock() + 50) };
-    const chart = await charts.get(
-      ref,
-      { set: set.metadata, place: `HelmChart ${entry}`, track },
-      current !== undefined,
-    );
-    if (!isProblem(chart)) {
-      this.checks.set(key, { at: clock() });
-      return { archive: this.afterAnswer(set, entry, ref, current, chart), dueAt: clock() + intervalMs };
-    }
-    // With nothing stored, the set's own status has the failure.
-    if (current && chart.message !== failure)
-      events.record(set, warning('FetchFailed', `${chart.message}. Version ${current.version} stays in use`));
-    this.checks.set(key, { at, failure: chart.message });
-    return { archive: all.find((one) => one.entry === entry), dueAt: Infinity, failed: true };
-  }
+    if (current && clock() < at + intervalMs && !isDoubted(current.fetchedAt, refetchAfter))
+      return { outcome: 'current', archive: current, dueAt: Math.max(at + intervalMs, clock() + 50) };
 
-  /** The archive to keep now that the repository has sent `chart`. A range never moves down by itself. */
-  private afterAnswer(
-    set: ResourceSet,
-    entry: string,
-    ref: ChartRef,
-    current: EntryArchive | undefined,
-    chart: Archive,
-  ): EntryArchive {
-    const { events, clock } = this.options;
-    const { refetchAfter } = set.status ?? {};
-    const now = answeredAt(clock(), current?.fetchedAt, refetchAfter);
-    const fetched = { ...chart, entry, asked: chartKey(ref), fetchedAt: now };
-    if (!current) return fetched;
-    const kept = { ...current, fetchedAt: isDoubted(current.fetchedAt, refetchAfter) ? now : current.fetchedAt };
-    if (current.digest === chart.digest) return { ...kept, loweredTo: undefined };
-    if (isLowerVersion(chart.version, current.version)) return { ...kept, loweredTo: chart.version };
-    const message = `HelmChart ${entry}: ${ref.name} ${chart.version} replaces ${current.version}`;
-    events.record(set, normal('NewChartVersion', message));
-    return fetched;
+    const asker = { set: set.metadata, place: `HelmChart ${entry}`, track };
+    const chart = await charts.get(ref, asker, current !== undefined);
+    if (isProblem(chart)) {
+      // With nothing stored, the set's own status has the failure.
+      if (current && chart.message !== failure)
+        events.record(set, warning('FetchFailed', `${chart.message}. Version ${current.version} stays in use`));
+      this.checks.set(key, { at, failure: chart.message });
+      return { outcome: 'failed', archive: stored.find((archive) => archive.entry === entry) };
+    }
+    this.checks.set(key, { at: clock() });
+    const archive = chooseArchive({ entry, ref }, current, chart, refetchAfter, clock());
+    if (current && archive.digest !== current.digest) {
+      const message = `HelmChart ${entry}: ${ref.name} ${chart.version} replaces ${current.version}`;
+      events.record(set, normal('NewChartVersion', message));
+    }
+    return { outcome: 'current', archive, dueAt: clock() + intervalMs };
   }
+}
+
+function scheduleChecks(results: RefreshedChart[], now: number): Result {
+  const dueTimes = results.filter((result) => result.outcome === 'current').map(({ dueAt }) => dueAt);
+  const next = Math.min(...dueTimes.filter((time) => time > now));
+  const hasFailed = results.some(({ outcome }) => outcome === 'failed');
+  return { requeueAfter: next === Infinity ? undefined : next - now, maxBackoff: hasFailed ? MAX_RETRY_MS : undefined };
+}
+
+export function chartEntries({ spec }: ResourceSet): ChartEntry[] {
+  const entries: ChartEntry[] = [];
+  for (const { name, chart } of entriesOf(spec)) if (chart) entries.push({ entry: name, ref: chart });
+  return entries;
+}
+
+/**
+ * How often a chart's repository is asked again. By default that is hourly for a range, and never for an exact version.
+ */
+function checkIntervalMs({ interval, version }: ChartRef): number {
+  const text = interval ?? (isExactVersion(version) ? undefined : '1h');
+  return text ? Math.max(durationMs(text), MIN_INTERVAL_MS) : Infinity;
+}
+
+/** The archive to store now that the repository has sent `chart`. A range never moves down by itself. */
+function chooseArchive(
+  { entry, ref }: ChartEntry,
+  current: EntryArchive | undefined,
+  chart: Archive,
+  refetchAfter: number | undefined,
+  now: number,
+): EntryArchive {
+  const fetchedAt = answeredAt(now, current?.fetchedAt, refetchAfter);
+  const fetched = { ...chart, entry, asked: chartKey(ref), fetchedAt };
+  if (!current) return fetched;
+  const confirmed = isDoubted(current.fetchedAt, refetchAfter) ? { ...current, fetchedAt } : current;
+  if (current.digest === chart.digest) return { ...confirmed, loweredTo: undefined };
+  if (isLowerVersion(chart.version, current.version)) return { ...confirmed, loweredTo: chart.version };
+  return fetched;
+}
+
+function sameArchives(a: EntryArchive[], b: EntryArchive[]): boolean {
+  const summarize = (archives: EntryArchive[]): object[] =>
+    archives.map(({ entry, asked, digest, fetchedAt, loweredTo }) => ({ entry, asked, digest, fetchedAt, loweredTo }));
+  return sameJson(summarize(a), summarize(b));
+}
+
+/** For each chart whose repository has withdrawn the version in use, says what has happened and what to do. */
+export function describeWithdrawn(entries: ChartEntry[], stored: Parameters<typeof storedFor>[0]): string[] {
+  const messages: string[] = [];
+  for (const { entry, ref } of entries) {
+    const { version, loweredTo } = storedFor(stored, entry, ref) ?? {};
+    if (loweredTo) messages.push(describeLowered(`HelmChart ${entry}`, version, loweredTo));
+  }
+  return messages;
 }

@@ -1,16 +1,18 @@
-import { conditionsOf, normal, stampFor, warning, type ConditionState } from '../../api/conditions.js';
+import { conditionsOf, normal, stampFor, warning, type ConditionState, type Event } from '../../api/conditions.js';
 import type { Approval, DeletionsStatus, PendingApproval } from '../../api/deletion-guard.js';
 import { isLive, keyOf, type NamespacedName } from '../../api/object.js';
 import { isProblem } from '../../api/reasons.js';
 import type { ResourceSet } from '../../api/set.js';
 import type { Member } from '../../fleet/fleet-index.js';
 import { isFoundationSet } from '../../fleet/roles.js';
+import { earliest } from '../../runtime/reconcile.js';
 import { approvalAdvice } from '../../sync/approvals.js';
 import { findDepartures, type Departure, type Departures } from '../../sync/prune/departures.js';
 import { guardInstalls, guardPrunes } from '../../sync/prune/pending-actions.js';
 import { guardUninstalls } from '../../sync/prune/uninstall-guard.js';
 import { bindingId } from '../../sync/prune/uninstall-verdict.js';
-import type { Needs } from '../context.js';
+import { FleetCache } from '../cache/fleet-cache.js';
+import type { ManagerParts } from '../context.js';
 import type { ObjectClient } from '../object-client.js';
 import type { RolloutResult } from './rollouts.js';
 
@@ -20,7 +22,7 @@ export interface GuardDecision {
   approvals: PendingApproval[];
   /** When to decide again, in milliseconds. */
   afterMs?: number;
-  /** To call once that status is stored. It posts Events, and marks the approvals that were read as used. */
+  /** Call this once that status is stored. It posts Events, and marks the approvals that were read as used. */
   commit(): Promise<void>;
 }
 
@@ -28,17 +30,19 @@ type RolloutPart = Pick<RolloutResult, 'isPaused' | 'pending' | 'used'>;
 
 const RECHECK_MS = 60_000;
 
+const NO_DEPARTURES: Departures = { departures: [], staying: { all: 0, selected: 0 } };
+
 export function setOfApproval({ metadata, spec }: Approval): NamespacedName {
   return { namespace: metadata.namespace, name: spec.setName };
 }
 
-/** Holds a set's deletions, and lets them go ahead once they are approved. The set reconciler calls it. */
+/** Makes a set's deletions await approval, and lets them go ahead once they have it. The set reconciler calls it. */
 export class DeletionGuards {
   private readonly approvalsOf: (set: string) => Approval[];
   private readonly lastDepartures = new Map<string, { ids: Set<string>; grewAt: number }>();
 
   constructor(
-    private readonly options: Needs<'fleet' | 'events' | 'timings' | 'clock'>,
+    private readonly options: ManagerParts<'fleet' | 'events' | 'timings' | 'clock'>,
     private readonly writer: ObjectClient<Approval>,
   ) {
     this.approvalsOf = writer.cache.index((approval) => keyOf(setOfApproval(approval)));
@@ -46,34 +50,27 @@ export class DeletionGuards {
 
   /** `set` must have its current `status.inheritedRoles`. */
   async decide(set: ResourceSet, members: Member[], unspent: Approval[], rollout: RolloutPart): Promise<GuardDecision> {
-    const { metadata, spec, status } = set;
-    const { isPaused: isRolloutPaused = false } = rollout;
-    const approved = new Set(unspent.map((one) => one.spec.id));
-    const fleet = spec.deletionPolicy === 'Delete' ? findDepartures(this.options.fleet, set) : NOBODY;
-    const isFoundation = isFoundationSet(set);
-    const cascading = isFoundation ? await this.cascadingAmong(set, fleet.departures) : undefined;
-    const now = this.options.clock();
-    const quietAt = this.grewAt(set, fleet.departures, now) + this.options.timings.guardQuietMs;
-    const input = { ...fleet, setUid: metadata.uid, spec, before: status?.deletions, approved, isRolloutPaused, now };
-    const uninstalls = guardUninstalls({ ...input, isFoundation, cascading, isUnderWay: now < quietAt });
-    const prunes = guardPrunes(metadata.uid, members, status?.deletions?.prunes, approved);
-    const installs = guardInstalls(metadata.uid, members, status?.deletions?.installs, approved);
-    const deletions = { ...uninstalls.status, prunes: prunes.allowed, installs: installs.allowed };
-    const approvals = [uninstalls.pending ?? [], prunes.pending, installs.pending, rollout.pending ?? []].flat();
-    const used = [uninstalls.used ?? [], prunes.used, installs.used, rollout.used ?? []].flat();
-    // Nothing watches the CRDs or the namespace, whose deletion ends the hold on a deleted set.
-    const isPolled = deletions.waiting ?? (metadata.deletionTimestamp && deletions.held);
-    const recheckAt = isPolled ? now + RECHECK_MS : 0;
-    const next = Math.min(...[quietAt, recheckAt, Date.parse(deletions.soakUntil ?? '')].filter((time) => time > now));
+    const { fleet, timings, clock } = this.options;
+    const leaving = set.spec.deletionPolicy === 'Delete' ? findDepartures(fleet, set) : NO_DEPARTURES;
+    const cascading = isFoundationSet(set) ? await findCascading(fleet, set, leaving.departures) : undefined;
+    const now = clock();
+    const quietAt = this.lastDepartureAt(set, leaving.departures, now) + timings.guardQuietMs;
+    const approved = new Set(unspent.map(({ spec }) => spec.id));
+    const isRolloutPaused = rollout.isPaused ?? false;
+    const verdict = judgeDeletions(set, { members, leaving, cascading, approved, isRolloutPaused, quietAt }, now);
+
+    const { deletions } = verdict;
+    const approvals = [...verdict.pending, ...(rollout.pending ?? [])];
+    const used = [...verdict.used, ...(rollout.used ?? [])];
     return {
       deletions: Object.values(deletions).some(Boolean) ? deletions : undefined,
       approvals,
-      afterMs: next === Infinity ? undefined : next - now,
+      afterMs: untilNextJudgement(set, deletions, quietAt, now),
       commit: () => this.commit(set, approvals, used, unspent),
     };
   }
 
-  /** For a set that does not exist. */
+  /** Forgets a set that does not exist, and spends the approvals that name it. */
   async forget(set: NamespacedName): Promise<void> {
     this.lastDepartures.delete(keyOf(set));
     const message = `ClusterResourceSet ${set.name} does not exist in namespace ${set.namespace}`;
@@ -82,7 +79,7 @@ export class DeletionGuards {
   }
 
   unspent(set: NamespacedName): Approval[] {
-    return this.approvalsOf(keyOf(set)).filter((one) => isLive(one) && !one.status);
+    return this.approvalsOf(keyOf(set)).filter((approval) => isLive(approval) && !approval.status);
   }
 
   private async spend(approval: Approval, Ready: ConditionState): Promise<void> {
@@ -90,27 +87,11 @@ export class DeletionGuards {
     await this.writer.updateStatus(approval, { conditions });
   }
 
-  /** The ids of the departures that follow from the deletion of a CRD or a namespace, where nobody could approve them. */
-  private async cascadingAmong(set: ResourceSet, departures: Departure[]): Promise<Set<string>> {
-    const { fleet } = this.options;
-    const deleted = new Set(departures.filter(({ byDeletion }) => byDeletion).map(({ id }) => id));
-    const causes = new Map<string, boolean>();
-    const cascading = new Set<string>();
-    for (const binding of fleet.bindingsOfSet(set.metadata).filter((bound) => deleted.has(bindingId(bound)))) {
-      // The answer is the same for all live bindings, and for all deleted ones in a namespace.
-      const group = binding.metadata.deletionTimestamp ? binding.metadata.namespace : '';
-      if (!causes.has(group)) {
-        const cause = await fleet.cascadingDeletionOf([set, binding]);
-        causes.set(group, cause !== undefined && !isProblem(cause));
-      }
-      if (causes.get(group)) cascading.add(bindingId(binding));
-    }
-    return cascading;
-  }
-
-  private grewAt({ metadata }: ResourceSet, departures: Departure[], now: number): number {
+  /** When a cluster last joined those that leave the set. */
+  private lastDepartureAt({ metadata }: ResourceSet, departures: Departure[], now: number): number {
     const before = this.lastDepartures.get(keyOf(metadata));
-    const grewAt = departures.some(({ id }) => !before?.ids.has(id)) ? now : (before?.grewAt ?? 0);
+    const hasGrown = departures.some(({ id }) => !before?.ids.has(id));
+    const grewAt = hasGrown ? now : (before?.grewAt ?? 0);
     this.lastDepartures.set(keyOf(metadata), { ids: new Set(departures.map(({ id }) => id)), grewAt });
     return grewAt;
   }
@@ -121,23 +102,109 @@ export class DeletionGuards {
     used: PendingApproval[],
     read: Approval[],
   ): Promise<void> {
-    const { events } = this.options;
-    for (const one of pending) {
-      const isWave = one.action === 'Wave';
-      // A deletion's id changes with each cluster that joins it.
-      if (set.status?.approvals?.some(({ id, action }) => (isWave ? id === one.id : action === one.action))) continue;
-      const message = `${one.message}. ${approvalAdvice(set, [one])}`;
-      events.record(set, (isWave ? normal : warning)('WaitingForApproval', message));
-    }
-    for (const { id, message } of used) events.record(set, normal('Approved', `${id}: ${message}`));
-    for (const approval of read) {
-      const { message } = used.find(({ id }) => id === approval.spec.id) ?? {};
-      const Ready: ConditionState = message
-        ? { status: 'True', reason: 'Used', message }
-        : { status: 'False', reason: 'NothingHeld', message: "No action had this id. See the set's status.approvals" };
-      await this.spend(approval, Ready);
-    }
+    for (const event of approvalEvents(set, pending, used)) this.options.events.record(set, event);
+    for (const approval of read) await this.spend(approval, spentCondition(approval, used));
   }
 }
 
-const NOBODY: Departures = { departures: [], staying: { all: 0, selected: 0 } };
+/** What the guards go by, besides the set. */
+interface GuardedFleet {
+  members: Member[];
+  leaving: Departures;
+  /** The result of `findCascading`, for a foundation set. */
+  cascading: Set<string> | undefined;
+  /** The ids of the set's unspent approvals. */
+  approved: Set<string>;
+  isRolloutPaused: boolean;
+  /** Until this time, more clusters may be about to leave the set in the same change. */
+  quietAt: number;
+}
+
+/** Runs the guards on uninstalls, prunes and installs. */
+function judgeDeletions(
+  set: ResourceSet,
+  { members, leaving, cascading, approved, isRolloutPaused, quietAt }: GuardedFleet,
+  now: number,
+): { deletions: DeletionsStatus; pending: PendingApproval[]; used: PendingApproval[] } {
+  const setUid = set.metadata.uid;
+  const before = set.status?.deletions;
+  const uninstalls = guardUninstalls({
+    ...leaving,
+    setUid,
+    spec: set.spec,
+    before,
+    approved,
+    isRolloutPaused,
+    now,
+    isFoundation: isFoundationSet(set),
+    cascading,
+    isUnderWay: now < quietAt,
+  });
+  const prunes = guardPrunes(setUid, members, before?.prunes, approved);
+  const installs = guardInstalls(setUid, members, before?.installs, approved);
+  return {
+    deletions: { ...uninstalls.status, prunes: prunes.allowed, installs: installs.allowed },
+    pending: [uninstalls.pending, prunes.pending, installs.pending].flat().filter((action) => action !== undefined),
+    used: [uninstalls.used, prunes.used, installs.used].flat().filter((action) => action !== undefined),
+  };
+}
+
+function untilNextJudgement(
+  set: ResourceSet,
+  deletions: DeletionsStatus,
+  quietAt: number,
+  now: number,
+): number | undefined {
+  // Nothing watches the CRDs or the namespace, whose deletion ends a deleted set's wait for approval.
+  const isPolled = deletions.waiting ?? (set.metadata.deletionTimestamp && deletions.held);
+  const recheckAt = isPolled ? now + RECHECK_MS : 0;
+  const soakedAt = Date.parse(deletions.soakUntil ?? '');
+  return earliest(...[quietAt, recheckAt, soakedAt].filter((time) => time > now).map((time) => time - now));
+}
+
+/** The ids of the departures that follow from the deletion of a CRD or a namespace, where nobody could approve them. */
+async function findCascading(
+  fleet: Pick<FleetCache, 'bindingsOfSet' | 'findCascadingDeletion'>,
+  set: ResourceSet,
+  departures: Departure[],
+): Promise<Set<string>> {
+  const deleted = new Set(departures.filter(({ byDeletion }) => byDeletion).map(({ id }) => id));
+  const isCascadingByGroup = new Map<string, boolean>();
+  const cascading = new Set<string>();
+  for (const binding of fleet.bindingsOfSet(set.metadata).filter((bound) => deleted.has(bindingId(bound)))) {
+    // The answer is the same for all live bindings, and for all deleted ones in a namespace.
+    const group = binding.metadata.deletionTimestamp ? binding.metadata.namespace : '';
+    if (!isCascadingByGroup.has(group)) {
+      const cause = await fleet.findCascadingDeletion([set, binding]);
+      isCascadingByGroup.set(group, cause !== undefined && !isProblem(cause));
+    }
+    if (isCascadingByGroup.get(group)) cascading.add(bindingId(binding));
+  }
+  return cascading;
+}
+
+/** The Events for the actions that newly await approval, and for those that have been approved. */
+function approvalEvents(set: ResourceSet, pending: PendingApproval[], used: PendingApproval[]): Event[] {
+  const unreported = pending.filter((action) => !isReported(set, action));
+  return [
+    ...unreported.map((action) => waitingEvent(set, action)),
+    ...used.map(({ id, message }) => normal('Approved', `${id}: ${message}`)),
+  ];
+}
+
+/** A deletion's id changes with each cluster that joins it, so only a wave is recognised by its id. */
+function isReported({ status }: ResourceSet, { id, action }: PendingApproval): boolean {
+  const reported = status?.approvals ?? [];
+  return reported.some((other) => (action === 'Wave' ? other.id === id : other.action === action));
+}
+
+function waitingEvent(set: ResourceSet, pending: PendingApproval): Event {
+  const message = `${pending.message}. ${approvalAdvice(set, [pending])}`;
+  return pending.action === 'Wave' ? normal('WaitingForApproval', message) : warning('WaitingForApproval', message);
+}
+
+function spentCondition({ spec }: Approval, used: PendingApproval[]): ConditionState {
+  const message = used.find(({ id }) => id === spec.id)?.message;
+  if (message) return { status: 'True', reason: 'Used', message };
+  return { status: 'False', reason: 'NothingHeld', message: "No action had this id. See the set's status.approvals" };
+}

@@ -7,28 +7,29 @@ import type { StoredDirectory } from '../../sources/directory/stored.js';
 /** A Directory entry of a set, with what is stored of it if anything is. */
 export type DirectoryState = { name: string } & Pick<StoredDirectory, 'build' | 'failure'>;
 
-/** The set's `status.directories`, and its condition DirectoriesCurrent. Empty if it has no Directory. */
-export function directoryStatusOf(states: readonly DirectoryState[]): {
-  directories?: SetStatus['directories'];
-  condition?: ConditionState;
-} {
-  if (states.length === 0) return {};
-  const directories = states.map(({ name, build, failure }) => ({
-    name,
-    revision: build?.revision,
-    rejected: failure?.revision,
-  }));
-  const inUse = (some: readonly DirectoryState[]): string =>
-    [...new Set(some.flatMap(({ build }) => (build ? shortRevision(build.revision) : [])))].join(' and ');
+/** The set's `status.directories`. Undefined if it has no Directory. */
+export function directoryStatuses(states: readonly DirectoryState[]): SetStatus['directories'] {
+  if (states.length === 0) return undefined;
+  return states.map(({ name, build, failure }) => ({ name, revision: build?.revision, rejected: failure?.revision }));
+}
+
+/** The set's condition DirectoriesCurrent, for a set that has a Directory. */
+export function directoriesCondition(states: readonly DirectoryState[]): ConditionState {
   const behind = states.filter(({ build, failure }) => failure ?? !build);
-  if (behind.length === 0) {
-    const message = `${count(states.length, 'folder')} built at ${inUse(states)}`;
-    return { directories, condition: { status: 'True', reason: 'Built', message } };
-  }
-  const causes = [
-    ...new Set(behind.map(({ name, failure }) => failure?.message ?? `Directory ${name} has not been built yet`)),
-  ];
-  const fallback = inUse(behind) && `. The build at ${inUse(behind)} stays in use`;
+  if (behind.length === 0)
+    return {
+      status: 'True',
+      reason: 'Built',
+      message: `${count(states.length, 'folder')} built at ${listCommits(states)}`,
+    };
+  const causes = behind.map(({ name, failure }) => failure?.message ?? `Directory ${name} has not been built yet`);
+  const inUse = listCommits(behind);
+  const fallback = inUse ? `. The build at ${inUse} stays in use` : '';
   const reason = behind.find(({ failure }) => failure)?.failure?.reason ?? 'Progressing';
-  return { directories, condition: { status: 'False', reason, message: firstFew(causes) + fallback } };
+  return { status: 'False', reason, message: firstFew([...new Set(causes)]) + fallback };
+}
+
+function listCommits(states: readonly DirectoryState[]): string {
+  const builds = states.map(({ build }) => build).filter((build) => build !== undefined);
+  return [...new Set(builds.map(({ revision }) => shortRevision(revision)))].join(' and ');
 }

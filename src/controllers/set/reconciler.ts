@@ -3,30 +3,30 @@ import { stampFor, warning } from '../../api/conditions.js';
 import { finalizersWithOurs, hasFinalizer } from '../../api/names.js';
 import { keyOf, nameOf, relativeName, type NamespacedName } from '../../api/object.js';
 import { isProblem, newProblem, retryOf, type Problem } from '../../api/reasons.js';
-import { entriesOf, type ResourceSet } from '../../api/set.js';
-import { describeLowered } from '../../api/source-marks.js';
+import type { ResourceSet } from '../../api/set.js';
 import { describeUnused, unusedValues } from '../../charts/helm/values.js';
-import { storedFor } from '../../charts/source-kind.js';
 import type { Member } from '../../fleet/fleet-index.js';
 import { pauseOf } from '../../fleet/pauses.js';
 import { nextInheritedRoles, withInheritedRoles } from '../../fleet/roles.js';
 import { passesFilter } from '../../fleet/shard-filter.js';
 import { firstFew } from '../../lib/text.js';
-import { sourcesOf } from '../../revisions/revision.js';
+import { sourcesOf, type Revision } from '../../revisions/revision.js';
 import { windowProblemOf } from '../../rollout/windows.js';
 import type { Track } from '../../runtime/dependencies.js';
 import { earliest, type ReconcileContext, type Result } from '../../runtime/reconcile.js';
 import { storedDirectory } from '../../sources/directory/stored.js';
 import type { DependsOn } from '../../sync/gates/depends-on.js';
-import type { Needs } from '../context.js';
+import type { ManagerParts } from '../context.js';
 import type { ObjectClient } from '../object-client.js';
+import { chartEntries, describeWithdrawn } from './charts.js';
 import type { DeletionGuards } from './deletion-guards.js';
+import { directoryEntries } from './directories.js';
 import type { DirectoryState } from './directory-status.js';
-import { latest } from './refetches.js';
-import type { Rollouts } from './rollouts.js';
-import { deletingSetStatusOf, pausedSetStatusOf, setStatusOf } from './status.js';
+import { latestTime } from './refetches.js';
+import type { RolloutResult, Rollouts } from './rollouts.js';
+import { buildDeletingSetStatus, buildPausedSetStatus, buildSetStatus } from './status.js';
 
-export interface SetReconcilerOptions extends Needs<
+export interface SetReconcilerOptions extends ManagerParts<
   'fleet' | 'revisions' | 'directories' | 'storedCharts' | 'pool' | 'cel' | 'events' | 'clock'
 > {
   sets: ObjectClient<ResourceSet>;
@@ -35,24 +35,43 @@ export interface SetReconcilerOptions extends Needs<
   guards: DeletionGuards;
 }
 
+/** A set's latest revision, and what checking it has found. */
+interface CheckedSources {
+  revision: Revision;
+  sources: ReturnType<typeof sourcesOf>;
+  /** Why the sources cannot be read, or are not valid. */
+  fault: Problem | undefined;
+  invalidHealthCheck: Problem | undefined;
+}
+
 const MAX_BACKOFF_MS = 60_000;
 
-/** Checks a set's sources, advances its rollout, guards its deletions and sums up its bindings. It calls no workload cluster. */
+/**
+ * Checks a set's sources, advances its rollout, guards its deletions and sums up its bindings. It calls no workload
+ * cluster.
+ */
 export class SetReconciler {
   constructor(private readonly options: SetReconcilerOptions) {}
 
   async reconcile(name: NamespacedName, { track }: ReconcileContext): Promise<Result> {
-    const { fleet, sets } = this.options;
+    const { fleet, sets, guards } = this.options;
     const set = fleet.sets.get(name);
-    if (!set) await this.options.guards.forget(name);
-    if (!set || !passesFilter(fleet.share, set)) return {};
+    if (!set) {
+      await guards.forget(name);
+      return {};
+    }
+    if (!passesFilter(fleet.share, set)) return {};
     if (set.metadata.deletionTimestamp) return this.finalize(set, track);
     const pause = pauseOf({ set });
-    if (!pause) return this.report(await sets.updateMetadata(set, { finalizers: finalizersWithOurs(set) }), track);
-    await sets.updateStatus(
-      set,
-      pausedSetStatusOf(await this.withRoles(set, undefined, track), pause, stampFor(set, this.options.clock())),
-    );
+    if (pause) return this.reportPaused(set, pause, track);
+    const withFinalizer = await sets.updateMetadata(set, { finalizers: finalizersWithOurs(set) });
+    return this.reconcileNormal(withFinalizer, track);
+  }
+
+  private async reportPaused(set: ResourceSet, pause: string, track: Track): Promise<Result> {
+    const { sets, clock } = this.options;
+    const withRoles = await this.withRoles(set, undefined, track);
+    await sets.updateStatus(set, buildPausedSetStatus(withRoles, pause, stampFor(set, clock())));
     return {};
   }
 
@@ -70,7 +89,7 @@ export class SetReconciler {
     }));
     const current = await this.withRoles(set, undefined, track);
     const decision = await guards.decide(current, [], guards.unspent(set.metadata), {});
-    await sets.updateStatus(set, deletingSetStatusOf(current, left, stampFor(set, this.options.clock()), decision));
+    await sets.updateStatus(set, buildDeletingSetStatus(current, left, stampFor(set, this.options.clock()), decision));
     await decision.commit();
     return { requeueAfter: decision.afterMs };
   }
@@ -82,69 +101,88 @@ export class SetReconciler {
     return withInheritedRoles(set, nextInheritedRoles(set, addons, fleet.bindingsOfSet(set.metadata), revision));
   }
 
-  private async report(set: ResourceSet, track: Track): Promise<Result> {
-    const { fleet, sets, revisions, pool, cel, dependsOn, rollouts, guards } = this.options;
+  private async reconcileNormal(set: ResourceSet, track: Track): Promise<Result> {
+    const { fleet, sets, rollouts, guards, clock } = this.options;
     // Read before the revision, so that the status never shows a commit that its revision does not have yet.
-    const directories = await this.directoriesOf(set, track);
-    const revision = await revisions.read(set, track);
-    const sources = sourcesOf(revision);
-    const fault = isProblem(sources) ? sources : await pool.check(keyOf(set.metadata), sources);
-    const badCheck = await cel.check(keyOf(set.metadata), set.spec.healthChecks);
-    const members = (): Member[] => fleet.membersOf(nameOf(set));
+    const directories = await this.readDirectories(set, track);
+    const checked = await this.checkSources(set, track);
     // Read once: an approval that arrives during this reconcile must not be spent before the rollout has seen it.
     const unspent = guards.unspent(set.metadata);
     const approved = new Set(unspent.map(({ spec }) => spec.id));
-    const steered = await rollouts.steer(set, fault ? undefined : revision, members, approved, track);
-    const problem =
-      fault ??
-      steered.problem ??
-      badCheck ??
-      windowProblemOf(set.spec.rollout) ??
-      dependsOn.cycleThrough(nameOf(set), track) ??
-      this.unhonouredSelector(set);
-    const id = isProblem(sources) ? undefined : (steered.revision ?? revision.id);
-    const withRoles = await this.withRoles(set, id, track);
-    const current = members();
-    const { deletions, approvals, ...decision } = await guards.decide(withRoles, current, unspent, steered);
+
+    const listMembers = (): Member[] => fleet.membersOf(nameOf(set));
+    const usable = checked.fault ? undefined : checked.revision;
+    const rollout = await rollouts.steer(set, usable, listMembers, approved, track);
+    const problem = this.firstProblem(set, checked, rollout, track);
+    const revisionId = isProblem(checked.sources) ? undefined : (rollout.revision ?? checked.revision.id);
+
+    const withRoles = await this.withRoles(set, revisionId, track);
+    const members = listMembers();
+    const decision = await guards.decide(withRoles, members, unspent, rollout);
     const report = {
-      revision: id,
+      revision: revisionId,
       problem,
-      members: current,
-      rollout: steered.status,
-      deletions,
-      approvals,
+      members,
+      rollout: rollout.status,
+      deletions: decision.deletions,
+      approvals: decision.approvals,
       directories,
       inheritedRoles: withRoles.status?.inheritedRoles,
-      withdrawn: await this.withdrawnCharts(set, track),
-      refetchAfter: latest(
-        [steered.problem, ...current.map(({ binding }) => binding?.status)].map((waiting) => waiting?.refetchAfter),
-      ),
+      withdrawn: await this.readWithdrawnCharts(set, track),
+      refetchAfter: latestRefetchAfter(rollout, members),
     };
-    await sets.updateStatus(set, setStatusOf(set, report, stampFor(set, this.options.clock())));
+    await sets.updateStatus(set, buildSetStatus(set, report, stampFor(set, clock())));
     await decision.commit();
-    if (!isProblem(sources) && set.status?.revision !== id) {
-      const unused = unusedValues(set.spec.values, sources).map((path) => describeUnused(path, sources));
-      if (unused.length > 0) this.options.events.record(set, warning('UnusedValues', firstFew(unused)));
-    }
+    if (set.status?.revision !== revisionId) this.warnOfUnusedValues(set, checked);
     return {
-      requeueAfter: earliest(steered.afterMs, decision.afterMs),
+      requeueAfter: earliest(rollout.afterMs, decision.afterMs),
       maxBackoff: problem && retryOf(problem) !== 'never' ? MAX_BACKOFF_MS : undefined,
     };
   }
 
-  private async directoriesOf(set: ResourceSet, track: Track): Promise<DirectoryState[]> {
-    const entries = entriesOf(set.spec).filter(({ sourceRef }) => sourceRef);
-    const stored = entries.length > 0 ? await this.options.directories.read(set, track) : [];
+  private async checkSources(set: ResourceSet, track: Track): Promise<CheckedSources> {
+    const { revisions, pool, cel } = this.options;
+    const revision = await revisions.read(set, track);
+    const sources = sourcesOf(revision);
+    const fault = isProblem(sources) ? sources : await pool.check(keyOf(set.metadata), sources);
+    const invalidHealthCheck = await cel.check(keyOf(set.metadata), set.spec.healthChecks);
+    return { revision, sources, fault, invalidHealthCheck };
+  }
+
+  /** The set's own problems, in the order in which they are reported. */
+  private firstProblem(
+    set: ResourceSet,
+    checked: CheckedSources,
+    rollout: RolloutResult,
+    track: Track,
+  ): Problem | undefined {
+    return (
+      checked.fault ??
+      rollout.problem ??
+      checked.invalidHealthCheck ??
+      windowProblemOf(set.spec.rollout) ??
+      this.options.dependsOn.cycleThrough(nameOf(set), track) ??
+      this.unhonouredSelector(set)
+    );
+  }
+
+  private warnOfUnusedValues(set: ResourceSet, { sources }: CheckedSources): void {
+    if (isProblem(sources)) return;
+    const unused = unusedValues(set.spec.values, sources).map((path) => describeUnused(path, sources));
+    if (unused.length > 0) this.options.events.record(set, warning('UnusedValues', firstFew(unused)));
+  }
+
+  private async readDirectories(set: ResourceSet, track: Track): Promise<DirectoryState[]> {
+    const entries = directoryEntries(set);
+    if (entries.length === 0) return [];
+    const stored = await this.options.directories.read(set, track);
     return entries.map((entry) => ({ ...storedDirectory(stored, entry), name: entry.name }));
   }
 
-  private async withdrawnCharts(set: ResourceSet, track: Track): Promise<string[]> {
-    const entries = entriesOf(set.spec).filter(({ chart }) => chart);
-    const stored = entries.length > 0 ? await this.options.storedCharts.read(set, track) : [];
-    return entries.flatMap(({ name, chart }) => {
-      const { version, loweredTo } = (chart && storedFor(stored, name, chart)) ?? {};
-      return loweredTo ? describeLowered(`HelmChart ${name}`, version, loweredTo) : [];
-    });
+  private async readWithdrawnCharts(set: ResourceSet, track: Track): Promise<string[]> {
+    const entries = chartEntries(set);
+    if (entries.length === 0) return [];
+    return describeWithdrawn(entries, await this.options.storedCharts.read(set, track));
   }
 
   private unhonouredSelector({ metadata: { namespace }, spec }: ResourceSet): Problem | undefined {
@@ -152,4 +190,12 @@ export class SetReconciler {
     const message = `namespaceSelector is not honoured, since ${namespace} is not a --fleet-namespace of the controller. The set serves its own namespace alone`;
     return newProblem('NotFleetNamespace', message);
   }
+}
+
+/**
+ * The rollout and each binding may have found a stored copy of a source to be too old. The latest of their demands
+ * counts.
+ */
+function latestRefetchAfter({ problem }: RolloutResult, members: Member[]): number | undefined {
+  return latestTime([problem?.refetchAfter, ...members.map(({ binding }) => binding?.status?.refetchAfter)]);
 }

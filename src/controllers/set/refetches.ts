@@ -1,6 +1,9 @@
-// A set's `status.refetchAfter` tells the controllers that keep copies of its sources to ask those again.
+// A set's `status.refetchAfter` tells the controllers that store copies of its sources to fetch those again.
 import type { AddonCatalog } from '../../api/catalog.js';
+import { isLive } from '../../api/object.js';
 import { entriesOf, type ResourceSet } from '../../api/set.js';
+import { pauseOf } from '../../fleet/pauses.js';
+import { passesFilter, type ShardFilter } from '../../fleet/shard-filter.js';
 import { onlyStatusChanged, type StoreEvent } from '../../kube/store.js';
 import { SOURCE_KINDS } from '../../revisions/source-kinds.js';
 
@@ -15,19 +18,27 @@ export function asksForRefetch({ before, after }: StoreEvent<ResourceSet>): bool
 }
 
 /** The names of the AddonCatalogs that the set reads. */
-export function catalogsOf({ spec }: ResourceSet): string[] {
+export function catalogsReadBy({ spec }: ResourceSet): string[] {
   const sources = entriesOf(spec).map((entry) => SOURCE_KINDS[entry.kind].sourceRef(entry));
-  return sources.flatMap((source) => (source?.kind === 'AddonCatalog' ? source.name : []));
+  return sources
+    .filter((source) => source !== undefined)
+    .filter(({ kind }) => kind === 'AddonCatalog')
+    .map(({ name }) => name);
 }
 
 /** The latest `refetchAfter` among the sets that read the catalog. */
 export function refetchAfterFor({ metadata }: AddonCatalog, sets: readonly ResourceSet[]): number | undefined {
   const asking = sets.filter((set) => set.status?.refetchAfter && set.metadata.namespace === metadata.namespace);
-  const readers = asking.filter((set) => catalogsOf(set).includes(metadata.name));
-  return latest(readers.map(({ status }) => status?.refetchAfter));
+  const readers = asking.filter((set) => catalogsReadBy(set).includes(metadata.name));
+  return latestTime(readers.map(({ status }) => status?.refetchAfter));
 }
 
-export function latest(times: readonly (number | undefined)[]): number | undefined {
-  const given = times.filter((time) => time !== undefined);
-  return given.length > 0 ? given.reduce((a, b) => Math.max(a, b)) : undefined;
+export function latestTime(times: readonly (number | undefined)[]): number | undefined {
+  const known = times.filter((time) => time !== undefined);
+  return known.length > 0 ? known.reduce((a, b) => Math.max(a, b)) : undefined;
+}
+
+/** Whether this controller is to fetch the set's charts and folders now. */
+export function shouldFetchSources(share: ShardFilter, set: ResourceSet): boolean {
+  return isLive(set) && passesFilter(share, set) && !pauseOf({ set });
 }

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { normal, warning } from '../../api/conditions.js';
+import { normal, warning, type Event } from '../../api/conditions.js';
 import type { PendingApproval } from '../../api/deletion-guard.js';
 import { revisionName } from '../../api/names.js';
 import { isProblem, type Problem } from '../../api/reasons.js';
@@ -22,7 +22,7 @@ import { startRollout, trimHistory } from '../../rollout/transitions.js';
 import { approveWaves, pendingWaves } from '../../rollout/wave-gates.js';
 import type { Track } from '../../runtime/dependencies.js';
 import { dataKey } from '../../sources/data/data-objects.js';
-import type { Needs } from '../context.js';
+import type { ManagerParts } from '../context.js';
 
 export interface RolloutResult {
   status?: RolloutStatus;
@@ -38,12 +38,28 @@ export interface RolloutResult {
   afterMs?: number;
 }
 
+/** What a rollout makes of the revision of the set's current spec and sources. */
+type LatestRevision =
+  /** The spec or the sources have a problem, which the set reconciler reports. */
+  | { state: 'Unreadable' }
+  /** The revision is made from an older copy of a source than the rollout has seen, or it cannot be stored. */
+  | { state: 'Refused'; revision: Revision; problem: OldCopy }
+  /** The rollout has seen this revision already. */
+  | { state: 'Observed'; revision: Revision }
+  /** `changes` names what differs from the revision that the rollout saw last. */
+  | { state: 'New'; revision: Revision; changes: string[] };
+
+/** All that a rollout's decisions go by, besides its state. */
+type RolloutInputs = Omit<RolloutSnapshot, 'state'>;
+
 /** The part of the set reconciler that stores revisions and advances rollouts. It never calls a workload cluster. */
 export class Rollouts {
   private readonly processId = randomUUID().slice(0, 8);
   private activeSince: number | undefined;
 
-  constructor(private readonly options: Needs<'client' | 'secrets' | 'revisions' | 'store' | 'events' | 'clock'>) {}
+  constructor(
+    private readonly options: ManagerParts<'client' | 'secrets' | 'revisions' | 'store' | 'events' | 'clock'>,
+  ) {}
 
   /**
    * `read` is the revision of the set's current spec and sources, or undefined if those have a problem.
@@ -56,57 +72,87 @@ export class Rollouts {
     approved: ReadonlySet<string>,
     track: Track,
   ): Promise<RolloutResult> {
-    const { client, store, clock } = this.options;
+    const { client, clock } = this.options;
     const { rollout } = set.spec;
     track(dataKey({ kind: 'Secret', ...rolloutSecretOf(set.metadata) }));
-    if (!rollout) return this.deleteStored(set, members).then(() => ({}));
+    if (!rollout) {
+      await this.deleteStored(set, members);
+      return {};
+    }
     const stored = await readRollout(client, set);
     if (isProblem(stored)) return { problem: stored, isPaused: true };
-    const before = stored.state;
-    const known = before && (await this.caughtUp(set, before, members()));
-    const latest = read && { ...read, id: idInRollout(known, read) };
-    const problem =
-      latest &&
-      (checkNotOlder(latest.marks ?? [], known?.sources) ??
-        (await this.ensureStored(set, latest, latest.id !== known?.observed, track)));
-    const isNew = latest !== undefined && !problem && latest.id !== known?.observed;
-    const previous = isNew && known ? await store.load(set, known.observed, track) : undefined;
-    const changes = latest && previous && !isProblem(previous) ? changesBetween(previous, latest) : [];
+    const known = stored.state && (await this.caughtUp(set, stored.state, members()));
+    const latest = await this.admitLatest(set, read, known, track);
+    const problem = latest.state === 'Refused' ? latest.problem : undefined;
 
     const now = clock();
-    const inputs = { spec: { ...set.spec, rollout }, members: members(), now, activeSince: (this.activeSince ??= now) };
-    const at = (state: RolloutState): RolloutSnapshot => ({ ...inputs, state });
-    const started = isNew
-      ? startRollout(known && closeAttempt(at(known)), latest.id, changes, now, latest.digest)
-      : known;
+    this.activeSince ??= now;
+    const inputs = { spec: { ...set.spec, rollout }, members: members(), now, activeSince: this.activeSince };
+    const started = withLatestRevision(known, latest, inputs);
     if (!started) return { problem };
-    const sources = latest && !problem ? nextMarks(latest.marks ?? [], started.sources, now) : started.sources;
-    // A state that starts anew catches up before it is stored, so that no cluster gets an order from it first.
-    const current = await this.caughtUp(set, { ...started, sources }, inputs.members);
-    const { state: withApprovals, used } = approveWaves(at(current), approved);
-    const state = await this.deleteOldRevisions(set, at(advanceRollout(at(withApprovals), this.processId)));
-    if (!sameJson(state, before) || !stored.secret?.metadata.ownerReferences) {
+    const { state, used } = await this.advance(set, started, inputs, approved);
+    if (!sameJson(state, stored.state) || !stored.secret?.metadata.ownerReferences) {
       await writeRollout(client, set, stored, state).catch(conflictIfStale);
-      this.recordEvents(set, before, state);
+      for (const event of rolloutEvents(stored.state, state)) this.options.events.record(set, event);
     }
-    const next = nextDeadline(at(state));
-    const status = rolloutStatusOf(at(state));
+    const revision = latest.state === 'Unreadable' ? undefined : latest.revision.id;
+    return { ...(await this.summarize(set, { ...inputs, state }, track)), used, problem, revision };
+  }
+
+  /** Checks and stores the set's latest revision, under the id that the rollout has for it. */
+  private async admitLatest(
+    set: ResourceSet,
+    read: Revision | undefined,
+    known: RolloutState | undefined,
+    track: Track,
+  ): Promise<LatestRevision> {
+    if (!read) return { state: 'Unreadable' };
+    const revision = { ...read, id: idInRollout(known, read) };
+    const isNew = revision.id !== known?.observed;
+    const problem =
+      checkNotOlder(revision.marks ?? [], known?.sources) ?? (await this.ensureStored(set, revision, isNew, track));
+    if (problem) return { state: 'Refused', revision, problem };
+    if (!isNew) return { state: 'Observed', revision };
+    const previous = known && (await this.options.store.load(set, known.observed, track));
+    const changes = previous && !isProblem(previous) ? changesBetween(previous, revision) : [];
+    return { state: 'New', revision, changes };
+  }
+
+  /** Uses the approvals, gives out turns, and deletes the revisions that are no longer needed. */
+  private async advance(
+    set: ResourceSet,
+    started: RolloutState,
+    inputs: RolloutInputs,
+    approved: ReadonlySet<string>,
+  ): Promise<{ state: RolloutState; used: RolloutResult['used'] }> {
+    // A state that starts anew catches up before it is stored, so that no cluster gets an order from it first.
+    const current = await this.caughtUp(set, started, inputs.members);
+    const { state: withApprovals, used } = approveWaves({ ...inputs, state: current }, approved);
+    const advanced = advanceRollout({ ...inputs, state: withApprovals }, this.processId);
+    return { state: await this.deleteOldRevisions(set, advanced, inputs.members), used };
+  }
+
+  private async summarize(set: ResourceSet, snapshot: RolloutSnapshot, track: Track): Promise<RolloutResult> {
+    const { store, clock } = this.options;
+    const { state } = snapshot;
+    const deadline = nextDeadline(snapshot);
+    const status = rolloutStatusOf(snapshot);
     const target = status.phase === 'WaitingForApproval' ? await store.load(set, state.target, track) : undefined;
-    const pending = pendingWaves(at(state), target && !isProblem(target) ? offeredVersions(target) : []);
-    const afterMs = next && next - clock();
-    return { status, pending, used, problem, revision: latest?.id, isPaused: state.paused, afterMs };
+    const pending = pendingWaves(snapshot, target && !isProblem(target) ? offeredVersions(target) : []);
+    return { status, pending, isPaused: state.paused, afterMs: deadline && deadline - clock() };
   }
 
   /** The state, rebuilt if any cluster has reported a later one. */
   private async caughtUp(set: ResourceSet, state: RolloutState, members: readonly Member[]): Promise<RolloutState> {
     const { store, events, clock } = this.options;
     const ahead = members
-      .flatMap(({ binding }) => binding?.status?.position ?? [])
+      .map(({ binding }) => binding?.status?.position)
+      .filter((position) => position !== undefined)
       .filter((position) => isAhead(position, state));
     if (ahead.length === 0) return state;
+    const goodIds = [state, ...ahead].map(({ lastGood }) => lastGood).filter((id) => id !== undefined);
     const stored = new Set<string>();
-    for (const id of new Set([state, ...ahead].flatMap(({ lastGood }) => lastGood ?? [])))
-      if (await store.has(set, id)) stored.add(id);
+    for (const id of new Set(goodIds)) if (await store.has(set, id)) stored.add(id);
     const message = "The rollout's stored state was lost or old, and has been rebuilt from what the clusters run";
     events.record(set, warning('RolloutRebuilt', message));
     return rebuildRollout(state, ahead, stored, clock());
@@ -122,13 +168,22 @@ export class Rollouts {
     const { secrets, revisions, store } = this.options;
     const secret = { namespace: set.metadata.namespace, name: revisionName(set.metadata.name, latest.id) };
     track(dataKey({ kind: 'Secret', ...secret }));
-    if ((!isNew && secrets.versions.get(secret)) || (await store.has(set, latest.id))) return undefined;
+    if (!isNew && secrets.versions.get(secret)) return undefined;
+    if (await store.has(set, latest.id)) return undefined;
     const complete = await revisions.withArchives(latest, set.metadata, track);
-    return isProblem(complete) ? complete : store.save(set, complete).then(() => undefined);
+    if (isProblem(complete)) return complete;
+    await store.save(set, complete);
+    return undefined;
   }
 
-  /** Deletes only the revisions that leave the history: in `clusterctl move`, a revision can arrive before the state. */
-  private async deleteOldRevisions(set: ResourceSet, { state, members }: RolloutSnapshot): Promise<RolloutState> {
+  /**
+   * Deletes only the revisions that leave the history: in `clusterctl move`, a revision can arrive before the state.
+   */
+  private async deleteOldRevisions(
+    set: ResourceSet,
+    state: RolloutState,
+    members: readonly Member[],
+  ): Promise<RolloutState> {
     if (members.every(({ pause }) => pause)) return state;
     const { store } = this.options;
     const history = trimHistory(state, pinnedRevisions(members));
@@ -145,20 +200,50 @@ export class Rollouts {
     for (const { revision } of stored.state?.history ?? []) await store.delete(set, revision);
     await deleteRollout(client, stored);
   }
+}
 
-  private recordEvents(set: ResourceSet, before: RolloutState | undefined, state: RolloutState): void {
-    const record = (reason: string, message: string): void => this.options.events.record(set, normal(reason, message));
-    const { changes = [] } = state.history.find(({ revision }) => revision === state.target) ?? {};
-    const what = changes.length > 0 ? `. Changed: ${namesOf(changes)}` : '';
-    if (before && before.observed !== state.observed && !isFullyPromoted(state))
-      record('RolloutStarted', `Rolling out revision ${state.target}${what}`);
-    for (const wave of state.passed)
-      if (!before?.passed.includes(wave)) record('WaveDone', `Wave ${wave} is done with revision ${state.target}`);
-    if (before?.lastGood && before.lastGood !== state.lastGood && isFullyPromoted(state))
-      record('RolloutComplete', `Revision ${state.target} is rolled out`);
+/**
+ * Starts the rollout of a new revision, and notes how recent its sources are. Undefined if there is nothing to roll
+ * out.
+ */
+function withLatestRevision(
+  known: RolloutState | undefined,
+  latest: LatestRevision,
+  inputs: RolloutInputs,
+): RolloutState | undefined {
+  switch (latest.state) {
+    case 'Unreadable':
+    case 'Refused':
+      return known;
+    case 'Observed':
+      return known && withSourceMarks(known, latest.revision, inputs.now);
+    case 'New': {
+      const { revision, changes } = latest;
+      const closed = known && closeAttempt({ ...inputs, state: known });
+      const started = startRollout(closed, revision.id, changes, inputs.now, revision.digest);
+      return withSourceMarks(started, revision, inputs.now);
+    }
   }
 }
 
+function withSourceMarks(state: RolloutState, { marks = [] }: Revision, now: number): RolloutState {
+  return { ...state, sources: nextMarks(marks, state.sources, now) };
+}
+
+/** The Events for a change of a rollout's stored state. */
+function rolloutEvents(before: RolloutState | undefined, state: RolloutState): Event[] {
+  const { changes = [] } = state.history.find(({ revision }) => revision === state.target) ?? {};
+  const what = changes.length > 0 ? `. Changed: ${namesOf(changes)}` : '';
+  const events: Event[] = [];
+  if (before && before.observed !== state.observed && !isFullyPromoted(state))
+    events.push(normal('RolloutStarted', `Rolling out revision ${state.target}${what}`));
+  for (const wave of state.passed.filter((name) => !before?.passed.includes(name)))
+    events.push(normal('WaveDone', `Wave ${wave} is done with revision ${state.target}`));
+  if (before?.lastGood && before.lastGood !== state.lastGood && isFullyPromoted(state))
+    events.push(normal('RolloutComplete', `Revision ${state.target} is rolled out`));
+  return events;
+}
+
 function pinnedRevisions(members: readonly Member[]): string[] {
-  return members.flatMap(({ binding }) => binding?.spec.revision ?? []);
+  return members.map(({ binding }) => binding?.spec.revision).filter((revision) => revision !== undefined);
 }

@@ -1,3 +1,4 @@
+// Builds a set's status, which sums up its bindings, its rollout and its deletion guard.
 import {
   conditionsOf,
   findCondition,
@@ -16,10 +17,10 @@ import { memberStateOf, type MemberState } from '../../fleet/member-state.js';
 import { count, firstFew, namesOf, shorten } from '../../lib/text.js';
 import { protectedCondition } from '../../lifecycle/holds.js';
 import { approvalAdvice } from '../../sync/approvals.js';
-import { directoryStatusOf, type DirectoryState } from './directory-status.js';
+import { directoriesCondition, directoryStatuses, type DirectoryState } from './directory-status.js';
 
 export interface SetReport {
-  /** Absent if a source could not be read. */
+  /** There is no revision if a source could not be read. */
   revision?: string;
   /** A fault in the set or its sources, which no cluster is needed to find. */
   problem?: Problem;
@@ -47,43 +48,21 @@ const STOP_REASONS: Partial<Record<RolloutStatus['phase'], Problem['reason']>> =
 
 const WAIT_REASONS: typeof STOP_REASONS = { Paused: 'WaitingForRollout', WaitingForWindow: 'WaitingForWindow' };
 
-export function setStatusOf(set: ResourceSet, report: SetReport, stamp: ConditionStamp): SetStatus {
-  const { revision, members, rollout, deletions, approvals = [], withdrawn = [] } = report;
-  const problem = report.problem ?? (rollout && stopOf(rollout));
+export function buildSetStatus(set: ResourceSet, report: SetReport, stamp: ConditionStamp): SetStatus {
+  const { revision, members, rollout, deletions, approvals = [], directories = [] } = report;
   const memberStates = members
     .map((member) => memberStateOf(member, set, rollout?.revision ?? revision))
     .sort((a, b) => (a.clusterName < b.clusterName ? -1 : 1));
-  const notReady = memberStates.filter(({ obstacle }) => obstacle);
-  const state = (behind: MemberState[], done: string): ConditionState =>
-    problem
-      ? { status: 'False', reason: problem.reason, message: problem.message }
-      : fleetCondition(behind, members.length, done);
-  const { directories, condition: current } = directoryStatusOf(report.directories ?? []);
-  const protection = protectedCondition(set.spec, members);
   const states = {
-    Ready:
-      (problem ? undefined : heldCondition(set, report)) ??
-      (problem || !rollout || !isUnderWay(rollout) ? state(notReady, 'Ready') : underWay(rollout)),
-    ResourcesApplied: state(
-      memberStates.filter(({ applied }) => !applied),
-      'Applied',
-    ),
+    ...fleetConditions(set, report, memberStates),
     Paused: NOT_PAUSED,
-    ...(protection && { Protected: protection }),
-    ...(current && { DirectoriesCurrent: current }),
-    ...(withdrawn.length > 0 && { ChartsCurrent: withdrawnCondition(withdrawn) }),
+    ...optionalConditions(set, report),
   };
   return {
     observedGeneration: stamp.generation,
     revision,
-    clusters: {
-      matched: members.length,
-      updated: members.filter(({ binding }) => revision && binding?.status?.appliedRevision === revision).length,
-      ready: members.length - notReady.length,
-      failed: notReady.filter(hasFailed).length,
-      drifted: members.filter(hasDrifted).length || undefined,
-    },
-    directories,
+    clusters: countClusters(report, memberStates),
+    directories: directoryStatuses(directories),
     inheritedRoles: report.inheritedRoles,
     refetchAfter: report.refetchAfter,
     rollout,
@@ -93,7 +72,54 @@ export function setStatusOf(set: ResourceSet, report: SetReport, stamp: Conditio
   };
 }
 
-export function pausedSetStatusOf({ status }: ResourceSet, message: string, stamp: ConditionStamp): SetStatus {
+/** A fault in the set or a stopped rollout comes before all that the clusters report. */
+function fleetConditions(
+  set: ResourceSet,
+  report: SetReport,
+  members: MemberState[],
+): Record<'Ready' | 'ResourcesApplied', ConditionState> {
+  const problem = report.problem ?? (report.rollout && whyStopped(report.rollout));
+  if (problem) {
+    const failed: ConditionState = { status: 'False', reason: problem.reason, message: problem.message };
+    return { Ready: failed, ResourcesApplied: failed };
+  }
+  const notApplied = members.filter(({ applied }) => !applied);
+  return {
+    Ready: readyCondition(set, report, members),
+    ResourcesApplied: fleetCondition(notApplied, members.length, 'Applied'),
+  };
+}
+
+function readyCondition(set: ResourceSet, report: SetReport, members: MemberState[]): ConditionState {
+  const guarded = guardCondition(set, report);
+  if (guarded) return guarded;
+  if (report.rollout && isUnderWay(report.rollout)) return rolloutCondition(report.rollout);
+  const notReady = members.filter(({ obstacle }) => obstacle);
+  return fleetCondition(notReady, members.length, 'Ready');
+}
+
+/** The conditions that only some sets have. */
+function optionalConditions({ spec }: ResourceSet, report: SetReport): Record<string, ConditionState> {
+  const { members, directories = [], withdrawn = [] } = report;
+  const states: Record<string, ConditionState> = {};
+  const protection = protectedCondition(spec, members);
+  if (protection) states.Protected = protection;
+  if (directories.length > 0) states.DirectoriesCurrent = directoriesCondition(directories);
+  if (withdrawn.length > 0) states.ChartsCurrent = withdrawnCondition(withdrawn);
+  return states;
+}
+
+function countClusters({ revision, members }: SetReport, states: MemberState[]): SetStatus['clusters'] {
+  return {
+    matched: members.length,
+    updated: members.filter(({ binding }) => revision && binding?.status?.appliedRevision === revision).length,
+    ready: states.filter(({ obstacle }) => !obstacle).length,
+    failed: states.filter(hasFailed).length,
+    drifted: members.filter(hasDrifted).length || undefined,
+  };
+}
+
+export function buildPausedSetStatus({ status }: ResourceSet, message: string, stamp: ConditionStamp): SetStatus {
   const states = pausedVerdicts(status?.conditions, ['Ready', 'ResourcesApplied'], message);
   return {
     ...status,
@@ -102,18 +128,19 @@ export function pausedSetStatusOf({ status }: ResourceSet, message: string, stam
   };
 }
 
-/** For a set that is being deleted, and has yet to leave these clusters. */
-export function deletingSetStatusOf(
+/** The status of a set that is being deleted, and has yet to leave these clusters. */
+export function buildDeletingSetStatus(
   set: ResourceSet,
   left: readonly Pick<Member, 'clusterName' | 'labels'>[],
   stamp: ConditionStamp,
   { deletions, approvals = [] }: GuardReport = {},
 ): SetStatus {
   const { status } = set;
-  const shards = [...new Set(left.flatMap(({ labels }) => labels?.[Label.shard] ?? []))].sort();
+  const shardLabels = left.map(({ labels }) => labels?.[Label.shard]).filter((shard) => shard !== undefined);
+  const shards = [...new Set(shardLabels)].sort();
   const advice = shards.length > 0 ? `. If that lasts, see that the shard ${shards.join(' and the shard ')} runs` : '';
   const names = namesOf(left.map(({ clusterName }) => clusterName).sort());
-  const Ready: ConditionState = heldCondition(set, { approvals }) ?? {
+  const Ready: ConditionState = guardCondition(set, { approvals }) ?? {
     status: 'False',
     reason: 'Uninstalling',
     message: `The set is being deleted, and has yet to leave ${names}${advice}`,
@@ -128,7 +155,8 @@ export function deletingSetStatusOf(
   };
 }
 
-function heldCondition(set: ResourceSet, { approvals = [], deletions = {} }: GuardReport): ConditionState | undefined {
+/** The condition Ready while an action awaits approval or uninstalls wait for their wave. */
+function guardCondition(set: ResourceSet, { approvals = [], deletions = {} }: GuardReport): ConditionState | undefined {
   if (approvals.length > 0) {
     const actions = firstFew(approvals.map(({ message }) => shorten(message, MAX_CAUSE)));
     const message = `${actions}. ${approvalAdvice(set, approvals)}`;
@@ -145,17 +173,17 @@ function withdrawnCondition(causes: readonly string[]): ConditionState {
   return { status: 'False', reason: 'VersionWithdrawn', message: firstFew(causes) };
 }
 
-function stopOf({ phase, message }: RolloutStatus): Problem | undefined {
+function whyStopped({ phase, message }: RolloutStatus): Problem | undefined {
   const reason = STOP_REASONS[phase];
   return reason && newProblem(reason, message);
 }
 
-/** A first revision is no change, so what its clusters report says most. */
+/** The rollout of a first revision has no wave and does not count, since what its clusters report says more. */
 function isUnderWay({ phase, wave }: RolloutStatus): boolean {
   return phase !== 'Complete' && wave !== undefined;
 }
 
-function underWay({ phase, message }: RolloutStatus): ConditionState {
+function rolloutCondition({ phase, message }: RolloutStatus): ConditionState {
   return { status: 'False', reason: WAIT_REASONS[phase] ?? 'Progressing', message };
 }
 

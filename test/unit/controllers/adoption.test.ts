@@ -82,8 +82,8 @@ test.for([
   ['a cluster that core never reached has no imports', cluster('none'), []],
   ['a Cluster that was made anew has none', cluster('both', undefined, { uid: 'new' }), []],
   ['nothing is imported twice', cluster('both'), [], { status: { resources: [] } }],
-])('%s', ([, one, expected, binding]: any) => {
-  expect(importsFor(resourceSet({}, {}, { annotations: { [Annotation.imports]: IMPORTS } }), one, binding)).toEqual(
+])('%s', ([, subject, expected, binding]: any) => {
+  expect(importsFor(resourceSet({}, {}, { annotations: { [Annotation.imports]: IMPORTS } }), subject, binding)).toEqual(
     expected,
   );
 });

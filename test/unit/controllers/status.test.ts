@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { setStatusOf } from '../../../src/controllers/set/status.js';
+import { buildSetStatus } from '../../../src/controllers/set/status.js';
 import { safeRefusal } from '../../../src/manifests/redact.js';
 import { base64, condition } from '../../support/scenario.js';
 
@@ -21,7 +21,7 @@ function member(clusterName, reason, appliedRevision = 'new'): any {
 
 test("a set's status names failures first, and does not grow with the fleet", () => {
   const waiting = Array.from({ length: 1000 }, (_, index) => member(`a${index}`, 'WaitingForCluster', ''));
-  const status = setStatusOf(
+  const status = buildSetStatus(
     set,
     { revision: 'new', members: [...waiting, member('z', 'ApplyFailed', ''), member('ok', 'Applied')] },
     moment,
@@ -35,7 +35,7 @@ test("a set's status names failures first, and does not grow with the fleet", ()
 });
 
 test('a binding that is Ready at an older revision does not make the set Ready', () => {
-  const status = setStatusOf(set, { revision: 'new', members: [member('a', 'Applied', 'old')] }, moment);
+  const status = buildSetStatus(set, { revision: 'new', members: [member('a', 'Applied', 'old')] }, moment);
   expect(condition({ status })).toMatchObject({ status: 'False', reason: 'Progressing' });
 });
 

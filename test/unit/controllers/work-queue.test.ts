@@ -1,5 +1,5 @@
 import { afterEach, expect, test, vi } from 'vitest';
-import { priorityOf } from '../../../src/controllers/watches.js';
+import { rankPair } from '../../../src/controllers/watches.js';
 import { FleetIndex } from '../../../src/fleet/fleet-index.js';
 import { Store } from '../../../src/kube/store.js';
 import { Dependencies } from '../../../src/runtime/dependencies.js';
@@ -100,7 +100,8 @@ test('after a start a new cluster goes first, then what is behind, and the resyn
     bindings: new Store([bindingOf('settled', 'b'), bindingOf('edited', 'b'), bindingOf('behind', 'a')] as any),
   };
   const fleet = new FleetIndex(stores, { fleetNamespaces: [] }, UNINSTALL_GUARD);
-  const rank = (name, atStart) => priorityOf(fleet, { cluster: metadata(name), set: metadata('set') }, atStart);
+  const rank = (name, atStart) =>
+    rankPair(fleet, { cluster: metadata(name), set: metadata('set') }, atStart, Date.now());
   const { ran, queue } = queueOf(() => ({}), 1, rank);
   for (const name of names) queue.add(name, 'changed');
   queue.start();
