@@ -10,66 +10,104 @@ export interface FieldChange {
   lines: string[];
 }
 
+/** The two sides of one list item, with the name or the index that matched them. */
+interface ItemPair {
+  label: string | number;
+  before: Json | undefined;
+  after: Json | undefined;
+}
+
+const PLAIN_KEY = /^[A-Za-z]\w*$/;
+const DIFF_TIMEOUT_MS = 2000;
+
 /** A diff by field. It has no context lines, since those differ between clusters that get the same change. */
 export function fieldChanges(before: Json | undefined, after: Json | undefined, mask: Mask, path = ''): FieldChange[] {
   if (sameJson(before, after)) return [];
   if (isJsonObject(before) && isJsonObject(after)) {
-    return Object.keys({ ...before, ...after })
-      .sort()
-      .flatMap((key) => {
-        const step = /^[A-Za-z]\w*$/.test(key) ? `${path && '.'}${mask.key(key)}` : `[${mask.key(key)}]`;
-        return fieldChanges(valueAt(before, key), valueAt(after, key), mask, path + step);
-      });
+    const keys = Object.keys({ ...before, ...after }).sort();
+    return keys.flatMap((key) =>
+      fieldChanges(valueAt(before, key), valueAt(after, key), mask, pathToKey(path, key, mask)),
+    );
   }
   const pairs = Array.isArray(before) && Array.isArray(after) ? pairItems(before, after) : undefined;
-  if (pairs) return pairs.flatMap(([label, a, b]) => fieldChanges(a, b, mask, `${path}[${maskedLabel(label, mask)}]`));
+  if (pairs)
+    return pairs.flatMap((pair) => fieldChanges(pair.before, pair.after, mask, pathToItem(path, pair.label, mask)));
+  return [{ path, lines: diffLines(before, after, mask) }];
+}
+
+function pathToKey(parent: string, key: string, mask: Mask): string {
+  const shownKey = mask.key(key);
+  if (!PLAIN_KEY.test(key)) return `${parent}[${shownKey}]`;
+  return parent ? `${parent}.${shownKey}` : shownKey;
+}
+
+function pathToItem(parent: string, label: string | number, mask: Mask): string {
+  return `${parent}[${typeof label === 'number' ? label : maskedLine(label, mask)}]`;
+}
+
+/**
+ * Compares two values line by line. Texts are masked after the comparison. Anything else is compared as masked YAML.
+ */
+function diffLines(before: Json | undefined, after: Json | undefined, mask: Mask): string[] {
   const isText = [before, after].every((side) => side === undefined || typeof side === 'string');
-  const linesOf = (side: Json | undefined): string[] => {
+  const toLines = (side: Json | undefined): string[] => {
     if (side === undefined) return [];
-    return typeof side === 'string' && isText
-      ? side.replace(/\n$/, '').split('\n')
-      : displayYaml(masked(side, mask)).trimEnd().split('\n');
+    if (isText && typeof side === 'string') return side.replace(/\n$/, '').split('\n');
+    return displayYaml(masked(side, mask)).trimEnd().split('\n');
   };
-  const [old, current] = [linesOf(before), linesOf(after)];
-  const changed = diffArrays(old, current, { timeout: 2000 })?.filter(({ added, removed }) => added || removed) ?? [];
-  const format = (sign: string, lines: string[]): string[] =>
+  const withSign = (sign: string, lines: string[]): string[] =>
     lines.map((line) => `${sign} ${isText ? maskedLine(line, mask) : line}`);
+
+  const oldLines = toLines(before);
+  const newLines = toLines(after);
+  const runs = diffArrays(oldLines, newLines, { timeout: DIFF_TIMEOUT_MS }) ?? [];
+  const changedRuns = runs.filter(({ added, removed }) => added || removed);
   // No line differs if the change is masked on both sides, or is only a final newline. Show both sides then.
-  if (changed.length === 0) return [{ path, lines: [...format('-', old), ...format('+', current)] }];
-  return [{ path, lines: changed.flatMap(({ added, value }) => format(added ? '+' : '-', value)) }];
+  if (changedRuns.length === 0) return [...withSign('-', oldLines), ...withSign('+', newLines)];
+  return changedRuns.flatMap(({ added, value }) => withSign(added ? '+' : '-', value));
 }
 
-/** Pairs list items by name if all have one and keep their order, or by index if they are maps of equal number. */
-function pairItems(before: Json[], after: Json[]): [string | number, Json | undefined, Json | undefined][] | undefined {
-  const byName = (items: Json[]): Map<string, Json> =>
-    new Map(items.flatMap((item) => (stringAt(item, 'name') ? [[stringAt(item, 'name') ?? '', item] as const] : [])));
-  const [old, current] = [byName(before), byName(after)];
-  const isInOrder = sameJson(
-    [...old.keys()].filter((name) => current.has(name)),
-    [...current.keys()].filter((name) => old.has(name)),
-  );
-  if (old.size === before.length && current.size === after.length) {
-    return isInOrder
-      ? [...new Set([...old.keys(), ...current.keys()])].map((name) => [name, old.get(name), current.get(name)])
-      : undefined;
+/**
+ * Pairs list items by name if each has its own, or else by index if the lists are equally long lists of maps.
+ * Undefined means that the lists must be compared whole.
+ */
+function pairItems(before: Json[], after: Json[]): ItemPair[] | undefined {
+  const oldItems = itemsByName(before);
+  const newItems = itemsByName(after);
+  if (oldItems.size === before.length && newItems.size === after.length) return pairByName(oldItems, newItems);
+  if (before.length !== after.length || !after.every(isJsonObject)) return undefined;
+  return after.map((item, index) => ({ label: index, before: before[index], after: item }));
+}
+
+function itemsByName(items: Json[]): Map<string, Json> {
+  const named = new Map<string, Json>();
+  for (const item of items) {
+    const name = stringAt(item, 'name');
+    if (name) named.set(name, item);
   }
-  return before.length === after.length && after.every(isJsonObject)
-    ? after.map((item, index) => [index, before[index], item])
-    : undefined;
+  return named;
 }
 
-function maskedLabel(label: string | number, mask: Mask): string {
-  return typeof label === 'number' ? `${label}` : maskedLine(label, mask);
+/** Undefined if the items have changed their order, which pairs would not show. */
+function pairByName(before: Map<string, Json>, after: Map<string, Json>): ItemPair[] | undefined {
+  const oldOrder = [...before.keys()].filter((name) => after.has(name));
+  const newOrder = [...after.keys()].filter((name) => before.has(name));
+  if (!sameJson(oldOrder, newOrder)) return undefined;
+  const names = new Set([...before.keys(), ...after.keys()]);
+  return [...names].map((name) => ({ label: name, before: before.get(name), after: after.get(name) }));
 }
 
-/** With no dry run to compare with, the server's defaults must not look like removals. So only what is wanted is compared. */
+/**
+ * Cuts `live` down to the fields that `wanted` has. This is for a diff with no dry run to compare with, in which the
+ * server's defaults would otherwise look like removals.
+ */
 export function withFieldsOf(wanted: Json | undefined, live: Json): Json {
   if (Array.isArray(wanted) && Array.isArray(live)) {
-    const named = (name: string | undefined): Json | undefined =>
-      wanted.find((item) => stringAt(item, 'name') === name);
-    return live.map((item, index) =>
-      withFieldsOf(stringAt(item, 'name') ? named(stringAt(item, 'name')) : wanted[index], item),
-    );
+    return live.map((liveItem, index) => {
+      const name = stringAt(liveItem, 'name');
+      const wantedItem = name ? wanted.find((item) => stringAt(item, 'name') === name) : wanted[index];
+      return withFieldsOf(wantedItem, liveItem);
+    });
   }
   if (!isJsonObject(wanted) || !isJsonObject(live)) return live;
   const shared = Object.entries(live).filter(([key]) => Object.hasOwn(wanted, key));

@@ -1,4 +1,7 @@
+// The state of every set on every cluster, read from the statuses of the sets and their bindings. `outfitter status`
+// prints this report, and the web view arranges it as a matrix.
 import type { Binding, ResourceStatus } from '../api/binding.js';
+import type { AddonCatalog } from '../api/catalog.js';
 import type { Cluster } from '../api/cluster.js';
 import { findCondition } from '../api/conditions.js';
 import type { PendingApproval } from '../api/deletion-guard.js';
@@ -16,15 +19,15 @@ import { pauseOf } from '../fleet/pauses.js';
 import { rivalOf } from '../fleet/role-clashes.js';
 import { approveCommand } from '../sync/approvals.js';
 import { indexOf, type FleetObjects } from '../workspace/fleet-objects.js';
-import { groupedProblems, type ProblemGroup } from './causes.js';
+import { groupedProblems, type ProblemGroup, type ProblemOccurrence } from './causes.js';
 import { unreadSetsOf, type UnreadSet } from './unread-sets.js';
 
 export interface ReportScope {
-  /** Report the sets in this namespace, and any set on a cluster in it. Absent: all namespaces. */
+  /** Report the sets in this namespace, and any set on a cluster in it. The default is all namespaces. */
   namespace?: string;
-  /** Set names. Empty: all sets. */
+  /** The names of the sets to report. An empty list means all sets. */
   sets: string[];
-  /** Filters the clusters. Absent: all clusters, and also the sets that have no cluster. */
+  /** Filters the clusters. Without a filter, the report has all clusters, and also the sets that have no cluster. */
   chooses?: (cluster: Cluster) => boolean;
   /** Explain for each cluster why the other sets do not select it. */
   explain: boolean;
@@ -36,6 +39,8 @@ export interface ReportScope {
 
 export type State = 'ready' | 'waiting' | 'failed' | 'paused';
 
+type ReportedCause = Pick<Condition, 'reason' | 'message'>;
+
 /** One set on one cluster. */
 export interface Installation {
   cluster: string;
@@ -46,7 +51,7 @@ export interface Installation {
   revision?: string;
   pinned?: boolean;
   drift?: string;
-  /** The conditions of its lifecycle holds, if the set has any. */
+  /** The conditions of the set's lifecycle holds on this cluster, if it has any. */
   holds?: Pick<Condition, 'type' | 'status' | 'reason' | 'message'>[];
   resources: ResourceStatus[];
 }
@@ -55,13 +60,16 @@ export interface SetSummary extends Record<State, number> {
   name: string;
   revision?: string;
   /** A problem of the set itself or of its rollout, rather than of one cluster. */
-  problem?: { reason: string; message: string };
+  problem?: ReportedCause;
   /** Why a Directory is not at its repository's newest commit. Its last good build is in use. */
-  stale?: { reason: string; message: string };
+  stale?: ReportedCause;
   rollout?: RolloutStatus;
   /** The user may not read the set, so this sums up only what its bindings report. */
   unread?: true;
-  /** Its clusters in namespaces that the user may not read. The counts are then the set's own, and include them. */
+  /**
+   * How many of the set's clusters are in namespaces that the user may not read. If there are any, the counts by state
+   * come from the set's own status, and include those clusters.
+   */
   unreadClusters?: number;
   /** The deletions and waves that wait for an approval, each with the command that approves it. */
   approvals?: (PendingApproval & { command: string })[];
@@ -75,178 +83,295 @@ export interface FleetReport {
   failures: ProblemGroup[];
   waits: ProblemGroup[];
   drift: ProblemGroup[];
-  /** The holds that keep an upgrade waiting, and those that give no protection. Absent if there are none. */
+  /** The holds that make an upgrade wait, and those that give no protection. Absent if there are none. */
   holds?: ProblemGroup[];
-  /** The clusters on which two sets with one role are installed unasked. Absent if there are none. */
+  /**
+   * The clusters that have two sets with the same role installed, and do not declare that role as shared. Absent if
+   * there are none.
+   */
   roles?: ProblemGroup[];
   catalogs: { name: string; ready: boolean; message: string }[];
   otherSets: { cluster: string; set: string; why: string }[];
 }
 
+/** The part of the fleet that a ReportScope picks out, and how the report names its objects. */
+interface ReportSubjects {
+  fleet: FleetIndex;
+  /** The sets that the scope names, in any namespace. */
+  sets: ResourceSet[];
+  /** The sets that the scope names and that are known only from their bindings. */
+  unreadSets: UnreadSet[];
+  /** The clusters that pass the scope's filter, in any namespace, by `namespace/name`. */
+  clusters: Map<string, Cluster>;
+  isInNamespace: (object: KubeObject) => boolean;
+  displayName: (object: KubeObject) => string;
+}
+
+interface SetReport {
+  summary: SetSummary;
+  installations: Installation[];
+}
+
+/** What decides the state of one set on one cluster. */
+interface InstallationFacts {
+  binding: Binding | undefined;
+  /** Why the set is paused on the cluster, if it is. */
+  pause: string | undefined;
+  /** Why the set is not ready on the cluster, if it is not. */
+  notReady: ReportedCause | undefined;
+}
+
 const NOT_OBSERVED = { reason: 'Progressing', message: 'The controller has not reported on its latest change' };
+
+const compareNames = new Intl.Collator('en', { numeric: true }).compare;
 
 /** Sums up the statuses of the sets and bindings, for `outfitter status`. */
 export function reportOn(objects: FleetObjects, scope: ReportScope): FleetReport {
-  const fleet = indexOf(objects);
-  const { namespace } = scope;
-  const isInScope = ({ metadata }: KubeObject): boolean => namespace === undefined || metadata.namespace === namespace;
-  const namespaces = new Set([...objects.sets, ...objects.clusters].map(({ metadata }) => metadata.namespace));
-  const displayName = ({ metadata }: KubeObject): string =>
-    scope.qualified ? keyOf(metadata) : namespaces.size > 1 ? relativeName(metadata, namespace ?? '') : metadata.name;
-  const clusters = new Map(
-    objects.clusters.filter((one) => scope.chooses?.(one) ?? true).map((one) => [keyOf(one.metadata), one]),
-  );
-  const isNamed = (set: NamespacedName): boolean =>
-    scope.sets.length === 0 || scope.sets.includes(set.name) || scope.sets.includes(keyOf(set));
-  const named = objects.sets.filter(({ metadata }) => isNamed(metadata));
-  const reports: { summary: SetSummary; found: Installation[] }[] = named.flatMap((set) => {
-    const found = installationsOf(fleet, set, (key) => {
-      const cluster = clusters.get(key);
-      return cluster && (isInScope(set) || isInScope(cluster)) ? displayName(cluster) : undefined;
-    }).map((one) => ({ ...one, set: displayName(set) }));
-    const isListed = found.length > 0 || (isInScope(set) && !scope.chooses);
-    const beyond = scope.isPartial && !scope.chooses ? countsBeyond(set, found.length) : undefined;
-    return isListed ? { summary: { ...summaryOf(set, displayName(set), found), ...beyond }, found } : [];
-  });
-  for (const unread of unreadSetsOf(objects).filter(({ set }) => isNamed(set))) {
-    const name = keyOf(unread.set);
-    const found = reportedBy(unread, (key) => {
-      const cluster = clusters.get(key);
-      return cluster && isInScope(cluster) ? displayName(cluster) : undefined;
-    }).map((one) => ({ ...one, set: name }));
-    if (found.length > 0) reports.push({ summary: { name, ...talliesOf(found), unread: true }, found });
-  }
-  const byName = new Intl.Collator('en', { numeric: true });
+  const subjects = selectSubjects(objects, scope);
+  const reports = [...reportReadSets(subjects, scope), ...reportUnreadSets(subjects)];
+  const sets = reports.map(({ summary }) => summary).sort((a, b) => compareNames(a.name, b.name));
   const installations = reports
-    .flatMap(({ found }) => found)
-    .sort((a, b) => byName.compare(a.cluster, b.cluster) || byName.compare(a.set, b.set));
-  const sets = reports.map(({ summary }) => summary).sort((a, b) => byName.compare(a.name, b.name));
+    .flatMap((report) => report.installations)
+    .sort((a, b) => compareNames(a.cluster, b.cluster) || compareNames(a.set, b.set));
+
   const inState = (...states: State[]): Installation[] => installations.filter(({ state }) => states.includes(state));
-  const isDone = ({ rollout, problem, stale, approvals, waiting, failed }: SetSummary): boolean =>
-    scope.chooses !== undefined ||
-    (!problem && !stale && !approvals && waiting + failed === 0 && (rollout?.phase ?? 'Complete') === 'Complete');
-  const holds = groupedProblems(
-    installations.flatMap(({ cluster, set, holds: own = [] }) =>
-      own
-        .filter(({ status, reason }) => status !== 'True' || reason === 'Holding')
-        .map(({ type, reason, message }) => ({ cluster, set, reason: `${type} ${reason}`, message })),
-    ),
-  );
-  const roles = groupedProblems(
-    [...clusters.values()].filter(isInScope).flatMap((cluster) => {
-      const installed = fleet
-        .setsOn(cluster)
-        .flatMap(({ set, binding }) => (binding?.status?.resources?.some(({ applied }) => applied) ? set : []));
-      return installed.flatMap((set) => {
-        const { role } = rivalOf(set, installed, cluster) ?? {};
-        const message = `Several installed sets provide ${role}. If that is meant, annotate the Cluster ${Annotation.sharedRoles}=${role}`;
-        return role ? { cluster: displayName(cluster), set: displayName(set), reason: 'RoleShared', message } : [];
-      });
-    }),
-  );
+  // A report on chosen clusters does not wait for what a set has left to do on the others.
+  const areSetsDone = scope.chooses !== undefined || sets.every(isSetAtRest);
   return {
-    ready: inState('waiting', 'failed').length === 0 && sets.every(isDone),
+    ready: inState('waiting', 'failed').length === 0 && areSetsDone,
     sets,
     installations,
     failures: groupedProblems(inState('failed')),
     waits: groupedProblems(inState('waiting', 'paused')),
-    drift: groupedProblems(
-      installations.flatMap((one) => (one.drift ? { ...one, reason: 'Drifted', message: one.drift } : [])),
-    ),
-    holds: holds.length > 0 ? holds : undefined,
-    roles: roles.length > 0 ? roles : undefined,
-    catalogs: objects.catalogs.filter(isInScope).map((catalog) => {
-      const { status, message = 'Not fetched yet' } = findCondition(catalog.status?.conditions, 'Ready') ?? {};
-      return { name: displayName(catalog), ready: status === 'True', message };
-    }),
-    otherSets: (scope.explain ? [...clusters.values()].filter(isInScope) : []).flatMap((cluster) =>
-      named.flatMap((set) => {
-        const isOn = installations.some((one) => one.cluster === displayName(cluster) && one.set === displayName(set));
-        const why = isOn ? undefined : whyNotSelected(fleet, set, cluster);
-        return why ? { cluster: displayName(cluster), set: displayName(set), why } : [];
-      }),
-    ),
+    drift: groupDrift(installations),
+    holds: unlessEmpty(groupHolds(installations)),
+    roles: unlessEmpty(groupSharedRoles(subjects)),
+    catalogs: reportCatalogs(subjects, objects.catalogs),
+    otherSets: scope.explain ? explainOtherSets(subjects, installations) : [],
   };
 }
 
-function installationsOf(
-  fleet: FleetIndex,
-  set: ResourceSet,
-  displayNameOf: (cluster: string) => string | undefined,
-): Omit<Installation, 'set'>[] {
-  const { metadata, status } = set;
-  // Until the controller has observed the set's generation, the revision in its status is out of date.
-  const revision =
-    status?.observedGeneration === metadata.generation ? (status?.rollout?.revision ?? status?.revision) : undefined;
-  return fleet.membersOf(nameOf(set), true).flatMap((member) => {
-    const cluster = displayNameOf(member.key);
-    if (cluster === undefined) return [];
-    const pause = member.pause ?? pauseOf({ set });
-    return installationOf(cluster, member.binding, pause, member.retained ?? obstacleOf(member, set, revision));
-  });
+function selectSubjects(objects: FleetObjects, scope: ReportScope): ReportSubjects {
+  const { namespace } = scope;
+  const isNamed = (set: NamespacedName): boolean =>
+    scope.sets.length === 0 || scope.sets.includes(set.name) || scope.sets.includes(keyOf(set));
+  const chosenClusters = objects.clusters.filter((cluster) => scope.chooses?.(cluster) ?? true);
+  const namespaces = new Set([...objects.sets, ...objects.clusters].map(({ metadata }) => metadata.namespace));
+  return {
+    fleet: indexOf(objects),
+    sets: objects.sets.filter(({ metadata }) => isNamed(metadata)),
+    unreadSets: unreadSetsOf(objects).filter(({ set }) => isNamed(set)),
+    clusters: new Map(chosenClusters.map((cluster) => [keyOf(cluster.metadata), cluster])),
+    isInNamespace: ({ metadata }) => namespace === undefined || metadata.namespace === namespace,
+    displayName: ({ metadata }) => {
+      if (scope.qualified) return keyOf(metadata);
+      return namespaces.size > 1 ? relativeName(metadata, namespace ?? '') : metadata.name;
+    },
+  };
 }
 
-/** Without the set, its revision is unknown, so each binding is taken at its word. */
-function reportedBy(
-  { bindings }: UnreadSet,
-  displayNameOf: (cluster: string) => string | undefined,
-): Omit<Installation, 'set'>[] {
-  return [...bindings].flatMap(([key, binding]) => {
-    const cluster = displayNameOf(key);
-    if (cluster === undefined) return [];
-    const { conditions, observedGeneration } = binding.status ?? {};
-    const [ready, paused] = [findCondition(conditions, 'Ready'), findCondition(conditions, 'Paused')];
-    const behind = observedGeneration === binding.metadata.generation && ready ? undefined : NOT_OBSERVED;
-    const obstacle = behind ?? (ready?.status === 'True' ? undefined : ready);
-    return installationOf(cluster, binding, paused?.status === 'True' ? paused.message : undefined, obstacle);
-  });
+function reportReadSets(subjects: ReportSubjects, { chooses, isPartial }: ReportScope): SetReport[] {
+  const reports: SetReport[] = [];
+  for (const set of subjects.sets) {
+    const installations = listInstallations(subjects, set);
+    const isListedWithoutClusters = subjects.isInNamespace(set) && !chooses;
+    if (installations.length === 0 && !isListedWithoutClusters) continue;
+    const summary = summarizeSet(set, subjects.displayName(set), installations);
+    const ownCounts = isPartial && !chooses ? countWithUnreadClusters(set, installations.length) : undefined;
+    reports.push({ summary: { ...summary, ...ownCounts }, installations });
+  }
+  return reports;
 }
 
-function installationOf(
-  cluster: string,
-  binding: Binding | undefined,
-  pause: string | undefined,
-  notReady: SetSummary['problem'],
-): Omit<Installation, 'set'> {
-  const { spec, status: own } = binding ?? {};
-  const held = own?.heldPrune && findCondition(own.conditions, 'Pruned');
-  const obstacle = pause ? { reason: 'Paused', message: pause } : (notReady ?? held);
-  const { reason, message } = obstacle ?? findCondition(own?.conditions, 'Ready') ?? { reason: '', message: '' };
-  const state: State = pause ? 'paused' : !obstacle ? 'ready' : isFailure(reason) ? 'failed' : 'waiting';
-  const drifted = findCondition(own?.conditions, 'Drifted');
-  const drift = drifted?.status === 'True' ? drifted.message : undefined;
-  const { appliedRevision, resources = [] } = own ?? {};
-  const pinned = spec?.revision ? true : undefined;
-  const reported = holdConditionsIn(own?.conditions).map(({ type, status: is, reason: why, message: text }) => ({
+function listInstallations(subjects: ReportSubjects, set: ResourceSet): Installation[] {
+  const { fleet, clusters, isInNamespace, displayName } = subjects;
+  const revision = targetRevision(set);
+  const installations: Installation[] = [];
+  for (const member of fleet.membersOf(nameOf(set), true)) {
+    const cluster = clusters.get(member.key);
+    if (!cluster || !(isInNamespace(set) || isInNamespace(cluster))) continue;
+    const facts = {
+      binding: member.binding,
+      pause: member.pause ?? pauseOf({ set }),
+      notReady: member.retained ?? obstacleOf(member, set, revision),
+    };
+    installations.push(describeInstallation(displayName(cluster), displayName(set), facts));
+  }
+  return installations;
+}
+
+/** Until the controller has observed the set's generation, the revision in its status is out of date. */
+function targetRevision({ metadata, status }: ResourceSet): string | undefined {
+  if (status?.observedGeneration !== metadata.generation) return undefined;
+  return status?.rollout?.revision ?? status?.revision;
+}
+
+function reportUnreadSets({ unreadSets, clusters, isInNamespace, displayName }: ReportSubjects): SetReport[] {
+  const reports: SetReport[] = [];
+  for (const { set, bindings } of unreadSets) {
+    const name = keyOf(set);
+    const installations: Installation[] = [];
+    for (const [clusterKey, binding] of bindings) {
+      const cluster = clusters.get(clusterKey);
+      if (!cluster || !isInNamespace(cluster)) continue;
+      installations.push(describeInstallation(displayName(cluster), name, factsFromBinding(binding)));
+    }
+    if (installations.length === 0) continue;
+    reports.push({ summary: { name, ...countStates(installations), unread: true }, installations });
+  }
+  return reports;
+}
+
+/** The revision of a set that cannot be read is unknown, so its bindings' own conditions decide. */
+function factsFromBinding(binding: Binding): InstallationFacts {
+  const { conditions, observedGeneration } = binding.status ?? {};
+  const paused = findCondition(conditions, 'Paused');
+  const pause = paused?.status === 'True' ? paused.message : undefined;
+  const ready = findCondition(conditions, 'Ready');
+  if (!ready || observedGeneration !== binding.metadata.generation) return { binding, pause, notReady: NOT_OBSERVED };
+  return { binding, pause, notReady: ready.status === 'True' ? undefined : ready };
+}
+
+function describeInstallation(cluster: string, set: string, facts: InstallationFacts): Installation {
+  const { spec, status: reported } = facts.binding ?? {};
+  const drifted = findCondition(reported?.conditions, 'Drifted');
+  const holds = holdConditionsIn(reported?.conditions).map(({ type, status, reason, message }) => ({
     type,
-    status: is,
-    reason: why,
-    message: text,
+    status,
+    reason,
+    message,
   }));
-  const holds = reported.length > 0 ? reported : undefined;
-  return { cluster, state, reason, message, revision: appliedRevision, pinned, drift, holds, resources };
+  return {
+    cluster,
+    ...decideState(facts),
+    revision: reported?.appliedRevision,
+    pinned: spec?.revision ? true : undefined,
+    drift: drifted?.status === 'True' ? drifted.message : undefined,
+    holds: unlessEmpty(holds),
+    resources: reported?.resources ?? [],
+    set,
+  };
 }
 
-function talliesOf(found: Installation[]): Record<State, number> {
-  const tally = (state: State): number => found.filter((one) => one.state === state).length;
-  return { ready: tally('ready'), waiting: tally('waiting'), failed: tally('failed'), paused: tally('paused') };
+function decideState({ binding, pause, notReady }: InstallationFacts): { state: State } & ReportedCause {
+  if (pause) return { state: 'paused', reason: 'Paused', message: pause };
+  const { conditions, heldPrune } = binding?.status ?? {};
+  const waitingPrune = heldPrune && findCondition(conditions, 'Pruned');
+  const obstacle = notReady ?? waitingPrune;
+  if (obstacle) {
+    const { reason, message } = obstacle;
+    return { state: isFailure(reason) ? 'failed' : 'waiting', reason, message };
+  }
+  const { reason, message } = findCondition(conditions, 'Ready') ?? { reason: '', message: '' };
+  return { state: 'ready', reason, message };
 }
 
-/** The set's own counts, if it has more clusters than were `seen`. They count a paused cluster as ready or waiting. */
-function countsBeyond({ spec, status }: ResourceSet, seen: number): Partial<SetSummary> | undefined {
-  const { matched = 0, ready = 0, failed = 0 } = status?.clusters ?? {};
-  if (!spec.namespaceSelector || matched <= seen) return undefined;
-  return { ready, failed, waiting: matched - ready - failed, paused: 0, unreadClusters: matched - seen };
-}
-
-function summaryOf(set: ResourceSet, name: string, found: Installation[]): SetSummary {
+function summarizeSet(set: ResourceSet, name: string, installations: Installation[]): SetSummary {
   const { metadata, status } = set;
-  const problem = status?.observedGeneration !== metadata.generation ? NOT_OBSERVED : ownFaultOf(set);
+  const problem = status?.observedGeneration === metadata.generation ? ownFaultOf(set) : NOT_OBSERVED;
+  return {
+    name,
+    revision: status?.revision,
+    ...countStates(installations),
+    problem,
+    stale: problem ? undefined : whyDirectoriesAreStale(set),
+    rollout: status?.rollout,
+    approvals: status?.approvals?.map((approval) => ({
+      ...approval,
+      command: `${approveCommand(set)} --id ${approval.id}`,
+    })),
+  };
+}
+
+function whyDirectoriesAreStale({ status }: ResourceSet): ReportedCause | undefined {
   const current = findCondition(status?.conditions, 'DirectoriesCurrent');
-  const stale =
-    current?.status === 'False' && !problem ? { reason: current.reason, message: current.message } : undefined;
-  const approvals = status?.approvals?.map((one) => ({ ...one, command: `${approveCommand(set)} --id ${one.id}` }));
-  return { name, revision: status?.revision, ...talliesOf(found), problem, stale, rollout: status?.rollout, approvals };
+  return current?.status === 'False' ? { reason: current.reason, message: current.message } : undefined;
+}
+
+function countStates(installations: Installation[]): Record<State, number> {
+  const count = (wanted: State): number => installations.filter(({ state }) => state === wanted).length;
+  return { ready: count('ready'), waiting: count('waiting'), failed: count('failed'), paused: count('paused') };
+}
+
+/**
+ * The counts in a fleet-wide set's own status, if the set has more clusters than the user could read. The status counts
+ * a paused cluster as ready or waiting.
+ */
+function countWithUnreadClusters({ spec, status }: ResourceSet, readCount: number): Partial<SetSummary> | undefined {
+  const { matched = 0, ready = 0, failed = 0 } = status?.clusters ?? {};
+  if (!spec.namespaceSelector || matched <= readCount) return undefined;
+  return { ready, failed, waiting: matched - ready - failed, paused: 0, unreadClusters: matched - readCount };
+}
+
+function isSetAtRest({ rollout, problem, stale, approvals, waiting, failed }: SetSummary): boolean {
+  const isRolledOut = (rollout?.phase ?? 'Complete') === 'Complete';
+  return isRolledOut && !problem && !stale && !approvals && waiting + failed === 0;
+}
+
+function groupDrift(installations: Installation[]): ProblemGroup[] {
+  const drifted = installations.filter(({ drift }) => drift);
+  return groupedProblems(
+    drifted.map(({ cluster, set, drift = '' }) => ({ cluster, set, reason: 'Drifted', message: drift })),
+  );
+}
+
+/** Groups the holds that make an upgrade wait, and those that give no protection. */
+function groupHolds(installations: Installation[]): ProblemGroup[] {
+  const occurrences = installations.flatMap(({ cluster, set, holds = [] }) =>
+    holds
+      .filter(({ status, reason }) => status !== 'True' || reason === 'Holding')
+      .map(({ type, reason, message }) => ({ cluster, set, reason: `${type} ${reason}`, message })),
+  );
+  return groupedProblems(occurrences);
+}
+
+/** Groups the clusters on which several installed sets provide the same role. */
+function groupSharedRoles({ fleet, clusters, isInNamespace, displayName }: ReportSubjects): ProblemGroup[] {
+  const occurrences: ProblemOccurrence[] = [];
+  for (const cluster of [...clusters.values()].filter(isInNamespace)) {
+    const installed = fleet
+      .setsOn(cluster)
+      .filter(({ binding }) => binding?.status?.resources?.some(({ applied }) => applied))
+      .map(({ set }) => set);
+    for (const set of installed) {
+      const role = rivalOf(set, installed, cluster)?.role;
+      if (!role) continue;
+      const message = `Several installed sets provide ${role}. If that is meant, annotate the Cluster ${Annotation.sharedRoles}=${role}`;
+      occurrences.push({ cluster: displayName(cluster), set: displayName(set), reason: 'RoleShared', message });
+    }
+  }
+  return groupedProblems(occurrences);
+}
+
+function reportCatalogs(
+  { isInNamespace, displayName }: ReportSubjects,
+  catalogs: AddonCatalog[],
+): FleetReport['catalogs'] {
+  return catalogs.filter(isInNamespace).map((catalog) => {
+    const { status, message = 'Not fetched yet' } = findCondition(catalog.status?.conditions, 'Ready') ?? {};
+    return { name: displayName(catalog), ready: status === 'True', message };
+  });
+}
+
+/** For each cluster, why the sets that are not on it do not select it. */
+function explainOtherSets(subjects: ReportSubjects, installations: Installation[]): FleetReport['otherSets'] {
+  const { fleet, sets, clusters, isInNamespace, displayName } = subjects;
+  const explanations: FleetReport['otherSets'] = [];
+  for (const cluster of [...clusters.values()].filter(isInNamespace)) {
+    const clusterName = displayName(cluster);
+    const onCluster = installations.filter((installation) => installation.cluster === clusterName);
+    for (const set of sets) {
+      const setName = displayName(set);
+      if (onCluster.some((installation) => installation.set === setName)) continue;
+      const why = whyNotSelected(fleet, set, cluster);
+      if (why) explanations.push({ cluster: clusterName, set: setName, why });
+    }
+  }
+  return explanations;
+}
+
+function unlessEmpty<T>(items: T[]): T[] | undefined {
+  return items.length > 0 ? items : undefined;
 }
 
 /** Why the set is not on the cluster. Undefined for a set of another namespace that has no `namespaceSelector`. */
@@ -257,11 +382,12 @@ function whyNotSelected(fleet: FleetIndex, set: ResourceSet, cluster: Cluster): 
     if (!namespaceSelector) return undefined;
     if (!fleet.isFleetNamespace(set.metadata.namespace))
       return `its namespace is not a --fleet-namespace of the controller`;
-    const found = fleet.namespaces?.get({ namespace: '', name: namespace });
-    const mismatch = mismatchOf(namespaceSelector, found?.metadata.labels);
+    const namespaceObject = fleet.namespaces?.get({ namespace: '', name: namespace });
+    const mismatch = mismatchOf(namespaceSelector, namespaceObject?.metadata.labels);
     if (mismatch) return `namespace ${namespace} ${mismatch}`;
   }
-  if (!isLive(set) || !isLive(cluster)) return `the ${isLive(set) ? 'Cluster' : 'set'} is being deleted`;
+  if (!isLive(set)) return 'the set is being deleted';
+  if (!isLive(cluster)) return 'the Cluster is being deleted';
   if (!clusterSelector) return 'it has no clusterSelector, and no binding names the cluster';
   return `the Cluster ${mismatchOf(clusterSelector, labels) ?? 'matches, and has no binding yet'}`;
 }

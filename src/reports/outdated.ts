@@ -1,3 +1,4 @@
+// Finds the add-ons and charts of which a catalog or a repository has newer versions.
 import PQueue from 'p-queue';
 import semver from 'semver';
 import { isExactVersion, type ChartRef } from '../api/chart.js';
@@ -6,15 +7,19 @@ import { isProblem, newProblem, type Problem } from '../api/reasons.js';
 import { entriesOf, sameEntry, type ResourceRef, type ResourceSet } from '../api/set.js';
 import { isVersionFor } from '../charts/fetch/repository.js';
 import { ChartVersions } from '../charts/fetch/versions.js';
+import type { FleetIndex } from '../fleet/fleet-index.js';
 import { hasCode } from '../kube/errors.js';
 import { messageOf } from '../lib/text.js';
 import type { AddonVersion } from '../manifests/job.js';
 import { Programs } from '../runtime/program.js';
 import { versionsInRange } from '../sources/catalog/built-in.js';
 import { reachableVersions } from '../sources/catalog/format.js';
+import type { LocalCatalogs } from '../workspace/local-catalogs.js';
 import type { Workspace } from '../workspace/workspace.js';
 
-/** One Addon or HelmChart entry at one version. An entry whose clusters run several versions has one of these for each. */
+/**
+ * One Addon or HelmChart entry at one version. An entry whose clusters run several versions has one of these for each.
+ */
 export interface EntryVersions {
   namespace: string;
   set: string;
@@ -27,13 +32,13 @@ export interface EntryVersions {
   /** What the clusters run. If none reports a version, what the entry resolves to. */
   current?: string;
   clusters: string[];
-  /** The highest version that `wanted` admits, if that is newer than `current`. It needs no edit of the set. */
+  /** The highest version that `wanted` admits, if that is newer than `current`. Getting it needs no edit of the set. */
   inRange?: string;
   /** The highest version of all, if that is newer and `wanted` does not admit it. */
   beyondRange?: string;
-  /** A still higher version of an add-on, for none of the Kubernetes versions that `current` is for. */
+  /** A still higher version of an add-on, which supports none of the Kubernetes versions that `current` supports. */
   otherKubernetes?: { version: string; kubernetes: string };
-  /** The repository of an add-on's chart has a newer version than any in the catalog. */
+  /** Set if the repository of an add-on's chart has a newer version than any in the catalog. */
   newerChart?: { repository: string; name: string; inCatalog: string; version: string };
   /** Whether there is `inRange`, `beyondRange` or `newerChart`. */
   outdated: boolean;
@@ -41,20 +46,22 @@ export interface EntryVersions {
   problem?: { reason: string; message: string };
 }
 
-type Offer = Pick<AddonVersion, 'version' | 'kubernetes'>;
-type Newer = Pick<EntryVersions, 'inRange' | 'beyondRange' | 'otherKubernetes'>;
+type OfferedVersion = Pick<AddonVersion, 'version' | 'kubernetes'>;
+type NewerVersions = Pick<EntryVersions, 'inRange' | 'beyondRange' | 'otherKubernetes'>;
 
 /** What a catalog or a repository has for an entry. */
-interface Listing extends Pick<EntryVersions, 'newerChart'> {
-  offers: Offer[];
-  /** What clusters would get of the entry. */
+interface VersionListing extends Pick<EntryVersions, 'newerChart'> {
+  offers: OfferedVersion[];
+  /** The versions that the entry resolves to, which are those that clusters would get. */
   resolved: string[];
   problem?: Problem;
 }
 
 const PARALLEL_LISTINGS = 8;
 
-/** The newer versions of each add-on and chart in the sets. Each call asks the repositories again. It writes nothing. */
+/**
+ * The newer versions of each add-on and chart in the sets. Each call asks the repositories again. Nothing is written.
+ */
 export async function findOutdated(
   workspace: Workspace,
   sets: readonly ResourceSet[] = workspace.fleet.sets.all(),
@@ -62,56 +69,59 @@ export async function findOutdated(
   const { settings, parts } = workspace;
   const programs = new Programs(settings.env, settings.limits, settings.signal);
   const charts = new ChartVersions({ ...settings, programs, objects: parts.objects });
-  const work = sets
-    .toSorted((a, b) => keyOf(a.metadata).localeCompare(keyOf(b.metadata)))
-    .flatMap((set) =>
-      entriesOf(set.spec)
-        .filter(({ kind }) => kind === 'Addon' || kind === 'HelmChart')
-        .map((entry) => async (): Promise<EntryVersions[]> => {
-          const { namespace } = set.metadata;
-          const listing = entry.chart
-            ? chartListing(charts, entry.chart, namespace)
-            : addonListing(workspace, charts, entry, namespace);
-          return rowsOf(workspace, set, entry, await listing.catch(forbidden));
-        }),
-    );
-  return (await new PQueue({ concurrency: PARALLEL_LISTINGS }).addAll(work)).flat();
+  const checkEntry = async (set: ResourceSet, entry: ResourceRef): Promise<EntryVersions[]> => {
+    const { namespace } = set.metadata;
+    const listing = entry.chart
+      ? listChartVersions(charts, entry.chart, namespace)
+      : listAddonVersions(workspace.catalogs, charts, entry, namespace);
+    return compareWithListing(workspace.fleet, set, entry, await listing.catch(listingIfForbidden));
+  };
+  const sortedSets = sets.toSorted((a, b) => keyOf(a.metadata).localeCompare(keyOf(b.metadata)));
+  const checks = sortedSets.flatMap((set) => {
+    const versioned = entriesOf(set.spec).filter(({ kind }) => kind === 'Addon' || kind === 'HelmChart');
+    return versioned.map((entry) => () => checkEntry(set, entry));
+  });
+  const results = await new PQueue({ concurrency: PARALLEL_LISTINGS }).addAll(checks);
+  return results.flat();
 }
 
-/** A pre-release counts only if the range admits it, or if `current` is one. */
-export function newerVersions(offers: readonly Offer[], wanted: string, current: string): Newer {
-  const now = parse(current);
+/**
+ * The offers that are newer than `current`. A pre-release counts only if the range admits it, or if `current` is one.
+ */
+export function newerVersions(offers: readonly OfferedVersion[], wanted: string, current: string): NewerVersions {
+  const currentVersion = parseVersion(current);
   const { kubernetes = '*' } = offers.find(({ version }) => version === current) ?? {};
-  const admits = ({ version }: Offer): boolean => isVersionFor(version, wanted);
-  const newer = newestFirst(offers).filter((offer) => {
-    const version = parse(offer.version);
-    return (
-      now && version?.compare(now) === 1 && (!isPrerelease(offer.version) || isPrerelease(current) || admits(offer))
-    );
-  });
-  const fitting = newer.filter((offer) => semver.intersects(offer.kubernetes ?? '*', kubernetes));
-  const [[highest], [best]] = [newer, fitting];
+  const isInRange = ({ version }: OfferedVersion): boolean => isVersionFor(version, wanted);
+  const isNewer = ({ version }: OfferedVersion): boolean =>
+    currentVersion !== null && parseVersion(version)?.compare(currentVersion) === 1;
+  const isEligible = (offer: OfferedVersion): boolean =>
+    !isPrerelease(offer.version) || isPrerelease(current) || isInRange(offer);
+
+  const newer = newestFirst(offers).filter(isNewer).filter(isEligible);
+  const compatible = newer.filter((offer) => semver.intersects(offer.kubernetes ?? '*', kubernetes));
+  const highest = newer[0];
+  const highestCompatible = compatible[0];
   return {
-    inRange: fitting.find(admits)?.version,
-    beyondRange: best && !admits(best) ? best.version : undefined,
+    inRange: compatible.find(isInRange)?.version,
+    beyondRange: highestCompatible && !isInRange(highestCompatible) ? highestCompatible.version : undefined,
     otherKubernetes:
-      highest?.kubernetes && highest !== best
+      highest?.kubernetes && highest !== highestCompatible
         ? { version: highest.version, kubernetes: highest.kubernetes }
         : undefined,
   };
 }
 
-function rowsOf({ fleet }: Workspace, set: ResourceSet, entry: ResourceRef, listing: Listing): EntryVersions[] {
+/** One result for each version of the entry that is in use. */
+function compareWithListing(
+  fleet: FleetIndex,
+  set: ResourceSet,
+  entry: ResourceRef,
+  listing: VersionListing,
+): EntryVersions[] {
   const { offers, resolved, newerChart, problem } = listing;
   const wanted = entry.chart?.version ?? entry.version ?? '';
-  const running = new Map<string, string[]>();
-  for (const { clusterName, binding } of fleet.membersOf(nameOf(set))) {
-    const version = binding?.status?.resources?.find((one) => sameEntry(one, entry))?.version;
-    if (version) running.set(version, [...(running.get(version) ?? []), clusterName]);
-  }
-  const known = running.size > 0 ? [...running.keys()] : resolved;
-  const versions = known.length > 0 ? known : [isExactVersion(wanted) ? wanted : undefined];
-  return versions
+  const running = clustersByVersion(fleet, set, entry);
+  return currentVersions([...running.keys()], resolved, wanted)
     .toSorted((a = '', b = '') => a.localeCompare(b, 'en', { numeric: true }))
     .map((current) => {
       const newer = current ? newerVersions(offers, wanted, current) : {};
@@ -132,13 +142,30 @@ function rowsOf({ fleet }: Workspace, set: ResourceSet, entry: ResourceRef, list
     });
 }
 
+/** The names of the clusters that report each version of the entry. */
+function clustersByVersion(fleet: FleetIndex, set: ResourceSet, entry: ResourceRef): Map<string, string[]> {
+  const clusters = new Map<string, string[]>();
+  for (const { clusterName, binding } of fleet.membersOf(nameOf(set))) {
+    const version = binding?.status?.resources?.find((resource) => sameEntry(resource, entry))?.version;
+    if (version) clusters.set(version, [...(clusters.get(version) ?? []), clusterName]);
+  }
+  return clusters;
+}
+
+/** The versions to compare the offers with. The list is never empty: an unknown version is `undefined`. */
+function currentVersions(running: string[], resolved: string[], wanted: string): (string | undefined)[] {
+  if (running.length > 0) return running;
+  if (resolved.length > 0) return resolved;
+  return [isExactVersion(wanted) ? wanted : undefined];
+}
+
 /** A user who may not read one entry's Secret still gets an answer for the others. */
-function forbidden(error: unknown): Listing {
+function listingIfForbidden(error: unknown): VersionListing {
   if (!hasCode(error, 403)) throw error;
   return { offers: [], resolved: [], problem: newProblem('SourceUnreadable', messageOf(error)) };
 }
 
-async function chartListing(charts: ChartVersions, ref: ChartRef, namespace: string): Promise<Listing> {
+async function listChartVersions(charts: ChartVersions, ref: ChartRef, namespace: string): Promise<VersionListing> {
   const versions = await charts.list(ref, namespace);
   if (isProblem(versions)) return { offers: [], resolved: [], problem: versions };
   const offers = newestFirst(versions.map((version) => ({ version })));
@@ -150,12 +177,12 @@ async function chartListing(charts: ChartVersions, ref: ChartRef, namespace: str
   return { offers, resolved: [], problem: newProblem('NoMatchingVersion', message) };
 }
 
-async function addonListing(
-  { catalogs }: Workspace,
+async function listAddonVersions(
+  catalogs: LocalCatalogs,
   charts: ChartVersions,
   entry: ResourceRef,
   namespace: string,
-): Promise<Listing> {
+): Promise<VersionListing> {
   const catalog = await catalogs.read(namespace, entry);
   if (isProblem(catalog)) return { offers: [], resolved: [], problem: catalog };
   const offers = newestFirst(catalog.get(entry.name) ?? []);
@@ -164,7 +191,7 @@ async function addonListing(
   const listing = { offers, resolved: reachableVersions(inRange).map(({ version }) => version) };
   const ref = offers[0]?.chart?.ref;
   if (!ref) return listing;
-  const upstream = await chartListing(charts, ref, namespace);
+  const upstream = await listChartVersions(charts, ref, namespace);
   const { beyondRange: version } = newerVersions(upstream.offers, ref.version, ref.version);
   const { repository, name, version: inCatalog } = ref;
   return {
@@ -174,22 +201,21 @@ async function addonListing(
   };
 }
 
-/** Leaves out what is no version, such as the tag `latest` or a signature's. */
-function newestFirst<T extends Offer>(offers: readonly T[]): T[] {
-  return offers
-    .flatMap((offer) => {
-      const parsed = parse(offer.version);
-      return parsed ? { offer, parsed } : [];
-    })
-    .sort((a, b) => b.parsed.compare(a.parsed))
-    .map(({ offer }) => offer);
+/** Sorts the offers, and leaves out those that are not versions, such as the tag `latest` or the tag of a signature. */
+function newestFirst<T extends OfferedVersion>(offers: readonly T[]): T[] {
+  const versions: { offer: T; parsed: semver.SemVer }[] = [];
+  for (const offer of offers) {
+    const parsed = parseVersion(offer.version);
+    if (parsed) versions.push({ offer, parsed });
+  }
+  return versions.sort((a, b) => b.parsed.compare(a.parsed)).map(({ offer }) => offer);
 }
 
 /** As for Helm, a version may have a `v` and may lack its patch number. */
-function parse(version: string): semver.SemVer | null {
+function parseVersion(version: string): semver.SemVer | null {
   return semver.parse(/^v?\d+\.\d+$/.test(version) ? `${version}.0` : version, { loose: true });
 }
 
 function isPrerelease(version: string): boolean {
-  return (parse(version)?.prerelease.length ?? 0) > 0;
+  return (parseVersion(version)?.prerelease.length ?? 0) > 0;
 }

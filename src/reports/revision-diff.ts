@@ -1,8 +1,9 @@
-// What differs between two stored revisions of a set. It compares their inputs, so it needs no cluster and renders nothing.
+// What differs between two stored revisions of a set. Only their inputs are compared, so no workload cluster is needed
+// and nothing is rendered.
 import { structuredPatch } from 'diff';
 import semver from 'semver';
 import { isProblem } from '../api/reasons.js';
-import type { RolloutState } from '../api/rollout-state.js';
+import type { HistoryEntry, RolloutState } from '../api/rollout-state.js';
 import {
   describeEntry,
   describeValuesSource,
@@ -22,7 +23,7 @@ import { readRollout, type StoredRollout } from '../rollout/store.js';
 import { findRevision } from '../rollout/transitions.js';
 import { UNTRACKED } from '../runtime/dependencies.js';
 import type { ValuesLayer } from '../sources/data/data-objects.js';
-import { linesOf, type Mask } from '../workspace/masks.js';
+import { valueLines, type Mask } from '../workspace/masks.js';
 import { fieldChanges, type FieldChange } from './field-changes.js';
 
 /** One input that differs. */
@@ -40,9 +41,14 @@ export interface RevisionDiff {
   changes: PartChange[];
 }
 
+/** What a source gives an entry: one version of an add-on, or the whole content of any other entry. */
+type EntryContent = Content & Partial<AddonVersion>;
+
 const SHOWN: Mask = { shows: () => true, key: (key) => key };
 const KEYS_ONLY: Mask = { ...SHOWN, shows: () => false };
 const HAS_SECRET = /\bkind["']?\s*:\s*["']?Secret(List)?\b|^\s*["']?stringData["']?\s*:/m;
+/** A patch operation's path that is the whole object, or lies in a Secret's data. */
+const SECRET_DATA_PATH = /^(\/(data|stringData)(\/|$)|$)/;
 const DIFF_OPTIONS = { context: 2, timeout: 2000 };
 
 /** The stored state of a set's rollout. Throws if there is none. */
@@ -68,156 +74,203 @@ export async function diffStoredRevisions(
   set: ResourceSet,
   wanted: { from?: string; to?: string } = {},
 ): Promise<RevisionDiff> {
-  const { name } = set.metadata;
   const { state } = await requireRollout(client, set);
-  const indexOf = (asked: string): number => {
-    const index = state.history.findIndex(({ revision }) => revision === findRevision(state, asked));
-    if (index !== -1) return index;
-    const known = state.history.map(({ number }) => number).join(', ');
-    throw new Error(`revision ${asked} is not in the history of ${name}, which has ${known}`);
-  };
-  const last = indexOf(wanted.to ?? state.observed);
-  const [from, to] = [state.history[wanted.from === undefined ? last - 1 : indexOf(wanted.from)], state.history[last]];
-  if (!from || !to) throw new Error(`the history of ${name} has no revision before ${to?.number} to compare it with`);
-  if (from === to) throw new Error(`revision ${to.number} would be compared with itself. Give both FROM and TO`);
+  const { from, to } = pickRevisions(set.metadata.name, state, wanted);
   const store = new RevisionStore(client);
   const load = async (id: string): Promise<Revision> => {
     const loaded = await store.load(set, id, UNTRACKED);
     if (isProblem(loaded)) throw new Error(loaded.message);
     return loaded;
   };
+  const [before, after] = await Promise.all([load(from.revision), load(to.revision)]);
   return {
     from: { revision: from.revision, number: from.number },
     to: { revision: to.revision, number: to.number },
-    changes: diffRevisions(...(await Promise.all([load(from.revision), load(to.revision)]))),
+    changes: diffRevisions(before, after),
   };
 }
 
-/** Hides what is read from a Secret, and every document that holds a Secret. */
-export function diffRevisions(before: Revision, after: Revision): PartChange[] {
-  const specOf = ({ spec }: Revision): Json | undefined => asJson({ ...revisedFields(spec), resources: undefined });
-  const orderOf = ({ spec }: Revision, other: Revision): string[] =>
-    entriesOf(spec).flatMap((entry) => (entryIn(other, entry) ? describeEntry(entry) : []));
-  const specFields = [
-    ...fieldChanges(specOf(before), specOf(after), withoutPatchedSecrets([before, after])),
-    ...fieldChanges(orderOf(before, after), orderOf(after, before), SHOWN, 'order of resources'),
-  ];
-  const entries = entriesOf({ ...after.spec, resources: [...after.spec.resources, ...before.spec.resources] });
-  const [oldLayers, newLayers] = [layersOf(before), layersOf(after)];
-  const secrets = [...oldLayers.values(), ...newLayers.values()].flatMap((layer) => layer.secrets);
-  const parts: PartChange[] = [
-    { part: 'spec', action: 'changed', fields: specFields },
-    ...entries.map((entry) => {
-      const [old, current] = [entryIn(before, entry), entryIn(after, entry)];
-      const fields = [
-        ...fieldChanges(old, current, SHOWN),
-        ...sourceChanges(contentsOf(before, entry), contentsOf(after, entry), entry.kind === 'Secret'),
-      ];
-      return { part: describeEntry(entry), action: actionOf(old, current), fields };
-    }),
-    ...[...new Set([...newLayers.keys(), ...oldLayers.keys()])].map((part) => {
-      const [old, current] = [oldLayers.get(part), newLayers.get(part)];
-      const mask = old?.secrets.length || current?.secrets.length ? KEYS_ONLY : SHOWN;
-      return {
-        part,
-        action: actionOf(old, current),
-        fields: fieldChanges(old?.values ?? {}, current?.values ?? {}, mask),
-      };
-    }),
-  ];
-  const hidden = ({ path, lines }: FieldChange): FieldChange => ({
-    path,
-    lines: lines.map((line) => (line.startsWith('@@') ? line : line.slice(0, 2) + hideValues(line.slice(2), secrets))),
-  });
-  return parts.flatMap((one) => (one.fields.length > 0 ? { ...one, fields: one.fields.map(hidden) } : []));
+function pickRevisions(
+  setName: string,
+  state: RolloutState,
+  wanted: { from?: string; to?: string },
+): { from: HistoryEntry; to: HistoryEntry } {
+  const { history } = state;
+  const positionOf = (numberOrId: string): number => {
+    const index = history.findIndex(({ revision }) => revision === findRevision(state, numberOrId));
+    if (index !== -1) return index;
+    const known = history.map(({ number }) => number).join(', ');
+    throw new Error(`revision ${numberOrId} is not in the history of ${setName}, which has ${known}`);
+  };
+  const toIndex = positionOf(wanted.to ?? state.observed);
+  const fromIndex = wanted.from === undefined ? toIndex - 1 : positionOf(wanted.from);
+  const from = history[fromIndex];
+  const to = history[toIndex];
+  if (!from || !to)
+    throw new Error(`the history of ${setName} has no revision before ${to?.number} to compare it with`);
+  if (from === to) throw new Error(`revision ${to.number} would be compared with itself. Give both FROM and TO`);
+  return { from, to };
 }
 
-/** Hides what a patch puts into a Secret. A patch that names no kind may match one. */
-function withoutPatchedSecrets(revisions: Revision[]): Mask {
+/** The inputs that differ. The result hides what is read from a Secret, and every document that contains a Secret. */
+export function diffRevisions(before: Revision, after: Revision): PartChange[] {
+  const oldLayers = sharedValuesLayers(before);
+  const newLayers = sharedValuesLayers(after);
+  const secrets = [...oldLayers.values(), ...newLayers.values()].flatMap((layer) => layer.secrets);
+  const parts = [diffSpec(before, after), ...diffEntries(before, after), ...diffValuesLayers(oldLayers, newLayers)];
+  return parts
+    .filter(({ fields }) => fields.length > 0)
+    .map((part) => ({ ...part, fields: part.fields.map((field) => hideSecrets(field, secrets)) }));
+}
+
+function hideSecrets({ path, lines }: FieldChange, secrets: string[]): FieldChange {
+  const hideInLine = (line: string): string => {
+    if (line.startsWith('@@')) return line;
+    const sign = line.slice(0, 2);
+    return sign + hideValues(line.slice(2), secrets);
+  };
+  return { path, lines: lines.map(hideInLine) };
+}
+
+/** Compares the spec without its entries, and the order of the entries that both revisions have. */
+function diffSpec(before: Revision, after: Revision): PartChange {
+  const withoutEntries = ({ spec }: Revision): Json | undefined =>
+    asJson({ ...revisedFields(spec), resources: undefined });
+  const sharedEntries = ({ spec }: Revision, other: Revision): string[] =>
+    entriesOf(spec)
+      .filter((entry) => entrySettings(other, entry))
+      .map((entry) => describeEntry(entry));
+  const fields = [
+    ...fieldChanges(withoutEntries(before), withoutEntries(after), maskPatchedSecrets([before, after])),
+    ...fieldChanges(sharedEntries(before, after), sharedEntries(after, before), SHOWN, 'order of resources'),
+  ];
+  return { part: 'spec', action: 'changed', fields };
+}
+
+function diffEntries(before: Revision, after: Revision): PartChange[] {
+  const entries = entriesOf({ ...after.spec, resources: [...after.spec.resources, ...before.spec.resources] });
+  return entries.map((entry) => {
+    const oldSettings = entrySettings(before, entry);
+    const newSettings = entrySettings(after, entry);
+    const fields = [
+      ...fieldChanges(oldSettings, newSettings, SHOWN),
+      ...diffSource(entryContents(before, entry), entryContents(after, entry), entry.kind === 'Secret'),
+    ];
+    return { part: describeEntry(entry), action: actionBetween(oldSettings, newSettings), fields };
+  });
+}
+
+function diffValuesLayers(before: Map<string, ValuesLayer>, after: Map<string, ValuesLayer>): PartChange[] {
+  return [...new Set([...after.keys(), ...before.keys()])].map((part) => {
+    const oldLayer = before.get(part);
+    const newLayer = after.get(part);
+    const hasSecrets = [oldLayer, newLayer].some((layer) => layer && layer.secrets.length > 0);
+    const fields = fieldChanges(oldLayer?.values ?? {}, newLayer?.values ?? {}, hasSecrets ? KEYS_ONLY : SHOWN);
+    return { part, action: actionBetween(oldLayer, newLayer), fields };
+  });
+}
+
+/** Hides what a patch puts into a Secret. A patch that names no kind may match a Secret too. */
+function maskPatchedSecrets(revisions: Revision[]): Mask {
   const patches = revisions.flatMap(({ spec }) => spec.patches ?? []);
   const contents = patches
     .filter(({ target }) => (target.kind ?? 'Secret') === 'Secret')
     .flatMap(({ merge, operations = [] }) => [
       valueAt(merge, 'data'),
       valueAt(merge, 'stringData'),
-      ...operations.filter(({ path }) => /^(\/(data|stringData)(\/|$)|$)/.test(path)).map(({ value }) => value as Json),
+      ...operations.filter(({ path }) => SECRET_DATA_PATH.test(path)).map(({ value }) => value as Json),
     ]);
-  const hidden = new Set(contents.flatMap((content) => linesOf(content ?? null)));
+  const hidden = new Set(contents.flatMap((content) => valueLines(content ?? null)));
   return { ...SHOWN, shows: (line) => !hidden.has(line) };
 }
 
-function actionOf(before: unknown, after: unknown): PartChange['action'] {
-  return before === undefined ? 'added' : after === undefined ? 'removed' : 'changed';
+function actionBetween(before: unknown, after: unknown): PartChange['action'] {
+  if (before === undefined) return 'added';
+  return after === undefined ? 'removed' : 'changed';
 }
 
-function asJson(value: object | undefined): Json | undefined {
-  return value && parseExactJson(exactJson(value));
+function asJson(value: object): Json {
+  return parseExactJson(exactJson(value));
 }
 
-function entryIn({ spec }: Revision, entry: EntryId): Json | undefined {
-  const found = spec.resources.find((one) => sameEntry(one, entry));
-  return asJson(found && { ...found, chart: found.chart && { ...found.chart, interval: undefined } });
+/** The entry as the revision's spec has it, without a chart's `interval`. Undefined if the revision lacks the entry. */
+function entrySettings({ spec }: Revision, entry: EntryId): Json | undefined {
+  const resource = spec.resources.find((candidate) => sameEntry(candidate, entry));
+  if (!resource) return undefined;
+  return asJson({ ...resource, chart: resource.chart && { ...resource.chart, interval: undefined } });
 }
 
-/** The items of `valuesFrom` that all clusters share. */
-function layersOf({ spec, layers }: Revision): Map<string, ValuesLayer> {
-  return new Map(
-    (spec.valuesFrom ?? []).flatMap((source, index) => {
-      const layer = layers[index];
-      return layer && !isProblem(layer) ? [[describeValuesSource(source), layer]] : [];
-    }),
-  );
+/** The items of `valuesFrom` that all clusters share, by their description. */
+function sharedValuesLayers({ spec, layers }: Revision): Map<string, ValuesLayer> {
+  const shared = new Map<string, ValuesLayer>();
+  for (const [index, source] of (spec.valuesFrom ?? []).entries()) {
+    const layer = layers[index];
+    if (layer && !isProblem(layer)) shared.set(describeValuesSource(source), layer);
+  }
+  return shared;
 }
-
-type Version = Content & Partial<AddonVersion>;
 
 /** An add-on's versions, newest first, or the one content of any other entry. */
-function contentsOf({ sources }: Revision, entry: EntryId): Version[] {
-  const source = sources.find((one) => sameEntry(one.entry, entry));
+function entryContents({ sources }: Revision, entry: EntryId): EntryContent[] {
+  const source = sources.find((candidate) => sameEntry(candidate.entry, entry));
   if (!source || isProblem(source)) return [];
   return 'versions' in source ? [...source.versions].sort((a, b) => semver.rcompare(a.version, b.version)) : [source];
 }
 
-/** A version that is new is compared with the newest one from before, which is what a cluster would leave for it. */
-function sourceChanges(before: Version[], after: Version[], isSecret: boolean): FieldChange[] {
-  const numbersOf = (all: Version[]): string => all.flatMap(({ version }) => version ?? []).join('\n');
-  const isNew = ({ version }: Version): boolean => !before.some((old) => old.version === version);
-  const newest = after.find(isNew);
-  const compared = after.flatMap((current) => {
-    if (isNew(current) && current !== newest) return [];
+/**
+ * Compares each version of an add-on with itself. Of the versions that were added, only the newest is shown. It is
+ * compared with the newest of the old versions, since that is the step which a cluster would take.
+ */
+function diffSource(before: EntryContent[], after: EntryContent[], isSecret: boolean): FieldChange[] {
+  const isAdded = ({ version }: EntryContent): boolean => !before.some((old) => old.version === version);
+  const newestAdded = after.find(isAdded);
+  const compared = after.filter((content) => !isAdded(content) || content === newestAdded);
+  const contentChanges = compared.flatMap((current) => {
     const old = before.find(({ version }) => version === current.version) ?? before[0];
     const label = [...new Set([old?.version, current.version])].filter(Boolean).join(' -> ');
-    return contentChanges(old, current, isSecret).map(({ path, lines }) => ({
+    return diffContent(old, current, isSecret).map(({ path, lines }) => ({
       path: [label, path].filter(Boolean).join(', '),
       lines,
     }));
   });
-  const versions = fieldChanges(numbersOf(before) || undefined, numbersOf(after) || undefined, SHOWN, 'versions');
-  return [...versions, ...compared];
+  return [...fieldChanges(listVersions(before), listVersions(after), SHOWN, 'versions'), ...contentChanges];
 }
 
-function contentChanges(before: Version | undefined, after: Version, isSecret: boolean): FieldChange[] {
-  // A HelmChart's other settings, and a Directory's variables, are fields of its entry.
-  const settingsOf = (content: Version | undefined): Json | undefined => {
-    const { version, kubernetes, values, valuesSchema, ignoreFields, substitute, chart } = content ?? {};
-    const ofAddon = { kubernetes, values, valuesSchema, ignoreFields, substitute };
-    const archive = chart && { version: chart.ref.version, digest: chart.digest };
-    return asJson(version ? { ...ofAddon, chart: chart && { ...chart, values: undefined } } : { archive });
-  };
-  const [old, current] = [textsOf(before), textsOf(after)];
-  const files = [...new Set([...current.keys(), ...old.keys()])].flatMap((path) => {
-    const [a = '', b = ''] = [old.get(path), current.get(path)];
-    if (a === b) return [];
-    const whole = [...(a ? [`- ${HIDDEN}`] : []), ...(b ? [`+ ${HIDDEN}`] : [])];
-    return { path, lines: isSecret ? whole : hunksOf(a, b) };
-  });
-  return [...fieldChanges(settingsOf(before), settingsOf(after), SHOWN), ...files];
+/** The version numbers, one on each line. Undefined if there are none. */
+function listVersions(contents: EntryContent[]): string | undefined {
+  const versions = contents.map(({ version }) => version).filter((version) => version !== undefined);
+  return versions.join('\n') || undefined;
 }
 
-/** By the file's place without its entry and version, such as `key all.yaml`. */
-function textsOf(content: Version | undefined): Map<string, string> {
-  const values = content?.version ? content.chart?.values : undefined;
-  const files: SourceFile[] = [...(content?.files ?? []), ...(values ? [values] : [])];
+function diffContent(before: EntryContent | undefined, after: EntryContent, isSecret: boolean): FieldChange[] {
+  const changes = fieldChanges(contentSettings(before), contentSettings(after), SHOWN);
+  const oldTexts = textsByPath(before);
+  const newTexts = textsByPath(after);
+  for (const path of new Set([...newTexts.keys(), ...oldTexts.keys()])) {
+    const oldText = oldTexts.get(path) ?? '';
+    const newText = newTexts.get(path) ?? '';
+    if (oldText === newText) continue;
+    changes.push({ path, lines: isSecret ? diffHiddenText(oldText, newText) : diffText(oldText, newText) });
+  }
+  return changes;
+}
+
+/**
+ * What a content has beside its files. A HelmChart's other settings, and a Directory's variables, are fields of its
+ * entry.
+ */
+function contentSettings(content: EntryContent | undefined): Json {
+  const { version, kubernetes, values, valuesSchema, ignoreFields, substitute, chart } = content ?? {};
+  const isAddon = Boolean(version);
+  if (!isAddon) return asJson({ archive: chart && { version: chart.ref.version, digest: chart.digest } });
+  const chartWithoutValues = chart && { ...chart, values: undefined };
+  return asJson({ kubernetes, values, valuesSchema, ignoreFields, substitute, chart: chartWithoutValues });
+}
+
+/** A content's texts. The key is a file's place without its entry and version, such as `key all.yaml`. */
+function textsByPath(content: EntryContent | undefined): Map<string, string> {
+  const files: SourceFile[] = [...(content?.files ?? [])];
+  if (content?.version && content.chart?.values) files.push(content.chart.values);
   const texts = new Map<string, string>();
   for (const { place, text } of files) {
     const path = place.replace(/^[^,]*, /, '');
@@ -226,25 +279,41 @@ function textsOf(content: Version | undefined): Map<string, string> {
   return texts;
 }
 
-function hunksOf(before: string, after: string): string[] {
-  const patch = structuredPatch('', '', before, after, '', '', DIFF_OPTIONS);
-  if (!patch) return ['@@ too many changes to show @@'];
-  const [old, current] = [publicLinesOf(before), publicLinesOf(after)];
-  return patch.hunks.flatMap(({ oldStart, newStart, lines }) => {
-    let [left, right] = [oldStart - 1, newStart - 1];
-    const shown = lines.flatMap((line) => {
-      if (line.startsWith('-')) return `- ${old[left++]}`;
-      if (line.startsWith('+')) return `+ ${current[right++]}`;
-      if (!line.startsWith(' ')) return [];
-      const [a, b] = [old[left++], current[right++]];
-      return `  ${a === b ? a : HIDDEN}`;
-    });
-    return [`@@ line ${newStart} @@`, ...shown];
-  });
+/** Shows only whether a text was added, replaced or removed. */
+function diffHiddenText(before: string, after: string): string[] {
+  const lines: string[] = [];
+  if (before) lines.push(`- ${HIDDEN}`);
+  if (after) lines.push(`+ ${HIDDEN}`);
+  return lines;
 }
 
-/** A template cannot be parsed, so a document that may hold a Secret is hidden whole, but for its outline. */
-function publicLinesOf(text: string): string[] {
+/** A unified diff. The real texts are compared, and each line is then shown as `publicLines` has it. */
+function diffText(before: string, after: string): string[] {
+  const patch = structuredPatch('', '', before, after, '', '', DIFF_OPTIONS);
+  if (!patch) return ['@@ too many changes to show @@'];
+  const oldLines = publicLines(before);
+  const newLines = publicLines(after);
+  const shown: string[] = [];
+  for (const { oldStart, newStart, lines } of patch.hunks) {
+    shown.push(`@@ line ${newStart} @@`);
+    let oldIndex = oldStart - 1;
+    let newIndex = newStart - 1;
+    for (const line of lines) {
+      if (line.startsWith('-')) shown.push(`- ${oldLines[oldIndex++]}`);
+      else if (line.startsWith('+')) shown.push(`+ ${newLines[newIndex++]}`);
+      else if (line.startsWith(' ')) {
+        // A context line that either side hides stays hidden.
+        const oldLine = oldLines[oldIndex++];
+        const newLine = newLines[newIndex++];
+        shown.push(`  ${oldLine === newLine ? oldLine : HIDDEN}`);
+      }
+    }
+  }
+  return shown;
+}
+
+/** A template cannot be parsed, so every line of a document that may contain a Secret is hidden, except its outline. */
+function publicLines(text: string): string[] {
   const isOutline = (line: string): boolean => /^(---|apiVersion: v1|kind: Secret|\w+:)?\s*$/.test(line);
   return text.split(/\n(?=---(?:\s|$))/).flatMap((document) => {
     const lines = document.split('\n');

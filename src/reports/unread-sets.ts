@@ -7,23 +7,23 @@ import type { FleetObjects } from '../workspace/fleet-objects.js';
 
 export interface UnreadSet {
   set: NamespacedName;
-  /** The binding in use, by its Cluster's `namespace/name`. */
+  /** The binding in use on each cluster, by the Cluster's `namespace/name`. */
   bindings: Map<string, Binding>;
 }
 
 /** The sets of other namespaces that are known only from their bindings. */
 export function unreadSetsOf({ sets, bindings }: FleetObjects): UnreadSet[] {
-  const read = new Set(sets.map(({ metadata }) => keyOf(metadata)));
+  const readKeys = new Set(sets.map(({ metadata }) => keyOf(metadata)));
   const unread = new Map<string, UnreadSet>();
   for (const binding of bindings) {
     const set = setOfBinding(binding);
     const isGone = findCondition(binding.status?.conditions, 'Ready')?.reason === 'SetNotFound';
-    if (isGone || read.has(keyOf(set)) || set.namespace === binding.metadata.namespace) continue;
-    const found = unread.get(keyOf(set)) ?? { set, bindings: new Map<string, Binding>() };
-    unread.set(keyOf(set), found);
+    if (isGone || readKeys.has(keyOf(set)) || set.namespace === binding.metadata.namespace) continue;
+    const unreadSet = unread.get(keyOf(set)) ?? { set, bindings: new Map<string, Binding>() };
+    unread.set(keyOf(set), unreadSet);
     const cluster = keyOf(clusterOfBinding(binding));
     // Of several bindings for one cluster, the one in use has the finalizer.
-    if (hasFinalizer(binding) || !found.bindings.has(cluster)) found.bindings.set(cluster, binding);
+    if (hasFinalizer(binding) || !unreadSet.bindings.has(cluster)) unreadSet.bindings.set(cluster, binding);
   }
   return [...unread.values()];
 }

@@ -9,13 +9,16 @@ import { Programs } from '../runtime/program.js';
 import type { Builder } from '../sources/directory/build.js';
 import { DiskTree } from '../sources/remote/tree.js';
 
-/** The root of the Git checkout that holds the path. Outside one, the working folder if that holds it, or else its own folder. */
+/**
+ * The root of the Git checkout that contains the path. For a path in no checkout, the root is the working folder if
+ * that contains the path, and otherwise the path's own folder.
+ */
 export function checkoutRootOf(path: string): string {
   const start = statSync(path).isDirectory() ? resolve(path) : dirname(resolve(path));
   return gitRootOf(start) ?? (isInside('.', start) ? '.' : start);
 }
 
-/** The root of the Git checkout that holds the path, which need not exist. */
+/** The root of the Git checkout that contains the path, which need not exist. */
 export function gitRootOf(path: string): string | undefined {
   for (let folder = resolve(path); folder !== dirname(folder); folder = dirname(folder))
     if (existsSync(join(folder, '.git'))) return relative('.', folder) || '.';
@@ -27,18 +30,19 @@ export function isInside(folder: string, path: string): boolean {
 }
 
 /**
- * The checkout, among those that a command's files are in, that has a Directory's folder. Any checkout has a root, so an
- * entry with no `path` never finds one this way.
+ * The first of the checkouts in `roots` that has a Directory's folder. An entry whose `path` is empty or the root
+ * matches none, since it would match every checkout.
  */
 export function checkoutWith(roots: readonly string[], { path = '' }: Pick<ResourceRef, 'path'>): string | undefined {
-  return /[^./]/.test(path) ? roots.find((root) => existsSync(join(root, path))) : undefined;
+  const namesSubfolder = /[^./]/.test(path);
+  return namesSubfolder ? roots.find((root) => existsSync(join(root, path))) : undefined;
 }
 
 /** A checkout's files as they are now, less those that Git ignores, which would never reach the controller. */
 export function checkoutTree(root: string): DiskTree {
   const args = ['ls-files', '-z', '--others', '--ignored', '--exclude-standard', '--directory'];
-  const listed = existsSync(join(root, '.git')) ? spawnSync('git', args, { cwd: root }).stdout?.toString() : '';
-  return new DiskTree(root, new Set(listed?.split(/\/?\0/).filter(Boolean)));
+  const ignored = existsSync(join(root, '.git')) ? spawnSync('git', args, { cwd: root }).stdout?.toString() : '';
+  return new DiskTree(root, new Set(ignored?.split(/\/?\0/).filter(Boolean)));
 }
 
 export function localBuilder(limits: Limits): Builder {
@@ -47,41 +51,50 @@ export function localBuilder(limits: Limits): Builder {
 
 /** Which local folder stands for each repository. */
 export class Checkouts {
-  private readonly found = new Map<string, string>();
-
+  /** The checkouts that were matched with a source because they have a Directory's folder, by `sourceKey`. */
+  private readonly guessedRoots = new Map<string, string>();
   /** The namespaces of the command and of its files. */
-  private readonly own: Set<string>;
-  /** The sources that sets in those namespaces read. */
-  private readonly readInOwn: Set<string | undefined>;
+  private readonly ownNamespaces: Set<string>;
+  /** The names of the sources that sets in those namespaces read. */
+  private readonly ownSources: Set<string | undefined>;
 
-  /** `given` is from --source, by the source's name. `all` has the sets on the management cluster too. */
+  /** `namedRoots` is from --source, by the source's name. `allSets` includes the sets on the management cluster. */
   constructor(
-    private readonly given: ReadonlyMap<string, string>,
-    { roots, sets, namespace: current }: { roots: string[]; sets: ResourceSet[]; namespace: string },
-    all: readonly ResourceSet[],
+    private readonly namedRoots: ReadonlyMap<string, string>,
+    files: { roots: string[]; sets: ResourceSet[]; namespace: string },
+    allSets: readonly ResourceSet[],
   ) {
-    this.own = new Set([current, ...sets.map(({ metadata }) => metadata.namespace)]);
-    const entries = all.flatMap(({ metadata, spec }) => (this.own.has(metadata.namespace) ? spec.resources : []));
-    this.readInOwn = new Set(entries.map(({ sourceRef, catalog }) => sourceRef?.name ?? catalog));
+    const { roots, sets, namespace } = files;
+    this.ownNamespaces = new Set([namespace, ...sets.map(({ metadata }) => metadata.namespace)]);
+    const ownEntries = allSets
+      .filter(({ metadata }) => this.ownNamespaces.has(metadata.namespace))
+      .flatMap(({ spec }) => spec.resources);
+    this.ownSources = new Set(ownEntries.map(({ sourceRef, catalog }) => sourceRef?.name ?? catalog));
     for (const { metadata, spec } of sets) {
       for (const entry of spec.resources) {
-        const root = entry.sourceRef && checkoutWith(roots, entry);
-        if (entry.sourceRef && root)
-          this.found.set(`${entry.sourceRef.kind} ${keyOf({ ...metadata, name: entry.sourceRef.name })}`, root);
+        if (!entry.sourceRef) continue;
+        const root = checkoutWith(roots, entry);
+        if (root) this.guessedRoots.set(sourceKey(metadata.namespace, entry.sourceRef), root);
       }
     }
   }
 
-  rootOf(namespace: string, { kind, name }: { kind: string; name: string }): string | undefined {
-    // Another team's source of the same name is another repository.
-    const isMeant = this.own.has(namespace) || !this.readInOwn.has(name);
-    return (isMeant ? this.given.get(name) : undefined) ?? this.found.get(`${kind} ${keyOf({ namespace, name })}`);
+  rootOf(namespace: string, source: { kind: string; name: string }): string | undefined {
+    // Another team's source of the same name is another repository, which --source does not mean.
+    const isNamesake = !this.ownNamespaces.has(namespace) && this.ownSources.has(source.name);
+    const namedRoot = isNamesake ? undefined : this.namedRoots.get(source.name);
+    return namedRoot ?? this.guessedRoots.get(sourceKey(namespace, source));
   }
 
-  /** In words, each repository that was matched with a checkout without being asked for. */
+  /** A sentence for each repository that was matched with a checkout although no --source names it. */
   get guesses(): string[] {
-    return [...this.found].flatMap(([source, root]) =>
-      this.given.has(source.split('/')[1] ?? '') ? [] : `${source} is read from the checkout in ${resolve(root)}`,
-    );
+    return [...this.guessedRoots]
+      .filter(([key]) => !this.namedRoots.has(key.split('/')[1] ?? ''))
+      .map(([key, root]) => `${key} is read from the checkout in ${resolve(root)}`);
   }
+}
+
+/** `Kind namespace/name`. */
+function sourceKey(namespace: string, { kind, name }: { kind: string; name: string }): string {
+  return `${kind} ${keyOf({ namespace, name })}`;
 }

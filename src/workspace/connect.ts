@@ -1,3 +1,4 @@
+// A command's read-only access to workload clusters.
 import type { Cluster } from '../api/cluster.js';
 import { DEFAULT_LIMITS } from '../api/limits.js';
 import type { DataObject } from '../api/object.js';
@@ -13,6 +14,7 @@ import { fixedCredentials, type KubeClient } from '../kube/client.js';
 import { ignoring } from '../kube/errors.js';
 import { pathOf, SECRETS } from '../kube/paths.js';
 import { UNTRACKED } from '../runtime/dependencies.js';
+import type { Clock } from '../runtime/timings.js';
 
 /** The workload clusters of one management cluster share a budget, as they do in the controller. */
 const budgets = new WeakMap<KubeClient, FleetBudget>();
@@ -33,17 +35,26 @@ export async function connectReadOnly(management: KubeClient, cluster: Cluster):
   const { tunnels } = management.transport;
   const connection = new Connection(route, { tls, faults, tunnels, credentials, budget, mayWrite: () => false });
   const problem = await connection.probe();
-  if (problem) connection.close();
-  return problem ?? connection;
+  if (!problem) return connection;
+  connection.close();
+  return problem;
 }
 
-/** For rendering a set's charts as the controller would. Undefined if its inventory cannot be read. */
-export async function liveCluster(connection: Connection, pair: Pair): Promise<LiveCluster | undefined> {
-  const access = { track: UNTRACKED, changed: () => undefined, isBound: () => true };
+/**
+ * What rendering a set's charts as the controller would needs from the cluster. Undefined if the set's inventory cannot
+ * be read.
+ */
+export async function openLiveCluster(
+  connection: Connection,
+  pair: Pair,
+  clock: Clock,
+): Promise<LiveCluster | undefined> {
   const store = await InventoryStore.open(connection.client, {
     ...pair,
-    ...access,
-    foreignWrites: new ForeignWriteDetector(Date.now),
+    track: UNTRACKED,
+    changed: () => undefined,
+    isBound: () => true,
+    foreignWrites: new ForeignWriteDetector(clock),
   });
   return isProblem(store) ? undefined : { connection, store };
 }

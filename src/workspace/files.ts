@@ -1,3 +1,4 @@
+// Reads the manifests and the add-on folders that a user gives to a command.
 import { existsSync, readdirSync, readFileSync, realpathSync, statSync } from 'node:fs';
 import { basename, dirname, join, relative, resolve } from 'node:path';
 import { buffer } from 'node:stream/consumers';
@@ -8,7 +9,7 @@ import { manifestsOf } from '../manifests/manifests.js';
 import { decodeText } from '../manifests/text.js';
 import { lineOfPath, readYaml } from '../manifests/yaml/reader.js';
 import { checkoutRootOf, localBuilder } from './checkouts.js';
-import type { Located, UserFiles } from './findings.js';
+import type { Finding, Located, UserFiles, Written } from './findings.js';
 import { withKustomizations } from './kustomized-files.js';
 
 const MANIFEST = /\.(ya?ml|json)$/i;
@@ -21,49 +22,106 @@ export async function readFiles(
   rootOf = checkoutRootOf,
   showSecrets = false,
 ): Promise<UserFiles> {
-  const found: UserFiles = { written: [], catalogs: [], findings: [] };
-  const catalogs = new Map<string, Map<string, Uint8Array>>();
-  const seen = new Set<string>();
-  const visit = (path: string, named: boolean): void => {
-    const stats = statSync(path, { throwIfNoEntry: false });
-    if (!stats && named) throw new Error(`${path} does not exist`);
-    if (!stats || seen.has(realpathSync(path))) return;
-    seen.add(realpathSync(path));
-    if (!stats.isDirectory()) {
-      if (named && basename(path) === 'addon.yaml') visit(dirname(path), true);
-      else if (MISNAMED_ADDON.test(basename(path)) && existsSync(join(dirname(path), 'templates'))) {
-        found.findings.push({ file: path, line: 1, severity: 'error', message: 'it must be named addon.yaml' });
-      } else if (named || MANIFEST.test(path)) readInto(found, path, readFileSync(path), named, limits);
-    } else if (readdirSync(path).includes('addon.yaml') && isAddon(path)) {
-      const folder = join(path, '..');
-      catalogs.set(folder, new Map([...(catalogs.get(folder) ?? []), ...addonFiles(path)]));
-    } else if (!existsSync(join(path, 'Chart.yaml'))) {
-      const names = readdirSync(path).filter((name) => !name.startsWith('.') && name !== 'node_modules');
-      for (const name of names.sort()) visit(join(path, name), false);
-    }
-  };
+  const collector = new FileCollector(limits);
   for (const path of new Set(paths)) {
-    if (path === '-') readInto(found, 'stdin', await buffer(process.stdin), true, limits);
-    else visit(path, true);
+    if (path === '-') collector.readManifests('stdin', await buffer(process.stdin), true);
+    else collector.visit(path, true);
   }
+  const { written, findings } = collector;
+  const catalogs = [...collector.catalogs].map(([folder, files]) => ({ folder, files }));
   const roots = [...new Set(paths.filter((path) => path !== '-').map(rootOf))];
-  return withKustomizations(
-    { ...found, roots, catalogs: [...catalogs].map(([folder, files]) => ({ folder, files })) },
-    { ...localBuilder(limits), showSecrets },
-    rootOf,
-  );
+  return withKustomizations({ written, catalogs, findings, roots }, { ...localBuilder(limits), showSecrets }, rootOf);
 }
 
 export function describeFinding({ file, line, message }: Located): string {
   return `${file}:${line}: ${message}`;
 }
 
-/** A folder of manifests may well have one that is named addon.yaml. */
+/**
+ * Walks files and folders, and collects what they contain. `isNamed` says that the user gave the path itself, rather
+ * than a folder above it. A named file must exist, and is read as manifests whatever it looks like.
+ */
+class FileCollector {
+  readonly written: Written[] = [];
+  readonly findings: Finding[] = [];
+  /** The add-ons' files, by the folder that contains the add-ons. */
+  readonly catalogs = new Map<string, Map<string, Uint8Array>>();
+  private readonly visited = new Set<string>();
+
+  constructor(private readonly limits: Limits) {}
+
+  visit(path: string, isNamed: boolean): void {
+    const stats = statSync(path, { throwIfNoEntry: false });
+    if (!stats && isNamed) throw new Error(`${path} does not exist`);
+    if (!stats) return;
+    const realPath = realpathSync(path);
+    if (this.visited.has(realPath)) return;
+    this.visited.add(realPath);
+    if (stats.isDirectory()) this.visitFolder(path);
+    else this.visitFile(path, isNamed);
+  }
+
+  readManifests(file: string, bytes: Uint8Array, isNamed: boolean): void {
+    this.collectingErrors(file, () => {
+      const text = decodeText(bytes);
+      const documents = readYaml(text, this.limits).filter(({ value }) => isManifest(value, isNamed));
+      for (const document of documents) {
+        this.collectingErrors(file, () => {
+          for (const { object, line } of manifestsOf(document)) {
+            const sorted = JSON.parse(canonicalJson(object)) as JsonObject;
+            this.written.push({ object: sorted, file, lineOf: (...path) => lineOfPath(text, line, path) });
+          }
+        });
+      }
+    });
+  }
+
+  private visitFile(file: string, isNamed: boolean): void {
+    const name = basename(file);
+    const folder = dirname(file);
+    if (isNamed && name === 'addon.yaml') {
+      this.visit(folder, true);
+    } else if (MISNAMED_ADDON.test(name) && existsSync(join(folder, 'templates'))) {
+      this.findings.push({ file, line: 1, severity: 'error', message: 'it must be named addon.yaml' });
+    } else if (isNamed || MANIFEST.test(file)) {
+      this.readManifests(file, readFileSync(file), isNamed);
+    }
+  }
+
+  private visitFolder(folder: string): void {
+    const names = readdirSync(folder);
+    if (names.includes('addon.yaml') && isAddon(folder)) {
+      const catalog = join(folder, '..');
+      this.catalogs.set(catalog, new Map([...(this.catalogs.get(catalog) ?? []), ...readAddonFiles(folder)]));
+      return;
+    }
+    const isChart = existsSync(join(folder, 'Chart.yaml'));
+    if (isChart) return;
+    const visible = names.filter((name) => !name.startsWith('.') && name !== 'node_modules');
+    for (const name of visible.sort()) this.visit(join(folder, name), false);
+  }
+
+  /** Turns a mistake in the file into a finding, so that the rest is still read. */
+  private collectingErrors(file: string, work: () => void): void {
+    try {
+      work();
+    } catch (error) {
+      if (!(error instanceof InputError)) throw error;
+      this.findings.push({ file, line: error.line ?? 1, severity: 'error', message: error.message });
+    }
+  }
+}
+
+/**
+ * Whether the folder's addon.yaml defines an add-on. An ordinary manifest may have that name too, and has an
+ * `apiVersion`.
+ */
 function isAddon(folder: string): boolean {
   return !/^apiVersion:/m.test(readFileSync(join(folder, 'addon.yaml'), 'latin1').replaceAll('\0', ''));
 }
 
-function addonFiles(folder: string): [string, Uint8Array][] {
+/** Each file of an add-on, by its path within the catalog. */
+function readAddonFiles(folder: string): [string, Uint8Array][] {
   const entries = readdirSync(folder, { withFileTypes: true, recursive: true }).filter((entry) => !entry.isDirectory());
   return entries.map(({ parentPath, name }) => {
     const file = join(parentPath, name);
@@ -71,39 +129,12 @@ function addonFiles(folder: string): [string, Uint8Array][] {
   });
 }
 
-function readInto(
-  { written, findings }: UserFiles,
-  file: string,
-  bytes: Uint8Array,
-  named: boolean,
-  limits: Limits,
-): void {
-  const collectingErrors = (work: () => void): void => {
-    try {
-      work();
-    } catch (error) {
-      if (!(error instanceof InputError)) throw error;
-      findings.push({ file, line: error.line ?? 1, severity: 'error', message: error.message });
-    }
-  };
-  collectingErrors(() => {
-    const text = decodeText(bytes);
-    for (const document of readYaml(text, limits).filter(({ value }) => isManifest(value, named))) {
-      collectingErrors(() => {
-        for (const { object, line } of manifestsOf(document)) {
-          const sorted = JSON.parse(canonicalJson(object)) as JsonObject;
-          written.push({ object: sorted, file, lineOf: (...path) => lineOfPath(text, line, path) });
-        }
-      });
-    }
-  });
-}
-
 /** Whether to read a document as a manifest. A repository also has values files, workflows and kustomizations. */
-function isManifest(value: Json, named: boolean): boolean {
+function isManifest(value: Json, isNamed: boolean): boolean {
   if (stringAt(value, 'apiVersion')?.startsWith('kustomize.config.k8s.io/')) return false;
-  if (Array.isArray(value)) return named || value.some((item) => isManifest(item, false));
-  if (named || !isJsonObject(value)) return named;
-  const present = (...keys: string[]): number => keys.filter((key) => key in value).length;
-  return present('apiVersion', 'kind', 'metadata') > 1 && present('metadata', 'items', 'spec') > 0;
+  if (isNamed) return true;
+  if (Array.isArray(value)) return value.some((item) => isManifest(item, false));
+  if (!isJsonObject(value)) return false;
+  const countPresent = (...keys: string[]): number => keys.filter((key) => key in value).length;
+  return countPresent('apiVersion', 'kind', 'metadata') > 1 && countPresent('metadata', 'items', 'spec') > 0;
 }

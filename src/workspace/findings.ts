@@ -17,10 +17,10 @@ export interface Finding extends Located {
 
 /** An object in a user's file. */
 export interface Written {
-  /** With sorted keys, as an API server would give it back. */
+  /** The object with sorted keys, as an API server would return it. */
   object: JsonObject;
   file: string;
-  /** It is part of a kustomization, so it may be a patch, or one of several variants of an object. */
+  /** The file is part of a kustomization, so the object may be a patch, or one of several variants of an object. */
   mayBePartial?: boolean;
   /** The line of a field; see `lineOfPath`. */
   lineOf(...path: Path): number;
@@ -29,7 +29,7 @@ export interface Written {
 export interface CatalogFolder {
   folder: string;
   files: CatalogFiles;
-  /** Why its kustomizations could not be built, if they could not. */
+  /** Why the add-ons' kustomizations could not be built, if they could not. */
   unbuilt?: Finding;
 }
 

@@ -22,7 +22,10 @@ export interface FleetObjects {
 
 export const NO_OBJECTS: FleetObjects = { clusters: [], sets: [], bindings: [], catalogs: [], namespaces: [] };
 
-/** A command cannot see --fleet-namespace, so it honours a `namespaceSelector` unless the set's status rejects it. */
+/**
+ * Indexes the objects as the controller does. A command cannot see the controller's --fleet-namespace, so it honours a
+ * `namespaceSelector` unless the set's status rejects it.
+ */
 export function indexOf({ clusters, sets, bindings, namespaces }: FleetObjects): FleetIndex {
   const fleetWide = sets.filter(
     ({ spec, status }) =>
@@ -60,7 +63,8 @@ export function overlaid(
     sets.set(keyOf(name), { ...set, metadata: { ...set.metadata, deletionTimestamp: 'now' } });
   }
   // Controllers fill in much of a Cluster's spec, so it is merged rather than replaced.
-  const mergedSpec = (a: Cluster, b: Cluster): unknown => mergeValues([a.spec as JsonObject, b.spec as JsonObject]);
+  const mergedSpec = (stored: Cluster, written: Cluster): unknown =>
+    mergeValues([stored.spec as JsonObject, written.spec as JsonObject]);
   return {
     clusters: overlay(live.clusters, proposal.clusters, mergedSpec),
     sets: [...sets.values()],
@@ -70,22 +74,28 @@ export function overlaid(
   };
 }
 
+/** The live objects with the proposed ones applied. `specAfterApply` gives the spec of an object that is in both. */
 function overlay<T extends KubeObject & { spec?: object }>(
   live: T[],
   proposed: T[],
-  specOf = (_live: T, written: T): unknown => written.spec,
+  specAfterApply = (_stored: T, written: T): unknown => written.spec,
 ): T[] {
-  const all = new Map(
+  const objects = new Map(
     live.map((object) => [keyOf({ ...object.metadata, namespace: object.metadata.namespace || '' }), object]),
   );
   for (const written of proposed) {
-    const before = all.get(keyOf(written.metadata));
-    const labels = { ...(before && labelsOfOthers(before)), ...written.metadata.labels };
-    const annotations = { ...before?.metadata.annotations, ...written.metadata.annotations };
-    const merged = before && { ...before, metadata: { ...before.metadata, labels, annotations } };
-    all.set(keyOf(written.metadata), merged ? { ...merged, spec: specOf(merged, written) } : written);
+    const key = keyOf(written.metadata);
+    const stored = objects.get(key);
+    if (!stored) {
+      objects.set(key, written);
+      continue;
+    }
+    const labels = { ...labelsOfOthers(stored), ...written.metadata.labels };
+    const annotations = { ...stored.metadata.annotations, ...written.metadata.annotations };
+    const metadata = { ...stored.metadata, labels, annotations };
+    objects.set(key, { ...stored, metadata, spec: specAfterApply(stored, written) });
   }
-  return [...all.values()];
+  return [...objects.values()];
 }
 
 /** The labels that survive an apply: those from `kubectl label` or a controller, but not from an earlier apply. */

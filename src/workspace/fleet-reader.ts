@@ -5,17 +5,19 @@ import { hasCode, ignoring } from '../kube/errors.js';
 import { NAMESPACES, pathOf, type ResourceType } from '../kube/paths.js';
 import { listAndWatch, type WatchSink } from '../kube/watch.js';
 import { clusterTypeOf } from '../sources/data/provider-objects.js';
-import { NO_OBJECTS, type FleetObjects } from './fleet-objects.js';
+import type { FleetObjects } from './fleet-objects.js';
 
-interface Collection<T> {
+/** The objects that one list request returns, which a watch can then update. */
+interface WatchedCollection<T> {
   path: string;
   /** By `namespace/name`. */
   objects: Map<string, T>;
-  /** The error that ended its watch, until it has been listed again. */
+  /** The error that ended the watch, until the collection has been listed again. */
   failure?: unknown;
 }
 
-type FleetCollection = Collection<KubeObject> & { field: keyof FleetObjects; namespace?: string };
+/** `namespace` is set if the collection is that of one namespace only. */
+type FleetCollection = WatchedCollection<KubeObject> & { field: keyof FleetObjects; namespace?: string };
 
 /**
  * Reads a fleet for a command. It lists across all namespaces, since a fleet-wide set is not in its clusters'
@@ -29,57 +31,80 @@ export class FleetReader {
 
   static async open(client: KubeClient, namespaces: readonly string[]): Promise<FleetReader> {
     const clusters = await clusterTypeOf(client);
-    const types = { clusters, sets: SET_KIND, bindings: BINDING_KIND, catalogs: CATALOG_KIND };
-    const read = async (
-      field: keyof FleetObjects,
-      type: ResourceType,
-      namespace?: string,
-    ): Promise<FleetCollection> => {
-      const path = pathOf(type, { namespace });
-      return { field, namespace, path, objects: byName((await client.list<KubeObject>(path)).items) };
-    };
-    const [namespaceList, ...found] = await Promise.all([
-      read('namespaces', NAMESPACES).catch(ignoring(403)),
-      ...(Object.entries(types) as [keyof FleetObjects, ResourceType][]).map(([field, type]) =>
-        read(field, type).catch((error: unknown) => {
-          if (hasCode(error, 404))
-            throw new Error(`Outfitter is not installed: the server has no ${type.plural} in ${type.apiVersion}`);
-          if (!hasCode(error, 403) || namespaces.length === 0) throw error;
-          return Promise.all([...new Set(namespaces)].map((namespace) => read(field, type, namespace)));
-        }),
-      ),
+    const [namespaceList, ...lists] = await Promise.all([
+      listCollection(client, 'namespaces', NAMESPACES).catch(ignoring(403)),
+      listWithFallback(client, 'clusters', clusters, namespaces),
+      listWithFallback(client, 'sets', SET_KIND, namespaces),
+      listWithFallback(client, 'bindings', BINDING_KIND, namespaces),
+      listWithFallback(client, 'catalogs', CATALOG_KIND, namespaces),
     ]);
-    return new FleetReader(client, [namespaceList ?? [], ...found].flat());
+    const collections = [namespaceList, ...lists.flat()].filter((collection) => collection !== undefined);
+    return new FleetReader(client, collections);
   }
 
   get objects(): FleetObjects {
-    const all = Object.keys(NO_OBJECTS).map((field) => [
-      field,
-      this.collections.flatMap((one) => (one.field === field ? [...one.objects.values()] : [])),
-    ]);
-    return Object.fromEntries(all) as FleetObjects;
+    return {
+      clusters: this.objectsIn('clusters'),
+      sets: this.objectsIn('sets'),
+      bindings: this.objectsIn('bindings'),
+      catalogs: this.objectsIn('catalogs'),
+      namespaces: this.objectsIn('namespaces'),
+    };
   }
 
-  /** The user may not list in all namespaces, so `objects` may be only a part of the fleet. */
+  /** Whether `objects` may be only a part of the fleet, because the user may not list in all namespaces. */
   get isPartial(): boolean {
     return this.collections.some(({ namespace }) => namespace !== undefined);
   }
 
-  /** The error of a watch that is down. Until it is back, `objects` may be out of date. */
+  /** The error of a watch that is down. Until the watch is back, `objects` may be out of date. */
   get failure(): unknown {
     return this.collections.find(({ failure }) => failure !== undefined)?.failure;
   }
 
-  /** Keeps `objects` current until `signal` aborts. */
+  /** Updates `objects` until `signal` aborts. */
   follow(signal: AbortSignal, onChange: (error?: string) => void): void {
     for (const collection of this.collections) followCollection(this.client, collection, signal, onChange);
   }
+
+  private objectsIn<Field extends keyof FleetObjects>(field: Field): FleetObjects[Field] {
+    const collections = this.collections.filter((collection) => collection.field === field);
+    return collections.flatMap(({ objects }) => [...objects.values()]) as FleetObjects[Field];
+  }
 }
 
-/** Keeps `collection.objects` current until `signal` aborts. `onChange` gets the error if the watch has failed. */
+/** Lists a kind in all namespaces or, if the user may not, in each of `namespaces`. */
+async function listWithFallback(
+  client: KubeClient,
+  field: keyof FleetObjects,
+  type: ResourceType,
+  namespaces: readonly string[],
+): Promise<FleetCollection[]> {
+  try {
+    return [await listCollection(client, field, type)];
+  } catch (error) {
+    if (hasCode(error, 404))
+      throw new Error(`Outfitter is not installed: the server has no ${type.plural} in ${type.apiVersion}`);
+    if (!hasCode(error, 403) || namespaces.length === 0) throw error;
+    return Promise.all([...new Set(namespaces)].map((namespace) => listCollection(client, field, type, namespace)));
+  }
+}
+
+async function listCollection(
+  client: KubeClient,
+  field: keyof FleetObjects,
+  type: ResourceType,
+  namespace?: string,
+): Promise<FleetCollection> {
+  const path = pathOf(type, { namespace });
+  const { items } = await client.list<KubeObject>(path);
+  return { field, namespace, path, objects: byName(items) };
+}
+
+/** Updates `collection.objects` until `signal` aborts. `onChange` gets the error if the watch has failed. */
 export function followCollection<T extends KubeObject>(
   client: KubeClient,
-  collection: Collection<T>,
+  collection: WatchedCollection<T>,
   signal: AbortSignal,
   onChange: (error?: string) => void,
 ): void {

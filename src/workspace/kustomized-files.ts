@@ -1,4 +1,5 @@
-// A repository that Outfitter reads holds the workload clusters' manifests beside the management cluster's.
+// A repository that Outfitter reads contains the workload clusters' manifests beside the management cluster's. This
+// module tells them apart.
 import { existsSync, readFileSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
 import { CLUSTER_GROUP } from '../api/cluster.js';
@@ -6,10 +7,21 @@ import { API_VERSION } from '../api/names.js';
 import { isProblem } from '../api/reasons.js';
 import { stringAt, valueAt } from '../lib/json.js';
 import { manifestFolders, withKustomizationsBuilt } from '../sources/catalog/files.js';
+import type { CatalogFiles } from '../sources/catalog/format.js';
 import type { Builder } from '../sources/directory/build.js';
 import { KUSTOMIZATION_NAMES } from '../sources/directory/staging.js';
 import { checkoutTree, checkoutWith, isInside } from './checkouts.js';
-import type { CatalogFolder, UserFiles } from './findings.js';
+import type { CatalogFolder, Finding, UserFiles, Written } from './findings.js';
+
+/**
+ * What a user's file is for.
+ * - `management`: its objects are for the management cluster.
+ * - `workload`: it is in a Directory entry's folder, whose build checks it.
+ * - `kustomized`: it is part of a kustomization, so it may be a base or a patch.
+ */
+type FilePurpose = 'management' | 'workload' | 'kustomized';
+
+const HAS_MANAGEMENT_OBJECT = new RegExp(`apiVersion\\W+[\\w.-]*${CLUSTER_GROUP}/`);
 
 /** Builds the add-ons that are kustomizations, and sets aside the files that are meant for a build. */
 export async function withKustomizations(
@@ -17,60 +29,81 @@ export async function withKustomizations(
   builder: Builder,
   rootOf: (path: string) => string,
 ): Promise<UserFiles> {
-  const entries = files.written
-    .filter(({ object }) => object.apiVersion === API_VERSION)
-    .flatMap(({ object }) => valueAt(object, 'spec', 'resources') ?? [])
-    .filter((entry) => stringAt(entry, 'kind') === 'Directory');
-  if (entries.length === 0 && files.catalogs.every((one) => manifestFolders(one.files).length === 0)) return files;
+  const paths = directoryPaths(files.written);
+  const hasKustomizedAddons = files.catalogs.some((catalog) => manifestFolders(catalog.files).length > 0);
+  if (paths.length === 0 && !hasKustomizedAddons) return files;
+
   const roots = files.roots ?? [];
-  const directories = entries.flatMap((entry) => {
-    const path = stringAt(entry, 'path') ?? '';
-    const root = checkoutWith(roots, { path });
-    return root === undefined ? [] : join(root, path);
-  });
-  const roles = new Map<string, ReturnType<typeof roleOf>>();
-  for (const { file } of [...files.written, ...files.findings])
-    if (!roles.has(file)) roles.set(file, roleOf(file, directories, roots));
-  const built = await Promise.all(
-    files.catalogs.map((catalog) => builtCatalog(catalog, rootOf(catalog.folder), builder)),
+  const directories = findInCheckouts(paths, roots);
+  const purposes = new Map<string, FilePurpose>();
+  for (const { file } of [...files.written, ...files.findings]) {
+    if (!purposes.has(file)) purposes.set(file, classifyFile(file, directories, roots));
+  }
+  const catalogs = await Promise.all(
+    files.catalogs.map((catalog) => buildCatalog(catalog, rootOf(catalog.folder), builder)),
   );
   return {
     roots,
-    catalogs: built,
+    catalogs,
     written: files.written
-      .filter(({ file }) => roles.get(file) !== 'workload')
-      .map((one) => ({ ...one, mayBePartial: roles.get(one.file) === 'kustomized' })),
+      .filter(({ file }) => purposes.get(file) !== 'workload')
+      .map((written) => ({ ...written, mayBePartial: purposes.get(written.file) === 'kustomized' })),
     findings: [
-      ...files.findings.filter(({ file }) => roles.get(file) === 'own'),
-      ...built.flatMap(({ unbuilt }) => unbuilt ?? []),
+      ...files.findings.filter(({ file }) => purposes.get(file) === 'management'),
+      ...catalogs.map(({ unbuilt }) => unbuilt).filter((finding) => finding !== undefined),
     ],
   };
 }
 
-/** `workload`: it is in a Directory, whose build checks it. `kustomized`: it may be a base or a patch. */
-function roleOf(file: string, directories: string[], roots: string[]): 'own' | 'workload' | 'kustomized' {
-  if (!existsSync(file)) return 'own';
-  const text = readFileSync(file, 'latin1').replaceAll('\0', '');
-  if (new RegExp(`apiVersion\\W+[\\w.-]*${CLUSTER_GROUP}/`).test(text)) return 'own';
-  if (directories.some((folder) => isInside(folder, file))) return 'workload';
-  for (
-    let folder = dirname(resolve(file));
-    folder !== dirname(folder) && roots.some((root) => isInside(root, folder));
-    folder = dirname(folder)
-  )
-    if (KUSTOMIZATION_NAMES.some((name) => existsSync(join(folder, name)))) return 'kustomized';
-  return 'own';
+/** The `path` of each Directory entry in the files' sets. The sets have not been validated yet. */
+function directoryPaths(written: Written[]): string[] {
+  return written
+    .filter(({ object }) => object.apiVersion === API_VERSION)
+    .flatMap(({ object }) => valueAt(object, 'spec', 'resources') ?? [])
+    .filter((entry) => stringAt(entry, 'kind') === 'Directory')
+    .map((entry) => stringAt(entry, 'path') ?? '');
 }
 
-async function builtCatalog(catalog: CatalogFolder, root: string, builder: Builder): Promise<CatalogFolder> {
-  const { folder, files } = catalog;
+/** The local folder for each of the paths that one of the checkouts has. */
+function findInCheckouts(paths: string[], roots: string[]): string[] {
+  const folders: string[] = [];
+  for (const path of paths) {
+    const root = checkoutWith(roots, { path });
+    if (root !== undefined) folders.push(join(root, path));
+  }
+  return folders;
+}
+
+function classifyFile(file: string, directories: string[], roots: string[]): FilePurpose {
+  if (!existsSync(file)) return 'management';
+  const text = readFileSync(file, 'latin1').replaceAll('\0', '');
+  if (HAS_MANAGEMENT_OBJECT.test(text)) return 'management';
+  if (directories.some((folder) => isInside(folder, file))) return 'workload';
+  return isUnderKustomization(file, roots) ? 'kustomized' : 'management';
+}
+
+/** Whether the file's folder, or one above it within the checkouts, has a kustomization. */
+function isUnderKustomization(file: string, roots: string[]): boolean {
+  const isInCheckout = (folder: string): boolean =>
+    folder !== dirname(folder) && roots.some((root) => isInside(root, folder));
+  for (let folder = dirname(resolve(file)); isInCheckout(folder); folder = dirname(folder)) {
+    if (KUSTOMIZATION_NAMES.some((name) => existsSync(join(folder, name)))) return true;
+  }
+  return false;
+}
+
+async function buildCatalog({ folder, files }: CatalogFolder, root: string, builder: Builder): Promise<CatalogFolder> {
   const built = await withKustomizationsBuilt(builder, checkoutTree(root), relative(root, folder), files);
   if (!isProblem(built)) return { folder, files: built };
   const { origin: { file = '', line = 1 } = {}, detail, message } = built;
-  // The add-ons stay, with no manifests, so that one mistake is one finding.
-  const unbuilt = manifestFolders(files);
-  const rest = [...files].filter(([name]) => !unbuilt.some((one) => name.startsWith(`${one}/`)));
-  const empty = unbuilt.map((one): [string, Uint8Array] => [`${one}/kustomization.yaml`, new Uint8Array()]);
-  const finding = { file: join(folder, file), line, severity: 'error', message: detail ?? message } as const;
-  return { folder, files: new Map([...rest, ...empty]), unbuilt: finding };
+  const finding: Finding = { file: join(folder, file), line, severity: 'error', message: detail ?? message };
+  return { folder, files: withEmptyKustomizations(files), unbuilt: finding };
+}
+
+/** After a failed build the add-ons stay in the catalog, with no manifests, so that one mistake is one finding. */
+function withEmptyKustomizations(files: CatalogFiles): CatalogFiles {
+  const folders = manifestFolders(files);
+  const otherFiles = [...files].filter(([name]) => !folders.some((folder) => name.startsWith(`${folder}/`)));
+  const emptyFiles = folders.map((folder): [string, Uint8Array] => [`${folder}/kustomization.yaml`, new Uint8Array()]);
+  return new Map([...otherFiles, ...emptyFiles]);
 }

@@ -11,6 +11,7 @@ import type { Catalog } from '../manifests/job.js';
 import type { Renderer } from '../render/renderer.js';
 import { BUILT_IN_CATALOG, loadCatalog } from '../sources/catalog/built-in.js';
 import { catalogFilesOf } from '../sources/catalog/files.js';
+import type { CatalogFiles } from '../sources/catalog/format.js';
 import { Checkouts, checkoutTree, localBuilder } from './checkouts.js';
 import type { CatalogFolder } from './findings.js';
 import type { FleetObjects } from './fleet-objects.js';
@@ -29,6 +30,16 @@ export interface LocalCatalogsOptions {
   remote: () => Promise<Pick<Remote, 'catalogFiles'>>;
 }
 
+export interface CatalogObject {
+  /** Absent if neither the files nor the management cluster have the AddonCatalog. */
+  catalog?: AddonCatalog;
+  /**
+   * Whether the files create the AddonCatalog or point it elsewhere, so that what the controller has stored does not
+   * apply.
+   */
+  isChanged: boolean;
+}
+
 /** Finds catalogs for a command: a local folder if there is one, else the stored commit, else a fetch from Git. */
 export class LocalCatalogs {
   private readonly cache = new LoadingCache<Catalog | Problem>(10_000);
@@ -40,22 +51,9 @@ export class LocalCatalogs {
     return this.cache.fetch(keyOf({ namespace, name }), () => this.load({ namespace, name }));
   }
 
-  /** The folder that stands for a catalog: by --catalog, by its name or its `path`, or because it is the only one. */
+  /** The folder that stands for a catalog: the one from --catalog, or else the only one in the files that fits. */
   folderOf(name: NamespacedName): CatalogFolder | undefined {
-    const { proposal, named } = this.options;
-    const { written, stored } = this.objectsOf(name);
-    const known = written ?? stored;
-    const path = basename(known ? catalogPathOf(known) : '');
-    const withName = (wanted: string): CatalogFolder[] =>
-      proposal.folders.filter(({ folder }) => basename(resolve(folder)) === wanted);
-    const sets = this.relevantSets();
-    if (sets.length > 0 && !sets.some(({ metadata }) => metadata.namespace === name.namespace))
-      return named.get(name.name);
-    const used = new Set(sets.flatMap(({ spec }) => spec.resources.flatMap(({ catalog }) => catalog ?? [])));
-    const fitting = [withName(name.name), withName(path), used.size <= 1 ? proposal.folders : []].find(
-      (some) => some.length > 0,
-    );
-    return named.get(name.name) ?? (fitting?.length === 1 ? fitting[0] : undefined);
+    return this.options.named.get(name.name) ?? this.guessFolder(name);
   }
 
   /** Whether the folder stands for a catalog that some set names. */
@@ -65,42 +63,76 @@ export class LocalCatalogs {
     );
   }
 
-  /** The sets that use a catalog. Those in the command's or the files' namespaces win: catalog names recur across teams. */
+  /** The AddonCatalog as it is stored, unless the files point it elsewhere or it is new. */
+  objectOf(name: NamespacedName): CatalogObject {
+    const { written, stored } = this.findObjects(name);
+    const withoutInterval = ({ spec }: AddonCatalog): object => ({ ...spec, interval: undefined });
+    const isUnchanged = stored && (!written || sameJson(withoutInterval(written), withoutInterval(stored)));
+    return isUnchanged ? { catalog: stored, isChanged: false } : { catalog: written, isChanged: true };
+  }
+
+  /**
+   * A folder fits a catalog by the catalog's name, or else by its `path`, or else because the sets use no other
+   * catalog. If several folders fit equally well, none is chosen.
+   */
+  private guessFolder(name: NamespacedName): CatalogFolder | undefined {
+    const { folders } = this.options.proposal;
+    const sets = this.relevantSets();
+    const isOfAnotherTeam = sets.length > 0 && !sets.some(({ metadata }) => metadata.namespace === name.namespace);
+    if (isOfAnotherTeam) return undefined;
+
+    const foldersCalled = (wanted: string): CatalogFolder[] =>
+      folders.filter(({ folder }) => basename(resolve(folder)) === wanted);
+    const { written, stored } = this.findObjects(name);
+    const catalog = written ?? stored;
+    const usedNames = sets.flatMap(({ spec }) => spec.resources.map((entry) => entry.catalog));
+    const isOnlyCatalog = new Set(usedNames.filter((used) => used !== undefined)).size <= 1;
+
+    const byName = foldersCalled(name.name);
+    const byPath = foldersCalled(basename(catalog ? catalogPathOf(catalog) : ''));
+    const bestFits = [byName, byPath, isOnlyCatalog ? folders : []].find((fits) => fits.length > 0);
+    return bestFits?.length === 1 ? bestFits[0] : undefined;
+  }
+
+  /**
+   * The sets that use a catalog. If any of them are in the command's or the files' namespaces, only those count, since
+   * different teams give their catalogs the same names.
+   */
   private relevantSets(): ResourceSet[] {
     const { proposal, live } = this.options;
-    const written = [...proposal.sets, ...proposal.catalogs].map(({ metadata }) => metadata.namespace);
-    const all = [...live.sets, ...proposal.sets].filter(({ spec }) => spec.resources.some(({ catalog }) => catalog));
-    const near = all.filter(({ metadata }) => [proposal.namespace, ...written].includes(metadata.namespace));
-    return near.length > 0 ? near : all;
+    const writtenIn = [...proposal.sets, ...proposal.catalogs].map(({ metadata }) => metadata.namespace);
+    const ownNamespaces = new Set([proposal.namespace, ...writtenIn]);
+    const sets = [...live.sets, ...proposal.sets].filter(({ spec }) => spec.resources.some(({ catalog }) => catalog));
+    const ownSets = sets.filter(({ metadata }) => ownNamespaces.has(metadata.namespace));
+    return ownSets.length > 0 ? ownSets : sets;
   }
 
   private async load(name: NamespacedName): Promise<Catalog | Problem> {
-    const { checkouts, limits, showSecrets, renderer, remote } = this.options;
-    const { catalog, isChanged } = this.objectOf(name);
+    const files = await this.findFiles(name);
+    return isProblem(files) ? files : this.options.renderer.catalog(files);
+  }
+
+  private async findFiles(name: NamespacedName): Promise<CatalogFiles | Problem> {
+    const { checkouts, limits, showSecrets } = this.options;
     const folder = this.folderOf(name);
-    const root = checkouts.rootOf(name.namespace, catalog?.spec.sourceRef ?? { ...name, kind: 'AddonCatalog' });
-    if (!folder && root !== undefined) {
+    if (folder) return folder.files;
+
+    const { catalog, isChanged } = this.objectOf(name);
+    const root = checkouts.rootOf(name.namespace, catalog?.spec.sourceRef ?? { kind: 'AddonCatalog', name: name.name });
+    if (root !== undefined) {
       const builder = { ...localBuilder(limits), showSecrets };
-      const files = await catalogFilesOf(builder, checkoutTree(root), catalog && catalogPathOf(catalog));
-      return isProblem(files) ? files : renderer.catalog(files);
+      return catalogFilesOf(builder, checkoutTree(root), catalog && catalogPathOf(catalog));
     }
-    if (!folder && !catalog) {
+    if (!catalog) {
       const message = `AddonCatalog ${name.name} is not in namespace ${name.namespace}. For a folder, give --catalog ${name.name}=FOLDER`;
       return newProblem('SourceNotFound', message);
     }
-    const found = folder ?? (await (await remote()).catalogFiles(catalog as AddonCatalog, !isChanged));
-    return isProblem(found) ? found : renderer.catalog(found.files);
+    const remote = await this.options.remote();
+    const fetched = await remote.catalogFiles(catalog, !isChanged);
+    return isProblem(fetched) ? fetched : fetched.files;
   }
 
-  /** The AddonCatalog as it is stored, unless the files point it elsewhere or it is new. */
-  objectOf(name: NamespacedName): { catalog?: AddonCatalog; isChanged: boolean } {
-    const { written, stored } = this.objectsOf(name);
-    const sourceOf = ({ spec }: AddonCatalog): object => ({ ...spec, interval: undefined });
-    const isSame = stored && (!written || sameJson(sourceOf(written), sourceOf(stored)));
-    return { catalog: isSame ? stored : written, isChanged: !isSame };
-  }
-
-  private objectsOf(name: NamespacedName): { written?: AddonCatalog; stored?: AddonCatalog } {
+  private findObjects(name: NamespacedName): { written?: AddonCatalog; stored?: AddonCatalog } {
     const { proposal, live } = this.options;
     const stored = live.catalogs.find(({ metadata }) => keyOf(metadata) === keyOf(name));
     return { written: proposal.find<AddonCatalog>(GROUP, 'AddonCatalog', name), stored };

@@ -1,4 +1,3 @@
-import type { AddonCatalog } from '../api/catalog.js';
 import type { Limits } from '../api/limits.js';
 import { keyOf, type NamespacedName } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
@@ -11,6 +10,7 @@ import { buildDirectory } from '../sources/directory/build.js';
 import { askedBy, filesOfBuild, storedDirectory, type StoredDirectory } from '../sources/directory/stored.js';
 import type { Tree } from '../sources/remote/tree.js';
 import { checkoutTree, localBuilder, type Checkouts } from './checkouts.js';
+import type { CatalogObject } from './local-catalogs.js';
 import type { Remote } from './remote.js';
 
 export interface LocalDirectoriesOptions {
@@ -18,46 +18,53 @@ export interface LocalDirectoriesOptions {
   limits: Limits;
   showSecrets?: boolean;
   renderer: Pick<Renderer, 'check'>;
-  /** The AddonCatalog of that name, and whether the files change where it points. */
-  catalogOf: (name: NamespacedName) => { catalog?: AddonCatalog; isChanged: boolean };
+  findCatalog: (name: NamespacedName) => CatalogObject;
   remote: () => Promise<Pick<Remote, 'storedDirectories' | 'treeOf'>>;
 }
 
-/** Finds Directory entries for a command: in a local checkout if there is one, else as stored, else by a fetch from Git. */
+/** A Directory's build, or why it has none. */
+type BuildOrFailure = Pick<StoredDirectory, 'build' | 'failure'>;
+
+/**
+ * Finds Directory entries for a command: in a local checkout if there is one, else as stored, else by a fetch from Git.
+ */
 export class LocalDirectories {
   private readonly cache = new LoadingCache<StoredDirectory>(100_000);
-  /** By root. Making one runs git. */
+  /** The checkouts' trees by root. They are cached because making one runs git. */
   private readonly trees = new Map<string, Tree>();
 
   constructor(private readonly options: LocalDirectoriesOptions) {}
 
   read(set: ResourceSet): Promise<StoredDirectory[]> {
-    const entries = entriesOf(set.spec).flatMap((entry) => (entry.sourceRef ? { entry, source: entry.sourceRef } : []));
-    const loading = entries.map(({ entry, source }) => {
-      const identity = { entry: entry.name, asked: askedBy(entry) };
-      const load = async (): Promise<StoredDirectory> => ({ ...(await this.load(set, entry, source)), ...identity });
-      return this.cache.fetch(`${keyOf(set.metadata)} ${entry.name} ${identity.asked}`, load);
-    });
+    const loading: Promise<StoredDirectory>[] = [];
+    for (const entry of entriesOf(set.spec)) {
+      const source = entry.sourceRef;
+      if (!source) continue;
+      const asked = askedBy(entry);
+      const load = async (): Promise<StoredDirectory> => ({
+        ...(await this.load(set, entry, source)),
+        entry: entry.name,
+        asked,
+      });
+      loading.push(this.cache.fetch(`${keyOf(set.metadata)} ${entry.name} ${asked}`, load));
+    }
     return Promise.all(loading);
   }
 
-  private async load(
-    set: ResourceSet,
-    entry: ResourceRef,
-    source: SourceRef,
-  ): Promise<Pick<StoredDirectory, 'build' | 'failure'>> {
-    const { checkouts, catalogOf, remote } = this.options;
+  private async load(set: ResourceSet, entry: ResourceRef, source: SourceRef): Promise<BuildOrFailure> {
+    const { checkouts, findCatalog } = this.options;
     const { namespace } = set.metadata;
     const root = checkouts.rootOf(namespace, source);
     if (root !== undefined) return this.build(this.treeAt(root), entry);
-    const { catalog, isChanged } =
-      source.kind === 'AddonCatalog' ? catalogOf({ ...source, namespace }) : { isChanged: false };
-    const { storedDirectories, treeOf } = await remote();
-    const stored = isChanged
+
+    const catalogObject = source.kind === 'AddonCatalog' ? findCatalog({ namespace, name: source.name }) : undefined;
+    const remote = await this.options.remote();
+    const storedBuild = catalogObject?.isChanged
       ? undefined
-      : storedDirectory((await storedDirectories?.read(set, UNTRACKED)) ?? [], entry);
-    if (stored?.build) return { build: stored.build };
-    const tree = catalog && (await treeOf(catalog));
+      : await readStoredBuild(remote.storedDirectories, set, entry);
+    if (storedBuild) return { build: storedBuild };
+
+    const tree = catalogObject?.catalog && (await remote.treeOf(catalogObject.catalog));
     if (tree && !isProblem(tree)) return this.build(tree, entry);
     const cause = tree?.message ?? `${describeEntry(source)} is not at hand`;
     const message = `${describeEntry(entry)}: ${cause}. For a checkout in its place, give --source ${source.name}=FOLDER`;
@@ -70,15 +77,27 @@ export class LocalDirectories {
     return tree;
   }
 
-  private async build(tree: Tree, entry: ResourceRef): Promise<Pick<StoredDirectory, 'build'> | { failure: Problem }> {
-    const { limits, showSecrets } = this.options;
-    const files = await buildDirectory({ ...localBuilder(limits), showSecrets }, tree, entry);
-    if (!isProblem(files)) {
-      const failure = this.options.renderer.check([{ entry, files: filesOfBuild(entry, files) }]);
-      // With no revision, it counts as being at the same commit as any other entry.
-      return failure ? { failure } : { build: { revision: '', id: '', files } };
+  private async build(tree: Tree, entry: ResourceRef): Promise<BuildOrFailure> {
+    const { limits, showSecrets, renderer } = this.options;
+    const built = await buildDirectory({ ...localBuilder(limits), showSecrets }, tree, entry);
+    if (isProblem(built)) {
+      const origin = { ...built.origin, entry: { kind: entry.kind, name: entry.name } };
+      const failure: Problem = { ...built, origin, message: `${describeEntry(entry)}: ${built.message}` };
+      return { failure };
     }
-    const origin = { ...files.origin, entry: { kind: entry.kind, name: entry.name } };
-    return { failure: { ...files, origin, message: `${describeEntry(entry)}: ${files.message}` } };
+    const failure = renderer.check([{ entry, files: filesOfBuild(entry, built) }]);
+    if (failure) return { failure };
+    // A build with no revision counts as being at the same commit as any other entry.
+    return { build: { revision: '', id: '', files: built } };
   }
+}
+
+/** The build that the controller has stored for the entry. There is none to read without a management cluster. */
+async function readStoredBuild(
+  store: Remote['storedDirectories'],
+  set: ResourceSet,
+  entry: ResourceRef,
+): Promise<StoredDirectory['build']> {
+  const stored = (await store?.read(set, UNTRACKED)) ?? [];
+  return storedDirectory(stored, entry)?.build;
 }

@@ -1,3 +1,4 @@
+// Decides what a command may print of objects that were rendered with secrets.
 import { Annotation, Label } from '../api/names.js';
 import { isSecretKind } from '../api/object.js';
 import { isProblem } from '../api/reasons.js';
@@ -7,7 +8,7 @@ import { stampIn } from '../inventory/restart-stamps.js';
 import { isJsonObject, keysOf, parseExactJson, withoutValuesAt, type Json, type JsonObject } from '../lib/json.js';
 import { filesOf, type Rendered, type RenderedObject } from '../manifests/job.js';
 import { HIDDEN, hideValues, publicNames } from '../manifests/redact.js';
-import { ClusterRenderer, type RenderRequest } from '../render/cluster-renderer.js';
+import { ClusterRenderer, type RendererParts, type RenderRequest } from '../render/cluster-renderer.js';
 import type { Workspace } from './workspace.js';
 
 /** Decides which values and keys of one object may be shown. */
@@ -21,15 +22,27 @@ export type Masked = ObjectId &
   Pick<RenderedObject, 'body' | 'sensitive' | 'place'> &
   Partial<Pick<RenderedObject, 'entry' | 'generated' | 'lookedUp' | 'anonymous'>>;
 
+/** What a second render of a set, with other secrets, shows to be public. */
+interface DecoyRender {
+  /** The body of each object's twin in that render, by `twinKey`. */
+  twins: ReadonlyMap<string, string>;
+  /** The names that no secret can have produced. */
+  names: ReadonlySet<string>;
+}
+
 /** The keys that Outfitter itself gives an object. */
 const OWN_KEYS = ['metadata', 'namespace', 'labels', 'annotations', 'data', Label.managed, Annotation.configDigest];
 
-/** For an object with no secrets. A stamp differs from cluster to cluster, and would keep equal diffs from being grouped. */
+/**
+ * The mask for an object with no secrets. It hides only restart stamps, which differ from cluster to cluster and would
+ * prevent equal diffs from being grouped.
+ */
 export const UNMASKED: Mask = { shows: (line) => stampIn(line) === undefined, key: (key) => key };
 
 /**
- * Masks for a render's objects. A secret can be encoded, hashed or cut on its way into an object, so searching for it is
- * not enough. The set is rendered again with other secrets and no `lookup`, and only what comes out the same both times is shown.
+ * Masks for a render's objects. A secret can be encoded, hashed or cut on its way into an object, so searching for it
+ * is not enough. The set is rendered again with other secrets and no `lookup`, and only what comes out the same both
+ * times is shown.
  */
 export async function masksFor(
   workspace: Workspace,
@@ -39,38 +52,53 @@ export async function masksFor(
 ): Promise<(object: Masked) => Mask> {
   const isTainted = ({ sensitive, lookedUp }: Masked): boolean =>
     (secrets.length > 0 && sensitive) || lookedUp === true;
-  const blind = secrets.length > 0 || objects.some(isTainted) ? { ...request, live: undefined } : undefined;
-  const decoy = blind && (await decoyOf(workspace, blind, new Set(secrets)));
-  const names = blind && (await publicNamesOf(workspace, blind));
-  const twins = new Map(
-    decoy && [...decoy.objects, ...decoy.releases.flatMap(({ hooks }) => hooks)].map((one) => [twinKey(one), one.body]),
-  );
+  const needsDecoy = secrets.length > 0 || objects.some(isTainted);
+  const decoy = needsDecoy ? await studyDecoy(workspace.parts, request, secrets) : undefined;
   return (object) => {
-    const own = publicPart(object, object.body);
-    const twin = isTainted(object) ? twins.get(twinKey(object)) : object.body;
-    const same = new Set(twin === undefined ? [] : linesOf(publicPart(object, twin)));
-    const identity = [object.apiVersion, object.kind, ...(object.anonymous ? [] : [object.name, object.namespace])];
-    const shown = new Set([...linesOf(own).filter((line) => same.has(line)), ...identity]);
-    // Whatever is in the data of a Secret stays hidden, even if the same text occurs elsewhere in the object.
-    const { data, stringData } = isSecretKind(object.kind) ? (parseExactJson(object.body) as JsonObject) : {};
-    for (const line of linesOf([data ?? null, stringData ?? null])) shown.delete(line);
-    const keyMask = names ? keyMaskOf(object.body, twin, names) : (key: string): string => key;
+    const twin = isTainted(object) ? decoy?.twins.get(twinKey(object)) : object.body;
+    const shown = findPublicLines(object, twin);
+    const maskKey = decoy ? buildKeyMask(object.body, twin, decoy.names) : (key: string): string => key;
     return {
       shows: (line) => shown.has(line) && UNMASKED.shows(line),
-      key: (key) => hideValues(keyMask(key), secrets),
+      key: (key) => hideValues(maskKey(key), secrets),
     };
   };
 }
 
+async function studyDecoy(parts: RendererParts, request: RenderRequest, secrets: string[]): Promise<DecoyRender> {
+  const withoutLookups = { ...request, live: undefined };
+  const rendered = await renderDecoy(parts, withoutLookups, new Set(secrets));
+  const names = await collectPublicNames(parts, withoutLookups);
+  const objects = rendered ? [...rendered.objects, ...rendered.releases.flatMap(({ hooks }) => hooks)] : [];
+  return { twins: new Map(objects.map((object) => [twinKey(object), object.body])), names };
+}
+
+/** The lines of an object that may be shown: those that its twin has too, and those that identify the object. */
+function findPublicLines(object: Masked, twin: string | undefined): Set<string> {
+  const twinLines = new Set(twin === undefined ? [] : valueLines(publicPart(object, twin)));
+  const shown = new Set(valueLines(publicPart(object, object.body)).filter((line) => twinLines.has(line)));
+  shown.add(object.apiVersion).add(object.kind);
+  if (!object.anonymous) {
+    shown.add(object.name);
+    if (object.namespace !== undefined) shown.add(object.namespace);
+  }
+  if (isSecretKind(object.kind)) {
+    // Whatever is in the data of a Secret stays hidden, even if the same text occurs elsewhere in the object.
+    const { data, stringData } = parseExactJson(object.body) as JsonObject;
+    for (const line of valueLines([data ?? null, stringData ?? null])) shown.delete(line);
+  }
+  return shown;
+}
+
 /**
- * A key can be made from a secret too. It is shown if the decoy has it, or if it is among the public names. If all of the
- * object's keys are, then so are the keys that only the live object has.
+ * A key can be made from a secret too. A key is public if the object's twin has it, or if it is among the public names.
+ * If all of the object's keys are public, then so are the keys that only the live object has.
  */
-function keyMaskOf(body: string, twin: string | undefined, names: ReadonlySet<string>): Mask['key'] {
-  const same = new Set(twin === undefined ? [] : keysOf(parseExactJson(twin)));
-  const isPublic = (key: string): boolean => same.has(key) || names.has(key);
+function buildKeyMask(body: string, twin: string | undefined, names: ReadonlySet<string>): Mask['key'] {
+  const twinKeys = new Set(twin === undefined ? [] : keysOf(parseExactJson(twin)));
+  const isPublic = (key: string): boolean => twinKeys.has(key) || names.has(key);
   if (keysOf(parseExactJson(body)).every(isPublic)) return (key) => key;
-  // Hidden keys are numbered, or a map would keep only one of them.
+  // Hidden keys are numbered, since they would otherwise overwrite each other in a map.
   const numbers = new Map<string, number>();
   return (key) => {
     if (isPublic(key)) return key;
@@ -80,9 +108,12 @@ function keyMaskOf(body: string, twin: string | undefined, names: ReadonlySet<st
   };
 }
 
-/** For comparing two renders of an object, each with its own secrets. A line is shown only if each side that has it shows it. */
+/**
+ * The mask for comparing two renders of an object, each with its own secrets. A line is shown only if each side that
+ * has it shows it.
+ */
 export function maskOfBoth(sides: readonly { object: Json; mask: Mask }[]): Mask {
-  const withLines = sides.map(({ object, mask }) => ({ lines: new Set(linesOf(object)), mask }));
+  const withLines = sides.map(({ object, mask }) => ({ lines: new Set(valueLines(object)), mask }));
   return {
     shows: (line) => withLines.every(({ lines, mask }) => !lines.has(line) || mask.shows(line)),
     key: (key) => sides.map(({ mask }) => mask.key(key)).find((shown) => shown !== key) ?? key,
@@ -102,8 +133,8 @@ export function maskedLine(line: string, mask: Mask): string {
 }
 
 /** The set rendered with altered secrets. Undefined if that fails; then no value of a sensitive object is shown. */
-async function decoyOf(
-  { parts }: Workspace,
+async function renderDecoy(
+  parts: RendererParts,
   request: RenderRequest,
   secrets: ReadonlySet<string>,
 ): Promise<Rendered | undefined> {
@@ -121,7 +152,7 @@ async function decoyOf(
 }
 
 /** The names that no secret can have produced, in the sources, the values and the charts that a render uses. */
-async function publicNamesOf({ parts }: Workspace, request: RenderRequest): Promise<Set<string>> {
+async function collectPublicNames(parts: RendererParts, request: RenderRequest): Promise<Set<string>> {
   const lists: Iterable<string>[] = [OWN_KEYS];
   const pool: typeof parts.pool = {
     render: (set, job, superseded) => {
@@ -140,20 +171,26 @@ async function publicNamesOf({ parts }: Workspace, request: RenderRequest): Prom
   return new Set(lists.flatMap((list) => [...list]));
 }
 
-/** Every letter and digit becomes the next, so that the text keeps its shape. A line without any gets one. */
+/**
+ * Every letter and digit becomes the next, which preserves the text's shape. A line without any gets a letter added.
+ */
 function disguise(text: string): string {
   const wraps: Record<string, string> = { z: 'a', Z: 'A', 9: '0' };
   const next = (char: string): string => wraps[char] ?? String.fromCodePoint((char.codePointAt(0) ?? 0) + 1);
   return text.replace(/.+/g, (line) => (/[\p{L}\d]/u.test(line) ? line.replace(/[\p{L}\d]/gu, next) : `${line}x`));
 }
 
+/**
+ * The part of a body that may be shown at all: nothing of a Secret entry's object, and no value that a chart generates.
+ */
 function publicPart({ entry, generated = [] }: Masked, body: string): Json {
   return entry?.kind === 'Secret' ? null : withoutValuesAt(parseExactJson(body) as JsonObject, generated);
 }
 
-export function linesOf(value: Json): string[] {
+/** Every line of every scalar in the value. Keys are left out. */
+export function valueLines(value: Json): string[] {
   if (value === null) return [];
-  return typeof value === 'object' ? Object.values(value).flatMap(linesOf) : String(value).split('\n');
+  return typeof value === 'object' ? Object.values(value).flatMap(valueLines) : String(value).split('\n');
 }
 
 function twinKey({ kind, name, place }: Masked): string {

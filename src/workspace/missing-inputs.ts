@@ -1,4 +1,5 @@
-// What stands in for the inputs that a user's files lack, and which problems that lack explains.
+// A user's files rarely have every input of a render. This module has a sample Cluster to render for when they have
+// none, and tells real mistakes from the problems that a missing input explains.
 import type { Cluster } from '../api/cluster.js';
 import type { Problem } from '../api/reasons.js';
 import type { Severity } from './findings.js';
@@ -20,23 +21,31 @@ export const SAMPLE = {
   },
 } as Cluster;
 
-/** Template expressions that the sample lacks, but that a real Cluster, a binding or a Secret may supply; and any call. */
+/**
+ * Template expressions that the sample lacks, but that a real Cluster, a binding or a Secret may supply; and any call.
+ */
 const NOT_IN_SAMPLE = /(values|infrastructure|controlPlane|cluster\.(labels|annotations|variables))\b|^\(/;
 
 /** Template expressions that providers fill in, so that a Cluster in a file lacks them. */
 const SET_BY_PROVIDERS = /\b(cluster\.endpoint|infrastructure|controlPlane)\b/;
 
-/** Whether a problem on the sample would occur on a real cluster too: a misspelt name, malformed input or a bad patch. */
+/**
+ * Whether a problem on the sample would occur on a real cluster too: a misspelt name, malformed input or a bad patch.
+ */
 export function isTrueBeyondSample({ missing, malformed = false, origin }: Problem): boolean {
-  return missing === undefined ? malformed || origin?.field?.name === 'patches' : !NOT_IN_SAMPLE.test(missing);
+  if (missing !== undefined) return !NOT_IN_SAMPLE.test(missing);
+  return malformed || origin?.field?.name === 'patches';
 }
 
-/** Secrets, catalogs, values and provider objects are often kept outside the repository, so their absence only warns. */
+/**
+ * Secrets, catalogs, values and provider objects are often stored outside the repository, so their absence only warns.
+ */
 export function severityOf({ reason, origin, missing = '' }: Problem): Severity {
   if (origin?.isChart) return reason === 'SourceNotFound' ? 'warning' : 'error';
-  if (reason === 'SourceNotFound')
-    return ['ConfigMap', 'Addon'].includes(origin?.entry?.kind ?? '') ? 'error' : 'warning';
-  return reason === 'FetchFailed' || reason === 'WaitingForCluster' || SET_BY_PROVIDERS.test(missing)
-    ? 'warning'
-    : 'error';
+  if (reason === 'SourceNotFound') {
+    const isExpectedInFiles = ['ConfigMap', 'Addon'].includes(origin?.entry?.kind ?? '');
+    return isExpectedInFiles ? 'error' : 'warning';
+  }
+  if (reason === 'FetchFailed' || reason === 'WaitingForCluster') return 'warning';
+  return SET_BY_PROVIDERS.test(missing) ? 'warning' : 'error';
 }

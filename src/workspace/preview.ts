@@ -1,3 +1,4 @@
+// Renders one set for one cluster as a command shows it, with or without a connection to the cluster.
 import { BUILT_IN_KINDS } from '../api/built-in-kinds.js';
 import type { Cluster } from '../api/cluster.js';
 import type { Hook } from '../api/inventory.js';
@@ -15,11 +16,12 @@ import type { Rendered, RenderedObject } from '../manifests/job.js';
 import { HIDDEN, hideValues, redacted } from '../manifests/redact.js';
 import type { ClusterRender, RenderRequest } from '../render/cluster-renderer.js';
 import { UNTRACKED } from '../runtime/dependencies.js';
-import { masked, masksFor, type Masked } from './masks.js';
+import type { Clock } from '../runtime/timings.js';
+import { masked, masksFor, type Mask, type Masked } from './masks.js';
 import type { Workspace } from './workspace.js';
 
 export interface PreviewOptions {
-  /** Without it, the cluster's version and APIs are assumed. */
+  /** Without a connection, the cluster's version and APIs are assumed. */
   connection?: Connection;
   kubernetesVersion?: string;
   showSecrets: boolean;
@@ -42,7 +44,7 @@ export const ASSUMED_VERSION = 'v1.34.0';
 /** The part of a RenderRequest for a command, which renders every entry once and watches nothing. */
 export const FROM_SCRATCH = { inventory: undefined, track: UNTRACKED, superseded: (): boolean => false };
 
-const CLUSTER_SCOPED = new Set(BUILT_IN_KINDS.flatMap(({ kind, namespaced }) => (namespaced ? [] : kind)));
+const CLUSTER_SCOPED = new Set(BUILT_IN_KINDS.filter(({ namespaced }) => !namespaced).map(({ kind }) => kind));
 
 export async function preview(workspace: Workspace, pair: Pair, options: PreviewOptions): Promise<Preview | Problem> {
   const view = workspace.fleet.view(pair);
@@ -50,47 +52,60 @@ export async function preview(workspace: Workspace, pair: Pair, options: Preview
   if (!set || !cluster) throw new Error(`${keyOf(pair.set)} is not for ${keyOf(pair.cluster)}`);
   const { active: binding } = workspace.fleet.pairingOf(view);
   const connection = options.connection ?? (await assumedConnection(workspace, cluster, options));
-  const live = options.connection && (await (await import('./connect.js')).liveCluster(options.connection, pair));
+  const live = options.connection && (await openLive(options.connection, pair, workspace.clock));
   const request = { ...FROM_SCRATCH, set, cluster, binding, connection, live };
   const rendered = await renderAndPlace(workspace, request, options.connection);
   if (isProblem(rendered)) return rendered;
+
   const { hooks, revision, secrets } = rendered;
-  // The real stamp takes the cluster's key.
-  const placed = rendered.placed.map((one) => (one.configDigest ? withStamp(one, HIDDEN) : one));
-  const isSensitive = !options.showSecrets && [...placed, ...hooks].some(({ sensitive }) => sensitive);
-  const maskOf = isSensitive ? await masksFor(workspace, request, secrets, [...placed, ...hooks]) : undefined;
-  const shown = (one: Masked): JsonObject => {
-    const body = parseExactJson(one.body);
-    const object = (one.sensitive && maskOf ? masked(body, maskOf(one)) : body) as JsonObject;
-    const metadata = {
-      ...(object.metadata as JsonObject),
-      ...(one.namespace && { namespace: one.anonymous && maskOf ? HIDDEN : one.namespace }),
-    };
-    return { ...object, metadata };
-  };
-  const objects = [
-    ...inStages(placed).flatMap((stage) => stage.map((one) => ({ place: one.place, object: shown(one) }))),
-    ...hooks.map((one) => ({ place: one.place, hook: one.events.join(', '), object: shown(one) })),
-  ];
-  return { set: pair.set, revision, objects };
+  // The real restart stamp is made with a key that only the cluster has.
+  const placed = rendered.placed.map((object) => (object.configDigest ? withStamp(object, HIDDEN) : object));
+  const everything = [...placed, ...hooks];
+  const needsMasks = !options.showSecrets && everything.some(({ sensitive }) => sensitive);
+  const maskOf = needsMasks ? await masksFor(workspace, request, secrets, everything) : undefined;
+  const shownObjects = inStages(placed)
+    .flat()
+    .map((object) => ({ place: object.place, object: displayObject(object, maskOf) }));
+  const shownHooks = hooks.map((hook) => ({
+    place: hook.place,
+    hook: hook.events.join(', '),
+    object: displayObject(hook, maskOf),
+  }));
+  return { set: pair.set, revision, objects: [...shownObjects, ...shownHooks] };
 }
 
-/** Stands in for a connection. It has the version that the files give, and only the APIs that Helm assumes by default. */
+/** The code that talks to workload clusters is loaded only when it is needed, so that a command starts fast. */
+async function openLive(connection: Connection, pair: Pair, clock: Clock): Promise<RenderRequest['live']> {
+  const { openLiveCluster } = await import('./connect.js');
+  return openLiveCluster(connection, pair, clock);
+}
+
+/** The object's body with its resolved namespace. Without `maskOf`, nothing is hidden. */
+function displayObject(object: Masked, maskOf: ((object: Masked) => Mask) | undefined): JsonObject {
+  const body = parseExactJson(object.body);
+  const shown = (object.sensitive && maskOf ? masked(body, maskOf(object)) : body) as JsonObject;
+  const metadata = { ...(shown.metadata as JsonObject) };
+  if (object.namespace) metadata.namespace = object.anonymous && maskOf ? HIDDEN : object.namespace;
+  return { ...shown, metadata };
+}
+
+/** A stand-in for a connection, with the version that the files give and only the APIs that Helm assumes by default. */
 export async function assumedConnection(
   { parts }: Workspace,
   cluster: Cluster,
   { kubernetesVersion, note }: Pick<PreviewOptions, 'kubernetesVersion' | 'note'>,
 ): Promise<RenderRequest['connection']> {
   const controlPlane = await parts.providers.read(cluster, 'controlPlane', UNTRACKED);
-  const given =
+  const knownVersion =
     kubernetesVersion ??
     stringAt(controlPlane, 'object', 'spec', 'version') ??
     stringAt(cluster, 'spec', 'topology', 'version');
   return {
     get version(): string {
       const { name } = cluster.metadata;
-      if (!given) note(`Cluster ${name} is taken to run ${ASSUMED_VERSION}. Give --kubernetes-version for another`);
-      return given ?? ASSUMED_VERSION;
+      if (!knownVersion)
+        note(`Cluster ${name} is taken to run ${ASSUMED_VERSION}. Give --kubernetes-version for another`);
+      return knownVersion ?? ASSUMED_VERSION;
     },
     discovery: { everything: () => Promise.resolve([]) },
   };
@@ -102,27 +117,30 @@ export async function renderAndPlace(
   request: RenderRequest,
   connection?: Connection,
 ): Promise<PlacedRender | Problem> {
-  const {
-    result = { entries: [], objects: [], releases: [] },
-    revision,
-    secrets,
-    empty,
-  } = await renderer.render(request);
+  const render = await renderer.render(request);
+  const { revision, secrets, empty } = render;
+  const result = render.result ?? { entries: [], objects: [], releases: [] };
   if (isProblem(result)) return result;
-  const placed = await place(result.objects, targetNamespaceOf(request.set.spec), connection);
+  const placed = await resolveNamespaces(result.objects, targetNamespaceOf(request.set.spec), connection);
   // Placing fails if two entries define one object differently.
   if (isProblem(placed)) return { ...redacted(placed, (text) => hideValues(text, secrets)), malformed: true };
   const { entries, releases } = result;
   return { placed, entries, releases, hooks: releases.flatMap(({ hooks }) => hooks), revision, secrets, empty };
 }
 
-/** With no cluster to ask, a custom resource whose CRD is not in the set keeps the namespace that it was written with. */
-async function place(
+/**
+ * With no cluster to ask, a custom resource whose CRD is not in the set stays in the namespace that it was written
+ * with.
+ */
+async function resolveNamespaces(
   objects: RenderedObject[],
   targetNamespace: string,
   connection?: Connection,
 ): Promise<PlacedObject[] | Problem> {
-  if (connection) return (await import('../workload/context.js')).resolveScope(connection, objects, targetNamespace);
+  if (connection) {
+    const { resolveScope } = await import('../workload/context.js');
+    return resolveScope(connection, objects, targetNamespace);
+  }
   const builtIn = objects.filter((object) => !isCustomResource(object));
   const scopes = builtIn.map((object): [string, ServedKind] => [
     kindKey(object),

@@ -9,10 +9,13 @@ import type { Path } from '../manifests/yaml/reader.js';
 import type { CatalogFolder, Finding, Located, UserFiles, Written } from './findings.js';
 import { validateObject } from './validation.js';
 
+/** An object of any kind. Only a ConfigMap or a Secret has the fields for data. */
+type WrittenObject = DataObject & { stringData?: Record<string, string | null> };
+
 /** A creation time later than that of any object on a server. */
 const NOT_YET = '9999-01-01T00:00:00Z';
 
-/** Maps in which a null has a meaning, so the API server keeps it. */
+/** Maps in which a null has a meaning, so the API server preserves it. */
 const FREE_FORM = new Set(['values', 'value', 'merge']);
 
 /** What a user's files would put on the management cluster. An invalid object is left out. */
@@ -24,7 +27,7 @@ export class Proposal {
   private readonly written = new Map<string, Written>();
   private readonly invalid = new Set<string>();
 
-  /** `namespace` is for the objects that name none. */
+  /** `namespace` is the default for objects that have none. */
   constructor(
     { written, catalogs, findings, roots = [] }: UserFiles,
     readonly namespace: string,
@@ -32,18 +35,7 @@ export class Proposal {
     this.findings = [...findings];
     this.folders = catalogs;
     this.roots = roots;
-    for (const one of written) {
-      const isOurs = groupOf(one.object.apiVersion as string) === GROUP;
-      const given = isOurs ? { ...one, object: withoutNulls(one.object) as JsonObject } : one;
-      const errors = validateObject(given);
-      if (one.mayBePartial && errors.length > 0) continue;
-      const object = asStored(given.object, namespace, errors.length === 0);
-      const key = keyFor(groupOf(object.apiVersion), object.kind, object.metadata);
-      this.findings.push(...errors);
-      if (errors.length > 0) this.invalid.add(key);
-      // SOPS leaves a Secret's values encrypted.
-      else if (!('sops' in object)) this.add(key, object, given);
-    }
+    for (const fileObject of written) this.admit(fileObject);
   }
 
   get sets(): ResourceSet[] {
@@ -95,43 +87,75 @@ export class Proposal {
     return written && { file: written.file, line: written.lineOf(...path), message };
   }
 
-  private add(key: string, object: KubeObject, given: Written): void {
-    const first = this.written.get(key);
-    const isRead = [GROUP, CLUSTER_GROUP].includes(groupOf(object.apiVersion)) || 'data' in object;
-    if (first && given.mayBePartial) return;
-    if (first && !first.mayBePartial && isRead && !sameJson(this.objects.get(key), object)) {
-      const message = `${describeObject({ kind: object.kind, ...object.metadata })} is also in ${first.file}:${first.lineOf()}, with other content`;
-      this.findings.push({ file: given.file, line: given.lineOf(), severity: 'error', message });
+  /** Validates an object of the files as the API server would, and adds it if it passes. */
+  private admit(fileObject: Written): void {
+    const isOutfitterKind = groupOf(fileObject.object.apiVersion as string) === GROUP;
+    const written = isOutfitterKind
+      ? { ...fileObject, object: withoutNulls(fileObject.object) as JsonObject }
+      : fileObject;
+    const errors = validateObject(written);
+    const isValid = errors.length === 0;
+    // A patch need not be valid on its own.
+    if (!isValid && written.mayBePartial) return;
+
+    const object = withServerMetadata(written.object, this.namespace);
+    const key = keyFor(groupOf(object.apiVersion), object.kind, object.metadata);
+    if (!isValid) {
+      this.findings.push(...errors);
+      this.invalid.add(key);
+      return;
+    }
+    // SOPS leaves a Secret's values encrypted.
+    if ('sops' in object) return;
+    this.add(key, withStoredData(object), written);
+  }
+
+  /** The last definition of an object wins, except that one which may be partial never replaces another. */
+  private add(key: string, object: KubeObject, written: Written): void {
+    const earlier = this.written.get(key);
+    if (earlier && written.mayBePartial) return;
+    if (earlier && !earlier.mayBePartial && isReadByOutfitter(object) && !sameJson(this.objects.get(key), object)) {
+      const message = `${describeObject({ kind: object.kind, ...object.metadata })} is also in ${earlier.file}:${earlier.lineOf()}, with other content`;
+      this.findings.push({ file: written.file, line: written.lineOf(), severity: 'error', message });
     }
     this.objects.set(key, object);
-    this.written.set(key, given);
+    this.written.set(key, written);
   }
+}
+
+function isReadByOutfitter(object: KubeObject): boolean {
+  return [GROUP, CLUSTER_GROUP].includes(groupOf(object.apiVersion)) || 'data' in object;
 }
 
 function keyFor(group: string, kind: string, { namespace, name }: NamespacedName): string {
   return `${group}/${kind}/${namespace}/${name}`;
 }
 
-/** The object as an API server would store it. */
-function asStored(written: JsonObject, fallback: string, isValid: boolean): KubeObject {
-  const { stringData, ...object } = written as unknown as DataObject & { stringData?: Record<string, string | null> };
-  const namespace = object.kind === 'Namespace' ? '' : object.metadata.namespace || fallback;
+/** The object with the metadata that an API server would give it. */
+function withServerMetadata(written: JsonObject, defaultNamespace: string): WrittenObject {
+  const object = written as unknown as WrittenObject;
+  const namespace = object.kind === 'Namespace' ? '' : object.metadata.namespace || defaultNamespace;
   const uid = `file/${namespace}/${object.metadata.name}`;
-  const metadata = { ...object.metadata, namespace, uid, resourceVersion: '', creationTimestamp: NOT_YET };
-  if (!isValid || object.apiVersion !== 'v1' || !['ConfigMap', 'Secret'].includes(object.kind))
-    return { ...object, metadata };
+  return {
+    ...object,
+    metadata: { ...object.metadata, namespace, uid, resourceVersion: '', creationTimestamp: NOT_YET },
+  };
+}
+
+/** A valid ConfigMap or Secret as an API server would store it, with `stringData` moved into `data`. */
+function withStoredData({ stringData, ...object }: WrittenObject): DataObject {
+  if (object.apiVersion !== 'v1' || !['ConfigMap', 'Secret'].includes(object.kind)) return object;
   const data = Object.fromEntries([
     ...Object.entries(object.data ?? {}).map(([key, text]) => [key, text ?? '']),
     ...Object.entries(stringData ?? {}).map(([key, text]) => [key, Buffer.from(text ?? '').toString('base64')]),
   ]) as Record<string, string>;
-  const stored: DataObject = { type: 'Opaque', ...object, metadata, data, binaryData: object.binaryData ?? {} };
-  return stored;
+  return { type: 'Opaque', ...object, data, binaryData: object.binaryData ?? {} };
 }
 
 /** The API server drops a field that is null. */
 function withoutNulls(value: Json): Json {
   if (Array.isArray(value)) return value.map(withoutNulls);
   if (!isJsonObject(value)) return value;
-  const kept = Object.entries(value).filter(([key, item]) => item !== null || key === 'value');
-  return Object.fromEntries(kept.map(([key, item]) => [key, FREE_FORM.has(key) ? item : withoutNulls(item)]));
+  const fields = Object.entries(value).filter(([key, item]) => item !== null || key === 'value');
+  return Object.fromEntries(fields.map(([key, item]) => [key, FREE_FORM.has(key) ? item : withoutNulls(item)]));
 }

@@ -20,13 +20,15 @@ import { fetchCommit } from '../sources/remote/git.js';
 import type { Tree } from '../sources/remote/tree.js';
 
 export interface RemoteSettings extends Pick<SourceSettings, 'limits' | 'mirrors' | 'authority' | 'env'> {
-  /** For the management cluster, if it is to be read. */
+  /** The management cluster's client. Absent if the command works on files alone. */
   client?: KubeClient;
   signal: AbortSignal;
   showSecrets?: boolean;
 }
 
-/** The sources that need Git, Helm or a server. A command imports this only when it needs one, so that it starts fast. */
+/**
+ * The sources that need Git, Helm or a server. A command imports this only when it needs one, so that it starts fast.
+ */
 export class Remote {
   readonly charts: Charts;
   readonly helm: Helm;
@@ -50,8 +52,10 @@ export class Remote {
     this.providers = client && providersReadOnce(client);
   }
 
-  /** With `inUse`, the files of the commit that the controller has stored, if any. Otherwise those at the catalog's ref. */
-  async catalogFiles(catalog: AddonCatalog, inUse: boolean): Promise<{ files: CatalogFiles } | Problem> {
+  /**
+   * The files at the catalog's ref. With `preferStored`, those of the commit that the controller has stored, if any.
+   */
+  async catalogFiles(catalog: AddonCatalog, preferStored: boolean): Promise<{ files: CatalogFiles } | Problem> {
     const { client, limits, showSecrets } = this.settings;
     const { metadata } = catalog;
     const failure = (cause: string): Problem =>
@@ -59,12 +63,11 @@ export class Remote {
         'FetchFailed',
         `AddonCatalog ${metadata.name}: ${cause}. For a folder in its place, give --catalog ${metadata.name}=FOLDER`,
       );
-    const snapshot = inUse && client ? await new CatalogSnapshots(client).read(catalog) : undefined;
+    const snapshot = preferStored && client ? await new CatalogSnapshots(client).read(catalog) : undefined;
     if (snapshot) return isProblem(snapshot) ? { ...failure(snapshot.message), reason: snapshot.reason } : snapshot;
     const tree = await this.treeOf(catalog);
-    const files = isProblem(tree)
-      ? tree
-      : await catalogFilesOf({ programs: this.programs, limits, showSecrets }, tree, catalogPathOf(catalog));
+    if (isProblem(tree)) return failure(tree.message);
+    const files = await catalogFilesOf({ programs: this.programs, limits, showSecrets }, tree, catalogPathOf(catalog));
     return isProblem(files) ? failure(files.message) : { files };
   }
 
@@ -73,14 +76,10 @@ export class Remote {
     this.trees.fetch(keyOf(metadata), async () => {
       const { limits, authority, showSecrets } = this.settings;
       if (!git) return newProblem('FetchFailed', "Flux's artifacts can be fetched only from inside the cluster");
-      const found = await readAccess(this.objects, metadata.namespace, git.secretRef, UNTRACKED);
-      if (isProblem(found)) return found;
-      const checkout = await fetchCommit(
-        { programs: this.programs, limits, authority, showSecrets },
-        git,
-        found.access,
-        () => () => true,
-      );
+      const login = await readAccess(this.objects, metadata.namespace, git.secretRef, UNTRACKED);
+      if (isProblem(login)) return login;
+      const fetcher = { programs: this.programs, limits, authority, showSecrets };
+      const checkout = await fetchCommit(fetcher, git, login.access, () => () => true);
       return isProblem(checkout) ? checkout : checkout.tree;
     });
 }

@@ -15,6 +15,7 @@ import { Renderer } from '../render/renderer.js';
 import { RevisionReader } from '../revisions/revision.js';
 import type { SourceReaders } from '../revisions/source-kinds.js';
 import { UNTRACKED } from '../runtime/dependencies.js';
+import type { Clock } from '../runtime/timings.js';
 import { DataObjects, type DataKind } from '../sources/data/data-objects.js';
 import { Checkouts } from './checkouts.js';
 import type { CatalogFolder } from './findings.js';
@@ -26,17 +27,22 @@ import type { Remote, RemoteSettings } from './remote.js';
 
 export interface WorkspaceSettings extends RemoteSettings {
   proposal: Proposal;
-  /** What the management cluster has, if it is read. */
+  /** The management cluster's objects. Empty if the command works on files alone. */
   live: FleetObjects;
+  /** Folders that the user has given for catalogs, by the catalog's name. */
   named: ReadonlyMap<string, CatalogFolder>;
   /** Checkouts that the user has given for repositories, by the source's name. */
   sources?: ReadonlyMap<string, string>;
   /** Sets to treat as deleted. */
   deleted?: NamespacedName[];
   /** Replaces the real Remote, for a command that must fetch nothing. */
-  remote?: Pick<Remote, 'catalogFiles' | 'treeOf' | 'providers' | 'storedCharts' | 'storedDirectories'> &
-    Pick<RendererParts, 'charts' | 'helm'>;
+  remote?: RemoteSources;
+  /** The default is the system's clock. */
+  clock?: Clock;
 }
+
+type RemoteSources = Pick<Remote, 'catalogFiles' | 'treeOf' | 'providers' | 'storedCharts' | 'storedDirectories'> &
+  Pick<RendererParts, 'charts' | 'helm'>;
 
 /** A user's files laid over the management cluster, with the controller's own renderer. */
 export class Workspace {
@@ -47,50 +53,29 @@ export class Workspace {
   readonly renderer: ClusterRenderer;
   /** Runs render jobs on this thread, where the controller uses a pool. */
   readonly jobRenderer: Renderer;
-  private readonly stored = new Map<string, Promise<DataObject | undefined>>();
+  readonly clock: Clock;
+  private readonly dataObjects: DataObjects;
+  /** The ConfigMaps and Secrets that have been requested from the management cluster, by kind and name. */
+  private readonly dataRequests = new Map<string, Promise<DataObject | undefined>>();
+  private loadingRemote: Promise<RemoteSources> | undefined;
 
   constructor(readonly settings: WorkspaceSettings) {
-    const { proposal, live, limits, mirrors, client } = settings;
-    const collections = {
-      ConfigMap: { get: (name: NamespacedName) => this.data('ConfigMap', name) },
-      Secret: { get: (name: NamespacedName) => this.data('Secret', name) },
-    };
-    const notInFiles = (namespace: string): string => `of namespace ${namespace} is not in the files`;
-    const objects = new DataObjects(collections, undefined, client ? undefined : notInFiles);
-    let loading: Promise<NonNullable<WorkspaceSettings['remote']>> | undefined;
-    const remote = async (): NonNullable<typeof loading> =>
-      settings.remote ?? (loading ??= import('./remote.js').then(({ Remote }) => new Remote(settings, objects)));
-    const charts: RendererParts['charts'] = {
-      get: async (...args) => (await remote()).charts.get(...args),
-      restore: async (...args) => (await remote()).charts.restore(...args),
-    };
-    const storedCharts: SourceReaders['storedCharts'] = {
-      read: async (...args) => (client && (await remote()).storedCharts?.read(...args)) ?? [],
-    };
+    const { proposal, live, named, limits, mirrors, showSecrets } = settings;
+    this.clock = settings.clock ?? Date.now;
+    this.dataObjects = this.createDataObjects();
     this.fleet = indexOf(overlaid(live, proposal, settings.deleted));
     this.jobRenderer = new Renderer({ limits, now: () => performance.now() }, mirrors);
-    const checkouts = new Checkouts(settings.sources ?? new Map(), proposal, this.fleet.sets.all());
-    this.checkouts = checkouts;
-    this.catalogs = new LocalCatalogs({ ...settings, checkouts, renderer: this.jobRenderer, remote });
-    const directories = new LocalDirectories({
-      checkouts,
+    this.checkouts = new Checkouts(settings.sources ?? new Map(), proposal, this.fleet.sets.all());
+    const shared = {
       limits,
-      showSecrets: settings.showSecrets,
-      remote,
+      showSecrets,
+      checkouts: this.checkouts,
       renderer: this.jobRenderer,
-      catalogOf: (name) => this.catalogs.objectOf(name),
-    });
-    this.parts = {
-      objects,
-      charts,
-      showSecrets: settings.showSecrets,
-      helm: { render: async (...args) => (await remote()).helm.render(...args) },
-      revisions: new RevisionReader({ objects, catalogs: this.catalogs, charts, storedCharts, directories }),
-      pool: { render: (_set, job) => Promise.resolve(this.jobRenderer.render(job)) },
-      providers: {
-        read: async (cluster, role) => this.provider(cluster, role, client && (await remote()).providers),
-      },
+      remote: () => this.remote(),
     };
+    this.catalogs = new LocalCatalogs({ ...shared, proposal, live, named });
+    const directories = new LocalDirectories({ ...shared, findCatalog: (name) => this.catalogs.objectOf(name) });
+    this.parts = this.createRendererParts(directories);
     this.renderer = new ClusterRenderer(this.parts);
   }
 
@@ -111,33 +96,78 @@ export class Workspace {
     const written = proposal.find<DataObject>('', kind, name);
     if (!client || (written && kind !== 'Secret')) return written;
     const key = `${kind}/${keyOf(name)}`;
-    const reading =
-      this.stored.get(key) ??
-      (written
-        ? withLiveUid(client, written)
-        : client.get<DataObject>(pathOf(kind === 'Secret' ? SECRETS : CONFIG_MAPS, name)));
-    this.stored.set(key, reading);
-    return reading;
+    let request = this.dataRequests.get(key);
+    if (!request) {
+      const type = kind === 'Secret' ? SECRETS : CONFIG_MAPS;
+      request = written ? withLiveUid(client, written) : client.get<DataObject>(pathOf(type, name));
+      this.dataRequests.set(key, request);
+    }
+    return request;
   }
 
-  private async provider(
-    cluster: Cluster,
-    role: ProviderRole,
-    server: Remote['providers'],
-  ): Promise<{ object: JsonObject | null } | Problem> {
+  private createDataObjects(): DataObjects {
+    const collections = {
+      ConfigMap: { get: (name: NamespacedName) => this.data('ConfigMap', name) },
+      Secret: { get: (name: NamespacedName) => this.data('Secret', name) },
+    };
+    const notInFiles = (namespace: string): string => `of namespace ${namespace} is not in the files`;
+    return new DataObjects(collections, undefined, this.settings.client ? undefined : notInFiles);
+  }
+
+  /** Each part that needs the Remote loads it on its first use. */
+  private createRendererParts(directories: LocalDirectories): RendererParts {
+    const { client, showSecrets } = this.settings;
+    const objects = this.dataObjects;
+    const charts: RendererParts['charts'] = {
+      get: async (...args) => (await this.remote()).charts.get(...args),
+      restore: async (...args) => (await this.remote()).charts.restore(...args),
+    };
+    const storedCharts: SourceReaders['storedCharts'] = {
+      read: async (...args) => {
+        if (!client) return [];
+        return (await this.remote()).storedCharts?.read(...args) ?? [];
+      },
+    };
+    return {
+      objects,
+      charts,
+      showSecrets,
+      helm: { render: async (...args) => (await this.remote()).helm.render(...args) },
+      revisions: new RevisionReader({ objects, catalogs: this.catalogs, charts, storedCharts, directories }),
+      pool: { render: (_set, job) => Promise.resolve(this.jobRenderer.render(job)) },
+      providers: { read: (cluster, role) => this.readProvider(cluster, role) },
+    };
+  }
+
+  private async remote(): Promise<RemoteSources> {
+    if (this.settings.remote) return this.settings.remote;
+    this.loadingRemote ??= import('./remote.js').then(({ Remote }) => new Remote(this.settings, this.dataObjects));
+    return this.loadingRemote;
+  }
+
+  /** A Cluster's infrastructure or control plane object: that in the files, merged over the management cluster's. */
+  private async readProvider(cluster: Cluster, role: ProviderRole): Promise<{ object: JsonObject | null } | Problem> {
+    const { client, proposal } = this.settings;
+    const providers = client && (await this.remote()).providers;
+    const stored = await providers?.read(cluster, role, UNTRACKED);
     const ref = cluster.spec?.[`${role}Ref`];
-    const name = { namespace: cluster.metadata.namespace, name: ref?.name ?? '' };
-    const written = ref && this.settings.proposal.find<KubeObject>(providerGroupOf(ref, role), ref.kind, name);
-    const stored = await server?.read(cluster, role, UNTRACKED);
-    const live = stored && 'object' in stored ? stored.object : null;
-    if (written) return { object: mergeValues([live ?? {}, written as unknown as JsonObject]) };
-    if (stored || !ref) return stored ?? { object: null };
-    const message = `The Cluster's ${role}, ${ref.kind} ${ref.name}, is not in the files`;
-    return newProblem('WaitingForCluster', message);
+    if (!ref) return stored ?? { object: null };
+
+    const name = { namespace: cluster.metadata.namespace, name: ref.name ?? '' };
+    const written = proposal.find<KubeObject>(providerGroupOf(ref, role), ref.kind, name);
+    if (written) {
+      const live = stored && 'object' in stored ? stored.object : null;
+      return { object: mergeValues([live ?? {}, written as unknown as JsonObject]) };
+    }
+    if (stored) return stored;
+    return newProblem('WaitingForCluster', `The Cluster's ${role}, ${ref.kind} ${ref.name}, is not in the files`);
   }
 }
 
-/** A Secret's UID salts its set's revision. One that is yet to be made gets a random salt, so no plain digest is printed. */
+/**
+ * Gives a Secret from the files the UID that it has on the management cluster, since the UID salts its set's revision.
+ * A Secret that does not exist yet gets a random UID, so that no unsalted digest is printed.
+ */
 async function withLiveUid(client: KubeClient, written: DataObject): Promise<DataObject> {
   const path = pathOf(SECRETS, written.metadata);
   const live = await client.get<KubeObject>(path, { metadata: 'object' }).catch(ignoring(403));
