@@ -12,7 +12,8 @@ export class HttpError extends Error {
   }
 }
 
-export function faultOf(error: unknown): Fault {
+/** An error as the page is told of it. */
+export function describeFault(error: unknown): Fault {
   const cause = error instanceof Error ? error.cause : undefined;
   return { forbidden: hasCode(error, 403) || hasCode(cause, 403), message: messageOf(error) };
 }

@@ -1,8 +1,11 @@
+// What prevents other web pages and other users of the machine from reading the web view.
 import { createHash, timingSafeEqual } from 'node:crypto';
 import type { IncomingHttpHeaders } from 'node:http';
 import { HttpError } from './errors.js';
 
-/** Sent with every reply. The page can load only its own files, and cannot turn a text into markup. */
+/**
+ * These headers are sent with every reply. The page can load only its own files, and cannot turn a text into markup.
+ */
 export const SECURITY_HEADERS = {
   'content-security-policy': [
     "default-src 'none'",

@@ -4,11 +4,11 @@ import type { HistoryChange } from '../api/history.js';
 import type { HistoryEntry } from '../api/rollout-state.js';
 import type { RolloutSpec } from '../api/rollout.js';
 import type { ProblemGroup } from '../reports/causes.js';
-import type { FleetReport, Installation, SetSummary, State } from '../reports/fleet-report.js';
+import type { FleetReport, Installation, SetSummary } from '../reports/fleet-report.js';
 import type { EntryVersions } from '../reports/outdated.js';
 import type { RevisionDiff } from '../reports/revision-diff.js';
 
-export type { EntryVersions, RevisionDiff, State };
+export type { EntryVersions, RevisionDiff };
 
 /** One set on one cluster. */
 export interface Cell extends Pick<Installation, 'state' | 'reason' | 'message' | 'revision' | 'pinned' | 'drift'> {
@@ -17,25 +17,25 @@ export interface Cell extends Pick<Installation, 'state' | 'reason' | 'message' 
   wave?: string;
 }
 
-/** Clusters and sets are named by `namespace/name` throughout. */
-export interface Row {
+/** One cluster in the matrix. Clusters and sets are named by `namespace/name` throughout. */
+export interface ClusterRow {
   key: string;
   labels: Record<string, string>;
   /** The version in the Cluster's topology, if it has one. */
   kubernetes?: string;
-  /** By set. */
+  /** The cluster's sets, by the set's name. */
   cells: Record<string, Cell>;
 }
 
-export interface Cause extends ProblemGroup {
-  /** Stays the same while clusters join and leave the group. */
+export interface CauseGroup extends ProblemGroup {
+  /** The id stays the same while clusters join and leave the group. */
   id: string;
 }
 
 export interface SetView extends SetSummary {
   strategy?: string;
   entries: { kind: string; name: string }[];
-  /** Absent if the set has no rollout. */
+  /** The waves in the set's spec. Absent if the set has no rollout. */
   waves?: NonNullable<RolloutSpec['waves']>;
   /** Commands for a rollout that waits for someone to act. */
   remedies: { purpose: string; command: string }[];
@@ -43,7 +43,7 @@ export interface SetView extends SetSummary {
 
 export interface Overview {
   sets: SetView[];
-  causes: (Cause & { kind: 'failed' | 'waiting' | 'drifted' | 'held' })[];
+  causes: (CauseGroup & { kind: 'failed' | 'waiting' | 'drifted' | 'held' })[];
   catalogs: FleetReport['catalogs'];
 }
 
@@ -55,16 +55,17 @@ export interface Fault {
 }
 
 /** One line of the stream. The first has everything, and each later one only what has changed. */
-export interface Update {
+export interface FleetUpdate {
   /** The management cluster's context or address. */
   source: string;
-  /** To append to a command, so that it reaches the same management cluster. */
+  /** Flags to append to a command, so that it reaches the same management cluster. */
   commandFlags: string;
-  /** The one namespace that is shown. `forced`: the user may not list the others. */
+  /** Set if only one namespace is shown. It is `forced` if the user may not list the others. */
   scope?: { namespace: string; forced: boolean };
   fault?: Fault;
   overview?: Overview;
-  rows: Row[];
+  rows: ClusterRow[];
+  /** The keys of the rows that are gone. */
   removed: string[];
 }
 
@@ -76,26 +77,29 @@ export interface ClusterDetail {
 /** The same change on one or more clusters. The time and the objects are those of the latest. */
 export interface FleetChange extends HistoryChange {
   set: string;
-  /** The first few. */
+  /** The first few of the clusters. */
   clusters: string[];
   clusterCount: number;
 }
 
-export interface History {
-  /** Newest first. */
+export interface FleetHistory {
+  /** The changes, newest first. */
   changes: FleetChange[];
-  /** How many older ones are left out. */
+  /** How many older changes are left out. */
   omitted: number;
 }
 
-export interface Revisions {
+export interface RevisionHistory {
   current: string;
   lastGood?: string;
-  /** Oldest first. */
+  /** The stored revisions, oldest first. */
   history: HistoryEntry[];
 }
 
-/** Work that starts only when the user asks for it. */
+/**
+ * The status of work that starts only when the user asks for it. At most one field is set, and none before the first
+ * run.
+ */
 export interface TaskStatus<T> {
   running?: { done: number; total: number };
   finished?: { time: string; result: T };
@@ -105,7 +109,7 @@ export interface TaskStatus<T> {
 export interface UpgradeReport {
   to: string;
   clusters: { key: string; from?: string; fit: boolean }[];
-  problems: Cause[];
-  warnings: Cause[];
-  changes: Cause[];
+  problems: CauseGroup[];
+  warnings: CauseGroup[];
+  changes: CauseGroup[];
 }

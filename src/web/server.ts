@@ -4,17 +4,24 @@ import { readFile } from 'node:fs/promises';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { packageFile } from '../lib/package-files.js';
-import { endpointsOf, type EndpointSettings } from './endpoints.js';
-import { faultOf, HttpError } from './errors.js';
+import type { Clock } from '../runtime/timings.js';
+import { createEndpoints, type EndpointSettings } from './endpoints.js';
+import { describeFault, HttpError } from './errors.js';
 import { requireOwnOrigin, requireToken, SECURITY_HEADERS } from './guards.js';
 import type { LiveFleet } from './live-fleet.js';
 
+export interface WebViewSettings extends Omit<EndpointSettings, 'clock'> {
+  port: number;
+  /** The default is the system's clock. */
+  clock?: Clock;
+}
+
 const HOST = '127.0.0.1';
 const HEARTBEAT_MS = 5000;
-/** A page that reads no more, as in a frozen tab, is cut off. It starts afresh when it wakes. */
+/** A page that has stopped reading, as in a frozen tab, is cut off after this much. It reconnects when it wakes. */
 const MAX_UNREAD_BYTES = 64 * 2 ** 20;
 
-/** The page's own files. They hold no data, so they need no token. */
+/** The page's own files. They contain no data, so they need no token. */
 const ASSETS = {
   '/': ['index.html', 'text/html'],
   '/app.js': ['app.js', 'text/javascript'],
@@ -23,10 +30,11 @@ const ASSETS = {
 } as const;
 
 /** Serves the web view on loopback until `signal` aborts. Resolves to its address, with the token. */
-export async function serveWebView(settings: EndpointSettings & { port: number }): Promise<string> {
-  const { fleet, port, signal } = settings;
+export async function serveWebView(settings: WebViewSettings): Promise<string> {
+  const { fleet, port, signal, clock = Date.now } = settings;
   const token = randomBytes(24).toString('base64url');
-  const [assets, endpoints] = [await readAssets(), endpointsOf(settings)];
+  const assets = await readAssets();
+  const endpoints = createEndpoints({ ...settings, clock });
 
   const answer = async ({ method, url = '', headers }: IncomingMessage, response: ServerResponse): Promise<void> => {
     requireOwnOrigin(headers);
@@ -42,19 +50,14 @@ export async function serveWebView(settings: EndpointSettings & { port: number }
 
   const server = createServer((request, response) => {
     response.setHeaders(new Map(Object.entries(SECURITY_HEADERS)));
-    answer(request, response).catch((error: unknown) => {
-      const fault = faultOf(error);
-      const status = error instanceof HttpError ? error.status : fault.forbidden ? 403 : 502;
-      if (response.headersSent) response.destroy();
-      else send(response, status, 'application/json', JSON.stringify(fault));
-    });
+    answer(request, response).catch((error: unknown) => sendError(response, error));
   });
   await once(server.listen({ port, host: HOST, signal }), 'listening', { signal }).catch((error: unknown) => {
     const isTaken = (error as NodeJS.ErrnoException).code === 'EADDRINUSE';
     throw isTaken ? new Error(`port ${port} is in use. Give another --port, or none for a free one`) : error;
   });
   signal.addEventListener('abort', () => server.closeAllConnections());
-  // A browser sends the fragment to no server.
+  // The token is in the fragment, which a browser sends to no server.
   return `http://${HOST}:${(server.address() as AddressInfo).port}/#/?token=${token}`;
 }
 
@@ -70,7 +73,18 @@ function send(response: ServerResponse, status: number, type: string, body: stri
   response.writeHead(status, { 'content-type': `${type}; charset=utf-8` }).end(body);
 }
 
-/** One JSON line for each update. Empty lines let the page tell a quiet fleet from a lost server. */
+function sendError(response: ServerResponse, error: unknown): void {
+  if (response.headersSent) {
+    response.destroy();
+    return;
+  }
+  const fault = describeFault(error);
+  const upstreamStatus = fault.forbidden ? 403 : 502;
+  const status = error instanceof HttpError ? error.status : upstreamStatus;
+  send(response, status, 'application/json', JSON.stringify(fault));
+}
+
+/** Sends one JSON line for each update. Empty lines let the page tell a quiet fleet from a lost server. */
 function streamFleet(fleet: LiveFleet, response: ServerResponse): void {
   response.writeHead(200, { 'content-type': 'application/x-ndjson' });
   const write = (line: string): void => {

@@ -1,19 +1,25 @@
-import { faultOf, HttpError } from './errors.js';
+import type { Clock } from '../runtime/timings.js';
+import { describeFault, HttpError } from './errors.js';
 import type { TaskStatus } from './protocol.js';
 
-export type Progress = (done: number, total: number) => void;
+export type ReportProgress = (done: number, total: number) => void;
 
-/** Work that reaches beyond the management cluster. One run goes at a time, and its result is kept until the next. */
+/**
+ * A check that reaches beyond the management cluster. Only one run goes at a time, and its result is remembered until
+ * the next.
+ */
 export class BackgroundTask<T> {
   status: TaskStatus<T> = {};
 
-  start(work: (progress: Progress) => Promise<T>): TaskStatus<T> {
+  constructor(private readonly clock: Clock) {}
+
+  start(work: (progress: ReportProgress) => Promise<T>): TaskStatus<T> {
     if (this.status.running) throw new HttpError(409, 'A check is running already');
-    const progress: Progress = (done, total) => (this.status = { running: { done, total } });
+    const progress: ReportProgress = (done, total) => (this.status = { running: { done, total } });
     progress(0, 0);
     work(progress).then(
-      (result) => (this.status = { finished: { time: new Date().toISOString(), result } }),
-      (error: unknown) => (this.status = { fault: faultOf(error) }),
+      (result) => (this.status = { finished: { time: new Date(this.clock()).toISOString(), result } }),
+      (error: unknown) => (this.status = { fault: describeFault(error) }),
     );
     return this.status;
   }

@@ -2,51 +2,63 @@ import PQueue from 'p-queue';
 import { isLive, keyOf } from '../api/object.js';
 import type { KubeClient } from '../kube/client.js';
 import { groupedProblems } from '../reports/causes.js';
-import { checkUpgrade } from '../reports/upgrade-check.js';
+import { checkUpgrade, type UpgradeCheck } from '../reports/upgrade-check.js';
 import type { Workspace } from '../workspace/workspace.js';
-import { causeOf } from './fleet-view.js';
-import type { Cause, UpgradeReport } from './protocol.js';
-import type { Progress } from './task.js';
+import { withCauseId } from './fleet-view.js';
+import type { CauseGroup, UpgradeReport } from './protocol.js';
+import type { ReportProgress } from './task.js';
 
 const CONCURRENCY = 20;
 
-interface Request {
+interface FleetUpgradeRequest {
   workspace: Workspace;
   client: KubeClient;
   namespace: string | undefined;
   to: string;
-  progress: Progress;
+  progress: ReportProgress;
 }
 
 /** What `outfitter upgrade check` finds, grouped by cause. */
-export async function upgradeReportOf({ workspace, client, namespace, to, progress }: Request): Promise<UpgradeReport> {
-  const chosen = workspace.fleet.clusters
+export async function checkFleetUpgrade(request: FleetUpgradeRequest): Promise<UpgradeReport> {
+  const checks = await checkClusters(request);
+  return {
+    to: request.to,
+    clusters: checks.map((check) => ({ key: keyOf(check), from: check.from, fit: check.fit })),
+    problems: groupFindings(checks, 'problems'),
+    warnings: groupFindings(checks, 'warnings'),
+    changes: groupFindings(checks, 'changes'),
+  };
+}
+
+async function checkClusters({
+  workspace,
+  client,
+  namespace,
+  to,
+  progress,
+}: FleetUpgradeRequest): Promise<UpgradeCheck[]> {
+  const clusters = workspace.fleet.clusters
     .all()
-    .filter((one) => isLive(one) && (namespace === undefined || one.metadata.namespace === namespace));
+    .filter((cluster) => isLive(cluster) && (namespace === undefined || cluster.metadata.namespace === namespace));
   const queue = new PQueue({ concurrency: CONCURRENCY });
   let done = 0;
-  progress(done, chosen.length);
-  queue.on('completed', () => progress(++done, chosen.length));
+  progress(done, clusters.length);
+  queue.on('completed', () => progress(++done, clusters.length));
   const { signal } = workspace.settings;
-  const checking = chosen.map((cluster) => async () => {
+  const checks = clusters.map((cluster) => async () => {
     signal.throwIfAborted();
     return checkUpgrade(workspace, client, cluster, to);
   });
-  const checks = await queue.addAll(checking).finally(() => queue.removeAllListeners('completed').clear());
-  const grouped = (key: 'problems' | 'warnings' | 'changes'): Cause[] => {
-    const found = checks.flatMap((check) =>
-      check[key].map(({ set = '', reason, message }) => {
-        const qualified = set === '' || set.includes('/') ? set : keyOf({ namespace: check.namespace, name: set });
-        return { cluster: keyOf(check), set: qualified, reason, message };
-      }),
-    );
-    return groupedProblems(found).map((group) => causeOf({ ...group, sets: group.sets.filter(Boolean) }));
-  };
-  return {
-    to,
-    clusters: checks.map((check) => ({ key: keyOf(check), from: check.from, fit: check.fit })),
-    problems: grouped('problems'),
-    warnings: grouped('warnings'),
-    changes: grouped('changes'),
-  };
+  return queue.addAll(checks).finally(() => queue.removeAllListeners('completed').clear());
+}
+
+/** A finding about a cluster as a whole has no set, so its group lists none. */
+function groupFindings(checks: UpgradeCheck[], kind: 'problems' | 'warnings' | 'changes'): CauseGroup[] {
+  const occurrences = checks.flatMap((check) =>
+    check[kind].map(({ set = '', reason, message }) => {
+      const qualifiedSet = set === '' || set.includes('/') ? set : keyOf({ namespace: check.namespace, name: set });
+      return { cluster: keyOf(check), set: qualifiedSet, reason, message };
+    }),
+  );
+  return groupedProblems(occurrences).map((group) => withCauseId({ ...group, sets: group.sets.filter(Boolean) }));
 }

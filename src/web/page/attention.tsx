@@ -1,16 +1,20 @@
+// The list of what is not at rest in the fleet: sets, catalogs and the causes of clusters' problems.
 import type { VNode } from 'preact';
 import type { Overview, SetView } from '../protocol.js';
 import type { Fleet } from './live.js';
 import { count, Status, type Tone } from './parts.js';
 import { fleetHref, setHref } from './route.js';
 
-interface Item {
+interface AttentionItem {
   tone: Tone;
   label: string;
   where: string;
   message: string;
   href: string;
 }
+
+/** What a set as a whole is doing or waiting for. */
+export type SetActivity = Pick<AttentionItem, 'tone' | 'label' | 'message'>;
 
 const PHASES: Record<NonNullable<SetView['rollout']>['phase'], [Tone, string]> = {
   Progressing: ['moving', 'Rolling out'],
@@ -27,8 +31,8 @@ const PHASES: Record<NonNullable<SetView['rollout']>['phase'], [Tone, string]> =
 
 const URGENCY: Tone[] = ['held', 'failed', 'drifted', 'moving', 'waiting', 'paused'];
 
-/** What the set as a whole is doing or waiting for. Undefined if it is at rest. */
-export function activityOf({ problem, stale, rollout, approvals }: SetView): Omit<Item, 'where' | 'href'> | undefined {
+/** The most urgent thing to say of a set. Undefined if the set is at rest. */
+export function describeActivity({ problem, stale, rollout, approvals }: SetView): SetActivity | undefined {
   if (problem && problem.message !== rollout?.message)
     return {
       tone: problem.reason === 'Progressing' ? 'waiting' : 'failed',
@@ -44,32 +48,33 @@ export function activityOf({ problem, stale, rollout, approvals }: SetView): Omi
   return stale && { tone: 'failed', label: stale.reason, message: stale.message };
 }
 
-export function causeItems({ nameOf }: Fleet, causes: Overview['causes'], set?: string): Item[] {
+export function causeItems({ nameOf }: Fleet, causes: Overview['causes'], set?: string): AttentionItem[] {
   return causes.map(({ id, kind, reason, message, clusters, sets }) => {
-    const [cluster = '', only = ''] = [clusters[0], sets[0]];
     const where = [
-      clusters.length === 1 ? nameOf(cluster) : count(clusters.length, 'cluster'),
-      sets.length === 1 ? nameOf(only) : count(sets.length, 'set'),
+      clusters.length === 1 ? nameOf(clusters[0] ?? '') : count(clusters.length, 'cluster'),
+      sets.length === 1 ? nameOf(sets[0] ?? '') : count(sets.length, 'set'),
     ].join(' · ');
     return { tone: kind, label: reason, where, message, href: fleetHref({ cause: id, set }) };
   });
 }
 
-/** All that is not at rest, with what needs a person first. */
-export function attentionItems(fleet: Fleet): Item[] {
-  const ofSets = fleet.sets.flatMap((set) => {
-    const activity = activityOf(set);
-    return activity ? { ...activity, where: fleet.nameOf(set.name), href: setHref(set.name) } : [];
-  });
-  const ofCatalogs = fleet.catalogs.flatMap(({ name, ready, message }): Item | [] =>
-    ready ? [] : { tone: 'failed', label: 'Catalog not ready', where: fleet.nameOf(name), message, href: '#/sets' },
-  );
-  return [...ofSets, ...ofCatalogs, ...causeItems(fleet, fleet.causes)].sort(
+/** Everything that is not at rest. What needs a person comes first. */
+export function attentionItems(fleet: Fleet): AttentionItem[] {
+  const items: AttentionItem[] = [];
+  for (const set of fleet.sets) {
+    const activity = describeActivity(set);
+    if (activity) items.push({ ...activity, where: fleet.nameOf(set.name), href: setHref(set.name) });
+  }
+  for (const { name, ready, message } of fleet.catalogs) {
+    if (!ready)
+      items.push({ tone: 'failed', label: 'Catalog not ready', where: fleet.nameOf(name), message, href: '#/sets' });
+  }
+  return [...items, ...causeItems(fleet, fleet.causes)].sort(
     (a, b) => URGENCY.indexOf(a.tone) - URGENCY.indexOf(b.tone),
   );
 }
 
-export function ItemList({ items }: { items: Item[] }): VNode {
+export function ItemList({ items }: { items: AttentionItem[] }): VNode {
   return (
     <ul class="items">
       {items.map(({ tone, label, where, message, href }) => (

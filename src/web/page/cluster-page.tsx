@@ -1,10 +1,13 @@
 import type { VNode } from 'preact';
 import type { ClusterDetail } from '../protocol.js';
-import { cellsOf, worstOf } from './filters.js';
+import { cellsOf, worstState } from './filters.js';
 import { HistorySection } from './history.js';
+import type { Fleet } from './live.js';
 import { Empty, Pending, Section, SetLink, Status, Table, type PageProps, type Tone } from './parts.js';
 import { useAnswer } from './requests.js';
 import { fleetHref } from './route.js';
+
+type InstallationDetail = ClusterDetail['installations'][number];
 
 const REFRESH_MS = 500;
 
@@ -13,14 +16,8 @@ export function ClusterPage({ fleet, subject, params }: PageProps): VNode {
   const { value, fault } = useAnswer<ClusterDetail>('cluster', { cluster: subject }, fleet, REFRESH_MS);
   if (!row)
     return <Empty title={`There is no Cluster ${subject}`}>It may have been deleted, or be out of your view.</Empty>;
-  const worst = worstOf(cellsOf(row));
+  const worst = worstState(cellsOf(row));
   const { installations = [], otherSets = [] } = value ?? {};
-  const holds = installations.flatMap(({ set, holds: own = [] }) => own.map((hold) => ({ set, ...hold })));
-  const setCell = (set: string): VNode => (
-    <th scope="row">
-      <SetLink fleet={fleet} set={set} />
-    </th>
-  );
   return (
     <>
       <div class="heading">
@@ -42,63 +39,24 @@ export function ClusterPage({ fleet, subject, params }: PageProps): VNode {
         {value && installations.length === 0 && <p class="muted">No set selects this cluster.</p>}
         {installations.length > 0 && (
           <Table columns={['Set', 'State', 'Installed', 'Revision', 'Health', 'Details']}>
-            {installations.map(({ set, state, reason, message, resources, revision, pinned, drift, health }) => (
-              <tr key={set} aria-current={set === params.set}>
-                {setCell(set)}
-                <td>
-                  <Status tone={state}>{state === 'ready' ? 'Ready' : reason}</Status>
-                </td>
-                <td>
-                  {resources.map(({ kind, name, version, applied }) => (
-                    <div key={`${kind} ${name}`}>
-                      <span class="muted">{kind}</span> {name}{' '}
-                      {version && <a href={fleetHref({ addon: name, version })}>{version}</a>}
-                      {!applied && <span class="muted"> (not applied)</span>}
-                    </div>
-                  ))}
-                </td>
-                <td>
-                  <code>{revision}</code> {pinned && <span class="chip">pinned</span>}
-                </td>
-                <td title={health?.message}>
-                  <Status tone={toneOf(health?.status)}>{health?.reason ?? 'Unknown'}</Status>
-                </td>
-                <td class={state === 'ready' && !drift ? 'text muted' : 'text'}>
-                  {message}
-                  {health?.status === 'False' && health.message !== message && <div>{health.message}</div>}
-                  {drift && (
-                    <div>
-                      <Status tone="drifted">Drifted</Status> {drift}
-                    </div>
-                  )}
-                </td>
-              </tr>
+            {installations.map((installation) => (
+              <InstallationRow
+                key={installation.set}
+                fleet={fleet}
+                installation={installation}
+                isCurrent={installation.set === params.set}
+              />
             ))}
           </Table>
         )}
       </Section>
-      {holds.length > 0 && (
-        <Section title="Holds">
-          <Table columns={['Set', 'Hold', 'State', 'Details']}>
-            {holds.map(({ set, type, status, reason, message }) => (
-              <tr key={`${set} ${type}`}>
-                {setCell(set)}
-                <td>{type}</td>
-                <td>
-                  <Status tone={reason === 'Holding' ? 'held' : toneOf(status)}>{reason}</Status>
-                </td>
-                <td class="text">{message}</td>
-              </tr>
-            ))}
-          </Table>
-        </Section>
-      )}
+      <Holds fleet={fleet} installations={installations} />
       {otherSets.length > 0 && (
         <Section title="Sets that do not match">
           <Table columns={['Set', 'Why not']}>
             {otherSets.map(({ set, why }) => (
               <tr key={set} aria-current={set === params.set}>
-                {setCell(set)}
+                <SetHeader fleet={fleet} set={set} />
                 <td class="text">{why}</td>
               </tr>
             ))}
@@ -110,6 +68,73 @@ export function ClusterPage({ fleet, subject, params }: PageProps): VNode {
   );
 }
 
-function toneOf(status: string | undefined): Tone {
-  return status === 'True' ? 'ready' : status === 'False' ? 'failed' : 'none';
+function InstallationRow(props: { fleet: Fleet; installation: InstallationDetail; isCurrent: boolean }): VNode {
+  const { fleet, installation, isCurrent } = props;
+  const { set, state, reason, message, resources, revision, pinned, drift, health } = installation;
+  return (
+    <tr aria-current={isCurrent}>
+      <SetHeader fleet={fleet} set={set} />
+      <td>
+        <Status tone={state}>{state === 'ready' ? 'Ready' : reason}</Status>
+      </td>
+      <td>
+        {resources.map(({ kind, name, version, applied }) => (
+          <div key={`${kind} ${name}`}>
+            <span class="muted">{kind}</span> {name}{' '}
+            {version && <a href={fleetHref({ addon: name, version })}>{version}</a>}
+            {!applied && <span class="muted"> (not applied)</span>}
+          </div>
+        ))}
+      </td>
+      <td>
+        <code>{revision}</code> {pinned && <span class="chip">pinned</span>}
+      </td>
+      <td title={health?.message}>
+        <Status tone={conditionTone(health?.status)}>{health?.reason ?? 'Unknown'}</Status>
+      </td>
+      <td class={state === 'ready' && !drift ? 'text muted' : 'text'}>
+        {message}
+        {health?.status === 'False' && health.message !== message && <div>{health.message}</div>}
+        {drift && (
+          <div>
+            <Status tone="drifted">Drifted</Status> {drift}
+          </div>
+        )}
+      </td>
+    </tr>
+  );
+}
+
+function Holds({ fleet, installations }: { fleet: Fleet; installations: InstallationDetail[] }): VNode | null {
+  const holds = installations.flatMap(({ set, holds: ofSet = [] }) => ofSet.map((hold) => ({ set, ...hold })));
+  if (holds.length === 0) return null;
+  return (
+    <Section title="Holds">
+      <Table columns={['Set', 'Hold', 'State', 'Details']}>
+        {holds.map(({ set, type, status, reason, message }) => (
+          <tr key={`${set} ${type}`}>
+            <SetHeader fleet={fleet} set={set} />
+            <td>{type}</td>
+            <td>
+              <Status tone={reason === 'Holding' ? 'held' : conditionTone(status)}>{reason}</Status>
+            </td>
+            <td class="text">{message}</td>
+          </tr>
+        ))}
+      </Table>
+    </Section>
+  );
+}
+
+function SetHeader({ fleet, set }: { fleet: Fleet; set: string }): VNode {
+  return (
+    <th scope="row">
+      <SetLink fleet={fleet} set={set} />
+    </th>
+  );
+}
+
+function conditionTone(status: string | undefined): Tone {
+  if (status === 'True') return 'ready';
+  return status === 'False' ? 'failed' : 'none';
 }

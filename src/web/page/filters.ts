@@ -1,52 +1,57 @@
-import type { Cell, Overview, Row } from '../protocol.js';
+// Searches and filters the matrix's rows.
+import type { Cell, ClusterRow, Overview } from '../protocol.js';
 
 export const STATES = ['failed', 'waiting', 'drifted', 'paused', 'ready'] as const;
 
-export type Shown = (typeof STATES)[number];
+export type ShownState = (typeof STATES)[number];
 
-/** The parameters of the fleet's address. */
+/** The parameters in the fleet page's address. */
 export type Filters = Partial<
   Record<'q' | 'state' | 'set' | 'wave' | 'addon' | 'version' | 'revision' | 'cause', string>
 >;
 
 export const byName = new Intl.Collator('en', { numeric: true }).compare;
 
-export function shownState({ state, drift }: Cell): Shown {
+export function shownState({ state, drift }: Cell): ShownState {
   return state === 'ready' && drift ? 'drifted' : state;
 }
 
 /** The worst state among the cells. Undefined if there are none. */
-export function worstOf(cells: readonly Cell[]): Shown | undefined {
+export function worstState(cells: readonly Cell[]): ShownState | undefined {
   return STATES.find((state) => cells.some((cell) => shownState(cell) === state));
 }
 
 /** The row's cells, or only that of `set`. */
-export function cellsOf({ cells }: Row, set?: string): Cell[] {
-  return Object.entries(cells).flatMap(([name, cell]) => (!set || name === set ? cell : []));
+export function cellsOf({ cells }: ClusterRow, set?: string): Cell[] {
+  return Object.entries(cells)
+    .filter(([name]) => !set || name === set)
+    .map(([, cell]) => cell);
 }
 
-/** A cluster is ready if all of its sets are, and in any other state if one is. */
+/** A cluster is ready if all of its sets are, and is in any other state if one of its sets is. */
 export function isInState(cells: readonly Cell[], state: string): boolean {
-  if (state === 'ready') return worstOf(cells) === state;
+  if (state === 'ready') return worstState(cells) === state;
   return cells.some((cell) => (state === 'drifted' ? cell.drift : cell.state === state));
 }
 
 /** The rows that pass all filters but `state`. Those with a failure come first. */
-export function filtered(rows: Iterable<Row>, causes: Overview['causes'], filters: Filters): Row[] {
+export function filterRows(rows: Iterable<ClusterRow>, causes: Overview['causes'], filters: Filters): ClusterRow[] {
   const { q = '', set, wave, addon, version, revision, cause } = filters;
   const terms = q
     .toLowerCase()
     .split(/[\s,]+/)
     .filter(Boolean);
-  const affected = new Set(causes.flatMap(({ id, clusters }) => (id === cause ? clusters : [])));
+  const affected = new Set(causes.filter(({ id }) => id === cause).flatMap(({ clusters }) => clusters));
   const fits = (cell: Cell): boolean =>
     (!wave || cell.wave === wave) &&
     (!revision || cell.revision === revision) &&
-    (!addon || cell.versions.some((one) => one.name === addon && (!version || one.version === version)));
-  const passes = (row: Row): boolean =>
+    (!addon ||
+      cell.versions.some((installed) => installed.name === addon && (!version || installed.version === version)));
+  const hasCellFilter = Boolean(set ?? wave ?? addon ?? revision);
+  const passes = (row: ClusterRow): boolean =>
     (!cause || affected.has(row.key)) &&
-    (!(set ?? wave ?? addon ?? revision) || cellsOf(row, set).some(fits)) &&
-    terms.every((term) => matches(row, term));
+    (!hasCellFilter || cellsOf(row, set).some(fits)) &&
+    terms.every((term) => matchesTerm(row, term));
   return [...rows]
     .filter(passes)
     .map((row) => ({ row, rank: isInState(cellsOf(row, set), 'failed') ? 0 : 1 }))
@@ -54,10 +59,15 @@ export function filtered(rows: Iterable<Row>, causes: Overview['causes'], filter
     .map(({ row }) => row);
 }
 
-/** `a=b` and `a!=b` test a label, and `addon@1.2` the version of one add-on. Any other term may be anywhere in the row. */
-function matches({ key, labels, kubernetes, cells }: Row, term: string): boolean {
+/**
+ * `a=b` and `a!=b` test a label, and `addon@1.2` the version of one add-on. Any other term may be anywhere in the row.
+ */
+function matchesTerm({ key, labels, kubernetes, cells }: ClusterRow, term: string): boolean {
   const pairs = Object.entries(labels).map(([name, value]) => `${name}=${value}`.toLowerCase());
-  if (term.includes('=')) return pairs.includes(term.replace(/[!=]=/, '=')) !== term.includes('!=');
+  if (term.includes('=')) {
+    const hasLabel = pairs.includes(term.replace(/[!=]=/, '='));
+    return term.includes('!=') ? !hasLabel : hasLabel;
+  }
   const versions = Object.values(cells).flatMap((cell) => cell.versions);
   const [addon, wanted] = term.split('@');
   if (wanted !== undefined)
@@ -67,7 +77,7 @@ function matches({ key, labels, kubernetes, cells }: Row, term: string): boolean
   return texts.some((text) => text?.toLowerCase().includes(term));
 }
 
-/** 1.2 stands for 1.2.3, and not for 1.20.0. */
+/** Whether a version starts with the prefix, part by part: 1.2 stands for 1.2.3, and not for 1.20.0. */
 function isWithin(version: string, prefix: string): boolean {
   const parts = (text: string): string[] => text.toLowerCase().replace(/^v/, '').split('.').filter(Boolean);
   return parts(prefix).every((part, index) => parts(version)[index] === part);

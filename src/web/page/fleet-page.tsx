@@ -1,22 +1,22 @@
 import type { VNode } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
+import type { CauseGroup, ClusterRow } from '../protocol.js';
 import { attentionItems, ItemList } from './attention.js';
-import { cellsOf, filtered, isInState, STATES } from './filters.js';
+import { cellsOf, filterRows, isInState, STATES } from './filters.js';
 import type { Fleet } from './live.js';
 import { Matrix } from './matrix.js';
 import { Command, count, Empty, Icon, Section, Status, type PageProps } from './parts.js';
-import { hereWith, replaceParams } from './route.js';
+import { hereWith, replaceParams, type Params } from './route.js';
 
 const FEW_ITEMS = 5;
 const CHIPS = ['cause', 'wave', 'addon', 'version', 'revision'] as const;
 
 export function FleetPage({ fleet, params }: PageProps): VNode {
-  const { q = '', state, set } = params;
-  const found = useMemo(() => filtered(fleet.rows.values(), fleet.causes, params), [fleet, params]);
+  const { state, set } = params;
+  const matching = useMemo(() => filterRows(fleet.rows.values(), fleet.causes, params), [fleet, params]);
+  const rows = state ? matching.filter((row) => isInState(cellsOf(row, set), state)) : matching;
   const cause = fleet.causes.find(({ id }) => id === params.cause);
-  const cells = found.map((row) => cellsOf(row, set));
-  const rows = state ? found.filter((_row, index) => isInState(cells[index] ?? [], state)) : found;
-  const isFiltered = Object.keys(params).length > 0;
+  const isFiltered = hasFilters(params);
   // With a set for each team, most columns would be empty for the clusters that a search finds.
   const used = new Set(rows.flatMap((row) => Object.keys(row.cells)));
   const sets = fleet.sets.filter(({ name }) => (set ? name === set : !isFiltered || used.has(name)));
@@ -37,44 +37,7 @@ export function FleetPage({ fleet, params }: PageProps): VNode {
         </span>
       </div>
       <Attention fleet={fleet} />
-      <div class="tools" role="search">
-        <input
-          id="search"
-          type="search"
-          aria-label="Search clusters"
-          placeholder="Name, label=value or addon@1.2"
-          autocomplete="off"
-          spellcheck={false}
-          value={q}
-          onInput={({ currentTarget }) => replaceParams({ q: currentTarget.value })}
-        />
-        <select
-          aria-label="Set"
-          value={set ?? ''}
-          onChange={({ currentTarget }) => replaceParams({ set: currentTarget.value, wave: '' })}
-        >
-          <option value="">All sets</option>
-          {fleet.sets.map(({ name }) => (
-            <option key={name} value={name}>
-              {fleet.nameOf(name)}
-            </option>
-          ))}
-        </select>
-        <span class="choices">
-          {STATES.map((one) => (
-            <a key={one} href={hereWith({ state: one === state ? '' : one })} aria-current={one === state}>
-              <Icon tone={one} />
-              {cells.filter((own) => isInState(own, one)).length.toLocaleString('en')} {one}
-            </a>
-          ))}
-        </span>
-        {CHIPS.filter((name) => params[name]).map((name) => (
-          <a key={name} class="chip" href={hereWith({ [name]: '' })} title="Remove this filter">
-            {name}: {name === 'cause' ? (cause?.reason ?? 'resolved') : params[name]} ×
-          </a>
-        ))}
-        {isFiltered && <a href="#/">Clear filters</a>}
-      </div>
+      <FilterBar fleet={fleet} params={params} matching={matching} cause={cause} />
       {cause && (
         <p class="note">
           <Status tone={cause.kind}>{cause.reason}</Status> {cause.message}
@@ -88,6 +51,64 @@ export function FleetPage({ fleet, params }: PageProps): VNode {
       ) : (
         <Empty title="No cluster matches" />
       )}
+    </div>
+  );
+}
+
+function hasFilters(params: Params): boolean {
+  return Object.keys(params).length > 0;
+}
+
+interface FilterBarProps {
+  fleet: Fleet;
+  params: Params;
+  /** The rows that pass every filter but the state, which the choices of state count. */
+  matching: ClusterRow[];
+  /** The cause that is filtered for, unless it has been resolved. */
+  cause: CauseGroup | undefined;
+}
+
+function FilterBar({ fleet, params, matching, cause }: FilterBarProps): VNode {
+  const { q = '', state, set } = params;
+  const cellsByRow = matching.map((row) => cellsOf(row, set));
+  return (
+    <div class="tools" role="search">
+      <input
+        id="search"
+        type="search"
+        aria-label="Search clusters"
+        placeholder="Name, label=value or addon@1.2"
+        autocomplete="off"
+        spellcheck={false}
+        value={q}
+        onInput={({ currentTarget }) => replaceParams({ q: currentTarget.value })}
+      />
+      <select
+        aria-label="Set"
+        value={set ?? ''}
+        onChange={({ currentTarget }) => replaceParams({ set: currentTarget.value, wave: '' })}
+      >
+        <option value="">All sets</option>
+        {fleet.sets.map(({ name }) => (
+          <option key={name} value={name}>
+            {fleet.nameOf(name)}
+          </option>
+        ))}
+      </select>
+      <span class="choices">
+        {STATES.map((choice) => (
+          <a key={choice} href={hereWith({ state: choice === state ? '' : choice })} aria-current={choice === state}>
+            <Icon tone={choice} />
+            {cellsByRow.filter((cells) => isInState(cells, choice)).length.toLocaleString('en')} {choice}
+          </a>
+        ))}
+      </span>
+      {CHIPS.filter((name) => params[name]).map((name) => (
+        <a key={name} class="chip" href={hereWith({ [name]: '' })} title="Remove this filter">
+          {name}: {name === 'cause' ? (cause?.reason ?? 'resolved') : params[name]} ×
+        </a>
+      ))}
+      {hasFilters(params) && <a href="#/">Clear filters</a>}
     </div>
   );
 }

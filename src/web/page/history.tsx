@@ -1,11 +1,11 @@
 import type { VNode } from 'preact';
-import type { FleetChange, History } from '../protocol.js';
+import type { FleetChange, FleetHistory } from '../protocol.js';
 import type { Fleet } from './live.js';
 import { ClusterLinks, count, Pending, Section, SetLink, Status, Table, Time, type PageProps } from './parts.js';
 import { useAnswer } from './requests.js';
 import { hereWith, setHref } from './route.js';
 
-interface Props {
+interface HistoryProps {
   fleet: Fleet;
   set?: string;
   cluster?: string;
@@ -37,7 +37,7 @@ export function HistoryPage({ fleet, params: { since } }: PageProps): VNode {
   );
 }
 
-export function HistorySection(props: Props): VNode {
+export function HistorySection(props: HistoryProps): VNode {
   return (
     <Section title="History" aside={<Periods since={props.since} />}>
       <Changes {...props} />
@@ -57,13 +57,14 @@ function Periods({ since = '' }: { since?: string }): VNode {
   );
 }
 
-function Changes({ fleet, ...scope }: Props): VNode {
-  const { value, fault } = useAnswer<History>('history', scope, fleet, REFRESH_MS);
+function Changes({ fleet, ...scope }: HistoryProps): VNode {
+  const { value, fault } = useAnswer<FleetHistory>('history', scope, fleet, REFRESH_MS);
   if (!value) return <Pending fault={fault} />;
   if (value.changes.length === 0) return <p class="muted">No change is recorded{scope.since && ' in this period'}.</p>;
+  const columns = ['When', !scope.set && 'Set', !scope.cluster && 'Clusters', 'Why', 'What'];
   return (
     <>
-      <Table columns={['When', ...(scope.set ? [] : ['Set']), ...(scope.cluster ? [] : ['Clusters']), 'Why', 'What']}>
+      <Table columns={columns}>
         {value.changes.map((change) => (
           <tr key={`${change.set} ${change.clusters[0]} ${change.firstTime} ${change.reason} ${change.revision}`}>
             <td>
@@ -90,7 +91,7 @@ function Changes({ fleet, ...scope }: Props): VNode {
               <div class="muted">{change.message}</div>
             </td>
             <td class="text">
-              <What fleet={fleet} change={change} />
+              <ChangeDetails fleet={fleet} change={change} />
             </td>
           </tr>
         ))}
@@ -100,20 +101,20 @@ function Changes({ fleet, ...scope }: Props): VNode {
   );
 }
 
-function What({ fleet, change }: { fleet: Fleet; change: FleetChange }): VNode {
+function ChangeDetails({ fleet, change }: { fleet: Fleet; change: FleetChange }): VNode {
   const { set, versions = [], objects = [], objectCount, previousRevision: before, revision } = change;
-  const keepsRevisions = fleet.sets.some(({ name, waves }) => name === set && waves);
+  const storesRevisions = fleet.sets.some(({ name, waves }) => name === set && waves);
   return (
     <>
       {versions.map(({ kind, name, from, to }) => (
         <div key={`${kind} ${name}`}>
-          {name} <b>{from && to ? `${from} → ${to}` : (to ?? `${from} removed`)}</b>
+          {name} <b>{describeVersionChange(from, to)}</b>
         </div>
       ))}
       {before && (
         <div>
           <code>{`${before} → ${revision}`}</code>{' '}
-          {keepsRevisions && <a href={setHref(set, { from: before, to: revision })}>Diff</a>}
+          {storesRevisions && <a href={setHref(set, { from: before, to: revision })}>Diff</a>}
         </div>
       )}
       {objects.length > 0 && (
@@ -129,4 +130,9 @@ function What({ fleet, change }: { fleet: Fleet; change: FleetChange }): VNode {
       )}
     </>
   );
+}
+
+function describeVersionChange(from: string | undefined, to: string | undefined): string {
+  if (from && to) return `${from} → ${to}`;
+  return to ?? `${from} removed`;
 }

@@ -3,7 +3,7 @@ import { useEffect, useLayoutEffect, useRef } from 'preact/hooks';
 import { ClusterPage } from './cluster-page.js';
 import { FleetPage } from './fleet-page.js';
 import { HistoryPage } from './history.js';
-import { useLive, type Live } from './live.js';
+import { useLive, type LiveState } from './live.js';
 import { Empty, Status, Time, type PageProps } from './parts.js';
 import { storedToken, useRoute } from './route.js';
 import { SetPage } from './set-page.js';
@@ -28,17 +28,31 @@ const DETAILS = new Map<string, Page>([
 
 function App(): VNode {
   const { page, subject, params } = useRoute();
-  const live = useLive(storedToken());
-  const { fleet, link } = live;
+  const live = useLive(storedToken(), Date.now);
+  const { fleet } = live;
   const [, title = 'Not found', Tab] = TABS.find(([name]) => name === page) ?? [];
   const Page = (subject ? DETAILS.get(page) : Tab) ?? NotFound;
   const main = useRef<HTMLElement>(null);
   const view = `${page}/${subject}`;
-  // As after loading a page, the keyboard starts at its top.
+  // A new view takes the focus, so that the keyboard starts at its top as it would after loading a page.
   useLayoutEffect(() => {
     document.title = `${subject || title} · Outfitter`;
     main.current?.focus();
   }, [view]);
+  useSearchShortcut();
+  return (
+    <>
+      <Header page={page} live={live} />
+      <Banner {...live} />
+      <main key={view} ref={main} tabIndex={-1} class={isLive(live) ? undefined : 'stale'}>
+        {fleet?.isKnown && <Page fleet={fleet} subject={subject} params={params} />}
+      </main>
+    </>
+  );
+}
+
+/** The key `/` moves the focus to the search field, if the page has one. */
+function useSearchShortcut(): void {
   useEffect(() => {
     const onKey = (event: KeyboardEvent): void => {
       const search = document.getElementById('search');
@@ -49,44 +63,46 @@ function App(): VNode {
     addEventListener('keydown', onKey);
     return () => removeEventListener('keydown', onKey);
   }, []);
-  const isLive = link === 'open' && !fleet?.fault;
+}
+
+function isLive({ link, fleet }: LiveState): boolean {
+  return link === 'open' && !fleet?.fault;
+}
+
+function Header({ page, live }: { page: string; live: LiveState }): VNode {
+  const { fleet } = live;
   return (
-    <>
-      <header>
-        <span class="brand">
-          <img src="/icon.svg" alt="" />
-          Outfitter
-        </span>
-        <nav aria-label="Pages">
-          {TABS.map(([name, text]) => (
-            <a key={name} href={`#/${name}`} aria-current={name === page ? 'page' : undefined}>
-              {text}
-            </a>
-          ))}
-        </nav>
-        <span class="source" title="The management cluster">
-          {fleet?.source}
-          {fleet?.scope && ` · ${fleet.scope.namespace}`}
-        </span>
-        <span role="status">
-          {link === 'connecting' ? (
-            <Status tone="waiting">Connecting</Status>
-          ) : (
-            <Status tone={isLive ? 'ready' : 'failed'}>{isLive ? 'Live' : 'Not live'}</Status>
-          )}
-        </span>
-      </header>
-      <Banner {...live} />
-      <main key={view} ref={main} tabIndex={-1} class={isLive ? undefined : 'stale'}>
-        {fleet?.isKnown && <Page fleet={fleet} subject={subject} params={params} />}
-      </main>
-    </>
+    <header>
+      <span class="brand">
+        <img src="/icon.svg" alt="" />
+        Outfitter
+      </span>
+      <nav aria-label="Pages">
+        {TABS.map(([name, text]) => (
+          <a key={name} href={`#/${name}`} aria-current={name === page ? 'page' : undefined}>
+            {text}
+          </a>
+        ))}
+      </nav>
+      <span class="source" title="The management cluster">
+        {fleet?.source}
+        {fleet?.scope && ` · ${fleet.scope.namespace}`}
+      </span>
+      <span role="status">
+        <LinkStatus live={live} />
+      </span>
+    </header>
   );
 }
 
-function Banner(live: Live): VNode | null {
+function LinkStatus({ live }: { live: LiveState }): VNode {
+  if (live.link === 'connecting') return <Status tone="waiting">Connecting</Status>;
+  return isLive(live) ? <Status tone="ready">Live</Status> : <Status tone="failed">Not live</Status>;
+}
+
+function Banner(live: LiveState): VNode | null {
   const { fleet, currentAt } = live;
-  const [headline, detail] = troubleOf(live) ?? [];
+  const [headline, detail] = describeTrouble(live) ?? [];
   if (headline)
     return (
       <p class="banner failed" role="alert">
@@ -102,7 +118,7 @@ function Banner(live: Live): VNode | null {
   return <p class="banner">You lack the right to list all namespaces, so this is only {fleet.scope.namespace}.</p>;
 }
 
-function troubleOf({ link, fleet }: Live): [string, string] | undefined {
+function describeTrouble({ link, fleet }: LiveState): [headline: string, detail: string] | undefined {
   if (link === 'refused')
     return ['The token is missing or wrong.', 'Open the address that "outfitter ui" printed. Each run has its own.'];
   if (link === 'lost')

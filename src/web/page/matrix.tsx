@@ -1,98 +1,60 @@
-import type { VNode } from 'preact';
+import type { RefObject, VNode } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
-import type { Cell, Row, SetView } from '../protocol.js';
-import { cellsOf, shownState, worstOf } from './filters.js';
+import type { Cell, ClusterRow, SetView } from '../protocol.js';
+import { cellsOf, shownState, worstState } from './filters.js';
 import type { Fleet } from './live.js';
 import { Icon } from './parts.js';
 import { clusterHref, setHref } from './route.js';
 
-/** As in app.css. Only the rows in view are in the document, so each must have this height. */
+/** The same height is in app.css. Only the rows in view are in the document, so each must have exactly this height. */
 const ROW_HEIGHT = 28;
 const SPARE_ROWS = 8;
 
 /** Row -1 is the header, and column 0 has the clusters' names. */
-interface Position {
+interface GridPosition {
   row: number;
   column: number;
 }
 
-/** Kept in the browser's history, so that Back returns to the same rows. */
-interface Place {
+/** Where the user is in the matrix. It is stored in the browser's history, so that Back returns to the same rows. */
+interface GridPlace {
+  /** The index of the first row in view. */
   top: number;
-  cursor: Position;
+  cursor: GridPosition;
 }
 
 interface MatrixProps {
-  /** Changes with the filters. The matrix then starts from the top, or from where Back left it. */
+  /** A text that changes with the filters. When it does, the matrix starts from the top, or from where Back left it. */
   view: string;
   fleet: Fleet;
-  rows: Row[];
+  rows: ClusterRow[];
   sets: SetView[];
 }
 
-const START: Place = { top: 0, cursor: { row: 0, column: 0 } };
+/** Gives the one cell that the Tab key stops at its `tabIndex` of 0. */
+type TabStop = (row: number, column: number) => { tabIndex: number };
 
-/** Clusters by sets. It is one stop for the Tab key, and the arrow keys move within it. */
+const START: GridPlace = { top: 0, cursor: { row: 0, column: 0 } };
+
+/** Clusters by sets. The matrix is one stop for the Tab key, and the arrow keys move within it. */
 export function Matrix({ view, fleet, rows, sets }: MatrixProps): VNode {
   const grid = useRef<HTMLDivElement>(null);
-  const left = (history.state as Place | null) ?? START;
-  const [top, setTop] = useState(left.top);
-  const [height, setHeight] = useState(innerHeight);
-  const [cursor, setCursor] = useState<Position>(left.cursor);
-  const isMoving = useRef(false);
-  useLayoutEffect(() => {
-    const observer = new ResizeObserver(() => setHeight(grid.current?.clientHeight ?? 0));
-    if (grid.current) observer.observe(grid.current);
-    return () => observer.disconnect();
-  }, []);
-  useLayoutEffect(() => {
-    setTop(left.top);
-    setCursor(left.cursor);
-    grid.current?.scrollTo({ top: left.top * ROW_HEIGHT });
-  }, [view]);
-  useLayoutEffect(() => {
-    if (!isMoving.current) return;
-    isMoving.current = false;
-    const link = grid.current?.querySelector<HTMLElement>('[tabindex="0"]');
-    link?.focus({ preventScroll: true });
-    link?.scrollIntoView({ block: 'nearest', inline: 'nearest' });
-  }, [cursor]);
-
-  const page = Math.ceil(height / ROW_HEIGHT);
-  const first = Math.max(Math.min(top, rows.length - page) - SPARE_ROWS, 0);
-  const within = ({ row, column }: Position): Position => ({
+  const rowsPerPage = Math.ceil(useHeight(grid) / ROW_HEIGHT);
+  const { place, setTop, moveCursor } = usePlace(grid, view);
+  const clamp = ({ row, column }: GridPosition): GridPosition => ({
     row: Math.max(Math.min(row, rows.length - 1), -1),
     column: Math.max(Math.min(column, sets.length), 0),
   });
-  const at = within(cursor);
-  // The cursor's row stays in the document, so that scrolling does not take the focus away.
-  const inView = Array.from({ length: page + 2 * SPARE_ROWS }, (_, offset) => first + offset);
-  const indexes = [...new Set([...inView, at.row])].sort((a, b) => a - b);
-
-  const longest = rows.reduce((most, { key }) => Math.max(most, fleet.nameOf(key).length), 0);
-  const short = sets.map(({ name }) => name.slice(name.indexOf('/') + 1));
-  const titles = short.map((one, index) => (short.indexOf(one) === short.lastIndexOf(one) ? one : sets[index]?.name));
+  const cursor = clamp(place.cursor);
+  const longestName = rows.reduce((most, { key }) => Math.max(most, fleet.nameOf(key).length), 0);
 
   const onKeyDown = (event: KeyboardEvent): void => {
-    const moves: Partial<Record<string, Partial<Position>>> = {
-      ArrowUp: { row: at.row - 1 },
-      ArrowDown: { row: at.row + 1 },
-      ArrowLeft: { column: at.column - 1 },
-      ArrowRight: { column: at.column + 1 },
-      PageUp: { row: Math.max(at.row - page + 3, 0) },
-      PageDown: { row: at.row + page - 3 },
-      Home: { row: 0 },
-      End: { row: rows.length },
-    };
-    const move = moves[event.key];
+    const move = moveForKey(event.key, cursor, rowsPerPage, rows.length);
     if (!move || event.altKey || event.metaKey) return;
     event.preventDefault();
-    isMoving.current = true;
-    setCursor(within({ ...at, ...move }));
+    moveCursor(clamp({ ...cursor, ...move }));
   };
-  const stop = (row: number, column: number): { tabIndex: number } => ({
-    tabIndex: at.row === row && at.column === column ? 0 : -1,
-  });
+  const tabStop: TabStop = (row, column) => ({ tabIndex: cursor.row === row && cursor.column === column ? 0 : -1 });
 
   return (
     <div
@@ -101,67 +63,142 @@ export function Matrix({ view, fleet, rows, sets }: MatrixProps): VNode {
       aria-label="Clusters by sets"
       aria-rowcount={rows.length + 1}
       ref={grid}
-      style={{ '--sets': String(sets.length), '--longest': String(longest) }}
+      style={{ '--sets': String(sets.length), '--longest': String(longestName) }}
       onScroll={({ currentTarget }) => setTop(Math.floor(currentTarget.scrollTop / ROW_HEIGHT))}
       onKeyDown={onKeyDown}
-      onClick={() => history.replaceState({ top, cursor } satisfies Place, '')}
+      onClick={() => history.replaceState(place, '')}
     >
-      <div class="row head" role="row" aria-rowindex={1}>
-        <div role="columnheader">
-          <span {...stop(-1, 0)}>Cluster</span>
-        </div>
-        {sets.map((set, index) => (
-          <div key={set.name} role="columnheader">
-            <a href={setHref(set.name)} title={set.name} {...stop(-1, index + 1)}>
-              <b>{titles[index]}</b>
-              <small>{tallyOf(set)}</small>
-            </a>
-          </div>
-        ))}
-      </div>
+      <HeaderRow sets={sets} tabStop={tabStop} />
       <div class="rows" role="rowgroup" style={{ height: `${rows.length * ROW_HEIGHT}px` }}>
-        {indexes.map((index) => {
+        {indexesToRender(place.top, rowsPerPage, rows.length, cursor.row).map((index) => {
           const row = rows[index];
           if (!row) return null;
-          return (
-            <div
-              key={row.key}
-              class="row"
-              role="row"
-              aria-rowindex={index + 2}
-              style={{ top: `${index * ROW_HEIGHT}px` }}
-            >
-              <div role="rowheader">
-                <a href={clusterHref(row.key)} title={row.key} {...stop(index, 0)}>
-                  <Icon tone={worstOf(cellsOf(row)) ?? 'none'} />
-                  <span>{fleet.nameOf(row.key)}</span>
-                  <small>{row.kubernetes}</small>
-                </a>
-              </div>
-              {sets.map(({ name }, column) => (
-                <div key={name} role="gridcell">
-                  <CellLink
-                    href={clusterHref(row.key, { set: name })}
-                    cell={row.cells[name]}
-                    {...stop(index, column + 1)}
-                  />
-                </div>
-              ))}
-            </div>
-          );
+          return <BodyRow key={row.key} fleet={fleet} row={row} index={index} sets={sets} tabStop={tabStop} />;
         })}
       </div>
     </div>
   );
 }
 
+/** The grid's height in pixels. Until it has been measured, the window's height stands in. */
+function useHeight(grid: RefObject<HTMLDivElement | null>): number {
+  const [height, setHeight] = useState(innerHeight);
+  useLayoutEffect(() => {
+    const observer = new ResizeObserver(() => setHeight(grid.current?.clientHeight ?? 0));
+    if (grid.current) observer.observe(grid.current);
+    return () => observer.disconnect();
+  }, []);
+  return height;
+}
+
+/**
+ * The user's place in the grid. A new `view` restores the place from the browser's history. `moveCursor` moves the
+ * focus too.
+ */
+function usePlace(
+  grid: RefObject<HTMLDivElement | null>,
+  view: string,
+): { place: GridPlace; setTop: (top: number) => void; moveCursor: (to: GridPosition) => void } {
+  const stored = (history.state as GridPlace | null) ?? START;
+  const [top, setTop] = useState(stored.top);
+  const [cursor, setCursor] = useState<GridPosition>(stored.cursor);
+  const needsFocus = useRef(false);
+  useLayoutEffect(() => {
+    setTop(stored.top);
+    setCursor(stored.cursor);
+    grid.current?.scrollTo({ top: stored.top * ROW_HEIGHT });
+  }, [view]);
+  useLayoutEffect(() => {
+    if (!needsFocus.current) return;
+    needsFocus.current = false;
+    const link = grid.current?.querySelector<HTMLElement>('[tabindex="0"]');
+    link?.focus({ preventScroll: true });
+    link?.scrollIntoView({ block: 'nearest', inline: 'nearest' });
+  }, [cursor]);
+  const moveCursor = (to: GridPosition): void => {
+    needsFocus.current = true;
+    setCursor(to);
+  };
+  return { place: { top, cursor }, setTop, moveCursor };
+}
+
+/** Where a key takes the cursor, which may be beyond the grid's edge. Undefined for a key that does not move it. */
+function moveForKey(
+  key: string,
+  { row, column }: GridPosition,
+  rowsPerPage: number,
+  rowCount: number,
+): Partial<GridPosition> | undefined {
+  const moves: Partial<Record<string, Partial<GridPosition>>> = {
+    ArrowUp: { row: row - 1 },
+    ArrowDown: { row: row + 1 },
+    ArrowLeft: { column: column - 1 },
+    ArrowRight: { column: column + 1 },
+    PageUp: { row: Math.max(row - rowsPerPage + 3, 0) },
+    PageDown: { row: row + rowsPerPage - 3 },
+    Home: { row: 0 },
+    End: { row: rowCount },
+  };
+  return moves[key];
+}
+
+/**
+ * The rows in view and a few around them. The cursor's row is always included, so that scrolling does not take the
+ * focus away.
+ */
+function indexesToRender(top: number, rowsPerPage: number, rowCount: number, cursorRow: number): number[] {
+  const first = Math.max(Math.min(top, rowCount - rowsPerPage) - SPARE_ROWS, 0);
+  const inView = Array.from({ length: rowsPerPage + 2 * SPARE_ROWS }, (_, offset) => first + offset);
+  return [...new Set([...inView, cursorRow])].sort((a, b) => a - b);
+}
+
+/** A set's title has its namespace only if another set has the same name. */
+function HeaderRow({ sets, tabStop }: { sets: SetView[]; tabStop: TabStop }): VNode {
+  const shortNames = sets.map(({ name }) => name.slice(name.indexOf('/') + 1));
+  const isUnique = (name: string): boolean => shortNames.indexOf(name) === shortNames.lastIndexOf(name);
+  const titles = shortNames.map((name, index) => (isUnique(name) ? name : sets[index]?.name));
+  return (
+    <div class="row head" role="row" aria-rowindex={1}>
+      <div role="columnheader">
+        <span {...tabStop(-1, 0)}>Cluster</span>
+      </div>
+      {sets.map((set, index) => (
+        <div key={set.name} role="columnheader">
+          <a href={setHref(set.name)} title={set.name} {...tabStop(-1, index + 1)}>
+            <b>{titles[index]}</b>
+            <small>{describeReadiness(set)}</small>
+          </a>
+        </div>
+      ))}
+    </div>
+  );
+}
+
+function BodyRow(props: { fleet: Fleet; row: ClusterRow; index: number; sets: SetView[]; tabStop: TabStop }): VNode {
+  const { fleet, row, index, sets, tabStop } = props;
+  return (
+    <div class="row" role="row" aria-rowindex={index + 2} style={{ top: `${index * ROW_HEIGHT}px` }}>
+      <div role="rowheader">
+        <a href={clusterHref(row.key)} title={row.key} {...tabStop(index, 0)}>
+          <Icon tone={worstState(cellsOf(row)) ?? 'none'} />
+          <span>{fleet.nameOf(row.key)}</span>
+          <small>{row.kubernetes}</small>
+        </a>
+      </div>
+      {sets.map(({ name }, column) => (
+        <div key={name} role="gridcell">
+          <CellLink href={clusterHref(row.key, { set: name })} cell={row.cells[name]} {...tabStop(index, column + 1)} />
+        </div>
+      ))}
+    </div>
+  );
+}
+
 function CellLink({ cell, ...link }: { cell?: Cell; href: string; tabIndex: number }): VNode {
   if (!cell) return <a {...link} class="none" aria-label="not selected" title="Not selected. Open to see why" />;
-  const { state, reason, message, versions, revision, pinned, drift } = cell;
+  const { reason, message, versions, pinned, drift } = cell;
   const tone = shownState(cell);
-  const [own, ...others] = versions;
-  const installed = own ? `${own.version}${others.length > 0 ? ` +${others.length}` : ''}` : revision?.slice(0, 7);
-  const text = state === 'failed' ? reason.replace(/^Cluster/, '') : (installed ?? reason);
+  const text = cellText(cell);
   const details = [`${reason}: ${message}`, drift, ...versions.map(({ name, version }) => `${name} ${version}`)];
   return (
     <a {...link} class={tone} aria-label={`${tone}, ${text}`} title={details.filter(Boolean).join('\n')}>
@@ -172,6 +209,14 @@ function CellLink({ cell, ...link }: { cell?: Cell; href: string; tabIndex: numb
   );
 }
 
-function tallyOf({ ready, waiting, failed, paused }: SetView): string {
+/** Why the set has failed, or else the installed version or revision. */
+function cellText({ state, reason, versions, revision }: Cell): string {
+  if (state === 'failed') return reason.replace(/^Cluster/, '');
+  const [first, ...others] = versions;
+  if (!first) return revision?.slice(0, 7) ?? reason;
+  return others.length > 0 ? `${first.version} +${others.length}` : first.version;
+}
+
+function describeReadiness({ ready, waiting, failed, paused }: SetView): string {
   return `${ready}/${ready + waiting + failed + paused} ready`;
 }

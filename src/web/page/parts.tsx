@@ -2,7 +2,7 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import type { Fault } from '../protocol.js';
-import type { Shown } from './filters.js';
+import type { ShownState } from './filters.js';
 import type { Fleet } from './live.js';
 import { clusterHref, setHref, type Params } from './route.js';
 
@@ -12,7 +12,7 @@ export interface PageProps {
   params: Params;
 }
 
-export type Tone = Shown | 'held' | 'moving' | 'none';
+export type Tone = ShownState | 'held' | 'moving' | 'none';
 
 /** Each state has a shape of its own, so that none is told by colour alone. */
 const SHAPES: Record<Tone, string> = {
@@ -57,7 +57,7 @@ export function Status({ tone, children }: { tone: Tone; children: ComponentChil
   );
 }
 
-/** In the reader's own time zone. */
+/** A time, shown in the reader's own time zone. */
 export function Time({ at }: { at: string | number }): VNode {
   const date = new Date(at);
   if (Number.isNaN(date.getTime())) return <>{at}</>;
@@ -121,17 +121,20 @@ export function Section(props: { title: string; aside?: ComponentChildren; child
   );
 }
 
-export function Table({ columns, children }: { columns: string[]; children: ComponentChildren }): VNode {
+/** A column that is `false` is left out. */
+export function Table({ columns, children }: { columns: (string | false)[]; children: ComponentChildren }): VNode {
   return (
     <div class="table">
       <table>
         <thead>
           <tr>
-            {columns.map((name) => (
-              <th key={name} scope="col">
-                {name}
-              </th>
-            ))}
+            {columns
+              .filter((name) => name !== false)
+              .map((name) => (
+                <th key={name} scope="col">
+                  {name}
+                </th>
+              ))}
           </tr>
         </thead>
         <tbody>{children}</tbody>
@@ -144,7 +147,7 @@ export function SetLink({ fleet, set }: { fleet: Fleet; set: string }): VNode {
   return <a href={setHref(set)}>{fleet.nameOf(set)}</a>;
 }
 
-/** The first few as links, and a button for the rest. */
+/** The first few clusters as links, and a button for the rest. */
 export function ClusterLinks(props: { fleet: Fleet; clusters: string[]; total?: number; few?: number }): VNode {
   const { fleet, clusters, total = clusters.length, few = 3 } = props;
   const [isOpen, setOpen] = useState(false);
@@ -167,7 +170,7 @@ export function ClusterLinks(props: { fleet: Fleet; clusters: string[]; total?: 
   );
 }
 
-/** Decoration for counts that are also given in words. */
+/** A bar of coloured parts. It is hidden from screen readers, since its counts are also given in words. */
 export function Bar({ parts, total }: { parts: [Tone, number][]; total: number }): VNode {
   return (
     <span class="bar" aria-hidden="true">

@@ -1,6 +1,7 @@
+// A set's stored revisions, and the diff between two of them.
 import type { VNode } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
-import type { RevisionDiff, Revisions, SetView } from '../protocol.js';
+import type { RevisionDiff, RevisionHistory, SetView } from '../protocol.js';
 import type { Fleet } from './live.js';
 import { count, Pending, Status, Table, Time, type Tone } from './parts.js';
 import { useAnswer } from './requests.js';
@@ -12,14 +13,10 @@ const MAX_LINES = 2000;
 
 export function RevisionList({ fleet, set, params }: { fleet: Fleet; set: SetView; params: Params }): VNode {
   const version = `${set.revision} ${set.rollout?.revision} ${set.rollout?.phase}`;
-  const { value, fault } = useAnswer<Revisions>('revisions', { set: set.name }, version);
+  const { value, fault } = useAnswer<RevisionHistory>('revisions', { set: set.name }, version);
   if (!value) return <Pending fault={fault} />;
-  const { history, current, lastGood } = value;
-  const to = params.to ?? history.at(-1)?.revision;
-  const previous = history[history.findIndex(({ revision }) => revision === to) - 1]?.revision;
-  // An approver needs to see all that the waiting clusters would get, and they run the last good revision.
-  const from = params.from ?? (!params.to && lastGood && lastGood !== to ? lastGood : previous);
-  const running = [...fleet.rows.values()].map(({ cells }) => cells[set.name]?.revision);
+  const { history } = value;
+  const { from, to } = chooseComparison(value, params);
   const picker = (name: 'from' | 'to', chosen: string): VNode => (
     <select
       aria-label={`Compare ${name}`}
@@ -35,35 +32,7 @@ export function RevisionList({ fleet, set, params }: { fleet: Fleet; set: SetVie
   );
   return (
     <>
-      <Table columns={['Revision', 'Created', 'Result', 'Runs on', 'Changed']}>
-        {history.toReversed().map(({ number, revision, time, changes, result = 'Rolling out' }) => {
-          const clusters = running.filter((one) => one === revision).length;
-          const changed = changes.join(', ');
-          return (
-            <tr key={number}>
-              <th scope="row">
-                {number} <code>{revision}</code> {revision === current && <span class="chip">target</span>}
-              </th>
-              <td>
-                <Time at={time} />
-              </td>
-              <td>
-                <Status tone={RESULTS[result] ?? 'none'}>{result}</Status>
-              </td>
-              <td>
-                {clusters > 0 && <a href={fleetHref({ set: set.name, revision })}>{count(clusters, 'cluster')}</a>}
-              </td>
-              <td class="text">
-                {number === history[0]?.number ? (
-                  changed
-                ) : (
-                  <a href={hereWith({ from: '', to: revision })}>{changed || 'Diff'}</a>
-                )}
-              </td>
-            </tr>
-          );
-        })}
-      </Table>
+      <RevisionTable fleet={fleet} set={set} revisions={value} />
       {from && to && (
         <>
           <p class="tools">
@@ -73,6 +42,50 @@ export function RevisionList({ fleet, set, params }: { fleet: Fleet; set: SetVie
         </>
       )}
     </>
+  );
+}
+
+/** The revisions to compare: those in the address, or by default the newest with an earlier one. */
+function chooseComparison({ history, lastGood }: RevisionHistory, params: Params): { from?: string; to?: string } {
+  const to = params.to ?? history.at(-1)?.revision;
+  if (params.from !== undefined) return { from: params.from, to };
+  // An approver needs to see all that the waiting clusters would get, and they run the last good revision.
+  if (!params.to && lastGood && lastGood !== to) return { from: lastGood, to };
+  const previous = history[history.findIndex(({ revision }) => revision === to) - 1];
+  return { from: previous?.revision, to };
+}
+
+function RevisionTable({ fleet, set, revisions }: { fleet: Fleet; set: SetView; revisions: RevisionHistory }): VNode {
+  const { history, current } = revisions;
+  const runningRevisions = [...fleet.rows.values()].map(({ cells }) => cells[set.name]?.revision);
+  return (
+    <Table columns={['Revision', 'Created', 'Result', 'Runs on', 'Changed']}>
+      {history.toReversed().map(({ number, revision, time, changes, result = 'Rolling out' }) => {
+        const clusters = runningRevisions.filter((running) => running === revision).length;
+        const changed = changes.join(', ');
+        return (
+          <tr key={number}>
+            <th scope="row">
+              {number} <code>{revision}</code> {revision === current && <span class="chip">target</span>}
+            </th>
+            <td>
+              <Time at={time} />
+            </td>
+            <td>
+              <Status tone={RESULTS[result] ?? 'none'}>{result}</Status>
+            </td>
+            <td>{clusters > 0 && <a href={fleetHref({ set: set.name, revision })}>{count(clusters, 'cluster')}</a>}</td>
+            <td class="text">
+              {number === history[0]?.number ? (
+                changed
+              ) : (
+                <a href={hereWith({ from: '', to: revision })}>{changed || 'Diff'}</a>
+              )}
+            </td>
+          </tr>
+        );
+      })}
+    </Table>
   );
 }
 

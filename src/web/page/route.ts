@@ -3,7 +3,7 @@ import { useLayoutEffect, useState } from 'preact/hooks';
 
 export type Params = Partial<Record<string, string>>;
 
-export interface Route {
+export interface PageRoute {
   page: string;
   /** The `namespace/name` of the page's set or cluster. */
   subject: string;
@@ -13,33 +13,35 @@ export interface Route {
 const TOKEN = 'token';
 
 export function withQuery(path: string, params: Params = {}): string {
-  const given = Object.entries(params).flatMap(([name, value]) => (value ? [[name, value]] : []));
-  const query = new URLSearchParams(given).toString().replaceAll('%2F', '/');
+  const nonEmpty = Object.entries(params).filter((entry): entry is [string, string] => Boolean(entry[1]));
+  const query = new URLSearchParams(nonEmpty).toString().replaceAll('%2F', '/');
   return query ? `${path}?${query}` : path;
 }
 
 export const fleetHref = (params?: Params): string => withQuery('#/', params);
-export const setHref = (key: string, params?: Params): string => withQuery(`#/sets/${encoded(key)}`, params);
-export const clusterHref = (key: string, params?: Params): string => withQuery(`#/clusters/${encoded(key)}`, params);
+export const setHref = (key: string, params?: Params): string => withQuery(`#/sets/${encodeKey(key)}`, params);
+export const clusterHref = (key: string, params?: Params): string => withQuery(`#/clusters/${encodeKey(key)}`, params);
 
 /** The address of the current view, with these parameters changed. */
 export function hereWith(changes: Params): string {
-  const [path, params] = split();
+  const [path, params] = splitAddress();
   return withQuery(path, { ...params, ...changes });
 }
 
-/** For typing and the like, which should not fill the browser's history. */
+/**
+ * Changes the current address without a new entry in the browser's history, which typing and the like should not fill.
+ */
 export function replaceParams(changes: Params): void {
   history.replaceState(null, '', hereWith(changes));
   dispatchEvent(new HashChangeEvent('hashchange'));
 }
 
-/** Storage is for this port alone, and lets a new tab work. */
+/** The token is in local storage, which only this port's pages can read, and which a new tab has too. */
 export function storedToken(): string {
   return localStorage.getItem(TOKEN) ?? '';
 }
 
-export function useRoute(): Route {
+export function useRoute(): PageRoute {
   const [route, setRoute] = useState(readRoute);
   useLayoutEffect(() => {
     const update = (): void => setRoute(readRoute());
@@ -50,26 +52,26 @@ export function useRoute(): Route {
 }
 
 /** Takes the token out of the address, so that a copied link or a shared screen does not give it away. */
-function readRoute(): Route {
-  const [path, { token, ...params }] = split();
+function readRoute(): PageRoute {
+  const [path, { token, ...params }] = splitAddress();
   if (token) {
     localStorage.setItem(TOKEN, token);
     history.replaceState(null, '', withQuery(path, params));
   }
   const [, page = '', ...subject] = path.split('/');
-  return { page, subject: decoded(subject.join('/')), params };
+  return { page, subject: decodeKey(subject.join('/')), params };
 }
 
-function split(): [path: string, params: Params] {
+function splitAddress(): [path: string, params: Params] {
   const [path, ...query] = location.hash.split('?');
   return [path || '#/', Object.fromEntries(new URLSearchParams(query.join('?')))];
 }
 
-function encoded(key: string): string {
+function encodeKey(key: string): string {
   return key.split('/').map(encodeURIComponent).join('/');
 }
 
-function decoded(text: string): string {
+function decodeKey(text: string): string {
   try {
     return decodeURIComponent(text);
   } catch {

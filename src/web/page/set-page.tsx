@@ -1,27 +1,23 @@
 import type { VNode } from 'preact';
 import type { SetView } from '../protocol.js';
-import { activityOf, causeItems, ItemList } from './attention.js';
+import { causeItems, describeActivity, ItemList } from './attention.js';
 import { HistorySection } from './history.js';
+import type { Fleet } from './live.js';
 import { Bar, Command, count, Empty, Section, Status, Time, type PageProps, type Tone } from './parts.js';
 import { RevisionList } from './revisions.js';
 import { fleetHref } from './route.js';
 import { Tally } from './sets-page.js';
 import { VersionsSection } from './versions-page.js';
 
-type Rollout = NonNullable<SetView['rollout']>;
+type RolloutView = NonNullable<SetView['rollout']>;
+type WaveView = RolloutView['waves'][number];
 
 export function SetPage({ fleet, subject, params }: PageProps): VNode {
   const set = fleet.sets.find(({ name }) => name === subject);
   if (!set)
     return <Empty title={`There is no set ${subject}`}>It may have been deleted, or be out of your view.</Empty>;
-  const { rollout, approvals = [], remedies } = set;
-  const activity = activityOf({ ...set, approvals: undefined });
-  const causes = fleet.causes.flatMap((cause) => {
-    const clusters = cause.sets.includes(subject)
-      ? cause.clusters.filter((key) => fleet.rows.get(key)?.cells[subject])
-      : [];
-    return clusters.length > 0 ? { ...cause, clusters, sets: [subject] } : [];
-  });
+  const { rollout } = set;
+  const causes = causesInSet(fleet, subject);
   return (
     <>
       <div class="heading">
@@ -38,24 +34,7 @@ export function SetPage({ fleet, subject, params }: PageProps): VNode {
           {set.unreadClusters && ` · The counts include ${count(set.unreadClusters, 'cluster')} that you may not read`}
         </p>
       )}
-      {approvals.map(({ id, action, message, command }) => (
-        <div key={id} class="callout held">
-          <Status tone="held">{action} needs approval</Status>
-          <p>{message}</p>
-          <Command text={command + fleet.commandFlags} />
-        </div>
-      ))}
-      {activity && (activity.tone !== 'held' || approvals.length === 0) && (
-        <div class={`callout ${activity.tone}`}>
-          <Status tone={activity.tone}>{activity.label}</Status>
-          <p>{activity.message}</p>
-          {remedies.map(({ purpose, command }) => (
-            <p key={command} class="remedy">
-              <span>{purpose}</span> <Command text={command + fleet.commandFlags} />
-            </p>
-          ))}
-        </div>
-      )}
+      <Callouts set={set} commandFlags={fleet.commandFlags} />
       {rollout && (
         <Section title="Waves" aside={<span class="muted">Revision {rollout.revision}</span>}>
           <ol class="waves">
@@ -89,10 +68,46 @@ export function SetPage({ fleet, subject, params }: PageProps): VNode {
   );
 }
 
-function Wave({ set, rollout, wave }: { set: SetView; rollout: Rollout; wave: Rollout['waves'][number] }): VNode {
+/** The fleet's causes that concern the set, each with only the clusters that have the set. */
+function causesInSet({ causes, rows }: Fleet, set: string): Fleet['causes'] {
+  return causes
+    .filter(({ sets }) => sets.includes(set))
+    .map((cause) => ({ ...cause, clusters: cause.clusters.filter((key) => rows.get(key)?.cells[set]), sets: [set] }))
+    .filter(({ clusters }) => clusters.length > 0);
+}
+
+/** What awaits approval and what the set is doing, each with the commands that a person can run about it. */
+function Callouts({ set, commandFlags }: { set: SetView; commandFlags: string }): VNode {
+  const { approvals = [], remedies } = set;
+  const activity = describeActivity({ ...set, approvals: undefined });
+  return (
+    <>
+      {approvals.map(({ id, action, message, command }) => (
+        <div key={id} class="callout held">
+          <Status tone="held">{action} needs approval</Status>
+          <p>{message}</p>
+          <Command text={command + commandFlags} />
+        </div>
+      ))}
+      {activity && (activity.tone !== 'held' || approvals.length === 0) && (
+        <div class={`callout ${activity.tone}`}>
+          <Status tone={activity.tone}>{activity.label}</Status>
+          <p>{activity.message}</p>
+          {remedies.map(({ purpose, command }) => (
+            <p key={command} class="remedy">
+              <span>{purpose}</span> <Command text={command + commandFlags} />
+            </p>
+          ))}
+        </div>
+      )}
+    </>
+  );
+}
+
+function Wave({ set, rollout, wave }: { set: SetView; rollout: RolloutView; wave: WaveView }): VNode {
   const { name, clusters, healthy, failed, skipped, approved, nextWindow } = wave;
-  const { soak, approval, windows = [] } = set.waves?.find((one) => one.name === name) ?? {};
-  const [tone, label] = standingOf(set, rollout, wave);
+  const { soak, approval, windows = [] } = set.waves?.find((spec) => spec.name === name) ?? {};
+  const [tone, label] = describeWave(set, rollout, wave);
   return (
     <li aria-current={name === rollout.wave ? 'step' : undefined}>
       <div class="heading">
@@ -128,9 +143,9 @@ function Wave({ set, rollout, wave }: { set: SetView; rollout: Rollout; wave: Ro
   );
 }
 
-function standingOf(set: SetView, rollout: Rollout, wave: Rollout['waves'][number]): [Tone, string] {
+function describeWave(set: SetView, rollout: RolloutView, wave: WaveView): [Tone, string] {
   const current = rollout.waves.findIndex(({ name }) => name === rollout.wave);
-  const activity = activityOf({ ...set, problem: undefined, approvals: undefined });
+  const activity = describeActivity({ ...set, problem: undefined, approvals: undefined });
   if (wave.name === rollout.wave && activity) return [activity.tone, activity.label];
   if (current !== -1 && rollout.waves.indexOf(wave) > current) return ['none', 'Queued'];
   if (wave.failed > 0) return ['failed', 'Has failures'];

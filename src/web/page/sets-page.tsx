@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import type { SetView } from '../protocol.js';
-import { activityOf } from './attention.js';
+import { describeActivity } from './attention.js';
 import { Bar, Empty, Section, SetLink, Status, Table, type PageProps } from './parts.js';
 import { fleetHref } from './route.js';
 
@@ -14,7 +14,7 @@ export function SetsPage({ fleet }: PageProps): VNode {
       <h1>Sets</h1>
       <Table columns={['Set', 'Clusters', 'Revision', 'Activity']}>
         {fleet.sets.map((set) => {
-          const activity = activityOf(set);
+          const activity = describeActivity(set);
           return (
             <tr key={set.name}>
               <th scope="row">

@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import type { Cause, UpgradeReport } from '../protocol.js';
+import type { CauseGroup, UpgradeReport } from '../protocol.js';
 import { byName } from './filters.js';
 import type { Fleet } from './live.js';
 import {
@@ -20,13 +20,13 @@ import { replaceParams } from './route.js';
 
 export function UpgradePage({ fleet, params }: PageProps): VNode {
   const [{ running, finished, fault }, start] = useTask<UpgradeReport>('upgrade');
-  const to = params.to ?? finished?.result.to ?? nextVersionOf(fleet);
+  const to = params.to ?? finished?.result.to ?? suggestNextVersion(fleet);
   const check = (event: Event): void => {
     event.preventDefault();
-    const given = new FormData(event.target as HTMLFormElement).get('to');
-    if (running || typeof given !== 'string') return;
-    replaceParams({ to: given.trim() });
-    start({ to: given.trim() });
+    const typed = new FormData(event.target as HTMLFormElement).get('to');
+    if (running || typeof typed !== 'string') return;
+    replaceParams({ to: typed.trim() });
+    start({ to: typed.trim() });
   };
   return (
     <>
@@ -59,7 +59,7 @@ export function UpgradePage({ fleet, params }: PageProps): VNode {
 function Report({ fleet, report }: { fleet: Fleet; report: UpgradeReport }): VNode {
   const { to, clusters, problems, warnings, changes } = report;
   const fit = clusters
-    .filter((one) => one.fit)
+    .filter((cluster) => cluster.fit)
     .map(({ key }) => key)
     .sort(byName);
   const unchecked = problems.filter(({ sets }) => sets.length === 0);
@@ -95,17 +95,14 @@ function Report({ fleet, report }: { fleet: Fleet; report: UpgradeReport }): VNo
   );
 }
 
-function Findings({
-  fleet,
-  title,
-  tone,
-  causes,
-}: {
+interface FindingsProps {
   fleet: Fleet;
   title: string;
   tone: Tone;
-  causes: Cause[];
-}): VNode | null {
+  causes: CauseGroup[];
+}
+
+function Findings({ fleet, title, tone, causes }: FindingsProps): VNode | null {
   if (causes.length === 0) return null;
   return (
     <Section title={title}>
@@ -133,7 +130,9 @@ function Findings({
 }
 
 /** The minor version after the highest in the Clusters' topologies. Empty if none has one. */
-function nextVersionOf({ rows }: Fleet): string {
-  const minors = [...rows.values()].flatMap(({ kubernetes = '' }) => /^v?1\.(\d+)/.exec(kubernetes)?.[1] ?? []);
+function suggestNextVersion({ rows }: Fleet): string {
+  const minors = [...rows.values()]
+    .map(({ kubernetes = '' }) => /^v?1\.(\d+)/.exec(kubernetes)?.[1])
+    .filter((minor) => minor !== undefined);
   return minors.length > 0 ? `1.${Math.max(...minors.map(Number)) + 1}` : '';
 }

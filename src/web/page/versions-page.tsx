@@ -6,7 +6,8 @@ import { count, Pending, Section, SetLink, Status, Table, Time, type PageProps }
 import { useTask } from './requests.js';
 import { fleetHref } from './route.js';
 
-interface Line {
+/** One version of one of a set's add-ons or charts, and how many clusters run it. */
+interface VersionLine {
   set: string;
   name: string;
   /** Absent if no cluster has the entry. */
@@ -26,7 +27,7 @@ export function VersionsPage({ fleet }: PageProps): VNode {
 /** Which clusters run each version. The repositories are asked for newer ones only on request. */
 export function VersionsSection({ fleet, set }: { fleet: Fleet; set?: string }): VNode {
   const [{ running, finished, fault }, start] = useTask<EntryVersions[]>('outdated');
-  const lines = linesOf(fleet).filter((line) => !set || line.set === set);
+  const lines = listVersionLines(fleet).filter((line) => !set || line.set === set);
   const aside = lines.length > 0 && (
     <>
       <button onClick={() => running ?? start()} aria-disabled={running !== undefined}>
@@ -48,35 +49,51 @@ export function VersionsSection({ fleet, set }: { fleet: Fleet; set?: string }):
       {lines.length === 0 ? (
         <p class="muted">No set has an Addon or a HelmChart.</p>
       ) : (
-        <Table columns={['Name', ...(set ? [] : ['Set']), 'Version', 'Runs on', 'Newer']}>
-          {lines.map((line, index) => {
-            const { name, version, clusters } = line;
-            const isRepeat = lines[index - 1]?.name === name && lines[index - 1]?.set === line.set;
-            const found = finished?.result.find(
-              (one) =>
-                `${one.namespace}/${one.set}` === line.set &&
-                one.name === name &&
-                (!version || one.current === version),
-            );
-            return (
-              <tr key={`${line.set} ${name} ${version}`} class={isRepeat ? 'repeat' : undefined}>
-                <th scope="row">{name}</th>
-                {!set && <td>{!isRepeat && <SetLink fleet={fleet} set={line.set} />}</td>}
-                <td>{version}</td>
-                <td>
-                  {version ? (
-                    <a href={fleetHref({ set: line.set, addon: name, version })}>{count(clusters, 'cluster')}</a>
-                  ) : (
-                    'no cluster'
-                  )}
-                </td>
-                <td class="text">{found ? <Newer {...found} /> : <span class="muted">Not checked</span>}</td>
-              </tr>
-            );
-          })}
-        </Table>
+        <VersionTable fleet={fleet} lines={lines} showsSet={!set} results={finished?.result ?? []} />
       )}
     </Section>
+  );
+}
+
+interface VersionTableProps {
+  fleet: Fleet;
+  lines: VersionLine[];
+  showsSet: boolean;
+  /** What the last check for newer versions found. */
+  results: EntryVersions[];
+}
+
+function VersionTable({ fleet, lines, showsSet, results }: VersionTableProps): VNode {
+  return (
+    <Table columns={['Name', showsSet && 'Set', 'Version', 'Runs on', 'Newer']}>
+      {lines.map((line, index) => {
+        const { name, version, clusters } = line;
+        const isRepeat = lines[index - 1]?.name === name && lines[index - 1]?.set === line.set;
+        const checked = findCheckResult(results, line);
+        return (
+          <tr key={`${line.set} ${name} ${version}`} class={isRepeat ? 'repeat' : undefined}>
+            <th scope="row">{name}</th>
+            {showsSet && <td>{!isRepeat && <SetLink fleet={fleet} set={line.set} />}</td>}
+            <td>{version}</td>
+            <td>
+              {version ? (
+                <a href={fleetHref({ set: line.set, addon: name, version })}>{count(clusters, 'cluster')}</a>
+              ) : (
+                'no cluster'
+              )}
+            </td>
+            <td class="text">{checked ? <Newer {...checked} /> : <span class="muted">Not checked</span>}</td>
+          </tr>
+        );
+      })}
+    </Table>
+  );
+}
+
+function findCheckResult(results: EntryVersions[], { set, name, version }: VersionLine): EntryVersions | undefined {
+  return results.find(
+    (result) =>
+      `${result.namespace}/${result.set}` === set && result.name === name && (!version || result.current === version),
   );
 }
 
@@ -110,8 +127,8 @@ function Newer({ wanted, inRange, beyondRange, newerChart, otherKubernetes, outd
   );
 }
 
-function linesOf({ rows, sets }: Fleet): Line[] {
-  const lines = new Map<string, Line>();
+function listVersionLines({ rows, sets }: Fleet): VersionLine[] {
+  const lines = new Map<string, VersionLine>();
   for (const [set, { versions }] of [...rows.values()].flatMap(({ cells }) => Object.entries(cells))) {
     for (const { name, version } of versions) {
       const key = `${set} ${name} ${version}`;
@@ -123,7 +140,7 @@ function linesOf({ rows, sets }: Fleet): Line[] {
     entries
       .filter(({ kind }) => kind === 'Addon' || kind === 'HelmChart')
       .filter(({ name }) => !installed.some((line) => line.set === set && line.name === name))
-      .map(({ name }): Line => ({ set, name, clusters: 0 })),
+      .map(({ name }): VersionLine => ({ set, name, clusters: 0 })),
   );
   return [...installed, ...unused].sort(
     (a, b) => byName(a.name, b.name) || byName(a.set, b.set) || byName(b.version ?? '', a.version ?? ''),

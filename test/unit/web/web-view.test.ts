@@ -1,10 +1,10 @@
 import { expect, test } from 'vitest';
-import { fleetHistoryOf } from '../../../src/web/fleet-history.js';
-import { fleetViewOf } from '../../../src/web/fleet-view.js';
-import { filtered } from '../../../src/web/page/filters.js';
+import { mergeHistories } from '../../../src/web/fleet-history.js';
+import { buildFleetView } from '../../../src/web/fleet-view.js';
+import { filterRows } from '../../../src/web/page/filters.js';
 import { standInFleet } from '../../support/stand-in-fleet.js';
 
-const { rows, overview } = fleetViewOf(standInFleet(12), undefined);
+const { rows, overview } = buildFleetView(standInFleet(12), undefined);
 
 test.for([
   [{ q: 'tier=canary' }, [0, 10]],
@@ -23,13 +23,13 @@ test.for([
   [{ cause: overview.causes[0]!.id }, [5]],
   [{ cause: 'resolved' }, []],
 ])('the filters %j leave the clusters %j, failing ones first', ([filters, expected]: any) => {
-  expect(filtered(rows, overview.causes, filters).map(({ key }) => Number(key.split('-').at(-1)))).toEqual(expected);
+  expect(filterRows(rows, overview.causes, filters).map(({ key }) => Number(key.split('-').at(-1)))).toEqual(expected);
 });
 
 test("a cause keeps its id when its first cluster recovers, though the next one's message has another address", () => {
   const objects = standInFleet(130);
   const unreachable = () =>
-    fleetViewOf(objects, undefined).overview.causes.find(({ reason }) => reason === 'ClusterUnreachable')!;
+    buildFleetView(objects, undefined).overview.causes.find(({ reason }) => reason === 'ClusterUnreachable')!;
   const before = unreachable();
   objects.clusters = objects.clusters.filter(({ metadata }) => `fleet/${metadata.name}` !== before.clusters[0]);
   expect(unreachable()).toMatchObject({ id: before.id, message: expect.not.stringContaining(before.message) });
@@ -39,7 +39,7 @@ test("the history merges one change across clusters, and never a cluster's own",
   const { bindings } = standInFleet(30);
   const { history } = bindings[0].status;
   history.push({ ...history[1], time: new Date().toISOString() });
-  const { changes } = fleetHistoryOf(bindings, { sets: ['fleet/cilium'] });
+  const { changes } = mergeHistories(bindings, { sets: ['fleet/cilium'] });
   expect(changes.map(({ reason, clusterCount, clusters }) => [reason, clusterCount, clusters.length])).toEqual([
     ['NewRevision', 3, 3],
     ['NewRevision', 1, 1],
