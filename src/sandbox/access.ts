@@ -1,3 +1,4 @@
+// Certificates and kubeconfigs for the sandbox's API servers.
 import { isIP } from 'node:net';
 import { generate } from 'selfsigned';
 import { stringify } from 'yaml';
@@ -14,8 +15,9 @@ export interface Access {
 
 export function connectTo({ url, ca, user }: Access): Connection {
   const route = { server: url, ca };
-  const credentials = fixedCredentials('token' in user ? `Bearer ${user.token}` : undefined);
-  return new Connection(route, { tls: tlsOf(route, 'token' in user ? undefined : user), credentials });
+  const authorization = 'token' in user ? `Bearer ${user.token}` : undefined;
+  const clientCertificate = 'token' in user ? undefined : user;
+  return new Connection(route, { tls: tlsOf(route, clientCertificate), credentials: fixedCredentials(authorization) });
 }
 
 export function kubeconfigOf({ url, ca, user }: Access): string {
@@ -39,6 +41,10 @@ export interface KeyPair {
 
 type Extensions = NonNullable<Parameters<typeof generate>[1]>['extensions'];
 
+/** X.509's numbers for the two types of alternative name. */
+const DNS_NAME = 2 as const;
+const IP_ADDRESS = 7 as const;
+
 /** A throwaway certificate authority. */
 export class Authority {
   constructor(readonly pair: KeyPair) {}
@@ -52,10 +58,10 @@ export class Authority {
     return new Authority(pair);
   }
 
-  /** For 127.0.0.1, and for these DNS names and addresses. */
+  /** A serving certificate for 127.0.0.1, and for these DNS names and addresses. */
   serverCertificate(...hosts: string[]): Promise<KeyPair> {
     const altNames = ['127.0.0.1', ...hosts].map((host) =>
-      isIP(host) ? { type: 7 as const, ip: host } : { type: 2 as const, value: host },
+      isIP(host) ? { type: IP_ADDRESS, ip: host } : { type: DNS_NAME, value: host },
     );
     return issue(this.pair, { commonName: 'kube-apiserver' }, [
       { name: 'extKeyUsage', serverAuth: true },

@@ -1,6 +1,7 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Clock } from '../runtime/timings.js';
 import { connectTo, kubeconfigOf, type Access, type Authority } from './access.js';
 import { freePort, startChild, type Child } from './child.js';
 
@@ -12,11 +13,12 @@ export interface ApiServerOptions {
   authority: Authority;
   flags: string[];
   signal: AbortSignal;
+  clock: Clock;
 }
 
 const START_MS = 120_000;
 
-/** A real kube-apiserver on loopback. It keeps its port and its data across `stop` and `start`. */
+/** A real kube-apiserver on loopback. Its port and its data survive `stop` and `start`. */
 export class ApiServer {
   private child: Child | undefined;
 
@@ -51,24 +53,31 @@ export class ApiServer {
 
   /** Resolves when the server is ready. `flags` apply to this run only. */
   async start(flags: string[] = []): Promise<void> {
-    const { name, program, signal } = this.options;
+    const { program, signal } = this.options;
     signal.throwIfAborted();
     const child = startChild(program, [...this.flags(), ...flags], this.file('kube-apiserver.log'));
     this.child = child;
-    const connection = connectTo(this.access);
-    try {
-      for (const deadline = Date.now() + START_MS; (await connection.probe()) !== undefined; await sleep(50)) {
-        signal.throwIfAborted();
-        if (child.running() && Date.now() < deadline) continue;
-        throw new Error(`the API server "${name}" did not start:\n${child.lastOutput()}`);
-      }
-    } finally {
-      connection.close();
-    }
+    await this.untilReady(child);
   }
 
   async stop(): Promise<void> {
     await this.child?.stop();
+  }
+
+  private async untilReady(child: Child): Promise<void> {
+    const { name, signal, clock } = this.options;
+    const connection = connectTo(this.access);
+    const deadline = clock() + START_MS;
+    try {
+      while ((await connection.probe()) !== undefined) {
+        signal.throwIfAborted();
+        if (!child.running() || clock() >= deadline)
+          throw new Error(`the API server "${name}" did not start:\n${child.lastOutput()}`);
+        await sleep(50);
+      }
+    } finally {
+      connection.close();
+    }
   }
 
   private file(name: string): string {
@@ -82,7 +91,7 @@ export class ApiServer {
       `--etcd-prefix=/${name}`,
       '--bind-address=127.0.0.1',
       `--secure-port=${this.port}`,
-      // A loopback address may be advertised only if no Endpoints are kept for it.
+      // A loopback address may be advertised only if the server maintains no Endpoints for it.
       '--advertise-address=127.0.0.1',
       '--endpoint-reconciler-type=none',
       `--tls-cert-file=${this.file('tls.crt')}`,

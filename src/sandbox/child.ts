@@ -13,7 +13,7 @@ export interface Child {
 }
 
 // The shell kills the program when our end of a pipe closes, which the kernel does even if we die by SIGKILL. It sends
-// SIGKILL itself, since an API server hangs on SIGTERM while watches are open, and the sandbox keeps nothing.
+// SIGKILL itself, since an API server hangs on SIGTERM while watches are open, and the sandbox has no data to save.
 const GUARD = `
 exec 3<&0
 "$@" </dev/null 3<&- &
@@ -29,7 +29,7 @@ exit "$code"`;
 /** Starts a program that cannot outlive this process. Its output is appended to `logFile`. */
 export function startChild(program: string, args: string[], logFile: string): Child {
   const log = openSync(logFile, 'a');
-  // A separate process group keeps Ctrl-C from the program, so that this process can shut it down in order.
+  // A separate process group prevents Ctrl-C from reaching the program, so that this process can shut it down in order.
   const shell = spawn('/bin/sh', ['-c', GUARD, 'sh', program, ...args], { stdio: ['pipe', log, log], detached: true });
   closeSync(log);
   let running = true;
@@ -48,15 +48,20 @@ export function startChild(program: string, args: string[], logFile: string): Ch
   };
 }
 
-/** A loopback port that is free now. It lies below the ephemeral range, so no outgoing connection takes it meanwhile. */
+/**
+ * A loopback port that is free now. It lies below the ephemeral range, so no outgoing connection takes it meanwhile.
+ */
 export async function freePort(): Promise<number> {
   for (let tries = 0; tries < 100; tries++) {
     const port = randomInt(12_000, 32_000);
-    const free = await new Promise<boolean>((resolve) => {
-      const server = createServer().once('error', () => resolve(false));
-      server.listen(port, '127.0.0.1', () => server.close(() => resolve(true)));
-    });
-    if (free) return port;
+    if (await isFree(port)) return port;
   }
   throw new Error('no port is free on 127.0.0.1');
+}
+
+function isFree(port: number): Promise<boolean> {
+  return new Promise((resolve) => {
+    const server = createServer().once('error', () => resolve(false));
+    server.listen(port, '127.0.0.1', () => server.close(() => resolve(true)));
+  });
 }

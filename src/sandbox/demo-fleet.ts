@@ -10,6 +10,7 @@ import type { ResourceSet } from '../api/set.js';
 import type { Connection } from '../clusters/connection.js';
 import { CONFIG_MAPS, pathOf } from '../kube/paths.js';
 import { stringAt } from '../lib/json.js';
+import type { Clock } from '../runtime/timings.js';
 import { connectTo, kubeconfigOf } from './access.js';
 import type { ApiServer } from './api-server.js';
 import type { Sandbox } from './sandbox.js';
@@ -30,7 +31,7 @@ const TIMEOUT_MS = 60_000;
 
 type DaemonSet = { spec: { template: { spec: { containers: [{ image: string; args: string[] }] } } } };
 
-interface Workload {
+interface DemoCluster {
   name: string;
   podCidr: string;
   server: ApiServer;
@@ -53,8 +54,9 @@ export class DemoFleet {
 
   private constructor(
     readonly management: ApiServer,
-    readonly workloads: Workload[],
+    readonly workloads: DemoCluster[],
     private readonly signal: AbortSignal,
+    private readonly clock: Clock,
   ) {
     this.connection = connectTo(management.access);
   }
@@ -65,7 +67,7 @@ export class DemoFleet {
       return { name, podCidr, server, connection: connectTo(server.access) };
     });
     const [management, workloads] = await Promise.all([sandbox.startServer('management'), Promise.all(starting)]);
-    return new DemoFleet(management, workloads, signal);
+    return new DemoFleet(management, workloads, signal, sandbox.clock);
   }
 
   /** Creates the CRDs, the sets, and the Clusters, which no set selects yet. */
@@ -95,7 +97,7 @@ export class DemoFleet {
   }
 
   readBack(): Promise<Installed[]> {
-    return Promise.all(this.workloads.map(installedOn));
+    return Promise.all(this.workloads.map(readInstalled));
   }
 
   /** Deletes Flannel's DaemonSet on a cluster. Resolves to the milliseconds that the repair took. */
@@ -103,16 +105,18 @@ export class DemoFleet {
     const client = this.workloads.find(({ name }) => name === cluster)?.connection.client;
     if (!client) throw new Error(`the demo has no cluster ${cluster}`);
     const { uid } = (await client.request<KubeObject>('GET', FLANNEL)).metadata;
-    const started = Date.now();
+    const started = this.clock();
     await client.delete(FLANNEL, uid);
     await this.waitFor('the repair', async () => {
-      const found = await client.get<KubeObject>(FLANNEL);
-      return found && found.metadata.uid !== uid ? found : pending('the DaemonSet is still gone');
+      const daemonSet = await client.get<KubeObject>(FLANNEL);
+      return daemonSet && daemonSet.metadata.uid !== uid ? daemonSet : pending('the DaemonSet is still gone');
     });
-    return Date.now() - started;
+    return this.clock() - started;
   }
 
-  /** Gives the Flannel set a canary wave, and then a revision that API servers reject. Resolves once that has halted. */
+  /**
+   * Gives the Flannel set a canary wave, and then a revision that API servers reject. Resolves once that has halted.
+   */
   async publishBadRevision(): Promise<RolloutStatus> {
     const { client } = this.connection;
     const waitForPhase = (phase: string): Promise<RolloutStatus> =>
@@ -137,11 +141,14 @@ export class DemoFleet {
     this.connection.close();
   }
 
+  /** Repeats `check` until it returns something other than a problem. */
   private async waitFor<T extends object>(what: string, check: () => Promise<T | Problem>): Promise<T> {
-    for (const deadline = Date.now() + TIMEOUT_MS; ; await sleep(25, undefined, { signal: this.signal })) {
+    const deadline = this.clock() + TIMEOUT_MS;
+    for (;;) {
       const result = await check();
       if (!isProblem(result)) return result;
-      if (Date.now() > deadline) throw new Error(`gave up waiting for ${what}: ${result.message}`);
+      if (this.clock() > deadline) throw new Error(`gave up waiting for ${what}: ${result.message}`);
+      await sleep(25, undefined, { signal: this.signal });
     }
   }
 }
@@ -150,7 +157,7 @@ function pending(message: string): Problem {
   return newProblem('Progressing', message);
 }
 
-async function installedOn({ name, connection }: Workload): Promise<Installed> {
+async function readInstalled({ name, connection }: DemoCluster): Promise<Installed> {
   const { client } = connection;
   await connection.readVersion();
   const config = await client.request('GET', FLANNEL_CONFIG);

@@ -2,13 +2,14 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Clock } from '../runtime/timings.js';
 import { Authority } from './access.js';
 import { ApiServer } from './api-server.js';
 import { freePort, startChild, type Child } from './child.js';
 import { findPrograms, type ProgramSearch } from './programs.js';
 
 export interface ServerOptions {
-  /** Default: a new CA for this server alone. */
+  /** The CA that signs the server's certificates. The default is a new CA for this server alone. */
   authority?: Authority;
   flags?: string[];
 }
@@ -24,7 +25,8 @@ export class Sandbox {
   private constructor(
     /** Scratch space, removed by `stop`. */
     readonly folder: string,
-    private readonly program: string,
+    readonly clock: Clock,
+    private readonly apiServerProgram: string,
     private readonly etcdUrl: string,
     private readonly startEtcd: () => Child,
   ) {
@@ -35,7 +37,8 @@ export class Sandbox {
     if (process.platform === 'win32') throw new Error('the sandbox needs Linux or macOS; on Windows, use WSL');
     const programs = await findPrograms(['etcd', 'kube-apiserver'], search);
     const folder = await mkdtemp(join(tmpdir(), 'outfitter-'));
-    const [url, peer] = [`http://127.0.0.1:${await freePort()}`, `http://127.0.0.1:${await freePort()}`];
+    const url = `http://127.0.0.1:${await freePort()}`;
+    const peer = `http://127.0.0.1:${await freePort()}`;
     const flags = [
       `--data-dir=${join(folder, 'etcd')}`,
       `--listen-client-urls=${url}`,
@@ -45,8 +48,8 @@ export class Sandbox {
       `--initial-cluster=default=${peer}`,
       '--unsafe-no-fsync',
     ];
-    const etcd = (): Child => startChild(programs.etcd, flags, join(folder, 'etcd.log'));
-    const sandbox = new Sandbox(folder, programs['kube-apiserver'], url, etcd);
+    const startEtcd = (): Child => startChild(programs.etcd, flags, join(folder, 'etcd.log'));
+    const sandbox = new Sandbox(folder, Date.now, programs['kube-apiserver'], url, startEtcd);
     try {
       await sandbox.untilEtcdAnswers(search.signal);
     } catch (error) {
@@ -60,12 +63,13 @@ export class Sandbox {
   async prepareServer(name: string, options: ServerOptions = {}): Promise<ApiServer> {
     const server = await ApiServer.prepare({
       name,
-      program: this.program,
+      program: this.apiServerProgram,
       folder: join(this.folder, name),
       etcdUrl: this.etcdUrl,
       authority: options.authority ?? (await Authority.create(`${name}-ca`)),
       flags: options.flags ?? [],
       signal: this.stopping.signal,
+      clock: this.clock,
     });
     this.servers.push(server);
     return server;
@@ -97,9 +101,11 @@ export class Sandbox {
         (response) => response.ok,
         () => false,
       );
-    for (const deadline = Date.now() + ETCD_START_MS; !(await answers()); await sleep(50, undefined, { signal })) {
-      if (!this.etcd.running() || Date.now() > deadline)
+    const deadline = this.clock() + ETCD_START_MS;
+    while (!(await answers())) {
+      if (!this.etcd.running() || this.clock() > deadline)
         throw new Error(`etcd did not start:\n${this.etcd.lastOutput()}`);
+      await sleep(50, undefined, { signal });
     }
   }
 }

@@ -1,12 +1,15 @@
+// Puts objects on the sandbox's API servers, and makes the stand-ins for what Cluster API would create.
 import { readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { performance } from 'node:perf_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { CLUSTER_GROUP } from '../api/cluster.js';
 import { DEFAULT_LIMITS } from '../api/limits.js';
 import { Label, labelValue } from '../api/names.js';
 import type { KubeObject } from '../api/object.js';
 import type { Connection } from '../clusters/connection.js';
-import { pathOf } from '../kube/paths.js';
+import type { Discovery } from '../kube/discovery.js';
+import { pathOf, type ServedKind } from '../kube/paths.js';
 import { canonicalJson, type JsonObject } from '../lib/json.js';
 import { packageFile } from '../lib/package-files.js';
 import { identityOf, manifestsOf } from '../manifests/manifests.js';
@@ -28,7 +31,7 @@ export function objectsIn(text: string): JsonObject[] {
     .map(({ object }) => object);
 }
 
-/** Applies objects in the order given, as a user with kubectl would. It waits for a kind whose CRD is new. */
+/** Applies objects in the order given, as a user with kubectl would. A kind whose CRD is new is waited for. */
 export async function seed(
   { client, discovery }: Connection,
   objects: JsonObject[],
@@ -36,17 +39,24 @@ export async function seed(
 ): Promise<KubeObject[]> {
   const applied: KubeObject[] = [];
   for (const object of objects) {
-    const { apiVersion, kind, name, namespace: own } = identityOf(object);
-    let served = await discovery.find(apiVersion, kind);
-    for (const deadline = Date.now() + KIND_MS; !served; served = await discovery.find(apiVersion, kind)) {
-      if (Date.now() > deadline) throw new Error(`the server does not serve ${kind} in ${apiVersion}`);
-      await sleep(50);
-    }
-    const where = { name, namespace: served.namespaced ? (own ?? namespace) : undefined };
+    const { apiVersion, kind, name, namespace: ownNamespace } = identityOf(object);
+    const served = await waitForKind(discovery, apiVersion, kind);
+    const where = { name, namespace: served.namespaced ? (ownNamespace ?? namespace) : undefined };
     const path = pathOf({ apiVersion, plural: served.plural }, where);
     applied.push(await client.apply(path, canonicalJson(object), { fieldManager: 'sandbox', force: 'true' }));
   }
   return applied;
+}
+
+async function waitForKind(discovery: Discovery, apiVersion: string, kind: string): Promise<ServedKind> {
+  let served = await discovery.find(apiVersion, kind);
+  const deadline = performance.now() + KIND_MS;
+  while (!served) {
+    if (performance.now() > deadline) throw new Error(`the server does not serve ${kind} in ${apiVersion}`);
+    await sleep(50);
+    served = await discovery.find(apiVersion, kind);
+  }
+  return served;
 }
 
 /** A CRD with no schema. It stands in for a kind of Cluster API or of a provider, neither of which runs here. */

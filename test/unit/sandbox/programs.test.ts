@@ -6,13 +6,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { create } from 'tar';
 import { afterAll, expect, onTestFinished, test } from 'vitest';
-import {
-  allIn,
-  envtestRelease,
-  findPrograms,
-  installRelease,
-  pathWithKustomize,
-} from '../../../src/sandbox/programs.js';
+import { envtestArchive, installArchive } from '../../../src/sandbox/archives.js';
+import { allIn, findPrograms, pathWithKustomize } from '../../../src/sandbox/programs.js';
 import { far, startConnectProxy } from '../../support/connect-proxy.js';
 
 const root = mkdtempSync(join(tmpdir(), 'outfitter-programs-'));
@@ -26,7 +21,7 @@ function folderWith(path, programs = {}) {
   return folder;
 }
 
-const releaseAt = (url, checksum) => ({ ...envtestRelease('linux', 'x64'), url, checksum });
+const archiveAt = (url, checksum) => ({ ...envtestArchive('linux', 'x64'), url, checksum });
 const find = (env) => findPrograms(['etcd'], { env, progress: () => {} });
 
 test('KUBEBUILDER_ASSETS comes before PATH, and PATH before the cache', async () => {
@@ -61,12 +56,12 @@ test('an envtest archive, from a stand-in server, is unpacked only if its checks
   const bin = folderWith('bin');
   const said: string[] = [];
 
-  await expect(installRelease(releaseAt(url, 'another'), bin, { env: {}, progress: () => {} })).rejects.toThrow(
+  await expect(installArchive(archiveAt(url, 'another'), bin, { env: {}, progress: () => {} })).rejects.toThrow(
     'does not have the pinned checksum',
   );
   expect(allIn(['etcd'], [bin])).toBeUndefined();
   const sha512 = createHash('sha512').update(archive).digest('hex');
-  await installRelease(releaseAt(url, sha512), bin, { env: {}, progress: (line) => said.push(line) });
+  await installArchive(archiveAt(url, sha512), bin, { env: {}, progress: (line) => said.push(line) });
   expect(allIn(['etcd', 'kube-apiserver'], [bin])).toBeDefined();
   expect(said).toEqual(['Downloaded 100%']);
 });
@@ -81,9 +76,9 @@ test('the download chooses a proxy for each server that a redirect leads to', as
   await once(server, 'listening');
   const url = `http://127.0.0.1:${(server.address() as any).port}`;
   const proxy = await startConnectProxy([url]);
-  const release = releaseAt(url, createHash('sha512').update(archive).digest('hex'));
+  const pinned = archiveAt(url, createHash('sha512').update(archive).digest('hex'));
   const bin = folderWith('proxied-bin');
-  const install = (http_proxy) => installRelease(release, bin, { env: { http_proxy }, progress: () => {} });
+  const install = (http_proxy) => installArchive(pinned, bin, { env: { http_proxy }, progress: () => {} });
 
   await expect(install(`http://user:wrong@${proxy.host}`)).rejects.toThrow(/^cannot download [^@]*407[^@]*$/);
   await expect(install(`http://user:a#b@${proxy.host}`)).rejects.toThrow(/HTTP_PROXY must be a URL/);
@@ -92,9 +87,9 @@ test('the download chooses a proxy for each server that a redirect leads to', as
   expect(proxy.tunnels).toEqual([new URL(far(url)).host]);
 });
 
-test('a release is pinned for each platform that has one', () => {
-  expect(envtestRelease('linux', 'x64').url).toMatch(/envtest-v1\.34\.1\/envtest-v1\.34\.1-linux-amd64\.tar\.gz$/);
-  expect(() => envtestRelease('freebsd', 'x64')).toThrow('set KUBEBUILDER_ASSETS');
+test('an archive is pinned for each platform that has one', () => {
+  expect(envtestArchive('linux', 'x64').url).toMatch(/envtest-v1\.34\.1\/envtest-v1\.34\.1-linux-amd64\.tar\.gz$/);
+  expect(() => envtestArchive('freebsd', 'x64')).toThrow('set KUBEBUILDER_ASSETS');
 });
 
 test('kustomize comes from PATH, or else is installed once, here by a stand-in for micromamba', async () => {
