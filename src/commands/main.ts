@@ -14,7 +14,7 @@ import { addMigrateCommand } from './migrate/command.js';
 import { addOutdatedCommand } from './outdated/command.js';
 import { addRenderCommand } from './render/command.js';
 import { addRolloutCommand } from './rollout/command.js';
-import { CliCommand } from './shared/flags.js';
+import { CliCommand } from './shared/cli-command.js';
 import { warn } from './shared/terminal.js';
 import { addStatusCommand } from './status/command.js';
 import { addUiCommand } from './ui/command.js';

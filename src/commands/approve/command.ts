@@ -1,6 +1,6 @@
+import type { CliCommand } from '../shared/cli-command.js';
 import { setName } from '../shared/flag-values.js';
-import type { CliCommand } from '../shared/flags.js';
-import type { Flags } from './run.js';
+import { APPROVE_OPTIONS, type ApproveFlags } from './flags.js';
 
 export function addApproveCommand(program: CliCommand): void {
   program
@@ -10,14 +10,11 @@ export function addApproveCommand(program: CliCommand): void {
       'Show a wave or a deletion that is waiting for approval, and approve it by creating an AddonApproval. If a deletion is a mistake, undo the change instead: that clears the hold.',
     )
     .argument('<set>', 'name of the set', setName)
-    .serverOptions()
-    .option('--id <id>', 'approve only the held action with this id (required if several are held)')
-    .option('--dry-run', 'show what would be approved, without approving it')
-    .outputOption()
+    .addOptions(APPROVE_OPTIONS)
     .examples(
       'outfitter approve network -n fleet --dry-run',
       'outfitter approve network -n fleet --id 7ff56e2524',
       'outfitter approve network --dry-run -o yaml > approval.yaml',
     )
-    .action(async (set: string, flags: Flags) => (await import('./run.js')).runApprove(set, flags));
+    .action(async (set: string, flags: ApproveFlags) => (await import('./run.js')).runApprove(set, flags));
 }

@@ -1,8 +1,5 @@
-import { Option } from 'commander';
-import { milliseconds, trueOrFalse } from '../shared/flag-values.js';
-import type { CliCommand } from '../shared/flags.js';
-import type { RefreshFlags } from './refresh.js';
-import type { Flags } from './run.js';
+import type { CliCommand } from '../shared/cli-command.js';
+import { CATALOG_OPTIONS, REFRESH_OPTIONS, type CatalogFlags, type RefreshFlags } from './flags.js';
 
 export function addCatalogCommand(program: CliCommand): void {
   const catalog = program
@@ -19,17 +16,14 @@ export function addCatalogCommand(program: CliCommand): void {
     catalog
       .command(name)
       .description(description)
-      .option('-f, --filename <folder>', 'read a local folder of add-ons (default: the built-in catalog)')
-      .option('--catalog <name>', 'read this AddonCatalog from the management cluster, at the commit in use')
-      .outputOption()
-      .serverOptions()
+      .addOptions(CATALOG_OPTIONS)
       .examples(`outfitter catalog ${name} ${example}`);
-  add('list', "List a catalog's add-ons", '--catalog platform -n fleet').action(async (flags: Flags) =>
-    (await import('./run.js')).list(flags),
+  add('list', "List a catalog's add-ons", '--catalog platform -n fleet').action(async (flags: CatalogFlags) =>
+    (await import('./run.js')).listAddons(flags),
   );
   add('show', "Show an add-on's versions and values", 'cloud-provider-aws')
     .argument('<add-on>', 'name of the add-on')
-    .action(async (name: string, flags: Flags) => (await import('./run.js')).show(name, flags));
+    .action(async (name: string, flags: CatalogFlags) => (await import('./run.js')).showAddon(name, flags));
   catalog
     .command('refresh')
     .summary('Fetch an AddonCatalog now')
@@ -37,13 +31,7 @@ export function addCatalogCommand(program: CliCommand): void {
       'Make the controller fetch an AddonCatalog now, as a pipeline would after a push, and wait until its add-ons and the Directory entries that read it have the new commit. Exits with 1 if that commit cannot be used.',
     )
     .argument('<catalog>', 'name of the AddonCatalog')
-    .option('--wait [bool]', 'wait for the result', trueOrFalse, true)
-    .addOption(
-      new Option('--timeout <duration>', 'stop waiting after this long, and exit with 1')
-        .argParser(milliseconds)
-        .default(300_000, '5m'),
-    )
-    .serverOptions()
+    .addOptions(REFRESH_OPTIONS)
     .examples('git push && outfitter catalog refresh platform -n fleet')
-    .action(async (name: string, flags: RefreshFlags) => (await import('./refresh.js')).refresh(name, flags));
+    .action(async (name: string, flags: RefreshFlags) => (await import('./refresh.js')).refreshCatalog(name, flags));
 }

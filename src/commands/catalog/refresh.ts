@@ -1,3 +1,5 @@
+// `outfitter catalog refresh` asks for a fetch by writing a token into an annotation, which the controller echoes in
+// the status once it has fetched. If the catalog reads a Flux source, Flux is asked first in the same way.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { AddonCatalog } from '../../api/catalog.js';
 import { findCondition } from '../../api/conditions.js';
@@ -11,100 +13,123 @@ import { Discovery } from '../../kube/discovery.js';
 import { ignoring } from '../../kube/errors.js';
 import { pathOf } from '../../kube/paths.js';
 import { stringAt } from '../../lib/json.js';
+import type { Clock } from '../../runtime/timings.js';
 import type { FluxSource } from '../../sources/directory/repositories.js';
-import type { ServerFlags } from '../shared/flags.js';
 import { withManagement, type ManagementAccess } from '../shared/server.js';
 import { harmless, print } from '../shared/terminal.js';
-
-export interface RefreshFlags extends ServerFlags {
-  wait: boolean;
-  timeout: number;
-}
-
-/** Repeats `look` until it resolves to something. `what` ends the message of a timeout. */
-type Until = <T>(what: string, look: () => Promise<T | false | undefined>) => Promise<T>;
+import type { RefreshFlags } from './flags.js';
 
 const POLL_MS = 250;
 
-export function refresh(name: string, flags: RefreshFlags): Promise<void> {
+/** Polls for several things in turn, within one timeout for all of them. */
+class Poller {
+  private readonly deadline: number;
+
+  constructor(
+    private readonly timeoutMs: number,
+    private readonly clock: Clock,
+  ) {
+    this.deadline = clock() + timeoutMs;
+  }
+
+  /** Repeats `read` until its result passes `isDone`. `what` ends the message of a timeout. */
+  async until<T>(what: string, read: () => Promise<T>, isDone: (result: T) => boolean): Promise<T> {
+    while (this.clock() < this.deadline) {
+      const result = await read();
+      if (isDone(result)) return result;
+      await sleep(POLL_MS);
+    }
+    throw new Error(`timed out after ${durationText(this.timeoutMs)}, waiting for ${what}`);
+  }
+}
+
+export function refreshCatalog(name: string, flags: RefreshFlags): Promise<void> {
   return withManagement(flags, async (server) => {
     const { client, namespace } = server;
-    const deadline = Date.now() + flags.timeout;
-    const until: Until = async (what, look) => {
-      for (; Date.now() < deadline; await sleep(POLL_MS)) {
-        const found = await look();
-        if (found) return found;
-      }
-      throw new Error(`timed out after ${durationText(flags.timeout)}, waiting for ${what}`);
-    };
+    const poller = flags.wait ? new Poller(flags.timeout, Date.now) : undefined;
     const path = pathOf(CATALOG_KIND, { namespace, name });
-    const before = await client.get<AddonCatalog>(path);
-    if (!before) throw new Error(`there is no AddonCatalog ${name} in namespace ${namespace}`);
-    if (isAnnotated(before, Annotation.paused))
+    const catalog = await client.get<AddonCatalog>(path);
+    if (!catalog) throw new Error(`there is no AddonCatalog ${name} in namespace ${namespace}`);
+    if (isAnnotated(catalog, Annotation.paused))
       throw new Error(`AddonCatalog ${name} has the annotation ${Annotation.paused}`);
-    const token = new Date().toISOString();
-    const { sourceRef } = before.spec;
-    if (sourceRef) await refreshFlux(server, sourceRef, token, flags.wait ? until : undefined);
-    await client.mergePatch(path, { metadata: { annotations: { [Annotation.refresh]: token } } });
-    if (!flags.wait) return print(`Asked for a fetch of AddonCatalog ${name}`);
 
-    const { status } = await until('the controller. See that it runs', async () => {
-      const now = await client.request<AddonCatalog>('GET', path);
-      // Another pipeline may have asked since, and its fetch serves this one too.
-      const asked = now.metadata.annotations?.[Annotation.refresh];
-      return asked !== undefined && now.status?.lastHandledRefresh === asked && now;
-    });
+    const token = new Date().toISOString();
+    const { sourceRef } = catalog.spec;
+    if (sourceRef) await refreshFluxSource(server, sourceRef, token, poller);
+    await client.mergePatch(path, { metadata: { annotations: { [Annotation.refresh]: token } } });
+    if (!poller) return print(`Asked for a fetch of AddonCatalog ${name}`);
+
+    const readAgain = (): Promise<AddonCatalog> => client.request('GET', path);
+    const { status } = await poller.until('the controller. See that it runs', readAgain, hasHandledRefresh);
     const ready = findCondition(status?.conditions, 'Ready');
     if (ready?.status !== 'True') throw new Error(`AddonCatalog ${name}: ${ready?.message}`);
     print(`AddonCatalog ${name}: ${harmless(ready.message)}`);
-    const sets = await until("the sets' directories to be built", async () => {
-      const { items } = await client.list<ResourceSet>(pathOf(SET_KIND, { namespace }));
-      const readers = items.filter((set) => isLive(set) && !pauseOf({ set }) && entriesReading(set, name).length > 0);
-      return readers.every((set) => hasTried(set, name, status?.latestCommit)) && readers;
-    });
-    const reports = sets.map(({ metadata, status: own }) => ({
-      ...findCondition(own?.conditions, 'DirectoriesCurrent'),
-      set: metadata.name,
-    }));
-    const lines = (isGood: boolean): string[] =>
-      reports
-        .filter((one) => (one.status === 'True') === isGood)
-        .map((one) => harmless(`ClusterResourceSet ${one.set}: ${one.message}`));
-    lines(true).forEach(print);
-    if (lines(false).length > 0) throw new Error(lines(false).join('\n'));
+
+    const readers = await poller.until(
+      "the sets' directories to be built",
+      () => listReadingSets(server, name),
+      (sets) => sets.every((set) => hasTriedCommit(set, name, status?.latestCommit)),
+    );
+    reportDirectories(readers);
   });
 }
 
-/** Asks as `flux reconcile source` does. */
-async function refreshFlux(
+/** Any token counts: another pipeline may have asked since, and its fetch serves this one too. */
+function hasHandledRefresh({ metadata, status }: AddonCatalog): boolean {
+  const token = metadata.annotations?.[Annotation.refresh];
+  return token !== undefined && status?.lastHandledRefresh === token;
+}
+
+/** Asks Flux for a fetch, as `flux reconcile source` does. With a poller, also waits for the result. */
+async function refreshFluxSource(
   { client, namespace }: ManagementAccess,
   { kind, name }: FluxSourceRef,
   token: string,
-  until?: Until,
+  poller: Poller | undefined,
 ): Promise<void> {
   const type = await new Discovery(client).findFirst(FLUX_SOURCE_GROUP, FLUX_VERSIONS, kind);
   const path = type && pathOf(type, { namespace, name });
   const metadata = { annotations: { 'reconcile.fluxcd.io/requestedAt': token } };
   if (!path || !(await client.mergePatch(path, { metadata }).catch(ignoring(404))))
     throw new Error(`there is no ${kind} ${name} in namespace ${namespace}`);
-  const source = await until?.(`Flux to fetch ${kind} ${name}`, async () => {
-    const now = await client.request<FluxSource>('GET', path);
-    return (stringAt(now, 'status', 'lastHandledReconcileAt') ?? '') >= token && now;
-  });
-  const ready = findCondition(source?.status?.conditions, 'Ready');
+  if (!poller) return;
+  const { status } = await poller.until(
+    `Flux to fetch ${kind} ${name}`,
+    () => client.request<FluxSource>('GET', path),
+    (source) => (stringAt(source, 'status', 'lastHandledReconcileAt') ?? '') >= token,
+  );
+  const ready = findCondition(status?.conditions, 'Ready');
   if (ready?.status === 'False') throw new Error(`${kind} ${name}: ${ready.message}`);
 }
 
-function entriesReading({ spec }: ResourceSet, catalog: string): string[] {
-  return spec.resources.flatMap(({ name, sourceRef }) =>
-    sourceRef?.kind === 'AddonCatalog' && sourceRef.name === catalog ? name : [],
-  );
+/** The sets that will build a Directory entry from the catalog's new commit. */
+async function listReadingSets({ client, namespace }: ManagementAccess, catalog: string): Promise<ResourceSet[]> {
+  const { items } = await client.list<ResourceSet>(pathOf(SET_KIND, { namespace }));
+  return items.filter((set) => isLive(set) && !pauseOf({ set }) && entriesReading(set, catalog).length > 0);
 }
 
-function hasTried(set: ResourceSet, catalog: string, commit: string | undefined): boolean {
+function entriesReading({ spec }: ResourceSet, catalog: string): string[] {
+  return spec.resources
+    .filter(({ sourceRef }) => sourceRef?.kind === 'AddonCatalog' && sourceRef.name === catalog)
+    .map(({ name }) => name);
+}
+
+function hasTriedCommit(set: ResourceSet, catalog: string, commit: string | undefined): boolean {
   const { directories = [] } = set.status ?? {};
   return entriesReading(set, catalog).every((name) => {
-    const { revision, rejected } = directories.find((one) => one.name === name) ?? {};
+    const { revision, rejected } = directories.find((directory) => directory.name === name) ?? {};
     return revision === commit || rejected === commit;
   });
+}
+
+/** Prints the sets whose directories are current, and throws for the others. */
+function reportDirectories(sets: ResourceSet[]): void {
+  const failures: string[] = [];
+  for (const { metadata, status } of sets) {
+    const current = findCondition(status?.conditions, 'DirectoriesCurrent');
+    const line = harmless(`ClusterResourceSet ${metadata.name}: ${current?.message}`);
+    if (current?.status === 'True') print(line);
+    else failures.push(line);
+  }
+  if (failures.length > 0) throw new Error(failures.join('\n'));
 }

@@ -11,17 +11,11 @@ import { readYamlValue } from '../../manifests/yaml/reader.js';
 import { BUILT_IN_CATALOG, versionsInRange } from '../../sources/catalog/built-in.js';
 import { readCatalog, type CatalogFiles } from '../../sources/catalog/format.js';
 import { printData } from '../shared/data-output.js';
-import type { ServerFlags } from '../shared/flags.js';
 import { namedCatalogs } from '../shared/inputs.js';
 import { fittedTable, harmless, print, styleOf, table, warn, wrap, type Style } from '../shared/terminal.js';
+import type { CatalogFlags } from './flags.js';
 
-export interface Flags extends ServerFlags {
-  filename?: string;
-  catalog?: string;
-  output?: string;
-}
-
-interface Addon {
+interface AddonDetails {
   name: string;
   description: string;
   /** Newest first. */
@@ -29,7 +23,7 @@ interface Addon {
   valuesSchema?: JsonObject;
 }
 
-/** The user may read the AddonCatalog, but not the Secret that holds its files. */
+/** The user may read the AddonCatalog, but not the Secret that contains its files. */
 class FilesForbidden extends Error {
   constructor(readonly catalog: AddonCatalog) {
     super(
@@ -38,6 +32,7 @@ class FilesForbidden extends Error {
   }
 }
 
+/** Falls back on the AddonCatalog's status if its files are forbidden. Any other error is thrown again. */
 function addonsInStatus(error: unknown): { name: string; description: string; versions: { version: string }[] }[] {
   if (!(error instanceof FilesForbidden)) throw error;
   const { addons } = error.catalog.status ?? {};
@@ -55,9 +50,9 @@ function notFetched({ metadata, status }: AddonCatalog): Error {
   return new Error(`AddonCatalog ${metadata.name} has no good commit yet: ${why}`);
 }
 
-export async function list(flags: Flags): Promise<void> {
-  const addons = await filesOf(flags).then(
-    (files) => [...readCatalog(files, DEFAULT_LIMITS).keys()].map((name) => addonOf(files, name)),
+export async function listAddons(flags: CatalogFlags): Promise<void> {
+  const addons = await readCatalogFiles(flags).then(
+    (files) => [...readCatalog(files, DEFAULT_LIMITS).keys()].map((name) => readAddon(files, name)),
     addonsInStatus,
   );
   if (flags.output) return printData({ addons }, flags.output);
@@ -70,24 +65,29 @@ export async function list(flags: Flags): Promise<void> {
   print(fittedTable([['NAME', 'NEWEST', 'DESCRIPTION'], ...rows], styleOf()));
 }
 
-export async function show(name: string, flags: Flags): Promise<void> {
-  const addon = addonOf(await filesOf(flags), name);
+export async function showAddon(name: string, flags: CatalogFlags): Promise<void> {
+  const addon = readAddon(await readCatalogFiles(flags), name);
   if (flags.output) return printData(addon, flags.output);
   const style = styleOf();
   const rows = addon.versions.map(({ version, kubernetes = 'any', chart = '-' }) => [version, kubernetes, chart]);
-  const entry = `{kind: Addon, name: ${name}, version: "${addon.versions[0]?.version}"${flags.catalog ? `, catalog: ${flags.catalog}` : ''}}`;
-  // An add-on with a version for each Kubernetes minor needs a range, so that each cluster gets its own.
-  const perMinor = addon.versions.filter(({ kubernetes }) => kubernetes).length > 1;
   const paragraphs = [
     [style.paint('bold', name), ...wrap(addon.description, style, 2)].join('\n'),
     table([['VERSION', 'KUBERNETES', 'CHART'], ...rows]),
     valuesText(addon, style),
-    `In a set's resources:\n  - ${perMinor ? entry.replace(/"(\d+)\..*?"/, '"$1.x"') : entry}`,
+    `In a set's resources:\n  - ${exampleEntry(addon, flags.catalog)}`,
   ];
   print(paragraphs.join('\n\n'));
 }
 
-async function filesOf(flags: Flags): Promise<CatalogFiles> {
+function exampleEntry({ name, versions }: AddonDetails, catalog: string | undefined): string {
+  const catalogField = catalog ? `, catalog: ${catalog}` : '';
+  const entry = `{kind: Addon, name: ${name}, version: "${versions[0]?.version}"${catalogField}}`;
+  // An add-on with a version for each Kubernetes minor needs a range, so that each cluster gets its own.
+  const isPerMinor = versions.filter(({ kubernetes }) => kubernetes).length > 1;
+  return isPerMinor ? entry.replace(/"(\d+)\..*?"/, '"$1.x"') : entry;
+}
+
+async function readCatalogFiles(flags: CatalogFlags): Promise<CatalogFiles> {
   const { filename = BUILT_IN_CATALOG, catalog: name } = flags;
   if (name === undefined) return (await namedCatalogs([['', filename]])).get('')?.files ?? new Map();
   const [{ withManagement }, { CatalogSnapshots }] = await Promise.all([
@@ -105,7 +105,7 @@ async function filesOf(flags: Flags): Promise<CatalogFiles> {
   });
 }
 
-function addonOf(files: CatalogFiles, name: string): Addon {
+function readAddon(files: CatalogFiles, name: string): AddonDetails {
   const own = new Map([...files].filter(([path]) => path.startsWith(`${name}/`)));
   const catalog = readCatalog(own.size > 0 ? own : files, DEFAULT_LIMITS);
   const versions = catalog.get(name) ?? versionsInRange(catalog, name, '*');
@@ -127,18 +127,18 @@ function addonOf(files: CatalogFiles, name: string): Addon {
 }
 
 /** Documents the add-on's values, with the defaults of its newest version. */
-function valuesText({ versions, valuesSchema }: Addon, style: Style): string {
+function valuesText({ versions, valuesSchema }: AddonDetails, style: Style): string {
   const defaults = versions[0]?.values ?? {};
   const properties = valueAt(valuesSchema, 'properties');
   const required = [valueAt(valuesSchema, 'required')].flat();
   const lines = Object.keys({ ...(isJsonObject(properties) && properties), ...defaults }).flatMap((key) => {
     const choices = valueAt(properties, key, 'enum');
     const requiredNote = required.includes(key) ? ' (required)' : '';
-    const given = Object.hasOwn(defaults, key) ? `: ${canonicalJson(defaults[key])}` : requiredNote;
+    const suffix = Object.hasOwn(defaults, key) ? `: ${canonicalJson(defaults[key])}` : requiredNote;
     const about = [stringAt(properties, key, 'description'), choices && `One of ${canonicalJson(choices)}.`]
       .filter(Boolean)
       .join(' ');
-    return [...wrap(key + given, style, 2, 'cyan'), ...wrap(about, style, 4)];
+    return [...wrap(key + suffix, style, 2, 'cyan'), ...wrap(about, style, 4)];
   });
   return lines.length > 0 ? ['Values:', ...lines].join('\n') : 'It has no values.';
 }

@@ -1,20 +1,13 @@
-import { Option, type Command } from 'commander';
-import { LOG_LEVELS } from '../shared/flag-values.js';
+import { CliCommand } from '../shared/cli-command.js';
 import { stopSignal } from '../shared/signals.js';
-import type { Flags } from './run.js';
+import { DEMO_OPTIONS, type DemoFlags } from './flags.js';
 
-export function addDemoCommand(program: Command): void {
+export function addDemoCommand(program: CliCommand): void {
   program
     .command('demo')
     .description('Run a demo on local API servers that this command starts')
-    .option('--keep', 'keep the servers and the controller running until Ctrl-C, and print their kubeconfigs')
-    .option('--ui', 'as --keep, and also serve the web view of the fleet')
-    .addOption(
-      new Option('--log-level <level>', "minimum level in the controller's log file")
-        .choices(LOG_LEVELS)
-        .default('info'),
-    )
-    .action(async (flags: Flags) => {
+    .addOptions(DEMO_OPTIONS)
+    .action(async (flags: DemoFlags) => {
       const signal = stopSignal();
       const { runDemo } = await import('./run.js');
       try {

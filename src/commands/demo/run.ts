@@ -5,7 +5,7 @@ import type { Binding } from '../../api/binding.js';
 import { findCondition } from '../../api/conditions.js';
 import { DEFAULT_LIMITS } from '../../api/limits.js';
 import type { RolloutStatus } from '../../api/rollout.js';
-import { startController, type Controller } from '../../controllers/manager.js';
+import { startController, type Controller, type ControllerSettings } from '../../controllers/manager.js';
 import { messageOf } from '../../lib/text.js';
 import { createLog } from '../../runtime/log.js';
 import { DEFAULT_TIMINGS } from '../../runtime/timings.js';
@@ -16,14 +16,9 @@ import { Sandbox } from '../../sandbox/sandbox.js';
 import { DEFAULT_CONCURRENCY, DEFAULT_UNINSTALL_TIMEOUT_MS } from '../shared/flag-values.js';
 import { untilStopped } from '../shared/signals.js';
 import { print, styleOf, table, warn, wrap } from '../shared/terminal.js';
+import type { DemoFlags } from './flags.js';
 
-export interface Flags {
-  keep?: boolean;
-  ui?: boolean;
-  logLevel: string;
-}
-
-export async function runDemo({ ui, keep = ui, logLevel }: Flags, signal: AbortSignal): Promise<void> {
+export async function runDemo({ ui, keep: staysUp = ui, logLevel }: DemoFlags, signal: AbortSignal): Promise<void> {
   const sandbox = await Sandbox.start({ env: process.env, progress: warn, signal });
   const logFile = join(sandbox.folder, 'controller.log');
   const interrupted = untilStopped(signal).then(() => Promise.reject(new Error('interrupted')));
@@ -34,37 +29,17 @@ export async function runDemo({ ui, keep = ui, logLevel }: Flags, signal: AbortS
     fleet = await Promise.race([DemoFleet.start(sandbox, signal), interrupted]);
     warn(`Creating the Clusters, and the sets in ${DEMO_SETS}`);
     await fleet.populate();
-    const PATH = keep ? await pathForKeeping(signal) : process.env.PATH;
+    const env = { ...process.env, PATH: staysUp ? await pathForExploring(signal) : process.env.PATH };
     warn('Starting the controller');
-    controller = await startController({
-      client: connectTo(fleet.management.access).client,
-      limits: DEFAULT_LIMITS,
-      env: { ...process.env, PATH },
-      fleetNamespaces: [],
-      adoption: 'none',
-      mirrors: [],
-      concurrency: DEFAULT_CONCURRENCY,
-      uninstallTimeoutMs: DEFAULT_UNINSTALL_TIMEOUT_MS,
-      timings: DEFAULT_TIMINGS,
-      clock: Date.now,
-      selfHosting: {},
-      log: createLog(logLevel, pino.destination(logFile)),
-    });
+    controller = await startDemoController(fleet, env, createLog(logLevel, pino.destination(logFile)));
     while (controller.notReady()) await sleep(20, undefined, { signal });
-    const labels = Object.entries(DEMO_LABELS).map(([key, value]) => `${key}=${value}`);
-    warn(`Labelling ${fleet.workloads.map(({ name }) => name).join(' and ')} with ${labels.join(' ')}`);
-    await fleet.labelClusters();
-    print(`\n${installReport(await fleet.readBack())}`);
-    warn("\nDeleting Flannel's DaemonSet on west");
-    print(`Drift repaired: west had its DaemonSet back after ${await fleet.deleteFlannel('west')} ms.`);
-    warn(`\nMaking ${CANARY} Flannel's canary, and publishing a revision with a mistake`);
-    print(haltReport(await fleet.publishBadRevision(), await fleet.bindings()));
-    if (!keep) return;
+    await playScenes(fleet);
+    if (!staysUp) return;
     print(`\n${nextSteps(fleet, logFile)}`);
     if (!ui) return await untilStopped(signal);
     print('');
     const { runUi } = await import('../ui/run.js');
-    await runUi({ kubeconfig: fleet.management.kubeconfigFile }, signal, { ...process.env, PATH });
+    await runUi({ kubeconfig: fleet.management.kubeconfigFile }, signal, env);
   } finally {
     await controller?.stop();
     fleet?.close();
@@ -72,8 +47,41 @@ export async function runDemo({ ui, keep = ui, logLevel }: Flags, signal: AbortS
   }
 }
 
-/** The demo's own sets need no kustomize, so it goes on without one. */
-function pathForKeeping(signal: AbortSignal): Promise<string | undefined> {
+function startDemoController(
+  fleet: DemoFleet,
+  env: NodeJS.ProcessEnv,
+  log: ControllerSettings['log'],
+): Promise<Controller> {
+  return startController({
+    client: connectTo(fleet.management.access).client,
+    limits: DEFAULT_LIMITS,
+    env,
+    fleetNamespaces: [],
+    adoption: 'none',
+    mirrors: [],
+    concurrency: DEFAULT_CONCURRENCY,
+    uninstallTimeoutMs: DEFAULT_UNINSTALL_TIMEOUT_MS,
+    timings: DEFAULT_TIMINGS,
+    clock: Date.now,
+    selfHosting: {},
+    log,
+  });
+}
+
+/** Shows an install, a repair of drift, and a rollout that halts at its canary. */
+async function playScenes(fleet: DemoFleet): Promise<void> {
+  const labels = Object.entries(DEMO_LABELS).map(([key, value]) => `${key}=${value}`);
+  warn(`Labelling ${fleet.workloads.map(({ name }) => name).join(' and ')} with ${labels.join(' ')}`);
+  await fleet.labelClusters();
+  print(`\n${installReport(await fleet.readBack())}`);
+  warn("\nDeleting Flannel's DaemonSet on west");
+  print(`Drift repaired: west had its DaemonSet back after ${await fleet.deleteFlannel('west')} ms.`);
+  warn(`\nMaking ${CANARY} Flannel's canary, and publishing a revision with a mistake`);
+  print(haltReport(await fleet.publishBadRevision(), await fleet.bindings()));
+}
+
+/** A PATH with kustomize, for the user's own sets. The demo's sets need none, so the demo goes on without it. */
+function pathForExploring(signal: AbortSignal): Promise<string | undefined> {
   return pathWithKustomize({ env: process.env, progress: warn, signal }).catch((error: unknown) => {
     signal.throwIfAborted();
     warn(`Kustomizations cannot be built: ${messageOf(error)}`);
@@ -83,9 +91,9 @@ function pathForKeeping(signal: AbortSignal): Promise<string | undefined> {
 
 function installReport(clusters: Installed[]): string {
   const short = (image: string): string => image.slice(image.lastIndexOf('/') + 1);
-  const rows = clusters.flatMap((found) => [
-    [found.cluster, 'flannel', short(found.flannelImage), `Network ${found.flannelNetwork}`],
-    [found.cluster, 'cloud-provider-aws', short(found.cloudImage), found.cloudClusterName],
+  const rows = clusters.flatMap((installed) => [
+    [installed.cluster, 'flannel', short(installed.flannelImage), `Network ${installed.flannelNetwork}`],
+    [installed.cluster, 'cloud-provider-aws', short(installed.cloudImage), installed.cloudClusterName],
   ]);
   const versions = [...new Set(clusters.map(({ kubernetes }) => kubernetes))].join(', ');
   return [

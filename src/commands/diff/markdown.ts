@@ -1,11 +1,11 @@
 // A diff as a pull request's comment. Text from files and clusters goes only into fenced blocks, where nothing is markup
 // and nobody is mentioned. The exception is the names of sets, which are validated and go into code spans.
 import { count, shorten } from '../../lib/text.js';
+import type { FieldChange } from '../../reports/field-changes.js';
 import { harmless, wrap, type Style } from '../shared/terminal.js';
-import type { ObjectChange } from './cluster-diff.js';
-import type { SetDiff } from './fleet-diff.js';
-import { ACTIONS, cautionsOf, objectLines, objectsWith, tallyOf } from './summary.js';
-import { changesOf, NO_SETS, remarksOf } from './text.js';
+import type { ObjectChange, SetDiff } from './results.js';
+import { ACTIONS, cautionLines, objectLines, objectsWith, tallyText } from './summary.js';
+import { changeParagraphs, NO_SETS, remarkParagraphs } from './text.js';
 
 export interface MarkdownOptions {
   offline: boolean;
@@ -24,62 +24,97 @@ const BYTES_OF_WARNINGS = 15_000;
 const BYTES_OF_NOTES = 3000;
 const BYTES_OF_FOOTER = 200;
 
-/** The lines to keep of each object. The first amount with which a set fits is used. */
-const LINES_PER_OBJECT = [Infinity, 100, 30, 10, 0];
+/** Ever lower limits on the lines that are shown of each object. The first with which a set fits is used. */
+const LINES_PER_OBJECT = [100, 30, 10, 0];
 
 const PLAIN: Style = { width: 110, paint: (_colour, text) => text };
 
+type SetLabeller = (set: SetDiff) => string;
+
 export function diffMarkdown(sets: readonly SetDiff[], { offline, summary, notes }: MarkdownOptions): string {
-  const affected = sets.filter(isAffected).sort((a, b) => Number(warningsOf(b) !== '') - Number(warningsOf(a) !== ''));
-  const shown = affected.slice(0, MAX_ROWS);
+  const hasWarnings = (set: SetDiff): boolean => warningsText(set) !== '';
+  const unsorted = sets.filter(isAffected);
+  const affected = [...unsorted.filter(hasWarnings), ...unsorted.filter((set) => !hasWarnings(set))];
   const withNamespaces = new Set(sets.map(({ namespace }) => namespace)).size > 1;
-  const labelOf = ({ namespace, name }: SetDiff): string =>
+  const labelOf: SetLabeller = ({ namespace, name }) =>
     shorten(`${withNamespaces ? `${namespace}/` : ''}${name}`.replace(/[^\w./-]/g, '?'), 100);
-  const warnings = affected.flatMap((set) => (warningsOf(set) ? `${labelOf(set)}\n${warningsOf(set)}` : []));
+
   const opening = [
     '### Outfitter diff',
     sets.length === 0 ? NO_SETS : `${affected.length} of ${count(sets.length, 'set')} affected.`,
-    offline && 'This compares two checkouts. No cluster was asked, so drift, refusals and holds are not shown.',
-    shown.length > 0 && tableOf(shown, labelOf),
-    affected.length > shown.length && `And ${count(affected.length - shown.length, 'more set')}.`,
-    warnings.length > 0 && `**Deletions and failures**\n\n${fenced(warnings.join('\n\n'), 'text', BYTES_OF_WARNINGS)}`,
-  ].filter((part) => typeof part === 'string');
+  ];
+  if (offline)
+    opening.push('This compares two checkouts. No cluster was asked, so drift, refusals and holds are not shown.');
+  opening.push(...overviewParagraphs(affected, labelOf));
   const assumed = notes.flatMap((note) => wrap(note, PLAIN)).join('\n');
   const closing = assumed ? [folded('Notes', fenced(assumed, 'text', BYTES_OF_NOTES))] : [];
 
+  const room = MAX_BYTES - BYTES_OF_FOOTER - bytesOf([...opening, ...closing].join('\n\n'));
+  const { sections, isCut } = fitSections(affected.slice(0, MAX_ROWS), room, labelOf, summary);
+  if (isCut) closing.push('This is shortened to fit a comment. `outfitter diff --details` shows all.');
+  return [...opening, ...sections, ...closing].join('\n\n');
+}
+
+/** The table of sets, and the warnings of all sets, also of those that the table has no room for. */
+function overviewParagraphs(affected: SetDiff[], labelOf: SetLabeller): string[] {
+  const paragraphs: string[] = [];
+  if (affected.length > 0) paragraphs.push(overviewTable(affected.slice(0, MAX_ROWS), labelOf));
+  if (affected.length > MAX_ROWS) paragraphs.push(`And ${count(affected.length - MAX_ROWS, 'more set')}.`);
+  const warnings = affected.filter(warningsText).map((set) => `${labelOf(set)}\n${warningsText(set)}`);
+  if (warnings.length > 0)
+    paragraphs.push('**Deletions and failures**', fenced(warnings.join('\n\n'), 'text', BYTES_OF_WARNINGS));
+  return paragraphs;
+}
+
+/** A folded section for each set that has details, in at most `maxBytes` together. */
+function fitSections(
+  sets: SetDiff[],
+  maxBytes: number,
+  labelOf: SetLabeller,
+  summary: boolean,
+): { sections: string[]; isCut: boolean } {
   // The shortest sets go first, and each leaves what it does not use of its share to the others.
-  let room = MAX_BYTES - BYTES_OF_FOOTER - bytesOf([...opening, ...closing].join('\n\n'));
-  const whole = new Map(shown.map((set) => [set, bodyOf(set, summary ? undefined : Infinity)]));
-  const queue = [...whole].filter(([, text]) => text !== '').sort(([, a], [, b]) => a.length - b.length);
-  const sections = new Map<SetDiff, string>();
+  const queue = sets
+    .map((set) => ({ set, whole: summary ? summaryBody(set) : detailedBody(set, Infinity) }))
+    .filter(({ whole }) => whole !== '')
+    .sort((a, b) => a.whole.length - b.whole.length);
+  const bySet = new Map<SetDiff, string>();
+  let room = maxBytes;
   let isCut = false;
-  for (const [index, [set, full]] of queue.entries()) {
+  for (const [index, { set, whole }] of queue.entries()) {
     const title = `<code>${labelOf(set)}</code>`;
     const share = Math.floor(room / (queue.length - index)) - bytesOf(folded(title, '')) - 2;
-    let text = full;
-    for (const lines of summary ? [] : LINES_PER_OBJECT.slice(1))
-      if (bytesOf(fenced(text, 'diff')) > share) text = bodyOf(set, lines);
-    const block = fenced(text, 'diff', share);
-    isCut ||= block !== fenced(full, 'diff');
-    sections.set(set, folded(title, block));
-    room -= bytesOf(folded(title, block)) + 2;
+    const block = fenced(summary ? whole : shrinkBody(set, whole, share), 'diff', share);
+    if (block !== fenced(whole, 'diff')) isCut = true;
+    const section = folded(title, block);
+    bySet.set(set, section);
+    room -= bytesOf(section) + 2;
   }
-  const footer = isCut ? ['This is shortened to fit a comment. `outfitter diff --details` shows all.'] : [];
-  return [...opening, ...shown.flatMap((set) => sections.get(set) ?? []), ...closing, ...footer].join('\n\n');
+  return { sections: sets.map((set) => bySet.get(set)).filter((section) => section !== undefined), isCut };
+}
+
+/** Shows fewer and fewer lines of each object, until the body fits or shows none. */
+function shrinkBody(set: SetDiff, whole: string, maxBytes: number): string {
+  let body = whole;
+  for (const linesPerObject of LINES_PER_OBJECT) {
+    if (bytesOf(fenced(body, 'diff')) <= maxBytes) break;
+    body = detailedBody(set, linesPerObject);
+  }
+  return body;
 }
 
 function isAffected({ groups, notes, problems, unreachable, removed, spec }: SetDiff): boolean {
   return [groups, notes, problems, unreachable].some(({ length }) => length > 0) || (removed ?? spec) !== undefined;
 }
 
-function tableOf(sets: readonly SetDiff[], labelOf: (set: SetDiff) => string): string {
+function overviewTable(sets: readonly SetDiff[], labelOf: SetLabeller): string {
   const actions = ACTIONS.filter((action) => sets.some((set) => objectsWith(set, action).length > 0));
   const rows = [
     ['Set', 'Clusters', ...actions.map((action) => action.replace(/^./, (first) => first.toUpperCase()))],
     ['---', '---', ...actions.map(() => '--:')],
     ...sets.map((set) => [
       `\`${labelOf(set)}\`${set.removed ? ' (removed)' : ''}`,
-      tallyOf(set),
+      tallyText(set),
       ...actions.map((action) => objectsWith(set, action).length || ''),
     ]),
   ];
@@ -87,38 +122,47 @@ function tableOf(sets: readonly SetDiff[], labelOf: (set: SetDiff) => string): s
 }
 
 /** What a reviewer must see without unfolding anything. */
-function warningsOf(set: SetDiff): string {
-  const failures = remarksOf({ ...set, notes: [] }, PLAIN, false).map((paragraph) => paragraph.replace(/^/gm, '  '));
+function warningsText(set: SetDiff): string {
+  const failures = remarkParagraphs({ ...set, notes: [] }, PLAIN, false).map((paragraph) =>
+    paragraph.replace(/^/gm, '  '),
+  );
   return [
-    ...cautionsOf({ ...set, pace: undefined }, PLAIN),
+    ...cautionLines({ removed: set.removed, holds: set.holds }, PLAIN),
     ...objectLines(set, PLAIN, ['delete', 'recreate']),
     ...failures,
   ].join('\n');
 }
 
-/** With no `linesPerObject`, only the summary. */
-function bodyOf(set: SetDiff, linesPerObject: number | undefined): string {
-  const notes = [...wrap(set.pace ?? '', PLAIN), ...remarksOf({ ...set, problems: [], unreachable: [] }, PLAIN, false)];
-  if (linesPerObject === undefined) return [...notes, ...objectLines(set, PLAIN)].join('\n');
-  const groups = set.groups.map((group) => ({
-    ...group,
-    changes: group.changes.map((one) => cutChange(one, linesPerObject)),
+function summaryBody(set: SetDiff): string {
+  return [...paceAndNotes(set), ...objectLines(set, PLAIN)].join('\n');
+}
+
+function detailedBody(set: SetDiff, linesPerObject: number): string {
+  const groups = set.groups.map(({ clusters, changes }) => ({
+    clusters,
+    changes: changes.map((change) => cutChange(change, linesPerObject)),
   }));
+  const body = [...paceAndNotes(set), ...changeParagraphs({ ...set, groups }, PLAIN, false)].join('\n\n');
   // A renderer colours a line only if its sign is in the first column.
-  return [...notes, ...changesOf({ ...set, groups }, PLAIN, false)].join('\n\n').replace(/^ {2}(?=[-+]( |$))/gm, '');
+  return body.replace(/^ {2}(?=[-+]( |$))/gm, '');
+}
+
+function paceAndNotes(set: SetDiff): string[] {
+  return [...wrap(set.pace ?? '', PLAIN), ...remarkParagraphs({ ...set, problems: [], unreachable: [] }, PLAIN, false)];
 }
 
 function cutChange(change: ObjectChange, maxLines: number): ObjectChange {
   const { fields = [] } = change;
   const total = fields.reduce((sum, { lines }) => sum + lines.length, 0);
   if (total <= maxLines) return change;
+  const shown: FieldChange[] = [];
   let left = maxLines;
-  const kept = fields.flatMap(({ path, lines }) => {
-    const some = lines.slice(0, left);
-    left -= some.length;
-    return some.length > 0 ? { path, lines: some } : [];
-  });
-  return { ...change, fields: [...kept, { path: `... ${count(total - maxLines, 'more line')}`, lines: [] }] };
+  for (const field of fields) {
+    const lines = field.lines.slice(0, left);
+    left -= lines.length;
+    if (lines.length > 0) shown.push({ path: field.path, lines });
+  }
+  return { ...change, fields: [...shown, { path: `... ${count(total - maxLines, 'more line')}`, lines: [] }] };
 }
 
 /** A code block that no text can close, cut to `maxBytes`. */
@@ -127,12 +171,19 @@ function fenced(text: string, language: string, maxBytes = Infinity): string {
   const safe = harmless(text).replace(/`{20,}/g, `${'`'.repeat(19)}...`);
   const longest = (safe.match(/`+/g) ?? []).reduce((most, { length }) => Math.max(most, length), 2);
   const fence = '`'.repeat(longest + 1);
+  const enclose = (content: string[]): string => [`${fence}${language}`, ...content, fence].join('\n');
   const lines = safe.split('\n').map((line) => shorten(line, MAX_LINE));
-  let room = maxBytes - bytesOf(`${fence}${language}\n... ${lines.length} more lines\n${fence}`);
-  const fitsWhole = bytesOf(`${fence}${language}\n${lines.join('\n')}\n${fence}`) <= maxBytes;
-  const kept = fitsWhole ? lines : lines.filter((line) => (room -= bytesOf(line) + 1) >= 0);
-  const rest = fitsWhole ? [] : [`... ${count(lines.length - kept.length, 'more line')}`];
-  return [`${fence}${language}`, ...kept, ...rest, fence].join('\n');
+  const whole = enclose(lines);
+  if (bytesOf(whole) <= maxBytes) return whole;
+
+  const shown: string[] = [];
+  let room = maxBytes - bytesOf(enclose([`... ${lines.length} more lines`]));
+  for (const line of lines) {
+    room -= bytesOf(line) + 1;
+    if (room < 0) break;
+    shown.push(line);
+  }
+  return enclose([...shown, `... ${count(lines.length - shown.length, 'more line')}`]);
 }
 
 function folded(title: string, body: string): string {

@@ -1,10 +1,10 @@
+// The short form of a set's diff: its tally of clusters, its cautions, and the names of its objects.
 import { count } from '../../lib/text.js';
 import { SAMPLE_NAME } from '../../workspace/missing-inputs.js';
 import { harmless, wrap, type Colour, type Style } from '../shared/terminal.js';
-import type { ObjectChange } from './cluster-diff.js';
-import type { SetDiff } from './fleet-diff.js';
+import type { ObjectChange, SetDiff } from './results.js';
 
-type Action = ObjectChange['action'];
+type ChangeAction = ObjectChange['action'];
 
 export const COLOURS: Record<ObjectChange['action'], Colour> = {
   create: 'green',
@@ -15,35 +15,40 @@ export const COLOURS: Record<ObjectChange['action'], Colour> = {
   run: 'cyan',
 };
 
-/** What loses data comes first. */
-export const ACTIONS: readonly Action[] = ['delete', 'recreate', 'update', 'create', 'keep', 'run'];
+/** The actions in the order in which they are listed. Those that lose data come first. */
+export const ACTIONS: readonly ChangeAction[] = ['delete', 'recreate', 'update', 'create', 'keep', 'run'];
 
 const MAX_DELETIONS = 50;
 const MAX_OTHERS = 10;
 
 /** The objects that get this action on some cluster. */
-export function objectsWith({ groups }: SetDiff, action: Action): string[] {
-  return [
-    ...new Set(groups.flatMap(({ changes }) => changes.flatMap((one) => (one.action === action ? one.object : [])))),
-  ];
+export function objectsWith({ groups }: SetDiff, action: ChangeAction): string[] {
+  const changes = groups.flatMap((group) => group.changes).filter((change) => change.action === action);
+  return [...new Set(changes.map(({ object }) => object))];
 }
 
 /** The set's tally, and what decides when and how the change arrives. */
-export function headlineOf(set: SetDiff, style: Style): string[] {
-  return [...wrap(`${set.name}: ${tallyOf(set)}`, style), ...cautionsOf(set, style)];
+export function headlineLines(set: SetDiff, style: Style): string[] {
+  return [...wrap(`${set.name}: ${tallyText(set)}`, style), ...cautionLines(set, style)];
 }
 
-export function cautionsOf({ removed, pace = '', holds = [] }: SetDiff, style: Style): string[] {
-  const fate = removed?.deletionPolicy === 'Delete' ? 'uninstalls it' : 'leaves its objects on the clusters';
-  const removal =
-    removed && `Its file is removed. Deleting the set ${fate} (deletionPolicy: ${removed.deletionPolicy}).`;
+export function cautionLines(
+  { removed, pace = '', holds: approvals = [] }: Pick<SetDiff, 'removed' | 'pace' | 'holds'>,
+  style: Style,
+): string[] {
+  const removal = removed ? describeRemoval(removed.deletionPolicy) : '';
   return [
-    ...wrap(removal ?? '', style, 2, 'red'),
+    ...wrap(removal, style, 2, 'red'),
     ...wrap(pace, style, 2),
-    ...holds.flatMap(({ action, message }) =>
+    ...approvals.flatMap(({ action, message }) =>
       wrap(`The ${action.toLowerCase()} would wait for approval. ${message}`, style, 2, 'yellow'),
     ),
   ];
+}
+
+function describeRemoval(deletionPolicy: 'Orphan' | 'Delete'): string {
+  const fate = deletionPolicy === 'Delete' ? 'uninstalls it' : 'leaves its objects on the clusters';
+  return `Its file is removed. Deleting the set ${fate} (deletionPolicy: ${deletionPolicy}).`;
 }
 
 /** The first few objects of each action, and a count of the rest. */
@@ -56,28 +61,31 @@ export function objectLines(set: SetDiff, style: Style, actions = ACTIONS): stri
   });
 }
 
-export function tallyOf({ groups, unchanged, problems, unreachable, notes, spec }: SetDiff): string {
-  const clustersOf = (some: readonly { clusters: string[] }[]): string[] => [
-    ...new Set(some.flatMap(({ clusters }) => clusters)),
-  ];
+export function tallyText({ groups, unchanged, problems, unreachable, notes, spec }: SetDiff): string {
   const deleting = groups.filter(({ changes }) =>
     changes.some(({ action }) => action === 'delete' || action === 'recreate'),
   );
-  const lacking = unreachable.filter(({ reason }) => reason === 'NotCompared');
   const tallies = {
-    'would change': clustersOf(groups),
-    'would have objects deleted': clustersOf(deleting),
+    'would change': clustersIn(groups),
+    'would have objects deleted': clustersIn(deleting),
     unchanged,
-    'would fail': clustersOf(problems),
-    unreachable: clustersOf(unreachable.filter((one) => !lacking.includes(one))),
-    'not compared': clustersOf(lacking),
+    'would fail': clustersIn(problems),
+    unreachable: clustersIn(unreachable.filter(({ reason }) => reason !== 'NotCompared')),
+    'not compared': clustersIn(unreachable.filter(({ reason }) => reason === 'NotCompared')),
   };
   const parts = Object.entries(tallies)
     .filter(([, clusters]) => clusters.length > 0)
-    .map(([words, clusters], index) => {
-      if (clusters[0] === SAMPLE_NAME) return index === 0 ? `${SAMPLE_NAME} ${words}` : `and ${words}`;
-      return `${index === 0 ? count(clusters.length, 'cluster') : clusters.length} ${words}`;
-    });
-  const tally = parts.join(', ') || (notes.length > 0 ? 'no cluster would change now' : 'it selects no cluster');
-  return spec ? `its spec changes; ${tally}` : tally;
+    .map(([words, clusters], index) => `${tallySubject(clusters, index === 0)} ${words}`);
+  if (parts.length === 0) parts.push(notes.length > 0 ? 'no cluster would change now' : 'it selects no cluster');
+  return `${spec ? 'its spec changes; ' : ''}${parts.join(', ')}`;
+}
+
+function clustersIn(groups: readonly { clusters: string[] }[]): string[] {
+  return [...new Set(groups.flatMap(({ clusters }) => clusters))];
+}
+
+/** Only the first part of a tally names what is counted: "3 clusters would change, 2 unchanged". */
+function tallySubject(clusters: string[], isFirst: boolean): string {
+  if (clusters[0] === SAMPLE_NAME) return isFirst ? SAMPLE_NAME : 'and';
+  return isFirst ? count(clusters.length, 'cluster') : `${clusters.length}`;
 }

@@ -3,9 +3,8 @@ import { groupedProblems } from '../../reports/causes.js';
 import type { FieldChange } from '../../reports/field-changes.js';
 import { clusterLines, problemText } from '../shared/problem-text.js';
 import { harmless, wrap, type Style } from '../shared/terminal.js';
-import type { ObjectChange } from './cluster-diff.js';
-import type { SetDiff } from './fleet-diff.js';
-import { COLOURS, headlineOf, objectLines } from './summary.js';
+import type { ObjectChange, SetDiff } from './results.js';
+import { COLOURS, headlineLines, objectLines } from './summary.js';
 
 const MAX_VARIANTS = 3;
 
@@ -21,13 +20,13 @@ export function diffText(sets: readonly SetDiff[], style: Style, depth: Depth): 
   if (sets.length === 0) return NO_SETS;
   const summary = (): string =>
     [
-      sets.flatMap((set) => [...headlineOf(set, style), ...objectLines(set, style)]).join('\n'),
-      ...sets.flatMap((set) => remarksOf(set, style, false)),
+      sets.flatMap((set) => [...headlineLines(set, style), ...objectLines(set, style)]).join('\n'),
+      ...sets.flatMap((set) => remarkParagraphs(set, style, false)),
     ].join('\n\n');
   if (depth === 'summary') return summary();
   const wide = depth === 'wide';
-  const details = sets.flatMap((set) => [...changesOf(set, style, wide), ...remarksOf(set, style, wide)]);
-  const headlines = sets.flatMap((set) => headlineOf(set, style)).join('\n');
+  const details = sets.flatMap((set) => [...changeParagraphs(set, style, wide), ...remarkParagraphs(set, style, wide)]);
+  const headlines = sets.flatMap((set) => headlineLines(set, style)).join('\n');
   const lines = details.reduce((sum, paragraph) => sum + paragraph.split('\n').length, 0);
   if (lines <= MAX_LINES) return [...details, headlines].join('\n\n');
   if (depth !== 'auto') return [headlines, ...details].join('\n\n');
@@ -36,7 +35,11 @@ export function diffText(sets: readonly SetDiff[], style: Style, depth: Depth): 
 }
 
 /** The notes and the failures, a paragraph for each cause. */
-export function remarksOf({ name, notes, problems, unreachable }: SetDiff, style: Style, whole: boolean): string[] {
+export function remarkParagraphs(
+  { name, notes, problems, unreachable }: SetDiff,
+  style: Style,
+  whole: boolean,
+): string[] {
   const noted = groupedProblems(
     notes.map(({ cluster, note }) => ({ reason: 'Note', message: note, cluster, set: name })),
   );
@@ -47,55 +50,67 @@ export function remarksOf({ name, notes, problems, unreachable }: SetDiff, style
   ];
 }
 
+/** The first change of an object that was printed, with which its variants on other clusters are compared. */
+interface ModelChange {
+  change: ObjectChange;
+  cluster?: string;
+}
+
 /** Unless `wide`, a change that varies by cluster is shown once in full, then as differences for a few more. */
-export function changesOf({ name, groups, spec }: SetDiff, style: Style, wide: boolean): string[] {
-  const firsts = new Map<string, { change: ObjectChange; cluster?: string }>();
-  const [paragraphs, unshown]: [string[], string[]] = [[], []];
+export function changeParagraphs({ name, groups, spec }: SetDiff, style: Style, wide: boolean): string[] {
+  const paragraphs: string[] = [];
+  if (spec) paragraphs.push([style.paint('bold', `Set ${name}, its spec`), ...fieldLines(spec, style)].join('\n'));
+  const models = new Map<string, ModelChange>();
+  const modelKey = ({ action, object }: ObjectChange): string => `${action} ${object}`;
+  const omittedClusters = new Set<string>();
   let variants = 0;
   for (const { clusters, changes } of groups) {
-    const models = changes.map(({ action, object }) => (wide ? undefined : firsts.get(`${action} ${object}`)));
-    changes.forEach(
-      (change, index) =>
-        models[index] ?? firsts.set(`${change.action} ${change.object}`, { change, cluster: clusters[0] }),
-    );
-    if (models.every(Boolean) && ++variants > MAX_VARIANTS) unshown.push(...clusters);
-    else {
-      const lines = changes.flatMap((change, index) =>
-        linesOf(models[index] ? relativeTo(change, models[index]) : change, style),
-      );
-      const title = style.paint('bold', `Set ${name}, ${count(clusters.length, 'cluster')}`);
-      paragraphs.push([title, ...clusterLines(clusters, style, wide), ...lines].join('\n'));
+    const compared = changes.map((change) => ({ change, model: wide ? undefined : models.get(modelKey(change)) }));
+    for (const { change, model } of compared)
+      if (!model) models.set(modelKey(change), { change, cluster: clusters[0] });
+    const isVariant = compared.every(({ model }) => model);
+    if (isVariant) variants++;
+    if (isVariant && variants > MAX_VARIANTS) {
+      for (const cluster of clusters) omittedClusters.add(cluster);
+      continue;
     }
+    const title = style.paint('bold', `Set ${name}, ${count(clusters.length, 'cluster')}`);
+    const lines = compared.flatMap(({ change, model }) =>
+      changeLines(model ? relativeTo(change, model) : change, style),
+    );
+    paragraphs.push([title, ...clusterLines(clusters, style, wide), ...lines].join('\n'));
   }
-  const more = `Set ${name} changes the same objects in other ways on ${count(new Set(unshown).size, 'more cluster')}. -o wide shows all.`;
-  return [
-    ...(spec ? [[style.paint('bold', `Set ${name}, its spec`), ...fieldLines(spec, style)].join('\n')] : []),
-    ...paragraphs,
-    ...(unshown.length > 0 ? [wrap(more, style).join('\n')] : []),
-  ];
+  if (omittedClusters.size > 0) {
+    const more = `Set ${name} changes the same objects in other ways on ${count(omittedClusters.size, 'more cluster')}. -o wide shows all.`;
+    paragraphs.push(wrap(more, style).join('\n'));
+  }
+  return paragraphs;
 }
 
-/** For an object printed in full, keeps only the lines that differ from the same object on another cluster. */
-function relativeTo(change: ObjectChange, model: { change: ObjectChange; cluster?: string }): ObjectChange {
-  const { path, lines } = change.fields?.[0] ?? { path: undefined, lines: [] };
-  const known = new Set(model.change.fields?.[0]?.lines);
-  const own = lines.filter((line) => !known.has(line));
-  const lacks = known.size - new Set(lines).size + new Set(own).size;
-  if (path !== '' || own.length === 0 || lacks > own.length) return change;
-  return { ...change, note: `as on ${model.cluster}, but for these lines`, fields: [{ path, lines: own }] };
+/** Reduces an object that is printed in full to the lines that differ from the same object on another cluster. */
+function relativeTo(change: ObjectChange, model: ModelChange): ObjectChange {
+  const [field] = change.fields ?? [];
+  // A whole object is one field, with an empty path.
+  if (field?.path !== '') return change;
+  const modelLines = new Set(model.change.fields?.[0]?.lines);
+  const lines = new Set(field.lines);
+  const added = field.lines.filter((line) => !modelLines.has(line));
+  const lacking = [...modelLines].filter((line) => !lines.has(line));
+  if (added.length === 0 || lacking.length > added.length) return change;
+  return { ...change, note: `as on ${model.cluster}, but for these lines`, fields: [{ path: '', lines: added }] };
 }
 
-function linesOf({ action, object, note, fields = [] }: ObjectChange, style: Style): string[] {
-  return [
-    style.paint(COLOURS[action], harmless(`${action} ${object}`)),
-    ...(note ? wrap(`(${note})`, style, 2) : []),
-    ...fieldLines(fields, style),
-  ];
+function changeLines({ action, object, note, fields = [] }: ObjectChange, style: Style): string[] {
+  const title = style.paint(COLOURS[action], harmless(`${action} ${object}`));
+  const noteLines = note ? wrap(`(${note})`, style, 2) : [];
+  return [title, ...noteLines, ...fieldLines(fields, style)];
 }
 
 function fieldLines(fields: readonly FieldChange[], style: Style): string[] {
-  return fields.flatMap(({ path, lines }) => [
-    ...(path ? [harmless(`  ${path}`)] : []),
-    ...lines.map((line) => style.paint(line.startsWith('+') ? 'green' : 'red', harmless(`  ${line}`.trimEnd()))),
-  ]);
+  return fields.flatMap(({ path, lines }) => {
+    const painted = lines.map((line) =>
+      style.paint(line.startsWith('+') ? 'green' : 'red', harmless(`  ${line}`.trimEnd())),
+    );
+    return path ? [harmless(`  ${path}`), ...painted] : painted;
+  });
 }

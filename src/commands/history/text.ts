@@ -2,6 +2,7 @@ import { durationText } from '../../api/duration.js';
 import { describeVersionChange, type HistoryChange } from '../../api/history.js';
 import type { ClusterChange } from '../../history/query.js';
 import { count } from '../../lib/text.js';
+import type { Clock } from '../../runtime/timings.js';
 import { clusterLines } from '../shared/problem-text.js';
 import { wrap, type Colour, type Style } from '../shared/terminal.js';
 
@@ -17,51 +18,66 @@ const COLOURS: Partial<Record<HistoryChange['reason'], Colour>> = {
 const GROUP_GAP_MS = 10 * 60_000;
 
 /** A paragraph for each change. With `wide`, each cluster has its own. */
-export function historyText(changes: readonly ClusterChange[], style: Style, wide: boolean): string {
-  const groups = wide ? changes.map((one): Group => [one]) : grouped(changes);
-  return groups.map((group) => paragraphOf(group, style)).join('\n\n');
+export function historyText(
+  changes: readonly ClusterChange[],
+  style: Style,
+  wide: boolean,
+  clock: Clock = Date.now,
+): string {
+  const groups = wide ? changes.map((change): Group => [change]) : groupAcrossClusters(changes);
+  return groups.map((group) => groupText(group, style, clock())).join('\n\n');
 }
 
-function grouped(changes: readonly ClusterChange[]): Group[] {
+function groupAcrossClusters(changes: readonly ClusterChange[]): Group[] {
   const groups: Group[] = [];
-  const open = new Map<string, { group: Group; index: number; time: string }>();
-  const latestOf = new Map<string, number>();
+  const latestByContent = new Map<string, { group: Group; index: number; time: string }>();
+  const latestIndexByCluster = new Map<string, number>();
   for (const change of changes) {
     const { cluster, time, firstTime: _firstTime, ...content } = change;
     const key = JSON.stringify(content);
-    const found = open.get(key);
+    const latest = latestByContent.get(key);
+    const isSoonAfter = latest && Date.parse(time) - Date.parse(latest.time) <= GROUP_GAP_MS;
     // A change joins no paragraph that is above its cluster's previous one, so each cluster's changes stay in order.
-    const joins =
-      found && Date.parse(time) - Date.parse(found.time) <= GROUP_GAP_MS && found.index > (latestOf.get(cluster) ?? -1);
-    if (joins) found.group.push(change);
-    else groups.push([change]);
-    const index = joins ? found.index : groups.length - 1;
-    open.set(key, { group: groups[index] ?? [change], index, time });
-    latestOf.set(cluster, index);
+    if (isSoonAfter && latest.index > (latestIndexByCluster.get(cluster) ?? -1)) {
+      latest.group.push(change);
+      latest.time = time;
+      latestIndexByCluster.set(cluster, latest.index);
+    } else {
+      const group: Group = [change];
+      latestByContent.set(key, { group, index: groups.length, time });
+      latestIndexByCluster.set(cluster, groups.length);
+      groups.push(group);
+    }
   }
   return groups;
 }
 
-function paragraphOf(group: Group, style: Style): string {
+function groupText(group: Group, style: Style, now: number): string {
   const [change] = group;
-  const { time, set, reason, message, revision, previousRevision, versions = [], incomplete, firstTime } = change;
+  const { time, set, reason } = change;
   const clusters = group.map(({ cluster }) => cluster);
-  const on = clusters.length > 1 ? count(clusters.length, 'cluster') : change.cluster;
-  const when = `${time} (${durationText(Date.now() - Date.parse(time))} ago)`;
-  const details = [
-    ...versions.map(describeVersionChange),
-    message,
-    previousRevision ? `Revision ${previousRevision} -> ${revision}` : reason === 'Install' && `Revision ${revision}`,
-    change.count && `Repaired ${change.count} times${group.length > 1 ? '' : ` since ${firstTime}`}`,
-    // A repair's message names its objects.
-    reason !== 'DriftRepair' && objectsText(change),
-  ];
-  return [
+  const isShared = clusters.length > 1;
+  const on = isShared ? count(clusters.length, 'cluster') : change.cluster;
+  const when = `${time} (${durationText(now - Date.parse(time))} ago)`;
+  const lines = [
     ...wrap(`${when} ${reason}: ${set} on ${on}`, style, 0, COLOURS[reason] ?? 'bold'),
-    ...details.flatMap((line) => (line ? wrap(line, style, 2) : [])),
-    ...(incomplete ? wrap('Not applied in full', style, 2, 'red') : []),
-    ...(clusters.length > 1 ? clusterLines(clusters, style, false) : []),
-  ].join('\n');
+    ...describeDetails(change, isShared).flatMap((detail) => wrap(detail, style, 2)),
+  ];
+  if (change.incomplete) lines.push(...wrap('Not applied in full', style, 2, 'red'));
+  if (isShared) lines.push(...clusterLines(clusters, style, false));
+  return lines.join('\n');
+}
+
+function describeDetails(change: ClusterChange, isShared: boolean): string[] {
+  const { reason, message, revision, previousRevision, versions = [], firstTime } = change;
+  const details = versions.map(describeVersionChange);
+  if (message) details.push(message);
+  if (previousRevision) details.push(`Revision ${previousRevision} -> ${revision}`);
+  else if (reason === 'Install') details.push(`Revision ${revision}`);
+  if (change.count) details.push(`Repaired ${change.count} times${isShared ? '' : ` since ${firstTime}`}`);
+  // A repair's message names its objects.
+  if (reason !== 'DriftRepair') details.push(objectsText(change));
+  return details;
 }
 
 function objectsText({ objects = [], objectCount }: HistoryChange): string {

@@ -1,4 +1,4 @@
-// Finds and releases lifecycle holds on Cluster API's objects. It needs no controller.
+// Finds and lifts lifecycle holds on Cluster API's objects, without a running controller.
 import { clusterOfBinding, type Binding } from '../../api/binding.js';
 import type { Cluster } from '../../api/cluster.js';
 import { findCondition } from '../../api/conditions.js';
@@ -17,25 +17,30 @@ import { clusterApiTypeOf, clusterTypeOf } from '../../sources/data/provider-obj
 export interface HeldObject extends NamespacedName {
   kind: string;
   type: ResourceType;
-  /** Its annotations and finalizers that are holds. */
+  /** The object's annotations and finalizers that are holds. */
   keys: string[];
 }
 
 export interface ClusterHold extends NamespacedName {
   hold: 'upgrade' | 'teardown';
-  /** Absent if it is gone, and has left held workers behind. */
+  /** Undefined if the Cluster is gone, and has left held workers behind. */
   cluster?: Cluster;
-  /** In the order in which to release them. */
+  /** The held objects, in the order in which to lift their holds: the workers, then the Cluster. */
   objects: HeldObject[];
   /** What the bindings last said of the hold, by the name of the set. */
   reports: { set: string; condition: Condition }[];
 }
 
-/** `counts` chooses among the holds of controllers with different watch filters. */
+const HOLD_CONDITIONS = [
+  ['upgrade', 'UpgradeHold'],
+  ['teardown', 'TeardownHold'],
+] as const;
+
+/** `isCounted` chooses among the holds of controllers with different watch filters. */
 export async function findHolds(
   client: KubeClient,
   namespace: string | undefined,
-  counts: (key: string) => boolean,
+  isCounted: (key: string) => boolean,
 ): Promise<{ clusters: Cluster[]; holds: ClusterHold[] }> {
   const list = async <T>(type: ResourceType, metadata?: 'list'): Promise<T[]> =>
     (await client.list<T>(pathOf(type, { namespace }), { metadata })).items;
@@ -44,47 +49,72 @@ export async function findHolds(
     list<Cluster>(clusterType),
     list<Binding>(BINDING_KIND).catch(ignoring(403, 404)),
   ]);
-  const holds = new Map<string, ClusterHold>();
-  const add = (owner: NamespacedName, kind: string, type: ResourceType, object: KubeObject): void => {
-    const { annotations = {}, finalizers = [] } = object.metadata;
-    for (const hold of ['upgrade', 'teardown'] as const) {
-      const keys = [...Object.keys(annotations), ...finalizers].filter(
-        (key) => holdKindOf(key) && counts(key) && (holdKindOf(key) === 'upgrade') === (hold === 'upgrade'),
-      );
-      if (keys.length === 0) continue;
-      const found = holds.get(`${keyOf(owner)} ${hold}`) ?? { ...owner, hold, objects: [], reports: [] };
-      holds.set(`${keyOf(owner)} ${hold}`, found);
-      found.objects.push({ ...nameOf(object), kind, type, keys });
-      if (kind === 'Cluster') found.cluster = object;
-    }
-  };
+  const collector = new HoldCollector(isCounted);
   for (const { kind } of WORKER_KINDS) {
     const type = await clusterApiTypeOf(client, kind);
-    for (const worker of type ? await list<KubeObject>(type, 'list') : []) {
-      const { namespace: own, labels } = worker.metadata;
-      if (type) add({ namespace: own, name: labels?.[Label.clusterName] ?? '' }, kind, type, worker);
+    if (!type) continue;
+    for (const worker of await list<KubeObject>(type, 'list')) collector.addWorker(worker, kind, type);
+  }
+  for (const cluster of clusters) collector.addCluster(cluster, clusterType);
+  for (const binding of bindings) collector.addReports(binding);
+  return { clusters, holds: collector.sorted() };
+}
+
+/** Gathers the held objects into one upgrade hold and one teardown hold for each Cluster. */
+class HoldCollector {
+  private readonly holds = new Map<string, ClusterHold>();
+
+  constructor(private readonly isCounted: (key: string) => boolean) {}
+
+  addWorker(worker: KubeObject, kind: string, type: ResourceType): void {
+    const { namespace, labels } = worker.metadata;
+    this.addObject({ namespace, name: labels?.[Label.clusterName] ?? '' }, worker, kind, type);
+  }
+
+  addCluster(cluster: Cluster, type: ResourceType): void {
+    for (const hold of this.addObject(nameOf(cluster), cluster, 'Cluster', type)) hold.cluster = cluster;
+    // A teardown hold may be on the workers alone.
+    const teardown = this.holds.get(holdId(cluster.metadata, 'teardown'));
+    if (teardown) teardown.cluster = cluster;
+  }
+
+  addReports(binding: Binding): void {
+    for (const [hold, conditionType] of HOLD_CONDITIONS) {
+      const condition = findCondition(binding.status?.conditions, conditionType);
+      if (!condition) continue;
+      this.holds.get(holdId(clusterOfBinding(binding), hold))?.reports.push({ set: binding.spec.setName, condition });
     }
   }
-  for (const cluster of clusters) {
-    add(nameOf(cluster), 'Cluster', clusterType, cluster);
-    const unmarked = holds.get(`${keyOf(cluster.metadata)} teardown`);
-    if (unmarked) unmarked.cluster = cluster;
+
+  sorted(): ClusterHold[] {
+    return [...this.holds].sort(([a], [b]) => a.localeCompare(b, 'en', { numeric: true })).map(([, hold]) => hold);
   }
-  for (const binding of bindings) {
-    for (const [hold, type] of Object.entries({ upgrade: 'UpgradeHold', teardown: 'TeardownHold' })) {
-      const condition = findCondition(binding.status?.conditions, type);
-      if (condition)
-        holds
-          .get(`${keyOf(clusterOfBinding(binding))} ${hold}`)
-          ?.reports.push({ set: binding.spec.setName, condition });
+
+  /** Returns the holds that the object is a part of. */
+  private addObject(owner: NamespacedName, object: KubeObject, kind: string, type: ResourceType): ClusterHold[] {
+    const { annotations = {}, finalizers = [] } = object.metadata;
+    const holdKeys = [...Object.keys(annotations), ...finalizers].filter(
+      (key) => holdKindOf(key) && this.isCounted(key),
+    );
+    const joined: ClusterHold[] = [];
+    for (const [hold] of HOLD_CONDITIONS) {
+      const keys = holdKeys.filter((key) => hold === (holdKindOf(key) === 'upgrade' ? 'upgrade' : 'teardown'));
+      if (keys.length === 0) continue;
+      const clusterHold = this.holds.get(holdId(owner, hold)) ?? { ...owner, hold, objects: [], reports: [] };
+      this.holds.set(holdId(owner, hold), clusterHold);
+      clusterHold.objects.push({ ...nameOf(object), kind, type, keys });
+      joined.push(clusterHold);
     }
+    return joined;
   }
-  const sorted = [...holds].sort(([a], [b]) => a.localeCompare(b, 'en', { numeric: true }));
-  return { clusters, holds: sorted.map(([, hold]) => hold) };
+}
+
+function holdId(cluster: NamespacedName, hold: ClusterHold['hold']): string {
+  return `${keyOf(cluster)} ${hold}`;
 }
 
 /** Takes the holds off one object. `more` are annotations to set in the same write. */
-export function releaseObject(client: KubeClient, held: HeldObject, more: Record<string, string> = {}): Promise<void> {
+export function liftHolds(client: KubeClient, held: HeldObject, more: Record<string, string> = {}): Promise<void> {
   const { keys } = held;
   const path = pathOf(held.type, held);
   return retryOnConflict(async () => {

@@ -12,47 +12,72 @@ import type { Workspace } from '../../workspace/workspace.js';
 import { inCatalog } from '../shared/locator.js';
 import { unservedKind } from './kinds.js';
 
-/** Checks each add-on by itself, so that one problem does not hide the next. */
-export async function lintCatalog(workspace: Workspace, catalog: CatalogFolder, fetches: boolean): Promise<Finding[]> {
-  const { jobRenderer } = workspace;
-  const names = new Set([...catalog.files.keys()].map((path) => path.split('/')[0] ?? ''));
-  const inputs = {
+const SAMPLE_JOB = {
+  ...BARE_JOB,
+  inputs: {
     cluster: SAMPLE,
     kubernetesVersion: ASSUMED_VERSION,
     targetKubernetesVersion: ASSUMED_VERSION,
     infrastructure: {},
     controlPlane: {},
-  };
-  const job = { ...BARE_JOB, inputs };
-  const linting = [...names].map(async (name) => {
-    const read = jobRenderer.catalog(new Map([...catalog.files].filter(([path]) => path.startsWith(`${name}/`))));
-    const unserved: string[] = [];
-    const renderOnSample = async (version: AddonVersion): Promise<Problem | []> => {
-      const sources = [{ entry: { kind: 'Addon', name }, versions: [{ ...version, kubernetes: undefined }] }];
-      const result = jobRenderer.render({ ...job, sources });
-      if ('objects' in result) unserved.push(...result.objects.flatMap((object) => unservedKind(object) ?? []));
-      const [chart] = 'needs' in result && Array.isArray(result.needs) ? result.needs : [];
-      if (chart && fetches) return (await addonChartProblem(workspace, chart, version)) ?? [];
-      return isProblem(result) && isTrueBeyondSample(result) ? result : [];
-    };
-    const problems = isProblem(read)
-      ? [read]
-      : [
-          ...(await Promise.all((read.get(name) ?? []).map(renderOnSample))).flat(),
-          ...(await healthCheckProblems(read, catalog.files, workspace.settings.limits)),
-        ];
-    const atStart = (message: string): Located => ({
-      file: join(catalog.folder, name, 'addon.yaml'),
-      line: 1,
-      message,
-    });
-    const faults = problems.map((problem): Finding => {
-      const severity = problem.reason === 'SourceNotFound' ? 'warning' : 'error';
-      return { severity, ...(inCatalog(catalog, problem) ?? atStart(problem.message)) };
-    });
-    return [...faults, ...unserved.map((message): Finding => ({ severity: 'warning', ...atStart(message) }))];
+  },
+};
+
+/** What a render of one version of an add-on shows. */
+interface VersionTrial {
+  problem?: Problem;
+  /** A message for each object whose kind is not served. */
+  unserved: string[];
+}
+
+/** Checks each add-on by itself, so that one problem does not hide the next. */
+export async function lintCatalog(workspace: Workspace, catalog: CatalogFolder, fetches: boolean): Promise<Finding[]> {
+  const names = new Set([...catalog.files.keys()].map((path) => path.split('/')[0] ?? ''));
+  return (await Promise.all([...names].map((name) => lintAddon(workspace, catalog, name, fetches)))).flat();
+}
+
+async function lintAddon(
+  workspace: Workspace,
+  catalog: CatalogFolder,
+  name: string,
+  fetches: boolean,
+): Promise<Finding[]> {
+  const atStart = (message: string): Located => ({ file: join(catalog.folder, name, 'addon.yaml'), line: 1, message });
+  const toFinding = (problem: Problem): Finding => ({
+    severity: problem.reason === 'SourceNotFound' ? 'warning' : 'error',
+    ...(inCatalog(catalog, problem) ?? atStart(problem.message)),
   });
-  return (await Promise.all(linting)).flat();
+  const ownFiles = new Map([...catalog.files].filter(([path]) => path.startsWith(`${name}/`)));
+  const addons = workspace.jobRenderer.catalog(ownFiles);
+  if (isProblem(addons)) return [toFinding(addons)];
+
+  const versions = addons.get(name) ?? [];
+  const trials = await Promise.all(versions.map((version) => renderOnSample(workspace, name, version, fetches)));
+  const problems = [
+    ...trials.map(({ problem }) => problem).filter((problem) => problem !== undefined),
+    ...(await healthCheckProblems(addons, catalog.files, workspace.settings.limits)),
+  ];
+  const unserved = trials.flatMap((trial) => trial.unserved);
+  return [
+    ...problems.map(toFinding),
+    ...unserved.map((message): Finding => ({ severity: 'warning', ...atStart(message) })),
+  ];
+}
+
+async function renderOnSample(
+  workspace: Workspace,
+  name: string,
+  version: AddonVersion,
+  fetches: boolean,
+): Promise<VersionTrial> {
+  const sources = [{ entry: { kind: 'Addon', name }, versions: [{ ...version, kubernetes: undefined }] }];
+  const result = workspace.jobRenderer.render({ ...SAMPLE_JOB, sources });
+  const objects = 'objects' in result ? result.objects : [];
+  const unserved = objects.map(unservedKind).filter((message) => message !== undefined);
+  const [chart] = 'needs' in result && Array.isArray(result.needs) ? result.needs : [];
+  if (chart && fetches) return { unserved, problem: await addonChartProblem(workspace, chart, version) };
+  if (isProblem(result) && isTrueBeyondSample(result)) return { unserved, problem: result };
+  return { unserved };
 }
 
 /** Runs an add-on's chart with its default values, on a version of Kubernetes that the add-on is for. */

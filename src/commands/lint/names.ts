@@ -3,9 +3,9 @@ import { CLUSTER_GROUP } from '../../api/cluster.js';
 import { GROUP, SET_KIND } from '../../api/names.js';
 import { groupOf } from '../../api/object.js';
 import type { ResourceSet } from '../../api/set.js';
-import type { Path } from '../../manifests/yaml/reader.js';
 import type { Finding } from '../../workspace/findings.js';
 import type { Proposal } from '../../workspace/proposal.js';
+import type { Remark } from './remarks.js';
 
 /** The kinds of other API groups that Outfitter reads from files. */
 const READ_KINDS = new Map([
@@ -15,26 +15,30 @@ const READ_KINDS = new Map([
 
 /** Finds a kind in the wrong case or in the plural. */
 export function misspeltKinds(proposal: Proposal): Finding[] {
-  return proposal.everything.flatMap((object): Finding | [] => {
+  const findings: Finding[] = [];
+  for (const object of proposal.everything) {
     const { apiVersion, kind, metadata } = object;
     const meant = READ_KINDS.get(groupOf(apiVersion))?.find(
       (known) => known !== kind && known.toLowerCase() === kind.toLowerCase().replace(/s$/, ''),
     );
     const located = meant && proposal.locate(object, ['kind'], `${kind} ${metadata.name}: kind: must be ${meant}`);
-    return located ? { ...located, severity: 'error' } : [];
-  });
+    if (located) findings.push({ ...located, severity: 'error' });
+  }
+  return findings;
 }
 
-/** A set of another namespace is checked only if the files have sets of that namespace: a tenant's lack the fleet's. */
-export function unknownDependencies(
-  proposal: Proposal,
-  { metadata, spec }: ResourceSet,
-): { path: Path; message: string }[] {
-  return (spec.dependsOn ?? []).flatMap(({ name, namespace = metadata.namespace }, index) => {
+/**
+ * Finds the names in `dependsOn` that no set has. A name in another namespace is checked only if the files have sets
+ * of that namespace, since a tenant's files do not contain the fleet's sets.
+ */
+export function unknownDependencies(proposal: Proposal, { metadata, spec }: ResourceSet): Remark[] {
+  const remarks: Remark[] = [];
+  for (const [index, { name, namespace = metadata.namespace }] of (spec.dependsOn ?? []).entries()) {
     const peers = proposal.sets.filter((set) => set.metadata.namespace === namespace);
-    if (!name || peers.length === 0 || proposal.isInvalid(GROUP, SET_KIND.kind, { namespace, name })) return [];
-    if (peers.some((set) => set.metadata.name === name)) return [];
+    if (!name || peers.length === 0 || proposal.isInvalid(GROUP, SET_KIND.kind, { namespace, name })) continue;
+    if (peers.some((set) => set.metadata.name === name)) continue;
     const message = `no set in the files is named ${name}, and ${metadata.name} waits until there is one`;
-    return { path: ['spec', 'dependsOn', index], message };
-  });
+    remarks.push({ path: ['spec', 'dependsOn', index], message });
+  }
+  return remarks;
 }

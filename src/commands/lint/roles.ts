@@ -4,41 +4,52 @@ import type { FleetIndex } from '../../fleet/fleet-index.js';
 import { rivalOf } from '../../fleet/role-clashes.js';
 import { FOUNDATION_ROLES, rolesOf } from '../../fleet/roles.js';
 import { sameJson } from '../../lib/json.js';
-import type { Path } from '../../manifests/yaml/reader.js';
+import type { Remark } from './remarks.js';
 
 /** Warnings about a set's roles, and about its dependencies on roles. */
-export function roleWarnings(fleet: FleetIndex, set: ResourceSet): { path: Path; message: string }[] {
-  const all = fleet.sets.all();
+export function roleWarnings(fleet: FleetIndex, set: ResourceSet): Remark[] {
+  const unprovided = unprovidedRoles(fleet, set);
+  const clash = findClash(fleet, set);
+  if (!clash) return unprovided;
+  const message = `${clash.rival.metadata.name} also provides ${clash.role} on the same clusters, so only one of the two is installed`;
+  const field = set.spec.provides?.includes(clash.role) ? 'provides' : 'resources';
+  return [{ path: ['spec', field], message }, ...unprovided];
+}
+
+/** Looks for a rival on the set's Clusters in the files, or else among the sets that have the same selectors. */
+function findClash(fleet: FleetIndex, set: ResourceSet): ReturnType<typeof rivalOf> {
+  const clusters = fleet
+    .membersOf(nameOf(set))
+    .map(({ key }) => fleet.clusters.all().find(({ metadata }) => keyOf(metadata) === key))
+    .filter((cluster) => cluster !== undefined);
+  if (clusters.length === 0) return rivalOf(set, setsWithSameSelectors(fleet, set));
+  for (const cluster of clusters) {
+    const neighbours = fleet.setsOn(cluster).map((placed) => placed.set);
+    const clash = rivalOf(set, neighbours, cluster);
+    if (clash) return clash;
+  }
+  return undefined;
+}
+
+function setsWithSameSelectors(fleet: FleetIndex, set: ResourceSet): ResourceSet[] {
+  if (!set.spec.clusterSelector) return [];
   const selectorsOf = ({ metadata, spec }: ResourceSet): unknown[] => [
     metadata.namespace,
     spec.clusterSelector,
     spec.namespaceSelector,
   ];
-  const twins = set.spec.clusterSelector ? all.filter((other) => sameJson(selectorsOf(other), selectorsOf(set))) : [];
-  const clusters = fleet
-    .membersOf(nameOf(set))
-    .flatMap(({ key }) => fleet.clusters.all().find(({ metadata }) => keyOf(metadata) === key) ?? []);
-  const [clash] =
-    clusters.length > 0
-      ? clusters.flatMap(
-          (cluster) =>
-            rivalOf(
-              set,
-              fleet.setsOn(cluster).map((one) => one.set),
-              cluster,
-            ) ?? [],
-        )
-      : [rivalOf(set, twins)];
-  // The chart's sets have the foundation roles, and are seldom in the files.
-  const unknown = (set.spec.dependsOn ?? []).flatMap(({ provides: role }, index) =>
-    role && !FOUNDATION_ROLES.includes(role) && !all.some((other) => rolesOf(other).includes(role))
-      ? { path: ['spec', 'dependsOn', index], message: `no set in the files provides ${role}` }
-      : [],
-  );
-  if (!clash) return unknown;
-  const message = `${clash.rival.metadata.name} also provides ${clash.role} on the same clusters, so only one of the two is installed`;
-  const field = set.spec.provides?.includes(clash.role) ? 'provides' : 'resources';
-  return [{ path: ['spec', field], message }, ...unknown];
+  return fleet.sets.all().filter((other) => sameJson(selectorsOf(other), selectorsOf(set)));
+}
+
+function unprovidedRoles(fleet: FleetIndex, set: ResourceSet): Remark[] {
+  const remarks: Remark[] = [];
+  for (const [index, { provides: role }] of (set.spec.dependsOn ?? []).entries()) {
+    // The sets of Outfitter's Helm chart have the foundation roles, and are seldom in the files.
+    if (!role || FOUNDATION_ROLES.includes(role)) continue;
+    if (fleet.sets.all().some((other) => rolesOf(other).includes(role))) continue;
+    remarks.push({ path: ['spec', 'dependsOn', index], message: `no set in the files provides ${role}` });
+  }
+  return remarks;
 }
 
 /** The sets in the files with a role, if there is only one: with several, it depends on the cluster which one counts. */

@@ -8,40 +8,48 @@ import { print, styleOf, warn, wrap } from '../shared/terminal.js';
 
 /** Prints the sets. Everything else is a comment, drafts included, so that the output can be applied as it is. */
 export function printMigration({ conversions, procedures }: Migration, format: string | undefined): void {
-  const steps = procedures.flatMap(({ title, steps: some }) => [
+  const instructions = procedures.flatMap(({ title, steps }) => [
     `${title}, in this order:`,
-    ...some.map((step, index) => `${index + 1}. ${step}`),
+    ...steps.map((step, index) => `${index + 1}. ${step}`),
   ]);
+  // Sets share their sources, and each source is printed once.
   const printed = new Set<string>();
-  // Sets share their sources.
-  const isNew = (object: JsonObject): boolean => printed.size < printed.add(canonicalJson(object)).size;
-  const finished = conversions
-    .filter((conversion) => !isDraft(conversion))
-    .map(({ from, notes, set, companions }) => ({
-      about: comment([`From ${describeObject(from)}`, ...notes]),
-      objects: [set ?? [], companions].flat().filter(isNew),
-    }));
+  const finished: { about: string; objects: JsonObject[] }[] = [];
+  for (const conversion of conversions.filter((candidate) => !isDraft(candidate))) {
+    const objects: JsonObject[] = [];
+    for (const object of convertedObjects(conversion)) {
+      const text = canonicalJson(object);
+      if (!printed.has(text)) objects.push(object);
+      printed.add(text);
+    }
+    finished.push({ about: comment([`From ${describeObject(conversion.from)}`, ...conversion.notes]), objects });
+  }
   const drafts = conversions
     .filter(isDraft)
-    .map((draft) => `\n${draftOf(draft, printed)}`)
+    .map((draft) => `\n${draftText(draft, printed)}`)
     .join('');
   if (format === 'json') {
     printData(listOf(finished.flatMap(({ objects }) => objects)), 'json');
-    warn(finished.map(({ about }) => about).join('') + comment(steps) + drafts);
+    warn(finished.map(({ about }) => about).join('') + comment(instructions) + drafts);
   } else {
     const documents = finished.map(({ about, objects }) => `---\n${about}${objects.map(displayYaml).join('---\n')}`);
-    print(comment(steps) + documents.join('') + drafts);
+    print(comment(instructions) + documents.join('') + drafts);
   }
 }
 
+function convertedObjects({ set, companions }: Conversion): JsonObject[] {
+  return set ? [set, ...companions] : companions;
+}
+
 /** Taking `# ` off each line leaves a valid file, in which the remarks are still comments. */
-function draftOf({ from, obstacles, notes, set, companions }: Conversion, printed: Set<string>): string {
+function draftText(draft: Conversion, printed: Set<string>): string {
+  const { from, obstacles, notes } = draft;
   const about = comment([
     `DRAFT from ${describeObject(from)}. Settle each TODO, and then uncomment it.`,
     ...obstacles.map((obstacle) => `TODO: ${obstacle}`),
     ...notes,
   ]);
-  const objects = [set ?? [], companions].flat().filter((object) => !printed.has(canonicalJson(object)));
+  const objects = convertedObjects(draft).filter((object) => !printed.has(canonicalJson(object)));
   const lines = `---\n${about}${objects.map(displayYaml).join('---\n')}`.trimEnd().split('\n');
   return lines.map((line) => `# ${line}\n`).join('');
 }

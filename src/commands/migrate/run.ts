@@ -1,47 +1,48 @@
 import { DEFAULT_LIMITS } from '../../api/limits.js';
 import { describeObject, type KubeObject } from '../../api/object.js';
 import { count } from '../../lib/text.js';
-import { isDraft, type WrittenName } from '../../migrate/conversion.js';
+import { isDraft, type Conversion } from '../../migrate/conversion.js';
 import { builderOf } from '../../migrate/flux/checkouts.js';
 import { migrationOf, type MigrationInput } from '../../migrate/migration.js';
 import { readPredecessors } from '../../migrate/server-reader.js';
 import { Programs } from '../../runtime/program.js';
 import { describeFinding, readFiles } from '../../workspace/files.js';
-import type { ServerFlags } from '../shared/flags.js';
-import { namedSources, programsSignal } from '../shared/inputs.js';
+import { namedSources } from '../shared/inputs.js';
 import { withManagement } from '../shared/server.js';
+import { programsSignal } from '../shared/signals.js';
 import { warn } from '../shared/terminal.js';
+import type { MigrateFlags } from './flags.js';
 import { printMigration } from './output.js';
 
-export interface Flags extends ServerFlags {
-  filename?: string[];
-  selector?: string;
-  source?: [name: string, folder: string][];
-  cluster?: WrittenName;
-  output?: string;
-}
-
-export async function runMigrate(flags: Flags): Promise<void> {
+export async function runMigrate(flags: MigrateFlags): Promise<void> {
   const { filename, source, cluster } = flags;
   if (filename && flags.selector) throw new Error('--selector is for the management cluster, not for files');
   const build = source && builderOf(namedSources(source), new Programs(process.env, DEFAULT_LIMITS, programsSignal()));
   const input = await (filename ? readFromFiles(filename) : readFromServer(flags));
   const migration = await migrationOf({ ...input, cluster, build });
   const { conversions, warning } = migration;
-  const onCluster = flags.allNamespaces ? 'in any namespace' : 'in this namespace. Try -A';
   if (conversions.length === 0)
     throw new Error(
-      `there is no core ClusterResourceSet and no HelmChartProxy, Kustomization or HelmRelease ${filename ? 'in the files' : onCluster}`,
+      `there is no core ClusterResourceSet and no HelmChartProxy, Kustomization or HelmRelease ${whereSearched(flags)}`,
     );
   printMigration(migration, flags.output);
   if (warning) warn(warning);
+  failOnDrafts(conversions);
+}
+
+function whereSearched({ filename, allNamespaces }: MigrateFlags): string {
+  if (filename) return 'in the files';
+  return allNamespaces ? 'in any namespace' : 'in this namespace. Try -A';
+}
+
+function failOnDrafts(conversions: Conversion[]): void {
   const drafts = conversions.filter(isDraft);
+  if (drafts.length === 0) return;
   for (const { from, obstacles } of drafts)
-    warn(`${describeObject(from)} is not converted:${obstacles.map((one) => `\n  ${one}`).join('')}`);
-  if (drafts.length > 0)
-    throw new Error(
-      `${drafts.length} of ${count(conversions.length, 'object')} could not be converted. The output has a draft of each, commented out`,
-    );
+    warn([`${describeObject(from)} is not converted:`, ...obstacles].join('\n  '));
+  throw new Error(
+    `${drafts.length} of ${count(conversions.length, 'object')} could not be converted. The output has a draft of each, commented out`,
+  );
 }
 
 async function readFromFiles(paths: string[]): Promise<MigrationInput> {
@@ -50,7 +51,7 @@ async function readFromFiles(paths: string[]): Promise<MigrationInput> {
   return { objects: written.map(({ object }) => object as unknown as KubeObject) };
 }
 
-function readFromServer(flags: Flags): Promise<MigrationInput> {
+function readFromServer(flags: MigrateFlags): Promise<MigrationInput> {
   return withManagement(flags, ({ client, namespace }) =>
     readPredecessors(client, { namespace: flags.allNamespaces ? undefined : namespace, labelSelector: flags.selector }),
   );

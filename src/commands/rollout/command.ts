@@ -1,7 +1,18 @@
-import { milliseconds, setName, trueOrFalse } from '../shared/flag-values.js';
-import type { CliCommand } from '../shared/flags.js';
-import type * as Diff from './diff.js';
-import type * as Run from './run.js';
+import type { CliCommand } from '../shared/cli-command.js';
+import { setName } from '../shared/flag-values.js';
+import { SERVER_OPTIONS, type ServerFlags } from '../shared/flags.js';
+import {
+  RESUME_OPTIONS,
+  ROLLOUT_DIFF_OPTIONS,
+  ROLLOUT_HISTORY_OPTIONS,
+  ROLLOUT_STATUS_OPTIONS,
+  UNDO_OPTIONS,
+  type ResumeFlags,
+  type RolloutDiffFlags,
+  type RolloutHistoryFlags,
+  type RolloutStatusFlags,
+  type UndoFlags,
+} from './flags.js';
 
 export function addRolloutCommand(program: CliCommand): void {
   const rollout = program
@@ -15,45 +26,53 @@ export function addRolloutCommand(program: CliCommand): void {
       'outfitter rollout undo network',
       'outfitter rollout resume network',
     );
-  const add = (name: keyof typeof Run, description: string, ...exampleFlags: string[]): CliCommand =>
-    rollout
-      .command(name)
-      .description(description)
-      .argument('<set>', 'name of the set', setName)
-      .serverOptions()
-      .examples(...['', ...exampleFlags].map((flags) => `outfitter rollout ${name} network ${flags}`.trim()))
-      .action(async (set: string, flags: Run.Flags) => (await import('./run.js'))[name](set, flags));
-  add(
-    'status',
-    'Watch the rollout until it ends. Exits with 1 if it or the set has failed',
-    '--timeout 1h',
-    '--watch=false -o json',
-  )
-    .option('-w, --watch [bool]', 'wait for the rollout to end', trueOrFalse, true)
-    .option('--timeout <duration>', 'stop waiting after this long, and exit with 1', milliseconds)
-    .outputOption();
-  add('history', 'List the stored revisions', '--revision 3')
-    .option('--revision <number|id>', 'print the spec of this revision')
-    .outputOption();
-  rollout
-    .command('diff')
+  addReadingCommands(rollout);
+  addSteeringCommands(rollout);
+}
+
+function addReadingCommands(rollout: CliCommand): void {
+  addSetCommand(rollout, 'status', '--timeout 1h', '--watch=false -o json')
+    .description('Watch the rollout until it ends. Exits with 1 if it or the set has failed')
+    .addOptions(ROLLOUT_STATUS_OPTIONS)
+    .action(async (set: string, flags: RolloutStatusFlags) =>
+      (await import('./status.js')).runRolloutStatus(set, flags),
+    );
+  addSetCommand(rollout, 'history', '--revision 3')
+    .description('List the stored revisions')
+    .addOptions(ROLLOUT_HISTORY_OPTIONS)
+    .action(async (set: string, flags: RolloutHistoryFlags) =>
+      (await import('./revisions.js')).runRolloutHistory(set, flags),
+    );
+  addSetCommand(rollout, 'diff', '3 4 -o json')
     .description('Show what differs between two stored revisions. Secret values are hidden')
-    .argument('<set>', 'name of the set', setName)
     .argument('[from]', 'number or id of a revision (default: the one before the newest)')
     .argument('[to]', 'number or id of a revision (default: the newest)')
-    .outputOption()
-    .serverOptions()
-    .examples('outfitter rollout diff network', 'outfitter rollout diff network 3 4 -o json')
-    .action(async (set: string, from: string | undefined, to: string | undefined, flags: Diff.Flags) =>
-      (await import('./diff.js')).runDiff(set, { from, to }, flags),
+    .addOptions(ROLLOUT_DIFF_OPTIONS)
+    .action(async (set: string, from: string | undefined, to: string | undefined, flags: RolloutDiffFlags) =>
+      (await import('./revisions.js')).runRolloutDiff(set, { from, to }, flags),
     );
-  add('pause', 'Stop updating further clusters. Drift is still repaired');
-  add('resume', 'Continue after a pause or past failed clusters, or retry after a rollback', '--skip-wave').option(
-    '--skip-wave',
-    'treat the current wave as done, whatever the state of its clusters',
-  );
-  add('undo', 'Return all clusters to the last good revision at once', '--to-revision 3').option(
-    '--to-revision <number|id>',
-    'go to this revision instead, through the waves unless it is the last good one',
-  );
+}
+
+function addSteeringCommands(rollout: CliCommand): void {
+  addSetCommand(rollout, 'pause')
+    .description('Stop updating further clusters. Drift is still repaired')
+    .addOptions(SERVER_OPTIONS)
+    .action(async (set: string, flags: ServerFlags) => (await import('./steer.js')).runPause(set, flags));
+  addSetCommand(rollout, 'resume', '--skip-wave')
+    .description('Continue after a pause or past failed clusters, or retry after a rollback')
+    .addOptions(RESUME_OPTIONS)
+    .action(async (set: string, flags: ResumeFlags) => (await import('./steer.js')).runResume(set, flags));
+  addSetCommand(rollout, 'undo', '--to-revision 3')
+    .description('Return all clusters to the last good revision at once')
+    .addOptions(UNDO_OPTIONS)
+    .action(async (set: string, flags: UndoFlags) => (await import('./steer.js')).runUndo(set, flags));
+}
+
+/** Adds a subcommand that takes a set. Its examples are the bare command, and the command with each of `variants`. */
+function addSetCommand(rollout: CliCommand, name: string, ...variants: string[]): CliCommand {
+  const example = `outfitter rollout ${name} network`;
+  return rollout
+    .command(name)
+    .argument('<set>', 'name of the set', setName)
+    .examples(example, ...variants.map((variant) => `${example} ${variant}`));
 }

@@ -10,7 +10,7 @@ const ROLE_BINDINGS: ResourceType = { apiVersion: 'rbac.authorization.k8s.io/v1'
 const DEPLOYMENTS: ResourceType = { apiVersion: 'apps/v1', plural: 'deployments' };
 
 export type ControllerMirrors =
-  /** The values of its --registry-mirror flags. None if the user may not read them. */
+  /** The values of the controller's --registry-mirror flags. The list is empty if the user may not read them. */
   | { kind: 'found'; values: string[] }
   /** Several controllers watch the namespace, and their mirrors differ. */
   | { kind: 'ambiguous' };
@@ -52,5 +52,7 @@ function flagValues(deployment: KubeObject, flag: string): string[] {
   const manager = containers.find((container) => stringAt(container, 'name') === 'manager');
   return [valueAt(manager, 'args')]
     .flat()
-    .flatMap((arg) => (typeof arg === 'string' && arg.startsWith(`${flag}=`) ? arg.slice(flag.length + 1) : []));
+    .filter((arg) => typeof arg === 'string')
+    .filter((arg) => arg.startsWith(`${flag}=`))
+    .map((arg) => arg.slice(flag.length + 1));
 }

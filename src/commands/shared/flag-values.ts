@@ -1,8 +1,11 @@
+// Parsers for the values of flags. Commander prints the message of an InvalidArgumentError after the flag's name.
 import { X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { InvalidArgumentError } from 'commander';
 import { DURATION, durationMs } from '../../api/duration.js';
+import type { LabelSelector } from '../../api/fields.js';
 import type { NamespacedName } from '../../api/object.js';
+import { parseSelector } from '../../api/selector.js';
 import { messageOf } from '../../lib/text.js';
 import { withoutFinalSlashes } from '../../lib/urls.js';
 import type { Mirror } from '../../manifests/mirrors.js';
@@ -24,18 +27,40 @@ export function milliseconds(text: string): number {
   throw new InvalidArgumentError('It must be a time such as 90s, 5m or 1h30m.');
 }
 
-/** A duration before now, which may have days, or an RFC 3339 time or date. Returns epoch milliseconds. */
+/** Parses a duration before now, which may have days, or an RFC 3339 time or date. Returns epoch milliseconds. */
 export function pastTime(text: string): number {
   const [, days = '0', rest = ''] = /^(?:(\d{1,4})d)?(.*)$/.exec(text) ?? [];
-  const ago = DURATION.test(rest) ? Number(days) * 86_400_000 + durationMs(rest) : 0;
-  // Date.parse would take 30 February for a day in March.
-  const isDate =
-    /^\d{4}-\d\d-\d\d(T|$)/.test(text) && new Date(text.slice(0, 10)).getUTCDate() === Number(text.slice(8, 10));
-  const time = ago > 0 ? Math.max(Date.now() - ago, 0) : isDate ? Date.parse(text) : NaN;
-  if (!Number.isNaN(time)) return time;
+  const agoMs = DURATION.test(rest) ? Number(days) * 86_400_000 + durationMs(rest) : 0;
+  if (agoMs > 0) return Math.max(Date.now() - agoMs, 0);
+  const time = Date.parse(text);
+  if (startsWithRealDate(text) && !Number.isNaN(time)) return time;
   throw new InvalidArgumentError(
     'It must be a duration such as 90m, 12h or 2d, or a time such as 2026-03-01T22:00:00Z.',
   );
+}
+
+/** Date.parse alone would take 30 February for a day in March. */
+function startsWithRealDate(text: string): boolean {
+  return /^\d{4}-\d\d-\d\d(T|$)/.test(text) && new Date(text.slice(0, 10)).getUTCDate() === Number(text.slice(8, 10));
+}
+
+export function namedFolder(text: string): [name: string, folder: string] {
+  const [, name, folder] = /^([^=]+)=(.+)$/.exec(text) ?? [];
+  if (name && folder) return [name, folder];
+  throw new InvalidArgumentError('It must be NAME=FOLDER.');
+}
+
+export function labelSelector(text: string): LabelSelector {
+  const selector = parseSelector(text);
+  if (selector) return selector;
+  throw new InvalidArgumentError('It must be labels such as a=b, a!=b, a, !a or "a in (b,c)".');
+}
+
+/** Completes a Kubernetes version: `1.34` becomes `v1.34.0`. */
+export function fullKubernetesVersion(text: string): string {
+  const [, minor, patch = '.0'] = /^v?(\d+\.\d+)(\.\d+\S*)?$/.exec(text) ?? [];
+  if (minor) return `v${minor}${patch}`;
+  throw new InvalidArgumentError('It must be a version such as 1.34 or v1.34.3.');
 }
 
 export function trueOrFalse(text: string): boolean {

@@ -1,110 +1,93 @@
-import { Command, InvalidArgumentError, Option } from 'commander';
-import type { LabelSelector } from '../../api/fields.js';
-import { parseSelector } from '../../api/selector.js';
-import type { Mirror } from '../../manifests/mirrors.js';
-import { certificates, mirror, namespaceName, repeated } from './flag-values.js';
+// The options that several commands share. Each command lists its options in its own flags.ts, and the type of its
+// parsed flags is inferred from that list.
+import { Option, type InferOptions } from '@commander-js/extra-typings';
+import { certificates, labelSelector, mirror, namedFolder, namespaceName, repeated } from './flag-values.js';
 
-export interface ServerFlags {
-  kubeconfig?: string;
-  context?: string;
-  proxyApiServers?: boolean;
-  namespace?: string;
-  allNamespaces?: boolean;
-}
-
-export interface RenderingFlags extends ServerFlags {
-  filename: string[];
-  catalog?: [name: string, folder: string][];
-  source?: [name: string, folder: string][];
-  selector?: LabelSelector;
-  cluster?: string[];
-  registryMirror?: Mirror[];
-  caFile?: string;
-  showSecrets?: boolean;
-  output?: string;
-}
+/** The flags that commander parses from a list of options. */
+export type FlagsOf<Options, Earlier = unknown> = Options extends readonly [
+  Option<infer Usage, infer Preset, infer Default, infer Parsed, infer Mandatory, infer Choices>,
+  ...infer Rest,
+]
+  ? FlagsOf<Rest, InferOptions<Earlier, Usage, Default, Parsed, Mandatory, Preset, Choices>>
+  : Earlier;
 
 export const PROXY_HELP = 'reach API servers through $HTTPS_PROXY, except those in $NO_PROXY';
 
-/** A command that has the flags and help sections which several commands share. Its subcommands have them too. */
-export class CliCommand extends Command {
-  override createCommand(name?: string): CliCommand {
-    return new CliCommand(name);
-  }
-
-  serverOptions(namespace = "namespace to use (default: the context's)"): this {
-    return this.option('-n, --namespace <name>', namespace, namespaceName)
-      .option('--kubeconfig <file>', 'kubeconfig of the management cluster (default: $KUBECONFIG, ~/.kube/config)')
-      .option('--context <name>', 'kubeconfig context to use')
-      .option('--proxy-api-servers', PROXY_HELP);
-  }
-
-  renderingOptions(): this {
-    return this.addOption(filenameOption().default([], 'none, with --source'))
-      .hook('preAction', (command) => {
-        const { filename, source } = command.opts<RenderingFlags>();
-        if (filename.length === 0 && !source)
-          command.error(`error: required option '${filenameOption().flags}' not specified`);
-      })
-      .addOption(new Option('-R, --recursive').hideHelp())
-      .catalogOption()
-      .option('--cluster <name>', 'only this Cluster, as NAME or NAMESPACE/NAME (repeatable)', repeated(String))
-      .selectorOption()
-      .option('--show-secrets', 'show values that come from Secrets')
-      .downloadOptions()
-      .serverOptions('namespace for objects that specify none');
-  }
-
-  downloadOptions(): this {
-    return this.option(
-      '--registry-mirror <from=to>',
-      "redirect charts and images (default: the controller's)",
-      repeated(mirror),
-    ).caFileOption();
-  }
-
-  caFileOption(): this {
-    return this.option(
-      '--ca-file <file>',
-      'extra CA certificates for chart repositories and Git servers',
-      certificates,
-    );
-  }
-
-  catalogOption(): this {
-    const description = 'use a local folder in place of the named AddonCatalog (repeatable)';
-    return this.option('--catalog <name=folder>', description, repeated(namedFolder)).option(
-      '--source <name=folder>',
-      "use a local checkout in place of the named Directory source (repeatable; default: the files' checkout)",
-      repeated(namedFolder),
-    );
-  }
-
-  selectorOption(): this {
-    return this.option('-l, --selector <labels>', 'only Clusters that match, e.g. tier=canary,zone!=b', labelSelector);
-  }
-
-  outputOption(...more: string[]): this {
-    return this.addOption(new Option('-o, --output <format>', 'output format').choices(['json', 'yaml', ...more]));
-  }
-
-  examples(...lines: string[]): this {
-    return this.addHelpText('after', `\nExamples:\n${lines.map((line) => `  ${line}`).join('\n')}`);
-  }
+export function namespaceOption(description: string): Option<'-n, --namespace <name>', undefined, undefined, string> {
+  return new Option('-n, --namespace <name>', description).argParser(namespaceName);
 }
 
-export function filenameOption(): Option {
+export function filenameOption(): Option<'-f, --filename <path...>'> {
   return new Option('-f, --filename <path...>', 'files, folders (read recursively), or - for standard input');
 }
 
-export function namedFolder(text: string): [string, string] {
-  const [, name, folder] = /^([^=]+)=(.+)$/.exec(text) ?? [];
-  if (name && folder) return [name, folder];
-  throw new InvalidArgumentError('It must be NAME=FOLDER.');
+export function outputOption<const Format extends string = never>(
+  ...more: Format[]
+): Option<'-o, --output <format>', undefined, undefined, undefined, false, 'json' | 'yaml' | Format> {
+  const formats: ('json' | 'yaml' | Format)[] = ['json', 'yaml', ...more];
+  return new Option('-o, --output <format>', 'output format').choices(formats);
 }
 
-function labelSelector(text: string): LabelSelector {
-  const selector = parseSelector(text);
-  if (selector) return selector;
-  throw new InvalidArgumentError('It must be labels such as a=b, a!=b, a, !a or "a in (b,c)".');
-}
+export const ALL_NAMESPACES_OPTION = new Option('-A, --all-namespaces', 'read all namespaces');
+
+export const CLUSTER_OPTION = new Option(
+  '--cluster <name>',
+  'only this Cluster, as NAME or NAMESPACE/NAME (repeatable)',
+).argParser(repeated(String));
+
+export const SELECTOR_OPTION = new Option(
+  '-l, --selector <labels>',
+  'only Clusters that match, e.g. tier=canary,zone!=b',
+).argParser(labelSelector);
+
+export const CA_FILE_OPTION = new Option(
+  '--ca-file <file>',
+  'extra CA certificates for chart repositories and Git servers',
+).argParser(certificates);
+
+/** How to reach the management cluster. */
+export const CONNECTION_OPTIONS = [
+  new Option('--kubeconfig <file>', 'kubeconfig of the management cluster (default: $KUBECONFIG, ~/.kube/config)'),
+  new Option('--context <name>', 'kubeconfig context to use'),
+  new Option('--proxy-api-servers', PROXY_HELP),
+] as const;
+
+export const SERVER_OPTIONS = [
+  namespaceOption("namespace to use (default: the context's)"),
+  ...CONNECTION_OPTIONS,
+] as const;
+
+export const DOWNLOAD_OPTIONS = [
+  new Option('--registry-mirror <from=to>', "redirect charts and images (default: the controller's)").argParser(
+    repeated(mirror),
+  ),
+  CA_FILE_OPTION,
+] as const;
+
+/** Local folders that stand in for what the controller would fetch. */
+export const LOCAL_FOLDER_OPTIONS = [
+  new Option('--catalog <name=folder>', 'use a local folder in place of the named AddonCatalog (repeatable)').argParser(
+    repeated(namedFolder),
+  ),
+  new Option(
+    '--source <name=folder>',
+    "use a local checkout in place of the named Directory source (repeatable; default: the files' checkout)",
+  ).argParser(repeated(namedFolder)),
+] as const;
+
+const NO_FILES: string[] = [];
+
+export const RENDERING_OPTIONS = [
+  filenameOption().default(NO_FILES, 'none, with --source'),
+  new Option('-R, --recursive').hideHelp(),
+  ...LOCAL_FOLDER_OPTIONS,
+  CLUSTER_OPTION,
+  SELECTOR_OPTION,
+  new Option('--show-secrets', 'show values that come from Secrets'),
+  ...DOWNLOAD_OPTIONS,
+  namespaceOption('namespace for objects that specify none'),
+  ...CONNECTION_OPTIONS,
+] as const;
+
+export type ServerFlags = FlagsOf<[...typeof SERVER_OPTIONS, typeof ALL_NAMESPACES_OPTION]>;
+export type RenderingFlags = FlagsOf<typeof RENDERING_OPTIONS>;

@@ -1,13 +1,15 @@
+// Finds the file and the line that a problem comes from, so that `lint` and `render` can point at it.
 import { join } from 'node:path';
 import type { Binding } from '../../api/binding.js';
 import { CATALOG_KIND } from '../../api/names.js';
-import type { KubeObject, NamespacedName } from '../../api/object.js';
+import type { NamespacedName } from '../../api/object.js';
 import type { Problem } from '../../api/reasons.js';
 import { sameEntry, type ResourceSet } from '../../api/set.js';
 import { valueAt } from '../../lib/json.js';
 import type { Path } from '../../manifests/yaml/reader.js';
 import { SOURCE_KINDS } from '../../revisions/source-kinds.js';
 import type { CatalogFolder, Located } from '../../workspace/findings.js';
+import { Proposal } from '../../workspace/proposal.js';
 import type { Workspace } from '../../workspace/workspace.js';
 
 /** Locates a problem of an add-on in its catalog's folder. Undefined if its origin is not a file. */
@@ -26,26 +28,48 @@ export function locate(
   binding: Binding | undefined,
   problem: Problem,
 ): Located | undefined {
-  const { entry, source, file, field, line } = problem.origin ?? {};
-  const at = (object: KubeObject | undefined, ...path: Path): Located | undefined =>
-    object && workspace.settings.proposal.locate(object, path, problem.message);
-  if (field && field.of !== 'entry')
-    return at(field.of === 'set' ? set : binding, 'spec', field.name, field.index ?? 0);
-  const { sourceRef } = set.spec.resources.find((one) => entry && sameEntry(one, entry)) ?? {};
-  const root = sourceRef && workspace.checkouts.rootOf(set.metadata.namespace, sourceRef);
-  if (root !== undefined && file !== undefined) return inCatalog({ folder: root }, problem);
-  const refs = set.spec.resources.map((one) => SOURCE_KINDS[one.kind].sourceRef(one));
-  // A problem with a whole source is reported once, at the first entry that uses the source.
-  const index = entry
-    ? set.spec.resources.findIndex((one) => sameEntry(one, entry))
-    : refs.findIndex((ref) => ref && source && !file && sameEntry(ref, source));
+  const { entry, source, file, field } = problem.origin ?? {};
+  const { proposal } = workspace.settings;
+  const { namespace } = set.metadata;
+  if (field && field.of !== 'entry') {
+    const owner = field.of === 'set' ? set : binding;
+    return owner && proposal.locate(owner, ['spec', field.name, field.index ?? 0], problem.message);
+  }
+
+  const directorySource = entry && set.spec.resources.find((listed) => sameEntry(listed, entry))?.sourceRef;
+  if (directorySource) {
+    const root = workspace.checkouts.rootOf(namespace, directorySource);
+    if (root !== undefined && file !== undefined) return inCatalog({ folder: root }, problem);
+    return inSet(proposal, set, problem);
+  }
+
   // One broken add-on fails its whole catalog, so the file may belong to an add-on that the set does not have.
-  const ref = source ?? refs[index];
-  const inFile =
-    ref && !sourceRef ? inSource(workspace, { ...ref, namespace: set.metadata.namespace }, problem) : undefined;
-  if (inFile || index === -1) return inFile ?? at(set);
-  if (!field || line === undefined) return at(set, 'spec', 'resources', index);
-  const start = at(set, 'spec', 'resources', index, field.name);
+  const ref = source ?? sourceRefsOf(set)[findEntryIndex(set, problem)];
+  const inFile = ref && inSource(workspace, { ...ref, namespace }, problem);
+  return inFile ?? inSet(proposal, set, problem);
+}
+
+function sourceRefsOf({ spec }: ResourceSet): ({ kind: string; name: string } | undefined)[] {
+  return spec.resources.map((entry) => SOURCE_KINDS[entry.kind].sourceRef(entry));
+}
+
+/** The index of the entry that has the problem, or -1. */
+function findEntryIndex(set: ResourceSet, { origin }: Problem): number {
+  const { entry, source, file } = origin ?? {};
+  if (entry) return set.spec.resources.findIndex((listed) => sameEntry(listed, entry));
+  if (!source || file) return -1;
+  // A problem with a whole source is reported once, at the first entry that uses the source.
+  return sourceRefsOf(set).findIndex((ref) => ref && sameEntry(ref, source));
+}
+
+/** Points at a line of an entry's field, or else at the entry, or else at the set. */
+function inSet(proposal: Proposal, set: ResourceSet, problem: Problem): Located | undefined {
+  const { field, line } = problem.origin ?? {};
+  const at = (...path: Path): Located | undefined => proposal.locate(set, path, problem.message);
+  const index = findEntryIndex(set, problem);
+  if (index === -1) return at();
+  if (!field || line === undefined) return at('spec', 'resources', index);
+  const start = at('spec', 'resources', index, field.name);
   return start && { ...start, line: start.line + line - 1 };
 }
 

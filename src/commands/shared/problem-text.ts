@@ -14,19 +14,28 @@ export function problemText(
   { withSets = false, whole = false } = {},
 ): string[] {
   const shown = whole ? groups : groups.slice(0, MAX_GROUPS);
-  const paragraphs = shown.map(({ reason, message, varies, clusters, sets }) => {
-    const named =
-      sets.length > 2 ? count(sets.length, 'set') : `set${sets.length > 1 ? 's' : ''} ${sets.join(' and ')}`;
-    const body = wrap(varies ? `As on ${clusters[0]}: ${message}` : message, style, 2);
-    return [
-      ...wrap(`${reason}: ${count(clusters.length, 'cluster')}${withSets ? `, ${named}` : ''}`, style, 0, colour),
-      ...(whole || body.length <= MAX_MESSAGE_LINES ? body : [...body.slice(0, MAX_MESSAGE_LINES), '  ...']),
-      ...clusterLines(clusters, style, whole),
-    ].join('\n');
-  });
-  return groups.length > shown.length
-    ? [...paragraphs, `And ${count(groups.length - shown.length, 'more cause')}. -o wide shows all.`]
-    : paragraphs;
+  const paragraphs = shown.map((group) =>
+    [
+      ...wrap(groupTitle(group, withSets), style, 0, colour),
+      ...messageLines(group, style, whole),
+      ...clusterLines(group.clusters, style, whole),
+    ].join('\n'),
+  );
+  const omitted = groups.length - shown.length;
+  if (omitted > 0) paragraphs.push(`And ${count(omitted, 'more cause')}. -o wide shows all.`);
+  return paragraphs;
+}
+
+function groupTitle({ reason, clusters, sets }: ProblemGroup, withSets: boolean): string {
+  const title = `${reason}: ${count(clusters.length, 'cluster')}`;
+  if (!withSets) return title;
+  if (sets.length > 2) return `${title}, ${count(sets.length, 'set')}`;
+  return `${title}, ${sets.length > 1 ? 'sets' : 'set'} ${sets.join(' and ')}`;
+}
+
+function messageLines({ message, varies, clusters }: ProblemGroup, style: Style, whole: boolean): string[] {
+  const lines = wrap(varies ? `As on ${clusters[0]}: ${message}` : message, style, 2);
+  return whole || lines.length <= MAX_MESSAGE_LINES ? lines : [...lines.slice(0, MAX_MESSAGE_LINES), '  ...'];
 }
 
 /** Lists as many cluster names as fit in a few lines, and counts the rest. */

@@ -10,12 +10,12 @@ const DUPLICATE_SIGNAL_MS = 1000;
  */
 export function stopSignal(): AbortSignal {
   const controller = new AbortController();
-  let firstAt = 0;
+  let firstAt: number | undefined;
   for (const name of SIGNALS) {
     process.on(name, () => {
       const code = 128 + constants.signals[name];
-      firstAt ||= Date.now();
-      if (Date.now() - firstAt > DUPLICATE_SIGNAL_MS) process.exit(code);
+      firstAt ??= performance.now();
+      if (performance.now() - firstAt > DUPLICATE_SIGNAL_MS) process.exit(code);
       controller.abort(code);
     });
   }
@@ -24,4 +24,11 @@ export function stopSignal(): AbortSignal {
 
 export async function untilStopped(signal: AbortSignal): Promise<void> {
   if (!signal.aborted) await once(signal, 'abort');
+}
+
+/** Stops helm and git on Ctrl-C, which does not reach them: they run in their own process groups. */
+export function programsSignal(): AbortSignal {
+  const signal = stopSignal();
+  signal.addEventListener('abort', () => setTimeout(() => process.exit(signal.reason as number), 100));
+  return signal;
 }

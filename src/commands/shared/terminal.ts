@@ -1,4 +1,9 @@
+import { stripVTControlCharacters } from 'node:util';
+import { shorten } from '../../lib/text.js';
+
 const CODES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, cyan: 36 } as const;
+
+const PROGRESS_INTERVAL_MS = 5000;
 
 export type Colour = keyof typeof CODES;
 
@@ -8,7 +13,7 @@ export interface Style {
   paint(colour: Colour | undefined, text: string): string;
 }
 
-/** Colour only on a terminal, and never with NO_COLOR. */
+/** Output is coloured only on a terminal, and never with NO_COLOR. */
 export function styleOf(stream: NodeJS.WriteStream = process.stdout, env = process.env): Style {
   const isColoured = stream.isTTY && !env.NO_COLOR && env.TERM !== 'dumb';
   return {
@@ -40,15 +45,20 @@ export function wrap(text: string, style: Style, indent = 0, colour?: Colour): s
   return lines.map((line) => style.paint(colour, ' '.repeat(indent) + line.trimEnd()));
 }
 
+export interface ProgressLine {
+  show(text: string): void;
+  end(): void;
+}
+
 /** Shows progress on standard error: in place on a terminal, and otherwise every five seconds. */
-export function startProgress(): { show(text: string): void; end(): void } {
+export function startProgress(): ProgressLine {
   const { stderr } = process;
-  let shownAt = Date.now();
+  let shownAt = performance.now();
   return {
     show(text) {
       if (stderr.isTTY) stderr.write(`\r\x1b[K${text}`);
-      else if (Date.now() - shownAt > 5000) {
-        shownAt = Date.now();
+      else if (performance.now() - shownAt > PROGRESS_INTERVAL_MS) {
+        shownAt = performance.now();
         warn(text);
       }
     },
@@ -57,9 +67,6 @@ export function startProgress(): { show(text: string): void; end(): void } {
     },
   };
 }
-
-import { stripVTControlCharacters } from 'node:util';
-import { shorten } from '../../lib/text.js';
 
 /** Rows as kubectl prints them: columns three spaces apart. A cell may be coloured. */
 export function table(rows: string[][]): string {

@@ -6,61 +6,63 @@ import { table, widthOfTable, wrap, type Colour, type Style } from '../shared/te
 
 const COLOURS: Record<State, Colour> = { ready: 'green', waiting: 'yellow', failed: 'red', paused: 'cyan' };
 
+const BADNESS: Record<State, number> = { ready: 0, paused: 1, waiting: 2, failed: 3 };
+
 /** A larger fleet gets a row for each cluster only with -o wide. */
 const MAX_ROWS = 12;
 const MIN_VERSION_WIDTH = 16;
 
 /** A summary, then the problems grouped by cause. Unless `wide`, its length does not grow with the fleet. */
 export function statusText(report: FleetReport, style: Style, wide: boolean): string {
-  const options = { withSets: true, whole: wide };
-  const grid = gridOf(report, style);
+  const overview = [wrap(headline(report), style, 0, 'bold').join('\n'), setTable(report, style, wide)];
+  const grid = buildGrid(report, style);
   const showsGrid = grid.length > 1 && (wide || (grid.length <= MAX_ROWS + 1 && widthOfTable(grid) <= style.width));
-  const ofSets = report.sets.flatMap((set) => setParagraphs(set, style));
-  // A set's own problem is repeated on each of its bindings: show it once.
-  const failures = report.failures.filter(
-    ({ message }) => !report.sets.some(({ problem }) => problem?.message === message),
-  );
-  // The set's paragraph already shows a held deletion.
-  const waits = report.waits.filter(({ reason }) => wide || reason !== 'WaitingForApproval');
+  if (showsGrid) overview.push(table(grid));
+  const brokenCatalogs = report.catalogs.filter(({ ready }) => !ready);
   return [
-    wrap(headline(report), style, 0, 'bold').join('\n'),
-    setTable(report, style, wide),
-    ...(showsGrid ? [table(grid)] : []),
+    ...overview,
     ...unreadNotes(report.sets).map((note) => wrap(note, style, 0, 'dim').join('\n')),
-    ...ofSets,
-    ...report.catalogs
-      .filter(({ ready }) => !ready)
-      .map(({ name, message }) => paragraph(`Catalog ${name}`, message, 'red', style)),
-    ...problemText(failures, 'red', style, options),
-    ...problemText(
-      [...report.drift, ...waits, ...(report.holds ?? []), ...(report.roles ?? [])],
-      'yellow',
-      style,
-      options,
-    ),
+    ...report.sets.flatMap((set) => setParagraphs(set, style)),
+    ...brokenCatalogs.map(({ name, message }) => paragraph(`Catalog ${name}`, message, 'red', style)),
+    ...causeParagraphs(report, style, wide),
   ].join('\n\n');
 }
 
+function causeParagraphs(report: FleetReport, style: Style, wide: boolean): string[] {
+  const { sets, drift, holds = [], roles = [] } = report;
+  // A set's own problem is repeated on each of its bindings: show it once.
+  const failures = report.failures.filter(({ message }) => !sets.some(({ problem }) => problem?.message === message));
+  // The set's paragraph already shows a deletion that awaits approval.
+  const waits = report.waits.filter(({ reason }) => wide || reason !== 'WaitingForApproval');
+  const options = { withSets: true, whole: wide };
+  return [
+    ...problemText(failures, 'red', style, options),
+    ...problemText([...drift, ...waits, ...holds, ...roles], 'yellow', style, options),
+  ];
+}
+
 /** For --cluster: each set on the cluster in detail, and why the other sets do not apply to it. */
-export function clusterText({ installations, otherSets, sets }: FleetReport, style: Style): string {
-  const clusters = new Set([...installations, ...otherSets].map(({ cluster }) => cluster));
-  return [...clusters]
-    .flatMap((name) => {
-      const own = installations.filter(({ cluster }) => cluster === name);
-      const others = otherSets
-        .filter(({ cluster }) => cluster === name)
-        .flatMap(({ set, why }) => wrap(`${set}: ${why}`, style, 2));
-      const behind = own.filter(({ state }) => state !== 'ready');
-      const explains = ({ name: set, problem }: SetSummary): boolean =>
-        behind.some((one) => one.set === set && one.message !== problem?.message);
-      return [
-        style.paint('bold', `Cluster ${name}: ${own.length - behind.length} of ${count(own.length, 'set')} ready`),
-        ...own.map((one) => installationText(one, style)),
-        ...sets.filter(explains).flatMap((set) => setParagraphs(set, style)),
-        ...(others.length > 0 ? [['Not for this cluster', ...others].join('\n')] : []),
-      ];
-    })
-    .join('\n\n');
+export function clusterText(report: FleetReport, style: Style): string {
+  const clusters = new Set([...report.installations, ...report.otherSets].map(({ cluster }) => cluster));
+  return [...clusters].flatMap((name) => clusterParagraphs(name, report, style)).join('\n\n');
+}
+
+function clusterParagraphs(name: string, { installations, otherSets, sets }: FleetReport, style: Style): string[] {
+  const own = installations.filter(({ cluster }) => cluster === name);
+  const behind = own.filter(({ state }) => state !== 'ready');
+  // A set's own paragraphs are shown if they may say more than its installation's message does.
+  const addsDetail = (summary: SetSummary): boolean =>
+    behind.some(({ set, message }) => set === summary.name && message !== summary.problem?.message);
+  const paragraphs = [
+    style.paint('bold', `Cluster ${name}: ${own.length - behind.length} of ${count(own.length, 'set')} ready`),
+    ...own.map((installation) => installationText(installation, style)),
+    ...sets.filter(addsDetail).flatMap((set) => setParagraphs(set, style)),
+  ];
+  const others = otherSets
+    .filter(({ cluster }) => cluster === name)
+    .flatMap(({ set, why }) => wrap(`${set}: ${why}`, style, 2));
+  if (others.length > 0) paragraphs.push(['Not for this cluster', ...others].join('\n'));
+  return paragraphs;
 }
 
 function installationText(installation: Installation, style: Style): string {
@@ -77,30 +79,31 @@ function installationText(installation: Installation, style: Style): string {
   ].join('\n');
 }
 
-/** What the user lacks the rights to see. */
+/** Notes on what the user lacks the rights to see. */
 function unreadNotes(sets: SetSummary[]): string[] {
-  const unread = sets.flatMap((set) => (set.unread ? set.name : []));
-  return [
-    ...(unread.length > 0 ? [`You may not read ${namesOf(unread)}, so this is what the bindings here report.`] : []),
-    ...sets.flatMap(({ name, unreadClusters }) =>
-      unreadClusters
-        ? `${name} has ${count(unreadClusters, 'cluster')} in namespaces that you may not read. Only its READY and FAILED count those.`
-        : [],
-    ),
-  ];
+  const notes: string[] = [];
+  const unread = sets.filter((set) => set.unread).map(({ name }) => name);
+  if (unread.length > 0) notes.push(`You may not read ${namesOf(unread)}, so this is what the bindings here report.`);
+  for (const { name, unreadClusters } of sets) {
+    if (!unreadClusters) continue;
+    notes.push(
+      `${name} has ${count(unreadClusters, 'cluster')} in namespaces that you may not read. Only its READY and FAILED count those.`,
+    );
+  }
+  return notes;
 }
 
+/** A cluster counts under the worst state among its sets. */
 function headline({ installations, sets }: FleetReport): string {
-  const clustersIn = (states: State[]): number =>
-    new Set(installations.filter(({ state }) => states.includes(state)).map(({ cluster }) => cluster)).size;
-  // A cluster counts under the worst state among its sets.
-  const worstFirst: State[] = ['failed', 'waiting', 'paused', 'ready'];
-  const [failed = 0, waiting = 0, paused = 0, all = 0] = worstFirst.map((_, at) =>
-    clustersIn(worstFirst.slice(0, at + 1)),
-  );
-  const tallies = { failed, waiting: waiting - failed, paused: paused - waiting };
-  const behind = Object.entries(tallies).flatMap(([word, amount]) => (amount > 0 ? `, ${amount} ${word}` : []));
-  return `${count(sets.length, 'set')} on ${count(all, 'cluster')}: ${all - paused} ready${behind.join('')}`;
+  const worstStates = new Map<string, State>();
+  for (const { cluster, state } of installations) {
+    const worst = worstStates.get(cluster) ?? state;
+    worstStates.set(cluster, BADNESS[state] > BADNESS[worst] ? state : worst);
+  }
+  const clustersIn = (state: State): number => [...worstStates.values()].filter((worst) => worst === state).length;
+  const behind = (['failed', 'waiting', 'paused'] as const).filter((state) => clustersIn(state) > 0);
+  const tallies = (['ready', ...behind] as const).map((state) => `${clustersIn(state)} ${state}`);
+  return `${count(sets.length, 'set')} on ${count(worstStates.size, 'cluster')}: ${tallies.join(', ')}`;
 }
 
 function setTable({ sets, installations }: FleetReport, style: Style, wide: boolean): string {
@@ -114,33 +117,45 @@ function setTable({ sets, installations }: FleetReport, style: Style, wide: bool
   const nameWidth = Math.max(...sets.map(({ name }) => name.length)) - excess;
   const fitted = rows.map(([name = '', ...rest]) => [shorten(name, Math.max(nameWidth, 8)), ...rest]);
   const room = wide ? Infinity : style.width - widthOfTable([header, ...fitted]) - 3;
-  const versions = sets.map(({ name }) => shorten(versionsOf(installations.filter(({ set }) => set === name)), room));
+  const versions = sets.map(({ name }) =>
+    shorten(describeVersions(installations.filter(({ set }) => set === name)), room),
+  );
   return table([[...header, 'VERSIONS'], ...fitted.map((row, index) => [...row, versions[index] ?? ''])]);
 }
 
 /** Lists versions, most common first, with counts if there are several. */
-function versionsOf(installations: Installation[]): string {
+function describeVersions(installations: Installation[]): string {
   const tally = new Map<string, number>();
-  for (const version of installations.map(versionOf).filter(Boolean)) tally.set(version, (tally.get(version) ?? 0) + 1);
+  for (const version of installations.map(installedVersion).filter(Boolean))
+    tally.set(version, (tally.get(version) ?? 0) + 1);
   const sorted = [...tally].sort((a, b) => b[1] - a[1]);
   return sorted.map(([version, amount]) => (tally.size > 1 ? `${version} (${amount})` : version)).join(', ') || '-';
 }
 
 /** The versions of the set's add-ons and charts, or its revision if it has none. */
-function versionOf({ resources, revision = '' }: Installation): string {
-  return resources.flatMap(({ version }) => version ?? []).join('+') || revision;
+function installedVersion({ resources, revision = '' }: Installation): string {
+  const versions = resources.map(({ version }) => version).filter((version) => version !== undefined);
+  return versions.join('+') || revision;
 }
 
-function gridOf({ installations, sets }: FleetReport, style: Style): string[][] {
-  const cells = new Map(installations.map((one) => [`${one.cluster} ${one.set}`, one]));
-  const cell = (one: Installation | undefined): string =>
-    one ? style.paint(COLOURS[one.state], one.state === 'ready' ? versionOf(one) || 'ready' : one.reason) : '-';
-  const used = sets.filter(({ name }) => installations.some(({ set }) => set === name));
+/** A row for each cluster and a column for each set, under a row of headings. */
+function buildGrid({ installations, sets }: FleetReport, style: Style): string[][] {
+  const byCell = new Map(
+    installations.map((installation) => [`${installation.cluster} ${installation.set}`, installation]),
+  );
+  const columns = sets.map(({ name }) => name).filter((name) => installations.some(({ set }) => set === name));
   const clusters = [...new Set(installations.map(({ cluster }) => cluster))];
-  return [
-    ['CLUSTER', ...used.map(({ name }) => name)],
-    ...clusters.map((cluster) => [cluster, ...used.map(({ name }) => cell(cells.get(`${cluster} ${name}`)))]),
-  ];
+  const rows = clusters.map((cluster) => [
+    cluster,
+    ...columns.map((set) => gridCell(byCell.get(`${cluster} ${set}`), style)),
+  ]);
+  return [['CLUSTER', ...columns], ...rows];
+}
+
+function gridCell(installation: Installation | undefined, style: Style): string {
+  if (!installation) return '-';
+  const { state, reason } = installation;
+  return style.paint(COLOURS[state], state === 'ready' ? installedVersion(installation) || 'ready' : reason);
 }
 
 const APPROVAL_ADVICE: Record<PendingApproval['action'], string> = {
@@ -152,20 +167,19 @@ const APPROVAL_ADVICE: Record<PendingApproval['action'], string> = {
 };
 
 function setParagraphs({ name, problem, stale, rollout, approvals = [] }: SetSummary, style: Style): string[] {
-  const isMoving = rollout && rollout.phase !== 'Complete' && rollout.message !== problem?.message;
-  const colour = problem?.reason === 'Progressing' ? 'yellow' : 'red';
-  return [
-    ...(problem ? [paragraph(`Set ${name}: ${problem.reason}`, problem.message, colour, style)] : []),
-    ...(stale ? [paragraph(`Set ${name}: ${stale.reason}`, stale.message, 'red', style)] : []),
-    ...(isMoving ? [paragraph(`Rollout of ${name}: ${rollout.phase}`, rollout.message, 'yellow', style)] : []),
-    ...approvals.map(({ id, action, message, command }) =>
-      [
-        paragraph(`Set ${name}: ${action} ${id} waits for approval`, message, 'yellow', style),
-        `  ${APPROVAL_ADVICE[action]}`,
-        `    ${command}`,
-      ].join('\n'),
-    ),
-  ];
+  const paragraphs: string[] = [];
+  if (problem) {
+    const colour = problem.reason === 'Progressing' ? 'yellow' : 'red';
+    paragraphs.push(paragraph(`Set ${name}: ${problem.reason}`, problem.message, colour, style));
+  }
+  if (stale) paragraphs.push(paragraph(`Set ${name}: ${stale.reason}`, stale.message, 'red', style));
+  if (rollout && rollout.phase !== 'Complete' && rollout.message !== problem?.message)
+    paragraphs.push(paragraph(`Rollout of ${name}: ${rollout.phase}`, rollout.message, 'yellow', style));
+  for (const { id, action, message, command } of approvals) {
+    const request = paragraph(`Set ${name}: ${action} ${id} waits for approval`, message, 'yellow', style);
+    paragraphs.push(`${request}\n  ${APPROVAL_ADVICE[action]}\n    ${command}`);
+  }
+  return paragraphs;
 }
 
 function paragraph(title: string, message: string, colour: Colour, style: Style): string {

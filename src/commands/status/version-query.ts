@@ -3,7 +3,7 @@ import { keyOf } from '../../api/object.js';
 import { sameEntry, type EntryId, type ResourceSet } from '../../api/set.js';
 import type { Installation } from '../../reports/fleet-report.js';
 
-/** An absent part matches everything. */
+/** What `status --version` asks for. A query without a name or a range matches every name or version. */
 export interface VersionQuery {
   /** An add-on, a HelmChart entry or its chart. */
   name?: string;
@@ -28,29 +28,38 @@ export function parseVersionQuery(query: string): VersionQuery | undefined {
   return name && (rest === undefined || semver.validRange(rest)) ? { name, range: rest } : undefined;
 }
 
-/** By name, and then the newest first. `sets` give the names of the charts. */
+/** The versions that match the query, sorted by name and then newest first. `sets` give the names of the charts. */
 export function versionsInUse(
   installations: readonly Installation[],
   sets: readonly ResourceSet[],
-  { name, range }: VersionQuery = {},
+  query: VersionQuery = {},
 ): VersionInUse[] {
+  // An installation names its set with or without the namespace.
   const specs = new Map(
     sets.flatMap(({ metadata, spec }) => [metadata.name, keyOf(metadata)].map((key) => [key, spec])),
   );
-  const found = new Map<string, VersionInUse>();
+  const groups = new Map<string, VersionInUse>();
   for (const { cluster, set, state, resources } of installations) {
-    for (const { version, applied, ...entry } of resources) {
-      if (version === undefined || (range && !semver.satisfies(version, range, { includePrerelease: true }))) continue;
-      const chartName = specs.get(set)?.resources.find((one) => sameEntry(one, entry))?.chart?.name;
-      if (name !== undefined && name !== entry.name && name !== chartName) continue;
-      const chart = chartName === entry.name ? undefined : chartName;
-      const key = [entry.kind, entry.name, chart, version].join(' ');
-      const group = found.get(key) ?? { kind: entry.kind, name: entry.name, chart, version, clusters: [] };
-      found.set(key, group);
+    for (const { kind, name, version, applied } of resources) {
+      if (version === undefined) continue;
+      const chartName = specs.get(set)?.resources.find((entry) => sameEntry(entry, { kind, name }))?.chart?.name;
+      const chart = chartName === name ? undefined : chartName;
+      const key = [kind, name, chart, version].join(' ');
+      const group = groups.get(key) ?? { kind, name, chart, version, clusters: [] };
+      groups.set(key, group);
       group.clusters.push({ cluster, set, state, applied });
     }
   }
-  const newestFirst = (a: string, b: string): number =>
-    semver.valid(a) && semver.valid(b) ? semver.rcompare(a, b) : b.localeCompare(a);
-  return [...found.values()].sort((a, b) => a.name.localeCompare(b.name) || newestFirst(a.version, b.version));
+  return [...groups.values()]
+    .filter((group) => matchesQuery(group, query))
+    .sort((a, b) => a.name.localeCompare(b.name) || newestFirst(a.version, b.version));
+}
+
+function matchesQuery(inUse: VersionInUse, { name, range }: VersionQuery): boolean {
+  if (name !== undefined && name !== inUse.name && name !== inUse.chart) return false;
+  return !range || semver.satisfies(inUse.version, range, { includePrerelease: true });
+}
+
+function newestFirst(a: string, b: string): number {
+  return semver.valid(a) && semver.valid(b) ? semver.rcompare(a, b) : b.localeCompare(a);
 }

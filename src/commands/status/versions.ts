@@ -5,8 +5,8 @@ import { printData } from '../shared/data-output.js';
 import { print, styleOf, wrap, type Style } from '../shared/terminal.js';
 import { parseVersionQuery, versionsInUse, type VersionInUse, type VersionQuery } from './version-query.js';
 
-/** `true` is the flag with no value. */
-export function queryOf(flag: string | true): VersionQuery {
+/** Commander gives `true` for --version with no value. */
+export function readVersionFlag(flag: string | true): VersionQuery {
   const query = flag === true ? {} : parseVersionQuery(flag);
   if (query) return query;
   throw new Error(`--version ${flag} is not NAME, VERSION or NAME@VERSION, such as cilium@1.16 or "cilium<1.17"`);
@@ -21,7 +21,7 @@ export function printVersions(
   const versions = versionsInUse(installations, sets, query);
   if (output && output !== 'wide') return printData({ versions }, output);
   const style = styleOf();
-  if (versions.length > 0) return print(versions.map((one) => textOf(one, style)).join('\n\n'));
+  if (versions.length > 0) return print(versions.map((version) => versionText(version, style)).join('\n\n'));
   const ofName = versionsInUse(installations, sets, { name: query.name });
   const others = ofName.length > 0 ? ofName : versionsInUse(installations, sets);
   const asked = [query.name, query.range].filter(Boolean).join(' ') || 'an add-on or a chart';
@@ -32,14 +32,15 @@ export function printVersions(
   print(wrap(`No cluster ${where} runs ${asked}.${inUse && ` In use: ${inUse}.`}`, style).join('\n'));
 }
 
-function textOf({ kind, name, chart, version, clusters }: VersionInUse, style: Style): string {
+function versionText({ kind, name, chart, version, clusters }: VersionInUse, style: Style): string {
   const sets = [...new Set(clusters.map(({ set }) => set))];
-  const names = new Set(
-    clusters.map(({ cluster, state, applied }) =>
-      !applied && state !== 'failed' ? `${cluster} (updating)` : state === 'ready' ? cluster : `${cluster} (${state})`,
-    ),
-  );
+  const names = new Set(clusters.map(nameWithState));
   const total = count(new Set(clusters.map(({ cluster }) => cluster)).size, 'cluster');
   const title = `${kind} ${name}${chart ? ` (chart ${chart})` : ''} ${version}: ${total}, set ${namesOf(sets)}`;
   return [...wrap(title, style, 0, 'bold'), ...wrap([...names].join(', '), style, 2)].join('\n');
+}
+
+function nameWithState({ cluster, state, applied }: VersionInUse['clusters'][number]): string {
+  if (!applied && state !== 'failed') return `${cluster} (updating)`;
+  return state === 'ready' ? cluster : `${cluster} (${state})`;
 }

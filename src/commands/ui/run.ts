@@ -2,18 +2,14 @@ import { resolve } from 'node:path';
 import { LiveFleet } from '../../web/live-fleet.js';
 import { serveWebView } from '../../web/server.js';
 import { FleetReader } from '../../workspace/fleet-reader.js';
-import type { RenderingFlags, ServerFlags } from '../shared/flags.js';
 import { mirrorsFor } from '../shared/mirrors.js';
 import { withManagement } from '../shared/server.js';
 import { stopSignal, untilStopped } from '../shared/signals.js';
 import { print, warn } from '../shared/terminal.js';
+import type { UiFlags } from './flags.js';
 
-export interface Flags extends ServerFlags, Pick<RenderingFlags, 'registryMirror' | 'caFile'> {
-  port?: number;
-}
-
-/** Serves until `stop` aborts. By default that is Ctrl-C, which until the fleet is read ends the process at once. */
-export function runUi(flags: Flags, stop?: AbortSignal, env = process.env): Promise<void> {
+/** Serves until `stop` aborts, or else until Ctrl-C. Before the fleet is read, Ctrl-C ends the process at once. */
+export function runUi(flags: UiFlags, stop?: AbortSignal, env = process.env): Promise<void> {
   return withManagement(flags, async (server) => {
     const client = server.client.writingOnlyIf(() => false);
     const ending = new AbortController();
@@ -22,7 +18,7 @@ export function runUi(flags: Flags, stop?: AbortSignal, env = process.env): Prom
       const fleet = await LiveFleet.start({
         open: () => FleetReader.open(client, [server.namespace]),
         source: flags.context ?? new URL(server.address).host,
-        commandFlags: commandFlagsOf(flags),
+        commandFlags: connectionArguments(flags),
         namespace: flags.namespace || undefined,
         ownNamespace: server.namespace,
         signal,
@@ -47,7 +43,8 @@ export function runUi(flags: Flags, stop?: AbortSignal, env = process.env): Prom
   });
 }
 
-function commandFlagsOf({ kubeconfig, context, proxyApiServers }: Flags): string {
+/** The flags that a command which the page suggests needs to reach the same management cluster. */
+function connectionArguments({ kubeconfig, context, proxyApiServers }: UiFlags): string {
   const quoted = (text: string): string => (/^[\w@:./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`);
   return [
     kubeconfig && ` --kubeconfig ${quoted(resolve(kubeconfig))}`,

@@ -11,7 +11,7 @@ const map = (name, data = {}, more = {}) => ({
   metadata: { name, ...more },
   data,
 });
-const text = (...objects) => objects.map((one) => JSON.stringify(one, null, 1)).join('\n---\n');
+const text = (...objects) => objects.map((object) => JSON.stringify(object, null, 1)).join('\n---\n');
 const cluster = (name, tier) => ({
   apiVersion: 'cluster.x-k8s.io/v1beta2',
   kind: 'Cluster',
@@ -43,7 +43,14 @@ async function diff(before, after) {
     ignore,
     new AbortController().signal,
   );
-  const options = { chooses: () => true, concurrency: 1, progress: ignore, note: ignore, showSecrets: false };
+  const options = {
+    chooses: () => true,
+    concurrency: 1,
+    progress: ignore,
+    note: ignore,
+    showSecrets: false,
+    clock: Date.now,
+  };
   return diffCheckouts(base, head, { ...options, withSample: true });
 }
 

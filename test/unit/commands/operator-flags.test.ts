@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { addControllerCommand } from '../../../src/commands/controller/command.js';
 import { withOperatorFlags } from '../../../src/commands/controller/operator-flags.js';
-import { CliCommand } from '../../../src/commands/shared/flags.js';
+import { CliCommand } from '../../../src/commands/shared/cli-command.js';
 
 /** The Operator appends its arguments to those of the provider's manifest. */
 function flagsAfter(added: string) {

@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
 import { newerVersions } from '../../../src/reports/outdated.js';
 
-const offers = (text) => text.split(' ').map((one) => ({ version: one.split('@')[0], kubernetes: one.split('@')[1] }));
+const offers = (text) =>
+  text.split(' ').map((offer) => ({ version: offer.split('@')[0], kubernetes: offer.split('@')[1] }));
 
 test.for([
   ['1.0.0 1.2.0 1.10.0 2.0.0', '1.x', '1.2.0', { inRange: '1.10.0', beyondRange: '2.0.0' }],

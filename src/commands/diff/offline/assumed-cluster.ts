@@ -53,7 +53,7 @@ class AssumedClient extends KubeClient {
     return Promise.resolve(JSON.parse(body) as KubeObject);
   }
 
-  /** Only what other tools have made is ever listed, and the inventories, which a dry run keeps itself. */
+  /** The engine lists only what other tools have made, and the inventories, which a dry run remembers itself. */
   override list<T>(): Promise<List<T>> {
     return Promise.resolve({ items: [], resourceVersion: '' });
   }
@@ -64,7 +64,7 @@ class AssumedDiscovery extends Discovery {
     return Promise.resolve({ plural: kind, namespaced: true });
   }
 
-  /** Helm then assumes its own list. */
+  /** Given no APIs, Helm assumes its own list of them. */
   override everything(): Promise<string[]> {
     return Promise.resolve([]);
   }

@@ -1,64 +1,88 @@
 // Words the engine's prediction for `diff --offline`. With no server to merge objects, the fields are those of the two renders.
 import { describeObject } from '../../../api/object.js';
-import { sameEntry, strategyOf } from '../../../api/set.js';
+import { sameEntry, strategyOf, type ResourceSet } from '../../../api/set.js';
 import { byObjectKey, objectKey, type PlacedObject } from '../../../inventory/objects.js';
 import { sameJson } from '../../../lib/json.js';
 import { fieldChanges, type FieldChange } from '../../../reports/field-changes.js';
 import type { ChangeSetEntry } from '../../../workload/context.js';
 import { maskOfBoth, type Masked } from '../../../workspace/masks.js';
-import type { ObjectChange } from '../cluster-diff.js';
-import type { Prediction, Side, Transition } from './predict.js';
+import type { ObjectChange } from '../results.js';
+import type { Prediction, RenderedSide, Transition } from './predict.js';
 import { steadyPart, type OfflineRender } from './render.js';
 
-interface Version {
+/** An object as one checkout renders it. */
+interface ObjectVersion {
   object: Masked;
   render: OfflineRender;
 }
 
-/** `others` has the other sets as the base renders them. */
-export async function describePrediction(
-  { changes, waiting }: Prediction,
-  transition: Transition,
-  others: readonly Side[],
-): Promise<ObjectChange[]> {
-  const written = byObjectKey(changes.flatMap(({ object, preview }) => (preview ? object : [])));
-  const writes: ObjectChange[] = [];
-  for (const object of transition.after?.render.objects ?? []) {
-    const change = written.has(objectKey(object)) ? await describeWrite(object, transition, others) : undefined;
-    if (change) writes.push(change);
-  }
-  const removals = [...changes, ...waiting].flatMap((change): ObjectChange | [] => {
-    const { action, object, note } = change;
-    if (action !== 'delete' && action !== 'keep' && action !== 'orphan') return [];
-    const held = (action === 'delete' && waiting.includes(change)) || undefined;
-    return { action: action === 'delete' ? action : 'keep', object: describeObject(object), note, held };
-  });
-  return [...writes, ...(await describeHooks(changes, transition)), ...removals];
+/** An object as the base renders it, with the set that has it there. */
+interface BaseVersion extends ObjectVersion {
+  object: PlacedObject;
+  set: ResourceSet;
 }
 
-/** Undefined if only values differ that its chart generates anew in each run. */
+/** `others` has the other sets as the base renders them. */
+export async function describePrediction(
+  prediction: Prediction,
+  transition: Transition,
+  others: readonly RenderedSide[],
+): Promise<ObjectChange[]> {
+  const { before, after } = transition;
+  const writes = after ? await describeWrites(prediction.changes, before, after, others) : [];
+  return [...writes, ...(await describeHooks(prediction.changes, transition)), ...describeRemovals(prediction)];
+}
+
+async function describeWrites(
+  changes: readonly ChangeSetEntry[],
+  before: RenderedSide | undefined,
+  after: RenderedSide,
+  others: readonly RenderedSide[],
+): Promise<ObjectChange[]> {
+  const written = new Set(changes.filter(({ preview }) => preview).map(({ object }) => objectKey(object)));
+  const inBase = indexBaseVersions(before ? [before, ...others] : others);
+  const writes: ObjectChange[] = [];
+  for (const object of after.render.objects) {
+    if (!written.has(objectKey(object))) continue;
+    const change = await describeWrite(object, inBase.get(objectKey(object)), before, after);
+    if (change) writes.push(change);
+  }
+  return writes;
+}
+
+/** By object key. If several sets render an object, the first of `sides` counts. */
+function indexBaseVersions(sides: readonly RenderedSide[]): Map<string, BaseVersion> {
+  const versions = new Map<string, BaseVersion>();
+  for (const { set, render } of sides) {
+    for (const object of render.objects) {
+      if (!versions.has(objectKey(object))) versions.set(objectKey(object), { object, render, set });
+    }
+  }
+  return versions;
+}
+
+/** Undefined if the only values that differ are those that the object's chart generates anew in each run. */
 async function describeWrite(
   object: PlacedObject,
-  { before, after }: Transition,
-  others: readonly Side[],
+  earlier: BaseVersion | undefined,
+  before: RenderedSide | undefined,
+  after: RenderedSide,
 ): Promise<ObjectChange | undefined> {
-  const [earlier] = [before ?? [], others].flat().flatMap((side) => {
-    const found = side.render.objects.find((other) => objectKey(other) === objectKey(object));
-    return found ? { ...side, object: found } : [];
-  });
+  const fields = await fieldsBetween(earlier, { object, render: after.render });
   const isOwn = earlier !== undefined && earlier.render === before?.render;
-  const fields = after ? await fieldsBetween(earlier, { object, render: after.render }) : [];
   const restarts = isOwn && earlier.object.configDigest !== object.configDigest;
-  if (!after || (fields.length === 0 && !restarts)) return undefined;
-  const isApplied = before?.set.spec.resources.some((entry) => sameEntry(entry, object.entry));
-  const note = [
-    earlier && !isOwn && `as compared with what set ${earlier.set.metadata.name} renders`,
-    restarts && 'its Pods restart, because of restartOnChange',
-    isApplied &&
-      strategyOf(after.set.spec) === 'ApplyOnce' &&
-      'only on clusters that get the set later: it is ApplyOnce',
-  ].find((text) => typeof text === 'string');
+  if (fields.length === 0 && !restarts) return undefined;
+  let note: string | undefined;
+  if (earlier && !isOwn) note = `as compared with what set ${earlier.set.metadata.name} renders`;
+  else if (restarts) note = 'its Pods restart, because of restartOnChange';
+  else if (isAppliedOnceAlready(object, before, after))
+    note = 'only on clusters that get the set later: it is ApplyOnce';
   return { action: earlier ? 'update' : 'create', object: describeObject(object), note, fields };
+}
+
+function isAppliedOnceAlready(object: PlacedObject, before: RenderedSide | undefined, after: RenderedSide): boolean {
+  if (!before || strategyOf(after.set.spec) !== 'ApplyOnce') return false;
+  return before.set.spec.resources.some((entry) => sameEntry(entry, object.entry));
 }
 
 /** The hooks that would run, and those that change even if they run at another time. */
@@ -66,27 +90,44 @@ async function describeHooks(
   changes: readonly ChangeSetEntry[],
   { before, after }: Transition,
 ): Promise<ObjectChange[]> {
-  const old = byObjectKey(before?.render.hooks ?? []);
+  const changed = after ? await describeChangedHooks(before?.render, after.render) : new Map<string, ObjectChange>();
+  const unchanged = changes
+    .filter(({ action, object }) => action === 'run' && !changed.has(objectKey(object)))
+    .map(({ object, note }): ObjectChange => ({ action: 'run', object: describeObject(object), note }));
+  return [...unchanged, ...changed.values()];
+}
+
+async function describeChangedHooks(
+  before: OfflineRender | undefined,
+  after: OfflineRender,
+): Promise<Map<string, ObjectChange>> {
+  const oldHooks = byObjectKey(before?.hooks ?? []);
   const changed = new Map<string, ObjectChange>();
-  for (const hook of after?.render.hooks ?? []) {
-    const own = old.get(objectKey(hook));
-    const earlier = own && before && { object: own, render: before.render };
-    const fields = after ? await fieldsBetween(earlier, { object: hook, render: after.render }) : [];
+  for (const hook of after.hooks) {
+    const oldHook = oldHooks.get(objectKey(hook));
+    const earlier = oldHook && before && { object: oldHook, render: before };
+    const fields = await fieldsBetween(earlier, { object: hook, render: after });
     const note = `a hook: ${hook.events.join(', ')}`;
     if (fields.length > 0) changed.set(objectKey(hook), { action: 'run', object: describeObject(hook), note, fields });
   }
-  const unchanged = changes.filter(({ action, object }) => action === 'run' && !changed.has(objectKey(object)));
-  const runs = unchanged.map(({ object, note }): ObjectChange => ({
-    action: 'run',
-    object: describeObject(object),
-    note,
-  }));
-  return [...runs, ...changed.values()];
+  return changed;
 }
 
-async function fieldsBetween(before: Version | undefined, after: Version): Promise<FieldChange[]> {
+function describeRemovals({ changes, waiting }: Prediction): ObjectChange[] {
+  return [...changes, ...waiting]
+    .filter(({ action }) => action === 'delete' || action === 'keep' || action === 'orphan')
+    .map((change) => ({
+      action: change.action === 'delete' ? 'delete' : 'keep',
+      object: describeObject(change.object),
+      note: change.note,
+      held: change.action === 'delete' && waiting.includes(change) ? true : undefined,
+    }));
+}
+
+async function fieldsBetween(before: ObjectVersion | undefined, after: ObjectVersion): Promise<FieldChange[]> {
   // Masks cost further renders, so they are made only for an object that differs.
   if (before && sameJson(steadyPart(before.object), steadyPart(after.object))) return [];
-  const [old, current] = [await before?.render.show(before.object), await after.render.show(after.object)];
+  const old = await before?.render.show(before.object);
+  const current = await after.render.show(after.object);
   return fieldChanges(old?.object, current.object, old ? maskOfBoth([old, current]) : current.mask);
 }

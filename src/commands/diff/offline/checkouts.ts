@@ -9,7 +9,7 @@ import { NO_OBJECTS } from '../../../workspace/fleet-objects.js';
 import { Proposal } from '../../../workspace/proposal.js';
 import { Workspace } from '../../../workspace/workspace.js';
 import type { RenderingFlags } from '../../shared/flags.js';
-import { namedCatalogs, namedSources, proposalOf } from '../../shared/inputs.js';
+import { namedCatalogs, namedSources, validProposal } from '../../shared/inputs.js';
 import { CheckoutPair } from './checkout-pair.js';
 
 export interface Proposals {
@@ -31,10 +31,10 @@ export async function readCheckouts(
   const pair = new CheckoutPair(base, [...filename, ...[...catalog, ...source].map(([, folder]) => folder)]);
   const read = (paths: string[]): ReturnType<typeof readFiles> =>
     readFiles(paths.filter(existsSync), DEFAULT_LIMITS, pair.rootOf);
-  const after = proposalOf(await read(filename), namespace);
+  const after = validProposal(await read(filename), namespace);
   const before = new Proposal(await read(filename.map((path) => pair.inBase(path))), namespace);
   for (const finding of before.findings) note(`This is left out of the base: ${describeFinding(finding)}`);
-  for (const path of filename.filter((one) => pair.inBase(one) === one))
+  for (const path of filename.filter((file) => pair.inBase(file) === file))
     note(`${path} is outside ${pair.head}, so it counts for both sides`);
   return { pair, before, after };
 }
@@ -59,63 +59,77 @@ export async function openCheckouts(
 ): Promise<[base: Workspace, head: Workspace]> {
   const { pair, before, after } = proposals;
   const [first = '.'] = flags.filename;
-  const roots = [pair.rootOf(pair.base), pair.rootOf(existsSync(pair.head) ? pair.head : first)] as const;
-  const catalogs = [...before.catalogs, ...after.catalogs];
-  const entries = [...before.sets, ...after.sets].flatMap(({ spec }) => spec.resources);
-  const uses = entries.flatMap(({ sourceRef, path, catalog: name }) => {
-    if (sourceRef) return { name: sourceRef.name, path };
-    return catalogs
-      .filter(({ metadata }) => metadata.name === name)
-      .map((one) => ({ name: one.spec.sourceRef?.name ?? one.metadata.name, path: catalogPathOf(one) }));
-  });
-  const given = namedSources(flags.source);
-  const known = [...uses.map(({ name }) => name), ...entries.map(({ catalog }) => catalog)];
-  const unused = [...given.keys()].find((name) => !known.includes(name));
-  if (unused) throw new Error(`--source ${unused}: no set reads a source of that name`);
-  const found = [
-    ...new Set(uses.filter((use) => !given.has(use.name) && checkoutWith(roots, use)).map(({ name }) => name)),
-  ];
-  const shared = { live: NO_OBJECTS, limits: DEFAULT_LIMITS, env: process.env, signal };
-  const settings = {
-    ...shared,
-    mirrors: flags.registryMirror ?? [],
-    authority: flags.caFile,
-    showSecrets: flags.showSecrets,
-  };
+  const baseRoot = pair.rootOf(pair.base);
+  const headRoot = pair.rootOf(existsSync(pair.head) ? pair.head : first);
+  const guessed = guessLocalSources(proposals, namedSources(flags.source), [baseRoot, headRoot]);
   const open = async (proposal: Proposal, root: string, locate: (path: string) => string): Promise<Workspace> => {
-    const located = (named: [string, string][] = []): [string, string][] =>
-      named.map(([name, path]): [string, string] => [name, locate(path)]).filter(([, path]) => existsSync(path));
-    const sources = new Map([...found.map((name) => [name, root] as const), ...located(flags.source)]);
+    const existing = (folders: [string, string][] = []): [string, string][] =>
+      folders.map(([name, path]): [string, string] => [name, locate(path)]).filter(([, path]) => existsSync(path));
     return new Workspace({
-      ...settings,
+      live: NO_OBJECTS,
+      limits: DEFAULT_LIMITS,
+      env: process.env,
+      signal,
+      mirrors: flags.registryMirror ?? [],
+      authority: flags.caFile,
+      showSecrets: flags.showSecrets,
       proposal,
-      sources,
-      named: await namedCatalogs(located(flags.catalog), pair.rootOf),
+      sources: new Map([...guessed.map((name) => [name, root] as const), ...existing(flags.source)]),
+      named: await namedCatalogs(existing(flags.catalog), pair.rootOf),
     });
   };
-  const base = await open(before, roots[0], (path) => pair.inBase(path));
-  const head = await open(after, roots[1], (path) => path);
-  for (const name of found) note(`The repository of ${name} is taken to be this one`);
+  const base = await open(before, baseRoot, (path) => pair.inBase(path));
+  const head = await open(after, headRoot, (path) => path);
+  for (const name of guessed) note(`The repository of ${name} is taken to be this one`);
   for (const name of fetchedSources(head))
     note(`${name} is not read from these checkouts. If it is this repository, give --source ${name}=FOLDER`);
   return [base, head];
 }
 
+/**
+ * The names of the sources that --source does not give, but whose folders are in one of the checkouts. Throws if
+ * --source names a source that no set reads.
+ */
+function guessLocalSources(
+  { before, after }: Proposals,
+  fromFlag: ReadonlyMap<string, string>,
+  roots: string[],
+): string[] {
+  const catalogs = [...before.catalogs, ...after.catalogs];
+  const entries = [...before.sets, ...after.sets].flatMap(({ spec }) => spec.resources);
+  const uses = entries.flatMap(({ sourceRef, path, catalog: catalogName }) => {
+    if (sourceRef) return [{ name: sourceRef.name, path }];
+    return catalogs
+      .filter(({ metadata }) => metadata.name === catalogName)
+      .map((catalog) => ({
+        name: catalog.spec.sourceRef?.name ?? catalog.metadata.name,
+        path: catalogPathOf(catalog),
+      }));
+  });
+  const known = [...uses.map(({ name }) => name), ...entries.map(({ catalog }) => catalog)];
+  const unused = [...fromFlag.keys()].find((name) => !known.includes(name));
+  if (unused) throw new Error(`--source ${unused}: no set reads a source of that name`);
+  const local = uses.filter((use) => !fromFlag.has(use.name) && checkoutWith(roots, use));
+  return [...new Set(local.map(({ name }) => name))];
+}
+
 /** The catalogs and Directory sources that have no local folder. */
 function fetchedSources({ fleet, catalogs, checkouts }: Workspace): Set<string> {
-  const names = fleet.sets.all().flatMap(({ metadata: { namespace }, spec }) =>
-    spec.resources.flatMap(({ sourceRef, catalog: name }) => {
-      if (name !== undefined && catalogs.folderOf({ namespace, name })) return [];
+  const names = new Set<string>();
+  for (const { metadata, spec } of fleet.sets.all()) {
+    const { namespace } = metadata;
+    for (const { sourceRef, catalog: name } of spec.resources) {
+      if (name !== undefined && catalogs.folderOf({ namespace, name })) continue;
       const ofCatalog =
         name && (catalogs.objectOf({ namespace, name }).catalog?.spec.sourceRef ?? { kind: 'AddonCatalog', name });
       const source = sourceRef ?? ofCatalog;
-      return source && checkouts.rootOf(namespace, source) === undefined ? source.name : [];
-    }),
-  );
-  return new Set(names);
+      if (source && checkouts.rootOf(namespace, source) === undefined) names.add(source.name);
+    }
+  }
+  return names;
 }
 
 function onlyIn<T extends KubeObject>(objects: T[], others: T[]): T[] {
-  const kept = new Set(others.map(({ metadata }) => keyOf(metadata)));
-  return objects.filter(({ metadata }) => !kept.has(keyOf(metadata)));
+  const remaining = new Set(others.map(({ metadata }) => keyOf(metadata)));
+  return objects.filter(({ metadata }) => !remaining.has(keyOf(metadata)));
 }

@@ -1,24 +1,27 @@
-import PQueue from 'p-queue';
+// `diff --offline`: compares what two checkouts render, for the Clusters in the files or else for a sample Cluster.
 import type { Cluster } from '../../../api/cluster.js';
-import { keyOf, nameOf } from '../../../api/object.js';
+import { keyOf, nameOf, type NamespacedName } from '../../../api/object.js';
 import { isProblem, newProblem, type Problem } from '../../../api/reasons.js';
 import type { ResourceSet } from '../../../api/set.js';
-import { pauseOf } from '../../../fleet/pauses.js';
 import { objectKey } from '../../../inventory/objects.js';
 import { canonicalJson, parseExactJson, sameJson, type Json } from '../../../lib/json.js';
 import { hideValues } from '../../../manifests/redact.js';
 import { fieldChanges } from '../../../reports/field-changes.js';
+import type { Clock } from '../../../runtime/timings.js';
 import { UNMASKED } from '../../../workspace/masks.js';
 import { isTrueBeyondSample, SAMPLE, SAMPLE_NAME, severityOf } from '../../../workspace/missing-inputs.js';
 import type { PreviewOptions } from '../../../workspace/preview.js';
 import type { Workspace } from '../../../workspace/workspace.js';
-import { summarize, withWindowProblem, type DiffOptions, type Outcome, type SetDiff } from '../fleet-diff.js';
+import { forEachCluster } from '../../shared/each-cluster.js';
+import { pauseNote } from '../dry-run.js';
+import type { DiffOptions } from '../fleet-diff.js';
+import { emptyDiff, summarizeSet, withWindowProblem, type PairDiff, type SetDiff } from '../results.js';
 import { describePrediction } from './changes.js';
-import { predict, type Side, type Transition } from './predict.js';
+import { predict, type Prediction, type RenderedSide, type Transition } from './predict.js';
 import { OfflineRenderer, type Placement } from './render.js';
 
 export type OfflineOptions = Omit<PreviewOptions, 'connection'> &
-  Pick<DiffOptions, 'chooses' | 'concurrency' | 'progress'> & {
+  Pick<DiffOptions, 'chooses' | 'concurrency' | 'progress' | 'clock'> & {
     /** Whether a set that has no Cluster in the files is compared on a sample. */
     withSample: boolean;
   };
@@ -34,35 +37,44 @@ interface Scene {
   asked: ResourceSet[];
 }
 
-/** What the change from `base` to `head` does to clusters that have exactly what `base` renders. It asks no cluster. */
+/** Either a set's diff on a cluster is known from its renders, or the engine has yet to predict its changes. */
+type Comparison = { kind: 'decided'; diff: PairDiff } | { kind: 'toPredict'; diff: PairDiff; transition: Transition };
+
+/** What the change from `base` to `head` does to clusters that have exactly what `base` renders. No cluster is asked. */
 export async function diffCheckouts(base: Workspace, head: Workspace, options: OfflineOptions): Promise<SetDiff[]> {
   const renderers = { before: new OfflineRenderer(base, options), after: new OfflineRenderer(head, options) };
   const sets = distinct([...base.fleet.sets.all(), ...head.fleet.sets.all()]);
-  const real = distinct([...base.fleet.clusters.all(), ...head.fleet.clusters.all()]).map((cluster): Scene => {
-    const [before, after] = [placementsOn(base, cluster), placementsOn(head, cluster)];
-    const asked = distinct([...before, ...after].map(({ set }) => set));
-    return { cluster: nameOf(cluster), before, after, asked: options.chooses(cluster) ? asked : [] };
-  });
+  const real = realScenes(base, head, options.chooses);
   const placed = new Set(real.flatMap(({ asked }) => asked.map(({ metadata }) => keyOf(metadata))));
   const unplaced = options.withSample ? sets.filter(({ metadata }) => !placed.has(keyOf(metadata))) : [];
   const scenes = [...real, ...sampleScenes(base, head, unplaced)].filter(({ asked }) => asked.length > 0);
-  let done = 0;
-  const queue = new PQueue({ concurrency: options.concurrency });
-  queue.on('completed', () => options.progress(++done, scenes.length));
-  const outcomes = (await queue.addAll(scenes.map((scene) => () => diffScene(scene, renderers)))).flat();
+  const diffs = (await forEachCluster(scenes, options, (scene) => diffScene(scene, renderers, options.clock))).flat();
   return sets
     .sort((a, b) => keyOf(a.metadata).localeCompare(keyOf(b.metadata)))
-    .map(({ metadata }): SetDiff => {
-      const [before, after] = [base.fleet.sets.get(metadata), head.fleet.sets.get(metadata)];
-      const own = outcomes.filter(({ pair }) => keyOf(pair.set) === keyOf(metadata));
-      const spec = after ? fieldChanges(before && settingsOf(before), settingsOf(after), UNMASKED) : [];
-      return {
-        ...summarize(metadata, undefined, withWindowProblem(after, own)),
-        pace: before ? undefined : 'The set is new',
-        removed: after ? undefined : { deletionPolicy: before?.spec.deletionPolicy ?? 'Orphan' },
-        spec: spec.length > 0 ? spec : undefined,
-      };
-    });
+    .map(({ metadata }) => diffSet(metadata, base, head, diffs));
+}
+
+function diffSet(name: NamespacedName, base: Workspace, head: Workspace, diffs: PairDiff[]): SetDiff {
+  const before = base.fleet.sets.get(name);
+  const after = head.fleet.sets.get(name);
+  const own = diffs.filter(({ pair }) => keyOf(pair.set) === keyOf(name));
+  const spec = after ? fieldChanges(before && specWithoutContent(before), specWithoutContent(after), UNMASKED) : [];
+  return {
+    ...summarizeSet(name, undefined, withWindowProblem(after, own)),
+    pace: before ? undefined : 'The set is new',
+    removed: after ? undefined : { deletionPolicy: before?.spec.deletionPolicy ?? 'Orphan' },
+    spec: spec.length > 0 ? spec : undefined,
+  };
+}
+
+/** A scene for each chosen Cluster in either checkout. */
+function realScenes(base: Workspace, head: Workspace, chooses: (cluster: Cluster) => boolean): Scene[] {
+  const clusters = distinct([...base.fleet.clusters.all(), ...head.fleet.clusters.all()]);
+  return clusters.filter(chooses).map((cluster) => {
+    const before = placementsOn(base, cluster);
+    const after = placementsOn(head, cluster);
+    return { cluster: nameOf(cluster), before, after, asked: distinct([...before, ...after].map(({ set }) => set)) };
+  });
 }
 
 function placementsOn({ fleet }: Workspace, { metadata }: Cluster): Placement[] {
@@ -83,99 +95,129 @@ function sampleScenes(base: Workspace, head: Workspace, sets: ResourceSet[]): Sc
       ...SAMPLE,
       metadata: { ...SAMPLE.metadata, namespace, labels: spec.clusterSelector?.matchLabels },
     };
-    const placementIn = ({ fleet }: Workspace): Placement[] =>
-      [fleet.sets.get(metadata) ?? []].flat().map((one) => ({ set: one, cluster: sample }));
-    scene.before.push(...placementIn(base));
-    scene.after.push(...placementIn(head));
+    const inBase = base.fleet.sets.get(metadata);
+    const inHead = head.fleet.sets.get(metadata);
+    if (inBase) scene.before.push({ set: inBase, cluster: sample });
+    if (inHead) scene.after.push({ set: inHead, cluster: sample });
     scene.asked.push(set);
   }
   return [...scenes.values()];
 }
 
-async function diffScene(scene: Scene, renderers: Renderers): Promise<Outcome[]> {
-  const judged = await Promise.all(scene.asked.map((set) => judge(set, scene, renderers)));
-  const changing = judged.flatMap(({ transition }) => transition ?? []);
+async function diffScene(scene: Scene, renderers: Renderers, clock: Clock): Promise<PairDiff[]> {
+  const comparisons = await Promise.all(scene.asked.map((set) => compareSet(set, scene, renderers)));
+  const changing = comparisons
+    .filter((comparison) => comparison.kind === 'toPredict')
+    .map(({ transition }) => transition);
   // The other sets matter only where an object comes or goes, and rendering them may be costly.
-  const bystanders = changing.some(movesObjects) ? await bystandersOf(changing, scene, renderers) : [];
-  const all = [...changing, ...bystanders];
-  const predictions = await predict(all);
-  const describing = judged.map(async ({ outcome, transition }): Promise<Outcome> => {
-    const prediction = transition && predictions.get(transition);
-    if (!transition || !prediction) return outcome;
-    const others = all.flatMap((other) => (other === transition ? [] : (other.before ?? [])));
-    const changes = await describePrediction(prediction, transition, others);
-    const { problem, pruneWait } = prediction;
-    const secrets = transition.after?.render.secrets ?? [];
-    const problems = problem ? [newProblem(problem.reason, hideValues(problem.message, secrets))] : [];
-    const pause = transition.after && changes.length > 0 ? pauseOf(transition.after) : undefined;
-    const note = outcome.note ?? (pause && `nothing is written while ${pause}`);
-    return { ...outcome, changes, problems, held: pruneWait?.toApprove?.cause, note };
+  const bystanders = changing.some(movesObjects) ? await renderBystanders(changing, scene, renderers) : [];
+  const transitions = [...changing, ...bystanders];
+  const predictions = await predict(transitions, clock);
+  const describing = comparisons.map(async (comparison) => {
+    if (comparison.kind === 'decided') return comparison.diff;
+    const { diff, transition } = comparison;
+    const prediction = predictions.get(transition);
+    const others = transitions.filter((other) => other !== transition);
+    return prediction ? withPrediction(diff, prediction, transition, others) : diff;
   });
   return Promise.all(describing);
 }
 
-/** The outcome for one set. With a `transition`, its changes have yet to be predicted. */
-async function judge(
-  set: ResourceSet,
-  scene: Scene,
-  renderers: Renderers,
-): Promise<{ outcome: Outcome; transition?: Transition }> {
+async function withPrediction(
+  diff: PairDiff,
+  prediction: Prediction,
+  transition: Transition,
+  others: Transition[],
+): Promise<PairDiff> {
+  const othersInBase = others.map(({ before }) => before).filter((side) => side !== undefined);
+  const changes = await describePrediction(prediction, transition, othersInBase);
+  const { problem, pruneWait } = prediction;
+  const { after } = transition;
+  const secrets = after?.render.secrets ?? [];
+  const problems = problem ? [newProblem(problem.reason, hideValues(problem.message, secrets))] : [];
+  const paused = after && changes.length > 0 ? pauseNote(after) : undefined;
+  return { ...diff, changes, problems, approvalCause: pruneWait?.toApprove?.cause, note: diff.note ?? paused };
+}
+
+async function compareSet(set: ResourceSet, scene: Scene, renderers: Renderers): Promise<Comparison> {
+  const { fleet: head } = renderers.after.workspace;
   const isSample = scene.cluster.name === SAMPLE_NAME;
   const before = scene.before.find((placement) => isOf(set, placement));
   const after = scene.after.find((placement) => isOf(set, placement));
-  const unchanged: Outcome = { pair: { set: nameOf(set), cluster: scene.cluster }, changes: [], problems: [] };
-  const noted = (note: string | undefined): { outcome: Outcome } => ({ outcome: { ...unchanged, note } });
-  const notCompared = (message: string): { outcome: Outcome } => ({
-    outcome: { ...unchanged, unreachable: { reason: 'NotCompared', message } },
-  });
-  if (!isSample && !renderers.after.workspace.fleet.clusters.get(scene.cluster))
-    return noted('the Cluster is no longer in the files');
+  const diff = emptyDiff({ set: nameOf(set), cluster: scene.cluster });
+  if (!isSample && !head.clusters.get(scene.cluster))
+    return decided({ ...diff, note: 'the Cluster is no longer in the files' });
   const pin = after?.binding?.spec.revision;
-  if (pin) return noted(`it is pinned to revision ${pin}`);
-  const reach = isSample && before && after ? reachNote(before.set, after.set) : undefined;
-  const inputs = before && after && (await renderers.before.inputsOf(before));
-  if (inputs && after && inputs === (await renderers.after.inputsOf(after))) return noted(reach);
+  if (pin) return decided({ ...diff, note: `it is pinned to revision ${pin}` });
+  const note = isSample && before && after ? reachNote(before.set, after.set) : undefined;
+  if (await haveSameInputs(before, after, renderers)) return decided({ ...diff, note });
 
-  const [old, current] = await Promise.all([sideOf(renderers.before, before), sideOf(renderers.after, after)]);
-  if (current && isProblem(current)) {
-    if (lacksInput(current, isSample)) return notCompared(current.message);
-    return { outcome: { ...unchanged, problems: [current] } };
-  }
-  if (old && isProblem(old)) {
-    if (!current) return notCompared(`In the base: ${old.message}`);
-    const asNew = `every object is shown as new, since the base cannot be rendered: ${old.message}`;
-    return { ...noted(asNew), transition: { after: current } };
-  }
-  // A cluster that stops matching is treated by the policy that the set has after the change.
-  const { deletionPolicy } = (renderers.after.workspace.fleet.sets.get(set.metadata) ?? set).spec;
-  const leaving = old && { ...old, set: { ...old.set, spec: { ...old.set.spec, deletionPolicy } } };
-  return { ...noted(reach), transition: { before: leaving, after: current } };
+  const [old, current] = await Promise.all([renderSide(renderers.before, before), renderSide(renderers.after, after)]);
+  if (current && isProblem(current)) return compareWithBrokenHead(diff, current, isSample);
+  if (old && isProblem(old)) return compareWithBrokenBase(diff, old, current);
+  const transition = { before: old && withPolicyOf(head.sets.get(set.metadata) ?? set, old), after: current };
+  return { kind: 'toPredict', diff: { ...diff, note }, transition };
+}
+
+async function haveSameInputs(
+  before: Placement | undefined,
+  after: Placement | undefined,
+  renderers: Renderers,
+): Promise<boolean> {
+  if (!before || !after) return false;
+  const inputs = await renderers.before.serializeInputs(before);
+  return inputs !== undefined && inputs === (await renderers.after.serializeInputs(after));
+}
+
+function compareWithBrokenHead(diff: PairDiff, problem: Problem, isSample: boolean): Comparison {
+  return lacksInput(problem, isSample) ? notCompared(diff, problem.message) : decided({ ...diff, problems: [problem] });
+}
+
+function compareWithBrokenBase(diff: PairDiff, { message }: Problem, after: RenderedSide | undefined): Comparison {
+  if (!after) return notCompared(diff, `In the base: ${message}`);
+  const note = `every object is shown as new, since the base cannot be rendered: ${message}`;
+  return { kind: 'toPredict', diff: { ...diff, note }, transition: { after } };
+}
+
+/** A cluster that stops matching is treated by the deletion policy that the set has after the change. */
+function withPolicyOf({ spec: { deletionPolicy } }: ResourceSet, side: RenderedSide): RenderedSide {
+  return { ...side, set: { ...side.set, spec: { ...side.set.spec, deletionPolicy } } };
+}
+
+function decided(diff: PairDiff): Comparison {
+  return { kind: 'decided', diff };
+}
+
+function notCompared(diff: PairDiff, message: string): Comparison {
+  return decided({ ...diff, unreachable: { reason: 'NotCompared', message } });
 }
 
 function isOf({ metadata }: ResourceSet, { set }: Placement): boolean {
   return keyOf(set.metadata) === keyOf(metadata);
 }
 
-async function sideOf(
+async function renderSide(
   renderer: OfflineRenderer,
   placement: Placement | undefined,
-): Promise<Side | Problem | undefined> {
+): Promise<RenderedSide | Problem | undefined> {
   if (!placement) return undefined;
   const render = await renderer.render(placement);
   return isProblem(render) ? render : { ...placement, workspace: renderer.workspace, render };
 }
 
 function movesObjects({ before, after }: Transition): boolean {
-  const keysOf = (side: Side | undefined): string[] => (side?.render.objects ?? []).map(objectKey).sort();
+  const keysOf = (side: RenderedSide | undefined): string[] => (side?.render.objects ?? []).map(objectKey).sort();
   return !sameJson(keysOf(before), keysOf(after));
 }
 
-/** The other sets on the cluster, each as the head renders it. One that cannot be rendered is left out. */
-async function bystandersOf(changing: Transition[], scene: Scene, renderers: Renderers): Promise<Transition[]> {
-  const sets = changing.flatMap(({ before, after }) => (after ?? before)?.set ?? []);
-  const others = scene.after.filter((placement) => !sets.some((set) => isOf(set, placement)));
-  const sides = await Promise.all(others.map((placement) => sideOf(renderers.after, placement)));
-  return sides.flatMap((side) => (side && !isProblem(side) ? { before: side, after: side } : []));
+/** The other sets on the cluster, each as the head renders it. A set that cannot be rendered is left out. */
+async function renderBystanders(changing: Transition[], scene: Scene, renderers: Renderers): Promise<Transition[]> {
+  const changingSides = changing.map(({ before, after }) => after ?? before).filter((side) => side !== undefined);
+  const others = scene.after.filter((placement) => !changingSides.some(({ set }) => isOf(set, placement)));
+  const sides = await Promise.all(others.map((placement) => renderSide(renderers.after, placement)));
+  return sides
+    .filter((side): side is RenderedSide => side !== undefined && !isProblem(side))
+    .map((side) => ({ before: side, after: side }));
 }
 
 /** Whether the files lack something that the management cluster may well have. */
@@ -193,12 +235,12 @@ function reachNote({ spec: before }: ResourceSet, { spec: after }: ResourceSet):
 }
 
 /** The spec without the fields whose content reaches objects. The objects' diff shows that, with secrets hidden. */
-function settingsOf({ spec }: ResourceSet): Json {
+function specWithoutContent({ spec }: ResourceSet): Json {
   const resources = spec.resources.map((entry) => ({ ...entry, valuesTemplate: undefined, substitute: undefined }));
   return parseExactJson(canonicalJson({ ...spec, resources, values: undefined, patches: undefined }));
 }
 
-/** Of several objects with one name, the last is kept. */
+/** Of several objects with one name, the last counts. */
 function distinct<T extends ResourceSet | Cluster>(objects: T[]): T[] {
   return [...new Map(objects.map((object) => [keyOf(object.metadata), object])).values()];
 }

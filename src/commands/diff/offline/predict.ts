@@ -9,8 +9,7 @@ import type { DesiredState } from '../../../inventory/delta.js';
 import { byObjectKey, objectKey } from '../../../inventory/objects.js';
 import { withStamp } from '../../../inventory/restart-stamps.js';
 import { InventoryStore, type DryRunInventories } from '../../../inventory/store.js';
-import { canonicalJson } from '../../../lib/json.js';
-import { UNTRACKED } from '../../../runtime/dependencies.js';
+import type { Clock } from '../../../runtime/timings.js';
 import { namesOfEmpty } from '../../../sources/data/empty-inputs.js';
 import type { Engine } from '../../../sync/engine.js';
 import { sync } from '../../../sync/index.js';
@@ -24,20 +23,20 @@ import { ClusterState } from '../../../workload/cluster-state.js';
 import type { ChangeSet } from '../../../workload/context.js';
 import { ASSUMED_VERSION } from '../../../workspace/preview.js';
 import type { Workspace } from '../../../workspace/workspace.js';
-import { dryRunEngine, heldDeletions, MAX_ROUNDS } from '../cluster-diff.js';
+import { DRY_RUN_CONTEXT, dryRunEngine, repeatUntilSettled, waitingDeletions } from '../dry-run.js';
 import { AssumedCluster } from './assumed-cluster.js';
 import type { OfflineRender, Placement } from './render.js';
 
 /** A set as one checkout renders it for one cluster. */
-export interface Side extends Placement {
+export interface RenderedSide extends Placement {
   workspace: Workspace;
   render: OfflineRender;
 }
 
-/** A side is absent if that checkout does not put the set on the cluster. */
+/** One set on one cluster, before and after the change. A checkout that does not put the set there has no side. */
 export interface Transition {
-  before?: Side;
-  after?: Side;
+  before?: RenderedSide;
+  after?: RenderedSide;
 }
 
 export interface Prediction {
@@ -48,30 +47,29 @@ export interface Prediction {
   pruneWait?: PruneWait;
 }
 
-type Step = Pick<Prediction, 'problem' | 'pruneWait'>;
+type StepResult = Pick<Prediction, 'problem' | 'pruneWait'>;
 
-const CONTEXT = { track: UNTRACKED, changed: () => undefined, superseded: () => false, installation: undefined };
+const CONTEXT = { ...DRY_RUN_CONTEXT, installation: undefined };
 
 /** What the controller would do for each of the sets on one cluster. */
-export async function predict(transitions: readonly Transition[]): Promise<Map<Transition, Prediction>> {
-  const run = new OfflineRun();
-  const bases = transitions.flatMap(({ before }) => before ?? []);
-  const faultsInBase = await run.install(bases);
-  run.bound = transitions.flatMap(({ after }) => after ?? []);
-  const steps = new Map<Transition, Step>();
-  for (let round = 0, previous = ''; round < MAX_ROUNDS && previous !== run.state; round++) {
-    previous = run.state;
+export async function predict(transitions: readonly Transition[], clock: Clock): Promise<Map<Transition, Prediction>> {
+  const run = new OfflineRun(clock);
+  const faultsInBase = await run.install(transitions.map(({ before }) => before).filter((side) => side !== undefined));
+  run.bound = transitions.map(({ after }) => after).filter((side) => side !== undefined);
+  const results = new Map<Transition, StepResult>();
+  await repeatUntilSettled(run.inventories, async () => {
     for (const transition of transitions) {
       const { before, after } = transition;
-      steps.set(transition, after ? await run.sync(after) : before ? await run.uninstall(before) : {});
+      if (after) results.set(transition, await run.sync(after));
+      else if (before) results.set(transition, await run.uninstall(before));
     }
-  }
+  });
   const predictions = new Map<Transition, Prediction>();
-  for (const [transition, { problem, pruneWait }] of steps) {
+  for (const [transition, { problem, pruneWait }] of results) {
     const side = transition.after ?? transition.before;
     if (!side) continue;
-    const { changes, store } = await run.targetOf(side);
-    const waiting = heldDeletions(store.inventory, pruneWait);
+    const { changes, store } = await run.targetFor(side);
+    const waiting = waitingDeletions(store.inventory, pruneWait);
     const isNewFault = problem !== undefined && !faultsInBase.includes(problem.message);
     predictions.set(transition, { changes, waiting, pruneWait, problem: isNewFault ? problem : undefined });
   }
@@ -80,25 +78,24 @@ export async function predict(transitions: readonly Transition[]): Promise<Map<T
 
 class OfflineRun {
   /** The sets that are on the cluster at this point of the run. */
-  bound: readonly Side[] = [];
+  bound: readonly RenderedSide[] = [];
   private readonly connection = new AssumedCluster(ASSUMED_VERSION);
-  private readonly clusterState = new ClusterState(this.connection, Date.now);
-  private readonly inventories: DryRunInventories = new Map();
+  private readonly clusterState: ClusterState;
+  readonly inventories: DryRunInventories = new Map();
   private readonly targets = new Map<string, ClusterTarget>();
 
-  /** It changes with any inventory. */
-  get state(): string {
-    return canonicalJson([...this.inventories]);
+  constructor(private readonly clock: Clock) {
+    this.clusterState = new ClusterState(this.connection, clock);
   }
 
   /** Gives the cluster these sets. Resolves to the messages of what could not be installed. */
-  async install(sides: readonly Side[]): Promise<string[]> {
+  async install(sides: readonly RenderedSide[]): Promise<string[]> {
     this.bound = sides;
     const faults: string[] = [];
     for (const side of sides) {
       const { problem } = await this.sync(side);
       if (problem) faults.push(problem.message);
-      const { store, changes } = await this.targetOf(side);
+      const { store, changes } = await this.targetFor(side);
       const recorded = byObjectKey(store.inventory?.objects ?? []);
       for (const { preview } of changes.splice(0)) {
         const uid = preview && recorded.get(objectKey(preview.desired))?.uid;
@@ -108,25 +105,25 @@ class OfflineRun {
     return faults;
   }
 
-  async sync(side: Side): Promise<Step> {
-    const scope = this.scopeOf(side);
+  async sync(side: RenderedSide): Promise<StepResult> {
+    const scope = this.scopeFor(side);
     const desired = desiredBy(side);
     const resolved = { scope, assignment: {}, desired, revision: desired.revision, secrets: [] };
-    return sync(dryRunEngine(side.workspace), await this.targetOf(side), resolved);
+    return sync(dryRunEngine(side.workspace), await this.targetFor(side), resolved);
   }
 
-  async uninstall(side: Side): Promise<Step> {
+  async uninstall(side: RenderedSide): Promise<StepResult> {
     const policy = side.set.spec.deletionPolicy ?? 'Orphan';
-    const result = await uninstall(dryRunEngine(side.workspace), this.scopeOf(side), await this.targetOf(side), {
+    const result = await uninstall(dryRunEngine(side.workspace), this.scopeFor(side), await this.targetFor(side), {
       policy,
     });
     if (result.outcome === 'blocked') return { problem: result.wait };
     return { pruneWait: result.outcome === 'deleting' ? result.wait : undefined };
   }
 
-  async targetOf(side: Side): Promise<ClusterTarget> {
+  async targetFor(side: RenderedSide): Promise<ClusterTarget> {
     const { connection, clusterState: state } = this;
-    const scope = this.scopeOf(side);
+    const scope = this.scopeFor(side);
     const known = this.targets.get(keyOf(scope.pair.set));
     if (known) return known;
     const peers = new AssumedPeers(dryRunEngine(side.workspace), scope, () => this.bound);
@@ -134,7 +131,7 @@ class OfflineRun {
       ...CONTEXT,
       ...scope.pair,
       isBound: (inventory) => peers.isBound(inventory),
-      foreignWrites: new ForeignWriteDetector(Date.now),
+      foreignWrites: new ForeignWriteDetector(this.clock),
       dryRun: this.inventories,
     });
     if (isProblem(store)) throw new Error(store.message);
@@ -146,7 +143,7 @@ class OfflineRun {
   }
 
   /** ApplyOnce is run as Reconcile, so that a review shows what the clusters that come later would get. */
-  private scopeOf({ set, cluster, binding }: Side): BindingScope & { binding: Binding } {
+  private scopeFor({ set, cluster, binding }: RenderedSide): BindingScope & { binding: Binding } {
     const pair = { set: nameOf(set), cluster: nameOf(cluster) };
     const reconciled: ResourceSet = { ...set, spec: { ...set.spec, strategy: 'Reconcile' }, status: undefined };
     const spec = { ...binding?.spec, clusterName: pair.cluster.name, setName: pair.set.name };
@@ -155,7 +152,7 @@ class OfflineRun {
   }
 }
 
-function desiredBy({ set, cluster, render }: Side): DesiredState {
+function desiredBy({ set, cluster, render }: RenderedSide): DesiredState {
   const { objects, entries, releases, revision, empty } = render;
   return {
     set: nameOf(set),
@@ -180,7 +177,7 @@ class AssumedPeers extends PeerSets {
   constructor(
     engine: Engine,
     scope: BindingScope,
-    private readonly bound: () => readonly Side[],
+    private readonly bound: () => readonly RenderedSide[],
   ) {
     super(engine, scope);
     this.own = scope.pair.set;

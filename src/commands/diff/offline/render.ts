@@ -19,7 +19,7 @@ import {
 } from '../../../workspace/preview.js';
 import type { Workspace } from '../../../workspace/workspace.js';
 
-/** A set on a cluster, as one checkout has them. */
+/** A set on a cluster, as object checkout has them. */
 export interface Placement {
   set: ResourceSet;
   cluster: Cluster;
@@ -27,13 +27,13 @@ export interface Placement {
 }
 
 export interface OfflineRender extends Omit<PlacedRender, 'placed'> {
-  /** In the order in which they are written. */
+  /** The objects, in the order in which they are written. */
   objects: PlacedObject[];
   /** The object without what its chart generates anew in each run, and what may be shown of it. */
   show(object: Masked): Promise<{ object: JsonObject; mask: Mask }>;
 }
 
-/** Renders the sets of one checkout with no cluster to ask. */
+/** Renders the sets of object checkout with no cluster to ask. */
 export class OfflineRenderer {
   private readonly revisions = new Map<string, Promise<Revision>>();
 
@@ -42,11 +42,15 @@ export class OfflineRenderer {
     private readonly options: Omit<PreviewOptions, 'connection'>,
   ) {}
 
-  /** Equal for two placements only if they render the same. Undefined if a source is broken, which hides its content. */
-  async inputsOf({ set, cluster, binding }: Placement): Promise<string | undefined> {
-    const { id, sources } = await this.revisionOf(set);
-    const problems = sources.filter((one) => isProblem(one));
-    if (problems.some((one) => severityOf(one) === 'error' || one.reason !== 'SourceNotFound')) return undefined;
+  /**
+   * A text that is equal for two placements only if they render the same. Undefined if a source is broken, since its
+   * content is then unknown.
+   */
+  async serializeInputs({ set, cluster, binding }: Placement): Promise<string | undefined> {
+    const { id, sources } = await this.readRevision(set);
+    const problems = sources.filter((source) => isProblem(source));
+    if (problems.some((problem) => severityOf(problem) === 'error' || problem.reason !== 'SourceNotFound'))
+      return undefined;
     const { parts, settings } = this.workspace;
     const values = (set.spec.valuesFrom ?? []).map(({ kind, name }) =>
       settings.proposal
@@ -62,23 +66,24 @@ export class OfflineRenderer {
   async render({ set, cluster, binding }: Placement): Promise<OfflineRender | Problem> {
     const { workspace, options } = this;
     const connection = await assumedConnection(workspace, cluster, options);
-    const request = { ...FROM_SCRATCH, set, cluster, binding, connection, frozen: await this.revisionOf(set) };
+    const request = { ...FROM_SCRATCH, set, cluster, binding, connection, frozen: await this.readRevision(set) };
     const rendered = await renderAndPlace(workspace, request);
     if (isProblem(rendered)) return rendered;
     const { placed, hooks, secrets } = rendered;
     let masks: ReturnType<typeof masksFor> | undefined;
-    const maskOf = async (one: Masked): Promise<Mask> =>
-      one.sensitive && !options.showSecrets
-        ? (await (masks ??= masksFor(workspace, request, secrets, [...placed, ...hooks])))(one)
-        : UNMASKED;
+    const maskOf = async (object: Masked): Promise<Mask> => {
+      if (!object.sensitive || options.showSecrets) return UNMASKED;
+      masks ??= masksFor(workspace, request, secrets, [...placed, ...hooks]);
+      return (await masks)(object);
+    };
     return {
       ...rendered,
       objects: inStages(placed).flat(),
-      show: async (one) => ({ object: steadyPart(one), mask: await maskOf(one) }),
+      show: async (object) => ({ object: steadyPart(object), mask: await maskOf(object) }),
     };
   }
 
-  private revisionOf(set: ResourceSet): Promise<Revision> {
+  private readRevision(set: ResourceSet): Promise<Revision> {
     const reading = this.revisions.get(keyOf(set.metadata)) ?? this.workspace.parts.revisions.read(set, UNTRACKED);
     this.revisions.set(keyOf(set.metadata), reading);
     return reading;

@@ -1,0 +1,152 @@
+// What a diff finds, for one set on one cluster and summed up for each set. The online and the offline diff share it.
+import type { PendingApproval } from '../../api/deletion-guard.js';
+import { relativeName, type NamespacedName } from '../../api/object.js';
+import type { Problem } from '../../api/reasons.js';
+import type { ResourceSet } from '../../api/set.js';
+import type { Pair } from '../../fleet/fleet-index.js';
+import { canonicalJson } from '../../lib/json.js';
+import { count, namesOf } from '../../lib/text.js';
+import { groupedProblems, type ProblemGroup } from '../../reports/causes.js';
+import type { FieldChange } from '../../reports/field-changes.js';
+import { windowProblemOf } from '../../rollout/windows.js';
+
+/** The keys are those of `-o json`. */
+export interface ObjectChange {
+  /** With `keep`, the object leaves the set and stays in the cluster. With `run`, the object is a hook. */
+  action: 'create' | 'update' | 'recreate' | 'delete' | 'keep' | 'run';
+  object: string;
+  note?: string;
+  fields?: FieldChange[];
+  /** The controller would not make this change yet. The change awaits approval, or waits for what the note says. */
+  held?: true;
+}
+
+/** Why a cluster has no result, or why a set fails on it. */
+type DiffCause = Pick<Problem, 'message'> & { reason: Problem['reason'] | 'NotCompared' };
+
+/** What would happen to one set on one cluster. */
+export interface PairDiff {
+  pair: Pair;
+  changes: ObjectChange[];
+  problems: Problem[];
+  /** Why the prune would await approval, if it would. */
+  approvalCause?: string;
+  /** The set is new on the cluster, and would change what another set has installed. */
+  replaces?: boolean;
+  /** What would delay the whole change. */
+  note?: string;
+  /** Why the cluster could not be compared. */
+  unreachable?: DiffCause;
+}
+
+type ClusterResult = PairDiff & { cluster: string };
+
+/** A deletion that would await approval. */
+export interface ForeseenApproval {
+  action: 'Uninstall' | 'Prune';
+  message: string;
+}
+
+/** Changes that are the same on each of the clusters. */
+export interface ChangeGroup {
+  clusters: string[];
+  changes: ObjectChange[];
+}
+
+/** What would happen to one set across the fleet. The keys are those of `-o json`. */
+export interface SetDiff {
+  namespace: string;
+  name: string;
+  /** The base checkout has the set and the files do not. Present only in a diff with a base. */
+  removed?: { deletionPolicy: 'Orphan' | 'Delete' };
+  /** In an offline diff, the changes to the set's own spec, without values, patches and templates. */
+  spec?: FieldChange[];
+  /** A cluster may be in several groups. */
+  groups: ChangeGroup[];
+  /** How the change would reach the clusters, if a rollout has a say. */
+  pace?: string;
+  /** The deletions that would await approval, or undefined if none would. */
+  holds?: ForeseenApproval[];
+  unchanged: string[];
+  /** What delays or stops the change on a cluster: a pause, a pin, or a Cluster that is only in the files. */
+  notes: { cluster: string; note: string }[];
+  /** The clusters on which the set cannot be applied. */
+  problems: ProblemGroup[];
+  /** The clusters that could not be compared. */
+  unreachable: ProblemGroup[];
+}
+
+export function emptyDiff(pair: Pair): PairDiff {
+  return { pair, changes: [], problems: [] };
+}
+
+/** The API server accepts an invalid window, and its wave then gets no updates. */
+export function withWindowProblem(set: ResourceSet | undefined, diffs: PairDiff[]): PairDiff[] {
+  const problem = windowProblemOf(set?.spec.rollout);
+  return problem ? diffs.map((diff) => ({ ...diff, problems: [...diff.problems, problem] })) : diffs;
+}
+
+/** Sums up one set's diffs. `uninstall` is the approval that the set's uninstalls would await. */
+export function summarizeSet(
+  { namespace, name }: NamespacedName,
+  uninstall: PendingApproval | undefined,
+  diffs: PairDiff[],
+): SetDiff {
+  const results = diffs
+    .map((diff): ClusterResult => ({ ...diff, cluster: relativeName(diff.pair.cluster, namespace) }))
+    .sort((a, b) => a.cluster.localeCompare(b.cluster, 'en', { numeric: true }));
+  const groupCauses = (pick: (diff: PairDiff) => DiffCause[]): ProblemGroup[] =>
+    groupedProblems(
+      results.flatMap((result) => pick(result).map((cause) => ({ ...cause, cluster: result.cluster, set: name }))),
+    );
+  const approvals = foreseePruneApprovals(results);
+  if (uninstall) approvals.unshift({ action: 'Uninstall', message: uninstall.message });
+  const notes: SetDiff['notes'] = [];
+  for (const { cluster, note } of results) if (note) notes.push({ cluster, note });
+  return {
+    namespace,
+    name,
+    holds: approvals.length > 0 ? approvals : undefined,
+    groups: groupChanges(results),
+    unchanged: results.filter(isUnchanged).map(({ cluster }) => cluster),
+    notes,
+    problems: groupCauses(({ problems }) => problems),
+    unreachable: groupCauses(({ unreachable }) => (unreachable ? [unreachable] : [])),
+  };
+}
+
+function isUnchanged({ changes, problems, unreachable, note }: PairDiff): boolean {
+  return changes.length === 0 && problems.length === 0 && !unreachable && !note;
+}
+
+/** Lists each change once, with all the clusters that get it. That separates what they share from what is their own. */
+function groupChanges(results: ClusterResult[]): ChangeGroup[] {
+  const byChange = new Map<string, { change: ObjectChange; clusters: string[] }>();
+  for (const { cluster, changes } of results) {
+    for (const change of changes) {
+      const key = canonicalJson(change);
+      const known = byChange.get(key) ?? { change, clusters: [] };
+      byChange.set(key, known);
+      known.clusters.push(cluster);
+    }
+  }
+  const byClusters = new Map<string, ChangeGroup>();
+  for (const { change, clusters } of byChange.values()) {
+    const key = clusters.join();
+    const group = byClusters.get(key) ?? { clusters, changes: [] };
+    byClusters.set(key, group);
+    group.changes.push(change);
+  }
+  return [...byClusters.values()].sort((a, b) => b.clusters.length - a.clusters.length);
+}
+
+function foreseePruneApprovals(results: ClusterResult[]): ForeseenApproval[] {
+  const causes = new Set(results.map(({ approvalCause }) => approvalCause).filter((cause) => cause !== undefined));
+  return [...causes].map((cause) => {
+    const clusters = results.filter(({ approvalCause }) => approvalCause === cause).map(({ cluster }) => cluster);
+    return {
+      action: 'Prune',
+      message: `On ${count(clusters.length, 'cluster')}, since ${cause}: ${namesOf(clusters)}`,
+    };
+  });
+}

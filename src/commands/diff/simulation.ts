@@ -1,0 +1,180 @@
+// The dry run of one set on one cluster, and how its result is put into words.
+import type { Inventory } from '../../api/inventory.js';
+import { describeObject } from '../../api/object.js';
+import { isProblem, newProblem, type Problem } from '../../api/reasons.js';
+import { diffInventory } from '../../inventory/delta.js';
+import { objectKey, type PlacedObject } from '../../inventory/objects.js';
+import { inStages } from '../../inventory/stages.js';
+import { parseExactJson, type Json } from '../../lib/json.js';
+import { hideValues } from '../../manifests/redact.js';
+import { fieldChanges, withFieldsOf, type FieldChange } from '../../reports/field-changes.js';
+import type { ApplyResult } from '../../sync/apply/apply.js';
+import { DryRunWriter } from '../../sync/apply/dry-run.js';
+import { contentOf } from '../../sync/drift/check.js';
+import type { Engine } from '../../sync/engine.js';
+import { sync } from '../../sync/index.js';
+import type { PruneWait } from '../../sync/prune/plan.js';
+import { deletionPolicyOf } from '../../sync/prune/uninstall-verdict.js';
+import { uninstall } from '../../sync/prune/uninstall.js';
+import type { Resolved } from '../../sync/resolve.js';
+import type { BindingScope } from '../../sync/scope.js';
+import type { ClusterTarget } from '../../sync/target.js';
+import { inParallel, type ChangeSetEntry } from '../../workload/context.js';
+import { masksFor, UNMASKED, type Mask } from '../../workspace/masks.js';
+import type { Workspace } from '../../workspace/workspace.js';
+import { waitingDeletions } from './dry-run.js';
+import type { ObjectChange, PairDiff } from './results.js';
+
+interface SimulationBase {
+  scope: BindingScope;
+  target: ClusterTarget;
+  /** What would delay the whole change. */
+  note?: string;
+  /** The result of the latest round. */
+  applied?: ApplyResult;
+  pruneWait?: PruneWait;
+}
+
+/** The set is wanted on the cluster. */
+export interface SyncSimulation extends SimulationBase {
+  kind: 'sync';
+  resolved: Resolved;
+  /** The inventory as the cluster has it, before any round. */
+  before: Inventory | undefined;
+  /** The set is new on the cluster, and would change what another set has installed. */
+  replaces: boolean;
+}
+
+/** The set would leave the cluster. */
+export interface UninstallSimulation extends SimulationBase {
+  kind: 'uninstall';
+  awaitsApproval: boolean;
+}
+
+export type Simulation = SyncSimulation | UninstallSimulation;
+
+type ChangePreview = NonNullable<ChangeSetEntry['preview']>;
+
+/** Takes one step, as one reconcile of the controller would, and records its result in the simulation. */
+export async function advanceSimulation(engine: Engine, simulation: Simulation): Promise<void> {
+  const { scope, target } = simulation;
+  if (simulation.kind === 'sync') {
+    if (isProblem(simulation.resolved.desired)) return;
+    const synced = await sync(engine, target, simulation.resolved);
+    simulation.applied = synced;
+    simulation.pruneWait = synced.pruneWait;
+    return;
+  }
+  const { set, cluster, binding } = scope;
+  if (!binding) return;
+  const policy = deletionPolicyOf(set, cluster, binding);
+  const result = await uninstall(engine, { ...scope, binding }, target, { policy });
+  simulation.pruneWait = result.outcome === 'deleting' ? result.wait : undefined;
+  simulation.applied = result.outcome === 'blocked' ? { problem: result.wait, failures: [] } : undefined;
+}
+
+export async function describeSimulation(
+  workspace: Workspace,
+  simulation: Simulation,
+  showSecrets: boolean,
+): Promise<PairDiff> {
+  const { scope, target, pruneWait } = simulation;
+  const secrets = simulation.kind === 'sync' && !showSecrets ? simulation.resolved.secrets : [];
+  const blocked = await previewBlockedWrites(simulation);
+  const waiting = [...blocked.changes, ...waitingDeletions(target.store.inventory, pruneWait)];
+  const problems = problemsIn(simulation, blocked.failures).map(({ reason, message }) =>
+    newProblem(reason, hideValues(message, secrets)),
+  );
+
+  const entries = [...target.changes, ...waiting];
+  const maskFor = showSecrets ? () => UNMASKED : await prepareMasks(workspace, simulation, secrets, entries);
+  const allWait = simulation.kind === 'uninstall' && simulation.awaitsApproval;
+  const changes = entries
+    .map((entry) => describeEntry(entry, maskFor, allWait || waiting.includes(entry)))
+    .filter((change) => change !== undefined);
+  return {
+    pair: scope.pair,
+    changes,
+    problems,
+    approvalCause: pruneWait?.toApprove?.cause,
+    replaces: simulation.kind === 'sync' && simulation.replaces,
+    note: changes.length > 0 ? simulation.note : undefined,
+  };
+}
+
+/** Previews the objects that would be written if their kind were served, or if no other object were refused. */
+async function previewBlockedWrites(
+  simulation: Simulation,
+): Promise<{ changes: ChangeSetEntry[]; failures: ApplyResult['failures'] }> {
+  const { target, applied } = simulation;
+  const desired = simulation.kind === 'sync' ? simulation.resolved.desired : undefined;
+  if (!desired || isProblem(desired) || !applied?.failures.length) return { changes: [], failures: [] };
+  const failed = new Set(applied.failures.map(({ object }) => objectKey(object)));
+  const toApply = diffInventory(target.store.inventory, desired).toApply.map((object) => ({ ...object, renew: true }));
+  const writer = new DryRunWriter(target, desired.strategy, toApply);
+  const failures: ApplyResult['failures'] = [];
+  const results = await inParallel(inStages(toApply).flat(), async (object): Promise<ChangeSetEntry | undefined> => {
+    if (object.plural === undefined) {
+      const note = `it waits until the cluster serves ${object.kind} in ${object.apiVersion}`;
+      return { action: 'create', object, note, preview: { desired: object } };
+    }
+    if (failed.has(objectKey(object))) return undefined;
+    const result = await writer.write(object);
+    if (!result) return undefined;
+    if (!isProblem(result))
+      return result.change && { ...result.change, note: 'not yet: another object cannot be applied' };
+    failures.push(result);
+    return undefined;
+  });
+  return { changes: results.map(([, change]) => change).filter((change) => change !== undefined), failures };
+}
+
+/** `laterFailures` are those of the objects that the sync itself did not get to. */
+function problemsIn(
+  simulation: Simulation,
+  laterFailures: ApplyResult['failures'],
+): Pick<Problem, 'reason' | 'message'>[] {
+  if (simulation.kind === 'sync' && isProblem(simulation.resolved.desired)) return [simulation.resolved.desired];
+  const { problem, failures = [] } = simulation.applied ?? {};
+  if (failures.length === 0) return problem ? [problem] : [];
+  // An object whose kind is not served is shown as a change that waits.
+  return [...failures, ...laterFailures].filter(({ object }) => object.plural !== undefined);
+}
+
+/** Returns the mask of each object. An object is masked if it is sensitive now, or was when it was installed. */
+async function prepareMasks(
+  workspace: Workspace,
+  simulation: Simulation,
+  secrets: string[],
+  entries: ChangeSetEntry[],
+): Promise<(object: PlacedObject) => Mask> {
+  const inventory = simulation.kind === 'sync' ? simulation.before : undefined;
+  const wasSensitive = new Set(inventory?.objects.filter(({ sensitive }) => sensitive).map(objectKey));
+  const isSensitive = (object: PlacedObject): boolean => object.sensitive || wasSensitive.has(objectKey(object));
+  const sensitive = entries
+    .map(({ preview }) => preview?.desired)
+    .filter((object) => object !== undefined)
+    .filter(isSensitive);
+  if (sensitive.length === 0) return () => UNMASKED;
+  const maskOf = await masksFor(workspace, { ...simulation.scope, inventory }, secrets, sensitive);
+  return (object) => (isSensitive(object) ? maskOf(object) : UNMASKED);
+}
+
+/** Undefined for an entry that a diff does not show. */
+function describeEntry(
+  { action, object, note, preview }: ChangeSetEntry,
+  maskFor: (object: PlacedObject) => Mask,
+  waits: boolean,
+): ObjectChange | undefined {
+  if (action === 'takeOver' || action === 'repair') return undefined;
+  const fields = preview && changedFields(preview, maskFor(preview.desired));
+  if (fields?.length === 0 && (preview?.merged || action === 'create')) return undefined;
+  const held = waits && action !== 'keep' ? true : undefined;
+  return { action: action === 'orphan' ? 'keep' : action, object: describeObject(object), note, fields, held };
+}
+
+function changedFields({ desired, live, merged }: ChangePreview, mask: Mask): FieldChange[] {
+  if (live && merged) return fieldChanges(contentOf(live) as Json, contentOf(merged) as Json, mask);
+  const wanted = parseExactJson(desired.body);
+  return fieldChanges(live && withFieldsOf(wanted, live as unknown as Json), wanted, mask);
+}

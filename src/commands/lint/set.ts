@@ -1,0 +1,216 @@
+// Lints one set: its sources, what it renders, and what would block it on a cluster.
+import { setOfBinding, type Binding } from '../../api/binding.js';
+import type { Cluster } from '../../api/cluster.js';
+import { targetOf } from '../../api/health-checks.js';
+import { keyOf, nameOf } from '../../api/object.js';
+import { isProblem, type Problem } from '../../api/reasons.js';
+import { dependenciesOf, sameEntry, type ResourceSet } from '../../api/set.js';
+import { describeUnused, unusedValues } from '../../charts/helm/values.js';
+import { FleetIndex } from '../../fleet/fleet-index.js';
+import type { PlacedObject } from '../../inventory/objects.js';
+import { contentsOf, type Source } from '../../manifests/job.js';
+import type { Revision } from '../../revisions/revision.js';
+import { wavesOf } from '../../rollout/waves.js';
+import { UNTRACKED } from '../../runtime/dependencies.js';
+import { dependencyCycle } from '../../sync/gates/dependency-cycle.js';
+import type { Finding, Severity } from '../../workspace/findings.js';
+import { isTrueBeyondSample, SAMPLE, severityOf } from '../../workspace/missing-inputs.js';
+import { assumedConnection, FROM_SCRATCH, renderAndPlace } from '../../workspace/preview.js';
+import type { Proposal } from '../../workspace/proposal.js';
+import { Workspace } from '../../workspace/workspace.js';
+import { locate } from '../shared/locator.js';
+import { unservedKind } from './kinds.js';
+import { unknownDependencies } from './names.js';
+import { locateRemarks, type Remark } from './remarks.js';
+import { roleWarnings, soleProviderOf } from './roles.js';
+
+/** A finding, with the cluster that it was rendered for. */
+export type ClusterFinding = Finding & { cluster?: string };
+
+/** A set whose sources are sound. */
+interface ReadableSet {
+  workspace: Workspace;
+  set: ResourceSet;
+  revision: Revision;
+  /** The set has a chart, and without --fetch a chart has no objects. */
+  skipsCharts: boolean;
+}
+
+interface TrialRenders {
+  /** The objects of every render that succeeded, for any cluster. */
+  objects: PlacedObject[];
+  findings: ClusterFinding[];
+}
+
+/** A whole value that is a variable. A variable within a longer text is as likely to belong to a script. */
+const VARIABLE = /^[ -]*[\w./-]+: +["']?(\$\{\w+[^}\n]*\})["']? *$/m;
+
+/** Checks the set's sources. If they are sound, renders it for its Clusters in the files, or else for the sample. */
+export async function lintSet(workspace: Workspace, set: ResourceSet, fetches: boolean): Promise<ClusterFinding[]> {
+  const revision = await workspace.parts.revisions.read(set, UNTRACKED);
+  const inSources = lintSources(workspace, set, revision);
+  if (inSources.length > 0 || revision.sources.some(isProblem)) return [...inSources, ...lintOrder(workspace, set)];
+
+  const readable = { workspace, set, revision, skipsCharts: !fetches && hasChart(revision) };
+  const members = workspace.fleet.membersOf(nameOf(set));
+  const { objects, findings } =
+    members.length > 0 ? await renderOnMembers(readable, members) : await renderOnSample(readable);
+  return [...findings, ...lintContent(readable, objects), ...lintOrder(workspace, set)];
+}
+
+function lintSources(workspace: Workspace, set: ResourceSet, revision: Revision): Finding[] {
+  const { jobRenderer, settings } = workspace;
+  const checked = revision.sources
+    .filter(({ entry: { kind, name } }) => !settings.proposal.isInvalid('', kind, { ...set.metadata, name }))
+    // An add-on's versions were checked with their catalog.
+    .map((source) => (!isProblem(source) && 'files' in source ? jobRenderer.check([source]) : source));
+  const findings: Finding[] = [];
+  for (const part of [...checked, ...revision.layers]) {
+    if (!part || !isProblem(part)) continue;
+    const located = locate(workspace, set, undefined, part);
+    if (located) findings.push({ severity: severityOf(part), ...located });
+  }
+  return findings;
+}
+
+async function renderOnMembers(
+  readable: ReadableSet,
+  members: ReturnType<FleetIndex['membersOf']>,
+): Promise<TrialRenders> {
+  const { workspace, set } = readable;
+  const objects: PlacedObject[] = [];
+  const findings: ClusterFinding[] = [];
+  for (const { key, clusterName, binding } of members) {
+    const cluster = workspace.fleet.clusters.all().find(({ metadata }) => keyOf(metadata) === key) ?? SAMPLE;
+    const result = await renderOn(readable, cluster, binding);
+    if (isProblem(result)) {
+      const located = locate(workspace, set, binding, result);
+      if (located) findings.push({ severity: severityOf(result), ...located, cluster: clusterName });
+    } else {
+      objects.push(...result.placed);
+    }
+  }
+  return { objects, findings };
+}
+
+async function renderOnSample(readable: ReadableSet): Promise<TrialRenders> {
+  const result = await renderOn(readable, SAMPLE);
+  if (!isProblem(result)) return { objects: result.placed, findings: [] };
+  return { objects: [], findings: judgeSampleProblem(readable, result) };
+}
+
+/** The sample lacks much that a real Cluster has, so not every problem on it is a mistake in the set. */
+function judgeSampleProblem({ workspace, set, revision, skipsCharts }: ReadableSet, problem: Problem): Finding[] {
+  const report = (severity: Severity, message = problem.message): Finding[] => {
+    const located = locate(workspace, set, undefined, { ...problem, message });
+    return located ? [{ severity, ...located }] : [];
+  };
+  if (problem.origin?.isChart) return report(severityOf(problem));
+  if (isTrueBeyondSample(problem)) return report('error');
+  if (skipsCharts || !hasChart(revision)) return [];
+  return report('warning', `The charts are not rendered without a Cluster in the files: ${problem.message}`);
+}
+
+async function renderOn(
+  { workspace, set, revision, skipsCharts }: ReadableSet,
+  cluster: Cluster,
+  binding?: Binding,
+): ReturnType<typeof renderAndPlace> {
+  // A patch may target an object of a chart, so the patches are skipped with the charts.
+  const unpatched = <T extends { spec: object }>(owner: T): T =>
+    skipsCharts ? { ...owner, spec: { ...owner.spec, patches: undefined } } : owner;
+  const connection = await assumedConnection(workspace, cluster, { note: () => undefined });
+  const request = { ...FROM_SCRATCH, set, cluster, connection, binding: binding && unpatched(binding) };
+  return renderAndPlace(workspace, { ...request, frozen: unpatched(revision) });
+}
+
+function hasChart({ sources }: Revision): boolean {
+  return sources.some((source) => !isProblem(source) && contentsOf(source).some(({ chart }) => chart));
+}
+
+/** Finds the mistakes that do not fail a render. */
+function lintContent({ workspace, set, revision, skipsCharts }: ReadableSet, objects: PlacedObject[]): Finding[] {
+  const { proposal } = workspace.settings;
+  const sources = revision.sources as Source[];
+  const knowsAllObjects = objects.length > 0 && !skipsCharts;
+  const bindings = proposal.bindings.filter((binding) => keyOf(setOfBinding(binding)) === keyOf(set.metadata));
+  return [
+    ...locateRemarks(proposal, set, 'warning', unservedKinds(set, objects)),
+    ...locateRemarks(proposal, set, 'warning', knowsAllObjects ? unmatchedChecks(set, objects) : []),
+    ...locateRemarks(proposal, set, 'note', unsubstitutedEntries(set, sources)),
+    ...[set, ...bindings].flatMap((owner) => locateRemarks(proposal, owner, 'warning', unreadValues(owner, sources))),
+  ];
+}
+
+function unservedKinds(set: ResourceSet, objects: readonly PlacedObject[]): Remark[] {
+  const remarks: Remark[] = [];
+  for (const object of objects) {
+    const message = unservedKind(object);
+    if (!message) continue;
+    const index = set.spec.resources.findIndex((entry) => sameEntry(entry, object.entry));
+    remarks.push({ path: ['spec', 'resources', index], message });
+  }
+  return remarks;
+}
+
+function unmatchedChecks(set: ResourceSet, objects: readonly PlacedObject[]): Remark[] {
+  const targets = new Set(
+    objects.flatMap(({ apiVersion, kind }) => [targetOf({ apiVersion, kind }), targetOf({ apiVersion })]),
+  );
+  return [...(set.spec.healthChecks ?? []).entries()]
+    .filter(([, check]) => !targets.has(targetOf(check)))
+    .map(([index, check]) => ({
+      path: ['spec', 'healthChecks', index],
+      message: `healthChecks[${index}] matches no object: the set has no ${check.kind ?? 'kind'} in ${check.apiVersion}`,
+    }));
+}
+
+function unsubstitutedEntries(set: ResourceSet, sources: readonly Source[]): Remark[] {
+  const remarks: Remark[] = [];
+  for (const [index, entry] of set.spec.resources.entries()) {
+    if (!entry.sourceRef || entry.substitute) continue;
+    const source = sources.find((candidate) => sameEntry(candidate.entry, entry));
+    const files = source && 'files' in source ? source.files : [];
+    const variable = files.map(({ text }) => VARIABLE.exec(text)?.[1]).find(Boolean);
+    if (!variable) continue;
+    const message = `Directory ${entry.name} has ${variable}, which stays as it is. To replace variables, add substitute: {}`;
+    remarks.push({ path: ['spec', 'resources', index], message });
+  }
+  return remarks;
+}
+
+function unreadValues({ spec }: ResourceSet | Binding, sources: Source[]): Remark[] {
+  return unusedValues(spec.values, sources).map((path) => ({
+    path: ['spec', 'values', ...path],
+    message: describeUnused(path, sources),
+  }));
+}
+
+/** Finds what would block a set that renders: a cycle in `dependsOn`, an empty wave, a role or an unknown name. */
+function lintOrder({ fleet, settings: { proposal } }: Workspace, set: ResourceSet): Finding[] {
+  const warnings = [...emptyWaves(fleet, set), ...roleWarnings(fleet, set), ...unknownDependencies(proposal, set)];
+  return [
+    ...locateRemarks(proposal, set, 'error', cyclicDependencies(fleet, proposal, set)),
+    ...locateRemarks(proposal, set, 'warning', warnings),
+  ];
+}
+
+function cyclicDependencies(fleet: FleetIndex, proposal: Proposal, set: ResourceSet): Remark[] {
+  const cycle = dependencyCycle(keyOf(set.metadata), (key) => {
+    const other = proposal.sets.find(({ metadata }) => keyOf(metadata) === key);
+    return other ? dependenciesOf(other, (role) => soleProviderOf(fleet, role).map(nameOf)).map(keyOf) : [];
+  });
+  return cycle ? [{ path: ['spec', 'dependsOn'], message: cycle.message }] : [];
+}
+
+function emptyWaves(fleet: FleetIndex, set: ResourceSet): Remark[] {
+  const { rollout } = set.spec;
+  const members = fleet.membersOf(nameOf(set));
+  if (!rollout || members.length === 0) return [];
+  return [...wavesOf({ spec: { ...set.spec, rollout }, members }).entries()]
+    .filter(([, wave]) => wave.chosen && wave.members.length === 0)
+    .map(([index, wave]) => ({
+      path: ['spec', 'rollout', 'waves', index],
+      message: `wave ${wave.name} has none of the Clusters in the files, and a wave with no cluster holds a rollout`,
+    }));
+}

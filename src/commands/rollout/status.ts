@@ -1,0 +1,126 @@
+import { findCondition } from '../../api/conditions.js';
+import { SET_KIND } from '../../api/names.js';
+import { keyOf } from '../../api/object.js';
+import type { RolloutStatus } from '../../api/rollout.js';
+import type { ResourceSet } from '../../api/set.js';
+import { ownFaultOf } from '../../fleet/member-state.js';
+import { pathOf } from '../../kube/paths.js';
+import { count } from '../../lib/text.js';
+import { approveCommand } from '../../sync/approvals.js';
+import { followCollection } from '../../workspace/fleet-reader.js';
+import { printData } from '../shared/data-output.js';
+import { lookUntil, readSet, withManagement, type ManagementAccess } from '../shared/server.js';
+import { print, styleOf, table, wrap } from '../shared/terminal.js';
+import type { RolloutStatusFlags } from './flags.js';
+
+const RETRY_ADVICE = 'Apply a correction. Or, to try the same revision again:\n  outfitter rollout resume SET';
+
+const NOTHING_GOOD_ADVICE =
+  'No revision has been good yet, so there is none to roll back to. Apply a correction. Or:\n  outfitter rollout undo SET --to-revision N   # one from outfitter rollout history SET\n  outfitter rollout resume SET   # go on regardless';
+
+/** What the user can do about a rollout that has stopped. */
+const ADVICE: Partial<Record<RolloutStatus['phase'], string>> = {
+  Halted:
+    'Apply a correction. Or:\n  outfitter rollout undo SET     # return to the last good revision\n  outfitter rollout resume SET   # go on regardless',
+  Held: 'Give the wave a healthy cluster. Or:\n  outfitter rollout resume SET --skip-wave',
+  RolledBack: RETRY_ADVICE,
+  Undone: RETRY_ADVICE,
+};
+
+export function runRolloutStatus(name: string, flags: RolloutStatusFlags): Promise<void> {
+  return withManagement(flags, async (server) => {
+    const set = await watchRollout(server, name, flags);
+    if (assessRollout(set).state === 'failed') process.exitCode = 1;
+    const { rollout } = set.status ?? {};
+    if (flags.output) return printData(rollout ?? set.status, flags.output);
+    if (!rollout) return;
+    if (rollout.waves.length > 0) print(`\n${waveTable(rollout.waves)}`);
+    const hasNothingGood = rollout.phase === 'Halted' && !rollout.lastGoodRevision;
+    const advice = hasNothingGood ? NOTHING_GOOD_ADVICE : ADVICE[rollout.phase];
+    const setArguments = flags.namespace ? `${name} -n ${server.namespace}` : name;
+    if (advice) print(`\n${advice.replaceAll('SET', setArguments)}`);
+  });
+}
+
+/** Prints the progress until the rollout ends, or once without --watch. Returns the set as it was last seen. */
+async function watchRollout(server: ManagementAccess, name: string, flags: RolloutStatusFlags): Promise<ResourceSet> {
+  const { client, namespace } = server;
+  const key = keyOf({ namespace, name });
+  let set = await readSet(server, name);
+  const sets = { path: pathOf(SET_KIND, { namespace }), objects: new Map([[key, set]]) };
+  let printed = '';
+  const check = (): boolean => {
+    const current = sets.objects.get(key);
+    if (!current) throw new Error(`the set ${name} has been deleted`);
+    set = current;
+    const { state, message } = assessRollout(set);
+    const text = [...wrap(message, styleOf()), ...approvalLines(set)].join('\n');
+    if (text !== printed && !flags.output) print(text);
+    printed = text;
+    return state !== 'underWay' || !flags.watch;
+  };
+  await lookUntil(
+    check,
+    (signal, onChange) => followCollection(client, sets, signal, onChange),
+    Date.now,
+    flags.timeout,
+  );
+  return set;
+}
+
+/** The commands are not wrapped, so that they can be copied. */
+function approvalLines(set: ResourceSet): string[] {
+  if (set.status?.observedGeneration !== set.metadata.generation) return [];
+  return (set.status?.approvals ?? [])
+    .filter(({ wave }) => wave)
+    .flatMap(({ id, wave }) => [`To approve the wave ${wave}:`, `  ${approveCommand(set)} --id ${id}`]);
+}
+
+function waveTable(waves: RolloutStatus['waves']): string {
+  const rows = [
+    ['WAVE', 'CLUSTERS', 'HEALTHY', 'FAILED', 'SKIPPED', 'NEEDS'],
+    ...waves.map((wave) =>
+      [wave.name, wave.clusters, wave.healthy, wave.failed, wave.skipped, describeNeeds(wave) || '-'].map(String),
+    ),
+  ];
+  return table(waves.some(describeNeeds) ? rows : rows.map((row) => row.slice(0, -1)));
+}
+
+function describeNeeds({ approved, nextWindow }: RolloutStatus['waves'][number]): string {
+  const needs: string[] = [];
+  if (approved === false) needs.push('approval');
+  if (nextWindow) needs.push(`window at ${nextWindow}`);
+  return needs.join(', ');
+}
+
+export interface RolloutAssessment {
+  state: 'underWay' | 'succeeded' | 'failed';
+  message: string;
+}
+
+/** Whether `rollout status` goes on waiting. A set with no rollout has succeeded when it is Ready. */
+export function assessRollout(set: ResourceSet): RolloutAssessment {
+  const { conditions, rollout, observedGeneration } = set.status ?? {};
+  const ready = findCondition(conditions, 'Ready');
+  if (!ready || observedGeneration !== set.metadata.generation)
+    return { state: 'underWay', message: 'Waiting for the controller to see the change' };
+  const pause = findCondition(conditions, 'Paused');
+  if (pause?.status === 'True') return { state: 'underWay', message: pause.message };
+  const fault = ownFaultOf(set);
+  if (fault && fault.message !== rollout?.message) return { state: 'failed', message: fault.message };
+  if (rollout) return assessWaves(rollout);
+  return { state: ready.status === 'True' ? 'succeeded' : 'underWay', message: ready.message };
+}
+
+/** A rollout does not wait for the clusters that it has skipped. */
+function assessWaves({ phase, message, revision, waves }: RolloutStatus): RolloutAssessment {
+  if (phase === 'Halted') return { state: 'failed', message };
+  if (!['Complete', 'Undone', 'RolledBack'].includes(phase)) return { state: 'underWay', message };
+  const remaining = waves.reduce((sum, wave) => sum + wave.clusters - wave.healthy - wave.failed - wave.skipped, 0);
+  if (remaining > 0)
+    return {
+      state: 'underWay',
+      message: `Waiting for ${count(remaining, 'cluster')} to be healthy at revision ${revision}`,
+    };
+  return { state: phase === 'RolledBack' ? 'failed' : 'succeeded', message };
+}

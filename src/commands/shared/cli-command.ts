@@ -1,0 +1,37 @@
+import { Command, type Option } from 'commander';
+import { filenameOption, type RenderingFlags } from './flags.js';
+
+/** A command with the conventions that Outfitter's commands share. Its subcommands are of this class too. */
+export class CliCommand extends Command {
+  override createCommand(name?: string): CliCommand {
+    return new CliCommand(name);
+  }
+
+  addOptions(options: readonly Option[]): this {
+    for (const option of options) this.addOption(option);
+    return this;
+  }
+
+  /** Makes -f a required option unless --source is given. */
+  requireFilesOrSource(): this {
+    return this.hook('preAction', (command) => {
+      const { filename, source } = command.opts<RenderingFlags>();
+      if (filename.length === 0 && !source)
+        command.error(`error: required option '${filenameOption().flags}' not specified`);
+    });
+  }
+
+  /** For a command whose exit code 1 is an answer, such as "something would change". Any error then exits with 2. */
+  actionWithExitCode<Args extends unknown[]>(run: (...args: Args) => Promise<number>): this {
+    this.exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : 2));
+    return this.action(async (...args: Args) => {
+      // The code is set first, so that it stands if `run` throws.
+      process.exitCode = 2;
+      process.exitCode = await run(...args);
+    });
+  }
+
+  examples(...lines: string[]): this {
+    return this.addHelpText('after', `\nExamples:\n${lines.map((line) => `  ${line}`).join('\n')}`);
+  }
+}
