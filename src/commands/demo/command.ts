@@ -1,4 +1,4 @@
-import { CliCommand } from '../shared/cli-command.js';
+import type { CliCommand } from '../shared/cli-command.js';
 import { stopSignal } from '../shared/signals.js';
 import { DEMO_OPTIONS, type DemoFlags } from './flags.js';
 

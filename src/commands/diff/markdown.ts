@@ -7,7 +7,7 @@ import type { ObjectChange, SetDiff } from './results.js';
 import { ACTIONS, cautionLines, objectLines, objectsWith, tallyText } from './summary.js';
 import { changeParagraphs, NO_SETS, remarkParagraphs } from './text.js';
 
-export interface MarkdownOptions {
+interface MarkdownOptions {
   offline: boolean;
   /** Name the objects, without their fields. */
   summary: boolean;

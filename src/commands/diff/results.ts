@@ -42,13 +42,13 @@ export interface PairDiff {
 type ClusterResult = PairDiff & { cluster: string };
 
 /** A deletion that would await approval. */
-export interface ForeseenApproval {
+interface ForeseenApproval {
   action: 'Uninstall' | 'Prune';
   message: string;
 }
 
 /** Changes that are the same on each of the clusters. */
-export interface ChangeGroup {
+interface ChangeGroup {
   clusters: string[];
   changes: ObjectChange[];
 }

@@ -36,7 +36,7 @@ interface SimulationBase {
 }
 
 /** The set is wanted on the cluster. */
-export interface SyncSimulation extends SimulationBase {
+interface SyncSimulation extends SimulationBase {
   kind: 'sync';
   resolved: Resolved;
   /** The inventory as the cluster has it, before any round. */
@@ -46,7 +46,7 @@ export interface SyncSimulation extends SimulationBase {
 }
 
 /** The set would leave the cluster. */
-export interface UninstallSimulation extends SimulationBase {
+interface UninstallSimulation extends SimulationBase {
   kind: 'uninstall';
   awaitsApproval: boolean;
 }

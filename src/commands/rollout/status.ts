@@ -93,7 +93,7 @@ function describeNeeds({ approved, nextWindow }: RolloutStatus['waves'][number])
   return needs.join(', ');
 }
 
-export interface RolloutAssessment {
+interface RolloutAssessment {
   state: 'underWay' | 'succeeded' | 'failed';
   message: string;
 }

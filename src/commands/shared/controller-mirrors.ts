@@ -9,7 +9,7 @@ import { sameJson, stringAt, valueAt } from '../../lib/json.js';
 const ROLE_BINDINGS: ResourceType = { apiVersion: 'rbac.authorization.k8s.io/v1', plural: 'clusterrolebindings' };
 const DEPLOYMENTS: ResourceType = { apiVersion: 'apps/v1', plural: 'deployments' };
 
-export type ControllerMirrors =
+type ControllerMirrors =
   /** The values of the controller's --registry-mirror flags. The list is empty if the user may not read them. */
   | { kind: 'found'; values: string[] }
   /** Several controllers watch the namespace, and their mirrors differ. */

@@ -15,7 +15,7 @@ import type { ManagementAccess } from './server.js';
 import { programsSignal } from './signals.js';
 import { warn } from './terminal.js';
 
-/** Reads the folders folders with --catalog, by catalog name. */
+/** Reads the folders given with --catalog, by catalog name. */
 export async function namedCatalogs(
   folders: RenderingFlags['catalog'] = [],
   rootOf?: (path: string) => string,
@@ -32,7 +32,7 @@ export async function namedCatalogs(
   return named;
 }
 
-/** The checkouts folders with --source, by the source's name. */
+/** The checkouts given with --source, by the source's name. */
 export function namedSources(folders: RenderingFlags['source'] = []): Map<string, string> {
   const missing = folders.find(([, folder]) => !statSync(folder, { throwIfNoEntry: false })?.isDirectory());
   if (missing) throw new Error(`--source ${missing[0]}: ${missing[1]} is not a folder`);

@@ -4,7 +4,7 @@ import { mirror } from './flag-values.js';
 import type { ManagementAccess } from './server.js';
 import { warn } from './terminal.js';
 
-/** The mirrors that a command was fromFlag, or else the controller's. */
+/** The mirrors that a command was given, or else the controller's. */
 export async function mirrorsFor(
   fromFlag: Mirror[] | undefined,
   { client, namespace }: ManagementAccess,

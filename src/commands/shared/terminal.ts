@@ -45,7 +45,7 @@ export function wrap(text: string, style: Style, indent = 0, colour?: Colour): s
   return lines.map((line) => style.paint(colour, ' '.repeat(indent) + line.trimEnd()));
 }
 
-export interface ProgressLine {
+interface ProgressLine {
   show(text: string): void;
   end(): void;
 }

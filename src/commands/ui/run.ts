@@ -43,7 +43,7 @@ export function runUi(flags: UiFlags, stop?: AbortSignal, env = process.env): Pr
   });
 }
 
-/** The flags that a command which the page suggests needs to reach the same management cluster. */
+/** The connection flags that the page adds to the commands that it suggests. */
 function connectionArguments({ kubeconfig, context, proxyApiServers }: UiFlags): string {
   const quoted = (text: string): string => (/^[\w@:./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`);
   return [

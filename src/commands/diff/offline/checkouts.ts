@@ -12,7 +12,7 @@ import type { RenderingFlags } from '../../shared/flags.js';
 import { namedCatalogs, namedSources, validProposal } from '../../shared/inputs.js';
 import { CheckoutPair } from './checkout-pair.js';
 
-export interface Proposals {
+interface Proposals {
   pair: CheckoutPair;
   before: Proposal;
   after: Proposal;

@@ -20,7 +20,7 @@ import { describePrediction } from './changes.js';
 import { predict, type Prediction, type RenderedSide, type Transition } from './predict.js';
 import { OfflineRenderer, type Placement } from './render.js';
 
-export type OfflineOptions = Omit<PreviewOptions, 'connection'> &
+type OfflineOptions = Omit<PreviewOptions, 'connection'> &
   Pick<DiffOptions, 'chooses' | 'concurrency' | 'progress' | 'clock'> & {
     /** Whether a set that has no Cluster in the files is compared on a sample. */
     withSample: boolean;

@@ -19,7 +19,7 @@ import {
 } from '../../../workspace/preview.js';
 import type { Workspace } from '../../../workspace/workspace.js';
 
-/** A set on a cluster, as object checkout has them. */
+/** A set on a cluster, as one checkout has them. */
 export interface Placement {
   set: ResourceSet;
   cluster: Cluster;
@@ -33,7 +33,7 @@ export interface OfflineRender extends Omit<PlacedRender, 'placed'> {
   show(object: Masked): Promise<{ object: JsonObject; mask: Mask }>;
 }
 
-/** Renders the sets of object checkout with no cluster to ask. */
+/** Renders the sets of one checkout with no cluster to ask. */
 export class OfflineRenderer {
   private readonly revisions = new Map<string, Promise<Revision>>();
 
