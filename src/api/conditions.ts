@@ -17,7 +17,7 @@ export function findCondition(conditions: readonly Condition[] | undefined, type
 }
 
 /** Makes a condition of each type from its state. Where the state is undefined, the condition stays as it was. */
-export function conditionsOf(
+export function buildConditions(
   previous: readonly Condition[] | undefined,
   states: Record<string, ConditionState | undefined>,
   { generation, now }: ConditionStamp,
@@ -45,7 +45,7 @@ export const NOT_PAUSED: ConditionState = { status: 'False', reason: 'NotPaused'
  * The condition states of a paused object. A condition of one of these types stays as it is if it exists, and is
  * otherwise false.
  */
-export function pausedVerdicts(
+export function pausedConditionStates(
   previous: readonly Condition[] | undefined,
   types: readonly string[],
   message: string,

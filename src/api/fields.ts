@@ -167,7 +167,7 @@ export function amount(least: 0 | 1): z.ZodType<number | string> {
 }
 
 /** Converts an `amount` to a count, which may be fractional. */
-export function amountOf(countOrPercentage: number | string, total: number): number {
+export function resolveAmount(countOrPercentage: number | string, total: number): number {
   return typeof countOrPercentage === 'number' ? countOrPercentage : (parseInt(countOrPercentage) * total) / 100;
 }
 

@@ -28,6 +28,6 @@ export const EXPRESSION_FIELDS = ['inProgress', 'failed', 'current'] as const;
 export type ExpressionField = (typeof EXPRESSION_FIELDS)[number];
 
 /** What a check is for: `group/Kind`, or `group/` for a whole group. */
-export function targetOf({ apiVersion, kind = '' }: Pick<CustomCheck, 'apiVersion' | 'kind'>): string {
+export function checkedGroupKind({ apiVersion, kind = '' }: Pick<CustomCheck, 'apiVersion' | 'kind'>): string {
   return `${groupOf(apiVersion)}/${kind}`;
 }

@@ -227,4 +227,4 @@ export type StoredRender = z.infer<typeof render>;
 export type AppliedRelease = z.infer<typeof appliedRelease>;
 export type ContentsRef = z.infer<typeof contents>;
 export type LastGood = z.infer<typeof good>;
-export type Missed = z.infer<typeof keep>;
+export type MissedProtections = z.infer<typeof keep>;

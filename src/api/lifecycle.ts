@@ -44,14 +44,14 @@ export const HOLD_CONDITIONS = ['UpgradeHold', 'TeardownHold'] as const;
 export type HoldCondition = (typeof HOLD_CONDITIONS)[number];
 
 /** The types of the hold conditions that a set's `lifecycle` calls for. */
-export function holdConditionsOf({
+export function wantedHoldConditions({
   holdUpgrade,
   teardown: wantedTeardown,
 }: z.infer<typeof lifecycle> = {}): HoldCondition[] {
   return HOLD_CONDITIONS.filter((type) => (type === 'UpgradeHold' ? holdUpgrade : wantedTeardown));
 }
 
-export function holdConditionsIn(conditions: readonly field.Condition[] | undefined): field.Condition[] {
+export function findHoldConditions(conditions: readonly field.Condition[] | undefined): field.Condition[] {
   return HOLD_CONDITIONS.map((type) => findCondition(conditions, type)).filter((condition) => condition !== undefined);
 }
 
@@ -75,7 +75,7 @@ const PREFIXES: HoldKeys = {
 };
 
 /** Controllers with different watch filters each have holds of their own. */
-export function holdKeysOf(watchFilter?: string): HoldKeys {
+export function buildHoldKeys(watchFilter?: string): HoldKeys {
   const key = (prefix: string): string =>
     watchFilter ? prefix.replace(/[^/]+$/, (name) => labelValue(`${name}.${watchFilter}`)) : prefix;
   return { upgrade: key(PREFIXES.upgrade), teardown: key(PREFIXES.teardown), machine: key(PREFIXES.machine) };

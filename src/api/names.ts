@@ -74,13 +74,13 @@ export function inventoryName(set: NamespacedName): string {
 }
 
 /** The start of the names of the Secrets that store a set's rendered charts, beside its inventory. */
-export function releasePrefix(set: NamespacedName): string {
+export function renderSecretPrefix(set: NamespacedName): string {
   return withHash(`outfitter-release-${set.namespace}-${set.name}`, keyOf(set), 63);
 }
 
 /** Selects the Secrets that store a set's renders and objects in a cluster. */
-export function releaseSelector(set: NamespacedName): string {
-  return `${Label.release}=${releasePrefix(set)}`;
+export function storedSecretsSelector(set: NamespacedName): string {
+  return `${Label.release}=${renderSecretPrefix(set)}`;
 }
 
 /** The start of the name of the Secret that stores a set's objects, if they do not fit beside its inventory. */

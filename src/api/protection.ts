@@ -6,14 +6,14 @@ export type Annotations = Record<string, string> | undefined;
 
 /** Whether the annotations protect their object from deletion. */
 export function isMarkedToStay(annotations: Annotations): boolean {
-  return markOf(annotations) !== undefined;
+  return findProtectingMark(annotations) !== undefined;
 }
 
 /**
  * The key of the annotation that protects an object, if any. Outfitter's own annotation decides, and without it Flux's
  * does. Any value but "enabled" protects, so that a misspelt "disabled" does too.
  */
-export function markOf(annotations: Annotations): string | undefined {
+export function findProtectingMark(annotations: Annotations): string | undefined {
   for (const key of [Annotation.prune, Annotation.fluxPrune]) {
     const value = annotations?.[key];
     if (value !== undefined) return value === 'enabled' ? undefined : key;
@@ -22,7 +22,7 @@ export function markOf(annotations: Annotations): string | undefined {
 }
 
 /** An object's annotations, and Flux's prune label as if it were one, since Flux accepts either. */
-export function marksOf({ annotations, labels }: KubeObject['metadata']): Annotations {
+export function readProtectionMarks({ annotations, labels }: KubeObject['metadata']): Annotations {
   const label = labels?.[Annotation.fluxPrune];
   return label === undefined ? annotations : { [Annotation.fluxPrune]: label, ...annotations };
 }

@@ -15,7 +15,7 @@ export function admits(selector: LabelSelector | undefined, labels: Labels = {})
 }
 
 /** Describes the first requirement that the labels miss, in words that can follow their object's name. */
-export function mismatchOf(selector: LabelSelector, labels: Labels = {}): string | undefined {
+export function describeSelectorMismatch(selector: LabelSelector, labels: Labels = {}): string | undefined {
   const missed = listRequirements(selector).find((requirement) => !isMet(requirement, labels));
   if (!missed) return undefined;
   const { key, operator, values = [] } = missed;

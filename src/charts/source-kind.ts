@@ -1,7 +1,7 @@
 import { chartKey, isExactVersion, type ChartRef } from '../api/chart.js';
 import { isProblem } from '../api/reasons.js';
 import { describeEntry, targetNamespaceOf } from '../api/set.js';
-import type { Unreadable } from '../kube/secret-store.js';
+import type { UnreadableDocument } from '../kube/secret-store.js';
 import { digestOf } from '../lib/json.js';
 import { valuesTemplateFile } from '../sources/catalog/format.js';
 import type { SourceKind } from '../sources/source-kind.js';
@@ -19,7 +19,7 @@ export const helmChartKind: SourceKind<ChartReaders> = {
   async fetch({ kind, name, chart: ref, namespace, hooks, valuesTemplate }, set, { charts, storedCharts }, track) {
     if (!ref) throw new Error('a HelmChart has a chart');
     const place = describeEntry({ kind, name });
-    const stored = storedFor(await storedCharts.read(set, track), name, ref);
+    const stored = findStoredArchive(await storedCharts.read(set, track), name, ref);
     const archive = stored ?? (await charts.get(ref, { set: set.metadata, place, track }));
     if (isProblem(archive)) return { ...archive, origin: { entry: { kind, name }, isChart: true } };
     const values = valuesTemplateFile({ kind, name }, valuesTemplate, place);
@@ -33,7 +33,11 @@ export const helmChartKind: SourceKind<ChartReaders> = {
 };
 
 /** What is stored of an entry, if that is what the entry still asks for. An unreadable Secret only costs a download. */
-export function storedFor(all: EntryArchive[] | Unreadable, entry: string, ref: ChartRef): EntryArchive | undefined {
+export function findStoredArchive(
+  all: EntryArchive[] | UnreadableDocument,
+  entry: string,
+  ref: ChartRef,
+): EntryArchive | undefined {
   if (isProblem(all)) return undefined;
   return all.find((archive) => archive.entry === entry && archive.asked === chartKey(ref));
 }

@@ -13,7 +13,7 @@ import { WakeableSleep } from '../runtime/sleep.js';
 import type { Clock } from '../runtime/timings.js';
 import { Priority } from '../runtime/work-queue.js';
 import { Connection } from './connection.js';
-import { KubeconfigSecret, tlsOf, type Kubeconfig, type Route } from './kubeconfig.js';
+import { createTlsOptions, KubeconfigSecret, type Kubeconfig, type ServerRoute } from './kubeconfig.js';
 import type { SelfHosting } from './self-hosting.js';
 
 /** `connecting` says nothing about the cluster yet, so no status should be written from it. */
@@ -191,7 +191,7 @@ export class ClusterAccessor {
 
   private async connect(config: Kubeconfig): Promise<Connection | Problem> {
     const { selfHosting } = this.options;
-    const open = (route: Route): Connection => this.open(config, route);
+    const open = (route: ServerRoute): Connection => this.open(config, route);
     const inside = await selfHosting.withoutEndpoint(this.cluster, config.route, open);
     const first = inside ?? open(config.route);
     const problem = await first.probe();
@@ -209,19 +209,19 @@ export class ClusterAccessor {
     this.needsProbe = false;
     const problem = neededProbe
       ? await connection.probe()
-      : await connection.readVersion().catch((error: unknown) => connection.problemOf(error));
+      : await connection.readVersion().catch((error: unknown) => connection.describeFailure(error));
     if (problem) return problem;
     // Behind a new connection there may be a restored or a rebuilt cluster.
     if (neededProbe || connection.version !== version) this.notify();
     return connection;
   }
 
-  private open(config: Kubeconfig, route: Route): Connection {
+  private open(config: Kubeconfig, route: ServerRoute): Connection {
     const { dials, mayWrite, budget, tunnels } = this.options;
     const isOwnRoute = route === config.route;
     const onTrouble = (): void => this.onTrouble(connection);
     const connection: Connection = new Connection(route, {
-      tls: isOwnRoute ? config.tls : tlsOf(route, config.certificate),
+      tls: isOwnRoute ? config.tls : createTlsOptions(route, config.certificate),
       faults: isOwnRoute ? config.faults : undefined,
       credentials: this.renewableCredentials(config, onTrouble),
       redialMs: dials.intervalsFor(this, this.isNew).redialMs,

@@ -8,7 +8,7 @@ import { isName, malformed } from '../kube/shapes.js';
 import { Transport, type TransportOptions } from '../kube/transport.js';
 import { messageOf } from '../lib/text.js';
 import type { CertificateFaults } from './certificate-faults.js';
-import type { Route } from './kubeconfig.js';
+import type { ServerRoute } from './kubeconfig.js';
 
 export interface ConnectionOptions extends Pick<TransportOptions, 'onTrouble' | 'redialMs' | 'tunnels'> {
   tls: TlsOptions;
@@ -36,14 +36,14 @@ export class Connection {
   private readonly faults: CertificateFaults | undefined;
 
   constructor(
-    readonly route: Route,
+    readonly route: ServerRoute,
     { tls, credentials, faults, mayWrite, budget, onExceeded, ...transportOptions }: ConnectionOptions,
   ) {
     this.faults = faults;
     const transport = new Transport({ ...transportOptions, server: new URL(route.server), tls: () => tls });
     const exceeded = (error: Error): void => {
       this.close();
-      onExceeded?.(this.problemOf(error));
+      onExceeded?.(this.describeFailure(error));
     };
     const clusterBudget = budget && new ClusterBudget(budget, exceeded);
     this.client = new KubeClient(transport, credentials, mayWrite, clusterBudget, 'workload');
@@ -62,7 +62,7 @@ export class Connection {
       this.client.request('GET', KUBERNETES_SERVICE, { ...PROBE, metadata: 'object' }),
       this.readVersion(),
     ]);
-    if (version.status === 'rejected') return this.problemOf(version.reason);
+    if (version.status === 'rejected') return this.describeFailure(version.reason);
     // A key that does not fit makes the requests anonymous. Other users may lack the right to read the Service, too.
     const isForbidden = service.status === 'rejected' && hasCode(service.reason, 403);
     const invalid = isForbidden ? this.invalidKubeconfig(service.reason) : undefined;
@@ -84,7 +84,7 @@ export class Connection {
     this.version = gitVersion;
   }
 
-  problemOf(error: unknown): Problem {
+  describeFailure(error: unknown): Problem {
     // Exceeding a limit fails all requests, so it is the real cause of any error.
     const cause = this.client.budget?.exceeded ?? error;
     const invalid = this.invalidKubeconfig(cause);
@@ -102,7 +102,7 @@ export class Connection {
   /** The Problem that one request of a probe shows. A request that the user may not make shows none. */
   private judgeCheck(result: PromiseSettledResult<unknown>, missing: string): Problem | undefined {
     if (result.status === 'fulfilled' || hasCode(result.reason, 403)) return undefined;
-    if (!(result.reason instanceof ApiError) || result.reason.code === 401) return this.problemOf(result.reason);
+    if (!(result.reason instanceof ApiError) || result.reason.code === 401) return this.describeFailure(result.reason);
     return this.problem('WaitingForCluster', `is not ready: ${missing}`);
   }
 

@@ -15,7 +15,7 @@ import type { Clock } from '../runtime/timings.js';
 import { CertificateFaults } from './certificate-faults.js';
 
 /** Where an API server is, and how its certificate is verified. */
-export interface Route {
+export interface ServerRoute {
   server: string;
   ca?: string;
   serverName?: string;
@@ -23,7 +23,7 @@ export interface Route {
 }
 
 export interface Kubeconfig {
-  route: Route;
+  route: ServerRoute;
   certificate?: { cert: string; key: string };
   /** The TLS options for `route`. */
   tls: TlsOptions;
@@ -72,14 +72,14 @@ export function parseKubeconfig(bytes: Uint8Array): Kubeconfig {
   // With a token, the server knows the user even if no certificate is presented.
   const faults = new CertificateFaults(config.route.ca, config.authorization ? undefined : config.certificate);
   try {
-    return { ...config, faults, tls: tlsOf(config.route, config.certificate) };
+    return { ...config, faults, tls: createTlsOptions(config.route, config.certificate) };
   } catch {
     throw new InputError(BAD_CERTIFICATE);
   }
 }
 
 /** Reading the certificates costs more than a handshake, so it is done once for all tries. Throws if the key does not fit. */
-export function tlsOf(route: Route, certificate: Kubeconfig['certificate']): TlsOptions {
+export function createTlsOptions(route: ServerRoute, certificate: Kubeconfig['certificate']): TlsOptions {
   const secureContext = createSecureContext({ ...certificate, ...trustOptions(route.ca) });
   return {
     cert: certificate?.cert,
@@ -173,7 +173,7 @@ function findEntry(file: JsonObject, section: string, name: Json | undefined): J
   throw new InputError(`${section === 'context' ? 'current-context' : 'the context'} names none of the ${section}s`);
 }
 
-function readRoute(cluster: JsonObject): Route {
+function readRoute(cluster: JsonObject): ServerRoute {
   const server = stringAt(cluster, 'server') ?? '';
   const url = URL.canParse(server) ? new URL(server) : undefined;
   if (url?.protocol !== 'https:') throw new InputError('server must be an https URL');

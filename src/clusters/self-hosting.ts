@@ -5,7 +5,7 @@ import { messageOf } from '../lib/text.js';
 import type { Log } from '../runtime/log.js';
 import type { Clock } from '../runtime/timings.js';
 import type { Connection } from './connection.js';
-import { certificatesIn, type Route } from './kubeconfig.js';
+import { certificatesIn, type ServerRoute } from './kubeconfig.js';
 import { readInClusterCa, type InCluster } from './management.js';
 
 export interface SelfHostingOptions {
@@ -17,7 +17,7 @@ export interface SelfHostingOptions {
 }
 
 /** Opens a connection by another route, with the Cluster's own credentials. */
-export type OpenRoute = (route: Route) => Connection;
+export type OpenRoute = (route: ServerRoute) => Connection;
 
 const NODES = { apiVersion: 'v1', plural: 'nodes' };
 const PODS = { apiVersion: 'v1', plural: 'pods' };
@@ -36,7 +36,11 @@ export class SelfHosting {
   ) {}
 
   /** Recognizes the Cluster by the flag or by its Nodes. Neither needs the external endpoint, which may never answer from inside. */
-  async withoutEndpoint(cluster: NamespacedName, external: Route, open: OpenRoute): Promise<Connection | undefined> {
+  async withoutEndpoint(
+    cluster: NamespacedName,
+    external: ServerRoute,
+    open: OpenRoute,
+  ): Promise<Connection | undefined> {
     const { named } = this.options;
     if (named && keyOf(named) === keyOf(cluster)) return this.connect(cluster, open);
     const route = await this.inClusterRoute();
@@ -59,7 +63,7 @@ export class SelfHosting {
     return pod?.metadata.uid === ownPod.uid ? this.connect(cluster, open) : undefined;
   }
 
-  private async inClusterRoute(): Promise<Route | undefined> {
+  private async inClusterRoute(): Promise<ServerRoute | undefined> {
     const { inCluster } = this.options;
     if (!inCluster) return undefined;
     const ca = await readInClusterCa(inCluster).catch(() => undefined);

@@ -1,8 +1,8 @@
 import { catalogPathOf, type AddonCatalog } from '../api/catalog.js';
 import {
-  conditionsOf,
+  buildConditions,
   NOT_PAUSED,
-  pausedVerdicts,
+  pausedConditionStates,
   stampFor,
   type ConditionStamp,
   type ConditionState,
@@ -13,7 +13,7 @@ import { isAnnotated, isLive, keyOf, nameOf, type NamespacedName } from '../api/
 import { isProblem, newProblem, type Problem } from '../api/reasons.js';
 import { shortRevision } from '../api/repository.js';
 import { answeredAt, isDoubted } from '../api/source-marks.js';
-import { passesFilter } from '../fleet/shard-filter.js';
+import { passesWatchFilter } from '../fleet/shard-filter.js';
 import { onlyStatusChanged } from '../kube/store.js';
 import { digestOf } from '../lib/json.js';
 import { count } from '../lib/text.js';
@@ -21,10 +21,10 @@ import { hostOf } from '../lib/urls.js';
 import { jitter } from '../runtime/backoff.js';
 import type { Track } from '../runtime/dependencies.js';
 import { DOWNLOAD_RULES, FairSlots } from '../runtime/fair-slots.js';
-import type { Result } from '../runtime/reconcile.js';
+import type { ReconcileResult } from '../runtime/reconcile.js';
 import { WorkQueue } from '../runtime/work-queue.js';
-import type { InUse } from '../sources/catalog/catalogs.js';
-import { catalogFilesOf, wantedForCatalog } from '../sources/catalog/files.js';
+import type { CommitInUse } from '../sources/catalog/catalogs.js';
+import { readCatalogFiles, wantedForCatalog } from '../sources/catalog/files.js';
 import { readAccess } from '../sources/remote/access.js';
 import { fetchCommit, type Checkout } from '../sources/remote/git.js';
 import type { ManagerParts } from './context.js';
@@ -64,7 +64,7 @@ export class CatalogReconciler {
     private readonly options: CatalogOptions,
     private readonly writer: ObjectClient<AddonCatalog>,
   ) {
-    const reconcile = (name: NamespacedName): Promise<Result> => this.reconcileUntilChanged(name);
+    const reconcile = (name: NamespacedName): Promise<ReconcileResult> => this.reconcileUntilChanged(name);
     this.queue = new WorkQueue({ name: 'catalog', keyOf, reconcile, concurrency: CONCURRENCY, log: options.log });
     options.catalogObjects.onChange((change) => {
       if (!onlyStatusChanged(change)) this.changed(nameOf(change.object));
@@ -84,7 +84,7 @@ export class CatalogReconciler {
     this.queue.add(name, 'the catalog or its Secret changed');
   }
 
-  private async reconcileUntilChanged(name: NamespacedName): Promise<Result> {
+  private async reconcileUntilChanged(name: NamespacedName): Promise<ReconcileResult> {
     const outdated = new AbortController();
     this.running.set(keyOf(name), outdated);
     try {
@@ -97,11 +97,11 @@ export class CatalogReconciler {
     }
   }
 
-  private async reconcile(name: NamespacedName, outdated: AbortSignal): Promise<Result> {
+  private async reconcile(name: NamespacedName, outdated: AbortSignal): Promise<ReconcileResult> {
     const { catalogObjects, fleet, dependencies } = this.options;
     const track = dependencies.begin(`AddonCatalog ${keyOf(name)}`, () => this.changed(name));
     const catalog = catalogObjects.get(name);
-    if (!isLive(catalog) || !passesFilter(fleet.share, catalog)) {
+    if (!isLive(catalog) || !passesWatchFilter(fleet.share, catalog)) {
       this.lastFetches.delete(keyOf(name));
       return {};
     }
@@ -191,7 +191,7 @@ export class CatalogReconciler {
     // One revision of a Flux source can have other files, as after a change to its `ignore`.
     const isSame = inUse?.commit === commit && inUse.path === path && catalog.spec.git !== undefined;
     if (isSame && !isDoubted(inUse.fetchedAt, refetchAfter)) return undefined;
-    const files = await catalogFilesOf(git, tree, path);
+    const files = await readCatalogFiles(git, tree, path);
     const problem = isProblem(files) ? files : await catalogs.offer(catalog, { commit, path, files, fetchedAt });
     if (!problem) return undefined;
     const message = `Commit ${shortRevision(commit)}: ${problem.message}`;
@@ -220,7 +220,7 @@ function stampCommit(
 function buildCatalogStatus(
   catalog: AddonCatalog,
   report: CatalogReport,
-  inUse: InUse | undefined,
+  inUse: CommitInUse | undefined,
   last: LastFetch | undefined,
   stamp: ConditionStamp,
 ): NonNullable<AddonCatalog['status']> {
@@ -230,7 +230,7 @@ function buildCatalogStatus(
   const isPaused = report.outcome === 'paused';
   const pause = `AddonCatalog ${metadata.name} has the annotation ${Annotation.paused}`;
   const states = isPaused
-    ? pausedVerdicts(before.conditions, ['Ready'], pause)
+    ? pausedConditionStates(before.conditions, ['Ready'], pause)
     : { Ready: readyCondition(inUse, report.problem), Paused: NOT_PAUSED };
   return {
     observedGeneration: metadata.generation,
@@ -239,11 +239,11 @@ function buildCatalogStatus(
     fetchedAt: last?.fetchedAt ?? before.fetchedAt,
     lastHandledRefresh: isPaused ? before.lastHandledRefresh : metadata.annotations?.[Annotation.refresh],
     addons: inUse && [...inUse.addons].map(([name, all]) => ({ name, versions: all.map(({ version }) => version) })),
-    conditions: conditionsOf(before.conditions, states, stamp),
+    conditions: buildConditions(before.conditions, states, stamp),
   };
 }
 
-function readyCondition(inUse: InUse | undefined, problem: Problem | undefined): ConditionState {
+function readyCondition(inUse: CommitInUse | undefined, problem: Problem | undefined): ConditionState {
   if (problem) {
     const stop = problem.message.endsWith('.') ? '' : '.';
     const fallback = inUse ? `${stop} Commit ${shortRevision(inUse.commit)} stays in use` : '';

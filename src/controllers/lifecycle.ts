@@ -1,13 +1,13 @@
 import type { Binding } from '../api/binding.js';
 import { stampFor } from '../api/conditions.js';
-import { holdConditionsIn } from '../api/lifecycle.js';
+import { findHoldConditions } from '../api/lifecycle.js';
 import { keyOf, nameOf, type NamespacedName } from '../api/object.js';
 import { pairOfBinding } from '../fleet/fleet-index.js';
 import { onlyStatusChanged } from '../kube/store.js';
 import { sameJson } from '../lib/json.js';
 import { ClusterHolds, type ClusterHoldsOptions } from '../lifecycle/cluster-holds.js';
 import { updateHoldConditions, type HoldReport } from '../lifecycle/hold-conditions.js';
-import type { ReconcileContext, Result } from '../runtime/reconcile.js';
+import type { ReconcileContext, ReconcileResult } from '../runtime/reconcile.js';
 import { WorkQueue } from '../runtime/work-queue.js';
 import type { ManagerContext } from './context.js';
 import type { ObjectClient } from './object-client.js';
@@ -45,12 +45,12 @@ export class LifecycleReconciler {
     fleet.bindings.onChange(({ object, before }) => {
       if (before) return;
       const { set, cluster } = pairOfBinding(object);
-      if (fleet.sets.get(set)?.spec.lifecycle || holdConditionsIn(object.status?.conditions).length > 0)
+      if (fleet.sets.get(set)?.spec.lifecycle || findHoldConditions(object.status?.conditions).length > 0)
         this.queue.add(cluster, 'a binding was created');
     });
   }
 
-  private reconcile(cluster: NamespacedName, { track }: ReconcileContext): Promise<Result> {
+  private reconcile(cluster: NamespacedName, { track }: ReconcileContext): Promise<ReconcileResult> {
     return this.holds.reconcile(cluster, track, (report) => this.writeConditions(cluster, report));
   }
 

@@ -2,12 +2,12 @@ import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom
 import type { BindingStatus } from '../api/binding.js';
 import { findCondition } from '../api/conditions.js';
 import type { Condition } from '../api/fields.js';
-import { holdConditionsIn } from '../api/lifecycle.js';
+import { findHoldConditions } from '../api/lifecycle.js';
 import type { KubeObject, NamespacedName } from '../api/object.js';
 import { isFailure, PROBLEM_REASONS } from '../api/reasons.js';
 import type { ResourceSet } from '../api/set.js';
 import { pairOfBinding, type Pair } from '../fleet/fleet-index.js';
-import { passesFilter } from '../fleet/shard-filter.js';
+import { passesWatchFilter } from '../fleet/shard-filter.js';
 import { shorten } from '../lib/text.js';
 import type { Queue } from '../runtime/work-queue.js';
 import type { ManagerParts } from './context.js';
@@ -107,7 +107,7 @@ function bindingGauges({ fleet }: Measured, leads: () => boolean): GaugeDefiniti
       labelNames: [...BY_SET, 'hold', 'reason'],
       samples: () =>
         bindings().flatMap(({ set, conditions }) =>
-          holdConditionsIn(conditions).map(({ type, reason }): Sample => [{ ...set, hold: type, reason }, 1]),
+          findHoldConditions(conditions).map(({ type, reason }): Sample => [{ ...set, hold: type, reason }, 1]),
         ),
     },
     {
@@ -123,7 +123,7 @@ function bindingGauges({ fleet }: Measured, leads: () => boolean): GaugeDefiniti
 function centralGauges({ fleet, catalogObjects }: Measured, leads: () => boolean): GaugeDefinition[] {
   const { share } = fleet;
   const reported = <T extends KubeObject>(objects: T[]): T[] =>
-    leads() && !share.shard ? objects.filter((object) => passesFilter(share, object)) : [];
+    leads() && !share.shard ? objects.filter((object) => passesWatchFilter(share, object)) : [];
   const sets = (): ResourceSet[] => reported(fleet.sets.all());
   return [
     {

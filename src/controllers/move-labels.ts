@@ -5,7 +5,7 @@ import type { KubeClient } from '../kube/client.js';
 import { ignoring } from '../kube/errors.js';
 import { CONFIG_MAPS, pathOf, SECRETS } from '../kube/paths.js';
 import type { Log } from '../runtime/log.js';
-import type { Result } from '../runtime/reconcile.js';
+import type { ReconcileResult } from '../runtime/reconcile.js';
 import { WorkQueue } from '../runtime/work-queue.js';
 
 /** Labels what sets refer to, so that `clusterctl move` takes it along. An owner reference would get it deleted. */
@@ -33,7 +33,7 @@ export class MoveLabels {
     this.queue.add(object, 'a set uses it');
   }
 
-  private async label({ kind, metadata }: KubeObject): Promise<Result> {
+  private async label({ kind, metadata }: KubeObject): Promise<ReconcileResult> {
     const patch = { metadata: { resourceVersion: metadata.resourceVersion, labels: { [Label.move]: '' } } };
     const path = pathOf(kind === 'Secret' ? SECRETS : CONFIG_MAPS, metadata);
     // An object that has changed meanwhile is read again by its sets, which brings it back here.

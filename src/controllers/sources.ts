@@ -6,7 +6,7 @@ import { Charts } from '../charts/fetch/downloads.js';
 import { StoredCharts } from '../charts/fetch/stored.js';
 import { Helm } from '../charts/helm/helm.js';
 import type { KubeClient } from '../kube/client.js';
-import { Informer, informerFor } from '../kube/informer.js';
+import { createInformer, Informer } from '../kube/informer.js';
 import { OnDemand } from '../kube/on-demand.js';
 import { CONFIG_MAPS, SECRETS } from '../kube/paths.js';
 import type { Mirror } from '../manifests/mirrors.js';
@@ -66,7 +66,7 @@ export async function openSources(
 ): Promise<Sources> {
   const secrets = new OnDemand<DataObject>({ client, type: SECRETS, namespace, log });
   const configMaps = new OnDemand<DataObject>({ client, type: CONFIG_MAPS, namespace, log });
-  const catalogObjects = informerFor<AddonCatalog>({ client, namespace, log }, CATALOG_KIND);
+  const catalogObjects = createInformer<AddonCatalog>({ client, namespace, log }, CATALOG_KIND);
   const collections = { Secret: secrets, ConfigMap: configMaps };
   for (const kind of ['ConfigMap', 'Secret'] as const) {
     collections[kind].versions.onChange(({ object }) => dependencies.changed(dataKey({ kind, ...object.metadata })));

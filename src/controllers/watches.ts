@@ -8,16 +8,16 @@ import { nameOf, type KubeObject, type NamespacedName } from '../api/object.js';
 import type { ResourceSet } from '../api/set.js';
 import type { ClusterTracker } from '../clusters/tracker.js';
 import { pairOfBinding, type FleetIndex, type Pair } from '../fleet/fleet-index.js';
-import { ownFaultOf } from '../fleet/member-state.js';
+import { findOwnFault } from '../fleet/member-state.js';
 import { isWanted } from '../fleet/pairing.js';
 import { isInShard } from '../fleet/shard-filter.js';
-import { peersOf } from '../inventory/store.js';
+import { clusterPeersInput } from '../inventory/store.js';
 import { onlyStatusChanged, type StoreEvent } from '../kube/store.js';
 import { sameJson } from '../lib/json.js';
 import type { Dependencies } from '../runtime/dependencies.js';
 import { Priority, type WorkQueue } from '../runtime/work-queue.js';
-import { progressOf, specOf } from '../sync/gates/depends-on.js';
-import { existenceOf } from '../sync/open.js';
+import { setProgressInput, setSpecInput } from '../sync/gates/depends-on.js';
+import { clusterExistenceInput } from '../sync/open.js';
 import type { FleetCache } from './cache/fleet-cache.js';
 import { setOfApproval } from './set/deletion-guards.js';
 
@@ -63,7 +63,7 @@ class ChangeRouter {
     // Another shard is about to start on this Cluster, so nothing more may be sent to it.
     if (!isInShard(this.fleet.share, object)) this.tracker.drop(object.metadata);
     this.tracker.nudge(object.metadata);
-    if (!after) this.dependencies.changed(existenceOf(object.metadata));
+    if (!after) this.dependencies.changed(clusterExistenceInput(object.metadata));
     if (onlyStatusChanged(change)) return;
     if (before) this.enqueueCluster(before);
     if (after) this.enqueueCluster(after);
@@ -77,7 +77,7 @@ class ChangeRouter {
   setChanged(change: StoreEvent<ResourceSet>): void {
     const name = nameOf(change.object);
     if (!change.own) this.queues.sets?.add(name, 'the set changed');
-    if (hasNewProgress(change)) this.dependencies.changed(progressOf(name));
+    if (hasNewProgress(change)) this.dependencies.changed(setProgressInput(name));
     if (hasNewDeletions(change)) this.enqueueGuardedPairs(name);
     // A revision's id can depend on the one in the status.
     if (hasLostRevision(change)) this.enqueuePairs(name, "the set's status lost its revision");
@@ -99,18 +99,18 @@ class ChangeRouter {
     if (own && onlyHistoryChanged(change)) return;
     for (const pair of [before, after].filter((binding) => binding !== undefined).map(pairOfBinding)) {
       if (!own) pairs.add(pair, 'the binding changed');
-      this.dependencies.changed(peersOf(pair.cluster), pairs.readerOf(pair));
+      this.dependencies.changed(clusterPeersInput(pair.cluster), pairs.readerOf(pair));
       this.enqueueSetInBatch(pair.set);
     }
   }
 
   private wakeReadersOfSet(set: NamespacedName, hasNewSpec: boolean): void {
     const { pairs } = this.queues;
-    this.dependencies.changed(specOf(set));
+    this.dependencies.changed(setSpecInput(set));
     for (const pair of this.fleet.pairsOfSet(set)) {
       // A binding reads its own set's roles from the catalogs, and those of the other sets from their status.
       if (hasNewSpec) pairs.add(pair, 'the set changed');
-      this.dependencies.changed(peersOf(pair.cluster), hasNewSpec ? undefined : pairs.readerOf(pair));
+      this.dependencies.changed(clusterPeersInput(pair.cluster), hasNewSpec ? undefined : pairs.readerOf(pair));
     }
   }
 
@@ -144,7 +144,7 @@ class ChangeRouter {
 /** Whether the set's rollout is in another phase, or the set has another fault of its own. */
 function hasNewProgress({ object, before, after }: StoreEvent<ResourceSet>): boolean {
   if (before?.status?.rollout?.phase !== after?.status?.rollout?.phase) return true;
-  return ownFaultOf(before ?? {})?.reason !== ownFaultOf(object)?.reason;
+  return findOwnFault(before ?? {})?.reason !== findOwnFault(object)?.reason;
 }
 
 function hasNewDeletions({ before, after }: StoreEvent<ResourceSet>): boolean {

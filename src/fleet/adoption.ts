@@ -1,7 +1,7 @@
 // The decisions in adopting one of Cluster API's own ClusterResourceSets, a core set: what its mirror set is, what core
 // has applied already, and what core's objects are to say from then on.
 import type { Binding } from '../api/binding.js';
-import { conditionsOf, findCondition, type ConditionStamp } from '../api/conditions.js';
+import { buildConditions, findCondition, type ConditionStamp } from '../api/conditions.js';
 import { CORE_GROUP, type AdoptionMode, type CoreFlag, type CoreSet } from '../api/core-set.js';
 import { isEmptySelector, type Condition } from '../api/fields.js';
 import { INVENTORY_FORMAT, type Inventory } from '../api/inventory.js';
@@ -21,7 +21,7 @@ export function isToBeAdopted(core: CoreSet, mode: AdoptionMode): boolean {
   return mode === 'all' && (isAnnotated(core, Annotation.adopted) || !isAnnotated(core, Annotation.paused));
 }
 
-export function mirrorSpecOf({ spec = {} }: CoreSet): SetSpec {
+export function buildMirrorSpec({ spec = {} }: CoreSet): SetSpec {
   const { clusterSelector, resources = [], strategy = 'ApplyOnce' } = spec;
   // To core an empty selector matches nothing, as an absent one does to us.
   return { clusterSelector: isEmptySelector(clusterSelector) ? undefined : clusterSelector, resources, strategy };
@@ -59,7 +59,7 @@ export function encodeImports(clusters: readonly { uid: string; flags: CoreFlag[
 }
 
 /** The entries that core applied to the cluster, until its binding shows that the inventory has them. */
-export function importsFor(set: ResourceSet, cluster: KubeObject, binding: Binding | undefined): EntryId[] {
+export function findPendingImports(set: ResourceSet, cluster: KubeObject, binding: Binding | undefined): EntryId[] {
   const text = set.metadata.annotations?.[Annotation.imports];
   if (text === undefined || binding?.status?.resources) return [];
   const byEntries = parseJson(text);
@@ -98,7 +98,7 @@ export function withImports(
  * What core's binding is to say of a set, so that core would carry on from there. `hashes` are those of the sources, by
  * `kind/name`, and `isCurrent` tells whether the cluster has those contents.
  */
-export function coreFlagsOf(
+export function buildCoreFlags(
   binding: Binding,
   before: readonly CoreFlag[],
   hashes: ReadonlyMap<string, string>,
@@ -117,13 +117,13 @@ export function coreFlagsOf(
 }
 
 /** Core's status with the mirror's ResourcesApplied in it. v1beta1 has that condition in two forms. */
-export function coreStatusOf(
+export function buildCoreStatus(
   { apiVersion, status }: CoreSet,
   applied: Condition,
   stamp: ConditionStamp,
 ): CoreSet['status'] {
   const withApplied = (before: Condition[] = []): Condition[] => {
-    const [condition] = conditionsOf(before, { ResourcesApplied: applied }, stamp);
+    const [condition] = buildConditions(before, { ResourcesApplied: applied }, stamp);
     if (!condition) return before;
     if (!findCondition(before, condition.type)) return [...before, condition];
     return before.map((existing) => (existing.type === condition.type ? condition : existing));

@@ -15,7 +15,7 @@ import {
   type PairView,
   type UninstallGuard,
 } from './pairing.js';
-import { pauseOf } from './pauses.js';
+import { whyPaused } from './pauses.js';
 
 /** The unit of work: one set on one cluster, whichever binding represents it. */
 export interface Pair {
@@ -175,7 +175,7 @@ export class FleetIndex<S extends FleetStores = FleetStores> {
         clusterName: relativeName(pair.cluster, name.namespace),
         labels: cluster?.metadata.labels,
         binding,
-        pause: pauseOf({ cluster, binding }, set?.spec.overrides),
+        pause: whyPaused({ cluster, binding }, set?.spec.overrides),
         retained: whyRetained(pairing),
       });
     }

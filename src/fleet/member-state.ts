@@ -16,7 +16,7 @@ export interface MemberState {
 }
 
 /** The fault of the set itself or of its rollout, if Ready names one and does not merely sum up the clusters. */
-export function ownFaultOf({
+export function findOwnFault({
   status,
 }: Pick<ResourceSet, 'status'>): Pick<ConditionState, 'reason' | 'message'> | undefined {
   const { reason = '', message = '' } = findCondition(status?.conditions, 'Ready') ?? {};
@@ -26,15 +26,15 @@ export function ownFaultOf({
 }
 
 /** Why a cluster does not have the set Ready at this revision, if it does not. */
-export function obstacleOf(
+export function findMemberObstacle(
   member: ReportingMember,
   set: ResourceSet,
   revision: string | undefined,
 ): MemberState['obstacle'] {
-  return memberStateOf(member, set, revision).obstacle;
+  return judgeMember(member, set, revision).obstacle;
 }
 
-export function memberStateOf(member: ReportingMember, set: ResourceSet, revision: string | undefined): MemberState {
+export function judgeMember(member: ReportingMember, set: ResourceSet, revision: string | undefined): MemberState {
   const { clusterName, binding } = member;
   const isUpToDate = binding !== undefined && isCurrent(binding, set, binding.spec.revision ?? revision);
   const applied = findCondition(binding?.status?.conditions, 'Applied');

@@ -5,12 +5,12 @@ import { isAnnotated } from '../api/object.js';
 import { newProblem, type Problem } from '../api/reasons.js';
 import type { ResourceSet, SetSpec } from '../api/set.js';
 import { isJsonObject, type JsonObject } from '../lib/json.js';
-import { namesOf, shorten } from '../lib/text.js';
+import { listNames, shorten } from '../lib/text.js';
 
 const MAX_PATH_LENGTH = 200;
 
 /** What the binding sets that its set does not allow, if anything. The message names fields, and no value. */
-export function overstepOf({ metadata, spec }: ResourceSet, binding: Binding | undefined): Problem | undefined {
+export function checkOverrides({ metadata, spec }: ResourceSet, binding: Binding | undefined): Problem | undefined {
   const { overrides } = spec;
   if (!overrides || !binding) return undefined;
   const refusedValues = splitValues(binding.spec.values, overrides.values).refused;
@@ -20,11 +20,11 @@ export function overstepOf({ metadata, spec }: ResourceSet, binding: Binding | u
   ];
   if (refused.length === 0) return undefined;
   // A tenant may be unable to read the set, so the message says what it does allow.
-  const allowedValues = namesOf(overrides.values ?? [], 20) || 'none';
+  const allowedValues = listNames(overrides.values ?? [], 20) || 'none';
   const hint = refusedValues.length > 0 ? ` The values that it allows: ${allowedValues}.` : '';
   return newProblem(
     'OverrideNotAllowed',
-    `The overrides of ClusterResourceSet ${metadata.name} do not allow ${namesOf(refused)}.${hint} The cluster keeps what it has, and gets no updates until the binding is corrected`,
+    `The overrides of ClusterResourceSet ${metadata.name} do not allow ${listNames(refused)}.${hint} The cluster keeps what it has, and gets no updates until the binding is corrected`,
   );
 }
 
@@ -42,7 +42,7 @@ function findRefusedFields(overrides: NonNullable<SetSpec['overrides']>, binding
 }
 
 /** The binding with only the values and patches that its set allows. */
-export function allowedPartOf({ spec: { overrides = {} } }: ResourceSet, binding: Binding): Binding {
+export function withAllowedOverrides({ spec: { overrides = {} } }: ResourceSet, binding: Binding): Binding {
   const { values, patches } = binding.spec;
   const allowed = {
     values: splitValues(values, overrides.values).accepted,

@@ -7,7 +7,7 @@ import { isAnnotated, isLive, type KubeObject } from '../api/object.js';
 import { newProblem, type Problem } from '../api/reasons.js';
 import { selects } from '../api/selector.js';
 import type { ResourceSet } from '../api/set.js';
-import { pauseOf } from './pauses.js';
+import { whyPaused } from './pauses.js';
 
 /** One set and one cluster, and the bindings that name both. */
 export interface PairView {
@@ -105,7 +105,7 @@ function whileJoined(view: WholePairView, live: LiveBindings): Pairing | undefin
   const { set, cluster, admitted, bindings } = view;
   const { generated, written } = live;
   if (written) return admitted ? withBindingRoles({ state: 'Bound' }, view, live, written) : undefined;
-  const isPaused = pauseOf({ set, cluster, binding: generated }) !== undefined;
+  const isPaused = whyPaused({ set, cluster, binding: generated }) !== undefined;
   if (isSelected(view)) {
     // Without its finalizer the set could vanish before it has seen the new binding. An old binding has the same name.
     const mayGenerate = !isPaused && hasFinalizer(set) && !bindings.some(isGenerated);
@@ -131,7 +131,7 @@ function duringTeardown({ set, cluster, admitted }: WholePairView, active: Bindi
 
 /** While `clusterctl move` has the Cluster paused, a generated binding can be there before its set. */
 function awaitingItsSet({ set, cluster }: PairView, { generated }: LiveBindings): Binding | undefined {
-  return !set && isLive(cluster) && pauseOf({ cluster }) ? generated : undefined;
+  return !set && isLive(cluster) && whyPaused({ cluster }) ? generated : undefined;
 }
 
 /** The binding of a cluster that has the set, and that its selectors no longer match. */
@@ -153,7 +153,7 @@ function findJudgedDeletion(
 ): Binding | undefined {
   if (!guard.judgesDeletionOf(set) || !isLive(cluster)) return undefined;
   const isMoving = [set, cluster, binding].some((object) => isAnnotated(object, Annotation.deleteForMove));
-  return isMoving || pauseOf({ set, cluster, binding }) ? undefined : binding;
+  return isMoving || whyPaused({ set, cluster, binding }) ? undefined : binding;
 }
 
 function withBindingRoles(state: PairState, view: PairView, live: LiveBindings, active: Binding | undefined): Pairing {

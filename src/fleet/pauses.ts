@@ -5,7 +5,7 @@ import { isAnnotated } from '../api/object.js';
 import type { ResourceSet } from '../api/set.js';
 
 /** Why the pair is paused, if it is. A binding counts only if the set's `overrides` let it be suspended. */
-export function pauseOf(
+export function whyPaused(
   objects: { set?: ResourceSet; cluster?: Cluster; binding?: Binding },
   overrides = objects.set?.spec.overrides,
 ): string | undefined {

@@ -7,7 +7,7 @@ import type { AddonRoles } from '../revisions/revision.js';
 export const FOUNDATION_ROLES: readonly string[] = ['cni', 'cloud-provider'];
 
 /** The roles as the set's status reports them. Code that installs or deletes uses `currentRoles`, since a status may lag. */
-export function rolesOf({ spec, status }: ResourceSet): string[] {
+export function reportedRoles({ spec, status }: ResourceSet): string[] {
   return distinct([...(spec.provides ?? []), ...(status?.inheritedRoles ?? [])]);
 }
 
@@ -23,12 +23,12 @@ export function includesFoundation(roles: readonly string[]): boolean {
 
 /** Whether the set is a CNI or a cloud provider. A set counts as such while its add-ons' roles are not known. */
 export function isFoundationSet(set: ResourceSet): boolean {
-  return includesFoundation(rolesOf(set)) || (hasAddon(set) && set.status?.inheritedRoles === undefined);
+  return includesFoundation(reportedRoles(set)) || (hasAddon(set) && set.status?.inheritedRoles === undefined);
 }
 
 /** Whether the set would be a CNI or a cloud provider if its status were out of date. */
 export function mayBeFoundationSet(set: ResourceSet): boolean {
-  return includesFoundation(rolesOf(set)) || hasAddon(set);
+  return includesFoundation(reportedRoles(set)) || hasAddon(set);
 }
 
 /**

@@ -18,17 +18,17 @@ export function isInShard({ shard }: ShardFilter, cluster: KubeObject | undefine
 }
 
 /** Whether the set or catalog is this controller's. A deleted set is every controller's, so any cleans up after it. */
-export function passesFilter({ watchFilter }: ShardFilter, object: KubeObject | undefined): boolean {
+export function passesWatchFilter({ watchFilter }: ShardFilter, object: KubeObject | undefined): boolean {
   return !watchFilter || !object || object.metadata.labels?.[Label.watchFilter] === watchFilter;
 }
 
 /** The labels that a set needs if this controller creates it. */
-export function filterLabels({ watchFilter }: ShardFilter): Record<string, string> | undefined {
+export function watchFilterLabels({ watchFilter }: ShardFilter): Record<string, string> | undefined {
   return watchFilter ? { [Label.watchFilter]: watchFilter } : undefined;
 }
 
 /** Controllers with different filters get different Leases. No part of the name contains a dot. */
-export function leaseNameOf({ namespace, shard, watchFilter }: ShardFilter & { namespace?: string }): string {
+export function buildLeaseName({ namespace, shard, watchFilter }: ShardFilter & { namespace?: string }): string {
   const parts = [namespace && `-${namespace}`, watchFilter && `.filter-${watchFilter}`, shard && `.shard-${shard}`];
   return `outfitter${parts.filter(Boolean).join('')}`;
 }

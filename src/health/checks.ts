@@ -126,7 +126,7 @@ export function checkConditions(object: KubeObject, quote: Quote): HealthResult 
 /**
  * Why a workload is not on its newest Pods, if it is not. It can be healthy with old ones, by OnDelete or a partition.
  */
-export function unfinishedRollout(workload: KubeObject): string | undefined {
+export function describeUnfinishedRollout(workload: KubeObject): string | undefined {
   const check = BUILT_IN_CHECKS[`apps/${workload.kind}`];
   const result = check?.(workload, (condition) => stringAt(condition, 'reason') ?? '');
   if (result && !result.idle) return result.why;

@@ -1,4 +1,4 @@
-import { targetOf, type CustomCheck } from '../api/health-checks.js';
+import { checkedGroupKind, type CustomCheck } from '../api/health-checks.js';
 import type { Inventory, InventoryObject } from '../api/inventory.js';
 import { groupKindOf, type KubeObject } from '../api/object.js';
 import { sameEntry } from '../api/set.js';
@@ -45,6 +45,8 @@ export class HealthRegistry {
 
 /** A check for the object's kind takes precedence over a check for its whole group. */
 function findCustomCheck(checks: readonly CustomCheck[], object: InventoryObject): CustomCheck | undefined {
-  const forKind = checks.find((check) => targetOf(check) === targetOf(object));
-  return forKind ?? checks.find((check) => targetOf(check) === targetOf({ apiVersion: object.apiVersion }));
+  const forKind = checks.find((check) => checkedGroupKind(check) === checkedGroupKind(object));
+  return (
+    forKind ?? checks.find((check) => checkedGroupKind(check) === checkedGroupKind({ apiVersion: object.apiVersion }))
+  );
 }

@@ -6,7 +6,7 @@ import { describeEntry, sameEntry, type EntryId } from '../api/set.js';
 import type { DesiredState } from '../inventory/delta.js';
 import { objectKey } from '../inventory/objects.js';
 import { sameJson } from '../lib/json.js';
-import { firstFew, namesOf, shorten } from '../lib/text.js';
+import { firstFew, listNames, shorten } from '../lib/text.js';
 import { hideValues } from '../manifests/redact.js';
 import type { ChangeSet, ChangeSetEntry } from '../workload/context.js';
 import type { AppliedInputs } from './applied-inputs.js';
@@ -195,7 +195,7 @@ function explainClusterInputs(sync: SyncFacts): ChangeCause {
 
 function describeChangedInputs(sync: SyncFacts, part: 'shared' | 'own'): string {
   const names = changedInputs(sync, part);
-  return names.length > 0 ? `Changed: ${namesOf(names)}` : describeChangedEntries(sync);
+  return names.length > 0 ? `Changed: ${listNames(names)}` : describeChangedEntries(sync);
 }
 
 /** The names of the inputs that were added, changed or removed. */
@@ -213,7 +213,7 @@ function describeChangedEntries({ changes, after }: SyncFacts): string {
   const written = new Set(writesIn(changes).map(({ object }) => objectKey(object)));
   const touched = after?.objects.filter((object) => object.dropped ?? written.has(objectKey(object))) ?? [];
   const entries = [...new Set(touched.map(({ entry }) => describeEntry(entry)))];
-  return entries.length > 0 ? `Changed: what ${namesOf(entries)} renders` : 'Which input changed is not known';
+  return entries.length > 0 ? `Changed: what ${listNames(entries)} renders` : 'Which input changed is not known';
 }
 
 /** What the cluster has, counting a change that was begun and is now given up. */

@@ -24,7 +24,7 @@ export interface ClusterChange extends HistoryChange {
 }
 
 /** The changes that the bindings in scope have stored, oldest first. It needs no set and no Cluster. */
-export function historyOf(bindings: readonly Binding[], scope: HistoryScope): ClusterChange[] {
+export function collectHistory(bindings: readonly Binding[], scope: HistoryScope): ClusterChange[] {
   const chosen = bindingsInScope(bindings, scope);
   const namespaces = new Set(
     chosen.flatMap((binding) => [binding.metadata.namespace, setOfBinding(binding).namespace]),

@@ -7,7 +7,7 @@ import type { Problem } from '../api/reasons.js';
 import type { Pair } from '../fleet/fleet-index.js';
 import { count } from '../lib/text.js';
 import type { Assignment } from '../rollout/assignments.js';
-import { toBeApplied } from '../sync/index.js';
+import { desiredStateToApply } from '../sync/index.js';
 import type { Resolved } from '../sync/resolve.js';
 import type { ClusterTarget } from '../sync/target.js';
 import { digestInputs, type AppliedInputs } from './applied-inputs.js';
@@ -55,7 +55,7 @@ function takeNotes(
 ): SyncNotes {
   if (!resolved) return { secrets: [] };
   const { assignment, used, secrets } = resolved;
-  const desired = toBeApplied(resolved, retained);
+  const desired = desiredStateToApply(resolved, retained);
   if (!desired) return { secrets };
   const inputs = used && digestInputs(used, desired, binding, lastInputs);
   return { desired, secrets, inputs, assignedBy: whyAssigned(assignment, binding) };

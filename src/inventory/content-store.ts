@@ -1,7 +1,7 @@
 // Stores the content of a set's objects beside its inventory, so that drift can be repaired without a render.
 import * as z from 'zod';
 import type { ContentsRef, Inventory } from '../api/inventory.js';
-import { Label, objectsPrefix, releasePrefix, releaseSelector, SecretType } from '../api/names.js';
+import { Label, objectsPrefix, renderSecretPrefix, SecretType, storedSecretsSelector } from '../api/names.js';
 import type { DataObject, NamespacedName } from '../api/object.js';
 import { isProblem, newProblem } from '../api/reasons.js';
 import type { KubeClient } from '../kube/client.js';
@@ -165,7 +165,7 @@ export class ContentStore {
    */
   async writeSeparate({ ref, separate }: PreparedContents): Promise<void> {
     if (!ref || !separate) return;
-    const labels = { [Label.release]: releasePrefix(this.set) };
+    const labels = { [Label.release]: renderSecretPrefix(this.set) };
     await this.secrets.writePacked(this.secretOf(ref), separate, { labels });
   }
 
@@ -182,7 +182,7 @@ export class ContentStore {
     const hadOwnSecret = before.ref !== undefined && !before.inline;
     if (!hadOwnSecret || before.ref?.id === ref?.id) return;
     const stillNamed = ref ? [this.secretOf(ref).name] : [];
-    await this.secrets.deleteAllBut(STORE_NAMESPACE, releaseSelector(this.set), stillNamed);
+    await this.secrets.deleteAllBut(STORE_NAMESPACE, storedSecretsSelector(this.set), stillNamed);
   }
 
   /** Whether content has been put since the last save, or rendered objects may fill a gap in what is stored. */

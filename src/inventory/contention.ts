@@ -130,6 +130,6 @@ export function ownerConflict(
  * The warning for when the inventory that the binding reported is gone, so that the kubeconfig may lead to another API
  * server.
  */
-export function missingInventory({ metadata }: KubeObject): string {
+export function describeMissingInventory({ metadata }: KubeObject): string {
   return `The API server has no inventory of the set, though it had. Unless the cluster was rebuilt, check Secret ${metadata.name}-kubeconfig`;
 }

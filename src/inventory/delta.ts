@@ -44,7 +44,7 @@ export interface Delta {
   toApply: PlacedObject[];
 }
 
-export function isApplied(inventory: Inventory | undefined, entry: EntryId): boolean {
+export function isEntryApplied(inventory: Inventory | undefined, entry: EntryId): boolean {
   return inventory?.entries.some((recorded) => recorded.applied && sameEntry(recorded, entry)) ?? false;
 }
 
@@ -70,7 +70,7 @@ export function droppedObjects(inventory: Inventory | undefined): InventoryObjec
 export function diffInventory(inventory: Inventory | undefined, desired: DesiredState): Delta {
   const isOnce = desired.strategy === 'ApplyOnce';
   const base = buildBase(inventory, desired);
-  const open = desired.entries.filter((entry) => !isOnce || !isApplied(inventory, entry));
+  const open = desired.entries.filter((entry) => !isOnce || !isEntryApplied(inventory, entry));
   const toApply = isOnce ? objectsToCreate(base, desired.objects, open) : objectsToReconcile(base, desired.objects);
 
   const { standing = 'noRollout' } = desired;
@@ -162,7 +162,7 @@ function afterOnceEdits(inventory: Inventory | undefined, listed: readonly Entry
     .map((object) => {
       const isListed = listed.some((entry) => sameEntry(entry, object.entry));
       if (!isListed) return dropOrForget(object);
-      const wasApplied = object.hash !== undefined && isApplied(inventory, object.entry);
+      const wasApplied = object.hash !== undefined && isEntryApplied(inventory, object.entry);
       return wasApplied ? { ...object, dropped: undefined } : object;
     })
     .filter((object) => object !== undefined);
@@ -198,13 +198,13 @@ export function pruneBaseline(
 }
 
 /** The inventory of a set that is to delete all of its objects. If it is bound again meanwhile, it starts afresh. */
-export function uninstalling(inventory: Inventory): Inventory {
+export function asUninstalling(inventory: Inventory): Inventory {
   const objects = inventory.objects.map(dropOrForget).filter((object) => object !== undefined);
   return { ...inventory, revision: undefined, good: undefined, entries: [], objects };
 }
 
 /** The inventory of a set that leaves its objects behind. */
-export function orphaned(inventory: Inventory): Inventory {
+export function asOrphaned(inventory: Inventory): Inventory {
   const objects = inventory.objects
     .filter((object) => !object.dropped)
     .map((object) => ({ ...object, claim: undefined }));

@@ -53,7 +53,7 @@ export function goodAfterChange(
 }
 
 /** The entry's render in the last good revision, if that is the revision to apply. */
-export function goodRender(
+export function findGoodRender(
   inventory: Inventory | undefined,
   revision: string,
   entry: EntryId,

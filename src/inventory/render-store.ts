@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { appliedRelease, type AppliedRelease, type Inventory } from '../api/inventory.js';
-import { Annotation, Label, releasePrefix, releaseSelector, SecretType } from '../api/names.js';
+import { Annotation, Label, renderSecretPrefix, SecretType, storedSecretsSelector } from '../api/names.js';
 import type { NamespacedName } from '../api/object.js';
 import { isProblem, newProblem, type Problem } from '../api/reasons.js';
 import { sameEntry } from '../api/set.js';
@@ -86,7 +86,7 @@ export class RenderStore {
       const output = this.offered.get(id);
       if (!output) continue;
       await this.secrets.writeParts(secretOf(this.set, id), encodeOutput(output), {
-        labels: { [Label.release]: releasePrefix(this.set) },
+        labels: { [Label.release]: renderSecretPrefix(this.set) },
       });
       this.offered.delete(id);
     }
@@ -113,7 +113,7 @@ export class RenderStore {
   }
 
   private get labelSelector(): string {
-    return releaseSelector(this.set);
+    return storedSecretsSelector(this.set);
   }
 }
 
@@ -152,7 +152,7 @@ function differingSecondRun({ files, again }: StoredOutput, index: number): Char
 }
 
 function secretOf(set: NamespacedName, id: string): NamespacedName {
-  return { namespace: STORE_NAMESPACE, name: `${releasePrefix(set)}-${id}` };
+  return { namespace: STORE_NAMESPACE, name: `${renderSecretPrefix(set)}-${id}` };
 }
 
 /** The stateful releases that are applied in full in `after`, and were not in that form in `before`. */

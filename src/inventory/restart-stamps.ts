@@ -2,7 +2,7 @@
 import { createHmac } from 'node:crypto';
 import { Annotation } from '../api/names.js';
 import { isJsonObject, parseExactJson, valueAt, type JsonObject } from '../lib/json.js';
-import { bodyOf, type RenderedObject } from '../manifests/job.js';
+import { serializeBody, type RenderedObject } from '../manifests/job.js';
 
 /**
  * A stamped workload's hash ends in its stamp, so a repair finds the stamp in the inventory even if no source can be
@@ -24,7 +24,7 @@ export function stampIn(text: string | undefined): string | undefined {
 }
 
 /** An object's hash as it would be without `restartOnChange`. */
-export function unstamped(hash: string): string {
+export function withoutStamp(hash: string): string {
   return hash.replace(STAMP_AT_END, '');
 }
 
@@ -36,5 +36,5 @@ export function withStamp<T extends Pick<RenderedObject, 'body' | 'hash'>>(workl
   const annotations = valueAt(podMetadata, 'annotations') ?? {};
   if (!isJsonObject(template) || !isJsonObject(podMetadata) || !isJsonObject(annotations)) return workload;
   template.metadata = { ...podMetadata, annotations: { ...annotations, [Annotation.configDigest]: stamp } };
-  return { ...workload, body: bodyOf(metadata as JsonObject, rest), hash: workload.hash + stamp };
+  return { ...workload, body: serializeBody(metadata as JsonObject, rest), hash: workload.hash + stamp };
 }

@@ -6,7 +6,7 @@ import { isProblem, newProblem, type Problem } from '../api/reasons.js';
 import type { KubeClient } from '../kube/client.js';
 import { conflictIfStale } from '../kube/conflicts.js';
 import { hasCode } from '../kube/errors.js';
-import { packed, SecretStore, type SecretFormat, type Stored } from '../kube/secret-store.js';
+import { packDocument, SecretStore, type SecretFormat, type StoredDocument } from '../kube/secret-store.js';
 import { canonicalJson, parseJson, sameJson } from '../lib/json.js';
 import { count } from '../lib/text.js';
 import type { ReconcileContext } from '../runtime/reconcile.js';
@@ -54,7 +54,7 @@ export interface InventoryStoreOptions extends Pick<ReconcileContext, 'track' | 
 }
 
 /** The name of the tracked input that changes with any binding or inventory of a cluster. */
-export function peersOf(cluster: NamespacedName): string {
+export function clusterPeersInput(cluster: NamespacedName): string {
   return `another set on Cluster ${keyOf(cluster)}`;
 }
 
@@ -63,7 +63,7 @@ export class InventoryStore {
   readonly renders: RenderStore;
   private readonly name: string;
   private readonly secrets: SecretStore<Inventory>;
-  private stored: Stored<Inventory> = {};
+  private stored: StoredDocument<Inventory> = {};
   private contentStore: ContentStore;
 
   private constructor(
@@ -120,7 +120,7 @@ export class InventoryStore {
 
   /** Reads the other sets' inventories. This set is reconciled again when one of them changes. */
   readPeers(): Promise<PeerInventories> {
-    this.options.track(peersOf(this.options.cluster), 'later');
+    this.options.track(clusterPeersInput(this.options.cluster), 'later');
     return this.listPeers();
   }
 
@@ -143,7 +143,7 @@ export class InventoryStore {
       return this.contentStore.commit(contents);
     }
 
-    const content = packed(inventory);
+    const content = packDocument(inventory);
     this.options.foreignWrites.beforeWrite(content);
 
     // What the inventory names is written before it, and what it no longer names is deleted after it.
@@ -228,7 +228,7 @@ export class InventoryStore {
     });
     this.stored = { secret, value };
     foreignWrites.wrote(content);
-    changed(peersOf(cluster));
+    changed(clusterPeersInput(cluster));
   }
 
   private async listPeers(): Promise<PeerInventories> {
@@ -265,7 +265,7 @@ function willFit(writeAhead: Inventory): boolean {
   const room = MAX_SECRET_BYTES - RESERVE_BYTES - unwritten * GROWTH_BYTES.packed;
   // An inventory that fits even unpacked need not be packed to find that out.
   if (unpackedBytes <= room) return true;
-  return Buffer.byteLength(packed(writeAhead), 'base64') <= room;
+  return Buffer.byteLength(packDocument(writeAhead), 'base64') <= room;
 }
 
 function describeInventory(name: string): string {

@@ -4,13 +4,13 @@ import {
   ownValueAt,
   parseExactJson,
   sameJson,
-  stepsOf,
+  splitPointer,
   stringAt,
   valueAt,
   type Json,
   type JsonObject,
 } from '../lib/json.js';
-import { bodyOf, type RenderedObject } from '../manifests/job.js';
+import { serializeBody, type RenderedObject } from '../manifests/job.js';
 
 type Valued = Pick<RenderedObject, 'body' | 'generated' | 'lookedUpValues'>;
 
@@ -35,7 +35,7 @@ export function findCounterpart(item: Json | undefined, index: number, others: J
 export function valueLike(own: Json, other: Json, pointer: string): Json | undefined {
   let ownPart: Json | undefined = own;
   let otherPart: Json | undefined = other;
-  for (const step of stepsOf(pointer)) {
+  for (const step of splitPointer(pointer)) {
     if (Array.isArray(ownPart)) {
       ownPart = ownPart[Number(step)];
       otherPart = Array.isArray(otherPart) ? findCounterpart(ownPart, Number(step), otherPart) : undefined;
@@ -73,7 +73,7 @@ function replaceValues<T extends Valued>(
   if (changed.length === 0) return object;
   for (const [path, value] of changed) jsonPatch.applyOperation(content, { op: 'replace', path, value });
   const { metadata, ...rest } = content;
-  return { ...object, body: bodyOf(metadata as JsonObject, rest) };
+  return { ...object, body: serializeBody(metadata as JsonObject, rest) };
 }
 
 /** The pointers at which two versions of an object have the same value. */

@@ -54,7 +54,7 @@ export interface ApplyQuery {
   dryRun?: 'All';
 }
 
-export interface List<T> {
+export interface ListResult<T> {
   items: T[];
   resourceVersion: string;
 }
@@ -152,7 +152,7 @@ export class KubeClient {
   }
 
   /** Resolves to all pages or fails: it never returns part of a list. `trim` shrinks each item as it arrives. */
-  list<T, Item = T>(path: string, options: ListOptions<T> = {}, trim?: (item: Item) => T): Promise<List<T>> {
+  list<T, Item = T>(path: string, options: ListOptions<T> = {}, trim?: (item: Item) => T): Promise<ListResult<T>> {
     const { budget } = this;
     return this.withReader(true, options, async (reader: ReplyReader<T>) => {
       const startedAt = performance.now();

@@ -106,7 +106,7 @@ export class Informer<T extends KubeObject> extends Store<T> {
 }
 
 /** An informer for whole objects of one type. */
-export function informerFor<T extends KubeObject>(
+export function createInformer<T extends KubeObject>(
   { client, namespace, log }: { client: KubeClient; namespace?: string; log: Log },
   type: ResourceType,
   overrides?: Partial<InformerOptions<T>>,

@@ -14,7 +14,7 @@ export function isAppliedBy(metadata: Owned, manager: string): boolean {
 }
 
 /** `managedFields` with the chosen managers' fields given to `heir`, or undefined if it has none of those managers. */
-export function handedTo(
+export function handFieldsTo(
   heir: string,
   metadata: Owned,
   chosen: (manager: string | undefined) => boolean,

@@ -2,7 +2,7 @@ import { keyOf, type KubeObject, type NamespacedName } from '../api/object.js';
 import { LoadingCache } from '../lib/cache.js';
 import type { Log } from '../runtime/log.js';
 import type { KubeClient } from './client.js';
-import { Informer, informerFor, withoutManagedFields } from './informer.js';
+import { createInformer, Informer, withoutManagedFields } from './informer.js';
 import { pathOf, type ResourceType } from './paths.js';
 
 const CACHE_BYTES = 64 * 1024 * 1024;
@@ -24,7 +24,7 @@ export class OnDemand<T extends KubeObject> {
   );
 
   constructor(private readonly options: OnDemandOptions) {
-    this.versions = informerFor(options, options.type, {
+    this.versions = createInformer(options, options.type, {
       metadataOnly: true,
       // Annotations are dropped: kubectl stores a copy of a Secret's data in one. Only adoption needs owners.
       trim: ({ metadata: { namespace, name, uid, resourceVersion, ownerReferences: owners } }) => {

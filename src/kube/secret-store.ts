@@ -24,9 +24,9 @@ export interface SecretFormat<T> {
 }
 
 /** `isNewer`: a later version of Outfitter wrote the document, so it must not be overwritten. */
-export type Unreadable = Problem & { isNewer?: boolean };
+export type UnreadableDocument = Problem & { isNewer?: boolean };
 
-export interface Stored<T> {
+export interface StoredDocument<T> {
   /** The document, if one is stored. */
   value?: T;
   /** The Secret that a write replaces. It has no value if an earlier owner of the same name left it. */
@@ -53,7 +53,7 @@ export class SecretStore<T extends object> {
   ) {}
 
   /** With `owner`, the Secret must have the format's type, and counts only if it is that object's. */
-  async read(name: NamespacedName, owner?: KubeObject): Promise<Stored<T> | Unreadable> {
+  async read(name: NamespacedName, owner?: KubeObject): Promise<StoredDocument<T> | UnreadableDocument> {
     const { format } = this;
     const secret = await this.client.get<DataObject>(pathOf(SECRETS, name));
     if (!secret || (owner && !belongsTo(secret, owner))) return { secret };
@@ -71,7 +71,7 @@ export class SecretStore<T extends object> {
     namespace: string,
     query: RequestOptions['query'],
     maxBytes: number,
-  ): Promise<{ name: string; value: T | Unreadable }[]> {
+  ): Promise<{ name: string; value: T | UnreadableDocument }[]> {
     const { items } = await this.client.list<DataObject>(pathOf(SECRETS, { namespace }), { query });
     const budget = { bytes: maxBytes };
     return items.map((secret) => ({ name: secret.metadata.name, value: decodeSecret(this.format, secret, budget) }));
@@ -148,7 +148,10 @@ export class SecretStore<T extends object> {
   }
 
   /** Reads the further Secrets that the first one names. */
-  private async readParts({ namespace, name }: NamespacedName, first: DataObject): Promise<DataObject[] | Unreadable> {
+  private async readParts(
+    { namespace, name }: NamespacedName,
+    first: DataObject,
+  ): Promise<DataObject[] | UnreadableDocument> {
     const { format } = this;
     const parts: DataObject[] = [];
     let bytesLeft = format.maxBytes;
@@ -184,7 +187,7 @@ export function decodeSecret<T extends object>(
   secret: DataObject,
   budget = { bytes: format.maxBytes },
   parts: (DataObject | undefined)[] = [],
-): T | Unreadable {
+): T | UnreadableDocument {
   const gzipped = [secret, ...parts].map((part) => Buffer.from(part?.data?.[format.key] ?? '', 'base64'));
   const maxOutputLength = Math.min(budget.bytes, format.maxBytes);
   let text = '';
@@ -219,6 +222,6 @@ function partNames(first: DataObject | undefined): string[] {
 export const MAX_UNPACKED_BYTES = 16 * 1024 * 1024;
 
 /** Gzipped JSON in base64, for a Secret's `data`. */
-export function packed(content: object): string {
+export function packDocument(content: object): string {
   return gzipSync(canonicalJson(content)).toString('base64');
 }

@@ -109,13 +109,13 @@ export function digestOf(value: unknown): string {
 }
 
 /** Every key, at any depth. */
-export function keysOf(value: Json): string[] {
-  if (Array.isArray(value)) return value.flatMap(keysOf);
-  return isJsonObject(value) ? Object.entries(value).flatMap(([key, item]) => [key, ...keysOf(item)]) : [];
+export function collectKeys(value: Json): string[] {
+  if (Array.isArray(value)) return value.flatMap(collectKeys);
+  return isJsonObject(value) ? Object.entries(value).flatMap(([key, item]) => [key, ...collectKeys(item)]) : [];
 }
 
 /** Splits a JSON pointer into its keys. */
-export function stepsOf(pointer: string): string[] {
+export function splitPointer(pointer: string): string[] {
   return pointer.split('/').slice(1).map(jsonPatch.unescapePathComponent);
 }
 
@@ -135,7 +135,7 @@ export function differences(a: unknown, b: unknown, pointer = ''): string[] {
 /** The value at a JSON pointer, by own keys only. */
 export function ownValueAt(document: Json, pointer: string): Json | undefined {
   let current: Json | undefined = document;
-  for (const key of stepsOf(pointer)) {
+  for (const key of splitPointer(pointer)) {
     if (Array.isArray(current)) current = /^\d+$/.test(key) ? current[Number(key)] : undefined;
     else current = valueAt(current, key);
   }
@@ -148,7 +148,7 @@ export function ownValueAt(document: Json, pointer: string): Json | undefined {
 export function withoutValuesAt(object: JsonObject, pointers: readonly string[]): JsonObject {
   const copy = copyJson(object) as JsonObject;
   for (const pointer of pointers) {
-    const last = stepsOf(pointer).at(-1) ?? '';
+    const last = splitPointer(pointer).at(-1) ?? '';
     const parent = ownValueAt(copy, pointer.slice(0, pointer.lastIndexOf('/')));
     if (Array.isArray(parent)) parent[Number(last)] = null;
     else if (isJsonObject(parent)) delete parent[last];

@@ -11,7 +11,7 @@ export function firstFew(causes: readonly string[], shown = 3): string {
 }
 
 /** The first few of many names: `a, b, c and 37 more`. */
-export function namesOf(names: readonly string[], shown = 5): string {
+export function listNames(names: readonly string[], shown = 5): string {
   return names.slice(0, shown).join(', ') + (names.length > shown ? ` and ${names.length - shown} more` : '');
 }
 

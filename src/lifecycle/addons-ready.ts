@@ -1,8 +1,8 @@
 import { clusterConditions, type Cluster } from '../api/cluster.js';
-import { conditionsOf, findCondition, stampFor, type ConditionState } from '../api/conditions.js';
+import { buildConditions, findCondition, stampFor, type ConditionState } from '../api/conditions.js';
 import { ADDONS_READY } from '../api/lifecycle.js';
 import { relativeName } from '../api/object.js';
-import { peersOf } from '../inventory/store.js';
+import { clusterPeersInput } from '../inventory/store.js';
 import { conflictIfStale } from '../kube/conflicts.js';
 import { pathOf } from '../kube/paths.js';
 import { sameJson } from '../lib/json.js';
@@ -41,7 +41,7 @@ export async function reconcileAddonsReady(options: AddonsReadyOptions, cluster:
  */
 function changedStatus(cluster: Cluster, state: ConditionState | undefined, now: number): Cluster['status'] {
   const { conditions, statusWith } = clusterConditions(cluster);
-  const own = state ? conditionsOf(conditions, { [ADDONS_READY]: state }, stampFor(cluster, now)) : [];
+  const own = state ? buildConditions(conditions, { [ADDONS_READY]: state }, stampFor(cluster, now)) : [];
   if (sameJson(own[0], findCondition(conditions, ADDONS_READY))) return undefined;
   return statusWith([...conditions.filter(({ type }) => type !== ADDONS_READY), ...own]);
 }
@@ -60,7 +60,7 @@ async function observeSets(
   cluster: Cluster,
   track: Track,
 ): Promise<ConditionState> {
-  track(peersOf(cluster.metadata));
+  track(clusterPeersInput(cluster.metadata));
   const sets = fleet.setsOn(cluster);
   if (sets.length === 0) return { status: 'True', reason: 'NoSets', message: 'No set is bound to this Cluster' };
   const waiting = sets.map(async ({ pair }) => {

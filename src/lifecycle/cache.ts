@@ -9,7 +9,7 @@ import { OptionalInformers } from '../kube/optional-informers.js';
 import { pathOf } from '../kube/paths.js';
 import { stringAt, valueAt } from '../lib/json.js';
 import type { Track } from '../runtime/dependencies.js';
-import { clusterApiTypeOf } from '../sources/data/provider-objects.js';
+import { discoverClusterApiType } from '../sources/data/provider-objects.js';
 import type { LifecycleContext } from './context.js';
 import { clusterKeyOf, hasRuntimeSdk, WORKER_KINDS, type WorkerKind } from './holds.js';
 
@@ -110,7 +110,7 @@ export class LifecycleCache {
   ): Promise<Informer<KubeObject> | ApiError> {
     const { client, fleet, log } = this.context;
     const locate = async (): Promise<string | undefined> => {
-      const type = await clusterApiTypeOf(client, kind);
+      const type = await discoverClusterApiType(client, kind);
       return type && pathOf(type, { namespace: fleet.share.namespace });
     };
     return this.informers.open({ name: kind, client, log, locate, ...watched }, prepare);

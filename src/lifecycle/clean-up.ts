@@ -6,13 +6,13 @@ import { isTearingDown, type Teardown } from '../api/lifecycle.js';
 import { describeObject, keyOf, type KubeObject, type ObjectMeta } from '../api/object.js';
 import { newProblem } from '../api/reasons.js';
 import type { ResourceSet } from '../api/set.js';
-import { pauseOf } from '../fleet/pauses.js';
+import { whyPaused } from '../fleet/pauses.js';
 import { isFoundationSet } from '../fleet/roles.js';
 import { isNamespace, objectKey, type PlacedObject } from '../inventory/objects.js';
 import { ApiError } from '../kube/errors.js';
 import { pathOf } from '../kube/paths.js';
 import { parseJson, stringAt } from '../lib/json.js';
-import { count, firstFew, namesOf } from '../lib/text.js';
+import { count, firstFew, listNames } from '../lib/text.js';
 import type { Wait } from '../runtime/reconcile.js';
 import type { Engine } from '../sync/engine.js';
 import { mayUninstall, uninstall } from '../sync/prune/uninstall.js';
@@ -85,7 +85,7 @@ async function removeLoadBalancers(
 ): Promise<Wait | undefined> {
   const anySetDeletes = fleet
     .setsOn(cluster)
-    .some((bound) => bound.set.spec.lifecycle?.teardown?.deleteLoadBalancers && !pauseOf(bound));
+    .some((bound) => bound.set.spec.lifecycle?.teardown?.deleteLoadBalancers && !whyPaused(bound));
   const services = anySetDeletes ? await listLoadBalancers(target) : [];
   const refusal = deletes ? await deleteServices(target, services) : undefined;
   if (refusal) return refusal;
@@ -136,7 +136,7 @@ async function deleteServices(target: ClusterTarget, services: LoadBalancer[]): 
 
 function waitForServices(services: LoadBalancer[]): Wait | undefined {
   if (services.length === 0) return undefined;
-  const message = `Waiting for ${count(services.length, 'LoadBalancer Service')} to go: ${namesOf(services.map(keyOf), NAMED)}`;
+  const message = `Waiting for ${count(services.length, 'LoadBalancer Service')} to go: ${listNames(services.map(keyOf), NAMED)}`;
   return newProblem('Uninstalling', message);
 }
 

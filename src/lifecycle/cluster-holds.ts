@@ -7,11 +7,11 @@ import type { NamespacedName } from '../api/object.js';
 import type { ResourceSet } from '../api/set.js';
 import type { BoundSet } from '../fleet/fleet-index.js';
 import { isWanted } from '../fleet/pairing.js';
-import { pauseOf } from '../fleet/pauses.js';
+import { whyPaused } from '../fleet/pauses.js';
 import { isInShard } from '../fleet/shard-filter.js';
-import { peersOf } from '../inventory/store.js';
+import { clusterPeersInput } from '../inventory/store.js';
 import type { Track } from '../runtime/dependencies.js';
-import { earliest, type Result } from '../runtime/reconcile.js';
+import { earliest, type ReconcileResult } from '../runtime/reconcile.js';
 import { DependsOn } from '../sync/gates/depends-on.js';
 import { reconcileAddonsReady } from './addons-ready.js';
 import { LifecycleCache } from './cache.js';
@@ -61,11 +61,11 @@ export class ClusterHolds {
     if (teardown) this.cache.watchWorkers(heldKinds(widestExtent([teardown]))).catch(() => undefined);
   }
 
-  async reconcile(name: NamespacedName, track: Track, writeReport: ReportWriter): Promise<Result> {
+  async reconcile(name: NamespacedName, track: Track, writeReport: ReportWriter): Promise<ReconcileResult> {
     const { fleet } = this.options;
     const cluster = fleet.clusters.get(name);
     // A paused Cluster may be in the middle of a move, so its holds stay as they are.
-    const isPaused = cluster !== undefined && pauseOf({ cluster }) !== undefined && !skipsHolds(cluster);
+    const isPaused = cluster !== undefined && whyPaused({ cluster }) !== undefined && !skipsHolds(cluster);
     if (!isInShard(fleet.share, cluster) || isPaused) {
       this.forget(name);
       return {};
@@ -77,11 +77,11 @@ export class ClusterHolds {
     return {};
   }
 
-  private async reconcileExisting(cluster: Cluster, track: Track, writeReport: ReportWriter): Promise<Result> {
+  private async reconcileExisting(cluster: Cluster, track: Track, writeReport: ReportWriter): Promise<ReconcileResult> {
     const sets = this.setsWithHolds(cluster);
-    if (sets.length > 0) track(peersOf(cluster.metadata));
+    if (sets.length > 0) track(clusterPeersInput(cluster.metadata));
     const upgradeHolders = sets.filter(({ set, isWanted }) => isWanted && set.spec.lifecycle?.holdUpgrade);
-    const teardownHolders = sets.filter((bound) => bound.set.spec.lifecycle?.teardown && !pauseOf(bound));
+    const teardownHolders = sets.filter((bound) => bound.set.spec.lifecycle?.teardown && !whyPaused(bound));
 
     const scope = { cluster };
     const upgrade = await this.unlessRefused(this.upgrade.reconcile(scope, upgradeHolders, track));
@@ -89,7 +89,8 @@ export class ClusterHolds {
     await writeReport({ sets, conditions: { UpgradeHold: upgrade.condition, TeardownHold: teardown.condition } });
     const addonsReady = await this.updateAddonsReady(scope.cluster, track);
 
-    const soonest = (key: keyof Result): number | undefined => earliest(upgrade[key], teardown[key], addonsReady[key]);
+    const soonest = (key: keyof ReconcileResult): number | undefined =>
+      earliest(upgrade[key], teardown[key], addonsReady[key]);
     return {
       requeueAfter: soonest('requeueAfter'),
       maxBackoff: soonest('maxBackoff'),
@@ -98,7 +99,7 @@ export class ClusterHolds {
   }
 
   /** No binding has a condition for AddonsReady, so a refusal is told in an Event on the Cluster. */
-  private async updateAddonsReady(cluster: Cluster, track: Track): Promise<Result> {
+  private async updateAddonsReady(cluster: Cluster, track: Track): Promise<ReconcileResult> {
     const { client, fleet, clock, dependsOn, events } = this.options;
     const updating = reconcileAddonsReady({ client, fleet, clock, dependsOn, cache: this.cache }, cluster, track);
     const { condition: refusal, ...result } = await this.unlessRefused(updating.then(() => ({})));

@@ -1,7 +1,7 @@
 // The conditions UpgradeHold and TeardownHold, in which a binding says what protection its cluster has.
 import type { Binding, BindingStatus } from '../api/binding.js';
 import {
-  conditionsOf,
+  buildConditions,
   findCondition,
   warning,
   type ConditionStamp,
@@ -9,15 +9,15 @@ import {
   type Event,
 } from '../api/conditions.js';
 import type { Condition } from '../api/fields.js';
-import { HOLD_CONDITIONS, holdConditionsIn, holdConditionsOf, type HoldCondition } from '../api/lifecycle.js';
+import { findHoldConditions, HOLD_CONDITIONS, wantedHoldConditions, type HoldCondition } from '../api/lifecycle.js';
 import { Annotation } from '../api/names.js';
 import type { BoundSet } from '../fleet/fleet-index.js';
-import { pauseOf } from '../fleet/pauses.js';
+import { whyPaused } from '../fleet/pauses.js';
 import { sameJson } from '../lib/json.js';
-import type { Result } from '../runtime/reconcile.js';
+import type { ReconcileResult } from '../runtime/reconcile.js';
 
 /** What a kind of hold reports on the bindings of the sets that ask for it, and when it is to be reconciled again. */
-export interface HoldOutcome extends Result {
+export interface HoldOutcome extends ReconcileResult {
   /** Without a condition, the bindings' conditions stay as they are. */
   condition?: ConditionState;
 }
@@ -50,8 +50,8 @@ export function updateHoldConditions(
   const existing = binding.status?.conditions;
   // The binding's own first report comes first. It wakes the lifecycle controller again.
   if (!existing) return undefined;
-  const before = holdConditionsIn(existing);
-  const after = conditionsOf(before, statesForBinding(binding, report), stamp);
+  const before = findHoldConditions(existing);
+  const after = buildConditions(before, statesForBinding(binding, report), stamp);
   if (sameJson(before, after)) return undefined;
   const newlyLacking = after.find(
     ({ type, reason }) => reason === 'MissingRights' && findCondition(before, type)?.reason !== reason,
@@ -66,10 +66,10 @@ function statesForBinding({ metadata }: Binding, report: HoldReport): Record<str
   const holder = report.sets.find(({ binding }) => binding?.metadata.uid === metadata.uid);
   if (!holder) return {};
   const stateFor = (type: HoldCondition): ConditionState | undefined => {
-    const pause = type === 'TeardownHold' ? pauseOf(holder) : undefined;
+    const pause = type === 'TeardownHold' ? whyPaused(holder) : undefined;
     return pause ? { status: 'False', reason: 'Paused', message: pause } : report.conditions[type];
   };
-  return Object.fromEntries(holdConditionsOf(holder.set.spec.lifecycle).map((type) => [type, stateFor(type)]));
+  return Object.fromEntries(wantedHoldConditions(holder.set.spec.lifecycle).map((type) => [type, stateFor(type)]));
 }
 
 /** Whether two statuses are the same once their hold conditions are left out. */

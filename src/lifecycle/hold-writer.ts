@@ -1,12 +1,12 @@
 import type { Cluster } from '../api/cluster.js';
 import type { ConditionState } from '../api/conditions.js';
-import { holdKeysOf, type HoldKeys } from '../api/lifecycle.js';
+import { buildHoldKeys, type HoldKeys } from '../api/lifecycle.js';
 import { isAnnotated, type KubeObject } from '../api/object.js';
 import { conflictIfStale } from '../kube/conflicts.js';
 import { ApiError } from '../kube/errors.js';
 import type { Informer } from '../kube/informer.js';
 import { pathOf, type ResourceType } from '../kube/paths.js';
-import { clusterApiTypeOf } from '../sources/data/provider-objects.js';
+import { discoverClusterApiType } from '../sources/data/provider-objects.js';
 import type { CachedWorker } from './cache.js';
 import type { LifecycleContext } from './context.js';
 
@@ -20,7 +20,7 @@ export class HoldWriter {
   readonly keys: HoldKeys;
 
   constructor(private readonly context: Pick<LifecycleContext, 'client' | 'fleet'>) {
-    this.keys = holdKeysOf(context.fleet.share.watchFilter);
+    this.keys = buildHoldKeys(context.fleet.share.watchFilter);
   }
 
   /** Sets a hold's annotation on the Cluster, or removes it if `value` is undefined. */
@@ -52,7 +52,7 @@ export class HoldWriter {
     if (this.isHeld(worker) === isHeld) return;
     const { type, object, cache } = worker;
     const metadata = this.holdPatch(worker, isHeld);
-    const served = cluster ? { ...type, ...cluster } : await clusterApiTypeOf(this.context.client, type.kind);
+    const served = cluster ? { ...type, ...cluster } : await discoverClusterApiType(this.context.client, type.kind);
     if (served) await this.patch(served, cache, object, metadata);
   }
 

@@ -3,7 +3,7 @@ import type { Cluster } from '../api/cluster.js';
 import { findCondition, type ConditionState } from '../api/conditions.js';
 import { durationMs } from '../api/duration.js';
 import { withV, type ControlPlaneVersions } from '../api/kubernetes-versions.js';
-import { holdConditionsOf, teardownTimeoutOf, type Teardown } from '../api/lifecycle.js';
+import { teardownTimeoutOf, wantedHoldConditions, type Teardown } from '../api/lifecycle.js';
 import { Label } from '../api/names.js';
 import { keyOf, type KubeObject } from '../api/object.js';
 import type { SetSpec } from '../api/set.js';
@@ -64,7 +64,7 @@ export function protectedCondition(
   spec: SetSpec,
   members: readonly Pick<Member, 'clusterName' | 'binding'>[],
 ): ConditionState | undefined {
-  const types = holdConditionsOf(spec.lifecycle);
+  const types = wantedHoldConditions(spec.lifecycle);
   if (types.length === 0) return undefined;
   if (members.length === 0) return { status: 'True', reason: 'NoClusters', message: 'No cluster is selected or bound' };
   const gaps = members.flatMap((member) => findGaps(member, types)).sort(worstGapFirst);

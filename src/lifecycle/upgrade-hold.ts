@@ -3,7 +3,7 @@ import { normal, warning, type Event } from '../api/conditions.js';
 import { isLive, keyOf, relativeName, type NamespacedName } from '../api/object.js';
 import { isProblem } from '../api/reasons.js';
 import type { BoundSet } from '../fleet/fleet-index.js';
-import { pauseOf } from '../fleet/pauses.js';
+import { whyPaused } from '../fleet/pauses.js';
 import type { Track } from '../runtime/dependencies.js';
 import type { DependsOn } from '../sync/gates/depends-on.js';
 import type { LifecycleCache } from './cache.js';
@@ -22,7 +22,7 @@ import {
   type UpgradeState,
   type UpgradeUnheld,
 } from './upgrade-states.js';
-import { describeKept, versionGaps } from './version-gaps.js';
+import { describeOlderRevision, findVersionGaps } from './version-gaps.js';
 
 export interface UpgradeHoldOptions extends Pick<
   LifecycleContext,
@@ -108,16 +108,16 @@ export class UpgradeHold {
   /** Why one set is not ready for the upgrade, each cause in words. */
   private async findObstacles({ pair, set, binding }: BoundSet, steps: string[], track: Track): Promise<string[]> {
     const { revisions, charts, store, dependsOn } = this.options;
-    const pause = pauseOf({ set, binding });
+    const pause = whyPaused({ set, binding });
     if (pause) return [pause];
     const newest = await revisions.read(set, track);
     const appliedId = binding?.status?.appliedRevision ?? newest.id;
     const wait = await dependsOn.waitFor(pair.set, pair.cluster, true, track);
     // A pin or a stopped rollout leaves the cluster on a stored revision.
     const inUse = wait || appliedId === newest.id ? newest : await store.load(set, appliedId, track);
-    const gaps = await versionGaps(charts, isProblem(inUse) ? newest : inUse, steps, binding?.status?.resources);
+    const gaps = await findVersionGaps(charts, isProblem(inUse) ? newest : inUse, steps, binding?.status?.resources);
     const name = `ClusterResourceSet ${relativeName(pair.set, pair.cluster.namespace)}`;
-    const atRevision = inUse === newest ? '' : ` ${describeKept(appliedId, binding)}`;
+    const atRevision = inUse === newest ? '' : ` ${describeOlderRevision(appliedId, binding)}`;
     const obstacles = gaps.map((gap) => `${name}${atRevision}, ${gap}`);
     return wait ? [...obstacles, `${name} ${wait}`] : obstacles;
   }

@@ -8,12 +8,12 @@ import { describeEntry, sameEntry, strategyOf } from '../api/set.js';
 import type { Charts } from '../charts/fetch/downloads.js';
 import type { AddonVersion, Source } from '../manifests/job.js';
 import type { Revision } from '../revisions/revision.js';
-import { noVersionFor } from '../sources/catalog/format.js';
+import { describeNoVersion } from '../sources/catalog/format.js';
 
 type OfferedVersion = Pick<AddonVersion, 'version' | 'kubernetes'>;
 
 /** The add-ons and charts of a revision that lack a version for a step of a Kubernetes upgrade, each in words. */
-export async function versionGaps(
+export async function findVersionGaps(
   charts: Pick<Charts, 'restore'>,
   revision: Revision,
   steps: readonly string[],
@@ -46,7 +46,7 @@ export function describeGap(
   if (!first || step === undefined) return undefined;
   return kept
     ? `ApplyOnce keeps version ${first.version}, which is for Kubernetes ${first.kubernetes} and not ${step}`
-    : noVersionFor(step, usable);
+    : describeNoVersion(step, usable);
 }
 
 async function readOffers(
@@ -64,6 +64,6 @@ async function readOffers(
 }
 
 /** Says why a cluster is at a revision that is not the set's newest, for the message on a gap in that revision. */
-export function describeKept(revision: string, binding: Binding | undefined): string {
+export function describeOlderRevision(revision: string, binding: Binding | undefined): string {
   return `at revision ${revision}, where ${binding?.spec.revision ? 'a pin' : 'a stopped rollout'} keeps this cluster`;
 }

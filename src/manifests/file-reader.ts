@@ -2,7 +2,7 @@ import { LRUCache } from 'lru-cache';
 import { isJsonObject, sha256, valueAt, type JsonObject } from '../lib/json.js';
 import { atLine, InputError, malformedInput } from './errors.js';
 import type { SourceFile } from './job.js';
-import { extractUncheckedManifests, manifestsOf, type Manifest } from './manifests.js';
+import { extractManifests, extractUncheckedManifests, type Manifest } from './manifests.js';
 import { buildSkeleton, noteSlotStyle, SlotFiller, toPlainText } from './template/skeleton.js';
 import { compileTemplate, type Template, type TemplateBounds } from './template/template.js';
 import { readYaml, type YamlDocument } from './yaml/reader.js';
@@ -28,8 +28,8 @@ export class FileReader {
 
   /** Reads a file's objects. They may be shared with other calls, and must not be changed. */
   read(file: SourceFile, context: object): Manifest[] {
-    if (file.template) return this.expand(file, context, manifestsOf);
-    return this.parsed(file).flatMap(manifestsOf);
+    if (file.template) return this.expand(file, context, extractManifests);
+    return this.parsed(file).flatMap(extractManifests);
   }
 
   /** Reads a plain file without checking its objects' names and types, which may still contain variables. */

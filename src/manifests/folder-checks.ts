@@ -3,7 +3,7 @@ import type { EntryId } from '../api/set.js';
 import { canonicalJson, sameJson, stringAt } from '../lib/json.js';
 import { malformedInput, within } from './errors.js';
 import type { FileReader } from './file-reader.js';
-import { labelOfEntry, type SourceFile } from './job.js';
+import { labelEntry, type SourceFile } from './job.js';
 import type { Manifest } from './manifests.js';
 
 /** Throws if no cluster could use this build of a Directory, so that the last good build stays in use. */
@@ -27,7 +27,7 @@ export function checkFolder(reader: FileReader, files: readonly SourceFile[], en
     }
   }
   if (seen.size === 0) {
-    within(labelOfEntry(entry), () => {
+    within(labelEntry(entry), () => {
       throw malformedInput('its folder gives no object. To install nothing from it, remove the entry');
     });
   }

@@ -201,22 +201,22 @@ export function filesOf(source: Source): SourceFile[] {
   return contentsOf(source).flatMap(({ files, chart }) => (chart?.values ? [...files, chart.values] : files));
 }
 
-export function labelOfEntry(entry: EntryId): Labelled {
+export function labelEntry(entry: EntryId): Labelled {
   return { place: describeEntry(entry), origin: { entry } };
 }
 
 /** Makes a file of one document of Helm's output. `owner` is the entry's name in messages. */
 export function chartFile(owner: string, text: string): ChartFile {
-  return { place: `${owner}, ${templateOf(text) ?? 'its output'}`, text, digest: sha256(text), template: false };
+  return { place: `${owner}, ${readTemplatePath(text) ?? 'its output'}`, text, digest: sha256(text), template: false };
 }
 
 /** How a looked-up word is noted: as itself, or as its digest if it is too long for a name, as a certificate is. */
-export function lookupMarkOf(word: string): string {
+export function toLookupMark(word: string): string {
   return word.length <= 253 ? word : sha256(word);
 }
 
 /** The path of the chart's template that made a document. Helm opens each document with a comment that names it. */
-export function templateOf(document: string): string | undefined {
+export function readTemplatePath(document: string): string | undefined {
   return /^---\n# Source: (.*)/.exec(document)?.[1];
 }
 
@@ -234,7 +234,7 @@ export function apisDefinedBy(objects: readonly Pick<RenderedObject, 'defines'>[
 }
 
 /** A digest of what Helm is given. It is part of stored hashes, so it must not change. */
-export function inputOf(chartDigest: string, { release, namespace, values }: ChartRequest): string {
+export function chartInputDigest(chartDigest: string, { release, namespace, values }: ChartRequest): string {
   return digestOf([chartDigest, release, namespace, values]);
 }
 
@@ -248,6 +248,6 @@ export const BARE_JOB: Omit<RenderJob, 'sources'> = {
 };
 
 /** The text of a `RenderedObject`'s body. */
-export function bodyOf(metadata: JsonObject, rest: JsonObject): string {
+export function serializeBody(metadata: JsonObject, rest: JsonObject): string {
   return `{"metadata":${canonicalJson(metadata)},${canonicalJson(rest).slice(1)}`;
 }

@@ -13,7 +13,7 @@ import {
 } from '../lib/json.js';
 import { withoutDuplicateKeys } from './duplicate-keys.js';
 import { InputError, malformedInput } from './errors.js';
-import { bodyOf, type RenderedObject } from './job.js';
+import { serializeBody, type RenderedObject } from './job.js';
 import { CRD_CA_BUNDLE, filledInByOthers } from './placeholders.js';
 import type { YamlDocument } from './yaml/reader.js';
 
@@ -30,9 +30,9 @@ export type Sealed = Omit<RenderedObject, 'entry' | 'place' | 'sensitive'>;
 const EXPORTED_METADATA = ['resourceVersion', 'uid', 'managedFields', 'selfLink'];
 
 /** The objects in a document, with JSON arrays and kinds such as `List` and `RoleList` flattened. */
-export function manifestsOf(document: YamlDocument): Manifest[] {
+export function extractManifests(document: YamlDocument): Manifest[] {
   const manifests = extractUncheckedManifests(document);
-  for (const { object, line } of manifests) identityOf(object, line);
+  for (const { object, line } of manifests) readObjectIdentity(object, line);
   return manifests;
 }
 
@@ -62,7 +62,7 @@ function listItems(value: Json): Json[] | undefined {
 }
 
 /** Reads an object's type, name and namespace. Throws if one that is needed is missing, or if any is not valid. */
-export function identityOf(object: JsonObject, line?: number): Identity {
+export function readObjectIdentity(object: JsonObject, line?: number): Identity {
   const field = (pattern: RegExp, ...path: string[]): string => {
     const value = valueAt(object, ...path) ?? '';
     const name = path.join('.');
@@ -84,17 +84,17 @@ export function identityOf(object: JsonObject, line?: number): Identity {
 
 /** Makes the text to send for an object, and notes what a sync must know about it. The object is not changed. */
 export function seal(object: JsonObject): Sealed {
-  const identity = identityOf(object);
+  const identity = readObjectIdentity(object);
   const { metadata: writtenMetadata, ...writtenContent } = object;
   const metadata = prepareMetadata(writtenMetadata as JsonObject, identity);
   const isSecret = identity.apiVersion === 'v1' && identity.kind === 'Secret';
   const content = isSecret ? withoutStringData(writtenContent, identity) : withoutDuplicateKeys(writtenContent);
 
-  const body = bodyOf(metadata, content);
+  const body = serializeBody(metadata, content);
   const sealed: Sealed = { ...identity, body, hash: sha256(body).slice(0, 32), ...filledInByOthers(content) };
   // A CRD whose CA bundle is no certificate is never established, so such a bundle is not sent. The hash covers it.
   if (sealed.ignored?.includes(CRD_CA_BUNDLE)) {
-    sealed.body = bodyOf(metadata, withoutValuesAt(content, [CRD_CA_BUNDLE]));
+    sealed.body = serializeBody(metadata, withoutValuesAt(content, [CRD_CA_BUNDLE]));
   }
 
   if (isSecret && object.type === 'kubernetes.io/service-account-token') sealed.accountToken = true;

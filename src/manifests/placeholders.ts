@@ -1,7 +1,7 @@
 // Finds the fields in which a manifest has a stand-in for what a controller fills in later. Putting the stand-in back
 // would break the add-on.
 import { groupKindOf } from '../api/object.js';
-import { isJsonObject, stepsOf, stringAt, valueAt, type Json, type JsonObject } from '../lib/json.js';
+import { isJsonObject, splitPointer, stringAt, valueAt, type Json, type JsonObject } from '../lib/json.js';
 import type { RenderedObject } from './job.js';
 
 export const CRD_CA_BUNDLE = '/spec/conversion/webhook/clientConfig/caBundle';
@@ -29,7 +29,7 @@ export function filledInByOthers(object: JsonObject): Filled {
 }
 
 function ignoreStandInCa(object: JsonObject, pointer: string): Filled {
-  return isStandInCa(valueAt(object, ...stepsOf(pointer))) ? { ignored: [pointer] } : {};
+  return isStandInCa(valueAt(object, ...splitPointer(pointer))) ? { ignored: [pointer] } : {};
 }
 
 function filledInWebhooks(webhooks: Json[]): Filled {

@@ -1,6 +1,6 @@
 // Hides secret values in messages that others wrote, such as an API server's, a webhook's or Helm's.
 import type { Problem } from '../api/reasons.js';
-import { isJsonObject, keysOf, parseExactJson, valueAt, type Json } from '../lib/json.js';
+import { collectKeys, isJsonObject, parseExactJson, valueAt, type Json } from '../lib/json.js';
 import type { RenderedObject } from './job.js';
 
 export const HIDDEN = '[hidden]';
@@ -38,7 +38,7 @@ const SERVER_WORDS = new Set(
 );
 
 /** The problem with `hide` applied to each of its texts. */
-export function redacted(problem: Problem, hide: (text: string) => string): Problem {
+export function redactProblem(problem: Problem, hide: (text: string) => string): Problem {
   return { ...problem, message: hide(problem.message), detail: problem.detail && hide(problem.detail) };
 }
 
@@ -100,7 +100,7 @@ function hideRepeatedValues(message: string, shown: readonly string[]): string {
 function classifyKeys(content: Json, isLookedUp: boolean): { plainKeys: string[]; secretKeys: string[] } {
   const copied = new Set(isLookedUp ? collectFreeKeys(content) : []);
   const isPlain = (key: string): boolean => key.length <= 100 && PLAIN_KEY.test(key) && !copied.has(key);
-  const keys = keysOf(content);
+  const keys = collectKeys(content);
   return { plainKeys: keys.filter(isPlain), secretKeys: keys.filter((key) => !isPlain(key)) };
 }
 
@@ -159,7 +159,7 @@ function withDecodedForm(value: string): string[] {
 function collectFreeKeys(value: Json): string[] {
   if (typeof value !== 'object' || value === null) return [];
   return Object.entries(value).flatMap(([key, item]) =>
-    /^(data|binaryData|labels|annotations)$/.test(key) ? keysOf(item) : collectFreeKeys(item),
+    /^(data|binaryData|labels|annotations)$/.test(key) ? collectKeys(item) : collectFreeKeys(item),
   );
 }
 
@@ -172,7 +172,7 @@ function collectScalars(value: Json): string[] {
 /** A run of text between white space, quotes, brackets and punctuation. `app.kubernetes.io/name` is one word. */
 export const WORD = /[^\s"'`<>(){}[\]|,:;=\\]+/g;
 
-export function wordsOf(text: string): string[] {
+export function splitIntoWords(text: string): string[] {
   return text.match(WORD) ?? [];
 }
 
@@ -181,5 +181,5 @@ export function wordsOf(text: string): string[] {
  * strings, so a key that comes out of one with `fromYaml` is not among them.
  */
 export function publicNames(templates: readonly { text: string }[], values: Json[]): string[] {
-  return [...new Set([...templates.flatMap(({ text }) => wordsOf(text)), ...keysOf(values)])];
+  return [...new Set([...templates.flatMap(({ text }) => splitIntoWords(text)), ...collectKeys(values)])];
 }

@@ -2,11 +2,11 @@
 import { CORE_GROUP, type CoreSet } from '../api/core-set.js';
 import { Annotation } from '../api/names.js';
 import { isAnnotated } from '../api/object.js';
-import { mirrorSpecOf } from '../fleet/adoption.js';
+import { buildMirrorSpec } from '../fleet/adoption.js';
 import { kubectlLines, newConversion, type Conversion, type Procedure, type WrittenName } from './conversion.js';
 
 export function fromCoreSet(core: CoreSet): Conversion {
-  const spec = mirrorSpecOf(core);
+  const spec = buildMirrorSpec(core);
   const notes: string[] = [];
   if (!spec.clusterSelector) notes.push('Its empty selector matches no Cluster, so it is left out');
   if (spec.strategy === 'Reconcile')

@@ -29,7 +29,7 @@ export interface Migration {
 }
 
 /** Converts the core sets, HelmChartProxies, Kustomizations and HelmReleases among the objects. */
-export async function migrationOf(input: MigrationInput): Promise<Migration> {
+export async function planMigration(input: MigrationInput): Promise<Migration> {
   const cores = clusterApiObjects(input.objects, 'ClusterResourceSet').map(fromCoreSet);
   const proxies = convertProxies(input, cores);
   const flux = await convertFlux(input, [...cores, ...proxies]);

@@ -6,7 +6,7 @@ import type { Cluster } from '../api/cluster.js';
 import { CORE_GROUP } from '../api/core-set.js';
 import type { KubeObject } from '../api/object.js';
 import { isProblem } from '../api/reasons.js';
-import { deployedByHelm } from '../charts/release/helm-storage.js';
+import { readHelmRelease } from '../charts/release/helm-storage.js';
 import type { KubeClient } from '../kube/client.js';
 import { stringAt } from '../lib/json.js';
 import { messageOf } from '../lib/text.js';
@@ -49,7 +49,7 @@ export function withInstalledVersions(management: KubeClient, releases: ProxyRel
     const connection = await connectReadOnly(management, { metadata } as Cluster);
     if (isProblem(connection)) return { ...release, unread: connection.message };
     try {
-      return { ...release, version: (await deployedByHelm(connection.client, { namespace, name }))?.version };
+      return { ...release, version: (await readHelmRelease(connection.client, { namespace, name }))?.version };
     } catch (error) {
       return { ...release, unread: messageOf(error) };
     } finally {

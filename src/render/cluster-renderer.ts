@@ -11,7 +11,7 @@ import {
   type ChartRendererParts,
   type ChartTarget,
 } from '../charts/release/renderer.js';
-import { isApplied } from '../inventory/delta.js';
+import { isEntryApplied } from '../inventory/delta.js';
 import { valueAt } from '../lib/json.js';
 import { inputProblem, within } from '../manifests/errors.js';
 import {
@@ -24,12 +24,12 @@ import {
   type RenderResult,
   type Source,
 } from '../manifests/job.js';
-import { hideValues, redacted } from '../manifests/redact.js';
+import { hideValues, redactProblem } from '../manifests/redact.js';
 import { NeedsInput, type ClusterInputs, type LateInput } from '../manifests/template/context.js';
 import { NameTemplates } from '../manifests/template/name-template.js';
-import { problemAmong, sourcesOf, type Revision, type RevisionReader } from '../revisions/revision.js';
+import { problemAmong, selectSources, type Revision, type RevisionReader } from '../revisions/revision.js';
 import { readValuesLayer, type DataObjects, type ValuesLayer } from '../sources/data/data-objects.js';
-import { emptyInputsOf, type EmptyInputs } from '../sources/data/empty-inputs.js';
+import { findEmptyInputs, type EmptyInputs } from '../sources/data/empty-inputs.js';
 import type { ProviderObjects } from '../sources/data/provider-objects.js';
 
 export interface RenderRequest extends ChartTarget {
@@ -100,7 +100,9 @@ export class ClusterRenderer {
     const { set, binding, inventory, frozen, track } = request;
     if (frozen && isProblem(frozen)) return { result: frozen, revision: '', secrets: [] };
     const spec = frozen?.spec ?? set.spec;
-    const pending = entriesOf(spec).filter((entry) => strategyOf(spec) === 'Reconcile' || !isApplied(inventory, entry));
+    const pending = entriesOf(spec).filter(
+      (entry) => strategyOf(spec) === 'Reconcile' || !isEntryApplied(inventory, entry),
+    );
     // Once ApplyOnce has applied every entry, the sources need not exist.
     if (pending.length === 0) return { result: { entries: [], objects: [], releases: [] }, revision: '', secrets: [] };
     const revision = frozen ?? (await this.parts.revisions.read(set, track));
@@ -145,7 +147,7 @@ export class ClusterRenderer {
 
   /** Renders again and again, each time with one more of the inputs or charts that the render asked for. */
   private async renderEntries(job: ClusterJob, entries: EntryId[] | undefined): Promise<EntriesRender> {
-    const sources = sourcesOf(job.revision, entries);
+    const sources = selectSources(job.revision, entries);
     if (isProblem(sources)) return { result: sources, secrets: [] };
     const inputs: ClusterInputs = { cluster: job.cluster, holdsUpgrade: job.set.spec.lifecycle?.holdUpgrade };
     for (;;) {
@@ -155,7 +157,7 @@ export class ClusterRenderer {
         case 'Rendered': {
           const { rendered, layers } = attempt;
           const { charts, revision } = job;
-          const empty = emptyInputsOf(revision.spec, sources, layers, rendered);
+          const empty = findEmptyInputs(revision.spec, sources, layers, rendered);
           const used = { revision, cluster: inputs, layers };
           return { result: withRenderRecords(rendered, charts), secrets, empty, used, charts };
         }
@@ -285,7 +287,7 @@ function unfinishedAttempt(result: Problem | { needs: LateInput | ChartRequest[]
 
 /** The secrets are hidden here already, since the message may also go into another set's status, which does not know them. */
 function failedRender(problem: Problem, secrets: string[]): EntriesRender {
-  return { result: redacted(problem, (text) => hideValues(text, secrets)), secrets };
+  return { result: redactProblem(problem, (text) => hideValues(text, secrets)), secrets };
 }
 
 function withRenderRecords(rendered: Rendered, charts: ReadonlyMap<string, ChartRender>): Rendered {

@@ -2,9 +2,9 @@
 import { isConfig, isWorkload } from '../api/object.js';
 import { describeEntry, ignoredPaths, type IgnoreRule } from '../api/set.js';
 import type { SealedDraft } from '../charts/helm/output.js';
-import { digestOf, isJsonObject, parseJson, stepsOf, stringAt, valueAt, type Json } from '../lib/json.js';
-import { lookupMarkOf, type RenderedObject, type RenderJob } from '../manifests/job.js';
-import { wordsOf } from '../manifests/redact.js';
+import { digestOf, isJsonObject, parseJson, splitPointer, stringAt, valueAt, type Json } from '../lib/json.js';
+import { toLookupMark, type RenderedObject, type RenderJob } from '../manifests/job.js';
+import { splitIntoWords } from '../manifests/redact.js';
 
 /** Gives a `configDigest` to each workload that uses a ConfigMap or a Secret in `all`, which must contain no hooks. */
 export function withConfigDigests(all: readonly SealedDraft[], job: RenderJob): SealedDraft[] {
@@ -66,11 +66,11 @@ function lookupMarks({ lookedUp, entry, place }: RenderedObject, job: RenderJob)
 function digestData({ object, sealed }: SealedDraft, job: RenderJob): string {
   const rules: IgnoreRule[] = job.restartOnChange?.ignoreFields ?? [];
   const ignored = ignoredPaths(rules, { ...sealed, namespace: sealed.namespace ?? job.targetNamespace });
-  const skipped = [...ignored, ...(sealed.ignored ?? []), ...(sealed.generated ?? [])].map(stepsOf);
+  const skipped = [...ignored, ...(sealed.ignored ?? []), ...(sealed.generated ?? [])].map(splitPointer);
   const lookedUp = lookupMarks(sealed, job);
   const isDecided = (field: string, key: string): boolean => {
     const written = stringAt(object, 'stringData', key) ?? stringAt(object, field, key) ?? '';
-    if (lookedUp.size > 0 && wordsOf(written).some((word) => lookedUp.has(lookupMarkOf(word)))) return false;
+    if (lookedUp.size > 0 && splitIntoWords(written).some((word) => lookedUp.has(toLookupMark(word)))) return false;
     return !skipped.some((steps) => steps.every((step, at) => step === '*' || step === [field, key][at]));
   };
   const sent = parseJson(sealed.body);

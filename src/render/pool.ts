@@ -76,7 +76,7 @@ export class RenderPool {
     const sources = this.fingerprint(job.sources);
     const key = sha256(sources + exactJson(variableParts(job)));
     const id = { key, group: `${set} ${sources}` };
-    const settled = this.results.get(key) ?? this.retries.held(id);
+    const settled = this.results.get(key) ?? this.retries.pendingProblem(id);
     if (settled) return settled;
     return this.inSetQueue({ set, priority }, async () => {
       // The job ahead in the queue may have had the same input.
@@ -90,7 +90,7 @@ export class RenderPool {
   async check(set: string, sources: Source[]): Promise<Problem | undefined> {
     const key = this.fingerprint(sources);
     const id = { key, group: key };
-    const settled = this.checked.get(key) ?? this.retries.held(id);
+    const settled = this.checked.get(key) ?? this.retries.pendingProblem(id);
     const result =
       settled ?? (await this.inSetQueue({ set }, () => this.run<object>(id, 'check', sources, listEntries(sources))));
     const verdict: { problem?: Problem } = isProblem(result) ? { problem: result } : result;

@@ -21,7 +21,7 @@ import {
   apisDefinedBy,
   contentsOf,
   filesOf,
-  labelOfEntry,
+  labelEntry,
   type Catalog,
   type ChartOutput,
   type ChartRequest,
@@ -38,7 +38,7 @@ import {
 import { definedKind, seal, type Sealed } from '../manifests/manifests.js';
 import { withMirroredImages, type Mirror } from '../manifests/mirrors.js';
 import { applyPatches } from '../manifests/patches/patches.js';
-import { HIDDEN, publicNames, redacted, SHOW_SECRETS } from '../manifests/redact.js';
+import { HIDDEN, publicNames, redactProblem, SHOW_SECRETS } from '../manifests/redact.js';
 import { mergeChartValues, mergeValues, NeedsInput, templateContext } from '../manifests/template/context.js';
 import type { TemplateBounds } from '../manifests/template/template.js';
 import { ValuesChecker } from '../manifests/values-schema.js';
@@ -105,7 +105,7 @@ export class Renderer {
       for (const source of sources) {
         for (const content of contentsOf(source)) this.checkContent(content, source.entry);
         const schema = 'versions' in source ? source.versions[0]?.valuesSchema : undefined;
-        if (schema) within(labelOfEntry(source.entry), () => this.values.compile(schema));
+        if (schema) within(labelEntry(source.entry), () => this.values.compile(schema));
       }
       return undefined;
     } catch (error) {
@@ -125,7 +125,7 @@ export class Renderer {
   }
 
   private checkContent({ files, chart, substitute }: Content, entry: EntryId): void {
-    if (substitute) within(labelOfEntry(entry), () => this.substituter.checkTemplates(substitute));
+    if (substitute) within(labelEntry(entry), () => this.substituter.checkTemplates(substitute));
     for (const file of chart?.values ? [...files, chart.values] : files)
       within(file, () => (substitute && !file.template ? this.substituter.check(file) : this.reader.check(file)));
     if (entry.kind === 'Directory') checkFolder(this.reader, files, entry);
@@ -162,7 +162,7 @@ export class Renderer {
   private draftSource(source: Source, job: RenderJob, drafted: DraftedSources): void {
     const { limits } = this.bounds;
     const { entry } = source;
-    const prepared = within(labelOfEntry(entry), () => this.prepare(source, job));
+    const prepared = within(labelEntry(entry), () => this.prepare(source, job));
     const { version, files, chart, ignoreFields } = prepared;
     const add = (drafts: Draft[]): void => {
       for (const draft of drafts) drafted.drafts.push({ ...draft, ignoreFields });
@@ -181,7 +181,7 @@ export class Renderer {
     const { release: name, namespace, ref } = chart;
     drafted.releases.push({ entry, name, namespace, version: ref.version, input: output.input });
     const chartDrafts = this.draftChart(chart, output, entry, job);
-    within(labelOfEntry(entry), () => add(chartDrafts));
+    within(labelEntry(entry), () => add(chartDrafts));
   }
 
   /** Applies the set's patches, and then the binding's. */
@@ -252,7 +252,7 @@ export class Renderer {
   private chartValues({ chart, context, layers }: Prepared, entry: EntryId): string {
     const file = chart?.values;
     const own = file ? within(file, () => this.reader.readValues(file, context)) : {};
-    const overrides = within(labelOfEntry(entry), () => chartOverrides(layers, entry.name));
+    const overrides = within(labelEntry(entry), () => chartOverrides(layers, entry.name));
     return canonicalJson(mergeChartValues([own, ...overrides]));
   }
 
@@ -321,5 +321,5 @@ function withoutComputed(error: unknown, { sources, values }: RenderJob): Proble
   const { text, after } = (error as InputError).facts.computed ?? {};
   if (text === undefined || publicNames(sources.flatMap(filesOf), values).includes(text)) return problem;
   const ending = text + after;
-  return redacted(problem, (said) => said.slice(0, said.length - ending.length) + HIDDEN + after + SHOW_SECRETS);
+  return redactProblem(problem, (said) => said.slice(0, said.length - ending.length) + HIDDEN + after + SHOW_SECRETS);
 }

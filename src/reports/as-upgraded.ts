@@ -29,7 +29,7 @@ export function asUpgraded(connection: Connection, upgradedTo: string): Connecti
     probe: () => connection.probe(),
     acceptsCredentials: () => connection.acceptsCredentials(),
     readVersion: () => connection.readVersion(),
-    problemOf: (error) => connection.problemOf(error),
+    describeFailure: (error) => connection.describeFailure(error),
     close: () => connection.close(),
   };
   // The view has every public member. Only the class's private members make the cast necessary.
@@ -51,7 +51,7 @@ function withoutDroppedApis(discovery: Discovery, upgradedTo: string): Discovery
 }
 
 /** The Kubernetes version that the files give a Cluster or its control plane, if that is newer than what it runs. */
-export async function upgradeInFiles(
+export async function findUpgradeInFiles(
   { parts, settings }: Workspace,
   cluster: Cluster,
   connection: Pick<Connection, 'version'>,

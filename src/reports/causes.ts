@@ -19,7 +19,7 @@ export interface ProblemOccurrence {
 }
 
 /** Groups the problems that differ only in a cluster's name, addresses and counts. The largest group comes first. */
-export function groupedProblems(occurrences: readonly ProblemOccurrence[]): ProblemGroup[] {
+export function groupProblems(occurrences: readonly ProblemOccurrence[]): ProblemGroup[] {
   const groups = new Map<string, ProblemGroup>();
   for (const { reason, message, cluster, set } of occurrences) {
     const key = groupingKey({ reason, message, cluster });

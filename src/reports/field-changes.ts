@@ -1,7 +1,7 @@
 import { diffArrays } from 'diff';
 import { isJsonObject, sameJson, stringAt, valueAt, type Json } from '../lib/json.js';
 import { displayYaml } from '../manifests/yaml/writer.js';
-import { masked, maskedLine, type Mask } from '../workspace/masks.js';
+import { maskLine, maskValue, type Mask } from '../workspace/masks.js';
 
 /** One changed field of an object. Each line starts with `-` or `+`. */
 export interface FieldChange {
@@ -21,17 +21,17 @@ const PLAIN_KEY = /^[A-Za-z]\w*$/;
 const DIFF_TIMEOUT_MS = 2000;
 
 /** A diff by field. It has no context lines, since those differ between clusters that get the same change. */
-export function fieldChanges(before: Json | undefined, after: Json | undefined, mask: Mask, path = ''): FieldChange[] {
+export function diffFields(before: Json | undefined, after: Json | undefined, mask: Mask, path = ''): FieldChange[] {
   if (sameJson(before, after)) return [];
   if (isJsonObject(before) && isJsonObject(after)) {
     const keys = Object.keys({ ...before, ...after }).sort();
     return keys.flatMap((key) =>
-      fieldChanges(valueAt(before, key), valueAt(after, key), mask, pathToKey(path, key, mask)),
+      diffFields(valueAt(before, key), valueAt(after, key), mask, pathToKey(path, key, mask)),
     );
   }
   const pairs = Array.isArray(before) && Array.isArray(after) ? pairItems(before, after) : undefined;
   if (pairs)
-    return pairs.flatMap((pair) => fieldChanges(pair.before, pair.after, mask, pathToItem(path, pair.label, mask)));
+    return pairs.flatMap((pair) => diffFields(pair.before, pair.after, mask, pathToItem(path, pair.label, mask)));
   return [{ path, lines: diffLines(before, after, mask) }];
 }
 
@@ -42,7 +42,7 @@ function pathToKey(parent: string, key: string, mask: Mask): string {
 }
 
 function pathToItem(parent: string, label: string | number, mask: Mask): string {
-  return `${parent}[${typeof label === 'number' ? label : maskedLine(label, mask)}]`;
+  return `${parent}[${typeof label === 'number' ? label : maskLine(label, mask)}]`;
 }
 
 /**
@@ -53,10 +53,10 @@ function diffLines(before: Json | undefined, after: Json | undefined, mask: Mask
   const toLines = (side: Json | undefined): string[] => {
     if (side === undefined) return [];
     if (isText && typeof side === 'string') return side.replace(/\n$/, '').split('\n');
-    return displayYaml(masked(side, mask)).trimEnd().split('\n');
+    return displayYaml(maskValue(side, mask)).trimEnd().split('\n');
   };
   const withSign = (sign: string, lines: string[]): string[] =>
-    lines.map((line) => `${sign} ${isText ? maskedLine(line, mask) : line}`);
+    lines.map((line) => `${sign} ${isText ? maskLine(line, mask) : line}`);
 
   const oldLines = toLines(before);
   const newLines = toLines(after);
@@ -101,15 +101,15 @@ function pairByName(before: Map<string, Json>, after: Map<string, Json>): ItemPa
  * Cuts `live` down to the fields that `wanted` has. This is for a diff with no dry run to compare with, in which the
  * server's defaults would otherwise look like removals.
  */
-export function withFieldsOf(wanted: Json | undefined, live: Json): Json {
+export function limitToWantedFields(wanted: Json | undefined, live: Json): Json {
   if (Array.isArray(wanted) && Array.isArray(live)) {
     return live.map((liveItem, index) => {
       const name = stringAt(liveItem, 'name');
       const wantedItem = name ? wanted.find((item) => stringAt(item, 'name') === name) : wanted[index];
-      return withFieldsOf(wantedItem, liveItem);
+      return limitToWantedFields(wantedItem, liveItem);
     });
   }
   if (!isJsonObject(wanted) || !isJsonObject(live)) return live;
   const shared = Object.entries(live).filter(([key]) => Object.hasOwn(wanted, key));
-  return Object.fromEntries(shared.map(([key, item]) => [key, withFieldsOf(wanted[key], item)]));
+  return Object.fromEntries(shared.map(([key, item]) => [key, limitToWantedFields(wanted[key], item)]));
 }

@@ -6,21 +6,21 @@ import type { Cluster } from '../api/cluster.js';
 import { findCondition } from '../api/conditions.js';
 import type { PendingApproval } from '../api/deletion-guard.js';
 import type { Condition } from '../api/fields.js';
-import { holdConditionsIn } from '../api/lifecycle.js';
+import { findHoldConditions } from '../api/lifecycle.js';
 import { Annotation } from '../api/names.js';
 import { isLive, keyOf, nameOf, relativeName, type KubeObject, type NamespacedName } from '../api/object.js';
 import { isFailure } from '../api/reasons.js';
 import type { RolloutStatus } from '../api/rollout.js';
-import { mismatchOf } from '../api/selector.js';
+import { describeSelectorMismatch } from '../api/selector.js';
 import type { ResourceSet } from '../api/set.js';
 import type { FleetIndex } from '../fleet/fleet-index.js';
-import { obstacleOf, ownFaultOf } from '../fleet/member-state.js';
-import { pauseOf } from '../fleet/pauses.js';
-import { rivalOf } from '../fleet/role-clashes.js';
+import { findMemberObstacle, findOwnFault } from '../fleet/member-state.js';
+import { whyPaused } from '../fleet/pauses.js';
+import { findRivalSet } from '../fleet/role-clashes.js';
 import { approveCommand } from '../sync/approvals.js';
-import { indexOf, type FleetObjects } from '../workspace/fleet-objects.js';
-import { groupedProblems, type ProblemGroup, type ProblemOccurrence } from './causes.js';
-import { unreadSetsOf, type UnreadSet } from './unread-sets.js';
+import { buildFleetIndex, type FleetObjects } from '../workspace/fleet-objects.js';
+import { groupProblems, type ProblemGroup, type ProblemOccurrence } from './causes.js';
+import { findUnreadSets, type UnreadSet } from './unread-sets.js';
 
 export interface ReportScope {
   /** Report the sets in this namespace, and any set on a cluster in it. The default is all namespaces. */
@@ -37,7 +37,7 @@ export interface ReportScope {
   qualified?: boolean;
 }
 
-export type State = 'ready' | 'waiting' | 'failed' | 'paused';
+export type InstallationState = 'ready' | 'waiting' | 'failed' | 'paused';
 
 type ReportedCause = Pick<Condition, 'reason' | 'message'>;
 
@@ -45,7 +45,7 @@ type ReportedCause = Pick<Condition, 'reason' | 'message'>;
 export interface Installation {
   cluster: string;
   set: string;
-  state: State;
+  state: InstallationState;
   reason: string;
   message: string;
   revision?: string;
@@ -56,7 +56,7 @@ export interface Installation {
   resources: ResourceStatus[];
 }
 
-export interface SetSummary extends Record<State, number> {
+export interface SetSummary extends Record<InstallationState, number> {
   name: string;
   revision?: string;
   /** A problem of the set itself or of its rollout, rather than of one cluster. */
@@ -126,7 +126,7 @@ const NOT_OBSERVED = { reason: 'Progressing', message: 'The controller has not r
 const compareNames = new Intl.Collator('en', { numeric: true }).compare;
 
 /** Sums up the statuses of the sets and bindings, for `outfitter status`. */
-export function reportOn(objects: FleetObjects, scope: ReportScope): FleetReport {
+export function buildFleetReport(objects: FleetObjects, scope: ReportScope): FleetReport {
   const subjects = selectSubjects(objects, scope);
   const reports = [...reportReadSets(subjects, scope), ...reportUnreadSets(subjects)];
   const sets = reports.map(({ summary }) => summary).sort((a, b) => compareNames(a.name, b.name));
@@ -134,15 +134,16 @@ export function reportOn(objects: FleetObjects, scope: ReportScope): FleetReport
     .flatMap((report) => report.installations)
     .sort((a, b) => compareNames(a.cluster, b.cluster) || compareNames(a.set, b.set));
 
-  const inState = (...states: State[]): Installation[] => installations.filter(({ state }) => states.includes(state));
+  const inState = (...states: InstallationState[]): Installation[] =>
+    installations.filter(({ state }) => states.includes(state));
   // A report on chosen clusters does not wait for what a set has left to do on the others.
   const areSetsDone = scope.chooses !== undefined || sets.every(isSetAtRest);
   return {
     ready: inState('waiting', 'failed').length === 0 && areSetsDone,
     sets,
     installations,
-    failures: groupedProblems(inState('failed')),
-    waits: groupedProblems(inState('waiting', 'paused')),
+    failures: groupProblems(inState('failed')),
+    waits: groupProblems(inState('waiting', 'paused')),
     drift: groupDrift(installations),
     holds: unlessEmpty(groupHolds(installations)),
     roles: unlessEmpty(groupSharedRoles(subjects)),
@@ -158,9 +159,9 @@ function selectSubjects(objects: FleetObjects, scope: ReportScope): ReportSubjec
   const chosenClusters = objects.clusters.filter((cluster) => scope.chooses?.(cluster) ?? true);
   const namespaces = new Set([...objects.sets, ...objects.clusters].map(({ metadata }) => metadata.namespace));
   return {
-    fleet: indexOf(objects),
+    fleet: buildFleetIndex(objects),
     sets: objects.sets.filter(({ metadata }) => isNamed(metadata)),
-    unreadSets: unreadSetsOf(objects).filter(({ set }) => isNamed(set)),
+    unreadSets: findUnreadSets(objects).filter(({ set }) => isNamed(set)),
     clusters: new Map(chosenClusters.map((cluster) => [keyOf(cluster.metadata), cluster])),
     isInNamespace: ({ metadata }) => namespace === undefined || metadata.namespace === namespace,
     displayName: ({ metadata }) => {
@@ -192,8 +193,8 @@ function listInstallations(subjects: ReportSubjects, set: ResourceSet): Installa
     if (!cluster || !(isInNamespace(set) || isInNamespace(cluster))) continue;
     const facts = {
       binding: member.binding,
-      pause: member.pause ?? pauseOf({ set }),
-      notReady: member.retained ?? obstacleOf(member, set, revision),
+      pause: member.pause ?? whyPaused({ set }),
+      notReady: member.retained ?? findMemberObstacle(member, set, revision),
     };
     installations.push(describeInstallation(displayName(cluster), displayName(set), facts));
   }
@@ -235,7 +236,7 @@ function factsFromBinding(binding: Binding): InstallationFacts {
 function describeInstallation(cluster: string, set: string, facts: InstallationFacts): Installation {
   const { spec, status: reported } = facts.binding ?? {};
   const drifted = findCondition(reported?.conditions, 'Drifted');
-  const holds = holdConditionsIn(reported?.conditions).map(({ type, status, reason, message }) => ({
+  const holds = findHoldConditions(reported?.conditions).map(({ type, status, reason, message }) => ({
     type,
     status,
     reason,
@@ -253,7 +254,7 @@ function describeInstallation(cluster: string, set: string, facts: InstallationF
   };
 }
 
-function decideState({ binding, pause, notReady }: InstallationFacts): { state: State } & ReportedCause {
+function decideState({ binding, pause, notReady }: InstallationFacts): { state: InstallationState } & ReportedCause {
   if (pause) return { state: 'paused', reason: 'Paused', message: pause };
   const { conditions, heldPrune } = binding?.status ?? {};
   const waitingPrune = heldPrune && findCondition(conditions, 'Pruned');
@@ -268,7 +269,7 @@ function decideState({ binding, pause, notReady }: InstallationFacts): { state: 
 
 function summarizeSet(set: ResourceSet, name: string, installations: Installation[]): SetSummary {
   const { metadata, status } = set;
-  const problem = status?.observedGeneration === metadata.generation ? ownFaultOf(set) : NOT_OBSERVED;
+  const problem = status?.observedGeneration === metadata.generation ? findOwnFault(set) : NOT_OBSERVED;
   return {
     name,
     revision: status?.revision,
@@ -288,8 +289,8 @@ function whyDirectoriesAreStale({ status }: ResourceSet): ReportedCause | undefi
   return current?.status === 'False' ? { reason: current.reason, message: current.message } : undefined;
 }
 
-function countStates(installations: Installation[]): Record<State, number> {
-  const count = (wanted: State): number => installations.filter(({ state }) => state === wanted).length;
+function countStates(installations: Installation[]): Record<InstallationState, number> {
+  const count = (wanted: InstallationState): number => installations.filter(({ state }) => state === wanted).length;
   return { ready: count('ready'), waiting: count('waiting'), failed: count('failed'), paused: count('paused') };
 }
 
@@ -310,7 +311,7 @@ function isSetAtRest({ rollout, problem, stale, approvals, waiting, failed }: Se
 
 function groupDrift(installations: Installation[]): ProblemGroup[] {
   const drifted = installations.filter(({ drift }) => drift);
-  return groupedProblems(
+  return groupProblems(
     drifted.map(({ cluster, set, drift = '' }) => ({ cluster, set, reason: 'Drifted', message: drift })),
   );
 }
@@ -322,7 +323,7 @@ function groupHolds(installations: Installation[]): ProblemGroup[] {
       .filter(({ status, reason }) => status !== 'True' || reason === 'Holding')
       .map(({ type, reason, message }) => ({ cluster, set, reason: `${type} ${reason}`, message })),
   );
-  return groupedProblems(occurrences);
+  return groupProblems(occurrences);
 }
 
 /** Groups the clusters on which several installed sets provide the same role. */
@@ -334,13 +335,13 @@ function groupSharedRoles({ fleet, clusters, isInNamespace, displayName }: Repor
       .filter(({ binding }) => binding?.status?.resources?.some(({ applied }) => applied))
       .map(({ set }) => set);
     for (const set of installed) {
-      const role = rivalOf(set, installed, cluster)?.role;
+      const role = findRivalSet(set, installed, cluster)?.role;
       if (!role) continue;
       const message = `Several installed sets provide ${role}. If that is meant, annotate the Cluster ${Annotation.sharedRoles}=${role}`;
       occurrences.push({ cluster: displayName(cluster), set: displayName(set), reason: 'RoleShared', message });
     }
   }
-  return groupedProblems(occurrences);
+  return groupProblems(occurrences);
 }
 
 function reportCatalogs(
@@ -383,11 +384,11 @@ function whyNotSelected(fleet: FleetIndex, set: ResourceSet, cluster: Cluster): 
     if (!fleet.isFleetNamespace(set.metadata.namespace))
       return `its namespace is not a --fleet-namespace of the controller`;
     const namespaceObject = fleet.namespaces?.get({ namespace: '', name: namespace });
-    const mismatch = mismatchOf(namespaceSelector, namespaceObject?.metadata.labels);
+    const mismatch = describeSelectorMismatch(namespaceSelector, namespaceObject?.metadata.labels);
     if (mismatch) return `namespace ${namespace} ${mismatch}`;
   }
   if (!isLive(set)) return 'the set is being deleted';
   if (!isLive(cluster)) return 'the Cluster is being deleted';
   if (!clusterSelector) return 'it has no clusterSelector, and no binding names the cluster';
-  return `the Cluster ${mismatchOf(clusterSelector, labels) ?? 'matches, and has no binding yet'}`;
+  return `the Cluster ${describeSelectorMismatch(clusterSelector, labels) ?? 'matches, and has no binding yet'}`;
 }

@@ -88,7 +88,7 @@ export async function findOutdated(
 /**
  * The offers that are newer than `current`. A pre-release counts only if the range admits it, or if `current` is one.
  */
-export function newerVersions(offers: readonly OfferedVersion[], wanted: string, current: string): NewerVersions {
+export function findNewerVersions(offers: readonly OfferedVersion[], wanted: string, current: string): NewerVersions {
   const currentVersion = parseVersion(current);
   const { kubernetes = '*' } = offers.find(({ version }) => version === current) ?? {};
   const isInRange = ({ version }: OfferedVersion): boolean => isVersionFor(version, wanted);
@@ -124,7 +124,7 @@ function compareWithListing(
   return currentVersions([...running.keys()], resolved, wanted)
     .toSorted((a = '', b = '') => a.localeCompare(b, 'en', { numeric: true }))
     .map((current) => {
-      const newer = current ? newerVersions(offers, wanted, current) : {};
+      const newer = current ? findNewerVersions(offers, wanted, current) : {};
       return {
         namespace: set.metadata.namespace,
         set: set.metadata.name,
@@ -192,7 +192,7 @@ async function listAddonVersions(
   const ref = offers[0]?.chart?.ref;
   if (!ref) return listing;
   const upstream = await listChartVersions(charts, ref, namespace);
-  const { beyondRange: version } = newerVersions(upstream.offers, ref.version, ref.version);
+  const { beyondRange: version } = findNewerVersions(upstream.offers, ref.version, ref.version);
   const { repository, name, version: inCatalog } = ref;
   return {
     ...listing,

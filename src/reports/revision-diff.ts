@@ -24,7 +24,7 @@ import { findRevision } from '../rollout/transitions.js';
 import { UNTRACKED } from '../runtime/dependencies.js';
 import type { ValuesLayer } from '../sources/data/data-objects.js';
 import { valueLines, type Mask } from '../workspace/masks.js';
-import { fieldChanges, type FieldChange } from './field-changes.js';
+import { diffFields, type FieldChange } from './field-changes.js';
 
 /** One input that differs. */
 export interface PartChange {
@@ -141,8 +141,8 @@ function diffSpec(before: Revision, after: Revision): PartChange {
       .filter((entry) => entrySettings(other, entry))
       .map((entry) => describeEntry(entry));
   const fields = [
-    ...fieldChanges(withoutEntries(before), withoutEntries(after), maskPatchedSecrets([before, after])),
-    ...fieldChanges(sharedEntries(before, after), sharedEntries(after, before), SHOWN, 'order of resources'),
+    ...diffFields(withoutEntries(before), withoutEntries(after), maskPatchedSecrets([before, after])),
+    ...diffFields(sharedEntries(before, after), sharedEntries(after, before), SHOWN, 'order of resources'),
   ];
   return { part: 'spec', action: 'changed', fields };
 }
@@ -153,7 +153,7 @@ function diffEntries(before: Revision, after: Revision): PartChange[] {
     const oldSettings = entrySettings(before, entry);
     const newSettings = entrySettings(after, entry);
     const fields = [
-      ...fieldChanges(oldSettings, newSettings, SHOWN),
+      ...diffFields(oldSettings, newSettings, SHOWN),
       ...diffSource(entryContents(before, entry), entryContents(after, entry), entry.kind === 'Secret'),
     ];
     return { part: describeEntry(entry), action: actionBetween(oldSettings, newSettings), fields };
@@ -165,7 +165,7 @@ function diffValuesLayers(before: Map<string, ValuesLayer>, after: Map<string, V
     const oldLayer = before.get(part);
     const newLayer = after.get(part);
     const hasSecrets = [oldLayer, newLayer].some((layer) => layer && layer.secrets.length > 0);
-    const fields = fieldChanges(oldLayer?.values ?? {}, newLayer?.values ?? {}, hasSecrets ? KEYS_ONLY : SHOWN);
+    const fields = diffFields(oldLayer?.values ?? {}, newLayer?.values ?? {}, hasSecrets ? KEYS_ONLY : SHOWN);
     return { part, action: actionBetween(oldLayer, newLayer), fields };
   });
 }
@@ -233,7 +233,7 @@ function diffSource(before: EntryContent[], after: EntryContent[], isSecret: boo
       lines,
     }));
   });
-  return [...fieldChanges(listVersions(before), listVersions(after), SHOWN, 'versions'), ...contentChanges];
+  return [...diffFields(listVersions(before), listVersions(after), SHOWN, 'versions'), ...contentChanges];
 }
 
 /** The version numbers, one on each line. Undefined if there are none. */
@@ -243,7 +243,7 @@ function listVersions(contents: EntryContent[]): string | undefined {
 }
 
 function diffContent(before: EntryContent | undefined, after: EntryContent, isSecret: boolean): FieldChange[] {
-  const changes = fieldChanges(contentSettings(before), contentSettings(after), SHOWN);
+  const changes = diffFields(contentSettings(before), contentSettings(after), SHOWN);
   const oldTexts = textsByPath(before);
   const newTexts = textsByPath(after);
   for (const path of new Set([...newTexts.keys(), ...oldTexts.keys()])) {

@@ -12,7 +12,7 @@ export interface UnreadSet {
 }
 
 /** The sets of other namespaces that are known only from their bindings. */
-export function unreadSetsOf({ sets, bindings }: FleetObjects): UnreadSet[] {
+export function findUnreadSets({ sets, bindings }: FleetObjects): UnreadSet[] {
   const readKeys = new Set(sets.map(({ metadata }) => keyOf(metadata)));
   const unread = new Map<string, UnreadSet>();
   for (const binding of bindings) {

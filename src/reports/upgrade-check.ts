@@ -8,16 +8,16 @@ import { isProblem, type Problem } from '../api/reasons.js';
 import { describeEntry, sameEntry } from '../api/set.js';
 import type { Connection } from '../clusters/connection.js';
 import type { BoundSet } from '../fleet/fleet-index.js';
-import { pauseOf } from '../fleet/pauses.js';
+import { whyPaused } from '../fleet/pauses.js';
 import type { KubeClient } from '../kube/client.js';
 import { valueAt } from '../lib/json.js';
-import { count, firstFew, namesOf } from '../lib/text.js';
-import { describeKept, versionGaps } from '../lifecycle/version-gaps.js';
+import { count, firstFew, listNames } from '../lib/text.js';
+import { describeOlderRevision, findVersionGaps } from '../lifecycle/version-gaps.js';
 import type { Rendered, RenderedObject } from '../manifests/job.js';
 import type { Revision } from '../revisions/revision.js';
 import { RevisionStore } from '../rollout/revision-store.js';
 import { UNTRACKED } from '../runtime/dependencies.js';
-import { clusterProblemOf } from '../sync/open.js';
+import { toClusterProblem } from '../sync/open.js';
 import { connectReadOnly, openLiveCluster } from '../workspace/connect.js';
 import type { Workspace } from '../workspace/workspace.js';
 import { asUpgraded } from './as-upgraded.js';
@@ -85,7 +85,7 @@ export async function checkUpgrade(
     const findings = await Promise.all(sets.map((boundSet) => checkSet(upgrade, boundSet)));
     return concludeCheck(cluster, findings, from);
   } catch (error) {
-    return failedCheck(cluster, clusterProblemOf(error, connection));
+    return failedCheck(cluster, toClusterProblem(error, connection));
   } finally {
     connection.close();
   }
@@ -122,9 +122,9 @@ async function checkSet(upgrade: PlannedUpgrade, boundSet: BoundSet): Promise<Up
   const revision = isBehind ? await new RevisionStore(client).load(set, fixedId, UNTRACKED) : newest;
   if (isProblem(revision)) return { problems: [finding(revision.reason, revision.message)] };
 
-  const gaps = await versionGaps(workspace.parts.charts, revision, steps, binding?.status?.resources);
+  const gaps = await findVersionGaps(workspace.parts.charts, revision, steps, binding?.status?.resources);
   if (gaps.length > 0) {
-    const whyBehind = isBehind ? `, ${describeKept(revision.id, binding)}` : '';
+    const whyBehind = isBehind ? `, ${describeOlderRevision(revision.id, binding)}` : '';
     return { problems: gaps.map((gap) => finding('NoMatchingVersion', gap + whyBehind)) };
   }
 
@@ -154,7 +154,7 @@ function fixedRevisionId(boundSet: BoundSet): string | undefined {
 }
 
 function explainNotReady({ set, binding }: BoundSet): string | undefined {
-  const pause = pauseOf({ set, binding });
+  const pause = whyPaused({ set, binding });
   if (pause) return pause;
   const ready = findCondition(binding?.status?.conditions, 'Ready');
   if (!binding || ready?.status === 'True') return undefined;
@@ -168,7 +168,7 @@ function explainNotReady({ set, binding }: BoundSet): string | undefined {
 function wouldHoldUpgrade(boundSet: BoundSet): boolean {
   const { set, binding } = boundSet;
   if (!set.spec.lifecycle?.holdUpgrade) return false;
-  return pauseOf({ set, binding }) !== undefined || !isLeftBehind(boundSet);
+  return whyPaused({ set, binding }) !== undefined || !isLeftBehind(boundSet);
 }
 
 /**
@@ -258,6 +258,6 @@ function describeObjectChanges(first: Rendered, last: Rendered): string[] {
     .filter(([, objects]) => objects.length > 0)
     .map(([verb, objects]) => {
       const names = objects.map(([, object]) => describeObject(object));
-      return `${count(names.length, 'object')} ${verb}: ${namesOf(names)}`;
+      return `${count(names.length, 'object')} ${verb}: ${listNames(names)}`;
     });
 }

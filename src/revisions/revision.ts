@@ -204,7 +204,7 @@ function isSameRead(known: Revision, { spec, sources, layers }: Omit<Revision, '
 }
 
 /** The sources of these entries, or of all. A single unreadable source fails them all, or its objects would be pruned. */
-export function sourcesOf(revision: Revision, entries?: readonly EntryId[]): Source[] | Problem {
+export function selectSources(revision: Revision, entries?: readonly EntryId[]): Source[] | Problem {
   const chosen = revision.sources.filter(({ entry }) => entries?.some((other) => sameEntry(entry, other)) ?? true);
   return problemAmong([...chosen, ...revision.layers]) ?? (chosen as Source[]);
 }

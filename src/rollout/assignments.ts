@@ -7,16 +7,23 @@ import { isProblem, newProblem, type Problem } from '../api/reasons.js';
 import { isPromotedUntried, type RolloutState } from '../api/rollout-state.js';
 import type { RolloutPosition, WaveSpec } from '../api/rollout.js';
 import type { ResourceSet } from '../api/set.js';
-import { overstepOf } from '../fleet/overrides.js';
+import { checkOverrides } from '../fleet/overrides.js';
 import type { RevisionStanding } from '../inventory/last-good.js';
-import { sourcesOf, type Revision, type RevisionReader } from '../revisions/revision.js';
+import { selectSources, type Revision, type RevisionReader } from '../revisions/revision.js';
 import type { Track } from '../runtime/dependencies.js';
 import type { Clock } from '../runtime/timings.js';
-import { isGood, isReturnFrom, isState, orderFor, type Position, type RevisionOrder } from './desired-revision.js';
-import { isAhead, positionOf } from './rebuild.js';
+import {
+  decideRevisionOrder,
+  isGood,
+  isReturnFrom,
+  isRolloutState,
+  type CachedRollout,
+  type RevisionOrder,
+} from './desired-revision.js';
+import { isAheadOfState, positionOf } from './rebuild.js';
 import type { RevisionStore } from './revision-store.js';
 import { isGated } from './wave-gates.js';
-import { waveFor } from './waves.js';
+import { findWaveForLabels } from './waves.js';
 import { closedAt, describeClosed, recheckAt, type ClosedWindows } from './windows.js';
 
 export interface AssignmentRequest {
@@ -53,7 +60,7 @@ export interface Assignment extends Pick<RevisionOrder, 'turn'> {
 
 export interface RolloutPositions {
   /** The reconcile that `track` belongs to runs again when the answer changes for that cluster. */
-  positionOf(set: ResourceSet, cluster: NamespacedName, track: Track): Position;
+  positionOf(set: ResourceSet, cluster: NamespacedName, track: Track): CachedRollout;
 }
 
 export interface AssignmentsOptions {
@@ -76,7 +83,7 @@ export class Assignments {
   }
 
   private choose(request: AssignmentRequest): Promise<Assignment | undefined> {
-    const overstep = overstepOf(request.set, request.binding);
+    const overstep = checkOverrides(request.set, request.binding);
     if (overstep) return this.overstepped(request, overstep);
     const pin = request.binding?.spec.revision;
     return pin ? this.pinned(request, pin) : this.byRollout(request);
@@ -105,16 +112,16 @@ export class Assignments {
     const state = rollouts.positionOf(set, cluster.metadata, track);
     if (state === 'unread') return undefined;
     if (state === 'absent') {
-      const sources = sourcesOf(await revisions.read(set, track));
+      const sources = selectSources(await revisions.read(set, track));
       const message = 'The set has not stored its first revision yet. If this lasts, its status says why';
       return { frozen: isProblem(sources) ? sources : newProblem('WaitingForRollout', message) };
     }
-    if (!isState(state)) return { frozen: state };
-    if (inventory?.position && !inventory.released && isAhead(inventory.position, state)) {
+    if (!isRolloutState(state)) return { frozen: state };
+    if (inventory?.position && !inventory.released && isAheadOfState(inventory.position, state)) {
       const message = "The rollout's stored state is older than what this cluster has seen, and is being rebuilt";
       return { frozen: newProblem('WaitingForRollout', message) };
     }
-    const assignment = await this.byState(request, state, waveFor(rollout, cluster.metadata.labels));
+    const assignment = await this.byState(request, state, findWaveForLabels(rollout, cluster.metadata.labels));
     return { ...assignment, position: positionOf(state) };
   }
 
@@ -127,7 +134,7 @@ export class Assignments {
     const installed = inventory?.revision;
     const isRollback = isReturnFrom(state, installed);
     const now = clock();
-    const order = orderFor(state, keyOf(cluster.metadata), inventory);
+    const order = decideRevisionOrder(state, keyOf(cluster.metadata), inventory);
     const timed: TimedOrder = isRollback ? order : waitForWindow(order, inventory, wave, now);
     const { revision, turn, awaited, closed } = timed;
 
@@ -208,7 +215,7 @@ function describeWait(revision: string, wave: WaveSpec, closed: ClosedWindows | 
  * The set as the assigned revision has it. Its guard, roles, lifecycle holds and health checks are no part of a revision,
  * and count at once.
  */
-export function asOf(set: ResourceSet, { frozen }: Assignment): ResourceSet {
+export function setAsAssigned(set: ResourceSet, { frozen }: Assignment): ResourceSet {
   if (!frozen || isProblem(frozen)) return set;
   const { deletionGuard, provides, lifecycle, healthChecks } = set.spec;
   return { ...set, spec: { ...frozen.spec, deletionGuard, provides, lifecycle, healthChecks } };

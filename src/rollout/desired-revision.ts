@@ -16,7 +16,11 @@ export interface RevisionOrder {
   awaited?: string;
 }
 
-export function orderFor(state: RolloutState, cluster: string, inventory: Inventory | undefined): RevisionOrder {
+export function decideRevisionOrder(
+  state: RolloutState,
+  cluster: string,
+  inventory: Inventory | undefined,
+): RevisionOrder {
   const { target, turns, tickets } = state;
   const turn = turns[cluster];
   if (isFullyPromoted(state)) return { revision: target };
@@ -57,7 +61,7 @@ export function isLeftBehind(state: RolloutState, status: RolloutStatus | undefi
 }
 
 /** The clusters for which `orderFor` may differ between two states, and whose bindings must be reconciled. */
-export function reordered(before: RolloutState, after: RolloutState): 'all' | string[] {
+export function findReorderedClusters(before: RolloutState, after: RolloutState): 'all' | string[] {
   if (!sameJson(positionOf(before), positionOf(after))) return 'all';
   // What a wave's clusters have dropped is pruned once it has passed.
   const hasWavePassed = after.passed.length > before.passed.length;
@@ -80,7 +84,7 @@ export function isReturnFrom(state: RolloutState, revision: string | undefined):
 }
 
 /** What the cache has of a set's rollout. */
-export type Position =
+export type CachedRollout =
   | RolloutState
   /** The stored state cannot be read. */
   | Problem
@@ -89,6 +93,6 @@ export type Position =
   /** The set reconciler has not stored a state yet. */
   | 'absent';
 
-export function isState(position: Position): position is RolloutState {
+export function isRolloutState(position: CachedRollout): position is RolloutState {
   return typeof position === 'object' && !isProblem(position);
 }

@@ -1,5 +1,5 @@
 // Moves a rollout through its waves, from what the bindings report. `judgeWave` says when a wave passes.
-import { amountOf } from '../api/fields.js';
+import { resolveAmount } from '../api/fields.js';
 import { isFullyPromoted, isInitialInstall, isPromotedUntried, type RolloutState } from '../api/rollout-state.js';
 import type { Member } from '../fleet/fleet-index.js';
 import { count } from '../lib/text.js';
@@ -14,7 +14,7 @@ import {
 import { completeRollout, failRollout, retryThroughWaves } from './transitions.js';
 import { ticketDeadline, turnDeadlines, updateTurn } from './turns.js';
 import { currentWaits, findWait } from './wave-gates.js';
-import { currentWave, freeSlots, reachedWaves, wavesOf, type Wave } from './waves.js';
+import { buildWaves, currentWave, freeSlots, reachedWaves, type Wave } from './waves.js';
 import { recheckAt } from './windows.js';
 
 /** What the current wave needs before it passes. A wave goes through these states in order, and may fall back. */
@@ -43,7 +43,7 @@ export function advanceRollout(before: RolloutSnapshot, processId: string): Roll
   if (isInitialInstall(state)) return hasInitialInstallWorked(snapshot) ? completeRollout(state) : state;
   if (state.failure) return state;
 
-  const waves = wavesOf(snapshot);
+  const waves = buildWaves(snapshot);
   const failure = checkMaxFailures(snapshot, waves);
   if (failure) return failRollout(state, failure, snapshot.spec.rollout.onFailure);
   if (state.paused) return state;
@@ -64,7 +64,7 @@ export function closeAttempt(snapshot: RolloutSnapshot): RolloutState {
 export function nextDeadline(snapshot: RolloutSnapshot): number | undefined {
   const { state, now } = snapshot;
   if (isFullyPromoted(state)) return undefined;
-  const waves = wavesOf(snapshot);
+  const waves = buildWaves(snapshot);
   const ofTurns = waves.flatMap(({ members, soakMs }) =>
     members.flatMap((member) => turnDeadlines(snapshot, member, soakMs)),
   );
@@ -81,7 +81,7 @@ function recordStatuses(snapshot: RolloutSnapshot): RolloutState {
   const state = recordRevisions(snapshot);
   if (isFullyPromoted(state)) return state;
   const turns: RolloutState['turns'] = {};
-  for (const { members, soakMs } of wavesOf(snapshot)) {
+  for (const { members, soakMs } of buildWaves(snapshot)) {
     for (const member of members) {
       const turn = updateTurn({ ...snapshot, state }, member, soakMs);
       if (turn) turns[member.key] = turn;
@@ -118,7 +118,7 @@ function isAnyHealthy({ state, members }: RolloutSnapshot): boolean {
 function checkMaxFailures(snapshot: RolloutSnapshot, waves: Wave[]): string | undefined {
   const { state, spec } = snapshot;
   const failed = waves.flatMap(({ members }) => inPhase(snapshot, members, 'Failed'));
-  const allowed = Math.floor(amountOf(spec.rollout.maxFailures ?? 0, snapshot.members.length));
+  const allowed = Math.floor(resolveAmount(spec.rollout.maxFailures ?? 0, snapshot.members.length));
   if (failed.length <= allowed) return undefined;
   const causes = describeClusters(state, failed, MAX_CAUSE_LENGTH);
   return `Revision ${state.target} failed on ${count(failed.length, 'cluster')}. ${causes}`;

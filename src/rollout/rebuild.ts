@@ -11,7 +11,7 @@ export function positionOf({ observed, target, lastGood, promotion, tickets, sou
 }
 
 /** Whether a cluster has seen something of the rollout that the state lacks. */
-export function isAhead(position: RolloutPosition, state: RolloutState): boolean {
+export function isAheadOfState(position: RolloutPosition, state: RolloutState): boolean {
   return hasLaterTarget(position, state) || hasLaterGood(position, state);
 }
 
@@ -35,7 +35,7 @@ export function rebuildRollout(
   stored: ReadonlySet<string>,
   now: number,
 ): RolloutState {
-  const ahead = positions.filter((position) => isAhead(position, state));
+  const ahead = positions.filter((position) => isAheadOfState(position, state));
   if (ahead.length === 0) return state;
 
   const latest = findLatestAttempt(ahead, state) ?? state;

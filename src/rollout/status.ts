@@ -6,7 +6,7 @@ import type { Member } from '../fleet/fleet-index.js';
 import { count } from '../lib/text.js';
 import { describeClusters, inPhase, type RolloutSnapshot } from './cluster-phase.js';
 import { currentWaits, findWait, isApproved, isGated, notUpdated, type WaveWait } from './wave-gates.js';
-import { currentWave, wavesOf, type Wave } from './waves.js';
+import { buildWaves, currentWave, type Wave } from './waves.js';
 import { describeClosed, type ClosedWindows } from './windows.js';
 
 type RolloutSummary = Pick<RolloutStatus, 'phase' | 'message' | 'wave' | 'nextWindow'>;
@@ -14,9 +14,9 @@ type RolloutSummary = Pick<RolloutStatus, 'phase' | 'message' | 'wave' | 'nextWi
 const MAX_CAUSE_LENGTH = 300;
 
 /** The set's `status.rollout`. */
-export function rolloutStatusOf(snapshot: RolloutSnapshot): RolloutStatus {
+export function buildRolloutStatus(snapshot: RolloutSnapshot): RolloutStatus {
   const { state } = snapshot;
-  const waves = wavesOf(snapshot).filter(({ chosen, members }) => chosen || members.length > 0);
+  const waves = buildWaves(snapshot).filter(({ chosen, members }) => chosen || members.length > 0);
   return {
     ...summarizeRollout(snapshot, waves),
     revision: state.target,

@@ -6,7 +6,7 @@ import { ROLLOUT_FORMAT, rolloutState, type RolloutState } from '../api/rollout-
 import type { ResourceSet } from '../api/set.js';
 import type { KubeClient } from '../kube/client.js';
 import { pathOf, SECRETS } from '../kube/paths.js';
-import { MAX_UNPACKED_BYTES, packed, SecretStore, type SecretFormat } from '../kube/secret-store.js';
+import { MAX_UNPACKED_BYTES, packDocument, SecretStore, type SecretFormat } from '../kube/secret-store.js';
 import { parseJson } from '../lib/json.js';
 
 export interface StoredRollout {
@@ -46,7 +46,7 @@ export async function writeRollout(
   { secret }: StoredRollout,
   state: RolloutState,
 ): Promise<void> {
-  await new SecretStore(client, ROLLOUT_SECRET).write(rolloutSecretOf(set.metadata), secret, packed(state), {
+  await new SecretStore(client, ROLLOUT_SECRET).write(rolloutSecretOf(set.metadata), secret, packDocument(state), {
     owner: set,
   });
 }

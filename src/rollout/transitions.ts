@@ -85,7 +85,7 @@ export function pauseRollout(state: RolloutState): RolloutState {
  * Does the first that applies: ends a pause, retries the set's revision after a rollback, or excuses the failing
  * clusters and goes on. With nothing to resume, it returns `state` itself.
  */
-export function resumed(state: RolloutState, skippedWave?: string): RolloutState {
+export function resumeRollout(state: RolloutState, skippedWave?: string): RolloutState {
   if (state.paused && !skippedWave) return { ...state, paused: undefined };
   if (isFullyPromoted(state)) {
     const hasGoneBack = state.observed !== state.target;

@@ -4,10 +4,10 @@ import { isFullyPromoted, isInitialInstall, type RolloutState } from '../api/rol
 import { describeEntry, sameEntry } from '../api/set.js';
 import type { Member } from '../fleet/fleet-index.js';
 import { sha256 } from '../lib/json.js';
-import { count, namesOf } from '../lib/text.js';
+import { count, listNames } from '../lib/text.js';
 import type { OfferedVersions } from '../revisions/revision.js';
 import { inPhase, type RolloutSnapshot } from './cluster-phase.js';
-import { reachedWaves, wavesOf, type Wave } from './waves.js';
+import { buildWaves, reachedWaves, type Wave } from './waves.js';
 import { closedAt, type ClosedWindows } from './windows.js';
 
 export interface WaveWait {
@@ -40,7 +40,7 @@ export function notUpdated(snapshot: RolloutSnapshot, { members }: Wave): Member
 export function currentWaits(snapshot: RolloutSnapshot): WaveWait[] {
   const { state } = snapshot;
   if (state.failure ?? state.paused) return [];
-  return reachedWaves(state, wavesOf(snapshot))
+  return reachedWaves(state, buildWaves(snapshot))
     .map((wave) => findWait(snapshot, wave))
     .filter((wait) => wait !== undefined);
 }
@@ -62,7 +62,7 @@ export function approveWaves(
   ids: ReadonlySet<string>,
 ): { state: RolloutState; used: PendingApproval[] } {
   const { state } = snapshot;
-  const manual = ids.size > 0 ? wavesOf(snapshot).filter(({ isManual }) => isManual) : [];
+  const manual = ids.size > 0 ? buildWaves(snapshot).filter(({ isManual }) => isManual) : [];
   const used = manual.map((wave) => describeApproval(snapshot, wave)).filter(({ id }) => ids.has(id));
   if (used.length === 0 || !isGated(state)) return { state, used };
   const approvedNow = used.map(({ wave }) => wave).filter((name) => name !== undefined);
@@ -78,10 +78,10 @@ function describeApproval(
 ): PendingApproval {
   const { target, tickets, history } = state;
   const { changes = [] } = history.find(({ revision }) => revision === target) ?? {};
-  const clusters = `${count(members.length, 'cluster')} (${namesOf(members.map(({ clusterName }) => clusterName))})`;
-  const changed = changes.length > 0 ? `. It changes ${namesOf(changes)}` : '';
+  const clusters = `${count(members.length, 'cluster')} (${listNames(members.map(({ clusterName }) => clusterName))})`;
+  const changed = changes.length > 0 ? `. It changes ${listNames(changes)}` : '';
   const moves = offered.map((entry) => describeVersionMove(entry, members)).filter((move) => move !== undefined);
-  const moved = moves.length > 0 ? `. ${namesOf(moves)}` : '';
+  const moved = moves.length > 0 ? `. ${listNames(moves)}` : '';
   return {
     id: sha256(`${target} ${tickets.first} ${name}`).slice(0, 10),
     action: 'Wave',

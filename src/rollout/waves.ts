@@ -1,6 +1,6 @@
 // Sorts a set's clusters into the waves of its rollout.
 import { durationMs } from '../api/duration.js';
-import { amountOf } from '../api/fields.js';
+import { resolveAmount } from '../api/fields.js';
 import type { RolloutState } from '../api/rollout-state.js';
 import { LAST_WAVE, type MaintenanceWindow, type RolloutSpec, type WaveSpec } from '../api/rollout.js';
 import { selects } from '../api/selector.js';
@@ -19,14 +19,14 @@ export interface Wave {
 }
 
 /** The wave of a cluster with these labels. */
-export function waveFor({ waves = [] }: RolloutSpec, labels: Record<string, string> | undefined): WaveSpec {
+export function findWaveForLabels({ waves = [] }: RolloutSpec, labels: Record<string, string> | undefined): WaveSpec {
   return (
     waves.find(({ clusterSelector }) => !clusterSelector || selects(clusterSelector, labels)) ?? { name: LAST_WAVE }
   );
 }
 
 /** The waves in order, including the implicit last one. */
-export function wavesOf({ spec: { rollout = {} }, members }: { spec: SetSpec; members: Member[] }): Wave[] {
+export function buildWaves({ spec: { rollout = {} }, members }: { spec: SetSpec; members: Member[] }): Wave[] {
   const declared = rollout.waves ?? [];
   const coversEveryCluster = declared.some(({ clusterSelector }) => !clusterSelector);
   const all: WaveSpec[] = coversEveryCluster ? declared : [...declared, { name: LAST_WAVE }];
@@ -37,7 +37,7 @@ export function wavesOf({ spec: { rollout = {} }, members }: { spec: SetSpec; me
     chosen: clusterSelector !== undefined,
     isManual: approval === 'Manual',
     windows,
-    members: unpinned.filter(({ labels }) => waveFor(rollout, labels).name === name),
+    members: unpinned.filter(({ labels }) => findWaveForLabels(rollout, labels).name === name),
   }));
 }
 
@@ -53,5 +53,5 @@ export function reachedWaves(state: RolloutState, waves: readonly Wave[]): Wave[
 
 /** How many more of the set's `total` clusters may start under `maxConcurrent`, while `busy` are in progress. */
 export function freeSlots({ maxConcurrent = Infinity }: RolloutSpec, total: number, busy: number): number {
-  return Math.max(Math.ceil(amountOf(maxConcurrent, total)) - busy, 0);
+  return Math.max(Math.ceil(resolveAmount(maxConcurrent, total)) - busy, 0);
 }

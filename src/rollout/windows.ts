@@ -45,7 +45,7 @@ export function describeClosed({ opensAt }: ClosedWindows): string {
 }
 
 /** The API server cannot check a schedule or a time zone, so the controller and `lint` do. */
-export function windowFaults({ waves = [] }: RolloutSpec = {}): WindowFault[] {
+export function findWindowFaults({ waves = [] }: RolloutSpec = {}): WindowFault[] {
   const faults: WindowFault[] = [];
   for (const [waveIndex, { name, windows = [] }] of waves.entries()) {
     for (const [index, window] of windows.entries()) {
@@ -59,8 +59,8 @@ export function windowFaults({ waves = [] }: RolloutSpec = {}): WindowFault[] {
   return faults;
 }
 
-export function windowProblemOf(rollout: RolloutSpec | undefined): Problem | undefined {
-  const faults = windowFaults(rollout).map(({ message }) => message);
+export function checkWindows(rollout: RolloutSpec | undefined): Problem | undefined {
+  const faults = findWindowFaults(rollout).map(({ message }) => message);
   if (faults.length === 0) return undefined;
   return newProblem('InvalidWindow', `A wave with an invalid window gets no updates. In ${firstFew(faults)}`);
 }

@@ -68,7 +68,7 @@ export class RetryGate {
   constructor(private readonly now: () => number = () => performance.now()) {}
 
   /** The last Problem, if it is too early to try again. */
-  held({ key, group }: WorkId): Problem | undefined {
+  pendingProblem({ key, group }: WorkId): Problem | undefined {
     const last = this.failed.get(key);
     if (!last) return undefined;
     const retryAt = Math.max(last.until, this.groups.get(group)?.until ?? 0);
@@ -76,7 +76,7 @@ export class RetryGate {
   }
 
   async run<T extends object>(id: WorkId, work: () => Promise<T | Problem>): Promise<T | Problem> {
-    const lastProblem = this.held(id);
+    const lastProblem = this.pendingProblem(id);
     if (lastProblem) return lastProblem;
     const failures = (this.failed.get(id.key)?.failures ?? 0) + 1;
     const groupFailures = this.groups.get(id.group)?.failures ?? 0;

@@ -2,7 +2,7 @@ import type { Problem } from '../api/reasons.js';
 import type { Track } from './dependencies.js';
 
 /** When to reconcile again if no input changes. The earliest counts, and `{}` waits for the next change. */
-export interface Result {
+export interface ReconcileResult {
   /** Something falls due in this many milliseconds. */
   requeueAfter?: number;
   /** The reconcile failed: retry with exponential back-off, up to this many milliseconds. */
@@ -12,7 +12,7 @@ export interface Result {
 }
 
 /** Why a step does not go ahead, and when to try it again if no watch would tell. */
-export type Wait = Problem & Pick<Result, 'requeueAfter'>;
+export type Wait = Problem & Pick<ReconcileResult, 'requeueAfter'>;
 
 /** What the work queue gives one reconcile. */
 export interface ReconcileContext {

@@ -1,7 +1,7 @@
 import { backoff } from './backoff.js';
 import { UNTRACKED, type Dependencies } from './dependencies.js';
 import type { Log } from './log.js';
-import { ConflictError, type ReconcileContext, type Result } from './reconcile.js';
+import { ConflictError, type ReconcileContext, type ReconcileResult } from './reconcile.js';
 import { Slots } from './slots.js';
 
 /** The higher goes first. */
@@ -11,7 +11,7 @@ export interface WorkQueueOptions<T> {
   /** The controller's name in logs and metrics. */
   name: string;
   keyOf: (item: T) => string;
-  reconcile: (item: T, context: ReconcileContext) => Promise<Result>;
+  reconcile: (item: T, context: ReconcileContext) => Promise<ReconcileResult>;
   /** `atStart`: the item was added before `start`, as every existing object is. Default: `Priority.change`. */
   priorityOf?: (item: T, atStart: boolean) => number;
   concurrency: number;
@@ -33,8 +33,8 @@ interface QueueEntry<T> {
   timer?: { handle: NodeJS.Timeout; due: number };
 }
 
-const FAILED: Result = { maxBackoff: 30_000 };
-const CONFLICTED: Result = { maxBackoff: 10_000 };
+const FAILED: ReconcileResult = { maxBackoff: 30_000 };
+const CONFLICTED: ReconcileResult = { maxBackoff: 10_000 };
 const MAX_TIMER_MS = 2 ** 31 - 1;
 const MAX_CAUSES = 5;
 
@@ -149,7 +149,7 @@ export class WorkQueue<T> {
     this.scheduleNext(key, entry, result);
   }
 
-  private onError(key: string, err: unknown): Result {
+  private onError(key: string, err: unknown): ReconcileResult {
     if (err instanceof ConflictError) return CONFLICTED;
     if (this.state !== 'stopped')
       this.options.log.error({ controller: this.name, key, err }, 'reconcile failed; retrying');
@@ -157,7 +157,11 @@ export class WorkQueue<T> {
   }
 
   /** Arranges the item's next reconcile, or forgets the item if none is due. */
-  private scheduleNext(key: string, entry: QueueEntry<T>, { requeueAfter, maxBackoff, resyncAfter }: Result): void {
+  private scheduleNext(
+    key: string,
+    entry: QueueEntry<T>,
+    { requeueAfter, maxBackoff, resyncAfter }: ReconcileResult,
+  ): void {
     if (maxBackoff === undefined) entry.failures = 0;
     if (requeueAfter !== undefined) this.schedule(entry, 'requeue', requeueAfter, Priority.change);
     if (entry.queued) this.dispatch(entry, entry.queued);
@@ -190,7 +194,7 @@ export class WorkQueue<T> {
   }
 }
 
-function classify(result: Result): 'done' | 'retry' | 'error' {
+function classify(result: ReconcileResult): 'done' | 'retry' | 'error' {
   if (result === FAILED) return 'error';
   return result.maxBackoff === undefined ? 'done' : 'retry';
 }

@@ -3,7 +3,7 @@ import { isIP } from 'node:net';
 import { generate } from 'selfsigned';
 import { stringify } from 'yaml';
 import { Connection } from '../clusters/connection.js';
-import { tlsOf } from '../clusters/kubeconfig.js';
+import { createTlsOptions } from '../clusters/kubeconfig.js';
 import { fixedCredentials } from '../kube/client.js';
 
 /** The address, CA and credentials of one of the sandbox's API servers. */
@@ -17,10 +17,13 @@ export function connectTo({ url, ca, user }: Access): Connection {
   const route = { server: url, ca };
   const authorization = 'token' in user ? `Bearer ${user.token}` : undefined;
   const clientCertificate = 'token' in user ? undefined : user;
-  return new Connection(route, { tls: tlsOf(route, clientCertificate), credentials: fixedCredentials(authorization) });
+  return new Connection(route, {
+    tls: createTlsOptions(route, clientCertificate),
+    credentials: fixedCredentials(authorization),
+  });
 }
 
-export function kubeconfigOf({ url, ca, user }: Access): string {
+export function formatKubeconfig({ url, ca, user }: Access): string {
   const base64 = (text: string): string => Buffer.from(text).toString('base64');
   const credentials =
     'token' in user ? user : { 'client-certificate-data': base64(user.cert), 'client-key-data': base64(user.key) };

@@ -2,7 +2,7 @@ import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Clock } from '../runtime/timings.js';
-import { connectTo, kubeconfigOf, type Access, type Authority } from './access.js';
+import { connectTo, formatKubeconfig, type Access, type Authority } from './access.js';
 import { freePort, startChild, type Child } from './child.js';
 
 export interface ApiServerOptions {
@@ -37,7 +37,7 @@ export class ApiServer {
     ]);
     const access = { url: `https://127.0.0.1:${port}`, ca: authority.pair.cert, user };
     const keys = { 'ca.crt': access.ca, 'tls.crt': serving.cert, 'tls.key': serving.key };
-    const files = { ...keys, kubeconfig: kubeconfigOf(access) };
+    const files = { ...keys, kubeconfig: formatKubeconfig(access) };
     await mkdir(folder);
     for (const [name, text] of Object.entries(files)) await writeFile(join(folder, name), text, { mode: 0o600 });
     return new ApiServer(options, port, access);

@@ -11,10 +11,10 @@ import type { Connection } from '../clusters/connection.js';
 import { CONFIG_MAPS, pathOf } from '../kube/paths.js';
 import { stringAt } from '../lib/json.js';
 import type { Clock } from '../runtime/timings.js';
-import { connectTo, kubeconfigOf } from './access.js';
+import { connectTo, formatKubeconfig } from './access.js';
 import type { ApiServer } from './api-server.js';
 import type { Sandbox } from './sandbox.js';
-import { kubeconfigSecret, packagedObjects, seed, standInClusterCrd } from './seed.js';
+import { kubeconfigSecret, readPackagedObjects, seed, standInClusterCrd } from './seed.js';
 
 export const DEMO_LABELS = { cni: 'flannel', cloud: 'aws' };
 export const DEMO_SETS = 'examples/built-in-addons.yaml';
@@ -39,7 +39,7 @@ interface DemoCluster {
 }
 
 /** The add-ons of one workload cluster, as read back from its own API server. */
-export interface Installed {
+export interface DemoAddons {
   cluster: string;
   kubernetes: string;
   flannelNetwork: string;
@@ -72,14 +72,14 @@ export class DemoFleet {
 
   /** Creates the CRDs, the sets, and the Clusters, which no set selects yet. */
   async populate(): Promise<void> {
-    await seed(this.connection, [standInClusterCrd(), ...(await packagedObjects('crds'))]);
+    await seed(this.connection, [standInClusterCrd(), ...(await readPackagedObjects('crds'))]);
     for (const { name, podCidr, server } of this.workloads) {
       const spec = { clusterNetwork: { pods: { cidrBlocks: [podCidr] } } };
       const metadata = { name, labels: { tier: name === CANARY ? 'canary' : 'production' } };
       const cluster = { apiVersion: CLUSTERS.apiVersion, kind: 'Cluster', metadata, spec };
-      await seed(this.connection, [cluster, kubeconfigSecret(name, kubeconfigOf(server.access))]);
+      await seed(this.connection, [cluster, kubeconfigSecret(name, formatKubeconfig(server.access))]);
     }
-    await seed(this.connection, await packagedObjects(DEMO_SETS));
+    await seed(this.connection, await readPackagedObjects(DEMO_SETS));
   }
 
   /** Labels the Clusters, and waits until each has a Ready binding for each set. */
@@ -87,7 +87,7 @@ export class DemoFleet {
     const patch = { metadata: { labels: DEMO_LABELS } };
     for (const { name } of this.workloads)
       await this.connection.client.mergePatch(pathOf(CLUSTERS, { namespace: 'default', name }), patch);
-    const expected = this.workloads.length * (await packagedObjects(DEMO_SETS)).length;
+    const expected = this.workloads.length * (await readPackagedObjects(DEMO_SETS)).length;
     await this.waitFor('the add-ons to arrive', async () => {
       const conditions = (await this.bindings()).map(({ status }) => findCondition(status?.conditions, 'Ready'));
       const notReady = conditions.filter((ready) => ready?.status !== 'True');
@@ -96,7 +96,7 @@ export class DemoFleet {
     });
   }
 
-  readBack(): Promise<Installed[]> {
+  readBack(): Promise<DemoAddons[]> {
     return Promise.all(this.workloads.map(readInstalled));
   }
 
@@ -157,7 +157,7 @@ function pending(message: string): Problem {
   return newProblem('Progressing', message);
 }
 
-async function readInstalled({ name, connection }: DemoCluster): Promise<Installed> {
+async function readInstalled({ name, connection }: DemoCluster): Promise<DemoAddons> {
   const { client } = connection;
   await connection.readVersion();
   const config = await client.request('GET', FLANNEL_CONFIG);

@@ -62,7 +62,7 @@ export async function findPrograms<N extends string>(
   const { env } = search;
   const path = searchPath(env);
   if (env.KUBEBUILDER_ASSETS) {
-    const inAssets = allIn(names, [env.KUBEBUILDER_ASSETS, ...path]);
+    const inAssets = findAllPrograms(names, [env.KUBEBUILDER_ASSETS, ...path]);
     if (inAssets) return inAssets;
     throw new Error(
       `KUBEBUILDER_ASSETS is ${env.KUBEBUILDER_ASSETS}, but that and PATH do not hold all of ${names.join(', ')}`,
@@ -70,8 +70,9 @@ export async function findPrograms<N extends string>(
   }
   const cache = cacheFolder(env);
   const cached = (): Record<N, string> | undefined =>
-    allIn(names, [join(cache, CONDA_FOLDER, 'bin')]) ?? allIn(names, [join(cache, ENVTEST_FOLDER, 'bin')]);
-  const existing = allIn(names, path) ?? cached();
+    findAllPrograms(names, [join(cache, CONDA_FOLDER, 'bin')]) ??
+    findAllPrograms(names, [join(cache, ENVTEST_FOLDER, 'bin')]);
+  const existing = findAllPrograms(names, path) ?? cached();
   if (existing) return existing;
   await install(SERVERS, search);
   const installed = cached();
@@ -84,9 +85,9 @@ export async function findPrograms<N extends string>(
  */
 export async function pathWithKustomize(search: ProgramSearch): Promise<string> {
   const path = searchPath(search.env);
-  if (allIn(['kustomize'], path)) return path.join(delimiter);
+  if (findAllPrograms(['kustomize'], path)) return path.join(delimiter);
   const bin = join(cacheFolder(search.env), KUSTOMIZE_FOLDER, 'bin');
-  if (!allIn(['kustomize'], [bin])) await install(KUSTOMIZE, search);
+  if (!findAllPrograms(['kustomize'], [bin])) await install(KUSTOMIZE, search);
   return [...path, bin].join(delimiter);
 }
 
@@ -99,7 +100,10 @@ export function cacheFolder(env: NodeJS.ProcessEnv): string {
 }
 
 /** The path of each program, or undefined unless the folders contain all of them. */
-export function allIn<N extends string>(names: readonly N[], folders: string[]): Record<N, string> | undefined {
+export function findAllPrograms<N extends string>(
+  names: readonly N[],
+  folders: string[],
+): Record<N, string> | undefined {
   const paths: Partial<Record<N, string>> = {};
   for (const name of names) {
     const file = folders.map((folder) => resolve(folder, name)).find(isProgram);
@@ -122,7 +126,7 @@ function isProgram(file: string): boolean {
 async function install({ names, conda, archive, advice }: ProgramBundle, search: ProgramSearch): Promise<void> {
   const { env, progress, signal } = search;
   const cache = cacheFolder(env);
-  const micromamba = allIn(['micromamba'], searchPath(env))?.micromamba;
+  const micromamba = findAllPrograms(['micromamba'], searchPath(env))?.micromamba;
   await mkdir(cache, { recursive: true });
   const scratch = await mkdtemp(join(cache, 'installing-'));
   const prefix = join(scratch, 'prefix');

@@ -12,22 +12,22 @@ import type { Discovery } from '../kube/discovery.js';
 import { pathOf, type ServedKind } from '../kube/paths.js';
 import { canonicalJson, type JsonObject } from '../lib/json.js';
 import { packageFile } from '../lib/package-files.js';
-import { identityOf, manifestsOf } from '../manifests/manifests.js';
+import { extractManifests, readObjectIdentity } from '../manifests/manifests.js';
 import { readYaml } from '../manifests/yaml/reader.js';
 
 const PACKAGE_ROOT = packageFile('');
 const KIND_MS = 30_000;
 
 /** The objects in one of the package's own files, or in all YAML files of one of its folders. */
-export async function packagedObjects(path: string): Promise<JsonObject[]> {
+export async function readPackagedObjects(path: string): Promise<JsonObject[]> {
   const full = join(PACKAGE_ROOT, path);
   const files = path.endsWith('.yaml') ? [full] : (await readdir(full)).map((name) => join(full, name));
-  return (await Promise.all(files.map((file) => readFile(file, 'utf8')))).flatMap(objectsIn);
+  return (await Promise.all(files.map((file) => readFile(file, 'utf8')))).flatMap(parseObjects);
 }
 
-export function objectsIn(text: string): JsonObject[] {
+export function parseObjects(text: string): JsonObject[] {
   return readYaml(text, DEFAULT_LIMITS)
-    .flatMap(manifestsOf)
+    .flatMap(extractManifests)
     .map(({ object }) => object);
 }
 
@@ -39,7 +39,7 @@ export async function seed(
 ): Promise<KubeObject[]> {
   const applied: KubeObject[] = [];
   for (const object of objects) {
-    const { apiVersion, kind, name, namespace: ownNamespace } = identityOf(object);
+    const { apiVersion, kind, name, namespace: ownNamespace } = readObjectIdentity(object);
     const served = await waitForKind(discovery, apiVersion, kind);
     const where = { name, namespace: served.namespaced ? (ownNamespace ?? namespace) : undefined };
     const path = pathOf({ apiVersion, plural: served.plural }, where);

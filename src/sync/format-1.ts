@@ -10,7 +10,7 @@ import type { InventoryStore } from '../inventory/store.js';
 import { withValues } from '../inventory/values.js';
 import type { RenderedObject } from '../manifests/job.js';
 import type { Revision } from '../revisions/revision.js';
-import { resolveScope } from '../workload/context.js';
+import { placeOnCluster } from '../workload/context.js';
 import type { Engine } from './engine.js';
 import type { BindingScope } from './scope.js';
 
@@ -74,7 +74,7 @@ async function asWritten(
   inventory: Inventory,
   rendered: readonly RenderedObject[],
 ): Promise<PlacedObject[]> {
-  const objects = await resolveScope(connection, rendered, targetNamespaceOf(set.spec));
+  const objects = await placeOnCluster(connection, rendered, targetNamespaceOf(set.spec));
   if (isProblem(objects)) return [];
   const recorded = byObjectKey(inventory.objects);
   return objects.map((object) => {

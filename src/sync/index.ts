@@ -11,7 +11,7 @@ import { recordAddonChecks } from './addon-checks.js';
 import { applySet, notApplied, type ApplyResult } from './apply/apply.js';
 import { reconcileDrift, type DriftResult } from './drift/reconcile.js';
 import type { Engine } from './engine.js';
-import { changeOf, checkGates } from './gates/gates.js';
+import { checkGates, classifyChange } from './gates/gates.js';
 import { checkTakeovers } from './gates/install-approvals.js';
 import { waitToReplace } from './gates/replacements.js';
 import { takeOverNotes } from './prune/missed-changes.js';
@@ -71,7 +71,7 @@ export async function sync(
 }
 
 /** The desired state, unless there is none or the cluster must stay as it is. */
-export function toBeApplied(
+export function desiredStateToApply(
   { desired, assignment }: Resolved,
   retained: Problem | undefined,
 ): DesiredState | undefined {
@@ -85,7 +85,7 @@ async function applyIfPossible(
   resolved: Resolved,
   retained: Problem | undefined,
 ): Promise<ApplyStep> {
-  const desired = toBeApplied(resolved, retained);
+  const desired = desiredStateToApply(resolved, retained);
   if (!desired) return { result: notApplied(await explainUnapplied(engine, target, resolved)) };
 
   const replacementWait = await waitToReplace(target, desired, resolved.assignment);
@@ -105,7 +105,7 @@ export async function checkAllGates(
   { scope, assignment, revision, desired, takeovers }: Resolved,
 ): Promise<Wait | undefined> {
   const { inventory } = target.store;
-  const change = assignment.isRollback ? 'rollback' : changeOf(inventory, revision);
+  const change = assignment.isRollback ? 'rollback' : classifyChange(inventory, revision);
   const wait = await checkGates(gates, { ...scope, inventory, change });
   if (wait) return wait;
   if (isProblem(desired)) return undefined;

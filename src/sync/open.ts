@@ -27,7 +27,7 @@ export interface TargetOptions {
 }
 
 /** The name of the tracked input that changes when a Cluster is deleted. */
-export function existenceOf(cluster: NamespacedName): string {
+export function clusterExistenceInput(cluster: NamespacedName): string {
   return `Cluster ${keyOf(cluster)}`;
 }
 
@@ -50,7 +50,7 @@ export async function openTarget(
 
   const target: ClusterTarget = {
     connection: scope.connection,
-    policy: policyOf(scope.set),
+    policy: buildApplyPolicy(scope.set),
     store,
     cache: state.cacheOf(scope.pair.set),
     changes: [],
@@ -88,7 +88,7 @@ async function checkServerIdentity(
   store: InventoryStore,
 ): Promise<Problem | undefined> {
   const clusterExists = (owner: NamespacedName): boolean => {
-    scope.track(existenceOf(owner));
+    scope.track(clusterExistenceInput(owner));
     return engine.fleet.clusters.get(owner) !== undefined;
   };
   const otherOwner = await store.checkOwner(scope.cluster, clusterExists);
@@ -96,7 +96,7 @@ async function checkServerIdentity(
   return checkServer(engine, scope, store);
 }
 
-export function policyOf({ metadata, spec }: ResourceSet): ApplyPolicy {
+export function buildApplyPolicy({ metadata, spec }: ResourceSet): ApplyPolicy {
   return {
     manager: fieldManager(metadata),
     ignoreFields: spec.ignoreFields ?? [],
@@ -107,10 +107,10 @@ export function policyOf({ metadata, spec }: ResourceSet): ApplyPolicy {
 }
 
 /** The Problem for a failure of the workload cluster as a whole. Any other error is thrown on. */
-export function clusterProblemOf(error: unknown, connection: Connection): Problem {
+export function toClusterProblem(error: unknown, connection: Connection): Problem {
   if (error instanceof ContentionError) return newProblem('Conflict', error.message);
   if (!(error instanceof RequestError) || error.cluster === 'management') throw error;
   const isRefusal = error instanceof ApiError && error.code !== 401;
   if (isRefusal) return newProblem('ApplyFailed', `The workload cluster refused a request: ${error.message}`);
-  return connection.problemOf(error);
+  return connection.describeFailure(error);
 }

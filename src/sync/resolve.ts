@@ -4,23 +4,23 @@ import { describeEntry, entriesOf, strategyOf, targetNamespaceOf, type EntryId, 
 import { checkNotOlder, nextMarks, type OldCopy } from '../api/source-marks.js';
 import type { LossyTakeover } from '../charts/release/helm-storage.js';
 import { desiredRelease } from '../charts/release/releases.js';
-import { importsFor, withImports } from '../fleet/adoption.js';
-import { allowedPartOf } from '../fleet/overrides.js';
+import { findPendingImports, withImports } from '../fleet/adoption.js';
+import { withAllowedOverrides } from '../fleet/overrides.js';
 import type { DesiredState } from '../inventory/delta.js';
 import { goodDuringChange } from '../inventory/last-good.js';
 import type { PlacedObject } from '../inventory/objects.js';
 import type { InventoryStore } from '../inventory/store.js';
 import type { RenderedObject, RenderedRelease } from '../manifests/job.js';
 import type { ClusterRender, RenderInputs, RenderRequest } from '../render/cluster-renderer.js';
-import { asOf, type Assignment } from '../rollout/assignments.js';
-import { namesOfEmpty } from '../sources/data/empty-inputs.js';
-import { resolveScope } from '../workload/context.js';
+import { setAsAssigned, type Assignment } from '../rollout/assignments.js';
+import { describeEmptyInputs } from '../sources/data/empty-inputs.js';
+import { placeOnCluster } from '../workload/context.js';
 import { stampWorkloads } from './apply/restarts.js';
 import { cannotPreserveValues } from './apply/values-in-use.js';
 import type { Engine } from './engine.js';
 import { migrateInventory } from './format-1.js';
 import { rolesToRecord } from './gates/roles.js';
-import { policyOf } from './open.js';
+import { buildApplyPolicy } from './open.js';
 import { recoverReleases } from './recovery.js';
 import type { BindingScope } from './scope.js';
 import type { ClusterTarget } from './target.js';
@@ -62,8 +62,8 @@ export async function resolve(
   assignment: Assignment,
 ): Promise<Resolved | undefined> {
   const { store } = target;
-  const assigned = { ...latest, set: asOf(latest.set, assignment) };
-  target.policy = policyOf(assigned.set);
+  const assigned = { ...latest, set: setAsAssigned(latest.set, assignment) };
+  target.policy = buildApplyPolicy(assigned.set);
 
   await importFromCore(assigned, store);
   await migrateInventory(engine, assigned, store, assignment.frozen);
@@ -84,7 +84,7 @@ export async function resolve(
  * Records what core's ClusterResourceSet applied before its set was adopted, so that ApplyOnce does not apply it again.
  */
 async function importFromCore({ pair, set, cluster, binding }: BindingScope, store: InventoryStore): Promise<void> {
-  const imports = importsFor(set, cluster, binding);
+  const imports = findPendingImports(set, cluster, binding);
   if (imports.length > 0) await store.save(withImports(store.inventory, pair.set, set.spec, imports));
 }
 
@@ -102,7 +102,7 @@ async function forgetOlderGood(store: InventoryStore, { frozen, standing }: Assi
 /** Leaves out of the scope's binding whatever the newest spec of its set does not allow a binding to set. */
 function withAllowedBinding(scope: BindingScope, latestSet: ResourceSet): BindingScope {
   if (!scope.binding) return scope;
-  return { ...scope, binding: allowedPartOf(latestSet, scope.binding) };
+  return { ...scope, binding: withAllowedOverrides(latestSet, scope.binding) };
 }
 
 /**
@@ -209,7 +209,7 @@ async function render(
     standing: assignment.standing,
     sources,
     position,
-    emptyInputs: namesOfEmpty(empty),
+    emptyInputs: describeEmptyInputs(empty),
     objects,
   };
   const takeovers = [...(charts?.values() ?? [])]
@@ -225,7 +225,7 @@ async function placeAndStamp(
   rendered: readonly RenderedObject[],
   dryRun: boolean,
 ): Promise<PlacedObject[] | Problem> {
-  const placed = await resolveScope(connection, rendered, targetNamespaceOf(set.spec));
+  const placed = await placeOnCluster(connection, rendered, targetNamespaceOf(set.spec));
   if (isProblem(placed)) return placed;
   return stampWorkloads(placed, connection.client, dryRun);
 }

@@ -6,8 +6,8 @@ import { findCondition } from '../api/conditions.js';
 import { keyOf } from '../api/object.js';
 import { entriesOf, strategyOf, type ResourceSet } from '../api/set.js';
 import { groupingKey, type ProblemGroup } from '../reports/causes.js';
-import { reportOn, type FleetReport, type Installation, type SetSummary } from '../reports/fleet-report.js';
-import { waveFor } from '../rollout/waves.js';
+import { buildFleetReport, type FleetReport, type Installation, type SetSummary } from '../reports/fleet-report.js';
+import { findWaveForLabels } from '../rollout/waves.js';
 import type { FleetObjects } from '../workspace/fleet-objects.js';
 import { HttpError } from './errors.js';
 import type { CauseGroup, Cell, ClusterDetail, ClusterRow, Overview, SetView } from './protocol.js';
@@ -25,7 +25,7 @@ type Remedy = SetView['remedies'][number];
  * copied.
  */
 export function buildFleetView(objects: FleetObjects, namespace?: string, isPartial = false): FleetView {
-  const report = reportOn(objects, { namespace, isPartial, sets: [], explain: false, qualified: true });
+  const report = buildFleetReport(objects, { namespace, isPartial, sets: [], explain: false, qualified: true });
   const sets = new Map(objects.sets.map((set) => [keyOf(set.metadata), set]));
   const rows = emptyRows(objects.clusters, namespace, report.installations);
   for (const installation of report.installations) {
@@ -59,7 +59,7 @@ function buildCell(
   const { state, reason, message, revision, pinned, drift, resources } = installation;
   const versions = resources.filter(({ version }) => version).map(({ name, version = '' }) => ({ name, version }));
   const rollout = set?.spec.rollout;
-  const wave = rollout && !pinned ? waveFor(rollout, clusterLabels).name : undefined;
+  const wave = rollout && !pinned ? findWaveForLabels(rollout, clusterLabels).name : undefined;
   return { state, reason, message, revision, pinned, drift, versions, wave };
 }
 
@@ -83,7 +83,7 @@ export function describeCluster(objects: FleetObjects, key: string): ClusterDeta
   const clusters = objects.clusters.filter(({ metadata }) => keyOf(metadata) === key);
   if (clusters.length === 0) throw new HttpError(404, `There is no Cluster ${key}`);
   const bindings = objects.bindings.filter((binding) => keyOf(clusterOfBinding(binding)) === key);
-  const report = reportOn({ ...objects, clusters, bindings }, { sets: [], explain: true, qualified: true });
+  const report = buildFleetReport({ ...objects, clusters, bindings }, { sets: [], explain: true, qualified: true });
   const installations = report.installations.map((installation) => {
     const binding = bindings.find((candidate) => keyOf(setOfBinding(candidate)) === installation.set);
     return { ...installation, health: findCondition(binding?.status?.conditions, 'Healthy') };

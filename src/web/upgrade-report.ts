@@ -1,7 +1,7 @@
 import PQueue from 'p-queue';
 import { isLive, keyOf } from '../api/object.js';
 import type { KubeClient } from '../kube/client.js';
-import { groupedProblems } from '../reports/causes.js';
+import { groupProblems } from '../reports/causes.js';
 import { checkUpgrade, type UpgradeCheck } from '../reports/upgrade-check.js';
 import type { Workspace } from '../workspace/workspace.js';
 import { withCauseId } from './fleet-view.js';
@@ -60,5 +60,5 @@ function groupFindings(checks: UpgradeCheck[], kind: 'problems' | 'warnings' | '
       return { cluster: keyOf(check), set: qualifiedSet, reason, message };
     }),
   );
-  return groupedProblems(occurrences).map((group) => withCauseId({ ...group, sets: group.sets.filter(Boolean) }));
+  return groupProblems(occurrences).map((group) => withCauseId({ ...group, sets: group.sets.filter(Boolean) }));
 }

@@ -73,7 +73,7 @@ export async function readLive(
 }
 
 /** Asks the cluster which kinds are namespaced, and resolves each object's namespace. */
-export async function resolveScope(
+export async function placeOnCluster(
   { discovery }: Connection,
   objects: readonly RenderedObject[],
   targetNamespace: string,

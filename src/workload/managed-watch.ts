@@ -61,7 +61,7 @@ const RELIST_MS = 8 * 60_000;
 /** This much of each installed object is not charged, since the cluster's inventories bound their number. */
 const INSTALLED_BYTES = 2048;
 
-export function observedMetadataOf(metadata: ObjectMeta): ObservedMetadata {
+export function extractObservedMetadata(metadata: ObjectMeta): ObservedMetadata {
   const { uid, resourceVersion, generation, labels, annotations, deletionTimestamp } = metadata;
   const ours = appliedEntries(metadata).filter(({ manager }) => isOutfitterManager(manager));
   return {
@@ -78,7 +78,7 @@ function trimToObserved({ metadata }: KubeObject): ListedObject {
   const { namespace, name } = metadata;
   return {
     metadata: { namespace, name },
-    observed: Object.assign(observedMetadataOf(metadata), { charge: 0 }),
+    observed: Object.assign(extractObservedMetadata(metadata), { charge: 0 }),
   } as ListedObject;
 }
 

@@ -6,20 +6,20 @@ import type { Limits } from '../api/limits.js';
 import { keyOf } from '../api/object.js';
 import type { ResourceRef, ResourceSet } from '../api/set.js';
 import { Programs } from '../runtime/program.js';
-import type { Builder } from '../sources/directory/build.js';
+import type { DirectoryBuilder } from '../sources/directory/build.js';
 import { DiskTree } from '../sources/remote/tree.js';
 
 /**
  * The root of the Git checkout that contains the path. For a path in no checkout, the root is the working folder if
  * that contains the path, and otherwise the path's own folder.
  */
-export function checkoutRootOf(path: string): string {
+export function findCheckoutRoot(path: string): string {
   const start = statSync(path).isDirectory() ? resolve(path) : dirname(resolve(path));
-  return gitRootOf(start) ?? (isInside('.', start) ? '.' : start);
+  return findGitRoot(start) ?? (isInside('.', start) ? '.' : start);
 }
 
 /** The root of the Git checkout that contains the path, which need not exist. */
-export function gitRootOf(path: string): string | undefined {
+export function findGitRoot(path: string): string | undefined {
   for (let folder = resolve(path); folder !== dirname(folder); folder = dirname(folder))
     if (existsSync(join(folder, '.git'))) return relative('.', folder) || '.';
   return undefined;
@@ -33,19 +33,22 @@ export function isInside(folder: string, path: string): boolean {
  * The first of the checkouts in `roots` that has a Directory's folder. An entry whose `path` is empty or the root
  * matches none, since it would match every checkout.
  */
-export function checkoutWith(roots: readonly string[], { path = '' }: Pick<ResourceRef, 'path'>): string | undefined {
+export function findCheckoutWith(
+  roots: readonly string[],
+  { path = '' }: Pick<ResourceRef, 'path'>,
+): string | undefined {
   const namesSubfolder = /[^./]/.test(path);
   return namesSubfolder ? roots.find((root) => existsSync(join(root, path))) : undefined;
 }
 
 /** A checkout's files as they are now, less those that Git ignores, which would never reach the controller. */
-export function checkoutTree(root: string): DiskTree {
+export function readCheckoutTree(root: string): DiskTree {
   const args = ['ls-files', '-z', '--others', '--ignored', '--exclude-standard', '--directory'];
   const ignored = existsSync(join(root, '.git')) ? spawnSync('git', args, { cwd: root }).stdout?.toString() : '';
   return new DiskTree(root, new Set(ignored?.split(/\/?\0/).filter(Boolean)));
 }
 
-export function localBuilder(limits: Limits): Builder {
+export function localBuilder(limits: Limits): DirectoryBuilder {
   return { limits, programs: new Programs(process.env, limits, new AbortController().signal) };
 }
 
@@ -73,13 +76,13 @@ export class Checkouts {
     for (const { metadata, spec } of sets) {
       for (const entry of spec.resources) {
         if (!entry.sourceRef) continue;
-        const root = checkoutWith(roots, entry);
+        const root = findCheckoutWith(roots, entry);
         if (root) this.guessedRoots.set(sourceKey(metadata.namespace, entry.sourceRef), root);
       }
     }
   }
 
-  rootOf(namespace: string, source: { kind: string; name: string }): string | undefined {
+  findRoot(namespace: string, source: { kind: string; name: string }): string | undefined {
     // Another team's source of the same name is another repository, which --source does not mean.
     const isNamesake = !this.ownNamespaces.has(namespace) && this.ownSources.has(source.name);
     const namedRoot = isNamesake ? undefined : this.namedRoots.get(source.name);

@@ -5,11 +5,11 @@ import { buffer } from 'node:stream/consumers';
 import type { Limits } from '../api/limits.js';
 import { canonicalJson, isJsonObject, stringAt, type Json, type JsonObject } from '../lib/json.js';
 import { InputError } from '../manifests/errors.js';
-import { manifestsOf } from '../manifests/manifests.js';
+import { extractManifests } from '../manifests/manifests.js';
 import { decodeText } from '../manifests/text.js';
 import { lineOfPath, readYaml } from '../manifests/yaml/reader.js';
-import { checkoutRootOf, localBuilder } from './checkouts.js';
-import type { Finding, Located, UserFiles, Written } from './findings.js';
+import { findCheckoutRoot, localBuilder } from './checkouts.js';
+import type { FileObject, Finding, LocatedMessage, UserFiles } from './findings.js';
 import { withKustomizations } from './kustomized-files.js';
 
 const MANIFEST = /\.(ya?ml|json)$/i;
@@ -19,7 +19,7 @@ const MISNAMED_ADDON = /^addon\.(yaml|yml|json)$/i;
 export async function readFiles(
   paths: readonly string[],
   limits: Limits,
-  rootOf = checkoutRootOf,
+  rootOf = findCheckoutRoot,
   showSecrets = false,
 ): Promise<UserFiles> {
   const collector = new FileCollector(limits);
@@ -33,7 +33,7 @@ export async function readFiles(
   return withKustomizations({ written, catalogs, findings, roots }, { ...localBuilder(limits), showSecrets }, rootOf);
 }
 
-export function describeFinding({ file, line, message }: Located): string {
+export function describeFinding({ file, line, message }: LocatedMessage): string {
   return `${file}:${line}: ${message}`;
 }
 
@@ -42,7 +42,7 @@ export function describeFinding({ file, line, message }: Located): string {
  * than a folder above it. A named file must exist, and is read as manifests whatever it looks like.
  */
 class FileCollector {
-  readonly written: Written[] = [];
+  readonly written: FileObject[] = [];
   readonly findings: Finding[] = [];
   /** The add-ons' files, by the folder that contains the add-ons. */
   readonly catalogs = new Map<string, Map<string, Uint8Array>>();
@@ -67,7 +67,7 @@ class FileCollector {
       const documents = readYaml(text, this.limits).filter(({ value }) => isManifest(value, isNamed));
       for (const document of documents) {
         this.collectingErrors(file, () => {
-          for (const { object, line } of manifestsOf(document)) {
+          for (const { object, line } of extractManifests(document)) {
             const sorted = JSON.parse(canonicalJson(object)) as JsonObject;
             this.written.push({ object: sorted, file, lineOf: (...path) => lineOfPath(text, line, path) });
           }

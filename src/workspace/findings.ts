@@ -5,18 +5,18 @@ import type { CatalogFiles } from '../sources/catalog/format.js';
 
 export type Severity = 'error' | 'warning' | 'note';
 
-export interface Located {
+export interface LocatedMessage {
   file: string;
   line: number;
   message: string;
 }
 
-export interface Finding extends Located {
+export interface Finding extends LocatedMessage {
   severity: Severity;
 }
 
 /** An object in a user's file. */
-export interface Written {
+export interface FileObject {
   /** The object with sorted keys, as an API server would return it. */
   object: JsonObject;
   file: string;
@@ -34,7 +34,7 @@ export interface CatalogFolder {
 }
 
 export interface UserFiles {
-  written: Written[];
+  written: FileObject[];
   catalogs: CatalogFolder[];
   findings: Finding[];
   /** The roots of the checkouts that the files are in. */

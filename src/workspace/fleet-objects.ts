@@ -26,7 +26,7 @@ export const NO_OBJECTS: FleetObjects = { clusters: [], sets: [], bindings: [], 
  * Indexes the objects as the controller does. A command cannot see the controller's --fleet-namespace, so it honours a
  * `namespaceSelector` unless the set's status rejects it.
  */
-export function indexOf({ clusters, sets, bindings, namespaces }: FleetObjects): FleetIndex {
+export function buildFleetIndex({ clusters, sets, bindings, namespaces }: FleetObjects): FleetIndex {
   const fleetWide = sets.filter(
     ({ spec, status }) =>
       spec.namespaceSelector && findCondition(status?.conditions, 'Ready')?.reason !== 'NotFleetNamespace',
@@ -51,7 +51,7 @@ export function indexOf({ clusters, sets, bindings, namespaces }: FleetObjects):
 }
 
 /** The objects as they would be after applying the proposal's files and deleting the sets in `deleted`. */
-export function overlaid(
+export function overlayProposal(
   live: FleetObjects,
   proposal: Proposal,
   deleted: readonly NamespacedName[] = [],

@@ -4,7 +4,7 @@ import type { KubeClient } from '../kube/client.js';
 import { hasCode, ignoring } from '../kube/errors.js';
 import { NAMESPACES, pathOf, type ResourceType } from '../kube/paths.js';
 import { listAndWatch, type WatchSink } from '../kube/watch.js';
-import { clusterTypeOf } from '../sources/data/provider-objects.js';
+import { discoverClusterType } from '../sources/data/provider-objects.js';
 import type { FleetObjects } from './fleet-objects.js';
 
 /** The objects that one list request returns, which a watch can then update. */
@@ -30,7 +30,7 @@ export class FleetReader {
   ) {}
 
   static async open(client: KubeClient, namespaces: readonly string[]): Promise<FleetReader> {
-    const clusters = await clusterTypeOf(client);
+    const clusters = await discoverClusterType(client);
     const [namespaceList, ...lists] = await Promise.all([
       listCollection(client, 'namespaces', NAMESPACES).catch(ignoring(403)),
       listWithFallback(client, 'clusters', clusters, namespaces),

@@ -8,10 +8,10 @@ import { isProblem } from '../api/reasons.js';
 import { stringAt, valueAt } from '../lib/json.js';
 import { manifestFolders, withKustomizationsBuilt } from '../sources/catalog/files.js';
 import type { CatalogFiles } from '../sources/catalog/format.js';
-import type { Builder } from '../sources/directory/build.js';
+import type { DirectoryBuilder } from '../sources/directory/build.js';
 import { KUSTOMIZATION_NAMES } from '../sources/directory/staging.js';
-import { checkoutTree, checkoutWith, isInside } from './checkouts.js';
-import type { CatalogFolder, Finding, UserFiles, Written } from './findings.js';
+import { findCheckoutWith, isInside, readCheckoutTree } from './checkouts.js';
+import type { CatalogFolder, FileObject, Finding, UserFiles } from './findings.js';
 
 /**
  * What a user's file is for.
@@ -26,7 +26,7 @@ const HAS_MANAGEMENT_OBJECT = new RegExp(`apiVersion\\W+[\\w.-]*${CLUSTER_GROUP}
 /** Builds the add-ons that are kustomizations, and sets aside the files that are meant for a build. */
 export async function withKustomizations(
   files: UserFiles,
-  builder: Builder,
+  builder: DirectoryBuilder,
   rootOf: (path: string) => string,
 ): Promise<UserFiles> {
   const paths = directoryPaths(files.written);
@@ -56,7 +56,7 @@ export async function withKustomizations(
 }
 
 /** The `path` of each Directory entry in the files' sets. The sets have not been validated yet. */
-function directoryPaths(written: Written[]): string[] {
+function directoryPaths(written: FileObject[]): string[] {
   return written
     .filter(({ object }) => object.apiVersion === API_VERSION)
     .flatMap(({ object }) => valueAt(object, 'spec', 'resources') ?? [])
@@ -68,7 +68,7 @@ function directoryPaths(written: Written[]): string[] {
 function findInCheckouts(paths: string[], roots: string[]): string[] {
   const folders: string[] = [];
   for (const path of paths) {
-    const root = checkoutWith(roots, { path });
+    const root = findCheckoutWith(roots, { path });
     if (root !== undefined) folders.push(join(root, path));
   }
   return folders;
@@ -92,8 +92,12 @@ function isUnderKustomization(file: string, roots: string[]): boolean {
   return false;
 }
 
-async function buildCatalog({ folder, files }: CatalogFolder, root: string, builder: Builder): Promise<CatalogFolder> {
-  const built = await withKustomizationsBuilt(builder, checkoutTree(root), relative(root, folder), files);
+async function buildCatalog(
+  { folder, files }: CatalogFolder,
+  root: string,
+  builder: DirectoryBuilder,
+): Promise<CatalogFolder> {
+  const built = await withKustomizationsBuilt(builder, readCheckoutTree(root), relative(root, folder), files);
   if (!isProblem(built)) return { folder, files: built };
   const { origin: { file = '', line = 1 } = {}, detail, message } = built;
   const finding: Finding = { file: join(folder, file), line, severity: 'error', message: detail ?? message };

@@ -10,9 +10,9 @@ import { sameJson } from '../lib/json.js';
 import type { Catalog } from '../manifests/job.js';
 import type { Renderer } from '../render/renderer.js';
 import { BUILT_IN_CATALOG, loadCatalog } from '../sources/catalog/built-in.js';
-import { catalogFilesOf } from '../sources/catalog/files.js';
+import { readCatalogFiles } from '../sources/catalog/files.js';
 import type { CatalogFiles } from '../sources/catalog/format.js';
-import { Checkouts, checkoutTree, localBuilder } from './checkouts.js';
+import { Checkouts, localBuilder, readCheckoutTree } from './checkouts.js';
 import type { CatalogFolder } from './findings.js';
 import type { FleetObjects } from './fleet-objects.js';
 import type { Proposal } from './proposal.js';
@@ -52,19 +52,19 @@ export class LocalCatalogs {
   }
 
   /** The folder that stands for a catalog: the one from --catalog, or else the only one in the files that fits. */
-  folderOf(name: NamespacedName): CatalogFolder | undefined {
+  findFolder(name: NamespacedName): CatalogFolder | undefined {
     return this.options.named.get(name.name) ?? this.guessFolder(name);
   }
 
   /** Whether the folder stands for a catalog that some set names. */
   isUsed(folder: CatalogFolder): boolean {
     return this.relevantSets().some(({ metadata: { namespace }, spec }) =>
-      spec.resources.some(({ catalog: name }) => name !== undefined && this.folderOf({ namespace, name }) === folder),
+      spec.resources.some(({ catalog: name }) => name !== undefined && this.findFolder({ namespace, name }) === folder),
     );
   }
 
   /** The AddonCatalog as it is stored, unless the files point it elsewhere or it is new. */
-  objectOf(name: NamespacedName): CatalogObject {
+  findObject(name: NamespacedName): CatalogObject {
     const { written, stored } = this.findObjects(name);
     const withoutInterval = ({ spec }: AddonCatalog): object => ({ ...spec, interval: undefined });
     const isUnchanged = stored && (!written || sameJson(withoutInterval(written), withoutInterval(stored)));
@@ -114,14 +114,17 @@ export class LocalCatalogs {
 
   private async findFiles(name: NamespacedName): Promise<CatalogFiles | Problem> {
     const { checkouts, limits, showSecrets } = this.options;
-    const folder = this.folderOf(name);
+    const folder = this.findFolder(name);
     if (folder) return folder.files;
 
-    const { catalog, isChanged } = this.objectOf(name);
-    const root = checkouts.rootOf(name.namespace, catalog?.spec.sourceRef ?? { kind: 'AddonCatalog', name: name.name });
+    const { catalog, isChanged } = this.findObject(name);
+    const root = checkouts.findRoot(
+      name.namespace,
+      catalog?.spec.sourceRef ?? { kind: 'AddonCatalog', name: name.name },
+    );
     if (root !== undefined) {
       const builder = { ...localBuilder(limits), showSecrets };
-      return catalogFilesOf(builder, checkoutTree(root), catalog && catalogPathOf(catalog));
+      return readCatalogFiles(builder, readCheckoutTree(root), catalog && catalogPathOf(catalog));
     }
     if (!catalog) {
       const message = `AddonCatalog ${name.name} is not in namespace ${name.namespace}. For a folder, give --catalog ${name.name}=FOLDER`;

@@ -7,9 +7,14 @@ import { LoadingCache } from '../lib/cache.js';
 import { Renderer } from '../render/renderer.js';
 import { UNTRACKED } from '../runtime/dependencies.js';
 import { buildDirectory } from '../sources/directory/build.js';
-import { askedBy, filesOfBuild, storedDirectory, type StoredDirectory } from '../sources/directory/stored.js';
+import {
+  digestOfDirectoryEntry,
+  filesOfBuild,
+  findStoredDirectory,
+  type StoredDirectory,
+} from '../sources/directory/stored.js';
 import type { Tree } from '../sources/remote/tree.js';
-import { checkoutTree, localBuilder, type Checkouts } from './checkouts.js';
+import { localBuilder, readCheckoutTree, type Checkouts } from './checkouts.js';
 import type { CatalogObject } from './local-catalogs.js';
 import type { Remote } from './remote.js';
 
@@ -40,7 +45,7 @@ export class LocalDirectories {
     for (const entry of entriesOf(set.spec)) {
       const source = entry.sourceRef;
       if (!source) continue;
-      const asked = askedBy(entry);
+      const asked = digestOfDirectoryEntry(entry);
       const load = async (): Promise<StoredDirectory> => ({
         ...(await this.load(set, entry, source)),
         entry: entry.name,
@@ -54,7 +59,7 @@ export class LocalDirectories {
   private async load(set: ResourceSet, entry: ResourceRef, source: SourceRef): Promise<BuildOrFailure> {
     const { checkouts, findCatalog } = this.options;
     const { namespace } = set.metadata;
-    const root = checkouts.rootOf(namespace, source);
+    const root = checkouts.findRoot(namespace, source);
     if (root !== undefined) return this.build(this.treeAt(root), entry);
 
     const catalogObject = source.kind === 'AddonCatalog' ? findCatalog({ namespace, name: source.name }) : undefined;
@@ -72,7 +77,7 @@ export class LocalDirectories {
   }
 
   private treeAt(root: string): Tree {
-    const tree = this.trees.get(root) ?? checkoutTree(root);
+    const tree = this.trees.get(root) ?? readCheckoutTree(root);
     this.trees.set(root, tree);
     return tree;
   }
@@ -99,5 +104,5 @@ async function readStoredBuild(
   entry: ResourceRef,
 ): Promise<StoredDirectory['build']> {
   const stored = (await store?.read(set, UNTRACKED)) ?? [];
-  return storedDirectory(stored, entry)?.build;
+  return findStoredDirectory(stored, entry)?.build;
 }

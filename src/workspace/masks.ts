@@ -2,10 +2,10 @@
 import { Annotation, Label } from '../api/names.js';
 import { isSecretKind } from '../api/object.js';
 import { isProblem } from '../api/reasons.js';
-import { chartTextOf } from '../charts/helm/errors.js';
+import { readChartText } from '../charts/helm/errors.js';
 import type { ObjectId } from '../inventory/objects.js';
 import { stampIn } from '../inventory/restart-stamps.js';
-import { isJsonObject, keysOf, parseExactJson, withoutValuesAt, type Json, type JsonObject } from '../lib/json.js';
+import { collectKeys, isJsonObject, parseExactJson, withoutValuesAt, type Json, type JsonObject } from '../lib/json.js';
 import { filesOf, type Rendered, type RenderedObject } from '../manifests/job.js';
 import { HIDDEN, hideValues, publicNames } from '../manifests/redact.js';
 import { ClusterRenderer, type RendererParts, type RenderRequest } from '../render/cluster-renderer.js';
@@ -18,7 +18,7 @@ export interface Mask {
   key(key: string): string;
 }
 
-export type Masked = ObjectId &
+export type MaskableObject = ObjectId &
   Pick<RenderedObject, 'body' | 'sensitive' | 'place'> &
   Partial<Pick<RenderedObject, 'entry' | 'generated' | 'lookedUp' | 'anonymous'>>;
 
@@ -44,13 +44,13 @@ export const UNMASKED: Mask = { shows: (line) => stampIn(line) === undefined, ke
  * is not enough. The set is rendered again with other secrets and no `lookup`, and only what comes out the same both
  * times is shown.
  */
-export async function masksFor(
+export async function buildMasks(
   workspace: Workspace,
   request: RenderRequest,
   secrets: string[],
-  objects: readonly Masked[],
-): Promise<(object: Masked) => Mask> {
-  const isTainted = ({ sensitive, lookedUp }: Masked): boolean =>
+  objects: readonly MaskableObject[],
+): Promise<(object: MaskableObject) => Mask> {
+  const isTainted = ({ sensitive, lookedUp }: MaskableObject): boolean =>
     (secrets.length > 0 && sensitive) || lookedUp === true;
   const needsDecoy = secrets.length > 0 || objects.some(isTainted);
   const decoy = needsDecoy ? await studyDecoy(workspace.parts, request, secrets) : undefined;
@@ -74,7 +74,7 @@ async function studyDecoy(parts: RendererParts, request: RenderRequest, secrets:
 }
 
 /** The lines of an object that may be shown: those that its twin has too, and those that identify the object. */
-function findPublicLines(object: Masked, twin: string | undefined): Set<string> {
+function findPublicLines(object: MaskableObject, twin: string | undefined): Set<string> {
   const twinLines = new Set(twin === undefined ? [] : valueLines(publicPart(object, twin)));
   const shown = new Set(valueLines(publicPart(object, object.body)).filter((line) => twinLines.has(line)));
   shown.add(object.apiVersion).add(object.kind);
@@ -95,9 +95,9 @@ function findPublicLines(object: Masked, twin: string | undefined): Set<string> 
  * If all of the object's keys are public, then so are the keys that only the live object has.
  */
 function buildKeyMask(body: string, twin: string | undefined, names: ReadonlySet<string>): Mask['key'] {
-  const twinKeys = new Set(twin === undefined ? [] : keysOf(parseExactJson(twin)));
+  const twinKeys = new Set(twin === undefined ? [] : collectKeys(parseExactJson(twin)));
   const isPublic = (key: string): boolean => twinKeys.has(key) || names.has(key);
-  if (keysOf(parseExactJson(body)).every(isPublic)) return (key) => key;
+  if (collectKeys(parseExactJson(body)).every(isPublic)) return (key) => key;
   // Hidden keys are numbered, since they would otherwise overwrite each other in a map.
   const numbers = new Map<string, number>();
   return (key) => {
@@ -112,7 +112,7 @@ function buildKeyMask(body: string, twin: string | undefined, names: ReadonlySet
  * The mask for comparing two renders of an object, each with its own secrets. A line is shown only if each side that
  * has it shows it.
  */
-export function maskOfBoth(sides: readonly { object: Json; mask: Mask }[]): Mask {
+export function combineMasks(sides: readonly { object: Json; mask: Mask }[]): Mask {
   const withLines = sides.map(({ object, mask }) => ({ lines: new Set(valueLines(object)), mask }));
   return {
     shows: (line) => withLines.every(({ lines, mask }) => !lines.has(line) || mask.shows(line)),
@@ -120,15 +120,15 @@ export function maskOfBoth(sides: readonly { object: Json; mask: Mask }[]): Mask
   };
 }
 
-export function masked(value: Json, mask: Mask): Json {
-  if (Array.isArray(value)) return value.map((item) => masked(item, mask));
+export function maskValue(value: Json, mask: Mask): Json {
+  if (Array.isArray(value)) return value.map((item) => maskValue(item, mask));
   if (isJsonObject(value))
-    return Object.fromEntries(Object.entries(value).map(([key, item]) => [mask.key(key), masked(item, mask)]));
+    return Object.fromEntries(Object.entries(value).map(([key, item]) => [mask.key(key), maskValue(item, mask)]));
   if (typeof value !== 'string') return value === null || mask.shows(String(value)) ? value : HIDDEN;
-  return value.replace(/[^\n]+/g, (line) => maskedLine(line, mask));
+  return value.replace(/[^\n]+/g, (line) => maskLine(line, mask));
 }
 
-export function maskedLine(line: string, mask: Mask): string {
+export function maskLine(line: string, mask: Mask): string {
   return line === '' || mask.shows(line) ? line : HIDDEN;
 }
 
@@ -162,8 +162,8 @@ async function collectPublicNames(parts: RendererParts, request: RenderRequest):
   };
   const helm: typeof parts.helm = {
     render: async (chart, ...rest) => {
-      const { filesOfChart } = await import('../charts/fetch/archive.js');
-      lists.push(chartTextOf(await filesOfChart(chart)).names);
+      const { unpackChart } = await import('../charts/fetch/archive.js');
+      lists.push(readChartText(await unpackChart(chart)).names);
       return parts.helm.render(chart, ...rest);
     },
   };
@@ -183,7 +183,7 @@ function disguise(text: string): string {
 /**
  * The part of a body that may be shown at all: nothing of a Secret entry's object, and no value that a chart generates.
  */
-function publicPart({ entry, generated = [] }: Masked, body: string): Json {
+function publicPart({ entry, generated = [] }: MaskableObject, body: string): Json {
   return entry?.kind === 'Secret' ? null : withoutValuesAt(parseExactJson(body) as JsonObject, generated);
 }
 
@@ -193,6 +193,6 @@ export function valueLines(value: Json): string[] {
   return typeof value === 'object' ? Object.values(value).flatMap(valueLines) : String(value).split('\n');
 }
 
-function twinKey({ kind, name, place }: Masked): string {
+function twinKey({ kind, name, place }: MaskableObject): string {
   return `${kind}/${name}/${place}`;
 }

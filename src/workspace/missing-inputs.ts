@@ -8,7 +8,7 @@ import type { Severity } from './findings.js';
 export const SAMPLE_NAME = 'a sample cluster';
 
 /** A Cluster with every standard field set. If a template misses such a field on it, the name is misspelt. */
-export const SAMPLE = {
+export const SAMPLE_CLUSTER = {
   metadata: { name: 'sample', namespace: 'default', uid: 'sample' },
   spec: {
     clusterNetwork: {
@@ -40,7 +40,7 @@ export function isTrueBeyondSample({ missing, malformed = false, origin }: Probl
 /**
  * Secrets, catalogs, values and provider objects are often stored outside the repository, so their absence only warns.
  */
-export function severityOf({ reason, origin, missing = '' }: Problem): Severity {
+export function judgeSeverity({ reason, origin, missing = '' }: Problem): Severity {
   if (origin?.isChart) return reason === 'SourceNotFound' ? 'warning' : 'error';
   if (reason === 'SourceNotFound') {
     const isExpectedInFiles = ['ConfigMap', 'Addon'].includes(origin?.entry?.kind ?? '');

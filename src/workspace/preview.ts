@@ -13,11 +13,11 @@ import { inStages, isCustomResource } from '../inventory/stages.js';
 import type { ServedKind } from '../kube/paths.js';
 import { parseExactJson, stringAt, type JsonObject } from '../lib/json.js';
 import type { Rendered, RenderedObject } from '../manifests/job.js';
-import { HIDDEN, hideValues, redacted } from '../manifests/redact.js';
+import { HIDDEN, hideValues, redactProblem } from '../manifests/redact.js';
 import type { ClusterRender, RenderRequest } from '../render/cluster-renderer.js';
 import { UNTRACKED } from '../runtime/dependencies.js';
 import type { Clock } from '../runtime/timings.js';
-import { masked, masksFor, type Mask, type Masked } from './masks.js';
+import { buildMasks, maskValue, type Mask, type MaskableObject } from './masks.js';
 import type { Workspace } from './workspace.js';
 
 export interface PreviewOptions {
@@ -46,7 +46,11 @@ export const FROM_SCRATCH = { inventory: undefined, track: UNTRACKED, superseded
 
 const CLUSTER_SCOPED = new Set(BUILT_IN_KINDS.filter(({ namespaced }) => !namespaced).map(({ kind }) => kind));
 
-export async function preview(workspace: Workspace, pair: Pair, options: PreviewOptions): Promise<Preview | Problem> {
+export async function renderPreview(
+  workspace: Workspace,
+  pair: Pair,
+  options: PreviewOptions,
+): Promise<Preview | Problem> {
   const view = workspace.fleet.view(pair);
   const { set, cluster } = view;
   if (!set || !cluster) throw new Error(`${keyOf(pair.set)} is not for ${keyOf(pair.cluster)}`);
@@ -62,7 +66,7 @@ export async function preview(workspace: Workspace, pair: Pair, options: Preview
   const placed = rendered.placed.map((object) => (object.configDigest ? withStamp(object, HIDDEN) : object));
   const everything = [...placed, ...hooks];
   const needsMasks = !options.showSecrets && everything.some(({ sensitive }) => sensitive);
-  const maskOf = needsMasks ? await masksFor(workspace, request, secrets, everything) : undefined;
+  const maskOf = needsMasks ? await buildMasks(workspace, request, secrets, everything) : undefined;
   const shownObjects = inStages(placed)
     .flat()
     .map((object) => ({ place: object.place, object: displayObject(object, maskOf) }));
@@ -81,9 +85,9 @@ async function openLive(connection: Connection, pair: Pair, clock: Clock): Promi
 }
 
 /** The object's body with its resolved namespace. Without `maskOf`, nothing is hidden. */
-function displayObject(object: Masked, maskOf: ((object: Masked) => Mask) | undefined): JsonObject {
+function displayObject(object: MaskableObject, maskOf: ((object: MaskableObject) => Mask) | undefined): JsonObject {
   const body = parseExactJson(object.body);
-  const shown = (object.sensitive && maskOf ? masked(body, maskOf(object)) : body) as JsonObject;
+  const shown = (object.sensitive && maskOf ? maskValue(body, maskOf(object)) : body) as JsonObject;
   const metadata = { ...(shown.metadata as JsonObject) };
   if (object.namespace) metadata.namespace = object.anonymous && maskOf ? HIDDEN : object.namespace;
   return { ...shown, metadata };
@@ -123,7 +127,7 @@ export async function renderAndPlace(
   if (isProblem(result)) return result;
   const placed = await resolveNamespaces(result.objects, targetNamespaceOf(request.set.spec), connection);
   // Placing fails if two entries define one object differently.
-  if (isProblem(placed)) return { ...redacted(placed, (text) => hideValues(text, secrets)), malformed: true };
+  if (isProblem(placed)) return { ...redactProblem(placed, (text) => hideValues(text, secrets)), malformed: true };
   const { entries, releases } = result;
   return { placed, entries, releases, hooks: releases.flatMap(({ hooks }) => hooks), revision, secrets, empty };
 }
@@ -138,8 +142,8 @@ async function resolveNamespaces(
   connection?: Connection,
 ): Promise<PlacedObject[] | Problem> {
   if (connection) {
-    const { resolveScope } = await import('../workload/context.js');
-    return resolveScope(connection, objects, targetNamespace);
+    const { placeOnCluster } = await import('../workload/context.js');
+    return placeOnCluster(connection, objects, targetNamespace);
   }
   const builtIn = objects.filter((object) => !isCustomResource(object));
   const scopes = builtIn.map((object): [string, ServedKind] => [

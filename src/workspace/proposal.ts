@@ -6,7 +6,7 @@ import { describeObject, groupOf, type DataObject, type KubeObject, type Namespa
 import type { ResourceSet } from '../api/set.js';
 import { isJsonObject, sameJson, type Json, type JsonObject } from '../lib/json.js';
 import type { Path } from '../manifests/yaml/reader.js';
-import type { CatalogFolder, Finding, Located, UserFiles, Written } from './findings.js';
+import type { CatalogFolder, FileObject, Finding, LocatedMessage, UserFiles } from './findings.js';
 import { validateObject } from './validation.js';
 
 /** An object of any kind. Only a ConfigMap or a Secret has the fields for data. */
@@ -24,7 +24,7 @@ export class Proposal {
   readonly folders: CatalogFolder[];
   readonly roots: string[];
   private readonly objects = new Map<string, KubeObject>();
-  private readonly written = new Map<string, Written>();
+  private readonly written = new Map<string, FileObject>();
   private readonly invalid = new Set<string>();
 
   /** `namespace` is the default for objects that have none. */
@@ -77,18 +77,18 @@ export class Proposal {
     return this.invalid.has(keyFor(group, kind, name));
   }
 
-  fileObjectOf(group: string, kind: string, name: NamespacedName): Written | undefined {
+  fileObjectOf(group: string, kind: string, name: NamespacedName): FileObject | undefined {
     return this.written.get(keyFor(group, kind, name));
   }
 
   /** The message at the file and line of an object's field. Undefined if the object is not in the files. */
-  locate({ apiVersion, kind, metadata }: KubeObject, path: Path, message: string): Located | undefined {
+  locate({ apiVersion, kind, metadata }: KubeObject, path: Path, message: string): LocatedMessage | undefined {
     const written = this.fileObjectOf(groupOf(apiVersion), kind, metadata);
     return written && { file: written.file, line: written.lineOf(...path), message };
   }
 
   /** Validates an object of the files as the API server would, and adds it if it passes. */
-  private admit(fileObject: Written): void {
+  private admit(fileObject: FileObject): void {
     const isOutfitterKind = groupOf(fileObject.object.apiVersion as string) === GROUP;
     const written = isOutfitterKind
       ? { ...fileObject, object: withoutNulls(fileObject.object) as JsonObject }
@@ -111,7 +111,7 @@ export class Proposal {
   }
 
   /** The last definition of an object wins, except that one which may be partial never replaces another. */
-  private add(key: string, object: KubeObject, written: Written): void {
+  private add(key: string, object: KubeObject, written: FileObject): void {
     const earlier = this.written.get(key);
     if (earlier && written.mayBePartial) return;
     if (earlier && !earlier.mayBePartial && isReadByOutfitter(object) && !sameJson(this.objects.get(key), object)) {

@@ -9,7 +9,7 @@ import type { KubeClient } from '../kube/client.js';
 import { LoadingCache } from '../lib/cache.js';
 import { Dependencies, UNTRACKED } from '../runtime/dependencies.js';
 import { Programs } from '../runtime/program.js';
-import { catalogFilesOf } from '../sources/catalog/files.js';
+import { readCatalogFiles } from '../sources/catalog/files.js';
 import type { CatalogFiles } from '../sources/catalog/format.js';
 import { CatalogSnapshots } from '../sources/catalog/snapshot.js';
 import type { DataObjects } from '../sources/data/data-objects.js';
@@ -67,7 +67,11 @@ export class Remote {
     if (snapshot) return isProblem(snapshot) ? { ...failure(snapshot.message), reason: snapshot.reason } : snapshot;
     const tree = await this.treeOf(catalog);
     if (isProblem(tree)) return failure(tree.message);
-    const files = await catalogFilesOf({ programs: this.programs, limits, showSecrets }, tree, catalogPathOf(catalog));
+    const files = await readCatalogFiles(
+      { programs: this.programs, limits, showSecrets },
+      tree,
+      catalogPathOf(catalog),
+    );
     return isProblem(files) ? failure(files.message) : { files };
   }
 

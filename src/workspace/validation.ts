@@ -10,7 +10,7 @@ import { groupOf } from '../api/object.js';
 import { setSpec } from '../api/set.js';
 import { isJsonObject, stringAt, valueAt, type JsonObject } from '../lib/json.js';
 import type { Path } from '../manifests/yaml/reader.js';
-import type { Finding, Written } from './findings.js';
+import type { FileObject, Finding } from './findings.js';
 
 type FieldError = [path: Path, message: string];
 
@@ -33,7 +33,7 @@ const TYPE_NAMES: Partial<Record<string, string>> = {
 /**
  * What the management cluster would reject in an Outfitter kind, or in the fields of other kinds that Outfitter reads.
  */
-export function validateObject(written: Written): Finding[] {
+export function validateObject(written: FileObject): Finding[] {
   const { object, file } = written;
   const objectTitle = `${stringAt(object, 'kind')} ${stringAt(object, 'metadata', 'name')}`;
   const isOutfitterKind = groupOf(stringAt(object, 'apiVersion') ?? '') === GROUP;

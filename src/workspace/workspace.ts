@@ -19,7 +19,7 @@ import type { Clock } from '../runtime/timings.js';
 import { DataObjects, type DataKind } from '../sources/data/data-objects.js';
 import { Checkouts } from './checkouts.js';
 import type { CatalogFolder } from './findings.js';
-import { indexOf, overlaid, type FleetObjects } from './fleet-objects.js';
+import { buildFleetIndex, overlayProposal, type FleetObjects } from './fleet-objects.js';
 import { LocalCatalogs } from './local-catalogs.js';
 import { LocalDirectories } from './local-directories.js';
 import type { Proposal } from './proposal.js';
@@ -63,7 +63,7 @@ export class Workspace {
     const { proposal, live, named, limits, mirrors, showSecrets } = settings;
     this.clock = settings.clock ?? Date.now;
     this.dataObjects = this.createDataObjects();
-    this.fleet = indexOf(overlaid(live, proposal, settings.deleted));
+    this.fleet = buildFleetIndex(overlayProposal(live, proposal, settings.deleted));
     this.jobRenderer = new Renderer({ limits, now: () => performance.now() }, mirrors);
     this.checkouts = new Checkouts(settings.sources ?? new Map(), proposal, this.fleet.sets.all());
     const shared = {
@@ -74,7 +74,7 @@ export class Workspace {
       remote: () => this.remote(),
     };
     this.catalogs = new LocalCatalogs({ ...shared, proposal, live, named });
-    const directories = new LocalDirectories({ ...shared, findCatalog: (name) => this.catalogs.objectOf(name) });
+    const directories = new LocalDirectories({ ...shared, findCatalog: (name) => this.catalogs.findObject(name) });
     this.parts = this.createRendererParts(directories);
     this.renderer = new ClusterRenderer(this.parts);
   }

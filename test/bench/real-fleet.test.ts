@@ -5,7 +5,7 @@ import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished } from 'vitest';
-import { kubeconfigOf } from '../../src/sandbox/access.js';
+import { formatKubeconfig } from '../../src/sandbox/access.js';
 import { standInCrd } from '../../src/sandbox/seed.js';
 import { startController } from '../support/controller.js';
 import { CORPUS, kubectlPath } from '../support/paths.js';
@@ -106,7 +106,7 @@ test.for(CNIS)('$title', async ({ title, textFor, agent, isDeleted }: any, { san
     const input = textFor(name);
     const applyTo = (access, index) => {
       const file = join(sandbox.folder, `far-${index}`);
-      writeFileSync(file, kubeconfigOf(access));
+      writeFileSync(file, formatKubeconfig(access));
       return mustRun(
         kubectl,
         ['apply', '--server-side', '-f', '-', `--kubeconfig=${file}`, `--cache-dir=${file}-${name}`],

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { DEFAULT_LIMITS } from '../../src/api/limits.js';
 import { lint } from '../../src/commands/lint/lint.js';
-import { objectsIn } from '../../src/sandbox/seed.js';
+import { parseObjects } from '../../src/sandbox/seed.js';
 import { describeFinding, readFiles } from '../../src/workspace/files.js';
 import { Proposal } from '../../src/workspace/proposal.js';
 import { command, folderOf } from '../support/command.js';
@@ -72,7 +72,7 @@ describe('with no server', () => {
       { code: 0, stdout: 'No findings in 1 set, 1 add-on\n', stderr: '' },
     ]);
     const labels = { 'outfitter.cluster.x-k8s.io/managed': 'true' };
-    expect(objectsIn(rendered.stdout)).toEqual([
+    expect(parseObjects(rendered.stdout)).toEqual([
       { apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'ClusterRole', metadata: { name: 'agent-1', labels } },
       {
         apiVersion: 'v1',

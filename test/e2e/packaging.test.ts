@@ -6,8 +6,8 @@ import { afterAll, describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { crdFiles } from '../../src/api/crds.js';
 import { selects } from '../../src/api/selector.js';
-import { leaseNameOf } from '../../src/fleet/shard-filter.js';
-import { objectsIn } from '../../src/sandbox/seed.js';
+import { buildLeaseName } from '../../src/fleet/shard-filter.js';
+import { parseObjects } from '../../src/sandbox/seed.js';
 import { CATALOG } from '../support/addons.js';
 import { ROOT } from '../support/paths.js';
 import { ACTIONLINT, HELM, PROMTOOL } from '../support/programs.js';
@@ -20,7 +20,7 @@ afterAll(() => rmSync(folder, { recursive: true }));
 const read = (...path) => readFileSync(join(...path), 'utf8');
 const helm = (...args) => run(HELM[4], args, { env: { HOME: folder } });
 const render = async (...sets): Promise<any[]> =>
-  objectsIn((await helm('template', 'outfitter', CHART, ...sets.map((one) => `--set=${one}`))).stdout);
+  parseObjects((await helm('template', 'outfitter', CHART, ...sets.map((one) => `--set=${one}`))).stdout);
 const ofKind = (objects, kind) => objects.find((object) => object.kind === kind);
 
 test("the chart has the package's version and the current CRDs", () => {
@@ -143,7 +143,7 @@ describe.skipIf(!HELM[4])('with Helm', () => {
       6,
     );
     expect(ofKind(objects, 'Role').rules[1].resourceNames).toEqual(
-      shards.map((shard) => leaseNameOf({ shard, watchFilter: 'blue' })),
+      shards.map((shard) => buildLeaseName({ shard, watchFilter: 'blue' })),
     );
     expect(all('PrometheusRule')[0].groups[0].rules.at(-1).expr).toBe('absent(outfitter_leader{shard="west"} == 1)');
   });
@@ -155,7 +155,7 @@ describe.skipIf(!HELM[4])('with Helm', () => {
       env: { HOME: folder, PATH: dirname(HELM[4]!) },
     });
     const text = read(folder, 'addon-components.yaml');
-    const objects: any[] = objectsIn(text);
+    const objects: any[] = parseObjects(text);
     expect(text).not.toMatch(/\$[{$]|helm\.sh/);
     expect(objects.filter(({ kind }) => kind === 'Namespace')).toHaveLength(1);
     expect(new Set(objects.map(({ metadata }) => metadata.labels['cluster.x-k8s.io/provider']))).toEqual(

@@ -3,7 +3,7 @@ import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { vi } from 'vitest';
-import { kubeconfigOf } from '../../src/sandbox/access.js';
+import { formatKubeconfig } from '../../src/sandbox/access.js';
 import { OUTFITTER } from './paths.js';
 import { PROGRAMS_PATH } from './programs.js';
 import { launch } from './run.js';
@@ -15,7 +15,7 @@ export async function startController(
 ) {
   const folder = mkdtempSync(join(tmpdir(), 'outfitter-controller-'));
   const kubeconfig = join(folder, 'kubeconfig');
-  if (access) writeFileSync(kubeconfig, kubeconfigOf(access));
+  if (access) writeFileSync(kubeconfig, formatKubeconfig(access));
   const args = [
     ...nodeFlags,
     program,

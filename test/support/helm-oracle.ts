@@ -6,7 +6,7 @@ import { expect } from 'vitest';
 import { parseAllDocuments } from 'yaml';
 import { ignoring } from '../../src/kube/errors.js';
 import { differences, ownValueAt, withoutValuesAt } from '../../src/lib/json.js';
-import { kubeconfigOf } from '../../src/sandbox/access.js';
+import { formatKubeconfig } from '../../src/sandbox/access.js';
 import { mustRun } from './run.js';
 import { eventually } from './scenario.js';
 
@@ -180,7 +180,7 @@ export async function compareWithHelm(
   const { archive, namespace, values = {}, upgrade } = chart;
   const [ours, helms] = [new Side(servers.ours), new Side(servers.helms)];
   const helm = (server, args, { archive: file, release, namespace: where, values: given = {} }: any = chart) => {
-    writeFileSync(join(remotes.folder, 'kubeconfig'), kubeconfigOf(server.info.controllerAccess));
+    writeFileSync(join(remotes.folder, 'kubeconfig'), formatKubeconfig(server.info.controllerAccess));
     const name = release ?? basename(file).replace(/-v?\d+\.\d+\.\d+.*/, '');
     const target = ['uninstall', 'get'].includes(args[0]) ? [name] : [name, file, '--values=-'];
     const env = { HOME: remotes.folder, KUBECONFIG: join(remotes.folder, 'kubeconfig') };

@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { allIn } from '../../src/sandbox/programs.js';
+import { findAllPrograms } from '../../src/sandbox/programs.js';
 import { findControllerManager } from './paths.js';
 import { CACHE, findOptionalPrograms, folderOf, PACKAGES, PATH, skipOrFail } from './programs.js';
 import { mustRun } from './run.js';
@@ -15,7 +15,7 @@ export default async function setup() {
 
 /** Does nothing if the package is in the cache already, or if there is no micromamba. */
 export async function installFromConda(spec, flags: string[] = []) {
-  const micromamba = allIn(['micromamba'], PATH)?.micromamba;
+  const micromamba = findAllPrograms(['micromamba'], PATH)?.micromamba;
   const folder = folderOf(spec);
   if (!micromamba || existsSync(folder)) return;
   mkdirSync(CACHE, { recursive: true });

@@ -1,5 +1,5 @@
 import { dirname, join, resolve } from 'node:path';
-import { allIn, findPrograms } from '../../src/sandbox/programs.js';
+import { findAllPrograms, findPrograms } from '../../src/sandbox/programs.js';
 
 export const ROOT = resolve(import.meta.dirname, '../..');
 
@@ -18,5 +18,5 @@ export async function kubectlPath() {
 /** It lies beside the API server. The envtest release has none. */
 export async function findControllerManager() {
   const apiServer = (await findPrograms(['kube-apiserver'], SEARCH))['kube-apiserver'];
-  return allIn(['kube-controller-manager'], [dirname(apiServer)])?.['kube-controller-manager'];
+  return findAllPrograms(['kube-controller-manager'], [dirname(apiServer)])?.['kube-controller-manager'];
 }

@@ -1,5 +1,5 @@
 import { delimiter, dirname, join } from 'node:path';
-import { allIn, cacheFolder } from '../../src/sandbox/programs.js';
+import { cacheFolder, findAllPrograms } from '../../src/sandbox/programs.js';
 
 export const CACHE = cacheFolder(process.env);
 export const PATH = (process.env.PATH ?? '').split(delimiter);
@@ -15,7 +15,7 @@ export const PACKAGES = {
 
 export const folderOf = (spec) => join(CACHE, spec.replace('=', '-'));
 
-const find = (name, ...folders) => allIn([name], folders)?.[name];
+const find = (name, ...folders) => findAllPrograms([name], folders)?.[name];
 const from = (spec) => join(folderOf(spec), 'bin');
 
 /** Every program whose absence skips a test, so that `skipOrFail` hears of each. Undefined: it is not installed. */

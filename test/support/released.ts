@@ -3,7 +3,7 @@ import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, renameSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { objectsIn, packagedObjects } from '../../src/sandbox/seed.js';
+import { parseObjects, readPackagedObjects } from '../../src/sandbox/seed.js';
 import { loadCatalog } from '../../src/sources/catalog/built-in.js';
 import { OUTFITTER, ROOT } from './paths.js';
 import { CACHE } from './programs.js';
@@ -34,7 +34,7 @@ export async function released(commit) {
   const crds = join(folder, 'crds');
   return {
     program: join(folder, 'dist/cli/main.js'),
-    crds: readdirSync(crds).flatMap((file) => objectsIn(readFileSync(join(crds, file), 'utf8'))),
+    crds: readdirSync(crds).flatMap((file) => parseObjects(readFileSync(join(crds, file), 'utf8'))),
   };
 }
 
@@ -42,7 +42,7 @@ export async function released(commit) {
 export async function controllerUnderTest() {
   const prefix = process.env.OUTFITTER_CONTROLLER;
   if (prefix) return released(findRelease(prefix));
-  return { program: OUTFITTER, crds: await packagedObjects('crds') };
+  return { program: OUTFITTER, crds: await readPackagedObjects('crds') };
 }
 
 /** The first release's built-in add-ons, which need no build. */

@@ -4,7 +4,7 @@ import { stringify } from 'yaml';
 import { inventoryName } from '../../src/api/names.js';
 import { INVENTORY_SECRET } from '../../src/inventory/store.js';
 import { decodeSecret } from '../../src/kube/secret-store.js';
-import { kubeconfigOf } from '../../src/sandbox/access.js';
+import { formatKubeconfig } from '../../src/sandbox/access.js';
 import { kubeconfigSecret } from '../../src/sandbox/seed.js';
 import { unfinishedReconciles } from './reconciles.js';
 
@@ -131,7 +131,9 @@ export class Scenario {
   }
 
   kubeconfig(access, short = 'a') {
-    return this.apply(kubeconfigSecret(this.name(short), typeof access === 'string' ? access : kubeconfigOf(access)));
+    return this.apply(
+      kubeconfigSecret(this.name(short), typeof access === 'string' ? access : formatKubeconfig(access)),
+    );
   }
 
   label(value, short = 'a') {

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { ignoring } from '../../src/kube/errors.js';
 import { pathOf } from '../../src/kube/paths.js';
 import { connectTo } from '../../src/sandbox/access.js';
-import { objectsIn, packagedObjects, seed, standInClusterCrd } from '../../src/sandbox/seed.js';
+import { parseObjects, readPackagedObjects, seed, standInClusterCrd } from '../../src/sandbox/seed.js';
 import { AuditLog } from './audit-log.js';
 import { CORPUS, kubectlPath } from './paths.js';
 import { run } from './run.js';
@@ -61,7 +61,7 @@ const realCrds = new Map<string, string>();
 /** One of Cluster API's CRDs from the corpus, less its descriptions, which are most of it and validate nothing. */
 export function realCrd(file): any {
   if (!realCrds.has(file)) {
-    const [crd] = objectsIn(readFileSync(join(CORPUS!, 'capi', file), 'utf8'));
+    const [crd] = parseObjects(readFileSync(join(CORPUS!, 'capi', file), 'utf8'));
     const lean = (key, value) => (key === 'description' && typeof value === 'string' ? undefined : value);
     realCrds.set(file, JSON.stringify(crd, lean));
   }
@@ -71,7 +71,7 @@ export function realCrd(file): any {
 let ourCrds;
 
 export async function makeManagement(server, crd = clusterCrd()) {
-  await server.apply([crd, ...(await (ourCrds ??= packagedObjects('crds')))]);
+  await server.apply([crd, ...(await (ourCrds ??= readPackagedObjects('crds')))]);
   return server;
 }
 
@@ -113,7 +113,7 @@ export class Server {
   }
 
   apply(objects, namespace?) {
-    return seed(this.connection, typeof objects === 'string' ? objectsIn(objects) : [objects].flat(), namespace);
+    return seed(this.connection, typeof objects === 'string' ? parseObjects(objects) : [objects].flat(), namespace);
   }
 
   async patch(type, name, namespace, patch, subresource = '') {

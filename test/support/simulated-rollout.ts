@@ -1,6 +1,6 @@
-import { orderFor } from '../../src/rollout/desired-revision.js';
+import { decideRevisionOrder } from '../../src/rollout/desired-revision.js';
 import { advanceRollout, closeAttempt } from '../../src/rollout/progress.js';
-import { rolloutStatusOf } from '../../src/rollout/status.js';
+import { buildRolloutStatus } from '../../src/rollout/status.js';
 import { startRollout } from '../../src/rollout/transitions.js';
 
 export const [A, B, C] = ['a', 'b', 'c'].map((letter) => letter.repeat(10));
@@ -31,7 +31,7 @@ export class SimulatedRollout {
   step(ms = 0) {
     this.now += ms;
     this.state = advanceRollout(this, this.process);
-    return rolloutStatusOf(this);
+    return buildRolloutStatus(this);
   }
 
   publish(revision) {
@@ -40,7 +40,7 @@ export class SimulatedRollout {
   }
 
   order(member) {
-    return orderFor(this.state, member.key, { revision: member.has } as any);
+    return decideRevisionOrder(this.state, member.key, { revision: member.has } as any);
   }
 
   report(member, reason = 'Applied') {

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
-import { kubeconfigOf } from '../../src/sandbox/access.js';
+import { formatKubeconfig } from '../../src/sandbox/access.js';
 import { folderOf } from './command.js';
 import { CHART } from './own-chart.js';
 import { HELM } from './programs.js';
@@ -29,5 +29,5 @@ export async function userWith({ management, namespace }, role, { everywhere = f
   const access = { ...management.info.access, user: { token } };
   const server = new Server({ ...management.info, access });
   onTestFinished(() => server.close());
-  return { kubeconfig: join(folderOf({ config: kubeconfigOf(access) }), 'config'), server };
+  return { kubeconfig: join(folderOf({ config: formatKubeconfig(access) }), 'config'), server };
 }

@@ -62,7 +62,7 @@ export function newArchive(downloaded: Buffer, version: string): Archive {
 }
 
 /** The chart's files by relative path. No size limit applies, since `vetChart` has checked it. */
-export function filesOfChart({ downloaded }: Chart): Promise<ArchiveFiles> {
+export function unpackChart({ downloaded }: Chart): Promise<ArchiveFiles> {
   return unpack(downloaded, DEFAULT_LIMITS, { bytes: constants.MAX_LENGTH, files: MAX_FILES }, 0);
 }
 

@@ -3,7 +3,7 @@ import semver from 'semver';
 import { isScalar, isSeq, parseDocument } from 'yaml';
 import type { ChartRef } from '../../api/chart.js';
 import { isJsonObject, parseJson, stringAt, valueAt } from '../../lib/json.js';
-import { namesOf } from '../../lib/text.js';
+import { listNames } from '../../lib/text.js';
 import { InputError } from '../../manifests/errors.js';
 import { normalizeText } from '../../manifests/text.js';
 import { authorizationHeader, type FetchOptions, type RemoteAccess } from '../../sources/remote/access.js';
@@ -43,7 +43,7 @@ export function findInIndex(index: string, { name, version: wanted }: Pick<Chart
   const chosen =
     sorted.find(({ version }) => version === wanted) ?? sorted.find(({ version }) => isVersionFor(version, wanted));
   if (!chosen)
-    throw new InputError(`that version is not found. Its index has ${namesOf(sorted.map(({ version }) => version))}`);
+    throw new InputError(`that version is not found. Its index has ${listNames(sorted.map(({ version }) => version))}`);
   const { urls, digest } = chosen.read();
   const url: unknown = Array.isArray(urls) ? urls[0] : undefined;
   if (typeof url !== 'string') throw new InputError(`its index has no URL for version ${chosen.version}`);

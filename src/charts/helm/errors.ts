@@ -1,7 +1,7 @@
 // Hides secrets in Helm's errors. A chart can decode, cut or reformat a value before Helm prints it, so a search for the
 // secret would miss it. Instead all of the text is hidden but what is known to come from Helm itself or the chart's files.
 import { isJsonObject, parseJson } from '../../lib/json.js';
-import { HIDDEN, WORD, wordsOf } from '../../manifests/redact.js';
+import { HIDDEN, splitIntoWords, WORD } from '../../manifests/redact.js';
 
 const TYPE = '(?:null|bool|boolean|string|number|integer|array|object)';
 const GO_TYPE = String.raw`(?:\[\]|map\[string\])*(?:interface \{\}|string|bool|float64|int64|int)`;
@@ -147,7 +147,7 @@ const SCHEMA = /(^|\/)values\.schema\.json$/;
 const SETTINGS = /(^|\/)(Chart|requirements|values)\.yaml$/;
 const ESCAPE_OR_VERB = /\\[nt]|%[-+#\d.]{0,5}[a-zA-Z]/g;
 
-export function chartTextOf(files: ReadonlyMap<string, Buffer>): ChartText {
+export function readChartText(files: ReadonlyMap<string, Buffer>): ChartText {
   const names = new Set([...files.keys()].flatMap((path) => path.split('/')));
   const pairs = new Set<string>();
   let left = MAX_BYTES;
@@ -165,11 +165,11 @@ export function chartTextOf(files: ReadonlyMap<string, Buffer>): ChartText {
   };
   for (const text of takeTexts(SCHEMA)) for (const name of collectStrings(parseJson(text))) names.add(name);
   for (const text of takeTexts(TEMPLATE)) {
-    const words = wordsOf(text.replace(ESCAPE_OR_VERB, ' ')).filter((word) => word !== '.');
+    const words = splitIntoWords(text.replace(ESCAPE_OR_VERB, ' ')).filter((word) => word !== '.');
     addWords(words);
     words.forEach((word, at) => pairs.add(pairKey(words[at - 1] ?? '', word)));
   }
-  for (const text of takeTexts(SETTINGS)) addWords(wordsOf(text));
+  for (const text of takeTexts(SETTINGS)) addWords(splitIntoWords(text));
   return { names, pairs };
 }
 

@@ -8,14 +8,20 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isProblem, newProblem, type Problem } from '../../api/reasons.js';
 import { LoadingCache, type Retention } from '../../lib/cache.js';
-import { digestOf, keysOf, parseExactJson } from '../../lib/json.js';
+import { collectKeys, digestOf, parseExactJson } from '../../lib/json.js';
 import { shorten } from '../../lib/text.js';
-import { inputOf, lookupMarkOf, type ChartFile, type ChartOutput, type ChartRequest } from '../../manifests/job.js';
-import { HIDDEN, SHOW_SECRETS, wordsOf } from '../../manifests/redact.js';
+import {
+  chartInputDigest,
+  toLookupMark,
+  type ChartFile,
+  type ChartOutput,
+  type ChartRequest,
+} from '../../manifests/job.js';
+import { HIDDEN, SHOW_SECRETS, splitIntoWords } from '../../manifests/redact.js';
 import { RetryGate } from '../../runtime/backoff.js';
 import type { Programs } from '../../runtime/program.js';
-import { filesOfChart, type Chart } from '../fetch/archive.js';
-import { chartTextOf, safeHelmError, type ChartText } from './errors.js';
+import { unpackChart, type Chart } from '../fetch/archive.js';
+import { readChartText, safeHelmError, type ChartText } from './errors.js';
 import { foundSomething, lookupAnswer, lookupArguments, questionIn, tplAnswer, type ChartAnswer } from './rewrite.js';
 import {
   CACHE_BYTES,
@@ -74,7 +80,7 @@ export class Helm {
       ? markLookedUp(run.files, await this.filesWithoutLookups(invocation), request)
       : run.files;
     const stableNames = target.mode === 'plain' || undefined;
-    return { input: inputOf(chart.digest, request), files, again: run.again, stableNames };
+    return { input: chartInputDigest(chart.digest, request), files, again: run.again, stableNames };
   }
 
   /** A cluster takes another's render only if it has the same input, no lookup finds anything and nothing is generated. */
@@ -142,14 +148,14 @@ export class Helm {
   }
 
   private readText(chart: Chart): Promise<ChartText> {
-    return this.texts.fetch(chart.digest, () => filesOfChart(chart).then(chartTextOf));
+    return this.texts.fetch(chart.digest, () => unpackChart(chart).then(readChartText));
   }
 }
 
 /** If a secret may have reached the run, the names that its error may still show. Undefined if nothing need be hidden. */
 function publicNamesIfSecret(request: ChartRequest, answers: readonly ChartAnswer[]): readonly string[] | undefined {
   if (request.tainted) return request.tainted.names;
-  return foundSomething(answers) ? keysOf(parseExactJson(request.values)) : undefined;
+  return foundSomething(answers) ? collectKeys(parseExactJson(request.values)) : undefined;
 }
 
 /**
@@ -161,11 +167,13 @@ function markLookedUp(files: ChartFile[], blindFiles: ChartFile[], request: Char
   const dependsOnLookup = (file: ChartFile): boolean => !blindDigests.has(file.digest);
   const places = new Set(files.filter(dependsOnLookup).map(({ place }) => place));
   const blindTexts = blindFiles.filter(({ place }) => places.has(place)).map(({ text }) => text);
-  const publicWords = new Set([request.values, request.release, request.namespace, ...blindTexts].flatMap(wordsOf));
+  const publicWords = new Set(
+    [request.values, request.release, request.namespace, ...blindTexts].flatMap(splitIntoWords),
+  );
   return files.map((file) => {
     if (!dependsOnLookup(file)) return file;
-    const ownWords = [...new Set(wordsOf(file.text))].filter((word) => !publicWords.has(word));
-    return { ...file, lookedUp: ownWords.map(lookupMarkOf) };
+    const ownWords = [...new Set(splitIntoWords(file.text))].filter((word) => !publicWords.has(word));
+    return { ...file, lookedUp: ownWords.map(toLookupMark) };
   });
 }
 

@@ -7,14 +7,14 @@ import { differences, isJsonObject, stringAt, type JsonObject } from '../../lib/
 import { within, type Labelled } from '../../manifests/errors.js';
 import type { FileReader } from '../../manifests/file-reader.js';
 import {
-  lookupMarkOf,
-  templateOf,
+  readTemplatePath,
+  toLookupMark,
   type ChartFile,
   type ChartOutput,
   type RenderedObject,
   type RenderedRelease,
 } from '../../manifests/job.js';
-import { wordsOf } from '../../manifests/redact.js';
+import { splitIntoWords } from '../../manifests/redact.js';
 
 /** Which parts of an object its chart generated or looked up. */
 export type ChartMarks = Pick<RenderedObject, 'generated' | 'randomName' | 'lookedUp' | 'lookedUpValues' | 'anonymous'>;
@@ -63,7 +63,7 @@ export function chartObjects(
 }
 
 function isFromCrdsFolder({ text }: ChartFile): boolean {
-  const template = templateOf(text) ?? '';
+  const template = readTemplatePath(text) ?? '';
   return CRDS_FOLDER.test(template) && !template.startsWith('templates/');
 }
 
@@ -90,7 +90,7 @@ function withStableName(object: JsonObject, twin: JsonObject | undefined, input:
 
 function hasLookedUpName(object: JsonObject, releaseNamespace: string, { lookedUp }: ChartFile): boolean {
   const { name, namespace } = metadataOf(object);
-  return wordsOf(`${name} ${namespace || releaseNamespace}`).some((word) => lookedUp?.includes(word));
+  return splitIntoWords(`${name} ${namespace || releaseNamespace}`).some((word) => lookedUp?.includes(word));
 }
 
 /**
@@ -99,12 +99,12 @@ function hasLookedUpName(object: JsonObject, releaseNamespace: string, { lookedU
  */
 function lookedUpValuesIn(object: JsonObject, marks: ReadonlySet<string>): string[] | undefined {
   if (object.apiVersion !== 'v1' || (object.kind !== 'Secret' && object.kind !== 'ConfigMap')) return undefined;
-  const isMarked = (word: string): boolean => marks.has(lookupMarkOf(word));
+  const isMarked = (word: string): boolean => marks.has(toLookupMark(word));
   const pointers: string[] = [];
   for (const field of ['data', 'stringData', 'binaryData']) {
     const values = object[field];
     for (const [key, value] of Object.entries(isJsonObject(values) ? values : {})) {
-      const words = typeof value === 'string' ? wordsOf(value) : [];
+      const words = typeof value === 'string' ? splitIntoWords(value) : [];
       const isLookedUp = words.some(isMarked) && (object.kind === 'Secret' || words.every(isMarked));
       if (isLookedUp) pointers.push(sentPointer(object, `/${field}/${jsonPatch.escapePathComponent(key)}`));
     }

@@ -6,7 +6,7 @@ import { LRUCache } from 'lru-cache';
 import { newProblem, type Problem } from '../../api/reasons.js';
 import { LoadingCache } from '../../lib/cache.js';
 import { digestOf, type JsonObject } from '../../lib/json.js';
-import { chartFile, inputOf, type ChartFile, type ChartRequest } from '../../manifests/job.js';
+import { chartFile, chartInputDigest, type ChartFile, type ChartRequest } from '../../manifests/job.js';
 import { FairSlots, RUN_RULES, type Requester } from '../../runtime/fair-slots.js';
 import { asProgramError, ProgramReport, Programs } from '../../runtime/program.js';
 import { pack, type Chart } from '../fetch/archive.js';
@@ -140,7 +140,7 @@ function describeFailure(error: unknown): Failure {
 export function inputDigest(invocation: Invocation): string {
   const { chart, request, target, answers } = invocation;
   const table = answers.map(({ question, encoded }) => [question.id, encoded]);
-  const release = [inputOf(chart.digest, request), request.place, target.revision];
+  const release = [chartInputDigest(chart.digest, request), request.place, target.revision];
   return digestOf([release, target.mode, helmFlags(invocation), table]);
 }
 

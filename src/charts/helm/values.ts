@@ -1,6 +1,6 @@
 // `values.chartValues.<entry>` goes to an entry's chart as it is, over the entry's values template.
 import { isJsonObject, valueAt, type JsonObject } from '../../lib/json.js';
-import { namesOf } from '../../lib/text.js';
+import { listNames } from '../../lib/text.js';
 import { malformedInput } from '../../manifests/errors.js';
 import { contentsOf, filesOf, type Content, type Source } from '../../manifests/job.js';
 import { variableNamesIn } from '../../manifests/variables/expressions.js';
@@ -53,7 +53,7 @@ export function describeUnused(path: string[], sources: readonly Source[]): stri
   const noEffect = `values.${path.join('.')} has no effect`;
   if (path.length > 1) {
     const cause = `${noEffect}: no chart entry has that name`;
-    return charts.length > 0 ? `${cause}. The set has ${namesOf(charts)}` : cause;
+    return charts.length > 0 ? `${cause}. The set has ${listNames(charts)}` : cause;
   }
   const cause = `${noEffect}: no template reads it`;
   if (charts.length === 0) return cause;

@@ -9,7 +9,7 @@ import { byObjectKey, objectKey } from '../../inventory/objects.js';
 import { isAppliedBy } from '../../kube/managed-fields.js';
 import { readLive, type ApplyContext } from '../../workload/context.js';
 import { anyRemains } from '../../workload/finished-jobs.js';
-import { deployedByHelm } from '../release/helm-storage.js';
+import { readHelmRelease } from '../release/helm-storage.js';
 import {
   hooksWouldReplaceValues,
   isInstalled,
@@ -122,7 +122,7 @@ async function priorInObjects(
 }
 
 async function priorInHelm({ connection, changes }: ApplyContext, desired: DesiredRelease): Promise<PriorRelease> {
-  const deployed = await deployedByHelm(connection.client, desired);
+  const deployed = await readHelmRelease(connection.client, desired);
   if (!deployed) return 'nothing';
   const { namespace, name } = desired;
   changes.push({ action: 'takeOver', object: { apiVersion: '', kind: 'Helm release', namespace, name } });

@@ -24,7 +24,7 @@ export interface DeployedRelease {
 }
 
 /** The last revision of the release that Helm has under this name, if it has one. */
-export async function deployedByHelm(
+export async function readHelmRelease(
   client: KubeClient,
   { namespace, name }: NamespacedName,
 ): Promise<DeployedRelease | undefined> {
@@ -73,7 +73,7 @@ function readIdentity(document: string): Pick<ObjectId, 'kind' | 'name'> | undef
 }
 
 /** A test for the field managers through which Helm wrote this object as part of the release. */
-export function helmManagersOf(
+export function helmManagerTest(
   { metadata }: KubeObject,
   release: string | undefined,
 ): (manager: string | undefined) => boolean {

@@ -8,7 +8,7 @@ import { Connection } from '../../clusters/connection.js';
 import { objectKey } from '../../inventory/objects.js';
 import { InventoryStore } from '../../inventory/store.js';
 import { ignoring } from '../../kube/errors.js';
-import { inputOf, type ChartRequest } from '../../manifests/job.js';
+import { chartInputDigest, type ChartRequest } from '../../manifests/job.js';
 import { anyRemains } from '../../workload/finished-jobs.js';
 import type { RecordedRelease } from './render-choice.js';
 
@@ -65,7 +65,11 @@ async function isStillInCluster(
 
 /** Whether the chart and its values are those that the render was made from. */
 export function hasSameInput({ source, chart, input }: StoredRender, request: ChartRequest): boolean {
-  return source === chartKey(request.ref) && chart === (request.digest ?? chart) && input === inputOf(chart, request);
+  return (
+    source === chartKey(request.ref) &&
+    chart === (request.digest ?? chart) &&
+    input === chartInputDigest(chart, request)
+  );
 }
 
 /** Whether a new render would bring nothing new: the chart, its values and what it read of the cluster are the same. */

@@ -3,7 +3,7 @@ import type { Hook, HookRun, Inventory, InventoryRelease, StoredRender } from '.
 import { sameEntry, type EntryId } from '../../api/set.js';
 import type { Delta } from '../../inventory/delta.js';
 import { isDefinition, objectKey, type PlacedObject } from '../../inventory/objects.js';
-import { unstamped } from '../../inventory/restart-stamps.js';
+import { withoutStamp } from '../../inventory/restart-stamps.js';
 import { hasValues } from '../../inventory/values.js';
 import { digestOf } from '../../lib/json.js';
 import type { RenderedRelease } from '../../manifests/job.js';
@@ -34,7 +34,9 @@ export function desiredReleases({ desired, open }: Delta): DesiredRelease[] {
 export function desiredRelease(release: RenderedRelease, all: readonly PlacedObject[]): DesiredRelease {
   const objects = all.filter(({ entries }) => entries.some((entry) => sameEntry(entry, release.entry)));
   // A restart is no change to the release, so it runs no hooks.
-  const hashes = [...objects.filter((object) => object.release), ...release.hooks].map(({ hash }) => unstamped(hash));
+  const hashes = [...objects.filter((object) => object.release), ...release.hooks].map(({ hash }) =>
+    withoutStamp(hash),
+  );
   return { ...release, objects, digest: digestOf([release.input, hashes]) };
 }
 

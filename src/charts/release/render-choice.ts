@@ -6,7 +6,7 @@ import type { NamespacedName } from '../../api/object.js';
 import { sameEntry, type EntryId } from '../../api/set.js';
 import { hasLaterClaim } from '../../inventory/claims.js';
 import { hasMoved } from '../../inventory/delta.js';
-import { goodRender } from '../../inventory/last-good.js';
+import { findGoodRender } from '../../inventory/last-good.js';
 import { isJsonObject, parseExactJson, valueAt, type Json } from '../../lib/json.js';
 import type { ChartRequest } from '../../manifests/job.js';
 import type { DeployedRelease } from './helm-storage.js';
@@ -71,7 +71,7 @@ export function findOwnHistory(
   const recorded = releaseOf(inventory, entry);
   const release = recorded && !hasMoved(recorded, namespace) ? { ...recorded, set } : undefined;
   const renders = release ? reusableRenders(release, 'OwnRender') : [];
-  const lastGood = goodRender(inventory, revisionId, entry);
+  const lastGood = findGoodRender(inventory, revisionId, entry);
   if (lastGood) renders.push({ state: 'LastGoodRender', set, record: lastGood });
   return { release, renders, isBehindAnotherSet: waitsForSharedObjects(inventory, entry) };
 }

@@ -16,7 +16,7 @@ import type { ChartFile, ChartOutput, ChartRequest, RenderedRelease } from '../.
 import type { Track } from '../../runtime/dependencies.js';
 import type { Chart } from '../fetch/archive.js';
 import { Charts } from '../fetch/downloads.js';
-import { deployedByHelm, type LossyTakeover } from './helm-storage.js';
+import { readHelmRelease, type LossyTakeover } from './helm-storage.js';
 import { findReleasesElsewhere, hasSameInput, isCurrentRender, readInventory, type LiveCluster } from './installed.js';
 import {
   recordRender,
@@ -175,7 +175,7 @@ export class ChartRenderer {
     if (upgrade) return this.runHelm(upgrade, request, job);
 
     const releaseName = { namespace: request.namespace, name: request.release };
-    const byHelm = await deployedByHelm(live.connection.client, releaseName);
+    const byHelm = await readHelmRelease(live.connection.client, releaseName);
     const choice = chooseTakeoverOrInstall(releases, byHelm, request.values);
     const rendered = await this.runHelm(choice, request, job);
     const lost = choice.state === 'TakeoverFromHelm' ? choice.lostValues : [];

@@ -7,7 +7,7 @@ import { hasCode } from '../../kube/errors.js';
 import { pathOf } from '../../kube/paths.js';
 import { printData } from '../shared/data-output.js';
 import { readSet, withManagement } from '../shared/server.js';
-import { print, styleOf, wrap } from '../shared/terminal.js';
+import { detectStyle, print, wrap } from '../shared/terminal.js';
 import type { ApproveFlags } from './flags.js';
 
 export function runApprove(setName: string, flags: ApproveFlags): Promise<void> {
@@ -70,5 +70,7 @@ function windowNote({ status }: ResourceSet, { wave }: PendingApproval): string 
 }
 
 function describeActions(actions: readonly PendingApproval[]): string {
-  return actions.flatMap(({ id, action, message }) => [`${action} ${id}`, ...wrap(message, styleOf(), 2)]).join('\n');
+  return actions
+    .flatMap(({ id, action, message }) => [`${action} ${id}`, ...wrap(message, detectStyle(), 2)])
+    .join('\n');
 }

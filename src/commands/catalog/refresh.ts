@@ -8,7 +8,7 @@ import { Annotation, CATALOG_KIND, SET_KIND } from '../../api/names.js';
 import { isAnnotated, isLive } from '../../api/object.js';
 import { FLUX_SOURCE_GROUP, FLUX_VERSIONS, type FluxSourceRef } from '../../api/repository.js';
 import type { ResourceSet } from '../../api/set.js';
-import { pauseOf } from '../../fleet/pauses.js';
+import { whyPaused } from '../../fleet/pauses.js';
 import { Discovery } from '../../kube/discovery.js';
 import { ignoring } from '../../kube/errors.js';
 import { pathOf } from '../../kube/paths.js';
@@ -105,7 +105,7 @@ async function refreshFluxSource(
 /** The sets that will build a Directory entry from the catalog's new commit. */
 async function listReadingSets({ client, namespace }: ManagementAccess, catalog: string): Promise<ResourceSet[]> {
   const { items } = await client.list<ResourceSet>(pathOf(SET_KIND, { namespace }));
-  return items.filter((set) => isLive(set) && !pauseOf({ set }) && entriesReading(set, catalog).length > 0);
+  return items.filter((set) => isLive(set) && !whyPaused({ set }) && entriesReading(set, catalog).length > 0);
 }
 
 function entriesReading({ spec }: ResourceSet, catalog: string): string[] {

@@ -12,7 +12,7 @@ import { BUILT_IN_CATALOG, versionsInRange } from '../../sources/catalog/built-i
 import { readCatalog, type CatalogFiles } from '../../sources/catalog/format.js';
 import { printData } from '../shared/data-output.js';
 import { namedCatalogs } from '../shared/inputs.js';
-import { fittedTable, harmless, print, styleOf, table, warn, wrap, type Style } from '../shared/terminal.js';
+import { detectStyle, fittedTable, harmless, print, table, warn, wrap, type Style } from '../shared/terminal.js';
 import type { CatalogFlags } from './flags.js';
 
 interface AddonDetails {
@@ -62,13 +62,13 @@ export async function listAddons(flags: CatalogFlags): Promise<void> {
     versions[0]?.version ?? '',
     oneLine(description),
   ]);
-  print(fittedTable([['NAME', 'NEWEST', 'DESCRIPTION'], ...rows], styleOf()));
+  print(fittedTable([['NAME', 'NEWEST', 'DESCRIPTION'], ...rows], detectStyle()));
 }
 
 export async function showAddon(name: string, flags: CatalogFlags): Promise<void> {
   const addon = readAddon(await readCatalogFiles(flags), name);
   if (flags.output) return printData(addon, flags.output);
-  const style = styleOf();
+  const style = detectStyle();
   const rows = addon.versions.map(({ version, kubernetes = 'any', chart = '-' }) => [version, kubernetes, chart]);
   const paragraphs = [
     [style.paint('bold', name), ...wrap(addon.description, style, 2)].join('\n'),

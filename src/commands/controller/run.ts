@@ -5,7 +5,7 @@ import { LIMIT_NAMES, type Limits } from '../../api/limits.js';
 import type { NamespacedName } from '../../api/object.js';
 import { connectManagement, inClusterConfig } from '../../clusters/management.js';
 import type { Controller, ControllerSettings } from '../../controllers/manager.js';
-import { leaseNameOf } from '../../fleet/shard-filter.js';
+import { buildLeaseName } from '../../fleet/shard-filter.js';
 import type { LeaseOptions } from '../../kube/lease.js';
 import { messageOf } from '../../lib/text.js';
 import { serveEndpoints, type Address, type EndpointReply, type Endpoints } from '../../runtime/endpoints.js';
@@ -105,7 +105,7 @@ function identifyOwnPod(env: NodeJS.ProcessEnv): (NamespacedName & { uid: string
 function electionSettings(flags: ControllerFlags, env: NodeJS.ProcessEnv): LeaseOptions | undefined {
   if (!flags.leaderElect) return undefined;
   const { POD_NAMESPACE: namespace, POD_NAME: pod } = env;
-  const lease = flags.leaderElectionId ?? (namespace && { namespace, name: leaseNameOf(flags) });
+  const lease = flags.leaderElectionId ?? (namespace && { namespace, name: buildLeaseName(flags) });
   if (!lease) throw new Error('--leader-elect needs POD_NAMESPACE, the namespace for its Lease');
   return { lease, identity: `${pod ?? hostname()}_${randomUUID()}`, durationMs: flags.leaderElectLeaseDuration };
 }

@@ -10,12 +10,12 @@ import { messageOf } from '../../lib/text.js';
 import { createLog } from '../../runtime/log.js';
 import { DEFAULT_TIMINGS } from '../../runtime/timings.js';
 import { connectTo } from '../../sandbox/access.js';
-import { CANARY, DEMO_LABELS, DEMO_SETS, DemoFleet, type Installed } from '../../sandbox/demo-fleet.js';
+import { CANARY, DEMO_LABELS, DEMO_SETS, DemoFleet, type DemoAddons } from '../../sandbox/demo-fleet.js';
 import { pathWithKustomize } from '../../sandbox/programs.js';
 import { Sandbox } from '../../sandbox/sandbox.js';
 import { DEFAULT_CONCURRENCY, DEFAULT_UNINSTALL_TIMEOUT_MS } from '../shared/flag-values.js';
 import { untilStopped } from '../shared/signals.js';
-import { print, styleOf, table, warn, wrap } from '../shared/terminal.js';
+import { detectStyle, print, table, warn, wrap } from '../shared/terminal.js';
 import type { DemoFlags } from './flags.js';
 
 export async function runDemo({ ui, keep: staysUp = ui, logLevel }: DemoFlags, signal: AbortSignal): Promise<void> {
@@ -89,7 +89,7 @@ function pathForExploring(signal: AbortSignal): Promise<string | undefined> {
   });
 }
 
-function installReport(clusters: Installed[]): string {
+function installReport(clusters: DemoAddons[]): string {
   const short = (image: string): string => image.slice(image.lastIndexOf('/') + 1);
   const rows = clusters.flatMap((installed) => [
     [installed.cluster, 'flannel', short(installed.flannelImage), `Network ${installed.flannelNetwork}`],
@@ -111,7 +111,7 @@ function haltReport(rollout: RolloutStatus, bindings: Binding[]): string {
       const { reason = '' } = findCondition(status?.conditions, 'Ready') ?? {};
       return [spec.clusterName, status?.appliedRevision ?? '', reason];
     });
-  const summary = wrap(`Rollout halted at wave ${rollout.wave}. ${rollout.message}`, styleOf());
+  const summary = wrap(`Rollout halted at wave ${rollout.wave}. ${rollout.message}`, detectStyle());
   return [...summary, '', table([['CLUSTER', 'REVISION', 'STATE'], ...rows])].join('\n');
 }
 

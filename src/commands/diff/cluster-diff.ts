@@ -5,16 +5,16 @@ import { isProblem, type Problem } from '../../api/reasons.js';
 import type { ResourceSet } from '../../api/set.js';
 import type { Connection } from '../../clusters/connection.js';
 import { pairKey, type Pair } from '../../fleet/fleet-index.js';
-import { overstepOf } from '../../fleet/overrides.js';
+import { checkOverrides } from '../../fleet/overrides.js';
 import { isWanted, type PairView } from '../../fleet/pairing.js';
-import { pauseOf } from '../../fleet/pauses.js';
+import { whyPaused } from '../../fleet/pauses.js';
 import { hasLaterClaim } from '../../inventory/claims.js';
 import { ForeignWriteDetector } from '../../inventory/contention.js';
 import type { DryRunInventories } from '../../inventory/store.js';
 import type { RenderRequest } from '../../render/cluster-renderer.js';
 import type { Clock } from '../../runtime/timings.js';
 import type { Engine } from '../../sync/engine.js';
-import { changesInstalled, isNewOnCluster } from '../../sync/gates/replacements.js';
+import { isNewOnCluster, wouldChangeInstalled } from '../../sync/gates/replacements.js';
 import { checkAllGates } from '../../sync/index.js';
 import { openTarget } from '../../sync/open.js';
 import { resolve } from '../../sync/resolve.js';
@@ -86,7 +86,7 @@ export class ClusterDiff {
 
   private async openSync(scope: BindingScope): Promise<OpenedPair> {
     const { pair, set, binding } = scope;
-    const overstep = overstepOf(set, binding);
+    const overstep = checkOverrides(set, binding);
     if (overstep) return decided(pair, { problems: [overstep] });
     if (binding?.spec.revision) return decided(pair, { note: `it is pinned to revision ${binding.spec.revision}` });
     const target = await this.openTarget(scope, this.inventories);
@@ -98,7 +98,7 @@ export class ClusterDiff {
     const { desired } = resolved;
     const wait = isProblem(desired) ? undefined : await checkAllGates(this.engine, target, resolved);
     const mayReplace = set.spec.rollout !== undefined && isNewOnCluster(before);
-    const replaces = mayReplace && !isProblem(desired) && (await changesInstalled(target, desired));
+    const replaces = mayReplace && !isProblem(desired) && (await wouldChangeInstalled(target, desired));
     return { kind: 'sync', scope, target, before, resolved, replaces, note: this.syncNote(scope, wait) };
   }
 
@@ -144,7 +144,7 @@ export class ClusterDiff {
     const view = this.engine.fleet.view(pair);
     const pairing = this.workspace.fleet.pairingOf(view);
     const phase = view.set?.status?.rollout?.phase ?? 'Complete';
-    const pause = pauseOf({ set: view.set, cluster: view.cluster, binding: pairing.active });
+    const pause = whyPaused({ set: view.set, cluster: view.cluster, binding: pairing.active });
     return isWanted(pairing) && phase === 'Complete' && !pause;
   }
 

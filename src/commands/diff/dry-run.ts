@@ -1,6 +1,6 @@
 // What the online and the offline diff share in running the controller's engine as a dry run.
 import type { Inventory } from '../../api/inventory.js';
-import { pauseOf } from '../../fleet/pauses.js';
+import { whyPaused } from '../../fleet/pauses.js';
 import { droppedObjects } from '../../inventory/delta.js';
 import { inStages } from '../../inventory/stages.js';
 import type { DryRunInventories } from '../../inventory/store.js';
@@ -62,7 +62,7 @@ export function waitingDeletions(inventory: Inventory | undefined, wait: PruneWa
   ];
 }
 
-export function pauseNote(objects: Parameters<typeof pauseOf>[0]): string | undefined {
-  const pause = pauseOf(objects);
+export function pauseNote(objects: Parameters<typeof whyPaused>[0]): string | undefined {
+  const pause = whyPaused(objects);
   return pause && `nothing is written while ${pause}`;
 }

@@ -10,17 +10,17 @@ import { isWanted, staysOnCluster } from '../../fleet/pairing.js';
 import { isFoundationSet } from '../../fleet/roles.js';
 import type { KubeClient } from '../../kube/client.js';
 import { sameJson } from '../../lib/json.js';
-import { asUpgraded, upgradeInFiles } from '../../reports/as-upgraded.js';
+import { asUpgraded, findUpgradeInFiles } from '../../reports/as-upgraded.js';
 import { SOURCE_KINDS } from '../../revisions/source-kinds.js';
-import { wavesOf } from '../../rollout/waves.js';
+import { buildWaves } from '../../rollout/waves.js';
 import { UNTRACKED } from '../../runtime/dependencies.js';
 import type { Clock } from '../../runtime/timings.js';
-import { clusterProblemOf } from '../../sync/open.js';
+import { toClusterProblem } from '../../sync/open.js';
 import { findDepartures } from '../../sync/prune/departures.js';
 import { guardUninstalls, type GuardResult } from '../../sync/prune/uninstall-guard.js';
 import { bindingId } from '../../sync/prune/uninstall-verdict.js';
 import { connectReadOnly } from '../../workspace/connect.js';
-import { indexOf } from '../../workspace/fleet-objects.js';
+import { buildFleetIndex } from '../../workspace/fleet-objects.js';
 import { Proposal } from '../../workspace/proposal.js';
 import type { Workspace } from '../../workspace/workspace.js';
 import { forEachCluster, type QueueOptions } from '../shared/each-cluster.js';
@@ -45,7 +45,7 @@ export async function diffFleet(workspace: Workspace, options: FleetDiffOptions)
   const { client, removed, showSecrets, clock } = options;
   await workspace.inheritRoles();
   const { fleet, settings } = workspace;
-  const before = indexOf(settings.live);
+  const before = buildFleetIndex(settings.live);
   const work = fleet.clusters
     .all()
     .filter(options.chooses)
@@ -106,11 +106,11 @@ async function diffCluster(
   const connection = await connectReadOnly(client, cluster);
   if (isProblem(connection)) return notCompared({ unreachable: connection });
   try {
-    const upgrade = await upgradeInFiles(workspace, cluster, connection);
+    const upgrade = await findUpgradeInFiles(workspace, cluster, connection);
     const seen = upgrade ? asUpgraded(connection, upgrade) : connection;
     return await new ClusterDiff(workspace, seen, { ...options, upgrade }).run(pairs);
   } catch (error) {
-    return notCompared({ unreachable: clusterProblemOf(error, connection) });
+    return notCompared({ unreachable: toClusterProblem(error, connection) });
   } finally {
     connection.close();
   }
@@ -137,7 +137,7 @@ async function describePace(
   const isFirstInstall = !lastGood && !isInstalled && !replaces;
   if (isFirstInstall || id === revision || id === lastGood)
     return 'This needs no waves, so all clusters get it at once';
-  const waves = wavesOf({ spec: { ...set.spec, rollout: set.spec.rollout }, members });
+  const waves = buildWaves({ spec: { ...set.spec, rollout: set.spec.rollout }, members });
   return `Revision ${id} goes by the waves ${waves.map((wave) => `${wave.name} (${wave.members.length})`).join(', ')}`;
 }
 
@@ -185,10 +185,10 @@ function hasLocalSource(
 ): boolean {
   const { kind, name = '' } = SOURCE_KINDS[entry.kind].sourceRef(entry) ?? {};
   if (!kind) return false;
-  if (!isData(entry) && checkouts.rootOf(namespace, { kind, name }) !== undefined) return true;
+  if (!isData(entry) && checkouts.findRoot(namespace, { kind, name }) !== undefined) return true;
   const source = { namespace, name };
   if (kind !== 'AddonCatalog') return proposal.find('', kind, source) !== undefined;
-  return catalogs.folderOf(source) !== undefined || proposal.find(GROUP, kind, source) !== undefined;
+  return catalogs.findFolder(source) !== undefined || proposal.find(GROUP, kind, source) !== undefined;
 }
 
 function hasValuesInFiles(proposal: Proposal, set: ResourceSet, cluster: Cluster): boolean {

@@ -5,10 +5,10 @@ import type { Problem } from '../../api/reasons.js';
 import type { ResourceSet } from '../../api/set.js';
 import type { Pair } from '../../fleet/fleet-index.js';
 import { canonicalJson } from '../../lib/json.js';
-import { count, namesOf } from '../../lib/text.js';
-import { groupedProblems, type ProblemGroup } from '../../reports/causes.js';
+import { count, listNames } from '../../lib/text.js';
+import { groupProblems, type ProblemGroup } from '../../reports/causes.js';
 import type { FieldChange } from '../../reports/field-changes.js';
-import { windowProblemOf } from '../../rollout/windows.js';
+import { checkWindows } from '../../rollout/windows.js';
 
 /** The keys are those of `-o json`. */
 export interface ObjectChange {
@@ -82,7 +82,7 @@ export function emptyDiff(pair: Pair): PairDiff {
 
 /** The API server accepts an invalid window, and its wave then gets no updates. */
 export function withWindowProblem(set: ResourceSet | undefined, diffs: PairDiff[]): PairDiff[] {
-  const problem = windowProblemOf(set?.spec.rollout);
+  const problem = checkWindows(set?.spec.rollout);
   return problem ? diffs.map((diff) => ({ ...diff, problems: [...diff.problems, problem] })) : diffs;
 }
 
@@ -96,7 +96,7 @@ export function summarizeSet(
     .map((diff): ClusterResult => ({ ...diff, cluster: relativeName(diff.pair.cluster, namespace) }))
     .sort((a, b) => a.cluster.localeCompare(b.cluster, 'en', { numeric: true }));
   const groupCauses = (pick: (diff: PairDiff) => DiffCause[]): ProblemGroup[] =>
-    groupedProblems(
+    groupProblems(
       results.flatMap((result) => pick(result).map((cause) => ({ ...cause, cluster: result.cluster, set: name }))),
     );
   const approvals = foreseePruneApprovals(results);
@@ -146,7 +146,7 @@ function foreseePruneApprovals(results: ClusterResult[]): ForeseenApproval[] {
     const clusters = results.filter(({ approvalCause }) => approvalCause === cause).map(({ cluster }) => cluster);
     return {
       action: 'Prune',
-      message: `On ${count(clusters.length, 'cluster')}, since ${cause}: ${namesOf(clusters)}`,
+      message: `On ${count(clusters.length, 'cluster')}, since ${cause}: ${listNames(clusters)}`,
     };
   });
 }

@@ -6,7 +6,7 @@ import { noSetIn, openWorkspace, validProposal } from '../shared/inputs.js';
 import { answersTo, clusterFilter, requireClusters } from '../shared/selection.js';
 import { withManagement } from '../shared/server.js';
 import { programsSignal } from '../shared/signals.js';
-import { print, startProgress, styleOf, warn } from '../shared/terminal.js';
+import { detectStyle, print, startProgress, warn } from '../shared/terminal.js';
 import type { DiffFlags } from './flags.js';
 import { diffFleet, type DiffOptions } from './fleet-diff.js';
 import { diffMarkdown } from './markdown.js';
@@ -46,7 +46,7 @@ function printDiff(sets: SetDiff[], notes: string[], flags: DiffFlags): void {
   const { output, offline = false, summary = false } = flags;
   if (output === 'markdown') print(diffMarkdown(sets, { offline, summary, notes }));
   else if (output && output !== 'wide') printData({ sets: summary ? sets.map(withoutFields) : sets }, output);
-  else print(diffText(sets, styleOf(), chooseDepth(flags)));
+  else print(diffText(sets, detectStyle(), chooseDepth(flags)));
 }
 
 function exitCodeFor(sets: SetDiff[], { skipUnreachable }: DiffFlags): number {

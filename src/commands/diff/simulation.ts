@@ -7,20 +7,20 @@ import { objectKey, type PlacedObject } from '../../inventory/objects.js';
 import { inStages } from '../../inventory/stages.js';
 import { parseExactJson, type Json } from '../../lib/json.js';
 import { hideValues } from '../../manifests/redact.js';
-import { fieldChanges, withFieldsOf, type FieldChange } from '../../reports/field-changes.js';
+import { diffFields, limitToWantedFields, type FieldChange } from '../../reports/field-changes.js';
 import type { ApplyResult } from '../../sync/apply/apply.js';
 import { DryRunWriter } from '../../sync/apply/dry-run.js';
-import { contentOf } from '../../sync/drift/check.js';
+import { comparableContent } from '../../sync/drift/check.js';
 import type { Engine } from '../../sync/engine.js';
 import { sync } from '../../sync/index.js';
 import type { PruneWait } from '../../sync/prune/plan.js';
-import { deletionPolicyOf } from '../../sync/prune/uninstall-verdict.js';
+import { effectiveDeletionPolicy } from '../../sync/prune/uninstall-verdict.js';
 import { uninstall } from '../../sync/prune/uninstall.js';
 import type { Resolved } from '../../sync/resolve.js';
 import type { BindingScope } from '../../sync/scope.js';
 import type { ClusterTarget } from '../../sync/target.js';
 import { inParallel, type ChangeSetEntry } from '../../workload/context.js';
-import { masksFor, UNMASKED, type Mask } from '../../workspace/masks.js';
+import { buildMasks, UNMASKED, type Mask } from '../../workspace/masks.js';
 import type { Workspace } from '../../workspace/workspace.js';
 import { waitingDeletions } from './dry-run.js';
 import type { ObjectChange, PairDiff } from './results.js';
@@ -67,7 +67,7 @@ export async function advanceSimulation(engine: Engine, simulation: Simulation):
   }
   const { set, cluster, binding } = scope;
   if (!binding) return;
-  const policy = deletionPolicyOf(set, cluster, binding);
+  const policy = effectiveDeletionPolicy(set, cluster, binding);
   const result = await uninstall(engine, { ...scope, binding }, target, { policy });
   simulation.pruneWait = result.outcome === 'deleting' ? result.wait : undefined;
   simulation.applied = result.outcome === 'blocked' ? { problem: result.wait, failures: [] } : undefined;
@@ -156,7 +156,7 @@ async function prepareMasks(
     .filter((object) => object !== undefined)
     .filter(isSensitive);
   if (sensitive.length === 0) return () => UNMASKED;
-  const maskOf = await masksFor(workspace, { ...simulation.scope, inventory }, secrets, sensitive);
+  const maskOf = await buildMasks(workspace, { ...simulation.scope, inventory }, secrets, sensitive);
   return (object) => (isSensitive(object) ? maskOf(object) : UNMASKED);
 }
 
@@ -174,7 +174,7 @@ function describeEntry(
 }
 
 function changedFields({ desired, live, merged }: ChangePreview, mask: Mask): FieldChange[] {
-  if (live && merged) return fieldChanges(contentOf(live) as Json, contentOf(merged) as Json, mask);
+  if (live && merged) return diffFields(comparableContent(live) as Json, comparableContent(merged) as Json, mask);
   const wanted = parseExactJson(desired.body);
-  return fieldChanges(live && withFieldsOf(wanted, live as unknown as Json), wanted, mask);
+  return diffFields(live && limitToWantedFields(wanted, live as unknown as Json), wanted, mask);
 }

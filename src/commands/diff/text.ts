@@ -1,5 +1,5 @@
 import { count } from '../../lib/text.js';
-import { groupedProblems } from '../../reports/causes.js';
+import { groupProblems } from '../../reports/causes.js';
 import type { FieldChange } from '../../reports/field-changes.js';
 import { clusterLines, problemText } from '../shared/problem-text.js';
 import { harmless, wrap, type Style } from '../shared/terminal.js';
@@ -40,7 +40,7 @@ export function remarkParagraphs(
   style: Style,
   whole: boolean,
 ): string[] {
-  const noted = groupedProblems(
+  const noted = groupProblems(
     notes.map(({ cluster, note }) => ({ reason: 'Note', message: note, cluster, set: name })),
   );
   const options = { withSets: true, whole };

@@ -1,11 +1,11 @@
 import type { Binding } from '../../api/binding.js';
 import { timestamp } from '../../api/conditions.js';
-import { bindingsInScope, historyOf, listBindings } from '../../history/query.js';
-import { namesOf } from '../../lib/text.js';
+import { bindingsInScope, collectHistory, listBindings } from '../../history/query.js';
+import { listNames } from '../../lib/text.js';
 import { printData } from '../shared/data-output.js';
 import { namespaceInScope } from '../shared/selection.js';
 import { withManagement } from '../shared/server.js';
-import { print, styleOf } from '../shared/terminal.js';
+import { detectStyle, print } from '../shared/terminal.js';
 import type { HistoryFlags } from './flags.js';
 import { historyText } from './text.js';
 
@@ -17,9 +17,9 @@ export function runHistory(sets: string[], flags: HistoryFlags): Promise<void> {
     const fallback = flags.allNamespaces ? [] : fallbackNamespaces(namespace, names);
     const bindings = bindingsInScope(await listBindings(server.client, fallback), { namespace });
     requireBindings(bindings, sets, clusters, where);
-    const changes = historyOf(bindings, { namespace, sets, clusters, since });
+    const changes = collectHistory(bindings, { namespace, sets, clusters, since });
     if (output && output !== 'wide') return printData({ changes }, output);
-    if (changes.length > 0) return print(historyText(changes, styleOf(), output === 'wide', Date.now));
+    if (changes.length > 0) return print(historyText(changes, detectStyle(), output === 'wide', Date.now));
     if (bindings.length === 0) return print(`There is no binding ${where}.`);
     print(`No change is recorded${since === undefined ? '' : ` since ${timestamp(new Date(since))}`}.`);
   });
@@ -34,7 +34,7 @@ function fallbackNamespaces(namespace: string | undefined, names: string[]): str
 /** Throws if a named set or Cluster has no binding: a misspelt name must not pass for a quiet night. */
 function requireBindings(bindings: Binding[], sets: string[], clusters: string[], where: string): void {
   const noBindingFor = (subject: string, field: 'setName' | 'clusterName'): Error => {
-    const known = namesOf([...new Set(bindings.map(({ spec }) => spec[field]))]);
+    const known = listNames([...new Set(bindings.map(({ spec }) => spec[field]))]);
     return new Error(`no binding ${where} is for the ${subject}${known && `; there are ${known}`}`);
   };
   const missingSet = sets.find((name) => bindingsInScope(bindings, { sets: [name] }).length === 0);

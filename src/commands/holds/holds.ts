@@ -11,7 +11,7 @@ import { retryOnConflict } from '../../kube/conflicts.js';
 import { ignoring } from '../../kube/errors.js';
 import { pathOf, type ResourceType } from '../../kube/paths.js';
 import { WORKER_KINDS } from '../../lifecycle/holds.js';
-import { clusterApiTypeOf, clusterTypeOf } from '../../sources/data/provider-objects.js';
+import { discoverClusterApiType, discoverClusterType } from '../../sources/data/provider-objects.js';
 
 /** An object with holds on it. */
 export interface HeldObject extends NamespacedName {
@@ -44,14 +44,14 @@ export async function findHolds(
 ): Promise<{ clusters: Cluster[]; holds: ClusterHold[] }> {
   const list = async <T>(type: ResourceType, metadata?: 'list'): Promise<T[]> =>
     (await client.list<T>(pathOf(type, { namespace }), { metadata })).items;
-  const clusterType = await clusterTypeOf(client);
+  const clusterType = await discoverClusterType(client);
   const [clusters, bindings = []] = await Promise.all([
     list<Cluster>(clusterType),
     list<Binding>(BINDING_KIND).catch(ignoring(403, 404)),
   ]);
   const collector = new HoldCollector(isCounted);
   for (const { kind } of WORKER_KINDS) {
-    const type = await clusterApiTypeOf(client, kind);
+    const type = await discoverClusterApiType(client, kind);
     if (!type) continue;
     for (const worker of await list<KubeObject>(type, 'list')) collector.addWorker(worker, kind, type);
   }

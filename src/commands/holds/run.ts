@@ -1,10 +1,10 @@
 import PQueue from 'p-queue';
 import { versionsOfControlPlane } from '../../api/kubernetes-versions.js';
-import { holdKeysOf } from '../../api/lifecycle.js';
+import { buildHoldKeys } from '../../api/lifecycle.js';
 import { Annotation } from '../../api/names.js';
 import { isLive, keyOf, relativeName } from '../../api/object.js';
 import { isProblem } from '../../api/reasons.js';
-import { pauseOf } from '../../fleet/pauses.js';
+import { whyPaused } from '../../fleet/pauses.js';
 import { KubeClient } from '../../kube/client.js';
 import { valueAt } from '../../lib/json.js';
 import { count, messageOf } from '../../lib/text.js';
@@ -14,7 +14,7 @@ import { providersReadOnce } from '../../sources/data/provider-objects.js';
 import { printData } from '../shared/data-output.js';
 import { answersTo, namespaceInScope, requireClusters, type NamespaceScope } from '../shared/selection.js';
 import { withManagement, type ManagementAccess } from '../shared/server.js';
-import { print, styleOf, table, warn, wrap } from '../shared/terminal.js';
+import { detectStyle, print, table, warn, wrap } from '../shared/terminal.js';
 import type { HoldsFlags, LiftHoldsFlags, ListHoldsFlags } from './flags.js';
 import { findHolds, liftHolds, type ClusterHold, type HeldObject } from './holds.js';
 
@@ -75,7 +75,7 @@ function stateOfHold(hold: ClusterHold, holding: boolean): Pick<HoldRow, 'state'
   const unreported = cluster
     ? 'The controller has not said why. See that it runs'
     : 'The Cluster is gone, and has left held workers';
-  return { state: 'Holding', message: pauseOf({ cluster }) ?? holdingReport(hold) ?? unreported };
+  return { state: 'Holding', message: whyPaused({ cluster }) ?? holdingReport(hold) ?? unreported };
 }
 
 function holdsText(rows: HoldRow[], namespace = ''): string {
@@ -85,7 +85,7 @@ function holdsText(rows: HoldRow[], namespace = ''): string {
   const paragraphs = [table([['CLUSTER', 'HOLD', 'STATE', 'SETS'], ...cells])];
   for (const row of rows) {
     if (row.message)
-      paragraphs.push([`${clusterName(row)}, ${row.hold}:`, ...wrap(row.message, styleOf(), 2)].join('\n'));
+      paragraphs.push([`${clusterName(row)}, ${row.hold}:`, ...wrap(row.message, detectStyle(), 2)].join('\n'));
   }
   return paragraphs.join('\n\n');
 }
@@ -104,7 +104,8 @@ export function runLiftHolds(names: string[], flags: LiftHoldsFlags): Promise<vo
     const failures = outcomes.filter((outcome) => outcome === 'failed').length;
     if (failures > 0) throw new Error(`${count(failures, 'hold')} could not be released`);
     const note = `A running controller arms its holds again for the next upgrade or deletion. To stop that, annotate the Cluster ${Annotation.skipHolds}=true`;
-    if (!flags.dryRun && holds.some(({ cluster }) => isLive(cluster))) print(`\n${wrap(note, styleOf()).join('\n')}`);
+    if (!flags.dryRun && holds.some(({ cluster }) => isLive(cluster)))
+      print(`\n${wrap(note, detectStyle()).join('\n')}`);
   });
 }
 
@@ -136,7 +137,7 @@ async function chooseHolds(
 ): Promise<NamespaceScope & { holds: ClusterHold[] }> {
   const scope = namespaceInScope(flags, server, names);
   const keys: string[] | undefined =
-    flags.watchFilter === undefined ? undefined : Object.values(holdKeysOf(flags.watchFilter));
+    flags.watchFilter === undefined ? undefined : Object.values(buildHoldKeys(flags.watchFilter));
   const { clusters, holds } = await findHolds(server.client, scope.namespace, (key) => !keys || keys.includes(key));
   if (names.length === 0) return { ...scope, holds };
   // A name that has a hold is valid even if its Cluster is gone.

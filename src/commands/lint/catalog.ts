@@ -5,8 +5,8 @@ import { isProblem, type Problem } from '../../api/reasons.js';
 import { BARE_JOB, type AddonVersion, type ChartRequest } from '../../manifests/job.js';
 import { healthCheckProblems } from '../../render/catalog-checks.js';
 import { UNTRACKED } from '../../runtime/dependencies.js';
-import type { CatalogFolder, Finding, Located } from '../../workspace/findings.js';
-import { isTrueBeyondSample, SAMPLE } from '../../workspace/missing-inputs.js';
+import type { CatalogFolder, Finding, LocatedMessage } from '../../workspace/findings.js';
+import { isTrueBeyondSample, SAMPLE_CLUSTER } from '../../workspace/missing-inputs.js';
 import { ASSUMED_VERSION } from '../../workspace/preview.js';
 import type { Workspace } from '../../workspace/workspace.js';
 import { inCatalog } from '../shared/locator.js';
@@ -15,7 +15,7 @@ import { unservedKind } from './kinds.js';
 const SAMPLE_JOB = {
   ...BARE_JOB,
   inputs: {
-    cluster: SAMPLE,
+    cluster: SAMPLE_CLUSTER,
     kubernetesVersion: ASSUMED_VERSION,
     targetKubernetesVersion: ASSUMED_VERSION,
     infrastructure: {},
@@ -42,7 +42,11 @@ async function lintAddon(
   name: string,
   fetches: boolean,
 ): Promise<Finding[]> {
-  const atStart = (message: string): Located => ({ file: join(catalog.folder, name, 'addon.yaml'), line: 1, message });
+  const atStart = (message: string): LocatedMessage => ({
+    file: join(catalog.folder, name, 'addon.yaml'),
+    line: 1,
+    message,
+  });
   const toFinding = (problem: Problem): Finding => ({
     severity: problem.reason === 'SourceNotFound' ? 'warning' : 'error',
     ...(inCatalog(catalog, problem) ?? atStart(problem.message)),

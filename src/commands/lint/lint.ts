@@ -4,10 +4,10 @@ import { GROUP } from '../../api/names.js';
 import { newProblem } from '../../api/reasons.js';
 import type { ResourceSet } from '../../api/set.js';
 import type { Chart } from '../../charts/fetch/archive.js';
-import { overstepOf } from '../../fleet/overrides.js';
-import { includesFoundation, rolesOf } from '../../fleet/roles.js';
+import { checkOverrides } from '../../fleet/overrides.js';
+import { includesFoundation, reportedRoles } from '../../fleet/roles.js';
 import type { Json } from '../../lib/json.js';
-import { windowFaults } from '../../rollout/windows.js';
+import { findWindowFaults } from '../../rollout/windows.js';
 import { describeFinding } from '../../workspace/files.js';
 import type { CatalogFolder, Finding } from '../../workspace/findings.js';
 import { NO_OBJECTS } from '../../workspace/fleet-objects.js';
@@ -88,7 +88,7 @@ async function lintHealthChecks(proposal: Proposal, set: ResourceSet): Promise<F
 }
 
 function lintWindows(proposal: Proposal, set: ResourceSet): Finding[] {
-  const remarks = windowFaults(set.spec.rollout).map(({ path, message }) => ({
+  const remarks = findWindowFaults(set.spec.rollout).map(({ path, message }) => ({
     path: ['spec', 'rollout', ...path],
     message,
   }));
@@ -99,7 +99,7 @@ function bindingFaults(proposal: Proposal, binding: Binding): Remark[] {
   const name = setOfBinding(binding);
   const set = proposal.find<ResourceSet>(GROUP, 'ClusterResourceSet', name);
   if (!set) return [];
-  const overstep = overstepOf(set, binding);
+  const overstep = checkOverrides(set, binding);
   if (overstep) return [{ path: ['spec'], message: overstep.message }];
   if (set.spec.rollout || !binding.spec.revision) return [];
   return [{ path: ['spec', 'revision'], message: `a pin needs a set with a rollout, and ${name.name} has none` }];
@@ -135,7 +135,7 @@ function hasNull(value: Json | undefined): boolean {
 function unboundedDeletions(set: ResourceSet): Remark[] {
   const { prune, deletionPolicy, deletionGuard } = set.spec;
   const bounds: string[] = [];
-  if (deletionPolicy === 'Delete' && !includesFoundation(rolesOf(set))) bounds.push('maxClusters: 10%');
+  if (deletionPolicy === 'Delete' && !includesFoundation(reportedRoles(set))) bounds.push('maxClusters: 10%');
   if (prune) bounds.push('maxObjects: 50%');
   if (deletionGuard || bounds.length === 0) return [];
   const message = `${set.metadata.name} can delete with no bound. To hold a large deletion for approval, add deletionGuard: {${bounds.join(', ')}}`;

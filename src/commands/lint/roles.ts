@@ -1,8 +1,8 @@
 import { keyOf, nameOf } from '../../api/object.js';
 import type { ResourceSet } from '../../api/set.js';
 import type { FleetIndex } from '../../fleet/fleet-index.js';
-import { rivalOf } from '../../fleet/role-clashes.js';
-import { FOUNDATION_ROLES, rolesOf } from '../../fleet/roles.js';
+import { findRivalSet } from '../../fleet/role-clashes.js';
+import { FOUNDATION_ROLES, reportedRoles } from '../../fleet/roles.js';
 import { sameJson } from '../../lib/json.js';
 import type { Remark } from './remarks.js';
 
@@ -17,15 +17,15 @@ export function roleWarnings(fleet: FleetIndex, set: ResourceSet): Remark[] {
 }
 
 /** Looks for a rival on the set's Clusters in the files, or else among the sets that have the same selectors. */
-function findClash(fleet: FleetIndex, set: ResourceSet): ReturnType<typeof rivalOf> {
+function findClash(fleet: FleetIndex, set: ResourceSet): ReturnType<typeof findRivalSet> {
   const clusters = fleet
     .membersOf(nameOf(set))
     .map(({ key }) => fleet.clusters.all().find(({ metadata }) => keyOf(metadata) === key))
     .filter((cluster) => cluster !== undefined);
-  if (clusters.length === 0) return rivalOf(set, setsWithSameSelectors(fleet, set));
+  if (clusters.length === 0) return findRivalSet(set, setsWithSameSelectors(fleet, set));
   for (const cluster of clusters) {
     const neighbours = fleet.setsOn(cluster).map((placed) => placed.set);
-    const clash = rivalOf(set, neighbours, cluster);
+    const clash = findRivalSet(set, neighbours, cluster);
     if (clash) return clash;
   }
   return undefined;
@@ -46,14 +46,14 @@ function unprovidedRoles(fleet: FleetIndex, set: ResourceSet): Remark[] {
   for (const [index, { provides: role }] of (set.spec.dependsOn ?? []).entries()) {
     // The sets of Outfitter's Helm chart have the foundation roles, and are seldom in the files.
     if (!role || FOUNDATION_ROLES.includes(role)) continue;
-    if (fleet.sets.all().some((other) => rolesOf(other).includes(role))) continue;
+    if (fleet.sets.all().some((other) => reportedRoles(other).includes(role))) continue;
     remarks.push({ path: ['spec', 'dependsOn', index], message: `no set in the files provides ${role}` });
   }
   return remarks;
 }
 
 /** The sets in the files with a role, if there is only one: with several, it depends on the cluster which one counts. */
-export function soleProviderOf(fleet: FleetIndex, role: string): ResourceSet[] {
-  const providers = fleet.sets.all().filter((set) => rolesOf(set).includes(role));
+export function findSoleProvider(fleet: FleetIndex, role: string): ResourceSet[] {
+  const providers = fleet.sets.all().filter((set) => reportedRoles(set).includes(role));
   return providers.length === 1 ? providers : [];
 }

@@ -7,7 +7,7 @@ import { Proposal } from '../../workspace/proposal.js';
 import { printData } from '../shared/data-output.js';
 import { namedCatalogs, namedSources, noSetIn } from '../shared/inputs.js';
 import { programsSignal } from '../shared/signals.js';
-import { harmless, print, styleOf } from '../shared/terminal.js';
+import { detectStyle, harmless, print } from '../shared/terminal.js';
 import type { LintFlags } from './flags.js';
 import { lint, suggestions, type LintFetchSettings } from './lint.js';
 
@@ -53,7 +53,7 @@ function describeChecked(proposal: Proposal, named: ReadonlyMap<string, CatalogF
 }
 
 function printFindings(findings: Finding[], notes: Finding[], checked: string): void {
-  const style = styleOf();
+  const style = detectStyle();
   for (const { file, line, severity, message } of [...findings, ...notes]) {
     const position = style.paint('bold', `${file}:${line}:`);
     print(`${position} ${style.paint(COLOURS[severity], `${severity}:`)} ${harmless(message)}`);

@@ -1,7 +1,7 @@
 // Lints one set: its sources, what it renders, and what would block it on a cluster.
 import { setOfBinding, type Binding } from '../../api/binding.js';
 import type { Cluster } from '../../api/cluster.js';
-import { targetOf } from '../../api/health-checks.js';
+import { checkedGroupKind } from '../../api/health-checks.js';
 import { keyOf, nameOf } from '../../api/object.js';
 import { isProblem, type Problem } from '../../api/reasons.js';
 import { dependenciesOf, sameEntry, type ResourceSet } from '../../api/set.js';
@@ -10,11 +10,11 @@ import { FleetIndex } from '../../fleet/fleet-index.js';
 import type { PlacedObject } from '../../inventory/objects.js';
 import { contentsOf, type Source } from '../../manifests/job.js';
 import type { Revision } from '../../revisions/revision.js';
-import { wavesOf } from '../../rollout/waves.js';
+import { buildWaves } from '../../rollout/waves.js';
 import { UNTRACKED } from '../../runtime/dependencies.js';
-import { dependencyCycle } from '../../sync/gates/dependency-cycle.js';
+import { findDependencyCycle } from '../../sync/gates/dependency-cycle.js';
 import type { Finding, Severity } from '../../workspace/findings.js';
-import { isTrueBeyondSample, SAMPLE, severityOf } from '../../workspace/missing-inputs.js';
+import { isTrueBeyondSample, judgeSeverity, SAMPLE_CLUSTER } from '../../workspace/missing-inputs.js';
 import { assumedConnection, FROM_SCRATCH, renderAndPlace } from '../../workspace/preview.js';
 import type { Proposal } from '../../workspace/proposal.js';
 import { Workspace } from '../../workspace/workspace.js';
@@ -22,7 +22,7 @@ import { locate } from '../shared/locator.js';
 import { unservedKind } from './kinds.js';
 import { unknownDependencies } from './names.js';
 import { locateRemarks, type Remark } from './remarks.js';
-import { roleWarnings, soleProviderOf } from './roles.js';
+import { findSoleProvider, roleWarnings } from './roles.js';
 
 /** A finding, with the cluster that it was rendered for. */
 export type ClusterFinding = Finding & { cluster?: string };
@@ -68,7 +68,7 @@ function lintSources(workspace: Workspace, set: ResourceSet, revision: Revision)
   for (const part of [...checked, ...revision.layers]) {
     if (!part || !isProblem(part)) continue;
     const located = locate(workspace, set, undefined, part);
-    if (located) findings.push({ severity: severityOf(part), ...located });
+    if (located) findings.push({ severity: judgeSeverity(part), ...located });
   }
   return findings;
 }
@@ -81,11 +81,11 @@ async function renderOnMembers(
   const objects: PlacedObject[] = [];
   const findings: ClusterFinding[] = [];
   for (const { key, clusterName, binding } of members) {
-    const cluster = workspace.fleet.clusters.all().find(({ metadata }) => keyOf(metadata) === key) ?? SAMPLE;
+    const cluster = workspace.fleet.clusters.all().find(({ metadata }) => keyOf(metadata) === key) ?? SAMPLE_CLUSTER;
     const result = await renderOn(readable, cluster, binding);
     if (isProblem(result)) {
       const located = locate(workspace, set, binding, result);
-      if (located) findings.push({ severity: severityOf(result), ...located, cluster: clusterName });
+      if (located) findings.push({ severity: judgeSeverity(result), ...located, cluster: clusterName });
     } else {
       objects.push(...result.placed);
     }
@@ -94,7 +94,7 @@ async function renderOnMembers(
 }
 
 async function renderOnSample(readable: ReadableSet): Promise<TrialRenders> {
-  const result = await renderOn(readable, SAMPLE);
+  const result = await renderOn(readable, SAMPLE_CLUSTER);
   if (!isProblem(result)) return { objects: result.placed, findings: [] };
   return { objects: [], findings: judgeSampleProblem(readable, result) };
 }
@@ -105,7 +105,7 @@ function judgeSampleProblem({ workspace, set, revision, skipsCharts }: ReadableS
     const located = locate(workspace, set, undefined, { ...problem, message });
     return located ? [{ severity, ...located }] : [];
   };
-  if (problem.origin?.isChart) return report(severityOf(problem));
+  if (problem.origin?.isChart) return report(judgeSeverity(problem));
   if (isTrueBeyondSample(problem)) return report('error');
   if (skipsCharts || !hasChart(revision)) return [];
   return report('warning', `The charts are not rendered without a Cluster in the files: ${problem.message}`);
@@ -155,10 +155,13 @@ function unservedKinds(set: ResourceSet, objects: readonly PlacedObject[]): Rema
 
 function unmatchedChecks(set: ResourceSet, objects: readonly PlacedObject[]): Remark[] {
   const targets = new Set(
-    objects.flatMap(({ apiVersion, kind }) => [targetOf({ apiVersion, kind }), targetOf({ apiVersion })]),
+    objects.flatMap(({ apiVersion, kind }) => [
+      checkedGroupKind({ apiVersion, kind }),
+      checkedGroupKind({ apiVersion }),
+    ]),
   );
   return [...(set.spec.healthChecks ?? []).entries()]
-    .filter(([, check]) => !targets.has(targetOf(check)))
+    .filter(([, check]) => !targets.has(checkedGroupKind(check)))
     .map(([index, check]) => ({
       path: ['spec', 'healthChecks', index],
       message: `healthChecks[${index}] matches no object: the set has no ${check.kind ?? 'kind'} in ${check.apiVersion}`,
@@ -196,9 +199,9 @@ function lintOrder({ fleet, settings: { proposal } }: Workspace, set: ResourceSe
 }
 
 function cyclicDependencies(fleet: FleetIndex, proposal: Proposal, set: ResourceSet): Remark[] {
-  const cycle = dependencyCycle(keyOf(set.metadata), (key) => {
+  const cycle = findDependencyCycle(keyOf(set.metadata), (key) => {
     const other = proposal.sets.find(({ metadata }) => keyOf(metadata) === key);
-    return other ? dependenciesOf(other, (role) => soleProviderOf(fleet, role).map(nameOf)).map(keyOf) : [];
+    return other ? dependenciesOf(other, (role) => findSoleProvider(fleet, role).map(nameOf)).map(keyOf) : [];
   });
   return cycle ? [{ path: ['spec', 'dependsOn'], message: cycle.message }] : [];
 }
@@ -207,7 +210,7 @@ function emptyWaves(fleet: FleetIndex, set: ResourceSet): Remark[] {
   const { rollout } = set.spec;
   const members = fleet.membersOf(nameOf(set));
   if (!rollout || members.length === 0) return [];
-  return [...wavesOf({ spec: { ...set.spec, rollout }, members }).entries()]
+  return [...buildWaves({ spec: { ...set.spec, rollout }, members }).entries()]
     .filter(([, wave]) => wave.chosen && wave.members.length === 0)
     .map(([index, wave]) => ({
       path: ['spec', 'rollout', 'waves', index],

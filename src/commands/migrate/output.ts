@@ -3,8 +3,8 @@ import { canonicalJson, type JsonObject } from '../../lib/json.js';
 import { displayYaml } from '../../manifests/yaml/writer.js';
 import { isDraft, type Conversion } from '../../migrate/conversion.js';
 import type { Migration } from '../../migrate/migration.js';
-import { listOf, printData } from '../shared/data-output.js';
-import { print, styleOf, warn, wrap } from '../shared/terminal.js';
+import { asKubernetesList, printData } from '../shared/data-output.js';
+import { detectStyle, print, warn, wrap } from '../shared/terminal.js';
 
 /** Prints the sets. Everything else is a comment, drafts included, so that the output can be applied as it is. */
 export function printMigration({ conversions, procedures }: Migration, format: string | undefined): void {
@@ -29,7 +29,7 @@ export function printMigration({ conversions, procedures }: Migration, format: s
     .map((draft) => `\n${draftText(draft, printed)}`)
     .join('');
   if (format === 'json') {
-    printData(listOf(finished.flatMap(({ objects }) => objects)), 'json');
+    printData(asKubernetesList(finished.flatMap(({ objects }) => objects)), 'json');
     warn(finished.map(({ about }) => about).join('') + comment(instructions) + drafts);
   } else {
     const documents = finished.map(({ about, objects }) => `---\n${about}${objects.map(displayYaml).join('---\n')}`);
@@ -56,7 +56,7 @@ function draftText(draft: Conversion, printed: Set<string>): string {
 
 /** Formats paragraphs as a YAML comment. An indented line is a command, and is not wrapped. */
 function comment(paragraphs: string[]): string {
-  const style = { ...styleOf(), width: 98 };
+  const style = { ...detectStyle(), width: 98 };
   const lines = paragraphs
     .flatMap((text) => text.split('\n'))
     .flatMap((line) => (line.startsWith(' ') ? `   ${line}` : wrap(line, style)));

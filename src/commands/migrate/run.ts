@@ -2,8 +2,8 @@ import { DEFAULT_LIMITS } from '../../api/limits.js';
 import { describeObject, type KubeObject } from '../../api/object.js';
 import { count } from '../../lib/text.js';
 import { isDraft, type Conversion } from '../../migrate/conversion.js';
-import { builderOf } from '../../migrate/flux/checkouts.js';
-import { migrationOf, type MigrationInput } from '../../migrate/migration.js';
+import { createCheckoutBuilder } from '../../migrate/flux/checkouts.js';
+import { planMigration, type MigrationInput } from '../../migrate/migration.js';
 import { readPredecessors } from '../../migrate/server-reader.js';
 import { Programs } from '../../runtime/program.js';
 import { describeFinding, readFiles } from '../../workspace/files.js';
@@ -17,9 +17,10 @@ import { printMigration } from './output.js';
 export async function runMigrate(flags: MigrateFlags): Promise<void> {
   const { filename, source, cluster } = flags;
   if (filename && flags.selector) throw new Error('--selector is for the management cluster, not for files');
-  const build = source && builderOf(namedSources(source), new Programs(process.env, DEFAULT_LIMITS, programsSignal()));
+  const build =
+    source && createCheckoutBuilder(namedSources(source), new Programs(process.env, DEFAULT_LIMITS, programsSignal()));
   const input = await (filename ? readFromFiles(filename) : readFromServer(flags));
-  const migration = await migrationOf({ ...input, cluster, build });
+  const migration = await planMigration({ ...input, cluster, build });
   const { conversions, warning } = migration;
   if (conversions.length === 0)
     throw new Error(

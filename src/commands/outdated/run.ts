@@ -7,7 +7,7 @@ import { printData } from '../shared/data-output.js';
 import { noSetIn, openWorkspace, validProposal } from '../shared/inputs.js';
 import { answersTo } from '../shared/selection.js';
 import type { ManagementAccess } from '../shared/server.js';
-import { print, styleOf } from '../shared/terminal.js';
+import { detectStyle, print } from '../shared/terminal.js';
 import type { OutdatedFlags } from './flags.js';
 import { outdatedText } from './text.js';
 
@@ -23,7 +23,7 @@ export async function runOutdated(names: string[], flags: OutdatedFlags): Promis
     const candidates = hasFiles ? setsInFiles(workspace) : setsOnServer(workspace, flags);
     const entries = await findOutdated(workspace, chooseSets(candidates, names));
     if (output && output !== 'wide') printData({ entries }, output);
-    else print(outdatedText(entries, styleOf(), output === 'wide'));
+    else print(outdatedText(entries, detectStyle(), output === 'wide'));
     if (entries.some(({ problem }) => problem)) return 2;
     return entries.some(({ outdated }) => outdated) ? 1 : 0;
   };

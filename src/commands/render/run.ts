@@ -2,7 +2,7 @@ import type { Cluster } from '../../api/cluster.js';
 import { DEFAULT_LIMITS } from '../../api/limits.js';
 import { keyOf } from '../../api/object.js';
 import { isProblem, newProblem, type Problem } from '../../api/reasons.js';
-import { mismatchOf } from '../../api/selector.js';
+import { describeSelectorMismatch } from '../../api/selector.js';
 import type { ResourceSet } from '../../api/set.js';
 import type { Connection } from '../../clusters/connection.js';
 import type { Pair } from '../../fleet/fleet-index.js';
@@ -10,10 +10,10 @@ import { isWanted } from '../../fleet/pairing.js';
 import { messageOf } from '../../lib/text.js';
 import { displayYaml } from '../../manifests/yaml/writer.js';
 import { describeFinding, readFiles } from '../../workspace/files.js';
-import { preview, type Preview } from '../../workspace/preview.js';
+import { renderPreview, type Preview } from '../../workspace/preview.js';
 import { Proposal } from '../../workspace/proposal.js';
 import type { Workspace } from '../../workspace/workspace.js';
-import { listOf, printData } from '../shared/data-output.js';
+import { asKubernetesList, printData } from '../shared/data-output.js';
 import { noSetIn, openWorkspace, validProposal } from '../shared/inputs.js';
 import { locate } from '../shared/locator.js';
 import { answersTo, clusterFilter, isOnlyInFiles, requireClusters } from '../shared/selection.js';
@@ -71,7 +71,7 @@ async function renderAndPrint(workspace: Workspace, flags: RenderFlags): Promise
   if (failures.length > 0) throw new Error(failures.map(({ message }) => message).join('\n'));
   const previews = results.filter((result): result is ClusterPreview => !isProblem(result));
   if (flags.output === 'json')
-    printData(listOf(previews.flatMap(({ objects }) => objects.map(({ object }) => object))), 'json');
+    printData(asKubernetesList(previews.flatMap(({ objects }) => objects.map(({ object }) => object))), 'json');
   else print(previews.map(asYaml).join('') || '# The sets render no objects');
 }
 
@@ -109,7 +109,7 @@ async function renderForCluster(
     const { active } = workspace.fleet.pairingOf(view);
     const pin = active?.spec.revision;
     if (pin) note(`${name} is pinned to revision ${pin} of ${pair.set.name}. This is what it gets without the pin`);
-    const result = await preview(workspace, pair, options);
+    const result = await renderPreview(workspace, pair, options);
     if (!isProblem(result)) return { ...result, cluster: name };
     const located = view.set && locate(workspace, view.set, active, result);
     const message = located ? describeFinding(located) : result.message;
@@ -149,7 +149,9 @@ function explainNothingToRender({ fleet, settings }: Workspace, clusters: Cluste
 function whyNotSelected({ metadata, spec }: ResourceSet, cluster: Cluster): string {
   const { namespace, labels } = cluster.metadata;
   const isElsewhere = metadata.namespace !== namespace && !spec.namespaceSelector;
-  const mismatch = spec.clusterSelector ? mismatchOf(spec.clusterSelector, labels) : 'has no binding to it';
+  const mismatch = spec.clusterSelector
+    ? describeSelectorMismatch(spec.clusterSelector, labels)
+    : 'has no binding to it';
   return isElsewhere || !mismatch ? `is in namespace ${namespace}, which the set does not serve` : mismatch;
 }
 

@@ -8,7 +8,7 @@ import { findRevision } from '../../rollout/transitions.js';
 import { UNTRACKED } from '../../runtime/dependencies.js';
 import { printData } from '../shared/data-output.js';
 import { readSet, withManagement } from '../shared/server.js';
-import { fittedTable, harmless, print, styleOf, type Colour, type Style } from '../shared/terminal.js';
+import { detectStyle, fittedTable, harmless, print, type Colour, type Style } from '../shared/terminal.js';
 import type { RolloutDiffFlags, RolloutHistoryFlags } from './flags.js';
 
 const COLOURS: Record<string, Colour> = { '+': 'green', '-': 'red', '@': 'cyan' };
@@ -23,7 +23,7 @@ export function runRolloutDiff(
     if (flags.output) return printData(diff, flags.output);
     const { from, to, changes } = diff;
     const title = `Set ${name}, from revision ${from.number} (${from.revision}) to ${to.number} (${to.revision})`;
-    const parts = changes.map((change) => partText(change, styleOf()));
+    const parts = changes.map((change) => partText(change, detectStyle()));
     print([title, ...(parts.length > 0 ? parts : ['Nothing differs.'])].join('\n\n'));
   });
 }
@@ -62,5 +62,5 @@ function revisionTable({ history, target }: RolloutState, now: number): string {
     revision === target && result === 'Good' ? 'Current' : result,
     changes.join(', ') || '-',
   ]);
-  return fittedTable([['REVISION', 'ID', 'AGE', 'RESULT', 'CHANGED'], ...rows], styleOf());
+  return fittedTable([['REVISION', 'ID', 'AGE', 'RESULT', 'CHANGED'], ...rows], detectStyle());
 }

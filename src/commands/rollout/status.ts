@@ -3,14 +3,14 @@ import { SET_KIND } from '../../api/names.js';
 import { keyOf } from '../../api/object.js';
 import type { RolloutStatus } from '../../api/rollout.js';
 import type { ResourceSet } from '../../api/set.js';
-import { ownFaultOf } from '../../fleet/member-state.js';
+import { findOwnFault } from '../../fleet/member-state.js';
 import { pathOf } from '../../kube/paths.js';
 import { count } from '../../lib/text.js';
 import { approveCommand } from '../../sync/approvals.js';
 import { followCollection } from '../../workspace/fleet-reader.js';
 import { printData } from '../shared/data-output.js';
 import { lookUntil, readSet, withManagement, type ManagementAccess } from '../shared/server.js';
-import { print, styleOf, table, wrap } from '../shared/terminal.js';
+import { detectStyle, print, table, wrap } from '../shared/terminal.js';
 import type { RolloutStatusFlags } from './flags.js';
 
 const RETRY_ADVICE = 'Apply a correction. Or, to try the same revision again:\n  outfitter rollout resume SET';
@@ -54,7 +54,7 @@ async function watchRollout(server: ManagementAccess, name: string, flags: Rollo
     if (!current) throw new Error(`the set ${name} has been deleted`);
     set = current;
     const { state, message } = assessRollout(set);
-    const text = [...wrap(message, styleOf()), ...approvalLines(set)].join('\n');
+    const text = [...wrap(message, detectStyle()), ...approvalLines(set)].join('\n');
     if (text !== printed && !flags.output) print(text);
     printed = text;
     return state !== 'underWay' || !flags.watch;
@@ -106,7 +106,7 @@ export function assessRollout(set: ResourceSet): RolloutAssessment {
     return { state: 'underWay', message: 'Waiting for the controller to see the change' };
   const pause = findCondition(conditions, 'Paused');
   if (pause?.status === 'True') return { state: 'underWay', message: pause.message };
-  const fault = ownFaultOf(set);
+  const fault = findOwnFault(set);
   if (fault && fault.message !== rollout?.message) return { state: 'failed', message: fault.message };
   if (rollout) return assessWaves(rollout);
   return { state: ready.status === 'True' ? 'succeeded' : 'underWay', message: ready.message };

@@ -6,8 +6,8 @@ import { messageOf } from '../../lib/text.js';
 import { requireRollout } from '../../reports/revision-diff.js';
 import { RevisionStore } from '../../rollout/revision-store.js';
 import { writeRollout } from '../../rollout/store.js';
-import { pauseRollout, resumed, undoRollout } from '../../rollout/transitions.js';
-import { currentWave, wavesOf } from '../../rollout/waves.js';
+import { pauseRollout, resumeRollout, undoRollout } from '../../rollout/transitions.js';
+import { buildWaves, currentWave } from '../../rollout/waves.js';
 import type { ServerFlags } from '../shared/flags.js';
 import { readSet, withManagement } from '../shared/server.js';
 import { print } from '../shared/terminal.js';
@@ -21,8 +21,8 @@ export async function runPause(name: string, flags: ServerFlags): Promise<void> 
 export async function runResume(name: string, flags: ResumeFlags): Promise<void> {
   const { failure, target } = await updateRollout(name, flags, (state, { spec }) => {
     const isComplete = isFullyPromoted(state);
-    const wave = isComplete ? undefined : currentWave(state, wavesOf({ spec, members: [] }));
-    const next = resumed(state, flags.skipWave ? wave?.name : undefined);
+    const wave = isComplete ? undefined : currentWave(state, buildWaves({ spec, members: [] }));
+    const next = resumeRollout(state, flags.skipWave ? wave?.name : undefined);
     if (next === state) throw new Error(`the rollout is ${isComplete ? 'complete' : 'neither paused nor halted'}`);
     return next;
   });

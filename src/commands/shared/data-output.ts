@@ -7,6 +7,6 @@ export function printData(value: unknown, format: string): void {
   print(format === 'json' ? exactJson(value, 2) : displayYaml(parseExactJson(exactJson(value))));
 }
 
-export function listOf(items: unknown[]): object {
+export function asKubernetesList(items: unknown[]): object {
   return { apiVersion: 'v1', kind: 'List', items };
 }

@@ -8,7 +8,7 @@ import { sameEntry, type ResourceSet } from '../../api/set.js';
 import { valueAt } from '../../lib/json.js';
 import type { Path } from '../../manifests/yaml/reader.js';
 import { SOURCE_KINDS } from '../../revisions/source-kinds.js';
-import type { CatalogFolder, Located } from '../../workspace/findings.js';
+import type { CatalogFolder, LocatedMessage } from '../../workspace/findings.js';
 import { Proposal } from '../../workspace/proposal.js';
 import type { Workspace } from '../../workspace/workspace.js';
 
@@ -16,7 +16,7 @@ import type { Workspace } from '../../workspace/workspace.js';
 export function inCatalog(
   { folder }: Pick<CatalogFolder, 'folder'>,
   { origin, message, detail }: Problem,
-): Located | undefined {
+): LocatedMessage | undefined {
   const { file, line = 1 } = origin ?? {};
   return file === undefined ? undefined : { file: join(folder, file), line, message: detail ?? message };
 }
@@ -27,7 +27,7 @@ export function locate(
   set: ResourceSet,
   binding: Binding | undefined,
   problem: Problem,
-): Located | undefined {
+): LocatedMessage | undefined {
   const { entry, source, file, field } = problem.origin ?? {};
   const { proposal } = workspace.settings;
   const { namespace } = set.metadata;
@@ -38,7 +38,7 @@ export function locate(
 
   const directorySource = entry && set.spec.resources.find((listed) => sameEntry(listed, entry))?.sourceRef;
   if (directorySource) {
-    const root = workspace.checkouts.rootOf(namespace, directorySource);
+    const root = workspace.checkouts.findRoot(namespace, directorySource);
     if (root !== undefined && file !== undefined) return inCatalog({ folder: root }, problem);
     return inSet(proposal, set, problem);
   }
@@ -63,9 +63,9 @@ function findEntryIndex(set: ResourceSet, { origin }: Problem): number {
 }
 
 /** Points at a line of an entry's field, or else at the entry, or else at the set. */
-function inSet(proposal: Proposal, set: ResourceSet, problem: Problem): Located | undefined {
+function inSet(proposal: Proposal, set: ResourceSet, problem: Problem): LocatedMessage | undefined {
   const { field, line } = problem.origin ?? {};
-  const at = (...path: Path): Located | undefined => proposal.locate(set, path, problem.message);
+  const at = (...path: Path): LocatedMessage | undefined => proposal.locate(set, path, problem.message);
   const index = findEntryIndex(set, problem);
   if (index === -1) return at();
   if (!field || line === undefined) return at('spec', 'resources', index);
@@ -73,9 +73,13 @@ function inSet(proposal: Proposal, set: ResourceSet, problem: Problem): Located 
   return start && { ...start, line: start.line + line - 1 };
 }
 
-function inSource(workspace: Workspace, ref: NamespacedName & { kind: string }, problem: Problem): Located | undefined {
+function inSource(
+  workspace: Workspace,
+  ref: NamespacedName & { kind: string },
+  problem: Problem,
+): LocatedMessage | undefined {
   if (ref.kind === CATALOG_KIND.kind) {
-    const folder = workspace.catalogs.folderOf(ref);
+    const folder = workspace.catalogs.findFolder(ref);
     return folder && inCatalog(folder, problem);
   }
   const { file: key, line = 1 } = problem.origin ?? {};

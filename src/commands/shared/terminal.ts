@@ -14,7 +14,7 @@ export interface Style {
 }
 
 /** Output is coloured only on a terminal, and never with NO_COLOR. */
-export function styleOf(stream: NodeJS.WriteStream = process.stdout, env = process.env): Style {
+export function detectStyle(stream: NodeJS.WriteStream = process.stdout, env = process.env): Style {
   const isColoured = stream.isTTY && !env.NO_COLOR && env.TERM !== 'dumb';
   return {
     width: Math.max((stream.isTTY && stream.columns) || Number(env.COLUMNS) || 80, 40),

@@ -1,13 +1,13 @@
 import { nameOf } from '../../api/object.js';
 import { messageOf } from '../../lib/text.js';
-import { reportOn, type FleetReport, type ReportScope } from '../../reports/fleet-report.js';
-import { unreadSetsOf } from '../../reports/unread-sets.js';
+import { buildFleetReport, type FleetReport, type ReportScope } from '../../reports/fleet-report.js';
+import { findUnreadSets } from '../../reports/unread-sets.js';
 import type { FleetObjects } from '../../workspace/fleet-objects.js';
 import { FleetReader } from '../../workspace/fleet-reader.js';
 import { printData } from '../shared/data-output.js';
 import { answersTo, clusterFilter, namespaceInScope, requireClusters } from '../shared/selection.js';
 import { lookUntil, withManagement } from '../shared/server.js';
-import { print, startProgress, styleOf } from '../shared/terminal.js';
+import { detectStyle, print, startProgress } from '../shared/terminal.js';
 import type { StatusFlags } from './flags.js';
 import { clusterText, statusText } from './text.js';
 import { printVersions, readVersionFlag } from './versions.js';
@@ -33,13 +33,13 @@ export function runStatus(sets: string[], flags: StatusFlags): Promise<void> {
     const chooses = flags.cluster || flags.selector ? clusterFilter(flags) : undefined;
     const scope = { namespace, isPartial, sets, explain: flags.cluster !== undefined, chooses };
     if (!query) return followStatus(reader, scope, flags, where);
-    const { installations } = reportOn(reader.objects, scope);
+    const { installations } = buildFleetReport(reader.objects, scope);
     printVersions(installations, reader.objects.sets, query, { output: flags.output, where });
   });
 }
 
 function findMissingSet(objects: FleetObjects, names: string[]): string | undefined {
-  const known = [...objects.sets.map(nameOf), ...unreadSetsOf(objects).map(({ set }) => set)];
+  const known = [...objects.sets.map(nameOf), ...findUnreadSets(objects).map(({ set }) => set)];
   return names.find((name) => !known.some((set) => answersTo(set, name)));
 }
 
@@ -52,7 +52,7 @@ async function followStatus(reader: FleetReader, scope: ReportScope, flags: Stat
     printer.printIfChanged(report);
   };
   const check = (): boolean => {
-    const report = reportOn(reader.objects, scope);
+    const report = buildFleetReport(reader.objects, scope);
     // With nothing in scope, a misspelt label or namespace would pass for success.
     const isDone = flags.wait ? report.ready && report.sets.length > 0 : !flags.watch;
     if (isDone || flags.watch) show(report);
@@ -62,7 +62,7 @@ async function followStatus(reader: FleetReader, scope: ReportScope, flags: Stat
   try {
     await lookUntil(check, (signal, onChange) => reader.follow(signal, onChange), Date.now, flags.timeout);
   } catch (error) {
-    const report = reportOn(reader.objects, scope);
+    const report = buildFleetReport(reader.objects, scope);
     show(report);
     throw new Error(messageOf(error) + staleNote(report));
   }
@@ -105,7 +105,7 @@ function staleNote({ sets }: FleetReport): string {
 }
 
 function reportText(report: FleetReport, flags: StatusFlags, where: string): string {
-  if (flags.cluster && report.sets.length + report.otherSets.length > 0) return clusterText(report, styleOf());
-  if (report.sets.length > 0) return statusText(report, styleOf(), flags.output === 'wide');
+  if (flags.cluster && report.sets.length + report.otherSets.length > 0) return clusterText(report, detectStyle());
+  if (report.sets.length > 0) return statusText(report, detectStyle(), flags.output === 'wide');
   return `There is no set ${(flags.selector ?? flags.cluster) ? 'for those clusters ' : ''}${where}.`;
 }

@@ -1,12 +1,12 @@
 import type { PendingApproval } from '../../api/deletion-guard.js';
-import { count, namesOf, shorten } from '../../lib/text.js';
-import type { FleetReport, Installation, SetSummary, State } from '../../reports/fleet-report.js';
+import { count, listNames, shorten } from '../../lib/text.js';
+import type { FleetReport, Installation, InstallationState, SetSummary } from '../../reports/fleet-report.js';
 import { problemText } from '../shared/problem-text.js';
 import { table, widthOfTable, wrap, type Colour, type Style } from '../shared/terminal.js';
 
-const COLOURS: Record<State, Colour> = { ready: 'green', waiting: 'yellow', failed: 'red', paused: 'cyan' };
+const COLOURS: Record<InstallationState, Colour> = { ready: 'green', waiting: 'yellow', failed: 'red', paused: 'cyan' };
 
-const BADNESS: Record<State, number> = { ready: 0, paused: 1, waiting: 2, failed: 3 };
+const BADNESS: Record<InstallationState, number> = { ready: 0, paused: 1, waiting: 2, failed: 3 };
 
 /** A larger fleet gets a row for each cluster only with -o wide. */
 const MAX_ROWS = 12;
@@ -83,7 +83,7 @@ function installationText(installation: Installation, style: Style): string {
 function unreadNotes(sets: SetSummary[]): string[] {
   const notes: string[] = [];
   const unread = sets.filter((set) => set.unread).map(({ name }) => name);
-  if (unread.length > 0) notes.push(`You may not read ${namesOf(unread)}, so this is what the bindings here report.`);
+  if (unread.length > 0) notes.push(`You may not read ${listNames(unread)}, so this is what the bindings here report.`);
   for (const { name, unreadClusters } of sets) {
     if (!unreadClusters) continue;
     notes.push(
@@ -95,12 +95,13 @@ function unreadNotes(sets: SetSummary[]): string[] {
 
 /** A cluster counts under the worst state among its sets. */
 function headline({ installations, sets }: FleetReport): string {
-  const worstStates = new Map<string, State>();
+  const worstStates = new Map<string, InstallationState>();
   for (const { cluster, state } of installations) {
     const worst = worstStates.get(cluster) ?? state;
     worstStates.set(cluster, BADNESS[state] > BADNESS[worst] ? state : worst);
   }
-  const clustersIn = (state: State): number => [...worstStates.values()].filter((worst) => worst === state).length;
+  const clustersIn = (state: InstallationState): number =>
+    [...worstStates.values()].filter((worst) => worst === state).length;
   const behind = (['failed', 'waiting', 'paused'] as const).filter((state) => clustersIn(state) > 0);
   const tallies = (['ready', ...behind] as const).map((state) => `${clustersIn(state)} ${state}`);
   return `${count(sets.length, 'set')} on ${count(worstStates.size, 'cluster')}: ${tallies.join(', ')}`;

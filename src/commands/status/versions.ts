@@ -1,8 +1,8 @@
 import type { ResourceSet } from '../../api/set.js';
-import { count, namesOf } from '../../lib/text.js';
+import { count, listNames } from '../../lib/text.js';
 import type { Installation } from '../../reports/fleet-report.js';
 import { printData } from '../shared/data-output.js';
-import { print, styleOf, wrap, type Style } from '../shared/terminal.js';
+import { detectStyle, print, wrap, type Style } from '../shared/terminal.js';
 import { parseVersionQuery, versionsInUse, type VersionInUse, type VersionQuery } from './version-query.js';
 
 /** Commander gives `true` for --version with no value. */
@@ -20,12 +20,12 @@ export function printVersions(
 ): void {
   const versions = versionsInUse(installations, sets, query);
   if (output && output !== 'wide') return printData({ versions }, output);
-  const style = styleOf();
+  const style = detectStyle();
   if (versions.length > 0) return print(versions.map((version) => versionText(version, style)).join('\n\n'));
   const ofName = versionsInUse(installations, sets, { name: query.name });
   const others = ofName.length > 0 ? ofName : versionsInUse(installations, sets);
   const asked = [query.name, query.range].filter(Boolean).join(' ') || 'an add-on or a chart';
-  const inUse = namesOf(
+  const inUse = listNames(
     others.map(({ name, version }) => `${name} ${version}`),
     20,
   );
@@ -36,7 +36,7 @@ function versionText({ kind, name, chart, version, clusters }: VersionInUse, sty
   const sets = [...new Set(clusters.map(({ set }) => set))];
   const names = new Set(clusters.map(nameWithState));
   const total = count(new Set(clusters.map(({ cluster }) => cluster)).size, 'cluster');
-  const title = `${kind} ${name}${chart ? ` (chart ${chart})` : ''} ${version}: ${total}, set ${namesOf(sets)}`;
+  const title = `${kind} ${name}${chart ? ` (chart ${chart})` : ''} ${version}: ${total}, set ${listNames(sets)}`;
   return [...wrap(title, style, 0, 'bold'), ...wrap([...names].join(', '), style, 2)].join('\n');
 }
 

@@ -2,7 +2,7 @@ import type { Cluster } from '../../api/cluster.js';
 import { DEFAULT_LIMITS } from '../../api/limits.js';
 import { isLive, keyOf, relativeName } from '../../api/object.js';
 import { count } from '../../lib/text.js';
-import { groupedProblems } from '../../reports/causes.js';
+import { groupProblems } from '../../reports/causes.js';
 import { checkUpgrade, type UpgradeCheck } from '../../reports/upgrade-check.js';
 import { readFiles } from '../../workspace/files.js';
 import { Workspace } from '../../workspace/workspace.js';
@@ -18,7 +18,7 @@ import {
   type NamespaceScope,
 } from '../shared/selection.js';
 import { withManagement } from '../shared/server.js';
-import { print, startProgress, styleOf, wrap, type Colour } from '../shared/terminal.js';
+import { detectStyle, print, startProgress, wrap, type Colour } from '../shared/terminal.js';
 import type { UpgradeCheckFlags } from './flags.js';
 
 /** Returns the exit code. */
@@ -61,7 +61,7 @@ function chooseClusters(
 }
 
 function checkText(checks: UpgradeCheck[], to: string, namespace: string | undefined, whole: boolean): string {
-  const style = styleOf();
+  const style = detectStyle();
   const paragraphs = (key: 'problems' | 'changes' | 'warnings', colour: Colour): string[] => {
     const findings = checks.flatMap((check) =>
       check[key].map((finding) => ({
@@ -71,8 +71,8 @@ function checkText(checks: UpgradeCheck[], to: string, namespace: string | undef
         cluster: relativeName(check, namespace ?? ''),
       })),
     );
-    const ofClusters = groupedProblems(findings.filter(({ set }) => !set));
-    const ofSets = groupedProblems(findings.filter(({ set }) => set));
+    const ofClusters = groupProblems(findings.filter(({ set }) => !set));
+    const ofSets = groupProblems(findings.filter(({ set }) => set));
     return [
       ...problemText(ofClusters, colour, style, { whole }),
       ...problemText(ofSets, colour, style, { withSets: true, whole }),

@@ -3,7 +3,7 @@ import type { CoreSet } from '../../api/core-set.js';
 import { Annotation, SET_KIND } from '../../api/names.js';
 import { isLive, ownerReferenceTo, type NamespacedName } from '../../api/object.js';
 import type { ResourceSet } from '../../api/set.js';
-import { isClaimedByUser, isCoreOwner, isMirror, mirrorSpecOf } from '../../fleet/adoption.js';
+import { buildMirrorSpec, isClaimedByUser, isCoreOwner, isMirror } from '../../fleet/adoption.js';
 import type { KubeClient } from '../../kube/client.js';
 import { conflictIfStale } from '../../kube/conflicts.js';
 import { hasCode } from '../../kube/errors.js';
@@ -52,7 +52,7 @@ export class MirrorSets {
    * Brings the mirror up to date. Its imports are removed unless some cluster's inventory still awaits core's flags.
    */
   async update(mirror: ResourceSet, core: CoreSet, awaitsImport: boolean): Promise<ResourceSet> {
-    const spec = mirrorSpecOf(core);
+    const spec = buildMirrorSpec(core);
     const dropsImports = !awaitsImport && mirror.metadata.annotations?.[Annotation.imports] !== undefined;
     if (sameJson(spec, mirror.spec) && !dropsImports) return mirror;
     const annotations: Record<string, string> = { ...mirror.metadata.annotations, [Annotation.mirror]: digestOf(spec) };
@@ -73,7 +73,7 @@ export class MirrorSets {
 
   private post(core: CoreSet, imports: string | undefined, dryRun?: 'All'): Promise<ResourceSet> {
     const { namespace, name } = core.metadata;
-    const spec = mirrorSpecOf(core);
+    const spec = buildMirrorSpec(core);
     const annotations = { [Annotation.mirror]: digestOf(spec), [Annotation.imports]: imports };
     const metadata = { name, labels: this.labels, annotations, ownerReferences: [ownerReferenceTo(core)] };
     const body = { apiVersion: SET_KIND.apiVersion, kind: SET_KIND.kind, metadata, spec };

@@ -3,14 +3,21 @@ import { CORE_FINALIZER, type CoreSet } from '../../api/core-set.js';
 import { Annotation, FINALIZER, finalizersWithOurs, hasFinalizer } from '../../api/names.js';
 import { isAnnotated, isLive, keyOf, nameOf, type NamespacedName } from '../../api/object.js';
 import { strategyOf, type ResourceSet } from '../../api/set.js';
-import { coreFlagsOf, coreStatusOf, encodeImports, importsFor, isMirror, isToBeAdopted } from '../../fleet/adoption.js';
+import {
+  buildCoreFlags,
+  buildCoreStatus,
+  encodeImports,
+  findPendingImports,
+  isMirror,
+  isToBeAdopted,
+} from '../../fleet/adoption.js';
 import { pairOfBinding } from '../../fleet/fleet-index.js';
 import { isWanted } from '../../fleet/pairing.js';
-import { pauseOf } from '../../fleet/pauses.js';
-import { filterLabels, passesFilter } from '../../fleet/shard-filter.js';
+import { whyPaused } from '../../fleet/pauses.js';
+import { passesWatchFilter, watchFilterLabels } from '../../fleet/shard-filter.js';
 import { sameJson, sha256 } from '../../lib/json.js';
 import { UNTRACKED } from '../../runtime/dependencies.js';
-import type { Result } from '../../runtime/reconcile.js';
+import type { ReconcileResult } from '../../runtime/reconcile.js';
 import { WorkQueue } from '../../runtime/work-queue.js';
 import type { CoreObjects } from '../cache/core-objects.js';
 import type { ManagerParts } from '../context.js';
@@ -34,9 +41,9 @@ export class AdoptionReconciler {
 
   constructor(private readonly options: AdoptionOptions & { core: CoreObjects }) {
     const { client, core, fleet, events, log } = options;
-    const reconcile = (name: NamespacedName): Promise<Result> => this.reconcile(name).then(() => ({}));
+    const reconcile = (name: NamespacedName): Promise<ReconcileResult> => this.reconcile(name).then(() => ({}));
     this.queue = new WorkQueue({ name: 'adoption', keyOf, reconcile, concurrency: CONCURRENCY, log });
-    this.mirrors = new MirrorSets(client, events, filterLabels(fleet.share));
+    this.mirrors = new MirrorSets(client, events, watchFilterLabels(fleet.share));
     this.coreSources = new CoreSources(client, options, (name) => {
       this.owning.add(keyOf(name));
       this.queue.add(name, 'it owns a source');
@@ -56,7 +63,7 @@ export class AdoptionReconciler {
   private async reconcile(name: NamespacedName): Promise<void> {
     const { fleet } = this.options;
     const core = this.options.core.sets.get(name);
-    if (!passesFilter(fleet.share, core)) return;
+    if (!passesWatchFilter(fleet.share, core)) return;
     const isAsked = isLive(core) && isToBeAdopted(core, fleet.share.adoption);
     const isAdopted = core !== undefined && (isAnnotated(core, Annotation.adopted) || hasFinalizer(core));
     if (!isAsked && !isAdopted && !isMirror(fleet.sets.get(name))) return;
@@ -102,13 +109,13 @@ export class AdoptionReconciler {
     const { core: objects, fleet } = this.options;
     const awaitsImport = fleet.clustersIn(core.metadata.namespace).some((cluster) => {
       const { active } = fleet.pairing({ set: nameOf(core), cluster: nameOf(cluster) });
-      return importsFor(existing, cluster, active).length > 0;
+      return findPendingImports(existing, cluster, active).length > 0;
     });
     const mirror = await this.mirrors.update(existing, core, awaitsImport);
     await this.writeFlags(core, mirror);
     const applied = findCondition(mirror.status?.conditions, 'ResourcesApplied');
     if (!applied || applied.observedGeneration !== mirror.metadata.generation) return;
-    const status = coreStatusOf(core, applied, stampFor(core, this.options.clock()));
+    const status = buildCoreStatus(core, applied, stampFor(core, this.options.clock()));
     if (!sameJson(status, core.status)) await objects.patchSet(core, { status });
   }
 
@@ -148,12 +155,12 @@ export class AdoptionReconciler {
       const view = fleet.view(pair);
       const pairing = fleet.pairingOf(view);
       const { active } = pairing;
-      if (!isWanted(pairing) || !active?.status?.resources || pauseOf({ cluster: view.cluster })) continue;
+      if (!isWanted(pairing) || !active?.status?.resources || whyPaused({ cluster: view.cluster })) continue;
       const before = objects.flagsOf(core, pair.cluster.name);
       const isCurrent =
         active.status.appliedRevision === revision.id &&
         (strategyOf(mirror.spec) === 'Reconcile' || !before.some(({ applied }) => applied));
-      await objects.writeFlags(core, pair.cluster.name, coreFlagsOf(active, before, hashes, isCurrent));
+      await objects.writeFlags(core, pair.cluster.name, buildCoreFlags(active, before, hashes, isCurrent));
     }
   }
 

@@ -5,10 +5,10 @@ import type { Cluster } from '../../api/cluster.js';
 import { Annotation } from '../../api/names.js';
 import { isAnnotated } from '../../api/object.js';
 import type { ResourceSet } from '../../api/set.js';
-import { pauseOf } from '../../fleet/pauses.js';
+import { whyPaused } from '../../fleet/pauses.js';
 import type { Wait } from '../../runtime/reconcile.js';
 import type { Timings } from '../../runtime/timings.js';
-import { deletionPolicyOf } from '../../sync/prune/uninstall-verdict.js';
+import { effectiveDeletionPolicy } from '../../sync/prune/uninstall-verdict.js';
 
 /** What an attempt to uninstall or orphan the add-ons came to. */
 export type RemovalAttempt =
@@ -73,8 +73,8 @@ export interface Removing {
 export function viewForFinalizer(set: ResourceSet, cluster: Cluster, binding: Binding): FinalizerView {
   return {
     isMoving: [set, cluster, binding].some((object) => isAnnotated(object, Annotation.deleteForMove)),
-    pause: pauseOf({ set, cluster, binding }),
-    deletes: deletionPolicyOf(set, cluster, binding) === 'Delete',
+    pause: whyPaused({ set, cluster, binding }),
+    deletes: effectiveDeletionPolicy(set, cluster, binding) === 'Delete',
     wasInstalled: binding.status?.resources !== undefined,
     hasTeardown: set.spec.lifecycle?.teardown !== undefined,
   };

@@ -2,8 +2,8 @@ import { warning, type Event } from '../../api/conditions.js';
 import { relativeName } from '../../api/object.js';
 import { isProblem, newProblem, type Problem } from '../../api/reasons.js';
 import { pairKey, type Pair } from '../../fleet/fleet-index.js';
-import { missingInventory } from '../../inventory/contention.js';
-import { ConflictError, type Result } from '../../runtime/reconcile.js';
+import { describeMissingInventory } from '../../inventory/contention.js';
+import { ConflictError, type ReconcileResult } from '../../runtime/reconcile.js';
 import { mayUninstall, uninstall, type UninstallOptions, type UninstallResult } from '../../sync/prune/uninstall.js';
 import type { ClusterTarget } from '../../sync/target.js';
 import { describeChanges, gaveUpEvent, uninstallEvent } from './events.js';
@@ -30,7 +30,7 @@ import {
 import { expectsInventory } from './status.js';
 
 /** Whether the binding may go now, and otherwise when to try again. */
-export type Finalized = { outcome: 'finished' } | { outcome: 'waiting'; result: Result };
+export type Finalized = { outcome: 'finished' } | { outcome: 'waiting'; result: ReconcileResult };
 
 const FINISHED: Finalized = { outcome: 'finished' };
 const FINALIZE_BACKOFF_MS = 1000;
@@ -129,7 +129,10 @@ export class BindingFinalizer {
     isOverdue: boolean,
   ): Promise<RemovalAttempt> {
     if (deletes && !target.store.inventory && expectsInventory(run.binding.status))
-      this.recordOnSet(run, warning('UninstallIncomplete', `Nothing was deleted. ${missingInventory(run.cluster)}`));
+      this.recordOnSet(
+        run,
+        warning('UninstallIncomplete', `Nothing was deleted. ${describeMissingInventory(run.cluster)}`),
+      );
     const policy = await this.choosePolicy(run, deletes && mayUninstall(target, run), isOverdue);
     if (isProblem(policy)) return { outcome: 'unfinished', wait: policy };
     const result = await uninstall(this.options.engine, run, target, policy);

@@ -3,12 +3,12 @@
 import { keyOf, type NamespacedName } from '../../api/object.js';
 import type { ConnectionState } from '../../clusters/accessor.js';
 import { installedObjects } from '../../inventory/delta.js';
-import type { Result } from '../../runtime/reconcile.js';
+import type { ReconcileResult } from '../../runtime/reconcile.js';
 import type { ClusterTarget } from '../../sync/target.js';
 
 export interface Pacing {
   /** When to come back, if the pair's binding should not be generated yet. */
-  deferBinding(connection: ConnectionState['phase']): Result | undefined;
+  deferBinding(connection: ConnectionState['phase']): ReconcileResult | undefined;
   /** Whether this sync may report before it watches the set's objects. */
   defersWatch(target: ClusterTarget, set: NamespacedName): boolean;
   /** How long a deferred watch waits, if the set is healthy. */
@@ -32,7 +32,7 @@ export class FirstInstallsFirst implements Pacing {
   ) {}
 
   /** Clusters that answer get their bindings first. A pair is reconciled again when its connection is made or fails. */
-  deferBinding(connection: ConnectionState['phase']): Result | undefined {
+  deferBinding(connection: ConnectionState['phase']): ReconcileResult | undefined {
     const untilAllTried = this.untilAllTried();
     if (connection === 'connecting' && (this.backlog.queuedBindings() > 0 || untilAllTried > 0)) return {};
     if (connection === 'down' && untilAllTried > 0) return { resyncAfter: untilAllTried };

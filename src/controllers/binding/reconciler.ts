@@ -6,11 +6,11 @@ import { isLive } from '../../api/object.js';
 import { isProblem, newProblem, type Problem } from '../../api/reasons.js';
 import { pairKey, type Pair } from '../../fleet/fleet-index.js';
 import { staysOnCluster, whyRetained, type BindingRoles, type Pairing, type PairView } from '../../fleet/pairing.js';
-import { pauseOf } from '../../fleet/pauses.js';
+import { whyPaused } from '../../fleet/pauses.js';
 import { ChangeJournal } from '../../history/journal.js';
 import { messageOf } from '../../lib/text.js';
 import { TEARDOWN_POLL_MS, teardownUnderWay } from '../../lifecycle/clean-up.js';
-import { ConflictError, earliest, type ReconcileContext, type Result } from '../../runtime/reconcile.js';
+import { ConflictError, earliest, type ReconcileContext, type ReconcileResult } from '../../runtime/reconcile.js';
 import { noteProtections, storeProtections } from '../../sync/prune/missed-changes.js';
 import type { ClusterTarget } from '../../sync/target.js';
 import { BindingFinalizer } from './finalizer.js';
@@ -43,7 +43,7 @@ export class BindingReconciler {
     this.finalizer = new BindingFinalizer(options);
   }
 
-  async reconcile(pair: Pair, context: ReconcileContext): Promise<Result> {
+  async reconcile(pair: Pair, context: ReconcileContext): Promise<ReconcileResult> {
     const { fleet } = this.options.engine;
     this.options.checked.delete(pair);
     if (!fleet.isOurs(pair)) {
@@ -73,11 +73,11 @@ export class BindingReconciler {
     context: ReconcileContext,
     pairing: Pairing,
     view: Required<PairView>,
-  ): Promise<Result> {
+  ): Promise<ReconcileResult> {
     const { engine, connections } = this.options;
     const { set, cluster } = view;
     this.finalizer.forget(pair);
-    const pause = pauseOf({ set, cluster, binding: pairing.active }) ?? engine.fleet.whyMirrorWaits(set);
+    const pause = whyPaused({ set, cluster, binding: pairing.active }) ?? engine.fleet.whyMirrorWaits(set);
 
     const deferred = pause ? undefined : this.startConnecting(pair, context, pairing);
     if (deferred) return deferred;
@@ -110,7 +110,7 @@ export class BindingReconciler {
     context: ReconcileContext,
     pairing: Pairing,
     view: PairView,
-  ): Promise<Result> {
+  ): Promise<ReconcileResult> {
     const binding = view.bindings.find(hasFinalizer);
     if (binding || pairing.obsolete.length > 0) {
       const { set, cluster } = await this.confirmUnbound(pair, pairing);
@@ -130,7 +130,7 @@ export class BindingReconciler {
   /**
    * Lets the connection be made while the binding is written. Returns a result if the pacing puts a new binding off.
    */
-  private startConnecting(pair: Pair, context: ReconcileContext, { state }: Pairing): Result | undefined {
+  private startConnecting(pair: Pair, context: ReconcileContext, { state }: Pairing): ReconcileResult | undefined {
     const { connections, pacing } = this.options;
     const { phase } = connections.connect(pair, context);
     return state === 'NeedsBinding' ? pacing.deferBinding(phase) : undefined;
@@ -169,21 +169,21 @@ export class BindingReconciler {
     return deleted ? [...bindings, deleted] : bindings;
   }
 
-  private async reportPaused(subject: BindingSubject, { state }: Pairing, message: string): Promise<Result> {
+  private async reportPaused(subject: BindingSubject, { state }: Pairing, message: string): Promise<ReconcileResult> {
     const isDeparting = state === 'LeavingWhenResumed' || state === 'Retained';
     const binding = isDeparting ? await noteLeaving(this.options, subject.binding, subject.set) : subject.binding;
     await this.reportWithoutCluster({ ...subject, binding }, { outcome: 'paused', message });
     return {};
   }
 
-  private async reportUnreachable(subject: BindingSubject, problem: Problem): Promise<Result> {
+  private async reportUnreachable(subject: BindingSubject, problem: Problem): Promise<ReconcileResult> {
     await this.reportWithoutCluster(subject, { outcome: 'notSynced', problem });
     this.options.checked.set(subject, { left: problem, isDown: true });
     return {};
   }
 
   /** Syncs, tells the lifecycle holds how that ended, and works out when to come back. */
-  private async reconcileConnected(run: BindingRun, retained: Problem | undefined): Promise<Result> {
+  private async reconcileConnected(run: BindingRun, retained: Problem | undefined): Promise<ReconcileResult> {
     const { connections, checked, settings } = this.options;
     const teardown = teardownUnderWay(run.set, run.cluster);
     const outcome = await this.openAndSync(run, retained, teardown);

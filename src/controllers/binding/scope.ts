@@ -14,7 +14,7 @@ import { differOnlyInHolds } from '../../lifecycle/hold-conditions.js';
 import type { ReconcileContext } from '../../runtime/reconcile.js';
 import type { Clock, Timings } from '../../runtime/timings.js';
 import type { Engine } from '../../sync/engine.js';
-import { clusterProblemOf, openTarget } from '../../sync/open.js';
+import { openTarget, toClusterProblem } from '../../sync/open.js';
 import { keepOnLeaving } from '../../sync/prune/filters.js';
 import type { BindingScope } from '../../sync/scope.js';
 import type { ClusterTarget } from '../../sync/target.js';
@@ -65,7 +65,7 @@ export async function withTarget<T>(
     if (isProblem(target)) return target;
     return await work(target).finally(() => eventsForChanges(target.changes).forEach(record));
   } catch (error) {
-    return clusterProblemOf(error, run.connection);
+    return toClusterProblem(error, run.connection);
   }
 }
 

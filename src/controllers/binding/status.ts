@@ -1,10 +1,10 @@
 // Builds a binding's status from what a reconcile has to report.
 import type { BindingStatus, ResourceStatus, ServerIdentity } from '../../api/binding.js';
 import {
-  conditionsOf,
+  buildConditions,
   findCondition,
   NOT_PAUSED,
-  pausedVerdicts,
+  pausedConditionStates,
   type ConditionStamp,
   type ConditionState,
 } from '../../api/conditions.js';
@@ -28,16 +28,16 @@ import type { Pair } from '../../fleet/fleet-index.js';
 import { clusterDeleting, type PairView } from '../../fleet/pairing.js';
 import type { HealthResult } from '../../health/checks.js';
 import { installedObjects } from '../../inventory/delta.js';
-import { count, firstFew, namesOf } from '../../lib/text.js';
+import { count, firstFew, listNames } from '../../lib/text.js';
 import { UNCHANGED_HOLDS } from '../../lifecycle/hold-conditions.js';
-import { hideValues, redacted } from '../../manifests/redact.js';
+import { hideValues, redactProblem } from '../../manifests/redact.js';
 import type { Wait } from '../../runtime/reconcile.js';
 import type { Timings } from '../../runtime/timings.js';
 import type { DriftResult } from '../../sync/drift/reconcile.js';
 import type { InstallWait } from '../../sync/gates/install-approvals.js';
 import type { ReplacementWait } from '../../sync/gates/replacements.js';
 import type { PruneWait } from '../../sync/prune/plan.js';
-import { heldUninstallOf } from '../../sync/prune/uninstall-verdict.js';
+import { describeRetainedObjects } from '../../sync/prune/uninstall-verdict.js';
 
 /** What a reconcile saw in a cluster that answered. */
 export interface Observation extends DriftResult {
@@ -86,7 +86,7 @@ export function buildBindingStatus(
     refetchAfter: problem?.refetchAfter,
     heldInstall: withWaitingSince(previous.heldInstall, problem?.heldInstall, stamp.now),
     history: report.history ?? previous.history,
-    conditions: conditionsOf(
+    conditions: buildConditions(
       previous.conditions,
       { ...decideConditions(previous, report, stamp), ...UNCHANGED_HOLDS },
       stamp,
@@ -104,7 +104,7 @@ function observedFields(previous: BindingStatus, observation: Observation, now: 
     replaces: problem?.replaces,
     server: inventory && server,
     heldPrune: withWaitingSince(previous.heldPrune, pruneWait?.toApprove, now),
-    heldUninstall: retained && heldUninstallOf(inventory),
+    heldUninstall: retained && describeRetainedObjects(inventory),
   };
 }
 
@@ -147,7 +147,7 @@ function decideConditions(previous: BindingStatus, report: BindingReport, stamp:
 }
 
 function pausedConditions(previous: BindingStatus, message: string): ConditionStates {
-  const { Paused, ...others } = pausedVerdicts(previous.conditions, ['Ready', 'Applied'], message);
+  const { Paused, ...others } = pausedConditionStates(previous.conditions, ['Ready', 'Applied'], message);
   return { ...others, ...UNCHANGED, Paused };
 }
 
@@ -232,7 +232,7 @@ function describeApplied(inventory: Inventory | undefined): string {
     .filter(({ render }) => render?.deferred)
     .map(({ entry }) => describeEntry(entry));
   if (deferred.length === 0) return whole;
-  return `${whole}. For ${namesOf(deferred)}, the cluster's new APIs or Kubernetes version take effect with the next change to the chart or its values, since they would replace generated values`;
+  return `${whole}. For ${listNames(deferred)}, the cluster's new APIs or Kubernetes version take effect with the next change to the chart or its values, since they would replace generated values`;
 }
 
 function resourceStatuses(inventory: Inventory | undefined, entries: EntryId[]): ResourceStatus[] {
@@ -245,7 +245,7 @@ function resourceStatuses(inventory: Inventory | undefined, entries: EntryId[]):
 
 export function withoutSecrets(observation: Observation, secrets: readonly string[]): Observation {
   const hidden = <T extends Problem>(problem: T | undefined): T | undefined =>
-    problem && { ...problem, ...redacted(problem, (text) => hideValues(text, secrets)) };
+    problem && { ...problem, ...redactProblem(problem, (text) => hideValues(text, secrets)) };
   const { problem, unrepaired, pruneWait } = observation;
   const unchecked = observation.unchecked?.map((cause) => hideValues(cause, secrets));
   return {

@@ -8,14 +8,14 @@ import type { TurnStatus } from '../../api/rollout.js';
 import { driftPolicyOf, type ResourceSet } from '../../api/set.js';
 import type { ChangeJournal } from '../../history/journal.js';
 import { beginSync, recordSync, type SyncProgress } from '../../history/record-sync.js';
-import { missingInventory } from '../../inventory/contention.js';
+import { describeMissingInventory } from '../../inventory/contention.js';
 import { installedObjects, type DesiredState } from '../../inventory/delta.js';
 import { objectKey } from '../../inventory/objects.js';
 import { cleanUpCluster, unwantedInTeardown } from '../../lifecycle/clean-up.js';
 import type { Assignment } from '../../rollout/assignments.js';
 import { jitter } from '../../runtime/backoff.js';
-import { earliest, type ReconcileContext, type Result } from '../../runtime/reconcile.js';
-import { serverOf } from '../../sync/gates/install-approvals.js';
+import { earliest, type ReconcileContext, type ReconcileResult } from '../../runtime/reconcile.js';
+import { identifyServer } from '../../sync/gates/install-approvals.js';
 import { checkHealth } from '../../sync/health.js';
 import { sync, type SyncResult } from '../../sync/index.js';
 import { resolve, type Resolved } from '../../sync/resolve.js';
@@ -35,7 +35,7 @@ import {
 } from './status.js';
 
 export interface Synced {
-  result: Result;
+  result: ReconcileResult;
   /** The status to write. Without one, the binding's status stays as it is. */
   report?: BindingReport;
   /** The cluster is up to date with the set: nothing is left to apply or prune. */
@@ -102,7 +102,7 @@ export class BindingSyncer {
     if (!assignment) return undefined;
     await this.reportTurn(run, target.cache, assignment);
     if (!inventory && expectsInventory(run.binding.status))
-      events.record(run.binding, warning('RecordMissing', missingInventory(run.cluster)));
+      events.record(run.binding, warning('RecordMissing', describeMissingInventory(run.cluster)));
     return resolve(engine, run, target, assignment);
   }
 
@@ -159,7 +159,7 @@ export class BindingSyncer {
       retained,
       spec: scope.set.spec,
       inventory: target.store.inventory,
-      server: serverOf(run),
+      server: identifyServer(run),
       waiting: assignment.waiting,
     };
     return withoutSecrets(observation, secrets);

@@ -11,15 +11,15 @@ import type { ResourceSet } from '../../api/set.js';
 import { isMirror } from '../../fleet/adoption.js';
 import { FleetIndex, type Pair, type WatchScope } from '../../fleet/fleet-index.js';
 import type { PairView } from '../../fleet/pairing.js';
-import { isInShard, passesFilter, type ShardFilter } from '../../fleet/shard-filter.js';
+import { isInShard, passesWatchFilter, type ShardFilter } from '../../fleet/shard-filter.js';
 import type { KubeClient } from '../../kube/client.js';
 import { Discovery } from '../../kube/discovery.js';
-import { Informer, informerFor, withoutManagedFields } from '../../kube/informer.js';
+import { createInformer, Informer, withoutManagedFields } from '../../kube/informer.js';
 import { CRDS, NAMESPACES, pathOf } from '../../kube/paths.js';
 import { sameJson } from '../../lib/json.js';
 import { messageOf } from '../../lib/text.js';
 import type { Log } from '../../runtime/log.js';
-import { clusterTypeOf } from '../../sources/data/provider-objects.js';
+import { discoverClusterType } from '../../sources/data/provider-objects.js';
 import { UNINSTALL_GUARD } from '../../sync/prune/uninstall-verdict.js';
 import { CoreObjects } from './core-objects.js';
 
@@ -75,7 +75,7 @@ export class FleetCache extends FleetIndex<Informers> {
 
   /** Whether the pair is this controller's to work on. The caches contain the other pairs too. */
   isOurs({ cluster, set }: Pair): boolean {
-    return isInShard(this.share, this.clusters.get(cluster)) && passesFilter(this.share, this.sets.get(set));
+    return isInShard(this.share, this.clusters.get(cluster)) && passesWatchFilter(this.share, this.sets.get(set));
   }
 
   /** A mirror set must not write while its core set is unpaused, since core would write the same objects. */
@@ -128,7 +128,7 @@ export class FleetCache extends FleetIndex<Informers> {
       ? await this.client.get<Cluster>(pathOf({ apiVersion, plural: 'clusters' }, cluster))
       : undefined;
     // A version that is no longer served answers 404 too.
-    return fresh ?? this.client.get<Cluster>(pathOf(await clusterTypeOf(this.client), cluster));
+    return fresh ?? this.client.get<Cluster>(pathOf(await discoverClusterType(this.client), cluster));
   }
 }
 
@@ -137,7 +137,7 @@ function watchApprovals(client: KubeClient, { namespace }: WatchScope, log: Log)
   const locate = async (): Promise<string | undefined> =>
     (await new Discovery(client).find(APPROVAL_KIND.apiVersion, APPROVAL_KIND.kind)) &&
     pathOf(APPROVAL_KIND, { namespace });
-  return informerFor({ client, log }, APPROVAL_KIND, { locate });
+  return createInformer({ client, log }, APPROVAL_KIND, { locate });
 }
 
 function informersFor(client: KubeClient, { namespace, fleetNamespaces }: WatchScope, log: Log): Informers {
@@ -146,16 +146,21 @@ function informersFor(client: KubeClient, { namespace, fleetNamespaces }: WatchS
     ...source,
     name: 'clusters',
     // Asked before each list, so that an upgrade of Cluster API needs no restart.
-    locate: async () => pathOf(await clusterTypeOf(client), { namespace }),
+    locate: async () => pathOf(await discoverClusterType(client), { namespace }),
     trim: trimCluster,
   });
   const trimNamespace = (object: KubeObject): KubeObject =>
     withoutManagedFields({ ...object, metadata: { ...object.metadata, namespace: '' } });
   const namespaces =
     fleetNamespaces.length > 0
-      ? informerFor({ client, log }, NAMESPACES, { metadataOnly: true, trim: trimNamespace })
+      ? createInformer({ client, log }, NAMESPACES, { metadataOnly: true, trim: trimNamespace })
       : undefined;
-  return { clusters, sets: informerFor(source, SET_KIND), bindings: informerFor(source, BINDING_KIND), namespaces };
+  return {
+    clusters,
+    sets: createInformer(source, SET_KIND),
+    bindings: createInformer(source, BINDING_KIND),
+    namespaces,
+  };
 }
 
 /** Of a Cluster's status, only the condition that Outfitter writes is cached. */

@@ -3,10 +3,10 @@ import { isProblem } from '../../api/reasons.js';
 import type { ResourceSet } from '../../api/set.js';
 import { onlyStatusChanged } from '../../kube/store.js';
 import type { RolloutPositions } from '../../rollout/assignments.js';
-import { isState, reordered, type Position } from '../../rollout/desired-revision.js';
+import { findReorderedClusters, isRolloutState, type CachedRollout } from '../../rollout/desired-revision.js';
 import { readRollout, rolloutSecretOf } from '../../rollout/store.js';
 import type { Track } from '../../runtime/dependencies.js';
-import type { ReconcileContext, Result } from '../../runtime/reconcile.js';
+import type { ReconcileContext, ReconcileResult } from '../../runtime/reconcile.js';
 import { WorkQueue } from '../../runtime/work-queue.js';
 import { dataKey } from '../../sources/data/data-objects.js';
 import type { ManagerParts } from '../context.js';
@@ -16,7 +16,7 @@ const CONCURRENCY = 8;
 /** Follows each rollout's stored position, whoever writes it, and wakes only the bindings that a change is for. */
 export class RolloutCache implements RolloutPositions {
   readonly queue: WorkQueue<NamespacedName>;
-  private readonly known = new Map<string, { uid: string; position: Position }>();
+  private readonly known = new Map<string, { uid: string; position: CachedRollout }>();
 
   constructor(private readonly options: ManagerParts<'client' | 'fleet' | 'dependencies' | 'log'>) {
     const { dependencies, log } = options;
@@ -27,14 +27,14 @@ export class RolloutCache implements RolloutPositions {
     });
   }
 
-  positionOf({ metadata }: ResourceSet, cluster: NamespacedName, track: Track): Position {
+  positionOf({ metadata }: ResourceSet, cluster: NamespacedName, track: Track): CachedRollout {
     track(inputKey(metadata));
     track(inputKey(metadata, keyOf(cluster)));
     const known = this.known.get(keyOf(metadata));
     return known?.uid === metadata.uid ? known.position : 'unread';
   }
 
-  private async reconcile(name: NamespacedName, { track }: ReconcileContext): Promise<Result> {
+  private async reconcile(name: NamespacedName, { track }: ReconcileContext): Promise<ReconcileResult> {
     const { client, fleet } = this.options;
     const set = fleet.sets.get(name);
     if (!set?.spec.rollout) {
@@ -46,8 +46,8 @@ export class RolloutCache implements RolloutPositions {
     const position = isProblem(stored) ? stored : (stored.state ?? 'absent');
     const before = this.known.get(keyOf(name));
     this.known.set(keyOf(name), { uid: set.metadata.uid, position });
-    if (before?.uid === set.metadata.uid && isState(before.position) && isState(position))
-      this.wake(name, reordered(before.position, position));
+    if (before?.uid === set.metadata.uid && isRolloutState(before.position) && isRolloutState(position))
+      this.wake(name, findReorderedClusters(before.position, position));
     else this.wake(name, 'all');
     return {};
   }

@@ -1,11 +1,11 @@
 import { warning } from '../../api/conditions.js';
 import { Annotation, SET_KIND } from '../../api/names.js';
 import { keyOf, type NamespacedName } from '../../api/object.js';
-import { filterLabels } from '../../fleet/shard-filter.js';
+import { watchFilterLabels } from '../../fleet/shard-filter.js';
 import { ApiError } from '../../kube/errors.js';
 import { pathOf } from '../../kube/paths.js';
 import { digestOf, parseJson } from '../../lib/json.js';
-import type { Result } from '../../runtime/reconcile.js';
+import type { ReconcileResult } from '../../runtime/reconcile.js';
 import { WorkQueue } from '../../runtime/work-queue.js';
 import type { ManagerParts } from '../context.js';
 
@@ -31,7 +31,7 @@ export class ChartSets {
     });
   }
 
-  private async reconcile(source: NamespacedName): Promise<Result> {
+  private async reconcile(source: NamespacedName): Promise<ReconcileResult> {
     const { configMaps, events } = this.options;
     const configMap = await configMaps.get(source);
     if (!configMap) return {};
@@ -52,7 +52,7 @@ export class ChartSets {
     const digest = digestOf(specText);
     if (fleet.sets.get(name)?.metadata.annotations?.[Annotation.fromChart] === digest) return;
     const annotations = { [Annotation.fromChart]: digest };
-    const metadata = { name: name.name, labels: filterLabels(fleet.share), annotations };
+    const metadata = { name: name.name, labels: watchFilterLabels(fleet.share), annotations };
     const set = { apiVersion: SET_KIND.apiVersion, kind: SET_KIND.kind, metadata, spec: parseJson(specText) };
     await client.apply(pathOf(SET_KIND, name), set, { fieldManager: 'outfitter-chart', force: 'true' });
   }

@@ -8,11 +8,11 @@ import { entriesOf, type ResourceSet } from '../../api/set.js';
 import { answeredAt, describeLowered, isDoubted, isLowerVersion } from '../../api/source-marks.js';
 import type { Archive } from '../../charts/fetch/archive.js';
 import type { EntryArchive } from '../../charts/fetch/stored.js';
-import { storedFor } from '../../charts/source-kind.js';
+import { findStoredArchive } from '../../charts/source-kind.js';
 import { upTo } from '../../lib/cache.js';
 import { sameJson } from '../../lib/json.js';
 import type { Track } from '../../runtime/dependencies.js';
-import type { ReconcileContext, Result } from '../../runtime/reconcile.js';
+import type { ReconcileContext, ReconcileResult } from '../../runtime/reconcile.js';
 import { WorkQueue } from '../../runtime/work-queue.js';
 import type { ManagerParts } from '../context.js';
 import { concernsSources, shouldFetchSources } from './refetches.js';
@@ -50,7 +50,7 @@ export class SetCharts {
     });
   }
 
-  private async reconcile(name: NamespacedName, { track }: ReconcileContext): Promise<Result> {
+  private async reconcile(name: NamespacedName, { track }: ReconcileContext): Promise<ReconcileResult> {
     const { fleet, storedCharts, clock } = this.options;
     const set = fleet.sets.get(name);
     if (!set || !shouldFetchSources(fleet.share, set)) return {};
@@ -76,7 +76,7 @@ export class SetCharts {
     const { charts, events, clock } = this.options;
     const refetchAfter = set.status?.refetchAfter;
     const key = `${set.metadata.uid} ${entry}`;
-    const current = storedFor(stored, entry, ref);
+    const current = findStoredArchive(stored, entry, ref);
     const intervalMs = checkIntervalMs(ref);
     const { at = 0, failure } = this.checks.get(key) ?? {};
     if (current && clock() < at + intervalMs && !isDoubted(current.fetchedAt, refetchAfter))
@@ -101,7 +101,7 @@ export class SetCharts {
   }
 }
 
-function scheduleChecks(results: RefreshedChart[], now: number): Result {
+function scheduleChecks(results: RefreshedChart[], now: number): ReconcileResult {
   const dueTimes = results.filter((result) => result.outcome === 'current').map(({ dueAt }) => dueAt);
   const next = Math.min(...dueTimes.filter((time) => time > now));
   const hasFailed = results.some(({ outcome }) => outcome === 'failed');
@@ -146,10 +146,10 @@ function sameArchives(a: EntryArchive[], b: EntryArchive[]): boolean {
 }
 
 /** For each chart whose repository has withdrawn the version in use, says what has happened and what to do. */
-export function describeWithdrawn(entries: ChartEntry[], stored: Parameters<typeof storedFor>[0]): string[] {
+export function describeWithdrawn(entries: ChartEntry[], stored: Parameters<typeof findStoredArchive>[0]): string[] {
   const messages: string[] = [];
   for (const { entry, ref } of entries) {
-    const { version, loweredTo } = storedFor(stored, entry, ref) ?? {};
+    const { version, loweredTo } = findStoredArchive(stored, entry, ref) ?? {};
     if (loweredTo) messages.push(describeLowered(`HelmChart ${entry}`, version, loweredTo));
   }
   return messages;

@@ -1,4 +1,4 @@
-import { conditionsOf, normal, stampFor, warning, type ConditionState, type Event } from '../../api/conditions.js';
+import { buildConditions, normal, stampFor, warning, type ConditionState, type Event } from '../../api/conditions.js';
 import type { Approval, DeletionsStatus, PendingApproval } from '../../api/deletion-guard.js';
 import { isLive, keyOf, type NamespacedName } from '../../api/object.js';
 import { isProblem } from '../../api/reasons.js';
@@ -83,7 +83,7 @@ export class DeletionGuards {
   }
 
   private async spend(approval: Approval, Ready: ConditionState): Promise<void> {
-    const conditions = conditionsOf(undefined, { Ready }, stampFor(approval, this.options.clock()));
+    const conditions = buildConditions(undefined, { Ready }, stampFor(approval, this.options.clock()));
     await this.writer.updateStatus(approval, { conditions });
   }
 

@@ -9,11 +9,16 @@ import { LoadingCache } from '../../lib/cache.js';
 import { digestOf, sameJson } from '../../lib/json.js';
 import type { Track } from '../../runtime/dependencies.js';
 import { FairSlots, RUN_RULES } from '../../runtime/fair-slots.js';
-import type { ReconcileContext, Result } from '../../runtime/reconcile.js';
+import type { ReconcileContext, ReconcileResult } from '../../runtime/reconcile.js';
 import { WorkQueue } from '../../runtime/work-queue.js';
 import { buildDirectory, type BuiltFile } from '../../sources/directory/build.js';
-import type { Head } from '../../sources/directory/repositories.js';
-import { askedBy, filesOfBuild, storedDirectory, type StoredDirectory } from '../../sources/directory/stored.js';
+import type { RepositoryHead } from '../../sources/directory/repositories.js';
+import {
+  digestOfDirectoryEntry,
+  filesOfBuild,
+  findStoredDirectory,
+  type StoredDirectory,
+} from '../../sources/directory/stored.js';
 import type { ManagerParts } from '../context.js';
 import { concernsSources, shouldFetchSources } from './refetches.js';
 
@@ -25,7 +30,7 @@ type SetDirectoriesOptions = ManagerParts<
 type FolderEntry = { entry: ResourceRef; stored: StoredDirectory };
 
 /** The builds that a set has stored, or why they cannot be read. */
-type StoredBuilds = Parameters<typeof storedDirectory>[0];
+type StoredBuilds = Parameters<typeof findStoredDirectory>[0];
 
 interface RefreshedBuilds {
   stored: StoredDirectory[];
@@ -55,7 +60,7 @@ export class SetDirectories {
     });
   }
 
-  private async reconcile(name: NamespacedName, { track }: ReconcileContext): Promise<Result> {
+  private async reconcile(name: NamespacedName, { track }: ReconcileContext): Promise<ReconcileResult> {
     const { fleet, directories } = this.options;
     const set = fleet.sets.get(name);
     if (!set || !shouldFetchSources(fleet.share, set)) return {};
@@ -122,7 +127,11 @@ export class SetDirectories {
     return { stored: built, mayPass: false };
   }
 
-  private async filesAt(head: Head, set: ResourceSet, { entry, stored }: FolderEntry): Promise<BuiltFile[] | Problem> {
+  private async filesAt(
+    head: RepositoryHead,
+    set: ResourceSet,
+    { entry, stored }: FolderEntry,
+  ): Promise<BuiltFile[] | Problem> {
     const { git, pool } = this.options;
     const { metadata } = set;
     if (stored.build && isUpToDate(set, head, stored)) return stored.build.files;
@@ -139,7 +148,7 @@ export class SetDirectories {
   }
 }
 
-function scheduleRetry(before: StoredBuilds, { mayPass }: RefreshedBuilds): Result {
+function scheduleRetry(before: StoredBuilds, { mayPass }: RefreshedBuilds): ReconcileResult {
   return { maxBackoff: mayPass || isProblem(before) ? MAX_RETRY_MS : undefined };
 }
 
@@ -160,7 +169,7 @@ function groupByRepository(
     const source = entry.sourceRef as SourceRef;
     const group = groups.get(describeEntry(source)) ?? { source, items: [] };
     groups.set(describeEntry(source), group);
-    const stored = storedDirectory(before, entry) ?? { entry: entry.name, asked: askedBy(entry) };
+    const stored = findStoredDirectory(before, entry) ?? { entry: entry.name, asked: digestOfDirectoryEntry(entry) };
     group.items.push({ entry, stored });
   }
   return [...groups.values()];
@@ -180,7 +189,7 @@ function buildsToFallBackOn(before: readonly StoredDirectory[], after: StoredDir
 function withFailure(
   items: FolderEntry[],
   first: Problem,
-  head?: Head,
+  head?: RepositoryHead,
   own: (Problem | undefined)[] = [],
 ): RefreshedBuilds {
   const id = head && !first.retry ? attemptId(head, items) : undefined;
@@ -197,7 +206,7 @@ function withFailure(
  * A build's `fetchedAt`. A Flux source has no time of its own, so it counts as answering when its artifact is
  * downloaded.
  */
-function stampBuild(set: ResourceSet, head: Head, stored: StoredDirectory, now: number): number | undefined {
+function stampBuild(set: ResourceSet, head: RepositoryHead, stored: StoredDirectory, now: number): number | undefined {
   const { build } = stored;
   if (isUpToDate(set, head, stored)) return build?.fetchedAt;
   return head.fetchedAt ?? answeredAt(now, build?.fetchedAt, set.status?.refetchAfter);
@@ -221,13 +230,13 @@ function eventForBuild(old: StoredDirectory, { entry, build, failure }: StoredDi
   return normal('DirectoryChanged', `Directory ${entry} has changed at ${shortRevision(build.revision)}`);
 }
 
-function isUpToDate({ status }: ResourceSet, head: Head, { build }: StoredDirectory): boolean {
+function isUpToDate({ status }: ResourceSet, head: RepositoryHead, { build }: StoredDirectory): boolean {
   return build?.id === head.id && !isDoubted(build.fetchedAt, status?.refetchAfter);
 }
 
 /**
  * Identifies an attempt to build these entries from this content. An attempt that has failed for good is not repeated.
  */
-function attemptId({ id }: Head, items: FolderEntry[]): string {
+function attemptId({ id }: RepositoryHead, items: FolderEntry[]): string {
   return digestOf([id, items.map(({ stored }) => [stored.entry, stored.asked])]);
 }

@@ -6,15 +6,15 @@ import { isProblem, newProblem, retryOf, type Problem } from '../../api/reasons.
 import type { ResourceSet } from '../../api/set.js';
 import { describeUnused, unusedValues } from '../../charts/helm/values.js';
 import type { Member } from '../../fleet/fleet-index.js';
-import { pauseOf } from '../../fleet/pauses.js';
+import { whyPaused } from '../../fleet/pauses.js';
 import { nextInheritedRoles, withInheritedRoles } from '../../fleet/roles.js';
-import { passesFilter } from '../../fleet/shard-filter.js';
+import { passesWatchFilter } from '../../fleet/shard-filter.js';
 import { firstFew } from '../../lib/text.js';
-import { sourcesOf, type Revision } from '../../revisions/revision.js';
-import { windowProblemOf } from '../../rollout/windows.js';
+import { selectSources, type Revision } from '../../revisions/revision.js';
+import { checkWindows } from '../../rollout/windows.js';
 import type { Track } from '../../runtime/dependencies.js';
-import { earliest, type ReconcileContext, type Result } from '../../runtime/reconcile.js';
-import { storedDirectory } from '../../sources/directory/stored.js';
+import { earliest, type ReconcileContext, type ReconcileResult } from '../../runtime/reconcile.js';
+import { findStoredDirectory } from '../../sources/directory/stored.js';
 import type { DependsOn } from '../../sync/gates/depends-on.js';
 import type { ManagerParts } from '../context.js';
 import type { ObjectClient } from '../object-client.js';
@@ -38,7 +38,7 @@ export interface SetReconcilerOptions extends ManagerParts<
 /** A set's latest revision, and what checking it has found. */
 interface CheckedSources {
   revision: Revision;
-  sources: ReturnType<typeof sourcesOf>;
+  sources: ReturnType<typeof selectSources>;
   /** Why the sources cannot be read, or are not valid. */
   fault: Problem | undefined;
   invalidHealthCheck: Problem | undefined;
@@ -53,22 +53,22 @@ const MAX_BACKOFF_MS = 60_000;
 export class SetReconciler {
   constructor(private readonly options: SetReconcilerOptions) {}
 
-  async reconcile(name: NamespacedName, { track }: ReconcileContext): Promise<Result> {
+  async reconcile(name: NamespacedName, { track }: ReconcileContext): Promise<ReconcileResult> {
     const { fleet, sets, guards } = this.options;
     const set = fleet.sets.get(name);
     if (!set) {
       await guards.forget(name);
       return {};
     }
-    if (!passesFilter(fleet.share, set)) return {};
+    if (!passesWatchFilter(fleet.share, set)) return {};
     if (set.metadata.deletionTimestamp) return this.finalize(set, track);
-    const pause = pauseOf({ set });
+    const pause = whyPaused({ set });
     if (pause) return this.reportPaused(set, pause, track);
     const withFinalizer = await sets.updateMetadata(set, { finalizers: finalizersWithOurs(set) });
     return this.reconcileNormal(withFinalizer, track);
   }
 
-  private async reportPaused(set: ResourceSet, pause: string, track: Track): Promise<Result> {
+  private async reportPaused(set: ResourceSet, pause: string, track: Track): Promise<ReconcileResult> {
     const { sets, clock } = this.options;
     const withRoles = await this.withRoles(set, undefined, track);
     await sets.updateStatus(set, buildPausedSetStatus(withRoles, pause, stampFor(set, clock())));
@@ -76,7 +76,7 @@ export class SetReconciler {
   }
 
   /** Lets a deleted set go once it has left its clusters. Until then, its uninstalls are guarded. */
-  private async finalize(set: ResourceSet, track: Track): Promise<Result> {
+  private async finalize(set: ResourceSet, track: Track): Promise<ReconcileResult> {
     const { fleet, sets, guards } = this.options;
     const clusters = fleet.bindingsOfSet(set.metadata).filter(hasFinalizer).map(clusterOfBinding);
     if (clusters.length === 0) {
@@ -101,7 +101,7 @@ export class SetReconciler {
     return withInheritedRoles(set, nextInheritedRoles(set, addons, fleet.bindingsOfSet(set.metadata), revision));
   }
 
-  private async reconcileNormal(set: ResourceSet, track: Track): Promise<Result> {
+  private async reconcileNormal(set: ResourceSet, track: Track): Promise<ReconcileResult> {
     const { fleet, sets, rollouts, guards, clock } = this.options;
     // Read before the revision, so that the status never shows a commit that its revision does not have yet.
     const directories = await this.readDirectories(set, track);
@@ -143,7 +143,7 @@ export class SetReconciler {
   private async checkSources(set: ResourceSet, track: Track): Promise<CheckedSources> {
     const { revisions, pool, cel } = this.options;
     const revision = await revisions.read(set, track);
-    const sources = sourcesOf(revision);
+    const sources = selectSources(revision);
     const fault = isProblem(sources) ? sources : await pool.check(keyOf(set.metadata), sources);
     const invalidHealthCheck = await cel.check(keyOf(set.metadata), set.spec.healthChecks);
     return { revision, sources, fault, invalidHealthCheck };
@@ -160,7 +160,7 @@ export class SetReconciler {
       checked.fault ??
       rollout.problem ??
       checked.invalidHealthCheck ??
-      windowProblemOf(set.spec.rollout) ??
+      checkWindows(set.spec.rollout) ??
       this.options.dependsOn.cycleThrough(nameOf(set), track) ??
       this.unhonouredSelector(set)
     );
@@ -176,7 +176,7 @@ export class SetReconciler {
     const entries = directoryEntries(set);
     if (entries.length === 0) return [];
     const stored = await this.options.directories.read(set, track);
-    return entries.map((entry) => ({ ...storedDirectory(stored, entry), name: entry.name }));
+    return entries.map((entry) => ({ ...findStoredDirectory(stored, entry), name: entry.name }));
   }
 
   private async readWithdrawnCharts(set: ResourceSet, track: Track): Promise<string[]> {

@@ -2,8 +2,8 @@
 import type { AddonCatalog } from '../../api/catalog.js';
 import { isLive } from '../../api/object.js';
 import { entriesOf, type ResourceSet } from '../../api/set.js';
-import { pauseOf } from '../../fleet/pauses.js';
-import { passesFilter, type ShardFilter } from '../../fleet/shard-filter.js';
+import { whyPaused } from '../../fleet/pauses.js';
+import { passesWatchFilter, type ShardFilter } from '../../fleet/shard-filter.js';
 import { onlyStatusChanged, type StoreEvent } from '../../kube/store.js';
 import { SOURCE_KINDS } from '../../revisions/source-kinds.js';
 
@@ -40,5 +40,5 @@ export function latestTime(times: readonly (number | undefined)[]): number | und
 
 /** Whether this controller is to fetch the set's charts and folders now. */
 export function shouldFetchSources(share: ShardFilter, set: ResourceSet): boolean {
-  return isLive(set) && passesFilter(share, set) && !pauseOf({ set });
+  return isLive(set) && passesWatchFilter(share, set) && !whyPaused({ set });
 }

@@ -10,13 +10,13 @@ import { checkNotOlder, nextMarks, type OldCopy } from '../../api/source-marks.j
 import type { Member } from '../../fleet/fleet-index.js';
 import { conflictIfStale } from '../../kube/conflicts.js';
 import { sameJson } from '../../lib/json.js';
-import { namesOf } from '../../lib/text.js';
+import { listNames } from '../../lib/text.js';
 import { changesBetween, offeredVersions, type Revision } from '../../revisions/revision.js';
 import type { RolloutSnapshot } from '../../rollout/cluster-phase.js';
 import { idInRollout } from '../../rollout/desired-revision.js';
 import { advanceRollout, closeAttempt, nextDeadline } from '../../rollout/progress.js';
-import { isAhead, rebuildRollout } from '../../rollout/rebuild.js';
-import { rolloutStatusOf } from '../../rollout/status.js';
+import { isAheadOfState, rebuildRollout } from '../../rollout/rebuild.js';
+import { buildRolloutStatus } from '../../rollout/status.js';
 import { deleteRollout, readRollout, rolloutSecretOf, writeRollout } from '../../rollout/store.js';
 import { startRollout, trimHistory } from '../../rollout/transitions.js';
 import { approveWaves, pendingWaves } from '../../rollout/wave-gates.js';
@@ -136,7 +136,7 @@ export class Rollouts {
     const { store, clock } = this.options;
     const { state } = snapshot;
     const deadline = nextDeadline(snapshot);
-    const status = rolloutStatusOf(snapshot);
+    const status = buildRolloutStatus(snapshot);
     const target = status.phase === 'WaitingForApproval' ? await store.load(set, state.target, track) : undefined;
     const pending = pendingWaves(snapshot, target && !isProblem(target) ? offeredVersions(target) : []);
     return { status, pending, isPaused: state.paused, afterMs: deadline && deadline - clock() };
@@ -148,7 +148,7 @@ export class Rollouts {
     const ahead = members
       .map(({ binding }) => binding?.status?.position)
       .filter((position) => position !== undefined)
-      .filter((position) => isAhead(position, state));
+      .filter((position) => isAheadOfState(position, state));
     if (ahead.length === 0) return state;
     const goodIds = [state, ...ahead].map(({ lastGood }) => lastGood).filter((id) => id !== undefined);
     const stored = new Set<string>();
@@ -233,7 +233,7 @@ function withSourceMarks(state: RolloutState, { marks = [] }: Revision, now: num
 /** The Events for a change of a rollout's stored state. */
 function rolloutEvents(before: RolloutState | undefined, state: RolloutState): Event[] {
   const { changes = [] } = state.history.find(({ revision }) => revision === state.target) ?? {};
-  const what = changes.length > 0 ? `. Changed: ${namesOf(changes)}` : '';
+  const what = changes.length > 0 ? `. Changed: ${listNames(changes)}` : '';
   const events: Event[] = [];
   if (before && before.observed !== state.observed && !isFullyPromoted(state))
     events.push(normal('RolloutStarted', `Rolling out revision ${state.target}${what}`));

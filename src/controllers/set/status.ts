@@ -1,9 +1,9 @@
 // Builds a set's status, which sums up its bindings, its rollout and its deletion guard.
 import {
-  conditionsOf,
+  buildConditions,
   findCondition,
   NOT_PAUSED,
-  pausedVerdicts,
+  pausedConditionStates,
   type ConditionStamp,
   type ConditionState,
 } from '../../api/conditions.js';
@@ -13,8 +13,8 @@ import { isFailure, newProblem, type Problem } from '../../api/reasons.js';
 import type { RolloutStatus } from '../../api/rollout.js';
 import type { ResourceSet, SetStatus } from '../../api/set.js';
 import type { Member } from '../../fleet/fleet-index.js';
-import { memberStateOf, type MemberState } from '../../fleet/member-state.js';
-import { count, firstFew, namesOf, shorten } from '../../lib/text.js';
+import { judgeMember, type MemberState } from '../../fleet/member-state.js';
+import { count, firstFew, listNames, shorten } from '../../lib/text.js';
 import { protectedCondition } from '../../lifecycle/holds.js';
 import { approvalAdvice } from '../../sync/approvals.js';
 import { directoriesCondition, directoryStatuses, type DirectoryState } from './directory-status.js';
@@ -51,7 +51,7 @@ const WAIT_REASONS: typeof STOP_REASONS = { Paused: 'WaitingForRollout', Waiting
 export function buildSetStatus(set: ResourceSet, report: SetReport, stamp: ConditionStamp): SetStatus {
   const { revision, members, rollout, deletions, approvals = [], directories = [] } = report;
   const memberStates = members
-    .map((member) => memberStateOf(member, set, rollout?.revision ?? revision))
+    .map((member) => judgeMember(member, set, rollout?.revision ?? revision))
     .sort((a, b) => (a.clusterName < b.clusterName ? -1 : 1));
   const states = {
     ...fleetConditions(set, report, memberStates),
@@ -68,7 +68,7 @@ export function buildSetStatus(set: ResourceSet, report: SetReport, stamp: Condi
     rollout,
     approvals: approvals.length > 0 ? approvals : undefined,
     deletions,
-    conditions: conditionsOf(set.status?.conditions, states, stamp),
+    conditions: buildConditions(set.status?.conditions, states, stamp),
   };
 }
 
@@ -120,11 +120,11 @@ function countClusters({ revision, members }: SetReport, states: MemberState[]):
 }
 
 export function buildPausedSetStatus({ status }: ResourceSet, message: string, stamp: ConditionStamp): SetStatus {
-  const states = pausedVerdicts(status?.conditions, ['Ready', 'ResourcesApplied'], message);
+  const states = pausedConditionStates(status?.conditions, ['Ready', 'ResourcesApplied'], message);
   return {
     ...status,
     observedGeneration: stamp.generation,
-    conditions: conditionsOf(status?.conditions, states, stamp),
+    conditions: buildConditions(status?.conditions, states, stamp),
   };
 }
 
@@ -139,13 +139,17 @@ export function buildDeletingSetStatus(
   const shardLabels = left.map(({ labels }) => labels?.[Label.shard]).filter((shard) => shard !== undefined);
   const shards = [...new Set(shardLabels)].sort();
   const advice = shards.length > 0 ? `. If that lasts, see that the shard ${shards.join(' and the shard ')} runs` : '';
-  const names = namesOf(left.map(({ clusterName }) => clusterName).sort());
+  const names = listNames(left.map(({ clusterName }) => clusterName).sort());
   const Ready: ConditionState = guardCondition(set, { approvals }) ?? {
     status: 'False',
     reason: 'Uninstalling',
     message: `The set is being deleted, and has yet to leave ${names}${advice}`,
   };
-  const conditions = conditionsOf(status?.conditions, { Ready, ResourcesApplied: undefined, Paused: undefined }, stamp);
+  const conditions = buildConditions(
+    status?.conditions,
+    { Ready, ResourcesApplied: undefined, Paused: undefined },
+    stamp,
+  );
   return {
     ...status,
     observedGeneration: stamp.generation,

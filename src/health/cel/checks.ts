@@ -1,7 +1,12 @@
 // What a health check in CEL means. This loads the CEL library, so it is imported only where there is a check.
 import { celType, isCelError } from '@bufbuild/cel';
 import { LRUCache } from 'lru-cache';
-import { EXPRESSION_FIELDS, targetOf, type CustomCheck, type ExpressionField } from '../../api/health-checks.js';
+import {
+  checkedGroupKind,
+  EXPRESSION_FIELDS,
+  type CustomCheck,
+  type ExpressionField,
+} from '../../api/health-checks.js';
 import { valueAt, type JsonObject } from '../../lib/json.js';
 import { messageOf, shorten } from '../../lib/text.js';
 import { compile, toCelVariables, type CelExpression } from './expression.js';
@@ -31,7 +36,7 @@ export class CheckEvaluator {
   faultsOf(checks: readonly CustomCheck[]): CheckFault[] {
     const faults: CheckFault[] = [];
     for (const [index, check] of checks.entries()) {
-      const first = checks.findIndex((other) => targetOf(other) === targetOf(check));
+      const first = checks.findIndex((other) => checkedGroupKind(other) === checkedGroupKind(check));
       if (first < index) {
         const message = `healthChecks[${index}] is for the same group and kind as healthChecks[${first}]`;
         faults.push({ index, field: 'apiVersion', message });

@@ -69,7 +69,7 @@ export class CelPool {
       if (this.slowSets.has(set) && superseded()) throw new ConflictError('an input changed before a health check ran');
       return this.run<Verdict>(set, id, task);
     };
-    return this.retries.held(id) ?? this.setQueues.add(set, work);
+    return this.retries.pendingProblem(id) ?? this.setQueues.add(set, work);
   }
 
   private run<T extends object>(set: string, id: WorkId, task: CelTask): Promise<T | Problem> {

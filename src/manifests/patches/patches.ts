@@ -16,7 +16,7 @@ import {
   type JsonObject,
 } from '../../lib/json.js';
 import { InputError, within } from '../errors.js';
-import { identityOf } from '../manifests.js';
+import { readObjectIdentity } from '../manifests.js';
 import { strategicMerge } from './strategic-merge.js';
 
 type Operation = NonNullable<Patch['operations']>[number];
@@ -76,14 +76,16 @@ function applyPatch<T extends Patchable>(items: T[], patch: Patch, scope: PatchS
     return applyMerge(item, merge);
   };
   return items
-    .map((item) => (targets.has(item) ? within(describeObject(identityOf(item.object)), () => patchItem(item)) : item))
+    .map((item) =>
+      targets.has(item) ? within(describeObject(readObjectIdentity(item.object)), () => patchItem(item)) : item,
+    )
     .filter((item) => item !== undefined);
 }
 
 function findTargets<T extends Patchable>(items: T[], target: Patch['target'], targetNamespace: string): T[] {
   const selector = target.labelSelector === undefined ? {} : parseSelector(target.labelSelector);
   return items.filter(({ object }) => {
-    const identity = identityOf(object);
+    const identity = readObjectIdentity(object);
     const labels = (valueAt(object, 'metadata', 'labels') ?? {}) as Record<string, string>;
     return (
       isTarget(target, { ...identity, namespace: identity.namespace ?? targetNamespace }) && admits(selector, labels)
@@ -107,7 +109,7 @@ function applyOperations(object: JsonObject, operations: Operation[], countGrowt
     document = within(`${operation.op} ${operation.path}`, () => applyOperation(document, operation, countGrowth));
   }
   if (!isJsonObject(document)) throw new InputError('the result is not an object');
-  identityOf(document);
+  readObjectIdentity(document);
   return document;
 }
 

@@ -3,7 +3,7 @@ import { canonicalJson, isJsonObject, stringAt, valueAt, type JsonObject } from 
 import { atLine, InputError, malformedInput, within } from '../errors.js';
 import type { FileReader } from '../file-reader.js';
 import type { SourceFile } from '../job.js';
-import { extractUncheckedManifests, identityOf, type Manifest } from '../manifests.js';
+import { extractUncheckedManifests, readObjectIdentity, type Manifest } from '../manifests.js';
 import { readYaml } from '../yaml/reader.js';
 import { hasDefault, HOW_TO_ESCAPE, type Variable, type VariableText } from './expressions.js';
 import { compileFields, markQuotes, type Filler } from './fields.js';
@@ -41,7 +41,7 @@ export class Substituter {
   /** Throws for those errors in a file that can be found without a cluster. */
   check(file: SourceFile): void {
     for (const manifest of this.compile(file)) {
-      if (!this.fillers.get(manifest.object)) identityOf(manifest.object, manifest.line);
+      if (!this.fillers.get(manifest.object)) readObjectIdentity(manifest.object, manifest.line);
     }
   }
 
@@ -71,7 +71,7 @@ export class Substituter {
         const object = fill
           ? withinObject(manifest, () => checkStringData(fill(fillContext) as JsonObject))
           : manifest.object;
-        identityOf(object, manifest.line);
+        readObjectIdentity(object, manifest.line);
         return { object, line: manifest.line, hasVariables: fill !== undefined };
       });
     };

@@ -2,7 +2,7 @@
 import { DURATION } from '../../api/duration.js';
 import { SET_KIND } from '../../api/names.js';
 import type { SetSpec } from '../../api/set.js';
-import { namesOf } from '../../lib/text.js';
+import { listNames } from '../../lib/text.js';
 import {
   buildBinding,
   isDraft,
@@ -121,6 +121,6 @@ function noteAwaitedDrafts(conversions: Map<Installer, Conversion>, shared: Shar
     // The conversion already has the remarks about its dependencies.
     const dependencies = findDependencies(installer, shared.installers, newRemarks());
     const awaited = dependencies.filter((dependency) => drafts.has(dependency)).map((draft) => nameSet(draft, shared));
-    if (awaited.length > 0) notes.push(`It waits for a draft, so finish that first: ${namesOf(awaited)}`);
+    if (awaited.length > 0) notes.push(`It waits for a draft, so finish that first: ${listNames(awaited)}`);
   }
 }

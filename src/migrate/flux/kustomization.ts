@@ -4,7 +4,7 @@ import { Annotation } from '../../api/names.js';
 import { describeObject, groupOf, type KubeObject } from '../../api/object.js';
 import type { ResourceRef, SetSpec } from '../../api/set.js';
 import { valueAt } from '../../lib/json.js';
-import { namesOf } from '../../lib/text.js';
+import { listNames } from '../../lib/text.js';
 import { unknownFields, type Remarks } from '../conversion.js';
 import {
   describeManifest,
@@ -74,7 +74,7 @@ export function fromKustomization(kustomization: Kustomization, scope: Conversio
 function noteFluxOnlyObjects(objects: KubeObject[], { notes }: Remarks): void {
   const leftOut = objects.filter((object) => isFluxObject(object) && !isConvertible(object));
   if (leftOut.length === 0) return;
-  notes.push(`Only Flux acts on ${namesOf(leftOut.map(describeManifest))}, so no set has them`);
+  notes.push(`Only Flux acts on ${listNames(leftOut.map(describeManifest))}, so no set has them`);
 }
 
 function checkFields(spec: KustomizationSpec, { obstacles }: Remarks): void {
@@ -120,7 +120,7 @@ function noteDifferences({ spec, contents }: Kustomization, { notes }: Remarks):
     ({ kind, name }) => !contents.objects.some((object) => object.kind === kind && object.metadata.name === name),
   );
   if (unchecked.length > 0) {
-    notes.push(`A set checks only its own objects, so not ${namesOf(unchecked.map(describeObject))}`);
+    notes.push(`A set checks only its own objects, so not ${listNames(unchecked.map(describeObject))}`);
   }
 }
 

@@ -6,22 +6,22 @@ import { isFailure, isProblem, newProblem, type Problem } from '../../api/reason
 import { shortRevision } from '../../api/repository.js';
 import type { ResourceRef } from '../../api/set.js';
 import type { Informer } from '../../kube/informer.js';
-import type { Unreadable } from '../../kube/secret-store.js';
+import type { UnreadableDocument } from '../../kube/secret-store.js';
 import type { Store } from '../../kube/store.js';
 import { LoadingCache } from '../../lib/cache.js';
 import type { Catalog } from '../../manifests/job.js';
 import type { Dependencies, Track } from '../../runtime/dependencies.js';
 import { dataKey } from '../data/data-objects.js';
 import type { CatalogFiles } from './format.js';
-import { snapshotSecretName, type CatalogSnapshots, type Snapshot } from './snapshot.js';
+import { snapshotSecretName, type CatalogSnapshot, type CatalogSnapshots } from './snapshot.js';
 
 /** The commit that a catalog's sets get. */
-export interface InUse extends Omit<Snapshot, 'files'> {
+export interface CommitInUse extends Omit<CatalogSnapshot, 'files'> {
   addons: Catalog;
 }
 
 /** A catalog's stored commit. Undefined if it has none. */
-type StoredCommit = InUse | Unreadable | undefined;
+type StoredCommit = CommitInUse | UnreadableDocument | undefined;
 
 export interface CatalogsOptions {
   builtIn: Catalog;
@@ -85,7 +85,7 @@ export class Catalogs {
   }
 
   /** Undefined if no commit is in use. `read` says why. */
-  async inUse(catalog: AddonCatalog): Promise<InUse | undefined> {
+  async inUse(catalog: AddonCatalog): Promise<CommitInUse | undefined> {
     const stored = await this.stored(catalog);
     return stored && isProblem(stored) ? undefined : stored;
   }
@@ -94,7 +94,7 @@ export class Catalogs {
    * Starts using a commit if it is valid. The commit is stored first, so that a restart never goes back to an older one. After a
    * Problem with `retry`, the same commit should be offered again.
    */
-  async offer(catalog: AddonCatalog, snapshot: Snapshot): Promise<Problem | undefined> {
+  async offer(catalog: AddonCatalog, snapshot: CatalogSnapshot): Promise<Problem | undefined> {
     const stored = await this.stored(catalog);
     if (stored && isProblem(stored) && stored.isNewer)
       return { ...newProblem(stored.reason, stored.message), retry: 'backoff' };
@@ -127,7 +127,10 @@ export class Catalogs {
     );
   }
 
-  private async parse({ metadata }: AddonCatalog, { files, ...snapshot }: Snapshot): Promise<InUse | Problem> {
+  private async parse(
+    { metadata }: AddonCatalog,
+    { files, ...snapshot }: CatalogSnapshot,
+  ): Promise<CommitInUse | Problem> {
     const addons = files.size > 0 ? await this.options.pool.readCatalog(keyOf(metadata), files) : new Map();
     return isProblem(addons) ? addons : { ...snapshot, addons };
   }

@@ -2,7 +2,7 @@
 import { posix } from 'node:path';
 import { overLimit, type Limits } from '../../api/limits.js';
 import { isProblem, newProblem, type Problem } from '../../api/reasons.js';
-import { buildDirectory, type Builder } from '../directory/build.js';
+import { buildDirectory, type DirectoryBuilder } from '../directory/build.js';
 import type { Wanted } from '../remote/git.js';
 import { IN_LFS, isLfsPointer, pathsUnder, type Tree } from '../remote/tree.js';
 import { addonFolders, type CatalogFiles } from './format.js';
@@ -36,7 +36,11 @@ export function wantedForCatalog(catalogPath: string | undefined): Wanted {
 }
 
 /** The add-ons' files, with each kustomization built. Empty if the repository's root has no add-on. */
-export async function catalogFilesOf(builder: Builder, tree: Tree, path = ''): Promise<CatalogFiles | Problem> {
+export async function readCatalogFiles(
+  builder: DirectoryBuilder,
+  tree: Tree,
+  path = '',
+): Promise<CatalogFiles | Problem> {
   const root = normalizeFolder(path);
   if (root.split('/').includes('..') || tree.kindOf(root) !== 'folder')
     return invalid(`${path} is not a folder of the repository`);
@@ -52,7 +56,7 @@ export async function catalogFilesOf(builder: Builder, tree: Tree, path = ''): P
 
 /** Replaces each folder of manifests that has a kustomization by one file, with what kustomize makes of it. */
 export async function withKustomizationsBuilt(
-  builder: Builder,
+  builder: DirectoryBuilder,
   tree: Tree,
   root: string,
   files: CatalogFiles,

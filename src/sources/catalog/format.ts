@@ -180,10 +180,10 @@ export function chooseVersion(versions: readonly AddonVersion[], inputs: Cluster
   const sorted = versions.toSorted((a, b) => semver.rcompare(a.version, b.version));
   const chosen = sorted.find((version) => fits(version) && lasts(version)) ?? sorted.find(fits);
   if (chosen) return chosen;
-  throw new InputError(noVersionFor(running(), versions), undefined, { reason: 'NoMatchingVersion' });
+  throw new InputError(describeNoVersion(running(), versions), undefined, { reason: 'NoMatchingVersion' });
 }
 
-export function noVersionFor(
+export function describeNoVersion(
   kubernetesVersion: string,
   versions: readonly Pick<AddonVersion, 'version' | 'kubernetes'>[],
 ): string {

@@ -5,12 +5,17 @@ import type { NamespacedName } from '../../api/object.js';
 import { isProblem, newProblem } from '../../api/reasons.js';
 import { UNKNOWN_TIME } from '../../api/source-marks.js';
 import type { KubeClient } from '../../kube/client.js';
-import { MAX_MULTIPART_BYTES, SecretStore, type SecretFormat, type Unreadable } from '../../kube/secret-store.js';
+import {
+  MAX_MULTIPART_BYTES,
+  SecretStore,
+  type SecretFormat,
+  type UnreadableDocument,
+} from '../../kube/secret-store.js';
 import { parseJson } from '../../lib/json.js';
 import type { CatalogFiles } from './format.js';
 
 /** A catalog's files at one commit. */
-export interface Snapshot {
+export interface CatalogSnapshot {
   commit: string;
   /** The catalog's folder in the repository. */
   path: string;
@@ -32,7 +37,7 @@ const snapshotSchema = z.object({
     .transform((pairs) => new Map(pairs.map(([path, content]) => [path, Buffer.from(content, 'base64')]))),
 });
 
-const SNAPSHOT: SecretFormat<Snapshot> = {
+const SNAPSHOT: SecretFormat<CatalogSnapshot> = {
   type: SecretType.catalog,
   key: 'catalog.json.gz',
   version: SNAPSHOT_FORMAT,
@@ -53,26 +58,26 @@ export function snapshotSecretName({ metadata: { namespace, name } }: AddonCatal
 
 /** A catalog's last good commit, stored so that a restart does not need the Git server. */
 export class CatalogSnapshots {
-  private readonly store: SecretStore<Snapshot>;
+  private readonly store: SecretStore<CatalogSnapshot>;
 
   constructor(client: KubeClient) {
     this.store = new SecretStore(client, SNAPSHOT);
   }
 
   /** Undefined if none is stored. */
-  async read(catalog: AddonCatalog): Promise<Snapshot | Unreadable | undefined> {
+  async read(catalog: AddonCatalog): Promise<CatalogSnapshot | UnreadableDocument | undefined> {
     const stored = await this.store.read(snapshotSecretName(catalog), catalog);
     return isProblem(stored) ? stored : stored.value;
   }
 
   /** Like `read`, but an unreadable snapshot is thrown as an error. */
-  async load(catalog: AddonCatalog): Promise<Snapshot | undefined> {
+  async load(catalog: AddonCatalog): Promise<CatalogSnapshot | undefined> {
     const snapshot = await this.read(catalog);
     if (snapshot && isProblem(snapshot)) throw new Error(`AddonCatalog ${catalog.metadata.name}: ${snapshot.message}`);
     return snapshot;
   }
 
-  save(catalog: AddonCatalog, { commit, path, fetchedAt, files }: Snapshot): Promise<void> {
+  save(catalog: AddonCatalog, { commit, path, fetchedAt, files }: CatalogSnapshot): Promise<void> {
     const encoded = [...files].map(([name, bytes]) => [name, Buffer.from(bytes).toString('base64')]);
     const text = JSON.stringify({ format: SNAPSHOT_FORMAT, commit, path, fetchedAt, files: encoded });
     return this.store.writeParts(snapshotSecretName(catalog), text, { owner: catalog });

@@ -14,7 +14,7 @@ export interface EmptyInputs {
 const CONTENT = /^(?![^\S\n]*(---|\.\.\.)?[^\S\n]*(#.*)?$)/m;
 
 /** A template or a chart that has content and renders nothing is not empty: it has been switched off. */
-export function emptyInputsOf(
+export function findEmptyInputs(
   spec: SetSpec,
   sources: readonly Source[],
   layers: readonly ValuesLayer[],
@@ -30,7 +30,7 @@ export function emptyInputsOf(
   };
 }
 
-export function namesOfEmpty({ entries = [], values = [] }: Partial<EmptyInputs> = {}): string[] {
+export function describeEmptyInputs({ entries = [], values = [] }: Partial<EmptyInputs> = {}): string[] {
   return [...entries, ...values.map((name) => `valuesFrom ${name}`)];
 }
 

@@ -116,14 +116,14 @@ function rankOfVersion(version: string): number {
 }
 
 /** Another of Cluster API's own kinds, in the version of its Clusters. Undefined if it is not installed. */
-export async function clusterApiTypeOf(client: KubeClient, kind: string): Promise<ResourceType | undefined> {
-  const { apiVersion } = await clusterTypeOf(client);
+export async function discoverClusterApiType(client: KubeClient, kind: string): Promise<ResourceType | undefined> {
+  const { apiVersion } = await discoverClusterType(client);
   const served = await new Discovery(client).find(apiVersion, kind);
   return served && { apiVersion, plural: served.plural };
 }
 
 /** The best version of Cluster that the management cluster serves. */
-export async function clusterTypeOf(client: KubeClient): Promise<ResourceType> {
+export async function discoverClusterType(client: KubeClient): Promise<ResourceType> {
   const served = await new Discovery(client).versions(CLUSTER_GROUP);
   const version = CLUSTER_VERSIONS.find((candidate) => served.includes(candidate));
   if (!version)

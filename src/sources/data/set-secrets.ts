@@ -3,7 +3,7 @@ import { isProblem } from '../../api/reasons.js';
 import type { ResourceSet } from '../../api/set.js';
 import type { KubeClient } from '../../kube/client.js';
 import { ignoring } from '../../kube/errors.js';
-import { SecretStore, type SecretFormat, type Unreadable } from '../../kube/secret-store.js';
+import { SecretStore, type SecretFormat, type UnreadableDocument } from '../../kube/secret-store.js';
 import type { Store } from '../../kube/store.js';
 import { LoadingCache } from '../../lib/cache.js';
 import type { Track } from '../../runtime/dependencies.js';
@@ -23,7 +23,7 @@ const CACHE_BYTES = 128 * 1024 * 1024;
 /** What has been fetched for each set, in a Secret that the set owns. So a restart needs no repository, and all shards agree. */
 export class SetSecrets<Item, Document extends object> {
   private readonly store: SecretStore<Document>;
-  private readonly cache = new LoadingCache<Item[] | Unreadable>(CACHE_BYTES, (all) =>
+  private readonly cache = new LoadingCache<Item[] | UnreadableDocument>(CACHE_BYTES, (all) =>
     isProblem(all) ? { ttl: 5000 } : { size: all.reduce((sum, item) => sum + this.format.bytesOf(item), 1024) },
   );
 
@@ -40,7 +40,7 @@ export class SetSecrets<Item, Document extends object> {
     return !this.secrets || this.secrets.get(this.secretOf(set)) !== undefined;
   }
 
-  async read(set: ResourceSet, track: Track): Promise<Item[] | Unreadable> {
+  async read(set: ResourceSet, track: Track): Promise<Item[] | UnreadableDocument> {
     const name = this.secretOf(set);
     track(dataKey({ kind: 'Secret', ...name }));
     if (!this.exists(set)) return [];
@@ -49,7 +49,7 @@ export class SetSecrets<Item, Document extends object> {
   }
 
   /** Reads from the server, since the watch may not have shown the last write yet. */
-  async readFresh(set: ResourceSet): Promise<Item[] | Unreadable> {
+  async readFresh(set: ResourceSet): Promise<Item[] | UnreadableDocument> {
     const stored = await this.store.read(this.secretOf(set), set).catch(ignoring(403));
     if (!stored) return [];
     if (isProblem(stored)) return stored;

@@ -31,13 +31,13 @@ export interface BuiltFile {
   isOutput?: true;
 }
 
-export type Builder = Pick<FetchOptions, 'programs' | 'limits' | 'showSecrets'>;
+export type DirectoryBuilder = Pick<FetchOptions, 'programs' | 'limits' | 'showSecrets'>;
 
 const MAX_BUILDS = 20;
 
 /** A Problem's origin is the file in the repository, where that is known. */
 export async function buildDirectory(
-  builder: Builder,
+  builder: DirectoryBuilder,
   tree: Tree,
   spec: DirectorySpec,
 ): Promise<BuiltFile[] | Problem> {
@@ -56,7 +56,7 @@ export async function buildDirectory(
   }
 }
 
-async function buildFiles(builder: Builder, tree: Tree, spec: DirectorySpec): Promise<BuiltFile[]> {
+async function buildFiles(builder: DirectoryBuilder, tree: Tree, spec: DirectorySpec): Promise<BuiltFile[]> {
   // As in Flux, a leading slash means the root.
   const { path: folder, kind } = locateIn(tree, '', (spec.path ?? '').replace(/^\/+/, ''), builder.limits);
   if (kind === 'file') throw new InputError(`${folder} is a file. Give the folder that holds it`);
@@ -91,7 +91,7 @@ function readText(tree: Tree, path: string): string {
 }
 
 /** The manifests and the kustomizations in a folder and below it. A YAML file is never skipped, or its objects would be pruned. */
-function manifestsUnder(builder: Builder, tree: Tree, folder: string): string[] {
+function manifestsUnder(builder: DirectoryBuilder, tree: Tree, folder: string): string[] {
   const names = tree.list(folder).filter((name) => !name.startsWith('.'));
   return names.flatMap((name) => {
     const path = posix.join(folder, name);
@@ -108,7 +108,7 @@ function manifestsUnder(builder: Builder, tree: Tree, folder: string): string[] 
 
 /** Builds a folder. Generators and transformers that are kustomizations themselves are built first, within `builds`. */
 async function kustomize(
-  builder: Builder,
+  builder: DirectoryBuilder,
   tree: Tree,
   folder: string,
   edit: KustomizationEdit | undefined,
@@ -132,7 +132,7 @@ async function kustomize(
   }
 }
 
-function runKustomize(builder: Builder, tree: Tree, files: Staging['files'], path: string): Promise<string> {
+function runKustomize(builder: DirectoryBuilder, tree: Tree, files: Staging['files'], path: string): Promise<string> {
   const { programs } = builder;
   return programs.inScratch(async (folder) => {
     for (const [name, content] of files) {
@@ -154,7 +154,7 @@ function runKustomize(builder: Builder, tree: Tree, files: Staging['files'], pat
 
 /** Throws what may be shown of kustomize's error, at the file in the repository that it is about. */
 function failWithOutput(
-  { limits, showSecrets }: Builder,
+  { limits, showSecrets }: DirectoryBuilder,
   tree: Tree,
   files: Staging['files'],
   path: string,

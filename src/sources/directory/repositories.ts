@@ -33,7 +33,7 @@ import type { MemoryTree } from '../remote/tree.js';
 import { downloadArtifact, type FluxArtifact } from './artifact.js';
 
 /** The newest content of a repository. */
-export interface Head {
+export interface RepositoryHead {
   /** A commit, or one of Flux's revisions. */
   revision: string;
   /** An id that changes with the content. */
@@ -79,7 +79,7 @@ export class Repositories {
   }
 
   /** A Problem with the reason Progressing means that there is no news yet, and is no failure. */
-  async headOf(namespace: string, { kind, name }: SourceRef, track: Track): Promise<Head | Problem> {
+  async headOf(namespace: string, { kind, name }: SourceRef, track: Track): Promise<RepositoryHead | Problem> {
     if (kind !== 'AddonCatalog') return this.headOfFlux(namespace, { kind, name }, track);
     track(catalogKey({ namespace, name }));
     const catalog = this.options.catalogObjects.get({ namespace, name });
@@ -91,7 +91,7 @@ export class Repositories {
   }
 
   /** The catalog's controller polls the repository, and the commit in its status is fetched only when it is opened. */
-  private headOfGit(catalog: AddonCatalog, track: Track): Head | Problem {
+  private headOfGit(catalog: AddonCatalog, track: Track): RepositoryHead | Problem {
     const { metadata, spec, status } = catalog;
     const { git } = spec;
     const commit = status?.observedGeneration === metadata.generation ? status?.latestCommit : undefined;
@@ -110,7 +110,11 @@ export class Repositories {
     return isProblem(checkout) ? checkout : checkout.tree;
   }
 
-  private async headOfFlux(namespace: string, { kind, name }: FluxSourceRef, track: Track): Promise<Head | Problem> {
+  private async headOfFlux(
+    namespace: string,
+    { kind, name }: FluxSourceRef,
+    track: Track,
+  ): Promise<RepositoryHead | Problem> {
     const described = `${kind} ${name}`;
     track(`${kind} ${keyOf({ namespace, name })}`);
     const cache = await this.watch(kind);

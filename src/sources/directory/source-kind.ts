@@ -1,7 +1,7 @@
 import { isProblem, newProblem } from '../../api/reasons.js';
 import { describeEntry } from '../../api/set.js';
 import type { SourceKind } from '../source-kind.js';
-import { askedBy, filesOfBuild, StoredDirectories, storedDirectory } from './stored.js';
+import { digestOfDirectoryEntry, filesOfBuild, findStoredDirectory, StoredDirectories } from './stored.js';
 
 export interface DirectoryReaders {
   directories: Pick<StoredDirectories, 'read'>;
@@ -13,13 +13,13 @@ export const directoryKind: SourceKind<DirectoryReaders> = {
   async fetch(entry, set, { directories }, track) {
     const stored = await directories.read(set, track);
     if (isProblem(stored)) return stored;
-    const { build, failure } = storedDirectory(stored, entry) ?? {};
+    const { build, failure } = findStoredDirectory(stored, entry) ?? {};
     if (!build && failure) return { ...failure, ...newProblem(failure.reason, failure.message) };
     if (!build) return newProblem('Progressing', `${describeEntry(entry)} has not been built yet`);
-    const copy = { asked: askedBy(entry), fetchedAt: build.fetchedAt };
+    const copy = { asked: digestOfDirectoryEntry(entry), fetchedAt: build.fetchedAt };
     return { files: filesOfBuild(entry, build.files), substitute: entry.substitute, copy };
   },
   async commitOf(entry, set, { directories }, track) {
-    return storedDirectory(await directories.read(set, track), entry)?.build?.revision;
+    return findStoredDirectory(await directories.read(set, track), entry)?.build?.revision;
   },
 };

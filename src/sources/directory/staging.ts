@@ -4,7 +4,7 @@ import { posix } from 'node:path';
 import { overLimit, type Limits } from '../../api/limits.js';
 import { exactJson, isJsonObject, type Json, type JsonObject } from '../../lib/json.js';
 import { InputError, within, type Labelled } from '../../manifests/errors.js';
-import { manifestsOf } from '../../manifests/manifests.js';
+import { extractManifests } from '../../manifests/manifests.js';
 import { HIDDEN } from '../../manifests/redact.js';
 import { decodeText } from '../../manifests/text.js';
 import { lineOfPath, readYaml, type Path } from '../../manifests/yaml/reader.js';
@@ -192,7 +192,7 @@ export class Staging {
   /** Checks the configurations of plugins. The paths in them start at the kustomization that lists them. */
   private checkedPlugins(text: string, folder: string): string {
     const configs = this.parse(text)
-      .flatMap(manifestsOf)
+      .flatMap(extractManifests)
       .map(({ object }) => exactJson(this.checked(object, shapeOfPlugin(object), folder, [], (_path, work) => work())));
     return configs.join('\n---\n');
   }

@@ -5,7 +5,7 @@ import { isProblem, newProblem, PROBLEM_REASONS, type ProblemReason } from '../.
 import { describeEntry, type EntryId, type ResourceRef } from '../../api/set.js';
 import { UNKNOWN_TIME } from '../../api/source-marks.js';
 import type { KubeClient } from '../../kube/client.js';
-import { MAX_MULTIPART_BYTES, type Unreadable } from '../../kube/secret-store.js';
+import { MAX_MULTIPART_BYTES, type UnreadableDocument } from '../../kube/secret-store.js';
 import type { Store } from '../../kube/store.js';
 import { digestOf, parseJson, sha256 } from '../../lib/json.js';
 import type { SourceFile } from '../../manifests/job.js';
@@ -75,14 +75,17 @@ export class StoredDirectories extends SetSecrets<StoredDirectory, DirectoriesDo
 }
 
 /** A digest of the entry's fields that a build depends on. The digest is stored, so it must not change. */
-export function askedBy({ sourceRef, path = '', namespace = '', components = [] }: ResourceRef): string {
+export function digestOfDirectoryEntry({ sourceRef, path = '', namespace = '', components = [] }: ResourceRef): string {
   return digestOf([sourceRef?.kind, sourceRef?.name, path, namespace, components]);
 }
 
 /** What is stored of an entry, if that is what the entry still asks for. */
-export function storedDirectory(all: StoredDirectory[] | Unreadable, entry: ResourceRef): StoredDirectory | undefined {
+export function findStoredDirectory(
+  all: StoredDirectory[] | UnreadableDocument,
+  entry: ResourceRef,
+): StoredDirectory | undefined {
   if (isProblem(all)) return undefined;
-  return all.find((stored) => stored.entry === entry.name && stored.asked === askedBy(entry));
+  return all.find((stored) => stored.entry === entry.name && stored.asked === digestOfDirectoryEntry(entry));
 }
 
 const sourceFiles = new WeakMap<BuiltFile[], SourceFile[]>();

@@ -5,7 +5,7 @@ import type { Strategy } from '../../api/set.js';
 import { byObjectKey, isNamespace, needsOptIn, objectKey, type PlacedObject } from '../../inventory/objects.js';
 import { isFoundation, restsOn } from '../../inventory/stages.js';
 import { ApiError, ignoring } from '../../kube/errors.js';
-import { handedTo } from '../../kube/managed-fields.js';
+import { handFieldsTo } from '../../kube/managed-fields.js';
 import { ownValueAt, parseExactJson, sameJson, type Json } from '../../lib/json.js';
 import type { ApplyContext, ChangeSetEntry } from '../../workload/context.js';
 import { isOnlyImmutable, isRefused, leftoverAdvice, toApplyError, type ApplyError } from '../../workload/refusals.js';
@@ -145,7 +145,7 @@ function describeTakeover(
 ): string | undefined {
   const isNewlyFound = takeover.ownership === 'found' && recorded?.uid === undefined && !needsOptIn(object);
   if (isNewlyFound) return 'it was there first, so the set marks it as found and never deletes it';
-  const isTakenOver = handedTo(manager, live.metadata, takeover.takesFrom) !== undefined;
+  const isTakenOver = handFieldsTo(manager, live.metadata, takeover.takesFrom) !== undefined;
   return isTakenOver ? 'fields that only its earlier owner set are removed too' : undefined;
 }
 

@@ -9,7 +9,7 @@ import {
   isJsonObject,
   parseExactJson,
   setKey,
-  stepsOf,
+  splitPointer,
   valueAt,
   type Json,
   type JsonObject,
@@ -23,7 +23,7 @@ export function withLiveValues(body: string, live: Json, paths: readonly string[
   const wanted = parseExactJson(body) as JsonObject;
   const { apiVersion, kind } = wanted;
   const name = valueAt(wanted, 'metadata', 'name');
-  for (const path of paths) copyLive(wanted, live, stepsOf(path));
+  for (const path of paths) copyLive(wanted, live, splitPointer(path));
   // However wide a path is, the object stays the one that was rendered, and stays labelled for the watch.
   const { managedFields: _managedFields, uid: _uid, ...metadata } = wanted.metadata as JsonObject;
   const labels = { ...(metadata.labels as JsonObject | undefined), [Label.managed]: 'true' };
@@ -101,9 +101,9 @@ function isSetByController(live: Json, field: string[]): boolean {
  * those.
  */
 export function ignoredValuePointers(ignoreFields: IgnoreRule[], object: PlacedObject): string[] {
-  const rules = allIgnoredPaths(ignoreFields, object).map(stepsOf);
+  const rules = allIgnoredPaths(ignoreFields, object).map(splitPointer);
   return valuePointers(object).filter((pointer) => {
-    const steps = stepsOf(pointer);
+    const steps = splitPointer(pointer);
     return rules.some((rule) => rule.every((step, index) => step === '*' || step === steps[index]));
   });
 }

@@ -16,7 +16,7 @@ import { isAppliedBy } from '../../kube/managed-fields.js';
 import { pathOf } from '../../kube/paths.js';
 import { parseExactJson, stringAt } from '../../lib/json.js';
 import type { ApplyContext } from '../../workload/context.js';
-import { observedMetadataOf } from '../../workload/managed-watch.js';
+import { extractObservedMetadata } from '../../workload/managed-watch.js';
 import {
   catchRefusal,
   isOnlyImmutable,
@@ -112,7 +112,7 @@ export class ObjectWriter implements Writer {
   private recordWrite(object: PlacedObject, { metadata }: KubeObject): Applied {
     const { cache, store, policy } = this.context;
     const key = objectKey(object);
-    const observed = observedMetadataOf(metadata);
+    const observed = extractObservedMetadata(metadata);
     // The set's own write is no drift, and the cached health is that of the old content.
     if (observed.deleting) cache.drift.delete(key);
     else cache.drift.set(key, { state: digestDriftInputs(policy, object, observed) });

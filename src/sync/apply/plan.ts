@@ -1,7 +1,7 @@
 // Step 2 of a sync: decides what is written and what is pruned. It reads nothing, so `outfitter diff` gets the same
 // answers.
 import type { HeldPrune } from '../../api/deletion-guard.js';
-import type { Inventory, Missed } from '../../api/inventory.js';
+import type { Inventory, MissedProtections } from '../../api/inventory.js';
 import { describeObject } from '../../api/object.js';
 import { newProblem } from '../../api/reasons.js';
 import type { SetSpec } from '../../api/set.js';
@@ -19,7 +19,7 @@ import { claimObjects, type Claimed, type PeerInventories } from '../../inventor
 import { droppedObjects, type Delta, type DesiredState } from '../../inventory/delta.js';
 import { objectKey } from '../../inventory/objects.js';
 import { count, firstFew } from '../../lib/text.js';
-import { newlyEmpty, pruneToApprove, type PruneLimits, type PrunePlan, type PruneWait } from '../prune/plan.js';
+import { describeNewlyEmpty, pruneToApprove, type PruneLimits, type PrunePlan, type PruneWait } from '../prune/plan.js';
 
 /** What must be read from the cluster, beside the set's own inventory, before its writes can be planned. */
 export interface ObservedState {
@@ -94,7 +94,7 @@ export interface PruneGuard extends PruneLimits {
  */
 export function decidePrune(
   spec: SetSpec,
-  missed: Missed | undefined,
+  missed: MissedProtections | undefined,
   applied: DesiredState | undefined,
   inventory: Inventory | undefined,
 ): PruneDecision {
@@ -111,7 +111,7 @@ export function decidePrune(
 /** A prune never empties a cluster: a set that renders nothing waits until it renders something again. */
 function waitForObjects(inventory: Inventory | undefined, emptyInputs: string[]): PruneWait {
   const earlierObjects = count(droppedObjects(inventory).length, 'earlier object');
-  const emptied = newlyEmpty(inventory, emptyInputs);
+  const emptied = describeNewlyEmpty(inventory, emptyInputs);
   const advice = emptied
     ? `. ${emptied}: restore that. Or delete the set, whose deletionPolicy then decides on the objects`
     : '';

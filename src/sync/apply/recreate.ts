@@ -3,14 +3,14 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { InventoryObject } from '../../api/inventory.js';
 import { Annotation } from '../../api/names.js';
 import type { KubeObject } from '../../api/object.js';
-import { isMarkedToStay, marksOf } from '../../api/protection.js';
+import { isMarkedToStay, readProtectionMarks } from '../../api/protection.js';
 import type { Ownership } from '../../inventory/commit.js';
 import { isDefinition, type PlacedObject } from '../../inventory/objects.js';
 import { KubeClient } from '../../kube/client.js';
 import { ignoring, type ApiError } from '../../kube/errors.js';
 import type { ApplyContext } from '../../workload/context.js';
 import { notYet, refused, type ApplyError } from '../../workload/refusals.js';
-import { protectionOf } from '../prune/filters.js';
+import { whyProtected } from '../prune/filters.js';
 import { wasFound } from './ownership.js';
 
 /** An update that was refused because it changes an immutable field. */
@@ -61,9 +61,9 @@ function findObstacle(object: PlacedObject, live: KubeObject, isFound: boolean):
     return `To have it deleted and made anew, annotate it ${Annotation.recreate}: enabled`;
   }
   // The source's annotations cannot be written while the update is refused, so read them from the source.
-  const liveMarks = marksOf(live.metadata);
+  const liveMarks = readProtectionMarks(live.metadata);
   const marks = isMarkedToStay(liveMarks) ? liveMarks : { ...liveMarks, ...object.policy };
-  const protection = protectionOf(object, marks, isFound);
+  const protection = whyProtected(object, marks, isFound);
   return protection && `It is not recreated: ${protection}`;
 }
 

@@ -3,14 +3,14 @@
 import type { InventoryObject } from '../../api/inventory.js';
 import { Annotation, fieldManager, FOUND_MANAGER, isOutfitterManager, ORPHAN_MANAGER } from '../../api/names.js';
 import { keyOf, type KubeObject } from '../../api/object.js';
-import { helmManagersOf } from '../../charts/release/helm-storage.js';
+import { helmManagerTest } from '../../charts/release/helm-storage.js';
 import { Connection } from '../../clusters/connection.js';
 import { NO_PEERS, type PeerInventories } from '../../inventory/claims.js';
 import type { Ownership } from '../../inventory/commit.js';
 import { isFromCore } from '../../inventory/delta.js';
 import { isNamespace, needsOptIn, objectKey, type ObjectId, type PlacedObject } from '../../inventory/objects.js';
 import { retryOnConflict } from '../../kube/conflicts.js';
-import { handedTo } from '../../kube/managed-fields.js';
+import { handFieldsTo } from '../../kube/managed-fields.js';
 import { inParallel, objectPath, type ApplyContext } from '../../workload/context.js';
 import { catchRefusal } from '../../workload/refusals.js';
 import { decideOwnership, isMarkedFound, isPriorManager } from './ownership.js';
@@ -36,13 +36,14 @@ export class Takeover {
   /** Decides what to take over, and writes nothing. Throws an OwnerUnknown if another set may own the object. */
   async plan(object: PlacedObject, recorded: InventoryObject | undefined, live: KubeObject): Promise<TakeoverPlan> {
     const { store, policy } = this.context;
-    const hasPeers = !isNamespace(object) && handedTo(policy.manager, live.metadata, isOutfitterManager) !== undefined;
+    const hasPeers =
+      !isNamespace(object) && handFieldsTo(policy.manager, live.metadata, isOutfitterManager) !== undefined;
     const peers = hasPeers ? await this.readPeersOnce() : NO_PEERS;
     this.assertNoOtherOwner(object, recorded, live, peers);
 
     const priorManagers = {
       core: recorded?.hash === undefined && isFromCore(store.inventory, object),
-      isHelm: helmManagersOf(live, object.release),
+      isHelm: helmManagerTest(live, object.release),
       takeOverFrom: policy.takeOverFrom,
     };
     const key = objectKey(object);
@@ -74,7 +75,7 @@ export class Takeover {
     const { connection, policy } = this.context;
     const { ownership, takesFrom } = await this.plan(object, recorded, live);
     const marked = ownership === 'found' ? await this.markFound(path, object, live) : live;
-    const managedFields = handedTo(policy.manager, marked.metadata, takesFrom);
+    const managedFields = handFieldsTo(policy.manager, marked.metadata, takesFrom);
     return managedFields ? patchMetadata(connection, path, marked, { managedFields }) : marked;
   }
 
@@ -124,7 +125,7 @@ export async function orphanObjects(context: ApplyContext, objects: readonly Obj
     if (!path) return;
     const live = await connection.client.get<KubeObject>(path, { metadata: 'object' });
     if (!live) return;
-    const managedFields = handedTo(ORPHAN_MANAGER, live.metadata, (manager) => manager === policy.manager);
+    const managedFields = handFieldsTo(ORPHAN_MANAGER, live.metadata, (manager) => manager === policy.manager);
     if (managedFields) await patchMetadata(connection, path, live, { managedFields });
   };
   await inParallel(

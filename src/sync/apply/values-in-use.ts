@@ -6,14 +6,14 @@ import { releaseOf } from '../../charts/release/releases.js';
 import { renewsValues } from '../../charts/release/renewal.js';
 import type { PeerInventories } from '../../inventory/claims.js';
 import type { Delta, DesiredState } from '../../inventory/delta.js';
-import { goodRender } from '../../inventory/last-good.js';
+import { findGoodRender } from '../../inventory/last-good.js';
 import { byObjectKey, objectKey, type PlacedObject } from '../../inventory/objects.js';
 import type { InventoryStore } from '../../inventory/store.js';
 import { generatesMore, hasValues, sharedPointers, withValuesFrom } from '../../inventory/values.js';
 import { parseExactJson } from '../../lib/json.js';
 import type { RenderedRelease } from '../../manifests/job.js';
 import { inParallel, objectPath, readLive, type ApplyContext } from '../../workload/context.js';
-import { observedMetadataOf, type ObservedMetadata, type WatchView } from '../../workload/managed-watch.js';
+import { extractObservedMetadata, type ObservedMetadata, type WatchView } from '../../workload/managed-watch.js';
 import { catchRefusal } from '../../workload/refusals.js';
 import { isNewerThanRecorded } from '../drift/check.js';
 import { ignoredValuePointers } from './ignored-fields.js';
@@ -62,7 +62,7 @@ async function entriesWrittenSince(
 ): Promise<EntryId[]> {
   const results = await inParallel(objects, async (object) => {
     const live = await readLive(connection, object, { metadata: 'object' });
-    return live !== undefined && isNewerThanRecorded(policy, object, observedMetadataOf(live.metadata));
+    return live !== undefined && isNewerThanRecorded(policy, object, extractObservedMetadata(live.metadata));
   });
   return results.filter(([, isNewer]) => isNewer).map(([object]) => object.entry);
 }
@@ -93,7 +93,7 @@ function isNewRenderOfSameInput(
   { entry, input, render }: RenderedRelease,
 ): boolean {
   const recorded = releaseOf(inventory, entry);
-  const known = [recorded?.render, recorded?.previous, goodRender(inventory, revision, entry)];
+  const known = [recorded?.render, recorded?.previous, findGoodRender(inventory, revision, entry)];
   const ofSameInput = known.filter((other) => other?.input === input);
   return ofSameInput.length > 0 && !ofSameInput.some((other) => other?.id === render?.id);
 }
@@ -173,7 +173,7 @@ async function lastGoodContent(
   desired: DesiredState,
   object: PlacedObject,
 ): Promise<PlacedObject | undefined> {
-  const render = goodRender(inventory, desired.revision, object.entry);
+  const render = findGoodRender(inventory, desired.revision, object.entry);
   if (!render || render.input !== findChartInput(desired, object)) return undefined;
   return contents.get(objectKey(object), inventory?.good?.objects[objectKey(object)]);
 }

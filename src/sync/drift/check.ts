@@ -11,7 +11,7 @@ import { differences, digestOf, parseExactJson } from '../../lib/json.js';
 import { firstFew, shorten } from '../../lib/text.js';
 import { safeRefusal } from '../../manifests/redact.js';
 import { objectPath, type ApplyContext, type ApplyPolicy } from '../../workload/context.js';
-import { observedMetadataOf, type ObservedMetadata } from '../../workload/managed-watch.js';
+import { extractObservedMetadata, type ObservedMetadata } from '../../workload/managed-watch.js';
 import type { Drift, DriftObservation } from '../../workload/observations.js';
 import { catchRefusal } from '../../workload/refusals.js';
 import { pathsToPreserve, withLiveValues } from '../apply/ignored-fields.js';
@@ -98,7 +98,7 @@ async function fetchObject(connection: Connection, object: ObjectId): Promise<Fe
   const text = await connection.client.text('GET', path).catch(ignoring(404));
   if (!text) return undefined;
   const live = JSON.parse(text) as KubeObject;
-  return { path, text, live, observed: observedMetadataOf(live.metadata) };
+  return { path, text, live, observed: extractObservedMetadata(live.metadata) };
 }
 
 async function compareWithStored(
@@ -235,11 +235,11 @@ function bodyToPreview(ignoreFields: IgnoreRule[], object: PlacedObject, liveTex
  * Pointers to the fields in which two versions of an object differ, status and bookkeeping aside. They show no values.
  */
 export function differingPaths(a: KubeObject, b: KubeObject): string[] {
-  return differences(contentOf(a), contentOf(b));
+  return differences(comparableContent(a), comparableContent(b));
 }
 
 /** The object without its status, and without the metadata that the API server changes with every write. */
-export function contentOf(object: KubeObject): object {
+export function comparableContent(object: KubeObject): object {
   const { managedFields: _fields, resourceVersion: _version, generation: _generation, ...metadata } = object.metadata;
   // The server counts a DaemonSet's templates in this annotation.
   const { 'deprecated.daemonset.template.generation': _count, ...annotations } = metadata.annotations ?? {};

@@ -7,27 +7,27 @@ import { isProblem, newProblem, type Problem } from '../../api/reasons.js';
 import type { RolloutState } from '../../api/rollout-state.js';
 import { dependenciesOf, type ResourceSet, type SetSpec } from '../../api/set.js';
 import type { FleetIndex } from '../../fleet/fleet-index.js';
-import { obstacleOf, ownFaultOf } from '../../fleet/member-state.js';
+import { findMemberObstacle, findOwnFault } from '../../fleet/member-state.js';
 import { staysOnCluster, whyRetained } from '../../fleet/pairing.js';
-import { rolesOf } from '../../fleet/roles.js';
-import { peersOf } from '../../inventory/store.js';
+import { reportedRoles } from '../../fleet/roles.js';
+import { clusterPeersInput } from '../../inventory/store.js';
 import { firstFew, shorten } from '../../lib/text.js';
-import { sourcesOf, type Revision, type RevisionReader } from '../../revisions/revision.js';
+import { selectSources, type Revision, type RevisionReader } from '../../revisions/revision.js';
 import type { RolloutPositions } from '../../rollout/assignments.js';
-import { idInRollout, isLeftBehind, isState, type Position } from '../../rollout/desired-revision.js';
+import { idInRollout, isLeftBehind, isRolloutState, type CachedRollout } from '../../rollout/desired-revision.js';
 import type { Track } from '../../runtime/dependencies.js';
-import { dependencyCycle } from './dependency-cycle.js';
+import { findDependencyCycle } from './dependency-cycle.js';
 import type { Gate, GateInput } from './gates.js';
 
 const MAX_CAUSE_LENGTH = 300;
 
 /** The input that changes with a set's spec. */
-export function specOf(set: NamespacedName): string {
+export function setSpecInput(set: NamespacedName): string {
   return `ClusterResourceSet ${keyOf(set)}`;
 }
 
 /** The input that changes with the phase of a set's rollout, and with the set's own fault. */
-export function progressOf(set: NamespacedName): string {
+export function setProgressInput(set: NamespacedName): string {
   return `the progress of ClusterResourceSet ${keyOf(set)}`;
 }
 
@@ -43,9 +43,9 @@ export class DependsOn {
     const { namespace } = cluster?.metadata ?? start;
     const nameFor = (set: NamespacedName): string => relativeName(set, start.namespace);
     const setsByName = new Map([[start.name, start]]);
-    return dependencyCycle(start.name, (name) => {
+    return findDependencyCycle(start.name, (name) => {
       const current = setsByName.get(name) ?? start;
-      if (current !== start) track(specOf(current));
+      if (current !== start) track(setSpecInput(current));
       const dependencies = this.listDependencies(current, namespace, cluster);
       for (const dependency of dependencies) {
         if (!setsByName.has(nameFor(dependency))) setsByName.set(nameFor(dependency), dependency);
@@ -60,7 +60,7 @@ export class DependsOn {
     const { dependsOn = [] } = set.spec;
     if (change === 'rollback') return undefined;
     const cycle = this.cycleThrough(pair.set, track, cluster);
-    if (dependsOn.length > 0) track(peersOf(pair.cluster));
+    if (dependsOn.length > 0) track(clusterPeersInput(pair.cluster));
     if (cycle || dependsOn.length === 0) return cycle;
     const causes = (await Promise.all(dependsOn.map((dependency) => this.explainUnmet(dependency, input)))).flat();
     return causes.length > 0 ? newProblem('DependencyNotReady', firstFew(causes)) : undefined;
@@ -86,14 +86,14 @@ export class DependsOn {
     const latest = await this.revisions.read(set, track);
     let revision = latest.id;
     if (set.spec.rollout) {
-      track(progressOf(name));
+      track(setProgressInput(name));
       const state = settledRollout(set, latest, this.rollouts.positionOf(set, cluster, track));
       const staysBehind = state !== undefined && isLeftBehind(state, set.status?.rollout, keyOf(cluster));
       // A new cluster has the last good revision, and must not wait for a rollout to get the rest of its add-ons.
       if (isWorking && (!isUpgrade || staysBehind)) return undefined;
       if (state) revision = state.target;
     }
-    const obstacle = obstacleOf({ clusterName: cluster.name, binding }, set, revision);
+    const obstacle = findMemberObstacle({ clusterName: cluster.name, binding }, set, revision);
     return obstacle && `is not ready: ${shorten(obstacle.message, MAX_CAUSE_LENGTH)}`;
   }
 
@@ -124,7 +124,7 @@ export class DependsOn {
   }
 
   private findProviders(role: string, cluster: Cluster): NamespacedName[] {
-    const providers = this.fleet.setsOn(cluster).filter(({ set }) => rolesOf(set).includes(role));
+    const providers = this.fleet.setsOn(cluster).filter(({ set }) => reportedRoles(set).includes(role));
     return providers.map(({ pair }) => pair.set);
   }
 }
@@ -137,10 +137,10 @@ function isAppliedAndHealthy(binding: Binding | undefined): boolean {
  * The state of the set's rollout, unless a newer target is on its way. That is so while the rollout has yet to see the
  * `latest` revision, except in a set with a fault, which rolls nothing new out.
  */
-function settledRollout(set: ResourceSet, latest: Revision, position: Position): RolloutState | undefined {
-  if (!isState(position)) return undefined;
+function settledRollout(set: ResourceSet, latest: Revision, position: CachedRollout): RolloutState | undefined {
+  if (!isRolloutState(position)) return undefined;
   const latestId = idInRollout(position, latest);
-  const hasOwnFault = set.status?.revision === latestId && ownFaultOf(set) !== undefined;
-  const isFaulty = isProblem(sourcesOf(latest)) || hasOwnFault;
+  const hasOwnFault = set.status?.revision === latestId && findOwnFault(set) !== undefined;
+  const isFaulty = isProblem(selectSources(latest)) || hasOwnFault;
   return position.observed === latestId || isFaulty ? position : undefined;
 }

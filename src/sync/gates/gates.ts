@@ -24,6 +24,6 @@ export async function checkGates(gates: readonly Gate[], input: GateInput): Prom
   return undefined;
 }
 
-export function changeOf(inventory: Inventory | undefined, revision: string): GateInput['change'] {
+export function classifyChange(inventory: Inventory | undefined, revision: string): GateInput['change'] {
   return inventory?.revision === undefined || inventory.revision === revision ? 'install' : 'update';
 }

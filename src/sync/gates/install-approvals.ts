@@ -10,7 +10,7 @@ import { certificatesIn } from '../../clusters/kubeconfig.js';
 import type { DesiredState } from '../../inventory/delta.js';
 import type { InventoryStore } from '../../inventory/store.js';
 import { digestOf } from '../../lib/json.js';
-import { firstFew, namesOf } from '../../lib/text.js';
+import { firstFew, listNames } from '../../lib/text.js';
 import { approvalAdvice } from '../approvals.js';
 import type { Engine } from '../engine.js';
 import { hasAnyObject } from '../recovery.js';
@@ -36,7 +36,7 @@ export async function checkTakeovers(
     // Helm's record outlasts a takeover, and shows again when an inventory is lost.
     const own = objects.filter((object) => sameEntry(object.entry, entry));
     if (await hasAnyObject(target, own)) continue;
-    const keys = namesOf(lost, NAMED_KEYS);
+    const keys = listNames(lost, NAMED_KEYS);
     causes.push(
       `the Helm release ${namespace}/${name} has values that the set does not give: ${keys} (see them with: helm get values ${name} -n ${namespace})`,
     );
@@ -44,7 +44,7 @@ export async function checkTakeovers(
   return causes.length > 0 ? waitUnlessApproved(scope, 'Takeover', firstFew(causes), takeovers) : undefined;
 }
 
-export function serverOf({ cluster, connection: { route } }: BindingScope): ServerIdentity {
+export function identifyServer({ cluster, connection: { route } }: BindingScope): ServerIdentity {
   const ca = digestOf(certificatesIn(route.ca ?? '')).slice(0, 10);
   return { address: route.server, ca, clusterUID: cluster.metadata.uid };
 }
@@ -59,7 +59,7 @@ export async function checkServer(
   store: InventoryStore,
 ): Promise<InstallWait | undefined> {
   const { pair, cluster, binding } = scope;
-  const current = serverOf(scope);
+  const current = identifyServer(scope);
   const ownServers = findReportedServers([binding], current.clusterUID);
   const isNewToCluster = ownServers.length === 0;
   const knownServers = isNewToCluster

@@ -24,7 +24,7 @@ export async function waitToReplace(
 ): Promise<ReplacementWait | undefined> {
   const { store } = target;
   if (wave === undefined || !isNewOnCluster(store.inventory)) return undefined;
-  if (!turn && (await changesInstalled(target, desired))) {
+  if (!turn && (await wouldChangeInstalled(target, desired))) {
     const message = `It would change what another set has installed, so it gets revision ${desired.revision} in the wave "${wave}"`;
     return { ...newProblem('WaitingForRollout', message), replaces: true };
   }
@@ -51,7 +51,7 @@ export function isNewOnCluster(inventory: Inventory | undefined): boolean {
 }
 
 /** Whether applying the set would change an object that any set has installed. */
-export async function changesInstalled(target: ClusterTarget, { objects }: DesiredState): Promise<boolean> {
+export async function wouldChangeInstalled(target: ClusterTarget, { objects }: DesiredState): Promise<boolean> {
   const peers = await target.store.readPeers();
   const candidates = objects.filter((object) => !isNamespace(object) && object.plural !== undefined);
   const results = await inParallel(candidates, (object) => changesObject(target, peers, object));

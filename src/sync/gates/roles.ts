@@ -7,7 +7,7 @@ import { sameEntry } from '../../api/set.js';
 import { currentRoles } from '../../fleet/roles.js';
 import { runsRole } from '../../fleet/well-known-providers.js';
 import type { PeerInventories } from '../../inventory/claims.js';
-import { orphaned, type DesiredState } from '../../inventory/delta.js';
+import { asOrphaned, type DesiredState } from '../../inventory/delta.js';
 import { byObjectKey, isDefinition, objectKey, type ObjectId } from '../../inventory/objects.js';
 import { isCustomResource } from '../../inventory/stages.js';
 import { firstFew } from '../../lib/text.js';
@@ -65,7 +65,7 @@ export async function orphanIfReplaced(
     if (isProblem(running)) return running;
     if (running.length > 0 || inventory.objects.length === 0) continue;
     const wait = await checkRole(target, role, inventory.objects, await store.readPeers());
-    if (wait) await store.save(orphaned(inventory));
+    if (wait) await store.save(asOrphaned(inventory));
   }
   return undefined;
 }

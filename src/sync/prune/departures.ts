@@ -6,7 +6,7 @@ import { admits, selects } from '../../api/selector.js';
 import type { ResourceSet } from '../../api/set.js';
 import { FleetIndex, type Pair } from '../../fleet/fleet-index.js';
 import { isGenerated, isWanted } from '../../fleet/pairing.js';
-import { pauseOf } from '../../fleet/pauses.js';
+import { whyPaused } from '../../fleet/pauses.js';
 import { sameJson } from '../../lib/json.js';
 import { bindingId, selectorsOf } from './uninstall-verdict.js';
 
@@ -62,7 +62,7 @@ export function findDepartures(fleet: FleetIndex, set: ResourceSet): Departures 
         id: bindingId(departing),
         clusterName: relativeName(pair.cluster, pair.set.namespace),
         labels,
-        paused: pauseOf({ cluster, binding: departing }, set.spec.overrides) !== undefined,
+        paused: whyPaused({ cluster, binding: departing }, set.spec.overrides) !== undefined,
         bySelector: !byDeletion && leavesByEdit(history, matcher),
         byDeletion,
         objects: departing.status?.heldUninstall?.objects,

@@ -3,7 +3,7 @@ import type { Keep } from '../../api/binding.js';
 import type { InventoryObject } from '../../api/inventory.js';
 import { Annotation, SYSTEM_NAMESPACES } from '../../api/names.js';
 import { describeObject, groupOf, type KubeObject } from '../../api/object.js';
-import { isMarkedToStay, markOf, type Annotations } from '../../api/protection.js';
+import { findProtectingMark, isMarkedToStay, type Annotations } from '../../api/protection.js';
 import type { SetSpec } from '../../api/set.js';
 import { isCrd, isDefinition, isNamespace, needsOptIn, objectKey, type ObjectId } from '../../inventory/objects.js';
 import { isAppliedBy } from '../../kube/managed-fields.js';
@@ -19,8 +19,8 @@ export function isOurs(recorded: InventoryObject, { metadata }: KubeObject, mana
 }
 
 /** Why this object is never deleted, if it is not. `isFound` says that it was there before the set. */
-export function protectionOf(object: ObjectId, annotations: Annotations, isFound: boolean): string | undefined {
-  const mark = markOf(annotations);
+export function whyProtected(object: ObjectId, annotations: Annotations, isFound: boolean): string | undefined {
+  const mark = findProtectingMark(annotations);
   if (mark) return `it has the annotation ${mark}`;
   if (isNamespace(object) && SYSTEM_NAMESPACES.has(object.name)) return 'Kubernetes needs it';
   if (annotations?.[Annotation.prune] === 'enabled') return undefined;

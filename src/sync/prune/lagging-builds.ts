@@ -6,7 +6,7 @@ import { newProblem } from '../../api/reasons.js';
 import { shortRevision, type SourceRef } from '../../api/repository.js';
 import { describeEntry, isData, sameEntry, type EntryId, type ResourceSet } from '../../api/set.js';
 import { isWanted } from '../../fleet/pairing.js';
-import { pauseOf } from '../../fleet/pauses.js';
+import { whyPaused } from '../../fleet/pauses.js';
 import type { RevisionReader } from '../../revisions/revision.js';
 import { SOURCE_KINDS } from '../../revisions/source-kinds.js';
 import type { Track } from '../../runtime/dependencies.js';
@@ -64,7 +64,7 @@ function waitForBuild(set: ResourceSet, reader: ResourceSet, { entry, source, co
   const name = relativeName(reader.metadata, set.metadata.namespace);
   const isOwn = keyOf(reader.metadata) === keyOf(set.metadata);
   const advice =
-    pauseOf({ set: reader }) && !isOwn ? '. That set is paused, and builds nothing until it is resumed' : '';
+    whyPaused({ set: reader }) && !isOwn ? '. That set is paused, and builds nothing until it is resumed' : '';
   const message = `Nothing is deleted while ${describeEntry(entry)} of ClusterResourceSet ${name} is at another commit of ${describeEntry(source)}, ${shortRevision(commit)}, since the objects may have moved there${advice}`;
   return newProblem('PruneHeld', message);
 }

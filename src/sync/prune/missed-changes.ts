@@ -3,7 +3,7 @@
 // written to, that is noted in the binding's `status.keep`, and moves to the inventory with the next sync.
 import type { Binding, Keep } from '../../api/binding.js';
 import type { Cluster } from '../../api/cluster.js';
-import type { Inventory, Missed } from '../../api/inventory.js';
+import type { Inventory, MissedProtections } from '../../api/inventory.js';
 import { Annotation } from '../../api/names.js';
 import { isProblem, type Problem } from '../../api/reasons.js';
 import { isData, strategyOf, targetNamespaceOf, type ResourceSet } from '../../api/set.js';
@@ -61,7 +61,7 @@ async function mayHaveLostNotes(
   return lastSeen !== latest.id;
 }
 
-function mergeNotes(stored: Missed = {}, noted: Keep | undefined, unsure: boolean): Missed {
+function mergeNotes(stored: MissedProtections = {}, noted: Keep | undefined, unsure: boolean): MissedProtections {
   const objects = [...new Set([...(stored.objects ?? []), ...(noted?.objects ?? [])])];
   return {
     revision: stored.revision,
@@ -100,7 +100,7 @@ export async function storeProtections(
   return preserveOrphaning(noted, keep);
 }
 
-function toMissed(keep: Keep | undefined, revision?: string, unsure?: true): Missed {
+function toMissed(keep: Keep | undefined, revision?: string, unsure?: true): MissedProtections {
   return { revision, dropped: keep?.dropped || undefined, objects: keep?.objects, unsure };
 }
 

@@ -3,7 +3,7 @@
 import type { InventoryObject } from '../../api/inventory.js';
 import { describeObject, isConfig, isWorkload, type KubeObject } from '../../api/object.js';
 import type { Connection } from '../../clusters/connection.js';
-import { unfinishedRollout } from '../../health/checks.js';
+import { describeUnfinishedRollout } from '../../health/checks.js';
 import { objectKey, type ObjectId } from '../../inventory/objects.js';
 import { ApiError } from '../../kube/errors.js';
 import { pathOf } from '../../kube/paths.js';
@@ -75,7 +75,7 @@ export function neededForRollback(leaving: readonly ObjectId[], wave: string): N
 
 async function readNeeds(connection: Connection, workload: ObjectId): Promise<WorkloadNeeds> {
   const live = await readLive(connection, workload);
-  const why = live && unfinishedRollout(live);
+  const why = live && describeUnfinishedRollout(live);
   const earlier = live && why ? await readHistory(connection, live) : [];
   const templates = [live, ...earlier].map((revision) => valueAt(revision, 'spec', 'template', 'spec'));
   return { state: 'Read', templates: JSON.stringify(templates), why };

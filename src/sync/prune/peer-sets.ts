@@ -8,13 +8,13 @@ import type { LiveCluster } from '../../charts/release/installed.js';
 import type { Pair } from '../../fleet/fleet-index.js';
 import { isWanted, staysOnCluster, whyRetained } from '../../fleet/pairing.js';
 import { sharedRoles } from '../../fleet/role-clashes.js';
-import { currentRoles, rolesOf } from '../../fleet/roles.js';
+import { currentRoles, reportedRoles } from '../../fleet/roles.js';
 import { wellKnownRole } from '../../fleet/well-known-providers.js';
 import { droppedObjects } from '../../inventory/delta.js';
 import type { ObjectId } from '../../inventory/objects.js';
 import type { AddonRoles } from '../../revisions/revision.js';
-import { asOf, type Assignment } from '../../rollout/assignments.js';
-import { resolveScope } from '../../workload/context.js';
+import { setAsAssigned, type Assignment } from '../../rollout/assignments.js';
+import { placeOnCluster } from '../../workload/context.js';
 import type { Engine } from '../engine.js';
 import type { BindingScope } from '../scope.js';
 import { checkBuilds } from './lagging-builds.js';
@@ -75,14 +75,14 @@ export class PeerSets {
   /** The roles of an inventory's set. The set itself counts too, since it may have got its roles after it left the cluster. */
   providedRoles({ set: name, provides = [], objects }: Inventory): string[] {
     const set = this.engine.fleet.sets.get(name);
-    const declared = set ? rolesOf(set) : [];
+    const declared = set ? reportedRoles(set) : [];
     const recognised = objects.map(wellKnownRole).filter((role) => role !== undefined);
     return [...provides, ...declared, ...recognised];
   }
 
   setsWithAny(roles: readonly string[]): NamespacedName[] {
     const sets = this.engine.fleet.sets.all();
-    return sets.filter((set) => rolesOf(set).some((role) => roles.includes(role))).map(nameOf);
+    return sets.filter((set) => reportedRoles(set).some((role) => roles.includes(role))).map(nameOf);
   }
 
   /** The roles of which the Cluster asks for several providers. */
@@ -169,8 +169,8 @@ export class PeerSets {
     for (const assignment of revisionsInPlay(assigned)) {
       const { result = NOT_KNOWN_YET } = await renderer.render({ ...request, ...assignment });
       if (isProblem(result)) return result;
-      const namespace = targetNamespaceOf(asOf(set, assignment).spec);
-      const objects = await resolveScope(request.connection, result.objects, namespace);
+      const namespace = targetNamespaceOf(setAsAssigned(set, assignment).spec);
+      const objects = await placeOnCluster(request.connection, result.objects, namespace);
       if (isProblem(objects)) return objects;
       // An object whose kind is not served at the moment may be meant for the target namespace.
       const unscoped = objects.filter((object) => object.plural === undefined && object.namespace === undefined);

@@ -4,7 +4,7 @@ import { findCondition } from '../../api/conditions.js';
 import type { PendingApproval } from '../../api/deletion-guard.js';
 import type { Member } from '../../fleet/fleet-index.js';
 import { digestOf } from '../../lib/json.js';
-import { count, namesOf } from '../../lib/text.js';
+import { count, listNames } from '../../lib/text.js';
 import { byClusterName } from './departures.js';
 
 /** A prune or a first install that awaits an approval on one cluster. */
@@ -105,6 +105,6 @@ function firstOfEachGroup(actions: readonly ReportedAction[]): ReportedAction[] 
 
 function describeGroup(setUid: string, first: ReportedAction, group: readonly ReportedAction[]): PendingApproval {
   const id = digestOf([setUid, group.map(({ digest, since }) => [digest, since])]).slice(0, 10);
-  const names = namesOf(group.map(({ clusterName }) => clusterName));
+  const names = listNames(group.map(({ clusterName }) => clusterName));
   return { id, action: first.action, message: first.describe(count(group.length, 'cluster'), names) };
 }

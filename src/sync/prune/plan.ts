@@ -1,17 +1,17 @@
 // Decides what becomes of each object that has left a set, and whether deleting those objects needs an approval.
 import type { DeletionGuard, HeldPrune } from '../../api/deletion-guard.js';
-import { amountOf } from '../../api/fields.js';
+import { resolveAmount } from '../../api/fields.js';
 import type { Inventory, InventoryObject } from '../../api/inventory.js';
 import { Annotation } from '../../api/names.js';
 import { describeObject, keyOf, type KubeObject } from '../../api/object.js';
-import { isMarkedToStay, marksOf } from '../../api/protection.js';
+import { isMarkedToStay, readProtectionMarks } from '../../api/protection.js';
 import type { PeerInventories } from '../../inventory/claims.js';
 import { isDefinition, objectKey, type ObjectId } from '../../inventory/objects.js';
 import { digestOf } from '../../lib/json.js';
 import { count, firstFew } from '../../lib/text.js';
 import type { Wait } from '../../runtime/reconcile.js';
 import { wasFound } from '../apply/ownership.js';
-import { containerProtection, isKept, isOurs, protectionOf } from './filters.js';
+import { containerProtection, isKept, isOurs, whyProtected } from './filters.js';
 
 /** A dropped object, and what the cluster has under its name. */
 export interface PruneCandidate {
@@ -193,7 +193,7 @@ function findProtection(
   { metadata }: KubeObject,
   { recordedSince, keptKeys, volumes }: IndexedInput,
 ): string | undefined {
-  const why = protectionOf(recorded, marksOf(metadata), wasFound(recorded, metadata, recordedSince));
+  const why = whyProtected(recorded, readProtectionMarks(metadata), wasFound(recorded, metadata, recordedSince));
   if (why) return why;
   if (isKept(keptKeys, recorded)) return `the source has given it the annotation ${Annotation.prune}`;
   if (volumes?.includes(objectKey(recorded))) return 'a teardown deletes no volume';
@@ -206,7 +206,8 @@ function findSpared(
 ): PrunePlan['spared'] {
   const claimed = candidates.filter(({ recorded }) => peers.of(recorded).some((claim) => claim.live));
   const annotated = candidates.filter(
-    ({ recorded, live }) => live && (isMarkedToStay(marksOf(live.object.metadata)) || isKept(keptKeys, recorded)),
+    ({ recorded, live }) =>
+      live && (isMarkedToStay(readProtectionMarks(live.object.metadata)) || isKept(keptKeys, recorded)),
   );
   const spared = [
     ...own,
@@ -257,15 +258,18 @@ function whyApprovalIsNeeded(
   size: number,
   { maxObjects, emptyInputs }: PruneLimits,
 ): string | undefined {
-  const emptied = newlyEmpty(inventory, emptyInputs);
+  const emptied = describeNewlyEmpty(inventory, emptyInputs);
   if (emptied) return emptied;
   if (inventory.keep?.unsure) return "the binding's status was lost while the cluster was behind its set";
-  const isOverLimit = maxObjects !== undefined && amount > amountOf(maxObjects, size);
+  const isOverLimit = maxObjects !== undefined && amount > resolveAmount(maxObjects, size);
   return isOverLimit ? `deletionGuard.maxObjects is ${maxObjects}` : undefined;
 }
 
 /** Says which inputs had content before the inventory's objects were dropped and have none now, if any. */
-export function newlyEmpty(inventory: Inventory | undefined, emptyInputs: readonly string[]): string | undefined {
+export function describeNewlyEmpty(
+  inventory: Inventory | undefined,
+  emptyInputs: readonly string[],
+): string | undefined {
   const emptied = emptyInputs.filter((input) => !inventory?.emptyInputs?.includes(input));
   if (emptied.length === 0) return undefined;
   return `${emptied.join(' and ')} ${emptied.length > 1 ? 'have' : 'has'} become empty`;

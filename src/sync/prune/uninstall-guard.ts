@@ -3,10 +3,10 @@
 // is *cleared* once it needs no approval or has one, and from then on it waits at most for its wave.
 import { timestamp } from '../../api/conditions.js';
 import type { DeletionGuard, DeletionsStatus, PendingApproval } from '../../api/deletion-guard.js';
-import { amountOf } from '../../api/fields.js';
+import { resolveAmount } from '../../api/fields.js';
 import { describeEntry, entriesOf, type SetSpec } from '../../api/set.js';
 import { digestOf, sameJson } from '../../lib/json.js';
-import { count, namesOf } from '../../lib/text.js';
+import { count, listNames } from '../../lib/text.js';
 import { byClusterName, sortedIds, type Departure } from './departures.js';
 import { selectorsOf } from './uninstall-verdict.js';
 import { allowByWave, type UninstallWaveInput } from './uninstall-waves.js';
@@ -154,7 +154,7 @@ function checkMaxClusters(input: GuardInput, guarded: Departure[], recent: Recen
   if (max === undefined) return undefined;
   const recentCount = recent.reduce((sum, { clusters }) => sum + clusters, 0);
   const leaving = guarded.length + recentCount;
-  const limit = Math.max(Math.floor(amountOf(max, staying.all + leaving)), 1);
+  const limit = Math.max(Math.floor(resolveAmount(max, staying.all + leaving)), 1);
   if (leaving > limit) return describeLimit(spec, recentCount);
 
   // Without the status, these may be the rest of a change that awaited approval, or follow others that have just left.
@@ -178,7 +178,7 @@ function describeApproval(
   since: string,
   cause = 'It is what remains of a larger change that was held',
 ): PendingApproval {
-  const names = namesOf(covered.map(({ clusterName }) => clusterName).sort());
+  const names = listNames(covered.map(({ clusterName }) => clusterName).sort());
   const total = count(staying.all + departures.length, 'cluster');
   const stopsMatching = covered.length === 1 ? 'no longer matches' : 'no longer match';
   const change = covered.some(({ byDeletion }) => byDeletion) ? 'would lose the set' : stopsMatching;
@@ -193,7 +193,7 @@ function describeApproval(
 function describeLoss(spec: SetSpec, departures: Departure[]): string {
   const [example] = departures.filter(({ objects }) => objects !== undefined).sort(byClusterName);
   if (example) return `On ${example.clusterName} it deletes up to ${example.objects}`;
-  return `It deletes the objects of ${namesOf(entriesOf(spec).map(describeEntry))}`;
+  return `It deletes the objects of ${listNames(entriesOf(spec).map(describeEntry))}`;
 }
 
 function nonEmpty<T>(items: T[]): T[] | undefined {

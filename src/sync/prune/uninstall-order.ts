@@ -8,14 +8,14 @@ import { newProblem } from '../../api/reasons.js';
 import { dependenciesOf, type ResourceSet } from '../../api/set.js';
 import { FleetIndex } from '../../fleet/fleet-index.js';
 import { isWanted, type PairView } from '../../fleet/pairing.js';
-import { pauseOf } from '../../fleet/pauses.js';
+import { whyPaused } from '../../fleet/pauses.js';
 import { currentRoles, includesFoundation } from '../../fleet/roles.js';
 import { firstFew } from '../../lib/text.js';
 import type { Wait } from '../../runtime/reconcile.js';
 import type { Engine } from '../engine.js';
 import type { BindingScope } from '../scope.js';
 import type { ClusterTarget } from '../target.js';
-import { deletionPolicyOf } from './uninstall-verdict.js';
+import { effectiveDeletionPolicy } from './uninstall-verdict.js';
 
 /** The keys of the sets that must outlast a set on the cluster. */
 type ListNeeds = (dependant: ResourceSet) => string[];
@@ -80,7 +80,7 @@ function findAllNeeds(set: ResourceSet, leaving: ResourceSet[], listNeeds: ListN
 function isToBeUninstalled(fleet: FleetIndex, view: Required<PairView>): boolean {
   const { set, cluster } = view;
   const binding = view.bindings.find(hasFinalizer);
-  if (!binding || pauseOf({ set, cluster, binding })) return false;
+  if (!binding || whyPaused({ set, cluster, binding })) return false;
   if (isTearingDown(cluster)) return set.spec.lifecycle?.teardown?.uninstall ?? false;
-  return !isWanted(fleet.pairingOf(view)) && deletionPolicyOf(set, cluster, binding) === 'Delete';
+  return !isWanted(fleet.pairingOf(view)) && effectiveDeletionPolicy(set, cluster, binding) === 'Delete';
 }

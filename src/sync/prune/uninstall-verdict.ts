@@ -56,7 +56,7 @@ function needsPermission(set: ResourceSet): boolean {
 }
 
 /** A binding's `status.heldUninstall`: the most that an uninstall would delete, with the workloads first. */
-export function heldUninstallOf(inventory: Inventory | undefined): HeldUninstall | undefined {
+export function describeRetainedObjects(inventory: Inventory | undefined): HeldUninstall | undefined {
   const own = inventory?.objects.filter(({ foreign }) => !foreign) ?? [];
   if (own.length === 0) return undefined;
   const workloads = own.filter(({ apiVersion }) => groupOf(apiVersion) === 'apps');
@@ -65,7 +65,7 @@ export function heldUninstallOf(inventory: Inventory | undefined): HeldUninstall
 }
 
 /** What becomes of a set's objects when its binding goes. */
-export function deletionPolicyOf(set: ResourceSet, cluster: Cluster, binding: Binding): 'Orphan' | 'Delete' {
+export function effectiveDeletionPolicy(set: ResourceSet, cluster: Cluster, binding: Binding): 'Orphan' | 'Delete' {
   if (!isOwnedBy(binding, cluster) || leavesObjectsBehind(binding)) return 'Orphan';
   return set.spec.deletionPolicy ?? 'Orphan';
 }

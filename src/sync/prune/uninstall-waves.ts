@@ -4,7 +4,7 @@ import { timestamp } from '../../api/conditions.js';
 import type { DeletionsStatus } from '../../api/deletion-guard.js';
 import type { RolloutSpec } from '../../api/rollout.js';
 import type { SetSpec } from '../../api/set.js';
-import { freeSlots, waveFor, wavesOf } from '../../rollout/waves.js';
+import { buildWaves, findWaveForLabels, freeSlots } from '../../rollout/waves.js';
 import { byClusterName, sortedIds, type Departure, type Departures } from './departures.js';
 
 export interface UninstallWaveInput extends Departures {
@@ -56,9 +56,9 @@ function advanceQueue(
   queued: Departure[],
   busy: number,
 ): { admitted: Departure[]; progress: WaveProgress } {
-  const waves = wavesOf({ spec, members: [] });
+  const waves = buildWaves({ spec, members: [] });
   const queuedIn = (name: string | undefined): Departure[] =>
-    queued.filter(({ labels }) => waveFor(rollout, labels).name === name);
+    queued.filter(({ labels }) => findWaveForLabels(rollout, labels).name === name);
   const wave = waves.find(({ name }) => queuedIn(name).length > 0)?.name;
   const previous = waves.find(({ name }) => name === before.wave && name !== wave);
   const { allowedAt } = before;

@@ -11,7 +11,7 @@
 import type { Binding } from '../../api/binding.js';
 import type { InventoryObject } from '../../api/inventory.js';
 import { isProblem, type Problem } from '../../api/reasons.js';
-import { droppedObjects, orphaned, uninstalling } from '../../inventory/delta.js';
+import { asOrphaned, asUninstalling, droppedObjects } from '../../inventory/delta.js';
 import type { InventoryStore } from '../../inventory/store.js';
 import type { Wait } from '../../runtime/reconcile.js';
 import type { ChangeSet } from '../../workload/context.js';
@@ -118,16 +118,16 @@ async function findObjectsToKeep(
 
 /** From here on, an uninstall is a prune of everything. */
 async function dropEveryObject(store: InventoryStore): Promise<void> {
-  if (store.inventory) await store.save(uninstalling(store.inventory));
+  if (store.inventory) await store.save(asUninstalling(store.inventory));
 }
 
 async function orphanAll(target: ClusterTarget, why = ''): Promise<UninstallOutcome> {
   const { inventory } = target.store;
   if (!inventory || inventory.released) return { outcome: 'nothingThere' };
   await orphanObjects(target, inventory.objects);
-  await target.store.save(orphaned(inventory));
+  await target.store.save(asOrphaned(inventory));
   const note = 'the set leaves the cluster, with deletionPolicy Orphan';
-  for (const object of uninstalling(inventory).objects) target.changes.push({ action: 'orphan', object, note });
+  for (const object of asUninstalling(inventory).objects) target.changes.push({ action: 'orphan', object, note });
   return { outcome: 'orphaned', why };
 }
 

@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { kubeconfigOf } from '../../../src/sandbox/access.js';
+import { formatKubeconfig } from '../../../src/sandbox/access.js';
 import { command, commandIn, folderOf, withoutProgress } from '../../support/command.js';
 import { test } from '../../support/fixtures.js';
 import { annotated, API, base64, configMap, daemonSet, manifests, namespace } from '../../support/scenario.js';
@@ -36,7 +36,7 @@ test('diff shows what would be changed, made, pruned and kept, and writes nothin
   await s.barrier();
   const before = writes();
   // As the controller's user, whom the audit log records.
-  const kubeconfig = `${folderOf({ config: kubeconfigOf(s.management.info.controllerAccess) })}/config`;
+  const kubeconfig = `${folderOf({ config: formatKubeconfig(s.management.info.controllerAccess) })}/config`;
   const { code, stdout, stderr } = await commandIn(s, ['diff', '-f', '-'], {
     input: manifests(sourceOf(s, next)),
     kubeconfig,
@@ -176,7 +176,7 @@ test('render prints what the controller sends', async ({ s }) => {
 });
 
 test('diff ends with 2 and no stack trace after any error', async ({ s, proxies }) => {
-  const kubeconfig = `${folderOf({ config: kubeconfigOf((await proxies.tcp(s.a, 'reset')).access) })}/config`;
+  const kubeconfig = `${folderOf({ config: formatKubeconfig((await proxies.tcp(s.a, 'reset')).access) })}/config`;
   const input = manifests(configMap('a'));
   const results = await Promise.all([
     command(['diff']),

@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { kubeconfigOf } from '../../../src/sandbox/access.js';
+import { formatKubeconfig } from '../../../src/sandbox/access.js';
 import { commandIn, folderOf, startCommand } from '../../support/command.js';
 import { test } from '../../support/fixtures.js';
 import { configMap } from '../../support/scenario.js';
@@ -61,7 +61,7 @@ test('status needs the right to read one namespace, and no Secret', async ({ s }
     { body: { spec: {} } },
   );
   // A CA in a file takes it through client-node, as a credential plugin would.
-  const config = kubeconfigOf({ ...s.management.info.access, user: { token: status.token } }).replace(
+  const config = formatKubeconfig({ ...s.management.info.access, user: { token: status.token } }).replace(
     /certificate-authority-data: .*/,
     'certificate-authority: ca.crt',
   );

@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { kubeconfigOf } from '../../../src/sandbox/access.js';
+import { formatKubeconfig } from '../../../src/sandbox/access.js';
 import { commandIn, folderOf } from '../../support/command.js';
 import { test } from '../../support/fixtures.js';
 import { recorded, VALUES } from '../../support/history.js';
@@ -17,7 +17,7 @@ async function bindingReader(s) {
   ]);
   const path = await s.management.path(account.kind, s.id, s.namespace);
   const { status } = await s.management.client.request('POST', `${path}/token`, { body: { spec: {} } });
-  return `${folderOf({ config: kubeconfigOf({ ...s.management.info.access, user: { token: status.token } }) })}/config`;
+  return `${folderOf({ config: formatKubeconfig({ ...s.management.info.access, user: { token: status.token } }) })}/config`;
 }
 
 test('a binding keeps each change and its cause, for whoever may list bindings', async ({ s }) => {

@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { kubeconfigOf } from '../../../src/sandbox/access.js';
+import { formatKubeconfig } from '../../../src/sandbox/access.js';
 import { addonWrites } from '../../support/backups.js';
 import { test } from '../../support/fixtures.js';
 import { base64, configMap, daemonSet, manifests, SOURCE_TYPE } from '../../support/scenario.js';
@@ -175,7 +175,7 @@ test.for([
   const proxy = await proxies.tcp(s.a);
   await s.source([configMap('addon')]);
   await s.cluster('a', {
-    access: kubeconfigOf(proxy.access).replace(`    ${section}:\n`, `    ${section}:\n      ${line}\n`),
+    access: formatKubeconfig(proxy.access).replace(`    ${section}:\n`, `    ${section}:\n      ${line}\n`),
   });
   await s.set();
   expect(await failure(s, 'InvalidKubeconfig')).toContain(cause);

@@ -1,5 +1,5 @@
 import { expect, onTestFinished } from 'vitest';
-import { kubeconfigOf } from '../../../src/sandbox/access.js';
+import { formatKubeconfig } from '../../../src/sandbox/access.js';
 import { approval, untilHeld } from '../../support/approvals.js';
 import { commandIn, folderOf } from '../../support/command.js';
 import { startController } from '../../support/controller.js';
@@ -88,7 +88,7 @@ test('a user who may only read sets and create approvals approves, and the appro
     },
   ]);
   const token = (await s.management.kubectl(['create', 'token', s.id, '-n', s.namespace])).stdout;
-  const kubeconfig = `${folderOf({ kubeconfig: kubeconfigOf({ ...s.management.info.access, user: { token } }) })}/kubeconfig`;
+  const kubeconfig = `${folderOf({ kubeconfig: formatKubeconfig({ ...s.management.info.access, user: { token } }) })}/kubeconfig`;
   const approve = (...args) => commandIn(s, ['approve', s.name('set'), ...args], { kubeconfig });
   expect(await approve('--id', '0123456789')).toMatchObject({
     code: 1,

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
-import { packed } from '../../../src/kube/secret-store.js';
+import { packDocument } from '../../../src/kube/secret-store.js';
 import { test } from '../../support/fixtures.js';
 import { annotated, configMap, daemonSet, manifests } from '../../support/scenario.js';
 
@@ -95,7 +95,7 @@ test('where an early inventory does not say whose an object is, an older one wit
     const inventory = await s.inventory();
     const objects = inventory.objects.map(({ owned: _owned, foreign: _foreign, ...object }) => object);
     await s.a.patch('Secret', s.inventoryName(), 'kube-system', {
-      data: { 'record.json.gz': packed({ ...inventory, objects }) },
+      data: { 'record.json.gz': packDocument({ ...inventory, objects }) },
     });
     await s.a.patch('ConfigMap', 'coredns', s.id, { metadata: annotated('found', null) });
     await s.a.patch('ConfigMap', 'made', s.id, { data: { theirs: 'added' } });

@@ -3,7 +3,7 @@ import { expect } from 'vitest';
 import { BUILT_IN_KINDS } from '../../../src/api/built-in-kinds.js';
 import { BINDING_KIND } from '../../../src/api/names.js';
 import { ObjectClient } from '../../../src/controllers/object-client.js';
-import { informerFor } from '../../../src/kube/informer.js';
+import { createInformer } from '../../../src/kube/informer.js';
 import { groupVersionPath, pathOf } from '../../../src/kube/paths.js';
 import { createLog } from '../../../src/runtime/log.js';
 import { ConflictError } from '../../../src/runtime/reconcile.js';
@@ -27,7 +27,7 @@ test('a write that the watch shows before its reply counts as our own, and no ot
 }) => {
   const [namespace, { client }, stop] = [uniqueName(), management, new AbortController()];
   await management.createNamespace(namespace);
-  const cache = informerFor<any>({ client, namespace, log: createLog('silent') }, BINDING_KIND);
+  const cache = createInformer<any>({ client, namespace, log: createLog('silent') }, BINDING_KIND);
   const owns: boolean[] = [];
   cache.onChange(({ own }) => owns.push(own));
   void cache.run(stop.signal);

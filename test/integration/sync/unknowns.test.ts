@@ -1,7 +1,7 @@
 // An error, or data that cannot be read, never passes for "nothing" or "fine".
 import { randomBytes } from 'node:crypto';
 import { expect } from 'vitest';
-import { packed } from '../../../src/kube/secret-store.js';
+import { packDocument } from '../../../src/kube/secret-store.js';
 import { test } from '../../support/fixtures.js';
 import { base64, condition, configMap, daemonSet, manifests } from '../../support/scenario.js';
 
@@ -58,7 +58,7 @@ test('a cluster that cannot be reached is not said to have no drift', async ({ s
 
 test.for([
   ['damaged', base64('not gzip')],
-  ['in a later format', packed({ format: 99 })],
+  ['in a later format', packDocument({ format: 99 })],
 ])(
   "while another set's inventory is %s, its objects are neither overwritten nor deleted",
   async ([, damage], { s }) => {
@@ -71,7 +71,7 @@ test.for([
     // The inventory is then all that is known of the other set.
     await s.set({ resources: [s.ref('other')], strategy: 'Reconcile', suspend: true }, 'other');
     await s.source([configMap('theirs', { by: 'other' })], 'other');
-    const whole = packed(await s.inventory('other'));
+    const whole = packDocument(await s.inventory('other'));
     await store(damage);
 
     await s.source([configMap('own')]);
@@ -97,7 +97,7 @@ test("two sets that each made an object while the other's inventory was unreadab
   await s.set({ resources: [s.ref('other')] }, 'other');
   await s.installed([configMap('own')]);
   await s.until('Applied', { set: 'other' });
-  const whole = packed(await s.inventory('other'));
+  const whole = packDocument(await s.inventory('other'));
   await store(base64('not gzip'));
   await s.a.delete('ConfigMap', 'contested', s.id);
   await s.until('RecordUnreadable', { set: 'other' });
@@ -151,5 +151,5 @@ test('an inventory that would outgrow its Secret only with the writes is refused
   });
   expect(s.a.writes(s.id)).toEqual([]);
   const objects = names.map((name) => ({ name, pending: randomBytes(16).toString('hex') }));
-  expect(Buffer.byteLength(packed({ objects }), 'base64'), 'it fits before the writes').toBeLessThan(1024 * 1024);
+  expect(Buffer.byteLength(packDocument({ objects }), 'base64'), 'it fits before the writes').toBeLessThan(1024 * 1024);
 });

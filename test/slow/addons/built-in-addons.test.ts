@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import semver from 'semver';
 import { describe, expect } from 'vitest';
-import { objectsIn, standInCrd } from '../../../src/sandbox/seed.js';
+import { parseObjects, standInCrd } from '../../../src/sandbox/seed.js';
 import { CATALOG, controlledBy, lowestOf, NEEDED, NETWORKS, renderAddon } from '../../support/addons.js';
 import { test as base } from '../../support/fixtures.js';
 import { serveCharts } from '../../support/makers.js';
@@ -139,7 +139,7 @@ describe.skipIf(!CORPUS || !HELM[4])("from its maker's chart", () => {
         // Its operator, which does not run here, would create these.
         await s.until('Progressing', { message: 'does not serve Installation' });
         await server.apply(
-          objectsIn(readFileSync(join(CORPUS!, 'corpus/manifests/tigera-operator-crds.yaml'), 'utf8')),
+          parseObjects(readFileSync(join(CORPUS!, 'corpus/manifests/tigera-operator-crds.yaml'), 'utf8')),
         );
       }
       await applied(s);

@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect } from 'vitest';
-import { kubeconfigOf } from '../../../src/sandbox/access.js';
-import { kubeconfigSecret, objectsIn } from '../../../src/sandbox/seed.js';
+import { formatKubeconfig } from '../../../src/sandbox/access.js';
+import { kubeconfigSecret, parseObjects } from '../../../src/sandbox/seed.js';
 import { command } from '../../support/command.js';
 import { test as base } from '../../support/fixtures.js';
 import { CORPUS } from '../../support/paths.js';
@@ -62,10 +62,10 @@ describe.skipIf(!CORPUS)('the corpus', () => {
   test.for(FILES)('%s is stored as kubectl apply --server-side stores it', async (file, { servers, s }) => {
     const [theirs, ours] = servers;
     const text = readFileSync(join(MANIFESTS, file), 'utf8');
-    const objects = objectsIn(text);
+    const objects = parseObjects(text);
     if (file === 'tigera-custom-resources.yaml') {
       const kinds = objects.map(({ kind }) => kind);
-      const crds = objectsIn(readFileSync(join(MANIFESTS, 'tigera-operator-crds.yaml'), 'utf8'));
+      const crds = parseObjects(readFileSync(join(MANIFESTS, 'tigera-operator-crds.yaml'), 'utf8'));
       for (const server of servers) await server.apply(crds.filter(({ spec }: any) => kinds.includes(spec.names.kind)));
     }
     await kubectlApply(theirs, text);
@@ -99,10 +99,10 @@ describe.skipIf(!CORPUS)('the corpus', () => {
         .replace(/\$\{(\w+)(?::[-=]([^}]*))?\}/g, (_whole, name, fallback) => variables[name] ?? fallback ?? 'example')
         .replace(/^apiVersion: addons\.cluster\.x-k8s\.io\/\w+$/gm, `apiVersion: ${API}`);
       // The providers' own kinds are not installed.
-      const objects: any[] = objectsIn(text).filter(({ kind }: any) =>
+      const objects: any[] = parseObjects(text).filter(({ kind }: any) =>
         ['Cluster', 'ClusterResourceSet', 'ConfigMap', 'Secret'].includes(kind),
       );
-      await s.apply([...objects, kubeconfigSecret('corpus', kubeconfigOf(ours.info.controllerAccess))]);
+      await s.apply([...objects, kubeconfigSecret('corpus', formatKubeconfig(ours.info.controllerAccess))]);
       const sets = objects.filter(({ kind }) => kind === 'ClusterResourceSet');
       const applied = async () =>
         (await s.management.list('AddonBinding', s.namespace)).map((binding) => condition(binding, 'Applied'));
@@ -116,10 +116,10 @@ describe.skipIf(!CORPUS)('the corpus', () => {
         .map((ref) => objects.find(({ kind, metadata }) => kind === ref.kind && metadata.name === ref.name));
       const all = sources.flatMap((source) => Object.values(source.data ?? source.stringData)).join('\n---\n');
       await kubectlApply(theirs, all);
-      for (const object of objectsIn(all)) {
+      for (const object of parseObjects(all)) {
         expect(await stored(ours, object)).toEqual(await stored(theirs, object));
       }
-      for (const server of servers) await remove(server, objectsIn(all));
+      for (const server of servers) await remove(server, parseObjects(all));
     },
   );
 });
@@ -151,7 +151,7 @@ test.skipIf(!CORPUS).for([
     expect([code, stderr]).toEqual([0, '']);
     expect(stdout).toMatch(/^# Core sets, in this order:\n# 1\. Have Outfitter adopt them/);
     const filled = (text) =>
-      objectsIn(text.replaceAll('${NAMESPACE}', s.namespace).replaceAll('${CLUSTER_NAME}', s.id)) as any[];
+      parseObjects(text.replaceAll('${NAMESPACE}', s.namespace).replaceAll('${CLUSTER_NAME}', s.id)) as any[];
     const cores = filled(readFileSync(file, 'utf8')).filter(({ kind }) => kind === 'ClusterResourceSet');
     expect([cores.length, filled(stdout)]).toMatchObject([amount, cores.map((core) => ({ ...core, apiVersion: API }))]);
     await s.apply(filled(stdout));

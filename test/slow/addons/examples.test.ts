@@ -2,8 +2,8 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished } from 'vitest';
 import { parse } from 'yaml';
-import { kubeconfigOf } from '../../../src/sandbox/access.js';
-import { kubeconfigSecret, objectsIn, standInCrd } from '../../../src/sandbox/seed.js';
+import { formatKubeconfig } from '../../../src/sandbox/access.js';
+import { kubeconfigSecret, parseObjects, standInCrd } from '../../../src/sandbox/seed.js';
 import { startController } from '../../support/controller.js';
 import { test } from '../../support/fixtures.js';
 import { ROOT } from '../../support/paths.js';
@@ -56,7 +56,7 @@ test('the examples do what their comments say', async ({ s }) => {
       metadata: { name, labels: { ...labels, cloud } },
       spec: pods(cidr),
     };
-    await s.apply([cluster, kubeconfigSecret(name, kubeconfigOf(server.info.controllerAccess))]);
+    await s.apply([cluster, kubeconfigSecret(name, formatKubeconfig(server.info.controllerAccess))]);
   }
   for (const file of EXAMPLES) await applyExample(s, file);
   const readiness = async () =>
@@ -129,7 +129,7 @@ test('the vSphere example joins the VSphereCluster and a Secret of each cluster'
       metadata: { name: 'edge-1', labels: { cloud: 'vsphere' } },
       spec: { infrastructureRef },
     },
-    kubeconfigSecret('edge-1', kubeconfigOf(s.a.info.controllerAccess)),
+    kubeconfigSecret('edge-1', formatKubeconfig(s.a.info.controllerAccess)),
   ]);
   await applyExample(s, 'vsphere.yaml');
   await expect
@@ -164,7 +164,7 @@ test('the GitOps repository installs add-ons on a cluster of another namespace',
   );
   await remotes.push(files);
   await remotes.git('clone', '--bare', '.', '../public.git');
-  const [source, kustomization, application]: any = objectsIn(
+  const [source, kustomization, application]: any = parseObjects(
     `${files['flux/fleet.yaml']}---\n${files['argocd/fleet.yaml']}`,
   );
   expect([source.spec.url, application.spec.source.repoURL, `./${application.spec.source.path}`]).toEqual([
@@ -182,7 +182,7 @@ test('the GitOps repository installs add-ons on a cluster of another namespace',
     metadata: { name: 'edge', labels: { cni: 'flannel' } },
     spec: pods('10.9.0.0/16'),
   };
-  await server.apply([cluster, kubeconfigSecret('edge', kubeconfigOf(server.info.controllerAccess))], 'default');
+  await server.apply([cluster, kubeconfigSecret('edge', formatKubeconfig(server.info.controllerAccess))], 'default');
   await expect
     .poll(async () => (await server.list('ClusterResourceSet', 'fleet')).map(({ status }) => status?.clusters.ready))
     .toEqual([1, 1]);

@@ -2,7 +2,7 @@
 import { X509Certificate } from 'node:crypto';
 import { join } from 'node:path';
 import { expect, onTestFinished } from 'vitest';
-import { Authority, kubeconfigOf } from '../../../src/sandbox/access.js';
+import { Authority, formatKubeconfig } from '../../../src/sandbox/access.js';
 import { command, folderOf } from '../../support/command.js';
 import { startController } from '../../support/controller.js';
 import { test as base } from '../../support/fixtures.js';
@@ -31,7 +31,7 @@ async function kubectlConnects(kubeconfig: string): Promise<boolean> {
   return (await run(await kubectlPath(), args)).code === 0;
 }
 
-const fileOf = (access): string => join(folderOf({ config: kubeconfigOf(access) }), 'config');
+const fileOf = (access): string => join(folderOf({ config: formatKubeconfig(access) }), 'config');
 
 test('a workload cluster is reached with the CAs that kubectl accepts', async ({ company, own, proxies }) => {
   const { server, unrelated } = company;
@@ -52,7 +52,7 @@ test('a workload cluster is reached with the CAs that kubectl accepts', async ({
 test.for(['inline', 'in a file'])('so is the management cluster, with its CA %s', async (where, { company }) => {
   const { access } = company.server.info;
   for (const ca of [access.ca, ...company.unrelated]) {
-    const inline = kubeconfigOf({ ...access, ca });
+    const inline = formatKubeconfig({ ...access, ca });
     const config =
       where === 'inline' ? inline : inline.replace(/certificate-authority-data: .*/, 'certificate-authority: ca.crt');
     const kubeconfig = join(folderOf({ config, 'ca.crt': ca }), 'config');

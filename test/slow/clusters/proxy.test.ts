@@ -1,6 +1,6 @@
 import { dirname, join } from 'node:path';
 import { expect } from 'vitest';
-import { Authority, kubeconfigOf } from '../../../src/sandbox/access.js';
+import { Authority, formatKubeconfig } from '../../../src/sandbox/access.js';
 import { catalog, catalogSays, FILES } from '../../support/catalogs.js';
 import { GREETING, useChart } from '../../support/charts.js';
 import { command, folderOf } from '../../support/command.js';
@@ -16,7 +16,10 @@ const urlOf = (server): string => server.info.access.url;
 
 /** A real API server's kubeconfig, under a name that is not exempt from proxies. */
 const farKubeconfig = ({ info: { controllerAccess: access } }): string =>
-  kubeconfigOf({ ...access, url: far(access.url) }).replace('      server:', '      tls-server-name: 127.0.0.1\n$&');
+  formatKubeconfig({ ...access, url: far(access.url) }).replace(
+    '      server:',
+    '      tls-server-name: 127.0.0.1\n$&',
+  );
 
 async function install(s, access = farKubeconfig(s.a)): Promise<void> {
   await Promise.all([s.source([configMap('addon', { version: '1' })]), s.cluster('a', { access })]);
@@ -52,7 +55,7 @@ test('so is one that speaks only HTTP/1.1, and its certificate is still checked'
   const { access } = await proxies.http(shared.a, { http1: true });
   const proxy = await startConnectProxy([access.url, urlOf(shared.a)]);
   const s = await own({ flags: [FLAG], env: { ...RESOLVES_FAR, https_proxy: proxy.url } });
-  await install(s, kubeconfigOf({ ...access, url: far(access.url) }));
+  await install(s, formatKubeconfig({ ...access, url: far(access.url) }));
   await s.until('Applied');
   expect(proxy.tunnels.length).toBeGreaterThan(2);
   await s.kubeconfig({ ...access, url: far(urlOf(s.a)) });

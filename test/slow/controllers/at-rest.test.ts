@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
 import { canonicalJson } from '../../../src/lib/json.js';
-import { objectsIn } from '../../../src/sandbox/seed.js';
+import { parseObjects } from '../../../src/sandbox/seed.js';
 import { test } from '../../support/fixtures.js';
 import { CORPUS } from '../../support/paths.js';
 import { condition } from '../../support/scenario.js';
@@ -15,7 +15,7 @@ const REST_MS = 1000 * Number(process.env.OUTFITTER_REST_SECONDS ?? 5);
 const SOURCE_BYTES = 900_000;
 
 /** A file that fits no ConfigMap becomes one part for each object, as JSON, which is far shorter. */
-const partsOf = (text) => (text.length < SOURCE_BYTES ? [text] : objectsIn(text).map(canonicalJson));
+const partsOf = (text) => (text.length < SOURCE_BYTES ? [text] : parseObjects(text).map(canonicalJson));
 
 test.skipIf(!CORPUS || !CONTROLLER_MANAGER)(
   'with the whole corpus on one cluster, neither rest nor a restart causes a write, not even a dry run',

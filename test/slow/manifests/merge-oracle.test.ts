@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { DEFAULT_LIMITS } from '../../../src/api/limits.js';
 import { sameJson } from '../../../src/lib/json.js';
-import { manifestsOf } from '../../../src/manifests/manifests.js';
+import { extractManifests } from '../../../src/manifests/manifests.js';
 import { MERGE_SCHEMAS } from '../../../src/manifests/patches/merge-keys.js';
 import { strategicMerge } from '../../../src/manifests/patches/strategic-merge.js';
 import { readYaml } from '../../../src/manifests/yaml/reader.js';
@@ -20,7 +20,7 @@ type Case = [object: any, patch: any];
 
 const read = (text): any[] =>
   readYaml(text, DEFAULT_LIMITS)
-    .flatMap(manifestsOf)
+    .flatMap(extractManifests)
     .map(({ object }) => object);
 
 /** kustomize's result and ours for each case. One run takes up to 25, since its time grows with their square. */

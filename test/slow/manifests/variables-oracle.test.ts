@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { DEFAULT_LIMITS } from '../../../src/api/limits.js';
-import { manifestsOf } from '../../../src/manifests/manifests.js';
+import { extractManifests } from '../../../src/manifests/manifests.js';
 import { variableNamesIn } from '../../../src/manifests/variables/expressions.js';
 import { readYaml } from '../../../src/manifests/yaml/reader.js';
 import { folderOf } from '../../support/command.js';
@@ -16,7 +16,7 @@ import { holding, MALFORMED, renderWith, SUBSTITUTIONS, VARIABLES } from '../../
 
 const read = (text): any[] =>
   readYaml(text, DEFAULT_LIMITS)
-    .flatMap(manifestsOf)
+    .flatMap(extractManifests)
     .map(({ object }) => object);
 
 /** What Flux makes of the spec, or its error. */

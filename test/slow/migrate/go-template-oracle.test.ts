@@ -7,7 +7,7 @@ import { DEFAULT_LIMITS } from '../../../src/api/limits.js';
 import { setSpec } from '../../../src/api/set.js';
 import { readYamlValue } from '../../../src/manifests/yaml/reader.js';
 import { fromGoTemplate } from '../../../src/migrate/go-template.js';
-import { migrationOf } from '../../../src/migrate/migration.js';
+import { planMigration } from '../../../src/migrate/migration.js';
 import { folderOf } from '../../support/command.js';
 import { HELM } from '../../support/programs.js';
 import { CLUSTER, HEAD, render } from '../../support/render.js';
@@ -99,7 +99,7 @@ test.skipIf(!PUBLISHED)('every HelmChartProxy in OUTFITTER_PROXIES becomes a val
       name: proxy.spec.releaseName ?? 'app-1700000000',
       version: '1.0.0',
     };
-    const { conversions } = await migrationOf({
+    const { conversions } = await planMigration({
       objects: [proxy],
       releases: [{ proxy: { name, namespace: proxy.metadata.namespace }, ...installed }],
     });

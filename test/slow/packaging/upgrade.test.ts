@@ -2,7 +2,7 @@
 // The tests of one release share that fleet and run in order.
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { Sandbox } from '../../../src/sandbox/sandbox.js';
-import { packagedObjects } from '../../../src/sandbox/seed.js';
+import { readPackagedObjects } from '../../../src/sandbox/seed.js';
 import { approval } from '../../support/approvals.js';
 import { startController } from '../../support/controller.js';
 import { coreCrds } from '../../support/core.js';
@@ -102,7 +102,7 @@ describe.skipIf(obstacle).for(UPGRADES)('after an upgrade from $name, the contro
     newWrites = followWrites(s);
 
     await markUnreconciled(s);
-    await management.apply(await packagedObjects('crds'));
+    await management.apply(await readPackagedObjects('crds'));
     await start();
     await untilReconciled(s);
   }, 900_000);

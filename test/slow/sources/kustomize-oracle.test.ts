@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { expect } from 'vitest';
-import { objectsIn } from '../../../src/sandbox/seed.js';
+import { parseObjects } from '../../../src/sandbox/seed.js';
 import { DiskTree, pathsUnder } from '../../../src/sources/remote/tree.js';
 import { folderOf } from '../../support/command.js';
 import { test as base } from '../../support/fixtures.js';
@@ -37,7 +37,7 @@ async function compare({ own, servers: [byKubectl, a] }, root, files, path) {
   const s = await own({ servers: { a, b: a } });
   // This is what `-k` does, but that it lets a kustomization read files above its folder, as Flux does.
   const built = await byKubectl.kubectl(['kustomize', '--load-restrictor=LoadRestrictionsNone', join(root, path)]);
-  const objects: any[] = objectsIn(built.stdout);
+  const objects: any[] = parseObjects(built.stdout);
   expect(objects).not.toEqual([]);
   const made = objects.filter(({ kind }) => kind === 'Namespace').map(({ metadata }) => metadata.name);
   for (const name of new Set(objects.flatMap(({ metadata }) => metadata.namespace ?? [])))

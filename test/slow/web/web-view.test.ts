@@ -4,7 +4,7 @@ import { request } from 'node:http';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { expect } from 'vitest';
-import { kubeconfigOf } from '../../../src/sandbox/access.js';
+import { formatKubeconfig } from '../../../src/sandbox/access.js';
 import { click, screenshots, shows, test } from '../../support/browser.js';
 import { GREETING, useChart } from '../../support/charts.js';
 import { command, folderOf, startCommand } from '../../support/command.js';
@@ -12,7 +12,7 @@ import { HELM } from '../../support/programs.js';
 import { canary, REFUSED, staged, version } from '../../support/rollouts.js';
 import { base64, SOURCE_TYPE } from '../../support/scenario.js';
 
-const kubeconfigFor = (access) => join(folderOf({ config: kubeconfigOf(access) }), 'config');
+const kubeconfigFor = (access) => join(folderOf({ config: formatKubeconfig(access) }), 'config');
 
 async function startUi(kubeconfig, ...flags) {
   const ui = startCommand(['ui', ...flags], { kubeconfig });

@@ -3,7 +3,7 @@ import { mkdtempSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { networkInterfaces } from 'node:os';
 import { dirname, join } from 'node:path';
 import { freePort, startChild } from '../../../src/sandbox/child.js';
-import { objectsIn } from '../../../src/sandbox/seed.js';
+import { parseObjects } from '../../../src/sandbox/seed.js';
 import { run } from '../run.js';
 import { base64, eventually } from '../scenario.js';
 import { CLUSTERCTL_LABEL } from './providers.js';
@@ -22,7 +22,7 @@ export function whyNoClusterApi() {
   return undefined;
 }
 
-const objectsOf = (...path): any[] => objectsIn(readFileSync(join(CONFIG, ...path), 'utf8'));
+const objectsOf = (...path): any[] => parseObjects(readFileSync(join(CONFIG, ...path), 'utf8'));
 
 export const realCrds = () =>
   readdirSync(join(CONFIG, 'crd/bases'))

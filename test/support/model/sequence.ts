@@ -4,7 +4,7 @@ import { expect } from 'vitest';
 import { ignoring } from '../../../src/kube/errors.js';
 import { listAndWatch } from '../../../src/kube/watch.js';
 import { readRollout, writeRollout } from '../../../src/rollout/store.js';
-import { resumed } from '../../../src/rollout/transitions.js';
+import { resumeRollout } from '../../../src/rollout/transitions.js';
 import { approval } from '../approvals.js';
 import { seeded } from '../random.js';
 import { canary } from '../rollouts.js';
@@ -343,7 +343,7 @@ export class Sequence {
     const { phase, wave } = set.status?.rollout ?? {};
     if (!['Halted', 'Held'].includes(phase) || set.metadata.deletionTimestamp) return;
     const stored: any = await readRollout(this.s.management.client, set);
-    const state = resumed(stored.state, phase === 'Held' ? wave : undefined);
+    const state = resumeRollout(stored.state, phase === 'Held' ? wave : undefined);
     if (typeof state !== 'string')
       await writeRollout(this.s.management.client, set, stored, state).catch(ignoring(409));
   }

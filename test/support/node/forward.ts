@@ -2,13 +2,13 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
-import { allIn } from '../../../src/sandbox/programs.js';
+import { findAllPrograms } from '../../../src/sandbox/programs.js';
 import { SYSTEM_PATH } from './isolated.js';
 import { DEBIAN } from './requirements.js';
 
 /** Forwards a loopback port to `port` in the network namespace of the process `pid`. It opens no way out of there. */
 export async function forward(pid, port) {
-  const { busybox } = allIn(['busybox'], [join(DEBIAN, 'bin'), join(DEBIAN, 'usr/bin')])!;
+  const { busybox } = findAllPrograms(['busybox'], [join(DEBIAN, 'bin'), join(DEBIAN, 'usr/bin')])!;
   const server = createServer({ noDelay: true }, (socket) => {
     const relay = spawn('nsenter', [`--target=${pid}`, '--net', busybox, 'nc', '127.0.0.1', `${port}`], {
       env: { PATH: SYSTEM_PATH.join(':') },

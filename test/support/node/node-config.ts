@@ -1,4 +1,4 @@
-import { kubeconfigOf } from '../../../src/sandbox/access.js';
+import { formatKubeconfig } from '../../../src/sandbox/access.js';
 import { IMAGES } from './images.js';
 
 // These exist only in the node's own network namespace.
@@ -50,7 +50,7 @@ const KUBELET = {
 export async function nodeFiles(authority, admin) {
   const ca = authority.pair.cert;
   const server = await authority.serverCertificate(NODE_IP, SERVICE_IP);
-  const kubeconfig = (port) => kubeconfigOf({ url: `https://127.0.0.1:${port}`, ca, user: admin });
+  const kubeconfig = (port) => formatKubeconfig({ url: `https://127.0.0.1:${port}`, ca, user: admin });
   return {
     'ca.crt': ca,
     'server.crt': server.cert,

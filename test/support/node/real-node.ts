@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { Authority, kubeconfigOf } from '../../../src/sandbox/access.js';
+import { Authority, formatKubeconfig } from '../../../src/sandbox/access.js';
 import { mustRun } from '../run.js';
 import { eventually } from '../scenario.js';
 import { Server } from '../servers.js';
@@ -52,7 +52,7 @@ export class RealNode {
     const { url, close } = await forward(await this.until(() => this.isolated.pid), PORTS[cluster]);
     const access = { ...this.credentials, url };
     const kubeconfigFile = this.isolated.file(`${cluster}-forwarded.kubeconfig`);
-    writeFileSync(kubeconfigFile, kubeconfigOf(access), { mode: 0o600 });
+    writeFileSync(kubeconfigFile, formatKubeconfig(access), { mode: 0o600 });
     const server = new Server({ access, kubeconfigFile, controllerAccess: this.accessAt(PORTS[cluster]) });
     this.closers.push(close, () => server.close());
     await this.until(async () => {

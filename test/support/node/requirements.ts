@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { allIn, findPrograms } from '../../../src/sandbox/programs.js';
+import { findAllPrograms, findPrograms } from '../../../src/sandbox/programs.js';
 import { SEARCH } from '../paths.js';
 import { CACHE, folderOf, PACKAGES } from '../programs.js';
 import { SYSTEM_PATH } from './isolated.js';
@@ -18,7 +18,7 @@ export const KUSTOMIZE = join(folderOf(PACKAGES.kustomize), 'bin/kustomize');
 
 export const kubernetesFolder = async () => dirname((await findPrograms(['kube-apiserver'], SEARCH))['kube-apiserver']);
 
-const missing = (names, folders) => names.filter((name) => !allIn([name], folders)).join(', ');
+const missing = (names, folders) => names.filter((name) => !findAllPrograms([name], folders)).join(', ');
 
 /** Why this machine cannot run a node, if it cannot. No code of the node runs here, so a fault in it is never a skip. */
 export function machineObstacle() {

@@ -4,7 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { digestOf } from '../../../src/lib/json.js';
 import { mirroredImage, mirroredRepository, withMirroredImages } from '../../../src/manifests/mirrors.js';
-import { objectsIn } from '../../../src/sandbox/seed.js';
+import { parseObjects } from '../../../src/sandbox/seed.js';
 import { CATALOG, controlledBy, NETWORKS, pageOf, renderAddon, snippetsOf } from '../../support/addons.js';
 import { decoded, fileIn, flagsOf, ofKind, rightsOf, tolerates, workloadsOf } from '../../support/manifests.js';
 import { CORPUS, ROOT } from '../../support/paths.js';
@@ -85,7 +85,7 @@ describe.for(MAKERS)('%s', ([name, file, otherFlags]: any) => {
   test.skipIf(!CORPUS)(
     "has the rights, the arguments, the tolerations and the selectors of its maker's manifest",
     () => {
-      const theirs = objectsIn(readFileSync(join(CORPUS!, 'corpus/manifests', file), 'utf8'));
+      const theirs = parseObjects(readFileSync(join(CORPUS!, 'corpus/manifests', file), 'utf8'));
       const rights = new Set(rightsOf(objects));
       expect(rightsOf(theirs).filter((right) => !rights.has(right))).toEqual([]);
       const pairs = workloadsOf(theirs)

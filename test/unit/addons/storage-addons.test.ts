@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { canonicalJson } from '../../../src/lib/json.js';
-import { objectsIn } from '../../../src/sandbox/seed.js';
+import { parseObjects } from '../../../src/sandbox/seed.js';
 import { CATALOG, DRIVERS, renderAddon, snippetsOf } from '../../support/addons.js';
 import { makersFile } from '../../support/makers.js';
 import { decoded, fileIn, ofKind, rightsOf, workloadsOf } from '../../support/manifests.js';
@@ -142,7 +142,7 @@ describe('vSphere', () => {
   test.for(CATALOG.get(name)!.map(({ version }) => version))(
     "%s has the rights, images, arguments, variables and mounts of its maker's manifest",
     (version, { skip }) => {
-      const theirs: any[] = objectsIn(readFileSync(makersFile(`${name}-${version}.yaml`, skip), 'utf8'));
+      const theirs: any[] = parseObjects(readFileSync(makersFile(`${name}-${version}.yaml`, skip), 'utf8'));
       const ours = ownObjects(name, { version });
       expect(rightsOf(ours).sort()).toEqual(rightsOf(theirs).sort());
       const twinOf = ({ kind, metadata }) => ofKind(ours, kind).find((one) => one.metadata.name === metadata.name);

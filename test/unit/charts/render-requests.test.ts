@@ -4,7 +4,7 @@ import { chartKey } from '../../../src/api/chart.js';
 import { newProblem } from '../../../src/api/reasons.js';
 import { findChartTraits } from '../../../src/charts/helm/traits.js';
 import { ChartRenderer } from '../../../src/charts/release/renderer.js';
-import { inputOf } from '../../../src/manifests/job.js';
+import { chartInputDigest } from '../../../src/manifests/job.js';
 
 const SET = { namespace: 'team', name: 'mine' };
 const entry = { kind: 'HelmChart', name: 'app' };
@@ -19,7 +19,7 @@ const current = (id) => ({
   namespace: 'net',
   source: chartKey(ref),
   chart: CHART.digest,
-  input: inputOf(CHART.digest, REQUEST),
+  input: chartInputDigest(CHART.digest, REQUEST),
 });
 const STALE = { ...current('stale'), input: 'other values' };
 const installed = (render?) => ({ set: SET, objects: [], releases: [{ entry, objects: [], digest: 'done', render }] });

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { roleWarnings } from '../../../src/commands/lint/roles.js';
-import { indexOf, NO_OBJECTS } from '../../../src/workspace/fleet-objects.js';
+import { buildFleetIndex, NO_OBJECTS } from '../../../src/workspace/fleet-objects.js';
 
 const set = (name, label, spec) => ({
   metadata: { namespace: 'a', name },
@@ -29,6 +29,6 @@ test.for([
     ['no set in the files provides cin'],
   ],
 ] as const)('the warnings about roles, with %s', ([, sets, clusters, expected]) => {
-  const fleet = indexOf({ ...NO_OBJECTS, sets, clusters } as any);
+  const fleet = buildFleetIndex({ ...NO_OBJECTS, sets, clusters } as any);
   expect(roleWarnings(fleet, sets[0] as any).map(({ message }) => message)).toEqual(expected);
 });

@@ -4,7 +4,7 @@ import { DEFAULT_LIMITS } from '../../../src/api/limits.js';
 import { lint, suggestions } from '../../../src/commands/lint/lint.js';
 import { readFiles } from '../../../src/workspace/files.js';
 import { NO_OBJECTS } from '../../../src/workspace/fleet-objects.js';
-import { FROM_SCRATCH, preview } from '../../../src/workspace/preview.js';
+import { FROM_SCRATCH, renderPreview } from '../../../src/workspace/preview.js';
 import { Proposal } from '../../../src/workspace/proposal.js';
 import { Workspace } from '../../../src/workspace/workspace.js';
 import { folderOf } from '../../support/command.js';
@@ -96,7 +96,7 @@ test.for(['Secret', 'secret', 'Secrets'])('render hides the data of a %s', async
   const proposal = await proposalOf({ value, cluster: CLUSTER });
   const workspace = new Workspace({ proposal, live: NO_OBJECTS, limits: DEFAULT_LIMITS, named: new Map() } as any);
   const [pair] = workspace.fleet.pairsOfCluster(proposal.clusters[0]!);
-  const shown = JSON.stringify(await preview(workspace, pair!, { showSecrets: false, note: () => {} }));
+  const shown = JSON.stringify(await renderPreview(workspace, pair!, { showSecrets: false, note: () => {} }));
   expect([shown.includes('"pin":"[hidden]"'), shown.includes('open-sesame')]).toEqual([true, false]);
 });
 

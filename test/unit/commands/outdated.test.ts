@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { newerVersions } from '../../../src/reports/outdated.js';
+import { findNewerVersions } from '../../../src/reports/outdated.js';
 
 const offers = (text) =>
   text.split(' ').map((offer) => ({ version: offer.split('@')[0], kubernetes: offer.split('@')[1] }));
@@ -20,5 +20,5 @@ test.for([
     { inRange: '1.33.4', otherKubernetes: { version: '1.34.1', kubernetes: '1.34.x' } },
   ],
 ] as const)('among %s, for %s at %s', ([all, wanted, current, expected]) => {
-  expect(newerVersions(offers(all), wanted, current)).toEqual(expected);
+  expect(findNewerVersions(offers(all), wanted, current)).toEqual(expected);
 });

@@ -1,12 +1,12 @@
 import { expect, test } from 'vitest';
 import { diffText } from '../../../src/commands/diff/text.js';
-import { styleOf, wrap } from '../../../src/commands/shared/terminal.js';
+import { detectStyle, wrap } from '../../../src/commands/shared/terminal.js';
 import { statusText } from '../../../src/commands/status/text.js';
-import { fieldChanges } from '../../../src/reports/field-changes.js';
-import { reportOn } from '../../../src/reports/fleet-report.js';
+import { diffFields } from '../../../src/reports/field-changes.js';
+import { buildFleetReport } from '../../../src/reports/fleet-report.js';
 import { UNMASKED } from '../../../src/workspace/masks.js';
 
-const plain = styleOf({} as any, {});
+const plain = detectStyle({} as any, {});
 const SETS = ['flannel', 'cloud-provider-aws', `a-set-with-${'a-very-'.repeat(12)}long-name`];
 
 function troubleOf(index, set) {
@@ -49,7 +49,7 @@ function fleetOf(size): any {
 }
 
 test('the status of 300 clusters is a summary and three causes, in 80 columns', () => {
-  const report = reportOn(fleetOf(300), { namespace: 'n', sets: [], explain: false });
+  const report = buildFleetReport(fleetOf(300), { namespace: 'n', sets: [], explain: false });
   const lines = statusText(report, plain, false).split('\n');
   expect(lines[0]).toBe('3 sets on 300 clusters: 228 ready, 72 failed');
   expect(report.failures.map(({ reason, clusters }) => [reason, clusters.length])).toEqual([
@@ -62,7 +62,7 @@ test('the status of 300 clusters is a summary and three causes, in 80 columns', 
 });
 
 test('colour is for a terminal alone, and a message cannot steer one', () => {
-  const painted = (stream, env) => styleOf(stream, env).paint('red', 'a');
+  const painted = (stream, env) => detectStyle(stream, env).paint('red', 'a');
   expect([painted({ isTTY: true }, {}), painted({ isTTY: true }, { NO_COLOR: '1' }), painted({}, {})]).toEqual([
     '\x1b[31ma\x1b[0m',
     'a',
@@ -93,7 +93,7 @@ test.for([
     [{ path: 'c', lines: ['- - name: a', '+ - name: a'] }],
   ],
 ])('the change from %j to %j', ([before, after, changes]: any) => {
-  expect(fieldChanges(before, after, UNMASKED)).toEqual(changes);
+  expect(diffFields(before, after, UNMASKED)).toEqual(changes);
 });
 
 test('a diff that differs on each of 300 clusters stays short, and hides no deletion', () => {

@@ -1,13 +1,13 @@
 import { expect, test } from 'vitest';
 import { Annotation } from '../../../src/api/names.js';
 import {
-  coreFlagsOf,
-  coreStatusOf,
+  buildCoreFlags,
+  buildCoreStatus,
+  buildMirrorSpec,
   encodeImports,
-  importsFor,
+  findPendingImports,
   isClaimedByUser,
   isToBeAdopted,
-  mirrorSpecOf,
   withImports,
 } from '../../../src/fleet/adoption.js';
 import { diffInventory, isFromCore } from '../../../src/inventory/delta.js';
@@ -48,7 +48,10 @@ test.for([
   ["has core's default strategy", {}, { strategy: 'ApplyOnce' }],
   ['selects nothing for an empty selector', { clusterSelector: { matchLabels: {} } }, { strategy: 'ApplyOnce' }],
 ])('a mirror %s', ([, spec, expected]: any) => {
-  expect(mirrorSpecOf({ spec: { resources: [ENTRY], ...spec } } as any)).toEqual({ resources: [ENTRY], ...expected });
+  expect(buildMirrorSpec({ spec: { resources: [ENTRY], ...spec } } as any)).toEqual({
+    resources: [ENTRY],
+    ...expected,
+  });
 });
 
 const applying = (field) => [writer('flux', { operation: 'Apply', fieldsV1: { [field]: {} } })];
@@ -83,9 +86,9 @@ test.for([
   ['a Cluster that was made anew has none', cluster('both', undefined, { uid: 'new' }), []],
   ['nothing is imported twice', cluster('both'), [], { status: { resources: [] } }],
 ])('%s', ([, subject, expected, binding]: any) => {
-  expect(importsFor(resourceSet({}, {}, { annotations: { [Annotation.imports]: IMPORTS } }), subject, binding)).toEqual(
-    expected,
-  );
+  expect(
+    findPendingImports(resourceSet({}, {}, { annotations: { [Annotation.imports]: IMPORTS } }), subject, binding),
+  ).toEqual(expected);
 });
 
 test("ApplyOnce does not repeat core's work, and does the rest", () => {
@@ -117,7 +120,7 @@ test.for([
 ])("core's binding gets %s", ([, applied, isCurrent, hash, expected]: any) => {
   const binding: any = { status: { resources: [{ ...ENTRY, applied, lastAppliedTime: NOW }] } };
   const before: any = [{ ...ENTRY, applied: true, hash, lastAppliedTime: EARLIER }];
-  expect(coreFlagsOf(binding, before, new Map([['ConfigMap/cni', 'new']]), isCurrent)).toEqual([
+  expect(buildCoreFlags(binding, before, new Map([['ConfigMap/cni', 'new']]), isCurrent)).toEqual([
     { ...ENTRY, ...expected },
   ]);
 });
@@ -141,6 +144,6 @@ test.for([
       apiVersion: `addons.cluster.x-k8s.io/${version}`,
       status: { conditions: [OTHER, { ...APPLIED, status: 'False' }] },
     };
-    expect(coreStatusOf(core, APPLIED, { generation: 3, now: NOW })).toEqual({ observedGeneration: 3, ...expected });
+    expect(buildCoreStatus(core, APPLIED, { generation: 3, now: NOW })).toEqual({ observedGeneration: 3, ...expected });
   },
 );

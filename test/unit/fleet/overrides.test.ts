@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { allowedPartOf, overstepOf } from '../../../src/fleet/overrides.js';
-import { pauseOf } from '../../../src/fleet/pauses.js';
+import { checkOverrides, withAllowedOverrides } from '../../../src/fleet/overrides.js';
+import { whyPaused } from '../../../src/fleet/pauses.js';
 
 const setWith = (overrides): any => ({ metadata: { name: 'network' }, spec: { overrides } });
 const bindingWith = (spec, annotations = {}): any => ({ metadata: { name: 'mine', annotations }, spec });
@@ -20,18 +20,20 @@ test.for([
   [{ values: ['a.b'] }, { values: { a: [{ b: 1 }] } }, 'spec.values.a'],
   [{ values: ['labels.example.com/team'] }, { values: { labels: { 'example.com/team': 'x' } } }, undefined],
 ])('overrides %j, for the binding %j, refuse %s', ([overrides, spec, refused]: any) => {
-  const { message = '' } = overstepOf(setWith(overrides), bindingWith(spec)) ?? {};
+  const { message = '' } = checkOverrides(setWith(overrides), bindingWith(spec)) ?? {};
   expect(/do not allow (.*?)\. /.exec(message)?.[1]).toBe(refused);
 });
 
 test('the allowed part of a binding has only the allowed values', () => {
   const binding = bindingWith({ values: { a: { b: 1, c: 2 }, d: 3 }, patches: [{}] });
-  expect(allowedPartOf(setWith({ ...NONE, values: ['a.b'] }), binding).spec).toEqual({ values: { a: { b: 1 } } });
+  expect(withAllowedOverrides(setWith({ ...NONE, values: ['a.b'] }), binding).spec).toEqual({
+    values: { a: { b: 1 } },
+  });
 });
 
 test('a binding that may not be suspended cannot be paused by annotation either', () => {
   const binding = bindingWith({}, { 'cluster.x-k8s.io/paused': '' });
-  expect(pauseOf({ set: setWith({}), binding })).toContain('has the annotation');
-  expect(pauseOf({ set: setWith(NONE), binding })).toBeUndefined();
-  expect(overstepOf(setWith(NONE), binding)?.message).toContain('the annotation cluster.x-k8s.io/paused');
+  expect(whyPaused({ set: setWith({}), binding })).toContain('has the annotation');
+  expect(whyPaused({ set: setWith(NONE), binding })).toBeUndefined();
+  expect(checkOverrides(setWith(NONE), binding)?.message).toContain('the annotation cluster.x-k8s.io/paused');
 });

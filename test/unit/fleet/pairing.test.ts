@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { holdKeysOf } from '../../../src/api/lifecycle.js';
+import { buildHoldKeys } from '../../../src/api/lifecycle.js';
 import { decidePairing } from '../../../src/fleet/pairing.js';
-import { pauseOf } from '../../../src/fleet/pauses.js';
+import { whyPaused } from '../../../src/fleet/pauses.js';
 import { UNINSTALL_GUARD } from '../../../src/sync/prune/uninstall-verdict.js';
 import { binding, cluster, EARLIER, NOW, PAUSED, resourceSet, selector } from '../../support/plan.js';
 
@@ -13,7 +13,7 @@ const unlabelled = cluster('east');
 const held = resourceSet(TYPO, { held: ['auto', 'mine'] });
 const pausedCluster = { ...unlabelled, spec: { paused: true } };
 const tearingDown = (cni?) =>
-  cluster('east', cni, { ...DELETING, annotations: { [holdKeysOf().teardown]: 'workers' } });
+  cluster('east', cni, { ...DELETING, annotations: { [buildHoldKeys().teardown]: 'workers' } });
 
 test.for([
   ['a selected cluster gets a binding', { bindings: [] }, { state: 'NeedsBinding' }],
@@ -183,5 +183,5 @@ test.for([
   ["a set's annotation", { set: resourceSet({}, {}, { annotations: PAUSED }) }, 'ClusterResourceSet network'],
   ["a binding's annotation", { binding: written('mine', { annotations: PAUSED }) }, 'AddonBinding mine'],
 ])('a pause by %s names its object', ([, objects, name]: any) => {
-  expect(pauseOf(objects)).toContain(name);
+  expect(whyPaused(objects)).toContain(name);
 });

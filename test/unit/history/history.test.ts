@@ -5,7 +5,7 @@ import { parseVersionQuery, versionsInUse } from '../../../src/commands/status/v
 import { versionSamples } from '../../../src/controllers/metrics.js';
 import { historyAfter } from '../../../src/history/entries.js';
 import { ChangeJournal } from '../../../src/history/journal.js';
-import { historyOf } from '../../../src/history/query.js';
+import { collectHistory } from '../../../src/history/query.js';
 import { diffRevisions } from '../../../src/reports/revision-diff.js';
 
 const CNI = { kind: 'Addon', name: 'cni' };
@@ -119,10 +119,10 @@ test('history filters by namespace and time, and prints one change to many clust
     spec: { clusterName: 'edge', setName: 'net', setNamespace: 'fleet' },
     status: { history: [change(EARLY), change(NOW)] },
   }));
-  expect(historyOf(bindings, { namespace: 'one', since: Date.parse(NOW) })).toMatchObject([
+  expect(collectHistory(bindings, { namespace: 'one', since: Date.parse(NOW) })).toMatchObject([
     { cluster: 'edge', set: 'fleet/net', time: NOW },
   ]);
-  const text = historyText(historyOf(bindings, { namespace: 'fleet' }), { width: 120, paint: (_, t) => t }, false);
+  const text = historyText(collectHistory(bindings, { namespace: 'fleet' }), { width: 120, paint: (_, t) => t }, false);
   expect(text.match(/net on 2 clusters\n {2}At \?.*\n {2}On one\/edge, two\/edge/g)).toHaveLength(2);
 });
 

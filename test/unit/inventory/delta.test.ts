@@ -1,11 +1,11 @@
 import { expect, test } from 'vitest';
 import { buildWriteAhead, commitInventory } from '../../../src/inventory/commit.js';
 import {
+  asOrphaned,
+  asUninstalling,
   diffInventory,
   installedObjects,
-  orphaned,
   pruneBaseline,
-  uninstalling,
 } from '../../../src/inventory/delta.js';
 import { dropped, EARLIER, ENTRY, inventory, namesIn, NOW, placed, recorded, wanted } from '../../support/plan.js';
 
@@ -45,7 +45,7 @@ test.for([
     [],
     [],
   ],
-  ['after a release the rest is claimed anew, and nothing is dropped', orphaned(both()), wanted([a]), ['a'], []],
+  ['after a release the rest is claimed anew, and nothing is dropped', asOrphaned(both()), wanted([a]), ['a'], []],
   [
     'nothing is dropped after a release that did not reach the inventory',
     both({ installation: '1' }),
@@ -63,7 +63,7 @@ test.for([
     [],
   ],
   ['ApplyOnce ignores changes to an applied entry', both(ONCE), wanted([a2, placed('c')], ONCE), [], []],
-  ['ApplyOnce remembers across a release', orphaned(both(ONCE)), wanted([a, b], ONCE), [], []],
+  ['ApplyOnce remembers across a release', asOrphaned(both(ONCE)), wanted([a, b], ONCE), [], []],
   [
     'ApplyOnce finishes an entry without repeating it',
     inventory([recorded('a')], { ...ONCE, entries: [] }),
@@ -87,23 +87,23 @@ test.for([
 test.for([
   ['deletes what the set has claimed or dropped', inventory([recorded('a'), dropped('b')]), ['a', 'b']],
   ['leaves what ApplyOnce found', inventory([recorded('a', { ...FOREIGN, claim: undefined })], ONCE), []],
-  ['leaves what was released', orphaned(inventory([recorded('a'), dropped('b')])), []],
+  ['leaves what was released', asOrphaned(inventory([recorded('a'), dropped('b')])), []],
   [
     'leaves what ApplyOnce had released and came back to',
-    diffInventory(orphaned(both(ONCE)), wanted([], ONCE)).base,
+    diffInventory(asOrphaned(both(ONCE)), wanted([], ONCE)).base,
     [],
   ],
 ])('an uninstall %s', ([, before, expected]: any) => {
-  expect(droppedIn(uninstalling(before))).toEqual(expected);
+  expect(droppedIn(asUninstalling(before))).toEqual(expected);
 });
 
 test('an uninstall leaves what ApplyOnce had let go of while the cluster was unreachable', () => {
   const { base } = diffInventory(both({ ...ONCE, installation: '1' }), wanted([], { ...ONCE, installation: '2' }));
-  expect(droppedIn(uninstalling(base))).toEqual([]);
+  expect(droppedIn(asUninstalling(base))).toEqual([]);
 });
 
 test('a set that comes back in the middle of its uninstall starts afresh', () => {
-  expect(namesIn(diffInventory(uninstalling(both(ONCE)), wanted([a, b], ONCE)).toApply)).toEqual(['a', 'b']);
+  expect(namesIn(diffInventory(asUninstalling(both(ONCE)), wanted([a, b], ONCE)).toApply)).toEqual(['a', 'b']);
 });
 
 test.for([
@@ -114,7 +114,7 @@ test.for([
   ],
   ['include what Reconcile found', inventory([recorded('a', FOREIGN)]), ['a']],
   ['leave out what ApplyOnce found', inventory([recorded('a', FOREIGN)], ONCE), []],
-  ['are none after a release', orphaned(both()), []],
+  ['are none after a release', asOrphaned(both()), []],
 ])('installed objects %s', ([, before, expected]: any) => {
   expect(namesIn(installedObjects(before))).toEqual(expected);
 });

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { droppedBy } from '../../../src/api/dropped-apis.js';
 import { upgradeSteps, versionsOfControlPlane } from '../../../src/api/kubernetes-versions.js';
-import { holdKeysOf, holdKindOf, skipsHolds, skipsUpgradeTo } from '../../../src/api/lifecycle.js';
+import { buildHoldKeys, holdKindOf, skipsHolds, skipsUpgradeTo } from '../../../src/api/lifecycle.js';
 import { hasRuntimeSdk, isUpgradePending, protectedCondition, teardownDeadline } from '../../../src/lifecycle/holds.js';
 import { describeGap } from '../../../src/lifecycle/version-gaps.js';
 import { chooseVersion } from '../../../src/sources/catalog/format.js';
@@ -81,13 +81,13 @@ test.for([
 });
 
 test('the keys of holds are stored on other objects, and must not change', () => {
-  expect(holdKeysOf()).toEqual({
+  expect(buildHoldKeys()).toEqual({
     upgrade: 'before-upgrade.hook.cluster.cluster.x-k8s.io/outfitter',
     teardown: 'outfitter.cluster.x-k8s.io/teardown',
     machine: 'pre-terminate.delete.hook.machine.cluster.x-k8s.io/outfitter',
   });
-  expect(holdKeysOf('blue').teardown).toBe('outfitter.cluster.x-k8s.io/teardown.blue');
-  for (const [kind, key] of Object.entries(holdKeysOf('x'.repeat(63))))
+  expect(buildHoldKeys('blue').teardown).toBe('outfitter.cluster.x-k8s.io/teardown.blue');
+  for (const [kind, key] of Object.entries(buildHoldKeys('x'.repeat(63))))
     expect([holdKindOf(key), key.split('/')[1]!.length]).toEqual([kind, 63]);
   expect(holdKindOf('before-upgrade.hook.cluster.cluster.x-k8s.io/outfitters')).toBeUndefined();
 });

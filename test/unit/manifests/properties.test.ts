@@ -9,7 +9,7 @@ import { InputError } from '../../../src/manifests/errors.js';
 import { applyPatches } from '../../../src/manifests/patches/patches.js';
 import { readYaml, readYamlValue } from '../../../src/manifests/yaml/reader.js';
 import { displayYaml, writeYaml } from '../../../src/manifests/yaml/writer.js';
-import { Authority, kubeconfigOf } from '../../../src/sandbox/access.js';
+import { Authority, formatKubeconfig } from '../../../src/sandbox/access.js';
 import { seeds } from '../../support/random.js';
 import { HEAD, render } from '../../support/render.js';
 
@@ -183,7 +183,7 @@ test('kubeconfigs: a mangled one gives inline credentials for https, or is refus
   const authority = await Authority.create('test');
   const users = [{ token: SECRET }, await authority.clientCertificate('admin')];
   const files = users.map((user) =>
-    kubeconfigOf({ url: 'https://api.example.com:6443', ca: authority.pair.cert, user }),
+    formatKubeconfig({ url: 'https://api.example.com:6443', ca: authority.pair.cert, user }),
   );
   const fields = [
     'server',

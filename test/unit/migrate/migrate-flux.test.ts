@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { migrationOf } from '../../../src/migrate/migration.js';
+import { planMigration } from '../../../src/migrate/migration.js';
 import { flux, FLUX_GIT } from '../../support/flux-objects.js';
 import { HEAD, render } from '../../support/render.js';
 import { configMap, deployment } from '../../support/scenario.js';
@@ -18,7 +18,7 @@ const inFlux = (name, data) => configMap(name, data, { namespace: 'flux-system' 
 /** `folders` stands in for kustomize: it has what each path builds to. The result is keyed by the old objects' names. */
 async function migrate(objects, folders: any = { a: [deployment('web')] }, cluster?): Promise<any> {
   const build = ({ path }) => Promise.resolve(folders[path]);
-  const { conversions, ...rest } = await migrationOf({ objects: [FLUX_GIT, CHARTS, ...objects], build, cluster });
+  const { conversions, ...rest } = await planMigration({ objects: [FLUX_GIT, CHARTS, ...objects], build, cluster });
   return { ...Object.fromEntries(conversions.map((one) => [one.from.name, { ...one, spec: one.set?.spec }])), ...rest };
 }
 
@@ -271,7 +271,7 @@ test("Flux's overlays among the files do not keep a core set from being converte
     metadata: { name: 'a' },
     spec,
   };
-  expect(await migrationOf({ objects: [core, release('a'), release('a', { suspend: true })] })).toMatchObject({
+  expect(await planMigration({ objects: [core, release('a'), release('a', { suspend: true })] })).toMatchObject({
     conversions: [{ from: { kind: 'ClusterResourceSet' }, obstacles: [] }],
     warning: expect.stringContaining('defined twice'),
   });

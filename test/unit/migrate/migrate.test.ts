@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { DEFAULT_LIMITS } from '../../../src/api/limits.js';
 import { readYamlValue } from '../../../src/manifests/yaml/reader.js';
 import { fromGoTemplate } from '../../../src/migrate/go-template.js';
-import { migrationOf } from '../../../src/migrate/migration.js';
+import { planMigration } from '../../../src/migrate/migration.js';
 import { CLUSTER, HEAD, render } from '../../support/render.js';
 
 const PODS = '.Cluster.spec.clusterNetwork.pods.cidrBlocks';
@@ -58,7 +58,7 @@ const proxy = (spec = {}): any => ({
 });
 
 const convert = async (spec, releases?): Promise<any[]> =>
-  (await migrationOf({ objects: [proxy(spec)], releases })).conversions;
+  (await planMigration({ objects: [proxy(spec)], releases })).conversions;
 const release = (cluster, more): any => ({
   proxy: { name: 'app' },
   cluster,

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { orderFor } from '../../../src/rollout/desired-revision.js';
-import { isAhead, positionOf, rebuildRollout } from '../../../src/rollout/rebuild.js';
+import { decideRevisionOrder } from '../../../src/rollout/desired-revision.js';
+import { isAheadOfState, positionOf, rebuildRollout } from '../../../src/rollout/rebuild.js';
 import { completeRollout, failRollout, startRollout, undoRollout } from '../../../src/rollout/transitions.js';
 
 const FIRST = completeRollout(startRollout(undefined, 'one', [], 100));
@@ -15,7 +15,7 @@ const ALL = ['one', 'two', 'three'];
 test.for([[[FIRST, SECOND_BEGUN, SECOND, THIRD_BEGUN, ROLLED_BACK]], [[FIRST, SECOND_BEGUN, SECOND, UNDONE]]])(
   'a cluster is ahead of each earlier state and of no later one: %#',
   ([course]) => {
-    const found = course.map((seen) => course.map((state) => isAhead(positionOf(seen), state)));
+    const found = course.map((seen) => course.map((state) => isAheadOfState(positionOf(seen), state)));
     expect(found).toEqual(course.map((_seen, seen) => course.map((_state, state) => seen > state)));
   },
 );
@@ -56,5 +56,8 @@ test.for([
   ['an earlier one', 'one', 'two'],
   ['one that the rollout does not know', 'other', 'other'],
 ])('a cluster that waits for its turn with %s', ([, revision, expected]) => {
-  expect(orderFor(THIRD_BEGUN, 'fleet/a', { revision } as any)).toEqual({ revision: expected, awaited: 'three' });
+  expect(decideRevisionOrder(THIRD_BEGUN, 'fleet/a', { revision } as any)).toEqual({
+    revision: expected,
+    awaited: 'three',
+  });
 });

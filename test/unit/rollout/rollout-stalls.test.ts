@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
 import { Label } from '../../../src/api/names.js';
-import { isLeftBehind, orderFor } from '../../../src/rollout/desired-revision.js';
+import { decideRevisionOrder, isLeftBehind } from '../../../src/rollout/desired-revision.js';
 import { advanceRollout, closeAttempt, nextDeadline } from '../../../src/rollout/progress.js';
-import { rolloutStatusOf } from '../../../src/rollout/status.js';
-import { completeRollout, resumed, startRollout } from '../../../src/rollout/transitions.js';
+import { buildRolloutStatus } from '../../../src/rollout/status.js';
+import { completeRollout, resumeRollout, startRollout } from '../../../src/rollout/transitions.js';
 import { MINUTE, wave } from '../../support/plan.js';
 
 const START = 1_000_000;
@@ -46,13 +46,13 @@ class SimulatedRollout {
       do this.state = advanceRollout(this, 'process');
       while (this.members.filter((member) => this.answer(member)).length > 0);
       const next = this.state.failure ? undefined : nextDeadline(this);
-      if (next === undefined || next > end) return rolloutStatusOf(this);
+      if (next === undefined || next > end) return buildRolloutStatus(this);
       this.now = next;
     }
   }
 
   answer(member) {
-    const { turn } = orderFor(this.state, member.key, undefined);
+    const { turn } = decideRevisionOrder(this.state, member.key, undefined);
     const conditions =
       turn && turn.ticket !== member.binding.status?.rollout?.ticket && member.behaviour(member.answers);
     if (!conditions) return false;
@@ -163,7 +163,7 @@ test('time with no controller does not count as silence', () => {
 test('resume goes on past a cluster whose shard has stopped', () => {
   const fleet = new SimulatedRollout([onlyOnce(reporting('Progressing')), healthy], ONE);
   fleet.run();
-  fleet.state = resumed(fleet.state);
+  fleet.state = resumeRollout(fleet.state);
   expect(fleet.run().phase).toBe('Complete');
 });
 

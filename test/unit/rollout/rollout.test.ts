@@ -6,7 +6,7 @@ import { decodeRevision, encodeRevision } from '../../../src/revisions/format.js
 import { RevisionReader } from '../../../src/revisions/revision.js';
 import { nextDeadline } from '../../../src/rollout/progress.js';
 import { ROLLOUT_SECRET } from '../../../src/rollout/store.js';
-import { resumed, trimHistory, undoRollout } from '../../../src/rollout/transitions.js';
+import { resumeRollout, trimHistory, undoRollout } from '../../../src/rollout/transitions.js';
 import { reachableVersions } from '../../../src/sources/catalog/format.js';
 import { DataObjects } from '../../../src/sources/data/data-objects.js';
 import { CATALOG } from '../../support/addons.js';
@@ -113,7 +113,7 @@ test('resume excuses a cluster that does not stay healthy, also through its heal
     phase: 'Halted',
     message: expect.stringContaining('c0: it does not stay healthy. Progressing'),
   });
-  fleet.state = resumed(fleet.state);
+  fleet.state = resumeRollout(fleet.state);
   expect(fleet.relapse(1, 300).phase).toBe('Held');
 });
 
@@ -125,7 +125,7 @@ test('an answer to an earlier process, or to an earlier attempt at the same revi
   fleet.process = 'second';
   fleet.step();
   expect(fleet.admitted).toEqual(['n/c0']);
-  fleet.state = resumed(undoRollout(fleet.state));
+  fleet.state = resumeRollout(undoRollout(fleet.state));
   fleet.step();
   expect([fleet.step(10 * SOAK_MS).phase, fleet.admitted]).toEqual(['Held', ['n/c0']]);
 });
@@ -134,15 +134,15 @@ test('resume goes on past the clusters that have failed, but not past a wave wit
   const fleet = new SimulatedRollout(['canary', 'staging']);
   fleet.publish(B);
   expect(fleet.round(() => 'Unhealthy').phase).toBe('Halted');
-  fleet.state = resumed(fleet.state);
+  fleet.state = resumeRollout(fleet.state);
   expect([fleet.round(() => 'Unhealthy').phase, fleet.admitted]).toEqual(['Held', ['n/c0']]);
 });
 
 test('resume changes nothing in a rollout that is complete or under way', () => {
   const fleet = new SimulatedRollout(['canary', 'staging']);
-  expect(resumed(fleet.state)).toBe(fleet.state);
+  expect(resumeRollout(fleet.state)).toBe(fleet.state);
   fleet.publish(B);
-  expect(resumed(fleet.state)).toBe(fleet.state);
+  expect(resumeRollout(fleet.state)).toBe(fleet.state);
 });
 
 test('a cluster that was lost after its turn has failed, also when its status has been dropped since', () => {

@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
 import { nextDeadline } from '../../../src/rollout/progress.js';
-import { pauseRollout, resumed, undoRollout } from '../../../src/rollout/transitions.js';
+import { pauseRollout, resumeRollout, undoRollout } from '../../../src/rollout/transitions.js';
 import { approveWaves, pendingWaves } from '../../../src/rollout/wave-gates.js';
-import { closedAt, windowFaults } from '../../../src/rollout/windows.js';
+import { closedAt, findWindowFaults } from '../../../src/rollout/windows.js';
 import { A, B, C, SimulatedRollout, waveOf } from '../../support/simulated-rollout.js';
 
 const berlin = (schedule, duration) => [{ schedule, duration, timeZone: 'Europe/Berlin' }];
@@ -57,7 +57,7 @@ test.for([
 ])('%j is refused, and closes its wave even beside an open window', ([fault, cause]: any) => {
   const always = { schedule: '* * * * *', duration: '1h' };
   const windows = [always, { ...always, ...fault }];
-  expect(windowFaults({ waves: [{ name: 'production', windows }] })).toEqual([
+  expect(findWindowFaults({ waves: [{ name: 'production', windows }] })).toEqual([
     { path: ['waves', 0, 'windows', 1, Object.keys(fault)[0]], message: expect.stringContaining(cause) },
   ]);
   expect(closedAt(windows, Date.UTC(2027, 0))).toEqual({});
@@ -84,7 +84,7 @@ test('an approval is for one wave in one attempt', () => {
   expect(approveWaves(r, new Set([id])).used).toHaveLength(1);
   r.state = undoRollout(r.state);
   expect([pendingWaves(r), r.order(r.members[1]).revision]).toEqual([[], A]);
-  for (const retry of [() => (r.state = resumed(r.state)), () => r.publish(C)]) {
+  for (const retry of [() => (r.state = resumeRollout(r.state)), () => r.publish(C)]) {
     retry();
     for (let round = 0; round < 3; round++) r.round();
     approve(r, id);
@@ -96,7 +96,7 @@ test('skipping a wave does not approve it, and a paused rollout asks for nothing
   const r = atProduction({ approval: 'Manual' });
   r.state = pauseRollout(r.state);
   expect(pendingWaves(r)).toEqual([]);
-  r.state = resumed(r.state, 'production');
+  r.state = resumeRollout(r.state, 'production');
   expect([r.step().phase, r.order(r.members[1]).revision]).toEqual(['WaitingForApproval', A]);
   approve(r);
   expect(r.step().phase).toBe('Complete');
@@ -107,7 +107,7 @@ test.for(['OverrideNotAllowed', 'ClusterUnreachable'])(
   (reason) => {
     const r = atProduction({ approval: 'Manual' });
     for (const member of r.members.slice(1)) r.report(member, reason);
-    r.state = resumed(r.state, 'production');
+    r.state = resumeRollout(r.state, 'production');
     expect(r.step()).toMatchObject({ phase: 'WaitingForApproval', message: expect.stringContaining('2 clusters') });
     expect(r.order(r.members[1]).revision).toBe(A);
     approve(r);

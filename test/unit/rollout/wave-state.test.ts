@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { judgeWave } from '../../../src/rollout/progress.js';
 import { completeRollout, startRollout } from '../../../src/rollout/transitions.js';
-import { currentWave, wavesOf } from '../../../src/rollout/waves.js';
+import { buildWaves, currentWave } from '../../../src/rollout/waves.js';
 import { waveOf } from '../../support/simulated-rollout.js';
 
 const NOW = 1_000_000;
@@ -43,6 +43,6 @@ test.for([
     return { key, clusterName: `c${index}`, labels: { tier }, pause, binding: { metadata: {}, spec: {}, status } };
   });
   const snapshot: any = { state, spec: { rollout: { waves: [waveOf('canary')] } }, members, now: NOW };
-  const waves = wavesOf(snapshot);
+  const waves = buildWaves(snapshot);
   expect(judgeWave(snapshot, waves, currentWave(state, waves)!, ASKED.askedBy).state).toBe(expected);
 });

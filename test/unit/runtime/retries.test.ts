@@ -47,5 +47,5 @@ test('a retry that throws does not block its group', async () => {
   await gate.run(id, () => Promise.resolve(OVERRUN));
   now += 2000;
   await expect(gate.run(id, () => Promise.reject(new Error('closed')))).rejects.toThrow('closed');
-  expect(gate.held(id)).toBeUndefined();
+  expect(gate.pendingProblem(id)).toBeUndefined();
 });

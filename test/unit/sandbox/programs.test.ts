@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { create } from 'tar';
 import { afterAll, expect, onTestFinished, test } from 'vitest';
 import { envtestArchive, installArchive } from '../../../src/sandbox/archives.js';
-import { allIn, findPrograms, pathWithKustomize } from '../../../src/sandbox/programs.js';
+import { findAllPrograms, findPrograms, pathWithKustomize } from '../../../src/sandbox/programs.js';
 import { far, startConnectProxy } from '../../support/connect-proxy.js';
 
 const root = mkdtempSync(join(tmpdir(), 'outfitter-programs-'));
@@ -59,10 +59,10 @@ test('an envtest archive, from a stand-in server, is unpacked only if its checks
   await expect(installArchive(archiveAt(url, 'another'), bin, { env: {}, progress: () => {} })).rejects.toThrow(
     'does not have the pinned checksum',
   );
-  expect(allIn(['etcd'], [bin])).toBeUndefined();
+  expect(findAllPrograms(['etcd'], [bin])).toBeUndefined();
   const sha512 = createHash('sha512').update(archive).digest('hex');
   await installArchive(archiveAt(url, sha512), bin, { env: {}, progress: (line) => said.push(line) });
-  expect(allIn(['etcd', 'kube-apiserver'], [bin])).toBeDefined();
+  expect(findAllPrograms(['etcd', 'kube-apiserver'], [bin])).toBeDefined();
   expect(said).toEqual(['Downloaded 100%']);
 });
 
@@ -83,7 +83,7 @@ test('the download chooses a proxy for each server that a redirect leads to', as
   await expect(install(`http://user:wrong@${proxy.host}`)).rejects.toThrow(/^cannot download [^@]*407[^@]*$/);
   await expect(install(`http://user:a#b@${proxy.host}`)).rejects.toThrow(/HTTP_PROXY must be a URL/);
   await install(proxy.url);
-  expect(allIn(['etcd'], [bin])).toBeDefined();
+  expect(findAllPrograms(['etcd'], [bin])).toBeDefined();
   expect(proxy.tunnels).toEqual([new URL(far(url)).host]);
 });
 

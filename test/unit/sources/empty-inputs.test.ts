@@ -1,11 +1,11 @@
 import { expect, test } from 'vitest';
-import { emptyInputsOf, namesOfEmpty } from '../../../src/sources/data/empty-inputs.js';
+import { describeEmptyInputs, findEmptyInputs } from '../../../src/sources/data/empty-inputs.js';
 import { ENTRY, placed } from '../../support/plan.js';
 
 const SWITCHED_OFF = '{{#if values.enabled}}\nkind: Secret\n{{/if}}';
 const files = (template, ...texts) => ({ entry: ENTRY, files: texts.map((text) => ({ text, template })) });
 const emptyOf = (spec, sources, layers, rendered = {}) =>
-  namesOfEmpty(emptyInputsOf(spec, sources, layers, { entries: [], objects: [], releases: [], ...rendered }));
+  describeEmptyInputs(findEmptyInputs(spec, sources, layers, { entries: [], objects: [], releases: [], ...rendered }));
 
 test.for([
   ['with no keys is empty', files(false), true],

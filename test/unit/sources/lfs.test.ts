@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { DEFAULT_LIMITS } from '../../../src/api/limits.js';
-import { catalogFilesOf } from '../../../src/sources/catalog/files.js';
+import { readCatalogFiles } from '../../../src/sources/catalog/files.js';
 import { buildDirectory } from '../../../src/sources/directory/build.js';
 import { MemoryTree } from '../../../src/sources/remote/tree.js';
 import { LFS_POINTER } from '../../support/kustomizations.js';
@@ -57,7 +57,7 @@ test.for([
     'agent/templates/a.yaml': OBJECT,
     [path]: LFS_POINTER,
   });
-  const result = await catalogFilesOf(NO_PROGRAMS, tree);
+  const result = await readCatalogFiles(NO_PROGRAMS, tree);
   expect(result instanceof Map ? 'accepted' : result).toEqual(
     isUsed ? { tag: 'Problem', reason: 'InvalidCatalog', ...refusal(path) } : 'accepted',
   );

@@ -1,10 +1,10 @@
 import { expect, test } from 'vitest';
 import { durationMs } from '../../../src/api/duration.js';
 import { HealthRegistry } from '../../../src/health/registry.js';
-import { handedTo } from '../../../src/kube/managed-fields.js';
+import { handFieldsTo } from '../../../src/kube/managed-fields.js';
 import { canonicalJson, parseExactJson } from '../../../src/lib/json.js';
 import { withLiveValues } from '../../../src/sync/apply/ignored-fields.js';
-import { dependencyCycle } from '../../../src/sync/gates/dependency-cycle.js';
+import { findDependencyCycle } from '../../../src/sync/gates/dependency-cycle.js';
 
 const conditions = (...list) => ({ conditions: list.map(([type, status, reason]) => ({ type, status, reason })) });
 const pods = (replicas, updatedReplicas, readyReplicas, availableReplicas = readyReplicas) => ({
@@ -124,7 +124,7 @@ test("an heir gets the chosen managers' fields beside its own, and other entries
     entry('old', { a: { y: {} }, b: { z: {} } }),
     entry('other', {}, 'Update'),
   ];
-  expect(handedTo('heir', { managedFields }, (manager) => manager === 'old')).toEqual([
+  expect(handFieldsTo('heir', { managedFields }, (manager) => manager === 'old')).toEqual([
     entry('other', {}, 'Update'),
     entry('heir', { a: { '.': {}, y: {} }, b: { x: {}, z: {} } }),
   ]);
@@ -136,7 +136,7 @@ test.for([
   [{ a: ['b', 'c'], b: ['c'] }, undefined],
   [{ a: ['b'], b: ['c'], c: ['b'] }, undefined],
 ])('in %j the cycle through a is %s', ([graph, cycle]: any) => {
-  expect(dependencyCycle('a', (name) => graph[name] ?? [])?.message.split(': ')[1]).toBe(cycle);
+  expect(findDependencyCycle('a', (name) => graph[name] ?? [])?.message.split(': ')[1]).toBe(cycle);
 });
 
 test('a duration adds up its parts', () => {

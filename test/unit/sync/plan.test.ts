@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { diffInventory } from '../../../src/inventory/delta.js';
 import { checkPrune, decidePrune, planWrites } from '../../../src/sync/apply/plan.js';
-import { changeOf, checkGates } from '../../../src/sync/gates/gates.js';
+import { checkGates, classifyChange } from '../../../src/sync/gates/gates.js';
 import {
   dropped,
   inventory,
@@ -88,7 +88,7 @@ test('the first closed gate holds a change, and the later ones are not asked', a
     (name, hold?) =>
     async ({ change }) => (asked.push(`${name} ${change}`), hold);
   const hold = { reason: 'Progressing', message: 'later', requeueAfter: 5 };
-  const input: any = { change: changeOf(installed, wanted([a])) };
+  const input: any = { change: classifyChange(installed, wanted([a])) };
   expect(await checkGates([gate('open'), gate('closed', hold), gate('last')], input)).toBe(hold);
-  expect([asked, changeOf(undefined, wanted([a]))]).toEqual([['open update', 'closed update'], 'install']);
+  expect([asked, classifyChange(undefined, wanted([a]))]).toEqual([['open update', 'closed update'], 'install']);
 });

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { computeStamp, stampIn, unstamped, withStamp } from '../../../src/inventory/restart-stamps.js';
+import { computeStamp, stampIn, withoutStamp, withStamp } from '../../../src/inventory/restart-stamps.js';
 import { render } from '../../support/render.js';
 import { configMap, deployment, job, manifests } from '../../support/scenario.js';
 
@@ -57,5 +57,5 @@ test('a stamp depends on the key, and can be read back from the hash', () => {
   const { body, hash } = withStamp(plain, stamp);
   expect(body).not.toContain(plain.configDigest);
   expect(Object.values(JSON.parse(body).spec.template.metadata.annotations)).toEqual([stamp]);
-  expect([stampIn(hash), unstamped(hash), stampIn(plain.hash)]).toEqual([stamp, plain.hash, undefined]);
+  expect([stampIn(hash), withoutStamp(hash), stampIn(plain.hash)]).toEqual([stamp, plain.hash, undefined]);
 });

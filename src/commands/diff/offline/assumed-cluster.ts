@@ -3,7 +3,7 @@
 import type { KubeObject } from '../../../api/object.js';
 import { Connection } from '../../../clusters/connection.js';
 import type { PlacedObject } from '../../../inventory/objects.js';
-import { fixedCredentials, KubeClient, type List } from '../../../kube/client.js';
+import { fixedCredentials, KubeClient, type ListResult } from '../../../kube/client.js';
 import { Discovery } from '../../../kube/discovery.js';
 import { ApiError } from '../../../kube/errors.js';
 import type { ServedKind } from '../../../kube/paths.js';
@@ -54,7 +54,7 @@ class AssumedClient extends KubeClient {
   }
 
   /** The engine lists only what other tools have made, and the inventories, which a dry run remembers itself. */
-  override list<T>(): Promise<List<T>> {
+  override list<T>(): Promise<ListResult<T>> {
     return Promise.resolve({ items: [], resourceVersion: '' });
   }
 }

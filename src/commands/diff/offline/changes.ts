@@ -3,16 +3,16 @@ import { describeObject } from '../../../api/object.js';
 import { sameEntry, strategyOf, type ResourceSet } from '../../../api/set.js';
 import { byObjectKey, objectKey, type PlacedObject } from '../../../inventory/objects.js';
 import { sameJson } from '../../../lib/json.js';
-import { fieldChanges, type FieldChange } from '../../../reports/field-changes.js';
+import { diffFields, type FieldChange } from '../../../reports/field-changes.js';
 import type { ChangeSetEntry } from '../../../workload/context.js';
-import { maskOfBoth, type Masked } from '../../../workspace/masks.js';
+import { combineMasks, type MaskableObject } from '../../../workspace/masks.js';
 import type { ObjectChange } from '../results.js';
 import type { Prediction, RenderedSide, Transition } from './predict.js';
 import { steadyPart, type OfflineRender } from './render.js';
 
 /** An object as one checkout renders it. */
 interface ObjectVersion {
-  object: Masked;
+  object: MaskableObject;
   render: OfflineRender;
 }
 
@@ -129,5 +129,5 @@ async function fieldsBetween(before: ObjectVersion | undefined, after: ObjectVer
   if (before && sameJson(steadyPart(before.object), steadyPart(after.object))) return [];
   const old = await before?.render.show(before.object);
   const current = await after.render.show(after.object);
-  return fieldChanges(old?.object, current.object, old ? maskOfBoth([old, current]) : current.mask);
+  return diffFields(old?.object, current.object, old ? combineMasks([old, current]) : current.mask);
 }

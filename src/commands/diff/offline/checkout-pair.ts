@@ -1,6 +1,6 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
-import { checkoutRootOf, gitRootOf, isInside } from '../../../workspace/checkouts.js';
+import { findCheckoutRoot, findGitRoot, isInside } from '../../../workspace/checkouts.js';
 
 /** Two checkouts of one repository: `head` has a change, and `base` is from before it. */
 export class CheckoutPair {
@@ -30,17 +30,17 @@ export class CheckoutPair {
   /** The root of the repository that contains the path. A copy with no `.git` is its own root. */
   readonly rootOf = (path: string): string => {
     const side = [this.base, this.head].find((root) => isInside(root, path));
-    const ofBase = gitRootOf(this.base);
-    const ofHead = gitRootOf(this.head);
+    const ofBase = findGitRoot(this.base);
+    const ofHead = findGitRoot(this.head);
     const areSeparateRepositories = ofBase !== undefined && ofHead !== undefined && ofBase !== ofHead;
-    if (side === undefined || areSeparateRepositories) return checkoutRootOf(existsSync(path) ? path : (side ?? '.'));
+    if (side === undefined || areSeparateRepositories) return findCheckoutRoot(existsSync(path) ? path : (side ?? '.'));
     return side;
   };
 }
 
 /** The folder that corresponds to `base`: the outermost one, above a path, whose layout the base shares. */
 function headFor(base: string, paths: readonly string[]): string {
-  const gitRoot = paths.map((path) => gitRootOf(path)).find((root) => root !== undefined);
+  const gitRoot = paths.map((path) => findGitRoot(path)).find((root) => root !== undefined);
   if (existsSync(join(base, '.git')) && gitRoot) return gitRoot;
   const [first = '.'] = paths;
   const candidates = paths.flatMap((path) =>

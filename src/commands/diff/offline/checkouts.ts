@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { catalogPathOf } from '../../../api/catalog.js';
 import { DEFAULT_LIMITS } from '../../../api/limits.js';
 import { describeObject, keyOf, nameOf, type KubeObject, type NamespacedName } from '../../../api/object.js';
-import { checkoutWith } from '../../../workspace/checkouts.js';
+import { findCheckoutWith } from '../../../workspace/checkouts.js';
 import { describeFinding, readFiles } from '../../../workspace/files.js';
 import { NO_OBJECTS } from '../../../workspace/fleet-objects.js';
 import { Proposal } from '../../../workspace/proposal.js';
@@ -109,7 +109,7 @@ function guessLocalSources(
   const known = [...uses.map(({ name }) => name), ...entries.map(({ catalog }) => catalog)];
   const unused = [...fromFlag.keys()].find((name) => !known.includes(name));
   if (unused) throw new Error(`--source ${unused}: no set reads a source of that name`);
-  const local = uses.filter((use) => !fromFlag.has(use.name) && checkoutWith(roots, use));
+  const local = uses.filter((use) => !fromFlag.has(use.name) && findCheckoutWith(roots, use));
   return [...new Set(local.map(({ name }) => name))];
 }
 
@@ -119,11 +119,11 @@ function fetchedSources({ fleet, catalogs, checkouts }: Workspace): Set<string> 
   for (const { metadata, spec } of fleet.sets.all()) {
     const { namespace } = metadata;
     for (const { sourceRef, catalog: name } of spec.resources) {
-      if (name !== undefined && catalogs.folderOf({ namespace, name })) continue;
+      if (name !== undefined && catalogs.findFolder({ namespace, name })) continue;
       const ofCatalog =
-        name && (catalogs.objectOf({ namespace, name }).catalog?.spec.sourceRef ?? { kind: 'AddonCatalog', name });
+        name && (catalogs.findObject({ namespace, name }).catalog?.spec.sourceRef ?? { kind: 'AddonCatalog', name });
       const source = sourceRef ?? ofCatalog;
-      if (source && checkouts.rootOf(namespace, source) === undefined) names.add(source.name);
+      if (source && checkouts.findRoot(namespace, source) === undefined) names.add(source.name);
     }
   }
   return names;

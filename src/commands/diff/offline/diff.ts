@@ -6,10 +6,10 @@ import type { ResourceSet } from '../../../api/set.js';
 import { objectKey } from '../../../inventory/objects.js';
 import { canonicalJson, parseExactJson, sameJson, type Json } from '../../../lib/json.js';
 import { hideValues } from '../../../manifests/redact.js';
-import { fieldChanges } from '../../../reports/field-changes.js';
+import { diffFields } from '../../../reports/field-changes.js';
 import type { Clock } from '../../../runtime/timings.js';
 import { UNMASKED } from '../../../workspace/masks.js';
-import { isTrueBeyondSample, SAMPLE, SAMPLE_NAME, severityOf } from '../../../workspace/missing-inputs.js';
+import { isTrueBeyondSample, judgeSeverity, SAMPLE_CLUSTER, SAMPLE_NAME } from '../../../workspace/missing-inputs.js';
 import type { PreviewOptions } from '../../../workspace/preview.js';
 import type { Workspace } from '../../../workspace/workspace.js';
 import { forEachCluster } from '../../shared/each-cluster.js';
@@ -58,7 +58,7 @@ function diffSet(name: NamespacedName, base: Workspace, head: Workspace, diffs: 
   const before = base.fleet.sets.get(name);
   const after = head.fleet.sets.get(name);
   const own = diffs.filter(({ pair }) => keyOf(pair.set) === keyOf(name));
-  const spec = after ? fieldChanges(before && specWithoutContent(before), specWithoutContent(after), UNMASKED) : [];
+  const spec = after ? diffFields(before && specWithoutContent(before), specWithoutContent(after), UNMASKED) : [];
   return {
     ...summarizeSet(name, undefined, withWindowProblem(after, own)),
     pace: before ? undefined : 'The set is new',
@@ -92,8 +92,8 @@ function sampleScenes(base: Workspace, head: Workspace, sets: ResourceSet[]): Sc
     const scene = scenes.get(key) ?? { cluster: { namespace, name: SAMPLE_NAME }, before: [], after: [], asked: [] };
     scenes.set(key, scene);
     const sample = {
-      ...SAMPLE,
-      metadata: { ...SAMPLE.metadata, namespace, labels: spec.clusterSelector?.matchLabels },
+      ...SAMPLE_CLUSTER,
+      metadata: { ...SAMPLE_CLUSTER.metadata, namespace, labels: spec.clusterSelector?.matchLabels },
     };
     const inBase = base.fleet.sets.get(metadata);
     const inHead = head.fleet.sets.get(metadata);
@@ -223,7 +223,7 @@ async function renderBystanders(changing: Transition[], scene: Scene, renderers:
 /** Whether the files lack something that the management cluster may well have. */
 function lacksInput(problem: Problem, isSample: boolean): boolean {
   return (
-    severityOf(problem) === 'warning' || (isSample && problem.missing !== undefined && !isTrueBeyondSample(problem))
+    judgeSeverity(problem) === 'warning' || (isSample && problem.missing !== undefined && !isTrueBeyondSample(problem))
   );
 }
 

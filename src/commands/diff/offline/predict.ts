@@ -10,10 +10,10 @@ import { byObjectKey, objectKey } from '../../../inventory/objects.js';
 import { withStamp } from '../../../inventory/restart-stamps.js';
 import { InventoryStore, type DryRunInventories } from '../../../inventory/store.js';
 import type { Clock } from '../../../runtime/timings.js';
-import { namesOfEmpty } from '../../../sources/data/empty-inputs.js';
+import { describeEmptyInputs } from '../../../sources/data/empty-inputs.js';
 import type { Engine } from '../../../sync/engine.js';
 import { sync } from '../../../sync/index.js';
-import { policyOf } from '../../../sync/open.js';
+import { buildApplyPolicy } from '../../../sync/open.js';
 import { PeerSets } from '../../../sync/prune/peer-sets.js';
 import type { PruneWait, WantedByPeer } from '../../../sync/prune/plan.js';
 import { uninstall } from '../../../sync/prune/uninstall.js';
@@ -135,7 +135,7 @@ class OfflineRun {
       dryRun: this.inventories,
     });
     if (isProblem(store)) throw new Error(store.message);
-    const policy = policyOf(side.set);
+    const policy = buildApplyPolicy(side.set);
     const cache = state.cacheOf(scope.pair.set);
     const target = { connection, policy, store, cache, changes: [], dryRun: true, state, peers, pruneGraceMs: 0 };
     this.targets.set(keyOf(scope.pair.set), target);
@@ -162,7 +162,7 @@ function desiredBy({ set, cluster, render }: RenderedSide): DesiredState {
     listed: entriesOf(set.spec),
     entries,
     releases,
-    emptyInputs: namesOfEmpty(empty),
+    emptyInputs: describeEmptyInputs(empty),
     objects: objects.map((object) => ({
       ...(object.configDigest ? withStamp(object, object.configDigest) : object),
       plural: object.kind,

@@ -8,8 +8,8 @@ import { inStages } from '../../../inventory/stages.js';
 import { canonicalJson, parseExactJson, withoutValuesAt, type JsonObject } from '../../../lib/json.js';
 import type { Revision } from '../../../revisions/revision.js';
 import { UNTRACKED } from '../../../runtime/dependencies.js';
-import { masksFor, UNMASKED, type Mask, type Masked } from '../../../workspace/masks.js';
-import { severityOf } from '../../../workspace/missing-inputs.js';
+import { buildMasks, UNMASKED, type Mask, type MaskableObject } from '../../../workspace/masks.js';
+import { judgeSeverity } from '../../../workspace/missing-inputs.js';
 import {
   assumedConnection,
   FROM_SCRATCH,
@@ -30,7 +30,7 @@ export interface OfflineRender extends Omit<PlacedRender, 'placed'> {
   /** The objects, in the order in which they are written. */
   objects: PlacedObject[];
   /** The object without what its chart generates anew in each run, and what may be shown of it. */
-  show(object: Masked): Promise<{ object: JsonObject; mask: Mask }>;
+  show(object: MaskableObject): Promise<{ object: JsonObject; mask: Mask }>;
 }
 
 /** Renders the sets of one checkout with no cluster to ask. */
@@ -49,7 +49,7 @@ export class OfflineRenderer {
   async serializeInputs({ set, cluster, binding }: Placement): Promise<string | undefined> {
     const { id, sources } = await this.readRevision(set);
     const problems = sources.filter((source) => isProblem(source));
-    if (problems.some((problem) => severityOf(problem) === 'error' || problem.reason !== 'SourceNotFound'))
+    if (problems.some((problem) => judgeSeverity(problem) === 'error' || problem.reason !== 'SourceNotFound'))
       return undefined;
     const { parts, settings } = this.workspace;
     const values = (set.spec.valuesFrom ?? []).map(({ kind, name }) =>
@@ -70,10 +70,10 @@ export class OfflineRenderer {
     const rendered = await renderAndPlace(workspace, request);
     if (isProblem(rendered)) return rendered;
     const { placed, hooks, secrets } = rendered;
-    let masks: ReturnType<typeof masksFor> | undefined;
-    const maskOf = async (object: Masked): Promise<Mask> => {
+    let masks: ReturnType<typeof buildMasks> | undefined;
+    const maskOf = async (object: MaskableObject): Promise<Mask> => {
       if (!object.sensitive || options.showSecrets) return UNMASKED;
-      masks ??= masksFor(workspace, request, secrets, [...placed, ...hooks]);
+      masks ??= buildMasks(workspace, request, secrets, [...placed, ...hooks]);
       return (await masks)(object);
     };
     return {
@@ -91,6 +91,6 @@ export class OfflineRenderer {
 }
 
 /** The object without the values that its chart generates anew in each run. */
-export function steadyPart({ body, generated = [] }: Masked): JsonObject {
+export function steadyPart({ body, generated = [] }: MaskableObject): JsonObject {
   return withoutValuesAt(parseExactJson(body) as JsonObject, generated);
 }
