@@ -5,8 +5,8 @@ import type { UnreadableDocument } from '../kube/secret-store.js';
 import { digestOf } from '../lib/json.js';
 import { valuesTemplateFile } from '../sources/catalog/format.js';
 import type { SourceKind } from '../sources/source-kind.js';
-import { Charts } from './fetch/downloads.js';
-import { StoredCharts, type EntryArchive } from './fetch/stored.js';
+import type { Charts } from './fetch/downloads.js';
+import type { EntryArchive, StoredCharts } from './fetch/stored.js';
 
 export interface ChartReaders {
   charts: Pick<Charts, 'get'>;

@@ -110,7 +110,7 @@ export class KubeconfigSecret {
   constructor(
     cluster: NamespacedName,
     private readonly secrets: Pick<OnDemand<DataObject>, 'get' | 'getFresh'>,
-    private readonly clock: Clock = Date.now,
+    private readonly clock: Clock,
   ) {
     this.name = { namespace: cluster.namespace, name: cluster.name + SECRET_SUFFIX };
   }

@@ -49,7 +49,7 @@ export async function connectManagement(
   flags: ManagementFlags,
   env: NodeJS.ProcessEnv,
   inCluster: InCluster | undefined,
-  clock: Clock = Date.now,
+  clock: Clock,
 ): Promise<Management> {
   const tunnels = flags.proxyApiServers
     ? tunnelsFromEnv(env, { except: inCluster?.server, authority: flags.caFile })

@@ -92,20 +92,12 @@ function chooseContext(config: KubeConfig, context: string | undefined): KubeCon
 async function loadFile(file: string, onInvalidEntry: 'throw' | 'filter'): Promise<KubeConfig> {
   const config = new KubeConfig();
   try {
-    config.loadFromString(decodeLeniently(await readFile(file)), { onInvalidEntry });
+    // The library alone would not read UTF-16, which PowerShell writes.
+    config.loadFromString(decodeText(await readFile(file)), { onInvalidEntry });
     config.makePathsAbsolute(dirname(file));
     return config;
   } catch (error) {
     throw new Error(`cannot read the kubeconfig ${file}: ${describeWithoutQuoting(error)}`);
-  }
-}
-
-/** The library alone would not read UTF-16, which PowerShell writes. A stray byte, say in a comment, is no error. */
-function decodeLeniently(bytes: Buffer): string {
-  try {
-    return decodeText(bytes);
-  } catch {
-    return bytes.toString();
   }
 }
 

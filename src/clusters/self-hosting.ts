@@ -32,7 +32,7 @@ export class SelfHosting {
 
   constructor(
     private readonly options: SelfHostingOptions,
-    private readonly clock: Clock = Date.now,
+    private readonly clock: Clock,
   ) {}
 
   /** Recognizes the Cluster by the flag or by its Nodes. Neither needs the external endpoint, which may never answer from inside. */

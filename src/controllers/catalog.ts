@@ -1,30 +1,22 @@
 import { catalogPathOf, type AddonCatalog } from '../api/catalog.js';
-import {
-  buildConditions,
-  NOT_PAUSED,
-  pausedConditionStates,
-  stampFor,
-  type ConditionStamp,
-  type ConditionState,
-} from '../api/conditions.js';
+import { stampFor } from '../api/conditions.js';
 import { durationMs } from '../api/duration.js';
 import { Annotation } from '../api/names.js';
 import { isAnnotated, isLive, keyOf, nameOf, type NamespacedName } from '../api/object.js';
 import { isProblem, newProblem, type Problem } from '../api/reasons.js';
 import { shortRevision } from '../api/repository.js';
-import { answeredAt, isDoubted } from '../api/source-marks.js';
+import { isDoubted } from '../api/source-marks.js';
 import { passesWatchFilter } from '../fleet/shard-filter.js';
 import { onlyStatusChanged } from '../kube/store.js';
 import { digestOf } from '../lib/json.js';
-import { count } from '../lib/text.js';
 import { hostOf } from '../lib/urls.js';
 import { jitter } from '../runtime/backoff.js';
 import type { Track } from '../runtime/dependencies.js';
 import { DOWNLOAD_RULES, FairSlots } from '../runtime/fair-slots.js';
 import type { ReconcileResult } from '../runtime/reconcile.js';
 import { WorkQueue } from '../runtime/work-queue.js';
-import type { CommitInUse } from '../sources/catalog/catalogs.js';
 import { readCatalogFiles, wantedForCatalog } from '../sources/catalog/files.js';
+import { buildCatalogStatus, stampCommit, type CatalogReport, type LastFetch } from '../sources/catalog/status.js';
 import { readAccess } from '../sources/remote/access.js';
 import { fetchCommit, type Checkout } from '../sources/remote/git.js';
 import type { ManagerParts } from './context.js';
@@ -34,19 +26,6 @@ import { asksForRefetch, catalogsReadBy, refetchAfterFor } from './set/refetches
 type CatalogOptions = ManagerParts<
   'catalogObjects' | 'catalogs' | 'repositories' | 'objects' | 'git' | 'fleet' | 'dependencies' | 'clock' | 'log'
 >;
-
-/** The result for the commit that was fetched last, so that it is not fetched again. */
-interface LastFetch {
-  /** A digest of the catalog's UID and spec. */
-  source: string;
-  tip: string;
-  commit: string;
-  /** When the repository gave this commit as its newest. */
-  fetchedAt: number;
-  problem?: Problem;
-}
-
-type CatalogReport = { outcome: 'paused' } | { outcome: 'refreshed'; problem: Problem | undefined };
 
 const CONCURRENCY = 4;
 const MIN_INTERVAL_MS = 1000;
@@ -203,52 +182,4 @@ export class CatalogReconciler {
 
 function digestSource({ metadata, spec }: AddonCatalog): string {
   return digestOf([metadata.uid, { ...spec, interval: undefined }]);
-}
-
-/** A commit's time stays that of its first fetch, until a set doubts it. */
-function stampCommit(
-  commit: string,
-  before: { commit?: string; fetchedAt?: number },
-  refetchAfter: number | undefined,
-  now: number,
-): number {
-  const isSame = before.commit === commit && !isDoubted(before.fetchedAt, refetchAfter);
-  if (isSame && before.fetchedAt !== undefined) return before.fetchedAt;
-  return answeredAt(now, before.fetchedAt, refetchAfter);
-}
-
-function buildCatalogStatus(
-  catalog: AddonCatalog,
-  report: CatalogReport,
-  inUse: CommitInUse | undefined,
-  last: LastFetch | undefined,
-  stamp: ConditionStamp,
-): NonNullable<AddonCatalog['status']> {
-  const { metadata, status: before = {} } = catalog;
-  const isObserved = before.observedGeneration === metadata.generation;
-  const reportedCommit = isObserved ? before.latestCommit : undefined;
-  const isPaused = report.outcome === 'paused';
-  const pause = `AddonCatalog ${metadata.name} has the annotation ${Annotation.paused}`;
-  const states = isPaused
-    ? pausedConditionStates(before.conditions, ['Ready'], pause)
-    : { Ready: readyCondition(inUse, report.problem), Paused: NOT_PAUSED };
-  return {
-    observedGeneration: metadata.generation,
-    commit: inUse?.commit,
-    latestCommit: last?.commit ?? reportedCommit,
-    fetchedAt: last?.fetchedAt ?? before.fetchedAt,
-    lastHandledRefresh: isPaused ? before.lastHandledRefresh : metadata.annotations?.[Annotation.refresh],
-    addons: inUse && [...inUse.addons].map(([name, all]) => ({ name, versions: all.map(({ version }) => version) })),
-    conditions: buildConditions(before.conditions, states, stamp),
-  };
-}
-
-function readyCondition(inUse: CommitInUse | undefined, problem: Problem | undefined): ConditionState {
-  if (problem) {
-    const stop = problem.message.endsWith('.') ? '' : '.';
-    const fallback = inUse ? `${stop} Commit ${shortRevision(inUse.commit)} stays in use` : '';
-    return { status: 'False', reason: problem.reason, message: problem.message + fallback };
-  }
-  const message = `${count(inUse?.addons.size ?? 0, 'add-on')} at commit ${shortRevision(inUse?.commit ?? '')}`;
-  return { status: 'True', reason: 'Fetched', message };
 }

@@ -80,7 +80,7 @@ export async function startController(requested: ControllerSettings): Promise<Co
   const closing = new AbortController();
   const { signal } = stopping;
   setMaxListeners(0, signal);
-  const election = requested.election && new LeaderElector(requested.client, requested.election, log);
+  const election = requested.election && new LeaderElector(requested.client, requested.election, log, requested.clock);
   const leads = (): boolean => election?.leads ?? true;
   const client = requested.client.writingOnlyIf(leads);
   const settings = { ...requested, client };
@@ -130,10 +130,10 @@ async function openContext(
   closed: AbortSignal,
 ): Promise<ManagerContext> {
   const { client, log } = settings;
-  const events = new EventRecorder(client, log);
+  const events = new EventRecorder(client, log, settings.clock);
   const dependencies = new Dependencies();
   const sources = await openSources(settings, dependencies, (used) => moveLabels.ensure(used), signal);
-  const selfHosting = new SelfHosting({ ...settings.selfHosting, log });
+  const selfHosting = new SelfHosting({ ...settings.selfHosting, log }, settings.clock);
   const { tunnels } = client.transport;
   const tracker = new ClusterTracker({ ...settings, tunnels, secrets: sources.secrets, selfHosting, mayWrite: leads });
   const sourceInformers = [sources.secrets.versions, sources.configMaps.versions, sources.catalogObjects];

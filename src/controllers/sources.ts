@@ -6,7 +6,7 @@ import { Charts } from '../charts/fetch/downloads.js';
 import { StoredCharts } from '../charts/fetch/stored.js';
 import { Helm } from '../charts/helm/helm.js';
 import type { KubeClient } from '../kube/client.js';
-import { createInformer, Informer } from '../kube/informer.js';
+import { createInformer, type Informer } from '../kube/informer.js';
 import { OnDemand } from '../kube/on-demand.js';
 import { CONFIG_MAPS, SECRETS } from '../kube/paths.js';
 import type { Mirror } from '../manifests/mirrors.js';

@@ -16,10 +16,10 @@ import { onlyStatusChanged, type StoreEvent } from '../kube/store.js';
 import { sameJson } from '../lib/json.js';
 import type { Dependencies } from '../runtime/dependencies.js';
 import { Priority, type WorkQueue } from '../runtime/work-queue.js';
+import { setOfApproval } from '../sync/approvals.js';
 import { setProgressInput, setSpecInput } from '../sync/gates/depends-on.js';
 import { clusterExistenceInput } from '../sync/open.js';
 import type { FleetCache } from './cache/fleet-cache.js';
-import { setOfApproval } from './set/deletion-guards.js';
 
 export interface Queues {
   pairs: WorkQueue<Pair>;

@@ -11,7 +11,7 @@ import { desiredStateToApply } from '../sync/index.js';
 import type { Resolved } from '../sync/resolve.js';
 import type { ClusterTarget } from '../sync/target.js';
 import { digestInputs, type AppliedInputs } from './applied-inputs.js';
-import { ChangeJournal, type SyncNotes } from './journal.js';
+import type { ChangeJournal, SyncNotes } from './journal.js';
 
 /** How far a sync has come. The caller fills it in along the way, so that a sync which throws is recorded too. */
 export interface SyncProgress {

@@ -4,7 +4,7 @@ import { Annotation, Label, renderSecretPrefix, SecretType, storedSecretsSelecto
 import type { NamespacedName } from '../api/object.js';
 import { isProblem, newProblem, type Problem } from '../api/reasons.js';
 import { sameEntry } from '../api/set.js';
-import { KubeClient } from '../kube/client.js';
+import type { KubeClient } from '../kube/client.js';
 import { ignoring } from '../kube/errors.js';
 import { pathOf, SECRETS } from '../kube/paths.js';
 import { MAX_MULTIPART_BYTES, SecretStore, type SecretFormat } from '../kube/secret-store.js';

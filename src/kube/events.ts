@@ -25,7 +25,7 @@ export class EventRecorder {
   constructor(
     private readonly client: KubeClient,
     private readonly log: Log,
-    private readonly clock: Clock = Date.now,
+    private readonly clock: Clock,
   ) {}
 
   record(object: KubeObject, event: Event): void {

@@ -61,7 +61,7 @@ export class LeaderElector {
     private readonly options: LeaseOptions,
     private readonly log: Log,
     /** Only for the timestamps in the Lease. All waits are timed on the monotonic clock. */
-    private readonly clock: Clock = Date.now,
+    private readonly clock: Clock,
   ) {
     this.tickMs = options.durationMs / TICKS.duration;
   }

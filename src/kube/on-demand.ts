@@ -2,7 +2,7 @@ import { keyOf, type KubeObject, type NamespacedName } from '../api/object.js';
 import { LoadingCache } from '../lib/cache.js';
 import type { Log } from '../runtime/log.js';
 import type { KubeClient } from './client.js';
-import { createInformer, Informer, withoutManagedFields } from './informer.js';
+import { createInformer, withoutManagedFields, type Informer } from './informer.js';
 import { pathOf, type ResourceType } from './paths.js';
 
 const CACHE_BYTES = 64 * 1024 * 1024;

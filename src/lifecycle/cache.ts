@@ -4,7 +4,7 @@ import { holdKindOf } from '../api/lifecycle.js';
 import { Label } from '../api/names.js';
 import { keyOf, type KubeObject, type NamespacedName, type ObjectMeta } from '../api/object.js';
 import { ApiError, ignoring } from '../kube/errors.js';
-import { Informer, type InformerOptions } from '../kube/informer.js';
+import type { Informer, InformerOptions } from '../kube/informer.js';
 import { OptionalInformers } from '../kube/optional-informers.js';
 import { pathOf } from '../kube/paths.js';
 import { stringAt, valueAt } from '../lib/json.js';

@@ -35,7 +35,7 @@ export const HOLDS_SKIPPED: ConditionState = {
   message: `The Cluster has the annotation ${Annotation.skipHolds}`,
 };
 
-/** With these states, `conditionsOf` leaves the hold conditions as the lifecycle controller wrote them. */
+/** With these states, `buildConditions` leaves the hold conditions as the lifecycle controller wrote them. */
 export const UNCHANGED_HOLDS = Object.fromEntries(HOLD_CONDITIONS.map((type) => [type, undefined]));
 
 /**

@@ -43,7 +43,7 @@ export interface ChartRequest extends Pick<ChartSource, 'ref' | 'release' | 'nam
 /** One document of Helm's output. */
 export interface ChartFile extends SourceFile {
   /**
-   * Present if the document depends on what `lookup` found. Has the `lookupMarkOf` of each word that may have come from
+   * Present if the document depends on what `lookup` found. Has the `toLookupMark` of each word that may have come from
    * there.
    */
   lookedUp?: string[];

@@ -36,7 +36,7 @@ export function extractManifests(document: YamlDocument): Manifest[] {
   return manifests;
 }
 
-/** Like `manifestsOf`, but without checking names and types, which may still contain variables. */
+/** Like `extractManifests`, but without checking names and types, which may still contain variables. */
 export function extractUncheckedManifests({ value, line, itemLines }: YamlDocument): Manifest[] {
   const items = Array.isArray(value) ? value : listItems(value);
   if (items) {

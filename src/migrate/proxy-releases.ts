@@ -10,6 +10,7 @@ import { readHelmRelease } from '../charts/release/helm-storage.js';
 import type { KubeClient } from '../kube/client.js';
 import { stringAt } from '../lib/json.js';
 import { messageOf } from '../lib/text.js';
+import type { Clock } from '../runtime/timings.js';
 import { connectReadOnly } from '../workspace/connect.js';
 
 export const PROXY_LABEL = `helmreleaseproxy.${CORE_GROUP}/helmchartproxy-name`;
@@ -41,12 +42,16 @@ export function readProxyRelease(releaseProxy: KubeObject): ProxyRelease {
 }
 
 /** Fills in the versions from Helm's release Secrets on the workload clusters. */
-export function withInstalledVersions(management: KubeClient, releases: ProxyRelease[]): Promise<ProxyRelease[]> {
+export function withInstalledVersions(
+  management: KubeClient,
+  releases: ProxyRelease[],
+  clock: Clock,
+): Promise<ProxyRelease[]> {
   const read = async (release: ProxyRelease): Promise<ProxyRelease> => {
     const { proxy, cluster, namespace, name, version } = release;
     if (version || !name) return release;
     const metadata = { name: cluster, namespace: proxy.namespace };
-    const connection = await connectReadOnly(management, { metadata } as Cluster);
+    const connection = await connectReadOnly(management, { metadata } as Cluster, clock);
     if (isProblem(connection)) return { ...release, unread: connection.message };
     try {
       return { ...release, version: (await readHelmRelease(connection.client, { namespace, name }))?.version };

@@ -6,6 +6,7 @@ import { Discovery } from '../kube/discovery.js';
 import { ignoring } from '../kube/errors.js';
 import { pathOf } from '../kube/paths.js';
 import { stringAt, valueAt } from '../lib/json.js';
+import type { Clock } from '../runtime/timings.js';
 import { HELM_GROUP, KUSTOMIZE_GROUP, SOURCE_KINDS } from './flux/api.js';
 import type { MigrationInput } from './migration.js';
 import { readProxyRelease, withInstalledVersions } from './proxy-releases.js';
@@ -18,7 +19,7 @@ interface ListFilter {
 
 type KindLister = (group: string, kind: string, filter: ListFilter) => Promise<KubeObject[]>;
 
-export async function readPredecessors(client: KubeClient, filter: ListFilter): Promise<MigrationInput> {
+export async function readPredecessors(client: KubeClient, filter: ListFilter, clock: Clock): Promise<MigrationInput> {
   const list = createLister(client);
   const [cores, proxies, ...flux] = await Promise.all([
     list(CORE_GROUP, 'ClusterResourceSet', filter),
@@ -36,7 +37,7 @@ export async function readPredecessors(client: KubeClient, filter: ListFilter): 
   const configMaps = await readConfigMaps(client, installers);
   return {
     objects: [...cores, ...proxies, ...installers, ...sources, ...configMaps],
-    releases: await withInstalledVersions(client, releases),
+    releases: await withInstalledVersions(client, releases, clock),
   };
 }
 

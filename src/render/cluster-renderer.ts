@@ -11,6 +11,7 @@ import {
   type ChartRendererParts,
   type ChartTarget,
 } from '../charts/release/renderer.js';
+import { asUpgraded } from '../charts/release/server-view.js';
 import { isEntryApplied } from '../inventory/delta.js';
 import { valueAt } from '../lib/json.js';
 import { inputProblem, within } from '../manifests/errors.js';
@@ -39,8 +40,6 @@ export interface RenderRequest extends ChartTarget {
   inventory: Inventory | undefined;
   /** A stored revision to render instead of the set's current one, or why it cannot be loaded. */
   frozen?: Revision | Problem;
-  /** Render as if the cluster had been upgraded to the version of `connection`, whatever its control plane says. */
-  asUpgraded?: boolean;
   superseded: () => boolean;
 }
 
@@ -270,9 +269,9 @@ export class ClusterRenderer {
    * `/version` is that of whichever node answers.
    */
   private async readVersion(input: 'kubernetesVersion' | 'targetKubernetesVersion', job: ClusterJob): Promise<string> {
-    const { cluster, connection, asUpgraded, track } = job;
+    const { cluster, connection, upgradedTo, track } = job;
     const controlPlane = await this.parts.providers.read(cluster, 'controlPlane', track);
-    if (asUpgraded) return connection.version;
+    if (upgradedTo) return asUpgraded(connection, upgradedTo).version;
     const { running, desired } = versionsOfControlPlane(valueAt(controlPlane, 'object'));
     const target = input === 'targetKubernetesVersion' ? (cluster.spec?.topology?.version ?? desired) : undefined;
     return target ?? running ?? connection.version;

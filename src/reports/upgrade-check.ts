@@ -20,7 +20,6 @@ import { UNTRACKED } from '../runtime/dependencies.js';
 import { toClusterProblem } from '../sync/open.js';
 import { connectReadOnly, openLiveCluster } from '../workspace/connect.js';
 import type { Workspace } from '../workspace/workspace.js';
-import { asUpgraded } from './as-upgraded.js';
 
 /** Something that an upgrade would change in one set, or that stands in its way. */
 export interface UpgradeFinding {
@@ -71,7 +70,7 @@ export async function checkUpgrade(
 ): Promise<UpgradeCheck> {
   const sets = workspace.fleet.setsOn(cluster);
   if (sets.length === 0) return concludeCheck(cluster, []);
-  const connection = await connectReadOnly(client, cluster);
+  const connection = await connectReadOnly(client, cluster, workspace.clock);
   if (isProblem(connection)) return failedCheck(cluster, connection);
   try {
     const controlPlane = await workspace.parts.providers.read(cluster, 'controlPlane', UNTRACKED);
@@ -197,8 +196,7 @@ async function renderAtStep(
   revision: Revision,
   step: string | undefined,
 ): Promise<Rendered | Problem> {
-  const { workspace, cluster } = upgrade;
-  const connection = step ? asUpgraded(upgrade.connection, step) : upgrade.connection;
+  const { workspace, cluster, connection } = upgrade;
   const live = await openLiveCluster(connection, pair, workspace.clock);
   const { result } = await workspace.renderer.render({
     set,
@@ -208,7 +206,7 @@ async function renderAtStep(
     live,
     frozen: revision,
     inventory: live?.store.inventory,
-    asUpgraded: step !== undefined,
+    upgradedTo: step,
     track: UNTRACKED,
     superseded: () => false,
   });

@@ -60,7 +60,7 @@ export function isLeftBehind(state: RolloutState, status: RolloutStatus | undefi
   return hasStopped && !isFullyPromoted(state) && state.turns[cluster] === undefined;
 }
 
-/** The clusters for which `orderFor` may differ between two states, and whose bindings must be reconciled. */
+/** The clusters for which `decideRevisionOrder` may differ between two states, and whose bindings must be reconciled. */
 export function findReorderedClusters(before: RolloutState, after: RolloutState): 'all' | string[] {
   if (!sameJson(positionOf(before), positionOf(after))) return 'all';
   // What a wave's clusters have dropped is pruned once it has passed.

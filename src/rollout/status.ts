@@ -1,9 +1,9 @@
 // Describes a rollout for the set's status.
-import { timestamp } from '../api/conditions.js';
+import { normal, timestamp, type Event } from '../api/conditions.js';
 import { isFullyPromoted, isInitialInstall, type RolloutState } from '../api/rollout-state.js';
 import type { RolloutStatus } from '../api/rollout.js';
 import type { Member } from '../fleet/fleet-index.js';
-import { count } from '../lib/text.js';
+import { count, listNames } from '../lib/text.js';
 import { describeClusters, inPhase, type RolloutSnapshot } from './cluster-phase.js';
 import { currentWaits, findWait, isApproved, isGated, notUpdated, type WaveWait } from './wave-gates.js';
 import { buildWaves, currentWave, type Wave } from './waves.js';
@@ -121,4 +121,18 @@ function summarizeCurrentWave(snapshot: RolloutSnapshot, { name, members, soakMs
 /** A sentence to append to a message, about these clusters. Empty if there are none. */
 function appendix(state: RolloutState, members: readonly Member[], prefix = ''): string {
   return members.length === 0 ? '' : `. ${prefix}${describeClusters(state, members, MAX_CAUSE_LENGTH)}`;
+}
+
+/** The Events for a change of a rollout's stored state. */
+export function rolloutEvents(before: RolloutState | undefined, state: RolloutState): Event[] {
+  const { changes = [] } = state.history.find(({ revision }) => revision === state.target) ?? {};
+  const what = changes.length > 0 ? `. Changed: ${listNames(changes)}` : '';
+  const events: Event[] = [];
+  if (before && before.observed !== state.observed && !isFullyPromoted(state))
+    events.push(normal('RolloutStarted', `Rolling out revision ${state.target}${what}`));
+  for (const wave of state.passed.filter((name) => !before?.passed.includes(name)))
+    events.push(normal('WaveDone', `Wave ${wave} is done with revision ${state.target}`));
+  if (before?.lastGood && before.lastGood !== state.lastGood && isFullyPromoted(state))
+    events.push(normal('RolloutComplete', `Revision ${state.target} is rolled out`));
+  return events;
 }

@@ -10,6 +10,7 @@ import {
   type Turn,
 } from '../api/rollout-state.js';
 import type { RolloutSpec } from '../api/rollout.js';
+import type { Member } from '../fleet/fleet-index.js';
 
 const HISTORY_LENGTH = 10;
 
@@ -174,4 +175,8 @@ function withTargetResult({ history, target }: RolloutState, result: HistoryEntr
 
 function turnsThatAre({ turns }: RolloutState, flag: 'begun' | 'stalled'): Record<string, Turn> {
   return Object.fromEntries(Object.entries(turns).filter(([, turn]) => turn[flag]));
+}
+
+export function pinnedRevisions(members: readonly Member[]): string[] {
+  return members.map(({ binding }) => binding?.spec.revision).filter((revision) => revision !== undefined);
 }

@@ -1,6 +1,7 @@
 // What a message tells people to do about an action that waits for approval.
-import type { PendingApproval } from '../api/deletion-guard.js';
-import { isLive } from '../api/object.js';
+import { normal, warning, type ConditionState, type Event } from '../api/conditions.js';
+import type { Approval, PendingApproval } from '../api/deletion-guard.js';
+import { isLive, type NamespacedName } from '../api/object.js';
 import type { ResourceSet } from '../api/set.js';
 
 /** What to do about actions that await an approval. A deletion may be a mistake, whereas a wave is meant to wait. */
@@ -25,4 +26,34 @@ export function deletionAdvice(set: ResourceSet): string {
 
 export function approveCommand({ metadata: { namespace, name } }: ResourceSet): string {
   return `outfitter approve ${name} -n ${namespace}`;
+}
+
+export function setOfApproval({ metadata, spec }: Approval): NamespacedName {
+  return { namespace: metadata.namespace, name: spec.setName };
+}
+
+/** The Events for the actions that newly await approval, and for those that have been approved. */
+export function approvalEvents(set: ResourceSet, pending: PendingApproval[], used: PendingApproval[]): Event[] {
+  const unreported = pending.filter((action) => !isReported(set, action));
+  return [
+    ...unreported.map((action) => waitingEvent(set, action)),
+    ...used.map(({ id, message }) => normal('Approved', `${id}: ${message}`)),
+  ];
+}
+
+/** A deletion's id changes with each cluster that joins it, so only a wave is recognised by its id. */
+function isReported({ status }: ResourceSet, { id, action }: PendingApproval): boolean {
+  const reported = status?.approvals ?? [];
+  return reported.some((other) => (action === 'Wave' ? other.id === id : other.action === action));
+}
+
+function waitingEvent(set: ResourceSet, pending: PendingApproval): Event {
+  const message = `${pending.message}. ${approvalAdvice(set, [pending])}`;
+  return pending.action === 'Wave' ? normal('WaitingForApproval', message) : warning('WaitingForApproval', message);
+}
+
+export function spentCondition({ spec }: Approval, used: PendingApproval[]): ConditionState {
+  const message = used.find(({ id }) => id === spec.id)?.message;
+  if (message) return { status: 'True', reason: 'Used', message };
+  return { status: 'False', reason: 'NothingHeld', message: "No action had this id. See the set's status.approvals" };
 }

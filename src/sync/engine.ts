@@ -1,7 +1,7 @@
-import { FleetIndex } from '../fleet/fleet-index.js';
-import { ClusterRenderer } from '../render/cluster-renderer.js';
-import { RevisionReader } from '../revisions/revision.js';
-import { Assignments } from '../rollout/assignments.js';
+import type { FleetIndex } from '../fleet/fleet-index.js';
+import type { ClusterRenderer } from '../render/cluster-renderer.js';
+import type { RevisionReader } from '../revisions/revision.js';
+import type { Assignments } from '../rollout/assignments.js';
 import type { Gate } from './gates/gates.js';
 
 /** What the controller and `outfitter diff` each give the engine. */

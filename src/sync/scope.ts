@@ -1,7 +1,7 @@
 import type { Binding } from '../api/binding.js';
 import type { Cluster } from '../api/cluster.js';
 import type { ResourceSet } from '../api/set.js';
-import { Connection } from '../clusters/connection.js';
+import type { Connection } from '../clusters/connection.js';
 import type { Pair } from '../fleet/fleet-index.js';
 import type { ReconcileContext } from '../runtime/reconcile.js';
 
@@ -15,4 +15,6 @@ export interface BindingScope extends Pick<ReconcileContext, 'track' | 'changed'
   /** The binding's `installation` annotation. */
   installation: string | undefined;
   connection: Connection;
+  /** In the diff of a Kubernetes upgrade: the version that every set is rendered for. */
+  upgradedTo?: string;
 }

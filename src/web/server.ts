@@ -12,8 +12,7 @@ import type { LiveFleet } from './live-fleet.js';
 
 export interface WebViewSettings extends Omit<EndpointSettings, 'clock'> {
   port: number;
-  /** The default is the system's clock. */
-  clock?: Clock;
+  clock: Clock;
 }
 
 const HOST = '127.0.0.1';
@@ -31,7 +30,7 @@ const ASSETS = {
 
 /** Serves the web view on loopback until `signal` aborts. Resolves to its address, with the token. */
 export async function serveWebView(settings: WebViewSettings): Promise<string> {
-  const { fleet, port, signal, clock = Date.now } = settings;
+  const { fleet, port, signal, clock } = settings;
   const token = randomBytes(24).toString('base64url');
   const assets = await readAssets();
   const endpoints = createEndpoints({ ...settings, clock });

@@ -15,7 +15,7 @@ export class ClusterState {
     connection: Connection,
     private readonly clock: Clock,
   ) {
-    this.watch = new ManagedWatch(connection);
+    this.watch = new ManagedWatch(connection, clock);
   }
 
   /** Runs work that reads the other sets' inventories and acts on them, which two sets must never do at once. */

@@ -97,7 +97,7 @@ export class ManagedWatch {
 
   constructor(
     private readonly connection: Connection,
-    private readonly clock: Clock = Date.now,
+    private readonly clock: Clock,
   ) {
     connection.client.transport.signal.addEventListener('abort', () => {
       for (const watch of this.kinds.values()) {

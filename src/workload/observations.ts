@@ -2,7 +2,7 @@
 import type { CustomCheck } from '../api/health-checks.js';
 import type { HealthResult } from '../health/checks.js';
 import type { Clock } from '../runtime/timings.js';
-import { ManagedWatch } from './managed-watch.js';
+import type { ManagedWatch } from './managed-watch.js';
 
 export interface Drift {
   /** `unmarked`: the content is right, but the object has another UID or lacks the set's field manager. */

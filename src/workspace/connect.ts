@@ -20,10 +20,14 @@ import type { Clock } from '../runtime/timings.js';
 const budgets = new WeakMap<KubeClient, FleetBudget>();
 
 /** A connection to a workload cluster, with the controller's credentials for it, that refuses every write. */
-export async function connectReadOnly(management: KubeClient, cluster: Cluster): Promise<Connection | Problem> {
+export async function connectReadOnly(
+  management: KubeClient,
+  cluster: Cluster,
+  clock: Clock,
+): Promise<Connection | Problem> {
   const get = (name: { namespace: string; name: string }): Promise<DataObject | undefined> =>
     management.get(pathOf(SECRETS, name));
-  const config = await new KubeconfigSecret(cluster.metadata, { get, getFresh: get })
+  const config = await new KubeconfigSecret(cluster.metadata, { get, getFresh: get }, clock)
     .read('server')
     .catch(ignoring(403));
   if (!config) return newProblem('CheckFailed', "You may not read the Cluster's kubeconfig Secret");

@@ -12,7 +12,7 @@ import type { Renderer } from '../render/renderer.js';
 import { BUILT_IN_CATALOG, loadCatalog } from '../sources/catalog/built-in.js';
 import { readCatalogFiles } from '../sources/catalog/files.js';
 import type { CatalogFiles } from '../sources/catalog/format.js';
-import { Checkouts, localBuilder, readCheckoutTree } from './checkouts.js';
+import { localBuilder, readCheckoutTree, type Checkouts } from './checkouts.js';
 import type { CatalogFolder } from './findings.js';
 import type { FleetObjects } from './fleet-objects.js';
 import type { Proposal } from './proposal.js';

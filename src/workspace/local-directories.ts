@@ -4,7 +4,7 @@ import { isProblem, type Problem } from '../api/reasons.js';
 import type { SourceRef } from '../api/repository.js';
 import { describeEntry, entriesOf, type ResourceRef, type ResourceSet } from '../api/set.js';
 import { LoadingCache } from '../lib/cache.js';
-import { Renderer } from '../render/renderer.js';
+import type { Renderer } from '../render/renderer.js';
 import { UNTRACKED } from '../runtime/dependencies.js';
 import { buildDirectory } from '../sources/directory/build.js';
 import {

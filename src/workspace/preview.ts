@@ -111,7 +111,7 @@ export async function assumedConnection(
         note(`Cluster ${name} is taken to run ${ASSUMED_VERSION}. Give --kubernetes-version for another`);
       return knownVersion ?? ASSUMED_VERSION;
     },
-    discovery: { everything: () => Promise.resolve([]) },
+    discovery: { everything: () => Promise.resolve([]), serves: () => Promise.resolve(false) },
   };
 }
 

@@ -13,7 +13,7 @@ import { readCatalogFiles } from '../sources/catalog/files.js';
 import type { CatalogFiles } from '../sources/catalog/format.js';
 import { CatalogSnapshots } from '../sources/catalog/snapshot.js';
 import type { DataObjects } from '../sources/data/data-objects.js';
-import { ProviderObjects, providersReadOnce } from '../sources/data/provider-objects.js';
+import { providersReadOnce, type ProviderObjects } from '../sources/data/provider-objects.js';
 import { StoredDirectories } from '../sources/directory/stored.js';
 import { readAccess } from '../sources/remote/access.js';
 import { fetchCommit } from '../sources/remote/git.js';

@@ -37,8 +37,7 @@ export interface WorkspaceSettings extends RemoteSettings {
   deleted?: NamespacedName[];
   /** Replaces the real Remote, for a command that must fetch nothing. */
   remote?: RemoteSources;
-  /** The default is the system's clock. */
-  clock?: Clock;
+  clock: Clock;
 }
 
 type RemoteSources = Pick<Remote, 'catalogFiles' | 'treeOf' | 'providers' | 'storedCharts' | 'storedDirectories'> &
@@ -61,7 +60,7 @@ export class Workspace {
 
   constructor(readonly settings: WorkspaceSettings) {
     const { proposal, live, named, limits, mirrors, showSecrets } = settings;
-    this.clock = settings.clock ?? Date.now;
+    this.clock = settings.clock;
     this.dataObjects = this.createDataObjects();
     this.fleet = buildFleetIndex(overlayProposal(live, proposal, settings.deleted));
     this.jobRenderer = new Renderer({ limits, now: () => performance.now() }, mirrors);

@@ -152,6 +152,6 @@ export async function serveStandIn(objects, port = 0) {
     signal,
   });
   const client: any = new Proxy({}, { get: () => () => Promise.reject(new Error('The stand-in has no API server')) });
-  view.address = await serveWebView({ fleet, client, mirrors: async () => [], env: {}, signal, port });
+  view.address = await serveWebView({ fleet, client, mirrors: async () => [], env: {}, signal, port, clock: Date.now });
   return view;
 }

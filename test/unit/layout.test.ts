@@ -13,16 +13,16 @@ const LAYERS =
 /** The modules that decide what is written and deleted. They have no I/O, clock or randomness, and import none. */
 const PURE = [
   /^inventory\/(?!store|render-store|content-store|content-packing)/,
-  /^charts\/(release\/(releases|renewal)|hooks\/states)\./,
+  /^charts\/(release\/(releases|render-choice|renewal)|hooks\/states)\./,
   /^workload\/refusals\./,
   /^sync\/(apply\/(plan|ownership|ignored-fields)|drift\/backoff|gates\/dependency-cycle)\./,
-  /^sync\/prune\/(filters|plan|departures|pending-actions|uninstall-guard|uninstall-verdict)\./,
+  /^sync\/prune\/(decide|filters|plan|departures|pending-actions|uninstall-guard|uninstall-verdict)\./,
   /^health\/(?!cel\/)/,
   /^rollout\/(?!store|revision-store|assignments)/,
   /^fleet\/(?!fleet-index)/,
-  /^lifecycle\/holds\./,
+  /^lifecycle\/(holds|upgrade-states|teardown-states|hold-conditions)\./,
   /^history\/entries\./,
-  /^controllers\/(binding\/(status|events)|set\/status)\./,
+  /^controllers\/(binding\/(status|events|finalizer-states)|set\/status)\./,
 ];
 
 const EFFECTS =
@@ -87,6 +87,12 @@ test('no import leads back to its module, not even one of a type', () => {
   };
   for (const path of modules.keys()) visit(path, []);
   expect(circles).toEqual([]);
+});
+
+test('the clock is given at the edge: by a command, the sandbox or the page', () => {
+  const isEdge = (path) => /^(commands\/|sandbox\/sandbox\.ts|web\/page\/main\.tsx)/.test(path);
+  const reading = [...modules].filter(([, { code }]) => /Date\.now|new Date\(\)/.test(code)).map(([path]) => path);
+  expect(reading.filter((path) => !isEdge(path))).toEqual([]);
 });
 
 test.for(PURE)('the modules %s are pure', (pattern) => {

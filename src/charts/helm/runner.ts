@@ -8,7 +8,7 @@ import { LoadingCache } from '../../lib/cache.js';
 import { digestOf, type JsonObject } from '../../lib/json.js';
 import { chartFile, chartInputDigest, type ChartFile, type ChartRequest } from '../../manifests/job.js';
 import { FairSlots, RUN_RULES, type Requester } from '../../runtime/fair-slots.js';
-import { asProgramError, ProgramReport, Programs } from '../../runtime/program.js';
+import { asProgramError, ProgramReport, type Programs } from '../../runtime/program.js';
 import { pack, type Chart } from '../fetch/archive.js';
 import { rewriteTemplate, tableTemplates, type ChartAnswer } from './rewrite.js';
 import { groupWords, type TextTraits } from './traits.js';

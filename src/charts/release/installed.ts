@@ -4,13 +4,14 @@ import { chartKey } from '../../api/chart.js';
 import type { Inventory, InventoryRelease, StoredRender } from '../../api/inventory.js';
 import { keyOf, type NamespacedName } from '../../api/object.js';
 import { sameEntry } from '../../api/set.js';
-import { Connection } from '../../clusters/connection.js';
+import type { Connection } from '../../clusters/connection.js';
 import { objectKey } from '../../inventory/objects.js';
-import { InventoryStore } from '../../inventory/store.js';
+import type { InventoryStore } from '../../inventory/store.js';
 import { ignoring } from '../../kube/errors.js';
 import { chartInputDigest, type ChartRequest } from '../../manifests/job.js';
 import { anyRemains } from '../../workload/finished-jobs.js';
 import type { RecordedRelease } from './render-choice.js';
+import type { ServerView } from './server-view.js';
 
 /** A workload cluster, as a chart's render reads it. `store` is that of any set on it. */
 export interface LiveCluster {
@@ -76,18 +77,18 @@ export function hasSameInput({ source, chart, input }: StoredRender, request: Ch
 export async function isCurrentRender(
   render: StoredRender,
   request: ChartRequest,
-  connection: Connection,
+  server: ServerView,
 ): Promise<boolean> {
   if (!hasSameInput(render, request)) return false;
-  if (isNewerVersion(connection.version, render.kubeVersion)) return false;
+  if (isNewerVersion(server.version, render.kubeVersion)) return false;
   const asked = Object.entries(render.apis ?? {});
   if (asked.length === 0) return true;
-  const listed = new Set(await connection.discovery.everything());
+  const listed = new Set(await server.discovery.everything());
   for (const [api, wasServed] of asked) {
     // An API that the set itself provides counts as served.
     const hasChanged = request.provided?.includes(api)
       ? !wasServed
-      : listed.has(api) !== wasServed && (await confirmsChange(connection, api, wasServed));
+      : listed.has(api) !== wasServed && (await confirmsChange(server, api, wasServed));
     if (hasChanged) return false;
   }
   return true;
@@ -101,7 +102,7 @@ function isNewerVersion(current: string, recorded: string | undefined): boolean 
 }
 
 /** A server that has just started lists too little, and an APIService may be down. Asked directly, both answer 503. */
-async function confirmsChange({ discovery }: Connection, api: string, wasServed: boolean): Promise<boolean> {
+async function confirmsChange({ discovery }: ServerView, api: string, wasServed: boolean): Promise<boolean> {
   const isServed = await discovery.serves(api).catch(ignoring(503));
   return isServed === !wasServed;
 }

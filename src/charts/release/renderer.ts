@@ -9,13 +9,12 @@ import type { StoredRender } from '../../api/inventory.js';
 import { keyOf, type NamespacedName } from '../../api/object.js';
 import { isProblem, retryOf, type Problem } from '../../api/reasons.js';
 import { sameEntry, type EntryId, type ResourceSet } from '../../api/set.js';
-import { Connection } from '../../clusters/connection.js';
 import type { StoredOutput } from '../../inventory/render-store.js';
 import { LoadingCache } from '../../lib/cache.js';
 import type { ChartFile, ChartOutput, ChartRequest, RenderedRelease } from '../../manifests/job.js';
 import type { Track } from '../../runtime/dependencies.js';
 import type { Chart } from '../fetch/archive.js';
-import { Charts } from '../fetch/downloads.js';
+import type { Charts } from '../fetch/downloads.js';
 import { readHelmRelease, type LossyTakeover } from './helm-storage.js';
 import { findReleasesElsewhere, hasSameInput, isCurrentRender, readInventory, type LiveCluster } from './installed.js';
 import {
@@ -37,6 +36,7 @@ import {
   type RecordedRelease,
   type StoredChoice,
 } from './render-choice.js';
+import { asUpgraded, type ServerView } from './server-view.js';
 
 export interface ChartRender {
   output: ChartOutput;
@@ -52,7 +52,9 @@ export interface ChartRender {
 export interface ChartTarget {
   set: ResourceSet;
   cluster: Cluster;
-  connection: Pick<Connection, 'version'> & { discovery: Pick<Connection['discovery'], 'everything'> };
+  connection: ServerView;
+  /** Render as if the cluster had been upgraded to this Kubernetes version, whatever it and its control plane say. */
+  upgradedTo?: string;
   /** Without a live cluster, a chart is rendered as a first install whose lookups find nothing. */
   live?: LiveCluster;
   /** The entries whose release is from before renders were stored, and has changed since. */
@@ -141,7 +143,7 @@ export class ChartRenderer {
     for (const { set, record } of choices) {
       const isUsable = deferred
         ? hasSameInput(record, request)
-        : await isCurrentRender(record, request, live.connection);
+        : await isCurrentRender(record, request, asUpgraded(live.connection, job.upgradedTo));
       if (!isUsable) continue;
       const output = await this.read(set, record, request.place, { cluster: job.cluster, live });
       if (!output) continue;
@@ -184,15 +186,16 @@ export class ChartRenderer {
   }
 
   private async runHelm(choice: HelmChoice, request: ChartRequest, job: ChartJob): Promise<ChartRender | Problem> {
-    const { set, cluster, connection, live, priority } = job;
+    const { set, cluster, live, priority } = job;
+    const server = asUpgraded(job.connection, job.upgradedTo);
     const chart = await this.loadChart(request, job);
     if (isProblem(chart)) return chart;
-    const apis = await connection.discovery.everything(true);
+    const apis = await server.discovery.everything(true);
     const target: RenderTarget = {
       set: keyOf(set.metadata),
       priority,
       cluster: cluster.metadata.uid,
-      version: connection.version,
+      version: server.version,
       revision: choice.revision,
       apis,
     };

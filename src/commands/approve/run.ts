@@ -2,7 +2,7 @@ import type { PendingApproval } from '../../api/deletion-guard.js';
 import { APPROVAL_KIND, approvalName } from '../../api/names.js';
 import { ownerReferenceTo, type NamespacedName } from '../../api/object.js';
 import type { ResourceSet } from '../../api/set.js';
-import { KubeClient } from '../../kube/client.js';
+import type { KubeClient } from '../../kube/client.js';
 import { hasCode } from '../../kube/errors.js';
 import { pathOf } from '../../kube/paths.js';
 import { printData } from '../shared/data-output.js';

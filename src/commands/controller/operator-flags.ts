@@ -1,7 +1,7 @@
 // The arguments that the Cluster API Operator derives from a provider's `spec.manager`, where Outfitter has no flag of that name.
 import { Option } from '@commander-js/extra-typings';
 import type { Address } from '../../runtime/endpoints.js';
-import { CliCommand } from '../shared/cli-command.js';
+import type { CliCommand } from '../shared/cli-command.js';
 import { positiveInteger, trueOrFalse } from '../shared/flag-values.js';
 import { DEBUG_VERBOSITY, type ControllerFlags } from './flags.js';
 

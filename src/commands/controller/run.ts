@@ -46,7 +46,7 @@ export async function runController(parsed: ControllerFlags, ignored: string[]):
     const metricsRoutes = { '/metrics': () => metricsReply(controller) };
     const metricsPort = flags.metricsAddr && (await serve('--metrics-addr', flags.metricsAddr, metricsRoutes));
     const { startController } = await import('../../controllers/manager.js');
-    const { client } = await connectManagement(flags, env, settings.selfHosting.inCluster);
+    const { client } = await connectManagement(flags, env, settings.selfHosting.inCluster, Date.now);
     controller = await startController({ ...settings, client, clock: Date.now, log });
     log.info({ healthPort, metricsPort }, 'started');
     const lost = await Promise.race([untilStopped(signal), controller.lost]);

@@ -11,7 +11,6 @@ import { whyPaused } from '../../fleet/pauses.js';
 import { hasLaterClaim } from '../../inventory/claims.js';
 import { ForeignWriteDetector } from '../../inventory/contention.js';
 import type { DryRunInventories } from '../../inventory/store.js';
-import type { RenderRequest } from '../../render/cluster-renderer.js';
 import type { Clock } from '../../runtime/timings.js';
 import type { Engine } from '../../sync/engine.js';
 import { isNewOnCluster, wouldChangeInstalled } from '../../sync/gates/replacements.js';
@@ -29,7 +28,7 @@ import { advanceSimulation, describeSimulation, type Simulation } from './simula
 export interface ClusterDiffOptions {
   showSecrets: boolean;
   clock: Clock;
-  /** The Kubernetes version that the files upgrade the cluster to. The connection must then answer with it. */
+  /** The Kubernetes version that the files upgrade the cluster to. */
   upgrade?: string;
   /** Whether the set's uninstall from this binding's cluster would await approval. */
   uninstallAwaitsApproval: (set: ResourceSet, binding: Binding) => boolean;
@@ -71,7 +70,7 @@ export class ClusterDiff {
     const { set, cluster } = view as Required<PairView>;
     const pairing = this.workspace.fleet.pairingOf(view);
     const inUse = view.bindings.find(hasFinalizer);
-    const scopeWith = (binding: Binding | undefined): BindingScope & Pick<RenderRequest, 'asUpgraded'> => ({
+    const scopeWith = (binding: Binding | undefined): BindingScope => ({
       ...DRY_RUN_CONTEXT,
       pair,
       set,
@@ -79,7 +78,7 @@ export class ClusterDiff {
       binding,
       installation: inUse ? installationOf(inUse) : 'new',
       connection: this.connection,
-      asUpgraded: this.options.upgrade !== undefined,
+      upgradedTo: this.options.upgrade,
     });
     return isWanted(pairing) ? this.openSync(scopeWith(pairing.active)) : this.openUninstall(scopeWith(inUse));
   }

@@ -1,16 +1,17 @@
 // The online diff: finds the sets and clusters that the files bear on, and runs a ClusterDiff on each cluster.
 import type { Binding } from '../../api/binding.js';
-import { CLUSTER_GROUP, type Cluster } from '../../api/cluster.js';
+import { CLUSTER_GROUP, providerGroupOf, type Cluster } from '../../api/cluster.js';
+import { compareVersions, versionsOfControlPlane, withV } from '../../api/kubernetes-versions.js';
 import { GROUP } from '../../api/names.js';
 import { keyOf, nameOf, type KubeObject, type NamespacedName } from '../../api/object.js';
 import { isProblem } from '../../api/reasons.js';
 import { isData, type ResourceSet } from '../../api/set.js';
+import { type Connection } from '../../clusters/connection.js';
 import { pairKey, type FleetIndex, type Pair } from '../../fleet/fleet-index.js';
 import { isWanted, staysOnCluster } from '../../fleet/pairing.js';
 import { isFoundationSet } from '../../fleet/roles.js';
 import type { KubeClient } from '../../kube/client.js';
-import { sameJson } from '../../lib/json.js';
-import { asUpgraded, findUpgradeInFiles } from '../../reports/as-upgraded.js';
+import { sameJson, stringAt, valueAt } from '../../lib/json.js';
 import { SOURCE_KINDS } from '../../revisions/source-kinds.js';
 import { buildWaves } from '../../rollout/waves.js';
 import { UNTRACKED } from '../../runtime/dependencies.js';
@@ -21,7 +22,7 @@ import { guardUninstalls, type GuardResult } from '../../sync/prune/uninstall-gu
 import { bindingId } from '../../sync/prune/uninstall-verdict.js';
 import { connectReadOnly } from '../../workspace/connect.js';
 import { buildFleetIndex } from '../../workspace/fleet-objects.js';
-import { Proposal } from '../../workspace/proposal.js';
+import type { Proposal } from '../../workspace/proposal.js';
 import type { Workspace } from '../../workspace/workspace.js';
 import { forEachCluster, type QueueOptions } from '../shared/each-cluster.js';
 import { isOnlyInFiles } from '../shared/selection.js';
@@ -103,12 +104,11 @@ async function diffCluster(
     pairs.map((pair) => ({ ...emptyDiff(pair), ...why }));
   if (isOnlyInFiles(cluster))
     return notCompared({ note: 'it does not exist yet. "outfitter render" shows what it would get' });
-  const connection = await connectReadOnly(client, cluster);
+  const connection = await connectReadOnly(client, cluster, workspace.clock);
   if (isProblem(connection)) return notCompared({ unreachable: connection });
   try {
     const upgrade = await findUpgradeInFiles(workspace, cluster, connection);
-    const seen = upgrade ? asUpgraded(connection, upgrade) : connection;
-    return await new ClusterDiff(workspace, seen, { ...options, upgrade }).run(pairs);
+    return await new ClusterDiff(workspace, connection, { ...options, upgrade }).run(pairs);
   } catch (error) {
     return notCompared({ unreachable: toClusterProblem(error, connection) });
   } finally {
@@ -203,4 +203,26 @@ function hasValuesInFiles(proposal: Proposal, set: ResourceSet, cluster: Cluster
 function hasProviderInFiles(proposal: Proposal, { metadata: { namespace }, spec }: Cluster): boolean {
   const refs = [spec?.infrastructureRef, spec?.controlPlaneRef];
   return refs.some((ref) => ref && proposal.hasAny(ref.kind, { namespace, name: ref.name }));
+}
+
+/** The Kubernetes version that the files give a Cluster or its control plane, if that is newer than what it runs. */
+async function findUpgradeInFiles(
+  { parts, settings }: Workspace,
+  cluster: Cluster,
+  connection: Pick<Connection, 'version'>,
+): Promise<string | undefined> {
+  const target = versionInFiles(settings.proposal, cluster);
+  if (!target) return undefined;
+  const controlPlane = await parts.providers.read(cluster, 'controlPlane', UNTRACKED);
+  const { running = connection.version } = versionsOfControlPlane(valueAt(controlPlane, 'object'));
+  return compareVersions(target, running) > 0 ? withV(target) : undefined;
+}
+
+function versionInFiles(proposal: Proposal, { metadata, spec }: Cluster): string | undefined {
+  const writtenCluster = proposal.clusters.find((written) => keyOf(written.metadata) === keyOf(metadata));
+  const ref = spec?.controlPlaneRef;
+  const writtenControlPlane =
+    ref &&
+    proposal.find(providerGroupOf(ref, 'controlPlane'), ref.kind, { namespace: metadata.namespace, name: ref.name });
+  return writtenCluster?.spec?.topology?.version ?? stringAt(writtenControlPlane, 'spec', 'version');
 }

@@ -18,12 +18,7 @@ const COLOURS: Partial<Record<HistoryChange['reason'], Colour>> = {
 const GROUP_GAP_MS = 10 * 60_000;
 
 /** A paragraph for each change. With `wide`, each cluster has its own. */
-export function historyText(
-  changes: readonly ClusterChange[],
-  style: Style,
-  wide: boolean,
-  clock: Clock = Date.now,
-): string {
+export function historyText(changes: readonly ClusterChange[], style: Style, wide: boolean, clock: Clock): string {
   const groups = wide ? changes.map((change): Group => [change]) : groupAcrossClusters(changes);
   return groups.map((group) => groupText(group, style, clock())).join('\n\n');
 }

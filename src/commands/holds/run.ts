@@ -5,7 +5,7 @@ import { Annotation } from '../../api/names.js';
 import { isLive, keyOf, relativeName } from '../../api/object.js';
 import { isProblem } from '../../api/reasons.js';
 import { whyPaused } from '../../fleet/pauses.js';
-import { KubeClient } from '../../kube/client.js';
+import type { KubeClient } from '../../kube/client.js';
 import { valueAt } from '../../lib/json.js';
 import { count, messageOf } from '../../lib/text.js';
 import { isUpgradePending } from '../../lifecycle/holds.js';

@@ -44,7 +44,15 @@ export async function lint(
   online?: LintFetchSettings,
 ): Promise<Finding[]> {
   const offline = { mirrors: [], env: {}, signal: AbortSignal.abort(), remote: NO_FETCHING };
-  const workspace = new Workspace({ ...(online ?? offline), live: NO_OBJECTS, proposal, named, limits, sources });
+  const workspace = new Workspace({
+    ...(online ?? offline),
+    live: NO_OBJECTS,
+    proposal,
+    named,
+    limits,
+    sources,
+    clock: Date.now,
+  });
   await workspace.inheritRoles();
   const fetches = online !== undefined;
   const folders = [...proposal.folders, ...named.values()];

@@ -54,6 +54,10 @@ async function readFromFiles(paths: string[]): Promise<MigrationInput> {
 
 function readFromServer(flags: MigrateFlags): Promise<MigrationInput> {
   return withManagement(flags, ({ client, namespace }) =>
-    readPredecessors(client, { namespace: flags.allNamespaces ? undefined : namespace, labelSelector: flags.selector }),
+    readPredecessors(
+      client,
+      { namespace: flags.allNamespaces ? undefined : namespace, labelSelector: flags.selector },
+      Date.now,
+    ),
   );
 }

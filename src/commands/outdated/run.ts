@@ -2,7 +2,7 @@ import { DEFAULT_LIMITS } from '../../api/limits.js';
 import type { ResourceSet } from '../../api/set.js';
 import { findOutdated } from '../../reports/outdated.js';
 import { readFiles } from '../../workspace/files.js';
-import { Workspace } from '../../workspace/workspace.js';
+import type { Workspace } from '../../workspace/workspace.js';
 import { printData } from '../shared/data-output.js';
 import { noSetIn, openWorkspace, validProposal } from '../shared/inputs.js';
 import { answersTo } from '../shared/selection.js';

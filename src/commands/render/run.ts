@@ -11,7 +11,7 @@ import { messageOf } from '../../lib/text.js';
 import { displayYaml } from '../../manifests/yaml/writer.js';
 import { describeFinding, readFiles } from '../../workspace/files.js';
 import { renderPreview, type Preview } from '../../workspace/preview.js';
-import { Proposal } from '../../workspace/proposal.js';
+import type { Proposal } from '../../workspace/proposal.js';
 import type { Workspace } from '../../workspace/workspace.js';
 import { asKubernetesList, printData } from '../shared/data-output.js';
 import { noSetIn, openWorkspace, validProposal } from '../shared/inputs.js';
@@ -127,7 +127,7 @@ async function tryToConnect(
   const { client } = workspace.settings;
   if (!client || isOnlyInFiles(cluster)) return undefined;
   const { connectReadOnly } = await import('../../workspace/connect.js');
-  const connection = await connectReadOnly(client, cluster);
+  const connection = await connectReadOnly(client, cluster, workspace.clock);
   if (!isProblem(connection)) return connection;
   note(`The APIs of Cluster ${cluster.metadata.name} are assumed. ${connection.message}`);
   return undefined;

@@ -103,7 +103,8 @@ async function buildWorkspace(
     deleted,
     showSecrets,
   };
-  if (!server || !client) return new Workspace({ ...settings, live: NO_OBJECTS, mirrors: flags.registryMirror ?? [] });
+  if (!server || !client)
+    return new Workspace({ ...settings, clock: Date.now, live: NO_OBJECTS, mirrors: flags.registryMirror ?? [] });
 
   const { FleetReader } = await import('../../workspace/fleet-reader.js');
   const namespaces = [...proposal.sets, ...proposal.bindings, ...proposal.clusters].map(
@@ -115,7 +116,7 @@ async function buildWorkspace(
   ]);
   const live = reader.objects;
   const stored = removed.filter((name) => live.sets.some(({ metadata }) => keyOf(metadata) === keyOf(name)));
-  return new Workspace({ ...settings, deleted: [...deleted, ...stored], live, mirrors });
+  return new Workspace({ ...settings, clock: Date.now, deleted: [...deleted, ...stored], live, mirrors });
 }
 
 /** The error message for files that contain no set. */

@@ -9,7 +9,7 @@ import { valueAt } from '../../lib/json.js';
 import type { Path } from '../../manifests/yaml/reader.js';
 import { SOURCE_KINDS } from '../../revisions/source-kinds.js';
 import type { CatalogFolder, LocatedMessage } from '../../workspace/findings.js';
-import { Proposal } from '../../workspace/proposal.js';
+import type { Proposal } from '../../workspace/proposal.js';
 import type { Workspace } from '../../workspace/workspace.js';
 
 /** Locates a problem of an add-on in its catalog's folder. Undefined if its origin is not a file. */

@@ -28,7 +28,12 @@ export async function withManagement<T>(
   work: (server: ManagementAccess) => Promise<T>,
 ): Promise<T> {
   const { env } = process;
-  const { client, server, namespace } = await connectManagement(flags, env, inClusterConfig(env, SERVICE_ACCOUNT_DIR));
+  const { client, server, namespace } = await connectManagement(
+    flags,
+    env,
+    inClusterConfig(env, SERVICE_ACCOUNT_DIR),
+    Date.now,
+  );
   try {
     return await work({ client, address: server, namespace: flags.namespace || (namespace ?? 'default') });
   } catch (error) {

@@ -24,6 +24,7 @@ export function runUi(flags: UiFlags, stop?: AbortSignal, env = process.env): Pr
         signal,
       });
       const address = await serveWebView({
+        clock: Date.now,
         fleet,
         client,
         mirrors: () => mirrorsFor(flags.registryMirror, server),

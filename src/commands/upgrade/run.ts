@@ -5,7 +5,7 @@ import { count } from '../../lib/text.js';
 import { groupProblems } from '../../reports/causes.js';
 import { checkUpgrade, type UpgradeCheck } from '../../reports/upgrade-check.js';
 import { readFiles } from '../../workspace/files.js';
-import { Workspace } from '../../workspace/workspace.js';
+import type { Workspace } from '../../workspace/workspace.js';
 import { printData } from '../shared/data-output.js';
 import { forEachCluster, type QueueOptions } from '../shared/each-cluster.js';
 import { openWorkspace, validProposal } from '../shared/inputs.js';

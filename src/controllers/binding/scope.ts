@@ -4,7 +4,7 @@ import type { Cluster } from '../../api/cluster.js';
 import { stampFor, type Event } from '../../api/conditions.js';
 import { isProblem, type Problem } from '../../api/reasons.js';
 import type { ResourceSet } from '../../api/set.js';
-import { Connection } from '../../clusters/connection.js';
+import type { Connection } from '../../clusters/connection.js';
 import type { Pair } from '../../fleet/fleet-index.js';
 import type { CelPool } from '../../health/cel/pool.js';
 import type { EventRecorder } from '../../kube/events.js';

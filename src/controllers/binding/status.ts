@@ -68,7 +68,7 @@ export type BindingReport = { turn?: TurnStatus; history?: HistoryChange[] } & (
 
 type ConditionStates = Record<string, ConditionState | undefined>;
 
-/** `conditionsOf` leaves a condition as it is if its state is undefined. */
+/** `buildConditions` leaves a condition as it is if its state is undefined. */
 const UNCHANGED = { Healthy: undefined, Drifted: undefined, Pruned: undefined };
 
 export function buildBindingStatus(

@@ -1,16 +1,19 @@
 import { LRUCache } from 'lru-cache';
-import { chartKey, isExactVersion, type ChartRef } from '../../api/chart.js';
 import { normal, warning } from '../../api/conditions.js';
-import { durationMs } from '../../api/duration.js';
 import { keyOf, nameOf, type NamespacedName } from '../../api/object.js';
 import { isProblem } from '../../api/reasons.js';
-import { entriesOf, type ResourceSet } from '../../api/set.js';
-import { answeredAt, describeLowered, isDoubted, isLowerVersion } from '../../api/source-marks.js';
-import type { Archive } from '../../charts/fetch/archive.js';
+import type { ResourceSet } from '../../api/set.js';
+import { isDoubted } from '../../api/source-marks.js';
+import {
+  chartEntries,
+  checkIntervalMs,
+  chooseArchive,
+  sameArchives,
+  type ChartEntry,
+} from '../../charts/fetch/refresh.js';
 import type { EntryArchive } from '../../charts/fetch/stored.js';
 import { findStoredArchive } from '../../charts/source-kind.js';
 import { upTo } from '../../lib/cache.js';
-import { sameJson } from '../../lib/json.js';
 import type { Track } from '../../runtime/dependencies.js';
 import type { ReconcileContext, ReconcileResult } from '../../runtime/reconcile.js';
 import { WorkQueue } from '../../runtime/work-queue.js';
@@ -18,16 +21,9 @@ import type { ManagerParts } from '../context.js';
 import { concernsSources, shouldFetchSources } from './refetches.js';
 
 const CONCURRENCY = 8;
-const MIN_INTERVAL_MS = 1000;
 const MAX_RETRY_MS = 60_000;
 
 type SetChartsOptions = ManagerParts<'fleet' | 'charts' | 'storedCharts' | 'events' | 'dependencies' | 'clock' | 'log'>;
-
-/** A HelmChart entry of a set. */
-interface ChartEntry {
-  entry: string;
-  ref: ChartRef;
-}
 
 type RefreshedChart =
   /** `dueAt` is when to ask the repository again. */
@@ -106,51 +102,4 @@ function scheduleChecks(results: RefreshedChart[], now: number): ReconcileResult
   const next = Math.min(...dueTimes.filter((time) => time > now));
   const hasFailed = results.some(({ outcome }) => outcome === 'failed');
   return { requeueAfter: next === Infinity ? undefined : next - now, maxBackoff: hasFailed ? MAX_RETRY_MS : undefined };
-}
-
-export function chartEntries({ spec }: ResourceSet): ChartEntry[] {
-  const entries: ChartEntry[] = [];
-  for (const { name, chart } of entriesOf(spec)) if (chart) entries.push({ entry: name, ref: chart });
-  return entries;
-}
-
-/**
- * How often a chart's repository is asked again. By default that is hourly for a range, and never for an exact version.
- */
-function checkIntervalMs({ interval, version }: ChartRef): number {
-  const text = interval ?? (isExactVersion(version) ? undefined : '1h');
-  return text ? Math.max(durationMs(text), MIN_INTERVAL_MS) : Infinity;
-}
-
-/** The archive to store now that the repository has sent `chart`. A range never moves down by itself. */
-function chooseArchive(
-  { entry, ref }: ChartEntry,
-  current: EntryArchive | undefined,
-  chart: Archive,
-  refetchAfter: number | undefined,
-  now: number,
-): EntryArchive {
-  const fetchedAt = answeredAt(now, current?.fetchedAt, refetchAfter);
-  const fetched = { ...chart, entry, asked: chartKey(ref), fetchedAt };
-  if (!current) return fetched;
-  const confirmed = isDoubted(current.fetchedAt, refetchAfter) ? { ...current, fetchedAt } : current;
-  if (current.digest === chart.digest) return { ...confirmed, loweredTo: undefined };
-  if (isLowerVersion(chart.version, current.version)) return { ...confirmed, loweredTo: chart.version };
-  return fetched;
-}
-
-function sameArchives(a: EntryArchive[], b: EntryArchive[]): boolean {
-  const summarize = (archives: EntryArchive[]): object[] =>
-    archives.map(({ entry, asked, digest, fetchedAt, loweredTo }) => ({ entry, asked, digest, fetchedAt, loweredTo }));
-  return sameJson(summarize(a), summarize(b));
-}
-
-/** For each chart whose repository has withdrawn the version in use, says what has happened and what to do. */
-export function describeWithdrawn(entries: ChartEntry[], stored: Parameters<typeof findStoredArchive>[0]): string[] {
-  const messages: string[] = [];
-  for (const { entry, ref } of entries) {
-    const { version, loweredTo } = findStoredArchive(stored, entry, ref) ?? {};
-    if (loweredTo) messages.push(describeLowered(`HelmChart ${entry}`, version, loweredTo));
-  }
-  return messages;
 }

@@ -1,24 +1,24 @@
 import { randomUUID } from 'node:crypto';
-import { normal, warning, type Event } from '../../api/conditions.js';
+import { warning } from '../../api/conditions.js';
 import type { PendingApproval } from '../../api/deletion-guard.js';
 import { revisionName } from '../../api/names.js';
 import { isProblem, type Problem } from '../../api/reasons.js';
-import { isFullyPromoted, type RolloutState } from '../../api/rollout-state.js';
+import type { RolloutState } from '../../api/rollout-state.js';
 import type { RolloutStatus } from '../../api/rollout.js';
 import type { ResourceSet } from '../../api/set.js';
-import { checkNotOlder, nextMarks, type OldCopy } from '../../api/source-marks.js';
+import { checkNotOlder, type OldCopy } from '../../api/source-marks.js';
 import type { Member } from '../../fleet/fleet-index.js';
 import { conflictIfStale } from '../../kube/conflicts.js';
 import { sameJson } from '../../lib/json.js';
-import { listNames } from '../../lib/text.js';
 import { changesBetween, offeredVersions, type Revision } from '../../revisions/revision.js';
 import type { RolloutSnapshot } from '../../rollout/cluster-phase.js';
 import { idInRollout } from '../../rollout/desired-revision.js';
-import { advanceRollout, closeAttempt, nextDeadline } from '../../rollout/progress.js';
+import { withLatestRevision, type LatestRevision, type RolloutInputs } from '../../rollout/latest-revision.js';
+import { advanceRollout, nextDeadline } from '../../rollout/progress.js';
 import { isAheadOfState, rebuildRollout } from '../../rollout/rebuild.js';
-import { buildRolloutStatus } from '../../rollout/status.js';
+import { buildRolloutStatus, rolloutEvents } from '../../rollout/status.js';
 import { deleteRollout, readRollout, rolloutSecretOf, writeRollout } from '../../rollout/store.js';
-import { startRollout, trimHistory } from '../../rollout/transitions.js';
+import { pinnedRevisions, trimHistory } from '../../rollout/transitions.js';
 import { approveWaves, pendingWaves } from '../../rollout/wave-gates.js';
 import type { Track } from '../../runtime/dependencies.js';
 import { dataKey } from '../../sources/data/data-objects.js';
@@ -37,20 +37,6 @@ export interface RolloutResult {
   /** When to requeue the set, in milliseconds from now. */
   afterMs?: number;
 }
-
-/** What a rollout makes of the revision of the set's current spec and sources. */
-type LatestRevision =
-  /** The spec or the sources have a problem, which the set reconciler reports. */
-  | { state: 'Unreadable' }
-  /** The revision is made from an older copy of a source than the rollout has seen, or it cannot be stored. */
-  | { state: 'Refused'; revision: Revision; problem: OldCopy }
-  /** The rollout has seen this revision already. */
-  | { state: 'Observed'; revision: Revision }
-  /** `changes` names what differs from the revision that the rollout saw last. */
-  | { state: 'New'; revision: Revision; changes: string[] };
-
-/** All that a rollout's decisions go by, besides its state. */
-type RolloutInputs = Omit<RolloutSnapshot, 'state'>;
 
 /** The part of the set reconciler that stores revisions and advances rollouts. It never calls a workload cluster. */
 export class Rollouts {
@@ -200,50 +186,4 @@ export class Rollouts {
     for (const { revision } of stored.state?.history ?? []) await store.delete(set, revision);
     await deleteRollout(client, stored);
   }
-}
-
-/**
- * Starts the rollout of a new revision, and notes how recent its sources are. Undefined if there is nothing to roll
- * out.
- */
-function withLatestRevision(
-  known: RolloutState | undefined,
-  latest: LatestRevision,
-  inputs: RolloutInputs,
-): RolloutState | undefined {
-  switch (latest.state) {
-    case 'Unreadable':
-    case 'Refused':
-      return known;
-    case 'Observed':
-      return known && withSourceMarks(known, latest.revision, inputs.now);
-    case 'New': {
-      const { revision, changes } = latest;
-      const closed = known && closeAttempt({ ...inputs, state: known });
-      const started = startRollout(closed, revision.id, changes, inputs.now, revision.digest);
-      return withSourceMarks(started, revision, inputs.now);
-    }
-  }
-}
-
-function withSourceMarks(state: RolloutState, { marks = [] }: Revision, now: number): RolloutState {
-  return { ...state, sources: nextMarks(marks, state.sources, now) };
-}
-
-/** The Events for a change of a rollout's stored state. */
-function rolloutEvents(before: RolloutState | undefined, state: RolloutState): Event[] {
-  const { changes = [] } = state.history.find(({ revision }) => revision === state.target) ?? {};
-  const what = changes.length > 0 ? `. Changed: ${listNames(changes)}` : '';
-  const events: Event[] = [];
-  if (before && before.observed !== state.observed && !isFullyPromoted(state))
-    events.push(normal('RolloutStarted', `Rolling out revision ${state.target}${what}`));
-  for (const wave of state.passed.filter((name) => !before?.passed.includes(name)))
-    events.push(normal('WaveDone', `Wave ${wave} is done with revision ${state.target}`));
-  if (before?.lastGood && before.lastGood !== state.lastGood && isFullyPromoted(state))
-    events.push(normal('RolloutComplete', `Revision ${state.target} is rolled out`));
-  return events;
-}
-
-function pinnedRevisions(members: readonly Member[]): string[] {
-  return members.map(({ binding }) => binding?.spec.revision).filter((revision) => revision !== undefined);
 }

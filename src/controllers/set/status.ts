@@ -9,15 +9,16 @@ import {
 } from '../../api/conditions.js';
 import type { DeletionsStatus, PendingApproval } from '../../api/deletion-guard.js';
 import { Label } from '../../api/names.js';
-import { isFailure, newProblem, type Problem } from '../../api/reasons.js';
+import { isFailure, type Problem } from '../../api/reasons.js';
 import type { RolloutStatus } from '../../api/rollout.js';
 import type { ResourceSet, SetStatus } from '../../api/set.js';
 import type { Member } from '../../fleet/fleet-index.js';
 import { judgeMember, type MemberState } from '../../fleet/member-state.js';
 import { count, firstFew, listNames, shorten } from '../../lib/text.js';
 import { protectedCondition } from '../../lifecycle/holds.js';
+import { isUnderWay, rolloutCondition, whyStopped } from '../../rollout/conditions.js';
+import { directoriesCondition, directoryStatuses, type DirectoryState } from '../../sources/directory/status.js';
 import { approvalAdvice } from '../../sync/approvals.js';
-import { directoriesCondition, directoryStatuses, type DirectoryState } from './directory-status.js';
 
 export interface SetReport {
   /** There is no revision if a source could not be read. */
@@ -38,15 +39,6 @@ export interface SetReport {
 type GuardReport = Pick<SetReport, 'deletions' | 'approvals'>;
 
 const MAX_CAUSE = 500;
-
-const STOP_REASONS: Partial<Record<RolloutStatus['phase'], Problem['reason']>> = {
-  Held: 'RolloutHeld',
-  Halted: 'RolloutHalted',
-  RolledBack: 'RolledBack',
-  Undone: 'RolledBack',
-};
-
-const WAIT_REASONS: typeof STOP_REASONS = { Paused: 'WaitingForRollout', WaitingForWindow: 'WaitingForWindow' };
 
 export function buildSetStatus(set: ResourceSet, report: SetReport, stamp: ConditionStamp): SetStatus {
   const { revision, members, rollout, deletions, approvals = [], directories = [] } = report;
@@ -175,20 +167,6 @@ function guardCondition(set: ResourceSet, { approvals = [], deletions = {} }: Gu
 
 function withdrawnCondition(causes: readonly string[]): ConditionState {
   return { status: 'False', reason: 'VersionWithdrawn', message: firstFew(causes) };
-}
-
-function whyStopped({ phase, message }: RolloutStatus): Problem | undefined {
-  const reason = STOP_REASONS[phase];
-  return reason && newProblem(reason, message);
-}
-
-/** The rollout of a first revision has no wave and does not count, since what its clusters report says more. */
-function isUnderWay({ phase, wave }: RolloutStatus): boolean {
-  return phase !== 'Complete' && wave !== undefined;
-}
-
-function rolloutCondition({ phase, message }: RolloutStatus): ConditionState {
-  return { status: 'False', reason: WAIT_REASONS[phase] ?? 'Progressing', message };
 }
 
 function hasDrifted({ binding }: Member): boolean {

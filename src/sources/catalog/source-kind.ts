@@ -5,7 +5,7 @@ import { digestOf } from '../../lib/json.js';
 import type { AddonVersion } from '../../manifests/job.js';
 import type { SourceKind } from '../source-kind.js';
 import { versionsInRange } from './built-in.js';
-import { Catalogs } from './catalogs.js';
+import type { Catalogs } from './catalogs.js';
 
 export interface AddonReaders {
   catalogs: Pick<Catalogs, 'read'> & Partial<Pick<Catalogs, 'commitOf' | 'fetchedAt'>>;

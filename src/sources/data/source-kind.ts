@@ -1,6 +1,6 @@
 import { isProblem } from '../../api/reasons.js';
 import type { SourceKind } from '../source-kind.js';
-import { DataObjects, type DataKind } from './data-objects.js';
+import type { DataKind, DataObjects } from './data-objects.js';
 
 export interface DataReaders {
   objects: DataObjects;

@@ -1,7 +1,7 @@
 import { isProblem, newProblem } from '../../api/reasons.js';
 import { describeEntry } from '../../api/set.js';
 import type { SourceKind } from '../source-kind.js';
-import { digestOfDirectoryEntry, filesOfBuild, findStoredDirectory, StoredDirectories } from './stored.js';
+import { digestOfDirectoryEntry, filesOfBuild, findStoredDirectory, type StoredDirectories } from './stored.js';
 
 export interface DirectoryReaders {
   directories: Pick<StoredDirectories, 'read'>;

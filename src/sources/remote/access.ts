@@ -7,8 +7,8 @@ import { isProblem, newProblem, type Problem } from '../../api/reasons.js';
 import { isJsonObject, parseJson, stringAt, valueAt } from '../../lib/json.js';
 import { hostOf, withoutFinalSlashes } from '../../lib/urls.js';
 import type { Track } from '../../runtime/dependencies.js';
-import { Programs } from '../../runtime/program.js';
-import { DataObjects } from '../data/data-objects.js';
+import type { Programs } from '../../runtime/program.js';
+import type { DataObjects } from '../data/data-objects.js';
 
 /** What a download needs. */
 export interface FetchOptions {

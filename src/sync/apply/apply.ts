@@ -8,7 +8,7 @@ import { commitInventory, type Applied } from '../../inventory/commit.js';
 import { diffInventory, droppedObjects, type Delta, type DesiredState } from '../../inventory/delta.js';
 import { objectKey, type ObjectProblem } from '../../inventory/objects.js';
 import { isCustomResource, restsOn } from '../../inventory/stages.js';
-import { InventoryStore } from '../../inventory/store.js';
+import type { InventoryStore } from '../../inventory/store.js';
 import type { Wait } from '../../runtime/reconcile.js';
 import type { ApplyContext } from '../../workload/context.js';
 import { findFinishedJobs } from '../../workload/finished-jobs.js';

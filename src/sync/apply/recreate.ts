@@ -6,7 +6,7 @@ import type { KubeObject } from '../../api/object.js';
 import { isMarkedToStay, readProtectionMarks } from '../../api/protection.js';
 import type { Ownership } from '../../inventory/commit.js';
 import { isDefinition, type PlacedObject } from '../../inventory/objects.js';
-import { KubeClient } from '../../kube/client.js';
+import type { KubeClient } from '../../kube/client.js';
 import { ignoring, type ApiError } from '../../kube/errors.js';
 import type { ApplyContext } from '../../workload/context.js';
 import { notYet, refused, type ApplyError } from '../../workload/refusals.js';

@@ -1,7 +1,7 @@
 // A default that the API server has filled in belongs to no manager, so an apply never removes it. It then clashes with
 // a field that excludes it, as `strategy.rollingUpdate` does with `type: Recreate`. `kubectl apply` drops such fields.
 import type { KubeObject, ManagedFields } from '../../api/object.js';
-import { ApiError } from '../../kube/errors.js';
+import type { ApiError } from '../../kube/errors.js';
 import { appliedEntries, unionOfFields } from '../../kube/managed-fields.js';
 import { isJsonObject, parseJson, valueAt, type Json, type JsonObject } from '../../lib/json.js';
 import type { ApplyContext } from '../../workload/context.js';

@@ -4,7 +4,7 @@ import type { InventoryObject } from '../../api/inventory.js';
 import { Annotation, fieldManager, FOUND_MANAGER, isOutfitterManager, ORPHAN_MANAGER } from '../../api/names.js';
 import { keyOf, type KubeObject } from '../../api/object.js';
 import { helmManagerTest } from '../../charts/release/helm-storage.js';
-import { Connection } from '../../clusters/connection.js';
+import type { Connection } from '../../clusters/connection.js';
 import { NO_PEERS, type PeerInventories } from '../../inventory/claims.js';
 import type { Ownership } from '../../inventory/commit.js';
 import { isFromCore } from '../../inventory/delta.js';

@@ -3,7 +3,7 @@ import type { InventoryObject } from '../../api/inventory.js';
 import { isOutfitterManager } from '../../api/names.js';
 import type { KubeObject } from '../../api/object.js';
 import { ignoredPaths, type IgnoreRule } from '../../api/set.js';
-import { Connection } from '../../clusters/connection.js';
+import type { Connection } from '../../clusters/connection.js';
 import { isNamespace, objectKey, type ObjectId, type PlacedObject } from '../../inventory/objects.js';
 import { ApiError, ignoring } from '../../kube/errors.js';
 import { displacedManagers } from '../../kube/managed-fields.js';

@@ -2,7 +2,7 @@
 import type { DriftPolicy } from '../../api/set.js';
 import { hasLaterClaim } from '../../inventory/claims.js';
 import { objectKey, type PlacedObject } from '../../inventory/objects.js';
-import { InventoryStore } from '../../inventory/store.js';
+import type { InventoryStore } from '../../inventory/store.js';
 import type { Wait } from '../../runtime/reconcile.js';
 import type { WatchView } from '../../workload/managed-watch.js';
 import { storeValuesInUse } from '../apply/values-in-use.js';

@@ -5,7 +5,7 @@ import { newProblem } from '../../api/reasons.js';
 import { withApplied } from '../../inventory/commit.js';
 import { installedObjects } from '../../inventory/delta.js';
 import { objectKey, type PlacedObject } from '../../inventory/objects.js';
-import { InventoryStore } from '../../inventory/store.js';
+import type { InventoryStore } from '../../inventory/store.js';
 import { ApiError } from '../../kube/errors.js';
 import { earliest, type Wait } from '../../runtime/reconcile.js';
 import { inParallel, type ApplyContext } from '../../workload/context.js';

@@ -4,7 +4,7 @@ import type { Selectors } from '../../api/deletion-guard.js';
 import { isLive, relativeName, type KubeObject } from '../../api/object.js';
 import { admits, selects } from '../../api/selector.js';
 import type { ResourceSet } from '../../api/set.js';
-import { FleetIndex, type Pair } from '../../fleet/fleet-index.js';
+import type { FleetIndex, Pair } from '../../fleet/fleet-index.js';
 import { isGenerated, isWanted } from '../../fleet/pairing.js';
 import { whyPaused } from '../../fleet/pauses.js';
 import { sameJson } from '../../lib/json.js';

@@ -36,7 +36,10 @@ type SearchDepth = 'quick' | 'thorough';
 /** The annotations that protect an object, as they are spelt in a key and in a patch's JSON pointer. */
 const SPELLINGS = [Annotation.prune, Annotation.fluxPrune].flatMap((key) => [key, key.replace('/', '~1')]);
 
-const OFFLINE: RenderRequest['connection'] = { version: '', discovery: { everything: () => Promise.resolve([]) } };
+const OFFLINE: RenderRequest['connection'] = {
+  version: '',
+  discovery: { everything: () => Promise.resolve([]), serves: () => Promise.resolve(false) },
+};
 
 /** Adds what the binding's status has noted to the inventory. */
 export async function takeOverNotes(engine: Engine, scope: BindingScope, store: InventoryStore): Promise<void> {

@@ -20,11 +20,11 @@ import type { InventoryStore } from '../../inventory/store.js';
 import { count, firstFew } from '../../lib/text.js';
 import type { Assignment } from '../../rollout/assignments.js';
 import type { ChangeSetEntry } from '../../workload/context.js';
-import { checkPrune, decidePrune, waitForApproval, type PruneGuard } from '../apply/plan.js';
 import { orphanObjects } from '../apply/takeover.js';
 import { approveCommand } from '../approvals.js';
 import type { BindingScope } from '../scope.js';
 import type { ClusterTarget } from '../target.js';
+import { checkPrune, decidePrune, waitForApproval, type PruneGuard } from './decide.js';
 import { executePrune, readCandidates } from './delete.js';
 import { neededCopies, neededForRollback } from './needed-copies.js';
 import { planPrune, type PruneInput, type PrunePlan, type PruneWait, type WantedByPeer } from './plan.js';
@@ -63,7 +63,7 @@ export async function pruneSet(
   } else {
     // The grace period starts again.
     cache.waited('prune', []);
-    if (decision.action === 'hold') return decision.wait;
+    if (decision.action === 'wait') return decision.wait;
     if ('note' in decision) await orphanDropped(target, decision);
   }
   await storeBaseline(store, emptyInputs);

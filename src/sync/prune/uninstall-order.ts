@@ -6,7 +6,7 @@ import { hasFinalizer } from '../../api/names.js';
 import { keyOf, nameOf, relativeName, type NamespacedName } from '../../api/object.js';
 import { newProblem } from '../../api/reasons.js';
 import { dependenciesOf, type ResourceSet } from '../../api/set.js';
-import { FleetIndex } from '../../fleet/fleet-index.js';
+import type { FleetIndex } from '../../fleet/fleet-index.js';
 import { isWanted, type PairView } from '../../fleet/pairing.js';
 import { whyPaused } from '../../fleet/pauses.js';
 import { currentRoles, includesFoundation } from '../../fleet/roles.js';

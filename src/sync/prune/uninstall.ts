@@ -4,7 +4,7 @@
 //
 // 1. `decidePairing`: nothing joins the set and the Cluster any more.
 // 2. `checkUninstall`: the uninstall needs no permission, or `guardUninstalls` has given it for this cluster.
-// 3. `deletionPolicyOf`: the policy is Delete. Otherwise the objects are orphaned.
+// 3. `effectiveDeletionPolicy`: the policy is Delete. Otherwise the objects are orphaned.
 // 4. `mayUninstall`: the cluster's inventory is that of this installation.
 // 5. `deleteAll`: the source can say which objects it protects, and the sets that need this set have gone first.
 // 6. `deleteDropped`: the object passes the guards of a prune, which prune.ts lists.

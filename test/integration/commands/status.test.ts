@@ -60,7 +60,7 @@ test('status needs the right to read one namespace, and no Secret', async ({ s }
     `${await s.management.path('ServiceAccount', s.id, s.namespace)}/token`,
     { body: { spec: {} } },
   );
-  // A CA in a file takes it through client-node, as a credential plugin would.
+  // The operator's own kubeconfig may have its CA in a file.
   const config = formatKubeconfig({ ...s.management.info.access, user: { token: status.token } }).replace(
     /certificate-authority-data: .*/,
     'certificate-authority: ca.crt',

@@ -83,7 +83,7 @@ test.for([
   const proposal = await proposalOf({ value, cluster: CLUSTER });
   const settings: any = { proposal, live: NO_OBJECTS, limits: DEFAULT_LIMITS, named: new Map() };
   const request: any = { ...FROM_SCRATCH, set: proposal.sets[0], cluster: proposal.clusters[0] };
-  const { result } = await new Workspace(settings).renderer.render(request);
+  const { result } = await new Workspace({ ...settings, clock: Date.now }).renderer.render(request);
   expect(result).toMatchObject({
     origin: { entry: { kind: 'ConfigMap', name: 'extra' }, file: 'a.yaml', line: 4 },
     detail: expect.stringContaining('[hidden]'),
@@ -94,7 +94,13 @@ test.for([
 test.for(['Secret', 'secret', 'Secrets'])('render hides the data of a %s', async (kind) => {
   const value = `{}\n    ---\n    {apiVersion: v1, kind: ${kind}, metadata: {name: b}, stringData: {pin: open-sesame}}`;
   const proposal = await proposalOf({ value, cluster: CLUSTER });
-  const workspace = new Workspace({ proposal, live: NO_OBJECTS, limits: DEFAULT_LIMITS, named: new Map() } as any);
+  const workspace = new Workspace({
+    clock: Date.now,
+    proposal,
+    live: NO_OBJECTS,
+    limits: DEFAULT_LIMITS,
+    named: new Map(),
+  } as any);
   const [pair] = workspace.fleet.pairsOfCluster(proposal.clusters[0]!);
   const shown = JSON.stringify(await renderPreview(workspace, pair!, { showSecrets: false, note: () => {} }));
   expect([shown.includes('"pin":"[hidden]"'), shown.includes('open-sesame')]).toEqual([true, false]);

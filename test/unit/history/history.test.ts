@@ -122,7 +122,12 @@ test('history filters by namespace and time, and prints one change to many clust
   expect(collectHistory(bindings, { namespace: 'one', since: Date.parse(NOW) })).toMatchObject([
     { cluster: 'edge', set: 'fleet/net', time: NOW },
   ]);
-  const text = historyText(collectHistory(bindings, { namespace: 'fleet' }), { width: 120, paint: (_, t) => t }, false);
+  const text = historyText(
+    collectHistory(bindings, { namespace: 'fleet' }),
+    { width: 120, paint: (_, t) => t },
+    false,
+    Date.now,
+  );
   expect(text.match(/net on 2 clusters\n {2}At \?.*\n {2}On one\/edge, two\/edge/g)).toHaveLength(2);
 });
 

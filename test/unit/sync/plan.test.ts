@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
 import { diffInventory } from '../../../src/inventory/delta.js';
-import { checkPrune, decidePrune, planWrites } from '../../../src/sync/apply/plan.js';
+import { planWrites } from '../../../src/sync/apply/plan.js';
 import { checkGates, classifyChange } from '../../../src/sync/gates/gates.js';
+import { checkPrune, decidePrune } from '../../../src/sync/prune/decide.js';
 import {
   dropped,
   inventory,

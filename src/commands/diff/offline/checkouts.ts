@@ -66,6 +66,7 @@ export async function openCheckouts(
     const existing = (folders: [string, string][] = []): [string, string][] =>
       folders.map(([name, path]): [string, string] => [name, locate(path)]).filter(([, path]) => existsSync(path));
     return new Workspace({
+      clock: Date.now,
       live: NO_OBJECTS,
       limits: DEFAULT_LIMITS,
       env: process.env,

@@ -2,7 +2,7 @@ import type { ConditionState } from '../../api/conditions.js';
 import { shortRevision } from '../../api/repository.js';
 import type { SetStatus } from '../../api/set.js';
 import { count, firstFew } from '../../lib/text.js';
-import type { StoredDirectory } from '../../sources/directory/stored.js';
+import type { StoredDirectory } from './stored.js';
 
 /** A Directory entry of a set, with what is stored of it if anything is. */
 export type DirectoryState = { name: string } & Pick<StoredDirectory, 'build' | 'failure'>;
