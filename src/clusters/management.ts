@@ -93,6 +93,7 @@ async function connectWith(
   let readAt = clock();
   const transport = new Transport({ server: new URL(config.server), tls: () => current.tls, tunnels });
   return new KubeClient(transport, {
+    impersonatedUser: first.impersonatedUser,
     async authorization() {
       if (clock() - readAt > REREAD_MS) {
         readAt = clock();

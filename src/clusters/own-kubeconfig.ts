@@ -19,6 +19,8 @@ export interface OwnConfig {
   server: string;
   /** The context's namespace, if it has one. */
   namespace?: string;
+  /** The user's `as`, if it has one. */
+  impersonatedUser?: string;
   readCredentials(): Promise<OwnCredentials>;
 }
 
@@ -50,6 +52,7 @@ export async function loadKubeconfigs(files: string[], context: string | undefin
   return {
     server: url.origin + withoutFinalSlashes(url.pathname),
     namespace: config.getContextObject(config.currentContext)?.namespace,
+    impersonatedUser: config.getCurrentUser()?.impersonateUser || undefined,
     readCredentials: () => readCredentials(config),
   };
 }

@@ -22,6 +22,8 @@ import type { Transport } from './transport.js';
 export interface Credentials {
   /** The Authorization header, if the credentials are not a client certificate. */
   authorization(): Promise<string | undefined>;
+  /** The user to act as, from a kubeconfig's `as`. */
+  impersonatedUser?: string;
   /** Called after a 401 for `refused`. Resolves to true if there are newer credentials to try. */
   renew(refused: string | undefined): Promise<boolean>;
 }
@@ -272,7 +274,7 @@ export class KubeClient {
       this.budget?.noteWrite();
     }
     const { timeoutMs = this.maxRequestMs, signal } = options;
-    const headers = buildHeaders(options, authorization);
+    const headers = buildHeaders(options, authorization, this.credentials.impersonatedUser);
     const overdue = (): Error => this.overdueError(options.timeoutMs);
     let refusal: ErrorReply | undefined;
     await reader.receive(
@@ -352,10 +354,15 @@ function applyOptions(body: string | object, query: ApplyQuery): RequestOptions 
   return { body, contentType: 'application/apply-patch+yaml', query: { ...query, fieldValidation: 'Strict' } };
 }
 
-function buildHeaders(options: RequestOptions, authorization: string | undefined): Record<string, string> {
+function buildHeaders(
+  options: RequestOptions,
+  authorization: string | undefined,
+  impersonatedUser: string | undefined,
+): Record<string, string> {
   const headers: Record<string, string> = { 'user-agent': 'outfitter', accept: acceptedTypes(options) };
   if (options.body !== undefined) headers['content-type'] = options.contentType ?? 'application/json';
   if (authorization !== undefined) headers.authorization = authorization;
+  if (impersonatedUser !== undefined) headers['impersonate-user'] = impersonatedUser;
   return headers;
 }
 

@@ -170,7 +170,7 @@ function convertPipeline(tokens: string[], blocks: OpenBlock[]): string {
 function convertCommand(head: string, args: string[]): string {
   if (!head.startsWith('!')) return head !== '' && args.length === 0 ? head : unsupported();
   const name = head.slice(1);
-  if (name === 'index') return args.reduce(convertIndex);
+  if (name === 'index') return args.length > 0 ? args.reduce(convertIndex) : unsupported('index has no arguments');
   if (UNARY_FUNCTIONS.includes(name) && args.length === 1) return `(${name} ${args[0]})`;
   const parts = Object.hasOwn(FUNCTIONS, name) ? FUNCTIONS[name]?.(args) : undefined;
   return parts ? `(${parts.join(' ')})` : unsupported(`${name} has no helper of the same meaning`);

@@ -99,7 +99,8 @@ function fromGeneratedRelease(proxy: HelmChartProxy, releaseName: string, allRel
 
 function convertSpec(proxy: HelmChartProxy, releaseName: string, releases: ProxyRelease[], remarks: Remarks): SetSpec {
   const { spec = {}, metadata } = proxy;
-  const { chartName = '', repoURL = '', options = {} } = spec;
+  const { chartName = '', repoURL = '' } = spec;
+  const options = spec.options ?? {};
   remarks.obstacles.push(...unknownFields(spec, KNOWN_FIELDS));
   const version = chooseVersion(spec.version, releases, remarks);
   checkOptions(spec, remarks);

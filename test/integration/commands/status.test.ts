@@ -1,4 +1,5 @@
 import { expect } from 'vitest';
+import { parse } from 'yaml';
 import { formatKubeconfig } from '../../../src/sandbox/access.js';
 import { commandIn, folderOf, startCommand } from '../../support/command.js';
 import { test } from '../../support/fixtures.js';
@@ -73,5 +74,15 @@ test('status needs the right to read one namespace, and no Secret', async ({ s }
   expect(await commandIn(s, ['status', '-A'], { kubeconfig })).toMatchObject({
     code: 1,
     stderr: expect.stringContaining('forbidden'),
+  });
+});
+
+test("a kubeconfig's `as` is honoured, so an administrator gets only that user's rights", async ({ s }) => {
+  const config = parse(formatKubeconfig(s.management.info.access));
+  config.users[0].user.as = 'nobody';
+  const kubeconfig = `${folderOf({ config: JSON.stringify(config) })}/config`;
+  expect(await commandIn(s, ['status'], { kubeconfig })).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('User "nobody" cannot'),
   });
 });

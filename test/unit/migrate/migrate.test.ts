@@ -121,9 +121,14 @@ test.for([
   ],
   [{ valuesTemplate: '{{ .Cluster.status.phase }}' }, 'does not see .Cluster.status.phase'],
   [{ valuesTemplate: '{{ $a := 1 }}' }, 'variables outside range'],
+  [{ valuesTemplate: '{{ index }}' }, 'index has no arguments'],
   [{ valuesTemplate: '{{ if true }}' }, 'no {{ end }}'],
 ])('a HelmChartProxy with %j is a draft', async ([spec, cause]: any) => {
   expect(await convert(spec)).toMatchObject([{ obstacles: [expect.stringContaining(cause)] }]);
+});
+
+test('an empty options field is as none', async () => {
+  expect(await convert({ options: null })).toEqual(await convert({}));
 });
 
 test('what a HelmChartProxy loses is named', async () => {
