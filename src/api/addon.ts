@@ -2,7 +2,7 @@
 import semver from 'semver';
 import * as z from 'zod';
 import type { JsonObject } from '../lib/json.js';
-import { chartRef, exactVersion, hookPolicy } from './chart.js';
+import { chartOptions, chartRef, exactVersion } from './chart.js';
 import { list, namespaceName, objectName } from './fields.js';
 import { strictCustomCheck } from './health-checks.js';
 import { substitute } from './repository.js';
@@ -16,7 +16,7 @@ export const addonChart = z.strictObject({
   version: exactVersion.optional().describe("The chart's exact version. Default: the add-on's version."),
   releaseName: objectName.max(53).optional().describe("The release name. Default: the add-on's name."),
   namespace: namespaceName.describe('The release namespace.'),
-  hooks: hookPolicy.optional().describe("Whether the chart's hooks run. Default: Run."),
+  ...chartOptions.shape,
   valuesTemplate: z.string().optional().describe("Template for the chart's values. Default: the file values.yaml.hbs."),
 });
 

@@ -1,6 +1,7 @@
 // The schema of an AddonBinding: one set on one cluster.
 import * as z from 'zod';
-import { heldInstall, heldPrune, heldUninstall } from './deletion-guard.js';
+import { heldInstall } from './approvals.js';
+import { heldPrune, heldUninstall } from './deletion-guard.js';
 import * as field from './fields.js';
 import { history } from './history.js';
 import { Annotation } from './names.js';

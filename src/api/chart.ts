@@ -32,10 +32,29 @@ export const chartRef = z.object({
   ),
 });
 
-export const hookPolicy = z.enum(['Run', 'Skip']);
+const hookPolicy = z.enum(['Run', 'Skip']);
+
+/**
+ * How a chart is rendered and installed. A set's entry and an add-on's chart both have these fields, and they reach
+ * `charts` as a whole. An option must have no default here, or it would change every revision's digest.
+ */
+export const chartOptions = z.object({
+  hooks: hookPolicy
+    .optional()
+    .describe("Whether a chart's hooks run. Use Skip for a CNI whose hook Jobs need the Pod network. Default: Run."),
+});
+
+export const CHART_OPTION_NAMES = chartOptions.keyof().options;
 
 export type ChartRef = z.infer<typeof chartRef>;
 export type HookPolicy = z.infer<typeof hookPolicy>;
+export type ChartOptions = z.infer<typeof chartOptions>;
+
+/** The options that are set in an entry or a chart, without its other fields. */
+export function pickChartOptions(source: ChartOptions): ChartOptions {
+  const given = CHART_OPTION_NAMES.filter((name) => source[name] !== undefined);
+  return Object.fromEntries(given.map((name) => [name, source[name]]));
+}
 
 export function isExactVersion(version: string): boolean {
   return EXACT_VERSION.test(version);

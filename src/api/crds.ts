@@ -1,9 +1,9 @@
 // Generates the CustomResourceDefinitions from the schemas in this folder.
 import { stringify } from 'yaml';
 import * as z from 'zod';
+import { approvalSpec, approvalStatus } from './approvals.js';
 import { bindingSpec, bindingStatus } from './binding.js';
 import { catalogSpec, catalogStatus } from './catalog.js';
-import { approvalSpec, approvalStatus } from './deletion-guard.js';
 import { APPROVAL_KIND, BINDING_KIND, CATALOG_KIND, GROUP, SET_KIND, VERSION } from './names.js';
 import { setSpec, setStatus } from './set.js';
 

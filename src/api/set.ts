@@ -1,8 +1,9 @@
 // The schema of Outfitter's ClusterResourceSet, and the defaults of its fields.
 import * as z from 'zod';
 import { sameJson } from '../lib/json.js';
-import { chartRef, hookPolicy } from './chart.js';
-import { deletionGuard, deletionsStatus, pendingApprovals } from './deletion-guard.js';
+import { pendingApprovals } from './approvals.js';
+import { CHART_OPTION_NAMES, chartOptions, chartRef, type ChartOptions } from './chart.js';
+import { deletionGuard, deletionsStatus } from './deletion-guard.js';
 import * as field from './fields.js';
 import { customCheck } from './health-checks.js';
 import { lifecycle } from './lifecycle.js';
@@ -39,9 +40,7 @@ const resource = field.ruled(
       .max(256 * 1024)
       .optional()
       .describe("Template for a HelmChart's values. values.chartValues.<name> is merged over them."),
-    hooks: hookPolicy
-      .optional()
-      .describe("Whether a chart's hooks run. Use Skip for a CNI whose hook Jobs need the Pod network. Default: Run."),
+    ...chartOptions.shape,
     sourceRef: sourceRef.optional().describe("The repository of a Directory, in the set's namespace."),
     path: repositoryPath
       .optional()
@@ -89,10 +88,7 @@ const resource = field.ruled(
       "self.kind == 'Directory' || (!has(self.path) && !has(self.components) && !has(self.substitute))",
       (entry) => entry.kind === 'Directory' || (entry.path ?? entry.components ?? entry.substitute) === undefined,
     ],
-    'hooks is for a HelmChart or an Addon': [
-      "self.kind in ['HelmChart', 'Addon'] || !has(self.hooks)",
-      ({ kind, hooks }) => kind === 'HelmChart' || kind === 'Addon' || hooks === undefined,
-    ],
+    ...Object.fromEntries(CHART_OPTION_NAMES.map(onlyForCharts)),
     "a release's name has at most 53 characters": [
       "self.kind != 'HelmChart' || size(self.name) <= 53",
       ({ kind, name }) => kind !== 'HelmChart' || name.length <= 53,
@@ -374,3 +370,34 @@ export function sameEntry(a: EntryId, b: EntryId): boolean {
 export function entriesOf(spec: SetSpec): ResourceRef[] {
   return spec.resources.filter((entry, index, all) => all.findIndex((other) => sameEntry(entry, other)) === index);
 }
+
+/** The rule that refuses a chart option on an entry that has no chart. */
+function onlyForCharts(option: keyof ChartOptions): [string, field.ValidationRule<{ kind: string } & ChartOptions>] {
+  const hasChart = (kind: string): boolean => kind === 'HelmChart' || kind === 'Addon';
+  return [
+    `${option} is for a HelmChart or an Addon`,
+    [
+      `self.kind in ['HelmChart', 'Addon'] || !has(self.${option})`,
+      (entry) => hasChart(entry.kind) || entry[option] === undefined,
+    ],
+  ];
+}
+
+// Every field of a set's spec that is in neither of the next two lists is part of its revision, and so goes through the waves.
+
+/** The fields that say which clusters get the set, and when. They are read from the set as it is now. */
+export const TARGETING_FIELDS = [
+  'clusterSelector',
+  'namespaceSelector',
+  'rollout',
+  'suspend',
+  'overrides',
+] as const satisfies (keyof SetSpec)[];
+
+/** The fields that a sync uses, and that count at once, even on a cluster that is assigned an earlier revision. */
+export const IMMEDIATE_FIELDS = [
+  'deletionGuard',
+  'provides',
+  'lifecycle',
+  'healthChecks',
+] as const satisfies (keyof SetSpec)[];

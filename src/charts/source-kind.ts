@@ -1,4 +1,4 @@
-import { chartKey, isExactVersion, type ChartRef } from '../api/chart.js';
+import { chartKey, isExactVersion, pickChartOptions, type ChartRef } from '../api/chart.js';
 import { isProblem } from '../api/reasons.js';
 import { describeEntry, targetNamespaceOf } from '../api/set.js';
 import type { UnreadableDocument } from '../kube/secret-store.js';
@@ -16,7 +16,8 @@ export interface ChartReaders {
 /** A chart from a Helm repository or an OCI registry. The entry's name is the release's. */
 export const helmChartKind: SourceKind<ChartReaders> = {
   sourceRef: () => undefined,
-  async fetch({ kind, name, chart: ref, namespace, hooks, valuesTemplate }, set, { charts, storedCharts }, track) {
+  async fetch(entry, set, { charts, storedCharts }, track) {
+    const { kind, name, chart: ref, namespace, valuesTemplate } = entry;
     if (!ref) throw new Error('a HelmChart has a chart');
     const place = describeEntry({ kind, name });
     const stored = findStoredArchive(await storedCharts.read(set, track), name, ref);
@@ -26,7 +27,7 @@ export const helmChartKind: SourceKind<ChartReaders> = {
     const release = { release: name, namespace: namespace ?? targetNamespaceOf(set.spec) };
     const versionInRange = isExactVersion(ref.version) ? undefined : archive.version;
     const resolved = { ...ref, interval: undefined, version: versionInRange ?? ref.version };
-    const chart = { ref: resolved, ...release, hooks, values, digest: archive.digest };
+    const chart = { ref: resolved, ...release, ...pickChartOptions(entry), values, digest: archive.digest };
     const copy = { asked: digestOf(chartKey(ref)), fetchedAt: stored?.fetchedAt, version: versionInRange };
     return { files: [], chart, archive: archive.downloaded, copy };
   },

@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Approval } from '../api/deletion-guard.js';
+import type { Approval } from '../api/approvals.js';
 import { APPROVAL_KIND, BINDING_KIND, CATALOG_KIND, SET_KIND } from '../api/names.js';
 import { keyOf, type NamespacedName } from '../api/object.js';
 import { SelfHosting, type SelfHostingOptions } from '../clusters/self-hosting.js';
@@ -32,8 +32,8 @@ import { LifecycleReconciler } from './lifecycle.js';
 import { createMetrics } from './metrics.js';
 import { MoveLabels } from './move-labels.js';
 import { ObjectClient } from './object-client.js';
-import { ChartSets } from './set/chart-sets.js';
-import { SetCharts } from './set/charts.js';
+import { SetArchives } from './set/archives.js';
+import { BootstrapSets } from './set/bootstrap-sets.js';
 import { DeletionGuards } from './set/deletion-guards.js';
 import { SetDirectories } from './set/directories.js';
 import { SetReconciler } from './set/reconciler.js';
@@ -157,7 +157,6 @@ function createControllers(settings: ControllerSettings, context: ManagerContext
     gates: [dependsOn.gate, upgradeGate(context.providers)],
   };
   const pairs = createBindingController(settings, context, { engine, bindings, checked });
-  events.isBusy = () => pairs.waiting + tracker.waiting > 0;
   const lifecycle = new LifecycleReconciler({ ...context, bindings, dependsOn, checked });
   const central = fleet.approvals && createCentralControllers(context, dependsOn, fleet.approvals, settings.setsFrom);
   if (settings.shard || settings.watchFilter) context.catalogs.follow(context.secrets.versions);
@@ -211,9 +210,9 @@ function createCentralControllers(
   const all = [
     new CatalogReconciler(context, new ObjectClient(client, CATALOG_KIND, context.catalogObjects, events)).queue,
     queue,
-    new SetCharts(context).queue,
+    new SetArchives(context).queue,
     new SetDirectories(context).queue,
-    setsFrom && new ChartSets(context, setsFrom).queue,
+    setsFrom && new BootstrapSets(context, setsFrom).queue,
     fleet.core && new AdoptionReconciler({ ...context, core: fleet.core }).queue,
   ];
   return { sets: queue, all: all.filter((controller) => controller !== undefined) };

@@ -1,9 +1,9 @@
 // Maps each change in the management cluster to the reconciles that it causes, and ranks those of bindings.
+import type { Approval } from '../api/approvals.js';
 import type { Binding } from '../api/binding.js';
 import type { Cluster } from '../api/cluster.js';
 import { findCondition } from '../api/conditions.js';
 import type { CoreSet } from '../api/core-set.js';
-import type { Approval } from '../api/deletion-guard.js';
 import { nameOf, type KubeObject, type NamespacedName } from '../api/object.js';
 import type { ResourceSet } from '../api/set.js';
 import type { ClusterTracker } from '../clusters/tracker.js';

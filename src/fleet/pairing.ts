@@ -47,7 +47,7 @@ export interface BindingRoles {
 
 export type Pairing = PairState & BindingRoles;
 
-/** The rules on when a cluster may lose a set. They are in sync/prune, with every other guard on a deletion. */
+/** The rules on when a cluster may lose a set. They are in sync/prune/uninstall-verdict.ts. */
 export interface UninstallGuard {
   /** Whether the guard judges the deletion of this set or its written bindings. It always judges a selector or label change. */
   judgesDeletionOf(set: ResourceSet): boolean;

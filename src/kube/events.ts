@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import PQueue from 'p-queue';
 import type { Event } from '../api/conditions.js';
 import type { KubeObject } from '../api/object.js';
@@ -11,15 +10,9 @@ import { pathOf } from './paths.js';
 const EVENTS = { apiVersion: 'v1', plural: 'events' };
 const MAX_WAITING = 5000;
 
-/** How long a Normal Event gives way to other work. */
-const MAX_DELAY_MS = 60_000;
-const RECHECK_MS = 250;
-
 /** Logs an Event and posts it. No reconcile waits for that, and an Event that cannot be posted is dropped. */
 export class EventRecorder {
   onRecord: ((reason: string) => void) | undefined;
-  /** While this is true, Normal Events wait. Their timestamps are still those of what they report. */
-  isBusy = (): boolean => false;
   private readonly queues = { Normal: new PQueue({ concurrency: 4 }), Warning: new PQueue({ concurrency: 4 }) };
 
   constructor(
@@ -36,11 +29,8 @@ export class EventRecorder {
     const queue = this.queues[type];
     if (queue.size >= MAX_WAITING) return;
     const body = buildEvent(object, event, new Date(this.clock()).toISOString());
-    const postBy = performance.now() + (type === 'Normal' ? MAX_DELAY_MS : 0);
-    const post = async (): Promise<void> => {
-      while (this.isBusy() && performance.now() < postBy && queue.size < MAX_WAITING / 2) await sleep(RECHECK_MS);
-      await this.client.request('POST', pathOf(EVENTS, { namespace }), { body, metadata: 'object' });
-    };
+    const post = (): Promise<unknown> =>
+      this.client.request('POST', pathOf(EVENTS, { namespace }), { body, metadata: 'object' });
     queue.add(post).catch((error: unknown) => this.log.debug({ cause: messageOf(error) }, 'an Event was dropped'));
   }
 

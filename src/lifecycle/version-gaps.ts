@@ -8,7 +8,7 @@ import { describeEntry, sameEntry, strategyOf } from '../api/set.js';
 import type { Charts } from '../charts/fetch/downloads.js';
 import type { AddonVersion, Source } from '../manifests/job.js';
 import type { Revision } from '../revisions/revision.js';
-import { describeNoVersion } from '../sources/catalog/format.js';
+import { describeNoVersion } from '../sources/catalog/versions.js';
 
 type OfferedVersion = Pick<AddonVersion, 'version' | 'kubernetes'>;
 

@@ -1,5 +1,5 @@
 // The input and the output of a render. All of it is plain data, since it is sent between threads.
-import type { ChartRef, HookPolicy } from '../api/chart.js';
+import type { ChartOptions, ChartRef } from '../api/chart.js';
 import type { Patch } from '../api/fields.js';
 import type { CustomCheck } from '../api/health-checks.js';
 import type { Hook, StoredRender } from '../api/inventory.js';
@@ -17,18 +17,17 @@ export interface SourceFile extends Labelled {
   template: boolean;
 }
 
-export interface ChartSource {
+export interface ChartSource extends ChartOptions {
   ref: ChartRef;
   release: string;
   namespace: string;
-  hooks?: HookPolicy;
   values?: SourceFile;
   /** The archive's digest, if it has been fetched. */
   digest?: string;
 }
 
-/** A render's request for one run of Helm. */
-export interface ChartRequest extends Pick<ChartSource, 'ref' | 'release' | 'namespace' | 'digest'> {
+/** A render's request for a chart's output, which may be stored already or may take runs of Helm. */
+export interface ChartRequest extends Omit<ChartSource, 'values'> {
   entry: EntryId;
   /** The entry's name in messages, such as `HelmChart cilium`, and the key of the output in `RenderJob.charts`. */
   place: string;

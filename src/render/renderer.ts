@@ -4,9 +4,8 @@ import { isSecretKind } from '../api/object.js';
 import type { Problem } from '../api/reasons.js';
 import { describeEntry, ignoredPaths, sameEntry, type EntryId, type IgnoreRule } from '../api/set.js';
 import {
-  chartObjects,
   hooksInOrder,
-  isHook,
+  objectsToInstall,
   sentPointer,
   separateHooks,
   type ChartMarks,
@@ -43,7 +42,8 @@ import { mergeChartValues, mergeValues, NeedsInput, templateContext } from '../m
 import type { TemplateBounds } from '../manifests/template/template.js';
 import { ValuesChecker } from '../manifests/values-schema.js';
 import { Substituter, type Substituted } from '../manifests/variables/substituter.js';
-import { chooseVersion, readCatalog, type CatalogFiles } from '../sources/catalog/format.js';
+import { readCatalog, type CatalogFiles } from '../sources/catalog/format.js';
+import { chooseVersion } from '../sources/catalog/versions.js';
 import { withConfigDigests } from './config-digests.js';
 
 /** An object that is parsed, but not yet patched or serialized. */
@@ -226,27 +226,20 @@ export class Renderer {
   }
 
   private requestFor(chart: ChartSource, prepared: Prepared, source: Source, job: RenderJob): ChartRequest {
-    const { ref, release, namespace, digest, values: file } = chart;
+    const { values: file } = chart;
     const { entry } = source;
     const values = this.chartValues(prepared, entry);
     const isTainted = job.secretValues && values !== this.chartValuesWithoutSecrets(source, job);
     const tainted = isTainted ? { names: publicNames(file ? [file] : [], job.values) } : undefined;
-    return { entry, place: describeEntry(entry), ref, release, namespace, digest, values, tainted };
+    return { ...chart, entry, place: describeEntry(entry), values, tainted };
   }
 
-  private draftChart(
-    { release, namespace, hooks }: ChartSource,
-    output: ChartOutput,
-    entry: EntryId,
-    job: RenderJob,
-  ): Draft[] {
-    return chartObjects(this.reader, output, namespace, { entry })
-      .filter((printed) => hooks !== 'Skip' || !isHook(printed))
-      .map((printed) => {
-        const hasOwnValues = Boolean(printed.generated ?? printed.lookedUp);
-        const sensitive = job.secretValues || isSecretKind(printed.object.kind) || hasOwnValues;
-        return { ...printed, entry, sensitive, release, input: output.input };
-      });
+  private draftChart(chart: ChartSource, output: ChartOutput, entry: EntryId, job: RenderJob): Draft[] {
+    return objectsToInstall(this.reader, chart, output, entry).map((printed) => {
+      const hasOwnValues = Boolean(printed.generated ?? printed.lookedUp);
+      const sensitive = job.secretValues || isSecretKind(printed.object.kind) || hasOwnValues;
+      return { ...printed, entry, sensitive, release: chart.release, input: output.input };
+    });
   }
 
   private chartValues({ chart, context, layers }: Prepared, entry: EntryId): string {

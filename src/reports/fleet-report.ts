@@ -1,10 +1,10 @@
 // The state of every set on every cluster, read from the statuses of the sets and their bindings. `outfitter status`
 // prints this report, and the web view arranges it as a matrix.
+import type { PendingApproval } from '../api/approvals.js';
 import type { Binding, ResourceStatus } from '../api/binding.js';
 import type { AddonCatalog } from '../api/catalog.js';
 import type { Cluster } from '../api/cluster.js';
 import { findCondition } from '../api/conditions.js';
-import type { PendingApproval } from '../api/deletion-guard.js';
 import type { Condition } from '../api/fields.js';
 import { findHoldConditions } from '../api/lifecycle.js';
 import { Annotation } from '../api/names.js';

@@ -13,7 +13,7 @@ import { messageOf } from '../lib/text.js';
 import type { AddonVersion } from '../manifests/job.js';
 import { Programs } from '../runtime/program.js';
 import { versionsInRange } from '../sources/catalog/built-in.js';
-import { reachableVersions } from '../sources/catalog/format.js';
+import { reachableVersions } from '../sources/catalog/versions.js';
 import type { LocalCatalogs } from '../workspace/local-catalogs.js';
 import type { Workspace } from '../workspace/workspace.js';
 

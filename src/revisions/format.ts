@@ -1,6 +1,6 @@
 // The format in which a revision is stored, so that a cluster can stay on it or go back to it after its sources have changed.
 import * as z from 'zod';
-import { chartRef, hookPolicy } from '../api/chart.js';
+import { chartOptions, chartRef } from '../api/chart.js';
 import { customCheck } from '../api/health-checks.js';
 import { substitute } from '../api/repository.js';
 import { ignoreRule, setSpec } from '../api/set.js';
@@ -21,7 +21,7 @@ const chart = z.object({
   ref: chartRef,
   release: z.string().regex(/^[a-z0-9][-.a-z0-9]*$/),
   namespace: z.string(),
-  hooks: hookPolicy.optional(),
+  ...chartOptions.shape,
   values: file.optional(),
   digest: z.string().optional(),
 });

@@ -1,6 +1,6 @@
 // A set's revision: the inputs that all of its clusters share. The functions at the end compute its id, and are frozen.
 import { LRUCache } from 'lru-cache';
-import { chartKey } from '../api/chart.js';
+import { chartKey, pickChartOptions } from '../api/chart.js';
 import { keyOf, type NamespacedName } from '../api/object.js';
 import { isProblem, newProblem, type Problem } from '../api/reasons.js';
 import type { SourceRef } from '../api/repository.js';
@@ -8,8 +8,10 @@ import {
   describeEntry,
   describeValuesSource,
   entriesOf,
+  IMMEDIATE_FIELDS,
   sameEntry,
   strategyOf,
+  TARGETING_FIELDS,
   type EntryId,
   type ResourceRef,
   type ResourceSet,
@@ -21,7 +23,7 @@ import { canonicalJson, digestOf, sameJson, sha256, valueAt } from '../lib/json.
 import { firstFew } from '../lib/text.js';
 import type { AddonVersion, Source, SourceFile } from '../manifests/job.js';
 import type { Track } from '../runtime/dependencies.js';
-import { reachableVersions } from '../sources/catalog/format.js';
+import { reachableVersions } from '../sources/catalog/versions.js';
 import { readValuesLayer, type ValuesLayer } from '../sources/data/data-objects.js';
 import { identityByName, type RepositoryState } from '../sources/directory/repository-states.js';
 import { SOURCE_KINDS, type SourceReaders } from './source-kinds.js';
@@ -73,17 +75,7 @@ type FileNamer = (file: SourceFile, entry: EntryId, version?: string) => string;
 
 const RECENT_MS = 10_000;
 
-const TARGETING_FIELDS = [
-  'clusterSelector',
-  'namespaceSelector',
-  'rollout',
-  'deletionGuard',
-  'suspend',
-  'provides',
-  'lifecycle',
-  'healthChecks',
-  'overrides',
-];
+const UNREVISED_FIELDS: readonly string[] = [...TARGETING_FIELDS, ...IMMEDIATE_FIELDS];
 
 export class RevisionReader {
   /** The bindings of a set read it one after another. They get one object, so what is worked out from it is shared. */
@@ -279,7 +271,7 @@ function placeOfFile({ place }: SourceFile): string {
 
 /** The spec without the fields that only say which clusters get a revision, when, and how it is judged. */
 export function revisedFields(spec: SetSpec): object {
-  const content = Object.entries(spec).filter(([key]) => !TARGETING_FIELDS.includes(key));
+  const content = Object.entries(spec).filter(([key]) => !UNREVISED_FIELDS.includes(key));
   const resources = spec.resources.map((resource) => ({
     ...resource,
     chart: resource.chart && { ...resource.chart, interval: undefined },
@@ -318,8 +310,8 @@ function hashedPart(source: Source | Problem, nameOf: FileNamer): unknown {
   if ('files' in source) return source.chart?.digest ?? digests(source.files);
   return source.versions.map(
     ({ version, kubernetes, values, valuesSchema, ignoreFields, substitute, files, chart }) => {
-      const { ref, release, namespace, hooks, values: template } = chart ?? {};
-      const hashedChart = chart && { ref, release, namespace, hooks, values: template?.digest };
+      const { ref, release, namespace, values: template } = chart ?? {};
+      const hashedChart = chart && { ref, release, namespace, ...pickChartOptions(chart), values: template?.digest };
       return [
         { version, kubernetes, values, valuesSchema, ignoreFields, substitute },
         digests(files, version),

@@ -6,7 +6,7 @@ import { keyOf, type NamespacedName } from '../api/object.js';
 import { isProblem, newProblem, type Problem } from '../api/reasons.js';
 import { isPromotedUntried, type RolloutState } from '../api/rollout-state.js';
 import type { RolloutPosition, WaveSpec } from '../api/rollout.js';
-import type { ResourceSet } from '../api/set.js';
+import { IMMEDIATE_FIELDS, type ResourceSet } from '../api/set.js';
 import { checkOverrides } from '../fleet/overrides.js';
 import type { RevisionStanding } from '../inventory/last-good.js';
 import { selectSources, type Revision, type RevisionReader } from '../revisions/revision.js';
@@ -211,12 +211,9 @@ function describeWait(revision: string, wave: WaveSpec, closed: ClosedWindows | 
   return newProblem('WaitingForRollout', `It gets revision ${revision} in the wave "${wave.name}"${detail}`);
 }
 
-/**
- * The set as the assigned revision has it. Its guard, roles, lifecycle holds and health checks are no part of a revision,
- * and count at once.
- */
+/** The set as the assigned revision has it, except for the fields that count at once. */
 export function setAsAssigned(set: ResourceSet, { frozen }: Assignment): ResourceSet {
   if (!frozen || isProblem(frozen)) return set;
-  const { deletionGuard, provides, lifecycle, healthChecks } = set.spec;
-  return { ...set, spec: { ...frozen.spec, deletionGuard, provides, lifecycle, healthChecks } };
+  const immediate = Object.fromEntries(IMMEDIATE_FIELDS.map((name) => [name, set.spec[name]]));
+  return { ...set, spec: { ...frozen.spec, ...immediate } };
 }

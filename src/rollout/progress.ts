@@ -21,7 +21,9 @@ import { recheckAt } from './windows.js';
 export type WaveState =
   /** A cluster of this wave or of an earlier one still waits for its turn, or is failing. */
   | { state: 'Admitting'; reached: Member[] }
-  /** A cluster has yet to stay healthy for the wave's `soak`, or the wave has no cluster that could. */
+  /** The wave has a selector and no cluster, or all of its clusters are skipped, so nothing has tried the revision. */
+  | { state: 'NoClusterToTry' }
+  /** A cluster has yet to stay healthy for the wave's `soak`. */
   | { state: 'Soaking' }
   /** The clusters have soaked. A shard can stop, and a status can predate this process, so each is asked once more. */
   | { state: 'NeedsConfirmation'; soaked: Member[] }
@@ -134,6 +136,7 @@ function advanceWaves(snapshot: RolloutSnapshot, waves: Wave[], processId: strin
   switch (verdict.state) {
     case 'Admitting':
       return { ...admitClusters(snapshot, verdict.reached), askedBy: undefined };
+    case 'NoClusterToTry':
     case 'Soaking':
       return { ...state, askedBy: undefined };
     case 'NeedsConfirmation':
@@ -153,12 +156,12 @@ export function judgeWave(snapshot: RolloutSnapshot, waves: Wave[], wave: Wave, 
   const reached = reachedWaves(state, waves).flatMap(({ members }) => members);
   if (inPhase(snapshot, reached, 'Waiting', 'Failing').length > 0) return { state: 'Admitting', reached };
 
-  // An empty wave passes only if it merely takes the rest. A wave with a selector is expected to try the revision.
-  if (!wave.chosen && wave.members.length === 0) return { state: 'Passed' };
+  // An empty wave passes only if it has no selector. A wave with a selector is expected to try the revision.
+  if (!wave.hasSelector && wave.members.length === 0) return { state: 'Passed' };
 
   const active = inPhase(snapshot, wave.members, 'Healthy', 'Updating');
-  const haveSoaked = active.length > 0 && active.every(({ key }) => state.turns[key]?.soaked);
-  if (!haveSoaked) return { state: 'Soaking' };
+  if (active.length === 0) return { state: 'NoClusterToTry' };
+  if (!active.every(({ key }) => state.turns[key]?.soaked)) return { state: 'Soaking' };
   if (state.askedBy !== processId) return { state: 'NeedsConfirmation', soaked: active };
   if (!active.every((member) => hasConfirmedHealth(state, member))) return { state: 'Confirming' };
   return { state: 'Passed' };

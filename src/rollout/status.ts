@@ -16,7 +16,7 @@ const MAX_CAUSE_LENGTH = 300;
 /** The set's `status.rollout`. */
 export function buildRolloutStatus(snapshot: RolloutSnapshot): RolloutStatus {
   const { state } = snapshot;
-  const waves = buildWaves(snapshot).filter(({ chosen, members }) => chosen || members.length > 0);
+  const waves = buildWaves(snapshot).filter(({ hasSelector, members }) => hasSelector || members.length > 0);
   return {
     ...summarizeRollout(snapshot, waves),
     revision: state.target,

@@ -1,5 +1,5 @@
 // What a wave's clusters wait for before they get their turn: an approval, and a window.
-import type { PendingApproval } from '../api/deletion-guard.js';
+import type { PendingApproval } from '../api/approvals.js';
 import { isFullyPromoted, isInitialInstall, type RolloutState } from '../api/rollout-state.js';
 import { describeEntry, sameEntry } from '../api/set.js';
 import type { Member } from '../fleet/fleet-index.js';

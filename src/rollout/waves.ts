@@ -11,7 +11,7 @@ export interface Wave {
   name: string;
   soakMs: number;
   /** The wave has a `clusterSelector`, so it is expected to have clusters. */
-  chosen: boolean;
+  hasSelector: boolean;
   isManual: boolean;
   windows: MaintenanceWindow[];
   /** The wave's clusters, sorted by name. A pinned cluster is in no wave. */
@@ -34,7 +34,7 @@ export function buildWaves({ spec: { rollout = {} }, members }: { spec: SetSpec;
   return all.map(({ name, soak = '0s', clusterSelector, approval, windows = [] }) => ({
     name,
     soakMs: durationMs(soak),
-    chosen: clusterSelector !== undefined,
+    hasSelector: clusterSelector !== undefined,
     isManual: approval === 'Manual',
     windows,
     members: unpinned.filter(({ labels }) => findWaveForLabels(rollout, labels).name === name),

@@ -1,6 +1,6 @@
 // What a message tells people to do about an action that waits for approval.
+import type { Approval, PendingApproval } from '../api/approvals.js';
 import { normal, warning, type ConditionState, type Event } from '../api/conditions.js';
-import type { Approval, PendingApproval } from '../api/deletion-guard.js';
 import { isLive, type NamespacedName } from '../api/object.js';
 import type { ResourceSet } from '../api/set.js';
 

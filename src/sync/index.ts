@@ -14,7 +14,7 @@ import type { Engine } from './engine.js';
 import { checkGates, classifyChange } from './gates/gates.js';
 import { checkTakeovers } from './gates/install-approvals.js';
 import { waitToReplace } from './gates/replacements.js';
-import { takeOverNotes } from './prune/missed-changes.js';
+import { storeNotedProtections } from './prune/missed-changes.js';
 import type { PruneWait } from './prune/plan.js';
 import { pruneSet } from './prune/prune.js';
 import type { Resolved } from './resolve.js';
@@ -56,7 +56,7 @@ export async function sync(
   const { scope, assignment } = resolved;
   const earlierChanges = target.changes.length;
 
-  await takeOverNotes(engine, scope, target.store);
+  await storeNotedProtections(engine, scope, target.store);
   const { result, inCluster } = await applyIfPossible(engine, target, resolved, retained);
   const isApplied = inCluster !== undefined;
   await recordAddonChecks(engine, scope, target.store, assignment.frozen);

@@ -1,8 +1,8 @@
 // Checks a user's objects as the management cluster's API server would, with no server at hand.
 import * as z from 'zod';
+import { approvalSpec } from '../api/approvals.js';
 import { bindingSpec } from '../api/binding.js';
 import { catalogSpec } from '../api/catalog.js';
-import { approvalSpec } from '../api/deletion-guard.js';
 import { DURATION } from '../api/duration.js';
 import { objectName } from '../api/fields.js';
 import { API_VERSION, APPROVAL_KIND, BINDING_KIND, CATALOG_KIND, GROUP, SET_KIND } from '../api/names.js';

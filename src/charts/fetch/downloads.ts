@@ -26,7 +26,7 @@ import { vetChart, type Chart } from './archive.js';
 import { RegistryChart } from './registry.js';
 import { findInIndex, isVersionFor, parseRange, repositoryFile } from './repository.js';
 
-export interface ChartOptions extends FetchOptions {
+export interface ChartsOptions extends FetchOptions {
   objects: DataObjects;
   dependencies: Dependencies;
   mirrors: readonly Mirror[];
@@ -58,7 +58,7 @@ export class Charts {
   private readonly vetted = new WeakMap<Buffer, Promise<Chart>>();
   private readonly downloads = new FairSlots(PARALLEL_DOWNLOADS, DOWNLOAD_RULES);
 
-  constructor(private readonly options: ChartOptions) {}
+  constructor(private readonly options: ChartsOptions) {}
 
   /** With `fresh`, the repository is asked even if the chart is in memory. */
   async get(ref: ChartRef, user: ChartUser, fresh = false): Promise<Chart | Problem> {

@@ -16,7 +16,7 @@ import {
   secretValuesIn,
   type RemoteAccess,
 } from '../../sources/remote/access.js';
-import type { ChartOptions } from './downloads.js';
+import type { ChartsOptions } from './downloads.js';
 import { RegistryChart } from './registry.js';
 import { repositoryFile, versionsInIndex } from './repository.js';
 
@@ -27,7 +27,7 @@ export class ChartVersions {
   private readonly indexes = new Map<string, Promise<string>>();
   private readonly tags = new Map<string, Promise<string[]>>();
 
-  constructor(private readonly options: Omit<ChartOptions, 'dependencies'>) {}
+  constructor(private readonly options: Omit<ChartsOptions, 'dependencies'>) {}
 
   /** `namespace` is that of `secretRef`. */
   async list(ref: ChartRef, namespace: string): Promise<string[] | Problem> {

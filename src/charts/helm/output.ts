@@ -3,6 +3,7 @@ import jsonPatch from 'fast-json-patch';
 import { Annotation } from '../../api/names.js';
 import { groupKindOf } from '../../api/object.js';
 import type { Origin } from '../../api/reasons.js';
+import type { EntryId } from '../../api/set.js';
 import { differences, isJsonObject, stringAt, type JsonObject } from '../../lib/json.js';
 import { within, type Labelled } from '../../manifests/errors.js';
 import type { FileReader } from '../../manifests/file-reader.js';
@@ -11,6 +12,7 @@ import {
   toLookupMark,
   type ChartFile,
   type ChartOutput,
+  type ChartSource,
   type RenderedObject,
   type RenderedRelease,
 } from '../../manifests/job.js';
@@ -194,4 +196,15 @@ export function hooksInOrder(hooks: readonly SealedDraft[]): RenderedRelease['ho
 function listIn(object: JsonObject, annotation: string): string[] {
   const text = stringAt(object, 'metadata', 'annotations', annotation);
   return text?.split(',').map((item) => item.trim().toLowerCase()) ?? [];
+}
+
+/** The objects in Helm's output, less those that the chart's options leave out. */
+export function objectsToInstall(
+  reader: FileReader,
+  chart: ChartSource,
+  output: ChartOutput,
+  entry: EntryId,
+): ReturnType<typeof chartObjects> {
+  const printed = chartObjects(reader, output, chart.namespace, { entry });
+  return chart.hooks === 'Skip' ? printed.filter((object) => !isHook(object)) : printed;
 }

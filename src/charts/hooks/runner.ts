@@ -3,7 +3,7 @@ import { timestamp } from '../../api/conditions.js';
 import type { Hook, HookRun } from '../../api/inventory.js';
 import { Annotation, Label } from '../../api/names.js';
 import { describeObject, type KubeObject } from '../../api/object.js';
-import { isMarkedToStay } from '../../api/protection.js';
+import { isMarkedToStay, readProtectionMarks } from '../../api/protection.js';
 import { isProblem, newProblem, type Problem, type ProblemReason } from '../../api/reasons.js';
 import type { ObjectId } from '../../inventory/objects.js';
 import { ApiError } from '../../kube/errors.js';
@@ -214,7 +214,7 @@ async function removeAll(
     const path = await objectPath(connection, hook);
     const live = path && (await connection.client.get<KubeObject>(path, { metadata: 'object' }));
     if (!live || live.metadata.annotations?.[Annotation.hookRun] !== runMark(run)) return;
-    if (!isMarkedToStay(live.metadata.annotations)) await connection.client.delete(path, live.metadata.uid);
+    if (!isMarkedToStay(readProtectionMarks(live.metadata))) await connection.client.delete(path, live.metadata.uid);
   };
   for (const hook of hooks.toReversed()) {
     const error = await remove(hook).catch(catchRefusal);

@@ -3,7 +3,7 @@
 import type { Hook, HookRun } from '../../api/inventory.js';
 import { Annotation } from '../../api/names.js';
 import type { KubeObject } from '../../api/object.js';
-import { isMarkedToStay } from '../../api/protection.js';
+import { isMarkedToStay, readProtectionMarks } from '../../api/protection.js';
 import { isFinished, type HealthResult } from '../../health/checks.js';
 import { kindKey, needsOptIn, type ObjectId } from '../../inventory/objects.js';
 import { parseExactJson } from '../../lib/json.js';
@@ -64,7 +64,7 @@ function stateWhenNameIsTaken(hook: Hook, { metadata }: KubeObject): HookState {
   const wasHook = metadata.annotations?.[Annotation.helmHook] !== undefined;
   if (!wasHook && isProcess(hook)) return { name: 'blocked', why: 'an object that is no hook has its name' };
   if (!wasHook) return { name: 'succeeded' };
-  const isDeletable = !needsOptIn(hook) && !isToStay(hook) && !isMarkedToStay(metadata.annotations);
+  const isDeletable = !needsOptIn(hook) && !isToStay(hook) && !isMarkedToStay(readProtectionMarks(metadata));
   if (!isDeletable && isProcess(hook))
     return {
       name: 'blocked',
@@ -80,13 +80,13 @@ export function isProcess(hook: ObjectId): boolean {
   return ['batch/v1/Job', 'v1/Pod'].includes(kindKey(hook));
 }
 
-/** A chart may ask for its own scratch volume to go. No policy deletes a Namespace, a CRD, a Node or a volume. */
+/** A hook's policy may delete its own PersistentVolumeClaim, but never a Namespace, a CRD, a Node or a PersistentVolume. */
 export function mayDeleteAfterwards(hook: Hook): boolean {
   return (hook.kind === 'PersistentVolumeClaim' || !needsOptIn(hook)) && !isToStay(hook);
 }
 
 function isToStay({ body }: Hook): boolean {
-  return isMarkedToStay((parseExactJson(body) as unknown as KubeObject).metadata.annotations);
+  return isMarkedToStay(readProtectionMarks((parseExactJson(body) as unknown as KubeObject).metadata));
 }
 
 /** The value of the annotation by which a hook's object shows its run. */

@@ -53,8 +53,8 @@ export async function renderWithCluster(
   return isProblem(output) ? output : { output, apis };
 }
 
-/** Renders the chart as before renders were stored: Helm is told only of the served APIs, and no lookup finds anything. */
-export async function renderAsBefore(
+/** Makes a legacy render, as the version of Outfitter that stored none did: Helm is told only of the served APIs, and no lookup finds anything. */
+export async function renderLegacy(
   { helm }: NewRenderParts,
   chart: Chart,
   request: ChartRequest,

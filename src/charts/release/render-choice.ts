@@ -30,15 +30,15 @@ export interface StoredChoice {
  * The release was installed before Outfitter stored renders, so the chart is rendered as it was then: not rewritten, and
  * as revision 1. That render is right only if it gives the release one of the `expected` digests.
  */
-interface RenderAsBefore {
-  state: 'AsBeforeStoredRenders';
+interface LegacyRender {
+  state: 'LegacyRender';
   revision: 1;
   expected: string[];
 }
 
 /** A render for which Helm runs. `revision` is the chart's `.Release.Revision`. */
 export type HelmChoice =
-  | RenderAsBefore
+  | LegacyRender
   /** An inventory has the release as installed. */
   | { state: 'Upgrade'; revision: number }
   /** Only Helm has installed the release. `lostValues` are the paths of its values that the set does not give. */
@@ -91,16 +91,16 @@ export function rendersToTryNext(own: OwnHistory, others: readonly RecordedRelea
 }
 
 /**
- * Step 3: a render as before renders were stored, if inventories have the release and none of them has a render.
+ * Step 3: a legacy render, if inventories have the release and none of them has a render.
  * `hasChanged` says that such a render has been tried already, and gave none of the expected digests.
  */
-export function chooseRenderAsBefore(
+export function chooseLegacyRender(
   releases: readonly RecordedRelease[],
   hasChanged: boolean,
-): RenderAsBefore | undefined {
+): LegacyRender | undefined {
   if (releases.length === 0 || releases.some(({ render }) => render) || hasChanged) return undefined;
   const digests = releases.flatMap(({ digest, run }) => [digest, run?.digest]);
-  return { state: 'AsBeforeStoredRenders', revision: 1, expected: digests.filter((digest) => digest !== undefined) };
+  return { state: 'LegacyRender', revision: 1, expected: digests.filter((digest) => digest !== undefined) };
 }
 
 /** Step 4: an upgrade, if the release's install has ended in any inventory. */

@@ -17,15 +17,9 @@ import type { Chart } from '../fetch/archive.js';
 import type { Charts } from '../fetch/downloads.js';
 import { readHelmRelease, type LossyTakeover } from './helm-storage.js';
 import { findReleasesElsewhere, hasSameInput, isCurrentRender, readInventory, type LiveCluster } from './installed.js';
+import { recordRender, renderLegacy, renderWithCluster, type NewRenderParts, type RenderTarget } from './new-render.js';
 import {
-  recordRender,
-  renderAsBefore,
-  renderWithCluster,
-  type NewRenderParts,
-  type RenderTarget,
-} from './new-render.js';
-import {
-  chooseRenderAsBefore,
+  chooseLegacyRender,
   chooseTakeoverOrInstall,
   chooseUpgrade,
   findOwnHistory,
@@ -42,7 +36,7 @@ export interface ChartRender {
   output: ChartOutput;
   /** What the inventory is to record of the render. Undefined if there is no live cluster. */
   record?: StoredRender;
-  /** For a render as before renders were stored: it is right only if it gives the release one of these digests. */
+  /** For a legacy render: it is right only if it gives the release one of these digests. */
   expected?: string[];
   /** Present if the render would replace a release of Helm's that has values which the set does not give. */
   takeover?: LossyTakeover;
@@ -165,10 +159,10 @@ export class ChartRenderer {
     live: LiveCluster,
   ): Promise<ChartRender | Problem> {
     const hasChanged = job.outdated?.some((entry) => sameEntry(entry, request.entry)) ?? false;
-    const asBefore = chooseRenderAsBefore(releases, hasChanged);
-    if (asBefore) {
-      const rendered = await this.runHelm(asBefore, request, job);
-      if (!isProblem(rendered)) return { ...rendered, expected: asBefore.expected };
+    const legacy = chooseLegacyRender(releases, hasChanged);
+    if (legacy) {
+      const rendered = await this.runHelm(legacy, request, job);
+      if (!isProblem(rendered)) return { ...rendered, expected: legacy.expected };
       // After a failure that may pass, the same is tried again later. After any other, the chart is rendered the usual way.
       if (retryOf(rendered) !== 'never') return rendered;
     }
@@ -200,8 +194,8 @@ export class ChartRenderer {
       apis,
     };
     const rendered =
-      choice.state === 'AsBeforeStoredRenders'
-        ? await renderAsBefore(this.parts, chart, request, target)
+      choice.state === 'LegacyRender'
+        ? await renderLegacy(this.parts, chart, request, target)
         : await renderWithCluster(this.parts, chart, request, target, live?.connection);
     if (isProblem(rendered)) return rendered;
     const { output } = rendered;

@@ -1,4 +1,4 @@
-import type { PendingApproval } from '../../api/deletion-guard.js';
+import type { PendingApproval } from '../../api/approvals.js';
 import { APPROVAL_KIND, approvalName } from '../../api/names.js';
 import { ownerReferenceTo, type NamespacedName } from '../../api/object.js';
 import type { ResourceSet } from '../../api/set.js';

@@ -6,7 +6,7 @@ import { GROUP } from '../../api/names.js';
 import { keyOf, nameOf, type KubeObject, type NamespacedName } from '../../api/object.js';
 import { isProblem } from '../../api/reasons.js';
 import { isData, type ResourceSet } from '../../api/set.js';
-import { type Connection } from '../../clusters/connection.js';
+import type { Connection } from '../../clusters/connection.js';
 import { pairKey, type FleetIndex, type Pair } from '../../fleet/fleet-index.js';
 import { isWanted, staysOnCluster } from '../../fleet/pairing.js';
 import { isFoundationSet } from '../../fleet/roles.js';

@@ -1,5 +1,5 @@
 // What a diff finds, for one set on one cluster and summed up for each set. The online and the offline diff share it.
-import type { PendingApproval } from '../../api/deletion-guard.js';
+import type { PendingApproval } from '../../api/approvals.js';
 import { relativeName, type NamespacedName } from '../../api/object.js';
 import type { Problem } from '../../api/reasons.js';
 import type { ResourceSet } from '../../api/set.js';

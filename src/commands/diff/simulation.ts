@@ -14,7 +14,7 @@ import { comparableContent } from '../../sync/drift/check.js';
 import type { Engine } from '../../sync/engine.js';
 import { sync } from '../../sync/index.js';
 import type { PruneWait } from '../../sync/prune/plan.js';
-import { effectiveDeletionPolicy } from '../../sync/prune/uninstall-verdict.js';
+import { requestedDeletionPolicy } from '../../sync/prune/uninstall-verdict.js';
 import { uninstall } from '../../sync/prune/uninstall.js';
 import type { Resolved } from '../../sync/resolve.js';
 import type { BindingScope } from '../../sync/scope.js';
@@ -67,7 +67,7 @@ export async function advanceSimulation(engine: Engine, simulation: Simulation):
   }
   const { set, cluster, binding } = scope;
   if (!binding) return;
-  const policy = effectiveDeletionPolicy(set, cluster, binding);
+  const policy = requestedDeletionPolicy(set, cluster, binding);
   const result = await uninstall(engine, { ...scope, binding }, target, { policy });
   simulation.pruneWait = result.outcome === 'deleting' ? result.wait : undefined;
   simulation.applied = result.outcome === 'blocked' ? { problem: result.wait, failures: [] } : undefined;

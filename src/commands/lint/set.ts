@@ -211,7 +211,7 @@ function emptyWaves(fleet: FleetIndex, set: ResourceSet): Remark[] {
   const members = fleet.membersOf(nameOf(set));
   if (!rollout || members.length === 0) return [];
   return [...buildWaves({ spec: { ...set.spec, rollout }, members }).entries()]
-    .filter(([, wave]) => wave.chosen && wave.members.length === 0)
+    .filter(([, wave]) => wave.hasSelector && wave.members.length === 0)
     .map(([index, wave]) => ({
       path: ['spec', 'rollout', 'waves', index],
       message: `wave ${wave.name} has none of the Clusters in the files, and a wave with no cluster holds a rollout`,

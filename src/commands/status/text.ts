@@ -1,4 +1,4 @@
-import type { PendingApproval } from '../../api/deletion-guard.js';
+import type { PendingApproval } from '../../api/approvals.js';
 import { count, listNames, shorten } from '../../lib/text.js';
 import type { FleetReport, Installation, InstallationState, SetSummary } from '../../reports/fleet-report.js';
 import { problemText } from '../shared/problem-text.js';

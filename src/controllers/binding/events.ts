@@ -5,7 +5,7 @@ import { findCondition, normal, warning, type Event } from '../../api/conditions
 import { describeObject, relativeName } from '../../api/object.js';
 import { driftPolicyOf, type ResourceSet } from '../../api/set.js';
 import { firstFew } from '../../lib/text.js';
-import { effectiveDeletionPolicy } from '../../sync/prune/uninstall-verdict.js';
+import { requestedDeletionPolicy } from '../../sync/prune/uninstall-verdict.js';
 import type { UninstallResult } from '../../sync/prune/uninstall.js';
 import type { ChangeSet, ChangeSetEntry } from '../../workload/context.js';
 import type { Observation } from './status.js';
@@ -64,7 +64,7 @@ export function gaveUpEvent(
   const entries = firstFew((binding.status?.resources ?? set.spec.resources).map(describeObject), NAMED.pruned);
   const name = relativeName(cluster.metadata, set.metadata.namespace);
   const unbound = `Unbound Cluster ${name} without`;
-  if (effectiveDeletionPolicy(set, cluster, binding) === 'Delete')
+  if (requestedDeletionPolicy(set, cluster, binding) === 'Delete')
     return warning('UninstallIncomplete', `${unbound} uninstalling; the objects of ${entries} may be left. ${cause}`);
   return warning('ReleaseSkipped', `${unbound} marking its inventory as orphaned; its add-ons stay. ${cause}`);
 }

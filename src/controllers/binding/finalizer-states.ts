@@ -8,7 +8,7 @@ import type { ResourceSet } from '../../api/set.js';
 import { whyPaused } from '../../fleet/pauses.js';
 import type { Wait } from '../../runtime/reconcile.js';
 import type { Timings } from '../../runtime/timings.js';
-import { effectiveDeletionPolicy } from '../../sync/prune/uninstall-verdict.js';
+import { requestedDeletionPolicy } from '../../sync/prune/uninstall-verdict.js';
 
 /** What an attempt to uninstall or orphan the add-ons came to. */
 export type RemovalAttempt =
@@ -74,7 +74,7 @@ export function viewForFinalizer(set: ResourceSet, cluster: Cluster, binding: Bi
   return {
     isMoving: [set, cluster, binding].some((object) => isAnnotated(object, Annotation.deleteForMove)),
     pause: whyPaused({ set, cluster, binding }),
-    deletes: effectiveDeletionPolicy(set, cluster, binding) === 'Delete',
+    deletes: requestedDeletionPolicy(set, cluster, binding) === 'Delete',
     wasInstalled: binding.status?.resources !== undefined,
     hasTeardown: set.spec.lifecycle?.teardown !== undefined,
   };

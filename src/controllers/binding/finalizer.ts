@@ -1,10 +1,10 @@
 import { warning, type Event } from '../../api/conditions.js';
 import { relativeName } from '../../api/object.js';
-import { isProblem, newProblem, type Problem } from '../../api/reasons.js';
+import { isProblem, newProblem } from '../../api/reasons.js';
 import { pairKey, type Pair } from '../../fleet/fleet-index.js';
 import { describeMissingInventory } from '../../inventory/contention.js';
 import { ConflictError, type ReconcileResult } from '../../runtime/reconcile.js';
-import { mayUninstall, uninstall, type UninstallOptions, type UninstallResult } from '../../sync/prune/uninstall.js';
+import { chooseUninstall, uninstall, type UninstallResult } from '../../sync/prune/uninstall.js';
 import type { ClusterTarget } from '../../sync/target.js';
 import { describeChanges, gaveUpEvent, uninstallEvent } from './events.js';
 import {
@@ -133,28 +133,13 @@ export class BindingFinalizer {
         run,
         warning('UninstallIncomplete', `Nothing was deleted. ${describeMissingInventory(run.cluster)}`),
       );
-    const policy = await this.choosePolicy(run, deletes && mayUninstall(target, run), isOverdue);
+    const policy = await chooseUninstall(this.options.engine.fleet, run, target, { deletes, isOverdue });
     if (isProblem(policy)) return { outcome: 'unfinished', wait: policy };
     const result = await uninstall(this.options.engine, run, target, policy);
     run.debug('plan', () => ({ changes: describeChanges(result.changes), uninstall: result.outcome }));
     const event = uninstallEvent(result);
     if (event) this.recordOnSet(run, event);
     return toRemovalAttempt(result);
-  }
-
-  /**
-   * A set or a binding that goes only because its CRD or its namespace is being deleted leaves its add-ons in place.
-   */
-  private async choosePolicy(
-    { set, binding }: BindingRun,
-    mayDelete: boolean,
-    isOverdue: boolean,
-  ): Promise<UninstallOptions | Problem> {
-    if (!mayDelete) return { policy: 'Orphan' };
-    const cascade = await this.options.engine.fleet.findCascadingDeletion([set, binding]);
-    if (!cascade) return { policy: 'Delete', isOverdue };
-    if (isProblem(cascade)) return cascade;
-    return { policy: 'Orphan', why: `, since ${cascade.name} is being deleted` };
   }
 
   /** The Events go on the set, since the binding is about to be deleted. */

@@ -276,6 +276,7 @@ function summarizeForLog(observation: Observation, rendered: DesiredState | Prob
     drifted: drift.length,
     unhealthy: unhealthy.length,
     changes: describeChanges(changes),
+    // The log's key is published.
     holds: waits.map(({ reason, message }) => `${reason}: ${message}`),
   };
 }

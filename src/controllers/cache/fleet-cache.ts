@@ -1,8 +1,8 @@
+import type { Approval } from '../../api/approvals.js';
 import type { Binding } from '../../api/binding.js';
 import { clusterConditions, type Cluster } from '../../api/cluster.js';
 import { findCondition } from '../../api/conditions.js';
 import type { AdoptionMode } from '../../api/core-set.js';
-import type { Approval } from '../../api/deletion-guard.js';
 import { ADDONS_READY } from '../../api/lifecycle.js';
 import { Annotation, APPROVAL_KIND, BINDING_KIND, GROUP, SET_KIND } from '../../api/names.js';
 import { isAnnotated, isLive, type KubeObject, type NamespacedName } from '../../api/object.js';

@@ -1,12 +1,13 @@
+import type { Approval, PendingApproval } from '../../api/approvals.js';
 import { buildConditions, stampFor, type ConditionState } from '../../api/conditions.js';
-import type { Approval, DeletionsStatus, PendingApproval } from '../../api/deletion-guard.js';
+import type { DeletionsStatus } from '../../api/deletion-guard.js';
 import { isLive, keyOf, type NamespacedName } from '../../api/object.js';
 import type { ResourceSet } from '../../api/set.js';
 import type { Member } from '../../fleet/fleet-index.js';
 import { isFoundationSet } from '../../fleet/roles.js';
 import { approvalEvents, setOfApproval, spentCondition } from '../../sync/approvals.js';
 import { findDepartures, type Departure, type Departures } from '../../sync/prune/departures.js';
-import { findCascading, judgeDeletions, untilNextJudgement } from '../../sync/prune/set-guards.js';
+import { findCascading, judgeActions, untilNextJudgement } from '../../sync/prune/set-guards.js';
 import type { ManagerParts } from '../context.js';
 import type { ObjectClient } from '../object-client.js';
 import type { RolloutResult } from './rollouts.js';
@@ -46,7 +47,7 @@ export class DeletionGuards {
     const quietAt = this.lastDepartureAt(set, leaving.departures, now) + timings.guardQuietMs;
     const approved = new Set(unspent.map(({ spec }) => spec.id));
     const isRolloutPaused = rollout.isPaused ?? false;
-    const verdict = judgeDeletions(set, { members, leaving, cascading, approved, isRolloutPaused, quietAt }, now);
+    const verdict = judgeActions(set, { members, leaving, cascading, approved, isRolloutPaused, quietAt }, now);
 
     const { deletions } = verdict;
     const approvals = [...verdict.pending, ...(rollout.pending ?? [])];

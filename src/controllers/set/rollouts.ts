@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
+import type { PendingApproval } from '../../api/approvals.js';
 import { warning } from '../../api/conditions.js';
-import type { PendingApproval } from '../../api/deletion-guard.js';
 import { revisionName } from '../../api/names.js';
 import { isProblem, type Problem } from '../../api/reasons.js';
 import type { RolloutState } from '../../api/rollout-state.js';

@@ -1,4 +1,5 @@
 // Builds a set's status, which sums up its bindings, its rollout and its deletion guard.
+import type { PendingApproval } from '../../api/approvals.js';
 import {
   buildConditions,
   findCondition,
@@ -7,7 +8,7 @@ import {
   type ConditionStamp,
   type ConditionState,
 } from '../../api/conditions.js';
-import type { DeletionsStatus, PendingApproval } from '../../api/deletion-guard.js';
+import type { DeletionsStatus } from '../../api/deletion-guard.js';
 import { Label } from '../../api/names.js';
 import { isFailure, type Problem } from '../../api/reasons.js';
 import type { RolloutStatus } from '../../api/rollout.js';

@@ -1,8 +1,7 @@
 // Reads a catalog's files as add-ons and their versions, and chooses the version that a cluster gets.
-import semver from 'semver';
 import type { z } from 'zod';
 import { addonChart, addonFile } from '../../api/addon.js';
-import { isInRange, upgradeSteps } from '../../api/kubernetes-versions.js';
+import { pickChartOptions } from '../../api/chart.js';
 import { overLimit, type Limits } from '../../api/limits.js';
 import type { Origin } from '../../api/reasons.js';
 import { describeEntry, type EntryId } from '../../api/set.js';
@@ -10,7 +9,7 @@ import { sha256 } from '../../lib/json.js';
 import { firstFew } from '../../lib/text.js';
 import { InputError, within } from '../../manifests/errors.js';
 import type { AddonVersion, Catalog, ChartSource, SourceFile } from '../../manifests/job.js';
-import { lateInput, mergeValues, type ClusterInputs } from '../../manifests/template/context.js';
+import { mergeValues } from '../../manifests/template/context.js';
 import { decodeText } from '../../manifests/text.js';
 import { lineOfPath, readYaml, readYamlValue, type Path } from '../../manifests/yaml/reader.js';
 
@@ -142,11 +141,14 @@ function parseAddon(name: string, text: string, limits: Limits): AddonFile {
 function chartSource(
   entry: EntryId,
   addonVersion: string,
-  { releaseName, namespace, hooks, valuesTemplate, version = addonVersion, ...ref }: z.infer<typeof addonChart>,
+  chart: z.infer<typeof addonChart>,
   valuesFile: SourceFile | undefined,
 ): ChartSource {
+  const { releaseName = entry.name, namespace, valuesTemplate, version = addonVersion, ...rest } = chart;
+  const options = pickChartOptions(chart);
+  const ref = Object.fromEntries(Object.entries(rest).filter(([field]) => !(field in options))) as typeof rest;
   const values = valuesTemplateFile(entry, valuesTemplate, `${describeEntry(entry)} ${addonVersion}`) ?? valuesFile;
-  return { ref: { ...ref, version }, release: releaseName ?? entry.name, namespace, hooks, values };
+  return { ref: { ...ref, version }, release: releaseName, namespace, ...options, values };
 }
 
 /** A `valuesTemplate` field as a file. `owner` is the entry's name in messages. */
@@ -166,34 +168,4 @@ function parseWith<T>(schema: z.ZodType<T>, value: unknown, lineOf?: (path: Path
     firstFew(error.issues.map(({ path, message }) => (path.length > 0 ? `${path.join('.')}: ${message}` : message))),
     lineOf?.([...((first?.path ?? []) as Path), ...unknown]),
   );
-}
-
-/** The highest version that supports the cluster's Kubernetes version and, before a held upgrade, the next one too. */
-export function chooseVersion(versions: readonly AddonVersion[], inputs: ClusterInputs): AddonVersion {
-  const running = (): string => lateInput(inputs, 'kubernetesVersion');
-  const fits = ({ kubernetes }: AddonVersion): boolean => kubernetes === undefined || isInRange(running(), kubernetes);
-  const lasts = ({ kubernetes }: AddonVersion): boolean => {
-    if (!inputs.holdsUpgrade || kubernetes === undefined) return true;
-    const [next] = upgradeSteps(running(), lateInput(inputs, 'targetKubernetesVersion'));
-    return next === undefined || isInRange(next, kubernetes);
-  };
-  const sorted = versions.toSorted((a, b) => semver.rcompare(a.version, b.version));
-  const chosen = sorted.find((version) => fits(version) && lasts(version)) ?? sorted.find(fits);
-  if (chosen) return chosen;
-  throw new InputError(describeNoVersion(running(), versions), undefined, { reason: 'NoMatchingVersion' });
-}
-
-export function describeNoVersion(
-  kubernetesVersion: string,
-  versions: readonly Pick<AddonVersion, 'version' | 'kubernetes'>[],
-): string {
-  const offer = versions.map(({ version, kubernetes }) => `${version} is for ${kubernetes}`).join(', ');
-  return `no version in range is for Kubernetes ${kubernetesVersion} (${offer})`;
-}
-
-/** The versions that some cluster can get. A version is left out if a higher one covers its whole Kubernetes range. */
-export function reachableVersions(versions: readonly AddonVersion[]): AddonVersion[] {
-  const shadows = (higher: AddonVersion, { version, kubernetes = '*' }: AddonVersion): boolean =>
-    semver.gt(higher.version, version) && semver.subset(kubernetes, higher.kubernetes ?? '*');
-  return versions.filter((version) => !versions.some((other) => shadows(other, version)));
 }

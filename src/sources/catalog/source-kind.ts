@@ -1,6 +1,6 @@
+import { pickChartOptions, type ChartOptions } from '../../api/chart.js';
 import { CATALOG_KIND } from '../../api/names.js';
 import { isProblem } from '../../api/reasons.js';
-import type { ResourceRef } from '../../api/set.js';
 import { digestOf } from '../../lib/json.js';
 import type { AddonVersion } from '../../manifests/job.js';
 import type { SourceKind } from '../source-kind.js';
@@ -15,7 +15,8 @@ export interface AddonReaders {
 export const addonKind: SourceKind<AddonReaders> = {
   sourceRef: ({ catalog }) => (catalog === undefined ? undefined : { kind: CATALOG_KIND.kind, name: catalog }),
   async fetch(entry, { metadata }, { catalogs }, track) {
-    const { name, version = '', hooks } = entry;
+    const { name, version = '' } = entry;
+    const options = pickChartOptions(entry);
     // The time is read before the catalog, so that a commit which arrives in between only looks older than it is.
     const fetchedAt = await catalogs.fetchedAt?.(metadata.namespace, entry);
     const catalog = await catalogs.read(metadata.namespace, entry, track);
@@ -23,15 +24,21 @@ export const addonKind: SourceKind<AddonReaders> = {
     const versions = versionsInRange(catalog, name, version);
     if (isProblem(versions)) return versions;
     return {
-      versions: versions.map((addon) => withHookPolicy(addon, hooks)),
-      copy: entry.catalog === undefined ? undefined : { asked: digestOf([entry.catalog, version, hooks]), fetchedAt },
+      versions: versions.map((addon) => withChartOptions(addon, options)),
+      copy:
+        entry.catalog === undefined ? undefined : { asked: digestOfAsked(entry.catalog, version, options), fetchedAt },
     };
   },
   commitOf: async ({ catalog: name }, { metadata: { namespace } }, { catalogs }, track) =>
     name && catalogs.commitOf?.({ namespace, name }, track),
 };
 
-/** The entry's `hooks` overrides that of the add-on's chart. */
-function withHookPolicy(addon: AddonVersion, hooks: ResourceRef['hooks']): AddonVersion {
-  return hooks && addon.chart ? { ...addon, chart: { ...addon.chart, hooks } } : addon;
+/** The entry's options override those of the add-on's chart. */
+function withChartOptions(addon: AddonVersion, options: ChartOptions): AddonVersion {
+  return addon.chart ? { ...addon, chart: { ...addon.chart, ...options } } : addon;
+}
+
+/** The digest is stored, and has a place for `hooks` even if that is not set. */
+function digestOfAsked(catalog: string, version: string, { hooks, ...others }: ChartOptions): string {
+  return digestOf([catalog, version, hooks, ...Object.entries(others)]);
 }

@@ -1,7 +1,7 @@
 // Two kinds of first install await an approval: a takeover that would lose a Helm release's values, and an install on
 // another API server than the Cluster had before.
+import type { HeldInstall } from '../../api/approvals.js';
 import type { Binding, ServerIdentity } from '../../api/binding.js';
-import type { HeldInstall } from '../../api/deletion-guard.js';
 import { keyOf } from '../../api/object.js';
 import { newProblem, type Problem } from '../../api/reasons.js';
 import { sameEntry } from '../../api/set.js';

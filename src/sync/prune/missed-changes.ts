@@ -42,7 +42,7 @@ const OFFLINE: RenderRequest['connection'] = {
 };
 
 /** Adds what the binding's status has noted to the inventory. */
-export async function takeOverNotes(engine: Engine, scope: BindingScope, store: InventoryStore): Promise<void> {
+export async function storeNotedProtections(engine: Engine, scope: BindingScope, store: InventoryStore): Promise<void> {
   const { inventory } = store;
   if (!inventory || inventory.released) return;
   const noted = scope.binding?.status?.keep;

@@ -1,7 +1,7 @@
 // Bindings report the prunes and first installs that await an approval. Those with the same cause make a group, which
 // one approval covers.
+import type { PendingApproval } from '../../api/approvals.js';
 import { findCondition } from '../../api/conditions.js';
-import type { PendingApproval } from '../../api/deletion-guard.js';
 import type { Member } from '../../fleet/fleet-index.js';
 import { digestOf } from '../../lib/json.js';
 import { count, listNames } from '../../lib/text.js';

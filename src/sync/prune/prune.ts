@@ -8,7 +8,7 @@
 // 6. `checkPrune`: no other set has yet to take an object over, and the prune has any approval that it needs.
 // 7. `deleteUnneeded`: no workload and no rollback still needs the object.
 //
-// An uninstall joins at the third guard, in `deleteDropped`.
+// An uninstall joins in `deleteDropped`. It has guards 2 to 7, but needs no approval in 6: its own guard has judged it.
 import type { InventoryObject } from '../../api/inventory.js';
 import { isProblem, newProblem } from '../../api/reasons.js';
 import { strategyOf } from '../../api/set.js';

@@ -1,7 +1,9 @@
-// The guards that judge a set's deletions for its whole fleet. The set's controller stores their verdict in
+// The guards that judge a set's deletions, and its risky installs, for its whole fleet.
+// The set's controller stores their verdict in
 // `status.deletions`, and each binding reads it in uninstall-verdict.ts.
+import type { PendingApproval } from '../../api/approvals.js';
 import type { Binding } from '../../api/binding.js';
-import type { DeletionsStatus, PendingApproval } from '../../api/deletion-guard.js';
+import type { DeletionsStatus } from '../../api/deletion-guard.js';
 import { isProblem, type Problem } from '../../api/reasons.js';
 import type { ResourceSet } from '../../api/set.js';
 import type { FleetIndex, Member } from '../../fleet/fleet-index.js';
@@ -28,7 +30,7 @@ interface GuardedFleet {
 }
 
 /** Runs the guards on uninstalls, prunes and installs. */
-export function judgeDeletions(
+export function judgeActions(
   set: ResourceSet,
   { members, leaving, cascading, approved, isRolloutPaused, quietAt }: GuardedFleet,
   now: number,
@@ -69,7 +71,7 @@ export function untilNextJudgement(
   return earliest(...[quietAt, recheckAt, soakedAt].filter((time) => time > now).map((time) => time - now));
 }
 
-interface CascadeFinder extends Pick<FleetIndex, 'bindingsOfSet'> {
+export interface CascadeFinder extends Pick<FleetIndex, 'bindingsOfSet'> {
   /** The CRD or the namespace that is being deleted, and takes one of these objects with it. */
   findCascadingDeletion(objects: readonly (ResourceSet | Binding)[]): Promise<{ name: string } | Problem | undefined>;
 }

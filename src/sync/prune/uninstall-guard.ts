@@ -1,8 +1,9 @@
 // Decides, for each cluster that is to lose a set, whether its uninstall awaits an approval, waits for its wave, or is
 // allowed. The answer goes into the set's `status.deletions`, as the lists `held`, `waiting` and `allowed`. An uninstall
 // is *cleared* once it needs no approval or has one, and from then on it waits at most for its wave.
+import type { PendingApproval } from '../../api/approvals.js';
 import { timestamp } from '../../api/conditions.js';
-import type { DeletionGuard, DeletionsStatus, PendingApproval } from '../../api/deletion-guard.js';
+import type { DeletionGuard, DeletionsStatus } from '../../api/deletion-guard.js';
 import { resolveAmount } from '../../api/fields.js';
 import { describeEntry, entriesOf, type SetSpec } from '../../api/set.js';
 import { digestOf, sameJson } from '../../lib/json.js';

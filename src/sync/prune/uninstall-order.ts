@@ -15,7 +15,7 @@ import type { Wait } from '../../runtime/reconcile.js';
 import type { Engine } from '../engine.js';
 import type { BindingScope } from '../scope.js';
 import type { ClusterTarget } from '../target.js';
-import { effectiveDeletionPolicy } from './uninstall-verdict.js';
+import { requestedDeletionPolicy } from './uninstall-verdict.js';
 
 /** The keys of the sets that must outlast a set on the cluster. */
 type ListNeeds = (dependant: ResourceSet) => string[];
@@ -82,5 +82,5 @@ function isToBeUninstalled(fleet: FleetIndex, view: Required<PairView>): boolean
   const binding = view.bindings.find(hasFinalizer);
   if (!binding || whyPaused({ set, cluster, binding })) return false;
   if (isTearingDown(cluster)) return set.spec.lifecycle?.teardown?.uninstall ?? false;
-  return !isWanted(fleet.pairingOf(view)) && effectiveDeletionPolicy(set, cluster, binding) === 'Delete';
+  return !isWanted(fleet.pairingOf(view)) && requestedDeletionPolicy(set, cluster, binding) === 'Delete';
 }

@@ -64,8 +64,8 @@ export function describeRetainedObjects(inventory: Inventory | undefined): HeldU
   return { objects: `${count(own.length, 'object')}: ${firstFew(names, MAX_NAMED_OBJECTS)}` };
 }
 
-/** What becomes of a set's objects when its binding goes. */
-export function effectiveDeletionPolicy(set: ResourceSet, cluster: Cluster, binding: Binding): 'Orphan' | 'Delete' {
+/** The policy that the set asks for on this cluster. uninstall.ts lists what may still turn Delete into Orphan. */
+export function requestedDeletionPolicy(set: ResourceSet, cluster: Cluster, binding: Binding): 'Orphan' | 'Delete' {
   if (!isOwnedBy(binding, cluster) || leavesObjectsBehind(binding)) return 'Orphan';
   return set.spec.deletionPolicy ?? 'Orphan';
 }

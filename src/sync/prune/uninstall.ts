@@ -2,12 +2,19 @@
 //
 // Outside a teardown, a set's objects are deleted from a cluster only if all of this is so:
 //
-// 1. `decidePairing`: nothing joins the set and the Cluster any more.
-// 2. `checkUninstall`: the uninstall needs no permission, or `guardUninstalls` has given it for this cluster.
-// 3. `effectiveDeletionPolicy`: the policy is Delete. Otherwise the objects are orphaned.
-// 4. `mayUninstall`: the cluster's inventory is that of this installation.
-// 5. `deleteAll`: the source can say which objects it protects, and the sets that need this set have gone first.
-// 6. `deleteDropped`: the object passes the guards of a prune, which prune.ts lists.
+// 1. Nothing joins the set and the Cluster any more: `decidePairing` in fleet/pairing.ts.
+// 2. The uninstall needs no permission, or has it for this cluster: uninstall-verdict.ts reads what uninstall-guard.ts gives.
+// 3. The API server confirms both, the set still exists, and the Cluster is not being deleted: `reconcileDelete` in
+//    controllers/binding/reconciler.ts.
+// 4. Nothing is paused or being moved: controllers/binding/finalizer-states.ts. It also gives up, and leaves the objects,
+//    on a cluster that is unreachable or an uninstall that takes too long.
+// 5. The policy is Delete: `requestedDeletionPolicy` in uninstall-verdict.ts.
+// 6. The set or binding does not go merely because its CRD or namespace does: `chooseUninstall`.
+// 7. The cluster's inventory is that of this installation: `mayUninstall`.
+// 8. The source can say which objects it protects, and the sets that need this set have gone first: `deleteAll`.
+// 9. The object passes the guards of a prune, which prune.ts lists.
+//
+// If 5, 6 or 7 is not so, the objects are orphaned. A teardown with `uninstall` starts at 7: see lifecycle/clean-up.ts.
 import type { Binding } from '../../api/binding.js';
 import type { InventoryObject } from '../../api/inventory.js';
 import { isProblem, type Problem } from '../../api/reasons.js';
@@ -20,9 +27,10 @@ import type { Engine } from '../engine.js';
 import type { BindingScope } from '../scope.js';
 import type { ClusterTarget } from '../target.js';
 import { readCandidates } from './delete.js';
-import { objectsToKeep, takeOverNotes } from './missed-changes.js';
+import { objectsToKeep, storeNotedProtections } from './missed-changes.js';
 import type { PruneWait } from './plan.js';
 import { deleteDropped } from './prune.js';
+import type { CascadeFinder } from './set-guards.js';
 import { waitForDependants } from './uninstall-order.js';
 
 export type UninstallOptions =
@@ -75,6 +83,20 @@ function deleteOrOrphan(
   return deleteAll(engine, scope, target, options);
 }
 
+/** A set or a binding that goes only because its CRD or its namespace is being deleted leaves its add-ons in place. */
+export async function chooseUninstall(
+  fleet: CascadeFinder,
+  scope: BindingScope & { binding: Binding },
+  target: ClusterTarget,
+  { deletes, isOverdue }: { deletes: boolean; isOverdue: boolean },
+): Promise<UninstallOptions | Problem> {
+  if (!deletes || !mayUninstall(target, scope)) return { policy: 'Orphan' };
+  const cascade = await fleet.findCascadingDeletion([scope.set, scope.binding]);
+  if (!cascade) return { policy: 'Delete', isOverdue };
+  if (isProblem(cascade)) return cascade;
+  return { policy: 'Orphan', why: `, since ${cascade.name} is being deleted` };
+}
+
 /** An inventory that is orphaned, or dates from before the set was last bound, gives no right to delete. */
 export function mayUninstall({ store: { inventory } }: ClusterTarget, { installation }: BindingScope): boolean {
   return inventory !== undefined && !inventory.released && inventory.installation === installation;
@@ -112,7 +134,7 @@ async function findObjectsToKeep(
   target: ClusterTarget,
 ): Promise<string[] | Problem> {
   const { store } = target;
-  await takeOverNotes(engine, scope, store);
+  await storeNotedProtections(engine, scope, store);
   return objectsToKeep(engine, { ...scope, live: target }, store.inventory?.keep?.objects, 'thorough');
 }
 

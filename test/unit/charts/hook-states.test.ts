@@ -35,6 +35,12 @@ test.for([
     'beingDeleted',
   ],
   ['is left, and marked to stay', JOB, live(JOB, EARLIER_RUN, { annotations: { [PRUNE]: 'disabled' } }), 'blocked'],
+  [
+    "is left, and has Flux's label",
+    JOB,
+    live(JOB, EARLIER_RUN, { metadata: { labels: { [Annotation.fluxPrune]: 'disabled' } } }),
+    'blocked',
+  ],
   ['is a Job with the name of an ordinary one', JOB, live(JOB, undefined), 'blocked'],
   ['is a Job whose policy keeps the earlier one', { ...JOB, keepsEarlier: true }, live(JOB, EARLIER_RUN), 'leftOver'],
   ['is no Job, and exists', SETTINGS, live(SETTINGS, {}), 'succeeded'],

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import {
-  chooseRenderAsBefore,
+  chooseLegacyRender,
   chooseTakeoverOrInstall,
   chooseUpgrade,
   findOwnHistory,
@@ -65,7 +65,7 @@ describe('the run of Helm', () => {
   const install = { state: 'Install', revision: 1 };
   const upgrade = (revision) => ({ state: 'Upgrade', revision });
   const takeover = (lostValues) => ({ state: 'TakeoverFromHelm', revision: 5, lostValues });
-  const asBefore = (expected) => ({ state: 'AsBeforeStoredRenders', revision: 1, expected });
+  const asBefore = (expected) => ({ state: 'LegacyRender', revision: 1, expected });
 
   test.for([
     ['nobody has', [], {}, install],
@@ -85,7 +85,7 @@ describe('the run of Helm', () => {
     ['has a stored render in one of two sets', [unstored, installing], {}, upgrade(2)],
   ])('for a release that %s', ([, releases, facts, expected]: any) => {
     const choice =
-      chooseRenderAsBefore(releases, facts.hasChanged ?? false) ??
+      chooseLegacyRender(releases, facts.hasChanged ?? false) ??
       chooseUpgrade(releases) ??
       chooseTakeoverOrInstall(releases, facts.byHelm, '{"replicas":2}');
     expect(choice).toEqual(expected);

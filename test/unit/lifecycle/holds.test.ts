@@ -4,7 +4,7 @@ import { upgradeSteps, versionsOfControlPlane } from '../../../src/api/kubernete
 import { buildHoldKeys, holdKindOf, skipsHolds, skipsUpgradeTo } from '../../../src/api/lifecycle.js';
 import { hasRuntimeSdk, isUpgradePending, protectedCondition, teardownDeadline } from '../../../src/lifecycle/holds.js';
 import { describeGap } from '../../../src/lifecycle/version-gaps.js';
-import { chooseVersion } from '../../../src/sources/catalog/format.js';
+import { chooseVersion } from '../../../src/sources/catalog/versions.js';
 
 const cluster = (annotations = {}, version = 'v1.35.0'): any => ({
   metadata: { annotations },

@@ -7,7 +7,7 @@ import { RevisionReader } from '../../../src/revisions/revision.js';
 import { nextDeadline } from '../../../src/rollout/progress.js';
 import { ROLLOUT_SECRET } from '../../../src/rollout/store.js';
 import { resumeRollout, trimHistory, undoRollout } from '../../../src/rollout/transitions.js';
-import { reachableVersions } from '../../../src/sources/catalog/format.js';
+import { reachableVersions } from '../../../src/sources/catalog/versions.js';
 import { DataObjects } from '../../../src/sources/data/data-objects.js';
 import { CATALOG } from '../../support/addons.js';
 import { seeded, seeds } from '../../support/random.js';

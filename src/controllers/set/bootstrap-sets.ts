@@ -10,10 +10,10 @@ import { WorkQueue } from '../../runtime/work-queue.js';
 import type { ManagerParts } from '../context.js';
 
 /**
- * Makes the sets that the Helm chart's values ask for, and deletes none. Helm cannot make an object along with its CRD,
+ * Makes the sets that the values of Outfitter's own Helm chart ask for, and deletes none. Helm cannot make an object along with its CRD,
  * and Helm 3 drops the first change to an object that a hook has made.
  */
-export class ChartSets {
+export class BootstrapSets {
   readonly queue: WorkQueue<NamespacedName>;
 
   /** `source` is a ConfigMap. Each key is a set's name, and its value is the set's spec as JSON. */

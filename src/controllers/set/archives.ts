@@ -23,7 +23,9 @@ import { concernsSources, shouldFetchSources } from './refetches.js';
 const CONCURRENCY = 8;
 const MAX_RETRY_MS = 60_000;
 
-type SetChartsOptions = ManagerParts<'fleet' | 'charts' | 'storedCharts' | 'events' | 'dependencies' | 'clock' | 'log'>;
+type SetArchivesOptions = ManagerParts<
+  'fleet' | 'charts' | 'storedCharts' | 'events' | 'dependencies' | 'clock' | 'log'
+>;
 
 type RefreshedChart =
   /** `dueAt` is when to ask the repository again. */
@@ -32,12 +34,12 @@ type RefreshedChart =
   | { outcome: 'failed'; archive: EntryArchive | undefined };
 
 /** Stores the archives of each set's HelmChart entries, and looks for new versions in their ranges. */
-export class SetCharts {
+export class SetArchives {
   readonly queue: WorkQueue<NamespacedName>;
   /** By the set's UID and the entry: when its repository last answered, and the failure that was last reported. */
   private readonly checks = new LRUCache<string, { at: number; failure?: string }>(upTo(100_000));
 
-  constructor(private readonly options: SetChartsOptions) {
+  constructor(private readonly options: SetArchivesOptions) {
     const { fleet, dependencies, log } = options;
     const reconcile = this.reconcile.bind(this);
     this.queue = new WorkQueue({ name: 'archive', keyOf, reconcile, concurrency: CONCURRENCY, dependencies, log });
