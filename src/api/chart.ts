@@ -36,7 +36,7 @@ const hookPolicy = z.enum(['Run', 'Skip']);
 
 /**
  * How a chart is rendered and installed. A set's entry and an add-on's chart both have these fields, and they reach
- * `charts` as a whole. An option must have no default here, or it would change every revision's digest.
+ * `charts` as a whole, in a `ChartRequest`. An option must have no default here, or it would change every revision's digest.
  */
 export const chartOptions = z.object({
   hooks: hookPolicy

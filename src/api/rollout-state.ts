@@ -95,7 +95,7 @@ export const rolloutState = z.object({
 });
 
 export type RolloutState = z.infer<typeof rolloutState>;
-export type HistoryEntry = z.infer<typeof historyEntry>;
+export type RevisionRecord = z.infer<typeof historyEntry>;
 export type Turn = z.infer<typeof turn>;
 
 /** Whether the target is the last good revision, which every cluster gets without waiting for a turn. */

@@ -384,8 +384,9 @@ function onlyForCharts(option: keyof ChartOptions): [string, field.ValidationRul
 }
 
 // Every field of a set's spec that is in neither of the next two lists is part of its revision, and so goes through the waves.
+// `deletionPolicy` is part of it too, but an uninstall goes by the set as it is now.
 
-/** The fields that say which clusters get the set, and when. They are read from the set as it is now. */
+/** The fields that say which clusters get the set, and when. Read them from the set as it is now, never from `setAsAssigned`. */
 export const TARGETING_FIELDS = [
   'clusterSelector',
   'namespaceSelector',

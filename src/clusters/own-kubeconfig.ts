@@ -96,7 +96,9 @@ async function loadFile(file: string, onInvalidEntry: 'throw' | 'filter'): Promi
   const config = new KubeConfig();
   try {
     // The library alone would not read UTF-16, which PowerShell writes.
-    config.loadFromString(decodeText(await readFile(file)), { onInvalidEntry });
+    const text = decodeText(await readFile(file));
+    // As for kubectl, an empty file has no entries.
+    if (text.trim() !== '') config.loadFromString(text, { onInvalidEntry });
     config.makePathsAbsolute(dirname(file));
     return config;
   } catch (error) {

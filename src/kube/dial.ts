@@ -2,7 +2,7 @@
 import { isIP } from 'node:net';
 import { checkServerIdentity, connect, type ConnectionOptions, type TLSSocket } from 'node:tls';
 import { bareHost } from '../runtime/proxy.js';
-import { TlsError, TransportError, transportError } from './errors.js';
+import { TlsError, transportError, TransportError } from './errors.js';
 import type { Tunnel } from './tunnel.js';
 
 export type TlsOptions = Pick<

@@ -10,7 +10,7 @@ import {
   type ResponseSink,
 } from './channel.js';
 import { dial, type TlsOptions } from './dial.js';
-import { ReplyError, TransportError, transportError } from './errors.js';
+import { ReplyError, transportError, TransportError } from './errors.js';
 import type { Tunnels } from './tunnel.js';
 
 export interface TransportOptions {

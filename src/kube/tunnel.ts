@@ -3,7 +3,7 @@ import { request as httpsRequest } from 'node:https';
 import { isIP, type Socket } from 'node:net';
 import { createSecureContext, rootCertificates, type SecureContext } from 'node:tls';
 import { bareHost, proxyAuthorization, ProxySettingError, ProxySettings } from '../runtime/proxy.js';
-import { TransportError, transportError } from './errors.js';
+import { transportError, TransportError } from './errors.js';
 
 /** The way to one API server through a proxy. */
 export interface Tunnel {

@@ -15,7 +15,7 @@ import { parseJson, stringAt } from '../lib/json.js';
 import { count, firstFew, listNames } from '../lib/text.js';
 import type { Wait } from '../runtime/reconcile.js';
 import type { Engine } from '../sync/engine.js';
-import { mayUninstall, uninstall } from '../sync/prune/uninstall.js';
+import { ownsInventory, uninstall } from '../sync/prune/uninstall.js';
 import type { BindingScope } from '../sync/scope.js';
 import type { ClusterTarget } from '../sync/target.js';
 import { inParallel } from '../workload/context.js';
@@ -59,7 +59,7 @@ export async function cleanUpCluster(
   target: ClusterTarget,
   { deleteLoadBalancers = false, uninstall: asksToUninstall = false }: Teardown,
 ): Promise<TeardownProgress> {
-  const uninstalls = asksToUninstall && mayUninstall(target, scope);
+  const uninstalls = asksToUninstall && ownsInventory(target, scope);
   const hasUninstallBegun = target.store.inventory?.entries.length === 0;
   const servicesWait = await removeLoadBalancers(engine, scope, target, deleteLoadBalancers);
   // Any set's uninstall waits for the Services, but only the set that deletes them is unfinished while they are there.
@@ -69,7 +69,7 @@ export async function cleanUpCluster(
 
   const volumes = await findVolumeOwners(target);
   const result = await uninstall(engine, scope, target, { policy: 'Delete', volumes });
-  if (result.outcome === 'queued' || result.outcome === 'blocked')
+  if (result.outcome === 'queued' || result.outcome === 'sourceUnreadable')
     return { left: result.wait, isLeaving: hasUninstallBegun };
   return { left: result.outcome === 'deleting' ? result.wait : servicesLeft, isLeaving: true };
 }

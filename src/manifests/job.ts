@@ -1,5 +1,5 @@
 // The input and the output of a render. All of it is plain data, since it is sent between threads.
-import type { ChartOptions, ChartRef } from '../api/chart.js';
+import { pickChartOptions, type ChartOptions, type ChartRef } from '../api/chart.js';
 import type { Patch } from '../api/fields.js';
 import type { CustomCheck } from '../api/health-checks.js';
 import type { Hook, StoredRender } from '../api/inventory.js';
@@ -232,9 +232,14 @@ export function apisDefinedBy(objects: readonly Pick<RenderedObject, 'defines'>[
   return [...apis];
 }
 
-/** A digest of what Helm is given. It is part of stored hashes, so it must not change. */
-export function chartInputDigest(chartDigest: string, { release, namespace, values }: ChartRequest): string {
-  return digestOf([chartDigest, release, namespace, values]);
+/**
+ * A digest of what a render is made from. It is part of stored hashes, so it must not change for an existing request.
+ * The option `hooks` only filters the output. Any other option counts, so that a change of it gives a new render.
+ */
+export function chartInputDigest(chartDigest: string, request: ChartRequest): string {
+  const { release, namespace, values } = request;
+  const options = Object.entries(pickChartOptions(request)).filter(([name]) => name !== 'hooks');
+  return digestOf([chartDigest, release, namespace, values, ...options]);
 }
 
 /** A job with no values and no patches. */

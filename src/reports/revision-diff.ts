@@ -3,7 +3,7 @@
 import { structuredPatch } from 'diff';
 import semver from 'semver';
 import { isProblem } from '../api/reasons.js';
-import type { HistoryEntry, RolloutState } from '../api/rollout-state.js';
+import type { RevisionRecord, RolloutState } from '../api/rollout-state.js';
 import {
   describeEntry,
   describeValuesSource,
@@ -94,7 +94,7 @@ function pickRevisions(
   setName: string,
   state: RolloutState,
   wanted: { from?: string; to?: string },
-): { from: HistoryEntry; to: HistoryEntry } {
+): { from: RevisionRecord; to: RevisionRecord } {
   const { history } = state;
   const positionOf = (numberOrId: string): number => {
     const index = history.findIndex(({ revision }) => revision === findRevision(state, numberOrId));

@@ -37,7 +37,7 @@ export type ClusterPhase =
   | ReportedPhase
   /** The cluster has been Failing for its whole grace period, and counts toward `maxFailures`. */
   | 'Failed'
-  /** `rollout resume` was run while the cluster was Failing. It neither counts as Failed nor delays its wave. */
+  /** `rollout resume` was run while the cluster was Failing. It does not count as Failed, and no wave waits for it. */
   | 'Excused';
 
 /** What a cluster's binding and its turn say. */

@@ -21,7 +21,7 @@ import { recheckAt } from './windows.js';
 export type WaveState =
   /** A cluster of this wave or of an earlier one still waits for its turn, or is failing. */
   | { state: 'Admitting'; reached: Member[] }
-  /** The wave has a selector and no cluster, or all of its clusters are skipped, so nothing has tried the revision. */
+  /** No cluster of the wave is Healthy or Updating, so nothing vouches for the revision. `resumeRollout` can skip it. */
   | { state: 'NoClusterToTry' }
   /** A cluster has yet to stay healthy for the wave's `soak`. */
   | { state: 'Soaking' }

@@ -1,7 +1,7 @@
 // A rollout's Secret can be deleted, or put back from a backup. Each cluster stores where the rollout stood, takes no
 // order from a state that is behind that, and reports it. The state is then rebuilt from those reports.
 import { timestamp } from '../api/conditions.js';
-import type { HistoryEntry, RolloutState } from '../api/rollout-state.js';
+import type { RevisionRecord, RolloutState } from '../api/rollout-state.js';
 import type { RolloutPosition } from '../api/rollout.js';
 import { checkNotOlder, newestMarks } from '../api/source-marks.js';
 import { startAttempt, withTicketsFrom } from './transitions.js';
@@ -78,14 +78,14 @@ function recoverLastGood(
 
 /** The history with these revisions at its end. */
 function withEntries(
-  history: readonly HistoryEntry[],
+  history: readonly RevisionRecord[],
   revisions: (string | undefined)[],
   lastGood: string | undefined,
   now: number,
-): HistoryEntry[] {
+): RevisionRecord[] {
   const last = [...new Set(revisions)].filter((revision) => revision !== undefined);
   const next = (history.at(-1)?.number ?? 0) + 1;
-  const entries = last.map((revision, index): HistoryEntry => {
+  const entries = last.map((revision, index): RevisionRecord => {
     const known = history.find((entry) => entry.revision === revision);
     const entry = { revision, time: timestamp(new Date(now)), changes: [], ...known, number: next + index };
     return revision === lastGood ? { ...entry, result: 'Good' } : entry;

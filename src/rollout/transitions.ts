@@ -5,7 +5,7 @@ import {
   isFullyPromoted,
   isInitialInstall,
   ROLLOUT_FORMAT,
-  type HistoryEntry,
+  type RevisionRecord,
   type RolloutState,
   type Turn,
 } from '../api/rollout-state.js';
@@ -146,7 +146,7 @@ export function findRevision({ history }: RolloutState, idOrNumber: string): str
 }
 
 /** The latest entries of the history, and any older revision that is still running or pinned. */
-export function trimHistory(state: RolloutState, pinned: readonly string[]): HistoryEntry[] {
+export function trimHistory(state: RolloutState, pinned: readonly string[]): RevisionRecord[] {
   const inUse = new Set([state.observed, state.target, state.lastGood, ...Object.values(state.laggards), ...pinned]);
   return state.history.filter(
     ({ revision }, index, all) => inUse.has(revision) || index >= all.length - HISTORY_LENGTH,
@@ -159,8 +159,8 @@ export function notInHistory(revision: string): Problem {
 }
 
 /** Starts from the first wave with a new target. An unfinished attempt goes into the history as `interrupted`. */
-export function startAttempt(state: RolloutState, target: string, interrupted: HistoryEntry['result']): RolloutState {
-  const history = state.history.map((entry): HistoryEntry => {
+export function startAttempt(state: RolloutState, target: string, interrupted: RevisionRecord['result']): RolloutState {
+  const history = state.history.map((entry): RevisionRecord => {
     if (entry.revision === target) return { ...entry, result: target === state.lastGood ? 'Good' : undefined };
     return { ...entry, result: entry.result ?? interrupted };
   });
@@ -169,7 +169,7 @@ export function startAttempt(state: RolloutState, target: string, interrupted: H
   return { ...state, ...cleared, target, history, tickets: { first, last: first } };
 }
 
-function withTargetResult({ history, target }: RolloutState, result: HistoryEntry['result']): HistoryEntry[] {
+function withTargetResult({ history, target }: RolloutState, result: RevisionRecord['result']): RevisionRecord[] {
   return history.map((entry) => (entry.revision === target ? { ...entry, result } : entry));
 }
 

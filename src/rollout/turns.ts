@@ -98,6 +98,7 @@ function findRelapseStart(
   const start = relapsedAt && Math.max(relapsedAt, activeSince);
   if (isHealthy || !healthySince) return start;
   // Healthy time does not count, and makes up for as much unhealthy time. So nodes that join never add up to a failure.
+  // The start moves by twice the healthy time: once so that it does not count, and once as that credit.
   const healthyMs = now - healthySince;
   return Math.min((start ?? now) + 2 * healthyMs, now);
 }

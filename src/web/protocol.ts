@@ -1,7 +1,7 @@
 // What the server sends to the page. The page imports only types from here, so it bundles none of the server's code.
 import type { Condition } from '../api/fields.js';
 import type { HistoryChange } from '../api/history.js';
-import type { HistoryEntry } from '../api/rollout-state.js';
+import type { RevisionRecord } from '../api/rollout-state.js';
 import type { RolloutSpec } from '../api/rollout.js';
 import type { ProblemGroup } from '../reports/causes.js';
 import type { FleetReport, Installation, SetSummary } from '../reports/fleet-report.js';
@@ -93,7 +93,7 @@ export interface RevisionHistory {
   current: string;
   lastGood?: string;
   /** The stored revisions, oldest first. */
-  history: HistoryEntry[];
+  history: RevisionRecord[];
 }
 
 /**

@@ -16,13 +16,13 @@ const PURE = [
   /^charts\/(release\/(releases|render-choice|renewal)|hooks\/states)\./,
   /^workload\/refusals\./,
   /^sync\/(apply\/(plan|ownership|ignored-fields)|drift\/backoff|gates\/dependency-cycle)\./,
-  /^sync\/prune\/(decide|filters|plan|departures|pending-actions|uninstall-guard|uninstall-verdict)\./,
+  /^sync\/prune\/(decide|filters|finalizer-states|plan|departures|pending-actions|uninstall-guard|uninstall-verdict)\./,
   /^health\/(?!cel\/)/,
   /^rollout\/(?!store|revision-store|assignments)/,
   /^fleet\/(?!fleet-index)/,
   /^lifecycle\/(holds|upgrade-states|teardown-states|hold-conditions)\./,
   /^history\/entries\./,
-  /^controllers\/(binding\/(status|events|finalizer-states)|set\/status)\./,
+  /^controllers\/(binding\/(status|events)|set\/status)\./,
 ];
 
 const EFFECTS =

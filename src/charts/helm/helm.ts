@@ -3,8 +3,9 @@
 // - Two with every answer, since a field that differs between them is generated. For the `crds` folders one is enough.
 // - If a lookup found something, one in which none does, to see which output is secret. It may have questions of its own,
 //   and is tried as an install if it fails as an upgrade.
-// Runs are cached by their input. A further cluster with the same input costs no run, unless the chart generates values
-// or a lookup finds something: then the cluster has runs of its own.
+// Runs are cached by their input, which includes the exact Kubernetes version and the release's revision. A further cluster
+// with the same input repeats only the questions, and those only after a minute. If the chart generates values or a lookup
+// finds something, each cluster has runs of its own.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isProblem, newProblem, type Problem } from '../../api/reasons.js';
 import { LoadingCache, type Retention } from '../../lib/cache.js';

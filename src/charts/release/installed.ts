@@ -73,7 +73,10 @@ export function hasSameInput({ source, chart, input }: StoredRender, request: Ch
   );
 }
 
-/** Whether a new render would bring nothing new: the chart, its values and what it read of the cluster are the same. */
+/**
+ * Whether the chart and its values are the same, and so are the Kubernetes version and the APIs that it read. As under
+ * Helm, a change to what the chart looked up gives no new render.
+ */
 export async function isCurrentRender(
   render: StoredRender,
   request: ChartRequest,

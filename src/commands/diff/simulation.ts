@@ -70,7 +70,7 @@ export async function advanceSimulation(engine: Engine, simulation: Simulation):
   const policy = requestedDeletionPolicy(set, cluster, binding);
   const result = await uninstall(engine, { ...scope, binding }, target, { policy });
   simulation.pruneWait = result.outcome === 'deleting' ? result.wait : undefined;
-  simulation.applied = result.outcome === 'blocked' ? { problem: result.wait, failures: [] } : undefined;
+  simulation.applied = result.outcome === 'sourceUnreadable' ? { problem: result.wait, failures: [] } : undefined;
 }
 
 export async function describeSimulation(

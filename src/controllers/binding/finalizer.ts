@@ -4,9 +4,6 @@ import { isProblem, newProblem } from '../../api/reasons.js';
 import { pairKey, type Pair } from '../../fleet/fleet-index.js';
 import { describeMissingInventory } from '../../inventory/contention.js';
 import { ConflictError, type ReconcileResult } from '../../runtime/reconcile.js';
-import { chooseUninstall, uninstall, type UninstallResult } from '../../sync/prune/uninstall.js';
-import type { ClusterTarget } from '../../sync/target.js';
-import { describeChanges, gaveUpEvent, uninstallEvent } from './events.js';
 import {
   decideAfterAttempt,
   decideBeforeAttempt,
@@ -17,7 +14,10 @@ import {
   type FinalizerState,
   type FinalizerTimers,
   type RemovalAttempt,
-} from './finalizer-states.js';
+} from '../../sync/prune/finalizer-states.js';
+import { chooseUninstall, uninstall, type UninstallResult } from '../../sync/prune/uninstall.js';
+import type { ClusterTarget } from '../../sync/target.js';
+import { describeChanges, gaveUpEvent, uninstallEvent } from './events.js';
 import {
   connectedRun,
   noteLeaving,
@@ -151,7 +151,7 @@ export class BindingFinalizer {
 
 function toRemovalAttempt(result: UninstallResult): RemovalAttempt {
   if (result.outcome === 'queued') return { outcome: 'queued', wait: result.wait };
-  if (result.outcome !== 'blocked' && result.outcome !== 'deleting') return { outcome: 'removed' };
+  if (result.outcome !== 'sourceUnreadable' && result.outcome !== 'deleting') return { outcome: 'removed' };
   const { message, requeueAfter } = result.wait;
   return { outcome: 'unfinished', wait: { ...newProblem('Uninstalling', message), requeueAfter } };
 }

@@ -159,7 +159,7 @@ function checkMaxClusters(input: GuardInput, guarded: Departure[], recent: Recen
   if (leaving > limit) return describeLimit(spec, recentCount);
 
   // Without the status, these may be the rest of a change that awaited approval, or follow others that have just left.
-  // A share of 100% would allow that too.
+  // With a limit of 100% no number is too many, so a lost status needs no approval.
   const isStatusLost = before?.selectors === undefined;
   if (isStatusLost && max !== '100%') return "The set's status was lost, so it is not known how many others have left";
   return undefined;

@@ -4,17 +4,19 @@
 //
 // 1. Nothing joins the set and the Cluster any more: `decidePairing` in fleet/pairing.ts.
 // 2. The uninstall needs no permission, or has it for this cluster: uninstall-verdict.ts reads what uninstall-guard.ts gives.
-// 3. The API server confirms both, the set still exists, and the Cluster is not being deleted: `reconcileDelete` in
-//    controllers/binding/reconciler.ts.
-// 4. Nothing is paused or being moved: controllers/binding/finalizer-states.ts. It also gives up, and leaves the objects,
-//    on a cluster that is unreachable or an uninstall that takes too long.
+// 3. The API server confirms both: `reconcileDelete` in controllers/binding/reconciler.ts.
+// 4. The set still exists, the Cluster is not being deleted, and nothing is paused or being moved: finalizer-states.ts.
 // 5. The policy is Delete: `requestedDeletionPolicy` in uninstall-verdict.ts.
 // 6. The set or binding does not go merely because its CRD or namespace does: `chooseUninstall`.
-// 7. The cluster's inventory is that of this installation: `mayUninstall`.
+// 7. The cluster's inventory is that of this installation: `ownsInventory`.
 // 8. The source can say which objects it protects, and the sets that need this set have gone first: `deleteAll`.
 // 9. The object passes the guards of a prune, which prune.ts lists.
 //
-// If 5, 6 or 7 is not so, the objects are orphaned. A teardown with `uninstall` starts at 7: see lifecycle/clean-up.ts.
+// The uninstall waits for 1 to 3, and a cluster that is deselected during a pause waits for its end. Otherwise, without 4
+// the binding goes and nothing is touched, for good. Without 5, 6 or 7 the objects are orphaned. It waits for 8 and 9, but
+// finalizer-states.ts gives up and leaves the objects if that takes too long or the cluster is unreachable.
+//
+// A teardown with `uninstall` starts at 7: see lifecycle/clean-up.ts.
 import type { Binding } from '../../api/binding.js';
 import type { InventoryObject } from '../../api/inventory.js';
 import { isProblem, type Problem } from '../../api/reasons.js';
@@ -51,8 +53,8 @@ type UninstallOutcome =
   | { outcome: 'orphaned'; why: string }
   /** The objects that nothing protects are gone, and so is the inventory. */
   | { outcome: 'deleted' }
-  /** Nothing has been deleted. `queued` waits for another set's uninstall, and `blocked` for the set's source. */
-  | { outcome: 'queued' | 'blocked'; wait: Wait }
+  /** Nothing has been deleted. `queued` waits for another set's uninstall, and `sourceUnreadable` for the set's source. */
+  | { outcome: 'queued' | 'sourceUnreadable'; wait: Wait }
   /** The objects are marked as dropped, and some of them are still there. */
   | { outcome: 'deleting'; wait: PruneWait }
   /** The time ran out, so the objects in `left` have been orphaned and the inventory is gone. */
@@ -79,7 +81,7 @@ function deleteOrOrphan(
   options: UninstallOptions,
 ): Promise<UninstallOutcome> {
   if (options.policy === 'Orphan') return orphanAll(target, options.why);
-  if (!mayUninstall(target, scope)) return orphanAll(target);
+  if (!ownsInventory(target, scope)) return orphanAll(target);
   return deleteAll(engine, scope, target, options);
 }
 
@@ -90,7 +92,7 @@ export async function chooseUninstall(
   target: ClusterTarget,
   { deletes, isOverdue }: { deletes: boolean; isOverdue: boolean },
 ): Promise<UninstallOptions | Problem> {
-  if (!deletes || !mayUninstall(target, scope)) return { policy: 'Orphan' };
+  if (!deletes || !ownsInventory(target, scope)) return { policy: 'Orphan' };
   const cascade = await fleet.findCascadingDeletion([scope.set, scope.binding]);
   if (!cascade) return { policy: 'Delete', isOverdue };
   if (isProblem(cascade)) return cascade;
@@ -98,7 +100,7 @@ export async function chooseUninstall(
 }
 
 /** An inventory that is orphaned, or dates from before the set was last bound, gives no right to delete. */
-export function mayUninstall({ store: { inventory } }: ClusterTarget, { installation }: BindingScope): boolean {
+export function ownsInventory({ store: { inventory } }: ClusterTarget, { installation }: BindingScope): boolean {
   return inventory !== undefined && !inventory.released && inventory.installation === installation;
 }
 
@@ -112,7 +114,7 @@ async function deleteAll(
   const keep = await findObjectsToKeep(engine, scope, target);
   if (isProblem(keep)) {
     const message = `Nothing is deleted while the source, which may annotate objects prune: disabled, has a fault. ${keep.message}`;
-    return isOverdue ? orphanAll(target, `. ${message}`) : { outcome: 'blocked', wait: { ...keep, message } };
+    return isOverdue ? orphanAll(target, `. ${message}`) : { outcome: 'sourceUnreadable', wait: { ...keep, message } };
   }
 
   // The order only delays an uninstall, and a dry run shows where it ends.

@@ -1,4 +1,5 @@
 import type { VNode } from 'preact';
+import { REASON_LABELS } from '../../history/labels.js';
 import type { FleetChange, FleetHistory } from '../protocol.js';
 import type { Fleet } from './live.js';
 import { ClusterLinks, count, Pending, Section, SetLink, Status, Table, Time, type PageProps } from './parts.js';
@@ -14,16 +15,6 @@ interface HistoryProps {
 
 const PERIODS = { '12h': '12 hours', '24h': '24 hours', '168h': '7 days', '': 'All kept' };
 const REFRESH_MS = 1500;
-
-const REASONS: Record<FleetChange['reason'], string> = {
-  Install: 'Installed',
-  NewRevision: 'New revision',
-  Rollback: 'Rolled back',
-  KubernetesUpgrade: 'Kubernetes upgrade',
-  ClusterInputs: "Cluster's inputs changed",
-  DriftRepair: 'Drift repaired',
-  Prune: 'Pruned',
-};
 
 export function HistoryPage({ fleet, params: { since } }: PageProps): VNode {
   return (
@@ -86,7 +77,7 @@ function Changes({ fleet, ...scope }: HistoryProps): VNode {
               </td>
             )}
             <td class="text">
-              <b>{REASONS[change.reason] ?? change.reason}</b> {change.count && `${change.count} times `}
+              <b>{REASON_LABELS[change.reason] ?? change.reason}</b> {change.count && `${change.count} times `}
               {change.incomplete && <Status tone="waiting">not applied in full</Status>}
               <div class="muted">{change.message}</div>
             </td>

@@ -74,3 +74,9 @@ test("each read of a service account's credentials sees its latest token and CA"
     expect([String(tls.ca), tls.rejectUnauthorized, authorization]).toEqual([version, true, `Bearer ${version}`]);
   }
 });
+
+test('an empty file adds nothing to a list of kubeconfigs, and alone has no context', async () => {
+  const empty = write('empty', '');
+  expect((await loadKubeconfigs([empty, write('config', kubeconfig())], undefined)).server).toContain('api.invalid');
+  await expect(loadKubeconfigs([empty], undefined)).rejects.toThrow('has no current context');
+});

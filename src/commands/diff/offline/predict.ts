@@ -117,7 +117,7 @@ class OfflineRun {
     const result = await uninstall(dryRunEngine(side.workspace), this.scopeFor(side), await this.targetFor(side), {
       policy,
     });
-    if (result.outcome === 'blocked') return { problem: result.wait };
+    if (result.outcome === 'sourceUnreadable') return { problem: result.wait };
     return { pruneWait: result.outcome === 'deleting' ? result.wait : undefined };
   }
 

@@ -8,7 +8,7 @@ import type { ResourceSet } from '../../api/set.js';
 import { whyPaused } from '../../fleet/pauses.js';
 import type { Wait } from '../../runtime/reconcile.js';
 import type { Timings } from '../../runtime/timings.js';
-import { requestedDeletionPolicy } from '../../sync/prune/uninstall-verdict.js';
+import { requestedDeletionPolicy } from './uninstall-verdict.js';
 
 /** What an attempt to uninstall or orphan the add-ons came to. */
 export type RemovalAttempt =

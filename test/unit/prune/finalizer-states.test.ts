@@ -8,7 +8,7 @@ import {
   startTimers,
   timersAfterAttempt,
   viewForFinalizer,
-} from '../../../src/controllers/binding/finalizer-states.js';
+} from '../../../src/sync/prune/finalizer-states.js';
 
 const LIMITS = {
   pruneGraceMs: 3000,
