@@ -14,6 +14,12 @@ const CACHES = 'what its watches and discovery hold';
 /** A cluster that sends more than this is paced. */
 const UNPACED_BYTES_PER_SECOND = 2 * MIB;
 
+/** A cluster whose reads take less than this is not aborted to spare a larger read. */
+const SMALL_READS_BYTES = 4 * MIB;
+
+/** A read that has not grown for this long has stalled. */
+const STALLED_MS = 2000;
+
 /** Paced replies are read for about this long between two pauses. */
 const SLICE_MS = 4;
 
@@ -44,9 +50,20 @@ export class FleetBudget {
     const max = this.limits.maxFleetMemoryMib * MIB;
     // A cache cannot be dropped and read again as a reply can, so caches may take only half.
     while (this.cached > max / 2) greatest(this.clusters, ({ cached }) => cached)?.exceed(CACHES, 'maxFleetMemoryMib');
-    while (this.reserved + this.cached > max) {
-      greatest(this.clusters, (cluster) => cluster.byteMilliseconds())?.abortRead(0, 'maxFleetMemoryMib');
-    }
+    while (this.reserved + this.cached > max) this.chooseClusterToAbort()?.abortRead(0, 'maxFleetMemoryMib');
+  }
+
+  /**
+   * The cluster that has reserved the most for the longest, and sooner one that has been aborted before. The one with the
+   * largest read that still grows is spared, so that each large read in turn ends or reaches its own cluster's limit.
+   */
+  private chooseClusterToAbort(): ClusterBudget | undefined {
+    const spared = greatest(this.clusters, (cluster) => cluster.largestGrowingRead());
+    const others = [...this.clusters].filter((cluster) => cluster !== spared && cluster.reserved > SMALL_READS_BYTES);
+    return greatest(
+      others.length > 0 ? others : this.clusters,
+      (cluster) => cluster.byteMilliseconds() * (1 + cluster.aborts),
+    );
   }
 
   /** How long a paced reply must pause after `workMs` of reading, so that all of them take half of the thread at most. */
@@ -64,8 +81,10 @@ export class ClusterBudget {
   exceeded: ReplyError | undefined;
   reserved = 0;
   cached = 0;
+  /** How many of this connection's reads have been aborted to free memory. */
+  aborts = 0;
   readonly limits: Limits;
-  private readonly reads = new Map<AbortableRead, { bytes: number; since: number }>();
+  private readonly reads = new Map<AbortableRead, { bytes: number; since: number; changedAt: number }>();
   private readonly traffic: LeakyBucket;
   private readonly watchTraffic: LeakyBucket;
   private isClosed = false;
@@ -100,7 +119,8 @@ export class ClusterBudget {
     const before = this.reads.get(read);
     const growth = bytes - (before?.bytes ?? 0);
     if (growth === 0) return;
-    if (bytes > 0) this.reads.set(read, { bytes, since: before?.since ?? this.fleet.now() });
+    const now = this.fleet.now();
+    if (bytes > 0) this.reads.set(read, { bytes, since: before?.since ?? now, changedAt: now });
     else this.reads.delete(read);
     this.reserved += growth;
     this.fleet.record(this, { reserved: growth });
@@ -137,10 +157,17 @@ export class ClusterBudget {
     return [...this.reads.values()].reduce((sum, { bytes, since }) => sum + bytes * (now - since + 1), 0);
   }
 
+  largestGrowingRead(): number {
+    const growing = [...this.reads.values()].filter(({ changedAt }) => this.fleet.now() - changedAt < STALLED_MS);
+    return Math.max(0, ...growing.map(({ bytes }) => bytes));
+  }
+
   /** Aborts the largest read (`rank` 0) or the next largest (1). The client sends its request again later. */
   abortRead(rank: 0 | 1, limit: LimitName): void {
     const read = this.largestFirst()[rank]?.read;
-    if (read) this.fail(read, new NoRoomError(`the replies being read are ${overLimit(limit, this.limits)}`));
+    if (!read) return;
+    this.aborts++;
+    this.fail(read, new NoRoomError(`the replies being read are ${overLimit(limit, this.limits)}`));
   }
 
   private enforce(): void {
@@ -189,6 +216,8 @@ class LeakyBucket {
 }
 
 function greatest<T>(candidates: Iterable<T>, measure: (candidate: T) => number): T | undefined {
-  const measured = [...candidates].map((candidate) => ({ candidate, amount: measure(candidate) }));
+  const measured = [...candidates]
+    .map((candidate) => ({ candidate, amount: measure(candidate) }))
+    .filter(({ amount }) => amount > 0);
   return measured.sort((a, b) => b.amount - a.amount)[0]?.candidate;
 }

@@ -66,6 +66,25 @@ test('the cluster that has reserved the most for the longest makes room', () => 
   expect(dropped).toEqual(['stalled']);
 });
 
+test('the largest read that still grows is spared, although it is the oldest', () => {
+  const { cluster, read, dropped, clock } = fleet();
+  read(cluster(), 'largest', 110);
+  clock.now += 1000;
+  read(cluster(), 'second', 100);
+  read(cluster(), 'third', 50);
+  expect(dropped).toEqual(['second']);
+});
+
+test('a cluster that starts again and again makes room before one that has never had to', () => {
+  const { cluster, read, dropped } = fleet();
+  const flooding = cluster();
+  read(cluster(), 'largest', 110);
+  read(flooding, 'first flood', 100);
+  read(cluster(), 'honest', 90);
+  read(flooding, 'second flood', 60);
+  expect(dropped).toEqual(['first flood', 'second flood']);
+});
+
 test.for([
   ['one within its rate', 1, 1, 10, [0]],
   ['one past its rate, within a slice', 1, 3, 1, [0]],
