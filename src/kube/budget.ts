@@ -20,6 +20,9 @@ const SMALL_READS_BYTES = 4 * MIB;
 /** A read that has not grown for this long has stalled. */
 const STALLED_MS = 2000;
 
+/** The paced replies of each kind of cluster together take at most one part in so many of the main thread. */
+const THREAD_PARTS = { ordinary: 3, aborted: 8 };
+
 /** Paced replies are read for about this long between two pauses. */
 const SLICE_MS = 4;
 
@@ -31,7 +34,7 @@ export class FleetBudget {
   private readonly clusters = new Set<ClusterBudget>();
   private reserved = 0;
   private cached = 0;
-  private pausedUntil = 0;
+  private readonly pausedUntil = { ordinary: 0, aborted: 0 };
 
   constructor(
     readonly limits: Limits,
@@ -66,11 +69,14 @@ export class FleetBudget {
     );
   }
 
-  /** How long a paced reply must pause after `workMs` of reading, so that all of them take half of the thread at most. */
-  pauseAfter(workMs: number): number {
+  /**
+   * How long a paced reply must pause after `workMs` of reading. Clusters whose reads have been aborted queue apart and
+   * more slowly, so that they delay no other cluster, and leave the idle time in which reconciles give up their `Slots`.
+   */
+  pauseAfter(workMs: number, lane: keyof typeof THREAD_PARTS): number {
     const now = this.now();
-    this.pausedUntil = Math.max(this.pausedUntil, now - workMs) + 2 * workMs;
-    const pauseMs = this.pausedUntil - now;
+    this.pausedUntil[lane] = Math.max(this.pausedUntil[lane], now - workMs) + workMs * THREAD_PARTS[lane];
+    const pauseMs = this.pausedUntil[lane] - now;
     return pauseMs < SLICE_MS ? 0 : pauseMs;
   }
 }
@@ -101,7 +107,7 @@ export class ClusterBudget {
   /** Counts a chunk that took `workMs` to read, and returns how long its reply must pause. */
   pace(bytes: number, workMs: number): number {
     this.traffic.add(bytes);
-    return this.traffic.overflows ? this.fleet.pauseAfter(workMs) : 0;
+    return this.traffic.overflows ? this.fleet.pauseAfter(workMs, this.aborts > 0 ? 'aborted' : 'ordinary') : 0;
   }
 
   noteWrite(): void {
