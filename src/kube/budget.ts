@@ -21,7 +21,7 @@ const SMALL_READS_BYTES = 4 * MIB;
 const STALLED_MS = 2000;
 
 /** The paced replies of each kind of cluster together take at most one part in so many of the main thread. */
-const THREAD_PARTS = { ordinary: 3, aborted: 8 };
+const THREAD_PARTS = { ordinary: 4, aborted: 8 };
 
 /** Paced replies are read for about this long between two pauses. */
 const SLICE_MS = 4;

@@ -88,8 +88,8 @@ test('a cluster that starts again and again makes room before one that has never
 test.for([
   ['one within its rate', 1, 1, 10, [0]],
   ['one past its rate, within a slice', 1, 3, 1, [0]],
-  ['one past its rate', 1, 3, 10, [20]],
-  ['several past their rate, which queue for a third of the time', 3, 3, 10, [20, 40, 60]],
+  ['one past its rate', 1, 3, 10, [30]],
+  ['several past their rate, which queue for a quarter of the time', 3, 3, 10, [30, 60, 90]],
 ] as const)('the pauses of clusters: %s', ([, count, mib, workMs, expected]) => {
   const { cluster, clock } = fleet();
   const pauses = Array.from({ length: count }, () => {
@@ -103,7 +103,7 @@ test('a cluster whose reads have been aborted pauses longer, and delays no other
   const { cluster, clock } = fleet();
   const flooding = Object.assign(cluster(), { aborts: 1 });
   clock.now += 10;
-  expect([flooding.pace(3 * MIB, 10), cluster().pace(3 * MIB, 10)]).toEqual([70, 20]);
+  expect([flooding.pace(3 * MIB, 10), cluster().pace(3 * MIB, 10)]).toEqual([70, 30]);
 });
 
 test('a cluster is no longer paced once it has been quiet', () => {
