@@ -5,6 +5,7 @@ import type { Hook } from '../api/inventory.js';
 import { keyOf, type NamespacedName } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
 import { targetNamespaceOf } from '../api/set.js';
+import { NO_DISCOVERY } from '../charts/release/server-view.js';
 import type { Connection } from '../clusters/connection.js';
 import type { Pair } from '../fleet/fleet-index.js';
 import { kindKey, placeObjects, type PlacedObject } from '../inventory/objects.js';
@@ -111,7 +112,7 @@ export async function assumedConnection(
         note(`Cluster ${name} is taken to run ${ASSUMED_VERSION}. Give --kubernetes-version for another`);
       return knownVersion ?? ASSUMED_VERSION;
     },
-    discovery: { everything: () => Promise.resolve([]), serves: () => Promise.resolve(false) },
+    discovery: NO_DISCOVERY,
   };
 }
 

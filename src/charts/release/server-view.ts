@@ -9,6 +9,12 @@ export interface ServerView {
   discovery: Pick<Discovery, 'everything' | 'serves'>;
 }
 
+/** For a render with no cluster to ask. Helm then assumes its built-in APIs. */
+export const NO_DISCOVERY: ServerView['discovery'] = {
+  everything: () => Promise.resolve([]),
+  serves: () => Promise.resolve(false),
+};
+
 /** The server as it would be at the Kubernetes version `upgradedTo`, without the APIs which that version drops. */
 export function asUpgraded(server: ServerView, upgradedTo: string | undefined): ServerView {
   if (upgradedTo === undefined) return server;

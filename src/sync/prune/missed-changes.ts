@@ -7,6 +7,7 @@ import type { Inventory, MissedProtections } from '../../api/inventory.js';
 import { Annotation } from '../../api/names.js';
 import { isProblem, type Problem } from '../../api/reasons.js';
 import { isData, strategyOf, targetNamespaceOf, type ResourceSet } from '../../api/set.js';
+import { NO_DISCOVERY } from '../../charts/release/server-view.js';
 import type { InventoryStore } from '../../inventory/store.js';
 import { canonicalJson } from '../../lib/json.js';
 import { filesOf } from '../../manifests/job.js';
@@ -38,7 +39,7 @@ const SPELLINGS = [Annotation.prune, Annotation.fluxPrune].flatMap((key) => [key
 
 const OFFLINE: RenderRequest['connection'] = {
   version: '',
-  discovery: { everything: () => Promise.resolve([]), serves: () => Promise.resolve(false) },
+  discovery: NO_DISCOVERY,
 };
 
 /** Adds what the binding's status has noted to the inventory. */

@@ -1,5 +1,6 @@
 import { expect } from 'vitest';
 import { standInCrd } from '../../../src/sandbox/seed.js';
+import { AGENT, agentCatalog } from '../../support/agent-addon.js';
 import { settings, useChart } from '../../support/charts.js';
 import { commandIn, folderOf } from '../../support/command.js';
 import { test } from '../../support/fixtures.js';
@@ -7,16 +8,6 @@ import { configMap, manifests } from '../../support/scenario.js';
 
 const check = (s, to, ...more) => commandIn(s, ['upgrade', 'check', '--to', to, ...more], { env: { COLUMNS: '400' } });
 const data = async (s, to, ...more) => JSON.parse((await check(s, to, '-o', 'json', ...more)).stdout);
-
-const addon = (...versions) => ({
-  'agent/addon.yaml': JSON.stringify({
-    name: 'agent',
-    description: 'An agent',
-    versions: versions.map(([version, kubernetes]) => ({ version, kubernetes, values: { version } })),
-  }),
-  'agent/templates/a.yaml.hbs': manifests(configMap('agent', { version: '{{values.version}}' })),
-});
-const AGENT = { resources: [{ kind: 'Addon', name: 'agent', version: '*', catalog: 'platform' }] };
 
 /** A Cluster whose control plane object has this spec and status. */
 async function withControlPlane(s, content) {
@@ -31,7 +22,7 @@ test('it gives the way through the versions, names a gap, and takes a mended cat
   remotes,
 }) => {
   const s = await own();
-  await remotes.push(addon(['1.0.0', '1.34.x'], ['2.0.0', '1.35.x'], ['3.0.0', '1.36.x'], ['5.0.0', '1.38.x']));
+  await remotes.push(agentCatalog(['1.0.0', '1.34.x'], ['2.0.0', '1.35.x'], ['3.0.0', '1.36.x'], ['5.0.0', '1.38.x']));
   await Promise.all([s.catalog(remotes), withControlPlane(s, { status: { version: 'v1.34.3' } }), s.set(AGENT)]);
   await s.until('Applied');
   const writes = [s.a.writes(s.id), s.management.writes(s.name('a'))];
@@ -42,7 +33,7 @@ test('it gives the way through the versions, names a gap, and takes a mended cat
   expect((await check(s, 'v1.34.9')).stdout).toContain('No set would change');
   const gap = await check(s, 'v1.38.1');
   expect(gap).toMatchObject({ code: 1, stdout: expect.stringContaining('no version in range is for Kubernetes 1.37') });
-  const mended = folderOf(addon(['1.0.0', '1.34.x'], ['6.0.0', '>=1.35']));
+  const mended = folderOf(agentCatalog(['1.0.0', '1.34.x'], ['6.0.0', '>=1.35']));
   expect(await data(s, '1.38', '--catalog', `platform=${mended}`)).toMatchObject({
     fit: true,
     clusters: [{ from: 'v1.34.3' }],
@@ -109,7 +100,7 @@ test('an add-on with no version for the new Kubernetes is still repaired, also a
   remotes,
 }) => {
   const s = await own();
-  await remotes.push(addon(['1.0.0', '1.34.x']));
+  await remotes.push(agentCatalog(['1.0.0', '1.34.x']));
   await Promise.all([s.catalog(remotes), withControlPlane(s, { status: { version: 'v1.34.3' } }), s.set(AGENT)]);
   await s.until('Applied');
   await s.restart('SIGKILL', () =>

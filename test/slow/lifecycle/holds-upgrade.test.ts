@@ -1,8 +1,9 @@
 import { expect } from 'vitest';
+import { AGENT, agentCatalog } from '../../support/agent-addon.js';
 import { IS_REAL, managerDeployment, test } from '../../support/cluster-api/fixtures.js';
 import { labType } from '../../support/cluster-api/providers.js';
 import { commandIn } from '../../support/command.js';
-import { condition, configMap, manifests } from '../../support/scenario.js';
+import { condition, configMap } from '../../support/scenario.js';
 
 const HOLD = { lifecycle: { holdUpgrade: true } };
 const SKIP = 'outfitter.cluster.x-k8s.io/skip-holds';
@@ -24,16 +25,6 @@ async function staysAt(s, version) {
   await s.clusterApiBarrier();
   expect(await told(s)).toBe(version);
 }
-
-const agent = (...versions) => ({
-  'agent/addon.yaml': JSON.stringify({
-    name: 'agent',
-    description: 'An agent',
-    versions: versions.map(([version, kubernetes]) => ({ version, kubernetes, values: { version } })),
-  }),
-  'agent/templates/a.yaml.hbs': manifests(configMap('agent', { version: '{{values.version}}' })),
-});
-const AGENT = { resources: [{ kind: 'Addon', name: 'agent', version: '*', catalog: 'platform' }] };
 
 test('two upgrades in a row each wait for a broken set, and start when it is mended', async ({ beside }) => {
   const s = await beside();
@@ -99,7 +90,7 @@ test('an upgrade to a version that an add-on lacks is held, and a version for bo
   remotes,
 }) => {
   const s = await beside();
-  await remotes.push(agent(['1.0.0', '1.34.x'], ['3.0.0', '1.36.x']));
+  await remotes.push(agentCatalog(['1.0.0', '1.34.x'], ['3.0.0', '1.36.x']));
   await s.catalog(remotes);
   await armed(s, AGENT);
   await s.upgradeTo('v1.35.0');
@@ -115,7 +106,9 @@ test('an upgrade to a version that an add-on lacks is held, and a version for bo
   const stall = (stalled) =>
     s.management.patch(labType('LabControlPlane'), name, s.namespace, { metadata: { annotations: { stalled } } });
   await stall('true');
-  await remotes.push(agent(['1.0.0', '1.34.x'], ['2.0.0', '1.34 - 1.35'], ['2.5.0', '1.34.x'], ['2.9.0', '1.35.x']));
+  await remotes.push(
+    agentCatalog(['1.0.0', '1.34.x'], ['2.0.0', '1.34 - 1.35'], ['2.5.0', '1.34.x'], ['2.9.0', '1.35.x']),
+  );
   await expect.poll(() => told(s)).toBe('v1.35.0');
   expect(await s.data('agent')).toEqual({ version: '2.0.0' });
   await stall(null);
