@@ -69,6 +69,12 @@ describe.skipIf(obstacle).for(UPGRADES)('after an upgrade from $name, the contro
     });
   }
 
+  /** A status can still change when a grace ends, such as that before a prune. The releases do not log their timers. */
+  async function untilTimersHaveRun() {
+    await s.timersHaveRun(s.controller);
+    await untilAtRest();
+  }
+
   /** Deletes a ConfigMap, and resolves to its data once it is back. */
   async function repaired(cluster, name) {
     await s[cluster].delete('ConfigMap', name, s.id);
@@ -137,21 +143,21 @@ describe.skipIf(obstacle).for(UPGRADES)('after an upgrade from $name, the contro
     expect(revision !== old, 'the add-on was corrected between the releases').toBe(isFirst);
     const expected = JSON.parse(JSON.stringify(before.reports).replaceAll(old, revision));
     if (isFirst) delete expected.sets[s.name('corrected')].ready.lastTransitionTime;
-    await untilAtRest();
+    await untilTimersHaveRun();
     // A status may have gained fields.
     expect(await reports(s, core)).toMatchObject(expected);
   }, 300_000);
 
   test('writes nothing once it has migrated its own Secrets and statuses, nor after a restart', async () => {
-    await untilAtRest();
+    await untilTimersHaveRun();
     const writes = allWrites(s);
     await s.barrier();
     await stop();
-    expect(allWrites(s)).toEqual(writes);
 
     const untilRead = followInventoryReads(s, sets);
     await start();
     await untilRead();
+    await untilTimersHaveRun();
     expect(allWrites(s)).toEqual(writes);
     expect(newWrites()).toEqual({ a: [], b: [] });
   }, 300_000);
