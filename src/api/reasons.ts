@@ -34,6 +34,7 @@ export const PROBLEM_REASONS = {
   PruneFailed: 'failed',
   NothingRendered: 'failed',
   Unhealthy: 'failed',
+  PrerequisiteMissing: 'failed',
   InvalidHealthCheck: 'failed',
   CheckFailed: 'failed',
   RevisionNotFound: 'failed',

@@ -7,7 +7,7 @@ import { goodDuringChange, type RevisionStanding } from './last-good.js';
 import { byObjectKey, objectKey, type PlacedObject } from './objects.js';
 
 /** What one set wants on one cluster. */
-export interface DesiredState {
+export interface DesiredState extends Pick<Rendered, 'notes' | 'unmetPrerequisites'> {
   set: NamespacedName;
   cluster: NamespacedName;
   /** The binding's `installation` annotation. */

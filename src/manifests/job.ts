@@ -179,6 +179,10 @@ export interface Rendered {
   releases: RenderedRelease[];
   /** The entries that have no objects because patches deleted them all. */
   patchedAway?: EntryId[];
+  /** What users should know of the add-ons on this cluster, each as a sentence that names its entry. */
+  notes?: string[];
+  /** The messages of the add-ons' `prerequisites` that are false for this cluster. Each names its entry. */
+  unmetPrerequisites?: string[];
 }
 
 /** With `needs`, the caller must fetch that input or run Helm, and then render again. */
