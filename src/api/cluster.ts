@@ -1,6 +1,6 @@
 import type { Json } from '../lib/json.js';
 import type { Condition } from './fields.js';
-import { groupOf, type KubeObject } from './object.js';
+import { groupOf, keyOf, type KubeObject, type NamespacedName } from './object.js';
 
 export const CLUSTER_GROUP = 'cluster.x-k8s.io';
 
@@ -60,4 +60,18 @@ export function clusterConditions({ apiVersion, status }: Cluster): {
   return apiVersion.endsWith('/v1beta1')
     ? { conditions: status?.v1beta2?.conditions ?? [], statusWith: (conditions) => ({ v1beta2: { conditions } }) }
     : { conditions: status?.conditions ?? [], statusWith: (conditions) => ({ conditions }) };
+}
+
+/** The conditions in which Cluster API sums up a Cluster's Machines. */
+export const MACHINE_CONDITIONS = ['ControlPlaneMachinesReady', 'WorkerMachinesReady'];
+
+/** Whether a Machine is not ready. That is so from before its Node joins until the Node works. */
+export function hasUnreadyMachines(cluster: Cluster | undefined): boolean {
+  const conditions = cluster ? clusterConditions(cluster).conditions : [];
+  return conditions.some(({ type, status }) => MACHINE_CONDITIONS.includes(type) && status !== 'True');
+}
+
+/** The name of the tracked input that changes with `hasUnreadyMachines`. */
+export function machinesInput(cluster: NamespacedName): string {
+  return `the Machines of Cluster ${keyOf(cluster)}`;
 }

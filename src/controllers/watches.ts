@@ -1,7 +1,7 @@
 // Maps each change in the management cluster to the reconciles that it causes, and ranks those of bindings.
 import type { Approval } from '../api/approvals.js';
 import type { Binding } from '../api/binding.js';
-import type { Cluster } from '../api/cluster.js';
+import { hasUnreadyMachines, machinesInput, type Cluster } from '../api/cluster.js';
 import { findCondition } from '../api/conditions.js';
 import type { CoreSet } from '../api/core-set.js';
 import { nameOf, type KubeObject, type NamespacedName } from '../api/object.js';
@@ -64,6 +64,8 @@ class ChangeRouter {
     if (!isInShard(this.fleet.share, object)) this.tracker.drop(object.metadata);
     this.tracker.nudge(object.metadata);
     if (!after) this.dependencies.changed(clusterExistenceInput(object.metadata));
+    if (hasUnreadyMachines(before) !== hasUnreadyMachines(after))
+      this.dependencies.changed(machinesInput(object.metadata));
     if (onlyStatusChanged(change)) return;
     if (before) this.enqueueCluster(before);
     if (after) this.enqueueCluster(after);

@@ -21,6 +21,8 @@ export interface HealthResult {
   unusedClaimOf?: string;
   /** The object can become healthy without changing, so no watch would tell. */
   unwatched?: boolean;
+  /** Since when the object has been like this, if it says so itself. It then gets its own `healthTimeout`. */
+  since?: string;
 }
 
 /** Gives a condition's message in a form that is safe to show. */

@@ -1,12 +1,14 @@
 // Checks the health of the objects that a set has installed on one cluster. The rules for each kind are in health/.
 import type { CustomCheck } from '../api/health-checks.js';
-import type { InventoryObject } from '../api/inventory.js';
+import type { Inventory, InventoryObject } from '../api/inventory.js';
 import { describeObject, type KubeObject } from '../api/object.js';
 import { isProblem } from '../api/reasons.js';
 import type { Connection } from '../clusters/connection.js';
+import { FOUNDATION_ROLES } from '../fleet/roles.js';
 import type { Evaluate } from '../health/cel/pool.js';
 import type { HealthResult } from '../health/checks.js';
 import { interpretVerdict } from '../health/custom.js';
+import { findNodeWaits, type NodeWait } from '../health/nodes.js';
 import type { HealthRegistry } from '../health/registry.js';
 import { installedObjects } from '../inventory/delta.js';
 import { objectKey } from '../inventory/objects.js';
@@ -29,8 +31,29 @@ export interface SetHealth {
   awaitsNodes?: boolean;
 }
 
-/** An object is read only when the watch shows that it changed, and the Nodes only when a result depends on them. */
+/** The health of the set's own objects, and whether that has shown the cluster to have no Nodes. */
+type ObjectHealth = SetHealth & { hasNoNodes?: boolean };
+
+const NODES = '/api/v1/nodes';
+
+/**
+ * An object is read only when the watch shows that it changed. Nodes are not watched, and are read only when the result
+ * depends on them: for a CNI or a cloud provider, once its own objects are healthy.
+ */
 export async function checkHealth(context: ApplyContext, view: WatchView, evaluate: Evaluate): Promise<SetHealth> {
+  const { hasNoNodes, ...health } = await checkObjects(context, view, evaluate);
+  const roles = rolesToFulfil(context.store.inventory);
+  if (roles.length === 0 || hasNoNodes || health.unhealthy.length > 0) return health;
+  return { ...health, unhealthy: await checkOutcome(context, roles, health.idle) };
+}
+
+/** The roles of an installed set that the cluster's Nodes depend on. */
+export function rolesToFulfil(inventory: Inventory | undefined): string[] {
+  if (installedObjects(inventory).length === 0) return [];
+  return (inventory?.provides ?? []).filter((role) => FOUNDATION_ROLES.includes(role));
+}
+
+async function checkObjects(context: ApplyContext, view: WatchView, evaluate: Evaluate): Promise<ObjectHealth> {
   const results = await checkInstalledObjects(context, view, evaluate);
   const idle = results.filter((result) => result.idle).map(({ why }) => why);
   const unhealthy = results.filter((result) => !result.idle);
@@ -42,10 +65,34 @@ export async function checkHealth(context: ApplyContext, view: WatchView, evalua
 
   const unhealthyWithoutNodes = unhealthy.filter(({ onlyWithNodes }) => !onlyWithNodes);
   // An idle DaemonSet is healthy with or without nodes, so if the Nodes cannot be read only its note is lost.
-  if (nodes instanceof ApiError && unhealthyWithoutNodes.length < unhealthy.length) {
-    unhealthyWithoutNodes.push({ why: `The Nodes cannot be read: ${nodes.message}`, unknown: true });
-  }
-  return { unhealthy: unhealthyWithoutNodes, idle: [], awaitsNodes: idle.length > 0 };
+  if (nodes instanceof ApiError && unhealthyWithoutNodes.length < unhealthy.length)
+    unhealthyWithoutNodes.push(nodesUnreadable(nodes));
+  return { unhealthy: unhealthyWithoutNodes, idle: [], awaitsNodes: idle.length > 0, hasNoNodes: nodes === false };
+}
+
+/** Why a CNI or a cloud provider does not work although its objects are healthy. `idle` is as in `SetHealth`. */
+async function checkOutcome(context: ApplyContext, roles: string[], idle: string[]): Promise<HealthResult[]> {
+  const workloads = installedObjects(context.store.inventory).filter(isWorkload);
+  const runsNowhere = idle.length > 0 && idle.length === workloads.length;
+  if (runsNowhere) return idle.map((why) => ({ why: `${why}, so the set runs nowhere` }));
+
+  const waits = await listNodeWaits(context.connection).catch(catchRefusal);
+  if (waits instanceof ApiError) return [nodesUnreadable(waits)];
+  return waits.filter(({ role }) => roles.includes(role)).map(({ why, since }) => ({ why, since, unwatched: true }));
+}
+
+function isWorkload({ apiVersion, kind }: InventoryObject): boolean {
+  return apiVersion === 'apps/v1' && kind !== 'ControllerRevision';
+}
+
+async function listNodeWaits({ client }: Connection): Promise<NodeWait[]> {
+  const sizeOf = (waits: NodeWait[]): number => JSON.stringify(waits).length;
+  const { items } = await client.list(NODES, { sizeOf }, findNodeWaits);
+  return items.flat();
+}
+
+function nodesUnreadable({ message }: ApiError): HealthResult {
+  return { why: `The Nodes cannot be read: ${message}`, unknown: true };
 }
 
 /** Returns a result for each object that is unhealthy or idle. */
@@ -154,6 +201,6 @@ async function checkUnusedClaim(
 
 async function hasNodes({ connection }: ApplyContext): Promise<boolean> {
   const options = { metadata: 'list', query: { limit: '1' } } as const;
-  const page = await connection.client.request<{ items: unknown[] | null }>('GET', '/api/v1/nodes', options);
+  const page = await connection.client.request<{ items: unknown[] | null }>('GET', NODES, options);
   return (page.items ?? []).length > 0;
 }

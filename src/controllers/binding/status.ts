@@ -30,6 +30,7 @@ import type { HealthResult } from '../../health/checks.js';
 import { installedObjects } from '../../inventory/delta.js';
 import { count, firstFew, listNames } from '../../lib/text.js';
 import { UNCHANGED_HOLDS } from '../../lifecycle/hold-conditions.js';
+import type { Rendered } from '../../manifests/job.js';
 import { hideValues, redactProblem } from '../../manifests/redact.js';
 import type { Wait } from '../../runtime/reconcile.js';
 import type { Timings } from '../../runtime/timings.js';
@@ -40,7 +41,7 @@ import type { PruneWait } from '../../sync/prune/plan.js';
 import { describeRetainedObjects } from '../../sync/prune/uninstall-verdict.js';
 
 /** What a reconcile saw in a cluster that answered. */
-export interface Observation extends DriftResult {
+export interface Observation extends DriftResult, Pick<Rendered, 'notes' | 'unmetPrerequisites'> {
   spec: SetSpec;
   inventory: Inventory | undefined;
   server?: ServerIdentity;
@@ -48,8 +49,9 @@ export interface Observation extends DriftResult {
   problem?: Wait & ReplacementWait;
   /** Each `why` opens with its object's name. */
   unhealthy: HealthResult[];
-  /** Notes on the DaemonSets that want no Pod, and whether those notes wait for the cluster's first node. */
+  /** Notes on the DaemonSets that want no Pod. */
   idle?: string[];
+  /** A Node may join that changes the set's health, and no watch would tell. */
   awaitsNodes?: boolean;
   pruneWait?: PruneWait;
   /** The cluster has all of one revision, but a newer one is being rolled out. */
@@ -123,16 +125,21 @@ function withWaitingSince<Action extends { digest: string }>(
   return action && { ...action, since: before?.digest === action.digest ? before.since : now };
 }
 
-/** When Progressing turns to Unhealthy, in milliseconds. The wait starts when health is lost, and with each upgrade. */
+/**
+ * When Progressing turns to Unhealthy, in milliseconds. The wait starts when health is lost, and with each upgrade. A
+ * Node has a wait of its own, so that Nodes which join one after another never add up to a failure.
+ */
 export function healthDeadline(
   previous: BindingStatus | undefined,
-  { spec, inventory }: Observation,
+  { spec, inventory, unhealthy }: Observation,
   now: string,
 ): number {
   const before = findCondition(previous?.conditions, 'Healthy');
   const applied = (inventory?.entries ?? []).map((entry) => entry.lastAppliedTime).filter((time) => time !== undefined);
-  const starts = [before?.status === 'False' ? before.lastTransitionTime : now, ...applied];
-  return Math.max(...starts.map((time) => Date.parse(time))) + durationMs(healthTimeoutOf(spec));
+  const starts = [before?.status === 'False' ? before.lastTransitionTime : now, ...applied].map(Date.parse);
+  const ownStarts = unhealthy.map(({ since }) => Date.parse(since ?? '') || 0);
+  const longestWaiting = ownStarts.length > 0 ? Math.min(...ownStarts) : 0;
+  return Math.max(...starts, longestWaiting) + durationMs(healthTimeoutOf(spec));
 }
 
 function decideConditions(previous: BindingStatus, report: BindingReport, stamp: ConditionStamp): ConditionStates {
@@ -167,10 +174,10 @@ function notSyncedConditions(previous: BindingStatus, problem: Problem): Conditi
 }
 
 function syncedConditions(previous: BindingStatus, observation: Observation, stamp: ConditionStamp): ConditionStates {
-  const { spec, inventory, problem, pruneWait } = observation;
+  const { spec, inventory, problem, pruneWait, notes = [] } = observation;
   const Applied: ConditionState = problem
     ? failing(problem)
-    : { status: 'True', reason: 'Applied', message: describeApplied(inventory) };
+    : { status: 'True', reason: 'Applied', message: [describeApplied(inventory), ...notes].join('. ') };
   const Healthy = healthCondition(previous, observation, stamp);
   const states: ConditionStates = { Ready: readyCondition(observation, Applied, Healthy), Applied, Healthy };
   if (driftPolicyOf(spec) !== 'Ignore') states.Drifted = driftCondition(observation);
@@ -180,10 +187,13 @@ function syncedConditions(previous: BindingStatus, observation: Observation, sta
 
 /** Ready shows the first of these that applies: a failure, a check that could not be made, a rollout's wait. */
 function readyCondition(observation: Observation, applied: ConditionState, healthy: ConditionState): ConditionState {
-  const { retained, problem, unrepaired, pruneWait, unchecked, waiting } = observation;
+  const { retained, problem, unrepaired, pruneWait, unchecked, waiting, unmetPrerequisites = [] } = observation;
   if (retained) return failing(retained);
   if (problem) return failing(problem);
   if (unrepaired) return failing(unrepaired);
+  // A missing prerequisite is the likely cause of any lack of health.
+  if (unmetPrerequisites.length > 0)
+    return failing({ reason: 'PrerequisiteMissing', message: firstFew(unmetPrerequisites) });
   if (healthy.status === 'False') return failing(healthy);
   if (pruneWait?.reason === 'PruneFailed' || pruneWait?.isMistake) return failing(pruneWait);
   if (healthy.status === 'Unknown') return healthy;
@@ -196,7 +206,9 @@ function healthCondition(previous: BindingStatus, observation: Observation, { no
   const { inventory, problem } = observation;
   const unhealthy = observation.unhealthy.filter(({ unknown }) => !unknown);
   if (unhealthy.length === 0) {
-    if (problem && installedObjects(inventory).length === 0) return { status: 'Unknown', ...problem };
+    // The health of a part of a first install says nothing of the set's.
+    const hasWholeRevision = inventory?.revision !== undefined && installedObjects(inventory).length > 0;
+    if (problem && !hasWholeRevision) return { status: 'Unknown', ...problem };
     const unchecked = uncheckedCondition(observation.unhealthy.map(({ why }) => why));
     return unchecked ?? { status: 'True', reason: 'Healthy', message: firstFew(observation.idle ?? []) };
   }

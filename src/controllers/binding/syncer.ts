@@ -1,4 +1,5 @@
 import type { Binding, BindingStatus } from '../../api/binding.js';
+import { hasUnreadyMachines, machinesInput } from '../../api/cluster.js';
 import { findCondition, timestamp, warning } from '../../api/conditions.js';
 import type { InventoryObject } from '../../api/inventory.js';
 import type { Teardown } from '../../api/lifecycle.js';
@@ -16,7 +17,7 @@ import type { Assignment } from '../../rollout/assignments.js';
 import { jitter } from '../../runtime/backoff.js';
 import { earliest, type ReconcileContext, type ReconcileResult } from '../../runtime/reconcile.js';
 import { identifyServer } from '../../sync/gates/install-approvals.js';
-import { checkHealth } from '../../sync/health.js';
+import { checkHealth, rolesToFulfil } from '../../sync/health.js';
 import { sync, type SyncResult } from '../../sync/index.js';
 import { resolve, type Resolved } from '../../sync/resolve.js';
 import type { ClusterTarget } from '../../sync/target.js';
@@ -146,16 +147,20 @@ export class BindingSyncer {
   private async observe(
     run: BindingRun,
     target: ClusterTarget,
-    { scope, assignment, secrets }: Resolved,
+    { scope, assignment, secrets, desired }: Resolved,
     { view = UNWATCHED, changes: _changes, ...result }: SyncResult,
     retained: Problem | undefined,
   ): Promise<Observation> {
     const { pair, superseded } = run;
     const asker = { set: keyOf(pair.set), cluster: keyOf(pair.cluster), superseded };
     const health = await checkHealth(target, view, (task) => this.options.cel.evaluate(asker, task));
+    const rendered = isProblem(desired) ? undefined : desired;
     const observation = {
       ...result,
       ...health,
+      awaitsNodes: this.expectsNodes(run, target) || health.awaitsNodes,
+      notes: rendered?.notes,
+      unmetPrerequisites: rendered?.unmetPrerequisites,
       retained,
       spec: scope.set.spec,
       inventory: target.store.inventory,
@@ -163,6 +168,16 @@ export class BindingSyncer {
       waiting: assignment.waiting,
     };
     return withoutSecrets(observation, secrets);
+  }
+
+  /**
+   * Whether a Node may be about to join that depends on the set. Nodes are not watched, so they are polled for as long
+   * as Cluster API reports a Machine that is not ready.
+   */
+  private expectsNodes({ pair, track }: BindingRun, { store }: ClusterTarget): boolean {
+    if (rolesToFulfil(store.inventory).length === 0) return false;
+    track(machinesInput(pair.cluster));
+    return hasUnreadyMachines(this.options.engine.fleet.clusters.get(pair.cluster));
   }
 
   /** Logs how the sync ended, and posts the Events for that. */

@@ -1,7 +1,6 @@
 import type { Approval } from '../../api/approvals.js';
 import type { Binding } from '../../api/binding.js';
-import { clusterConditions, type Cluster } from '../../api/cluster.js';
-import { findCondition } from '../../api/conditions.js';
+import { clusterConditions, MACHINE_CONDITIONS, type Cluster } from '../../api/cluster.js';
 import type { AdoptionMode } from '../../api/core-set.js';
 import { ADDONS_READY } from '../../api/lifecycle.js';
 import { Annotation, APPROVAL_KIND, BINDING_KIND, GROUP, SET_KIND } from '../../api/names.js';
@@ -163,13 +162,16 @@ function informersFor(client: KubeClient, { namespace, fleetNamespaces }: WatchS
   };
 }
 
-/** Of a Cluster's status, only the condition that Outfitter writes is cached. */
+/** Of a Cluster's status, only the condition that Outfitter writes is cached, and whether its Machines are ready. */
 function trimCluster(cluster: Cluster): Cluster {
   const { apiVersion, kind, metadata, spec } = cluster;
   const { conditions, statusWith } = clusterConditions(cluster);
-  const own = findCondition(conditions, ADDONS_READY);
+  const own = conditions.filter(({ type }) => type === ADDONS_READY);
+  const ofMachines = conditions
+    .filter(({ type }) => MACHINE_CONDITIONS.includes(type))
+    .map((condition) => ({ ...condition, message: '' }));
   const trimmed: Cluster = { apiVersion, kind, metadata, spec };
-  if (own) trimmed.status = statusWith([own]);
+  if (own.length + ofMachines.length > 0) trimmed.status = statusWith([...own, ...ofMachines]);
   return withoutManagedFields(trimmed);
 }
 
