@@ -17,7 +17,8 @@ export function upgradeGate(providers: Pick<ProviderObjects, 'read'>): Gate {
     const versions = versionsOfControlPlane(valueAt(await providers.read(cluster, 'controlPlane', track), 'object'));
     const target = cluster.spec?.topology?.version ?? versions.desired;
     if (!isUpgrading(versions) || skipsUpgradeTo(cluster, target)) return undefined;
-    const message = `The new revision waits while the control plane is upgraded from ${versions.running} to ${versions.desired}`;
+    const { name, namespace } = cluster.metadata;
+    const message = `The new revision waits while the control plane is upgraded from ${versions.running} to ${versions.desired}. To apply it now, run "outfitter holds release ${name} -n ${namespace}"`;
     return newProblem('WaitingForUpgrade', message);
   };
 }

@@ -116,7 +116,7 @@ export function planUpgradeHold(upgrade: UpgradeState, target: string, timings: 
     case 'Skipped':
       return { hold: 'lift', outcome: { condition: inForce('Released', describeSkip(target)) } };
     case 'Blocked': {
-      const message = `The upgrade to ${target} is held. ${firstFew(upgrade.obstacles)}`;
+      const message = `The upgrade to ${target} is held. ${firstFew(upgrade.obstacles)}. "outfitter holds release" lets it go regardless`;
       return { hold: 'place', outcome: { condition: inForce('Holding', message) } };
     }
     case 'Rechecking':

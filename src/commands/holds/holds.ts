@@ -29,6 +29,8 @@ export interface ClusterHold extends NamespacedName {
   objects: HeldObject[];
   /** What the bindings last said of the hold, by the name of the set. */
   reports: { set: string; condition: Condition }[];
+  /** Why a set's new revision waits for the upgrade, if one does. */
+  waitingRevision?: string;
 }
 
 const HOLD_CONDITIONS = [
@@ -56,6 +58,11 @@ export async function findHolds(
     for (const worker of await list<KubeObject>(type, 'list')) collector.addWorker(worker, kind, type);
   }
   for (const cluster of clusters) collector.addCluster(cluster, clusterType);
+  const clustersByKey = new Map(clusters.map((cluster) => [keyOf(cluster.metadata), cluster]));
+  for (const binding of bindings) {
+    const cluster = clustersByKey.get(keyOf(clusterOfBinding(binding)));
+    if (cluster) collector.addWaitingRevision(binding, cluster, clusterType);
+  }
   for (const binding of bindings) collector.addReports(binding);
   return { clusters, holds: collector.sorted() };
 }
@@ -76,6 +83,16 @@ class HoldCollector {
     // A teardown hold may be on the workers alone.
     const teardown = this.holds.get(holdId(cluster.metadata, 'teardown'));
     if (teardown) teardown.cluster = cluster;
+  }
+
+  /** A revision waits for an upgrade under way even on a Cluster that has no ClusterClass, and so has no annotation. */
+  addWaitingRevision({ status }: Binding, cluster: Cluster, type: ResourceType): void {
+    const applied = findCondition(status?.conditions, 'Applied');
+    if (applied?.reason !== 'WaitingForUpgrade') return;
+    const name = nameOf(cluster);
+    const objects = [{ ...name, kind: 'Cluster', type, keys: [] }];
+    const hold = this.holds.get(holdId(name, 'upgrade')) ?? { ...name, hold: 'upgrade', cluster, objects, reports: [] };
+    this.holds.set(holdId(name, 'upgrade'), { ...hold, waitingRevision: applied.message });
   }
 
   addReports(binding: Binding): void {

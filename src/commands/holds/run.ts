@@ -68,6 +68,7 @@ async function isHolding(hold: ClusterHold, providers: Providers): Promise<boole
 }
 
 function stateOfHold(hold: ClusterHold, holding: boolean): Pick<HoldRow, 'state' | 'message'> {
+  if (hold.waitingRevision) return { state: 'Holding', message: hold.waitingRevision };
   const lacking = hold.reports.find(({ condition }) => condition.status === 'False')?.condition;
   if (lacking) return { state: lacking.reason, message: lacking.message };
   if (!holding) return { state: 'Armed', message: undefined };
@@ -116,10 +117,9 @@ async function liftAndReport(
   { dryRun }: LiftHoldsFlags,
 ): Promise<'lifted' | 'failed'> {
   const what = `the ${hold.hold} hold of ${relativeName(hold, namespace ?? '')}`;
-  // The annotation prevents a running controller from putting the hold back before Cluster API has looked.
-  const version = hold.hold === 'upgrade' && holdingReport(hold) ? hold.cluster?.spec?.topology?.version : undefined;
-  const annotations: Record<string, string> = version ? { [Annotation.skipHolds]: version } : {};
   try {
+    const version = await versionToSkip(client, hold);
+    const annotations: Record<string, string> = version ? { [Annotation.skipHolds]: version } : {};
     if (!dryRun) for (const object of hold.objects) await liftHolds(client, object, annotations);
     print(`${dryRun ? 'Would release' : 'Released'} ${what}${version ? `, for ${version}` : ''}`);
     return 'lifted';
@@ -127,6 +127,19 @@ async function liftAndReport(
     warn(`Failed to release ${what}: ${messageOf(error)}`);
     return 'failed';
   }
+}
+
+/**
+ * The version for the annotation `skip-holds`, if something waits. The annotation prevents a running controller from
+ * putting the hold back before Cluster API has looked, and lets a revision through that waits for the upgrade.
+ */
+async function versionToSkip(client: KubeClient, hold: ClusterHold): Promise<string | undefined> {
+  const { cluster, waitingRevision } = hold;
+  if (hold.hold !== 'upgrade' || !cluster || !(waitingRevision ?? holdingReport(hold))) return undefined;
+  if (cluster.spec?.topology?.version) return cluster.spec.topology.version;
+  const controlPlane = await providersReadOnce(client).read(cluster, 'controlPlane', UNTRACKED);
+  if (isProblem(controlPlane)) throw new Error(controlPlane.message);
+  return versionsOfControlPlane(controlPlane.object).desired;
 }
 
 /** The holds of the named Clusters, or of all Clusters in scope if none is named. */

@@ -15,11 +15,15 @@ export interface GateInput extends Pick<BindingScope, 'pair' | 'set' | 'cluster'
  */
 export type Gate = (input: GateInput) => Promise<Wait | undefined>;
 
-/** Why the set must wait, as the first gate that is closed says it. */
-export async function checkGates(gates: readonly Gate[], input: GateInput): Promise<Wait | undefined> {
+/** Why the set must wait, as the first gate that is closed says it. A change that `isLogin` passes every gate. */
+export async function checkGates(
+  gates: readonly Gate[],
+  input: GateInput,
+  isLogin: () => Promise<boolean> = () => Promise.resolve(false),
+): Promise<Wait | undefined> {
   for (const gate of gates) {
     const wait = await gate(input);
-    if (wait) return wait;
+    if (wait) return (await isLogin()) ? undefined : wait;
   }
   return undefined;
 }

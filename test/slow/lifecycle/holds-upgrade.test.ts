@@ -3,7 +3,7 @@ import { AGENT, agentCatalog } from '../../support/agent-addon.js';
 import { IS_REAL, managerDeployment, test } from '../../support/cluster-api/fixtures.js';
 import { labType } from '../../support/cluster-api/providers.js';
 import { commandIn } from '../../support/command.js';
-import { condition, configMap } from '../../support/scenario.js';
+import { base64, condition, configMap } from '../../support/scenario.js';
 
 const HOLD = { lifecycle: { holdUpgrade: true } };
 const SKIP = 'outfitter.cluster.x-k8s.io/skip-holds';
@@ -131,6 +131,42 @@ test('while the control plane upgrades, a new revision waits and repairs go on',
   await s.a.delete('ConfigMap', 'settings', s.id);
   await expect.poll(() => s.data('settings')).toEqual({ level: '1' });
   await stall(null);
+  await expect.poll(() => s.data('settings')).toEqual({ level: '2' });
+});
+
+test('in the middle of an upgrade a corrected password arrives, and `holds release` lets any revision through', async ({
+  beside,
+}) => {
+  const s = await beside();
+  const login = {
+    apiVersion: 'v1',
+    kind: 'Secret',
+    metadata: { name: 'login' },
+    stringData: { password: '{{values.password}}' },
+  };
+  const content = (level) => [configMap('settings', { level }), login];
+  const password = async () => (await s.live('Secret', 'login')).data.password;
+  const { name: secret } = await s.secretRef({ password: 'mistyped' });
+  await Promise.all([s.source(content('1')), s.classCluster()]);
+  const valuesFrom = [{ kind: 'Secret', name: secret, from: 'Set' }];
+  await s.set({ ...HOLD, valuesFrom, resources: [s.ref('source', { template: true })] });
+  await s.until('Applied');
+  await hold(s, 'Armed');
+  const { name } = (await s.controlPlane()).metadata;
+  const stalled = { metadata: { annotations: { stalled: 'true' } } };
+  await s.management.patch(labType('LabControlPlane'), name, s.namespace, stalled);
+  await s.upgradeTo('v1.35.0');
+  await expect.poll(() => told(s)).toBe('v1.35.0');
+
+  await s.secretRef({ password: 'corrected' });
+  await expect.poll(password).toBe(base64('corrected'));
+
+  await s.source(content('2'));
+  await s.until('WaitingForUpgrade', { message: `run "outfitter holds release ${s.name('a')} -n ${s.namespace}"` });
+  expect((await commandIn(s, ['holds', 'list'], { env: { COLUMNS: '500' } })).stdout).toContain(
+    'The new revision waits',
+  );
+  expect((await commandIn(s, ['holds', 'release', s.name('a')])).stdout).toContain('for v1.35.0');
   await expect.poll(() => s.data('settings')).toEqual({ level: '2' });
 });
 
