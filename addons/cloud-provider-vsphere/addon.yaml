@@ -11,6 +11,7 @@ values:
 valuesSchema:
   type: object
   required: [datacenter, username, password]
+  dependencies: { regionCategory: [zoneCategory], zoneCategory: [regionCategory] }
   properties:
     datacenter:
       description: The datacenter that holds the cluster's machines.
@@ -25,20 +26,32 @@ valuesSchema:
       type: string
       minLength: 1
     server:
-      description: The vCenter's host name or IPv4 address. Default, the VSphereCluster's.
+      description: The vCenter's host name, IP address or URL, with or without a port. Default, the VSphereCluster's.
       type: string
-      pattern: '^[A-Za-z0-9.-]+$'
+      minLength: 1
     port:
-      description: The vCenter's port.
+      description: The vCenter's port, unless the server has one.
       type: integer
       minimum: 1
       maximum: 65535
     thumbprint:
       description: Of the vCenter's certificate. Default, the VSphereCluster's, unless server is given.
       type: string
+    caCert:
+      description: The CA of the vCenter's certificate, in PEM.
+      type: string
+      pattern: '-----BEGIN CERTIFICATE-----'
     insecure:
       description: Do not check the vCenter's certificate.
       type: boolean
+    regionCategory:
+      description: The category of the vSphere tags that name regions, for the Nodes' label topology.kubernetes.io/region.
+      type: string
+      minLength: 1
+    zoneCategory:
+      description: The category of the vSphere tags that name zones, for the Nodes' label topology.kubernetes.io/zone.
+      type: string
+      minLength: 1
     verbosity:
       description: The log level.
       type: integer

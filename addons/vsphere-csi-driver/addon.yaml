@@ -28,17 +28,21 @@ valuesSchema:
       type: string
       minLength: 1
     server:
-      description: The vCenter's host name or IPv4 address. Default, the VSphereCluster's.
+      description: The vCenter's host name, IP address or URL, with or without a port. Default, the VSphereCluster's.
       type: string
-      pattern: '^[A-Za-z0-9.-]+$'
+      minLength: 1
     port:
-      description: The vCenter's port.
+      description: The vCenter's port, unless the server has one.
       type: integer
       minimum: 1
       maximum: 65535
     thumbprint:
       description: Of the vCenter's certificate. Default, the VSphereCluster's, unless server is given.
       type: string
+    caCert:
+      description: The CA of the vCenter's certificate, in PEM.
+      type: string
+      pattern: '-----BEGIN CERTIFICATE-----'
     insecure:
       description: Do not check the vCenter's certificate.
       type: boolean

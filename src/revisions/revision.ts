@@ -26,6 +26,7 @@ import type { Track } from '../runtime/dependencies.js';
 import { reachableVersions } from '../sources/catalog/versions.js';
 import { readValuesLayer, type ValuesLayer } from '../sources/data/data-objects.js';
 import { identityByName, type RepositoryState } from '../sources/directory/repository-states.js';
+import { asReleased } from './released-addons.js';
 import { SOURCE_KINDS, type SourceReaders } from './source-kinds.js';
 
 /** What all of a set's clusters share, as read at one moment. A part that could not be read is a Problem. */
@@ -260,7 +261,9 @@ export function digestsOfParts(revision: Revision): Record<string, string> {
 function entryState({ spec, sources }: Revision, entry: EntryId): unknown {
   return [
     spec.resources.find((other) => sameEntry(entry, other)),
-    sources.filter((source) => sameEntry(entry, source.entry)).map((source) => hashedPart(source, placeOfFile)),
+    sources
+      .filter((source) => sameEntry(entry, source.entry))
+      .map((source) => hashedPart(asReleased(source, spec), placeOfFile)),
   ];
 }
 
@@ -298,7 +301,7 @@ function revisionDigest({ spec, sources, layers }: Omit<Revision, 'id'>): string
   const values = layers.map((layer) =>
     !layer || isProblem(layer) ? null : { values: layer.values, secrets: layer.secrets },
   );
-  const hashed = [revisedFields(spec), sources.map((source) => hashedPart(source, nameOf)), values];
+  const hashed = [revisedFields(spec), sources.map((source) => hashedPart(asReleased(source, spec), nameOf)), values];
   return sha256(canonicalJson(hashed)).slice(0, 10);
 }
 

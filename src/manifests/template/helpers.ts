@@ -6,6 +6,7 @@ import { InputError, malformedInput } from '../errors.js';
 import { decodeText } from '../text.js';
 import { readYamlValue } from '../yaml/reader.js';
 import { writeYaml } from '../yaml/writer.js';
+import { parseAddress } from './address.js';
 import { mergeChartValues } from './context.js';
 
 interface OutputLayout {
@@ -47,13 +48,14 @@ export const HELPERS: Record<string, Helper> = {
   b64enc: { arity: [1, 1], run: ([text]) => Buffer.from(toText(text)).toString('base64') },
   b64dec: { arity: [1, 1], run: ([text]) => b64dec(toText(text)) },
   sha256: { arity: [1, 1], run: ([text]) => sha256(toText(text)) },
-  default: { arity: [2, Infinity], swappable: true, run: (args) => args.find((value) => !isMissing(value)) },
+  default: { arity: [2, Infinity], swappable: true, run: firstPresent },
   required: { arity: [1, 2], swappable: true, run: required },
   join: { arity: [2, 2], swappable: true, run: ([list, separator]) => join(list, toText(separator)) },
   lookup: { arity: [2, 2], run: ([container, key]) => lookup(container, toText(key)) },
   hasKey: { arity: [2, 2], run: ([container, key]) => lookup(container, toText(key)) !== undefined },
   dict: { arity: [2, 2], run: ([key, value]) => ({ [toText(key)]: toData(value) }) },
   mergeOverwrite: { arity: [2, Infinity], run: mergeOverwrite },
+  parseAddress: { arity: [1, 1], run: ([text]) => parseAddress(toText(text)) },
   eq: { arity: [2, 2], run: ([a, b]) => sameJson(toData(a), toData(b)) },
   and: { arity: [2, Infinity], run: (args) => args.every(isTruthy) },
   or: { arity: [2, Infinity], run: (args) => args.some(isTruthy) },
@@ -110,6 +112,15 @@ function b64dec(text: string): string {
     throw new InputError('b64dec was given text that is not base64');
   }
   return decodeText(Buffer.from(compact, 'base64'));
+}
+
+/** A function among the choices reads a provider object. See fallbacks.ts. */
+function firstPresent(choices: unknown[]): unknown {
+  for (const choice of choices) {
+    const value: unknown = typeof choice === 'function' ? (choice as () => unknown)() : choice;
+    if (!isMissing(value)) return value;
+  }
+  return undefined;
 }
 
 function required([value, message, isComputed]: unknown[]): unknown {

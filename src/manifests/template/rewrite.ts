@@ -6,7 +6,7 @@ import { lineMark } from './skeleton.js';
 
 // Handlebars' strict mode misses helper arguments, prints maps as [object Object], and adds adjacent numbers. So each
 // output, lookup and call in the syntax tree is routed through one of these checking helpers, with its line.
-export const Internal = { emit: '$emit', need: '$need', call: '$call' } as const;
+export const Internal = { emit: '$emit', need: '$need', call: '$call', later: '$later' } as const;
 
 type AstExpression = hbs.AST.Expression;
 type HelperCall = Pick<hbs.AST.SubExpression, 'params' | 'hash' | 'loc'> & { path: AstExpression };
@@ -114,13 +114,13 @@ function requireValue(expression: AstExpression, asWritten: string): AstExpressi
   return internalCall(Internal.need, expression.loc, [stringLiteral(asWritten, expression.loc), expression]);
 }
 
-function internalCall(helper: string, loc: hbs.AST.SourceLocation, params: AstExpression[]): AstExpression {
+export function internalCall(helper: string, loc: hbs.AST.SourceLocation, params: AstExpression[]): AstExpression {
   const path = { type: 'PathExpression', data: false, depth: 0, parts: [helper], original: helper, loc };
   const line = { type: 'NumberLiteral', value: loc.start.line, original: loc.start.line, loc };
   return { type: 'SubExpression', path, params: [line, ...params], loc } as AstExpression;
 }
 
-function stringLiteral(value: string, loc: hbs.AST.SourceLocation): AstExpression {
+export function stringLiteral(value: string, loc: hbs.AST.SourceLocation): AstExpression {
   return { type: 'StringLiteral', value, original: value, loc } as AstExpression;
 }
 

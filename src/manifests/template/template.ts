@@ -4,6 +4,7 @@ import { overLimit, type Limits } from '../../api/limits.js';
 import { messageOf } from '../../lib/text.js';
 import { atLine, InputError } from '../errors.js';
 import { countNewlines, normalizeText } from '../text.js';
+import { deferFallbacks, readLater } from './fallbacks.js';
 import { HELPERS, isMissing, Output, toOutput, toText } from './helpers.js';
 import { Internal, rewriteProgram } from './rewrite.js';
 import { slotMark, type Expansion } from './skeleton.js';
@@ -20,6 +21,7 @@ export function compileTemplate(source: string): Template {
   const handlebars = Handlebars.create();
   const program = parse(normalizeText(source));
   rewriteProgram(program);
+  deferFallbacks(program);
   const run = handlebars.compile(program, { noEscape: true, ignoreStandalone: true });
   const each = handlebars.helpers.each as Handlebars.HelperDelegate;
   return (context, bounds) => {
@@ -77,6 +79,8 @@ function createCheckingHelpers(
       checkLimits(typeof result === 'string' || result instanceof Output ? toText(result).length : 0, line);
       return result;
     },
+    [Internal.later]: (_line: number, context: unknown, ...args: unknown[]) =>
+      readLater(context, args.slice(0, -1) as string[]),
     [Internal.emit]: (line: number, value: unknown) => {
       const output = atLine(line, () => toOutput(value));
       emitted += output.text.length + 1;

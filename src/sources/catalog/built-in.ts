@@ -23,6 +23,14 @@ export async function loadCatalog(folder: string, only?: string): Promise<Catalo
   return readCatalog(new Map(files), DEFAULT_LIMITS);
 }
 
+let builtIn: Promise<Catalog> | undefined;
+
+/** Every version of a built-in add-on. The catalog is read once. */
+export async function loadBuiltInAddon(name: string): Promise<AddonVersion[]> {
+  builtIn ??= loadCatalog(BUILT_IN_CATALOG);
+  return (await builtIn).get(name) ?? [];
+}
+
 /** The versions of an add-on that are in the range. The Problem for none says what the catalog has instead. */
 export function versionsInRange(catalog: Catalog, name: string, range: string): AddonVersion[] | Problem {
   const list = (items: string[]): string => firstFew(items, LISTED).replaceAll(';', ',');
