@@ -6,6 +6,18 @@ process.env.GOGC ??= '300';
 const PROGRAMS = 'support/install-programs.ts';
 const SERVERS = 'support/shared-servers.ts';
 
+/** The tests that also run on the oldest Kubernetes that the chart accepts. */
+const MAIN_JOB = [
+  'integration/api/validation.test.ts',
+  'integration/sync/reconcile.test.ts',
+  'integration/sync/updates.test.ts',
+  'integration/sync/drift.test.ts',
+  'integration/prune/prune.test.ts',
+  'integration/rollout/rollouts.test.ts',
+  'slow/charts/chart-hooks.test.ts',
+  'slow/packaging/helm-install.test.ts',
+];
+
 const onServers = { testTimeout: 120_000, hookTimeout: 180_000, expect: { poll: { timeout: 30_000, interval: 200 } } };
 const project = (name, options = {}) => ({ test: { name, include: [`${name}/**/*.test.ts`], ...options } });
 
@@ -34,11 +46,20 @@ export default defineConfig({
         // The seeded unit tests run here again, with all of their seeds.
         include: ['slow/**/*.test.ts', 'unit/manifests/properties.test.ts', 'unit/rollout/rollout.test.ts'],
       }),
+      project('oldest', {
+        ...onServers,
+        isolate: false,
+        globalSetup: [PROGRAMS, 'support/oldest/setup.ts'],
+        setupFiles: 'support/oldest/worker.ts',
+        include: ['oldest/**/*.test.ts', ...MAIN_JOB],
+        provide: { timings: { pruneGraceMs: 1000 } },
+      }),
       project('capi', {
         ...onServers,
         globalSetup: [PROGRAMS, SERVERS],
         include: ['capi/**/*.test.ts', 'slow/lifecycle/holds-*.test.ts'],
         provide: { realClusterApi: true },
+        testTimeout: 400_000,
       }),
       project('node', {
         ...onServers,

@@ -12,7 +12,7 @@ permissions:
 jobs:
   check:
     runs-on: ubuntu-24.04
-    timeout-minutes: 30
+    timeout-minutes: 45
     strategy:
       matrix:
         node: [20, 24]
@@ -27,6 +27,7 @@ jobs:
           cache: npm
       - uses: mamba-org/setup-micromamba@v2
       - run: sudo apt-get update
+      # This includes the main job on the oldest Kubernetes, which the tests install with micromamba.
       - run: .ci/run
 
   image:

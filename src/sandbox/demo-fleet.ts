@@ -27,6 +27,7 @@ const FLANNEL_SET = pathOf(SET_KIND, { namespace: 'default', name: 'flannel' });
 const FLANNEL = pathOf(DAEMON_SETS, { namespace: 'kube-flannel', name: 'kube-flannel-ds' });
 const FLANNEL_CONFIG = pathOf(CONFIG_MAPS, { namespace: 'kube-flannel', name: 'kube-flannel-cfg' });
 const CLOUD_PROVIDER = pathOf(DAEMON_SETS, { namespace: 'kube-system', name: 'aws-cloud-controller-manager' });
+const CLOUD_PROVIDER_SET = 'cloud-provider-aws';
 const TIMEOUT_MS = 60_000;
 
 type DaemonSet = { spec: { template: { spec: { containers: [{ image: string; args: string[] }] } } } };
@@ -44,8 +45,8 @@ export interface DemoAddons {
   kubernetes: string;
   flannelNetwork: string;
   flannelImage: string;
-  cloudImage: string;
-  cloudClusterName: string;
+  /** The problem is that the add-on has no version for this Kubernetes version. */
+  cloudProvider: { image: string; clusterNameFlag: string } | Problem;
 }
 
 /** The demo's management cluster and two workload clusters, and the steps that the demo takes on them. */
@@ -82,22 +83,26 @@ export class DemoFleet {
     await seed(this.connection, await readPackagedObjects(DEMO_SETS));
   }
 
-  /** Labels the Clusters, and waits until each has a Ready binding for each set. */
+  /** Labels the Clusters, and waits until each has a binding for each set that is Ready, or never will be. */
   async labelClusters(): Promise<void> {
     const patch = { metadata: { labels: DEMO_LABELS } };
     for (const { name } of this.workloads)
       await this.connection.client.mergePatch(pathOf(CLUSTERS, { namespace: 'default', name }), patch);
     const expected = this.workloads.length * (await readPackagedObjects(DEMO_SETS)).length;
     await this.waitFor('the add-ons to arrive', async () => {
-      const conditions = (await this.bindings()).map(({ status }) => findCondition(status?.conditions, 'Ready'));
-      const notReady = conditions.filter((ready) => ready?.status !== 'True');
-      const isDone = conditions.length === expected && notReady.length === 0;
-      return isDone ? conditions : pending(notReady[0]?.message ?? 'a binding is missing');
+      const bindings = await this.bindings();
+      const notReady = bindings
+        .filter((binding) => !missingCloudProvider(binding))
+        .map(({ status }) => findCondition(status?.conditions, 'Ready'))
+        .filter((ready) => ready?.status !== 'True');
+      const isDone = bindings.length === expected && notReady.length === 0;
+      return isDone ? bindings : pending(notReady[0]?.message ?? 'a binding is missing');
     });
   }
 
-  readBack(): Promise<DemoAddons[]> {
-    return Promise.all(this.workloads.map(readInstalled));
+  async readBack(): Promise<DemoAddons[]> {
+    const bindings = await this.bindings();
+    return Promise.all(this.workloads.map((cluster) => readInstalled(cluster, bindings)));
   }
 
   /** Deletes Flannel's DaemonSet on a cluster. Resolves to the milliseconds that the repair took. */
@@ -157,18 +162,31 @@ function pending(message: string): Problem {
   return newProblem('Progressing', message);
 }
 
-async function readInstalled({ name, connection }: DemoCluster): Promise<DemoAddons> {
+/** The demo runs on the kube-apiserver that it finds, which may be too old or too new for the cloud provider. */
+function missingCloudProvider({ spec, status }: Binding): Problem | undefined {
+  const ready = findCondition(status?.conditions, 'Ready');
+  if (spec.setName !== CLOUD_PROVIDER_SET || ready?.reason !== 'NoMatchingVersion') return undefined;
+  return newProblem('NoMatchingVersion', ready.message);
+}
+
+async function readInstalled({ name, connection }: DemoCluster, bindings: Binding[]): Promise<DemoAddons> {
   const { client } = connection;
   await connection.readVersion();
   const config = await client.request('GET', FLANNEL_CONFIG);
   const [flannel] = (await client.request<DaemonSet>('GET', FLANNEL)).spec.template.spec.containers;
-  const [cloud] = (await client.request<DaemonSet>('GET', CLOUD_PROVIDER)).spec.template.spec.containers;
+  const [missing] = bindings
+    .filter(({ spec }) => spec.clusterName === name)
+    .flatMap((binding) => missingCloudProvider(binding) ?? []);
   return {
     cluster: name,
     kubernetes: connection.version,
     flannelNetwork: stringAt(JSON.parse(stringAt(config, 'data', 'net-conf.json') ?? '{}'), 'Network') ?? '',
     flannelImage: flannel.image,
-    cloudImage: cloud.image,
-    cloudClusterName: cloud.args.find((arg) => arg.startsWith('--cluster-name=')) ?? '',
+    cloudProvider: missing ?? (await readCloudProvider(connection)),
   };
+}
+
+async function readCloudProvider({ client }: Connection): Promise<DemoAddons['cloudProvider']> {
+  const [{ image, args }] = (await client.request<DaemonSet>('GET', CLOUD_PROVIDER)).spec.template.spec.containers;
+  return { image, clusterNameFlag: args.find((arg) => arg.startsWith('--cluster-name=')) ?? '' };
 }

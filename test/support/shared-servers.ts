@@ -3,8 +3,13 @@ import { SEARCH } from './paths.js';
 import { makeManagement, startAudited } from './servers.js';
 
 /** One management and two workload API servers for all integration tests. Each file keeps to its own namespaces. */
-export default async function setup(project) {
-  const sandbox = await Sandbox.start(SEARCH);
+export default function setup(project) {
+  return startSharedServers(project, SEARCH);
+}
+
+/** Resolves to the function that stops them. */
+export async function startSharedServers(project, search) {
+  const sandbox = await Sandbox.start(search);
   try {
     const servers = await Promise.all(['management', 'a', 'b'].map((name) => startAudited(sandbox, name)));
     await makeManagement(servers[0]);

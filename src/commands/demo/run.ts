@@ -4,6 +4,7 @@ import { pino } from 'pino';
 import type { Binding } from '../../api/binding.js';
 import { findCondition } from '../../api/conditions.js';
 import { DEFAULT_LIMITS } from '../../api/limits.js';
+import { isProblem } from '../../api/reasons.js';
 import type { RolloutStatus } from '../../api/rollout.js';
 import { startController, type Controller, type ControllerSettings } from '../../controllers/manager.js';
 import { messageOf } from '../../lib/text.js';
@@ -91,14 +92,20 @@ function pathForExploring(signal: AbortSignal): Promise<string | undefined> {
 
 function installReport(clusters: DemoAddons[]): string {
   const short = (image: string): string => image.slice(image.lastIndexOf('/') + 1);
-  const rows = clusters.flatMap((installed) => [
-    [installed.cluster, 'flannel', short(installed.flannelImage), `Network ${installed.flannelNetwork}`],
-    [installed.cluster, 'cloud-provider-aws', short(installed.cloudImage), installed.cloudClusterName],
+  const rows = clusters.flatMap(({ cluster, flannelImage, flannelNetwork, cloudProvider }) => [
+    [cluster, 'flannel', short(flannelImage), `Network ${flannelNetwork}`],
+    isProblem(cloudProvider)
+      ? [cluster, 'cloud-provider-aws', 'not installed', cloudProvider.reason]
+      : [cluster, 'cloud-provider-aws', short(cloudProvider.image), cloudProvider.clusterNameFlag],
   ]);
+  const causes = new Set(
+    clusters.flatMap(({ cloudProvider }) => (isProblem(cloudProvider) ? cloudProvider.message : [])),
+  );
   const versions = [...new Set(clusters.map(({ kubernetes }) => kubernetes))].join(', ');
   return [
     table([['CLUSTER', 'ADD-ON', 'IMAGE', 'OWN SETTING'], ...rows]),
     '',
+    ...[...causes].flatMap((cause) => [...wrap(cause, detectStyle()), '']),
     `Each row was read back from that cluster's own API server (${versions}).`,
     "Kubelets do not run here, so no Pod starts, and a stand-in CRD plays Cluster API's Cluster.",
   ].join('\n');
