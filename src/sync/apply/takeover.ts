@@ -3,7 +3,13 @@
 import type { InventoryObject } from '../../api/inventory.js';
 import { Annotation, fieldManager, FOUND_MANAGER, isOutfitterManager, ORPHAN_MANAGER } from '../../api/names.js';
 import { keyOf, type KubeObject } from '../../api/object.js';
-import { helmManagerTest } from '../../charts/release/helm-storage.js';
+import {
+  helmManagerTest,
+  isAnnotatedByHelm,
+  mayEmbedHelm,
+  readReleaseWriters,
+} from '../../charts/release/helm-storage.js';
+import { releaseOf } from '../../charts/release/releases.js';
 import type { Connection } from '../../clusters/connection.js';
 import { NO_PEERS, type PeerInventories } from '../../inventory/claims.js';
 import type { Ownership } from '../../inventory/commit.js';
@@ -30,6 +36,8 @@ export class Takeover {
   /** By `objectKey`. Each ownership is worked out once, since taking the fields over removes the evidence. */
   readonly ownerships = new Map<string, Ownership | undefined>();
   private peers: Promise<PeerInventories> | undefined;
+  /** By the release's `keyOf`. */
+  private readonly helmWriters = new Map<string, Promise<string[]>>();
 
   constructor(private readonly context: ApplyContext) {}
 
@@ -43,7 +51,7 @@ export class Takeover {
 
     const priorManagers = {
       core: recorded?.hash === undefined && isFromCore(store.inventory, object),
-      isHelm: helmManagerTest(live, object.release),
+      isHelm: helmManagerTest(live, object.release, await this.findHelmWriters(object, recorded, live)),
       takeOverFrom: policy.takeOverFrom,
     };
     const key = objectKey(object);
@@ -77,6 +85,25 @@ export class Takeover {
     const marked = ownership === 'found' ? await this.markFound(path, object, live) : live;
     const managedFields = handFieldsTo(policy.manager, marked.metadata, takesFrom);
     return managedFields ? patchMetadata(connection, path, marked, { managedFields }) : marked;
+  }
+
+  /**
+   * The programs that have installed or upgraded the object's release with Helm. One that only upgraded it, as the next
+   * version of a Terraform provider does, owns the fields that it changed and not Helm's annotation.
+   */
+  private findHelmWriters(
+    object: PlacedObject,
+    recorded: InventoryObject | undefined,
+    live: KubeObject,
+  ): Promise<string[]> {
+    const { store, connection } = this.context;
+    const release = releaseOf(store.inventory, object.entry)?.render;
+    const mayBeHelms = recorded?.hash === undefined || isAnnotatedByHelm(live, object.release);
+    const hasOtherWriter = live.metadata.managedFields?.some(({ manager = '' }) => mayEmbedHelm(manager));
+    if (!release || object.release === undefined || !mayBeHelms || !hasOtherWriter) return Promise.resolve([]);
+    const writers = this.helmWriters.get(keyOf(release)) ?? readReleaseWriters(connection.client, release);
+    this.helmWriters.set(keyOf(release), writers);
+    return writers;
   }
 
   private readPeersOnce(): Promise<PeerInventories> {

@@ -40,7 +40,7 @@ async function stepsOfRender({ inventory = { set: SET, objects: [] }, peers = []
     version: 'v1.34.0',
     discovery: { everything: () => step('discovery', ['v1']) },
     client: {
-      list: () => step("Helm's releases", { items: helmSecrets }),
+      list: (path) => (path.endsWith('/secrets') ? step("Helm's releases", { items: helmSecrets }) : { items: [] }),
       get: () => step("Helm's last release", undefined),
     },
   };
