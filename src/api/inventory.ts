@@ -20,6 +20,11 @@ const entry = z.object({
   healthChecks: z.array(customCheck).optional(),
 });
 
+const jobOutcome = z.discriminatedUnion('state', [
+  z.object({ state: z.literal('complete') }),
+  z.object({ state: z.literal('failed'), why: z.string() }),
+]);
+
 const object = z.object({
   apiVersion: z.string(),
   kind: z.string(),
@@ -53,6 +58,12 @@ const object = z.object({
   owned: z.literal(true).optional(),
   /** The object is a Job that Kubernetes removes once it has finished. */
   expires: z.literal(true).optional(),
+  /** How a Job has ended. */
+  outcome: jobOutcome.optional(),
+  /** The `ttlSecondsAfterFinished` that a Job is yet to get, once it has an outcome. */
+  ttl: z.number().optional(),
+  /** The object could not go back to the content with the hash `wanted`, and is left as it is. */
+  left: z.object({ wanted: z.string(), why: z.string() }).optional(),
   /** The object may contain secret values, which its status could repeat. */
   sensitive: z.literal(true).optional(),
   /** The object's chart made its name from what it looked up, so no message shows the name. */
@@ -93,6 +104,8 @@ const run = z.object({
   done: z.int(),
   /** The Job or Pod that may be running. It is noted before it is created. */
   current: identity.optional(),
+  /** Since when the next hook has been unable to start. */
+  waitingSince: z.string().optional(),
   /** How often the phase has been started again after a failure. */
   retries: z.int().optional(),
   /** Why the next hook has failed. A hook that does not stay in the cluster is run again at `retryAt`. */
@@ -194,6 +207,8 @@ export const inventorySchema = z.object({
   strategy: z.enum(['ApplyOnce', 'Reconcile']),
   /** The last revision applied in full. */
   revision: z.string().optional(),
+  /** The objects of another revision have begun to be written since then. */
+  isBetweenRevisions: z.literal(true).optional(),
   /** The set orphaned its objects. The applied flags still count, but it may not delete anything. */
   released: z.literal(true).optional(),
   /** `spec.takeOverFrom` when the objects were last applied. */
@@ -220,6 +235,7 @@ export const inventorySchema = z.object({
 export type Inventory = z.infer<typeof inventorySchema>;
 export type InventoryEntry = z.infer<typeof entry>;
 export type InventoryObject = z.infer<typeof object>;
+export type JobOutcome = z.infer<typeof jobOutcome>;
 export type InventoryRelease = z.infer<typeof release>;
 export type HookRun = z.infer<typeof run>;
 export type Hook = z.infer<typeof hook>;

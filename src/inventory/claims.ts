@@ -133,9 +133,9 @@ export function hasLaterClaim({ claim = 1 }: InventoryObject): boolean {
 
 /**
  * Claims the objects to apply, and finds which of them may be written. ApplyOnce only creates, so it has no conflicts.
- * `finished` has the UIDs of Jobs that are not to run again.
+ * `finished` has the Jobs that are not to run again.
  */
-export function claimObjects(planned: Delta, peers: PeerInventories, finished: ReadonlyMap<string, string>): Claimed {
+export function claimObjects(planned: Delta, peers: PeerInventories, finished: ReadonlyMap<string, Applied>): Claimed {
   const canConflict = planned.desired.strategy !== 'ApplyOnce';
   const keysToApply = new Set(planned.toApply.map(objectKey));
   const outranked = canConflict ? findOutranked(planned, keysToApply, peers) : [];
@@ -150,12 +150,12 @@ export function claimObjects(planned: Delta, peers: PeerInventories, finished: R
     const key = objectKey(object);
     const known = recorded.get(key);
     const rival = known && canConflict ? peers.rival(known, object.hash) : undefined;
-    const finishedUid = finished.get(key);
+    const run = finished.get(key);
     if (known && rival) {
       recorded.set(key, { ...known, hash: undefined, fields: undefined });
       conflicts.push(conflictWith(rival, object));
-    } else if (finishedUid) {
-      ran.set(key, { uid: finishedUid, fields: known?.fields });
+    } else if (run) {
+      ran.set(key, { ...run, fields: known?.fields });
     } else {
       toWrite.push(object);
     }
@@ -191,12 +191,12 @@ function renewClaims(
 }
 
 function conflictWith(owner: NamespacedName, object: PlacedObject): ObjectProblem {
-  const message = `${describeObject(object)} (${object.place}) belongs to ClusterResourceSet ${keyOf(owner)}, which wants other content`;
+  const message = `${describeObject(object)} (${object.place}) belongs to ClusterResourceSet ${keyOf(owner)}, which wants other content. Give both sets the same content, or take the object out of one`;
   return { ...newProblem('Conflict', message), object };
 }
 
-function wantedHash({ pending, hash }: InventoryObject): string | undefined {
-  return pending ?? hash;
+function wantedHash({ pending, left, hash }: InventoryObject): string | undefined {
+  return pending ?? left?.wanted ?? hash;
 }
 
 function claimOf({ object }: PeerObject): number {

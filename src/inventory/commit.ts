@@ -1,6 +1,6 @@
 // The inventory is stored twice around a set's writes. The write-ahead names every object that may be written, so that
 // a crash forgets none. The commit then records what was written.
-import type { Inventory, InventoryEntry, InventoryObject } from '../api/inventory.js';
+import type { Inventory, InventoryEntry, InventoryObject, JobOutcome } from '../api/inventory.js';
 import { sameEntry, type EntryId } from '../api/set.js';
 import { dropOrForget, type Delta } from './delta.js';
 import { goodAfterChange } from './last-good.js';
@@ -16,12 +16,16 @@ export interface Applied {
   writtenAt?: string;
   /** The ownership is given only if the write showed something new about it. */
   ownership?: Ownership;
+  /** For a Job that was written: the TTL that it is yet to get. */
+  ttl?: number;
+  /** For a Job that has run before, and was not written: how it ended. */
+  outcome?: JobOutcome;
 }
 
 type EntryTest = (entry: EntryId) => boolean;
 
 /** The inventory to store before any of `objects` is written. */
-export function buildWriteAhead({ base, open }: Delta, objects: readonly PlacedObject[]): Inventory {
+export function buildWriteAhead({ desired, base, open }: Delta, objects: readonly PlacedObject[]): Inventory {
   const recorded = byObjectKey(base.objects);
   // An object whose kind is not served has no known scope, so it can be neither recorded nor written.
   for (const object of objects.filter(({ plural }) => plural !== undefined)) {
@@ -34,7 +38,9 @@ export function buildWriteAhead({ base, open }: Delta, objects: readonly PlacedO
     name: entry.name,
     applied: (known?.applied ?? false) && !isTouched(entry),
   }));
-  return { ...base, entries, objects: [...recorded.values()] };
+  const leavesRevision = objects.length > 0 && base.revision !== undefined && base.revision !== desired.revision;
+  const isBetweenRevisions = leavesRevision || base.isBetweenRevisions;
+  return { ...base, isBetweenRevisions, entries, objects: [...recorded.values()] };
 }
 
 /** The inventory's record of an object that is about to be written. What is known of its last write is preserved. */
@@ -53,6 +59,8 @@ function asPending(object: PlacedObject, known: InventoryObject | undefined): In
     pending: object.hash,
     fields: known?.fields,
     writtenAt: known?.writtenAt,
+    outcome: known?.outcome,
+    ttl: known?.ttl,
     claim: known?.claim,
     foreign: known?.foreign,
     owned: known?.owned,
@@ -61,8 +69,9 @@ function asPending(object: PlacedObject, known: InventoryObject | undefined): In
 }
 
 /** An object's part of the inventory after a write. */
-export function withApplied(known: InventoryObject, { uid, fields, writtenAt, ownership }: Applied): InventoryObject {
-  const written = { ...known, uid, fields, writtenAt };
+export function withApplied(known: InventoryObject, applied: Applied): InventoryObject {
+  const { uid, fields, writtenAt, ownership, ttl, outcome } = applied;
+  const written = { ...known, uid, fields, writtenAt, ttl, outcome };
   if (ownership === 'found') return { ...written, foreign: true, owned: undefined };
   if (ownership === 'owned') return { ...written, foreign: undefined, owned: true };
   return written;
@@ -75,7 +84,8 @@ export function commitInventory(
   applied: ReadonlyMap<string, Applied>,
   now: string,
 ): Inventory {
-  const unwritten = delta.toApply.filter((object) => !applied.has(objectKey(object)));
+  const left = byObjectKey(writeAhead.objects.filter((object) => object.left));
+  const unwritten = delta.toApply.filter((object) => !applied.has(objectKey(object)) && !left.has(objectKey(object)));
   const isUnfinished = findUnfinishedEntries(writeAhead, unwritten);
   const entries = commitEntries(delta, writeAhead.entries, isUnfinished, now);
 
@@ -142,14 +152,14 @@ function completeApplyOnce({ desired, open }: Delta, inventory: Inventory): Inve
     .map((object) => (object.uid === undefined ? dropOrForget(object) : object))
     .filter((object) => object !== undefined);
   const revision = open.length > 0 ? desired.revision : inventory.revision;
-  return { ...inventory, objects, revision };
+  return { ...inventory, objects, revision, isBetweenRevisions: undefined };
 }
 
 /** The inventory once Reconcile has applied the revision in full. The entries that have left the set are forgotten. */
 function completeReconcile({ desired }: Delta, inventory: Inventory): Inventory {
   const entries = inventory.entries.filter((entry) => desired.listed.some((other) => sameEntry(entry, other)));
   const good = goodAfterChange(inventory.good, desired.revision, desired.standing ?? 'noRollout');
-  return { ...inventory, entries, revision: desired.revision, good };
+  return { ...inventory, entries, revision: desired.revision, isBetweenRevisions: undefined, good };
 }
 
 /** A test for whether an entry renders any of the objects. */

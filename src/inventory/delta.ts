@@ -71,7 +71,7 @@ export function diffInventory(inventory: Inventory | undefined, desired: Desired
   const isOnce = desired.strategy === 'ApplyOnce';
   const base = buildBase(inventory, desired);
   const open = desired.entries.filter((entry) => !isOnce || !isEntryApplied(inventory, entry));
-  const toApply = isOnce ? objectsToCreate(base, desired.objects, open) : objectsToReconcile(base, desired.objects);
+  const toApply = isOnce ? objectsToCreate(base, desired.objects, open) : objectsToReconcile(base, desired);
 
   const { standing = 'noRollout' } = desired;
   // A change to the cluster's own inputs is outside the rollout, and leaves alone what the rollout may go back to.
@@ -96,6 +96,7 @@ function buildBase(inventory: Inventory | undefined, desired: DesiredState): Inv
     ...baseline,
     strategy: desired.strategy,
     revision: inventory?.revision,
+    isBetweenRevisions: inventory?.isBetweenRevisions,
     takeOverFrom: desired.takeOverFrom,
     provides: desired.provides,
     entries: inventory?.entries ?? [],
@@ -109,14 +110,27 @@ function buildBase(inventory: Inventory | undefined, desired: DesiredState): Inv
   };
 }
 
-/** Under Reconcile, an object is written unless the set has written this very content and has a claim on it. */
-function objectsToReconcile(base: Inventory, objects: readonly PlacedObject[]): PlacedObject[] {
+/**
+ * Under Reconcile, an object is written unless the set has a claim on it, and has written this very content or has left
+ * the object for not taking it.
+ */
+function objectsToReconcile(base: Inventory, { objects, releases }: DesiredState): PlacedObject[] {
+  const upgraded = releases.filter((release) => hasNewInput(base, release));
   const recorded = byObjectKey(base.objects);
   return objects.filter((object) => {
     const known = recorded.get(objectKey(object));
-    const isUpToDate = known && isWritten(known) && known.hash === object.hash && known.claim !== undefined;
-    return !isUpToDate;
+    if (!known || !isWritten(known) || known.claim === undefined) return true;
+    // `helm upgrade` creates a Job again that has been deleted, so each upgrade sends the Jobs that may have been.
+    const mayBeDeletedJob = object.release !== undefined && known.outcome?.state === 'complete' && !known.expires;
+    if (mayBeDeletedJob && upgraded.some(({ entry }) => sameEntry(entry, object.entry))) return true;
+    return (known.left?.wanted ?? known.hash) !== object.hash;
   });
+}
+
+/** Whether the release's chart or values are not those of its recorded render. */
+function hasNewInput({ releases = [] }: Inventory, { entry, input }: RenderedRelease): boolean {
+  const render = releases.find((release) => sameEntry(release.entry, entry))?.render;
+  return render !== undefined && render.input !== input;
 }
 
 /** Under ApplyOnce, an object is written for the first open entry that renders it, unless that entry has written it. */

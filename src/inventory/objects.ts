@@ -1,4 +1,5 @@
 // How objects are identified, and how a rendered object gets its namespace on one cluster.
+import type { InventoryObject } from '../api/inventory.js';
 import { describeObject, groupOf } from '../api/object.js';
 import { newProblem, type Problem } from '../api/reasons.js';
 import { sameEntry, type EntryId } from '../api/set.js';
@@ -15,11 +16,26 @@ export interface PlacedObject extends RenderedObject {
   renew?: boolean;
 }
 
+/** Who has refused an object. Only a refusal `of` its content or a stored version cannot depend on other objects. */
+export type Refusal =
+  | { of: 'content' }
+  /** A CRD lacks a version in which objects may be stored. */
+  | { of: 'storedVersion' }
+  /** `text` is the webhook's own. It is only searched, since it may repeat a secret. */
+  | { of: 'webhook'; webhook: string; text: string }
+  | { of: 'policy'; policy: string; binding?: string }
+  /** One of the API server's own admission plugins, such as that for quotas. */
+  | { of: 'plugin' }
+  /** Another Service has the port or the address. */
+  | { of: 'allocation' };
+
 /** Why one object is not applied. */
 export interface ObjectProblem extends Problem {
   object: PlacedObject;
   /** The API server answered 404, as it does for a kind that it does not serve yet. */
   isKindMissing?: boolean;
+  /** Present if the cluster has judged the object, and not merely failed to answer. */
+  refusal?: Refusal;
 }
 
 export interface ObjectId {
@@ -40,6 +56,15 @@ export function isNamespace({ apiVersion, kind }: Pick<ObjectId, 'apiVersion' | 
 
 export function isCrd({ apiVersion, kind }: Pick<ObjectId, 'apiVersion' | 'kind'>): boolean {
   return groupOf(apiVersion) === 'apiextensions.k8s.io' && kind === 'CustomResourceDefinition';
+}
+
+export function isJob({ apiVersion, kind }: Pick<ObjectId, 'apiVersion' | 'kind'>): boolean {
+  return apiVersion === 'batch/v1' && kind === 'Job';
+}
+
+/** Whether the object is a Job that is not put back when it goes, since that would run it again. */
+export function staysGone({ expires, outcome }: Pick<InventoryObject, 'expires' | 'outcome'>): boolean {
+  return Boolean(expires) || outcome?.state === 'complete';
 }
 
 /** A Namespace or a CRD: other objects need it first, and are deleted with it. */

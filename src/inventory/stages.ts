@@ -41,6 +41,14 @@ export function isCustomResource(object: Staged): boolean {
   return chooseStage(object) === Stage.customResources;
 }
 
+export function runsPods(object: Staged): boolean {
+  return chooseStage(object) === Stage.workloads && !object.accountToken;
+}
+
+export function isWebhookOrPolicy(object: Staged): boolean {
+  return chooseStage(object) === Stage.webhooks;
+}
+
 /** Whether the dry run of other objects may need this one to exist. */
 export function isFoundation(object: PlacedObject): boolean {
   return isDefinition(object) || admitsPods(object);

@@ -25,9 +25,6 @@ const RESERVE_BYTES = INLINE_BYTES + 4096;
 /** The unpacked size of all other inventories on one cluster together. */
 const MAX_PEER_BYTES = 48 * 1024 * 1024;
 
-const ADVICE =
-  'Restore it, or delete it: the objects and their generated values stay, and ApplyOnce creates those that are missing';
-
 export const INVENTORY_SECRET: SecretFormat<Inventory> = {
   type: SecretType.inventory,
   key: 'record.json.gz',
@@ -35,7 +32,7 @@ export const INVENTORY_SECRET: SecretFormat<Inventory> = {
   maxBytes: 16 * 1024 * 1024,
   decode: (text) => inventorySchema.safeParse(parseJson(text)).data,
   unreadable: (name, cause, isNewer) =>
-    newProblem('RecordUnreadable', `${describeInventory(name)} ${cause}${isNewer ? '' : `. ${ADVICE}`}`),
+    newProblem('RecordUnreadable', `${describeInventory(name)} ${cause}${isNewer ? '' : `. ${adviseOnDamage(name)}`}`),
 };
 
 /** The inventories that a dry run has "written" to one cluster, by Secret name. A deleted inventory is undefined. */
@@ -266,6 +263,11 @@ function willFit(writeAhead: Inventory): boolean {
   // An inventory that fits even unpacked need not be packed to find that out.
   if (unpackedBytes <= room) return true;
   return Buffer.byteLength(packDocument(writeAhead), 'base64') <= room;
+}
+
+function adviseOnDamage(name: string): string {
+  const effect = 'the objects and their generated values stay, and ApplyOnce creates those that are missing';
+  return `Restore it, or delete it: ${effect}. To delete it, run: kubectl -n ${STORE_NAMESPACE} delete secret ${name}`;
 }
 
 function describeInventory(name: string): string {

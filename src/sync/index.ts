@@ -6,6 +6,7 @@ import type { DesiredState } from '../inventory/delta.js';
 import type { PlacedObject } from '../inventory/objects.js';
 import type { Wait } from '../runtime/reconcile.js';
 import type { ChangeSet } from '../workload/context.js';
+import { recordJobOutcomes } from '../workload/job-outcomes.js';
 import type { WatchView } from '../workload/managed-watch.js';
 import { recordAddonChecks } from './addon-checks.js';
 import { applySet, notApplied, type ApplyResult } from './apply/apply.js';
@@ -62,6 +63,7 @@ export async function sync(
   await recordAddonChecks(engine, scope, target.store, assignment.frozen);
 
   const view = await watch?.(isApplied);
+  await recordJobOutcomes(target);
   const drift = await reconcileDrift(target, driftPolicyOf(scope.set.spec), view, { isApplied, isUnwanted });
 
   const pruneWait = retained ? undefined : await pruneSet(target, scope, inCluster, assignment);

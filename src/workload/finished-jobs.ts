@@ -1,29 +1,52 @@
-import type { Inventory } from '../api/inventory.js';
+// Jobs that have run, and may be gone. job-outcomes.ts stores how they ended.
+import type { Inventory, InventoryObject } from '../api/inventory.js';
 import type { Connection } from '../clusters/connection.js';
-import { objectKey, type PlacedObject } from '../inventory/objects.js';
+import type { HealthResult } from '../health/checks.js';
+import type { Applied } from '../inventory/commit.js';
+import { isJob, objectKey, staysGone, type PlacedObject } from '../inventory/objects.js';
 import { readLive } from './context.js';
 
 /**
- * The UIDs, by `objectKey`, of the Jobs among `toApply` that an inventory shows to have run with this content. Their
- * TTL removes them, so only an inventory can tell. A run stops counting once the objects installed beside the Job are
- * gone.
+ * The Jobs among `toApply`, by `objectKey`, that an inventory shows to have run with this content, and that are not to
+ * run again. A run stops counting once the objects installed beside the Job are gone.
  */
 export async function findFinishedJobs(
   connection: Connection,
   toApply: readonly PlacedObject[],
-  inventories: readonly Pick<Inventory, 'objects'>[],
-): Promise<Map<string, string>> {
-  const finished = new Map<string, string>();
-  for (const job of toApply.filter(({ expires }) => expires)) {
-    for (const { objects } of inventories) {
-      const run = objects.find((object) => object.hash === job.hash && objectKey(object) === objectKey(job));
+  own: Inventory,
+  peers: readonly Inventory[],
+): Promise<Map<string, Applied>> {
+  const finished = new Map<string, Applied>();
+  for (const job of toApply.filter(isJob)) {
+    const findRun = ({ objects }: Inventory): InventoryObject | undefined =>
+      objects.find((object) => object.hash === job.hash && objectKey(object) === objectKey(job) && staysGone(object));
+    for (const inventory of [own, ...peers]) {
+      const run = findRun(inventory);
       if (!run?.uid) continue;
-      const beside = objects.filter(({ namespace, uid, expires }) => namespace === job.namespace && uid && !expires);
-      const stillCounts = beside.length === 0 || (await anyRemains(connection, beside));
-      if (stillCounts) finished.set(objectKey(job), run.uid);
+      // A Job with no TTL is written while it is there, and again with each upgrade of its chart.
+      const isDue = !job.expires && (isUpgraded(job, own) || (await anyRemains(connection, [run])));
+      if (isDue || !(await stillCounts(connection, job, inventory))) continue;
+      finished.set(objectKey(job), { uid: run.uid, outcome: run.outcome, ttl: run.ttl });
     }
   }
   return finished;
+}
+
+function isUpgraded(job: PlacedObject, { objects }: Inventory): boolean {
+  const isWritten = objects.some((object) => object.hash !== undefined && objectKey(object) === objectKey(job));
+  return job.release !== undefined && isWritten;
+}
+
+async function stillCounts(connection: Connection, job: PlacedObject, { objects }: Inventory): Promise<boolean> {
+  const beside = objects.filter((object) => object.namespace === job.namespace && object.uid && !staysGone(object));
+  return beside.length === 0 || anyRemains(connection, beside);
+}
+
+/** The health of a Job that `staysGone`, once it is gone or on its way out. Undefined if it is healthy. */
+export function healthOfRemovedJob({ outcome }: InventoryObject): HealthResult | undefined {
+  if (outcome?.state !== 'failed') return undefined;
+  const advice = 'To run it again, change it in the set, or create it again in the cluster';
+  return { why: `${outcome.why}. Its TTL has removed it. ${advice}`, final: true };
 }
 
 /** Whether the cluster still has any of these objects, by UID. */

@@ -64,7 +64,7 @@ export class ObservationCache {
   /**
    * Milliseconds since the newest of `keys` was first given for this wait. A key that is not given again is forgotten.
    */
-  waited(wait: 'prune' | 'conflict' | 'establish', keys: readonly string[]): number {
+  waited(wait: 'prune' | 'conflict' | 'establish' | 'deletion', keys: readonly string[]): number {
     const now = this.now();
     const since = new Map(keys.map((key) => [key, this.waits.get(wait)?.get(key) ?? now]));
     this.waits.set(wait, since);

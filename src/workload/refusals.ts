@@ -2,11 +2,12 @@
 import { isOutfitterManager } from '../api/names.js';
 import { describeObject, type ManagedFields } from '../api/object.js';
 import { newProblem, type Problem } from '../api/reasons.js';
-import type { ObjectProblem, PlacedObject } from '../inventory/objects.js';
+import type { ObjectProblem, PlacedObject, Refusal } from '../inventory/objects.js';
 import { ApiError } from '../kube/errors.js';
 import { isJsonObject, valueAt, type Json } from '../lib/json.js';
 import { firstFew, shorten } from '../lib/text.js';
 import { safeRefusal } from '../manifests/redact.js';
+import { kubectl } from './commands.js';
 
 /**
  * Why one object was not written. With `retry: 'soon'`, the object's kind, namespace or webhook is missing, and a later
@@ -49,7 +50,33 @@ export function toApplyError(object: PlacedObject, error: ApiError, advice?: str
     return isNamespaceMissing ? problem : { ...problem, isKindMissing: true };
   }
   const isWebhookMissing = error.code === 500 && error.message.includes('failed calling webhook');
-  return isWebhookMissing ? notYet(object, cause, advice) : refused(object, cause, advice);
+  if (isWebhookMissing) return notYet(object, cause, advice);
+  const refusal = classifyRefusal(error);
+  const wayOut = refusal?.of === 'storedVersion' ? storedVersionAdvice(object) : advice;
+  return { ...refused(object, cause, wayOut), refusal };
+}
+
+const WEBHOOK_DENIAL = /^admission webhook "([^"]+)" denied the request/;
+const POLICY_DENIAL = /ValidatingAdmissionPolicy '([^']+)'(?: with binding '([^']+)')? denied request/;
+
+/** Who has refused a write. Undefined if the server is busy or broken, which says nothing of the object. */
+export function classifyRefusal({ code, message, causes }: ApiError): Refusal | undefined {
+  const [, webhook] = WEBHOOK_DENIAL.exec(message) ?? [];
+  if (webhook) return { of: 'webhook', webhook, text: message };
+  const [, policy, binding] = POLICY_DENIAL.exec(message) ?? [];
+  if (policy) return { of: 'policy', policy, binding };
+  if (code === 403) return { of: 'plugin' };
+  if (code !== 400 && code !== 422) return undefined;
+  if (causes.length === 0) return { of: 'content' };
+  if (causes.every(({ field = '' }) => field.startsWith('status.storedVersions'))) return { of: 'storedVersion' };
+  return causes.every((cause) => cause.message?.includes('already allocated'))
+    ? { of: 'allocation' }
+    : { of: 'content' };
+}
+
+function storedVersionAdvice(crd: PlacedObject): string {
+  const command = `${kubectl('edit', crd)} --subresource=status`;
+  return `Once no object is stored in that version, take it out of storedVersions with: ${command}`;
 }
 
 export function isOnlyImmutable({ code, causes }: ApiError): boolean {

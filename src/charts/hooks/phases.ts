@@ -9,8 +9,10 @@ import { byObjectKey, objectKey } from '../../inventory/objects.js';
 import { isAppliedBy } from '../../kube/managed-fields.js';
 import { readLive, type ApplyContext } from '../../workload/context.js';
 import { anyRemains } from '../../workload/finished-jobs.js';
-import { readHelmRelease } from '../release/helm-storage.js';
+import { recordJobOutcomes } from '../../workload/job-outcomes.js';
+import { hasVersion, readHelmRelease } from '../release/helm-storage.js';
 import {
+  hooksFor,
   hooksWouldReplaceValues,
   isInstalled,
   isNewRelease,
@@ -23,6 +25,7 @@ import {
   type PriorRelease,
 } from '../release/releases.js';
 import { removeTemporary, runPhase, waitForStarted } from './runner.js';
+import { isProcess } from './states.js';
 
 const SAMPLED_OBJECTS = 3;
 
@@ -130,8 +133,8 @@ async function priorInHelm({ connection, changes }: ApplyContext, desired: Desir
   const rendered = new Set([...desired.objects, ...desired.hooks].map(idOf));
   const note = `the Helm release ${name} has it, and the set does not render it. If it is still needed, give the set the release's values. It stays either way`;
   for (const object of deployed.objects.filter((candidate) => !rendered.has(idOf(candidate))))
-    changes.push({ action: 'keep', object: { ...object, apiVersion: '' }, note });
-  return deployed.version?.replace(/^v/, '') === desired.version.replace(/^v/, '') ? 'same' : 'other';
+    changes.push({ action: 'keep', object: { apiVersion: '', kind: object.kind, name: object.name }, note });
+  return hasVersion(deployed, desired.version) ? 'same' : 'other';
 }
 
 /** Runs the hooks that are due. `advanced` says that a phase has ended, so there is more to write or to record. */
@@ -163,6 +166,7 @@ async function advancePhase(
     store.inventory && store.save(withRelease(store.inventory, changed));
   const problem = await runPhase(context, run, hooks, (next) => save({ ...release, run: next }));
   if (problem) return problem;
+  if (hooksFor(hooks, run).some(isProcess)) await recordJobOutcomes(context, release.objects);
   const { id, event, digest } = run;
   if (run.phase === 'pre') await save({ ...release, run: { id, event, digest, phase: 'post', done: 0 } });
   else if (event === 'delete') await forgetReleases(context, [release]);

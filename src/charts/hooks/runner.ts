@@ -10,6 +10,7 @@ import { ApiError } from '../../kube/errors.js';
 import { canonicalJson, parseExactJson, parseJson, valueAt, withoutValuesAt, type JsonObject } from '../../lib/json.js';
 import { shorten } from '../../lib/text.js';
 import { safeRefusal } from '../../manifests/redact.js';
+import { deleteCommand, finalizerAdvice } from '../../workload/commands.js';
 import { objectPath, readLive, type ApplyContext } from '../../workload/context.js';
 import { catchRefusal } from '../../workload/refusals.js';
 import { hooksFor } from '../release/releases.js';
@@ -77,7 +78,7 @@ export async function waitForStarted(context: ApplyContext, run: HookRun): Promi
   const live = await readHook(context, current);
   if (!live || !isOfRun(live.object, run) || live.object.metadata.deletionTimestamp) return undefined;
   if (decideProcessState(live, clockOf(context)).name !== 'running') return undefined;
-  const message = `The ${phase}-${event} hook ${describeObject(current)} of an earlier change is still running. To go on without it, delete it`;
+  const message = `The ${phase}-${event} hook ${describeObject(current)} of an earlier change is still running. To go on without it, run: ${deleteCommand(current)}`;
   return { ...newProblem('Progressing', message), retry: 'soon' };
 }
 
@@ -87,13 +88,24 @@ async function runNext(context: ApplyContext, before: HookRun, hook: Hook, save:
   // Saved first, since a hook whose run was never saved would be taken for an earlier run's, and be deleted.
   await save(run);
   const reached = await advanceHook(context, hook, run).catch(catchRefusal);
-  if (reached instanceof ApiError) return hookProblem(run, hook, safeRefusal(reached.message, hook), 'HookFailed');
+  if (reached instanceof ApiError) {
+    return hookProblem(
+      run,
+      hook,
+      safeRefusal(reached.message, hook),
+      'HookFailed',
+      `Correct that, or ${skipAdvice(run)}`,
+    );
+  }
+  if (reached.name === 'unserved' || reached.name === 'beingDeleted') {
+    return waitToStart(context, run, hook, reached.name, save);
+  }
   if (reached.name !== 'succeeded' && reached.name !== 'failed') return describeWait(reached, run, hook);
   const outcome =
     reached.name === 'succeeded'
       ? { done: run.done + 1 }
       : { failure: { why: reached.why, retryAt: chooseRetryTime(context, hook, run) } };
-  const after = { ...run, ...outcome, current: undefined };
+  const after = { ...run, ...outcome, current: undefined, waitingSince: undefined };
   await save(after);
   await startTtl(context, hook);
   return after;
@@ -117,22 +129,39 @@ async function advanceHook(context: ApplyContext, hook: Hook, run: HookRun): Pro
   return isProcess(hook) ? { name: 'running' } : { name: 'succeeded' };
 }
 
-function describeWait(state: Exclude<Reached, { name: 'succeeded' | 'failed' }>, run: HookRun, hook: Hook): Problem {
-  const progressing = (why: string): Problem => hookProblem(run, hook, why, 'Progressing');
-  const stuck = (why: string): Problem => hookProblem(run, hook, why, 'HookFailed');
+/** A hook that cannot start is progressing for `healthTimeout`, and has then failed. It starts as soon as it can. */
+async function waitToStart(
+  context: ApplyContext,
+  run: HookRun,
+  hook: Hook,
+  obstacle: 'unserved' | 'beingDeleted',
+  save: Save,
+): Promise<Problem> {
+  const { now, timeoutMs } = clockOf(context);
+  const { waitingSince = new Date(now).toISOString() } = run;
+  await save({ ...run, waitingSince });
+  const reason = now - Date.parse(waitingSince) > timeoutMs ? 'HookFailed' : 'Progressing';
+  if (obstacle === 'beingDeleted') {
+    return hookProblem(run, hook, 'that of an earlier run is still being deleted', reason, finalizerAdvice(hook));
+  }
+  const why = `the cluster does not serve ${hook.kind} in ${hook.apiVersion}`;
+  return hookProblem(run, hook, why, reason, `Install its CRD, or ${skipAdvice(run)}`);
+}
+
+function describeWait(
+  state: Extract<Reached, { name: 'running' | 'overdue' | 'blocked' }>,
+  run: HookRun,
+  hook: Hook,
+): Problem {
   switch (state.name) {
-    case 'unserved':
-      return progressing(
-        `the cluster does not serve ${hook.kind} in ${hook.apiVersion}. Install its CRD, or set hooks: Skip`,
-      );
-    case 'beingDeleted':
-      return progressing('that of an earlier run is still being deleted. If that lasts, see what holds its finalizers');
     case 'running':
-      return progressing('it is not complete');
-    case 'overdue':
-      return stuck('it is not complete. If it needs a network that this chart brings, set hooks: Skip');
+      return hookProblem(run, hook, 'it is not complete', 'Progressing');
+    case 'overdue': {
+      const advice = `If it needs a network that this chart brings, ${skipAdvice(run)}. To run it again: ${deleteCommand(hook)}`;
+      return hookProblem(run, hook, 'it is not complete', 'HookFailed', advice);
+    }
     case 'blocked':
-      return stuck(state.why);
+      return hookProblem(run, hook, state.why, 'HookFailed', `Delete it yourself: ${deleteCommand(hook)}`);
   }
 }
 
@@ -171,8 +200,8 @@ async function startOver(
   const isDue = await isRetryDue(context, hook, retryAt);
   if (problem) return problem;
   if (!isDue) {
-    const advice = retryAt ? `It runs again at ${retryAt}` : 'Delete it to have it run again';
-    return hookProblem(run, hook, `${why}. ${advice}`, 'HookFailed');
+    const advice = retryAt ? `It runs again at ${retryAt}` : `Delete it to have it run again: ${deleteCommand(hook)}`;
+    return hookProblem(run, hook, why, 'HookFailed', advice);
   }
   const again = { ...run, done: 0, failure: undefined, retries: (run.retries ?? 0) + 1 };
   await save(again);
@@ -197,11 +226,22 @@ function chooseRetryTime({ cache }: ApplyContext, hook: Hook, { retries = 0 }: H
   return timestamp(new Date(cache.now() + delayMs));
 }
 
-function hookProblem({ phase, event }: HookRun, hook: Hook, why: string, reason: ProblemReason): Problem {
-  return newProblem(
-    reason,
-    `The ${phase}-${event} hook ${describeObject(hook)} (${hook.place}): ${shorten(why, MAX_CAUSE)}`,
-  );
+function hookProblem(
+  { phase, event }: HookRun,
+  hook: Hook,
+  why: string,
+  reason: ProblemReason,
+  advice?: string,
+): Problem {
+  const message = `The ${phase}-${event} hook ${describeObject(hook)} (${hook.place}): ${shorten(why, MAX_CAUSE)}`;
+  return newProblem(reason, advice ? `${message}. ${advice}` : message);
+}
+
+/** How to go on without the hook. Delete hooks are stored in the inventory, so `hooks: Skip` comes too late for them. */
+function skipAdvice({ event }: HookRun): string {
+  return event === 'delete'
+    ? "leave the chart's objects with prune: false or deletionPolicy: Orphan"
+    : 'set hooks: Skip';
 }
 
 /** Deletes the objects that this run made for the hooks, the last hook's first. */

@@ -68,7 +68,7 @@ function stateWhenNameIsTaken(hook: Hook, { metadata }: KubeObject): HookState {
   if (!isDeletable && isProcess(hook))
     return {
       name: 'blocked',
-      why: `that of an earlier run has the annotation ${Annotation.prune}. Delete it yourself`,
+      why: `that of an earlier run has the annotation ${Annotation.prune}`,
     };
   // A Job or a Pod cannot run a second time, whatever its policy.
   if (!isDeletable || (hook.keepsEarlier && !isProcess(hook))) return { name: 'due' };

@@ -41,7 +41,7 @@ interface SyncSimulation extends SimulationBase {
   resolved: Resolved;
   /** The inventory as the cluster has it, before any round. */
   before: Inventory | undefined;
-  /** The set is new on the cluster, and would change what another set has installed. */
+  /** The set is new on the cluster, and would change what another set or tool has installed. */
   replaces: boolean;
 }
 
@@ -111,7 +111,7 @@ async function previewBlockedWrites(
   if (!desired || isProblem(desired) || !applied?.failures.length) return { changes: [], failures: [] };
   const failed = new Set(applied.failures.map(({ object }) => objectKey(object)));
   const toApply = diffInventory(target.store.inventory, desired).toApply.map((object) => ({ ...object, renew: true }));
-  const writer = new DryRunWriter(target, desired.strategy, toApply);
+  const writer = new DryRunWriter(target, desired, toApply);
   const failures: ApplyResult['failures'] = [];
   const results = await inParallel(inStages(toApply).flat(), async (object): Promise<ChangeSetEntry | undefined> => {
     if (object.plural === undefined) {

@@ -4,18 +4,22 @@ import type { Inventory } from '../../api/inventory.js';
 import { advanceReleases, observeReleases, waitForEarlierHooks } from '../../charts/hooks/phases.js';
 import { desiredReleases, isNewRelease, type DesiredRelease } from '../../charts/release/releases.js';
 import { hasLaterClaim, NO_PEERS, type PeerInventories } from '../../inventory/claims.js';
-import { commitInventory, type Applied } from '../../inventory/commit.js';
+import { commitInventory } from '../../inventory/commit.js';
 import { diffInventory, droppedObjects, type Delta, type DesiredState } from '../../inventory/delta.js';
+import { isGoingBack, withLeftObjects } from '../../inventory/left-objects.js';
 import { objectKey, type ObjectProblem } from '../../inventory/objects.js';
 import { isCustomResource, restsOn } from '../../inventory/stages.js';
 import type { InventoryStore } from '../../inventory/store.js';
 import type { Wait } from '../../runtime/reconcile.js';
+import { deleteCommand } from '../../workload/commands.js';
 import type { ApplyContext } from '../../workload/context.js';
 import { findFinishedJobs } from '../../workload/finished-jobs.js';
 import { isRefused, summarizeErrors } from '../../workload/refusals.js';
 import { checkRoles } from '../gates/roles.js';
 import type { ClusterTarget } from '../target.js';
+import { awaitsOwnWebhook, findAdmissionSteps, isDeniedByOwnWebhook } from './admission.js';
 import { DryRunWriter } from './dry-run.js';
+import { cannotGoBack, reconsiderLeftObjects } from './going-back.js';
 import { ObjectWriter } from './object-writer.js';
 import { planWrites, type ObservedState, type WritePlan } from './plan.js';
 import { StagedWrites } from './staged-writes.js';
@@ -48,6 +52,7 @@ export async function applySet(
   desired: DesiredState,
   findClosedGate: () => Promise<Wait | undefined>,
 ): Promise<ApplyResult> {
+  await reconsiderLeftObjects(target, desired);
   for (;;) {
     const round = await runRound(target, desired, findClosedGate);
     if (round.state === 'ended') return round.result;
@@ -132,7 +137,7 @@ async function observe(
   peers: PeerInventories,
 ): Promise<ObservedState> {
   const releases = await observeReleases(target, base, desired, peers);
-  const finishedJobs = await findFinishedJobs(target.connection, toApply, [base, ...peers.inventories]);
+  const finishedJobs = await findFinishedJobs(target.connection, toApply, base, peers.inventories);
   return { peers, releases, finishedJobs };
 }
 
@@ -145,10 +150,10 @@ function writesSharedObject({ writeAhead, toWrite }: WritePlan): boolean {
 async function execute(context: ApplyContext, plan: WritePlan): Promise<ApplyRound> {
   const writes = await writeObjects(context, plan);
   const errors = excuseMissingKinds(context, plan.delta, writes.errors);
-  await commit(context, plan, writes.applied, errors);
+  await commit(context, plan, writes, errors);
 
   const failures = [...errors, ...plan.conflicts];
-  const writeProblem = summarizeErrors(errors);
+  const writeProblem = summarizeErrors(errors.map((error) => withWebhookInMind(error, plan.delta)));
   if (errors.some(isRefused)) return { state: 'ended', result: { problem: writeProblem, failures } };
 
   const hooks = await advanceReleases(context, uncontestedReleases(plan));
@@ -160,12 +165,34 @@ async function execute(context: ApplyContext, plan: WritePlan): Promise<ApplyRou
 }
 
 async function writeObjects(context: ApplyContext, { delta, toWrite, dryRunFirst }: WritePlan): Promise<StagedWrites> {
-  const { strategy } = delta.desired;
-  const writer = context.dryRun ? new DryRunWriter(context, strategy, toWrite) : new ObjectWriter(context, strategy);
-  const writes = new StagedWrites(writer, context.changes);
-  if (dryRunFirst) await writes.update(toWrite);
+  const { desired } = delta;
+  const { dryRun, changes } = context;
+  const writer = dryRun ? new DryRunWriter(context, desired, toWrite) : new ObjectWriter(context, desired.strategy);
+  const writes = new StagedWrites(writer, changes, {
+    isLeft: (error) => cannotGoBack(context, delta, error),
+    admissionSteps: (error, unwritten) => findAdmissionSteps(context, error, unwritten),
+    awaitsWorkloads: (error, unwritten) => awaitsOwnWebhook(error, desired, unwritten),
+  });
+  if (isGoingBack(delta)) await writes.restore(toWrite);
+  else if (dryRunFirst) await writes.update(toWrite);
   else await writes.install(toWrite);
+
+  for (const { object, message } of dryRun ? writes.left : []) {
+    changes.push({ action: 'keep', object, note: `it cannot go back, and is left as it is: ${message}` });
+  }
   return writes;
+}
+
+/**
+ * The set's own webhook may admit an object once its new Pods run, so that is retried soon. A webhook that has left the
+ * set is pruned only after the objects that it keeps back, so the message says how to end that.
+ */
+function withWebhookInMind(error: ObjectProblem, { desired, base }: Delta): ObjectProblem {
+  if (isDeniedByOwnWebhook(error, desired)) return { ...error, retry: 'soon' };
+  const dropped = droppedObjects(base).find(({ kind }) => kind.endsWith('WebhookConfiguration'));
+  if (!dropped || !/admission webhook|failed calling webhook/.test(error.message)) return error;
+  const advice = `If that webhook is one that has left the set, run: ${deleteCommand(dropped)}`;
+  return { ...error, message: `${error.message}. ${advice}` };
 }
 
 /**
@@ -192,11 +219,11 @@ function excuseMissingKinds(
 async function commit(
   { store, cache }: ApplyContext,
   { delta, writeAhead, ran }: WritePlan,
-  written: ReadonlyMap<string, Applied>,
+  writes: StagedWrites,
   errors: readonly ObjectProblem[],
 ): Promise<void> {
-  const claimed = withoutDoubtfulClaims(writeAhead, errors);
-  const applied = new Map([...ran, ...written]);
+  const claimed = withLeftObjects(withoutDoubtfulClaims(writeAhead, errors), writes.left);
+  const applied = new Map([...ran, ...writes.applied]);
   await store.save(commitInventory(delta, claimed, applied, timestamp(new Date(cache.now()))));
 }
 

@@ -1,15 +1,17 @@
 import type { InventoryObject } from '../../api/inventory.js';
 import { describeObject, type KubeObject } from '../../api/object.js';
 import { isProblem } from '../../api/reasons.js';
-import type { Strategy } from '../../api/set.js';
+import type { DesiredState } from '../../inventory/delta.js';
 import { byObjectKey, isNamespace, needsOptIn, objectKey, type PlacedObject } from '../../inventory/objects.js';
-import { isFoundation, restsOn } from '../../inventory/stages.js';
+import { isFoundation, restsOn, runsPods } from '../../inventory/stages.js';
 import { ApiError, ignoring } from '../../kube/errors.js';
 import { handFieldsTo } from '../../kube/managed-fields.js';
 import { ownValueAt, parseExactJson, sameJson, type Json } from '../../lib/json.js';
+import { listNames } from '../../lib/text.js';
 import type { ApplyContext, ChangeSetEntry } from '../../workload/context.js';
 import { isOnlyImmutable, isRefused, leftoverAdvice, toApplyError, type ApplyError } from '../../workload/refusals.js';
 import { previewApply } from '../drift/check.js';
+import { awaitsOwnWebhook, findAdmissionSteps } from './admission.js';
 import { withObjectPath } from './object-writer.js';
 import { deleteForRecreate } from './recreate.js';
 import type { Writer, WriteResult } from './staged-writes.js';
@@ -41,8 +43,8 @@ export class DryRunWriter implements Writer {
 
   constructor(
     private readonly context: ApplyContext,
-    private readonly strategy: Strategy,
-    toWrite: readonly PlacedObject[],
+    private readonly desired: DesiredState,
+    private readonly toWrite: readonly PlacedObject[],
   ) {
     this.recorded = byObjectKey(context.store.inventory?.objects ?? []);
     this.takeover = new Takeover(context);
@@ -68,7 +70,7 @@ export class DryRunWriter implements Writer {
     const text = await this.context.connection.client.text('GET', path).catch(ignoring(404));
     const live = text === undefined ? undefined : (JSON.parse(text) as KubeObject);
     const uid = live?.metadata.uid ?? `new ${objectKey(object)}`;
-    if (live && this.strategy === 'ApplyOnce') return { uid };
+    if (live && this.desired.strategy === 'ApplyOnce') return { uid };
 
     const recorded = this.recorded.get(objectKey(object));
     const existing = live && { live, recorded, takeover: await this.takeover.plan(object, recorded, live) };
@@ -76,8 +78,18 @@ export class DryRunWriter implements Writer {
     const predicted = existing
       ? await this.predictUpdate(path, object, existing, preview)
       : this.predictCreate(object, preview);
-    if (isProblem(predicted)) return predicted;
-    return { uid, change: describeChange(object, live, predicted) };
+    const excused = isProblem(predicted) ? await this.excuseDenial(live ? 'update' : 'create', predicted) : predicted;
+    if (isProblem(excused)) return excused;
+    return { uid, change: describeChange(object, live, excused) };
+  }
+
+  /** A real run would write what admission may lack, and try again. Whether that helps cannot be previewed. */
+  private async excuseDenial(action: 'create' | 'update', error: ApplyError): Promise<PredictedWrite | ApplyError> {
+    const steps = await findAdmissionSteps(this.context, error, this.toWrite);
+    const awaited = awaitsOwnWebhook(error, this.desired, this.toWrite) ? this.toWrite.filter(runsPods) : [];
+    const helpers = [...steps.flat(), ...awaited].map(describeObject);
+    if (helpers.length === 0) return error;
+    return { action, note: `it fails unless writing ${listNames(helpers, 3)} gets it admitted: ${error.message}` };
   }
 
   private predictCreate(object: PlacedObject, preview: KubeObject | ApiError): PredictedWrite | ApplyError {

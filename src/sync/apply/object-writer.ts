@@ -16,6 +16,7 @@ import { isAppliedBy } from '../../kube/managed-fields.js';
 import { pathOf } from '../../kube/paths.js';
 import { parseExactJson, stringAt } from '../../lib/json.js';
 import type { ApplyContext } from '../../workload/context.js';
+import { withLongTtl } from '../../workload/job-outcomes.js';
 import { extractObservedMetadata } from '../../workload/managed-watch.js';
 import {
   catchRefusal,
@@ -95,7 +96,8 @@ export class ObjectWriter implements Writer {
   write(object: PlacedObject): Promise<WriteResult | ApplyError> {
     return withObjectPath(this.context.connection, object, async (path) => {
       const isOnce = this.strategy === 'ApplyOnce';
-      const live = isOnce ? await this.createIfMissing(path, object) : await this.apply(path, object);
+      const { sent, ttl } = withLongTtl(object);
+      const live = isOnce ? await this.createIfMissing(path, sent) : await this.apply(path, sent);
       if (isProblem(live)) return live;
 
       const applied = this.recordWrite(object, live);
@@ -104,7 +106,7 @@ export class ObjectWriter implements Writer {
       const notEstablished = await waitUntilEstablished(this.context, path, object);
       if (notEstablished) return notEstablished;
       const action = isOnce || this.created.has(objectKey(object)) ? 'create' : 'update';
-      return { ...applied, change: { action, object } };
+      return { ...applied, ttl, change: { action, object } };
     });
   }
 

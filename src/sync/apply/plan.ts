@@ -10,6 +10,7 @@ import {
   type ObservedRelease,
 } from '../../charts/release/releases.js';
 import { claimObjects, type Claimed, type PeerInventories } from '../../inventory/claims.js';
+import type { Applied } from '../../inventory/commit.js';
 import type { Delta } from '../../inventory/delta.js';
 import { objectKey } from '../../inventory/objects.js';
 
@@ -17,8 +18,8 @@ import { objectKey } from '../../inventory/objects.js';
 export interface ObservedState {
   peers: PeerInventories;
   releases: ObservedRelease[];
-  /** The UIDs of the Jobs that have run and must not run again, by `objectKey`. */
-  finishedJobs: ReadonlyMap<string, string>;
+  /** The Jobs that have run and must not run again, by `objectKey`. */
+  finishedJobs: ReadonlyMap<string, Applied>;
 }
 
 export interface WritePlan extends Claimed {

@@ -8,6 +8,7 @@ import type { Ownership } from '../../inventory/commit.js';
 import { isDefinition, type PlacedObject } from '../../inventory/objects.js';
 import type { KubeClient } from '../../kube/client.js';
 import { ignoring, type ApiError } from '../../kube/errors.js';
+import { finalizerAdvice } from '../../workload/commands.js';
 import type { ApplyContext } from '../../workload/context.js';
 import { notYet, refused, type ApplyError } from '../../workload/refusals.js';
 import { whyProtected } from '../prune/filters.js';
@@ -40,7 +41,9 @@ export async function deleteForRecreate(
 
   const isFound = ownership ? ownership === 'found' : wasFound(recorded, live.metadata, context.store.createdAt);
   const obstacle = findObstacle(object, live, isFound);
-  if (obstacle) return refused(object, `${nameImmutableFields(error)} is immutable`, obstacle);
+  if (obstacle) {
+    return { ...refused(object, `${nameImmutableFields(error)} is immutable`, obstacle), refusal: { of: 'content' } };
+  }
 
   await validateCreate(client, path, object);
   if (dryRun) return undefined;
@@ -51,7 +54,7 @@ export async function deleteForRecreate(
     if (isDeleted) context.changes.push({ action: 'recreate', object });
   }
   const isGone = await waitUntilGone(client, path, uid);
-  return isGone ? undefined : notYet(object, 'the old object is still being deleted');
+  return isGone ? undefined : notYet(object, 'the old object is still being deleted', finalizerAdvice(object));
 }
 
 /** Why the object may not be recreated, as advice for the user. Returns undefined if it may be. */

@@ -9,6 +9,7 @@ import type { KubeClient } from '../../kube/client.js';
 import { ApiError, ignoring } from '../../kube/errors.js';
 import { pathOf, SECRETS } from '../../kube/paths.js';
 import { stringAt } from '../../lib/json.js';
+import { deleteCommand } from '../../workload/commands.js';
 import { catchRefusal } from '../../workload/refusals.js';
 
 /**
@@ -37,7 +38,9 @@ async function loadRestartKey(client: KubeClient, dryRun: boolean): Promise<stri
   if (secret instanceof ApiError) return unusableKey(`cannot be read or created: ${secret.message}`);
   const key = stringAt(secret, 'data', 'key') ?? '';
   const isDamaged = Buffer.byteLength(key, 'base64') < KEY_BYTES;
-  return isDamaged ? unusableKey('is damaged. Delete it, which rolls the workloads once') : key;
+  if (!isDamaged) return key;
+  const command = deleteCommand({ apiVersion: 'v1', kind: 'Secret', ...KEY_SECRET });
+  return unusableKey(`is damaged. Delete it, which rolls the workloads once: ${command}`);
 }
 
 /** The first set to need the key creates its Secret. A dry run makes up a key and stores nothing. */

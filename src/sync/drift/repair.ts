@@ -1,13 +1,15 @@
 // Finds the drifted objects of a set, and writes their stored content again.
-import type { InventoryObject } from '../../api/inventory.js';
+import type { Inventory, InventoryObject } from '../../api/inventory.js';
 import { describeObject } from '../../api/object.js';
 import { newProblem } from '../../api/reasons.js';
+import { releaseOf } from '../../charts/release/releases.js';
 import { withApplied } from '../../inventory/commit.js';
 import { installedObjects } from '../../inventory/delta.js';
-import { objectKey, type PlacedObject } from '../../inventory/objects.js';
+import { isJob, objectKey, staysGone, type PlacedObject } from '../../inventory/objects.js';
 import type { InventoryStore } from '../../inventory/store.js';
 import { ApiError } from '../../kube/errors.js';
 import { earliest, type Wait } from '../../runtime/reconcile.js';
+import { finalizerAdvice } from '../../workload/commands.js';
 import { inParallel, type ApplyContext } from '../../workload/context.js';
 import type { WatchView } from '../../workload/managed-watch.js';
 import type { Drift, DriftBackoff, ObservationCache } from '../../workload/observations.js';
@@ -29,9 +31,10 @@ export interface DriftedObject {
  * the set wants.
  */
 export async function findDrift(context: ApplyContext, view: WatchView, isApplied: boolean): Promise<DriftedObject[]> {
-  const installed = installedObjects(context.store.inventory);
-  // A Job with a TTL is meant to disappear, and recreating it would run it again.
-  const toCheck = installed.filter(({ claim, expires }) => claim !== undefined && !expires);
+  const { inventory } = context.store;
+  const toCheck = installedObjects(inventory).filter(
+    (object) => object.claim !== undefined && !mustNotRunAgain(object, inventory),
+  );
   const checked = await inParallel(toCheck, (recorded) => checkForDrift(context, view, recorded));
   await storeFingerprints(context, isApplied);
 
@@ -39,6 +42,15 @@ export async function findDrift(context: ApplyContext, view: WatchView, isApplie
   // An old copy of the inventory has old content, which would take the cluster back.
   const isOldCopy = !isApplied && drifted.some(({ drift }) => drift.isNewer);
   return isOldCopy ? drifted.map(({ recorded, drift }) => ({ recorded, drift })) : drifted;
+}
+
+/**
+ * Whether the object is a Job that a repair must leave gone: it has run, or its update is under way, or its chart's hooks
+ * are, which may delete it on purpose.
+ */
+function mustNotRunAgain(object: InventoryObject, inventory: Inventory | undefined): boolean {
+  if (!isJob(object)) return false;
+  return staysGone(object) || object.pending !== undefined || releaseOf(inventory, object.entry)?.run !== undefined;
 }
 
 /** Returns undefined if the object has not drifted, and then cancels any repair of it that was waiting. */
@@ -78,7 +90,7 @@ export async function repairDrift(
   drifted: DriftedObject[],
 ): Promise<{ remaining: DriftedObject[]; wait?: Wait }> {
   const { store, cache, changes } = context;
-  const { due, waits } = scheduleRepairs(cache, drifted);
+  const { due, waits } = scheduleRepairs(context, drifted);
   await forgetReplacedUids(store, due);
   const { applied, errors } = await writeRepairs(context, due);
   noteRepairTimes(cache, applied.keys());
@@ -97,15 +109,28 @@ export function describeDrift(drifted: DriftedObject[]): string[] {
 }
 
 /** Splits the drifted objects into those to repair now, and a Wait for each of the others. */
-function scheduleRepairs(cache: ObservationCache, drifted: DriftedObject[]): { due: DriftedObject[]; waits: Wait[] } {
+function scheduleRepairs(context: ApplyContext, drifted: DriftedObject[]): { due: DriftedObject[]; waits: Wait[] } {
+  const isDeleting = ({ drift }: DriftedObject): boolean => drift.kind === 'deleting';
   const due: DriftedObject[] = [];
-  const waits: Wait[] = [];
-  for (const object of drifted) {
-    const wait = waitBeforeRepair(cache, object);
+  const waits = waitForDeletions(context, drifted.filter(isDeleting));
+  for (const object of drifted.filter((candidate) => !isDeleting(candidate))) {
+    const wait = waitBeforeRepair(context.cache, object);
     if (wait) waits.push(wait);
     else due.push(object);
   }
   return { due, waits };
+}
+
+/** An object that is being deleted is put back once it is gone. After `healthTimeout` that wait is a failure. */
+function waitForDeletions({ cache, policy }: ApplyContext, deleting: DriftedObject[]): Wait[] {
+  const keys = deleting.map(({ recorded }) => objectKey(recorded));
+  const leftMs = policy.healthTimeoutMs - cache.waited('deletion', keys);
+  return deleting.map(({ recorded, drift }): Wait => {
+    const message = `${describeObject(recorded)} ${drift.description}, and is put back once it is gone. ${finalizerAdvice(recorded)}`;
+    return leftMs > 0
+      ? { ...newProblem('Progressing', message), requeueAfter: leftMs }
+      : newProblem('ApplyFailed', message);
+  });
 }
 
 /**
@@ -113,9 +138,7 @@ function scheduleRepairs(cache: ObservationCache, drifted: DriftedObject[]): { d
  */
 function waitBeforeRepair(cache: ObservationCache, { recorded, lastApplied, drift }: DriftedObject): Wait | undefined {
   const change = `${describeObject(recorded)} ${drift.description || 'was replaced'}`;
-  const waitUntil = (event: string): Wait => newProblem('Progressing', `${change}, and is put back once ${event}`);
-  if (drift.kind === 'deleting') return waitUntil('it is gone. If that lasts, see what holds its finalizers');
-  if (!lastApplied) return waitUntil('the set can be applied');
+  if (!lastApplied) return newProblem('Progressing', `${change}, and is put back once the set can be applied`);
 
   const now = cache.now();
   const backoff = afterDrift(cache.backoffs.get(objectKey(recorded)), change, drift.kind === 'changed', now);
@@ -139,7 +162,7 @@ function forgetReplacedUids(store: InventoryStore, due: DriftedObject[]): Promis
 async function writeRepairs(context: ApplyContext, due: DriftedObject[]): Promise<StagedWrites> {
   const contents = due.map(({ lastApplied }) => lastApplied).filter((content) => content !== undefined);
   const writes = new StagedWrites(new ObjectWriter(context, 'Reconcile'));
-  await writes.repair(contents);
+  await writes.restore(contents);
   await context.store.update((object) => {
     const applied = writes.applied.get(objectKey(object));
     return applied ? withApplied(object, applied) : object;

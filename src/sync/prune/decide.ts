@@ -6,6 +6,7 @@ import { newProblem } from '../../api/reasons.js';
 import type { SetSpec } from '../../api/set.js';
 import { removedReleases } from '../../charts/release/releases.js';
 import { droppedObjects, type DesiredState } from '../../inventory/delta.js';
+import { staysGone } from '../../inventory/objects.js';
 import { count, firstFew } from '../../lib/text.js';
 import { describeNewlyEmpty, pruneToApprove, type PruneLimits, type PrunePlan, type PruneWait } from './plan.js';
 
@@ -78,9 +79,9 @@ export function waitForApproval(toApprove: Omit<HeldPrune, 'since'>, { command }
   return { ...newProblem('WaitingForApproval', message), toApprove };
 }
 
-/** Whether a prune is safe whatever another set wants: it deletes nothing, runs no hook, and forgets no expired Job. */
+/** Whether a prune is safe whatever another set wants: it deletes nothing, runs no hook, and forgets no removed Job. */
 function isHarmless(prune: PrunePlan, inventory: Inventory | undefined): boolean {
   const runsHooks = removedReleases(inventory).some(({ run }) => run?.event === 'delete');
-  const forgetsJob = prune.gone.some(({ expires, hash }) => expires && hash !== undefined);
+  const forgetsJob = prune.gone.some((object) => staysGone(object) && object.hash !== undefined);
   return prune.delete.length === 0 && !runsHooks && !forgetsJob;
 }

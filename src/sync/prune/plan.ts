@@ -6,7 +6,7 @@ import { Annotation } from '../../api/names.js';
 import { describeObject, keyOf, type KubeObject } from '../../api/object.js';
 import { isMarkedToStay, readProtectionMarks } from '../../api/protection.js';
 import type { PeerInventories } from '../../inventory/claims.js';
-import { isDefinition, objectKey, type ObjectId } from '../../inventory/objects.js';
+import { isDefinition, objectKey, staysGone, type ObjectId } from '../../inventory/objects.js';
 import { digestOf } from '../../lib/json.js';
 import { count, firstFew } from '../../lib/text.js';
 import type { Wait } from '../../runtime/reconcile.js';
@@ -139,8 +139,8 @@ function judgeAlone(candidate: PruneCandidate, input: IndexedInput): Fate {
   const { recorded, live } = candidate;
   const { newOwner, nextOwner } = findSuccessors(candidate, input);
   if (!live) {
-    // Only this inventory shows that an expired Job has run, so the next owner must read it first.
-    return recorded.expires && nextOwner && !newOwner ? waitForTakeover(nextOwner) : { fate: 'gone' };
+    // Only this inventory shows that a removed Job has run, so the next owner must read it first.
+    return staysGone(recorded) && nextOwner && !newOwner ? waitForTakeover(nextOwner) : { fate: 'gone' };
   }
   if (!isOurs(recorded, live.object, input.manager)) return { fate: 'gone' };
   // Two groups can serve one object, and the set may still want it through the other.

@@ -72,7 +72,12 @@ test('a sharer that loses an object no longer counts it as written, so it repair
 });
 
 test('a Job that has run is not sent again', () => {
-  const { toWrite, ran } = claimed(undefined, wanted([placed('Job net/j')]), [], new Map([['batch/Job/net/j', 'u']]));
+  const { toWrite, ran } = claimed(
+    undefined,
+    wanted([placed('Job net/j')]),
+    [],
+    new Map([['batch/Job/net/j', { uid: 'u' }]]),
+  );
   expect([toWrite, [...ran.values()]]).toEqual([[], [{ uid: 'u' }]]);
 });
 
