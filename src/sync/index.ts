@@ -14,6 +14,7 @@ import { reconcileDrift, type DriftResult } from './drift/reconcile.js';
 import type { Engine } from './engine.js';
 import { checkGates, classifyChange } from './gates/gates.js';
 import { checkTakeovers } from './gates/install-approvals.js';
+import { changesOnlySecretValues } from './gates/logins.js';
 import { waitToReplace } from './gates/replacements.js';
 import { storeNotedProtections } from './prune/missed-changes.js';
 import type { PruneWait } from './prune/plan.js';
@@ -104,11 +105,13 @@ async function applyIfPossible(
 export async function checkAllGates(
   { gates }: Engine,
   target: ClusterTarget,
-  { scope, assignment, revision, desired, takeovers }: Resolved,
+  { scope, assignment, revision, desired, takeovers, secrets }: Resolved,
 ): Promise<Wait | undefined> {
   const { inventory } = target.store;
   const change = assignment.isRollback ? 'rollback' : classifyChange(inventory, revision);
-  const wait = await checkGates(gates, { ...scope, inventory, change });
+  const isLogin = async (): Promise<boolean> =>
+    !isProblem(desired) && changesOnlySecretValues(target.store, desired, secrets);
+  const wait = await checkGates(gates, { ...scope, inventory, change }, isLogin);
   if (wait) return wait;
   if (isProblem(desired)) return undefined;
   return checkTakeovers(target, scope, desired, takeovers);

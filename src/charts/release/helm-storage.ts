@@ -6,13 +6,13 @@ import type { DataObject, KubeObject, NamespacedName } from '../../api/object.js
 import type { EntryId } from '../../api/set.js';
 import type { ObjectId } from '../../inventory/objects.js';
 import type { KubeClient } from '../../kube/client.js';
-import { pathOf, SECRETS } from '../../kube/paths.js';
+import { CONFIG_MAPS, pathOf, SECRETS } from '../../kube/paths.js';
 import { parseJson, stringAt, valueAt, type Json } from '../../lib/json.js';
 
 const MAX_BYTES = 64 * 1024 * 1024;
 
 /** Helm stores a release in Secrets, unless its driver is `configmap`. */
-const STORAGE_KINDS = [SECRETS, { apiVersion: 'v1', plural: 'configmaps' }];
+const STORAGE_KINDS = [SECRETS, CONFIG_MAPS];
 
 /** Helm itself and Flux. Any other program that embeds Helm writes under its own name. */
 const HELM_MANAGERS = new Set<string | undefined>(['helm', 'helm-controller']);
@@ -96,7 +96,7 @@ function decodeRelease(data: string): unknown {
 }
 
 /** Only the lines that name the object are parsed, since a manifest may have megabytes and this is the main thread. */
-function readIdentity(document: string): DeployedObject | undefined {
+export function readIdentity(document: string): DeployedObject | undefined {
   const head =
     document
       .match(/^(kind|metadata):.*(\n([ \t#].*)?$)*/gm)
