@@ -15,6 +15,7 @@ import { extractObservedMetadata, type ObservedMetadata } from '../../workload/m
 import type { Drift, DriftObservation } from '../../workload/observations.js';
 import { catchRefusal } from '../../workload/refusals.js';
 import { pathsToPreserve, withLiveValues } from '../apply/ignored-fields.js';
+import { differingOwnFields } from './specified-fields.js';
 
 const MAX_PATH = 100;
 const MAX_CAUSE = 600;
@@ -60,7 +61,7 @@ export function digestDriftInputs(
 /**
  * How an object differs from what the set last wrote, if it does. `watched` is its metadata as the watch has it.
  * Unchanged metadata rules drift out. Otherwise the object is read and compared with a dry run of its stored content,
- * which accounts for defaults.
+ * which accounts for defaults. Only the set's own fields count.
  */
 export async function detectDrift(
   context: ApplyContext,
@@ -104,15 +105,18 @@ async function fetchObject(connection: Connection, object: ObjectId): Promise<Fe
 async function compareWithStored(
   context: ApplyContext,
   recorded: InventoryObject,
-  { path, text, live }: FetchedObject,
+  { path, text, live, observed }: FetchedObject,
 ): Promise<ContentComparison> {
   const lastApplied = await context.store.contents.get(objectKey(recorded), recorded.hash);
   if (!lastApplied) return { state: 'notStored' };
   const repaired = await previewApply(context, path, lastApplied, text);
   if (repaired instanceof ApiError) return { state: 'refused', refusal: repaired, lastApplied };
 
-  const paths = differingPaths(live, repaired);
-  const managers = displacedManagers(live.metadata, repaired.metadata, context.policy.manager);
+  const { manager } = context.policy;
+  // A later write of the set's own may have added fields that the stored content lacks.
+  const isNewer = isNewerThanRecorded(context.policy, recorded, observed);
+  const paths = (isNewer ? undefined : differingOwnFields(live, repaired, manager)) ?? differingPaths(live, repaired);
+  const managers = displacedManagers(live.metadata, repaired.metadata, manager);
   // Sets that share a Namespace may disagree on a label. The last to write wins.
   const isBySharingSets = isNamespace(lastApplied) && managers.length > 0 && managers.every(isOutfitterManager);
   if (paths.length === 0 || isBySharingSets) return { state: 'same' };
