@@ -12,7 +12,7 @@ const teardown = field
   .ruled(
     z.object({
       deleteLoadBalancers: field.flag(
-        'Delete every LoadBalancer Service in the cluster, and wait until they are gone.',
+        'Delete every LoadBalancer Service, Ingress and Gateway in the cluster, and wait until they are gone.',
       ),
       uninstall: field.flag("Delete the set's objects, whatever its deletionPolicy. Volumes stay."),
       keepWorkers: field.flag('Keep the worker Machines running meanwhile, and not only the control plane.'),

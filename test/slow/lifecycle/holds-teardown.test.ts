@@ -1,4 +1,5 @@
 import { expect } from 'vitest';
+import { standInCrd } from '../../../src/sandbox/seed.js';
 import { test } from '../../support/cluster-api/fixtures.js';
 import { CAPI, labType } from '../../support/cluster-api/providers.js';
 import { commandIn } from '../../support/command.js';
@@ -62,6 +63,42 @@ test('a deleted Cluster keeps its control plane until its LoadBalancer Services 
   await expect.poll(() => s.bindings()).toEqual([]);
   expect(s.deleted()).toEqual(['shop']);
   expect(s.controller.errors()).toEqual([]);
+});
+
+test("an Ingress's and a Gateway's load balancers are awaited too, and a set does not put its own back", async ({
+  beside,
+}) => {
+  const s = await beside();
+  const ingress = (name, finalizers: string[] = []) => ({
+    apiVersion: 'networking.k8s.io/v1',
+    kind: 'Ingress',
+    metadata: { name, finalizers },
+    spec: { defaultBackend: { service: { name: 'shop', port: { number: 80 } } } },
+  });
+  const crd: any = standInCrd('gateway.networking.k8s.io', 'Gateway', ['v1beta1']);
+  crd.metadata.annotations = { 'api-approved.kubernetes.io': 'unapproved, a stand-in' };
+  await s.a.apply(crd);
+  const metadata = { name: 'edge', finalizers: ['gateway.k8s.aws/alb'] };
+  await s.a.apply(
+    [
+      ingress('shop', ['ingress.k8s.aws/resources']),
+      { apiVersion: 'gateway.networking.k8s.io/v1beta1', kind: 'Gateway', metadata },
+    ],
+    s.id,
+  );
+  await armed(s);
+  await s.source([configMap('cni'), ingress('own')]);
+  await expect.poll(() => s.live('networking.k8s.io/v1 Ingress', 'own')).toBeDefined();
+
+  await s.delete('Cluster', 'a');
+  await hold(s, 'Holding', `Waiting for 1 Gateway to go: ${s.id}/edge. Waiting for 1 Ingress to go: ${s.id}/shop`);
+  await s.a.patch('networking.k8s.io/v1 Ingress', 'shop', s.id, { metadata: { finalizers: null } });
+  await keepsControlPlane(s);
+  await s.a.patch('gateway.networking.k8s.io/v1beta1 Gateway', 'edge', s.id, { metadata: { finalizers: null } });
+  await s.untilGone();
+  await s.event('TeardownDone');
+  expect(s.deleted().toSorted()).toEqual(['edge', 'own', 'shop']);
+  expect(await s.live('networking.k8s.io/v1 Ingress', 'own')).toBeUndefined();
 });
 
 test('after the timeout it lets go, and names what is left', async ({ beside, onTestFinished }) => {
