@@ -88,10 +88,17 @@ export class CatalogReconciler {
       await this.report(catalog, { outcome: 'paused' });
       return {};
     }
-    const problem = await this.refresh(catalog, track, outdated);
+    const problem = (await this.refresh(catalog, track, outdated)) ?? (await this.findFluxFailure(catalog, track));
     await this.report(catalog, { outcome: 'refreshed', problem });
     const intervalMs = Math.max(durationMs(catalog.spec.interval ?? '5m'), MIN_INTERVAL_MS);
     return problem?.retry ? { maxBackoff: Math.min(intervalMs, MAX_RETRY_MS) } : { resyncAfter: jitter(intervalMs) };
+  }
+
+  /** Why the catalog's Flux source has only an old artifact, if it has. */
+  private async findFluxFailure({ metadata, spec }: AddonCatalog, track: Track): Promise<Problem | undefined> {
+    if (!spec.sourceRef) return undefined;
+    const head = await this.options.repositories.headOf(metadata.namespace, spec.sourceRef, track);
+    return isProblem(head) ? head : head.fetchFailure;
   }
 
   private async report(catalog: AddonCatalog, report: CatalogReport): Promise<void> {

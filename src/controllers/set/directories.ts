@@ -108,7 +108,7 @@ export class SetDirectories {
     const firstProblem = problems.find(Boolean);
     if (firstProblem) return withFailure(items, firstProblem, head, problems);
 
-    const { revision, id } = head;
+    const { revision, id, fetchFailure } = head;
     const built = items.map(({ stored }, index) => ({
       entry: stored.entry,
       asked: stored.asked,
@@ -118,6 +118,7 @@ export class SetDirectories {
         files: builds[index] as BuiltFile[],
         fetchedAt: stampBuild(set, head, stored, this.options.clock()),
       },
+      failure: fetchFailure && { reason: fetchFailure.reason, message: fetchFailure.message },
     }));
     return { stored: built, mayPass: false };
   }

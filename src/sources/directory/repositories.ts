@@ -40,6 +40,8 @@ export interface RepositoryHead {
   id: string;
   /** When a Git repository gave that commit as its newest. */
   fetchedAt?: number;
+  /** Why newer content cannot be fetched, if the last attempt has failed. This content can still be used. */
+  fetchFailure?: Problem;
   open(): Promise<MemoryTree | Problem>;
 }
 
@@ -100,7 +102,8 @@ export class Repositories {
       this.download(`${metadata.uid} ${commit}`, metadata.namespace, git.url, () =>
         this.fetchTree(metadata.namespace, { ...git, ref: commit }, track),
       );
-    return { revision: commit, id: commit, fetchedAt: status?.fetchedAt ?? UNKNOWN_TIME, open };
+    const fetchedAt = status?.fetchedAt ?? UNKNOWN_TIME;
+    return { revision: commit, id: commit, fetchedAt, fetchFailure: catalogFailure(catalog), open };
   }
 
   private async fetchTree(namespace: string, source: GitSource, track: Track): Promise<MemoryTree | Problem> {
@@ -135,7 +138,7 @@ export class Repositories {
       this.download(`${source.metadata.uid} ${digest}`, namespace, url, () =>
         this.fetchArtifact(described, { url, digest, revision, size }),
       );
-    return { revision, id: digest, open };
+    return { revision, id: digest, fetchFailure: fluxFailure(described, source), open };
   }
 
   private async fetchArtifact(described: string, artifact: FluxArtifact): Promise<MemoryTree | Problem> {
@@ -174,6 +177,20 @@ export class Repositories {
 /** Only the identity and the status of a Flux source are cached. */
 function trimFluxSource({ metadata: { namespace, name, uid, resourceVersion }, status }: FluxSource): KubeObject {
   return { metadata: { namespace, name, uid, resourceVersion }, status } as FluxSource;
+}
+
+/** A Flux source serves its last artifact while its fetches fail. */
+function fluxFailure(described: string, { status }: FluxSource): Problem | undefined {
+  const ready = findCondition(status?.conditions, 'Ready');
+  if (ready?.status !== 'False') return undefined;
+  return newProblem('FetchFailed', `${described} is not ready: ${shorten(ready.message, 500)}`);
+}
+
+/** A commit whose add-ons are invalid has been fetched, and its folders can be built. */
+function catalogFailure({ metadata, status }: AddonCatalog): Problem | undefined {
+  const ready = findCondition(status?.conditions, 'Ready');
+  if (!ready || !isFailure(ready.reason) || ready.reason === 'InvalidCatalog') return undefined;
+  return newProblem('FetchFailed', `AddonCatalog ${metadata.name}: ${ready.message}`);
 }
 
 function noArtifact(described: string, { status }: FluxSource): Problem {

@@ -320,6 +320,28 @@ spec:
       .toEqual([{ level: '2' }, { level: '1' }]);
   });
 
+  test('says that the source is not ready while Flux serves an old artifact, and goes on using that', async ({
+    own,
+  }) => {
+    const s = await own();
+    const flux = await startSourceController(s);
+    const revision = await flux.publish(app('1'));
+    const report = (status, message) =>
+      s.management.patch(fluxType(), 'platform', s.namespace, {
+        status: { conditions: [{ type: 'Ready', status, message }] },
+      });
+    await report('False', 'authentication required');
+    await Promise.all([s.cluster(), s.set({ resources: [directory('app', 'GitRepository')] })]);
+    await current(
+      s,
+      'FetchFailed',
+      `GitRepository platform is not ready: authentication required. The build at ${revision} stays in use`,
+    );
+    await s.until('Applied');
+    await report('True', 'stored artifact');
+    await current(s, 'Built');
+  });
+
   test('says that Flux is absent, and starts by itself once it is there', async ({ own, sandbox }) => {
     const s = await own({ servers: { management: await makeManagement(await startAudited(sandbox, 'no-flux')) } });
     await s.installed([configMap('plain')]);
