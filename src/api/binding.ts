@@ -1,11 +1,13 @@
 // The schema of an AddonBinding: one set on one cluster.
 import * as z from 'zod';
 import { heldInstall } from './approvals.js';
+import { findCondition } from './conditions.js';
 import { heldPrune, heldUninstall } from './deletion-guard.js';
 import * as field from './fields.js';
 import { history } from './history.js';
 import { Annotation } from './names.js';
 import type { KubeObject, NamespacedName } from './object.js';
+import { reporter } from './reporter.js';
 import { revisionId, rolloutPosition, turnStatus } from './rollout.js';
 
 const IMMUTABLE: Record<string, field.ValidationRule<string>> = {
@@ -75,6 +77,10 @@ export const bindingStatus = z
     replaces: field.flag(
       'The set is new on this cluster and would change what another set installed, so it waits for its wave.',
     ),
+    leftAsIs: z
+      .array(z.string())
+      .optional()
+      .describe('The first few objects that a rollback could not take back, each with the cause.'),
     refetchAfter: field.epochMs(
       'Present while a stored copy of a source is older than the one in use: when that was fetched.',
     ),
@@ -84,6 +90,7 @@ export const bindingStatus = z
     heldUninstall: heldUninstall.optional(),
     keep: keep.optional(),
     history: history.optional(),
+    reportedBy: reporter.optional(),
     conditions: field.conditions(
       'Ready, Applied, Healthy and Paused. Also Drifted, Pruned, UpgradeHold and TeardownHold, if the set uses them.',
     ),
@@ -117,4 +124,9 @@ export function installationOf(binding: Binding | undefined): string | undefined
 /** Whether the cluster left the set under `deletionPolicy: Orphan`, so that its objects must not be uninstalled. */
 export function leavesObjectsBehind(binding: Binding | undefined): boolean {
   return binding?.status?.keep?.released === true;
+}
+
+/** Whether the binding has reported that its objects have failed, or have not become healthy in time. */
+export function isUnhealthy(binding: Binding | undefined): boolean {
+  return findCondition(binding?.status?.conditions, 'Healthy')?.reason === 'Unhealthy';
 }

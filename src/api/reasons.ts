@@ -12,6 +12,7 @@ export const PROBLEM_REASONS = {
   WaitingForSource: 'waiting',
   Uninstalling: 'waiting',
   Paused: 'waiting',
+  NoController: 'waiting',
   Pruning: 'waiting',
   PruneHeld: 'waiting',
   WaitingForWorkload: 'waiting',

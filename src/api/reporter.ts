@@ -7,6 +7,6 @@ export const reporter = z
     watchFilter: z.string().optional().describe("The controller's --watch-filter."),
     lease: z.string().optional().describe('The Lease that the controller renews while it runs, as namespace/name.'),
   })
-  .describe('The controller that keeps this status up. Absent if it has no shard, watch filter or leader election.');
+  .describe('The controller that keeps this status up.');
 
 export type Reporter = z.infer<typeof reporter>;

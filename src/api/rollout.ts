@@ -21,7 +21,9 @@ const wave = z.object({
     .describe('Selects from the clusters that are in no earlier wave. Default: all of them.'),
   soak: field.duration
     .optional()
-    .describe('How long each cluster must stay healthy at the new revision before the next wave. Default: 0s.'),
+    .describe(
+      'How long each cluster must stay healthy at the new revision before the next wave. Default: 30s if a workload changed, otherwise 0s.',
+    ),
   approval: z
     .enum(['Automatic', 'Manual'])
     .optional()
@@ -102,6 +104,8 @@ export const turnStatus = z
   .object({
     ticket: z.int().meta({ format: 'int64', description: 'Identifies the assignment that this status reports on.' }),
     awaiting: field.flag('The update is blocked only by a missing kind, namespace or webhook, which may still appear.'),
+    sparesWorkloads: field.flag('The update has changed no workload, so the wave needs no default soak here.'),
+    isOwnFault: field.flag('The last good revision fails here in the same way, so the rollout skips this cluster.'),
   })
   .describe("The rollout's latest assignment of a revision to this cluster.");
 

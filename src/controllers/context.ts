@@ -1,3 +1,4 @@
+import type { Reporter } from '../api/reporter.js';
 import type { ClusterTracker } from '../clusters/tracker.js';
 import type { CelPool } from '../health/cel/pool.js';
 import type { KubeClient } from '../kube/client.js';
@@ -18,6 +19,8 @@ export interface ManagerContext extends Sources {
   dependencies: Dependencies;
   cel: CelPool;
   store: RevisionStore;
+  /** This controller, as the statuses that it writes name it. */
+  reporter: Reporter;
   timings: Timings;
   clock: Clock;
   log: Log;

@@ -2,13 +2,15 @@ import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Approval } from '../api/approvals.js';
 import { APPROVAL_KIND, BINDING_KIND, CATALOG_KIND, SET_KIND } from '../api/names.js';
-import { keyOf, type NamespacedName } from '../api/object.js';
+import { keyOf, nameOf, type NamespacedName } from '../api/object.js';
 import { SelfHosting, type SelfHostingOptions } from '../clusters/self-hosting.js';
 import { ClusterTracker } from '../clusters/tracker.js';
+import { leasesBehind } from '../fleet/attendance.js';
 import { pairKey, type Pair } from '../fleet/fleet-index.js';
 import { CelPool } from '../health/cel/pool.js';
 import { EventRecorder } from '../kube/events.js';
 import type { Informer } from '../kube/informer.js';
+import { LeaseProbe } from '../kube/lease-probe.js';
 import { LeaderElector, type LeaseOptions } from '../kube/lease.js';
 import { CheckedBindings } from '../lifecycle/checked-bindings.js';
 import { upgradeGate } from '../lifecycle/upgrade-gate.js';
@@ -140,14 +142,16 @@ async function openContext(
   const fleet = new FleetCache(client, settings, sourceInformers, log);
   const store = new RevisionStore(client);
   const cel = new CelPool(settings.limits, closed);
-  return { ...settings, ...sources, fleet, tracker, events, dependencies, store, cel, signal };
+  const { shard, watchFilter, election } = settings;
+  const reporter = { shard, watchFilter, lease: election && keyOf(election.lease) };
+  return { ...settings, ...sources, reporter, fleet, tracker, events, dependencies, store, cel, signal };
 }
 
 function createControllers(settings: ControllerSettings, context: ManagerContext): Queue[] {
   const { client, fleet, tracker, events, dependencies, revisions, store, clock } = context;
   const rollouts = new RolloutCache(context);
   const dependsOn = new DependsOn(fleet, revisions, rollouts);
-  const bindings = new ObjectClient(client, BINDING_KIND, fleet.bindings, events);
+  const bindings = new ObjectClient(client, BINDING_KIND, fleet.bindings, events, context.reporter);
   const checked = new CheckedBindings(dependencies);
   const engine = {
     fleet,
@@ -166,11 +170,12 @@ function createControllers(settings: ControllerSettings, context: ManagerContext
 
 function createBindingController(
   settings: ControllerSettings,
-  { fleet, tracker, cel, events, dependencies, clock, log }: ManagerContext,
+  { fleet, tracker, cel, store, events, dependencies, clock, log }: ManagerContext,
   { engine, bindings, checked }: Pick<BindingOptions, 'engine' | 'bindings' | 'checked'>,
 ): WorkQueue<Pair> {
   const reconciler: BindingReconciler = new BindingReconciler({
     engine,
+    revisionStore: store,
     cel,
     checked,
     bindings,
@@ -207,6 +212,7 @@ function createCentralControllers(
   const reconciler = new SetReconciler({ ...context, sets, dependsOn, rollouts: new Rollouts(context), guards });
   const reconcile = reconciler.reconcile.bind(reconciler);
   const queue = new WorkQueue({ name: 'set', keyOf, reconcile, concurrency: SET_CONCURRENCY, dependencies, log });
+  followShards(context, queue);
   const all = [
     new CatalogReconciler(context, new ObjectClient(client, CATALOG_KIND, context.catalogObjects, events)).queue,
     queue,
@@ -216,4 +222,17 @@ function createCentralControllers(
     fleet.core && new AdoptionReconciler({ ...context, core: fleet.core }).queue,
   ];
   return { sets: queue, all: all.filter((controller) => controller !== undefined) };
+}
+
+/** Lets the sets show that a shard has stopped. With no shards, this sends no request. */
+function followShards(
+  { client, fleet, reporter, timings, clock, signal }: ManagerContext,
+  sets: WorkQueue<NamespacedName>,
+): void {
+  const ofOthers = (): string[] => leasesBehind(fleet.bindings.all()).filter((lease) => lease !== reporter.lease);
+  const probe = new LeaseProbe(client, clock, ofOthers);
+  fleet.lapsedLeases = probe.lapsed;
+  void probe.follow(timings.leasePollMs, signal, () => {
+    for (const set of fleet.sets.all()) sets.add(nameOf(set), 'a shard has stopped or started');
+  });
 }

@@ -3,6 +3,7 @@ import type { Condition } from '../api/fields.js';
 import { FINALIZER, hasFinalizer } from '../api/names.js';
 import type { KubeObject, ObjectMeta } from '../api/object.js';
 import { isFailure } from '../api/reasons.js';
+import type { Reporter } from '../api/reporter.js';
 import type { KubeClient } from '../kube/client.js';
 import { conflictIfStale } from '../kube/conflicts.js';
 import { hasCode } from '../kube/errors.js';
@@ -29,6 +30,8 @@ export class ObjectClient<T extends Reporting> {
     private readonly type: ResourceType,
     readonly cache: Informer<T>,
     private readonly events: EventRecorder,
+    /** Added to each status, if the kind has `reportedBy`. */
+    private readonly reporter?: Reporter,
   ) {}
 
   async create(namespace: string, body: NewObject): Promise<T> {
@@ -59,7 +62,8 @@ export class ObjectClient<T extends Reporting> {
   }
 
   /** Also posts an Event when Ready turns to a new failure. */
-  async updateStatus(object: T, status: NonNullable<T['status']>): Promise<T> {
+  async updateStatus(object: T, report: NonNullable<T['status']>): Promise<T> {
+    const status = this.reporter ? { ...report, reportedBy: this.reporter } : report;
     if (sameJson(object.status, status)) return object;
     const updated = await this.cache.during(
       object.metadata,

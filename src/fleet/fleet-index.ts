@@ -6,6 +6,7 @@ import type { Problem } from '../api/reasons.js';
 import { admits, selects } from '../api/selector.js';
 import type { ResourceSet } from '../api/set.js';
 import type { Store } from '../kube/store.js';
+import { whyBindingIsUnattended, type LapsedLeases } from './attendance.js';
 import {
   decidePairing,
   isWanted,
@@ -56,6 +57,8 @@ export class FleetIndex<S extends FleetStores = FleetStores> {
   readonly bindings: S['bindings'];
   readonly namespaces: S['namespaces'];
   readonly clustersIn: (namespace: string) => Cluster[];
+  /** Empty until someone probes the Leases. */
+  lapsedLeases: LapsedLeases = new Set();
   private readonly setsIn: (namespace: string) => ResourceSet[];
   private readonly bindingsBy: Record<'pair' | 'set' | 'cluster', (key: string) => Binding[]>;
 
@@ -177,6 +180,7 @@ export class FleetIndex<S extends FleetStores = FleetStores> {
         binding,
         pause: whyPaused({ cluster, binding }, set?.spec.overrides),
         retained: whyRetained(pairing),
+        unattended: whyBindingIsUnattended({ binding, set, cluster }, this.lapsedLeases),
       });
     }
     return members;
@@ -222,4 +226,6 @@ export interface Member {
   pause?: string;
   /** Why the cluster still has the set, if the set no longer selects it. */
   retained?: Problem;
+  /** Why no controller keeps the binding's status up, if none does. */
+  unattended?: string;
 }

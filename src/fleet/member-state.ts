@@ -6,7 +6,7 @@ import { isFailure } from '../api/reasons.js';
 import { entriesOf, sameEntry, strategyOf, type ResourceSet } from '../api/set.js';
 import type { Member } from './fleet-index.js';
 
-type ReportingMember = Pick<Member, 'clusterName' | 'binding' | 'pause' | 'labels'>;
+type ReportingMember = Pick<Member, 'clusterName' | 'binding' | 'pause' | 'labels' | 'unattended'>;
 
 export interface MemberState {
   clusterName: string;
@@ -40,9 +40,19 @@ export function judgeMember(member: ReportingMember, set: ResourceSet, revision:
   const applied = findCondition(binding?.status?.conditions, 'Applied');
   return {
     clusterName,
-    obstacle: explainUnready(member, isUpToDate),
+    obstacle: withAttendance(explainUnready(member, isUpToDate), member.unattended),
     applied: isUpToDate && applied?.status === 'True',
   };
+}
+
+/** A status that nobody keeps up is not known to be true. A failure still counts, since nobody mends it either. */
+export function withAttendance(
+  obstacle: MemberState['obstacle'],
+  unattended: string | undefined,
+): MemberState['obstacle'] {
+  if (unattended === undefined) return obstacle;
+  if (!obstacle || !isFailure(obstacle.reason)) return { reason: 'NoController', message: unattended };
+  return { reason: obstacle.reason, message: `${unattended}. Its last report: ${obstacle.message}` };
 }
 
 /** A binding that is not Ready says why itself. A binding that is Ready counts only if its report is up to date. */

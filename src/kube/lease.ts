@@ -14,11 +14,17 @@ export interface LeaseOptions {
   durationMs: number;
 }
 
-interface Lease extends KubeObject {
-  spec?: { holderIdentity?: string; leaseDurationSeconds?: number; acquireTime?: string; leaseTransitions?: number };
+export interface Lease extends KubeObject {
+  spec?: {
+    holderIdentity?: string;
+    leaseDurationSeconds?: number;
+    acquireTime?: string;
+    renewTime?: string;
+    leaseTransitions?: number;
+  };
 }
 
-const LEASES = { apiVersion: 'coordination.k8s.io/v1', plural: 'leases' };
+export const LEASES = { apiVersion: 'coordination.k8s.io/v1', plural: 'leases' };
 
 // Times are in ticks, of which the lease's duration has 35. A standby looks once a tick, and may be two ticks early
 // about when the last renewal came. So it takes over after 32 at the earliest, and the leader has stopped at 30.

@@ -1,5 +1,4 @@
-import type { Binding } from '../api/binding.js';
-import { findCondition } from '../api/conditions.js';
+import { isUnhealthy } from '../api/binding.js';
 import type { Inventory } from '../api/inventory.js';
 import { isUpgrading, versionsOfControlPlane } from '../api/kubernetes-versions.js';
 import { skipsUpgradeTo } from '../api/lifecycle.js';
@@ -25,8 +24,4 @@ export function upgradeGate(providers: Pick<ProviderObjects, 'read'>): Gate {
 
 function hasUpdateBegun(inventory: Inventory | undefined): boolean {
   return inventory?.entries.some(({ applied }) => !applied) ?? false;
-}
-
-function isUnhealthy(binding: Binding | undefined): boolean {
-  return findCondition(binding?.status?.conditions, 'Healthy')?.reason === 'Unhealthy';
 }

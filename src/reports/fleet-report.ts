@@ -13,8 +13,9 @@ import { isFailure } from '../api/reasons.js';
 import type { RolloutStatus } from '../api/rollout.js';
 import { describeSelectorMismatch } from '../api/selector.js';
 import type { ResourceSet } from '../api/set.js';
+import { describeLapsedLease, whyBindingIsUnattended, whySetIsUnattended } from '../fleet/attendance.js';
 import type { FleetIndex } from '../fleet/fleet-index.js';
-import { findMemberObstacle, findOwnFault } from '../fleet/member-state.js';
+import { findMemberObstacle, findOwnFault, withAttendance } from '../fleet/member-state.js';
 import { whyPaused } from '../fleet/pauses.js';
 import { findRivalSet } from '../fleet/role-clashes.js';
 import { approveCommand } from '../sync/approvals.js';
@@ -64,6 +65,8 @@ export interface SetSummary extends Record<InstallationState, number> {
   /** Why a Directory is not at its repository's newest commit. Its last good build is in use. */
   stale?: ReportedCause;
   rollout?: RolloutStatus;
+  /** Why no controller keeps the set's status up, if none does. */
+  unattended?: string;
   /** The user may not read the set, so this sums up only what its bindings report. */
   unread?: true;
   /**
@@ -78,6 +81,8 @@ export interface SetSummary extends Record<InstallationState, number> {
 export interface FleetReport {
   /** Everything in scope is ready, apart from paused clusters. */
   ready: boolean;
+  /** A message for each controller in scope that has stopped, and so left statuses that may be out of date. */
+  stopped?: string[];
   sets: SetSummary[];
   installations: Installation[];
   failures: ProblemGroup[];
@@ -140,6 +145,7 @@ export function buildFleetReport(objects: FleetObjects, scope: ReportScope): Fle
   const areSetsDone = scope.chooses !== undefined || sets.every(isSetAtRest);
   return {
     ready: inState('waiting', 'failed').length === 0 && areSetsDone,
+    stopped: unlessEmpty(describeStoppedControllers(subjects.fleet, sets, installations)),
     sets,
     installations,
     failures: groupProblems(inState('failed')),
@@ -177,7 +183,8 @@ function reportReadSets(subjects: ReportSubjects, { chooses, isPartial }: Report
     const installations = listInstallations(subjects, set);
     const isListedWithoutClusters = subjects.isInNamespace(set) && !chooses;
     if (installations.length === 0 && !isListedWithoutClusters) continue;
-    const summary = summarizeSet(set, subjects.displayName(set), installations);
+    const unattended = whySetIsUnattended(set, subjects.fleet.lapsedLeases);
+    const summary = { ...summarizeSet(set, subjects.displayName(set), installations), unattended };
     const ownCounts = isPartial && !chooses ? countWithUnreadClusters(set, installations.length) : undefined;
     reports.push({ summary: { ...summary, ...ownCounts }, installations });
   }
@@ -207,7 +214,7 @@ function targetRevision({ metadata, status }: ResourceSet): string | undefined {
   return status?.rollout?.revision ?? status?.revision;
 }
 
-function reportUnreadSets({ unreadSets, clusters, isInNamespace, displayName }: ReportSubjects): SetReport[] {
+function reportUnreadSets({ fleet, unreadSets, clusters, isInNamespace, displayName }: ReportSubjects): SetReport[] {
   const reports: SetReport[] = [];
   for (const { set, bindings } of unreadSets) {
     const name = keyOf(set);
@@ -215,7 +222,9 @@ function reportUnreadSets({ unreadSets, clusters, isInNamespace, displayName }: 
     for (const [clusterKey, binding] of bindings) {
       const cluster = clusters.get(clusterKey);
       if (!cluster || !isInNamespace(cluster)) continue;
-      installations.push(describeInstallation(displayName(cluster), name, factsFromBinding(binding)));
+      const facts = factsFromBinding(binding);
+      const notReady = withAttendance(facts.notReady, whyBindingIsUnattended({ binding, cluster }, fleet.lapsedLeases));
+      installations.push(describeInstallation(displayName(cluster), name, { ...facts, notReady }));
     }
     if (installations.length === 0) continue;
     reports.push({ summary: { name, ...countStates(installations), unread: true }, installations });
@@ -304,9 +313,21 @@ function countWithUnreadClusters({ spec, status }: ResourceSet, readCount: numbe
   return { ready, failed, waiting: matched - ready - failed, paused: 0, unreadClusters: matched - readCount };
 }
 
-function isSetAtRest({ rollout, problem, stale, approvals, waiting, failed }: SetSummary): boolean {
+function isSetAtRest({ rollout, problem, stale, unattended, approvals, waiting, failed }: SetSummary): boolean {
   const isRolledOut = (rollout?.phase ?? 'Complete') === 'Complete';
-  return isRolledOut && !problem && !stale && !approvals && waiting + failed === 0;
+  return isRolledOut && !problem && !stale && !unattended && !approvals && waiting + failed === 0;
+}
+
+/** The message of each lapsed Lease that a set or an installation in the report has. */
+function describeStoppedControllers(
+  { lapsedLeases }: FleetIndex,
+  sets: SetSummary[],
+  installations: Installation[],
+): string[] {
+  const isReported = (stopped: string): boolean =>
+    sets.some(({ unattended }) => unattended === stopped) ||
+    installations.some(({ message }) => message.startsWith(stopped));
+  return [...lapsedLeases].map(describeLapsedLease).filter(isReported);
 }
 
 function groupDrift(installations: Installation[]): ProblemGroup[] {

@@ -16,6 +16,8 @@ export interface RolloutSnapshot {
   spec: SetSpec & { rollout: RolloutSpec };
   members: Member[];
   now: number;
+  /** The soak of a wave that has none in its spec. */
+  defaultSoakMs: number;
   /** When this controller began to reconcile. Downtime before that does not count against a binding. */
   activeSince?: number;
 }
@@ -46,6 +48,8 @@ interface ClusterFacts {
   reason: string;
   isPaused: boolean;
   isUnreachable: boolean;
+  /** The cluster cannot take the last good revision either, for the same reason. */
+  isOwnFault: boolean;
   /** The cluster has waited too long for another set, an upgrade, a window, a prune or an approval. */
   isBlocked: boolean;
   /** The cluster's ticket has gone unanswered for too long, and the answer matters. */
@@ -77,7 +81,7 @@ const TRANSIENT_FAILURE_REASONS = ['InternalError', 'CheckFailed'];
 const PHASE_RULES: readonly [ReportedPhase, (cluster: ClusterFacts) => boolean][] = [
   // Something other than the revision is in the way.
   ['Skipped', ({ isPaused, isBlocked }) => isPaused || isBlocked],
-  ['Skipped', ({ reason }) => LOCAL_MISTAKE_REASONS.includes(reason)],
+  ['Skipped', ({ reason, isOwnFault }) => isOwnFault || LOCAL_MISTAKE_REASONS.includes(reason)],
 
   // Silence counts against the revision only if the cluster may have been written to.
   ['Failing', ({ isSilent, hasBegun }) => isSilent && hasBegun],
@@ -131,6 +135,7 @@ function gatherFacts(state: RolloutState, member: Member, turn: Turn | undefined
     reason,
     isPaused: Boolean(member.pause),
     isUnreachable: UNREACHABLE_REASONS.includes(reason),
+    isOwnFault: hasEchoed(member, state.tickets.first) && Boolean(member.binding?.status?.rollout?.isOwnFault),
     isBlocked: stall === 'blocked',
     isSilent: stall === 'silent' && !(needsNoTurn && hasTarget),
     hasTurn: turn !== undefined,

@@ -12,7 +12,7 @@ import {
   type RolloutSnapshot,
 } from './cluster-phase.js';
 import { completeRollout, failRollout, retryThroughWaves } from './transitions.js';
-import { ticketDeadline, turnDeadlines, updateTurn } from './turns.js';
+import { soakMsOf, ticketDeadline, turnDeadlines, updateTurn } from './turns.js';
 import { currentWaits, findWait } from './wave-gates.js';
 import { buildWaves, currentWave, freeSlots, reachedWaves, type Wave } from './waves.js';
 import { recheckAt } from './windows.js';
@@ -67,8 +67,8 @@ export function nextDeadline(snapshot: RolloutSnapshot): number | undefined {
   const { state, now } = snapshot;
   if (isFullyPromoted(state)) return undefined;
   const waves = buildWaves(snapshot);
-  const ofTurns = waves.flatMap(({ members, soakMs }) =>
-    members.flatMap((member) => turnDeadlines(snapshot, member, soakMs)),
+  const ofTurns = waves.flatMap((wave) =>
+    wave.members.flatMap((member) => turnDeadlines(snapshot, member, soakMsOf(snapshot, wave, member))),
   );
   // The status gives the next window of later waves too.
   const ofWindows = waves
@@ -83,9 +83,9 @@ function recordStatuses(snapshot: RolloutSnapshot): RolloutState {
   const state = recordRevisions(snapshot);
   if (isFullyPromoted(state)) return state;
   const turns: RolloutState['turns'] = {};
-  for (const { members, soakMs } of buildWaves(snapshot)) {
-    for (const member of members) {
-      const turn = updateTurn({ ...snapshot, state }, member, soakMs);
+  for (const wave of buildWaves(snapshot)) {
+    for (const member of wave.members) {
+      const turn = updateTurn({ ...snapshot, state }, member, soakMsOf(snapshot, wave, member));
       if (turn) turns[member.key] = turn;
     }
   }

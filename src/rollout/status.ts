@@ -1,10 +1,12 @@
 // Describes a rollout for the set's status.
 import { normal, timestamp, type Event } from '../api/conditions.js';
+import type { NamespacedName } from '../api/object.js';
 import { isFullyPromoted, isInitialInstall, type RolloutState } from '../api/rollout-state.js';
 import type { RolloutStatus } from '../api/rollout.js';
 import type { Member } from '../fleet/fleet-index.js';
-import { count, listNames } from '../lib/text.js';
+import { count, firstFew, listNames, shorten } from '../lib/text.js';
 import { describeClusters, inPhase, type RolloutSnapshot } from './cluster-phase.js';
+import { soakMsOf } from './turns.js';
 import { currentWaits, findWait, isApproved, isGated, notUpdated, type WaveWait } from './wave-gates.js';
 import { buildWaves, currentWave, type Wave } from './waves.js';
 import { describeClosed, type ClosedWindows } from './windows.js';
@@ -35,24 +37,42 @@ export function buildRolloutStatus(snapshot: RolloutSnapshot): RolloutStatus {
 
 function summarizeRollout(snapshot: RolloutSnapshot, waves: Wave[]): RolloutSummary {
   const { state, members } = snapshot;
-  if (isFullyPromoted(state) && state.observed !== state.target) return summarizeReturn(state);
+  if (isFullyPromoted(state) && state.observed !== state.target) return summarizeReturn(snapshot);
   if (isFullyPromoted(state) || members.length === 0) return summarizeComplete(snapshot);
   if (isInitialInstall(state)) return summarizeInitialInstall(snapshot);
   return summarizeWaves(snapshot, waves);
 }
 
 /** The clusters go back to the last good revision, after a failure or by `rollout undo`. */
-function summarizeReturn({ target, observed, failure }: RolloutState): RolloutSummary {
-  if (failure) return { phase: 'RolledBack', message: `Rolled back to revision ${target}. ${failure}` };
-  const message = `Revision ${observed} was undone. The clusters get revision ${target} until the set changes`;
+function summarizeReturn(snapshot: RolloutSnapshot): RolloutSummary {
+  const { state, members } = snapshot;
+  const { target, observed, failure } = state;
+  const underWay = inPhase(snapshot, members, 'Updating', 'Failing', 'Failed', 'Excused');
+  const rest = appendix(state, underWay, 'Not back and healthy yet: ') + describeLeftObjects(members);
+  if (failure) {
+    const verb = underWay.length > 0 ? 'Rolling' : 'Rolled';
+    return { phase: 'RolledBack', message: `${verb} back to revision ${target}. ${failure}${rest}` };
+  }
+  const message = `Revision ${observed} was undone. The clusters get revision ${target} until the set changes${rest}`;
   return { phase: 'Undone', message };
+}
+
+/** A sentence to append to a message, about the objects that could not go back. Empty if there are none. */
+function describeLeftObjects(members: readonly Member[]): string {
+  const sentences = members.flatMap(({ clusterName, binding }) =>
+    (binding?.status?.leftAsIs ?? []).map((sentence) => `${clusterName}: ${shorten(sentence, MAX_CAUSE_LENGTH)}`),
+  );
+  return sentences.length > 0 ? `. ${firstFew(sentences.sort())}` : '';
 }
 
 function summarizeComplete(snapshot: RolloutSnapshot): RolloutSummary {
   const { state, members } = snapshot;
   const skipped = appendix(state, inPhase(snapshot, members, 'Skipped'), 'Skipped for now: ');
   const next = state.paused ? ', and the next is paused' : '';
-  return { phase: 'Complete', message: `Revision ${state.target} is rolled out${next}${skipped}` };
+  return {
+    phase: 'Complete',
+    message: `Revision ${state.target} is rolled out${next}${skipped}${describeLeftObjects(members)}`,
+  };
 }
 
 function summarizeInitialInstall(snapshot: RolloutSnapshot): RolloutSummary {
@@ -93,8 +113,9 @@ function formatOpening({ opensAt }: ClosedWindows = {}): string | undefined {
   return opensAt === undefined ? undefined : timestamp(new Date(opensAt));
 }
 
-function summarizeCurrentWave(snapshot: RolloutSnapshot, { name, members, soakMs }: Wave): RolloutSummary {
+function summarizeCurrentWave(snapshot: RolloutSnapshot, wave: Wave): RolloutSummary {
   const { state } = snapshot;
+  const { name, members } = wave;
   const healthy = inPhase(snapshot, members, 'Healthy');
   const busy = inPhase(snapshot, members, 'Failing', 'Updating');
   const skipped = appendix(state, inPhase(snapshot, members, 'Skipped'), 'Skipped: ');
@@ -108,19 +129,30 @@ function summarizeCurrentWave(snapshot: RolloutSnapshot, { name, members, soakMs
         : `No cluster of wave ${name} is healthy at revision ${state.target}`;
     return { phase: 'Held', message: `${why}, so the rollout does not go on${appendix(state, members)}` };
   }
-  const soakStarts = healthy
-    .map(({ key }) => state.turns[key])
-    .filter((turn) => !turn?.soaked)
-    .map((turn) => turn?.healthySince)
-    .filter((time) => time !== undefined);
-  if (soakStarts.length === 0) return { phase: 'Progressing', message: `${tally}${skipped}` };
-  const soakEnd = timestamp(new Date(Math.max(...soakStarts) + soakMs));
+  const soakEnds: number[] = [];
+  for (const member of healthy) {
+    const { soaked, healthySince } = state.turns[member.key] ?? {};
+    if (!soaked && healthySince !== undefined) soakEnds.push(healthySince + soakMsOf(snapshot, wave, member));
+  }
+  if (soakEnds.length === 0) return { phase: 'Progressing', message: `${tally}${skipped}` };
+  const soakEnd = timestamp(new Date(Math.max(...soakEnds)));
   return { phase: 'Soaking', message: `${tally}, soaking until ${soakEnd}${skipped}` };
 }
 
 /** A sentence to append to a message, about these clusters. Empty if there are none. */
 function appendix(state: RolloutState, members: readonly Member[], prefix = ''): string {
   return members.length === 0 ? '' : `. ${prefix}${describeClusters(state, members, MAX_CAUSE_LENGTH)}`;
+}
+
+/** Adds to the message of a rollout that waits for a person the command that lets it go on. */
+export function withWayOut(status: RolloutStatus, { namespace, name }: NamespacedName): RolloutStatus {
+  const resume = `outfitter rollout resume ${name} -n ${namespace}`;
+  const advice: Partial<Record<RolloutStatus['phase'], string>> = {
+    Held: `To go on without that wave, run: ${resume} --skip-wave`,
+    Paused: `To go on, run: ${resume}`,
+  };
+  const wayOut = advice[status.phase];
+  return wayOut ? { ...status, message: `${status.message}. ${wayOut}` } : status;
 }
 
 /** The Events for a change of a rollout's stored state. */

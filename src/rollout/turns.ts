@@ -13,12 +13,18 @@ import {
   type ClusterPhase,
   type RolloutSnapshot,
 } from './cluster-phase.js';
+import type { Wave } from './waves.js';
 
 /** Lower bounds on `healthTimeout`. A skip is harmless, but a failure halts the rollout, so a busy shard gets longer. */
 const MIN_TIMEOUT_MS = { skip: 15_000, fail: 10 * 60_000 };
 
 /** The reasons of `Ready` that tell whether the objects are healthy. Any other reason starts a relapse's count again. */
 const HEALTH_REASONS = ['Applied', 'Progressing', 'Unhealthy'];
+
+/** How long a cluster of this wave must stay healthy. A cluster that does not say otherwise may have new Pods. */
+export function soakMsOf({ defaultSoakMs }: RolloutSnapshot, { soakMs }: Wave, { binding }: Member): number {
+  return soakMs ?? (binding?.status?.rollout?.sparesWorkloads ? 0 : defaultSoakMs);
+}
 
 /** The cluster's turn, updated from its binding's status. Undefined if it has none, or is skipped before it began. */
 export function updateTurn(snapshot: RolloutSnapshot, member: Member, soakMs: number): Turn | undefined {

@@ -9,7 +9,8 @@ import type { Member } from '../fleet/fleet-index.js';
 
 export interface Wave {
   name: string;
-  soakMs: number;
+  /** Undefined if the spec gives no `soak`. */
+  soakMs: number | undefined;
   /** The wave has a `clusterSelector`, so it is expected to have clusters. */
   hasSelector: boolean;
   isManual: boolean;
@@ -31,9 +32,9 @@ export function buildWaves({ spec: { rollout = {} }, members }: { spec: SetSpec;
   const coversEveryCluster = declared.some(({ clusterSelector }) => !clusterSelector);
   const all: WaveSpec[] = coversEveryCluster ? declared : [...declared, { name: LAST_WAVE }];
   const unpinned = members.filter(({ binding }) => !binding?.spec.revision).sort((a, b) => (a.key < b.key ? -1 : 1));
-  return all.map(({ name, soak = '0s', clusterSelector, approval, windows = [] }) => ({
+  return all.map(({ name, soak, clusterSelector, approval, windows = [] }) => ({
     name,
-    soakMs: durationMs(soak),
+    soakMs: soak === undefined ? undefined : durationMs(soak),
     hasSelector: clusterSelector !== undefined,
     isManual: approval === 'Manual',
     windows,

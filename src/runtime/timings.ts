@@ -11,6 +11,10 @@ export const DEFAULT_TIMINGS = {
   guardQuietMs: 2000,
   /** How long the sets must stay Ready before a held upgrade starts. A set's change may come after the Cluster's. */
   upgradeSettleMs: 10_000,
+  /** The soak of a wave that has none in its spec, on a cluster where it changed a workload. A crashing Pod shows in it. */
+  defaultSoakMs: 30_000,
+  /** Between reads of the Leases that show whether the other controllers run. */
+  leasePollMs: 15_000,
   /** How long an unreachable cluster delays the deletion of a binding, under each `deletionPolicy`. */
   orphanUnreachableMs: 10_000,
   deleteUnreachableMs: 30_000,

@@ -1,7 +1,7 @@
 // Checks the health of the objects that a set has installed on one cluster. The rules for each kind are in health/.
 import type { CustomCheck } from '../api/health-checks.js';
 import type { Inventory, InventoryObject } from '../api/inventory.js';
-import { describeObject, type KubeObject } from '../api/object.js';
+import { describeObject, isLive, isWorkload, type KubeObject } from '../api/object.js';
 import { isProblem } from '../api/reasons.js';
 import type { Connection } from '../clusters/connection.js';
 import { FOUNDATION_ROLES } from '../fleet/roles.js';
@@ -11,10 +11,11 @@ import { interpretVerdict } from '../health/custom.js';
 import { findNodeWaits, type NodeWait } from '../health/nodes.js';
 import type { HealthRegistry } from '../health/registry.js';
 import { installedObjects } from '../inventory/delta.js';
-import { objectKey } from '../inventory/objects.js';
+import { objectKey, staysGone } from '../inventory/objects.js';
 import { ApiError } from '../kube/errors.js';
 import { sameJson, stringAt, type JsonObject } from '../lib/json.js';
 import { inParallel, readLive, type ApplyContext } from '../workload/context.js';
+import { healthOfRemovedJob } from '../workload/finished-jobs.js';
 import type { WatchView } from '../workload/managed-watch.js';
 import type { HealthObservation } from '../workload/observations.js';
 import { catchRefusal } from '../workload/refusals.js';
@@ -81,10 +82,6 @@ async function checkOutcome(context: ApplyContext, roles: string[], idle: string
   return waits.filter(({ role }) => roles.includes(role)).map(({ why, since }) => ({ why, since, unwatched: true }));
 }
 
-function isWorkload({ apiVersion, kind }: InventoryObject): boolean {
-  return apiVersion === 'apps/v1' && kind !== 'ControllerRevision';
-}
-
 async function listNodeWaits({ client }: Connection): Promise<NodeWait[]> {
   const sizeOf = (waits: NodeWait[]): number => JSON.stringify(waits).length;
   const { items } = await client.list(NODES, { sizeOf }, findNodeWaits);
@@ -139,11 +136,9 @@ async function checkObject(
 ): Promise<HealthResult | undefined> {
   const live = await readLive(connection, object).catch(catchRefusal);
   if (live instanceof ApiError) return { why: `it cannot be read: ${live.message}`, unknown: true };
-  if (!live) {
-    // Kubernetes removes a finished Job that has a TTL, and users may delete what ApplyOnce created.
-    const mayBeGone = object.expires || store.inventory?.strategy === 'ApplyOnce';
-    return mayBeGone ? undefined : { why: 'it does not exist' };
-  }
+  if (staysGone(object) && !isLive(live)) return healthOfRemovedJob(object);
+  // Users may delete what ApplyOnce created.
+  if (!live) return store.inventory?.strategy === 'ApplyOnce' ? undefined : { why: 'it does not exist' };
 
   const { resourceVersion, deletionTimestamp } = live.metadata;
   const custom = policy.healthChecks.customOf(object, store.inventory);
@@ -172,8 +167,7 @@ async function runBuiltInCheck(
   object: InventoryObject,
   live: KubeObject,
 ): Promise<CheckedObject> {
-  const isExpiring = object.expires && live.metadata.deletionTimestamp;
-  const result = isExpiring ? undefined : registry.check(object, live);
+  const result = registry.check(object, live);
   if (result?.unusedClaimOf) return checkUnusedClaim(connection, result.unusedClaimOf, result);
   return { result, isCacheable: true };
 }

@@ -66,8 +66,11 @@ function buildCell(
 function buildOverview(report: FleetReport, sets: ReadonlyMap<string, ResourceSet>): Overview {
   const causes = (kind: OverviewCause['kind'], groups: ProblemGroup[] = []): OverviewCause[] =>
     groups.map((group) => ({ ...withCauseId(group), kind }));
+  // The page names a controller that has stopped once, and not for each of its sets.
+  const withoutStopped = (summary: SetSummary): SetSummary =>
+    report.stopped?.includes(summary.unattended ?? '') ? { ...summary, unattended: undefined } : summary;
   return {
-    sets: report.sets.map((summary) => buildSetView(sets.get(summary.name), summary)),
+    sets: report.sets.map((summary) => buildSetView(sets.get(summary.name), withoutStopped(summary))),
     causes: [
       ...causes('failed', report.failures),
       ...causes('failed', report.roles),
@@ -76,6 +79,7 @@ function buildOverview(report: FleetReport, sets: ReadonlyMap<string, ResourceSe
       ...causes('waiting', report.waits),
     ],
     catalogs: report.catalogs,
+    stopped: report.stopped,
   };
 }
 

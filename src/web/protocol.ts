@@ -45,6 +45,7 @@ export interface Overview {
   sets: SetView[];
   causes: (CauseGroup & { kind: 'failed' | 'waiting' | 'drifted' | 'held' })[];
   catalogs: FleetReport['catalogs'];
+  stopped?: FleetReport['stopped'];
 }
 
 /** Why the fleet cannot be read, or is not current. */

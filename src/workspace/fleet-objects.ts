@@ -4,6 +4,7 @@ import type { Cluster } from '../api/cluster.js';
 import { findCondition } from '../api/conditions.js';
 import { keyOf, type KubeObject, type NamespacedName } from '../api/object.js';
 import type { ResourceSet } from '../api/set.js';
+import type { LapsedLeases } from '../fleet/attendance.js';
 import { FleetIndex } from '../fleet/fleet-index.js';
 import { Store } from '../kube/store.js';
 import { valueAt, type JsonObject } from '../lib/json.js';
@@ -18,6 +19,8 @@ export interface FleetObjects {
   bindings: Binding[];
   catalogs: AddonCatalog[];
   namespaces: KubeObject[];
+  /** Absent if the controllers' Leases were not looked at. */
+  lapsedLeases?: LapsedLeases;
 }
 
 export const NO_OBJECTS: FleetObjects = { clusters: [], sets: [], bindings: [], catalogs: [], namespaces: [] };
@@ -26,7 +29,7 @@ export const NO_OBJECTS: FleetObjects = { clusters: [], sets: [], bindings: [], 
  * Indexes the objects as the controller does. A command cannot see the controller's --fleet-namespace, so it honours a
  * `namespaceSelector` unless the set's status rejects it.
  */
-export function buildFleetIndex({ clusters, sets, bindings, namespaces }: FleetObjects): FleetIndex {
+export function buildFleetIndex({ clusters, sets, bindings, namespaces, lapsedLeases }: FleetObjects): FleetIndex {
   const fleetWide = sets.filter(
     ({ spec, status }) =>
       spec.namespaceSelector && findCondition(status?.conditions, 'Ready')?.reason !== 'NotFleetNamespace',
@@ -43,11 +46,13 @@ export function buildFleetIndex({ clusters, sets, bindings, namespaces }: FleetO
     bindings: new Store(bindings),
     namespaces: new Store(allNamespaces),
   };
-  return new FleetIndex(
+  const fleet = new FleetIndex(
     stores,
     { fleetNamespaces: [...new Set(fleetWide.map(({ metadata }) => metadata.namespace))] },
     UNINSTALL_GUARD,
   );
+  if (lapsedLeases) fleet.lapsedLeases = lapsedLeases;
+  return fleet;
 }
 
 /** The objects as they would be after applying the proposal's files and deleting the sets in `deleted`. */

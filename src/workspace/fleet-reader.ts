@@ -1,9 +1,12 @@
 import { BINDING_KIND, CATALOG_KIND, SET_KIND } from '../api/names.js';
 import { keyOf, type KubeObject } from '../api/object.js';
+import { leasesBehind } from '../fleet/attendance.js';
 import type { KubeClient } from '../kube/client.js';
 import { hasCode, ignoring } from '../kube/errors.js';
+import { LeaseProbe } from '../kube/lease-probe.js';
 import { NAMESPACES, pathOf, type ResourceType } from '../kube/paths.js';
 import { listAndWatch, type WatchSink } from '../kube/watch.js';
+import type { Clock } from '../runtime/timings.js';
 import { discoverClusterType } from '../sources/data/provider-objects.js';
 import type { FleetObjects } from './fleet-objects.js';
 
@@ -16,20 +19,31 @@ interface WatchedCollection<T> {
   failure?: unknown;
 }
 
+type ListedField = Exclude<keyof FleetObjects, 'lapsedLeases'>;
+
+const LEASE_POLL_MS = 5000;
+
 /** `namespace` is set if the collection is that of one namespace only. */
-type FleetCollection = WatchedCollection<KubeObject> & { field: keyof FleetObjects; namespace?: string };
+type FleetCollection = WatchedCollection<KubeObject> & { field: ListedField; namespace?: string };
 
 /**
  * Reads a fleet for a command. It lists across all namespaces, since a fleet-wide set is not in its clusters'
  * namespaces. If the user may not do that, it falls back to the given `namespaces`.
  */
 export class FleetReader {
+  private readonly leases: LeaseProbe;
+
   private constructor(
     private readonly client: KubeClient,
     private readonly collections: FleetCollection[],
-  ) {}
+    clock: Clock,
+  ) {
+    this.leases = new LeaseProbe(client, clock, () =>
+      leasesBehind([...this.objectsIn('sets'), ...this.objectsIn('bindings')]),
+    );
+  }
 
-  static async open(client: KubeClient, namespaces: readonly string[]): Promise<FleetReader> {
+  static async open(client: KubeClient, namespaces: readonly string[], clock: Clock): Promise<FleetReader> {
     const clusters = await discoverClusterType(client);
     const [namespaceList, ...lists] = await Promise.all([
       listCollection(client, 'namespaces', NAMESPACES).catch(ignoring(403)),
@@ -39,7 +53,9 @@ export class FleetReader {
       listWithFallback(client, 'catalogs', CATALOG_KIND, namespaces),
     ]);
     const collections = [namespaceList, ...lists.flat()].filter((collection) => collection !== undefined);
-    return new FleetReader(client, collections);
+    const reader = new FleetReader(client, collections, clock);
+    await reader.leases.check();
+    return reader;
   }
 
   get objects(): FleetObjects {
@@ -49,6 +65,7 @@ export class FleetReader {
       bindings: this.objectsIn('bindings'),
       catalogs: this.objectsIn('catalogs'),
       namespaces: this.objectsIn('namespaces'),
+      lapsedLeases: this.leases.lapsed,
     };
   }
 
@@ -65,9 +82,10 @@ export class FleetReader {
   /** Updates `objects` until `signal` aborts. */
   follow(signal: AbortSignal, onChange: (error?: string) => void): void {
     for (const collection of this.collections) followCollection(this.client, collection, signal, onChange);
+    void this.leases.follow(LEASE_POLL_MS, signal, onChange);
   }
 
-  private objectsIn<Field extends keyof FleetObjects>(field: Field): FleetObjects[Field] {
+  private objectsIn<Field extends ListedField>(field: Field): FleetObjects[Field] {
     const collections = this.collections.filter((collection) => collection.field === field);
     return collections.flatMap(({ objects }) => [...objects.values()]) as FleetObjects[Field];
   }
@@ -76,7 +94,7 @@ export class FleetReader {
 /** Lists a kind in all namespaces or, if the user may not, in each of `namespaces`. */
 async function listWithFallback(
   client: KubeClient,
-  field: keyof FleetObjects,
+  field: ListedField,
   type: ResourceType,
   namespaces: readonly string[],
 ): Promise<FleetCollection[]> {
@@ -92,7 +110,7 @@ async function listWithFallback(
 
 async function listCollection(
   client: KubeClient,
-  field: keyof FleetObjects,
+  field: ListedField,
   type: ResourceType,
   namespace?: string,
 ): Promise<FleetCollection> {

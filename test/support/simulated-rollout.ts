@@ -12,6 +12,7 @@ export class SimulatedRollout {
   now = 1_000_000;
   process = 'first';
   activeSince = 0;
+  defaultSoakMs = 0;
   state: any = startRollout(undefined, A, [], this.now);
   members: any[];
   spec: any;

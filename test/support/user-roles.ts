@@ -10,17 +10,21 @@ import { Server } from './servers.js';
 
 /**
  * A user who has only one of the chart's roles, in the scenario's namespace or `everywhere`. The result serves as a
- * command's options, and its `server` is a client with the same rights.
+ * command's options, and its `server` is a client with the same rights. `release` has more arguments for Helm.
  */
-export async function userWith({ management, namespace }, role, { everywhere = false } = {}) {
-  const args = ['template', 'outfitter', CHART, '--show-only=templates/user-roles.yaml'];
-  await management.apply((await run(HELM[4], args, { env: { HOME: folderOf() } })).stdout);
+export async function userWith({ management, namespace }, role, { everywhere = false, release = [] as string[] } = {}) {
+  const args = ['template', 'outfitter', CHART, '--show-only=templates/user-roles.yaml', ...release];
+  const roles = await management.apply((await run(HELM[4], args, { env: { HOME: folderOf() } })).stdout);
   const [name, apiGroup] = [uniqueName(), 'rbac.authorization.k8s.io'];
   const binding = {
     apiVersion: `${apiGroup}/v1`,
     kind: everywhere ? 'ClusterRoleBinding' : 'RoleBinding',
     metadata: { name },
-    roleRef: { apiGroup, kind: 'ClusterRole', name: `outfitter-${role}` },
+    roleRef: {
+      apiGroup,
+      kind: 'ClusterRole',
+      name: roles.find(({ metadata }) => metadata.name.endsWith(role)).metadata.name,
+    },
     subjects: [{ kind: 'ServiceAccount', name, namespace }],
   };
   await management.apply([{ apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name } }, binding], namespace);

@@ -25,3 +25,23 @@ rules:
   - { apiGroups: [outfitter.cluster.x-k8s.io], resources: [addonapprovals], verbs: [create, delete] }
   {{- end }}
 {{- end }}
+
+{{- /* Whoever reads a status must be able to see that its controller has stopped. A Lease shows a Pod's name and a time. */}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+{{ include "outfitter.metadata" (dict "root" . "suffix" "-lease-reader") }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames:
+      {{- range include "outfitter.parts" . | fromYamlArray }}
+      - {{ .lease }}
+      {{- end }}
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+{{ include "outfitter.metadata" (dict "root" . "suffix" "-lease-reader") }}
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ include "outfitter.name" . }}-lease-reader }
+subjects: [{ apiGroup: rbac.authorization.k8s.io, kind: Group, name: 'system:authenticated' }]

@@ -111,7 +111,7 @@ async function buildWorkspace(
     ({ metadata }) => metadata.namespace,
   );
   const [reader, mirrors] = await Promise.all([
-    FleetReader.open(client, [server.namespace, ...namespaces, ...removed.map(({ namespace }) => namespace)]),
+    FleetReader.open(client, [server.namespace, ...namespaces, ...removed.map(({ namespace }) => namespace)], Date.now),
     mirrorsFor(flags.registryMirror, server),
   ]);
   const live = reader.objects;

@@ -18,7 +18,7 @@ export function runStatus(sets: string[], flags: StatusFlags): Promise<void> {
   const query = flags.version === undefined ? undefined : readVersionFlag(flags.version);
   return withManagement(flags, async (server) => {
     const asked = namespaceInScope(flags, server, [...sets, ...(flags.cluster ?? [])]);
-    const reader = await FleetReader.open(server.client, flags.allNamespaces ? [] : [server.namespace]);
+    const reader = await FleetReader.open(server.client, flags.allNamespaces ? [] : [server.namespace], Date.now);
     const { isPartial } = reader;
     const { namespace } = asked;
     const where = isPartial ? `in namespace ${server.namespace}` : asked.where;

@@ -21,6 +21,7 @@ export function statusText(report: FleetReport, style: Style, wide: boolean): st
   const brokenCatalogs = report.catalogs.filter(({ ready }) => !ready);
   return [
     ...overview,
+    ...unattendedParagraphs(report, style),
     ...unreadNotes(report.sets).map((note) => wrap(note, style, 0, 'dim').join('\n')),
     ...report.sets.flatMap((set) => setParagraphs(set, style)),
     ...brokenCatalogs.map(({ name, message }) => paragraph(`Catalog ${name}`, message, 'red', style)),
@@ -28,12 +29,24 @@ export function statusText(report: FleetReport, style: Style, wide: boolean): st
   ].join('\n\n');
 }
 
+/** A controller that has stopped is named once, however many sets it had. */
+function unattendedParagraphs({ stopped = [], sets }: FleetReport, style: Style): string[] {
+  const paragraphs = stopped.map((message) => paragraph('A controller has stopped', message, 'red', style));
+  for (const { name, unattended } of sets) {
+    if (unattended && !stopped.includes(unattended))
+      paragraphs.push(paragraph(`Set ${name}: NoController`, unattended, 'red', style));
+  }
+  return paragraphs;
+}
+
 function causeParagraphs(report: FleetReport, style: Style, wide: boolean): string[] {
-  const { sets, drift, holds = [], roles = [] } = report;
+  const { sets, drift, stopped = [], holds = [], roles = [] } = report;
   // A set's own problem is repeated on each of its bindings: show it once.
   const failures = report.failures.filter(({ message }) => !sets.some(({ problem }) => problem?.message === message));
-  // The set's paragraph already shows a deletion that awaits approval.
-  const waits = report.waits.filter(({ reason }) => wide || reason !== 'WaitingForApproval');
+  // Paragraphs above already show a deletion that awaits approval, and a controller that has stopped.
+  const waits = report.waits.filter(
+    ({ reason, message }) => wide || !(reason === 'WaitingForApproval' || stopped.includes(message)),
+  );
   const options = { withSets: true, whole: wide };
   return [
     ...problemText(failures, 'red', style, options),

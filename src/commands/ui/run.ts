@@ -16,7 +16,7 @@ export function runUi(flags: UiFlags, stop?: AbortSignal, env = process.env): Pr
     const { signal } = ending;
     try {
       const fleet = await LiveFleet.start({
-        open: () => FleetReader.open(client, [server.namespace]),
+        open: () => FleetReader.open(client, [server.namespace], Date.now),
         source: flags.context ?? new URL(server.address).host,
         commandFlags: connectionArguments(flags),
         namespace: flags.namespace || undefined,

@@ -11,6 +11,7 @@ import type { EventRecorder } from '../../kube/events.js';
 import { onlyStatusChanged } from '../../kube/store.js';
 import type { CheckedBindings } from '../../lifecycle/checked-bindings.js';
 import { differOnlyInHolds } from '../../lifecycle/hold-conditions.js';
+import type { RevisionStore } from '../../rollout/revision-store.js';
 import type { ReconcileContext } from '../../runtime/reconcile.js';
 import type { Clock, Timings } from '../../runtime/timings.js';
 import type { Engine } from '../../sync/engine.js';
@@ -27,6 +28,7 @@ import { buildBindingStatus, type BindingReport } from './status.js';
 
 export interface BindingOptions {
   engine: Engine & { fleet: FleetCache };
+  revisionStore: RevisionStore;
   bindings: ObjectClient<Binding>;
   connections: BindingConnections;
   cel: CelPool;

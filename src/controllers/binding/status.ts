@@ -54,6 +54,8 @@ export interface Observation extends DriftResult, Pick<Rendered, 'notes' | 'unme
   /** A Node may join that changes the set's health, and no watch would tell. */
   awaitsNodes?: boolean;
   pruneWait?: PruneWait;
+  /** A sentence for each object that a rollback could not take back. */
+  leftAsIs?: string[];
   /** The cluster has all of one revision, but a newer one is being rolled out. */
   waiting?: Problem;
   /** The cluster is no longer selected, and its uninstall may not start yet. */
@@ -72,6 +74,8 @@ type ConditionStates = Record<string, ConditionState | undefined>;
 
 /** `buildConditions` leaves a condition as it is if its state is undefined. */
 const UNCHANGED = { Healthy: undefined, Drifted: undefined, Pruned: undefined };
+
+const MAX_LEFT = 5;
 
 export function buildBindingStatus(
   previous: BindingStatus = {},
@@ -98,12 +102,13 @@ export function buildBindingStatus(
 
 /** The fields that only a look at the cluster changes. */
 function observedFields(previous: BindingStatus, observation: Observation, now: string): BindingStatus {
-  const { inventory, spec, problem, pruneWait, retained, server } = observation;
+  const { inventory, spec, problem, pruneWait, retained, server, leftAsIs = [] } = observation;
   return {
     appliedRevision: inventory?.revision,
     resources: resourceStatuses(inventory, entriesOf(spec)),
     position: inventory?.released ? undefined : inventory?.position,
     replaces: problem?.replaces,
+    leftAsIs: leftAsIs.length > 0 ? leftAsIs.slice(0, MAX_LEFT) : undefined,
     server: inventory && server,
     heldPrune: withWaitingSince(previous.heldPrune, pruneWait?.toApprove, now),
     heldUninstall: retained && describeRetainedObjects(inventory),
@@ -174,10 +179,11 @@ function notSyncedConditions(previous: BindingStatus, problem: Problem): Conditi
 }
 
 function syncedConditions(previous: BindingStatus, observation: Observation, stamp: ConditionStamp): ConditionStates {
-  const { spec, inventory, problem, pruneWait, notes = [] } = observation;
+  const { spec, inventory, problem, pruneWait, notes = [], leftAsIs = [] } = observation;
+  const remarks = leftAsIs.length > 0 ? [firstFew(leftAsIs), ...notes] : notes;
   const Applied: ConditionState = problem
     ? failing(problem)
-    : { status: 'True', reason: 'Applied', message: [describeApplied(inventory), ...notes].join('. ') };
+    : { status: 'True', reason: 'Applied', message: [describeApplied(inventory), ...remarks].join('. ') };
   const Healthy = healthCondition(previous, observation, stamp);
   const states: ConditionStates = { Ready: readyCondition(observation, Applied, Healthy), Applied, Healthy };
   if (driftPolicyOf(spec) !== 'Ignore') states.Drifted = driftCondition(observation);
@@ -263,6 +269,7 @@ export function withoutSecrets(observation: Observation, secrets: readonly strin
   return {
     ...observation,
     unchecked,
+    leftAsIs: observation.leftAsIs?.map((sentence) => hideValues(sentence, secrets)),
     problem: hidden(problem),
     unrepaired: hidden(unrepaired),
     pruneWait: hidden(pruneWait),

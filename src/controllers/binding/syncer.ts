@@ -5,12 +5,12 @@ import type { InventoryObject } from '../../api/inventory.js';
 import type { Teardown } from '../../api/lifecycle.js';
 import { keyOf } from '../../api/object.js';
 import { isProblem, newProblem, type Problem } from '../../api/reasons.js';
-import type { TurnStatus } from '../../api/rollout.js';
 import { driftPolicyOf, type ResourceSet } from '../../api/set.js';
 import type { ChangeJournal } from '../../history/journal.js';
 import { beginSync, recordSync, type SyncProgress } from '../../history/record-sync.js';
 import { describeMissingInventory } from '../../inventory/contention.js';
 import { installedObjects, type DesiredState } from '../../inventory/delta.js';
+import { describeLeftObjects } from '../../inventory/left-objects.js';
 import { objectKey } from '../../inventory/objects.js';
 import { cleanUpCluster, unwantedInTeardown } from '../../lifecycle/clean-up.js';
 import type { Assignment } from '../../rollout/assignments.js';
@@ -34,6 +34,7 @@ import {
   type BindingReport,
   type Observation,
 } from './status.js';
+import { answerTurn } from './turn.js';
 
 export interface Synced {
   result: ReconcileResult;
@@ -83,10 +84,18 @@ export class BindingSyncer {
       const resolved = await this.resolve(run, target);
       if (!resolved) return { result: {} };
       progress.resolved = resolved;
+      const before = target.store.inventory;
       const result = await this.applyAndWatch(run, target, resolved, progress);
       const observation = await this.observe(run, target, resolved, result, retained);
       this.announce(run, observation, resolved, result.changes);
-      return this.conclude(run.binding, target.cache, observation, resolved.assignment, result.view ?? UNWATCHED);
+      const turn = await answerTurn(this.options, run, target, { resolved, result, before });
+      return this.conclude(
+        run.binding,
+        target.cache,
+        { ...observation, turn },
+        resolved.assignment,
+        result.view ?? UNWATCHED,
+      );
     } finally {
       this.recordHistory(run, target, progress);
     }
@@ -159,6 +168,7 @@ export class BindingSyncer {
       ...result,
       ...health,
       awaitsNodes: this.expectsNodes(run, target) || health.awaitsNodes,
+      leftAsIs: describeLeftObjects(target.store.inventory),
       notes: rendered?.notes,
       unmetPrerequisites: rendered?.unmetPrerequisites,
       retained,
@@ -190,7 +200,7 @@ export class BindingSyncer {
   private conclude(
     { status }: Binding,
     cache: ObservationCache,
-    observation: Observation,
+    observation: Observation & Pick<BindingReport, 'turn'>,
     assignment: Assignment,
     view: WatchView,
   ): Synced {
@@ -208,7 +218,7 @@ export class BindingSyncer {
     );
     const resyncAfter = this.resyncDelay(observation, view);
     const maxBackoff = chooseMaxBackoff(observation, this.options.settings.timings);
-    const report: BindingReport = { outcome: 'synced', ...observation, turn: acknowledgeTurn(assignment, problem) };
+    const report: BindingReport = { outcome: 'synced', ...observation };
     return {
       result: { requeueAfter, resyncAfter, maxBackoff },
       report: conflictGraceMs === undefined ? report : undefined,
@@ -270,14 +280,6 @@ function watchInstalled(
  */
 function wakeBy(enqueue: ReconcileContext['enqueue']): () => void {
   return () => enqueue('an installed object changed', { afterMs: BATCH_MS });
-}
-
-/** The binding's answer to a rollout's turn, if it has one. */
-function acknowledgeTurn({ turn }: Assignment, problem: Problem | undefined): TurnStatus | undefined {
-  if (!turn) return undefined;
-  // A rollout gives an object that waits for its CRD or its webhook as long as it gives health.
-  const isAwaiting = problem?.reason === 'ApplyFailed' && problem.retry === 'soon';
-  return { ticket: turn.ticket, awaiting: isAwaiting ? true : undefined };
 }
 
 /** The fields of the debug log's line on a sync. They name objects, and show no value from them. */

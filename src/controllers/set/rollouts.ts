@@ -16,7 +16,7 @@ import { idInRollout } from '../../rollout/desired-revision.js';
 import { withLatestRevision, type LatestRevision, type RolloutInputs } from '../../rollout/latest-revision.js';
 import { advanceRollout, nextDeadline } from '../../rollout/progress.js';
 import { isAheadOfState, rebuildRollout } from '../../rollout/rebuild.js';
-import { buildRolloutStatus, rolloutEvents } from '../../rollout/status.js';
+import { buildRolloutStatus, rolloutEvents, withWayOut } from '../../rollout/status.js';
 import { deleteRollout, readRollout, rolloutSecretOf, writeRollout } from '../../rollout/store.js';
 import { pinnedRevisions, trimHistory } from '../../rollout/transitions.js';
 import { approveWaves, pendingWaves } from '../../rollout/wave-gates.js';
@@ -44,7 +44,9 @@ export class Rollouts {
   private activeSince: number | undefined;
 
   constructor(
-    private readonly options: ManagerParts<'client' | 'secrets' | 'revisions' | 'store' | 'events' | 'clock'>,
+    private readonly options: ManagerParts<
+      'client' | 'secrets' | 'revisions' | 'store' | 'events' | 'timings' | 'clock'
+    >,
   ) {}
 
   /**
@@ -58,7 +60,7 @@ export class Rollouts {
     approved: ReadonlySet<string>,
     track: Track,
   ): Promise<RolloutResult> {
-    const { client, clock } = this.options;
+    const { client, timings, clock } = this.options;
     const { rollout } = set.spec;
     track(dataKey({ kind: 'Secret', ...rolloutSecretOf(set.metadata) }));
     if (!rollout) {
@@ -73,7 +75,13 @@ export class Rollouts {
 
     const now = clock();
     this.activeSince ??= now;
-    const inputs = { spec: { ...set.spec, rollout }, members: members(), now, activeSince: this.activeSince };
+    const inputs = {
+      spec: { ...set.spec, rollout },
+      members: members(),
+      now,
+      activeSince: this.activeSince,
+      defaultSoakMs: timings.defaultSoakMs,
+    };
     const started = withLatestRevision(known, latest, inputs);
     if (!started) return { problem };
     const { state, used } = await this.advance(set, started, inputs, approved);
@@ -122,7 +130,7 @@ export class Rollouts {
     const { store, clock } = this.options;
     const { state } = snapshot;
     const deadline = nextDeadline(snapshot);
-    const status = buildRolloutStatus(snapshot);
+    const status = withWayOut(buildRolloutStatus(snapshot), set.metadata);
     const target = status.phase === 'WaitingForApproval' ? await store.load(set, state.target, track) : undefined;
     const pending = pendingWaves(snapshot, target && !isProblem(target) ? offeredVersions(target) : []);
     return { status, pending, isPaused: state.paused, afterMs: deadline && deadline - clock() };

@@ -188,5 +188,6 @@ function fleetCondition(behind: MemberState[], total: number, done: string): Con
     ({ clusterName, obstacle }) => `${clusterName}: ${shorten(obstacle?.message ?? '', MAX_CAUSE)}`,
   );
   const message = `${behind.length} of ${count(total, 'cluster')} not ${word}. ${firstFew(causes)}`;
-  return { status: 'False', reason: worst.obstacle?.reason ?? 'Progressing', message };
+  const isUnknown = behind.every(({ obstacle }) => obstacle?.reason === 'NoController');
+  return { status: isUnknown ? 'Unknown' : 'False', reason: worst.obstacle?.reason ?? 'Progressing', message };
 }

@@ -1,5 +1,5 @@
 // The gate for `spec.dependsOn`: a set waits until the sets that it depends on are Ready on the cluster.
-import type { Binding } from '../../api/binding.js';
+import { isUnhealthy, type Binding } from '../../api/binding.js';
 import type { Cluster } from '../../api/cluster.js';
 import { findCondition } from '../../api/conditions.js';
 import { keyOf, relativeName, type NamespacedName } from '../../api/object.js';
@@ -7,7 +7,7 @@ import { isProblem, newProblem, type Problem } from '../../api/reasons.js';
 import type { RolloutState } from '../../api/rollout-state.js';
 import { dependenciesOf, type ResourceSet, type SetSpec } from '../../api/set.js';
 import type { FleetIndex } from '../../fleet/fleet-index.js';
-import { findMemberObstacle, findOwnFault } from '../../fleet/member-state.js';
+import { findOwnFault, judgeMember } from '../../fleet/member-state.js';
 import { staysOnCluster, whyRetained } from '../../fleet/pairing.js';
 import { reportedRoles } from '../../fleet/roles.js';
 import { clusterPeersInput } from '../../inventory/store.js';
@@ -69,12 +69,14 @@ export class DependsOn {
   /**
    * Why the set is not Ready on the cluster, in words that follow its name. With `isUpgrade` it must be Ready at the
    * revision that the cluster is meant to have, since one commit may upgrade both it and what waits for it.
+   * With `needs: 'Applied'` its health does not count.
    */
   async waitFor(
     name: NamespacedName,
     cluster: NamespacedName,
     isUpgrade: boolean,
     track: Track,
+    needs: 'Ready' | 'Applied' = 'Ready',
   ): Promise<string | undefined> {
     const { set, pairing } = this.fleet.lookUp({ set: name, cluster });
     if (!set) return 'does not exist';
@@ -93,21 +95,24 @@ export class DependsOn {
       if (isWorking && (!isUpgrade || staysBehind)) return undefined;
       if (state) revision = state.target;
     }
-    const obstacle = findMemberObstacle({ clusterName: cluster.name, binding }, set, revision);
+    const { obstacle, applied } = judgeMember({ clusterName: cluster.name, binding }, set, revision);
+    if (applied && needs === 'Applied') return undefined;
     return obstacle && `is not ready: ${shorten(obstacle.message, MAX_CAUSE_LENGTH)}`;
   }
 
   /** Why one item of the set's `dependsOn` is not met. The list is empty if it is. */
   private async explainUnmet(
     dependency: NonNullable<SetSpec['dependsOn']>[number],
-    { pair, set, cluster, track, change }: GateInput,
+    { pair, set, cluster, binding, track, change }: GateInput,
   ): Promise<string[]> {
+    // The dependency may lack its health because this set does, and then only this update can end the wait.
+    const needs = change === 'update' && isUnhealthy(binding) ? 'Applied' : 'Ready';
     const withOnlyThis = { ...set, spec: { ...set.spec, dependsOn: [dependency] } };
     const candidates = dependenciesOf(withOnlyThis, (role) => this.findProviders(role, cluster));
     if (candidates.length === 0) return [`No other set provides ${dependency.provides} on this cluster`];
     const answers = await Promise.all(
       candidates.map(async (name) => {
-        const cause = await this.waitFor(name, pair.cluster, change === 'update', track);
+        const cause = await this.waitFor(name, pair.cluster, change === 'update', track, needs);
         return cause && `ClusterResourceSet ${relativeName(name, pair.set.namespace)} ${cause}`;
       }),
     );

@@ -19,7 +19,7 @@ export type Gate = (input: GateInput) => Promise<Wait | undefined>;
 export async function checkGates(
   gates: readonly Gate[],
   input: GateInput,
-  isLogin: () => Promise<boolean> = () => Promise.resolve(false),
+  isLogin: () => Promise<boolean>,
 ): Promise<Wait | undefined> {
   for (const gate of gates) {
     const wait = await gate(input);

@@ -66,7 +66,7 @@ function advanceQueue(
   if (isRolloutPaused || (previous && busy > 0)) {
     return { admitted: [], progress: { wave: before.wave, allowedAt, soakUntil: before.soakUntil } };
   }
-  if (previous && previous.soakMs > 0) {
+  if (previous?.soakMs) {
     // Round up, since a timestamp has whole seconds.
     const soakUntil = before.soakUntil ?? timestamp(new Date(now + previous.soakMs + 999));
     if (now < Date.parse(soakUntil)) return { admitted: [], progress: { wave: previous.name, allowedAt, soakUntil } };

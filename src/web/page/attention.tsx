@@ -32,13 +32,14 @@ const PHASES: Record<NonNullable<SetView['rollout']>['phase'], [Tone, string]> =
 const URGENCY: Tone[] = ['held', 'failed', 'drifted', 'moving', 'waiting', 'paused'];
 
 /** The most urgent thing to say of a set. Undefined if the set is at rest. */
-export function describeActivity({ problem, stale, rollout, approvals }: SetView): SetActivity | undefined {
+export function describeActivity({ problem, unattended, stale, rollout, approvals }: SetView): SetActivity | undefined {
   if (problem && problem.message !== rollout?.message)
     return {
       tone: problem.reason === 'Progressing' ? 'waiting' : 'failed',
       label: problem.reason,
       message: problem.message,
     };
+  if (unattended) return { tone: 'waiting', label: 'No controller', message: unattended };
   if (approvals?.[0]) return { tone: 'held', label: 'Needs approval', message: approvals[0].message };
   if (rollout && rollout.phase !== 'Complete') {
     // A newer controller may report a phase that this page does not know.

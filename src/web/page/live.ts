@@ -87,9 +87,9 @@ function applyUpdate(before: Fleet | undefined, { overview, rows, removed, ...he
   const allRows = new Map(before?.rows);
   for (const key of removed) allRows.delete(key);
   for (const row of rows) allRows.set(row.key, row);
-  const { sets = [], causes = [], catalogs = [] } = overview ?? before ?? {};
+  const { sets = [], causes = [], catalogs = [], stopped } = overview ?? before ?? {};
   const namespaces = new Set([...allRows.keys(), ...sets.map(({ name }) => name)].map((key) => key.split('/')[0]));
   const nameOf = (key: string): string => (namespaces.size > 1 ? key : key.slice(key.indexOf('/') + 1));
   const isKnown = overview !== undefined || (before?.isKnown ?? false);
-  return { ...header, sets, causes, catalogs, rows: allRows, isKnown, nameOf };
+  return { ...header, sets, causes, catalogs, stopped, rows: allRows, isKnown, nameOf };
 }

@@ -97,7 +97,8 @@ function Header({ page, live }: { page: string; live: LiveState }): VNode {
 
 function LinkStatus({ live }: { live: LiveState }): VNode {
   if (live.link === 'connecting') return <Status tone="waiting">Connecting</Status>;
-  return isLive(live) ? <Status tone="ready">Live</Status> : <Status tone="failed">Not live</Status>;
+  if (!isLive(live)) return <Status tone="failed">Not live</Status>;
+  return live.fleet?.stopped ? <Status tone="failed">No controller</Status> : <Status tone="ready">Live</Status>;
 }
 
 function Banner(live: LiveState): VNode | null {
@@ -112,6 +113,12 @@ function Banner(live: LiveState): VNode | null {
             What you see is from <Time at={currentAt} />.
           </strong>
         )}
+      </p>
+    );
+  if (fleet?.stopped)
+    return (
+      <p class="banner failed" role="alert">
+        <Status tone="failed">A controller has stopped.</Status> {fleet.stopped.join('. ')}.
       </p>
     );
   if (!fleet?.scope?.forced) return null;

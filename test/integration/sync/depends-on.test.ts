@@ -7,10 +7,10 @@ const after = (s, ...sets) => ({ dependsOn: sets.map((set) => ({ name: s.name(se
 const base = (s, spec = {}) => s.set({ resources: [s.ref('base')], ...spec }, 'base');
 
 /** Plays the DaemonSet's controller. */
-async function reportReady(s, numberReady) {
-  const { generation } = (await s.live('DaemonSet', 'base')).metadata;
+async function reportReady(s, numberReady, name = 'base') {
+  const { generation } = (await s.live('DaemonSet', name)).metadata;
   const status = { desiredNumberScheduled: 1, updatedNumberScheduled: 1, numberReady, numberAvailable: numberReady };
-  await s.a.patch('DaemonSet', 'base', s.id, { status: { ...status, observedGeneration: generation } }, '/status');
+  await s.a.patch('DaemonSet', name, s.id, { status: { ...status, observedGeneration: generation } }, '/status');
 }
 
 test('an install waits until the named set exists, is bound and is Ready on that cluster', async ({ s }) => {
@@ -40,6 +40,23 @@ test('an unhealthy dependency holds an upgrade, and holds neither a repair nor a
   await s.a.delete('ConfigMap', 'addon', s.id);
   await expect.poll(() => s.data('addon')).toEqual({ version: '1' });
   await reportReady(s, 1);
+  await expect.poll(() => s.data('addon')).toEqual({ version: '2' });
+});
+
+test('the update of an Unhealthy set does not wait for the health of a dependency, which may depend on it', async ({
+  s,
+}) => {
+  await s.source([daemonSet('base')], 'base');
+  await base(s);
+  await s.installed([configMap('addon', { version: '1' }), daemonSet('own')], {
+    ...after(s, 'base'),
+    healthTimeout: '1s',
+  });
+  await reportReady(s, 0);
+  await s.until('Progressing', { set: 'base' });
+  await s.source([configMap('addon', { version: '2' }), daemonSet('own')]);
+  await s.until('DependencyNotReady');
+  await reportReady(s, 0, 'own');
   await expect.poll(() => s.data('addon')).toEqual({ version: '2' });
 });
 

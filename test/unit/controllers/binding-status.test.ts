@@ -210,3 +210,23 @@ test.for([seen(), UNREACHABLE, PAUSE])('what must be kept outlasts a report that
   const keep = { dropped: true };
   expect(buildBindingStatus({ keep }, report as any, { generation: 1, now: NOW }).keep).toEqual(keep);
 });
+
+test('each Node has its own healthTimeout, so Nodes that join one after another are no failure', () => {
+  const waiting = (since) => seen({ unhealthy: [{ why: 'Node n: it waits', since }] });
+  const reason = (since) =>
+    after([waiting(NOW), waiting(since)], LATER).conditions.find(({ type }) => type === 'Ready').reason;
+  expect([reason(NOW), reason(LATER)]).toEqual(['Unhealthy', 'Progressing']);
+});
+
+test("an add-on's notes and unmet prerequisites are in Ready", () => {
+  const ready = (more) => after([seen(more)]).conditions.find(({ type }) => type === 'Ready');
+  expect(ready({ notes: ['It is one minor behind'] })).toMatchObject({
+    status: 'True',
+    message: expect.stringMatching(/\. It is one minor behind$/),
+  });
+  expect(ready({ ...SICK, unmetPrerequisites: ['A port is closed'] })).toMatchObject({
+    status: 'False',
+    reason: 'PrerequisiteMissing',
+    message: 'A port is closed',
+  });
+});

@@ -56,6 +56,11 @@ test.for([
   ],
 
   ['Skipped', 'a pause', { turn: BEGUN, status: report('Unhealthy'), pause: 'Cluster a is paused' }],
+  [
+    'Skipped',
+    'a fault that the last good revision has too',
+    { turn: troubledFor(3000), status: report('SourceNotFound', { rollout: { ticket: TICKET, isOwnFault: true } }) },
+  ],
   ['Skipped', 'a role conflict', { turn: BEGUN, status: report('RoleConflict') }],
   ['Skipped', 'a forbidden override', { status: oldReport('OverrideNotAllowed') }],
   ['Skipped', 'a long block', { turn: { ...BEGUN, stalled: 'blocked' }, status: report('DependencyNotReady') }],

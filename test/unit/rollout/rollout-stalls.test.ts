@@ -23,6 +23,7 @@ const onlyOnce = (behaviour) => (answers) => (answers === 0 ? behaviour() : unde
 class SimulatedRollout {
   now = START;
   activeSince = 0;
+  defaultSoakMs = 0;
   state: any = startRollout(completeRollout(startRollout(undefined, 'old', [], 1)), 'new', [], START);
   spec: any;
   members: any[];

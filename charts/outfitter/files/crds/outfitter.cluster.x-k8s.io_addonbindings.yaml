@@ -239,6 +239,12 @@ spec:
                     awaiting:
                       description: The update is blocked only by a missing kind, namespace or webhook, which may still appear.
                       type: boolean
+                    sparesWorkloads:
+                      description: The update has changed no workload, so the wave needs no default soak here.
+                      type: boolean
+                    isOwnFault:
+                      description: The last good revision fails here in the same way, so the rollout skips this cluster.
+                      type: boolean
                   required:
                     - ticket
                   description: The rollout's latest assignment of a revision to this cluster.
@@ -300,6 +306,11 @@ spec:
                 replaces:
                   description: The set is new on this cluster and would change what another set installed, so it waits for its wave.
                   type: boolean
+                leftAsIs:
+                  description: The first few objects that a rollback could not take back, each with the cause.
+                  type: array
+                  items:
+                    type: string
                 refetchAfter:
                   type: integer
                   format: int64
@@ -476,6 +487,19 @@ spec:
                       - message
                       - objectCount
                   description: The last 10 changes to the cluster and the last 5 repairs, oldest first.
+                reportedBy:
+                  type: object
+                  properties:
+                    shard:
+                      description: The controller's --shard.
+                      type: string
+                    watchFilter:
+                      description: The controller's --watch-filter.
+                      type: string
+                    lease:
+                      description: The Lease that the controller renews while it runs, as namespace/name.
+                      type: string
+                  description: The controller that keeps this status up.
                 conditions:
                   maxItems: 32
                   type: array

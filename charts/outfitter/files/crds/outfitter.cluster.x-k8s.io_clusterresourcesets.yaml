@@ -586,7 +586,7 @@ spec:
                       type: object
                       properties:
                         deleteLoadBalancers:
-                          description: Delete every LoadBalancer Service in the cluster, and wait until they are gone.
+                          description: Delete every LoadBalancer Service, Ingress and Gateway in the cluster, and wait until they are gone.
                           type: boolean
                         uninstall:
                           description: Delete the set's objects, whatever its deletionPolicy. Volumes stay.
@@ -707,7 +707,7 @@ spec:
                               - rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)
                                 message: "an empty selector would match every cluster: name a label, or leave the selector out"
                           soak:
-                            description: "How long each cluster must stay healthy at the new revision before the next wave. Default: 0s."
+                            description: "How long each cluster must stay healthy at the new revision before the next wave. Default: 30s if a workload changed, otherwise 0s."
                             type: string
                             minLength: 2
                             maxLength: 32
