@@ -8,6 +8,8 @@ spec:
   clusterSelector:
     matchLabels: { cloud: vsphere }
   strategy: Reconcile
+  # A running controller keeps the login that it has, so a new one must replace its Pods.
+  restartOnChange: true
   resources:
     - { kind: Addon, name: cloud-provider-vsphere, version: 1.x }
   values:

@@ -6,10 +6,8 @@ chart:
   namespace: kube-system
 values:
   storageClass: ebs
-  defaultStorageClass: true
   reclaimPolicy: Delete
   storageClassParameters: { type: gp3, encrypted: 'true' }
-  runOnControlPlane: true
   replicas: 2
   windows: false
 valuesSchema:
@@ -20,7 +18,7 @@ valuesSchema:
       type: string
       pattern: '^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$'
     defaultStorageClass:
-      description: Make it the cluster's default class.
+      description: Make it the cluster's default class. Default, only if the cluster has none when the class is made.
       type: boolean
     reclaimPolicy:
       description: What becomes of a volume when its claim is deleted.
@@ -30,8 +28,12 @@ valuesSchema:
       type: object
       additionalProperties: { type: string }
     runOnControlPlane:
-      description: Run the controller on the control plane nodes, whose instance profile may manage volumes.
+      description: Run the controller on the control plane nodes, whose instance profile may manage volumes. Default, if there are any.
       type: boolean
+    kubeletDir:
+      description: The kubelet's folder on the nodes. Default, by the kind of control plane.
+      type: string
+      pattern: '^/.*[^/]$'
     replicas:
       description: How many Pods the controller has.
       type: integer
@@ -43,6 +45,10 @@ valuesSchema:
       description: The name in each volume's tag kubernetes.io/cluster/NAME. Default, the Cluster's.
       type: string
       minLength: 1
+unsupported:
+  - controlPlanes: [Managed]
+    except: [EKS]
+    reason: it has no EBS volumes, or runs this driver itself
 versions:
   - version: 1.64.0
     chart: { version: 2.64.0 }

@@ -6,10 +6,8 @@ chart:
   namespace: kube-system
 values:
   storageClass: azure-disk
-  defaultStorageClass: true
   reclaimPolicy: Delete
   storageClassParameters: { skuName: StandardSSD_LRS }
-  runOnControlPlane: true
   replicas: 1
   windows: false
 valuesSchema:
@@ -20,7 +18,7 @@ valuesSchema:
       type: string
       pattern: '^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$'
     defaultStorageClass:
-      description: Make it the cluster's default class.
+      description: Make it the cluster's default class. Default, only if the cluster has none when the class is made.
       type: boolean
     reclaimPolicy:
       description: What becomes of a volume when its claim is deleted.
@@ -30,8 +28,12 @@ valuesSchema:
       type: object
       additionalProperties: { type: string }
     runOnControlPlane:
-      description: Run the controller on the control plane nodes, with their identity.
+      description: Run the controller on the control plane nodes, with their identity. Default, if there are any.
       type: boolean
+    kubeletDir:
+      description: The kubelet's folder on the nodes. Default, by the kind of control plane.
+      type: string
+      pattern: '^/.*[^/]$'
     replicas:
       description: How many Pods the controller has. Each needs its own node.
       type: integer
@@ -39,5 +41,9 @@ valuesSchema:
     windows:
       description: Run the node plugin on Windows nodes too.
       type: boolean
+unsupported:
+  - controlPlanes: [Managed]
+    except: [AKS]
+    reason: it has no Azure disks, or runs this driver itself
 versions:
   - version: 1.34.5

@@ -13,6 +13,7 @@ valuesSchema:
       description: How many Pods the controller, the webhook and the CA injector each have.
       type: integer
       minimum: 1
+allowNextMinor: true
 # The ranges are those that cert-manager supports.
 versions:
   - { version: 1.20.3, kubernetes: 1.32 - 1.35, chart: { version: v1.20.3 } }

@@ -35,14 +35,26 @@ valuesSchema:
     controlPlaneLabel:
       description: The value of the nodes' label node-role.kubernetes.io/control-plane. Default, by the kind of control plane.
       type: string
+    runOnWorkers:
+      description: Run on any Linux node. Default, only if the control plane has no nodes and controlPlaneLabel is not given.
+      type: boolean
     extraArgs:
       description: More arguments for the controller.
       type: array
       items: { type: string }
-# A cloud provider's minor version must be the cluster's.
+unsupported:
+  - controlPlanes: [Managed]
+    reason: the cloud runs a cloud controller of its own there
+# Kubernetes lets a cloud controller be one minor version older than the API server, and never newer.
+allowNextMinor: true
 versions:
   - { version: 1.32.17, kubernetes: 1.32.x }
+  - { version: 1.32.20, kubernetes: 1.32.x }
   - { version: 1.33.12, kubernetes: 1.33.x }
+  - { version: 1.33.17, kubernetes: 1.33.x }
   - { version: 1.34.9, kubernetes: 1.34.x }
+  - { version: 1.34.13, kubernetes: 1.34.x }
   - { version: 1.35.4, kubernetes: 1.35.x }
+  - { version: 1.35.8, kubernetes: 1.35.x }
   - { version: 1.36.0, kubernetes: 1.36.x }
+  - { version: 1.36.5, kubernetes: 1.36.x }

@@ -60,11 +60,32 @@ valuesSchema:
     controlPlaneLabel:
       description: The value of the nodes' label node-role.kubernetes.io/control-plane. Default, by the kind of control plane.
       type: string
+    runOnWorkers:
+      description: Run on any Linux node. Default, only if the control plane has no nodes and controlPlaneLabel is not given.
+      type: boolean
     extraArgs:
       description: More arguments for the controller.
       type: array
       items: { type: string }
-# A cloud provider's minor version must be the cluster's.
+# A running controller keeps the login that it has, so a wrong one would show only at its next start.
+readsConfig:
+  - { workload: vsphere-cloud-controller-manager, kind: Secret, name: vsphere-cloud-secret }
+prerequisites:
+  # The controller files a thumbprint under the address without brackets, and looks it up with them.
+  - name: vcenter-certificate
+    infrastructureKinds: [VSphereCluster]
+    rule: |
+      values.insecure || has(values.caCert) ||
+      [has(values.server)
+        ? [values.server, values.?thumbprint.orValue('')]
+        : [infrastructure.?spec.server.orValue(''), values.?thumbprint.orValue(infrastructure.?spec.thumbprint.orValue(''))]
+      ].all(given, given[1] == '' || !given[0].matches('\\[|^[0-9a-fA-F.]*:[0-9a-fA-F.]*:[0-9a-fA-F.:]*$'))
+    message: the controller ignores the thumbprint of a vCenter that is named by an IPv6 address. Give the value caCert, or a host name
+unsupported:
+  - controlPlanes: [Managed]
+    reason: the cloud runs a cloud controller of its own there
+# Kubernetes lets a cloud controller be one minor version older than the API server, and never newer.
+allowNextMinor: true
 versions:
   - { version: 1.32.3, kubernetes: 1.32.x }
   - { version: 1.33.1, kubernetes: 1.33.x }

@@ -17,6 +17,9 @@ valuesSchema:
       description: How many Pods.
       type: integer
       minimum: 1
+unsupported:
+  - controlPlanes: [AKS, GKE, OpenShift]
+    reason: it serves the metrics API itself
 versions:
   - version: 0.8.1
     chart: { version: 3.13.1 }

@@ -6,7 +6,6 @@ chart:
   namespace: kube-system
 values:
   storageClass: cinder
-  defaultStorageClass: true
   reclaimPolicy: Delete
   storageClassParameters: {}
   extraConfig: ''
@@ -36,7 +35,7 @@ valuesSchema:
       type: string
       pattern: '^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$'
     defaultStorageClass:
-      description: Make it the cluster's default class.
+      description: Make it the cluster's default class. Default, only if the cluster has none when the class is made.
       type: boolean
     reclaimPolicy:
       description: What becomes of a volume when its claim is deleted.
@@ -45,6 +44,10 @@ valuesSchema:
       description: The class's parameters for the driver.
       type: object
       additionalProperties: { type: string }
+    kubeletDir:
+      description: The kubelet's folder on the nodes. Default, by the kind of control plane.
+      type: string
+      pattern: '^/.*[^/]$'
     replicas:
       description: How many Pods the controller has.
       type: integer
@@ -53,6 +56,10 @@ valuesSchema:
       description: The cluster's name in each volume's metadata. Default, the Cluster's.
       type: string
       minLength: 1
+unsupported:
+  - controlPlanes: [Managed]
+    reason: its nodes are not OpenStack servers
+allowNextMinor: true
 # The driver has a release for each minor version of Kubernetes.
 versions:
   - { version: 1.32.1, kubernetes: 1.32.x, chart: { version: 2.32.2 }, values: { cinderConfigDir: /etc/kubernetes } }

@@ -6,7 +6,6 @@ values:
   topologyCategories: []
   extraConfig: ''
   storageClass: vsphere
-  defaultStorageClass: true
   reclaimPolicy: Delete
   storageClassParameters: {}
   replicas: 1
@@ -63,7 +62,7 @@ valuesSchema:
       type: string
       pattern: '^([a-z0-9]([-.a-z0-9]*[a-z0-9])?)?$'
     defaultStorageClass:
-      description: Make it the cluster's default class.
+      description: Make it the cluster's default class. Default, only if the cluster has none when the class is made.
       type: boolean
     reclaimPolicy:
       description: What becomes of a volume when its claim is deleted.
@@ -72,6 +71,13 @@ valuesSchema:
       description: The class's parameters for the driver.
       type: object
       additionalProperties: { type: string }
+    runOnControlPlane:
+      description: Run the controller on the control plane nodes. Default, if there are any.
+      type: boolean
+    kubeletDir:
+      description: The kubelet's folder on the nodes. Default, by the kind of control plane.
+      type: string
+      pattern: '^/.*[^/]$'
     replicas:
       description: How many Pods the controller has.
       type: integer
@@ -81,5 +87,8 @@ valuesSchema:
       type: integer
       minimum: 0
       maximum: 10
+unsupported:
+  - controlPlanes: [Managed]
+    reason: its nodes are not vSphere machines
 versions:
   - version: 3.7.3

@@ -106,8 +106,9 @@ podAnnotations: {}
 # Each enabled add-on becomes a set that selects every Cluster labelled outfitter.cluster.x-k8s.io/<label>.
 # Each field under `spec`, such as `values`, replaces the same field in the set's spec.
 #
-# No release of this chart ever raises a version below, so upgrading Outfitter upgrades no add-on. To upgrade one, set its
-# version. A cloud provider lists one version for each minor version of Kubernetes.
+# A release of this chart only adds versions for newer minor versions of Kubernetes, so upgrading Outfitter changes no cluster
+# that has a version for its own. To upgrade an add-on, set its version. To add one that the catalog lacks, give the add-on
+# `extraVersions: [{ version: 1.38.0, kubernetes: 1.38.x }]`.
 addons:
   flannel: { enabled: false, label: cni=flannel, version: 0.28.9 }
   kindnet: { enabled: false, label: cni=kindnet, version: 1.0.0 }

@@ -2,7 +2,7 @@
 import * as z from 'zod';
 import { sameJson } from '../lib/json.js';
 import { pendingApprovals } from './approvals.js';
-import { CHART_OPTION_NAMES, chartOptions, chartRef, type ChartOptions } from './chart.js';
+import { CHART_OPTION_NAMES, chartOptions, chartRef, exactVersion, type ChartOptions } from './chart.js';
 import { deletionGuard, deletionsStatus } from './deletion-guard.js';
 import * as field from './fields.js';
 import { customCheck } from './health-checks.js';
@@ -10,6 +10,25 @@ import { lifecycle } from './lifecycle.js';
 import { keyOf, type KubeObject, type NamespacedName } from './object.js';
 import { repositoryPath, sourceRef, substitute } from './repository.js';
 import { rolloutSpec, rolloutStatus } from './rollout.js';
+
+const extraVersion = z.object({
+  version: z
+    .string()
+    .max(128)
+    .regex(/^[0-9]+\.[0-9]+\.[0-9]+([-+][-+.0-9A-Za-z]+)?$/)
+    .describe("The maker's version, such as 1.38.0."),
+  kubernetes: z
+    .string()
+    .min(1)
+    .max(128)
+    .optional()
+    .describe(
+      "The Kubernetes versions that it is for, such as 1.38.x. Required if the catalog's versions have such a range.",
+    ),
+  chartVersion: exactVersion.optional().describe('The version of its chart, if that is numbered differently.'),
+});
+
+export type ExtraVersion = z.infer<typeof extraVersion>;
 
 const resource = field.ruled(
   z.object({
@@ -26,6 +45,11 @@ const resource = field.ruled(
       .max(128)
       .optional()
       .describe("An Addon's version or range. Each cluster gets the highest one that supports its Kubernetes version."),
+    extraVersions: field.list(
+      extraVersion,
+      "Versions of an Addon to offer beside those in its range. Each gets the templates and values of the catalog's nearest lower version.",
+      20,
+    ),
     catalog: field.objectName
       .optional()
       .describe("The AddonCatalog, in the set's namespace, that provides the Addon. Default: the built-in catalog."),
@@ -70,6 +94,10 @@ const resource = field.ruled(
     'catalog is for an Addon': [
       "self.kind == 'Addon' || !has(self.catalog)",
       ({ kind, catalog }) => kind === 'Addon' || catalog === undefined,
+    ],
+    'extraVersions is for an Addon': [
+      "self.kind == 'Addon' || !has(self.extraVersions)",
+      ({ kind, extraVersions }) => kind === 'Addon' || extraVersions === undefined,
     ],
     'a HelmChart must give a chart, and no other kind may': [
       "(self.kind == 'HelmChart') == has(self.chart)",

@@ -6,6 +6,7 @@ import type { ObjectId } from '../inventory/objects.js';
 import { isCustomResource } from '../inventory/stages.js';
 import { stringAt } from '../lib/json.js';
 import { shorten } from '../lib/text.js';
+import { CALICO_CHECKS } from './calico.js';
 import { BUILT_IN_CHECKS, checkConditions, type HealthCheck, type HealthResult } from './checks.js';
 
 const MAX_QUOTE = 200;
@@ -39,7 +40,8 @@ export class HealthRegistry {
   }
 
   private findBuiltIn(object: ObjectId): HealthCheck | undefined {
-    return BUILT_IN_CHECKS[groupKindOf(object)] ?? (isCustomResource(object) ? checkConditions : undefined);
+    const kind = groupKindOf(object);
+    return BUILT_IN_CHECKS[kind] ?? CALICO_CHECKS[kind] ?? (isCustomResource(object) ? checkConditions : undefined);
   }
 }
 

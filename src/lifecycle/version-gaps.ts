@@ -2,15 +2,12 @@
 import semver from 'semver';
 import type { Binding, ResourceStatus } from '../api/binding.js';
 import { chartKey } from '../api/chart.js';
-import { isInRange } from '../api/kubernetes-versions.js';
 import { isProblem } from '../api/reasons.js';
 import { describeEntry, sameEntry, strategyOf } from '../api/set.js';
 import type { Charts } from '../charts/fetch/downloads.js';
-import type { AddonVersion, Source } from '../manifests/job.js';
+import type { Source } from '../manifests/job.js';
 import type { Revision } from '../revisions/revision.js';
-import { describeNoVersion } from '../sources/catalog/versions.js';
-
-type OfferedVersion = Pick<AddonVersion, 'version' | 'kubernetes'>;
+import { adviseExtraVersion, canRunOn, describeNoVersion, type OfferedVersion } from '../sources/catalog/versions.js';
 
 /** The add-ons and charts of a revision that lack a version for a step of a Kubernetes upgrade, each in words. */
 export async function findVersionGaps(
@@ -25,7 +22,7 @@ export async function findVersionGaps(
     const kept = isOnce
       ? installed.find((resource) => resource.applied && sameEntry(resource, source.entry))
       : undefined;
-    const gap = describeGap(await readOffers(charts, revision, source), steps, kept);
+    const gap = describeGap(await readOffers(charts, revision, source), steps, kept, 'versions' in source);
     return gap ? `${describeEntry(source.entry)}: ${gap}` : undefined;
   });
   return (await Promise.all(gaps)).filter((gap) => gap !== undefined);
@@ -39,14 +36,16 @@ export function describeGap(
   offers: readonly OfferedVersion[],
   steps: readonly string[],
   kept?: { version?: string },
+  isAddon = false,
 ): string | undefined {
   const usable = kept ? offers.filter(({ version }) => version === kept.version) : offers;
   const [first] = usable;
-  const step = steps.find((version) => !usable.some(({ kubernetes }) => isInRange(version, kubernetes)));
+  const step = steps.find((version) => !usable.some((offer) => canRunOn(offer, version)));
   if (!first || step === undefined) return undefined;
-  return kept
-    ? `ApplyOnce keeps version ${first.version}, which is for Kubernetes ${first.kubernetes} and not ${step}`
-    : describeNoVersion(step, usable);
+  if (kept)
+    return `ApplyOnce keeps version ${first.version}, which is for Kubernetes ${first.kubernetes} and not ${step}`;
+  const gap = describeNoVersion(step, usable);
+  return isAddon ? `${gap}. ${adviseExtraVersion(step, usable)}` : gap;
 }
 
 async function readOffers(

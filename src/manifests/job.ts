@@ -1,4 +1,5 @@
 // The input and the output of a render. All of it is plain data, since it is sent between threads.
+import type { AddonRules } from '../api/addon.js';
 import { pickChartOptions, type ChartOptions, type ChartRef } from '../api/chart.js';
 import type { Patch } from '../api/fields.js';
 import type { CustomCheck } from '../api/health-checks.js';
@@ -71,7 +72,7 @@ export interface Content {
   substitute?: Record<string, string>;
 }
 
-export interface AddonVersion extends Content {
+export interface AddonVersion extends Content, AddonRules {
   version: string;
   /** The range of Kubernetes versions that this version of the add-on supports. Default: all. */
   kubernetes?: string;

@@ -15,7 +15,8 @@ export class ValuesChecker {
   check(values: JsonObject, schema: JsonObject): void {
     const validate = this.compile(schema, false);
     if (validate(values)) return;
-    const errors = validate.errors ?? [];
+    // The error of an `if` only repeats that its `then` or `else` has failed.
+    const errors = (validate.errors ?? []).filter(({ keyword }) => keyword !== 'if');
     const keywords = errors.slice(0, SHOWN).map(({ keyword }) => keyword);
     const malformed = !keywords.includes('required') && keywords.some((keyword) => TYPE_OR_RANGE.test(keyword));
     throw new InputError(firstFew(errors.map(explain), SHOWN), undefined, { malformed });
@@ -37,14 +38,24 @@ export class ValuesChecker {
 function compile(written: JsonObject, validateSchema: boolean): ValidateFunction {
   const { $schema: _dialect, $async: _async, ...schema } = written;
   try {
-    const ajv = new Ajv({ allErrors: true, strict: false, logger: false, validateSchema, code: { optimize: false } });
+    const ajv = new Ajv({
+      allErrors: true,
+      verbose: true,
+      strict: false,
+      logger: false,
+      validateSchema,
+      code: { optimize: false },
+    });
     return ajv.compile(schema);
   } catch (error) {
     throw new InputError(`valuesSchema: ${messageOf(error)}`);
   }
 }
 
-function explain({ instancePath, message, params }: ErrorObject): string {
+/** A schema may word its own error, in `errorMessage`. */
+function explain({ instancePath, message, params, parentSchema }: ErrorObject): string {
+  const ownMessage: unknown = parentSchema?.errorMessage;
+  if (typeof ownMessage === 'string') return ownMessage;
   const allowed: unknown = params.allowedValues;
   const choices = Array.isArray(allowed) ? ` (${allowed.join(', ')})` : '';
   return `values${instancePath.replaceAll('/', '.')} ${message}${choices}`;

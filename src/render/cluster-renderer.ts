@@ -12,6 +12,7 @@ import {
   type ChartTarget,
 } from '../charts/release/renderer.js';
 import { asUpgraded } from '../charts/release/server-view.js';
+import type { CelPool } from '../health/cel/pool.js';
 import { isEntryApplied } from '../inventory/delta.js';
 import { valueAt } from '../lib/json.js';
 import { inputProblem, within } from '../manifests/errors.js';
@@ -32,6 +33,8 @@ import { problemAmong, selectSources, type Revision, type RevisionReader } from 
 import { readValuesLayer, type DataObjects, type ValuesLayer } from '../sources/data/data-objects.js';
 import { findEmptyInputs, type EmptyInputs } from '../sources/data/empty-inputs.js';
 import type { ProviderObjects } from '../sources/data/provider-objects.js';
+import { AddonAdvisor, findAddonsInUse, type Advice } from './addon-advice.js';
+import { readStorageClasses } from './storage-classes.js';
 
 export interface RenderRequest extends ChartTarget {
   /** Undefined if the binding has not been generated yet. */
@@ -82,6 +85,7 @@ export interface RendererParts extends ChartRendererParts {
   revisions: RevisionReader;
   objects: DataObjects;
   providers: Pick<ProviderObjects, 'read'>;
+  cel: Pick<CelPool, 'evaluate'>;
   /** For a command's --show-secrets: no value counts as secret. */
   showSecrets?: boolean;
 }
@@ -90,12 +94,22 @@ export interface RendererParts extends ChartRendererParts {
 export class ClusterRenderer {
   private readonly names = new NameTemplates();
   private readonly charts: ChartRenderer;
+  private readonly advisor: AddonAdvisor;
 
   constructor(private readonly parts: RendererParts) {
     this.charts = new ChartRenderer(parts);
+    this.advisor = new AddonAdvisor(parts.cel);
   }
 
   async render(request: RenderRequest): Promise<ClusterRender> {
+    const render = await this.renderPending(request);
+    const { result, used } = render;
+    if (!result || isProblem(result)) return render;
+    return { ...render, result: { ...result, ...(await this.advise(request, result, used)) } };
+  }
+
+  /** Renders the entries that are still to be applied, which under Reconcile is all. */
+  private async renderPending(request: RenderRequest): Promise<ClusterRender> {
     const { set, binding, inventory, frozen, track } = request;
     if (frozen && isProblem(frozen)) return { result: frozen, revision: '', secrets: [] };
     const spec = frozen?.spec ?? set.spec;
@@ -142,6 +156,31 @@ export class ClusterRenderer {
     };
     const result = await this.parts.pool.render({ set: keyOf(set.metadata), priority }, job, () => false);
     return result && 'objects' in result ? result.objects : [];
+  }
+
+  /** The advice on the add-ons that were rendered, and on those that ApplyOnce has applied. */
+  private async advise(request: RenderRequest, rendered: Rendered, used: RenderInputs | undefined): Promise<Advice> {
+    const { set, cluster, binding, inventory, superseded, track } = request;
+    const resources = (used?.revision ?? set).spec.resources.filter(({ kind }) => kind === 'Addon');
+    if (resources.length === 0) return {};
+    const revision =
+      used?.revision ?? (await this.parts.revisions.read({ ...set, spec: { ...set.spec, resources } }, track));
+    const job = { ...request, revision, charts: new Map() };
+    const inputs = { ...used?.cluster, cluster };
+    return this.advisor.advise(findAddonsInUse(revision, [...rendered.entries, ...(inventory?.entries ?? [])]), {
+      asker: { set: keyOf(set.metadata), cluster: keyOf(cluster.metadata), superseded },
+      inputs,
+      provide: (input) => this.provideInput(input, inputs, job),
+      readValues: async () => {
+        const read = used?.layers ?? (await this.readLayers(job, inputs));
+        // Once ApplyOnce has applied every entry, the sources of its values need not exist.
+        const layers = Array.isArray(read) ? read : [];
+        return {
+          layers: [revision.spec.values ?? {}, ...layers.map(({ values }) => values), binding?.spec.values ?? {}],
+          hasSecrets: layers.some((layer) => this.secretsOf(layer).length > 0),
+        };
+      },
+    });
   }
 
   /** Renders again and again, each time with one more of the inputs or charts that the render asked for. */
@@ -256,6 +295,10 @@ export class ClusterRenderer {
   private async provideInput(input: LateInput, inputs: ClusterInputs, job: ClusterJob): Promise<Problem | undefined> {
     if (input === 'kubernetesVersion' || input === 'targetKubernetesVersion') {
       inputs[input] = withV(await this.readVersion(input, job));
+      return undefined;
+    }
+    if (input === 'storageClasses') {
+      inputs[input] = await readStorageClasses(job.live);
       return undefined;
     }
     const provider = await this.parts.providers.read(job.cluster, input, job.track);

@@ -1,6 +1,6 @@
 // For `restartOnChange`: what each workload gets from the ConfigMaps and Secrets of its own set.
 import { isConfig, isWorkload } from '../api/object.js';
-import { describeEntry, ignoredPaths, type IgnoreRule } from '../api/set.js';
+import { describeEntry, ignoredPaths, sameEntry, type IgnoreRule } from '../api/set.js';
 import type { SealedDraft } from '../charts/helm/output.js';
 import { digestOf, isJsonObject, parseJson, splitPointer, stringAt, valueAt, type Json } from '../lib/json.js';
 import { toLookupMark, type RenderedObject, type RenderJob } from '../manifests/job.js';
@@ -18,7 +18,7 @@ export function withConfigDigests(all: readonly SealedDraft[], job: RenderJob): 
   return all.map((draft) => {
     const { object, sealed } = draft;
     if (!isWorkload(sealed)) return draft;
-    const keys = configsUsedBy(valueAt(object, 'spec', 'template', 'spec'))
+    const keys = [...configsUsedBy(valueAt(object, 'spec', 'template', 'spec')), ...configsReadBy(sealed, job)]
       .map(([kind, name]) => keyFor(kind, name, sealed.namespace))
       .filter((key) => configs.has(key));
     // The names are left out: one may be generated, and a new name changes the Pod template anyway.
@@ -45,6 +45,13 @@ function configsUsedBy(pod: Json | undefined): [kind: string, name: string][] {
     ...named('ConfigMap', ['configMap', 'configMapRef', 'configMapKeyRef']),
     ...named('Secret', ['secret', 'secretRef', 'secretKeyRef']),
   ];
+}
+
+/** The kind and the name of each ConfigMap and Secret that, as its add-on says, the workload reads through the API. */
+function configsReadBy(workload: RenderedObject, { sources }: RenderJob): [kind: string, name: string][] {
+  const source = sources.find(({ entry }) => sameEntry(entry, workload.entry));
+  const reads = source && 'versions' in source ? (source.versions[0]?.readsConfig ?? []) : [];
+  return reads.filter((read) => read.workload === workload.name).map(({ kind, name }) => [kind, name]);
 }
 
 /** What each parent has at the path: all items of a list, a single other value, or nothing. */

@@ -43,6 +43,7 @@ import type { TemplateBounds } from '../manifests/template/template.js';
 import { ValuesChecker } from '../manifests/values-schema.js';
 import { Substituter, type Substituted } from '../manifests/variables/substituter.js';
 import { readCatalog, type CatalogFiles } from '../sources/catalog/format.js';
+import { checkControlPlane } from '../sources/catalog/requirements.js';
 import { chooseVersion } from '../sources/catalog/versions.js';
 import { withConfigDigests } from './config-digests.js';
 
@@ -200,6 +201,7 @@ export class Renderer {
     const chosen = chooseVersion(source.versions, inputs);
     const layers = [chosen.values, ...values];
     const merged = mergeValues(layers);
+    checkControlPlane(chosen, inputs.cluster, merged);
     if (chosen.valuesSchema) this.values.check(merged, chosen.valuesSchema);
     return {
       ...chosen,

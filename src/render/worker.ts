@@ -6,7 +6,7 @@ import { isProblem, type Problem } from '../api/reasons.js';
 import type { Catalog, Source } from '../manifests/job.js';
 import type { Mirror } from '../manifests/mirrors.js';
 import type { CatalogFiles } from '../sources/catalog/format.js';
-import { healthCheckProblems } from './catalog-checks.js';
+import { expressionProblems } from './catalog-checks.js';
 import { Renderer } from './renderer.js';
 import { TaskReceiver, type RenderReply, type RenderTask } from './transfer.js';
 
@@ -25,7 +25,7 @@ export function check(sources: Source[]): { problem?: Problem } {
 export async function catalog(files: CatalogFiles): Promise<Catalog | Problem> {
   const read = renderer.catalog(files);
   if (isProblem(read)) return read;
-  const [problem] = await healthCheckProblems(read, files, limits);
+  const [problem] = await expressionProblems(read, files, limits);
   return problem ?? read;
 }
 

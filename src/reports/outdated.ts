@@ -2,6 +2,7 @@
 import PQueue from 'p-queue';
 import semver from 'semver';
 import { isExactVersion, type ChartRef } from '../api/chart.js';
+import { versionsOfControlPlane } from '../api/kubernetes-versions.js';
 import { keyOf, nameOf } from '../api/object.js';
 import { isProblem, newProblem, type Problem } from '../api/reasons.js';
 import { entriesOf, sameEntry, type ResourceRef, type ResourceSet } from '../api/set.js';
@@ -9,11 +10,17 @@ import { isVersionFor } from '../charts/fetch/repository.js';
 import { ChartVersions } from '../charts/fetch/versions.js';
 import type { FleetIndex } from '../fleet/fleet-index.js';
 import { hasCode } from '../kube/errors.js';
+import { valueAt } from '../lib/json.js';
 import { messageOf } from '../lib/text.js';
-import type { AddonVersion } from '../manifests/job.js';
+import { UNTRACKED } from '../runtime/dependencies.js';
 import { Programs } from '../runtime/program.js';
-import { versionsInRange } from '../sources/catalog/built-in.js';
-import { reachableVersions } from '../sources/catalog/versions.js';
+import { versionsOfEntry } from '../sources/catalog/extra-versions.js';
+import {
+  describeMinorBehind,
+  isMinorBehind,
+  reachableVersions,
+  type OfferedVersion,
+} from '../sources/catalog/versions.js';
 import type { LocalCatalogs } from '../workspace/local-catalogs.js';
 import type { Workspace } from '../workspace/workspace.js';
 
@@ -40,13 +47,14 @@ export interface EntryVersions {
   otherKubernetes?: { version: string; kubernetes: string };
   /** Set if the repository of an add-on's chart has a newer version than any in the catalog. */
   newerChart?: { repository: string; name: string; inCatalog: string; version: string };
+  /** Set if some clusters run `current` though it is for the minor version of Kubernetes before theirs. */
+  minorBehind?: { clusters: string[]; message: string };
   /** Whether there is `inRange`, `beyondRange` or `newerChart`. */
   outdated: boolean;
   /** Why the answer is missing or incomplete. */
   problem?: { reason: string; message: string };
 }
 
-type OfferedVersion = Pick<AddonVersion, 'version' | 'kubernetes'>;
 type NewerVersions = Pick<EntryVersions, 'inRange' | 'beyondRange' | 'otherKubernetes'>;
 
 /** What a catalog or a repository has for an entry. */
@@ -74,7 +82,10 @@ export async function findOutdated(
     const listing = entry.chart
       ? listChartVersions(charts, entry.chart, namespace)
       : listAddonVersions(workspace.catalogs, charts, entry, namespace);
-    return compareWithListing(workspace.fleet, set, entry, await listing.catch(listingIfForbidden));
+    const listed = await listing.catch(listingIfForbidden);
+    const rows = compareWithListing(workspace.fleet, set, entry, listed);
+    for (const row of rows) row.minorBehind = await findMinorBehind(workspace, set, row, listed.offers);
+    return rows;
   };
   const sortedSets = sets.toSorted((a, b) => keyOf(a.metadata).localeCompare(keyOf(b.metadata)));
   const checks = sortedSets.flatMap((set) => {
@@ -142,6 +153,31 @@ function compareWithListing(
     });
 }
 
+/** The row's clusters that are one minor version of Kubernetes past what their version of the add-on is for. */
+async function findMinorBehind(
+  { fleet, parts }: Workspace,
+  set: ResourceSet,
+  { current, clusters }: EntryVersions,
+  offers: readonly OfferedVersion[],
+): Promise<EntryVersions['minorBehind']> {
+  const offer = offers.find(({ version }) => version === current);
+  if (!offer?.allowNextMinor) return undefined;
+  const names = new Set(clusters);
+  const members = fleet.membersOf(nameOf(set)).filter(({ clusterName }) => names.has(clusterName));
+  const byKey = new Map(fleet.clusters.all().map((cluster) => [keyOf(cluster.metadata), cluster]));
+  const reads = members.map(({ key, clusterName }) => async () => {
+    const cluster = byKey.get(key);
+    const controlPlane = cluster && (await parts.providers.read(cluster, 'controlPlane', UNTRACKED));
+    const running = versionsOfControlPlane(valueAt(controlPlane, 'object')).running ?? cluster?.spec?.topology?.version;
+    return { clusterName, running: running ?? '' };
+  });
+  const versions = await new PQueue({ concurrency: PARALLEL_LISTINGS }).addAll(reads);
+  const ahead = versions.filter(({ running }) => isMinorBehind(offer, running));
+  if (!ahead[0]) return undefined;
+  const message = describeMinorBehind(offer, ahead[0].running);
+  return { clusters: ahead.map(({ clusterName }) => clusterName).sort(), message };
+}
+
 /** The names of the clusters that report each version of the entry. */
 function clustersByVersion(fleet: FleetIndex, set: ResourceSet, entry: ResourceRef): Map<string, string[]> {
   const clusters = new Map<string, string[]>();
@@ -185,9 +221,11 @@ async function listAddonVersions(
 ): Promise<VersionListing> {
   const catalog = await catalogs.read(namespace, entry);
   if (isProblem(catalog)) return { offers: [], resolved: [], problem: catalog };
-  const offers = newestFirst(catalog.get(entry.name) ?? []);
-  const inRange = versionsInRange(catalog, entry.name, entry.version ?? '');
-  if (isProblem(inRange)) return { offers, resolved: [], problem: inRange };
+  const listed = catalog.get(entry.name) ?? [];
+  const inRange = versionsOfEntry(catalog, entry);
+  if (isProblem(inRange)) return { offers: newestFirst(listed), resolved: [], problem: inRange };
+  const others = listed.filter(({ version }) => !inRange.some((offer) => offer.version === version));
+  const offers = newestFirst([...inRange, ...others]);
   const listing = { offers, resolved: reachableVersions(inRange).map(({ version }) => version) };
   const ref = offers[0]?.chart?.ref;
   if (!ref) return listing;

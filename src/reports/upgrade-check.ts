@@ -131,10 +131,12 @@ async function checkSet(upgrade: PlannedUpgrade, boundSet: BoundSet): Promise<Up
   if (rendered.outcome === 'failed') return { problems: [finding(rendered.reason, rendered.message)] };
 
   const changes = describeChanges(rendered.renders).map((message) => finding('Changes', message));
+  const warnings = (rendered.renders.at(-1)?.notes ?? []).map((note) => finding('Note', note));
   const whyNotReady = explainNotReady(boundSet);
-  if (!whyNotReady) return { changes };
-  const notReady = [finding('NotReady', whyNotReady)];
-  return wouldHoldUpgrade(boundSet) ? { changes, problems: notReady } : { changes, warnings: notReady };
+  if (!whyNotReady) return { changes, warnings };
+  const notReady = finding('NotReady', whyNotReady);
+  if (wouldHoldUpgrade(boundSet)) return { changes, warnings, problems: [notReady] };
+  return { changes, warnings: [notReady, ...warnings] };
 }
 
 /** Whether the cluster waits for a rollout that has stopped. */

@@ -1,5 +1,6 @@
 // The format in which a revision is stored, so that a cluster can stay on it or go back to it after its sources have changed.
 import * as z from 'zod';
+import { addonRules } from '../api/addon.js';
 import { chartOptions, chartRef } from '../api/chart.js';
 import { customCheck } from '../api/health-checks.js';
 import { substitute } from '../api/repository.js';
@@ -38,6 +39,7 @@ const version = z.object({
   ignoreFields: z.array(ignoreRule).optional(),
   substitute: substitute.optional(),
   healthChecks: z.array(customCheck).optional(),
+  ...addonRules.shape,
 });
 
 const stored = z.object({

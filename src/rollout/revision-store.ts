@@ -5,6 +5,7 @@ import type { ResourceSet } from '../api/set.js';
 import type { KubeClient } from '../kube/client.js';
 import { MAX_MULTIPART_BYTES, SecretStore } from '../kube/secret-store.js';
 import { LoadingCache } from '../lib/cache.js';
+import { withCorrections } from '../revisions/corrections.js';
 import { decodeRevision, encodeRevision, REVISION_FORMAT } from '../revisions/format.js';
 import type { Revision } from '../revisions/revision.js';
 import type { Track } from '../runtime/dependencies.js';
@@ -53,7 +54,7 @@ export class RevisionStore {
   private async read(set: ResourceSet, id: string): Promise<LoadedRevision> {
     const stored = await this.openStore(id).read(secretOf(set, id), set);
     if (isProblem(stored)) return stored;
-    return stored.value ? { revision: stored.value, size: stored.bytes } : notInHistory(id);
+    return stored.value ? { revision: await withCorrections(stored.value), size: stored.bytes } : notInHistory(id);
   }
 
   private openStore(id: string): SecretStore<Revision> {

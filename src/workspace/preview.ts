@@ -15,6 +15,7 @@ import type { ServedKind } from '../kube/paths.js';
 import { parseExactJson, stringAt, type JsonObject } from '../lib/json.js';
 import type { Rendered, RenderedObject } from '../manifests/job.js';
 import { HIDDEN, hideValues, redactProblem } from '../manifests/redact.js';
+import { listAdvice } from '../render/addon-advice.js';
 import type { ClusterRender, RenderRequest } from '../render/cluster-renderer.js';
 import { UNTRACKED } from '../runtime/dependencies.js';
 import type { Clock } from '../runtime/timings.js';
@@ -26,7 +27,7 @@ export interface PreviewOptions {
   connection?: Connection;
   kubernetesVersion?: string;
   showSecrets: boolean;
-  /** Called with each assumption that is made. */
+  /** Called with each assumption that is made, and with the advice on each add-on. */
   note: (message: string) => void;
 }
 
@@ -38,7 +39,7 @@ export interface Preview {
 }
 
 export type PlacedRender = Pick<ClusterRender, 'revision' | 'secrets' | 'empty'> &
-  Pick<Rendered, 'entries' | 'releases'> & { placed: PlacedObject[]; hooks: Hook[] };
+  Pick<Rendered, 'entries' | 'releases' | 'notes' | 'unmetPrerequisites'> & { placed: PlacedObject[]; hooks: Hook[] };
 
 export const ASSUMED_VERSION = 'v1.34.0';
 
@@ -61,6 +62,8 @@ export async function renderPreview(
   const request = { ...FROM_SCRATCH, set, cluster, binding, connection, live };
   const rendered = await renderAndPlace(workspace, request, options.connection);
   if (isProblem(rendered)) return rendered;
+
+  for (const advice of listAdvice(rendered)) options.note(`On ${cluster.metadata.name}: ${advice}`);
 
   const { hooks, revision, secrets } = rendered;
   // The real restart stamp is made with a key that only the cluster has.
@@ -124,13 +127,14 @@ export async function renderAndPlace(
 ): Promise<PlacedRender | Problem> {
   const render = await renderer.render(request);
   const { revision, secrets, empty } = render;
-  const result = render.result ?? { entries: [], objects: [], releases: [] };
+  const result: Rendered | Problem = render.result ?? { entries: [], objects: [], releases: [] };
   if (isProblem(result)) return result;
   const placed = await resolveNamespaces(result.objects, targetNamespaceOf(request.set.spec), connection);
   // Placing fails if two entries define one object differently.
   if (isProblem(placed)) return { ...redactProblem(placed, (text) => hideValues(text, secrets)), malformed: true };
-  const { entries, releases } = result;
-  return { placed, entries, releases, hooks: releases.flatMap(({ hooks }) => hooks), revision, secrets, empty };
+  const { entries, releases, notes, unmetPrerequisites } = result;
+  const hooks = releases.flatMap((release) => release.hooks);
+  return { placed, entries, releases, hooks, notes, unmetPrerequisites, revision, secrets, empty };
 }
 
 /**

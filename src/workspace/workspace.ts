@@ -21,6 +21,7 @@ import { Checkouts } from './checkouts.js';
 import type { CatalogFolder } from './findings.js';
 import { buildFleetIndex, overlayProposal, type FleetObjects } from './fleet-objects.js';
 import { LocalCatalogs } from './local-catalogs.js';
+import { evaluateHere } from './local-cel.js';
 import { LocalDirectories } from './local-directories.js';
 import type { Proposal } from './proposal.js';
 import type { Remote, RemoteSettings } from './remote.js';
@@ -134,6 +135,7 @@ export class Workspace {
       helm: { render: async (...args) => (await this.remote()).helm.render(...args) },
       revisions: new RevisionReader({ objects, catalogs: this.catalogs, charts, storedCharts, directories }),
       pool: { render: (_set, job) => Promise.resolve(this.jobRenderer.render(job)) },
+      cel: { evaluate: (_asker, task) => evaluateHere(task, this.settings.limits) },
       providers: { read: (cluster, role) => this.readProvider(cluster, role) },
     };
   }

@@ -1,14 +1,12 @@
 import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import semver from 'semver';
 import { afterAll, describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { crdFiles } from '../../src/api/crds.js';
 import { selects } from '../../src/api/selector.js';
 import { buildLeaseName } from '../../src/fleet/shard-filter.js';
 import { parseObjects } from '../../src/sandbox/seed.js';
-import { CATALOG } from '../support/addons.js';
 import { ROOT } from '../support/paths.js';
 import { ACTIONLINT, HELM, PROMTOOL } from '../support/programs.js';
 import { mustRun, run } from '../support/run.js';
@@ -29,18 +27,6 @@ test("the chart has the package's version and the current CRDs", () => {
   expect(
     new Map(readdirSync(join(CHART, 'files/crds')).map((file) => [file, read(CHART, 'files/crds', file)])),
   ).toEqual(crdFiles());
-});
-
-test('the chart pins each add-on to the first version that the catalog had for each version of Kubernetes', () => {
-  const { addons } = parse(read(CHART, 'values.yaml'));
-  const first = [...CATALOG].map(([name, versions]) => {
-    const oldestFirst = versions.toSorted((a, b) => semver.compare(a.version, b.version));
-    const pins = oldestFirst.filter(
-      (one, index) => oldestFirst.findIndex(({ kubernetes }) => kubernetes === one.kubernetes) === index,
-    );
-    return [name, { version: pins.map(({ version }) => version).join(' || ') }];
-  });
-  expect(addons).toMatchObject(Object.fromEntries(first));
 });
 
 describe.skipIf(!HELM[4])('with Helm', () => {
@@ -66,6 +52,7 @@ describe.skipIf(!HELM[4])('with Helm', () => {
       'hostNetwork=true,caBundle=pem,registryMirrors.quay\\.io=mirror.example.com,fleetNamespaces={fleet},adoptCoreSets=none',
       'metrics.serviceMonitor.enabled=true,metrics.alerts.enabled=true,metrics.dashboard.enabled=true',
       'addons.cloud-provider-vsphere.enabled=true,addons.cloud-provider-vsphere.spec.prune=false',
+      'addons.cloud-provider-vsphere.extraVersions[0].version=1.38.0',
     );
     const { spec } = ofKind(objects, 'Deployment').spec.template;
     expect(spec).toMatchObject({ hostNetwork: true, dnsPolicy: 'Default' });
@@ -81,6 +68,7 @@ describe.skipIf(!HELM[4])('with Helm', () => {
       JSON.parse(objects.find(({ metadata }) => metadata.name === 'outfitter-sets').data['cloud-provider-vsphere']),
     ).toMatchObject({
       prune: false,
+      resources: [{ extraVersions: [{ version: '1.38.0' }] }],
       namespaceSelector: {},
       valuesFrom: [{ name: '{{cluster.name}}-vsphere' }],
     });

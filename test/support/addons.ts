@@ -39,12 +39,22 @@ export const DRIVERS = {
   'vsphere-csi-driver': 'csi.vsphere.vmware.com',
 };
 
+const NO_CLASSES = { isDefault: {}, hasOtherDefault: false };
+
 const renderer = new Renderer({ limits: DEFAULT_LIMITS, now: () => performance.now() });
 
 /** A built-in add-on's objects, or for a chart the request for it, with its values parsed. */
 export function renderAddon(
   name,
-  { catalog = CATALOG, version, cidrBlocks = NETWORKS.IPv4, values = {}, spec = {}, ...inputs }: any = {},
+  {
+    catalog = CATALOG,
+    version,
+    cidrBlocks = NETWORKS.IPv4,
+    values = {},
+    spec = {},
+    restartOnChange,
+    ...inputs
+  }: any = {},
 ) {
   const chosen = catalog.get(name)!.findLast((one) => (version ?? one.version) === one.version)!;
   const cluster = {
@@ -53,13 +63,19 @@ export function renderAddon(
   };
   const result: any = renderer.render({
     sources: [{ entry: { kind: 'Addon', name }, versions: [chosen] }],
-    inputs: { cluster, kubernetesVersion: lowestOf(chosen.kubernetes), ...inputs },
+    inputs: { cluster, kubernetesVersion: lowestOf(chosen.kubernetes), storageClasses: NO_CLASSES, ...inputs },
     values: [NEEDED, values],
     secretValues: false,
     setPatches: [],
     bindingPatches: [],
     targetNamespace: 'default',
+    restartOnChange,
   });
   const objects = result.objects?.map(({ body }) => JSON.parse(body));
-  return { ...result, objects, chartValues: result.needs?.[0]?.values && JSON.parse(result.needs[0].values) };
+  return {
+    ...result,
+    objects,
+    rendered: result.objects,
+    chartValues: result.needs?.[0]?.values && JSON.parse(result.needs[0].values),
+  };
 }

@@ -80,7 +80,9 @@ subjects:
 {{- $label := splitList "=" $addon.label }}
 {{- $spec := dict "strategy" "Reconcile" "prune" true "deletionGuard" (dict "maxClusters" "10%" "maxObjects" "50%") }}
 {{- $_ := set $spec "clusterSelector" (dict "matchLabels" (dict (printf "outfitter.cluster.x-k8s.io/%s" (first $label)) (last $label))) }}
-{{- $_ := set $spec "resources" (list (dict "kind" "Addon" "name" $name "version" $addon.version)) }}
+{{- $entry := dict "kind" "Addon" "name" $name "version" $addon.version }}
+{{- with $addon.extraVersions }}{{ $_ := set $entry "extraVersions" . }}{{ end }}
+{{- $_ := set $spec "resources" (list $entry) }}
 {{- if not $.Values.watchNamespace }}{{ $_ := set $spec "namespaceSelector" dict }}{{ end }}
 {{- if has $name (list "flannel" "kindnet" "calico" "cilium") }}{{ $_ := set $spec "provides" (list "cni") }}{{ end }}
 {{- if hasPrefix "cloud-provider-" $name }}{{ $_ := set $spec "provides" (list "cloud-provider") }}{{ end }}

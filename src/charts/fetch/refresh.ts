@@ -10,10 +10,11 @@ import type { EntryArchive } from './stored.js';
 
 const MIN_INTERVAL_MS = 1000;
 
-/** A HelmChart entry of a set. */
+/** A HelmChart entry of a set, or one chart of an Addon entry. */
 export interface ChartEntry {
   entry: string;
   ref: ChartRef;
+  isAddon?: true;
 }
 
 export function chartEntries({ spec }: ResourceSet): ChartEntry[] {

@@ -28,9 +28,11 @@ export function parseRange(version: string): string | undefined {
   return semver.validRange(version.replaceAll(',', ' '), { loose: true }) ?? undefined;
 }
 
-/** As for Helm, an exact version also stands for one with a `v` or with build metadata. */
+/** As for Helm, an exact version also stands for one with a `v`, and for any build of it unless it names one. */
 export function isVersionFor(version: string, wanted: string): boolean {
   const parsed = semver.parse(version, { loose: true }) ?? semver.coerce(version);
+  const wantedBuild = semver.parse(wanted, { loose: true })?.build.join('.');
+  if (wantedBuild && parsed?.build.join('.') !== wantedBuild) return false;
   return version === wanted || (parsed !== null && semver.satisfies(parsed, parseRange(wanted) ?? '<0.0.0'));
 }
 

@@ -10,7 +10,7 @@ import { parseJson } from '../../lib/json.js';
 import { SetSecrets, type SetSecretFormat } from '../../sources/data/set-secrets.js';
 import { newArchive, type Archive } from './archive.js';
 
-/** The archive of one HelmChart entry. `asked` is the `chartKey` of the entry's `chart`, whose version may be a range. */
+/** The archive of a HelmChart entry, or one of an Addon entry's. `asked` is the `chartKey` of the entry's `chart`, whose version may be a range. */
 export interface EntryArchive extends Archive {
   entry: string;
   asked: string;
@@ -68,7 +68,7 @@ const FORMAT: SetSecretFormat<EntryArchive, { charts: EntryArchive[] }> = {
   bytesOf: ({ downloaded }) => downloaded.length,
 };
 
-/** The archives of each set's HelmChart entries. They are stored so that all shards take the same version for a range. */
+/** The archives of each set's charts. They are stored so that all shards take the same version for a range. */
 export class StoredCharts extends SetSecrets<EntryArchive, { charts: EntryArchive[] }> {
   constructor(client: KubeClient, secrets?: Store<KubeObject>) {
     super(FORMAT, client, secrets);

@@ -21,6 +21,7 @@ import type { BindingScope } from '../../sync/scope.js';
 import type { ClusterTarget } from '../../sync/target.js';
 import { ClusterState } from '../../workload/cluster-state.js';
 import type { Workspace } from '../../workspace/workspace.js';
+import { composeNote } from './advice.js';
 import { DRY_RUN_CONTEXT, dryRunEngine, pauseNote, repeatUntilSettled } from './dry-run.js';
 import { emptyDiff, type PairDiff } from './results.js';
 import { advanceSimulation, describeSimulation, type Simulation } from './simulation.js';
@@ -155,8 +156,11 @@ export class ClusterDiff {
     return simulations.length > 1 ? repeatUntilSettled(this.inventories, runRound, { minRounds: 2 }) : runRound();
   }
 
-  private describe(simulation: Simulation): Promise<PairDiff> {
-    return describeSimulation(this.workspace, simulation, this.options.showSecrets);
+  private async describe(simulation: Simulation): Promise<PairDiff> {
+    const diff = await describeSimulation(this.workspace, simulation, this.options.showSecrets);
+    const desired = simulation.kind === 'sync' ? simulation.resolved.desired : undefined;
+    if (!desired || isProblem(desired)) return diff;
+    return { ...diff, note: composeNote(diff.note, desired, diff.changes.length > 0) };
   }
 
   /** Of a set that is not in the files, only what the files bring about is shown. Undefined if that is nothing. */

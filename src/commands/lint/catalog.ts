@@ -3,7 +3,7 @@ import semver from 'semver';
 import { keyOf } from '../../api/object.js';
 import { isProblem, type Problem } from '../../api/reasons.js';
 import { BARE_JOB, type AddonVersion, type ChartRequest } from '../../manifests/job.js';
-import { healthCheckProblems } from '../../render/catalog-checks.js';
+import { expressionProblems } from '../../render/catalog-checks.js';
 import { UNTRACKED } from '../../runtime/dependencies.js';
 import type { CatalogFolder, Finding, LocatedMessage } from '../../workspace/findings.js';
 import { isTrueBeyondSample, SAMPLE_CLUSTER } from '../../workspace/missing-inputs.js';
@@ -20,6 +20,7 @@ const SAMPLE_JOB = {
     targetKubernetesVersion: ASSUMED_VERSION,
     infrastructure: {},
     controlPlane: {},
+    storageClasses: { isDefault: {}, hasOtherDefault: false },
   },
 };
 
@@ -59,7 +60,7 @@ async function lintAddon(
   const trials = await Promise.all(versions.map((version) => renderOnSample(workspace, name, version, fetches)));
   const problems = [
     ...trials.map(({ problem }) => problem).filter((problem) => problem !== undefined),
-    ...(await healthCheckProblems(addons, catalog.files, workspace.settings.limits)),
+    ...(await expressionProblems(addons, catalog.files, workspace.settings.limits)),
   ];
   const unserved = trials.flatMap((trial) => trial.unserved);
   return [
@@ -74,7 +75,9 @@ async function renderOnSample(
   version: AddonVersion,
   fetches: boolean,
 ): Promise<VersionTrial> {
-  const sources = [{ entry: { kind: 'Addon', name }, versions: [{ ...version, kubernetes: undefined }] }];
+  const sources = [
+    { entry: { kind: 'Addon', name }, versions: [{ ...version, kubernetes: undefined, unsupported: [] }] },
+  ];
   const result = workspace.jobRenderer.render({ ...SAMPLE_JOB, sources });
   const objects = 'objects' in result ? result.objects : [];
   const unserved = objects.map(unservedKind).filter((message) => message !== undefined);

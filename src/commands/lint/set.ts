@@ -9,9 +9,11 @@ import { describeUnused, unusedValues } from '../../charts/helm/values.js';
 import type { FleetIndex } from '../../fleet/fleet-index.js';
 import type { PlacedObject } from '../../inventory/objects.js';
 import { contentsOf, type Source } from '../../manifests/job.js';
+import type { Advice } from '../../render/addon-advice.js';
 import type { Revision } from '../../revisions/revision.js';
 import { buildWaves } from '../../rollout/waves.js';
 import { UNTRACKED } from '../../runtime/dependencies.js';
+import { isReadByRequirements } from '../../sources/catalog/requirements.js';
 import { findDependencyCycle } from '../../sync/gates/dependency-cycle.js';
 import type { Finding, Severity } from '../../workspace/findings.js';
 import { isTrueBeyondSample, judgeSeverity, SAMPLE_CLUSTER } from '../../workspace/missing-inputs.js';
@@ -88,9 +90,19 @@ async function renderOnMembers(
       if (located) findings.push({ severity: judgeSeverity(result), ...located, cluster: clusterName });
     } else {
       objects.push(...result.placed);
+      findings.push(...lintAdvice(readable, result).map((finding) => ({ ...finding, cluster: clusterName })));
     }
   }
   return { objects, findings };
+}
+
+function lintAdvice({ workspace, set }: ReadableSet, { unmetPrerequisites = [], notes = [] }: Advice): Finding[] {
+  const { proposal } = workspace.settings;
+  const toRemark = (message: string): Remark => ({ path: ['spec', 'resources'], message });
+  return [
+    ...locateRemarks(proposal, set, 'warning', unmetPrerequisites.map(toRemark)),
+    ...locateRemarks(proposal, set, 'note', notes.map(toRemark)),
+  ];
 }
 
 async function renderOnSample(readable: ReadableSet): Promise<TrialRenders> {
@@ -183,7 +195,8 @@ function unsubstitutedEntries(set: ResourceSet, sources: readonly Source[]): Rem
 }
 
 function unreadValues({ spec }: ResourceSet | Binding, sources: Source[]): Remark[] {
-  return unusedValues(spec.values, sources).map((path) => ({
+  const unused = unusedValues(spec.values, sources).filter(([key = '']) => !isReadByRequirements(key, sources));
+  return unused.map((path) => ({
     path: ['spec', 'values', ...path],
     message: describeUnused(path, sources),
   }));

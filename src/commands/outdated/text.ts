@@ -1,3 +1,4 @@
+import { listNames } from '../../lib/text.js';
 import type { EntryVersions } from '../../reports/outdated.js';
 import { harmless, table, wrap, type Colour, type Style } from '../shared/terminal.js';
 
@@ -20,6 +21,7 @@ export function outdatedText(versions: readonly EntryVersions[], style: Style, w
     versionTable(entries, wide),
     paragraph(describeNewerChart),
     paragraph(({ otherKubernetes: other }) => other && `${other.version} is for Kubernetes ${other.kubernetes}`),
+    paragraph(({ minorBehind: behind }) => behind && `on ${listNames(behind.clusters)}, ${behind.message}`),
     paragraph(({ problem }) => problem?.message, 'red'),
     tallyLine(entries),
   ];

@@ -1,8 +1,9 @@
 import { LRUCache } from 'lru-cache';
+import { chartKey } from '../../api/chart.js';
 import { normal, warning } from '../../api/conditions.js';
 import { keyOf, nameOf, type NamespacedName } from '../../api/object.js';
 import { isProblem } from '../../api/reasons.js';
-import type { ResourceSet } from '../../api/set.js';
+import { describeEntry, entriesOf, type ResourceSet } from '../../api/set.js';
 import { isDoubted } from '../../api/source-marks.js';
 import {
   chartEntries,
@@ -17,6 +18,8 @@ import { upTo } from '../../lib/cache.js';
 import type { Track } from '../../runtime/dependencies.js';
 import type { ReconcileContext, ReconcileResult } from '../../runtime/reconcile.js';
 import { WorkQueue } from '../../runtime/work-queue.js';
+import { versionsOfEntry } from '../../sources/catalog/extra-versions.js';
+import { reachableVersions } from '../../sources/catalog/versions.js';
 import type { ManagerParts } from '../context.js';
 import { concernsSources, shouldFetchSources } from './refetches.js';
 
@@ -24,7 +27,7 @@ const CONCURRENCY = 8;
 const MAX_RETRY_MS = 60_000;
 
 type SetArchivesOptions = ManagerParts<
-  'fleet' | 'charts' | 'storedCharts' | 'events' | 'dependencies' | 'clock' | 'log'
+  'fleet' | 'catalogs' | 'charts' | 'storedCharts' | 'events' | 'dependencies' | 'clock' | 'log'
 >;
 
 type RefreshedChart =
@@ -33,7 +36,7 @@ type RefreshedChart =
   /** The repository has failed. The entry's stored archive, if it has one, stays in use. */
   | { outcome: 'failed'; archive: EntryArchive | undefined };
 
-/** Stores the archives of each set's HelmChart entries, and looks for new versions in their ranges. */
+/** Stores the archives of each set's charts, its add-ons' included, and looks for new versions in their ranges. */
 export class SetArchives {
   readonly queue: WorkQueue<NamespacedName>;
   /** By the set's UID and the entry: when its repository last answered, and the failure that was last reported. */
@@ -52,22 +55,49 @@ export class SetArchives {
     const { fleet, storedCharts, clock } = this.options;
     const set = fleet.sets.get(name);
     if (!set || !shouldFetchSources(fleet.share, set)) return {};
-    const entries = chartEntries(set);
+    const addons = await this.findAddonCharts(set, track);
+    const entries = [...chartEntries(set), ...addons.charts];
     if (entries.length === 0 && !storedCharts.exists(set)) return {};
     const stored = await storedCharts.read(set, track);
     if (isProblem(stored) && stored.isNewer) return {};
 
     const before = isProblem(stored) ? [] : stored;
     const results = await Promise.all(entries.map((entry) => this.refresh(set, entry, before, track)));
-    const after = results.map(({ archive }) => archive).filter((archive) => archive !== undefined);
+    const refreshed = results.map(({ archive }) => archive).filter((archive) => archive !== undefined);
+    const after = [...refreshed, ...before.filter(({ entry }) => addons.unreadable.includes(entry))];
     if (!sameArchives(before, after)) await storedCharts.write(set, after);
     return scheduleChecks(results, clock());
+  }
+
+  /**
+   * The charts that some cluster can get from the set's add-ons. They are stored under a name such as `Addon cilium`, which
+   * no HelmChart can have. `unreadable` has those names for the add-ons whose catalog cannot say.
+   */
+  private async findAddonCharts(
+    set: ResourceSet,
+    track: Track,
+  ): Promise<{ charts: ChartEntry[]; unreadable: string[] }> {
+    const charts: ChartEntry[] = [];
+    const unreadable: string[] = [];
+    for (const addon of entriesOf(set.spec).filter(({ kind }) => kind === 'Addon')) {
+      const entry = describeEntry(addon);
+      const catalog = await this.options.catalogs.read(set.metadata.namespace, addon, track);
+      const versions = isProblem(catalog) ? catalog : versionsOfEntry(catalog, addon);
+      if (isProblem(versions)) {
+        unreadable.push(entry);
+        continue;
+      }
+      const refs = reachableVersions(versions).flatMap(({ chart }) => chart?.ref ?? []);
+      const distinct = new Map(refs.map((ref) => [chartKey(ref), ref]));
+      for (const ref of distinct.values()) charts.push({ entry, ref, isAddon: true });
+    }
+    return { charts, unreadable };
   }
 
   /** Asks an entry's repository for its chart, if that is due. */
   private async refresh(
     set: ResourceSet,
-    { entry, ref }: ChartEntry,
+    { entry, ref, isAddon }: ChartEntry,
     stored: EntryArchive[],
     track: Track,
   ): Promise<RefreshedChart> {
@@ -75,19 +105,21 @@ export class SetArchives {
     const refetchAfter = set.status?.refetchAfter;
     const key = `${set.metadata.uid} ${entry}`;
     const current = findStoredArchive(stored, entry, ref);
+    // An add-on names an exact version, so its chart is not asked for again, not even after a restart.
+    if (isAddon && current) return { outcome: 'current', archive: current, dueAt: Infinity };
     const intervalMs = checkIntervalMs(ref);
     const { at = 0, failure } = this.checks.get(key) ?? {};
     if (current && clock() < at + intervalMs && !isDoubted(current.fetchedAt, refetchAfter))
       return { outcome: 'current', archive: current, dueAt: Math.max(at + intervalMs, clock() + 50) };
 
-    const asker = { set: set.metadata, place: `HelmChart ${entry}`, track };
+    const asker = { set: set.metadata, place: isAddon ? entry : `HelmChart ${entry}`, track };
     const chart = await charts.get(ref, asker, current !== undefined);
     if (isProblem(chart)) {
       // With nothing stored, the set's own status has the failure.
       if (current && chart.message !== failure)
         events.record(set, warning('FetchFailed', `${chart.message}. Version ${current.version} stays in use`));
       this.checks.set(key, { at, failure: chart.message });
-      return { outcome: 'failed', archive: stored.find((archive) => archive.entry === entry) };
+      return { outcome: 'failed', archive: isAddon ? undefined : stored.find((archive) => archive.entry === entry) };
     }
     this.checks.set(key, { at: clock() });
     const archive = chooseArchive({ entry, ref }, current, chart, refetchAfter, clock());

@@ -1,10 +1,19 @@
 // What a template can read: the cluster, its provider objects, and the merged values.
 import type { Cluster, ProviderRole } from '../../api/cluster.js';
+import { controlPlaneTraits, hasControlPlaneNodes, kubeletDirectory } from '../../api/control-planes.js';
 import { holdKindOf } from '../../api/lifecycle.js';
 import { isJsonObject, setKey, valueAt, type Json, type JsonObject } from '../../lib/json.js';
 
 /** Inputs that cost a read and a watch, so they are fetched only when a render uses them. */
-export type LateInput = ProviderRole | 'kubernetesVersion' | 'targetKubernetesVersion';
+export type LateInput = ProviderRole | 'kubernetesVersion' | 'targetKubernetesVersion' | 'storageClasses';
+
+/** The StorageClasses in a workload cluster. */
+export interface StorageClasses {
+  /** For each class, by its name. */
+  isDefault: Record<string, boolean>;
+  /** A class that the set has not installed is a default. */
+  hasOtherDefault: boolean;
+}
 
 /** One cluster's inputs. A late input is absent until fetched; a provider object is null if the Cluster has none. */
 export interface ClusterInputs {
@@ -15,6 +24,7 @@ export interface ClusterInputs {
   holdsUpgrade?: boolean;
   infrastructure?: JsonObject | null;
   controlPlane?: JsonObject | null;
+  storageClasses?: StorageClasses;
 }
 
 /** Aborts a render that uses a late input which is absent. The caller fetches it and renders again. */
@@ -47,13 +57,30 @@ export function templateContext(inputs: ClusterInputs, values: JsonObject, addon
 
 export function clusterContext(inputs: ClusterInputs): object {
   const { metadata, spec } = inputs.cluster;
+  const controlPlaneKind = spec?.controlPlaneRef?.kind;
+  const { type: controlPlaneType, distribution = '' } = controlPlaneTraits(controlPlaneKind);
+  const readControlPlane = (): Json => lateInput(inputs, 'controlPlane');
   return {
     name: metadata.name,
     namespace: metadata.namespace,
     labels: metadata.labels ?? {},
     annotations: withoutHolds(metadata.annotations ?? {}),
     infrastructureKind: spec?.infrastructureRef?.kind,
-    controlPlaneKind: spec?.controlPlaneRef?.kind,
+    controlPlaneKind,
+    controlPlaneType,
+    distribution,
+    get hasControlPlaneNodes(): boolean {
+      return hasControlPlaneNodes(controlPlaneKind, readControlPlane);
+    },
+    get kubeletDir(): string {
+      return kubeletDirectory(controlPlaneKind, readControlPlane);
+    },
+    get storageClasses(): Record<string, boolean> {
+      return lateInput(inputs, 'storageClasses').isDefault;
+    },
+    get hasOtherDefaultStorageClass(): boolean {
+      return lateInput(inputs, 'storageClasses').hasOtherDefault;
+    },
     ...networkContext(spec?.clusterNetwork),
     endpoint: endpointContext(spec?.controlPlaneEndpoint),
     get kubernetesVersion(): string {

@@ -77,6 +77,10 @@ function readVersion(folder: AddonFolder, addon: AddonFile, listed: AddonFile['v
     substitute: addon.substitute,
     healthChecks: addon.healthChecks,
     provides: addon.provides,
+    allowNextMinor: addon.allowNextMinor,
+    unsupported: addon.unsupported,
+    prerequisites: addon.prerequisites,
+    readsConfig: addon.readsConfig,
     files: manifests.map((path) => readSourceFile(folder, version, path)),
     chart: chart && chartSource(entryOf(folder), version, chart, valuesFile),
   };

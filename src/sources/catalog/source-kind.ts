@@ -1,11 +1,12 @@
 import { pickChartOptions, type ChartOptions } from '../../api/chart.js';
 import { CATALOG_KIND } from '../../api/names.js';
 import { isProblem } from '../../api/reasons.js';
+import type { ResourceRef } from '../../api/set.js';
 import { digestOf } from '../../lib/json.js';
 import type { AddonVersion } from '../../manifests/job.js';
 import type { SourceKind } from '../source-kind.js';
-import { versionsInRange } from './built-in.js';
 import type { Catalogs } from './catalogs.js';
+import { versionsOfEntry } from './extra-versions.js';
 
 export interface AddonReaders {
   catalogs: Pick<Catalogs, 'read'> & Partial<Pick<Catalogs, 'commitOf' | 'fetchedAt'>>;
@@ -15,18 +16,16 @@ export interface AddonReaders {
 export const addonKind: SourceKind<AddonReaders> = {
   sourceRef: ({ catalog }) => (catalog === undefined ? undefined : { kind: CATALOG_KIND.kind, name: catalog }),
   async fetch(entry, { metadata }, { catalogs }, track) {
-    const { name, version = '' } = entry;
     const options = pickChartOptions(entry);
     // The time is read before the catalog, so that a commit which arrives in between only looks older than it is.
     const fetchedAt = await catalogs.fetchedAt?.(metadata.namespace, entry);
     const catalog = await catalogs.read(metadata.namespace, entry, track);
     if (isProblem(catalog)) return { ...catalog, origin: { ...catalog.origin, source: addonKind.sourceRef(entry) } };
-    const versions = versionsInRange(catalog, name, version);
+    const versions = versionsOfEntry(catalog, entry);
     if (isProblem(versions)) return versions;
     return {
       versions: versions.map((addon) => withChartOptions(addon, options)),
-      copy:
-        entry.catalog === undefined ? undefined : { asked: digestOfAsked(entry.catalog, version, options), fetchedAt },
+      copy: entry.catalog === undefined ? undefined : { asked: digestOfAsked(entry, options), fetchedAt },
     };
   },
   commitOf: async ({ catalog: name }, { metadata: { namespace } }, { catalogs }, track) =>
@@ -39,6 +38,9 @@ function withChartOptions(addon: AddonVersion, options: ChartOptions): AddonVers
 }
 
 /** The digest is stored, and has a place for `hooks` even if that is not set. */
-function digestOfAsked(catalog: string, version: string, { hooks, ...others }: ChartOptions): string {
-  return digestOf([catalog, version, hooks, ...Object.entries(others)]);
+function digestOfAsked(
+  { catalog, version = '', extraVersions = [] }: ResourceRef,
+  { hooks, ...others }: ChartOptions,
+): string {
+  return digestOf([catalog, version, hooks, ...Object.entries(others), ...extraVersions]);
 }

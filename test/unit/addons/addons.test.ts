@@ -149,8 +149,11 @@ describe.for([...CATALOG.keys()].filter((name) => name.startsWith('cloud-provide
     ['OtherControlPlane', 'true', 'true'],
     ['RKE2ControlPlane', '', ''],
   ])('with the control plane %s and the value %j, selects nodes labelled %j', ([kind, controlPlaneLabel, label]) => {
+    const controlPlane = { spec: { k0sConfigSpec: { args: ['--enable-worker'] } } };
     const values = { controlPlaneLabel: controlPlaneLabel ?? null };
-    const [controller] = workloadsOf(renderAddon(name, { values, spec: kind && controlledBy(kind) }).objects);
+    const [controller] = workloadsOf(
+      renderAddon(name, { values, spec: kind && controlledBy(kind), controlPlane }).objects,
+    );
     expect(controller.spec.template.spec.nodeSelector).toEqual({ [CONTROL_PLANE]: label });
   });
 });

@@ -27,6 +27,17 @@ describe.for(Object.entries(DRIVERS))('%s', ([name, provisioner]) => {
     ]);
   });
 
+  test.for([
+    ['no default', {}, {}, false, 'true'],
+    ['a default', {}, { other: true }, true, 'false'],
+    ['a default, and the value true', { defaultStorageClass: true }, { other: true }, true, 'true'],
+    ['its class as a default beside another', {}, { own: true, other: true }, true, 'true'],
+    ['its class as no default', {}, { own: false }, false, 'false'],
+  ])('on a cluster with %s', ([, values, isDefault, hasOtherDefault, expected]: any) => {
+    const options = { values: { storageClass: 'own', ...values }, storageClasses: { isDefault, hasOtherDefault } };
+    expect(ofKind(ownObjects(name, options), 'StorageClass')[0].metadata.annotations[DEFAULT]).toBe(expected);
+  });
+
   test('lets its class be changed or left out', () => {
     const parameters = { iops: '6000' };
     const values = { storageClass: 'fast', defaultStorageClass: false, reclaimPolicy: 'Retain' };

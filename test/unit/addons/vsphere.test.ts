@@ -83,3 +83,11 @@ test('default reads a provider object only if it falls back on it', () => {
   const shadowed = text('{{#with values as |controlPlane|}}{{default controlPlane.a controlPlane.b}}{{/with}}');
   expect(render(shadowed, { values: { b: 2 } }).spec).toBe(2);
 });
+
+test("with restartOnChange, a new login replaces the controller's Pods", () => {
+  const digestFor = (password, restartOnChange) =>
+    renderAddon(PROVIDER, { values: { password }, restartOnChange }).rendered.find(({ kind }) => kind === 'DaemonSet')
+      .configDigest;
+  expect(digestFor('one', {})).not.toBe(digestFor('two', {}));
+  expect(digestFor('one', undefined)).toBeUndefined();
+});

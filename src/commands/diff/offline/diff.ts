@@ -13,6 +13,7 @@ import { isTrueBeyondSample, judgeSeverity, SAMPLE_CLUSTER, SAMPLE_NAME } from '
 import type { PreviewOptions } from '../../../workspace/preview.js';
 import type { Workspace } from '../../../workspace/workspace.js';
 import { forEachCluster } from '../../shared/each-cluster.js';
+import { composeNote } from '../advice.js';
 import { pauseNote } from '../dry-run.js';
 import type { DiffOptions } from '../fleet-diff.js';
 import { emptyDiff, summarizeSet, withWindowProblem, type PairDiff, type SetDiff } from '../results.js';
@@ -135,8 +136,8 @@ async function withPrediction(
   const { after } = transition;
   const secrets = after?.render.secrets ?? [];
   const problems = problem ? [newProblem(problem.reason, hideValues(problem.message, secrets))] : [];
-  const paused = after && changes.length > 0 ? pauseNote(after) : undefined;
-  return { ...diff, changes, problems, approvalCause: pruneWait?.toApprove?.cause, note: diff.note ?? paused };
+  const note = diff.note ?? (after && composeNote(pauseNote(after), after.render, changes.length > 0));
+  return { ...diff, changes, problems, approvalCause: pruneWait?.toApprove?.cause, note };
 }
 
 async function compareSet(set: ResourceSet, scene: Scene, renderers: Renderers): Promise<Comparison> {
