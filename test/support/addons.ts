@@ -39,6 +39,12 @@ export const DRIVERS = {
   'vsphere-csi-driver': 'csi.vsphere.vmware.com',
 };
 
+/** The catalog with only its add-ons' own templates. */
+export const withoutCharts = (catalog) =>
+  new Map(
+    [...catalog].map(([name, versions]) => [name, versions.map((version) => ({ ...version, chart: undefined }))]),
+  );
+
 const NO_CLASSES = { isDefault: {}, hasOtherDefault: false };
 
 const renderer = new Renderer({ limits: DEFAULT_LIMITS, now: () => performance.now() });

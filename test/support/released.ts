@@ -45,11 +45,11 @@ export async function controllerUnderTest() {
   return { program: OUTFITTER, crds: await readPackagedObjects('crds') };
 }
 
-/** The first release's built-in add-ons, which need no build. */
-export async function releasedCatalog() {
+/** A release's built-in add-ons, which need no build. */
+export async function releasedCatalog(commit = FIRST) {
   const scratch = mkdtempSync(join(tmpdir(), 'outfitter-released-'));
   try {
-    await mustRun('git', ['archive', `--output=${join(scratch, 'addons.tar')}`, FIRST, 'addons'], { cwd: ROOT });
+    await mustRun('git', ['archive', `--output=${join(scratch, 'addons.tar')}`, commit, 'addons'], { cwd: ROOT });
     await mustRun('tar', ['-xf', 'addons.tar'], { cwd: scratch });
     return await loadCatalog(join(scratch, 'addons'));
   } finally {

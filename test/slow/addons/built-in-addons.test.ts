@@ -3,12 +3,12 @@ import { join } from 'node:path';
 import semver from 'semver';
 import { describe, expect } from 'vitest';
 import { parseObjects, standInCrd } from '../../../src/sandbox/seed.js';
-import { CATALOG, controlledBy, lowestOf, NEEDED, NETWORKS, renderAddon } from '../../support/addons.js';
+import { CATALOG, controlledBy, lowestOf, NEEDED, NETWORKS, renderAddon, withoutCharts } from '../../support/addons.js';
 import { test as base } from '../../support/fixtures.js';
 import { serveCharts } from '../../support/makers.js';
 import { CORPUS } from '../../support/paths.js';
 import { HELM } from '../../support/programs.js';
-import { releasedCatalog, whyNoRelease } from '../../support/released.js';
+import { releasedCatalog, RELEASES, whyNoRelease } from '../../support/released.js';
 import { base64, condition } from '../../support/scenario.js';
 import { startAudited } from '../../support/servers.js';
 import { CONTROLLER_MANAGER, livingServer, nodeOf } from '../../support/workloads.js';
@@ -63,20 +63,33 @@ test.for(names(false))(
   },
 );
 
-test('a released version renders what the release did, on a cluster where that worked', async ({ skip }) => {
-  skip(whyNoRelease() !== undefined, whyNoRelease());
-  const catalog = await releasedCatalog();
+/** More clusters on which the second release worked. */
+const SINCE_THE_SECOND = [
+  { spec: controlledBy('RKE2ControlPlane') },
+  {
+    spec: controlledBy('K0sControlPlane'),
+    controlPlane: { spec: { k0sConfigSpec: { args: ['--enable-worker', '--kubelet-root-dir=/var/lib/kubelet'] } } },
+  },
+  { spec: controlledBy('KamajiControlPlane'), values: { controlPlaneLabel: '', runOnControlPlane: true } },
+  { values: { server: null, port: 8443 }, infrastructure: { spec: { server: 'VC_1.example.com', thumbprint: 'AB' } } },
+  { values: { defaultStorageClass: false, runOnControlPlane: true, insecure: true, thumbprint: 'CD' } },
+];
+
+test.for(RELEASES)('a version of %s renders what it did, on a cluster where that worked', async (commit, { skip }) => {
+  skip(whyNoRelease(commit) !== undefined, whyNoRelease(commit));
+  const catalog = await releasedCatalog(commit);
   const cases = [{}, { spec: controlledBy('KubeadmControlPlane') }, { values: { cacert: 'a\nb\n' } }];
+  if (commit !== RELEASES[0]) cases.push(...(SINCE_THE_SECOND as any));
   expect(catalog.size).toBeGreaterThan(0);
   for (const [name, versions] of catalog) {
     const more = name === 'cloud-provider-aws' ? [] : [{ cidrBlocks: NETWORKS['dual-stack'] }];
     for (const options of versions.flatMap(({ version }) => [...cases, ...more].map((one) => ({ ...one, version })))) {
-      const [now, then] = [CATALOG, catalog].map((from) => renderAddon(name, { ...options, catalog: from }));
-      expect(then.objects ?? then.chartValues).toBeDefined();
-      expect([now.objects, now.chartValues], `${name} ${JSON.stringify(options)}`).toEqual([
-        then.objects,
-        then.chartValues,
-      ]);
+      const [now, then] = [CATALOG, catalog].map((from) => ({
+        objects: renderAddon(name, { ...options, catalog: withoutCharts(from) }).objects,
+        chartValues: renderAddon(name, { ...options, catalog: from }).chartValues,
+      }));
+      expect(then!.objects).toBeDefined();
+      expect(now, `${name} ${JSON.stringify(options)}`).toEqual(then);
     }
   }
 });

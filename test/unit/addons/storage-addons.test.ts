@@ -4,17 +4,13 @@ import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { canonicalJson } from '../../../src/lib/json.js';
 import { parseObjects } from '../../../src/sandbox/seed.js';
-import { CATALOG, DRIVERS, renderAddon, snippetsOf } from '../../support/addons.js';
+import { CATALOG, DRIVERS, renderAddon, snippetsOf, withoutCharts } from '../../support/addons.js';
 import { makersFile } from '../../support/makers.js';
 import { decoded, fileIn, ofKind, rightsOf, workloadsOf } from '../../support/manifests.js';
 import { ROOT } from '../../support/paths.js';
 
-const WITHOUT_CHARTS = new Map(
-  [...CATALOG].map(([name, versions]) => [name, versions.map((one) => ({ ...one, chart: undefined }))]),
-);
-
 /** The objects of an add-on's own templates. */
-const ownObjects = (name, options = {}) => renderAddon(name, { ...options, catalog: WITHOUT_CHARTS }).objects;
+const ownObjects = (name, options = {}) => renderAddon(name, { ...options, catalog: withoutCharts(CATALOG) }).objects;
 
 const DEFAULT = 'storageclass.kubernetes.io/is-default-class';
 
