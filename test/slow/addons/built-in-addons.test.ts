@@ -110,7 +110,7 @@ test.skipIf(!CONTROLLER_MANAGER)(
     };
     await runWith('OtherControlPlane');
     await s.set({ resources: [{ kind: 'Addon', name: 'cloud-provider-aws', version: '1.x' }] });
-    await s.until('Healthy', { type: 'Healthy', message: 'aws-cloud-controller-manager: it wants no pods' });
+    await s.until('Progressing', { message: 'aws-cloud-controller-manager: it wants no pods' });
     await runWith('RKE2ControlPlane');
     await expect.poll(async () => (await server.list('Pod', 'kube-system')).map(nodeOf)).toEqual(['node-1']);
     await expect
