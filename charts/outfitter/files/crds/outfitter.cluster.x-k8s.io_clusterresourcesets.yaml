@@ -195,6 +195,30 @@ spec:
                         type: string
                         minLength: 1
                         maxLength: 128
+                      extraVersions:
+                        description: Versions of an Addon to offer beside those in its range. Each gets the templates and values of the catalog's nearest lower version.
+                        maxItems: 20
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            version:
+                              type: string
+                              maxLength: 128
+                              pattern: ^[0-9]+\.[0-9]+\.[0-9]+([-+][-+.0-9A-Za-z]+)?$
+                              description: The maker's version, such as 1.38.0.
+                            kubernetes:
+                              description: The Kubernetes versions that it is for, such as 1.38.x. Required if the catalog's versions have such a range.
+                              type: string
+                              minLength: 1
+                              maxLength: 128
+                            chartVersion:
+                              description: The version of its chart, if that is numbered differently.
+                              type: string
+                              maxLength: 128
+                              pattern: ^v?[0-9]+\.[0-9]+\.[0-9]+([-+][-+.0-9A-Za-z]+)?$
+                          required:
+                            - version
                       catalog:
                         description: "The AddonCatalog, in the set's namespace, that provides the Addon. Default: the built-in catalog."
                         type: string
@@ -310,6 +334,8 @@ spec:
                         message: template is for a ConfigMap or a Secret
                       - rule: self.kind == 'Addon' || !has(self.catalog)
                         message: catalog is for an Addon
+                      - rule: self.kind == 'Addon' || !has(self.extraVersions)
+                        message: extraVersions is for an Addon
                       - rule: (self.kind == 'HelmChart') == has(self.chart)
                         message: a HelmChart must give a chart, and no other kind may
                       - rule: self.kind == 'HelmChart' || (!has(self.valuesTemplate) && (self.kind == 'Directory' || !has(self.__namespace__)))
