@@ -1,4 +1,5 @@
 import { expect } from 'vitest';
+import { findNodeWaits } from '../../src/health/nodes.js';
 import { nodeReady, NodeScenario, POD_SUBNET, test } from '../support/node/fixtures.js';
 import { NODE_IP, NODE_NAME } from '../support/node/node-config.js';
 import { installOutfitter, readyReplicas } from '../support/node/release.js';
@@ -31,13 +32,14 @@ test('one label gives a self-hosted cluster with a dead endpoint its CNI, and it
   await node.main.patch('Node', NODE_NAME, undefined, { metadata: { annotations } });
   await s.cluster('a', { access, labelled: false });
   await s.source([standInCni(POD_SUBNET)]);
-  await s.set({ targetNamespace: 'kube-system' });
+  await s.set({ targetNamespace: 'kube-system', provides: ['cni'] });
   await node.until(async () => expect(condition(await s.get('ClusterResourceSet', 'set'))).toBeDefined());
   expect(await node.main.list('DaemonSet')).toEqual([]);
   expect(await nodeReady(node)).toMatchObject({
     status: 'False',
     message: expect.stringContaining('cni plugin not initialized'),
   });
+  expect(findNodeWaits(await node.main.get('Node', NODE_NAME))).toMatchObject([{ role: 'cni' }]);
 
   await s.label('in');
   await node.until(async () => expect(await nodeReady(node)).toMatchObject({ status: 'True' }));

@@ -29,6 +29,13 @@ export async function swapKubeconfigs(s, links, clusters) {
   return () => point((cluster) => cluster);
 }
 
+export async function mistypeShard(s, cluster) {
+  const label = (shard) =>
+    s.patch('Cluster', cluster, { metadata: { labels: { 'outfitter.cluster.x-k8s.io/shard': shard } } });
+  await label('mistyped');
+  return () => label(null);
+}
+
 export async function damageInventory(s, set, cluster) {
   const where = ['Secret', s.inventoryName(set), 'kube-system'];
   const { metadata, data } = (await s[cluster].get(...where)) ?? {};

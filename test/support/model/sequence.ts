@@ -179,6 +179,7 @@ export class Sequence {
       [`break ${name}`]: () => this.breakSource(addon),
       [`empty the second source of ${name}`]: () => this.empty(addon, 'second'),
       [`empty the values of ${name}`]: () => this.empty(addon, 'values'),
+      [`delete the values of ${name}`]: () => this.loseValues(addon),
       [`mistype the selector of ${name}`]: () => addon.set && this.mistype(addon),
       'approve what is held': () => this.approve(),
       [`flip the label of ${cluster}`]: async () => {
@@ -216,6 +217,7 @@ export class Sequence {
       [`give ${wrong.join(' and ')} the other's kubeconfig`]: lasting(() =>
         faults.swapKubeconfigs(s, this.links, wrong),
       ),
+      [`label ${cluster} for a shard that does not run`]: lasting(() => faults.mistypeShard(s, cluster)),
       ...(set && {
         [`damage the inventory of ${set} on ${cluster}`]: lasting(() => faults.damageInventory(s, set, cluster)),
       }),
@@ -253,7 +255,9 @@ export class Sequence {
     );
   }
 
-  fill({ name, empty }, input) {
+  fill(addon, input) {
+    const { name, empty } = addon;
+    if (input === 'values') addon.lacksValues = false;
     empty.delete(input);
     return this.s.source(input === 'values' ? { on: 'yes' } : [objectOf(`${name}-second`, 1)], `${name}-${input}`);
   }
@@ -262,6 +266,12 @@ export class Sequence {
     empty.add(input);
     emptied.add(input);
     return this.s.source({}, `${name}-${input}`);
+  }
+
+  /** Neither the last good revision nor a new one can be rendered then, so what the clusters have is still wanted. */
+  loseValues(addon) {
+    addon.lacksValues = true;
+    return this.s.delete('ConfigMap', `${addon.name}-values`);
   }
 
   /** The object stays wanted throughout, though for a moment neither source has it. */
@@ -360,6 +370,7 @@ export class Sequence {
     this.steps.push('undo every mistake, end the faults, and wait for rest');
     for (const addon of desired.addons) {
       if (addon.broken) await this.writeSource(addon);
+      if (addon.lacksValues) await this.fill(addon, 'values');
       for (const input of addon.empty) await this.fill(addon, input);
       if (addon.mistyped) await this.writeSet(Object.assign(addon, { mistyped: false }));
     }
