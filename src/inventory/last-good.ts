@@ -15,7 +15,7 @@ export function goodDuringChange(inventory: Inventory | undefined, standing: Rev
   // A revision that has yet to prove itself does not replace one that has.
   if (standing === 'unproven' && good) return good;
 
-  const releases = statefulRenders(inventory);
+  const releases = rendersToReturnTo(inventory, standing);
   if (releases.length === 0) return undefined;
   return { revision, releases, objects: hashesOfObjectsWithValues(inventory) };
 }
@@ -24,11 +24,14 @@ function isAppliedInFull({ entries, releases = [] }: Inventory): boolean {
   return entries.every(({ applied }) => applied) && releases.every(({ run, previous }) => !run && !previous);
 }
 
-/** The renders of the charts that have hooks or generated values. */
-function statefulRenders({ releases = [] }: Inventory): LastGood['releases'] {
+/**
+ * A rollout returns to each chart's render, as `helm rollback` does, since a new one would be that of an upgrade. Without
+ * a rollout, only the renders of charts that have hooks or generated values are needed.
+ */
+function rendersToReturnTo({ releases = [] }: Inventory, standing: RevisionStanding): LastGood['releases'] {
   const renders: LastGood['releases'] = [];
   for (const { entry, render, stateful } of releases) {
-    if (stateful && render) renders.push({ entry, render });
+    if (render && (stateful || standing !== 'noRollout')) renders.push({ entry, render });
   }
   return renders;
 }

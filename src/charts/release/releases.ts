@@ -123,7 +123,7 @@ export function withRender(
     ...release,
     render,
     previous: applied?.id === render?.id ? undefined : applied,
-    serial: known?.render && known.render.id !== render?.id ? serial + 1 : serial,
+    serial: known?.render && known.render.id !== render?.id ? Math.max(serial, known.render.revision) + 1 : serial,
     stateful: isStateful(desired) || undefined,
     ignoreFields: undefined,
   };

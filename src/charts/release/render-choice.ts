@@ -107,7 +107,12 @@ export function chooseLegacyRender(
 export function chooseUpgrade(releases: readonly RecordedRelease[]): HelmChoice | undefined {
   const installed = releases.filter(isInstalled);
   if (installed.length === 0) return undefined;
-  const revisions = installed.flatMap(({ render, previous }) => [render?.revision ?? 1, previous?.revision ?? 1]);
+  // After a rollback the render is an old one, and only the serial shows which revisions have been used.
+  const revisions = installed.flatMap(({ render, previous, serial = 1 }) => [
+    render?.revision ?? 1,
+    previous?.revision ?? 1,
+    serial,
+  ]);
   return { state: 'Upgrade', revision: Math.max(0, ...revisions) + 1 };
 }
 

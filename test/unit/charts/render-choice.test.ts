@@ -72,6 +72,7 @@ describe('the run of Helm', () => {
     ['is being installed', [installing], {}, install],
     ['is installed', [release({ digest: 'done', render: render('a', 3) })], { byHelm }, upgrade(4)],
     ['has gone back', [release({ digest: 'done', render: render('a', 2), previous: render('b', 3) })], {}, upgrade(4)],
+    ['has been rolled back', [release({ digest: 'done', render: render('a', 1), serial: 3 })], {}, upgrade(4)],
     ['only Helm has', [], { byHelm }, takeover(['debug'])],
     ['is being taken over', [installing], { byHelm }, takeover([])],
     ['has no stored render', [unstored], {}, asBefore(['done'])],
