@@ -178,3 +178,58 @@ export const HOOKED = {
     hook('Job', 'sweep', 'post-delete'),
   ].join(''),
 };
+
+const job = (name, image) => `apiVersion: batch/v1
+kind: Job
+metadata: {name: "${name}"}
+spec: {template: {spec: {restartPolicy: Never, containers: [{name: task, image: "example.com/${image}"}]}}}
+`;
+
+const IN_BOTH_VERSIONS = {
+  'templates/password.yaml': GENERATING['templates/password.yaml'],
+  'templates/gadget.yaml': TEMPLATING['templates/gadget.yaml'],
+  'templates/once.yaml': job('once', 'once:1'),
+  'templates/schema.yaml': job('schema-{{ .Values.level }}', 'schema:{{ .Values.level }}'),
+  'templates/hooks.yaml': [
+    hook('Job', 'prepare', 'pre-install,pre-upgrade,pre-rollback', { policy: 'hook-succeeded' }),
+    hook('Secret', 'token', 'pre-install,pre-upgrade,pre-rollback', { weight: '-1' }),
+    hook('Job', 'verify', 'post-install,post-upgrade,post-rollback'),
+    hook('Job', 'drain', 'pre-delete', { policy: 'hook-succeeded' }),
+  ].join(''),
+};
+
+const operator = (more) => `apiVersion: apps/v1
+kind: Deployment
+metadata: {name: operator, labels: {chart: "{{ .Chart.Version }}"}}
+spec:
+  selector: {matchLabels: {app: operator}}
+  template:
+    metadata: {labels: {app: operator}, annotations: {revision: "{{ .Release.Revision }}"}}
+    spec: {containers: [{name: operator, image: "example.com/operator:{{ .Values.level }}", ${more}}]}
+`;
+
+/** Two versions of a chart with hooks, Jobs and CRDs. Each has objects, fields and hooks that the other lacks. */
+export const VERSIONS = {
+  '1.0.0': {
+    ...IN_BOTH_VERSIONS,
+    'values.yaml': 'level: 1',
+    'crds/gadget.yaml': crd('Gadget', 'since: one'),
+    'templates/crds.yaml': [crd('Widget', 'since: one'), crd('Relic')].join('---\n'),
+    'templates/operator.yaml': operator('env: [{name: OLD, value: "on"}]'),
+    'templates/old.yaml': configMap('old', 'a: b'),
+    'templates/old-hooks.yaml': hook('Job', 'restore', 'post-rollback', { weight: '-1' }),
+  },
+  '2.0.0': {
+    ...IN_BOTH_VERSIONS,
+    'values.yaml': 'level: 2',
+    'crds/gadget.yaml': crd('Gadget', 'changed: two'),
+    'crds/gizmo.yaml': crd('Gizmo'),
+    'templates/crds.yaml': [crd('Widget', 'changed: two'), crd('Novelty')].join('---\n'),
+    'templates/operator.yaml': operator('args: [--new]'),
+    'templates/gizmo.yaml': 'apiVersion: oracle.example.com/v1\nkind: Gizmo\nmetadata: {name: new}\n',
+    'templates/new-hooks.yaml': [
+      hook('Job', 'convert', 'pre-upgrade', { weight: '1' }),
+      hook('Job', 'never', 'pre-rollback,post-rollback,pre-delete,post-delete'),
+    ].join(''),
+  },
+};
