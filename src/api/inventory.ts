@@ -114,6 +114,18 @@ const run = z.object({
   temporary: z.array(identity).optional(),
 });
 
+/** The arguments of a `lookup`, and a digest of its answer if it found something. */
+const lookup = z.object({ args: z.array(z.string()), found: z.string().optional() });
+
+/** What decides whether a render that is not applied in full is made again. */
+const attempt = z.object({
+  lookups: z.array(lookup),
+  /** The cluster has failed the render, so it is made again once a lookup has another answer. */
+  hasFailed: z.literal(true).optional(),
+  /** The render was made again in that way, and has the generated values of the one that failed. */
+  isRetry: z.literal(true).optional(),
+});
+
 /** One run of Helm: what it was given, and where its output is stored. */
 const render = z.object({
   /** A digest of the output, which ends the name of its Secret. */
@@ -135,6 +147,8 @@ const render = z.object({
    * The output is from before `kubeVersion` or `apis` changed, since a new run could not preserve the generated values.
    */
   deferred: z.literal(true).optional(),
+  /** Present if the chart has looked something up, and only until the render is applied in full. */
+  attempt: attempt.optional(),
 });
 
 const release = z.object({
@@ -239,6 +253,7 @@ export type JobOutcome = z.infer<typeof jobOutcome>;
 export type InventoryRelease = z.infer<typeof release>;
 export type HookRun = z.infer<typeof run>;
 export type Hook = z.infer<typeof hook>;
+export type RecordedLookup = z.infer<typeof lookup>;
 export type StoredRender = z.infer<typeof render>;
 export type AppliedRelease = z.infer<typeof appliedRelease>;
 export type ContentsRef = z.infer<typeof contents>;

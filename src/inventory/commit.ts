@@ -89,13 +89,14 @@ export function commitInventory(
   const isUnfinished = findUnfinishedEntries(writeAhead, unwritten);
   const entries = commitEntries(delta, writeAhead.entries, isUnfinished, now);
 
-  // `renewed` and `previous` describe a change to a chart, so they end when its entry is finished.
+  // `renewed`, `previous` and `attempt` describe a change to a chart, so they end when its entry is finished.
   const objects = commitObjects(delta, writeAhead.objects, applied).map((object) =>
     isUnfinished(object.entry) ? object : { ...object, renewed: undefined },
   );
-  const releases = writeAhead.releases?.map((release) =>
-    isUnfinished(release.entry) ? release : { ...release, previous: undefined },
-  );
+  const releases = writeAhead.releases?.map((release) => {
+    if (isUnfinished(release.entry)) return release;
+    return { ...release, render: release.render && { ...release.render, attempt: undefined }, previous: undefined };
+  });
   const committed = { ...writeAhead, entries, objects, releases };
 
   const isComplete = unwritten.length === 0 && !delta.open.some(isUnfinished);

@@ -14,6 +14,23 @@ export interface PlacedObject extends RenderedObject {
   entries: EntryId[];
   /** The object's generated values are to replace the live ones. */
   renew?: boolean;
+  /** Present if hooks of its chart have the object's name. The object itself is then one of these forms. */
+  forms?: ObjectForms;
+  /** The object is in the form of a hook whose turn has come, so it waits for no other hook. */
+  isHooksTurn?: boolean;
+}
+
+/** The contents that one object has in turn. See charts/hooks/namesakes.ts. */
+export interface ObjectForms {
+  ordinary: PlacedObject;
+  hooks: PlacedObject[];
+  /** The form that it has once the hooks have run. */
+  final: PlacedObject;
+  takesTurns: boolean;
+}
+
+export function listForms({ forms }: PlacedObject): PlacedObject[] {
+  return forms ? [forms.ordinary, ...forms.hooks] : [];
 }
 
 /** Who has refused an object. Only a refusal `of` its content or a stored version cannot depend on other objects. */

@@ -158,6 +158,8 @@ export interface RenderedObject {
   anonymous?: true;
   /** Set for a CRD that waits for its chart's first hooks, as one in `templates` does under Helm. */
   afterHooks?: true;
+  /** The hooks of the object's chart that have its kind and name. */
+  namesakes?: RenderedObject[];
   /** A digest of the data that a workload uses. The digest could give a secret away, so it is never sent as it is. */
   configDigest?: string;
 }

@@ -34,6 +34,7 @@ import { readValuesLayer, type DataObjects, type ValuesLayer } from '../sources/
 import { findEmptyInputs, type EmptyInputs } from '../sources/data/empty-inputs.js';
 import type { ProviderObjects } from '../sources/data/provider-objects.js';
 import { AddonAdvisor, findAddonsInUse, type Advice } from './addon-advice.js';
+import { renderNextChart } from './chart-order.js';
 import { readStorageClasses } from './storage-classes.js';
 
 export interface RenderRequest extends ChartTarget {
@@ -47,7 +48,7 @@ export interface RenderRequest extends ChartTarget {
 }
 
 /** A request, with the revision that is rendered and the charts that have been rendered for it so far. */
-type ClusterJob = RenderRequest & { revision: Revision; charts: Map<string, ChartRender> };
+type ClusterJob = RenderRequest & { revision: Revision; charts: Map<string, ChartRender>; partial?: true };
 
 /** How one attempt to render ended. `secrets` are the values that it was given and that no message may show. */
 type Attempt = { secrets: string[] } & (
@@ -209,7 +210,7 @@ export class ClusterRenderer {
           break;
         }
         case 'NeedsCharts': {
-          const problem = await this.provideChart(attempt.requests, job);
+          const problem = await this.provideChart(attempt.requests, job, sources, inputs);
           if (problem) return failedRender(problem, secrets);
           break;
         }
@@ -227,18 +228,33 @@ export class ClusterRenderer {
     return unfinishedAttempt(result, secrets);
   }
 
-  /** Adds the first chart that renders to `job.charts`. Only one is added, since its CRDs may be what another lacks. */
-  private async provideChart(requests: ChartRequest[], job: ClusterJob): Promise<Problem | undefined> {
-    const problems: Problem[] = [];
-    for (const request of requests) {
-      const result = await this.charts.render(request, job);
-      if (!isProblem(result)) {
-        job.charts.set(request.place, result);
-        return undefined;
-      }
-      problems.push({ ...result, origin: { entry: request.entry, isChart: true } });
-    }
-    return problemAmong(problems);
+  /** Adds one chart to `job.charts`, and no more, since its CRDs or its objects may be what another lacks. */
+  private async provideChart(
+    requests: ChartRequest[],
+    job: ClusterJob,
+    sources: Source[],
+    inputs: ClusterInputs,
+  ): Promise<Problem | undefined> {
+    let others: Promise<Rendered | undefined> | undefined;
+    const renderOthers = (): Promise<Rendered | undefined> =>
+      (others ??= this.renderWithout(requests, job, sources, inputs));
+    const next = await renderNextChart(requests, (request) => this.charts.render(request, { ...job, renderOthers }));
+    if (Array.isArray(next)) return problemAmong(next);
+    job.charts.set(next.request.place, next.render);
+    return undefined;
+  }
+
+  /** What the set renders if these charts print nothing. Undefined if that fails, which the whole render then reports. */
+  private async renderWithout(
+    requests: ChartRequest[],
+    job: ClusterJob,
+    sources: Source[],
+    inputs: ClusterInputs,
+  ): Promise<Rendered | undefined> {
+    const charts = new Map(job.charts);
+    for (const { place } of requests) charts.set(place, { output: { input: '', files: [] } });
+    const attempt = await this.attempt({ ...job, charts, partial: true }, sources, inputs);
+    return attempt.state === 'Rendered' ? attempt.rendered : undefined;
   }
 
   private secretsOf(layer: ValuesLayer): string[] {
@@ -246,7 +262,7 @@ export class ClusterRenderer {
   }
 
   private renderOnThread(
-    { set, binding, priority, superseded, charts, revision: { spec } }: ClusterJob,
+    { set, binding, priority, superseded, charts, partial, revision: { spec } }: ClusterJob,
     sources: Source[],
     inputs: ClusterInputs,
     layers: ValuesLayer[],
@@ -264,6 +280,7 @@ export class ClusterRenderer {
       bindingPatches: binding?.spec.patches ?? [],
       targetNamespace: targetNamespaceOf(spec),
       restartOnChange: spec.restartOnChange ? { ignoreFields: spec.ignoreFields } : undefined,
+      partial,
       charts: Object.fromEntries([...charts].map(([place, { output }]) => [place, output])),
     };
     return this.parts.pool.render({ set: keyOf(set.metadata), priority }, job, superseded);

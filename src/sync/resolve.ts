@@ -2,13 +2,14 @@
 import { isProblem, type Problem } from '../api/reasons.js';
 import { describeEntry, entriesOf, strategyOf, targetNamespaceOf, type EntryId, type ResourceSet } from '../api/set.js';
 import { checkNotOlder, nextMarks, type OldCopy } from '../api/source-marks.js';
+import { inFinalForms } from '../charts/hooks/namesakes.js';
 import type { LossyTakeover } from '../charts/release/helm-storage.js';
 import { desiredRelease } from '../charts/release/releases.js';
 import { findPendingImports, withImports } from '../fleet/adoption.js';
 import { withAllowedOverrides } from '../fleet/overrides.js';
 import type { DesiredState } from '../inventory/delta.js';
 import { goodDuringChange } from '../inventory/last-good.js';
-import type { PlacedObject } from '../inventory/objects.js';
+import { listForms, type PlacedObject } from '../inventory/objects.js';
 import type { InventoryStore } from '../inventory/store.js';
 import type { RenderedObject, RenderedRelease } from '../manifests/job.js';
 import type { ClusterRender, RenderInputs, RenderRequest } from '../render/cluster-renderer.js';
@@ -76,7 +77,10 @@ export async function resolve(
   const renderWith: RenderWith = (corrections) => render(engine, scope, store, assignment, chosen, corrections);
   const attempt = await renderUntilSettled(target, renderWith);
   if (attempt.state === 'superseded') return undefined;
-  if (attempt.state === 'rendered') store.contents.offer(attempt.desired.objects);
+  if (attempt.state === 'rendered') {
+    const { objects } = attempt.desired;
+    store.contents.offer([...objects, ...objects.flatMap(listForms)]);
+  }
   return attempt.resolved;
 }
 
@@ -210,7 +214,7 @@ async function render(
     sources,
     position,
     emptyInputs: describeEmptyInputs(empty),
-    objects,
+    objects: inFinalForms(objects, result.releases, strategyOf(spec) === 'Reconcile' && !store.isDryRun),
   };
   const takeovers = [...(charts?.values() ?? [])]
     .map(({ takeover }) => takeover)

@@ -3,7 +3,8 @@ import jsonPatch from 'fast-json-patch';
 import { Annotation } from '../../api/names.js';
 import { groupKindOf } from '../../api/object.js';
 import type { Origin } from '../../api/reasons.js';
-import type { EntryId } from '../../api/set.js';
+import { sameEntry, type EntryId } from '../../api/set.js';
+import { objectKey } from '../../inventory/objects.js';
 import { differences, isJsonObject, stringAt, type JsonObject } from '../../lib/json.js';
 import { within, type Labelled } from '../../manifests/errors.js';
 import type { FileReader } from '../../manifests/file-reader.js';
@@ -152,7 +153,10 @@ export function isHook({ object, inCrdsFolder }: Omit<SealedDraft, 'sealed'>): b
   return !inCrdsFolder && hookEvents(object).length > 0;
 }
 
-/** Takes the charts' hooks out, and marks the CRDs that wait for them. A CRD cannot wait if a hook is of its kind. */
+/**
+ * Takes the charts' hooks out, and marks the CRDs that wait for them and the objects that share a name with one. A CRD
+ * cannot wait if a hook is of its kind.
+ */
 export function separateHooks(all: readonly SealedDraft[]): { objects: SealedDraft[]; hooks: SealedDraft[] } {
   const hooks = new Set(all.filter((draft) => draft.sealed.release !== undefined && isHook(draft)));
   const hookKinds = new Set([...hooks].map(({ sealed }) => sealed.kind));
@@ -162,8 +166,19 @@ export function separateHooks(all: readonly SealedDraft[]): { objects: SealedDra
       const { sealed, inCrdsFolder } = draft;
       const waits = inCrdsFolder === false && sealed.defines && !hookKinds.has(sealed.defines.kind);
       return waits ? { ...draft, sealed: { ...sealed, afterHooks: true } } : draft;
-    });
+    })
+    .map((draft) => withNamesakes(draft, hooks));
   return { objects, hooks: [...hooks] };
+}
+
+function withNamesakes(draft: SealedDraft, hooks: ReadonlySet<SealedDraft>): SealedDraft {
+  const { sealed } = draft;
+  if (sealed.release === undefined || !hooks.size) return draft;
+  const namesakes = [...hooks]
+    .map((hook) => hook.sealed)
+    .filter((hook) => hook.name === sealed.name && objectKey(hook) === objectKey(sealed))
+    .filter((hook) => sameEntry(hook.entry, sealed.entry));
+  return namesakes.length > 0 ? { ...draft, sealed: { ...sealed, namesakes } } : draft;
 }
 
 /** The Helm events that the object is a hook for. Empty if it is not a hook. */

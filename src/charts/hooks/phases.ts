@@ -24,6 +24,7 @@ import {
   type ObservedRelease,
   type PriorRelease,
 } from '../release/releases.js';
+import { findUnwrittenForms } from './namesakes.js';
 import { removeTemporary, runPhase, waitForStarted } from './runner.js';
 import { isProcess } from './states.js';
 
@@ -137,7 +138,7 @@ async function priorInHelm({ connection, changes }: ApplyContext, desired: Desir
   return hasVersion(deployed, desired.version) ? 'same' : 'other';
 }
 
-/** Runs the hooks that are due. `advanced` says that a phase has ended, so there is more to write or to record. */
+/** Runs the hooks that are due. `advanced` says that there is more to write or to record, as when a phase has ended. */
 export async function advanceReleases(
   context: ApplyContext,
   releases: readonly DesiredRelease[],
@@ -147,9 +148,12 @@ export async function advanceReleases(
   for (const desired of releases) {
     const release = releaseOf(context.store.inventory, desired.entry);
     if (!release?.run || !hasItsObjects(context, desired, release.run)) continue;
-    const problem = await advancePhase(context, release, release.run, desired.hooks);
-    if (problem) problems.push(problem);
-    else advanced = true;
+    const unwritten = (): ReturnType<typeof findUnwrittenForms> => findUnwrittenForms(context.store.inventory, desired);
+    const isUnwritten = (hook: Hook): boolean =>
+      unwritten().some(({ hash }) => desired.hooks.some((other) => other === hook && other.hash === hash));
+    const problem = await advancePhase(context, release, release.run, desired.hooks, isUnwritten);
+    if (!problem || unwritten().some(({ isUntried }) => isUntried)) advanced = true;
+    else problems.push(problem);
   }
   return { advanced, problem: problems.find(({ reason }) => reason === 'HookFailed') ?? problems[0] };
 }
@@ -160,11 +164,12 @@ async function advancePhase(
   release: InventoryRelease,
   run: HookRun,
   hooks: readonly Hook[],
+  isUnwritten?: (hook: Hook) => boolean,
 ): Promise<Problem | undefined> {
   const { store } = context;
   const save = async (changed: InventoryRelease): Promise<void> =>
     store.inventory && store.save(withRelease(store.inventory, changed));
-  const problem = await runPhase(context, run, hooks, (next) => save({ ...release, run: next }));
+  const problem = await runPhase(context, run, hooks, (next) => save({ ...release, run: next }), isUnwritten);
   if (problem) return problem;
   if (hooksFor(hooks, run).some(isProcess)) await recordJobOutcomes(context, release.objects);
   const { id, event, digest } = run;

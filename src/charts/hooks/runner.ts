@@ -7,6 +7,7 @@ import { isMarkedToStay, readProtectionMarks } from '../../api/protection.js';
 import { isProblem, newProblem, type Problem, type ProblemReason } from '../../api/reasons.js';
 import type { ObjectId } from '../../inventory/objects.js';
 import { ApiError } from '../../kube/errors.js';
+import { isAppliedBy } from '../../kube/managed-fields.js';
 import { canonicalJson, parseExactJson, parseJson, valueAt, withoutValuesAt, type JsonObject } from '../../lib/json.js';
 import { shorten } from '../../lib/text.js';
 import { safeRefusal } from '../../manifests/redact.js';
@@ -38,13 +39,14 @@ const MAX_RETRY_MS = 3_600_000;
 
 /**
  * Runs the hooks of one phase in order until one has to be waited for, and saves each step. Nothing sleeps.
- * Resolves to undefined when all have succeeded.
+ * Resolves to undefined when all have succeeded. A hook that `isUnwritten` is a form of an ordinary object, which the sync writes.
  */
 export async function runPhase(
   context: ApplyContext,
   start: HookRun,
   all: readonly Hook[],
   save: Save,
+  isUnwritten: (hook: Hook) => boolean = () => false,
 ): Promise<Problem | undefined> {
   const hooks = hooksFor(all, start);
   if (context.dryRun) {
@@ -59,6 +61,7 @@ export async function runPhase(
     const state = decideRunState(run, hooks);
     // Temporary hooks are deleted only now, since a later hook may need an earlier one, such as its ServiceAccount.
     if (state.name === 'finished') return removeTemporary(context, run);
+    if (isUnwritten(state.hook)) return hookProblem(run, state.hook, 'it is not written yet', 'Progressing');
     const next =
       state.name === 'failed'
         ? await startOver(context, run, hooks.slice(0, run.done), state.hook, save)
@@ -167,7 +170,9 @@ function describeWait(
 
 async function readHook({ connection, policy }: ApplyContext, hook: ObjectId): Promise<LiveHook | undefined> {
   const object = await readLive(connection, hook);
-  return object && { object, health: isProcess(hook) ? policy.healthChecks.check(hook, object) : undefined };
+  if (!object) return undefined;
+  const health = isProcess(hook) ? policy.healthChecks.check(hook, object) : undefined;
+  return { object, health, isOwn: isAppliedBy(object.metadata, policy.manager) };
 }
 
 function clockOf({ cache, policy }: ApplyContext): HookClock {

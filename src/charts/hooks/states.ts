@@ -1,11 +1,11 @@
 // The states of a run of hooks, and of one hook in it. They follow from the inventory and the live object alone, so a
 // controller that is killed at any point goes on where it was. runner.ts takes the step that each state calls for.
 import type { Hook, HookRun } from '../../api/inventory.js';
-import { Annotation } from '../../api/names.js';
+import { Annotation, Label } from '../../api/names.js';
 import type { KubeObject } from '../../api/object.js';
 import { isMarkedToStay, readProtectionMarks } from '../../api/protection.js';
 import { isFinished, type HealthResult } from '../../health/checks.js';
-import { kindKey, needsOptIn, type ObjectId } from '../../inventory/objects.js';
+import { isJob, kindKey, needsOptIn, type ObjectId } from '../../inventory/objects.js';
 import { parseExactJson } from '../../lib/json.js';
 
 export type RunState =
@@ -38,6 +38,8 @@ export interface HookClock {
 export interface LiveHook {
   object: KubeObject;
   health: HealthResult | undefined;
+  /** The set has written the object. */
+  isOwn: boolean;
 }
 
 export function decideRunState({ done, failure }: HookRun, hooks: readonly Hook[]): RunState {
@@ -48,7 +50,7 @@ export function decideRunState({ done, failure }: HookRun, hooks: readonly Hook[
 
 export function decideHookState(hook: Hook, run: HookRun, live: LiveHook | undefined, clock: HookClock): HookState {
   if (!live) return { name: 'due' };
-  if (!isOfRun(live.object, run)) return stateWhenNameIsTaken(hook, live.object);
+  if (!isOfRun(live.object, run)) return stateWhenNameIsTaken(hook, live);
   return isProcess(hook) ? decideProcessState(live, clock) : { name: 'succeeded' };
 }
 
@@ -60,10 +62,12 @@ export function decideProcessState({ object, health }: LiveHook, { now, timeoutM
 }
 
 /** The state of a hook whose name is taken by an object that is not of this run. */
-function stateWhenNameIsTaken(hook: Hook, { metadata }: KubeObject): HookState {
-  const wasHook = metadata.annotations?.[Annotation.helmHook] !== undefined;
-  if (!wasHook && isProcess(hook)) return { name: 'blocked', why: 'an object that is no hook has its name' };
-  if (!wasHook) return { name: 'succeeded' };
+function stateWhenNameIsTaken(hook: Hook, { object: { metadata }, isOwn }: LiveHook): HookState {
+  // An ordinary object has Outfitter's label, also while it has a hook's content.
+  const wasHook = metadata.annotations?.[Annotation.helmHook] !== undefined && !metadata.labels?.[Label.managed];
+  if (!wasHook && !isProcess(hook)) return { name: 'succeeded' };
+  // As under Helm, a hook replaces the set's own Job, which then stays gone.
+  if (!wasHook && !(isOwn && isJob(hook))) return { name: 'blocked', why: 'an object that is no hook has its name' };
   const isDeletable = !needsOptIn(hook) && !isToStay(hook) && !isMarkedToStay(readProtectionMarks(metadata));
   if (!isDeletable && isProcess(hook))
     return {

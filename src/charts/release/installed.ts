@@ -16,7 +16,7 @@ import type { ServerView } from './server-view.js';
 /** A workload cluster, as a chart's render reads it. `store` is that of any set on it. */
 export interface LiveCluster {
   connection: Connection;
-  store: Pick<InventoryStore, 'inventory' | 'readPeers' | 'renders'>;
+  store: Pick<InventoryStore, 'inventory' | 'readPeers' | 'renders' | 'contents'>;
 }
 
 export async function readInventory({ store }: LiveCluster, set: NamespacedName): Promise<Inventory | undefined> {

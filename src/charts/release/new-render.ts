@@ -1,12 +1,9 @@
 // Makes a new render of a chart for one cluster, and the record by which the inventory later tells whether it is current.
 import { chartKey } from '../../api/chart.js';
 import type { StoredRender } from '../../api/inventory.js';
-import { API_VERSION_PATTERN, groupOf } from '../../api/object.js';
-import { isProblem, newProblem, type Problem } from '../../api/reasons.js';
-import type { Connection } from '../../clusters/connection.js';
+import { groupOf } from '../../api/object.js';
+import { isProblem, type Problem } from '../../api/reasons.js';
 import { renderId } from '../../inventory/render-store.js';
-import { pathOf } from '../../kube/paths.js';
-import type { JsonObject } from '../../lib/json.js';
 import {
   apisDefinedBy,
   BARE_JOB,
@@ -16,11 +13,11 @@ import {
   type RenderResult,
 } from '../../manifests/job.js';
 import type { Requester } from '../../runtime/fair-slots.js';
-import { catchRefusal } from '../../workload/refusals.js';
 import type { Chart } from '../fetch/archive.js';
 import type { Helm } from '../helm/helm.js';
 import type { HelmTarget } from '../helm/runner.js';
 import { apisAskedAbout, groupsDefinedIn, traitsWith } from '../helm/traits.js';
+import type { ChartLookups } from './lookups.js';
 
 /** The cluster that Helm renders for, the release's revision, and the set that asks. */
 export type RenderTarget = Omit<HelmTarget, 'lookup' | 'mode'>;
@@ -37,18 +34,18 @@ export interface NewRender {
   apis: readonly string[];
 }
 
-/** Renders the chart with the cluster's APIs and the set's own. Without a `connection`, no lookup finds anything. */
+/** Renders the chart with the cluster's APIs and the set's own. Without `lookups`, no lookup finds anything. */
 export async function renderWithCluster(
   parts: NewRenderParts,
   chart: Chart,
   request: ChartRequest,
   target: RenderTarget,
-  connection: Connection | undefined,
+  lookups: ChartLookups | undefined,
 ): Promise<NewRender | Problem> {
   const apisInCrds = target.apis.length === 0 ? [] : await apisInCrdsFolder(parts, chart, request, target);
   if (isProblem(apisInCrds)) return apisInCrds;
   const apis = expectedApis(target.apis, request, apisInCrds);
-  const lookup: HelmTarget['lookup'] = connection && ((args) => answerLookup(connection, args));
+  const lookup: HelmTarget['lookup'] = lookups && ((args) => lookups.answer(args));
   const output = await parts.helm.render(chart, request, { ...target, apis, lookup });
   return isProblem(output) ? output : { output, apis };
 }
@@ -114,54 +111,4 @@ async function apisInCrdsFolder(
   const result = await pool.render(target, job, () => false);
   if (!result || 'needs' in result) return [];
   return isProblem(result) ? result : apisDefinedBy(result.objects);
-}
-
-/** Answers a chart's `lookup` as Helm would, with a GET and nothing else. No message names what was asked for. */
-async function answerLookup(connection: Connection, args: string[]): Promise<{ found: JsonObject } | Problem> {
-  const query = parseLookup(args);
-  if (isProblem(query)) return query;
-  try {
-    return { found: await readLookedUp(connection, query) };
-  } catch (error) {
-    const { code } = catchRefusal(error);
-    if (code === 404) return { found: {} };
-    const message = `the cluster answers the chart's lookup with the status ${code}`;
-    return { ...newProblem('RenderFailed', message), retry: 'backoff' };
-  }
-}
-
-/** The arguments of `lookup`. An empty name asks for a list, and an empty namespace for all namespaces. */
-interface LookupQuery {
-  apiVersion: string;
-  kind: string;
-  namespace: string;
-  name: string;
-}
-
-function parseLookup(args: string[]): LookupQuery | Problem {
-  const [apiVersion = '', kind = '', namespace = '', name = ''] = args;
-  const isPathSegment = (text: string): boolean => /^(?!\.\.?$)[^/%]*$/.test(text);
-  const isValid =
-    args.length === 4 && API_VERSION_PATTERN.test(apiVersion) && isPathSegment(namespace) && isPathSegment(name);
-  if (isValid) return { apiVersion, kind, namespace, name };
-  return newProblem(
-    'RenderFailed',
-    'lookup takes an apiVersion, a kind, a namespace and a name, and one of them is not valid',
-  );
-}
-
-/** The object or the list that a lookup asks for. An empty map means that nothing is found. */
-async function readLookedUp({ client, discovery }: Connection, query: LookupQuery): Promise<JsonObject> {
-  const { apiVersion, kind, namespace, name } = query;
-  const served = await discovery.find(apiVersion, kind);
-  if (!served) return {};
-  const where = { namespace: served.namespaced && namespace ? namespace : undefined, name: name || undefined };
-  const path = pathOf({ apiVersion, plural: served.plural }, where);
-  if (!name) {
-    const list = await client.list<JsonObject>(path);
-    const items = list.items.map((item) => ({ ...item, apiVersion, kind }));
-    return { apiVersion, kind: `${kind}List`, metadata: {}, items };
-  }
-  if (served.namespaced && !namespace) return {};
-  return (await client.get<JsonObject>(path)) ?? {};
 }

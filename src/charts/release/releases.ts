@@ -2,7 +2,7 @@
 import type { Hook, HookRun, Inventory, InventoryRelease, StoredRender } from '../../api/inventory.js';
 import { sameEntry, type EntryId } from '../../api/set.js';
 import type { Delta } from '../../inventory/delta.js';
-import { isDefinition, objectKey, type PlacedObject } from '../../inventory/objects.js';
+import { isDefinition, listForms, objectKey, type PlacedObject } from '../../inventory/objects.js';
 import { withoutStamp } from '../../inventory/restart-stamps.js';
 import { hasValues } from '../../inventory/values.js';
 import { digestOf } from '../../lib/json.js';
@@ -34,9 +34,8 @@ export function desiredReleases({ desired, open }: Delta): DesiredRelease[] {
 export function desiredRelease(release: RenderedRelease, all: readonly PlacedObject[]): DesiredRelease {
   const objects = all.filter(({ entries }) => entries.some((entry) => sameEntry(entry, release.entry)));
   // A restart is no change to the release, so it runs no hooks.
-  const hashes = [...objects.filter((object) => object.release), ...release.hooks].map(({ hash }) =>
-    withoutStamp(hash),
-  );
+  const ordinary = objects.filter((object) => object.release).map((object) => object.forms?.ordinary ?? object);
+  const hashes = [...ordinary, ...release.hooks].map(({ hash }) => withoutStamp(hash));
   return { ...release, objects, digest: digestOf([release.input, hashes]) };
 }
 
@@ -62,7 +61,11 @@ export function isNewRelease(inventory: Inventory, { entry, digest }: DesiredRel
 export function hooksWouldReplaceValues(known: InventoryRelease | undefined, desired: DesiredRelease): boolean {
   const hasRunForInput = known?.digest !== undefined && !known.run && known.render?.input === desired.input;
   if (!hasRunForInput) return false;
-  const hooksWithValues = desired.hooks.filter(({ isGenerated, lookedUp }) => isGenerated ?? lookedUp);
+  const formsWithValues = desired.objects.map(listForms).filter((forms) => forms.some(hasValues));
+  const overwritesValues = (hash: string): boolean => formsWithValues.flat().some((form) => form.hash === hash);
+  const hooksWithValues = desired.hooks.filter(
+    ({ isGenerated, lookedUp, hash }) => isGenerated ?? lookedUp ?? overwritesValues(hash),
+  );
   return hooksWithValues.some(({ events }) => events.some(isUpdateEvent));
 }
 
@@ -127,6 +130,16 @@ export function withRender(
     stateful: isStateful(desired) || undefined,
     ignoreFields: undefined,
   };
+}
+
+/** Notes on each render which is not applied in full that the cluster has failed it, so that its lookups are repeated. */
+export function withFailedAttempts(inventory: Inventory): Inventory {
+  const releases = inventory.releases?.map((release) => {
+    const { render } = release;
+    if (!render?.attempt) return release;
+    return { ...release, render: { ...render, attempt: { ...render.attempt, hasFailed: true as const } } };
+  });
+  return { ...inventory, releases };
 }
 
 /** Whether the release has hooks, or values or names that a new render would not give again. */

@@ -1,5 +1,5 @@
 // Decides where a chart's output on one cluster comes from. As under Helm, a release is rendered once for each change,
-// and the render is stored in the cluster and used until the next. renderer.ts calls these functions in the order below
+// and the render is stored in the cluster and used until the next, or until it is retried. renderer.ts calls these functions in the order below
 // and stops at the first answer, so it reads no more of the cluster than that answer needs.
 import type { Inventory, InventoryRelease, StoredRender } from '../../api/inventory.js';
 import type { NamespacedName } from '../../api/object.js';
@@ -7,6 +7,7 @@ import { sameEntry, type EntryId } from '../../api/set.js';
 import { hasLaterClaim } from '../../inventory/claims.js';
 import { hasMoved } from '../../inventory/delta.js';
 import { findGoodRender } from '../../inventory/last-good.js';
+import type { StoredOutput } from '../../inventory/render-store.js';
 import { isJsonObject, parseExactJson, valueAt, type Json } from '../../lib/json.js';
 import type { ChartRequest } from '../../manifests/job.js';
 import type { DeployedRelease } from './helm-storage.js';
@@ -41,6 +42,8 @@ export type HelmChoice =
   | LegacyRender
   /** An inventory has the release as installed. */
   | { state: 'Upgrade'; revision: number }
+  /** The release's render has failed on the cluster, and what it looked up has changed since. */
+  | { state: 'Retry'; revision: number; failed: InventoryRelease; earlier: StoredOutput }
   /** Only Helm has installed the release. `lostValues` are the paths of its values that the set does not give. */
   | { state: 'TakeoverFromHelm'; revision: number; lostValues: string[] }
   /** Nobody has installed the release. */

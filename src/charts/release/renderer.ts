@@ -5,18 +5,21 @@
 import { LRUCache } from 'lru-cache';
 import { chartKey } from '../../api/chart.js';
 import type { Cluster } from '../../api/cluster.js';
-import type { StoredRender } from '../../api/inventory.js';
+import type { InventoryRelease, RecordedLookup, StoredRender } from '../../api/inventory.js';
 import { keyOf, type NamespacedName } from '../../api/object.js';
 import { isProblem, retryOf, type Problem } from '../../api/reasons.js';
-import { sameEntry, type EntryId, type ResourceSet } from '../../api/set.js';
+import { sameEntry, type EntryId, type ResourceSet, type SetSpec } from '../../api/set.js';
 import type { StoredOutput } from '../../inventory/render-store.js';
 import { LoadingCache } from '../../lib/cache.js';
 import type { ChartFile, ChartOutput, ChartRequest, RenderedRelease } from '../../manifests/job.js';
 import type { Track } from '../../runtime/dependencies.js';
 import type { Chart } from '../fetch/archive.js';
 import type { Charts } from '../fetch/downloads.js';
+import { withEarlierValues } from './earlier-values.js';
+import type { SetView } from './expected-objects.js';
 import { readHelmRelease, type LossyTakeover } from './helm-storage.js';
 import { findReleasesElsewhere, hasSameInput, isCurrentRender, readInventory, type LiveCluster } from './installed.js';
+import { ChartLookups } from './lookups.js';
 import { recordRender, renderLegacy, renderWithCluster, type NewRenderParts, type RenderTarget } from './new-render.js';
 import {
   chooseLegacyRender,
@@ -40,6 +43,8 @@ export interface ChartRender {
   expected?: string[];
   /** Present if the render would replace a release of Helm's that has values which the set does not give. */
   takeover?: LossyTakeover;
+  /** What the chart has looked up, if Helm has run. */
+  lookups?: RecordedLookup[];
 }
 
 /** The set and the cluster that a chart is rendered for. */
@@ -64,7 +69,9 @@ export interface ChartRendererParts extends NewRenderParts {
 }
 
 /** A target, and the revision of the set that is rendered for it. */
-type ChartJob = ChartTarget & { revision: { id: string; archives?: ReadonlyMap<string, Buffer> } };
+interface ChartJob extends ChartTarget, Pick<SetView, 'renderOthers'> {
+  revision: { id: string; spec: SetSpec; archives?: ReadonlyMap<string, Buffer> };
+}
 
 /** What a read of a stored render gave. Only a render that could be read has a size, and is cached. */
 interface ReadRender {
@@ -93,6 +100,9 @@ export class ChartRenderer {
     // What the set has orphaned may have been removed since, so it counts only as another set's release would.
     const inventory = stored?.released ? undefined : stored;
     const own = findOwnHistory(inventory, set.metadata, job.revision.id, request);
+    const retried = await this.retryIfLookupsChanged(own.release, request, job, live);
+    if (retried) return retried;
+
     const ownRender = await this.reuseFirstCurrent(rendersToTryFirst(own), request, job, live);
     if (ownRender) return ownRender;
 
@@ -124,6 +134,21 @@ export class ChartRenderer {
     if (!archive) return request;
     const chart = await this.parts.charts.restore(request.place, archive);
     return isProblem(chart) ? chart : { ...request, digest: chart.digest };
+  }
+
+  /** As when a failed `helm upgrade --install` is run again, a render that the cluster has failed repeats its lookups. */
+  private async retryIfLookupsChanged(
+    failed: RecordedRelease | undefined,
+    request: ChartRequest,
+    job: ChartJob,
+    live: LiveCluster,
+  ): Promise<ChartRender | Problem | undefined> {
+    const record = failed?.render;
+    if (!failed || !record?.attempt?.hasFailed || !hasSameInput(record, request)) return undefined;
+    if (!(await createLookups(job, live, failed).haveChanged())) return undefined;
+    const earlier = await this.read(failed.set, record, request.place, { cluster: job.cluster, live });
+    if (!earlier || isProblem(earlier)) return earlier;
+    return this.runHelm({ state: 'Retry', revision: record.revision, failed, earlier }, request, job);
   }
 
   /** The first of the stored renders that is current and can be read. Undefined if none is. */
@@ -193,16 +218,21 @@ export class ChartRenderer {
       revision: choice.revision,
       apis,
     };
+    const retry = choice.state === 'Retry' ? choice : undefined;
+    const lookups = live && createLookups(job, live, retry?.failed);
     const rendered =
       choice.state === 'LegacyRender'
         ? await renderLegacy(this.parts, chart, request, target)
-        : await renderWithCluster(this.parts, chart, request, target, live?.connection);
+        : await renderWithCluster(this.parts, chart, request, target, lookups);
     if (isProblem(rendered)) return rendered;
-    const { output } = rendered;
-    if (!live) return { output };
-    const record = recordRender(rendered, chart, request, target);
+    if (!live || !lookups) return { output: rendered.output };
+
+    const output = retry ? withEarlierValues(rendered.output, retry.earlier) : rendered.output;
+    const attempt =
+      lookups.asked.length > 0 ? { lookups: lookups.asked, isRetry: retry && (true as const) } : undefined;
+    const record = { ...recordRender({ ...rendered, output }, chart, request, target), attempt };
     live.store.renders.offer(record.id, output);
-    return { output, record };
+    return { output, record, lookups: lookups.asked };
   }
 
   /** The chart from the revision's own archive if it has one, and otherwise from the chart's repository. */
@@ -232,4 +262,15 @@ export class ChartRenderer {
     const again = output.again?.map(share);
     return { output: { ...output, files, again }, size };
   }
+}
+
+function createLookups(
+  { set, revision, renderOthers }: ChartJob,
+  live: LiveCluster,
+  retried?: InventoryRelease,
+): ChartLookups {
+  const { connection, store } = live;
+  const isOwnStore = store.inventory !== undefined && keyOf(store.inventory.set) === keyOf(set.metadata);
+  const view = { spec: revision.spec, store: isOwnStore ? store : undefined, renderOthers };
+  return new ChartLookups(connection, view, retried);
 }

@@ -2,7 +2,7 @@ import type { Inventory } from '../../api/inventory.js';
 import { keyOf } from '../../api/object.js';
 import { sameEntry } from '../../api/set.js';
 import type { PeerInventories } from '../../inventory/claims.js';
-import { objectKey, type PlacedObject } from '../../inventory/objects.js';
+import { listForms, objectKey, type PlacedObject } from '../../inventory/objects.js';
 import { appliedRender, releaseOf } from './releases.js';
 
 /**
@@ -20,6 +20,8 @@ export function renewsValues(
   if (writers.some(({ isLive, isSame }) => isLive && isSame)) return false;
   const recorded = own.objects.find((other) => objectKey(other) === objectKey(object));
   if (recorded?.renewed) return true;
+  // The object has another of its forms, whose values are not this one's.
+  if (listForms(object).some(({ hash }) => hash === recorded?.hash && hash !== object.hash)) return true;
   const entry = recorded?.entry ?? object.entry;
   const wasApplied = own.entries.some((other) => other.lastAppliedTime !== undefined && sameEntry(other, entry));
   // The set is new here, as after a rename.

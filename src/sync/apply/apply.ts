@@ -1,8 +1,16 @@
 // Step 3 of a sync: writes the objects that plan.ts has chosen, and runs the charts' hooks.
 import { timestamp } from '../../api/conditions.js';
 import type { Inventory } from '../../api/inventory.js';
+import { isFailure } from '../../api/reasons.js';
+import { inPresentForm } from '../../charts/hooks/namesakes.js';
 import { advanceReleases, observeReleases, waitForEarlierHooks } from '../../charts/hooks/phases.js';
-import { desiredReleases, isNewRelease, type DesiredRelease } from '../../charts/release/releases.js';
+import {
+  desiredRelease,
+  desiredReleases,
+  isNewRelease,
+  withFailedAttempts,
+  type DesiredRelease,
+} from '../../charts/release/releases.js';
 import { hasLaterClaim, NO_PEERS, type PeerInventories } from '../../inventory/claims.js';
 import { commitInventory } from '../../inventory/commit.js';
 import { diffInventory, droppedObjects, type Delta, type DesiredState } from '../../inventory/delta.js';
@@ -55,7 +63,13 @@ export async function applySet(
   await reconsiderLeftObjects(target, desired);
   for (;;) {
     const round = await runRound(target, desired, findClosedGate);
-    if (round.state === 'ended') return round.result;
+    if (round.state !== 'ended') continue;
+    const { inventory } = target.store;
+    const hasFailed = isFailure(round.result.problem?.reason ?? '');
+    if (hasFailed && inventory?.releases?.some(({ render }) => render?.attempt)) {
+      await target.store.save(withFailedAttempts(inventory));
+    }
+    return round.result;
   }
 }
 
@@ -69,7 +83,7 @@ async function runRound(
   desired: DesiredState,
   findClosedGate: () => Promise<Wait | undefined>,
 ): Promise<ApplyRound> {
-  const delta = diffInventory(target.store.inventory, desired);
+  const delta = diffInventory(target.store.inventory, withPresentForms(desired, target.store.inventory));
   const releases = desiredReleases(delta);
   const hasWrites = delta.toApply.length > 0 || releases.some((release) => isNewRelease(delta.base, release));
 
@@ -91,6 +105,12 @@ async function runRound(
   // Planning and the write-ahead take the cluster's lock, so that two sets never claim one object at once.
   const round = await target.state.withClusterLock(() => planUnderLock(target, delta, releases));
   return round.state === 'planned' ? execute(target, round.plan) : round;
+}
+
+function withPresentForms(desired: DesiredState, inventory: Inventory | undefined): DesiredState {
+  if (!desired.objects.some(({ forms }) => forms)) return desired;
+  const releases = desired.releases.map((release) => desiredRelease(release, desired.objects));
+  return { ...desired, objects: desired.objects.map((object) => inPresentForm(object, inventory, releases)) };
 }
 
 function stoppedBy(problem: Wait): ApplyRound {

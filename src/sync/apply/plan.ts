@@ -1,5 +1,6 @@
 // Step 2 of a sync: decides what is written. It reads nothing, so `outfitter diff` gets the same answers.
 import type { Inventory } from '../../api/inventory.js';
+import { inPresentForm } from '../../charts/hooks/namesakes.js';
 import {
   beginRelease,
   keysWaitingForHooks,
@@ -33,10 +34,11 @@ export function planWrites(delta: Delta, releases: DesiredRelease[], observed: O
   const { peers, finishedJobs } = observed;
   const begun = beginReleases(delta, observed);
   const base = recordRenders(begun, delta.base, releases);
-  const claimed = claimObjects({ ...delta, base }, peers, finishedJobs);
+  const toApply = delta.toApply.map((object) => inPresentForm(object, base, releases));
+  const claimed = claimObjects({ ...delta, base, toApply }, peers, finishedJobs);
 
   const waitingForHooks = keysWaitingForHooks(base, releases);
-  const toWrite = claimed.toWrite.filter((object) => !waitingForHooks.has(objectKey(object)));
+  const toWrite = claimed.toWrite.filter((object) => object.isHooksTurn || !waitingForHooks.has(objectKey(object)));
 
   const isUpdate =
     base.objects.some(({ hash }) => hash !== undefined) || toWrite.some((object) => peers.of(object).length > 0);

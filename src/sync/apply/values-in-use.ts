@@ -1,6 +1,7 @@
 // Preserves the values that charts generate or look up, such as passwords, through everything but a change to the
 // chart.
 import type { Inventory, InventoryObject } from '../../api/inventory.js';
+import { Annotation } from '../../api/names.js';
 import { sameEntry, type EntryId } from '../../api/set.js';
 import { releaseOf } from '../../charts/release/releases.js';
 import { renewsValues } from '../../charts/release/renewal.js';
@@ -77,10 +78,10 @@ export async function cannotPreserveValues(
   release: RenderedRelease,
 ): Promise<boolean> {
   const { inventory } = store;
-  if (!isNewRenderOfSameInput(inventory, desired.revision, release)) return false;
+  if (release.render?.attempt?.isRetry || !isNewRenderOfSameInput(inventory, desired.revision, release)) return false;
 
   const objects = desired.objects.filter((object) => sameEntry(object.entry, release.entry));
-  if (objects.some(({ randomName }) => randomName)) return true;
+  if (objects.some(({ randomName }) => randomName) || (await losesHookContent(store, objects))) return true;
 
   const hasValuesInUse = objectsWithValues(inventory).some((object) => sameEntry(object.entry, release.entry));
   return hasValuesInUse && generatesNewValues(store, desired, objects);
@@ -96,6 +97,17 @@ function isNewRenderOfSameInput(
   const known = [recorded?.render, recorded?.previous, findGoodRender(inventory, revision, entry)];
   const ofSameInput = known.filter((other) => other?.input === input);
   return ofSameInput.length > 0 && !ofSameInput.some((other) => other?.id === render?.id);
+}
+
+/** Whether an object that an install hook has filled in would be a placeholder again, as it is after `helm upgrade`. */
+async function losesHookContent(store: InventoryStore, objects: readonly PlacedObject[]): Promise<boolean> {
+  const recorded = byObjectKey(store.inventory?.objects ?? []);
+  const isFromHook = (content?: PlacedObject): boolean => content?.body.includes(`"${Annotation.helmHook}":`) ?? false;
+  for (const object of objects.filter((candidate) => candidate.forms && !isFromHook(candidate))) {
+    const key = objectKey(object);
+    if (isFromHook(await store.contents.get(key, recorded.get(key)?.hash))) return true;
+  }
+  return false;
 }
 
 /** Whether any of the objects has a generated value that its stored content lacks. */

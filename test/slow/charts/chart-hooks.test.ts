@@ -1,4 +1,5 @@
 import { describe, expect } from 'vitest';
+import { standInCrd } from '../../../src/sandbox/seed.js';
 import { test as base } from '../../support/fixtures.js';
 import { HELM } from '../../support/programs.js';
 import { configMap, job, manifests } from '../../support/scenario.js';
@@ -185,6 +186,83 @@ describe.skipIf(!HELM[4] || !CONTROLLER_MANAGER)("a chart's hooks", () => {
     await h.until('Applied');
     await h.remove();
     expect(h.story()).toEqual(['+settings', '-settings']);
+  });
+
+  async function useObjects(h, remotes, objects) {
+    const published = await remotes.publish({ 'templates/all.yaml': manifests(...objects) }, { name: 'namesakes' });
+    const chart = { ...h.entry(1).chart, ...published };
+    return (level, spec = {}, set?) => h.set({ resources: [h.entry(level, { chart })], ...spec }, set);
+  }
+
+  test('that have the name of an ordinary object replace it in their turn, and for good', async ({ h, remotes }) => {
+    const both = 'post-install,post-upgrade';
+    const use = await useObjects(h, remotes, [
+      configMap('rules', { key: 'none', only: 'placeholder' }),
+      hookJob('wait', hook(both, 1)),
+      configMap('rules', { key: '{{ randAlpha 12 }}', level: '{{ .Values.level }}' }, hook(both, 2)),
+      hookJob('use', hook(both, 3)),
+    ]);
+    await h.hold('wait');
+    await use(1, DELETE);
+    await h.until('Progressing', { message: 'wait' });
+    expect(await h.data('rules')).toEqual({ key: 'none', only: 'placeholder' });
+    await h.hold(undefined);
+    const first = await h.until('Applied');
+    const rules = await h.data('rules');
+    expect([h.story(), rules]).toEqual([
+      ['+rules', '+wait', '~rules', '+use'],
+      { key: expect.stringMatching(/^\w{12}$/), level: 'l1' },
+    ]);
+
+    await h.restart('SIGKILL', () => h.a.delete('ConfigMap', 'rules', h.id));
+    await expect.poll(() => h.data('rules')).toEqual(rules);
+    await use(2, DELETE);
+    await h.untilUpdated(first);
+    const upgraded = await h.data('rules');
+    expect([upgraded.level, upgraded.key === rules.key]).toEqual(['l2', false]);
+
+    await use(2, DELETE, 'renamed');
+    await h.remove();
+    await h.until('Applied', { set: 'renamed' });
+    expect(await h.data('rules')).toEqual(upgraded);
+    await h.remove('renamed');
+    expect(await h.data('rules')).toBeUndefined();
+  });
+
+  test('that go before an ordinary object of their name are there for the hooks that follow', async ({
+    h,
+    remotes,
+  }) => {
+    const before = (weight) => hook('pre-install,pre-upgrade', weight, 'before-hook-creation,hook-succeeded');
+    const use = await useObjects(h, remotes, [
+      configMap('settings', { for: 'migration {{ .Values.level }}' }, before(1)),
+      hookJob('migrate', before(2)),
+      configMap('settings', { for: 'app' }),
+      job('migrate', {}, 'example.com/ordinary:{{ .Values.level }}'),
+    ]);
+    for (const level of [1, 2]) {
+      await h.hold('migrate');
+      await use(level);
+      await h.until('Progressing', { message: 'hook Job' });
+      expect(await h.data('settings')).toEqual({ for: `migration l${level}` });
+      await h.hold(undefined);
+      await h.until('Applied');
+      const { image } = (await h.live('Job', 'migrate')).spec.template.spec.containers[0];
+      expect([await h.data('settings'), image]).toEqual([{ for: 'app' }, `example.com/ordinary:l${level}`]);
+    }
+  });
+
+  test('of a kind that is not served fail after healthTimeout, and run once it is', async ({ h, remotes }) => {
+    const group = `${h.id}.example.com`;
+    const thing = { apiVersion: `${group}/v1`, kind: 'Thing', metadata: { name: 'thing', ...hook('pre-install') } };
+    const use = await useObjects(h, remotes, [configMap('settings'), thing]);
+    await use(1);
+    await h.until('Progressing', { message: 'does not serve Thing' });
+    await use(1, { healthTimeout: '1s' });
+    await h.until('HookFailed', { message: 'Install its CRD, or set hooks: Skip' });
+    await h.a.apply(standInCrd(group, 'Thing', ['v1']));
+    await h.until('Applied');
+    expect(h.story()).toEqual(['+thing', '+settings']);
   });
 
   test('do not run when the set or the entry is renamed, or the label comes back', async ({ h }) => {
