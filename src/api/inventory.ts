@@ -104,6 +104,8 @@ const run = z.object({
   done: z.int(),
   /** The Job or Pod that may be running. It is noted before it is created. */
   current: identity.optional(),
+  /** The chart's workloads have been ready, which a hook that turns their webhook on waits for. */
+  hasReadyWorkloads: z.literal(true).optional(),
   /** Since when the next hook has been unable to start. */
   waitingSince: z.string().optional(),
   /** How often the phase has been started again after a failure. */

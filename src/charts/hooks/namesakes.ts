@@ -4,6 +4,7 @@
 import type { Inventory } from '../../api/inventory.js';
 import { sameEntry } from '../../api/set.js';
 import { byObjectKey, needsOptIn, objectKey, type ObjectForms, type PlacedObject } from '../../inventory/objects.js';
+import { isWebhookOrPolicy } from '../../inventory/stages.js';
 import type { RenderedObject, RenderedRelease } from '../../manifests/job.js';
 import { hooksFor, releaseOf, type DesiredRelease } from '../release/releases.js';
 import { isProcess } from './states.js';
@@ -44,7 +45,8 @@ export function inPresentForm(
   const release = releases.find(({ entry }) => sameEntry(entry, object.entry));
   const { run } = releaseOf(inventory, object.entry) ?? {};
   const hooks = release && run?.digest === release.digest ? hooksFor(release.hooks, run) : [];
-  const reached = findLastForm(forms.hooks, hooks.slice(0, (run?.done ?? 0) + 1));
+  const awaitsServer = run?.phase === 'post' && !run.hasReadyWorkloads && isWebhookOrPolicy(object);
+  const reached = awaitsServer ? undefined : findLastForm(forms.hooks, hooks.slice(0, (run?.done ?? 0) + 1));
   const form = reached ?? (findLastForm(forms.hooks, hooks) ? forms.ordinary : forms.final);
   const isHooksTurn = reached !== undefined;
   return form.hash === object.hash ? { ...object, isHooksTurn } : { ...form, forms, renew, isHooksTurn };

@@ -27,6 +27,7 @@ import {
 import { findUnwrittenForms } from './namesakes.js';
 import { removeTemporary, runPhase, waitForStarted } from './runner.js';
 import { isProcess } from './states.js';
+import { awaitsWebhookServer, waitForWebhookServer } from './webhooks.js';
 
 const SAMPLED_OBJECTS = 3;
 
@@ -148,14 +149,33 @@ export async function advanceReleases(
   for (const desired of releases) {
     const release = releaseOf(context.store.inventory, desired.entry);
     if (!release?.run || !hasItsObjects(context, desired, release.run)) continue;
-    const unwritten = (): ReturnType<typeof findUnwrittenForms> => findUnwrittenForms(context.store.inventory, desired);
-    const isUnwritten = (hook: Hook): boolean =>
-      unwritten().some(({ hash }) => desired.hooks.some((other) => other === hook && other.hash === hash));
-    const problem = await advancePhase(context, release, release.run, desired.hooks, isUnwritten);
-    if (!problem || unwritten().some(({ isUntried }) => isUntried)) advanced = true;
+    const problem = await advanceRelease(context, release, release.run, desired);
+    const hasFormToWrite = findUnwrittenForms(context.store.inventory, desired).some(({ isUntried }) => isUntried);
+    if (!problem || hasFormToWrite) advanced = true;
     else problems.push(problem);
   }
   return { advanced, problem: problems.find(({ reason }) => reason === 'HookFailed') ?? problems[0] };
+}
+
+/** Takes the next step of an install, an upgrade or a rollback. Resolves to what it waits for, if anything. */
+function advanceRelease(
+  context: ApplyContext,
+  release: InventoryRelease,
+  run: HookRun,
+  desired: DesiredRelease,
+): Promise<Problem | undefined> {
+  if (awaitsWebhookServer(desired, run)) {
+    return waitForWebhookServer(context, desired, run, (next) => saveRelease(context, { ...release, run: next }));
+  }
+  const isUnwritten = (hook: Hook): boolean => {
+    const { hash } = desired.hooks.find((other) => other === hook) ?? {};
+    return findUnwrittenForms(context.store.inventory, desired).some((form) => form.hash === hash);
+  };
+  return advancePhase(context, release, run, desired.hooks, isUnwritten);
+}
+
+async function saveRelease({ store }: ApplyContext, release: InventoryRelease): Promise<void> {
+  if (store.inventory) await store.save(withRelease(store.inventory, release));
 }
 
 /** Runs one phase, and once it has ended moves the release on to the next or finishes it. */
@@ -166,9 +186,7 @@ async function advancePhase(
   hooks: readonly Hook[],
   isUnwritten?: (hook: Hook) => boolean,
 ): Promise<Problem | undefined> {
-  const { store } = context;
-  const save = async (changed: InventoryRelease): Promise<void> =>
-    store.inventory && store.save(withRelease(store.inventory, changed));
+  const save = (changed: InventoryRelease): Promise<void> => saveRelease(context, changed);
   const problem = await runPhase(context, run, hooks, (next) => save({ ...release, run: next }), isUnwritten);
   if (problem) return problem;
   if (hooksFor(hooks, run).some(isProcess)) await recordJobOutcomes(context, release.objects);

@@ -2,7 +2,7 @@ import { describe, expect } from 'vitest';
 import { standInCrd } from '../../../src/sandbox/seed.js';
 import { test as base } from '../../support/fixtures.js';
 import { HELM } from '../../support/programs.js';
-import { configMap, job, manifests } from '../../support/scenario.js';
+import { configMap, deployment, job, manifests } from '../../support/scenario.js';
 import { CONTROLLER_MANAGER, livingServer } from '../../support/workloads.js';
 
 const hook = (events, weight = 0, policy?) => ({
@@ -41,6 +41,7 @@ const test = base.extend<any>({
     });
     s.use = (level, spec = {}, set?) => s.set({ resources: [s.entry(level)], ...spec }, set);
     s.hold = (name) => living.workloads.hold(s.id, ({ metadata }) => metadata.labels['job-name'] === name);
+    s.holdPods = (held) => living.workloads.hold(s.id, held);
     s.story = () => {
       const writes = s.a
         .writes(`/namespaces/${s.id}/`)
@@ -249,6 +250,39 @@ describe.skipIf(!HELM[4] || !CONTROLLER_MANAGER)("a chart's hooks", () => {
       await h.until('Applied');
       const { image } = (await h.live('Job', 'migrate')).spec.template.spec.containers[0];
       expect([await h.data('settings'), image]).toEqual([{ for: 'app' }, `example.com/ordinary:l${level}`]);
+    }
+  });
+
+  test("that replace a webhook's placeholder wait for the chart's workloads", async ({ h, remotes }) => {
+    const kind = 'ValidatingWebhookConfiguration';
+    const configuration = (failurePolicy, metadata = {}) => ({
+      apiVersion: 'admissionregistration.k8s.io/v1',
+      kind,
+      metadata: { name: h.id, ...metadata },
+      webhooks: [
+        {
+          name: 'guard.example.com',
+          admissionReviewVersions: ['v1'],
+          sideEffects: 'None',
+          clientConfig: { service: { namespace: h.id, name: 'guard' } },
+          failurePolicy,
+        },
+      ],
+    });
+    const use = await useObjects(h, remotes, [
+      deployment('guard', 1, 'example.com/guard:{{ .Values.level }}'),
+      configuration('Ignore'),
+      configuration('Fail', hook('post-install,post-upgrade')),
+    ]);
+    const failurePolicy = async () => (await h.a.get(kind, h.id)).webhooks[0].failurePolicy;
+    for (const level of [1, 2]) {
+      await h.holdPods(({ spec }) => spec.containers[0].image.endsWith(`l${level}`));
+      await use(level, { healthTimeout: '1s' });
+      await h.until('HookFailed', { message: `so they wait for Deployment ${h.id}/guard` });
+      expect(await failurePolicy()).toBe('Ignore');
+      await h.hold('none');
+      await h.until('Applied');
+      expect(await failurePolicy()).toBe('Fail');
     }
   });
 
