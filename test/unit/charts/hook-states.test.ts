@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { Annotation } from '../../../src/api/names.js';
+import { Annotation, Label } from '../../../src/api/names.js';
 import { decideHookState, decideRunState, runMark } from '../../../src/charts/hooks/states.js';
 import { id, MINUTE, NOW, PRUNE } from '../../support/plan.js';
 
@@ -42,6 +42,13 @@ test.for([
     'blocked',
   ],
   ['is a Job with the name of an ordinary one', JOB, live(JOB, undefined), 'blocked'],
+  ["is a Job with the name of the set's own", JOB, { ...live(JOB, undefined), isOwn: true }, 'leftOver'],
+  [
+    'is the content of an ordinary object',
+    SETTINGS,
+    live(SETTINGS, EARLIER_RUN, { metadata: { labels: { [Label.managed]: 'true' } } }),
+    'succeeded',
+  ],
   ['is a Job whose policy keeps the earlier one', { ...JOB, keepsEarlier: true }, live(JOB, EARLIER_RUN), 'leftOver'],
   ['is no Job, and exists', SETTINGS, live(SETTINGS, {}), 'succeeded'],
   ['is no Job, and is left from an earlier run', SETTINGS, live(SETTINGS, EARLIER_RUN), 'leftOver'],

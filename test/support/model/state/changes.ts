@@ -8,6 +8,7 @@ export function changes(draw: Draw): Step[] {
     change(draw, 'level', "change the chart's values", 2),
     change(draw, 'folder', 'commit to the folder', shape.hasDirectory ? 4 : 0),
     change(draw, 'patch', 'change the patch', 2),
+    changeBesideDeletion(draw),
     approval(draw),
     brokenRevision(draw),
     rename(draw),
@@ -24,6 +25,14 @@ function change({ fleet }: Draw, input: 'chart' | 'level' | 'folder' | 'patch', 
       return fleet.publish(revision);
     },
   };
+}
+
+/** The chart is then rendered before any repair can run, and its lookup must still find the value in use. */
+function changeBesideDeletion(draw: Draw): Step {
+  const { fleet, cluster, isOutage } = draw;
+  const name = `delete looked-up on ${cluster.name}, and change the chart's values`;
+  const step = change(draw, 'level', name, isOutage && fleet.shape.secrets.includes('looked-up') ? 12 : 0);
+  return { ...step, act: () => cluster.deleteNamed('looked-up').then(() => step.act()) };
 }
 
 function approval({ fleet }: Draw): Step {
