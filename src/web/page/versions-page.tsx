@@ -97,7 +97,8 @@ function findCheckResult(results: EntryVersions[], { set, name, version }: Versi
   );
 }
 
-function Newer({ wanted, inRange, beyondRange, newerChart, otherKubernetes, outdated, problem }: EntryVersions): VNode {
+function Newer(versions: EntryVersions): VNode {
+  const { wanted, inRange, beyondRange, newerChart, otherKubernetes, minorBehind, outdated, problem } = versions;
   const offer = (version: string | undefined, text: string): VNode | undefined =>
     version === undefined ? undefined : (
       <div>
@@ -118,6 +119,7 @@ function Newer({ wanted, inRange, beyondRange, newerChart, otherKubernetes, outd
         </div>
       )}
       {!outdated && !problem && <Status tone="ready">Up to date</Status>}
+      {minorBehind && <div class="muted">{minorBehind.message}</div>}
       {otherKubernetes && (
         <div class="muted">
           {otherKubernetes.version} is for Kubernetes {otherKubernetes.kubernetes}

@@ -90,6 +90,8 @@ test('the first closed gate holds a change, and the later ones are not asked', a
     async ({ change }) => (asked.push(`${name} ${change}`), hold);
   const hold = { reason: 'Progressing', message: 'later', requeueAfter: 5 };
   const input: any = { change: classifyChange(installed, wanted([a])) };
-  expect(await checkGates([gate('open'), gate('closed', hold), gate('last')], input)).toBe(hold);
+  const gates = [gate('open'), gate('closed', hold), gate('last')];
+  expect(await checkGates(gates, input, async () => false)).toBe(hold);
   expect([asked, classifyChange(undefined, wanted([a]))]).toEqual([['open update', 'closed update'], 'install']);
+  expect(await checkGates(gates, input, async () => true), 'a login passes').toBeUndefined();
 });
