@@ -18,6 +18,9 @@ const MAIN_JOB = [
   'slow/packaging/helm-install.test.ts',
 ];
 
+/** Otherwise each wave that changes a workload lasts 30 s. */
+const SHORT_SOAK = { defaultSoakMs: 1000 };
+
 const onServers = { testTimeout: 120_000, hookTimeout: 180_000, expect: { poll: { timeout: 30_000, interval: 200 } } };
 const project = (name, options = {}) => ({ test: { name, include: [`${name}/**/*.test.ts`], ...options } });
 
@@ -37,7 +40,7 @@ export default defineConfig({
         ...onServers,
         isolate: false,
         globalSetup: [PROGRAMS, SERVERS],
-        provide: { timings: { pruneGraceMs: 1000 } },
+        provide: { timings: { ...SHORT_SOAK, pruneGraceMs: 1000 } },
       }),
       project('e2e', { ...onServers, isolate: false, globalSetup: PROGRAMS, testTimeout: 300_000 }),
       project('slow', {
@@ -45,6 +48,7 @@ export default defineConfig({
         globalSetup: [PROGRAMS, SERVERS],
         // The seeded unit tests run here again, with all of their seeds.
         include: ['slow/**/*.test.ts', 'unit/manifests/properties.test.ts', 'unit/rollout/rollout.test.ts'],
+        provide: { timings: SHORT_SOAK },
       }),
       project('oldest', {
         ...onServers,
@@ -52,7 +56,7 @@ export default defineConfig({
         globalSetup: [PROGRAMS, 'support/oldest/setup.ts'],
         setupFiles: 'support/oldest/worker.ts',
         include: ['oldest/**/*.test.ts', ...MAIN_JOB],
-        provide: { timings: { pruneGraceMs: 1000 } },
+        provide: { timings: { ...SHORT_SOAK, pruneGraceMs: 1000 } },
       }),
       project('capi', {
         ...onServers,

@@ -1,7 +1,7 @@
 import { inject, test as base } from 'vitest';
 import { Sandbox } from '../../src/sandbox/sandbox.js';
 import { startController } from './controller.js';
-import { SEARCH } from './paths.js';
+import { OUTFITTER, SEARCH } from './paths.js';
 import { startHttpProxy, startTcpProxy } from './proxies.js';
 import { Remotes } from './remotes.js';
 import { Scenario, uniqueName } from './scenario.js';
@@ -15,14 +15,12 @@ const perWorker = { scope: 'worker' } as const;
 export async function openWorld({ management, a, b }, { timings, ...options }: any = {}) {
   const namespace = uniqueName();
   await management.createNamespace(namespace);
+  // An earlier release refuses a timing that it does not have.
+  const shortened = (options.program ?? OUTFITTER) === OUTFITTER ? projectTimings() : {};
   const start = () =>
     startController(options.access ?? management.info.controllerAccess, {
       ...options,
-      flags: [
-        `--namespace=${namespace}`,
-        ...timingFlags({ ...projectTimings(), ...timings }),
-        ...(options.flags ?? []),
-      ],
+      flags: [`--namespace=${namespace}`, ...timingFlags({ ...shortened, ...timings }), ...(options.flags ?? [])],
     });
   const world = {
     controller: await start(),

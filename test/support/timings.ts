@@ -1,7 +1,7 @@
 import { inject } from 'vitest';
 import type { Timings } from '../../src/runtime/timings.js';
 
-/** The waits that the running project shortens, from vitest.config.ts. Only `integration` shortens any. */
+/** The waits that the running project shortens, from vitest.config.ts. */
 export const projectTimings = (): Partial<Timings> => (inject as any)('timings') ?? {};
 
 export const timingFlags = (timings: Partial<Timings>) =>
