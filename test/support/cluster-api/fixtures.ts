@@ -3,24 +3,18 @@ import { holdKindOf } from '../../../src/api/lifecycle.js';
 import { test as base } from '../fixtures.js';
 import { condition, deployment, eventually, Scenario } from '../scenario.js';
 import { makeManagement, startAudited } from '../servers.js';
-import {
-  CAPI,
-  CLUSTER_NAME,
-  clusterClass,
-  labRef,
-  labType,
-  providerCrds,
-  startProviders,
-  topology,
-} from './providers.js';
-import { GATES, realCrds, startRealManager, whyNoClusterApi } from './real.js';
+import { isSkipped } from './programs.js';
+import { CAPI, CLUSTER_NAME, clusterClass, labRef, providerCrds, startProviders, topology } from './providers.js';
+import { CORE_PROGRAMS, GATES, realCrds, startRealManager } from './real.js';
 import { PENDING_HOOKS, standInCrds, startStandIn } from './stand-in.js';
 
 /** The project `capi` runs Cluster API's own manager, and any other the stand-in. */
 export const IS_REAL = Boolean((inject as any)('realClusterApi'));
 
-const SKIPPED = IS_REAL && whyNoClusterApi();
-if (SKIPPED) console.warn(`Skipped: ${SKIPPED}`);
+const SKIPPED = IS_REAL && isSkipped("Cluster API's manager", CORE_PROGRAMS);
+
+/** The waits that tests of holds would only sit out. */
+export const SHORT_WAITS = { upgradeSettleMs: 1500, pruneGraceMs: 1000, retryBackoffMs: 2000, retrySoonMs: 1000 };
 
 /** What Outfitter reads the manager's feature gates from. No Pod runs for it. */
 export function managerDeployment(gates = GATES) {
@@ -50,7 +44,7 @@ export async function startClusterApi(sandbox, name) {
 export function withClusterApi(s) {
   const controlPlane = async (short = 'a') => {
     const ref = (await s.get('Cluster', short))?.spec.controlPlaneRef;
-    return ref && s.management.get(labType('LabControlPlane'), ref.name, s.namespace);
+    return ref && s.management.get(`${ref.apiGroup}/v1beta2 ${ref.kind}`, ref.name, s.namespace);
   };
   const workers = (kind, short = 'a') =>
     s.management.list(`${CAPI} ${kind}`, s.namespace, `${CLUSTER_NAME}=${s.name(short)}`);
@@ -118,8 +112,7 @@ const fixtures = base.extend<any>({
   /** Makes a scenario beside Cluster API, with a controller of its own. */
   beside: ({ clusterApi, own }, use) =>
     use(async ({ timings, ...options }: any = {}) => {
-      const short = { upgradeSettleMs: 1500, pruneGraceMs: 1000, retryBackoffMs: 2000, retrySoonMs: 1000 };
-      return withClusterApi(await own({ servers: clusterApi, timings: { ...short, ...timings }, ...options }));
+      return withClusterApi(await own({ servers: clusterApi, timings: { ...SHORT_WAITS, ...timings }, ...options }));
     }),
 });
 

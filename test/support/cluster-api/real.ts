@@ -1,36 +1,35 @@
-// Cluster API's own manager, with its CRDs and webhooks, and clusterctl. Their paths come from the environment.
+// Cluster API's own managers, with their CRDs and webhooks, and clusterctl. Their paths come from the environment.
 import { mkdtempSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { networkInterfaces } from 'node:os';
 import { dirname, join } from 'node:path';
 import { freePort, startChild } from '../../../src/sandbox/child.js';
 import { parseObjects } from '../../../src/sandbox/seed.js';
 import { run } from '../run.js';
 import { base64, eventually } from '../scenario.js';
-import { CLUSTERCTL_LABEL } from './providers.js';
+import { CAPI, CLUSTERCTL_LABEL } from './providers.js';
 
-const NAMES = ['OUTFITTER_CAPI_MANAGER', 'OUTFITTER_CAPI_CONFIG', 'OUTFITTER_CLUSTERCTL'];
-const [MANAGER = '', CONFIG = '', CLUSTERCTL = ''] = NAMES.map((name) => process.env[name]);
-
+export const CORE_PROGRAMS = ['OUTFITTER_CAPI_MANAGER', 'OUTFITTER_CAPI_CONFIG', 'OUTFITTER_CLUSTERCTL'];
 export const GATES = '--feature-gates=ClusterTopology=true,RuntimeSDK=true';
 
-/** Why the real manager cannot run here, if it cannot. */
-export function whyNoClusterApi() {
-  const unset = NAMES.filter((name) => !process.env[name]);
-  if (unset.length > 0) return `${unset.join(', ')} not set: see docs/testing.md`;
-  if (Object.keys(networkInterfaces()).some((name) => name !== 'lo'))
-    return "Cluster API's webhook server binds every address. `npm run test:capi` gives it a network namespace of its own";
-  return undefined;
+/** The variable that names each manager, and its folder `config`, from that of the core manager. */
+export const CORE = { name: 'core', variable: 'OUTFITTER_CAPI_MANAGER', config: '.' };
+export const KUBEADM = [
+  { name: 'control-plane', variable: 'OUTFITTER_KUBEADM_CONTROL_PLANE', config: '../controlplane/kubeadm/config' },
+  { name: 'bootstrap', variable: 'OUTFITTER_KUBEADM_BOOTSTRAP', config: '../bootstrap/kubeadm/config' },
+];
+
+const configPath = ({ config }, ...path) => join(process.env.OUTFITTER_CAPI_CONFIG!, config, ...path);
+const readObjects = (file): any[] => parseObjects(readFileSync(file, 'utf8'));
+
+export function realCrds(manager = CORE) {
+  const labels = { ...CLUSTERCTL_LABEL, ...(manager !== CORE && { [CAPI]: 'v1beta2' }) };
+  return readdirSync(configPath(manager, 'crd/bases'))
+    .flatMap((file) => readObjects(configPath(manager, 'crd/bases', file)))
+    .map((crd) => ({ ...crd, metadata: { ...crd.metadata, labels } }));
 }
 
-const objectsOf = (...path): any[] => parseObjects(readFileSync(join(CONFIG, ...path), 'utf8'));
-
-export const realCrds = () =>
-  readdirSync(join(CONFIG, 'crd/bases'))
-    .flatMap((file) => objectsOf('crd/bases', file))
-    .map((crd) => ({ ...crd, metadata: { ...crd.metadata, labels: CLUSTERCTL_LABEL } }));
-
-export async function startRealManager(server) {
-  const folder = mkdtempSync(join(dirname(server.info.kubeconfigFile), 'capi-'));
+/** Resolves to the function that stops it. */
+export async function startRealManager(server, manager = CORE) {
+  const folder = mkdtempSync(join(dirname(server.info.kubeconfigFile), `${manager.name}-`));
   const { cert, key } = await server.process.authority.serverCertificate();
   writeFileSync(join(folder, 'tls.crt'), cert);
   writeFileSync(join(folder, 'tls.key'), key);
@@ -43,10 +42,10 @@ export async function startRealManager(server) {
     `--health-addr=127.0.0.1:${health}`,
     '--diagnostics-address=0',
   ];
-  const manager = startChild(MANAGER, flags, join(folder, 'manager.log'));
+  const child = startChild(process.env[manager.variable]!, flags, join(folder, 'manager.log'));
   await eventually(async () => {
     if (!(await fetch(`http://127.0.0.1:${health}/readyz`).catch(() => undefined))?.ok)
-      throw new Error(manager.lastOutput());
+      throw new Error(child.lastOutput());
   }, 120_000);
   const onLoopback = ({ clientConfig, ...hook }) => ({
     ...hook,
@@ -56,11 +55,15 @@ export async function startRealManager(server) {
     },
   });
   await server.apply(
-    objectsOf('webhook/manifests.yaml').map((one) => ({ ...one, webhooks: one.webhooks.map(onLoopback) })),
+    readObjects(configPath(manager, 'webhook/manifests.yaml')).map((configuration) => ({
+      ...configuration,
+      metadata: { name: `${manager.name}-${configuration.metadata.name}` },
+      webhooks: configuration.webhooks.map(onLoopback),
+    })),
   );
-  return () => manager.stop();
+  return () => child.stop();
 }
 
 export function clusterctl(args, home) {
-  return run(CLUSTERCTL, args, { env: { HOME: home, CLUSTERCTL_DISABLE_VERSIONCHECK: 'true' } });
+  return run(process.env.OUTFITTER_CLUSTERCTL, args, { env: { HOME: home, CLUSTERCTL_DISABLE_VERSIONCHECK: 'true' } });
 }
