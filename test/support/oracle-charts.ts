@@ -208,12 +208,19 @@ spec:
     spec: {containers: [{name: operator, image: "example.com/operator:{{ .Values.level }}", ${more}}]}
 `;
 
+const withNewStoredVersion = (definition) =>
+  definition.replace(
+    /^.*name: v1.*\n/m,
+    (v1) => v1.replace('storage: true', 'storage: false') + v1.replace('v1', 'v2'),
+  );
+
 /** Two versions of a chart with hooks, Jobs and CRDs. Each has objects, fields and hooks that the other lacks. */
 export const VERSIONS = {
   '1.0.0': {
     ...IN_BOTH_VERSIONS,
     'values.yaml': 'level: 1',
     'crds/gadget.yaml': crd('Gadget', 'since: one'),
+    'crds/dial.yaml': crd('Dial'),
     'templates/crds.yaml': [crd('Widget', 'since: one'), crd('Relic')].join('---\n'),
     'templates/operator.yaml': operator('env: [{name: OLD, value: "on"}]'),
     'templates/old.yaml': configMap('old', 'a: b'),
@@ -223,6 +230,7 @@ export const VERSIONS = {
     ...IN_BOTH_VERSIONS,
     'values.yaml': 'level: 2',
     'crds/gadget.yaml': crd('Gadget', 'changed: two'),
+    'crds/dial.yaml': withNewStoredVersion(crd('Dial')),
     'crds/gizmo.yaml': crd('Gizmo'),
     'templates/crds.yaml': [crd('Widget', 'changed: two'), crd('Novelty')].join('---\n'),
     'templates/operator.yaml': operator('args: [--new]'),

@@ -83,8 +83,10 @@ describe.skipIf(!HELM[4]).each(MAJORS)('as under Helm %i, a chart', (major) => {
     const crds = ({ objects }) => Object.values<any>(objects).filter(({ kind }) => kind === 'CustomResourceDefinition');
     const gadget = (step) => crds(step).find(({ spec }) => spec.names.kind === 'Gadget').metadata.annotations;
     expect([gadget(upgrade), gadget(rollback)]).toEqual([{ changed: 'two' }, { since: 'one' }]);
+    const dial = crds(rollback).find(({ spec }) => spec.names.kind === 'Dial');
+    expect(dial.spec.versions.map(({ name }) => name)).toEqual(['v1', 'v2']);
     const kindsLeft = crds(uninstall).map(({ spec }) => spec.names.kind);
-    expect(new Set(kindsLeft)).toEqual(new Set(['Gadget', 'Gizmo', 'Novelty', 'Relic', 'Widget']));
+    expect(new Set(kindsLeft)).toEqual(new Set(['Dial', 'Gadget', 'Gizmo', 'Novelty', 'Relic', 'Widget']));
   });
 });
 
