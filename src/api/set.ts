@@ -8,6 +8,7 @@ import * as field from './fields.js';
 import { customCheck } from './health-checks.js';
 import { lifecycle } from './lifecycle.js';
 import { keyOf, type KubeObject, type NamespacedName } from './object.js';
+import { reporter } from './reporter.js';
 import { repositoryPath, sourceRef, substitute } from './repository.js';
 import { rolloutSpec, rolloutStatus } from './rollout.js';
 
@@ -321,6 +322,7 @@ export const setStatus = z
     rollout: rolloutStatus.optional(),
     approvals: pendingApprovals.optional(),
     deletions: deletionsStatus.optional(),
+    reportedBy: reporter.optional(),
     conditions: field.conditions(
       'Ready, ResourcesApplied and Paused. Also Protected with lifecycle holds, DirectoriesCurrent with a Directory, and ChartsCurrent while a version in use is withdrawn.',
     ),

@@ -21,7 +21,7 @@ import {
 import type { ReadMark } from '../api/source-marks.js';
 import { canonicalJson, digestOf, sameJson, sha256, valueAt } from '../lib/json.js';
 import { firstFew } from '../lib/text.js';
-import { contentsOf, type AddonVersion, type Source, type SourceFile } from '../manifests/job.js';
+import type { AddonVersion, Source, SourceFile } from '../manifests/job.js';
 import type { Track } from '../runtime/dependencies.js';
 import { reachableVersions } from '../sources/catalog/versions.js';
 import { readValuesLayer, type ValuesLayer } from '../sources/data/data-objects.js';
@@ -36,8 +36,13 @@ export interface Revision {
   sources: (Source | (Problem & { entry: EntryId }))[];
   /** For each item of `valuesFrom`, its layer if it is read `from: Set`. Any other item is read for each cluster. */
   layers: (ValuesLayer | Problem | undefined)[];
-  /** Charts as they were downloaded, by `chartKey`: those that are stored for the set, and in a stored revision all. */
+  /** Charts as they were downloaded, by `chartKey`: those of HelmChart entries, and in a stored revision all. */
   archives?: ReadonlyMap<string, Buffer>;
+  /**
+   * The add-ons' charts that are stored for the set, by `chartKey`. They only stand in for a download. So a cluster that has
+   * the version does not change if its maker has published it again.
+   */
+  addonArchives?: ReadonlyMap<string, Buffer>;
   /** A mark for each entry that is read from a copy of a repository. A stored revision has none. */
   marks?: ReadMark[];
   /** What `id` would be with no salt. This digest must not be shown. A stored revision has none. */
@@ -53,8 +58,8 @@ export interface AddonRoles {
 /** One entry as it was read. All but `source` is for the revision as a whole. */
 interface ReadEntry {
   source: Revision['sources'][number];
-  /** The archives of the entry's charts, each with its `chartKey`. */
-  archives: [string, Buffer][];
+  /** The archive of the entry's chart, with its `chartKey`. */
+  archive?: [string, Buffer];
   copy?: Omit<ReadMark, 'entry' | 'content'>;
   secretUid?: string;
 }
@@ -98,10 +103,11 @@ export class RevisionReader {
     const secretUids = [...entries, ...values].map(({ secretUid }) => secretUid);
     const id = revisionId(digest, secretUids, set.status?.revision);
     const marks = markCopies(entries, unchanged?.marks ?? []);
-    const archives = new Map(entries.flatMap((entry) => entry.archives));
-    const hasSameArchives = sameJson([...(unchanged?.archives?.keys() ?? [])], [...archives.keys()]);
+    const addonArchives = await this.readAddonArchives(content.sources, set, track);
+    const hasSameArchives = sameJson([...(unchanged?.addonArchives?.keys() ?? [])], [...addonArchives.keys()]);
     if (unchanged?.id === id && sameJson(unchanged.marks, marks) && hasSameArchives) return unchanged;
-    const revision = { id, digest, ...content, archives, marks };
+    const archives = new Map(entries.map(({ archive }) => archive).filter((archive) => archive !== undefined));
+    const revision = { id, digest, ...content, archives, addonArchives, marks };
     this.recent.set(keyOf(metadata), revision);
     return revision;
   }
@@ -141,8 +147,10 @@ export class RevisionReader {
       if (isProblem(source)) return source;
       if (!('versions' in source)) continue;
       for (const { chart } of reachableVersions(source.versions)) {
-        if (!chart || archives.has(chartKey(chart.ref))) continue;
-        const archive = await this.readers.charts.get(chart.ref, { set, place: describeEntry(source.entry), track });
+        if (!chart) continue;
+        const downloaded = revision.addonArchives?.get(chartKey(chart.ref));
+        const user = { set, place: describeEntry(source.entry), track };
+        const archive = downloaded ? { downloaded } : await this.readers.charts.get(chart.ref, user);
         if (isProblem(archive)) return archive;
         archives.set(chartKey(chart.ref), archive.downloaded);
       }
@@ -153,22 +161,28 @@ export class RevisionReader {
   private async readEntry(resource: ResourceRef, set: ResourceSet, track: Track): Promise<ReadEntry> {
     const entry = { kind: resource.kind, name: resource.name };
     const fetched = await SOURCE_KINDS[resource.kind].fetch(resource, set, this.readers, track);
-    if (isProblem(fetched)) return { source: { entry, origin: { entry }, ...fetched }, archives: [] };
+    if (isProblem(fetched)) return { source: { entry, origin: { entry }, ...fetched } };
     const { archive, copy, secretUid, ...artifact } = fetched;
-    const read = { source: { entry, ...artifact }, copy, secretUid };
-    if ('versions' in artifact) return { ...read, archives: await this.readAddonArchives(read.source, set, track) };
-    return { ...read, archives: archive && artifact.chart ? [[chartKey(artifact.chart.ref), archive]] : [] };
+    const chart = 'files' in artifact ? artifact.chart : undefined;
+    return {
+      source: { entry, ...artifact },
+      archive: archive && chart && [chartKey(chart.ref), archive],
+      copy,
+      secretUid,
+    };
   }
 
-  /** The add-on's charts that are stored for the set. Any other is downloaded when a cluster needs it. */
-  private async readAddonArchives(source: Source, set: ResourceSet, track: Track): Promise<[string, Buffer][]> {
-    const wanted = new Set(contentsOf(source).flatMap(({ chart }) => (chart ? [chartKey(chart.ref)] : [])));
-    if (wanted.size === 0) return [];
+  private async readAddonArchives(
+    sources: Revision['sources'],
+    set: ResourceSet,
+    track: Track,
+  ): Promise<Map<string, Buffer>> {
+    const addons = sources.filter((source) => 'versions' in source && source.versions.some(({ chart }) => chart));
+    if (addons.length === 0) return new Map();
     const stored = await this.readers.storedCharts.read(set, track);
-    if (isProblem(stored)) return [];
-    return stored
-      .filter(({ entry, asked }) => entry === describeEntry(source.entry) && wanted.has(asked))
-      .map(({ asked, downloaded }) => [asked, downloaded]);
+    const names = new Set(addons.map(({ entry }) => describeEntry(entry)));
+    const ofAddons = isProblem(stored) ? [] : stored.filter(({ entry }) => names.has(entry));
+    return new Map(ofAddons.map(({ asked, downloaded }) => [asked, downloaded]));
   }
 
   private async readSharedLayer(source: ValuesSource, namespace: string, track: Track): Promise<ReadLayer> {

@@ -70,7 +70,12 @@ export interface ChartRendererParts extends NewRenderParts {
 
 /** A target, and the revision of the set that is rendered for it. */
 interface ChartJob extends ChartTarget, Pick<SetView, 'renderOthers'> {
-  revision: { id: string; spec: SetSpec; archives?: ReadonlyMap<string, Buffer> };
+  revision: {
+    id: string;
+    spec: SetSpec;
+    archives?: ReadonlyMap<string, Buffer>;
+    addonArchives?: ReadonlyMap<string, Buffer>;
+  };
 }
 
 /** What a read of a stored render gave. Only a render that could be read has a size, and is cached. */
@@ -239,7 +244,7 @@ export class ChartRenderer {
   private loadChart({ ref, place }: ChartRequest, job: ChartJob): Promise<Chart | Problem> {
     const { charts } = this.parts;
     const { set, revision, track, priority } = job;
-    const archive = revision.archives?.get(chartKey(ref));
+    const archive = revision.archives?.get(chartKey(ref)) ?? revision.addonArchives?.get(chartKey(ref));
     return archive ? charts.restore(place, archive) : charts.get(ref, { set: set.metadata, place, track, priority });
   }
 

@@ -2,10 +2,12 @@
 import { expect } from 'vitest';
 import { parse } from 'yaml';
 import { standInCrd } from '../../../src/sandbox/seed.js';
-import { NEEDED, NETWORKS, snippetsOf } from '../../support/addons.js';
+import { CATALOG, controlledBy, NEEDED, NETWORKS, renderAddon, snippetsOf } from '../../support/addons.js';
 import { commandIn, folderOf } from '../../support/command.js';
 import { test as base } from '../../support/fixtures.js';
+import { archiveOf } from '../../support/makers.js';
 import { HELM } from '../../support/programs.js';
+import { mustRun } from '../../support/run.js';
 import { condition, configMap, manifests } from '../../support/scenario.js';
 import { startAudited } from '../../support/servers.js';
 import { CONTROLLER_MANAGER, livingServer, nodeOf } from '../../support/workloads.js';
@@ -170,9 +172,11 @@ test.skipIf(!HELM[4])(
     const s = await own({ flags });
     s.sharesRoles = true;
     await s.set({ resources: [{ kind: 'Addon', name: 'cilium', version: '1.20.0' }], deletionPolicy: 'Delete' });
-    await expect
-      .poll(async () => (await s.management.list('Secret', s.namespace)).map(({ metadata }) => metadata.name).join())
-      .toContain('outfitter-charts-');
+    const storedCharts = async () =>
+      (await s.management.list('Secret', s.namespace))
+        .map(({ metadata }) => metadata.name)
+        .find((name) => name.startsWith('outfitter-charts-'));
+    await expect.poll(storedCharts).toBeDefined();
 
     await s.restart('SIGKILL', () => {
       remotes.down = true;
@@ -182,6 +186,37 @@ test.skipIf(!HELM[4])(
     await s.until('Applied');
     expect((await s.a.get('ConfigMap', 'from-chart', 'default')).data).toEqual({ name: 'cilium' });
     expect(remotes.requests).toEqual([]);
+
+    // The maker publishes the version again, and the stored archive is lost.
+    await remotes.publish(
+      { ...standIn, 'templates/b.yaml': manifests(configMap('more')) },
+      { name: 'cilium', version: '1.20.0' },
+    );
+    const writes = s.a.writes(s.name('set'));
+    await s.restart('SIGKILL', async () => {
+      remotes.down = false;
+      await s.management.delete('Secret', await storedCharts(), s.namespace);
+    });
+    await expect.poll(storedCharts).toBeDefined();
+    await s.idle();
+    expect(s.a.writes(s.name('set'))).toEqual(writes);
     await s.remove();
   },
 );
+
+test.skipIf(!HELM[4]).for([
+  ['cilium', 'TalosControlPlane', '/sys/fs/cgroup', '- SYS_MODULE'],
+  ['cilium', 'AWSManagedControlPlane', 'cluster-pool-ipv4-cidr: "10.1.0.0/16"', 'ipam: "kubernetes"'],
+  ['cilium', 'AzureManagedControlPlane', 'ipam: "cluster-pool"', 'ipam: "kubernetes"'],
+  ['aws-ebs-csi-driver', 'K0smotronControlPlane', '/var/lib/k0s/kubelet/plugins', '/var/lib/kubelet'],
+  ['azuredisk-csi-driver', 'K0smotronControlPlane', '/var/lib/k0s/kubelet/plugins', '/var/lib/kubelet'],
+  ['openstack-cinder-csi', 'K0smotronControlPlane', '/var/lib/k0s/kubelet/plugins', '/var/lib/kubelet'],
+])("the maker's chart for %s, under a %s, has %s and not %s", async ([name, kind, wanted, unwanted], { skip }) => {
+  const archive = archiveOf(CATALOG.get(name!)!.at(-1), skip);
+  const folder = folderOf({
+    'values.json': JSON.stringify(renderAddon(name, { spec: controlledBy(kind) }).chartValues),
+  });
+  const args = ['template', archive, '--namespace=kube-system', '--kube-version=1.34.0', '--values=values.json'];
+  const output = await mustRun(HELM[4], args, { cwd: folder, env: { HOME: folder } });
+  expect([output.includes(wanted!), output.includes(unwanted!)]).toEqual([true, false]);
+});

@@ -24,7 +24,11 @@ test('the built-in CNIs and cloud providers have their roles, which change no re
   const bare = new Map(
     [...CATALOG].map(([name, all]) => [name, all.map((addon) => ({ ...addon, provides: undefined }))]),
   );
-  const read = (catalog) => new RevisionReader({ catalogs: { read: async () => catalog } } as any).read(set, UNTRACKED);
+  const read = (catalog) =>
+    new RevisionReader({ catalogs: { read: async () => catalog }, storedCharts: { read: async () => [] } } as any).read(
+      set,
+      UNTRACKED,
+    );
   expect((await read(CATALOG)).id).toBe((await read(bare)).id);
 });
 

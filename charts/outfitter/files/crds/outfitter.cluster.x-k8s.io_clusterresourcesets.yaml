@@ -1230,6 +1230,19 @@ spec:
                       items:
                         type: string
                   description: Which deletions may go ahead. If this is lost, they wait until they are evaluated again.
+                reportedBy:
+                  type: object
+                  properties:
+                    shard:
+                      description: The controller's --shard.
+                      type: string
+                    watchFilter:
+                      description: The controller's --watch-filter.
+                      type: string
+                    lease:
+                      description: The Lease that the controller renews while it runs, as namespace/name.
+                      type: string
+                  description: The controller that keeps this status up.
                 conditions:
                   maxItems: 32
                   type: array
