@@ -207,7 +207,7 @@ function createCentralControllers(
   setsFrom: NamespacedName | undefined,
 ): { sets: WorkQueue<NamespacedName>; all: Queue[] } {
   const { client, fleet, events, dependencies, log } = context;
-  const sets = new ObjectClient(client, SET_KIND, fleet.sets, events);
+  const sets = new ObjectClient(client, SET_KIND, fleet.sets, events, context.reporter);
   const guards = new DeletionGuards(context, new ObjectClient(client, APPROVAL_KIND, approvals, events));
   const reconciler = new SetReconciler({ ...context, sets, dependsOn, rollouts: new Rollouts(context), guards });
   const reconcile = reconciler.reconcile.bind(reconciler);

@@ -7,7 +7,7 @@ import { isInShard, passesWatchFilter } from './shard-filter.js';
 /** The Leases, as `namespace/name`, that no controller holds. */
 export type LapsedLeases = ReadonlySet<string>;
 
-type Reporting = KubeObject & { status?: { observedGeneration?: number; reportedBy?: Reporter } };
+type Reporting = KubeObject & { status?: { reportedBy?: Reporter } };
 
 /** The Leases of the controllers that have written these objects' statuses. */
 export function leasesBehind(objects: readonly Reporting[]): string[] {
