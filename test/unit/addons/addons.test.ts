@@ -9,6 +9,7 @@ import { CATALOG, controlledBy, NETWORKS, pageOf, renderAddon, snippetsOf } from
 import { decoded, fileIn, flagsOf, ofKind, rightsOf, tolerates, workloadsOf } from '../../support/manifests.js';
 import { CORPUS, ROOT } from '../../support/paths.js';
 
+// Before you correct a version, add it as it was released to src/revisions/released-addons.json, or a rollout would start.
 test('a released version is never removed, and changes in released-addons.json only to correct a fault', () => {
   const digests = [...CATALOG].flatMap(([name, versions]) =>
     versions.map(({ version, kubernetes, values, files, chart }) => [

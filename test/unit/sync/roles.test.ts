@@ -20,7 +20,9 @@ test('the built-in CNIs and cloud providers have their roles, which change no re
     [...CATALOG].filter(([, [first]]) => first!.provides?.includes(role)).map(([name]) => name);
   expect(withRole('cni')).toEqual(['calico', 'cilium', 'flannel', 'kindnet']);
   expect(withRole('cloud-provider')).toEqual([...CATALOG.keys()].filter((name) => name.startsWith('cloud-provider-')));
-  const set = resourceSet({ resources: [...CATALOG.keys()].map((name) => ({ kind: 'Addon', name, version: '*' })) });
+  // A built-in add-on counts as it was released, so these come from a catalog.
+  const resources = [...CATALOG.keys()].map((name) => ({ kind: 'Addon', name, version: '*', catalog: 'copy' }));
+  const set = resourceSet({ resources });
   const bare = new Map(
     [...CATALOG].map(([name, all]) => [name, all.map((addon) => ({ ...addon, provides: undefined }))]),
   );
