@@ -86,7 +86,8 @@ test.for([
   ['[1].all(i, v, true)', 'there is no function all that takes these arguments'],
   ['has(status)', 'has() takes a field of something'],
   ['size(1, ?a)', 'a ? is out of place'],
-  ['('.repeat(2040) + '1' + ')'.repeat(2040), 'it is nested too deeply'],
+  // Once other tests have warmed the parser up, its frames are smaller and a few thousand levels fit on the stack.
+  ['('.repeat(50_000) + '1' + ')'.repeat(50_000), 'it is nested too deeply'],
 ])('mistake %# does not compile', ([current, cause]: any) => {
   const [fault] = evaluator.faultsOf([{ apiVersion: 'v1', current }]);
   expect(fault?.message).toContain(`healthChecks[0].current does not compile: ${cause}`);
