@@ -231,7 +231,11 @@ test('format 1 of a position and of a revision opens whole, under names that nev
 test("a revision's id never changes, since that would start a rollout at an upgrade of Outfitter", async () => {
   const source: any = { get: () => Promise.resolve({ data: { a: 'b' } }) };
   const objects = new DataObjects({ ConfigMap: source, Secret: source });
-  const reader = new RevisionReader({ objects, catalogs: { read: () => Promise.resolve(CATALOG) } } as any);
+  const reader = new RevisionReader({
+    objects,
+    storedCharts: { read: async () => [] },
+    catalogs: { read: () => Promise.resolve(CATALOG) },
+  } as any);
   const spec = {
     strategy: 'Reconcile',
     values: { a: 1 },
