@@ -96,6 +96,7 @@ export class HelmUser {
 const TAKEN_AS_HEALTHY = [
   { apiVersion: 'apps/v1' },
   { apiVersion: 'apiregistration.k8s.io/v1' },
+  { apiVersion: 'operator.tigera.io/v1' },
   { apiVersion: 'v1', kind: 'PersistentVolumeClaim' },
 ].map((kinds) => ({ ...kinds, current: 'true' }));
 
