@@ -168,7 +168,10 @@ const release = z.object({
   render: render.optional(),
   /** The last render that was applied in full. Present only until `render` has been applied in full too. */
   previous: render.optional(),
-  /** Counts the release's renders, so that an old copy of the inventory can be distinguished from a newer render. */
+  /**
+   * Counts the release's renders, so that an old copy of the inventory can be distinguished from a newer render. The
+   * next `.Release.Revision` is above it, so an upgrade after a rollback reuses none.
+   */
   serial: z.int().optional(),
   /** The release has hooks or generated values, so installing it a second time would do harm. */
   stateful: z.literal(true).optional(),
