@@ -31,7 +31,7 @@ import { digestDriftInputs, fingerprintFields } from '../drift/check.js';
 import { pathsToPreserve, withLiveValues } from './ignored-fields.js';
 import { deleteForRecreate, type ImmutableChange } from './recreate.js';
 import type { Writer, WriteResult } from './staged-writes.js';
-import { claimDefaults } from './stale-defaults.js';
+import { claimClashingFields } from './stale-defaults.js';
 import { OwnerUnknown, Takeover } from './takeover.js';
 
 /** How long a write waits for the kind of a new CRD to be served, and how it polls meanwhile. */
@@ -78,7 +78,8 @@ export class ObjectWriter implements Writer {
 
   constructor(
     private readonly context: ApplyContext,
-    private readonly strategy: Strategy,
+    /** `Repair` writes as Reconcile does, and also removes what an edit has put in place of the set's fields. */
+    private readonly strategy: Strategy | 'Repair',
   ) {
     this.recorded = byObjectKey(context.store.inventory?.objects ?? []);
     this.takeover = new Takeover(context);
@@ -199,7 +200,7 @@ export class ObjectWriter implements Writer {
   }
 
   /**
-   * Applies the object. If defaults that the API server once filled in clash with it, claims those and applies again.
+   * Applies the object. If fields that it may remove clash with it, claims those and applies again.
    */
   private async applyDroppingDefaults(path: string, object: PlacedObject, dryRun?: 'All'): Promise<KubeObject> {
     const { connection, policy } = this.context;
@@ -210,7 +211,9 @@ export class ObjectWriter implements Writer {
       return await send();
     } catch (error) {
       if (!hasCode(error, 422)) throw error;
-      const hasClaimed = await retryOnConflict(() => claimDefaults(this.context, path, error));
+      const hasClaimed = await retryOnConflict(() =>
+        claimClashingFields(this.context, path, error, this.strategy === 'Repair'),
+      );
       if (!hasClaimed) throw error;
       return send();
     }

@@ -6,26 +6,29 @@ import { appliedEntries, unionOfFields } from '../../kube/managed-fields.js';
 import { isJsonObject, parseJson, valueAt, type Json, type JsonObject } from '../../lib/json.js';
 import type { ApplyContext } from '../../workload/context.js';
 import { exclusiveFields } from '../../workload/refusals.js';
+import { withReplacementsClaimed } from './replaced-fields.js';
 
 /**
- * Gives the set the defaults that a refusal is about, so that its next apply removes them. Resolves to whether there
- * were any.
+ * Gives the set the defaults that a refusal is about, so that its next apply removes them. A repair also gets what an
+ * edit has put in place of the set's fields. Resolves to whether there were any.
  */
-export async function claimDefaults(
+export async function claimClashingFields(
   { connection, policy }: ApplyContext,
   path: string,
-  error: ApiError,
+  { causes }: ApiError,
+  isRepair: boolean,
 ): Promise<boolean> {
-  if (exclusiveFields(error.causes).length === 0) return false;
+  if (exclusiveFields(causes).length === 0 && !isRepair) return false;
   const live = await connection.client.get<KubeObject>(path);
   if (!live) return false;
-  const managedFields = withDefaultsClaimed(live, policy.manager, error.causes);
+  const replacements = isRepair ? withReplacementsClaimed(live, policy.manager, causes) : undefined;
+  const managedFields = replacements ?? withDefaultsClaimed(live, policy.manager, causes);
   if (!managedFields) return false;
   await connection.client.patchIfUnchanged(path, live, { metadata: { managedFields } }, { metadata: 'object' });
   return true;
 }
 
-/** The object's `managedFields` after `claimDefaults`. Returns undefined if that would change nothing. */
+/** The object's `managedFields` with the clashing defaults given to `manager`. Returns undefined if that would change nothing. */
 export function withDefaultsClaimed(
   live: KubeObject,
   manager: string,

@@ -161,7 +161,7 @@ function forgetReplacedUids(store: InventoryStore, due: DriftedObject[]): Promis
 /** Writes the objects' stored content, and stores the results in the inventory. */
 async function writeRepairs(context: ApplyContext, due: DriftedObject[]): Promise<StagedWrites> {
   const contents = due.map(({ lastApplied }) => lastApplied).filter((content) => content !== undefined);
-  const writes = new StagedWrites(new ObjectWriter(context, 'Reconcile'));
+  const writes = new StagedWrites(new ObjectWriter(context, 'Repair'));
   await writes.restore(contents);
   await context.store.update((object) => {
     const applied = writes.applied.get(objectKey(object));

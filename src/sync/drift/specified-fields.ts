@@ -1,5 +1,4 @@
 // Limits a comparison to the fields that a set specifies, so that what admission or a platform adds is no drift.
-import { isOutfitterManager } from '../../api/names.js';
 import { groupKindOf, type KubeObject } from '../../api/object.js';
 import { appliedEntries, displacedManagers } from '../../kube/managed-fields.js';
 import {
@@ -13,17 +12,23 @@ import {
   type JsonObject,
 } from '../../lib/json.js';
 
-const WEBHOOK_SELECTORS = /^\/webhooks\/\d+\/(namespace|object)Selector/;
+/** A value that has one owner as a whole, and the field manager of a platform that adds to it. */
+interface Extension {
+  value: RegExp;
+  manager: RegExp;
+}
+
+/** AKS keeps webhooks away from its own namespaces. */
+const AKS_SELECTORS = { value: /^\/webhooks\/\d+\/(namespace|object)Selector/, manager: /^admissions?enforcer/ };
 
 /**
- * Values that have one owner as a whole, and that platforms are known to extend: AKS keeps webhooks away from its own
- * namespaces, and OpenShift gives each ServiceAccount a pull secret. An addition to any other such value, as to a
- * container's arguments or a role's rules, changes what the set has specified.
+ * By `group/Kind`. Any other addition to such a value changes what the set has specified: a further term can switch a
+ * webhook off, as a further argument or rule can open a container or a role.
  */
-const EXTENDED_BY_PLATFORMS: Record<string, RegExp> = {
-  'admissionregistration.k8s.io/MutatingWebhookConfiguration': WEBHOOK_SELECTORS,
-  'admissionregistration.k8s.io/ValidatingWebhookConfiguration': WEBHOOK_SELECTORS,
-  '/ServiceAccount': /^\/imagePullSecrets/,
+const EXTENDED_BY_PLATFORMS: Record<string, Extension> = {
+  'admissionregistration.k8s.io/MutatingWebhookConfiguration': AKS_SELECTORS,
+  'admissionregistration.k8s.io/ValidatingWebhookConfiguration': AKS_SELECTORS,
+  '/ServiceAccount': { value: /^\/imagePullSecrets/, manager: /^openshift/ },
 };
 
 /**
@@ -38,22 +43,17 @@ export function differingOwnFields(live: KubeObject, repaired: KubeObject, manag
   const wanted = extract(repaired as unknown as Json, specified, stillOwned);
   const pointers = differences(actual, wanted);
 
-  const extensible = EXTENDED_BY_PLATFORMS[groupKindOf(repaired)];
+  const extension = EXTENDED_BY_PLATFORMS[groupKindOf(repaired)];
   const editors = displacedManagers(live.metadata, repaired.metadata, manager);
-  if (!extensible || !editors.some(isPlatform)) return pointers;
+  if (!extension || !editors.some((editor) => extension.manager.test(editor))) return pointers;
   return pointers.filter((pointer) => {
-    const [whole] = extensible.exec(pointer) ?? [];
+    const [whole] = extension.value.exec(pointer) ?? [];
     return whole === undefined || !includesAll(ownValueAt(actual, whole), ownValueAt(wanted, whole));
   });
 }
 
 function fieldsOf({ metadata }: KubeObject, manager: string): JsonObject | undefined {
   return appliedEntries(metadata).find((entry) => entry.manager === manager)?.fieldsV1;
-}
-
-/** What a person or another installer adds is drift. */
-function isPlatform(manager: string): boolean {
-  return !isOutfitterManager(manager) && !/^(kubectl|helm)\b/.test(manager);
 }
 
 /**

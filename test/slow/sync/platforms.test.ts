@@ -1,4 +1,4 @@
-// What admission or a platform adds to a set's objects is no drift.
+// What admission or a platform adds to a set's objects is no drift, and what replaces the set's own fields is.
 import { expect } from 'vitest';
 import { test } from '../../support/fixtures.js';
 import { startMutatingWebhook } from '../../support/mutating-webhook.js';
@@ -47,8 +47,8 @@ test.for([
 });
 
 test.for([
-  ['a person adds', 'kubectl-edit', [OWN_TERM, AKS_TERM]],
-  ["a controller puts in place of the set's", 'admissionsenforcer', [AKS_TERM]],
+  ['anyone else adds', 'k9s', [OWN_TERM, AKS_TERM]],
+  ["AKS puts in place of the set's", 'admissionsenforcer', [AKS_TERM]],
 ])('a term that %s is drift', async ([, manager, changed]: any, { s }) => {
   await s.installed([webhookConfiguration(s.id, { matchExpressions: [OWN_TERM] })]);
   await setTerms(s, manager, changed);
@@ -96,3 +96,60 @@ test.for([
   expect((await s.live('DaemonSet', 'agent')).spec.template.spec).toMatchObject({ containers: [{ args: ['--safe'] }] });
   expect((await s.live('DaemonSet', 'agent')).spec.template.spec.nodeSelector).toEqual({ 'kubernetes.io/os': 'linux' });
 });
+
+const service = (port) => ({ apiVersion: 'v1', kind: 'Service', metadata: { name: 'agent' }, spec: { ports: [port] } });
+
+function detailedAgent() {
+  const agent: any = daemonSet('agent');
+  agent.spec.template.spec.volumes = [{ name: 'data', configMap: { name: 'settings' } }];
+  Object.assign(agent.spec.template.spec.containers[0], {
+    ports: [{ name: 'http', containerPort: 80 }],
+    env: [{ name: 'MODE', value: 'safe' }],
+    livenessProbe: { httpGet: { port: 80 } },
+  });
+  return agent;
+}
+
+const POD = '/spec/template/spec';
+const CONTAINER = `${POD}/containers/0`;
+
+test.for([
+  ["a Service's port", service({ port: 80 }), '/spec/ports/0/port', 81],
+  ["a Service's named port", service({ name: 'http', port: 80 }), '/spec/ports/0/port', 81],
+  ["a container's named port", detailedAgent(), `${CONTAINER}/ports/0/containerPort`, 81],
+  ["a probe's type", detailedAgent(), `${CONTAINER}/livenessProbe`, { exec: { command: ['true'] } }],
+  [
+    "a variable's source",
+    detailedAgent(),
+    `${CONTAINER}/env/0`,
+    { name: 'MODE', valueFrom: { fieldRef: { fieldPath: 'metadata.name' } } },
+  ],
+  ["a volume's source", detailedAgent(), `${POD}/volumes/0`, { name: 'data', emptyDir: {} }],
+])(
+  'an edit that replaces %s is undone, and what others have added stays',
+  async ([, object, path, value]: any, { s }) => {
+    const edit = (...patch) =>
+      s.a.kubectl(['-n', s.id, 'patch', object.kind, 'agent', '--type=json', `--patch=${JSON.stringify(patch)}`]);
+    const spec = async () => (await s.live(object.kind, 'agent')).spec;
+    await s.installed([object]);
+    const sidecar = {
+      name: 'sidecar',
+      image: 'sidecar',
+      ports: [{ containerPort: 9 }],
+      env: [{ name: 'A', value: 'b' }],
+    };
+    const additions = {
+      Service: [{ op: 'add', path: '/spec/publishNotReadyAddresses', value: true }],
+      DaemonSet: [
+        { op: 'add', path: `${POD}/containers/-`, value: sidecar },
+        { op: 'add', path: `${CONTAINER}/env/-`, value: { name: 'THEIRS', value: 'stays' } },
+      ],
+    };
+    await edit(...additions[object.kind]);
+    const before = await spec();
+    expect(await edit({ op: 'replace', path, value })).toMatchObject({ code: 0 });
+    await s.event('DriftRepaired');
+    expect(await spec()).toEqual(before);
+    await s.until('Applied');
+  },
+);
