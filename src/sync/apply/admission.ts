@@ -1,12 +1,14 @@
 // Admission looks at more than the object. So a dry run can be denied for want of something else in the same update, such
 // as a RoleBinding that a webhook asks for. This works out what that may be, and in which order to try it. No step has a
 // workload, or a change to what running Pods read, so an update that is denied for good leaves the add-on running.
-import { groupOf, isConfig } from '../../api/object.js';
+import type { LabelSelector } from '../../api/fields.js';
+import { groupOf, isConfig, type KubeObject } from '../../api/object.js';
+import { admits } from '../../api/selector.js';
 import type { DesiredState } from '../../inventory/delta.js';
 import { objectKey, type PlacedObject, type Refusal } from '../../inventory/objects.js';
 import { isCustomResource, isWebhookOrPolicy, runsPods } from '../../inventory/stages.js';
 import { ApiError } from '../../kube/errors.js';
-import { canonicalJson, stringAt, valueAt } from '../../lib/json.js';
+import { canonicalJson, parseJson, stringAt, valueAt, type Json } from '../../lib/json.js';
 import { readLive, type ApplyContext } from '../../workload/context.js';
 import { catchRefusal, type ApplyError } from '../../workload/refusals.js';
 
@@ -19,6 +21,8 @@ export interface Unwritten {
 /** What a ValidatingAdmissionPolicy reads beside the object. */
 export interface PolicyInputs {
   paramKind?: string;
+  /** Which objects of that kind the policy's binding names. */
+  paramRef?: { name?: string; selector?: LabelSelector };
   asksAuthorizer: boolean;
 }
 
@@ -35,7 +39,7 @@ export async function findAdmissionSteps(
   const written = context.store.inventory?.objects.filter(({ hash }) => hash !== undefined) ?? [];
   const writtenKeys = new Set(written.map(objectKey));
   const isNew = (other: PlacedObject): boolean => !writtenKeys.has(objectKey(other));
-  const policy = refusal.of === 'policy' ? await readPolicyInputs(context, refusal.policy) : undefined;
+  const policy = refusal.of === 'policy' ? await readPolicyInputs(context, refusal) : undefined;
   return planAdmissionSteps(object, refusal, { objects, isNew }, policy);
 }
 
@@ -61,7 +65,7 @@ function mayAdmit(object: PlacedObject, refusal: Refusal, policy: PolicyInputs |
       return !isWebhookOrPolicy(object) || hasWebhook(object, refusal.webhook);
     case 'policy':
       if (isWebhookOrPolicy(object)) return [refusal.policy, refusal.binding].includes(object.name);
-      return object.kind === policy?.paramKind || (isRbac(object) && Boolean(policy?.asksAuthorizer));
+      return isParameter(object, policy) || (isRbac(object) && Boolean(policy?.asksAuthorizer));
     case 'plugin':
       return READ_BY_PLUGINS.includes(object.kind) && !isCustomResource(object);
     case 'allocation':
@@ -108,10 +112,28 @@ function isRbac({ apiVersion }: PlacedObject): boolean {
   return groupOf(apiVersion) === 'rbac.authorization.k8s.io';
 }
 
-async function readPolicyInputs({ connection }: ApplyContext, name: string): Promise<PolicyInputs | undefined> {
-  const id = { apiVersion: 'admissionregistration.k8s.io/v1', kind: 'ValidatingAdmissionPolicy', name };
-  const policy = await readLive(connection, id).catch(catchRefusal);
-  if (!policy || policy instanceof ApiError) return undefined;
-  const spec = valueAt(policy, 'spec') ?? {};
-  return { paramKind: stringAt(spec, 'paramKind', 'kind'), asksAuthorizer: canonicalJson(spec).includes('authorizer') };
+function isParameter({ kind, name, body }: PlacedObject, policy: PolicyInputs | undefined): boolean {
+  if (kind !== policy?.paramKind) return false;
+  const { name: wanted, selector } = policy.paramRef ?? {};
+  if (wanted) return name === wanted;
+  return !selector || admits(selector, (parseJson(body) as KubeObject).metadata.labels);
+}
+
+async function readPolicyInputs(
+  { connection }: ApplyContext,
+  names: Extract<Refusal, { of: 'policy' }>,
+): Promise<PolicyInputs | undefined> {
+  const readSpec = async (kind: string, name: string | undefined): Promise<Json | undefined> => {
+    const apiVersion = 'admissionregistration.k8s.io/v1';
+    const live = name && (await readLive(connection, { apiVersion, kind, name }).catch(catchRefusal));
+    return live instanceof ApiError ? undefined : valueAt(live, 'spec');
+  };
+  const policy = await readSpec('ValidatingAdmissionPolicy', names.policy);
+  if (!policy) return undefined;
+  const binding = await readSpec('ValidatingAdmissionPolicyBinding', names.binding);
+  return {
+    paramKind: stringAt(policy, 'paramKind', 'kind'),
+    paramRef: valueAt(binding, 'paramRef') as PolicyInputs['paramRef'],
+    asksAuthorizer: canonicalJson(policy).includes('authorizer'),
+  };
 }

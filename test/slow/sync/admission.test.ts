@@ -95,6 +95,15 @@ test('an update changes the parameter that a policy reads, and then the workload
   await expect.poll(() => image(s)).toBe('agent:2');
 });
 
+test("a ConfigMap that is not the policy's parameter is not written for a workload that it denies", async ({ s }) => {
+  const allowed = configMap('allowed', { image: 'agent:1' });
+  const written = await start(s, [...running('1'), allowed]);
+  await guardImages(s, `${IMAGE} == params.data.image`, { apiVersion: 'v1', kind: 'ConfigMap' });
+  await s.source([...running('2'), allowed]);
+  await s.until('ApplyFailed', { message: 'denied request' });
+  expect(written()).toEqual([]);
+});
+
 test('nothing is written if a policy that reads only the object denies it', async ({ s }) => {
   const written = await start(s, running('1'));
   await guardImages(s, `${IMAGE} == 'agent:1'`);
