@@ -129,7 +129,10 @@ function chooseUndoTarget(state: RolloutState, to: string | undefined): string {
   }
   const target = to === undefined ? findPreviousGood(state) : findRevision(state, to);
   if (!target && to) throw new Error(`revision ${to} is not in its history`);
-  if (!target) throw new Error('it has no earlier good revision. Give --to-revision');
+  if (!target)
+    throw new Error(
+      'it has no earlier good revision. Correct the set, or give --to-revision if `rollout history` lists another',
+    );
   if (target === state.target) throw new Error(`it is at revision ${target} already`);
   return target;
 }

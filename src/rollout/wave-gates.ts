@@ -27,13 +27,19 @@ export function findWait(snapshot: RolloutSnapshot, wave: Wave): WaveWait | unde
   const hasGate = wave.isManual || wave.windows.length > 0;
   if (!hasGate || !isGated(state)) return undefined;
   const needsApproval = wave.isManual && !isApproved(state, wave) && notUpdated(snapshot, wave).length > 0;
-  const closed = inPhase(snapshot, wave.members, 'Waiting').length > 0 ? closedAt(wave.windows, now) : undefined;
+  const closed =
+    inPhase(snapshot, notUpdated(snapshot, wave), 'Waiting').length > 0 ? closedAt(wave.windows, now) : undefined;
   return needsApproval || closed ? { wave, needsApproval, closed } : undefined;
 }
 
 /** The wave's clusters that lack the revision. A skipped cluster counts: it gets it on its return, even after the rollout. */
 export function notUpdated(snapshot: RolloutSnapshot, { members }: Wave): Member[] {
-  return inPhase(snapshot, members, 'Waiting', 'Skipped');
+  const { lastGood, target } = snapshot.state;
+  // Until a revision has passed the waves, a cluster on which it replaces nothing gets it without a turn.
+  const lacking = members.filter(
+    ({ binding }) => lastGood !== undefined || binding?.status?.appliedRevision !== target,
+  );
+  return inPhase(snapshot, lacking, 'Waiting', 'Skipped');
 }
 
 /** The waits that delay the rollout now. A wave that has passed can wait too, if a cluster has joined it or come back. */

@@ -70,6 +70,20 @@ describe.skipIf(!HELM[4])('a Helm release', () => {
     expect([await s.data('settings'), addonWrites(s, s.b)]).toEqual([expected, []]);
   });
 
+  test('needs no approval for a wave that has got it at once, after a first attempt that changed something', async ({
+    s,
+    remotes,
+  }) => {
+    const chart = await remotes.publish(CHART);
+    for (const server of [s.a, s.b]) await helm(s, remotes, server);
+    await Promise.all([s.cluster('a', { labels: { tier: 'canary' } }), s.cluster('b')]);
+    const rollout = { waves: [canary(), { name: 'production', approval: 'Manual' }] };
+    await useChart(s, remotes, chart, {}, { ...given({ data: { kept: 'changed' } }), rollout });
+    await s.untilSet('WaitingForApproval');
+    await useChart(s, remotes, chart, {}, { ...given({}), rollout });
+    await s.untilSet('Ready');
+  });
+
   test('is taken over on all clusters at once if that changes nothing', async ({ s, remotes }) => {
     await takeOverInWaves(s, remotes, {});
     await Promise.all([s.until('Applied'), s.until('Applied', { cluster: 'b' })]);
