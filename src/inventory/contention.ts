@@ -78,7 +78,8 @@ export class ForeignWriteDetector {
   read(content: string): void {
     const digest = sha256(content);
     if (this.known.includes(digest)) return;
-    if (this.known.length > 0) this.contention = afterForeignWrite(this.contention, this.now());
+    // A controller changes an inventory before it deletes it. One that is just gone was deleted by a person or a restore.
+    if (this.known.length > 0 && content !== '') this.contention = afterForeignWrite(this.contention, this.now());
     this.known = [digest];
   }
 

@@ -42,7 +42,9 @@ export async function recoverReleases(context: ApplyContext, desired: DesiredSta
     const now = timestamp(new Date(context.cache.now()));
     recovered ??= diffInventory(store.inventory, desired).base;
     recovered = withRecovered(recovered, applied, release, now);
-    recovered = withGoodRender(recovered, desired, earlier);
+    const { lastGood } = desired.position ?? {};
+    if (earlier && lastGood && (lastGood !== desired.revision || isGoingBackTo(earlier, latest, release)))
+      recovered = withGoodRender(recovered, lastGood, earlier);
   }
   if (!recovered) return false;
   await store.save(recovered);
@@ -93,14 +95,13 @@ function withRecovered(inventory: Inventory, applied: AppliedRelease, desired: D
   };
 }
 
-/** During a rollout, the last good revision has the render before the latest, so that render is recorded too. */
-function withGoodRender(
-  inventory: Inventory,
-  { position, revision }: DesiredState,
-  earlier?: AppliedRelease,
-): Inventory {
-  const lastGood = position?.lastGood;
-  if (!earlier || lastGood === undefined || lastGood === revision) return inventory;
+/** Whether the cluster has the `latest` render, and is to get the chart and values of the `earlier` one again. */
+function isGoingBackTo(earlier: AppliedRelease, latest: AppliedRelease, { input }: DesiredRelease): boolean {
+  return earlier.render.input === input && latest.render.input !== input;
+}
+
+/** During a rollout or its rollback, the last good revision has the render before the latest, so that is recorded too. */
+function withGoodRender(inventory: Inventory, lastGood: string, earlier: AppliedRelease): Inventory {
   const { releases = [], objects = {} } = inventory.good?.revision === lastGood ? inventory.good : {};
   if (releases.some(({ entry }) => sameEntry(entry, earlier.entry))) return inventory;
   const { entry, render } = earlier;

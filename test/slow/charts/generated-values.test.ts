@@ -214,6 +214,20 @@ describe.skipIf(!HELM[4])('a value that a chart generates', () => {
     await expect.poll(async () => [await password(s), await s.data('settings')]).toEqual([inUse, { level: '1' }]);
   });
 
+  test('is the first one again if the undo finds the inventory lost', async ({ s, remotes }) => {
+    const r = await rolledOut(s, remotes, WITH_RANDOM, { level: 1 });
+    const inUse = await password(s);
+    await r.apply({ ...given({ level: 2 }), rollout: { waves: [canary('1h')] } });
+    await r.phase('Soaking');
+    await s.restart('SIGKILL', async () => {
+      await s.a.delete('Secret', s.inventoryName(), 'kube-system');
+      expect(await r.command('undo')).toMatchObject({ code: 0 });
+    });
+    await expect.poll(() => s.data('settings')).toEqual({ level: '1' });
+    await s.until('Applied');
+    expect(await password(s)).toBe(inUse);
+  });
+
   test('is the first one again after the rollback of a revision that renamed its Secret', async ({ s, remotes }) => {
     const files = {
       ...LEVEL,

@@ -1,5 +1,10 @@
 import { expect, test } from 'vitest';
-import { afterForeignWrite, deletesResumeAt, writesResumeAt } from '../../../src/inventory/contention.js';
+import {
+  afterForeignWrite,
+  deletesResumeAt,
+  ForeignWriteDetector,
+  writesResumeAt,
+} from '../../../src/inventory/contention.js';
 import { MINUTE } from '../../support/plan.js';
 
 const struck = (strikes, answered = true) => ({ strikes, since: 0, answered });
@@ -19,4 +24,16 @@ test.for([
 test.for([1, 2, 5, 40])("after %i strikes, a delete waits for the other controller's next write", (strikes) => {
   const theirs = afterForeignWrite(struck(strikes), writesResumeAt(struck(strikes)));
   expect(deletesResumeAt(struck(strikes))).toBeGreaterThan(writesResumeAt(theirs));
+});
+
+test.for([
+  ['changed', 'theirs', true],
+  ['deleted', '', false],
+] as const)('an inventory that is %s twice', ([, found, isContended]) => {
+  const detector = new ForeignWriteDetector(() => 0);
+  for (const ours of ['first', 'second']) {
+    detector.wrote(ours);
+    detector.read(found);
+  }
+  expect(detector.isContended).toBe(isContended);
 });
