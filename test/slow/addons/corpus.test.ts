@@ -51,6 +51,12 @@ async function remove(server, objects) {
   }
 }
 
+/** No Job ends here, and a Job gets its own TTL only once its outcome is stored. */
+function asWhileRunning(object) {
+  if (object.spec?.ttlSecondsAfterFinished === undefined) return object;
+  return { ...object, spec: { ...object.spec, ttlSecondsAfterFinished: 7 * 24 * 3600 } };
+}
+
 /** A second try finds the kinds that the first one defined. */
 async function kubectlApply(server, text) {
   await expect
@@ -69,7 +75,7 @@ describe.skipIf(!CORPUS)('the corpus', () => {
       for (const server of servers) await server.apply(crds.filter(({ spec }: any) => kinds.includes(spec.names.kind)));
     }
     await kubectlApply(theirs, text);
-    const expected = await Promise.all(objects.map((object) => stored(theirs, object)));
+    const expected = (await Promise.all(objects.map((object) => stored(theirs, object)))).map(asWhileRunning);
     const listed = await theirs.kubectl(['get', '-f', '-', '-o', 'name'], text);
     expect(listed.stdout.trim().split('\n')).toHaveLength(objects.length);
     await remove(theirs, objects);
