@@ -37,7 +37,7 @@ test.skipIf(!CORPUS || !CONTROLLER_MANAGER)(
     // Four cloud providers want one ClusterRole, and Calico comes in two forms. No APIService has a backend.
     const isSettled = (binding) =>
       ['Applied', 'Conflict'].includes(condition(binding, 'Applied')?.reason) &&
-      (condition(binding, 'Healthy').status === 'True' ||
+      (['Healthy', 'Conflict'].includes(condition(binding, 'Healthy').reason) ||
         /^APIService [^;]*$/.test(condition(binding, 'Healthy').message));
     const unsettled = async () => {
       const bindings = await s.management.list('AddonBinding', s.namespace);
