@@ -34,11 +34,12 @@ test.skipIf(!CORPUS || !CONTROLLER_MANAGER)(
       await s.set({ resources, prune: true, targetNamespace: undefined }, file);
     }
 
-    // Four cloud providers want one ClusterRole, and Calico comes in two forms. No APIService has a backend.
+    // Four cloud providers want one ClusterRole, and Calico comes in two forms. No APIService has a backend, and
+    // no operator runs.
     const isSettled = (binding) =>
       ['Applied', 'Conflict'].includes(condition(binding, 'Applied')?.reason) &&
       (['Healthy', 'Conflict'].includes(condition(binding, 'Healthy').reason) ||
-        /^APIService [^;]*$/.test(condition(binding, 'Healthy').message));
+        /^APIService [^;]*$|Calico's operator has not reported/.test(condition(binding, 'Healthy').message));
     const unsettled = async () => {
       const bindings = await s.management.list('AddonBinding', s.namespace);
       return [bindings.length, bindings.filter((binding) => !isSettled(binding)).map(({ status }) => status)];
