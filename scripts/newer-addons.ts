@@ -5,6 +5,7 @@ import type { ChartRef } from '../src/api/chart.js';
 import { isProblem, type Problem } from '../src/api/reasons.js';
 import type { ChartVersions } from '../src/charts/fetch/versions.js';
 import type { AddonVersion, Catalog } from '../src/manifests/job.js';
+import { newestFirst } from '../src/sources/catalog/versions.js';
 
 export type AddonCheck = { addon: string } & (
   | { state: 'checked'; /** Versions of the chart, if the add-on has one. */ newer: string[]; isChart: boolean }
@@ -22,7 +23,7 @@ async function checkAddon(
   versions: AddonVersion[],
   lister: Pick<ChartVersions, 'list'>,
 ): Promise<AddonCheck> {
-  const newest = versions.toSorted((a, b) => semver.rcompare(a.version, b.version))[0] as AddonVersion;
+  const newest = newestFirst(versions)[0] as AddonVersion;
   const places = newest.chart ? [newest.chart.ref] : findImages(newest);
   if (places.length === 0) return { addon, state: 'failed', message: 'it has no chart, and no image with its version' };
 

@@ -27,6 +27,7 @@ import {
   type HookState,
   type LiveHook,
 } from './states.js';
+import { recordWait } from './waits.js';
 
 type Save = (run: HookRun) => Promise<void>;
 
@@ -140,10 +141,7 @@ async function waitToStart(
   obstacle: 'unserved' | 'beingDeleted',
   save: Save,
 ): Promise<Problem> {
-  const { now, timeoutMs } = clockOf(context);
-  const { waitingSince = new Date(now).toISOString() } = run;
-  await save({ ...run, waitingSince });
-  const reason = now - Date.parse(waitingSince) > timeoutMs ? 'HookFailed' : 'Progressing';
+  const reason = await recordWait(context, run, save);
   if (obstacle === 'beingDeleted') {
     return hookProblem(run, hook, 'that of an earlier run is still being deleted', reason, finalizerAdvice(hook));
   }

@@ -6,6 +6,7 @@ import { newProblem, type Problem } from '../../api/reasons.js';
 import { isWebhookOrPolicy } from '../../inventory/stages.js';
 import { readLive, type ApplyContext } from '../../workload/context.js';
 import { hooksFor, type DesiredRelease } from '../release/releases.js';
+import { recordWait } from './waits.js';
 
 /**
  * Why the run's hooks may not start yet, if they may not. After `healthTimeout` that is a failure, though they still
@@ -22,12 +23,9 @@ export async function waitForWebhookServer(
     await save({ ...run, hasReadyWorkloads: true, waitingSince: undefined });
     return undefined;
   }
-  const now = context.cache.now();
-  const { waitingSince = new Date(now).toISOString() } = run;
-  await save({ ...run, waitingSince });
-  const isLate = now - Date.parse(waitingSince) > context.policy.healthTimeoutMs;
+  const reason = await recordWait(context, run, save);
   const message = `The post-${run.event} hooks turn a webhook on, so they wait for ${why}`;
-  return newProblem(isLate ? 'HookFailed' : 'Progressing', message);
+  return newProblem(reason, message);
 }
 
 /** Whether one of the run's hooks replaces a webhook's placeholder, and the chart's workloads have not been seen ready. */

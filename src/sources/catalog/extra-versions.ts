@@ -4,7 +4,7 @@ import { isProblem, newProblem, type Problem } from '../../api/reasons.js';
 import type { ExtraVersion, ResourceRef } from '../../api/set.js';
 import type { AddonVersion, Catalog } from '../../manifests/job.js';
 import { versionsInRange } from './built-in.js';
-import { hasOwnChartVersion } from './versions.js';
+import { hasOwnChartVersion, newestFirst } from './versions.js';
 
 /** An extra version is offered whatever the range says, so that adding its line is enough. */
 export function versionsOfEntry(catalog: Catalog, entry: ResourceRef): AddonVersion[] | Problem {
@@ -26,9 +26,9 @@ export function versionsOfEntry(catalog: Catalog, entry: ResourceRef): AddonVers
 
 /** The catalog's version whose templates and values an extra version gets: the nearest below it, or else the lowest. */
 function findBase(listed: readonly AddonVersion[], version: string): AddonVersion {
-  const newestFirst = listed.toSorted((a, b) => semver.rcompare(a.version, b.version));
-  const below = semver.valid(version) ? newestFirst.find((other) => semver.lte(other.version, version)) : undefined;
-  return below ?? (newestFirst.at(-1) as AddonVersion);
+  const sorted = newestFirst(listed);
+  const below = semver.valid(version) ? sorted.find((other) => semver.lte(other.version, version)) : undefined;
+  return below ?? (sorted.at(-1) as AddonVersion);
 }
 
 function findFault(extra: ExtraVersion, base: AddonVersion, earlier: readonly AddonVersion[]): string | undefined {

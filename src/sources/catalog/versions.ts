@@ -74,7 +74,7 @@ function minorOf(kubernetesVersion: string): string {
   return /\d+\.\d+/.exec(kubernetesVersion)?.[0] ?? kubernetesVersion;
 }
 
-function newestFirst<T extends OfferedVersion>(versions: readonly T[]): T[] {
+export function newestFirst<T extends OfferedVersion>(versions: readonly T[]): T[] {
   return versions.toSorted((a, b) => semver.rcompare(a.version, b.version));
 }
 

@@ -26,7 +26,8 @@ export async function changesOnlySecretValues(
     if (!before) return false;
     changes.push(classifyFields(before, object, secrets));
   }
-  return changes.flat().includes('secret') && !changes.flat().includes('other');
+  const kinds = new Set(changes.flat());
+  return kinds.has('secret') && !kinds.has('other');
 }
 
 /** Classifies each field that differs between two forms of an object, but for those that its chart generates. */
