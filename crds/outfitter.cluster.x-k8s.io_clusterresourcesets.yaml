@@ -276,7 +276,7 @@ spec:
                         maxLength: 63
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       valuesTemplate:
-                        description: Template for a HelmChart's values. values.chartValues.<name> is merged over them.
+                        description: Template for the values of the entry's chart. values.chartValues.<name> is merged over them. For an Addon with no chart it gives the add-on's values, and values is merged over them.
                         type: string
                         maxLength: 262144
                       hooks:
@@ -338,8 +338,10 @@ spec:
                         message: extraVersions is for an Addon
                       - rule: (self.kind == 'HelmChart') == has(self.chart)
                         message: a HelmChart must give a chart, and no other kind may
-                      - rule: self.kind == 'HelmChart' || (!has(self.valuesTemplate) && (self.kind == 'Directory' || !has(self.__namespace__)))
-                        message: namespace and valuesTemplate are for a HelmChart, and namespace also for a Directory
+                      - rule: self.kind in ['HelmChart', 'Directory'] || !has(self.__namespace__)
+                        message: namespace is for a HelmChart or a Directory
+                      - rule: self.kind in ['HelmChart', 'Addon'] || !has(self.valuesTemplate)
+                        message: valuesTemplate is for a HelmChart or an Addon
                       - rule: (self.kind == 'Directory') == has(self.sourceRef)
                         message: a Directory must give a sourceRef, and no other kind may
                       - rule: self.kind == 'Directory' || (!has(self.path) && !has(self.components) && !has(self.substitute))
@@ -356,8 +358,277 @@ spec:
                   type: object
                   description: Values for templates, merged over an add-on's defaults.
                   x-kubernetes-preserve-unknown-fields: true
+                valueFiles:
+                  description: YAML files in a repository that are merged over values, in order.
+                  maxItems: 20
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      sourceRef:
+                        type: object
+                        properties:
+                          kind:
+                            type: string
+                            enum:
+                              - AddonCatalog
+                              - GitRepository
+                              - OCIRepository
+                              - Bucket
+                            description: An AddonCatalog, or one of Flux's sources.
+                          name:
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            description: Its name, in the same namespace.
+                        required:
+                          - kind
+                          - name
+                        description: The repository, in the set's namespace.
+                      path:
+                        type: string
+                        minLength: 1
+                        maxLength: 1024
+                        description: The file, from the root of the repository. It may be a template, such as "values/{{cluster.labels.env}}.yaml".
+                      into:
+                        description: "Put the file's content under this key of values, such as chartValues.cilium. Default: the top level."
+                        type: string
+                        minLength: 1
+                        maxLength: 253
+                        pattern: ^[^.]+(\.[^.]+)*$
+                      optional:
+                        description: "Continue without these values if the file is missing. Default: false."
+                        type: boolean
+                    required:
+                      - sourceRef
+                      - path
+                layers:
+                  description: Settings for groups of clusters. Every layer that matches applies, in order.
+                  maxItems: 100
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        maxLength: 63
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        description: The layer's name.
+                      clusterSelector:
+                        type: object
+                        properties:
+                          matchLabels:
+                            description: Labels that must all have these values.
+                            type: object
+                            additionalProperties:
+                              type: string
+                          matchExpressions:
+                            description: Label requirements that must all be met.
+                            maxItems: 100
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                key:
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 317
+                                  description: The label key.
+                                operator:
+                                  type: string
+                                  enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                  description: How the label relates to the values.
+                                values:
+                                  description: The values for In and NotIn.
+                                  type: array
+                                  items:
+                                    type: string
+                              required:
+                                - key
+                                - operator
+                              x-kubernetes-validations:
+                                - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                                  message: In and NotIn need values; Exists and DoesNotExist take none
+                        x-kubernetes-map-type: atomic
+                        x-kubernetes-validations:
+                          - rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)
+                            message: "an empty selector would match every cluster: name a label, or leave the selector out"
+                        description: Selects from the set's clusters.
+                      values:
+                        type: object
+                        description: Values, merged over the set's values, its valueFiles and the earlier layers.
+                        x-kubernetes-preserve-unknown-fields: true
+                      patches:
+                        description: Patches, applied after the set's and those of the earlier layers.
+                        maxItems: 50
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            target:
+                              type: object
+                              properties:
+                                group:
+                                  description: The API group. The core group is the empty string.
+                                  type: string
+                                  maxLength: 253
+                                kind:
+                                  description: The object's kind.
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 253
+                                name:
+                                  description: The object's name.
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 253
+                                namespace:
+                                  description: The object's namespace, or targetNamespace if it specifies none.
+                                  type: string
+                                  maxLength: 63
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                labelSelector:
+                                  description: The object's labels, as kubectl selects them, such as app=web,tier!=cache.
+                                  type: string
+                                  maxLength: 1024
+                                  pattern: ^\s*(!\s*[\w./-]+|[\w./-]+(\s*(==?|!=)(\s*[\w.-]+)?|\s+(in|notin)\s*\([\w.,\s-]*\))?)\s*(,\s*(!\s*[\w./-]+|[\w./-]+(\s*(==?|!=)(\s*[\w.-]+)?|\s+(in|notin)\s*\([\w.,\s-]*\))?)\s*)*$
+                              minProperties: 1
+                              description: Selects the objects that match every field given. It is an error if none does.
+                            operations:
+                              description: RFC 6902 operations, in order.
+                              minItems: 1
+                              maxItems: 100
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  op:
+                                    type: string
+                                    enum:
+                                      - add
+                                      - remove
+                                      - replace
+                                      - move
+                                      - copy
+                                      - test
+                                    description: The operation.
+                                  path:
+                                    type: string
+                                    maxLength: 1024
+                                    pattern: ^(\/.*)?$
+                                    description: A JSON pointer to the field, such as /spec/replicas.
+                                  from:
+                                    description: A JSON pointer to the field that move and copy read.
+                                    type: string
+                                    maxLength: 1024
+                                    pattern: ^(\/.*)?$
+                                  value:
+                                    description: The value for add, replace and test.
+                                    nullable: true
+                                    x-kubernetes-preserve-unknown-fields: true
+                                required:
+                                  - op
+                                  - path
+                                x-kubernetes-validations:
+                                  - rule: "!(self.op in ['move', 'copy']) || has(self.from)"
+                                    message: move and copy need from
+                            merge:
+                              type: object
+                              description: A strategic merge patch, as in a kustomization.
+                              x-kubernetes-preserve-unknown-fields: true
+                          required:
+                            - target
+                          x-kubernetes-validations:
+                            - rule: has(self.operations) != has(self.merge)
+                              message: a patch needs either operations or merge
+                      entries:
+                        description: Another version or path for entries of resources, by their names.
+                        type: object
+                        additionalProperties:
+                          type: object
+                          properties:
+                            version:
+                              description: An Addon's or a HelmChart's version or range.
+                              type: string
+                              maxLength: 128
+                              pattern: ^[0-9vxX*~^<>=][-+.0-9A-Za-z*~^<>=|, ]*$
+                            extraVersions:
+                              description: "With an Addon's version. Default: those of the entry that are in that version's range."
+                              maxItems: 20
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  version:
+                                    type: string
+                                    maxLength: 128
+                                    pattern: ^[0-9]+\.[0-9]+\.[0-9]+([-+][-+.0-9A-Za-z]+)?$
+                                    description: The maker's version, such as 1.38.0.
+                                  kubernetes:
+                                    description: The Kubernetes versions that it is for, such as 1.38.x. Required if the catalog's versions have such a range.
+                                    type: string
+                                    minLength: 1
+                                    maxLength: 128
+                                  chartVersion:
+                                    description: The version of its chart, if that is numbered differently.
+                                    type: string
+                                    maxLength: 128
+                                    pattern: ^v?[0-9]+\.[0-9]+\.[0-9]+([-+][-+.0-9A-Za-z]+)?$
+                                required:
+                                  - version
+                            path:
+                              description: A Directory's folder.
+                              type: string
+                              maxLength: 1024
+                        maxProperties: 100
+                      mirrors:
+                        description: Redirects of images and charts. They win over the earlier layers' and the controller's.
+                        maxItems: 20
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            from:
+                              type: string
+                              maxLength: 512
+                              pattern: ^((https?|oci):\/\/)?[\w[][\w.:[\]-]*(\/[\w.~-]+)*\/?$
+                              description: A host with an optional path, such as quay.io. With https://, it matches only charts.
+                            to:
+                              type: string
+                              maxLength: 512
+                              pattern: ^((https?|oci):\/\/)?[\w[][\w.:[\]-]*(\/[\w.~-]+)*\/?$
+                              description: What replaces it, such as registry.example.com/quay.
+                            secretRef:
+                              description: The mirror's login for charts, with the keys of a chart's secretRef.
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  description: 'Name of a Secret in the same namespace. It must have the label outfitter.cluster.x-k8s.io/values: "true" or the type addons.cluster.x-k8s.io/resource-set.'
+                              required:
+                                - name
+                            plainHTTP:
+                              description: "Fetch charts from the mirror without TLS. Default: false."
+                              type: boolean
+                          required:
+                            - from
+                            - to
+                    required:
+                      - name
+                      - clusterSelector
+                  x-kubernetes-validations:
+                    - rule: self.all(a, self.exists_one(b, a.name == b.name))
+                      message: each layer needs a name of its own
                 valuesFrom:
-                  description: ConfigMaps and Secrets whose keys are merged over values, in order.
+                  description: ConfigMaps and Secrets whose keys are merged over the layers, in order.
                   maxItems: 100
                   type: array
                   items:
@@ -732,6 +1003,9 @@ spec:
                             x-kubernetes-validations:
                               - rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)
                                 message: "an empty selector would match every cluster: name a label, or leave the selector out"
+                          optional:
+                            description: "The wave passes if it has no clusters. Default: false, so that a mistyped selector holds the rollout."
+                            type: boolean
                           soak:
                             description: "How long each cluster must stay healthy at the new revision before the next wave. Default: 30s if a workload changed, otherwise 0s."
                             type: string
@@ -870,14 +1144,17 @@ spec:
                     - ready
                     - failed
                 directories:
-                  description: The state of each Directory entry.
+                  description: The state of each Directory entry and each item of valueFiles.
                   type: array
                   items:
                     type: object
                     properties:
                       name:
                         type: string
-                        description: The entry's name.
+                        description: The entry's name, or valueFiles and the path of an item of that list.
+                      path:
+                        description: The folder, if it is a layer's.
+                        type: string
                       revision:
                         description: The commit, or Flux's revision, of the build in use.
                         type: string
@@ -948,6 +1225,9 @@ spec:
                           skipped:
                             type: integer
                             description: Clusters that were skipped, for example as paused or already unreachable.
+                          unchanged:
+                            description: Clusters to which the revision brings no change. Absent if none.
+                            type: integer
                           approved:
                             description: Whether the revision is approved for this wave. Only for a Manual wave, during a rollout.
                             type: boolean
@@ -1282,7 +1562,7 @@ spec:
                       - reason
                       - message
                       - lastTransitionTime
-                  description: Ready, ResourcesApplied and Paused. Also Protected with lifecycle holds, DirectoriesCurrent with a Directory, and ChartsCurrent while a version in use is withdrawn.
+                  description: Ready, ResourcesApplied and Paused. Also Protected with lifecycle holds, DirectoriesCurrent with a Directory or valueFiles, and ChartsCurrent while a version in use is withdrawn.
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - type

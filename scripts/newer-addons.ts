@@ -27,7 +27,9 @@ async function checkAddon(
   const places = newest.chart ? [newest.chart.ref] : findImages(newest);
   if (places.length === 0) return { addon, state: 'failed', message: 'it has no chart, and no image with its version' };
 
-  const listings: (string[] | Problem)[] = await Promise.all(places.map((place) => lister.list(place, '')));
+  const listings: (string[] | Problem)[] = await Promise.all(
+    places.map((place) => lister.list(place, { namespace: '' })),
+  );
   const problem = listings.find((listing) => isProblem(listing));
   if (problem) return { addon, state: 'failed', message: problem.message };
   const [first = [], ...others] = (listings as string[][]).map(releasesIn);

@@ -52,6 +52,8 @@ flux:
 
 # Redirects charts and container images. Each entry is FROM: TO, such as quay.io: registry.example.com/quay
 registryMirrors: {}
+# A Secret in the release's namespace with those mirrors' login for charts. It has the keys of a chart's secretRef.
+registryMirrorSecret: ''
 
 # Extra CA certificates for chart repositories, registries and Git servers, in PEM.
 caBundle: ''

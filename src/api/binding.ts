@@ -5,6 +5,7 @@ import { findCondition } from './conditions.js';
 import { heldPrune, heldUninstall } from './deletion-guard.js';
 import * as field from './fields.js';
 import { history } from './history.js';
+import { layerSelection } from './layers.js';
 import { Annotation } from './names.js';
 import type { KubeObject, NamespacedName } from './object.js';
 import { reporter } from './reporter.js';
@@ -72,6 +73,7 @@ export const bindingStatus = z
     observedGeneration: field.observedGeneration,
     appliedRevision: z.string().optional().describe('The revision of the set that was last applied in full.'),
     resources: z.array(resourceStatus).optional().describe("The state of each entry of the set's resources."),
+    selection: layerSelection.optional(),
     rollout: turnStatus.optional(),
     position: rolloutPosition.optional(),
     replaces: field.flag(

@@ -5,6 +5,25 @@ const EXACT_VERSION = /^v?[0-9]+\.[0-9]+\.[0-9]+([-+][-+.0-9A-Za-z]+)?$/;
 
 export const exactVersion = z.string().max(128).regex(EXACT_VERSION);
 
+export const extraVersion = z.object({
+  version: z
+    .string()
+    .max(128)
+    .regex(/^[0-9]+\.[0-9]+\.[0-9]+([-+][-+.0-9A-Za-z]+)?$/)
+    .describe("The maker's version, such as 1.38.0."),
+  kubernetes: z
+    .string()
+    .min(1)
+    .max(128)
+    .optional()
+    .describe(
+      "The Kubernetes versions that it is for, such as 1.38.x. Required if the catalog's versions have such a range.",
+    ),
+  chartVersion: exactVersion.optional().describe('The version of its chart, if that is numbered differently.'),
+});
+
+export type ExtraVersion = z.infer<typeof extraVersion>;
+
 // These fields become URLs and arguments of helm. The patterns ensure that none can
 // start with a dash, name a file or a plugin's scheme, or contain a password.
 export const chartRef = z.object({

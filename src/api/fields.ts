@@ -28,6 +28,8 @@ export const namespaceName = z
   .max(63)
   .regex(/^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/);
 
+export const valuePath = shortText.regex(/^[^.]+(\.[^.]+)*$/, 'must be a key, or keys joined by dots');
+
 export function flag(description: string): z.ZodOptional<z.ZodBoolean> {
   return z.boolean().optional().describe(description);
 }

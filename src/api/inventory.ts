@@ -1,6 +1,7 @@
 // The stored format of an inventory. Its keys are published, so their spelling must not change.
 import * as z from 'zod';
 import { customCheck } from './health-checks.js';
+import { layerSelection } from './layers.js';
 import { rolloutPosition } from './rollout.js';
 import { ignoreRule } from './set.js';
 import { sourceMark } from './source-marks.js';
@@ -245,6 +246,8 @@ export const inventorySchema = z.object({
   contents: contents.optional(),
   good: good.optional(),
   keep: keep.optional(),
+  /** The layers and value files that the cluster was last given. */
+  selection: layerSelection.optional(),
   /** For a set with no rollout: the marks of the copies of repositories that the cluster was last given. */
   sources: z.array(sourceMark).optional(),
   /** For a set with a rollout: where the rollout stood when the cluster was last synced. */

@@ -40,6 +40,7 @@ export const PROBLEM_REASONS = {
   CheckFailed: 'failed',
   RevisionNotFound: 'failed',
   RolloutUnreadable: 'failed',
+  InvalidLayer: 'failed',
   InvalidWindow: 'failed',
   OverrideNotAllowed: 'failed',
   RolloutHeld: 'failed',
@@ -77,6 +78,10 @@ export interface Origin {
   file?: string;
   /** A field of the entry, or of the set's or the binding's spec. `index` is the item of a list. */
   field?: { of: 'entry' | 'set' | 'binding'; name: string; index?: number };
+  /** The layer of the set that `field` is in. */
+  layer?: string;
+  /** The item of the set's `valueFiles` that `file` was read for. */
+  valueFile?: number;
   /** Counted from the start of the file's or the field's text. */
   line?: number;
 }

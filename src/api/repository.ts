@@ -5,6 +5,8 @@ export const FLUX_SOURCE_GROUP = 'source.toolkit.fluxcd.io';
 export const FLUX_VERSIONS = ['v1', 'v1beta2'];
 export const FLUX_SOURCE_KINDS = ['GitRepository', 'OCIRepository', 'Bucket'] as const;
 
+export const KUSTOMIZATION_NAMES = ['kustomization.yaml', 'kustomization.yml', 'Kustomization'];
+
 const name = field.objectName.describe('Its name, in the same namespace.');
 
 export const fluxSourceRef = z.object({ kind: z.enum(FLUX_SOURCE_KINDS).describe("One of Flux's sources."), name });

@@ -73,6 +73,8 @@ export const rolloutState = z.object({
   sources: z.array(sourceMark).optional(),
   /** Some cluster has had another revision than the target, or another set's form of its objects. */
   replaces: z.literal(true).optional(),
+  /** The stored revisions record the controller's mirrors, and their digests cover those. */
+  coversMirrors: z.literal(true).optional(),
   paused: z.literal(true).optional(),
   /** Why the rollout was halted or rolled back. */
   failure: z.string().optional(),

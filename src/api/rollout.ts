@@ -19,6 +19,9 @@ const wave = z.object({
   clusterSelector: field.clusterSelector
     .optional()
     .describe('Selects from the clusters that are in no earlier wave. Default: all of them.'),
+  optional: field.flag(
+    'The wave passes if it has no clusters. Default: false, so that a mistyped selector holds the rollout.',
+  ),
   soak: field.duration
     .optional()
     .describe(
@@ -71,6 +74,7 @@ const waveStatus = z.object({
   healthy: z.int().describe('Clusters that are healthy at the revision.'),
   failed: z.int().describe('Clusters that have failed since they got the revision.'),
   skipped: z.int().describe('Clusters that were skipped, for example as paused or already unreachable.'),
+  unchanged: z.int().optional().describe('Clusters to which the revision brings no change. Absent if none.'),
   approved: field.flag('Whether the revision is approved for this wave. Only for a Manual wave, during a rollout.'),
   nextWindow: field.time('When its next window opens. Only while it is closed and has clusters to update.').optional(),
 });

@@ -36,7 +36,7 @@ export function parseSelector(text: string): LabelSelector | undefined {
   return { matchExpressions };
 }
 
-function listRequirements({ matchLabels = {}, matchExpressions = [] }: LabelSelector): Requirement[] {
+export function listRequirements({ matchLabels = {}, matchExpressions = [] }: LabelSelector): Requirement[] {
   return [
     ...Object.entries(matchLabels).map(([key, value]): Requirement => ({ key, operator: 'In', values: [value] })),
     ...matchExpressions,

@@ -2,34 +2,16 @@
 import * as z from 'zod';
 import { sameJson } from '../lib/json.js';
 import { pendingApprovals } from './approvals.js';
-import { CHART_OPTION_NAMES, chartOptions, chartRef, exactVersion, type ChartOptions } from './chart.js';
+import { CHART_OPTION_NAMES, chartOptions, chartRef, extraVersion, type ChartOptions } from './chart.js';
 import { deletionGuard, deletionsStatus } from './deletion-guard.js';
 import * as field from './fields.js';
 import { customCheck } from './health-checks.js';
+import { layers, valueFile } from './layers.js';
 import { lifecycle } from './lifecycle.js';
 import { keyOf, type KubeObject, type NamespacedName } from './object.js';
 import { reporter } from './reporter.js';
 import { repositoryPath, sourceRef, substitute } from './repository.js';
 import { rolloutSpec, rolloutStatus } from './rollout.js';
-
-const extraVersion = z.object({
-  version: z
-    .string()
-    .max(128)
-    .regex(/^[0-9]+\.[0-9]+\.[0-9]+([-+][-+.0-9A-Za-z]+)?$/)
-    .describe("The maker's version, such as 1.38.0."),
-  kubernetes: z
-    .string()
-    .min(1)
-    .max(128)
-    .optional()
-    .describe(
-      "The Kubernetes versions that it is for, such as 1.38.x. Required if the catalog's versions have such a range.",
-    ),
-  chartVersion: exactVersion.optional().describe('The version of its chart, if that is numbered differently.'),
-});
-
-export type ExtraVersion = z.infer<typeof extraVersion>;
 
 const resource = field.ruled(
   z.object({
@@ -64,7 +46,9 @@ const resource = field.ruled(
       .string()
       .max(256 * 1024)
       .optional()
-      .describe("Template for a HelmChart's values. values.chartValues.<name> is merged over them."),
+      .describe(
+        "Template for the values of the entry's chart. values.chartValues.<name> is merged over them. For an Addon with no chart it gives the add-on's values, and values is merged over them.",
+      ),
     ...chartOptions.shape,
     sourceRef: sourceRef.optional().describe("The repository of a Directory, in the set's namespace."),
     path: repositoryPath
@@ -104,10 +88,13 @@ const resource = field.ruled(
       "(self.kind == 'HelmChart') == has(self.chart)",
       ({ kind, chart }) => (kind === 'HelmChart') === (chart !== undefined),
     ],
-    'namespace and valuesTemplate are for a HelmChart, and namespace also for a Directory': [
-      "self.kind == 'HelmChart' || (!has(self.valuesTemplate) && (self.kind == 'Directory' || !has(self.__namespace__)))",
-      ({ kind, namespace, valuesTemplate }) =>
-        kind === 'HelmChart' || (valuesTemplate === undefined && (kind === 'Directory' || namespace === undefined)),
+    'namespace is for a HelmChart or a Directory': [
+      "self.kind in ['HelmChart', 'Directory'] || !has(self.__namespace__)",
+      ({ kind, namespace }) => kind === 'HelmChart' || kind === 'Directory' || namespace === undefined,
+    ],
+    'valuesTemplate is for a HelmChart or an Addon': [
+      "self.kind in ['HelmChart', 'Addon'] || !has(self.valuesTemplate)",
+      ({ kind, valuesTemplate }) => kind === 'HelmChart' || kind === 'Addon' || valuesTemplate === undefined,
     ],
     'a Directory must give a sourceRef, and no other kind may': [
       "(self.kind == 'Directory') == has(self.sourceRef)",
@@ -190,7 +177,7 @@ const dependency = field.ruled(
 const overrides = z
   .object({
     values: field.list(
-      field.shortText.regex(/^[^.]+(\.[^.]+)*$/, 'must be a key, or keys joined by dots'),
+      field.valuePath,
       'The values that a binding may set, with all below them, such as replicaCount or chartValues.app.resources. [] allows none. Default: all.',
     ),
     patches: field.flag('Whether a binding may have patches. Default: true.'),
@@ -224,7 +211,11 @@ export const setSpec = field
         .describe('ApplyOnce creates each entry once per cluster. Reconcile applies every change. Default: ApplyOnce.'),
       resources: resources.describe('The entries to install. Their objects are sorted together into apply order.'),
       values: field.values("Values for templates, merged over an add-on's defaults."),
-      valuesFrom: field.list(valuesSource, 'ConfigMaps and Secrets whose keys are merged over values, in order.'),
+      valueFiles: field.list(valueFile, 'YAML files in a repository that are merged over values, in order.', 20),
+      layers: layers
+        .optional()
+        .describe('Settings for groups of clusters. Every layer that matches applies, in order.'),
+      valuesFrom: field.list(valuesSource, 'ConfigMaps and Secrets whose keys are merged over the layers, in order.'),
       patches: field.list(field.patch, 'JSON patches or strategic merge patches for the rendered objects.'),
       targetNamespace: field.namespaceName
         .optional()
@@ -305,13 +296,14 @@ export const setStatus = z
     directories: z
       .array(
         z.object({
-          name: z.string().describe("The entry's name."),
+          name: z.string().describe("The entry's name, or valueFiles and the path of an item of that list."),
+          path: z.string().optional().describe("The folder, if it is a layer's."),
           revision: z.string().optional().describe("The commit, or Flux's revision, of the build in use."),
           rejected: z.string().optional().describe('A newer one that cannot be used.'),
         }),
       )
       .optional()
-      .describe('The state of each Directory entry.'),
+      .describe('The state of each Directory entry and each item of valueFiles.'),
     inheritedRoles: z
       .array(z.string())
       .optional()
@@ -324,7 +316,7 @@ export const setStatus = z
     deletions: deletionsStatus.optional(),
     reportedBy: reporter.optional(),
     conditions: field.conditions(
-      'Ready, ResourcesApplied and Paused. Also Protected with lifecycle holds, DirectoriesCurrent with a Directory, and ChartsCurrent while a version in use is withdrawn.',
+      'Ready, ResourcesApplied and Paused. Also Protected with lifecycle holds, DirectoriesCurrent with a Directory or valueFiles, and ChartsCurrent while a version in use is withdrawn.',
     ),
   })
   .describe('A summary of all selected clusters. Each AddonBinding has the details for its cluster.');

@@ -16,7 +16,11 @@ export const sourceMark = z.object({
 export type SourceMark = z.infer<typeof sourceMark>;
 
 /** The mark of what was just read. Without `fetchedAt` it came from the source itself, and not from a stored copy. */
-export type ReadMark = Omit<SourceMark, 'fetchedAt'> & Partial<Pick<SourceMark, 'fetchedAt'>>;
+export interface ReadMark extends Omit<SourceMark, 'fetchedAt'> {
+  fetchedAt?: number;
+  /** Present if the entry is as a layer has changed it. See `EntryVariant`. */
+  variant?: string;
+}
 
 /**
  * The problem of an old copy. With `refetchAfter`, the sources must be asked again unless they have answered after that
@@ -50,7 +54,7 @@ export function nextMarks(
   inUse: readonly SourceMark[] | undefined,
   now: number,
 ): SourceMark[] | undefined {
-  const marks = read.map((mark): SourceMark => {
+  const marks = read.map(({ variant: _variant, ...mark }): SourceMark => {
     const running = findCounterpart(mark, inUse ?? []);
     if (running?.content === mark.content) return running;
     return { ...mark, fetchedAt: Math.max(mark.fetchedAt ?? now, UNKNOWN_TIME + 1) };

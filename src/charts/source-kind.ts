@@ -1,6 +1,7 @@
 import { chartKey, isExactVersion, pickChartOptions, type ChartRef } from '../api/chart.js';
 import { isProblem } from '../api/reasons.js';
 import { describeEntry, targetNamespaceOf } from '../api/set.js';
+import { layerMirrors } from '../api/variants.js';
 import type { UnreadableDocument } from '../kube/secret-store.js';
 import { digestOf } from '../lib/json.js';
 import { valuesTemplateFile } from '../sources/catalog/format.js';
@@ -21,7 +22,8 @@ export const helmChartKind: SourceKind<ChartReaders> = {
     if (!ref) throw new Error('a HelmChart has a chart');
     const place = describeEntry({ kind, name });
     const stored = findStoredArchive(await storedCharts.read(set, track), name, ref);
-    const archive = stored ?? (await charts.get(ref, { set: set.metadata, place, track }));
+    const archive =
+      stored ?? (await charts.get(ref, { set: set.metadata, place, mirrors: layerMirrors(set.spec), track }));
     if (isProblem(archive)) return { ...archive, origin: { entry: { kind, name }, isChart: true } };
     const values = valuesTemplateFile({ kind, name }, valuesTemplate, place);
     const release = { release: name, namespace: namespace ?? targetNamespaceOf(set.spec) };

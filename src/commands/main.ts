@@ -19,6 +19,7 @@ import { warn } from './shared/terminal.js';
 import { addStatusCommand } from './status/command.js';
 import { addUiCommand } from './ui/command.js';
 import { addUpgradeCommand } from './upgrade/command.js';
+import { addValuesCommand } from './values/command.js';
 
 const { version, description } = createRequire(import.meta.url)('../../package.json') as Record<string, string>;
 
@@ -40,6 +41,7 @@ addDemoCommand(program);
 addUiCommand(program);
 addLintCommand(program);
 addRenderCommand(program);
+addValuesCommand(program);
 addDiffCommand(program);
 addStatusCommand(program);
 addHistoryCommand(program);

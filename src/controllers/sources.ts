@@ -1,4 +1,5 @@
 import type { AddonCatalog } from '../api/catalog.js';
+import type { Mirror } from '../api/layers.js';
 import type { Limits } from '../api/limits.js';
 import { CATALOG_KIND } from '../api/names.js';
 import type { DataObject } from '../api/object.js';
@@ -9,9 +10,8 @@ import type { KubeClient } from '../kube/client.js';
 import { createInformer, type Informer } from '../kube/informer.js';
 import { OnDemand } from '../kube/on-demand.js';
 import { CONFIG_MAPS, SECRETS } from '../kube/paths.js';
-import type { Mirror } from '../manifests/mirrors.js';
 import { RenderPool } from '../render/pool.js';
-import { RevisionReader } from '../revisions/revision.js';
+import { RevisionReader } from '../revisions/reader.js';
 import type { Dependencies } from '../runtime/dependencies.js';
 import type { Log } from '../runtime/log.js';
 import { Programs } from '../runtime/program.js';
@@ -32,6 +32,8 @@ export interface SourceSettings {
   namespace?: string;
   limits: Limits;
   mirrors: readonly Mirror[];
+  /** A folder with the login for `mirrors`: a file for each key of a `secretRef`. */
+  mirrorLogin?: string;
   /** More CAs for charts and Git, in PEM. */
   authority?: string;
   /** The environment from which Helm and Git get their PATH and their proxies. */
@@ -59,7 +61,7 @@ export interface Sources {
 
 /** `onUse` sees each ConfigMap and Secret that is referred to. */
 export async function openSources(
-  { client, namespace, limits, mirrors, authority, env, log }: SourceSettings,
+  { client, namespace, limits, mirrors, mirrorLogin, authority, env, log }: SourceSettings,
   dependencies: Dependencies,
   onUse: (object: DataObject) => void,
   signal: AbortSignal,
@@ -73,20 +75,18 @@ export async function openSources(
   }
   const objects = new DataObjects(collections, onUse);
   const builtIn = await loadCatalog(BUILT_IN_CATALOG);
-  const pool = new RenderPool(limits, mirrors);
+  const pool = new RenderPool(limits);
   const git = { programs: new Programs(env, limits, signal), limits, authority };
   const snapshots = new CatalogSnapshots(client);
   const catalogs = new Catalogs({ builtIn, objects: catalogObjects, snapshots, pool, dependencies });
-  const charts = new Charts({ ...git, objects, dependencies, mirrors });
+  const charts = new Charts({ ...git, objects, dependencies, mirrors, mirrorLogin });
   const providers = new ProviderObjects({ client, namespace, dependencies, log, signal });
   const helm = new Helm(git.programs);
   const repositories = new Repositories({ client, namespace, catalogObjects, objects, git, dependencies, log });
   const storedCharts = new StoredCharts(client, secrets.versions);
   const directories = new StoredDirectories(client, secrets.versions);
   const readers = { objects, catalogs, charts, storedCharts, directories };
-  const revisions = new RevisionReader({
-    ...readers,
-    repositoryStates: new RepositoryStates(catalogObjects, repositories),
-  });
+  const repositoryStates = new RepositoryStates(catalogObjects, repositories);
+  const revisions = new RevisionReader({ ...readers, repositoryStates }, mirrors);
   return { ...readers, secrets, configMaps, catalogObjects, providers, repositories, git, helm, revisions, pool };
 }

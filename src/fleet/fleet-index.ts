@@ -176,6 +176,7 @@ export class FleetIndex<S extends FleetStores = FleetStores> {
       members.push({
         key: keyOf(pair.cluster),
         clusterName: relativeName(pair.cluster, name.namespace),
+        cluster,
         labels: cluster?.metadata.labels,
         binding,
         pause: whyPaused({ cluster, binding }, set?.spec.overrides),
@@ -220,6 +221,7 @@ export interface Member {
   key: string;
   /** The Cluster's name as the set's messages give it. */
   clusterName: string;
+  cluster?: Cluster;
   labels?: Record<string, string>;
   binding?: Binding;
   /** Why the Cluster or the binding is paused, if either is. */

@@ -1,7 +1,7 @@
 // A set's roles: those in its `provides`, and those that it inherits from its add-ons.
 import type { Binding } from '../api/binding.js';
 import type { ResourceSet } from '../api/set.js';
-import type { AddonRoles } from '../revisions/revision.js';
+import type { AddonRoles } from '../revisions/reader.js';
 
 /** What the nodes and the load balancers need. Sets with these roles are guarded by default, and uninstalled last. */
 export const FOUNDATION_ROLES: readonly string[] = ['cni', 'cloud-provider'];

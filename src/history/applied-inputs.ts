@@ -1,10 +1,12 @@
 // What a sync was rendered from, in a form that the next one can be compared with to say why it changed something.
 import type { Binding } from '../api/binding.js';
+import type { LayerSelection } from '../api/layers.js';
 import { describeValuesSource } from '../api/set.js';
 import type { DesiredState } from '../inventory/delta.js';
-import { digestOf } from '../lib/json.js';
+import { digestOf, sameJson } from '../lib/json.js';
 import type { RenderInputs } from '../render/cluster-renderer.js';
-import { digestsOfParts } from '../revisions/revision.js';
+import { digestsOfParts } from '../revisions/changes.js';
+import { describeSelection } from '../revisions/cluster-revision.js';
 
 /**
  * A digest of each input, by the name that messages give it. Some are digests of secrets, so they are never stored or
@@ -14,7 +16,8 @@ type Digests = Record<string, string>;
 
 export interface AppliedInputs {
   revision: string;
-  /** The parts of the revision. */
+  selection?: LayerSelection;
+  /** The parts of the revision that the cluster gets. */
   shared: Digests;
   /** The inputs that are the cluster's own. */
   own: Digests;
@@ -31,28 +34,31 @@ export function digestInputs(
 ): AppliedInputs {
   const { revision, cluster } = used;
   const own = Object.entries(listOwnInputs(used, binding)).filter(([, value]) => value !== undefined);
+  const selection = describeSelection(revision);
+  const isHashed = last?.revision === revision.id && sameJson(last.selection, selection);
   const givenToChart = releases.find(({ render }) => render?.kubeVersion)?.render?.kubeVersion;
   return {
     revision: revision.id,
-    shared: last?.revision === revision.id ? last.shared : digestsOfParts(revision),
+    selection,
+    shared: isHashed ? last.shared : digestsOfParts(revision),
     own: Object.fromEntries(own.map(([name, value]) => [name, digestOf(value)])),
     kubernetes: [cluster.targetKubernetesVersion, cluster.kubernetesVersion, givenToChart],
   };
 }
 
 function listOwnInputs(
-  { revision, cluster: inputs, layers }: RenderInputs,
+  { revision, cluster: inputs, valuesFrom }: RenderInputs,
   { spec }: Binding,
 ): Record<string, unknown> {
   const { metadata, spec: clusterSpec } = inputs.cluster;
   const { topology, paused: _paused, ...restOfSpec } = clusterSpec ?? {};
-  const ownLayers: Record<string, unknown> = {};
+  const ownValues: Record<string, unknown> = {};
   for (const [index, source] of (revision.spec.valuesFrom ?? []).entries())
-    if (source.from !== 'Set') ownLayers[describeValuesSource(source)] = layers[index]?.values;
+    if (source.from !== 'Set') ownValues[describeValuesSource(source)] = valuesFrom[index]?.values;
   return {
     "the binding's values": spec.values,
     "the binding's patches": spec.patches,
-    ...ownLayers,
+    ...ownValues,
     "the Cluster's labels": metadata.labels,
     "the Cluster's annotations": metadata.annotations,
     "the Cluster's variables": topology?.variables,

@@ -22,7 +22,8 @@ export interface DesiredState extends Pick<Rendered, 'notes' | 'unmetPrerequisit
   standing?: RevisionStanding;
   /** The sources and `valuesFrom` objects that have no content. */
   emptyInputs?: string[];
-  /** `sources` and `position` are stored in the inventory as they are. */
+  /** `selection`, `sources` and `position` are stored in the inventory as they are. */
+  selection?: Inventory['selection'];
   sources?: Inventory['sources'];
   position?: Inventory['position'];
   /** Every entry of `spec.resources`. */
@@ -105,6 +106,7 @@ function buildBase(inventory: Inventory | undefined, desired: DesiredState): Inv
     contents: inventory?.contents,
     good: inventory?.good,
     keep: inventory?.keep,
+    selection: desired.selection,
     sources: desired.sources,
     position: desired.position,
   };

@@ -6,7 +6,7 @@ import type { ShardFilter } from '../fleet/shard-filter.js';
 import type { KubeClient } from '../kube/client.js';
 import type { EventRecorder } from '../kube/events.js';
 import type { Informer } from '../kube/informer.js';
-import type { RevisionReader } from '../revisions/revision.js';
+import type { RevisionReader } from '../revisions/reader.js';
 import type { RevisionStore } from '../rollout/revision-store.js';
 import type { Dependencies } from '../runtime/dependencies.js';
 import type { Log } from '../runtime/log.js';

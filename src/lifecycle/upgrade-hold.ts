@@ -4,6 +4,7 @@ import { isLive, keyOf, relativeName, type NamespacedName } from '../api/object.
 import { isProblem } from '../api/reasons.js';
 import type { BoundSet } from '../fleet/fleet-index.js';
 import { whyPaused } from '../fleet/pauses.js';
+import { forCluster } from '../revisions/cluster-revision.js';
 import type { Track } from '../runtime/dependencies.js';
 import type { DependsOn } from '../sync/gates/depends-on.js';
 import type { LifecycleCache } from './cache.js';
@@ -96,7 +97,7 @@ export class UpgradeHold {
     if (upgrade.state !== 'Due') return upgrade;
 
     const { clearSince } = this.pendingUpgrade(cluster);
-    const bySet = await Promise.all(holders.map((holder) => this.findObstacles(holder, upgrade.steps, track)));
+    const bySet = await Promise.all(holders.map((holder) => this.findObstacles(holder, cluster, upgrade.steps, track)));
     const obstacles = bySet.flat();
     // The checks are tracked, and need not wake this reconcile while something else is in the way.
     const isChecked =
@@ -106,7 +107,12 @@ export class UpgradeHold {
   }
 
   /** Why one set is not ready for the upgrade, each cause in words. */
-  private async findObstacles({ pair, set, binding }: BoundSet, steps: string[], track: Track): Promise<string[]> {
+  private async findObstacles(
+    { pair, set, binding }: BoundSet,
+    cluster: Cluster,
+    steps: string[],
+    track: Track,
+  ): Promise<string[]> {
     const { revisions, charts, store, dependsOn } = this.options;
     const pause = whyPaused({ set, binding });
     if (pause) return [pause];
@@ -115,7 +121,8 @@ export class UpgradeHold {
     const wait = await dependsOn.waitFor(pair.set, pair.cluster, true, track);
     // A pin or a stopped rollout leaves the cluster on a stored revision.
     const inUse = wait || appliedId === newest.id ? newest : await store.load(set, appliedId, track);
-    const gaps = await findVersionGaps(charts, isProblem(inUse) ? newest : inUse, steps, binding?.status?.resources);
+    const own = forCluster(isProblem(inUse) ? newest : inUse, cluster);
+    const gaps = await findVersionGaps(charts, own, steps, binding?.status?.resources);
     const name = `ClusterResourceSet ${relativeName(pair.set, pair.cluster.namespace)}`;
     const atRevision = inUse === newest ? '' : ` ${describeOlderRevision(appliedId, binding)}`;
     const obstacles = gaps.map((gap) => `${name}${atRevision}, ${gap}`);

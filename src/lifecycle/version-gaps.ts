@@ -4,15 +4,17 @@ import type { Binding, ResourceStatus } from '../api/binding.js';
 import { chartKey } from '../api/chart.js';
 import { isProblem } from '../api/reasons.js';
 import { describeEntry, sameEntry, strategyOf } from '../api/set.js';
+import { describeWithLayer } from '../api/variants.js';
 import type { Charts } from '../charts/fetch/downloads.js';
 import type { Source } from '../manifests/job.js';
+import type { ClusterRevision } from '../revisions/cluster-revision.js';
 import type { Revision } from '../revisions/revision.js';
 import { adviseExtraVersion, canRunOn, describeNoVersion, type OfferedVersion } from '../sources/catalog/versions.js';
 
 /** The add-ons and charts of a revision that lack a version for a step of a Kubernetes upgrade, each in words. */
 export async function findVersionGaps(
   charts: Pick<Charts, 'restore'>,
-  revision: Revision,
+  revision: ClusterRevision,
   steps: readonly string[],
   installed: readonly ResourceStatus[] = [],
 ): Promise<string[]> {
@@ -23,7 +25,7 @@ export async function findVersionGaps(
       ? installed.find((resource) => resource.applied && sameEntry(resource, source.entry))
       : undefined;
     const gap = describeGap(await readOffers(charts, revision, source), steps, kept, 'versions' in source);
-    return gap ? `${describeEntry(source.entry)}: ${gap}` : undefined;
+    return gap ? `${describeWithLayer(revision.spec, source.entry)}: ${gap}` : undefined;
   });
   return (await Promise.all(gaps)).filter((gap) => gap !== undefined);
 }

@@ -8,6 +8,7 @@ import type { Problem } from '../api/reasons.js';
 import { describeEntry, type EntryId, type IgnoreRule } from '../api/set.js';
 import { canonicalJson, digestOf, sha256, type JsonObject } from '../lib/json.js';
 import type { Labelled } from './errors.js';
+import type { MirrorLists } from './mirrors.js';
 import type { ClusterInputs, LateInput } from './template/context.js';
 
 /** A file of manifests, or a template for them. The files of a stored revision have no `origin`. */
@@ -87,23 +88,38 @@ export interface AddonVersion extends Content, AddonRules {
 export type Catalog = ReadonlyMap<string, AddonVersion[]>;
 
 /** What a source kind fetches: one content for all clusters, or versions of which each cluster gets one. */
-export type Artifact = Content | { versions: AddonVersion[] };
+export type Artifact = Content | AddonArtifact;
 
-/** An entry of a set's `resources`, fetched. */
-export type Source = Artifact & { entry: EntryId };
+export interface AddonArtifact {
+  versions: AddonVersion[];
+  /** The entry's own template, whose result is merged over each version's defaults. */
+  valuesTemplate?: SourceFile;
+}
+
+/** An entry of a set's `resources`, fetched. `variant` is present if a layer has changed it; see `EntryVariant`. */
+export type Source = Artifact & { entry: EntryId; variant?: string };
+
+/** Values, and the name in messages of what has set them. */
+export interface PlacedValues {
+  place: string;
+  values: JsonObject;
+}
 
 export interface RenderJob {
   sources: Source[];
   /** Absent when no source is a template or an add-on or has variables, so that the result serves every cluster. */
   inputs?: ClusterInputs;
-  /** The layers over an add-on's defaults, lowest first. */
+  /** The values over an add-on's defaults, lowest first. */
   values: JsonObject[];
   /** Whether any of the values came from a Secret. */
   secretValues: boolean;
-  /** The indexes of the layers that came from a Secret. If this is absent, any layer may have. */
-  secretLayers?: number[];
+  /** The indexes in `values` of what came from a Secret. If this is absent, any of them may have. */
+  secretIndexes?: number[];
   setPatches: Patch[];
+  /** The patches of the layers that match, with those layers' names. */
+  layerPatches?: { layer: string; patches: Patch[] }[];
   bindingPatches: Patch[];
+  mirrors?: MirrorLists;
   targetNamespace: string;
   /** Present if workloads get a `configDigest`. The digest leaves out what the set's `ignoreFields` cover. */
   restartOnChange?: { ignoreFields?: IgnoreRule[] };
@@ -182,6 +198,8 @@ export interface Rendered {
   releases: RenderedRelease[];
   /** The entries that have no objects because patches deleted them all. */
   patchedAway?: EntryId[];
+  /** What the `valuesTemplate` of each Addon entry has given, by the entry's name. */
+  templatedValues?: Record<string, JsonObject>;
   /** What users should know of the add-ons on this cluster, each as a sentence that names its entry. */
   notes?: string[];
   /** The messages of the add-ons' `prerequisites` that are false for this cluster. Each names its entry. */
@@ -204,7 +222,8 @@ export function contentsOf(artifact: Artifact): Content[] {
 
 /** Every file that the source may read, in any version. */
 export function filesOf(source: Source): SourceFile[] {
-  return contentsOf(source).flatMap(({ files, chart }) => (chart?.values ? [...files, chart.values] : files));
+  const files = contentsOf(source).flatMap(({ files, chart }) => (chart?.values ? [...files, chart.values] : files));
+  return 'versions' in source && source.valuesTemplate ? [...files, source.valuesTemplate] : files;
 }
 
 export function labelEntry(entry: EntryId): Labelled {

@@ -1,11 +1,10 @@
 // Redirects chart repositories and container images to mirrors.
+import type { Mirror } from '../api/layers.js';
 import { isJsonObject, type Json, type JsonObject } from '../lib/json.js';
+import { withoutFinalSlashes } from '../lib/urls.js';
 
-/** Each side is a host with an optional path, and for a chart repository an optional scheme. */
-export interface Mirror {
-  from: string;
-  to: string;
-}
+/** Lists of mirrors, such as the controller's and then each layer's. The last list that has a match counts. */
+export type MirrorLists = readonly (readonly Mirror[])[];
 
 const SCHEME = /^[a-z]+:\/\//;
 const CONTAINER_LISTS = new Set(['containers', 'initContainers', 'ephemeralContainers']);
@@ -19,30 +18,44 @@ export function mirroredRepository(repository: string, mirrors: readonly Mirror[
   return SCHEME.test(mirrored) ? mirrored : scheme + mirrored;
 }
 
-export function mirroredImage(image: string, mirrors: readonly Mirror[]): string {
-  const fitting = mirrors.filter(({ from }) => !from.startsWith('http://') && !from.startsWith('https://'));
-  return redirect(withRegistry(image), fitting)?.replace(SCHEME, '') ?? image;
+export function mirroredImage(image: string, lists: MirrorLists): string {
+  for (const mirrors of lists.toReversed()) {
+    const fitting = mirrors.filter(({ from }) => !from.startsWith('http://') && !from.startsWith('https://'));
+    const mirrored = redirect(withRegistry(image), fitting);
+    if (mirrored !== undefined) return mirrored.replace(SCHEME, '');
+  }
+  return image;
 }
 
-/** Redirects the image of each container, anywhere in the object. The object itself is not changed. */
-export function withMirroredImages(object: JsonObject, mirrors: readonly Mirror[]): JsonObject {
+/** The image of each container, anywhere in the object. */
+export function listImages(object: JsonObject): string[] {
+  const images: string[] = [];
+  withImages(object, (image) => {
+    images.push(image);
+    return image;
+  });
+  return images;
+}
+
+/** A copy of the object in which each container has the image that `change` gives it. */
+export function withImages(object: JsonObject, change: (image: string) => string): JsonObject {
   const visit = (value: Json, isContainer: boolean): Json => {
     if (Array.isArray(value)) return value.map((item) => visit(item, isContainer));
     if (!isJsonObject(value)) return value;
     const entries = Object.entries(value).map(([key, item]): [string, Json] =>
       isContainer && key === 'image' && typeof item === 'string'
-        ? [key, mirroredImage(item, mirrors)]
+        ? [key, change(item)]
         : [key, visit(item, CONTAINER_LISTS.has(key))],
     );
     return Object.fromEntries(entries);
   };
-  return mirrors.length === 0 ? object : (visit(object, false) as JsonObject);
+  return visit(object, false) as JsonObject;
 }
 
 /** The address at the mirror with the longest matching prefix. Undefined if no mirror matches. */
 function redirect(address: string, mirrors: readonly Mirror[]): string | undefined {
   const [best] = mirrors
-    .map(({ from, to }) => ({ from: from.replace(SCHEME, ''), to }))
+    .map(({ from, to }) => ({ from: withoutFinalSlashes(from.replace(SCHEME, '')), to: withoutFinalSlashes(to) }))
     .filter(({ from }) => startsWithSegments(address, from))
     .sort((a, b) => b.from.length - a.from.length);
   return best && best.to + address.slice(best.from.length);

@@ -34,8 +34,8 @@ export interface AdviceInputs {
   inputs: ClusterInputs;
   /** Adds a late input to `inputs`. */
   provide(input: LateInput): Promise<Problem | undefined>;
-  /** The layers over an add-on's defaults, lowest first. */
-  readValues(): Promise<{ layers: JsonObject[]; hasSecrets: boolean }>;
+  /** The values over the entry's defaults, lowest first. */
+  readValues(entry: EntryId): Promise<{ values: JsonObject[]; hasSecrets: boolean }>;
 }
 
 type Outcome = { state: 'met' } | { state: 'unmet' } | { state: 'unknown'; why: string };
@@ -46,7 +46,7 @@ export function listAdvice({ unmetPrerequisites = [], notes = [] }: Advice): str
 }
 
 /** The revision's add-ons, each at the version that the first of `known` has for its entry. */
-export function findAddonsInUse({ sources }: Revision, known: Rendered['entries']): AddonInUse[] {
+export function findAddonsInUse(sources: Revision['sources'], known: Rendered['entries']): AddonInUse[] {
   const inUse: AddonInUse[] = [];
   for (const source of sources) {
     if (!('versions' in source)) continue;
@@ -83,8 +83,8 @@ export class AddonAdvisor {
   }
 
   private async check({ name, rule }: Prerequisite, inUse: AddonInUse, cluster: AdviceInputs): Promise<Outcome> {
-    const { layers, hasSecrets } = await cluster.readValues();
-    const values = mergeValues([inUse.addon.values, ...layers]);
+    const { values: given, hasSecrets } = await cluster.readValues(inUse.entry);
+    const values = mergeValues([inUse.addon.values, ...given]);
     if (isSkipped(name, values)) return { state: 'met' };
 
     const context = templateContext(cluster.inputs, values, { name: inUse.entry.name, version: inUse.addon.version });

@@ -2,8 +2,8 @@ import type { Binding } from '../api/binding.js';
 import type { Inventory } from '../api/inventory.js';
 import { versionsOfControlPlane, withV } from '../api/kubernetes-versions.js';
 import { keyOf } from '../api/object.js';
-import { isProblem, type Origin, type Problem } from '../api/reasons.js';
-import { describeEntry, entriesOf, strategyOf, targetNamespaceOf, type EntryId } from '../api/set.js';
+import { isProblem, type Problem } from '../api/reasons.js';
+import { describeEntry, entriesOf, strategyOf, targetNamespaceOf, type EntryId, type ResourceSet } from '../api/set.js';
 import type { LiveCluster } from '../charts/release/installed.js';
 import {
   ChartRenderer,
@@ -15,7 +15,6 @@ import { asUpgraded } from '../charts/release/server-view.js';
 import type { CelPool } from '../health/cel/pool.js';
 import { isEntryApplied } from '../inventory/delta.js';
 import { valueAt } from '../lib/json.js';
-import { inputProblem, within } from '../manifests/errors.js';
 import {
   BARE_JOB,
   variesByCluster,
@@ -27,15 +26,17 @@ import {
   type Source,
 } from '../manifests/job.js';
 import { hideValues, redactProblem } from '../manifests/redact.js';
-import { NeedsInput, type ClusterInputs, type LateInput } from '../manifests/template/context.js';
-import { NameTemplates } from '../manifests/template/name-template.js';
-import { problemAmong, selectSources, type Revision, type RevisionReader } from '../revisions/revision.js';
-import { readValuesLayer, type DataObjects, type ValuesLayer } from '../sources/data/data-objects.js';
+import type { ClusterInputs, LateInput } from '../manifests/template/context.js';
+import { forCluster, type ClusterRevision } from '../revisions/cluster-revision.js';
+import type { RevisionReader } from '../revisions/reader.js';
+import { problemAmong, selectSources, type Revision } from '../revisions/revision.js';
+import type { DataObjects } from '../sources/data/data-objects.js';
 import { findEmptyInputs, type EmptyInputs } from '../sources/data/empty-inputs.js';
 import type { ProviderObjects } from '../sources/data/provider-objects.js';
 import { AddonAdvisor, findAddonsInUse, type Advice } from './addon-advice.js';
 import { renderNextChart } from './chart-order.js';
 import { readStorageClasses } from './storage-classes.js';
+import { listClusterValues, readAllValuesFrom, type NamedValues } from './values.js';
 
 export interface RenderRequest extends ChartTarget {
   /** Undefined if the binding has not been generated yet. */
@@ -48,11 +49,11 @@ export interface RenderRequest extends ChartTarget {
 }
 
 /** A request, with the revision that is rendered and the charts that have been rendered for it so far. */
-type ClusterJob = RenderRequest & { revision: Revision; charts: Map<string, ChartRender>; partial?: true };
+type ClusterJob = RenderRequest & { revision: ClusterRevision; charts: Map<string, ChartRender>; partial?: true };
 
 /** How one attempt to render ended. `secrets` are the values that it was given and that no message may show. */
 type Attempt = { secrets: string[] } & (
-  | { state: 'Rendered'; rendered: Rendered; layers: ValuesLayer[] }
+  | { state: 'Rendered'; rendered: Rendered; valuesFrom: NamedValues[] }
   /** A template has asked for something that is read only on demand. */
   | { state: 'NeedsInput'; input: LateInput }
   | { state: 'NeedsCharts'; requests: ChartRequest[] }
@@ -62,11 +63,11 @@ type Attempt = { secrets: string[] } & (
 
 type EntriesRender = Omit<ClusterRender, 'revision'>;
 
-/** What a render was given. `layers` has one for each item of `valuesFrom`. */
+/** What a render was given. */
 export interface RenderInputs {
-  revision: Revision;
+  revision: ClusterRevision;
   cluster: ClusterInputs;
-  layers: ValuesLayer[];
+  valuesFrom: NamedValues[];
 }
 
 export interface ClusterRender {
@@ -93,7 +94,6 @@ export interface RendererParts extends ChartRendererParts {
 
 /** Renders a set for one cluster. The cluster's own inputs are read only if the render uses them. */
 export class ClusterRenderer {
-  private readonly names = new NameTemplates();
   private readonly charts: ChartRenderer;
   private readonly advisor: AddonAdvisor;
 
@@ -111,7 +111,7 @@ export class ClusterRenderer {
 
   /** Renders the entries that are still to be applied, which under Reconcile is all. */
   private async renderPending(request: RenderRequest): Promise<ClusterRender> {
-    const { set, binding, inventory, frozen, track } = request;
+    const { set, cluster, binding, inventory, frozen, track } = request;
     if (frozen && isProblem(frozen)) return { result: frozen, revision: '', secrets: [] };
     const spec = frozen?.spec ?? set.spec;
     const pending = entriesOf(spec).filter(
@@ -119,9 +119,10 @@ export class ClusterRenderer {
     );
     // Once ApplyOnce has applied every entry, the sources need not exist.
     if (pending.length === 0) return { result: { entries: [], objects: [], releases: [] }, revision: '', secrets: [] };
-    const revision = frozen ?? (await this.parts.revisions.read(set, track));
+    const revision = forCluster(frozen ?? (await this.parts.revisions.read(set, track)), cluster);
     // A patch must match something, so it needs every entry to look in.
-    const entries = spec.patches?.length || binding?.spec.patches?.length ? undefined : pending;
+    const hasPatches = [spec, ...(revision.spec.layers ?? []), binding?.spec].some((owner) => owner?.patches?.length);
+    const entries = hasPatches ? undefined : pending;
     const rendered = await this.renderEntries({ ...request, revision, charts: new Map() }, entries);
     return { ...rendered, revision: revision.id };
   }
@@ -154,6 +155,7 @@ export class ClusterRenderer {
       partial: true,
       setPatches: set.spec.patches ?? [],
       bindingPatches: binding?.spec.patches ?? [],
+      mirrors: [this.parts.revisions.mirrors],
     };
     const result = await this.parts.pool.render({ set: keyOf(set.metadata), priority }, job, () => false);
     return result && 'objects' in result ? result.objects : [];
@@ -162,23 +164,22 @@ export class ClusterRenderer {
   /** The advice on the add-ons that were rendered, and on those that ApplyOnce has applied. */
   private async advise(request: RenderRequest, rendered: Rendered, used: RenderInputs | undefined): Promise<Advice> {
     const { set, cluster, binding, inventory, superseded, track } = request;
-    const resources = (used?.revision ?? set).spec.resources.filter(({ kind }) => kind === 'Addon');
-    if (resources.length === 0) return {};
-    const revision =
-      used?.revision ?? (await this.parts.revisions.read({ ...set, spec: { ...set.spec, resources } }, track));
-    const job = { ...request, revision, charts: new Map() };
+    if (!(used?.revision ?? set).spec.resources.some(({ kind }) => kind === 'Addon')) return {};
+    const { revisions } = this.parts;
+    const sources = used?.revision.sources ?? (await revisions.readAddons(set, cluster.metadata.labels, track));
     const inputs = { ...used?.cluster, cluster };
-    return this.advisor.advise(findAddonsInUse(revision, [...rendered.entries, ...(inventory?.entries ?? [])]), {
+    return this.advisor.advise(findAddonsInUse(sources, [...rendered.entries, ...(inventory?.entries ?? [])]), {
       asker: { set: keyOf(set.metadata), cluster: keyOf(cluster.metadata), superseded },
       inputs,
-      provide: (input) => this.provideInput(input, inputs, job),
-      readValues: async () => {
-        const read = used?.layers ?? (await this.readLayers(job, inputs));
+      provide: (input) => this.provideInput(input, inputs, request),
+      readValues: async (entry) => {
+        const revision = used?.revision ?? forCluster(await revisions.read(withAddonsOnly(set), track), cluster);
+        const read = used?.valuesFrom ?? (await readAllValuesFrom(this.parts.objects, revision, inputs, track));
         // Once ApplyOnce has applied every entry, the sources of its values need not exist.
-        const layers = Array.isArray(read) ? read : [];
+        const values = listClusterValues(revision, Array.isArray(read) ? read : [], binding);
         return {
-          layers: [revision.spec.values ?? {}, ...layers.map(({ values }) => values), binding?.spec.values ?? {}],
-          hasSecrets: layers.some((layer) => this.secretsOf(layer).length > 0),
+          values: [rendered.templatedValues?.[entry.name] ?? {}, ...values.map((placed) => placed.values)],
+          hasSecrets: values.some((placed) => this.secretsOf(placed).length > 0),
         };
       },
     });
@@ -188,16 +189,18 @@ export class ClusterRenderer {
   private async renderEntries(job: ClusterJob, entries: EntryId[] | undefined): Promise<EntriesRender> {
     const sources = selectSources(job.revision, entries);
     if (isProblem(sources)) return { result: sources, secrets: [] };
+    const unpicked = problemAmong(job.revision.pickedFiles);
+    if (unpicked) return { result: unpicked, secrets: [] };
     const inputs: ClusterInputs = { cluster: job.cluster, holdsUpgrade: job.set.spec.lifecycle?.holdUpgrade };
     for (;;) {
       const attempt = await this.attempt(job, sources, inputs);
       const { secrets } = attempt;
       switch (attempt.state) {
         case 'Rendered': {
-          const { rendered, layers } = attempt;
+          const { rendered, valuesFrom } = attempt;
           const { charts, revision } = job;
-          const empty = findEmptyInputs(revision.spec, sources, layers, rendered);
-          const used = { revision, cluster: inputs, layers };
+          const empty = findEmptyInputs(revision, sources, valuesFrom, rendered);
+          const used = { revision, cluster: inputs, valuesFrom };
           return { result: withRenderRecords(rendered, charts), secrets, empty, used, charts };
         }
         case 'Superseded':
@@ -219,12 +222,12 @@ export class ClusterRenderer {
   }
 
   private async attempt(job: ClusterJob, sources: Source[], inputs: ClusterInputs): Promise<Attempt> {
-    const layers = await this.readLayers(job, inputs);
-    if (!Array.isArray(layers)) return unfinishedAttempt(layers, []);
-    const secrets = layers.flatMap((layer) => this.secretsOf(layer));
-    const result = await this.renderOnThread(job, sources, inputs, layers);
+    const valuesFrom = await readAllValuesFrom(this.parts.objects, job.revision, inputs, job.track);
+    if (!Array.isArray(valuesFrom)) return unfinishedAttempt(valuesFrom, []);
+    const secrets = valuesFrom.flatMap((read) => this.secretsOf(read));
+    const result = await this.renderOnThread(job, sources, inputs, valuesFrom);
     if (!result) return { state: 'Superseded', secrets };
-    if ('objects' in result) return { state: 'Rendered', rendered: result, layers, secrets };
+    if ('objects' in result) return { state: 'Rendered', rendered: result, valuesFrom, secrets };
     return unfinishedAttempt(result, secrets);
   }
 
@@ -257,27 +260,30 @@ export class ClusterRenderer {
     return attempt.state === 'Rendered' ? attempt.rendered : undefined;
   }
 
-  private secretsOf(layer: ValuesLayer): string[] {
-    return this.parts.showSecrets ? [] : layer.secrets;
+  private secretsOf({ secrets = [] }: { secrets?: string[] }): string[] {
+    return this.parts.showSecrets ? [] : secrets;
   }
 
   private renderOnThread(
-    { set, binding, priority, superseded, charts, partial, revision: { spec } }: ClusterJob,
+    { set, binding, priority, superseded, charts, partial, revision }: ClusterJob,
     sources: Source[],
     inputs: ClusterInputs,
-    layers: ValuesLayer[],
+    valuesFrom: NamedValues[],
   ): Promise<RenderResult | undefined> {
-    const secretLayers: number[] = [];
-    // The set's own values are layer 0.
-    for (const [index, layer] of layers.entries()) if (this.secretsOf(layer).length > 0) secretLayers.push(index + 1);
+    const { spec, mirrors = this.parts.revisions.mirrors } = revision;
+    const { layers = [] } = spec;
+    const values = listClusterValues(revision, valuesFrom, binding);
+    const secretIndexes = values.flatMap((placed, index) => (this.secretsOf(placed).length > 0 ? index : []));
     const job = {
       sources,
       inputs: variesByCluster(sources) ? inputs : undefined,
-      values: [spec.values ?? {}, ...layers.map(({ values }) => values), binding?.spec.values ?? {}],
-      secretValues: secretLayers.length > 0,
-      secretLayers,
+      values: values.map((placed) => placed.values),
+      secretValues: secretIndexes.length > 0,
+      secretIndexes,
       setPatches: spec.patches ?? [],
+      layerPatches: layers.flatMap(({ name, patches }) => (patches ? { layer: name, patches } : [])),
       bindingPatches: binding?.spec.patches ?? [],
+      mirrors: [mirrors, ...layers.map((layer) => layer.mirrors ?? [])].filter((list) => list.length > 0),
       targetNamespace: targetNamespaceOf(spec),
       restartOnChange: spec.restartOnChange ? { ignoreFields: spec.ignoreFields } : undefined,
       partial,
@@ -286,30 +292,8 @@ export class ClusterRenderer {
     return this.parts.pool.render({ set: keyOf(set.metadata), priority }, job, superseded);
   }
 
-  private async readLayers(
-    { revision, track }: ClusterJob,
-    inputs: ClusterInputs,
-  ): Promise<ValuesLayer[] | Problem | { needs: LateInput }> {
-    const { namespace } = inputs.cluster.metadata;
-    try {
-      const layers = await Promise.all(
-        (revision.spec.valuesFrom ?? []).map(async (source, index) => {
-          const shared = revision.layers[index];
-          if (shared) return shared;
-          const origin: Origin = { field: { of: 'set', name: 'valuesFrom', index } };
-          const label = { place: `valuesFrom[${index}].name`, origin };
-          const name = within(label, () => this.names.render(source.name, inputs));
-          return readValuesLayer(this.parts.objects, { ...source, name }, namespace, track);
-        }),
-      );
-      return problemAmong(layers) ?? (layers as ValuesLayer[]);
-    } catch (error) {
-      return error instanceof NeedsInput ? { needs: error.input } : inputProblem(error);
-    }
-  }
-
   /** Reads one input of the cluster, and adds it to `inputs`. */
-  private async provideInput(input: LateInput, inputs: ClusterInputs, job: ClusterJob): Promise<Problem | undefined> {
+  private async provideInput(input: LateInput, inputs: ClusterInputs, job: ChartTarget): Promise<Problem | undefined> {
     if (input === 'kubernetesVersion' || input === 'targetKubernetesVersion') {
       inputs[input] = withV(await this.readVersion(input, job));
       return undefined;
@@ -328,7 +312,7 @@ export class ClusterRenderer {
    * The control plane object is preferred to `/version`. The object reports the lowest version among its nodes, while
    * `/version` is that of whichever node answers.
    */
-  private async readVersion(input: 'kubernetesVersion' | 'targetKubernetesVersion', job: ClusterJob): Promise<string> {
+  private async readVersion(input: 'kubernetesVersion' | 'targetKubernetesVersion', job: ChartTarget): Promise<string> {
     const { cluster, connection, upgradedTo, track } = job;
     const controlPlane = await this.parts.providers.read(cluster, 'controlPlane', track);
     if (upgradedTo) return asUpgraded(connection, upgradedTo).version;
@@ -336,6 +320,10 @@ export class ClusterRenderer {
     const target = input === 'targetKubernetesVersion' ? (cluster.spec?.topology?.version ?? desired) : undefined;
     return target ?? running ?? connection.version;
   }
+}
+
+function withAddonsOnly(set: ResourceSet): ResourceSet {
+  return { ...set, spec: { ...set.spec, resources: set.spec.resources.filter(({ kind }) => kind === 'Addon') } };
 }
 
 function unfinishedAttempt(result: Problem | { needs: LateInput | ChartRequest[] }, secrets: string[]): Attempt {

@@ -15,7 +15,6 @@ import {
   type Source,
   type SourceFile,
 } from '../manifests/job.js';
-import type { Mirror } from '../manifests/mirrors.js';
 import { RetryGate, type WorkId } from '../runtime/backoff.js';
 import type { Requester } from '../runtime/fair-slots.js';
 import { KeyedQueue } from '../runtime/keyed-queue.js';
@@ -52,13 +51,10 @@ export class RenderPool {
   private readonly fingerprints = new WeakMap<Source, string>();
   private isClosed = false;
 
-  constructor(
-    private readonly limits: Limits,
-    mirrors: readonly Mirror[],
-  ) {
+  constructor(private readonly limits: Limits) {
     this.threads = new Piscina({
       filename: packageFile('dist/workers/render.js'),
-      workerData: { limits, mirrors },
+      workerData: { limits },
       minThreads: 1,
       maxThreads: THREADS,
       idleTimeout: IDLE_THREAD_MS,
@@ -202,7 +198,7 @@ function variableParts({ sources: _sources, values, inputs, charts = {}, ...rest
 /** The order of keys counts, since `#each` shows it. */
 function fingerprintSource(source: Source): string {
   const contents = contentsOf(source).map((content) => ({ ...content, files: withoutTexts(content.files) }));
-  return sha256(exactJson([source.entry, contents]));
+  return sha256(exactJson([source.entry, contents, 'versions' in source && source.valuesTemplate?.digest]));
 }
 
 /** A file's digest stands for its text. */

@@ -21,11 +21,14 @@ import {
   contentsOf,
   filesOf,
   labelEntry,
+  type AddonArtifact,
+  type AddonVersion,
   type Catalog,
   type ChartOutput,
   type ChartRequest,
   type ChartSource,
   type Content,
+  type PlacedValues,
   type Rendered,
   type RenderedObject,
   type RenderedRelease,
@@ -34,11 +37,18 @@ import {
   type Source,
   type SourceFile,
 } from '../manifests/job.js';
-import { definedKind, seal, type Sealed } from '../manifests/manifests.js';
-import { withMirroredImages, type Mirror } from '../manifests/mirrors.js';
+import { definedKind } from '../manifests/manifests.js';
+import type { MirrorLists } from '../manifests/mirrors.js';
 import { applyPatches } from '../manifests/patches/patches.js';
 import { HIDDEN, publicNames, redactProblem, SHOW_SECRETS } from '../manifests/redact.js';
-import { mergeChartValues, mergeValues, NeedsInput, templateContext } from '../manifests/template/context.js';
+import {
+  mergeChartValues,
+  mergeValues,
+  NeedsInput,
+  templateContext,
+  type ClusterInputs,
+  type LateInput,
+} from '../manifests/template/context.js';
 import type { TemplateBounds } from '../manifests/template/template.js';
 import { ValuesChecker } from '../manifests/values-schema.js';
 import { Substituter, type Substituted } from '../manifests/variables/substituter.js';
@@ -46,6 +56,7 @@ import { readCatalog, type CatalogFiles } from '../sources/catalog/format.js';
 import { checkControlPlane } from '../sources/catalog/requirements.js';
 import { chooseVersion } from '../sources/catalog/versions.js';
 import { withConfigDigests } from './config-digests.js';
+import { Sealer } from './sealer.js';
 
 /** An object that is parsed, but not yet patched or serialized. */
 interface Draft extends Pick<RenderedObject, 'entry' | 'sensitive' | 'release'>, ChartMarks, Labelled {
@@ -59,8 +70,10 @@ interface Draft extends Pick<RenderedObject, 'entry' | 'sensitive' | 'release'>,
 /** The content that one cluster gets from a source, with the context for its templates. */
 interface Prepared extends Content {
   context: object;
-  /** The layers of values, lowest first. */
-  layers: JsonObject[];
+  /** The values before they are merged, lowest first. */
+  values: JsonObject[];
+  /** What an Addon entry's `valuesTemplate` has added to them. */
+  templated?: JsonObject;
   version?: string;
 }
 
@@ -72,6 +85,7 @@ interface DraftedSources {
   entries: Rendered['entries'];
   releases: DraftRelease[];
   drafts: Draft[];
+  templatedValues?: Rendered['templatedValues'];
   /** The charts whose output the job does not have yet. */
   missingCharts: ChartRequest[];
 }
@@ -81,23 +95,35 @@ export class Renderer {
   private readonly reader: FileReader;
   private readonly substituter: Substituter;
   private readonly values = new ValuesChecker();
-  private readonly sealed = new WeakMap<JsonObject, Sealed>();
+  private readonly sealer = new Sealer();
 
-  constructor(
-    private readonly bounds: TemplateBounds,
-    private readonly mirrors: readonly Mirror[] = [],
-  ) {
+  constructor(private readonly bounds: TemplateBounds) {
     this.reader = new FileReader(bounds);
     this.substituter = new Substituter(this.reader, bounds.limits);
   }
 
   render(job: RenderJob): RenderResult {
-    try {
-      return this.renderOrThrow(job);
-    } catch (error) {
-      if (error instanceof NeedsInput) return { needs: error.input };
-      return job.secretValues ? withoutComputed(error, job) : inputProblem(error);
-    }
+    return attempt(job, () => this.renderOrThrow(job));
+  }
+
+  /** For each source, what it puts under the job's values, lowest first. No schema is checked, since this is how to find the value that fails one. */
+  listEntryValues(job: RenderJob): PlacedValues[][] | Problem | { needs: LateInput } {
+    const listOne = (source: Source): PlacedValues[] => {
+      const { entry } = source;
+      const prepared = 'files' in source ? this.prepare(source, job) : this.prepareAddon(source, job);
+      const { chart, context, version, values, templated } = prepared;
+      const placed: PlacedValues[] = [];
+      if (chart?.values)
+        placed.push({
+          place: chart.values.place,
+          values: { chartValues: { [entry.name]: this.readValues(chart.values, context) } },
+        });
+      if ('versions' in source)
+        placed.push({ place: `${describeEntry(entry)} ${version}, its defaults`, values: values[0] ?? {} });
+      if (templated) placed.push({ place: `${describeEntry(entry)}, valuesTemplate`, values: templated });
+      return placed;
+    };
+    return attempt(job, () => job.sources.map(listOne));
   }
 
   /** The first problem in the sources that needs no cluster to be found. */
@@ -105,7 +131,10 @@ export class Renderer {
     try {
       for (const source of sources) {
         for (const content of contentsOf(source)) this.checkContent(content, source.entry);
-        const schema = 'versions' in source ? source.versions[0]?.valuesSchema : undefined;
+        if (!('versions' in source)) continue;
+        const { valuesTemplate, versions } = source;
+        if (valuesTemplate) within(valuesTemplate, () => this.reader.check(valuesTemplate));
+        const schema = versions[0]?.valuesSchema;
         if (schema) within(labelEntry(source.entry), () => this.values.compile(schema));
       }
       return undefined;
@@ -133,19 +162,20 @@ export class Renderer {
   }
 
   private renderOrThrow(job: RenderJob): RenderResult {
-    const { entries, releases, drafts, missingCharts } = this.draftSources(job);
+    const { entries, releases, drafts, templatedValues, missingCharts } = this.draftSources(job);
     if (missingCharts.length > 0) {
       const provided = apisDefinedBy(drafts.map(({ object }) => ({ defines: definedKind(object) })));
       return { needs: missingCharts.map((request) => ({ ...request, provided })) };
     }
     const unpatched = withReleaseNamespaces(drafts, releases);
     const patched = this.patch(unpatched, job);
-    const { objects, hooks } = separateHooks(this.sealAll(patched));
+    const { objects, hooks } = separateHooks(this.sealAll(patched, job.mirrors));
     const finished = job.restartOnChange ? withConfigDigests(objects, job) : objects;
     const rendered: Rendered = {
       entries,
       objects: finished.map(({ sealed }) => sealed),
       releases: releases.map((release) => withOwnHooks(release, hooks)),
+      ...(templatedValues && { templatedValues }),
     };
     const patchedAway = job.sources
       .map(({ entry }) => entry)
@@ -163,8 +193,9 @@ export class Renderer {
   private draftSource(source: Source, job: RenderJob, drafted: DraftedSources): void {
     const { limits } = this.bounds;
     const { entry } = source;
-    const prepared = within(labelEntry(entry), () => this.prepare(source, job));
-    const { version, files, chart, ignoreFields } = prepared;
+    const prepared = this.prepare(source, job);
+    const { version, files, chart, ignoreFields, templated } = prepared;
+    if (templated) drafted.templatedValues = { ...drafted.templatedValues, [entry.name]: templated };
     const add = (drafts: Draft[]): void => {
       for (const draft of drafts) drafted.drafts.push({ ...draft, ignoreFields });
       if (drafted.drafts.length > limits.maxObjects) throw new InputError(overLimit('maxObjects', limits));
@@ -185,34 +216,53 @@ export class Renderer {
     within(labelEntry(entry), () => add(chartDrafts));
   }
 
-  /** Applies the set's patches, and then the binding's. */
+  /** Applies the set's patches, then its layers', and then the binding's. */
   private patch(drafts: Draft[], job: RenderJob): Draft[] {
     const scope = { targetNamespace: job.targetNamespace, partial: job.partial, limits: this.bounds.limits };
-    const patchedBySet = applyPatches(drafts, job.setPatches, { ...scope, owner: 'set' });
-    return applyPatches(patchedBySet, job.bindingPatches, { ...scope, owner: 'binding' });
+    let patched = applyPatches(drafts, job.setPatches, { ...scope, owner: 'set' });
+    for (const { layer, patches } of job.layerPatches ?? [])
+      patched = applyPatches(patched, patches, { ...scope, owner: 'set', layer });
+    return applyPatches(patched, job.bindingPatches, { ...scope, owner: 'binding' });
   }
 
-  private prepare(source: Source, { inputs, values }: RenderJob): Prepared {
+  private prepare(source: Source, job: RenderJob): Prepared {
+    const { inputs, values } = job;
     if ('files' in source) {
       const context = inputs ? templateContext(inputs, mergeValues(values)) : {};
-      return { ...source, context, layers: values, version: source.chart?.ref.version };
+      return { ...source, context, values, version: source.chart?.ref.version };
     }
+    const { chosen, ...prepared } = this.prepareAddon(source, job);
+    within(labelEntry(source.entry), () => {
+      const merged = mergeValues(prepared.values);
+      checkControlPlane(chosen, (inputs as ClusterInputs).cluster, merged);
+      if (chosen.valuesSchema) this.values.check(merged, chosen.valuesSchema);
+    });
+    return prepared;
+  }
+
+  /** Chooses the add-on's version, and puts its defaults and the entry's template under the job's values. */
+  private prepareAddon(
+    source: Source & AddonArtifact,
+    { inputs, values }: RenderJob,
+  ): Prepared & { chosen: AddonVersion } {
     if (!inputs) throw new Error('an add-on is rendered for a cluster');
-    const chosen = chooseVersion(source.versions, inputs);
-    const layers = [chosen.values, ...values];
-    const merged = mergeValues(layers);
-    checkControlPlane(chosen, inputs.cluster, merged);
-    if (chosen.valuesSchema) this.values.check(merged, chosen.valuesSchema);
-    return {
-      ...chosen,
-      layers,
-      context: templateContext(inputs, merged, { name: source.entry.name, version: chosen.version }),
-    };
+    const { entry, versions, valuesTemplate } = source;
+    const chosen = within(labelEntry(entry), () => chooseVersion(versions, inputs));
+    const contextWith = (all: JsonObject[]): object =>
+      templateContext(inputs, mergeValues(all), { name: entry.name, version: chosen.version });
+    const result = valuesTemplate && this.readValues(valuesTemplate, contextWith([chosen.values, ...values]));
+    const templated = result && chosen.chart ? { chartValues: { [entry.name]: result } } : result;
+    const all = [chosen.values, templated ?? {}, ...values];
+    return { ...chosen, chosen, values: all, templated, context: contextWith(all) };
+  }
+
+  private readValues(file: SourceFile | undefined, context: object): JsonObject {
+    return file ? within(file, () => this.reader.readValues(file, context)) : {};
   }
 
   /** A template gets no variables, or a `${` in one of its values would be taken for one. */
-  private readerFor({ substitute, context, layers }: Prepared): (file: SourceFile) => Substituted[] {
-    const substituting = substitute && this.substituter.forCluster(substitute, context, mergeValues(layers));
+  private readerFor({ substitute, context, values }: Prepared): (file: SourceFile) => Substituted[] {
+    const substituting = substitute && this.substituter.forCluster(substitute, context, mergeValues(values));
     return (file) => (substituting && !file.template ? substituting(file) : this.reader.read(file, context));
   }
 
@@ -244,16 +294,15 @@ export class Renderer {
     });
   }
 
-  private chartValues({ chart, context, layers }: Prepared, entry: EntryId): string {
-    const file = chart?.values;
-    const own = file ? within(file, () => this.reader.readValues(file, context)) : {};
-    const overrides = within(labelEntry(entry), () => chartOverrides(layers, entry.name));
+  private chartValues({ chart, context, values }: Prepared, entry: EntryId): string {
+    const own = this.readValues(chart?.values, context);
+    const overrides = within(labelEntry(entry), () => chartOverrides(values, entry.name));
     return canonicalJson(mergeChartValues([own, ...overrides]));
   }
 
   /** A set's entries share its values. If a chart's values are the same without the Secrets, no secret reaches it. */
   private chartValuesWithoutSecrets(source: Source, job: RenderJob): string | undefined {
-    const values = job.values.filter((_, index) => job.secretLayers?.includes(index) === false);
+    const values = job.values.filter((_, index) => job.secretIndexes?.includes(index) === false);
     try {
       return this.chartValues(this.prepare(source, { ...job, values }), source.entry);
     } catch (error) {
@@ -262,28 +311,31 @@ export class Renderer {
     }
   }
 
-  private sealAll(drafts: Draft[]): SealedDraft[] {
+  private sealAll(drafts: Draft[], mirrors: MirrorLists | undefined): SealedDraft[] {
     const { limits } = this.bounds;
     let bytes = 0;
     return drafts.map(({ object, input, generated, ignoreFields, origin, inCrdsFolder, ...rest }) =>
       within({ place: rest.place, origin }, () => {
-        const sealed = { ...this.seal(object), ...rest };
+        const sealed = { ...this.sealer.seal(object, mirrors), ...rest };
         if (ignoreFields) sealed.ignored = [...(sealed.ignored ?? []), ...ignoredPaths(ignoreFields, sealed)];
         bytes += Buffer.byteLength(sealed.body);
         if (bytes > limits.maxRenderBytes) throw new InputError(overLimit('maxRenderBytes', limits));
         if (!generated) return { object, sealed, inCrdsFolder };
         // A generated value may depend on the chart's inputs, so the hash covers those in its place.
-        const hash = digestOf([this.seal(withoutValuesAt(object, generated)).hash, input]);
+        const hash = digestOf([this.sealer.seal(withoutValuesAt(object, generated), mirrors).hash, input]);
         const sent = generated.map((pointer) => sentPointer(object, pointer));
         return { object, sealed: { ...sealed, hash, generated: sent }, inCrdsFolder };
       }),
     );
   }
+}
 
-  private seal(object: JsonObject): Sealed {
-    const sealed = this.sealed.get(object) ?? seal(withMirroredImages(object, this.mirrors));
-    this.sealed.set(object, sealed);
-    return sealed;
+function attempt<T>(job: RenderJob, work: () => T): T | Problem | { needs: LateInput } {
+  try {
+    return work();
+  } catch (error) {
+    if (error instanceof NeedsInput) return { needs: error.input };
+    return job.secretValues ? withoutComputed(error, job) : inputProblem(error);
   }
 }
 

@@ -4,14 +4,13 @@ import { workerData } from 'piscina';
 import type { Limits } from '../api/limits.js';
 import { isProblem, type Problem } from '../api/reasons.js';
 import type { Catalog, Source } from '../manifests/job.js';
-import type { Mirror } from '../manifests/mirrors.js';
 import type { CatalogFiles } from '../sources/catalog/format.js';
 import { expressionProblems } from './catalog-checks.js';
 import { Renderer } from './renderer.js';
 import { TaskReceiver, type RenderReply, type RenderTask } from './transfer.js';
 
-const { limits, mirrors } = workerData as { limits: Limits; mirrors: Mirror[] };
-const renderer = new Renderer({ limits, now: () => performance.now() }, mirrors);
+const { limits } = workerData as { limits: Limits };
+const renderer = new Renderer({ limits, now: () => performance.now() });
 const receiver = new TaskReceiver();
 
 export function render(task: RenderTask): RenderReply {

@@ -21,6 +21,7 @@ import { findRivalSet } from '../fleet/role-clashes.js';
 import { approveCommand } from '../sync/approvals.js';
 import { buildFleetIndex, type FleetObjects } from '../workspace/fleet-objects.js';
 import { groupProblems, type ProblemGroup, type ProblemOccurrence } from './causes.js';
+import { summarizeLayers, type LayerSummary } from './layers.js';
 import { findUnreadSets, type UnreadSet } from './unread-sets.js';
 
 export interface ReportScope {
@@ -51,6 +52,9 @@ export interface Installation {
   message: string;
   revision?: string;
   pinned?: boolean;
+  /** The layers and the value files that the cluster has. */
+  layers?: string[];
+  valueFiles?: string[];
   drift?: string;
   /** The conditions of the set's lifecycle holds on this cluster, if it has any. */
   holds?: Pick<Condition, 'type' | 'status' | 'reason' | 'message'>[];
@@ -65,6 +69,7 @@ export interface SetSummary extends Record<InstallationState, number> {
   /** Why a Directory is not at its repository's newest commit. Its last good build is in use. */
   stale?: ReportedCause;
   rollout?: RolloutStatus;
+  layers?: LayerSummary[];
   /** Why no controller keeps the set's status up, if none does. */
   unattended?: string;
   /** The user may not read the set, so this sums up only what its bindings report. */
@@ -256,6 +261,7 @@ function describeInstallation(cluster: string, set: string, facts: InstallationF
     ...decideState(facts),
     revision: reported?.appliedRevision,
     pinned: spec?.revision ? true : undefined,
+    ...reported?.selection,
     drift: drifted?.status === 'True' ? drifted.message : undefined,
     holds: unlessEmpty(holds),
     resources: reported?.resources ?? [],
@@ -286,6 +292,7 @@ function summarizeSet(set: ResourceSet, name: string, installations: Installatio
     problem,
     stale: problem ? undefined : whyDirectoriesAreStale(set),
     rollout: status?.rollout,
+    layers: summarizeLayers(set.spec, installations),
     approvals: status?.approvals?.map((approval) => ({
       ...approval,
       command: `${approveCommand(set)} --id ${approval.id}`,

@@ -5,7 +5,16 @@ import { isExactVersion, type ChartRef } from '../api/chart.js';
 import { versionsOfControlPlane } from '../api/kubernetes-versions.js';
 import { keyOf, nameOf } from '../api/object.js';
 import { isProblem, newProblem, type Problem } from '../api/reasons.js';
-import { entriesOf, sameEntry, type ResourceRef, type ResourceSet } from '../api/set.js';
+import { sameEntry, type ResourceRef, type ResourceSet } from '../api/set.js';
+import {
+  chooseVariant,
+  layerMirrors,
+  listVariants,
+  matchingLayers,
+  wantedBy,
+  type EntryVariant,
+} from '../api/variants.js';
+import type { ChartAsker } from '../charts/fetch/locations.js';
 import { isVersionFor } from '../charts/fetch/repository.js';
 import { ChartVersions } from '../charts/fetch/versions.js';
 import type { FleetIndex } from '../fleet/fleet-index.js';
@@ -36,6 +45,8 @@ export interface EntryVersions {
   source?: string;
   /** The entry's version or range. */
   wanted: string;
+  /** The layers that ask for `wanted`. Absent if it is the entry's own. */
+  layers?: string[];
   /** What the clusters run. If none reports a version, what the entry resolves to. */
   current?: string;
   clusters: string[];
@@ -54,6 +65,8 @@ export interface EntryVersions {
   /** Why the answer is missing or incomplete. */
   problem?: { reason: string; message: string };
 }
+
+type Asker = Omit<ChartAsker, 'track'>;
 
 type NewerVersions = Pick<EntryVersions, 'inRange' | 'beyondRange' | 'otherKubernetes'>;
 
@@ -77,20 +90,21 @@ export async function findOutdated(
   const { settings, parts } = workspace;
   const programs = new Programs(settings.env, settings.limits, settings.signal);
   const charts = new ChartVersions({ ...settings, programs, objects: parts.objects });
-  const checkEntry = async (set: ResourceSet, entry: ResourceRef): Promise<EntryVersions[]> => {
-    const { namespace } = set.metadata;
+  const checkEntry = async (set: ResourceSet, variant: EntryVariant): Promise<EntryVersions[]> => {
+    const { entry } = variant;
+    const asker = { namespace: set.metadata.namespace, mirrors: layerMirrors(set.spec) };
     const listing = entry.chart
-      ? listChartVersions(charts, entry.chart, namespace)
-      : listAddonVersions(workspace.catalogs, charts, entry, namespace);
+      ? listChartVersions(charts, entry.chart, asker)
+      : listAddonVersions(workspace.catalogs, charts, entry, asker);
     const listed = await listing.catch(listingIfForbidden);
-    const rows = compareWithListing(workspace.fleet, set, entry, listed);
+    const rows = compareWithListing(workspace.fleet, set, variant, listed);
     for (const row of rows) row.minorBehind = await findMinorBehind(workspace, set, row, listed.offers);
     return rows;
   };
   const sortedSets = sets.toSorted((a, b) => keyOf(a.metadata).localeCompare(keyOf(b.metadata)));
   const checks = sortedSets.flatMap((set) => {
-    const versioned = entriesOf(set.spec).filter(({ kind }) => kind === 'Addon' || kind === 'HelmChart');
-    return versioned.map((entry) => () => checkEntry(set, entry));
+    const versioned = listVariants(set.spec).filter(({ entry: { kind } }) => kind === 'Addon' || kind === 'HelmChart');
+    return versioned.map((variant) => () => checkEntry(set, variant));
   });
   const results = await new PQueue({ concurrency: PARALLEL_LISTINGS }).addAll(checks);
   return results.flat();
@@ -126,12 +140,13 @@ export function findNewerVersions(offers: readonly OfferedVersion[], wanted: str
 function compareWithListing(
   fleet: FleetIndex,
   set: ResourceSet,
-  entry: ResourceRef,
+  variant: EntryVariant,
   listing: VersionListing,
 ): EntryVersions[] {
+  const { entry } = variant;
   const { offers, resolved, newerChart, problem } = listing;
-  const wanted = entry.chart?.version ?? entry.version ?? '';
-  const running = clustersByVersion(fleet, set, entry);
+  const wanted = wantedBy(entry) ?? '';
+  const running = clustersByVersion(fleet, set, variant);
   return currentVersions([...running.keys()], resolved, wanted)
     .toSorted((a = '', b = '') => a.localeCompare(b, 'en', { numeric: true }))
     .map((current) => {
@@ -143,6 +158,7 @@ function compareWithListing(
         name: entry.name,
         source: entry.chart?.repository ?? entry.catalog,
         wanted,
+        layers: variant.variant ? variant.layers : undefined,
         current,
         clusters: running.get(current ?? '')?.sort() ?? [],
         ...newer,
@@ -164,9 +180,7 @@ async function findMinorBehind(
   if (!offer?.allowNextMinor) return undefined;
   const names = new Set(clusters);
   const members = fleet.membersOf(nameOf(set)).filter(({ clusterName }) => names.has(clusterName));
-  const byKey = new Map(fleet.clusters.all().map((cluster) => [keyOf(cluster.metadata), cluster]));
-  const reads = members.map(({ key, clusterName }) => async () => {
-    const cluster = byKey.get(key);
+  const reads = members.map(({ cluster, clusterName }) => async () => {
     const controlPlane = cluster && (await parts.providers.read(cluster, 'controlPlane', UNTRACKED));
     const running = versionsOfControlPlane(valueAt(controlPlane, 'object')).running ?? cluster?.spec?.topology?.version;
     return { clusterName, running: running ?? '' };
@@ -178,10 +192,16 @@ async function findMinorBehind(
   return { clusters: ahead.map(({ clusterName }) => clusterName).sort(), message };
 }
 
-/** The names of the clusters that report each version of the entry. */
-function clustersByVersion(fleet: FleetIndex, set: ResourceSet, entry: ResourceRef): Map<string, string[]> {
+/** The names of the clusters that report each version, among those that are to get this variant of the entry. */
+function clustersByVersion(
+  fleet: FleetIndex,
+  set: ResourceSet,
+  { entry, variant }: EntryVariant,
+): Map<string, string[]> {
   const clusters = new Map<string, string[]>();
-  for (const { clusterName, binding } of fleet.membersOf(nameOf(set))) {
+  const written = set.spec.resources.find((resource) => sameEntry(resource, entry)) ?? entry;
+  for (const { clusterName, labels, binding } of fleet.membersOf(nameOf(set))) {
+    if (chooseVariant(written, matchingLayers(set.spec, labels)).variant !== variant) continue;
     const version = binding?.status?.resources?.find((resource) => sameEntry(resource, entry))?.version;
     if (version) clusters.set(version, [...(clusters.get(version) ?? []), clusterName]);
   }
@@ -201,8 +221,8 @@ function listingIfForbidden(error: unknown): VersionListing {
   return { offers: [], resolved: [], problem: newProblem('SourceUnreadable', messageOf(error)) };
 }
 
-async function listChartVersions(charts: ChartVersions, ref: ChartRef, namespace: string): Promise<VersionListing> {
-  const versions = await charts.list(ref, namespace);
+async function listChartVersions(charts: ChartVersions, ref: ChartRef, asker: Asker): Promise<VersionListing> {
+  const versions = await charts.list(ref, asker);
   if (isProblem(versions)) return { offers: [], resolved: [], problem: versions };
   const offers = newestFirst(versions.map((version) => ({ version })));
   const resolved = versions.includes(ref.version)
@@ -217,9 +237,9 @@ async function listAddonVersions(
   catalogs: LocalCatalogs,
   charts: ChartVersions,
   entry: ResourceRef,
-  namespace: string,
+  asker: Asker,
 ): Promise<VersionListing> {
-  const catalog = await catalogs.read(namespace, entry);
+  const catalog = await catalogs.read(asker.namespace, entry);
   if (isProblem(catalog)) return { offers: [], resolved: [], problem: catalog };
   const listed = catalog.get(entry.name) ?? [];
   const inRange = versionsOfEntry(catalog, entry);
@@ -229,7 +249,7 @@ async function listAddonVersions(
   const listing = { offers, resolved: reachableVersions(inRange).map(({ version }) => version) };
   const ref = offers[0]?.chart?.ref;
   if (!ref) return listing;
-  const upstream = await listChartVersions(charts, ref, namespace);
+  const upstream = await listChartVersions(charts, ref, asker);
   const { beyondRange: version } = findNewerVersions(upstream.offers, ref.version, ref.version);
   const { repository, name, version: inCatalog } = ref;
   return {

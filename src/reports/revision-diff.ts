@@ -2,6 +2,7 @@
 // and nothing is rendered.
 import { structuredPatch } from 'diff';
 import semver from 'semver';
+import type { Layer } from '../api/layers.js';
 import { isProblem } from '../api/reasons.js';
 import type { RevisionRecord, RolloutState } from '../api/rollout-state.js';
 import {
@@ -12,23 +13,26 @@ import {
   type EntryId,
   type ResourceSet,
 } from '../api/set.js';
+import { chooseVariant } from '../api/variants.js';
 import type { KubeClient } from '../kube/client.js';
 import { ApiError, ignoring } from '../kube/errors.js';
 import { exactJson, parseExactJson, valueAt, type Json } from '../lib/json.js';
 import type { AddonVersion, Content, SourceFile } from '../manifests/job.js';
 import { HIDDEN, hideValues } from '../manifests/redact.js';
-import { revisedFields, type Revision } from '../revisions/revision.js';
+import { valueFilesByName } from '../revisions/changes.js';
+import { revisedFields } from '../revisions/digests.js';
+import type { Revision } from '../revisions/revision.js';
 import { RevisionStore } from '../rollout/revision-store.js';
 import { readRollout, type StoredRollout } from '../rollout/store.js';
 import { findRevision } from '../rollout/transitions.js';
 import { UNTRACKED } from '../runtime/dependencies.js';
-import type { ValuesLayer } from '../sources/data/data-objects.js';
+import type { ReadValues } from '../sources/data/data-objects.js';
 import { valueLines, type Mask } from '../workspace/masks.js';
 import { diffFields, type FieldChange } from './field-changes.js';
 
 /** One input that differs. */
 export interface PartChange {
-  /** `spec`, an entry such as `Addon cilium`, or an item of `valuesFrom`. */
+  /** `spec`, an entry such as `Addon cilium`, a layer, a value file, or an item of `valuesFrom`. */
   part: string;
   action: 'added' | 'changed' | 'removed';
   /** `path` is a field or a file. A line starts with `-` or `+`, or in a file also with a space or `@@`. */
@@ -114,10 +118,16 @@ function pickRevisions(
 
 /** The inputs that differ. The result hides what is read from a Secret, and every document that contains a Secret. */
 export function diffRevisions(before: Revision, after: Revision): PartChange[] {
-  const oldLayers = sharedValuesLayers(before);
-  const newLayers = sharedValuesLayers(after);
-  const secrets = [...oldLayers.values(), ...newLayers.values()].flatMap((layer) => layer.secrets);
-  const parts = [diffSpec(before, after), ...diffEntries(before, after), ...diffValuesLayers(oldLayers, newLayers)];
+  const oldShared = listSharedValues(before);
+  const newShared = listSharedValues(after);
+  const secrets = [...oldShared.values(), ...newShared.values()].flatMap((read) => read.secrets);
+  const parts = [
+    diffSpec(before, after),
+    ...diffEntries(before, after),
+    ...diffLayers(before, after),
+    ...diffValueFiles(before, after),
+    ...diffSharedValues(oldShared, newShared),
+  ];
   return parts
     .filter(({ fields }) => fields.length > 0)
     .map((part) => ({ ...part, fields: part.fields.map((field) => hideSecrets(field, secrets)) }));
@@ -135,7 +145,10 @@ function hideSecrets({ path, lines }: FieldChange, secrets: string[]): FieldChan
 /** Compares the spec without its entries, and the order of the entries that both revisions have. */
 function diffSpec(before: Revision, after: Revision): PartChange {
   const withoutEntries = ({ spec }: Revision): Json | undefined =>
-    asJson({ ...revisedFields(spec), resources: undefined });
+    asJson({ ...revisedFields(spec), resources: undefined, layers: undefined });
+  const sharedLayers = ({ spec }: Revision, other: Revision): string[] =>
+    (spec.layers ?? []).map(({ name }) => name).filter((name) => findLayer(other, name));
+  const mirrors = (revision: Revision): string[] => (revision.mirrors ?? []).map(({ from, to }) => `${from}=${to}`);
   const sharedEntries = ({ spec }: Revision, other: Revision): string[] =>
     entriesOf(spec)
       .filter((entry) => entrySettings(other, entry))
@@ -143,6 +156,8 @@ function diffSpec(before: Revision, after: Revision): PartChange {
   const fields = [
     ...diffFields(withoutEntries(before), withoutEntries(after), maskPatchedSecrets([before, after])),
     ...diffFields(sharedEntries(before, after), sharedEntries(after, before), SHOWN, 'order of resources'),
+    ...diffFields(sharedLayers(before, after), sharedLayers(after, before), SHOWN, 'order of layers'),
+    ...diffFields(mirrors(before), mirrors(after), SHOWN, "the controller's mirrors"),
   ];
   return { part: 'spec', action: 'changed', fields };
 }
@@ -160,19 +175,69 @@ function diffEntries(before: Revision, after: Revision): PartChange[] {
   });
 }
 
-function diffValuesLayers(before: Map<string, ValuesLayer>, after: Map<string, ValuesLayer>): PartChange[] {
+/** Each layer's own fields, and the content of each entry that it gives another version or path. */
+function diffLayers(before: Revision, after: Revision): PartChange[] {
+  const names = new Set([after, before].flatMap(({ spec }) => spec.layers ?? []).map(({ name }) => name));
+  return [...names].map((name) => {
+    const oldLayer = findLayer(before, name);
+    const newLayer = findLayer(after, name);
+    const variantIn = ({ spec }: Revision, layer: Layer | undefined, id: EntryId): string | undefined => {
+      const entry = spec.resources.find((candidate) => sameEntry(candidate, id));
+      return entry && chooseVariant(entry, layer ? [layer] : []).variant;
+    };
+    const contents = entriesOf(after.spec).flatMap((entry) => {
+      const oldVariant = variantIn(before, oldLayer, entry);
+      const newVariant = variantIn(after, newLayer, entry);
+      if ((oldVariant ?? newVariant) === undefined) return [];
+      const fields = diffSource(
+        entryContents(before, entry, oldVariant),
+        entryContents(after, entry, newVariant),
+        false,
+      );
+      return fields.map(({ path, lines }) => ({ path: `${describeEntry(entry)}, ${path}`, lines }));
+    });
+    const own = diffFields(
+      oldLayer && asJson(oldLayer),
+      newLayer && asJson(newLayer),
+      maskPatchedSecrets([before, after]),
+    );
+    return { part: `layer ${name}`, action: actionBetween(oldLayer, newLayer), fields: [...own, ...contents] };
+  });
+}
+
+function findLayer({ spec }: Revision, name: string): Layer | undefined {
+  return spec.layers?.find((layer) => layer.name === name);
+}
+
+function diffValueFiles(before: Revision, after: Revision): PartChange[] {
+  const oldFiles = valueFilesByName(before);
+  const newFiles = valueFilesByName(after);
+  return [...new Set([...newFiles.keys(), ...oldFiles.keys()])].map((part) => {
+    const oldValues = oldFiles.get(part);
+    const newValues = newFiles.get(part);
+    return {
+      part,
+      action: actionBetween(oldValues, newValues),
+      fields: diffFields(oldValues ?? {}, newValues ?? {}, SHOWN),
+    };
+  });
+}
+
+function diffSharedValues(before: Map<string, ReadValues>, after: Map<string, ReadValues>): PartChange[] {
   return [...new Set([...after.keys(), ...before.keys()])].map((part) => {
-    const oldLayer = before.get(part);
-    const newLayer = after.get(part);
-    const hasSecrets = [oldLayer, newLayer].some((layer) => layer && layer.secrets.length > 0);
-    const fields = diffFields(oldLayer?.values ?? {}, newLayer?.values ?? {}, hasSecrets ? KEYS_ONLY : SHOWN);
-    return { part, action: actionBetween(oldLayer, newLayer), fields };
+    const old = before.get(part);
+    const current = after.get(part);
+    const hasSecrets = [old, current].some((read) => read && read.secrets.length > 0);
+    const fields = diffFields(old?.values ?? {}, current?.values ?? {}, hasSecrets ? KEYS_ONLY : SHOWN);
+    return { part, action: actionBetween(old, current), fields };
   });
 }
 
 /** Hides what a patch puts into a Secret. A patch that names no kind may match a Secret too. */
 function maskPatchedSecrets(revisions: Revision[]): Mask {
-  const patches = revisions.flatMap(({ spec }) => spec.patches ?? []);
+  const patches = revisions
+    .flatMap(({ spec }) => [spec, ...(spec.layers ?? [])])
+    .flatMap((owner) => owner.patches ?? []);
   const contents = patches
     .filter(({ target }) => (target.kind ?? 'Secret') === 'Secret')
     .flatMap(({ merge, operations = [] }) => [
@@ -201,18 +266,18 @@ function entrySettings({ spec }: Revision, entry: EntryId): Json | undefined {
 }
 
 /** The items of `valuesFrom` that all clusters share, by their description. */
-function sharedValuesLayers({ spec, layers }: Revision): Map<string, ValuesLayer> {
-  const shared = new Map<string, ValuesLayer>();
+function listSharedValues({ spec, valuesFrom }: Revision): Map<string, ReadValues> {
+  const shared = new Map<string, ReadValues>();
   for (const [index, source] of (spec.valuesFrom ?? []).entries()) {
-    const layer = layers[index];
-    if (layer && !isProblem(layer)) shared.set(describeValuesSource(source), layer);
+    const read = valuesFrom[index];
+    if (read && !isProblem(read)) shared.set(describeValuesSource(source), read);
   }
   return shared;
 }
 
 /** An add-on's versions, newest first, or the one content of any other entry. */
-function entryContents({ sources }: Revision, entry: EntryId): EntryContent[] {
-  const source = sources.find((candidate) => sameEntry(candidate.entry, entry));
+function entryContents({ sources }: Revision, entry: EntryId, variant?: string): EntryContent[] {
+  const source = sources.find((candidate) => sameEntry(candidate.entry, entry) && candidate.variant === variant);
   if (!source || isProblem(source)) return [];
   return 'versions' in source ? [...source.versions].sort((a, b) => semver.rcompare(a.version, b.version)) : [source];
 }

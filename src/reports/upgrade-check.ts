@@ -5,7 +5,8 @@ import { droppedBy } from '../api/dropped-apis.js';
 import { upgradeSteps, versionsOfControlPlane, withV } from '../api/kubernetes-versions.js';
 import { describeObject, groupKindOf, relativeName } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
-import { describeEntry, sameEntry } from '../api/set.js';
+import { sameEntry, type SetSpec } from '../api/set.js';
+import { describeWithLayer } from '../api/variants.js';
 import type { Connection } from '../clusters/connection.js';
 import type { BoundSet } from '../fleet/fleet-index.js';
 import { whyPaused } from '../fleet/pauses.js';
@@ -14,6 +15,7 @@ import { valueAt } from '../lib/json.js';
 import { count, firstFew, listNames } from '../lib/text.js';
 import { describeOlderRevision, findVersionGaps } from '../lifecycle/version-gaps.js';
 import type { Rendered, RenderedObject } from '../manifests/job.js';
+import { forCluster } from '../revisions/cluster-revision.js';
 import type { Revision } from '../revisions/revision.js';
 import { RevisionStore } from '../rollout/revision-store.js';
 import { UNTRACKED } from '../runtime/dependencies.js';
@@ -121,7 +123,8 @@ async function checkSet(upgrade: PlannedUpgrade, boundSet: BoundSet): Promise<Up
   const revision = isBehind ? await new RevisionStore(client).load(set, fixedId, UNTRACKED) : newest;
   if (isProblem(revision)) return { problems: [finding(revision.reason, revision.message)] };
 
-  const gaps = await findVersionGaps(workspace.parts.charts, revision, steps, binding?.status?.resources);
+  const own = forCluster(revision, upgrade.cluster);
+  const gaps = await findVersionGaps(workspace.parts.charts, own, steps, binding?.status?.resources);
   if (gaps.length > 0) {
     const whyBehind = isBehind ? `, ${describeOlderRevision(revision.id, binding)}` : '';
     return { problems: gaps.map((gap) => finding('NoMatchingVersion', gap + whyBehind)) };
@@ -130,7 +133,7 @@ async function checkSet(upgrade: PlannedUpgrade, boundSet: BoundSet): Promise<Up
   const rendered = await renderEachStep(upgrade, boundSet, revision);
   if (rendered.outcome === 'failed') return { problems: [finding(rendered.reason, rendered.message)] };
 
-  const changes = describeChanges(rendered.renders).map((message) => finding('Changes', message));
+  const changes = describeChanges(own.spec, rendered.renders).map((message) => finding('Changes', message));
   const warnings = (rendered.renders.at(-1)?.notes ?? []).map((note) => finding('Note', note));
   const whyNotReady = explainNotReady(boundSet);
   if (!whyNotReady) return { changes, warnings };
@@ -227,19 +230,19 @@ function describeDroppedApis(objects: readonly RenderedObject[], step: string): 
 }
 
 /** One message with the versions that each add-on goes through and the objects that differ at the end, or none. */
-function describeChanges(renders: Rendered[]): string[] {
+function describeChanges(spec: SetSpec, renders: Rendered[]): string[] {
   const first = renders[0];
   const last = renders.at(-1);
   if (!first || !last) return [];
-  const sentences = [...describeVersionChanges(first.entries, renders), ...describeObjectChanges(first, last)];
+  const sentences = [...describeVersionChanges(spec, first.entries, renders), ...describeObjectChanges(first, last)];
   return sentences.length > 0 ? [sentences.join('. ')] : [];
 }
 
-function describeVersionChanges(entries: Rendered['entries'], renders: Rendered[]): string[] {
+function describeVersionChanges(spec: SetSpec, entries: Rendered['entries'], renders: Rendered[]): string[] {
   const sentences: string[] = [];
   for (const entry of entries) {
     const versions = new Set(renders.map((render) => render.entries.find((other) => sameEntry(other, entry))?.version));
-    if (versions.size > 1) sentences.push(`${describeEntry(entry)} goes from ${[...versions].join(' to ')}`);
+    if (versions.size > 1) sentences.push(`${describeWithLayer(spec, entry)} goes from ${[...versions].join(' to ')}`);
   }
   return sentences;
 }

@@ -7,6 +7,7 @@ import { substitute } from '../api/repository.js';
 import { ignoreRule, setSpec } from '../api/set.js';
 import { exactJson, parseExactJson, sha256, type JsonObject } from '../lib/json.js';
 import type { Content, Source, SourceFile } from '../manifests/job.js';
+import { toFoundValueFiles, type FoundValueFiles } from '../sources/directory/value-files.js';
 import type { Revision } from './revision.js';
 
 export const REVISION_FORMAT = 1;
@@ -27,7 +28,7 @@ const chart = z.object({
   digest: z.string().optional(),
 });
 
-const entry = z.object({ kind: z.string(), name: z.string() });
+const identity = { entry: z.object({ kind: z.string(), name: z.string() }), variant: z.string().optional() };
 
 const version = z.object({
   version: z.string(),
@@ -48,33 +49,55 @@ const stored = z.object({
   spec: setSpec,
   sources: z.array(
     z.union([
-      z.object({ entry, versions: z.array(version) }),
-      z.object({ entry, files: z.array(file), chart: chart.optional(), substitute: substitute.optional() }),
+      z.object({ ...identity, versions: z.array(version), valuesTemplate: file.optional() }),
+      z.object({ ...identity, files: z.array(file), chart: chart.optional(), substitute: substitute.optional() }),
     ]),
   ),
-  /** Null where the item of `valuesFrom` is read for each cluster. */
+  /** The items of `valuesFrom`. Null where one is read for each cluster. */
   layers: z.array(z.object({ values: map, secrets: z.array(z.string()) }).nullable()),
+  /** For each item of `valueFiles`, pairs of a path and that file's values. */
+  valueFiles: z.array(z.array(z.tuple([z.string(), map]))).default([]),
+  mirrors: z.array(z.object({ from: z.string(), to: z.string() })).optional(),
   /** Pairs of a `chartKey` and that chart as it was downloaded, in base64. */
   archives: z.array(z.tuple([z.string(), z.string()])),
 });
 
 /** The revision must have no part that is a Problem. */
-export function encodeRevision({ id, spec, sources, layers, archives = new Map() }: Revision): string {
+export function encodeRevision(revision: Revision): string {
+  const { id, spec, sources, valuesFrom, valueFiles, mirrors, archives = new Map() } = revision;
   const encoded = [...archives].map(([key, bytes]: [string, Buffer]) => [key, bytes.toString('base64')]);
   const bareSources = (sources as Source[]).map((source) =>
-    'versions' in source ? { ...source, versions: source.versions.map(withoutOrigins) } : withoutOrigins(source),
+    'versions' in source
+      ? {
+          ...source,
+          versions: source.versions.map(withoutOrigins),
+          valuesTemplate: source.valuesTemplate && withoutOrigin(source.valuesTemplate),
+        }
+      : withoutOrigins(source),
   );
-  return exactJson({ format: REVISION_FORMAT, id, spec, sources: bareSources, layers, archives: encoded });
+  return exactJson({
+    format: REVISION_FORMAT,
+    id,
+    spec,
+    sources: bareSources,
+    layers: valuesFrom,
+    valueFiles: (valueFiles as FoundValueFiles[]).map(({ byPath }) => [...byPath]),
+    mirrors,
+    archives: encoded,
+  });
 }
 
 function withoutOrigins(content: Content): Content {
   const { files, chart } = content;
-  const bare = ({ origin: _origin, ...rest }: SourceFile): SourceFile => rest;
   return {
     ...content,
-    files: files.map(bare),
-    chart: chart?.values ? { ...chart, values: bare(chart.values) } : chart,
+    files: files.map(withoutOrigin),
+    chart: chart?.values ? { ...chart, values: withoutOrigin(chart.values) } : chart,
   };
+}
+
+function withoutOrigin({ origin: _origin, ...rest }: SourceFile): SourceFile {
+  return rest;
 }
 
 /** Undefined if the text is damaged or has another format. */
@@ -88,6 +111,15 @@ export function decodeRevision(text: string): Revision | undefined {
   const { data } = stored.safeParse(content);
   if (!data) return undefined;
   const archives = new Map(data.archives.map(([key, bytes]) => [key, Buffer.from(bytes, 'base64')]));
-  const layers = data.layers.map((layer) => layer ?? undefined);
-  return { id: data.id, spec: data.spec, sources: data.sources, layers, archives };
+  const valuesFrom = data.layers.map((read) => read ?? undefined);
+  const valueFiles = data.valueFiles.map(toFoundValueFiles);
+  return {
+    id: data.id,
+    spec: data.spec,
+    sources: data.sources,
+    valuesFrom,
+    valueFiles,
+    mirrors: data.mirrors,
+    archives,
+  };
 }

@@ -9,7 +9,10 @@ import type { RolloutPosition, WaveSpec } from '../api/rollout.js';
 import { IMMEDIATE_FIELDS, type ResourceSet } from '../api/set.js';
 import { checkOverrides } from '../fleet/overrides.js';
 import type { RevisionStanding } from '../inventory/last-good.js';
-import { selectSources, type Revision, type RevisionReader } from '../revisions/revision.js';
+import { sameJson } from '../lib/json.js';
+import { describeSelection, forCluster, hasSameEffect } from '../revisions/cluster-revision.js';
+import type { RevisionReader } from '../revisions/reader.js';
+import { selectSources, type Revision } from '../revisions/revision.js';
 import type { Track } from '../runtime/dependencies.js';
 import type { Clock } from '../runtime/timings.js';
 import {
@@ -125,20 +128,19 @@ export class Assignments {
     return { ...assignment, position: positionOf(state) };
   }
 
-  private async byState(
-    { set, cluster, inventory, track }: AssignmentRequest,
-    state: RolloutState,
-    wave: WaveSpec,
-  ): Promise<Assignment> {
+  private async byState(request: AssignmentRequest, state: RolloutState, wave: WaveSpec): Promise<Assignment> {
+    const { set, cluster, inventory, track } = request;
     const { store, clock } = this.options;
     const installed = inventory?.revision;
     const isRollback = isReturnFrom(state, installed);
     const now = clock();
     const order = decideRevisionOrder(state, keyOf(cluster.metadata), inventory);
-    const timed: TimedOrder = isRollback ? order : waitForWindow(order, inventory, wave, now);
+    const bringsNothing = await this.bringsNothing(request, order.awaited ?? order.revision);
+    const timed: TimedOrder = isRollback || bringsNothing ? order : waitForWindow(order, inventory, wave, now);
     const { revision, turn, awaited, closed } = timed;
 
-    const frozen = await store.load(set, revision, track);
+    const loaded = await store.load(set, revision, track);
+    const frozen = isProblem(loaded) ? loaded : (checkRelabelling(request, loaded, state, wave) ?? loaded);
     const assignment: Assignment = {
       frozen,
       turn,
@@ -157,11 +159,39 @@ export class Assignments {
     return {
       ...assignment,
       frozen: wasNeverStored ? waiting : frozen,
-      waiting,
+      waiting: bringsNothing ? undefined : waiting,
       waveOnTrial: isOnTrial ? wave.name : undefined,
       requeueAfter: closed && recheckAt(closed, now) - now,
     };
   }
+
+  /** Whether the cluster has another revision that gives it the same as this one, and so has nothing to wait for. */
+  private async bringsNothing({ set, cluster, inventory, track }: AssignmentRequest, id: string): Promise<boolean> {
+    const installed = replacedBy(id, inventory);
+    if (!installed) return false;
+    const { store } = this.options;
+    const running = await store.load(set, installed, track);
+    const next = await store.load(set, id, track);
+    return !isProblem(running) && !isProblem(next) && hasSameEffect(running, next, cluster);
+  }
+}
+
+/**
+ * A cluster that got a revision in an early wave has every layer of it at hand. If it is relabelled into a Manual wave, it
+ * must not get that wave's layers before they are approved.
+ */
+function checkRelabelling(
+  { cluster, inventory }: AssignmentRequest,
+  revision: Revision,
+  state: RolloutState,
+  wave: WaveSpec,
+): Problem | undefined {
+  const isUnapproved = wave.approval === 'Manual' && !state.approved?.includes(wave.name);
+  const isOnTrial = state.lastGood !== undefined && inventory?.revision === revision.id && !isGood(state, revision.id);
+  if (!isUnapproved || !isOnTrial) return undefined;
+  if (sameJson(inventory.selection, describeSelection(forCluster(revision, cluster)))) return undefined;
+  const message = `Its labels now choose other layers or value files. It gets those once the wave "${wave.name}" is approved, since its revision ${revision.id} has not passed that wave`;
+  return newProblem('WaitingForApproval', message);
 }
 
 /** What a cluster is to have once its wave's windows are taken into account. */

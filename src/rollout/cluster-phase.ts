@@ -10,11 +10,23 @@ import { healthTimeoutOf, type SetSpec } from '../api/set.js';
 import type { Member } from '../fleet/fleet-index.js';
 import { firstFew, shorten } from '../lib/text.js';
 
+/** Why the target changes nothing on a cluster. */
+export type Sameness =
+  /** It gives the cluster what the last good revision does, which the cluster runs. The cluster needs no turn. */
+  | 'AsLastGood'
+  /**
+   * The cluster got the same from a revision that did not pass every wave. It needs no approval or window, but it takes its
+   * turn, since it must vouch for that content to the later waves.
+   */
+  | 'AsRunning';
+
 /** All that a rollout decision depends on. Times are epoch milliseconds. */
 export interface RolloutSnapshot {
   state: RolloutState;
   spec: SetSpec & { rollout: RolloutSpec };
   members: Member[];
+  /** The clusters that the target changes nothing on, by key. */
+  unchanged?: ReadonlyMap<string, Sameness>;
   now: number;
   /** The soak of a wave that has none in its spec. */
   defaultSoakMs: number;
@@ -40,7 +52,9 @@ export type ClusterPhase =
   /** The cluster has been Failing for its whole grace period, and counts toward `maxFailures`. */
   | 'Failed'
   /** `rollout resume` was run while the cluster was Failing. It does not count as Failed, and no wave waits for it. */
-  | 'Excused';
+  | 'Excused'
+  /** The target gives the cluster what the last good revision does. No wave waits for it. */
+  | 'Unchanged';
 
 /** What a cluster's binding and its turn say. */
 interface ClusterFacts {
@@ -109,8 +123,11 @@ export function inPhase(snapshot: RolloutSnapshot, members: readonly Member[], .
 }
 
 export function decidePhase(snapshot: RolloutSnapshot, member: Member): ClusterPhase {
-  const phase = reportedPhase(snapshot.state, member);
-  const isExcused = snapshot.state.turns[member.key]?.excused;
+  const { state, unchanged } = snapshot;
+  const turn = state.turns[member.key];
+  if (!turn && !isFullyPromoted(state) && unchanged?.get(member.key) === 'AsLastGood') return 'Unchanged';
+  const phase = reportedPhase(state, member);
+  const isExcused = turn?.excused;
   if (isExcused && (phase === 'Failing' || phase === 'Updating')) return 'Excused';
   if (phase === 'Failing' && snapshot.now >= failureDeadline(snapshot, member)) return 'Failed';
   return phase;

@@ -62,7 +62,7 @@ export function isLeftBehind(state: RolloutState, status: RolloutStatus | undefi
 
 /** The clusters for which `decideRevisionOrder` may differ between two states, and whose bindings must be reconciled. */
 export function findReorderedClusters(before: RolloutState, after: RolloutState): 'all' | string[] {
-  if (!sameJson(positionOf(before), positionOf(after))) return 'all';
+  if (!sameJson([positionOf(before), before.approved], [positionOf(after), after.approved])) return 'all';
   // What a wave's clusters have dropped is pruned once it has passed.
   const hasWavePassed = after.passed.length > before.passed.length;
   return Object.keys({ ...before.turns, ...after.turns }).filter(

@@ -13,7 +13,7 @@ import {
 } from './cluster-phase.js';
 import { completeRollout, failRollout, retryThroughWaves } from './transitions.js';
 import { soakMsOf, ticketDeadline, turnDeadlines, updateTurn } from './turns.js';
-import { currentWaits, findWait } from './wave-gates.js';
+import { currentWaits, findWait, isUnchanged } from './wave-gates.js';
 import { buildWaves, currentWave, freeSlots, reachedWaves, type Wave } from './waves.js';
 import { recheckAt } from './windows.js';
 
@@ -29,7 +29,7 @@ export type WaveState =
   | { state: 'NeedsConfirmation'; soaked: Member[] }
   /** A cluster has yet to answer that it is still healthy. */
   | { state: 'Confirming' }
-  /** Every cluster that is not skipped, failed or excused has soaked and has confirmed its health. */
+  /** Every cluster that is not unchanged, skipped, failed or excused has soaked and has confirmed its health. */
   | { state: 'Passed' };
 
 const MAX_CAUSE_LENGTH = 400;
@@ -156,8 +156,8 @@ export function judgeWave(snapshot: RolloutSnapshot, waves: Wave[], wave: Wave, 
   const reached = reachedWaves(state, waves).flatMap(({ members }) => members);
   if (inPhase(snapshot, reached, 'Waiting', 'Failing').length > 0) return { state: 'Admitting', reached };
 
-  // An empty wave passes only if it has no selector. A wave with a selector is expected to try the revision.
-  if (!wave.hasSelector && wave.members.length === 0) return { state: 'Passed' };
+  if (wave.members.length === 0) return { state: wave.needsClusters ? 'NoClusterToTry' : 'Passed' };
+  if (isUnchanged(snapshot, wave)) return { state: 'Passed' };
 
   const active = inPhase(snapshot, wave.members, 'Healthy', 'Updating');
   if (active.length === 0) return { state: 'NoClusterToTry' };

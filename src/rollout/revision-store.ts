@@ -43,6 +43,7 @@ export class RevisionStore {
   }
 
   save(set: ResourceSet, revision: Revision): Promise<void> {
+    this.cache.delete(cacheKey(set, revision.id));
     return this.openStore(revision.id).writeParts(secretOf(set, revision.id), encodeRevision(revision), { owner: set });
   }
 

@@ -7,7 +7,7 @@ import type { Member } from '../fleet/fleet-index.js';
 import { count, firstFew, listNames, shorten } from '../lib/text.js';
 import { describeClusters, inPhase, type RolloutSnapshot } from './cluster-phase.js';
 import { soakMsOf } from './turns.js';
-import { currentWaits, findWait, isApproved, isGated, notUpdated, type WaveWait } from './wave-gates.js';
+import { currentWaits, findWait, isApproved, isGated, isUnchanged, notUpdated, type WaveWait } from './wave-gates.js';
 import { buildWaves, currentWave, type Wave } from './waves.js';
 import { describeClosed, type ClosedWindows } from './windows.js';
 
@@ -29,7 +29,8 @@ export function buildRolloutStatus(snapshot: RolloutSnapshot): RolloutStatus {
       healthy: inPhase(snapshot, wave.members, 'Healthy').length,
       failed: inPhase(snapshot, wave.members, 'Failed', 'Excused').length,
       skipped: inPhase(snapshot, wave.members, 'Skipped').length,
-      approved: wave.isManual && isGated(state) ? isApproved(state, wave) : undefined,
+      unchanged: inPhase(snapshot, wave.members, 'Unchanged').length || undefined,
+      approved: wave.isManual && isGated(state) && !isUnchanged(snapshot, wave) ? isApproved(state, wave) : undefined,
       nextWindow: formatOpening(findWait(snapshot, wave)?.closed),
     })),
   };
@@ -119,7 +120,8 @@ function summarizeCurrentWave(snapshot: RolloutSnapshot, wave: Wave): RolloutSum
   const healthy = inPhase(snapshot, members, 'Healthy');
   const busy = inPhase(snapshot, members, 'Failing', 'Updating');
   const skipped = appendix(state, inPhase(snapshot, members, 'Skipped'), 'Skipped: ');
-  const tally = `Wave ${name}: ${healthy.length} of ${count(members.length, 'cluster')} healthy at revision ${state.target}`;
+  const affected = members.length - inPhase(snapshot, members, 'Unchanged').length;
+  const tally = `Wave ${name}: ${healthy.length} of ${count(affected, 'cluster')} healthy at revision ${state.target}`;
   if (busy.length > 0 || inPhase(snapshot, members, 'Waiting').length > 0)
     return { phase: 'Progressing', message: `${tally}${appendix(state, busy)}${skipped}` };
   if (healthy.length === 0) {
@@ -127,7 +129,10 @@ function summarizeCurrentWave(snapshot: RolloutSnapshot, wave: Wave): RolloutSum
       members.length === 0
         ? `Wave ${name} has no clusters`
         : `No cluster of wave ${name} is healthy at revision ${state.target}`;
-    return { phase: 'Held', message: `${why}, so the rollout does not go on${appendix(state, members)}` };
+    return {
+      phase: 'Held',
+      message: `${why}, so the rollout does not go on${appendix(state, inPhase(snapshot, members, 'Skipped', 'Failed', 'Excused'))}`,
+    };
   }
   const soakEnds: number[] = [];
   for (const member of healthy) {

@@ -43,6 +43,7 @@ function emptyState(revision: string, now: number): RolloutState {
     format: ROLLOUT_FORMAT,
     observed: revision,
     target: revision,
+    coversMirrors: true,
     history: [],
     tickets: { first: now, last: now },
     passed: [],

@@ -10,6 +10,9 @@ import { inPhase, type RolloutSnapshot } from './cluster-phase.js';
 import { buildWaves, reachedWaves, type Wave } from './waves.js';
 import { closedAt, type ClosedWindows } from './windows.js';
 
+/** The versions that the revision being rolled out has for one cluster. */
+type OffersFor = (member: Member) => OfferedVersions[];
+
 export interface WaveWait {
   wave: Wave;
   needsApproval: boolean;
@@ -32,12 +35,13 @@ export function findWait(snapshot: RolloutSnapshot, wave: Wave): WaveWait | unde
   return needsApproval || closed ? { wave, needsApproval, closed } : undefined;
 }
 
-/** The wave's clusters that lack the revision. A skipped cluster counts: it gets it on its return, even after the rollout. */
+/** The wave's clusters that the revision would change. A skipped cluster counts: it gets it on its return, even after the rollout. */
 export function notUpdated(snapshot: RolloutSnapshot, { members }: Wave): Member[] {
   const { lastGood, target } = snapshot.state;
   // Until a revision has passed the waves, a cluster on which it replaces nothing gets it without a turn.
   const lacking = members.filter(
-    ({ binding }) => lastGood !== undefined || binding?.status?.appliedRevision !== target,
+    ({ key, binding }) =>
+      !snapshot.unchanged?.has(key) && (lastGood !== undefined || binding?.status?.appliedRevision !== target),
   );
   return inPhase(snapshot, lacking, 'Waiting', 'Skipped');
 }
@@ -51,15 +55,20 @@ export function currentWaits(snapshot: RolloutSnapshot): WaveWait[] {
     .filter((wait) => wait !== undefined);
 }
 
+/** Whether the wave has clusters, and the target changes none of them. */
+export function isUnchanged(snapshot: RolloutSnapshot, { members }: Wave): boolean {
+  return members.length > 0 && inPhase(snapshot, members, 'Unchanged').length === members.length;
+}
+
 export function isApproved({ approved = [] }: RolloutState, { name }: Wave): boolean {
   return approved.includes(name);
 }
 
-/** The waves for the set's `status.approvals`. `offered` has the versions in the revision that is being rolled out. */
-export function pendingWaves(snapshot: RolloutSnapshot, offered: readonly OfferedVersions[] = []): PendingApproval[] {
+/** The waves for the set's `status.approvals`. */
+export function pendingWaves(snapshot: RolloutSnapshot, offeredTo?: OffersFor): PendingApproval[] {
   return currentWaits(snapshot)
     .filter(({ needsApproval }) => needsApproval)
-    .map(({ wave }) => describeApproval(snapshot, wave, offered));
+    .map(({ wave }) => describeApproval(snapshot, wave, offeredTo));
 }
 
 /** Records the approvals among `ids`, and says which they were. An approval that is recorded already still counts as used. */
@@ -80,13 +89,13 @@ export function approveWaves(
 function describeApproval(
   { state }: RolloutSnapshot,
   { name, members }: Wave,
-  offered: readonly OfferedVersions[] = [],
+  offeredTo: OffersFor = () => [],
 ): PendingApproval {
   const { target, tickets, history } = state;
-  const { changes = [] } = history.find(({ revision }) => revision === target) ?? {};
+  const { changes = [] } = history.find((entry) => entry.revision === target) ?? {};
   const clusters = `${count(members.length, 'cluster')} (${listNames(members.map(({ clusterName }) => clusterName))})`;
   const changed = changes.length > 0 ? `. It changes ${listNames(changes)}` : '';
-  const moves = offered.map((entry) => describeVersionMove(entry, members)).filter((move) => move !== undefined);
+  const moves = [...new Set(members.flatMap((member) => describeVersionMoves(offeredTo(member), member)))];
   const moved = moves.length > 0 ? `. ${listNames(moves)}` : '';
   return {
     id: sha256(`${target} ${tickets.first} ${name}`).slice(0, 10),
@@ -97,10 +106,11 @@ function describeApproval(
 }
 
 /** An approver may be unable to read the revisions, so the message says which versions the wave would leave and get. */
-function describeVersionMove({ entry, versions }: OfferedVersions, members: readonly Member[]): string | undefined {
-  const running = members
-    .map(({ binding }) => binding?.status?.resources?.find((reported) => sameEntry(reported, entry))?.version)
-    .filter((version) => version !== undefined);
-  const left = [...new Set(running)].filter((version) => !versions.includes(version));
-  return left.length > 0 ? `${describeEntry(entry)} ${left.join(' or ')} -> ${versions.join(' or ')}` : undefined;
+function describeVersionMoves(offered: OfferedVersions[], { binding }: Member): string[] {
+  return offered.flatMap(({ entry, versions }) => {
+    const running = binding?.status?.resources?.find((reported) => sameEntry(reported, entry))?.version;
+    return running && !versions.includes(running)
+      ? `${describeEntry(entry)} ${running} -> ${versions.join(' or ')}`
+      : [];
+  });
 }

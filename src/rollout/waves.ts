@@ -11,8 +11,9 @@ export interface Wave {
   name: string;
   /** Undefined if the spec gives no `soak`. */
   soakMs: number | undefined;
-  /** The wave has a `clusterSelector`, so it is expected to have clusters. */
   hasSelector: boolean;
+  /** The wave has a `clusterSelector` and is not `optional`, so it holds the rollout while it has no clusters. */
+  needsClusters: boolean;
   isManual: boolean;
   windows: MaintenanceWindow[];
   /** The wave's clusters, sorted by name. A pinned cluster is in no wave. */
@@ -32,10 +33,11 @@ export function buildWaves({ spec: { rollout = {} }, members }: { spec: SetSpec;
   const coversEveryCluster = declared.some(({ clusterSelector }) => !clusterSelector);
   const all: WaveSpec[] = coversEveryCluster ? declared : [...declared, { name: LAST_WAVE }];
   const unpinned = members.filter(({ binding }) => !binding?.spec.revision).sort((a, b) => (a.key < b.key ? -1 : 1));
-  return all.map(({ name, soak, clusterSelector, approval, windows = [] }) => ({
+  return all.map(({ name, soak, clusterSelector, optional, approval, windows = [] }) => ({
     name,
     soakMs: soak === undefined ? undefined : durationMs(soak),
     hasSelector: clusterSelector !== undefined,
+    needsClusters: clusterSelector !== undefined && !optional,
     isManual: approval === 'Manual',
     windows,
     members: unpinned.filter(({ labels }) => findWaveForLabels(rollout, labels).name === name),

@@ -15,17 +15,17 @@ import type { BindingScope } from './scope.js';
  */
 export async function recordAddonChecks(
   { revisions }: Engine,
-  { set, track }: BindingScope,
+  { set, cluster, track }: BindingScope,
   store: InventoryStore,
   frozen: Revision | Problem | undefined,
 ): Promise<void> {
-  const resources = set.spec.resources.filter(({ kind }) => kind === 'Addon');
+  const hasAddons = set.spec.resources.some(({ kind }) => kind === 'Addon');
   const { inventory } = store;
-  if (resources.length === 0 || !inventory || inventory.released) return;
+  if (!hasAddons || !inventory || inventory.released) return;
 
-  const current = await revisions.read({ ...set, spec: { resources } }, track);
+  const current = await revisions.readAddons(set, cluster.metadata.labels, track);
   const storedSources = frozen && !isProblem(frozen) ? frozen.sources : [];
-  const sources = [...current.sources, ...storedSources];
+  const sources = [...current, ...storedSources];
   const entries = inventory.entries.map((entry) => ({ ...entry, healthChecks: findChecks(entry, sources) }));
   if (!sameJson(entries, inventory.entries)) await store.save({ ...inventory, entries });
 }

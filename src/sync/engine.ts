@@ -1,6 +1,6 @@
 import type { FleetIndex } from '../fleet/fleet-index.js';
 import type { ClusterRenderer } from '../render/cluster-renderer.js';
-import type { RevisionReader } from '../revisions/revision.js';
+import type { RevisionReader } from '../revisions/reader.js';
 import type { Assignments } from '../rollout/assignments.js';
 import type { Gate } from './gates/gates.js';
 

@@ -13,6 +13,7 @@ import { listForms, type PlacedObject } from '../inventory/objects.js';
 import type { InventoryStore } from '../inventory/store.js';
 import type { RenderedObject, RenderedRelease } from '../manifests/job.js';
 import type { ClusterRender, RenderInputs, RenderRequest } from '../render/cluster-renderer.js';
+import { describeSelection, forCluster } from '../revisions/cluster-revision.js';
 import { setAsAssigned, type Assignment } from '../rollout/assignments.js';
 import { describeEmptyInputs } from '../sources/data/empty-inputs.js';
 import { placeOnCluster } from '../workload/context.js';
@@ -115,7 +116,7 @@ function withAllowedBinding(scope: BindingScope, latestSet: ResourceSet): Bindin
  */
 async function chooseRevision(
   { revisions }: Engine,
-  { set, track }: BindingScope,
+  { set, cluster, track }: BindingScope,
   { store: { inventory }, cache }: ClusterTarget,
   { frozen, position }: Assignment,
 ): Promise<ChosenRevision | OldCopy> {
@@ -123,7 +124,7 @@ async function chooseRevision(
   if (strategyOf(set.spec) === 'ApplyOnce') return {};
 
   const revision = await revisions.read(set, track);
-  const { marks = [] } = revision;
+  const { marks = [] } = forCluster(revision, cluster);
   const marksInUse = inventory?.released ? undefined : inventory?.sources;
   const oldCopy = checkNotOlder(marks, marksInUse);
   if (oldCopy) return oldCopy;
@@ -213,6 +214,7 @@ async function render(
     standing: assignment.standing,
     sources,
     position,
+    selection: used ? describeSelection(used.revision) : store.inventory?.selection,
     emptyInputs: describeEmptyInputs(empty),
     objects: inFinalForms(objects, result.releases, strategyOf(spec) === 'Reconcile' && !store.isDryRun),
   };

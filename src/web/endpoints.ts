@@ -1,11 +1,11 @@
 // What the web view's server answers under /api, apart from the stream of the fleet.
 import { durationMs } from '../api/duration.js';
+import type { Mirror } from '../api/layers.js';
 import { DEFAULT_LIMITS } from '../api/limits.js';
 import { KUBERNETES_VERSION } from '../api/names.js';
 import { keyOf } from '../api/object.js';
 import type { ResourceSet } from '../api/set.js';
 import type { KubeClient } from '../kube/client.js';
-import type { Mirror } from '../manifests/mirrors.js';
 import { findOutdated } from '../reports/outdated.js';
 import { diffStoredRevisions, requireRollout, type RevisionDiff } from '../reports/revision-diff.js';
 import type { Clock } from '../runtime/timings.js';
@@ -24,6 +24,7 @@ export interface EndpointSettings {
   /** The management cluster's client, which must refuse to write. */
   client: KubeClient;
   mirrors: () => Promise<Mirror[]>;
+  mirrorLogin?: string;
   authority?: string;
   env: NodeJS.ProcessEnv;
   signal: AbortSignal;
@@ -105,7 +106,7 @@ function requireSet(fleet: LiveFleet, query: URLSearchParams): ResourceSet {
 
 /** Each check gets its own workspace, since a workspace caches what it has read. */
 async function openFreshWorkspace(settings: EndpointSettings): Promise<Workspace> {
-  const { fleet, client, authority, env, signal, clock } = settings;
+  const { fleet, client, mirrorLogin, authority, env, signal, clock } = settings;
   const mirrors = await settings.mirrors();
   return new Workspace({
     proposal: new Proposal({ written: [], catalogs: [], findings: [] }, ''),
@@ -113,6 +114,7 @@ async function openFreshWorkspace(settings: EndpointSettings): Promise<Workspace
     named: new Map(),
     limits: DEFAULT_LIMITS,
     mirrors,
+    mirrorLogin,
     client,
     authority,
     env,

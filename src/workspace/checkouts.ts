@@ -7,6 +7,7 @@ import { keyOf } from '../api/object.js';
 import type { ResourceRef, ResourceSet } from '../api/set.js';
 import { Programs } from '../runtime/program.js';
 import type { DirectoryBuilder } from '../sources/directory/build.js';
+import { repositoryParts, sourceNamesOf } from '../sources/directory/parts.js';
 import { DiskTree } from '../sources/remote/tree.js';
 
 /**
@@ -59,7 +60,7 @@ export class Checkouts {
   /** The namespaces of the command and of its files. */
   private readonly ownNamespaces: Set<string>;
   /** The names of the sources that sets in those namespaces read. */
-  private readonly ownSources: Set<string | undefined>;
+  private readonly ownSources: Set<string>;
 
   /** `namedRoots` is from --source, by the source's name. `allSets` includes the sets on the management cluster. */
   constructor(
@@ -69,15 +70,12 @@ export class Checkouts {
   ) {
     const { roots, sets, namespace } = files;
     this.ownNamespaces = new Set([namespace, ...sets.map(({ metadata }) => metadata.namespace)]);
-    const ownEntries = allSets
-      .filter(({ metadata }) => this.ownNamespaces.has(metadata.namespace))
-      .flatMap(({ spec }) => spec.resources);
-    this.ownSources = new Set(ownEntries.map(({ sourceRef, catalog }) => sourceRef?.name ?? catalog));
+    const ownSets = allSets.filter(({ metadata }) => this.ownNamespaces.has(metadata.namespace));
+    this.ownSources = new Set(ownSets.flatMap(({ spec }) => sourceNamesOf(spec)));
     for (const { metadata, spec } of sets) {
-      for (const entry of spec.resources) {
-        if (!entry.sourceRef) continue;
-        const root = findCheckoutWith(roots, entry);
-        if (root) this.guessedRoots.set(sourceKey(metadata.namespace, entry.sourceRef), root);
+      for (const part of repositoryParts(spec)) {
+        const root = findCheckoutWith(roots, part);
+        if (root) this.guessedRoots.set(sourceKey(metadata.namespace, part.source), root);
       }
     }
   }

@@ -8,14 +8,16 @@ import { InputError } from '../manifests/errors.js';
 import { extractManifests } from '../manifests/manifests.js';
 import { decodeText } from '../manifests/text.js';
 import { lineOfPath, readYaml } from '../manifests/yaml/reader.js';
+import type { DirectoryBuilder } from '../sources/directory/build.js';
 import { findCheckoutRoot, localBuilder } from './checkouts.js';
 import type { FileObject, Finding, LocatedMessage, UserFiles } from './findings.js';
 import { withKustomizations } from './kustomized-files.js';
+import { atItsSource, buildKustomization, isKustomization, isSameObject } from './named-kustomizations.js';
 
 const MANIFEST = /\.(ya?ml|json)$/i;
 const MISNAMED_ADDON = /^addon\.(yaml|yml|json)$/i;
 
-/** Reads files, folders recursively, and `-` for standard input. A folder of add-ons is a catalog. */
+/** Reads files, folders recursively, and `-` for standard input. A folder of add-ons is a catalog, and a kustomization that is named is built. */
 export async function readFiles(
   paths: readonly string[],
   limits: Limits,
@@ -27,10 +29,32 @@ export async function readFiles(
     if (path === '-') collector.readManifests('stdin', await buffer(process.stdin), true);
     else collector.visit(path, true);
   }
-  const { written, findings } = collector;
+  const builder = { ...localBuilder(limits), showSecrets };
+  const builds = await Promise.all(
+    [...new Set(paths)].filter(isKustomization).map((file) => readBuild(file, rootOf(file), builder)),
+  );
+  const built = builds.flatMap((build) => build.written);
+  const unbuilt = collector.written.filter((raw) => !built.some((object) => isSameObject(raw, object)));
+  const written = [...unbuilt, ...built];
+  const { findings } = collector;
   const catalogs = [...collector.catalogs].map(([folder, files]) => ({ folder, files }));
   const roots = [...new Set(paths.filter((path) => path !== '-').map(rootOf))];
-  return withKustomizations({ written, catalogs, findings, roots }, { ...localBuilder(limits), showSecrets }, rootOf);
+  const files = await withKustomizations({ written, catalogs, findings, roots }, builder, rootOf);
+  return { ...files, findings: [...files.findings, ...builds.flatMap((build) => build.findings)] };
+}
+
+async function readBuild(
+  file: string,
+  root: string,
+  builder: DirectoryBuilder,
+): Promise<Pick<UserFiles, 'written' | 'findings'>> {
+  const output = await buildKustomization(file, root, builder);
+  if (typeof output !== 'string') return { written: [], findings: [output] };
+  const sources = new FileCollector(builder.limits);
+  sources.visit(dirname(file), true);
+  const built = new FileCollector(builder.limits);
+  built.readManifests(file, Buffer.from(output), true);
+  return { written: built.written.map((object) => atItsSource(object, sources.written)), findings: built.findings };
 }
 
 export function describeFinding({ file, line, message }: LocatedMessage): string {

@@ -22,6 +22,8 @@ export interface FileObject {
   file: string;
   /** The file is part of a kustomization, so the object may be a patch, or one of several variants of an object. */
   mayBePartial?: boolean;
+  /** The object is kustomize's output, and so is whole. */
+  isBuilt?: true;
   /** The line of a field; see `lineOfPath`. */
   lineOf(...path: Path): number;
 }

@@ -5,11 +5,11 @@ import { dirname, join, relative, resolve } from 'node:path';
 import { CLUSTER_GROUP } from '../api/cluster.js';
 import { API_VERSION } from '../api/names.js';
 import { isProblem } from '../api/reasons.js';
+import { KUSTOMIZATION_NAMES } from '../api/repository.js';
 import { stringAt, valueAt } from '../lib/json.js';
 import { manifestFolders, withKustomizationsBuilt } from '../sources/catalog/files.js';
 import type { CatalogFiles } from '../sources/catalog/format.js';
 import type { DirectoryBuilder } from '../sources/directory/build.js';
-import { KUSTOMIZATION_NAMES } from '../sources/directory/staging.js';
 import { findCheckoutWith, isInside, readCheckoutTree } from './checkouts.js';
 import type { CatalogFolder, FileObject, Finding, UserFiles } from './findings.js';
 
@@ -46,8 +46,11 @@ export async function withKustomizations(
     roots,
     catalogs,
     written: files.written
-      .filter(({ file }) => purposes.get(file) !== 'workload')
-      .map((written) => ({ ...written, mayBePartial: purposes.get(written.file) === 'kustomized' })),
+      .filter(({ file, isBuilt }) => isBuilt ?? purposes.get(file) !== 'workload')
+      .map((written) => ({
+        ...written,
+        mayBePartial: !written.isBuilt && purposes.get(written.file) === 'kustomized',
+      })),
     findings: [
       ...files.findings.filter(({ file }) => purposes.get(file) === 'management'),
       ...catalogs.map(({ unbuilt }) => unbuilt).filter((finding) => finding !== undefined),
@@ -55,13 +58,19 @@ export async function withKustomizations(
   };
 }
 
-/** The `path` of each Directory entry in the files' sets. The sets have not been validated yet. */
+/** The `path` of each Directory entry in the files' sets and their layers. The sets have not been validated yet. */
 function directoryPaths(written: FileObject[]): string[] {
-  return written
-    .filter(({ object }) => object.apiVersion === API_VERSION)
-    .flatMap(({ object }) => valueAt(object, 'spec', 'resources') ?? [])
-    .filter((entry) => stringAt(entry, 'kind') === 'Directory')
-    .map((entry) => stringAt(entry, 'path') ?? '');
+  const specs = written.filter(({ object }) => object.apiVersion === API_VERSION).map(({ object }) => object.spec);
+  const folders = specs
+    .flatMap((spec) => valueAt(spec, 'resources') ?? [])
+    .filter((entry) => stringAt(entry, 'kind') === 'Directory');
+  const ofLayers = specs
+    .flatMap((spec) => valueAt(spec, 'layers') ?? [])
+    .flatMap((layer) => Object.values(valueAt(layer, 'entries') ?? {}) as unknown[]);
+  return [
+    ...folders.map((entry) => stringAt(entry, 'path') ?? ''),
+    ...ofLayers.flatMap((entry) => stringAt(entry, 'path') ?? []),
+  ];
 }
 
 /** The local folder for each of the paths that one of the checkouts has. */

@@ -6,7 +6,7 @@ import { readChartText } from '../charts/helm/errors.js';
 import type { ObjectId } from '../inventory/objects.js';
 import { stampIn } from '../inventory/restart-stamps.js';
 import { collectKeys, isJsonObject, parseExactJson, withoutValuesAt, type Json, type JsonObject } from '../lib/json.js';
-import { filesOf, type Rendered, type RenderedObject } from '../manifests/job.js';
+import { filesOf, type Rendered, type RenderedObject, type RenderJob } from '../manifests/job.js';
 import { HIDDEN, hideValues, publicNames } from '../manifests/redact.js';
 import { ClusterRenderer, type RendererParts, type RenderRequest } from '../render/cluster-renderer.js';
 import type { Workspace } from './workspace.js';
@@ -138,17 +138,21 @@ async function renderDecoy(
   request: RenderRequest,
   secrets: ReadonlySet<string>,
 ): Promise<Rendered | undefined> {
+  const pool: typeof parts.pool = {
+    render: (set, job, superseded) => parts.pool.render(set, withOtherSecrets(job, secrets), superseded),
+  };
+  const { result } = await new ClusterRenderer({ ...parts, pool }).render(request);
+  return !result || isProblem(result) ? undefined : result;
+}
+
+/** The job with each of the secrets among its values altered. */
+export function withOtherSecrets(job: RenderJob, secrets: ReadonlySet<string>): RenderJob {
   const disguised = (value: Json): Json => {
     if (isJsonObject(value))
       return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, disguised(item)]));
     return typeof value === 'string' && secrets.has(value) ? disguise(value) : value;
   };
-  const pool: typeof parts.pool = {
-    render: (set, job, superseded) =>
-      parts.pool.render(set, { ...job, values: job.values.map(disguised) as JsonObject[] }, superseded),
-  };
-  const { result } = await new ClusterRenderer({ ...parts, pool }).render(request);
-  return !result || isProblem(result) ? undefined : result;
+  return { ...job, values: job.values.map(disguised) as JsonObject[] };
 }
 
 /** The names that no secret can have produced, in the sources, the values and the charts that a render uses. */

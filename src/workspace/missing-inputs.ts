@@ -43,7 +43,8 @@ export function isTrueBeyondSample({ missing, malformed = false, origin }: Probl
 export function judgeSeverity({ reason, origin, missing = '' }: Problem): Severity {
   if (origin?.isChart) return reason === 'SourceNotFound' ? 'warning' : 'error';
   if (reason === 'SourceNotFound') {
-    const isExpectedInFiles = ['ConfigMap', 'Addon'].includes(origin?.entry?.kind ?? '');
+    const isValueFile = origin?.valueFile !== undefined || origin?.field?.name === 'valueFiles';
+    const isExpectedInFiles = isValueFile || ['ConfigMap', 'Addon'].includes(origin?.entry?.kind ?? '');
     return isExpectedInFiles ? 'error' : 'warning';
   }
   if (reason === 'FetchFailed' || reason === 'WaitingForCluster') return 'warning';

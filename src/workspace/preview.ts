@@ -2,6 +2,7 @@
 import { BUILT_IN_KINDS } from '../api/built-in-kinds.js';
 import type { Cluster } from '../api/cluster.js';
 import type { Hook } from '../api/inventory.js';
+import type { LayerSelection } from '../api/layers.js';
 import { keyOf, type NamespacedName } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
 import { targetNamespaceOf } from '../api/set.js';
@@ -17,6 +18,7 @@ import type { Rendered, RenderedObject } from '../manifests/job.js';
 import { HIDDEN, hideValues, redactProblem } from '../manifests/redact.js';
 import { listAdvice } from '../render/addon-advice.js';
 import type { ClusterRender, RenderRequest } from '../render/cluster-renderer.js';
+import { describeSelection } from '../revisions/cluster-revision.js';
 import { UNTRACKED } from '../runtime/dependencies.js';
 import type { Clock } from '../runtime/timings.js';
 import { buildMasks, maskValue, type Mask, type MaskableObject } from './masks.js';
@@ -39,7 +41,11 @@ export interface Preview {
 }
 
 export type PlacedRender = Pick<ClusterRender, 'revision' | 'secrets' | 'empty'> &
-  Pick<Rendered, 'entries' | 'releases' | 'notes' | 'unmetPrerequisites'> & { placed: PlacedObject[]; hooks: Hook[] };
+  Pick<Rendered, 'entries' | 'releases' | 'notes' | 'unmetPrerequisites'> & {
+    placed: PlacedObject[];
+    hooks: Hook[];
+    selection?: LayerSelection;
+  };
 
 export const ASSUMED_VERSION = 'v1.34.0';
 
@@ -126,7 +132,7 @@ export async function renderAndPlace(
   connection?: Connection,
 ): Promise<PlacedRender | Problem> {
   const render = await renderer.render(request);
-  const { revision, secrets, empty } = render;
+  const { revision, secrets, empty, used } = render;
   const result: Rendered | Problem = render.result ?? { entries: [], objects: [], releases: [] };
   if (isProblem(result)) return result;
   const placed = await resolveNamespaces(result.objects, targetNamespaceOf(request.set.spec), connection);
@@ -134,7 +140,18 @@ export async function renderAndPlace(
   if (isProblem(placed)) return { ...redactProblem(placed, (text) => hideValues(text, secrets)), malformed: true };
   const { entries, releases, notes, unmetPrerequisites } = result;
   const hooks = releases.flatMap((release) => release.hooks);
-  return { placed, entries, releases, hooks, notes, unmetPrerequisites, revision, secrets, empty };
+  return {
+    placed,
+    entries,
+    releases,
+    hooks,
+    notes,
+    unmetPrerequisites,
+    revision,
+    secrets,
+    empty,
+    selection: used && describeSelection(used.revision),
+  };
 }
 
 /**

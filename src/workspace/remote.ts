@@ -19,7 +19,10 @@ import { readAccess } from '../sources/remote/access.js';
 import { fetchCommit } from '../sources/remote/git.js';
 import type { Tree } from '../sources/remote/tree.js';
 
-export interface RemoteSettings extends Pick<SourceSettings, 'limits' | 'mirrors' | 'authority' | 'env'> {
+export interface RemoteSettings extends Pick<
+  SourceSettings,
+  'limits' | 'mirrors' | 'mirrorLogin' | 'authority' | 'env'
+> {
   /** The management cluster's client. Absent if the command works on files alone. */
   client?: KubeClient;
   signal: AbortSignal;

@@ -99,6 +99,9 @@ function unknownFields(schema: unknown, value: unknown, path: Path): FieldError[
   if (schema instanceof z.ZodArray && Array.isArray(value)) {
     return value.flatMap((item, index) => unknownFields(schema.element, item, [...path, index]));
   }
+  if (schema instanceof z.ZodRecord && isJsonObject(value)) {
+    return Object.entries(value).flatMap(([key, item]) => unknownFields(schema.valueType, item, [...path, key]));
+  }
   if (!(schema instanceof z.ZodObject) || schema.def.catchall || !isJsonObject(value)) return [];
   const shape = schema.shape as Record<string, unknown>;
   return Object.entries(value).flatMap(([key, item]): FieldError[] => {

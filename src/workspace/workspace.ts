@@ -3,6 +3,8 @@ import { performance } from 'node:perf_hooks';
 import { providerGroupOf, type Cluster, type ProviderRole } from '../api/cluster.js';
 import { keyOf, type DataObject, type KubeObject, type NamespacedName } from '../api/object.js';
 import { newProblem, type Problem } from '../api/reasons.js';
+import type { ResourceSet } from '../api/set.js';
+import type { Chart } from '../charts/fetch/archive.js';
 import type { FleetIndex } from '../fleet/fleet-index.js';
 import { nextInheritedRoles } from '../fleet/roles.js';
 import type { KubeClient } from '../kube/client.js';
@@ -12,7 +14,8 @@ import type { JsonObject } from '../lib/json.js';
 import { mergeValues } from '../manifests/template/context.js';
 import { ClusterRenderer, type RendererParts } from '../render/cluster-renderer.js';
 import { Renderer } from '../render/renderer.js';
-import { RevisionReader } from '../revisions/revision.js';
+import { RevisionReader } from '../revisions/reader.js';
+import type { Revision } from '../revisions/revision.js';
 import type { SourceReaders } from '../revisions/source-kinds.js';
 import { UNTRACKED } from '../runtime/dependencies.js';
 import type { Clock } from '../runtime/timings.js';
@@ -44,6 +47,12 @@ export interface WorkspaceSettings extends RemoteSettings {
 type RemoteSources = Pick<Remote, 'catalogFiles' | 'treeOf' | 'providers' | 'storedCharts' | 'storedDirectories'> &
   Pick<RendererParts, 'charts' | 'helm'>;
 
+/** Stands in for charts where their content does not matter, so that none is downloaded. */
+export const UNFETCHED_CHARTS: RendererParts['charts'] = {
+  get: ({ version }) => Promise.resolve({ digest: '', version } as Chart),
+  restore: () => Promise.resolve({ digest: '' } as Chart),
+};
+
 /** A user's files laid over the management cluster, with the controller's own renderer. */
 export class Workspace {
   readonly fleet: FleetIndex;
@@ -55,16 +64,17 @@ export class Workspace {
   readonly jobRenderer: Renderer;
   readonly clock: Clock;
   private readonly dataObjects: DataObjects;
+  private readonly directories: LocalDirectories;
   /** The ConfigMaps and Secrets that have been requested from the management cluster, by kind and name. */
   private readonly dataRequests = new Map<string, Promise<DataObject | undefined>>();
   private loadingRemote: Promise<RemoteSources> | undefined;
 
   constructor(readonly settings: WorkspaceSettings) {
-    const { proposal, live, named, limits, mirrors, showSecrets } = settings;
+    const { proposal, live, named, limits, showSecrets } = settings;
     this.clock = settings.clock;
     this.dataObjects = this.createDataObjects();
     this.fleet = buildFleetIndex(overlayProposal(live, proposal, settings.deleted));
-    this.jobRenderer = new Renderer({ limits, now: () => performance.now() }, mirrors);
+    this.jobRenderer = new Renderer({ limits, now: () => performance.now() });
     this.checkouts = new Checkouts(settings.sources ?? new Map(), proposal, this.fleet.sets.all());
     const shared = {
       limits,
@@ -74,8 +84,8 @@ export class Workspace {
       remote: () => this.remote(),
     };
     this.catalogs = new LocalCatalogs({ ...shared, proposal, live, named });
-    const directories = new LocalDirectories({ ...shared, findCatalog: (name) => this.catalogs.findObject(name) });
-    this.parts = this.createRendererParts(directories);
+    this.directories = new LocalDirectories({ ...shared, findCatalog: (name) => this.catalogs.findObject(name) });
+    this.parts = this.createRendererParts();
     this.renderer = new ClusterRenderer(this.parts);
   }
 
@@ -88,6 +98,16 @@ export class Workspace {
       const inheritedRoles = nextInheritedRoles(set, addons, this.fleet.bindingsOfSet(metadata), undefined);
       if (inheritedRoles) set.status = { ...set.status, inheritedRoles };
     }
+  }
+
+  /** The set's revision, with no chart's archive. Its id is not the real one. */
+  readWithoutCharts(set: ResourceSet): Promise<Revision> {
+    const { dataObjects: objects, catalogs, directories } = this;
+    const storedCharts = { read: () => Promise.resolve([]) };
+    return new RevisionReader({ objects, catalogs, directories, storedCharts, charts: UNFETCHED_CHARTS }).read(
+      set,
+      UNTRACKED,
+    );
   }
 
   /** A ConfigMap or Secret from the files, or else from the management cluster. */
@@ -115,9 +135,9 @@ export class Workspace {
   }
 
   /** Each part that needs the Remote loads it on its first use. */
-  private createRendererParts(directories: LocalDirectories): RendererParts {
-    const { client, showSecrets } = this.settings;
-    const objects = this.dataObjects;
+  private createRendererParts(): RendererParts {
+    const { client, mirrors, showSecrets } = this.settings;
+    const { dataObjects: objects, directories } = this;
     const charts: RendererParts['charts'] = {
       get: async (...args) => (await this.remote()).charts.get(...args),
       restore: async (...args) => (await this.remote()).charts.restore(...args),
@@ -133,7 +153,7 @@ export class Workspace {
       charts,
       showSecrets,
       helm: { render: async (...args) => (await this.remote()).helm.render(...args) },
-      revisions: new RevisionReader({ objects, catalogs: this.catalogs, charts, storedCharts, directories }),
+      revisions: new RevisionReader({ objects, catalogs: this.catalogs, charts, storedCharts, directories }, mirrors),
       pool: { render: (_set, job) => Promise.resolve(this.jobRenderer.render(job)) },
       cel: { evaluate: (_asker, task) => evaluateHere(task, this.settings.limits) },
       providers: { read: (cluster, role) => this.readProvider(cluster, role) },

@@ -76,3 +76,43 @@ test('half the fleet silent', async ({ simulate }) => {
   }
   report('Install on 500 clusters beside 500 silent ones / alone', ratio(median(times.beside), median(times.alone)));
 });
+
+test('fifty layers', async ({ simulate }) => {
+  const size = SIZES.at(-1)!;
+  // Each layer has its own values, range and mirror, and each cluster is in one.
+  const layers = Array.from({ length: 50 }, (_, site) => ({
+    name: `site-${site}`,
+    clusterSelector: { matchLabels: { site: `${site}` } },
+    values: { interface: `eth${site}` },
+    entries: { flannel: { version: `>=0.28.0 <1.${site}.0` } },
+    mirrors: [{ from: 'ghcr.io', to: `site-${site}.example.com` }],
+  }));
+  const runs = { none: [] as any[], fifty: [] as any[] };
+  for (let run = 0; run < RUNS; run++) {
+    for (const [name, more] of [
+      ['none', {}],
+      ['fifty', { layers }],
+    ] as const) {
+      const fleet = await simulate();
+      await fleet.add(size, { labels: (index) => ({ site: `${index % 50}` }) });
+      await fleet.startController();
+      await fleet.untilQuiet();
+      const apply = (values) =>
+        timed(() =>
+          fleet.s
+            .set({ ...FLANNEL, ...more, values, rollout: { waves: [{ name: 'all', soak: '0s' }] } })
+            .then(() => fleet.untilReady(size)),
+        );
+      const install = await apply({});
+      await fleet.untilQuiet();
+      const change = await apply({ nftables: true });
+      await fleet.untilQuiet();
+      runs[name].push({ install, change, cpu: (await fleet.usage()).cpuSeconds * 1000 });
+      await fleet.stop();
+    }
+  }
+  for (const [key, measure] of Object.entries({ install: 'install', change: 'a rollout', cpu: 'processor time' })) {
+    const [fifty, none] = [runs.fifty, runs.none].map((all) => median(all.map((run) => run[key])));
+    report(`${size} clusters, ${measure} with 50 layers / with none`, ratio(fifty, none));
+  }
+});

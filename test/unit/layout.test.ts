@@ -18,7 +18,7 @@ const PURE = [
   /^sync\/(apply\/(plan|ownership|ignored-fields)|drift\/backoff|gates\/dependency-cycle)\./,
   /^sync\/prune\/(decide|filters|finalizer-states|plan|departures|pending-actions|uninstall-guard|uninstall-verdict)\./,
   /^health\/(?!cel\/)/,
-  /^rollout\/(?!store|revision-store|assignments)/,
+  /^rollout\/(?!store|revision-store|assignments|unchanged|unrecorded-mirrors)/,
   /^fleet\/(?!fleet-index)/,
   /^lifecycle\/(holds|upgrade-states|teardown-states|hold-conditions)\./,
   /^history\/entries\./,

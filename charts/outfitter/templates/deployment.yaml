@@ -75,6 +75,9 @@ spec:
             {{- range $from, $to := .Values.registryMirrors }}
             - {{ printf "--registry-mirror=%s=%s" $from $to | quote }}
             {{- end }}
+            {{- if .Values.registryMirrorSecret }}
+            - --registry-mirror-login=/etc/outfitter-mirror
+            {{- end }}
             {{- if .Values.caBundle }}
             - --ca-file=/etc/outfitter/ca.crt
             {{- end }}
@@ -118,8 +121,14 @@ spec:
             {{- if .Values.caBundle }}
             - { name: ca, mountPath: /etc/outfitter, readOnly: true }
             {{- end }}
+            {{- if .Values.registryMirrorSecret }}
+            - { name: mirror-login, mountPath: /etc/outfitter-mirror, readOnly: true }
+            {{- end }}
       volumes:
         - { name: scratch, emptyDir: {} }
+        {{- with .Values.registryMirrorSecret }}
+        - { name: mirror-login, secret: { secretName: {{ quote . }} } }
+        {{- end }}
         {{- if .Values.caBundle }}
         - { name: ca, configMap: { name: {{ include "outfitter.name" . }}-ca } }
         {{- end }}

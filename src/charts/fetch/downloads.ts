@@ -1,35 +1,32 @@
 import { LRUCache } from 'lru-cache';
 import { isExactVersion, type ChartRef } from '../../api/chart.js';
+import type { Mirror } from '../../api/layers.js';
 import { keyOf, type NamespacedName } from '../../api/object.js';
 import { isProblem, newProblem, type Problem } from '../../api/reasons.js';
 import { LoadingCache } from '../../lib/cache.js';
 import { digestOf, sha256 } from '../../lib/json.js';
-import { shorten } from '../../lib/text.js';
-import { hostOf, withoutFinalSlashes } from '../../lib/urls.js';
+import { firstFew, shorten } from '../../lib/text.js';
+import { hostOf } from '../../lib/urls.js';
 import { InputError, inputProblem } from '../../manifests/errors.js';
-import { mirroredRepository, type Mirror } from '../../manifests/mirrors.js';
 import { hideValues } from '../../manifests/redact.js';
 import type { Dependencies, Track } from '../../runtime/dependencies.js';
 import { DOWNLOAD_RULES, FairSlots, type Requester } from '../../runtime/fair-slots.js';
 import { ProxySettingError } from '../../runtime/proxy.js';
-import type { DataObjects } from '../../sources/data/data-objects.js';
 import {
   accessFor,
   exposesLogin,
   LOGIN_NEEDS_TLS,
-  readAccess,
   secretValuesIn,
   type FetchOptions,
   type RemoteAccess,
 } from '../../sources/remote/access.js';
 import { vetChart, type Chart } from './archive.js';
+import { locateChart, type ChartLocation, type LocationSettings } from './locations.js';
 import { RegistryChart } from './registry.js';
 import { findInIndex, isVersionFor, parseRange, repositoryFile } from './repository.js';
 
-export interface ChartsOptions extends FetchOptions {
-  objects: DataObjects;
+export interface ChartsOptions extends FetchOptions, LocationSettings {
   dependencies: Dependencies;
-  mirrors: readonly Mirror[];
 }
 
 const CACHE_BYTES = 128 * 1024 * 1024;
@@ -45,6 +42,8 @@ export interface ChartUser extends Pick<Requester, 'priority'> {
   set: NamespacedName;
   /** The prefix of any message. */
   place: string;
+  /** The mirrors of the set's layers. */
+  mirrors?: readonly Mirror[];
   track: Track;
 }
 
@@ -62,15 +61,15 @@ export class Charts {
 
   /** With `fresh`, the repository is asked even if the chart is in memory. */
   async get(ref: ChartRef, user: ChartUser, fresh = false): Promise<Chart | Problem> {
-    const { set, place, track } = user;
-    const secret = await readAccess(this.options.objects, set.namespace, ref.secretRef, track);
-    if (isProblem(secret)) return { ...secret, message: `${place}: ${secret.message}` };
-    const { access } = secret;
+    const { set, place, mirrors, track } = user;
+    const locations = await locateChart(this.options, ref, { namespace: set.namespace, mirrors, track });
+    if (isProblem(locations)) return { ...locations, message: `${place}: ${locations.message}` };
     // A chart fetched with one namespace's credentials is never served to another namespace.
-    const key = `chart/${digestOf([{ ...ref, interval: undefined }, ref.secretRef && set.namespace])}`;
-    const download = (): Promise<Chart | Problem> => this.download(key, ref, user, access);
+    const isPrivate = locations.some((location) => location.ref.secretRef ?? ref.secretRef);
+    const key = `chart/${digestOf([ref.repository, locations.map((location) => location.ref), isPrivate && set.namespace])}`;
+    const download = (): Promise<Chart | Problem> => this.downloadFromFirst(key, locations, user);
     const known = fresh ? undefined : this.charts.get(key);
-    const result = known ?? (await this.attempts.fetch(`${key}/${digestOf(access)}`, download));
+    const result = known ?? (await this.attempts.fetch(`${key}/${digestOf(locations)}`, download));
     if (!isProblem(result)) return result;
     track(key);
     return { ...result, message: `${place}: ${result.message}` };
@@ -90,21 +89,31 @@ export class Charts {
     return vetting;
   }
 
-  private async download(key: string, ref: ChartRef, user: ChartUser, access: RemoteAccess): Promise<Chart | Problem> {
-    const { mirrors, dependencies } = this.options;
-    const repository = mirroredRepository(withoutFinalSlashes(ref.repository), mirrors);
-    const { set, priority } = user;
+  private async downloadFromFirst(key: string, locations: ChartLocation[], user: ChartUser): Promise<Chart | Problem> {
+    const failures: string[] = [];
+    for (const location of locations) {
+      const chart = await this.download(location, user);
+      if (isProblem(chart)) {
+        failures.push(chart.message);
+        continue;
+      }
+      const ttl = isExactVersion(location.ref.version) ? 0 : RECENT_MS;
+      this.charts.set(key, chart, { size: bytesInMemory(chart), ttl });
+      this.options.dependencies.changed(key);
+      return chart;
+    }
+    return newProblem('FetchFailed', firstFew(failures));
+  }
+
+  private async download({ ref, access }: ChartLocation, { set, priority }: ChartUser): Promise<Chart | Problem> {
+    const { repository } = ref;
     const job = { namespace: set.namespace, set: keyOf(set), priority, repository, host: hostOf(repository) };
     try {
       if (!parseRange(ref.version) && !isExactVersion(ref.version))
         throw new InputError('that is not a version or a range');
-      const pull = (): Promise<Buffer> =>
-        this.pull({ ...ref, repository }, accessFor(repository, ref.repository, access));
-      const chart = await this.vet(await this.downloads.run(job, pull));
+      const chart = await this.vet(await this.downloads.run(job, () => this.pull(ref, access)));
       if (chart.name !== ref.name || !isVersionFor(chart.version, ref.version))
         throw new InputError(`it sent the chart ${shorten(`${chart.name} ${chart.version}`, 100)} instead`);
-      this.charts.set(key, chart, { size: bytesInMemory(chart), ttl: isExactVersion(ref.version) ? 0 : RECENT_MS });
-      dependencies.changed(key);
       return chart;
     } catch (error) {
       if (!(error instanceof InputError || error instanceof ProxySettingError)) throw error;

@@ -1,8 +1,9 @@
 // Decides when a chart's repository is asked again, and which archive a set then stores.
 import { chartKey, isExactVersion, type ChartRef } from '../../api/chart.js';
 import { durationMs } from '../../api/duration.js';
-import { entriesOf, type ResourceSet } from '../../api/set.js';
+import type { ResourceSet } from '../../api/set.js';
 import { answeredAt, describeLowered, isDoubted, isLowerVersion } from '../../api/source-marks.js';
+import { listVariants } from '../../api/variants.js';
 import { sameJson } from '../../lib/json.js';
 import { findStoredArchive } from '../source-kind.js';
 import type { Archive } from './archive.js';
@@ -19,7 +20,7 @@ export interface ChartEntry {
 
 export function chartEntries({ spec }: ResourceSet): ChartEntry[] {
   const entries: ChartEntry[] = [];
-  for (const { name, chart } of entriesOf(spec)) if (chart) entries.push({ entry: name, ref: chart });
+  for (const { entry } of listVariants(spec)) if (entry.chart) entries.push({ entry: entry.name, ref: entry.chart });
   return entries;
 }
 

@@ -1,22 +1,14 @@
 import type { ChartRef } from '../../api/chart.js';
 import { isProblem, newProblem, type Problem } from '../../api/reasons.js';
 import { digestOf } from '../../lib/json.js';
-import { shorten } from '../../lib/text.js';
-import { withoutFinalSlashes } from '../../lib/urls.js';
+import { firstFew, shorten } from '../../lib/text.js';
 import { InputError } from '../../manifests/errors.js';
-import { mirroredRepository } from '../../manifests/mirrors.js';
 import { hideValues } from '../../manifests/redact.js';
 import { UNTRACKED } from '../../runtime/dependencies.js';
 import { ProxySettingError } from '../../runtime/proxy.js';
-import {
-  accessFor,
-  exposesLogin,
-  LOGIN_NEEDS_TLS,
-  readAccess,
-  secretValuesIn,
-  type RemoteAccess,
-} from '../../sources/remote/access.js';
+import { exposesLogin, LOGIN_NEEDS_TLS, secretValuesIn, type RemoteAccess } from '../../sources/remote/access.js';
 import type { ChartsOptions } from './downloads.js';
+import { locateChart, type ChartAsker } from './locations.js';
 import { RegistryChart } from './registry.js';
 import { repositoryFile, versionsInIndex } from './repository.js';
 
@@ -29,19 +21,21 @@ export class ChartVersions {
 
   constructor(private readonly options: Omit<ChartsOptions, 'dependencies'>) {}
 
-  /** `namespace` is that of `secretRef`. */
-  async list(ref: ChartRef, namespace: string): Promise<string[] | Problem> {
-    const secret = await readAccess(this.options.objects, namespace, ref.secretRef, UNTRACKED);
-    if (isProblem(secret)) return secret;
-    const { access } = secret;
-    const repository = mirroredRepository(withoutFinalSlashes(ref.repository), this.options.mirrors);
-    try {
-      return await this.read({ ...ref, repository }, accessFor(repository, ref.repository, access));
-    } catch (error) {
-      if (!(error instanceof InputError || error instanceof ProxySettingError)) throw error;
-      const cause = shorten(hideValues(error.message, secretValuesIn(access)), MAX_CAUSE);
-      return newProblem('FetchFailed', `${ref.name} cannot be listed at ${repository}: ${cause}`);
+  /** The versions at the first place that answers, as a download would find them. */
+  async list(ref: ChartRef, asker: Omit<ChartAsker, 'track'>): Promise<string[] | Problem> {
+    const locations = await locateChart(this.options, ref, { ...asker, track: UNTRACKED });
+    if (isProblem(locations)) return locations;
+    const failures: string[] = [];
+    for (const { ref: located, access } of locations) {
+      try {
+        return await this.read(located, access);
+      } catch (error) {
+        if (!(error instanceof InputError || error instanceof ProxySettingError)) throw error;
+        const cause = shorten(hideValues(error.message, secretValuesIn(access)), MAX_CAUSE);
+        failures.push(`${ref.name} cannot be listed at ${located.repository}: ${cause}`);
+      }
     }
+    return newProblem('FetchFailed', firstFew(failures));
   }
 
   private async read(ref: ChartRef, access: RemoteAccess): Promise<string[]> {

@@ -9,6 +9,7 @@ import type { InventoryRelease, RecordedLookup, StoredRender } from '../../api/i
 import { keyOf, type NamespacedName } from '../../api/object.js';
 import { isProblem, retryOf, type Problem } from '../../api/reasons.js';
 import { sameEntry, type EntryId, type ResourceSet, type SetSpec } from '../../api/set.js';
+import { layerMirrors } from '../../api/variants.js';
 import type { StoredOutput } from '../../inventory/render-store.js';
 import { LoadingCache } from '../../lib/cache.js';
 import type { ChartFile, ChartOutput, ChartRequest, RenderedRelease } from '../../manifests/job.js';
@@ -245,7 +246,8 @@ export class ChartRenderer {
     const { charts } = this.parts;
     const { set, revision, track, priority } = job;
     const archive = revision.archives?.get(chartKey(ref)) ?? revision.addonArchives?.get(chartKey(ref));
-    return archive ? charts.restore(place, archive) : charts.get(ref, { set: set.metadata, place, track, priority });
+    if (archive) return charts.restore(place, archive);
+    return charts.get(ref, { set: set.metadata, place, mirrors: layerMirrors(set.spec), track, priority });
   }
 
   /** Replaces each file by an equal one that is in memory already. A file with looked-up values is never shared. */

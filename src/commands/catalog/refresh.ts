@@ -14,6 +14,7 @@ import { ignoring } from '../../kube/errors.js';
 import { pathOf } from '../../kube/paths.js';
 import { stringAt } from '../../lib/json.js';
 import type { Clock } from '../../runtime/timings.js';
+import { repositoryParts } from '../../sources/directory/parts.js';
 import type { FluxSource } from '../../sources/directory/repositories.js';
 import { withManagement, type ManagementAccess } from '../shared/server.js';
 import { harmless, print } from '../shared/terminal.js';
@@ -109,8 +110,8 @@ async function listReadingSets({ client, namespace }: ManagementAccess, catalog:
 }
 
 function entriesReading({ spec }: ResourceSet, catalog: string): string[] {
-  return spec.resources
-    .filter(({ sourceRef }) => sourceRef?.kind === 'AddonCatalog' && sourceRef.name === catalog)
+  return repositoryParts(spec)
+    .filter(({ source }) => source.kind === 'AddonCatalog' && source.name === catalog)
     .map(({ name }) => name);
 }
 

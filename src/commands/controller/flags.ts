@@ -20,7 +20,7 @@ import {
   timing,
   trueOrFalse,
 } from '../shared/flag-values.js';
-import { namespaceOption, PROXY_HELP, type FlagsOf } from '../shared/flags.js';
+import { MIRROR_LOGIN_OPTION, namespaceOption, PROXY_HELP, type FlagsOf } from '../shared/flags.js';
 
 /** Kubernetes components log their debugging details from this verbosity on. */
 export const DEBUG_VERBOSITY = 4;
@@ -44,6 +44,7 @@ export const CONTROLLER_OPTIONS = [
   new Option('--registry-mirror <from=to>', 'redirect charts and container images (repeatable)').argParser(
     repeated(mirror),
   ),
+  MIRROR_LOGIN_OPTION,
   new Option('--ca-file <file>', 'extra CA certificates for chart repositories, registries and Git').argParser(
     certificates,
   ),

@@ -87,6 +87,7 @@ function settingsFromFlags(
     setsFrom: flags.setsFrom,
     election: electionSettings(flags, env),
     mirrors: flags.registryMirror ?? [],
+    mirrorLogin: flags.registryMirrorLogin,
     authority: flags.caFile,
     env,
     limits: Object.fromEntries(LIMIT_NAMES.map((limit) => [limit, flags[limit]])) as Limits,

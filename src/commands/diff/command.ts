@@ -9,6 +9,7 @@ export function addDiffCommand(program: CliCommand): void {
       'Show what applying the files would create, update and prune on each cluster. Uses server-side dry runs and writes nothing. With --offline it compares two checkouts instead, and needs no cluster. A long diff is printed as a summary. Exits with 0 if nothing would change, 1 if something would, and 2 on an error.',
     )
     .addOptions(DIFF_OPTIONS)
+    .addKustomizeOption()
     .requireFilesOrSource()
     .examples(
       'outfitter diff -f fleet/',

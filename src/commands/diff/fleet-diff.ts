@@ -3,7 +3,7 @@ import type { Binding } from '../../api/binding.js';
 import { CLUSTER_GROUP, providerGroupOf, type Cluster } from '../../api/cluster.js';
 import { compareVersions, versionsOfControlPlane, withV } from '../../api/kubernetes-versions.js';
 import { GROUP } from '../../api/names.js';
-import { keyOf, nameOf, type KubeObject, type NamespacedName } from '../../api/object.js';
+import { keyOf, nameOf, type DataObject, type KubeObject, type NamespacedName } from '../../api/object.js';
 import { isProblem } from '../../api/reasons.js';
 import { isData, type ResourceSet } from '../../api/set.js';
 import type { Connection } from '../../clusters/connection.js';
@@ -11,6 +11,7 @@ import { pairKey, type FleetIndex, type Pair } from '../../fleet/fleet-index.js'
 import { isWanted, staysOnCluster } from '../../fleet/pairing.js';
 import { isFoundationSet } from '../../fleet/roles.js';
 import type { KubeClient } from '../../kube/client.js';
+import { CONFIG_MAPS, pathOf, SECRETS } from '../../kube/paths.js';
 import { sameJson, stringAt, valueAt } from '../../lib/json.js';
 import { SOURCE_KINDS } from '../../revisions/source-kinds.js';
 import { buildWaves } from '../../rollout/waves.js';
@@ -28,6 +29,7 @@ import { forEachCluster, type QueueOptions } from '../shared/each-cluster.js';
 import { isOnlyInFiles } from '../shared/selection.js';
 import { ClusterDiff, type ClusterDiffOptions } from './cluster-diff.js';
 import { emptyDiff, summarizeSet, withWindowProblem, type PairDiff, type SetDiff } from './results.js';
+import { describeUngated } from './ungated.js';
 
 export interface DiffOptions extends QueueOptions {
   chooses: (cluster: Cluster) => boolean;
@@ -60,6 +62,8 @@ export async function diffFleet(workspace: Workspace, options: FleetDiffOptions)
   );
   const pairDiffs = byCluster.flat();
 
+  const readLive = (kind: string, name: NamespacedName): Promise<DataObject | undefined> =>
+    client.get<DataObject>(pathOf(kind === 'Secret' ? SECRETS : CONFIG_MAPS, name));
   const diffSet = async (name: NamespacedName): Promise<SetDiff> => {
     const key = keyOf(name);
     const live = before.sets.get(name);
@@ -69,7 +73,7 @@ export async function diffFleet(workspace: Workspace, options: FleetDiffOptions)
       return { ...diff, removed: { deletionPolicy: live?.spec.deletionPolicy ?? 'Orphan' } };
     const replaces = own.some((pairDiff) => pairDiff.replaces);
     const pace = diff.groups.length > 0 ? await describePace(workspace, name, live, replaces) : undefined;
-    return { ...diff, pace };
+    return { ...diff, pace, ungated: await describeUngated(workspace, fleet.sets.get(name), readLive) };
   };
   const names = [...settings.proposal.sets.map(nameOf), ...removed, ...pairDiffs.map(({ pair }) => pair.set)];
   const distinct = [...new Map(names.map((name) => [keyOf(name), name])).values()];
@@ -173,6 +177,9 @@ function isAffected(workspace: Workspace, before: FleetIndex, cluster: Cluster, 
     isInFiles(cluster, CLUSTER_GROUP) ||
     [set, ...bindings].some((object) => isInFiles(object)) ||
     set.spec.resources.some((entry) => hasLocalSource(workspace, set.metadata.namespace, entry)) ||
+    (set.spec.valueFiles ?? []).some(
+      ({ sourceRef }) => workspace.checkouts.findRoot(set.metadata.namespace, sourceRef) !== undefined,
+    ) ||
     hasValuesInFiles(settings.proposal, set, cluster) ||
     hasProviderInFiles(settings.proposal, cluster)
   );

@@ -4,7 +4,7 @@ import { count, shorten } from '../../lib/text.js';
 import type { FieldChange } from '../../reports/field-changes.js';
 import { harmless, wrap, type Style } from '../shared/terminal.js';
 import type { ObjectChange, SetDiff } from './results.js';
-import { ACTIONS, cautionLines, objectLines, objectsWith, tallyText } from './summary.js';
+import { ACTIONS, cautionLines, moveLines, objectLines, objectsWith, tallyText } from './summary.js';
 import { changeParagraphs, NO_SETS, remarkParagraphs } from './text.js';
 
 interface MarkdownOptions {
@@ -58,6 +58,8 @@ export function diffMarkdown(sets: readonly SetDiff[], { offline, summary, notes
 /** The table of sets, and the warnings of all sets, also of those that the table has no room for. */
 function overviewParagraphs(affected: SetDiff[], labelOf: SetLabeller): string[] {
   const paragraphs: string[] = [];
+  const moves = affected.flatMap((set) => moveLines(set, PLAIN)).join('\n');
+  if (moves) paragraphs.push('**Layers and downgrades**', fenced(moves, 'text', BYTES_OF_NOTES));
   if (affected.length > 0) paragraphs.push(overviewTable(affected.slice(0, MAX_ROWS), labelOf));
   if (affected.length > MAX_ROWS) paragraphs.push(`And ${count(affected.length - MAX_ROWS, 'more set')}.`);
   const warnings = affected.filter(warningsText).map((set) => `${labelOf(set)}\n${warningsText(set)}`);
@@ -103,8 +105,10 @@ function shrinkBody(set: SetDiff, whole: string, maxBytes: number): string {
   return body;
 }
 
-function isAffected({ groups, notes, problems, unreachable, removed, spec }: SetDiff): boolean {
-  return [groups, notes, problems, unreachable].some(({ length }) => length > 0) || (removed ?? spec) !== undefined;
+function isAffected({ groups, notes, problems, unreachable, removed, spec, moves }: SetDiff): boolean {
+  return (
+    [groups, notes, problems, unreachable].some(({ length }) => length > 0) || (removed ?? spec ?? moves) !== undefined
+  );
 }
 
 function overviewTable(sets: readonly SetDiff[], labelOf: SetLabeller): string {
@@ -127,7 +131,7 @@ function warningsText(set: SetDiff): string {
     paragraph.replace(/^/gm, '  '),
   );
   return [
-    ...cautionLines({ removed: set.removed, holds: set.holds }, PLAIN),
+    ...cautionLines({ removed: set.removed, ungated: set.ungated, holds: set.holds }, PLAIN),
     ...objectLines(set, PLAIN, ['delete', 'recreate']),
     ...failures,
   ].join('\n');

@@ -29,6 +29,8 @@ export interface PairDiff {
   pair: Pair;
   changes: ObjectChange[];
   problems: Problem[];
+  /** How the cluster changes its layers, and which versions go down. */
+  moves?: string[];
   /** Why the prune would await approval, if it would. */
   approvalCause?: string;
   /** The set is new on the cluster, and would change what another set has installed. */
@@ -61,6 +63,10 @@ export interface SetDiff {
   removed?: { deletionPolicy: 'Orphan' | 'Delete' };
   /** In an offline diff, the changes to the set's own spec, without values, patches and templates. */
   spec?: FieldChange[];
+  /** The clusters that change their layers or value files, or get a lower version. Absent if there are none. */
+  moves?: { clusters: string[]; message: string }[];
+  /** A sentence for each changed object of `valuesFrom` that a rollout has no say over. */
+  ungated?: string[];
   /** A cluster may be in several groups. */
   groups: ChangeGroup[];
   /** How the change would reach the clusters, if a rollout has a say. */
@@ -107,12 +113,22 @@ export function summarizeSet(
     namespace,
     name,
     holds: approvals.length > 0 ? approvals : undefined,
+    moves: groupMoves(results),
     groups: groupChanges(results),
     unchanged: results.filter(isUnchanged).map(({ cluster }) => cluster),
     notes,
     problems: groupCauses(({ problems }) => problems),
     unreachable: groupCauses(({ unreachable }) => (unreachable ? [unreachable] : [])),
   };
+}
+
+function groupMoves(results: ClusterResult[]): SetDiff['moves'] {
+  const byMessage = new Map<string, string[]>();
+  for (const { cluster, moves = [] } of results.filter((result) => result.moves?.length)) {
+    const message = moves.join('; ');
+    byMessage.set(message, [...(byMessage.get(message) ?? []), cluster]);
+  }
+  return byMessage.size > 0 ? [...byMessage].map(([message, clusters]) => ({ clusters, message })) : undefined;
 }
 
 function isUnchanged({ changes, problems, unreachable, note }: PairDiff): boolean {

@@ -23,6 +23,7 @@ import { inParallel, type ChangeSetEntry } from '../../workload/context.js';
 import { buildMasks, UNMASKED, type Mask } from '../../workspace/masks.js';
 import type { Workspace } from '../../workspace/workspace.js';
 import { waitingDeletions } from './dry-run.js';
+import { describeMoves } from './moves.js';
 import type { ObjectChange, PairDiff } from './results.js';
 
 interface SimulationBase {
@@ -96,10 +97,18 @@ export async function describeSimulation(
     pair: scope.pair,
     changes,
     problems,
+    moves: movesIn(simulation),
     approvalCause: pruneWait?.toApprove?.cause,
     replaces: simulation.kind === 'sync' && simulation.replaces,
     note: changes.length > 0 ? simulation.note : undefined,
   };
+}
+
+function movesIn(simulation: Simulation): string[] {
+  if (simulation.kind !== 'sync' || simulation.before?.released) return [];
+  const { desired } = simulation.resolved;
+  // ApplyOnce leaves what it has applied as it is, whatever the labels become.
+  return isProblem(desired) || desired.strategy === 'ApplyOnce' ? [] : describeMoves(simulation.before, desired);
 }
 
 /** Previews the objects that would be written if their kind were served, or if no other object were refused. */

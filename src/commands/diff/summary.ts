@@ -1,6 +1,7 @@
 // The short form of a set's diff: its tally of clusters, its cautions, and the names of its objects.
-import { count } from '../../lib/text.js';
+import { count, listNames } from '../../lib/text.js';
 import { SAMPLE_NAME } from '../../workspace/missing-inputs.js';
+import { isSampleName } from '../../workspace/samples.js';
 import { harmless, wrap, type Colour, type Style } from '../shared/terminal.js';
 import type { ObjectChange, SetDiff } from './results.js';
 
@@ -33,17 +34,24 @@ export function headlineLines(set: SetDiff, style: Style): string[] {
 }
 
 export function cautionLines(
-  { removed, pace = '', holds: approvals = [] }: Pick<SetDiff, 'removed' | 'pace' | 'holds'>,
+  { removed, pace = '', ungated = [], holds: approvals = [] }: Pick<SetDiff, 'removed' | 'pace' | 'ungated' | 'holds'>,
   style: Style,
 ): string[] {
   const removal = removed ? describeRemoval(removed.deletionPolicy) : '';
   return [
     ...wrap(removal, style, 2, 'red'),
     ...wrap(pace, style, 2),
+    ...ungated.flatMap((sentence) => wrap(sentence, style, 2, 'yellow')),
     ...approvals.flatMap(({ action, message }) =>
       wrap(`The ${action.toLowerCase()} would wait for approval. ${message}`, style, 2, 'yellow'),
     ),
   ];
+}
+
+export function moveLines({ name, moves = [] }: SetDiff, style: Style): string[] {
+  return moves.flatMap(({ clusters, message }) =>
+    wrap(`Set ${name} on ${listNames(clusters)}: ${message}`, style, 0, 'yellow'),
+  );
 }
 
 function describeRemoval(deletionPolicy: 'Orphan' | 'Delete'): string {
@@ -86,6 +94,8 @@ function clustersIn(groups: readonly { clusters: string[] }[]): string[] {
 
 /** Only the first part of a tally names what is counted: "3 clusters would change, 2 unchanged". */
 function tallySubject(clusters: string[], isFirst: boolean): string {
-  if (clusters[0] === SAMPLE_NAME) return isFirst ? SAMPLE_NAME : 'and';
-  return isFirst ? count(clusters.length, 'cluster') : `${clusters.length}`;
+  if (clusters.length === 1 && clusters[0] === SAMPLE_NAME) return isFirst ? SAMPLE_NAME : 'and';
+  return isFirst
+    ? count(clusters.length, clusters.every(isSampleName) ? 'sample cluster' : 'cluster')
+    : `${clusters.length}`;
 }

@@ -4,7 +4,7 @@ import type { FieldChange } from '../../reports/field-changes.js';
 import { clusterLines, problemText } from '../shared/problem-text.js';
 import { harmless, wrap, type Style } from '../shared/terminal.js';
 import type { ObjectChange, SetDiff } from './results.js';
-import { COLOURS, headlineLines, objectLines } from './summary.js';
+import { COLOURS, headlineLines, moveLines, objectLines } from './summary.js';
 
 const MAX_VARIANTS = 3;
 
@@ -18,6 +18,11 @@ export type Depth = 'summary' | 'auto' | 'details' | 'wide';
 
 export function diffText(sets: readonly SetDiff[], style: Style, depth: Depth): string {
   if (sets.length === 0) return NO_SETS;
+  const moves = sets.flatMap((set) => moveLines(set, style)).join('\n');
+  return [moves, changesText(sets, style, depth)].filter(Boolean).join('\n\n');
+}
+
+function changesText(sets: readonly SetDiff[], style: Style, depth: Depth): string {
   const summary = (): string =>
     [
       sets.flatMap((set) => [...headlineLines(set, style), ...objectLines(set, style)]).join('\n'),

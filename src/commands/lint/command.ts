@@ -11,6 +11,7 @@ export function addLintCommand(program: CliCommand): void {
     )
     .argument('[path...]', filenameOption().description)
     .addOptions(LINT_OPTIONS)
+    .addKustomizeOption()
     .examples(
       'outfitter lint .',
       'outfitter lint addons/agent',

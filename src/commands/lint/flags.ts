@@ -4,6 +4,7 @@ import {
   CA_FILE_OPTION,
   filenameOption,
   LOCAL_FOLDER_OPTIONS,
+  MIRROR_LOGIN_OPTION,
   namespaceOption,
   outputOption,
   type FlagsOf,
@@ -16,6 +17,7 @@ export const LINT_OPTIONS = [
   new Option('--strict', 'treat warnings as errors'),
   new Option('--fetch', 'also download and render charts, and fetch catalogs that have no folder'),
   new Option('--registry-mirror <from=to>', 'with --fetch, redirect charts (repeatable)').argParser(repeated(mirror)),
+  MIRROR_LOGIN_OPTION,
   CA_FILE_OPTION,
   outputOption(),
 ] as const;

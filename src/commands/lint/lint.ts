@@ -3,7 +3,6 @@ import type { Limits } from '../../api/limits.js';
 import { GROUP } from '../../api/names.js';
 import { newProblem } from '../../api/reasons.js';
 import type { ResourceSet } from '../../api/set.js';
-import type { Chart } from '../../charts/fetch/archive.js';
 import { checkOverrides } from '../../fleet/overrides.js';
 import { includesFoundation, reportedRoles } from '../../fleet/roles.js';
 import type { Json } from '../../lib/json.js';
@@ -12,18 +11,16 @@ import { describeFinding } from '../../workspace/files.js';
 import type { CatalogFolder, Finding } from '../../workspace/findings.js';
 import { NO_OBJECTS } from '../../workspace/fleet-objects.js';
 import type { Proposal } from '../../workspace/proposal.js';
-import { Workspace, type WorkspaceSettings } from '../../workspace/workspace.js';
+import { UNFETCHED_CHARTS, Workspace, type WorkspaceSettings } from '../../workspace/workspace.js';
 import { lintCatalog } from './catalog.js';
 import { misspeltKinds } from './names.js';
-import { locateRemarks, type Remark } from './remarks.js';
+import { locateRemarks, withLayers, type Remark } from './remarks.js';
 import { lintSet, type ClusterFinding } from './set.js';
+import { lintValueFiles } from './value-files.js';
 
 /** Without --fetch, a chart has no objects and a catalog in Git is unknown. */
 const NO_FETCHING: WorkspaceSettings['remote'] = {
-  charts: {
-    get: ({ version }) => Promise.resolve({ digest: '', version } as Chart),
-    restore: () => Promise.resolve({ digest: '' } as Chart),
-  },
+  charts: UNFETCHED_CHARTS,
   helm: { render: () => Promise.resolve({ input: '', files: [] }) },
   providers: undefined,
   storedCharts: undefined,
@@ -33,7 +30,7 @@ const NO_FETCHING: WorkspaceSettings['remote'] = {
     Promise.resolve(newProblem('FetchFailed', `AddonCatalog ${name} is not checked. Give --catalog ${name}=FOLDER`)),
 };
 
-export type LintFetchSettings = Pick<WorkspaceSettings, 'mirrors' | 'authority' | 'env' | 'signal'>;
+export type LintFetchSettings = Pick<WorkspaceSettings, 'mirrors' | 'mirrorLogin' | 'authority' | 'env' | 'signal'>;
 
 /** Checks the files, with no server. The network is used only if `online` is given. */
 export async function lint(
@@ -62,6 +59,7 @@ export async function lint(
     ...(await Promise.all(folders.map((folder) => lintCatalog(workspace, folder, fetches)))).flat(),
     ...(await Promise.all(proposal.sets.map((set) => lintHealthChecks(proposal, set)))).flat(),
     ...(await Promise.all(proposal.sets.map((set) => lintSet(workspace, set, fetches)))).flat(),
+    ...(await lintValueFiles(workspace)),
     ...proposal.sets.flatMap((set) => lintWindows(proposal, set)),
     ...proposal.bindings.flatMap((binding) =>
       locateRemarks(proposal, binding, 'error', bindingFaults(proposal, binding)),
@@ -123,17 +121,20 @@ export function suggestions(proposal: Proposal): Finding[] {
   ];
 }
 
-function nullsInChartValues({ spec }: ResourceSet | Binding): Remark[] {
-  if (!hasNull(spec.values?.chartValues)) return [];
+function nullsInChartValues(owner: ResourceSet | Binding): Remark[] {
   const message = 'kubectl apply drops a null in chartValues unless you pass --server-side';
-  return [{ path: ['spec', 'values', 'chartValues'], message }];
+  return withLayers(owner)
+    .filter(({ part }) => hasNull(part.values?.chartValues))
+    .map(({ path }) => ({ path: [...path, 'values', 'chartValues'], message }));
 }
 
-function nullsInMerges({ spec }: ResourceSet | Binding): Remark[] {
+function nullsInMerges(owner: ResourceSet | Binding): Remark[] {
   const message = 'kubectl apply drops a null in merge unless you pass --server-side';
-  return [...(spec.patches ?? []).entries()]
-    .filter(([, { merge }]) => hasNull(merge))
-    .map(([index]) => ({ path: ['spec', 'patches', index, 'merge'], message }));
+  return withLayers(owner).flatMap(({ path, part }) =>
+    [...(part.patches ?? []).entries()]
+      .filter(([, { merge }]) => hasNull(merge))
+      .map(([index]) => ({ path: [...path, 'patches', index, 'merge'], message })),
+  );
 }
 
 function hasNull(value: Json | undefined): boolean {

@@ -33,8 +33,12 @@ export async function runLint(pathArguments: string[], flags: LintFlags): Promis
   else printFindings(findings, notes, checked);
 }
 
-function fetchSettings({ registryMirror = [], caFile }: LintFlags): LintFetchSettings {
-  return { mirrors: registryMirror, authority: caFile, env: process.env, signal: programsSignal() };
+function fetchSettings({
+  registryMirror = [],
+  registryMirrorLogin: mirrorLogin,
+  caFile,
+}: LintFlags): LintFetchSettings {
+  return { mirrors: registryMirror, mirrorLogin, authority: caFile, env: process.env, signal: programsSignal() };
 }
 
 /** Counts what the files contain, as in "2 sets, 1 add-on". Empty if they contain nothing to check. */

@@ -5,23 +5,26 @@ import { checkedGroupKind } from '../../api/health-checks.js';
 import { keyOf, nameOf } from '../../api/object.js';
 import { isProblem, type Problem } from '../../api/reasons.js';
 import { dependenciesOf, sameEntry, type ResourceSet } from '../../api/set.js';
-import { describeUnused, unusedValues } from '../../charts/helm/values.js';
-import type { FleetIndex } from '../../fleet/fleet-index.js';
+import { findLayerFaults } from '../../api/variants.js';
+import type { FleetIndex, Member } from '../../fleet/fleet-index.js';
 import type { PlacedObject } from '../../inventory/objects.js';
+import { canonicalJson } from '../../lib/json.js';
 import { contentsOf, type Source } from '../../manifests/job.js';
 import type { Advice } from '../../render/addon-advice.js';
+import { describeSelection, forCluster } from '../../revisions/cluster-revision.js';
 import type { Revision } from '../../revisions/revision.js';
 import { buildWaves } from '../../rollout/waves.js';
 import { UNTRACKED } from '../../runtime/dependencies.js';
-import { isReadByRequirements } from '../../sources/catalog/requirements.js';
 import { findDependencyCycle } from '../../sync/gates/dependency-cycle.js';
 import type { Finding, Severity } from '../../workspace/findings.js';
-import { isTrueBeyondSample, judgeSeverity, SAMPLE_CLUSTER } from '../../workspace/missing-inputs.js';
+import { isTrueBeyondSample, judgeSeverity, SAMPLE_CLUSTER, SAMPLE_NAME } from '../../workspace/missing-inputs.js';
 import { assumedConnection, FROM_SCRATCH, renderAndPlace } from '../../workspace/preview.js';
 import type { Proposal } from '../../workspace/proposal.js';
+import { listSamples, type Sample } from '../../workspace/samples.js';
 import type { Workspace } from '../../workspace/workspace.js';
-import { locate } from '../shared/locator.js';
+import { indexOfLayer, locate } from '../shared/locator.js';
 import { unservedKind } from './kinds.js';
+import { findUnreadValues, lintLayers } from './layers.js';
 import { unknownDependencies } from './names.js';
 import { locateRemarks, type Remark } from './remarks.js';
 import { findSoleProvider, roleWarnings } from './roles.js';
@@ -47,17 +50,24 @@ interface TrialRenders {
 /** A whole value that is a variable. A variable within a longer text is as likely to belong to a script. */
 const VARIABLE = /^[ -]*[\w./-]+: +["']?(\$\{\w+[^}\n]*\})["']? *$/m;
 
-/** Checks the set's sources. If they are sound, renders it for its Clusters in the files, or else for the sample. */
+/** Checks the set's sources. If they are sound, renders it for its Clusters in the files, and for samples of the rest. */
 export async function lintSet(workspace: Workspace, set: ResourceSet, fetches: boolean): Promise<ClusterFinding[]> {
   const revision = await workspace.parts.revisions.read(set, UNTRACKED);
   const inSources = lintSources(workspace, set, revision);
-  if (inSources.length > 0 || revision.sources.some(isProblem)) return [...inSources, ...lintOrder(workspace, set)];
+  if (inSources.length > 0 || [...revision.sources, ...revision.valueFiles].some(isProblem))
+    return [...inSources, ...lintOrder(workspace, set)];
 
   const readable = { workspace, set, revision, skipsCharts: !fetches && hasChart(revision) };
   const members = workspace.fleet.membersOf(nameOf(set));
-  const { objects, findings } =
-    members.length > 0 ? await renderOnMembers(readable, members) : await renderOnSample(readable);
-  return [...findings, ...lintContent(readable, objects), ...lintOrder(workspace, set)];
+  const real = await renderOnMembers(readable, members);
+  const samples = await renderOnSamples(readable, members);
+  return [
+    ...real.findings,
+    ...samples.findings,
+    ...lintContent(readable, members.length > 0 ? real.objects : samples.objects),
+    ...lintLayers(workspace, set, revision, members),
+    ...lintOrder(workspace, set),
+  ];
 }
 
 function lintSources(workspace: Workspace, set: ResourceSet, revision: Revision): Finding[] {
@@ -66,8 +76,12 @@ function lintSources(workspace: Workspace, set: ResourceSet, revision: Revision)
     .filter(({ entry: { kind, name } }) => !settings.proposal.isInvalid('', kind, { ...set.metadata, name }))
     // An add-on's versions were checked with their catalog.
     .map((source) => (!isProblem(source) && 'files' in source ? jobRenderer.check([source]) : source));
-  const findings: Finding[] = [];
-  for (const part of [...checked, ...revision.layers]) {
+  const faults = findLayerFaults(set.spec).map(({ layer, entry, message }) => ({
+    path: ['spec', 'layers', indexOfLayer(set, layer), 'entries', entry],
+    message,
+  }));
+  const findings = locateRemarks(settings.proposal, set, 'error', faults);
+  for (const part of [...checked, ...revision.valueFiles, ...revision.valuesFrom]) {
     if (!part || !isProblem(part)) continue;
     const located = locate(workspace, set, undefined, part);
     if (located) findings.push({ severity: judgeSeverity(part), ...located });
@@ -75,15 +89,11 @@ function lintSources(workspace: Workspace, set: ResourceSet, revision: Revision)
   return findings;
 }
 
-async function renderOnMembers(
-  readable: ReadableSet,
-  members: ReturnType<FleetIndex['membersOf']>,
-): Promise<TrialRenders> {
+async function renderOnMembers(readable: ReadableSet, members: Member[]): Promise<TrialRenders> {
   const { workspace, set } = readable;
   const objects: PlacedObject[] = [];
   const findings: ClusterFinding[] = [];
-  for (const { key, clusterName, binding } of members) {
-    const cluster = workspace.fleet.clusters.all().find(({ metadata }) => keyOf(metadata) === key) ?? SAMPLE_CLUSTER;
+  for (const { cluster = SAMPLE_CLUSTER, clusterName, binding } of members) {
     const result = await renderOn(readable, cluster, binding);
     if (isProblem(result)) {
       const located = locate(workspace, set, binding, result);
@@ -105,10 +115,39 @@ function lintAdvice({ workspace, set }: ReadableSet, { unmetPrerequisites = [], 
   ];
 }
 
-async function renderOnSample(readable: ReadableSet): Promise<TrialRenders> {
-  const result = await renderOn(readable, SAMPLE_CLUSTER);
-  if (!isProblem(result)) return { objects: result.placed, findings: [] };
-  return { objects: [], findings: judgeSampleProblem(readable, result) };
+/** Renders a sample of each layer and value file, unless one of the Clusters has just the same. */
+async function renderOnSamples(readable: ReadableSet, members: Member[]): Promise<TrialRenders> {
+  const { workspace, set, revision } = readable;
+  const choiceOf = (cluster: Cluster): string => canonicalJson(describeSelection(forCluster(revision, cluster)));
+  const covered = new Set(members.flatMap(({ cluster }) => (cluster ? choiceOf(cluster) : [])));
+  const [plain, ...others] = listSamples(revision, set.metadata.namespace) as [Sample, ...Sample[]];
+  const uncovered = others.filter(({ cluster }) => !covered.has(choiceOf(cluster)));
+  const isPlainCovered =
+    covered.has(choiceOf(plain.cluster)) || (members.length > 0 && choiceOf(plain.cluster) === 'null');
+  const renders: TrialRenders = { objects: [], findings: [] };
+  if (isPlainCovered && uncovered.length === 0) return renders;
+
+  const usual = await renderOn(readable, plain.cluster);
+  if (!isProblem(usual)) renders.objects.push(...usual.placed);
+  else if (!isPlainCovered)
+    renders.findings.push(...judgeSampleProblem(readable, usual).map((finding) => onSample(finding, plain)));
+  for (const sample of uncovered) {
+    const result = await renderOn(readable, sample.cluster);
+    if (!isProblem(result)) {
+      renders.objects.push(...result.placed);
+    } else if (!isProblem(usual) || usual.message !== result.message) {
+      // The samples differ only in their layers and value files, so the cause of a new failure is there.
+      const isCertain = result.reason === 'RenderFailed' && result.missing === undefined && !isProblem(usual);
+      const located = isCertain ? locate(workspace, set, undefined, result) : undefined;
+      const findings: Finding[] = located ? [{ severity: 'error', ...located }] : judgeSampleProblem(readable, result);
+      renders.findings.push(...findings.map((finding) => onSample(finding, sample)));
+    }
+  }
+  return renders;
+}
+
+function onSample(finding: Finding, { name }: Sample): ClusterFinding {
+  return name === SAMPLE_NAME ? finding : { ...finding, cluster: name };
 }
 
 /** The sample lacks much that a real Cluster has, so not every problem on it is a mistake in the set. */
@@ -131,9 +170,13 @@ async function renderOn(
   // A patch may target an object of a chart, so the patches are skipped with the charts.
   const unpatched = <T extends { spec: object }>(owner: T): T =>
     skipsCharts ? { ...owner, spec: { ...owner.spec, patches: undefined } } : owner;
+  const layers = revision.spec.layers?.map((layer) => unpatched({ spec: layer }).spec);
   const connection = await assumedConnection(workspace, cluster, { note: () => undefined });
   const request = { ...FROM_SCRATCH, set, cluster, connection, binding: binding && unpatched(binding) };
-  return renderAndPlace(workspace, { ...request, frozen: unpatched(revision) });
+  return renderAndPlace(workspace, {
+    ...request,
+    frozen: unpatched({ ...revision, spec: { ...revision.spec, layers } }),
+  });
 }
 
 function hasChart({ sources }: Revision): boolean {
@@ -195,10 +238,9 @@ function unsubstitutedEntries(set: ResourceSet, sources: readonly Source[]): Rem
 }
 
 function unreadValues({ spec }: ResourceSet | Binding, sources: Source[]): Remark[] {
-  const unused = unusedValues(spec.values, sources).filter(([key = '']) => !isReadByRequirements(key, sources));
-  return unused.map((path) => ({
+  return findUnreadValues(spec.values, sources).map(({ path, message }) => ({
     path: ['spec', 'values', ...path],
-    message: describeUnused(path, sources),
+    message,
   }));
 }
 
@@ -224,9 +266,9 @@ function emptyWaves(fleet: FleetIndex, set: ResourceSet): Remark[] {
   const members = fleet.membersOf(nameOf(set));
   if (!rollout || members.length === 0) return [];
   return [...buildWaves({ spec: { ...set.spec, rollout }, members }).entries()]
-    .filter(([, wave]) => wave.hasSelector && wave.members.length === 0)
+    .filter(([, wave]) => wave.needsClusters && wave.members.length === 0)
     .map(([index, wave]) => ({
       path: ['spec', 'rollout', 'waves', index],
-      message: `wave ${wave.name} has none of the Clusters in the files, and a wave with no cluster holds a rollout`,
+      message: `wave ${wave.name} has none of the Clusters in the files, and a wave with no cluster holds a rollout unless it is optional`,
     }));
 }

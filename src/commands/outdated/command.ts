@@ -10,6 +10,7 @@ export function addOutdatedCommand(program: CliCommand): void {
     )
     .argument('[set...]', 'only these sets, as NAME or NAMESPACE/NAME')
     .addOptions(OUTDATED_OPTIONS)
+    .addKustomizeOption()
     .examples('outfitter outdated', 'outfitter outdated -f fleet/', 'outfitter outdated ingress -o json')
     .actionWithExitCode(async (names: string[], flags: OutdatedFlags) =>
       (await import('./run.js')).runOutdated(names, flags),

@@ -45,7 +45,7 @@ function versionRow(entry: LabelledEntry): string[] {
   return [
     entry.setLabel,
     `${entry.kind}/${entry.name}`,
-    entry.wanted,
+    entry.layers ? `${entry.wanted} (${listNames(entry.layers)})` : entry.wanted,
     entry.current ?? '?',
     `${entry.clusters.length || '-'}`,
     entry.inRange ?? noVersion,

@@ -9,6 +9,7 @@ export function addRenderCommand(program: CliCommand): void {
       'Print the objects that the sets in the files render for each cluster. No server is needed if the files include the Cluster. Otherwise, or with --kubeconfig or --context, anything missing from the files is read from the management cluster.',
     )
     .addOptions(RENDER_OPTIONS)
+    .addKustomizeOption()
     .requireFilesOrSource()
     .examples(
       'outfitter render -f fleet/ --cluster edge-1',

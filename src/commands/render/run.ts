@@ -2,21 +2,17 @@ import type { Cluster } from '../../api/cluster.js';
 import { DEFAULT_LIMITS } from '../../api/limits.js';
 import { keyOf } from '../../api/object.js';
 import { isProblem, newProblem, type Problem } from '../../api/reasons.js';
-import { describeSelectorMismatch } from '../../api/selector.js';
-import type { ResourceSet } from '../../api/set.js';
-import type { Connection } from '../../clusters/connection.js';
 import type { Pair } from '../../fleet/fleet-index.js';
 import { isWanted } from '../../fleet/pairing.js';
-import { messageOf } from '../../lib/text.js';
 import { displayYaml } from '../../manifests/yaml/writer.js';
 import { describeFinding, readFiles } from '../../workspace/files.js';
 import { renderPreview, type Preview } from '../../workspace/preview.js';
-import type { Proposal } from '../../workspace/proposal.js';
 import type { Workspace } from '../../workspace/workspace.js';
 import { asKubernetesList, printData } from '../shared/data-output.js';
-import { noSetIn, openWorkspace, validProposal } from '../shared/inputs.js';
+import { noSetIn } from '../shared/inputs.js';
 import { locate } from '../shared/locator.js';
-import { answersTo, clusterFilter, isOnlyInFiles, requireClusters } from '../shared/selection.js';
+import { tryToConnect, whyNotSelected, withWorkspace } from '../shared/previews.js';
+import { clusterFilter, requireClusters } from '../shared/selection.js';
 import { harmless, print, startProgress, warn } from '../shared/terminal.js';
 import type { RenderFlags } from './flags.js';
 
@@ -30,28 +26,7 @@ interface ClusterWork {
 
 export async function runRender(flags: RenderFlags): Promise<void> {
   const files = await readFiles(flags.filename, DEFAULT_LIMITS, undefined, flags.showSecrets);
-  const proposal = validProposal(files, flags.namespace || 'default');
-  if (!needsServer(proposal, flags)) return renderAndPrint(await openWorkspace(flags, proposal), flags);
-  const { withManagement } = await import('../shared/server.js');
-  let isConnected = false;
-  try {
-    await withManagement(flags, async (server) => {
-      const workspace = await openWorkspace(flags, validProposal(files, server.namespace), server);
-      isConnected = true;
-      await renderAndPrint(workspace, flags);
-    });
-  } catch (error) {
-    if (isConnected || flags.kubeconfig || flags.context) throw error;
-    // The user did not ask for a server, so the error says what the files lack.
-    if (proposal.clusters.length > 0) requireClusters(flags.cluster, proposal.clusters, 'in the files');
-    throw new Error(`the files hold no Cluster, so the management cluster is needed, but: ${messageOf(error)}`);
-  }
-}
-
-function needsServer({ clusters }: Proposal, flags: RenderFlags): boolean {
-  if ((flags.kubeconfig ?? flags.context) || clusters.length === 0) return true;
-  const isInFiles = (name: string): boolean => clusters.some(({ metadata }) => answersTo(metadata, name));
-  return !(flags.cluster ?? []).every(isInFiles);
+  await withWorkspace(files, flags, (workspace) => renderAndPrint(workspace, flags));
 }
 
 async function renderAndPrint(workspace: Workspace, flags: RenderFlags): Promise<void> {
@@ -118,21 +93,6 @@ async function renderForCluster(
   return Promise.all(rendering).finally(() => connection?.close());
 }
 
-/** Without a connection, the render assumes which APIs the cluster serves. */
-async function tryToConnect(
-  workspace: Workspace,
-  cluster: Cluster,
-  note: (message: string) => void,
-): Promise<Connection | undefined> {
-  const { client } = workspace.settings;
-  if (!client || isOnlyInFiles(cluster)) return undefined;
-  const { connectReadOnly } = await import('../../workspace/connect.js');
-  const connection = await connectReadOnly(client, cluster, workspace.clock);
-  if (!isProblem(connection)) return connection;
-  note(`The APIs of Cluster ${cluster.metadata.name} are assumed. ${connection.message}`);
-  return undefined;
-}
-
 function explainNothingToRender({ fleet, settings }: Workspace, clusters: Cluster[], flags: RenderFlags): string {
   const { proposal } = settings;
   const candidates = proposal.sets.length > 0 && !flags.set ? proposal.sets : fleet.sets.all();
@@ -144,15 +104,6 @@ function explainNothingToRender({ fleet, settings }: Workspace, clusters: Cluste
   const subject = clusters.length > 1 ? 'any of the Clusters' : `Cluster ${first.metadata.name}`;
   const causes = sets.map((set) => `  ${set.metadata.name}: ${first.metadata.name} ${whyNotSelected(set, first)}`);
   return [`no set is for ${subject}`, ...causes].join('\n');
-}
-
-function whyNotSelected({ metadata, spec }: ResourceSet, cluster: Cluster): string {
-  const { namespace, labels } = cluster.metadata;
-  const isElsewhere = metadata.namespace !== namespace && !spec.namespaceSelector;
-  const mismatch = spec.clusterSelector
-    ? describeSelectorMismatch(spec.clusterSelector, labels)
-    : 'has no binding to it';
-  return isElsewhere || !mismatch ? `is in namespace ${namespace}, which the set does not serve` : mismatch;
 }
 
 function asYaml({ set, cluster, objects }: ClusterPreview): string {

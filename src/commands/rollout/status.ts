@@ -86,7 +86,8 @@ function waveTable(waves: RolloutStatus['waves']): string {
   return table(waves.some(describeNeeds) ? rows : rows.map((row) => row.slice(0, -1)));
 }
 
-function describeNeeds({ approved, nextWindow }: RolloutStatus['waves'][number]): string {
+function describeNeeds({ clusters, unchanged, approved, nextWindow }: RolloutStatus['waves'][number]): string {
+  if (unchanged === clusters) return 'nothing: no change';
   const needs: string[] = [];
   if (approved === false) needs.push('approval');
   if (nextWindow) needs.push(`window at ${nextWindow}`);

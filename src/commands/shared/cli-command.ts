@@ -1,4 +1,7 @@
-import { Command, type Option } from 'commander';
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { Command, Option } from 'commander';
+import { KUSTOMIZATION_NAMES } from '../../api/repository.js';
 import { filenameOption, type RenderingFlags } from './flags.js';
 
 /** A command with the conventions that Outfitter's commands share. Its subcommands are of this class too. */
@@ -10,6 +13,19 @@ export class CliCommand extends Command {
   addOptions(options: readonly Option[]): this {
     for (const option of options) this.addOption(option);
     return this;
+  }
+
+  /** Adds -k, which stands for -f with the folder's kustomization file. */
+  addKustomizeOption(): this {
+    const option = new Option('-k, --kustomize <folder...>', 'folders to build with kustomize, as kubectl does');
+    return this.addOption(option).hook('preAction', (command) => {
+      const { kustomize = [], filename = [] } = command.opts<{ kustomize?: string[]; filename?: string[] }>();
+      const files = kustomize.map((folder) => {
+        const file = KUSTOMIZATION_NAMES.map((name) => join(folder, name)).find((path) => existsSync(path));
+        return file ?? command.error(`error: ${folder} has no kustomization.yaml`);
+      });
+      if (files.length > 0) command.setOptionValue('filename', [...files, ...filename]);
+    });
   }
 
   /** Makes -f a required option unless --source is given. */

@@ -4,11 +4,11 @@ import { readFileSync } from 'node:fs';
 import { InvalidArgumentError } from 'commander';
 import { DURATION, durationMs } from '../../api/duration.js';
 import type { LabelSelector } from '../../api/fields.js';
+import { MIRROR_ADDRESS, type Mirror } from '../../api/layers.js';
 import type { NamespacedName } from '../../api/object.js';
 import { parseSelector } from '../../api/selector.js';
 import { messageOf } from '../../lib/text.js';
 import { withoutFinalSlashes } from '../../lib/urls.js';
-import type { Mirror } from '../../manifests/mirrors.js';
 import type { Address } from '../../runtime/endpoints.js';
 import { DEFAULT_TIMINGS, type Timings } from '../../runtime/timings.js';
 
@@ -98,8 +98,7 @@ export function repeated<T>(parse: (text: string) => T): (text: string, earlier?
 
 export function mirror(text: string): Mirror {
   const [from, to, more] = text.split('=').map((side) => withoutFinalSlashes(side));
-  const isAddress = (side: string): boolean => /^((https?|oci):\/\/)?[\w[][\w.:[\]-]*(\/[\w.~-]+)*$/.test(side);
-  if (from && to && more === undefined && isAddress(from) && isAddress(to)) return { from, to };
+  if (from && to && more === undefined && MIRROR_ADDRESS.test(from) && MIRROR_ADDRESS.test(to)) return { from, to };
   throw new InvalidArgumentError('It must be FROM=TO, such as quay.io=registry.example.com/quay.');
 }
 

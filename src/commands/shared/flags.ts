@@ -57,10 +57,16 @@ export const SERVER_OPTIONS = [
   ...CONNECTION_OPTIONS,
 ] as const;
 
+export const MIRROR_LOGIN_OPTION = new Option(
+  '--registry-mirror-login <folder>',
+  "the mirrors' login for charts: a file for each key of a secretRef",
+);
+
 export const DOWNLOAD_OPTIONS = [
   new Option('--registry-mirror <from=to>', "redirect charts and images (default: the controller's)").argParser(
     repeated(mirror),
   ),
+  MIRROR_LOGIN_OPTION,
   CA_FILE_OPTION,
 ] as const;
 

@@ -4,6 +4,7 @@ import { CORE_GROUP } from '../../api/core-set.js';
 import { DEFAULT_LIMITS } from '../../api/limits.js';
 import { keyOf, type NamespacedName } from '../../api/object.js';
 import { firstFew } from '../../lib/text.js';
+import { sourceNamesOf } from '../../sources/directory/parts.js';
 import { describeFinding, readFiles } from '../../workspace/files.js';
 import type { CatalogFolder, UserFiles } from '../../workspace/findings.js';
 import { NO_OBJECTS } from '../../workspace/fleet-objects.js';
@@ -46,7 +47,10 @@ export function validProposal(files: UserFiles, namespace: string): Proposal {
   return proposal;
 }
 
-type WorkspaceFlags = Pick<RenderingFlags, 'catalog' | 'source' | 'registryMirror' | 'caFile' | 'showSecrets'>;
+type WorkspaceFlags = Pick<
+  RenderingFlags,
+  'catalog' | 'source' | 'registryMirror' | 'registryMirrorLogin' | 'caFile' | 'showSecrets'
+>;
 
 /** The sets that a workspace treats as deleted. */
 interface DeletedSets {
@@ -71,10 +75,9 @@ export async function openWorkspace(
 
 /** A misspelt name in --source must not look like a change that does nothing. */
 function requireUsedSources({ fleet, settings }: Workspace, sources: RenderingFlags['source'] = []): void {
-  const entries = fleet.sets.all().flatMap(({ spec }) => spec.resources);
   const catalogs = [...settings.proposal.catalogs, ...settings.live.catalogs];
   const used = [
-    ...entries.map(({ sourceRef, catalog }) => sourceRef?.name ?? catalog),
+    ...fleet.sets.all().flatMap(({ spec }) => sourceNamesOf(spec)),
     ...catalogs.map(({ spec }) => spec.sourceRef?.name),
   ].filter((name) => name !== undefined);
   const unused = sources.map(([name]) => name).find((name) => !used.includes(name));
@@ -93,6 +96,7 @@ async function buildWorkspace(
   const { showSecrets } = flags;
   const settings = {
     limits: DEFAULT_LIMITS,
+    mirrorLogin: flags.registryMirrorLogin,
     authority: flags.caFile,
     env: process.env,
     signal: programsSignal(),

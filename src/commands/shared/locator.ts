@@ -28,13 +28,11 @@ export function locate(
   binding: Binding | undefined,
   problem: Problem,
 ): LocatedMessage | undefined {
-  const { entry, source, file, field } = problem.origin ?? {};
+  const { entry, source, file, field, valueFile } = problem.origin ?? {};
   const { proposal } = workspace.settings;
   const { namespace } = set.metadata;
-  if (field && field.of !== 'entry') {
-    const owner = field.of === 'set' ? set : binding;
-    return owner && proposal.locate(owner, ['spec', field.name, field.index ?? 0], problem.message);
-  }
+  if (field && field.of !== 'entry') return inField(proposal, field.of === 'set' ? set : binding, problem);
+  if (valueFile !== undefined) return inValueFile(workspace, set, valueFile, problem);
 
   const directorySource = entry && set.spec.resources.find((listed) => sameEntry(listed, entry))?.sourceRef;
   if (directorySource) {
@@ -47,6 +45,33 @@ export function locate(
   const ref = source ?? sourceRefsOf(set)[findEntryIndex(set, problem)];
   const inFile = ref && inSource(workspace, { ...ref, namespace }, problem);
   return inFile ?? inSet(proposal, set, problem);
+}
+
+export function indexOfLayer({ spec }: ResourceSet, layer: string): number {
+  return spec.layers?.findIndex(({ name }) => name === layer) ?? 0;
+}
+
+function inField(
+  proposal: Proposal,
+  owner: ResourceSet | Binding | undefined,
+  { origin, message }: Problem,
+): LocatedMessage | undefined {
+  const { field, layer } = origin ?? {};
+  if (!owner || !field) return undefined;
+  const inLayer = layer ? ['layers', indexOfLayer(owner as ResourceSet, layer)] : [];
+  return proposal.locate(owner, ['spec', ...inLayer, field.name, field.index ?? 0], message);
+}
+
+function inValueFile(
+  { checkouts, settings }: Workspace,
+  set: ResourceSet,
+  index: number,
+  problem: Problem,
+): LocatedMessage | undefined {
+  const source = set.spec.valueFiles?.[index]?.sourceRef;
+  const root = source && checkouts.findRoot(set.metadata.namespace, source);
+  const inFile = root === undefined ? undefined : inCatalog({ folder: root }, problem);
+  return inFile ?? settings.proposal.locate(set, ['spec', 'valueFiles', index], problem.message);
 }
 
 function sourceRefsOf({ spec }: ResourceSet): ({ kind: string; name: string } | undefined)[] {

@@ -1,4 +1,4 @@
-import type { Mirror } from '../../manifests/mirrors.js';
+import type { Mirror } from '../../api/layers.js';
 import { readControllerMirrors } from './controller-mirrors.js';
 import { mirror } from './flag-values.js';
 import type { ManagementAccess } from './server.js';

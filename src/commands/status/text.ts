@@ -2,7 +2,7 @@ import type { PendingApproval } from '../../api/approvals.js';
 import { count, listNames, shorten } from '../../lib/text.js';
 import type { FleetReport, Installation, InstallationState, SetSummary } from '../../reports/fleet-report.js';
 import { problemText } from '../shared/problem-text.js';
-import { table, widthOfTable, wrap, type Colour, type Style } from '../shared/terminal.js';
+import { fittedTable, harmless, table, widthOfTable, wrap, type Colour, type Style } from '../shared/terminal.js';
 
 const COLOURS: Record<InstallationState, Colour> = { ready: 'green', waiting: 'yellow', failed: 'red', paused: 'cyan' };
 
@@ -18,6 +18,7 @@ export function statusText(report: FleetReport, style: Style, wide: boolean): st
   const grid = buildGrid(report, style);
   const showsGrid = grid.length > 1 && (wide || (grid.length <= MAX_ROWS + 1 && widthOfTable(grid) <= style.width));
   if (showsGrid) overview.push(table(grid));
+  overview.push(...layerTable(report.sets, style, wide));
   const brokenCatalogs = report.catalogs.filter(({ ready }) => !ready);
   return [
     ...overview,
@@ -79,7 +80,7 @@ function clusterParagraphs(name: string, { installations, otherSets, sets }: Fle
 }
 
 function installationText(installation: Installation, style: Style): string {
-  const { set, state, reason, message, pinned, drift, holds = [], resources } = installation;
+  const { set, state, reason, message, pinned, drift, holds = [], resources, layers, valueFiles } = installation;
   const entries = resources.map(
     ({ kind, name, version, applied }) =>
       `${kind} ${name}${version ? ` ${version}` : ''}${applied ? '' : ' (not applied)'}`,
@@ -89,6 +90,8 @@ function installationText(installation: Installation, style: Style): string {
     ...[message, drift && `Drift: ${drift}`].flatMap((text) => wrap(text ?? '', style, 2)),
     ...holds.flatMap((hold) => wrap(`${hold.type} ${hold.reason}: ${hold.message}`, style, 2)),
     ...wrap(entries.join(', '), style, 2, 'dim'),
+    ...wrap(layers ? `Layers: ${layers.join(', ')}` : '', style, 2, 'dim'),
+    ...wrap(valueFiles ? `Value files: ${valueFiles.join(', ')}` : '', style, 2, 'dim'),
   ].join('\n');
 }
 
@@ -135,6 +138,23 @@ function setTable({ sets, installations }: FleetReport, style: Style, wide: bool
     shorten(describeVersions(installations.filter(({ set }) => set === name)), room),
   );
   return table([[...header, 'VERSIONS'], ...fitted.map((row, index) => [...row, versions[index] ?? ''])]);
+}
+
+/** The layers that give a version or a path. With `wide`, or for a single set, all layers. */
+function layerTable(sets: SetSummary[], style: Style, wide: boolean): string[] {
+  const rows = sets.flatMap(({ name: set, layers = [] }) =>
+    layers
+      .filter(({ entries }) => wide || sets.length === 1 || entries.length > 0)
+      .map(({ name, clusters, entries, fields }) => {
+        const gives = [...entries.map((entry) => `${entry.name} ${entry.wanted}`), ...fields];
+        return [set, name, `${clusters}`, harmless(gives.join(', ')) || '-'];
+      }),
+  );
+  if (rows.length === 0) return [];
+  const header = ['SET', 'LAYER', 'CLUSTERS', 'GIVES'];
+  if (wide) return [table([header, ...rows])];
+  const more = rows.length > MAX_ROWS ? `\nAnd ${count(rows.length - MAX_ROWS, 'more layer')}. -o wide shows all.` : '';
+  return [fittedTable([header, ...rows.slice(0, MAX_ROWS)], style) + more];
 }
 
 /** Lists versions, most common first, with counts if there are several. */

@@ -28,6 +28,7 @@ export function runUi(flags: UiFlags, stop?: AbortSignal, env = process.env): Pr
         fleet,
         client,
         mirrors: () => mirrorsFor(flags.registryMirror, server),
+        mirrorLogin: flags.registryMirrorLogin,
         authority: flags.caFile,
         port: flags.port ?? 0,
         env,

@@ -17,6 +17,7 @@ export function addUpgradeCommand(program: CliCommand): void {
       'For each cluster, say what its sets would change on the way to a Kubernetes version, which add-on has no version for it, and which objects use an API that it drops. Writes nothing. Exits with 0 if every cluster is fit, 1 if one is not, and 2 on an error.',
     )
     .addOptions(UPGRADE_CHECK_OPTIONS)
+    .addKustomizeOption()
     .examples(...examples)
     .actionWithExitCode(async (flags: UpgradeCheckFlags) => (await import('./run.js')).runUpgradeCheck(flags));
 }

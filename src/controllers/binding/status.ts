@@ -106,6 +106,7 @@ function observedFields(previous: BindingStatus, observation: Observation, now: 
   return {
     appliedRevision: inventory?.revision,
     resources: resourceStatuses(inventory, entriesOf(spec)),
+    selection: inventory?.selection,
     position: inventory?.released ? undefined : inventory?.position,
     replaces: problem?.replaces,
     leftAsIs: leftAsIs.length > 0 ? leftAsIs.slice(0, MAX_LEFT) : undefined,

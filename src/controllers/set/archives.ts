@@ -3,8 +3,9 @@ import { chartKey } from '../../api/chart.js';
 import { normal, warning } from '../../api/conditions.js';
 import { keyOf, nameOf, type NamespacedName } from '../../api/object.js';
 import { isProblem } from '../../api/reasons.js';
-import { describeEntry, entriesOf, type ResourceSet } from '../../api/set.js';
+import { describeEntry, type ResourceSet } from '../../api/set.js';
 import { isDoubted } from '../../api/source-marks.js';
+import { layerMirrors, listVariants } from '../../api/variants.js';
 import {
   chartEntries,
   checkIntervalMs,
@@ -39,7 +40,7 @@ type RefreshedChart =
 /** Stores the archives of each set's charts, its add-ons' included, and looks for new versions in their ranges. */
 export class SetArchives {
   readonly queue: WorkQueue<NamespacedName>;
-  /** By the set's UID and the entry: when its repository last answered, and the failure that was last reported. */
+  /** By the set's UID, the entry and its chart: when its repository last answered, and the failure that was last reported. */
   private readonly checks = new LRUCache<string, { at: number; failure?: string }>(upTo(100_000));
 
   constructor(private readonly options: SetArchivesOptions) {
@@ -64,7 +65,12 @@ export class SetArchives {
     const before = isProblem(stored) ? [] : stored;
     const results = await Promise.all(entries.map((entry) => this.refresh(set, entry, before, track)));
     const refreshed = results.map(({ archive }) => archive).filter((archive) => archive !== undefined);
-    const after = [...refreshed, ...before.filter(({ entry }) => addons.unreadable.includes(entry))];
+    // An entry whose version was mistyped gets its archive back when that is undone, also while the repository is down.
+    const unfetched = entries.filter(({ isAddon }, index) => !isAddon && !results[index]?.archive);
+    const inDoubt = [...addons.unreadable, ...unfetched.map(({ entry }) => entry)];
+    const isReplaced = (old: EntryArchive): boolean =>
+      refreshed.some(({ entry, asked }) => entry === old.entry && asked === old.asked);
+    const after = [...refreshed, ...before.filter((old) => inDoubt.includes(old.entry) && !isReplaced(old))];
     if (!sameArchives(before, after)) await storedCharts.write(set, after);
     return scheduleChecks(results, clock());
   }
@@ -77,9 +83,10 @@ export class SetArchives {
     set: ResourceSet,
     track: Track,
   ): Promise<{ charts: ChartEntry[]; unreadable: string[] }> {
-    const charts: ChartEntry[] = [];
+    const charts = new Map<string, ChartEntry>();
     const unreadable: string[] = [];
-    for (const addon of entriesOf(set.spec).filter(({ kind }) => kind === 'Addon')) {
+    for (const { entry: addon } of listVariants(set.spec)) {
+      if (addon.kind !== 'Addon') continue;
       const entry = describeEntry(addon);
       const catalog = await this.options.catalogs.read(set.metadata.namespace, addon, track);
       const versions = isProblem(catalog) ? catalog : versionsOfEntry(catalog, addon);
@@ -88,10 +95,9 @@ export class SetArchives {
         continue;
       }
       const refs = reachableVersions(versions).flatMap(({ chart }) => chart?.ref ?? []);
-      const distinct = new Map(refs.map((ref) => [chartKey(ref), ref]));
-      for (const ref of distinct.values()) charts.push({ entry, ref, isAddon: true });
+      for (const ref of refs) charts.set(`${entry} ${chartKey(ref)}`, { entry, ref, isAddon: true });
     }
-    return { charts, unreadable };
+    return { charts: [...charts.values()], unreadable };
   }
 
   /** Asks an entry's repository for its chart, if that is due. */
@@ -103,7 +109,7 @@ export class SetArchives {
   ): Promise<RefreshedChart> {
     const { charts, events, clock } = this.options;
     const refetchAfter = set.status?.refetchAfter;
-    const key = `${set.metadata.uid} ${entry}`;
+    const key = `${set.metadata.uid} ${entry} ${chartKey(ref)}`;
     const current = findStoredArchive(stored, entry, ref);
     // An add-on names an exact version, so its chart is not asked for again, not even after a restart.
     if (isAddon && current) return { outcome: 'current', archive: current, dueAt: Infinity };
@@ -112,14 +118,15 @@ export class SetArchives {
     if (current && clock() < at + intervalMs && !isDoubted(current.fetchedAt, refetchAfter))
       return { outcome: 'current', archive: current, dueAt: Math.max(at + intervalMs, clock() + 50) };
 
-    const asker = { set: set.metadata, place: isAddon ? entry : `HelmChart ${entry}`, track };
+    const place = isAddon ? entry : `HelmChart ${entry}`;
+    const asker = { set: set.metadata, place, mirrors: layerMirrors(set.spec), track };
     const chart = await charts.get(ref, asker, current !== undefined);
     if (isProblem(chart)) {
       // With nothing stored, the set's own status has the failure.
       if (current && chart.message !== failure)
         events.record(set, warning('FetchFailed', `${chart.message}. Version ${current.version} stays in use`));
       this.checks.set(key, { at, failure: chart.message });
-      return { outcome: 'failed', archive: isAddon ? undefined : stored.find((archive) => archive.entry === entry) };
+      return { outcome: 'failed', archive: current };
     }
     this.checks.set(key, { at: clock() });
     const archive = chooseArchive({ entry, ref }, current, chart, refetchAfter, clock());

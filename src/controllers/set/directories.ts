@@ -2,18 +2,18 @@ import { availableParallelism } from 'node:os';
 import { keyOf, nameOf, type NamespacedName } from '../../api/object.js';
 import { isProblem, type Problem } from '../../api/reasons.js';
 import { shortRevision, type SourceRef } from '../../api/repository.js';
-import { describeEntry, type ResourceSet } from '../../api/set.js';
+import type { ResourceSet } from '../../api/set.js';
 import { LoadingCache } from '../../lib/cache.js';
 import { sameJson } from '../../lib/json.js';
 import type { Track } from '../../runtime/dependencies.js';
 import { FairSlots, RUN_RULES } from '../../runtime/fair-slots.js';
 import type { ReconcileContext, ReconcileResult } from '../../runtime/reconcile.js';
 import { WorkQueue } from '../../runtime/work-queue.js';
-import { buildDirectory, type BuiltFile } from '../../sources/directory/build.js';
+import type { BuiltFile } from '../../sources/directory/build.js';
+import { buildPart, repositoryParts } from '../../sources/directory/parts.js';
 import {
   attemptId,
   buildsToFallBackOn,
-  directoryEntries,
   eventsForBuilds,
   groupByRepository,
   isUpToDate,
@@ -37,7 +37,7 @@ const CONCURRENCY = 8;
 const MAX_RETRY_MS = 60_000;
 const BUILDS = { bytes: 64 * 1024 * 1024, ttl: 30_000 };
 
-/** Builds each set's Directory entries once for each commit, and stores the last good builds. */
+/** Builds each set's Directory entries and value files once for each commit, and stores the last good builds. */
 export class SetDirectories {
   readonly queue: WorkQueue<NamespacedName>;
   private readonly slots = new FairSlots(Math.min(Math.max(availableParallelism(), 2), 4), RUN_RULES);
@@ -59,7 +59,7 @@ export class SetDirectories {
     const { fleet, directories } = this.options;
     const set = fleet.sets.get(name);
     if (!set || !shouldFetchSources(fleet.share, set)) return {};
-    if (directoryEntries(set).length === 0 && !directories.exists(set)) return {};
+    if (repositoryParts(set.spec).length === 0 && !directories.exists(set)) return {};
     const cached = await directories.read(set, track);
     const fromCached = await this.refreshAll(set, cached, track);
     if (sameJson(cached, fromCached.stored)) return scheduleRetry(cached, fromCached);
@@ -75,11 +75,11 @@ export class SetDirectories {
   private async store(set: ResourceSet, before: StoredBuilds, after: StoredDirectory[]): Promise<void> {
     const { directories, events } = this.options;
     await directories.write(set, after);
-    for (const event of eventsForBuilds(readableBuilds(before), after)) events.record(set, event);
+    for (const event of eventsForBuilds(repositoryParts(set.spec), before, after)) events.record(set, event);
   }
 
   private async refreshAll(set: ResourceSet, before: StoredBuilds, track: Track): Promise<RefreshedBuilds> {
-    const groups = groupByRepository(directoryEntries(set), before);
+    const groups = groupByRepository(repositoryParts(set.spec), before);
     const results = await Promise.all(groups.map(({ source, items }) => this.refresh(set, source, items, track)));
     const after = results.flatMap(({ stored }) => stored);
     return {
@@ -126,7 +126,7 @@ export class SetDirectories {
   private async filesAt(
     head: RepositoryHead,
     set: ResourceSet,
-    { entry, stored }: FolderEntry,
+    { part, stored }: FolderEntry,
   ): Promise<BuiltFile[] | Problem> {
     const { git, pool } = this.options;
     const { metadata } = set;
@@ -134,11 +134,13 @@ export class SetDirectories {
     const tree = await head.open();
     if (isProblem(tree)) return tree;
     const shared = await this.builds.fetch(`${metadata.namespace} ${head.id} ${stored.asked}`, () =>
-      this.slots.run({ set: keyOf(metadata) }, () => buildDirectory(git, tree, entry)),
+      this.slots.run({ set: keyOf(metadata) }, () => buildPart(git, tree, part)),
     );
     const at = `at ${shortRevision(head.revision)}`;
-    if (isProblem(shared)) return { ...shared, message: `${describeEntry(entry)} ${at}: ${shared.message}` };
+    if (isProblem(shared)) return { ...shared, message: `${part.place} ${at}: ${shared.message}` };
     const files = [...shared];
+    if (part.kind !== 'Directory') return files;
+    const { entry } = part;
     const fault = await pool.check(keyOf(metadata), [{ entry, files: filesOfBuild(entry, files) }]);
     return fault ? { ...fault, message: `${fault.message} (${at})` } : files;
   }

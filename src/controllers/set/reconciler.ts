@@ -10,12 +10,13 @@ import type { Member } from '../../fleet/fleet-index.js';
 import { whyPaused } from '../../fleet/pauses.js';
 import { nextInheritedRoles, withInheritedRoles } from '../../fleet/roles.js';
 import { passesWatchFilter } from '../../fleet/shard-filter.js';
+import type { JsonObject } from '../../lib/json.js';
 import { firstFew } from '../../lib/text.js';
 import { selectSources, type Revision } from '../../revisions/revision.js';
 import { checkWindows } from '../../rollout/windows.js';
 import type { Track } from '../../runtime/dependencies.js';
 import { earliest, type ReconcileContext, type ReconcileResult } from '../../runtime/reconcile.js';
-import { directoryEntries } from '../../sources/directory/refresh.js';
+import { repositoryParts } from '../../sources/directory/parts.js';
 import type { DirectoryState } from '../../sources/directory/status.js';
 import { findStoredDirectory } from '../../sources/directory/stored.js';
 import type { DependsOn } from '../../sync/gates/depends-on.js';
@@ -168,15 +169,20 @@ export class SetReconciler {
 
   private warnOfUnusedValues(set: ResourceSet, { sources }: CheckedSources): void {
     if (isProblem(sources)) return;
-    const unused = unusedValues(set.spec.values, sources).map((path) => describeUnused(path, sources));
+    const describe = (values: JsonObject | undefined): string[] =>
+      unusedValues(values, sources).map((path) => describeUnused(path, sources));
+    const ofLayers = (set.spec.layers ?? []).flatMap(({ name, values }) =>
+      describe(values).map((message) => `Layer ${name}: ${message}`),
+    );
+    const unused = [...describe(set.spec.values), ...ofLayers];
     if (unused.length > 0) this.options.events.record(set, warning('UnusedValues', firstFew(unused)));
   }
 
   private async readDirectories(set: ResourceSet, track: Track): Promise<DirectoryState[]> {
-    const entries = directoryEntries(set);
-    if (entries.length === 0) return [];
+    const parts = repositoryParts(set.spec);
+    if (parts.length === 0) return [];
     const stored = await this.options.directories.read(set, track);
-    return entries.map((entry) => ({ ...findStoredDirectory(stored, entry), name: entry.name }));
+    return parts.map((part) => ({ ...findStoredDirectory(stored, part), part }));
   }
 
   private async readWithdrawnCharts(set: ResourceSet, track: Track): Promise<string[]> {

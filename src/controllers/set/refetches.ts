@@ -20,7 +20,7 @@ export function asksForRefetch({ before, after }: StoreEvent<ResourceSet>): bool
 /** The names of the AddonCatalogs that the set reads. */
 export function catalogsReadBy({ spec }: ResourceSet): string[] {
   const sources = entriesOf(spec).map((entry) => SOURCE_KINDS[entry.kind].sourceRef(entry));
-  return sources
+  return [...sources, ...(spec.valueFiles ?? []).map(({ sourceRef }) => sourceRef)]
     .filter((source) => source !== undefined)
     .filter(({ kind }) => kind === 'AddonCatalog')
     .map(({ name }) => name);

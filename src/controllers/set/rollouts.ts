@@ -10,7 +10,9 @@ import { checkNotOlder, type OldCopy } from '../../api/source-marks.js';
 import type { Member } from '../../fleet/fleet-index.js';
 import { conflictIfStale } from '../../kube/conflicts.js';
 import { sameJson } from '../../lib/json.js';
-import { changesBetween, offeredVersions, type Revision } from '../../revisions/revision.js';
+import { changesBetween } from '../../revisions/changes.js';
+import { forCluster } from '../../revisions/cluster-revision.js';
+import { offeredVersions, type Revision } from '../../revisions/revision.js';
 import type { RolloutSnapshot } from '../../rollout/cluster-phase.js';
 import { idInRollout } from '../../rollout/desired-revision.js';
 import { withLatestRevision, type LatestRevision, type RolloutInputs } from '../../rollout/latest-revision.js';
@@ -19,6 +21,8 @@ import { isAheadOfState, rebuildRollout } from '../../rollout/rebuild.js';
 import { buildRolloutStatus, rolloutEvents, withWayOut } from '../../rollout/status.js';
 import { deleteRollout, readRollout, rolloutSecretOf, writeRollout } from '../../rollout/store.js';
 import { pinnedRevisions, trimHistory } from '../../rollout/transitions.js';
+import { findUnchanged } from '../../rollout/unchanged.js';
+import { recordMirrors } from '../../rollout/unrecorded-mirrors.js';
 import { approveWaves, pendingWaves } from '../../rollout/wave-gates.js';
 import type { Track } from '../../runtime/dependencies.js';
 import { dataKey } from '../../sources/data/data-objects.js';
@@ -60,7 +64,7 @@ export class Rollouts {
     approved: ReadonlySet<string>,
     track: Track,
   ): Promise<RolloutResult> {
-    const { client, timings, clock } = this.options;
+    const { client, store, revisions, timings, clock } = this.options;
     const { rollout } = set.spec;
     track(dataKey({ kind: 'Secret', ...rolloutSecretOf(set.metadata) }));
     if (!rollout) {
@@ -69,7 +73,8 @@ export class Rollouts {
     }
     const stored = await readRollout(client, set);
     if (isProblem(stored)) return { problem: stored, isPaused: true };
-    const known = stored.state && (await this.caughtUp(set, stored.state, members()));
+    const migrated = stored.state && (await recordMirrors(store, set, stored.state, revisions.mirrors));
+    const known = migrated && (await this.caughtUp(set, migrated, members()));
     const latest = await this.admitLatest(set, read, known, track);
     const problem = latest.state === 'Refused' ? latest.problem : undefined;
 
@@ -84,13 +89,14 @@ export class Rollouts {
     };
     const started = withLatestRevision(known, latest, inputs);
     if (!started) return { problem };
-    const { state, used } = await this.advance(set, started, inputs, approved);
+    const { snapshot, used } = await this.advance(set, started, inputs, approved, track);
+    const { state } = snapshot;
     if (!sameJson(state, stored.state) || !stored.secret?.metadata.ownerReferences) {
       await writeRollout(client, set, stored, state).catch(conflictIfStale);
       for (const event of rolloutEvents(stored.state, state)) this.options.events.record(set, event);
     }
     const revision = latest.state === 'Unreadable' ? undefined : latest.revision.id;
-    return { ...(await this.summarize(set, { ...inputs, state }, track)), used, problem, revision };
+    return { ...(await this.summarize(set, snapshot, track)), used, problem, revision };
   }
 
   /** Checks and stores the set's latest revision, under the id that the rollout has for it. */
@@ -101,14 +107,16 @@ export class Rollouts {
     track: Track,
   ): Promise<LatestRevision> {
     if (!read) return { state: 'Unreadable' };
-    const revision = { ...read, id: idInRollout(known, read) };
+    // A set that has just been given a rollout goes on with the id that its clusters have.
+    const isFirst = !known && !set.status?.rollout && set.status?.revision === read.idWithoutMirrors;
+    const revision = { ...read, id: (isFirst && read.idWithoutMirrors) || idInRollout(known, read) };
     const isNew = revision.id !== known?.observed;
     const problem =
       checkNotOlder(revision.marks ?? [], known?.sources) ?? (await this.ensureStored(set, revision, isNew, track));
     if (problem) return { state: 'Refused', revision, problem };
     if (!isNew) return { state: 'Observed', revision };
-    const previous = known && (await this.options.store.load(set, known.observed, track));
-    const changes = previous && !isProblem(previous) ? changesBetween(previous, revision) : [];
+    const previous = known && (await this.tryToLoad(set, known.observed, track));
+    const changes = previous ? changesBetween(previous, revision) : [];
     return { state: 'New', revision, changes };
   }
 
@@ -118,21 +126,31 @@ export class Rollouts {
     started: RolloutState,
     inputs: RolloutInputs,
     approved: ReadonlySet<string>,
-  ): Promise<{ state: RolloutState; used: RolloutResult['used'] }> {
+    track: Track,
+  ): Promise<{ snapshot: RolloutSnapshot; used: RolloutResult['used'] }> {
     // A state that starts anew catches up before it is stored, so that no cluster gets an order from it first.
     const current = await this.caughtUp(set, started, inputs.members);
     const { state: withApprovals, used } = approveWaves({ ...inputs, state: current }, approved);
-    const advanced = advanceRollout({ ...inputs, state: withApprovals }, this.processId);
-    return { state: await this.deleteOldRevisions(set, advanced, inputs.members), used };
+    const unchanged = await findUnchanged(withApprovals, inputs.members, (id) => this.tryToLoad(set, id, track));
+    const advanced = advanceRollout({ ...inputs, unchanged, state: withApprovals }, this.processId);
+    const state = await this.deleteOldRevisions(set, advanced, inputs.members);
+    return { snapshot: { ...inputs, unchanged, state }, used };
+  }
+
+  private async tryToLoad(set: ResourceSet, id: string, track: Track): Promise<Revision | undefined> {
+    const revision = await this.options.store.load(set, id, track);
+    return isProblem(revision) ? undefined : revision;
   }
 
   private async summarize(set: ResourceSet, snapshot: RolloutSnapshot, track: Track): Promise<RolloutResult> {
-    const { store, clock } = this.options;
+    const { clock } = this.options;
     const { state } = snapshot;
     const deadline = nextDeadline(snapshot);
     const status = withWayOut(buildRolloutStatus(snapshot), set.metadata);
-    const target = status.phase === 'WaitingForApproval' ? await store.load(set, state.target, track) : undefined;
-    const pending = pendingWaves(snapshot, target && !isProblem(target) ? offeredVersions(target) : []);
+    const target = status.phase === 'WaitingForApproval' ? await this.tryToLoad(set, state.target, track) : undefined;
+    const pending = pendingWaves(snapshot, ({ cluster }) =>
+      target && cluster ? offeredVersions(forCluster(target, cluster)) : [],
+    );
     return { status, pending, isPaused: state.paused, afterMs: deadline && deadline - clock() };
   }
 

@@ -24,6 +24,8 @@ type Operation = NonNullable<Patch['operations']>[number];
 export interface PatchScope {
   /** The object that the patches come from. */
   owner: 'set' | 'binding';
+  /** The layer of the set that has them, if one does. */
+  layer?: string;
   targetNamespace: string;
   /** The items are only some of the set's, so a patch may match nothing. */
   partial?: boolean;
@@ -44,8 +46,9 @@ export function applyPatches<T extends Patchable>(items: T[], patches: Patch[], 
   const countGrowth = createGrowthCounter(scope.limits);
   let patched = items;
   for (const [index, patch] of patches.entries()) {
-    const place = `The ${scope.owner}'s patches[${index}]`;
-    const origin = { field: { of: scope.owner, name: 'patches', index } };
+    const { owner, layer } = scope;
+    const place = layer ? `Layer ${layer}, patches[${index}]` : `The ${owner}'s patches[${index}]`;
+    const origin = { field: { of: owner, name: 'patches', index }, layer };
     patched = within({ place, origin }, () => applyPatch(patched, patch, scope, countGrowth));
   }
   return patched;

@@ -1,6 +1,6 @@
 // The functions that a template may call.
 import semver from 'semver';
-import type { Limits } from '../../api/limits.js';
+import { overLimit, type Limits } from '../../api/limits.js';
 import { canonicalJson, isJsonObject, sameJson, sha256, type Json } from '../../lib/json.js';
 import { InputError, malformedInput } from '../errors.js';
 import { decodeText } from '../text.js';
@@ -29,8 +29,8 @@ export interface Helper {
   /** The fewest and the most arguments. */
   arity: [number, number];
   /**
-   * Helm's function takes the two arguments in the other order. That order is accepted too, and is recognized by a
-   * literal first argument.
+   * Helm's function takes the subject last, where the helper takes it first. That order is accepted too, and is recognized
+   * by a literal first argument and a last one that is not.
    */
   swappable?: true;
   run(args: unknown[], limits: Limits): unknown;
@@ -45,6 +45,13 @@ export const HELPERS: Record<string, Helper> = {
   fromYaml: { arity: [1, 1], run: ([text], limits) => readYamlValue(toText(text), limits) },
   indent: { arity: [2, 2], swappable: true, run: ([value, spaces]) => indent(toOutput(value), spaces) },
   trim: { arity: [1, 1], run: ([text]) => toText(text).trim() },
+  upper: { arity: [1, 1], run: ([text]) => toText(text).toUpperCase() },
+  lower: { arity: [1, 1], run: ([text]) => toText(text).toLowerCase() },
+  replace: { arity: [3, 3], swappable: true, run: replace },
+  split: { arity: [2, 2], swappable: true, run: ([text, separator]) => split(toText(text), toText(separator)) },
+  contains: { arity: [2, 2], swappable: true, run: ([whole, part]) => contains(whole, part) },
+  concat: { arity: [1, Infinity], run: concat },
+  list: { arity: [0, Infinity], run: (items) => items.map(toData) },
   b64enc: { arity: [1, 1], run: ([text]) => Buffer.from(toText(text)).toString('base64') },
   b64dec: { arity: [1, 1], run: ([text]) => b64dec(toText(text)) },
   sha256: { arity: [1, 1], run: ([text]) => sha256(toText(text)) },
@@ -57,6 +64,9 @@ export const HELPERS: Record<string, Helper> = {
   mergeOverwrite: { arity: [2, Infinity], run: mergeOverwrite },
   parseAddress: { arity: [1, 1], run: ([text]) => parseAddress(toText(text)) },
   eq: { arity: [2, 2], run: ([a, b]) => sameJson(toData(a), toData(b)) },
+  ne: { arity: [2, 2], run: ([a, b]) => !sameJson(toData(a), toData(b)) },
+  lt: { arity: [2, 2], run: ([a, b]) => toNumber(a, 'lt') < toNumber(b, 'lt') },
+  gt: { arity: [2, 2], run: ([a, b]) => toNumber(a, 'gt') > toNumber(b, 'gt') },
   and: { arity: [2, Infinity], run: (args) => args.every(isTruthy) },
   or: { arity: [2, Infinity], run: (args) => args.some(isTruthy) },
   not: { arity: [1, 1], run: ([value]) => !isTruthy(value) },
@@ -132,6 +142,43 @@ function required([value, message, isComputed]: unknown[]): unknown {
 function join(list: unknown, separator: string): string {
   if (!Array.isArray(list)) throw new InputError('join takes a list and a separator');
   return list.map(toText).join(separator);
+}
+
+/** A label is always a text, so a text that spells a number counts as one. Any other text would compare by its letters. */
+function toNumber(value: unknown, helper: string): number | bigint {
+  if (typeof value === 'number' || typeof value === 'bigint') return value;
+  if (typeof value === 'string' && /^-?\d+(\.\d+)?$/.test(value.trim())) return Number(value);
+  throw new InputError(`${helper} compares numbers. For versions, use semver`);
+}
+
+function replace(args: unknown[], limits: Limits): string {
+  const [text = '', old = '', replacement = ''] = args.map(toText);
+  if (old === '') throw new InputError('replace takes a text, what to find in it, and what to put there');
+  const pieces = text.split(old);
+  if (pieces.length * replacement.length > limits.maxRenderBytes)
+    throw new InputError(overLimit('maxRenderBytes', limits));
+  return pieces.join(replacement);
+}
+
+/** An empty text has no items, so that an empty label gives an empty list. */
+function split(text: string, separator: string): string[] {
+  if (separator === '') throw new InputError('split takes a text and a separator that is not empty');
+  return text === '' ? [] : text.split(separator);
+}
+
+function contains(whole: unknown, part: unknown): boolean {
+  if (Array.isArray(whole)) return whole.some((item) => sameJson(item, toData(part)));
+  return toText(whole).includes(toText(part));
+}
+
+/** Joins lists into one list, as in Helm, or texts into one text. */
+function concat(parts: unknown[], limits: Limits): unknown {
+  const lists = parts.filter((part) => Array.isArray(part));
+  if (lists.length > 0 && lists.length < parts.length) throw malformedInput('concat takes either lists or texts');
+  const sequences = lists.length > 0 ? lists : parts.map(toText);
+  const length = sequences.reduce((sum, sequence) => sum + sequence.length, 0);
+  if (length > limits.maxRenderBytes) throw new InputError(overLimit('maxRenderBytes', limits));
+  return lists.length > 0 ? lists.flat() : sequences.join('');
 }
 
 function lookup(container: unknown, key: string): unknown {

@@ -66,7 +66,7 @@ function rewriteExpression(expression: AstExpression, strictness: Strictness): A
 function rewriteCall(call: HelperCall, strictness: Strictness): AstExpression {
   const name = describeExpression(call.path);
   const helper = findHelper(name, call);
-  const params = helper.swappable ? inOwnOrder(call.params) : [...call.params];
+  const params = helper.swappable ? inOwnOrder(call.params, helper) : [...call.params];
   if (name === 'required' && params.length === 1) {
     params.push(stringLiteral(`${describeExpression(params[0] as AstExpression)} is required`, call.loc));
   }
@@ -97,11 +97,12 @@ function describeArity(fewest: number, most: number): string {
   return `${fewest} or ${most === Infinity ? 'more' : most} arguments`;
 }
 
-/** Swaps two arguments that are in Helm's order, which has the literal first. */
-function inOwnOrder(params: AstExpression[]): AstExpression[] {
-  const [first, second] = params;
-  const isHelmOrder = params.length === 2 && first && second && isLiteral(first) && !isLiteral(second);
-  return isHelmOrder ? [second, first] : [...params];
+/** Moves the subject to the front if the arguments are in Helm's order, which has it last and a literal first. */
+function inOwnOrder(params: AstExpression[], { arity: [fewest] }: Helper): AstExpression[] {
+  const [first] = params;
+  const last = params.at(-1);
+  const isHelmOrder = params.length === Math.max(fewest, 2) && first && last && isLiteral(first) && !isLiteral(last);
+  return isHelmOrder ? [last, ...params.slice(0, -1)] : [...params];
 }
 
 function argumentStrictness(helper: string, index: number, outer: Strictness): Strictness {

@@ -1,7 +1,8 @@
 // The versions that an Addon entry offers: those of its catalog that are in its range, and its `extraVersions`.
 import semver from 'semver';
+import type { ExtraVersion } from '../../api/chart.js';
 import { isProblem, newProblem, type Problem } from '../../api/reasons.js';
-import type { ExtraVersion, ResourceRef } from '../../api/set.js';
+import type { ResourceRef } from '../../api/set.js';
 import type { AddonVersion, Catalog } from '../../manifests/job.js';
 import { versionsInRange } from './built-in.js';
 import { hasOwnChartVersion, newestFirst } from './versions.js';

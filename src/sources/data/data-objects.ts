@@ -102,18 +102,18 @@ function decode({ kind, name }: DataRef, { data = {}, binaryData = {} }: DataObj
 }
 
 /** What one item of `valuesFrom` adds. */
-export interface ValuesLayer {
+export interface ReadValues {
   values: JsonObject;
   /** The values that came from a Secret. */
   secrets: string[];
 }
 
-export async function readValuesLayer(
+export async function readValuesFrom(
   objects: DataObjects,
   { kind, name, as, optional }: ValuesSource,
   namespace: string,
   track: Track,
-): Promise<ValuesLayer | Problem> {
+): Promise<ReadValues | Problem> {
   const read = await objects.values({ kind, namespace, name }, track);
   if (isProblem(read)) {
     if (read.reason === 'SourceNotFound' && optional) return { values: {}, secrets: [] };

@@ -1,13 +1,16 @@
+import { describeValueFile } from '../../api/layers.js';
 import { describeEntry, sameEntry, type SetSpec } from '../../api/set.js';
-import { isJsonObject, type Json } from '../../lib/json.js';
+import { isJsonObject, valueAt, type Json } from '../../lib/json.js';
 import { filesOf, type Rendered, type Source } from '../../manifests/job.js';
-import type { ValuesLayer } from './data-objects.js';
+import type { ReadValues } from './data-objects.js';
 
 /** The inputs of a render that have no content at all, as messages name them. */
 export interface EmptyInputs {
   entries: string[];
   /** Items of `valuesFrom`. An optional item that is missing counts. */
   values: string[];
+  /** Items of `valueFiles`, likewise. */
+  files?: string[];
 }
 
 /** Matches a line that is not blank, a comment or a document marker. */
@@ -15,9 +18,9 @@ const CONTENT = /^(?![^\S\n]*(---|\.\.\.)?[^\S\n]*(#.*)?$)/m;
 
 /** A template or a chart that has content and renders nothing is not empty: it has been switched off. */
 export function findEmptyInputs(
-  spec: SetSpec,
+  { spec, pickedFiles }: { spec: SetSpec; pickedFiles: readonly object[] },
   sources: readonly Source[],
-  layers: readonly ValuesLayer[],
+  valuesFrom: readonly ReadValues[],
   { objects, releases, patchedAway = [] }: Rendered,
 ): EmptyInputs {
   const isEmpty = (source: Source): boolean =>
@@ -26,12 +29,15 @@ export function findEmptyInputs(
     !filesOf(source).some(({ template, text }) => template && CONTENT.test(text));
   return {
     entries: sources.filter(isEmpty).map(({ entry }) => describeEntry(entry)),
-    values: (spec.valuesFrom ?? []).filter((_, index) => isBlank(layers[index]?.values)).map(describeEntry),
+    values: (spec.valuesFrom ?? []).filter((_, index) => isBlank(valuesFrom[index]?.values)).map(describeEntry),
+    files: (spec.valueFiles ?? [])
+      .filter((_, index) => isBlank(valueAt(pickedFiles[index], 'values')))
+      .map(describeValueFile),
   };
 }
 
-export function describeEmptyInputs({ entries = [], values = [] }: Partial<EmptyInputs> = {}): string[] {
-  return [...entries, ...values.map((name) => `valuesFrom ${name}`)];
+export function describeEmptyInputs({ entries = [], values = [], files = [] }: Partial<EmptyInputs> = {}): string[] {
+  return [...entries, ...values.map((name) => `valuesFrom ${name}`), ...files];
 }
 
 function isBlank(value: Json | undefined): boolean {

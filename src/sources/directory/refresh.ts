@@ -2,14 +2,15 @@
 import { normal, warning, type Event } from '../../api/conditions.js';
 import { isProblem, type Problem } from '../../api/reasons.js';
 import { shortRevision, type SourceRef } from '../../api/repository.js';
-import { describeEntry, entriesOf, type ResourceRef, type ResourceSet } from '../../api/set.js';
+import { describeEntry, type ResourceSet } from '../../api/set.js';
 import { answeredAt, isDoubted } from '../../api/source-marks.js';
 import { digestOf, sameJson } from '../../lib/json.js';
+import type { RepositoryPart } from './parts.js';
 import type { RepositoryHead } from './repositories.js';
-import { digestOfDirectoryEntry, findStoredDirectory, type StoredDirectory } from './stored.js';
+import { findStoredDirectory, type StoredDirectory } from './stored.js';
 
-/** A Directory entry, with what is stored of it. */
-export type FolderEntry = { entry: ResourceRef; stored: StoredDirectory };
+/** A part of a repository, with what is stored of it. */
+export type FolderEntry = { part: RepositoryPart; stored: StoredDirectory };
 
 /** The builds that a set has stored, or why they cannot be read. */
 export type StoredBuilds = Parameters<typeof findStoredDirectory>[0];
@@ -20,25 +21,21 @@ export interface RefreshedBuilds {
   mayPass: boolean;
 }
 
-export function directoryEntries({ spec }: ResourceSet): ResourceRef[] {
-  return entriesOf(spec).filter(({ sourceRef }) => sourceRef);
-}
-
 export function readableBuilds(stored: StoredBuilds): readonly StoredDirectory[] {
   return isProblem(stored) ? [] : stored;
 }
 
 export function groupByRepository(
-  entries: ResourceRef[],
+  parts: RepositoryPart[],
   before: StoredBuilds,
 ): { source: SourceRef; items: FolderEntry[] }[] {
   const groups = new Map<string, { source: SourceRef; items: FolderEntry[] }>();
-  for (const entry of entries) {
-    const source = entry.sourceRef as SourceRef;
+  for (const part of parts) {
+    const { source } = part;
     const group = groups.get(describeEntry(source)) ?? { source, items: [] };
     groups.set(describeEntry(source), group);
-    const stored = findStoredDirectory(before, entry) ?? { entry: entry.name, asked: digestOfDirectoryEntry(entry) };
-    group.items.push({ entry, stored });
+    const stored = findStoredDirectory(before, part) ?? { entry: part.name, asked: part.asked };
+    group.items.push({ part, stored });
   }
   return [...groups.values()];
 }
@@ -48,9 +45,9 @@ export function groupByRepository(
  */
 export function buildsToFallBackOn(before: readonly StoredDirectory[], after: StoredDirectory[]): StoredDirectory[] {
   const unbuilt = after.filter(({ build }) => !build);
-  return before.filter(
-    (old) => old.build && unbuilt.some(({ entry, asked }) => entry === old.entry && asked !== old.asked),
-  );
+  const isStillAsked = (old: StoredDirectory): boolean =>
+    after.some(({ entry, asked }) => entry === old.entry && asked === old.asked);
+  return before.filter((old) => old.build && !isStillAsked(old) && unbuilt.some(({ entry }) => entry === old.entry));
 }
 
 /** Notes a failure on one repository's entries. `own` has each entry's own problem, and the others get `first`. */
@@ -86,21 +83,26 @@ export function stampBuild(
 }
 
 /** The Events for the entries that had a build and have a new one or a new failure. Each message is posted once. */
-export function eventsForBuilds(before: readonly StoredDirectory[], after: StoredDirectory[]): Event[] {
+export function eventsForBuilds(parts: RepositoryPart[], before: StoredBuilds, after: StoredDirectory[]): Event[] {
   const byMessage = new Map<string, Event>();
-  for (const directory of after) {
-    const old = before.find(({ entry, asked }) => entry === directory.entry && asked === directory.asked);
-    const event = old && eventForBuild(old, directory);
+  for (const part of parts) {
+    const old = findStoredDirectory(before, part);
+    const current = findStoredDirectory(after, part);
+    const event = old && current && eventForBuild(part, old, current);
     if (event) byMessage.set(event.message, event);
   }
   return [...byMessage.values()];
 }
 
-function eventForBuild(old: StoredDirectory, { entry, build, failure }: StoredDirectory): Event | undefined {
+function eventForBuild(
+  { place }: RepositoryPart,
+  old: StoredDirectory,
+  { build, failure }: StoredDirectory,
+): Event | undefined {
   if (!build || !old.build) return undefined;
   if (failure) return failure.message === old.failure?.message ? undefined : warning(failure.reason, failure.message);
   if (sameJson(old.build.files, build.files)) return undefined;
-  return normal('DirectoryChanged', `Directory ${entry} has changed at ${shortRevision(build.revision)}`);
+  return normal('DirectoryChanged', `${place} has changed at ${shortRevision(build.revision)}`);
 }
 
 export function isUpToDate({ status }: ResourceSet, head: RepositoryHead, { build }: StoredDirectory): boolean {

@@ -1,7 +1,7 @@
-import { isProblem, newProblem } from '../../api/reasons.js';
-import { describeEntry } from '../../api/set.js';
+import { isProblem } from '../../api/reasons.js';
 import type { SourceKind } from '../source-kind.js';
-import { digestOfDirectoryEntry, filesOfBuild, findStoredDirectory, type StoredDirectories } from './stored.js';
+import { directoryPart } from './parts.js';
+import { filesOfBuild, findStoredDirectory, requireBuild, type StoredDirectories } from './stored.js';
 
 export interface DirectoryReaders {
   directories: Pick<StoredDirectories, 'read'>;
@@ -11,15 +11,13 @@ export interface DirectoryReaders {
 export const directoryKind: SourceKind<DirectoryReaders> = {
   sourceRef: ({ sourceRef }) => sourceRef,
   async fetch(entry, set, { directories }, track) {
-    const stored = await directories.read(set, track);
-    if (isProblem(stored)) return stored;
-    const { build, failure } = findStoredDirectory(stored, entry) ?? {};
-    if (!build && failure) return { ...failure, ...newProblem(failure.reason, failure.message) };
-    if (!build) return newProblem('Progressing', `${describeEntry(entry)} has not been built yet`);
-    const copy = { asked: digestOfDirectoryEntry(entry), fetchedAt: build.fetchedAt };
+    const part = directoryPart(entry);
+    const build = requireBuild(await directories.read(set, track), part);
+    if (isProblem(build)) return build;
+    const copy = { asked: part.asked, fetchedAt: build.fetchedAt };
     return { files: filesOfBuild(entry, build.files), substitute: entry.substitute, copy };
   },
   async commitOf(entry, set, { directories }, track) {
-    return findStoredDirectory(await directories.read(set, track), entry)?.build?.revision;
+    return findStoredDirectory(await directories.read(set, track), directoryPart(entry))?.build?.revision;
   },
 };

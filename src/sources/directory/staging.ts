@@ -2,6 +2,7 @@
 // repository. Every reference is checked here, and it gets only those files and kustomizations written from what was checked.
 import { posix } from 'node:path';
 import { overLimit, type Limits } from '../../api/limits.js';
+import { KUSTOMIZATION_NAMES } from '../../api/repository.js';
 import { exactJson, isJsonObject, type Json, type JsonObject } from '../../lib/json.js';
 import { InputError, within, type Labelled } from '../../manifests/errors.js';
 import { extractManifests } from '../../manifests/manifests.js';
@@ -63,7 +64,6 @@ const BUILT_IN_PLUGINS: Record<string, Shape> = {
     NamespaceTransformer PrefixSuffixTransformer PrefixTransformer ReplicaCountTransformer SuffixTransformer`),
 };
 
-export const KUSTOMIZATION_NAMES = ['kustomization.yaml', 'kustomization.yml', 'Kustomization'];
 const USE_AN_ENTRY = "kustomize does not run Helm here. Add the chart to the set's resources as a HelmChart";
 
 /** Kustomizations are parsed on the main thread. */

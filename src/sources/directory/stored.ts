@@ -1,16 +1,17 @@
 import * as z from 'zod';
 import { directoriesName, SecretType } from '../../api/names.js';
 import type { KubeObject } from '../../api/object.js';
-import { isProblem, newProblem, PROBLEM_REASONS, type ProblemReason } from '../../api/reasons.js';
-import { describeEntry, type EntryId, type ResourceRef } from '../../api/set.js';
+import { isProblem, newProblem, PROBLEM_REASONS, type Problem, type ProblemReason } from '../../api/reasons.js';
+import { describeEntry, type EntryId } from '../../api/set.js';
 import { UNKNOWN_TIME } from '../../api/source-marks.js';
 import type { KubeClient } from '../../kube/client.js';
 import { MAX_MULTIPART_BYTES, type UnreadableDocument } from '../../kube/secret-store.js';
 import type { Store } from '../../kube/store.js';
-import { digestOf, parseJson, sha256 } from '../../lib/json.js';
+import { parseJson, sha256 } from '../../lib/json.js';
 import type { SourceFile } from '../../manifests/job.js';
 import { SetSecrets, type SetSecretFormat } from '../data/set-secrets.js';
 import type { BuiltFile } from './build.js';
+import type { RepositoryPart } from './parts.js';
 
 const DIRECTORIES_FORMAT = 1;
 
@@ -26,7 +27,7 @@ const build = z.object({
 });
 
 const directory = z.object({
-  /** The entry's name. */
+  /** The name of the `RepositoryPart`. */
   entry: z.string(),
   /** A digest of the entry's fields that the build depends on. */
   asked: z.string(),
@@ -67,25 +68,31 @@ const DIRECTORIES: SetSecretFormat<StoredDirectory, DirectoriesDocument> = {
   bytesOf: ({ build }) => build?.files.reduce((sum, { text }) => sum + text.length, 0) ?? 0,
 };
 
-/** The last good build of each set's Directory entries. */
+/** The last good build of each set's Directory entries and value files. */
 export class StoredDirectories extends SetSecrets<StoredDirectory, DirectoriesDocument> {
   constructor(client: KubeClient, secrets?: Store<KubeObject>) {
     super(DIRECTORIES, client, secrets);
   }
 }
 
-/** A digest of the entry's fields that a build depends on. The digest is stored, so it must not change. */
-export function digestOfDirectoryEntry({ sourceRef, path = '', namespace = '', components = [] }: ResourceRef): string {
-  return digestOf([sourceRef?.kind, sourceRef?.name, path, namespace, components]);
-}
-
-/** What is stored of an entry, if that is what the entry still asks for. */
+/** What is stored of a part, if that is what the part still asks for. */
 export function findStoredDirectory(
   all: StoredDirectory[] | UnreadableDocument,
-  entry: ResourceRef,
+  { name, asked }: Pick<RepositoryPart, 'name' | 'asked'>,
 ): StoredDirectory | undefined {
-  if (isProblem(all)) return undefined;
-  return all.find((stored) => stored.entry === entry.name && stored.asked === digestOfDirectoryEntry(entry));
+  return isProblem(all) ? undefined : all.find((stored) => stored.entry === name && stored.asked === asked);
+}
+
+/** The part's last good build, or why it has none. */
+export function requireBuild(
+  all: StoredDirectory[] | UnreadableDocument,
+  part: RepositoryPart,
+): NonNullable<StoredDirectory['build']> | Problem {
+  if (isProblem(all)) return all;
+  const { build, failure } = findStoredDirectory(all, part) ?? {};
+  if (build) return build;
+  if (failure) return { ...failure, ...newProblem(failure.reason, failure.message) };
+  return newProblem('Progressing', `${part.place} has not been built yet`);
 }
 
 const sourceFiles = new WeakMap<BuiltFile[], SourceFile[]>();

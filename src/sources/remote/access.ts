@@ -48,13 +48,17 @@ export async function readAccess(
   if (!secretRef) return { access: {} };
   const secret = await objects.values({ kind: 'Secret', namespace, name: secretRef.name }, track);
   if (isProblem(secret)) return { ...secret, message: `secretRef: ${secret.message}` };
-  const data = secret.data as Record<string, string | undefined>;
+  return parseAccess(secret.data as Record<string, string>, `secretRef: Secret ${secretRef.name}`);
+}
+
+/** `holder` names the Secret in messages. */
+export function parseAccess(data: Partial<Record<string, string>>, holder: string): { access: RemoteAccess } | Problem {
   const username = withoutFinalNewline(data.username);
   const password = withoutFinalNewline(data.password);
   const earlierNames = { 'ca.crt': data.caFile, 'tls.crt': data.certFile, 'tls.key': data.keyFile };
   const access = { ...earlierNames, ...data, username, password, bearerToken: data.bearerToken?.trim() };
   const fault = findFault(access);
-  return fault ? newProblem('SourceUnreadable', `secretRef: Secret ${secretRef.name} ${fault}`) : { access };
+  return fault ? newProblem('SourceUnreadable', `${holder} ${fault}`) : { access };
 }
 
 /** A Secret made from a file usually ends in a newline that is no part of the value. */

@@ -11,7 +11,7 @@ import { asOrphaned, type DesiredState } from '../../inventory/delta.js';
 import { byObjectKey, isDefinition, objectKey, type ObjectId } from '../../inventory/objects.js';
 import { isCustomResource } from '../../inventory/stages.js';
 import { firstFew } from '../../lib/text.js';
-import type { AddonRoles } from '../../revisions/revision.js';
+import type { AddonRoles } from '../../revisions/reader.js';
 import type { Wait } from '../../runtime/reconcile.js';
 import type { Engine } from '../engine.js';
 import { readCandidates } from '../prune/delete.js';

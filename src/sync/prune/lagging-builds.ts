@@ -7,7 +7,7 @@ import { shortRevision, type SourceRef } from '../../api/repository.js';
 import { describeEntry, isData, sameEntry, type EntryId, type ResourceSet } from '../../api/set.js';
 import { isWanted } from '../../fleet/pairing.js';
 import { whyPaused } from '../../fleet/pauses.js';
-import type { RevisionReader } from '../../revisions/revision.js';
+import type { RevisionReader } from '../../revisions/reader.js';
 import { SOURCE_KINDS } from '../../revisions/source-kinds.js';
 import type { Track } from '../../runtime/dependencies.js';
 import type { Engine } from '../engine.js';
@@ -76,11 +76,13 @@ function waitForBuild(set: ResourceSet, reader: ResourceSet, { entry, source, co
 async function findNewestCommits(revisions: RevisionReader, set: ResourceSet, track: Track): Promise<NewestCommit[]> {
   const built = await revisions.commitsOf(set, track);
   const newest: NewestCommit[] = [];
-  for (const entry of set.spec.resources.filter((resource) => !isData(resource))) {
-    const source = SOURCE_KINDS[entry.kind].sourceRef(entry) as SourceRef | undefined;
+  const ofEntries = set.spec.resources
+    .filter((entry) => !isData(entry))
+    .map((entry) => SOURCE_KINDS[entry.kind].sourceRef(entry) as SourceRef | undefined);
+  for (const source of [...ofEntries, ...(set.spec.valueFiles ?? []).map(({ sourceRef }) => sourceRef)]) {
     if (!source) continue;
     const { identity, head } = await revisions.repositoryState(set.metadata.namespace, source, track);
-    const commit = head ?? built.find((build) => sameEntry(build.entry, entry))?.commit;
+    const commit = head ?? built.find((build) => sameEntry(build.source, source))?.commit;
     if (commit) newest.push({ identity, commit });
   }
   return newest;

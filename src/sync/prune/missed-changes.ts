@@ -12,7 +12,7 @@ import type { InventoryStore } from '../../inventory/store.js';
 import { canonicalJson } from '../../lib/json.js';
 import { filesOf } from '../../manifests/job.js';
 import type { RenderRequest } from '../../render/cluster-renderer.js';
-import type { Revision } from '../../revisions/revision.js';
+import { forCluster, type ClusterRevision } from '../../revisions/cluster-revision.js';
 import type { Track } from '../../runtime/dependencies.js';
 import type { Engine } from '../engine.js';
 import type { BindingScope } from '../scope.js';
@@ -143,8 +143,8 @@ export async function objectsToKeep(
   before: string[] = [],
   depth: SearchDepth,
 ): Promise<string[] | Problem> {
-  const { set, binding, connection = OFFLINE, track } = request;
-  const revision = await revisions.read(set, track);
+  const { set, cluster, binding, connection = OFFLINE, track } = request;
+  const revision = forCluster(await revisions.read(set, track), cluster);
   const isSpelt = spellsAnnotation(revision, binding);
   const needsRender = isSpelt || before.length > 0 || (depth === 'thorough' && mayHideAnnotation(set));
   if (!needsRender) return before;
@@ -163,11 +163,11 @@ export async function objectsToKeep(
 }
 
 function mayHideAnnotation({ spec }: ResourceSet): boolean {
-  return spec.valuesFrom !== undefined || !spec.resources.every(isData);
+  return (spec.valuesFrom ?? spec.valueFiles) !== undefined || !spec.resources.every(isData);
 }
 
-function spellsAnnotation({ spec, sources, layers }: Revision, binding: Binding): boolean {
+function spellsAnnotation({ spec, sources, valuesFrom, pickedFiles }: ClusterRevision, binding: Binding): boolean {
   const files = sources.flatMap((source) => (isProblem(source) ? [] : filesOf(source)));
-  const texts = [canonicalJson([spec, layers, binding.spec]), ...files.map(({ text }) => text)];
+  const texts = [canonicalJson([spec, valuesFrom, pickedFiles, binding.spec]), ...files.map(({ text }) => text)];
   return texts.some((text) => SPELLINGS.some((spelling) => text.includes(spelling)));
 }

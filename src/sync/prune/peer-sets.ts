@@ -12,7 +12,7 @@ import { currentRoles, reportedRoles } from '../../fleet/roles.js';
 import { wellKnownRole } from '../../fleet/well-known-providers.js';
 import { droppedObjects } from '../../inventory/delta.js';
 import type { ObjectId } from '../../inventory/objects.js';
-import type { AddonRoles } from '../../revisions/revision.js';
+import type { AddonRoles } from '../../revisions/reader.js';
 import { setAsAssigned, type Assignment } from '../../rollout/assignments.js';
 import { placeOnCluster } from '../../workload/context.js';
 import type { Engine } from '../engine.js';

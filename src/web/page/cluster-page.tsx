@@ -70,7 +70,7 @@ export function ClusterPage({ fleet, subject, params }: PageProps): VNode {
 
 function InstallationRow(props: { fleet: Fleet; installation: InstallationDetail; isCurrent: boolean }): VNode {
   const { fleet, installation, isCurrent } = props;
-  const { set, state, reason, message, resources, revision, pinned, drift, health } = installation;
+  const { set, state, reason, message, resources, revision, pinned, drift, health, layers, valueFiles } = installation;
   return (
     <tr aria-current={isCurrent}>
       <SetHeader fleet={fleet} set={set} />
@@ -85,6 +85,8 @@ function InstallationRow(props: { fleet: Fleet; installation: InstallationDetail
             {!applied && <span class="muted"> (not applied)</span>}
           </div>
         ))}
+        {layers && <div class="muted">Layers: {layers.join(', ')}</div>}
+        {valueFiles && <div class="muted">Value files: {valueFiles.join(', ')}</div>}
       </td>
       <td>
         <code>{revision}</code> {pinned && <span class="chip">pinned</span>}

@@ -3,7 +3,7 @@ import type { SetView } from '../protocol.js';
 import { causeItems, describeActivity, ItemList } from './attention.js';
 import { HistorySection } from './history.js';
 import type { Fleet } from './live.js';
-import { Bar, Command, count, Empty, Section, Status, Time, type PageProps, type Tone } from './parts.js';
+import { Bar, Command, count, Empty, Section, Status, Table, Time, type PageProps, type Tone } from './parts.js';
 import { RevisionList } from './revisions.js';
 import { fleetHref } from './route.js';
 import { Tally } from './sets-page.js';
@@ -44,6 +44,7 @@ export function SetPage({ fleet, subject, params }: PageProps): VNode {
           </ol>
         </Section>
       )}
+      {set.layers && <Layers set={set} />}
       {causes.length > 0 && (
         <Section title="Not ready, by cause">
           <ItemList items={causeItems(fleet, causes, subject)} />
@@ -104,8 +105,31 @@ function Callouts({ set, commandFlags }: { set: SetView; commandFlags: string })
   );
 }
 
+function Layers({ set }: { set: SetView }): VNode {
+  return (
+    <Section title="Layers">
+      <Table columns={['Layer', 'Clusters', 'Versions and paths', 'Also gives']}>
+        {set.layers?.map(({ name, clusters, entries, fields }) => (
+          <tr key={name}>
+            <th scope="row">{name}</th>
+            <td>{count(clusters, 'cluster')}</td>
+            <td>
+              {entries.map((entry) => (
+                <div key={entry.name}>
+                  {entry.name} <code>{entry.wanted}</code>
+                </div>
+              ))}
+            </td>
+            <td class="text muted">{fields.join(', ')}</td>
+          </tr>
+        ))}
+      </Table>
+    </Section>
+  );
+}
+
 function Wave({ set, rollout, wave }: { set: SetView; rollout: RolloutView; wave: WaveView }): VNode {
-  const { name, clusters, healthy, failed, skipped, approved, nextWindow } = wave;
+  const { name, clusters, healthy, failed, skipped, unchanged, approved, nextWindow } = wave;
   const { soak, approval, windows = [] } = set.waves?.find((spec) => spec.name === name) ?? {};
   const [tone, label] = describeWave(set, rollout, wave);
   return (
@@ -126,6 +150,7 @@ function Wave({ set, rollout, wave }: { set: SetView; rollout: RolloutView; wave
         {healthy} of {count(clusters, 'cluster')} updated and healthy
         {failed > 0 && `, ${failed} failed`}
         {skipped > 0 && `, ${skipped} skipped`}
+        {unchanged && `, ${unchanged} with no change`}
       </p>
       {soak && <p class="muted">Soaks for {soak}</p>}
       {approval === 'Manual' && <p class="muted">{approved ? 'Approved' : 'Manual approval'}</p>}
@@ -147,7 +172,10 @@ function describeWave(set: SetView, rollout: RolloutView, wave: WaveView): [Tone
   const current = rollout.waves.findIndex(({ name }) => name === rollout.wave);
   const activity = describeActivity({ ...set, problem: undefined, approvals: undefined });
   if (wave.name === rollout.wave && activity) return [activity.tone, activity.label];
+  if (wave.unchanged === wave.clusters) return ['none', 'No change'];
   if (current !== -1 && rollout.waves.indexOf(wave) > current) return ['none', 'Queued'];
   if (wave.failed > 0) return ['failed', 'Has failures'];
-  return wave.healthy + wave.skipped < wave.clusters ? ['moving', 'Updating'] : ['ready', 'Done'];
+  return wave.healthy + wave.skipped + (wave.unchanged ?? 0) < wave.clusters
+    ? ['moving', 'Updating']
+    : ['ready', 'Done'];
 }

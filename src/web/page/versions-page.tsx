@@ -98,7 +98,8 @@ function findCheckResult(results: EntryVersions[], { set, name, version }: Versi
 }
 
 function Newer(versions: EntryVersions): VNode {
-  const { wanted, inRange, beyondRange, newerChart, otherKubernetes, minorBehind, outdated, problem } = versions;
+  const { wanted, layers, inRange, beyondRange, newerChart, otherKubernetes, minorBehind, outdated, problem } =
+    versions;
   const offer = (version: string | undefined, text: string): VNode | undefined =>
     version === undefined ? undefined : (
       <div>
@@ -108,7 +109,10 @@ function Newer(versions: EntryVersions): VNode {
   return (
     <>
       {offer(inRange, `is within "${wanted}"`)}
-      {offer(beyondRange, `needs an edit of the set, which has "${wanted}"`)}
+      {offer(
+        beyondRange,
+        `needs an edit of ${layers ? `the layer ${layers.join(' and ')}` : 'the set'}, which has "${wanted}"`,
+      )}
       {offer(
         newerChart?.version,
         `of the chart ${newerChart?.name} is out, and the catalog has ${newerChart?.inCatalog}`,

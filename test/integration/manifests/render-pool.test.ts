@@ -6,7 +6,7 @@ import { CLUSTER, HEAD } from '../../support/render.js';
 
 /** The pool's threads run the built worker. It reads `limits.maxRenderMs` anew for each task. */
 function poolOf(limits) {
-  const pool = new RenderPool(limits, []);
+  const pool = new RenderPool(limits);
   onTestFinished(() => pool.close());
   return pool;
 }

@@ -1,15 +1,14 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, onTestFinished } from 'vitest';
+import { expect } from 'vitest';
 import { parse } from 'yaml';
 import { formatKubeconfig } from '../../../src/sandbox/access.js';
-import { kubeconfigSecret, parseObjects, standInCrd } from '../../../src/sandbox/seed.js';
-import { startController } from '../../support/controller.js';
+import { kubeconfigSecret, standInCrd } from '../../../src/sandbox/seed.js';
 import { test } from '../../support/fixtures.js';
 import { ROOT } from '../../support/paths.js';
 import { HELM } from '../../support/programs.js';
 import { base64, condition } from '../../support/scenario.js';
-import { makeManagement, startAudited } from '../../support/servers.js';
+import { startAudited } from '../../support/servers.js';
 
 // These use names that are fixed by the add-ons, so no other file may install them on the shared servers.
 const EXAMPLES = [
@@ -37,7 +36,7 @@ async function removeSets(s) {
   await s.management.deleteAll('Cluster', s.namespace);
 }
 
-test('every example is run below', () => {
+test('every example is run below, or in layers/example.test.ts', () => {
   expect(new Set(readdirSync(join(ROOT, 'examples')))).toEqual(
     new Set([...EXAMPLES, 'gitops', 'helm-chart.yaml', 'staged-rollout.yaml', 'vsphere.yaml']),
   );
@@ -145,49 +144,6 @@ test('the vSphere example joins the VSphereCluster and a Secret of each cluster'
     'vcenter.example.com': { server: 'vcenter.example.com', thumbprint: '01:02', datacenters: ['dc-1'] },
   });
   await removeSets(s);
-});
-
-test('the GitOps repository installs add-ons on a cluster of another namespace', async ({ sandbox, remotes }) => {
-  const server = await makeManagement(await startAudited(sandbox, 'gitops'));
-  const controller = await startController(server.info.controllerAccess, {
-    flags: ['--fleet-namespace=fleet', `--ca-file=${remotes.folder}/ca.crt`],
-  });
-  onTestFinished(() => controller.stop('SIGKILL'));
-  const folder = join(ROOT, 'examples/gitops');
-  const paths = readdirSync(folder, { recursive: true, encoding: 'utf8' }).filter((path) => /\.(yaml|hbs)$/.test(path));
-  const url = `${remotes.url}/public.git`;
-  const files = Object.fromEntries(
-    paths.map((path) => [
-      path,
-      readFileSync(join(folder, path), 'utf8').replaceAll('https://git.example.com/platform/fleet.git', url),
-    ]),
-  );
-  await remotes.push(files);
-  await remotes.git('clone', '--bare', '.', '../public.git');
-  const [source, kustomization, application]: any = parseObjects(
-    `${files['flux/fleet.yaml']}---\n${files['argocd/fleet.yaml']}`,
-  );
-  expect([source.spec.url, application.spec.source.repoURL, `./${application.spec.source.path}`]).toEqual([
-    url,
-    url,
-    kustomization.spec.path,
-  ]);
-  expect(
-    (await server.kubectl(['apply', '--server-side', '-k', join(remotes.folder, 'work', kustomization.spec.path)]))
-      .stderr,
-  ).toBe('');
-  const cluster = {
-    apiVersion: 'cluster.x-k8s.io/v1beta2',
-    kind: 'Cluster',
-    metadata: { name: 'edge', labels: { cni: 'flannel' } },
-    spec: pods('10.9.0.0/16'),
-  };
-  await server.apply([cluster, kubeconfigSecret('edge', formatKubeconfig(server.info.controllerAccess))], 'default');
-  await expect
-    .poll(async () => (await server.list('ClusterResourceSet', 'fleet')).map(({ status }) => status?.clusters.ready))
-    .toEqual([1, 1]);
-  expect((await netConf(server)).Network).toBe('10.9.0.0/16');
-  expect((await server.get('Namespace', 'apps')).metadata.labels['example.com/team']).toBe('default');
 });
 
 test('Flannel follows the address families and its values, and refuses values that it cannot use', async ({ s }) => {

@@ -38,9 +38,16 @@ test("the example workflow's commands comment on a pull request", async () => {
   const change = join(cwd, 'change');
   const read = (path) => readFileSync(join(change, path), 'utf8');
   cpSync(join(ROOT, 'examples/gitops'), change, { recursive: true });
+  // The sets that have charts are left out, since their repositories are out of reach.
+  const withCharts = /^ {2}- (cni|aws|azure|certificates|ingress)\.yaml\n/gm;
+  const kustomization = read('fleet/kustomization.yaml').replace(withCharts, '');
+  writeTree(change, {
+    'fleet/kustomization.yaml': kustomization.replace('resources:\n', '$&  - provider.yaml\n'),
+    'fleet/provider.yaml': read('fleet/aws.yaml').split('---\n')[0],
+  });
   await shell('cd change && git init && git add --all && git commit --message=Base');
   writeTree(change, {
-    'fleet/sets.yaml': read('fleet/sets.yaml').split('---\n')[1],
+    'fleet/kustomization.yaml': kustomization,
     'addons/tenant-baseline/addon.yaml': read('addons/tenant-baseline/addon.yaml').replace('apps', 'teams'),
   });
   await shell('git -C change commit --all --message=Change');
@@ -48,7 +55,7 @@ test("the example workflow's commands comment on a pull request", async () => {
   for (const { name, run } of steps) if (run && name !== 'Install') await shell(run);
   const comment = read('../comment.md');
   expect(comment).toMatch(
-    /`flannel` \(removed\)[^]*deletionPolicy: Orphan[^]*delete NetworkPolicy apps\/[^]*create Namespace teams/,
+    /`aws` \(removed\)[^]*deletionPolicy: Orphan[^]*delete NetworkPolicy apps\/[^]*create Namespace teams/,
   );
   expect(read('../summary.md')).toBe(comment);
 });

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { digestOf } from '../../../src/lib/json.js';
-import { mirroredImage, mirroredRepository, withMirroredImages } from '../../../src/manifests/mirrors.js';
+import { mirroredImage, mirroredRepository, withImages } from '../../../src/manifests/mirrors.js';
 import { parseObjects } from '../../../src/sandbox/seed.js';
 import { CATALOG, controlledBy, NETWORKS, pageOf, renderAddon, snippetsOf } from '../../support/addons.js';
 import { decoded, fileIn, flagsOf, ofKind, rightsOf, tolerates, workloadsOf } from '../../support/manifests.js';
@@ -248,7 +248,7 @@ test.for([
   ['localhost/app', undefined],
   ['charts.test/app', undefined],
 ])('the image %s is mirrored as %s', ([image, mirrored]: any) => {
-  expect(mirroredImage(image, MIRRORS)).toBe(mirrored ?? image);
+  expect(mirroredImage(image, [MIRRORS])).toBe(mirrored ?? image);
 });
 
 test.for([
@@ -262,5 +262,7 @@ test.for([
 test("only containers' images are mirrored, at any depth", () => {
   const image = 'quay.io/app';
   const spec = (container) => ({ image, jobTemplate: { initContainers: [{ image: container, env: [{ image }] }] } });
-  expect(withMirroredImages({ spec: spec(image) }, MIRRORS)).toEqual({ spec: spec('mirror.test/quay/app') });
+  expect(withImages({ spec: spec(image) }, (name) => mirroredImage(name, [MIRRORS]))).toEqual({
+    spec: spec('mirror.test/quay/app'),
+  });
 });

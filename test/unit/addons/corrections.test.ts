@@ -1,8 +1,9 @@
 // A correction to a built-in add-on starts no rollout, and reaches the revisions that were stored before it.
 import { expect, test } from 'vitest';
+import { changesBetween } from '../../../src/revisions/changes.js';
 import { withCorrections } from '../../../src/revisions/corrections.js';
 import { decodeRevision, encodeRevision } from '../../../src/revisions/format.js';
-import { changesBetween, RevisionReader } from '../../../src/revisions/revision.js';
+import { RevisionReader } from '../../../src/revisions/reader.js';
 import { CATALOG } from '../../support/addons.js';
 
 function read(entry, catalog: any = CATALOG) {

@@ -24,7 +24,7 @@ async function advise(name, infrastructure, { values = {}, spec = {}, addon = {}
   const advice = await advisor.advise([inUse], {
     asker: { set: 'set', cluster: 'east', superseded: () => false },
     inputs,
-    readValues: async () => ({ layers: [values], hasSecrets }),
+    readValues: async () => ({ values: [values], hasSecrets }),
     provide: async (input) => {
       read.push(input);
       inputs[input] = infrastructure;

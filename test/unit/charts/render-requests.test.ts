@@ -55,7 +55,7 @@ async function stepsOfRender({ inventory = { set: SET, objects: [] }, peers = []
   };
   const renderer = new ChartRenderer({ charts: { get: async () => CHART }, helm } as any);
   const job: any = {
-    set: { metadata: SET },
+    set: { metadata: SET, spec: {} },
     cluster: { metadata: { uid: 'cluster' } },
     connection,
     live: { connection, store },

@@ -185,7 +185,8 @@ test.for([
   const [before, after] = ['hunter2', 'hunter22'].map((value): any => ({
     spec: { resources: [entry] },
     sources: [{ entry, files: [{ place: 'ConfigMap source, key all', text: text(value) }] }],
-    layers: [],
+    valuesFrom: [],
+    valueFiles: [],
   }));
   const lines = diffRevisions(before, after)[0]?.fields[0]?.lines;
   expect(lines).toEqual(expect.arrayContaining(['- [hidden]', '+ [hidden]', '- b: 7', '+ b: 8']));
@@ -196,7 +197,12 @@ test.for([
   (pin) => ({ target: { kind: 'Secret' }, merge: { stringData: { pin } } }),
   (pin) => ({ target: { name: 'login' }, operations: [{ op: 'add', path: '/data/pin', value: pin }] }),
 ])('a revision diff hides what a patch puts into a Secret: %#', (patchOf) => {
-  const revision = (...pins): any => ({ spec: { resources: [], patches: pins.map(patchOf) }, sources: [], layers: [] });
+  const revision = (...pins): any => ({
+    spec: { resources: [], patches: pins.map(patchOf) },
+    sources: [],
+    valuesFrom: [],
+    valueFiles: [],
+  });
   for (const before of [revision(), revision('old-pin')]) {
     const shown = JSON.stringify(diffRevisions(before, revision('new-pin')));
     expect([shown.includes('[hidden]'), /-pin/.test(shown)]).toEqual([true, false]);

@@ -69,7 +69,7 @@ test('a merge that matches nothing is an error, unless it deletes and names no o
 test('an entry whose objects a patch deletes is not taken for an emptied source', () => {
   const sources = [{ entry: { kind: 'ConfigMap', name: 'source' }, files: [] }];
   const rendered = renderMerged(custom({}), { $patch: 'delete' });
-  expect(findEmptyInputs({ resources: [] }, sources, [], rendered).entries).toEqual([]);
+  expect(findEmptyInputs({ spec: { resources: [] }, pickedFiles: [] }, sources, [], rendered).entries).toEqual([]);
 });
 
 test("a chart's generated value is followed to its new place in a list", () => {

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { NameTemplates } from '../../../src/manifests/template/name-template.js';
+import { renderName } from '../../../src/manifests/template/name-template.js';
 import { seeded } from '../../support/random.js';
 import { CLUSTER, HEAD, render } from '../../support/render.js';
 
@@ -41,6 +41,22 @@ test.for([
   ['|\n  {{toYaml values.list}}', '- x\n- "yes"\n'],
   ['{{b64dec (b64enc values.word)}}', values.word],
   ['{{trim "  a b "}}', 'a b'],
+  ['[{{upper "aé"}}, {{lower cluster.name}}]', ['AÉ', 'east']],
+  [
+    '[{{ne 1 2}}, {{ne values.list values.list}}, {{lt values.one values.two}}, {{gt "10" 9}}]',
+    [true, false, true, true],
+  ],
+  ['[{{replace values.digits "4" "$&"}}, {{replace "4" "x" values.digits}}]', ['06$&$&', '06xx']],
+  [
+    '{{toJson (list (split "a.b" ".") (split "6" values.digits) (split values.empty ","))}}',
+    [['a', 'b'], ['0', '44'], []],
+  ],
+  [
+    '[{{contains values.list "yes"}}, {{contains "64" values.digits}}, {{contains values.list "y"}}]',
+    [true, true, false],
+  ],
+  ['{{concat cluster.name "-" values.one}}', 'east-1'],
+  ['{{toJson (concat values.list (list values.one values.map) (list))}}', ['x', 'yes', 1, values.map]],
   ['{{sha256 "abc"}}', 'ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad'],
   ['{{default values.none.deeper "fallback"}}', 'fallback'],
   ['{{default "fallback" values.one}}', 1],
@@ -85,6 +101,10 @@ test.for([
   ['{{b64dec values.word}}', 'b64dec was given text that is not base64'],
   ['{{indent values.word -1}}', 'indent takes a text and a whole number'],
   ['{{semver values.word "1"}}', 'semver takes a version and a range'],
+  ['{{lt "1.10.0" "1.9.0"}}', 'lt compares numbers. For versions, use semver'],
+  ['{{concat values.list "x"}}', 'concat takes either lists or texts'],
+  ['{{replace values.word "" "x"}}', 'replace takes a text, what to find in it'],
+  ['{{split values.word ""}}', 'split takes a text and a separator that is not empty'],
   ['{{log values.word}}', 'there is no helper "log"'],
   ['{{eq 1}}', 'eq takes 2 arguments'],
   ['{{#values}}{{/values}}', '#values is not a block'],
@@ -176,7 +196,7 @@ test.for([
 });
 
 test('a name in valuesFrom sees the cluster, and must come out as a name', () => {
-  const name = (text) => new NameTemplates().render(text, { cluster: CLUSTER });
+  const name = (text) => renderName(text, { cluster: CLUSTER });
   expect(name('{{cluster.name}}-{{cluster.labels.[example.com/tier]}}')).toBe('east-gold');
   expect(name('{{default cluster.labels.each "each"}}')).toBe('each');
   expect(() => name('{{cluster.podCIDRv4}}')).toThrow('"10.1.0.0/16" is not a valid name');

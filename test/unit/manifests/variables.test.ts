@@ -190,7 +190,7 @@ function addonWith(substitute): any {
 test("an add-on's plain files get variables and its templates do not, also from a stored revision", () => {
   const sources = [addonWith({ tag: 'v{{addon.version}}' }), sourceWith(holding('${size:=1}', { name: 'c' }), {})];
   const spec = { resources: [{ kind: 'ConfigMap' as const, name: 'a' }] };
-  const stored = decodeRevision(encodeRevision({ id: 'a', spec, sources, layers: [] }))!.sources;
+  const stored = decodeRevision(encodeRevision({ id: 'a', spec, sources, valuesFrom: [], valueFiles: [] }))!.sources;
   for (const given of [sources, stored]) {
     const specs = render('', { sources: given }).objects.map(({ body }) => JSON.parse(body).spec);
     expect(specs).toEqual([{ size: 2, tag: 'v1.0.0' }, '${size} ${size}$$', 1]);

@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { revisionName, rolloutName } from '../../../src/api/names.js';
 import { decodeSecret } from '../../../src/kube/secret-store.js';
 import { decodeRevision, encodeRevision } from '../../../src/revisions/format.js';
-import { RevisionReader } from '../../../src/revisions/revision.js';
+import { RevisionReader } from '../../../src/revisions/reader.js';
 import { nextDeadline } from '../../../src/rollout/progress.js';
 import { ROLLOUT_SECRET } from '../../../src/rollout/store.js';
 import { resumeRollout, trimHistory, undoRollout } from '../../../src/rollout/transitions.js';
@@ -214,7 +214,7 @@ test('format 1 of a position and of a revision opens whole, under names that nev
   const revision: any = decodeRevision(text);
   expect(revision).toMatchObject({
     id: A,
-    layers: [undefined, { secrets: ['v'] }],
+    valuesFrom: [undefined, { secrets: ['v'] }],
     archives: new Map([['https://example.com a 1.0.0', Buffer.from([1, 2])]]),
   });
   expect(revision.sources[0].files[0]).toMatchObject({ text: 't', digest: expect.stringMatching(/^[0-9a-f]{64}$/) });

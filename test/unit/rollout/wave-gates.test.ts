@@ -124,7 +124,7 @@ test('a wave that waits for approval names the versions that its clusters would 
     { entry: cni, versions: ['1.3.0'] },
     { entry: dns, versions: ['1.1.0', '1.2.0'] },
   ];
-  expect(pendingWaves(r, offered)[0]?.message).toMatch(/\(c1, c2\)\. Addon cni 1\.1\.0 -> 1\.3\.0$/);
+  expect(pendingWaves(r, () => offered)[0]?.message).toMatch(/\(c1, c2\)\. Addon cni 1\.1\.0 -> 1\.3\.0$/);
 });
 
 test('a window that closes in the middle of a wave holds only the clusters that have not started', () => {

@@ -4,8 +4,15 @@ import { ENTRY, placed } from '../../support/plan.js';
 
 const SWITCHED_OFF = '{{#if values.enabled}}\nkind: Secret\n{{/if}}';
 const files = (template, ...texts) => ({ entry: ENTRY, files: texts.map((text) => ({ text, template })) });
-const emptyOf = (spec, sources, layers, rendered = {}) =>
-  describeEmptyInputs(findEmptyInputs(spec, sources, layers, { entries: [], objects: [], releases: [], ...rendered }));
+const emptyOf = (spec, sources, valuesFrom, rendered = {}) =>
+  describeEmptyInputs(
+    findEmptyInputs({ spec, pickedFiles: [] }, sources, valuesFrom, {
+      entries: [],
+      objects: [],
+      releases: [],
+      ...rendered,
+    }),
+  );
 
 test.for([
   ['with no keys is empty', files(false), true],

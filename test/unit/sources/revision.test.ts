@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
 import { DEFAULT_LIMITS } from '../../../src/api/limits.js';
+import { changesBetween } from '../../../src/revisions/changes.js';
 import { decodeRevision, encodeRevision } from '../../../src/revisions/format.js';
-import { changesBetween, RevisionReader } from '../../../src/revisions/revision.js';
+import { RevisionReader } from '../../../src/revisions/reader.js';
 import { readCatalog } from '../../../src/sources/catalog/format.js';
 import { DataObjects } from '../../../src/sources/data/data-objects.js';
 
@@ -86,7 +87,7 @@ test('the id does not depend on the wording of a problem', async () => {
   const reworded = await read(spec, { absence: () => 'is absent' });
   expect(reworded).toMatchObject({
     id: (await read(spec)).id,
-    layers: [{ message: 'valuesFrom: ConfigMap gone is absent' }],
+    valuesFrom: [{ message: 'valuesFrom: ConfigMap gone is absent' }],
   });
 });
 

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { decidePairing, whyRetained } from '../../../src/fleet/pairing.js';
 import { nextInheritedRoles } from '../../../src/fleet/roles.js';
 import { wellKnownRole } from '../../../src/fleet/well-known-providers.js';
-import { RevisionReader } from '../../../src/revisions/revision.js';
+import { RevisionReader } from '../../../src/revisions/reader.js';
 import { UNTRACKED } from '../../../src/runtime/dependencies.js';
 import { comesFrom } from '../../../src/sync/gates/other-providers.js';
 import { isFirstInstall } from '../../../src/sync/gates/roles.js';

@@ -229,6 +229,20 @@ spec:
                       - kind
                       - name
                       - applied
+                selection:
+                  type: object
+                  properties:
+                    layers:
+                      description: The names of the layers that match, in order.
+                      type: array
+                      items:
+                        type: string
+                    valueFiles:
+                      description: The paths of the value files that are read, in order.
+                      type: array
+                      items:
+                        type: string
+                  description: What the cluster's labels have chosen of the set. Absent if that is nothing.
                 rollout:
                   type: object
                   properties:

@@ -39,11 +39,11 @@ jobs:
       - name: Check out the target
         run: git -C change worktree add --detach ../base HEAD^1
       - name: Lint
-        run: outfitter lint --namespace fleet change/fleet change/addons
+        run: outfitter lint -k change/fleet -f change/addons change/clusters
       - name: Diff
         run: |
           status=0
-          outfitter diff --offline --base base --namespace fleet -f change/fleet change/addons -o markdown > diff.md || status=$?
+          outfitter diff --offline --base base -k change/fleet -f change/addons change/clusters -o markdown > diff.md || status=$?
           cat diff.md >> "$GITHUB_STEP_SUMMARY"
           # 1 means that something would change, and 2 that something failed.
           test "$status" -le 1

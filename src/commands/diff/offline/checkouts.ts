@@ -3,6 +3,8 @@ import { existsSync } from 'node:fs';
 import { catalogPathOf } from '../../../api/catalog.js';
 import { DEFAULT_LIMITS } from '../../../api/limits.js';
 import { describeObject, keyOf, nameOf, type KubeObject, type NamespacedName } from '../../../api/object.js';
+import type { ResourceRef } from '../../../api/set.js';
+import { repositoryParts } from '../../../sources/directory/parts.js';
 import { findCheckoutWith } from '../../../workspace/checkouts.js';
 import { describeFinding, readFiles } from '../../../workspace/files.js';
 import { NO_OBJECTS } from '../../../workspace/fleet-objects.js';
@@ -72,6 +74,7 @@ export async function openCheckouts(
       env: process.env,
       signal,
       mirrors: flags.registryMirror ?? [],
+      mirrorLogin: flags.registryMirrorLogin,
       authority: flags.caFile,
       showSecrets: flags.showSecrets,
       proposal,
@@ -97,9 +100,9 @@ function guessLocalSources(
   roots: string[],
 ): string[] {
   const catalogs = [...before.catalogs, ...after.catalogs];
-  const entries = [...before.sets, ...after.sets].flatMap(({ spec }) => spec.resources);
-  const uses = entries.flatMap(({ sourceRef, path, catalog: catalogName }) => {
-    if (sourceRef) return [{ name: sourceRef.name, path }];
+  const specs = [...before.sets, ...after.sets].map(({ spec }) => spec);
+  const entries = specs.flatMap(({ resources }) => resources);
+  const ofCatalogs = entries.flatMap(({ catalog: catalogName }) => {
     return catalogs
       .filter(({ metadata }) => metadata.name === catalogName)
       .map((catalog) => ({
@@ -107,6 +110,10 @@ function guessLocalSources(
         path: catalogPathOf(catalog),
       }));
   });
+  const uses = [
+    ...specs.flatMap(repositoryParts).map(({ source, path }) => ({ name: source.name, path })),
+    ...ofCatalogs,
+  ];
   const known = [...uses.map(({ name }) => name), ...entries.map(({ catalog }) => catalog)];
   const unused = [...fromFlag.keys()].find((name) => !known.includes(name));
   if (unused) throw new Error(`--source ${unused}: no set reads a source of that name`);
@@ -119,7 +126,10 @@ function fetchedSources({ fleet, catalogs, checkouts }: Workspace): Set<string> 
   const names = new Set<string>();
   for (const { metadata, spec } of fleet.sets.all()) {
     const { namespace } = metadata;
-    for (const { sourceRef, catalog: name } of spec.resources) {
+    for (const { sourceRef, catalog: name } of [
+      ...spec.resources,
+      ...(spec.valueFiles ?? []),
+    ] as Partial<ResourceRef>[]) {
       if (name !== undefined && catalogs.findFolder({ namespace, name })) continue;
       const ofCatalog =
         name && (catalogs.findObject({ namespace, name }).catalog?.spec.sourceRef ?? { kind: 'AddonCatalog', name });

@@ -1,22 +1,25 @@
-// `diff --offline`: compares what two checkouts render, for the Clusters in the files or else for a sample Cluster.
+// `diff --offline`: compares what two checkouts render, for the Clusters in the files or else for samples.
 import type { Cluster } from '../../../api/cluster.js';
 import { keyOf, nameOf, type NamespacedName } from '../../../api/object.js';
 import { isProblem, newProblem, type Problem } from '../../../api/reasons.js';
-import type { ResourceSet } from '../../../api/set.js';
+import { strategyOf, type ResourceSet } from '../../../api/set.js';
 import { objectKey } from '../../../inventory/objects.js';
 import { canonicalJson, parseExactJson, sameJson, type Json } from '../../../lib/json.js';
 import { hideValues } from '../../../manifests/redact.js';
 import { diffFields } from '../../../reports/field-changes.js';
 import type { Clock } from '../../../runtime/timings.js';
 import { UNMASKED } from '../../../workspace/masks.js';
-import { isTrueBeyondSample, judgeSeverity, SAMPLE_CLUSTER, SAMPLE_NAME } from '../../../workspace/missing-inputs.js';
+import { isTrueBeyondSample, judgeSeverity } from '../../../workspace/missing-inputs.js';
 import type { PreviewOptions } from '../../../workspace/preview.js';
+import { isSampleName, listSamples } from '../../../workspace/samples.js';
 import type { Workspace } from '../../../workspace/workspace.js';
 import { forEachCluster } from '../../shared/each-cluster.js';
 import { composeNote } from '../advice.js';
 import { pauseNote } from '../dry-run.js';
 import type { DiffOptions } from '../fleet-diff.js';
+import { describeMoves } from '../moves.js';
 import { emptyDiff, summarizeSet, withWindowProblem, type PairDiff, type SetDiff } from '../results.js';
+import { describeUngated } from '../ungated.js';
 import { describePrediction } from './changes.js';
 import { predict, type Prediction, type RenderedSide, type Transition } from './predict.js';
 import { OfflineRenderer, type Placement } from './render.js';
@@ -48,14 +51,13 @@ export async function diffCheckouts(base: Workspace, head: Workspace, options: O
   const real = realScenes(base, head, options.chooses);
   const placed = new Set(real.flatMap(({ asked }) => asked.map(({ metadata }) => keyOf(metadata))));
   const unplaced = options.withSample ? sets.filter(({ metadata }) => !placed.has(keyOf(metadata))) : [];
-  const scenes = [...real, ...sampleScenes(base, head, unplaced)].filter(({ asked }) => asked.length > 0);
+  const scenes = [...real, ...(await sampleScenes(renderers, unplaced))].filter(({ asked }) => asked.length > 0);
   const diffs = (await forEachCluster(scenes, options, (scene) => diffScene(scene, renderers, options.clock))).flat();
-  return sets
-    .sort((a, b) => keyOf(a.metadata).localeCompare(keyOf(b.metadata)))
-    .map(({ metadata }) => diffSet(metadata, base, head, diffs));
+  const sorted = sets.sort((a, b) => keyOf(a.metadata).localeCompare(keyOf(b.metadata)));
+  return Promise.all(sorted.map(({ metadata }) => diffSet(metadata, base, head, diffs)));
 }
 
-function diffSet(name: NamespacedName, base: Workspace, head: Workspace, diffs: PairDiff[]): SetDiff {
+async function diffSet(name: NamespacedName, base: Workspace, head: Workspace, diffs: PairDiff[]): Promise<SetDiff> {
   const before = base.fleet.sets.get(name);
   const after = head.fleet.sets.get(name);
   const own = diffs.filter(({ pair }) => keyOf(pair.set) === keyOf(name));
@@ -63,6 +65,7 @@ function diffSet(name: NamespacedName, base: Workspace, head: Workspace, diffs: 
   return {
     ...summarizeSet(name, undefined, withWindowProblem(after, own)),
     pace: before ? undefined : 'The set is new',
+    ungated: await describeUngated(head, after, (kind, object) => base.data(kind, object)),
     removed: after ? undefined : { deletionPolicy: before?.spec.deletionPolicy ?? 'Orphan' },
     spec: spec.length > 0 ? spec : undefined,
   };
@@ -83,24 +86,27 @@ function placementsOn({ fleet }: Workspace, { metadata }: Cluster): Placement[] 
   return cluster ? fleet.setsOn(cluster).map(({ set, binding }) => ({ set, cluster, binding })) : [];
 }
 
-/** Sets with the same selectors are on the same clusters, whichever those are, so they share a sample. */
-function sampleScenes(base: Workspace, head: Workspace, sets: ResourceSet[]): Scene[] {
+/** Sets with the same selectors are on the same clusters, whichever those are, so they share their samples. */
+async function sampleScenes(renderers: Renderers, sets: ResourceSet[]): Promise<Scene[]> {
   const scenes = new Map<string, Scene>();
   for (const set of sets) {
     const { metadata, spec } = set;
     const { namespace } = metadata;
-    const key = canonicalJson([namespace, spec.namespaceSelector, spec.clusterSelector ?? metadata.name]);
-    const scene = scenes.get(key) ?? { cluster: { namespace, name: SAMPLE_NAME }, before: [], after: [], asked: [] };
-    scenes.set(key, scene);
-    const sample = {
-      ...SAMPLE_CLUSTER,
-      metadata: { ...SAMPLE_CLUSTER.metadata, namespace, labels: spec.clusterSelector?.matchLabels },
-    };
-    const inBase = base.fleet.sets.get(metadata);
-    const inHead = head.fleet.sets.get(metadata);
-    if (inBase) scene.before.push({ set: inBase, cluster: sample });
-    if (inHead) scene.after.push({ set: inHead, cluster: sample });
-    scene.asked.push(set);
+    const inBase = renderers.before.workspace.fleet.sets.get(metadata);
+    const inHead = renderers.after.workspace.fleet.sets.get(metadata);
+    const revisions = [
+      inBase && (await renderers.before.readRevision(inBase)),
+      inHead && (await renderers.after.readRevision(inHead)),
+    ];
+    const samples = revisions.flatMap((revision) => (revision ? listSamples(revision, namespace) : []));
+    for (const { name, cluster } of new Map(samples.map((sample) => [sample.name, sample])).values()) {
+      const key = canonicalJson([namespace, spec.namespaceSelector, spec.clusterSelector ?? metadata.name, name]);
+      const scene = scenes.get(key) ?? { cluster: { namespace, name }, before: [], after: [], asked: [] };
+      scenes.set(key, scene);
+      if (inBase) scene.before.push({ set: inBase, cluster });
+      if (inHead) scene.after.push({ set: inHead, cluster });
+      scene.asked.push(set);
+    }
   }
   return [...scenes.values()];
 }
@@ -137,12 +143,14 @@ async function withPrediction(
   const secrets = after?.render.secrets ?? [];
   const problems = problem ? [newProblem(problem.reason, hideValues(problem.message, secrets))] : [];
   const note = diff.note ?? (after && composeNote(pauseNote(after), after.render, changes.length > 0));
-  return { ...diff, changes, problems, approvalCause: pruneWait?.toApprove?.cause, note };
+  const isUpdate = after && strategyOf(after.set.spec) === 'Reconcile';
+  const moves = isUpdate ? describeMoves(transition.before?.render, after.render) : [];
+  return { ...diff, changes, problems, moves, approvalCause: pruneWait?.toApprove?.cause, note };
 }
 
 async function compareSet(set: ResourceSet, scene: Scene, renderers: Renderers): Promise<Comparison> {
   const { fleet: head } = renderers.after.workspace;
-  const isSample = scene.cluster.name === SAMPLE_NAME;
+  const isSample = isSampleName(scene.cluster.name);
   const before = scene.before.find((placement) => isOf(set, placement));
   const after = scene.after.find((placement) => isOf(set, placement));
   const diff = emptyDiff({ set: nameOf(set), cluster: scene.cluster });
@@ -238,7 +246,8 @@ function reachNote({ spec: before }: ResourceSet, { spec: after }: ResourceSet):
 /** The spec without the fields whose content reaches objects. The objects' diff shows that, with secrets hidden. */
 function specWithoutContent({ spec }: ResourceSet): Json {
   const resources = spec.resources.map((entry) => ({ ...entry, valuesTemplate: undefined, substitute: undefined }));
-  return parseExactJson(canonicalJson({ ...spec, resources, values: undefined, patches: undefined }));
+  const layers = spec.layers?.map((layer) => ({ ...layer, values: undefined, patches: undefined }));
+  return parseExactJson(canonicalJson({ ...spec, resources, layers, values: undefined, patches: undefined }));
 }
 
 /** Of several objects with one name, the last counts. */

@@ -83,7 +83,7 @@ export class OfflineRenderer {
     };
   }
 
-  private readRevision(set: ResourceSet): Promise<Revision> {
+  readRevision(set: ResourceSet): Promise<Revision> {
     const reading = this.revisions.get(keyOf(set.metadata)) ?? this.workspace.parts.revisions.read(set, UNTRACKED);
     this.revisions.set(keyOf(set.metadata), reading);
     return reading;

@@ -11,11 +11,22 @@ export interface Revision {
   folder: number;
   /** What a patch adds to every object. */
   patch: number;
+  /** The value in the canary's layer, and that in production's. */
+  canary: number;
+  production: number;
   /** A value that adds a Deployment, which never becomes ready, and renames the Secret `looked-up`. */
   isBroken: boolean;
 }
 
-export const FIRST_REVISION: Revision = { chart: 1, level: 1, folder: 1, patch: 1, isBroken: false };
+export const FIRST_REVISION: Revision = {
+  chart: 1,
+  level: 1,
+  folder: 1,
+  patch: 1,
+  canary: 0,
+  production: 0,
+  isBroken: false,
+};
 
 /** What stays the same throughout a sequence. */
 export interface Shape {
@@ -25,18 +36,25 @@ export interface Shape {
   showsVersion: boolean;
   hasRange: boolean;
   hasDirectory: boolean;
+  /** Each tier has a layer, which also gives the patch, an exact version and the folder in place of the set's own. */
+  hasLayers: boolean;
+  /** `level` is in a value file for each tier. */
+  hasValueFiles: boolean;
   rollout: 'none' | 'Automatic' | 'Manual';
   deletionPolicy: 'Orphan' | 'Delete';
 }
 
+export type Tier = 'canary' | 'production';
+
 /** Whether Helm is given another chart or other values. Nothing else may replace a generated value. */
-export function isChartChange(from: Revision, to: Revision) {
-  return from.chart !== to.chart || from.level !== to.level || from.isBroken !== to.isBroken;
+export function isChartChange(from: Revision, to: Revision, tier: Tier) {
+  return from[tier] !== to[tier] || from.chart !== to.chart || from.level !== to.level || from.isBroken !== to.isBroken;
 }
 
 export const chartVersion = (minor) => `1.${minor}.0`;
 
-const CHART_STAMP = 'chart {{ .Chart.Version }}, level {{ .Values.level }}, broken {{ .Values.broken }}';
+const CHART_STAMP =
+  'chart {{ .Chart.Version }}, level {{ .Values.level }}, layer {{ .Values.layer }}, broken {{ .Values.broken }}';
 const stamped = (stamp) => ({ annotations: { stamp } });
 
 const secretTemplate = (name, value) => `apiVersion: v1
@@ -88,11 +106,15 @@ export function stampOf({ metadata }) {
 }
 
 /** The stamp of each ConfigMap and Secret that the revision has, by name. */
-export function stampsAt(shape: Shape, { chart, level, folder, patch, isBroken }: Revision) {
+export function stampsAt(shape: Shape, revision: Revision, tier: Tier) {
+  const { chart, level, folder, patch, isBroken } = revision;
   const secrets = shape.secrets.map((name) => (name === 'looked-up' && isBroken ? 'looked-up-renamed' : name));
   const stamps = new Map<string, string>();
   for (const name of ['facts', `only-in-chart-${chart}`, 'fixed', ...secrets])
-    stamps.set(name, `chart ${chartVersion(chart)}, level ${level}, broken ${isBroken}, patch ${patch}`);
+    stamps.set(
+      name,
+      `chart ${chartVersion(chart)}, level ${level}, layer ${revision[tier]}, broken ${isBroken}, patch ${patch}`,
+    );
   if (shape.hasDirectory)
     for (const name of ['from-folder', `only-in-folder-${folder}`])
       stamps.set(name, `folder ${folder}, patch ${patch}`);

@@ -1,4 +1,5 @@
 // The steps that change what the set asks for, or let a change go on.
+import type { Tier } from './addon.js';
 import type { Draw, Step } from './step.js';
 
 export function changes(draw: Draw): Step[] {
@@ -8,6 +9,8 @@ export function changes(draw: Draw): Step[] {
     change(draw, 'level', "change the chart's values", 2),
     change(draw, 'folder', 'commit to the folder', shape.hasDirectory ? 4 : 0),
     change(draw, 'patch', 'change the patch', 2),
+    change(draw, 'production', "change production's layer", shape.hasLayers ? 3 : 0),
+    canaryLayerChange(draw),
     changeBesideDeletion(draw),
     approval(draw),
     brokenRevision(draw),
@@ -15,7 +18,7 @@ export function changes(draw: Draw): Step[] {
   ];
 }
 
-function change({ fleet }: Draw, input: 'chart' | 'level' | 'folder' | 'patch', name, weight): Step {
+function change({ fleet }: Draw, input: 'chart' | 'level' | 'folder' | 'patch' | Tier, name, weight): Step {
   return {
     name,
     weight,
@@ -23,6 +26,22 @@ function change({ fleet }: Draw, input: 'chart' | 'level' | 'folder' | 'patch', 
       const revision = { ...fleet.published, [input]: fleet.published[input] + 1 };
       fleet.admit(fleet.shape.rollout === 'Manual' ? [fleet.canary] : fleet.clusters, revision);
       return fleet.publish(revision);
+    },
+  };
+}
+
+/** Production gets no change, so its wave must pass with no approval, unless it still waits for an earlier change. */
+function canaryLayerChange(draw: Draw): Step {
+  const { fleet } = draw;
+  const step = change(draw, 'canary', "change the canary's layer", fleet.shape.hasLayers ? 3 : 0);
+  if (fleet.isHeldBack || fleet.shape.rollout !== 'Manual') return step;
+  return {
+    ...step,
+    act() {
+      const publishing = step.act();
+      fleet.admit(fleet.production, fleet.published);
+      fleet.mayAskForApproval = false;
+      return publishing;
     },
   };
 }

@@ -1,6 +1,6 @@
 // The model of one cluster: the revision that it must run, and the generated values that it must have.
 // It knows only what users have done, and what the cluster's objects show.
-import { isChartChange, stampOf, stampsAt, type Revision, type Shape } from './addon.js';
+import { isChartChange, stampOf, stampsAt, type Revision, type Shape, type Tier } from './addon.js';
 
 /** A broken promise. `kind` is the same for all faults of one sort, so that a run can count them. */
 export class Fault extends Error {
@@ -47,13 +47,17 @@ export class ExpectedCluster {
     for (const secret of secrets) this.rules.set(secret, { is: 'unknown' });
   }
 
+  get tier(): Tier {
+    return this.name === 'canary' ? 'canary' : 'production';
+  }
+
   get objectNames() {
-    return [...stampsAt(this.shape, this.runs).keys()];
+    return [...stampsAt(this.shape, this.runs, this.tier).keys()];
   }
 
   /** The cluster gets a new revision. If that changes the chart, the chart is rendered for the cluster as it is now. */
   moveTo(revision: Revision, facts: object) {
-    if (isChartChange(this.runs, revision)) this.facts = facts;
+    if (isChartChange(this.runs, revision, this.tier)) this.facts = facts;
     this.retry(revision);
   }
 
@@ -62,7 +66,7 @@ export class ExpectedCluster {
    * may replace a random value, and never a looked-up one.
    */
   retry(revision: Revision) {
-    if (isChartChange(this.runs, revision))
+    if (isChartChange(this.runs, revision, this.tier))
       for (const secret of this.secrets) if (secret !== 'looked-up') this.rules.set(secret, { is: 'unknown' });
     this.admit(revision);
   }
@@ -92,14 +96,14 @@ export class ExpectedCluster {
 
   /** The set goes, and its successor has only `revision`. */
   abandonAllBut(revision: Revision) {
-    const staying = stampsAt(this.shape, revision);
+    const staying = stampsAt(this.shape, revision, this.tier);
     for (const name of this.objectNames) if (!staying.has(name)) this.abandoned.add(name);
   }
 
   /** Judges a change to an add-on object at the moment that it is seen. */
   checkChange(object) {
     const { name } = object.metadata;
-    if (!this.admitted.some((revision) => stampsAt(this.shape, revision).get(name) === stampOf(object)))
+    if (!this.admitted.some((revision) => stampsAt(this.shape, revision, this.tier).get(name) === stampOf(object)))
       throw new Fault('a revision that was not admitted', `${name} on ${this.name} has "${stampOf(object)}"`);
     const rule = this.rules.get(name);
     if (!rule) return;
@@ -117,7 +121,7 @@ export class ExpectedCluster {
 
   /** How these objects differ from the revision that the cluster must run. */
   differences(objects) {
-    const wanted = stampsAt(this.shape, this.runs);
+    const wanted = stampsAt(this.shape, this.runs, this.tier);
     const live = new Map<string, string>(objects.map((object) => [object.metadata.name, stampOf(object)]));
     return [...new Set([...wanted.keys(), ...live.keys()])]
       .filter((name) => wanted.get(name) !== live.get(name) && !this.abandoned.has(name))
@@ -146,7 +150,7 @@ export class ExpectedCluster {
   private admit(...revisions: Revision[]) {
     this.admitted.push(...revisions);
     this.runs = revisions.at(-1)!;
-    const everHad = this.admitted.flatMap((revision) => [...stampsAt(this.shape, revision).keys()]);
+    const everHad = this.admitted.flatMap((revision) => [...stampsAt(this.shape, revision, this.tier).keys()]);
     this.dropped = new Set(everHad.filter((name) => !this.objectNames.includes(name)));
   }
 

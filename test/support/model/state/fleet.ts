@@ -1,5 +1,6 @@
 // One set on two or three clusters, beside the model of what they must run. Every step ends with `settle`.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { sameJson } from '../../../../src/lib/json.js';
 import { standInCrd } from '../../../../src/sandbox/seed.js';
 import { condition } from '../../scenario.js';
 import { chartFiles, chartVersion, FIRST_REVISION, folderManifests, type Revision, type Shape } from './addon.js';
@@ -18,6 +19,8 @@ export class Fleet {
   /** What the set and its sources ask for. */
   published = FIRST_REVISION;
   hasNewApi = false;
+  /** False during a step that gives the Manual wave no change. */
+  mayAskForApproval = true;
   /** A cluster that is behind has lost its binding's status, so its next prune may wait for approval. */
   private mayHoldPrune = false;
 
@@ -82,7 +85,8 @@ export class Fleet {
     const before = this.published;
     this.published = revision;
     await this.addToRepositories(before, revision);
-    if (revision.folder !== before.folder) await this.management.refreshCatalog();
+    const hasNewFiles = this.shape.hasValueFiles && revision.level !== before.level;
+    if (revision.folder !== before.folder || hasNewFiles) await this.management.refreshCatalog();
     await this.management.writeSet(revision);
     if (revision.chart !== before.chart) await this.management.pollRange(true);
   }
@@ -137,11 +141,14 @@ export class Fleet {
     await this.management.backUp();
     await this.management.pollRange(false);
     if (!this.isHeldBack) this.mayHoldPrune = false;
+    this.mayAskForApproval = true;
   }
 
   /** A rollout that has lost its state may ask again for what was approved, and gets it. */
   private untilRight(unmet: () => string[]) {
     return this.until(async () => {
+      if (!this.mayAskForApproval && this.management.pending('Wave'))
+        throw new Fault('a needless approval', this.management.pending('Wave').message);
       if (!this.isHeldBack) await this.management.approve('Wave');
       if (this.mayHoldPrune) await this.management.approve('Prune');
       return unmet();
@@ -164,7 +171,10 @@ export class Fleet {
       const isCurrent = binding?.status?.appliedRevision === revision;
       const mustBeCurrent = expected.runs === this.published;
       const wanted = mustBeCurrent || this.published.isBroken ? 'Applied' : 'WaitingForRollout';
-      if (isCurrent !== mustBeCurrent) wrong.push(`${name} reports the wrong revision`);
+      // A cluster that gets no change takes the new revision only when the rollout is complete.
+      const mayWait =
+        this.isHeldBack && sameJson({ ...this.lastGood, production: 0 }, { ...expected.runs, production: 0 });
+      if (isCurrent !== mustBeCurrent && !(mustBeCurrent && mayWait)) wrong.push(`${name} reports the wrong revision`);
       if (reason !== wanted) wrong.push(`${name} is ${reason} and not ${wanted}`);
     }
     return wrong;
@@ -176,10 +186,18 @@ export class Fleet {
     return this.isHeldBack ? 'WaitingForApproval' : 'Complete';
   }
 
-  private async addToRepositories(before: Revision | undefined, { chart, folder }: Revision) {
+  private async addToRepositories(before: Revision | undefined, { chart, folder, level }: Revision) {
     if (chart !== before?.chart)
       this.repositories.addChart(chartFiles(this.shape, chart, this.apiGroup), chartVersion(chart));
     if (this.shape.hasDirectory && folder !== before?.folder)
-      await this.repositories.commit('folder/all.yaml', folderManifests(folder));
+      await this.repositories.commit({
+        'folder/all.yaml': folderManifests(folder),
+        'unused/all.yaml': folderManifests(0),
+      });
+    if (this.shape.hasValueFiles && level !== before?.level)
+      await this.repositories.commit({
+        'values/canary.yaml': `level: ${level}`,
+        'values/production.yaml': `level: ${level}`,
+      });
   }
 }

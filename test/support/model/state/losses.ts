@@ -83,7 +83,7 @@ function managementRestore({ fleet, random, isOutage }: Draw): Step {
       await fleet.barrier();
       answer();
       await management.pollRange(true);
-      if (fleet.shape.hasDirectory) await management.refreshCatalog();
+      if (fleet.shape.hasDirectory || fleet.shape.hasValueFiles) await management.refreshCatalog();
     },
   };
 }

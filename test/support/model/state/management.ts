@@ -67,7 +67,7 @@ export class Management {
 
   async prepareSources() {
     const secretRef = await this.s.secretRef({ 'ca.crt': this.repositories.ca });
-    if (!this.shape.hasDirectory) return;
+    if (!this.shape.hasDirectory && !this.shape.hasValueFiles) return;
     const spec = { git: { url: this.repositories.gitUrl, secretRef } };
     await this.s.apply({ apiVersion: API, kind: 'AddonCatalog', metadata: { name: this.s.name('git') }, spec });
   }
@@ -79,7 +79,7 @@ export class Management {
   }
 
   addCluster(name, access) {
-    const labels = name === CANARY ? { tier: 'canary', key: 'unwanted' } : { key: 'wanted' };
+    const labels = name === CANARY ? { tier: 'canary', key: 'unwanted' } : { tier: 'production', key: 'wanted' };
     return this.s.cluster(name, { access, labels });
   }
 
@@ -152,10 +152,13 @@ export class Management {
       await this.site.management.delete('ClusterResourceSet', metadata.name, metadata.namespace);
   }
 
-  private specAt({ chart, level, patch, isBroken }: Revision) {
+  private specAt(revision: Revision) {
+    const { chart, level, patch, isBroken } = revision;
     const { s, shape } = this;
     const interval = this.pollsRange ? '1s' : '1h';
-    const version = shape.hasRange ? { version: '1.x', interval } : { version: chartVersion(chart) };
+    const version = shape.hasRange
+      ? { version: '1.x', interval }
+      : { version: chartVersion(shape.hasLayers ? 1 : chart) };
     const chartEntry = {
       kind: 'HelmChart',
       name: 'app',
@@ -172,17 +175,38 @@ export class Management {
       { name: 'canary', clusterSelector: { matchLabels: { tier: 'canary' } }, soak: '0s' },
       { name: 'production', approval: shape.rollout, soak: '0s' },
     ];
+    const patches = ['ConfigMap', 'Secret'].map((kind) => ({
+      target: { kind },
+      merge: { metadata: { annotations: { patch: `${patch}` } } },
+    }));
+    const layers = (['canary', 'production'] as const).map((tier) => ({
+      name: tier,
+      clusterSelector: { matchLabels: { tier } },
+      values: { chartValues: { app: { layer: revision[tier] } } },
+      patches,
+      entries: {
+        ...(!shape.hasRange && { app: { version: chartVersion(chart) } }),
+        ...(shape.hasDirectory && { folder: { path: 'folder' } }),
+      },
+    }));
     return {
       targetNamespace: NAMESPACE,
       resources: [
         chartEntry,
-        ...(shape.hasDirectory ? [{ kind: 'Directory', name: 'folder', sourceRef, path: 'folder' }] : []),
+        ...(shape.hasDirectory
+          ? [{ kind: 'Directory', name: 'folder', sourceRef, path: shape.hasLayers ? 'unused' : 'folder' }]
+          : []),
       ],
-      values: { chartValues: { app: { level, broken: isBroken } } },
-      patches: ['ConfigMap', 'Secret'].map((kind) => ({
-        target: { kind },
-        merge: { metadata: { annotations: { patch: `${patch}` } } },
-      })),
+      // What a layer or a value file must override is -1.
+      values: {
+        chartValues: {
+          app: { level: shape.hasValueFiles ? -1 : level, layer: shape.hasLayers ? -1 : 0, broken: isBroken },
+        },
+      },
+      ...(shape.hasValueFiles && {
+        valueFiles: [{ sourceRef, path: 'values/{{cluster.labels.tier}}.yaml', into: 'chartValues.app' }],
+      }),
+      ...(shape.hasLayers ? { layers } : { patches }),
       prune: true,
       deletionPolicy: shape.deletionPolicy,
       // The guard is no part of a revision, and this one never holds anything.

@@ -59,8 +59,8 @@ export class Repositories extends Remotes {
     return this.requests.filter((path) => path.endsWith('/index.yaml')).length;
   }
 
-  /** Commits one file on the branch `main`. */
-  async commit(path, content) {
+  /** Commits the files on the branch `main`. */
+  async commit(files: Record<string, string>) {
     const repository = join(this.folder, 'folders.git');
     const isFirst = !existsSync(repository);
     const options = { env: this.env };
@@ -70,8 +70,7 @@ export class Repositories extends Remotes {
       'committer Test <test@example.com> now',
       'data 6\nChange',
       ...(isFirst ? [] : ['from refs/heads/main^0']),
-      `M 644 inline ${path}`,
-      `data ${Buffer.byteLength(content)}\n${content}`,
+      ...Object.entries(files).map(([path, text]) => `M 644 inline ${path}\ndata ${Buffer.byteLength(text)}\n${text}`),
     ].join('\n');
     await mustRun('git', ['-C', repository, 'fast-import', '--quiet', '--date-format=now'], { ...options, input });
   }

@@ -15,6 +15,8 @@ function drawShape(random): Shape {
     showsVersion: random.pick([true, false]),
     hasRange: random.pick([true, false]),
     hasDirectory: random.pick([true, false]),
+    hasLayers: random.pick([true, false]),
+    hasValueFiles: random.pick([true, false]),
     rollout: random.pick(['none', 'Automatic', 'Manual', 'Manual']),
     deletionPolicy: random.pick(['Orphan', 'Delete']),
   };

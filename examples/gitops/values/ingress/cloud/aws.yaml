@@ -1,0 +1,3 @@
+service:
+  annotations:
+    service.beta.kubernetes.io/aws-load-balancer-type: nlb

@@ -1,0 +1,2 @@
+resources:
+  requests: { cpu: 100m, memory: 128Mi }

@@ -1,0 +1,5 @@
+deployment:
+  replicas: 3
+podDisruptionBudget:
+  enabled: true
+  maxUnavailable: 1

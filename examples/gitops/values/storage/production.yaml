@@ -1,0 +1,2 @@
+# Both clouds' storage reads this file. A deleted claim leaves its disk behind.
+reclaimPolicy: Retain
