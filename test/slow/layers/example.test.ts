@@ -121,7 +121,9 @@ test.skipIf(!HELM[4] || !KUSTOMIZE || !CONTROLLER_MANAGER)(
       ),
     ).toEqual([registry, 'registry.k8s.io']);
     expect(
-      await Promise.all(onAws.map(async (server) => (await server.get('StorageClass', 'ebs')).reclaimPolicy)),
+      await Promise.all(
+        onAws.map(async (server) => (await server.get('storage.k8s.io/v1 StorageClass', 'ebs')).reclaimPolicy),
+      ),
     ).toEqual(['Delete', 'Retain']);
 
     await edit('fleet/certificates.yaml', '1.20.3', '1.21.1');
