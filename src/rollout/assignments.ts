@@ -140,7 +140,9 @@ export class Assignments {
     const { revision, turn, awaited, closed } = timed;
 
     const loaded = await store.load(set, revision, track);
-    const frozen = isProblem(loaded) ? loaded : (checkRelabelling(request, loaded, state, wave) ?? loaded);
+    const frozen = isProblem(loaded)
+      ? explainUnloaded(loaded, revision, state)
+      : (checkRelabelling(request, loaded, state, wave) ?? loaded);
     const assignment: Assignment = {
       frozen,
       turn,
@@ -176,6 +178,13 @@ export class Assignments {
   }
 }
 
+/** The set's latest revision is stored anew as soon as its sources can be read. Its loss is no failure of that revision. */
+function explainUnloaded(problem: Problem, revision: string, { observed }: RolloutState): Problem {
+  if (problem.reason !== 'RevisionNotFound' || revision !== observed) return problem;
+  const message = `The stored copy of revision ${revision} is lost. It is stored anew once the set's sources can be read`;
+  return newProblem('WaitingForSource', message);
+}
+
 /**
  * A cluster that got a revision in an early wave has every layer of it at hand. If it is relabelled into a Manual wave, it
  * must not get that wave's layers before they are approved.
@@ -187,7 +196,7 @@ function checkRelabelling(
   wave: WaveSpec,
 ): Problem | undefined {
   const isUnapproved = wave.approval === 'Manual' && !state.approved?.includes(wave.name);
-  const isOnTrial = state.lastGood !== undefined && inventory?.revision === revision.id && !isGood(state, revision.id);
+  const isOnTrial = isGated(state) && inventory?.revision === revision.id && !isGood(state, revision.id);
   if (!isUnapproved || !isOnTrial) return undefined;
   if (sameJson(inventory.selection, describeSelection(forCluster(revision, cluster)))) return undefined;
   const message = `Its labels now choose other layers or value files. It gets those once the wave "${wave.name}" is approved, since its revision ${revision.id} has not passed that wave`;

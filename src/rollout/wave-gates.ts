@@ -1,5 +1,6 @@
 // What a wave's clusters wait for before they get their turn: an approval, and a window.
 import type { PendingApproval } from '../api/approvals.js';
+import { findCondition } from '../api/conditions.js';
 import { isFullyPromoted, isInitialInstall, type RolloutState } from '../api/rollout-state.js';
 import { describeEntry, sameEntry } from '../api/set.js';
 import type { Member } from '../fleet/fleet-index.js';
@@ -39,10 +40,11 @@ export function findWait(snapshot: RolloutSnapshot, wave: Wave): WaveWait | unde
 export function notUpdated(snapshot: RolloutSnapshot, { members }: Wave): Member[] {
   const { lastGood, target } = snapshot.state;
   // Until a revision has passed the waves, a cluster on which it replaces nothing gets it without a turn.
-  const lacking = members.filter(
-    ({ key, binding }) =>
-      !snapshot.unchanged?.has(key) && (lastGood !== undefined || binding?.status?.appliedRevision !== target),
-  );
+  const needsTurn = ({ binding }: Member): boolean =>
+    lastGood !== undefined ||
+    binding?.status?.appliedRevision !== target ||
+    findCondition(binding.status.conditions, 'Ready')?.reason === 'WaitingForApproval';
+  const lacking = members.filter((member) => !snapshot.unchanged?.has(member.key) && needsTurn(member));
   return inPhase(snapshot, lacking, 'Waiting', 'Skipped');
 }
 

@@ -67,5 +67,6 @@ function variablesFromValues({ files, substitute }: Content): string[] {
 }
 
 function chartEntries(sources: readonly Source[]): string[] {
-  return sources.filter((source) => contentsOf(source).some(({ chart }) => chart)).map(({ entry }) => entry.name);
+  const withChart = sources.filter((source) => contentsOf(source).some(({ chart }) => chart));
+  return [...new Set(withChart.map(({ entry }) => entry.name))];
 }

@@ -1,5 +1,6 @@
 import type { Binding } from '../../api/binding.js';
 import type { Cluster } from '../../api/cluster.js';
+import { findCondition } from '../../api/conditions.js';
 import { DEFAULT_LIMITS } from '../../api/limits.js';
 import { keyOf, nameOf, type KubeObject } from '../../api/object.js';
 import { isProblem } from '../../api/reasons.js';
@@ -32,6 +33,8 @@ export async function runValues(setName: string, flags: ValuesFlags): Promise<vo
     const isProposed = Boolean(flags.latest ?? flags.filename ?? flags.source ?? flags.catalog);
     const installed = isProposed ? undefined : await loadInstalled(workspace, set, binding, note);
     const frozen = installed ?? (await workspace.readWithoutCharts(set));
+    const unapplied = findCondition(binding?.status?.conditions, 'Applied');
+    if (!isProposed && unapplied?.status === 'False') note(`The cluster may not have these yet: ${unapplied.message}`);
     const live = await tryToConnect(workspace, cluster, note);
     try {
       const connection = live ?? (await assumedConnection(workspace, cluster, { ...flags, note }));

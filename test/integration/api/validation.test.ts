@@ -29,7 +29,7 @@ test.for([
   [{ valuesFrom: [{ ...source, name: '{{cluster.name}}', from: 'Set' }] }, 'the name is literal'],
   [{ resources: [chart()] }, 'must name its strategy'],
   [reconciled({ ...chart(), chart: undefined }), 'a HelmChart must give a chart'],
-  [reconciled({ ...source, namespace: 'a' }), 'are for a HelmChart'],
+  [reconciled({ ...source, namespace: 'a' }), 'namespace is for a HelmChart or a Directory'],
   [reconciled({ ...source, catalog: 'a' }), 'catalog is for an Addon'],
   [reconciled(chart({ version: '--flag' })), 'should match'],
   [reconciled(chart({ name: '../../etc' })), 'should match'],

@@ -53,6 +53,7 @@ test("a Cluster's status, and an input that changes nothing, cause no write", as
 
 test('the debug log says why a binding was reconciled, and what was decided', async ({ s }) => {
   await s.installed([configMap('addon', { key: 'old' })]);
+  await s.idle();
   await s.source([configMap('addon', { key: 'new' })]);
   const lines = () =>
     s.controller

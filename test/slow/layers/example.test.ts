@@ -76,7 +76,8 @@ test.skipIf(!HELM[4] || !KUSTOMIZE || !CONTROLLER_MANAGER)(
       writeTree(work, { [path]: readFileSync(join(work, path), 'utf8').replace(from, to) });
       return apply();
     };
-    const outfitter = (...args) => command([...args, '-n', 'fleet'], { kubeconfig: management.info.kubeconfigFile });
+    const outfitter = (...args) =>
+      command([...args, '-n', 'fleet'], { kubeconfig: management.info.kubeconfigFile, env: { COLUMNS: '300' } });
     const setsAre = (wanted) =>
       eventually(async () => {
         const sets = await management.list('ClusterResourceSet', 'fleet');

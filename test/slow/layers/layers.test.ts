@@ -14,7 +14,7 @@ import {
 import { test } from '../../support/fixtures.js';
 import { HELM } from '../../support/programs.js';
 import { staged } from '../../support/rollouts.js';
-import { configMap, deployment, manifests } from '../../support/scenario.js';
+import { configMap, deployment, eventually, manifests } from '../../support/scenario.js';
 
 const B = { cluster: 'b' };
 const dev = (version) => inTier('canary', { values: { version } });
@@ -228,4 +228,57 @@ test('diff says that a changed ConfigMap of valuesFrom passes the waves', async 
   const input = manifests(configMap(s.name('shared'), { version: '0' }));
   const { stdout } = await commandIn(s, ['diff', '-f', '-'], { input, env: { COLUMNS: '300' } });
   expect(stdout).toContain('its change reaches 2 clusters at once, with no waves or approvals');
+});
+
+test('a relabelled cluster still waits for its wave after the stored rollout and revisions are lost', async ({
+  own,
+}) => {
+  const s = await own();
+  const r = await environments(s);
+  await s.management.createNamespace(s.id);
+  await s.cluster('other', { access: s.management.info.controllerAccess, labels: { tier: 'canary' } });
+  await s.untilSet('Ready');
+  await r.apply({ layers: [dev(2), production(3)] });
+  const before = await untilHeld(s);
+  await s.patch('Cluster', 'a', { metadata: { labels: { tier: null } } });
+  await s.until('WaitingForApproval');
+  expect((await commandIn(s, ['values', s.name('set'), `--cluster=${s.name('a')}`])).stderr).toContain(
+    'may not have these yet',
+  );
+
+  await s.restart('SIGKILL', async () => {
+    for (const { metadata } of await s.management.list('Secret', s.namespace))
+      if (metadata.name.startsWith('outfitter-')) await s.management.delete('Secret', metadata.name, s.namespace);
+  });
+  const { id } = await eventually(async () => {
+    const held = await untilHeld(s);
+    expect(held.id).not.toBe(before.id);
+    return held;
+  });
+  await s.idle();
+  expect(await versions(s)).toEqual(['2', '1']);
+  await approval(s, id);
+  await untilVersions(s, '3', '3');
+});
+
+test('an old restore while the source is unreadable halts no rollout', async ({ own }) => {
+  const s = await own();
+  const r = await staged(s);
+  const stored = async () =>
+    (await s.management.list('Secret', s.namespace)).filter(({ metadata }) => metadata.name.startsWith('outfitter-'));
+  const backup = await stored();
+  await s.source([configMap('addon', { version: '2' })]);
+  const { revision } = await r.phase('Complete', { not: r.first });
+  await s.idle();
+
+  await s.restart('SIGKILL', async () => {
+    for (const { metadata } of await stored()) await s.management.delete('Secret', metadata.name, s.namespace);
+    for (const { metadata, type, data } of backup)
+      await s.apply({ apiVersion: 'v1', kind: 'Secret', metadata: { name: metadata.name }, type, data });
+    await s.delete('ConfigMap', 'source');
+  });
+  await s.until('WaitingForSource', { message: `revision ${revision} is lost` });
+  await s.source([configMap('addon', { version: '2' })]);
+  expect(await r.phase('Complete')).toMatchObject({ revision, lastGoodRevision: revision });
+  expect((await s.events()).map(({ reason }) => reason)).not.toContain('RolloutHalted');
 });
