@@ -125,4 +125,4 @@ spec:
               description: The outcome. An approval that has a status cannot be used again.
           required:
             - spec
-          description: An AddonApproval approves one held deletion of a set. It is used once.
+          description: An AddonApproval approves one held wave or deletion of a set. It is used once.

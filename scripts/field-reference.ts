@@ -15,7 +15,7 @@ export function fieldReference(): string {
       `## ${kind}`,
       `${description} Short name: \`${shortName}\`.`,
       ...section(`### ${kind} spec`, spec),
-      ...section(`### ${kind} status`, status),
+      ...(status ? section(`### ${kind} status`, status) : []),
     ]),
     ...section('## addon.yaml', addonFile),
   ];

@@ -18,8 +18,8 @@ const MAIN_JOB = [
   'slow/packaging/helm-install.test.ts',
 ];
 
-/** Otherwise each wave that changes a workload lasts 30 s. */
-const SHORT_SOAK = { defaultSoakMs: 1000 };
+/** Otherwise each edit waits for a second, and each wave that changes a workload lasts 30 s. */
+const SHORT_WAITS = { editQuietMs: 100, defaultSoakMs: 1000 };
 
 const onServers = { testTimeout: 120_000, hookTimeout: 180_000, expect: { poll: { timeout: 30_000, interval: 200 } } };
 const project = (name, options = {}) => ({ test: { name, include: [`${name}/**/*.test.ts`], ...options } });
@@ -40,7 +40,7 @@ export default defineConfig({
         ...onServers,
         isolate: false,
         globalSetup: [PROGRAMS, SERVERS],
-        provide: { timings: { ...SHORT_SOAK, pruneGraceMs: 1000 } },
+        provide: { timings: { ...SHORT_WAITS, pruneGraceMs: 1000 } },
       }),
       project('e2e', { ...onServers, isolate: false, globalSetup: PROGRAMS, testTimeout: 300_000 }),
       project('slow', {
@@ -48,7 +48,7 @@ export default defineConfig({
         globalSetup: [PROGRAMS, SERVERS],
         // The seeded unit tests run here again, with all of their seeds.
         include: ['slow/**/*.test.ts', 'unit/manifests/properties.test.ts', 'unit/rollout/rollout.test.ts'],
-        provide: { timings: SHORT_SOAK },
+        provide: { timings: SHORT_WAITS },
       }),
       project('oldest', {
         ...onServers,
@@ -56,7 +56,7 @@ export default defineConfig({
         globalSetup: [PROGRAMS, 'support/oldest/setup.ts'],
         setupFiles: 'support/oldest/worker.ts',
         include: ['oldest/**/*.test.ts', ...MAIN_JOB],
-        provide: { timings: { ...SHORT_SOAK, pruneGraceMs: 1000 } },
+        provide: { timings: { ...SHORT_WAITS, pruneGraceMs: 1000 } },
       }),
       project('capi', {
         ...onServers,

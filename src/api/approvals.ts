@@ -10,6 +10,9 @@ const pendingApproval = z.object({
     .describe('What is held: a deletion, a wave of the rollout, or a first install.'),
   message: z.string().describe('What would be deleted or updated, and why that is held.'),
   wave: z.string().optional().describe("The wave's name, if the action is Wave."),
+  revision: z.string().optional().describe('The revision that the wave would get.'),
+  from: z.array(z.string()).optional().describe("The revisions that the wave's clusters run."),
+  changes: z.array(z.string()).optional().describe('The versions and the inputs in which it differs from those.'),
 });
 
 export const pendingApprovals = z.array(pendingApproval).describe('The actions that wait for an AddonApproval.');

@@ -72,6 +72,10 @@ export const bindingStatus = z
   .object({
     observedGeneration: field.observedGeneration,
     appliedRevision: z.string().optional().describe('The revision of the set that was last applied in full.'),
+    sameAs: z
+      .string()
+      .optional()
+      .describe('A revision that is being rolled out, and that would give this cluster the same.'),
     resources: z.array(resourceStatus).optional().describe("The state of each entry of the set's resources."),
     selection: layerSelection.optional(),
     rollout: turnStatus.optional(),

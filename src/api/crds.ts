@@ -4,7 +4,18 @@ import * as z from 'zod';
 import { approvalSpec, approvalStatus } from './approvals.js';
 import { bindingSpec, bindingStatus } from './binding.js';
 import { catalogSpec, catalogStatus } from './catalog.js';
-import { APPROVAL_KIND, BINDING_KIND, CATALOG_KIND, GROUP, SET_KIND, VERSION } from './names.js';
+import { historySpec } from './history.js';
+import {
+  APPROVAL_KIND,
+  BINDING_KIND,
+  CATALOG_KIND,
+  GROUP,
+  HISTORY_KIND,
+  NOTIFIER_KIND,
+  SET_KIND,
+  VERSION,
+} from './names.js';
+import { notifierSpec, notifierStatus } from './notifier.js';
 import { setSpec, setStatus } from './set.js';
 
 interface Column {
@@ -20,7 +31,7 @@ interface Definition {
   shortName: string;
   description: string;
   spec: z.ZodType;
-  status: z.ZodType;
+  status?: z.ZodType;
   columns: Column[];
   /** `clusterctl move` moves objects of this kind, and what they own, even though they have no owner. */
   movesAlone: boolean;
@@ -88,13 +99,33 @@ export const DEFINITIONS: Definition[] = [
     shortName: 'addonok',
     movesAlone: false,
     neverPauses: true,
-    description: 'An AddonApproval approves one held deletion of a set. It is used once.',
+    description: 'An AddonApproval approves one held wave or deletion of a set. It is used once.',
     spec: approvalSpec,
     status: approvalStatus,
     columns: [
       { name: 'Set', type: 'string', jsonPath: '.spec.setName' },
       { name: 'ID', type: 'string', jsonPath: '.spec.id' },
     ],
+  },
+  {
+    ...NOTIFIER_KIND,
+    shortName: 'addonnote',
+    movesAlone: true,
+    neverPauses: true,
+    description:
+      'An AddonNotifier sends a message when a set in its namespace needs a person, and when it has recovered.',
+    spec: notifierSpec,
+    status: notifierStatus,
+    columns: [{ name: 'Format', type: 'string', jsonPath: '.spec.format' }],
+  },
+  {
+    ...HISTORY_KIND,
+    shortName: 'addonhist',
+    movesAlone: false,
+    description:
+      'An AddonHistory has the last changes to the Cluster of the same name, also those of sets that have left it. "outfitter history" prints it.',
+    spec: historySpec,
+    columns: [],
   },
 ];
 
@@ -110,7 +141,7 @@ export function crdFiles(): Map<string, string> {
 }
 
 function buildCrd(definition: Definition): object {
-  const { kind, plural, shortName, columns, movesAlone, neverPauses } = definition;
+  const { kind, plural, shortName, status, columns, movesAlone, neverPauses } = definition;
   const labels: Record<string, string> = { [CLUSTERCTL]: '' };
   if (movesAlone) labels[`${CLUSTERCTL}/move-hierarchy`] = '';
   const lastColumns = neverPauses ? LAST_COLUMNS.filter(({ name }) => name !== 'Paused') : LAST_COLUMNS;
@@ -137,8 +168,8 @@ function buildCrd(definition: Definition): object {
           name: VERSION,
           served: true,
           storage: true,
-          subresources: { status: {} },
-          additionalPrinterColumns: [...columns, ...lastColumns],
+          subresources: status && { status: {} },
+          additionalPrinterColumns: status && [...columns, ...lastColumns],
           schema: { openAPIV3Schema: buildSchema(definition) },
         },
       ],
@@ -153,7 +184,7 @@ function buildSchema({ description, spec, status }: Definition): object {
       kind: z.string().optional().describe('The kind of this object.'),
       metadata: z.unknown().meta({ type: 'object' }).optional(),
       spec,
-      status: status.optional(),
+      ...(status && { status: status.optional() }),
     })
     .describe(description);
   return z.toJSONSchema(root, {

@@ -1,6 +1,7 @@
-// The schema of a binding's `status.history`: the last changes that its set made to its cluster.
+// The last changes that sets have made to a cluster: a binding's `status.history`, and the cluster's AddonHistory.
 import * as z from 'zod';
 import * as field from './fields.js';
+import type { KubeObject } from './object.js';
 
 /** Repairs are counted apart, so that repeated drift cannot push out the upgrades. */
 export const HISTORY_LIMITS = { changes: 10, repairs: 5, objects: 5, versions: 10 };
@@ -20,7 +21,16 @@ const changedObject = z.object({
 const change = z.object({
   time: field.time('When the change was made, or last repeated.'),
   reason: z
-    .enum(['Install', 'NewRevision', 'Rollback', 'KubernetesUpgrade', 'ClusterInputs', 'DriftRepair', 'Prune'])
+    .enum([
+      'Install',
+      'NewRevision',
+      'Rollback',
+      'KubernetesUpgrade',
+      'ClusterInputs',
+      'DriftRepair',
+      'Prune',
+      'Uninstall',
+    ])
     .describe('Why the cluster was changed.'),
   message: z.string().describe('The cause in detail: which inputs changed, or whose drift was repaired.'),
   revision: z.string().optional().describe('The revision of the set that was applied.'),
@@ -39,6 +49,26 @@ export const history = z
     `The last ${HISTORY_LIMITS.changes} changes to the cluster and the last ${HISTORY_LIMITS.repairs} repairs, oldest first.`,
   );
 
+export const historySpec = z
+  .object({
+    sets: z
+      .array(
+        z.object({
+          namespace: z.string().describe("The set's namespace."),
+          name: z.string().describe("The set's name."),
+          changes: z.array(change).describe('Its last changes to the cluster, oldest first.'),
+        }),
+      )
+      .describe('Each set that has changed the cluster.'),
+  })
+  .describe('Outfitter writes this. It is no status, since clusterctl move and most restores drop those.');
+
+/** It has the namespace and the name of its Cluster. */
+export interface AddonHistory extends KubeObject {
+  spec: z.infer<typeof historySpec>;
+}
+
+export type SetHistory = AddonHistory['spec']['sets'][number];
 export type HistoryChange = z.infer<typeof change>;
 export type VersionChange = z.infer<typeof versionChange>;
 

@@ -32,6 +32,8 @@ export const Annotation = {
   installation: `${GROUP}/installation`,
   replaces: `${GROUP}/replaces`,
   refresh: `${GROUP}/refresh`,
+  test: `${GROUP}/test`,
+  historyDigest: `${GROUP}/history-digest`,
   skipHolds: `${GROUP}/skip-holds`,
   sharedRoles: `${GROUP}/shared-roles`,
   appliedRelease: `${GROUP}/applied-release`,
@@ -162,6 +164,8 @@ export const SET_KIND = { apiVersion: API_VERSION, kind: 'ClusterResourceSet', p
 export const BINDING_KIND = { apiVersion: API_VERSION, kind: 'AddonBinding', plural: 'addonbindings' } as const;
 export const CATALOG_KIND = { apiVersion: API_VERSION, kind: 'AddonCatalog', plural: 'addoncatalogs' } as const;
 export const APPROVAL_KIND = { apiVersion: API_VERSION, kind: 'AddonApproval', plural: 'addonapprovals' } as const;
+export const HISTORY_KIND = { apiVersion: API_VERSION, kind: 'AddonHistory', plural: 'addonhistories' } as const;
+export const NOTIFIER_KIND = { apiVersion: API_VERSION, kind: 'AddonNotifier', plural: 'addonnotifiers' } as const;
 
-/** The target of an upgrade, such as `1.35` or `v1.35.2`. */
-export const KUBERNETES_VERSION = /^v?1\.\d{1,3}(\.\d+([-+][\w.+-]+)?)?$/;
+/** The target of an upgrade, such as `1.35` or `v1.35.2`. `1.3` is what YAML makes of `1.30`, or a slip. */
+export const KUBERNETES_VERSION = /^v?1\.\d{2,3}(\.\d+([-+][\w.+-]+)?)?$/;

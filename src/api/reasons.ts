@@ -46,6 +46,7 @@ export const PROBLEM_REASONS = {
   RolloutHeld: 'failed',
   RolloutHalted: 'failed',
   RolledBack: 'failed',
+  DeliveryFailed: 'failed',
   InternalError: 'failed',
 } as const;
 

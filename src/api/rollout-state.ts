@@ -12,7 +12,9 @@ const historyEntry = z.object({
   /** The revision's serial number, which counts up as a Deployment's does. */
   number: z.int(),
   time: z.string(),
-  /** What differs from the previous revision, for `rollout history` to show. */
+  /** The revision that `changes` compares with: the last good one at the time. If absent, the one before in the history. */
+  base: revisionId.optional(),
+  /** What differs from `base`, for `rollout history` to show. */
   changes: z.array(z.string()),
   /** Absent while the revision is being rolled out. */
   result: z.enum(['Good', 'Failed', 'Undone', 'Superseded']).optional(),
@@ -113,4 +115,9 @@ export function isInitialInstall({ lastGood, replaces }: RolloutState): boolean 
 /** Whether `lastGood` is the set's only revision, and skipped the waves because it seemed to replace nothing. */
 export function isPromotedUntried({ lastGood, promotion, history }: RolloutState): boolean {
   return lastGood !== undefined && promotion === undefined && history.length === 1;
+}
+
+/** The revision that a record's `changes` are from, or else the one before it, if the history still has either. */
+export function findBase(history: readonly RevisionRecord[], record: RevisionRecord): RevisionRecord | undefined {
+  return history.find(({ revision }) => revision === record.base) ?? history[history.indexOf(record) - 1];
 }

@@ -101,6 +101,10 @@ export const rolloutStatus = z
     message: z.string().describe('What the rollout is doing, or what blocks it.'),
     nextWindow: field.time('When the window opens that the current wave waits for.').optional(),
     waves: z.array(waveStatus).describe('Counts for each wave.'),
+    storedRevisions: z
+      .array(z.string())
+      .optional()
+      .describe('The revisions that can be compared, pinned or returned to.'),
   })
   .describe('The progress of the rollout, if the set has one.');
 

@@ -36,6 +36,17 @@ export function parseSelector(text: string): LabelSelector | undefined {
   return { matchExpressions };
 }
 
+/** The selector in kubectl's syntax. */
+export function formatSelector(selector: LabelSelector): string {
+  const terms = listRequirements(selector).map(({ key, operator, values = [] }) => {
+    if (operator === 'Exists') return key;
+    if (operator === 'DoesNotExist') return `!${key}`;
+    if (values.length === 1) return `${key}${operator === 'In' ? '=' : '!='}${values[0]}`;
+    return `${key} ${operator.toLowerCase()} (${values.join(',')})`;
+  });
+  return terms.join(',');
+}
+
 export function listRequirements({ matchLabels = {}, matchExpressions = [] }: LabelSelector): Requirement[] {
   return [
     ...Object.entries(matchLabels).map(([key, value]): Requirement => ({ key, operator: 'In', values: [value] })),

@@ -17,6 +17,7 @@ import { upgradeGate } from '../lifecycle/upgrade-gate.js';
 import { ClusterRenderer } from '../render/cluster-renderer.js';
 import { Assignments } from '../rollout/assignments.js';
 import { RevisionStore } from '../rollout/revision-store.js';
+import { rolloutStatesIn } from '../rollout/store.js';
 import { Dependencies } from '../runtime/dependencies.js';
 import type { Clock, Timings } from '../runtime/timings.js';
 import { WorkQueue, type Queue } from '../runtime/work-queue.js';
@@ -30,9 +31,11 @@ import { FleetCache, type ControllerShare } from './cache/fleet-cache.js';
 import { RolloutCache } from './cache/rollout-cache.js';
 import { CatalogReconciler } from './catalog.js';
 import type { ManagerContext } from './context.js';
+import { HistoryReconciler } from './history.js';
 import { LifecycleReconciler } from './lifecycle.js';
 import { createMetrics } from './metrics.js';
 import { MoveLabels } from './move-labels.js';
+import { NotifierReconciler } from './notifier.js';
 import { ObjectClient } from './object-client.js';
 import { SetArchives } from './set/archives.js';
 import { BootstrapSets } from './set/bootstrap-sets.js';
@@ -160,25 +163,24 @@ function createControllers(settings: ControllerSettings, context: ManagerContext
     assignments: new Assignments({ revisions, store, rollouts, clock }),
     gates: [dependsOn.gate, upgradeGate(context.providers)],
   };
-  const pairs = createBindingController(settings, context, { engine, bindings, checked });
+  const histories = new HistoryReconciler(context);
+  const pairs = createBindingController(settings, context, { engine, bindings, checked, histories });
   const lifecycle = new LifecycleReconciler({ ...context, bindings, dependsOn, checked });
   const central = fleet.approvals && createCentralControllers(context, dependsOn, fleet.approvals, settings.setsFrom);
   if (settings.shard || settings.watchFilter) context.catalogs.follow(context.secrets.versions);
   setUpWatches(fleet, tracker, dependencies, { pairs, sets: central?.sets });
-  return [...(central?.all ?? []), rollouts.queue, pairs, lifecycle.queue];
+  return [...(central?.all ?? []), rollouts.queue, pairs, lifecycle.queue, histories.queue];
 }
 
 function createBindingController(
   settings: ControllerSettings,
   { fleet, tracker, cel, store, events, dependencies, clock, log }: ManagerContext,
-  { engine, bindings, checked }: Pick<BindingOptions, 'engine' | 'bindings' | 'checked'>,
+  shared: Pick<BindingOptions, 'engine' | 'bindings' | 'checked' | 'histories'>,
 ): WorkQueue<Pair> {
   const reconciler: BindingReconciler = new BindingReconciler({
-    engine,
+    ...shared,
     revisionStore: store,
     cel,
-    checked,
-    bindings,
     connections: new BindingConnections(fleet, tracker, clock),
     events,
     settings,
@@ -209,7 +211,9 @@ function createCentralControllers(
   const { client, fleet, events, dependencies, log } = context;
   const sets = new ObjectClient(client, SET_KIND, fleet.sets, events, context.reporter);
   const guards = new DeletionGuards(context, new ObjectClient(client, APPROVAL_KIND, approvals, events));
-  const reconciler = new SetReconciler({ ...context, sets, dependsOn, rollouts: new Rollouts(context), guards });
+  const hasSecret = (name: NamespacedName): boolean => context.secrets.versions.get(name) !== undefined;
+  const rollouts = new Rollouts({ ...context, states: rolloutStatesIn(client), hasSecret });
+  const reconciler = new SetReconciler({ ...context, sets, dependsOn, rollouts, guards });
   const reconcile = reconciler.reconcile.bind(reconciler);
   const queue = new WorkQueue({ name: 'set', keyOf, reconcile, concurrency: SET_CONCURRENCY, dependencies, log });
   followShards(context, queue);
@@ -218,6 +222,7 @@ function createCentralControllers(
     queue,
     new SetArchives(context).queue,
     new SetDirectories(context).queue,
+    ...(fleet.notifiers ? new NotifierReconciler(context, fleet.notifiers).queues : []),
     setsFrom && new BootstrapSets(context, setsFrom).queue,
     fleet.core && new AdoptionReconciler({ ...context, core: fleet.core }).queue,
   ];

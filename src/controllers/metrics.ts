@@ -148,6 +148,33 @@ function centralGauges({ fleet, catalogObjects }: Measured, leads: () => boolean
       samples: () => sets().flatMap(approvalSamples),
     },
     {
+      name: 'rollout_phase',
+      help: "1 for the phase that a set's rollout is in.",
+      labelNames: [...BY_SET, 'phase'],
+      samples: () =>
+        sets().flatMap(({ metadata, status }): Sample[] =>
+          status?.rollout
+            ? [[{ set_namespace: metadata.namespace, set: metadata.name, phase: status.rollout.phase }, 1]]
+            : [],
+        ),
+    },
+    {
+      name: 'controllers_stopped',
+      help: 'Shards and other controllers that have bindings, and no longer renew their Lease.',
+      labelNames: ['lease'],
+      samples: () => (leads() ? [...fleet.lapsedLeases].map((lease) => [{ lease }, 1]) : []),
+    },
+    {
+      name: 'notifier_ready',
+      help: "Whether a notifier's receiver takes its messages.",
+      labelNames: ['notifier_namespace', 'notifier'],
+      samples: () =>
+        reported(fleet.notifiers?.all() ?? []).map(({ metadata, status }) => [
+          { notifier_namespace: metadata.namespace, notifier: metadata.name },
+          oneIfTrue(status?.conditions, 'Ready'),
+        ]),
+    },
+    {
       name: 'catalog_ready',
       help: "Whether a catalog's newest commit is the one in use.",
       labelNames: ['catalog_namespace', 'catalog'],

@@ -1,6 +1,4 @@
 import type { AddonCatalog } from '../api/catalog.js';
-import type { Mirror } from '../api/layers.js';
-import type { Limits } from '../api/limits.js';
 import { CATALOG_KIND } from '../api/names.js';
 import type { DataObject } from '../api/object.js';
 import { Charts } from '../charts/fetch/downloads.js';
@@ -23,21 +21,13 @@ import { ProviderObjects } from '../sources/data/provider-objects.js';
 import { Repositories } from '../sources/directory/repositories.js';
 import { RepositoryStates } from '../sources/directory/repository-states.js';
 import { StoredDirectories } from '../sources/directory/stored.js';
-import type { FetchOptions } from '../sources/remote/access.js';
+import type { FetchOptions, FetchSettings } from '../sources/remote/access.js';
 
-export interface SourceSettings {
+export interface SourceSettings extends FetchSettings {
   /** The client for the management cluster. The controller closes it when it stops. */
   client: KubeClient;
   /** The one namespace to watch. The default is all of them. */
   namespace?: string;
-  limits: Limits;
-  mirrors: readonly Mirror[];
-  /** A folder with the login for `mirrors`: a file for each key of a `secretRef`. */
-  mirrorLogin?: string;
-  /** More CAs for charts and Git, in PEM. */
-  authority?: string;
-  /** The environment from which Helm and Git get their PATH and their proxies. */
-  env: NodeJS.ProcessEnv;
   log: Log;
 }
 

@@ -57,9 +57,9 @@ export class FleetIndex<S extends FleetStores = FleetStores> {
   readonly bindings: S['bindings'];
   readonly namespaces: S['namespaces'];
   readonly clustersIn: (namespace: string) => Cluster[];
+  readonly setsIn: (namespace: string) => ResourceSet[];
   /** Empty until someone probes the Leases. */
   lapsedLeases: LapsedLeases = new Set();
-  private readonly setsIn: (namespace: string) => ResourceSet[];
   private readonly bindingsBy: Record<'pair' | 'set' | 'cluster', (key: string) => Binding[]>;
 
   constructor(

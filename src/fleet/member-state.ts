@@ -68,6 +68,7 @@ function explainUnready({ binding, pause, labels }: ReportingMember, isUpToDate:
 /** Whether the binding's report is about what the set asks for now. */
 function isCurrent({ metadata, status }: Binding, { spec }: ResourceSet, revision: string | undefined): boolean {
   if (!status || status.observedGeneration !== metadata.generation) return false;
-  if (strategyOf(spec) === 'Reconcile') return revision !== undefined && status.appliedRevision === revision;
+  if (strategyOf(spec) === 'Reconcile')
+    return revision !== undefined && [status.appliedRevision, status.sameAs].includes(revision);
   return entriesOf(spec).every((entry) => status.resources?.some((reported) => sameEntry(reported, entry)));
 }

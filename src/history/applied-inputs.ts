@@ -53,8 +53,10 @@ function listOwnInputs(
   const { metadata, spec: clusterSpec } = inputs.cluster;
   const { topology, paused: _paused, ...restOfSpec } = clusterSpec ?? {};
   const ownValues: Record<string, unknown> = {};
-  for (const [index, source] of (revision.spec.valuesFrom ?? []).entries())
-    if (source.from !== 'Set') ownValues[describeValuesSource(source)] = valuesFrom[index]?.values;
+  for (const [index, source] of (revision.spec.valuesFrom ?? []).entries()) {
+    const { name = source.name, values } = valuesFrom[index] ?? {};
+    if (source.from !== 'Set') ownValues[describeValuesSource({ ...source, name })] = values;
+  }
   return {
     "the binding's values": spec.values,
     "the binding's patches": spec.patches,

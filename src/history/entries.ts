@@ -64,10 +64,10 @@ export function historyAfter(history: readonly HistoryChange[], sync: SyncFacts)
 }
 
 /** Repairs have a limit of their own, so that they never push the other changes out. */
-function withinLimits(history: readonly HistoryChange[]): HistoryChange[] {
+export function withinLimits(history: readonly HistoryChange[], maxChanges = HISTORY_LIMITS.changes): HistoryChange[] {
   const recent = new Set([
     ...history.filter(isRepair).slice(-HISTORY_LIMITS.repairs),
-    ...history.filter((change) => !isRepair(change)).slice(-HISTORY_LIMITS.changes),
+    ...history.filter((change) => !isRepair(change)).slice(-maxChanges),
   ]);
   return history.filter((change) => recent.has(change));
 }
@@ -115,8 +115,15 @@ function withApply(history: readonly HistoryChange[], sync: SyncFacts): readonly
 
   const movement = findMovement(sync, revision, begun);
   const hasActed = written.objectCount > 0 || withAction(changes, 'run').length > 0;
-  if (!hasActed && !countsWithoutWrites(sync, movement, begun)) return history;
+  if (!hasActed && !countsWithoutWrites(sync, movement, begun)) return withoutUndoneDrop(history, revision);
   return [...history, { ...describeChange(sync, revision, movement), ...written, incomplete }];
+}
+
+/** A revision that only dropped objects has changed nothing, if the one before it returns before they are pruned. */
+function withoutUndoneDrop(history: readonly HistoryChange[], revision: string | undefined): readonly HistoryChange[] {
+  const last = history.findLast((change) => !isRepair(change));
+  const isUndone = last?.objectCount === 0 && !last.versions && !last.incomplete && last.previousRevision === revision;
+  return isUndone && revision !== undefined ? history.filter((change) => change !== last) : history;
 }
 
 /** `begun` is an earlier change that was never completed, and that this sync gives up. */
@@ -263,6 +270,17 @@ function withPrune(history: readonly HistoryChange[], deleted: ChangeSet, sync: 
     return repeated(history, last, { ...last, ...withMoreObjects(last, objects) }, now);
   const message = 'The set no longer renders these objects for this cluster';
   return [...history, { time: now, reason: 'Prune', message, revision, ...objects }];
+}
+
+/** The entry for a set that has left a cluster. `changes` has what its uninstall has done. */
+export function uninstallEntry(
+  changes: ChangeSet,
+  message: string,
+  revision: string | undefined,
+  now: string,
+): HistoryChange {
+  const objects = listObjects(withAction(changes, 'delete'), []);
+  return { time: now, reason: 'Uninstall', message: shorten(message, MAX_TEXT), revision, ...objects };
 }
 
 function withMoreObjects({ objects: listed = [], objectCount }: HistoryChange, more: ListedObjects): ListedObjects {

@@ -52,14 +52,6 @@ export class ChangeJournal {
     return newlyCompleted(earlier, history);
   }
 
-  /** A binding that replaces another, as a tenant's replaces the generated one, goes on with its history. */
-  inherit(pair: Pair, binding: Binding, earlier: readonly Binding[]): void {
-    if (binding.status?.history) return;
-    const history = earlier.find(({ status }) => status?.history)?.status?.history;
-    const known = this.pairs.get(pairKey(pair));
-    if (history) this.pairs.set(pairKey(pair), { ...known, unwritten: known?.unwritten ?? history });
-  }
-
   written(pair: Pair): void {
     const known = this.pairs.get(pairKey(pair));
     if (known) known.unwritten = undefined;

@@ -9,4 +9,5 @@ export const REASON_LABELS: Record<HistoryChange['reason'], string> = {
   ClusterInputs: "Cluster's inputs changed",
   DriftRepair: 'Drift repaired',
   Prune: 'Pruned',
+  Uninstall: 'Uninstalled',
 };

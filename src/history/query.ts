@@ -1,11 +1,9 @@
-// Reads the history of many bindings, for `outfitter history` and the web page.
+// Reads the history of a fleet, for `outfitter history` and the web view.
 import { clusterOfBinding, setOfBinding, type Binding } from '../api/binding.js';
-import type { HistoryChange } from '../api/history.js';
-import { BINDING_KIND } from '../api/names.js';
-import { keyOf, relativeName, type NamespacedName } from '../api/object.js';
-import type { KubeClient } from '../kube/client.js';
-import { hasCode } from '../kube/errors.js';
-import { pathOf } from '../kube/paths.js';
+import type { AddonHistory, HistoryChange, SetHistory } from '../api/history.js';
+import { keyOf, nameOf, relativeName, type NamespacedName } from '../api/object.js';
+import { canonicalJson } from '../lib/json.js';
+import { mergeHistories } from './merge.js';
 
 export interface HistoryScope {
   /** The sets in this namespace, and any set on a cluster in it. The default is all namespaces. */
@@ -15,6 +13,14 @@ export interface HistoryScope {
   clusters?: readonly string[];
   /** In epoch milliseconds. Earlier changes are left out. */
   since?: number;
+  /** Name everything `namespace/name`, also where the name alone would do. */
+  qualified?: boolean;
+}
+
+/** What a history is read from. It needs no set and no Cluster. */
+export interface HistoryObjects {
+  bindings: readonly Binding[];
+  histories?: readonly AddonHistory[];
 }
 
 /** One change that one set made to one cluster. */
@@ -23,48 +29,83 @@ export interface ClusterChange extends HistoryChange {
   set: string;
 }
 
-/** The changes that the bindings in scope have stored, oldest first. It needs no set and no Cluster. */
-export function collectHistory(bindings: readonly Binding[], scope: HistoryScope): ClusterChange[] {
-  const chosen = bindingsInScope(bindings, scope);
-  const namespaces = new Set(
-    chosen.flatMap((binding) => [binding.metadata.namespace, setOfBinding(binding).namespace]),
+/** The same change on one or more clusters, oldest first. */
+export type SharedChange = [ClusterChange, ...ClusterChange[]];
+
+interface PairHistory {
+  cluster: NamespacedName;
+  set: NamespacedName;
+  changes: HistoryChange[];
+}
+
+/** The same change on several clusters is one, while no more than this lies between one and the next. */
+const GROUP_GAP_MS = 10 * 60_000;
+
+const compareNames = new Intl.Collator('en', { numeric: true }).compare;
+
+/** Each set on each cluster in scope that has a binding or a history. */
+export function listPairHistories({ bindings, histories = [] }: HistoryObjects, scope: HistoryScope): PairHistory[] {
+  const byPair = new Map<string, { cluster: NamespacedName; parts: SetHistory[] }>();
+  const add = (cluster: NamespacedName, part: SetHistory): void => {
+    if (!isInScope(cluster, part, scope)) return;
+    const key = `${keyOf(cluster)} ${keyOf(part)}`;
+    byPair.set(key, { cluster, parts: [...(byPair.get(key)?.parts ?? []), part] });
+  };
+  for (const history of histories) for (const part of history.spec.sets) add(nameOf(history), part);
+  for (const binding of bindings)
+    add(clusterOfBinding(binding), { ...setOfBinding(binding), changes: binding.status?.history ?? [] });
+  return [...byPair.values()].flatMap(({ cluster, parts }) =>
+    mergeHistories(parts).map(({ changes, ...set }) => ({ cluster, set, changes })),
   );
-  const displayName = (name: NamespacedName): string =>
-    namespaces.size > 1 ? relativeName(name, scope.namespace ?? '') : name.name;
-  const byName = new Intl.Collator('en', { numeric: true });
-  return chosen
-    .flatMap((binding) => {
-      const names = { cluster: displayName(clusterOfBinding(binding)), set: displayName(setOfBinding(binding)) };
-      return (binding.status?.history ?? []).map((change) => ({ ...names, ...change }));
-    })
+}
+
+function isInScope(cluster: NamespacedName, set: NamespacedName, { namespace, sets, clusters }: HistoryScope): boolean {
+  const isAmong = (names: readonly string[] | undefined, name: NamespacedName): boolean =>
+    !names?.length || names.includes(name.name) || names.includes(keyOf(name));
+  const isHere = namespace === undefined || namespace === set.namespace || namespace === cluster.namespace;
+  return isHere && isAmong(sets, set) && isAmong(clusters, cluster);
+}
+
+/** The changes in scope, oldest first. */
+export function collectHistory(objects: HistoryObjects, scope: HistoryScope): ClusterChange[] {
+  const pairs = listPairHistories(objects, scope);
+  const namespaces = new Set(pairs.flatMap(({ cluster, set }) => [cluster.namespace, set.namespace]));
+  const displayName = (name: NamespacedName): string => {
+    if (scope.qualified) return keyOf(name);
+    return namespaces.size > 1 ? relativeName(name, scope.namespace ?? '') : name.name;
+  };
+  return pairs
+    .flatMap(({ cluster, set, changes }) =>
+      changes.map((change) => ({ cluster: displayName(cluster), set: displayName(set), ...change })),
+    )
     .filter(({ time }) => Date.parse(time) >= (scope.since ?? 0))
     .sort(
       (a, b) =>
-        Date.parse(a.time) - Date.parse(b.time) || byName.compare(a.cluster, b.cluster) || byName.compare(a.set, b.set),
+        Date.parse(a.time) - Date.parse(b.time) || compareNames(a.cluster, b.cluster) || compareNames(a.set, b.set),
     );
 }
 
-export function bindingsInScope(bindings: readonly Binding[], { namespace, sets, clusters }: HistoryScope): Binding[] {
-  const isAmong = (names: readonly string[] | undefined, name: NamespacedName): boolean =>
-    !names?.length || names.includes(name.name) || names.includes(keyOf(name));
-  return bindings.filter((binding) => {
-    const set = setOfBinding(binding);
-    const cluster = clusterOfBinding(binding);
-    const isHere = namespace === undefined || namespace === set.namespace || namespace === cluster.namespace;
-    return isHere && isAmong(sets, set) && isAmong(clusters, cluster);
-  });
-}
-
-/**
- * A fleet-wide set's bindings are in its clusters' namespaces, so all namespaces are listed. If that is refused, only
- * `namespaces` are.
- */
-export async function listBindings(client: KubeClient, namespaces: readonly string[]): Promise<Binding[]> {
-  const list = async (namespace?: string): Promise<Binding[]> =>
-    (await client.list<Binding>(pathOf(BINDING_KIND, { namespace }))).items;
-  return list().catch(async (error: unknown) => {
-    if (hasCode(error, 404)) throw new Error(`Outfitter is not installed: the server has no ${BINDING_KIND.plural}`);
-    if (!hasCode(error, 403) || namespaces.length === 0) throw error;
-    return (await Promise.all([...new Set(namespaces)].map(list))).flat();
-  });
+/** Joins the changes that differ only in their cluster and their time. `changes` must be oldest first. */
+export function groupAcrossClusters(changes: readonly ClusterChange[]): SharedChange[] {
+  const groups: SharedChange[] = [];
+  const latestByContent = new Map<string, { group: SharedChange; index: number; time: string }>();
+  const latestIndexByCluster = new Map<string, number>();
+  for (const change of changes) {
+    const { cluster, time, firstTime: _firstTime, ...content } = change;
+    const key = canonicalJson(content);
+    const latest = latestByContent.get(key);
+    const isSoonAfter = latest && Date.parse(time) - Date.parse(latest.time) <= GROUP_GAP_MS;
+    // A change joins no group that is before its cluster's previous one, so each cluster's changes stay in order.
+    if (isSoonAfter && latest.index > (latestIndexByCluster.get(cluster) ?? -1)) {
+      latest.group.push(change);
+      latest.time = time;
+      latestIndexByCluster.set(cluster, latest.index);
+    } else {
+      const group: SharedChange = [change];
+      latestByContent.set(key, { group, index: groups.length, time });
+      latestIndexByCluster.set(cluster, groups.length);
+      groups.push(group);
+    }
+  }
+  return groups;
 }

@@ -1,13 +1,11 @@
 // The state of every set on every cluster, read from the statuses of the sets and their bindings. `outfitter status`
 // prints this report, and the web view arranges it as a matrix.
 import type { PendingApproval } from '../api/approvals.js';
-import type { Binding, ResourceStatus } from '../api/binding.js';
+import { clusterOfBinding, setOfBinding } from '../api/binding.js';
 import type { AddonCatalog } from '../api/catalog.js';
 import type { Cluster } from '../api/cluster.js';
 import { findCondition } from '../api/conditions.js';
-import type { Condition } from '../api/fields.js';
-import { findHoldConditions } from '../api/lifecycle.js';
-import { Annotation } from '../api/names.js';
+import { Annotation, hasFinalizer } from '../api/names.js';
 import { isLive, keyOf, nameOf, relativeName, type KubeObject, type NamespacedName } from '../api/object.js';
 import { isFailure } from '../api/reasons.js';
 import type { RolloutStatus } from '../api/rollout.js';
@@ -15,13 +13,22 @@ import { describeSelectorMismatch } from '../api/selector.js';
 import type { ResourceSet } from '../api/set.js';
 import { describeLapsedLease, whyBindingIsUnattended, whySetIsUnattended } from '../fleet/attendance.js';
 import type { FleetIndex } from '../fleet/fleet-index.js';
-import { findMemberObstacle, findOwnFault, withAttendance } from '../fleet/member-state.js';
-import { whyPaused } from '../fleet/pauses.js';
+import { findOwnFault } from '../fleet/member-state.js';
 import { findRivalSet } from '../fleet/role-clashes.js';
+import { comparisonCommands, suggestRemedies, type Remedy } from '../rollout/remedies.js';
 import { approveCommand } from '../sync/approvals.js';
 import { buildFleetIndex, type FleetObjects } from '../workspace/fleet-objects.js';
 import { groupProblems, type ProblemGroup, type ProblemOccurrence } from './causes.js';
+import {
+  describeBinding,
+  describeMember,
+  NOT_OBSERVED,
+  type Installation,
+  type InstallationState,
+  type ReportedCause,
+} from './installations.js';
 import { summarizeLayers, type LayerSummary } from './layers.js';
+import { explainMissingSet } from './missing-sets.js';
 import { findUnreadSets, type UnreadSet } from './unread-sets.js';
 
 export interface ReportScope {
@@ -37,28 +44,6 @@ export interface ReportScope {
   isPartial?: boolean;
   /** Name everything `namespace/name`, also where the name alone would do. */
   qualified?: boolean;
-}
-
-export type InstallationState = 'ready' | 'waiting' | 'failed' | 'paused';
-
-type ReportedCause = Pick<Condition, 'reason' | 'message'>;
-
-/** One set on one cluster. */
-export interface Installation {
-  cluster: string;
-  set: string;
-  state: InstallationState;
-  reason: string;
-  message: string;
-  revision?: string;
-  pinned?: boolean;
-  /** The layers and the value files that the cluster has. */
-  layers?: string[];
-  valueFiles?: string[];
-  drift?: string;
-  /** The conditions of the set's lifecycle holds on this cluster, if it has any. */
-  holds?: Pick<Condition, 'type' | 'status' | 'reason' | 'message'>[];
-  resources: ResourceStatus[];
 }
 
 export interface SetSummary extends Record<InstallationState, number> {
@@ -79,8 +64,12 @@ export interface SetSummary extends Record<InstallationState, number> {
    * come from the set's own status, and include those clusters.
    */
   unreadClusters?: number;
-  /** The deletions and waves that wait for an approval, each with the command that approves it. */
-  approvals?: (PendingApproval & { command: string })[];
+  /** What the set's own status says of its clusters, if some that the user may not read have failed. */
+  unreadFailure?: ReportedCause;
+  /** The deletions and waves that wait for an approval, each with the commands that approve it and that show it. */
+  approvals?: (PendingApproval & { command: string; comparisons: string[] })[];
+  /** The commands for a rollout that waits for a person. Absent if there are none. */
+  remedies?: Remedy[];
 }
 
 export interface FleetReport {
@@ -100,6 +89,8 @@ export interface FleetReport {
    * there are none.
    */
   roles?: ProblemGroup[];
+  /** The bindings that name no existing set, and so do nothing. Absent if there are none. */
+  strays?: ProblemGroup[];
   catalogs: { name: string; ready: boolean; message: string }[];
   otherSets: { cluster: string; set: string; why: string }[];
 }
@@ -121,17 +112,6 @@ interface SetReport {
   summary: SetSummary;
   installations: Installation[];
 }
-
-/** What decides the state of one set on one cluster. */
-interface InstallationFacts {
-  binding: Binding | undefined;
-  /** Why the set is paused on the cluster, if it is. */
-  pause: string | undefined;
-  /** Why the set is not ready on the cluster, if it is not. */
-  notReady: ReportedCause | undefined;
-}
-
-const NOT_OBSERVED = { reason: 'Progressing', message: 'The controller has not reported on its latest change' };
 
 const compareNames = new Intl.Collator('en', { numeric: true }).compare;
 
@@ -158,6 +138,7 @@ export function buildFleetReport(objects: FleetObjects, scope: ReportScope): Fle
     drift: groupDrift(installations),
     holds: unlessEmpty(groupHolds(installations)),
     roles: unlessEmpty(groupSharedRoles(subjects)),
+    strays: scope.sets.length === 0 ? unlessEmpty(groupStrayBindings(subjects)) : undefined,
     catalogs: reportCatalogs(subjects, objects.catalogs),
     otherSets: scope.explain ? explainOtherSets(subjects, installations) : [],
   };
@@ -190,7 +171,7 @@ function reportReadSets(subjects: ReportSubjects, { chooses, isPartial }: Report
     if (installations.length === 0 && !isListedWithoutClusters) continue;
     const unattended = whySetIsUnattended(set, subjects.fleet.lapsedLeases);
     const summary = { ...summarizeSet(set, subjects.displayName(set), installations), unattended };
-    const ownCounts = isPartial && !chooses ? countWithUnreadClusters(set, installations.length) : undefined;
+    const ownCounts = isPartial && !chooses ? countWithUnreadClusters(set, installations) : undefined;
     reports.push({ summary: { ...summary, ...ownCounts }, installations });
   }
   return reports;
@@ -198,25 +179,13 @@ function reportReadSets(subjects: ReportSubjects, { chooses, isPartial }: Report
 
 function listInstallations(subjects: ReportSubjects, set: ResourceSet): Installation[] {
   const { fleet, clusters, isInNamespace, displayName } = subjects;
-  const revision = targetRevision(set);
   const installations: Installation[] = [];
   for (const member of fleet.membersOf(nameOf(set), true)) {
     const cluster = clusters.get(member.key);
     if (!cluster || !(isInNamespace(set) || isInNamespace(cluster))) continue;
-    const facts = {
-      binding: member.binding,
-      pause: member.pause ?? whyPaused({ set }),
-      notReady: member.retained ?? findMemberObstacle(member, set, revision),
-    };
-    installations.push(describeInstallation(displayName(cluster), displayName(set), facts));
+    installations.push({ cluster: displayName(cluster), ...describeMember(set, member), set: displayName(set) });
   }
   return installations;
-}
-
-/** Until the controller has observed the set's generation, the revision in its status is out of date. */
-function targetRevision({ metadata, status }: ResourceSet): string | undefined {
-  if (status?.observedGeneration !== metadata.generation) return undefined;
-  return status?.rollout?.revision ?? status?.revision;
 }
 
 function reportUnreadSets({ fleet, unreadSets, clusters, isInNamespace, displayName }: ReportSubjects): SetReport[] {
@@ -227,59 +196,13 @@ function reportUnreadSets({ fleet, unreadSets, clusters, isInNamespace, displayN
     for (const [clusterKey, binding] of bindings) {
       const cluster = clusters.get(clusterKey);
       if (!cluster || !isInNamespace(cluster)) continue;
-      const facts = factsFromBinding(binding);
-      const notReady = withAttendance(facts.notReady, whyBindingIsUnattended({ binding, cluster }, fleet.lapsedLeases));
-      installations.push(describeInstallation(displayName(cluster), name, { ...facts, notReady }));
+      const unattended = whyBindingIsUnattended({ binding, cluster }, fleet.lapsedLeases);
+      installations.push({ cluster: displayName(cluster), ...describeBinding(binding, unattended), set: name });
     }
     if (installations.length === 0) continue;
     reports.push({ summary: { name, ...countStates(installations), unread: true }, installations });
   }
   return reports;
-}
-
-/** The revision of a set that cannot be read is unknown, so its bindings' own conditions decide. */
-function factsFromBinding(binding: Binding): InstallationFacts {
-  const { conditions, observedGeneration } = binding.status ?? {};
-  const paused = findCondition(conditions, 'Paused');
-  const pause = paused?.status === 'True' ? paused.message : undefined;
-  const ready = findCondition(conditions, 'Ready');
-  if (!ready || observedGeneration !== binding.metadata.generation) return { binding, pause, notReady: NOT_OBSERVED };
-  return { binding, pause, notReady: ready.status === 'True' ? undefined : ready };
-}
-
-function describeInstallation(cluster: string, set: string, facts: InstallationFacts): Installation {
-  const { spec, status: reported } = facts.binding ?? {};
-  const drifted = findCondition(reported?.conditions, 'Drifted');
-  const holds = findHoldConditions(reported?.conditions).map(({ type, status, reason, message }) => ({
-    type,
-    status,
-    reason,
-    message,
-  }));
-  return {
-    cluster,
-    ...decideState(facts),
-    revision: reported?.appliedRevision,
-    pinned: spec?.revision ? true : undefined,
-    ...reported?.selection,
-    drift: drifted?.status === 'True' ? drifted.message : undefined,
-    holds: unlessEmpty(holds),
-    resources: reported?.resources ?? [],
-    set,
-  };
-}
-
-function decideState({ binding, pause, notReady }: InstallationFacts): { state: InstallationState } & ReportedCause {
-  if (pause) return { state: 'paused', reason: 'Paused', message: pause };
-  const { conditions, heldPrune } = binding?.status ?? {};
-  const waitingPrune = heldPrune && findCondition(conditions, 'Pruned');
-  const obstacle = notReady ?? waitingPrune;
-  if (obstacle) {
-    const { reason, message } = obstacle;
-    return { state: isFailure(reason) ? 'failed' : 'waiting', reason, message };
-  }
-  const { reason, message } = findCondition(conditions, 'Ready') ?? { reason: '', message: '' };
-  return { state: 'ready', reason, message };
 }
 
 function summarizeSet(set: ResourceSet, name: string, installations: Installation[]): SetSummary {
@@ -296,7 +219,9 @@ function summarizeSet(set: ResourceSet, name: string, installations: Installatio
     approvals: status?.approvals?.map((approval) => ({
       ...approval,
       command: `${approveCommand(set)} --id ${approval.id}`,
+      comparisons: comparisonCommands(metadata, approval),
     })),
+    remedies: unlessEmpty(suggestRemedies(metadata, status?.rollout)),
   };
 }
 
@@ -314,10 +239,19 @@ function countStates(installations: Installation[]): Record<InstallationState, n
  * The counts in a fleet-wide set's own status, if the set has more clusters than the user could read. The status counts
  * a paused cluster as ready or waiting.
  */
-function countWithUnreadClusters({ spec, status }: ResourceSet, readCount: number): Partial<SetSummary> | undefined {
+function countWithUnreadClusters({ spec, status }: ResourceSet, read: Installation[]): Partial<SetSummary> | undefined {
   const { matched = 0, ready = 0, failed = 0 } = status?.clusters ?? {};
-  if (!spec.namespaceSelector || matched <= readCount) return undefined;
-  return { ready, failed, waiting: matched - ready - failed, paused: 0, unreadClusters: matched - readCount };
+  if (!spec.namespaceSelector || matched <= read.length) return undefined;
+  const { reason = '', message = '' } = findCondition(status?.conditions, 'Ready') ?? {};
+  const hasUnreadFailure = failed > countStates(read).failed && isFailure(reason) && !findOwnFault({ status });
+  return {
+    ready,
+    failed,
+    waiting: matched - ready - failed,
+    paused: 0,
+    unreadClusters: matched - read.length,
+    unreadFailure: hasUnreadFailure ? { reason, message } : undefined,
+  };
 }
 
 function isSetAtRest({ rollout, problem, stale, unattended, approvals, waiting, failed }: SetSummary): boolean {
@@ -368,6 +302,19 @@ function groupSharedRoles({ fleet, clusters, isInNamespace, displayName }: Repor
       const message = `Several installed sets provide ${role}. If that is meant, annotate the Cluster ${Annotation.sharedRoles}=${role}`;
       occurrences.push({ cluster: displayName(cluster), set: displayName(set), reason: 'RoleShared', message });
     }
+  }
+  return groupProblems(occurrences);
+}
+
+function groupStrayBindings({ fleet, clusters, isInNamespace, displayName }: ReportSubjects): ProblemGroup[] {
+  const occurrences: ProblemOccurrence[] = [];
+  for (const binding of fleet.bindings.all().filter(isInNamespace)) {
+    const cluster = clusters.get(keyOf(clusterOfBinding(binding)));
+    const isStray = findCondition(binding.status?.conditions, 'Ready')?.reason === 'SetNotFound';
+    if (!cluster || !isStray || fleet.sets.get(setOfBinding(binding))) continue;
+    const bound = fleet.bindingsOfCluster(nameOf(cluster)).filter(hasFinalizer).map(setOfBinding);
+    const { message } = explainMissingSet(binding, [...fleet.sets.all().map(nameOf), ...bound]);
+    occurrences.push({ cluster: displayName(cluster), set: binding.spec.setName, reason: 'SetNotFound', message });
   }
   return groupProblems(occurrences);
 }

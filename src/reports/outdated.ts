@@ -22,6 +22,7 @@ import { hasCode } from '../kube/errors.js';
 import { valueAt } from '../lib/json.js';
 import { messageOf } from '../lib/text.js';
 import { UNTRACKED } from '../runtime/dependencies.js';
+import { KeyedQueue } from '../runtime/keyed-queue.js';
 import { Programs } from '../runtime/program.js';
 import { versionsOfEntry } from '../sources/catalog/extra-versions.js';
 import {
@@ -86,6 +87,7 @@ const PARALLEL_LISTINGS = 8;
 export async function findOutdated(
   workspace: Workspace,
   sets: readonly ResourceSet[] = workspace.fleet.sets.all(),
+  onProgress?: (done: number, total: number, soFar: EntryVersions[]) => void,
 ): Promise<EntryVersions[]> {
   const { settings, parts } = workspace;
   const programs = new Programs(settings.env, settings.limits, settings.signal);
@@ -104,10 +106,20 @@ export async function findOutdated(
   const sortedSets = sets.toSorted((a, b) => keyOf(a.metadata).localeCompare(keyOf(b.metadata)));
   const checks = sortedSets.flatMap((set) => {
     const versioned = listVariants(set.spec).filter(({ entry: { kind } }) => kind === 'Addon' || kind === 'HelmChart');
-    return versioned.map((variant) => () => checkEntry(set, variant));
+    return versioned.map((variant) => ({ set, variant }));
   });
-  const results = await new PQueue({ concurrency: PARALLEL_LISTINGS }).addAll(checks);
-  return results.flat();
+  // A repository has one slot at most, so one that hangs does not hold up the others.
+  const byRepository = new KeyedQueue();
+  const slots = new PQueue({ concurrency: PARALLEL_LISTINGS });
+  const finished: EntryVersions[][] = [];
+  const results = checks.map(async ({ set, variant }) => {
+    const { chart, name } = variant.entry;
+    const rows = await byRepository.add(chart?.repository ?? name, () => slots.add(() => checkEntry(set, variant)));
+    finished.push(rows);
+    onProgress?.(finished.length, checks.length, finished.flat());
+    return rows;
+  });
+  return (await Promise.all(results)).flat();
 }
 
 /**

@@ -4,7 +4,7 @@ import { structuredPatch } from 'diff';
 import semver from 'semver';
 import type { Layer } from '../api/layers.js';
 import { isProblem } from '../api/reasons.js';
-import type { RevisionRecord, RolloutState } from '../api/rollout-state.js';
+import { findBase, type RevisionRecord, type RolloutState } from '../api/rollout-state.js';
 import {
   describeEntry,
   describeValuesSource,
@@ -72,7 +72,7 @@ export async function requireRollout(
   return { ...stored, state: stored.state };
 }
 
-/** `from` and `to` are numbers or ids. `to` defaults to the newest revision, and `from` to the one before `to`. */
+/** `from` and `to` are numbers or ids. `to` defaults to the newest revision, and `from` to the last good one before `to`. */
 export async function diffStoredRevisions(
   client: KubeClient,
   set: ResourceSet,
@@ -100,18 +100,15 @@ function pickRevisions(
   wanted: { from?: string; to?: string },
 ): { from: RevisionRecord; to: RevisionRecord } {
   const { history } = state;
-  const positionOf = (numberOrId: string): number => {
-    const index = history.findIndex(({ revision }) => revision === findRevision(state, numberOrId));
-    if (index !== -1) return index;
+  const find = (numberOrId: string): RevisionRecord => {
+    const record = history.find(({ revision }) => revision === findRevision(state, numberOrId));
+    if (record) return record;
     const known = history.map(({ number }) => number).join(', ');
     throw new Error(`revision ${numberOrId} is not in the history of ${setName}, which has ${known}`);
   };
-  const toIndex = positionOf(wanted.to ?? state.observed);
-  const fromIndex = wanted.from === undefined ? toIndex - 1 : positionOf(wanted.from);
-  const from = history[fromIndex];
-  const to = history[toIndex];
-  if (!from || !to)
-    throw new Error(`the history of ${setName} has no revision before ${to?.number} to compare it with`);
+  const to = find(wanted.to ?? state.observed);
+  const from = wanted.from === undefined ? findBase(history, to) : find(wanted.from);
+  if (!from) throw new Error(`the history of ${setName} has no revision before ${to.number} to compare it with`);
   if (from === to) throw new Error(`revision ${to.number} would be compared with itself. Give both FROM and TO`);
   return { from, to };
 }

@@ -24,7 +24,7 @@ import {
   type RevisionOrder,
 } from './desired-revision.js';
 import { isAheadOfState, positionOf } from './rebuild.js';
-import type { RevisionStore } from './revision-store.js';
+import type { StoredRevisions } from './revision-store.js';
 import { isGated } from './wave-gates.js';
 import { findWaveForLabels } from './waves.js';
 import { closedAt, describeClosed, recheckAt, type ClosedWindows } from './windows.js';
@@ -43,6 +43,8 @@ export interface Assignment extends Pick<RevisionOrder, 'turn'> {
   frozen?: Revision | Problem;
   /** The rollout has not reached the cluster yet. */
   waiting?: Problem;
+  /** The revision that the rollout has yet to bring, if that changes nothing here. */
+  sameAs?: string;
   /** The cluster is to have another revision than the set's newest. */
   behind?: boolean;
   /** The cluster is going back to the last good revision. */
@@ -69,7 +71,7 @@ export interface RolloutPositions {
 export interface AssignmentsOptions {
   rollouts: RolloutPositions;
   revisions: RevisionReader;
-  store: RevisionStore;
+  store: StoredRevisions;
   clock: Clock;
 }
 
@@ -162,6 +164,7 @@ export class Assignments {
       ...assignment,
       frozen: wasNeverStored ? waiting : frozen,
       waiting: bringsNothing ? undefined : waiting,
+      sameAs: bringsNothing ? awaited : undefined,
       waveOnTrial: isOnTrial ? wave.name : undefined,
       requeueAfter: closed && recheckAt(closed, now) - now,
     };

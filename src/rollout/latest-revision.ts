@@ -14,11 +14,16 @@ export type LatestRevision =
   | { state: 'Refused'; revision: Revision; problem: OldCopy }
   /** The rollout has seen this revision already. */
   | { state: 'Observed'; revision: Revision }
-  /** `changes` names what differs from the revision that the rollout saw last. */
-  | { state: 'New'; revision: Revision; changes: string[] };
+  /** `changes` names what differs from the revision `base`. */
+  | { state: 'New'; revision: Revision; base?: string; changes: string[] };
 
 /** All that a rollout's decisions go by, besides its state. */
 export type RolloutInputs = Omit<RolloutSnapshot, 'state'>;
+
+/** The revision that a new one is compared with. Most clusters run the last good one, whatever was tried since. */
+export function baseOfChanges({ lastGood, observed }: RolloutState, revision: string): string {
+  return lastGood === undefined || lastGood === revision ? observed : lastGood;
+}
 
 /**
  * Starts the rollout of a new revision, and notes how recent its sources are. Undefined if there is nothing to roll
@@ -36,9 +41,9 @@ export function withLatestRevision(
     case 'Observed':
       return known && withSourceMarks(known, latest.revision, inputs.now);
     case 'New': {
-      const { revision, changes } = latest;
+      const { revision, base, changes } = latest;
       const closed = known && closeAttempt({ ...inputs, state: known });
-      const started = startRollout(closed, revision.id, changes, inputs.now, revision.digest);
+      const started = startRollout(closed, revision.id, changes, inputs.now, { digest: revision.digest, base });
       return withSourceMarks(started, revision, inputs.now);
     }
   }

@@ -14,6 +14,8 @@ import { notInHistory } from './transitions.js';
 
 type LoadedRevision = { revision: Revision; size?: number } | Problem;
 
+export type StoredRevisions = Pick<RevisionStore, 'load' | 'has' | 'save' | 'delete'>;
+
 const CACHE_BYTES = 128 * 1024 * 1024;
 const ADVICE =
   "Restore it, or delete it. The set's current revision is then stored anew. An earlier one stays on the clusters that run it, but no other can get it";

@@ -1,6 +1,5 @@
 // Describes a rollout for the set's status.
 import { normal, timestamp, type Event } from '../api/conditions.js';
-import type { NamespacedName } from '../api/object.js';
 import { isFullyPromoted, isInitialInstall, type RolloutState } from '../api/rollout-state.js';
 import type { RolloutStatus } from '../api/rollout.js';
 import type { Member } from '../fleet/fleet-index.js';
@@ -23,6 +22,7 @@ export function buildRolloutStatus(snapshot: RolloutSnapshot): RolloutStatus {
     ...summarizeRollout(snapshot, waves),
     revision: state.target,
     lastGoodRevision: state.lastGood,
+    storedRevisions: state.history.map(({ revision }) => revision),
     waves: waves.map((wave) => ({
       name: wave.name,
       clusters: wave.members.length,
@@ -147,17 +147,6 @@ function summarizeCurrentWave(snapshot: RolloutSnapshot, wave: Wave): RolloutSum
 /** A sentence to append to a message, about these clusters. Empty if there are none. */
 function appendix(state: RolloutState, members: readonly Member[], prefix = ''): string {
   return members.length === 0 ? '' : `. ${prefix}${describeClusters(state, members, MAX_CAUSE_LENGTH)}`;
-}
-
-/** Adds to the message of a rollout that waits for a person the command that lets it go on. */
-export function withWayOut(status: RolloutStatus, { namespace, name }: NamespacedName): RolloutStatus {
-  const resume = `outfitter rollout resume ${name} -n ${namespace}`;
-  const advice: Partial<Record<RolloutStatus['phase'], string>> = {
-    Held: `To go on without that wave, run: ${resume} --skip-wave`,
-    Paused: `To go on, run: ${resume}`,
-  };
-  const wayOut = advice[status.phase];
-  return wayOut ? { ...status, message: `${status.message}. ${wayOut}` } : status;
 }
 
 /** The Events for a change of a rollout's stored state. */

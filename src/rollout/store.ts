@@ -51,6 +51,20 @@ export async function writeRollout(
   });
 }
 
-export async function deleteRollout(client: KubeClient, { secret }: StoredRollout): Promise<void> {
+async function deleteRollout(client: KubeClient, { secret }: StoredRollout): Promise<void> {
   if (secret?.type === SecretType.rollout) await client.delete(pathOf(SECRETS, secret.metadata), secret.metadata.uid);
+}
+
+export interface RolloutStates {
+  read(set: ResourceSet): Promise<StoredRollout | Problem>;
+  write(set: ResourceSet, before: StoredRollout, state: RolloutState): Promise<void>;
+  delete(stored: StoredRollout): Promise<void>;
+}
+
+export function rolloutStatesIn(client: KubeClient): RolloutStates {
+  return {
+    read: (set) => readRollout(client, set),
+    write: (set, before, state) => writeRollout(client, set, before, state),
+    delete: (stored) => deleteRollout(client, stored),
+  };
 }

@@ -20,7 +20,7 @@ export function startRollout(
   revision: string,
   changes: string[],
   now: number,
-  digest?: string,
+  { digest, base }: Pick<RevisionRecord, 'digest' | 'base'> = {},
 ): RolloutState {
   const state = withTicketsFrom(before ?? emptyState(revision, now), now);
   const earlier = state.history.find((entry) => entry.revision === revision);
@@ -31,6 +31,7 @@ export function startRollout(
     digest: digest === revision ? undefined : digest,
     number,
     time,
+    base,
     changes,
     result: earlier?.result,
   };

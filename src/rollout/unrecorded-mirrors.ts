@@ -6,11 +6,11 @@ import type { RolloutState } from '../api/rollout-state.js';
 import type { ResourceSet } from '../api/set.js';
 import { withMirrors } from '../revisions/digests.js';
 import { UNTRACKED } from '../runtime/dependencies.js';
-import type { RevisionStore } from './revision-store.js';
+import type { StoredRevisions } from './revision-store.js';
 
 /** The revisions keep their ids, so no rollout starts: only the digest by which each is recognized changes. */
 export async function recordMirrors(
-  store: RevisionStore,
+  store: StoredRevisions,
   set: ResourceSet,
   state: RolloutState,
   mirrors: readonly Mirror[],

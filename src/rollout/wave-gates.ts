@@ -2,17 +2,17 @@
 import type { PendingApproval } from '../api/approvals.js';
 import { findCondition } from '../api/conditions.js';
 import { isFullyPromoted, isInitialInstall, type RolloutState } from '../api/rollout-state.js';
-import { describeEntry, sameEntry } from '../api/set.js';
 import type { Member } from '../fleet/fleet-index.js';
 import { sha256 } from '../lib/json.js';
 import { count, listNames } from '../lib/text.js';
-import type { OfferedVersions } from '../revisions/revision.js';
 import { inPhase, type RolloutSnapshot } from './cluster-phase.js';
+import type { WaveChanges } from './wave-changes.js';
 import { buildWaves, reachedWaves, type Wave } from './waves.js';
 import { closedAt, type ClosedWindows } from './windows.js';
 
-/** The versions that the revision being rolled out has for one cluster. */
-type OffersFor = (member: Member) => OfferedVersions[];
+type ChangesFor = (members: Member[]) => WaveChanges;
+
+const MAX_CHANGES = 200;
 
 export interface WaveWait {
   wave: Wave;
@@ -67,10 +67,10 @@ export function isApproved({ approved = [] }: RolloutState, { name }: Wave): boo
 }
 
 /** The waves for the set's `status.approvals`. */
-export function pendingWaves(snapshot: RolloutSnapshot, offeredTo?: OffersFor): PendingApproval[] {
+export function pendingWaves(snapshot: RolloutSnapshot, changesFor?: ChangesFor): PendingApproval[] {
   return currentWaits(snapshot)
     .filter(({ needsApproval }) => needsApproval)
-    .map(({ wave }) => describeApproval(snapshot, wave, offeredTo));
+    .map(({ wave }) => describeApproval(snapshot, wave, changesFor));
 }
 
 /** Records the approvals among `ids`, and says which they were. An approval that is recorded already still counts as used. */
@@ -89,30 +89,26 @@ export function approveWaves(
 
 /** The id covers one wave in one attempt, so a revision that is tried again after a rollback is approved again. */
 function describeApproval(
-  { state }: RolloutSnapshot,
-  { name, members }: Wave,
-  offeredTo: OffersFor = () => [],
+  snapshot: RolloutSnapshot,
+  wave: Wave,
+  changesFor: ChangesFor = () => ({ from: [], moves: [], inputs: [] }),
 ): PendingApproval {
-  const { target, tickets, history } = state;
-  const { changes = [] } = history.find((entry) => entry.revision === target) ?? {};
-  const clusters = `${count(members.length, 'cluster')} (${listNames(members.map(({ clusterName }) => clusterName))})`;
-  const changed = changes.length > 0 ? `. It changes ${listNames(changes)}` : '';
-  const moves = [...new Set(members.flatMap((member) => describeVersionMoves(offeredTo(member), member)))];
-  const moved = moves.length > 0 ? `. ${listNames(moves)}` : '';
+  const { target, tickets } = snapshot.state;
+  const affected = notUpdated(snapshot, wave);
+  const { from, moves, inputs } = changesFor(affected);
+  const clusters = `${count(affected.length, 'cluster')} (${listNames(affected.map(({ clusterName }) => clusterName))})`;
+  const sentences = [
+    `Revision ${target} would go to the wave ${wave.name}, of ${clusters}`,
+    inputs.length > 0 && `It changes ${listNames(inputs)}`,
+    listNames(moves),
+  ];
   return {
-    id: sha256(`${target} ${tickets.first} ${name}`).slice(0, 10),
+    id: sha256(`${target} ${tickets.first} ${wave.name}`).slice(0, 10),
     action: 'Wave',
-    wave: name,
-    message: `Revision ${target} would go to the wave ${name}, of ${clusters}${changed}${moved}`,
+    wave: wave.name,
+    message: sentences.filter(Boolean).join('. '),
+    revision: target,
+    from,
+    changes: [...moves, ...inputs].slice(0, MAX_CHANGES),
   };
-}
-
-/** An approver may be unable to read the revisions, so the message says which versions the wave would leave and get. */
-function describeVersionMoves(offered: OfferedVersions[], { binding }: Member): string[] {
-  return offered.flatMap(({ entry, versions }) => {
-    const running = binding?.status?.resources?.find((reported) => sameEntry(reported, entry))?.version;
-    return running && !versions.includes(running)
-      ? `${describeEntry(entry)} ${running} -> ${versions.join(' or ')}`
-      : [];
-  });
 }

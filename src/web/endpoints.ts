@@ -12,7 +12,7 @@ import type { Clock } from '../runtime/timings.js';
 import { Proposal } from '../workspace/proposal.js';
 import { Workspace } from '../workspace/workspace.js';
 import { HttpError } from './errors.js';
-import { mergeHistories } from './fleet-history.js';
+import { buildFleetHistory } from './fleet-history.js';
 import { describeCluster } from './fleet-view.js';
 import type { LiveFleet } from './live-fleet.js';
 import type { EntryVersions, FleetHistory, RevisionHistory, TaskStatus, UpgradeReport } from './protocol.js';
@@ -55,7 +55,7 @@ export function createEndpoints(settings: EndpointSettings): Map<string, ApiEndp
 
 function getHistory({ fleet, clock }: EndpointSettings, query: URLSearchParams): FleetHistory {
   const periodMs = durationMs(query.get('since') ?? '');
-  return mergeHistories(fleet.objects.bindings, {
+  return buildFleetHistory(fleet.objects, {
     sets: query.getAll('set'),
     clusters: query.getAll('cluster'),
     since: periodMs && clock() - periodMs,
@@ -80,7 +80,7 @@ function startOutdatedCheck(
   const { fleet } = settings;
   const shown = new Set(fleet.current()?.overview.sets.map(({ name }) => name));
   const sets = fleet.objects.sets.filter(({ metadata }) => shown.has(keyOf(metadata)));
-  return task.start(async () => findOutdated(await openFreshWorkspace(settings), sets));
+  return task.start(async (progress) => findOutdated(await openFreshWorkspace(settings), sets, progress));
 }
 
 function startUpgradeCheck(

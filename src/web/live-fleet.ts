@@ -1,5 +1,6 @@
 import { performance } from 'node:perf_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Clock } from '../runtime/timings.js';
 import type { FleetObjects } from '../workspace/fleet-objects.js';
 import type { FleetReader } from '../workspace/fleet-reader.js';
 import { describeFault, HttpError } from './errors.js';
@@ -24,6 +25,7 @@ export interface LiveFleetSettings extends Pick<FleetUpdate, 'source' | 'command
   /** The namespace that the reader falls back to if the user may not list all namespaces. */
   ownNamespace: string;
   signal: AbortSignal;
+  clock: Clock;
 }
 
 const MIN_PAUSE_MS = 200;
@@ -42,6 +44,8 @@ export class LiveFleet {
   private view?: FleetView;
   private sent: SentJson = { rows: new Map(), overview: '' };
   private isStale = true;
+  /** When the present fault began, if there is one. */
+  private faultSince?: number;
   private timer?: NodeJS.Timeout;
   private pauseMs = MIN_PAUSE_MS;
 
@@ -84,7 +88,8 @@ export class LiveFleet {
 
   /** Calls `listener` at once with everything. Returns the function that ends the subscription. */
   subscribe(listener: (update: FleetUpdate) => void): () => void {
-    listener({ ...this.header(), rows: [], removed: [], ...this.current() });
+    const { overview, rows = [] } = this.current() ?? {};
+    listener({ ...this.header(), overview, rows, removed: [] });
     this.listeners.add(listener);
     return () => this.listeners.delete(listener);
   }
@@ -114,6 +119,7 @@ export class LiveFleet {
 
   private changed(): void {
     this.isStale = true;
+    this.faultSince = this.fault && (this.faultSince ?? this.settings.clock());
     if (this.listeners.size > 0) this.timer ??= setTimeout(() => this.publish(), this.pauseMs).unref();
   }
 
@@ -123,7 +129,7 @@ export class LiveFleet {
     this.isStale = false;
     const started = performance.now();
     const { reader } = this;
-    this.view = reader && buildFleetView(reader.objects, this.namespace, reader.isPartial);
+    this.view = reader && buildFleetView(reader.objects, this.namespace, reader.isPartial, this.view);
     const before = this.sent;
     this.sent = toSentJson(this.view);
     const update = { ...this.header(), ...changesBetween(before, this.sent, this.view) };
@@ -132,10 +138,10 @@ export class LiveFleet {
     this.pauseMs = Math.min(Math.max(MIN_PAUSE_MS, PAUSE_FACTOR * tookMs), MAX_PAUSE_MS);
   }
 
-  private header(): Pick<FleetUpdate, 'source' | 'commandFlags' | 'scope' | 'fault'> {
+  private header(): Pick<FleetUpdate, 'source' | 'commandFlags' | 'scope' | 'fault' | 'currentAt'> {
     const { namespace, fault, settings } = this;
     const scope = namespace && this.reader ? { namespace, forced: settings.namespace === undefined } : undefined;
-    return { source: settings.source, commandFlags: settings.commandFlags, scope, fault };
+    return { source: settings.source, commandFlags: settings.commandFlags, scope, fault, currentAt: this.faultSince };
   }
 }
 

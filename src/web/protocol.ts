@@ -4,16 +4,18 @@ import type { HistoryChange } from '../api/history.js';
 import type { RevisionRecord } from '../api/rollout-state.js';
 import type { RolloutSpec } from '../api/rollout.js';
 import type { ProblemGroup } from '../reports/causes.js';
-import type { FleetReport, Installation, SetSummary } from '../reports/fleet-report.js';
+import type { FleetReport, SetSummary } from '../reports/fleet-report.js';
+import type { Installation } from '../reports/installations.js';
 import type { EntryVersions } from '../reports/outdated.js';
 import type { RevisionDiff } from '../reports/revision-diff.js';
+import type { InstalledVersion } from '../reports/version-query.js';
 
 export type { EntryVersions, RevisionDiff };
 
 /** One set on one cluster. */
 export interface Cell extends Pick<Installation, 'state' | 'reason' | 'message' | 'revision' | 'pinned' | 'drift'> {
   /** The installed version of each add-on and chart. */
-  versions: { name: string; version: string }[];
+  versions: InstalledVersion[];
   wave?: string;
 }
 
@@ -23,12 +25,14 @@ export interface ClusterRow {
   labels: Record<string, string>;
   /** The version in the Cluster's topology, if it has one. */
   kubernetes?: string;
+  /** The Cluster is being deleted. */
+  isDeleting?: boolean;
   /** The cluster's sets, by the set's name. */
   cells: Record<string, Cell>;
 }
 
 export interface CauseGroup extends ProblemGroup {
-  /** The id stays the same while clusters join and leave the group. */
+  /** The id stays the same while clusters join and leave the group, and while its text changes. */
   id: string;
 }
 
@@ -37,13 +41,13 @@ export interface SetView extends SetSummary {
   entries: { kind: string; name: string }[];
   /** The waves in the set's spec. Absent if the set has no rollout. */
   waves?: NonNullable<RolloutSpec['waves']>;
-  /** Commands for a rollout that waits for someone to act. */
-  remedies: { purpose: string; command: string }[];
 }
 
 export interface Overview {
   sets: SetView[];
   causes: (CauseGroup & { kind: 'failed' | 'waiting' | 'drifted' | 'held' })[];
+  /** By a cause's id, the clusters that have had it and have not been well since, whatever they report now. */
+  affected: Record<string, string[]>;
   catalogs: FleetReport['catalogs'];
   stopped?: FleetReport['stopped'];
 }
@@ -64,6 +68,8 @@ export interface FleetUpdate {
   /** Set if only one namespace is shown. It is `forced` if the user may not list the others. */
   scope?: { namespace: string; forced: boolean };
   fault?: Fault;
+  /** While there is a fault: when the fleet was last known to be current, in epoch milliseconds. */
+  currentAt?: number;
   overview?: Overview;
   rows: ClusterRow[];
   /** The keys of the rows that are gone. */
@@ -73,9 +79,11 @@ export interface FleetUpdate {
 export interface ClusterDetail {
   installations: (Installation & { health?: Pick<Condition, 'status' | 'reason' | 'message'> })[];
   otherSets: FleetReport['otherSets'];
+  /** A message for each of its bindings that names no existing set. */
+  strays?: string[];
 }
 
-/** The same change on one or more clusters. The time and the objects are those of the latest. */
+/** The same change on one or more clusters. The time is that of the latest. */
 export interface FleetChange extends HistoryChange {
   set: string;
   /** The first few of the clusters. */
@@ -102,14 +110,15 @@ export interface RevisionHistory {
  * run.
  */
 export interface TaskStatus<T> {
-  running?: { done: number; total: number };
+  running?: { done: number; total: number; soFar?: T };
   finished?: { time: string; result: T };
   fault?: Fault;
 }
 
 export interface UpgradeReport {
   to: string;
-  clusters: { key: string; from?: string; fit: boolean }[];
+  /** `isThere`: the cluster runs that version or a later one already. */
+  clusters: { key: string; from?: string; fit: boolean; isThere?: boolean }[];
   problems: CauseGroup[];
   warnings: CauseGroup[];
   changes: CauseGroup[];

@@ -2,7 +2,7 @@ import type { Clock } from '../runtime/timings.js';
 import { describeFault, HttpError } from './errors.js';
 import type { TaskStatus } from './protocol.js';
 
-export type ReportProgress = (done: number, total: number) => void;
+export type ReportProgress<T = never> = (done: number, total: number, soFar?: T) => void;
 
 /**
  * A check that reaches beyond the management cluster. Only one run goes at a time, and its result is remembered until
@@ -13,9 +13,9 @@ export class BackgroundTask<T> {
 
   constructor(private readonly clock: Clock) {}
 
-  start(work: (progress: ReportProgress) => Promise<T>): TaskStatus<T> {
+  start(work: (progress: ReportProgress<T>) => Promise<T>): TaskStatus<T> {
     if (this.status.running) throw new HttpError(409, 'A check is running already');
-    const progress: ReportProgress = (done, total) => (this.status = { running: { done, total } });
+    const progress: ReportProgress<T> = (done, total, soFar) => (this.status = { running: { done, total, soFar } });
     progress(0, 0);
     work(progress).then(
       (result) => (this.status = { finished: { time: new Date(this.clock()).toISOString(), result } }),

@@ -1,10 +1,9 @@
 import PQueue from 'p-queue';
 import { isLive, keyOf } from '../api/object.js';
 import type { KubeClient } from '../kube/client.js';
-import { groupProblems } from '../reports/causes.js';
+import { digestCause, groupProblems } from '../reports/causes.js';
 import { checkUpgrade, type UpgradeCheck } from '../reports/upgrade-check.js';
 import type { Workspace } from '../workspace/workspace.js';
-import { withCauseId } from './fleet-view.js';
 import type { CauseGroup, UpgradeReport } from './protocol.js';
 import type { ReportProgress } from './task.js';
 
@@ -23,7 +22,12 @@ export async function checkFleetUpgrade(request: FleetUpgradeRequest): Promise<U
   const checks = await checkClusters(request);
   return {
     to: request.to,
-    clusters: checks.map((check) => ({ key: keyOf(check), from: check.from, fit: check.fit })),
+    clusters: checks.map((check) => ({
+      key: keyOf(check),
+      from: check.from,
+      fit: check.fit,
+      isThere: check.warnings.some(({ reason }) => reason === 'NoUpgrade') || undefined,
+    })),
     problems: groupFindings(checks, 'problems'),
     warnings: groupFindings(checks, 'warnings'),
     changes: groupFindings(checks, 'changes'),
@@ -60,5 +64,9 @@ function groupFindings(checks: UpgradeCheck[], kind: 'problems' | 'warnings' | '
       return { cluster: keyOf(check), set: qualifiedSet, reason, message };
     }),
   );
-  return groupProblems(occurrences).map((group) => withCauseId({ ...group, sets: group.sets.filter(Boolean) }));
+  return groupProblems(occurrences).map((group) => ({
+    ...group,
+    id: digestCause(group),
+    sets: group.sets.filter(Boolean),
+  }));
 }

@@ -23,6 +23,8 @@ export interface ChangeSetEntry {
   object: ObjectId;
   /** Why, or what else a user should know. */
   note?: string;
+  /** In a dry run: a value that the object's chart has generated gets a new one. */
+  replacesValues?: true;
   /** Only a dry run gives a preview. It has `live` and `merged` if the API server could preview an update. */
   preview?: { desired: PlacedObject; live?: KubeObject; merged?: KubeObject };
 }

@@ -113,13 +113,9 @@ export function leftoverAdvice(
   causes: readonly { field?: string; message?: string }[],
   managedFields: readonly ManagedFields[] = [],
 ): string | undefined {
-  const parents = exclusiveFields(causes).map((steps) => steps.slice(0, -1));
-  const owners = managedFields.filter(
-    ({ manager, subresource, fieldsV1 }) =>
-      !subresource && !isOutfitterManager(manager) && parents.some((steps) => ownsBelow(fieldsV1, steps)),
-  );
-  const names = owners.map(({ manager }) => manager).filter((manager) => manager !== undefined);
-  const managers = [...new Set(names)].sort().join(', ');
+  const managers = findClashingManagers(causes, managedFields)
+    .filter((manager) => !isOutfitterManager(manager))
+    .join(', ');
   if (!managers) return undefined;
   return `Fields there were set by ${managers}, and stay. To have the set replace them, give it takeOverFrom: [${managers}]`;
 }
@@ -133,4 +129,16 @@ function ownsBelow(fields: Json | undefined, [step, ...rest]: string[]): boolean
   if (step === undefined) return true;
   const next = step.startsWith('[') ? Object.values(fields) : [valueAt(fields, `f:${step}`)];
   return next.some((child) => ownsBelow(child, rest));
+}
+
+/** The managers that own a field beside one that the API server refuses as excluding it. */
+export function findClashingManagers(
+  causes: readonly { field?: string; message?: string }[],
+  managedFields: readonly ManagedFields[] = [],
+): string[] {
+  const parents = exclusiveFields(causes).map((steps) => steps.slice(0, -1));
+  const owners = managedFields.filter(
+    ({ subresource, fieldsV1 }) => !subresource && parents.some((steps) => ownsBelow(fieldsV1, steps)),
+  );
+  return [...new Set(owners.map(({ manager }) => manager).filter((manager) => manager !== undefined))].sort();
 }

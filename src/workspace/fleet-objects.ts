@@ -2,6 +2,7 @@ import type { Binding } from '../api/binding.js';
 import type { AddonCatalog } from '../api/catalog.js';
 import type { Cluster } from '../api/cluster.js';
 import { findCondition } from '../api/conditions.js';
+import type { AddonHistory } from '../api/history.js';
 import { keyOf, type KubeObject, type NamespacedName } from '../api/object.js';
 import type { ResourceSet } from '../api/set.js';
 import type { LapsedLeases } from '../fleet/attendance.js';
@@ -19,6 +20,8 @@ export interface FleetObjects {
   bindings: Binding[];
   catalogs: AddonCatalog[];
   namespaces: KubeObject[];
+  /** Absent if they were not read. */
+  histories?: AddonHistory[];
   /** Absent if the controllers' Leases were not looked at. */
   lapsedLeases?: LapsedLeases;
 }
@@ -95,21 +98,22 @@ function overlay<T extends KubeObject & { spec?: object }>(
       objects.set(key, written);
       continue;
     }
-    const labels = { ...labelsOfOthers(stored), ...written.metadata.labels };
-    const annotations = { ...stored.metadata.annotations, ...written.metadata.annotations };
+    const labels = { ...keysOfOthers(stored, 'labels'), ...written.metadata.labels };
+    const annotations = { ...keysOfOthers(stored, 'annotations'), ...written.metadata.annotations };
     const metadata = { ...stored.metadata, labels, annotations };
     objects.set(key, { ...stored, metadata, spec: specAfterApply(stored, written) });
   }
   return [...objects.values()];
 }
 
-/** The labels that survive an apply: those from `kubectl label` or a controller, but not from an earlier apply. */
-function labelsOfOthers({ metadata: { labels = {}, managedFields = [] } }: KubeObject): Record<string, string> {
+/** The labels or annotations that survive an apply: those from `kubectl label` or a controller, but not from an earlier apply. */
+function keysOfOthers({ metadata }: KubeObject, field: 'labels' | 'annotations'): Record<string, string> {
+  const { [field]: all = {}, managedFields = [] } = metadata;
   const applies = managedFields.filter(
     ({ manager, operation }) =>
       manager === 'kubectl-client-side-apply' || (operation === 'Apply' && !manager?.startsWith('capi')),
   );
   const isApplied = (key: string): boolean =>
-    applies.some(({ fieldsV1 }) => valueAt(fieldsV1, 'f:metadata', 'f:labels', `f:${key}`));
-  return Object.fromEntries(Object.entries(labels).filter(([key]) => !isApplied(key)));
+    applies.some(({ fieldsV1 }) => valueAt(fieldsV1, 'f:metadata', `f:${field}`, `f:${key}`));
+  return Object.fromEntries(Object.entries(all).filter(([key]) => !isApplied(key)));
 }

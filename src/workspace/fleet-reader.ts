@@ -1,8 +1,11 @@
-import { BINDING_KIND, CATALOG_KIND, SET_KIND } from '../api/names.js';
+import type { Binding } from '../api/binding.js';
+import type { AddonHistory } from '../api/history.js';
+import { BINDING_KIND, CATALOG_KIND, HISTORY_KIND, SET_KIND } from '../api/names.js';
 import { keyOf, type KubeObject } from '../api/object.js';
 import { leasesBehind } from '../fleet/attendance.js';
+import type { HistoryObjects } from '../history/query.js';
 import type { KubeClient } from '../kube/client.js';
-import { hasCode, ignoring } from '../kube/errors.js';
+import { ApiError, hasCode, ignoring } from '../kube/errors.js';
 import { LeaseProbe } from '../kube/lease-probe.js';
 import { NAMESPACES, pathOf, type ResourceType } from '../kube/paths.js';
 import { listAndWatch, type WatchSink } from '../kube/watch.js';
@@ -43,7 +46,13 @@ export class FleetReader {
     );
   }
 
-  static async open(client: KubeClient, namespaces: readonly string[], clock: Clock): Promise<FleetReader> {
+  /** `extras` asks for what few commands need: the AddonHistories, and the Leases that show a stopped controller. */
+  static async open(
+    client: KubeClient,
+    namespaces: readonly string[],
+    clock: Clock,
+    extras: { histories?: boolean; leases?: boolean } = {},
+  ): Promise<FleetReader> {
     const clusters = await discoverClusterType(client);
     const [namespaceList, ...lists] = await Promise.all([
       listCollection(client, 'namespaces', NAMESPACES).catch(ignoring(403)),
@@ -51,10 +60,11 @@ export class FleetReader {
       listWithFallback(client, 'sets', SET_KIND, namespaces),
       listWithFallback(client, 'bindings', BINDING_KIND, namespaces),
       listWithFallback(client, 'catalogs', CATALOG_KIND, namespaces),
+      extras.histories ? listHistories(client, namespaces) : [],
     ]);
     const collections = [namespaceList, ...lists.flat()].filter((collection) => collection !== undefined);
     const reader = new FleetReader(client, collections, clock);
-    await reader.leases.check();
+    if (extras.leases) await reader.leases.check();
     return reader;
   }
 
@@ -65,13 +75,14 @@ export class FleetReader {
       bindings: this.objectsIn('bindings'),
       catalogs: this.objectsIn('catalogs'),
       namespaces: this.objectsIn('namespaces'),
+      histories: this.objectsIn('histories'),
       lapsedLeases: this.leases.lapsed,
     };
   }
 
   /** Whether `objects` may be only a part of the fleet, because the user may not list in all namespaces. */
   get isPartial(): boolean {
-    return this.collections.some(({ namespace }) => namespace !== undefined);
+    return this.collections.some(({ field, namespace }) => field !== 'histories' && namespace !== undefined);
   }
 
   /** The error of a watch that is down. Until the watch is back, `objects` may be out of date. */
@@ -91,6 +102,22 @@ export class FleetReader {
   }
 }
 
+/** The bindings and the AddonHistories, which are all that a history needs. */
+export async function readHistories(client: KubeClient, namespaces: readonly string[]): Promise<HistoryObjects> {
+  const [bindings, histories] = await Promise.all([
+    listWithFallback(client, 'bindings', BINDING_KIND, namespaces),
+    listHistories(client, namespaces),
+  ]);
+  const objectsOf = (collections: FleetCollection[]): KubeObject[] =>
+    collections.flatMap(({ objects }) => [...objects.values()]);
+  return { bindings: objectsOf(bindings) as Binding[], histories: objectsOf(histories) as AddonHistory[] };
+}
+
+/** A user who may read only bindings still gets the history that those have. */
+async function listHistories(client: KubeClient, namespaces: readonly string[]): Promise<FleetCollection[]> {
+  return (await listWithFallback(client, 'histories', HISTORY_KIND, namespaces).catch(ignoring(403, 404))) ?? [];
+}
+
 /** Lists a kind in all namespaces or, if the user may not, in each of `namespaces`. */
 async function listWithFallback(
   client: KubeClient,
@@ -102,7 +129,9 @@ async function listWithFallback(
     return [await listCollection(client, field, type)];
   } catch (error) {
     if (hasCode(error, 404))
-      throw new Error(`Outfitter is not installed: the server has no ${type.plural} in ${type.apiVersion}`);
+      throw new ApiError(404, {
+        message: `Outfitter is not installed: the server has no ${type.plural} in ${type.apiVersion}`,
+      });
     if (!hasCode(error, 403) || namespaces.length === 0) throw error;
     return Promise.all([...new Set(namespaces)].map((namespace) => listCollection(client, field, type, namespace)));
   }

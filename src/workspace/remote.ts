@@ -4,7 +4,6 @@ import { isProblem, newProblem, type Problem } from '../api/reasons.js';
 import { Charts } from '../charts/fetch/downloads.js';
 import { StoredCharts } from '../charts/fetch/stored.js';
 import { Helm } from '../charts/helm/helm.js';
-import type { SourceSettings } from '../controllers/sources.js';
 import type { KubeClient } from '../kube/client.js';
 import { LoadingCache } from '../lib/cache.js';
 import { Dependencies, UNTRACKED } from '../runtime/dependencies.js';
@@ -15,14 +14,11 @@ import { CatalogSnapshots } from '../sources/catalog/snapshot.js';
 import type { DataObjects } from '../sources/data/data-objects.js';
 import { providersReadOnce, type ProviderObjects } from '../sources/data/provider-objects.js';
 import { StoredDirectories } from '../sources/directory/stored.js';
-import { readAccess } from '../sources/remote/access.js';
+import { readAccess, type FetchSettings } from '../sources/remote/access.js';
 import { fetchCommit } from '../sources/remote/git.js';
 import type { Tree } from '../sources/remote/tree.js';
 
-export interface RemoteSettings extends Pick<
-  SourceSettings,
-  'limits' | 'mirrors' | 'mirrorLogin' | 'authority' | 'env'
-> {
+export interface RemoteSettings extends FetchSettings {
   /** The management cluster's client. Absent if the command works on files alone. */
   client?: KubeClient;
   signal: AbortSignal;

@@ -5,7 +5,18 @@ import { bindingSpec } from '../api/binding.js';
 import { catalogSpec } from '../api/catalog.js';
 import { DURATION } from '../api/duration.js';
 import { objectName } from '../api/fields.js';
-import { API_VERSION, APPROVAL_KIND, BINDING_KIND, CATALOG_KIND, GROUP, SET_KIND } from '../api/names.js';
+import { historySpec } from '../api/history.js';
+import {
+  API_VERSION,
+  APPROVAL_KIND,
+  BINDING_KIND,
+  CATALOG_KIND,
+  GROUP,
+  HISTORY_KIND,
+  NOTIFIER_KIND,
+  SET_KIND,
+} from '../api/names.js';
+import { notifierSpec } from '../api/notifier.js';
 import { groupOf } from '../api/object.js';
 import { setSpec } from '../api/set.js';
 import { isJsonObject, stringAt, valueAt, type JsonObject } from '../lib/json.js';
@@ -19,6 +30,8 @@ const SPECS = new Map<unknown, z.ZodType>([
   [BINDING_KIND.kind, bindingSpec],
   [CATALOG_KIND.kind, catalogSpec],
   [APPROVAL_KIND.kind, approvalSpec],
+  [NOTIFIER_KIND.kind, notifierSpec],
+  [HISTORY_KIND.kind, historySpec],
 ]);
 
 const DATA_FIELDS = ['data', 'binaryData', 'stringData'];

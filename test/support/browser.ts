@@ -65,7 +65,7 @@ export const click = (page: Page, name, role: 'link' | 'button' = 'link') =>
     .first()
     .click();
 
-export const clustersOn = (page: Page) => page.getByRole('rowheader').locator('span').allInnerTexts();
+export const clustersOn = (page: Page) => page.getByRole('rowheader').locator('.long-name').allTextContents();
 
 /** With OUTFITTER_SCREENSHOTS=FOLDER, saves the page in light and dark, wide and narrow. */
 export async function screenshots(page: Page, name) {

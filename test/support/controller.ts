@@ -47,6 +47,7 @@ export async function startController(
     },
     ended,
     signal: (name) => child.kill(name),
+    metricsPort: () => /"metricsPort":(\d+)/.exec(output.stderr)![1],
     metrics: async () =>
       (await fetch(`http://127.0.0.1:${/"metricsPort":(\d+)/.exec(output.stderr)![1]}/metrics`)).text(),
     async stop(signal: any = 'SIGTERM') {

@@ -27,6 +27,7 @@ export function findOptionalPrograms() {
     flux: find('flux', from(PACKAGES.flux), ...PATH),
     actionlint: find('actionlint', from(PACKAGES.actionlint), ...PATH),
     promtool: find('promtool', join(CACHE, 'debian/usr/bin'), ...PATH),
+    prometheus: find('prometheus', join(CACHE, 'debian/usr/bin'), ...PATH),
     registry: find('docker-registry', join(CACHE, 'debian/usr/bin'), ...PATH),
     sshd: find('sshd', join(CACHE, 'debian/usr/sbin')),
     chromium: process.env.OUTFITTER_CHROMIUM ?? find('chromium', ...PATH) ?? find('google-chrome', ...PATH),
@@ -45,6 +46,7 @@ export const KUSTOMIZE = found.kustomize;
 export const FLUX = found.flux;
 export const ACTIONLINT = found.actionlint;
 export const PROMTOOL = found.promtool;
+export const PROMETHEUS = found.prometheus;
 export const REGISTRY = found.registry;
 export const SSHD = found.sshd;
 export const CHROMIUM = found.chromium;

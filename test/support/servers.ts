@@ -23,7 +23,14 @@ const API_VERSIONS = {
   'scheduling.k8s.io/v1': ['PriorityClass'],
   'apiextensions.k8s.io/v1': ['CustomResourceDefinition'],
   'cluster.x-k8s.io/v1beta2': ['Cluster'],
-  'outfitter.cluster.x-k8s.io/v1alpha1': ['ClusterResourceSet', 'AddonBinding', 'AddonCatalog', 'AddonApproval'],
+  'outfitter.cluster.x-k8s.io/v1alpha1': [
+    'ClusterResourceSet',
+    'AddonBinding',
+    'AddonCatalog',
+    'AddonApproval',
+    'AddonHistory',
+    'AddonNotifier',
+  ],
 };
 
 /**

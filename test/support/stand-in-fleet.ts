@@ -74,7 +74,15 @@ export function standInFleet(size): any {
   ];
   Object.assign(sets[0].status, {
     revision: NEW,
-    rollout: { phase: 'WaitingForApproval', revision: NEW, lastGoodRevision: OLD, wave: 'production', message, waves },
+    rollout: {
+      phase: 'WaitingForApproval',
+      revision: NEW,
+      lastGoodRevision: OLD,
+      wave: 'production',
+      message,
+      waves,
+      storedRevisions: [OLD, NEW],
+    },
     approvals: [{ id: '7ff56e2524', action: 'Wave', wave: 'production', message }],
   });
   const bindings = clusters.flatMap((cluster, index) =>
@@ -149,6 +157,7 @@ export async function serveStandIn(objects, port = 0) {
     source: 'stand-in fleet',
     commandFlags: '',
     ownNamespace: 'fleet',
+    clock: Date.now,
     signal,
   });
   const client: any = new Proxy({}, { get: () => () => Promise.reject(new Error('The stand-in has no API server')) });

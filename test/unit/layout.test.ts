@@ -7,7 +7,7 @@ const SRC = join(import.meta.dirname, '../../src');
 
 /** A folder may import those after it. */
 const LAYERS =
-  `commands web sandbox migrate reports workspace controllers lifecycle history sync rollout fleet render revisions
+  `commands web sandbox migrate controllers notify reports workspace lifecycle history sync rollout fleet render revisions
   charts workload health inventory sources clusters manifests kube runtime api lib`.split(/\s+/);
 
 /** The modules that decide what is written and deleted. They have no I/O, clock or randomness, and import none. */
@@ -18,10 +18,11 @@ const PURE = [
   /^sync\/(apply\/(plan|ownership|ignored-fields)|drift\/backoff|gates\/dependency-cycle)\./,
   /^sync\/prune\/(decide|filters|finalizer-states|plan|departures|pending-actions|uninstall-guard|uninstall-verdict)\./,
   /^health\/(?!cel\/)/,
-  /^rollout\/(?!store|revision-store|assignments|unchanged|unrecorded-mirrors)/,
+  /^rollout\/(?!store|revision-store|assignments|unchanged|unrecorded-mirrors|wave-changes)/,
   /^fleet\/(?!fleet-index)/,
   /^lifecycle\/(holds|upgrade-states|teardown-states|hold-conditions)\./,
-  /^history\/entries\./,
+  /^history\/(entries|merge|query)\./,
+  /^notify\/(?!send)/,
   /^controllers\/(binding\/(status|events)|set\/status)\./,
 ];
 

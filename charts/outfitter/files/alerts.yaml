@@ -7,6 +7,29 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: No Outfitter controller is the leader, so new clusters get no CNI and drift is not repaired.
+      - alert: OutfitterShardStopped
+        expr: outfitter_controllers_stopped > 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: No controller holds the Lease {{ $labels.lease }}, so its clusters get no add-ons and no repairs.
+      - alert: OutfitterRolloutFailed
+        expr: outfitter_rollout_phase{phase=~"RolledBack|Halted"} > 0
+        labels: { severity: warning }
+        annotations:
+          summary: The rollout of {{ $labels.set_namespace }}/{{ $labels.set }} is {{ $labels.phase }}. "outfitter rollout status {{ $labels.set }} -n {{ $labels.set_namespace }}" says why.
+      - alert: OutfitterRolloutHeld
+        expr: outfitter_rollout_phase{phase="Held"} > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: The rollout of {{ $labels.set_namespace }}/{{ $labels.set }} has a wave with no healthy cluster, and does not go on.
+      - alert: OutfitterMessagesNotSent
+        expr: outfitter_notifier_ready == 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: The AddonNotifier {{ $labels.notifier_namespace }}/{{ $labels.notifier }} cannot send. Its status says why.
       - alert: OutfitterWatchFailing
         expr: outfitter_watches_healthy == 0
         for: 10m

@@ -5,9 +5,10 @@
   {{- end }}
   - { apiGroups: [outfitter.cluster.x-k8s.io], resources: [clusterresourcesets], verbs: [get, list, watch, patch] }
   - { apiGroups: [outfitter.cluster.x-k8s.io], resources: [addonbindings], verbs: [list, watch, create, patch, delete] }
-  - { apiGroups: [outfitter.cluster.x-k8s.io], resources: [addoncatalogs, addonapprovals], verbs: [list, watch] }
+  - { apiGroups: [outfitter.cluster.x-k8s.io], resources: [addoncatalogs, addonapprovals, addonnotifiers], verbs: [list, watch] }
+  - { apiGroups: [outfitter.cluster.x-k8s.io], resources: [addonhistories], verbs: [get, list, watch, create, patch] }
   - apiGroups: [outfitter.cluster.x-k8s.io]
-    resources: [clusterresourcesets/status, addonbindings/status, addoncatalogs/status, addonapprovals/status]
+    resources: [clusterresourcesets/status, addonbindings/status, addoncatalogs/status, addonapprovals/status, addonnotifiers/status]
     verbs: [patch]
   # Sources, values and kubeconfigs. The patch is for the label that makes clusterctl move them.
   - { apiGroups: [''], resources: [configmaps, secrets], verbs: [get, list, watch, patch] }

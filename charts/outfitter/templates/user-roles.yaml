@@ -1,7 +1,7 @@
 {{- /* Roles for people. The chart binds them to nobody, and none of them can read a Secret. */}}
 {{- define "outfitter.viewerRules" }}
   - apiGroups: [outfitter.cluster.x-k8s.io]
-    resources: [clusterresourcesets, addonbindings, addoncatalogs, addonapprovals]
+    resources: [clusterresourcesets, addonbindings, addoncatalogs, addonapprovals, addonhistories, addonnotifiers]
     verbs: [get, list, watch]
   - { apiGroups: [cluster.x-k8s.io], resources: [clusters], verbs: [get, list, watch] }
   # For "outfitter holds list".

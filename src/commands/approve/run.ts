@@ -5,19 +5,21 @@ import type { ResourceSet } from '../../api/set.js';
 import type { KubeClient } from '../../kube/client.js';
 import { hasCode } from '../../kube/errors.js';
 import { pathOf } from '../../kube/paths.js';
+import { comparisonCommands } from '../../rollout/remedies.js';
 import { printData } from '../shared/data-output.js';
+import { approvalLines } from '../shared/remedy-text.js';
 import { readSet, withManagement } from '../shared/server.js';
-import { detectStyle, print, wrap } from '../shared/terminal.js';
+import { detectStyle, print } from '../shared/terminal.js';
 import type { ApproveFlags } from './flags.js';
 
 export function runApprove(setName: string, flags: ApproveFlags): Promise<void> {
   return withManagement(flags, async (server) => {
     const set = await readSet(server, setName);
     const pending = set.status?.approvals ?? [];
-    if (flags.dryRun && !flags.output && !flags.id && pending.length > 1) return print(describeActions(pending));
+    if (flags.dryRun && !flags.output && !flags.id && pending.length > 1) return print(describeActions(set, pending));
     const action = selectAction(set, flags.id);
     const approval = buildApproval(set, action);
-    if (!flags.output) print(describeActions([action]));
+    if (!flags.output) print(describeActions(set, [action]));
     if (!flags.dryRun) await createApproval(server.client, set, approval);
     if (flags.output) printData(approval, flags.output);
     else if (flags.dryRun) print('\nNot approved, since this is a dry run.');
@@ -52,7 +54,8 @@ async function createApproval(client: KubeClient, owner: ResourceSet, approval: 
 }
 
 /** The action with this id, or with no id the only action. Throws unless exactly one matches. */
-function selectAction({ metadata, status }: ResourceSet, id: string | undefined): PendingApproval {
+function selectAction(set: ResourceSet, id: string | undefined): PendingApproval {
+  const { metadata, status } = set;
   const pending = status?.approvals ?? [];
   if (status?.observedGeneration !== metadata.generation)
     throw new Error(`the controller has not seen the latest change to ${metadata.name} yet. Try again`);
@@ -61,7 +64,7 @@ function selectAction({ metadata, status }: ResourceSet, id: string | undefined)
   if (pending.length === 0) throw new Error(`the set ${metadata.name} holds nothing that needs an approval`);
   const problem =
     id === undefined ? 'holds several actions. Give --id' : `holds no action ${id}, so nothing is approved`;
-  throw new Error(`the set ${metadata.name} ${problem}. It holds:\n${describeActions(pending)}`);
+  throw new Error(`the set ${metadata.name} ${problem}. It holds:\n${describeActions(set, pending)}`);
 }
 
 function windowNote({ status }: ResourceSet, { wave }: PendingApproval): string {
@@ -69,8 +72,11 @@ function windowNote({ status }: ResourceSet, { wave }: PendingApproval): string 
   return nextWindow ? ` The wave starts in its next window, at ${nextWindow}.` : '';
 }
 
-function describeActions(actions: readonly PendingApproval[]): string {
+function describeActions({ metadata }: ResourceSet, actions: readonly PendingApproval[]): string {
   return actions
-    .flatMap(({ id, action, message }) => [`${action} ${id}`, ...wrap(message, detectStyle(), 2)])
+    .flatMap((pending) => [
+      `${pending.action} ${pending.id}`,
+      ...approvalLines(pending, comparisonCommands(metadata, pending), detectStyle()),
+    ])
     .join('\n');
 }

@@ -24,13 +24,15 @@ import type { Workspace } from '../../workspace/workspace.js';
 import { composeNote } from './advice.js';
 import { DRY_RUN_CONTEXT, dryRunEngine, pauseNote, repeatUntilSettled } from './dry-run.js';
 import { emptyDiff, type PairDiff } from './results.js';
-import { advanceSimulation, describeSimulation, type Simulation } from './simulation.js';
+import { advanceSimulation, describeSimulation, type Simulation, type SimulationBase } from './simulation.js';
 
 export interface ClusterDiffOptions {
   showSecrets: boolean;
   clock: Clock;
   /** The Kubernetes version that the files upgrade the cluster to. */
   upgrade?: string;
+  /** Gives each cluster the revision that it would have just after the apply. Without it, each gets the newest. */
+  assignments?: Engine['assignments'];
   /** Whether the set's uninstall from this binding's cluster would await approval. */
   uninstallAwaitsApproval: (set: ResourceSet, binding: Binding) => boolean;
 }
@@ -49,7 +51,7 @@ export class ClusterDiff {
     private readonly connection: Connection,
     private readonly options: ClusterDiffOptions,
   ) {
-    this.engine = dryRunEngine(workspace);
+    this.engine = dryRunEngine(workspace, options.assignments);
     this.state = new ClusterState(connection, options.clock);
   }
 
@@ -88,10 +90,14 @@ export class ClusterDiff {
     const { pair, set, binding } = scope;
     const overstep = checkOverrides(set, binding);
     if (overstep) return decided(pair, { problems: [overstep] });
-    if (binding?.spec.revision) return decided(pair, { note: `it is pinned to revision ${binding.spec.revision}` });
+    if (binding?.spec.revision && !this.options.assignments)
+      return decided(pair, { note: `it is pinned to revision ${binding.spec.revision}` });
     const target = await this.openTarget(scope, this.inventories);
     if (isProblem(target)) return decided(pair, { problems: [target] });
-    const resolved = await resolve(this.engine, scope, target, {});
+    const assignment = await this.engine.assignments.of({ ...scope, inventory: target.store.inventory });
+    // A cluster whose revision is not at hand stays as it is.
+    if (!assignment || (assignment.frozen && isProblem(assignment.frozen))) return decided(pair);
+    const resolved = await resolve(this.engine, scope, target, assignment);
     if (!resolved) return decided(pair);
 
     const before = target.store.inventory;
@@ -99,16 +105,16 @@ export class ClusterDiff {
     const wait = isProblem(desired) ? undefined : await checkAllGates(this.engine, target, resolved);
     const mayReplace = set.spec.rollout !== undefined && isNewOnCluster(before);
     const replaces = mayReplace && !isProblem(desired) && (await wouldChangeInstalled(target, desired));
-    return { kind: 'sync', scope, target, before, resolved, replaces, note: this.syncNote(scope, wait) };
+    return { kind: 'sync', scope, target, before, resolved, replaces, delay: this.findDelay(scope, wait) };
   }
 
   /** A pause or a gate only delays a change, so the change is shown with a note. */
-  private syncNote(scope: BindingScope, wait: { message: string } | undefined): string | undefined {
+  private findDelay(scope: BindingScope, wait?: { message: string }): SimulationBase['delay'] {
     const paused = pauseNote(scope);
-    if (paused) return paused;
-    if (wait) return `it waits: ${wait.message}`;
+    if (paused) return { note: paused, after: 'its pause has ended' };
+    if (wait) return { note: `it waits: ${wait.message}`, after: 'the wait that its note names' };
     const { upgrade } = this.options;
-    return upgrade && `this is as after its upgrade to Kubernetes ${upgrade}`;
+    return upgrade ? { note: `this is as after its upgrade to Kubernetes ${upgrade}` } : undefined;
   }
 
   private async openUninstall(scope: BindingScope): Promise<OpenedPair> {
@@ -117,7 +123,7 @@ export class ClusterDiff {
     // The other sets must not see the end of an uninstall that awaits approval, so it gets inventories of its own.
     const target = await this.openTarget(scope, awaitsApproval ? new Map() : this.inventories);
     if (isProblem(target)) return decided(pair, { problems: [target] });
-    return { kind: 'uninstall', scope, target, awaitsApproval, note: pauseNote(scope) };
+    return { kind: 'uninstall', scope, target, awaitsApproval, delay: this.findDelay(scope) };
   }
 
   private openTarget(scope: BindingScope, dryRun: DryRunInventories): Promise<ClusterTarget | Problem> {

@@ -19,9 +19,11 @@ const MAX_ROUNDS = 4;
 /** A dry run happens once, so nothing watches its inputs or supersedes it. */
 export const DRY_RUN_CONTEXT = { track: UNTRACKED, changed: () => undefined, superseded: () => false };
 
-/** Every cluster is shown with the newest revision, which is what a rollout brings it in the end. */
-export function dryRunEngine({ fleet, renderer, parts: { revisions, providers } }: Workspace): Engine {
-  const assignments = { of: () => Promise.resolve({}) };
+/** By default every cluster gets the newest revision, which is what a rollout brings it in the end. */
+export function dryRunEngine(
+  { fleet, renderer, parts: { revisions, providers } }: Workspace,
+  assignments: Engine['assignments'] = { of: () => Promise.resolve({}) },
+): Engine {
   const dependsOn = new DependsOn(fleet, revisions, { positionOf: () => 'unread' });
   return { fleet, renderer, revisions, assignments, gates: [dependsOn.gate, upgradeGate(providers)] };
 }

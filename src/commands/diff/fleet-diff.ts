@@ -1,20 +1,17 @@
 // The online diff: finds the sets and clusters that the files bear on, and runs a ClusterDiff on each cluster.
 import type { Binding } from '../../api/binding.js';
-import { CLUSTER_GROUP, providerGroupOf, type Cluster } from '../../api/cluster.js';
+import { providerGroupOf, type Cluster } from '../../api/cluster.js';
 import { compareVersions, versionsOfControlPlane, withV } from '../../api/kubernetes-versions.js';
-import { GROUP } from '../../api/names.js';
-import { keyOf, nameOf, type DataObject, type KubeObject, type NamespacedName } from '../../api/object.js';
+import { isLive, keyOf, nameOf, type DataObject, type NamespacedName } from '../../api/object.js';
 import { isProblem } from '../../api/reasons.js';
-import { isData, type ResourceSet } from '../../api/set.js';
+import type { ResourceSet } from '../../api/set.js';
 import type { Connection } from '../../clusters/connection.js';
 import { pairKey, type FleetIndex, type Pair } from '../../fleet/fleet-index.js';
-import { isWanted, staysOnCluster } from '../../fleet/pairing.js';
+import { isWanted } from '../../fleet/pairing.js';
 import { isFoundationSet } from '../../fleet/roles.js';
 import type { KubeClient } from '../../kube/client.js';
 import { CONFIG_MAPS, pathOf, SECRETS } from '../../kube/paths.js';
 import { sameJson, stringAt, valueAt } from '../../lib/json.js';
-import { SOURCE_KINDS } from '../../revisions/source-kinds.js';
-import { buildWaves } from '../../rollout/waves.js';
 import { UNTRACKED } from '../../runtime/dependencies.js';
 import type { Clock } from '../../runtime/timings.js';
 import { toClusterProblem } from '../../sync/open.js';
@@ -27,7 +24,10 @@ import type { Proposal } from '../../workspace/proposal.js';
 import type { Workspace } from '../../workspace/workspace.js';
 import { forEachCluster, type QueueOptions } from '../shared/each-cluster.js';
 import { isOnlyInFiles } from '../shared/selection.js';
+import { affectedPairs } from './affected.js';
 import { ClusterDiff, type ClusterDiffOptions } from './cluster-diff.js';
+import { ForeseenRollouts } from './foreseen-rollouts.js';
+import { inTwoParts, withLaterDeletions } from './parts.js';
 import { emptyDiff, summarizeSet, withWindowProblem, type PairDiff, type SetDiff } from './results.js';
 import { describeUngated } from './ungated.js';
 
@@ -43,6 +43,12 @@ interface FleetDiffOptions extends DiffOptions {
   removed: NamespacedName[];
 }
 
+/** Runs the dry runs on the chosen clusters. */
+type Comparison = (
+  chosen: (cluster: Cluster) => boolean,
+  assignments?: ClusterDiffOptions['assignments'],
+) => Promise<PairDiff[]>;
+
 /** What the files would do to each cluster that they bear on. Nothing is written. */
 export async function diffFleet(workspace: Workspace, options: FleetDiffOptions): Promise<SetDiff[]> {
   const { client, removed, showSecrets, clock } = options;
@@ -57,10 +63,17 @@ export async function diffFleet(workspace: Workspace, options: FleetDiffOptions)
   const guards = new Map(fleet.sets.all().map((set) => [keyOf(set.metadata), foreseeGuard(fleet, set, clock())]));
   const uninstallAwaitsApproval = (set: ResourceSet, binding: Binding): boolean =>
     guards.get(keyOf(set.metadata))?.status.held?.includes(bindingId(binding)) ?? false;
-  const byCluster = await forEachCluster(work, options, ({ cluster, pairs }) =>
-    diffCluster(workspace, client, cluster, pairs, { showSecrets, clock, uninstallAwaitsApproval }),
-  );
-  const pairDiffs = byCluster.flat();
+  const compare: Comparison = async (chosen, assignments) => {
+    const byCluster = await forEachCluster(
+      work.filter(({ cluster }) => chosen(cluster)),
+      options,
+      ({ cluster, pairs }) =>
+        diffCluster(workspace, client, cluster, pairs, { showSecrets, clock, uninstallAwaitsApproval, assignments }),
+    );
+    return byCluster.flat();
+  };
+  const rollouts = new ForeseenRollouts(workspace, client);
+  const pairDiffs = await withGates(fleet, await compare(() => true), rollouts, compare);
 
   const readLive = (kind: string, name: NamespacedName): Promise<DataObject | undefined> =>
     client.get<DataObject>(pathOf(kind === 'Secret' ? SECRETS : CONFIG_MAPS, name));
@@ -71,13 +84,44 @@ export async function diffFleet(workspace: Workspace, options: FleetDiffOptions)
     const diff = summarizeSet(name, guards.get(key)?.pending, withWindowProblem(fleet.sets.get(name), own));
     if (removed.map(keyOf).includes(key))
       return { ...diff, removed: { deletionPolicy: live?.spec.deletionPolicy ?? 'Orphan' } };
-    const replaces = own.some((pairDiff) => pairDiff.replaces);
-    const pace = diff.groups.length > 0 ? await describePace(workspace, name, live, replaces) : undefined;
+    const pace = describePace(fleet.sets.get(name), live, diff, rollouts);
     return { ...diff, pace, ungated: await describeUngated(workspace, fleet.sets.get(name), readLive) };
   };
   const names = [...settings.proposal.sets.map(nameOf), ...removed, ...pairDiffs.map(({ pair }) => pair.set)];
   const distinct = [...new Map(names.map((name) => [keyOf(name), name])).values()];
   return Promise.all(distinct.sort((a, b) => keyOf(a).localeCompare(keyOf(b))).map(diffSet));
+}
+
+/**
+ * Marks the changes that wait for a rollout. A cluster that waits is compared once more, at the revision that it stays at,
+ * since a change to its own inputs does not wait.
+ */
+async function withGates(
+  fleet: FleetIndex,
+  eventual: PairDiff[],
+  rollouts: ForeseenRollouts,
+  compare: Comparison,
+): Promise<PairDiff[]> {
+  for (const set of fleet.sets.all().filter(isLive)) {
+    const own = eventual.filter(({ pair }) => keyOf(pair.set) === keyOf(set.metadata));
+    if (own.length > 0) await rollouts.foresee(set, own);
+  }
+  const marked = new Map<PairDiff, PairDiff>();
+  const gates = new Map<PairDiff, string>();
+  for (const diff of eventual) {
+    const { set, cluster, pairing } = fleet.lookUp(diff.pair);
+    if (!set || !cluster || !isWanted(pairing) || diff.unreachable || !rollouts.of(set)) continue;
+    const request = { set, cluster, binding: pairing.active, inventory: diff.inventory, track: UNTRACKED };
+    const { frozen, waveOnTrial } = (await rollouts.assignments.of(request)) ?? {};
+    const isHeld = frozen && (isProblem(frozen) || frozen.id !== rollouts.of(set)?.revision);
+    if (isHeld) gates.set(diff, rollouts.describeGate(set, keyOf(cluster.metadata)));
+    else if (waveOnTrial) marked.set(diff, withLaterDeletions(diff, `the wave ${waveOnTrial} has passed`));
+  }
+  const held = new Set([...gates.keys()].map(({ pair }) => keyOf(pair.cluster)));
+  const immediate = await compare(({ metadata }) => held.has(keyOf(metadata)), rollouts.assignments);
+  const byPair = new Map(immediate.map((diff) => [pairKey(diff.pair), diff]));
+  for (const [diff, gate] of gates) marked.set(diff, inTwoParts(diff, byPair.get(pairKey(diff.pair)), gate));
+  return eventual.map((diff) => marked.get(diff) ?? diff);
 }
 
 /** What the set's reconciler would decide about its uninstalls. `fleet` is as the files would leave it. */
@@ -121,95 +165,27 @@ async function diffCluster(
 }
 
 /** How the change would reach the clusters, if a rollout has a say. `live` is the set as the server has it. */
-async function describePace(
-  { fleet, parts }: Workspace,
-  name: NamespacedName,
+function describePace(
+  set: ResourceSet | undefined,
   live: ResourceSet | undefined,
-  replaces: boolean,
-): Promise<string | undefined> {
-  const set = fleet.sets.get(name);
-  if (!set) return undefined;
+  { groups }: SetDiff,
+  rollouts: ForeseenRollouts,
+): string | undefined {
+  if (!set || groups.length === 0) return undefined;
   const { rollout, revision } = set.status ?? {};
   if (!set.spec.rollout) return rollout && 'The files take its rollout away, so all clusters get this at once';
-  const { id } = await parts.revisions.read(set, UNTRACKED);
-  if (id === revision && rollout && rollout.phase !== 'Complete')
-    return `It has revision ${id} already, and its rollout is ${rollout.phase}. ${effectOnRollout(live, set)}`;
-
-  const members = fleet.membersOf(name);
-  const lastGood = rollout?.lastGoodRevision;
-  const isInstalled = members.some(({ binding }) => binding?.status?.appliedRevision);
-  const isFirstInstall = !lastGood && !isInstalled && !replaces;
-  if (isFirstInstall || id === revision || id === lastGood)
-    return 'This needs no waves, so all clusters get it at once';
-  const waves = buildWaves({ spec: { ...set.spec, rollout: set.spec.rollout }, members });
-  return `Revision ${id} goes by the waves ${waves.map((wave) => `${wave.name} (${wave.members.length})`).join(', ')}`;
+  const id = rollouts.of(set)?.revision;
+  const waves = rollouts.describeWaves(set);
+  if (id !== revision && waves) return `Revision ${id} goes by the waves ${waves}`;
+  if (!groups.some(({ after }) => after)) return 'This needs no waves, so all clusters get it at once';
+  if (id !== revision || !rollout || rollout.phase === 'Complete') return undefined;
+  return `It has revision ${id} already, and its rollout is ${rollout.phase}. ${effectOnRollout(live, set)}`;
 }
 
 function effectOnRollout(live: ResourceSet | undefined, proposed: ResourceSet): string {
   return sameJson(live?.spec.rollout, proposed.spec.rollout)
     ? 'Applying it again does not move that'
     : 'The files change spec.rollout, which counts at once and may release the clusters that wait';
-}
-
-/** The pairs that the files add or take away, and the wanted pairs that have an input among the files. */
-function affectedPairs(workspace: Workspace, before: FleetIndex, cluster: Cluster): Pair[] {
-  const old = before.clusters.get(cluster.metadata);
-  const earlierPairs = old ? before.pairsOfCluster(old) : [];
-  const pairs = new Map(
-    [...workspace.fleet.pairsOfCluster(cluster), ...earlierPairs].map((pair) => [pairKey(pair), pair]),
-  );
-  return [...pairs.values()].filter((pair) => isAffected(workspace, before, cluster, pair));
-}
-
-function isAffected(workspace: Workspace, before: FleetIndex, cluster: Cluster, pair: Pair): boolean {
-  const { fleet, settings } = workspace;
-  const isInFiles = (object: KubeObject, group = GROUP): boolean =>
-    settings.proposal.find(group, object.kind, object.metadata) !== undefined;
-  const view = fleet.view(pair);
-  const { set, bindings } = view;
-  if (!set) return false;
-  const earlier = before.pairing(pair);
-  // An uninstall that is retained already stays so unless the files undo it.
-  const wasWanted = isWanted(earlier) || (staysOnCluster(earlier) && isInFiles(set));
-  if (!isWanted(fleet.pairingOf(view))) return wasWanted;
-  if (!wasWanted) return true;
-  return (
-    isInFiles(cluster, CLUSTER_GROUP) ||
-    [set, ...bindings].some((object) => isInFiles(object)) ||
-    set.spec.resources.some((entry) => hasLocalSource(workspace, set.metadata.namespace, entry)) ||
-    (set.spec.valueFiles ?? []).some(
-      ({ sourceRef }) => workspace.checkouts.findRoot(set.metadata.namespace, sourceRef) !== undefined,
-    ) ||
-    hasValuesInFiles(settings.proposal, set, cluster) ||
-    hasProviderInFiles(settings.proposal, cluster)
-  );
-}
-
-function hasLocalSource(
-  { catalogs, checkouts, settings: { proposal } }: Workspace,
-  namespace: string,
-  entry: ResourceSet['spec']['resources'][number],
-): boolean {
-  const { kind, name = '' } = SOURCE_KINDS[entry.kind].sourceRef(entry) ?? {};
-  if (!kind) return false;
-  if (!isData(entry) && checkouts.findRoot(namespace, { kind, name }) !== undefined) return true;
-  const source = { namespace, name };
-  if (kind !== 'AddonCatalog') return proposal.find('', kind, source) !== undefined;
-  return catalogs.findFolder(source) !== undefined || proposal.find(GROUP, kind, source) !== undefined;
-}
-
-function hasValuesInFiles(proposal: Proposal, set: ResourceSet, cluster: Cluster): boolean {
-  return (set.spec.valuesFrom ?? []).some(({ kind, name, from }) => {
-    const { namespace } = from === 'Set' ? set.metadata : cluster.metadata;
-    // A name that is a template may stand for any object of the kind.
-    const mayBeMeant = (candidate: string): boolean => name.includes('{{') || candidate === name;
-    return proposal.all('', kind).some(({ metadata }) => metadata.namespace === namespace && mayBeMeant(metadata.name));
-  });
-}
-
-function hasProviderInFiles(proposal: Proposal, { metadata: { namespace }, spec }: Cluster): boolean {
-  const refs = [spec?.infrastructureRef, spec?.controlPlaneRef];
-  return refs.some((ref) => ref && proposal.hasAny(ref.kind, { namespace, name: ref.name }));
 }
 
 /** The Kubernetes version that the files give a Cluster or its control plane, if that is newer than what it runs. */

@@ -131,7 +131,7 @@ function warningsText(set: SetDiff): string {
     paragraph.replace(/^/gm, '  '),
   );
   return [
-    ...cautionLines({ removed: set.removed, ungated: set.ungated, holds: set.holds }, PLAIN),
+    ...cautionLines({ ...set, pace: undefined }, PLAIN),
     ...objectLines(set, PLAIN, ['delete', 'recreate']),
     ...failures,
   ].join('\n');
@@ -142,9 +142,9 @@ function summaryBody(set: SetDiff): string {
 }
 
 function detailedBody(set: SetDiff, linesPerObject: number): string {
-  const groups = set.groups.map(({ clusters, changes }) => ({
-    clusters,
-    changes: changes.map((change) => cutChange(change, linesPerObject)),
+  const groups = set.groups.map((group) => ({
+    ...group,
+    changes: group.changes.map((change) => cutChange(change, linesPerObject)),
   }));
   const body = [...paceAndNotes(set), ...changeParagraphs({ ...set, groups }, PLAIN, false)].join('\n\n');
   // A renderer colours a line only if its sign is in the first column.

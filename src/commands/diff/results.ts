@@ -1,5 +1,6 @@
 // What a diff finds, for one set on one cluster and summed up for each set. The online and the offline diff share it.
 import type { PendingApproval } from '../../api/approvals.js';
+import type { Inventory } from '../../api/inventory.js';
 import { relativeName, type NamespacedName } from '../../api/object.js';
 import type { Problem } from '../../api/reasons.js';
 import type { ResourceSet } from '../../api/set.js';
@@ -9,6 +10,7 @@ import { count, listNames } from '../../lib/text.js';
 import { groupProblems, type ProblemGroup } from '../../reports/causes.js';
 import type { FieldChange } from '../../reports/field-changes.js';
 import { checkWindows } from '../../rollout/windows.js';
+import { importantFirst } from './order.js';
 
 /** The keys are those of `-o json`. */
 export interface ObjectChange {
@@ -19,6 +21,10 @@ export interface ObjectChange {
   fields?: FieldChange[];
   /** The controller would not make this change yet. The change awaits approval, or waits for what the note says. */
   held?: true;
+  /** What the change waits for, as words that follow "after". Absent if it is made at once. */
+  after?: string;
+  /** A value that its chart has generated, such as a password, gets a new one. */
+  replacesValues?: true;
 }
 
 /** Why a cluster has no result, or why a set fails on it. */
@@ -35,6 +41,8 @@ export interface PairDiff {
   approvalCause?: string;
   /** The set is new on the cluster, and would change what another set has installed. */
   replaces?: boolean;
+  /** What the cluster has of the set. */
+  inventory?: Inventory;
   /** What would delay the whole change. */
   note?: string;
   /** Why the cluster could not be compared. */
@@ -50,7 +58,7 @@ interface ForeseenApproval {
 }
 
 /** Changes that are the same on each of the clusters. */
-interface ChangeGroup {
+interface ChangeGroup extends Pick<ObjectChange, 'after'> {
   clusters: string[];
   changes: ObjectChange[];
 }
@@ -67,7 +75,7 @@ export interface SetDiff {
   moves?: { clusters: string[]; message: string }[];
   /** A sentence for each changed object of `valuesFrom` that a rollout has no say over. */
   ungated?: string[];
-  /** A cluster may be in several groups. */
+  /** A cluster may be in several groups. Those that are changed at once come first. */
   groups: ChangeGroup[];
   /** How the change would reach the clusters, if a rollout has a say. */
   pace?: string;
@@ -148,12 +156,17 @@ function groupChanges(results: ClusterResult[]): ChangeGroup[] {
   }
   const byClusters = new Map<string, ChangeGroup>();
   for (const { change, clusters } of byChange.values()) {
-    const key = clusters.join();
-    const group = byClusters.get(key) ?? { clusters, changes: [] };
+    const { after } = change;
+    const key = `${clusters.join()} ${after}`;
+    const group = byClusters.get(key) ?? { clusters, after, changes: [] };
     byClusters.set(key, group);
     group.changes.push(change);
   }
-  return [...byClusters.values()].sort((a, b) => b.clusters.length - a.clusters.length);
+  // A later wave waits for all that an earlier one does, so its gate has the longer text.
+  const waitOf = ({ after = '' }: ChangeGroup): number => after.length;
+  return [...byClusters.values()]
+    .map((group) => ({ ...group, changes: importantFirst(group.changes) }))
+    .sort((a, b) => waitOf(a) - waitOf(b) || b.clusters.length - a.clusters.length);
 }
 
 function foreseePruneApprovals(results: ClusterResult[]): ForeseenApproval[] {

@@ -109,9 +109,9 @@ function chooseDepth({ summary, details, set, output }: DiffFlags): Depth {
 }
 
 function withoutFields(set: SetDiff): SetDiff {
-  const groups = set.groups.map(({ clusters, changes }) => ({
-    clusters,
-    changes: changes.map((change) => ({ ...change, fields: undefined })),
+  const groups = set.groups.map((group) => ({
+    ...group,
+    changes: group.changes.map((change) => ({ ...change, fields: undefined })),
   }));
   return { ...set, groups };
 }

@@ -26,11 +26,11 @@ import { waitingDeletions } from './dry-run.js';
 import { describeMoves } from './moves.js';
 import type { ObjectChange, PairDiff } from './results.js';
 
-interface SimulationBase {
+export interface SimulationBase {
   scope: BindingScope;
   target: ClusterTarget;
-  /** What would delay the whole change. */
-  note?: string;
+  /** What would delay the whole change, as a note and as words that follow "after". */
+  delay?: { note: string; after?: string };
   /** The result of the latest round. */
   applied?: ApplyResult;
   pruneWait?: PruneWait;
@@ -90,9 +90,13 @@ export async function describeSimulation(
   const entries = [...target.changes, ...waiting];
   const maskFor = showSecrets ? () => UNMASKED : await prepareMasks(workspace, simulation, secrets, entries);
   const allWait = simulation.kind === 'uninstall' && simulation.awaitsApproval;
+  const awaitsApproval = allWait || pruneWait?.reason === 'WaitingForApproval';
+  const gateOf = ({ action }: ObjectChange): string | undefined =>
+    awaitsApproval && action === 'delete' ? 'its deletions are approved' : simulation.delay?.after;
   const changes = entries
     .map((entry) => describeEntry(entry, maskFor, allWait || waiting.includes(entry)))
-    .filter((change) => change !== undefined);
+    .filter((change) => change !== undefined)
+    .map((change) => ({ ...change, after: gateOf(change) }));
   return {
     pair: scope.pair,
     changes,
@@ -100,7 +104,8 @@ export async function describeSimulation(
     moves: movesIn(simulation),
     approvalCause: pruneWait?.toApprove?.cause,
     replaces: simulation.kind === 'sync' && simulation.replaces,
-    note: changes.length > 0 ? simulation.note : undefined,
+    inventory: simulation.kind === 'sync' ? simulation.before : undefined,
+    note: changes.length > 0 ? simulation.delay?.note : undefined,
   };
 }
 
@@ -171,7 +176,7 @@ async function prepareMasks(
 
 /** Undefined for an entry that a diff does not show. */
 function describeEntry(
-  { action, object, note, preview }: ChangeSetEntry,
+  { action, object, note, preview, replacesValues }: ChangeSetEntry,
   maskFor: (object: PlacedObject) => Mask,
   waits: boolean,
 ): ObjectChange | undefined {
@@ -179,7 +184,14 @@ function describeEntry(
   const fields = preview && changedFields(preview, maskFor(preview.desired));
   if (fields?.length === 0 && (preview?.merged || action === 'create')) return undefined;
   const held = waits && action !== 'keep' ? true : undefined;
-  return { action: action === 'orphan' ? 'keep' : action, object: describeObject(object), note, fields, held };
+  return {
+    action: action === 'orphan' ? 'keep' : action,
+    object: describeObject(object),
+    note,
+    fields,
+    held,
+    replacesValues,
+  };
 }
 
 function changedFields({ desired, live, merged }: ChangePreview, mask: Mask): FieldChange[] {

@@ -34,12 +34,15 @@ export function headlineLines(set: SetDiff, style: Style): string[] {
 }
 
 export function cautionLines(
-  { removed, pace = '', ungated = [], holds: approvals = [] }: Pick<SetDiff, 'removed' | 'pace' | 'ungated' | 'holds'>,
+  { removed, groups, pace = '', ungated = [], holds: approvals = [] }: SetDiff,
   style: Style,
 ): string[] {
+  const renewed = groups.flatMap(({ changes }) => changes).filter(({ replacesValues }) => replacesValues);
+  const names = listNames([...new Set(renewed.map(({ object }) => object))]);
   const removal = removed ? describeRemoval(removed.deletionPolicy) : '';
   return [
     ...wrap(removal, style, 2, 'red'),
+    ...wrap(names && `Generated values, such as passwords, are replaced in ${names}`, style, 2, 'red'),
     ...wrap(pace, style, 2),
     ...ungated.flatMap((sentence) => wrap(sentence, style, 2, 'yellow')),
     ...approvals.flatMap(({ action, message }) =>
@@ -73,8 +76,14 @@ export function tallyText({ groups, unchanged, problems, unreachable, notes, spe
   const deleting = groups.filter(({ changes }) =>
     changes.some(({ action }) => action === 'delete' || action === 'recreate'),
   );
+  const later = groups.filter(({ after }) => after);
   const tallies = {
-    'would change': clustersIn(groups),
+    ...(later.length > 0
+      ? {
+          'would change now': clustersIn(groups.filter(({ after }) => !after)),
+          'would change later': clustersIn(later),
+        }
+      : { 'would change': clustersIn(groups) }),
     'would have objects deleted': clustersIn(deleting),
     unchanged,
     'would fail': clustersIn(problems),

@@ -66,10 +66,11 @@ export function changeParagraphs({ name, groups, spec }: SetDiff, style: Style, 
   const paragraphs: string[] = [];
   if (spec) paragraphs.push([style.paint('bold', `Set ${name}, its spec`), ...fieldLines(spec, style)].join('\n'));
   const models = new Map<string, ModelChange>();
-  const modelKey = ({ action, object }: ObjectChange): string => `${action} ${object}`;
+  const modelKey = ({ action, object, after }: ObjectChange): string => `${action} ${object} ${after}`;
   const omittedClusters = new Set<string>();
   let variants = 0;
-  for (const { clusters, changes } of groups) {
+  const now = groups.some(({ after }) => after) ? ', now' : '';
+  for (const { clusters, after, changes } of groups) {
     const compared = changes.map((change) => ({ change, model: wide ? undefined : models.get(modelKey(change)) }));
     for (const { change, model } of compared)
       if (!model) models.set(modelKey(change), { change, cluster: clusters[0] });
@@ -79,11 +80,16 @@ export function changeParagraphs({ name, groups, spec }: SetDiff, style: Style, 
       for (const cluster of clusters) omittedClusters.add(cluster);
       continue;
     }
-    const title = style.paint('bold', `Set ${name}, ${count(clusters.length, 'cluster')}`);
+    const title = wrap(
+      `Set ${name}, ${count(clusters.length, 'cluster')}${after ? `, after ${after}` : now}`,
+      style,
+      0,
+      'bold',
+    );
     const lines = compared.flatMap(({ change, model }) =>
       changeLines(model ? relativeTo(change, model) : change, style),
     );
-    paragraphs.push([title, ...clusterLines(clusters, style, wide), ...lines].join('\n'));
+    paragraphs.push([...title, ...clusterLines(clusters, style, wide), ...lines].join('\n'));
   }
   if (omittedClusters.size > 0) {
     const more = `Set ${name} changes the same objects in other ways on ${count(omittedClusters.size, 'more cluster')}. -o wide shows all.`;

@@ -7,7 +7,7 @@ export function addHistoryCommand(program: CliCommand): void {
     .command('history')
     .summary('Show what changed on each cluster, when and why')
     .description(
-      'Show the last changes to each cluster, oldest first: installs, upgrades, rollbacks, repairs of drift and prunes. It needs only the right to list AddonBindings.',
+      'Show the last changes to each cluster, oldest first: installs, upgrades, rollbacks, repairs of drift, prunes and uninstalls. It needs only the right to list AddonBindings and AddonHistories.',
     )
     .argument('[set...]', 'only these sets')
     .addOptions(HISTORY_OPTIONS)

@@ -6,6 +6,7 @@ import type { ResourceSet } from '../../api/set.js';
 import { checkOverrides } from '../../fleet/overrides.js';
 import { includesFoundation, reportedRoles } from '../../fleet/roles.js';
 import type { Json } from '../../lib/json.js';
+import { listNames } from '../../lib/text.js';
 import { findWindowFaults } from '../../rollout/windows.js';
 import { describeFinding } from '../../workspace/files.js';
 import type { CatalogFolder, Finding } from '../../workspace/findings.js';
@@ -13,10 +14,11 @@ import { NO_OBJECTS } from '../../workspace/fleet-objects.js';
 import type { Proposal } from '../../workspace/proposal.js';
 import { UNFETCHED_CHARTS, Workspace, type WorkspaceSettings } from '../../workspace/workspace.js';
 import { lintCatalog } from './catalog.js';
-import { misspeltKinds } from './names.js';
+import { misspeltKinds, unknownSet } from './names.js';
 import { locateRemarks, withLayers, type Remark } from './remarks.js';
 import { lintSet, type ClusterFinding } from './set.js';
 import { lintValueFiles } from './value-files.js';
+import { hiddenTemplateKeys, templatesInValues } from './values.js';
 
 /** Without --fetch, a chart has no objects and a catalog in Git is unknown. */
 const NO_FETCHING: WorkspaceSettings['remote'] = {
@@ -63,6 +65,12 @@ export async function lint(
     ...proposal.sets.flatMap((set) => lintWindows(proposal, set)),
     ...proposal.bindings.flatMap((binding) =>
       locateRemarks(proposal, binding, 'error', bindingFaults(proposal, binding)),
+    ),
+    ...proposal.bindings.flatMap((binding) =>
+      locateRemarks(proposal, binding, 'warning', unknownSet(proposal, binding)),
+    ),
+    ...[...proposal.sets, ...proposal.bindings].flatMap((owner) =>
+      locateRemarks(proposal, owner, 'warning', [...templatesInValues(owner), ...hiddenTemplateKeys(owner)]),
     ),
   ];
   return withoutRepeats(findings)
@@ -117,7 +125,7 @@ export function suggestions(proposal: Proposal): Finding[] {
   return [
     ...owners.flatMap((owner) => locateRemarks(proposal, owner, 'note', nullsInChartValues(owner))),
     ...owners.flatMap((owner) => locateRemarks(proposal, owner, 'note', nullsInMerges(owner))),
-    ...proposal.sets.flatMap((set) => locateRemarks(proposal, set, 'note', unboundedDeletions(set))),
+    ...unboundedDeletions(proposal),
   ];
 }
 
@@ -141,12 +149,24 @@ function hasNull(value: Json | undefined): boolean {
   return value === null || (typeof value === 'object' && Object.values(value).some(hasNull));
 }
 
-function unboundedDeletions(set: ResourceSet): Remark[] {
+/** One note for all sets that lack the same bounds, at the first of them. */
+function unboundedDeletions(proposal: Proposal): Finding[] {
+  const allBounds = new Set(proposal.sets.map(suggestBounds).filter(Boolean));
+  return [...allBounds].flatMap((bounds) => {
+    const sets = proposal.sets.filter((set) => suggestBounds(set) === bounds);
+    const [first] = sets as [ResourceSet];
+    const names = listNames(sets.map(({ metadata }) => metadata.name));
+    const message = `${names} can delete with no bound. To hold a large deletion for approval, add deletionGuard: {${bounds}}`;
+    return locateRemarks(proposal, first, 'note', [
+      { path: ['spec', first.spec.prune ? 'prune' : 'deletionPolicy'], message },
+    ]);
+  });
+}
+
+function suggestBounds(set: ResourceSet): string {
   const { prune, deletionPolicy, deletionGuard } = set.spec;
   const bounds: string[] = [];
   if (deletionPolicy === 'Delete' && !includesFoundation(reportedRoles(set))) bounds.push('maxClusters: 10%');
   if (prune) bounds.push('maxObjects: 50%');
-  if (deletionGuard || bounds.length === 0) return [];
-  const message = `${set.metadata.name} can delete with no bound. To hold a large deletion for approval, add deletionGuard: {${bounds.join(', ')}}`;
-  return [{ path: ['spec', prune ? 'prune' : 'deletionPolicy'], message }];
+  return deletionGuard ? '' : bounds.join(', ');
 }

@@ -1,8 +1,10 @@
 // Misspelt names that would otherwise go unnoticed, since whatever has an unknown name is ignored.
+import { setOfBinding, type Binding } from '../../api/binding.js';
 import { CLUSTER_GROUP } from '../../api/cluster.js';
 import { GROUP, SET_KIND } from '../../api/names.js';
-import { groupOf } from '../../api/object.js';
+import { groupOf, nameOf } from '../../api/object.js';
 import type { ResourceSet } from '../../api/set.js';
+import { explainMissingSet } from '../../reports/missing-sets.js';
 import type { Finding } from '../../workspace/findings.js';
 import type { Proposal } from '../../workspace/proposal.js';
 import type { Remark } from './remarks.js';
@@ -41,4 +43,13 @@ export function unknownDependencies(proposal: Proposal, { metadata, spec }: Reso
     remarks.push({ path: ['spec', 'dependsOn', index], message });
   }
   return remarks;
+}
+
+/** A binding's set may be in other files. It counts as unknown if the files have a likely one, or others of its namespace. */
+export function unknownSet(proposal: Proposal, binding: Binding): Remark[] {
+  const wanted = setOfBinding(binding);
+  if (proposal.find(GROUP, SET_KIND.kind, wanted) || proposal.isInvalid(GROUP, SET_KIND.kind, wanted)) return [];
+  const { message, hasHint } = explainMissingSet(binding, proposal.sets.map(nameOf));
+  const hasPeers = proposal.sets.some(({ metadata }) => metadata.namespace === wanted.namespace);
+  return hasHint || hasPeers ? [{ path: ['spec', 'setName'], message }] : [];
 }

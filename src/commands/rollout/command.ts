@@ -45,7 +45,7 @@ function addReadingCommands(rollout: CliCommand): void {
     );
   addSetCommand(rollout, 'diff', '3 4 -o json')
     .description('Show what differs between two stored revisions. Secret values are hidden')
-    .argument('[from]', 'number or id of a revision (default: the one before the newest)')
+    .argument('[from]', 'number or id of a revision (default: the last good one before the newest)')
     .argument('[to]', 'number or id of a revision (default: the newest)')
     .addOptions(ROLLOUT_DIFF_OPTIONS)
     .action(async (set: string, from: string | undefined, to: string | undefined, flags: RolloutDiffFlags) =>

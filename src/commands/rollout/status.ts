@@ -6,26 +6,14 @@ import type { ResourceSet } from '../../api/set.js';
 import { findOwnFault } from '../../fleet/member-state.js';
 import { pathOf } from '../../kube/paths.js';
 import { count } from '../../lib/text.js';
+import { suggestRemedies } from '../../rollout/remedies.js';
 import { approveCommand } from '../../sync/approvals.js';
 import { followCollection } from '../../workspace/fleet-reader.js';
 import { printData } from '../shared/data-output.js';
+import { remedyLines } from '../shared/remedy-text.js';
 import { lookUntil, readSet, withManagement, type ManagementAccess } from '../shared/server.js';
 import { detectStyle, print, table, wrap } from '../shared/terminal.js';
 import type { RolloutStatusFlags } from './flags.js';
-
-const RETRY_ADVICE = 'Apply a correction. Or, to try the same revision again:\n  outfitter rollout resume SET';
-
-const NOTHING_GOOD_ADVICE =
-  'No revision has been good yet, so there is none to roll back to. Apply a correction. Or:\n  outfitter rollout undo SET --to-revision N   # one from outfitter rollout history SET\n  outfitter rollout resume SET   # go on regardless';
-
-/** What the user can do about a rollout that has stopped. */
-const ADVICE: Partial<Record<RolloutStatus['phase'], string>> = {
-  Halted:
-    'Apply a correction. Or:\n  outfitter rollout undo SET     # return to the last good revision\n  outfitter rollout resume SET   # go on regardless',
-  Held: 'Give the wave a healthy cluster. Or:\n  outfitter rollout resume SET --skip-wave',
-  RolledBack: RETRY_ADVICE,
-  Undone: RETRY_ADVICE,
-};
 
 export function runRolloutStatus(name: string, flags: RolloutStatusFlags): Promise<void> {
   return withManagement(flags, async (server) => {
@@ -35,10 +23,8 @@ export function runRolloutStatus(name: string, flags: RolloutStatusFlags): Promi
     if (flags.output) return printData(rollout ?? set.status, flags.output);
     if (!rollout) return;
     if (rollout.waves.length > 0) print(`\n${waveTable(rollout.waves)}`);
-    const hasNothingGood = rollout.phase === 'Halted' && !rollout.lastGoodRevision;
-    const advice = hasNothingGood ? NOTHING_GOOD_ADVICE : ADVICE[rollout.phase];
-    const setArguments = flags.namespace ? `${name} -n ${server.namespace}` : name;
-    if (advice) print(`\n${advice.replaceAll('SET', setArguments)}`);
+    const remedies = remedyLines(suggestRemedies(set.metadata, rollout));
+    if (remedies.length > 0) print(['', 'Apply a correction. Or:', ...remedies].join('\n'));
   });
 }
 

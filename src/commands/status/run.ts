@@ -18,7 +18,9 @@ export function runStatus(sets: string[], flags: StatusFlags): Promise<void> {
   const query = flags.version === undefined ? undefined : readVersionFlag(flags.version);
   return withManagement(flags, async (server) => {
     const asked = namespaceInScope(flags, server, [...sets, ...(flags.cluster ?? [])]);
-    const reader = await FleetReader.open(server.client, flags.allNamespaces ? [] : [server.namespace], Date.now);
+    const reader = await FleetReader.open(server.client, flags.allNamespaces ? [] : [server.namespace], Date.now, {
+      leases: true,
+    });
     const { isPartial } = reader;
     const { namespace } = asked;
     const where = isPartial ? `in namespace ${server.namespace}` : asked.where;
@@ -34,7 +36,7 @@ export function runStatus(sets: string[], flags: StatusFlags): Promise<void> {
     const scope = { namespace, isPartial, sets, explain: flags.cluster !== undefined, chooses };
     if (!query) return followStatus(reader, scope, flags, where);
     const { installations } = buildFleetReport(reader.objects, scope);
-    printVersions(installations, reader.objects.sets, query, { output: flags.output, where });
+    printVersions(installations, query, { output: flags.output, where });
   });
 }
 
@@ -106,6 +108,6 @@ function staleNote({ sets }: FleetReport): string {
 
 function reportText(report: FleetReport, flags: StatusFlags, where: string): string {
   if (flags.cluster && report.sets.length + report.otherSets.length > 0) return clusterText(report, detectStyle());
-  if (report.sets.length > 0) return statusText(report, detectStyle(), flags.output === 'wide');
+  if (report.sets.length > 0 || report.strays) return statusText(report, detectStyle(), flags.output === 'wide');
   return `There is no set ${(flags.selector ?? flags.cluster) ? 'for those clusters ' : ''}${where}.`;
 }

@@ -1,8 +1,9 @@
-import type { PendingApproval } from '../../api/approvals.js';
 import { count, listNames, shorten } from '../../lib/text.js';
-import type { FleetReport, Installation, InstallationState, SetSummary } from '../../reports/fleet-report.js';
+import type { FleetReport, SetSummary } from '../../reports/fleet-report.js';
+import type { Installation, InstallationState } from '../../reports/installations.js';
 import { problemText } from '../shared/problem-text.js';
 import { fittedTable, harmless, table, widthOfTable, wrap, type Colour, type Style } from '../shared/terminal.js';
+import { paragraph, setParagraphs } from './set-text.js';
 
 const COLOURS: Record<InstallationState, Colour> = { ready: 'green', waiting: 'yellow', failed: 'red', paused: 'cyan' };
 
@@ -10,6 +11,7 @@ const BADNESS: Record<InstallationState, number> = { ready: 0, paused: 1, waitin
 
 /** A larger fleet gets a row for each cluster only with -o wide. */
 const MAX_ROWS = 12;
+const MAX_SETS = 30;
 const MIN_VERSION_WIDTH = 16;
 
 /** A summary, then the problems grouped by cause. Unless `wide`, its length does not grow with the fleet. */
@@ -24,7 +26,7 @@ export function statusText(report: FleetReport, style: Style, wide: boolean): st
     ...overview,
     ...unattendedParagraphs(report, style),
     ...unreadNotes(report.sets).map((note) => wrap(note, style, 0, 'dim').join('\n')),
-    ...report.sets.flatMap((set) => setParagraphs(set, style)),
+    ...setParagraphs(report.sets, style, wide),
     ...brokenCatalogs.map(({ name, message }) => paragraph(`Catalog ${name}`, message, 'red', style)),
     ...causeParagraphs(report, style, wide),
   ].join('\n\n');
@@ -41,7 +43,7 @@ function unattendedParagraphs({ stopped = [], sets }: FleetReport, style: Style)
 }
 
 function causeParagraphs(report: FleetReport, style: Style, wide: boolean): string[] {
-  const { sets, drift, stopped = [], holds = [], roles = [] } = report;
+  const { sets, drift, stopped = [], holds = [], roles = [], strays = [] } = report;
   // A set's own problem is repeated on each of its bindings: show it once.
   const failures = report.failures.filter(({ message }) => !sets.some(({ problem }) => problem?.message === message));
   // Paragraphs above already show a deletion that awaits approval, and a controller that has stopped.
@@ -51,7 +53,7 @@ function causeParagraphs(report: FleetReport, style: Style, wide: boolean): stri
   const options = { withSets: true, whole: wide };
   return [
     ...problemText(failures, 'red', style, options),
-    ...problemText([...drift, ...waits, ...holds, ...roles], 'yellow', style, options),
+    ...problemText([...strays, ...drift, ...waits, ...holds, ...roles], 'yellow', style, options),
   ];
 }
 
@@ -61,7 +63,11 @@ export function clusterText(report: FleetReport, style: Style): string {
   return [...clusters].flatMap((name) => clusterParagraphs(name, report, style)).join('\n\n');
 }
 
-function clusterParagraphs(name: string, { installations, otherSets, sets }: FleetReport, style: Style): string[] {
+function clusterParagraphs(
+  name: string,
+  { installations, otherSets, sets, strays = [] }: FleetReport,
+  style: Style,
+): string[] {
   const own = installations.filter(({ cluster }) => cluster === name);
   const behind = own.filter(({ state }) => state !== 'ready');
   // A set's own paragraphs are shown if they may say more than its installation's message does.
@@ -70,7 +76,13 @@ function clusterParagraphs(name: string, { installations, otherSets, sets }: Fle
   const paragraphs = [
     style.paint('bold', `Cluster ${name}: ${own.length - behind.length} of ${count(own.length, 'set')} ready`),
     ...own.map((installation) => installationText(installation, style)),
-    ...sets.filter(addsDetail).flatMap((set) => setParagraphs(set, style)),
+    ...setParagraphs(sets.filter(addsDetail), style, true),
+    ...problemText(
+      strays.filter(({ clusters }) => clusters.includes(name)),
+      'yellow',
+      style,
+      { whole: true },
+    ),
   ];
   const others = otherSets
     .filter(({ cluster }) => cluster === name)
@@ -123,7 +135,24 @@ function headline({ installations, sets }: FleetReport): string {
   return `${count(sets.length, 'set')} on ${count(worstStates.size, 'cluster')}: ${tallies.join(', ')}`;
 }
 
-function setTable({ sets, installations }: FleetReport, style: Style, wide: boolean): string {
+/** Many sets are listed with the worst first, and only with `wide` in full. */
+function setTable(report: FleetReport, style: Style, wide: boolean): string {
+  if (report.sets.length <= MAX_SETS) return tableOfSets(report, style, wide);
+  const worstFirst = report.sets.toSorted((a, b) => rankSet(b) - rankSet(a));
+  if (wide) return tableOfSets({ ...report, sets: worstFirst }, style, wide);
+  const rest = worstFirst.slice(MAX_SETS);
+  const unready = rest.filter((set) => rankSet(set) > 0).length;
+  const more = `And ${count(rest.length, 'more set')}, ${unready > 0 ? `${unready} of them not ready` : 'all ready'}. -o wide shows all.`;
+  return `${tableOfSets({ ...report, sets: worstFirst.slice(0, MAX_SETS) }, style, wide)}\n${more}`;
+}
+
+function rankSet({ failed, problem, stale, approvals, waiting, paused }: SetSummary): number {
+  if (failed > 0 || stale || (problem && problem.reason !== 'Progressing')) return 3;
+  if (approvals) return 2;
+  return waiting + paused > 0 ? 1 : 0;
+}
+
+function tableOfSets({ sets, installations }: FleetReport, style: Style, wide: boolean): string {
   const rows = sets.map(({ name, ready, waiting, failed, paused }) => [
     name,
     `${ready}/${ready + waiting + failed + paused}`,
@@ -190,32 +219,4 @@ function gridCell(installation: Installation | undefined, style: Style): string 
   if (!installation) return '-';
   const { state, reason } = installation;
   return style.paint(COLOURS[state], state === 'ready' ? installedVersion(installation) || 'ready' : reason);
-}
-
-const APPROVAL_ADVICE: Record<PendingApproval['action'], string> = {
-  Wave: 'To approve it:',
-  Prune: 'If that is a mistake, undo the change. Otherwise:',
-  Uninstall: 'If that is a mistake, undo the change. Otherwise:',
-  Takeover: 'Give the set those values. To lose them instead:',
-  Reinstall: 'If that is a mistake, correct the kubeconfig. Otherwise:',
-};
-
-function setParagraphs({ name, problem, stale, rollout, approvals = [] }: SetSummary, style: Style): string[] {
-  const paragraphs: string[] = [];
-  if (problem) {
-    const colour = problem.reason === 'Progressing' ? 'yellow' : 'red';
-    paragraphs.push(paragraph(`Set ${name}: ${problem.reason}`, problem.message, colour, style));
-  }
-  if (stale) paragraphs.push(paragraph(`Set ${name}: ${stale.reason}`, stale.message, 'red', style));
-  if (rollout && rollout.phase !== 'Complete' && rollout.message !== problem?.message)
-    paragraphs.push(paragraph(`Rollout of ${name}: ${rollout.phase}`, rollout.message, 'yellow', style));
-  for (const { id, action, message, command } of approvals) {
-    const request = paragraph(`Set ${name}: ${action} ${id} waits for approval`, message, 'yellow', style);
-    paragraphs.push(`${request}\n  ${APPROVAL_ADVICE[action]}\n    ${command}`);
-  }
-  return paragraphs;
-}
-
-function paragraph(title: string, message: string, colour: Colour, style: Style): string {
-  return [...wrap(title, style, 0, colour), ...wrap(message, style, 2)].join('\n');
 }

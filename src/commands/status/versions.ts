@@ -1,9 +1,9 @@
-import type { ResourceSet } from '../../api/set.js';
 import { count, listNames } from '../../lib/text.js';
-import type { Installation } from '../../reports/fleet-report.js';
+import type { Installation } from '../../reports/installations.js';
+import { parseVersionQuery, type VersionQuery } from '../../reports/version-query.js';
+import { versionsInUse, type VersionInUse } from '../../reports/versions-in-use.js';
 import { printData } from '../shared/data-output.js';
 import { detectStyle, print, wrap, type Style } from '../shared/terminal.js';
-import { parseVersionQuery, versionsInUse, type VersionInUse, type VersionQuery } from './version-query.js';
 
 /** Commander gives `true` for --version with no value. */
 export function readVersionFlag(flag: string | true): VersionQuery {
@@ -14,16 +14,15 @@ export function readVersionFlag(flag: string | true): VersionQuery {
 
 export function printVersions(
   installations: readonly Installation[],
-  sets: readonly ResourceSet[],
   query: VersionQuery,
   { output, where }: { output?: string; where: string },
 ): void {
-  const versions = versionsInUse(installations, sets, query);
+  const versions = versionsInUse(installations, query);
   if (output && output !== 'wide') return printData({ versions }, output);
   const style = detectStyle();
   if (versions.length > 0) return print(versions.map((version) => versionText(version, style)).join('\n\n'));
-  const ofName = versionsInUse(installations, sets, { name: query.name });
-  const others = ofName.length > 0 ? ofName : versionsInUse(installations, sets);
+  const ofName = versionsInUse(installations, { name: query.name });
+  const others = ofName.length > 0 ? ofName : versionsInUse(installations);
   const asked = [query.name, query.range].filter(Boolean).join(' ') || 'an add-on or a chart';
   const inUse = listNames(
     others.map(({ name, version }) => `${name} ${version}`),

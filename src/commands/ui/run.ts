@@ -16,11 +16,12 @@ export function runUi(flags: UiFlags, stop?: AbortSignal, env = process.env): Pr
     const { signal } = ending;
     try {
       const fleet = await LiveFleet.start({
-        open: () => FleetReader.open(client, [server.namespace], Date.now),
+        open: () => FleetReader.open(client, [server.namespace], Date.now, { histories: true, leases: true }),
         source: flags.context ?? new URL(server.address).host,
         commandFlags: connectionArguments(flags),
         namespace: flags.namespace || undefined,
         ownNamespace: server.namespace,
+        clock: Date.now,
         signal,
       });
       const address = await serveWebView({

@@ -1,7 +1,8 @@
-import { warning, type Event } from '../../api/conditions.js';
+import { timestamp, warning, type Event } from '../../api/conditions.js';
 import { relativeName } from '../../api/object.js';
 import { isProblem, newProblem } from '../../api/reasons.js';
 import { pairKey, type Pair } from '../../fleet/fleet-index.js';
+import { uninstallEntry } from '../../history/entries.js';
 import { describeMissingInventory } from '../../inventory/contention.js';
 import { ConflictError, type ReconcileResult } from '../../runtime/reconcile.js';
 import {
@@ -17,6 +18,7 @@ import {
 } from '../../sync/prune/finalizer-states.js';
 import { chooseUninstall, uninstall, type UninstallResult } from '../../sync/prune/uninstall.js';
 import type { ClusterTarget } from '../../sync/target.js';
+import type { ChangeSet } from '../../workload/context.js';
 import { describeChanges, gaveUpEvent, uninstallEvent } from './events.js';
 import {
   connectedRun,
@@ -39,11 +41,14 @@ const FINALIZE_BACKOFF_MS = 1000;
 export class BindingFinalizer {
   /** By `pairKey`. */
   private readonly timers = new Map<string, FinalizerTimers>();
+  /** By `pairKey`: what an uninstall has done so far, and how it ended. It takes several reconciles. */
+  private readonly removals = new Map<string, { changes: ChangeSet; ending?: string }>();
 
   constructor(private readonly options: BindingOptions) {}
 
   forget(pair: Pair): void {
     this.timers.delete(pairKey(pair));
+    this.removals.delete(pairKey(pair));
   }
 
   /** Orphans or uninstalls the add-ons, within the timeouts. */
@@ -85,15 +90,18 @@ export class BindingFinalizer {
     const { set, binding } = subject;
     switch (reached.state) {
       case 'Moved':
-      case 'Removed':
       case 'NothingToOrphan':
         return FINISHED;
+      case 'Removed':
+        return this.recordEnding(subject, this.removals.get(pairKey(subject.pair))?.ending);
       case 'Paused':
         if (reached.skipsUninstall) events.record(set, gaveUpEvent(subject, reached.cause));
         return FINISHED;
-      case 'GaveUp':
-        events.record(set, gaveUpEvent(subject, reached.cause));
-        return FINISHED;
+      case 'GaveUp': {
+        const event = gaveUpEvent(subject, reached.cause);
+        events.record(set, event);
+        return this.recordEnding(subject, event.message);
+      }
       case 'Connecting':
         await noteLeaving(this.options, binding, set);
         return { outcome: 'waiting', result: { resyncAfter: settings.timings.orphanUnreachableMs } };
@@ -106,6 +114,20 @@ export class BindingFinalizer {
         return { outcome: 'waiting', result: { maxBackoff: FINALIZE_BACKOFF_MS, requeueAfter: wait.requeueAfter } };
       }
     }
+  }
+
+  /** Adds the uninstall to the cluster's history. There is no `ending` if the cluster had nothing of the set. */
+  private async recordEnding(
+    { pair, binding: { status } }: BindingSubject,
+    ending: string | undefined,
+  ): Promise<Finalized> {
+    const { histories, settings } = this.options;
+    if (ending === undefined) return FINISHED;
+    const { changes = [] } = this.removals.get(pairKey(pair)) ?? {};
+    const entry = uninstallEntry(changes, ending, status?.appliedRevision, timestamp(new Date(settings.clock())));
+    await histories.store(pair.cluster, { ...pair.set, changes: [...(status?.history ?? []), entry] });
+    this.removals.delete(pairKey(pair));
+    return FINISHED;
   }
 
   /** Opens the cluster and carries out the `deletionPolicy`. */
@@ -139,6 +161,8 @@ export class BindingFinalizer {
     run.debug('plan', () => ({ changes: describeChanges(result.changes), uninstall: result.outcome }));
     const event = uninstallEvent(result);
     if (event) this.recordOnSet(run, event);
+    const earlier = this.removals.get(pairKey(run.pair))?.changes ?? [];
+    this.removals.set(pairKey(run.pair), { changes: [...earlier, ...result.changes], ending: event?.message });
     return toRemovalAttempt(result);
   }
 

@@ -86,7 +86,7 @@ export class BindingReconciler {
     // The set may have been deleted before the binding had its finalizer. Nothing would then uninstall what is applied
     // now.
     if (binding !== pairing.active && context.superseded()) return {};
-    this.passOnHistory(pair, binding, pairing.obsolete);
+    this.rememberDeleted(pair, binding, pairing.obsolete);
     await this.removeUnusedBindings(pairing);
     if (pause) connections.disconnect(pair);
     if (!binding) return {};
@@ -153,10 +153,8 @@ export class BindingReconciler {
     return this.options.bindings.create(namespace, generatedBinding(pair, cluster, this.withDeleted(pair, bindings)));
   }
 
-  /** Gives a binding the history of the one that it replaces. Until it exists, the deleted one is remembered. */
-  private passOnHistory(pair: Pair, binding: Binding | undefined, obsolete: Binding[]): void {
+  private rememberDeleted(pair: Pair, binding: Binding | undefined, obsolete: Binding[]): void {
     if (binding) {
-      this.journal.inherit(pair, binding, this.withDeleted(pair, obsolete));
       this.deleted.delete(pairKey(pair));
       return;
     }

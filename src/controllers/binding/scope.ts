@@ -20,6 +20,7 @@ import { keepOnLeaving } from '../../sync/prune/filters.js';
 import type { BindingScope } from '../../sync/scope.js';
 import type { ClusterTarget } from '../../sync/target.js';
 import type { FleetCache } from '../cache/fleet-cache.js';
+import type { HistoryReconciler } from '../history.js';
 import type { ObjectClient } from '../object-client.js';
 import type { BindingConnections } from './connections.js';
 import { eventsForChanges } from './events.js';
@@ -34,6 +35,7 @@ export interface BindingOptions {
   cel: CelPool;
   checked: CheckedBindings;
   events: EventRecorder;
+  histories: Pick<HistoryReconciler, 'store'>;
   settings: { timings: Timings; clock: Clock; uninstallTimeoutMs: number };
   pacing: Pacing;
 }

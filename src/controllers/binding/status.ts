@@ -58,6 +58,7 @@ export interface Observation extends DriftResult, Pick<Rendered, 'notes' | 'unme
   leftAsIs?: string[];
   /** The cluster has all of one revision, but a newer one is being rolled out. */
   waiting?: Problem;
+  sameAs?: string;
   /** The cluster is no longer selected, and its uninstall may not start yet. */
   retained?: Problem;
 }
@@ -105,6 +106,7 @@ function observedFields(previous: BindingStatus, observation: Observation, now: 
   const { inventory, spec, problem, pruneWait, retained, server, leftAsIs = [] } = observation;
   return {
     appliedRevision: inventory?.revision,
+    sameAs: observation.sameAs,
     resources: resourceStatuses(inventory, entriesOf(spec)),
     selection: inventory?.selection,
     position: inventory?.released ? undefined : inventory?.position,

@@ -176,6 +176,7 @@ export class BindingSyncer {
       inventory: target.store.inventory,
       server: identifyServer(run),
       waiting: assignment.waiting,
+      sameAs: assignment.sameAs,
     };
     return withoutSecrets(observation, secrets);
   }

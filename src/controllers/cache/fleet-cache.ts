@@ -3,7 +3,16 @@ import type { Binding } from '../../api/binding.js';
 import { clusterConditions, MACHINE_CONDITIONS, type Cluster } from '../../api/cluster.js';
 import type { AdoptionMode } from '../../api/core-set.js';
 import { ADDONS_READY } from '../../api/lifecycle.js';
-import { Annotation, APPROVAL_KIND, BINDING_KIND, GROUP, SET_KIND } from '../../api/names.js';
+import {
+  Annotation,
+  APPROVAL_KIND,
+  BINDING_KIND,
+  GROUP,
+  HISTORY_KIND,
+  NOTIFIER_KIND,
+  SET_KIND,
+} from '../../api/names.js';
+import type { Notifier } from '../../api/notifier.js';
 import { isAnnotated, isLive, type KubeObject, type NamespacedName } from '../../api/object.js';
 import { newProblem, type Problem } from '../../api/reasons.js';
 import type { ResourceSet } from '../../api/set.js';
@@ -14,7 +23,7 @@ import { isInShard, passesWatchFilter, type ShardFilter } from '../../fleet/shar
 import type { KubeClient } from '../../kube/client.js';
 import { Discovery } from '../../kube/discovery.js';
 import { createInformer, Informer, withoutManagedFields } from '../../kube/informer.js';
-import { CRDS, NAMESPACES, pathOf } from '../../kube/paths.js';
+import { CRDS, NAMESPACES, pathOf, type ResourceType } from '../../kube/paths.js';
 import { sameJson } from '../../lib/json.js';
 import { messageOf } from '../../lib/text.js';
 import type { Log } from '../../runtime/log.js';
@@ -39,8 +48,11 @@ interface Informers {
 export class FleetCache extends FleetIndex<Informers> {
   /** Core's objects are not watched if no core set is ever adopted. */
   readonly core: CoreObjects | undefined;
-  /** A shard does not watch approvals. */
+  /** A shard watches no approvals and no notifiers. */
   readonly approvals: Informer<Approval> | undefined;
+  readonly notifiers: Informer<Notifier> | undefined;
+  /** Only their metadata. */
+  readonly histories: Informer<KubeObject>;
 
   constructor(
     private readonly client: KubeClient,
@@ -50,13 +62,18 @@ export class FleetCache extends FleetIndex<Informers> {
   ) {
     super(informersFor(client, share, log), share, UNINSTALL_GUARD);
     if (share.adoption !== 'none') this.core = new CoreObjects(client, share.namespace, log);
-    if (!share.shard) this.approvals = watchApprovals(client, share, log);
+    const source = { client, namespace: share.namespace, log };
+    this.histories = watchIfServed(source, HISTORY_KIND, true);
+    if (share.shard) return;
+    this.approvals = watchIfServed(source, APPROVAL_KIND);
+    this.notifiers = watchIfServed(source, NOTIFIER_KIND);
   }
 
   /** All informers on the management cluster. */
   get informers(): AnyInformer[] {
-    const { clusters, sets, bindings, namespaces, approvals, core } = this;
-    const all = [clusters, sets, bindings, namespaces, approvals, core?.sets, core?.bindings, ...this.sourceInformers];
+    const { clusters, sets, bindings, namespaces, approvals, notifiers, histories, core } = this;
+    const own = [sets, bindings, approvals, notifiers, histories];
+    const all = [clusters, namespaces, ...own, core?.sets, core?.bindings, ...this.sourceInformers];
     return all.filter((informer) => informer !== undefined);
   }
 
@@ -131,12 +148,16 @@ export class FleetCache extends FleetIndex<Informers> {
   }
 }
 
-/** There are no approvals until their CRD is installed, so an upgrade may bring the CRD after the controller. */
-function watchApprovals(client: KubeClient, { namespace }: WatchScope, log: Log): Informer<Approval> {
+/** A kind has no objects until its CRD is installed, so an upgrade may bring the CRD after the controller. */
+function watchIfServed<T extends KubeObject>(
+  source: { client: KubeClient; namespace?: string; log: Log },
+  type: ResourceType & { kind: string },
+  metadataOnly = false,
+): Informer<T> {
   const locate = async (): Promise<string | undefined> =>
-    (await new Discovery(client).find(APPROVAL_KIND.apiVersion, APPROVAL_KIND.kind)) &&
-    pathOf(APPROVAL_KIND, { namespace });
-  return createInformer({ client, log }, APPROVAL_KIND, { locate });
+    (await new Discovery(source.client).find(type.apiVersion, type.kind)) &&
+    pathOf(type, { namespace: source.namespace });
+  return createInformer(source, type, { locate, metadataOnly });
 }
 
 function informersFor(client: KubeClient, { namespace, fleetNamespaces }: WatchScope, log: Log): Informers {

@@ -25,7 +25,7 @@ import type { ObjectClient } from '../object-client.js';
 import type { DeletionGuards } from './deletion-guards.js';
 import { latestTime } from './refetches.js';
 import type { RolloutResult, Rollouts } from './rollouts.js';
-import { buildDeletingSetStatus, buildPausedSetStatus, buildSetStatus } from './status.js';
+import { buildDeletingSetStatus, buildEditedSetStatus, buildPausedSetStatus, buildSetStatus } from './status.js';
 
 export interface SetReconcilerOptions extends ManagerParts<
   'fleet' | 'revisions' | 'directories' | 'storedCharts' | 'pool' | 'cel' | 'events' | 'clock'
@@ -114,6 +114,10 @@ export class SetReconciler {
     const listMembers = (): Member[] => fleet.membersOf(nameOf(set));
     const usable = checked.fault ? undefined : checked.revision;
     const rollout = await rollouts.steer(set, usable, listMembers, approved, track);
+    if ('editsEndInMs' in rollout) {
+      await sets.updateStatus(set, buildEditedSetStatus(set, clock()));
+      return { requeueAfter: rollout.editsEndInMs };
+    }
     const problem = this.firstProblem(set, checked, rollout, track);
     const revisionId = isProblem(checked.sources) ? undefined : (rollout.revision ?? checked.revision.id);
 

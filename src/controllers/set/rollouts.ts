@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { PendingApproval } from '../../api/approvals.js';
 import { warning } from '../../api/conditions.js';
 import { revisionName } from '../../api/names.js';
+import { keyOf, type NamespacedName } from '../../api/object.js';
 import { isProblem, type Problem } from '../../api/reasons.js';
 import type { RolloutState } from '../../api/rollout-state.js';
 import type { RolloutStatus } from '../../api/rollout.js';
@@ -9,20 +10,30 @@ import type { ResourceSet } from '../../api/set.js';
 import { checkNotOlder, type OldCopy } from '../../api/source-marks.js';
 import type { Member } from '../../fleet/fleet-index.js';
 import { conflictIfStale } from '../../kube/conflicts.js';
+import type { EventRecorder } from '../../kube/events.js';
 import { sameJson } from '../../lib/json.js';
 import { changesBetween } from '../../revisions/changes.js';
-import { forCluster } from '../../revisions/cluster-revision.js';
-import { offeredVersions, type Revision } from '../../revisions/revision.js';
+import type { RevisionReader } from '../../revisions/reader.js';
+import type { Revision } from '../../revisions/revision.js';
 import type { RolloutSnapshot } from '../../rollout/cluster-phase.js';
 import { idInRollout } from '../../rollout/desired-revision.js';
-import { withLatestRevision, type LatestRevision, type RolloutInputs } from '../../rollout/latest-revision.js';
+import { EditBursts } from '../../rollout/edit-bursts.js';
+import {
+  baseOfChanges,
+  withLatestRevision,
+  type LatestRevision,
+  type RolloutInputs,
+} from '../../rollout/latest-revision.js';
 import { advanceRollout, nextDeadline } from '../../rollout/progress.js';
 import { isAheadOfState, rebuildRollout } from '../../rollout/rebuild.js';
-import { buildRolloutStatus, rolloutEvents, withWayOut } from '../../rollout/status.js';
-import { deleteRollout, readRollout, rolloutSecretOf, writeRollout } from '../../rollout/store.js';
+import { withWayOut } from '../../rollout/remedies.js';
+import type { StoredRevisions } from '../../rollout/revision-store.js';
+import { buildRolloutStatus, rolloutEvents } from '../../rollout/status.js';
+import { rolloutSecretOf, type RolloutStates } from '../../rollout/store.js';
 import { pinnedRevisions, trimHistory } from '../../rollout/transitions.js';
 import { findUnchanged } from '../../rollout/unchanged.js';
 import { recordMirrors } from '../../rollout/unrecorded-mirrors.js';
+import { listRevisionsInUse, listWaveChanges } from '../../rollout/wave-changes.js';
 import { approveWaves, pendingWaves } from '../../rollout/wave-gates.js';
 import type { Track } from '../../runtime/dependencies.js';
 import { dataKey } from '../../sources/data/data-objects.js';
@@ -30,6 +41,8 @@ import type { ManagerParts } from '../context.js';
 
 export interface RolloutResult {
   status?: RolloutStatus;
+  /** What the status was made from. */
+  snapshot?: RolloutSnapshot;
   /** Why the set's latest revision cannot be rolled out. The rollout of an earlier one may still go on. */
   problem?: OldCopy;
   /** The id that the rollout has for the set's latest revision. */
@@ -42,16 +55,25 @@ export interface RolloutResult {
   afterMs?: number;
 }
 
+/** `diff` gives stores that write nothing, and so sees what the controller would decide. */
+export interface RolloutsOptions extends ManagerParts<'timings' | 'clock'> {
+  states: RolloutStates;
+  store: StoredRevisions;
+  revisions: Pick<RevisionReader, 'mirrors' | 'withArchives'>;
+  /** Whether the watch shows a Secret of this name. */
+  hasSecret: (name: NamespacedName) => boolean;
+  events: Pick<EventRecorder, 'record'>;
+}
+
 /** The part of the set reconciler that stores revisions and advances rollouts. It never calls a workload cluster. */
 export class Rollouts {
   private readonly processId = randomUUID().slice(0, 8);
+  private readonly bursts: EditBursts;
   private activeSince: number | undefined;
 
-  constructor(
-    private readonly options: ManagerParts<
-      'client' | 'secrets' | 'revisions' | 'store' | 'events' | 'timings' | 'clock'
-    >,
-  ) {}
+  constructor(private readonly options: RolloutsOptions) {
+    this.bursts = new EditBursts(options.timings.editQuietMs);
+  }
 
   /**
    * `read` is the revision of the set's current spec and sources, or undefined if those have a problem.
@@ -63,17 +85,19 @@ export class Rollouts {
     members: () => Member[],
     approved: ReadonlySet<string>,
     track: Track,
-  ): Promise<RolloutResult> {
-    const { client, store, revisions, timings, clock } = this.options;
+  ): Promise<RolloutResult | { editsEndInMs: number }> {
+    const { states, store, revisions, timings, clock } = this.options;
     const { rollout } = set.spec;
     track(dataKey({ kind: 'Secret', ...rolloutSecretOf(set.metadata) }));
     if (!rollout) {
       await this.deleteStored(set, members);
       return {};
     }
-    const stored = await readRollout(client, set);
+    const stored = await states.read(set);
     if (isProblem(stored)) return { problem: stored, isPaused: true };
     const migrated = stored.state && (await recordMirrors(store, set, stored.state, revisions.mirrors));
+    const editsEndInMs = this.untilEditsEnd(set, read, migrated);
+    if (editsEndInMs > 0) return { editsEndInMs };
     const known = migrated && (await this.caughtUp(set, migrated, members()));
     const latest = await this.admitLatest(set, read, known, track);
     const problem = latest.state === 'Refused' ? latest.problem : undefined;
@@ -92,11 +116,20 @@ export class Rollouts {
     const { snapshot, used } = await this.advance(set, started, inputs, approved, track);
     const { state } = snapshot;
     if (!sameJson(state, stored.state) || !stored.secret?.metadata.ownerReferences) {
-      await writeRollout(client, set, stored, state).catch(conflictIfStale);
+      await states.write(set, stored, state).catch(conflictIfStale);
       for (const event of rolloutEvents(stored.state, state)) this.options.events.record(set, event);
     }
     const revision = latest.state === 'Unreadable' ? undefined : latest.revision.id;
     return { ...(await this.summarize(set, snapshot, track)), used, problem, revision };
+  }
+
+  /** The rollout stands still meanwhile, since its waves may have been edited together with what they are to carry. */
+  private untilEditsEnd(set: ResourceSet, read: Revision | undefined, known: RolloutState | undefined): number {
+    const key = keyOf(set.metadata);
+    if (read && known && idInRollout(known, read) !== known.observed)
+      return this.bursts.remainingMs(key, read.id, this.options.clock());
+    this.bursts.forget(key);
+    return 0;
   }
 
   /** Checks and stores the set's latest revision, under the id that the rollout has for it. */
@@ -115,9 +148,8 @@ export class Rollouts {
       checkNotOlder(revision.marks ?? [], known?.sources) ?? (await this.ensureStored(set, revision, isNew, track));
     if (problem) return { state: 'Refused', revision, problem };
     if (!isNew) return { state: 'Observed', revision };
-    const previous = known && (await this.tryToLoad(set, known.observed, track));
-    const changes = previous ? changesBetween(previous, revision) : [];
-    return { state: 'New', revision, changes };
+    const base = known && (await this.tryToLoad(set, baseOfChanges(known, revision.id), track));
+    return { state: 'New', revision, base: base?.id, changes: base ? changesBetween(base, revision) : [] };
   }
 
   /** Uses the approvals, gives out turns, and deletes the revisions that are no longer needed. */
@@ -131,10 +163,11 @@ export class Rollouts {
     // A state that starts anew catches up before it is stored, so that no cluster gets an order from it first.
     const current = await this.caughtUp(set, started, inputs.members);
     const { state: withApprovals, used } = approveWaves({ ...inputs, state: current }, approved);
+    const asShown = used.map((approval) => set.status?.approvals?.find(({ id }) => id === approval.id) ?? approval);
     const unchanged = await findUnchanged(withApprovals, inputs.members, (id) => this.tryToLoad(set, id, track));
     const advanced = advanceRollout({ ...inputs, unchanged, state: withApprovals }, this.processId);
     const state = await this.deleteOldRevisions(set, advanced, inputs.members);
-    return { snapshot: { ...inputs, unchanged, state }, used };
+    return { snapshot: { ...inputs, unchanged, state }, used: asShown };
   }
 
   private async tryToLoad(set: ResourceSet, id: string, track: Track): Promise<Revision | undefined> {
@@ -147,11 +180,11 @@ export class Rollouts {
     const { state } = snapshot;
     const deadline = nextDeadline(snapshot);
     const status = withWayOut(buildRolloutStatus(snapshot), set.metadata);
-    const target = status.phase === 'WaitingForApproval' ? await this.tryToLoad(set, state.target, track) : undefined;
-    const pending = pendingWaves(snapshot, ({ cluster }) =>
-      target && cluster ? offeredVersions(forCluster(target, cluster)) : [],
-    );
-    return { status, pending, isPaused: state.paused, afterMs: deadline && deadline - clock() };
+    const revisions = new Map<string, Revision | undefined>();
+    if (status.phase === 'WaitingForApproval')
+      for (const id of listRevisionsInUse(snapshot)) revisions.set(id, await this.tryToLoad(set, id, track));
+    const pending = pendingWaves(snapshot, (members) => listWaveChanges(snapshot, members, revisions));
+    return { status, snapshot, pending, isPaused: state.paused, afterMs: deadline && deadline - clock() };
   }
 
   /** The state, rebuilt if any cluster has reported a later one. */
@@ -177,10 +210,10 @@ export class Rollouts {
     isNew: boolean,
     track: Track,
   ): Promise<Problem | undefined> {
-    const { secrets, revisions, store } = this.options;
+    const { hasSecret, revisions, store } = this.options;
     const secret = { namespace: set.metadata.namespace, name: revisionName(set.metadata.name, latest.id) };
     track(dataKey({ kind: 'Secret', ...secret }));
-    if (!isNew && secrets.versions.get(secret)) return undefined;
+    if (!isNew && hasSecret(secret)) return undefined;
     if (await store.has(set, latest.id)) return undefined;
     const complete = await revisions.withArchives(latest, set.metadata, track);
     if (isProblem(complete)) return complete;
@@ -205,11 +238,11 @@ export class Rollouts {
 
   /** Deletes the state and the revisions of a set that has no `spec.rollout`, unless a binding is pinned. */
   private async deleteStored(set: ResourceSet, members: () => Member[]): Promise<void> {
-    const { client, secrets, store } = this.options;
-    if (!secrets.versions.get(rolloutSecretOf(set.metadata)) || pinnedRevisions(members()).length > 0) return;
-    const stored = await readRollout(client, set);
+    const { states, hasSecret, store } = this.options;
+    if (!hasSecret(rolloutSecretOf(set.metadata)) || pinnedRevisions(members()).length > 0) return;
+    const stored = await states.read(set);
     if (isProblem(stored)) return;
     for (const { revision } of stored.state?.history ?? []) await store.delete(set, revision);
-    await deleteRollout(client, stored);
+    await states.delete(stored);
   }
 }

@@ -5,6 +5,7 @@ import {
   findCondition,
   NOT_PAUSED,
   pausedConditionStates,
+  timestamp,
   type ConditionStamp,
   type ConditionState,
 } from '../../api/conditions.js';
@@ -40,6 +41,8 @@ export interface SetReport {
 type GuardReport = Pick<SetReport, 'deletions' | 'approvals'>;
 
 const MAX_CAUSE = 500;
+/** This leaves room in a condition's message for the command. */
+const MAX_ACTIONS = 1500;
 
 export function buildSetStatus(set: ResourceSet, report: SetReport, stamp: ConditionStamp): SetStatus {
   const { revision, members, rollout, deletions, approvals = [], directories = [] } = report;
@@ -121,6 +124,21 @@ export function buildPausedSetStatus({ status }: ResourceSet, message: string, s
   };
 }
 
+/** The status while the rollout waits for further edits. It must not look finished, but the edit has yet to be observed. */
+export function buildEditedSetStatus({ status = {} }: ResourceSet, now: number): SetStatus {
+  const message = 'A new revision starts in a moment, once its edits have ended';
+  const Ready: ConditionState = { status: 'False', reason: 'Progressing', message };
+  const unchanged = Object.fromEntries((status.conditions ?? []).map(({ type }) => [type, undefined]));
+  const deletions = (status.approvals ?? []).filter(({ action }) => action !== 'Wave');
+  const stamp = { generation: status.observedGeneration, now: timestamp(new Date(now)) };
+  return {
+    ...status,
+    rollout: status.rollout && { ...status.rollout, phase: 'Progressing', message },
+    approvals: deletions.length > 0 ? deletions : undefined,
+    conditions: buildConditions(status.conditions, { ...unchanged, Ready }, stamp),
+  };
+}
+
 /** The status of a set that is being deleted, and has yet to leave these clusters. */
 export function buildDeletingSetStatus(
   set: ResourceSet,
@@ -155,7 +173,9 @@ export function buildDeletingSetStatus(
 /** The condition Ready while an action awaits approval or uninstalls wait for their wave. */
 function guardCondition(set: ResourceSet, { approvals = [], deletions = {} }: GuardReport): ConditionState | undefined {
   if (approvals.length > 0) {
-    const actions = firstFew(approvals.map(({ message }) => shorten(message, MAX_CAUSE)));
+    const actions = firstFew(
+      approvals.map(({ message }) => shorten(message, MAX_ACTIONS / Math.min(approvals.length, 3))),
+    );
     const message = `${actions}. ${approvalAdvice(set, approvals)}`;
     return { status: 'False', reason: 'WaitingForApproval', message };
   }

@@ -19,8 +19,7 @@ export type Template = (context: object, bounds: TemplateBounds) => Expansion;
 
 export function compileTemplate(source: string): Template {
   const handlebars = Handlebars.create();
-  const program = parse(normalizeText(source));
-  rewriteProgram(program);
+  const program = parseAndRewrite(normalizeText(source));
   deferFallbacks(program);
   const run = handlebars.compile(program, { noEscape: true, ignoreStandalone: true });
   const each = handlebars.helpers.each as Handlebars.HelperDelegate;
@@ -36,6 +35,18 @@ export function compileTemplate(source: string): Template {
   };
 }
 
+function parseAndRewrite(source: string): hbs.AST.Program {
+  try {
+    const program = parse(source);
+    rewriteProgram(program);
+    return program;
+  } catch (error) {
+    const line = error instanceof InputError ? error.line : undefined;
+    const advice = line && explainGoSyntax(source.split('\n')[line - 1] ?? '');
+    throw advice ? new InputError(`invalid template: ${advice}`, line) : error;
+  }
+}
+
 function parse(source: string): hbs.AST.Program {
   try {
     return Handlebars.parse(source);
@@ -46,6 +57,22 @@ function parse(source: string): hbs.AST.Program {
     const lastLine = countNewlines(source.trimEnd()) + 1;
     throw new InputError(`invalid template: ${explainSyntaxError(error)}`, Math.min(line, lastLine));
   }
+}
+
+/** How the roots of the Helm add-on provider's and of Sveltos' templates are spelled here. */
+const GO_ROOTS: [RegExp, string][] = [
+  [/^\.Cluster\.metadata(?=\.(name|namespace|labels|annotations)\b)/, 'cluster'],
+  [/^\.(InfraCluster|InfrastructureProvider)\b/, 'infrastructure'],
+  [/^\.(ControlPlane|KubeadmControlPlane)\b/, 'controlPlane'],
+  [/^\.Values\b/, 'values'],
+];
+
+function explainGoSyntax(line: string): string | undefined {
+  const [, path] = /(?<!\\)\{\{-?\s*(?:\w+\s+)?\$?(\.[A-Za-z][\w.]*)/.exec(line) ?? [];
+  if (!path) return undefined;
+  const root = GO_ROOTS.find(([pattern]) => pattern.test(path));
+  const ours = root ? `write {{${path.replace(...root)}}}` : 'a value is written as in {{cluster.name}}';
+  return `this is Go's template syntax, and templates are Handlebars: ${ours}, or \\{{ for braces that are meant as text`;
 }
 
 function explainSyntaxError(error: unknown): string {

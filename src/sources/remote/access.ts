@@ -2,6 +2,7 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { rootCertificates } from 'node:tls';
+import type { Mirror } from '../../api/layers.js';
 import type { Limits } from '../../api/limits.js';
 import { isProblem, newProblem, type Problem } from '../../api/reasons.js';
 import { isJsonObject, parseJson, stringAt, valueAt } from '../../lib/json.js';
@@ -9,6 +10,18 @@ import { hostOf, withoutFinalSlashes } from '../../lib/urls.js';
 import type { Track } from '../../runtime/dependencies.js';
 import type { Programs } from '../../runtime/program.js';
 import type { DataObjects } from '../data/data-objects.js';
+
+/** What the controller and the commands are told about downloads. */
+export interface FetchSettings {
+  limits: Limits;
+  mirrors: readonly Mirror[];
+  /** A folder with the login for `mirrors`: a file for each key of a `secretRef`. */
+  mirrorLogin?: string;
+  /** More CAs for charts and Git, in PEM. */
+  authority?: string;
+  /** The environment from which Helm and Git get their PATH and their proxies. */
+  env: NodeJS.ProcessEnv;
+}
 
 /** What a download needs. */
 export interface FetchOptions {

@@ -9,7 +9,14 @@ import { handFieldsTo } from '../../kube/managed-fields.js';
 import { ownValueAt, parseExactJson, sameJson, type Json } from '../../lib/json.js';
 import { listNames } from '../../lib/text.js';
 import type { ApplyContext, ChangeSetEntry } from '../../workload/context.js';
-import { isOnlyImmutable, isRefused, leftoverAdvice, toApplyError, type ApplyError } from '../../workload/refusals.js';
+import {
+  findClashingManagers,
+  isOnlyImmutable,
+  isRefused,
+  leftoverAdvice,
+  toApplyError,
+  type ApplyError,
+} from '../../workload/refusals.js';
 import { previewApply } from '../drift/check.js';
 import { awaitsOwnWebhook, findAdmissionSteps } from './admission.js';
 import { withObjectPath } from './object-writer.js';
@@ -120,12 +127,11 @@ export class DryRunWriter implements Writer {
       return { action: 'update', note: "no dry run is possible before the API server's defaults are dropped" };
     }
     const { managedFields } = live.metadata;
-    const advice = leftoverAdvice(preview.causes, managedFields);
-    const notTakenOver = managedFields?.filter((entry) => !takeover.takesFrom(entry.manager));
-    if (advice && !leftoverAdvice(preview.causes, notTakenOver)) {
+    const others = findClashingManagers(preview.causes, managedFields).filter((other) => other !== manager);
+    if (others.length > 0 && others.every(takeover.takesFrom)) {
       return { action: 'update', note: "no dry run is possible before its earlier owner's fields are taken over" };
     }
-    return this.excuseRefusal('update', object, preview, advice);
+    return this.excuseRefusal('update', object, preview, leftoverAdvice(preview.causes, managedFields));
   }
 
   /**
@@ -169,7 +175,7 @@ function describeChange(
   const change = { action, object, note, preview: { desired: object, live, merged } };
   if (!live || !replacesValues(object, live)) return change;
   const replaced = 'its generated values are replaced';
-  return { ...change, note: note ? `${note}; ${replaced}` : replaced };
+  return { ...change, replacesValues: true, note: note ? `${note}; ${replaced}` : replaced };
 }
 
 function replacesValues({ renew, generated = [], body }: PlacedObject, live: KubeObject): boolean {

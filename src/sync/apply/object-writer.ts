@@ -106,9 +106,17 @@ export class ObjectWriter implements Writer {
 
       const notEstablished = await waitUntilEstablished(this.context, path, object);
       if (notEstablished) return notEstablished;
+      if (this.isAsRecorded(object, applied)) return { ...applied, ttl };
       const action = isOnce || this.created.has(objectKey(object)) ? 'create' : 'update';
       return { ...applied, ttl, change: { action, object } };
     });
+  }
+
+  /** An object that returns to its set before it is pruned is written again, which seldom changes it. */
+  private isAsRecorded(object: PlacedObject, { uid, fields }: Applied): boolean {
+    const recorded = this.recorded.get(objectKey(object));
+    if (this.strategy !== 'Reconcile' || object.renew || !recorded) return false;
+    return recorded.hash === object.hash && recorded.uid === uid && recorded.fields === fields;
   }
 
   /** Updates the caches and the stored content after a write, and returns what the inventory is to store of it. */

@@ -3,8 +3,9 @@
 // is *cleared* once it needs no approval or has one, and from then on it waits at most for its wave.
 import type { PendingApproval } from '../../api/approvals.js';
 import { timestamp } from '../../api/conditions.js';
-import type { DeletionGuard, DeletionsStatus } from '../../api/deletion-guard.js';
-import { resolveAmount } from '../../api/fields.js';
+import type { DeletionGuard, DeletionsStatus, Selectors } from '../../api/deletion-guard.js';
+import { resolveAmount, type LabelSelector } from '../../api/fields.js';
+import { formatSelector } from '../../api/selector.js';
 import { describeEntry, entriesOf, type SetSpec } from '../../api/set.js';
 import { digestOf, sameJson } from '../../lib/json.js';
 import { count, listNames } from '../../lib/text.js';
@@ -174,7 +175,7 @@ function describeLimit({ deletionGuard }: SetSpec, recentCount: number): string 
 }
 
 function describeApproval(
-  { setUid, spec, departures, staying }: GuardInput,
+  { setUid, spec, before, departures, staying }: GuardInput,
   covered: Departure[],
   since: string,
   cause = 'It is what remains of a larger change that was held',
@@ -183,11 +184,24 @@ function describeApproval(
   const total = count(staying.all + departures.length, 'cluster');
   const stopsMatching = covered.length === 1 ? 'no longer matches' : 'no longer match';
   const change = covered.some(({ byDeletion }) => byDeletion) ? 'would lose the set' : stopsMatching;
+  const edits = covered.some(({ bySelector }) => bySelector) ? describeSelectorEdits(before?.selectors, spec) : [];
   return {
     id: digestOf([setUid, since, sortedIds(covered)]).slice(0, 10),
     action: 'Uninstall',
-    message: `${covered.length} of ${total} ${change}: ${names}. ${cause}. ${describeLoss(spec, covered)}`,
+    message: [`${covered.length} of ${total} ${change}: ${names}`, cause, describeLoss(spec, covered), ...edits].join(
+      '. ',
+    ),
   };
+}
+
+function describeSelectorEdits(before: Selectors | undefined, after: Selectors): string[] {
+  const show = (selector: LabelSelector | undefined): string => (selector ? `"${formatSelector(selector)}"` : 'absent');
+  return (['clusterSelector', 'namespaceSelector'] as const)
+    .filter((field) => before && !sameJson(before[field], after[field]))
+    .map(
+      (field) =>
+        `The ${field} was ${show(before?.[field])} and is now ${show(after[field])}. Putting it back keeps the objects`,
+    );
 }
 
 /** Names the objects on one of the clusters. Until a binding has reported them, it names the entries that they come from. */

@@ -2,7 +2,7 @@
 import type { VNode } from 'preact';
 import type { Overview, SetView } from '../protocol.js';
 import type { Fleet } from './live.js';
-import { count, Status, type Tone } from './parts.js';
+import { count, Message, Status, type Tone } from './parts.js';
 import { fleetHref, setHref } from './route.js';
 
 interface AttentionItem {
@@ -29,16 +29,18 @@ const PHASES: Record<NonNullable<SetView['rollout']>['phase'], [Tone, string]> =
   Complete: ['ready', 'Rolled out'],
 };
 
-const URGENCY: Tone[] = ['held', 'failed', 'drifted', 'moving', 'waiting', 'paused'];
+const URGENCY: Tone[] = ['failed', 'held', 'drifted', 'moving', 'waiting', 'paused'];
 
 /** The most urgent thing to say of a set. Undefined if the set is at rest. */
-export function describeActivity({ problem, unattended, stale, rollout, approvals }: SetView): SetActivity | undefined {
+export function describeActivity(set: SetView): SetActivity | undefined {
+  const { problem, unreadFailure, unattended, stale, rollout, approvals } = set;
   if (problem && problem.message !== rollout?.message)
     return {
       tone: problem.reason === 'Progressing' ? 'waiting' : 'failed',
       label: problem.reason,
       message: problem.message,
     };
+  if (unreadFailure) return { tone: 'failed', label: unreadFailure.reason, message: unreadFailure.message };
   if (unattended) return { tone: 'waiting', label: 'No controller', message: unattended };
   if (approvals?.[0]) return { tone: 'held', label: 'Needs approval', message: approvals[0].message };
   if (rollout && rollout.phase !== 'Complete') {
@@ -59,7 +61,7 @@ export function causeItems({ nameOf }: Fleet, causes: Overview['causes'], set?: 
   });
 }
 
-/** Everything that is not at rest. What needs a person comes first. */
+/** Everything that is not at rest. Failures come first, and then what waits for a person. */
 export function attentionItems(fleet: Fleet): AttentionItem[] {
   const items: AttentionItem[] = [];
   for (const set of fleet.sets) {
@@ -83,7 +85,9 @@ export function ItemList({ items }: { items: AttentionItem[] }): VNode {
           <a href={href} title={message}>
             <Status tone={tone}>{label}</Status>
             <span>{where}</span>
-            <span class="muted">{message}</span>
+            <span class="muted">
+              <Message text={message} />
+            </span>
           </a>
         </li>
       ))}

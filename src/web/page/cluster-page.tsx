@@ -3,7 +3,7 @@ import type { ClusterDetail } from '../protocol.js';
 import { cellsOf, worstState } from './filters.js';
 import { HistorySection } from './history.js';
 import type { Fleet } from './live.js';
-import { Empty, Pending, Section, SetLink, Status, Table, type PageProps, type Tone } from './parts.js';
+import { Empty, Message, Pending, Section, SetLink, Status, Table, type PageProps, type Tone } from './parts.js';
 import { useAnswer } from './requests.js';
 import { fleetHref } from './route.js';
 
@@ -17,14 +17,14 @@ export function ClusterPage({ fleet, subject, params }: PageProps): VNode {
   if (!row)
     return <Empty title={`There is no Cluster ${subject}`}>It may have been deleted, or be out of your view.</Empty>;
   const worst = worstState(cellsOf(row));
-  const { installations = [], otherSets = [] } = value ?? {};
+  const { installations = [], otherSets = [], strays = [] } = value ?? {};
   return (
     <>
       <div class="heading">
         <h1>
           <small>Cluster</small> {fleet.nameOf(subject)}
         </h1>
-        <Status tone={worst ?? 'none'}>{worst ?? 'no sets'}</Status>
+        <Status tone={worst ?? 'none'}>{row.isDeleting ? 'being deleted' : (worst ?? 'no sets')}</Status>
         {row.kubernetes && <span class="muted">Kubernetes {row.kubernetes}</span>}
       </div>
       <p class="names">
@@ -36,7 +36,14 @@ export function ClusterPage({ fleet, subject, params }: PageProps): VNode {
       </p>
       <Section title="Add-ons">
         {!value && <Pending fault={fault} />}
-        {value && installations.length === 0 && <p class="muted">No set selects this cluster.</p>}
+        {value && installations.length === 0 && (
+          <p class="muted">{row.isDeleting ? 'Its add-ons go with it.' : 'No set selects this cluster.'}</p>
+        )}
+        {strays.map((message) => (
+          <p key={message} class="note">
+            <Status tone="failed">SetNotFound</Status> {message}
+          </p>
+        ))}
         {installations.length > 0 && (
           <Table columns={['Set', 'State', 'Installed', 'Revision', 'Health', 'Details']}>
             {installations.map((installation) => (
@@ -95,7 +102,7 @@ function InstallationRow(props: { fleet: Fleet; installation: InstallationDetail
         <Status tone={conditionTone(health?.status)}>{health?.reason ?? 'Unknown'}</Status>
       </td>
       <td class={state === 'ready' && !drift ? 'text muted' : 'text'}>
-        {message}
+        <Message text={message} />
         {health?.status === 'False' && health.message !== message && <div>{health.message}</div>}
         {drift && (
           <div>
@@ -120,7 +127,9 @@ function Holds({ fleet, installations }: { fleet: Fleet; installations: Installa
             <td>
               <Status tone={reason === 'Holding' ? 'held' : conditionTone(status)}>{reason}</Status>
             </td>
-            <td class="text">{message}</td>
+            <td class="text">
+              <Message text={message} />
+            </td>
           </tr>
         ))}
       </Table>

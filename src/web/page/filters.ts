@@ -1,4 +1,5 @@
 // Searches and filters the matrix's rows.
+import { matchesQuery, parseVersionQuery } from '../../reports/version-query.js';
 import type { Cell, ClusterRow, Overview } from '../protocol.js';
 
 export const STATES = ['failed', 'waiting', 'drifted', 'paused', 'ready'] as const;
@@ -35,13 +36,14 @@ export function isInState(cells: readonly Cell[], state: string): boolean {
 }
 
 /** The rows that pass all filters but `state`. Those with a failure come first. */
-export function filterRows(rows: Iterable<ClusterRow>, causes: Overview['causes'], filters: Filters): ClusterRow[] {
+export function filterRows(
+  rows: Iterable<ClusterRow>,
+  affectedByCause: Overview['affected'],
+  filters: Filters,
+): ClusterRow[] {
   const { q = '', set, wave, addon, version, revision, cause } = filters;
-  const terms = q
-    .toLowerCase()
-    .split(/[\s,]+/)
-    .filter(Boolean);
-  const affected = new Set(causes.filter(({ id }) => id === cause).flatMap(({ clusters }) => clusters));
+  const terms = splitTerms(q);
+  const affected = new Set(Object.entries(affectedByCause).find(([id]) => id === cause)?.[1]);
   const fits = (cell: Cell): boolean =>
     (!wave || cell.wave === wave) &&
     (!revision || cell.revision === revision) &&
@@ -59,26 +61,39 @@ export function filterRows(rows: Iterable<ClusterRow>, causes: Overview['causes'
     .map(({ row }) => row);
 }
 
-/**
- * `a=b` and `a!=b` test a label, and `addon@1.2` the version of one add-on. Any other term may be anywhere in the row.
- */
-function matchesTerm({ key, labels, kubernetes, cells }: ClusterRow, term: string): boolean {
+/** A term of the search that looks like a question about versions, and cannot be read as one. */
+export function findUnreadableTerm(search: string): string | undefined {
+  return splitTerms(search).find((term) => isAboutVersions(term) && !parseVersionQuery(term));
+}
+
+function splitTerms(search: string): string[] {
+  return search.split(/[\s,]+/).filter(Boolean);
+}
+
+function isAboutVersions(term: string): boolean {
+  return /[@<>~^]/.test(term);
+}
+
+/** `addon@1.2` is read as `status --version` reads it. `a=b` and `a!=b` test a label. Any other term may be anywhere in the row. */
+function matchesTerm({ key, labels, kubernetes, cells }: ClusterRow, written: string): boolean {
+  const versions = Object.values(cells).flatMap((cell) => cell.versions);
+  if (isAboutVersions(written)) {
+    const query = parseVersionQuery(written);
+    return query !== undefined && versions.some((installed) => matchesQuery(installed, query));
+  }
+  const term = written.toLowerCase();
   const pairs = Object.entries(labels).map(([name, value]) => `${name}=${value}`.toLowerCase());
   if (term.includes('=')) {
     const hasLabel = pairs.includes(term.replace(/[!=]=/, '='));
     return term.includes('!=') ? !hasLabel : hasLabel;
   }
-  const versions = Object.values(cells).flatMap((cell) => cell.versions);
-  const [addon, wanted] = term.split('@');
-  if (wanted !== undefined)
-    return versions.some(({ name, version }) => name.toLowerCase() === addon && isWithin(version, wanted));
   const ofCells = Object.entries(cells).flatMap(([set, { reason, revision }]) => [set, reason, revision]);
-  const texts = [key, kubernetes, ...pairs, ...ofCells, ...versions.flatMap(({ name, version }) => [name, version])];
+  const texts = [
+    key,
+    kubernetes,
+    ...pairs,
+    ...ofCells,
+    ...versions.flatMap(({ name, chart, version }) => [name, chart, version]),
+  ];
   return texts.some((text) => text?.toLowerCase().includes(term));
-}
-
-/** Whether a version starts with the prefix, part by part: 1.2 stands for 1.2.3, and not for 1.20.0. */
-function isWithin(version: string, prefix: string): boolean {
-  const parts = (text: string): string[] => text.toLowerCase().replace(/^v/, '').split('.').filter(Boolean);
-  return parts(prefix).every((part, index) => parts(version)[index] === part);
 }

@@ -2,10 +2,10 @@ import type { VNode } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
 import type { CauseGroup, ClusterRow } from '../protocol.js';
 import { attentionItems, ItemList } from './attention.js';
-import { cellsOf, filterRows, isInState, STATES } from './filters.js';
+import { cellsOf, filterRows, findUnreadableTerm, isInState, STATES } from './filters.js';
 import type { Fleet } from './live.js';
 import { Matrix } from './matrix.js';
-import { Command, count, Empty, Icon, Section, Status, type PageProps } from './parts.js';
+import { Command, count, Empty, Icon, Message, Section, Status, type PageProps } from './parts.js';
 import { hereWith, replaceParams, type Params } from './route.js';
 
 const FEW_ITEMS = 5;
@@ -13,20 +13,17 @@ const CHIPS = ['cause', 'wave', 'addon', 'version', 'revision'] as const;
 
 export function FleetPage({ fleet, params }: PageProps): VNode {
   const { state, set } = params;
-  const matching = useMemo(() => filterRows(fleet.rows.values(), fleet.causes, params), [fleet, params]);
+  const matching = useMemo(() => filterRows(fleet.rows.values(), fleet.affected, params), [fleet, params]);
   const rows = state ? matching.filter((row) => isInState(cellsOf(row, set), state)) : matching;
-  const cause = fleet.causes.find(({ id }) => id === params.cause);
+  const cause = findCause(fleet, params.cause);
+  const unreadable = findUnreadableTerm(params.q ?? '');
   const isFiltered = hasFilters(params);
   // With a set for each team, most columns would be empty for the clusters that a search finds.
   const used = new Set(rows.flatMap((row) => Object.keys(row.cells)));
-  const sets = fleet.sets.filter(({ name }) => (set ? name === set : !isFiltered || used.has(name)));
-  if (fleet.rows.size === 0)
-    return (
-      <Empty title={`There are no clusters${fleet.scope ? ` in ${fleet.scope.namespace}` : ''}`}>
-        Cluster API's Clusters appear here as they are created. For a fleet to try, run{' '}
-        <Command text="outfitter demo --ui" />
-      </Empty>
-    );
+  const shown = fleet.sets.filter(({ name }) => (set ? name === set : !isFiltered || used.has(name)));
+  // Failures must not be out of view to the right.
+  const sets = shown.toSorted((a, b) => Number(b.failed > 0) - Number(a.failed > 0));
+  if (fleet.rows.size === 0) return <NoClusters fleet={fleet} />;
   return (
     <div class="fleet">
       <div class="heading">
@@ -40,7 +37,7 @@ export function FleetPage({ fleet, params }: PageProps): VNode {
       <FilterBar fleet={fleet} params={params} matching={matching} cause={cause} />
       {cause && (
         <p class="note">
-          <Status tone={cause.kind}>{cause.reason}</Status> {cause.message}
+          <Status tone={cause.kind}>{cause.reason}</Status> <Message text={cause.message} />
           {cause.varies && (
             <span class="muted"> (on {fleet.nameOf(cause.clusters[0] ?? '')}; the others are alike)</span>
           )}
@@ -49,7 +46,37 @@ export function FleetPage({ fleet, params }: PageProps): VNode {
       {rows.length > 0 ? (
         <Matrix view={JSON.stringify(params)} fleet={fleet} rows={rows} sets={sets} />
       ) : (
-        <Empty title="No cluster matches" />
+        <Empty title="No cluster matches">
+          {unreadable && `${unreadable} is not NAME@VERSION, such as cilium@1.16 or cilium<1.17.`}
+        </Empty>
+      )}
+    </div>
+  );
+}
+
+/** The cause with that id, or else the one that its clusters have now. */
+function findCause({ causes, affected }: Fleet, id: string | undefined): Fleet['causes'][number] | undefined {
+  const clusters = new Set(Object.entries(affected).find(([other]) => other === id)?.[1]);
+  return (
+    causes.find((cause) => cause.id === id) ?? causes.find((cause) => cause.clusters.some((key) => clusters.has(key)))
+  );
+}
+
+/** Someone who may read only the fleet's namespace sees its sets, and none of their clusters. */
+function NoClusters({ fleet }: { fleet: Fleet }): VNode {
+  const hasUnread = fleet.sets.some(({ unreadClusters }) => unreadClusters);
+  return (
+    <div class="fleet">
+      {fleet.sets.length > 0 && (hasUnread || attentionItems(fleet).length > 0) && <Attention fleet={fleet} />}
+      {hasUnread ? (
+        <Empty title="The sets' clusters are in namespaces that you may not read">
+          <a href="#/sets">The sets</a> have counts of them.
+        </Empty>
+      ) : (
+        <Empty title={`There are no clusters${fleet.scope ? ` in ${fleet.scope.namespace}` : ''}`}>
+          Cluster API's Clusters appear here as they are created. For a fleet to try, run{' '}
+          <Command text="outfitter demo --ui" />
+        </Empty>
       )}
     </div>
   );

@@ -57,7 +57,7 @@ function Changes({ fleet, ...scope }: HistoryProps): VNode {
     <>
       <Table columns={columns}>
         {value.changes.map((change) => (
-          <tr key={`${change.set} ${change.clusters[0]} ${change.firstTime} ${change.reason} ${change.revision}`}>
+          <tr key={`${change.set} ${change.clusters[0]} ${change.firstTime} ${change.message} ${change.revision}`}>
             <td>
               <Time at={change.time} />
               {change.firstTime && change.firstTime.slice(0, 16) !== change.time.slice(0, 16) && (
@@ -94,7 +94,8 @@ function Changes({ fleet, ...scope }: HistoryProps): VNode {
 
 function ChangeDetails({ fleet, change }: { fleet: Fleet; change: FleetChange }): VNode {
   const { set, versions = [], objects = [], objectCount, previousRevision: before, revision } = change;
-  const storesRevisions = fleet.sets.some(({ name, waves }) => name === set && waves);
+  const stored = fleet.sets.find(({ name }) => name === set)?.rollout?.storedRevisions ?? [];
+  const isComparable = [before, revision].every((id) => id && stored.includes(id));
   return (
     <>
       {versions.map(({ kind, name, from, to }) => (
@@ -105,7 +106,7 @@ function ChangeDetails({ fleet, change }: { fleet: Fleet; change: FleetChange })
       {before && (
         <div>
           <code>{`${before} → ${revision}`}</code>{' '}
-          {storesRevisions && <a href={setHref(set, { from: before, to: revision })}>Diff</a>}
+          {isComparable && <a href={setHref(set, { from: before, to: revision })}>Diff</a>}
         </div>
       )}
       {objects.length > 0 && (

@@ -4,7 +4,8 @@ import type { Clock } from '../../runtime/timings.js';
 import type { ClusterRow, FleetUpdate, Overview } from '../protocol.js';
 import { call } from './requests.js';
 
-export interface Fleet extends Overview, Pick<FleetUpdate, 'source' | 'commandFlags' | 'scope' | 'fault'> {
+export interface Fleet
+  extends Overview, Pick<FleetUpdate, 'source' | 'commandFlags' | 'scope' | 'fault' | 'currentAt'> {
   /** A row is the same object until it changes. */
   rows: ReadonlyMap<string, ClusterRow>;
   /** False until the server has been able to read the fleet. */
@@ -37,23 +38,25 @@ export function useLive(token: string, clock: Clock): LiveState {
   }, []);
   useEffect(() => {
     const ending = new AbortController();
-    if (isVisible) void follow(ending.signal, clock, (change) => setLive((before) => ({ ...before, ...change })));
+    const report = (change: Partial<LiveState>): void => setLive((before) => ({ ...before, ...change }));
+    report({ link: 'connecting' });
+    if (isVisible) void follow(ending.signal, clock, report);
     return () => ending.abort();
   }, [token, isVisible]);
   return live;
 }
 
 /** Reads the stream, and opens it again whenever it ends. `report` gets the fields that have changed. */
-async function follow(signal: AbortSignal, clock: Clock, report: (change: LiveState) => void): Promise<void> {
+async function follow(signal: AbortSignal, clock: Clock, report: (change: Partial<LiveState>) => void): Promise<void> {
   let currentAt: number | undefined;
   while (!signal.aborted) {
     let fleet: Fleet | undefined;
     const link = await readStream(signal, (line) => {
       if (line) fleet = applyUpdate(fleet, JSON.parse(line) as FleetUpdate);
-      if (!fleet?.fault) currentAt = clock();
+      currentAt = fleet?.fault ? (currentAt ?? fleet.currentAt) : clock();
       if (line) report({ link: 'open', fleet, currentAt });
     });
-    if (!signal.aborted) report(currentAt ? { link, currentAt } : { link });
+    report({ ...(!signal.aborted && { link }), ...(currentAt && { currentAt }) });
     await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
   }
 }
@@ -87,9 +90,9 @@ function applyUpdate(before: Fleet | undefined, { overview, rows, removed, ...he
   const allRows = new Map(before?.rows);
   for (const key of removed) allRows.delete(key);
   for (const row of rows) allRows.set(row.key, row);
-  const { sets = [], causes = [], catalogs = [], stopped } = overview ?? before ?? {};
+  const { sets = [], causes = [], affected = {}, catalogs = [], stopped } = overview ?? before ?? {};
   const namespaces = new Set([...allRows.keys(), ...sets.map(({ name }) => name)].map((key) => key.split('/')[0]));
   const nameOf = (key: string): string => (namespaces.size > 1 ? key : key.slice(key.indexOf('/') + 1));
   const isKnown = overview !== undefined || (before?.isKnown ?? false);
-  return { ...header, sets, causes, catalogs, stopped, rows: allRows, isKnown, nameOf };
+  return { ...header, sets, causes, affected, catalogs, stopped, rows: allRows, isKnown, nameOf };
 }

@@ -5,7 +5,7 @@ import { FleetPage } from './fleet-page.js';
 import { HistoryPage } from './history.js';
 import { useLive, type LiveState } from './live.js';
 import { Empty, Status, Time, type PageProps } from './parts.js';
-import { storedToken, useRoute } from './route.js';
+import { latestToken, useRoute } from './route.js';
 import { SetPage } from './set-page.js';
 import { SetsPage } from './sets-page.js';
 import { UpgradePage } from './upgrade-page.js';
@@ -28,7 +28,7 @@ const DETAILS = new Map<string, Page>([
 
 function App(): VNode {
   const { page, subject, params } = useRoute();
-  const live = useLive(storedToken(), Date.now);
+  const live = useLive(latestToken(), Date.now);
   const { fleet } = live;
   const [, title = 'Not found', Tab] = TABS.find(([name]) => name === page) ?? [];
   const Page = (subject ? DETAILS.get(page) : Tab) ?? NotFound;
@@ -113,6 +113,12 @@ function Banner(live: LiveState): VNode | null {
             What you see is from <Time at={currentAt} />.
           </strong>
         )}
+      </p>
+    );
+  if (live.link === 'connecting' && fleet?.isKnown && currentAt)
+    return (
+      <p class="banner connecting">
+        <Status tone="waiting">Connecting.</Status> What you see is from <Time at={currentAt} />.
       </p>
     );
   if (fleet?.stopped)

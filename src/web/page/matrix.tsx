@@ -1,14 +1,15 @@
 import type { RefObject, VNode } from 'preact';
-import { useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import type { Cell, ClusterRow, SetView } from '../protocol.js';
 import { cellsOf, shownState, worstState } from './filters.js';
 import type { Fleet } from './live.js';
-import { Icon } from './parts.js';
+import { Icon, LongName } from './parts.js';
 import { clusterHref, setHref } from './route.js';
 
 /** The same height is in app.css. Only the rows in view are in the document, so each must have exactly this height. */
 const ROW_HEIGHT = 28;
 const SPARE_ROWS = 8;
+const NEAREST = { block: 'nearest', inline: 'nearest' } as const;
 
 /** Row -1 is the header, and column 0 has the clusters' names. */
 interface GridPosition {
@@ -16,11 +17,19 @@ interface GridPosition {
   column: number;
 }
 
+/** The cell that the keyboard is on, by name, so that it stays there while rows and columns move. */
+interface Cursor {
+  /** A cluster's key, or empty for the header. */
+  cluster: string;
+  /** Empty for the column of names. */
+  set: string;
+}
+
 /** Where the user is in the matrix. It is stored in the browser's history, so that Back returns to the same rows. */
 interface GridPlace {
   /** The index of the first row in view. */
   top: number;
-  cursor: GridPosition;
+  cursor?: Cursor;
 }
 
 interface MatrixProps {
@@ -31,30 +40,37 @@ interface MatrixProps {
   sets: SetView[];
 }
 
-/** Gives the one cell that the Tab key stops at its `tabIndex` of 0. */
-type TabStop = (row: number, column: number) => { tabIndex: number };
+/** Gives the one cell that the Tab key stops at its `tabIndex` of 0. The cursor goes to whichever cell gets the focus. */
+type TabStop = (row: number, column: number) => { tabIndex: number; onFocus: () => void };
 
-const START: GridPlace = { top: 0, cursor: { row: 0, column: 0 } };
+const START: GridPlace = { top: 0 };
 
 /** Clusters by sets. The matrix is one stop for the Tab key, and the arrow keys move within it. */
 export function Matrix({ view, fleet, rows, sets }: MatrixProps): VNode {
   const grid = useRef<HTMLDivElement>(null);
   const rowsPerPage = Math.ceil(useHeight(grid) / ROW_HEIGHT);
-  const { place, setTop, moveCursor } = usePlace(grid, view);
+  const { place, setTop, setCursor, moveCursor } = usePlace(grid, view);
   const clamp = ({ row, column }: GridPosition): GridPosition => ({
     row: Math.max(Math.min(row, rows.length - 1), -1),
     column: Math.max(Math.min(column, sets.length), 0),
   });
-  const cursor = clamp(place.cursor);
+  const cursor = locateCursor(place.cursor, rows, sets);
+  const nameCell = ({ row, column }: GridPosition): Cursor => ({
+    cluster: rows[row]?.key ?? '',
+    set: sets[column - 1]?.name ?? '',
+  });
   const longestName = rows.reduce((most, { key }) => Math.max(most, fleet.nameOf(key).length), 0);
 
   const onKeyDown = (event: KeyboardEvent): void => {
     const move = moveForKey(event.key, cursor, rowsPerPage, rows.length);
     if (!move || event.altKey || event.metaKey) return;
     event.preventDefault();
-    moveCursor(clamp({ ...cursor, ...move }));
+    moveCursor(nameCell(clamp({ ...cursor, ...move })));
   };
-  const tabStop: TabStop = (row, column) => ({ tabIndex: cursor.row === row && cursor.column === column ? 0 : -1 });
+  const tabStop: TabStop = (row, column) => ({
+    tabIndex: cursor.row === row && cursor.column === column ? 0 : -1,
+    onFocus: () => setCursor(nameCell({ row, column })),
+  });
 
   return (
     <div
@@ -80,6 +96,18 @@ export function Matrix({ view, fleet, rows, sets }: MatrixProps): VNode {
   );
 }
 
+/** A cursor whose cluster or set is not shown goes to the first. */
+function locateCursor(cursor: Cursor | undefined, rows: ClusterRow[], sets: SetView[]): GridPosition {
+  const row =
+    cursor?.cluster === ''
+      ? -1
+      : Math.max(
+          rows.findIndex(({ key }) => key === cursor?.cluster),
+          0,
+        );
+  return { row, column: sets.findIndex(({ name }) => name === cursor?.set) + 1 };
+}
+
 /** The grid's height in pixels. Until it has been measured, the window's height stands in. */
 function useHeight(grid: RefObject<HTMLDivElement | null>): number {
   const [height, setHeight] = useState(innerHeight);
@@ -98,28 +126,37 @@ function useHeight(grid: RefObject<HTMLDivElement | null>): number {
 function usePlace(
   grid: RefObject<HTMLDivElement | null>,
   view: string,
-): { place: GridPlace; setTop: (top: number) => void; moveCursor: (to: GridPosition) => void } {
+): { place: GridPlace; setTop: (top: number) => void } & Record<'setCursor' | 'moveCursor', (to: Cursor) => void> {
   const stored = (history.state as GridPlace | null) ?? START;
   const [top, setTop] = useState(stored.top);
-  const [cursor, setCursor] = useState<GridPosition>(stored.cursor);
-  const needsFocus = useRef(false);
+  const [cursor, setCursor] = useState(stored.cursor);
+  const hasMoved = useRef(false);
+  const focusCursor = (): HTMLElement | null | undefined => {
+    const link = grid.current?.querySelector<HTMLElement>('[tabindex="0"]');
+    link?.focus({ preventScroll: true });
+    return link;
+  };
   useLayoutEffect(() => {
     setTop(stored.top);
     setCursor(stored.cursor);
     grid.current?.scrollTo({ top: stored.top * ROW_HEIGHT });
   }, [view]);
+  // After Back. This runs once the new view has taken the focus.
+  useEffect(() => {
+    if (stored.cursor) focusCursor()?.scrollIntoView(NEAREST);
+  }, []);
+  // A row that is moved in the document loses the focus.
+  const hadFocus = grid.current?.contains(document.activeElement) ?? false;
   useLayoutEffect(() => {
-    if (!needsFocus.current) return;
-    needsFocus.current = false;
-    const link = grid.current?.querySelector<HTMLElement>('[tabindex="0"]');
-    link?.focus({ preventScroll: true });
-    link?.scrollIntoView({ block: 'nearest', inline: 'nearest' });
-  }, [cursor]);
-  const moveCursor = (to: GridPosition): void => {
-    needsFocus.current = true;
+    if (hasMoved.current) focusCursor()?.scrollIntoView(NEAREST);
+    else if (hadFocus && !grid.current?.contains(document.activeElement)) focusCursor();
+    hasMoved.current = false;
+  });
+  const moveCursor = (to: Cursor): void => {
+    hasMoved.current = true;
     setCursor(to);
   };
-  return { place: { top, cursor }, setTop, moveCursor };
+  return { place: { top, cursor }, setTop, setCursor, moveCursor };
 }
 
 /** Where a key takes the cursor, which may be beyond the grid's edge. Undefined for a key that does not move it. */
@@ -165,7 +202,9 @@ function HeaderRow({ sets, tabStop }: { sets: SetView[]; tabStop: TabStop }): VN
       {sets.map((set, index) => (
         <div key={set.name} role="columnheader">
           <a href={setHref(set.name)} title={set.name} {...tabStop(-1, index + 1)}>
-            <b>{titles[index]}</b>
+            <b>
+              <LongName name={titles[index] ?? ''} />
+            </b>
             <small>{describeReadiness(set)}</small>
           </a>
         </div>
@@ -181,7 +220,7 @@ function BodyRow(props: { fleet: Fleet; row: ClusterRow; index: number; sets: Se
       <div role="rowheader">
         <a href={clusterHref(row.key)} title={row.key} {...tabStop(index, 0)}>
           <Icon tone={worstState(cellsOf(row)) ?? 'none'} />
-          <span>{fleet.nameOf(row.key)}</span>
+          <LongName name={fleet.nameOf(row.key)} />
           <small>{row.kubernetes}</small>
         </a>
       </div>
@@ -194,7 +233,7 @@ function BodyRow(props: { fleet: Fleet; row: ClusterRow; index: number; sets: Se
   );
 }
 
-function CellLink({ cell, ...link }: { cell?: Cell; href: string; tabIndex: number }): VNode {
+function CellLink({ cell, ...link }: { cell?: Cell; href: string } & ReturnType<TabStop>): VNode {
   if (!cell) return <a {...link} class="none" aria-label="not selected" title="Not selected. Open to see why" />;
   const { reason, message, versions, pinned, drift } = cell;
   const tone = shownState(cell);

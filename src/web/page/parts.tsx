@@ -26,6 +26,8 @@ const SHAPES: Record<Tone, string> = {
   none: 'M5 8h6',
 };
 
+const KEPT_ENDING = 7;
+
 const TIME = new Intl.DateTimeFormat(undefined, {
   weekday: 'short',
   day: 'numeric',
@@ -65,6 +67,23 @@ export function Time({ at }: { at: string | number }): VNode {
     <time dateTime={date.toISOString()} title={date.toISOString()}>
       {TIME.format(date)}
     </time>
+  );
+}
+
+/** A message from a status, with the times in it shown as all others are. */
+export function Message({ text }: { text: string }): VNode {
+  const parts = text.split(/(\b\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ)/);
+  return <>{parts.map((part, index) => (index % 2 === 1 ? <Time key={index} at={part} /> : part))}</>;
+}
+
+/** A name that loses its middle if it does not fit, since names often differ only at their end. */
+export function LongName({ name }: { name: string }): VNode {
+  const cut = Math.max(name.length - KEPT_ENDING, 0);
+  return (
+    <span class="long-name" aria-label={name}>
+      <span>{name.slice(0, cut)}</span>
+      <span>{name.slice(cut)}</span>
+    </span>
   );
 }
 

@@ -1,7 +1,7 @@
 // The page's requests to its server.
 import { useEffect, useRef, useState } from 'preact/hooks';
 import type { Fault, TaskStatus } from '../protocol.js';
-import { storedToken, withQuery, type Params } from './route.js';
+import { acceptToken, candidateTokens, withQuery, type Params } from './route.js';
 
 export interface Answer<T> {
   value?: T;
@@ -10,8 +10,18 @@ export interface Answer<T> {
 
 const POLL_MS = 400;
 
-export function call(path: string, init?: RequestInit): Promise<Response> {
-  return fetch(`/api/${path}`, { ...init, headers: { authorization: `Bearer ${storedToken()}` } });
+export async function call(path: string, init?: RequestInit): Promise<Response> {
+  const send = (token: string): Promise<Response> =>
+    fetch(`/api/${path}`, { ...init, headers: { authorization: `Bearer ${token}` } });
+  const [first = '', second] = candidateTokens();
+  let token = first;
+  let response = await send(token);
+  if (response.status === 401 && second) {
+    token = second;
+    response = await send(token);
+  }
+  if (response.status !== 401) acceptToken(token);
+  return response;
 }
 
 async function ask<T>(path: string, method = 'GET'): Promise<Answer<T>> {

@@ -51,8 +51,9 @@ function chooseComparison({ history, lastGood }: RevisionHistory, params: Params
   if (params.from !== undefined) return { from: params.from, to };
   // An approver needs to see all that the waiting clusters would get, and they run the last good revision.
   if (!params.to && lastGood && lastGood !== to) return { from: lastGood, to };
-  const previous = history[history.findIndex(({ revision }) => revision === to) - 1];
-  return { from: previous?.revision, to };
+  const index = history.findIndex(({ revision }) => revision === to);
+  const base = history.find(({ revision }) => revision === history[index]?.base) ?? history[index - 1];
+  return { from: base?.revision, to };
 }
 
 function RevisionTable({ fleet, set, revisions }: { fleet: Fleet; set: SetView; revisions: RevisionHistory }): VNode {

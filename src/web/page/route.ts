@@ -36,9 +36,20 @@ export function replaceParams(changes: Params): void {
   dispatchEvent(new HashChangeEvent('hashchange'));
 }
 
-/** The token is in local storage, which only this port's pages can read, and which a new tab has too. */
-export function storedToken(): string {
-  return localStorage.getItem(TOKEN) ?? '';
+/** The token that came in the address, until the server has accepted it. It may be from an old link. */
+let offeredToken: string | undefined;
+
+/** The tokens to try. The accepted one is in local storage, which only this port's pages can read, and a new tab too. */
+export function candidateTokens(): string[] {
+  return [...new Set([localStorage.getItem(TOKEN), offeredToken])].filter((token) => typeof token === 'string');
+}
+
+export function latestToken(): string {
+  return candidateTokens().at(-1) ?? '';
+}
+
+export function acceptToken(token: string): void {
+  localStorage.setItem(TOKEN, token);
 }
 
 export function useRoute(): PageRoute {
@@ -55,7 +66,7 @@ export function useRoute(): PageRoute {
 function readRoute(): PageRoute {
   const [path, { token, ...params }] = splitAddress();
   if (token) {
-    localStorage.setItem(TOKEN, token);
+    offeredToken = token;
     history.replaceState(null, '', withQuery(path, params));
   }
   const [, page = '', ...subject] = path.split('/');

@@ -3,9 +3,21 @@ import type { SetView } from '../protocol.js';
 import { causeItems, describeActivity, ItemList } from './attention.js';
 import { HistorySection } from './history.js';
 import type { Fleet } from './live.js';
-import { Bar, Command, count, Empty, Section, Status, Table, Time, type PageProps, type Tone } from './parts.js';
+import {
+  Bar,
+  Command,
+  count,
+  Empty,
+  Message,
+  Section,
+  Status,
+  Table,
+  Time,
+  type PageProps,
+  type Tone,
+} from './parts.js';
 import { RevisionList } from './revisions.js';
-import { fleetHref } from './route.js';
+import { fleetHref, hereWith } from './route.js';
 import { Tally } from './sets-page.js';
 import { VersionsSection } from './versions-page.js';
 
@@ -79,21 +91,33 @@ function causesInSet({ causes, rows }: Fleet, set: string): Fleet['causes'] {
 
 /** What awaits approval and what the set is doing, each with the commands that a person can run about it. */
 function Callouts({ set, commandFlags }: { set: SetView; commandFlags: string }): VNode {
-  const { approvals = [], remedies } = set;
+  const { approvals = [], remedies = [] } = set;
   const activity = describeActivity({ ...set, approvals: undefined });
   return (
     <>
-      {approvals.map(({ id, action, message, command }) => (
+      {approvals.map(({ id, action, message, command, changes = [], from = [], revision }) => (
         <div key={id} class="callout held">
           <Status tone="held">{action} needs approval</Status>
           <p>{message}</p>
+          {changes.some((change) => !message.includes(change)) && (
+            <p class="muted">All changes: {changes.join('; ')}</p>
+          )}
+          {from
+            .filter((running) => set.rollout?.storedRevisions?.includes(running))
+            .map((running) => (
+              <a key={running} href={hereWith({ from: running, to: revision })}>
+                Diff from revision {running}, which its clusters run
+              </a>
+            ))}
           <Command text={command + commandFlags} />
         </div>
       ))}
       {activity && (activity.tone !== 'held' || approvals.length === 0) && (
         <div class={`callout ${activity.tone}`}>
           <Status tone={activity.tone}>{activity.label}</Status>
-          <p>{activity.message}</p>
+          <p>
+            <Message text={activity.message} />
+          </p>
           {remedies.map(({ purpose, command }) => (
             <p key={command} class="remedy">
               <span>{purpose}</span> <Command text={command + commandFlags} />
@@ -170,10 +194,12 @@ function Wave({ set, rollout, wave }: { set: SetView; rollout: RolloutView; wave
 
 function describeWave(set: SetView, rollout: RolloutView, wave: WaveView): [Tone, string] {
   const current = rollout.waves.findIndex(({ name }) => name === rollout.wave);
-  const activity = describeActivity({ ...set, problem: undefined, approvals: undefined });
+  const activity = describeActivity({ ...set, problem: undefined, unreadFailure: undefined, approvals: undefined });
   if (wave.name === rollout.wave && activity) return [activity.tone, activity.label];
+  if (wave.clusters === 0) return ['none', 'Empty'];
   if (wave.unchanged === wave.clusters) return ['none', 'No change'];
   if (current !== -1 && rollout.waves.indexOf(wave) > current) return ['none', 'Queued'];
+  if (wave.skipped + (wave.unchanged ?? 0) === wave.clusters) return ['paused', 'Skipped'];
   if (wave.failed > 0) return ['failed', 'Has failures'];
   return wave.healthy + wave.skipped + (wave.unchanged ?? 0) < wave.clusters
     ? ['moving', 'Updating']

@@ -57,14 +57,21 @@ export function UpgradePage({ fleet, params }: PageProps): VNode {
 }
 
 function Report({ fleet, report }: { fleet: Fleet; report: UpgradeReport }): VNode {
-  const { to, clusters, problems, warnings, changes } = report;
+  const { to, problems, warnings, changes } = report;
+  const clusters = report.clusters.filter(({ isThere }) => !isThere);
+  const thereCount = report.clusters.length - clusters.length;
   const fit = clusters
     .filter((cluster) => cluster.fit)
     .map(({ key }) => key)
     .sort(byName);
   const unchecked = problems.filter(({ sets }) => sets.length === 0);
   const uncheckedCount = new Set(unchecked.flatMap((cause) => cause.clusters)).size;
-  if (clusters.length === 0) return <p class="note">There is no cluster to check.</p>;
+  if (clusters.length === 0)
+    return (
+      <p class="note">
+        {thereCount > 0 ? `Every cluster runs ${to} or a later version.` : 'There is no cluster to check.'}
+      </p>
+    );
   return (
     <>
       <div class="callout">
@@ -79,6 +86,7 @@ function Report({ fleet, report }: { fleet: Fleet; report: UpgradeReport }): VNo
           <Status tone={fit.length === clusters.length ? 'ready' : 'failed'}>
             {fit.length} of {count(clusters.length, 'cluster')} fit for Kubernetes {to}
             {uncheckedCount > 0 && `, and ${uncheckedCount} not checked`}
+            {thereCount > 0 && `. ${thereCount} more run it or a later one`}
           </Status>
         </span>
       </div>

@@ -1,4 +1,5 @@
 import type { VNode } from 'preact';
+import { newestFirst } from '../../reports/version-query.js';
 import type { EntryVersions } from '../protocol.js';
 import { byName } from './filters.js';
 import type { Fleet } from './live.js';
@@ -13,6 +14,8 @@ interface VersionLine {
   /** Absent if no cluster has the entry. */
   version?: string;
   clusters: number;
+  /** On how many of those the set has failed. */
+  failed: number;
 }
 
 export function VersionsPage({ fleet }: PageProps): VNode {
@@ -34,7 +37,7 @@ export function VersionsSection({ fleet, set }: { fleet: Fleet; set?: string }):
         Check for newer versions
       </button>
       <span class="muted" aria-live="polite">
-        {running && 'Asking the repositories…'}
+        {running && `Asking the repositories… ${running.total > 0 ? `${running.done} of ${running.total}` : ''}`}
         {finished && (
           <>
             Checked <Time at={finished.time} />
@@ -49,7 +52,7 @@ export function VersionsSection({ fleet, set }: { fleet: Fleet; set?: string }):
       {lines.length === 0 ? (
         <p class="muted">No set has an Addon or a HelmChart.</p>
       ) : (
-        <VersionTable fleet={fleet} lines={lines} showsSet={!set} results={finished?.result ?? []} />
+        <VersionTable fleet={fleet} lines={lines} showsSet={!set} results={finished?.result ?? running?.soFar ?? []} />
       )}
     </Section>
   );
@@ -67,7 +70,7 @@ function VersionTable({ fleet, lines, showsSet, results }: VersionTableProps): V
   return (
     <Table columns={['Name', showsSet && 'Set', 'Version', 'Runs on', 'Newer']}>
       {lines.map((line, index) => {
-        const { name, version, clusters } = line;
+        const { name, version, clusters, failed } = line;
         const isRepeat = lines[index - 1]?.name === name && lines[index - 1]?.set === line.set;
         const checked = findCheckResult(results, line);
         return (
@@ -80,9 +83,16 @@ function VersionTable({ fleet, lines, showsSet, results }: VersionTableProps): V
                 <a href={fleetHref({ set: line.set, addon: name, version })}>{count(clusters, 'cluster')}</a>
               ) : (
                 'no cluster'
+              )}{' '}
+              {failed > 0 && <Status tone="failed">{failed === clusters ? 'Failed' : `${failed} failed`}</Status>}
+            </td>
+            <td class="text">
+              {checked ? (
+                <Newer {...checked} hasFailed={failed > 0 && failed === clusters} />
+              ) : (
+                <span class="muted">Not checked</span>
               )}
             </td>
-            <td class="text">{checked ? <Newer {...checked} /> : <span class="muted">Not checked</span>}</td>
           </tr>
         );
       })}
@@ -97,7 +107,7 @@ function findCheckResult(results: EntryVersions[], { set, name, version }: Versi
   );
 }
 
-function Newer(versions: EntryVersions): VNode {
+function Newer({ hasFailed, ...versions }: EntryVersions & { hasFailed: boolean }): VNode {
   const { wanted, layers, inRange, beyondRange, newerChart, otherKubernetes, minorBehind, outdated, problem } =
     versions;
   const offer = (version: string | undefined, text: string): VNode | undefined =>
@@ -122,7 +132,7 @@ function Newer(versions: EntryVersions): VNode {
           <Status tone="failed">{problem.reason}</Status> {problem.message}
         </div>
       )}
-      {!outdated && !problem && <Status tone="ready">Up to date</Status>}
+      {!outdated && !problem && (hasFailed ? 'There is no newer version' : <Status tone="ready">Up to date</Status>)}
       {minorBehind && <div class="muted">{minorBehind.message}</div>}
       {otherKubernetes && (
         <div class="muted">
@@ -135,10 +145,11 @@ function Newer(versions: EntryVersions): VNode {
 
 function listVersionLines({ rows, sets }: Fleet): VersionLine[] {
   const lines = new Map<string, VersionLine>();
-  for (const [set, { versions }] of [...rows.values()].flatMap(({ cells }) => Object.entries(cells))) {
+  for (const [set, { versions, state }] of [...rows.values()].flatMap(({ cells }) => Object.entries(cells))) {
     for (const { name, version } of versions) {
       const key = `${set} ${name} ${version}`;
-      lines.set(key, { set, name, version, clusters: (lines.get(key)?.clusters ?? 0) + 1 });
+      const { clusters = 0, failed = 0 } = lines.get(key) ?? {};
+      lines.set(key, { set, name, version, clusters: clusters + 1, failed: failed + Number(state === 'failed') });
     }
   }
   const installed = [...lines.values()];
@@ -146,9 +157,9 @@ function listVersionLines({ rows, sets }: Fleet): VersionLine[] {
     entries
       .filter(({ kind }) => kind === 'Addon' || kind === 'HelmChart')
       .filter(({ name }) => !installed.some((line) => line.set === set && line.name === name))
-      .map(({ name }): VersionLine => ({ set, name, clusters: 0 })),
+      .map(({ name }): VersionLine => ({ set, name, clusters: 0, failed: 0 })),
   );
   return [...installed, ...unused].sort(
-    (a, b) => byName(a.name, b.name) || byName(a.set, b.set) || byName(b.version ?? '', a.version ?? ''),
+    (a, b) => byName(a.name, b.name) || byName(a.set, b.set) || newestFirst(a.version ?? '', b.version ?? ''),
   );
 }

@@ -67,8 +67,8 @@ export class SimulatedFleet {
     return this;
   }
 
-  async startController(options = {}) {
-    this.controller = await this.launch([], options);
+  async startController(options = {}, flags: string[] = []) {
+    this.controller = await this.launch(flags, options);
   }
 
   async startShards(names) {

@@ -57,14 +57,15 @@ test('a binding keeps each change and its cause, for whoever may list bindings',
   expect(misspelt).toMatchObject({ code: 1, stderr: expect.stringContaining('is for the Cluster absent') });
 });
 
-test("a user's binding goes on with the history of the generated one, and back", async ({ s }) => {
-  const { history } = (await s.installed([configMap('addon')])).status;
-  const isHistoryOf = (name) =>
-    expect.poll(() => s.bindings()).toMatchObject([{ metadata: { name }, status: { history } }]);
-  const [generated] = await s.bindings();
+test("the history stays when a user's binding replaces the generated one, and back", async ({ s }) => {
+  const generated = await s.installed([configMap('addon')]);
+  const isShownUnder = async (name) => {
+    await expect.poll(() => s.bindings()).toMatchObject([{ metadata: { name } }]);
+    const shown = async () => JSON.parse((await commandIn(s, ['history', s.name('set'), '-o', 'json'])).stdout).changes;
+    await expect.poll(shown).toMatchObject([{ reason: 'Install' }]);
+  };
   await s.writeBinding('own');
-  await isHistoryOf(s.name('own'));
+  await isShownUnder(s.name('own'));
   await s.delete('AddonBinding', 'own');
-  await isHistoryOf(generated.metadata.name);
-  expect(history).toMatchObject([{ reason: 'Install' }]);
+  await isShownUnder(generated.metadata.name);
 });

@@ -8,6 +8,7 @@ import { ADOPT, appliedByCore, coreCrds } from '../../support/core.js';
 import { test } from '../../support/fixtures.js';
 import { asAccount, CHART, freshCluster, HOME, runPod, unusedRights } from '../../support/own-chart.js';
 import { HELM } from '../../support/programs.js';
+import { notifier } from '../../support/receiver.js';
 import { configMap, manifests, Scenario } from '../../support/scenario.js';
 
 const PROVIDERS = 'infrastructure.cluster.x-k8s.io';
@@ -81,6 +82,16 @@ describe.skipIf(!HELM[3] && !HELM[4])('the chart', () => {
 
       await approval(s, '0123456789', 'agent');
       await expect.poll(async () => (await s.get('AddonApproval', '0123456789')).status).toBeDefined();
+
+      await notifier(s, {});
+      await expect.poll(async () => (await s.get('AddonNotifier', 'chat')).status).toBeDefined();
+      // Each set that leaves a cluster is added to its history.
+      for (const set of ['first', 'second']) {
+        await s.source([configMap(set)], set);
+        await s.set({ resources: [s.ref(set)] }, set);
+        await s.until('Applied', { set });
+        await s.remove(set);
+      }
 
       // An upgrade changes a CRD and the set's values, and leaves the CNI's version alone.
       const next = join(remotes.folder, 'next');

@@ -6,11 +6,12 @@ import { text } from 'node:stream/consumers';
 import { expect } from 'vitest';
 import { formatKubeconfig } from '../../../src/sandbox/access.js';
 import { click, screenshots, shows, test } from '../../support/browser.js';
-import { GREETING, useChart } from '../../support/charts.js';
-import { command, folderOf, startCommand } from '../../support/command.js';
+import { GREETING, settings, useChart } from '../../support/charts.js';
+import { command, commandIn, folderOf, startCommand } from '../../support/command.js';
 import { HELM } from '../../support/programs.js';
 import { canary, REFUSED, staged, version } from '../../support/rollouts.js';
-import { base64, SOURCE_TYPE } from '../../support/scenario.js';
+import { base64, Scenario, SOURCE_TYPE, uniqueName } from '../../support/scenario.js';
+import { userWith } from '../../support/user-roles.js';
 
 const kubeconfigFor = (access) => join(folderOf({ config: formatKubeconfig(access) }), 'config');
 
@@ -45,7 +46,7 @@ test('a rollout is followed live, its diff hides Secrets, and the command on the
   await click(page, /^Needs approval/);
   await shows(page, /canary Done.*production Needs approval.*- +version: "1" \+ +version: "2"/);
   await screenshots(page, 'real-approval');
-  const [, ...args] = (await page.locator('.command code').innerText()).split(' ');
+  const [, ...args] = (await page.locator('.command code').first().innerText()).split(' ');
   expect(await command(args)).toMatchObject({ code: 0 });
   await shows(page, /production Done/);
   await r.has(s.b, '2');
@@ -132,6 +133,66 @@ test('it names a missing right, goes on once that is granted, and says when the 
   await screenshots(page, 'real-viewer');
   proxy.close();
   await shows(page, /Lost the management cluster.*What you see is from/, '.banner');
+  await page.reload();
+  await shows(page, /Lost the management cluster.*What you see is from/, '.banner');
+});
+
+test("a viewer in the fleet's namespace, who sees no Cluster, sees the sets' failures as status does", async ({
+  shared: { management },
+  open,
+  skip,
+}) => {
+  skip(!HELM[4], 'there is no Helm');
+  const fleet = new Scenario(management, uniqueName());
+  await management.createNamespace(fleet.namespace);
+  const metadata = { name: fleet.name('set'), namespace: fleet.namespace };
+  const [
+    {
+      metadata: { generation },
+    },
+  ] = await fleet.set({ namespaceSelector: {} });
+  // The status is written here, since a controller for all namespaces would serve the other tests' sets too.
+  const conditions = ['Ready', 'ResourcesApplied'].map((type) => ({
+    type,
+    status: 'False',
+    reason: 'ApplyFailed',
+    message: `2 of 3 clusters not ${type}. team/east: the webhook refuses it`,
+    lastTransitionTime: '2027-01-01T00:00:00Z',
+  }));
+  const status = {
+    observedGeneration: generation,
+    clusters: { matched: 3, updated: 1, ready: 1, failed: 2 },
+    conditions,
+  };
+  await management.patch('ClusterResourceSet', metadata.name, metadata.namespace, { status }, '/status');
+  const { kubeconfig } = await userWith(fleet, 'viewer');
+  expect((await commandIn(fleet, ['status'], { kubeconfig })).stdout).toContain('the webhook refuses it');
+  const page = await open((await startUi(kubeconfig, '-n', fleet.namespace)).address);
+  await shows(page, /ApplyFailed.*the webhook refuses it.*in namespaces that you may not read/);
+  await screenshots(page, 'real-fleet-viewer');
+});
+
+test('the check for newer versions shows each answer as it comes, while a repository hangs', async ({
+  s,
+  remotes,
+  open,
+  skip,
+}) => {
+  skip(!HELM[4], 'there is no Helm');
+  const chart = await remotes.publish(GREETING);
+  const other = await remotes.publish(settings('key: other'), { name: 'other', into: 'slow' });
+  await s.cluster();
+  await useChart(s, remotes, chart);
+  await s.until('Applied');
+  await useChart(s, remotes, other, {}, { clusterSelector: { matchLabels: { none: 'none' } } }, 'first');
+  await s.untilSet('NoClusters', 'first');
+  const serve = remotes.serve.bind(remotes);
+  remotes.serve = (request, response) => request.url.startsWith('/slow') || serve(request, response);
+  const page = await open((await uiOf(s)).address);
+  await click(page, 'Versions');
+  await click(page, 'Check for newer versions', 'button');
+  await shows(page, /Asking the repositories… 1 of 2.*Not checked.*Up to date/);
+  await screenshots(page, 'real-versions-partial');
 });
 
 test('the server asks for the token, its own Host and Origin, and has only fixed endpoints', async ({ shared }) => {

@@ -39,7 +39,7 @@ function fleetOf(size): any {
     clusters: indexes.map((index) => ({ metadata: metadata(`edge-${index}`) })),
     sets: SETS.map((name) => ({
       metadata: metadata(name),
-      spec: { strategy: 'Reconcile', clusterSelector: { matchLabels: { in: 'yes' } } },
+      spec: { strategy: 'Reconcile', clusterSelector: { matchLabels: { in: 'yes' } }, resources: [] },
       status: { observedGeneration: 1, revision: 'r' },
     })),
     bindings: indexes.flatMap((index) => SETS.map((set) => bindingOf(index, set))),
@@ -113,4 +113,24 @@ test('a diff that differs on each of 300 clusters stays short, and hides no dele
     /On edge-299[^]*delete DaemonSet cni[^]*295 more clusters[^]*300 clusters would change, 1 would have objects deleted/,
   );
   expect(diffText(sets, plain, 'wide').match(/kind: ConfigMap/g)).toHaveLength(300);
+});
+
+test('the status of 123 sets says each thing once, and the worst first', () => {
+  const fleet = fleetOf(0);
+  const fault = (type) => ({
+    type,
+    status: 'False',
+    reason: 'FetchFailed',
+    message: 'AddonCatalog git has no commit yet',
+  });
+  fleet.sets = Array.from({ length: 123 }, (_, index) => ({
+    ...fleet.sets[0],
+    metadata: { ...fleet.sets[0].metadata, name: `set-${index}` },
+    status: { observedGeneration: 1, conditions: index < 60 ? [] : [fault('Ready'), fault('ResourcesApplied')] },
+  }));
+  const text = statusText(buildFleetReport(fleet, { namespace: 'n', sets: [], explain: false }), plain, false);
+  expect(text.split('\n').length).toBeLessThan(45);
+  expect(text).toMatch(/^SET .*\nset-60 /m);
+  expect(text.match(/has no commit yet/g)).toHaveLength(1);
+  expect(text).toContain('and 58 more: FetchFailed');
 });

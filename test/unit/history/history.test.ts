@@ -1,12 +1,13 @@
 import { expect, test, vi } from 'vitest';
 import { historyText } from '../../../src/commands/history/text.js';
 import { pastTime } from '../../../src/commands/shared/flag-values.js';
-import { parseVersionQuery, versionsInUse } from '../../../src/commands/status/version-query.js';
 import { versionSamples } from '../../../src/controllers/metrics.js';
 import { historyAfter } from '../../../src/history/entries.js';
 import { ChangeJournal } from '../../../src/history/journal.js';
 import { collectHistory } from '../../../src/history/query.js';
 import { diffRevisions } from '../../../src/reports/revision-diff.js';
+import { parseVersionQuery } from '../../../src/reports/version-query.js';
+import { versionsInUse } from '../../../src/reports/versions-in-use.js';
 
 const CNI = { kind: 'Addon', name: 'cni' };
 const [EARLY, NOW] = ['2026-03-01T01:00:00Z', '2026-03-01T02:00:00Z'];
@@ -119,11 +120,11 @@ test('history filters by namespace and time, and prints one change to many clust
     spec: { clusterName: 'edge', setName: 'net', setNamespace: 'fleet' },
     status: { history: [change(EARLY), change(NOW)] },
   }));
-  expect(collectHistory(bindings, { namespace: 'one', since: Date.parse(NOW) })).toMatchObject([
+  expect(collectHistory({ bindings }, { namespace: 'one', since: Date.parse(NOW) })).toMatchObject([
     { cluster: 'edge', set: 'fleet/net', time: NOW },
   ]);
   const text = historyText(
-    collectHistory(bindings, { namespace: 'fleet' }),
+    collectHistory({ bindings }, { namespace: 'fleet' }),
     { width: 120, paint: (_, t) => t },
     false,
     Date.now,
@@ -155,11 +156,10 @@ test.for([
   const entry = { kind: 'HelmChart', name: 'cni' };
   const found: any[] = ['v1.16.3', '1.16.10', '1.17.0-rc.1'].map((version) => ({
     set: 'net',
-    resources: [{ ...entry, version }],
+    resources: [{ ...entry, chart: 'cilium', version }],
   }));
-  const set: any = { metadata: { name: 'net' }, spec: { resources: [{ ...entry, chart: { name: 'cilium' } }] } };
   const query = parseVersionQuery(text);
-  expect(query && versionsInUse(found, [set], query).map(({ version }) => version)).toEqual(expected);
+  expect(query && versionsInUse(found, query).map(({ version }) => version)).toEqual(expected);
 });
 
 test('the version metric has at most eleven versions for an entry, and counts every cluster', () => {

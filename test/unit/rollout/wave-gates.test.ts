@@ -117,14 +117,13 @@ test.for(['OverrideNotAllowed', 'ClusterUnreachable'])(
 
 test('a wave that waits for approval names the versions that its clusters would leave and get', () => {
   const r = atProduction({ approval: 'Manual' });
-  const [cni, dns] = ['cni', 'dns'].map((name) => ({ kind: 'Addon', name }));
-  for (const { binding } of r.members)
-    binding.status.resources = [cni, dns].map((entry) => ({ ...entry, version: '1.1.0' }));
-  const offered: any = [
-    { entry: cni, versions: ['1.3.0'] },
-    { entry: dns, versions: ['1.1.0', '1.2.0'] },
-  ];
-  expect(pendingWaves(r, () => offered)[0]?.message).toMatch(/\(c1, c2\)\. Addon cni 1\.1\.0 -> 1\.3\.0$/);
+  const changes = { from: [A], moves: ['Addon cni 1.1.0 -> 1.3.0'], inputs: ['Addon cni'] };
+  expect(pendingWaves(r, () => changes)).toMatchObject([
+    {
+      message: expect.stringMatching(/\(c1, c2\)\. It changes Addon cni\. Addon cni 1\.1\.0 -> 1\.3\.0$/),
+      changes: ['Addon cni 1.1.0 -> 1.3.0', 'Addon cni'],
+    },
+  ]);
 });
 
 test('a window that closes in the middle of a wave holds only the clusters that have not started', () => {

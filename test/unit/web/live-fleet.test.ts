@@ -10,7 +10,14 @@ const reading =
 function start(open) {
   const ending = new AbortController();
   onTestFinished(() => ending.abort());
-  return LiveFleet.start({ open, source: 'test', commandFlags: '', ownNamespace: 'own', signal: ending.signal });
+  return LiveFleet.start({
+    open,
+    source: 'test',
+    commandFlags: '',
+    ownNamespace: 'own',
+    clock: () => 0,
+    signal: ending.signal,
+  });
 }
 
 test.for([

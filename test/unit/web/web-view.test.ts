@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { mergeHistories } from '../../../src/web/fleet-history.js';
+import { buildFleetHistory } from '../../../src/web/fleet-history.js';
 import { buildFleetView } from '../../../src/web/fleet-view.js';
 import { filterRows } from '../../../src/web/page/filters.js';
 import { standInFleet } from '../../support/stand-in-fleet.js';
@@ -23,7 +23,9 @@ test.for([
   [{ cause: overview.causes[0]!.id }, [5]],
   [{ cause: 'resolved' }, []],
 ])('the filters %j leave the clusters %j, failing ones first', ([filters, expected]: any) => {
-  expect(filterRows(rows, overview.causes, filters).map(({ key }) => Number(key.split('-').at(-1)))).toEqual(expected);
+  expect(filterRows(rows, overview.affected, filters).map(({ key }) => Number(key.split('-').at(-1)))).toEqual(
+    expected,
+  );
 });
 
 test("a cause keeps its id when its first cluster recovers, though the next one's message has another address", () => {
@@ -39,10 +41,10 @@ test("the history merges one change across clusters, and never a cluster's own",
   const { bindings } = standInFleet(30);
   const { history } = bindings[0].status;
   history.push({ ...history[1], time: new Date().toISOString() });
-  const { changes } = mergeHistories(bindings, { sets: ['fleet/cilium'] });
+  const { changes } = buildFleetHistory({ bindings }, { sets: ['fleet/cilium'] });
   expect(changes.map(({ reason, clusterCount, clusters }) => [reason, clusterCount, clusters.length])).toEqual([
-    ['NewRevision', 3, 3],
     ['NewRevision', 1, 1],
+    ['NewRevision', 3, 3],
     ['Install', 30, 20],
   ]);
 });

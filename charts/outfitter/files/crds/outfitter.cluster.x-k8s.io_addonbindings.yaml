@@ -203,6 +203,9 @@ spec:
                 appliedRevision:
                   description: The revision of the set that was last applied in full.
                   type: string
+                sameAs:
+                  description: A revision that is being rolled out, and that would give this cluster the same.
+                  type: string
                 resources:
                   description: The state of each entry of the set's resources.
                   type: array
@@ -436,6 +439,7 @@ spec:
                           - ClusterInputs
                           - DriftRepair
                           - Prune
+                          - Uninstall
                         description: Why the cluster was changed.
                       message:
                         type: string

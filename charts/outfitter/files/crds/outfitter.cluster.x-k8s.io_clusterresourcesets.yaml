@@ -1242,6 +1242,11 @@ spec:
                           - failed
                           - skipped
                       description: Counts for each wave.
+                    storedRevisions:
+                      description: The revisions that can be compared, pinned or returned to.
+                      type: array
+                      items:
+                        type: string
                   required:
                     - phase
                     - revision
@@ -1271,6 +1276,19 @@ spec:
                       wave:
                         description: The wave's name, if the action is Wave.
                         type: string
+                      revision:
+                        description: The revision that the wave would get.
+                        type: string
+                      from:
+                        description: The revisions that the wave's clusters run.
+                        type: array
+                        items:
+                          type: string
+                      changes:
+                        description: The versions and the inputs in which it differs from those.
+                        type: array
+                        items:
+                          type: string
                     required:
                       - id
                       - action

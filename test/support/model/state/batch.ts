@@ -12,7 +12,15 @@ const STEPS_PER_RUN = [3, 2, 1];
 /** All steps of a sequence that passes, with the install and the last one. */
 export const STEPS = STEPS_PER_RUN.reduce((sum, steps) => sum + steps + 1, 1);
 
-const TIMINGS = { pruneGraceMs: 200, guardQuietMs: 200, retrySoonMs: 1000, retryBackoffMs: 2000 };
+const TIMINGS = {
+  pruneGraceMs: 200,
+  guardQuietMs: 200,
+  retrySoonMs: 1000,
+  retryBackoffMs: 2000,
+  editQuietMs: 100,
+  historyDelayMs: 2000,
+  notifySettleMs: 1000,
+};
 
 /** Trades memory for the time that the controller spends collecting garbage. */
 const NODE_FLAGS = ['--min-semi-space-size=64', '--max-semi-space-size=64'];

@@ -6,6 +6,7 @@ import { condition } from '../../scenario.js';
 import { chartFiles, chartVersion, FIRST_REVISION, folderManifests, type Revision, type Shape } from './addon.js';
 import { ExpectedCluster, Fault } from './expected.js';
 import { CANARY, Management } from './management.js';
+import { addNotifier } from './messages.js';
 import { Repositories } from './repositories.js';
 import { Workload } from './workload.js';
 
@@ -18,6 +19,8 @@ export class Fleet {
   clusters: Workload[];
   /** What the set and its sources ask for. */
   published = FIRST_REVISION;
+  /** The cluster of each value that a chart has generated. */
+  owners = new Map<string, string>();
   hasNewApi = false;
   /** False during a step that gives the Manual wave no change. */
   mayAskForApproval = true;
@@ -31,10 +34,9 @@ export class Fleet {
   ) {
     this.management = new Management(site, namespace, shape, this.repositories);
     const names = shape.secrets.includes('key') ? [CANARY, 'east', 'west'] : [CANARY, 'east'];
-    const owners = new Map<string, string>();
     this.clusters = names.map((name) => {
       const secrets = shape.secrets.filter((secret) => secret !== 'key' || name !== CANARY);
-      const expected = new ExpectedCluster(name, shape, secrets, owners, FIRST_REVISION);
+      const expected = new ExpectedCluster(name, shape, secrets, this.owners, FIRST_REVISION);
       return new Workload(site, this.management.s.name(name), expected);
     });
   }
@@ -65,6 +67,7 @@ export class Fleet {
     await this.repositories.start();
     await this.addToRepositories(undefined, this.published);
     await this.management.prepareSources();
+    await addNotifier(this.management.s);
     for (const cluster of this.clusters) {
       await cluster.start();
       await this.management.addCluster(cluster.name, cluster.hosted.access);

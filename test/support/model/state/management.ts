@@ -148,6 +148,7 @@ export class Management {
   async remove() {
     await this.s.deleteClusters();
     await this.s.delete('AddonCatalog', 'git');
+    await this.s.delete('AddonNotifier', 'chat');
     for (const { metadata } of this.sets())
       await this.site.management.delete('ClusterResourceSet', metadata.name, metadata.namespace);
   }

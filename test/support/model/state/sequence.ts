@@ -6,6 +6,7 @@ import { deletionOfAllValues, disturbances } from './disturbances.js';
 import { Fault } from './expected.js';
 import { Fleet } from './fleet.js';
 import { losses } from './losses.js';
+import { checkMessages } from './messages.js';
 import type { Step } from './step.js';
 
 function drawShape(random): Shape {
@@ -67,6 +68,12 @@ export class Sequence {
   async takeLastStep() {
     await this.begin(deletionOfAllValues(this.fleet));
     await this.finishStep();
+    const { management, clusters, owners } = this.fleet;
+    await checkMessages(
+      management.s,
+      clusters.map(({ name }) => name),
+      [...owners.keys()],
+    );
   }
 
   /** Keeps the error, with all that is needed to understand it and to run the sequence again. */
