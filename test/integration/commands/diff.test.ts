@@ -44,10 +44,10 @@ test('diff shows what would be changed, made, pruned and kept, and writes nothin
   expect([code, withoutProgress(stderr), writes()]).toEqual([1, '', before]);
   expect(stdout.match(/^(Set|create|update|delete|keep) .*/gm)).toEqual([
     `Set ${s.name('set')}, 2 clusters`,
+    `delete ConfigMap ${s.id}/old`,
+    `update DaemonSet ${s.id}/agent`,
     `create Namespace ${s.name('new')}`,
     `create ConfigMap ${s.name('new')}/new`,
-    `update DaemonSet ${s.id}/agent`,
-    `delete ConfigMap ${s.id}/old`,
     `keep ConfigMap ${s.id}/guarded`,
   ]);
   expect(stdout).toContain(
