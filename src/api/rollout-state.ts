@@ -56,7 +56,7 @@ const turn = z.object({
 
 /**
  * The progress and the history of one set's rollout, stored in a Secret that the set owns. Each change of `target`
- * starts a new attempt, which clears `passed`, `approved` and `turns`.
+ * starts a new attempt, which clears `passed`, `approved`, `guarded` and `turns`.
  */
 export const rolloutState = z.object({
   format: z.literal(ROLLOUT_FORMAT),
@@ -88,6 +88,8 @@ export const rolloutState = z.object({
   passed: z.array(z.string()),
   /** The names of the Manual waves that are approved for this attempt. */
   approved: z.array(z.string()).optional(),
+  /** The names of the Manual waves that have had a cluster to update in this attempt. */
+  guarded: z.array(z.string()).optional(),
   /** The controller process that has asked the current wave's clusters to confirm their health after the soak. */
   askedBy: z.string().optional(),
   /** The turns of this attempt, by the Cluster's `namespace/name`. */

@@ -9,6 +9,7 @@ import { count, firstFew, shorten } from '../lib/text.js';
 import { followCauses, groupProblems, type ProblemGroup } from '../reports/causes.js';
 import { describeMember, mayStillFail, type Installation } from '../reports/installations.js';
 import { comparisonCommands, suggestRemedies, type Remedy } from '../rollout/remedies.js';
+import { isRollingBack } from '../rollout/status.js';
 import { findWaveForLabels } from '../rollout/waves.js';
 import { approveCommand } from '../sync/approvals.js';
 
@@ -134,7 +135,8 @@ function describeStop({ metadata, status }: ResourceSet, reports: MemberReport[]
     // Each attempt that fails is for the newest stored revision.
     key: `${rollout.phase} ${rollout.storedRevisions?.at(-1)}`,
     event: rollout.phase === 'RolledBack' ? 'RolledBack' : 'RolloutHalted',
-    mustSettle: rollout.phase === 'Held',
+    // A rollback is told once the clusters are back, unless that takes long.
+    mustSettle: rollout.phase === 'Held' || isRollingBack(rollout),
     message: rollout.message,
     clusters: namesOf(
       reports.filter(({ state, cluster }) => state === 'failed' || rollout.message.includes(` ${cluster}: `)),

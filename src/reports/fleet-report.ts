@@ -185,6 +185,18 @@ function listInstallations(subjects: ReportSubjects, set: ResourceSet): Installa
     if (!cluster || !(isInNamespace(set) || isInNamespace(cluster))) continue;
     installations.push({ cluster: displayName(cluster), ...describeMember(set, member), set: displayName(set) });
   }
+  // A cluster that the set is leaving still has its objects, and its uninstall may be stuck.
+  for (const binding of fleet.bindingsOfSet(nameOf(set))) {
+    const cluster = clusters.get(keyOf(clusterOfBinding(binding)));
+    if (!cluster || !(isInNamespace(set) || isInNamespace(cluster))) continue;
+    if (findCondition(binding.status?.conditions, 'Ready')?.reason !== 'Uninstalling') continue;
+    if (installations.some((listed) => listed.cluster === displayName(cluster))) continue;
+    installations.push({
+      cluster: displayName(cluster),
+      ...describeBinding(binding, undefined),
+      set: displayName(set),
+    });
+  }
   return installations;
 }
 

@@ -104,7 +104,9 @@ function pickRevisions(
     const record = history.find(({ revision }) => revision === findRevision(state, numberOrId));
     if (record) return record;
     const known = history.map(({ number }) => number).join(', ');
-    throw new Error(`revision ${numberOrId} is not in the history of ${setName}, which has ${known}`);
+    throw new Error(
+      `revision ${numberOrId} is not in the history of ${setName}, whose revisions have the numbers ${known}`,
+    );
   };
   const to = find(wanted.to ?? state.observed);
   const from = wanted.from === undefined ? findBase(history, to) : find(wanted.from);

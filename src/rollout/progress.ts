@@ -13,7 +13,7 @@ import {
 } from './cluster-phase.js';
 import { completeRollout, failRollout, retryThroughWaves } from './transitions.js';
 import { soakMsOf, ticketDeadline, turnDeadlines, updateTurn } from './turns.js';
-import { currentWaits, findWait, isUnchanged } from './wave-gates.js';
+import { currentWaits, findWait, isUnchanged, recordGuardedWaves } from './wave-gates.js';
 import { buildWaves, currentWave, freeSlots, reachedWaves, type Wave } from './waves.js';
 import { recheckAt } from './windows.js';
 
@@ -48,8 +48,9 @@ export function advanceRollout(before: RolloutSnapshot, processId: string): Roll
   const waves = buildWaves(snapshot);
   const failure = checkMaxFailures(snapshot, waves);
   if (failure) return failRollout(state, failure, snapshot.spec.rollout.onFailure);
-  if (state.paused) return state;
-  return advanceWaves({ ...snapshot, state: renewTickets(snapshot) }, waves, processId);
+  const guarded = { ...snapshot, state: recordGuardedWaves(snapshot, waves) };
+  if (state.paused) return guarded.state;
+  return advanceWaves({ ...guarded, state: renewTickets(guarded) }, waves, processId);
 }
 
 /** Ends the current attempt, because the set has a new revision. */
@@ -156,7 +157,10 @@ export function judgeWave(snapshot: RolloutSnapshot, waves: Wave[], wave: Wave, 
   const reached = reachedWaves(state, waves).flatMap(({ members }) => members);
   if (inPhase(snapshot, reached, 'Waiting', 'Failing').length > 0) return { state: 'Admitting', reached };
 
-  if (wave.members.length === 0) return { state: wave.needsClusters ? 'NoClusterToTry' : 'Passed' };
+  if (wave.members.length === 0) {
+    if (findWait(snapshot, wave)) return { state: 'Admitting', reached };
+    return { state: wave.needsClusters ? 'NoClusterToTry' : 'Passed' };
+  }
   if (isUnchanged(snapshot, wave)) return { state: 'Passed' };
 
   const active = inPhase(snapshot, wave.members, 'Healthy', 'Updating');

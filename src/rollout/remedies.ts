@@ -18,7 +18,7 @@ export function suggestRemedies(set: NamespacedName, rollout: RolloutStatus | un
     case 'Halted': {
       const undo = rollout.lastGoodRevision
         ? remedy('Return to the last good revision', 'undo')
-        : remedy('No revision has been good yet. To find an earlier one for undo --to-revision', 'history');
+        : remedy('No revision is known to be good. To find an earlier one for undo --to-revision', 'history');
       return [compare, undo, remedy('Go on regardless', 'resume')];
     }
     case 'Held':

@@ -13,6 +13,12 @@ import { describeClosed, type ClosedWindows } from './windows.js';
 type RolloutSummary = Pick<RolloutStatus, 'phase' | 'message' | 'wave' | 'nextWindow'>;
 
 const MAX_CAUSE_LENGTH = 300;
+const ROLLING_BACK = 'Rolling back';
+
+/** The phase RolledBack begins with the failure, before the clusters are back. */
+export function isRollingBack({ phase, message }: RolloutStatus): boolean {
+  return phase === 'RolledBack' && message.startsWith(ROLLING_BACK);
+}
 
 /** The set's `status.rollout`. */
 export function buildRolloutStatus(snapshot: RolloutSnapshot): RolloutStatus {
@@ -51,8 +57,8 @@ function summarizeReturn(snapshot: RolloutSnapshot): RolloutSummary {
   const underWay = inPhase(snapshot, members, 'Updating', 'Failing', 'Failed', 'Excused');
   const rest = appendix(state, underWay, 'Not back and healthy yet: ') + describeLeftObjects(members);
   if (failure) {
-    const verb = underWay.length > 0 ? 'Rolling' : 'Rolled';
-    return { phase: 'RolledBack', message: `${verb} back to revision ${target}. ${failure}${rest}` };
+    const opening = underWay.length > 0 ? ROLLING_BACK : 'Rolled back';
+    return { phase: 'RolledBack', message: `${opening} to revision ${target}. ${failure}${rest}` };
   }
   const message = `Revision ${observed} was undone. The clusters get revision ${target} until the set changes${rest}`;
   return { phase: 'Undone', message };

@@ -63,7 +63,7 @@ export function completeRollout(state: RolloutState): RolloutState {
   const history = withTargetResult(state, 'Good');
   const turns = turnsThatAre(state, 'stalled');
   const promotion = isInitialInstall(state) ? undefined : state.tickets.last;
-  const cleared = { passed: [], approved: undefined, askedBy: undefined };
+  const cleared = { passed: [], approved: undefined, guarded: undefined, askedBy: undefined };
   return { ...state, ...cleared, lastGood: state.target, promotion, history, turns };
 }
 
@@ -170,7 +170,14 @@ export function startAttempt(state: RolloutState, target: string, interrupted: R
     return { ...entry, result: entry.result ?? interrupted };
   });
   const first = state.tickets.last + 1;
-  const cleared = { passed: [], approved: undefined, turns: {}, failure: undefined, askedBy: undefined };
+  const cleared = {
+    passed: [],
+    approved: undefined,
+    guarded: undefined,
+    turns: {},
+    failure: undefined,
+    askedBy: undefined,
+  };
   return { ...state, ...cleared, target, history, tickets: { first, last: first } };
 }
 

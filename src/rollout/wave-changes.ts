@@ -11,7 +11,7 @@ import type { RolloutSnapshot } from './cluster-phase.js';
 type LoadedRevisions = ReadonlyMap<string, Revision | undefined>;
 
 export interface WaveChanges {
-  /** The revisions that the clusters run. */
+  /** The stored revisions that the clusters run. */
   from: string[];
   /** The versions that move, such as `Addon cilium 1.19.6 -> 1.20.0`. */
   moves: string[];
@@ -37,7 +37,7 @@ export function listWaveChanges(
   for (const member of members) {
     const { cluster, binding } = member;
     const runningId = binding?.status?.appliedRevision ?? state.lastGood;
-    if (runningId && runningId !== state.target) from.add(runningId);
+    if (runningId && runningId !== state.target && revisions.get(runningId)) from.add(runningId);
     if (!target || !cluster || !runningId) continue;
     const next = forCluster(target, cluster);
     for (const move of describeVersionMoves(next, member)) moves.add(move);

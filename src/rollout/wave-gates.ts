@@ -30,10 +30,24 @@ export function findWait(snapshot: RolloutSnapshot, wave: Wave): WaveWait | unde
   const { state, now } = snapshot;
   const hasGate = wave.isManual || wave.windows.length > 0;
   if (!hasGate || !isGated(state)) return undefined;
-  const needsApproval = wave.isManual && !isApproved(state, wave) && notUpdated(snapshot, wave).length > 0;
+  const protectsClusters = notUpdated(snapshot, wave).length > 0 || isEmptied(state, wave);
+  const needsApproval = wave.isManual && !isApproved(state, wave) && protectsClusters;
   const closed =
     inPhase(snapshot, notUpdated(snapshot, wave), 'Waiting').length > 0 ? closedAt(wave.windows, now) : undefined;
   return needsApproval || closed ? { wave, needsApproval, closed } : undefined;
+}
+
+/** A label that is gone for a moment must not pass a Manual wave, or its clusters would get the revision on their return. */
+function isEmptied({ guarded = [] }: RolloutState, { name, members, needsClusters }: Wave): boolean {
+  return members.length === 0 && !needsClusters && guarded.includes(name);
+}
+
+/** Notes the Manual waves that have a cluster to update. */
+export function recordGuardedWaves(snapshot: RolloutSnapshot, waves: Wave[]): RolloutState {
+  const { state } = snapshot;
+  const waiting = waves.filter((wave) => wave.isManual && notUpdated(snapshot, wave).length > 0);
+  const guarded = [...new Set([...(state.guarded ?? []), ...waiting.map(({ name }) => name)])];
+  return guarded.length > 0 ? { ...state, guarded } : state;
 }
 
 /** The wave's clusters that the revision would change. A skipped cluster counts: it gets it on its return, even after the rollout. */
@@ -98,7 +112,9 @@ function describeApproval(
   const { from, moves, inputs } = changesFor(affected);
   const clusters = `${count(affected.length, 'cluster')} (${listNames(affected.map(({ clusterName }) => clusterName))})`;
   const sentences = [
-    `Revision ${target} would go to the wave ${wave.name}, of ${clusters}`,
+    affected.length > 0
+      ? `Revision ${target} would go to the wave ${wave.name}, of ${clusters}`
+      : `Revision ${target} would go to any cluster that returns to the wave ${wave.name}, which has lost its clusters`,
     inputs.length > 0 && `It changes ${listNames(inputs)}`,
     listNames(moves),
   ];

@@ -22,6 +22,7 @@ import type { PairDiff } from './results.js';
 
 type ForeseenRollout = Required<Pick<RolloutResult, 'snapshot' | 'status' | 'revision'>>;
 
+const RESUMED = 'the rollout is resumed';
 const STOPPED_PHASES = ['Halted', 'Paused', 'RolledBack', 'Undone'];
 
 /** Each set's rollout as it would stand just after the files were applied. */
@@ -73,11 +74,13 @@ export class ForeseenRollouts {
   /** What the cluster waits for before it gets the set's newest revision, as words that follow "after". */
   describeGate(set: ResourceSet, cluster: string): string {
     const { snapshot, status } = this.of(set) ?? {};
-    if (!snapshot || STOPPED_PHASES.includes(status?.phase ?? '')) return 'the rollout is resumed';
+    if (!snapshot) return RESUMED;
     const { state } = snapshot;
     const waves = buildWaves(snapshot);
     const wave = waves.find(({ members }) => members.some(({ key }) => key === cluster));
     if (!wave) return 'its pin is removed';
+    if (STOPPED_PHASES.includes(status?.phase ?? ''))
+      return wave.isManual && !isApproved(state, wave) ? `${RESUMED}, and the wave ${wave.name} is approved` : RESUMED;
     const earlier = waves
       .slice(0, waves.indexOf(wave))
       .filter((other) => isGated(state) && !state.passed.includes(other.name) && takesTime(snapshot, other))

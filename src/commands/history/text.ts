@@ -31,6 +31,8 @@ function groupText(group: SharedChange, style: Style, now: number): string {
     ...describeDetails(change, isShared).flatMap((detail) => wrap(detail, style, 2)),
   ];
   if (change.incomplete) lines.push(...wrap('Not applied in full', style, 2, 'red'));
+  const lastTime = group.at(-1)?.time;
+  if (lastTime !== time) lines.push(...wrap(`The last cluster got it at ${lastTime}`, style, 2));
   if (isShared) lines.push(...clusterLines(clusters, style, false));
   return lines.join('\n');
 }

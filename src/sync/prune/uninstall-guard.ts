@@ -46,6 +46,7 @@ type RecentUninstalls = NonNullable<DeletionsStatus['recent']>;
 /** `maxClusters` counts the uninstalls within this window. */
 const WINDOW_MS = 10 * 60_000;
 const MAX_EDITS = 20;
+const MAX_LOSSES = 3;
 
 export function guardUninstalls(input: GuardInput): GuardResult {
   if (input.spec.deletionPolicy !== 'Delete') return { status: {} };
@@ -204,10 +205,15 @@ function describeSelectorEdits(before: Selectors | undefined, after: Selectors):
     );
 }
 
-/** Names the objects on one of the clusters. Until a binding has reported them, it names the entries that they come from. */
+/** Names the objects, once for the clusters that are alike. Until a binding has reported them, it names the entries that they come from. */
 function describeLoss(spec: SetSpec, departures: Departure[]): string {
-  const [example] = departures.filter(({ objects }) => objects !== undefined).sort(byClusterName);
-  if (example) return `On ${example.clusterName} it deletes up to ${example.objects}`;
+  const byObjects = new Map<string, string>();
+  for (const { clusterName, objects } of departures.toSorted(byClusterName))
+    if (objects !== undefined && !byObjects.has(objects))
+      byObjects.set(objects, `On ${clusterName} it deletes up to ${objects}`);
+  const losses = [...byObjects.values()];
+  const more = losses.length > MAX_LOSSES ? '. Other clusters differ from these: see "outfitter diff"' : '';
+  if (losses.length > 0) return losses.slice(0, MAX_LOSSES).join('. ') + more;
   return `It deletes the objects of ${listNames(entriesOf(spec).map(describeEntry))}`;
 }
 

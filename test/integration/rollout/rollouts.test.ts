@@ -156,5 +156,5 @@ test('a rollout that halts with no good revision does not advise a plain undo', 
   await s.source(version('2', REFUSED));
   await s.untilSet('RolloutHalted');
   const { stdout } = await commandIn(s, ['rollout', 'status', s.name('set')]);
-  expect(stdout).toMatch(/No revision has been good yet[^]*rollout history/);
+  expect(stdout).toMatch(/No revision is known to be good[^]*rollout history/);
 });

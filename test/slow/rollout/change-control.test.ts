@@ -183,3 +183,17 @@ data: {size: "{{values.size}}"}
   await s.patch('AddonBinding', 'mine', { spec: { suspend: null, values: { name: null, size: 'l' } } });
   await expect.poll(() => s.data('usual')).toEqual({ size: 'l' });
 });
+
+test('a Manual wave whose only cluster loses its label for a while still needs its approval', async ({ s }) => {
+  const r = await staged(s, { rollout: production({ approval: 'Manual' }) });
+  await s.source(version('2'));
+  const { id } = await untilHeld(s);
+  const { labels } = (await s.get('Cluster', 'b')).metadata;
+  await s.patch('Cluster', 'b', { metadata: { labels: null } });
+  expect(await untilHeld(s, 'has lost its clusters')).toMatchObject({ id });
+  await s.patch('Cluster', 'b', { metadata: { labels } });
+  await s.until('WaitingForRollout', B);
+  expect(await s.data('addon', s.b)).toEqual({ version: '1' });
+  await approval(s, id);
+  await r.has(s.b, '2');
+});
