@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import * as field from './fields.js';
+import { repositoryPath, sourceRef, type SourceRef } from './repository.js';
 
 const EXACT_VERSION = /^v?[0-9]+\.[0-9]+\.[0-9]+([-+][-+.0-9A-Za-z]+)?$/;
 
@@ -36,7 +37,7 @@ export const chartRef = z.object({
   version: z
     .string()
     .max(128)
-    .regex(/^[0-9vxX*~^<>=][-+.0-9A-Za-z*~^<>=|, ]*$/)
+    .regex(/^[0-9vxX*~^<>=!][-+.0-9A-Za-z*~^<>=!|, ]*$/)
     .describe("The chart's version, or a range such as 1.x or >=1.2.0 <2.0.0. A range gets its highest version."),
   interval: field.duration
     .optional()
@@ -50,6 +51,35 @@ export const chartRef = z.object({
     'Connect to an oci:// registry without TLS, or send the login to an http:// repository. Default: false.',
   ),
 });
+
+/** An entry's chart is in a chart repository or a registry, or in a folder of a repository. */
+export const entryChart = field.ruled(
+  chartRef.partial().extend({
+    sourceRef: sourceRef
+      .optional()
+      .describe("In place of repository, name and version: the repository that has the chart's folder."),
+    path: repositoryPath.optional().describe("The chart's folder, from the repository's root, which is the default."),
+    valuesFiles: field.list(
+      repositoryPath,
+      "Files, from the repository's root, that are merged in order and replace the chart's values.yaml, as in Flux.",
+      20,
+    ),
+  }),
+  {
+    'a chart must give repository, name and version, or else sourceRef, which takes none of those and no interval or secretRef':
+      [
+        'has(self.sourceRef) ? !has(self.repository) && !has(self.name) && !has(self.version) && !has(self.interval) && !has(self.secretRef) : has(self.repository) && has(self.name) && has(self.version)',
+        ({ sourceRef: source, repository, name, version, interval, secretRef }) =>
+          source
+            ? (repository ?? name ?? version ?? interval ?? secretRef) === undefined
+            : [repository, name, version].every((given) => given !== undefined),
+      ],
+    'path and valuesFiles go with sourceRef': [
+      'has(self.sourceRef) || (!has(self.path) && !has(self.valuesFiles))',
+      (chart) => chart.sourceRef !== undefined || (chart.path ?? chart.valuesFiles) === undefined,
+    ],
+  },
+);
 
 const hookPolicy = z.enum(['Run', 'Skip']);
 
@@ -66,8 +96,18 @@ export const chartOptions = z.object({
 export const CHART_OPTION_NAMES = chartOptions.keyof().options;
 
 export type ChartRef = z.infer<typeof chartRef>;
+export type EntryChart = z.infer<typeof entryChart>;
+export type FolderChart = EntryChart & { sourceRef: SourceRef };
 export type HookPolicy = z.infer<typeof hookPolicy>;
 export type ChartOptions = z.infer<typeof chartOptions>;
+
+export function isInFolder(chart: EntryChart | undefined): chart is FolderChart {
+  return chart?.sourceRef !== undefined;
+}
+
+export function isPackaged(chart: EntryChart | undefined): chart is ChartRef {
+  return chart?.repository !== undefined;
+}
 
 /** The options that are set in an entry or a chart, without its other fields. */
 export function pickChartOptions(source: ChartOptions): ChartOptions {

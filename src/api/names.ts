@@ -42,6 +42,7 @@ export const Annotation = {
   helmHook: 'helm.sh/hook',
   helmResourcePolicy: 'helm.sh/resource-policy',
   fluxPrune: 'kustomize.toolkit.fluxcd.io/prune',
+  fluxDriftDetection: 'helm.toolkit.fluxcd.io/driftDetection',
   recreate: `${GROUP}/recreate`,
   paused: 'cluster.x-k8s.io/paused',
   deleteForMove: 'clusterctl.cluster.x-k8s.io/delete-for-move',

@@ -2,7 +2,7 @@
 import * as z from 'zod';
 import { sameJson } from '../lib/json.js';
 import { pendingApprovals } from './approvals.js';
-import { CHART_OPTION_NAMES, chartOptions, chartRef, extraVersion, type ChartOptions } from './chart.js';
+import { CHART_OPTION_NAMES, chartOptions, entryChart, extraVersion, type ChartOptions } from './chart.js';
 import { deletionGuard, deletionsStatus } from './deletion-guard.js';
 import * as field from './fields.js';
 import { customCheck } from './health-checks.js';
@@ -10,7 +10,7 @@ import { layers, valueFile } from './layers.js';
 import { lifecycle } from './lifecycle.js';
 import { keyOf, type KubeObject, type NamespacedName } from './object.js';
 import { reporter } from './reporter.js';
-import { repositoryPath, sourceRef, substitute } from './repository.js';
+import { decryption, kustomizeFields, repositoryPath, sourceRef, substitute } from './repository.js';
 import { rolloutSpec, rolloutStatus } from './rollout.js';
 
 const resource = field.ruled(
@@ -36,7 +36,7 @@ const resource = field.ruled(
     catalog: field.objectName
       .optional()
       .describe("The AddonCatalog, in the set's namespace, that provides the Addon. Default: the built-in catalog."),
-    chart: chartRef.optional().describe('Where to download a HelmChart.'),
+    chart: entryChart.optional().describe("Where a HelmChart's chart is."),
     namespace: field.namespaceName
       .optional()
       .describe(
@@ -61,10 +61,17 @@ const resource = field.ruled(
       'Kustomize components to add to a Directory, by their paths from its folder.',
       20,
     ),
+    kustomize: kustomizeFields.optional(),
+    fileRules: z
+      .enum(['Flux'])
+      .optional()
+      .describe(
+        "Choose a Directory's files as Flux does: .yaml and .yml, also in hidden folders, less those in .sourceignore. Default: .yaml, .yml and .json that are not hidden.",
+      ),
     substitute: substitute
       .optional()
       .describe(
-        "Replaces Flux's post-build variables in a Directory. Each value is a template. Other names are read from values. Absent: the text is left alone.",
+        "Replaces Flux's post-build variables in a Directory, or in a HelmChart's chartValues. Each value is a template. Other names are read from values. Absent: the text is left alone.",
       ),
   }),
   {
@@ -100,9 +107,14 @@ const resource = field.ruled(
       "(self.kind == 'Directory') == has(self.sourceRef)",
       (entry) => (entry.kind === 'Directory') === (entry.sourceRef !== undefined),
     ],
-    'path, components and substitute are for a Directory': [
-      "self.kind == 'Directory' || (!has(self.path) && !has(self.components) && !has(self.substitute))",
-      (entry) => entry.kind === 'Directory' || (entry.path ?? entry.components ?? entry.substitute) === undefined,
+    'path, components, kustomize and fileRules are for a Directory': [
+      "self.kind == 'Directory' || (!has(self.path) && !has(self.components) && !has(self.kustomize) && !has(self.fileRules))",
+      ({ kind, path, components, kustomize, fileRules }) =>
+        kind === 'Directory' || (path ?? components ?? kustomize ?? fileRules) === undefined,
+    ],
+    'substitute is for a Directory or a HelmChart': [
+      "self.kind in ['Directory', 'HelmChart'] || !has(self.substitute)",
+      (entry) => entry.kind === 'Directory' || entry.kind === 'HelmChart' || entry.substitute === undefined,
     ],
     ...Object.fromEntries(CHART_OPTION_NAMES.map(onlyForCharts)),
     "a release's name has at most 53 characters": [
@@ -212,6 +224,7 @@ export const setSpec = field
       resources: resources.describe('The entries to install. Their objects are sorted together into apply order.'),
       values: field.values("Values for templates, merged over an add-on's defaults."),
       valueFiles: field.list(valueFile, 'YAML files in a repository that are merged over values, in order.', 20),
+      decryption: decryption.optional(),
       layers: layers
         .optional()
         .describe('Settings for groups of clusters. Every layer that matches applies, in order.'),

@@ -2,6 +2,7 @@
 import semver from 'semver';
 import { canonicalJson, valueAt } from '../lib/json.js';
 import { listNames } from '../lib/text.js';
+import { isInFolder } from './chart.js';
 import type { EntryChange, Layer, Mirror } from './layers.js';
 import { newProblem, type Problem } from './reasons.js';
 import { selects } from './selector.js';
@@ -22,12 +23,6 @@ export interface LayerFault {
   entry: string;
   message: string;
 }
-
-const CHANGEABLE_FIELDS: Partial<Record<ResourceRef['kind'], string[]>> = {
-  Addon: ['version', 'extraVersions'],
-  HelmChart: ['version'],
-  Directory: ['path'],
-};
 
 const variantsBySpec = new WeakMap<SetSpec, EntryVariant[]>();
 
@@ -74,7 +69,18 @@ export function describeWithLayer({ resources, layers = [] }: SetSpec, id: Entry
 
 /** The version, the range or the folder that an entry asks for, if its kind has one. */
 export function wantedBy(entry: ResourceRef): string | undefined {
-  return entry.kind === 'Directory' ? (entry.path ?? '.') : (entry.chart?.version ?? entry.version);
+  const { path = '.', version } = entry.chart ?? entry;
+  return isFolder(entry) ? path : version;
+}
+
+function isFolder({ kind, chart }: ResourceRef): boolean {
+  return kind === 'Directory' || isInFolder(chart);
+}
+
+function listChangeableFields(entry: ResourceRef): (keyof EntryChange)[] {
+  if (isFolder(entry)) return ['path'];
+  if (entry.kind === 'Addon') return ['version', 'extraVersions'];
+  return entry.chart ? ['version'] : [];
 }
 
 /** Every mirror of every layer, in order. */
@@ -107,21 +113,21 @@ function findChangeFault(name: string, change: EntryChange, resources: readonly 
   const namesakes = resources.filter((entry) => entry.name === name);
   if (namesakes.length === 0)
     return `the set has no entry of that name. It has ${listNames(resources.map((entry) => entry.name))}`;
-  const changeable = namesakes.flatMap(({ kind }) => CHANGEABLE_FIELDS[kind] ?? []);
+  const changeable = namesakes.flatMap<string>(listChangeableFields);
   const misplaced = Object.keys(change).find((key) => !changeable.includes(key));
   if (misplaced) return `${namesakes.map(describeEntry).join(' or ')} has no ${misplaced}`;
   return (change.version ?? change.path) === undefined ? 'give a version or a path' : undefined;
 }
 
-function findChange({ entries }: Layer, { kind, name }: ResourceRef): EntryChange | undefined {
-  const change = valueAt(entries, name) as EntryChange | undefined;
-  if (kind === 'Directory') return change?.path === undefined ? undefined : change;
-  return change?.version !== undefined && kind in CHANGEABLE_FIELDS ? change : undefined;
+function findChange({ entries }: Layer, entry: ResourceRef): EntryChange | undefined {
+  const change = valueAt(entries, entry.name) as EntryChange | undefined;
+  const [main] = listChangeableFields(entry);
+  return main && change?.[main] !== undefined ? change : undefined;
 }
 
 function withChange(entry: ResourceRef, { path, version = '', extraVersions }: EntryChange): ResourceRef {
   if (entry.kind === 'Directory') return { ...entry, path };
-  if (entry.chart) return { ...entry, chart: { ...entry.chart, version } };
+  if (entry.chart) return { ...entry, chart: { ...entry.chart, ...(isFolder(entry) ? { path } : { version }) } };
   // An extra version is offered whatever the range says, so one outside the layer's range would defeat that range.
   const inRange = entry.extraVersions?.filter((extra) => semver.satisfies(extra.version, version));
   return { ...entry, version, extraVersions: extraVersions ?? inRange };

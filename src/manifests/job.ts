@@ -17,6 +17,8 @@ export interface SourceFile extends Labelled {
   /** The SHA-256 of the text, used as a cache key. */
   digest: string;
   template: boolean;
+  /** It was decrypted, so nothing of its objects may be shown but their names. */
+  isSecret?: true;
 }
 
 export interface ChartSource extends ChartOptions {
@@ -103,6 +105,8 @@ export type Source = Artifact & { entry: EntryId; variant?: string };
 export interface PlacedValues {
   place: string;
   values: JsonObject;
+  /** Those among the values that came from a Secret, or were decrypted. */
+  secrets?: string[];
 }
 
 export interface RenderJob {
@@ -143,6 +147,8 @@ export interface RenderedObject {
   place: string;
   /** The object may contain secret values, which an API server's refusal could repeat. */
   sensitive: boolean;
+  /** The object is from a decrypted file. */
+  decrypted?: true;
   /** For a CRD, the kind that it defines. */
   defines?: { group: string; kind: string; plural: string; namespaced: boolean; versions: string[] };
   /** Set for a Secret that contains a ServiceAccount's token. */

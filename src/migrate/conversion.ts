@@ -24,12 +24,31 @@ export interface Conversion extends Remarks {
   set?: JsonObject;
   /** The objects that the set needs beside it, such as a binding or a source. */
   companions: JsonObject[];
+  copies: Copy[];
+}
+
+/** A ConfigMap or a Secret that the steps bring to the set. With no `to` it is there already, and only needs its label. */
+export interface Copy extends WrittenName {
+  kind: 'ConfigMap' | 'Secret';
+  /** The `namespace/name` of the Cluster that it is on. Absent for the cluster that was read. */
+  home?: string;
+  to?: WrittenName;
+  /** Each key that the copy has, with the key that it comes from. Default: all, as they are. */
+  keys?: Record<string, string>;
+}
+
+export interface Step {
+  text: string;
+  /** Lines for a shell. */
+  commands?: string[];
+  /** Lines that a script runs first, each of which must succeed. */
+  guards?: string[];
 }
 
 /** Instructions for the user, in an order that uninstalls nothing. */
 export interface Procedure {
   title: string;
-  steps: string[];
+  steps: Step[];
 }
 
 /** The labels by which a GitOps tool, Helm or clusterctl tracks the old object. The new set must not inherit them. */
@@ -50,9 +69,9 @@ export function newConversion(
   { kind, metadata }: KubeObject,
   spec: SetSpec | undefined,
   remarks: Remarks,
-  overrides: Partial<WrittenName> & { companions?: JsonObject[] } = {},
+  overrides: Partial<WrittenName> & { companions?: JsonObject[]; copies?: Copy[] } = {},
 ): Conversion {
-  const { name, namespace, companions = [] } = { ...metadata, ...overrides };
+  const { name, namespace, companions = [], copies = [] } = { ...metadata, ...overrides };
   const labels = Object.entries(metadata.labels ?? {}).filter(([key]) => !TRACKING.test(key));
   const setMetadata = { name, namespace, labels: labels.length > 0 ? Object.fromEntries(labels) : undefined };
   // A draft is known to be incomplete, so only a finished spec is checked against the schema.
@@ -61,6 +80,7 @@ export function newConversion(
     from: { kind, name: metadata.name, namespace: metadata.namespace },
     set: spec && buildManifest(SET_KIND, setMetadata, { spec }),
     companions,
+    copies,
     obstacles: [...new Set(obstacles)],
     notes: [...new Set(remarks.notes)],
   };
@@ -88,15 +108,6 @@ export function unknownFields(fields: object | undefined, known: string, path = 
   const names = known.split(' ');
   const unknown = Object.keys(fields ?? {}).filter((field) => !names.includes(field));
   return unknown.map((field) => `${path}.${field} is not known`);
-}
-
-/** Makes one indented kubectl command for each object, without repeats. */
-export function kubectlLines<T extends WrittenName>(objects: T[], command: (object: T) => string): string {
-  const lines = objects.map((object) => {
-    const namespaceFlag = object.namespace ? ` -n ${object.namespace}` : '';
-    return `\n  kubectl${namespaceFlag} ${command(object)}`;
-  });
-  return [...new Set(lines)].join('');
 }
 
 /** Checks a spec against the set's schema. A clusterctl `${VARIABLE}` is assumed to have a valid value. */

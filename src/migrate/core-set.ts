@@ -3,7 +3,8 @@ import { CORE_GROUP, type CoreSet } from '../api/core-set.js';
 import { Annotation } from '../api/names.js';
 import { isAnnotated } from '../api/object.js';
 import { buildMirrorSpec } from '../fleet/adoption.js';
-import { kubectlLines, newConversion, type Conversion, type Procedure, type WrittenName } from './conversion.js';
+import { APPLY_SETS, kubectlLines, WAIT_FOR_SETS } from './shell.js';
+import { newConversion, type Conversion, type Procedure, type WrittenName } from './conversion.js';
 
 export function fromCoreSet(core: CoreSet): Conversion {
   const spec = buildMirrorSpec(core);
@@ -21,10 +22,13 @@ export function coreSteps(sets: WrittenName[]): Procedure {
   return {
     title: 'Core sets',
     steps: [
-      `Have Outfitter adopt them. Do not skip this: deleting a core set that was never adopted deletes its sources.${kubectlLines(sets, ({ name }) => `annotate ${kind} ${name} ${Annotation.adopt}=true`)}`,
-      'Wait until "outfitter status --wait" ends.',
-      'Apply these sets.',
-      `Delete the core sets.${kubectlLines(sets, ({ name }) => `delete ${kind} ${name}`)}`,
+      {
+        text: 'Have Outfitter adopt them. Do not skip this: deleting a core set that was never adopted deletes its sources.',
+        commands: kubectlLines(sets, (name) => `annotate ${kind} ${name} ${Annotation.adopt}=true`),
+      },
+      { text: 'Wait until the sets are ready.', commands: [WAIT_FOR_SETS] },
+      { text: 'Apply these sets.', commands: [APPLY_SETS] },
+      { text: 'Delete the core sets.', commands: kubectlLines(sets, (name) => `delete ${kind} ${name}`) },
     ],
   };
 }

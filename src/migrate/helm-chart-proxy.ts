@@ -11,7 +11,6 @@ import { firstFew } from '../lib/text.js';
 import { withoutFinalSlashes } from '../lib/urls.js';
 import {
   buildBinding,
-  kubectlLines,
   newConversion,
   newRemarks,
   unknownFields,
@@ -22,6 +21,7 @@ import {
 } from './conversion.js';
 import { fromGoTemplate } from './go-template.js';
 import { PROXY_LABEL, type ProxyRelease } from './proxy-releases.js';
+import { APPLY_SETS, kubectlLines, SHOW_DIFF, WAIT_FOR_SETS } from './shell.js';
 
 /** The fields that are read from a HelmChartProxy. */
 export interface HelmChartProxy extends KubeObject {
@@ -192,12 +192,20 @@ export function proxySteps(proxies: WrittenName[]): Procedure {
   return {
     title: 'HelmChartProxies',
     steps: [
-      'Look at "outfitter diff -f" of these sets. Labels and generated values aside, it should show nothing.',
-      "Scale the Helm add-on provider's Deployment to 0.",
-      'Apply these sets, and wait until "outfitter status --wait" ends.',
-      'On each workload cluster, delete what Helm remembers. Do not skip this: deleting a proxy uninstalls any release that Helm still knows.\n  kubectl -n NAMESPACE delete secret -l owner=helm,name=RELEASE',
-      `Delete the proxies.${kubectlLines(proxies, ({ name }) => `delete --wait=false helmchartproxy ${name}`)}${kubectlLines(proxies, ({ name }) => `delete --wait=false ${releases(name)}`)}`,
-      'Scale the provider up again. It finds no release, and lets the proxies go.',
+      SHOW_DIFF,
+      { text: "By hand, scale the Helm add-on provider's Deployment to 0." },
+      { text: 'Apply these sets, and wait until they are ready.', commands: [APPLY_SETS, WAIT_FOR_SETS] },
+      {
+        text: 'By hand, on each workload cluster, delete what Helm remembers: kubectl -n NAMESPACE delete secret -l owner=helm,name=RELEASE. Do not skip this: deleting a proxy uninstalls any release that Helm still knows.',
+      },
+      {
+        text: 'Delete the proxies.',
+        commands: [
+          ...kubectlLines(proxies, (name) => `delete --wait=false helmchartproxy ${name}`),
+          ...kubectlLines(proxies, (name) => `delete --wait=false ${releases(name)}`),
+        ],
+      },
+      { text: 'By hand, scale the provider up again. It finds no release, and lets the proxies go.' },
     ],
   };
 }

@@ -5,9 +5,9 @@ import { count } from '../lib/text.js';
 import { InputError } from '../manifests/errors.js';
 import { isDraft, type Conversion, type Procedure, type WrittenName } from './conversion.js';
 import { coreSteps, fromCoreSet } from './core-set.js';
-import { convertInstallers } from './flux/conversions.js';
+import { convertSetup, type FluxConversions } from './flux/conversions.js';
 import { discoverFlux, type Build, type FluxSetup } from './flux/discovery.js';
-import { targetClusterOf, type Installer } from './flux/objects.js';
+import { targetClusterOf } from './flux/objects.js';
 import { fluxSteps } from './flux/steps.js';
 import { fromHelmChartProxy, proxySteps } from './helm-chart-proxy.js';
 import { readProxyRelease, type ProxyRelease } from './proxy-releases.js';
@@ -24,7 +24,8 @@ export interface MigrationInput {
 export interface Migration {
   conversions: Conversion[];
   procedures: Procedure[];
-  /** Which of Flux's objects were left out, and why. */
+  /** Each of Flux's objects that nothing stands for, with the reason. */
+  leftOut: string[];
   warning?: string;
 }
 
@@ -36,15 +37,17 @@ export async function planMigration(input: MigrationInput): Promise<Migration> {
 
   const finishedCores = cores.filter((core) => !isDraft(core)).map(({ from }) => from);
   const finishedProxies = findFinishedProxies(proxies);
-  const finishedInstallers = [...flux.conversions]
+  const finishedInstallers = [...flux.installers]
     .filter(([, conversion]) => !isDraft(conversion))
     .map(([installer]) => installer);
+  const conversions = [...cores, ...proxies, ...flux.installers.values(), ...flux.notifiers];
+  const copies = conversions.filter((conversion) => !isDraft(conversion)).flatMap((conversion) => conversion.copies);
   const procedures: Procedure[] = [];
   if (finishedCores.length > 0) procedures.push(coreSteps(finishedCores));
   if (finishedProxies.length > 0) procedures.push(proxySteps(finishedProxies));
-  if (finishedInstallers.length > 0) procedures.push(fluxSteps(finishedInstallers));
+  if (finishedInstallers.length > 0) procedures.push(fluxSteps(finishedInstallers, copies));
 
-  return { conversions: [...cores, ...proxies, ...flux.conversions.values()], procedures, warning: flux.warning };
+  return { conversions, procedures, leftOut: flux.leftOut, warning: flux.warning };
 }
 
 function clusterApiObjects(objects: readonly KubeObject[], kind: string): KubeObject[] {
@@ -75,21 +78,21 @@ function isSameName(a: WrittenName, b: WrittenName): boolean {
   return a.name === b.name && a.namespace === b.namespace;
 }
 
-interface FluxMigration {
-  conversions: Map<Installer, Conversion>;
+interface FluxMigration extends FluxConversions {
   warning?: string;
 }
 
 /** `others` are the conversions of core sets and proxies. */
 async function convertFlux({ objects, cluster, build }: MigrationInput, others: Conversion[]): Promise<FluxMigration> {
+  const buildOrNothing: Build = build ?? (() => Promise.resolve(undefined));
   let setup: FluxSetup;
   try {
-    setup = await discoverFlux(objects, build ?? (() => Promise.resolve(undefined)));
+    setup = await discoverFlux(objects, buildOrNothing);
   } catch (error) {
     // Core sets and proxies are often in a repository whose overlays for Flux are not valid objects by themselves.
     const isFluxIncidental = others.length > 0 && !cluster && !build;
     if (!(error instanceof InputError && isFluxIncidental)) throw error;
-    return { conversions: new Map(), warning: `Left out Flux's objects: ${error.message}` };
+    return { installers: new Map(), notifiers: [], leftOut: [], warning: `Left out Flux's objects: ${error.message}` };
   }
 
   // On a management cluster, what Flux installs without a kubeconfig is not an add-on of any workload cluster.
@@ -97,10 +100,10 @@ async function convertFlux({ objects, cluster, build }: MigrationInput, others: 
   const isManagementCluster = !cluster && (others.length > 0 || remote.length > 0);
   const chosen = isManagementCluster ? remote : setup.installers;
   const takenNames = others.map(({ from }) => from);
-  const conversions = convertInstallers(setup, chosen, cluster, takenNames);
+  const converted = await convertSetup(setup, chosen, cluster, takenNames, buildOrNothing);
 
   const skipped = setup.installers.length - chosen.length;
-  if (skipped === 0) return { conversions };
+  if (skipped === 0) return converted;
   const warning = `Left out ${count(skipped, 'Flux object')} with no kubeConfig. To convert them, name the Cluster that Flux runs on with --cluster`;
-  return { conversions, warning };
+  return { ...converted, warning };
 }

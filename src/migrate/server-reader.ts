@@ -7,7 +7,7 @@ import { ignoring } from '../kube/errors.js';
 import { pathOf } from '../kube/paths.js';
 import { stringAt, valueAt } from '../lib/json.js';
 import type { Clock } from '../runtime/timings.js';
-import { HELM_GROUP, KUSTOMIZE_GROUP, SOURCE_KINDS } from './flux/api.js';
+import { HELM_GROUP, KUSTOMIZE_GROUP, NOTIFICATION_GROUP, SOURCE_KINDS } from './flux/api.js';
 import type { MigrationInput } from './migration.js';
 import { readProxyRelease, withInstalledVersions } from './proxy-releases.js';
 
@@ -16,6 +16,12 @@ interface ListFilter {
   namespace?: string;
   labelSelector?: string;
 }
+
+/** These become notifiers, or are listed as left out. */
+const OTHER_KINDS = {
+  [NOTIFICATION_GROUP]: ['Alert', 'Provider', 'Receiver'],
+  'image.toolkit.fluxcd.io': ['ImageRepository', 'ImagePolicy', 'ImageUpdateAutomation'],
+};
 
 type KindLister = (group: string, kind: string, filter: ListFilter) => Promise<KubeObject[]>;
 
@@ -63,7 +69,7 @@ async function readSources(list: KindLister, { namespace }: ListFilter): Promise
     if (everywhere) return everywhere;
     return (await list(group, kind, { namespace }).catch(ignoring(403))) ?? [];
   };
-  const lists = Object.entries(SOURCE_KINDS).flatMap(([group, kinds]) =>
+  const lists = Object.entries({ ...SOURCE_KINDS, ...OTHER_KINDS }).flatMap(([group, kinds]) =>
     kinds.map((kind) => listReadable(group, kind)),
   );
   return (await Promise.all(lists)).flat();

@@ -224,7 +224,9 @@ export class ClusterRenderer {
   private async attempt(job: ClusterJob, sources: Source[], inputs: ClusterInputs): Promise<Attempt> {
     const valuesFrom = await readAllValuesFrom(this.parts.objects, job.revision, inputs, job.track);
     if (!Array.isArray(valuesFrom)) return unfinishedAttempt(valuesFrom, []);
-    const secrets = valuesFrom.flatMap((read) => this.secretsOf(read));
+    const secrets = listClusterValues(job.revision, valuesFrom, job.binding).flatMap((placed) =>
+      this.secretsOf(placed),
+    );
     const result = await this.renderOnThread(job, sources, inputs, valuesFrom);
     if (!result) return { state: 'Superseded', secrets };
     if ('objects' in result) return { state: 'Rendered', rendered: result, valuesFrom, secrets };

@@ -59,7 +59,7 @@ import { withConfigDigests } from './config-digests.js';
 import { Sealer } from './sealer.js';
 
 /** An object that is parsed, but not yet patched or serialized. */
-interface Draft extends Pick<RenderedObject, 'entry' | 'sensitive' | 'release'>, ChartMarks, Labelled {
+interface Draft extends Pick<RenderedObject, 'entry' | 'sensitive' | 'decrypted' | 'release'>, ChartMarks, Labelled {
   object: JsonObject;
   inCrdsFolder?: boolean;
   /** For an object from a chart, the digest of what Helm was given. */
@@ -267,13 +267,14 @@ export class Renderer {
   }
 
   private draft(file: SourceFile, manifests: Substituted[], entry: EntryId, job: RenderJob): Draft[] {
-    const sensitive = entry.kind === 'Secret' || (file.template && job.secretValues);
+    const sensitive = entry.kind === 'Secret' || file.isSecret || (file.template && job.secretValues);
     return manifests.map(({ object, line, hasVariables = false }) => ({
       object,
       entry,
       place: `${file.place}, line ${line}`,
       origin: { ...file.origin, line },
       sensitive: sensitive || (hasVariables && job.secretValues) || isSecretKind(object.kind),
+      ...(file.isSecret && { decrypted: true }),
     }));
   }
 
@@ -294,9 +295,13 @@ export class Renderer {
     });
   }
 
-  private chartValues({ chart, context, values }: Prepared, entry: EntryId): string {
+  private chartValues({ chart, context, values, substitute }: Prepared, entry: EntryId): string {
     const own = this.readValues(chart?.values, context);
-    const overrides = within(labelEntry(entry), () => chartOverrides(values, entry.name));
+    const overrides = within(labelEntry(entry), () => {
+      const written = chartOverrides(values, entry.name);
+      if (!substitute || entry.kind !== 'HelmChart') return written;
+      return this.substituter.inValues(written, substitute, context, mergeValues(values));
+    });
     return canonicalJson(mergeChartValues([own, ...overrides]));
   }
 

@@ -14,15 +14,12 @@ import { readValuesFrom, type DataObjects, type ReadValues } from '../sources/da
 /** What an item of `valuesFrom` gives one cluster. `name` is the item's, with its template filled in. */
 export type NamedValues = ReadValues & { name: string };
 
-/** `secrets` are those among the values that came from a Secret. */
-export type ClusterValues = PlacedValues & { secrets?: string[] };
-
 /** Later wins: the set's `values`, its value files, its layers, `valuesFrom`, and the binding. An add-on's defaults lie below. */
 export function listClusterValues(
   revision: ClusterRevision,
   valuesFrom: readonly NamedValues[],
   binding: Binding | undefined,
-): ClusterValues[] {
+): PlacedValues[] {
   const read = (revision.spec.valuesFrom ?? []).flatMap((source, index) => {
     const { name = '', values, secrets } = valuesFrom[index] ?? {};
     return values ? { place: describeValuesSource({ ...source, name }), values, secrets } : [];

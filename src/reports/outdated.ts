@@ -1,7 +1,7 @@
 // Finds the add-ons and charts of which a catalog or a repository has newer versions.
 import PQueue from 'p-queue';
 import semver from 'semver';
-import { isExactVersion, type ChartRef } from '../api/chart.js';
+import { isExactVersion, isPackaged, type ChartRef } from '../api/chart.js';
 import { versionsOfControlPlane } from '../api/kubernetes-versions.js';
 import { keyOf, nameOf } from '../api/object.js';
 import { isProblem, newProblem, type Problem } from '../api/reasons.js';
@@ -15,7 +15,7 @@ import {
   type EntryVariant,
 } from '../api/variants.js';
 import type { ChartAsker } from '../charts/fetch/locations.js';
-import { isVersionFor } from '../charts/fetch/repository.js';
+import { isVersionFor } from '../sources/remote/ranges.js';
 import { ChartVersions } from '../charts/fetch/versions.js';
 import type { FleetIndex } from '../fleet/fleet-index.js';
 import { hasCode } from '../kube/errors.js';
@@ -95,7 +95,7 @@ export async function findOutdated(
   const checkEntry = async (set: ResourceSet, variant: EntryVariant): Promise<EntryVersions[]> => {
     const { entry } = variant;
     const asker = { namespace: set.metadata.namespace, mirrors: layerMirrors(set.spec) };
-    const listing = entry.chart
+    const listing = isPackaged(entry.chart)
       ? listChartVersions(charts, entry.chart, asker)
       : listAddonVersions(workspace.catalogs, charts, entry, asker);
     const listed = await listing.catch(listingIfForbidden);
@@ -105,7 +105,7 @@ export async function findOutdated(
   };
   const sortedSets = sets.toSorted((a, b) => keyOf(a.metadata).localeCompare(keyOf(b.metadata)));
   const checks = sortedSets.flatMap((set) => {
-    const versioned = listVariants(set.spec).filter(({ entry: { kind } }) => kind === 'Addon' || kind === 'HelmChart');
+    const versioned = listVariants(set.spec).filter(({ entry }) => entry.kind === 'Addon' || isPackaged(entry.chart));
     return versioned.map((variant) => ({ set, variant }));
   });
   // A repository has one slot at most, so one that hangs does not hold up the others.

@@ -2,7 +2,7 @@
 // and nothing is rendered.
 import { structuredPatch } from 'diff';
 import semver from 'semver';
-import type { Layer } from '../api/layers.js';
+import { describeValueFile, type Layer } from '../api/layers.js';
 import { isProblem } from '../api/reasons.js';
 import { findBase, type RevisionRecord, type RolloutState } from '../api/rollout-state.js';
 import {
@@ -211,13 +211,18 @@ function findLayer({ spec }: Revision, name: string): Layer | undefined {
 function diffValueFiles(before: Revision, after: Revision): PartChange[] {
   const oldFiles = valueFilesByName(before);
   const newFiles = valueFilesByName(after);
+  const encrypted = new Set(
+    [...before.valueFiles, ...after.valueFiles]
+      .flatMap((found) => (isProblem(found) ? [] : [...found.secrets.keys()]))
+      .map((path) => describeValueFile({ path })),
+  );
   return [...new Set([...newFiles.keys(), ...oldFiles.keys()])].map((part) => {
     const oldValues = oldFiles.get(part);
     const newValues = newFiles.get(part);
     return {
       part,
       action: actionBetween(oldValues, newValues),
-      fields: diffFields(oldValues ?? {}, newValues ?? {}, SHOWN),
+      fields: diffFields(oldValues ?? {}, newValues ?? {}, encrypted.has(part) ? KEYS_ONLY : SHOWN),
     };
   });
 }
@@ -310,11 +315,15 @@ function diffContent(before: EntryContent | undefined, after: EntryContent, isSe
   const changes = diffFields(contentSettings(before), contentSettings(after), SHOWN);
   const oldTexts = textsByPath(before);
   const newTexts = textsByPath(after);
+  const decrypted = [...(before?.files ?? []), ...after.files].filter((file) => file.isSecret).map(pathOfFile);
   for (const path of new Set([...newTexts.keys(), ...oldTexts.keys()])) {
     const oldText = oldTexts.get(path) ?? '';
     const newText = newTexts.get(path) ?? '';
     if (oldText === newText) continue;
-    changes.push({ path, lines: isSecret ? diffHiddenText(oldText, newText) : diffText(oldText, newText) });
+    changes.push({
+      path,
+      lines: isSecret || decrypted.includes(path) ? diffHiddenText(oldText, newText) : diffText(oldText, newText),
+    });
   }
   return changes;
 }
@@ -336,11 +345,16 @@ function textsByPath(content: EntryContent | undefined): Map<string, string> {
   const files: SourceFile[] = [...(content?.files ?? [])];
   if (content?.version && content.chart?.values) files.push(content.chart.values);
   const texts = new Map<string, string>();
-  for (const { place, text } of files) {
-    const path = place.replace(/^[^,]*, /, '');
+  for (const file of files) {
+    const { text } = file;
+    const path = pathOfFile(file);
     texts.set(path, texts.has(path) ? `${texts.get(path)}\n---\n${text}` : text);
   }
   return texts;
+}
+
+function pathOfFile({ place }: SourceFile): string {
+  return place.replace(/^[^,]*, /, '');
 }
 
 /** Shows only whether a text was added, replaced or removed. */

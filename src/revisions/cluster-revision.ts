@@ -25,6 +25,8 @@ export interface PickedFile {
   path?: string;
   /** The file's content, under the item's `into`. */
   values: JsonObject;
+  /** Those of its values that were decrypted. */
+  secrets?: string[];
 }
 
 /** Marks a map that replaces a value of another type, and so is not merged with an add-on's or a chart's default. */
@@ -66,7 +68,7 @@ export function listSetValues({ spec, pickedFiles }: ClusterRevision): PlacedVal
   const placed: PlacedValues[] = [{ place: "the set's values", values: spec.values ?? {} }];
   for (const file of pickedFiles)
     if (!isProblem(file) && file.path)
-      placed.push({ place: describeValueFile({ path: file.path }), values: file.values });
+      placed.push({ place: describeValueFile({ path: file.path }), values: file.values, secrets: file.secrets });
   for (const { name, values } of spec.layers ?? []) if (values) placed.push({ place: `layer ${name}`, values });
   return placed;
 }
@@ -125,7 +127,7 @@ function listEffect(own: ClusterRevision, sources: Source[]): unknown[] {
 }
 
 function withoutChoice({ version: _version, extraVersions: _extra, path: _path, ...entry }: ResourceRef): ResourceRef {
-  return { ...entry, chart: entry.chart && { ...entry.chart, version: '' } };
+  return { ...entry, chart: entry.chart && { ...entry.chart, version: '', path: undefined } };
 }
 
 /** One map that does to any defaults what `lower` and then `upper` do. */
@@ -161,7 +163,7 @@ function pickFile(
     return file.optional && lacksLabel ? { values: {} } : inputProblem(error);
   }
   const content = found?.byPath.get(path);
-  if (content) return { path, values: placeValues(file, content) };
+  if (content) return { path, values: placeValues(file, content), secrets: found?.secrets.get(path) };
   if (file.optional) return { values: {} };
   const message = `${label.place}: ${path} does not exist in ${describeEntry(file.sourceRef)}. If that may be so, add optional: true`;
   return { ...newProblem('SourceNotFound', message), origin: label.origin };

@@ -61,7 +61,7 @@ export function revisionDigest({ spec, sources, valuesFrom, valueFiles }: Omit<R
 export function hashedPart(source: Source | Problem, nameOf: FileNamer): unknown {
   if (isProblem(source)) return null;
   const digests = (files: SourceFile[], version?: string): string[][] =>
-    files.map((file) => [nameOf(file, source.entry, version), file.digest]);
+    files.map((file) => [nameOf(file, source.entry, version), file.digest, ...(file.isSecret ? ['secret'] : [])]);
   if ('files' in source) return source.chart?.digest ?? digests(source.files);
   return source.versions.map((addon) => {
     const { version, kubernetes, values, valuesSchema, ignoreFields, substitute, files, chart } = addon;

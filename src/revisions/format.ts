@@ -16,11 +16,14 @@ const map = z.custom<JsonObject>((value) => typeof value === 'object' && value !
 
 // Digests are keys of caches that all tenants share, so a stored digest is never trusted.
 const file = z
-  .object({ place: z.string(), text: z.string(), template: z.boolean() })
+  .object({ place: z.string(), text: z.string(), template: z.boolean(), isSecret: z.literal(true).optional() })
   .transform((read) => ({ ...read, digest: sha256(read.text) }));
 
+/** What stands for the address of a chart from a folder. It is no URL, so nothing is ever fetched from it. */
+const folderRef = z.object({ repository: z.string().regex(/^\w+ /), name: z.string(), version: z.string() });
+
 const chart = z.object({
-  ref: chartRef,
+  ref: z.union([chartRef, folderRef]),
   release: z.string().regex(/^[a-z0-9][-.a-z0-9]*$/),
   namespace: z.string(),
   ...chartOptions.shape,
@@ -57,6 +60,8 @@ const stored = z.object({
   layers: z.array(z.object({ values: map, secrets: z.array(z.string()) }).nullable()),
   /** For each item of `valueFiles`, pairs of a path and that file's values. */
   valueFiles: z.array(z.array(z.tuple([z.string(), map]))).default([]),
+  /** The same, with the decrypted values of each encrypted file. */
+  valueFileSecrets: z.array(z.array(z.tuple([z.string(), z.array(z.string())]))).default([]),
   mirrors: z.array(z.object({ from: z.string(), to: z.string() })).optional(),
   /** Pairs of a `chartKey` and that chart as it was downloaded, in base64. */
   archives: z.array(z.tuple([z.string(), z.string()])),
@@ -82,6 +87,7 @@ export function encodeRevision(revision: Revision): string {
     sources: bareSources,
     layers: valuesFrom,
     valueFiles: (valueFiles as FoundValueFiles[]).map(({ byPath }) => [...byPath]),
+    valueFileSecrets: (valueFiles as FoundValueFiles[]).map(({ secrets }) => [...secrets]),
     mirrors,
     archives: encoded,
   });
@@ -112,7 +118,7 @@ export function decodeRevision(text: string): Revision | undefined {
   if (!data) return undefined;
   const archives = new Map(data.archives.map(([key, bytes]) => [key, Buffer.from(bytes, 'base64')]));
   const valuesFrom = data.layers.map((read) => read ?? undefined);
-  const valueFiles = data.valueFiles.map(toFoundValueFiles);
+  const valueFiles = data.valueFiles.map((files, index) => toFoundValueFiles(files, data.valueFileSecrets[index]));
   return {
     id: data.id,
     spec: data.spec,

@@ -45,6 +45,7 @@ interface SharedValues {
 interface ReadValueFiles {
   found: Revision['valueFiles'][number];
   mark?: ReadMark;
+  secretUid?: string;
 }
 
 /** The commit that an entry from a repository, or an item of `valueFiles`, is at. */
@@ -87,7 +88,7 @@ export class RevisionReader {
     const recent = this.recent.get(keyOf(metadata));
     const unchanged = recent && isSameRead(recent.revision, content) ? recent : undefined;
     const contentDigest = unchanged?.contentDigest ?? revisionDigest(content);
-    const secretUids = [...entries, ...values].map(({ secretUid }) => secretUid);
+    const secretUids = [...entries, ...values, ...files].map(({ secretUid }) => secretUid);
     const idWithoutMirrors = revisionId(contentDigest, secretUids, set.status?.revision);
     // With no rollout the mirrors count at once, and each shard may have its own.
     const covered = spec.rollout ? this.mirrors : [];
@@ -146,8 +147,8 @@ export class RevisionReader {
       return source && commit ? { entry, source: source as SourceRef, commit } : undefined;
     });
     const ofFiles = (set.spec.valueFiles ?? []).map(async (file) => {
-      const commit = findStoredDirectory(await this.readers.directories.read(set, track), valueFilePart(file))?.build
-        ?.revision;
+      const commit = findStoredDirectory(await this.readers.directories.read(set, track), valueFilePart(file, set.spec))
+        ?.build?.revision;
       return commit ? { entry: { kind: 'valueFiles', name: file.path }, source: file.sourceRef, commit } : undefined;
     });
     return (await Promise.all([...reading, ...ofFiles])).filter((commit) => commit !== undefined);
@@ -224,11 +225,12 @@ export class RevisionReader {
     set: ResourceSet,
     track: Track,
   ): Promise<ReadValueFiles> {
-    const part = valueFilePart(file);
+    const part = valueFilePart(file, set.spec);
     const build = requireBuild(await this.readers.directories.read(set, track), part);
     if (isProblem(build)) return { found: { ...build, origin: { ...build.origin, valueFile: index } } };
     const found = parseBuiltValueFiles(build.files);
-    return { found, mark: { entry: part.name, asked: part.asked, fetchedAt: build.fetchedAt, content: found.digest } };
+    const mark = { entry: part.name, asked: part.asked, fetchedAt: build.fetchedAt, content: found.digest };
+    return { found, mark, secretUid: build.salt };
   }
 }
 

@@ -6,12 +6,12 @@ import { getSystemErrorMap } from 'node:util';
 import { overLimit, type LimitName, type Limits } from '../api/limits.js';
 
 export interface ProgramRun {
-  program: 'git' | 'helm' | 'kustomize';
+  program: 'git' | 'helm' | 'kustomize' | 'sops';
   args: string[];
   /** A scratch folder, which is also its home. */
   folder: string;
   env?: Record<string, string>;
-  input?: string;
+  input?: string | Uint8Array;
   /** If set, the program gets an empty PATH, so that it finds no other program to run. */
   isAlone?: boolean;
   /** The limits that bound its time and what it prints. */
@@ -19,7 +19,7 @@ export interface ProgramRun {
   output: LimitName;
 }
 
-/** Git, Helm or kustomize failed. The message is Outfitter's own, and safe to show. */
+/** Git, Helm, kustomize or sops failed. The message is Outfitter's own, and safe to show. */
 export class ProgramError extends Error {
   constructor(
     message: string,

@@ -1,7 +1,7 @@
 // The archives in which the makers of the sandbox's programs publish them, each pinned by its checksum.
 import { createHash } from 'node:crypto';
 import { createWriteStream } from 'node:fs';
-import { rm } from 'node:fs/promises';
+import { chmod, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { extract } from 'tar';
@@ -11,6 +11,7 @@ import { ProxySettings } from '../runtime/proxy.js';
 
 export const ENVTEST_VERSION = 'v1.34.1';
 export const KUSTOMIZE_VERSION = '5.8.1';
+export const SOPS_VERSION = '3.13.1';
 
 interface DownloadOptions {
   /** The environment, for its proxy settings. */
@@ -23,8 +24,8 @@ export interface PinnedArchive {
   url: string;
   algorithm: 'sha256' | 'sha512';
   checksum: string;
-  /** How many folders deep the archive has its programs. */
-  depth: number;
+  /** How many folders deep the archive has its programs, or the name of the program if the download is that itself. */
+  content: { depth: number } | { program: string };
 }
 
 /** The SHA-512 of each archive, as published in envtest-releases.yaml of kubernetes-sigs/controller-tools. */
@@ -48,7 +49,7 @@ export function envtestArchive(platform: string, arch: string): PinnedArchive {
     url: `https://github.com/kubernetes-sigs/controller-tools/releases/download/${tag}/${tag}-${target}.tar.gz`,
     algorithm: 'sha512',
     checksum: sha512,
-    depth: 2,
+    content: { depth: 2 },
   };
 }
 
@@ -65,7 +66,22 @@ export function kustomizeArchive(platform: string, arch: string): PinnedArchive 
   if (!checksum) throw new Error(`no kustomize release is pinned for ${target}`);
   const file = `kustomize/v${KUSTOMIZE_VERSION}/kustomize_v${KUSTOMIZE_VERSION}_${target}.tar.gz`;
   const url = `https://github.com/kubernetes-sigs/kustomize/releases/download/${file}`;
-  return { url, algorithm: 'sha256', checksum, depth: 0 };
+  return { url, algorithm: 'sha256', checksum, content: { depth: 0 } };
+}
+
+const SOPS_CHECKSUMS: Record<string, string> = {
+  'darwin.amd64': 'dad79d1b1dea767ca38ffaa50e10330a3e807dd13c853ef9c880567acef4f1ef',
+  'darwin.arm64': 'a2c0dd37eb031068af6ef213b78cfa67b7f1afd76c2e5cc404257f42bbc8367d',
+  'linux.amd64': '620a9d7e3352ababeca6908cea24a6e8b14ce89a448ddbd3f94f1ef3398f470a',
+  'linux.arm64': '19576fb1734dbf8fb77eda0cf0f3a2218f99bf4d33b814318e5e10d6babb9820',
+};
+
+export function sopsArchive(platform: string, arch: string): PinnedArchive {
+  const target = `${platform}.${arch === 'x64' ? 'amd64' : arch}`;
+  const checksum = SOPS_CHECKSUMS[target];
+  if (!checksum) throw new Error(`no sops release is pinned for ${target}`);
+  const url = `https://github.com/getsops/sops/releases/download/v${SOPS_VERSION}/sops-v${SOPS_VERSION}.${target}`;
+  return { url, algorithm: 'sha256', checksum, content: { program: 'sops' } };
 }
 
 /** Puts an archive's programs in `bin`, which must exist. Nothing is unpacked before the checksum has matched. */
@@ -73,7 +89,12 @@ export async function installArchive(archive: PinnedArchive, bin: string, option
   const file = join(bin, 'release.tar.gz');
   const checksum = await download(archive, file, options);
   if (checksum !== archive.checksum) throw new Error(`${archive.url} does not have the pinned checksum`);
-  await extract({ file, cwd: bin, strip: archive.depth, preserveOwner: false });
+  const { content } = archive;
+  if ('program' in content) {
+    await chmod(file, 0o755);
+    return rename(file, join(bin, content.program));
+  }
+  await extract({ file, cwd: bin, strip: content.depth, preserveOwner: false });
   await rm(file);
 }
 

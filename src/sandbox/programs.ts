@@ -10,6 +10,8 @@ import {
   installArchive,
   KUSTOMIZE_VERSION,
   kustomizeArchive,
+  SOPS_VERSION,
+  sopsArchive,
   type PinnedArchive,
 } from './archives.js';
 import { startChild } from './child.js';
@@ -36,6 +38,7 @@ const CONDA_PACKAGES = ['kubernetes-server=1.34.3', 'kubernetes-client=1.34.3', 
 const CONDA_FOLDER = 'conda-1.34.3';
 const ENVTEST_FOLDER = `envtest-${ENVTEST_VERSION}`;
 const KUSTOMIZE_FOLDER = `kustomize-${KUSTOMIZE_VERSION}`;
+const SOPS_FOLDER = `go-sops-${SOPS_VERSION}`;
 const STILL_WORKING_MS = 10_000;
 
 const SERVERS: ProgramBundle = {
@@ -51,6 +54,15 @@ const KUSTOMIZE: ProgramBundle = {
   archive: { title: 'its release', find: kustomizeArchive, folder: KUSTOMIZE_FOLDER },
   advice: 'Put kustomize on PATH.',
 };
+
+const SOPS: ProgramBundle = {
+  names: 'sops',
+  conda: { packages: [`go-sops=${SOPS_VERSION}`], folder: SOPS_FOLDER },
+  archive: { title: 'its release', find: sopsArchive, folder: SOPS_FOLDER },
+  advice: 'Put sops on PATH.',
+};
+
+const BUILD_PROGRAMS = { kustomize: KUSTOMIZE, sops: SOPS };
 
 /**
  * Finds the programs in KUBEBUILDER_ASSETS, on PATH or in the user's cache. If they are missing, installs them there.
@@ -80,14 +92,13 @@ export async function findPrograms<N extends string>(
   throw new Error(`${cache} does not hold all of ${names.join(', ')}; delete it, or set KUBEBUILDER_ASSETS`);
 }
 
-/**
- * The PATH for a controller. If it has no kustomize, the one in the user's cache is added, and installed if need be.
- */
-export async function pathWithKustomize(search: ProgramSearch): Promise<string> {
+/** The PATH for a controller. If it lacks the program, the one in the user's cache is added, and installed if need be. */
+export async function pathWith(name: keyof typeof BUILD_PROGRAMS, search: ProgramSearch): Promise<string> {
   const path = searchPath(search.env);
-  if (findAllPrograms(['kustomize'], path)) return path.join(delimiter);
-  const bin = join(cacheFolder(search.env), KUSTOMIZE_FOLDER, 'bin');
-  if (!findAllPrograms(['kustomize'], [bin])) await install(KUSTOMIZE, search);
+  if (findAllPrograms([name], path)) return path.join(delimiter);
+  const bundle = BUILD_PROGRAMS[name];
+  const bin = join(cacheFolder(search.env), bundle.conda.folder, 'bin');
+  if (!findAllPrograms([name], [bin])) await install(bundle, search);
   return [...path, bin].join(delimiter);
 }
 

@@ -6,7 +6,7 @@ import type { Limits } from '../api/limits.js';
 import { keyOf } from '../api/object.js';
 import type { ResourceRef, ResourceSet } from '../api/set.js';
 import { Programs } from '../runtime/program.js';
-import type { DirectoryBuilder } from '../sources/directory/build.js';
+import type { DirectoryBuilder } from '../sources/directory/builder.js';
 import { repositoryParts, sourceNamesOf } from '../sources/directory/parts.js';
 import { DiskTree } from '../sources/remote/tree.js';
 

@@ -8,7 +8,7 @@ import { InputError } from '../manifests/errors.js';
 import { extractManifests } from '../manifests/manifests.js';
 import { decodeText } from '../manifests/text.js';
 import { lineOfPath, readYaml } from '../manifests/yaml/reader.js';
-import type { DirectoryBuilder } from '../sources/directory/build.js';
+import type { DirectoryBuilder } from '../sources/directory/builder.js';
 import { findCheckoutRoot, localBuilder } from './checkouts.js';
 import type { FileObject, Finding, LocatedMessage, UserFiles } from './findings.js';
 import { withKustomizations } from './kustomized-files.js';

@@ -9,7 +9,7 @@ import { KUSTOMIZATION_NAMES } from '../api/repository.js';
 import { stringAt, valueAt } from '../lib/json.js';
 import { manifestFolders, withKustomizationsBuilt } from '../sources/catalog/files.js';
 import type { CatalogFiles } from '../sources/catalog/format.js';
-import type { DirectoryBuilder } from '../sources/directory/build.js';
+import type { DirectoryBuilder } from '../sources/directory/builder.js';
 import { findCheckoutWith, isInside, readCheckoutTree } from './checkouts.js';
 import type { CatalogFolder, FileObject, Finding, UserFiles } from './findings.js';
 
@@ -58,12 +58,14 @@ export async function withKustomizations(
   };
 }
 
-/** The `path` of each Directory entry in the files' sets and their layers. The sets have not been validated yet. */
+/** The `path` of each Directory and each chart's folder in the files' sets and their layers. The sets have not been validated yet. */
 function directoryPaths(written: FileObject[]): string[] {
   const specs = written.filter(({ object }) => object.apiVersion === API_VERSION).map(({ object }) => object.spec);
-  const folders = specs
-    .flatMap((spec) => valueAt(spec, 'resources') ?? [])
-    .filter((entry) => stringAt(entry, 'kind') === 'Directory');
+  const entries = specs.flatMap((spec) => valueAt(spec, 'resources') ?? []);
+  const folders = [
+    ...entries.filter((entry) => stringAt(entry, 'kind') === 'Directory'),
+    ...entries.map((entry) => valueAt(entry, 'chart')).filter((chart) => valueAt(chart, 'sourceRef')),
+  ];
   const ofLayers = specs
     .flatMap((spec) => valueAt(spec, 'layers') ?? [])
     .flatMap((layer) => Object.values(valueAt(layer, 'entries') ?? {}) as unknown[]);

@@ -2,12 +2,17 @@ import type { Limits } from '../api/limits.js';
 import { keyOf, type NamespacedName } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
 import { describeEntry, type ResourceSet } from '../api/set.js';
+import { layerMirrors } from '../api/variants.js';
 import { LoadingCache } from '../lib/cache.js';
+import type { RendererParts } from '../render/cluster-renderer.js';
 import type { Renderer } from '../render/renderer.js';
 import { UNTRACKED } from '../runtime/dependencies.js';
+import type { DataObjects } from '../sources/data/data-objects.js';
+import type { ChartBuilder } from '../sources/directory/chart-folder.js';
 import { buildPart, repositoryParts, type RepositoryPart } from '../sources/directory/parts.js';
-import { filesOfBuild, findStoredDirectory, type StoredDirectory } from '../sources/directory/stored.js';
+import { filesOfBuild, findStoredDirectory, saltFor, type StoredDirectory } from '../sources/directory/stored.js';
 import type { Tree } from '../sources/remote/tree.js';
+import { digestKeys, readDecryption } from '../sources/sops/decryptor.js';
 import { localBuilder, readCheckoutTree, type Checkouts } from './checkouts.js';
 import type { CatalogObject } from './local-catalogs.js';
 import type { Remote } from './remote.js';
@@ -18,7 +23,10 @@ export interface LocalDirectoriesOptions {
   showSecrets?: boolean;
   renderer: Pick<Renderer, 'check'>;
   findCatalog: (name: NamespacedName) => CatalogObject;
-  remote: () => Promise<Pick<Remote, 'storedDirectories' | 'treeOf'>>;
+  objects: DataObjects;
+  /** There is no management cluster. */
+  isOffline: boolean;
+  remote: () => Promise<Pick<Remote, 'storedDirectories' | 'treeOf' | 'fetchBase'> & Pick<RendererParts, 'charts'>>;
 }
 
 /** A Directory's build, or why it has none. */
@@ -48,7 +56,7 @@ export class LocalDirectories {
     const { checkouts, findCatalog } = this.options;
     const { namespace } = set.metadata;
     const root = checkouts.findRoot(namespace, source);
-    if (root !== undefined) return this.build(this.treeAt(root), part);
+    if (root !== undefined) return this.build(set, this.treeAt(root), part);
 
     const catalogObject = source.kind === 'AddonCatalog' ? findCatalog({ namespace, name: source.name }) : undefined;
     const remote = await this.options.remote();
@@ -58,7 +66,7 @@ export class LocalDirectories {
     if (storedBuild) return { build: storedBuild };
 
     const tree = catalogObject?.catalog && (await remote.treeOf(catalogObject.catalog));
-    if (tree && !isProblem(tree)) return this.build(tree, part);
+    if (tree && !isProblem(tree)) return this.build(set, tree, part);
     const cause = tree?.message ?? `${describeEntry(source)} is not at hand`;
     const message = `${part.place}: ${cause}. For a checkout in its place, give --source ${source.name}=FOLDER`;
     return { failure: { reason: 'FetchFailed', message } };
@@ -70,9 +78,28 @@ export class LocalDirectories {
     return tree;
   }
 
-  private async build(tree: Tree, part: RepositoryPart): Promise<BuildOrFailure> {
-    const { limits, showSecrets, renderer } = this.options;
-    const built = await buildPart({ ...localBuilder(limits), showSecrets }, tree, part);
+  private async createBuilder(set: ResourceSet, { source }: RepositoryPart): Promise<ChartBuilder> {
+    const { limits, showSecrets, objects, isOffline, remote, findCatalog } = this.options;
+    const keys = await readDecryption(objects, set, UNTRACKED);
+    // Whoever asks to see secrets may apply them, and must not get placeholders.
+    const isBlind =
+      isOffline && !showSecrets && keys.state === 'Unreadable' && keys.problem.reason === 'SourceNotFound';
+    const name = { namespace: set.metadata.namespace, name: source.name };
+    const user = { set: set.metadata, place: 'a dependency', mirrors: layerMirrors(set.spec), track: UNTRACKED };
+    return {
+      ...localBuilder(limits),
+      showSecrets,
+      decryption: isBlind ? { state: 'Placeholders' } : keys,
+      fetchBase: async (base) =>
+        (await remote()).fetchBase(base, source.kind === 'AddonCatalog' ? findCatalog(name).catalog : undefined),
+      fetchChart: async (ref) => (await remote()).charts.get(ref, user),
+    };
+  }
+
+  private async build(set: ResourceSet, tree: Tree, part: RepositoryPart): Promise<BuildOrFailure> {
+    const { renderer } = this.options;
+    const builder = await this.createBuilder(set, part);
+    const built = await buildPart(builder, tree, part);
     if (isProblem(built)) {
       const failure: Problem = { ...built, message: `${part.place}: ${built.message}` };
       return { failure };
@@ -81,7 +108,7 @@ export class LocalDirectories {
     const failure = entry && renderer.check([{ entry, files: filesOfBuild(entry, built) }]);
     if (failure) return { failure };
     // A build with no revision counts as being at the same commit as any other entry.
-    return { build: { revision: '', id: '', files: built } };
+    return { build: { revision: '', id: '', files: built, salt: saltFor(built, digestKeys(builder.decryption)) } };
   }
 }
 

@@ -20,7 +20,7 @@ export interface Mask {
 
 export type MaskableObject = ObjectId &
   Pick<RenderedObject, 'body' | 'sensitive' | 'place'> &
-  Partial<Pick<RenderedObject, 'entry' | 'generated' | 'lookedUp' | 'anonymous'>>;
+  Partial<Pick<RenderedObject, 'entry' | 'decrypted' | 'generated' | 'lookedUp' | 'anonymous'>>;
 
 /** What a second render of a set, with other secrets, shows to be public. */
 interface DecoyRender {
@@ -150,7 +150,10 @@ export function withOtherSecrets(job: RenderJob, secrets: ReadonlySet<string>): 
   const disguised = (value: Json): Json => {
     if (isJsonObject(value))
       return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, disguised(item)]));
-    return typeof value === 'string' && secrets.has(value) ? disguise(value) : value;
+    if (Array.isArray(value)) return value.map(disguised);
+    if (value === null || !secrets.has(String(value))) return value;
+    if (typeof value === 'string') return disguise(value);
+    return typeof value === 'boolean' ? !value : Number(value) + 1;
   };
   return { ...job, values: job.values.map(disguised) as JsonObject[] };
 }
@@ -185,10 +188,10 @@ function disguise(text: string): string {
 }
 
 /**
- * The part of a body that may be shown at all: nothing of a Secret entry's object, and no value that a chart generates.
+ * The part of a body that may be shown at all: nothing of a Secret entry's object or a decrypted one, and no value that a chart generates.
  */
-function publicPart({ entry, generated = [] }: MaskableObject, body: string): Json {
-  return entry?.kind === 'Secret' ? null : withoutValuesAt(parseExactJson(body) as JsonObject, generated);
+function publicPart({ entry, decrypted, generated = [] }: MaskableObject, body: string): Json {
+  return entry?.kind === 'Secret' || decrypted ? null : withoutValuesAt(parseExactJson(body) as JsonObject, generated);
 }
 
 /** Every line of every scalar in the value. Keys are left out. */

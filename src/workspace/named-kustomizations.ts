@@ -3,7 +3,8 @@ import { basename, dirname, join, relative } from 'node:path';
 import { isProblem } from '../api/reasons.js';
 import { KUSTOMIZATION_NAMES } from '../api/repository.js';
 import { stringAt } from '../lib/json.js';
-import { buildDirectory, type DirectoryBuilder } from '../sources/directory/build.js';
+import { buildDirectory } from '../sources/directory/build.js';
+import type { DirectoryBuilder } from '../sources/directory/builder.js';
 import { readCheckoutTree } from './checkouts.js';
 import type { FileObject, Finding } from './findings.js';
 

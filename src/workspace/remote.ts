@@ -6,6 +6,7 @@ import { StoredCharts } from '../charts/fetch/stored.js';
 import { Helm } from '../charts/helm/helm.js';
 import type { KubeClient } from '../kube/client.js';
 import { LoadingCache } from '../lib/cache.js';
+import { digestOf } from '../lib/json.js';
 import { Dependencies, UNTRACKED } from '../runtime/dependencies.js';
 import { Programs } from '../runtime/program.js';
 import { readCatalogFiles } from '../sources/catalog/files.js';
@@ -13,10 +14,11 @@ import type { CatalogFiles } from '../sources/catalog/format.js';
 import { CatalogSnapshots } from '../sources/catalog/snapshot.js';
 import type { DataObjects } from '../sources/data/data-objects.js';
 import { providersReadOnce, type ProviderObjects } from '../sources/data/provider-objects.js';
+import { fetchBase, type RemoteBase } from '../sources/directory/remote-bases.js';
 import { StoredDirectories } from '../sources/directory/stored.js';
 import { readAccess, type FetchSettings } from '../sources/remote/access.js';
 import { fetchCommit } from '../sources/remote/git.js';
-import type { Tree } from '../sources/remote/tree.js';
+import type { MemoryTree, Tree } from '../sources/remote/tree.js';
 
 export interface RemoteSettings extends FetchSettings {
   /** The management cluster's client. Absent if the command works on files alone. */
@@ -35,7 +37,7 @@ export class Remote {
   readonly storedCharts: StoredCharts | undefined;
   readonly storedDirectories: StoredDirectories | undefined;
   private readonly programs: Programs;
-  private readonly trees = new LoadingCache<Tree | Problem>(100);
+  private readonly trees = new LoadingCache<MemoryTree | Problem>(100);
 
   constructor(
     private readonly settings: RemoteSettings,
@@ -73,6 +75,16 @@ export class Remote {
     );
     return isProblem(files) ? failure(files.message) : { files };
   }
+
+  /** A base that the catalog's repository names. Where the catalog's login is not at hand, the base is tried without. */
+  readonly fetchBase = (base: RemoteBase, catalog: AddonCatalog | undefined): Promise<MemoryTree | Problem> =>
+    this.trees.fetch(digestOf([catalog && keyOf(catalog.metadata), base.url, base.ref]), async () => {
+      const { limits, authority, showSecrets } = this.settings;
+      const source = catalog?.spec.git;
+      const login = source && (await readAccess(this.objects, catalog.metadata.namespace, source.secretRef, UNTRACKED));
+      const referrer = source && login && !isProblem(login) ? { source, ...login } : undefined;
+      return fetchBase({ programs: this.programs, limits, authority, showSecrets }, base, referrer);
+    });
 
   /** The catalog's whole repository, at its ref. */
   readonly treeOf = ({ metadata, spec: { git } }: AddonCatalog): Promise<Tree | Problem> =>

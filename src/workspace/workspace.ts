@@ -44,13 +44,16 @@ export interface WorkspaceSettings extends RemoteSettings {
   clock: Clock;
 }
 
-type RemoteSources = Pick<Remote, 'catalogFiles' | 'treeOf' | 'providers' | 'storedCharts' | 'storedDirectories'> &
+type RemoteSources = Pick<
+  Remote,
+  'catalogFiles' | 'treeOf' | 'fetchBase' | 'providers' | 'storedCharts' | 'storedDirectories'
+> &
   Pick<RendererParts, 'charts' | 'helm'>;
 
 /** Stands in for charts where their content does not matter, so that none is downloaded. */
 export const UNFETCHED_CHARTS: RendererParts['charts'] = {
-  get: ({ version }) => Promise.resolve({ digest: '', version } as Chart),
-  restore: () => Promise.resolve({ digest: '' } as Chart),
+  get: ({ version }) => Promise.resolve({ digest: '', version, downloaded: Buffer.alloc(0) } as Chart),
+  restore: () => Promise.resolve({ digest: '', name: '', version: '' } as Chart),
 };
 
 /** A user's files laid over the management cluster, with the controller's own renderer. */
@@ -84,7 +87,12 @@ export class Workspace {
       remote: () => this.remote(),
     };
     this.catalogs = new LocalCatalogs({ ...shared, proposal, live, named });
-    this.directories = new LocalDirectories({ ...shared, findCatalog: (name) => this.catalogs.findObject(name) });
+    this.directories = new LocalDirectories({
+      ...shared,
+      objects: this.dataObjects,
+      isOffline: !settings.client,
+      findCatalog: (name) => this.catalogs.findObject(name),
+    });
     this.parts = this.createRendererParts();
     this.renderer = new ClusterRenderer(this.parts);
   }

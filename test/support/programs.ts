@@ -11,6 +11,8 @@ export const PACKAGES = {
   actionlint: 'actionlint=1.7.12',
   kustomize: 'kustomize=5.8.1',
   flux: 'flux=2.8.8',
+  sops: 'go-sops=3.13.1',
+  age: 'age=1.3.1',
 };
 
 export const folderOf = (spec) => join(CACHE, spec.replace('=', '-'));
@@ -25,6 +27,8 @@ export function findOptionalPrograms() {
     helm4: find('helm', from(PACKAGES.helm4), ...PATH),
     kustomize: find('kustomize', from(PACKAGES.kustomize), ...PATH),
     flux: find('flux', from(PACKAGES.flux), ...PATH),
+    sops: find('sops', from(PACKAGES.sops), ...PATH),
+    ageKeygen: find('age-keygen', from(PACKAGES.age), ...PATH),
     actionlint: find('actionlint', from(PACKAGES.actionlint), ...PATH),
     promtool: find('promtool', join(CACHE, 'debian/usr/bin'), ...PATH),
     prometheus: find('prometheus', join(CACHE, 'debian/usr/bin'), ...PATH),
@@ -44,6 +48,8 @@ const found = findOptionalPrograms();
 export const HELM = { 3: found.helm3, 4: found.helm4 };
 export const KUSTOMIZE = found.kustomize;
 export const FLUX = found.flux;
+export const SOPS = found.sops;
+export const AGE_KEYGEN = found.ageKeygen;
 export const ACTIONLINT = found.actionlint;
 export const PROMTOOL = found.promtool;
 export const PROMETHEUS = found.prometheus;
@@ -52,6 +58,7 @@ export const SSHD = found.sshd;
 export const CHROMIUM = found.chromium;
 
 /** The PATH for the controller and the commands. */
-export const PROGRAMS_PATH = [...[HELM[4], KUSTOMIZE].filter((path) => path !== undefined).map(dirname), ...PATH].join(
-  delimiter,
-);
+export const PROGRAMS_PATH = [
+  ...[HELM[4], KUSTOMIZE, SOPS].filter((path) => path !== undefined).map(dirname),
+  ...PATH,
+].join(delimiter);

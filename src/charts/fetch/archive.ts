@@ -68,13 +68,17 @@ export function unpackChart({ downloaded }: Chart): Promise<ArchiveFiles> {
 
 /** A part of a chart's archive. Parts can be concatenated, since gzip allows that and none has tar's end marker. */
 export function pack(files: Iterable<readonly [string, Buffer]>): Promise<Buffer> {
+  return promisify(gzip)(tarFiles(files), { level: 1 });
+}
+
+export function tarFiles(files: Iterable<readonly [string, Buffer]>): Buffer {
   const blocks = [...files].flatMap(([name, content]) => {
     const path = `chart/${name}`;
     const header = new Header({ path, type: 'File', mode: 0o644, size: content.length, mtime: new Date(0) });
     const longName = header.encode() ? [new Pax({ path }).encode()] : [];
     return [...longName, header.block as Buffer, content, Buffer.alloc(-content.length & 511)];
   });
-  return promisify(gzip)(Buffer.concat(blocks), { level: 1 });
+  return Buffer.concat(blocks);
 }
 
 /** A Chart.yaml is parsed on the main thread, so only as much of it as a usual one has. */

@@ -23,7 +23,8 @@ import {
 import { vetChart, type Chart } from './archive.js';
 import { locateChart, type ChartLocation, type LocationSettings } from './locations.js';
 import { RegistryChart } from './registry.js';
-import { findInIndex, isVersionFor, parseRange, repositoryFile } from './repository.js';
+import { isRange, isVersionFor } from '../../sources/remote/ranges.js';
+import { findInIndex, repositoryFile } from './repository.js';
 
 export interface ChartsOptions extends FetchOptions, LocationSettings {
   dependencies: Dependencies;
@@ -109,10 +110,12 @@ export class Charts {
     const { repository } = ref;
     const job = { namespace: set.namespace, set: keyOf(set), priority, repository, host: hostOf(repository) };
     try {
-      if (!parseRange(ref.version) && !isExactVersion(ref.version))
+      if (!isRange(ref.version) && !isExactVersion(ref.version))
         throw new InputError('that is not a version or a range');
       const chart = await this.vet(await this.downloads.run(job, () => this.pull(ref, access)));
-      if (chart.name !== ref.name || !isVersionFor(chart.version, ref.version))
+      // In a registry, a chart may have any path.
+      const hasName = chart.name === ref.name || repository.startsWith('oci://');
+      if (!hasName || !isVersionFor(chart.version, ref.version))
         throw new InputError(`it sent the chart ${shorten(`${chart.name} ${chart.version}`, 100)} instead`);
       return chart;
     } catch (error) {

@@ -1,5 +1,5 @@
 // Decides when a chart's repository is asked again, and which archive a set then stores.
-import { chartKey, isExactVersion, type ChartRef } from '../../api/chart.js';
+import { chartKey, isExactVersion, isPackaged, type ChartRef } from '../../api/chart.js';
 import { durationMs } from '../../api/duration.js';
 import type { ResourceSet } from '../../api/set.js';
 import { answeredAt, describeLowered, isDoubted, isLowerVersion } from '../../api/source-marks.js';
@@ -20,7 +20,8 @@ export interface ChartEntry {
 
 export function chartEntries({ spec }: ResourceSet): ChartEntry[] {
   const entries: ChartEntry[] = [];
-  for (const { entry } of listVariants(spec)) if (entry.chart) entries.push({ entry: entry.name, ref: entry.chart });
+  for (const { entry } of listVariants(spec))
+    if (isPackaged(entry.chart)) entries.push({ entry: entry.name, ref: entry.chart });
   return entries;
 }
 

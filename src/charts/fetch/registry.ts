@@ -11,7 +11,7 @@ import {
   type RemoteAccess,
 } from '../../sources/remote/access.js';
 import { download, HttpRefusal, type HttpReply, type HttpRequest } from '../../sources/remote/http.js';
-import { isVersionFor } from './repository.js';
+import { chooseVersion } from '../../sources/remote/ranges.js';
 
 const MAX_PAGES = 100;
 const MANIFEST_TYPES = 'application/vnd.oci.image.manifest.v1+json, application/vnd.oci.image.index.v1+json';
@@ -57,8 +57,9 @@ export class RegistryChart {
 
   /** The archive of a version, or of the highest one in a range. */
   async pull(wanted: string): Promise<Buffer> {
-    const version = isExactVersion(wanted) ? wanted : highestVersion(await this.versions(), wanted);
-    const manifest = await this.chartManifest(version.replaceAll('+', '_'));
+    // An exact version needs no list of tags, unless its tag is spelled otherwise, as with a `v`.
+    const tagged = isExactVersion(wanted) ? await this.chartManifest(wanted) : undefined;
+    const manifest = tagged ?? (await this.manifestOfHighest(wanted));
     const layer = listAt(manifest, 'layers').find((item) =>
       CHART_LAYER_TYPES.includes(stringAt(item, 'mediaType') ?? ''),
     );
@@ -70,9 +71,18 @@ export class RegistryChart {
     return body;
   }
 
-  /** A tag names the chart's manifest, or an index that lists it. */
-  private async chartManifest(tag: string): Promise<unknown> {
-    const tagged = await this.manifest(tag);
+  /** Only a tag that is a whole version counts, since one such as `1.2` or `20240101` is not a chart's. */
+  private async manifestOfHighest(wanted: string): Promise<unknown> {
+    const tags = await this.versions().catch(ignoringNotFound);
+    const version = chooseVersion(tags?.filter((tag) => tag === wanted || semver.valid(tag)) ?? [], wanted);
+    const manifest = version && (await this.chartManifest(version));
+    if (!manifest) throw new InputError('that version is not found');
+    return manifest;
+  }
+
+  /** A tag names the chart's manifest, or an index that lists it. Undefined if there is no such tag. */
+  private async chartManifest(version: string): Promise<unknown> {
+    const tagged = await this.manifest(version.replaceAll('+', '_'));
     const listed = listAt(tagged, 'manifests');
     if (listed.length === 0) return tagged;
     const chart = listed.find((item) => stringAt(item, 'artifactType') === CHART_CONFIG_TYPE) ?? listed[0];
@@ -80,12 +90,10 @@ export class RegistryChart {
   }
 
   private async manifest(tagOrDigest: string): Promise<unknown> {
-    try {
-      const { body } = await this.get(new URL(`manifests/${tagOrDigest}`, this.base), MANIFEST_TYPES);
-      return parseJson(String(body));
-    } catch (error) {
-      throw error instanceof HttpRefusal && error.status === 404 ? new InputError('that version is not found') : error;
-    }
+    const reply = await this.get(new URL(`manifests/${tagOrDigest}`, this.base), MANIFEST_TYPES).catch(
+      ignoringNotFound,
+    );
+    return reply && (parseJson(String(reply.body)) ?? {});
   }
 
   /** Logs in if the registry asks for that. A server that the registry redirects to gets no login, even if it asks. */
@@ -139,6 +147,11 @@ export class RegistryChart {
   }
 }
 
+function ignoringNotFound(error: unknown): undefined {
+  if (error instanceof HttpRefusal && error.status === 404) return undefined;
+  throw error;
+}
+
 function parseTags(body: Buffer): string[] {
   const listed = valueAt(parseJson(String(body)), 'tags');
   if (listed === null) return [];
@@ -153,16 +166,6 @@ function nextPage(url: URL, linkHeader: string): URL | undefined {
   const next = URL.parse(link, url.href);
   if (!next || next.origin !== url.origin) throw new InputError('its list of tags goes on at another server');
   return next;
-}
-
-/** As for Helm, a tag counts for a range only if it is a whole version with no `v`. */
-function highestVersion(versions: string[], range: string): string {
-  if (versions.includes(range)) return range;
-  const [highest] = versions
-    .filter((version) => /^\d/.test(version) && semver.valid(version) && isVersionFor(version, range))
-    .sort(semver.rcompare);
-  if (!highest) throw new InputError('that version is not found');
-  return highest;
 }
 
 function listAt(manifest: unknown, field: string): unknown[] {

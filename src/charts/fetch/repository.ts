@@ -1,5 +1,4 @@
 // Reads a classic chart repository. Helm parses a whole index to find one chart, which takes it 25 times the index's size.
-import semver from 'semver';
 import { isScalar, isSeq, parseDocument } from 'yaml';
 import type { ChartRef } from '../../api/chart.js';
 import { isJsonObject, parseJson, stringAt, valueAt } from '../../lib/json.js';
@@ -8,6 +7,7 @@ import { InputError } from '../../manifests/errors.js';
 import { normalizeText } from '../../manifests/text.js';
 import { authorizationHeader, type FetchOptions, type RemoteAccess } from '../../sources/remote/access.js';
 import { download } from '../../sources/remote/http.js';
+import { chooseVersion, sortVersions } from '../../sources/remote/ranges.js';
 
 export interface IndexEntry {
   version: string;
@@ -23,29 +23,13 @@ interface ListedVersion {
   read(): { urls: unknown; digest: unknown };
 }
 
-/** Helm's ranges may have commas where npm's have spaces. Undefined if it is no range. */
-export function parseRange(version: string): string | undefined {
-  return semver.validRange(version.replaceAll(',', ' '), { loose: true }) ?? undefined;
-}
-
-/** As for Helm, an exact version also stands for one with a `v`, and for any build of it unless it names one. */
-export function isVersionFor(version: string, wanted: string): boolean {
-  const parsed = semver.parse(version, { loose: true }) ?? semver.coerce(version);
-  const wantedBuild = semver.parse(wanted, { loose: true })?.build.join('.');
-  if (wantedBuild && parsed?.build.join('.') !== wantedBuild) return false;
-  return version === wanted || (parsed !== null && semver.satisfies(parsed, parseRange(wanted) ?? '<0.0.0'));
-}
-
 /** The entry of the highest version that is wanted. Throws an InputError if there is none. */
 export function findInIndex(index: string, { name, version: wanted }: Pick<ChartRef, 'name' | 'version'>): IndexEntry {
   const listed = listedIn(index, name);
-  const rank = ({ version }: ListedVersion): semver.SemVer | string =>
-    semver.parse(version, { loose: true }) ?? semver.coerce(version) ?? '0.0.0';
-  const sorted = listed.sort((a, b) => semver.rcompare(rank(a), rank(b)));
-  const chosen =
-    sorted.find(({ version }) => version === wanted) ?? sorted.find(({ version }) => isVersionFor(version, wanted));
-  if (!chosen)
-    throw new InputError(`that version is not found. Its index has ${listNames(sorted.map(({ version }) => version))}`);
+  const versions = listed.map(({ version }) => version);
+  const best = chooseVersion(versions, wanted);
+  const chosen = listed.find(({ version }) => version === best);
+  if (!chosen) throw new InputError(`that version is not found. Its index has ${listNames(sortVersions(versions))}`);
   const { urls, digest } = chosen.read();
   const url: unknown = Array.isArray(urls) ? urls[0] : undefined;
   if (typeof url !== 'string') throw new InputError(`its index has no URL for version ${chosen.version}`);

@@ -54,9 +54,10 @@ export async function readHelmRelease(client: KubeClient, name: NamespacedName):
   };
 }
 
-/** Whether the release's last revision has succeeded with this version of its chart. */
+/** Whether the release's last revision has succeeded with this version of its chart. Flux appends an OCI artifact's digest. */
 export function hasVersion({ version }: DeployedRelease, wanted: string): boolean {
-  return version?.replace(/^v/, '') === wanted.replace(/^v/, '');
+  const bare = (text: string): string => text.replace(/^v|\+[0-9a-f]{12}$/g, '');
+  return version !== undefined && bare(version) === bare(wanted);
 }
 
 /** The field managers of the programs that have stored a revision of the release. They write its objects under the same name. */

@@ -12,7 +12,7 @@ import { createLog } from '../../runtime/log.js';
 import { DEFAULT_TIMINGS } from '../../runtime/timings.js';
 import { connectTo } from '../../sandbox/access.js';
 import { CANARY, DEMO_LABELS, DEMO_SETS, DemoFleet, type DemoAddons } from '../../sandbox/demo-fleet.js';
-import { pathWithKustomize } from '../../sandbox/programs.js';
+import { pathWith } from '../../sandbox/programs.js';
 import { Sandbox } from '../../sandbox/sandbox.js';
 import { DEFAULT_CONCURRENCY, DEFAULT_UNINSTALL_TIMEOUT_MS } from '../shared/flag-values.js';
 import { untilStopped } from '../shared/signals.js';
@@ -81,13 +81,18 @@ async function playScenes(fleet: DemoFleet): Promise<void> {
   print(haltReport(await fleet.publishBadRevision(), await fleet.bindings()));
 }
 
-/** A PATH with kustomize, for the user's own sets. The demo's sets need none, so the demo goes on without it. */
-function pathForExploring(signal: AbortSignal): Promise<string | undefined> {
-  return pathWithKustomize({ env: process.env, progress: warn, signal }).catch((error: unknown) => {
-    signal.throwIfAborted();
-    warn(`Kustomizations cannot be built: ${messageOf(error)}`);
-    return process.env.PATH;
-  });
+/** A PATH with kustomize and sops, for the user's own sets. The demo's sets need neither, so it goes on without them. */
+async function pathForExploring(signal: AbortSignal): Promise<string | undefined> {
+  let { PATH } = process.env;
+  for (const name of ['kustomize', 'sops'] as const) {
+    try {
+      PATH = await pathWith(name, { env: { ...process.env, PATH }, progress: warn, signal });
+    } catch (error) {
+      signal.throwIfAborted();
+      warn(`${name === 'sops' ? 'Nothing can be decrypted' : 'Kustomizations cannot be built'}: ${messageOf(error)}`);
+    }
+  }
+  return PATH;
 }
 
 function installReport(clusters: DemoAddons[]): string {

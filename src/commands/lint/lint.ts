@@ -28,6 +28,7 @@ const NO_FETCHING: WorkspaceSettings['remote'] = {
   storedCharts: undefined,
   storedDirectories: undefined,
   treeOf: () => Promise.resolve(newProblem('FetchFailed', 'it is not checked')),
+  fetchBase: ({ url }) => Promise.resolve(newProblem('FetchFailed', `the base at ${url} is checked only with --fetch`)),
   catalogFiles: ({ metadata: { name } }) =>
     Promise.resolve(newProblem('FetchFailed', `AddonCatalog ${name} is not checked. Give --catalog ${name}=FOLDER`)),
 };

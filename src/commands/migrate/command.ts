@@ -12,7 +12,7 @@ export function addMigrateCommand(program: CliCommand): void {
     .examples(
       'outfitter migrate -A > sets.yaml',
       'outfitter migrate -f cluster-template.yaml',
-      'outfitter migrate -f clusters/east --source flux-system=. --cluster fleet/east',
+      'outfitter migrate -f clusters/east --source flux-system=. --cluster fleet/east --out moved',
     )
     .action(async (flags: MigrateFlags) => (await import('./run.js')).runMigrate(flags));
 }

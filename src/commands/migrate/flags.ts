@@ -11,6 +11,9 @@ export const MIGRATE_OPTIONS = [
     repeated(namedFolder),
   ),
   new Option('--cluster <name>', 'the Cluster that Flux runs on, as NAME or NAMESPACE/NAME').argParser(clusterName),
+  new Option('--out <folder>', 'write a file for each set, and the steps as a script, to this new folder').conflicts(
+    'output',
+  ),
   outputOption(),
   ...SERVER_OPTIONS,
 ] as const;

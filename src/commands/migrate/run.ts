@@ -1,8 +1,9 @@
+import { existsSync, readdirSync } from 'node:fs';
 import { DEFAULT_LIMITS } from '../../api/limits.js';
 import { describeObject, type KubeObject } from '../../api/object.js';
 import { count } from '../../lib/text.js';
 import { isDraft, type Conversion } from '../../migrate/conversion.js';
-import { createCheckoutBuilder } from '../../migrate/flux/checkouts.js';
+import { buildOverlay, createCheckoutBuilder } from '../../migrate/flux/checkouts.js';
 import { planMigration, type MigrationInput } from '../../migrate/migration.js';
 import { readPredecessors } from '../../migrate/server-reader.js';
 import { Programs } from '../../runtime/program.js';
@@ -12,21 +13,24 @@ import { withManagement } from '../shared/server.js';
 import { programsSignal } from '../shared/signals.js';
 import { warn } from '../shared/terminal.js';
 import type { MigrateFlags } from './flags.js';
-import { printMigration } from './output.js';
+import { printMigration, writeMigration } from './output.js';
 
 export async function runMigrate(flags: MigrateFlags): Promise<void> {
-  const { filename, source, cluster } = flags;
+  const { filename, source, cluster, out } = flags;
   if (filename && flags.selector) throw new Error('--selector is for the management cluster, not for files');
-  const build =
-    source && createCheckoutBuilder(namedSources(source), new Programs(process.env, DEFAULT_LIMITS, programsSignal()));
-  const input = await (filename ? readFromFiles(filename) : readFromServer(flags));
+  if (out !== undefined && existsSync(out) && readdirSync(out).length > 0)
+    throw new Error(`${out} is not empty. Give --out a new folder, so that no edit of yours is overwritten`);
+  const programs = new Programs(process.env, DEFAULT_LIMITS, programsSignal());
+  const build = source && createCheckoutBuilder(namedSources(source), programs);
+  const input = await (filename ? readFromFiles(filename, programs) : readFromServer(flags));
   const migration = await planMigration({ ...input, cluster, build });
   const { conversions, warning } = migration;
   if (conversions.length === 0)
     throw new Error(
       `there is no core ClusterResourceSet and no HelmChartProxy, Kustomization or HelmRelease ${whereSearched(flags)}`,
     );
-  printMigration(migration, flags.output);
+  if (out === undefined) printMigration(migration, flags.output);
+  else writeMigration(migration, out);
   if (warning) warn(warning);
   failOnDrafts(conversions);
 }
@@ -42,14 +46,19 @@ function failOnDrafts(conversions: Conversion[]): void {
   for (const { from, obstacles } of drafts)
     warn([`${describeObject(from)} is not converted:`, ...obstacles].join('\n  '));
   throw new Error(
-    `${drafts.length} of ${count(conversions.length, 'object')} could not be converted. The output has a draft of each, commented out`,
+    `${drafts.length} of ${count(conversions.length, 'object')} could not be converted. The output has a draft of each`,
   );
 }
 
-async function readFromFiles(paths: string[]): Promise<MigrationInput> {
-  const { written, findings } = await readFiles(paths, DEFAULT_LIMITS);
+async function readFromFiles(paths: string[], programs: Programs): Promise<MigrationInput> {
+  const overlays = await Promise.all(paths.map((path) => buildOverlay(path, programs)));
+  const { written, findings } = await readFiles(
+    paths.filter((_, index) => !overlays[index]),
+    DEFAULT_LIMITS,
+  );
   if (findings.length > 0) throw new Error(findings.map(describeFinding).join('\n'));
-  return { objects: written.map(({ object }) => object as unknown as KubeObject) };
+  const built = overlays.flatMap((objects) => objects ?? []);
+  return { objects: [...built, ...written.map(({ object }) => object as unknown as KubeObject)] };
 }
 
 function readFromServer(flags: MigrateFlags): Promise<MigrationInput> {

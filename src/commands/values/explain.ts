@@ -4,7 +4,7 @@ import { canonicalJson, isJsonObject, sameJson, valueAt, type Json, type JsonObj
 import type { PlacedValues, RenderJob } from '../../manifests/job.js';
 import { HIDDEN } from '../../manifests/redact.js';
 import { ClusterRenderer, type RendererParts, type RenderRequest } from '../../render/cluster-renderer.js';
-import { listClusterValues, type ClusterValues } from '../../render/values.js';
+import { listClusterValues } from '../../render/values.js';
 import { withOtherSecrets } from '../../workspace/masks.js';
 import type { Workspace } from '../../workspace/workspace.js';
 import { traceValues, type TracedValue } from './trace.js';
@@ -43,8 +43,8 @@ export async function explainValues(
   return combineTraces(traces);
 }
 
-/** A Secret's keys are public, and its values are not. */
-function withoutSecrets({ place, values, secrets = [] }: ClusterValues): PlacedValues {
+/** The keys of a Secret or an encrypted file are public, and its values are not. */
+function withoutSecrets({ place, values, secrets = [] }: PlacedValues): PlacedValues {
   const hide = (value: Json): Json =>
     isJsonObject(value) ? Object.fromEntries(Object.entries(value).map(([key, item]) => [key, hide(item)])) : HIDDEN;
   return { place, values: secrets.length > 0 ? (hide(values) as JsonObject) : values };

@@ -3,13 +3,16 @@ import { keyOf, nameOf, type NamespacedName } from '../../api/object.js';
 import { isProblem, type Problem } from '../../api/reasons.js';
 import { shortRevision, type SourceRef } from '../../api/repository.js';
 import type { ResourceSet } from '../../api/set.js';
+import { layerMirrors } from '../../api/variants.js';
+import { packFolder } from '../../charts/fetch/folder-archive.js';
 import { LoadingCache } from '../../lib/cache.js';
 import { sameJson } from '../../lib/json.js';
 import type { Track } from '../../runtime/dependencies.js';
 import { FairSlots, RUN_RULES } from '../../runtime/fair-slots.js';
 import type { ReconcileContext, ReconcileResult } from '../../runtime/reconcile.js';
 import { WorkQueue } from '../../runtime/work-queue.js';
-import type { BuiltFile } from '../../sources/directory/build.js';
+import type { BuiltFile } from '../../sources/directory/builder.js';
+import type { ChartBuilder } from '../../sources/directory/chart-folder.js';
 import { buildPart, repositoryParts } from '../../sources/directory/parts.js';
 import {
   attemptId,
@@ -20,24 +23,35 @@ import {
   readableBuilds,
   stampBuild,
   withFailure,
+  type Attempt,
   type FolderEntry,
   type RefreshedBuilds,
   type StoredBuilds,
 } from '../../sources/directory/refresh.js';
-import type { RepositoryHead } from '../../sources/directory/repositories.js';
-import { filesOfBuild, type StoredDirectory } from '../../sources/directory/stored.js';
+import { filesOfBuild, saltFor, type StoredDirectory } from '../../sources/directory/stored.js';
+import { digestKeys, readDecryption } from '../../sources/sops/decryptor.js';
 import type { ManagerParts } from '../context.js';
 import { concernsSources, shouldFetchSources } from './refetches.js';
 
 type SetDirectoriesOptions = ManagerParts<
-  'fleet' | 'repositories' | 'directories' | 'git' | 'pool' | 'events' | 'dependencies' | 'clock' | 'log'
+  | 'fleet'
+  | 'repositories'
+  | 'directories'
+  | 'objects'
+  | 'charts'
+  | 'git'
+  | 'pool'
+  | 'events'
+  | 'dependencies'
+  | 'clock'
+  | 'log'
 >;
 
 const CONCURRENCY = 8;
 const MAX_RETRY_MS = 60_000;
 const BUILDS = { bytes: 64 * 1024 * 1024, ttl: 30_000 };
 
-/** Builds each set's Directory entries and value files once for each commit, and stores the last good builds. */
+/** Builds each set's Directory entries, charts in folders and value files once for each commit, and stores the last good builds. */
 export class SetDirectories {
   readonly queue: WorkQueue<NamespacedName>;
   private readonly slots = new FairSlots(Math.min(Math.max(availableParallelism(), 2), 4), RUN_RULES);
@@ -98,12 +112,22 @@ export class SetDirectories {
     items: FolderEntry[],
     track: Track,
   ): Promise<RefreshedBuilds> {
-    const head = await this.options.repositories.headOf(set.metadata.namespace, source, track);
-    if (isProblem(head)) return withFailure(items, head);
+    const { repositories, objects, charts, git } = this.options;
+    const newest = await repositories.headOf(set.metadata.namespace, source, track);
+    if (isProblem(newest)) return withFailure(items, newest);
+    const decryption = await readDecryption(objects, set, track);
+    const head = { ...newest, keys: digestKeys(decryption) };
     const hasFailedForGood = items.some(({ stored }) => stored.failure?.id === attemptId(head, items));
     if (hasFailedForGood) return { stored: items.map(({ stored }) => stored), mayPass: false };
 
-    const builds = await Promise.all(items.map((item) => this.filesAt(head, set, item)));
+    const user = { set: set.metadata, place: 'a dependency', mirrors: layerMirrors(set.spec), track };
+    const builder: ChartBuilder = {
+      ...git,
+      decryption,
+      fetchBase: head.fetchBase,
+      fetchChart: (ref) => charts.get(ref, user),
+    };
+    const builds = await Promise.all(items.map((item) => this.filesAt(head, set, item, builder)));
     const problems = builds.map((build) => (isProblem(build) ? build : undefined));
     const firstProblem = problems.find(Boolean);
     if (firstProblem) return withFailure(items, firstProblem, head, problems);
@@ -116,6 +140,7 @@ export class SetDirectories {
         revision,
         id,
         files: builds[index] as BuiltFile[],
+        salt: isUpToDate(set, head, stored) ? stored.build?.salt : saltFor(builds[index] as BuiltFile[], head.keys),
         fetchedAt: stampBuild(set, head, stored, this.options.clock()),
       },
       failure: fetchFailure && { reason: fetchFailure.reason, message: fetchFailure.message },
@@ -124,22 +149,27 @@ export class SetDirectories {
   }
 
   private async filesAt(
-    head: RepositoryHead,
+    head: Attempt,
     set: ResourceSet,
     { part, stored }: FolderEntry,
+    builder: ChartBuilder,
   ): Promise<BuiltFile[] | Problem> {
-    const { git, pool } = this.options;
+    const { charts, pool } = this.options;
     const { metadata } = set;
     if (stored.build && isUpToDate(set, head, stored)) return stored.build.files;
     const tree = await head.open();
     if (isProblem(tree)) return tree;
-    const shared = await this.builds.fetch(`${metadata.namespace} ${head.id} ${stored.asked}`, () =>
-      this.slots.run({ set: keyOf(metadata) }, () => buildPart(git, tree, part)),
+    const shared = await this.builds.fetch(`${metadata.namespace} ${head.id} ${head.keys} ${stored.asked}`, () =>
+      this.slots.run({ set: keyOf(metadata) }, () => buildPart(builder, tree, part)),
     );
     const at = `at ${shortRevision(head.revision)}`;
     if (isProblem(shared)) return { ...shared, message: `${part.place} ${at}: ${shared.message}` };
     const files = [...shared];
-    if (part.kind !== 'Directory') return files;
+    if (part.kind === 'ValueFile') return files;
+    if (part.kind === 'Chart') {
+      const chart = await charts.restore(`${part.place} ${at}`, packFolder(files));
+      return isProblem(chart) ? chart : files;
+    }
     const { entry } = part;
     const fault = await pool.check(keyOf(metadata), [{ entry, files: filesOfBuild(entry, files) }]);
     return fault ? { ...fault, message: `${fault.message} (${at})` } : files;

@@ -1,12 +1,12 @@
 import { overLimit, type Limits } from '../../api/limits.js';
-import { canonicalJson, isJsonObject, stringAt, valueAt, type JsonObject } from '../../lib/json.js';
+import { canonicalJson, isJsonObject, stringAt, valueAt, type Json, type JsonObject } from '../../lib/json.js';
 import { atLine, InputError, malformedInput, within } from '../errors.js';
 import type { FileReader } from '../file-reader.js';
 import type { SourceFile } from '../job.js';
 import { extractUncheckedManifests, readObjectIdentity, type Manifest } from '../manifests.js';
 import { readYaml } from '../yaml/reader.js';
 import { hasDefault, HOW_TO_ESCAPE, type Variable, type VariableText } from './expressions.js';
-import { compileFields, markQuotes, type Filler } from './fields.js';
+import { compileFields, markQuotes, type FillContext, type Filler } from './fields.js';
 import { applyOperator } from './operators.js';
 
 export interface Substituted extends Manifest {
@@ -51,6 +51,27 @@ export class Substituter {
     context: object,
     values: JsonObject,
   ): (file: SourceFile) => Substituted[] {
+    const expand = this.expanderFor(templates, context, values);
+    return (file) => {
+      const fillContext = { expand, isBuilt: BUILT_PLACE.test(file.place) };
+      return this.compile(file).map((manifest) => {
+        const fill = this.fillers.get(manifest.object);
+        const object = fill
+          ? withinObject(manifest, () => checkStringData(fillQuietly(file, fill, fillContext) as JsonObject))
+          : manifest.object;
+        readObjectIdentity(object, manifest.line);
+        return { object, line: manifest.line, hasVariables: fill !== undefined };
+      });
+    };
+  }
+
+  /** Replaces the variables in a chart's values, as Flux does in a HelmRelease that a Kustomization applies. */
+  inValues(layers: JsonObject[], templates: Record<string, string>, context: object, values: JsonObject): JsonObject[] {
+    const fillContext = { expand: this.expanderFor(templates, context, values), isBuilt: true };
+    return layers.map((layer) => (compileFields(layer, this.limits)?.(fillContext) ?? layer) as JsonObject);
+  }
+
+  private expanderFor(templates: Record<string, string>, context: object, values: JsonObject): FillContext['expand'] {
     const known = new Map<string, string | undefined>();
     const read = (name: string): string | undefined => {
       const template = valueAt(templates, name);
@@ -59,22 +80,11 @@ export class Substituter {
       const value = valueAt(values, name);
       return typeof value === 'object' ? canonicalJson(value) : value?.toString();
     };
-    const expand = createExpander(this.limits, (name) => {
+    return createExpander(this.limits, (name) => {
       // Flux removes every newline from a value.
       if (!known.has(name)) known.set(name, read(name)?.replaceAll('\n', ''));
       return known.get(name);
     });
-    return (file) => {
-      const fillContext = { expand, isBuilt: BUILT_PLACE.test(file.place) };
-      return this.compile(file).map((manifest) => {
-        const fill = this.fillers.get(manifest.object);
-        const object = fill
-          ? withinObject(manifest, () => checkStringData(fill(fillContext) as JsonObject))
-          : manifest.object;
-        readObjectIdentity(object, manifest.line);
-        return { object, line: manifest.line, hasVariables: fill !== undefined };
-      });
-    };
   }
 
   /** Reads a file's objects, and makes sure that each has its entry in `fillers`. */
@@ -96,7 +106,17 @@ export class Substituter {
   }
 }
 
-function isSwitchedOff(object: JsonObject): boolean {
+/** A password may well contain `${text}`, so the name of a variable in a decrypted file is secret. */
+function fillQuietly({ isSecret }: SourceFile, fill: Filler, context: FillContext): Json {
+  try {
+    return fill(context);
+  } catch (error) {
+    if (!isSecret || !(error instanceof InputError) || !error.facts.missing) throw error;
+    throw new InputError(`a variable in it is not set, or a decrypted value only looks like one. ${HOW_TO_ESCAPE}`);
+  }
+}
+
+export function isSwitchedOff(object: JsonObject): boolean {
   return ['labels', 'annotations'].some((map) => stringAt(object, 'metadata', map, SUBSTITUTE_SWITCH) === 'disabled');
 }
 

@@ -6,6 +6,7 @@ import { isJsonObject, type JsonObject } from '../../lib/json.js';
 import { InputError } from '../../manifests/errors.js';
 
 export const KUSTOMIZE_GROUP = 'kustomize.toolkit.fluxcd.io';
+export const NOTIFICATION_GROUP = 'notification.toolkit.fluxcd.io';
 export const HELM_GROUP = 'helm.toolkit.fluxcd.io';
 
 /** The kinds that a Kustomization or a HelmRelease may refer to, by group. */
@@ -55,6 +56,10 @@ export const kustomizationSpec = common.extend({
   force: flag,
   wait: flag,
   components: z.array(z.string()).optional(),
+  namePrefix: text,
+  nameSuffix: text,
+  images: listOf(z.object({ name: z.string(), newName: text, newTag: z.coerce.string().optional(), digest: text })),
+  decryption: z.looseObject({ secretRef: named }).optional(),
   patches: listOf(patch),
   ignore: listOf(ignore),
   healthChecks: listOf(reference),
@@ -63,7 +68,12 @@ export const kustomizationSpec = common.extend({
     .optional(),
 });
 
-export const chartSpec = z.looseObject({ chart: z.string(), version: text, sourceRef: reference });
+export const chartSpec = z.looseObject({
+  chart: z.string(),
+  version: text,
+  sourceRef: reference,
+  valuesFiles: z.array(z.string()).optional(),
+});
 
 export const helmReleaseSpec = common.extend({
   chart: z.object({ spec: chartSpec }).optional(),
@@ -83,12 +93,21 @@ export const sourceSpec = z.looseObject({
   interval: text,
   provider: text,
   insecure: flag,
+  ignore: text,
   secretRef: named,
   certSecretRef: named,
   ref: z
     .object({ branch: text, tag: text, semver: text, semverFilter: text, name: text, commit: text, digest: text })
     .optional(),
 });
+
+export const alertSpec = z.looseObject({
+  providerRef: z.object({ name: z.string() }),
+  eventSeverity: text,
+  suspend: flag,
+});
+
+export const providerSpec = z.looseObject({ type: z.string(), address: text, secretRef: named, suspend: flag });
 
 export const generatorSpec = z.object({
   sources: listOf(reference.extend({ alias: z.string() })),
@@ -98,6 +117,7 @@ export const generatorSpec = z.object({
 export type CommonSpec = z.infer<typeof common>;
 export type KustomizationSpec = z.infer<typeof kustomizationSpec>;
 export type HelmReleaseSpec = z.infer<typeof helmReleaseSpec>;
+export type ChartSpec = z.infer<typeof chartSpec>;
 export type SourceSpec = z.infer<typeof sourceSpec>;
 export type FluxReference = z.infer<typeof reference>;
 export type DataReference = z.infer<typeof dataReference>;
@@ -135,5 +155,5 @@ export function describeManifest({ kind, metadata }: KubeObject): string {
 
 /** Whether the object is of a kind that only Flux's controllers act on. */
 export function isFluxObject({ apiVersion }: KubeObject): boolean {
-  return /\.(toolkit|extensions)\.fluxcd\.io$/.test(groupOf(apiVersion));
+  return /\.(toolkit|extensions)\.fluxcd\.io$|^fluxcd\.controlplane\.io$/.test(groupOf(apiVersion));
 }

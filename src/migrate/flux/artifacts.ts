@@ -41,13 +41,16 @@ function findCommonRoot(rules: CopyRule[]): string | undefined {
 
 /** The folder, as `alias/path`, that the rule makes the artifact's root. Undefined unless the rule is a plain copy. */
 function findRoot({ from, to, ...options }: CopyRule): string | undefined {
-  const source = /^@([^*?[{]+\/)\*\*$/.exec(from)?.[1];
-  const target = /^@artifact(\/(?:.*\/)?)$/.exec(to)?.[1];
+  const [, folder, contentsOnly] = /^@([^*?[{]+?)(\/\*\*)?\/?$/.exec(from) ?? [];
+  const into = /^@artifact(\/(?:.*\/)?)$/.exec(to)?.[1];
+  const source = folder && `${folder}/`;
+  // As with cp, a folder with no `**` is copied as a whole, under its own name.
+  const target = into && folder && !contentsOnly ? `${into}${posix.basename(folder)}/` : into;
   const isPlainCopy = source && target && source.endsWith(target) && Object.keys(options).length === 0;
   return isPlainCopy ? source.slice(0, -target.length) : undefined;
 }
 
 /** Joins the parts of a path. Flux confines a path to its source, whatever the path starts with. */
-function pathInSource(...parts: string[]): string {
+export function pathInSource(...parts: string[]): string {
   return posix.join('/', ...parts).replace(/^\/|\/$/g, '');
 }

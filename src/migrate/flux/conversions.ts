@@ -1,6 +1,7 @@
 // Makes a set of each Kustomization and HelmRelease, with what the two kinds have in common.
 import { DURATION } from '../../api/duration.js';
 import { SET_KIND } from '../../api/names.js';
+import type { KubeObject } from '../../api/object.js';
 import type { SetSpec } from '../../api/set.js';
 import { listNames } from '../../lib/text.js';
 import {
@@ -12,12 +13,15 @@ import {
   type Remarks,
   type WrittenName,
 } from '../conversion.js';
+import { convertAlerts } from './alerts.js';
+import { describeManifest, isFluxObject, isInstaller, SOURCE_KINDS } from './api.js';
 import { findDependencies } from './dependencies.js';
 import { findDestination, NameAllocator } from './destination.js';
-import type { FluxSetup } from './discovery.js';
+import type { Build, FluxSetup } from './discovery.js';
 import { fromHelmRelease } from './helm-release.js';
 import { fromKustomization } from './kustomization.js';
 import { isFromServer, type Installer } from './objects.js';
+import { findDifferences } from './proof.js';
 import type { ConversionScope } from './scope.js';
 
 /** What the conversions of all installers share. */
@@ -27,19 +31,50 @@ interface SharedScope extends FluxSetup {
   fluxCluster: WrittenName | undefined;
 }
 
+export interface FluxConversions {
+  installers: Map<Installer, Conversion>;
+  notifiers: Conversion[];
+  /** Each of Flux's objects that nothing stands for, with the reason. */
+  leftOut: string[];
+}
+
 /** Converts the chosen installers. No set gets a name that is among `taken`. */
-export function convertInstallers(
+export async function convertSetup(
   setup: FluxSetup,
   chosen: Installer[],
   fluxCluster: WrittenName | undefined,
   taken: readonly WrittenName[],
-): Map<Installer, Conversion> {
+  build: Build,
+): Promise<FluxConversions> {
+  const { objects } = setup;
   const names = new NameAllocator();
   for (const name of taken) names.reserve(SET_KIND.kind, name);
-  const shared: SharedScope = { installers: setup.installers, objects: setup.objects, names, fluxCluster };
-  const conversions = new Map(chosen.map((installer) => [installer, convertInstaller(installer, shared)]));
-  noteAwaitedDrafts(conversions, shared);
-  return conversions;
+  const shared: SharedScope = { installers: setup.installers, objects, names, fluxCluster };
+  const ofFlux = chosen.filter((installer) => installer.kind === 'HelmRelease' && installer.installsFlux);
+  const installers = new Map<Installer, Conversion>();
+  for (const installer of chosen.filter((candidate) => !ofFlux.includes(candidate))) {
+    const conversion = convertInstaller(installer, shared);
+    const spec = conversion.set?.spec as SetSpec | undefined;
+    if (installer.kind === 'Kustomization' && spec && !isDraft(conversion))
+      conversion.obstacles.push(...(await findDifferences(installer, spec, objects, build)));
+    installers.set(installer, conversion);
+  }
+  noteAwaitedDrafts(installers, shared);
+
+  const { conversions: notifiers, covered } = convertAlerts(objects, names, fluxCluster);
+  const unused = objects.list().filter((located) => isOnlyForFlux(located.object) && !covered.has(located));
+  const leftOut = [
+    ...ofFlux.map(({ object }) => `${describeManifest(object)}: it installs Flux itself`),
+    ...setup.installers
+      .filter((installer) => !chosen.includes(installer))
+      .map(({ object }) => `${describeManifest(object)}: it has no kubeConfig`),
+    ...unused.map(({ object }) => `${describeManifest(object)}: only Flux acts on it`),
+  ];
+  return { installers, notifiers, leftOut };
+}
+
+function isOnlyForFlux(object: KubeObject): boolean {
+  return isFluxObject(object) && !isInstaller(object) && !Object.values(SOURCE_KINDS).flat().includes(object.kind);
 }
 
 function convertInstaller(installer: Installer, shared: SharedScope): Conversion {
@@ -50,6 +85,7 @@ function convertInstaller(installer: Installer, shared: SharedScope): Conversion
     obstacles: [...installer.remarks.obstacles],
     notes: [...installer.remarks.notes],
     companions: [],
+    copies: [],
   };
   const kindSpec =
     installer.kind === 'HelmRelease' ? fromHelmRelease(installer, scope) : fromKustomization(installer, scope);
@@ -73,7 +109,11 @@ function convertInstaller(installer: Installer, shared: SharedScope): Conversion
     healthTimeout: timeout && DURATION.test(timeout) ? timeout : undefined,
     suspend: suspend || undefined,
   });
-  return newConversion(installer.object, spec, scope, { ...setName, companions: scope.companions });
+  return newConversion(installer.object, spec, scope, {
+    ...setName,
+    companions: scope.companions,
+    copies: scope.copies,
+  });
 }
 
 function nameSet(installer: Installer, { names, fluxCluster }: SharedScope): string {

@@ -46,7 +46,8 @@ function resolveDependsOn(dependant: Installer, all: Installer[], { obstacles }:
 
 /** A Kustomization that is known to apply only Flux's own objects gets no set. */
 function hasSet(installer: Installer): boolean {
-  return installer.kind === 'HelmRelease' || !installer.contents || objectsToApply(installer).length > 0;
+  if (installer.kind === 'HelmRelease') return !installer.installsFlux;
+  return !installer.contents || objectsToApply(installer).length > 0;
 }
 
 /** Whether the Kustomization that applies the installer is ready only once the installer is. */

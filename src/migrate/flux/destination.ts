@@ -12,10 +12,18 @@ export interface Destination {
 
 /** `fluxCluster` is the Cluster that Flux itself runs on, if the user has named it. */
 export function findDestination(installer: Installer, fluxCluster: WrittenName | undefined): Destination {
-  const home = targetClusterOf(installer);
+  return destinationAt(targetClusterOf(installer), installer.home === undefined, fluxCluster);
+}
+
+/** `home` names a Cluster as `LocatedObject.home` does. */
+export function destinationAt(
+  home: string | undefined,
+  isBesideFlux: boolean,
+  fluxCluster: WrittenName | undefined,
+): Destination {
   if (home === undefined) return { namespace: fluxCluster?.namespace, cluster: fluxCluster?.name, isBesideFlux: false };
   const [namespace, cluster] = home.split('/');
-  return { namespace: namespace || undefined, cluster, isBesideFlux: installer.home === undefined };
+  return { namespace: namespace || undefined, cluster, isBesideFlux };
 }
 
 /**

@@ -1,8 +1,10 @@
 // Finds every Kustomization and HelmRelease, by following each Kustomization into its folder or its inventory.
-import type { KubeObject } from '../../api/object.js';
+import { isConfig, type KubeObject } from '../../api/object.js';
 import { isProblem, type Problem } from '../../api/reasons.js';
 import { sameJson, stringAt, valueAt } from '../../lib/json.js';
 import { InputError } from '../../manifests/errors.js';
+import type { DirectorySpec } from '../../sources/directory/build.js';
+import { hasPlaceholder } from '../../sources/sops/encrypted-file.js';
 import { newRemarks } from '../conversion.js';
 import {
   describeManifest,
@@ -13,6 +15,7 @@ import {
   isKustomization,
   kustomizationSpec,
   parseSpec,
+  type KustomizationSpec,
 } from './api.js';
 import { findFolder } from './artifacts.js';
 import {
@@ -20,35 +23,31 @@ import {
   idOf,
   isFromServer,
   targetClusterOf,
+  withKeysOnly,
+  type FluxHelmRelease,
   type Installer,
   type Kustomization,
   type LocatedObject,
 } from './objects.js';
-import { convertPatches, patchContents } from './patches.js';
-import { Variables } from './variables.js';
+import { Variables, type FilledObject } from './variables.js';
 
 export interface FluxSetup {
   installers: Installer[];
   objects: FluxObjects;
 }
 
-export interface BuildRequest {
+export interface BuildRequest extends DirectorySpec {
   /** The name of Flux's source. */
   source: string;
-  path: string;
-  namespace?: string;
-  components?: string[];
+  /** The source's `spec.ignore`. */
+  ignore?: string;
+  decrypts: boolean;
 }
 
-/** Resolves to undefined if there is no checkout of the source. */
+/** Resolves to undefined if there is no checkout of the source. Each encrypted value is a placeholder. */
 export type Build = (request: BuildRequest) => Promise<KubeObject[] | Problem | undefined>;
 
-/** An object that a Kustomization applies. */
-interface AppliedChild {
-  object: KubeObject;
-  /** Why the object's variables could not be replaced. */
-  unresolved?: string;
-}
+const FLUX_CHARTS = /(^|\/)(flux2|flux2-sync|flux-operator|flux-instance)\/?$/;
 
 /**
  * An object from a build replaces the same object from a file, since the build has the overlays. An object from an API
@@ -56,7 +55,7 @@ interface AppliedChild {
  */
 export async function discoverFlux(input: readonly KubeObject[], build: Build): Promise<FluxSetup> {
   const walk = new FluxWalk();
-  for (const object of input) walk.add({ object });
+  for (const object of input) walk.add({ object: withoutSecretValues(object) });
   for (let next = walk.takeNext(); next; next = walk.takeNext()) {
     for (const child of await open(next, walk.objects, build)) walk.addChild(child, next);
   }
@@ -96,11 +95,9 @@ class FluxWalk {
     if (installer?.kind === 'Kustomization') this.unopened.push(installer);
   }
 
-  addChild({ object, unresolved }: AppliedChild, parent: Kustomization): void {
-    if (unresolved && !isInstaller(object)) {
-      if (isFluxObject(object)) {
-        parent.remarks.notes.push(`${object.kind} ${object.metadata.name} was not read: ${unresolved}`);
-      }
+  addChild({ object, unresolved, hasVariables }: FilledObject, parent: Kustomization): void {
+    if (unresolved && isFluxObject(object) && !isInstaller(object)) {
+      parent.remarks.notes.push(`${object.kind} ${object.metadata.name} was not read: ${unresolved}`);
       return;
     }
 
@@ -109,7 +106,14 @@ class FluxWalk {
     else this.parents.set(idOf(located), idOf(parent));
 
     const installer = this.installers.get(idOf(located));
-    if (unresolved && installer && !isFromServer(installer.object)) installer.remarks.obstacles.push(unresolved);
+    if (installer && !isFromServer(installer.object)) {
+      if (unresolved) installer.remarks.obstacles.push(unresolved);
+      if (hasPlaceholder(object))
+        installer.remarks.obstacles.push(
+          "a part of it is encrypted with SOPS. Move that to a file in the set's valueFiles",
+        );
+      if (installer.kind === 'HelmRelease') installer.hasVariables = hasVariables;
+    }
     if (!installer && isInstaller(object)) {
       parent.remarks.obstacles.push(
         `It applies ${describeManifest(object)}, which was not read. Give --source, or read more namespaces`,
@@ -120,8 +124,8 @@ class FluxWalk {
   /** A Kustomization may read a source or a ConfigMap that another one brings, so those that lack any go last. */
   takeNext(): Kustomization | undefined {
     while (this.unopened.length > 0) {
-      const firstComplete = this.unopened.findIndex((kustomization) => this.hasAllInputs(kustomization));
-      const [next] = this.unopened.splice(Math.max(firstComplete, 0), 1);
+      const lacks = this.unopened.map((kustomization) => this.countMissingInputs(kustomization));
+      const [next] = this.unopened.splice(lacks.indexOf(Math.min(...lacks)), 1);
       // Skip a Kustomization that a later definition has replaced.
       if (next && this.installers.get(idOf(next)) === next) return next;
     }
@@ -131,15 +135,27 @@ class FluxWalk {
   finish(): FluxSetup {
     for (const [id, installer] of this.installers) {
       installer.parent = this.installers.get(this.parents.get(id) ?? '') as Kustomization | undefined;
+      if (installer.kind === 'HelmRelease') installer.installsFlux = this.isFluxChart(installer);
     }
     return { installers: [...this.installers.values()], objects: this.objects };
   }
 
-  private hasAllInputs(kustomization: Kustomization): boolean {
-    return (
-      findFolder(kustomization, this.objects) !== undefined && new Variables(kustomization, this.objects).isComplete
+  private countMissingInputs(kustomization: Kustomization): number {
+    return findFolder(kustomization, this.objects) ? new Variables(kustomization, this.objects).missing : Infinity;
+  }
+
+  private isFluxChart(release: FluxHelmRelease): boolean {
+    const { chart, chartRef } = release.spec;
+    const source = chartRef && this.objects.find(release, chartRef)?.object;
+    return FLUX_CHARTS.test(
+      chart?.spec.chart ?? stringAt(source, 'spec', 'chart') ?? stringAt(source, 'spec', 'url') ?? '',
     );
   }
+}
+
+function withoutSecretValues(object: KubeObject, isUnresolved = false): KubeObject {
+  const isSecret = object.kind === 'Secret' || isUnresolved || hasPlaceholder(object);
+  return isConfig(object) && isSecret ? withKeysOnly(object) : object;
 }
 
 function toInstaller(located: LocatedObject): Installer | undefined {
@@ -147,29 +163,56 @@ function toInstaller(located: LocatedObject): Installer | undefined {
   const common = { ...located, remarks: newRemarks() };
   if (isHelmRelease(object)) return { ...common, kind: 'HelmRelease', spec: parseSpec(object, helmReleaseSpec) };
   if (!isKustomization(object)) return undefined;
-  return { ...common, kind: 'Kustomization', spec: parseSpec(object, kustomizationSpec), patches: [] };
+  return { ...common, kind: 'Kustomization', spec: parseSpec(object, kustomizationSpec) };
 }
 
-/** Fills in the Kustomization's contents and patches. Resolves to the objects in it that a conversion may read. */
-async function open(kustomization: Kustomization, objects: FluxObjects, build: Build): Promise<AppliedChild[]> {
-  const { spec, remarks } = kustomization;
+/** The fields of a Directory that make it build what the Kustomization builds. */
+export function toDirectorySpec(spec: KustomizationSpec, path: string | undefined): DirectorySpec {
+  const { targetNamespace, components, patches, images, namePrefix, nameSuffix } = spec;
+  const kustomize = {
+    patches: patches.length > 0 ? patches : undefined,
+    images: images.length > 0 ? images : undefined,
+    namePrefix,
+    nameSuffix,
+  };
+  return {
+    path: path || undefined,
+    fileRules: 'Flux',
+    namespace: targetNamespace,
+    components,
+    kustomize: Object.values(kustomize).some(Boolean) ? kustomize : undefined,
+  };
+}
+
+/** Where a Kustomization's files come from. Undefined if that is not known. */
+export function findBuildSource(
+  kustomization: Kustomization,
+  objects: FluxObjects,
+): Pick<BuildRequest, 'source' | 'ignore' | 'path'> | undefined {
   const folder = findFolder(kustomization, objects);
-  const { targetNamespace: namespace, components } = spec;
-  const built = folder && (await build({ source: folder.source.name, path: folder.path, namespace, components }));
-  const variables = new Variables(kustomization, objects);
+  if (!folder) return undefined;
+  const ignore = stringAt(objects.find(kustomization, folder.source)?.object, 'spec', 'ignore');
+  return { source: folder.source.name, ignore, path: folder.path };
+}
+
+/** Fills in the Kustomization's contents. Resolves to the objects in it that a conversion may read. */
+async function open(kustomization: Kustomization, objects: FluxObjects, build: Build): Promise<FilledObject[]> {
+  const { spec } = kustomization;
+  const from = findBuildSource(kustomization, objects);
+  const built =
+    from && (await build({ ...toDirectorySpec(spec, from.path), ...from, decrypts: spec.decryption !== undefined }));
   if (!built || isProblem(built)) {
     kustomization.buildError = built?.message;
     const listed = readFluxInventory(kustomization.object);
     kustomization.contents = listed && { from: 'inventory', objects: listed };
-    kustomization.patches = variables.inPatches(convertPatches(spec.patches, 'spec.patches', remarks, listed));
     return (listed ?? []).filter(isFluxObject).map((object) => ({ object }));
   }
-  const { patched, patches } = patchContents(spec.patches, built, remarks);
-  kustomization.contents = { from: 'build', objects: patched };
-  kustomization.patches = variables.inPatches(patches);
-  return patched
-    .filter((object) => isFluxObject(object) || object.kind === 'ConfigMap')
-    .map((object) => variables.inObject(object));
+  kustomization.contents = { from: 'build', objects: built };
+  const variables = new Variables(kustomization, objects);
+  return built
+    .filter((object) => isFluxObject(object) || isConfig(object))
+    .map((object) => variables.inObject(object))
+    .map((child) => ({ ...child, object: withoutSecretValues(child.object, child.unresolved !== undefined) }));
 }
 
 /**

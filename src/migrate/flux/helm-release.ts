@@ -10,6 +10,7 @@ import { convertIgnoreRules, convertPatches, metadataPatches } from './patches.j
 import type { ConversionScope } from './scope.js';
 import { convertChart, installedVersionOf } from './sources.js';
 import { convertValues } from './values.js';
+import { convertVariables } from './variables.js';
 
 const KNOWN_FIELDS =
   'chart chartRef interval kubeConfig suspend releaseName targetNamespace storageNamespace dependsOn timeout maxHistory ' +
@@ -70,15 +71,18 @@ export function fromHelmRelease(release: FluxHelmRelease, scope: ConversionScope
 
   const chart = convertChart(release, scope);
   const installed = installedVersionOf(release);
-  if (installed && !isExactVersion(chart.version)) {
+  if (installed && chart.version && !isExactVersion(chart.version)) {
     scope.notes.push(`Flux has installed version ${installed}. The set gets the highest one in the range`);
   }
 
   const { valuesFrom, valuesTemplate, inline } = convertValues(release, scope);
+  const variables = release.hasVariables && release.parent ? convertVariables(release.parent, scope) : undefined;
   return {
-    resources: [{ kind: 'HelmChart', name, namespace, chart, valuesTemplate, hooks }],
+    resources: [
+      { kind: 'HelmChart', name, namespace, chart, valuesTemplate, hooks, substitute: variables?.substitute },
+    ],
     values: Object.keys(inline).length > 0 ? { chartValues: { [name]: inline } } : undefined,
-    valuesFrom,
+    valuesFrom: [...(variables?.valuesFrom ?? []), ...valuesFrom],
     patches: [...convertPostRenderers(spec, scope), ...metadataPatches(spec.commonMetadata)],
     prune: true,
     driftPolicy: DRIFT_POLICIES[spec.driftDetection?.mode ?? 'disabled'],

@@ -1,41 +1,25 @@
 // Converts a Kustomization to a set with one Directory entry.
 import type { Patch } from '../../api/fields.js';
-import { Annotation } from '../../api/names.js';
+import { Annotation, Label } from '../../api/names.js';
 import { describeObject, groupOf, type KubeObject } from '../../api/object.js';
 import type { ResourceRef, SetSpec } from '../../api/set.js';
-import { valueAt } from '../../lib/json.js';
+import { stringAt } from '../../lib/json.js';
 import { listNames } from '../../lib/text.js';
 import { unknownFields, type Remarks } from '../conversion.js';
-import {
-  describeManifest,
-  isFluxObject,
-  isInstaller,
-  KUSTOMIZE_GROUP,
-  SOURCE_KINDS,
-  type KustomizationSpec,
-} from './api.js';
+import { describeManifest, isFluxObject, KUSTOMIZE_GROUP, type KustomizationSpec } from './api.js';
 import { findFolder, type Folder } from './artifacts.js';
 import { carryData } from './data.js';
+import { toDirectorySpec } from './discovery.js';
 import type { Kustomization } from './objects.js';
 import { convertIgnoreRules, exactTarget, metadataPatches } from './patches.js';
 import type { ConversionScope } from './scope.js';
 import { convertRepository } from './sources.js';
-import { isSubstituted } from './variables.js';
-
-const IN_THE_FOLDER = "Move it into the folder's kustomization.yaml";
-
-const OBSTACLES: Record<string, string> = {
-  decryption: 'nothing is decrypted. Take the encrypted files out of the folder',
-  images: IN_THE_FOLDER,
-  namePrefix: IN_THE_FOLDER,
-  nameSuffix: IN_THE_FOLDER,
-  buildMetadata: IN_THE_FOLDER,
-};
+import { convertVariables, Variables } from './variables.js';
 
 const KNOWN_FIELDS =
   'commonMetadata dependsOn interval retryInterval kubeConfig path postBuild prune deletionPolicy healthChecks patches ' +
   'serviceAccountName sourceRef suspend targetNamespace timeout force wait components ignoreMissingComponents ' +
-  `healthCheckExprs ignore ${Object.keys(OBSTACLES).join(' ')}`;
+  'healthCheckExprs ignore decryption images namePrefix nameSuffix buildMetadata';
 
 const DELETE = { $patch: 'delete' };
 const PART_OF = 'app.kubernetes.io/part-of';
@@ -44,7 +28,6 @@ const PART_OF = 'app.kubernetes.io/part-of';
 export function fromKustomization(kustomization: Kustomization, scope: ConversionScope): SetSpec | undefined {
   const { spec, contents, buildError } = kustomization;
   const allObjects = contents?.objects ?? [];
-  noteFluxOnlyObjects(allObjects, scope);
   checkFields(spec, scope);
   const applied = objectsToApply(kustomization);
   if (contents && applied.length === 0 && !buildError) return undefined;
@@ -52,18 +35,16 @@ export function fromKustomization(kustomization: Kustomization, scope: Conversio
   const folder = findFolder(kustomization, scope.objects);
   checkFolderWasRead(kustomization, folder, scope);
   noteDifferences(kustomization, scope);
+  const { substitute, valuesFrom } = convertVariables(kustomization, scope);
+  const variables = new Variables(kustomization, scope.objects);
   return {
-    resources: [buildEntry(kustomization, folder, scope)],
-    valuesFrom: (spec.postBuild?.substituteFrom ?? []).map((reference) => ({
-      ...reference,
-      name: carryData(kustomization, reference, scope),
-      from: 'Set',
-    })),
+    resources: [{ ...buildEntry(kustomization, folder, scope), substitute }],
+    decryption: convertDecryption(kustomization, scope),
+    valuesFrom,
     patches: [
       ...removalPatches(allObjects, applied),
-      ...kustomization.patches,
       ...commonMetadataPatches(spec),
-      ...applied.flatMap((object) => policyPatches(object, scope)),
+      ...applied.flatMap((object) => policyPatches(variables.inObject(object).object, scope)),
     ],
     prune: spec.prune || undefined,
     ignoreFields: convertIgnoreRules(spec.ignore, 'spec.ignore', scope),
@@ -71,18 +52,11 @@ export function fromKustomization(kustomization: Kustomization, scope: Conversio
   };
 }
 
-function noteFluxOnlyObjects(objects: KubeObject[], { notes }: Remarks): void {
-  const leftOut = objects.filter((object) => isFluxObject(object) && !isConvertible(object));
-  if (leftOut.length === 0) return;
-  notes.push(`Only Flux acts on ${listNames(leftOut.map(describeManifest))}, so no set has them`);
-}
-
 function checkFields(spec: KustomizationSpec, { obstacles }: Remarks): void {
   obstacles.push(...unknownFields(spec, KNOWN_FIELDS));
   obstacles.push(...unknownFields(spec.postBuild, 'substitute substituteFrom substituteStrategy', 'spec.postBuild'));
-  for (const [field, why] of Object.entries(OBSTACLES)) {
-    if (spec[field]) obstacles.push(`spec.${field} has no counterpart. ${why}`);
-  }
+  if (spec.buildMetadata)
+    obstacles.push("spec.buildMetadata has no counterpart. Move it into the folder's kustomization.yaml");
 }
 
 function checkFolderWasRead(
@@ -107,6 +81,7 @@ function checkFolderWasRead(
 function noteDifferences({ spec, contents }: Kustomization, { notes }: Remarks): void {
   if (contents?.from === 'inventory') {
     notes.push(`Its objects' annotations, such as ${KUSTOMIZE_GROUP}/prune, are carried over only with --source`);
+    notes.push('Its folder was not built, so the set was not compared with it. Give --source');
   }
   if (spec.ignoreMissingComponents) {
     notes.push('spec.ignoreMissingComponents is left out: a missing component is an error');
@@ -134,16 +109,21 @@ function buildEntry(kustomization: Kustomization, folder: Folder | undefined, sc
     kind: 'Directory',
     name: object.metadata.name,
     sourceRef: folder ? convertRepository(kustomization, folder.source, scope) : { kind: 'AddonCatalog', name: 'TODO' },
-    path: (folder?.path ?? spec.path) || undefined,
-    namespace: spec.targetNamespace,
-    components: spec.components,
-    substitute: isSubstituted(spec) ? escapeTemplates(spec.postBuild?.substitute ?? {}) : undefined,
+    ...toDirectorySpec(spec, folder?.path ?? spec.path),
   };
 }
 
-/** A set's `substitute` values are templates, while Flux's are literal text. */
-function escapeTemplates(values: Record<string, string>): Record<string, string> {
-  return Object.fromEntries(Object.entries(values).map(([name, value]) => [name, value.replaceAll('{{', '\\{{')]));
+/** The keys are needed only if the folder has an encrypted file. A build says by name if one is for another kind of key. */
+function convertDecryption(kustomization: Kustomization, scope: ConversionScope): SetSpec['decryption'] {
+  const { decryption } = kustomization.spec;
+  if (!decryption) return undefined;
+  if (decryption.secretRef)
+    return { secretRef: { name: carryData(kustomization, { kind: 'Secret', ...decryption.secretRef }, scope).name } };
+  const name = scope.names.allocate('Secret', { kind: 'Secret', name: 'sops-age' }, scope.destination);
+  scope.notes.push(
+    `Flux decrypts it with keys of its own. If it has encrypted files, put their age key in the Secret ${name}, as age.agekey and with the label ${Label.values}=true`,
+  );
+  return { secretRef: { name } };
 }
 
 /** `force` becomes an annotation on every object. */
@@ -180,21 +160,22 @@ function removalPatches(objects: KubeObject[], applied: KubeObject[]): Patch[] {
 
 /** Carries over what an object's annotations, or labels, tell kustomize-controller. */
 function policyPatches(object: KubeObject, { obstacles }: ConversionScope): Patch[] {
-  const { labels, annotations } = object.metadata;
-  const says = (key: string, value: string): boolean =>
-    [labels, annotations].some((map) => map?.[`${KUSTOMIZE_GROUP}/${key}`]?.toLowerCase() === value);
   const target = exactTarget(object);
-  if (says('ssa', 'ignore') || says('reconcile', 'disabled')) return [{ target, merge: DELETE }];
-  if (says('ssa', 'ifnotpresent'))
+  if (isSkippedByFlux(object)) return [{ target, merge: DELETE }];
+  if (says(object, 'ssa', 'ifnotpresent'))
     obstacles.push(
       `${describeManifest(object)} is applied only if it is absent. Move it to an ApplyOnce set, or use ignoreFields`,
     );
-  if (valueAt(object, 'sops')) obstacles.push(`${describeManifest(object)} is encrypted with SOPS`);
   const annotated = { metadata: { annotations: { [Annotation.recreate]: 'enabled' } } };
-  return says('force', 'enabled') ? [{ target, merge: annotated }] : [];
+  return says(object, 'force', 'enabled') ? [{ target, merge: annotated }] : [];
 }
 
-/** Whether one of Flux's objects becomes a set, or a part of one. */
-function isConvertible(object: KubeObject): boolean {
-  return isInstaller(object) || Object.values(SOURCE_KINDS).flat().includes(object.kind);
+export function isSkippedByFlux(object: KubeObject): boolean {
+  return says(object, 'ssa', 'ignore') || says(object, 'reconcile', 'disabled');
+}
+
+function says({ metadata }: KubeObject, key: string, value: string): boolean {
+  return ['labels', 'annotations'].some(
+    (map) => stringAt(metadata, map, `${KUSTOMIZE_GROUP}/${key}`)?.toLowerCase() === value,
+  );
 }

@@ -1,6 +1,6 @@
 // Flux's objects as the converters see them: which cluster each is on, and which Kustomization applies it.
-import type { Patch } from '../../api/fields.js';
-import { groupOf, keyOf, type KubeObject } from '../../api/object.js';
+import { isConfig, keyOf, type KubeObject } from '../../api/object.js';
+import { valueAt } from '../../lib/json.js';
 import type { Remarks } from '../conversion.js';
 import { isFluxObject, type FluxReference, type HelmReleaseSpec, type KustomizationSpec } from './api.js';
 
@@ -26,24 +26,29 @@ export interface Kustomization extends InstallerBase<'Kustomization', Kustomizat
    */
   contents?: { from: 'build' | 'inventory'; objects: KubeObject[] };
   buildError?: string;
-  /** The converted patches, without those that are only for Flux's own objects. */
-  patches: Patch[];
 }
 
-export type FluxHelmRelease = InstallerBase<'HelmRelease', HelmReleaseSpec>;
+export interface FluxHelmRelease extends InstallerBase<'HelmRelease', HelmReleaseSpec> {
+  /** Its values still have its parent's variables, since some of those come from data that was not read. */
+  hasVariables?: boolean;
+  installsFlux?: boolean;
+}
 
 /** An object of either kind with which Flux installs something. */
 export type Installer = Kustomization | FluxHelmRelease;
 
-/** Flux's objects and ConfigMaps, found by reference. */
+/** Flux's objects, ConfigMaps and Secrets, found by reference. Of secret data only the keys are known, and each value is null. */
 export class FluxObjects {
   private readonly all = new Map<string, LocatedObject>();
 
   /** Replaces an object of the same identity. Other kinds are ignored. */
   add(located: LocatedObject): void {
     const { object } = located;
-    if (isFluxObject(object) || (object.kind === 'ConfigMap' && groupOf(object.apiVersion) === ''))
-      this.all.set(idOf(located), located);
+    if (isFluxObject(object) || isConfig(object)) this.all.set(idOf(located), located);
+  }
+
+  list(): LocatedObject[] {
+    return [...this.all.values()];
   }
 
   find(from: LocatedObject, reference: FluxReference): LocatedObject | undefined {
@@ -51,8 +56,14 @@ export class FluxObjects {
   }
 
   ofKind(kind: string): LocatedObject[] {
-    return [...this.all.values()].filter(({ object }) => object.kind === kind);
+    return this.list().filter(({ object }) => object.kind === kind);
   }
+}
+
+/** A ConfigMap or a Secret without its values. */
+export function withKeysOnly({ apiVersion, kind, metadata, ...content }: KubeObject): KubeObject {
+  const keys = ['data', 'stringData'].flatMap((field) => Object.keys(valueAt(content, field) ?? {}));
+  return { apiVersion, kind, metadata, data: Object.fromEntries(keys.map((key) => [key, null])) } as KubeObject;
 }
 
 /** Whether the object was read from an API server, and not from a file or a build. */

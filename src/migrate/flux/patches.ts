@@ -1,17 +1,15 @@
-// Converts kustomize's patches. A target in kustomize is made of regular expressions, and may match nothing. A target
+// Converts a post-renderer's patches, and rules that have such targets. A target in kustomize is made of regular expressions, and may match nothing. A target
 // in a set is literal, and must match.
 import { patch as patchSchema, type Patch, type Target } from '../../api/fields.js';
 import { DEFAULT_LIMITS } from '../../api/limits.js';
 import { GROUP } from '../../api/names.js';
 import { groupOf, type KubeObject } from '../../api/object.js';
-import { admits, parseSelector } from '../../api/selector.js';
 import type { IgnoreRule } from '../../api/set.js';
 import { isJsonObject, stringAt, type Json, type JsonObject } from '../../lib/json.js';
 import { InputError } from '../../manifests/errors.js';
-import { applyPatches } from '../../manifests/patches/patches.js';
 import { readYaml } from '../../manifests/yaml/reader.js';
 import type { Remarks } from '../conversion.js';
-import { isFluxObject, type CommonSpec, type FluxIgnoreRule, type FluxPatch, type Selector } from './api.js';
+import type { CommonSpec, FluxIgnoreRule, FluxPatch, Selector } from './api.js';
 
 type PatchBody = Omit<Patch, 'target'>;
 
@@ -24,48 +22,17 @@ interface ParsedPatch {
 /** A target that matches every object, since none has this label. A target may not be empty. */
 const EVERY_OBJECT = { labelSelector: `!${GROUP}/excluded` };
 const LITERAL = /^[\w.:-]*$/;
-const PATCH_SCOPE = { owner: 'set', targetNamespace: '', limits: DEFAULT_LIMITS } as const;
 
-/** Converts patches for objects whose content is not known. `listed` has the objects' kinds and names, if known. */
-export function convertPatches(patches: FluxPatch[], place: string, remarks: Remarks, listed?: KubeObject[]): Patch[] {
-  return parsePatches(patches, place, remarks).flatMap((patch) => convertPatch(patch, listed, remarks));
-}
-
-function convertPatch(patch: ParsedPatch, listed: KubeObject[] | undefined, remarks: Remarks): Patch[] {
-  // The listed objects have no labels or annotations, so they are matched without those.
-  const { labelSelector, annotationSelector, ...identity } = patch.selector;
-  const matches = listed && withoutFluxObjects(findMatches({ ...patch, selector: identity }, listed, remarks));
-  if (matches?.length === 0) return [];
-
-  if (isLiteral(patch.selector)) {
-    const mayMatchNothing = !matches || labelSelector;
-    if (mayMatchNothing) remarks.notes.push('A patch that matches no object is an error, which it is not in Flux');
-    return [withLiteralTarget(patch)];
-  }
-  if (matches && !labelSelector && !annotationSelector) return patchPerObject(patch, matches, remarks);
-  remarks.obstacles.push(
-    `${patch.place}: its target has a regular expression or an annotationSelector. Write one patch for each object`,
-  );
-  return [withLiteralTarget(patch)];
-}
-
-/** Patches what a build gave. The set gets those patches that reach an object which is not Flux's own. */
-export function patchContents(
-  fluxPatches: FluxPatch[],
-  built: KubeObject[],
-  remarks: Remarks,
-): { patched: KubeObject[]; patches: Patch[] } {
-  let patched = built;
-  const patches: Patch[] = [];
-  for (const patch of parsePatches(fluxPatches, 'spec.patches', remarks)) {
-    const matches = findMatches(patch, patched, remarks);
-    patched = patched.flatMap((object) => (matches.includes(object) ? applyToObject(patch, object, remarks) : object));
-    const reached = withoutFluxObjects(matches);
-    if (reached.length === 0) continue;
-    if (isLiteral(patch.selector)) patches.push(withLiteralTarget(patch));
-    else patches.push(...patchPerObject(patch, reached, remarks));
-  }
-  return { patched, patches };
+/** Converts a HelmRelease's post-renderer. */
+export function convertPatches(patches: FluxPatch[], list: string, remarks: Remarks): Patch[] {
+  return parsePatches(patches, list, remarks).map(({ place, selector, change }) => {
+    if (isLiteral(selector)) remarks.notes.push('A patch that matches no object is an error, which it is not in Flux');
+    else
+      remarks.obstacles.push(
+        `${place}: its target has a regular expression or an annotationSelector. Write one patch for each object`,
+      );
+    return { target: literalTarget(selector), ...change };
+  });
 }
 
 export function metadataPatches(common: CommonSpec['commonMetadata']): Patch[] {
@@ -88,10 +55,6 @@ export function convertIgnoreRules(rules: FluxIgnoreRule[], place: string, { obs
 
 export function exactTarget({ apiVersion, kind, metadata: { name, namespace } }: KubeObject): Target {
   return { group: groupOf(apiVersion), kind, name, namespace };
-}
-
-function withoutFluxObjects(objects: KubeObject[]): KubeObject[] {
-  return objects.filter((object) => !isFluxObject(object));
 }
 
 /** Each of Flux's patches may have several YAML documents. A patch that cannot be read becomes an obstacle. */
@@ -144,66 +107,4 @@ function isLiteral({ labelSelector: _labels, annotationSelector, ...names }: Sel
 function literalTarget({ group, kind, name, namespace, labelSelector }: Selector): Patch['target'] {
   const fields = Object.entries({ group, kind, name, namespace, labelSelector }).filter(([, value]) => value);
   return fields.length > 0 ? Object.fromEntries(fields) : EVERY_OBJECT;
-}
-
-function withLiteralTarget({ selector, change }: ParsedPatch): Patch {
-  return { target: literalTarget(selector), ...change };
-}
-
-function patchPerObject({ place, change }: ParsedPatch, objects: KubeObject[], { notes }: Remarks): Patch[] {
-  notes.push(`${place} has become one patch for each object that it matches today`);
-  return objects.map((object) => ({ target: exactTarget(object), ...change }));
-}
-
-function findMatches(
-  { place, selector }: ParsedPatch,
-  objects: KubeObject[],
-  { obstacles, notes }: Remarks,
-): KubeObject[] {
-  const fits = (pattern: string | undefined, text = ''): boolean =>
-    !pattern || new RegExp(`^(?:${pattern})$`).test(text);
-  const has = (text: string | undefined, map: Record<string, string> | undefined): boolean =>
-    !text || admits(parseSelector(text), map);
-  try {
-    const alike = objects.filter(
-      ({ apiVersion, kind, metadata }) =>
-        fits(selector.group, groupOf(apiVersion)) &&
-        fits(selector.version, apiVersion.split('/').at(-1)) &&
-        fits(selector.kind, kind) &&
-        has(selector.labelSelector, metadata.labels) &&
-        has(selector.annotationSelector, metadata.annotations),
-    );
-    const matches = alike.filter(
-      ({ metadata }) => fits(selector.name, metadata.name) && fits(selector.namespace, metadata.namespace),
-    );
-    if (alike.length === 0) {
-      notes.push(`${place} matches no object, so it is left out`);
-    } else if (matches.length === 0) {
-      // kustomize also knows the names that objects had before it added a prefix, a hash or a namespace.
-      obstacles.push(
-        `${place} is left out: it matches no object by its final name and namespace. If it is for one that kustomize renames, add it with that name`,
-      );
-    }
-    return matches;
-  } catch (error) {
-    if (!(error instanceof SyntaxError)) throw error;
-    obstacles.push(`${place} is left out: its target is not a valid regular expression`);
-    return [];
-  }
-}
-
-/** Returns the patched object, or no object if the patch deletes it. A patch that fails leaves it as it is. */
-function applyToObject({ place, change }: ParsedPatch, object: KubeObject, { obstacles }: Remarks): KubeObject[] {
-  try {
-    const items = applyPatches(
-      [{ object: object as unknown as JsonObject }],
-      [{ target: EVERY_OBJECT, ...change }],
-      PATCH_SCOPE,
-    );
-    return items.map((item) => item.object as unknown as KubeObject);
-  } catch (error) {
-    if (!(error instanceof InputError)) throw error;
-    obstacles.push(`${place}: ${error.facts.detail ?? error.message}`);
-    return [object];
-  }
 }

@@ -1,5 +1,5 @@
 import type { JsonObject } from '../../lib/json.js';
-import type { Remarks } from '../conversion.js';
+import type { Copy, Remarks } from '../conversion.js';
 import type { Destination, NameAllocator } from './destination.js';
 import type { FluxObjects } from './objects.js';
 
@@ -9,4 +9,5 @@ export interface ConversionScope extends Remarks {
   names: NameAllocator;
   destination: Destination;
   companions: JsonObject[];
+  copies: Copy[];
 }

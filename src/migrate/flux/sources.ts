@@ -1,13 +1,22 @@
 // Converts Flux's sources: a repository for a Directory, and a chart's address for a HelmChart.
 import { catalogSpec } from '../../api/catalog.js';
-import type { ChartRef } from '../../api/chart.js';
+import type { ChartRef, EntryChart } from '../../api/chart.js';
 import { CATALOG_KIND, Label } from '../../api/names.js';
 import { describeObject } from '../../api/object.js';
 import type { SourceRef } from '../../api/repository.js';
 import { stringAt, valueAt } from '../../lib/json.js';
 import { withoutFinalSlashes } from '../../lib/urls.js';
 import { buildManifest, unknownFields, type Remarks } from '../conversion.js';
-import { chartSpec, describeManifest, parseSpec, sourceSpec, type FluxReference, type SourceSpec } from './api.js';
+import {
+  chartSpec,
+  describeManifest,
+  parseSpec,
+  sourceSpec,
+  type ChartSpec,
+  type FluxReference,
+  type SourceSpec,
+} from './api.js';
+import { pathInSource } from './artifacts.js';
 import { carryData, isInPlace } from './data.js';
 import type { FluxHelmRelease, LocatedObject } from './objects.js';
 import type { ConversionScope } from './scope.js';
@@ -35,7 +44,7 @@ export function convertRepository(from: LocatedObject, reference: FluxReference,
   const spec = parseSpec(source.object, sourceSpec);
   const git = kind === 'GitRepository' ? toPlainGit(spec) : undefined;
   if (git) {
-    const secretRef = spec.secretRef && { name: carryData(source, { kind: 'Secret', ...spec.secretRef }, scope) };
+    const secretRef = spec.secretRef && { name: carryData(source, { kind: 'Secret', ...spec.secretRef }, scope).name };
     const plainHTTP = sendsLoginPlainly(spec) || undefined;
     scope.companions.push(
       buildManifest(CATALOG_KIND, metadata, {
@@ -59,7 +68,7 @@ function toPlainGit(spec: SourceSpec): { url?: string; ref: string } | undefined
   return catalogSpec.safeParse({ git }).success ? git : undefined;
 }
 
-export function convertChart(release: FluxHelmRelease, scope: ConversionScope): ChartRef {
+export function convertChart(release: FluxHelmRelease, scope: ConversionScope): EntryChart {
   const { chart, chartRef } = release.spec;
   if (chart) return fromChartSpec(release, chart.spec, scope);
   if (!chartRef) return unknownChart('it has neither spec.chart nor spec.chartRef', scope);
@@ -96,17 +105,13 @@ export function installedVersionOf({ object }: FluxHelmRelease): string | undefi
   return stringAt(Array.isArray(history) ? history[0] : undefined, 'chartVersion')?.replace(/\+[0-9a-f]{12}$/, '');
 }
 
-function fromChartSpec(
-  from: LocatedObject,
-  chart: { chart: string; version?: string; sourceRef: FluxReference },
-  scope: ConversionScope,
-): ChartRef {
+function fromChartSpec(from: LocatedObject, chart: ChartSpec, scope: ConversionScope): EntryChart {
   const known = 'chart version sourceRef interval reconcileStrategy ignoreMissingValuesFiles valuesFiles verify';
   scope.obstacles.push(...unknownFields(chart, known, 'spec.chart.spec'));
-  if (valueAt(chart, 'valuesFiles'))
-    scope.obstacles.push('valuesFiles has no counterpart. Copy those values into chartValues');
   if (valueAt(chart, 'verify')) scope.obstacles.push("verify has no counterpart: a chart's signature is not checked");
-  if (chart.sourceRef.kind !== 'HelmRepository') return unpackagedChart(chart.sourceRef, scope);
+  if (chart.sourceRef.kind !== 'HelmRepository') return fromFolder(from, chart, scope);
+  if (chart.valuesFiles)
+    scope.obstacles.push("valuesFiles is for a chart in a repository's folder. Copy those values into chartValues");
   const version = chart.version || '*';
   const source = scope.objects.find(from, chart.sourceRef);
   if (!source) return { ...missingChart(chart.sourceRef, scope), name: chart.chart, version };
@@ -115,6 +120,21 @@ function fromChartSpec(
   const [name = '', ...folders] = chart.chart.split('/').reverse();
   const repository = [withoutFinalSlashes(spec.url ?? ''), ...folders.reverse()].join('/');
   return { repository, name, version, ...convertAccess(source, spec, scope) };
+}
+
+function fromFolder(from: LocatedObject, chart: ChartSpec, scope: ConversionScope): EntryChart {
+  if (chart.chart.endsWith('.tgz')) return unpackagedChart(chart.sourceRef, scope);
+  if (chart.reconcileStrategy !== 'Revision')
+    scope.notes.push("Flux waited for the chart's version to change. The set follows each change of its files");
+  if (chart.ignoreMissingValuesFiles)
+    scope.notes.push('A missing file in valuesFiles is an error, which it is not in Flux');
+  const reference = { ...chart.sourceRef, namespace: chart.sourceRef.namespace ?? from.object.metadata.namespace };
+  const sourceRef = convertRepository(from, reference, scope);
+  return {
+    sourceRef,
+    path: pathInSource(chart.chart) || undefined,
+    valuesFiles: chart.valuesFiles?.map((path) => pathInSource(path)),
+  };
 }
 
 /** Converts a chart source's credentials and its use of plain HTTP. */
@@ -142,7 +162,7 @@ function convertAccess(
     return { secretRef: { name }, plainHTTP };
   }
   const secret = secretRef ?? certSecretRef;
-  return { secretRef: secret && { name: carryData(source, { kind: 'Secret', ...secret }, scope) }, plainHTTP };
+  return { secretRef: secret && { name: carryData(source, { kind: 'Secret', ...secret }, scope).name }, plainHTTP };
 }
 
 /** Whether the source sends a login over plain HTTP. Flux does so unasked, and Outfitter only with `plainHTTP`. */

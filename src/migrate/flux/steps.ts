@@ -1,7 +1,9 @@
 // The procedure for moving from Flux without an uninstall. It relies on both controllers skipping their clean-up for a
 // suspended object: see `finalizerShouldDeleteResources` in kustomize-controller and `reconcileDelete` in
 // helm-controller.
-import { kubectlLines, type Procedure, type WrittenName } from '../conversion.js';
+import { Label } from '../../api/names.js';
+import type { Copy, Procedure, Step, WrittenName } from '../conversion.js';
+import { APPLY_SETS, kubectl, kubectlLines, ON_MANAGEMENT, quote, SHOW_DIFF, WAIT_FOR_SETS } from '../shell.js';
 import { HELM_GROUP, KUSTOMIZE_GROUP } from './api.js';
 import { resolveRelease, type ReleaseLocation } from './helm-release.js';
 import { ancestorsOf, targetClusterOf, type Installer } from './objects.js';
@@ -21,7 +23,7 @@ interface InstallerTarget extends CommandTarget {
 type ReleaseTarget = CommandTarget & ReleaseLocation;
 
 /** `installers` are those that have been converted in full. */
-export function fluxSteps(installers: Installer[]): Procedure {
+export function fluxSteps(installers: Installer[], copies: Copy[]): Procedure {
   const fromTheTop = installers.toSorted((a, b) => ancestorsOf(a).length - ancestorsOf(b).length).map(toTarget);
   const releases: ReleaseTarget[] = installers
     .filter((installer) => installer.kind === 'HelmRelease')
@@ -32,9 +34,10 @@ export function fluxSteps(installers: Installer[]): Procedure {
 
   const steps = [suspendStep(fromTheTop)];
   if (storedElsewhere.length > 0) steps.push(copyHelmSecretsStep(storedElsewhere));
+  if (copies.length > 0) steps.push(copyDataStep(copies));
   steps.push(
-    'Do what the notes below ask for, and look at "outfitter diff -f" of these sets. Labels and generated values aside, it should show nothing.',
-    'Apply these sets with "kubectl apply --server-side", and wait until "outfitter status --wait" ends.',
+    SHOW_DIFF,
+    { text: 'Apply these sets, and wait until they are ready.', commands: [APPLY_SETS, WAIT_FOR_SETS] },
     deleteInstallersStep(fromTheTop),
   );
   if (releases.length > 0) steps.push(deleteHelmSecretsStep([...releases, ...storedElsewhere]));
@@ -46,37 +49,57 @@ function toTarget({ kind, object: { metadata }, home }: Installer): InstallerTar
   return { name: metadata.name, namespace: metadata.namespace, resource, home };
 }
 
-function suspendStep(installers: InstallerTarget[]): string {
-  const commands = commandLines(installers, ({ resource, name }) => `patch ${resource} ${name} ${SUSPEND}`);
-  return `Suspend these, from the top. Do not skip this: deleting one that is not suspended deletes what it installed. If a Kustomization that is not listed applies one, set suspend: true in its repository too.${commands}`;
+function suspendStep(installers: InstallerTarget[]): Step {
+  return {
+    text: 'Suspend these, from the top. Do not skip this: deleting one that is not suspended deletes what it installed. If a Kustomization that is not listed applies one, set suspend: true in its repository too.',
+    commands: kubectlLines(installers, (name, { resource }) => `patch ${resource} ${name} ${SUSPEND}`),
+  };
 }
 
-function copyHelmSecretsStep(releases: (CommandTarget & { to: string })[]): string {
-  const commands = commandLines(
-    releases,
-    ({ name, to }) =>
-      `get ${helmSecrets(name)} -o json | jq '.items[].metadata |= {name, labels}' | kubectl -n ${to} create -f -`,
-  );
-  return `On the workload cluster, copy what Helm remembers to each release's own namespace. Otherwise the takeover is a first install, and runs the install hooks.${commands}`;
+function copyHelmSecretsStep(releases: (CommandTarget & { to: string })[]): Step {
+  return {
+    text: "On the workload cluster, copy what Helm remembers to each release's own namespace. Otherwise the takeover is a first install, and runs the install hooks.",
+    commands: kubectlLines(
+      releases,
+      (name, { to, home }) =>
+        `get ${helmSecrets(name)} -o json | jq '.items[].metadata |= {name, labels}' | ${kubectl({ namespace: to, home })} apply --server-side -f -`,
+    ),
+  };
 }
 
-function deleteInstallersStep(installers: InstallerTarget[]): string {
-  const commands = commandLines(installers, ({ resource, name }) => `delete ${resource} ${name}`);
-  return `Check that they are still suspended, and delete them. Where a Kustomization that is not listed applies one, remove it from that repository instead.${commands}`;
+function copyDataStep(copies: Copy[]): Step {
+  const describe = (name: string, { kind, to, keys }: Copy): string => {
+    if (!to) return `label --overwrite secret ${name} ${Label.values}=true`;
+    const renamed = Object.entries(keys ?? {}).map(([key, from]) => `${key}: .data.${from}`);
+    const metadata = JSON.stringify({ name: to.name, labels: { [Label.values]: 'true' } });
+    const filter = `{apiVersion, kind, metadata: ${metadata}, data: ${keys ? `{${renamed.join(', ')}}` : '.data'}}`;
+    const namespace = to.namespace ? ` -n ${quote(to.namespace)}` : '';
+    return `get ${kind.toLowerCase()} ${name} -o json | jq ${quote(filter)} | ${ON_MANAGEMENT}${namespace} apply --server-side -f -`;
+  };
+  return {
+    text: 'Give the sets the Secrets and ConfigMaps that they read. A copy does not follow its original.',
+    commands: kubectlLines(copies, describe),
+  };
 }
 
-function deleteHelmSecretsStep(releases: CommandTarget[]): string {
-  const commands = commandLines(releases, ({ name }) => `delete ${helmSecrets(name)}`);
-  return `On the workload cluster, delete what Helm remembers, so that nothing can uninstall the releases.${commands}`;
+function deleteInstallersStep(installers: InstallerTarget[]): Step {
+  return {
+    text: 'Check that they are still suspended, and delete them. Where a Kustomization that is not listed applies one, remove it from that repository instead.',
+    guards: kubectlLines(
+      installers,
+      (name, { resource }) => `wait --timeout=0 --for='jsonpath={.spec.suspend}=true' ${resource} ${name}`,
+    ),
+    commands: kubectlLines(installers, (name, { resource }) => `delete ${resource} ${name}`),
+  };
+}
+
+function deleteHelmSecretsStep(releases: CommandTarget[]): Step {
+  return {
+    text: 'On the workload cluster, delete what Helm remembers, so that nothing can uninstall the releases.',
+    commands: kubectlLines(releases, (name) => `delete ${helmSecrets(name)}`),
+  };
 }
 
 function helmSecrets(releaseName: string): string {
   return `secret -l owner=helm,name=${releaseName}`;
-}
-
-/** A command for another cluster than the one that was read ends with a comment that names it. */
-function commandLines<T extends CommandTarget>(targets: T[], command: (target: T) => string): string {
-  return kubectlLines(targets, (target) =>
-    target.home === undefined ? command(target) : `${command(target)} # on the Cluster ${target.home}`,
-  );
 }

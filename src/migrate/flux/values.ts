@@ -1,6 +1,6 @@
 // Converts a HelmRelease's `values` and `valuesFrom`. Each item of `valuesFrom` becomes a layer in a values template.
 import type { ValuesSource } from '../../api/set.js';
-import { copyJson, isJsonObject, valueAt, type JsonObject } from '../../lib/json.js';
+import { valueAt, type JsonObject } from '../../lib/json.js';
 import type { Remarks } from '../conversion.js';
 import type { HelmReleaseSpec } from './api.js';
 import { carryData } from './data.js';
@@ -14,7 +14,6 @@ export interface ChartValues {
   inline: JsonObject;
 }
 
-/** Flux merges `valuesFrom` in order and then `values`, but a `targetPath` wins over `values` too. */
 type ValuesReference = HelmReleaseSpec['valuesFrom'][number];
 
 const DEFAULT_VALUES_KEY = 'values.yaml';
@@ -25,40 +24,34 @@ const TYPED_TEXT = /^(true|false|0|-?[1-9]\d*|'.*'|".*")$/i;
 /** The other texts to which `helm --set` gives a meaning: a null, a list, several values, or an escape. */
 const SET_SYNTAX = /^null$|^\{|[,\\]/i;
 
-/** Flux merges `valuesFrom` in order and then `values`, but a `targetPath` wins over `values` too. */
+/** Flux merges `valuesFrom` in order and then `values`, which wins over a `targetPath` too. */
 export function convertValues(release: FluxHelmRelease, scope: ConversionScope): ChartValues {
-  const inline = copyJson(release.spec.values ?? {}) as JsonObject;
   const valuesFrom: ValuesSource[] = [];
   const layers: string[] = [];
   for (const [index, reference] of release.spec.valuesFrom.entries()) {
-    const { kind, optional, valuesKey = DEFAULT_VALUES_KEY, targetPath } = reference;
+    const { optional, valuesKey = DEFAULT_VALUES_KEY, targetPath } = reference;
     const as = `from${index + 1}`;
-    valuesFrom.push({ kind, name: carryData(release, reference, scope), as, from: 'Set', optional });
+    valuesFrom.push({ ...carryData(release, reference, scope), as, from: 'Set' });
     const lookup = `values.${as}.[${valuesKey}]`;
     if (!targetPath) {
-      layers.push(optional ? `(fromYaml (default ${lookup} "{}"))` : `(fromYaml ${lookup})`);
+      // A file that is empty, or has only comments, has no values.
+      layers.push(`(default (fromYaml ${optional ? `(default ${lookup} "")` : lookup}) (fromYaml "{}"))`);
       continue;
     }
 
     const place = `spec.valuesFrom[${index}]`;
     if (optional) scope.obstacles.push(`${place} is optional and has a targetPath, but the template needs its value`);
     const keys = parseTargetPath(targetPath, place, scope);
-    removeValue(inline, keys);
     const value = needsParsing(release, reference, place, scope) ? `(fromYaml ${lookup})` : lookup;
     layers.push(keys.reduceRight((inner, key) => `(dict "${key}" ${inner})`, value));
   }
   const merged = layers.length > 1 ? `(mergeOverwrite ${layers.join(' ')})` : layers[0];
-  return { valuesFrom, valuesTemplate: merged && `{{toYaml ${merged}}}`, inline };
+  return { valuesFrom, valuesTemplate: merged && `{{toYaml ${merged}}}`, inline: release.spec.values ?? {} };
 }
 
 function parseTargetPath(targetPath: string, place: string, { obstacles }: Remarks): string[] {
   if (/(?<!\\)\[|"/.test(targetPath)) obstacles.push(`${place}: a targetPath into a list is not converted`);
   return targetPath.split(/(?<!\\)\./).map((key) => key.replace(/\\(.)/g, '$1'));
-}
-
-function removeValue(values: JsonObject, keys: string[]): void {
-  const parent = valueAt(values, ...keys.slice(0, -1));
-  if (isJsonObject(parent)) delete parent[keys.at(-1) ?? ''];
 }
 
 /** Whether the text for a `targetPath` must be parsed to give the value that Flux gives. Today's text decides. */

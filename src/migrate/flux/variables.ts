@@ -1,14 +1,34 @@
-// Replaces a Kustomization's variables where a set will not. A set replaces them in its folder's objects, but Flux also
-// does so in the Kustomization's patches and in Flux's own objects.
-import type { Patch } from '../../api/fields.js';
+// A Kustomization's variables. A set replaces them in its folder's objects, but Flux also does so in its own.
 import { DEFAULT_LIMITS } from '../../api/limits.js';
 import { describeObject, type KubeObject } from '../../api/object.js';
-import { isJsonObject, stringAt, valueAt, type Json } from '../../lib/json.js';
+import type { ResourceRef, SetSpec } from '../../api/set.js';
+import { isJsonObject, valueAt, type Json, type JsonObject } from '../../lib/json.js';
 import { InputError } from '../../manifests/errors.js';
+import type { VariableText } from '../../manifests/variables/expressions.js';
 import { compileFields } from '../../manifests/variables/fields.js';
-import { createExpander } from '../../manifests/variables/substituter.js';
-import { KUSTOMIZE_GROUP, type KustomizationSpec } from './api.js';
+import { createExpander, isSwitchedOff } from '../../manifests/variables/substituter.js';
+import { isHelmRelease, type KustomizationSpec } from './api.js';
+import { carryData } from './data.js';
 import type { FluxObjects, Kustomization } from './objects.js';
+import type { ConversionScope } from './scope.js';
+
+export type Lookup = { state: 'Known'; value: string } | { state: 'Unread'; holder: string } | { state: 'Unset' };
+
+/** An object with those variables replaced that can be. */
+export interface FilledObject {
+  object: KubeObject;
+  /** Why the others cannot. */
+  unresolved?: string;
+  /** It is a HelmRelease whose values are as they were written, for its set to fill. */
+  hasVariables?: boolean;
+}
+
+interface Filled<T> {
+  value: T;
+  /** A sentence for each variable that may be in data that was not read, and for each other fault. */
+  unread: string[];
+  faults: string[];
+}
 
 /** Whether Flux replaces variables for a Kustomization. By default it does so only if it is given any. */
 export function isSubstituted({ postBuild }: KustomizationSpec): boolean {
@@ -16,7 +36,21 @@ export function isSubstituted({ postBuild }: KustomizationSpec): boolean {
   return Object.keys(substitute).length + substituteFrom.length > 0 || substituteStrategy === 'Always';
 }
 
-/** A Kustomization's variables, as far as they can be known without reading a Secret. */
+/** The fields that give a set's entry the Kustomization's variables. */
+export function convertVariables(
+  kustomization: Kustomization,
+  scope: ConversionScope,
+): Pick<ResourceRef, 'substitute'> & Required<Pick<SetSpec, 'valuesFrom'>> {
+  const { substitute = {}, substituteFrom = [] } = kustomization.spec.postBuild ?? {};
+  // A set's `substitute` values are templates, while Flux's are literal text.
+  const escaped = Object.entries(substitute).map(([name, value]) => [name, value.replaceAll('{{', '\\{{')]);
+  return {
+    substitute: isSubstituted(kustomization.spec) ? Object.fromEntries(escaped) : undefined,
+    valuesFrom: substituteFrom.map((reference) => ({ ...carryData(kustomization, reference, scope), from: 'Set' })),
+  };
+}
+
+/** A Kustomization's variables, as far as they can be known without a Secret's values. */
 export class Variables {
   /** The layer that wins comes first. A layer without `data` was not read. */
   private readonly layers: { name: string; data?: Json }[];
@@ -33,55 +67,64 @@ export class Variables {
     this.layers = [{ name: 'substitute', data: substitute }, ...read.reverse()];
   }
 
-  /** Whether every ConfigMap that the variables come from has been found. */
-  get isComplete(): boolean {
-    return this.layers.every(({ name, data }) => data !== undefined || name.startsWith('Secret'));
+  /** How many of the ConfigMaps and Secrets that the variables come from have not been found. */
+  get missing(): number {
+    return this.layers.filter(({ data }) => data === undefined).length;
   }
 
-  inPatches(patches: Patch[]): Patch[] {
-    const { notes, obstacles } = this.kustomization.remarks;
-    return patches.map((patch) => {
-      const { value, unresolved } = this.fill(patch);
-      if (unresolved) obstacles.push(`In a patch, ${unresolved}. Variables in a set's patches are not replaced`);
-      else if (value !== patch) notes.push("The variables in its patches are replaced with today's values");
-      return value;
-    });
+  lookUp(variable: string): Lookup {
+    for (const { name, data } of this.layers) {
+      const value = valueAt(data, variable);
+      if (!isJsonObject(data) || value === null) return { state: 'Unread', holder: name };
+      if (typeof value === 'string') return { state: 'Known', value: value.replaceAll('\n', '') };
+    }
+    return { state: 'Unset' };
   }
 
-  inObject(object: KubeObject): { object: KubeObject; unresolved?: string } {
-    const isOff = ['labels', 'annotations'].some(
-      (map) => stringAt(object.metadata, map, `${KUSTOMIZE_GROUP}/substitute`) === 'disabled',
+  inObject(object: KubeObject & { spec?: object }): FilledObject {
+    if (!isSubstituted(this.kustomization.spec) || isSwitchedOff(object as unknown as JsonObject)) return { object };
+    const values = isHelmRelease(object) ? valueAt(object, 'spec', 'values') : undefined;
+    const ofValues = this.fill(values);
+    const hasVariables = ofValues.unread.length > 0;
+    const { value, unread, faults } = this.fill(
+      hasVariables ? { ...object, spec: { ...object.spec, values: {} } } : object,
     );
-    if (isOff) return { object };
-    const { value, unresolved } = this.fill(object);
-    if (!unresolved) return { object: value };
-    const advice = 'Fill in its variables, or run migrate on the cluster, where Flux has done so';
-    return { object: value, unresolved: `${unresolved}. ${advice}` };
+    const causes = [...new Set([...ofValues.faults, ...faults, ...unread])];
+    const advice = 'Fill it in, or run migrate on the cluster, where Flux has done so';
+    return {
+      object: hasVariables ? ({ ...value, spec: { ...value.spec, values } } as KubeObject) : value,
+      unresolved: causes.length > 0 ? `${causes.join('; ')}. ${advice}` : undefined,
+      hasVariables,
+    };
   }
 
-  /** If a variable cannot be replaced, the value is returned unchanged, and `unresolved` says why. */
-  private fill<T>(value: T): { value: T; unresolved?: string } {
-    if (!isSubstituted(this.kustomization.spec)) return { value };
+  /** A variable that cannot be replaced stays as text. */
+  private fill<T>(value: T): Filled<T> {
+    const filled: Filled<T> = { value, unread: [], faults: [] };
+    const expandStrictly = createExpander(DEFAULT_LIMITS, (name) => {
+      const found = this.lookUp(name);
+      if (found.state !== 'Unread') return found.state === 'Known' ? found.value : undefined;
+      filled.unread.push(`the variable ${name} may be in ${found.holder}, which was not read`);
+      return `\${${name}}`;
+    });
+    const expandPart = (part: VariableText[number]): string => {
+      try {
+        return expandStrictly([part]);
+      } catch (error) {
+        const name = error instanceof InputError ? error.facts.missing?.slice('values.'.length) : undefined;
+        if (name === undefined) throw error;
+        filled.faults.push(`the variable ${name} is not set`);
+        return `\${${name}}`;
+      }
+    };
     try {
-      const fill = compileFields(value as Json, DEFAULT_LIMITS);
-      if (!fill) return { value };
+      const filler = compileFields((value ?? null) as Json, DEFAULT_LIMITS);
       // Each variable counts as unquoted, which gives the types that Flux has applied.
-      const context = { expand: createExpander(DEFAULT_LIMITS, (name) => this.lookUp(name)), isBuilt: false };
-      return { value: fill(context) as T };
+      if (filler) filled.value = filler({ expand: (parts) => parts.map(expandPart).join(''), isBuilt: false }) as T;
     } catch (error) {
       if (!(error instanceof InputError)) throw error;
-      const { missing } = error.facts;
-      if (!missing) return { value, unresolved: error.message };
-      return { value, unresolved: `the variable ${missing.slice('values.'.length)} is not set` };
+      filled.faults.push(error.message);
     }
-  }
-
-  private lookUp(variable: string): string | undefined {
-    for (const { name, data } of this.layers) {
-      if (!isJsonObject(data)) throw new InputError(`the variable ${variable} may be in ${name}, which was not read`);
-      const value = valueAt(data, variable);
-      if (typeof value === 'string') return value.replaceAll('\n', '');
-    }
-    return undefined;
+    return filled;
   }
 }

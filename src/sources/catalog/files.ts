@@ -2,7 +2,8 @@
 import { posix } from 'node:path';
 import { overLimit, type Limits } from '../../api/limits.js';
 import { isProblem, newProblem, type Problem } from '../../api/reasons.js';
-import { buildDirectory, type DirectoryBuilder } from '../directory/build.js';
+import { buildDirectory } from '../directory/build.js';
+import type { DirectoryBuilder } from '../directory/builder.js';
 import type { Wanted } from '../remote/git.js';
 import { IN_LFS, isLfsPointer, pathsUnder, type Tree } from '../remote/tree.js';
 import { addonFolders, type CatalogFiles } from './format.js';

@@ -2,7 +2,7 @@
 import { posix } from 'node:path';
 import { knownPhrases, UNKNOWN_CAUSE } from '../../lib/known-phrases.js';
 import { SHOW_SECRETS } from '../../manifests/redact.js';
-import { STAGED, type Staging } from './staging.js';
+import { STAGED, type StagedFiles } from './staging.js';
 
 /** An object's kind and name as kustomize writes them, such as `Secret.v1.[noGrp]/db.[noNs]`. Names are not secret. */
 const ID = String.raw`[A-Z]\w*\.(?:v\w+|\[noVer\])\.(?:[a-z\d.-]+|\[noGrp\])/(?:[\w.:-]+|\[noName\])\.(?:[a-z\d-]+|\[noNs\])`;
@@ -51,7 +51,7 @@ export function kustomizeCause(output: string): string {
  * Where in the repository kustomize failed: the innermost file that it names, or else the folder whose kustomization it
  * was building. A name counts only if it was staged, so nothing else of the output gets through.
  */
-export function failedPath(output: string, files: Staging['files'], built: string): string {
+export function failedPath(output: string, files: StagedFiles['files'], built: string): string {
   const folders = [...output.matchAll(FOLDER_NAMED)].map(([, folder = '']) => folder);
   const folder =
     folders.findLast((name) => files.has(posix.join(name, 'kustomization.yaml'))) ?? posix.join(STAGED, built);

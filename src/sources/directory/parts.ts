@@ -1,15 +1,17 @@
-// What a set takes from repositories: each variant of a Directory entry, and each item of `valueFiles`. All parts are built
+// What a set takes from repositories: each variant of a Directory entry or of a chart's folder, and each item of `valueFiles`. All parts are built
 // once for each commit, and stored together.
+import { isInFolder, type FolderChart } from '../../api/chart.js';
 import { describeValueFile, type ValueFile } from '../../api/layers.js';
 import type { Problem } from '../../api/reasons.js';
 import type { SourceRef } from '../../api/repository.js';
 import { describeEntry, type ResourceRef, type SetSpec } from '../../api/set.js';
 import { listVariants } from '../../api/variants.js';
 import { digestOf } from '../../lib/json.js';
-import { inputProblem } from '../../manifests/errors.js';
 import { splitAtExpressions } from '../../manifests/template/name-template.js';
 import type { Tree } from '../remote/tree.js';
-import { buildDirectory, type BuiltFile, type DirectoryBuilder } from './build.js';
+import { buildDirectory, buildProblem } from './build.js';
+import type { BuiltFile } from './builder.js';
+import { buildChartFolder, type ChartBuilder } from './chart-folder.js';
 import { buildValueFiles } from './value-files.js';
 
 interface PartBase {
@@ -26,14 +28,16 @@ interface PartBase {
 
 export type RepositoryPart =
   | (PartBase & { kind: 'Directory'; entry: ResourceRef; isVariant: boolean })
+  | (PartBase & { kind: 'Chart'; chart: FolderChart; isVariant: boolean })
   | (PartBase & { kind: 'ValueFile'; file: ValueFile });
 
 export function repositoryParts(spec: SetSpec): RepositoryPart[] {
-  const folders = listVariants(spec).filter(({ entry }) => entry.kind === 'Directory');
-  const parts = [
-    ...folders.map(({ entry, variant }) => directoryPart(entry, variant !== undefined)),
-    ...(spec.valueFiles ?? []).map(valueFilePart),
-  ];
+  const parts: RepositoryPart[] = [];
+  for (const { entry, variant } of listVariants(spec)) {
+    if (entry.kind === 'Directory') parts.push(directoryPart(entry, spec, variant !== undefined));
+    if (isInFolder(entry.chart)) parts.push(chartPart(entry, entry.chart, variant !== undefined));
+  }
+  parts.push(...(spec.valueFiles ?? []).map((file) => valueFilePart(file, spec)));
   // Two items of `valueFiles` may put one file into different keys.
   return [...new Map(parts.map((part) => [`${part.name} ${part.asked}`, part])).values()];
 }
@@ -44,32 +48,46 @@ export function sourceNamesOf(spec: SetSpec): string[] {
   return [...repositoryParts(spec).map(({ source }) => source.name), ...catalogs];
 }
 
-export function directoryPart(entry: ResourceRef, isVariant = false): RepositoryPart {
-  const { name, sourceRef, path = '', namespace = '', components = [] } = entry;
+export function directoryPart(entry: ResourceRef, { decryption }: SetSpec, isVariant = false): RepositoryPart {
+  const { name, sourceRef, path = '', namespace = '', components = [], kustomize, fileRules } = entry;
   const source = sourceRef as SourceRef;
-  const asked = digestOf([source.kind, source.name, path, namespace, components]);
+  const asked = digestAsked([source.kind, source.name, path, namespace, components], {
+    kustomize,
+    fileRules,
+    decryption,
+  });
   const place = isVariant ? `${describeEntry(entry)} (${path})` : describeEntry(entry);
   return { kind: 'Directory', name, asked, place, source, path, entry, isVariant };
 }
 
-export function valueFilePart(file: ValueFile): RepositoryPart {
+export function chartPart(entry: ResourceRef, chart: FolderChart, isVariant = false): RepositoryPart {
+  const { sourceRef: source, path = '' } = chart;
+  const name = describeEntry(entry);
+  const place = isVariant ? `${name} (${path})` : name;
+  return { kind: 'Chart', name, asked: digestOf(chart), place, source, path, chart, isVariant };
+}
+
+export function valueFilePart(file: ValueFile, { decryption }: SetSpec): RepositoryPart {
   const { sourceRef: source, path, optional = false } = file;
   const name = describeValueFile(file);
-  const asked = digestOf([source.kind, source.name, path, optional]);
+  const asked = digestAsked([source.kind, source.name, path, optional], { decryption });
   return { kind: 'ValueFile', name, asked, place: name, source, path: fixedPartOf(path), file };
 }
 
+/** An option counts only if it is set. */
+function digestAsked(fields: unknown[], options: object): string {
+  return digestOf([...fields, ...Object.entries(options).filter(([, value]) => value !== undefined)]);
+}
+
 /** A Problem's origin is the file in the repository, where that is known. */
-export async function buildPart(
-  builder: DirectoryBuilder,
-  tree: Tree,
-  part: RepositoryPart,
-): Promise<BuiltFile[] | Problem> {
-  if (part.kind === 'Directory') return buildDirectory(builder, tree, part.entry);
-  try {
-    return buildValueFiles(tree, part.file, builder.limits);
-  } catch (error) {
-    return inputProblem(error);
+export function buildPart(builder: ChartBuilder, tree: Tree, part: RepositoryPart): Promise<BuiltFile[] | Problem> {
+  switch (part.kind) {
+    case 'Directory':
+      return buildDirectory(builder, tree, part.entry);
+    case 'Chart':
+      return buildChartFolder(builder, tree, part.chart).catch(buildProblem);
+    case 'ValueFile':
+      return buildValueFiles(builder, tree, part.file).catch(buildProblem);
   }
 }
 

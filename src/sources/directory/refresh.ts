@@ -12,6 +12,9 @@ import { findStoredDirectory, type StoredDirectory } from './stored.js';
 /** A part of a repository, with what is stored of it. */
 export type FolderEntry = { part: RepositoryPart; stored: StoredDirectory };
 
+/** A repository's newest content, and a digest of the keys that it is built with, if the set has any. */
+export type Attempt = RepositoryHead & { keys?: string };
+
 /** The builds that a set has stored, or why they cannot be read. */
 export type StoredBuilds = Parameters<typeof findStoredDirectory>[0];
 
@@ -54,7 +57,7 @@ export function buildsToFallBackOn(before: readonly StoredDirectory[], after: St
 export function withFailure(
   items: FolderEntry[],
   first: Problem,
-  head?: RepositoryHead,
+  head?: Attempt,
   own: (Problem | undefined)[] = [],
 ): RefreshedBuilds {
   const id = head && !first.retry ? attemptId(head, items) : undefined;
@@ -112,6 +115,6 @@ export function isUpToDate({ status }: ResourceSet, head: RepositoryHead, { buil
 /**
  * Identifies an attempt to build these entries from this content. An attempt that has failed for good is not repeated.
  */
-export function attemptId({ id }: RepositoryHead, items: FolderEntry[]): string {
-  return digestOf([id, items.map(({ stored }) => [stored.entry, stored.asked])]);
+export function attemptId({ id, keys }: Attempt, items: FolderEntry[]): string {
+  return digestOf([id, items.map(({ stored }) => [stored.entry, stored.asked]), keys]);
 }

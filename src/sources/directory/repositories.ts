@@ -31,6 +31,7 @@ import { readAccess, type FetchOptions } from '../remote/access.js';
 import { fetchCommit, type Wanted } from '../remote/git.js';
 import type { MemoryTree } from '../remote/tree.js';
 import { downloadArtifact, type FluxArtifact } from './artifact.js';
+import { fetchBase, type FetchBase, type RemoteBase } from './remote-bases.js';
 
 /** The newest content of a repository. */
 export interface RepositoryHead {
@@ -43,6 +44,8 @@ export interface RepositoryHead {
   /** Why newer content cannot be fetched, if the last attempt has failed. This content can still be used. */
   fetchFailure?: Problem;
   open(): Promise<MemoryTree | Problem>;
+  /** Fetches a remote base that this repository names. */
+  fetchBase: FetchBase;
 }
 
 export interface RepositoriesOptions {
@@ -103,7 +106,28 @@ export class Repositories {
         this.fetchTree(metadata.namespace, { ...git, ref: commit }, track),
       );
     const fetchedAt = status?.fetchedAt ?? UNKNOWN_TIME;
-    return { revision: commit, id: commit, fetchedAt, fetchFailure: catalogFailure(catalog), open };
+    return {
+      revision: commit,
+      id: commit,
+      fetchedAt,
+      fetchFailure: catalogFailure(catalog),
+      open,
+      fetchBase: (base) => this.downloadBase(catalog, base, git, track),
+    };
+  }
+
+  /** `git` is absent for one of Flux's sources, whose login is Flux's alone. */
+  private downloadBase(
+    { metadata: { uid, namespace } }: KubeObject,
+    base: RemoteBase,
+    git: GitSource | undefined,
+    track: Track,
+  ): Promise<MemoryTree | Problem> {
+    return this.download(`${uid} ${base.url} ${base.ref}`, namespace, base.url, async () => {
+      const secret = await readAccess(this.options.objects, namespace, git?.secretRef, track);
+      if (isProblem(secret)) return { ...secret, retry: 'backoff' };
+      return fetchBase(this.options.git, base, git && { source: git, access: secret.access });
+    });
   }
 
   private async fetchTree(namespace: string, source: GitSource, track: Track): Promise<MemoryTree | Problem> {
@@ -138,7 +162,13 @@ export class Repositories {
       this.download(`${source.metadata.uid} ${digest}`, namespace, url, () =>
         this.fetchArtifact(described, { url, digest, revision, size }),
       );
-    return { revision, id: digest, fetchFailure: fluxFailure(described, source), open };
+    return {
+      revision,
+      id: digest,
+      fetchFailure: fluxFailure(described, source),
+      open,
+      fetchBase: (base) => this.downloadBase(source, base, undefined, track),
+    };
   }
 
   private async fetchArtifact(described: string, artifact: FluxArtifact): Promise<MemoryTree | Problem> {

@@ -11,13 +11,13 @@ export interface DirectoryReaders {
 export const directoryKind: SourceKind<DirectoryReaders> = {
   sourceRef: ({ sourceRef }) => sourceRef,
   async fetch(entry, set, { directories }, track) {
-    const part = directoryPart(entry);
+    const part = directoryPart(entry, set.spec);
     const build = requireBuild(await directories.read(set, track), part);
     if (isProblem(build)) return build;
     const copy = { asked: part.asked, fetchedAt: build.fetchedAt };
-    return { files: filesOfBuild(entry, build.files), substitute: entry.substitute, copy };
+    return { files: filesOfBuild(entry, build.files), substitute: entry.substitute, copy, secretUid: build.salt };
   },
   async commitOf(entry, set, { directories }, track) {
-    return findStoredDirectory(await directories.read(set, track), directoryPart(entry))?.build?.revision;
+    return findStoredDirectory(await directories.read(set, track), directoryPart(entry, set.spec))?.build?.revision;
   },
 };

@@ -2,14 +2,17 @@
 // repository. Every reference is checked here, and it gets only those files and kustomizations written from what was checked.
 import { posix } from 'node:path';
 import { overLimit, type Limits } from '../../api/limits.js';
+import { isProblem, type Problem } from '../../api/reasons.js';
 import { KUSTOMIZATION_NAMES } from '../../api/repository.js';
-import { exactJson, isJsonObject, type Json, type JsonObject } from '../../lib/json.js';
+import { digestOf, exactJson, isJsonObject, type Json, type JsonObject } from '../../lib/json.js';
 import { InputError, within, type Labelled } from '../../manifests/errors.js';
 import { extractManifests } from '../../manifests/manifests.js';
 import { HIDDEN } from '../../manifests/redact.js';
 import { decodeText } from '../../manifests/text.js';
 import { lineOfPath, readYaml, type Path } from '../../manifests/yaml/reader.js';
-import { locateIn, readUsed, withoutLogin, type Tree } from '../remote/tree.js';
+import { isRemote, locateIn, readUsed, withoutLogin, type Tree } from '../remote/tree.js';
+import { readEncryptedData, readEncryptedManifests, type EncryptedFile } from '../sops/encrypted-file.js';
+import { parseRemoteBase, type RemoteBase } from './remote-bases.js';
 
 /**
  * What a field refers to. `base`: a manifest or a kustomization. `text`: a file that kustomize parses. `data`: a
@@ -82,29 +85,55 @@ export function kustomizationIn(tree: Tree, folder: string): string | undefined 
 
 /** Thrown for generators or transformers that are a kustomization themselves: build that, and stage again. */
 export class NeedsBuild extends Error {
-  constructor(readonly folder: string) {
+  constructor(
+    readonly key: string,
+    readonly tree: Tree,
+    readonly folder: string,
+  ) {
     super();
   }
 }
 
-/** The files for one run of kustomize. */
-export class Staging {
-  readonly files = new Map<string, string | Uint8Array>();
-  private readonly sizes = { parsed: 0, staged: 0 };
+/** Thrown for a base in another repository: fetch that, and stage again. */
+export class NeedsBase extends Error {
+  constructor(
+    readonly key: string,
+    readonly base: RemoteBase,
+  ) {
+    super();
+  }
+}
 
-  /** `built` has the output of each folder that a NeedsBuild has named. */
+/** What each NeedsBuild and NeedsBase has asked for, by its key. A base that could not be fetched has its cause. */
+export interface Supplies {
+  built: Map<string, string>;
+  bases: Map<string, Tree | Problem>;
+}
+
+/** The files for one run of kustomize. */
+export class StagedFiles {
+  readonly files = new Map<string, string | Uint8Array>();
+  /** The staged files that are encrypted, with their paths in the repository. `isData`: it is a generator's. */
+  readonly encrypted = new Map<string, { path: string; file: EncryptedFile; isData: boolean }>();
+  readonly sizes = { parsed: 0, staged: 0 };
+}
+
+/** Stages the files of one repository under `root`. A remote base has a Staging of its own, so it reaches no other's files. */
+export class Staging {
   constructor(
     private readonly tree: Tree,
     private readonly limits: Limits,
-    private readonly built: ReadonlyMap<string, string>,
+    private readonly supplies: Supplies,
+    private readonly staged: StagedFiles,
+    private readonly root = STAGED,
   ) {}
 
   /** Stages a folder's kustomization with all that it refers to. `edit` changes it first, and gets `{}` if there is none. */
   add(folder: string, edit?: KustomizationEdit): void {
-    const staged = posix.join(STAGED, folder, 'kustomization.yaml');
-    if (this.files.has(staged)) return;
+    const staged = posix.join(this.root, folder, 'kustomization.yaml');
+    if (this.staged.files.has(staged)) return;
     // The empty text takes the place at once, so that kustomizations which refer to each other are visited once.
-    this.files.set(staged, '');
+    this.staged.files.set(staged, '');
     const file = kustomizationIn(this.tree, folder);
     if (!file && !edit) throw new InputError(`${folder || '.'} is a folder with no kustomization.yaml`);
     const label = labelOf(file ?? folder);
@@ -146,7 +175,7 @@ export class Staging {
   private follow(reference: string, as: ReferenceKind, folder: string): string {
     if (as === 'data' || as === 'secretData') return this.followData(reference, as, folder);
     const staged = as === 'plugin' ? this.stagePlugins(reference, folder) : this.stageText(reference, as, folder);
-    return referenceTo(staged, folder);
+    return this.referenceTo(staged, folder);
   }
 
   private followData(reference: string, as: ReferenceKind, folder: string): string {
@@ -154,35 +183,78 @@ export class Staging {
     const { path, kind } = this.locate(named, as, folder);
     if (kind === 'folder') throw needsFile(named);
     const content = within(labelOf(path), () => readUsed(this.tree, path));
-    return key + referenceTo(this.stage(`data/${path}`, content), folder);
+    const staged = this.stage(`${as}/${this.root}/${path}`, content);
+    if (as === 'secretData') this.noteIfEncrypted(staged, path, Buffer.from(content).toString(), as);
+    return key + this.referenceTo(staged, folder);
   }
 
   /** Stages a base, a patch or another file that kustomize parses, and returns its staged path. */
   private stageText(reference: string, as: ReferenceKind, folder: string): string {
     if (as === 'patch' && isInline(reference)) return this.stageGenerated(reference);
+    if (as === 'base' && isRemote(reference)) return this.stageBase(parseRemoteBase(reference));
     const { path, kind } = this.locate(reference, as, folder);
     if (kind === 'folder') {
       if (as !== 'base') throw needsFile(reference);
       this.add(path);
-      return posix.join(STAGED, path);
+      return posix.join(this.root, path);
     }
     // No file may take the place of a kustomization that has been checked.
     const hasKustomizationName = KUSTOMIZATION_NAMES.map(foldCase).includes(foldCase(posix.basename(path)));
     const text = within(labelOf(path), () => this.textOf(path));
-    return this.stage(posix.join(hasKustomizationName ? 'other' : STAGED, path), text);
+    const staged = this.stage(posix.join(hasKustomizationName ? `other/${this.root}` : this.root, path), text);
+    this.noteIfEncrypted(staged, path, text, as);
+    return staged;
+  }
+
+  private stageBase(base: RemoteBase): string {
+    const key = digestOf([base.url, base.ref]);
+    const tree = this.supplies.bases.get(key);
+    if (!tree) throw new NeedsBase(key, base);
+    if (isProblem(tree)) throw new InputError(tree.message, undefined, { reason: tree.reason, retry: tree.retry });
+    const staging = new Staging(tree, this.limits, this.supplies, this.staged, `remote/${key}`);
+    try {
+      return staging.stageText(`./${base.path}`, 'base', '');
+    } catch (error) {
+      if (!(error instanceof InputError)) throw error;
+      // The file to mend, or to look at first, is the one that names the base.
+      const { reason, retry } = error.facts;
+      throw new InputError(`${base.url} at ${base.ref}: ${error.message}`, undefined, {
+        ...(reason && { reason }),
+        retry,
+      });
+    }
+  }
+
+  private noteIfEncrypted(staged: string, path: string, text: string, as: ReferenceKind): void {
+    const isData = as === 'secretData' || as === 'secretText';
+    // Like a ConfigMap's generator, a field of the kind `text` may name a file that is no YAML.
+    if (as === 'text' && !/\.(ya?ml|json)$/.test(path)) return;
+    const file = within(labelOf(path), () =>
+      isData ? readEncryptedData(path, text, this.limits) : readEncryptedManifests(text, this.limits),
+    );
+    if (!file) return;
+    // Otherwise whoever writes a base could have the set's keys decrypt a copy of any file, into an object of their choice.
+    if (this.root !== STAGED) throw new InputError(`${path} is encrypted with SOPS, and no remote base is decrypted`);
+    this.staged.encrypted.set(staged, { path, file, isData });
+  }
+
+  /** A staged path as the kustomization in `folder` refers to it. */
+  private referenceTo(staged: string, folder: string): string {
+    return `./${posix.relative(posix.join('/', this.root, folder), `/${staged}`)}`;
   }
 
   /** Stages generators or transformers that are inline, in a file or built from a folder, and returns their staged path. */
   private stagePlugins(reference: string, folder: string): string {
     if (isInline(reference)) return this.stageGenerated(this.checkedPlugins(reference, folder));
     const { path, kind } = this.locate(reference, 'plugin', folder);
-    const text = kind === 'file' ? within(labelOf(path), () => this.textOf(path)) : this.built.get(path);
-    if (text === undefined) throw new NeedsBuild(path);
+    const key = posix.join(this.root, path);
+    const text = kind === 'file' ? within(labelOf(path), () => this.textOf(path)) : this.supplies.built.get(key);
+    if (text === undefined) throw new NeedsBuild(key, this.tree, path);
     return this.stageGenerated(within(labelOf(path), () => this.checkedPlugins(text, folder)));
   }
 
   private stageGenerated(text: string): string {
-    return this.stage(`inline/${this.files.size}.yaml`, text);
+    return this.stage(`inline/${this.staged.files.size}.yaml`, text);
   }
 
   private locate(reference: string, as: ReferenceKind, folder: string): ReturnType<typeof locateIn> {
@@ -198,8 +270,8 @@ export class Staging {
   }
 
   private parse(text: string): ReturnType<typeof readYaml> {
-    this.sizes.parsed += text.length;
-    if (this.sizes.parsed > MAX_PARSED_BYTES)
+    this.staged.sizes.parsed += text.length;
+    if (this.staged.sizes.parsed > MAX_PARSED_BYTES)
       throw new InputError(`the kustomizations and their plugins have more than ${MAX_PARSED_BYTES} bytes`);
     return readYaml(text, this.limits);
   }
@@ -209,12 +281,12 @@ export class Staging {
   }
 
   private stage(path: string, content: string | Uint8Array): string {
-    if (!this.files.get(path)) {
-      this.sizes.staged += content.length;
-      if (this.sizes.staged > this.limits.maxSourceBytes)
+    if (!this.staged.files.get(path)) {
+      this.staged.sizes.staged += content.length;
+      if (this.staged.sizes.staged > this.limits.maxSourceBytes)
         throw new InputError(overLimit('maxSourceBytes', this.limits));
     }
-    this.files.set(path, content);
+    this.staged.files.set(path, content);
     return path;
   }
 }
@@ -235,11 +307,6 @@ function errorsAtFields(label: Labelled, lineOf: (path: Path) => number | undefi
       });
     }
   };
-}
-
-/** A staged path as the kustomization in `folder` refers to it. */
-function referenceTo(staged: string, folder: string): string {
-  return `./${posix.relative(posix.join('/', STAGED, folder), `/${staged}`)}`;
 }
 
 function needsFile(reference: string): InputError {

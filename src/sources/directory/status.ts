@@ -13,7 +13,7 @@ export function directoryStatuses(states: readonly DirectoryState[]): SetStatus[
   if (states.length === 0) return undefined;
   return states.map(({ part, build, failure }) => ({
     name: part.name,
-    path: part.kind === 'Directory' && part.isVariant ? part.path : undefined,
+    path: part.kind !== 'ValueFile' && part.isVariant ? part.path : undefined,
     revision: build?.revision,
     rejected: failure?.revision,
   }));
@@ -36,7 +36,7 @@ export function directoriesCondition(states: readonly DirectoryState[]): Conditi
 }
 
 function countParts(states: readonly DirectoryState[]): string {
-  const folders = states.filter(({ part }) => part.kind === 'Directory');
+  const folders = states.filter(({ part }) => part.kind !== 'ValueFile');
   const files = states.filter(({ part }) => part.kind === 'ValueFile').flatMap(({ build }) => build?.files ?? []);
   if (folders.length === states.length) return count(folders.length, 'folder');
   return `${folders.length > 0 ? `${count(folders.length, 'folder')} and ` : ''}${count(files.length, 'value file')}`;

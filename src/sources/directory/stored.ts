@@ -10,18 +10,26 @@ import type { Store } from '../../kube/store.js';
 import { parseJson, sha256 } from '../../lib/json.js';
 import type { SourceFile } from '../../manifests/job.js';
 import { SetSecrets, type SetSecretFormat } from '../data/set-secrets.js';
-import type { BuiltFile } from './build.js';
+import type { BuiltFile } from './builder.js';
 import type { RepositoryPart } from './parts.js';
 
 const DIRECTORIES_FORMAT = 1;
 
-const file = z.object({ path: z.string(), text: z.string(), isOutput: z.literal(true).optional() });
+const file = z.object({
+  path: z.string(),
+  text: z.string(),
+  isOutput: z.literal(true).optional(),
+  isSecret: z.literal(true).optional(),
+  secrets: z.array(z.string()).optional(),
+});
 
 const build = z.object({
   revision: z.string(),
   /** The id of the repository's content that was built. */
   id: z.string(),
   files: z.array(file),
+  /** If anything was decrypted, a digest of the keys. It salts the revision's id, as a Secret's UID does. */
+  salt: z.string().optional(),
   /** When the repository gave that content as its newest. */
   fetchedAt: z.int().default(UNKNOWN_TIME),
 });
@@ -95,6 +103,10 @@ export function requireBuild(
   return newProblem('Progressing', `${part.place} has not been built yet`);
 }
 
+export function saltFor(files: readonly BuiltFile[], keysDigest: string | undefined): string | undefined {
+  return files.some(({ isSecret, secrets }) => isSecret ?? secrets) ? keysDigest : undefined;
+}
+
 const sourceFiles = new WeakMap<BuiltFile[], SourceFile[]>();
 
 /** Each build belongs to one entry, and is hashed once. */
@@ -102,12 +114,13 @@ export function filesOfBuild(entry: EntryId, built: BuiltFile[]): SourceFile[] {
   const known = sourceFiles.get(built);
   if (known) return known;
   const id = { kind: entry.kind, name: entry.name };
-  const files = built.map(({ path, text, isOutput }) => ({
-    place: `${describeEntry(id)}, ${isOutput ? "kustomize's output" : `file ${path}`}`,
+  const files = built.map(({ path, text, isOutput, isSecret }) => ({
+    place: `${describeEntry(id)}, ${isOutput ? `${isSecret ? 'the secret part of ' : ''}kustomize's output` : `file ${path}`}`,
     origin: { entry: id, file: isOutput ? undefined : path },
     text,
     digest: sha256(text),
     template: false,
+    ...(isSecret && { isSecret }),
   }));
   sourceFiles.set(built, files);
   return files;

@@ -89,6 +89,10 @@ export function isLfsPointer(content: Uint8Array): boolean {
 
 const URL_LIKE = /^(git::|[a-z][a-z\d+.-]*:\/\/|[\w.-]+@[\w.-]+[:/]|github\.com[:/])/i;
 
+export function isRemote(reference: string): boolean {
+  return URL_LIKE.test(reference);
+}
+
 /**
  * The file or folder that `reference` names, seen from the folder `from`. Anything else is an InputError, which calls the
  * reference `shown`.
@@ -103,8 +107,7 @@ export function locateIn(
   const refuse = (why: string): never => {
     throw new InputError(`${shown} ${why}`);
   };
-  if (URL_LIKE.test(reference))
-    refuse('is remote, and nothing is fetched for a kustomization. Copy it into the repository');
+  if (isRemote(reference)) refuse('is remote, and only a base can be fetched. Copy it into the repository');
   if (/^([/\\]|[a-z]:[/\\])/i.test(reference)) refuse('is an absolute path. Give one that is relative');
   const steps = posix
     .join(from, reference)

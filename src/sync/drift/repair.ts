@@ -1,5 +1,6 @@
 // Finds the drifted objects of a set, and writes their stored content again.
 import type { Inventory, InventoryObject } from '../../api/inventory.js';
+import { Annotation } from '../../api/names.js';
 import { describeObject } from '../../api/object.js';
 import { newProblem } from '../../api/reasons.js';
 import { releaseOf } from '../../charts/release/releases.js';
@@ -8,6 +9,7 @@ import { installedObjects } from '../../inventory/delta.js';
 import { isJob, objectKey, staysGone, type PlacedObject } from '../../inventory/objects.js';
 import type { InventoryStore } from '../../inventory/store.js';
 import { ApiError } from '../../kube/errors.js';
+import { parseJson, stringAt, valueAt } from '../../lib/json.js';
 import { earliest, type Wait } from '../../runtime/reconcile.js';
 import { finalizerAdvice } from '../../workload/commands.js';
 import { inParallel, type ApplyContext } from '../../workload/context.js';
@@ -64,11 +66,18 @@ async function checkForDrift(
   if (drift instanceof ApiError) {
     return { recorded, drift: { kind: 'unknown', description: `cannot be read: ${drift.message}` } };
   }
-  if (drift) return { recorded, drift, lastApplied: await context.store.contents.get(key, recorded.hash) };
+  const lastApplied = drift && (await context.store.contents.get(key, recorded.hash));
+  if (drift && !(lastApplied && isExemptFromDrift(lastApplied.body))) return { recorded, drift, lastApplied };
 
   const backoff = context.cache.backoffs.get(key);
   if (backoff) backoff.due = undefined;
   return undefined;
+}
+
+/** Charts and post-renderers mark such an object for Flux. Only what the set has applied counts, and not the live object. */
+function isExemptFromDrift(body: string): boolean {
+  const metadata = valueAt(parseJson(body), 'metadata');
+  return ['labels', 'annotations'].some((map) => stringAt(metadata, map, Annotation.fluxDriftDetection) === 'disabled');
 }
 
 /**

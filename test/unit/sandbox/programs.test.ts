@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { create } from 'tar';
 import { afterAll, expect, onTestFinished, test } from 'vitest';
 import { envtestArchive, installArchive } from '../../../src/sandbox/archives.js';
-import { findAllPrograms, findPrograms, pathWithKustomize } from '../../../src/sandbox/programs.js';
+import { findAllPrograms, findPrograms, pathWith } from '../../../src/sandbox/programs.js';
 import { far, startConnectProxy } from '../../support/connect-proxy.js';
 
 const root = mkdtempSync(join(tmpdir(), 'outfitter-programs-'));
@@ -95,7 +95,8 @@ test('an archive is pinned for each platform that has one', () => {
 test('kustomize comes from PATH, or else is installed once, here by a stand-in for micromamba', async () => {
   const XDG_CACHE_HOME = folderWith('for-kustomize');
   const said: string[] = [];
-  const pathFor = (PATH) => pathWithKustomize({ env: { PATH, XDG_CACHE_HOME }, progress: (line) => said.push(line) });
+  const pathFor = (PATH) =>
+    pathWith('kustomize', { env: { PATH, XDG_CACHE_HOME }, progress: (line) => said.push(line) });
   const own = folderWith('own', { kustomize: '' });
   expect(await pathFor(own)).toBe(own);
   const micromamba = '[ "$8" = kustomize=5.8.1 ] && /bin/mkdir -p "$4/bin" && /bin/cp "$0" "$4/bin/kustomize"';

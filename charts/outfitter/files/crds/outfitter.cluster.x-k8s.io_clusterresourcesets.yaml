@@ -226,7 +226,7 @@ spec:
                         maxLength: 253
                         pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                       chart:
-                        description: Where to download a HelmChart.
+                        description: Where a HelmChart's chart is.
                         type: object
                         properties:
                           repository:
@@ -243,7 +243,7 @@ spec:
                           version:
                             type: string
                             maxLength: 128
-                            pattern: ^[0-9vxX*~^<>=][-+.0-9A-Za-z*~^<>=|, ]*$
+                            pattern: ^[0-9vxX*~^<>=!][-+.0-9A-Za-z*~^<>=!|, ]*$
                             description: The chart's version, or a range such as 1.x or >=1.2.0 <2.0.0. A range gets its highest version.
                           interval:
                             description: "How often to look for a new version. Default: 1h for a range, and never for an exact version."
@@ -266,10 +266,43 @@ spec:
                           plainHTTP:
                             description: "Connect to an oci:// registry without TLS, or send the login to an http:// repository. Default: false."
                             type: boolean
-                        required:
-                          - repository
-                          - name
-                          - version
+                          sourceRef:
+                            description: "In place of repository, name and version: the repository that has the chart's folder."
+                            type: object
+                            properties:
+                              kind:
+                                type: string
+                                enum:
+                                  - AddonCatalog
+                                  - GitRepository
+                                  - OCIRepository
+                                  - Bucket
+                                description: An AddonCatalog, or one of Flux's sources.
+                              name:
+                                type: string
+                                minLength: 1
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                description: Its name, in the same namespace.
+                            required:
+                              - kind
+                              - name
+                          path:
+                            description: The chart's folder, from the repository's root, which is the default.
+                            type: string
+                            maxLength: 1024
+                          valuesFiles:
+                            description: Files, from the repository's root, that are merged in order and replace the chart's values.yaml, as in Flux.
+                            maxItems: 20
+                            type: array
+                            items:
+                              type: string
+                              maxLength: 1024
+                        x-kubernetes-validations:
+                          - rule: "has(self.sourceRef) ? !has(self.repository) && !has(self.name) && !has(self.version) && !has(self.interval) && !has(self.secretRef) : has(self.repository) && has(self.name) && has(self.version)"
+                            message: a chart must give repository, name and version, or else sourceRef, which takes none of those and no interval or secretRef
+                          - rule: has(self.sourceRef) || (!has(self.path) && !has(self.valuesFiles))
+                            message: path and valuesFiles go with sourceRef
                       namespace:
                         description: "A HelmChart's release namespace, which is created if missing. Default: targetNamespace. For a Directory, a namespace that replaces those of its objects."
                         type: string
@@ -317,8 +350,97 @@ spec:
                         items:
                           type: string
                           maxLength: 1024
+                      kustomize:
+                        type: object
+                        properties:
+                          patches:
+                            description: Patches that follow those of the folder's kustomization.
+                            maxItems: 100
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                patch:
+                                  type: string
+                                  maxLength: 65536
+                                  description: A strategic merge patch or a JSON patch, in YAML.
+                                target:
+                                  type: object
+                                  properties:
+                                    group:
+                                      description: A regular expression for the API group.
+                                      type: string
+                                      maxLength: 256
+                                    version:
+                                      description: A regular expression for the API version.
+                                      type: string
+                                      maxLength: 256
+                                    kind:
+                                      description: A regular expression for the kind.
+                                      type: string
+                                      maxLength: 256
+                                    name:
+                                      description: A regular expression for the name.
+                                      type: string
+                                      maxLength: 1024
+                                    namespace:
+                                      description: A regular expression for the namespace.
+                                      type: string
+                                      maxLength: 1024
+                                    labelSelector:
+                                      description: A label selector, as kubectl takes it.
+                                      type: string
+                                      maxLength: 1024
+                                    annotationSelector:
+                                      description: The same for annotations.
+                                      type: string
+                                      maxLength: 1024
+                                  description: "The objects to patch. Default: the one that the patch names."
+                              required:
+                                - patch
+                          images:
+                            description: Images to replace. One of the same name in the folder's kustomization gives way.
+                            maxItems: 100
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                  maxLength: 512
+                                  description: The image to replace, without its tag.
+                                newName:
+                                  description: Its new name.
+                                  type: string
+                                  maxLength: 512
+                                newTag:
+                                  description: Its new tag.
+                                  type: string
+                                  maxLength: 512
+                                digest:
+                                  description: Its new digest, which replaces the tag.
+                                  type: string
+                                  maxLength: 512
+                              required:
+                                - name
+                          namePrefix:
+                            description: Replaces the kustomization's namePrefix.
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                          nameSuffix:
+                            description: Replaces the kustomization's nameSuffix.
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                        description: Fields for a Directory's own kustomization, as a Flux Kustomization has them.
+                      fileRules:
+                        description: "Choose a Directory's files as Flux does: .yaml and .yml, also in hidden folders, less those in .sourceignore. Default: .yaml, .yml and .json that are not hidden."
+                        type: string
+                        enum:
+                          - Flux
                       substitute:
-                        description: "Replaces Flux's post-build variables in a Directory. Each value is a template. Other names are read from values. Absent: the text is left alone."
+                        description: "Replaces Flux's post-build variables in a Directory, or in a HelmChart's chartValues. Each value is a template. Other names are read from values. Absent: the text is left alone."
                         type: object
                         additionalProperties:
                           type: string
@@ -344,8 +466,10 @@ spec:
                         message: valuesTemplate is for a HelmChart or an Addon
                       - rule: (self.kind == 'Directory') == has(self.sourceRef)
                         message: a Directory must give a sourceRef, and no other kind may
-                      - rule: self.kind == 'Directory' || (!has(self.path) && !has(self.components) && !has(self.substitute))
-                        message: path, components and substitute are for a Directory
+                      - rule: self.kind == 'Directory' || (!has(self.path) && !has(self.components) && !has(self.kustomize) && !has(self.fileRules))
+                        message: path, components, kustomize and fileRules are for a Directory
+                      - rule: self.kind in ['Directory', 'HelmChart'] || !has(self.substitute)
+                        message: substitute is for a Directory or a HelmChart
                       - rule: self.kind in ['HelmChart', 'Addon'] || !has(self.hooks)
                         message: hooks is for a HelmChart or an Addon
                       - rule: self.kind != 'HelmChart' || size(self.name) <= 53
@@ -403,6 +527,24 @@ spec:
                     required:
                       - sourceRef
                       - path
+                decryption:
+                  type: object
+                  properties:
+                    secretRef:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                          minLength: 1
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          description: 'Name of a Secret in the same namespace. It must have the label outfitter.cluster.x-k8s.io/values: "true" or the type addons.cluster.x-k8s.io/resource-set.'
+                      required:
+                        - name
+                      description: A Secret with age identities, under keys that end in .agekey.
+                  required:
+                    - secretRef
+                  description: Decrypts the SOPS files in Directory entries and valueFiles.
                 layers:
                   description: Settings for groups of clusters. Every layer that matches applies, in order.
                   maxItems: 100
@@ -556,7 +698,7 @@ spec:
                               description: An Addon's or a HelmChart's version or range.
                               type: string
                               maxLength: 128
-                              pattern: ^[0-9vxX*~^<>=][-+.0-9A-Za-z*~^<>=|, ]*$
+                              pattern: ^[0-9vxX*~^<>=!][-+.0-9A-Za-z*~^<>=!|, ]*$
                             extraVersions:
                               description: "With an Addon's version. Default: those of the entry that are in that version's range."
                               maxItems: 20
