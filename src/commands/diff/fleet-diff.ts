@@ -177,9 +177,9 @@ function describePace(
   const id = rollouts.of(set)?.revision;
   const waves = rollouts.describeWaves(set);
   if (id !== revision && waves) return `Revision ${id} goes by the waves ${waves}`;
-  if (!groups.some(({ after }) => after)) return 'This needs no waves, so all clusters get it at once';
-  if (id !== revision || !rollout || rollout.phase === 'Complete') return undefined;
-  return `It has revision ${id} already, and its rollout is ${rollout.phase}. ${effectOnRollout(live, set)}`;
+  if (id === revision && rollout && rollout.phase !== 'Complete')
+    return `It has revision ${id} already, and its rollout is ${rollout.phase}. ${effectOnRollout(live, set)}`;
+  return groups.some(({ after }) => after) ? undefined : 'This needs no waves, so all clusters get it at once';
 }
 
 function effectOnRollout(live: ResourceSet | undefined, proposed: ResourceSet): string {

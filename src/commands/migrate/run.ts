@@ -1,6 +1,7 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { DEFAULT_LIMITS } from '../../api/limits.js';
 import { describeObject, type KubeObject } from '../../api/object.js';
+import { isProblem } from '../../api/reasons.js';
 import { count } from '../../lib/text.js';
 import { isDraft, type Conversion } from '../../migrate/conversion.js';
 import { buildOverlay, createCheckoutBuilder } from '../../migrate/flux/checkouts.js';
@@ -51,7 +52,7 @@ function failOnDrafts(conversions: Conversion[]): void {
 }
 
 async function readFromFiles(paths: string[], programs: Programs): Promise<MigrationInput> {
-  const overlays = await Promise.all(paths.map((path) => buildOverlay(path, programs)));
+  const overlays = await Promise.all(paths.map((path) => readOverlay(path, programs)));
   const { written, findings } = await readFiles(
     paths.filter((_, index) => !overlays[index]),
     DEFAULT_LIMITS,
@@ -59,6 +60,14 @@ async function readFromFiles(paths: string[], programs: Programs): Promise<Migra
   if (findings.length > 0) throw new Error(findings.map(describeFinding).join('\n'));
   const built = overlays.flatMap((objects) => objects ?? []);
   return { objects: [...built, ...written.map(({ object }) => object as unknown as KubeObject)] };
+}
+
+/** A folder of core sets may have a kustomization that needs clusterctl's variables, so a failed build is no error. */
+async function readOverlay(path: string, programs: Programs): Promise<KubeObject[] | undefined> {
+  const built = await buildOverlay(path, programs);
+  if (!built || !isProblem(built)) return built;
+  warn(`${path} cannot be built, so its files are read as they are: ${built.message}`);
+  return undefined;
 }
 
 function readFromServer(flags: MigrateFlags): Promise<MigrationInput> {

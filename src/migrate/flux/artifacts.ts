@@ -43,11 +43,12 @@ function findCommonRoot(rules: CopyRule[]): string | undefined {
 function findRoot({ from, to, ...options }: CopyRule): string | undefined {
   const [, folder, contentsOnly] = /^@([^*?[{]+?)(\/\*\*)?\/?$/.exec(from) ?? [];
   const into = /^@artifact(\/(?:.*\/)?)$/.exec(to)?.[1];
-  const source = folder && `${folder}/`;
-  // As with cp, a folder with no `**` is copied as a whole, under its own name.
-  const target = into && folder && !contentsOnly ? `${into}${posix.basename(folder)}/` : into;
-  const isPlainCopy = source && target && source.endsWith(target) && Object.keys(options).length === 0;
-  return isPlainCopy ? source.slice(0, -target.length) : undefined;
+  if (!folder || !into || Object.keys(options).length > 0) return undefined;
+  // As with cp, a folder with no `**` is copied under its own name. If `to` ends in that name already, Flux finds the
+  // folder one level further down, and builds the same.
+  const targets = contentsOnly ? [into] : [`${into}${posix.basename(folder)}/`, into];
+  const target = targets.find((candidate) => `${folder}/`.endsWith(candidate));
+  return target && `${folder}/`.slice(0, -target.length);
 }
 
 /** Joins the parts of a path. Flux confines a path to its source, whatever the path starts with. */

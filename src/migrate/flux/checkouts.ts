@@ -28,7 +28,7 @@ export function createCheckoutBuilder(folders: ReadonlyMap<string, string>, prog
   const fetchOnce: FetchBase = (base) =>
     bases.fetch(`${base.url} ${base.ref}`, () => fetchBase(options, base, undefined));
 
-  return async ({ source, ignore, decrypts, ...spec }) => {
+  return async ({ source, ignore, keys, ...spec }) => {
     const folder = folders.get(source);
     if (folder === undefined) return undefined;
     const treeKey = digestOf([folder, ignore]);
@@ -37,21 +37,21 @@ export function createCheckoutBuilder(folders: ReadonlyMap<string, string>, prog
     const builder: DirectoryBuilder = {
       ...options,
       fetchBase: fetchOnce,
-      decryption: { state: decrypts ? 'Placeholders' : 'Off' },
+      decryption: keys === 'None' ? { state: 'Off' } : { state: 'Placeholders', forAnyKey: keys === 'Any' },
     };
-    return builds.fetch(digestOf([treeKey, decrypts, spec]), async () =>
+    return builds.fetch(digestOf([treeKey, keys, spec]), async () =>
       parseBuild(await buildDirectory(builder, tree, spec)),
     );
   };
 }
 
-/** A cluster's folder may be an overlay, whose own files are only patches. Undefined unless it builds to some of Flux's installers. */
-export async function buildOverlay(folder: string, programs: Programs): Promise<KubeObject[] | undefined> {
+/** A cluster's folder may be an overlay, whose own files are only patches. Undefined if it is none, or has none of Flux's installers. */
+export async function buildOverlay(folder: string, programs: Programs): Promise<KubeObject[] | Problem | undefined> {
   if (!KUSTOMIZATION_NAMES.some((name) => existsSync(join(folder, name)))) return undefined;
   const root = findCheckoutRoot(folder);
   const build = createCheckoutBuilder(new Map([['', root]]), programs);
-  const built = await build({ source: '', path: relative(root, folder), decrypts: true });
-  return built && !isProblem(built) && built.some(isInstaller) ? built : undefined;
+  const built = await build({ source: '', path: relative(root, folder), keys: 'Any' });
+  return built && (isProblem(built) || built.some(isInstaller)) ? built : undefined;
 }
 
 function readSource(folder: string, ignore: string | undefined): Tree {

@@ -34,6 +34,10 @@ export function carryData(
     return { kind, name: metadata.name, optional };
   }
 
+  if (valueAt(source?.object, 'hasWrongName'))
+    scope.obstacles.push(
+      `the name of ${describeObject(original)} ends in a hash of its decrypted content, which is not known here. Run migrate on the cluster, or move those values to the set's valueFiles`,
+    );
   copies.push({ ...original, home: from.home, to: metadata, keys });
   const labelled = kind === 'Secret' ? `, with ${label}` : '';
   notes.push(`The steps copy ${describeObject(original)} to the set's namespace, as ${metadata.name}${labelled}`);

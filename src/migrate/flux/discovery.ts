@@ -41,7 +41,8 @@ export interface BuildRequest extends DirectorySpec {
   source: string;
   /** The source's `spec.ignore`. */
   ignore?: string;
-  decrypts: boolean;
+  /** Which encrypted files are read, with placeholders. `Any` takes a kind of key that a set would refuse. */
+  keys: 'None' | 'Age' | 'Any';
 }
 
 /** Resolves to undefined if there is no checkout of the source. Each encrypted value is a placeholder. */
@@ -199,10 +200,13 @@ export function findBuildSource(
 async function open(kustomization: Kustomization, objects: FluxObjects, build: Build): Promise<FilledObject[]> {
   const { spec } = kustomization;
   const from = findBuildSource(kustomization, objects);
-  const built =
-    from && (await build({ ...toDirectorySpec(spec, from.path), ...from, decrypts: spec.decryption !== undefined }));
+  const request = from && { ...toDirectorySpec(spec, from.path), ...from };
+  const asSet = request && (await build({ ...request, keys: spec.decryption ? 'Age' : 'None' }));
+  const hasFailed = asSet && isProblem(asSet);
+  if (hasFailed) kustomization.buildError = asSet.message;
+  // A key that makes this one a draft need not hide the installers in its folder.
+  const built = hasFailed ? await build({ ...request, keys: 'Any' }) : asSet;
   if (!built || isProblem(built)) {
-    kustomization.buildError = built?.message;
     const listed = readFluxInventory(kustomization.object);
     kustomization.contents = listed && { from: 'inventory', objects: listed };
     return (listed ?? []).filter(isFluxObject).map((object) => ({ object }));

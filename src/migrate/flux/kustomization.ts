@@ -2,7 +2,7 @@
 import type { Patch } from '../../api/fields.js';
 import { Annotation, Label } from '../../api/names.js';
 import { describeObject, groupOf, type KubeObject } from '../../api/object.js';
-import type { ResourceRef, SetSpec } from '../../api/set.js';
+import type { IgnoreRule, ResourceRef, SetSpec } from '../../api/set.js';
 import { stringAt } from '../../lib/json.js';
 import { listNames } from '../../lib/text.js';
 import { unknownFields, type Remarks } from '../conversion.js';
@@ -37,17 +37,17 @@ export function fromKustomization(kustomization: Kustomization, scope: Conversio
   noteDifferences(kustomization, scope);
   const { substitute, valuesFrom } = convertVariables(kustomization, scope);
   const variables = new Variables(kustomization, scope.objects);
+  const filled = applied.map((object) => variables.inObject(object).object);
   return {
     resources: [{ ...buildEntry(kustomization, folder, scope), substitute }],
     decryption: convertDecryption(kustomization, scope),
     valuesFrom,
-    patches: [
-      ...removalPatches(allObjects, applied),
-      ...commonMetadataPatches(spec),
-      ...applied.flatMap((object) => policyPatches(variables.inObject(object).object, scope)),
-    ],
+    patches: [...removalPatches(allObjects, applied), ...commonMetadataPatches(spec), ...filled.flatMap(policyPatches)],
     prune: spec.prune || undefined,
-    ignoreFields: convertIgnoreRules(spec.ignore, 'spec.ignore', scope),
+    ignoreFields: [
+      ...convertIgnoreRules(spec.ignore, 'spec.ignore', scope),
+      ...filled.filter((object) => says(object, 'ssa', 'ifnotpresent')).map((object) => ignoreContent(object, scope)),
+    ],
     takeOverFrom: ['kustomize-controller'],
   };
 }
@@ -159,15 +159,20 @@ function removalPatches(objects: KubeObject[], applied: KubeObject[]): Patch[] {
 }
 
 /** Carries over what an object's annotations, or labels, tell kustomize-controller. */
-function policyPatches(object: KubeObject, { obstacles }: ConversionScope): Patch[] {
+function policyPatches(object: KubeObject): Patch[] {
   const target = exactTarget(object);
   if (isSkippedByFlux(object)) return [{ target, merge: DELETE }];
-  if (says(object, 'ssa', 'ifnotpresent'))
-    obstacles.push(
-      `${describeManifest(object)} is applied only if it is absent. Move it to an ApplyOnce set, or use ignoreFields`,
-    );
   const annotated = { metadata: { annotations: { [Annotation.recreate]: 'enabled' } } };
   return says(object, 'force', 'enabled') ? [{ target, merge: annotated }] : [];
+}
+
+/** Flux creates such an object and then leaves it alone. An ignored field is also set only on creation. */
+function ignoreContent(object: KubeObject, { obstacles }: Remarks): IgnoreRule {
+  if (describeManifest(object).includes('${'))
+    obstacles.push(`${describeManifest(object)} is applied only if it is absent. Put its real name in ignoreFields`);
+  const fields = Object.keys(object).filter((field) => !['apiVersion', 'kind', 'metadata'].includes(field));
+  const paths = fields.map((field) => (field === 'stringData' ? '/data' : `/${field}`));
+  return { target: exactTarget(object), paths: [...new Set([...paths, '/metadata/annotations'])] };
 }
 
 export function isSkippedByFlux(object: KubeObject): boolean {

@@ -1,6 +1,7 @@
 // Flux's objects as the converters see them: which cluster each is on, and which Kustomization applies it.
 import { isConfig, keyOf, type KubeObject } from '../../api/object.js';
 import { valueAt } from '../../lib/json.js';
+import { hasPlaceholder } from '../../sources/sops/encrypted-file.js';
 import type { Remarks } from '../conversion.js';
 import { isFluxObject, type FluxReference, type HelmReleaseSpec, type KustomizationSpec } from './api.js';
 
@@ -60,10 +61,15 @@ export class FluxObjects {
   }
 }
 
-/** A ConfigMap or a Secret without its values. */
+/** A ConfigMap or a Secret without its values. `hasWrongName`: kustomize has named it by a hash of placeholders. */
 export function withKeysOnly({ apiVersion, kind, metadata, ...content }: KubeObject): KubeObject {
   const keys = ['data', 'stringData'].flatMap((field) => Object.keys(valueAt(content, field) ?? {}));
-  return { apiVersion, kind, metadata, data: Object.fromEntries(keys.map((key) => [key, null])) } as KubeObject;
+  const decoded = Object.values(valueAt(content, 'data') ?? {}).map((text) =>
+    Buffer.from(String(text), 'base64').toString(),
+  );
+  const hasWrongName = /-[2-9bcdfghkmt]{10}$/.test(metadata.name) && hasPlaceholder(decoded);
+  const data = Object.fromEntries(keys.map((key) => [key, null]));
+  return { apiVersion, kind, metadata, data, hasWrongName } as KubeObject;
 }
 
 /** Whether the object was read from an API server, and not from a file or a build. */

@@ -4,7 +4,7 @@ import type { Cluster } from '../../api/cluster.js';
 import { DEFAULT_LIMITS } from '../../api/limits.js';
 import { Annotation } from '../../api/names.js';
 import { describeObject, groupOf, isSecretKind, type KubeObject } from '../../api/object.js';
-import { isProblem } from '../../api/reasons.js';
+import { isProblem, type Problem } from '../../api/reasons.js';
 import type { ResourceRef, SetSpec } from '../../api/set.js';
 import { exactJson, parseExactJson, type JsonObject } from '../../lib/json.js';
 import { firstFew, shorten } from '../../lib/text.js';
@@ -34,6 +34,31 @@ const ANY_CLUSTER = {
   metadata: { name: 'any', namespace: 'default' },
 } as Cluster;
 
+/** A set's objects, and the values that its variables had. */
+interface ProofRender {
+  objects: Sealed[];
+  values: Record<string, string>;
+}
+
+/** Renders the set of a Kustomization whose folder was built. */
+export async function renderSet(
+  kustomization: Kustomization,
+  spec: SetSpec,
+  objects: FluxObjects,
+  build: Build,
+): Promise<ProofRender | Problem> {
+  const from = findBuildSource(kustomization, objects);
+  const [entry] = spec.resources;
+  if (!from || !entry) throw new Error('a converted Kustomization has a source and an entry');
+  const { path = '', fileRules, namespace, components, kustomize } = entry;
+  const keys = spec.decryption ? 'Age' : 'None';
+  const built = (await build({ ...from, path, fileRules, namespace, components, kustomize, keys })) ?? [];
+  if (isProblem(built)) return built;
+  const values = findValues(new Variables(kustomization, objects), built);
+  const rendered = new Renderer({ limits: DEFAULT_LIMITS, now: () => 0 }).render(toJob(spec, entry, built, values));
+  return isProblem(rendered) ? rendered : { objects: 'objects' in rendered ? rendered.objects : [], values };
+}
+
 /** A sentence for each difference. There are none to find unless the folder was built. */
 export async function findDifferences(
   kustomization: Kustomization,
@@ -41,20 +66,11 @@ export async function findDifferences(
   objects: FluxObjects,
   build: Build,
 ): Promise<string[]> {
-  const from = findBuildSource(kustomization, objects);
-  const [entry] = spec.resources;
-  if (!from || !entry || kustomization.contents?.from !== 'build') return [];
-  const { path, fileRules, namespace, components, kustomize } = entry;
-  const decrypts = spec.decryption !== undefined;
-  const built =
-    (await build({ ...from, path: path ?? '', fileRules, namespace, components, kustomize, decrypts })) ?? [];
-  if (isProblem(built)) return [`its set cannot be built: ${built.message}`];
-
-  const values = findValues(new Variables(kustomization, objects), built);
-  const rendered = new Renderer({ limits: DEFAULT_LIMITS, now: () => 0 }).render(toJob(spec, entry, built, values));
+  if (kustomization.contents?.from !== 'build') return [];
+  const rendered = await renderSet(kustomization, spec, objects, build);
   if (isProblem(rendered)) return [`its set cannot be rendered: ${rendered.message}`];
   try {
-    const differences = compare(applyAsFlux(kustomization, values), 'objects' in rendered ? rendered.objects : []);
+    const differences = compare(applyAsFlux(kustomization, rendered.values), rendered.objects);
     const more = differences.length - MAX_DIFFERENCES;
     return more > 0 ? [...differences.slice(0, MAX_DIFFERENCES), `${more} more objects differ`] : differences;
   } catch (error) {

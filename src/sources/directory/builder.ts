@@ -2,7 +2,7 @@
 import { within } from '../../manifests/errors.js';
 import type { FetchOptions } from '../remote/access.js';
 import { decrypt, NO_DECRYPTION, type Decryption } from '../sops/decryptor.js';
-import { withPlaceholders, type EncryptedFile } from '../sops/encrypted-file.js';
+import type { EncryptedFile } from '../sops/encrypted-file.js';
 import type { FetchBase } from './remote-bases.js';
 import { labelOf } from './staging.js';
 
@@ -26,8 +26,7 @@ export interface DirectoryBuilder extends Pick<FetchOptions, 'programs' | 'limit
 /** The content of the encrypted file at `path`. */
 export async function openEncrypted(builder: DirectoryBuilder, path: string, file: EncryptedFile): Promise<Buffer> {
   const { programs, limits, decryption = NO_DECRYPTION } = builder;
-  if (decryption.state === 'Placeholders') return Buffer.from(withPlaceholders(file, limits));
-  return decrypt(programs, decryption, file).catch((error: unknown) => failAt(path, error));
+  return decrypt(programs, limits, decryption, file).catch((error: unknown) => failAt(path, error));
 }
 
 /** Throws the error. An InputError gets the file as its place. */

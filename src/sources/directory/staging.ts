@@ -303,7 +303,7 @@ function errorsAtFields(label: Labelled, lineOf: (path: Path) => number | undefi
       // An error that has an origin is from a file further in, and that is the file to name.
       if (!(error instanceof InputError) || error.facts.origin) throw error;
       return within(label, () => {
-        throw new InputError(error.message, lineOf(path));
+        throw new InputError(error.message, lineOf(path), error.facts);
       });
     }
   };

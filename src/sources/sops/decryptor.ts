@@ -1,4 +1,5 @@
 // Runs the real sops, with the age identities of one Secret and nothing else: no file, no agent and no cloud identity.
+import type { Limits } from '../../api/limits.js';
 import { isProblem, newProblem, type Problem } from '../../api/reasons.js';
 import type { ResourceSet } from '../../api/set.js';
 import { sha256 } from '../../lib/json.js';
@@ -6,7 +7,7 @@ import { InputError } from '../../manifests/errors.js';
 import type { Track } from '../../runtime/dependencies.js';
 import { asProgramError, ProgramReport, type Programs } from '../../runtime/program.js';
 import type { DataObjects } from '../data/data-objects.js';
-import { joinSections, type EncryptedFile, type SopsFormat } from './encrypted-file.js';
+import { joinSections, withPlaceholders, type EncryptedFile, type SopsFormat } from './encrypted-file.js';
 
 /** The keys of a set. */
 export type Decryption =
@@ -15,7 +16,7 @@ export type Decryption =
   /** That matters only to a build that has an encrypted file. */
   | { state: 'Unreadable'; problem: Problem }
   /** A command has no keys, and puts placeholders in the place of encrypted values. */
-  | { state: 'Placeholders' };
+  | { state: 'Placeholders'; forAnyKey?: boolean };
 
 export const NO_DECRYPTION: Decryption = { state: 'Off' };
 
@@ -46,9 +47,15 @@ export function digestKeys(decryption = NO_DECRYPTION): string | undefined {
 /** Throws an InputError that says why not. */
 export async function decrypt(
   programs: Programs,
-  decryption: Exclude<Decryption, { state: 'Placeholders' }>,
-  { format, sections }: EncryptedFile,
+  limits: Limits,
+  decryption: Decryption,
+  file: EncryptedFile,
 ): Promise<Buffer> {
+  const { format, sections, otherKey } = file;
+  const takesAnyKey = decryption.state === 'Placeholders' && decryption.forAnyKey;
+  if (otherKey && !takesAnyKey)
+    throw new InputError(`it is encrypted for ${otherKey}, and only age keys are used. Encrypt it for age alone`);
+  if (decryption.state === 'Placeholders') return Buffer.from(withPlaceholders(file, limits));
   if (decryption.state === 'Off')
     throw new InputError('it is encrypted with SOPS, and nothing decrypts it. Give the set a decryption.secretRef');
   if (decryption.state === 'Unreadable') {
@@ -90,7 +97,7 @@ function explainFailure(output: string, secretName: string, input: string): stri
     const wanted = recipients.length > 0 ? `. It is encrypted for ${recipients.join(' and ')}` : '';
     return `no age key in Secret ${secretName} decrypts it${wanted}`;
   }
-  if (/\bMAC\b|could not decrypt|authentication failed|does not match sops/i.test(output))
+  if (/\bMAC\b|could not decrypt|authentication failed|does not match sops|metadata not found/i.test(output))
     return 'it was changed after it was encrypted: its MAC or a value does not match. Edit it with sops';
   return 'sops cannot read it. To see why, run sops decrypt on it';
 }

@@ -26,9 +26,15 @@ export interface EncryptedFile {
   format: SopsFormat;
   /** A YAML file may be several files joined, each with its own key and MAC. */
   sections: Section[];
+  /** The first kind of key that it names beside age. sops would ask any service that a file names, so it never gets such a file. */
+  otherKey?: string;
 }
 
+const CIPHERTEXT_START = 'ENC[AES256_GCM,';
 const CIPHERTEXT = /ENC\[AES256_GCM,data:[\w+/=]*,iv:[\w+/=]+,tag:[\w+/=]+,type:(\w+)\]/g;
+
+/** In an INI file, an age key's text spans lines. */
+const ARMOR = /-----BEGIN AGE ENCRYPTED FILE-----[A-Za-z\d+/=\n]*/g;
 
 /** The metadata that needs nothing but an age identity. Any other field that is set names another kind of key. */
 const AGE_METADATA =
@@ -44,8 +50,8 @@ const KEY_KINDS: Record<string, string> = {
 };
 
 /** A cheap test that every encrypted file passes, in each format. */
-export function mayBeEncrypted(text: string): boolean {
-  return /mac"?\s*[:=]\s*["']?ENC\[AES256_GCM,/.test(text);
+function mayBeEncrypted(text: string): boolean {
+  return text.includes(CIPHERTEXT_START);
 }
 
 /** Objects are known by their types and names also where there is no key, so those must be plain, as for Flux. */
@@ -67,9 +73,11 @@ export function readEncryptedYaml(text: string, limits: Limits): EncryptedFile |
   if (!mayBeEncrypted(text)) return undefined;
   const lines = text.split('\n');
   const documents = readYaml(text, limits);
-  const macs = documents.map(({ value }) => stringAt(value, 'sops', 'mac'));
+  const macs = documents.map(({ value }) => readMac(value));
   if (!macs.some(Boolean)) return undefined;
-  for (const { value } of documents) if (stringAt(value, 'sops', 'mac')) refuseOtherKeys(listKeyFields(value));
+  const otherKey = findOtherKey(
+    documents.filter((_, index) => macs[index]).flatMap(({ value }) => listKeyFields(value)),
+  );
 
   // A section starts after the last `---` above its first document.
   const firsts = documents.filter((_, index) => index === 0 || macs[index] !== macs[index - 1]);
@@ -78,25 +86,42 @@ export function readEncryptedYaml(text: string, limits: Limits): EncryptedFile |
   );
   const sections = firsts.map(({ value }, index) => ({
     text: `${lines.slice(starts[index], starts[index + 1]).join('\n')}\n`,
-    isEncrypted: Boolean(stringAt(value, 'sops', 'mac')),
+    isEncrypted: Boolean(readMac(value)),
   }));
-  return { format: isJsonObject(parseJson(text)) ? 'json' : 'yaml', sections };
+  return { format: isJsonObject(parseJson(text)) ? 'json' : 'yaml', sections, otherKey };
+}
+
+/** Undefined for a plain document. One that has lost its MAC must fail, and not pass for plain. */
+function readMac(document: Json): string | undefined {
+  return stringAt(document, 'sops', 'mac') || (hasCiphertext(document) ? 'missing' : undefined);
+}
+
+function hasCiphertext(value: Json): boolean {
+  return typeof value === 'object' ? Object.values(value ?? {}).some(hasCiphertext) : isCiphertext(value);
 }
 
 /** A file of a Secret's generator. As for sops, its name says its format. */
 export function readEncryptedData(path: string, text: string, limits: Limits): EncryptedFile | undefined {
   if (!mayBeEncrypted(text)) return undefined;
   if (/\.(ya?ml|json)$/.test(path)) return readEncryptedYaml(text, limits);
-  const whole = (format: SopsFormat): EncryptedFile => ({ format, sections: [{ text, isEncrypted: true }] });
-  if (text.trimStart().startsWith('{')) return readEncryptedYaml(text, limits) && whole('binary');
+  const sections = [{ text, isEncrypted: true }];
+  if (text.trimStart().startsWith('{')) {
+    const wrapper = readEncryptedYaml(text, limits);
+    return wrapper && { ...wrapper, format: 'binary', sections };
+  }
 
   const isDotenv = /^sops_mac=/m.test(text);
-  const [, section] = text.split(/^\s*\[sops\]\s*$/m);
-  if (!isDotenv && section === undefined) return undefined;
-  const names = isDotenv ? text.match(/(?<=^sops_)[^=\n]*/gm) : section?.match(/^[^=\n]+(?==)/gm);
+  const [, ...metadata] = text.split(/^\s*\[sops\].*$/m);
+  if (!isDotenv && metadata.length === 0) return undefined;
+  const names = isDotenv
+    ? text.match(/(?<=^sops_)[^=\n]*/gm)
+    : metadata
+        .join('\n')
+        .replace(ARMOR, '')
+        .match(/^[^=:\n]+(?=[=:])/gm);
   // A nested field's name is flat here, as in `key_groups__list_0__map_kms__list_0__map_arn`.
-  refuseOtherKeys((names ?? []).map((name) => name.trim().replace(/^key_groups__list_\d+__map_|__.*/g, '')));
-  return whole(isDotenv ? 'dotenv' : 'ini');
+  const fields = (names ?? []).map((name) => name.trim().replace(/^key_groups__list_\d+__map_|__.*/g, ''));
+  return { format: isDotenv ? 'dotenv' : 'ini', sections, otherKey: findOtherKey(fields) };
 }
 
 /** Go reads JSON's fields in any case, so each spelling of `sops` counts. */
@@ -112,12 +137,10 @@ function listKeyFields(document: Json): string[] {
   return blocks.flatMap(([, metadata]) => listSet(metadata));
 }
 
-/** sops would ask any service that a file names, so it never gets such a file. */
-function refuseOtherKeys(fields: string[]): void {
+function findOtherKey(fields: string[]): string | undefined {
   const other = fields.find((name) => !AGE_METADATA.test(name));
-  if (other === undefined) return;
-  const kind = valueAt(KEY_KINDS, other) ? `${KEY_KINDS[other]} (${other})` : 'a kind of key that is not known';
-  throw new InputError(`it is encrypted for ${kind}, and only age keys are used. Encrypt it for age alone`);
+  if (other === undefined) return undefined;
+  return valueAt(KEY_KINDS, other) ? `${KEY_KINDS[other]} (${other})` : 'a kind of key that is not known';
 }
 
 /** What stands for the file where there is no key: each encrypted value is a placeholder that changes with it. */
@@ -139,7 +162,7 @@ export function joinSections(texts: string[]): string {
 }
 
 function isCiphertext(value: unknown): boolean {
-  return typeof value === 'string' && value.startsWith('ENC[AES256_GCM,');
+  return typeof value === 'string' && value.startsWith(CIPHERTEXT_START);
 }
 
 function replaceCiphertexts(value: unknown): unknown {

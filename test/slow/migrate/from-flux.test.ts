@@ -1,13 +1,14 @@
 // Flux's controllers do not run here. Their stand-in writes what they would, under their field managers and labels.
-import { dirname } from 'node:path';
+import { writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { expect } from 'vitest';
 import { standInCrd } from '../../../src/sandbox/seed.js';
 import { command, folderOf } from '../../support/command.js';
 import { test } from '../../support/fixtures.js';
 import { flux } from '../../support/flux-objects.js';
-import { kubectlPath } from '../../support/paths.js';
-import { HELM, KUSTOMIZE, PATH } from '../../support/programs.js';
-import { mustRun } from '../../support/run.js';
+import { kubectlPath, OUTFITTER } from '../../support/paths.js';
+import { HELM, KUSTOMIZE, PROGRAMS_PATH } from '../../support/programs.js';
+import { run } from '../../support/run.js';
 import { configMap, deployment, manifests } from '../../support/scenario.js';
 import { startAudited } from '../../support/servers.js';
 
@@ -28,7 +29,7 @@ metadata: {name: hook, annotations: {helm.sh/hook: pre-install}}`,
 };
 
 test.skipIf(!HELM[4] || !KUSTOMIZE)(
-  "the printed steps take Flux's objects over in place, and a field that then leaves the source leaves the object",
+  "the script takes Flux's objects over in place, and a field that then leaves the source leaves the object",
   async ({ s, remotes, sandbox }) => {
     s.a = await startAudited(sandbox, 'flux');
     await s.prepare();
@@ -137,25 +138,34 @@ test.skipIf(!HELM[4] || !KUSTOMIZE)(
         .sort();
     expect([fromCluster.stderr, fromFiles.stderr, documents(fromCluster)]).toEqual(['', '', documents(fromFiles)]);
 
-    const steps = fromCluster.stdout.split(/^# \d\. /m).slice(1);
-    const env = { HOME: checkout, KUBECONFIG: kubeconfigFile, PATH: [dirname(await kubectlPath()), ...PATH].join(':') };
-    const follow = (...some) =>
-      mustRun(
-        'sh',
-        [
-          '-ec',
-          some
-            .join('')
-            .match(/(?<=^# {4,})kubectl .*/gm)!
-            .join('\n'),
-        ],
-        { env },
-      );
-    await follow(steps[0], steps[1]);
-    await s.secretRef(remotes.access, 'a-access');
-    await s.apply(fromCluster.stdout);
+    await command(['migrate', '-A', cluster, '--out=moved'], { kubeconfig: kubeconfigFile, cwd: checkout });
+    await s.a.apply(
+      { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'access' }, stringData: remotes.access },
+      'flux-system',
+    );
+    writeFileSync(join(checkout, 'outfitter'), `#!/bin/sh\nexec ${process.execPath} ${OUTFITTER} "$@"\n`, {
+      mode: 0o755,
+    });
+    const env = {
+      HOME: checkout,
+      KUBECONFIG: kubeconfigFile,
+      MANAGEMENT: s.management.info.kubeconfigFile,
+      PATH: [checkout, dirname(await kubectlPath()), PROGRAMS_PATH].join(':'),
+    };
+    const follow = (...answers) =>
+      run('moved/migrate.sh', [], { env, cwd: checkout, input: `${answers.join('\n')}\n` });
+    // Nothing that is not suspended is deleted.
+    expect(await follow('skip', 'skip', 'skip', 'skip', 'skip', 'yes', 'yes')).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('condition not met'),
+    });
+    // The script's own wait is for every set of this shared management cluster, so the test applies the sets itself.
+    expect(await follow('yes', 'yes', 'yes', 'yes')).toMatchObject({
+      stdout: expect.stringContaining('step 5. Apply'),
+    });
+    await s.management.kubectl(['apply', '--server-side', '-f', join(checkout, 'moved/sets')]);
     for (const set of ['a-infra', 'a-app']) await s.until('Applied', { set, type: 'Applied' });
-    await follow(steps[4], steps[5]);
+    expect(await follow('skip', 'skip', 'skip', 'skip', 'skip', 'yes', 'yes')).toMatchObject({ code: 0, stderr: '' });
     expect([await uids(), await s.a.list('Secret', undefined, 'owner=helm'), await s.data('app')]).toEqual([
       before,
       [],

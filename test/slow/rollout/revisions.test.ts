@@ -175,7 +175,7 @@ test.skipIf(!HELM[4])(
       // On a busy machine, diff takes long enough to report its progress.
       stderr: expect.stringMatching(/^(Compared \d of 2 clusters\n)*$/),
       code: 1,
-      stdout: expect.stringMatching(/2 clusters[^]*- 1\n +\+ 2[^]*waves canary \(1\), rest \(1\)/),
+      stdout: expect.stringMatching(/1 cluster, now[^]*- 1\n +\+ 2[^]*waves canary \(1\), rest \(1\)/),
     });
     await remotes.push({ 'app/addon.yaml': addon('1.0.0', '2.0.0') });
     await r.phase('Soaking');

@@ -127,7 +127,7 @@ const build = (files, item = {}) => {
   const tree = new MemoryTree(
     new Map(Object.entries<any>(files).map(([path, text]) => [path, text === 'link' ? text : Buffer.from(text)])),
   );
-  return buildValueFiles(tree, { ...FILE, ...item } as any, DEFAULT_LIMITS);
+  return buildValueFiles({ limits: DEFAULT_LIMITS } as any, tree, { ...FILE, ...item } as any);
 };
 
 test.for([
@@ -137,8 +137,8 @@ test.for([
   ['comments and markers', `# Production\n---\n${CLEAN}...\n`],
   ['two documents', `replicas: 1\n---\n${CLEAN}`],
   ['JSON', '{"list": ["é"], "replicas": 3, "big": 9007199254740993, "image": {"tag": "1.30"}}'],
-])('a value file with %s gives the same', ([, text]) => {
-  expect(build({ 'v/dev.yaml': text })).toEqual([
+])('a value file with %s gives the same', async ([, text]) => {
+  expect(await build({ 'v/dev.yaml': text })).toEqual([
     { path: 'v/dev.yaml', text: '{"big":9007199254740993,"image":{"tag":"1.30"},"list":["é"],"replicas":3}' },
   ]);
 });
@@ -150,16 +150,16 @@ test.for([
   [{ 'v/dev.yaml': 'link' }, 'symbolic link'],
   [{ v: 'link' }, 'symbolic link'],
   [{ 'v/dev.yml': 'a: 1' }, 'no file in the repository matches'],
-])('the value files %j are refused', ([files, message]: any) => {
-  expect(() => build(files)).toThrow(message);
+])('the value files %j are refused', async ([files, message]: any) => {
+  await expect(build(files)).rejects.toThrow(message);
 });
 
-test('a path finds every file that it can stand for, and no other', () => {
+test('a path finds every file that it can stand for, and no other', async () => {
   const files = Object.fromEntries(
     ['a/eu-x.yaml', 'b/us-y.yaml', 'b/eu.yaml', '.git/eu-x.yaml', 'a/b/eu-x.yaml'].map((path) => [path, '']),
   );
   const path = '/{{cluster.name}}/{{cluster.labels.[example.com/region]}}-{{cluster.labels.env}}.yaml';
-  expect(build(files, { path }).map((file) => file.path)).toEqual(['a/eu-x.yaml', 'b/us-y.yaml']);
+  expect((await build(files, { path })).map((file) => file.path)).toEqual(['a/eu-x.yaml', 'b/us-y.yaml']);
 });
 
 test('a stored revision has its variants, value files and mirrors', () => {

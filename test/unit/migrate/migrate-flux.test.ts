@@ -22,7 +22,7 @@ async function migrate(objects, folders: any = { a: [deployment('web')] }, clust
   return { ...Object.fromEntries(conversions.map((one) => [one.from.name, { ...one, spec: one.set?.spec }])), ...rest };
 }
 
-test("a Kustomization becomes a Directory without Flux's objects, and its patches and variables reach its HelmRelease", async () => {
+test("a Kustomization becomes a Directory without Flux's objects, and its variables reach its HelmRelease", async () => {
   const spec = {
     prune: true,
     targetNamespace: 'web',
@@ -43,7 +43,6 @@ test("a Kustomization becomes a Directory without Flux's objects, and its patche
     { a: folder },
     { name: 'east', namespace: 'fleet' },
   );
-  const web = { group: 'apps', kind: 'Deployment', name: 'web' };
   expect([a.obstacles, a.set.metadata, a.spec]).toEqual([
     [],
     { name: 'east-a', namespace: 'fleet' },
@@ -60,15 +59,15 @@ test("a Kustomization becomes a Directory without Flux's objects, and its patche
           sourceRef: { kind: 'AddonCatalog', name: 'east-repo' },
           path: 'a',
           namespace: 'web',
+          fileRules: 'Flux',
           components: ['../tls'],
+          kustomize: { patches: spec.patches },
           substitute: { zone: '\\{{a}}' },
         },
       ],
       valuesFrom: [{ kind: 'ConfigMap', name: 'east-vars', from: 'Set' }],
       patches: [
         { target: { group: 'helm.toolkit.fluxcd.io', kind: 'HelmRelease' }, merge: { $patch: 'delete' } },
-        { target: web, merge: { spec: { replicas: 3 } } },
-        { target: web, operations: [{ op: 'remove', path: '/spec/selector' }] },
         {
           target: { group: '', kind: 'ConfigMap', name: 'kept' },
           merge: { metadata: { annotations: { 'outfitter.cluster.x-k8s.io/recreate': 'enabled' } } },
@@ -77,11 +76,11 @@ test("a Kustomization becomes a Directory without Flux's objects, and its patche
     },
   ]);
   expect(a.companions.map(({ spec: own, data }) => own ?? data)).toEqual([
-    { git: { url: 'https://git.example.com/repo', ref: 'main' } },
     { size: '3' },
+    { git: { url: 'https://git.example.com/repo', ref: 'main' } },
     { clusterName: 'east', setName: 'east-a' },
   ]);
-  expect(app.spec.values).toEqual({ chartValues: { app: { a: 3, b: 2 } } });
+  expect(app.spec.values).toEqual({ chartValues: { app: { a: 3 } } });
 });
 
 test('dependencies reach through Kustomizations, and the steps suspend from the top', async () => {
@@ -98,7 +97,13 @@ test('dependencies reach through Kustomizations, and the steps suspend from the 
     both,
     both,
   ]);
-  expect(procedures[0].steps[0].match(/(?<=fluxcd\.io )\w+/g)).toEqual(['b', 'a', 'three', 'one', 'two']);
+  expect(procedures[0].steps[0].commands.join().match(/(?<=fluxcd\.io )\w+/g)).toEqual([
+    'b',
+    'a',
+    'three',
+    'one',
+    'two',
+  ]);
 });
 
 test('a Kustomization that installs Flux and applies itself keeps only its other objects', async () => {
@@ -149,6 +154,8 @@ test.for([
     ],
     undefined,
   ],
+  [[['@git/apps/a', '@artifact/']], 'apps/a'],
+  [[['@git/apps/a/', '@artifact/a/']], 'apps/a'],
   [[['@git/apps/*.yaml', '@artifact/']], undefined],
 ])('an ExternalArtifact that copies %j is traced to %j', async ([rules, path]: any) => {
   const generator = flux('ArtifactGenerator', 'all', {
@@ -202,47 +209,45 @@ test.for([
   });
 });
 
-test("valuesFrom is merged in Flux's order, and a targetPath wins over values", async () => {
+test("valuesFrom is merged in Flux's order, an empty file has no values, and values win over a targetPath", async () => {
   const valuesFrom = [
     { kind: 'ConfigMap', name: 'base' },
     { kind: 'Secret', name: 'more', valuesKey: 'more.yaml' },
     { kind: 'ConfigMap', name: 'base', valuesKey: 'size', targetPath: 'a.b\\.c' },
     { kind: 'ConfigMap', name: 'base', valuesKey: 'absent', optional: true },
+    { kind: 'ConfigMap', name: 'base', valuesKey: 'empty' },
+    { kind: 'ConfigMap', name: 'base', valuesKey: 'comments' },
   ];
-  const base = { 'values.yaml': 'a: {x: 1, z: 1}', size: '3' };
+  const base = { 'values.yaml': 'a: {x: 1, z: 1}', size: '3', empty: '', comments: '# None\n' };
   const { app } = await migrate([
     inFlux('base', base),
     release('app', { valuesFrom, values: { a: { 'b.c': 0, w: 1 } } }),
   ]);
-  const values = { from1: base, from2: { 'more.yaml': 'a: {z: 2}' }, from3: base, from4: base };
+  const values = {
+    from1: base,
+    from2: { 'more.yaml': 'a: {z: 2}' },
+    from3: base,
+    from4: base,
+    from5: base,
+    from6: base,
+  };
   expect([render(`${HEAD}spec: ${app.spec.resources[0].valuesTemplate}`, { values }).spec, app.spec.values]).toEqual([
     parse('a: {x: 1, z: 2, b.c: 3}'),
-    { chartValues: { app: { a: { w: 1 } } } },
+    { chartValues: { app: { a: { 'b.c': 0, w: 1 } } } },
   ]);
 });
 
 const SECRET_VARIABLES = { postBuild: { substituteFrom: [{ kind: 'Secret', name: 'vars' }] } };
 
 test.for([
-  [kustomization('a', { decryption: { provider: 'sops' } }), 'spec.decryption has no counterpart'],
-  [kustomization('a', { images: [{ name: 'a' }] }), 'spec.images has no counterpart'],
+  [kustomization('a', { buildMetadata: ['originAnnotations'] }), 'spec.buildMetadata has no counterpart'],
   [kustomization('a', { newer: true }), 'spec.newer is not known'],
   [kustomization('a', { path: 'unbuilt' }), 'give --source repo=FOLDER'],
   [kustomization('a', { serviceAccountName: 'tenant' }), 'spec.serviceAccountName'],
   [kustomization('a', { kubeConfig: { secretRef: { name: 'other' } } }), "not a Cluster's own Secret"],
   [kustomization('a', { dependsOn: [{ name: 'absent' }] }), 'Kustomization absent, which is not in the input'],
   [
-    kustomization('a', { patches: [{ target: { name: 'old' }, patch: 'spec: {}' }] }),
-    'matches no object by its final name',
-  ],
-  [kustomization('a', { patches: [{ target: { name: '(' }, patch: 'spec: {}' }] }), 'not a valid regular expression'],
-  [kustomization('a', { patches: [{ target: { name: 'web' }, patch: 'text' }] }), 'neither a JSON patch'],
-  [
-    kustomization('a', { ...SECRET_VARIABLES, patches: [{ target: { name: 'web' }, patch: 'spec: {a: "${a:=1}"}' }] }),
-    'may be in Secret vars',
-  ],
-  [
-    release('a', { chart: { spec: { chart: './a', sourceRef: { kind: 'GitRepository', name: 'repo' } } } }),
+    release('a', { chart: { spec: { chart: './a.tgz', sourceRef: { kind: 'GitRepository', name: 'repo' } } } }),
     'its chart is in GitRepository repo',
   ],
   [release('a', { chart: undefined, chartRef: { kind: 'OCIRepository', name: 'absent' } }), 'is not in the input'],
@@ -250,7 +255,6 @@ test.for([
   [release('a', { install: { crds: 'Skip' } }), 'spec.install.crds'],
   [release('a', { postRenderers: [{ kustomize: { images: [] } }] }), 'kustomize.images is not converted'],
   [release('a', { valuesFrom: [{ kind: 'Secret', name: 'a', targetPath: 'a[0]' }] }), 'into a list'],
-  [release('a', { valuesFrom: [{ kind: 'Secret', name: 'a', optional: true }] }), 'would not wait for it'],
 ])('draft %# names what is left, and gets no steps', async ([object, cause]: any) => {
   const { a, procedures } = await migrate([object]);
   expect([a.obstacles, procedures]).toEqual([[expect.stringContaining(cause)], []]);
@@ -292,4 +296,116 @@ test.for([
   const catalog = a.companions.find(({ kind }) => kind === 'AddonCatalog');
   expect(catalog.spec.git.plainHTTP ?? false).toBe(isPlain);
   expect(app.spec.resources[0].chart.plainHTTP ?? false).toBe(isPlain);
+});
+
+test("variables from a Secret stay in a HelmRelease's values, and its set reads the Secret", async () => {
+  const values = { host: 'app.${domain}', script: 'echo $$' };
+  const { app } = await migrate([kustomization('a', SECRET_VARIABLES)], { a: [release('app', { values })] });
+  expect(app).toMatchObject({
+    obstacles: [],
+    copies: [{ kind: 'Secret', name: 'vars', namespace: 'flux-system', to: { name: 'vars' } }],
+    spec: {
+      resources: [{ substitute: {} }],
+      values: { chartValues: { app: values } },
+      valuesFrom: [{ kind: 'Secret', name: 'vars' }],
+    },
+  });
+});
+
+test('one unset variable is one error, and the others are replaced', async () => {
+  const chart = {
+    spec: { chart: 'app', version: '${version}', sourceRef: { kind: 'HelmRepository', name: '${from}' } },
+  };
+  const postBuild = { substitute: { version: '1.2.3', from: 'charts' } };
+  const { app } = await migrate([kustomization('a', { postBuild })], {
+    a: [release('app', { chart, values: { a: '${typo}' } })],
+  });
+  expect([app.obstacles, app.spec.resources[0].chart]).toEqual([
+    [expect.stringMatching(/^the variable typo is not set\. /)],
+    { repository: 'https://charts.example.com', name: 'app', version: '1.2.3' },
+  ]);
+});
+
+test('a set that renders something else than Flux is a draft that shows it', async () => {
+  const thing = {
+    apiVersion: 'example.com/v1',
+    kind: 'Thing',
+    metadata: { name: 'a' },
+    spec: { version: '${version}' },
+  };
+  const { a } = await migrate([kustomization('a', { postBuild: { substitute: { version: '1.30' } } })], { a: [thing] });
+  expect(a.obstacles).toEqual([expect.stringMatching(/^Thing a differs, .*spec.version: - 1.3 \+ "?1.30/)]);
+});
+
+test('Flux itself is left out and listed, and nothing waits for it', async () => {
+  const oci = flux('OCIRepository', 'instance', {
+    url: 'oci://example.com/charts/flux-instance',
+    ref: { tag: '1.0.0' },
+  });
+  const instance = release('instance', { chart: undefined, chartRef: { kind: 'OCIRepository', name: 'instance' } });
+  const policy = { ...flux('HelmRelease', 'app', {}), apiVersion: 'image.toolkit.fluxcd.io/v1', kind: 'ImagePolicy' };
+  const result = await migrate([oci, instance, policy, release('app', { dependsOn: [{ name: 'instance' }] })]);
+  expect([result.instance, result.app.obstacles, result.app.spec.dependsOn, result.leftOut]).toEqual([
+    undefined,
+    [],
+    undefined,
+    ['HelmRelease flux-system/instance: it installs Flux itself', 'ImagePolicy flux-system/app: only Flux acts on it'],
+  ]);
+});
+
+test('a chart in Git keeps its folder and its files of values', async () => {
+  const sourceRef = { kind: 'GitRepository', name: 'repo' };
+  const chart = { spec: { chart: './charts/app', sourceRef, valuesFiles: ['./charts/app/values.yaml', 'prod.yaml'] } };
+  const { app } = await migrate([release('app', { chart })]);
+  expect([app.obstacles, app.spec.resources[0].chart]).toEqual([
+    [],
+    {
+      sourceRef: { kind: 'AddonCatalog', name: 'repo' },
+      path: 'charts/app',
+      valuesFiles: ['charts/app/values.yaml', 'prod.yaml'],
+    },
+  ]);
+});
+
+test('Alerts for Slack and Teams become one notifier for each receiver, and others are listed', async () => {
+  const of = (kind, name, spec, namespace = 'flux-system') => ({
+    apiVersion: 'notification.toolkit.fluxcd.io/v1beta3',
+    kind,
+    metadata: { name, namespace },
+    spec,
+  });
+  const pair = (type, namespace?) => [
+    of('Provider', type, { type, secretRef: { name: type } }, namespace),
+    of('Alert', type, { providerRef: { name: type }, eventSeverity: type === 'slack' ? 'error' : 'info' }, namespace),
+  ];
+  const { slack, msteams, leftOut } = await migrate([
+    ...pair('slack'),
+    ...pair('slack', 'web'),
+    ...pair('msteams'),
+    ...pair('github'),
+  ]);
+  expect([slack, msteams].map(({ companions }) => companions.map(({ spec }) => spec))).toEqual([
+    [{ format: 'Slack', secretRef: { name: 'slack' }, events: ['RolloutHalted', 'RolledBack', 'Failed', 'Recovered'] }],
+    [{ format: 'Teams', secretRef: { name: 'msteams' } }],
+  ]);
+  expect(slack.copies).toMatchObject([{ namespace: 'flux-system', keys: { url: 'address' } }]);
+  expect(leftOut).toEqual(['Provider', 'Alert'].map((kind) => `${kind} flux-system/github: only Flux acts on it`));
+});
+
+test('an optional Secret that must be copied is needed, so that the set waits for the copy', async () => {
+  const { a } = await migrate([release('a', { valuesFrom: [{ kind: 'Secret', name: 'a', optional: true }] })]);
+  expect(a.spec.valuesFrom).toEqual([{ kind: 'Secret', name: 'a', as: 'from1', from: 'Set' }]);
+});
+
+test('a release is a draft if it reads a Secret that is named by its encrypted content', async () => {
+  const metadata = { name: 'values-57d748968b', namespace: 'flux-system' };
+  const secret = {
+    apiVersion: 'v1',
+    kind: 'Secret',
+    metadata,
+    data: { 'values.yaml': btoa(`a: encrypted${'0'.repeat(15)}`) },
+  };
+  const folder = [secret, release('app', { valuesFrom: [{ kind: 'Secret', name: metadata.name }] })];
+  const { app } = await migrate([kustomization('a')], { a: folder });
+  expect(app.obstacles).toEqual([expect.stringContaining('a hash of its decrypted content')]);
 });

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { DEFAULT_LIMITS } from '../../../src/api/limits.js';
 import { buildDirectory } from '../../../src/sources/directory/build.js';
-import { Staging } from '../../../src/sources/directory/staging.js';
+import { StagedFiles, Staging } from '../../../src/sources/directory/staging.js';
 import { MemoryTree } from '../../../src/sources/remote/tree.js';
 
 const OBJECT = 'apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n';
@@ -140,16 +140,16 @@ test('kustomize gets only what is referred to, and no file in place of a checked
     'app/kustomization.yaml': written,
     'other/kustomization.yaml': 'resources: [/etc]',
   });
-  const staging = new Staging(tree, DEFAULT_LIMITS, new Map());
-  staging.add('app');
+  const staging = new StagedFiles();
+  new Staging(tree, DEFAULT_LIMITS, { built: new Map(), bases: new Map() }, staging).add('app');
   expect([...staging.files.keys()]).toEqual([
     'repository/app/kustomization.yaml',
     'repository/app/a.yaml',
-    'other/other/kustomization.yaml',
+    'other/repository/other/kustomization.yaml',
     'inline/3.yaml',
   ]);
   expect(JSON.parse(staging.files.get('repository/app/kustomization.yaml') as string)).toEqual({
-    resources: ['./a.yaml', './../../other/other/kustomization.yaml'],
+    resources: ['./a.yaml', './../../other/repository/other/kustomization.yaml'],
     patchesStrategicMerge: ['./../../inline/3.yaml'],
   });
 });
@@ -175,7 +175,7 @@ test.for([
   [{ 'apps/a.yaml': OBJECT }, 'app does not exist in the repository'],
   [{ app: OBJECT }, 'app is a file'],
   [{ 'app/a.yaml': OBJECT, 'app/more': { is: 'link' } }, 'app/more is a symbolic link'],
-  [{ 'app/a.yaml': `${OBJECT}sops:\n  version: 3` }, 'app/a.yaml has an object that is encrypted with SOPS'],
+  [{ 'app/a.yaml': `${OBJECT}sops:\n  mac: ENC[AES256_GCM,data:]` }, 'app/a.yaml: it is encrypted with SOPS'],
   [{ 'app/kustomization.yaml': '', 'app/kustomization.yml': '' }, 'more than one kustomization'],
 ] as const)('the folder %j is refused', async ([files, message]) => {
   expect(await build(files)).toMatchObject({ message: expect.stringContaining(message) });

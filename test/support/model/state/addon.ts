@@ -40,6 +40,8 @@ export interface Shape {
   hasLayers: boolean;
   /** `level` is in a value file for each tier. */
   hasValueFiles: boolean;
+  /** The folder and the value files are encrypted with SOPS, anew in each commit. */
+  isEncrypted: boolean;
   rollout: 'none' | 'Automatic' | 'Manual';
   deletionPolicy: 'Orphan' | 'Delete';
 }

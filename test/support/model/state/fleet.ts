@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { sameJson } from '../../../../src/lib/json.js';
 import { standInCrd } from '../../../../src/sandbox/seed.js';
 import { condition } from '../../scenario.js';
+import { newAgeKey } from '../../sops.js';
 import { chartFiles, chartVersion, FIRST_REVISION, folderManifests, type Revision, type Shape } from './addon.js';
 import { ExpectedCluster, Fault } from './expected.js';
 import { CANARY, Management } from './management.js';
@@ -65,6 +66,7 @@ export class Fleet {
 
   async install() {
     await this.repositories.start();
+    if (this.shape.isEncrypted) this.repositories.key = await newAgeKey();
     await this.addToRepositories(undefined, this.published);
     await this.management.prepareSources();
     await addNotifier(this.management.s);

@@ -68,6 +68,7 @@ export class Management {
   async prepareSources() {
     const secretRef = await this.s.secretRef({ 'ca.crt': this.repositories.ca });
     if (!this.shape.hasDirectory && !this.shape.hasValueFiles) return;
+    if (this.shape.isEncrypted) await this.s.secretRef(this.repositories.key.secret, 'keys');
     const spec = { git: { url: this.repositories.gitUrl, secretRef } };
     await this.s.apply({ apiVersion: API, kind: 'AddonCatalog', metadata: { name: this.s.name('git') }, spec });
   }
@@ -207,6 +208,7 @@ export class Management {
       ...(shape.hasValueFiles && {
         valueFiles: [{ sourceRef, path: 'values/{{cluster.labels.tier}}.yaml', into: 'chartValues.app' }],
       }),
+      ...(shape.isEncrypted && { decryption: { secretRef: { name: s.name('keys') } } }),
       ...(shape.hasLayers ? { layers } : { patches }),
       prune: true,
       deletionPolicy: shape.deletionPolicy,

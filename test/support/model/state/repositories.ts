@@ -11,6 +11,8 @@ export class Repositories extends Remotes {
   private readonly versions: object[] = [];
   private held: Promise<void> | undefined;
   private holdsCharts = false;
+  /** If set, each file of a commit is encrypted with it. */
+  key: any;
 
   get chartsUrl() {
     return `${this.url}/charts`;
@@ -60,7 +62,10 @@ export class Repositories extends Remotes {
   }
 
   /** Commits the files on the branch `main`. */
-  async commit(files: Record<string, string>) {
+  async commit(plain: Record<string, string>) {
+    const files = { ...plain };
+    for (const path of this.key ? Object.keys(files) : [])
+      files[path] = await this.key.encrypt(plain[path], { only: '^(stamp|level)$' });
     const repository = join(this.folder, 'folders.git');
     const isFirst = !existsSync(repository);
     const options = { env: this.env };

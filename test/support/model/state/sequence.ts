@@ -1,5 +1,6 @@
 // One sequence: the fleet that its seed gives, the steps that it draws, and the report if one of them fails.
 import { seeded } from '../../random.js';
+import { HAS_SOPS } from '../../sops.js';
 import type { Shape } from './addon.js';
 import { changes } from './changes.js';
 import { deletionOfAllValues, disturbances } from './disturbances.js';
@@ -20,6 +21,7 @@ function drawShape(random): Shape {
     hasValueFiles: random.pick([true, false]),
     rollout: random.pick(['none', 'Automatic', 'Manual', 'Manual']),
     deletionPolicy: random.pick(['Orphan', 'Delete']),
+    isEncrypted: random.pick([true, false, false]) && HAS_SOPS,
   };
 }
 
