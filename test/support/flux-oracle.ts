@@ -41,6 +41,12 @@ function comparable({ apiVersion, kind, namespace, name: written, body }) {
   return [`${apiVersion} ${kind} ${namespace}/${name}`, { ...content, metadata: { ...metadata, ...maps, name } }];
 }
 
+/** As it masks a Secret, `flux build` drops the quotes of its values. */
+function withTextSecrets(object) {
+  if (object.kind !== 'Secret' || !object.stringData) return object;
+  return { ...object, stringData: Object.fromEntries(Object.keys(object.stringData).map((key) => [key, ''])) };
+}
+
 async function buildWithFlux({ object }, root, path, substitute) {
   const folder = mkdtempSync(join(tmpdir(), 'flux-oracle-'));
   try {
@@ -60,7 +66,7 @@ async function buildWithFlux({ object }, root, path, substitute) {
     ];
     const printed = await mustRun(FLUX, args, { env: { HOME: folder } });
     const objects = readYaml(printed, DEFAULT_LIMITS).map(({ value }): any => value);
-    return withoutFlux(objects).map(seal);
+    return withoutFlux(objects).map((built) => seal(withTextSecrets(built)));
   } finally {
     rmSync(folder, { recursive: true });
   }

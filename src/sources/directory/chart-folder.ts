@@ -9,7 +9,7 @@ import { exactJson, stringAt, valueAt } from '../../lib/json.js';
 import { withoutFinalSlashes } from '../../lib/urls.js';
 import { InputError, within } from '../../manifests/errors.js';
 import { mergeChartValues } from '../../manifests/template/context.js';
-import { decodeText } from '../../manifests/text.js';
+import { decodeText, normalizeText } from '../../manifests/text.js';
 import { isVersionFor } from '../remote/ranges.js';
 import { parseIgnoreRules, readIgnoreFile, withoutIgnored } from '../remote/ignore-rules.js';
 import { locateIn, pathsUnder, readUsed, withoutLogin, type Tree } from '../remote/tree.js';
@@ -117,7 +117,7 @@ function listMissingDependencies(files: ChartFiles): Dependency[] {
 }
 
 function readDependencies(files: ChartFiles, name: string): Dependency[] {
-  const text = decodeText(files.get(name) ?? new Uint8Array()).slice(0, MAX_PARSED_BYTES);
+  const text = normalizeText(decodeText(files.get(name) ?? new Uint8Array())).slice(0, MAX_PARSED_BYTES);
   // Every scalar is text, so a version such as 1.10 keeps its digits.
   const document = parseDocument(text, { schema: 'failsafe', uniqueKeys: false });
   const [error] = document.errors;

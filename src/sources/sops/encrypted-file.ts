@@ -154,7 +154,8 @@ export function withPlaceholders({ format, sections }: EncryptedFile, limits: Li
       .map(({ value }) => exactJson(replaceCiphertexts({ ...(value as JsonObject), sops: undefined })))
       .join('\n---\n');
   });
-  return joinSections(texts);
+  // A file with no encrypted value still has another text than sops would print.
+  return `${joinSections(texts)}\n# ${placeholderFor('')}\n`;
 }
 
 export function joinSections(texts: string[]): string {

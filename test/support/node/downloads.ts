@@ -1,8 +1,11 @@
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { basename, dirname } from 'node:path';
 import { create } from 'tar';
 import { sha256 } from '../../../src/lib/json.js';
+import { SOPS_VERSION } from '../../../src/sandbox/archives.js';
+import { SOPS } from '../programs.js';
 import { mustRun } from '../run.js';
 import { HELM, KUSTOMIZE } from './requirements.js';
 
@@ -15,23 +18,29 @@ async function helmRelease(arch) {
   // conda-forge's build adds a suffix to the version.
   const [version] = (await mustRun(HELM, ['version', '--template={{.Version}}'])).split('+');
   const name = `helm-${version}-linux-${arch}.tar.gz`;
-  const archive = await pack(HELM, `linux-${arch}`);
-  return { [`/${name}`]: archive, [`/${name}.sha256sum`]: `${sha256(archive)}  ${name}\n` };
+  return [`/${name}`, await pack(HELM, `linux-${arch}`)];
 }
 
 async function kustomizeRelease(arch) {
   const version = (await mustRun(KUSTOMIZE, ['version'])).trim();
-  const archive = await pack(KUSTOMIZE);
-  const nameOn = (system) => `kustomize_${version}_${system}_${arch}.tar.gz`;
-  const checksums = `${sha256('')}  ${nameOn('darwin')}\n${sha256(archive)}  ${nameOn('linux')}\n`;
-  return { [`/kustomize/${version}/${nameOn('linux')}`]: archive, [`/kustomize/${version}/checksums.txt`]: checksums };
+  return [`/kustomize/${version}/kustomize_${version}_linux_${arch}.tar.gz`, await pack(KUSTOMIZE)];
 }
 
-/** A stand-in for the download sites of Helm and kustomize, on loopback. It has the tests' own, packed as releases are. */
+/**
+ * A stand-in for the download sites of Helm, kustomize and sops, on loopback. It has the tests' own, packed as releases are.
+ * `buildArgs` point the Dockerfile at it, and at their checksums.
+ */
 export async function serveDownloads() {
   const arch = (await mustRun('dpkg', ['--print-architecture'])).trim();
-  const files = { ...(await helmRelease(arch)), ...(await kustomizeRelease(arch)) };
+  const sops = [`/v${SOPS_VERSION}/sops-v${SOPS_VERSION}.linux.${arch}`, readFileSync(SOPS!)];
+  const releases: any = { HELM: await helmRelease(arch), KUSTOMIZE: await kustomizeRelease(arch), SOPS: sops };
+  const files = Object.fromEntries(Object.values<any>(releases));
   const server = createServer(({ url }, response) => response.writeHead(files[url!] ? 200 : 404).end(files[url!]));
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  return { url: `http://127.0.0.1:${(server.address() as any).port}`, close: () => server.close() };
+  const url = `http://127.0.0.1:${(server.address() as any).port}`;
+  const buildArgs = Object.entries<any>(releases).map(
+    ([name, [, content]]) =>
+      `--build-arg=${name}_DOWNLOADS=${url} --build-arg=${name}_${arch.toUpperCase()}=${sha256(content)}`,
+  );
+  return { buildArgs: buildArgs.join(' '), close: () => server.close() };
 }

@@ -41,11 +41,15 @@ export async function buildImages() {
   });
   const downloads = await serveDownloads();
   try {
-    return await cached('build-images.sh', [base, PACKAGES.helm4, PACKAGES.kustomize, IMAGES, buildContext()], {
-      inputs: { debian: DEBIAN, base, context: ROOT },
-      files,
-      env: { ...env, ...IMAGES, DOWNLOADS: downloads.url },
-    });
+    return await cached(
+      'build-images.sh',
+      [base, PACKAGES.helm4, PACKAGES.kustomize, PACKAGES.sops, IMAGES, buildContext()],
+      {
+        inputs: { debian: DEBIAN, base, context: ROOT },
+        files,
+        env: { ...env, ...IMAGES, BUILD_ARGS: downloads.buildArgs },
+      },
+    );
   } finally {
     downloads.close();
   }

@@ -37,7 +37,7 @@ from_files "$CRASHING" busybox --cmd 'sh -c "sleep 1; echo crashing; exit 3"'
 from_files localhost/base "$INPUTS/base/base.tar"
 
 buildah build "${policy[@]}" --pull-never --jobs 2 --network host --tag "$OUTFITTER" \
-  --build-arg BASE=localhost/base --build-arg "HELM_DOWNLOADS=$DOWNLOADS" --build-arg "KUSTOMIZE_DOWNLOADS=$DOWNLOADS" \
+  --build-arg BASE=localhost/base $BUILD_ARGS \
   --volume "$PWD/apt.conf:/etc/apt/apt.conf.d/99machine:ro" \
   --volume "$PWD/npmrc:/root/.npmrc:ro" \
   --volume "$PWD/ca.crt:$CA_FILE:ro" \
