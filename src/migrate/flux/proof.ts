@@ -79,12 +79,15 @@ export async function findDifferences(
   }
 }
 
-/** The value of each variable in the objects. One that was not read gets the same stand-in on both sides. */
+/** The value of each variable in the objects. One that was not read gets its default, or else a stand-in, on both sides. */
 function findValues(variables: Variables, objects: KubeObject[]): Record<string, string> {
   const values = new Map<string, string>();
-  for (const name of variableNamesIn(exactJson(objects))) {
+  const text = exactJson(objects);
+  const withoutDefaults = new Set(variableNamesIn(text.replace(/\$\{\w+:?[-=]/g, '')));
+  for (const name of variableNamesIn(text)) {
     const found = variables.lookUp(name);
-    if (found.state !== 'Unset') values.set(name, found.state === 'Known' ? found.value : 'unread');
+    if (found.state === 'Known') values.set(name, found.value);
+    if (found.state === 'Unread' && withoutDefaults.has(name)) values.set(name, 'unread');
   }
   return Object.fromEntries(values);
 }

@@ -43,7 +43,7 @@ export function convertVariables(
 ): Pick<ResourceRef, 'substitute'> & Required<Pick<SetSpec, 'valuesFrom'>> {
   const { substitute = {}, substituteFrom = [] } = kustomization.spec.postBuild ?? {};
   // A set's `substitute` values are templates, while Flux's are literal text.
-  const escaped = Object.entries(substitute).map(([name, value]) => [name, value.replaceAll('{{', '\\{{')]);
+  const escaped = Object.entries(substitute).map(([name, value]) => [name, value.replaceAll('{{', '\\{{')] as const);
   return {
     substitute: isSubstituted(kustomization.spec) ? Object.fromEntries(escaped) : undefined,
     valuesFrom: substituteFrom.map((reference) => ({ ...carryData(kustomization, reference, scope), from: 'Set' })),

@@ -68,7 +68,7 @@ async function buildValueFile(builder: DirectoryBuilder, path: string, written: 
 function listEncryptedValues(written: Json | undefined, opened: Json): string[] {
   if (opened === null || opened === written) return [];
   if (typeof opened !== 'object') return [String(opened)];
-  const children = new Map(Object.entries(written ?? {}));
+  const children = new Map<string, Json>(Object.entries(written ?? {}));
   return Object.entries(opened).flatMap(([key, item]) => listEncryptedValues(children.get(key), item));
 }
 
