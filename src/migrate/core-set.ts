@@ -3,7 +3,7 @@ import { CORE_GROUP, type CoreSet } from '../api/core-set.js';
 import { Annotation } from '../api/names.js';
 import { isAnnotated } from '../api/object.js';
 import { buildMirrorSpec } from '../fleet/adoption.js';
-import { APPLY_SETS, kubectlLines, WAIT_FOR_SETS } from './shell.js';
+import { APPLY_SETS, kubectlLines, waitForSets } from './shell.js';
 import { newConversion, type Conversion, type Procedure, type WrittenName } from './conversion.js';
 
 export function fromCoreSet(core: CoreSet): Conversion {
@@ -26,7 +26,7 @@ export function coreSteps(sets: WrittenName[]): Procedure {
         text: 'Have Outfitter adopt them. Do not skip this: deleting a core set that was never adopted deletes its sources.',
         commands: kubectlLines(sets, (name) => `annotate ${kind} ${name} ${Annotation.adopt}=true`),
       },
-      { text: 'Wait until the sets are ready.', commands: [WAIT_FOR_SETS] },
+      { text: 'Wait until the sets are ready.', commands: waitForSets(sets) },
       { text: 'Apply these sets.', commands: [APPLY_SETS] },
       { text: 'Delete the core sets.', commands: kubectlLines(sets, (name) => `delete ${kind} ${name}`) },
     ],

@@ -21,7 +21,7 @@ import {
 } from './conversion.js';
 import { fromGoTemplate } from './go-template.js';
 import { PROXY_LABEL, type ProxyRelease } from './proxy-releases.js';
-import { APPLY_SETS, kubectlLines, SHOW_DIFF, WAIT_FOR_SETS } from './shell.js';
+import { APPLY_SETS, kubectlLines, SHOW_DIFF, waitForSets } from './shell.js';
 
 /** The fields that are read from a HelmChartProxy. */
 export interface HelmChartProxy extends KubeObject {
@@ -187,14 +187,14 @@ function chooseVersion(asked: string | undefined, releases: ProxyRelease[], { ob
   return highest ?? (asked || '*');
 }
 
-export function proxySteps(proxies: WrittenName[]): Procedure {
+export function proxySteps(proxies: WrittenName[], sets: WrittenName[]): Procedure {
   const releases = (name: string): string => `helmreleaseproxies -l ${PROXY_LABEL}=${name}`;
   return {
     title: 'HelmChartProxies',
     steps: [
       SHOW_DIFF,
       { text: "By hand, scale the Helm add-on provider's Deployment to 0." },
-      { text: 'Apply these sets, and wait until they are ready.', commands: [APPLY_SETS, WAIT_FOR_SETS] },
+      { text: 'Apply these sets, and wait until they are ready.', commands: [APPLY_SETS, ...waitForSets(sets)] },
       {
         text: 'By hand, on each workload cluster, delete what Helm remembers: kubectl -n NAMESPACE delete secret -l owner=helm,name=RELEASE. Do not skip this: deleting a proxy uninstalls any release that Helm still knows.',
       },

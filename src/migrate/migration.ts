@@ -1,6 +1,7 @@
 // The entry point of `outfitter migrate`: runs each converter, and collects the steps that the user must take.
 import { CORE_GROUP } from '../api/core-set.js';
 import { groupOf, keyOf, type KubeObject } from '../api/object.js';
+import { valueAt } from '../lib/json.js';
 import { count } from '../lib/text.js';
 import { InputError } from '../manifests/errors.js';
 import { isDraft, type Conversion, type Procedure, type WrittenName } from './conversion.js';
@@ -44,10 +45,18 @@ export async function planMigration(input: MigrationInput): Promise<Migration> {
   const copies = conversions.filter((conversion) => !isDraft(conversion)).flatMap((conversion) => conversion.copies);
   const procedures: Procedure[] = [];
   if (finishedCores.length > 0) procedures.push(coreSteps(finishedCores));
-  if (finishedProxies.length > 0) procedures.push(proxySteps(finishedProxies));
-  if (finishedInstallers.length > 0) procedures.push(fluxSteps(finishedInstallers, copies));
+  if (finishedProxies.length > 0) procedures.push(proxySteps(finishedProxies, namesOfSets(proxies)));
+  if (finishedInstallers.length > 0)
+    procedures.push(fluxSteps(finishedInstallers, copies, namesOfSets([...flux.installers.values()])));
 
   return { conversions, procedures, leftOut: flux.leftOut, warning: flux.warning };
+}
+
+/** The sets that can be applied, and will become ready: none is a draft or suspended. */
+function namesOfSets(conversions: Conversion[]): WrittenName[] {
+  return conversions
+    .filter((conversion) => conversion.set && !isDraft(conversion) && !valueAt(conversion.set, 'spec', 'suspend'))
+    .map(({ set }) => set?.metadata as unknown as WrittenName);
 }
 
 function clusterApiObjects(objects: readonly KubeObject[], kind: string): KubeObject[] {

@@ -11,7 +11,6 @@ export const SHOW_DIFF: Step = {
 };
 
 export const APPLY_SETS = `${ON_MANAGEMENT} apply --server-side -f "$SETS"`;
-export const WAIT_FOR_SETS = 'outfitter status --kubeconfig "$MANAGEMENT" -A --wait';
 
 const PREAMBLE = `#!/bin/sh
 # Moves over to the sets beside this file. Read it first. It asks before each step, and stops at the first failure.
@@ -53,6 +52,15 @@ export function kubectlLines<T extends WrittenName & { home?: string }>(
   command: (name: string, object: T) => string,
 ): string[] {
   return [...new Set(objects.map((object) => `${kubectl(object)} ${command(quote(object.name), object)}`))];
+}
+
+/** One command for each namespace. */
+export function waitForSets(sets: WrittenName[]): string[] {
+  return [...new Set(sets.map(({ namespace }) => namespace))].map((namespace) => {
+    const names = sets.filter((set) => set.namespace === namespace).map(({ name }) => quote(name));
+    const where = namespace ? ` -n ${quote(namespace)}` : '';
+    return `outfitter status --kubeconfig "$MANAGEMENT"${where} --wait ${names.join(' ')}`;
+  });
 }
 
 export function toScript(procedures: Procedure[]): string {

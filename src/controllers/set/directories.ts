@@ -140,7 +140,7 @@ export class SetDirectories {
         revision,
         id,
         files: builds[index] as BuiltFile[],
-        salt: isUpToDate(set, head, stored) ? stored.build?.salt : saltFor(builds[index] as BuiltFile[], head.keys),
+        salt: saltFor(builds[index] as BuiltFile[], head.keys),
         fetchedAt: stampBuild(set, head, stored, this.options.clock()),
       },
       failure: fetchFailure && { reason: fetchFailure.reason, message: fetchFailure.message },

@@ -3,7 +3,7 @@
 // helm-controller.
 import { Label } from '../../api/names.js';
 import type { Copy, Procedure, Step, WrittenName } from '../conversion.js';
-import { APPLY_SETS, kubectl, kubectlLines, ON_MANAGEMENT, quote, SHOW_DIFF, WAIT_FOR_SETS } from '../shell.js';
+import { APPLY_SETS, kubectl, kubectlLines, ON_MANAGEMENT, quote, SHOW_DIFF, waitForSets } from '../shell.js';
 import { HELM_GROUP, KUSTOMIZE_GROUP } from './api.js';
 import { resolveRelease, type ReleaseLocation } from './helm-release.js';
 import { ancestorsOf, targetClusterOf, type Installer } from './objects.js';
@@ -23,7 +23,7 @@ interface InstallerTarget extends CommandTarget {
 type ReleaseTarget = CommandTarget & ReleaseLocation;
 
 /** `installers` are those that have been converted in full. */
-export function fluxSteps(installers: Installer[], copies: Copy[]): Procedure {
+export function fluxSteps(installers: Installer[], copies: Copy[], sets: WrittenName[]): Procedure {
   const fromTheTop = installers.toSorted((a, b) => ancestorsOf(a).length - ancestorsOf(b).length).map(toTarget);
   const releases: ReleaseTarget[] = installers
     .filter((installer) => installer.kind === 'HelmRelease')
@@ -37,7 +37,7 @@ export function fluxSteps(installers: Installer[], copies: Copy[]): Procedure {
   if (copies.length > 0) steps.push(copyDataStep(copies));
   steps.push(
     SHOW_DIFF,
-    { text: 'Apply these sets, and wait until they are ready.', commands: [APPLY_SETS, WAIT_FOR_SETS] },
+    { text: 'Apply these sets, and wait until they are ready.', commands: [APPLY_SETS, ...waitForSets(sets)] },
     deleteInstallersStep(fromTheTop),
   );
   if (releases.length > 0) steps.push(deleteHelmSecretsStep([...releases, ...storedElsewhere]));
@@ -59,11 +59,12 @@ function suspendStep(installers: InstallerTarget[]): Step {
 function copyHelmSecretsStep(releases: (CommandTarget & { to: string })[]): Step {
   return {
     text: "On the workload cluster, copy what Helm remembers to each release's own namespace. Otherwise the takeover is a first install, and runs the install hooks.",
-    commands: kubectlLines(
-      releases,
-      (name, { to, home }) =>
-        `get ${helmSecrets(name)} -o json | jq '.items[].metadata |= {name, labels}' | ${kubectl({ namespace: to, home })} apply --server-side -f -`,
-    ),
+    commands: kubectlLines(releases, (name, release) => {
+      const target = kubectl({ ...release, namespace: release.to });
+      // A release that was never installed has nothing to copy.
+      const hasNone = `[ "$(${kubectl(release)} get ${helmSecrets(name)} -o json | jq '.items | length')" = 0 ]`;
+      return `get ${helmSecrets(name)} -o json | jq '.items[].metadata |= {name, labels}' | ${target} apply --server-side -f - || ${hasNone}`;
+    }),
   };
 }
 

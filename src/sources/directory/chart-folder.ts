@@ -2,7 +2,7 @@
 // `helm dependency build`.
 import { posix } from 'node:path';
 import { parseDocument } from 'yaml';
-import { chartRef, type ChartRef, type FolderChart } from '../../api/chart.js';
+import { chartRef, isExactVersion, type ChartRef, type FolderChart } from '../../api/chart.js';
 import { overLimit } from '../../api/limits.js';
 import { isProblem, type Problem } from '../../api/reasons.js';
 import { exactJson, stringAt, valueAt } from '../../lib/json.js';
@@ -135,6 +135,11 @@ async function download(builder: ChartBuilder, dependency: Dependency, { plainHT
   if (!ref)
     throw new InputError(
       `the dependency ${dependency.name} is not in charts/, and "${withoutLogin(dependency.repository)}" with its version is no chart's address`,
+    );
+  // A range would give a new chart, and so new generated values, with any commit or after a restore.
+  if (!isExactVersion(ref.version))
+    throw new InputError(
+      `the dependency ${ref.name} has the range ${ref.version}, and no Chart.lock has a version in it. Run helm dependency update, and commit Chart.lock`,
     );
   const chart = await builder.fetchChart(ref);
   if (isProblem(chart)) throw new InputError(chart.message, undefined, { reason: chart.reason, retry: 'backoff' });

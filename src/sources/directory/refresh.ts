@@ -64,7 +64,7 @@ export function withFailure(
   const noted = items.map(({ stored }, index) => {
     const { reason, message } = own[index] ?? first;
     // An entry that is at that commit already, or that only waits for news, has not failed.
-    const isFine = stored.build && (reason === 'Progressing' || stored.build.id === head?.id);
+    const isFine = stored.build && (reason === 'Progressing' || (head && isBuiltFrom(head, stored)));
     return isFine ? stored : { ...stored, failure: { reason, message, revision: head?.revision, id } };
   });
   return { stored: noted, mayPass: first.retry !== undefined };
@@ -74,12 +74,7 @@ export function withFailure(
  * A build's `fetchedAt`. A Flux source has no time of its own, so it counts as answering when its artifact is
  * downloaded.
  */
-export function stampBuild(
-  set: ResourceSet,
-  head: RepositoryHead,
-  stored: StoredDirectory,
-  now: number,
-): number | undefined {
+export function stampBuild(set: ResourceSet, head: Attempt, stored: StoredDirectory, now: number): number | undefined {
   const { build } = stored;
   if (isUpToDate(set, head, stored)) return build?.fetchedAt;
   return head.fetchedAt ?? answeredAt(now, build?.fetchedAt, set.status?.refetchAfter);
@@ -108,8 +103,13 @@ function eventForBuild(
   return normal('DirectoryChanged', `${place} has changed at ${shortRevision(build.revision)}`);
 }
 
-export function isUpToDate({ status }: ResourceSet, head: RepositoryHead, { build }: StoredDirectory): boolean {
-  return build?.id === head.id && !isDoubted(build.fetchedAt, status?.refetchAfter);
+export function isUpToDate({ status }: ResourceSet, head: Attempt, stored: StoredDirectory): boolean {
+  return isBuiltFrom(head, stored) && !isDoubted(stored.build?.fetchedAt, status?.refetchAfter);
+}
+
+/** What was decrypted is tried again with new keys, so that a wrong one shows before the next commit needs it. */
+function isBuiltFrom({ id, keys }: Attempt, { build }: StoredDirectory): boolean {
+  return build?.id === id && (build.salt === undefined || build.salt === keys);
 }
 
 /**

@@ -77,12 +77,12 @@ describe.skipIf(!HELM[4])("a chart in a repository's folder", () => {
       'Built',
       (await remotes.push({ 'charts/app/README.md': 'More', 'other.yaml': 'a: 1' })).slice(0, 7),
     );
-    await remotes.push({ 'charts/near/Chart.yaml': null });
-    await untilBuild(s, 'RenderFailed', 'charts/near has no Chart.yaml');
+    await remotes.push({ 'charts/app/Chart.lock': null });
+    await untilBuild(s, 'RenderFailed', 'library has the range 1.x, and no Chart.lock');
     expect(await state()).toEqual(before);
 
     await remotes.push({
-      'charts/near/Chart.yaml': 'apiVersion: v2\nname: near\nversion: 1.0.0',
+      'charts/app/Chart.lock': manifests(dependencies('1.0.0')),
       'production.yaml': 'size: 4',
     });
     await untilData(s, 'settings', { size: '4', zone: 'none', host });

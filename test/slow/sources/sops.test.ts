@@ -121,6 +121,11 @@ describe.skipIf(!HAS_SOPS || !KUSTOMIZE || !HELM[4])('SOPS', () => {
     await s.set({ resources: [APP], prune: true, decryption: { secretRef: await s.secretRef(key.secret, 'keys') } });
     await untilPassword(s, 'db', 'hunter-1');
 
+    await s.secretRef(other.secret, 'keys');
+    await untilBuild(s, 'RenderFailed', 'no age key');
+    await s.secretRef(key.secret, 'keys');
+    await untilBuild(s, 'Built');
+
     const next = await encrypt('hunter-2');
     const vault = `sops:\n    hc_vault:\n        - {vault_address: "${remotes.url}", engine_path: vault, key_name: a, enc: a, created_at: "2026-01-01T00:00:00Z"}\n`;
     for (const [text, cause] of [
