@@ -147,7 +147,7 @@ describe('a registry', () => {
     ['a password', LOGIN, `GET ${BASIC}`],
     ['a refresh token', { identitytoken: 'hunter2' }, 'POST hunter2'],
   ] as const)('gives a token for %s, and its storage gets neither', async ([, login, expected]) => {
-    const answer = await registryAnswers(['0.9.0', '1.0.0', 'v1.1.0', '1.2.0-rc.1', '2.0.0', 'latest']);
+    const answer = await registryAnswers(['0.9.0', '1.0.0', 'v0.9.1', '1.1', '1.2.0-rc.1', '2.0.0', 'latest']);
     const storage = await startStandIn(answer, TLS);
     const service = await startStandIn(async (request, response) => {
       const form = new URLSearchParams((await text(request)) || request.url.split('?')[1]);
