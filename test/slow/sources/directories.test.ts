@@ -262,10 +262,7 @@ spec:
       'plugins/patch.yaml': manifests({ apiVersion: 'builtin', kind: 'PatchTransformer', metadata: { name: 'late' } }),
     };
     const cases: [object, string, object?][] = [
-      [
-        app('2', { resources: [`${flux.url}/org/repo.git//base?ref=main`] }),
-        `${flux.url}/org/repo.git//base is remote`,
-      ],
+      [app('2', { resources: [`${flux.url}/org/repo.git//base`] }), `${flux.url}/org/repo.git//base is remote`],
       [app('2', { patches: [{ path: `${flux.url}/patch.yaml` }] }), `${flux.url}/patch.yaml is remote`],
       [{ ...viaPatch, ...app('2', { transformers: ['../plugins'] }) }, `${flux.url}/late.yaml is remote`],
       [
