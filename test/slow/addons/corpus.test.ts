@@ -155,7 +155,7 @@ test.skipIf(!CORPUS).for([
     const file = join(CORPUS!, `corpus/sets/${name}/cluster-template.yaml`);
     const { code, stdout, stderr } = await command(['migrate', '-f', file]);
     expect([code, stderr]).toEqual([0, '']);
-    expect(stdout).toMatch(/^# Core sets, in this order:\n# 1\. Have Outfitter adopt them/);
+    expect(stdout).toMatch(/^# Core sets, in this order\..*\n.*\n# 1\. Have Outfitter adopt them/);
     const filled = (text) =>
       parseObjects(text.replaceAll('${NAMESPACE}', s.namespace).replaceAll('${CLUSTER_NAME}', s.id)) as any[];
     const cores = filled(readFileSync(file, 'utf8')).filter(({ kind }) => kind === 'ClusterResourceSet');

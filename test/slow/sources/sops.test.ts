@@ -102,6 +102,8 @@ describe.skipIf(!HAS_SOPS || !KUSTOMIZE || !HELM[4])('SOPS', () => {
       expect.stringMatching(/\+ +round: "2"[^]*\[hidden\]/),
     ]);
     expect(others.map(({ stderr }) => stderr).join('')).not.toContain('error');
+    // A running controller polls Git in folders that come and go.
+    await s.controller.stop('SIGKILL');
     const onDisk = readdirSync(scratch, { recursive: true, withFileTypes: true })
       .filter((entry) => entry.isFile())
       .map((entry) => readFileSync(join(entry.parentPath, entry.name), 'latin1'));
