@@ -80,7 +80,12 @@ describe.skipIf(!HAS_SOPS || !KUSTOMIZE || !HELM[4])('SOPS', () => {
     expect((await s.get('ClusterResourceSet', 'set')).status.revision).toBe(revision);
 
     const second = await files(2);
-    const preview = await commandIn(s, ['diff', `--source=platform=${folderOf(second)}`]);
+    // Other tests' clusters are on this management cluster too.
+    const fromCheckout = [
+      `--source=platform=${folderOf(second)}`,
+      ...['a', 'b'].map((name) => `--cluster=${s.name(name)}`),
+    ];
+    const preview = await commandIn(s, ['diff', ...fromCheckout]);
     await remotes.push(second);
     await untilPassword(s, 'db', 'hunter-db-2');
     await s.until('WaitingForRollout', { cluster: 'b' });
@@ -92,7 +97,7 @@ describe.skipIf(!HAS_SOPS || !KUSTOMIZE || !HELM[4])('SOPS', () => {
       [
         ['rollout', 'diff', set],
         ['values', set, '--cluster', s.name('a')],
-        ['render', `--source=platform=${folderOf(second)}`],
+        ['render', ...fromCheckout],
         ['history'],
         ['status', set],
       ].map((args) => commandIn(s, args)),
