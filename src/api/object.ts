@@ -105,3 +105,8 @@ export function isConfig({ apiVersion, kind }: Pick<KubeObject, 'apiVersion' | '
 export function isSecretKind(kind: unknown): boolean {
   return typeof kind === 'string' && /^secrets?$/i.test(kind);
 }
+
+/** Whether a label or an annotation switches off what `key` stands for. Flux takes its switches as either. */
+export function isDisabledBy(object: unknown, key: string): boolean {
+  return ['labels', 'annotations'].some((map) => stringAt(object, 'metadata', map, key) === 'disabled');
+}

@@ -1,4 +1,5 @@
 import { overLimit, type Limits } from '../../api/limits.js';
+import { isDisabledBy } from '../../api/object.js';
 import { canonicalJson, isJsonObject, stringAt, valueAt, type Json, type JsonObject } from '../../lib/json.js';
 import { atLine, InputError, malformedInput, within } from '../errors.js';
 import type { FileReader } from '../file-reader.js';
@@ -117,7 +118,7 @@ function fillQuietly({ isSecret }: SourceFile, fill: Filler, context: FillContex
 }
 
 export function isSwitchedOff(object: JsonObject): boolean {
-  return ['labels', 'annotations'].some((map) => stringAt(object, 'metadata', map, SUBSTITUTE_SWITCH) === 'disabled');
+  return isDisabledBy(object, SUBSTITUTE_SWITCH);
 }
 
 /**

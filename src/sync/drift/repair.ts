@@ -1,7 +1,7 @@
 // Finds the drifted objects of a set, and writes their stored content again.
 import type { Inventory, InventoryObject } from '../../api/inventory.js';
 import { Annotation } from '../../api/names.js';
-import { describeObject } from '../../api/object.js';
+import { isDisabledBy, describeObject } from '../../api/object.js';
 import { newProblem } from '../../api/reasons.js';
 import { releaseOf } from '../../charts/release/releases.js';
 import { withApplied } from '../../inventory/commit.js';
@@ -9,7 +9,7 @@ import { installedObjects } from '../../inventory/delta.js';
 import { isJob, objectKey, staysGone, type PlacedObject } from '../../inventory/objects.js';
 import type { InventoryStore } from '../../inventory/store.js';
 import { ApiError } from '../../kube/errors.js';
-import { parseJson, stringAt, valueAt } from '../../lib/json.js';
+import { parseJson } from '../../lib/json.js';
 import { earliest, type Wait } from '../../runtime/reconcile.js';
 import { finalizerAdvice } from '../../workload/commands.js';
 import { inParallel, type ApplyContext } from '../../workload/context.js';
@@ -76,8 +76,7 @@ async function checkForDrift(
 
 /** Charts and post-renderers mark such an object for Flux. Only what the set has applied counts, and not the live object. */
 function isExemptFromDrift(body: string): boolean {
-  const metadata = valueAt(parseJson(body), 'metadata');
-  return ['labels', 'annotations'].some((map) => stringAt(metadata, map, Annotation.fluxDriftDetection) === 'disabled');
+  return isDisabledBy(parseJson(body), Annotation.fluxDriftDetection);
 }
 
 /**

@@ -4,22 +4,16 @@ import { createServer } from 'node:https';
 import { join } from 'node:path';
 import { describe, expect } from 'vitest';
 import { isVersionFor } from '../../../src/sources/remote/ranges.js';
+import { untilBuild } from '../../support/builds.js';
 import { settings, useChart } from '../../support/charts.js';
 import { test } from '../../support/fixtures.js';
 import { kustomization } from '../../support/kustomizations.js';
 import { HELM, KUSTOMIZE, REGISTRY } from '../../support/programs.js';
-import { condition, configMap, eventually, manifests } from '../../support/scenario.js';
+import { configMap, eventually, manifests } from '../../support/scenario.js';
 
 const sourceRef = { kind: 'AddonCatalog', name: 'platform' };
 const under = (folder, files) =>
   Object.fromEntries(Object.entries(files).map(([path, text]) => [`${folder}/${path}`, text]));
-const untilBuild = (s, reason, text = '') =>
-  eventually(async () =>
-    expect(condition(await s.get('ClusterResourceSet', 'set'), 'DirectoriesCurrent')).toMatchObject({
-      reason,
-      message: expect.stringContaining(text),
-    }),
-  );
 const untilData = (s, name, data, server = s.a) =>
   eventually(async () => expect(await s.data(name, server)).toEqual(data));
 

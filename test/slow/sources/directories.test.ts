@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { describe, expect } from 'vitest';
 import { sha256 } from '../../../src/lib/json.js';
+import { untilBuild } from '../../support/builds.js';
 import { command, commandIn, folderOf, withoutProgress } from '../../support/command.js';
 import { test } from '../../support/fixtures.js';
 import { fluxType, startSourceController } from '../../support/flux.js';
@@ -10,7 +11,7 @@ import { kustomization, LFS_POINTER } from '../../support/kustomizations.js';
 import { KUSTOMIZE } from '../../support/programs.js';
 import { writeTree } from '../../support/remotes.js';
 import { canary } from '../../support/rollouts.js';
-import { API, condition, configMap, eventually, manifests } from '../../support/scenario.js';
+import { API, configMap, manifests } from '../../support/scenario.js';
 import { makeManagement, startAudited } from '../../support/servers.js';
 
 const directory = (path, kind = 'AddonCatalog', more = {}) => ({
@@ -25,14 +26,6 @@ const app = (level, fields = {}) => ({
   'base/kustomization.yaml': kustomization({ resources: ['settings.yaml'] }),
   'app/kustomization.yaml': kustomization({ resources: ['../base'], ...fields }),
 });
-
-function current(s, reason, text = '', set = 'set') {
-  return eventually(async () => {
-    const found = await s.get('ClusterResourceSet', set);
-    expect(condition(found, 'DirectoriesCurrent')).toMatchObject({ reason, message: expect.stringContaining(text) });
-    return found.status;
-  });
-}
 
 async function fromGit({ own, remotes }, files, spec, servers = {}) {
   const s = await own({ servers });
@@ -53,7 +46,7 @@ describe.skipIf(!KUSTOMIZE)('a Directory', () => {
       [{ secretGenerator: [{ name: 'db', literals: ['a=hunter2', 'hunter3'] }] }, 'invalid literal source'],
     ] as const) {
       await remotes.push(app('2', fields));
-      await current(s, 'RenderFailed', cause);
+      await untilBuild(s, 'RenderFailed', cause);
       expect(await s.event('RenderFailed', cause)).toContain('app/kustomization.yaml: kustomize: ');
     }
     expect(await s.visibleText()).not.toContain('hunter');
@@ -78,7 +71,7 @@ describe.skipIf(!KUSTOMIZE)('a Directory', () => {
     };
     const s = await fromGit({ own, remotes }, files, { resources: [directory('app')] });
     await remotes.push({ 'app/board.json': LFS_POINTER });
-    await current(s, 'RenderFailed', 'app/board.json: it is in Git LFS');
+    await untilBuild(s, 'RenderFailed', 'app/board.json: it is in Git LFS');
     await s.a.delete('ConfigMap', 'dashboard', s.id);
     await expect.poll(() => s.data('dashboard')).toEqual({ 'board.json': '{}' });
   });
@@ -129,9 +122,9 @@ spec:
       { ...app('1'), ...plain },
       { resources: [directory('app'), directory('plain')] },
     );
-    const { revision } = await current(s, 'Built');
+    const { revision } = await untilBuild(s, 'Built');
     const unrelated = await remotes.push({ 'README.md': 'Nothing of the set' });
-    expect(await current(s, 'Built', unrelated.slice(0, 7))).toMatchObject({ revision });
+    expect(await untilBuild(s, 'Built', unrelated.slice(0, 7))).toMatchObject({ revision });
 
     // The object moves to a folder that the same commit breaks.
     const broken = await remotes.push({
@@ -140,7 +133,7 @@ spec:
       ...app('2', { resources: ['../base', 'c.yaml'] }),
     });
     const message = `Directory app at ${broken.slice(0, 7)}: app/kustomization.yaml, line 3: c.yaml does not exist in the repository. The build at ${unrelated.slice(0, 7)} stays in use`;
-    expect((await current(s, 'RenderFailed', message)).directories).toMatchObject([
+    expect((await untilBuild(s, 'RenderFailed', message)).directories).toMatchObject([
       { revision: unrelated, rejected: broken },
       { revision: unrelated },
     ]);
@@ -149,7 +142,7 @@ spec:
     await s.restart('SIGKILL', () => s.a.delete('ConfigMap', 'settings', s.id));
     await expect.poll(() => s.data('settings')).toEqual({ level: '1' });
     await s.idle();
-    await current(s, 'RenderFailed', message);
+    await untilBuild(s, 'RenderFailed', message);
 
     remotes.down = false;
     await remotes.push({
@@ -173,7 +166,7 @@ spec:
     await s.until('Applied', { set: 'two' });
     const uid = await s.uid('moves');
     await remotes.push({ 'one/b.yaml': null, 'two/b.yaml': files['one/b.yaml'], 'two/c.yaml': 'not: [yaml' });
-    await current(s, 'RenderFailed', 'Directory two, file two/c.yaml, line 1: invalid YAML', 'two');
+    await untilBuild(s, 'RenderFailed', 'Directory two, file two/c.yaml, line 1: invalid YAML', 'two');
     await s.until('PruneHeld', {
       type: 'Pruned',
       message: `Directory two of ClusterResourceSet ${s.name('two')} is at another commit`,
@@ -208,7 +201,7 @@ spec:
       await s.until('Paused', { set: 'two', type: 'Paused' });
       // Only for a prune does the set's own folder lose the object. Otherwise nothing but the other folder shows the move.
       const commit = await remotes.push(deleted.length === 0 ? MOVE : { 'two/b.yaml': MOVES });
-      await current(s, 'Built', commit.slice(0, 7));
+      await untilBuild(s, 'Built', commit.slice(0, 7));
       await change(s);
       const message = `Directory two of ClusterResourceSet ${s.name('two')} is at another commit`;
       await s.until(type === 'Pruned' ? 'PruneHeld' : 'Uninstalling', { type, message });
@@ -286,7 +279,7 @@ spec:
     ];
     for (const [files, cause, artifact] of cases) {
       const revision = await flux.publish(files, artifact);
-      const { conditions } = await current(s, expect.stringMatching(/Failed$/), revision);
+      const { conditions } = await untilBuild(s, expect.stringMatching(/Failed$/), revision);
       expect(conditions.at(-1).message).toContain(cause);
       expect(conditions.at(-1).message).toContain(`The build at ${good} stays in use`);
     }
@@ -311,7 +304,7 @@ spec:
     await s.restart('SIGKILL', () =>
       Promise.all([s.a, s.b].map((server) => server.delete('ConfigMap', 'settings', s.id))),
     );
-    await current(s, 'SourceNotFound', 'OCIRepository platform does not exist in namespace');
+    await untilBuild(s, 'SourceNotFound', 'OCIRepository platform does not exist in namespace');
     await expect
       .poll(() => Promise.all([s.data('settings'), s.data('settings', s.b)]))
       .toEqual([{ level: '2' }, { level: '1' }]);
@@ -329,14 +322,14 @@ spec:
       });
     await report('False', 'authentication required');
     await Promise.all([s.cluster(), s.set({ resources: [directory('app', 'GitRepository')] })]);
-    await current(
+    await untilBuild(
       s,
       'FetchFailed',
       `GitRepository platform is not ready: authentication required. The build at ${revision} stays in use`,
     );
     await s.until('Applied');
     await report('True', 'stored artifact');
-    await current(s, 'Built');
+    await untilBuild(s, 'Built');
   });
 
   test('says that Flux is absent, and starts by itself once it is there', async ({ own, sandbox }) => {
@@ -390,7 +383,7 @@ spec:
   test('that is stored in format 1 is honoured', async ({ own }) => {
     const s = await own();
     await Promise.all([s.cluster(), s.set({ resources: [directory('app')] })]);
-    await current(s, 'SourceNotFound');
+    await untilBuild(s, 'SourceNotFound');
     const build = {
       revision: 'abcdef0',
       id: 'abcdef0',
@@ -407,7 +400,7 @@ spec:
       },
     );
     await expect.poll(() => s.data('settings')).toEqual({ level: 'stored' });
-    await current(s, 'SourceNotFound', 'The build at abcdef0 stays in use');
+    await untilBuild(s, 'SourceNotFound', 'The build at abcdef0 stays in use');
   });
 
   test('is read from a checkout by lint, render and diff', async ({ own, remotes, sandbox }) => {
@@ -514,7 +507,7 @@ describe.skipIf(!KUSTOMIZE)('a catalog', () => {
       interval: '1h',
     });
     await s.set({ resources: [directory('app')] });
-    await current(s, 'Built');
+    await untilBuild(s, 'Built');
     const commit = await remotes.push(app('2'));
     expect(await refresh(s)).toMatchObject({
       code: 0,

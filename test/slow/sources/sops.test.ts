@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished } from 'vitest';
+import { untilBuild } from '../../support/builds.js';
 import { GREETING } from '../../support/charts.js';
 import { command, commandIn, folderOf } from '../../support/command.js';
 import { startController } from '../../support/controller.js';
@@ -8,7 +9,7 @@ import { test } from '../../support/fixtures.js';
 import { kustomization } from '../../support/kustomizations.js';
 import { HELM, KUSTOMIZE } from '../../support/programs.js';
 import { canary } from '../../support/rollouts.js';
-import { API, base64, condition, configMap, eventually, manifests, Scenario } from '../../support/scenario.js';
+import { API, base64, configMap, eventually, manifests, Scenario } from '../../support/scenario.js';
 import { makeManagement, startAudited } from '../../support/servers.js';
 import { HAS_SOPS, newAgeKey } from '../../support/sops.js';
 
@@ -16,13 +17,6 @@ const sourceRef = { kind: 'AddonCatalog', name: 'platform' };
 const APP = { kind: 'Directory', name: 'app', sourceRef, path: 'app' };
 const DATA = { only: '^(data|stringData)$' };
 const secret = (name, password) => ({ apiVersion: 'v1', kind: 'Secret', metadata: { name }, stringData: { password } });
-const untilBuild = (s, reason, text = '') =>
-  eventually(async () =>
-    expect(condition(await s.get('ClusterResourceSet', 'set'), 'DirectoriesCurrent')).toMatchObject({
-      reason,
-      message: expect.stringContaining(text),
-    }),
-  );
 const untilPassword = (s, name, password, server = s.a) =>
   eventually(async () => expect((await s.live('Secret', name, server))?.data.password).toBe(base64(password)));
 
