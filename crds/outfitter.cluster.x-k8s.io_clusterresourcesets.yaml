@@ -1305,6 +1305,26 @@ spec:
                         type: string
                     required:
                       - name
+                bases:
+                  description: The commits of the remote bases that name a branch or a tag. A lost build is made again from these.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      revision:
+                        type: string
+                        description: The commit, or Flux's revision, of the repository that names the base.
+                      base:
+                        type: string
+                        description: A digest of the base's URL and ref.
+                      commit:
+                        type: string
+                        pattern: ^[0-9a-f]{40,64}$
+                        description: The commit that the ref named when that revision was first built.
+                    required:
+                      - revision
+                      - base
+                      - commit
                 inheritedRoles:
                   description: The roles that the set's add-ons provide. Absent if it has no add-on, or they are not known.
                   type: array

@@ -1,6 +1,7 @@
 // The schema of an AddonBinding: one set on one cluster.
 import * as z from 'zod';
 import { heldInstall } from './approvals.js';
+import { basePin } from './base-pins.js';
 import { findCondition } from './conditions.js';
 import { heldPrune, heldUninstall } from './deletion-guard.js';
 import * as field from './fields.js';
@@ -80,6 +81,7 @@ export const bindingStatus = z
     selection: layerSelection.optional(),
     rollout: turnStatus.optional(),
     position: rolloutPosition.optional(),
+    bases: z.array(basePin).optional().describe('The commits of the remote bases that the cluster was last offered.'),
     replaces: field.flag(
       'The set is new on this cluster and would change what another set installed, so it waits for its wave.',
     ),

@@ -4,7 +4,7 @@ import { customCheck } from './health-checks.js';
 import { layerSelection } from './layers.js';
 import { rolloutPosition } from './rollout.js';
 import { ignoreRule } from './set.js';
-import { sourceMark } from './source-marks.js';
+import { sourceMark, type SourceMark } from './source-marks.js';
 
 export const INVENTORY_FORMAT = 2;
 
@@ -253,6 +253,12 @@ export const inventorySchema = z.object({
   /** For a set with a rollout: where the rollout stood when the cluster was last synced. */
   position: rolloutPosition.optional(),
 });
+
+/** The marks that a cluster has, with a rollout or without. An orphaned inventory has none. */
+export function marksInUse(inventory: Inventory | undefined): SourceMark[] {
+  if (!inventory || inventory.released) return [];
+  return inventory.sources ?? inventory.position?.sources ?? [];
+}
 
 export type Inventory = z.infer<typeof inventorySchema>;
 export type InventoryEntry = z.infer<typeof entry>;

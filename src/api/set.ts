@@ -2,6 +2,7 @@
 import * as z from 'zod';
 import { sameJson } from '../lib/json.js';
 import { pendingApprovals } from './approvals.js';
+import { basePin } from './base-pins.js';
 import { CHART_OPTION_NAMES, chartOptions, entryChart, extraVersion, type ChartOptions } from './chart.js';
 import { deletionGuard, deletionsStatus } from './deletion-guard.js';
 import * as field from './fields.js';
@@ -317,6 +318,10 @@ export const setStatus = z
       )
       .optional()
       .describe('The state of each Directory entry and each item of valueFiles.'),
+    bases: z
+      .array(basePin)
+      .optional()
+      .describe('The commits of the remote bases that name a branch or a tag. A lost build is made again from these.'),
     inheritedRoles: z
       .array(z.string())
       .optional()

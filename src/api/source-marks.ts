@@ -3,6 +3,8 @@
 // answered again.
 import semver from 'semver';
 import * as z from 'zod';
+import { sameJson } from '../lib/json.js';
+import { basePin } from './base-pins.js';
 import { newProblem, type Problem } from './reasons.js';
 
 export const sourceMark = z.object({
@@ -11,6 +13,7 @@ export const sourceMark = z.object({
   content: z.string().describe('A digest of the content.'),
   fetchedAt: z.int().meta({ format: 'int64', description: 'When the source sent it, in epoch milliseconds.' }),
   version: z.string().optional().describe("The chart's version, if the entry gives a range."),
+  bases: z.array(basePin).optional().describe("The commits of a folder's remote bases."),
 });
 
 export type SourceMark = z.infer<typeof sourceMark>;
@@ -48,6 +51,7 @@ export function checkNotOlder(read: readonly ReadMark[], inUse: readonly SourceM
 
 /**
  * The marks to store once what was read is in use. The mark of unchanged content is preserved, so nothing is rewritten.
+ * Only a later commit's remote bases replace it, since those must be known even if they gave the same content.
  */
 export function nextMarks(
   read: readonly ReadMark[],
@@ -56,8 +60,10 @@ export function nextMarks(
 ): SourceMark[] | undefined {
   const marks = read.map(({ variant: _variant, ...mark }): SourceMark => {
     const running = findCounterpart(mark, inUse ?? []);
-    if (running?.content === mark.content) return running;
-    return { ...mark, fetchedAt: Math.max(mark.fetchedAt ?? now, UNKNOWN_TIME + 1) };
+    const fetchedAt = Math.max(mark.fetchedAt ?? now, UNKNOWN_TIME + 1);
+    if (running?.content !== mark.content) return { ...mark, fetchedAt };
+    const hasLaterBases = fetchedAt >= running.fetchedAt && !sameJson(mark.bases, running.bases);
+    return hasLaterBases ? { ...mark, fetchedAt } : running;
   });
   return marks.length > 0 ? marks : undefined;
 }

@@ -5,7 +5,7 @@ import type { Artifact } from '../manifests/job.js';
 import type { Track } from '../runtime/dependencies.js';
 
 /** Describes the copy of what a repository sent, for an entry that is read from one. `asked` is what the entry asked for. */
-export type Copy = Pick<ReadMark, 'asked' | 'fetchedAt' | 'version'>;
+export type Copy = Pick<ReadMark, 'asked' | 'fetchedAt' | 'version' | 'bases'>;
 
 /** `secretUid` salts the revision's id, if the entry is a Secret or has decrypted content. */
 type Fetched = Artifact & { archive?: Buffer; copy?: Copy; secretUid?: string };

@@ -1,4 +1,6 @@
 // Step 1 of a sync: works out what the set wants on one cluster.
+import { checkBasesUnmoved } from '../api/base-pins.js';
+import { marksInUse } from '../api/inventory.js';
 import { isProblem, type Problem } from '../api/reasons.js';
 import { describeEntry, entriesOf, strategyOf, targetNamespaceOf, type EntryId, type ResourceSet } from '../api/set.js';
 import { checkNotOlder, nextMarks, type OldCopy } from '../api/source-marks.js';
@@ -112,7 +114,7 @@ function withAllowedBinding(scope: BindingScope, latestSet: ResourceSet): Bindin
 
 /**
  * Picks the revision to render, and refuses one that comes from an old copy of its sources. A rollout makes that check
- * when it assigns a revision, so it is made here only for a set with no rollout.
+ * when it assigns a revision, so it is made here only for a set with no rollout. A moved base is refused for both.
  */
 async function chooseRevision(
   { revisions }: Engine,
@@ -120,15 +122,18 @@ async function chooseRevision(
   { store: { inventory }, cache }: ClusterTarget,
   { frozen, position }: Assignment,
 ): Promise<ChosenRevision | OldCopy> {
-  if (frozen) return { frozen, position: position ?? inventory?.position };
+  if (frozen) {
+    const movedBase = checkBasesUnmoved(position?.sources ?? [], marksInUse(inventory));
+    return movedBase ?? { frozen, position: position ?? inventory?.position };
+  }
   if (strategyOf(set.spec) === 'ApplyOnce') return {};
 
   const revision = await revisions.read(set, track);
   const { marks = [] } = forCluster(revision, cluster);
-  const marksInUse = inventory?.released ? undefined : inventory?.sources;
-  const oldCopy = checkNotOlder(marks, marksInUse);
+  const ownMarks = inventory?.released ? undefined : inventory?.sources;
+  const oldCopy = checkNotOlder(marks, ownMarks) ?? checkBasesUnmoved(marks, marksInUse(inventory));
   if (oldCopy) return oldCopy;
-  return { frozen: revision, sources: nextMarks(marks, marksInUse, cache.now()) };
+  return { frozen: revision, sources: nextMarks(marks, ownMarks, cache.now()) };
 }
 
 /**

@@ -10,6 +10,7 @@ import { UNTRACKED } from '../runtime/dependencies.js';
 import type { DataObjects } from '../sources/data/data-objects.js';
 import type { ChartBuilder } from '../sources/directory/chart-folder.js';
 import { buildPart, repositoryParts, type RepositoryPart } from '../sources/directory/parts.js';
+import { PinnedBases, type FetchBase } from '../sources/directory/remote-bases.js';
 import { filesOfBuild, findStoredDirectory, saltFor, type StoredDirectory } from '../sources/directory/stored.js';
 import type { Tree } from '../sources/remote/tree.js';
 import { digestKeys, readDecryption } from '../sources/sops/decryptor.js';
@@ -66,7 +67,7 @@ export class LocalDirectories {
     if (storedBuild) return { build: storedBuild };
 
     const tree = catalogObject?.catalog && (await remote.treeOf(catalogObject.catalog));
-    if (tree && !isProblem(tree)) return this.build(set, tree, part);
+    if (tree && !isProblem(tree)) return this.build(set, tree, part, tree.commit);
     const cause = tree?.message ?? `${describeEntry(source)} is not at hand`;
     const message = `${part.place}: ${cause}. For a checkout in its place, give --source ${source.name}=FOLDER`;
     return { failure: { reason: 'FetchFailed', message } };
@@ -78,7 +79,7 @@ export class LocalDirectories {
     return tree;
   }
 
-  private async createBuilder(set: ResourceSet, { source }: RepositoryPart): Promise<ChartBuilder> {
+  private async createBuilder(set: ResourceSet, { source }: RepositoryPart, commit: string): Promise<ChartBuilder> {
     const { limits, showSecrets, objects, isOffline, remote, findCatalog } = this.options;
     const keys = await readDecryption(objects, set, UNTRACKED);
     // Whoever asks to see secrets may apply them, and must not get placeholders.
@@ -86,19 +87,21 @@ export class LocalDirectories {
       isOffline && !showSecrets && keys.state === 'Unreadable' && keys.problem.reason === 'SourceNotFound';
     const name = { namespace: set.metadata.namespace, name: source.name };
     const user = { set: set.metadata, place: 'a dependency', mirrors: layerMirrors(set.spec), track: UNTRACKED };
+    const fetchRef: FetchBase = async (base) =>
+      (await remote()).fetchBase(base, source.kind === 'AddonCatalog' ? findCatalog(name).catalog : undefined);
     return {
       ...localBuilder(limits),
       showSecrets,
       decryption: isBlind ? { state: 'Placeholders' } : keys,
-      fetchBase: async (base) =>
-        (await remote()).fetchBase(base, source.kind === 'AddonCatalog' ? findCatalog(name).catalog : undefined),
+      fetchBase: new PinnedBases(fetchRef, commit, set.status?.bases ?? []).fetch,
       fetchChart: async (ref) => (await remote()).charts.get(ref, user),
     };
   }
 
-  private async build(set: ResourceSet, tree: Tree, part: RepositoryPart): Promise<BuildOrFailure> {
+  /** A checkout has no `commit`. It stands for the next one, whose remote bases are not pinned yet. */
+  private async build(set: ResourceSet, tree: Tree, part: RepositoryPart, commit = ''): Promise<BuildOrFailure> {
     const { renderer } = this.options;
-    const builder = await this.createBuilder(set, part);
+    const builder = await this.createBuilder(set, part, commit);
     const built = await buildPart(builder, tree, part);
     if (isProblem(built)) {
       const failure: Problem = { ...built, message: `${part.place}: ${built.message}` };

@@ -18,7 +18,7 @@ import { fetchBase, type RemoteBase } from '../sources/directory/remote-bases.js
 import { StoredDirectories } from '../sources/directory/stored.js';
 import { readAccess, type FetchSettings } from '../sources/remote/access.js';
 import { fetchCommit } from '../sources/remote/git.js';
-import type { MemoryTree, Tree } from '../sources/remote/tree.js';
+import type { MemoryTree } from '../sources/remote/tree.js';
 
 export interface RemoteSettings extends FetchSettings {
   /** The management cluster's client. Absent if the command works on files alone. */
@@ -87,7 +87,7 @@ export class Remote {
     });
 
   /** The catalog's whole repository, at its ref. */
-  readonly treeOf = ({ metadata, spec: { git } }: AddonCatalog): Promise<Tree | Problem> =>
+  readonly treeOf = ({ metadata, spec: { git } }: AddonCatalog): Promise<MemoryTree | Problem> =>
     this.trees.fetch(keyOf(metadata), async () => {
       const { limits, authority, showSecrets } = this.settings;
       if (!git) return newProblem('FetchFailed', "Flux's artifacts can be fetched only from inside the cluster");

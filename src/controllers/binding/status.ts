@@ -1,4 +1,5 @@
 // Builds a binding's status from what a reconcile has to report.
+import { mergePins } from '../../api/base-pins.js';
 import type { BindingStatus, ResourceStatus, ServerIdentity } from '../../api/binding.js';
 import {
   buildConditions,
@@ -10,7 +11,7 @@ import {
 } from '../../api/conditions.js';
 import { durationMs } from '../../api/duration.js';
 import type { HistoryChange } from '../../api/history.js';
-import type { Inventory } from '../../api/inventory.js';
+import { marksInUse, type Inventory } from '../../api/inventory.js';
 import { isLive, relativeName } from '../../api/object.js';
 import { newProblem, retryOf, type Problem } from '../../api/reasons.js';
 import type { TurnStatus } from '../../api/rollout.js';
@@ -110,6 +111,7 @@ function observedFields(previous: BindingStatus, observation: Observation, now: 
     resources: resourceStatuses(inventory, entriesOf(spec)),
     selection: inventory?.selection,
     position: inventory?.released ? undefined : inventory?.position,
+    bases: mergePins(marksInUse(inventory)),
     replaces: problem?.replaces,
     leftAsIs: leftAsIs.length > 0 ? leftAsIs.slice(0, MAX_LEFT) : undefined,
     server: inventory && server,

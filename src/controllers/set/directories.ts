@@ -1,4 +1,5 @@
 import { availableParallelism } from 'node:os';
+import { mergePins, type BasePin } from '../../api/base-pins.js';
 import { keyOf, nameOf, type NamespacedName } from '../../api/object.js';
 import { isProblem, type Problem } from '../../api/reasons.js';
 import { shortRevision, type SourceRef } from '../../api/repository.js';
@@ -6,20 +7,21 @@ import type { ResourceSet } from '../../api/set.js';
 import { layerMirrors } from '../../api/variants.js';
 import { packFolder } from '../../charts/fetch/folder-archive.js';
 import { LoadingCache } from '../../lib/cache.js';
-import { sameJson } from '../../lib/json.js';
+import { digestOf, sameJson } from '../../lib/json.js';
 import type { Track } from '../../runtime/dependencies.js';
 import { FairSlots, RUN_RULES } from '../../runtime/fair-slots.js';
 import type { ReconcileContext, ReconcileResult } from '../../runtime/reconcile.js';
 import { WorkQueue } from '../../runtime/work-queue.js';
 import type { BuiltFile } from '../../sources/directory/builder.js';
 import type { ChartBuilder } from '../../sources/directory/chart-folder.js';
-import { buildPart, repositoryParts } from '../../sources/directory/parts.js';
+import { buildPart, repositoryParts, type RepositoryPart } from '../../sources/directory/parts.js';
 import {
   attemptId,
   buildsToFallBackOn,
   eventsForBuilds,
   groupByRepository,
   isUpToDate,
+  pinsFor,
   readableBuilds,
   stampBuild,
   withFailure,
@@ -28,7 +30,9 @@ import {
   type RefreshedBuilds,
   type StoredBuilds,
 } from '../../sources/directory/refresh.js';
+import { PinnedBases } from '../../sources/directory/remote-bases.js';
 import { filesOfBuild, saltFor, type StoredDirectory } from '../../sources/directory/stored.js';
+import type { Tree } from '../../sources/remote/tree.js';
 import { digestKeys, readDecryption } from '../../sources/sops/decryptor.js';
 import type { ManagerParts } from '../context.js';
 import { concernsSources, shouldFetchSources } from './refetches.js';
@@ -47,6 +51,11 @@ type SetDirectoriesOptions = ManagerParts<
   | 'log'
 >;
 
+interface BuiltPart {
+  files: BuiltFile[];
+  bases?: BasePin[];
+}
+
 const CONCURRENCY = 8;
 const MAX_RETRY_MS = 60_000;
 const BUILDS = { bytes: 64 * 1024 * 1024, ttl: 30_000 };
@@ -56,8 +65,8 @@ export class SetDirectories {
   readonly queue: WorkQueue<NamespacedName>;
   private readonly slots = new FairSlots(Math.min(Math.max(availableParallelism(), 2), 4), RUN_RULES);
   /** Recent builds are cached, so that sets with the same folder share a run of kustomize. */
-  private readonly builds = new LoadingCache<BuiltFile[] | Problem>(BUILDS.bytes, (files) =>
-    isProblem(files) ? false : { ttl: BUILDS.ttl, size: files.reduce((sum, { text }) => sum + text.length, 1) },
+  private readonly builds = new LoadingCache<BuiltPart | Problem>(BUILDS.bytes, (built) =>
+    isProblem(built) ? false : { ttl: BUILDS.ttl, size: built.files.reduce((sum, { text }) => sum + text.length, 1) },
   );
 
   constructor(private readonly options: SetDirectoriesOptions) {
@@ -65,7 +74,8 @@ export class SetDirectories {
     const reconcile = this.reconcile.bind(this);
     this.queue = new WorkQueue({ name: 'directory', keyOf, reconcile, concurrency: CONCURRENCY, dependencies, log });
     fleet.sets.onChange((change) => {
-      if (concernsSources(change)) this.queue.add(nameOf(change.object), 'the set changed');
+      const hasOtherPins = !sameJson(change.before?.status?.bases, change.after?.status?.bases);
+      if (concernsSources(change) || hasOtherPins) this.queue.add(nameOf(change.object), 'the set changed');
     });
   }
 
@@ -94,7 +104,9 @@ export class SetDirectories {
 
   private async refreshAll(set: ResourceSet, before: StoredBuilds, track: Track): Promise<RefreshedBuilds> {
     const groups = groupByRepository(repositoryParts(set.spec), before);
-    const results = await Promise.all(groups.map(({ source, items }) => this.refresh(set, source, items, track)));
+    const results = await Promise.all(
+      groups.map(({ source, items }) => this.refresh(set, source, items, before, track)),
+    );
     const after = results.flatMap(({ stored }) => stored);
     return {
       stored: [...after, ...buildsToFallBackOn(readableBuilds(before), after)],
@@ -110,13 +122,14 @@ export class SetDirectories {
     set: ResourceSet,
     source: SourceRef,
     items: FolderEntry[],
+    before: StoredBuilds,
     track: Track,
   ): Promise<RefreshedBuilds> {
     const { repositories, objects, charts, git } = this.options;
     const newest = await repositories.headOf(set.metadata.namespace, source, track);
     if (isProblem(newest)) return withFailure(items, newest);
     const decryption = await readDecryption(objects, set, track);
-    const head = { ...newest, keys: digestKeys(decryption) };
+    const head = { ...newest, keys: digestKeys(decryption), pins: pinsFor(set, before, newest.revision) };
     const hasFailedForGood = items.some(({ stored }) => stored.failure?.id === attemptId(head, items));
     if (hasFailedForGood) return { stored: items.map(({ stored }) => stored), mayPass: false };
 
@@ -124,10 +137,9 @@ export class SetDirectories {
     const builder: ChartBuilder = {
       ...git,
       decryption,
-      fetchBase: head.fetchBase,
       fetchChart: (ref) => charts.get(ref, user),
     };
-    const builds = await Promise.all(items.map((item) => this.filesAt(head, set, item, builder)));
+    const builds = await Promise.all(items.map((item) => this.buildAt(head, set, item, builder)));
     const problems = builds.map((build) => (isProblem(build) ? build : undefined));
     const firstProblem = problems.find(Boolean);
     if (firstProblem) return withFailure(items, firstProblem, head, problems);
@@ -139,8 +151,8 @@ export class SetDirectories {
       build: {
         revision,
         id,
-        files: builds[index] as BuiltFile[],
-        salt: saltFor(builds[index] as BuiltFile[], head.keys),
+        ...(builds[index] as BuiltPart),
+        salt: saltFor((builds[index] as BuiltPart).files, head.keys),
         fetchedAt: stampBuild(set, head, stored, this.options.clock()),
       },
       failure: fetchFailure && { reason: fetchFailure.reason, message: fetchFailure.message },
@@ -148,32 +160,44 @@ export class SetDirectories {
     return { stored: built, mayPass: false };
   }
 
-  private async filesAt(
+  private async buildAt(
     head: Attempt,
     set: ResourceSet,
     { part, stored }: FolderEntry,
     builder: ChartBuilder,
-  ): Promise<BuiltFile[] | Problem> {
+  ): Promise<BuiltPart | Problem> {
     const { charts, pool } = this.options;
     const { metadata } = set;
-    if (stored.build && isUpToDate(set, head, stored)) return stored.build.files;
+    if (stored.build && isUpToDate(set, head, stored)) return { files: stored.build.files, bases: stored.build.bases };
     const tree = await head.open();
     if (isProblem(tree)) return tree;
-    const shared = await this.builds.fetch(`${metadata.namespace} ${head.id} ${head.keys} ${stored.asked}`, () =>
-      this.slots.run({ set: keyOf(metadata) }, () => buildPart(builder, tree, part)),
+    const key = digestOf([metadata.namespace, head.id, head.revision, head.keys, head.pins, stored.asked]);
+    const shared = await this.builds.fetch(key, () =>
+      this.slots.run({ set: keyOf(metadata) }, () => buildWithPins(builder, head, tree, part)),
     );
     const at = `at ${shortRevision(head.revision)}`;
     if (isProblem(shared)) return { ...shared, message: `${part.place} ${at}: ${shared.message}` };
-    const files = [...shared];
-    if (part.kind === 'ValueFile') return files;
+    const files = [...shared.files];
+    if (part.kind === 'ValueFile') return { files };
     if (part.kind === 'Chart') {
       const chart = await charts.restore(`${part.place} ${at}`, packFolder(files));
-      return isProblem(chart) ? chart : files;
+      return isProblem(chart) ? chart : { files };
     }
     const { entry } = part;
     const fault = await pool.check(keyOf(metadata), [{ entry, files: filesOfBuild(entry, files) }]);
-    return fault ? { ...fault, message: `${fault.message} (${at})` } : files;
+    return fault ? { ...fault, message: `${fault.message} (${at})` } : { files, bases: shared.bases };
   }
+}
+
+async function buildWithPins(
+  builder: ChartBuilder,
+  head: Attempt,
+  tree: Tree,
+  part: RepositoryPart,
+): Promise<BuiltPart | Problem> {
+  const bases = new PinnedBases(head.fetchBase, head.revision, head.pins);
+  const files = await buildPart({ ...builder, fetchBase: bases.fetch }, tree, part);
+  return isProblem(files) ? files : { files, bases: mergePins([{ bases: bases.used }]) };
 }
 
 function scheduleRetry(before: StoredBuilds, { mayPass }: RefreshedBuilds): ReconcileResult {

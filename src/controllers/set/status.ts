@@ -1,5 +1,6 @@
 // Builds a set's status, which sums up its bindings, its rollout and its deletion guard.
 import type { PendingApproval } from '../../api/approvals.js';
+import { nextPins } from '../../api/base-pins.js';
 import {
   buildConditions,
   findCondition,
@@ -59,6 +60,11 @@ export function buildSetStatus(set: ResourceSet, report: SetReport, stamp: Condi
     revision,
     clusters: countClusters(report, memberStates),
     directories: directoryStatuses(directories),
+    bases: nextPins(
+      set.status,
+      directories.map(({ build }) => build),
+      members.map(({ binding }) => binding?.status),
+    ),
     inheritedRoles: report.inheritedRoles,
     refetchAfter: report.refetchAfter,
     rollout,

@@ -1,4 +1,5 @@
 // Decides which builds of its Directory entries a set stores after a commit or a failure.
+import { isContradicted, mergePins, type BasePin } from '../../api/base-pins.js';
 import { normal, warning, type Event } from '../../api/conditions.js';
 import { isProblem, type Problem } from '../../api/reasons.js';
 import { shortRevision, type SourceRef } from '../../api/repository.js';
@@ -12,8 +13,13 @@ import { findStoredDirectory, type StoredDirectory } from './stored.js';
 /** A part of a repository, with what is stored of it. */
 export type FolderEntry = { part: RepositoryPart; stored: StoredDirectory };
 
-/** A repository's newest content, and a digest of the keys that it is built with, if the set has any. */
-export type Attempt = RepositoryHead & { keys?: string };
+/** A repository's newest content, and what else decides its build. */
+export interface Attempt extends RepositoryHead {
+  /** A digest of the set's keys, if it has any. */
+  keys?: string;
+  /** The pins from earlier builds of this revision. */
+  pins: BasePin[];
+}
 
 /** The builds that a set has stored, or why they cannot be read. */
 export type StoredBuilds = Parameters<typeof findStoredDirectory>[0];
@@ -26,6 +32,12 @@ export interface RefreshedBuilds {
 
 export function readableBuilds(stored: StoredBuilds): readonly StoredDirectory[] {
   return isProblem(stored) ? [] : stored;
+}
+
+/** The pins for a build of `revision`. The status goes first, since it outlasts the builds and follows the clusters. */
+export function pinsFor({ status }: ResourceSet, before: StoredBuilds, revision: string): BasePin[] {
+  const pins = mergePins([status, ...readableBuilds(before).map(({ build }) => build)]) ?? [];
+  return pins.filter((pin) => pin.revision === revision);
 }
 
 export function groupByRepository(
@@ -108,13 +120,15 @@ export function isUpToDate({ status }: ResourceSet, head: Attempt, stored: Store
 }
 
 /** What was decrypted is tried again with new keys, so that a wrong one shows before the next commit needs it. */
-function isBuiltFrom({ id, keys }: Attempt, { build }: StoredDirectory): boolean {
-  return build?.id === id && (build.salt === undefined || build.salt === keys);
+function isBuiltFrom({ id, revision, keys, pins }: Attempt, { build }: StoredDirectory): boolean {
+  if (build?.id !== id) return false;
+  const hasOtherBases = build.bases?.some((pin) => pin.revision !== revision || isContradicted(pin, pins));
+  return !hasOtherBases && (build.salt === undefined || build.salt === keys);
 }
 
 /**
  * Identifies an attempt to build these entries from this content. An attempt that has failed for good is not repeated.
  */
-export function attemptId({ id, keys }: Attempt, items: FolderEntry[]): string {
-  return digestOf([id, items.map(({ stored }) => [stored.entry, stored.asked]), keys]);
+export function attemptId({ id, keys, pins }: Attempt, items: FolderEntry[]): string {
+  return digestOf([id, items.map(({ stored }) => [stored.entry, stored.asked]), keys, ...pins]);
 }

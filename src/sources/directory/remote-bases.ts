@@ -1,6 +1,8 @@
 // A kustomization's base in another Git repository. Outfitter fetches it, and kustomize gets only its files.
+import { findPin, type BasePin } from '../../api/base-pins.js';
 import { catalogSpec, type GitSource } from '../../api/catalog.js';
-import type { Problem } from '../../api/reasons.js';
+import { isProblem, type Problem } from '../../api/reasons.js';
+import { digestOf } from '../../lib/json.js';
 import { hostOf } from '../../lib/urls.js';
 import { InputError } from '../../manifests/errors.js';
 import { accessFor, type FetchOptions, type RemoteAccess } from '../remote/access.js';
@@ -43,6 +45,30 @@ export function parseRemoteBase(reference: string): RemoteBase {
   if (!catalogSpec.safeParse({ git: { url, ref } }).success)
     throw new InputError(`${shown} is not a Git address and a ref that Outfitter takes. It may have no password`);
   return { url, ref, path: path.replace(/^\/+/, '') };
+}
+
+/** Fetches the bases for one build of a repository's `revision`, each at the commit that it is pinned to, if any. */
+export class PinnedBases {
+  /** A pin for each base that was fetched, unless its ref is a commit. */
+  readonly used: BasePin[] = [];
+
+  constructor(
+    private readonly fetchRef: FetchBase,
+    private readonly revision: string,
+    private readonly pins: readonly BasePin[],
+  ) {}
+
+  readonly fetch: FetchBase = async (base) => {
+    const key = { revision: this.revision, base: digestOf([base.url, base.ref]) };
+    const pin = findPin(this.pins, key);
+    const tree = await this.fetchRef({ ...base, ref: pin?.commit ?? base.ref });
+    if (isProblem(tree)) {
+      const advice = `. The build needs the commit that ${base.ref} named at first. If that is gone, push a commit`;
+      return pin ? { ...tree, message: tree.message + advice } : tree;
+    }
+    if (tree.commit && tree.commit !== base.ref) this.used.push({ ...key, commit: tree.commit });
+    return tree;
+  };
 }
 
 /** The referrer's login goes to its own host alone. */

@@ -112,18 +112,22 @@ export class Repositories {
       fetchedAt,
       fetchFailure: catalogFailure(catalog),
       open,
-      fetchBase: (base) => this.downloadBase(catalog, base, git, track),
+      fetchBase: (base) => this.downloadBase(catalog, commit, base, git, track),
     };
   }
 
-  /** `git` is absent for one of Flux's sources, whose login is Flux's alone. */
+  /**
+   * Each `revision` of the repository asks anew where the base's ref is. `git` is absent for one of Flux's sources, whose
+   * login is Flux's alone.
+   */
   private downloadBase(
     { metadata: { uid, namespace } }: KubeObject,
+    revision: string,
     base: RemoteBase,
     git: GitSource | undefined,
     track: Track,
   ): Promise<MemoryTree | Problem> {
-    return this.download(`${uid} ${base.url} ${base.ref}`, namespace, base.url, async () => {
+    return this.download(`${uid} ${revision} ${base.url} ${base.ref}`, namespace, base.url, async () => {
       const secret = await readAccess(this.options.objects, namespace, git?.secretRef, track);
       if (isProblem(secret)) return { ...secret, retry: 'backoff' };
       return fetchBase(this.options.git, base, git && { source: git, access: secret.access });
@@ -167,7 +171,7 @@ export class Repositories {
       id: digest,
       fetchFailure: fluxFailure(described, source),
       open,
-      fetchBase: (base) => this.downloadBase(source, base, undefined, track),
+      fetchBase: (base) => this.downloadBase(source, revision, base, undefined, track),
     };
   }
 

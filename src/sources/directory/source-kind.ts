@@ -14,7 +14,7 @@ export const directoryKind: SourceKind<DirectoryReaders> = {
     const part = directoryPart(entry, set.spec);
     const build = requireBuild(await directories.read(set, track), part);
     if (isProblem(build)) return build;
-    const copy = { asked: part.asked, fetchedAt: build.fetchedAt };
+    const copy = { asked: part.asked, fetchedAt: build.fetchedAt, bases: build.bases };
     return { files: filesOfBuild(entry, build.files), substitute: entry.substitute, copy, secretUid: build.salt };
   },
   async commitOf(entry, set, { directories }, track) {

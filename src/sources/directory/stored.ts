@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { basePin } from '../../api/base-pins.js';
 import { directoriesName, SecretType } from '../../api/names.js';
 import type { KubeObject } from '../../api/object.js';
 import { isProblem, newProblem, PROBLEM_REASONS, type Problem, type ProblemReason } from '../../api/reasons.js';
@@ -28,6 +29,8 @@ const build = z.object({
   /** The id of the repository's content that was built. */
   id: z.string(),
   files: z.array(file),
+  /** The commits of the remote bases that name a branch or a tag. */
+  bases: z.array(basePin).optional(),
   /** If anything was decrypted, a digest of the keys. It salts the revision's id, as a Secret's UID does. */
   salt: z.string().optional(),
   /** When the repository gave that content as its newest. */

@@ -228,7 +228,7 @@ async function readTree(git: Git, commit: string, wanted: Wanted, limits: Limits
     throw new ProgramError('the server did not send all files of the commit');
   const entries = new Map<string, Uint8Array | NonFile>(listed.map(({ path, kind }) => [path, kind]));
   for (const { path, size, end } of read) entries.set(path, contents.subarray(end - size - 1, end - 1));
-  return new MemoryTree(entries);
+  return new MemoryTree(entries, commit);
 }
 
 async function listTree(git: Git, commit: string): Promise<TreeItem[]> {

@@ -21,7 +21,11 @@ export class MemoryTree implements Tree {
   readonly bytes: number = 0;
   private readonly folders = new Map([['', new Set<string>()]]);
 
-  constructor(private readonly entries: ReadonlyMap<string, Uint8Array | NonFile>) {
+  constructor(
+    private readonly entries: ReadonlyMap<string, Uint8Array | NonFile>,
+    /** The commit that has these files, if they were fetched with Git. */
+    readonly commit?: string,
+  ) {
     for (const [path, content] of entries) {
       this.bytes += path.length + content.length;
       let folder = '';

@@ -3,9 +3,12 @@ import { readFileSync, renameSync } from 'node:fs';
 import { createServer } from 'node:https';
 import { join } from 'node:path';
 import { describe, expect } from 'vitest';
+import { directoriesName, rolloutName } from '../../../src/api/names.js';
 import { isVersionFor } from '../../../src/sources/remote/ranges.js';
+import { addonWrites, wipeStatus } from '../../support/backups.js';
 import { untilBuild } from '../../support/builds.js';
 import { settings, useChart } from '../../support/charts.js';
+import { commandIn } from '../../support/command.js';
 import { test } from '../../support/fixtures.js';
 import { kustomization } from '../../support/kustomizations.js';
 import { HELM, KUSTOMIZE, REGISTRY } from '../../support/programs.js';
@@ -147,6 +150,54 @@ describe.skipIf(!KUSTOMIZE)('a remote base', () => {
     await s.restart('SIGKILL', () => (remotes.down = true));
     await s.cluster('b');
     await untilData(s, 'settings', { a: '1', b: '2' }, s.b);
+  });
+
+  test.for([
+    ['no rollout', undefined],
+    ['a rollout', {}],
+  ])('whose ref has moved waits for a commit, whatever is lost, with %s', async ([, rollout], { own, remotes }) => {
+    const s = await own();
+    const base = (a) => ({ 'base/kustomization.yaml': kustomization({ resources: ['a.yaml'] }), 'base/a.yaml': a });
+    await remotes.push(base(manifests(configMap('settings', { a: '1' }))));
+    await remotes.git('branch', 'stable');
+    await remotes.push({
+      'app/kustomization.yaml': kustomization({ resources: [`${remotes.gitUrl}//base?ref=stable`] }),
+    });
+    const app = { kind: 'Directory', name: 'app', sourceRef, path: 'app' };
+    await Promise.all([s.catalog(remotes), s.cluster(), s.set({ resources: [app], rollout })]);
+    await s.untilSet('Ready');
+    // The clusters must learn of a commit that changes no object, too.
+    const commit = await remotes.push({ 'README.md': 'More' });
+    const { revision } = await untilBuild(s, 'Built', commit.slice(0, 7));
+    await s.idle();
+    const writes = addonWrites(s);
+    await remotes.git('switch', 'stable');
+    await remotes.push(base(manifests(configMap('settings', { a: '2' }))));
+    await remotes.git('switch', 'main');
+
+    const set = await s.get('ClusterResourceSet', 'set');
+    const edited = { ...set, status: undefined, spec: { ...set.spec, resources: [{ ...app, path: 'app/' }] } };
+    const preview = await commandIn(s, ['diff', '-f', '-'], { input: manifests(edited) });
+
+    const lose = (nameOf) => s.management.delete('Secret', nameOf(s.name('set')), s.namespace);
+    const loseAll = async () => {
+      await Promise.all([lose(directoriesName), rollout && lose(rolloutName)]);
+      await Promise.all(['AddonCatalog', 'AddonBinding', 'ClusterResourceSet'].map((kind) => wipeStatus(s, kind)));
+    };
+    for (const loss of [() => lose(directoriesName), loseAll]) {
+      await s.restart('SIGKILL', loss);
+      await eventually(async () =>
+        expect(await s.management.get('Secret', directoriesName(s.name('set')), s.namespace)).toBeDefined(),
+      );
+      await s.idle();
+      await eventually(async () => expect((await s.untilSet('Ready')).status.revision).toBe(revision));
+      expect(addonWrites(s)).toEqual(writes);
+    }
+    expect(preview.stdout).toContain('1 cluster unchanged');
+
+    await remotes.push({});
+    await untilData(s, 'settings', { a: '2' });
+    expect(s.controller.errors()).toEqual([]);
   });
 });
 

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { checkBasesUnmoved, nextPins } from '../../../src/api/base-pins.js';
 import { answeredAt, checkNotOlder, newestMarks, nextMarks } from '../../../src/api/source-marks.js';
 import { pathsMissingFrom } from '../../../src/charts/release/render-choice.js';
 
@@ -29,6 +30,41 @@ test.for([
   ['a copy with no time is newer than others with none', mark('c', 0, { asked: 'y' }), mark('c', 1, { asked: 'y' })],
 ])('%s', ([, read, expected]: any) => {
   expect(nextMarks([read], [IN_USE], 99)).toEqual([expected]);
+});
+
+/** Each pin is three letters: the revision, the base and its commit. */
+const pinned = (...pins) => ({ bases: pins.map(([revision, base, commit]) => ({ revision, base, commit })) });
+
+test.for([
+  ["a later commit's bases replace it", mark('b', 30, pinned('2bx')), 30],
+  ["an old copy's bases do not", mark('b', 10, pinned('0bx')), 20],
+  ['the same bases do not', mark('b', 30, pinned('1bx')), 20],
+])('a mark of unchanged content: %s', ([, read, fetchedAt]: any) => {
+  expect(nextMarks([read], [mark('b', 20, pinned('1bx'))], 99)).toMatchObject([{ fetchedAt }]);
+});
+
+test.for([
+  ['the same commit of the base', '1bx', undefined],
+  ['another commit of the base', '1by', 'WaitingForSource'],
+  ['another commit of the base, for another revision', '2by', undefined],
+  ['another base', '1cy', undefined],
+])('what a cluster does with a build from %s', ([, pin, reason]) => {
+  expect(checkBasesUnmoved([mark('c', 30, pinned(pin))], [pinned('1bx')])?.reason).toBe(reason);
+});
+
+test.for([
+  ['a first build', [], ['1bx'], [], ['1bx']],
+  ['a lost build', ['1bx'], [undefined], [], ['1bx']],
+  ['a new commit', ['1bx'], ['2by'], ['2by'], ['2by']],
+  ['a new commit, while another part has no build', ['1bx'], ['2by', undefined], [], ['2by']],
+  ['an old copy of the build', ['2by'], ['1bx'], ['2by', undefined], ['1bx', '2by']],
+  ['a build that missed the pin', ['1bx'], ['1by'], [], ['1bx']],
+  ['a lost status, where all clusters agree', ['1by'], ['1by'], ['1bx', '1bx'], ['1bx']],
+  ['a lost status, where a cluster has not reported', [], ['1by'], ['1bx', undefined], ['1by']],
+  ["one cluster's forged mark", ['1bx'], ['1bx'], ['1bz', '1bx'], ['1bx']],
+])("a set's pins after %s", ([, before, builds, clusters, expected]: any) => {
+  const each = (pins) => pins.map((pin) => pin && pinned(pin));
+  expect(nextPins(pinned(...before), each(builds), each(clusters))).toEqual(pinned(...expected).bases);
 });
 
 test('of several marks for one thing, the newest counts', () => {

@@ -310,6 +310,26 @@ spec:
                           version:
                             description: The chart's version, if the entry gives a range.
                             type: string
+                          bases:
+                            description: The commits of a folder's remote bases.
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                revision:
+                                  type: string
+                                  description: The commit, or Flux's revision, of the repository that names the base.
+                                base:
+                                  type: string
+                                  description: A digest of the base's URL and ref.
+                                commit:
+                                  type: string
+                                  pattern: ^[0-9a-f]{40,64}$
+                                  description: The commit that the ref named when that revision was first built.
+                              required:
+                                - revision
+                                - base
+                                - commit
                         required:
                           - entry
                           - asked
@@ -320,6 +340,26 @@ spec:
                     - target
                     - attempt
                   description: Where the rollout stood when the cluster was last synced. A lost or old rollout is rebuilt from these.
+                bases:
+                  description: The commits of the remote bases that the cluster was last offered.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      revision:
+                        type: string
+                        description: The commit, or Flux's revision, of the repository that names the base.
+                      base:
+                        type: string
+                        description: A digest of the base's URL and ref.
+                      commit:
+                        type: string
+                        pattern: ^[0-9a-f]{40,64}$
+                        description: The commit that the ref named when that revision was first built.
+                    required:
+                      - revision
+                      - base
+                      - commit
                 replaces:
                   description: The set is new on this cluster and would change what another set installed, so it waits for its wave.
                   type: boolean
