@@ -5,7 +5,7 @@ import { API_VERSION } from '../src/api/names.js';
 
 type Schema = z.core.JSONSchema.JSONSchema;
 
-/** The contents of docs/fields.md. */
+/** The contents of docs/reference/fields.md. */
 export function fieldReference(): string {
   const blocks = [
     '<!-- Generated from src/api by `npm run crds`. -->',

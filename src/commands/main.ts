@@ -1,60 +1,11 @@
 #!/usr/bin/env node
-import { createRequire } from 'node:module';
 import { basename } from 'node:path';
 import { messageOf } from '../lib/text.js';
-import { addApproveCommand } from './approve/command.js';
-import { addCatalogCommand } from './catalog/command.js';
-import { addControllerCommand } from './controller/command.js';
-import { addDemoCommand } from './demo/command.js';
-import { addDiffCommand } from './diff/command.js';
-import { addHistoryCommand } from './history/command.js';
-import { addHoldsCommand } from './holds/command.js';
-import { addLintCommand } from './lint/command.js';
-import { addMigrateCommand } from './migrate/command.js';
-import { addNotifyCommand } from './notify/command.js';
-import { addOutdatedCommand } from './outdated/command.js';
-import { addRenderCommand } from './render/command.js';
-import { addRolloutCommand } from './rollout/command.js';
-import { CliCommand } from './shared/cli-command.js';
+import { createProgram } from './program.js';
 import { warn } from './shared/terminal.js';
-import { addStatusCommand } from './status/command.js';
-import { addUiCommand } from './ui/command.js';
-import { addUpgradeCommand } from './upgrade/command.js';
-import { addValuesCommand } from './values/command.js';
-
-const { version, description } = createRequire(import.meta.url)('../../package.json') as Record<string, string>;
 
 const isPlugin = basename(process.argv[1] ?? '') === 'kubectl-outfitter';
-const program = new CliCommand(isPlugin ? 'kubectl outfitter' : 'outfitter')
-  .description(description ?? '')
-  .version(version ?? '')
-  .showHelpAfterError('Run with --help for usage.')
-  .examples(
-    'outfitter demo',
-    'outfitter lint fleet/ && outfitter diff -f fleet/',
-    'outfitter rollout status network',
-    'outfitter status -A',
-    'outfitter status -A --version cilium@1.16        # which clusters run it',
-    'outfitter history --cluster edge-1 --since 12h   # what changed, and why',
-  );
-
-addDemoCommand(program);
-addUiCommand(program);
-addLintCommand(program);
-addRenderCommand(program);
-addValuesCommand(program);
-addDiffCommand(program);
-addStatusCommand(program);
-addHistoryCommand(program);
-addRolloutCommand(program);
-addApproveCommand(program);
-addNotifyCommand(program);
-addUpgradeCommand(program);
-addHoldsCommand(program);
-addCatalogCommand(program);
-addOutdatedCommand(program);
-addMigrateCommand(program);
-addControllerCommand(program);
+const program = createProgram(isPlugin ? 'kubectl outfitter' : 'outfitter');
 
 // After `status`, --version is that command's flag. After any other it stays the program's.
 program.enablePositionalOptions(process.argv[2] === 'status');

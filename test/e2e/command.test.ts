@@ -40,7 +40,7 @@ test.for([
 
 test("the manual has each of the controller's flags", async () => {
   const flags = (await outfitter('controller', '--help')).stdout.match(/--[a-z-]+(?= <)/g)!;
-  const manual = readFileSync(join(ROOT, 'docs/operations.md'), 'utf8');
+  const manual = readFileSync(join(ROOT, 'docs/reference/commands.md'), 'utf8');
   expect(flags.length).toBeGreaterThan(10);
   expect(flags.filter((flag) => !manual.includes(`\`${flag}`))).toEqual([]);
 });

@@ -6,6 +6,9 @@ import { filenameOption, type RenderingFlags } from './flags.js';
 
 /** A command with the conventions that Outfitter's commands share. Its subcommands are of this class too. */
 export class CliCommand extends Command {
+  /** The command lines that --help and the manual show. */
+  exampleLines: string[] = [];
+
   override createCommand(name?: string): CliCommand {
     return new CliCommand(name);
   }
@@ -48,6 +51,7 @@ export class CliCommand extends Command {
   }
 
   examples(...lines: string[]): this {
+    this.exampleLines = lines;
     return this.addHelpText('after', `\nExamples:\n${lines.map((line) => `  ${line}`).join('\n')}`);
   }
 }

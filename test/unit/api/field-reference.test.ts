@@ -4,8 +4,8 @@ import { expect, test } from 'vitest';
 import { fieldReference } from '../../../scripts/field-reference.js';
 import { ROOT } from '../../support/paths.js';
 
-test('docs/fields.md is current: if not, run `npm run crds`', () => {
-  expect(readFileSync(join(ROOT, 'docs/fields.md'), 'utf8')).toBe(fieldReference());
+test('docs/reference/fields.md is current: if not, run `npm run crds`', () => {
+  expect(readFileSync(join(ROOT, 'docs/reference/fields.md'), 'utf8')).toBe(fieldReference());
 });
 
 test('every field in the reference has a description', () => {
