@@ -1,5 +1,6 @@
-// The caps on what workload clusters may cost in memory and time. docs/operations.md, "Limits on workload clusters",
-// describes them for users. Memory is either reserved by a reply that is being read, or cached by a watch or discovery.
+// The caps on what workload clusters may cost in memory and time. docs/reference/limits.md, "Limits on workload
+// clusters", describes them for users. Memory is either reserved by a reply that is being read, or cached by a watch or
+// discovery.
 import { overLimit, type LimitName, type Limits } from '../api/limits.js';
 import { NoRoomError, ReplyError } from './errors.js';
 

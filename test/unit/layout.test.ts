@@ -1,4 +1,4 @@
-// Enforces what docs/architecture.md says of the source's layout.
+// Enforces what docs/dev/architecture.md says of the source's layout.
 import { readdirSync, readFileSync } from 'node:fs';
 import { join, posix } from 'node:path';
 import { expect, test } from 'vitest';
@@ -12,7 +12,7 @@ const LAYERS =
 
 /** The modules that decide what is written and deleted. They have no I/O, clock or randomness, and import none. */
 const PURE = [
-  /^inventory\/(?!store|render-store|content-store|content-packing)/,
+  /^inventory\/(?!store|render-store|content-store|content-packing|inventory-list)/,
   /^charts\/(release\/(releases|render-choice|renewal)|hooks\/states)\./,
   /^workload\/refusals\./,
   /^sync\/(apply\/(plan|ownership|ignored-fields)|drift\/backoff|gates\/dependency-cycle)\./,

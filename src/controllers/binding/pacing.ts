@@ -1,5 +1,5 @@
 // When a set goes to many clusters at once, their first installs go ahead of the work that can wait. Pacing only orders
-// work: with none, every reconcile ends in the same state. docs/figures.md has what it gains.
+// work: with none, every reconcile ends in the same state. docs/dev/benchmarks.md has what it gains.
 import { keyOf, type NamespacedName } from '../../api/object.js';
 import type { ConnectionState } from '../../clusters/accessor.js';
 import { installedObjects } from '../../inventory/delta.js';

@@ -1,5 +1,5 @@
-// Strategic merge patches as kustomize applies them, down to the order of list items. docs/templates.md lists the
-// differences.
+// Strategic merge patches as kustomize applies them, down to the order of list items. docs/reference/templates.md lists
+// the differences.
 import { isJsonObject, setKey, valueAt, type Json, type JsonObject } from '../../lib/json.js';
 import { InputError } from '../errors.js';
 import { resolvePlain } from '../yaml/values.js';

@@ -39,7 +39,7 @@ test('the metrics follow the fleet, name no cluster, and do not outlive a set', 
       ['alerts.yaml', 'dashboard.json'].flatMap((file) => namesIn(`charts/outfitter/files/${file}`)),
     ),
   );
-  expect(new Set(namesIn('docs/operations.md'))).toEqual(new Set(served));
+  expect(new Set(namesIn('docs/operate/monitoring.md'))).toEqual(new Set(served));
   await s.remove();
   await expect.poll(() => s.controller.metrics()).not.toContain(s.id);
 });

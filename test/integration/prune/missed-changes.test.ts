@@ -1,4 +1,4 @@
-// What docs/deleting.md promises also holds for a cluster that missed some states of its set.
+// What docs/reference/deletion-rules.md promises also holds for a cluster that missed some states of its set.
 import { expect } from 'vitest';
 import { test } from '../../support/fixtures.js';
 import { staged, version } from '../../support/rollouts.js';

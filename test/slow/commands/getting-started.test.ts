@@ -1,4 +1,5 @@
-// Follows docs/getting-started.md as a reader would: saves its file, types its commands and compares what they print.
+// Follows docs/start/getting-started.md as a reader would: saves its files, types its commands and compares what they
+// print.
 import { spawn } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
@@ -8,17 +9,18 @@ import { folderOf, withoutProgress } from '../../support/command.js';
 import { kubectlPath, OUTFITTER, ROOT } from '../../support/paths.js';
 import { launch } from '../../support/run.js';
 
-const PAGE = readFileSync(join(ROOT, 'docs/getting-started.md'), 'utf8');
-const BLOCKS = /(?:Save this as `(?<file>.+)`:\n\n```yaml|```console)\n(?<body>[^]*?)```/g;
+const PAGE = readFileSync(join(ROOT, 'docs/start/getting-started.md'), 'utf8');
+const BLOCKS = /(?:Save this as `(?<file>.+)`:\n\n```\w+|```console)\n(?<body>[^]*?)```/g;
 const END = '--- end of output ---';
 
 /** A reader types slowly enough for the controller to keep up. The test repeats these commands until it has. */
-const READS = /^(kubectl (--kubeconfig \w+ )?get|outfitter status) /;
+const READS = /^(kubectl (--kubeconfig \w+ )?get|outfitter (rollout )?status|ls|grep) /;
 
-/** Ignores ages, and what differs between versions of kubectl when it reports a deletion. */
+/** Ignores ages, an approval's id, and what differs between versions of kubectl when it reports a deletion. */
 const comparable = (output) =>
   output
     .replace(/\b(\d+m)?\d+s$/gm, 'AGE')
+    .replace(/(?<=^Wave |AddonApproval \w+-)[0-9a-f]{10}/gm, 'ID')
     .replace(/ from \w+ namespace$/gm, '')
     .trim();
 
@@ -37,7 +39,8 @@ async function startDemo(folder) {
 async function openTerminal(folder) {
   const PATH = [dirname(process.execPath), dirname(await kubectlPath()), process.env.PATH].join(delimiter);
   const shell = spawn('bash', ['-O', 'expand_aliases'], { cwd: ROOT, env: { PATH, HOME: folder, TMPDIR: folder } });
-  onTestFinished(() => void shell.stdin.end());
+  // The page's receiver runs in the background, and is still there if a step has failed.
+  onTestFinished(() => void shell.stdin.end('kill $(jobs -p) 2>/dev/null\n'));
   const lines = createInterface(shell.stdout)[Symbol.asyncIterator]();
   return async (command) => {
     shell.stdin.write(`{ ${command}\n} 2>&1 </dev/null; echo '${END}'\n`);

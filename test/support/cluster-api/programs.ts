@@ -1,10 +1,10 @@
-// Makers' programs whose paths come from the environment. docs/testing.md lists the variables.
+// Makers' programs whose paths come from the environment. docs/dev/testing.md lists the variables.
 import { networkInterfaces } from 'node:os';
 
 /** Why the programs that these variables name cannot run here, if they cannot. */
 function whyNotRun(variables: string[]) {
   const unset = variables.filter((name) => !process.env[name]);
-  if (unset.length > 0) return `${unset.join(', ')} not set: see docs/testing.md`;
+  if (unset.length > 0) return `${unset.join(', ')} not set: see docs/dev/testing.md`;
   if (Object.keys(networkInterfaces()).some((name) => name !== 'lo'))
     return 'these programs bind every address. `npm run test:capi` gives them a network namespace with only loopback';
   return undefined;

@@ -1,5 +1,5 @@
-// Where Outfitter leaves other objects than Helm on purpose. docs/helm-comparison.md gives users the same list. The oracle
-// does not look away from these: it works out what Outfitter must have instead, and compares that.
+// Where Outfitter leaves other objects than Helm on purpose. docs/reference/helm-differences.md gives users the same
+// list. The oracle does not look away from these: it works out what Outfitter must have instead, and compares that.
 import { ignoring } from '../../../src/kube/errors.js';
 import { parseDocuments, splitBySource } from './chart-facts.js';
 import type { Objects } from './side.js';

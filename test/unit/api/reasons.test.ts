@@ -4,7 +4,7 @@ import { expect, test } from 'vitest';
 import { isFailure, PROBLEM_REASONS } from '../../../src/api/reasons.js';
 import { ROOT } from '../../support/paths.js';
 
-const page = readFileSync(join(ROOT, 'docs/troubleshooting.md'), 'utf8');
+const page = readFileSync(join(ROOT, 'docs/operate/troubleshooting.md'), 'utf8');
 const reasons = Object.keys(PROBLEM_REASONS);
 
 function missingFrom(heading, wanted) {
