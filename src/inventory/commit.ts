@@ -52,7 +52,8 @@ function asPending(object: PlacedObject, known: InventoryObject | undefined): In
     name: object.name,
     entry: { kind: object.entry.kind, name: object.entry.name },
     expires: object.expires,
-    sensitive: object.sensitive || undefined,
+    // The cluster has the earlier values until the write has succeeded.
+    sensitive: object.sensitive || known?.sensitive,
     anonymous: object.anonymous,
     uid: known?.uid,
     hash: known?.hash,
@@ -119,10 +120,12 @@ function commitObjects(
   applied: ReadonlyMap<string, Applied>,
 ): InventoryObject[] {
   const before = byObjectKey(base.objects);
+  const wanted = byObjectKey(desired.objects);
   return objects.map((known) => {
     const result = applied.get(objectKey(known));
     if (!result) return { ...known, renewed: before.get(objectKey(known))?.renewed };
-    const object = { ...withApplied(known, result), hash: known.pending, pending: undefined };
+    const sensitive = (wanted.get(objectKey(known)) ?? known).sensitive || undefined;
+    const object = { ...withApplied(known, result), hash: known.pending, pending: undefined, sensitive };
     const wasLeftAlone = desired.strategy === 'ApplyOnce' && object.foreign;
     return wasLeftAlone ? { ...object, claim: undefined } : object;
   });

@@ -1,5 +1,6 @@
 import { installationOf, type Binding } from '../../api/binding.js';
 import { findCondition } from '../../api/conditions.js';
+import type { Inventory } from '../../api/inventory.js';
 import { hasFinalizer } from '../../api/names.js';
 import { isProblem, type Problem } from '../../api/reasons.js';
 import type { ResourceSet } from '../../api/set.js';
@@ -105,7 +106,15 @@ export class ClusterDiff {
     const wait = isProblem(desired) ? undefined : await checkAllGates(this.engine, target, resolved);
     const mayReplace = set.spec.rollout !== undefined && isNewOnCluster(before);
     const replaces = mayReplace && !isProblem(desired) && (await wouldChangeInstalled(target, desired));
-    return { kind: 'sync', scope, target, before, resolved, replaces, delay: this.findDelay(scope, wait) };
+    const delay = this.findDelay(scope, wait);
+    const readStoredPeers = (): Promise<readonly Inventory[]> => this.readStoredPeers(scope);
+    return { kind: 'sync', scope, target, before, resolved, replaces, delay, readStoredPeers };
+  }
+
+  /** A target of its own sees nothing of what the dry runs have done. */
+  private async readStoredPeers(scope: BindingScope): Promise<readonly Inventory[]> {
+    const target = await this.openTarget(scope, new Map());
+    return isProblem(target) ? [] : (await target.store.readPeers()).inventories;
   }
 
   /** A pause or a gate only delays a change, so the change is shown with a note. */

@@ -23,6 +23,7 @@ import { inParallel, type ChangeSetEntry } from '../../workload/context.js';
 import { buildMasks, UNMASKED, type Mask } from '../../workspace/masks.js';
 import type { Workspace } from '../../workspace/workspace.js';
 import { waitingDeletions } from './dry-run.js';
+import { mayHaveSecrets } from './live-secrets.js';
 import { describeMoves } from './moves.js';
 import type { ObjectChange, PairDiff } from './results.js';
 
@@ -44,6 +45,8 @@ interface SyncSimulation extends SimulationBase {
   before: Inventory | undefined;
   /** The set is new on the cluster, and would change what another set or tool has installed. */
   replaces: boolean;
+  /** Reads the other sets' inventories as the cluster has them. */
+  readStoredPeers: () => Promise<readonly Inventory[]>;
 }
 
 /** The set would leave the cluster. */
@@ -155,7 +158,7 @@ function problemsIn(
   return [...failures, ...laterFailures].filter(({ object }) => object.plural !== undefined);
 }
 
-/** Returns the mask of each object. An object is masked if it is sensitive now, or was when it was installed. */
+/** Returns the mask of each object. An object is masked if it is sensitive now, or may be so in the cluster. */
 async function prepareMasks(
   workspace: Workspace,
   simulation: Simulation,
@@ -163,15 +166,27 @@ async function prepareMasks(
   entries: ChangeSetEntry[],
 ): Promise<(object: PlacedObject) => Mask> {
   const inventory = simulation.kind === 'sync' ? simulation.before : undefined;
-  const wasSensitive = new Set(inventory?.objects.filter(({ sensitive }) => sensitive).map(objectKey));
+  const previews = entries.map(({ preview }) => preview).filter((preview) => preview !== undefined);
+  const wasSensitive = await findLiveSecrets(simulation, previews);
   const isSensitive = (object: PlacedObject): boolean => object.sensitive || wasSensitive.has(objectKey(object));
-  const sensitive = entries
-    .map(({ preview }) => preview?.desired)
-    .filter((object) => object !== undefined)
-    .filter(isSensitive);
+  const sensitive = previews.map(({ desired }) => desired).filter(isSensitive);
   if (sensitive.length === 0) return () => UNMASKED;
   const maskOf = await buildMasks(workspace, { ...simulation.scope, inventory }, secrets, sensitive);
   return (object) => (isSensitive(object) ? maskOf(object) : UNMASKED);
+}
+
+/** The keys of the objects that may have secret values in the cluster. */
+async function findLiveSecrets(simulation: Simulation, previews: ChangePreview[]): Promise<Set<string>> {
+  if (simulation.kind !== 'sync') return new Set();
+  const own = simulation.before ? [simulation.before] : [];
+  const findWith = (inventories: Inventory[]): string[] =>
+    previews
+      .filter(({ desired, live }) => live && mayHaveSecrets(desired, live.metadata, inventories))
+      .map(({ desired }) => objectKey(desired));
+  const marked = simulation.before?.objects.filter(({ sensitive }) => sensitive).map(objectKey) ?? [];
+  const needsPeers = findWith(own).some((key) => !marked.includes(key));
+  const peers = needsPeers ? await simulation.readStoredPeers() : [];
+  return new Set([...marked, ...findWith([...own, ...peers])]);
 }
 
 /** Undefined for an entry that a diff does not show. */

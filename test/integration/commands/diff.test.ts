@@ -162,6 +162,20 @@ stringData: {password: "{{values.password}}", fixed: literal-${level}}
     expect(stdout).toContain('level = high');
   }
   expect(hidden.stdout).toContain('data.digest\n  - [hidden]\n  + [hidden]');
+
+  // Another set, which has no secret, renders the ConfigMap: first in the place of this set, then after it has left.
+  const set = await s.get('ClusterResourceSet', 'set');
+  const spec = { ...set.spec, resources: [s.ref('plain')], valuesFrom: undefined };
+  const other = [
+    { apiVersion: API, kind: set.kind, metadata: { name: s.name('other') }, spec },
+    configMap(s.name('plain'), { 'all.yaml': manifests(configMap('addon', { config: 'none' })) }),
+  ];
+  const replacing = await diff(s, other, '--delete', s.name('set'));
+  await s.remove();
+  for (const { stdout } of [replacing, await diff(s, other)]) {
+    expect(old.filter((value) => stdout.includes(value))).toEqual([]);
+    expect(stdout).toMatch(/data.config\n( {2}- \[hidden\]\n)+ {2}\+ none/);
+  }
 });
 
 test('render prints what the controller sends', async ({ s }) => {

@@ -7,6 +7,7 @@ import {
   installedObjects,
   pruneBaseline,
 } from '../../../src/inventory/delta.js';
+import { objectKey } from '../../../src/inventory/objects.js';
 import { dropped, EARLIER, ENTRY, inventory, namesIn, NOW, placed, recorded, wanted } from '../../support/plan.js';
 
 const ONCE = { strategy: 'ApplyOnce' };
@@ -262,4 +263,11 @@ test.for([
   const before = inventory([], { releases: [{ entry: ENTRY, render }] });
   const { base } = diffInventory(before, wanted([], { releases: [{ entry: ENTRY, namespace }] }));
   expect(base.releases).toEqual([{ entry: { kind: ENTRY.kind, name }, render }]);
+});
+
+test('an object that loses its secret stays sensitive until it is written', () => {
+  const delta = diffInventory(inventory([recorded('a', { sensitive: true })]), wanted([a2]));
+  const writeAhead = buildWriteAhead(delta, delta.toApply);
+  const after = (applied) => commitInventory(delta, writeAhead, new Map(applied), NOW).objects[0]?.sensitive;
+  expect([after([]), after([[objectKey(a2), { uid: 'a' }]])]).toEqual([true, undefined]);
 });
