@@ -1351,6 +1351,9 @@ spec:
                         - Undone
                         - Complete
                       description: WaitingForApproval, Held, Paused, Halted, RolledBack and Undone wait for someone to act.
+                    rollingBack:
+                      description: "In the phase RolledBack: some clusters are not back and healthy yet."
+                      type: boolean
                     revision:
                       type: string
                       description: The revision that is being rolled out.

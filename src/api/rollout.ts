@@ -95,6 +95,7 @@ export const rolloutStatus = z
         'Complete',
       ])
       .describe('WaitingForApproval, Held, Paused, Halted, RolledBack and Undone wait for someone to act.'),
+    rollingBack: field.flag('In the phase RolledBack: some clusters are not back and healthy yet.'),
     revision: z.string().describe('The revision that is being rolled out.'),
     lastGoodRevision: z.string().optional().describe('The last revision to pass every wave. New clusters get it.'),
     wave: z.string().optional().describe('The current wave.'),

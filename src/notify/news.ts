@@ -9,7 +9,6 @@ import { count, firstFew, shorten } from '../lib/text.js';
 import { followCauses, groupProblems, type ProblemGroup } from '../reports/causes.js';
 import { describeMember, mayStillFail, type Installation } from '../reports/installations.js';
 import { comparisonCommands, suggestRemedies, type Remedy } from '../rollout/remedies.js';
-import { isRollingBack } from '../rollout/status.js';
 import { findWaveForLabels } from '../rollout/waves.js';
 import { approveCommand } from '../sync/approvals.js';
 
@@ -136,7 +135,7 @@ function describeStop({ metadata, status }: ResourceSet, reports: MemberReport[]
     key: `${rollout.phase} ${rollout.storedRevisions?.at(-1)}`,
     event: rollout.phase === 'RolledBack' ? 'RolledBack' : 'RolloutHalted',
     // A rollback is told once the clusters are back, unless that takes long.
-    mustSettle: rollout.phase === 'Held' || isRollingBack(rollout),
+    mustSettle: rollout.phase === 'Held' || rollout.rollingBack === true,
     message: rollout.message,
     clusters: namesOf(
       reports.filter(({ state, cluster }) => state === 'failed' || rollout.message.includes(` ${cluster}: `)),

@@ -10,15 +10,9 @@ import { currentWaits, findWait, isApproved, isGated, isUnchanged, notUpdated, t
 import { buildWaves, currentWave, type Wave } from './waves.js';
 import { describeClosed, type ClosedWindows } from './windows.js';
 
-type RolloutSummary = Pick<RolloutStatus, 'phase' | 'message' | 'wave' | 'nextWindow'>;
+type RolloutSummary = Pick<RolloutStatus, 'phase' | 'rollingBack' | 'message' | 'wave' | 'nextWindow'>;
 
 const MAX_CAUSE_LENGTH = 300;
-const ROLLING_BACK = 'Rolling back';
-
-/** The phase RolledBack begins with the failure, before the clusters are back. */
-export function isRollingBack({ phase, message }: RolloutStatus): boolean {
-  return phase === 'RolledBack' && message.startsWith(ROLLING_BACK);
-}
 
 /** The set's `status.rollout`. */
 export function buildRolloutStatus(snapshot: RolloutSnapshot): RolloutStatus {
@@ -57,8 +51,9 @@ function summarizeReturn(snapshot: RolloutSnapshot): RolloutSummary {
   const underWay = inPhase(snapshot, members, 'Updating', 'Failing', 'Failed', 'Excused');
   const rest = appendix(state, underWay, 'Not back and healthy yet: ') + describeLeftObjects(members);
   if (failure) {
-    const opening = underWay.length > 0 ? ROLLING_BACK : 'Rolled back';
-    return { phase: 'RolledBack', message: `${opening} to revision ${target}. ${failure}${rest}` };
+    const rollingBack = underWay.length > 0 || undefined;
+    const opening = rollingBack ? 'Rolling back' : 'Rolled back';
+    return { phase: 'RolledBack', rollingBack, message: `${opening} to revision ${target}. ${failure}${rest}` };
   }
   const message = `Revision ${observed} was undone. The clusters get revision ${target} until the set changes${rest}`;
   return { phase: 'Undone', message };

@@ -139,7 +139,7 @@ export function buildEditedSetStatus({ status = {} }: ResourceSet, now: number):
   const stamp = { generation: status.observedGeneration, now: timestamp(new Date(now)) };
   return {
     ...status,
-    rollout: status.rollout && { ...status.rollout, phase: 'Progressing', message },
+    rollout: status.rollout && { ...status.rollout, phase: 'Progressing', rollingBack: undefined, message },
     approvals: deletions.length > 0 ? deletions : undefined,
     conditions: buildConditions(status.conditions, { ...unchanged, Ready }, stamp),
   };

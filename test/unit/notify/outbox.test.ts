@@ -19,7 +19,7 @@ function tell(steps) {
       outbox = new Outbox(SETTLE);
       continue;
     }
-    const [reasons, lastsMs = SETTLE, phase] = step;
+    const [reasons, lastsMs = SETTLE, phase, rollingBack] = step;
     const members = reasons.split(' ').map((reason, index) => ({
       clusterName: `c${index}`,
       binding: {
@@ -32,7 +32,7 @@ function tell(steps) {
         },
       },
     }));
-    const rollout = phase && { phase, revision: 'r', message: phase, waves: [], storedRevisions: ['r'] };
+    const rollout = phase && { phase, rollingBack, revision: 'r', message: phase, waves: [], storedRevisions: ['r'] };
     const conditions = [condition(reasons.split(' ').find((reason) => reason !== 'Applied') ?? 'Applied', 'sum')];
     const set: any = {
       metadata: { namespace: 'n', name: 'cni' },
@@ -68,6 +68,8 @@ test.for([
     ],
     ['RolloutHalted 2', 'Recovered 3'],
   ],
+  ['a rollback whose clusters are not back yet', [[FAILING, 0, 'RolledBack', true]], []],
+  ['a rollback that takes long', [[FAILING, SETTLE, 'RolledBack', true]], ['RolledBack 2']],
   [
     'a rollback, which is no recovery',
     [

@@ -3,7 +3,7 @@ import { Label } from '../../../src/api/names.js';
 import { decideRevisionOrder, isLeftBehind } from '../../../src/rollout/desired-revision.js';
 import { advanceRollout, closeAttempt, nextDeadline } from '../../../src/rollout/progress.js';
 import { buildRolloutStatus } from '../../../src/rollout/status.js';
-import { completeRollout, resumeRollout, startRollout } from '../../../src/rollout/transitions.js';
+import { completeRollout, failRollout, resumeRollout, startRollout } from '../../../src/rollout/transitions.js';
 import { MINUTE, wave } from '../../support/plan.js';
 
 const START = 1_000_000;
@@ -218,4 +218,13 @@ test.for([
 ])('%s', ([, expected, phase, more]: any) => {
   const state = { target: 'new', lastGood: 'old', turns: {}, ...more };
   expect(isLeftBehind(state, phase && { phase, revision: 'new' }, 'n/c0')).toBe(expected);
+});
+
+test('a rollback is under way until its clusters are back', () => {
+  const rollout = new SimulatedRollout([() => [READY]], {});
+  rollout.run();
+  rollout.state = failRollout({ ...rollout.state, lastGood: 'old' }, 'it failed', 'Rollback');
+  expect(buildRolloutStatus(rollout)).toMatchObject({ phase: 'RolledBack', rollingBack: true });
+  rollout.members = [];
+  expect(buildRolloutStatus(rollout)).toMatchObject({ phase: 'RolledBack', rollingBack: undefined });
 });
