@@ -28,6 +28,11 @@ export class ProgramError extends Error {
   ) {
     super(message);
   }
+
+  /** The `retry` of a Problem that reports this error. */
+  get retry(): 'backoff' | undefined {
+    return this.kind === 'transient' ? 'backoff' : undefined;
+  }
 }
 
 /** A program has said why it failed. Its words may repeat any of its input, so they are secret unless it is known to be safe. */

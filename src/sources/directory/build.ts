@@ -26,8 +26,8 @@ export function buildDirectory(
 
 export function buildProblem(error: unknown): Problem {
   if (error instanceof InputError) return inputProblem(error);
-  const { message, kind } = asProgramError(error);
-  return { ...newProblem('RenderFailed', message), retry: kind === 'transient' ? 'backoff' : undefined };
+  const { message, retry } = asProgramError(error);
+  return { ...newProblem('RenderFailed', message), retry };
 }
 
 /** As in Flux, a leading slash means the root. */

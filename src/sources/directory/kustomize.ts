@@ -139,8 +139,8 @@ function runKustomize(
       return (await programs.run({ program: 'kustomize', args, folder, isAlone: true, ...bounds })).toString();
     } catch (error) {
       if (error instanceof ProgramReport) return failWithOutput(builder, tree, files, path, error.secretOutput());
-      const { message, kind } = asProgramError(error);
-      return failAt(path, new InputError(message, undefined, { retry: kind === 'transient' ? 'backoff' : undefined }));
+      const { message, retry } = asProgramError(error);
+      return failAt(path, new InputError(message, undefined, { retry }));
     }
   });
 }

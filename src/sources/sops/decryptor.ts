@@ -85,8 +85,8 @@ async function runSops(
     );
   } catch (error) {
     if (error instanceof ProgramReport) throw new InputError(explainFailure(error.secretOutput(), secretName, input));
-    const { message, kind } = asProgramError(error);
-    throw new InputError(message, undefined, { retry: kind === 'transient' ? 'backoff' : undefined });
+    const { message, retry } = asProgramError(error);
+    throw new InputError(message, undefined, { retry });
   }
 }
 
