@@ -7,6 +7,7 @@ import { crdFiles } from '../../src/api/crds.js';
 import { selects } from '../../src/api/selector.js';
 import { buildLeaseName } from '../../src/fleet/shard-filter.js';
 import { parseObjects } from '../../src/sandbox/seed.js';
+import { writeProviderFiles } from '../support/own-chart.js';
 import { ROOT } from '../support/paths.js';
 import { ACTIONLINT, HELM, PROMTOOL } from '../support/programs.js';
 import { mustRun, run } from '../support/run.js';
@@ -27,6 +28,15 @@ test("the chart has the package's version and the current CRDs", () => {
   expect(
     new Map(readdirSync(join(CHART, 'files/crds')).map((file) => [file, read(CHART, 'files/crds', file)])),
   ).toEqual(crdFiles());
+});
+
+test("the lockfile, the changelog and the example workflow have the package's version", () => {
+  const { version } = JSON.parse(read(ROOT, 'package.json'));
+  const lockfile = read(ROOT, 'package-lock.json');
+  expect(JSON.parse(lockfile)).toMatchObject({ version, packages: { '': { version } } });
+  expect(lockfile, 'the lockfile must serve with any registry').not.toContain('"resolved"');
+  expect(read(ROOT, 'CHANGELOG.md')).toContain(`\n## ${version}\n`);
+  expect(read(ROOT, 'examples/gitops/.github/workflows/diff.yaml')).toContain(`/outfitter:${version}\n`);
 });
 
 describe.skipIf(!HELM[4])('with Helm', () => {
@@ -137,11 +147,7 @@ describe.skipIf(!HELM[4])('with Helm', () => {
   });
 
   test("the provider's files keep clusterctl's contract", async () => {
-    const script = ['--import=tsx', 'scripts/write-provider-files.ts'];
-    await mustRun(process.execPath, [...script, folder, 'example.com/outfitter'], {
-      cwd: ROOT,
-      env: { HOME: folder, PATH: dirname(HELM[4]!) },
-    });
+    await writeProviderFiles(folder);
     const text = read(folder, 'addon-components.yaml');
     const objects: any[] = parseObjects(text);
     expect(text).not.toMatch(/\$[{$]|helm\.sh/);
@@ -163,7 +169,7 @@ describe.skipIf(!HELM[4])('with Helm', () => {
     });
     expect(parse(read(folder, 'metadata.yaml'))).toMatchObject({
       kind: 'Metadata',
-      releaseSeries: [{ contract: 'v1beta2' }],
+      releaseSeries: [1, 2].map((minor) => ({ major: 0, minor, contract: 'v1beta2' })),
     });
   });
 });

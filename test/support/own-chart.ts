@@ -1,15 +1,21 @@
 // Outfitter's own chart on an API server with no kubelet.
 import { mkdtempSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { expect, onTestFinished } from 'vitest';
 import { startController } from './controller.js';
 import { ROOT } from './paths.js';
 import { HELM } from './programs.js';
-import { run } from './run.js';
+import { mustRun, run } from './run.js';
 import { clusterCrd, startAudited } from './servers.js';
 
 export const CHART = join(ROOT, 'charts/outfitter');
 export const HOME = 'outfitter-system';
+
+/** Writes install.yaml and the provider's files into the folder, as a release does. */
+export function writeProviderFiles(folder) {
+  const args = ['--import=tsx', 'scripts/write-provider-files.ts', folder, 'example.com/outfitter'];
+  return mustRun(process.execPath, args, { cwd: ROOT, env: { HOME: folder, PATH: dirname(HELM[4]!) } });
+}
 
 /** A management cluster that enforces the restricted Pod Security profile, and has nothing of Outfitter yet. */
 export async function freshCluster(sandbox, name, major, crds = [clusterCrd()]) {
@@ -52,8 +58,9 @@ export async function runPod(server, sandbox) {
   const own = Object.fromEntries(
     env.map(({ name, valueFrom }) => [name, pod.metadata[valueFrom.fieldRef.fieldPath.split('.')[1]]]),
   );
+  const expanded = args.map((arg) => arg.replace(/\$\((\w+)\)/g, (text, name) => own[name] ?? text));
   const controller = await startController(undefined, {
-    flags: [...args.slice(1), `--service-account-dir=${folder}`],
+    flags: [...expanded.slice(1), `--service-account-dir=${folder}`],
     env: { ...own, KUBERNETES_SERVICE_HOST: '127.0.0.1', KUBERNETES_SERVICE_PORT: `${server.process.port}` },
   });
   onTestFinished(() => controller.stop('SIGKILL'));

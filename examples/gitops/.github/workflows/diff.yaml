@@ -14,7 +14,7 @@ concurrency:
 
 env:
   # The controller's image, which also has helm, kustomize and git.
-  OUTFITTER_IMAGE: registry.example.com/outfitter:0.1.0
+  OUTFITTER_IMAGE: registry.example.com/outfitter:0.2.0
 
 jobs:
   diff:
