@@ -1,3 +1,10 @@
+# This runs .ci/run. On GitHub's runners, these parts of it are skipped:
+#
+# - The tests on a real node (test/node), which need root on Debian. The job `image` builds and starts the image instead.
+# - The tests that need outside data, such as makers' manifests and charts. Cluster API's CRDs are stand-ins without it.
+#
+# .ci/run itself leaves out the tests beside Cluster API's own programs (test/capi), the install from a Git URL and the
+# benchmarks. docs/dev/testing.md says how to run each of them.
 name: CI
 
 on:
@@ -12,14 +19,14 @@ permissions:
 jobs:
   check:
     runs-on: ubuntu-24.04
-    timeout-minutes: 45
+    timeout-minutes: 60
     strategy:
       matrix:
         node: [20, 24]
     steps:
       - uses: actions/checkout@v4
         with:
-          # The upgrade test builds the released commit.
+          # The upgrade test builds the released commits.
           fetch-depth: 0
       - uses: actions/setup-node@v4
         with:
