@@ -42,5 +42,5 @@ test("the manual has each of the controller's flags", async () => {
   const flags = (await outfitter('controller', '--help')).stdout.match(/--[a-z-]+(?= <)/g)!;
   const manual = readFileSync(join(ROOT, 'docs/reference/commands.md'), 'utf8');
   expect(flags.length).toBeGreaterThan(10);
-  expect(flags.filter((flag) => !manual.includes(`\`${flag}`))).toEqual([]);
+  expect(flags.filter((flag) => !manual.includes(`${flag} <`))).toEqual([]);
 });
