@@ -319,7 +319,8 @@ test(
     await finish();
     await despiteDeaths(async () => expect([await s.get('Cluster', 'a'), await s.bindings()]).toEqual([undefined, []]));
     expect(s.deleted()).toEqual(['shop', 'cni']);
-    expect(state.deaths).toBeGreaterThanOrEqual(9);
+    // Writes that are sent side by side can share a death, so only the steps that follow each other are counted on.
+    expect(state.deaths).toBeGreaterThanOrEqual(5);
   },
 );
 

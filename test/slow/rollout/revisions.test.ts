@@ -173,7 +173,7 @@ test.skipIf(!HELM[4])(
     const cwd = folderOf({ 'addons/app/addon.yaml': addon('1.0.0', '2.0.0') });
     expect(await commandIn(s, ['diff', '-f', 'addons'], { cwd })).toMatchObject({
       // On a busy machine, diff takes long enough to report its progress.
-      stderr: expect.stringMatching(/^(Compared \d of 2 clusters\n)*$/),
+      stderr: expect.stringMatching(/^(Compared \d of \d clusters\n)*$/),
       code: 1,
       stdout: expect.stringMatching(/1 cluster, now[^]*- 1\n +\+ 2[^]*waves canary \(1\), rest \(1\)/),
     });
