@@ -3,7 +3,6 @@ import type { AddonHistory, SetHistory } from '../api/history.js';
 import { Annotation, HISTORY_KIND } from '../api/names.js';
 import { isLive, keyOf, nameOf, ownerReferenceTo, type KubeObject, type NamespacedName } from '../api/object.js';
 import { whyPaused } from '../fleet/pauses.js';
-import { isInShard } from '../fleet/shard-filter.js';
 import { fitHistories, historiesIn, mergeHistories } from '../history/merge.js';
 import { conflictIfStale } from '../kube/conflicts.js';
 import { pathOf } from '../kube/paths.js';
@@ -67,7 +66,7 @@ export class HistoryReconciler {
     const { fleet } = this.options;
     const cluster = fleet.clusters.get(name);
     const unbound = this.unbound.get(keyOf(name));
-    if (isLive(cluster) && isInShard(fleet.share, cluster)) {
+    if (isLive(cluster) && fleet.worksOn(name)) {
       // `clusterctl move` pauses a Cluster, and must not find a new object in its way.
       if (whyPaused({ cluster })) return {};
       await this.copy(cluster, unbound ?? []);

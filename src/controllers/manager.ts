@@ -27,6 +27,7 @@ import { BindingConnections } from './binding/connections.js';
 import { FirstInstallsFirst } from './binding/pacing.js';
 import { BindingReconciler } from './binding/reconciler.js';
 import type { BindingOptions } from './binding/scope.js';
+import { followArrivals } from './cache/arrivals.js';
 import { FleetCache, type ControllerShare } from './cache/fleet-cache.js';
 import { RolloutCache } from './cache/rollout-cache.js';
 import { CatalogReconciler } from './catalog.js';
@@ -169,7 +170,8 @@ function createControllers(settings: ControllerSettings, context: ManagerContext
   const central = fleet.approvals && createCentralControllers(context, dependsOn, fleet.approvals, settings.setsFrom);
   if (settings.shard || settings.watchFilter) context.catalogs.follow(context.secrets.versions);
   setUpWatches(fleet, tracker, dependencies, { pairs, sets: central?.sets });
-  return [...(central?.all ?? []), rollouts.queue, pairs, lifecycle.queue, histories.queue];
+  const arrivals = settings.shard ? [followArrivals(context)] : [];
+  return [...(central?.all ?? []), ...arrivals, rollouts.queue, pairs, lifecycle.queue, histories.queue];
 }
 
 function createBindingController(

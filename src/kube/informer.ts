@@ -74,6 +74,14 @@ export class Informer<T extends KubeObject> extends Store<T> {
     }
   }
 
+  /** Trims an object anew, from what a read has given. If the watch has replaced `cached` meanwhile, that counts instead. */
+  reload(cached: T, read: T): void {
+    const key = keyOf(cached.metadata);
+    if (this.objects.get(key) !== cached) return;
+    if (read.metadata.resourceVersion !== cached.metadata.resourceVersion) this.ahead.add(key);
+    this.put(key, this.options.trim(read), false);
+  }
+
   /** Drops an object that the server says is gone. */
   gone({ metadata }: T): void {
     const key = keyOf(metadata);

@@ -46,11 +46,22 @@ export class Store<T extends KubeObject> {
     this.listeners.push(listener);
   }
 
+  /** Tells the listeners of an object as if it were new. */
+  announce(name: NamespacedName): void {
+    const object = this.get(name);
+    if (object) for (const listener of this.listeners) listener({ object, after: object, own: false });
+  }
+
   protected store(key: string, after: T | undefined, own: boolean): void {
     const before = this.objects.get(key);
-    const object = after ?? before;
     const sameVersion = before?.metadata.resourceVersion === after?.metadata.resourceVersion;
-    if (!object || (sameVersion && before?.metadata.uid === after?.metadata.uid)) return;
+    if (!sameVersion || before?.metadata.uid !== after?.metadata.uid) this.put(key, after, own);
+  }
+
+  protected put(key: string, after: T | undefined, own: boolean): void {
+    const before = this.objects.get(key);
+    const object = after ?? before;
+    if (!object) return;
     if (after) this.objects.set(key, after);
     else this.objects.delete(key);
     for (const { groupOf, groups } of this.indexes) {

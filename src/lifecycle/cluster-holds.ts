@@ -8,7 +8,6 @@ import type { ResourceSet } from '../api/set.js';
 import type { BoundSet } from '../fleet/fleet-index.js';
 import { isWanted } from '../fleet/pairing.js';
 import { whyPaused } from '../fleet/pauses.js';
-import { isInShard } from '../fleet/shard-filter.js';
 import { clusterPeersInput } from '../inventory/store.js';
 import type { Track } from '../runtime/dependencies.js';
 import { earliest, type ReconcileResult } from '../runtime/reconcile.js';
@@ -66,7 +65,7 @@ export class ClusterHolds {
     const cluster = fleet.clusters.get(name);
     // A paused Cluster may be in the middle of a move, so its holds stay as they are.
     const isPaused = cluster !== undefined && whyPaused({ cluster }) !== undefined && !skipsHolds(cluster);
-    if (!isInShard(fleet.share, cluster) || isPaused) {
+    if (!fleet.worksOn(name) || isPaused) {
       this.forget(name);
       return {};
     }

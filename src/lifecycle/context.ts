@@ -19,6 +19,8 @@ export interface WatchedFleet extends FleetIndex {
   share: WatchScope & ShardFilter;
   /** Why one of the caches may be out of date, if one may. */
   trouble: string | undefined;
+  /** Whether the Cluster is this controller's to work on. */
+  worksOn(cluster: NamespacedName): boolean;
   /** Whether the pair is this controller's to work on. */
   isOurs(pair: Pair): boolean;
   /** The Cluster as the API server has it now. */

@@ -30,6 +30,7 @@ import type { Log } from '../../runtime/log.js';
 import { discoverClusterType } from '../../sources/data/provider-objects.js';
 import { UNINSTALL_GUARD } from '../../sync/prune/uninstall-verdict.js';
 import { CoreObjects } from './core-objects.js';
+import { isStub, trimForeignBinding, trimForeignCluster } from './foreign-objects.js';
 
 export interface ControllerShare extends WatchScope, ShardFilter {
   adoption: AdoptionMode;
@@ -91,7 +92,13 @@ export class FleetCache extends FleetIndex<Informers> {
 
   /** Whether the pair is this controller's to work on. The caches contain the other pairs too. */
   isOurs({ cluster, set }: Pair): boolean {
-    return isInShard(this.share, this.clusters.get(cluster)) && passesWatchFilter(this.share, this.sets.get(set));
+    return this.worksOn(cluster) && passesWatchFilter(this.share, this.sets.get(set));
+  }
+
+  /** Whether the Cluster is this controller's. One that comes from another shard is, once its bindings are cached whole. */
+  worksOn(cluster: NamespacedName): boolean {
+    if (!isInShard(this.share, this.clusters.get(cluster))) return false;
+    return !this.share.shard || !this.bindingsOfCluster(cluster).some(isStub);
   }
 
   /** A mirror set must not write while its core set is unpaused, since core would write the same objects. */
@@ -160,14 +167,23 @@ function watchIfServed<T extends KubeObject>(
   return createInformer(source, type, { locate, metadataOnly });
 }
 
-function informersFor(client: KubeClient, { namespace, fleetNamespaces }: WatchScope, log: Log): Informers {
+function informersFor(client: KubeClient, share: ControllerShare, log: Log): Informers {
+  const { namespace, fleetNamespaces } = share;
   const source = { client, namespace, log };
   const clusters = new Informer<Cluster>({
     ...source,
     name: 'clusters',
     // Asked before each list, so that an upgrade of Cluster API needs no restart.
     locate: async () => pathOf(await discoverClusterType(client), { namespace }),
-    trim: trimCluster,
+    trim: (cluster) => trimForeignCluster(share, trimCluster(cluster)),
+  });
+  const bindings = createInformer<Binding>(source, BINDING_KIND, {
+    // How a shard trims a binding depends on its Cluster.
+    locate: async () => {
+      if (share.shard) await clusters.synced;
+      return pathOf(BINDING_KIND, { namespace });
+    },
+    trim: (binding) => trimForeignBinding(share, clusters, withoutManagedFields(binding)),
   });
   const trimNamespace = (object: KubeObject): KubeObject =>
     withoutManagedFields({ ...object, metadata: { ...object.metadata, namespace: '' } });
@@ -178,7 +194,7 @@ function informersFor(client: KubeClient, { namespace, fleetNamespaces }: WatchS
   return {
     clusters,
     sets: createInformer(source, SET_KIND),
-    bindings: createInformer(source, BINDING_KIND),
+    bindings,
     namespaces,
   };
 }

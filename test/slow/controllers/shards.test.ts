@@ -43,6 +43,9 @@ test('a Cluster moves between shards with no write to it, and each works on its 
     .poll(async () => (await leases()).map(({ metadata }) => metadata.name))
     .toEqual(['east', 'west'].map((name) => `outfitter-${s.namespace}.shard-${name}`));
   const before = s.a.writes(s.id);
+  // A shard has no status of another's bindings in memory, and must not take that for a lost one.
+  const reported = async () => (await s.bindings({ cluster: 'a' })).map(({ status }) => ({ ...status, reportedBy: 0 }));
+  const statuses = await reported();
   for (const [shard, amounts] of [
     ['east', [0, 2, 0]],
     ['west', [0, 1, 1]],
@@ -56,6 +59,7 @@ test('a Cluster moves between shards with no write to it, and each works on its 
   }
   await s.untilSet('Ready');
   expect(s.a.writes(s.id)).toEqual(before);
+  expect(await reported()).toEqual(statuses);
   expect(await west.metrics()).toContain('outfitter_leader{shard="west"} 1');
 
   await s.a.delete('ConfigMap', 'addon', s.id);
