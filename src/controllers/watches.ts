@@ -10,6 +10,7 @@ import type { ClusterTracker } from '../clusters/tracker.js';
 import { pairOfBinding, type FleetIndex, type Pair } from '../fleet/fleet-index.js';
 import { findOwnFault } from '../fleet/member-state.js';
 import { isWanted } from '../fleet/pairing.js';
+import { reportedRoles } from '../fleet/roles.js';
 import { isInShard } from '../fleet/shard-filter.js';
 import { clusterPeersInput } from '../inventory/store.js';
 import { onlyStatusChanged, type StoreEvent } from '../kube/store.js';
@@ -17,7 +18,7 @@ import { sameJson } from '../lib/json.js';
 import type { Dependencies } from '../runtime/dependencies.js';
 import { Priority, type WorkQueue } from '../runtime/work-queue.js';
 import { setOfApproval } from '../sync/approvals.js';
-import { setProgressInput, setSpecInput } from '../sync/gates/depends-on.js';
+import { bindingInput, providersInput, setProgressInput, setSpecInput } from '../sync/gates/depends-on.js';
 import { clusterExistenceInput } from '../sync/open.js';
 import type { FleetCache } from './cache/fleet-cache.js';
 
@@ -101,7 +102,7 @@ class ChangeRouter {
     if (own && onlyHistoryChanged(change)) return;
     for (const pair of [before, after].filter((binding) => binding !== undefined).map(pairOfBinding)) {
       if (!own) pairs.add(pair, 'the binding changed');
-      this.dependencies.changed(clusterPeersInput(pair.cluster), pairs.readerOf(pair));
+      this.wakePeers(pair, pairs.readerOf(pair));
       this.enqueueSetInBatch(pair.set);
     }
   }
@@ -112,8 +113,16 @@ class ChangeRouter {
     for (const pair of this.fleet.pairsOfSet(set)) {
       // A binding reads its own set's roles from the catalogs, and those of the other sets from their status.
       if (hasNewSpec) pairs.add(pair, 'the set changed');
-      this.dependencies.changed(clusterPeersInput(pair.cluster), hasNewSpec ? undefined : pairs.readerOf(pair));
+      this.wakePeers(pair, hasNewSpec ? undefined : pairs.readerOf(pair));
     }
+  }
+
+  /** Wakes those on the cluster that have read about this set. `by` is the reader that knows of the change. */
+  private wakePeers(pair: Pair, by: string | undefined): void {
+    const set = this.fleet.sets.get(pair.set);
+    const ofRoles = (set ? reportedRoles(set) : []).map((role) => providersInput(role, pair.cluster));
+    for (const input of [clusterPeersInput(pair.cluster), bindingInput(pair), ...ofRoles])
+      this.dependencies.changed(input, by);
   }
 
   /** Enqueues the pairs whose prune, install or uninstall may be waiting for the set's deletion guard. */

@@ -2,9 +2,10 @@ import { MultiMap } from '../lib/multi-map.js';
 
 /**
  * Called with an input's key before the input is read, so that no change after the read is missed. With `later`, a change
- * brings another reconcile but does not supersede this one, which reads the input again before it relies on it.
+ * brings another reconcile but does not supersede this one, which reads the input again before it relies on it. With
+ * `never`, what has been read of the input so far no longer matters.
  */
-export type Track = (input: string, when?: 'later') => void;
+export type Track = (input: string, when?: 'later' | 'never') => void;
 
 /** For a command, which reads its inputs once. */
 export const UNTRACKED: Track = () => undefined;
@@ -20,6 +21,11 @@ export class Dependencies {
     this.inputs.delete(reader);
     return (input, when) => {
       const known = this.inputs.get(reader) ?? new Set<string>();
+      if (when === 'never') {
+        known.delete(input);
+        this.wakers.delete(input, reader);
+        return;
+      }
       if (when && known.has(input)) return;
       this.inputs.set(reader, known.add(input));
       this.wakers.set(input, reader, when ? (changed): void => wake(changed, when) : wake);

@@ -26,6 +26,8 @@ interface QueueEntry<T> {
   running: boolean;
   /** Whether an input has changed since the last reconcile began. */
   outdated: boolean;
+  /** The inputs that were tracked with `later`, and have changed during the running reconcile. */
+  changedMeanwhile?: Set<string>;
   /** Why the next reconcile is due. */
   causes: Set<string>;
   /** Set while the item is queued. A higher priority replaces this object, which voids the earlier place in the queue. */
@@ -142,6 +144,9 @@ export class WorkQueue<T> {
     entry.running = true;
     entry.outdated = false;
     const result = await this.options.reconcile(entry.item, context).catch((err: unknown) => this.onError(key, err));
+    for (const input of entry.changedMeanwhile ?? [])
+      this.enqueue(entry, `${input} changed`, this.priorityOf(entry.item, false));
+    entry.changedMeanwhile = undefined;
     entry.running = false;
     const ms = performance.now() - startedAt;
     context.debug('reconcile finished', () => ({ ...result, durationMs: Math.round(ms) }));
@@ -175,12 +180,16 @@ export class WorkQueue<T> {
     const { item } = entry;
     const reader = this.readerOf(item);
     const wake = (input: string, when?: 'later'): void => {
-      if (when && entry.running) this.enqueue(entry, `${input} changed`, this.priorityOf(item, false));
+      if (when && entry.running) (entry.changedMeanwhile ??= new Set()).add(input);
       else this.add(item, `${input} changed`);
     };
+    const track = dependencies?.begin(reader, wake) ?? UNTRACKED;
     return {
       priority,
-      track: dependencies?.begin(reader, wake) ?? UNTRACKED,
+      track: (input, when) => {
+        if (when === 'never') entry.changedMeanwhile?.delete(input);
+        track(input, when);
+      },
       changed: (input) => dependencies?.changed(input, reader),
       superseded: () => entry.outdated,
       enqueue: (cause, when = {}) => {

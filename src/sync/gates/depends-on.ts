@@ -6,7 +6,7 @@ import { keyOf, relativeName, type NamespacedName } from '../../api/object.js';
 import { isProblem, newProblem, type Problem } from '../../api/reasons.js';
 import type { RolloutState } from '../../api/rollout-state.js';
 import { dependenciesOf, type ResourceSet, type SetSpec } from '../../api/set.js';
-import type { FleetIndex } from '../../fleet/fleet-index.js';
+import { pairKey, type BoundSet, type FleetIndex, type Pair } from '../../fleet/fleet-index.js';
 import { findOwnFault, judgeMember } from '../../fleet/member-state.js';
 import { staysOnCluster, whyRetained } from '../../fleet/pairing.js';
 import { reportedRoles } from '../../fleet/roles.js';
@@ -16,7 +16,7 @@ import type { RevisionReader } from '../../revisions/reader.js';
 import { selectSources, type Revision } from '../../revisions/revision.js';
 import type { RolloutPositions } from '../../rollout/assignments.js';
 import { idInRollout, isLeftBehind, isRolloutState, type CachedRollout } from '../../rollout/desired-revision.js';
-import type { Track } from '../../runtime/dependencies.js';
+import { UNTRACKED, type Track } from '../../runtime/dependencies.js';
 import { findDependencyCycle } from './dependency-cycle.js';
 import type { Gate, GateInput } from './gates.js';
 
@@ -32,6 +32,18 @@ export function setProgressInput(set: NamespacedName): string {
   return `the progress of ClusterResourceSet ${keyOf(set)}`;
 }
 
+/** The input that changes with a set's binding on a cluster. */
+export function bindingInput(pair: Pair): string {
+  return `the binding of ${pairKey(pair)}`;
+}
+
+/** The input that changes with each set on a cluster that has the role, and with its binding there. */
+export function providersInput(role: string, cluster: NamespacedName): string {
+  return `a provider of ${role} on Cluster ${keyOf(cluster)}`;
+}
+
+type FindProviders = (role: string) => NamespacedName[];
+
 export class DependsOn {
   constructor(
     private readonly fleet: FleetIndex,
@@ -44,10 +56,11 @@ export class DependsOn {
     const { namespace } = cluster?.metadata ?? start;
     const nameFor = (set: NamespacedName): string => relativeName(set, start.namespace);
     const setsByName = new Map([[start.name, start]]);
+    const findProviders = cluster ? this.providersOn(cluster, track) : () => [];
     return findDependencyCycle(start.name, (name) => {
       const current = setsByName.get(name) ?? start;
       if (current !== start) track(setSpecInput(current));
-      const dependencies = this.listDependencies(current, namespace, cluster);
+      const dependencies = this.listDependencies(current, namespace, findProviders);
       for (const dependency of dependencies) {
         if (!setsByName.has(nameFor(dependency))) setsByName.set(nameFor(dependency), dependency);
       }
@@ -60,11 +73,13 @@ export class DependsOn {
     const { pair, set, cluster, track, change } = input;
     const { dependsOn = [] } = set.spec;
     if (change === 'rollback') return undefined;
-    const cycle = this.cycleThrough(pair.set, track, cluster);
-    if (dependsOn.length > 0) track(clusterPeersInput(pair.cluster));
-    if (cycle || dependsOn.length === 0) return cycle;
+    // Only a cycle makes this set follow its dependencies' own dependencies. A new cycle reaches it through their bindings.
+    if (this.cycleThrough(pair.set, UNTRACKED, cluster)) return this.cycleThrough(pair.set, track, cluster);
     const causes = (await Promise.all(dependsOn.map((dependency) => this.explainUnmet(dependency, input)))).flat();
-    return causes.length > 0 ? newProblem('DependencyNotReady', firstFew(causes)) : undefined;
+    if (causes.length === 0) return undefined;
+    // Only a dependency can end this wait. Otherwise each step of each set would wake all that still wait.
+    track(clusterPeersInput(pair.cluster), 'never');
+    return newProblem('DependencyNotReady', firstFew(causes));
   };
 
   /**
@@ -79,6 +94,8 @@ export class DependsOn {
     track: Track,
     needs: 'Ready' | 'Applied' = 'Ready',
   ): Promise<string | undefined> {
+    track(setSpecInput(name));
+    track(bindingInput({ set: name, cluster }));
     const { set, pairing } = this.fleet.lookUp({ set: name, cluster });
     if (!set) return 'does not exist';
     if (!staysOnCluster(pairing)) return 'is not bound to this cluster';
@@ -98,6 +115,8 @@ export class DependsOn {
     }
     const { obstacle, applied } = judgeMember({ clusterName: cluster.name, binding }, set, revision);
     if (applied && needs === 'Applied') return undefined;
+    // Its own cause is not repeated, or each step at the head of a chain would change the message of every set in it.
+    if (obstacle?.reason === 'DependencyNotReady') return 'is not ready: it waits for another set';
     return obstacle && `is not ready: ${shorten(obstacle.message, MAX_CAUSE_LENGTH)}`;
   }
 
@@ -109,7 +128,7 @@ export class DependsOn {
     // The dependency may lack its health because this set does, and then only this update can end the wait.
     const needs = change === 'update' && isUnhealthy(binding) ? 'Applied' : 'Ready';
     const withOnlyThis = { ...set, spec: { ...set.spec, dependsOn: [dependency] } };
-    const candidates = dependenciesOf(withOnlyThis, (role) => this.findProviders(role, cluster));
+    const candidates = dependenciesOf(withOnlyThis, this.providersOn(cluster, track));
     if (candidates.length === 0) return [`No other set provides ${dependency.provides} on this cluster`];
     const answers = await Promise.all(
       candidates.map(async (name) => {
@@ -123,15 +142,18 @@ export class DependsOn {
   }
 
   /** The sets that a set depends on directly. A set that may not serve `namespace` counts as missing. */
-  private listDependencies(name: NamespacedName, namespace: string, cluster: Cluster | undefined): NamespacedName[] {
+  private listDependencies(name: NamespacedName, namespace: string, findProviders: FindProviders): NamespacedName[] {
     const set = this.fleet.reaches(name, namespace) ? this.fleet.sets.get(name) : undefined;
-    if (!set) return [];
-    return dependenciesOf(set, (role) => (cluster ? this.findProviders(role, cluster) : []));
+    return set ? dependenciesOf(set, findProviders) : [];
   }
 
-  private findProviders(role: string, cluster: Cluster): NamespacedName[] {
-    const providers = this.fleet.setsOn(cluster).filter(({ set }) => reportedRoles(set).includes(role));
-    return providers.map(({ pair }) => pair.set);
+  private providersOn(cluster: Cluster, track: Track): FindProviders {
+    let sets: BoundSet[] | undefined;
+    return (role) => {
+      track(providersInput(role, cluster.metadata));
+      sets ??= this.fleet.setsOn(cluster);
+      return sets.filter(({ set }) => reportedRoles(set).includes(role)).map(({ pair }) => pair.set);
+    };
   }
 }
 
