@@ -20,6 +20,7 @@ await build({
       handlebars: 'handlebars/dist/handlebars.min.js',
       // Only KubeConfig is used. The whole library takes a second and 70 MiB to load.
       '@kubernetes/client-node': packageFile('node_modules/@kubernetes/client-node/dist/config.js'),
+      'node-fetch': packageFile('scripts/node-fetch.ts'),
     },
   },
   // config.js imports the index of the generated API classes, which would bring all of them in.
