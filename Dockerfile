@@ -59,6 +59,9 @@ COPY package.json LICENSE /app/
 COPY addons /app/addons
 RUN chmod 755 /app/dist/cli/main.js && ln --symbolic /app/dist/cli/main.js /usr/local/bin/outfitter
 ENV NODE_ENV=production
+# On a large node, Node.js 24 would take 128 MiB for new objects, and glibc an arena for each thread.
+ENV NODE_OPTIONS=--max-semi-space-size=16
+ENV MALLOC_ARENA_MAX=2
 # It writes only under /tmp.
 USER 65532:65532
 # tini collects the children of a git or a helm that was ended at a limit.

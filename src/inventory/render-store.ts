@@ -10,6 +10,7 @@ import { pathOf, SECRETS } from '../kube/paths.js';
 import { MAX_MULTIPART_BYTES, SecretStore, type SecretFormat } from '../kube/secret-store.js';
 import { digestOf, parseJson, sameJson } from '../lib/json.js';
 import { chartFile, type ChartFile, type ChartOutput } from '../manifests/job.js';
+import { packList } from './content-packing.js';
 
 /** The namespace of the inventories, and of the renders beside them. */
 export const STORE_NAMESPACE = 'kube-system';
@@ -55,7 +56,7 @@ export function renderId(output: StoredOutput): string {
 /** What Helm printed for a set's charts, in Secrets beside its inventory. They are written before it names them. */
 export class RenderStore {
   private readonly secrets: SecretStore<RenderDocument>;
-  private readonly offered = new Map<string, StoredOutput>();
+  private readonly offered = new Map<string, { output: StoredOutput; onWritten?: () => void }>();
 
   constructor(
     private readonly client: KubeClient,
@@ -76,19 +77,20 @@ export class RenderStore {
   }
 
   /** Remembers an output, which is written if an inventory that names it is saved. */
-  offer(id: string, output: StoredOutput): void {
-    this.offered.set(id, output);
+  offer(id: string, output: StoredOutput, onWritten?: () => void): void {
+    this.offered.set(id, { output, onWritten });
   }
 
   /** Writes the offered outputs that the inventory names. */
   async writeNamedIn(inventory: Inventory | undefined): Promise<void> {
     for (const id of listRenderIds(inventory)) {
-      const output = this.offered.get(id);
-      if (!output) continue;
-      await this.secrets.writeParts(secretOf(this.set, id), encodeOutput(output), {
+      const offer = this.offered.get(id);
+      if (!offer) continue;
+      await this.secrets.writePacked(secretOf(this.set, id), await packOutput(offer.output), {
         labels: { [Label.release]: renderSecretPrefix(this.set) },
       });
       this.offered.delete(id);
+      offer.onWritten?.();
     }
   }
 
@@ -124,13 +126,13 @@ export function listRenderIds(inventory: Inventory | undefined): string[] {
   return [...current, ...lastGood].filter((render) => render !== undefined).map(({ id }) => id);
 }
 
-function encodeOutput(output: StoredOutput): string {
+function packOutput(output: StoredOutput): Promise<Buffer> {
   const files = output.files.map(({ text, lookedUp }, index) => ({
     text,
     lookedUp,
     again: differingSecondRun(output, index)?.text,
   }));
-  return JSON.stringify({ format: RENDER_FORMAT, files, stableNames: output.stableNames });
+  return packList({ format: RENDER_FORMAT, stableNames: output.stableNames }, 'files', files, 'text');
 }
 
 function decodeOutput({ files: stored, stableNames }: RenderDocument, place: string): StoredOutput {

@@ -13,6 +13,7 @@ import type { ReconcileContext } from '../runtime/reconcile.js';
 import { PeerInventories } from './claims.js';
 import { CONTENTS_SECRET, ContentStore, INLINE_BYTES, type PreparedContents } from './content-store.js';
 import { ownerConflict, type ForeignWriteDetector } from './contention.js';
+import { InventoryList, type ListedInventory } from './inventory-list.js';
 import { listRenderIds, newlyApplied, RenderStore, STORE_NAMESPACE } from './render-store.js';
 
 const INVENTORY_NAME = /^outfitter-.+-[0-9a-f]{10}$/;
@@ -21,9 +22,6 @@ const MAX_SECRET_BYTES = 1024 * 1024;
 /** What a write adds to an object's part of the inventory: a UID, a digest and a flag. */
 const GROWTH_BYTES = { packed: 48, unpacked: 100 };
 const RESERVE_BYTES = INLINE_BYTES + 4096;
-
-/** The unpacked size of all other inventories on one cluster together. */
-const MAX_PEER_BYTES = 48 * 1024 * 1024;
 
 export const INVENTORY_SECRET: SecretFormat<Inventory> = {
   type: SecretType.inventory,
@@ -37,8 +35,6 @@ export const INVENTORY_SECRET: SecretFormat<Inventory> = {
 
 /** The inventories that a dry run has "written" to one cluster, by Secret name. A deleted inventory is undefined. */
 export type DryRunInventories = Map<string, Inventory | undefined>;
-
-type ListedInventories = Awaited<ReturnType<SecretStore<Inventory>['list']>>;
 
 export interface InventoryStoreOptions extends Pick<ReconcileContext, 'track' | 'changed'> {
   set: NamespacedName;
@@ -60,6 +56,7 @@ export class InventoryStore {
   readonly renders: RenderStore;
   private readonly name: string;
   private readonly secrets: SecretStore<Inventory>;
+  private readonly others: InventoryList;
   private stored: StoredDocument<Inventory> = {};
   private contentStore: ContentStore;
 
@@ -69,6 +66,7 @@ export class InventoryStore {
   ) {
     this.name = inventoryName(options.set);
     this.secrets = new SecretStore(client, INVENTORY_SECRET);
+    this.others = new InventoryList(client, INVENTORY_SECRET);
     this.renders = new RenderStore(client, options.set);
     this.contentStore = new ContentStore(client, options.set, undefined, undefined);
   }
@@ -86,6 +84,10 @@ export class InventoryStore {
   /** The inventory as it was last read or saved. There is none if the set has never been on this cluster. */
   get inventory(): Inventory | undefined {
     return this.stored.value;
+  }
+
+  isOf(set: NamespacedName): boolean {
+    return keyOf(set) === keyOf(this.options.set);
   }
 
   get contents(): Pick<ContentStore, 'offer' | 'put' | 'get'> {
@@ -224,17 +226,16 @@ export class InventoryStore {
       return conflictIfStale(error);
     });
     this.stored = { secret, value };
+    if (secret && value) this.others.remember(secret, value);
     foreignWrites.wrote(content);
     changed(clusterPeersInput(cluster));
   }
 
   private async listPeers(): Promise<PeerInventories> {
-    const query = { labelSelector: Label.inventory, fieldSelector: `metadata.name!=${this.name}` };
-    const secrets = await this.secrets.list(STORE_NAMESPACE, query, MAX_PEER_BYTES);
-    return this.peersAmong(secrets);
+    return this.peersAmong(await this.others.allBut(this.name));
   }
 
-  private peersAmong(listed: ListedInventories): PeerInventories {
+  private peersAmong(listed: ListedInventory[]): PeerInventories {
     const { set, isBound, dryRun = [] } = this.options;
     const stored = listed.map(({ name, value }) => [name, value] as const);
     const byName = new Map([...stored, ...dryRun]);

@@ -1,11 +1,9 @@
 import { keyOf, type KubeObject, type NamespacedName } from '../api/object.js';
-import { LoadingCache } from '../lib/cache.js';
+import { IN_MEMORY_BOUND, LoadingCache } from '../lib/cache.js';
 import type { Log } from '../runtime/log.js';
 import type { KubeClient } from './client.js';
 import { createInformer, withoutManagedFields, type Informer } from './informer.js';
 import { pathOf, type ResourceType } from './paths.js';
-
-const CACHE_BYTES = 64 * 1024 * 1024;
 
 export interface OnDemandOptions {
   client: KubeClient;
@@ -19,7 +17,7 @@ export interface OnDemandOptions {
 export class OnDemand<T extends KubeObject> {
   readonly versions: Informer<KubeObject>;
   /** Keyed by resourceVersion, so a read that began before a change is never served after it. */
-  private readonly cache = new LoadingCache<T | undefined>(CACHE_BYTES, (object) =>
+  private readonly cache = new LoadingCache<T | undefined>(IN_MEMORY_BOUND, (object) =>
     object ? { size: JSON.stringify(object).length } : false,
   );
 

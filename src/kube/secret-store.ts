@@ -3,7 +3,7 @@ import { gunzipSync, gzip, gzipSync } from 'node:zlib';
 import { ownerReferenceTo, type DataObject, type KubeObject, type NamespacedName } from '../api/object.js';
 import { isProblem, type Problem } from '../api/reasons.js';
 import { canonicalJson, parseJson, sha256, valueAt } from '../lib/json.js';
-import type { KubeClient, RequestOptions } from './client.js';
+import type { KubeClient } from './client.js';
 import { ignoring } from './errors.js';
 import { pathOf, SECRETS } from './paths.js';
 
@@ -66,17 +66,6 @@ export class SecretStore<T extends object> {
     return isProblem(value) ? value : { value, secret, bytes: format.maxBytes - budget.bytes };
   }
 
-  /** The documents may take `maxBytes` together once unpacked. Those past that count as damaged. */
-  async list(
-    namespace: string,
-    query: RequestOptions['query'],
-    maxBytes: number,
-  ): Promise<{ name: string; value: T | UnreadableDocument }[]> {
-    const { items } = await this.client.list<DataObject>(pathOf(SECRETS, { namespace }), { query });
-    const budget = { bytes: maxBytes };
-    return items.map((secret) => ({ name: secret.metadata.name, value: decodeSecret(this.format, secret, budget) }));
-  }
-
   /**
    * Creates the Secret, or replaces `before`, and resolves to the new metadata. `content` comes from `packed`. It fails
    * with 409 or 404 if the Secret has changed since it was read. `more` has the data of further keys.
@@ -108,11 +97,19 @@ export class SecretStore<T extends object> {
    * leaves either the old document or the new one.
    */
   async writeParts(name: NamespacedName, text: string, marks: Marks): Promise<void> {
-    return this.writePacked(name, await promisify(gzip)(text), marks);
+    const before = partNames(await this.getTyped(name));
+    const parts = await this.writePacked(name, await promisify(gzip)(text), marks);
+    await this.deleteAll(
+      name.namespace,
+      before.filter((part) => !parts.includes(part)),
+    );
   }
 
-  /** As `writeParts`, for a document that is gzipped already. */
-  async writePacked({ namespace, name }: NamespacedName, bytes: Buffer, { owner, labels }: Marks): Promise<void> {
+  /**
+   * Writes a document that is gzipped already, and resolves to the names of its further parts. Earlier parts stay, so this
+   * is for a document whose name follows from its content, and which `deleteAllBut` removes.
+   */
+  async writePacked({ namespace, name }: NamespacedName, bytes: Buffer, { owner, labels }: Marks): Promise<string[]> {
     const prefix = `${name}-${sha256(bytes).slice(0, 10)}`;
     const parts = Array.from({ length: Math.ceil(bytes.length / PART_BYTES) - 1 }, (_, at) => `${prefix}-${at + 1}`);
     const apply = (part: string, index: number, more?: Record<string, string>): Promise<unknown> => {
@@ -122,10 +119,9 @@ export class SecretStore<T extends object> {
       const path = pathOf(SECRETS, { namespace, name: part });
       return this.client.apply(path, body, { fieldManager: 'outfitter', force: 'true' });
     };
-    const obsolete = partNames(await this.getTyped({ namespace, name })).filter((part) => !parts.includes(part));
     for (const [index, part] of parts.entries()) await apply(part, index + 1);
     await apply(name, 0, { parts: Buffer.from(parts.join(' ')).toString('base64') });
-    await this.deleteAll(namespace, obsolete);
+    return parts;
   }
 
   /** Deletes what `writeParts` wrote. */

@@ -96,7 +96,18 @@ export function parseJson(text: string): unknown {
 
 /** Whether the two have the same canonical JSON. A key whose value is undefined is absent. */
 export function sameJson(a: unknown, b: unknown): boolean {
-  return a === b || sortedJson(a) === sortedJson(b);
+  if (a === b) return true;
+  if (Array.isArray(a) && Array.isArray(b))
+    return a.length === b.length && a.every((item, index) => sameJson(item, b[index]));
+  if (!isJsonObject(a) || !isJsonObject(b)) return sortedJson(a) === sortedJson(b);
+  const hasSameValue = (key: string): boolean => {
+    const first = Object.hasOwn(a, key) ? a[key] : undefined;
+    const second = Object.hasOwn(b, key) ? b[key] : undefined;
+    return first === second || (first !== undefined && second !== undefined && sameJson(first, second));
+  };
+  return (
+    Object.keys(a).every(hasSameValue) && Object.keys(b).every((key) => Object.hasOwn(a, key) || hasSameValue(key))
+  );
 }
 
 export function sha256(content: string | Uint8Array): string {

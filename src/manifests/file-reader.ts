@@ -1,4 +1,4 @@
-import { LRUCache } from 'lru-cache';
+import { IN_MEMORY_BOUND, LoadingCache } from '../lib/cache.js';
 import { isJsonObject, sha256, valueAt, type JsonObject } from '../lib/json.js';
 import { atLine, InputError, malformedInput } from './errors.js';
 import type { SourceFile } from './job.js';
@@ -7,15 +7,20 @@ import { buildSkeleton, noteSlotStyle, SlotFiller, toPlainText } from './templat
 import { compileTemplate, type Template, type TemplateBounds } from './template/template.js';
 import { readYaml, type YamlDocument } from './yaml/reader.js';
 
-/** The size of the cache, in characters of source. The parsed form takes several times as much memory. */
-const CACHE_SIZE = 16 * 1024 * 1024;
+/** About the bytes that a character of source takes once it is parsed, with the serialized objects that hang on it. */
+const PARSED_BYTES = 4;
+const ENTRY_BYTES = 1024;
 
-type Cache<T extends object> = LRUCache<string, T | InputError>;
+/** A chart prints small documents for each cluster alone. They are quick to parse again, so they go once they are unused. */
+const SMALL_LENGTH = 32 * 1024;
+const SMALL_UNUSED_MS = 30_000;
+
+type Cache<T extends object> = LoadingCache<T | InputError>;
 
 /** Turns source files into objects. Each distinct text is compiled and parsed once, also when that fails. */
 export class FileReader {
-  private readonly templates: Cache<Template> = new LRUCache({ maxSize: CACHE_SIZE / 4 });
-  private readonly documents: Cache<YamlDocument[]> = new LRUCache({ maxSize: CACHE_SIZE });
+  private readonly templates: Cache<Template> = new LoadingCache(IN_MEMORY_BOUND);
+  private readonly documents: Cache<YamlDocument[]> = new LoadingCache(IN_MEMORY_BOUND);
   private readonly copies = new WeakMap<JsonObject, JsonObject>();
 
   constructor(private readonly bounds: TemplateBounds) {}
@@ -87,7 +92,8 @@ export class FileReader {
   }
 
   private parsed(file: SourceFile): YamlDocument[] {
-    return cached(this.documents, file.digest, file.text, (text) => readYaml(text, this.bounds.limits));
+    const ttl = file.text.length < SMALL_LENGTH ? SMALL_UNUSED_MS : undefined;
+    return cached(this.documents, file.digest, file.text, (text) => readYaml(text, this.bounds.limits), ttl);
   }
 
   private template(file: SourceFile): Template {
@@ -96,8 +102,14 @@ export class FileReader {
 }
 
 /** Makes a value from a text once. An InputError is cached too, and thrown again on each call. */
-function cached<T extends object>(cache: Cache<T>, key: string, text: string, make: (text: string) => T): T {
-  let result = cache.get(key);
+function cached<T extends object>(
+  cache: Cache<T>,
+  key: string,
+  text: string,
+  make: (text: string) => T,
+  ttl?: number,
+): T {
+  let result = cache.renew(key);
   if (result === undefined) {
     try {
       result = make(text);
@@ -105,7 +117,7 @@ function cached<T extends object>(cache: Cache<T>, key: string, text: string, ma
       if (!(error instanceof InputError)) throw error;
       result = error;
     }
-    cache.set(key, result, { size: text.length + 1024 });
+    cache.set(key, result, { size: text.length * PARSED_BYTES + ENTRY_BYTES, ttl });
   }
   if (result instanceof InputError) throw result;
   return result;

@@ -5,6 +5,7 @@ import { Piscina } from 'piscina';
 import { overLimit, type Limits } from '../api/limits.js';
 import { isProblem, newProblem, type Problem } from '../api/reasons.js';
 import { describeEntry } from '../api/set.js';
+import { IN_MEMORY_BOUND, LoadingCache } from '../lib/cache.js';
 import { digestOf, exactJson, sha256 } from '../lib/json.js';
 import { packageFile } from '../lib/package-files.js';
 import {
@@ -24,7 +25,6 @@ import { sizeOfBodies, TaskSender, type RenderReply, type RenderTask } from './t
 const THREADS = 4;
 const SHORT_RENDER_MS = 200;
 const IDLE_THREAD_MS = 30_000;
-const RESULT_BYTES = 64 * 1024 * 1024;
 const OBJECT_BYTES = 512;
 
 /** With less than this share of a core, the process was frozen or starved. */
@@ -44,7 +44,7 @@ export class RenderPool {
   /** A thread takes 25 MiB, so this runs one job at a time, and one more beside each slow job. */
   private readonly queue = new PQueue({ concurrency: 1 });
   private readonly slowJobs = new Set<WorkId>();
-  private readonly results = new LRUCache<string, RenderResult>({ maxSize: RESULT_BYTES, ttlAutopurge: true });
+  private readonly results = new LoadingCache<RenderResult>(IN_MEMORY_BOUND);
   private readonly checked = new LRUCache<string, { problem?: Problem }>({ max: 10_000 });
   private readonly retries = new RetryGate();
   private readonly sender = new TaskSender();
@@ -59,6 +59,8 @@ export class RenderPool {
       maxThreads: THREADS,
       idleTimeout: IDLE_THREAD_MS,
       recordTiming: false,
+      // Otherwise a thread blocks between jobs, and nothing in its caches would expire.
+      atomics: 'disabled',
       resourceLimits: { maxOldGenerationSizeMb: limits.maxRenderMemoryMib, maxYoungGenerationSizeMb: 12 },
     });
   }

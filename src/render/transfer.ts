@@ -1,5 +1,6 @@
 // A set's large files and objects are the same for most of its clusters. They cross between the threads once, and not for each.
 import { LRUCache } from 'lru-cache';
+import { IN_MEMORY_BOUND, LoadingCache } from '../lib/cache.js';
 import type { Content, RenderedObject, RenderJob, RenderResult, SourceFile } from '../manifests/job.js';
 
 /** A render, as it is sent to a thread. */
@@ -19,20 +20,16 @@ export type RenderReply = RenderResult | typeof RESEND;
 
 /** The length from which a text is tracked. Copying a shorter one costs less than tracking it. */
 const LARGE = 2048;
-const TEXTS_SIZE = 32 * 1024 * 1024;
-const BODIES_SIZE = 64 * 1024 * 1024;
 const MAX_DIGESTS = 20_000;
+/** A text that has not been used for this long is sent again. */
+const TEXTS_MS = 60_000;
 const BODIES_MS = 5 * 60_000;
 
 /** The main thread's side: it leaves out the texts that it has sent before, and fills in the bodies that it has already. */
 export class TaskSender {
-  private readonly sent = new LRUCache<string, true>({ max: MAX_DIGESTS });
+  private readonly sent = new LRUCache<string, true>({ max: MAX_DIGESTS, ttl: TEXTS_MS / 2, updateAgeOnGet: true });
   /** By set: the large bodies of its last result, by hash. */
-  private readonly bodies = new LRUCache<string, Map<string, string>>({
-    maxSize: BODIES_SIZE,
-    ttl: BODIES_MS,
-    ttlAutopurge: true,
-  });
+  private readonly bodies = new LoadingCache<Map<string, string>>(IN_MEMORY_BOUND);
 
   /** `ownSize` counts the bodies that the result does not share with the one before it. */
   async render(
@@ -68,19 +65,16 @@ export class TaskSender {
   private rememberBodies(set: string, objects: readonly RenderedObject[]): void {
     const shareable = objects.filter(isShareable);
     const bodies = new Map(shareable.map(({ hash, body }) => [hash, body]));
-    if (bodies.size > 0) this.bodies.set(set, bodies, { size: sizeOfBodies(shareable) });
+    if (bodies.size > 0) this.bodies.set(set, bodies, { size: sizeOfBodies(shareable), ttl: BODIES_MS });
   }
 }
 
 /** A rendering thread's side: it fills in the texts that were left out, and leaves out the bodies that the sender has. */
 export class TaskReceiver {
-  private readonly texts = new LRUCache<string, string>({
-    maxSize: TEXTS_SIZE,
-    sizeCalculation: ({ length }) => length,
-  });
+  private readonly texts = new LoadingCache<string>(IN_MEMORY_BOUND, ({ length }) => ({ size: length, ttl: TEXTS_MS }));
 
   answer({ job, omitted, knownBodies }: RenderTask, render: (job: RenderJob) => RenderResult): RenderReply {
-    const texts = new Map(omitted.map((digest) => [digest, this.texts.get(digest)]));
+    const texts = new Map(omitted.map((digest) => [digest, this.texts.renew(digest)]));
     if ([...texts.values()].includes(undefined)) return RESEND;
     const result = render(
       withFiles(job, (file) => {

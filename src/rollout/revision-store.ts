@@ -4,7 +4,7 @@ import { isProblem, newProblem, type Problem } from '../api/reasons.js';
 import type { ResourceSet } from '../api/set.js';
 import type { KubeClient } from '../kube/client.js';
 import { MAX_MULTIPART_BYTES, SecretStore } from '../kube/secret-store.js';
-import { LoadingCache } from '../lib/cache.js';
+import { IN_MEMORY_BOUND, LoadingCache } from '../lib/cache.js';
 import { withCorrections } from '../revisions/corrections.js';
 import { decodeRevision, encodeRevision, REVISION_FORMAT } from '../revisions/format.js';
 import type { Revision } from '../revisions/revision.js';
@@ -16,14 +16,13 @@ type LoadedRevision = { revision: Revision; size?: number } | Problem;
 
 export type StoredRevisions = Pick<RevisionStore, 'load' | 'has' | 'save' | 'delete'>;
 
-const CACHE_BYTES = 128 * 1024 * 1024;
 const ADVICE =
   "Restore it, or delete it. The set's current revision is then stored anew. An earlier one stays on the clusters that run it, but no other can get it";
 
 /** The revisions of sets that have a rollout. Each is complete: rendering it needs no source, catalog or chart repository. */
 export class RevisionStore {
   private readonly cache = new LoadingCache<LoadedRevision>(
-    CACHE_BYTES,
+    IN_MEMORY_BOUND,
     (loaded) => !isProblem(loaded) && { size: loaded.size },
   );
 

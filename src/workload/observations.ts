@@ -67,7 +67,8 @@ export class ObservationCache {
   waited(wait: 'prune' | 'conflict' | 'establish' | 'deletion', keys: readonly string[]): number {
     const now = this.now();
     const since = new Map(keys.map((key) => [key, this.waits.get(wait)?.get(key) ?? now]));
-    this.waits.set(wait, since);
+    if (since.size > 0) this.waits.set(wait, since);
+    else this.waits.delete(wait);
     return now - Math.max(0, ...since.values());
   }
 

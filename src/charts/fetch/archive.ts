@@ -53,7 +53,8 @@ export async function vetChart(downloaded: Buffer, limits: Limits): Promise<Char
     kubeVersion: fieldOf('kubeVersion'),
     base: await pack(safe.filter(([path]) => !TEMPLATE_PATH.test(path))),
     templates: new Map(templates.map(([path, content]) => [path, content.toString('latin1')])),
-    traits: findChartTraits(files),
+    // A copy, since each word would keep in memory the whole file that it was cut from.
+    traits: structuredClone(findChartTraits(files)),
   };
 }
 

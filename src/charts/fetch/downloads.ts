@@ -1,9 +1,8 @@
-import { LRUCache } from 'lru-cache';
 import { isExactVersion, type ChartRef } from '../../api/chart.js';
 import type { Mirror } from '../../api/layers.js';
 import { keyOf, type NamespacedName } from '../../api/object.js';
 import { isProblem, newProblem, type Problem } from '../../api/reasons.js';
-import { LoadingCache } from '../../lib/cache.js';
+import { IN_MEMORY_BOUND, LoadingCache } from '../../lib/cache.js';
 import { digestOf, sha256 } from '../../lib/json.js';
 import { firstFew, shorten } from '../../lib/text.js';
 import { hostOf } from '../../lib/urls.js';
@@ -30,7 +29,6 @@ export interface ChartsOptions extends FetchOptions, LocationSettings {
   dependencies: Dependencies;
 }
 
-const CACHE_BYTES = 128 * 1024 * 1024;
 const WORD_BYTES = 64;
 const PARALLEL_DOWNLOADS = 8;
 const MAX_CAUSE = 600;
@@ -50,7 +48,7 @@ export interface ChartUser extends Pick<Requester, 'priority'> {
 
 /** Downloads each chart once, and checks that it is what was asked for. */
 export class Charts {
-  private readonly charts = new LRUCache<string, Chart>({ maxSize: CACHE_BYTES });
+  private readonly charts = new LoadingCache<Chart>(IN_MEMORY_BOUND);
   private readonly attempts = new LoadingCache<Chart | Problem>(
     10_000,
     (attempt) => isProblem(attempt) && { ttl: RECENT_MS },

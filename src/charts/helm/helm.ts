@@ -1,6 +1,7 @@
 // Renders a chart with `helm template`. One render takes these runs of Helm:
 // - One for each question (a `lookup`, or a text for `tpl`), which fails the run until it is answered. See rewrite.ts.
-// - Two with every answer, since a field that differs between them is generated. For the `crds` folders one is enough.
+// - One with every answer, which fails if the chart calls a function that may generate a value. It is then rendered twice,
+//   since a field that differs is generated.
 // - If a lookup found something, one in which none does, to see which output is secret. It may have questions of its own,
 //   and is tried as an install if it fails as an upgrade.
 // Runs are cached by their input, which includes the exact Kubernetes version and the release's revision. A further cluster
@@ -8,8 +9,8 @@
 // finds something, each cluster has runs of its own.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isProblem, newProblem, type Problem } from '../../api/reasons.js';
-import { LoadingCache, type Retention } from '../../lib/cache.js';
-import { collectKeys, digestOf, parseExactJson } from '../../lib/json.js';
+import { IN_MEMORY_BOUND, LoadingCache, type Retention } from '../../lib/cache.js';
+import { collectKeys, parseExactJson } from '../../lib/json.js';
 import { shorten } from '../../lib/text.js';
 import {
   chartInputDigest,
@@ -25,9 +26,9 @@ import { unpackChart, type Chart } from '../fetch/archive.js';
 import { readChartText, safeHelmError, type ChartText } from './errors.js';
 import { foundSomething, lookupAnswer, lookupArguments, questionIn, tplAnswer, type ChartAnswer } from './rewrite.js';
 import {
-  CACHE_BYTES,
   HelmRunner,
   inputDigest,
+  releaseDigest,
   RUN_BYTES,
   type Failure,
   type HelmTarget,
@@ -37,6 +38,8 @@ import {
 import { apisAskedAbout, traitsWith } from './traits.js';
 
 const FAILURE_MS = 60_000;
+/** A render is stored in its cluster soon after it is made, and is then read from there. */
+const RENDER_MS = 2 * 60_000;
 const MAX_CAUSE = 1000;
 const MAX_QUESTIONS = 200;
 
@@ -51,11 +54,11 @@ export class Helm {
   private readonly runner: HelmRunner;
   private readonly retries = new RetryGate();
   /** By cluster and input, so that a cluster gets the same generated values until they are stored there. */
-  private readonly ownRenders = new LoadingCache<Run>(CACHE_BYTES / 2, retention);
+  private readonly ownRenders = new LoadingCache<Run>(IN_MEMORY_BOUND, retention);
   /** By input: the render of the first cluster that asked. */
-  private readonly firstRenders = new LoadingCache<Run>(CACHE_BYTES / 2, retention);
+  private readonly firstRenders = new LoadingCache<Run>(IN_MEMORY_BOUND, retention);
   /** By input: runs in which no lookup finds anything. They are only compared with, and never applied or stored. */
-  private readonly blindRuns = new LoadingCache<Run>(CACHE_BYTES / 4, retention);
+  private readonly blindRuns = new LoadingCache<Run>(IN_MEMORY_BOUND, retention);
   private readonly texts = new LoadingCache<ChartText>(8, () => ({ ttl: FAILURE_MS }));
 
   /** With `showSecrets`, errors are neither hidden nor cut. */
@@ -89,7 +92,7 @@ export class Helm {
     const input = inputDigest(invocation);
     const ownRender = (): Promise<Run> =>
       this.ownRenders.fetch(`${invocation.target.cluster} ${input}`, () =>
-        this.withBackOff(invocation, () => this.renderTwice(invocation)),
+        this.withBackOff(invocation, () => this.renderAndCompare(invocation)),
       );
     if (foundSomething(invocation.answers)) return ownRender();
     const first = await this.firstRenders.fetch(input, ownRender);
@@ -97,8 +100,10 @@ export class Helm {
     return generatesValues ? ownRender() : first;
   }
 
-  /** Render twice: a field that differs is generated. */
-  private async renderTwice(invocation: Invocation): Promise<Run> {
+  /** Unless one run shows that nothing is generated, render twice: a field that differs is generated. */
+  private async renderAndCompare(invocation: Invocation): Promise<Run> {
+    const steady = await this.runner.templateIfSteady(invocation);
+    if (steady) return steady;
     const first = await this.runner.template(invocation);
     if (isProblem(first) || invocation.target.mode === 'crds') return first;
     // A timestamp differs only in the next second.
@@ -127,9 +132,7 @@ export class Helm {
 
   /** A chart that ran past a limit is retried for one cluster at a time. */
   private withBackOff(invocation: Invocation, work: () => Promise<Run>): Promise<Run> {
-    const { chart, request } = invocation;
-    const group = digestOf([chart.digest, request.release, request.namespace, request.place]);
-    return this.retries.run({ key: inputDigest(invocation), group }, work);
+    return this.retries.run({ key: inputDigest(invocation), group: releaseDigest(invocation) }, work);
   }
 
   /** Makes the message for a failed run. Each request gets its own: sets share runs, and a value may be secret in only one. */
@@ -199,7 +202,7 @@ async function runUntilAnswered(start: Invocation, runWith: (next: Invocation) =
 
 /** How a run is cached. A failure that may pass is not, since the back-off decides when that is tried again. */
 function retention(run: Run): Retention | false {
-  if (!isProblem(run)) return { size: run.size };
+  if (!isProblem(run)) return { size: run.size, ttl: RENDER_MS };
   return run.retry ? false : { size: RUN_BYTES + run.message.length, ttl: FAILURE_MS };
 }
 

@@ -33,6 +33,9 @@ const ENDINGS = new Map([
   ['tpl', ' | include "outfitter.tpl"'],
 ]);
 
+/** It stands for an unsteady function, whatever arguments follow. */
+const FAILING_CALL = 'fail';
+
 const END_OF_ACTION = /^(\s+-)?\}\}$/;
 const API_VERSIONS_FIELD = /^[\w$.]*\.APIVersions(\.Has)?$/;
 const QUESTION = /outfitter-asks-(lookup|tpl):([A-Za-z\d+/=]*);/;
@@ -40,13 +43,31 @@ const QUESTION = /outfitter-asks-(lookup|tpl):([A-Za-z\d+/=]*);/;
 /** Helm executes the template with the deepest path first. */
 const FIRST_TEMPLATE = `templates/${'z/'.repeat(60)}outfitter.yaml`;
 
-/** No line changes its number. `inTpl` extends the rewrite to the texts that the template gives to `tpl`. */
-export function rewriteTemplate(text: string, inTpl: boolean): string {
-  if (!(inTpl ? /\b(lookup|APIVersions|tpl)\b/ : /\b(lookup|APIVersions)\b/).test(text)) return text;
+/**
+ * The functions whose result may differ between two runs: by chance, by the clock, or by the order of a map. The pattern
+ * is for Go's regular expressions too.
+ */
+const UNSTEADY =
+  'rand[A-Z][A-Za-z]*|gen[A-Z][A-Za-z]*|uuid[a-z0-9]*|shuffle|bcrypt|htpasswd|encryptAES|getHostByName|' +
+  'now|ago|date[A-Za-z_]*|htmlDate[A-Za-z]*|durationRound|keys|values';
+const UNSTEADY_CALL = new RegExp(`^(${UNSTEADY})(\\.|$)`);
+
+export interface RewriteOptions {
+  /** The rewrite extends to the texts that the template gives to `tpl`. */
+  inTpl: boolean;
+  /**
+   * The run fails if it calls an unsteady function, or gives `tpl` a text that may. So a run that succeeds has generated
+   * nothing.
+   */
+  steadyOnly?: boolean;
+}
+
+/** No line changes its number. */
+export function rewriteTemplate(text: string, options: RewriteOptions): string {
   let result = '';
   let at = 0;
   for (let open = text.indexOf('{{'); open !== -1; open = text.indexOf('{{', at)) {
-    const action = rewriteAction(text, open + 2, inTpl);
+    const action = rewriteAction(text, open + 2, options);
     result += text.slice(at, open + 2) + action.text;
     at = action.end;
   }
@@ -54,7 +75,8 @@ export function rewriteTemplate(text: string, inTpl: boolean): string {
 }
 
 /** Rewrites the action that begins at `start`, just after its `{{`. An action that never ends is left as it is. */
-function rewriteAction(source: string, start: number, inTpl: boolean): { text: string; end: number } {
+function rewriteAction(source: string, start: number, options: RewriteOptions): { text: string; end: number } {
+  const { inTpl, steadyOnly } = options;
   const tokens = new RegExp(TOKEN);
   const action = new ActionWriter();
   tokens.lastIndex = start;
@@ -67,7 +89,8 @@ function rewriteAction(source: string, start: number, inTpl: boolean): { text: s
     if (token === '|') action.endCommand(token);
     else if (token === '(') action.openParenthesis();
     else if (token === ')') action.closeParenthesis();
-    else if (token === 'lookup' || (token === 'tpl' && inTpl)) action.replaceCall(token);
+    else if (token === 'lookup' || (token === 'tpl' && (inTpl || steadyOnly))) action.replaceCall(token);
+    else if (steadyOnly && UNSTEADY_CALL.test(token)) action.copy(FAILING_CALL);
     else if (API_VERSIONS_FIELD.test(token)) action.replaceApiVersions(token);
     else action.copy(token);
   }
@@ -140,18 +163,25 @@ function servedApis(operand: string): string {
 }
 
 /** The templates that a rewritten chart needs for one run, by path. `apis` is how many `--api-versions` it gets. */
-export function tableTemplates(revision: number, apis: number, answers: readonly ChartAnswer[]): [string, string][] {
+export function tableTemplates(
+  revision: number,
+  apis: number,
+  answers: readonly ChartAnswer[],
+  { inTpl, steadyOnly }: RewriteOptions,
+): [string, string][] {
   const ids = answers.map(({ question }) => `"${question.id}"`).join(' ');
   const answer = 'include (print "outfitter." $id) 0 | b64dec';
   const ask = (kind: ChartQuestion['kind'], question: string, ifAnswered: string): string =>
     `{{ $key := b64enc ${question} }}{{ $id := sha256sum (print "${kind}" $key) }}` +
     `{{ if has $id (list ${ids}) }}${ifAnswered}` +
     `{{ else }}{{ fail (print "outfitter-asks-${kind}:" $key ";") }}{{ end }}`;
-  const tpl = ask('tpl', '$text', `{{ $text = ${answer} }}`);
+  const rewriteText = `{{ if regexMatch "lookup|APIVersions|tpl " $text }}${ask('tpl', '$text', `{{ $text = ${answer} }}`)}{{ end }}`;
+  const refuseUnsteady = `{{ if regexMatch \`(?s)\\{\\{.*\\b(${UNSTEADY}|tpl)\\b\` $text }}{{ fail "unsteady" }}{{ end }}`;
+  const beforeTpl = (steadyOnly ? refuseUnsteady : '') + (inTpl ? rewriteText : '');
   const definitions = {
     apis: `${apis}`,
     lookup: ask('lookup', '(join "\\n" .)', `{{ ${answer} }}`),
-    tpl: `{{ $text := first . }}{{ if regexMatch "lookup|APIVersions|tpl " $text }}${tpl}{{ end }}{{ tpl $text (last .) }}`,
+    tpl: `{{ $text := first . }}${beforeTpl}{{ tpl $text (last .) }}`,
     ...Object.fromEntries(answers.flatMap(answerDefinitions)),
   };
   return [
@@ -183,7 +213,7 @@ export function lookupArguments({ key }: ChartQuestion): string[] {
 }
 
 export function tplAnswer(question: ChartQuestion): ChartAnswer {
-  const rewritten = rewriteTemplate(Buffer.from(question.key, 'base64').toString('latin1'), true);
+  const rewritten = rewriteTemplate(Buffer.from(question.key, 'base64').toString('latin1'), { inTpl: true });
   return { question, encoded: Buffer.from(rewritten, 'latin1').toString('base64') };
 }
 

@@ -2,15 +2,15 @@ import { writeFile } from 'node:fs/promises';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
-import { LRUCache } from 'lru-cache';
-import { newProblem, type Problem } from '../../api/reasons.js';
-import { LoadingCache } from '../../lib/cache.js';
+import { isProblem, newProblem, type Problem } from '../../api/reasons.js';
+import { IN_MEMORY_BOUND, LoadingCache } from '../../lib/cache.js';
 import { digestOf, type JsonObject } from '../../lib/json.js';
 import { chartFile, chartInputDigest, type ChartFile, type ChartRequest } from '../../manifests/job.js';
 import { FairSlots, RUN_RULES, type Requester } from '../../runtime/fair-slots.js';
 import { asProgramError, ProgramReport, type Programs } from '../../runtime/program.js';
 import { pack, type Chart } from '../fetch/archive.js';
-import { rewriteTemplate, tableTemplates, type ChartAnswer } from './rewrite.js';
+import { shareDocuments } from './documents.js';
+import { questionIn, rewriteTemplate, tableTemplates, type ChartAnswer } from './rewrite.js';
 import { groupWords, type TextTraits } from './traits.js';
 
 /** The cluster that a chart is rendered for, and the release's place in its history. */
@@ -47,11 +47,13 @@ export interface Invocation {
   target: HelmTarget;
   traits: TextTraits;
   answers: readonly ChartAnswer[];
+  /** See `RewriteOptions`. */
+  steadyOnly?: boolean;
 }
 
-export const CACHE_BYTES = 128 * 1024 * 1024;
 export const RUN_BYTES = 2048;
-const REFERENCE_BYTES = 8;
+const MAX_UNSTEADY = 10_000;
+const UNSTEADY_MS = 5 * 60_000;
 const MAX_CORES = 4;
 const END_OF_ARCHIVE = gzipSync(Buffer.alloc(1024));
 
@@ -61,18 +63,34 @@ const SUBRESOURCE_KINDS = /\/(Eviction|Scale|TokenRequest|(Pod|Node|Service)\w+O
 /** Runs `helm template` once for each call, on an archive that contains the answers so far. */
 export class HelmRunner {
   private readonly slots = new FairSlots(2 * Math.max(Math.min(availableParallelism(), MAX_CORES), 2), RUN_RULES);
-  private readonly templates = new LoadingCache<Buffer>(CACHE_BYTES / 8, ({ length }) => ({ size: length }));
-  private readonly documents = new LRUCache<string, ChartFile>({ maxSize: CACHE_BYTES / 4 });
+  private readonly templates = new LoadingCache<Buffer>(IN_MEMORY_BOUND, ({ length }) => ({ size: length }));
+  /** The releases whose last run with `steadyOnly` has failed. That only spares the next one, and decides nothing. */
+  private readonly unsteady = new LoadingCache<true>(MAX_UNSTEADY);
 
   constructor(private readonly programs: Programs) {}
 
-  async template(invocation: Invocation): Promise<Run> {
-    const { request, target } = invocation;
+  template(invocation: Invocation): Promise<Run> {
+    return this.slots.run(invocation.target, () => this.run(invocation));
+  }
+
+  /** A run that has generated nothing, or its question. Undefined if the chart may generate a value, or fails by itself. */
+  async templateIfSteady(invocation: Invocation): Promise<Run | undefined> {
+    if (!isRewritten(invocation.target)) return undefined;
+    const release = releaseDigest(invocation);
+    return this.slots.run(invocation.target, async () => {
+      if (this.unsteady.get(release)) return undefined;
+      const run = await this.run({ ...invocation, steadyOnly: true });
+      if (!isProblem(run) || !run.fromHelm || questionIn(run.message)) return run;
+      this.unsteady.set(release, true, { ttl: UNSTEADY_MS });
+      return undefined;
+    });
+  }
+
+  private async run(invocation: Invocation): Promise<Run> {
     try {
-      const printed = await this.slots.run(target, () =>
-        this.programs.inScratch((folder) => this.runIn(folder, invocation)),
-      );
-      return this.withSharedDocuments(splitDocuments(String(printed), request.place), request.place);
+      const printed = await this.programs.inScratch((folder) => this.runIn(folder, invocation));
+      const { files, size } = shareDocuments(splitDocuments(String(printed), invocation.request.place));
+      return { files, size: RUN_BYTES + size };
     } catch (error) {
       return describeFailure(error);
     }
@@ -100,40 +118,36 @@ export class HelmRunner {
     });
   }
 
-  /** A document that an earlier run has printed too is taken from there, so that it is in memory once. */
-  private withSharedDocuments(documents: ChartFile[], place: string): HelmOutput {
-    let size = RUN_BYTES;
-    const files = documents.map((file) => {
-      const key = `${file.digest} ${place}`;
-      const known = this.documents.get(key);
-      if (!known) this.documents.set(key, file, { size: sizeOf(file) });
-      size += known ? REFERENCE_BYTES : sizeOf(file);
-      return known ?? file;
-    });
-    return { files, size };
-  }
-
   /** The chart as Helm gets it: its other files, its templates, and the table that the rewritten templates read. */
   private async buildArchive(invocation: Invocation): Promise<Buffer> {
-    const { chart, target, traits, answers } = invocation;
+    const { chart, target, traits, answers, steadyOnly } = invocation;
     if (target.mode === 'crds') return Buffer.concat([chart.base, END_OF_ARCHIVE]);
-    const isPlain = target.mode === 'plain' || target.apis.length === 0;
-    const variant = isPlain ? 'plain' : `rewritten, in tpl: ${traits.callsInText}`;
-    const rewrite = (text: string): string => (isPlain ? text : rewriteTemplate(text, traits.callsInText));
+    const isPlain = !isRewritten(target);
+    const options = { inTpl: traits.callsInText, steadyOnly };
+    const variant = isPlain ? 'plain' : JSON.stringify(options);
+    const rewrite = (text: string): string => (isPlain ? text : rewriteTemplate(text, options));
     const templates = await this.templates.fetch(`${chart.digest} ${variant}`, () =>
       pack([...chart.templates].map(([path, text]) => [path, Buffer.from(rewrite(text), 'latin1')])),
     );
-    const table = isPlain ? [] : tableTemplates(target.revision, apisToTell(invocation).length, answers);
+    const table = isPlain ? [] : tableTemplates(target.revision, apisToTell(invocation).length, answers, options);
     const packedTable = await pack(table.map(([path, text]) => [path, Buffer.from(text)]));
     return Buffer.concat([chart.base, templates, packedTable, END_OF_ARCHIVE]);
   }
 }
 
+function isRewritten({ mode, apis }: HelmTarget): boolean {
+  return mode === undefined && apis.length > 0;
+}
+
+/** The same for all clusters that get one chart as one release. */
+export function releaseDigest({ chart, request }: Invocation): string {
+  return digestOf([chart.digest, request.release, request.namespace, request.place]);
+}
+
 function describeFailure(error: unknown): Failure {
   if (error instanceof ProgramReport) return { ...newProblem('RenderFailed', error.secretOutput()), fromHelm: true };
-  const { message, kind } = asProgramError(error);
-  const problem = newProblem('RenderFailed', message);
-  return kind === 'transient' ? { ...problem, retry: 'backoff' } : problem;
+  const { message, retry } = asProgramError(error);
+  return { ...newProblem('RenderFailed', message), retry };
 }
 
 /** Runs with the same digest give Helm the same input. */
@@ -160,10 +174,6 @@ function apisToTell({ chart, request, target: { apis, mode }, traits }: Invocati
   const isNamed = (api: string): boolean =>
     [chart.traits.words, named].some((words) => words.has(api.split('/')[0] ?? ''));
   return apis.filter((api) => (api.startsWith('v1') || isNamed(api)) && !SUBRESOURCE_KINDS.test(api));
-}
-
-function sizeOf({ text }: ChartFile): number {
-  return text.length + 256;
 }
 
 /** Helm opens each document with a comment that names its template. */

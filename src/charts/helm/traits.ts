@@ -27,7 +27,7 @@ const QUOTED_CALL = /["`]\{\{[^}"`]{0,1000}\b(lookup|APIVersions)\b/;
 const ASK = /\bAPIVersions(?:\.Has\s+\\?"([\w./-]+)\\?")?/g;
 const NAMED_API =
   /(?<=["' ])(?:[a-z][a-z0-9.-]{0,252}\/)?v\d+(?:(?:alpha|beta)\d+)?(?:\/[A-Z]\w{0,62})?(?=\\?["']|\r?$)/gm;
-const GROUP_FIELD = /(?<=^ {1,4}"?group"?: *["']?)[a-z\d-]+\.[a-z\d.-]+/gm;
+const GROUP_FIELD = /^ {1,4}"?group"?: *["']?([a-z\d-]+\.[a-z\d.-]+)/gm;
 const CRD_PATH = /^(charts\/[^/]+\/)*crds\//;
 
 export function findChartTraits(files: ReadonlyMap<string, Buffer>): ChartTraits {
@@ -96,5 +96,5 @@ export function groupsDefinedIn(documents: readonly { text: string }[]): Set<str
 }
 
 function groupFieldsIn(text: string): string[] {
-  return text.match(GROUP_FIELD) ?? [];
+  return [...text.matchAll(GROUP_FIELD)].map(([, group = '']) => group);
 }

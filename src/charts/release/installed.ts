@@ -16,13 +16,12 @@ import type { ServerView } from './server-view.js';
 /** A workload cluster, as a chart's render reads it. `store` is that of any set on it. */
 export interface LiveCluster {
   connection: Connection;
-  store: Pick<InventoryStore, 'inventory' | 'readPeers' | 'renders' | 'contents'>;
+  store: Pick<InventoryStore, 'inventory' | 'isOf' | 'readPeers' | 'renders' | 'contents'>;
 }
 
 export async function readInventory({ store }: LiveCluster, set: NamespacedName): Promise<Inventory | undefined> {
-  const isOfSet = (inventory: Inventory): boolean => keyOf(inventory.set) === keyOf(set);
-  if (store.inventory && isOfSet(store.inventory)) return store.inventory;
-  return (await store.readPeers()).inventories.find(isOfSet);
+  if (store.isOf(set)) return store.inventory;
+  return (await store.readPeers()).inventories.find((inventory) => keyOf(inventory.set) === keyOf(set));
 }
 
 /**

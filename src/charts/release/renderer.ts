@@ -2,7 +2,6 @@
 // read: on an install, or after a change to the chart, its values, or an API or Kubernetes version that it reads.
 // render-choice.ts names the cases. Each `runHelm` calls `Helm.render` once, and once before that if the chart asks about
 // an API in its own `crds` folder that the cluster lacks. helm/helm.ts says how many runs of Helm one such call takes.
-import { LRUCache } from 'lru-cache';
 import { chartKey } from '../../api/chart.js';
 import type { Cluster } from '../../api/cluster.js';
 import type { InventoryRelease, RecordedLookup, StoredRender } from '../../api/inventory.js';
@@ -11,11 +10,12 @@ import { isProblem, retryOf, type Problem } from '../../api/reasons.js';
 import { sameEntry, type EntryId, type ResourceSet, type SetSpec } from '../../api/set.js';
 import { layerMirrors } from '../../api/variants.js';
 import type { StoredOutput } from '../../inventory/render-store.js';
-import { LoadingCache } from '../../lib/cache.js';
-import type { ChartFile, ChartOutput, ChartRequest, RenderedRelease } from '../../manifests/job.js';
+import { IN_MEMORY_BOUND, LoadingCache } from '../../lib/cache.js';
+import type { ChartOutput, ChartRequest, RenderedRelease } from '../../manifests/job.js';
 import type { Track } from '../../runtime/dependencies.js';
 import type { Chart } from '../fetch/archive.js';
 import type { Charts } from '../fetch/downloads.js';
+import { shareDocuments } from '../helm/documents.js';
 import { withEarlierValues } from './earlier-values.js';
 import type { SetView } from './expected-objects.js';
 import { readHelmRelease, type LossyTakeover } from './helm-storage.js';
@@ -85,14 +85,14 @@ interface ReadRender {
   size?: number;
 }
 
-const CACHE_BYTES = 128 * 1024 * 1024;
-const FILE_BYTES = 256;
-const REFERENCE_BYTES = 8;
+/** A render is needed often while its cluster changes, and then once for each resync. */
+const STORED_MS = 60_000;
 
 export class ChartRenderer {
-  /** Most of a chart's documents are the same on all clusters, and are in memory once. */
-  private readonly files = new LRUCache<string, ChartFile>({ maxSize: CACHE_BYTES / 2 });
-  private readonly stored = new LoadingCache<ReadRender>(CACHE_BYTES, ({ size }) => size !== undefined && { size });
+  private readonly stored = new LoadingCache<ReadRender>(
+    IN_MEMORY_BOUND,
+    ({ size }) => size !== undefined && { size, ttl: STORED_MS },
+  );
 
   constructor(private readonly parts: ChartRendererParts) {}
 
@@ -126,9 +126,9 @@ export class ChartRenderer {
     place: string,
     { cluster, live }: { cluster: Cluster; live: LiveCluster },
   ): Promise<ChartOutput | Problem | undefined> {
-    const { output } = await this.stored.fetch(`${cluster.metadata.uid} ${keyOf(set)} ${id} ${place}`, async () => {
+    const { output } = await this.stored.fetch(storedKey(cluster, set, id, place), async () => {
       const read = await live.store.renders.read(set, id, place);
-      return !read || isProblem(read) ? { output: read } : this.withSharedFiles(read, place);
+      return !read || isProblem(read) ? { output: read } : withSharedDocuments(read);
     });
     if (!output || isProblem(output)) return output;
     return { ...output, input };
@@ -237,7 +237,9 @@ export class ChartRenderer {
     const attempt =
       lookups.asked.length > 0 ? { lookups: lookups.asked, isRetry: retry && (true as const) } : undefined;
     const record = { ...recordRender({ ...rendered, output }, chart, request, target), attempt };
-    live.store.renders.offer(record.id, output);
+    // Once the render is in the cluster, it need not be read back.
+    const key = storedKey(cluster, set.metadata, record.id, request.place);
+    live.store.renders.offer(record.id, output, () => this.stored.set(key, withSharedDocuments(output)));
     return { output, record, lookups: lookups.asked };
   }
 
@@ -249,26 +251,16 @@ export class ChartRenderer {
     if (archive) return charts.restore(place, archive);
     return charts.get(ref, { set: set.metadata, place, mirrors: layerMirrors(set.spec), track, priority });
   }
+}
 
-  /** Replaces each file by an equal one that is in memory already. A file with looked-up values is never shared. */
-  private withSharedFiles(output: StoredOutput, place: string): ReadRender {
-    let size = FILE_BYTES;
-    const share = (file: ChartFile): ChartFile => {
-      const key = `${file.digest} ${place}`;
-      const cached = file.lookedUp ? undefined : this.files.get(key);
-      if (cached) {
-        size += REFERENCE_BYTES;
-        return cached;
-      }
-      const fileSize = file.text.length + FILE_BYTES;
-      if (!file.lookedUp) this.files.set(key, file, { size: fileSize });
-      size += fileSize;
-      return file;
-    };
-    const files = output.files.map(share);
-    const again = output.again?.map(share);
-    return { output: { ...output, files, again }, size };
-  }
+function withSharedDocuments(output: StoredOutput): ReadRender {
+  const first = shareDocuments(output.files);
+  const second = output.again && shareDocuments(output.again);
+  return { output: { ...output, files: first.files, again: second?.files }, size: first.size + (second?.size ?? 0) };
+}
+
+function storedKey(cluster: Cluster, set: NamespacedName, id: string, place: string): string {
+  return `${cluster.metadata.uid} ${keyOf(set)} ${id} ${place}`;
 }
 
 function createLookups(

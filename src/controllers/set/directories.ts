@@ -6,7 +6,7 @@ import { shortRevision, type SourceRef } from '../../api/repository.js';
 import type { ResourceSet } from '../../api/set.js';
 import { layerMirrors } from '../../api/variants.js';
 import { packFolder } from '../../charts/fetch/folder-archive.js';
-import { LoadingCache } from '../../lib/cache.js';
+import { IN_MEMORY_BOUND, LoadingCache } from '../../lib/cache.js';
 import { digestOf, sameJson } from '../../lib/json.js';
 import type { Track } from '../../runtime/dependencies.js';
 import { FairSlots, RUN_RULES } from '../../runtime/fair-slots.js';
@@ -58,15 +58,15 @@ interface BuiltPart {
 
 const CONCURRENCY = 8;
 const MAX_RETRY_MS = 60_000;
-const BUILDS = { bytes: 64 * 1024 * 1024, ttl: 30_000 };
+const BUILD_MS = 30_000;
 
 /** Builds each set's Directory entries, charts in folders and value files once for each commit, and stores the last good builds. */
 export class SetDirectories {
   readonly queue: WorkQueue<NamespacedName>;
   private readonly slots = new FairSlots(Math.min(Math.max(availableParallelism(), 2), 4), RUN_RULES);
   /** Recent builds are cached, so that sets with the same folder share a run of kustomize. */
-  private readonly builds = new LoadingCache<BuiltPart | Problem>(BUILDS.bytes, (built) =>
-    isProblem(built) ? false : { ttl: BUILDS.ttl, size: built.files.reduce((sum, { text }) => sum + text.length, 1) },
+  private readonly builds = new LoadingCache<BuiltPart | Problem>(IN_MEMORY_BOUND, (built) =>
+    isProblem(built) ? false : { ttl: BUILD_MS, size: built.files.reduce((sum, { text }) => sum + text.length, 1) },
   );
 
   constructor(private readonly options: SetDirectoriesOptions) {

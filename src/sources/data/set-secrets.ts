@@ -5,7 +5,7 @@ import type { KubeClient } from '../../kube/client.js';
 import { ignoring } from '../../kube/errors.js';
 import { SecretStore, type SecretFormat, type UnreadableDocument } from '../../kube/secret-store.js';
 import type { Store } from '../../kube/store.js';
-import { LoadingCache } from '../../lib/cache.js';
+import { IN_MEMORY_BOUND, LoadingCache } from '../../lib/cache.js';
 import type { Track } from '../../runtime/dependencies.js';
 import { dataKey } from './data-objects.js';
 
@@ -18,12 +18,10 @@ export interface SetSecretFormat<Item, Document extends object> {
   bytesOf(item: Item): number;
 }
 
-const CACHE_BYTES = 128 * 1024 * 1024;
-
 /** What has been fetched for each set, in a Secret that the set owns. So a restart needs no repository, and all shards agree. */
 export class SetSecrets<Item, Document extends object> {
   private readonly store: SecretStore<Document>;
-  private readonly cache = new LoadingCache<Item[] | UnreadableDocument>(CACHE_BYTES, (all) =>
+  private readonly cache = new LoadingCache<Item[] | UnreadableDocument>(IN_MEMORY_BOUND, (all) =>
     isProblem(all) ? { ttl: 5000 } : { size: all.reduce((sum, item) => sum + this.format.bytesOf(item), 1024) },
   );
 

@@ -18,7 +18,7 @@ import { ApiError } from '../../kube/errors.js';
 import { OptionalInformers } from '../../kube/optional-informers.js';
 import { pathOf } from '../../kube/paths.js';
 import type { Store } from '../../kube/store.js';
-import { LoadingCache } from '../../lib/cache.js';
+import { IN_MEMORY_BOUND, LoadingCache } from '../../lib/cache.js';
 import { shorten } from '../../lib/text.js';
 import { hostOf } from '../../lib/urls.js';
 import { inputProblem } from '../../manifests/errors.js';
@@ -75,10 +75,10 @@ export class Repositories {
   private readonly downloads = new FairSlots(CONCURRENCY, DOWNLOAD_RULES);
 
   constructor(private readonly options: RepositoriesOptions) {
-    const { programs, limits } = options.git;
+    const { programs } = options.git;
     this.flux = new OptionalInformers(programs.signal, REFUSAL_MS);
     this.trees = new LoadingCache(
-      2 * limits.maxSourceBytes,
+      IN_MEMORY_BOUND,
       (tree) => !isProblem(tree) && { size: tree.bytes + 1, ttl: TREE_MS },
     );
   }

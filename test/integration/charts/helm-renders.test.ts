@@ -37,6 +37,7 @@ describe.skipIf(!HELM[4])('a chart on several clusters', () => {
       'only if a value is on',
       '{{ if eq .Values.mode "on" }}{{ randAlphaNum 32 | sha256sum }}{{ else }}{{ sha256sum "" }}{{ end }}',
     ],
+    ['in a text that tpl gives to tpl', '{{ tpl (print "{" "{ t" "pl (print `{` `{ uu` `idv4 }` `}`) . }" "}") . }}'],
     ['by a function that its text does not name', '{{ tpl (print "{" "{ rand" "Alpha 32 }" "}") . }}'],
   ])('gives each its own key, which it generates %s', async ([, key]) => {
     const { render } = await rendererOf(`key: ${key}`);
@@ -51,11 +52,33 @@ describe.skipIf(!HELM[4])('a chart on several clusters', () => {
     expect((await render('b', { mode: 'on' })).data.key).toBe(keys[1]);
   });
 
-  test('is rendered twice in all if it generates nothing and looks nothing up', async () => {
+  test('is rendered once in all if it generates nothing and looks nothing up', async () => {
     const { render, runs } = await rendererOf('greeting: hello');
     const renders = [...(await Promise.all([render('a'), render('b')])), await render('c')];
     expect(renders).toMatchObject(renders.map(() => ({ data: { greeting: 'hello' }, again: undefined })));
-    expect(runs).toHaveBeenCalledTimes(2);
+    expect(runs).toHaveBeenCalledTimes(1);
+  });
+
+  test('is rendered once if what would generate a value is turned off', async () => {
+    const key = '{{ if .Values.generate }}{{ randAlpha 8 }}{{ else }}{{ tpl .Values.key . }}{{ end }}';
+    const { render, runs } = await rendererOf(`key: ${key}`);
+    expect((await render('a', { key: 'of {{ .Release.Name }}' })).data).toEqual({ key: 'of app' });
+    expect(runs).toHaveBeenCalledTimes(1);
+  });
+
+  test.for([
+    'randInt 0 1000000000',
+    'randBytes 8',
+    'uuidv4',
+    'shuffle "abcdefghijklmnop"',
+    'genPrivateKey "ed25519"',
+    'htpasswd "user" "password"',
+    '"password" | bcrypt',
+    'encryptAES "key" "text"',
+    'now.UnixNano',
+  ])('finds that `%s` generates a value', async (call) => {
+    const { render } = await rendererOf(`key: {{ ${call} | toString | sha256sum | quote }}`);
+    expect((await render('a')).again).toHaveLength(1);
   });
 
   test('asks each only what its own render asks', async () => {
@@ -86,8 +109,8 @@ describe.skipIf(!HELM[4])('a chart on several clusters', () => {
     };
     await renderWith('a', {});
     expect((await renderWith('b', {})).data).toEqual({ found: '' });
-    // One run asks, and two render.
-    expect(runs).toHaveBeenCalledTimes(3);
+    // One run asks, and one renders.
+    expect(runs).toHaveBeenCalledTimes(2);
     expect((await renderWith('c', { text: 'of-c' })).data).toEqual({ found: 'of-c' });
     expect((await renderWith('d', {})).data).toEqual({ found: '' });
     expect(asked).toEqual(['a', 'b', 'c', 'd']);

@@ -69,7 +69,8 @@ describe.skipIf(!HELM[4])('on a fleet', () => {
     await fleet.untilReady(1);
     await fleet.add(6, { labels: (index) => ({ host: `own${index}` }) });
     await fleet.untilReady(7);
-    expect(runs('template')).toBe(2 * 7);
+    // One more run has shown that the chart generates something.
+    expect(runs('template')).toBe(2 * 7 + 1);
     // Clusters with the same values, as each other or as an earlier one, still get keys of their own.
     await fleet.add(4, { labels: (index) => ({ host: ['own0', 'first', 'twin', 'twin'][index] }) });
     await fleet.untilReady(11);

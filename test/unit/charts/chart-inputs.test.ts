@@ -15,7 +15,7 @@ test.for([
   ['lookup {{ "lookup }}" }} {{/* lookup */}} {{ .Values.lookup $lookup }}', undefined],
   ['{{ .Values.APIVersions.Has "a" }}', undefined],
 ])('a call is rewritten, and no other text: %s', ([text, rewritten = text]) => {
-  expect(rewriteTemplate(text!, false)).toBe(rewritten);
+  expect(rewriteTemplate(text!, { inTpl: false })).toBe(rewritten);
 });
 
 test('only a run that asks has a question', () => {

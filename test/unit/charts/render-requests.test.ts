@@ -46,6 +46,7 @@ async function stepsOfRender({ inventory = { set: SET, objects: [] }, peers = []
   };
   const store = {
     inventory,
+    isOf: () => true,
     readPeers: () => step('other inventories', { inventories: peers }),
     renders: { read: (_set, id) => step(`read ${id}`, id === 'lost' ? undefined : { files: [] }), offer() {} },
   };

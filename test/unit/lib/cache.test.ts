@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { OnDemand } from '../../../src/kube/on-demand.js';
 import { CONFIG_MAPS } from '../../../src/kube/paths.js';
-import { LoadingCache, type Retention } from '../../../src/lib/cache.js';
+import { cacheBound, IN_MEMORY_BOUND, LoadingCache, type Retention } from '../../../src/lib/cache.js';
 import { createLog } from '../../../src/runtime/log.js';
 
 type Value = { name: string; keep?: Retention | false };
@@ -39,6 +39,26 @@ test.for([
   const older = cache.fetch('a', loading('older'));
   await change(cache);
   expect([(await older).name, cache.get('a')?.name]).toEqual(['older', kept]);
+});
+
+const MIB = 2 ** 20;
+
+test.for([
+  ['no limit', 0, 256],
+  ['no limit under cgroups v1', 2 ** 63, 256],
+  ['a small limit', 256 * MIB, 128],
+  ['a usual limit', 2048 * MIB, 512],
+  ['a huge limit', 65_536 * MIB, 2048],
+] as const)('the bound on all caches, with %s', ([, limit, mib]) => {
+  expect(cacheBound(limit)).toBe(mib * MIB);
+});
+
+test('caches in the bound keep their keys apart, and make room for each other', () => {
+  const size = Math.floor(cacheBound(process.constrainedMemory()) / 5);
+  const caches = ['a', 'b', 'c'].map(() => new LoadingCache<number>(IN_MEMORY_BOUND, () => ({ size })));
+  caches.forEach((cache, index) => cache.set('key', index));
+  expect(caches.map((cache) => cache.get('key'))).toEqual([undefined, 1, 2]);
+  for (const cache of caches) cache.delete('key');
 });
 
 /** ConfigMap `a`, on a stand-in client whose replies the test gives, and with a watch that the test moves on. */
