@@ -2,13 +2,20 @@
 // size. It validates, defaults and merges nothing, so it shows only how much the controller does.
 import { randomUUID } from 'node:crypto';
 
+/** By API version and kind: whether it is namespaced. */
 const KINDS = {
   v1: { Namespace: false, Node: false, ConfigMap: true, Secret: true, ServiceAccount: true, Service: true },
   'apps/v1': { DaemonSet: true, Deployment: true },
+  'batch/v1': { Job: true },
+  'policy/v1': { PodDisruptionBudget: true },
+  'networking.k8s.io/v1': { IngressClass: false },
+  'storage.k8s.io/v1': { CSIDriver: false },
   'rbac.authorization.k8s.io/v1': { ClusterRole: false, ClusterRoleBinding: false, Role: true, RoleBinding: true },
+  'admissionregistration.k8s.io/v1': { MutatingWebhookConfiguration: false, ValidatingWebhookConfiguration: false },
   'apiextensions.k8s.io/v1': { CustomResourceDefinition: false },
+  'apiregistration.k8s.io/v1': { APIService: false },
 };
-const PATH = /^\/apis?\/((?:[^/]+\/)??v1)(?:\/namespaces\/([^/]+)(?=\/))?(?:\/([^/]+))?(?:\/([^/]+))?$/;
+const PATH = /^\/apis?\/((?:[^/]+\/)??v\d\w*)(?:\/namespaces\/([^/]+)(?=\/))?(?:\/([^/]+))?(?:\/([^/]+))?$/;
 
 /** How soon a workload's controller reports on it. */
 const STATUS_MS = 50;
@@ -24,6 +31,22 @@ function fieldsOf(value) {
     : Object.entries(value).map(([key, item]) => [`f:${key}`, item]);
   return Object.fromEntries(entries.map(([key, item]) => [key, fieldsOf(item)]));
 }
+
+const pluralOf = (kind) => `${kind.toLowerCase()}${kind.endsWith('s') ? 'es' : 's'}`;
+const trueCondition = (type) => ({ conditions: [{ type, status: 'True' }] });
+
+/** What each kind's controller reports, as for a cluster of one node whose Pods are ready at once. */
+const STATUS = {
+  DaemonSet: () => ({ desiredNumberScheduled: 1, updatedNumberScheduled: 1, numberReady: 1, numberAvailable: 1 }),
+  Deployment: ({ replicas = 1 }) => ({
+    replicas,
+    updatedReplicas: replicas,
+    readyReplicas: replicas,
+    availableReplicas: replicas,
+  }),
+  Job: () => trueCondition('Complete'),
+  APIService: () => trueCondition('Available'),
+};
 
 function matcherOf(plural, namespace, query) {
   const [label, value] = query.get('labelSelector')?.split('=') ?? [];
@@ -44,22 +67,15 @@ export class SimulatedCluster {
   answer({ method, path, query, body, partial }) {
     if (path === '/readyz') return { code: 200, body: 'ok' };
     if (path === '/version') return { code: 200, body: { gitVersion: 'v1.34.3' } };
-    if (path === '/api') return { code: 200, body: { versions: ['v1'] } };
-    if (path === '/apis')
-      return {
-        code: 200,
-        body: {
-          groups: Object.keys(KINDS)
-            .slice(1)
-            .map((groupVersion) => ({ versions: [{ groupVersion }] })),
-        },
-      };
+    if (path === '/api') return { code: 200, body: { items: [this.discovered('v1')] } };
+    if (path === '/apis') {
+      const apiVersions = [...Object.keys(KINDS).slice(1), ...this.definitions().map(({ group }) => `${group}/v1`)];
+      return { code: 200, body: { items: [...new Set(apiVersions)].map((apiVersion) => this.discovered(apiVersion)) } };
+    }
     const [, apiVersion, namespace = '', plural, name] = PATH.exec(path) ?? [];
-    if (!KINDS[apiVersion]) return this.definedIn(apiVersion);
     if (!plural) {
-      const kinds = Object.entries(KINDS[apiVersion]);
-      const resources = kinds.map(([kind, namespaced]) => ({ name: `${kind.toLowerCase()}s`, kind, namespaced }));
-      return { code: 200, body: { resources } };
+      const resources = this.kindsIn(apiVersion ?? '');
+      return resources.length > 0 ? { code: 200, body: { resources } } : refusal(404);
     }
     const shown = partial ? metadataOf : (object) => object;
     if (method === 'GET' && !name) return this.collection(matcherOf(plural, namespace, query), query, shown);
@@ -73,16 +89,28 @@ export class SimulatedCluster {
     if (method === 'DELETE') return { code: 200, body: shown(this.store(key, before, 'DELETED')) };
     const after = this.written(before, body, namespace, query);
     if (query.has('dryRun')) return { code: 200, body: shown(after) };
-    if (apiVersion === 'apps/v1') setTimeout(() => this.report(key), STATUS_MS);
+    if (STATUS[after.kind]) setTimeout(() => this.report(key), STATUS_MS);
     return { code: 200, body: shown(this.store(key, after, before ? 'MODIFIED' : 'ADDED')) };
   }
 
-  /** The kinds of its CRDs are discovered, and take no objects. */
-  definedIn(apiVersion) {
-    const resources = [...this.objects.values()]
-      .filter(({ kind, spec }) => kind === 'CustomResourceDefinition' && `${spec.group}/v1` === apiVersion)
-      .map(({ spec: { names } }) => ({ name: names.plural, kind: names.kind, namespaced: true }));
-    return resources.length > 0 ? { code: 200, body: { resources } } : refusal(404);
+  definitions() {
+    return [...this.objects.values()].filter(({ kind }) => kind === 'CustomResourceDefinition').map(({ spec }) => spec);
+  }
+
+  /** A CRD's kind is served in every version. */
+  kindsIn(apiVersion) {
+    const builtIn = Object.entries(KINDS[apiVersion] ?? {});
+    if (builtIn.length > 0) return builtIn.map(([kind, namespaced]) => ({ name: pluralOf(kind), kind, namespaced }));
+    return this.definitions()
+      .filter(({ group }) => group === apiVersion.split('/')[0])
+      .map(({ names, scope }) => ({ name: names.plural, kind: names.kind, namespaced: scope !== 'Cluster' }));
+  }
+
+  /** One group of aggregated discovery. */
+  discovered(apiVersion) {
+    const [version, name] = apiVersion.split('/').reverse();
+    const resources = this.kindsIn(apiVersion).map(({ kind }) => ({ responseKind: { kind } }));
+    return { metadata: { name }, versions: [{ version, resources }] };
   }
 
   written(before, body, namespace, query) {
@@ -104,16 +132,11 @@ export class SimulatedCluster {
     return { ...body, metadata, status: before?.status };
   }
 
-  /** As for a cluster of one node, whose Pods are ready at once. */
   report(key) {
     const object = this.objects.get(key);
     if (!object) return;
-    const { replicas = 1 } = object.spec;
-    const counts =
-      object.kind === 'DaemonSet'
-        ? { desiredNumberScheduled: 1, updatedNumberScheduled: 1, numberReady: 1, numberAvailable: 1 }
-        : { replicas, updatedReplicas: replicas, readyReplicas: replicas, availableReplicas: replicas };
-    this.store(key, { ...object, status: { observedGeneration: object.metadata.generation, ...counts } }, 'MODIFIED');
+    const status = { observedGeneration: object.metadata.generation, ...STATUS[object.kind](object.spec) };
+    this.store(key, { ...object, status }, 'MODIFIED');
   }
 
   store(key, object, type) {

@@ -1,5 +1,6 @@
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -7,6 +8,7 @@ import PQueue from 'p-queue';
 import { DEFAULT_LIMITS } from '../../../src/api/limits.js';
 import { inStages } from '../../../src/inventory/stages.js';
 import { pathOf } from '../../../src/kube/paths.js';
+import { packageFile } from '../../../src/lib/package-files.js';
 import { Renderer } from '../../../src/render/renderer.js';
 import { Authority } from '../../../src/sandbox/access.js';
 import { BUILT_IN_CATALOG, loadCatalog } from '../../../src/sources/catalog/built-in.js';
@@ -27,6 +29,11 @@ const CLUSTERS_PER_SIMULATOR = 2500;
 
 const { OUTFITTER_BENCH_PROGRAM: program, OUTFITTER_PROFILES: PROFILES } = process.env;
 const PROFILING = PROFILES ? ['--cpu-prof', `--cpu-prof-dir=${PROFILES}`] : [];
+
+/** The controller runs with the settings that it has in the image. */
+const IMAGE_ENV = Object.fromEntries(
+  [...readFileSync(packageFile('Dockerfile'), 'utf8').matchAll(/^ENV (\w+)=(.*)$/gm)].map((match) => match.slice(1)),
+);
 
 /** `ask` gives the new process one of its orders. */
 async function startSimulator(tls) {
@@ -75,9 +82,9 @@ export class SimulatedFleet {
     for (const name of names) this.shards.push(await this.launch([`--shard=${name}`]));
   }
 
-  private launch(more, { nodeFlags = [], ...options }: any = {}) {
+  private launch(more, { nodeFlags = [], env = {}, ...options }: any = {}) {
     const flags = [`--namespace=${this.s.namespace}`, '--log-level=info', ...more];
-    const all = { flags, program, nodeFlags: [...PROFILING, ...nodeFlags], ...options };
+    const all = { flags, program, nodeFlags: [...PROFILING, ...nodeFlags], env: { ...IMAGE_ENV, ...env }, ...options };
     return startController(this.management.info.access, all);
   }
 
@@ -175,6 +182,7 @@ export class SimulatedFleet {
       );
     return {
       cpuSeconds: sum('process_cpu_seconds_total'),
+      programSeconds: await childSeconds(controller.pid),
       residentMib: sum('process_resident_memory_bytes') / 2 ** 20,
       peakMib: Number(/^VmHWM:\s+(\d+)/m.exec(await readFile(`/proc/${controller.pid}/status`, 'utf8'))?.[1]) / 1024,
       heapMib: sum('nodejs_heap_size_used_bytes') / 2 ** 20,
@@ -194,6 +202,12 @@ export class SimulatedFleet {
       before = passes;
     }
   }
+}
+
+/** The processor time of the programs that a process has run. */
+async function childSeconds(pid) {
+  const [user, system] = (await readFile(`/proc/${pid}/stat`, 'utf8')).split(') ')[1].split(' ').slice(13, 15);
+  return (Number(user) + Number(system)) / 100;
 }
 
 async function flannelStages() {
