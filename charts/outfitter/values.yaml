@@ -89,8 +89,9 @@ metrics:
   # A ConfigMap for Grafana's dashboard sidecar.
   dashboard: { enabled: false, labels: { grafana_dashboard: '1' } }
 
+# Enough for ten charts on about 100 clusters. docs/operate/sizing.md has the figures for other fleets.
 resources:
-  requests: { cpu: 100m, memory: 256Mi }
+  requests: { cpu: 100m, memory: 512Mi }
 
 # The controller must be able to start on a self-hosted cluster whose nodes still lack the CNI and the cloud provider.
 tolerations:

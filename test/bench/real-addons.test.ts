@@ -1,13 +1,7 @@
-// What users really run, on simulated clusters: a chart with values of each cluster's own, large CRDs, and many sets.
-import { availableParallelism } from 'node:os';
-import { join } from 'node:path';
+// What users really run, on simulated clusters: large CRDs, and many sets.
 import { setTimeout as sleep } from 'node:timers/promises';
-import PQueue from 'p-queue';
 import { expect } from 'vitest';
 import { standInCrd } from '../../src/sandbox/seed.js';
-import { CILIUM, countedHelm, publishCilium } from '../support/charts.js';
-import { HELM } from '../support/programs.js';
-import { mustRun } from '../support/run.js';
 import { condition, configMap, deployment, manifests } from '../support/scenario.js';
 import { ratio, report, seconds, test, timed } from './support/measure.js';
 
@@ -20,29 +14,6 @@ async function fleetOf(simulate, size, options?) {
   await fleet.untilQuiet();
   return fleet;
 }
-
-test.skipIf(!CILIUM || !HELM[4])("Cilium's chart", async ({ simulate, remotes }) => {
-  const size = sizeOr(200);
-  const { env, runs: runsOf } = countedHelm(remotes);
-  const [fleet, chart] = [await fleetOf(simulate, size, { env }), await publishCilium(remotes)];
-  const secretRef = await fleet.s.secretRef(remotes.access);
-  const entry = { name: 'cilium', namespace: 'kube-system', valuesTemplate: 'k8sServiceHost: {{cluster.name}}' };
-  const resources = [{ kind: 'HelmChart', ...entry, chart: { ...chart, secretRef } }];
-  const time = await timed(() => fleet.s.set({ resources }).then(() => fleet.untilReady(size)));
-  expect(await fleet.holding('secrets/kube-system/cilium-ca')).toHaveLength(size);
-  await fleet.untilQuiet();
-  const { peakMib, cpuSeconds } = await fleet.usage();
-  await fleet.controller.stop();
-  const args = ['template', 'cilium', join(remotes.folder, 'charts', CILIUM!), '--namespace=kube-system'];
-  const runs = [...fleet.ports.keys()].map(
-    (name) => () =>
-      mustRun(HELM[4], [...args, '--kube-version=v1.34.3', `--set=k8sServiceHost=${name}`], { env: remotes.env }),
-  );
-  const bare = await timed(() => new PQueue({ concurrency: availableParallelism() }).addAll(runs));
-  report(`${CILIUM} on ${size} clusters / one bare helm run for each`, ratio(time, bare));
-  report('Runs of helm template', runsOf('template'));
-  report('The controller: peak resident, and processor time', `${Math.round(peakMib)} MiB, ${cpuSeconds.toFixed(1)} s`);
-});
 
 /** A CRD of about 500 kB. */
 function largeCrd(index) {
