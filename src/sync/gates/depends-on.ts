@@ -3,7 +3,7 @@ import { isUnhealthy, type Binding } from '../../api/binding.js';
 import type { Cluster } from '../../api/cluster.js';
 import { findCondition } from '../../api/conditions.js';
 import { keyOf, relativeName, type NamespacedName } from '../../api/object.js';
-import { isProblem, newProblem, type Problem } from '../../api/reasons.js';
+import { isFailure, isProblem, newProblem, type Problem } from '../../api/reasons.js';
 import type { RolloutState } from '../../api/rollout-state.js';
 import { dependenciesOf, type ResourceSet, type SetSpec } from '../../api/set.js';
 import { pairKey, type BoundSet, type FleetIndex, type Pair } from '../../fleet/fleet-index.js';
@@ -115,9 +115,28 @@ export class DependsOn {
     }
     const { obstacle, applied } = judgeMember({ clusterName: cluster.name, binding }, set, revision);
     if (applied && needs === 'Applied') return undefined;
-    // Its own cause is not repeated, or each step at the head of a chain would change the message of every set in it.
-    if (obstacle?.reason === 'DependencyNotReady') return 'is not ready: it waits for another set';
+    if (obstacle?.reason === 'DependencyNotReady')
+      return `is not ready: it waits for ${this.describeAwaited(name, cluster)}`;
     return obstacle && `is not ready: ${shorten(obstacle.message, MAX_CAUSE_LENGTH)}`;
+  }
+
+  /**
+   * The nearest set that has failed on the cluster, of all that `start` depends on. One that is merely under way is not
+   * named, or each step at the head of a chain would change the message of every set in it.
+   */
+  private describeAwaited(start: NamespacedName, cluster: NamespacedName): string {
+    const object = this.fleet.clusters.get(cluster);
+    const findProviders = object ? this.providersOn(object, UNTRACKED) : () => [];
+    const reached = new Map([[keyOf(start), start]]);
+    // The loop also visits the sets that it adds. A change in one of them comes here through the bindings in between.
+    for (const set of reached.values()) {
+      const ready = findCondition(this.fleet.pairing({ set, cluster }).active?.status?.conditions, 'Ready');
+      if (ready && isFailure(ready.reason))
+        return `${relativeName(set, start.namespace)}, which has failed: ${shorten(ready.message, MAX_CAUSE_LENGTH)}`;
+      if (ready?.reason !== 'DependencyNotReady') continue;
+      for (const next of this.listDependencies(set, cluster.namespace, findProviders)) reached.set(keyOf(next), next);
+    }
+    return 'another set';
   }
 
   /** Why one item of the set's `dependsOn` is not met. The list is empty if it is. */

@@ -25,6 +25,22 @@ test('an install waits until the named set exists, is bound and is Ready on that
   await s.until('Applied');
 });
 
+test('the end of a chain names the set that has failed at its head', async ({ s }) => {
+  await Promise.all([
+    s.cluster(),
+    base(s),
+    ...['second', 'third', 'source'].map((name) => s.source([configMap(name)], name)),
+  ]);
+  await s.set({ ...after(s, 'base'), resources: [s.ref('second')] }, 'second');
+  await s.set({ ...after(s, 'second'), resources: [s.ref('third')] }, 'third');
+  await s.set(after(s, 'third'));
+  await s.until('DependencyNotReady', {
+    message: `it waits for ${s.name('base')}, which has failed: ConfigMap ${s.name('base')} does not exist`,
+  });
+  await s.source([configMap('base')], 'base');
+  await s.until('Applied');
+});
+
 test('an unhealthy dependency holds an upgrade, and holds neither a repair nor a set that has nothing to change', async ({
   s,
 }) => {
