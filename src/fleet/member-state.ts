@@ -16,13 +16,19 @@ export interface MemberState {
 }
 
 /** The fault of the set itself or of its rollout, if Ready names one and does not merely sum up the clusters. */
-export function findOwnFault({
+export function findOwnFault(set: Pick<ResourceSet, 'status'>): Pick<ConditionState, 'reason' | 'message'> | undefined {
+  const obstacle = findOwnObstacle(set);
+  return obstacle && isFailure(obstacle.reason) ? obstacle : undefined;
+}
+
+/** The set's own fault, or its wait for a source. Its clusters may all be ready meanwhile, and show neither. */
+export function findOwnObstacle({
   status,
 }: Pick<ResourceSet, 'status'>): Pick<ConditionState, 'reason' | 'message'> | undefined {
   const { reason = '', message = '' } = findCondition(status?.conditions, 'Ready') ?? {};
-  // A fault of the set is in both conditions. A summary of the clusters is worded for each.
-  const isOwn = isFailure(reason) && message === findCondition(status?.conditions, 'ResourcesApplied')?.message;
-  return isOwn ? { reason, message } : undefined;
+  // What is the set's own is in both conditions. A summary of the clusters is worded for each.
+  const isOwn = message === findCondition(status?.conditions, 'ResourcesApplied')?.message;
+  return isOwn && (isFailure(reason) || reason === 'WaitingForSource') ? { reason, message } : undefined;
 }
 
 /** Why a cluster does not have the set Ready at this revision, if it does not. */

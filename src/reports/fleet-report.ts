@@ -13,7 +13,7 @@ import { describeSelectorMismatch } from '../api/selector.js';
 import type { ResourceSet } from '../api/set.js';
 import { describeLapsedLease, whyBindingIsUnattended, whySetIsUnattended } from '../fleet/attendance.js';
 import type { FleetIndex } from '../fleet/fleet-index.js';
-import { findOwnFault } from '../fleet/member-state.js';
+import { findOwnFault, findOwnObstacle } from '../fleet/member-state.js';
 import { findRivalSet } from '../fleet/role-clashes.js';
 import { comparisonCommands, suggestRemedies, type Remedy } from '../rollout/remedies.js';
 import { approveCommand } from '../sync/approvals.js';
@@ -219,7 +219,7 @@ function reportUnreadSets({ fleet, unreadSets, clusters, isInNamespace, displayN
 
 function summarizeSet(set: ResourceSet, name: string, installations: Installation[]): SetSummary {
   const { metadata, status } = set;
-  const problem = status?.observedGeneration === metadata.generation ? findOwnFault(set) : NOT_OBSERVED;
+  const problem = status?.observedGeneration === metadata.generation ? findOwnObstacle(set) : NOT_OBSERVED;
   return {
     name,
     revision: status?.revision,

@@ -119,7 +119,7 @@ function withAllowedBinding(scope: BindingScope, latestSet: ResourceSet): Bindin
 async function chooseRevision(
   { revisions }: Engine,
   { set, cluster, track }: BindingScope,
-  { store: { inventory }, cache }: ClusterTarget,
+  { store: { inventory, isDryRun }, cache }: ClusterTarget,
   { frozen, position }: Assignment,
 ): Promise<ChosenRevision | OldCopy> {
   if (frozen) {
@@ -131,7 +131,9 @@ async function chooseRevision(
   const revision = await revisions.read(set, track);
   const { marks = [] } = forCluster(revision, cluster);
   const ownMarks = inventory?.released ? undefined : inventory?.sources;
-  const oldCopy = checkNotOlder(marks, ownMarks) ?? checkBasesUnmoved(marks, marksInUse(inventory));
+  // A dry run asks no rollout, so it makes the rollout's check itself.
+  const newestKnown = isDryRun && set.spec.rollout ? marksInUse(inventory) : ownMarks;
+  const oldCopy = checkNotOlder(marks, newestKnown) ?? checkBasesUnmoved(marks, marksInUse(inventory));
   if (oldCopy) return oldCopy;
   return { frozen: revision, sources: nextMarks(marks, ownMarks, cache.now()) };
 }

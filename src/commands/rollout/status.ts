@@ -1,9 +1,10 @@
 import { findCondition } from '../../api/conditions.js';
 import { SET_KIND } from '../../api/names.js';
 import { keyOf } from '../../api/object.js';
+import { isFailure } from '../../api/reasons.js';
 import type { RolloutStatus } from '../../api/rollout.js';
 import type { ResourceSet } from '../../api/set.js';
-import { findOwnFault } from '../../fleet/member-state.js';
+import { findOwnObstacle } from '../../fleet/member-state.js';
 import { pathOf } from '../../kube/paths.js';
 import { count } from '../../lib/text.js';
 import { suggestRemedies } from '../../rollout/remedies.js';
@@ -93,8 +94,9 @@ export function assessRollout(set: ResourceSet): RolloutAssessment {
     return { state: 'underWay', message: 'Waiting for the controller to see the change' };
   const pause = findCondition(conditions, 'Paused');
   if (pause?.status === 'True') return { state: 'underWay', message: pause.message };
-  const fault = findOwnFault(set);
-  if (fault && fault.message !== rollout?.message) return { state: 'failed', message: fault.message };
+  const own = findOwnObstacle(set);
+  if (own && own.message !== rollout?.message)
+    return { state: isFailure(own.reason) ? 'failed' : 'underWay', message: own.message };
   if (rollout) return assessWaves(rollout);
   return { state: ready.status === 'True' ? 'succeeded' : 'underWay', message: ready.message };
 }

@@ -75,6 +75,16 @@ describe.skipIf(!HELM[4] || !KUSTOMIZE)('an old copy of a repository', () => {
       await Promise.all(['AddonCatalog', 'AddonBinding', 'ClusterResourceSet'].map((kind) => wipeStatus(s, kind)));
     });
     expect((await s.untilSet('WaitingForSource')).message).toContain('is older than the one in use');
+    if ('rollout' in spec) {
+      // The clusters are all ready, so only the set shows that it waits.
+      const { apiVersion, kind, metadata, spec: applied } = await s.get('ClusterResourceSet', 'set');
+      const input = manifests({ apiVersion, kind, metadata: { name: metadata.name }, spec: applied });
+      const commands = [['status'], ['rollout', 'status', metadata.name, '--watch=false'], ['diff', '-f', '-']];
+      for (const args of commands) {
+        const { stdout, stderr } = await commandIn(s, args, { input });
+        expect((stdout + stderr).replace(/\s+/g, ' ')).toContain('is older than the one in use');
+      }
+    }
     await s.a.delete('ConfigMap', 'folder', s.id);
     await expect.poll(() => s.data('folder')).toEqual({ release: '2' });
 
