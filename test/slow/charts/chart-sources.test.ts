@@ -50,7 +50,7 @@ async function publishRaw(remotes, entries) {
 
 describe.skipIf(!HELM[4])('a chart', () => {
   test.for([3, 4].filter((major) => HELM[major]))(
-    'from a private repository is fetched once, and rendered twice per input, by Helm %i',
+    'from a private repository is fetched once, and rendered once per input, by Helm %i',
     async (major, { own, remotes }) => {
       const s = await withCountedHelm(own, remotes, HELM[major]);
       const chart = await remotes.publish(GREETING, { into: 'private/charts' });
@@ -61,7 +61,7 @@ describe.skipIf(!HELM[4])('a chart', () => {
         { greeting: 'default' },
       ]);
       expect((await s.until('Applied')).status.resources).toMatchObject([{ kind: 'HelmChart', version: '1.0.0' }]);
-      expect(s.runs('template')).toBe(2);
+      expect(s.runs('template')).toBe(1);
       await useChart(
         s,
         remotes,
@@ -73,7 +73,7 @@ describe.skipIf(!HELM[4])('a chart', () => {
         await expect.poll(() => s.data('settings', s[cluster])).toEqual({ greeting: `a: "b"\n ${s.name(cluster)}` });
       }
       await s.barrier();
-      expect([s.runs('template'), remotes.requests.filter((path) => path.endsWith('.tgz')).length]).toEqual([6, 1]);
+      expect([s.runs('template'), remotes.requests.filter((path) => path.endsWith('.tgz')).length]).toEqual([3, 1]);
     },
   );
 
@@ -309,7 +309,8 @@ describe.skipIf(!HELM[4])('a chart', () => {
     await s.until('RenderFailed', { set: 'secret', message: 'bad token [hidden]' });
     await useChart(s, remotes, chart, { valuesTemplate: 'token: same-4714' }, { valuesFrom }, 'beside');
     await s.until('RenderFailed', { set: 'beside', message: 'bad token SAME-4714' });
-    expect(s.runs('template')).toBe(1);
+    // The first run might have failed only for generating a value, so the message is that of a second.
+    expect(s.runs('template')).toBe(2);
   });
 
   test.for([
