@@ -54,7 +54,7 @@ test.skipIf(!HELM[4])('helm is run again after the controller was frozen past it
   writeTree(remotes.folder, { go: '' });
   await freeze(s);
   await s.until('Applied');
-  expect(s.runs()).toBe(1 + 2);
+  expect(s.runs()).toBe(2);
 });
 
 test.skipIf(!HELM[4])('helm is run again after it was killed from outside', async ({ own, remotes }) => {
