@@ -96,8 +96,7 @@ export class Helm {
       );
     if (foundSomething(invocation.answers)) return ownRender();
     const first = await this.firstRenders.fetch(input, ownRender);
-    const generatesValues = !isProblem(first) && first.again !== undefined;
-    return generatesValues ? ownRender() : first;
+    return !isProblem(first) && first.isOwn ? ownRender() : first;
   }
 
   /** Unless one run shows that nothing is generated, render twice: a field that differs is generated. */
@@ -110,8 +109,9 @@ export class Helm {
     if (invocation.traits.clock) await sleep(1000);
     const second = await this.runner.template(invocation);
     if (isProblem(second)) return second;
-    if (haveSameText(first.files, second.files)) return first;
-    return { files: first.files, again: second.files, size: first.size + second.size };
+    // A value with few possibilities may come twice.
+    if (haveSameText(first.files, second.files)) return { ...first, isOwn: invocation.traits.chance };
+    return { files: first.files, again: second.files, isOwn: true, size: first.size + second.size };
   }
 
   /** What the chart prints if its lookups find nothing. Empty if it fails then. */

@@ -35,6 +35,8 @@ export interface HelmOutput {
   files: ChartFile[];
   /** The output of a second run, if that differs. Such a chart must give each cluster keys of its own. */
   again?: ChartFile[];
+  /** The output may have a generated value, so no other cluster takes it. */
+  isOwn?: boolean;
   size: number;
 }
 

@@ -2,6 +2,8 @@
 export interface TextTraits {
   /** The text calls a time function. */
   clock: boolean;
+  /** The text calls a random function. */
+  chance: boolean;
   /** The text reads the Kubernetes version. */
   kubeVersion: boolean;
   /** A string that `tpl` may render has calls that `rewriteTemplate` replaces. */
@@ -22,6 +24,7 @@ export interface ChartTraits extends TextTraits {
 }
 
 const CLOCK = /\{\{[^}]{0,500}\b(now|ago)\b/;
+const CHANCE = /\{\{[^}]{0,500}\b(rand[A-Z]|shuffle\b)/;
 const CALL = /\{\{[^}]{0,1000}\b(lookup|APIVersions)\b/;
 const QUOTED_CALL = /["`]\{\{[^}"`]{0,1000}\b(lookup|APIVersions)\b/;
 const ASK = /\bAPIVersions(?:\.Has\s+\\?"([\w./-]+)\\?")?/g;
@@ -51,6 +54,7 @@ export function findTextTraits(text: string, isTemplate = false): TextTraits {
   const asks = [...(isTemplate || callsInText ? text : '').matchAll(ASK)].map(([, literal]) => literal);
   return {
     clock: CLOCK.test(code),
+    chance: CHANCE.test(code),
     kubeVersion:
       /\bKubeVersion\b|\.Capabilities\b(?!\.)/.test(code) ||
       /^kubeVersion: *[^\s"']|^kubeVersion: *["'][^"']/m.test(text),
@@ -64,6 +68,7 @@ export function findTextTraits(text: string, isTemplate = false): TextTraits {
 function combineTraits(all: readonly TextTraits[]): TextTraits {
   return {
     clock: all.some(({ clock }) => clock),
+    chance: all.some(({ chance }) => chance),
     kubeVersion: all.some(({ kubeVersion }) => kubeVersion),
     callsInText: all.some(({ callsInText }) => callsInText),
     readsAnyApi: all.some(({ readsAnyApi }) => readsAnyApi),

@@ -52,6 +52,14 @@ describe.skipIf(!HELM[4])('a chart on several clusters', () => {
     expect((await render('b', { mode: 'on' })).data.key).toBe(keys[1]);
   });
 
+  test('is rendered for each if a random value came twice by chance', async () => {
+    const { render, runs } = await rendererOf('minute: "{{ randInt 7 8 }}"');
+    expect(await render('a')).toMatchObject({ data: { minute: '7' }, again: undefined });
+    runs.mockClear();
+    await render('b');
+    expect(runs).toHaveBeenCalledTimes(2);
+  });
+
   test('is rendered once in all if it generates nothing and looks nothing up', async () => {
     const { render, runs } = await rendererOf('greeting: hello');
     const renders = [...(await Promise.all([render('a'), render('b')])), await render('c')];
