@@ -8,7 +8,8 @@ import { decodeText } from '../../manifests/text.js';
 import { asProgramError } from '../../runtime/program.js';
 import { asFluxSees } from '../remote/ignore-rules.js';
 import { locateIn, readUsed, type Tree } from '../remote/tree.js';
-import { readEncryptedManifests } from '../sops/encrypted-file.js';
+import { NO_DECRYPTION, takesAnyKey } from '../sops/decryptor.js';
+import { readEncryptedManifests, refuseEmbeddedFiles } from '../sops/encrypted-file.js';
 import { openEncrypted, type BuiltFile, type DirectoryBuilder } from './builder.js';
 import { kustomize } from './kustomize.js';
 import { kustomizationIn, labelOf } from './staging.js';
@@ -16,12 +17,21 @@ import { kustomizationIn, labelOf } from './staging.js';
 export type DirectorySpec = Pick<ResourceRef, 'path' | 'namespace' | 'components' | 'kustomize' | 'fileRules'>;
 
 /** A Problem's origin is the file in the repository, where that is known. */
-export function buildDirectory(
+export async function buildDirectory(
   builder: DirectoryBuilder,
   tree: Tree,
   spec: DirectorySpec,
 ): Promise<BuiltFile[] | Problem> {
-  return buildFiles(builder, tree, spec).catch(buildProblem);
+  const { limits, decryption = NO_DECRYPTION } = builder;
+  try {
+    const files = await buildFiles(builder, tree, spec);
+    // With no `decryption`, a Secret may be meant to hold an encrypted file.
+    if (decryption.state === 'Off' || takesAnyKey(decryption)) return files;
+    for (const { path, text } of files) within(labelOf(path), () => refuseEmbeddedFiles(text, limits));
+    return files;
+  } catch (error) {
+    return buildProblem(error);
+  }
 }
 
 export function buildProblem(error: unknown): Problem {

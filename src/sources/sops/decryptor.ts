@@ -44,6 +44,11 @@ export function digestKeys(decryption = NO_DECRYPTION): string | undefined {
   return decryption.state === 'Ready' ? sha256(decryption.identities) : decryption.state;
 }
 
+/** Such a build only shows what a folder has, so it refuses no encrypted file. */
+export function takesAnyKey(decryption: Decryption): boolean {
+  return decryption.state === 'Placeholders' && decryption.forAnyKey === true;
+}
+
 /** Throws an InputError that says why not. */
 export async function decrypt(
   programs: Programs,
@@ -52,8 +57,7 @@ export async function decrypt(
   file: EncryptedFile,
 ): Promise<Buffer> {
   const { format, sections, otherKey } = file;
-  const takesAnyKey = decryption.state === 'Placeholders' && decryption.forAnyKey;
-  if (otherKey && !takesAnyKey)
+  if (otherKey && !takesAnyKey(decryption))
     throw new InputError(`it is encrypted for ${otherKey}, and only age keys are used. Encrypt it for age alone`);
   if (decryption.state === 'Placeholders') return Buffer.from(withPlaceholders(file, limits));
   if (decryption.state === 'Off')

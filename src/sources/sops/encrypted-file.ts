@@ -11,6 +11,7 @@ import {
   type JsonObject,
 } from '../../lib/json.js';
 import { InputError } from '../../manifests/errors.js';
+import { extractUncheckedManifests } from '../../manifests/manifests.js';
 import { readYaml } from '../../manifests/yaml/reader.js';
 
 /** sops's names for the forms of a file. `binary` is any content, which sops wraps in JSON. */
@@ -32,6 +33,11 @@ export interface EncryptedFile {
 
 const CIPHERTEXT_START = 'ENC[AES256_GCM,';
 const CIPHERTEXT = /ENC\[AES256_GCM,data:[\w+/=]*,iv:[\w+/=]+,tag:[\w+/=]+,type:(\w+)\]/g;
+
+/** What base64 makes of `CIPHERTEXT_START` at each of three offsets, without the characters that its neighbours affect. */
+const ENCODED_START = new RegExp(
+  ['', '.', '..'].map((before) => btoa(before + CIPHERTEXT_START).slice(4, -4)).join('|'),
+);
 
 /** In an INI file, an age key's text spans lines. */
 const ARMOR = /-----BEGIN AGE ENCRYPTED FILE-----[A-Za-z\d+/=\n]*/g;
@@ -122,6 +128,25 @@ export function readEncryptedData(path: string, text: string, limits: Limits): E
   // A nested field's name is flat here, as in `key_groups__list_0__map_kms__list_0__map_arn`.
   const fields = (names ?? []).map((name) => name.trim().replace(/^key_groups__list_\d+__map_|__.*/g, ''));
   return { format: isDotenv ? 'dotenv' : 'ini', sections, otherKey: findOtherKey(fields) };
+}
+
+/**
+ * Flux also decrypts a file that was put into a Secret's `data` as base64. Here that file is refused, since its
+ * ciphertext would take the place of a password. A Secret's generator does the same job.
+ */
+export function refuseEmbeddedFiles(manifests: string, limits: Limits): void {
+  const mayEmbed = (text: string): boolean => ENCODED_START.test(text.replace(/\s/g, ''));
+  const suspects = manifests.split(/^(?=---)/m).filter(mayEmbed);
+  for (const { object } of suspects.flatMap((text) => readYaml(text, limits)).flatMap(extractUncheckedManifests)) {
+    if (object.kind !== 'Secret' || !isJsonObject(object.data)) continue;
+    for (const [key, encoded] of Object.entries(object.data)) {
+      if (typeof encoded !== 'string' || !Buffer.from(encoded, 'base64').toString().match(CIPHERTEXT)) continue;
+      const name = stringAt(object, 'metadata', 'name');
+      throw new InputError(
+        `${key} in Secret ${name} is encrypted with SOPS inside its base64, where nothing decrypts it. Commit it as a file with its format's extension, and name that in a secretGenerator`,
+      );
+    }
+  }
 }
 
 /** Go reads JSON's fields in any case, so each spelling of `sops` counts. */

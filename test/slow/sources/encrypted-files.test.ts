@@ -63,6 +63,29 @@ describe.skipIf(!HAS_SOPS)('the real sops', async () => {
     });
   });
 
+  describe.for(['', '\n', '\n\n'])("a file inside a Secret's base64, after %j,", (before) => {
+    const embedding = async () => {
+      const encoded = btoa(before + (await key.encrypt('a: hunter\n'))).replace(/.{1,12}/g, '\n    $&');
+      return `${secret('a')}---\napiVersion: v1\nkind: Secret\nmetadata: {name: b}\ndata:\n  values.yaml: |${encoded}\n`;
+    };
+    const buildWith = async (decryption, spec) =>
+      buildDirectory(
+        { programs, limits: DEFAULT_LIMITS, decryption },
+        new MemoryTree(new Map([['a.yaml', Buffer.from(await embedding())]])),
+        spec,
+      );
+
+    test.for([{}, { namespace: 'built-by-kustomize' }])('is refused in the entry %j', async (spec) => {
+      expect(await buildWith(decryption, spec)).toMatchObject({
+        message: expect.stringMatching(/values.yaml in Secret b is encrypted with SOPS .* secretGenerator/),
+      });
+    });
+
+    test('stays as it is for a set with no decryption', async () => {
+      expect(await buildWith({ state: 'Off' }, {})).toMatchObject([{ path: 'a.yaml' }]);
+    });
+  });
+
   test.for([
     ['a.env', 'a=hunter\n'],
     ['a.ini', '[db]\na = hunter\n'],
