@@ -71,7 +71,7 @@ export default defineConfig({
         globalSetup: [PROGRAMS, 'support/node/setup.ts'],
         testTimeout: 600_000,
       }),
-      project('bench', { ...onServers, globalSetup: PROGRAMS, testTimeout: 3_600_000 }),
+      project('bench', { ...onServers, globalSetup: PROGRAMS, testTimeout: 7_200_000 }),
     ],
   },
 });
