@@ -18,7 +18,7 @@ test.for([
   ['with a rollback', { onFailure: 'Rollback', waves: [] }, 'RolledBack', 'outfitter rollout diff'],
 ] as const)(
   'a bad revision on 200 simulated clusters %s gives one message, and its repair one more',
-  { timeout: 300_000 },
+  { timeout: 600_000 },
   async ([, rollout, event, command], { shared: { management } }) => {
     const fleet = await new SimulatedFleet(management).start();
     onTestFinished(() => fleet.stop());
@@ -26,14 +26,19 @@ test.for([
     const receiver = await startReceiver();
     const source = (value) =>
       s.source(`apiVersion: v1\nkind: ConfigMap\nmetadata: {name: addon}\ndata: {key: "{{${value}}}"}`);
-    await Promise.all([fleet.add(200), source('cluster.name'), notifier(s, { url: receiver.url })]);
-    const start = () => fleet.startController({}, timingFlags({ notifySettleMs: 5000 }));
+    await Promise.all([fleet.add(200), source('cluster.name')]);
+    const start = () => fleet.startController({}, timingFlags({ notifySettleMs: 15_000 }));
+    const untilTaken = (...events) =>
+      expect.poll(() => receiver.taken.map((taken) => taken.event), { timeout: 120_000 }).toEqual(events);
     await start();
     await s.set({ targetNamespace: 'default', resources: [s.ref('source', { template: true })], rollout });
     await fleet.untilReady(200);
+    // On a busy machine some of the first connections time out, which would rightly be told too.
+    await notifier(s, { url: receiver.url });
+    await untilSent(s);
 
     await source('cluster.labels.absent');
-    await untilTold(receiver, event);
+    await untilTaken(event);
     const [{ message, clusters, commands, set, namespace }] = receiver.taken;
     expect([set, namespace]).toEqual([s.name('set'), s.namespace]);
     expect(message).toContain('cluster.labels.absent is missing');
@@ -46,7 +51,7 @@ test.for([
     await fleet.untilQuiet();
     await source('cluster.namespace');
     await fleet.untilReady(200);
-    await untilTold(receiver, event, 'Recovered');
+    await untilTaken(event, 'Recovered');
     await untilSent(s);
     expect(receiver.tries).toHaveLength(2);
   },

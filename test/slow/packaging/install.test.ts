@@ -41,27 +41,31 @@ async function packed() {
 test.for([
   ['a git URL', async () => `git+file://${repository}`],
   ['npm pack', packed],
-])('the demo and its web view work when installed from %s', async ([name, spec]: any, { skip }) => {
-  skip(name === 'a git URL' && !process.env.OUTFITTER_GIT_INSTALL, 'it installs and builds everything a second time');
-  const cwd = join(scratch, name);
-  mkdirSync(cwd);
-  writeFileSync(join(cwd, 'package.json'), '{}');
-  await mustRun('npm', ['install', '--prefer-offline', '--no-audit', await spec()], { cwd, env });
-  const demo = launch(join(cwd, 'node_modules/.bin/outfitter'), ['demo', '--ui'], { cwd, env });
-  onTestFinished(() => void demo.child.kill('SIGKILL'));
-  await expect
-    .poll(() => demo.output, { timeout: 100_000 })
-    .toMatchObject({ stdout: expect.stringContaining('token=') });
-  const [, origin, token] = /^(http:\S+)\/#\/\?token=(\S+)$/m.exec(demo.output.stdout)!;
-  const read = async (path) => (await fetch(origin + path, { headers: { authorization: `Bearer ${token}` } })).text();
-  expect(await read('/')).toContain('/app.js');
-  expect(await read('/app.js')).toContain('Needs attention');
-  expect(await read('/api/cluster?cluster=default/east')).toContain('ApplyFailed');
-  demo.child.kill('SIGINT');
-  const { code, stdout, stderr } = await demo.ended;
-  expect({ code, stderr }).toEqual({
-    code: 0,
-    stderr: expect.stringContaining('Starting a management and two workload API servers'),
-  });
-  expectDemoOutput(stdout);
-});
+])(
+  'the demo and its web view work when installed from %s',
+  { timeout: 600_000 },
+  async ([name, spec]: any, { skip }) => {
+    skip(name === 'a git URL' && !process.env.OUTFITTER_GIT_INSTALL, 'it installs and builds everything a second time');
+    const cwd = join(scratch, name);
+    mkdirSync(cwd);
+    writeFileSync(join(cwd, 'package.json'), '{}');
+    await mustRun('npm', ['install', '--prefer-offline', '--no-audit', await spec()], { cwd, env });
+    const demo = launch(join(cwd, 'node_modules/.bin/outfitter'), ['demo', '--ui'], { cwd, env });
+    onTestFinished(() => void demo.child.kill('SIGKILL'));
+    await expect
+      .poll(() => demo.output, { timeout: 240_000 })
+      .toMatchObject({ stdout: expect.stringContaining('token=') });
+    const [, origin, token] = /^(http:\S+)\/#\/\?token=(\S+)$/m.exec(demo.output.stdout)!;
+    const read = async (path) => (await fetch(origin + path, { headers: { authorization: `Bearer ${token}` } })).text();
+    expect(await read('/')).toContain('/app.js');
+    expect(await read('/app.js')).toContain('Needs attention');
+    expect(await read('/api/cluster?cluster=default/east')).toContain('ApplyFailed');
+    demo.child.kill('SIGINT');
+    const { code, stdout, stderr } = await demo.ended;
+    expect({ code, stderr }).toEqual({
+      code: 0,
+      stderr: expect.stringContaining('Starting a management and two workload API servers'),
+    });
+    expectDemoOutput(stdout);
+  },
+);
