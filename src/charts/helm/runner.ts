@@ -33,7 +33,7 @@ export type Failure = Problem & { fromHelm?: boolean };
 
 export interface HelmOutput {
   files: ChartFile[];
-  /** The output of a second run, if that differs. Such a chart must give each cluster keys of its own. */
+  /** The output of a second run, if that differs. */
   again?: ChartFile[];
   /** The output may have a generated value, so no other cluster takes it. */
   isOwn?: boolean;

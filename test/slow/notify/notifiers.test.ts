@@ -33,7 +33,7 @@ test.for([
     await start();
     await s.set({ targetNamespace: 'default', resources: [s.ref('source', { template: true })], rollout });
     await fleet.untilReady(200);
-    // On a busy machine some of the first connections time out, which would rightly be told too.
+    // On a busy machine some of the first connections may time out, which would rightly be told too.
     await notifier(s, { url: receiver.url });
     await untilSent(s);
 
