@@ -18,8 +18,11 @@ const MAIN_JOB = [
   'slow/packaging/helm-install.test.ts',
 ];
 
+/** The copy to an AddonHistory is a write that no barrier waits for. A test of it asks for it with a short delay. */
+const NO_LATE_WRITES = { historyDelayMs: 24 * 3_600_000 };
+
 /** Otherwise each edit waits for a second, and each wave that changes a workload lasts 30 s. */
-const SHORT_WAITS = { editQuietMs: 100, defaultSoakMs: 1000 };
+const SHORT_WAITS = { ...NO_LATE_WRITES, editQuietMs: 100, defaultSoakMs: 1000 };
 
 const onServers = { testTimeout: 120_000, hookTimeout: 180_000, expect: { poll: { timeout: 30_000, interval: 200 } } };
 const project = (name, options = {}) => ({ test: { name, include: [`${name}/**/*.test.ts`], ...options } });
@@ -62,7 +65,7 @@ export default defineConfig({
         ...onServers,
         globalSetup: [PROGRAMS, SERVERS],
         include: ['capi/**/*.test.ts', 'slow/lifecycle/holds-*.test.ts'],
-        provide: { realClusterApi: true },
+        provide: { realClusterApi: true, timings: NO_LATE_WRITES },
         testTimeout: 400_000,
       }),
       project('node', {

@@ -24,7 +24,7 @@ test.skipIf(!CORPUS || !CONTROLLER_MANAGER)(
     const server = await startAudited(sandbox, 'corpus');
     await server.createNamespace('monitoring');
     const workloads = await startWorkloads(server, 1);
-    const s = await own({ servers: { a: server } });
+    const s = await own({ servers: { a: server }, timings: { historyDelayMs: 1 } });
     await s.cluster();
     const files = readdirSync(join(CORPUS!, 'corpus/manifests'));
     for (const file of files) {
@@ -45,6 +45,7 @@ test.skipIf(!CORPUS || !CONTROLLER_MANAGER)(
       return [bindings.length, bindings.filter((binding) => !isSettled(binding)).map(({ status }) => status)];
     };
     await expect.poll(unsettled, { timeout: 300_000, interval: 500 }).toEqual([files.length, []]);
+    await expect.poll(() => s.get('AddonHistory', 'a')).toBeDefined();
     const writes = () =>
       [...server.requests(), ...s.management.requests(s.id)].filter(({ verb }) => !/get|list|watch/.test(verb));
     let before;
