@@ -18,7 +18,7 @@ const CLUSTER_FIELDS: Record<string, string> = {
 const PROVIDERS: Record<string, string> = { InfraCluster: 'infrastructure', ControlPlane: 'controlPlane' };
 
 /** Go's functions of one argument that have a helper of the same name and meaning. */
-const UNARY_FUNCTIONS = ['quote', 'b64enc', 'b64dec', 'toJson', 'not'];
+const UNARY_FUNCTIONS = ['quote', 'b64enc', 'b64dec', 'toJson', 'not', 'upper', 'lower', 'trim'];
 
 /** Converts a call of any other Go function that has an equivalent helper. The arguments come in Go's order. */
 const FUNCTIONS: Record<string, (args: string[]) => string[] | undefined> = {
@@ -29,13 +29,16 @@ const FUNCTIONS: Record<string, (args: string[]) => string[] | undefined> = {
   ne: (args) => (args.length === 2 ? ['not', `(eq ${args.join(' ')})`] : undefined),
   join: (args) => (args.length === 2 ? ['join', ...args.toReversed()] : undefined),
   default: (args) => (args.length === 2 ? ['default', ...args.toReversed()] : undefined),
+  contains: (args) => (args.length === 2 ? withSubjectFirst('contains', args) : undefined),
+  replace: (args) => (args.length === 3 ? withSubjectFirst('replace', args) : undefined),
 };
 
+const LITERAL = /^("[^\\]*"|-?\d+|true|false)$/;
 const LIST = /^(@root\.)?cluster\.(pod|service)CIDRs$/;
 const MAP = /^(@root\.)?cluster\.(labels|annotations|endpoint)$/;
 
 /** An expression that gives a label's or an annotation's text. */
-const FREE_TEXT = /^((default|lookup|b64dec) \(?)*(@root\.)?cluster\.(labels|annotations)\b/;
+const FREE_TEXT = /^((default|lookup|b64dec|upper|lower|trim|replace) \(?)*(@root\.)?cluster\.(labels|annotations)\b/;
 
 const ACTION = /\{\{(-\s)?(.*?)(\s-)?\}\}/gs;
 const TOKEN = /"(?:[^"\\]|\\.)*"|:=|[(),|]|[^\s(),|"]+/g;
@@ -176,6 +179,13 @@ function convertCommand(head: string, args: string[]): string {
   return parts ? `(${parts.join(' ')})` : unsupported(`${name} has no helper of the same meaning`);
 }
 
+/** Go takes the subject last. A helper whose first argument is a literal would take its arguments to be in that order. */
+function withSubjectFirst(name: string, args: string[]): string[] {
+  const subject = args.at(-1) ?? '';
+  if (LITERAL.test(subject)) unsupported(`${name} is not converted where it looks in a literal`);
+  return [name, subject, ...args.slice(0, -1)];
+}
+
 /** Converts one step of Go's `index`: to a longer path where that is possible, and otherwise to a `lookup`. */
 function convertIndex(container: string, key: string): string {
   const isPath = /^[\w@]/.test(container);
@@ -184,7 +194,7 @@ function convertIndex(container: string, key: string): string {
 }
 
 function convertOperand(token: string, blocks: OpenBlock[]): string {
-  if (/^("[^\\]*"|-?\d+|true|false)$/.test(token)) return token;
+  if (LITERAL.test(token)) return token;
   const [, variable, path = ''] = /^(\$\w*)?((?:\.\w+)*|\.)$/.exec(token) ?? unsupported();
   const steps = path.split('.').filter(Boolean);
   if (variable && variable !== '$') {

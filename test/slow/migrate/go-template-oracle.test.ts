@@ -19,6 +19,8 @@ const PUBLISHED = process.env.OUTFITTER_PROXIES;
 const OWN = [
   'a: {{ index .Cluster.metadata.labels "on" }} # typed\nb: "{{ .Cluster.metadata.labels.on }}"\nc:\n- {{ .Cluster.metadata.labels.count | default "1" }}',
   'text: "{{ .Cluster.spec.clusterNetwork.pods.cidrBlocks }}"\nlist: {{ .Cluster.spec.clusterNetwork.pods.cidrBlocks }}',
+  'a: {{ .Cluster.metadata.name | upper }}\nb: {{ .Cluster.metadata.labels.on | upper | lower | trim }}',
+  'a: {{ .Cluster.metadata.labels.on | replace "e" "x" }}\nb: {{ contains "al" .Cluster.metadata.labels.on }}',
   'windows: {{ hasKey .Cluster.metadata.labels "windows" }}',
   'name: "{{ .ControlPlane.metadata.name }}-a"\nall: {{ .Cluster.spec.clusterNetwork.pods.cidrBlocks | join "," }}',
   'pools:{{range $i, $c := .Cluster.spec.clusterNetwork.pods.cidrBlocks }}\n- cidr: {{ $c }}\n  at: {{ $i }}{{end}}',

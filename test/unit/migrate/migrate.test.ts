@@ -102,10 +102,10 @@ test('each generated release name gets a set that is bound to its cluster alone'
 });
 
 test('a draft has the rest of the template, and marks each action that is left', async () => {
-  const valuesTemplate = '{{ if contains "a" "b" }}\na: {{ .Cluster.metadata.name }}\n{{ end }}\nb: {{ now }}';
+  const valuesTemplate = '{{ if hasPrefix "a" "b" }}\na: {{ .Cluster.metadata.name }}\n{{ end }}\nb: {{ now }}';
   const [{ set, obstacles }] = await convert({ valuesTemplate });
   expect([set.spec.resources[0].valuesTemplate, obstacles.length]).toEqual([
-    '{{TODO if contains "a" "b" }}\na: {{cluster.name}}\n{{/if}}\nb: {{TODO now }}',
+    '{{TODO if hasPrefix "a" "b" }}\na: {{cluster.name}}\n{{/if}}\nb: {{TODO now }}',
     2,
   ]);
 });
@@ -116,9 +116,10 @@ test.for([
   [{ tlsConfig: { insecureSkipTLSVerify: true } }, 'insecureSkipTLSVerify'],
   [{ newer: true }, 'spec.newer is not known'],
   [
-    { valuesTemplate: 'a: b\nc: {{ .Cluster.metadata.name | upper }}' },
-    'valuesTemplate, line 2: {{ .Cluster.metadata.name | upper }}: upper has no helper',
+    { valuesTemplate: 'a: b\nc: {{ .Cluster.metadata.name | title }}' },
+    'valuesTemplate, line 2: {{ .Cluster.metadata.name | title }}: title has no helper',
   ],
+  [{ valuesTemplate: '{{ contains .Cluster.metadata.name "east,west" }}' }, 'looks in a literal'],
   [{ valuesTemplate: '{{ .Cluster.status.phase }}' }, 'does not see .Cluster.status.phase'],
   [{ valuesTemplate: '{{ $a := 1 }}' }, 'variables outside range'],
   [{ valuesTemplate: '{{ index }}' }, 'index has no arguments'],
