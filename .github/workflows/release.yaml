@@ -24,7 +24,7 @@ jobs:
   # This job runs the dependencies' code, so its token can neither publish nor sign.
   build:
     runs-on: ubuntu-24.04
-    timeout-minutes: 60
+    timeout-minutes: 90
     outputs:
       version: ${{ steps.names.outputs.version }}
       image: ${{ steps.names.outputs.image }}
