@@ -36,8 +36,8 @@ export async function notifier(s, secret, spec = {}, short = 'chat') {
   });
 }
 
-export const untilTold = (receiver, ...events) =>
-  expect.poll(() => receiver.taken.map(({ event }) => event)).toEqual(events);
+export const untilTold = (receiver, events, pollOptions?) =>
+  expect.poll(() => receiver.taken.map(({ event }) => event), pollOptions).toEqual(events);
 
 /** Waits until the notifier has stored that its receiver has taken every message. */
 export const untilSent = (s, short = 'chat') =>

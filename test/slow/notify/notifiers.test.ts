@@ -28,8 +28,7 @@ test.for([
       s.source(`apiVersion: v1\nkind: ConfigMap\nmetadata: {name: addon}\ndata: {key: "{{${value}}}"}`);
     await Promise.all([fleet.add(200), source('cluster.name')]);
     const start = () => fleet.startController({}, timingFlags({ notifySettleMs: 15_000 }));
-    const untilTaken = (...events) =>
-      expect.poll(() => receiver.taken.map((taken) => taken.event), { timeout: 120_000 }).toEqual(events);
+    const patiently = { timeout: 120_000 };
     await start();
     await s.set({ targetNamespace: 'default', resources: [s.ref('source', { template: true })], rollout });
     await fleet.untilReady(200);
@@ -38,7 +37,7 @@ test.for([
     await untilSent(s);
 
     await source('cluster.labels.absent');
-    await untilTaken(event);
+    await untilTold(receiver, [event], patiently);
     const [{ message, clusters, commands, set, namespace }] = receiver.taken;
     expect([set, namespace]).toEqual([s.name('set'), s.namespace]);
     expect(message).toContain('cluster.labels.absent is missing');
@@ -51,7 +50,7 @@ test.for([
     await fleet.untilQuiet();
     await source('cluster.namespace');
     await fleet.untilReady(200);
-    await untilTaken(event, 'Recovered');
+    await untilTold(receiver, [event, 'Recovered'], patiently);
     await untilSent(s);
     expect(receiver.tries).toHaveLength(2);
   },
@@ -66,12 +65,12 @@ test('an approval, a halt and a completion are each told once, with their comman
   await notifier(s, { url: receiver.url }, { setSelector: { matchLabels: { team: 'other' } } }, 'other');
   await untilSent(s);
   await s.source(version('2', REFUSED));
-  await untilTold(receiver, 'RolloutHalted');
+  await untilTold(receiver, ['RolloutHalted']);
   await s.source(version('3'));
   const { id } = await untilHeld(s);
-  await untilTold(receiver, 'RolloutHalted', 'ApprovalNeeded');
+  await untilTold(receiver, ['RolloutHalted', 'ApprovalNeeded']);
   await approval(s, id);
-  await untilTold(receiver, 'RolloutHalted', 'ApprovalNeeded', 'RolloutComplete');
+  await untilTold(receiver, ['RolloutHalted', 'ApprovalNeeded', 'RolloutComplete']);
   const commandsOf = ({ commands }) => commands.map(({ command }) => command);
   expect(receiver.taken.map(({ clusters }) => clusters)).toEqual([
     [s.name('a')],
@@ -128,7 +127,7 @@ test('a receiver that refuses, hangs or limits its rate loses no message, delays
   await untilFailing('429');
   const limited = receiver.tries.at(-1);
   receiver.answer = 200;
-  await untilTold(receiver, 'Failed', 'Recovered');
+  await untilTold(receiver, ['Failed', 'Recovered']);
   expect(receiver.tries.at(-2).at - limited.at).toBeGreaterThan(11_900);
   expect(new Set(receiver.tries.map(({ path }) => path))).toEqual(new Set([SECRET_PATH]));
   const visible = seen.join() + (await s.visibleText());
@@ -152,11 +151,11 @@ test('a change of leader repeats no message', async ({ shared: { management, a }
   await Promise.all([s.installed([configMap('addon')]), notifier(s, { url: receiver.url })]);
   s.controller = await start();
   await s.source([REFUSED]);
-  await untilTold(receiver, 'Failed');
+  await untilTold(receiver, ['Failed']);
   await leader.stop();
   await s.idle();
   await s.source([configMap('addon')]);
-  await untilTold(receiver, 'Failed', 'Recovered');
+  await untilTold(receiver, ['Failed', 'Recovered']);
   await s.deleteClusters();
 });
 
